@@ -1,0 +1,38 @@
+"""The one error hierarchy. Each class fixes an exit status, and each error names the next step."""
+
+from collections.abc import Iterable
+from typing import ClassVar
+
+
+class StacktoolError(Exception):
+    """Something failed. Whatever was written so far is safe, and a rerun carries on from there."""
+
+    exit_status: ClassVar[int] = 1
+    kind: ClassVar[str] = "failed"
+
+    def __init__(self, message: str, *, details: Iterable[str] = (), hint: str = "") -> None:
+        super().__init__(message)
+        self.message = message
+        self.details = tuple(details)
+        self.hint = hint
+
+
+class UsageError(StacktoolError):
+    """The command line, the settings or the credentials are wrong."""
+
+    exit_status = 2
+    kind = "usage"
+
+
+class Refused(StacktoolError):
+    """The command would break a promise or a rule, and so was not carried out."""
+
+    exit_status = 3
+    kind = "refused"
+
+
+class NotYet(StacktoolError):
+    """The command waits on checks, a queue or a conflict."""
+
+    exit_status = 4
+    kind = "not-yet"

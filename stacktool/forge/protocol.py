@@ -1,0 +1,164 @@
+"""What workflows need from a forge.
+
+Reading is one call with one query, so that a forge that can answer it in a single request does.
+Every write is safe to repeat: an implementation that loses a reply finds out whether the write
+happened before it sends it again.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from stacktool.errors import Refused, StacktoolError
+from stacktool.stack.pulls import (
+    Check,
+    MergeStyle,
+    Permission,
+    Project,
+    PullRequest,
+    TrunkRules,
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Query:
+    trunk: str | None = None
+    """None for the default branch."""
+    pulls: frozenset[int] = frozenset()
+    branches: frozenset[str] = frozenset()
+    """Read the tips of these."""
+    heads: frozenset[str] = frozenset()
+    """Read the newest pull request, in any state, from each of these branches of this repository."""
+    bases: frozenset[str] = frozenset()
+    """Read every open pull request that targets one of these."""
+    prefix: str | None = None
+    """List every branch whose name starts with this, which ends in a slash."""
+    files: frozenset[str] = frozenset()
+    """Read these from trunk's tip."""
+    template: bool = False
+    verdicts: bool = False
+    """Read trunk's rules, and the reviews, checks and threads of `pulls`."""
+
+
+@dataclass(frozen=True, slots=True)
+class ListedBranch:
+    sha: str
+    authored: int | None
+    """The tip's author date in epoch seconds, where the forge tells it for free."""
+
+
+@dataclass(frozen=True, slots=True)
+class View:
+    """The answer to a query. What does not exist is left out of its mapping."""
+
+    viewer: str
+    project: Project
+    trunk: str
+    trunk_tip: str | None
+    pulls: Mapping[int, PullRequest] = field(default_factory=dict)
+    """All that `pulls`, `heads` and `bases` found."""
+    branches: Mapping[str, str] = field(default_factory=dict)
+    """The tips of `branches`, and of the head and base of each of `pulls` in this repository."""
+    listed: Mapping[str, ListedBranch] = field(default_factory=dict)
+    files: Mapping[str, str] = field(default_factory=dict)
+    template: str | None = None
+    rules: TrunkRules = field(default_factory=TrunkRules)
+
+
+@dataclass(frozen=True, slots=True)
+class NewPull:
+    head: str
+    base: str
+    title: str
+    body: str
+    draft: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class PullEdit:
+    """What to change on a pull request. None leaves a field alone."""
+
+    pull: PullRequest
+    title: str | None = None
+    body: str | None = None
+    base: str | None = None
+    draft: bool | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Comment:
+    id: int
+    author: str
+    body: str
+
+
+@dataclass(frozen=True, slots=True)
+class Capabilities:
+    """Where forges differ. Workflows ask these, and never which forge they have."""
+
+    marks_reachable_merged: bool = True
+    """A pull request turns merged when its head becomes reachable from its base."""
+
+
+class HeadMoved(Refused):
+    """The pull request's head is not the commit that the request pinned."""
+
+
+class BaseMoved(StacktoolError):
+    """The base moved during a merge. Reading again and retrying is safe."""
+
+
+class MergeRefused(Refused):
+    """The forge will not merge or queue the pull request. `details` holds its own words."""
+
+
+class Forge(Protocol):
+    @property
+    def capabilities(self) -> Capabilities: ...
+
+    def pull_number(self, url: str, project: Project | None = None) -> int | None:
+        """The number in a pull request's URL, or None if that is not one of this repository's.
+
+        It makes no request. `project` adds the repository's present name to the remote's.
+        """
+
+    def read(self, query: Query) -> View: ...
+
+    def create_pulls(self, pulls: Sequence[NewPull]) -> list[PullRequest]:
+        """Open these in order. A head that already has an open pull request yields that one."""
+
+    def edit_pulls(self, edits: Sequence[PullEdit]) -> None:
+        """Apply these in any order."""
+
+    def request_reviews(self, pull: PullRequest, reviewers: Sequence[str]) -> None:
+        """Ask logins and `ORG/TEAM` names. Raises `UsageError` for one that cannot review."""
+
+    def add_labels(self, number: int, labels: Sequence[str]) -> None: ...
+
+    def close_pull(self, pull: PullRequest) -> None: ...
+
+    def comments(self, number: int) -> list[Comment]: ...
+
+    def add_comment(self, number: int, body: str) -> Comment: ...
+
+    def merge_pull(
+        self, pull: PullRequest, *, head: str, style: MergeStyle, title: str, body: str
+    ) -> str:
+        """Merge with `head` pinned, and return the commit. One that is merged yields its commit.
+
+        Raises `HeadMoved`, `BaseMoved` or `MergeRefused`.
+        """
+
+    def enqueue_pull(self, pull: PullRequest, *, head: str) -> None:
+        """Put it in trunk's merge queue, unless it is there. Raises like `merge_pull`."""
+
+    def commit_checks(self, sha: str) -> list[Check]: ...
+
+    def permission(self, login: str) -> Permission: ...
+
+    def team_members(self, team: str) -> frozenset[str] | None:
+        """The logins in `ORG/TEAM`, or None if there is no such team that the viewer can see."""
+
+    def login_for_email(self, email: str) -> str | None: ...
+
+    def close(self) -> None: ...

@@ -1,0 +1,1 @@
+"""Pure decisions on whether a change may land."""

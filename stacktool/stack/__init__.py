@@ -1,0 +1,1 @@
+"""The values of a stack, and the pure decisions about them."""

@@ -1,0 +1,135 @@
+"""Pull requests and repositories as a forge reports them, in words that fit every forge."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+PullState = Literal["open", "closed", "merged"]
+Permission = Literal["none", "read", "write", "admin"]
+MergeStyle = Literal["squash", "merge", "rebase"]
+CheckState = Literal["passed", "failed", "pending"]
+
+
+def can_write(permission: Permission) -> bool:
+    return permission in ("write", "admin")
+
+
+@dataclass(frozen=True, slots=True)
+class Review:
+    """One person's latest opinion. Comments and dismissed reviews are not opinions."""
+
+    author: str
+    state: Literal["approved", "changes-requested"]
+    commit: str | None
+    """The revision that was reviewed, if the forge still has it."""
+    by_writer: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Check:
+    """One check run or commit status. Reruns are separate values: the highest `order` is newest."""
+
+    name: str
+    state: CheckState
+    kind: Literal["run", "status"] = "run"
+    order: tuple[float, int] = (0, 0)
+    """When it started, then its id."""
+    source: str = ""
+    """The workflow and event, which tell apart jobs that share a name."""
+    app_id: int | None = None
+    url: str = ""
+    summary: str = ""
+    run_id: int | None = None
+    workflow_run_id: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class PullRequest:
+    number: int
+    id: str
+    url: str
+    state: PullState
+    title: str
+    body: str
+    """With LF line ends, however the forge stored them."""
+    author: str
+    base: str
+    head: str
+    head_sha: str
+    """The head that the forge shows. It can trail the branch, and stays put once closed."""
+    fork: str | None = None
+    """`OWNER/NAME` of the repository that holds `head`, unless that is this one."""
+    draft: bool = False
+    merge_commit: str | None = None
+    labels: tuple[str, ...] = ()
+    requested_reviewers: tuple[str, ...] = ()
+    """Logins and `ORG/TEAM` names."""
+    queued: bool = False
+
+    # Read only for a query with `verdicts`.
+    reviews: tuple[Review, ...] = ()
+    checks: tuple[Check, ...] = ()
+    """Every run on `head_sha`, superseded ones too."""
+    unresolved_threads: int = 0
+    author_can_write: bool = True
+
+    @property
+    def is_open(self) -> bool:
+        return self.state == "open"
+
+
+@dataclass(frozen=True, slots=True)
+class RequiredCheck:
+    name: str
+    app_id: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class MessageRule:
+    """A rule that every commit message on trunk must meet."""
+
+    operator: Literal["starts_with", "ends_with", "contains", "regex"]
+    pattern: str
+    negate: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class TrunkRules:
+    """Classic protection and rulesets folded together; the stricter setting wins."""
+
+    pull_request: bool = False
+    """Changes must come through a pull request."""
+    restricted: bool = False
+    """The viewer may not update trunk at all, short of a bypass."""
+    approvals: int = 0
+    code_owners: bool = False
+    dismiss_stale: bool | None = False
+    """None when classic protection is on and hides the setting from the viewer."""
+    last_push_approval: bool = False
+    resolve_threads: bool = False
+    checks: tuple[RequiredCheck, ...] = ()
+    strict: bool | None = False
+    """None when classic protection is on and hides the setting from the viewer."""
+    signatures: bool = False
+    linear: bool = False
+    queue: bool = False
+    styles: frozenset[MergeStyle] = frozenset({"squash", "merge", "rebase"})
+    message_rules: tuple[MessageRule, ...] = ()
+
+    @property
+    def forbids_push(self) -> bool:
+        return self.pull_request or self.restricted or self.queue or bool(self.checks)
+
+
+@dataclass(frozen=True, slots=True)
+class Project:
+    """The repository on the forge."""
+
+    name: str
+    """`OWNER/NAME` as of now, which differs from the remote's URL after a rename."""
+    url: str
+    default_branch: str
+    permission: Permission
+    styles: frozenset[MergeStyle]
+    deletes_merged_heads: bool
+    newest_pull: int
+    """The highest pull request number, or 0."""

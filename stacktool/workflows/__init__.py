@@ -1,0 +1,1 @@
+"""Each command as three steps: read a snapshot, plan in a pure function, apply."""
