@@ -1,0 +1,44 @@
+"""A stack as the forge has it: what `land`, `status`, `checkout` and the bot work from."""
+
+from dataclasses import dataclass
+
+from stacktool.stack.commits import Commit, Identity
+from stacktool.stack.pulls import PullRequest
+from stacktool.stack.records import Record
+from stacktool.stack.slots import Layout, Slot
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    pull: PullRequest
+    head: str
+    """The pinned revision: the branch's tip, which the pull request may not show yet."""
+    base: str
+    """The patch is the diff from here to `head`."""
+    below: int | None
+    layout: Layout
+    author: Identity
+    record: Record | None = None
+    """What the head's own history says, if stacktool wrote any of it."""
+    orig: Commit | None = None
+    landed: str | None = None
+    """The commit that brought it to trunk."""
+    flaw: str | None = None
+    """Why `base` cannot be trusted, as a sentence. Such a change never lands."""
+
+    @property
+    def number(self) -> int:
+        return self.pull.number
+
+    @property
+    def slot(self) -> Slot | None:
+        return slot_of(self.pull)
+
+    @property
+    def label(self) -> str:
+        return f"#{self.number} {self.pull.title}"
+
+
+def slot_of(pull: PullRequest) -> Slot | None:
+    """None for an ordinary pull request, and for one whose branches live in a fork."""
+    return None if pull.fork else Slot.of(pull.head, "head")

@@ -1,0 +1,74 @@
+"""The trailers that tie a local commit to its pull request."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from stacktool.stack import trailers
+
+PULL_KEYS = frozenset({"pull-request", "pull request resolved", "pull-request-resolved"})
+SOURCE_KEY = "ghstack-source-id"
+UNLINKED_KEY = "Stack-Unlinked"
+_OWN_KEYS = PULL_KEYS | {SOURCE_KEY, "ghstack-comment-id", UNLINKED_KEY.lower()}
+
+NumberOf = Callable[[str], int | None]
+"""The number in a URL, if that names a pull request of this repository."""
+
+
+@dataclass(frozen=True, slots=True)
+class Link:
+    numbers: tuple[int, ...] = ()
+    """More than one is the mark of a squash."""
+    source: str | None = None
+    """The tree last submitted."""
+    unlinked: str | None = None
+    """Set by `unlink`, so that the commit does not adopt its old slot again."""
+
+    @property
+    def number(self) -> int | None:
+        return self.numbers[0] if self.numbers else None
+
+
+def read_link(message: str, number_of: NumberOf) -> Link:
+    pairs = [
+        (pair[0].lower(), pair[1])
+        for line in message.split("\n")[1:]
+        if (pair := trailers.parse_line(line))
+    ]
+    numbers = [number_of(value) for key, value in pairs if key in PULL_KEYS]
+    first = dict(reversed(pairs))
+    return Link(
+        numbers=tuple(dict.fromkeys(number for number in numbers if number is not None)),
+        source=first.get(SOURCE_KEY),
+        unlinked=first.get(UNLINKED_KEY.lower()),
+    )
+
+
+def with_link(message: str, url: str, tree: str, number_of: NumberOf) -> str:
+    """Say that `tree` was submitted to the pull request at `url`."""
+    link = read_link(message, number_of)
+
+    def edit(key: str, value: str) -> str | None:
+        if key.lower() == UNLINKED_KEY.lower():
+            return None
+        return tree if key.lower() == SOURCE_KEY else value
+
+    missing = [] if link.source is not None else [(SOURCE_KEY, tree)]
+    if not link.numbers:
+        missing.append(("Pull-Request", url))
+    return trailers.append(trailers.rewrite(message, edit), missing)
+
+
+def without_link(message: str) -> str:
+    """Drop stacktool's and ghstack's trailers. Prose that happens to use a key stays."""
+
+    def edit(key: str, value: str) -> str | None:
+        is_prose = key.lower() in PULL_KEYS and not re.fullmatch(r"https?://\S+", value)
+        return None if key.lower() in _OWN_KEYS and not is_prose else value
+
+    return trailers.rewrite(message, edit)
+
+
+def unlinked(message: str, mark: str) -> str:
+    """A new identity. `mark` tells it from every identity that the commit had before."""
+    return trailers.append(without_link(message), [(UNLINKED_KEY, mark)])
