@@ -1,0 +1,121 @@
+"""TOML into typed structs, with errors that name the line.
+
+Neither tomllib nor msgspec knows where a value stood, so this walks the tables itself and keeps
+the path of keys. A struct's `__post_init__` may raise `BadValue` to blame one of its keys.
+"""
+
+import re
+import tomllib
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, TypeVar, Union, cast, get_args, get_origin
+
+import msgspec
+
+from stacktool.policy.files import broken, tidy, unknown_key
+
+T = TypeVar("T", bound=msgspec.Struct)
+
+_NOUNS = {bool: "true or false", int: "a whole number", float: "a number", str: "text in quotes"}
+
+
+class BadValue(Exception):
+    """`keys` lead to the value, from the struct that raises this."""
+
+    def __init__(self, problem: str, *keys: str) -> None:
+        super().__init__(problem)
+        self.problem = problem
+        self.keys = keys
+
+
+def parse_tables(text: str, kind: type[T], path: str) -> T:
+    text = tidy(text)
+    try:
+        return cast(T, _convert(tomllib.loads(text), kind, "the file"))
+    except tomllib.TOMLDecodeError as error:
+        problem, _, place = str(error).rpartition(" (at ")
+        found = re.search(r"line (\d+)", place)
+        line = int(found[1]) if found else text.rstrip().count("\n") + 1
+        raise broken(path, line, f"this is not valid TOML. {problem}.") from None
+    except RecursionError:
+        raise broken(path, None, "its values are nested too deeply.") from None
+    except BadValue as error:
+        raise broken(path, _line_of(error.keys, text), error.problem) from None
+
+
+def _convert(value: object, kind: Any, name: str) -> object:
+    kind = _present(kind)
+    is_struct = isinstance(kind, type) and issubclass(kind, msgspec.Struct)
+    if not is_struct and not _is_mapping(kind):
+        try:
+            return msgspec.convert(value, kind)
+        except msgspec.ValidationError as error:
+            wanted = _describe(kind)
+            problem = f"must be {wanted}" if wanted else f"is wrong: {error}"
+            raise BadValue(f"`{name}` {problem}.") from None
+    if not isinstance(value, dict):
+        raise BadValue(f"`{name}` must be a table.")
+    if not is_struct:
+        return {key: _entry(key, item, get_args(kind)[1]) for key, item in value.items()}
+    fields = {field.encode_name: field for field in msgspec.structs.fields(kind)}
+    for key in value:
+        if key not in fields:
+            raise BadValue(_misplaced(key, kind) or unknown_key(key, fields), key)
+    for key, field in fields.items():
+        if field.required and key not in value:
+            raise BadValue(f"`{name}` lacks the key `{key}`.")
+    return kind(**{fields[key].name: _entry(key, value[key], fields[key].type) for key in value})
+
+
+def _entry(key: str, value: object, kind: Any) -> object:
+    try:
+        return _convert(value, kind, key)
+    except BadValue as error:
+        raise BadValue(error.problem, key, *error.keys) from None
+
+
+def _misplaced(key: str, kind: type[msgspec.Struct]) -> str | None:
+    for table in msgspec.structs.fields(kind):
+        if key in getattr(_present(table.type), "__struct_encode_fields__", ()):
+            return f"`{key}` belongs in the table `{table.encode_name}`."
+    return None
+
+
+def _present(kind: Any) -> Any:
+    """TOML has no null, so a value that is there is never the None of `X | None`."""
+    if get_origin(kind) in (Union, UnionType):
+        members = [member for member in get_args(kind) if member is not NoneType]
+        return members[0] if len(members) == 1 else kind
+    return kind
+
+
+def _is_mapping(kind: Any) -> bool:
+    origin = get_origin(kind)
+    return isinstance(origin, type) and issubclass(dict, origin) and len(get_args(kind)) == 2
+
+
+def _describe(kind: Any) -> str | None:
+    origin, arguments = get_origin(kind), get_args(kind)
+    if origin is Annotated:
+        return cast(str | None, getattr(arguments[1], "description", None))
+    if origin is Literal:
+        return " or ".join(f'"{choice}"' for choice in arguments)
+    if origin in (tuple, list, frozenset) and (item := _describe(arguments[0])):
+        return f"a list in square brackets, and each item {item}"
+    return _NOUNS.get(kind)
+
+
+def _line_of(keys: tuple[str, ...], text: str) -> int | None:
+    """The first statement that defines the keys, in whichever of TOML's spellings."""
+    lines = text.split("\n")
+    start = 1
+    for end in range(1, len(lines) + 1):
+        try:
+            table: Any = tomllib.loads("\n".join(lines[:end]))
+        except tomllib.TOMLDecodeError:
+            continue  # The cut fell inside a value of several lines.
+        for key in keys:
+            table = table.get(key) if isinstance(table, dict) else None
+        if table is not None:
+            return start
+        start = end + 1
+    return None
