@@ -1,0 +1,118 @@
+"""Who owns a path, by GitHub's reading of CODEOWNERS.
+
+Trying each rule on each path is too slow for a large repository. The rules are merged into one
+tree of path segments, and a path walks all the branches that fit it at once.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from stacktool.policy.files import tidy
+from stacktool.policy.globs import Glob, matches, name_glob
+
+CODEOWNERS_PATHS = (".github/CODEOWNERS", "CODEOWNERS", "docs/CODEOWNERS")
+"""Only the first that exists counts."""
+
+_LINE = re.compile(r"\s*((?:\\.|[^\s#])(?:\\.|\S)*)([^#]*)")
+
+
+@dataclass(frozen=True, slots=True)
+class OwnerRule:
+    line: int
+    pattern: str
+    owners: tuple[str, ...]
+    """As written: `@login`, `@org/team`, an e-mail address, or a mistake. None clears ownership."""
+
+
+class _Node:
+    __slots__ = ("deep", "lengths", "line", "literal", "repeats", "wild")
+
+    def __init__(self, *, repeats: bool = False) -> None:
+        self.repeats = repeats
+        self.line = 0
+        self.deep: _Node | None = None
+        self.literal: dict[str, _Node] = {}
+        # Each glob is filed under its longest literal run, so a name tries only those it holds.
+        self.wild: dict[str, dict[Glob, _Node]] = {}
+        self.lengths: frozenset[int] = frozenset()
+
+    def grow(self, segment: str) -> "_Node":
+        if segment == "**":
+            self.deep = self.deep or _Node(repeats=True)
+            return self.deep
+        if not ("*" in segment or "?" in segment or "\\" in segment):
+            return self.literal.get(segment) or self.literal.setdefault(segment, _Node())
+        glob = name_glob(segment)
+        run = max((token for token in glob if isinstance(token, str)), key=len, default="")
+        self.lengths |= {len(run)}
+        return self.wild.setdefault(run, {}).setdefault(glob, _Node())
+
+    def follow(self, name: str) -> Iterator["_Node"]:
+        if self.repeats:
+            yield self
+        if name in self.literal:
+            yield self.literal[name]
+        runs = {name[at : at + size] for size in self.lengths for at in range(len(name) - size + 1)}
+        for run in runs & self.wild.keys():
+            yield from (node for glob, node in self.wild[run].items() if matches(glob, name))
+
+
+class CodeOwners:
+    def __init__(self, text: str, path: str = CODEOWNERS_PATHS[0]) -> None:
+        self.path = path
+        self._rules: dict[int, OwnerRule] = {}
+        root = _Node()
+        for number, line in enumerate(tidy(text).split("\n"), 1):
+            if found := _LINE.match(line):
+                owners = tuple(found[2].replace(",", " ").split())
+                self._rules[number] = OwnerRule(number, found[1], owners)
+                node = root
+                for segment in _segments(found[1]):
+                    node = node.grow(segment)
+                node.line = number
+        self._folders = {"": _with_deep([root])}
+
+    def rule_for(self, path: str) -> OwnerRule | None:
+        """The last rule that matches."""
+        *folders, name = path.split("/")
+        nodes, walked = self._folders[""], ""
+        for folder in folders:
+            walked += f"{folder}/"
+            if walked not in self._folders:
+                self._folders[walked] = _step(nodes, folder)
+            nodes = self._folders[walked]
+        return self._rules.get(max((node.line for node in _step(nodes, name)), default=0))
+
+    def owned(self, paths: Iterable[str]) -> dict[OwnerRule, list[str]]:
+        """The paths that have owners, under the rule that names those."""
+        found: dict[OwnerRule, list[str]] = {}
+        for path in paths:
+            if (rule := self.rule_for(path)) and rule.owners:
+                found.setdefault(rule, []).append(path)
+        return found
+
+
+def _segments(pattern: str) -> list[str]:
+    """Spell out what is implied, so that `**` always means zero or more whole segments."""
+    segments = pattern.removeprefix("/").removesuffix("/").split("/")
+    if len(segments) == 1 and not pattern.startswith("/"):
+        segments.insert(0, "**")
+    if segments[-1] == "**" or pattern.endswith("/"):
+        return [*segments, "*", "**"]
+    # Unlike in gitignore, `docs/*` does not reach into the folders that it matches.
+    return segments if segments[-1] == "*" else [*segments, "**"]
+
+
+def _step(nodes: Iterable[_Node], name: str) -> set[_Node]:
+    return _with_deep(child for node in nodes for child in node.follow(name))
+
+
+def _with_deep(nodes: Iterable[_Node]) -> set[_Node]:
+    found = set()
+    for node in nodes:
+        found.add(node)
+        while node.deep:
+            node = node.deep
+            found.add(node)
+    return found

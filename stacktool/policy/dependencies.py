@@ -1,0 +1,101 @@
+"""`Depends-On:` lines, which hold a change back until another pull request has landed."""
+
+import re
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from stacktool.policy.verdicts import Reason
+from stacktool.stack.links import NumberOf
+
+Reference = int | str
+"""The number of a pull request here, or the words that name one elsewhere."""
+
+# Templates show the syntax in comments and code blocks.
+_EXAMPLE = re.compile(r"<!--.*?(?:-->|\Z)|^ {0,3}(```|~~~).*?(?:^ {0,3}\1|\Z)", re.S | re.M)
+_LINE = re.compile(r"^ {0,3}(?:[-*+] +)?\**depends[- ]on\**[ \t]*:(.*)", re.I | re.M)
+_REFERENCE = re.compile(
+    r"(?P<url>https?://[^\s,<>()\[\]]*[^\s,<>()\[\].;*])"
+    r"|(?<![\w./-])(?P<project>[\w.-]+/[\w.-]+)?#(?P<number>[0-9]{1,9})\b"
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Prerequisite:
+    landed: bool = False
+    open: bool = True
+    needs: tuple[int, ...] = ()
+    """Its own prerequisites, and the change below it."""
+
+
+def depends_on(description: str, project: str, number_of: NumberOf) -> tuple[Reference, ...]:
+    """`project` is this repository's `OWNER/NAME`."""
+    found: list[Reference] = []
+    for value in _LINE.findall(_EXAMPLE.sub("", description)):
+        if re.fullmatch(r"[0-9]{1,9}", value.strip()):
+            found.append(int(value))
+        for match in _REFERENCE.finditer(value):
+            if match["url"]:
+                found.append(number_of(match["url"]) or match["url"])
+            elif (match["project"] or project).casefold() == project.casefold():
+                found.append(int(match["number"]))
+            else:
+                found.append(match[0])
+    return tuple(dict.fromkeys(found))
+
+
+def dependency_reasons(
+    number: int,
+    references: Sequence[Reference],
+    below: Sequence[int],
+    known: Mapping[int, Prerequisite],
+) -> Iterator[Reason]:
+    """`below` land first in any case. `known` holds the stack's own changes too."""
+    for reference in references:
+        if isinstance(reference, str):
+            yield Reason(
+                "dependency",
+                f"It depends on {reference}, which is not a pull request of this repository.",
+                "Once that has landed, remove it from the `Depends-On:` line.",
+            )
+        elif reference not in known:
+            yield Reason(
+                "dependency",
+                f"It depends on #{reference}, and there is no such pull request.",
+                "Correct the `Depends-On:` line.",
+            )
+        elif known[reference].landed or reference in below:
+            continue
+        elif path := _path(reference, number, known):
+            yield Reason(
+                "dependency-cycle",
+                f"It depends on itself: {' → '.join(f'#{step}' for step in (number, *path))}.",
+                "Remove one of the `Depends-On:` lines.",
+            )
+        elif known[reference].open:
+            yield Reason(
+                "dependency",
+                f"It depends on #{reference}, which has not landed.",
+                f"Land that first: `stacktool land {reference}`.",
+            )
+        else:
+            yield Reason(
+                "dependency",
+                f"It depends on #{reference}, which was closed without landing.",
+                f"Reopen and land #{reference}, or remove it from the `Depends-On:` line.",
+            )
+
+
+def _path(start: int, goal: int, known: Mapping[int, Prerequisite]) -> tuple[int, ...]:
+    paths: deque[tuple[int, ...]] = deque([(start,)])
+    seen = {start}
+    while paths:
+        path = paths.popleft()
+        if path[-1] == goal:
+            return path
+        step = known.get(path[-1])
+        for following in step.needs if step and not step.landed else ():
+            if following not in seen:
+                seen.add(following)
+                paths.append((*path, following))
+    return ()

@@ -1,0 +1,176 @@
+"""The one decision on whether a change may land.
+
+Every change is held to trunk's rules and the team's policy, whatever branch its pull request
+targets. A verdict is about its change alone: that a blocked change holds up those above it is
+for the caller to act on.
+"""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from stacktool.policy import owners
+from stacktool.policy.checks import CheckDemands, judge_checks
+from stacktool.policy.config import POLICY_PATH, LandPolicy
+from stacktool.policy.dependencies import Prerequisite, dependency_reasons
+from stacktool.policy.globs import names
+from stacktool.policy.merge_rules import MergeRule
+from stacktool.policy.reviews import approvals, review_reasons
+from stacktool.policy.snapshot import Candidate, GateOptions, Snapshot
+from stacktool.policy.verdicts import Reason, Verdict, listing
+from stacktool.stack.changes import Change
+from stacktool.stack.commits import short
+from stacktool.stack.pulls import MessageRule, TrunkRules
+
+__all__ = ["Candidate", "GateOptions", "Reason", "Snapshot", "Verdict", "gate"]
+
+_DIFFERENTIAL = re.compile(r"^[ \t]*Differential Revision:.*?\b(D[0-9]+)\b", re.M | re.I)
+
+
+def gate(snapshot: Snapshot, options: GateOptions) -> dict[int, Verdict]:
+    verdicts = _verdicts(snapshot, options)
+    if not (options.admin and snapshot.permission == "admin"):
+        return verdicts
+    unruled = _verdicts(replace(snapshot, rules=TrunkRules()), options)
+    return {number: _bypassing(verdict, verdicts[number]) for number, verdict in unruled.items()}
+
+
+def _bypassing(verdict: Verdict, ruled: Verdict) -> Verdict:
+    bypassed = tuple(reason for reason in ruled.reasons if reason not in verdict.reasons)
+    return replace(verdict, bypassed=bypassed)
+
+
+def _verdicts(snapshot: Snapshot, options: GateOptions) -> dict[int, Verdict]:
+    known = dict(snapshot.prerequisites)
+    numbers = [candidate.change.number for candidate in snapshot.candidates]
+    for index, candidate in enumerate(snapshot.candidates):
+        change = candidate.change
+        needs = [n for n in candidate.depends_on if isinstance(n, int)] + numbers[:index][-1:]
+        known[change.number] = Prerequisite(bool(change.landed), change.pull.is_open, tuple(needs))
+    return {
+        numbers[index]: _verdict(candidate, numbers[:index], known, snapshot, options)
+        for index, candidate in enumerate(snapshot.candidates)
+    }
+
+
+def _verdict(
+    candidate: Candidate,
+    below: Sequence[int],
+    known: Mapping[int, Prerequisite],
+    snapshot: Snapshot,
+    options: GateOptions,
+) -> Verdict:
+    change = candidate.change
+    if change.landed:
+        return Verdict()
+    if not change.pull.is_open:
+        return Verdict((_closed(change, snapshot.trunk),))
+    found = approvals(candidate, snapshot.policy)
+    unruly, allowing = owners.merge_rule_outcome(candidate, found.counting, snapshot)
+    checks = min(
+        (_checks(change, rule, snapshot, options) for rule in allowing or [None]),
+        key=lambda verdict: len(verdict.reasons),
+    )
+    reasons = (
+        *_state_reasons(candidate, snapshot),
+        *_label_reasons(change.pull.labels, snapshot.policy),
+        *_message_reasons(candidate.message, snapshot),
+        *review_reasons(change.pull, found, snapshot, options),
+        *owners.code_owner_reasons(candidate, found.counting, snapshot),
+        *unruly,
+        *dependency_reasons(change.number, candidate.depends_on, below, known),
+        *checks.reasons,
+    )
+    return replace(checks, reasons=reasons, approvers=found.counting, notes=found.notes)
+
+
+def _closed(change: Change, trunk: str) -> Reason:
+    if change.pull.state == "merged":
+        return Reason(
+            "closed",
+            f"It was merged into {change.pull.base}, and {trunk} does not have it.",
+            "Give the commit a new pull request: `stacktool unlink`, then `stacktool submit`.",
+        )
+    return Reason("closed", "It is closed.", "Reopen it, or drop it from the stack.")
+
+
+def _state_reasons(candidate: Candidate, snapshot: Snapshot) -> Iterator[Reason]:
+    change = candidate.change
+    if change.flaw:
+        yield Reason("untrusted-base", change.flaw, "Run `stacktool sync`, and submit it again.")
+    if change.pull.draft:
+        yield Reason("draft", "It is a draft.", "Mark it ready for review.")
+    if candidate.conflicts:
+        rebase = "Run `stacktool sync`" if change.slot else f"Rebase it onto {snapshot.trunk}"
+        yield Reason(
+            "conflict",
+            f"It conflicts with {snapshot.trunk} in {listing(candidate.conflicts)}.",
+            f"{rebase}, resolve the conflict, and {'submit' if change.slot else 'push'} again.",
+        )
+    texts = [change.pull.body, change.orig.text if change.orig else ""]
+    if snapshot.policy.phabricator == "refuse" and (diff := _DIFFERENTIAL.search("\n".join(texts))):
+        yield Reason(
+            "phabricator",
+            f"It is an export of {diff[1]}, which lands through Phabricator.",
+            f'Land it there, or set `phabricator = "allow"` under [land] in {POLICY_PATH}.',
+        )
+
+
+def _label_reasons(labels: Sequence[str], policy: LandPolicy) -> Iterator[Reason]:
+    def having(pattern: str) -> list[str]:
+        return [label for label in labels if names(pattern.casefold(), label.casefold())]
+
+    for label in dict.fromkeys(label for p in policy.blocking_labels for label in having(p)):
+        yield Reason("blocking-label", f"It has the label `{label}`.", "Remove the label.")
+    for pattern in policy.required_labels:
+        if not having(pattern):
+            yield Reason("missing-label", f"It needs a label that matches `{pattern}`.", "Add one.")
+
+
+def _message_reasons(message: str | None, snapshot: Snapshot) -> Iterator[Reason]:
+    for rule in snapshot.rules.message_rules:
+        if message is not None and _breaks(message, rule):
+            verb = "match" if rule.operator == "regex" else rule.operator.replace("s_", " ")
+            must = f"must {'not ' if rule.negate else ''}{verb.removesuffix('s')}"
+            yield Reason(
+                "message-rule",
+                f"A commit message on {snapshot.trunk} {must} `{rule.pattern}`.",
+                "Edit the title or the description, which the message is made from.",
+            )
+
+
+def _breaks(message: str, rule: MessageRule) -> bool:
+    message = message.rstrip("\n")
+    if rule.operator == "regex":
+        try:
+            return bool(re.search(rule.pattern, message)) == rule.negate
+        except re.error:
+            return False  # GitHub's dialect is RE2. What only that understands is left to GitHub.
+    holds = {
+        "starts_with": message.startswith(rule.pattern),
+        "ends_with": message.endswith(rule.pattern),
+        "contains": rule.pattern in message,
+    }
+    return holds[rule.operator] == rule.negate
+
+
+def _checks(
+    change: Change, rule: MergeRule | None, snapshot: Snapshot, options: GateOptions
+) -> Verdict:
+    excuses = {**dict.fromkeys(options.waived, "waived"), **options.excuses}
+    demands = CheckDemands(
+        by_trunk=snapshot.rules.checks,
+        by_policy=snapshot.policy.required_checks,
+        by_merge_rule=rule.checks if rule else (),
+        unstable=snapshot.policy.unstable_checks,
+        excuses={name: why for (number, name), why in excuses.items() if number == change.number},
+        ignore=options.ignore_checks,
+    )
+    if change.pull.head_sha == change.head:
+        return judge_checks(change.pull.checks, demands)
+    # The pull request trails its branch, so its checks are those of an older revision.
+    verdict = judge_checks((), demands)
+    if verdict.reasons or options.ignore_checks or not change.pull.checks:
+        return verdict
+    text = f"No check has reported on its newest revision, {short(change.head)}."
+    return Verdict((Reason("check-missing", text, "Wait for them."),))

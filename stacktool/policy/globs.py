@@ -1,0 +1,58 @@
+"""Wildcards, matched by tracking every position that the pattern so far can end at.
+
+A regular expression would backtrack without bound on `*a*a*a*b`, and costs more to compile than
+a large CODEOWNERS file can afford. Brackets are always literal: job names are full of them.
+"""
+
+import re
+from collections.abc import Iterable
+from enum import Enum
+from functools import lru_cache
+
+
+class Wild(Enum):
+    CHARACTER = "?"
+    SEGMENT = "*"
+    """Any run that holds no slash."""
+    ANYTHING = "**"
+
+
+Glob = tuple[str | Wild, ...]
+
+_TOKEN = re.compile(r"(\*+)|(\?)|\\([*?\\ ])|([^*?\\]+|\\)")
+
+
+@lru_cache(maxsize=1024)
+def name_glob(pattern: str) -> Glob:
+    """`*` is any run, `?` is any character, and a backslash makes either literal."""
+    return tuple(
+        Wild.ANYTHING if stars else Wild.CHARACTER if mark else escaped or literal
+        for stars, mark, escaped, literal in _TOKEN.findall(pattern)
+    )
+
+
+def matches(glob: Glob, text: str) -> bool:
+    ends = {0}
+    for token in glob:
+        if isinstance(token, str):
+            ends = {end + len(token) for end in ends if text.startswith(token, end)}
+        elif token is Wild.CHARACTER:
+            ends = {end + 1 for end in ends if end < len(text)}
+        elif token is Wild.ANYTHING:
+            ends = set(range(min(ends), len(text) + 1))
+        else:
+            for index in range(min(ends), len(text)):
+                if index in ends and text[index] != "/":
+                    ends.add(index + 1)
+        if not ends:
+            return False
+    return len(text) in ends
+
+
+def names(pattern: str, name: str) -> bool:
+    """Whether `pattern` is the whole of `name`, or a glob for the whole of it."""
+    return pattern == name or matches(name_glob(pattern), name)
+
+
+def any_names(patterns: Iterable[str], name: str) -> bool:
+    return any(names(pattern, name) for pattern in patterns)

@@ -1,0 +1,137 @@
+"""`.github/merge_rules.yaml`, with the meanings that PyTorch's merge bot gives it.
+
+The file is read as YAML's nodes and not as values: nodes know their line, and a login such as
+`no` or `007` stays text.
+"""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from stacktool.errors import UsageError
+from stacktool.policy.files import broken, tidy, unknown_key
+from stacktool.policy.globs import Glob, Wild, matches
+
+if TYPE_CHECKING:
+    from yaml import Node
+
+MERGE_RULES_PATH = ".github/merge_rules.yaml"
+
+_REQUIRED = ("name", "patterns", "approved_by")
+_KEYS = (*_REQUIRED, "mandatory_checks_name", "ignore_flaky_failures")
+
+
+@dataclass(frozen=True, slots=True)
+class Approver:
+    name: str
+    """A login or `org/team`."""
+    line: int
+
+
+@dataclass(frozen=True, slots=True)
+class MergeRule:
+    name: str
+    included: tuple[Glob, ...]
+    excluded: tuple[Glob, ...]
+    approvers: tuple[Approver, ...]
+    """With none listed, any writer's approval will do."""
+    checks: tuple[str, ...]
+    """Parts of names."""
+
+    def uncovered(self, paths: Iterable[str]) -> list[str]:
+        return [
+            path
+            for path in paths
+            if not any(matches(glob, path) for glob in self.included)
+            or any(matches(glob, path) for glob in self.excluded)
+        ]
+
+
+def parse_merge_rules(text: str) -> tuple[MergeRule, ...]:
+    """YAML forbids indenting with tabs, so those are read at the first width that makes sense."""
+    text = tidy(text)
+    errors = []
+    for width in (2, 4, 8) if "\t" in text else (2,):
+        try:
+            return tuple(_rule(node) for node in _items(_compose(text.expandtabs(width))))
+        except UsageError as error:
+            errors.append(error)
+    raise errors[0]
+
+
+def _compose(text: str) -> "Node | None":
+    import yaml
+
+    try:
+        root: Node | None = yaml.compose(text, yaml.SafeLoader)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else None
+        raise broken(MERGE_RULES_PATH, line, f"this is not valid YAML: {error.problem}.") from None
+    except (yaml.YAMLError, RecursionError):
+        raise broken(MERGE_RULES_PATH, None, "this is not valid YAML.") from None
+    if root and root.id == "mapping":  # type: ignore[attr-defined]
+        raise _fault(root, "the file must be a list of rules, each starting with `- name:`.")
+    return root
+
+
+def _rule(node: "Node") -> MergeRule:
+    fields = _fields(node)
+    for key in _REQUIRED:
+        if key not in fields or _is_null(fields[key]):
+            raise _fault(node, f"this rule lacks `{key}`.")
+    patterns = [_text(item) for item in _items(fields["patterns"])]
+    return MergeRule(
+        name=_text(fields["name"]),
+        included=tuple(_glob(pattern) for pattern in patterns if pattern[0] != "-"),
+        excluded=tuple(_glob(pattern[1:]) for pattern in patterns if pattern[0] == "-"),
+        approvers=tuple(
+            Approver(_text(item).removeprefix("@"), item.start_mark.line + 1)
+            for item in _items(fields["approved_by"])
+        ),
+        checks=tuple(_text(item) for item in _items(fields.get("mandatory_checks_name"))),
+    )
+
+
+def _fields(node: "Node") -> dict[str, "Node"]:
+    if not node.tag.endswith(":map") or isinstance(node.value, str):
+        raise _fault(node, f"a rule must have the keys {', '.join(_REQUIRED)}.")
+    fields: dict[str, Node] = {}
+    for key, value in node.value:
+        if _text(key) not in _KEYS:
+            raise _fault(key, unknown_key(_text(key), _KEYS))
+        if _text(key) in fields:
+            raise _fault(key, f"this rule has `{_text(key)}` twice.")
+        fields[_text(key)] = value
+    return fields
+
+
+def _items(node: "Node | None") -> list["Node"]:
+    if node is None or _is_null(node):
+        return []
+    if not node.tag.endswith(":seq") or isinstance(node.value, str):
+        raise _fault(node, "a list belongs here, with `- ` before each item.")
+    return list(node.value)
+
+
+def _text(node: "Node") -> str:
+    if not isinstance(node.value, str) or not node.value.strip():
+        raise _fault(node, "a name or a pattern belongs here. Put it in quotes.")
+    return node.value.strip()
+
+
+def _is_null(node: "Node") -> bool:
+    return bool(node.tag.endswith(":null"))
+
+
+def _glob(pattern: str) -> Glob:
+    """A pattern is anchored only at its start."""
+    tokens = [
+        Wild.SEGMENT if token == "*" else Wild.ANYTHING if token[0] == "*" else token
+        for token in re.findall(r"\*+|[^*]+", pattern)
+    ]
+    return (*tokens, Wild.ANYTHING)
+
+
+def _fault(node: "Node", problem: str) -> UsageError:
+    return broken(MERGE_RULES_PATH, node.start_mark.line + 1, problem)

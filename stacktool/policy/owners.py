@@ -1,0 +1,138 @@
+"""Approval by the right people: code owners, and the approvers of a merge rule.
+
+A name that cannot be resolved never stands for anybody, and blocks the changes that its rule
+applies to, so that a typing mistake is found and does not quietly weaken the rule.
+"""
+
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
+
+from stacktool.policy.codeowners import OwnerRule
+from stacktool.policy.merge_rules import MERGE_RULES_PATH, MergeRule
+from stacktool.policy.snapshot import Candidate, Snapshot
+from stacktool.policy.verdicts import Reason, listing
+
+_OWNER = re.compile(r"@[^@/]+(/[^@/]+)?|[^@/]+@[^@/]+")
+
+
+def lookups(snapshot: Snapshot) -> set[str]:
+    """The teams (`org/team`) and e-mail addresses that the gate needs in `Snapshot.members`."""
+    names: set[str] = set()
+    for candidate in snapshot.candidates:
+        for rule in _owned(candidate, snapshot):
+            names.update(filter(_OWNER.fullmatch, rule.owners))
+        for covering in _covering(candidate, snapshot):
+            names.update(approver.name for approver in covering.approvers)
+    return {key for key in map(_key, names) if "/" in key or "@" in key}
+
+
+def code_owner_reasons(
+    candidate: Candidate, approvers: Collection[str], snapshot: Snapshot
+) -> Iterator[Reason]:
+    unapproved: dict[tuple[str, ...], list[str]] = {}
+    for rule, paths in _owned(candidate, snapshot).items():
+        assert snapshot.code_owners
+        unknown = [n for n in rule.owners if not _OWNER.fullmatch(n) or _is_unknown(n, snapshot)]
+        approved = _includes((n for n in rule.owners if n not in unknown), approvers, snapshot)
+        # Where only trunk asks for owners, the forge is the judge, and one good owner satisfies it.
+        if unknown and (snapshot.policy.code_owners or not approved):
+            yield from (_unknown(name, snapshot.code_owners.path, rule.line) for name in unknown)
+        elif not approved:
+            unapproved.setdefault(rule.owners, []).extend(paths)
+    for owners, paths in unapproved.items():
+        yield Reason(
+            "code-owners",
+            f"No code owner of {listing(paths)} has approved.",
+            f"Ask {listing([name.removeprefix('@') for name in owners], 'or')} for a review.",
+        )
+
+
+def merge_rule_outcome(
+    candidate: Candidate, approvers: Collection[str], snapshot: Snapshot
+) -> tuple[list[Reason], list[MergeRule]]:
+    """Why no rule allows the change, or else the rules that do once their checks have passed."""
+    if not snapshot.merge_rules:
+        return [], []
+    covering = _covering(candidate, snapshot)
+    if not covering:
+        return [_uncovered(candidate.paths, snapshot.merge_rules)], []
+    if unknown := [
+        _unknown(approver.name, MERGE_RULES_PATH, approver.line)
+        for rule in covering
+        for approver in rule.approvers
+        if _is_unknown(approver.name, snapshot)
+    ]:
+        return unknown, []
+    if allowing := [
+        rule
+        for rule in covering
+        if _includes((approver.name for approver in rule.approvers), approvers, snapshot)
+        or (approvers and not rule.approvers)
+    ]:
+        return [], allowing
+    nearest, *others = sorted(covering, key=_covers_everything)
+    names = listing([approver.name for approver in nearest.approvers], "or")
+    also = listing([f"`{rule.name}`" for rule in others], "or")
+    reason = Reason(
+        "merge-rule",
+        f"The merge rule `{nearest.name}` covers it, but none of its approvers has approved.",
+        f"Ask {names or 'a writer'} for a review{f', or an approver of {also}' if also else ''}.",
+    )
+    return [reason], []
+
+
+def _owned(candidate: Candidate, snapshot: Snapshot) -> dict[OwnerRule, list[str]]:
+    wanted = snapshot.policy.code_owners or snapshot.rules.code_owners
+    return snapshot.code_owners.owned(candidate.paths) if wanted and snapshot.code_owners else {}
+
+
+def _covering(candidate: Candidate, snapshot: Snapshot) -> list[MergeRule]:
+    return [rule for rule in snapshot.merge_rules if not rule.uncovered(candidate.paths)]
+
+
+def _covers_everything(rule: MergeRule) -> bool:
+    """Such a rule names the people of last resort, who are not the ones to ask first."""
+    return not rule.uncovered([""])
+
+
+def _uncovered(paths: Sequence[str], rules: Sequence[MergeRule]) -> Reason:
+    nearest = min(rules, key=lambda rule: len(rule.uncovered(paths)))
+    return Reason(
+        "merge-rule",
+        f"No merge rule covers all its files. The nearest, `{nearest.name}`, "
+        f"leaves out {listing(nearest.uncovered(paths))}.",
+        f"Split the change, or extend {MERGE_RULES_PATH} on trunk.",
+    )
+
+
+def _key(name: str) -> str:
+    return name.removeprefix("@").casefold()
+
+
+def _is_unknown(name: str, snapshot: Snapshot) -> bool:
+    return "/" in name and snapshot.members.get(_key(name)) is None
+
+
+def _includes(names: Iterable[str], logins: Collection[str], snapshot: Snapshot) -> bool:
+    people = {
+        person.casefold()
+        for key in map(_key, names)
+        for person in snapshot.members.get(key) or [key]
+    }
+    return any(login.casefold() in people for login in logins)
+
+
+def _unknown(name: str, path: str, line: int) -> Reason:
+    if re.fullmatch(r"[^@/]+/[^@/]+", name.removeprefix("@")) and (
+        name.startswith("@") or path == MERGE_RULES_PATH
+    ):
+        return Reason(
+            "unknown-owner",
+            f"{path}:{line} names the team `{name.removeprefix('@')}`, which cannot be found.",
+            "Fix the name on trunk, or use a token that can read the organisation's teams.",
+        )
+    return Reason(
+        "unknown-owner",
+        f"{path}:{line} names `{name}`, which is no @login, @org/team or e-mail address.",
+        "Fix the line on trunk.",
+    )

@@ -1,0 +1,55 @@
+"""What the gate is told. Whatever needs git or the forge has been looked up beforehand."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from stacktool.policy.codeowners import CodeOwners
+from stacktool.policy.config import LandPolicy
+from stacktool.policy.dependencies import Prerequisite, Reference
+from stacktool.policy.merge_rules import MergeRule
+from stacktool.stack.changes import Change
+from stacktool.stack.pulls import Permission, TrunkRules
+
+
+@dataclass(frozen=True, slots=True)
+class GateOptions:
+    ignore_checks: str | None = None
+    """The reason for skipping checks. Those that trunk's rules require also take `admin`."""
+    admin: bool = False
+    """Bypass trunk's rules, if the viewer is an admin. The team's policy still holds."""
+    waived: frozenset[tuple[int, str]] = frozenset()
+    """Checks whose failure a person has accepted, by pull request and name."""
+    excuses: Mapping[tuple[int, str], str] = field(default_factory=dict)
+    """Why a failure is not the change's fault, by pull request and name."""
+    default_approvals: int = 0
+    """For a policy that does not set `approvals`."""
+
+
+@dataclass(frozen=True, slots=True)
+class Candidate:
+    change: Change
+    paths: tuple[str, ...] = ()
+    """All that the patch touches, with both sides of a rename."""
+    same_patch: frozenset[str] = frozenset()
+    """The reviewed revisions whose patch is exactly the head's."""
+    conflicts: tuple[str, ...] = ()
+    """The files that keep the patch from applying to trunk and the changes below."""
+    depends_on: tuple[Reference, ...] = ()
+    message: str | None = None
+    """What it would land with, where trunk has rules for that."""
+
+
+@dataclass(frozen=True, slots=True)
+class Snapshot:
+    trunk: str
+    candidates: tuple[Candidate, ...]
+    """Bottom first."""
+    rules: TrunkRules = field(default_factory=TrunkRules)
+    permission: Permission = "write"
+    policy: LandPolicy = field(default_factory=LandPolicy)
+    code_owners: CodeOwners | None = None
+    merge_rules: tuple[MergeRule, ...] = ()
+    members: Mapping[str, frozenset[str] | None] = field(default_factory=dict)
+    """The logins behind each name that `owners.lookups` asked for. None is an unknown team."""
+    prerequisites: Mapping[int, Prerequisite] = field(default_factory=dict)
+    """What the candidates depend on, and so on. A number that is left out does not exist."""

@@ -1,0 +1,87 @@
+"""What the gate answers. A reason's `kind` goes into JSON, so none is ever renamed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+ReasonKind = Literal[
+    "closed",
+    "untrusted-base",
+    "draft",
+    "conflict",
+    "phabricator",
+    "blocking-label",
+    "missing-label",
+    "message-rule",
+    "changes-requested",
+    "approvals",
+    "last-push-approval",
+    "unresolved-threads",
+    "code-owners",
+    "merge-rule",
+    "unknown-owner",
+    "dependency",
+    "dependency-cycle",
+    "check-failed",
+    "check-pending",
+    "check-missing",
+]
+
+
+@dataclass(frozen=True, slots=True)
+class Reason:
+    kind: ReasonKind
+    text: str
+    """A sentence that names the cause, and leaves naming the change to the caller."""
+    remedy: str
+
+    @property
+    def waits(self) -> bool:
+        """Whether time alone can clear it."""
+        return self.kind in ("check-pending", "check-missing")
+
+
+@dataclass(frozen=True, slots=True)
+class Excuse:
+    check: str
+    why: str
+
+
+@dataclass(frozen=True, slots=True)
+class CheckCounts:
+    """Of the newest runs, excused or not."""
+
+    passed: int = 0
+    failed: int = 0
+    pending: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    reasons: tuple[Reason, ...] = ()
+    approvers: tuple[str, ...] = ()
+    """Those whose approval counts."""
+    notes: tuple[str, ...] = ()
+    excused: tuple[Excuse, ...] = ()
+    checks: CheckCounts = CheckCounts()
+    bypassed: tuple[Reason, ...] = ()
+    """What trunk's rules would say, but for an admin's bypass."""
+
+    @property
+    def passes(self) -> bool:
+        return not self.reasons
+
+    @property
+    def refused(self) -> bool:
+        return any(not reason.waits for reason in self.reasons)
+
+
+def listing(items: Sequence[str], conjunction: str = "and", limit: int = 5) -> str:
+    """`a, b and c`, cut short so that a reason stays a sentence."""
+    if len(items) > limit:
+        items = [*items[: limit - 1], f"{len(items) - limit + 1} more"]
+    return f" {conjunction} ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
