@@ -53,10 +53,11 @@ def judge_checks(checks: Iterable[Check], demands: CheckDemands) -> Verdict:
             excused.append(Excuse(name, demands.ignore))
         else:
             reasons.append(_missing(name, runs))
+    states = Counter(check.state for check in runs)
     return Verdict(
         reasons=tuple(sorted(dict.fromkeys(reasons), key=lambda reason: reason.waits)),
         excused=tuple(dict.fromkeys(excused)),
-        checks=CheckCounts(**Counter(check.state for check in runs)),
+        checks=CheckCounts(states["passed"], states["failed"], states["pending"]),
     )
 
 

@@ -22,7 +22,7 @@ class OwnerRule:
     line: int
     pattern: str
     owners: tuple[str, ...]
-    """As written: `@login`, `@org/team`, an e-mail address, or a mistake. None clears ownership."""
+    """As written: `@login`, `@org/team`, an e-mail address, or a mistake. Empty for unowned."""
 
 
 class _Node:

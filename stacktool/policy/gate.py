@@ -14,7 +14,6 @@ from stacktool.policy.checks import CheckDemands, judge_checks
 from stacktool.policy.config import POLICY_PATH, LandPolicy
 from stacktool.policy.dependencies import Prerequisite, dependency_reasons
 from stacktool.policy.globs import names
-from stacktool.policy.merge_rules import MergeRule
 from stacktool.policy.reviews import approvals, review_reasons
 from stacktool.policy.snapshot import Candidate, GateOptions, Snapshot
 from stacktool.policy.verdicts import Reason, Verdict, listing
@@ -25,6 +24,12 @@ from stacktool.stack.pulls import MessageRule, TrunkRules
 __all__ = ["Candidate", "GateOptions", "Reason", "Snapshot", "Verdict", "gate"]
 
 _DIFFERENTIAL = re.compile(r"^[ \t]*Differential Revision:.*?\b(D[0-9]+)\b", re.M | re.I)
+_VERBS = {
+    "starts_with": "start with",
+    "ends_with": "end with",
+    "contains": "contain",
+    "regex": "match",
+}
 
 
 def gate(snapshot: Snapshot, options: GateOptions) -> dict[int, Verdict]:
@@ -67,8 +72,9 @@ def _verdict(
         return Verdict((_closed(change, snapshot.trunk),))
     found = approvals(candidate, snapshot.policy)
     unruly, allowing = owners.merge_rule_outcome(candidate, found.counting, snapshot)
+    mandatory = [rule.checks for rule in allowing] or [()]
     checks = min(
-        (_checks(change, rule, snapshot, options) for rule in allowing or [None]),
+        (_checks(change, parts, snapshot, options) for parts in mandatory),
         key=lambda verdict: len(verdict.reasons),
     )
     reasons = (
@@ -130,8 +136,7 @@ def _label_reasons(labels: Sequence[str], policy: LandPolicy) -> Iterator[Reason
 def _message_reasons(message: str | None, snapshot: Snapshot) -> Iterator[Reason]:
     for rule in snapshot.rules.message_rules:
         if message is not None and _breaks(message, rule):
-            verb = "match" if rule.operator == "regex" else rule.operator.replace("s_", " ")
-            must = f"must {'not ' if rule.negate else ''}{verb.removesuffix('s')}"
+            must = f"must {'not ' if rule.negate else ''}{_VERBS[rule.operator]}"
             yield Reason(
                 "message-rule",
                 f"A commit message on {snapshot.trunk} {must} `{rule.pattern}`.",
@@ -155,13 +160,13 @@ def _breaks(message: str, rule: MessageRule) -> bool:
 
 
 def _checks(
-    change: Change, rule: MergeRule | None, snapshot: Snapshot, options: GateOptions
+    change: Change, mandatory: Sequence[str], snapshot: Snapshot, options: GateOptions
 ) -> Verdict:
     excuses = {**dict.fromkeys(options.waived, "waived"), **options.excuses}
     demands = CheckDemands(
         by_trunk=snapshot.rules.checks,
         by_policy=snapshot.policy.required_checks,
-        by_merge_rule=rule.checks if rule else (),
+        by_merge_rule=mandatory,
         unstable=snapshot.policy.unstable_checks,
         excuses={name: why for (number, name), why in excuses.items() if number == change.number},
         ignore=options.ignore_checks,
