@@ -50,7 +50,7 @@ def dependency_reasons(
     below: Sequence[int],
     known: Mapping[int, Prerequisite],
 ) -> Iterator[Reason]:
-    """`below` land first in any case. `known` holds the stack's own changes too."""
+    """The changes `below` land first in any case."""
     for reference in references:
         if isinstance(reference, str):
             yield Reason(

@@ -6,24 +6,24 @@ for the caller to act on.
 """
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from stacktool.policy import owners
 from stacktool.policy.checks import CheckDemands, judge_checks
 from stacktool.policy.config import POLICY_PATH, LandPolicy
-from stacktool.policy.dependencies import Prerequisite, dependency_reasons
+from stacktool.policy.dependencies import dependency_reasons
 from stacktool.policy.globs import names
 from stacktool.policy.reviews import approvals, review_reasons
 from stacktool.policy.snapshot import Candidate, GateOptions, Snapshot
 from stacktool.policy.verdicts import Reason, Verdict, listing
 from stacktool.stack.changes import Change
 from stacktool.stack.commits import short
+from stacktool.stack.descriptions import differential_revision
 from stacktool.stack.pulls import MessageRule, TrunkRules
 
 __all__ = ["Candidate", "GateOptions", "Reason", "Snapshot", "Verdict", "gate"]
 
-_DIFFERENTIAL = re.compile(r"^[ \t]*Differential Revision:.*?\b(D[0-9]+)\b", re.M | re.I)
 _VERBS = {
     "starts_with": "start with",
     "ends_with": "end with",
@@ -46,25 +46,10 @@ def _bypassing(verdict: Verdict, ruled: Verdict) -> Verdict:
 
 
 def _verdicts(snapshot: Snapshot, options: GateOptions) -> dict[int, Verdict]:
-    known = dict(snapshot.prerequisites)
-    numbers = [candidate.change.number for candidate in snapshot.candidates]
-    for index, candidate in enumerate(snapshot.candidates):
-        change = candidate.change
-        needs = [n for n in candidate.depends_on if isinstance(n, int)] + numbers[:index][-1:]
-        known[change.number] = Prerequisite(bool(change.landed), change.pull.is_open, tuple(needs))
-    return {
-        numbers[index]: _verdict(candidate, numbers[:index], known, snapshot, options)
-        for index, candidate in enumerate(snapshot.candidates)
-    }
+    return {one.change.number: _verdict(one, snapshot, options) for one in snapshot.candidates}
 
 
-def _verdict(
-    candidate: Candidate,
-    below: Sequence[int],
-    known: Mapping[int, Prerequisite],
-    snapshot: Snapshot,
-    options: GateOptions,
-) -> Verdict:
+def _verdict(candidate: Candidate, snapshot: Snapshot, options: GateOptions) -> Verdict:
     change = candidate.change
     if change.landed:
         return Verdict()
@@ -84,7 +69,9 @@ def _verdict(
         *review_reasons(change.pull, found, snapshot, options),
         *owners.code_owner_reasons(candidate, found.counting, snapshot),
         *unruly,
-        *dependency_reasons(change.number, candidate.depends_on, below, known),
+        *dependency_reasons(
+            change.number, candidate.depends_on, candidate.below, snapshot.prerequisites
+        ),
         *checks.reasons,
     )
     return replace(checks, reasons=reasons, approvers=found.counting, notes=found.notes)
@@ -114,10 +101,12 @@ def _state_reasons(candidate: Candidate, snapshot: Snapshot) -> Iterator[Reason]
             f"{rebase}, resolve the conflict, and {'submit' if change.slot else 'push'} again.",
         )
     texts = [change.pull.body, change.orig.text if change.orig else ""]
-    if snapshot.policy.phabricator == "refuse" and (diff := _DIFFERENTIAL.search("\n".join(texts))):
+    if snapshot.policy.phabricator == "refuse" and (
+        name := differential_revision("\n".join(texts))
+    ):
         yield Reason(
             "phabricator",
-            f"It is an export of {diff[1]}, which lands through Phabricator.",
+            f"It is an export of {name}, which lands through Phabricator.",
             f'Land it there, or set `phabricator = "allow"` under [land] in {POLICY_PATH}.',
         )
 

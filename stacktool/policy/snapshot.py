@@ -28,6 +28,8 @@ class GateOptions:
 @dataclass(frozen=True, slots=True)
 class Candidate:
     change: Change
+    below: tuple[int, ...] = ()
+    """All the changes that it stands on."""
     paths: tuple[str, ...] = ()
     """All that the patch touches, with both sides of a rename."""
     same_patch: frozenset[str] = frozenset()
@@ -43,7 +45,6 @@ class Candidate:
 class Snapshot:
     trunk: str
     candidates: tuple[Candidate, ...]
-    """Bottom first."""
     rules: TrunkRules = field(default_factory=TrunkRules)
     permission: Permission = "write"
     policy: LandPolicy = field(default_factory=LandPolicy)

@@ -283,6 +283,7 @@ def test_a_prerequisite_blocks_until_it_has_landed(known, said):
 
 
 def test_depending_on_a_change_below_is_fine_and_on_one_above_is_a_cycle():
-    stack = (candidate(1), candidate(2, depends_on=(1, 3)), candidate(3))
-    verdicts = gate(Snapshot("main", stack), GateOptions())
-    assert [kinds(verdict) for verdict in verdicts.values()] == [[], ["dependency-cycle"], []]
+    known = {1: Prerequisite(), 3: Prerequisite(needs=(2,))}
+    middle = candidate(2, below=(1,), depends_on=(1, 3))
+    [verdict] = gate(Snapshot("main", (middle,), prerequisites=known), GateOptions()).values()
+    assert [reason.text for reason in verdict.reasons] == ["It depends on itself: #2 → #3 → #2."]

@@ -1,0 +1,173 @@
+"""Gathers what the gate needs to know, and asks it.
+
+Every file comes from git at one trunk commit, so no change can rewrite the rules that judge it.
+The forge is asked again only for teams and prerequisites that a change really involves.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+
+from stacktool.errors import Refused
+from stacktool.forge.protocol import Query
+from stacktool.git.objects import Conflict
+from stacktool.git.runner import GitFailed
+from stacktool.policy import owners
+from stacktool.policy.codeowners import CODEOWNERS_PATHS, CodeOwners
+from stacktool.policy.config import POLICY_PATH, Policy, parse_policy
+from stacktool.policy.dependencies import Prerequisite, Reference, depends_on
+from stacktool.policy.files import file_text
+from stacktool.policy.gate import Candidate, GateOptions, Snapshot, Verdict, gate
+from stacktool.policy.merge_rules import MERGE_RULES_PATH, parse_merge_rules
+from stacktool.policy.reviews import opinions
+from stacktool.stack.changes import Change
+from stacktool.stack.pulls import PullRequest
+from stacktool.workflows.context import Context
+from stacktool.workflows.landed import find_landed
+from stacktool.workflows.remote_stack import RemoteStack, read_remote_stack
+
+
+def read_policy(context: Context, trunk_tip: str) -> Policy:
+    return parse_policy(read_file(context, trunk_tip, POLICY_PATH))
+
+
+def read_code_owners(context: Context, trunk_tip: str) -> CodeOwners | None:
+    for path in CODEOWNERS_PATHS:
+        if (text := read_file(context, trunk_tip, path)) is not None:
+            return CodeOwners(text, path)
+    return None
+
+
+def read_file(context: Context, commit: str, path: str) -> str | None:
+    data = context.repo.objects.file(commit, path)
+    return None if data is None else file_text(data)
+
+
+def judge(
+    context: Context, stack: RemoteStack, changes: Sequence[Change], options: GateOptions
+) -> dict[int, Verdict]:
+    """The verdict on each of `changes`, from a stack that was read with `verdicts`."""
+    project = stack.view.project
+    if options.admin and project.permission != "admin":
+        raise Refused(
+            f"--admin is for admins, and {stack.view.viewer} is not one of {project.name}",
+            hint="Leave it out, or ask an admin to land this.",
+        )
+    return gate(read_snapshot(context, stack, changes), options)
+
+
+def read_snapshot(context: Context, stack: RemoteStack, changes: Sequence[Change]) -> Snapshot:
+    tip, rules = stack.trunk_tip, stack.view.rules
+    policy = read_policy(context, tip).land
+    merge_rules = parse_merge_rules(read_file(context, tip, MERGE_RULES_PATH) or "")
+    wants_owners = policy.code_owners or rules.code_owners
+    code_owners = read_code_owners(context, tip) if wants_owners else None
+    candidates = tuple(
+        _candidate(context, stack, change, with_paths=bool(code_owners or merge_rules))
+        for change in changes
+    )
+    snapshot = Snapshot(
+        trunk=stack.trunk,
+        candidates=candidates,
+        rules=rules,
+        permission=stack.view.project.permission,
+        policy=policy,
+        code_owners=code_owners,
+        merge_rules=merge_rules,
+        prerequisites=_prerequisites(
+            context, stack, (reference for one in candidates for reference in one.depends_on)
+        ),
+    )
+    names = sorted(owners.lookups(snapshot))
+    return replace(snapshot, members={name: _members(context, name) for name in names})
+
+
+def _candidate(
+    context: Context, stack: RemoteStack, change: Change, *, with_paths: bool
+) -> Candidate:
+    if change.landed or not change.pull.is_open:
+        return Candidate(change)
+    objects = context.repo.objects
+    lower = _lower(stack.known, change)
+    onto: str | Conflict = objects.tree(stack.trunk_tip)
+    for step in lower:
+        onto = onto if step.landed else _apply(context, step, onto)
+    result = _apply(context, change, onto)
+    paths = objects.changed_paths(*change.patch) if with_paths else []
+    if with_paths and isinstance(onto, str) and isinstance(result, str):
+        # A file that trunk has renamed since takes the patch with it, perhaps to other owners.
+        paths += objects.changed_paths(onto, result)
+    reviewed = {review.commit for review in opinions(change.pull, "approved")} - {change.head}
+    return Candidate(
+        change=change,
+        below=tuple(step.number for step in lower),
+        paths=tuple(dict.fromkeys(paths)),
+        same_patch=frozenset(sha for sha in reviewed if sha and _is_same(context, change, sha)),
+        conflicts=result.paths if isinstance(result, Conflict) and result is not onto else (),
+        depends_on=_references(context, stack, change.pull),
+    )
+
+
+def _lower(known: Mapping[int, Change], change: Change) -> list[Change]:
+    """The changes below, bottom first."""
+    found = {change.number: change}
+    while change.below in known and change.below not in found:
+        change = found[change.below] = known[change.below]
+    return list(found.values())[:0:-1]
+
+
+def _apply(context: Context, change: Change, onto: str | Conflict) -> str | Conflict:
+    objects = context.repo.objects
+    if isinstance(onto, Conflict):
+        return onto
+    return objects.merge(objects.tree(change.base), onto, objects.tree(change.head))
+
+
+def _is_same(context: Context, change: Change, reviewed: str) -> bool:
+    """Whether the patch that was approved is the head's. What cannot be shown to be is not."""
+    # Outside a slot a record is only its author's claim, and that may be anybody.
+    recorded = {revision.sha: revision.base for revision in change.revisions if change.slot}
+    base = recorded.get(reviewed)
+    if base is None:
+        try:
+            context.transport.fetch([reviewed])
+        except GitFailed:
+            return False
+        base = context.repo.history.merge_base(reviewed, change.base)
+    return base is not None and context.repo.objects.same_patch((base, reviewed), change.patch)
+
+
+def _members(context: Context, name: str) -> frozenset[str] | None:
+    if "/" in name:
+        return context.forge.team_members(name)
+    login = context.forge.login_for_email(name)
+    return frozenset([login] if login else [])
+
+
+def _references(context: Context, stack: RemoteStack, pull: PullRequest) -> tuple[Reference, ...]:
+    return depends_on(pull.body, stack.view.project.name, context.number_of(stack.view))
+
+
+def _prerequisites(
+    context: Context, stack: RemoteStack, references: Iterable[Reference]
+) -> dict[int, Prerequisite]:
+    """Those named, and all that the ones still open are waiting for in turn."""
+    found: dict[int, Prerequisite] = {}
+    known = dict(stack.known)
+    wanted = {reference for reference in references if isinstance(reference, int)}
+    asked: set[int] = set()
+    while wanted:
+        asked |= wanted
+        if outside := wanted - known.keys():
+            view = context.forge.read(Query(trunk=stack.trunk, pulls=frozenset(outside)))
+            pulls = view.pulls.values()
+            landed = find_landed(context, view, pulls, trunk_tip=stack.trunk_tip, since=None)
+            for pull in pulls:
+                found[pull.number] = Prerequisite(pull.number in landed, pull.is_open)
+                if pull.is_open and pull.number not in landed.keys() | known.keys():
+                    known = {**read_remote_stack(context, pull.number).known, **known}
+        for change in (known[number] for number in wanted & known.keys()):
+            needs = (change.below, *_references(context, stack, change.pull))
+            numbers = () if change.landed else tuple(n for n in needs if isinstance(n, int))
+            found[change.number] = Prerequisite(bool(change.landed), change.pull.is_open, numbers)
+        wanted = {number for one in found.values() for number in one.needs} - asked
+    return found
