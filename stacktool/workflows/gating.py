@@ -110,8 +110,8 @@ def _candidate(
 def _lower(known: Mapping[int, Change], change: Change) -> list[Change]:
     """The changes below, bottom first."""
     found = {change.number: change}
-    while change.below in known and change.below not in found:
-        change = found[change.below] = known[change.below]
+    while (below := change.below) and below in known and below not in found:
+        change = found[below] = known[below]
     return list(found.values())[:0:-1]
 
 
