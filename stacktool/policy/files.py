@@ -15,8 +15,9 @@ def file_text(data: bytes) -> str:
 
 
 def tidy(text: str) -> str:
-    """Drop the byte order mark, and end every line with LF."""
-    return re.sub(r"\r+\n?", "\n", file_text(encode(text)).removeprefix("\ufeff"))
+    """Undo what editors and web pages add: a byte order mark, CRs and no-break spaces."""
+    text = file_text(encode(text)).removeprefix("\ufeff").replace("\u00a0", " ")
+    return re.sub(r"\r+\n?", "\n", text)
 
 
 def broken(path: str, line: int | None, problem: str) -> UsageError:

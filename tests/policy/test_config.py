@@ -33,10 +33,11 @@ def test_zero_approvals_differs_from_unset():
         CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
         CLEAN.replace(" = ", "\t=\t"),
+        CLEAN.replace(" ", "\u00a0"),
         decode(CLEAN.encode("utf-16")),
         decode(CLEAN.encode("latin-1")),
     ],
-    ids=["clean", "bom", "crlf", "cr", "tabs", "utf-16", "latin-1"],
+    ids=["clean", "bom", "crlf", "cr", "tabs", "nbsp", "utf-16", "latin-1"],
 )
 def test_it_means_the_same_however_it_was_saved(text):
     policy = parse_policy(text)
