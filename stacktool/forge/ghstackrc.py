@@ -1,0 +1,51 @@
+"""The settings of a user who comes from ghstack.
+
+ghstack also looks for its file in the working directory and above. stacktool does not: a
+repository could then name the proxy through which the token travels.
+"""
+
+import codecs
+import configparser
+import os
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+
+from stacktool.errors import UsageError
+
+
+@dataclass(frozen=True, slots=True)
+class Ghstackrc:
+    github_url: str = "github.com"
+    github_oauth: str | None = field(default=None, repr=False)
+    remote_name: str | None = None
+    proxy: str | None = field(default=None, repr=False)
+    reviewer: str | None = None
+    """Separated by commas, as is `label`."""
+    label: str | None = None
+
+
+def ghstackrc_path() -> Path:
+    return Path(os.environ.get("GHSTACKRC_PATH") or "~/.ghstackrc").expanduser()
+
+
+def read_ghstackrc() -> Ghstackrc:
+    """The user's file, or the defaults if there is none."""
+    try:
+        path = ghstackrc_path()
+        raw = path.read_bytes()
+    except (OSError, RuntimeError):
+        return Ghstackrc()
+    is_wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    text = raw.decode("utf-16" if is_wide else "utf-8-sig", errors="replace")
+    parser = configparser.ConfigParser(interpolation=None, strict=False)
+    try:
+        parser.read_file(line.decode() for line in text.encode().splitlines())
+    except configparser.Error:
+        # The parser's message quotes the line, which may be the token.
+        raise UsageError(
+            f"{path} is not a valid settings file",
+            hint="It needs a `[ghstack]` line, then `key = value` lines. Mend it or remove it.",
+        ) from None
+    values = {key.name: parser.get("ghstack", key.name, fallback="") for key in fields(Ghstackrc)}
+    # ghstack's own parser needs a percent sign doubled.
+    return Ghstackrc(**{key: value.replace("%%", "%") for key, value in values.items() if value})

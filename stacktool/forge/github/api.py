@@ -1,0 +1,153 @@
+"""GitHub's two APIs, one try at a time.
+
+What holds for every request is settled here: limits and faults become a `Setback`, and a bad token
+or a server that is no GitHub becomes an error. The rest is left to the caller, who knows whether a
+refusal means "already done".
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeVar
+from urllib.parse import quote
+
+import msgspec
+
+from stacktool.errors import StacktoolError, UsageError
+from stacktool.forge.github import failures
+from stacktool.forge.github.documents import Document
+from stacktool.forge.github.failures import Problem
+from stacktool.forge.http import Response, Transport
+from stacktool.forge.pacing import Pacer, Setback
+from stacktool.forge.remote import OTHER_REMOTE_HINT, Remote
+from stacktool.forge.tokens import Token, login_hint
+from stacktool.progress import Progress
+
+T = TypeVar("T")
+
+_HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    """A GraphQL reply, which can hold data and errors at once."""
+
+    data: Mapping[str, Any]
+    problems: Sequence[Problem]
+    setback: Setback | None
+    headers: Mapping[str, str]
+
+
+class _Envelope(msgspec.Struct):
+    data: dict[str, Any] | None = None
+    errors: list[Problem] | None = None
+
+
+def segment(text: str) -> str:
+    """Text as one step of a URL's path, even if it is `..`."""
+    quoted = quote(text, safe="", errors="replace")
+    return quoted if quoted.strip(".") else quoted.replace(".", "%2E")
+
+
+class Api:
+    def __init__(self, remote: Remote, token: Callable[[], Token], progress: Progress) -> None:
+        self.remote = remote
+        self.pacer = Pacer(progress)
+        self._transport = Transport(remote.api_url, token, progress, _HEADERS)
+
+    def graphql(self, document: Document) -> Answer:
+        body = {"query": document.text, "variables": document.variables}
+        response = self._send("POST", self.remote.graphql_url, body, document.name)
+        if response.status == 403:
+            raise self.error(response, f"use {self.remote.full_name}")
+        if response.status != 200:
+            raise self._not_github(f"It answered {response.status}.", *failures.words_of(response))
+        envelope = self.decode(response, _Envelope)
+        problems = envelope.errors or []
+        if envelope.data is None and not problems:
+            raise self._not_github("Its reply is not GraphQL.")
+        setback = failures.graphql_setback(problems, response.headers)
+        return Answer(envelope.data or {}, problems, setback, response.headers)
+
+    def rest(self, method: str, path: str, body: object = None) -> Response:
+        return self._send(method, self.remote.api_url + path, body)
+
+    def call(self, method: str, path: str, body: object = None) -> Response:
+        """A REST request that is safe to repeat, tried until GitHub gives a real answer."""
+        return self.pacer.retry(partial(self.rest, method, path, body))
+
+    def items(self, first: Response, item: type[T], action: str) -> list[T]:
+        """Everything in a REST list, from its first page on."""
+        found: list[T] = []
+        page = first
+        while True:
+            found += self.expect(page, list[item], action)  # type: ignore[valid-type]
+            if page.next_page is None:
+                return found
+            page = self.pacer.retry(partial(self._send, "GET", page.next_page))
+
+    def expect(self, response: Response, shape: type[T], action: str) -> T:
+        if response.status >= 300:
+            raise self.error(response, action)
+        return self.decode(response, shape)
+
+    def decode(self, response: Response, shape: type[T]) -> T:
+        try:
+            return msgspec.json.decode(response.body, type=shape)
+        except msgspec.ValidationError as error:
+            raise self._not_github(str(error)) from None
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            raise self._not_github("Its reply is not JSON.") from None
+
+    def convert(self, value: object, shape: type[T]) -> T:
+        try:
+            return msgspec.convert(value, shape)
+        except msgspec.ValidationError as error:
+            raise self._not_github(str(error)) from None
+
+    def error(self, response: Response, action: str) -> StacktoolError:
+        """The error for a REST reply that is neither a success nor a setback."""
+        said = failures.words_of(response) or [f"HTTP {response.status}"]
+        if response.status == 403:
+            return failures.denial(action, said, self.token_source)
+        return failures.refusal(action, said)
+
+    def graphql_error(self, problems: Sequence[Problem], action: str) -> StacktoolError:
+        said = list(dict.fromkeys(problem.message for problem in problems))
+        if any(problem.is_denial for problem in problems):
+            return failures.denial(action, said, self.token_source)
+        if any("doesn't exist on type" in text for text in said):
+            return self._not_github(*said[:3])
+        return failures.refusal(action, said)
+
+    @property
+    def token_source(self) -> str:
+        return self._transport.token().source
+
+    def close(self) -> None:
+        self._transport.close()
+
+    def _send(self, method: str, url: str, body: object = None, label: str = "") -> Response:
+        response = self._transport.send(method, url, body, label=label)
+        if "x-gitlab-meta" in response.headers:
+            raise self._not_github("It is GitLab.")
+        if response.status == 401:
+            raise UsageError(
+                f"{self.remote.authority} does not accept the token from {self.token_source}",
+                details=failures.words_of(response),
+                hint=f"Replace or remove that token. {login_hint(self.remote)}",
+            )
+        if setback := failures.http_setback(response):
+            raise setback
+        is_json = "json" in response.headers.get("content-type", "")
+        if response.status == 200 and is_json and not response.body.rstrip().endswith((b"}", b"]")):
+            raise Setback("GitHub's reply was cut short")
+        return response
+
+    def _not_github(self, *details: str) -> UsageError:
+        return UsageError(
+            f"{self.remote.authority} does not answer like a GitHub that stacktool supports",
+            details=details,
+            hint="If its API is elsewhere, run `git config stacktool.apiUrl URL`. "
+            + OTHER_REMOTE_HINT,
+        )

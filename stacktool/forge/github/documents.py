@@ -1,0 +1,164 @@
+"""The GraphQL that stacktool sends.
+
+A document is put together from fields, so that one request can ask for a whole stack and a request
+that proves too big can be halved. Only constants and counters become part of its text: whatever a
+user wrote travels as a variable.
+"""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+Variables = Mapping[str, tuple[str, Any]]
+"""The GraphQL type and the value of each variable."""
+
+PAGE = "pageInfo { hasNextPage endCursor }"
+
+OPTIONAL = {
+    # A classic token without the scope read:org fails the whole query over this.
+    "combinedSlug": "... on Team { combinedSlug }",
+    # Older Enterprise servers lack this.
+    "allowedMergeMethods": "allowedMergeMethods",
+}
+"""What to leave out of every document once an error has named that field."""
+
+_FRAGMENTS = {
+    "Tip": "Ref { target { oid } }",
+    "Pull": """PullRequest {
+        id number url state title body isDraft isInMergeQueue
+        author { __typename login }
+        baseRefName headRefName headRefOid isCrossRepository
+        headRepository { nameWithOwner }
+        baseRef { ...Tip } headRef { ...Tip }
+        mergeCommit { oid }
+        labels(first: 30) { ...Labels }
+        reviewRequests(first: 30) { ...ReviewRequests }
+    }""",
+    "Verdicts": """PullRequest {
+        latestOpinionatedReviews(first: 100) { ...Reviews }
+        reviewThreads(first: 100) { ...Threads }
+        statusCheckRollup { commit { oid } contexts(first: 100) { ...Checks } }
+    }""",
+    "Pulls": "PullRequestConnection { PAGE nodes { ...Pull } }",
+    "Labels": "LabelConnection { PAGE nodes { name } }",
+    "ReviewRequests": """ReviewRequestConnection { PAGE nodes { requestedReviewer {
+        __typename ... on User { login } ... on Bot { login } ... on Team { combinedSlug }
+    } } }""",
+    "Reviews": """PullRequestReviewConnection { PAGE nodes {
+        state authorCanPushToRepository author { __typename login } commit { oid }
+    } }""",
+    "Threads": "PullRequestReviewThreadConnection { PAGE nodes { isResolved } }",
+    "Checks": """StatusCheckRollupContextConnection { PAGE nodes {
+        __typename
+        ... on StatusContext { context state createdAt targetUrl description }
+        ... on CheckRun {
+            databaseId name status conclusion startedAt detailsUrl title
+            checkSuite { app { databaseId } workflowRun { databaseId event workflow { name } } }
+        }
+    } }""",
+    "Branches": """RefConnection { PAGE nodes {
+        prefix name target { oid ... on Commit { authoredDate } }
+    } }""",
+    "File": "TreeEntry { object { ... on Blob { oid text isTruncated } } }",
+    "Protection": """Ref {
+        rules(first: 100) { ...Rules }
+        refUpdateRule {
+            requiredApprovingReviewCount requiredStatusCheckContexts requiresCodeOwnerReviews
+            requiresConversationResolution requiresLinearHistory requiresSignatures viewerCanPush
+        }
+        branchProtectionRule {
+            requiresApprovingReviews requiredApprovingReviewCount requiresCodeOwnerReviews
+            dismissesStaleReviews requireLastPushApproval requiresConversationResolution
+            requiresStatusChecks requiresStrictStatusChecks
+            requiredStatusChecks { context app { databaseId } }
+            requiresCommitSignatures requiresLinearHistory lockBranch
+        }
+    }""",
+    "Rules": """RepositoryRuleConnection { PAGE nodes { type parameters {
+        ... on PullRequestParameters {
+            requiredApprovingReviewCount requireCodeOwnerReview dismissStaleReviewsOnPush
+            requireLastPushApproval requiredReviewThreadResolution allowedMergeMethods
+        }
+        ... on RequiredStatusChecksParameters {
+            strictRequiredStatusChecksPolicy requiredStatusChecks { context integrationId }
+        }
+        ... on CommitMessagePatternParameters { operator pattern negate }
+    } } }""",
+}
+
+_PAYLOADS = {"createPullRequest": "pullRequest { ...Pull }"}
+
+
+@dataclass(frozen=True, slots=True)
+class Field:
+    """One field of the repository, or one mutation. Its variables are its own."""
+
+    text: str
+    variables: Variables = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Document:
+    name: str
+    text: str
+    variables: Mapping[str, Any]
+
+
+def alias(index: int) -> str:
+    """The key under which the reply holds the field at that position."""
+    return f"f{index}"
+
+
+def query(owner: str, name: str, fields: Sequence[Field], without: Collection[str]) -> Document:
+    selections, variables = _join(fields)
+    body = f"""
+        viewer {{ login }}
+        repository(owner: $owner, name: $name) {{
+            id nameWithOwner url viewerPermission isArchived deleteBranchOnMerge
+            squashMergeAllowed mergeCommitAllowed rebaseMergeAllowed
+            defaultBranchRef {{ name }}
+            {selections}
+        }}"""
+    variables = {"owner": ("String!", owner), "name": ("String!", name), **variables}
+    return _document("query", "Read", body, variables, without)
+
+
+def mutation(name: str, fields: Sequence[Field], without: Collection[str] = ()) -> Document:
+    return _document("mutation", name, *_join(fields), without)
+
+
+def write(name: str, **values: object) -> Field:
+    """One mutation. A value of None is left out."""
+    given = {key: value for key, value in values.items() if value is not None}
+    return Field(
+        f"{name}(input: $input) {{ {_PAYLOADS.get(name, 'clientMutationId')} }}",
+        {"input": (f"{name[0].upper()}{name[1:]}Input!", given)},
+    )
+
+
+def _join(fields: Sequence[Field]) -> tuple[str, Variables]:
+    texts = []
+    variables: dict[str, tuple[str, Any]] = {}
+    for index, one in enumerate(fields):
+        key = alias(index)
+        texts.append(f"{key}: " + one.text.replace("$", f"${key}_"))
+        variables |= {f"{key}_{name}": typed for name, typed in one.variables.items()}
+    return " ".join(texts), variables
+
+
+def _document(
+    kind: str, name: str, body: str, variables: Variables, without: Collection[str]
+) -> Document:
+    declared = ", ".join(f"${key}: {typed[0]}" for key, typed in variables.items())
+    parts = [f"{kind} {name}({declared}) {{ {body} }}"]
+    used: set[str] = set()
+    # GitHub rejects a fragment that is not used. The list grows while it is walked.
+    for part in parts:
+        for fragment in sorted(set(re.findall(r"\.\.\.(\w+)", part)) - used):
+            used.add(fragment)
+            parts.append(f"fragment {fragment} on {_FRAGMENTS[fragment]}".replace("PAGE", PAGE))
+    text = " ".join(" ".join(parts).split())
+    for lacking in without:
+        text = text.replace(OPTIONAL[lacking], "")
+    return Document(name, text, {key: typed[1] for key, typed in variables.items()})

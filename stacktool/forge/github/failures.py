@@ -1,0 +1,122 @@
+"""GitHub's many ways of saying no, sorted into: try again, ask for less, or stop.
+
+Messages are matched by substring, because their wording drifts. Only untyped errors are searched
+for single words such as "timeout", since a typed one can quote a branch of that name.
+"""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+
+import msgspec
+
+from stacktool import clock
+from stacktool.errors import Refused, StacktoolError, UsageError
+from stacktool.forge.http import Response
+from stacktool.forge.pacing import Limited, Setback
+
+_SECONDARY = re.compile(r"secondary rate limit|abuse detection|submitted too quickly", re.I)
+_TIMEOUT = re.compile(r"timeout|timed out|in time|something went wrong", re.I)
+_LIMIT_TYPES = frozenset({"RATE_LIMITED", "RATE_LIMIT"})
+_SIZE_TYPES = frozenset({"RESOURCE_LIMITS_EXCEEDED", "MAX_NODE_LIMIT_EXCEEDED"})
+_FAULT_TYPES = frozenset({"SERVICE_UNAVAILABLE", "INTERNAL"})
+_ACCESS_TYPES = frozenset({"FORBIDDEN", "INSUFFICIENT_SCOPES"})
+
+
+class Overloaded(Setback):
+    """GitHub ran out of time or resources. A smaller request may fit."""
+
+
+class TooBig(Overloaded):
+    """GitHub said that the size was at fault, so there is no need to wait."""
+
+
+class Problem(msgspec.Struct, frozen=True):
+    """An entry of `errors`, in either API."""
+
+    message: str = ""
+    type: str | None = None
+    path: tuple[str | int, ...] | None = None
+
+    @property
+    def is_denial(self) -> bool:
+        return self.type in _ACCESS_TYPES
+
+
+class _Complaint(msgspec.Struct):
+    message: str = ""
+    errors: list[Problem | str] | str = []
+
+
+def words_of(response: Response) -> list[str]:
+    """What GitHub said in a reply that is not a success."""
+    try:
+        complaint = msgspec.json.decode(response.body, type=_Complaint)
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        return []
+    errors = [complaint.errors] if isinstance(complaint.errors, str) else complaint.errors
+    said = [error if isinstance(error, str) else error.message for error in errors]
+    return [text for text in (complaint.message, *said) if text]
+
+
+def http_setback(response: Response) -> Setback | None:
+    status, headers = response.status, response.headers
+    if status in (403, 422, 429):
+        said = " ".join(words_of(response))
+        told = "retry-after" in headers or "rate limit" in said.lower()
+        if status == 429 or _SECONDARY.search(said) or (status == 403 and told):
+            return _limited(said, headers)
+        if status == 403 and not said and headers.get("x-ratelimit-remaining") == "0":
+            return _limited(said, headers)
+    if status == 503 and "retry-after" in headers:
+        return Limited("GitHub is unavailable", _seconds_to_wait(headers))
+    if status in (502, 504):
+        return Overloaded(f"GitHub answered {status}")
+    return Setback(f"GitHub answered {status}") if status >= 500 or status == 408 else None
+
+
+def graphql_setback(problems: Sequence[Problem], headers: Mapping[str, str]) -> Setback | None:
+    """The gravest reason among these to try again, if there is one."""
+    untyped = " ".join(problem.message for problem in problems if problem.type is None)
+    types = {problem.type for problem in problems}
+    said = " ".join(problem.message for problem in problems)
+    if types & _LIMIT_TYPES or _SECONDARY.search(said) or "rate limit" in untyped.lower():
+        return _limited(said, headers)
+    if types & _SIZE_TYPES:
+        return TooBig("GitHub found the request too big")
+    if types & _FAULT_TYPES or _TIMEOUT.search(untyped):
+        return Overloaded("GitHub did not finish the request")
+    return None
+
+
+def denial(action: str, said: Iterable[str], source: str) -> UsageError:
+    return UsageError(
+        f"the token from {source} may not {action}",
+        details=said,
+        hint="Use a token with write access to this repository's contents and pull requests, "
+        "and read access to its checks. `stacktool doctor` shows what is missing.",
+    )
+
+
+def refusal(action: str, said: Iterable[str]) -> StacktoolError:
+    return Refused(
+        f"GitHub would not {action}",
+        details=said,
+        hint="Put that right, and run the same command again.",
+    )
+
+
+def _limited(said: str, headers: Mapping[str, str]) -> Limited:
+    if _SECONDARY.search(said):
+        return Limited("GitHub asks to slow down", _seconds_to_wait(headers))
+    return Limited("GitHub's rate limit is used up", _seconds_to_wait(headers))
+
+
+def _seconds_to_wait(headers: Mapping[str, str]) -> float | None:
+    if (after := headers.get("retry-after", "")).isdecimal():
+        return max(int(after), 1)
+    reset = headers.get("x-ratelimit-reset", "")
+    if headers.get("x-ratelimit-remaining") == "0" and reset.isdecimal():
+        seconds = int(reset) + 1 - clock.now()
+        # A reset in the past means that the two clocks disagree.
+        return seconds if seconds > 0 else None
+    return None

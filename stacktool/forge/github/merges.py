@@ -1,0 +1,106 @@
+"""Ending a pull request: merging, queueing, closing.
+
+GitHub's refusals do not tell "no" from "already done", and a lost reply tells nothing. So whenever
+a request does not plainly succeed, the pull request is read, and its state decides.
+"""
+
+from collections.abc import Sequence
+
+import msgspec
+
+from stacktool.forge.github import documents
+from stacktool.forge.github.failures import Problem, words_of
+from stacktool.forge.github.reader import Reader
+from stacktool.forge.github.reads import read_pull
+from stacktool.forge.github.replies import Pull
+from stacktool.forge.pacing import Setback
+from stacktool.forge.protocol import BaseMoved, HeadMoved, MergeRefused
+from stacktool.stack.pulls import MergeStyle, PullRequest
+
+
+class _Merge(msgspec.Struct):
+    sha: str
+
+
+def merge_pull(
+    reader: Reader, pull: PullRequest, *, head: str, style: MergeStyle, title: str, body: str
+) -> str:
+    api, path = reader.api, f"/repos/{reader.name}/pulls/{pull.number}/merge"
+    request = {"sha": head, "merge_method": style, "commit_title": title, "commit_message": body}
+    tried = False
+
+    def attempt() -> str:
+        nonlocal tried
+        if tried and (commit := _merge_commit(read_pull(reader, pull.number))):
+            return commit
+        tried = True
+        response = api.rest("PUT", path, request)
+        if response.status == 200:
+            return api.decode(response, _Merge).sha
+        now = read_pull(reader, pull.number)
+        if commit := _merge_commit(now):
+            return commit
+        raise _refusal(pull, now, head, words_of(response), "merge")
+
+    return api.pacer.retry(attempt)
+
+
+def enqueue_pull(reader: Reader, pull: PullRequest, *, head: str) -> None:
+    enqueue = documents.write("enqueuePullRequest", pullRequestId=pull.id, expectedHeadOid=head)
+
+    def attempt() -> None:
+        if problems := _mutate(reader, "Enqueue", enqueue):
+            now = read_pull(reader, pull.number)
+            if now and (_merge_commit(now) or (now.is_in_merge_queue and now.head_ref_oid == head)):
+                return
+            raise _refusal(pull, now, head, [problem.message for problem in problems], "queue")
+
+    reader.api.pacer.retry(attempt)
+
+
+def close_pull(reader: Reader, pull: PullRequest) -> None:
+    close = documents.write("closePullRequest", pullRequestId=pull.id)
+    if problems := reader.api.pacer.retry(lambda: _mutate(reader, "Close", close)):
+        now = read_pull(reader, pull.number)
+        if now is None or now.state == "OPEN":
+            raise reader.api.graphql_error(problems, f"close #{pull.number}")
+
+
+def _mutate(reader: Reader, name: str, field: documents.Field) -> Sequence[Problem]:
+    answer = reader.api.graphql(documents.mutation(name, [field]))
+    if answer.setback:
+        raise answer.setback
+    return answer.problems
+
+
+def _merge_commit(now: Pull | None) -> str | None:
+    if now is None or now.state != "MERGED":
+        return None
+    return now.merge_commit.oid if now.merge_commit else now.head_ref_oid
+
+
+def _refusal(
+    pull: PullRequest, now: Pull | None, head: str, said: Sequence[str], verb: str
+) -> Exception:
+    label, words = f"#{pull.number}", " ".join(said).lower()
+    if now and now.state == "OPEN":
+        tip = now.head_ref.target.oid if now.head_ref and now.head_ref.target else now.head_ref_oid
+        if tip != head:
+            return HeadMoved(
+                f"{label} has a new head, {tip[:7]}, since it was checked",
+                hint="Review what was pushed, then run the same command again.",
+            )
+        # GitHub also says this while it still digests the push of that very head.
+        if now.head_ref_oid != head or "head branch was modified" in words:
+            return Setback(f"GitHub does not show the new head of {label} yet")
+    if "base branch was modified" in words:
+        return BaseMoved(
+            f"{pull.base} moved while {label} was being merged", hint="Run the same command again."
+        )
+    if "already in progress" in words:
+        return Setback(f"GitHub is still merging {label}")
+    return MergeRefused(
+        f"GitHub would not {verb} {label}",
+        details=said,
+        hint=f"See {pull.url} for what it waits on, then run the same command again.",
+    )

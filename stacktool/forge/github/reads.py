@@ -1,0 +1,151 @@
+"""Answering a `Query`: its questions go out together, and their answers are gathered here."""
+
+import base64
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+import msgspec
+
+from stacktool.forge.github import people, questions, replies
+from stacktool.forge.github.reader import Question, Reader
+from stacktool.forge.github.replies import Pull, Ref
+from stacktool.forge.github.rules import Protection
+from stacktool.forge.protocol import ListedBranch, Query, View
+from stacktool.stack.pulls import PullRequest, can_write
+
+_DEFAULT_TEMPLATE = re.compile(r"(.*/)?pull_request_template(\.\w+)?", re.IGNORECASE)
+
+
+class _RawBlob(msgspec.Struct):
+    content: str
+
+
+def read(reader: Reader, query: Query) -> View:
+    gathering = _Gathering(reader, query)
+    reader.ask(gathering.agenda())
+    return gathering.view()
+
+
+def read_pull(reader: Reader, number: int) -> Pull | None:
+    found: list[Pull] = []
+    reader.ask(questions.pull(number, found.append))
+    return found[0] if found else None
+
+
+class _Gathering:
+    def __init__(self, reader: Reader, query: Query) -> None:
+        self._reader = reader
+        self._query = query
+        self._paths = sorted(query.files)
+        self._named: dict[int, Pull] = {}
+        self._related: dict[int, Pull] = {}
+        self._tips: dict[str, str] = {}
+        self._listed: dict[str, ListedBranch] = {}
+        self._trunk_tip: str | None = None
+        self._blobs: dict[str, replies.Blob] = {}
+        self._template: str | None = None
+        self._protection = Protection()
+        self._has_queue = False
+        self._newest_pull = 0
+
+    def agenda(self) -> Iterator[Question]:
+        query = self._query
+        yield questions.trunk(query.trunk, self._paths, self._keep_trunk)
+        yield questions.newest_number(self._keep_newest)
+        if query.template:
+            yield questions.templates(self._keep_template)
+        if query.verdicts:
+            yield questions.protection(query.trunk, self._keep_protection)
+            yield questions.merge_queue(query.trunk, self._keep_queue)
+        if query.prefix is not None:
+            yield questions.branches(query.prefix, self._keep_listed)
+        for number in sorted(query.pulls):
+            yield from questions.pull(number, self._keep_named, verdicts=query.verdicts)
+        for name in sorted(query.branches):
+            yield questions.branch(name, partial(self._keep_tip, name))
+        for name in sorted(query.heads):
+            yield questions.newest_from(name, self._keep_related)
+        for name in sorted(query.bases):
+            yield questions.open_onto(name, self._keep_related)
+
+    def view(self) -> View:
+        identity = self._reader.identity
+        project = identity.repository.value(self._newest_pull)
+        found = self._related | self._named
+        for pull in found.values():
+            self._keep_tip(pull.base_ref_name, pull.base_ref)
+            if not pull.is_cross_repository:
+                self._keep_tip(pull.head_ref_name, pull.head_ref)
+        return View(
+            viewer=identity.viewer.name,
+            project=project,
+            trunk=self._query.trunk or project.default_branch,
+            trunk_tip=self._trunk_tip,
+            pulls={number: self._value(found[number]) for number in sorted(found)},
+            branches=self._tips,
+            listed=self._listed,
+            files={path: self._text(path, blob) for path, blob in self._blobs.items()},
+            template=self._template,
+            rules=self._protection.value(self._has_queue),
+        )
+
+    def _value(self, found: Pull) -> PullRequest:
+        pull = found.value()
+        # Opening a pull request from a branch of the repository itself takes no further proof.
+        if pull.fork and self._query.verdicts and pull.number in self._named:
+            permission = people.permission(self._reader, pull.author, unknown="none")
+            return replace(pull, author_can_write=can_write(permission))
+        return pull
+
+    def _text(self, path: str, blob: replies.Blob) -> str:
+        if blob.text is not None and not blob.is_truncated:
+            return blob.text
+        api = self._reader.api
+        response = api.call("GET", f"/repos/{self._reader.name}/git/blobs/{blob.oid}")
+        raw = api.expect(response, _RawBlob, f"read {path}")
+        return base64.b64decode(raw.content).decode(errors="replace")
+
+    def _keep_trunk(self, trunk: questions.Trunk) -> None:
+        self._trunk_tip = trunk.target["oid"]
+        for index, path in enumerate(self._paths):
+            file = self._reader.api.convert(trunk.target.get(f"p{index}") or {}, replies.File)
+            if file.object and file.object.oid:
+                self._blobs[path] = file.object
+
+    def _keep_newest(self, page: replies.Page[replies.Numbered]) -> None:
+        self._newest_pull = max((pull.number for pull in page.items), default=0)
+
+    def _keep_template(self, templates: list[replies.Template]) -> None:
+        # The others, from a folder of templates, apply only when an author picks one.
+        bodies = (one.body for one in templates if _DEFAULT_TEMPLATE.fullmatch(one.filename or ""))
+        if body := next(bodies, None):
+            self._template = replies.with_lf(body).removeprefix("\ufeff")
+
+    def _keep_protection(self, protection: Protection) -> None:
+        self._protection = protection
+
+    def _keep_queue(self, _: object) -> None:
+        self._has_queue = True
+
+    def _keep_named(self, pull: Pull) -> None:
+        self._named[pull.number] = pull
+
+    def _keep_related(self, pull: Pull) -> None:
+        self._related[pull.number] = pull
+
+    def _keep_tip(self, name: str, ref: Ref | None) -> None:
+        if ref and ref.target:
+            self._tips.setdefault(name, ref.target.oid)
+
+    def _keep_listed(self, ref: Ref) -> None:
+        prefix = self._query.prefix or ""
+        name = (ref.prefix + ref.name).removeprefix("refs/heads/")
+        # GitHub cuts the prefix that was asked for off the name, and may not repeat it in `prefix`.
+        name = name if name.startswith(prefix) else prefix + ref.name
+        if ref.target:
+            date = ref.target.authored_date
+            self._listed[name] = ListedBranch(
+                ref.target.oid, int(date.timestamp()) if date else None
+            )

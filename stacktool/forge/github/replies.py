@@ -1,0 +1,334 @@
+"""The shapes of GitHub's replies, and how each becomes one of stacktool's values.
+
+Enumerations are read as plain strings, because GitHub adds members. A member that is unknown here
+never counts as a pass or as permission.
+"""
+
+import math
+from datetime import datetime
+from typing import Generic, TypeVar
+
+import msgspec
+
+from stacktool.forge.protocol import Comment
+from stacktool.stack.pulls import (
+    Check,
+    CheckState,
+    MergeStyle,
+    Permission,
+    Project,
+    PullRequest,
+    PullState,
+    Review,
+)
+
+T = TypeVar("T")
+
+PERMISSIONS: dict[str, Permission] = {
+    "admin": "admin",
+    "maintain": "write",
+    "write": "write",
+    "triage": "read",
+    "read": "read",
+}
+_PULL_STATES: dict[str, PullState] = {"OPEN": "open", "MERGED": "merged"}
+_PASSES = frozenset({"SUCCESS", "NEUTRAL", "SKIPPED"})
+_GHOST = "ghost"
+"""GitHub's own name for a deleted account."""
+
+
+def with_lf(text: str) -> str:
+    return text.replace("\r\n", "\n")
+
+
+class Node(msgspec.Struct, rename="camel"):
+    """An object in a GraphQL reply."""
+
+
+class PageInfo(Node):
+    has_next_page: bool = False
+    end_cursor: str | None = None
+
+
+class Page(Node, Generic[T]):
+    nodes: list[T | None] = msgspec.field(default_factory=list)
+    page_info: PageInfo = msgspec.field(default_factory=PageInfo)
+
+    @property
+    def items(self) -> list[T]:
+        return [node for node in self.nodes if node is not None]
+
+    @property
+    def cursor(self) -> str | None:
+        """Where the next page starts, if there is one."""
+        return self.page_info.end_cursor if self.page_info.has_next_page else None
+
+
+class Named(Node):
+    name: str
+
+
+class Numbered(Node):
+    number: int
+
+
+class Identified(Node):
+    database_id: int | None = None
+
+
+class Commit(Node):
+    oid: str
+    authored_date: datetime | None = None
+
+
+class Ref(Node):
+    target: Commit | None = None
+    prefix: str = ""
+    name: str = ""
+
+
+class Blob(Node):
+    oid: str | None = None
+    """None for a folder."""
+    text: str | None = None
+    is_truncated: bool = False
+
+
+class File(Node):
+    object: Blob | None = None
+
+
+class Template(Node):
+    filename: str | None = None
+    body: str | None = None
+
+
+class Actor(Node):
+    kind: str = msgspec.field(name="__typename", default="User")
+    login: str = ""
+    combined_slug: str = ""
+
+    @property
+    def name(self) -> str:
+        """GraphQL alone drops a bot's suffix, which lets a person's login pass for the bot's."""
+        if self.kind == "Bot":
+            return self.login.removesuffix("[bot]") + "[bot]"
+        return self.login or self.combined_slug
+
+
+class ReviewRequest(Node):
+    requested_reviewer: Actor | None = None
+
+
+class Opinion(Node):
+    state: str
+    author_can_push_to_repository: bool
+    author: Actor | None = None
+    commit: Commit | None = None
+
+    def value(self) -> Review | None:
+        if self.author is None or self.state not in ("APPROVED", "CHANGES_REQUESTED"):
+            return None
+        return Review(
+            author=self.author.name,
+            state="approved" if self.state == "APPROVED" else "changes-requested",
+            commit=self.commit.oid if self.commit else None,
+            by_writer=self.author_can_push_to_repository,
+        )
+
+
+class Thread(Node):
+    is_resolved: bool
+
+
+class WorkflowRun(Identified):
+    event: str = ""
+    workflow: Named | None = None
+
+
+class CheckSuite(Node):
+    app: Identified | None = None
+    workflow_run: WorkflowRun | None = None
+
+
+class CheckRun(Node, tag_field="__typename", tag=True):
+    name: str
+    status: str
+    check_suite: CheckSuite
+    database_id: int | None = None
+    conclusion: str | None = None
+    started_at: datetime | None = None
+    details_url: str | None = None
+    title: str | None = None
+
+    def value(self) -> Check:
+        app, run = self.check_suite.app, self.check_suite.workflow_run
+        is_done = self.status == "COMPLETED"
+        # A rerun that still waits has no start, and must outrank the run that it replaces.
+        unstarted = 0 if is_done else math.inf
+        started = self.started_at.timestamp() if self.started_at else unstarted
+        return Check(
+            name=self.name,
+            state=_check_state(is_done, self.conclusion),
+            order=(started, self.database_id or 0),
+            source=f"{run.workflow.name} ({run.event})" if run and run.workflow else "",
+            app_id=app.database_id if app else None,
+            url=self.details_url or "",
+            summary=self.title or "",
+            run_id=self.database_id,
+            workflow_run_id=run.database_id if run else None,
+        )
+
+
+class StatusContext(Node, tag_field="__typename", tag=True):
+    context: str
+    state: str
+    created_at: datetime
+    target_url: str | None = None
+    description: str | None = None
+
+    def value(self) -> Check:
+        return Check(
+            name=self.context,
+            state=_check_state(self.state not in ("PENDING", "EXPECTED"), self.state),
+            kind="status",
+            order=(self.created_at.timestamp(), 0),
+            url=self.target_url or "",
+            summary=self.description or "",
+        )
+
+
+def _check_state(is_done: bool, outcome: str | None) -> CheckState:
+    if not is_done:
+        return "pending"
+    return "passed" if outcome in _PASSES else "failed"
+
+
+Checks = Page[CheckRun | StatusContext]
+
+
+class Rollup(Node):
+    contexts: Checks
+    commit: Commit | None = None
+
+
+class CheckedCommit(Node):
+    status_check_rollup: Rollup | None = None
+
+
+class HeadRepository(Node):
+    name_with_owner: str
+
+
+class Pull(Node):
+    id: str
+    number: int
+    url: str
+    state: str
+    title: str
+    body: str
+    is_draft: bool
+    is_in_merge_queue: bool
+    base_ref_name: str
+    head_ref_name: str
+    head_ref_oid: str
+    is_cross_repository: bool
+    author: Actor | None = None
+    head_repository: HeadRepository | None = None
+    base_ref: Ref | None = None
+    head_ref: Ref | None = None
+    merge_commit: Commit | None = None
+    labels: Page[Named] | None = None
+    review_requests: Page[ReviewRequest] | None = None
+    latest_opinionated_reviews: Page[Opinion] | None = None
+    review_threads: Page[Thread] | None = None
+    status_check_rollup: Rollup | None = None
+
+    def value(self) -> PullRequest:
+        fork = self.head_repository.name_with_owner if self.head_repository else f"{_GHOST}/deleted"
+        asked = [request.requested_reviewer for request in items(self.review_requests)]
+        reviews = [opinion.value() for opinion in items(self.latest_opinionated_reviews)]
+        checks = self.status_check_rollup.contexts.items if self.status_check_rollup else []
+        return PullRequest(
+            number=self.number,
+            id=self.id,
+            url=self.url,
+            state=_PULL_STATES.get(self.state, "closed"),
+            title=self.title,
+            body=with_lf(self.body),
+            author=self.author.name if self.author else _GHOST,
+            base=self.base_ref_name,
+            head=self.head_ref_name,
+            head_sha=self.head_ref_oid,
+            fork=fork if self.is_cross_repository else None,
+            draft=self.is_draft,
+            merge_commit=self.merge_commit.oid if self.merge_commit else None,
+            labels=tuple(label.name for label in items(self.labels)),
+            requested_reviewers=tuple(actor.name for actor in asked if actor and actor.name),
+            queued=self.is_in_merge_queue,
+            reviews=tuple(review for review in reviews if review),
+            checks=tuple(check.value() for check in checks),
+            unresolved_threads=sum(not thread.is_resolved for thread in items(self.review_threads)),
+        )
+
+
+class Created(Node):
+    pull_request: Pull | None = None
+
+
+def items(page: Page[T] | None) -> list[T]:
+    return page.items if page else []
+
+
+class Repository(Node):
+    id: str
+    name_with_owner: str
+    url: str
+    is_archived: bool
+    delete_branch_on_merge: bool
+    squash_merge_allowed: bool
+    merge_commit_allowed: bool
+    rebase_merge_allowed: bool
+    viewer_permission: str | None = None
+    default_branch_ref: Named | None = None
+
+    def value(self, newest_pull: int) -> Project:
+        allowed: dict[MergeStyle, bool] = {
+            "squash": self.squash_merge_allowed,
+            "merge": self.merge_commit_allowed,
+            "rebase": self.rebase_merge_allowed,
+        }
+        # GitHub does not tell an App its permission. Its first write finds out.
+        permission = PERMISSIONS.get((self.viewer_permission or "write").lower(), "none")
+        return Project(
+            name=self.name_with_owner,
+            url=self.url,
+            default_branch=self.default_branch_ref.name if self.default_branch_ref else "",
+            permission="read" if self.is_archived else permission,
+            styles=frozenset(style for style, is_allowed in allowed.items() if is_allowed),
+            deletes_merged_heads=self.delete_branch_on_merge,
+            newest_pull=newest_pull,
+        )
+
+
+class Identity(Node):
+    """What every read says about who asks, and about which repository."""
+
+    viewer: Actor
+    repository: Repository
+
+
+class Account(msgspec.Struct):
+    """A user or bot in a REST reply."""
+
+    login: str = ""
+    email: str | None = None
+
+
+class IssueComment(msgspec.Struct):
+    id: int
+    body: str = ""
+    user: Account | None = None
+
+    def value(self) -> Comment:
+        return Comment(self.id, self.user.login if self.user else _GHOST, with_lf(self.body))

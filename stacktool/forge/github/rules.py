@@ -1,0 +1,181 @@
+"""Trunk's rules, folded from the three places where GitHub keeps them.
+
+Rulesets are open to every reader. Of classic protection, an administrator sees everything, and
+everyone else a summary that leaves out stale-review dismissal and strictness.
+"""
+
+from dataclasses import replace
+from functools import reduce
+from typing import Literal
+
+import msgspec
+
+from stacktool.forge.github.replies import Identified, Node, Page, items
+from stacktool.stack.pulls import MergeStyle, MessageRule, RequiredCheck, TrunkRules
+
+_STYLES: dict[str, MergeStyle] = {"SQUASH": "squash", "MERGE": "merge", "REBASE": "rebase"}
+_OPERATORS: dict[str, Literal["starts_with", "ends_with", "contains", "regex"]] = {
+    "starts_with": "starts_with",
+    "ends_with": "ends_with",
+    "contains": "contains",
+    "regex": "regex",
+}
+_PLAIN_RULES = {
+    "UPDATE": TrunkRules(restricted=True),
+    "LOCK_BRANCH": TrunkRules(restricted=True),
+    "MERGE_QUEUE": TrunkRules(queue=True),
+    "REQUIRED_SIGNATURES": TrunkRules(signatures=True),
+    "REQUIRED_LINEAR_HISTORY": TrunkRules(linear=True),
+    "REQUIRED_REVIEW_THREAD_RESOLUTION": TrunkRules(resolve_threads=True),
+    # Required workflows run for pull requests only, so no direct push can satisfy them.
+    "WORKFLOWS": TrunkRules(pull_request=True),
+}
+
+
+class _Context(Node):
+    context: str
+    integration_id: int | None = None
+    app: Identified | None = None
+
+    def value(self) -> RequiredCheck:
+        return RequiredCheck(
+            self.context, self.app.database_id if self.app else self.integration_id
+        )
+
+
+class _Parameters(Node):
+    required_approving_review_count: int = 0
+    require_code_owner_review: bool = False
+    dismiss_stale_reviews_on_push: bool = False
+    require_last_push_approval: bool = False
+    required_review_thread_resolution: bool = False
+    allowed_merge_methods: list[str] | None = None
+    strict_required_status_checks_policy: bool = False
+    required_status_checks: list[_Context] = msgspec.field(default_factory=list)
+    operator: str = ""
+    pattern: str = ""
+    negate: bool = False
+
+
+class Rule(Node):
+    type: str
+    parameters: _Parameters | None = None
+
+    def value(self) -> TrunkRules:
+        given = self.parameters or _Parameters()
+        if self.type == "PULL_REQUEST":
+            methods = given.allowed_merge_methods or list(_STYLES)
+            return TrunkRules(
+                pull_request=True,
+                approvals=given.required_approving_review_count,
+                code_owners=given.require_code_owner_review,
+                dismiss_stale=given.dismiss_stale_reviews_on_push,
+                last_push_approval=given.require_last_push_approval,
+                resolve_threads=given.required_review_thread_resolution,
+                styles=frozenset(_STYLES[method] for method in methods if method in _STYLES),
+            )
+        if self.type == "REQUIRED_STATUS_CHECKS":
+            return TrunkRules(
+                checks=tuple(check.value() for check in given.required_status_checks),
+                strict=given.strict_required_status_checks_policy,
+            )
+        if self.type == "COMMIT_MESSAGE_PATTERN" and (
+            how := _OPERATORS.get(given.operator.lower())
+        ):
+            return TrunkRules(message_rules=(MessageRule(how, given.pattern, given.negate),))
+        return _PLAIN_RULES.get(self.type, TrunkRules())
+
+
+class _Summary(Node):
+    requires_code_owner_reviews: bool
+    requires_conversation_resolution: bool
+    requires_linear_history: bool
+    requires_signatures: bool
+    viewer_can_push: bool
+    required_approving_review_count: int | None = None
+    required_status_check_contexts: list[str | None] | None = None
+
+    def value(self) -> TrunkRules:
+        approvals, names = self.required_approving_review_count, self.required_status_check_contexts
+        return TrunkRules(
+            pull_request=approvals is not None or self.requires_code_owner_reviews,
+            restricted=not self.viewer_can_push,
+            approvals=approvals or 0,
+            code_owners=self.requires_code_owner_reviews,
+            dismiss_stale=None,
+            resolve_threads=self.requires_conversation_resolution,
+            checks=tuple(RequiredCheck(name) for name in names or () if name),
+            strict=None,
+            signatures=self.requires_signatures,
+            linear=self.requires_linear_history,
+        )
+
+
+class _Classic(Node):
+    requires_approving_reviews: bool
+    requires_code_owner_reviews: bool
+    dismisses_stale_reviews: bool
+    require_last_push_approval: bool
+    requires_conversation_resolution: bool
+    requires_status_checks: bool
+    requires_strict_status_checks: bool
+    requires_commit_signatures: bool
+    requires_linear_history: bool
+    lock_branch: bool
+    required_approving_review_count: int | None = None
+    required_status_checks: list[_Context] | None = None
+
+    def value(self) -> TrunkRules:
+        # GitHub keeps the details of a section that is switched off.
+        reviewed, checked = self.requires_approving_reviews, self.requires_status_checks
+        return TrunkRules(
+            pull_request=reviewed,
+            restricted=self.lock_branch,
+            approvals=(self.required_approving_review_count or 0) if reviewed else 0,
+            code_owners=self.requires_code_owner_reviews,
+            dismiss_stale=self.dismisses_stale_reviews,
+            last_push_approval=self.require_last_push_approval,
+            resolve_threads=self.requires_conversation_resolution,
+            checks=tuple(check.value() for check in self.required_status_checks or () if checked),
+            strict=checked and self.requires_strict_status_checks,
+            signatures=self.requires_commit_signatures,
+            linear=self.requires_linear_history,
+        )
+
+
+class Protection(Node):
+    rules: Page[Rule] | None = None
+    ref_update_rule: _Summary | None = None
+    branch_protection_rule: _Classic | None = None
+
+    def value(self, has_queue: bool) -> TrunkRules:
+        summary = self.ref_update_rule.value() if self.ref_update_rule else TrunkRules()
+        if self.branch_protection_rule:
+            classic = self.branch_protection_rule.value()
+            summary = replace(classic, restricted=classic.restricted or summary.restricted)
+        sources = [summary, *(rule.value() for rule in items(self.rules))]
+        return reduce(_stricter, sources, TrunkRules(queue=has_queue))
+
+
+def _stricter(one: TrunkRules, other: TrunkRules) -> TrunkRules:
+    return TrunkRules(
+        pull_request=one.pull_request or other.pull_request,
+        restricted=one.restricted or other.restricted,
+        approvals=max(one.approvals, other.approvals),
+        code_owners=one.code_owners or other.code_owners,
+        dismiss_stale=_either(one.dismiss_stale, other.dismiss_stale),
+        last_push_approval=one.last_push_approval or other.last_push_approval,
+        resolve_threads=one.resolve_threads or other.resolve_threads,
+        checks=tuple(dict.fromkeys(one.checks + other.checks)),
+        strict=_either(one.strict, other.strict),
+        signatures=one.signatures or other.signatures,
+        linear=one.linear or other.linear,
+        queue=one.queue or other.queue,
+        styles=one.styles & other.styles,
+        message_rules=tuple(dict.fromkeys(one.message_rules + other.message_rules)),
+    )
+
+
+def _either(one: bool | None, other: bool | None) -> bool | None:
+    """Yes outweighs unknown, and unknown outweighs no."""
+    return max(one, other, key=[False, None, True].index)

@@ -1,0 +1,180 @@
+"""Opening and editing pull requests, several to a request.
+
+A batch of mutations is no transaction: any of them may have happened when the reply is partial or
+lost. An edit can simply be sent again. A creation is first looked for.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from stacktool.forge.github import documents, questions, replies
+from stacktool.forge.github.api import Answer
+from stacktool.forge.github.documents import Field
+from stacktool.forge.github.failures import Overloaded, Problem, graphql_setback
+from stacktool.forge.github.reader import Reader
+from stacktool.forge.pacing import Job, Setback
+from stacktool.forge.protocol import NewPull, PullEdit
+from stacktool.stack.pulls import PullRequest
+
+BATCH = 10
+"""Twice as many mutations have been seen to exceed GitHub's resource limit."""
+
+
+def create_pulls(reader: Reader, pulls: Sequence[NewPull]) -> list[PullRequest]:
+    creation = _Creation(reader, pulls)
+    while creation.missing:
+        reader.api.pacer.retry(creation.advance)
+    return [creation.opened[pull.head] for pull in pulls]
+
+
+def edit_pulls(reader: Reader, edits: Sequence[PullEdit]) -> None:
+    # The mutations of one pull request stay together, so that they keep their order.
+    groups = [group for edit in edits if (group := _mutations(edit))]
+    per_request = BATCH // max(map(len, groups), default=1)
+    count = max(min(reader.api.pacer.width, len(groups)), math.ceil(len(groups) / per_request))
+    batches = [[one for group in groups[i::count] for one in group] for i in range(count)]
+    reader.api.pacer.run(_Editing(reader, batch).advance for batch in batches)
+
+
+def fatal_problems(answer: Answer, index: int) -> list[Problem]:
+    """Why the mutation at that position can never succeed, if that is so."""
+    key = documents.alias(index)
+    own = [problem for problem in answer.problems if not problem.path or problem.path[0] == key]
+    return [] if graphql_setback(own, answer.headers) else own
+
+
+def _setback(answer: Answer, *, advanced: bool) -> Setback:
+    setback = answer.setback or Setback("GitHub did not finish the request")
+    setback.advanced = advanced
+    return setback
+
+
+class _Creation:
+    def __init__(self, reader: Reader, pulls: Sequence[NewPull]) -> None:
+        self._reader = reader
+        self._wanted = {pull.head: pull for pull in pulls}
+        self._size = BATCH
+        self._in_doubt: list[NewPull] = []
+        self.opened: dict[str, PullRequest] = {}
+
+    @property
+    def missing(self) -> list[NewPull]:
+        return [pull for head, pull in self._wanted.items() if head not in self.opened]
+
+    def advance(self) -> None:
+        self._adopt(self._in_doubt)
+        self._in_doubt = batch = self.missing[: self._size]
+        if not batch:
+            return
+        try:
+            self._open(batch)
+        except Overloaded:
+            self._size = max(len(batch) // 2, 1)
+            raise
+        self._in_doubt = []
+
+    def _open(self, batch: Sequence[NewPull]) -> None:
+        answer = self._send(batch)
+        refused: list[tuple[NewPull, list[Problem]]] = []
+        for index, pull in enumerate(batch):
+            payload = answer.data.get(documents.alias(index)) or {}
+            if made := self._reader.api.convert(payload, replies.Created).pull_request:
+                self.opened[pull.head] = made.value()
+            elif problems := fatal_problems(answer, index):
+                refused.append((pull, problems))
+        # Looking is surer than matching the words of "already exists".
+        self._adopt([pull for pull, _ in refused])
+        for pull, problems in refused:
+            if pull.head not in self.opened:
+                raise self._reader.api.graphql_error(problems, f"open “{pull.title}”")
+        done = [pull.head in self.opened for pull in batch]
+        if not all(done):
+            raise _setback(answer, advanced=any(done))
+
+    def _send(self, batch: Sequence[NewPull]) -> Answer:
+        reader, pacer = self._reader, self._reader.api.pacer
+        fields = [
+            documents.write(
+                "createPullRequest",
+                repositoryId=reader.identity.repository.id,
+                headRefName=pull.head,
+                baseRefName=pull.base,
+                title=pull.title,
+                body=pull.body,
+                draft=pull.draft,
+            )
+            for pull in batch
+        ]
+        pacer.make_room(len(batch))
+        try:
+            return reader.api.graphql(documents.mutation("Create", fields, reader.lacking))
+        finally:
+            pacer.count_creations(len(batch))
+
+    def _adopt(self, pulls: Sequence[NewPull]) -> None:
+        def keep(found: replies.Pull) -> None:
+            self.opened[found.head_ref_name] = found.value()
+
+        heads = [pull.head for pull in pulls if pull.head not in self.opened]
+        self._reader.ask(questions.newest_from(head, keep, only_open=True) for head in heads)
+
+
+@dataclass(frozen=True, slots=True)
+class _Mutation:
+    field: Field
+    action: str
+
+
+def _mutations(edit: PullEdit) -> list[_Mutation]:
+    identity, label = edit.pull.id, f"#{edit.pull.number}"
+    found = []
+    if (edit.title, edit.body, edit.base) != (None, None, None):
+        update = documents.write(
+            "updatePullRequest",
+            pullRequestId=identity,
+            title=edit.title,
+            body=edit.body,
+            baseRefName=edit.base,
+        )
+        action = f"retarget {label} to {edit.base}" if edit.base else f"edit {label}"
+        found.append(_Mutation(update, action))
+    # Code owners are summoned only while it is ready, so it is a draft for as long as it can be.
+    if edit.draft:
+        convert = documents.write("convertPullRequestToDraft", pullRequestId=identity)
+        found.insert(0, _Mutation(convert, f"make {label} a draft"))
+    elif edit.draft is not None:
+        ready = documents.write("markPullRequestReadyForReview", pullRequestId=identity)
+        found.append(_Mutation(ready, f"mark {label} as ready"))
+    return found
+
+
+class _Editing:
+    def __init__(self, reader: Reader, mutations: Sequence[_Mutation]) -> None:
+        self._api = reader.api
+        self._left = list(mutations)
+        self._size = BATCH
+
+    def advance(self) -> list[Job]:
+        batch = self._left[: self._size]
+        try:
+            self._apply(batch)
+        except Overloaded:
+            self._size = max(len(batch) // 2, 1)
+            raise
+        return [self.advance] if self._left else []
+
+    def _apply(self, batch: Sequence[_Mutation]) -> None:
+        answer = self._api.graphql(documents.mutation("Edit", [one.field for one in batch]))
+        failed = []
+        for index, one in enumerate(batch):
+            key = documents.alias(index)
+            # A mutation that fails can still come back as an object, beside its error.
+            blamed = any(problem.path and problem.path[0] == key for problem in answer.problems)
+            if answer.data.get(key) is None or blamed:
+                if problems := fatal_problems(answer, index):
+                    raise self._api.graphql_error(problems, one.action)
+                failed.append(one)
+        self._left[: len(batch)] = failed
+        if failed:
+            raise _setback(answer, advanced=len(failed) < len(batch))

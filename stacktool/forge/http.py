@@ -1,0 +1,133 @@
+"""One kept-alive connection to one API host, for any forge.
+
+Every request passes `send`, which is the only place that attaches the token, and does so for the
+API's own origin alone. httpx is imported at the first request, since many commands make none.
+"""
+
+import json
+import threading
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+from urllib.parse import urljoin, urlsplit
+
+from stacktool import __version__, clock
+from stacktool.errors import StacktoolError, UsageError
+from stacktool.forge.pacing import Setback
+from stacktool.forge.remote import site_of
+from stacktool.forge.tokens import Token
+from stacktool.progress import Progress
+
+if TYPE_CHECKING:
+    import httpx
+
+_REDIRECTS = frozenset({301, 302, 307, 308})
+_MOST_REDIRECTS = 5
+
+
+@dataclass(frozen=True, slots=True)
+class Response:
+    status: int
+    headers: Mapping[str, str]
+    """With names in lower case."""
+    body: bytes
+    next_page: str | None
+
+
+class Transport:
+    def __init__(
+        self,
+        api_url: str,
+        token: Callable[[], Token],
+        progress: Progress,
+        headers: Mapping[str, str] | None = None,
+    ) -> None:
+        site = site_of(api_url)
+        if site is None:
+            raise UsageError("the API's address is not an http or https URL")
+        self.site = site
+        self.token = token
+        self._progress = progress
+        self._headers = {"User-Agent": f"stacktool/{__version__}", **(headers or {})}
+        self._lock = threading.Lock()
+        self._client: httpx.Client | None = None
+        self._proxied = False
+        self._reached = False
+
+    def send(self, method: str, url: str, body: object = None, *, label: str = "") -> Response:
+        """Try once, following redirects. Raises `Setback` if the reply was lost."""
+        for _ in range(_MOST_REDIRECTS):
+            if (site := site_of(url)) != self.site:
+                raise UsageError(
+                    f"{self.site.authority} points to {site.origin if site else 'another place'}, "
+                    "where stacktool will not send your token",
+                    hint="If the repository has moved there, update the remote with "
+                    "`git remote set-url`. If that is a sign-in page, check stacktool.apiUrl.",
+                )
+            response = self._exchange(method, url, body, label)
+            if response.status not in _REDIRECTS or "location" not in response.headers:
+                return response
+            url = urljoin(url, response.headers["location"])
+        raise StacktoolError(
+            f"{self.site.authority} redirects in a circle",
+            hint="Check the remote's URL and stacktool.apiUrl.",
+        )
+
+    def close(self) -> None:
+        with self._lock:
+            if self._client is not None:
+                self._client.close()
+                self._client = None
+
+    def _open(self) -> "httpx.Client":
+        with self._lock:
+            if self._client is None:
+                from stacktool.forge import network
+
+                proxy = network.proxy_for(self.site)
+                self._client, self._proxied = network.open_client(self.site, proxy), bool(proxy)
+            return self._client
+
+    def _exchange(self, method: str, url: str, body: object, label: str) -> Response:
+        client = self._open()
+        import httpx
+
+        headers = {**self._headers, "Authorization": f"Bearer {self.token().value}"}
+        content = None
+        if body is not None:
+            headers["Content-Type"] = "application/json"
+            # Bytes of a commit message that are not UTF-8 have no form in JSON.
+            content = json.dumps(body, ensure_ascii=False).encode(errors="replace")
+        request = " ".join(filter(None, (method, urlsplit(url).path, label)))
+        started = clock.now()
+        try:
+            reply = client.request(method, url, headers=headers, content=content)
+        except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
+            self._progress.trace(f"{request}: no connection")
+            raise self._unreachable(error) from None
+        except httpx.RequestError as error:
+            self._progress.trace(f"{request}: {type(error).__name__}")
+            is_slow = isinstance(error, httpx.TimeoutException)
+            what = "did not answer in time" if is_slow else "dropped the connection"
+            raise Setback(f"{self.site.authority} {what}") from None
+        self._reached = True
+        self._progress.trace(f"{request}: {reply.status_code} in {clock.now() - started:.2f} s")
+        next_page = reply.links.get("next", {}).get("url")
+        return Response(reply.status_code, dict(reply.headers), reply.content, next_page)
+
+    def _unreachable(self, error: Exception) -> Exception:
+        """A host that never answered is most likely misnamed or offline: waiting would not help."""
+        host, cause = self.site.authority, str(error) or "timed out"
+        if self._reached:
+            return Setback(f"{host} cannot be reached")
+        if "certificate" in cause.lower():
+            return UsageError(
+                f"the certificate of {host} is not trusted",
+                details=[cause],
+                hint="Add your company's CA to the system's store, or name it in SSL_CERT_FILE.",
+            )
+        return StacktoolError(
+            f"cannot reach {host}" + (" through the proxy" if self._proxied else ""),
+            details=[cause],
+            hint="Check your network, proxy and the remote's URL, then run the same command again.",
+        )

@@ -1,0 +1,139 @@
+"""When to send, when to wait and when to give up, for any forge.
+
+A request is tried once by whoever builds it, and raises `Setback` if it is worth another try. All
+waiting happens here, in the caller's thread and with no request in flight, so that the user sees
+one countdown and Ctrl-C works at once.
+"""
+
+import math
+from collections import deque
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeVar
+
+from stacktool import clock
+from stacktool.errors import StacktoolError
+from stacktool.progress import Progress
+
+T = TypeVar("T")
+
+WIDTH = 4
+CREATIONS_PER_MINUTE = 75
+"""GitHub allows 80, and counts what the user does on the web meanwhile."""
+LONGEST_WAIT = 20 * 60
+_FAULT_RETRIES = 4
+_LIMIT_RETRIES = 8
+
+Job = Callable[[], Iterable["Job"]]
+"""One try at some requests. It returns the jobs that their replies call for."""
+
+
+class Setback(Exception):
+    """The try failed, and another may not. A write may have happened all the same."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(reason)
+        self.reason = reason
+        self.advanced = False
+        """Part of the work got done, so the count of fruitless tries starts again."""
+
+
+class Limited(Setback):
+    """The forge asks us to slow down, perhaps saying for how many seconds."""
+
+    def __init__(self, reason: str, seconds: float | None = None) -> None:
+        super().__init__(reason)
+        self.seconds = seconds
+
+
+class Pacer:
+    def __init__(self, progress: Progress) -> None:
+        self._progress = progress
+        self._creations: deque[float] = deque(maxlen=CREATIONS_PER_MINUTE)
+        self.width = WIDTH
+        """How many requests may be in flight: one, once the forge has pushed back."""
+
+    def retry(self, attempt: Callable[[], T]) -> T:
+        patience = _Patience(self._progress)
+        while True:
+            try:
+                return attempt()
+            except Setback as setback:
+                self.width = 1
+                patience.wait(setback)
+
+    def run(self, jobs: Iterable[Job]) -> None:
+        """Run these and all that they return, in any order, each until it has no setback."""
+        waiting = deque(jobs)
+        patience = _Patience(self._progress)
+        while waiting:
+            wave = [waiting.popleft() for _ in range(min(self.width, len(waiting)))]
+            setbacks = []
+            for job, outcome in zip(wave, _try_together(wave), strict=True):
+                if isinstance(outcome, Setback):
+                    setbacks.append(outcome)
+                    waiting.appendleft(job)
+                else:
+                    patience = _Patience(self._progress)
+                    waiting.extend(outcome)
+            if setbacks:
+                self.width = 1
+                patience.wait(max(setbacks, key=patience.delay))
+
+    def make_room(self, count: int) -> None:
+        """Wait until `count` more creations fit into the last minute."""
+        excess = len(self._creations) + count - CREATIONS_PER_MINUTE
+        if excess > 0 and (seconds := self._creations[excess - 1] + 60 - clock.now()) > 0:
+            self._progress.wait(seconds, "Staying under the limit on creations a minute")
+
+    def count_creations(self, count: int) -> None:
+        """Call this after the reply: the forge counted them no later than that."""
+        self._creations.extend([clock.now()] * count)
+
+
+def _try_together(jobs: Sequence[Job]) -> list[Iterable[Job] | Setback]:
+    if len(jobs) == 1:
+        return [_try(jobs[0])]
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(len(jobs)) as pool:
+        return list(pool.map(_try, jobs))
+
+
+def _try(job: Job) -> Iterable[Job] | Setback:
+    try:
+        return job()
+    except Setback as setback:
+        return setback
+
+
+class _Patience:
+    """The waits since anything last got done."""
+
+    def __init__(self, progress: Progress) -> None:
+        self._progress = progress
+        self._faults = self._limits = 0
+        self._waited = 0.0
+
+    def delay(self, setback: Setback) -> float:
+        if not isinstance(setback, Limited):
+            return 2.0**self._faults
+        return 60 * 2.0**self._limits if setback.seconds is None else setback.seconds
+
+    def wait(self, setback: Setback) -> None:
+        if setback.advanced:
+            self._faults, self._limits, self._waited = 0, 0, 0.0
+        seconds = self.delay(setback)
+        if isinstance(setback, Limited):
+            self._limits += 1
+            when = f"in {math.ceil(seconds / 60)} min"
+        else:
+            self._faults += 1
+            when = "when the host is back"
+        self._waited += seconds
+        tired = self._faults > _FAULT_RETRIES or self._limits > _LIMIT_RETRIES
+        if tired or self._waited > LONGEST_WAIT:
+            raise StacktoolError(
+                setback.reason,
+                hint=f"Run the same command again {when}. It carries on where it stopped.",
+            ) from None
+        self._progress.wait(seconds, setback.reason)
