@@ -1,0 +1,1 @@
+"""The repositories on disk: objects, history and refs."""

@@ -1,0 +1,1 @@
+"""What GitHub remembers and how it behaves, whichever door a request came through."""

@@ -1,0 +1,153 @@
+"""Who may move a ref, and all that follows when one moves."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from stacktool.sandbox.git.bare import HEADS
+from stacktool.sandbox.model import ci, issues, protection, pulls
+from stacktool.sandbox.model.records import Lag, Pull, RefUpdate
+from stacktool.sandbox.model.refusals import Refusal
+from stacktool.sandbox.model.site import ACTIONS
+from stacktool.sandbox.model.state import RepositoryState
+
+RULE_VIOLATION = "push declined due to repository rule violations"
+
+
+@dataclass(frozen=True)
+class Rejection:
+    reason: str
+    """What git prints in brackets after the ref."""
+    explanation: str = ""
+
+
+def describe(repo: RepositoryState, who: str, ref: str, new: str | None) -> RefUpdate:
+    old = repo.bare.refs.get(ref)
+    forced = False
+    if old and new:
+        commits = repo.objects.kind(old) == repo.objects.kind(new) == "commit"
+        forced = not (commits and repo.history.contains(new, old))
+    return RefUpdate(ref, who, old, new, forced, repo.site.clock.now())
+
+
+def may_push(repo: RepositoryState, who: str, ref: str | None = None) -> bool:
+    """Maintainers may also push to the branch of a fork's pull request that allows it."""
+    if repo.allows(who, "write"):
+        return True
+    upstream = repo.parent
+    return bool(upstream and upstream.allows(who, "write")) and any(
+        pull.maintainer_can_modify and pull.head_repo is repo and ref in (None, HEADS + pull.head)
+        for pull in _affected(repo)
+    )
+
+
+def is_guarded(repo: RepositoryState, who: str, ref: str) -> bool:
+    """Whether `judge` has anything to say, for which it needs the pushed objects."""
+    return ref.startswith(HEADS) and (who == ACTIONS or bool(repo.rules_for(ref[len(HEADS) :])))
+
+
+def judge(repo: RepositoryState, update: RefUpdate) -> Rejection | None:
+    if update.branch is None:
+        return None
+    if update.who == ACTIONS and (path := _changed_workflow(repo, update)):
+        return Rejection(
+            f"refusing to allow a GitHub App to create or update workflow `{path}` "
+            "without `workflows` permission"
+        )
+    for rules in repo.rules_for(update.branch):
+        if repo.may_bypass(rules, update.who):
+            continue
+        faults = "".join(f"\n- {fault}\n" for fault in protection.push_faults(repo, rules, update))
+        if faults and rules.classic:
+            headline = f"GH006: Protected branch update failed for {update.ref}."
+            return Rejection("protected branch hook declined", f"error: {headline}\n{faults}")
+        if faults:
+            headline = f"GH013: Repository rule violations found for {update.ref}."
+            return Rejection(RULE_VIOLATION, f"error: {headline}\n{faults}")
+    return None
+
+
+def check_api_update(
+    repo: RepositoryState, who: str, ref: str, new: str | None, *, force: bool
+) -> None:
+    """Refuses what a push could not do either."""
+    repo.require(who, "write")
+    if ref.startswith("refs/pull/") or not repo.bare.accepts(ref):
+        raise Refusal(422, f"{ref} is not a valid ref name.")
+    if new is None and ref not in repo.bare.refs:
+        raise Refusal(422, "Reference does not exist")
+    if new is None and ref == HEADS + repo.default_branch:
+        raise Refusal(422, "Cannot delete the default branch")
+    if new and repo.objects.kind(new) != "commit":
+        raise Refusal(422, "Object does not exist")
+    update = describe(repo, who, ref, new)
+    if update.forced and not force:
+        raise Refusal(422, "Update is not a fast forward")
+    if rejection := judge(repo, update):
+        raise Refusal(422, rejection.explanation.split(": ", 2)[-1] or rejection.reason)
+
+
+def move(repo: RepositoryState, who: str, targets: Mapping[str, str | None]) -> None:
+    """Moves refs at once, whatever the rules say."""
+    updates = [describe(repo, who, ref, new) for ref, new in targets.items()]
+    updates = [update for update in updates if update.old != update.new]
+    for update in updates:
+        repo.bare.write(update.ref, update.new)
+    follow(repo, updates)
+
+
+def adopt(repo: RepositoryState, who: str, targets: Mapping[str, str | None]) -> None:
+    """Takes note of refs that git has moved."""
+    updates = [describe(repo, who, ref, new) for ref, new in targets.items()]
+    updates = [update for update in updates if update.old != update.new]
+    for update in updates:
+        repo.bare.remember(update.ref, update.new)
+    follow(repo, updates)
+
+
+def follow(repo: RepositoryState, updates: Sequence[RefUpdate]) -> None:
+    repo.ref_log += updates
+    moved = {update.branch: update for update in updates if update.branch}
+    for update in updates:
+        repo.announce("push", None, update.who, update)
+    # Keywords go first: they close a pull request before it can turn merged.
+    trunk = moved.get(repo.default_branch)
+    if trunk and trunk.old and trunk.new and (repo.pulls or repo.issues):
+        for commit in repo.history.between([trunk.old], trunk.new):
+            issues.close_mentioned(repo, commit.message, trunk.who, commit.sha)
+    for pull in _affected(repo):
+        head = moved.get(pull.head) if pull.head_repo is repo else None
+        base = moved.get(pull.base) if pull.repo is repo else None
+        if pull.state == "open":
+            _follow_pull(pull, head, base)
+    for branch, update in moved.items():
+        if update.new:
+            ci.start_for_push(repo, branch, update.old, update.new, update.who)
+
+
+def _follow_pull(pull: Pull, head: RefUpdate | None, base: RefUpdate | None) -> None:
+    for side, update in (("head", head), ("base", base)):
+        if update and update.new is None:
+            pull.record(f"{side}_ref_deleted", update.who)
+            pulls.end_by_accident(pull, update.who, f"{side} deleted")
+            return
+    if head:
+        pull.lag = Lag(pull.repo.settings.head_lag, head.who)
+    if base and pull.lag:
+        pull.lag.base_moved = True
+    if pull.lag and pull.lag.reads == 0:
+        pulls.catch_up(pull)
+    elif base and base.old:
+        pulls.follow_base(pull, base.who, base.old)
+
+
+def _affected(repo: RepositoryState) -> list[Pull]:
+    return repo.open_pulls() + (repo.parent.open_pulls() if repo.parent else [])
+
+
+def _changed_workflow(repo: RepositoryState, update: RefUpdate) -> str | None:
+    for commit in repo.history.between(repo.branches().values(), update.new) if update.new else []:
+        if len(commit.parents) == 1:
+            for path in repo.history.changed_paths(commit.parents[0], commit.sha):
+                if path.startswith(".github/workflows/"):
+                    return path
+    return None

@@ -1,0 +1,6 @@
+"""The REST API."""
+
+from stacktool.sandbox.rest import accounts, checks, issues, pulls, repositories, stacks
+from stacktool.sandbox.rest.routing import ROUTES, dispatch
+
+__all__ = ["ROUTES", "accounts", "checks", "dispatch", "issues", "pulls", "repositories", "stacks"]
