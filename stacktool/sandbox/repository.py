@@ -6,7 +6,7 @@ refuse. They check nobody's permission, leave no traffic, and create the users t
 
 import functools
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, Concatenate, ParamSpec, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 from stacktool.sandbox.git import trees
 from stacktool.sandbox.git.bare import HEADS
@@ -27,18 +27,16 @@ from stacktool.sandbox.model.rules import Rules
 from stacktool.sandbox.model.site import ACTIONS
 from stacktool.sandbox.model.state import ROLES, RepositoryState
 
-P = ParamSpec("P")
-T = TypeVar("T")
-Method = Callable[Concatenate["Repository", P], T]
+Method = TypeVar("Method", bound=Callable[..., Any])
 
 
-def _locked(method: Method[P, T]) -> Method[P, T]:
+def _locked(method: Method) -> Method:
     @functools.wraps(method)
-    def locked(self: "Repository", /, *args: P.args, **kwargs: P.kwargs) -> T:
+    def locked(self: "Repository", /, *args: Any, **kwargs: Any) -> Any:
         with self.site.lock:
             return method(self, *args, **kwargs)
 
-    return cast("Method[P, T]", locked)
+    return cast("Method", locked)
 
 
 def _typed_in_a_browser(text: str) -> str:

@@ -18,7 +18,7 @@ SOURCES = {
     "openapi.json": "the npm package @octokit/openapi",
 }
 # Real routes that the copy of the description leaves out.
-UNDESCRIBED = ("/installation/repositories",)
+UNDESCRIBED = re.compile(r"/installation/repositories|/search/users|/repos/.+/git/blobs/[^/]+")
 
 
 def published(name):
@@ -44,7 +44,7 @@ def check_call(call):
     """Checks one entry of `sandbox.traffic`, in both directions."""
     if call.kind == "graphql":
         check_document(call.document, call.variables)
-    elif call.kind == "rest" and call.path not in UNDESCRIBED:
+    elif call.kind == "rest" and not UNDESCRIBED.fullmatch(call.path):
         check_request(call.method, call.path, call.query, call.body)
         if call.applied and not call.faulted and call.status is not None:
             check_reply(call.method, call.path, call.status, call.reply)

@@ -64,7 +64,7 @@ class BareRepository:
 
     def read_refs(self) -> dict[str, str]:
         listing = self._run("for-each-ref", "--format=%(refname) %(objectname)")
-        return {ref: sha for ref, sha in map(str.split, listing.splitlines())}
+        return dict(line.split(" ") for line in listing.splitlines())
 
     def write(self, ref: str, sha: str | None) -> None:
         file = self.path / ref

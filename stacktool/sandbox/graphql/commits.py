@@ -20,6 +20,11 @@ def rollup(repo: RepositoryState, sha: str) -> Object | None:
     return {"state": state, "contexts": contexts, "commit": ObjectAt(repo, sha)}
 
 
+def app(login: str, number: int) -> Object:
+    slug = login.removesuffix("[bot]")
+    return {"id": f"A_{number}", "database_id": number, "name": slug, "slug": slug}
+
+
 class Tag(View[ObjectAt]):
     def id(self) -> str:
         return f"G_{self.it.repo.id}_{self.it.oid}"
@@ -164,8 +169,7 @@ class CheckRun(View[records.Check]):
 
 class CheckSuite(View[records.CheckSuite]):
     def app(self) -> Object:
-        slug, number = self.it.app.removesuffix("[bot]"), self.site.app_ids[self.it.app]
-        return {"id": f"A_{number}", "database_id": number, "name": slug, "slug": slug}
+        return app(self.it.app, self.site.app_ids[self.it.app])
 
     def check_runs(self) -> list[records.Check]:
         return self.it.latest

@@ -9,7 +9,7 @@ from typing import Any
 import graphql
 from graphql import GraphQLError, GraphQLResolveInfo, GraphQLSchema
 
-from stacktool.sandbox.graphql import accounts, commits, mutations, pulls, repositories
+from stacktool.sandbox.graphql import accounts, commits, mutations, pulls, refs, repositories
 from stacktool.sandbox.graphql.paging import Estimate, page
 from stacktool.sandbox.graphql.schema import is_connection, load_schema
 from stacktool.sandbox.graphql.views import Context, ObjectAt, View
@@ -21,7 +21,7 @@ from stacktool.sandbox.model.state import RepositoryState
 
 _VIEWS = {
     name: view
-    for module in (accounts, commits, mutations, pulls, repositories)
+    for module in (accounts, commits, mutations, pulls, refs, repositories)
     for name, view in vars(module).items()
     if isinstance(view, type) and issubclass(view, View)
 }
@@ -155,14 +155,14 @@ def _resolver(owner: str, name: str, definition: graphql.GraphQLField) -> Callab
             return method(view(context, source), **given)
         return source.get(name) if isinstance(source, dict) else getattr(source, attribute)
 
-    def resolve(source: Any, info: GraphQLResolveInfo, /, **arguments: Any) -> Any:
+    def resolve(source: Any, info: "GraphQLResolveInfo[Context]", /, **arguments: Any) -> Any:
         if paged:
             window = {key: arguments.pop(key, None) for key in ("first", "last", "after", "before")}
             return page(fetch(source, info.context, arguments), **window)
         value = fetch(source, info.context, arguments)
         return value if value is None or convert is None else convert(value, info.context.site)
 
-    def mutate(source: Any, info: GraphQLResolveInfo, /, input: dict[str, Any]) -> Any:
+    def mutate(source: Any, info: "GraphQLResolveInfo[Context]", /, input: dict[str, Any]) -> Any:
         context, arguments = info.context, dict(input)
         context.mutations += 1
         limit = context.site.limits.mutations_per_request
@@ -194,7 +194,7 @@ def _person(value: Any, site: Site) -> Any:
     return value
 
 
-def _typename(value: Any, info: GraphQLResolveInfo, abstract: object) -> str:
+def _typename(value: Any, info: "GraphQLResolveInfo[Context]", abstract: object) -> str:
     if isinstance(value, dict):
         return str(value["__typename"])
     if isinstance(value, ObjectAt):

@@ -1,5 +1,6 @@
 """Mutations. They run one after another, and a failed one neither stops nor undoes the others."""
 
+from collections.abc import Sequence
 from typing import Any, TypeVar
 
 from stacktool.sandbox.graphql.accounts import Query, repository_of
@@ -131,7 +132,7 @@ class Mutation(View[None]):
         name = next(name for name, member in issues.REACTIONS.items() if member == content)
         return {"reaction": issues.react(comment, self.me, name), "subject": comment}
 
-    def add_labels_to_labelable(self, labelable_id: str, label_ids: list[str]) -> Object:
+    def add_labels_to_labelable(self, labelable_id: str, label_ids: Sequence[str] = ()) -> Object:
         issue = self._find(labelable_id, Issue, "triage")
         issues.add_labels(issue, self.me, self._labels(label_ids))
         return {"labelable": issue}
@@ -153,7 +154,7 @@ class Mutation(View[None]):
         refs.move(repo, self.me, targets)
         return {}
 
-    def _labels(self, ids: list[str]) -> list[str]:
+    def _labels(self, ids: Sequence[str]) -> list[str]:
         return [self.site.node(node_id, Label).name for node_id in ids]
 
     def _find(self, node_id: str, kind: type[R], role: str) -> R:

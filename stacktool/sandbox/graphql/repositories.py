@@ -1,4 +1,4 @@
-"""Repositories, their refs and the rules on them."""
+"""Repositories, and the lists that they hold."""
 
 from collections.abc import Iterable
 from typing import Any, TypeVar
@@ -169,78 +169,6 @@ class Repository(View[RepositoryState]):
 
     def merge_queue(self, branch: str = "") -> Object | None:
         return merge_queue(self.it, branch or self.it.default_branch)
-
-
-class Ref(View[RefAt]):
-    @property
-    def _qualified(self) -> str:
-        return self.it.prefix + self.it.name
-
-    @property
-    def _branch(self) -> str:
-        return self._qualified.removeprefix("refs/heads/")
-
-    def id(self) -> str:
-        return f"REF_{self.it.repo.id}_{self._qualified}"
-
-    def target(self) -> ObjectAt | None:
-        return object_at(self.it.repo, self.it.repo.bare.refs.get(self._qualified))
-
-    def associated_pull_requests(self, **filters: Any) -> list[records.Pull]:
-        repo, branch = self.it.repo, self._branch
-        pulls = [*repo.pulls.values(), *(repo.parent.pulls.values() if repo.parent else ())]
-        return select((p for p in pulls if p.head == branch and p.head_repo is repo), **filters)
-
-    def compare(self, head_ref: str) -> Object:
-        repo = self.it.repo
-        base, head = repo.bare.refs[self._qualified], repo.resolve(head_ref)
-        if head is None:
-            raise NotFound(f"Could not resolve head ref '{head_ref}'.")
-        status, ahead, behind = repo.history.compare(base, head)
-        commits = [ObjectAt(repo, commit.sha) for commit in ahead]
-        return {"status": status, "ahead_by": len(ahead), "behind_by": behind, "commits": commits}
-
-    def ref_update_rule(self) -> Object | None:
-        """Classic protection as a non-admin sees it: no word of dismissal or strictness."""
-        repo = self.it.repo
-        rules = next((rules for rules in repo.rules_for(self._branch) if rules.classic), None)
-        if rules is None:
-            return None
-        allowed = rules.pushers is None or any(repo.includes(n, self.me) for n in rules.pushers)
-        return {
-            "pattern": rules.pattern,
-            "allows_deletions": rules.allow_deletions,
-            "allows_force_pushes": rules.allow_force_pushes,
-            "blocks_creations": False,
-            "required_approving_review_count": rules.approvals if rules.pull_request else None,
-            "required_status_check_contexts": list(rules.checks),
-            "requires_code_owner_reviews": rules.code_owners,
-            "requires_conversation_resolution": rules.resolve_threads,
-            "requires_linear_history": rules.linear_history,
-            "requires_signatures": rules.signatures,
-            "viewer_allowed_to_dismiss_reviews": repo.allows(self.me, "write"),
-            "viewer_can_push": repo.allows(self.me, "write")
-            and (allowed or repo.may_bypass(rules, self.me)),
-        }
-
-    def rules(self) -> list[Object]:
-        return [
-            {
-                "id": f"RR_{rules.id}_{kind}",
-                "type": kind,
-                "parameters": parameters
-                and {"__typename": f"{kind.title().replace('_', '')}Parameters", **parameters},
-                "repository_ruleset": {
-                    "id": rules.node_id,
-                    "database_id": rules.id,
-                    "name": rules.pattern,
-                    "enforcement": "active",
-                },
-            }
-            for rules in self.it.repo.rules_for(self._branch)
-            if not rules.classic
-            for kind, parameters in rules.listing()
-        ]
 
 
 def _found(issue: records.Issue | None, kind: str, number: int) -> records.Issue:

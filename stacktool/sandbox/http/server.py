@@ -7,6 +7,7 @@ from pathlib import Path
 
 import uvicorn
 from starlette.types import ASGIApp, Scope
+from uvicorn.protocols.http.h11_impl import H11Protocol
 
 
 class Server:
@@ -23,7 +24,7 @@ class Server:
         config = uvicorn.Config(
             app,
             interface="asgi3",
-            http="h11",
+            http=H11Protocol,
             ws="none",
             lifespan="off",
             log_config=None,
@@ -44,9 +45,13 @@ class Server:
         self._thread.join()
 
     def disconnect(self, scope: Scope) -> None:
-        for connection in list(self._uvicorn.server_state.connections):
-            if connection.client == scope["client"]:
-                connection.transport.abort()
+        for transport in self._transports():
+            if transport.get_extra_info("peername") == scope["client"]:
+                transport.abort()
+
+    def _transports(self) -> list[asyncio.Transport]:
+        connections = self._uvicorn.server_state.connections
+        return [c.transport for c in connections if isinstance(c, H11Protocol)]
 
     def _serve(self) -> None:
         asyncio.run(self._serve_until_stopped())
@@ -56,6 +61,6 @@ class Server:
         while not (self._uvicorn.should_exit or serving.done()):
             await asyncio.sleep(0.05)
         # An idle TLS client never answers a polite goodbye, and uvicorn would wait for it.
-        for connection in list(self._uvicorn.server_state.connections):
-            connection.transport.abort()
+        for transport in self._transports():
+            transport.abort()
         await serving

@@ -40,8 +40,8 @@ class Rules(Record):
     bypass: Sequence[str] = ()
 
     def __post_init__(self) -> None:
-        if self.merge_queue is True:
-            self.merge_queue = "squash"
+        if self.merge_queue not in (None, *MERGE_METHODS):
+            raise ValueError(f"merge_queue names a method: one of {', '.join(MERGE_METHODS)}.")
         limits_methods = set(self.merge_methods) != set(MERGE_METHODS)
         if self.classic and (self.message_pattern or limits_methods):
             raise ValueError("Only a ruleset can limit commit messages or merge methods.")

@@ -102,7 +102,7 @@ class Site:
     def find_repository(self, full_name: str, viewer: User | None) -> RepositoryState:
         """A repository that the viewer may not see does not exist."""
         repo = self.repositories.get(full_name.lower())
-        if repo is None or not repo.allows(viewer and viewer.login, "read"):
+        if repo is None or not repo.allows(viewer.login if viewer else None, "read"):
             raise NotFound(f"Could not resolve to a Repository with the name '{full_name}'.")
         return repo
 

@@ -183,6 +183,9 @@ class RepositoryState(Record):
     def rules_for(self, branch: str) -> list[Rules]:
         return [rules for rules in self.rules if glob(rules.pattern).fullmatch(branch)]
 
+    def classic_rules(self, branch: str) -> Rules | None:
+        return next((rules for rules in self.rules_for(branch) if rules.classic), None)
+
     def may_bypass(self, rules: Rules, login: str) -> bool:
         listed = any(self.includes(who, login) for who in rules.bypass)
         return listed or (rules.admin_bypass and self.allows(login, "admin"))

@@ -21,6 +21,21 @@ def user(request: Request) -> Json:
     return _profile(request, request.parts["username"])
 
 
+@route("GET /search/users")
+def search_users(request: Request) -> Reply:
+    """Matches parts of addresses too, as the real search does."""
+    words = [word for word in request.query("q").lower().split() if ":" not in word]
+    matches = [
+        account.login
+        for account in request.site.users.values()
+        if words and all(word in account.email.lower() for word in words)
+    ]
+    matches.sort(key=len)
+    reply = request.page(matches, lambda n: {**shapes.user(request.site, n), "score": 1}, "items")
+    reply.body["incomplete_results"] = False
+    return reply
+
+
 @route("GET /meta")
 def meta(request: Request) -> Json:
     return {"verifiable_password_authentication": False}

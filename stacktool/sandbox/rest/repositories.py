@@ -162,6 +162,22 @@ def delete_ref(request: Request) -> None:
     _move(request, f"refs/{request.parts['ref']}", None)
 
 
+@route("GET R/git/blobs/{file_sha}")
+def blob(request: Request) -> Json:
+    repo, sha = request.repo, request.parts["file_sha"]
+    if repo.objects.kind(sha) != "blob":
+        raise NotFound
+    content = repo.objects.read(sha)[1]
+    return {
+        "sha": sha,
+        "node_id": f"G_{repo.id}_{sha}",
+        "url": f"{repo.api_url}/git/blobs/{sha}",
+        "size": len(content),
+        "content": base64.encodebytes(content).decode(),
+        "encoding": "base64",
+    }
+
+
 @route("GET R/activity")
 def activity(request: Request) -> Reply:
     repo, wanted = request.repo, request.query("ref")
@@ -249,7 +265,7 @@ def _classic(request: Request) -> Rules | None:
     name = request.parts["branch"]
     if request.repo.tip(name) is None:
         raise Refusal(404, "Branch not found")
-    return next((rules for rules in request.repo.rules_for(name) if rules.classic), None)
+    return request.repo.classic_rules(name)
 
 
 def _required_checks(rules: Rules | None) -> Json:
