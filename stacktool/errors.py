@@ -15,6 +15,8 @@ class StacktoolError(Exception):
         self.message = message
         self.details = tuple(details)
         self.hint = hint
+        self.result: object = None
+        """What the command had done or found by then, for the caller to show."""
 
 
 class UsageError(StacktoolError):

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from stacktool.stack.commits import Commit, Identity
 from stacktool.stack.pulls import PullRequest
 from stacktool.stack.records import Record
-from stacktool.stack.slots import Layout, Slot
+from stacktool.stack.revisions import Revision
+from stacktool.stack.slots import Layout, Slot, spare_slot
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +26,9 @@ class Change:
     """The commit that brought it to trunk."""
     flaw: str | None = None
     """Why `base` cannot be trusted, as a sentence. Such a change never lands."""
+    base_is_on_trunk: bool = False
+    revisions: tuple[Revision, ...] = ()
+    """Oldest first. Empty once the head itself is on trunk."""
 
     @property
     def number(self) -> int:
@@ -35,6 +39,10 @@ class Change:
         return slot_of(self.pull)
 
     @property
+    def patch(self) -> tuple[str, str]:
+        return self.base, self.head
+
+    @property
     def label(self) -> str:
         return f"#{self.number} {self.pull.title}"
 
@@ -42,3 +50,8 @@ class Change:
 def slot_of(pull: PullRequest) -> Slot | None:
     """None for an ordinary pull request, and for one whose branches live in a fork."""
     return None if pull.fork else Slot.of(pull.head, "head")
+
+
+def parking_for(pull: PullRequest, prefix: str) -> str:
+    """Where it waits while its base is unsafe."""
+    return (slot_of(pull) or spare_slot(prefix, pull.number)).parked

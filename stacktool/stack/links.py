@@ -44,6 +44,10 @@ def read_link(message: str, number_of: NumberOf) -> Link:
     )
 
 
+def read_source(message: str) -> str | None:
+    return read_link(message, lambda url: None).source
+
+
 def with_link(message: str, url: str, tree: str, number_of: NumberOf) -> str:
     """Say that `tree` was submitted to the pull request at `url`."""
     link = read_link(message, number_of)

@@ -62,5 +62,10 @@ def user_prefix(prefix: str, login: str) -> str:
     return f"{prefix}/{branch_name_for(login)}/"
 
 
+def spare_slot(prefix: str, number: int) -> Slot:
+    """For the branches that an ordinary pull request needs. No login starts with an underscore."""
+    return Slot(prefix, "_pull", number)
+
+
 def is_parking(branch: str) -> bool:
     return Slot.of(branch, "parked") is not None

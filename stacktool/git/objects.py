@@ -1,0 +1,199 @@
+"""Reads and writes commits, and replays patches, without an index or a working tree.
+
+Writing an object changes nothing that anyone can see, so even a dry run may do it.
+"""
+
+import tempfile
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from stacktool.errors import StacktoolError, UsageError
+from stacktool.git.config import Config
+from stacktool.git.runner import Conversation, Git, GitFailed
+from stacktool.stack.commits import Commit, Identity, encode
+
+_SCRATCH_AUTHOR = Identity("stacktool", "stacktool@localhost", "1 +0000")
+
+
+@dataclass(frozen=True, slots=True)
+class Conflict:
+    paths: tuple[str, ...]
+
+
+class Objects:
+    def __init__(self, git: Git, config: Config) -> None:
+        self._git = git
+        self._config = config
+        self._commits: dict[str, Commit] = {}
+        self._merges: dict[tuple[str, str, str], str | Conflict] = {}
+        self._resources = ExitStack()
+
+    def close(self) -> None:
+        self._resources.close()
+
+    def commit(self, sha: str) -> Commit:
+        if sha not in self._commits:
+            data = self._read(sha, "commit")
+            if data is None:
+                raise StacktoolError(
+                    f"this clone lacks the commit {sha}",
+                    hint="Run `git fetch` (with `--unshallow` in a shallow clone), and try again.",
+                )
+            self._commits[sha] = Commit.parse(sha, data)
+        return self._commits[sha]
+
+    def tree(self, sha: str) -> str:
+        return self.commit(sha).tree
+
+    def file(self, sha: str, path: str) -> bytes | None:
+        return self._read(f"{sha}:{path}", "blob")
+
+    def missing(self, shas: Iterable[str]) -> set[str]:
+        """The commits that this clone lacks."""
+        unknown = set(shas) - self._commits.keys()
+        if not unknown:
+            return unknown
+        # `--missing` stops a partial clone from fetching them, one by one, to answer.
+        listing = ("rev-list", "--no-walk", "--missing=allow-any", "--ignore-missing", "--stdin")
+        return unknown - set(self._git.run(*listing, stdin="\n".join(unknown) + "\n").split())
+
+    @cached_property
+    def me(self) -> Identity:
+        outcome = self._git.attempt("var", "GIT_COMMITTER_IDENT")
+        if outcome.status:
+            raise UsageError(
+                "git does not know who you are",
+                hint="Run `git config --global user.name NAME` and "
+                "`git config --global user.email ADDRESS`.",
+            )
+        return Identity.parse(outcome.stdout.strip())
+
+    @property
+    def signs(self) -> bool:
+        return self._config.flag("commit.gpgsign")
+
+    def create(
+        self,
+        tree: str,
+        parents: Sequence[str],
+        message: str,
+        *,
+        author: Identity | None = None,
+        encoding: str | None = None,
+    ) -> str:
+        """Write a commit, signed if git's settings ask for that."""
+        draft = Commit("", tree, tuple(parents), author or self.me, message, encoding)
+        return self._sign(draft) if self.signs else self._store(draft, self.me)
+
+    def rewrite(
+        self,
+        commit: Commit,
+        *,
+        tree: str | None = None,
+        parents: Sequence[str] | None = None,
+        message: str | None = None,
+    ) -> str:
+        """The commit with these parts replaced, which is the same commit if none differs."""
+        tree = tree or commit.tree
+        parents = commit.parents if parents is None else tuple(parents)
+        message = commit.message if message is None else message
+        if (tree, parents, message) == (commit.tree, commit.parents, commit.message):
+            return commit.sha
+        return self.create(tree, parents, message, author=commit.author, encoding=commit.encoding)
+
+    def scratch(self, tree: str, *parents: str) -> str:
+        """An unsigned throwaway commit, for git commands that will not take a tree."""
+        return self._store(Commit("", tree, parents, _SCRATCH_AUTHOR, "\n"), _SCRATCH_AUTHOR)
+
+    def replay(self, base: str, head: str, onto: str) -> str | Conflict:
+        """The tree of commit `onto` with the patch from `base` to `head` applied."""
+        return self.merge(self.tree(base), self.tree(onto), self.tree(head))
+
+    def same_patch(self, old: tuple[str, str], new: tuple[str, str]) -> bool:
+        """Whether the (base, head) pair `new` is only `old` moved to another base.
+
+        `git patch-id` will not do: it ignores indentation.
+        """
+        return self.replay(*old, onto=new[0]) == self.tree(new[1])
+
+    def merge(self, base: str, ours: str, theirs: str) -> str | Conflict:
+        """Merge three trees."""
+        if base == ours or ours == theirs:
+            return theirs
+        if base == theirs:
+            return ours
+        if (base, ours, theirs) not in self._merges:
+            self._merges[base, ours, theirs] = self._merge(base, ours, theirs)
+        return self._merges[base, ours, theirs]
+
+    def changed_paths(self, base: str, head: str) -> list[str]:
+        """With both paths of a rename."""
+        options = ("-r", "-z", "--name-only", "--no-renames", "--ignore-submodules=none")
+        return self._git.run("diff-tree", *options, base, head).split("\0")[:-1]
+
+    def _merge(self, base: str, ours: str, theirs: str) -> str | Conflict:
+        # Before git 2.40 there is no `--merge-base`, so the sides get a common parent instead.
+        root = self.scratch(base)
+        outcome = self._git.attempt(
+            *("-c", "merge.renames=true", "-c", "merge.directoryRenames=conflict"),
+            *("merge-tree", "--write-tree", "-z", "--name-only", "--no-messages"),
+            self.scratch(ours, root),
+            self.scratch(theirs, root),
+        )
+        tree, *paths = outcome.stdout.rstrip("\0").split("\0")
+        if outcome.status > 1 or not tree:
+            raise GitFailed("merge-tree", outcome, "stacktool needs git 2.38 or newer.")
+        return Conflict(tuple(dict.fromkeys(paths))) if outcome.status else tree
+
+    def _read(self, name: str, kind: str) -> bytes | None:
+        header = self._reader.ask(name).rsplit(" ", 2)
+        if not header[-1].isdecimal():
+            return None
+        data = self._reader.read(int(header[2]) + 1)[:-1]
+        return data if header[1] == kind else None
+
+    def _store(self, draft: Commit, committer: Identity) -> str:
+        # `commit-tree` would tidy the author's name and recode a message that is not UTF-8.
+        header = [f"tree {draft.tree}", *(f"parent {parent}" for parent in draft.parents)]
+        header += [f"author {draft.author}", f"committer {committer}"]
+        if draft.encoding:
+            header.append(f"encoding {draft.encoding}")
+        data = encode("\n".join([*header, "", draft.message]))
+        writer, path = self._writer
+        path.write_bytes(data)
+        sha = writer.ask(str(path))
+        self._commits[sha] = Commit.parse(sha, data)
+        return sha
+
+    def _sign(self, draft: Commit) -> str:
+        outcome = self._git.attempt(
+            *("-c", f"i18n.commitEncoding={draft.encoding or 'UTF-8'}", "commit-tree", "-S"),
+            *(arg for parent in draft.parents for arg in ("-p", parent)),
+            draft.tree,
+            stdin=draft.message,
+            env={
+                "GIT_AUTHOR_NAME": draft.author.name,
+                "GIT_AUTHOR_EMAIL": draft.author.email,
+                "GIT_AUTHOR_DATE": f"@{draft.author.date}",
+            },
+        )
+        if outcome.status:
+            raise StacktoolError(
+                "git could not sign a commit",
+                details=outcome.stderr.strip().splitlines(),
+                hint="Check that `git commit -S` works, and run the same command again.",
+            )
+        return outcome.stdout.strip()
+
+    @cached_property
+    def _reader(self) -> Conversation:
+        return self._resources.enter_context(closing(self._git.converse("cat-file", "--batch")))
+
+    @cached_property
+    def _writer(self) -> tuple[Conversation, Path]:
+        folder = self._resources.enter_context(tempfile.TemporaryDirectory(prefix="stacktool-"))
+        writer = self._git.converse("hash-object", "-w", "-t", "commit", "--stdin-paths")
+        return self._resources.enter_context(closing(writer)), Path(folder, "commit")

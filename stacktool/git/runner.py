@@ -1,0 +1,124 @@
+"""Runs git through GitPython's command runner, with argument lists and never a shell.
+
+GitPython's own ref and object readers are left alone: they fail on reftable and SHA-256
+repositories. It does set `LC_ALL=C`, which is what lets us read git's messages.
+"""
+
+import os
+import shlex
+import subprocess
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+from stacktool.errors import StacktoolError, UsageError
+from stacktool.progress import Progress
+from stacktool.stack.commits import decode, encode
+
+# A replaced object would make us reason about a history that the forge does not have.
+_ENVIRONMENT = {"GIT_NO_REPLACE_OBJECTS": "1"}
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    status: int
+    stdout: str
+    stderr: str
+
+
+class GitFailed(StacktoolError):
+    def __init__(self, command: str, outcome: Outcome, hint: str = "") -> None:
+        super().__init__(
+            f"git {command} failed",
+            details=outcome.stderr.strip().splitlines(),
+            hint=hint or "Fix what git reports, and run the same command again.",
+        )
+        self.outcome = outcome
+
+
+class Conversation:
+    """A long-lived git process that answers line by line, at a tenth of the cost of a new one."""
+
+    def __init__(self, command: str, process: Any) -> None:
+        self._command = command
+        self._process = process
+        self._answers: IO[bytes] = process.stdout
+
+    def ask(self, line: str) -> str:
+        try:
+            self._process.stdin.write(encode(line) + b"\n")
+            self._process.stdin.flush()
+            answer = self._answers.readline()
+        except OSError:
+            answer = b""
+        if not answer:
+            raise GitFailed(self._command, Outcome(1, "", decode(self._process.stderr.read())))
+        return decode(answer).removesuffix("\n")
+
+    def read(self, size: int) -> bytes:
+        return self._answers.read(size)
+
+    def close(self) -> None:
+        self._process.proc.communicate()
+
+
+class Git:
+    def __init__(self, directory: Path, progress: Progress) -> None:
+        try:
+            from git.cmd import Git as Runner
+        except ImportError as error:
+            raise UsageError(
+                "git is not on the PATH", hint="Install git 2.38 or newer, and try again."
+            ) from error
+        self.directory = directory
+        self._runner: Any = Runner(directory)
+        self._progress = progress
+
+    def run(self, *args: str, stdin: str = "", env: Mapping[str, str] | None = None) -> str:
+        """What git printed, less the last newline. Raises if it fails."""
+        outcome = self.attempt(*args, stdin=stdin, env=env)
+        if outcome.status:
+            raise GitFailed(_subcommand(args), outcome)
+        return outcome.stdout.removesuffix("\n")
+
+    def attempt(self, *args: str, stdin: str = "", env: Mapping[str, str] | None = None) -> Outcome:
+        process = self._start(args, env)
+        stdout, stderr = process.proc.communicate(encode(stdin))
+        return Outcome(process.proc.returncode, decode(stdout), decode(stderr))
+
+    def stream(
+        self, *args: str, on_line: Callable[[str], None], env: Mapping[str, str] | None = None
+    ) -> Outcome:
+        """As `attempt`, and hand over each line of either stream as it comes."""
+        from git.cmd import handle_process_output
+
+        def collector(lines: list[str]) -> Callable[[bytes], None]:
+            def collect(data: bytes) -> None:
+                lines.append(decode(data))
+                on_line(lines[-1].rstrip("\r\n"))
+
+            return collect
+
+        stdout: list[str] = []
+        stderr: list[str] = []
+        process = self._start(args, env)
+        process.stdin.close()
+        handle_process_output(process, collector(stdout), collector(stderr), decode_streams=False)
+        return Outcome(process.proc.wait(), "".join(stdout), "".join(stderr))
+
+    def converse(self, *args: str) -> Conversation:
+        return Conversation(_subcommand(args), self._start(args, None))
+
+    def _start(self, args: tuple[str, ...], env: Mapping[str, str] | None) -> Any:
+        self._progress.trace(shlex.join(["git", *args]))
+        return self._runner.execute(
+            [os.environ.get("GIT_PYTHON_GIT_EXECUTABLE", "git"), *args],
+            as_process=True,
+            istream=subprocess.PIPE,
+            env={**_ENVIRONMENT, **(env or {})},
+        )
+
+
+def _subcommand(args: tuple[str, ...]) -> str:
+    return next(arg for arg in args if not arg.startswith("-") and "=" not in arg)

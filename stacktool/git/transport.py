@@ -1,0 +1,246 @@
+"""Fetches and pushes.
+
+A fetch names commits, not branches, so it brings exactly what the forge reported. A push is
+atomic and leased, so it either fits the snapshot that it was planned from or changes nothing.
+"""
+
+import base64
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import groupby
+from urllib.parse import urlsplit
+
+from stacktool.errors import Refused, StacktoolError
+from stacktool.git.repository import Repository
+from stacktool.git.runner import GitFailed, Outcome
+from stacktool.progress import Progress
+from stacktool.stack.graph import Graph
+from stacktool.stack.updates import Update
+
+_ATTEMPTS = 4
+# Push rulesets allow 1,000 refs, and a Windows command line holds about 150 with their leases.
+_MOST_REFS = 150 if os.name == "nt" else 1000
+_CAP = re.compile(r"can ?not update more than (\d+) branches")
+_PORCELAIN = re.compile(r"([ +*=!-])\t\S*:(\S+)\t(.*)")
+_RACE = re.compile(r"stale info|fetch first|non-fast-forward|cannot lock ref|failed to update ref")
+_TRANSIENT = re.compile(
+    r"error: 5\d\d|HTTP 5\d\d|hung up|unexpected disconnect|early EOF|Empty reply|"
+    r"Connection reset|Recv failure|Send failure|transfer closed|remote failed to report"
+)
+
+
+class BranchMoved(Refused):
+    """Someone else moved a branch between the snapshot and the push."""
+
+    def __init__(self, branches: Sequence[str]) -> None:
+        super().__init__(
+            f"{', '.join(branches)} changed on the remote while this command ran",
+            hint="That push changed nothing. Run the same command again.",
+        )
+        self.branches = tuple(branches)
+
+
+class PushRejected(Refused):
+    """A hook or one of the server's rules turned the push down."""
+
+
+class Transport:
+    def __init__(
+        self,
+        repo: Repository,
+        name: str,
+        url: str,
+        token: Callable[[], str | None],
+        progress: Progress,
+    ) -> None:
+        self.name = name
+        self._repo = repo
+        self._url = url
+        self._token = token
+        self._progress = progress
+        self._most_refs = _MOST_REFS
+
+    def tracking_ref(self, branch: str) -> str:
+        return f"refs/remotes/{self.name}/{branch}"
+
+    def fetch(self, shas: Iterable[str], track: Mapping[str, str] | None = None) -> None:
+        """Get those commits that the clone lacks. `track` gives branches and their tips."""
+        track = track or {}
+        missing = self._repo.objects.missing([*shas, *track.values()])
+        if not missing:
+            return
+        self._progress.step("Fetching")
+        tracked = [f"+{sha}:{self.tracking_ref(branch)}" for branch, sha in track.items()]
+        self._fetch([*sorted(missing - set(track.values())), *tracked])
+
+    def graph(self, tips: Iterable[str], trunk: str) -> Graph:
+        """The graph of `tips`, for which a shallow clone is deepened until they meet trunk."""
+        tips = set(tips)
+        depth = 64
+        while self._repo.is_shallow and self._is_cut_off(tips, trunk):
+            self._progress.step("Deepening this shallow clone")
+            self._fetch([trunk, *tips], f"--deepen={depth}" if depth < 10_000 else "--unshallow")
+            depth *= 8
+        return self._repo.history.graph(tips, trunk)
+
+    def tips(self, refs: Iterable[str]) -> dict[str, str]:
+        """Where these full ref names point on the remote."""
+        listing = self._retrying("ls-remote", ["--", self.name, *refs])
+        return {ref: sha for sha, ref in map(str.split, listing.stdout.splitlines())}
+
+    def rehearse(self, updates: Sequence[Update]) -> None:
+        """Run the pre-push hook for a push that has to come after other writes."""
+        if self._repo.has_hook("pre-push"):
+            outcome = self._push(updates, "--dry-run", hook=True)
+            if outcome.status:
+                raise _explain(outcome)
+
+    def push(self, updates: Sequence[Update], *, hook: bool = False) -> None:
+        """Push all at once, or slot by slot where the repository caps the refs of a push."""
+        pending = list(updates)
+        failures = 0
+        if hook and len(pending) > self._most_refs:
+            self.rehearse(pending)
+            hook = False
+        while pending:
+            chunk = next(_chunks(pending, self._most_refs))
+            outcome = self._push(chunk, hook=hook)
+            said = outcome.stdout + outcome.stderr
+            # Git runs the hook once it has reached the server, and before it sends anything.
+            hook = hook and "unable to access" in said
+            if not outcome.status:
+                pending = pending[len(chunk) :]
+            elif (cap := _CAP.search(said)) and int(cap[1]) < len(chunk):
+                self._most_refs = int(cap[1])
+            elif _TRANSIENT.search(said) and (failures := failures + 1) < _ATTEMPTS:
+                self._progress.wait(0.2 * 4 ** (failures - 1), "The push was cut off")
+                pending = self._unapplied(pending)
+            else:
+                raise _explain(outcome)
+
+    def _unapplied(self, updates: Sequence[Update]) -> list[Update]:
+        tips = self.tips(update.ref for update in updates)
+        return [update for update in updates if tips.get(update.ref) != update.new]
+
+    def _push(self, updates: Sequence[Update], *options: str, hook: bool) -> Outcome:
+        args = [
+            *("-c", f"remote.{self.name}.mirror=false", "push", "--porcelain", "--atomic"),
+            *("--no-follow-tags", "--recurse-submodules=no", *options),
+            *(() if hook else ("--no-verify",)),
+            *(f"--force-with-lease={u.ref}:{u.old or ''}" for u in updates if u.leased),
+            *("--", self.name, *(f"{u.new or ''}:{u.ref}" for u in updates)),
+        ]
+        if hook and self._repo.has_hook("pre-push"):
+            return self._repo.git.stream(*args, on_line=self._show, env=self._credentials())
+        return self._repo.git.attempt(*args, env=self._credentials())
+
+    def _show(self, line: str) -> None:
+        if not (_PORCELAIN.fullmatch(line) or _is_gits_own(line)):
+            self._progress.output(line)
+
+    def _fetch(self, refspecs: Sequence[str], *options: str) -> None:
+        quietly = ("--quiet", "--no-tags", "--no-prune", "--no-write-fetch-head", "--no-auto-gc")
+        self._retrying(
+            "fetch",
+            [*quietly, "--no-recurse-submodules", *options, "--stdin", "--", self.name],
+            stdin="".join(f"{refspec}\n" for refspec in refspecs),
+        )
+
+    def _retrying(self, command: str, args: Sequence[str], stdin: str = "") -> Outcome:
+        for attempt in range(_ATTEMPTS):
+            if attempt:
+                self._progress.wait(0.2 * 4 ** (attempt - 1), "The connection was cut off")
+            # Only version 2 of the protocol lets every server hand out a commit by its id.
+            outcome = self._repo.git.attempt(
+                "-c", "protocol.version=2", command, *args, stdin=stdin, env=self._credentials()
+            )
+            if not outcome.status:
+                return outcome
+            if not _TRANSIENT.search(outcome.stderr):
+                break
+        raise GitFailed(command, outcome)
+
+    def _is_cut_off(self, tips: set[str], trunk: str) -> bool:
+        """Whether a history ends before it meets trunk's, or runs on past where trunk's ends."""
+        cuts = set((self._repo.common_dir / "shallow").read_text(encoding="ascii").split())
+        return any(
+            sha in cuts or not self._repo.objects.commit(sha).parents
+            for sha in self._repo.history.between([trunk], tips)
+        )
+
+    def _credentials(self) -> dict[str, str]:
+        """Lend git the token, for this remote's host only.
+
+        A header in the environment stays out of argument lists and, unlike the answer of a
+        credential helper, is never handed to other helpers to be stored.
+        """
+        url = urlsplit(self._url)
+        token = self._token() if url.scheme in ("http", "https") and not url.password else None
+        if not token:
+            return {}
+        key = f"http.{url.scheme}://{url.netloc.rpartition('@')[2]}/.extraHeader"
+        secret = base64.b64encode(f"x-access-token:{token}".encode()).decode()
+        headers = [
+            *self._repo.config.every("http.extraheader"),
+            *self._repo.config.every(key.lower()),
+        ]
+        kept = [header for header in headers if not header.lower().startswith("authorization:")]
+        # The empty value resets the list: a second Authorization header would be refused.
+        values = ["", *kept, f"Authorization: Basic {secret}"]
+        first = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
+        env = {"GIT_CONFIG_COUNT": str(first + len(values))}
+        for index, value in enumerate(values, first):
+            env |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
+        return env
+
+
+def _is_gits_own(line: str) -> bool:
+    own = r"To \S+$|Done$|remote:|error: (failed to push|atomic push failed)|Pushing to \S+$"
+    return re.match(own, line) is not None
+
+
+def _chunks(updates: Sequence[Update], most: int) -> Iterator[list[Update]]:
+    """Keep a slot's branches in one push. If they cannot fit, its last ones stay together."""
+    chunk: list[Update] = []
+    for _, grouped in groupby(updates, lambda update: update.branch.rpartition("/")[0]):
+        group = list(grouped)
+        if chunk and len(chunk) + len(group) > most:
+            yield chunk
+            chunk = []
+        while len(group) > most:
+            size = len(group) % most or most
+            yield group[:size]
+            group = group[size:]
+        chunk += group
+    yield chunk
+
+
+def _explain(outcome: Outcome) -> StacktoolError:
+    rows = filter(None, map(_PORCELAIN.fullmatch, outcome.stdout.splitlines()))
+    failed = {row[2].removeprefix("refs/heads/"): row[3] for row in rows if row[1] == "!"}
+    said = [
+        line.removeprefix("remote:").strip()
+        for line in outcome.stderr.splitlines()
+        if line.startswith("remote:") and line.removeprefix("remote:").strip()
+    ]
+    if raced := [branch for branch, why in failed.items() if _RACE.search(why)]:
+        return BranchMoved(raced)
+    if failed and any(map(_RACE.search, said)):
+        return BranchMoved(list(failed))
+    if failed:
+        return PushRejected(
+            "the server refused the push",
+            details=said or [f"{branch}: {why}" for branch, why in failed.items()],
+            hint="That push changed nothing. Meet the rule that it names, and try again.",
+        )
+    if "failed to push some refs" in outcome.stderr and not re.search(
+        r"^fatal: (unable to access|the remote end|Could not read from)|RPC failed",
+        outcome.stderr,
+        re.MULTILINE,
+    ):
+        return PushRejected(
+            "the pre-push hook refused the push",
+            hint="Nothing was pushed. Fix what it reports, or skip it with `--no-verify`.",
+        )
+    return GitFailed("push", outcome)

@@ -1,0 +1,68 @@
+"""The commits that are not on trunk, and the trunk commits that they hang from, in memory.
+
+Plans ask many questions of ancestry, some about commits that do not exist yet. Each commit's
+ancestors are the bits of one integer, so an answer costs next to nothing.
+"""
+
+from collections.abc import Iterable
+
+from stacktool.stack.commits import Commit
+
+
+class Graph:
+    def __init__(self) -> None:
+        self._order: list[str] = []
+        self._commits: dict[str, Commit] = {}
+        self._bit: dict[str, int] = {}
+        self._reach: dict[str, int] = {}
+        self._trunk = 0
+
+    def add(self, commit: Commit, *, trunk_ancestors: Iterable[str] | None = None) -> None:
+        """Add a commit after its ancestors. One on trunk names those of them that are here."""
+        bit = reach = 1 << len(self._order)
+        for ancestor in commit.parents if trunk_ancestors is None else trunk_ancestors:
+            reach |= self._reach.get(ancestor, 0)
+        if trunk_ancestors is not None:
+            self._trunk |= bit
+        self._order.append(commit.sha)
+        self._commits[commit.sha] = commit
+        self._bit[commit.sha], self._reach[commit.sha] = bit, reach
+
+    def copy(self) -> "Graph":
+        copy = Graph()
+        copy._order, copy._commits = self._order.copy(), self._commits.copy()
+        copy._bit, copy._reach, copy._trunk = self._bit.copy(), self._reach.copy(), self._trunk
+        return copy
+
+    def __contains__(self, sha: str) -> bool:
+        return sha in self._commits
+
+    def __getitem__(self, sha: str) -> Commit:
+        return self._commits[sha]
+
+    def tree(self, sha: str) -> str:
+        return self._commits[sha].tree
+
+    def on_trunk(self, sha: str) -> bool:
+        return bool(self._bit[sha] & self._trunk)
+
+    def reaches(self, tip: str, ancestor: str) -> bool:
+        return bool(self._reach[tip] & self._bit.get(ancestor, 0))
+
+    def merge_bases(self, one: str, other: str) -> list[str]:
+        return self._newest(self._reach[one] & self._reach[other])
+
+    def floor(self, sha: str) -> str | None:
+        """The newest trunk commit in a commit's history."""
+        return next(iter(self._newest(self._reach[sha] & self._trunk)), None)
+
+    def oldest(self, shas: Iterable[str]) -> str | None:
+        """The one that has none of the others in its history."""
+        return min(shas, key=self._bit.__getitem__, default=None)
+
+    def _newest(self, commits: int) -> list[str]:
+        found = []
+        while commits:
+            found.append(self._order[commits.bit_length() - 1])
+            commits &= ~self._reach[found[-1]]
+        return found

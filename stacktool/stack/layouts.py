@@ -1,0 +1,76 @@
+"""A layout answers one question: what is this change's base?
+
+    chain       trunk ◄── A/head ◄── B/head
+    isolated    A/base ◄── A/head        B/base ◄── B/head
+
+A chain's change falls back on a `base` of its own when no revision below has its parent's tree,
+which is so when the change below is a colleague's, or was left as it was to spare its CI.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from stacktool.stack.drafts import Drafts
+from stacktool.stack.records import Record, base_message
+from stacktool.stack.slots import Layout, Slot
+from stacktool.stack.updates import Update
+
+
+@dataclass(frozen=True, slots=True)
+class Below:
+    """The change below, as the push will leave it."""
+
+    branch: str
+    revisions: Sequence[str]
+    """Those that may serve as a base, oldest first. The last is its head."""
+
+
+@dataclass(frozen=True, slots=True)
+class Footing:
+    target: str
+    """The branch that the pull request targets."""
+    tip: str
+    """Where that branch will be."""
+    record: Record
+    updates: tuple[Update, ...] = ()
+
+    @property
+    def base(self) -> str:
+        return self.record.base
+
+
+@dataclass(frozen=True, slots=True)
+class Ground:
+    """What all the changes of a stack share."""
+
+    drafts: Drafts
+    branches: Mapping[str, str]
+    trunk: str
+    trunk_tip: str
+    floor: str
+    """The trunk commit that the stack stands on."""
+
+    def footing(
+        self, layout: Layout, head: str, parent_tree: str, below: Below | None, note: str
+    ) -> Footing:
+        """For the change on branch `head`, whose parent commit has `parent_tree`."""
+        graph, slot = self.drafts.graph, Slot.of(head, "head")
+        under = below.branch if below else None
+        if layout == "chain" or not slot:
+            if not below:
+                return Footing(self.trunk, self.trunk_tip, self._record(head, self.floor, None))
+            for revision in reversed(below.revisions):
+                if graph.tree(revision) == parent_tree:
+                    record = self._record(head, revision, under)
+                    return Footing(below.branch, below.revisions[-1], record)
+        assert slot, "an ordinary branch is only ever restacked onto the head below it"
+        old = new = self.branches.get(slot.base)
+        lacks_floor = not old or not graph.reaches(old, self.floor)
+        if not new or graph.tree(new) != parent_tree or (lacks_floor and not below):
+            parents = [*([old] if old else []), *([self.floor] if lacks_floor else [])]
+            new = self.drafts.add(parent_tree, parents, base_message(note))
+        updates = (Update(slot.base, old, new),) if new != old else ()
+        return Footing(slot.base, new, self._record(head, new, under), updates)
+
+    def _record(self, head: str, base: str, below: str | None) -> Record:
+        return Record(head, base, below, self.trunk)

@@ -1,0 +1,138 @@
+"""Where a pull request stands: its patch, the change below it and its trunk.
+
+Anyone who can push can write a record, so a record only says where to look. The patch is trusted
+when its base is also the merge base with what reviewers compared it to.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from stacktool.stack.changes import Change, slot_of
+from stacktool.stack.commits import Commit, short
+from stacktool.stack.graph import Graph
+from stacktool.stack.links import NumberOf, read_link
+from stacktool.stack.pulls import PullRequest
+from stacktool.stack.revisions import Revision, layout_of, read_revisions
+from stacktool.stack.slots import Slot, is_parking
+
+
+def tip_of(pull: PullRequest, branches: Mapping[str, str]) -> str:
+    """The head's real tip, which an open pull request shows only after a while."""
+    is_live = pull.is_open and not pull.fork
+    return branches.get(pull.head, pull.head_sha) if is_live else pull.head_sha
+
+
+def pull_from(branch: str, pulls: Mapping[int, PullRequest]) -> PullRequest | None:
+    """The open pull request whose head is `branch`, or else the newest."""
+    found = [pull for pull in pulls.values() if pull.head == branch and not pull.fork]
+    return max(found, key=lambda pull: (pull.is_open, pull.number), default=None)
+
+
+@dataclass(frozen=True, slots=True)
+class Locator:
+    graph: Graph
+    trunk: str
+    branches: Mapping[str, str]
+    """With trunk's tip."""
+    pulls: Mapping[int, PullRequest]
+    number_of: NumberOf
+
+    def revisions(self, pull: PullRequest) -> list[Revision]:
+        targets = self._known(pull.base), self._own(pull, "base")
+        return read_revisions(self.graph, pull.head, tip_of(pull, self.branches), targets)
+
+    def trunk_of(self, pull: PullRequest) -> str | None:
+        """None where nothing says, as for a pull request of ghstack's."""
+        seen = set()
+        while pull.number not in seen:
+            seen.add(pull.number)
+            revisions = self.revisions(pull)
+            record = revisions[-1].record if revisions else None
+            if not Slot.of(pull.base) and not (record and record.below == pull.base):
+                return pull.base
+            if record:
+                return record.trunk
+            pull = pull_from(pull.base, self.pulls) or pull
+        return None
+
+    def below(self, pull: PullRequest) -> int | str | None:
+        """The change below, by its number or by its head branch."""
+        revisions = self.revisions(pull)
+        if not revisions:
+            return None
+        latest = revisions[-1]
+        slot, target = slot_of(pull), Slot.of(pull.base)
+        if pull.base != self.trunk and not is_parking(pull.base) and (not slot or target != slot):
+            return target.head if target else pull.base
+        if self.graph.on_trunk(latest.base):
+            return None
+        if self._own(pull, "base") and (parent := self._parent_of_orig(pull, latest.base)):
+            if self.graph.on_trunk(parent.sha):
+                return None
+            if number := read_link(parent.message, self.number_of).number:
+                return number
+        return latest.record.below if latest.record else None
+
+    def locate(self, pull: PullRequest) -> Change:
+        head, revisions = tip_of(pull, self.branches), self.revisions(pull)
+        named = self.below(pull)
+        below = self.pulls.get(named) if isinstance(named, int) else None
+        if isinstance(named, str):
+            below = pull_from(named, self.pulls)
+        base, flaw = self._base(pull, revisions, below) if revisions else (head, None)
+        if named and not below:
+            flaw = f"It is stacked on {named}, which has no pull request."
+        orig = self._own(pull, "orig")
+        first = revisions[0].commit if revisions else self.graph[head]
+        return Change(
+            pull=pull,
+            head=head,
+            base=base,
+            below=below.number if below else None,
+            layout=layout_of(revisions, has_base_branch=bool(self._own(pull, "base"))),
+            author=(self.graph[orig] if orig else first).author,
+            record=revisions[-1].record if revisions else None,
+            orig=self.graph[orig] if orig else None,
+            flaw=flaw,
+            base_is_on_trunk=self.graph.on_trunk(base),
+            revisions=tuple(revisions),
+        )
+
+    def _base(
+        self, pull: PullRequest, revisions: Sequence[Revision], below: PullRequest | None
+    ) -> tuple[str, str | None]:
+        latest = revisions[-1]
+        compared = self._known(pull.base)
+        was_retargeted = pull.base == self.trunk and not self.graph.on_trunk(latest.base)
+        if was_retargeted or not compared:
+            own = self._own(pull, "base")
+            if own and self.graph.reaches(own, latest.base):
+                compared = own
+            elif below and tip_of(below, self.branches) in self.graph:
+                compared = tip_of(below, self.branches)
+        shown = self.graph.merge_bases(latest.sha, compared) if compared else []
+        if len(shown) != 1:
+            return latest.base, f"It has no single merge base with {pull.base}."
+        if latest.record and self.graph.tree(shown[0]) != self.graph.tree(latest.base):
+            return latest.base, (
+                f"It records {short(latest.base)} as its base, "
+                f"but reviewers saw its diff against {short(shown[0])}."
+            )
+        return shown[0], None
+
+    def _parent_of_orig(self, pull: PullRequest, base: str) -> Commit | None:
+        """The parent of the author's commit, if the head agrees with it."""
+        orig = self._own(pull, "orig")
+        parents = self.graph[orig].parents if orig else ()
+        if len(parents) == 1 and parents[0] in self.graph:
+            parent = self.graph[parents[0]]
+            return parent if parent.tree == self.graph.tree(base) else None
+        return None
+
+    def _own(self, pull: PullRequest, role: str) -> str | None:
+        slot = slot_of(pull)
+        return self._known(f"{slot}/{role}") if slot else None
+
+    def _known(self, branch: str) -> str | None:
+        tip = self.branches.get(branch)
+        return tip if tip and tip in self.graph else None

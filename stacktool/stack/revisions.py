@@ -1,0 +1,94 @@
+"""The revisions of a change: the first-parent history of its head, each with its base.
+
+B1 ──── B2 ──── B3      B1 starts on its base, A1. B2 merges a new base, A2.
+│       │               B3 is a suggestion from the web: it has no record,
+A1 ──── A2              and so keeps the base of B2.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from stacktool.stack.commits import Commit
+from stacktool.stack.graph import Graph
+from stacktool.stack.records import POISON, Record
+from stacktool.stack.slots import Layout, Slot
+
+
+@dataclass(frozen=True, slots=True)
+class Revision:
+    commit: Commit
+    base: str
+    record: Record | None
+    """The newest record at or before this revision."""
+
+    @property
+    def sha(self) -> str:
+        return self.commit.sha
+
+    @property
+    def patch(self) -> tuple[str, str]:
+        return self.base, self.commit.sha
+
+    @property
+    def current_record(self) -> Record | None:
+        """The record, unless ghstack or the Update button has merged another base since."""
+        return self.record if self.record and self.record.base == self.base else None
+
+
+def read_revisions(
+    graph: Graph, branch: str, head: str, targets: Iterable[str | None] = ()
+) -> list[Revision]:
+    """Oldest first. `targets` are the tips of the branches that it is, or was, compared with."""
+    tips = [tip for tip in targets if tip]
+    revisions: list[Revision] = []
+    for commit, record in reversed(_own_commits(graph, branch, head, tips)):
+        previous = revisions[-1] if revisions else None
+        base = previous.base if previous else commit.parents[0]
+        merged = commit.parents[-1]
+        if record and graph.reaches(commit.sha, record.base):
+            base = record.base
+        elif len(commit.parents) > 1 and (
+            graph.on_trunk(merged) or any(graph.reaches(tip, merged) for tip in tips)
+        ):
+            base = merged
+        inherited = previous.record if previous else None
+        revisions.append(Revision(commit, base, record or inherited))
+    return revisions
+
+
+def _own_commits(
+    graph: Graph, branch: str, head: str, targets: Sequence[str]
+) -> list[tuple[Commit, Record | None]]:
+    in_slot = Slot.of(branch, "head") is not None
+    found: list[tuple[Commit, Record | None]] = []
+    bounds, sha = targets, head
+    while sha in graph and not graph.on_trunk(sha) and graph[sha].parents:
+        commit = graph[sha]
+        record = Record.parse(commit.message)
+        if record and record.head != branch:
+            break
+        # After a reorder the target holds a slot's own older revisions, so that alone says
+        # nothing. It does for what ghstack wrote, and for an ordinary branch.
+        may_be_targets = not record and (POISON in commit.message or not in_slot)
+        if may_be_targets and any(graph.reaches(bound, sha) for bound in bounds):
+            break
+        found.append((commit, record))
+        if record and record.base == commit.parents[0]:
+            break
+        if record and record.base in graph:
+            bounds = [record.base]
+        sha = commit.parents[0]
+    return found
+
+
+def layout_of(revisions: Sequence[Revision], *, has_base_branch: bool) -> Layout:
+    """A chain's change can have a `base` too, for a while, but its revisions carry no poison."""
+    messages = [revision.commit.message for revision in reversed(revisions)]
+    newest = next((text for text in messages if POISON in text or Record.parse(text)), "")
+    return "isolated" if has_base_branch and POISON in newest else "chain"
+
+
+def with_tree(revisions: Sequence[Revision], *trees: str | None) -> int | None:
+    """The position of the newest revision that has one of these trees."""
+    positions = reversed(range(len(revisions)))
+    return next((at for at in positions if revisions[at].commit.tree in trees), None)

@@ -1,0 +1,1 @@
+"""The pure half of `submit`: a snapshot goes in, and a plan or a refusal comes out."""

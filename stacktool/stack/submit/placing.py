@@ -1,0 +1,159 @@
+"""Decides, from the bottom up, which revision each change has after a submit."""
+
+from dataclasses import dataclass
+from itertools import count
+from typing import Literal
+
+from stacktool.stack.graph import Graph
+from stacktool.stack.layouts import Below, Footing, Ground
+from stacktool.stack.links import without_link
+from stacktool.stack.slots import Layout, Slot, branch_name_for
+from stacktool.stack.submit.refusals import going_back
+from stacktool.stack.submit.snapshot import Entry, SubmitOptions, SubmitSnapshot
+from stacktool.stack.updates import Update
+
+Action = Literal["created", "updated", "rebased", "unchanged", "skipped", "borrowed"]
+
+
+@dataclass(frozen=True, slots=True)
+class Placed:
+    entry: Entry
+    action: Action
+    branch: str
+    head: str
+    target: str
+    updates: tuple[Update, ...] = ()
+    """Of `base` and `head`, in that order."""
+
+    @property
+    def slot(self) -> Slot | None:
+        return Slot.of(self.branch, "head")
+
+    @property
+    def is_submitted(self) -> bool:
+        """Whether the head will have the local commit's tree, by this user's doing."""
+        return self.action not in ("skipped", "borrowed")
+
+    @property
+    def is_ours(self) -> bool:
+        """Whether this submit may write to the pull request."""
+        return self.is_submitted or (self.action == "skipped" and self.entry.selected)
+
+
+def place(snapshot: SubmitSnapshot, options: SubmitOptions, ground: Ground) -> list[Placed]:
+    prefix, user = snapshot.preferences.branch_prefix, branch_name_for(snapshot.viewer)
+    free = count(max(snapshot.highest_slot, snapshot.project.newest_pull) + 1)
+    placed: list[Placed] = []
+    for entry in snapshot.entries:
+        below = placed[-1] if placed else None
+        if held := _hold(entry, below, snapshot, options, ground):
+            placed.append(held)
+        else:
+            slot = entry.slot or Slot(prefix, user, next(free))
+            placed.append(_submit(entry, slot, below, snapshot, options, ground))
+    return placed
+
+
+def _hold(
+    entry: Entry,
+    below: Placed | None,
+    snapshot: SubmitSnapshot,
+    options: SubmitOptions,
+    ground: Ground,
+) -> Placed | None:
+    """The change as it is, if this submit is to leave its branches alone."""
+    pull, head = entry.pull, entry.head
+    if not pull or not head:
+        return None
+    if snapshot.is_borrowed(entry) and not (options.adopt and entry.slot):
+        return Placed(entry, "borrowed", pull.head, head, pull.base)
+    is_spared = (
+        snapshot.preferences.only_changed
+        and entry is not snapshot.entries[-1]
+        and entry.same_patch
+        and entry.commit.tree != ground.drafts.graph.tree(head)
+        and _still_stands(entry, pull.base, below, ground)
+    )
+    if is_spared or not entry.selected:
+        return Placed(entry, "skipped", pull.head, head, pull.base)
+    return None
+
+
+def _still_stands(entry: Entry, target: str, below: Placed | None, ground: Ground) -> bool:
+    """Whether its place in the stack, and so its diff, outlasts what happens below it."""
+    if entry.below != (below and below.branch):
+        return False
+    if below and target == below.branch:
+        latest = entry.revisions[-1]
+        return ground.drafts.graph.merge_bases(latest.sha, below.head) == [latest.base]
+    return (not below and target == ground.trunk) or bool(entry.slot and target == entry.slot.base)
+
+
+def _submit(
+    entry: Entry,
+    slot: Slot,
+    below: Placed | None,
+    snapshot: SubmitSnapshot,
+    options: SubmitOptions,
+    ground: Ground,
+) -> Placed:
+    commit, graph, layout = entry.commit, ground.drafts.graph, snapshot.preferences.layout
+    note = _note(entry, options)
+    parent_tree = graph.tree(commit.parents[0])
+    # `land` moves an isolated change onto trunk at its turn. Moving it back would cost approvals.
+    is_on_trunk = not below and entry.pull and entry.pull.base == snapshot.trunk
+    footing = ground.footing(
+        "chain" if is_on_trunk else layout, slot.head, parent_tree, _below(below), note
+    )
+    if entry.head and options.skip_unchanged and _is_in_step(entry, footing, graph):
+        action: Action = "unchanged" if entry.pull else "created"
+        return Placed(entry, action, slot.head, entry.head, footing.target, footing.updates)
+    head = _revise(entry, entry.head, footing, note, layout, ground)
+    if graph.merge_bases(head, footing.tip) != [footing.base]:
+        if entry.pull and not options.force:
+            raise going_back(entry, footing.target)
+        head = _revise(entry, None, footing, note, layout, ground)
+    action = "created" if not entry.pull else "rebased" if entry.same_patch else "updated"
+    updates = (*footing.updates, Update(slot.head, entry.head, head))
+    return Placed(entry, action, slot.head, head, footing.target, updates)
+
+
+def _revise(
+    entry: Entry, head: str | None, footing: Footing, note: str, layout: Layout, ground: Ground
+) -> str:
+    commit = entry.commit
+    if head or footing.target != ground.trunk:
+        return ground.drafts.revise(head, commit.tree, footing.record, note, layout)
+    # With the real message, a stack of one is an ordinary pull request.
+    message = without_link(commit.message)
+    return ground.drafts.add(commit.tree, [footing.base], message, commit.author, commit.encoding)
+
+
+def _is_in_step(entry: Entry, footing: Footing, graph: Graph) -> bool:
+    latest, wanted = entry.revisions[-1], footing.record
+    record = latest.current_record
+    shown = graph.merge_bases(latest.sha, footing.tip)
+    return (
+        latest.commit.tree == entry.commit.tree
+        and [graph.tree(sha) for sha in (latest.base, *shown)] == [graph.tree(footing.base)] * 2
+        and (not record or (record.below, record.trunk) == (wanted.below, wanted.trunk))
+    )
+
+
+def _below(placed: Placed | None) -> Below | None:
+    if not placed:
+        return None
+    pull = placed.entry.pull
+    if placed.is_submitted:
+        return Below(placed.branch, [placed.head])
+    # A branch in a fork cannot be a base.
+    revisions = () if pull and pull.fork else placed.entry.revisions
+    return Below(placed.branch, [revision.sha for revision in revisions])
+
+
+def _note(entry: Entry, options: SubmitOptions) -> str:
+    if not entry.head:
+        return entry.commit.title
+    if entry.same_patch and options.skip_unchanged:
+        return "Rebase only"
+    return (options.message or "").strip() or "Update"

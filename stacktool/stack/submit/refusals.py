@@ -1,0 +1,155 @@
+"""What `submit` turns down, before it writes anything."""
+
+from collections.abc import Sequence
+
+from stacktool.errors import Refused
+from stacktool.stack.commits import Commit, readable, short
+from stacktool.stack.descriptions import MOST_BODY, MOST_TITLE
+from stacktool.stack.graph import Graph
+from stacktool.stack.links import Link
+from stacktool.stack.records import is_generated
+from stacktool.stack.submit.snapshot import MOST_CHANGES, Entry, SubmitOptions, SubmitSnapshot
+
+
+def check_size(count: int, upstream: str) -> None:
+    if not count:
+        raise Refused(
+            f"there is nothing to submit: {upstream} already has every commit",
+            hint="Commit your work, and run `stacktool submit` again.",
+        )
+    if count > MOST_CHANGES:
+        raise Refused(
+            f"the stack has {count} commits on top of {upstream}, and the limit is {MOST_CHANGES}",
+            hint="If that is the wrong trunk, pass `--base BRANCH`. Otherwise submit the lower "
+            f"part first: `stacktool submit HEAD~{count - MOST_CHANGES}`.",
+        )
+
+
+def check_commits(stack: Sequence[tuple[Commit, Link]], graph: Graph, upstream: str) -> None:
+    # A generated commit is often a merge too, and then that is the less useful thing to hear.
+    for commit, _ in reversed(stack):
+        if is_generated(commit.message):
+            raise Refused(
+                f"{commit.label} is a generated commit from a pull request's branch",
+                hint="Run `stacktool checkout PR` to get the stack as the author's own commits.",
+            )
+    seen: dict[int, Commit] = {}
+    for commit, link in stack:
+        _check_commit(commit, graph, upstream)
+        if len(link.numbers) > 1:
+            names = " and ".join(f"#{number}" for number in link.numbers)
+            raise Refused(
+                f"{commit.label} names more than one pull request: {names}",
+                hint="Delete the trailers of all but one from its message, or run "
+                f"`stacktool unlink {short(commit.sha)}` to give it a new one.",
+            )
+        if link.number and seen.setdefault(link.number, commit) is not commit:
+            raise Refused(
+                f"two commits name #{link.number}",
+                details=[seen[link.number].label, commit.label],
+                hint=f"Run `stacktool unlink {short(commit.sha)}` to give the second a pull "
+                "request of its own.",
+            )
+
+
+def _check_commit(commit: Commit, graph: Graph, upstream: str) -> None:
+    if len(commit.parents) > 1:
+        raise Refused(
+            f"{commit.label} is a merge commit, and a stack must be a straight line",
+            hint=f"Run `git rebase {upstream}`, and submit again.",
+        )
+    if not commit.parents or commit.parents[0] not in graph:
+        raise Refused(
+            f"{commit.label} shares no history with {upstream}",
+            hint="Pass the right trunk with `--base`, or cherry-pick your commits onto this one.",
+        )
+    if commit.title.startswith(("fixup! ", "squash! ", "amend! ")):
+        raise Refused(
+            f"{commit.label} is meant to be folded into another commit",
+            hint=f"Run `git rebase -i --autosquash --keep-base {upstream}`, and submit again.",
+        )
+    if not commit.title:
+        raise Refused(
+            f"{short(commit.sha)} has no message to make a title from",
+            hint=f"Run `stacktool amend {short(commit.sha)} -m TITLE`, and submit again.",
+        )
+
+
+def check_entry(entry: Entry, snapshot: SubmitSnapshot, options: SubmitOptions) -> None:
+    commit, pull = entry.commit, entry.pull
+    unlink = f"`stacktool unlink {short(commit.sha)}`"
+    if entry.link.number and not pull:
+        raise Refused(
+            f"{commit.label} names #{entry.link.number}, which {snapshot.project.name} lacks",
+            hint=f"Run {unlink} to give it a new pull request.",
+        )
+    if entry.landed:
+        raise Refused(
+            f"{entry.name} has landed on {snapshot.trunk}, and is still in your stack",
+            details=[commit.label],
+            hint="Run `stacktool sync` to drop it and rebase the rest.",
+        )
+    if pull and pull.state == "merged":
+        raise Refused(
+            f"{entry.name} was merged into {pull.base}, and {snapshot.trunk} does not have it",
+            details=[commit.label],
+            hint=f"Run {unlink} to give the commit a new pull request.",
+        )
+    if pull and pull.state == "closed":
+        raise Refused(
+            f"{entry.name} is closed",
+            details=[commit.label],
+            hint=f"Reopen {pull.url}, or run {unlink} to give the commit a new pull request.",
+        )
+    if commit.tree == snapshot.graph.tree(commit.parents[0]):
+        raise Refused(
+            f"{commit.label} is empty, so there is nothing to review",
+            hint=f"Drop it with `git rebase -i {short(commit.parents[0])}`, and submit again.",
+        )
+    if snapshot.is_borrowed(entry) and not (options.adopt and entry.slot):
+        _check_borrowed(entry, unlink)
+    elif entry.selected and entry.foreign and not options.force:
+        _refuse_foreign(entry)
+
+
+def _check_borrowed(entry: Entry, unlink: str) -> None:
+    if entry.pull and entry.selected and entry.edited:
+        adopt = "Run `stacktool submit --adopt` to update it"
+        if not entry.slot:
+            adopt = f"It is an ordinary pull request: push to {entry.pull.head} to update it"
+        raise Refused(
+            f"you have edited {entry.name}, which is {entry.pull.author}'s",
+            details=[entry.commit.label],
+            hint=f"{adopt}, or run {unlink} to open a pull request of your own.",
+        )
+
+
+def _refuse_foreign(entry: Entry) -> None:
+    count = len(entry.foreign)
+    them = "it" if count == 1 else "them"
+    raise Refused(
+        f"{entry.name} has {count} commit{'' if count == 1 else 's'} that your stack lacks",
+        details=[f"{commit.label} ({readable(commit.author.name)})" for commit in entry.foreign],
+        hint=f"Nothing was pushed. Run `stacktool pull` to fold {them} in, "
+        f"or `stacktool submit --force` to discard {them}.",
+    )
+
+
+def check_lengths(entry: Entry, title: str, body: str) -> None:
+    for part, text, most in (("title", title, MOST_TITLE), ("description", body, MOST_BODY)):
+        if len(text) > most:
+            sha = short(entry.commit.sha)
+            raise Refused(
+                f"the {part} of {sha} would be {len(text):,} characters long, "
+                f"and the limit is {most:,}",
+                details=[entry.commit.title[:72]],
+                hint=f"Shorten it with `stacktool amend {sha} -m MESSAGE`, and submit again.",
+            )
+
+
+def going_back(entry: Entry, target: str) -> Refused:
+    return Refused(
+        f"{entry.name} already stands on a newer commit of {target} than your stack does",
+        details=[entry.commit.label],
+        hint="Its history cannot go backwards. Run `stacktool sync`, and submit again.",
+    )

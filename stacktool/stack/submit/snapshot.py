@@ -1,0 +1,105 @@
+"""All that a submit is planned from."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from stacktool.stack.commits import Commit, short
+from stacktool.stack.descriptions import Text
+from stacktool.stack.graph import Graph
+from stacktool.stack.links import Link
+from stacktool.stack.pulls import Project, PullRequest
+from stacktool.stack.revisions import Revision
+from stacktool.stack.slots import Layout, Slot
+from stacktool.stack.table import Style
+
+MOST_CHANGES = 200
+
+
+@dataclass(frozen=True, slots=True)
+class SubmitOptions:
+    revisions: tuple[str, ...] = ()
+    whole_stack: bool = True
+    """Whether a revision stands for all below it too."""
+    message: str | None = None
+    update_fields: bool = False
+    draft: bool | None = None
+    """True opens new pull requests as drafts. False also marks the open ones ready."""
+    reviewers: tuple[str, ...] = ()
+    labels: tuple[str, ...] = ()
+    base: str | None = None
+    layout: Layout | None = None
+    force: bool = False
+    verify: bool = True
+    skip_unchanged: bool = True
+    only_changed: bool | None = None
+    adopt: bool = False
+    fetch_trunk: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """A local commit, and what the forge has of it."""
+
+    commit: Commit
+    link: Link
+    selected: bool = True
+    pull: PullRequest | None = None
+    slot: Slot | None = None
+    """Set without `pull` when an interrupted run pushed the branches and got no further."""
+    revisions: tuple[Revision, ...] = ()
+    orig: Commit | None = None
+    below: str | None = None
+    """The head branch of the change that the forge has below it."""
+    landed: bool = False
+    foreign: tuple[Commit, ...] = ()
+    """Revisions whose edits the local commit lacks."""
+    same_patch: bool = False
+    """Whether the local patch is the head's, perhaps on another base."""
+    edited: bool = True
+    """Whether the local patch is one that the forge has not seen."""
+    last_text: Text | None = None
+
+    @property
+    def head(self) -> str | None:
+        return self.revisions[-1].sha if self.revisions else None
+
+    @property
+    def name(self) -> str:
+        return f"#{self.pull.number}" if self.pull else short(self.commit.sha)
+
+
+@dataclass(frozen=True, slots=True)
+class Preferences:
+    """The settings, after the user's and the team's have been weighed."""
+
+    layout: Layout
+    table: Style
+    branch_prefix: str
+    draft: bool
+    reviewers: tuple[str, ...]
+    labels: tuple[str, ...]
+    only_changed: bool
+
+
+@dataclass(frozen=True, slots=True)
+class SubmitSnapshot:
+    entries: tuple[Entry, ...]
+    """Bottom first."""
+    later: tuple[Commit, ...]
+    """Local commits above the last entry, which only need new parents."""
+    viewer: str
+    project: Project
+    trunk: str
+    trunk_tip: str
+    graph: Graph
+    branches: Mapping[str, str]
+    pulls: Mapping[int, PullRequest]
+    """Those of the entries, of their tables, and of whatever targets their branches."""
+    landed: frozenset[int]
+    highest_slot: int
+    template: str | None
+    preferences: Preferences
+
+    def is_borrowed(self, entry: Entry) -> bool:
+        """Whether it is someone else's change, or an ordinary pull request."""
+        return bool(entry.pull) and not (entry.slot and entry.slot.belongs_to(self.viewer))

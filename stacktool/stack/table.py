@@ -1,0 +1,110 @@
+"""The stack table: the only part of a description that stacktool rewrites unasked.
+
+It is a display. Its rows hint at which pull requests to read, and never decide an order.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+Style = Literal["list", "grid"]
+
+BEGIN = "<!-- stacktool:stack -->"
+END = "<!-- /stacktool:stack -->"
+_HEADING = "Stack (oldest at bottom):"
+
+_MARKED = re.compile(rf"^{BEGIN}[ \t]*\n(?:(?!{BEGIN}).*\n)*?{END}[ \t]*$", re.MULTILINE)
+_PLACEHOLDER = re.compile(rf"^{BEGIN}[ \t]*$", re.MULTILINE)
+_GHSTACKS = re.compile(
+    r"^Stack\b.*:(?:\n\* (?:\*\*|__->__ )?(?:#\d+.*|\(to be filled\))$)+(?:\n+----$)?",
+    re.MULTILINE,
+)
+_LIST_ROW = re.compile(r"\* (?:\*\*|__->__ )?#(\d{1,9})\b( \(landed\))?.*")
+_GRID_ROW = re.compile(r"\|[^|]*\| #(\d{1,9})( \(landed\))? \|.*")
+_FENCE = re.compile(r"^ {0,3}(?:```|~~~)", re.MULTILINE)
+_LIST_ITEM = re.compile(r"\s*(?:[*+-]|\d+[.)])\s")
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    number: int
+    landed: bool = False
+    title: str = ""
+
+
+def read_rows(body: str) -> list[Row]:
+    """Bottom first, without titles."""
+    table = _find(body, _MARKED, _GHSTACKS)
+    lines = table[0].split("\n") if table else []
+    rows = (_LIST_ROW.fullmatch(line) or _GRID_ROW.fullmatch(line) for line in reversed(lines))
+    return [Row(int(row[1]), bool(row[2])) for row in rows if row]
+
+
+def with_table(body: str, rows: Sequence[Row], current: int, style: Style) -> str:
+    """Put the table where the last one or the template's placeholder is, or else at the top."""
+    table = _find(body, _MARKED, _GHSTACKS, _PLACEHOLDER)
+    before, after = (body[: table.start()], body[table.end() :]) if table else ("", f"\n\n{body}")
+    lines = [BEGIN, *(_list if style == "list" else _grid)(rows[::-1], current), ""]
+    if _LIST_ITEM.match(after):
+        lines += ["---", ""]
+    return (before + "\n".join([*lines, END]) + after).rstrip()
+
+
+def without_table(body: str) -> str:
+    table = _find(body, _MARKED, _GHSTACKS, _PLACEHOLDER)
+    if not table:
+        return body
+    parts = body[: table.start()].rstrip("\n"), body[table.end() :].lstrip("\n")
+    return "\n\n".join(filter(None, parts))
+
+
+def with_landed(body: str, numbers: frozenset[int]) -> str:
+    """Mark these rows as landed, and touch nothing else."""
+    table = _find(body, _MARKED, _GHSTACKS)
+    if not table:
+        return body
+
+    def mark(line: str) -> str:
+        row = _LIST_ROW.fullmatch(line) or _GRID_ROW.fullmatch(line)
+        if not row or row[2] or int(row[1]) not in numbers:
+            return line
+        return f"{line[: row.end(1)]} (landed){line[row.end(1) :]}"
+
+    marked = "\n".join(map(mark, table[0].split("\n")))
+    return body[: table.start()] + marked + body[table.end() :]
+
+
+def defused(description: str) -> str:
+    """Keep a commit message that quotes the markers from passing for a table."""
+    return re.sub(rf"^(?={BEGIN}|{END})", " ", description, flags=re.MULTILINE)
+
+
+def inert(text: str) -> str:
+    """One line of Markdown that shows `text`, and pings, links and closes nothing."""
+    escaped = re.sub(r"[\\`*_\[\]<>|~&$]", r"\\\g<0>", " ".join(text.split()))
+    return re.sub(r"[@#]|:(?=/)|(?<=\bGH)-", r"\g<0>&#8203;", escaped, flags=re.IGNORECASE)
+
+
+def _list(rows: Sequence[Row], current: int) -> list[str]:
+    # ghstack and its bots find this by `Stack.*:\r?\n(\* [^\r\n]+\r?\n)+`.
+    items = (f"* {'__->__ ' if row.number == current else ''}{_name(row)}" for row in rows)
+    return [_HEADING, *items]
+
+
+def _grid(rows: Sequence[Row], current: int) -> list[str]:
+    cells = (
+        f"| {'→' if row.number == current else ''} | {_name(row)} | {inert(row.title)} |"
+        for row in rows
+    )
+    return [_HEADING, "", "| | Pull request | Title |", "|---|---|---|", *cells]
+
+
+def _name(row: Row) -> str:
+    return f"#{row.number} (landed)" if row.landed else f"#{row.number}"
+
+
+def _find(body: str, *patterns: re.Pattern[str]) -> re.Match[str] | None:
+    """The first match that is not quoted in a fenced block."""
+    matches = (match for pattern in patterns for match in pattern.finditer(body))
+    return next((m for m in matches if not len(_FENCE.findall(body, 0, m.start())) % 2), None)
