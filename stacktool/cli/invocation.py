@@ -1,0 +1,106 @@
+"""What all commands share: one result or one error, as text or JSON, and an exit status."""
+
+import json
+import sys
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import asdict, dataclass, field, is_dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar, cast
+
+import typer
+
+from stacktool.cli.terminal import Terminal
+from stacktool.errors import Refused, StacktoolError
+
+if TYPE_CHECKING:
+    from stacktool.workflows.context import Context
+
+JSON_VERSION = 1
+INTERRUPTED = 130
+
+Result = TypeVar("Result")
+
+
+@dataclass(slots=True)
+class Invocation:
+    command: str
+    as_json: bool = False
+    dry_run: bool = False
+    yes: bool = False
+    verbose: bool = False
+    terminal: Terminal = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.terminal = Terminal(verbose=self.verbose)
+
+    @property
+    def can_ask(self) -> bool:
+        return self.terminal.is_interactive and not (self.yes or self.as_json)
+
+    def context(self, *, writes: bool = True) -> "AbstractContextManager[Context]":
+        from stacktool.workflows.context import open_context
+
+        return open_context(Path.cwd(), self.terminal, lock=writes and not self.dry_run)
+
+    def confirm(self, question: str, show_plan: Callable[[], None], *, unasked: str = "") -> None:
+        """Show the plan and ask. Where nobody can be asked, `unasked` is the refusal, if any."""
+        if self.can_ask:
+            show_plan()
+            if not self.terminal.ask(question):
+                raise Declined("you said no, so nothing was changed")
+        elif unasked and not self.yes:
+            raise Refused(unasked, hint="See the plan with `--dry-run`, and go ahead with `--yes`.")
+
+    def run(self, work: Callable[[], Result], show: Callable[[Result], None]) -> None:
+        """Do the work, show its result, and leave with its status."""
+        try:
+            result = work()
+        except StacktoolError as error:
+            self._report(error, show)
+            raise typer.Exit(error.exit_status) from None
+        except KeyboardInterrupt:
+            hint = "Run the same command again to finish."
+            self._report(StacktoolError("interrupted", hint=hint), show)
+            raise typer.Exit(INTERRUPTED) from None
+        except OSError as error:
+            self._report(StacktoolError(str(error), hint="Mend that, and try again."), show)
+            raise typer.Exit(1) from None
+        finally:
+            self.terminal.rest()
+        if self.as_json:
+            self.print_json(result)
+        else:
+            show(result)
+
+    def print_json(self, result: object, error: StacktoolError | None = None) -> None:
+        document: dict[str, Any] = {
+            "version": JSON_VERSION,
+            "command": self.command,
+            "ok": error is None,
+            "dry_run": self.dry_run,
+        }
+        if is_dataclass(result) and not isinstance(result, type):
+            document |= asdict(result)
+        if error:
+            document["error"] = {
+                "kind": error.kind,
+                "status": error.exit_status,
+                "message": error.message,
+                "details": error.details,
+                "hint": error.hint,
+            }
+        self.terminal.rest()
+        sys.stdout.write(json.dumps(document, indent=2) + "\n")
+
+    def _report(self, error: StacktoolError, show: Callable[[Result], None]) -> None:
+        if self.as_json:
+            self.print_json(error.result, error)
+            return
+        if error.result is not None and not isinstance(error, Declined):
+            show(cast("Result", error.result))
+        self.terminal.fail(error)
+
+
+class Declined(Refused):
+    """The user saw the plan and said no."""

@@ -1,0 +1,127 @@
+"""`stacktool land`."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Option
+
+from stacktool.cli.invocation import Invocation
+from stacktool.cli.options import DryRun, Json, PullName, Verbose, Yes
+from stacktool.cli.terminal import Span, Terminal
+from stacktool.errors import UsageError
+
+if TYPE_CHECKING:
+    from stacktool.workflows.land.result import LandingChange, LandResult
+
+_STYLES = {"landed": "magenta", "ready": "green", "waiting": "yellow", "blocked": "red"}
+
+
+def land(
+    pull: PullName = None,
+    method: Annotated[
+        Literal["auto", "merge", "push", "queue"] | None, Option(help="How it reaches trunk.")
+    ] = None,
+    wait: Annotated[bool, Option("--wait", help="Wait for checks and the merge queue.")] = False,
+    timeout: Annotated[
+        str | None, Option(metavar="TIME", help="Wait this long at most: 90s, 30m or 2h.")
+    ] = None,
+    passing: Annotated[
+        bool, Option("--passing", help="Land as much as passes, from the bottom.")
+    ] = False,
+    ignore_checks: Annotated[
+        str | None, Option(metavar="REASON", help="Skip checks, never reviews, and record why.")
+    ] = None,
+    admin: Annotated[bool, Option("--admin", help="Use an admin's bypass.")] = False,
+    base: Annotated[
+        str | None,
+        Option("--base", "-B", metavar="BRANCH", help="The trunk of a stack that ghstack made."),
+    ] = None,
+    dry_run: DryRun = False,
+    as_json: Json = False,
+    yes: Yes = False,
+    verbose: Verbose = False,
+) -> None:
+    """Put a change and all below it on trunk, bottom first."""
+    invocation = Invocation("land", as_json, dry_run, yes, verbose)
+    terminal = invocation.terminal
+
+    def confirm(plan: "LandResult") -> None:
+        invocation.confirm(f"Land on {plan.trunk}?", lambda: show_plan(terminal, plan))
+
+    def work() -> "LandResult":
+        from stacktool.policy.gate import GateOptions
+        from stacktool.policy.landing import LandOptions
+        from stacktool.stack.durations import parse_duration
+        from stacktool.workflows.context import pull_number
+        from stacktool.workflows.land import land
+
+        if ignore_checks is not None and not ignore_checks.strip():
+            raise UsageError("--ignore-checks needs a reason", hint="Say why, for the record.")
+        options = LandOptions(
+            method=method,
+            trunk=base,
+            wait=wait or timeout is not None,
+            timeout=None if timeout is None else parse_duration(timeout),
+            passing=passing,
+            gate=GateOptions(ignore_checks=ignore_checks, admin=admin),
+        )
+        with invocation.context() as context:
+            return land(
+                context,
+                pull_number(context, pull),
+                options,
+                dry_run=dry_run,
+                from_head=pull is None,
+                confirm=confirm if invocation.can_ask else None,
+            )
+
+    invocation.run(work, lambda result: (show_plan if dry_run else show_landing)(terminal, result))
+
+
+def show_plan(terminal: Terminal, plan: "LandResult") -> None:
+    terminal.say(f"Onto {plan.trunk} by {plan.method}, because {plan.why}:")
+    for change, line in _rows(plan):
+        terminal.say(line)
+        for fact in _facts(change):
+            terminal.say(Span(f"    {fact}", "dim"))
+
+
+def show_landing(terminal: Terminal, result: "LandResult") -> None:
+    if not any(change.commit for change in result.changes):
+        return
+    for _, line in _rows(result):
+        terminal.say(line)
+    if result.restacked:
+        terminal.say(f"Restacked {', '.join(f'#{number}' for number in result.restacked)}.")
+    for stranded in result.stranded:
+        terminal.notice(
+            f"#{stranded.number} conflicts with {result.trunk} in {', '.join(stranded.paths)}, "
+            "and was not restacked. Its author can run `stacktool sync`."
+        )
+    if any(change.status == "landed" for change in result.changes):
+        terminal.tell(Span("Run `stacktool sync` to bring your clone up to date.", "dim"))
+
+
+def _rows(result: "LandResult") -> Iterator[tuple["LandingChange", list[str | Span]]]:
+    """Top first, as in the stack table."""
+    width = max(len(change.status) for change in result.changes)
+    for change in reversed(result.changes):
+        status = Span(
+            change.status.replace("-", " ").ljust(width), _STYLES.get(change.status, "dim")
+        )
+        commit = Span(f"  {change.commit[:7]}" if change.commit else "", "dim")
+        number = Span(f"#{change.number}", "bold", change.url)
+        yield change, [status, "  ", number, " ", change.title, commit]
+
+
+def _facts(change: "LandingChange") -> Iterator[str]:
+    if change.commit:
+        return
+    counts = [(getattr(change.checks, state), state) for state in ("passed", "failed", "pending")]
+    checks = ", ".join(f"{count} {state}" for count, state in counts if count) or "none"
+    yield f"approved by: {', '.join(change.approvers) or 'nobody'}; checks: {checks}"
+    yield from (reason.text for reason in change.reasons)
+    yield from change.notes
+    yield from (f"{excuse.check} is excused: {excuse.why}" for excuse in change.excused)
+    if change.loses_approvals:
+        yield "GitHub will dismiss its approvals when it is retargeted."

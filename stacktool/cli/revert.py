@@ -1,0 +1,71 @@
+"""`stacktool revert`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from stacktool.cli.invocation import Invocation
+from stacktool.cli.land import Base, Timeout, Wait
+from stacktool.cli.options import DryRun, Json, Verbose, Yes
+from stacktool.cli.terminal import Span, Terminal
+from stacktool.errors import UsageError
+
+if TYPE_CHECKING:
+    from stacktool.workflows.revert import RevertResult
+
+_STYLES = {"opened": "green", "reverted": "magenta", "planned": "yellow"}
+
+
+def revert(
+    pull: Annotated[str, Argument(metavar="PR", help="123, #123 or a URL.")],
+    message: Annotated[
+        str, Option("--message", "-m", metavar="REASON", help="Why, for the commit message.")
+    ],
+    land: Annotated[bool, Option("--land", help="Also land it, through the gate.")] = False,
+    wait: Wait = False,
+    timeout: Timeout = None,
+    base: Base = None,
+    dry_run: DryRun = False,
+    as_json: Json = False,
+    yes: Yes = False,
+    verbose: Verbose = False,
+) -> None:
+    """Undo a landed change, and the landed ones that were stacked on it."""
+    invocation = Invocation("revert", as_json, dry_run, yes, verbose)
+    terminal = invocation.terminal
+
+    def confirm(plan: "RevertResult") -> None:
+        if land:
+            invocation.confirm(f"Revert on {plan.trunk}?", lambda: show_revert(terminal, plan))
+
+    def work() -> "RevertResult":
+        from stacktool.policy.landing import LandOptions
+        from stacktool.stack.durations import parse_duration
+        from stacktool.workflows.context import pull_number
+        from stacktool.workflows.revert import RevertOptions, revert
+
+        waits = wait or timeout is not None
+        if waits and not land:
+            raise UsageError("without --land there is nothing to wait for", hint="Add `--land`.")
+        landing = LandOptions(wait=waits, timeout=parse_duration(timeout) if timeout else None)
+        options = RevertOptions(message, landing if land else None, trunk=base)
+        with invocation.context() as context:
+            number = pull_number(context, pull)
+            return revert(context, number, options, dry_run=dry_run, confirm=confirm)
+
+    invocation.run(work, lambda result: show_revert(terminal, result))
+
+
+def show_revert(terminal: Terminal, result: "RevertResult") -> None:
+    words = [
+        "revert" if change.status == "planned" else change.status.replace("-", " ")
+        for change in result.changes
+    ]
+    for change, word in zip(result.changes, words, strict=True):
+        status = Span(word.ljust(max(map(len, words))), _STYLES.get(change.status, "dim"))
+        number = Span(f"#{change.number}", "bold", change.url)
+        by = Span(f"  {change.revert_url or ''}", link=change.revert_url)
+        terminal.say([status, "  ", number, " ", change.title, by])
+    opened = [change.revert_number for change in result.changes if change.status == "opened"]
+    if opened and not result.landing:
+        terminal.tell(Span(f"Run `stacktool land {opened[-1]}` to land the revert.", "dim"))

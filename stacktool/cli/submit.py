@@ -1,0 +1,153 @@
+"""`stacktool submit`."""
+
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+from typer import Option
+
+from stacktool.cli.invocation import Invocation
+from stacktool.cli.options import DryRun, Json, Verbose, Yes
+from stacktool.cli.terminal import Span, Terminal
+from stacktool.errors import UsageError
+
+if TYPE_CHECKING:
+    from stacktool.stack.slots import Layout
+    from stacktool.workflows.submit.result import SubmitResult, SubmittedChange
+
+_VERBS = {"created": "create", "updated": "update", "rebased": "rebase", "skipped": "skip"}
+_STYLES = {"created": "green", "updated": "cyan", "rebased": "blue", "edited": "cyan"}
+
+
+def submit(
+    revisions: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[REVS]...", help="Submit up to here. By default, HEAD."),
+    ] = None,
+    message: Annotated[
+        str | None, Option("--message", "-m", help="Tell reviewers what this update changes.")
+    ] = None,
+    update_fields: Annotated[
+        bool, Option("--update-fields", "-u", help="Overwrite titles and descriptions.")
+    ] = False,
+    draft: Annotated[bool, Option("--draft", help="Open new pull requests as drafts.")] = False,
+    ready: Annotated[bool, Option("--ready", help="Mark the drafts ready for review.")] = False,
+    reviewer: Annotated[
+        list[str] | None, Option(metavar="LOGIN", help="Ask a user or an ORG/TEAM to review.")
+    ] = None,
+    label: Annotated[list[str] | None, Option(metavar="NAME", help="Add a label.")] = None,
+    base: Annotated[
+        str | None, Option("--base", "-B", metavar="BRANCH", help="The trunk of a new stack.")
+    ] = None,
+    layout: Annotated[
+        Literal["chain", "isolated"] | None, Option(help="The layout of a new stack.")
+    ] = None,
+    direct: Annotated[
+        bool | None, Option("--direct/--no-direct", help="ghstack's names for chain and isolated.")
+    ] = None,
+    stack: Annotated[
+        bool, Option("--stack/--no-stack", "-s/-S", help="Also update the changes below REVS.")
+    ] = True,
+    only_changed: Annotated[
+        bool | None,
+        Option("--only-changed/--all", help="Spare CI: push changed patches and the top only."),
+    ] = None,
+    no_skip: Annotated[
+        bool, Option("--no-skip", help="Push a revision even where nothing changed.")
+    ] = False,
+    adopt: Annotated[bool, Option("--adopt", help="Update other people's changes too.")] = False,
+    force: Annotated[bool, Option("--force", help="Discard edits made elsewhere.")] = False,
+    no_verify: Annotated[bool, Option("--no-verify", help="Skip the hooks.")] = False,
+    no_fetch: Annotated[bool, Option("--no-fetch", help="Do not fetch trunk.")] = False,
+    short: Annotated[bool, Option("--short", help="Print only the URLs, bottom first.")] = False,
+    dry_run: DryRun = False,
+    as_json: Json = False,
+    yes: Yes = False,
+    verbose: Verbose = False,
+) -> None:
+    """Open or update one pull request for each commit on top of trunk."""
+    invocation = Invocation("submit", as_json, dry_run, yes, verbose)
+    terminal = invocation.terminal
+
+    def confirm(plan: "SubmitResult") -> None:
+        count = sum(change.action == "created" for change in plan.changes)
+        invocation.confirm(
+            f"Open {count} pull requests for {plan.trunk}?",
+            lambda: show_submit(terminal, plan, planned=True),
+            unasked=f"this would open {count} pull requests for {plan.trunk}",
+        )
+
+    def work() -> "SubmitResult":
+        from stacktool.stack.submit.snapshot import SubmitOptions
+        from stacktool.workflows.settings import split_names, split_reviewers
+        from stacktool.workflows.submit import submit
+
+        if draft and ready:
+            raise UsageError("--draft and --ready contradict each other", hint="Keep one of them.")
+        options = SubmitOptions(
+            revisions=tuple(revisions or ()),
+            whole_stack=stack,
+            message=message,
+            update_fields=update_fields,
+            draft=draft if draft or ready else None,
+            reviewers=split_reviewers(reviewer or ()),
+            labels=split_names(label or ()),
+            base=base and base.removeprefix("refs/heads/"),
+            layout=_layout(layout, direct),
+            force=force,
+            verify=not no_verify,
+            skip_unchanged=not no_skip,
+            only_changed=only_changed,
+            adopt=adopt,
+            fetch_trunk=not no_fetch,
+        )
+        with invocation.context() as context:
+            return submit(context, options, dry_run=dry_run, confirm=confirm)
+
+    def show(result: "SubmitResult") -> None:
+        if short:
+            for url in filter(None, (change.url for change in result.changes)):
+                terminal.say(url)
+        else:
+            show_submit(terminal, result, planned=dry_run)
+
+    invocation.run(work, show)
+
+
+def _layout(layout: "Layout | None", direct: bool | None) -> "Layout | None":
+    if direct is None:
+        return layout
+    meant: Layout = "chain" if direct else "isolated"
+    if layout not in (None, meant):
+        raise UsageError("--layout and --direct contradict each other", hint="Keep one of them.")
+    return meant
+
+
+def show_submit(terminal: Terminal, result: "SubmitResult", *, planned: bool) -> None:
+    """Top first, as in the stack table."""
+    words = [_word(change, planned) for change in result.changes]
+    width = max(map(len, words))
+    for change, word in reversed(list(zip(result.changes, words, strict=True))):
+        style = _STYLES.get(_word(change, planned=False), "dim")
+        place = Span(change.url or change.branch, link=change.url)
+        draft = Span(" (draft)" if change.draft else "", "dim")
+        terminal.say([Span(word.ljust(width), style), "  ", place, "  ", change.title, draft])
+    for change in result.changes:
+        if change.web_text_kept:
+            terminal.notice(
+                f"#{change.number} keeps the title and description that it has on the web, which "
+                "differ from the commit's. `stacktool submit -u` overwrites them."
+            )
+    for other in result.left_behind:
+        parked = ", and is parked on a copy of its old base" if other.parked else ""
+        terminal.notice(
+            f"#{other.number} is open but not in this submit{parked}. "
+            f"If it is not coming back, run `stacktool abandon {other.number}`."
+        )
+    if planned:
+        terminal.tell(Span("This is only the plan: nothing has been written.", "dim"))
+
+
+def _word(change: "SubmittedChange", planned: bool) -> str:
+    if change.action in ("unchanged", "skipped") and change.edited:
+        return "edit" if planned else "edited"
+    return _VERBS.get(change.action, change.action) if planned else change.action

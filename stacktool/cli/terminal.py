@@ -1,0 +1,165 @@
+"""The user's terminal: results on stdout, progress and errors on stderr.
+
+Text from commits and servers is shown as text. Control characters are made visible, so that a
+title cannot move the cursor or retitle the window.
+"""
+
+import os
+import re
+import shutil
+import sys
+import threading
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import IO, TYPE_CHECKING
+
+from stacktool import clock
+from stacktool.errors import StacktoolError
+
+if TYPE_CHECKING:
+    from rich.console import Console
+    from rich.status import Status
+
+_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_SILENT_WAIT_SECONDS = 1
+
+
+@dataclass(frozen=True, slots=True)
+class Span:
+    text: str
+    style: str = ""
+    """In rich's words, such as `bold red`."""
+    link: str | None = None
+
+
+Line = str | Span | Iterable[str | Span]
+
+
+def printable(text: str) -> str:
+    return _CONTROL.sub("\N{REPLACEMENT CHARACTER}", text)
+
+
+class Terminal:
+    """Also the `Progress` of the workflows. rich is imported only if there is a screen."""
+
+    def __init__(self, *, verbose: bool = False) -> None:
+        self._verbose = verbose
+        self._status: Status | None = None
+        self._consoles: dict[IO[str], Console] = {}
+        self._last_wait = ""
+        self._lock = threading.RLock()
+
+    @property
+    def is_interactive(self) -> bool:
+        return bool(sys.stdin and sys.stdin.isatty()) and sys.stderr.isatty()
+
+    @property
+    def width(self) -> int:
+        return shutil.get_terminal_size().columns
+
+    def say(self, line: Line = "") -> None:
+        """One line of the result."""
+        self.rest()
+        self._write(sys.stdout, line)
+
+    def tell(self, line: Line = "") -> None:
+        """One line that is not the result."""
+        self._write(sys.stderr, line)
+
+    def fail(self, error: StacktoolError) -> None:
+        self.rest()
+        word, style = (
+            ("not yet", "bold yellow") if error.exit_status == 4 else ("error", "bold red")
+        )
+        self.tell([Span(f"{word}:", style), f" {error.message}"])
+        for detail in error.details:
+            self.tell(f"  {detail}")
+        if error.hint:
+            self.tell(error.hint)
+
+    def ask(self, question: str) -> bool:
+        self.rest()
+        sys.stdout.flush()
+        sys.stderr.write(f"{printable(question)} [y/N] ")
+        sys.stderr.flush()
+        return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+    def step(self, text: str) -> None:
+        if self._verbose or not _is_screen(sys.stderr):
+            self.trace(text)
+            return
+        from rich.text import Text
+
+        shown = Text(printable(text), no_wrap=True, overflow="ellipsis")
+        with self._lock:
+            if self._status:
+                self._status.update(shown)
+            else:
+                self._status = self._console(sys.stderr).status(shown)
+                self._status.start()
+
+    def rest(self) -> None:
+        """Take the spinner away."""
+        with self._lock:
+            if self._status:
+                self._status.stop()
+            self._status = None
+
+    def notice(self, text: str) -> None:
+        self.tell([Span("note:", "bold cyan"), f" {text}"])
+
+    def output(self, text: str) -> None:
+        # The user's own hook may use colour, so its lines pass as they are.
+        self.rest()
+        sys.stderr.write(text.encode(errors="replace").decode() + "\n")
+        sys.stderr.flush()
+
+    def trace(self, text: str) -> None:
+        if self._verbose:
+            self.tell(Span(text, "dim"))
+
+    def wait(self, seconds: float, reason: str) -> None:
+        if not _is_screen(sys.stderr) or self._verbose:
+            if seconds >= _SILENT_WAIT_SECONDS and reason != self._last_wait:
+                self._last_wait = reason
+                self.tell(f"{reason} ({seconds:.0f} s)")
+            clock.sleep(seconds)
+            return
+        while seconds > 0:
+            self.step(f"{reason} ({seconds:.0f} s)" if seconds >= 1 else reason)
+            clock.sleep(min(seconds, 1))
+            seconds -= 1
+
+    def _write(self, stream: IO[str], line: Line) -> None:
+        parts = [line] if isinstance(line, str | Span) else line
+        spans = [part if isinstance(part, Span) else Span(part) for part in parts]
+        with self._lock:
+            if _is_screen(stream) or os.environ.get("FORCE_COLOR"):
+                self._paint(stream, spans)
+            else:
+                stream.write("".join(printable(span.text) for span in spans).rstrip() + "\n")
+                stream.flush()
+
+    def _paint(self, stream: IO[str], spans: Iterable[Span]) -> None:
+        from rich.style import Style
+        from rich.text import Text
+
+        text = Text()
+        for span in spans:
+            link = Style(link=printable(span.link) if span.link else None)
+            text.append(printable(span.text), Style.parse(span.style or "none") + link)
+        text.rstrip()
+        self._console(stream).print(text, soft_wrap=True)
+
+    def _console(self, stream: IO[str]) -> "Console":
+        from rich.console import Console
+
+        if stream not in self._consoles:
+            self._consoles[stream] = Console(
+                file=stream, highlight=False, markup=False, emoji=False
+            )
+        return self._consoles[stream]
+
+
+def _is_screen(stream: IO[str]) -> bool:
+    return stream.isatty() and os.environ.get("TERM") != "dumb"

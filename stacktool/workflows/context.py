@@ -1,0 +1,94 @@
+"""What every workflow works with: the clone, its remote, the forge and the user's settings."""
+
+import re
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from stacktool.errors import UsageError
+from stacktool.forge.connect import connect
+from stacktool.forge.protocol import Forge, Query, View
+from stacktool.git.repository import Repository
+from stacktool.git.transport import Transport
+from stacktool.progress import Progress
+from stacktool.stack.links import NumberOf, read_link
+from stacktool.stack.pulls import Project
+from stacktool.workflows.memory import Memory
+from stacktool.workflows.settings import Settings, read_settings
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    repo: Repository
+    transport: Transport
+    forge: Forge
+    settings: Settings
+    memory: Memory
+    progress: Progress
+
+    def number_of(self, view: View) -> NumberOf:
+        return self.number_in(view.project)
+
+    def number_in(self, project: Project) -> NumberOf:
+        return partial(self.forge.pull_number, project=project)
+
+
+@contextmanager
+def open_context(directory: Path, progress: Progress, *, lock: bool) -> Iterator[Context]:
+    """A command that writes takes the clone's lock, and only such a command keeps what it saw."""
+    with ExitStack() as resources:
+        repo = resources.enter_context(closing(Repository(directory, progress)))
+        settings = read_settings(repo.config)
+        url = _remote_url(repo, settings.remote)
+        if lock:
+            resources.enter_context(repo.lock())
+        connection = connect(
+            url, settings=repo.config, credential=repo.stored_password, progress=progress
+        )
+        forge = resources.enter_context(closing(connection.forge))
+        transport = Transport(repo, settings.remote, url, lambda: connection.token.value, progress)
+        memory = Memory(repo.state_dir, connection.remote.web_url.lower())
+        if lock:
+            resources.callback(memory.save)
+        yield Context(repo, transport, forge, settings, memory, progress)
+
+
+def pull_number(context: Context, name: str | None) -> int:
+    """The pull request that `123`, `#123` or a URL names, or else that of `HEAD`."""
+    if name is None:
+        head = context.repo.resolve("HEAD")
+        text = context.repo.objects.commit(head).text if head else ""
+        if number := read_link(text, partial(_number_in_url, context)).number:
+            return number
+        raise UsageError(
+            "HEAD has no pull request",
+            hint="Run `stacktool submit` first, or name a pull request by its number or URL.",
+        )
+    if digits := re.fullmatch(r"#?([1-9][0-9]{0,8})", name.strip()):
+        return int(digits[1])
+    if "://" in name and (number := _number_in_url(context, name)):
+        return number
+    raise UsageError(
+        f"{name} is not a pull request of the remote {context.transport.name}",
+        hint="Name one as `123`, as `#123` or by its URL.",
+    )
+
+
+def _number_in_url(context: Context, url: str) -> int | None:
+    """Only the forge knows the present name of a repository that was renamed."""
+    forge = context.forge
+    return forge.pull_number(url) or forge.pull_number(url, forge.read(Query()).project)
+
+
+def _remote_url(repo: Repository, remote: str) -> str:
+    """After `insteadOf`, as git itself would use it."""
+    found = repo.git.attempt("remote", "get-url", "--", remote)
+    if found.status:
+        raise UsageError(
+            f"this repository has no remote named {remote}",
+            hint=f"Run `git remote add {remote} URL`, or choose another with "
+            "`git config stacktool.remote NAME`.",
+        )
+    return found.stdout.strip()

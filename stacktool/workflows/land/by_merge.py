@@ -1,0 +1,241 @@
+"""`--method merge` and `--method queue`: each change in turn becomes an ordinary pull request.
+
+A turn is a loop that reads the stack, takes the one step that the change needs next, and reads
+again. So it can start from wherever an earlier run, or someone else's, left off.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+
+from stacktool.errors import NotYet, Refused, StacktoolError
+from stacktool.forge.protocol import BaseMoved, HeadMoved, MergeRefused
+from stacktool.git.transport import BranchMoved
+from stacktool.policy.landing import stands_on_trunk, stop_for
+from stacktool.policy.verdicts import Verdict
+from stacktool.stack.changes import Change
+from stacktool.workflows import reading
+from stacktool.workflows.land.messages import message_for, record_exceptions
+from stacktool.workflows.land.run import Landing
+from stacktool.workflows.restack import ONTO_TRUNK, Restack
+
+_MOST_STEPS = 20
+_CI_START_SECONDS = 30
+_WAKE_NOTE = "Start the checks for trunk"
+
+
+def land_by_merge(landing: Landing) -> None:
+    for change in landing.plan.changes:
+        _Turn(landing, change).take()
+
+
+class _Turn:
+    def __init__(self, landing: Landing, pinned: Change) -> None:
+        self._landing, self._context, self._pinned = landing, landing.context, pinned
+        self._approvers = landing.plan.verdicts[pinned.number].approvers
+        self._steps = 0
+        self._was_queued = False
+        self._must_be_current = landing.plan.trunk.rules.strict and not landing.options.gate.admin
+        self._lag = reading.pauses(reading.CATCH_UP_SECONDS)
+        self._ci_start = reading.pauses(_CI_START_SECONDS)
+
+    def take(self) -> None:
+        while not (change := self._landing.stack.known[self._pinned.number]).landed:
+            self._landing.check_pin(change)
+            self._advance(change)
+
+    def _advance(self, change: Change) -> None:
+        landing = self._landing
+        if change.pull.queued:
+            self._was_queued = True
+            landing.wait(_in_queue(change))
+        elif self._was_queued:
+            raise _ejected(change)
+        elif change.pull.is_open and change.pull.head_sha != change.head:
+            self._await_head(change)
+        elif (verdict := landing.gate(self._with_earlier_checks(change))).refused:
+            raise self._refusal(change, verdict)
+        elif restack := self._preparation(change, verdict):
+            self._write(f"Restacking {change.label}", restack.apply)
+        elif not verdict.passes:
+            landing.wait(_waiting(change, verdict))
+        elif self._ci_is_due(change) and (pause := next(self._ci_start, None)):
+            self._pause(pause, f"Waiting for the checks of #{change.number} to start")
+        elif restack := self._shelter_for_children(change):
+            self._write(f"Parking what stands on #{change.number}", restack.apply)
+        else:
+            self._write(f"Landing {change.label}", lambda: self._merge(change, verdict))
+
+    def _write(self, text: str, write: Callable[[], None]) -> None:
+        """Losing a race is no failure: the next reading shows what the winner did."""
+        self._steps += 1
+        if self._steps > _MOST_STEPS:
+            raise StacktoolError(
+                f"#{self._pinned.number} or its trunk keeps changing under this landing",
+                hint="Run `stacktool land` again when things are quieter.",
+            )
+        self._context.progress.step(text)
+        with suppress(BranchMoved, BaseMoved, HeadMoved):
+            write()
+        self._landing.refresh()
+
+    def _pause(self, seconds: float, reason: str) -> None:
+        self._context.progress.wait(seconds, reason)
+        self._landing.refresh()
+
+    def _await_head(self, change: Change) -> None:
+        if not (pause := next(self._lag, None)):
+            raise NotYet(
+                f"#{change.number} does not show its new head yet",
+                hint="Run `stacktool land` again in a moment.",
+            )
+        self._pause(pause, f"Waiting for #{change.number} to show its new head")
+
+    def _with_earlier_checks(self, change: Change) -> Change:
+        """What passed on the very same tree need not be awaited, unless trunk's rules insist."""
+        pinned = self._pinned
+        if change.head == pinned.head or not self._has_pinned_tree(change):
+            return change
+        settled = {check.name for check in change.pull.checks if check.state != "pending"}
+        settled |= {check.name for check in self._landing.plan.trunk.rules.checks}
+        earlier = [check for check in pinned.pull.checks if check.name not in settled]
+        names = {check.name for check in earlier}
+        checks = (*earlier, *(check for check in change.pull.checks if check.name not in names))
+        return replace(change, pull=replace(change.pull, checks=checks))
+
+    def _has_pinned_tree(self, change: Change) -> bool:
+        pinned, objects = self._pinned, self._context.repo.objects
+        is_settled = all(check.state != "pending" for check in pinned.pull.checks)
+        is_checked = is_settled and pinned.pull.head_sha == pinned.head
+        return is_checked and objects.tree(change.head) == objects.tree(pinned.head)
+
+    def _ci_is_due(self, change: Change) -> bool:
+        """Right after a push, no checks can simply mean that CI has not begun."""
+        return bool(
+            self._pinned.pull.checks
+            and not change.pull.checks
+            and not self._has_pinned_tree(change)
+            and not self._landing.options.gate.ignore_checks
+        )
+
+    def _refusal(self, change: Change, verdict: Verdict) -> StacktoolError:
+        stop = stop_for([(change, reason) for reason in verdict.reasons], prefix_passes=False)
+        was_moved = self._steps and change.pull.is_open
+        if was_moved and set(self._approvers) - set(verdict.approvers):
+            return NotYet(
+                f"GitHub dismissed the approvals of #{change.number} when it moved onto trunk",
+                details=stop.details,
+                hint="Its patch is unchanged. Have it approved again, and run `stacktool land`.",
+            )
+        return stop
+
+    def _preparation(self, change: Change, verdict: Verdict) -> Restack | None:
+        """The push that the change needs before it can be merged, if any."""
+        stack = self._landing.stack
+        is_placed = stands_on_trunk(change, stack.trunk)
+        is_behind = change.base != stack.trunk_tip and self._must_be_current
+        flat = self._flat_message(change, verdict)
+        note = _WAKE_NOTE if _slept_through_retarget(change, verdict) else ""
+        if is_placed and not (is_behind or flat or note):
+            return None
+        if change.pull.fork and change.pull.base == stack.trunk:
+            raise Refused(
+                f"#{change.number} must be brought up to date with {stack.trunk}, in its fork",
+                hint=f"Press Update branch on {change.pull.url}, and run `stacktool land` again.",
+            )
+        floor = change.base if is_placed and not is_behind else stack.trunk_tip
+        restack = Restack(self._context, stack, floor)
+        restack.move(change, to_trunk=True, flat=flat, note=note)
+        if flat:
+            for child in self._children(change):
+                restack.move(child)
+        return restack
+
+    def _flat_message(self, change: Change, verdict: Verdict) -> str | None:
+        """The message for the one commit that the head has to become, unless it is that."""
+        landing = self._landing
+        if not (landing.plan.flattens and change.slot):
+            return None
+        policy, head = landing.plan.trunk.policy, landing.stack.graph[change.head]
+        message = message_for(self._context, landing.stack, change, verdict, policy)
+        is_flat = head.parents == (change.base,) and _same_but_credits(head.message, message)
+        is_current = change.base == landing.stack.trunk_tip or not self._must_be_current
+        return None if is_flat and is_current else message
+
+    def _children(self, change: Change) -> list[Change]:
+        known = self._landing.stack.known.values()
+        return [
+            child
+            for child in known
+            if child.pull.is_open and child.pull.base == change.pull.head and not change.pull.fork
+        ]
+
+    def _shelter_for_children(self, change: Change) -> Restack | None:
+        """Deleting a merged head should retarget what stands on it, and is known to close it."""
+        stack, children = self._landing.stack, self._children(change)
+        if not (children and stack.view.project.deletes_merged_heads):
+            return None
+        restack = Restack(self._context, stack, stack.trunk_tip)
+        for child in children:
+            restack.park(child)
+        return restack
+
+    def _merge(self, change: Change, verdict: Verdict) -> None:
+        context, stack, plan = self._context, self._landing.stack, self._landing.plan
+        record_exceptions(context, stack.view.viewer, change, verdict)
+        if plan.method == "queue":
+            context.forge.enqueue_pull(change.pull, head=change.head)
+            self._was_queued = True
+            return
+        if plan.style == "merge" and change.slot:
+            message = f"Merge pull request #{change.number}\n\n{change.pull.title}"
+        else:
+            policy, squashed = plan.trunk.policy, plan.style == "squash"
+            message = message_for(context, stack, change, verdict, policy, squashed=squashed)
+        title, _, body = message.strip().partition("\n\n")
+        try:
+            context.forge.merge_pull(
+                change.pull, head=change.head, style=plan.style, title=title, body=body
+            )
+        except MergeRefused:
+            # Classic protection does not tell a non-admin whether checks are strict.
+            is_behind = change.base != stack.trunk_tip
+            if not (is_behind and self._must_be_current is None):
+                raise
+            self._must_be_current = True
+
+
+def _same_but_credits(flat: str, message: str) -> bool:
+    """A flat head has lost the revisions whose authors its message credits."""
+    lines = set(message.splitlines())
+    kept = [x for x in flat.splitlines() if x in lines or not x.startswith("Co-authored-by:")]
+    return kept == message.splitlines()
+
+
+def _slept_through_retarget(change: Change, verdict: Verdict) -> bool:
+    """A reorder pushes first and retargets after, so CI that filters on trunk never saw it."""
+    if not any(reason.kind == "check-missing" for reason in verdict.reasons):
+        return False
+    before = change.revisions[-2].record if len(change.revisions) > 1 else None
+    is_lands_own = change.revisions[-1].commit.title in (ONTO_TRUNK, _WAKE_NOTE)
+    return bool(before and before.below) and not is_lands_own
+
+
+def _waiting(change: Change, verdict: Verdict) -> NotYet:
+    stop = stop_for([(change, reason) for reason in verdict.reasons], prefix_passes=False)
+    assert isinstance(stop, NotYet)
+    return stop
+
+
+def _in_queue(change: Change) -> NotYet:
+    return NotYet(
+        f"#{change.number} is in the merge queue",
+        hint="Run `stacktool land --wait` to follow it, and to land what is above.",
+    )
+
+
+def _ejected(change: Change) -> Refused:
+    return Refused(
+        f"#{change.number} left the merge queue without being merged",
+        hint=f"{change.pull.url} says why. Mend that, and run `stacktool land` again.",
+    )

@@ -1,0 +1,68 @@
+"""`--method push`: replay every patch onto trunk in memory, and push once, never forced."""
+
+from collections.abc import Mapping, Sequence
+
+from stacktool.errors import Refused, StacktoolError
+from stacktool.git.objects import Conflict
+from stacktool.git.transport import BranchMoved
+from stacktool.policy.config import LandPolicy
+from stacktool.policy.verdicts import Verdict, listing
+from stacktool.stack.changes import Change
+from stacktool.stack.updates import Update
+from stacktool.workflows.context import Context
+from stacktool.workflows.land.finish import throwaway_bases
+from stacktool.workflows.land.messages import message_for, record_exceptions
+from stacktool.workflows.land.run import Landing
+from stacktool.workflows.remote_stack import RemoteStack
+
+_ATTEMPTS = 10
+
+
+def land_by_push(landing: Landing) -> None:
+    context = landing.context
+    for _ in range(_ATTEMPTS):
+        stack, plan = landing.stack, landing.plan
+        if not plan.changes:
+            return
+        commits = build_commits(
+            context, stack, plan.changes, plan.verdicts, plan.trunk.policy, stack.trunk_tip
+        )
+        for change in plan.changes:
+            record_exceptions(context, stack.view.viewer, change, plan.verdicts[change.number])
+        context.progress.step(f"Pushing to {stack.trunk}")
+        trunk = Update(stack.trunk, stack.trunk_tip, commits[-1], leased=False)
+        try:
+            context.transport.push([trunk, *throwaway_bases(context, stack, plan.changes)])
+        except BranchMoved:
+            landing.refresh()
+            landing.clear_the_way()
+        else:
+            landing.refresh()
+            return
+    raise StacktoolError(
+        f"{landing.stack.trunk} moved {_ATTEMPTS} times while the stack was being replayed",
+        hint="Nothing has landed. Run `stacktool land` again.",
+    )
+
+
+def build_commits(
+    context: Context,
+    stack: RemoteStack,
+    changes: Sequence[Change],
+    verdicts: Mapping[int, Verdict],
+    policy: LandPolicy,
+    onto: str,
+) -> list[str]:
+    """One commit for each change, made from its patch and from nothing else."""
+    objects, commits = context.repo.objects, []
+    for change in changes:
+        tree = objects.replay(*change.patch, onto=onto)
+        if isinstance(tree, Conflict):
+            raise Refused(
+                f"#{change.number} conflicts with {stack.trunk} in {listing(tree.paths)}",
+                hint="Run `stacktool sync`, resolve the conflict, and submit again.",
+            )
+        message = message_for(context, stack, change, verdicts[change.number], policy)
+        onto = objects.create(tree, [onto], message, author=change.author)
+        commits.append(onto)
+    return commits

@@ -1,0 +1,79 @@
+"""What a landing says: the commit's message, and the comments that it leaves."""
+
+from collections.abc import Iterator
+
+from stacktool.policy.config import LandPolicy
+from stacktool.policy.verdicts import Verdict
+from stacktool.stack.changes import Change
+from stacktool.stack.commits import Identity, readable
+from stacktool.stack.landed_message import credits_in, landed_message
+from stacktool.stack.records import is_generated
+from stacktool.stack.table import inert
+from stacktool.workflows.context import Context
+from stacktool.workflows.remote_stack import RemoteStack
+
+
+def message_for(
+    context: Context,
+    stack: RemoteStack,
+    change: Change,
+    verdict: Verdict,
+    policy: LandPolicy,
+    *,
+    squashed: bool = False,
+) -> str:
+    """`squashed` means that the forge will make the pull request's author the commit's."""
+    written = [
+        revision.commit
+        for revision in change.revisions
+        if len(revision.commit.parents) == 1 and not is_generated(revision.commit.message)
+    ]
+    others = [c.author for c in written if c.author.email.lower() != change.author.email.lower()]
+    if squashed and not _opened_it(context, stack, change):
+        others.insert(0, change.author)
+    # A slot's first revision keeps the message as first submitted, and `orig` has the present one.
+    signed = [change.orig] if change.orig else written
+    return landed_message(
+        change.pull,
+        approvers=verdict.approvers,
+        style=policy.trailers,
+        template=stack.view.template,
+        credits=[
+            *(pair for commit in signed for pair in credits_in(commit.text)),
+            *(("Co-authored-by", _credit(author)) for author in others),
+        ],
+    )
+
+
+def _opened_it(context: Context, stack: RemoteStack, change: Change) -> bool:
+    """Whether the commit's author is the pull request's."""
+    email, login = change.author.email, change.pull.author.casefold()
+    is_mine = email.casefold() == context.repo.config.get("user.email", "").casefold()
+    if is_mine and login == stack.view.viewer.casefold():
+        return True
+    return (context.forge.login_for_email(readable(email)) or "").casefold() == login
+
+
+def _credit(author: Identity) -> str:
+    return readable(f"{author.name} <{author.email}>")
+
+
+def record_exceptions(context: Context, viewer: str, change: Change, verdict: Verdict) -> None:
+    """Leave a record on the pull request of every check and rule that did not hold it back."""
+    if lines := list(_exceptions(verdict)):
+        text = "\n".join(["Landing with these exceptions:", "", *lines])
+        comment_once(context, viewer, change.number, text)
+
+
+def _exceptions(verdict: Verdict) -> Iterator[str]:
+    for excuse in verdict.excused:
+        yield f"* The check {inert(excuse.check)} was excused: {inert(excuse.why)}"
+    for reason in verdict.bypassed:
+        yield f"* An admin bypassed this: {inert(reason.text)}"
+
+
+def comment_once(context: Context, viewer: str, number: int, text: str) -> None:
+    """A rerun must not say it twice."""
+    said = (comment.body for comment in context.forge.comments(number) if comment.author == viewer)
+    if text not in (body.replace("\r\n", "\n").strip() for body in said):
+        context.forge.add_comment(number, text)

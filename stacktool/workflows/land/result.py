@@ -1,0 +1,54 @@
+"""What a landing did, or would do. The field names are those of `--json`."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from stacktool.policy.landing import Method
+from stacktool.policy.verdicts import CheckCounts, Excuse, Reason
+
+Status = Literal["landed", "already-landed", "ready", "queued", "waiting", "blocked", "held"]
+
+
+@dataclass(frozen=True, slots=True)
+class LandingChange:
+    number: int
+    url: str
+    title: str
+    status: Status
+    """`held` is a change that could land, but for one below it."""
+    head: str
+    commit: str | None
+    """On trunk."""
+    approvers: tuple[str, ...]
+    checks: CheckCounts
+    reasons: tuple[Reason, ...]
+    notes: tuple[str, ...]
+    excused: tuple[Excuse, ...]
+    loses_approvals: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Stranded:
+    """A change above the landed ones that conflicts with trunk, and so was not restacked."""
+
+    number: int
+    paths: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Aftermath:
+    restacked: tuple[int, ...] = ()
+    stranded: tuple[Stranded, ...] = ()
+    deleted: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class LandResult:
+    trunk: str
+    method: Method
+    why: str
+    changes: tuple[LandingChange, ...]
+    """Bottom first."""
+    restacked: tuple[int, ...]
+    stranded: tuple[Stranded, ...]
+    deleted: tuple[str, ...]

@@ -1,0 +1,141 @@
+"""One landing in progress: the patches that it pinned, and its latest reading of the stack."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from stacktool.errors import NotYet, Refused, StacktoolError
+from stacktool.policy.landing import LandOptions, LandPlan, Trunk, plan_landing, stop_for
+from stacktool.policy.verdicts import Verdict
+from stacktool.stack.changes import Change
+from stacktool.stack.commits import short
+from stacktool.workflows import reading
+from stacktool.workflows.context import Context
+from stacktool.workflows.gating import judge, read_policy
+from stacktool.workflows.land.result import Aftermath, LandingChange, LandResult, Status
+from stacktool.workflows.remote_stack import RemoteStack, read_remote_stack
+
+
+class Landing:
+    def __init__(self, context: Context, number: int, options: LandOptions) -> None:
+        self.context, self.number, self.options = context, number, options
+        self.stack = self._read(())
+        self.first = self.stack
+        """The reading that the patches were pinned from."""
+        self.pins = options.pins or {change.number: change.patch for change in self.stack.changes}
+        self.verdicts: dict[int, Verdict] = {}
+        self._pauses: Iterator[float] | None = None
+        self.plan = self.replan()
+
+    def refresh(self) -> None:
+        self.stack = self._read(self.stack.known)
+
+    def replan(self) -> LandPlan:
+        """Gate every change that is still to land."""
+        stack, changes = self.stack, self.stack.unlanded
+        for change in changes:
+            self.check_pin(change)
+        policy = read_policy(self.context, stack.trunk_tip)
+        self.context.memory.seen.branch_prefix = policy.submit.branch_prefix
+        self.verdicts |= judge(self.context, stack, changes, self.options.gate)
+        trunk = Trunk(stack.trunk, stack.view.project, stack.view.rules, policy.land)
+        self.plan = plan_landing(changes, dict(self.verdicts), trunk, self.options)
+        self._planned = stack
+        return self.plan
+
+    def obstacle(self) -> StacktoolError | None:
+        """What keeps the plan from starting."""
+        plan = self.plan
+        if not plan.obstacles:
+            return None
+        return stop_for(plan.obstacles, prefix_passes=plan.obstacles[0][0] is not plan.changes[0])
+
+    def clear_the_way(self) -> None:
+        """Return once the plan, made from the latest reading, has no obstacles."""
+        while True:
+            if self._planned is not self.stack:
+                self.replan()
+            stop = self.obstacle()
+            if not stop:
+                return
+            if not isinstance(stop, NotYet):
+                raise stop
+            self.wait(stop)
+
+    def gate(self, change: Change) -> Verdict:
+        self.verdicts |= judge(self.context, self.stack, [change], self.options.gate)
+        return self.verdicts[change.number]
+
+    def check_pin(self, change: Change) -> None:
+        """A restack, ours or anyone's, keeps the patch. Any other push stops the landing."""
+        pin = self.pins.get(change.number)
+        if pin != change.patch and not (
+            pin and self.context.repo.objects.same_patch(pin, change.patch)
+        ):
+            was = f"was {short(pin[1])}" if pin else "was not in the stack"
+            raise Refused(
+                f"#{change.number} changed while it was being landed",
+                details=[f"Its head {was}, and is now {short(change.head)}."],
+                hint="Look at what changed, and run `stacktool land` again.",
+            )
+
+    def wait(self, stop: NotYet) -> None:
+        """Pause and read again, or raise `stop` if the caller will not wait any longer."""
+        if not self.options.wait:
+            raise stop
+        self._pauses = self._pauses or reading.pauses(self.options.timeout, longest=15)
+        pause = next(self._pauses, None)
+        if pause is None:
+            raise NotYet(
+                f"the time is up, and {stop.message}", details=stop.details, hint=stop.hint
+            )
+        self.context.progress.wait(pause, " ".join(stop.details[:2]) or stop.message)
+        self.refresh()
+
+    def result(self, aftermath: Aftermath | None = None) -> LandResult:
+        aftermath = aftermath or Aftermath()
+        changes: list[LandingChange] = []
+        for first in self.first.changes:
+            change = self.stack.known.get(first.number, first)
+            verdict = self.verdicts.get(change.number, Verdict())
+            if change.landed:
+                verdict = replace(verdict, reasons=())
+            changes.append(
+                LandingChange(
+                    number=change.number,
+                    url=change.pull.url,
+                    title=change.pull.title,
+                    status=self._status(first, change, changes[-1].status if changes else None),
+                    head=change.head,
+                    commit=change.landed,
+                    approvers=verdict.approvers,
+                    checks=verdict.checks,
+                    reasons=verdict.reasons,
+                    notes=verdict.notes,
+                    excused=verdict.excused,
+                    loses_approvals=change.number in self.plan.dismissals,
+                )
+            )
+        return LandResult(
+            trunk=self.stack.trunk,
+            method=self.plan.method,
+            why=self.plan.why,
+            changes=tuple(changes),
+            restacked=aftermath.restacked,
+            stranded=aftermath.stranded,
+            deleted=aftermath.deleted,
+        )
+
+    def _status(self, first: Change, change: Change, below: Status | None) -> Status:
+        verdict = self.verdicts.get(change.number, Verdict())
+        if change.landed:
+            return "already-landed" if first.landed else "landed"
+        if change.pull.queued:
+            return "queued"
+        if not verdict.passes:
+            return "blocked" if verdict.refused else "waiting"
+        return "held" if below in ("blocked", "held") else "ready"
+
+    def _read(self, also: Iterable[int]) -> RemoteStack:
+        return read_remote_stack(
+            self.context, self.number, also=also, trunk=self.options.trunk, verdicts=True
+        )

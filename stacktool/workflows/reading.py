@@ -1,0 +1,122 @@
+"""Growing a query until it covers a stack, and waiting for the forge to catch up with a push.
+
+A trailer gives a number, and only the pull request gives its branches. What this clone last saw
+fills that gap, so that the first request is usually the only one.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
+
+from stacktool import clock
+from stacktool.errors import NotYet, UsageError
+from stacktool.forge.protocol import Query, View
+from stacktool.stack.slots import Slot, spare_slot
+from stacktool.workflows.context import Context
+from stacktool.workflows.memory import Seen
+
+# GitHub documents no bound on how long a pull request trails its branch.
+CATCH_UP_SECONDS = 90
+
+
+def widen(
+    query: Query,
+    *,
+    pulls: Iterable[int] = (),
+    branches: Iterable[str] = (),
+    heads: Iterable[str] = (),
+    bases: Iterable[str] = (),
+) -> Query:
+    return replace(
+        query,
+        pulls=query.pulls.union(pulls),
+        branches=query.branches.union(branches),
+        heads=query.heads.union(heads),
+        bases=query.bases.union(bases),
+    )
+
+
+def around(query: Query, heads: Iterable[str]) -> Query:
+    """Also ask for the slots of these head branches, and for what is stacked on them."""
+    slots = {slot for head in heads if (slot := Slot.of(head, "head"))}
+    return widen(
+        query,
+        branches=(branch for slot in slots for branch in slot.branches),
+        bases=(branch for slot in slots for branch in (slot.head, slot.base, slot.parked)),
+    )
+
+
+def recall(query: Query, seen: Seen) -> Query:
+    """Add what the last reading of these pull requests turned out to need."""
+    known = [seen.pulls[number] for number in sorted(query.pulls) if number in seen.pulls]
+    query = widen(query, pulls=(number for pull in known for number in pull.related))
+    query = replace(query, trunk=next((pull.trunk for pull in known if pull.trunk), query.trunk))
+    heads = {number: seen.pulls[number].head for number in query.pulls if number in seen.pulls}
+    ordinary = (number for number, head in heads.items() if not Slot.of(head, "head"))
+    return with_spares(around(query, heads.values()), ordinary, seen.branch_prefix)
+
+
+def with_spares(query: Query, ordinary: Iterable[int], prefix: str) -> Query:
+    """Also ask for the branches that ordinary pull requests get when they are parked or marked."""
+    slots = [spare_slot(prefix, number) for number in ordinary]
+    return widen(query, branches=(name for slot in slots for name in (slot.base, slot.parked)))
+
+
+def remember(seen: Seen, view: View, stack: Iterable[int], related: Iterable[int]) -> None:
+    stack, related = set(stack), set(related)
+    seen.viewer, seen.default_branch = view.viewer, view.project.default_branch
+    for number in (stack | related) & view.pulls.keys():
+        seen.pull(number).head = view.pulls[number].head
+    for number in stack:
+        seen.pull(number).trunk = view.trunk
+        seen.pull(number).related = sorted(related - {number})
+
+
+def trunk_tip(view: View) -> str:
+    if view.trunk_tip is None:
+        raise UsageError(
+            f"{view.project.name} has no branch {view.trunk}",
+            hint="Name an existing branch with `--base`, or push that one first.",
+        )
+    return view.trunk_tip
+
+
+def pauses(seconds: float | None, *, longest: float = 5) -> Iterator[float]:
+    """How long to sleep between polls: briefly at first, and not beyond `seconds` in all."""
+    end = clock.now() + seconds if seconds is not None else float("inf")
+    pause = 0.05
+    while (left := end - clock.now()) > 0:
+        yield min(pause, left)
+        pause = min(pause * 2, longest)
+
+
+def poll(context: Context, query: Query, is_done: Callable[[View], bool], reason: str) -> View:
+    """Read until `is_done` or until the forge has had its time. Returns the last view."""
+    view = context.forge.read(query)
+    for pause in pauses(CATCH_UP_SECONDS):
+        if is_done(view):
+            break
+        context.progress.wait(pause, reason)
+        view = context.forge.read(query)
+    return view
+
+
+def await_heads(context: Context, heads: Mapping[int, str]) -> None:
+    """Return once each pull request shows its new head, or whatever was pushed on top of it."""
+
+    def lagging(view: View) -> list[int]:
+        return [
+            pull.number
+            for pull in view.pulls.values()
+            if pull.is_open
+            and pull.head_sha not in (heads[pull.number], view.branches.get(pull.head))
+        ]
+
+    if not heads:
+        return
+    query = Query(pulls=frozenset(heads))
+    view = poll(context, query, lambda view: not lagging(view), "Waiting for the new heads to show")
+    if late := lagging(view):
+        raise NotYet(
+            f"#{late[0]} does not show its new head yet",
+            hint="The push went through. Run the same command again to finish.",
+        )

@@ -1,0 +1,199 @@
+"""Reads a stack from the forge alone, so that it can be landed or checked out from any clone."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+
+from stacktool.errors import UsageError
+from stacktool.forge.protocol import Query, View
+from stacktool.git.objects import Conflict
+from stacktool.stack.changes import Change, slot_of
+from stacktool.stack.graph import Graph
+from stacktool.stack.locating import Locator, pull_from, tip_of
+from stacktool.stack.pulls import PullRequest
+from stacktool.stack.slots import Slot
+from stacktool.stack.table import read_rows
+from stacktool.workflows import reading
+from stacktool.workflows.context import Context
+from stacktool.workflows.landed import find_landed
+
+
+@dataclass(frozen=True, slots=True)
+class RemoteStack:
+    view: View
+    graph: Graph
+    trunk_tip: str
+    changes: tuple[Change, ...]
+    """The change that was asked for and all below it, bottom first. Some may have landed."""
+    above: tuple[Change, ...]
+    """Open changes that stand on those, or on a landed one, each after the one below it."""
+    known: Mapping[int, Change]
+    """Those, and the rest of what the tables name."""
+
+    @property
+    def trunk(self) -> str:
+        return self.view.trunk
+
+    @property
+    def unlanded(self) -> tuple[Change, ...]:
+        return tuple(change for change in self.changes if not change.landed)
+
+
+def read_remote_stack(
+    context: Context,
+    number: int,
+    *,
+    also: Iterable[int] = (),
+    trunk: str | None = None,
+    verdicts: bool = False,
+) -> RemoteStack:
+    """Read the stack that ends at `number`. `also` names more pull requests for `known`.
+
+    `trunk` counts only where the pull requests do not say, as with those of ghstack.
+    """
+    roots = frozenset({number, *also})
+    fallback = trunk or context.settings.trunk
+    query = Query(trunk=fallback, pulls=roots, template=True, verdicts=verdicts)
+    query = reading.recall(query, context.memory.seen)
+    tried: set[str] = set()
+    while True:
+        view = context.forge.read(query)
+        if number not in view.pulls:
+            raise UsageError(
+                f"{view.project.name} has no pull request #{number}",
+                hint="Check the number, or give the pull request's URL.",
+            )
+        wider = _with_neighbours(query, view, context.memory.seen.branch_prefix)
+        if wider == query:
+            locator = _locate(context, view, roots)
+            tried.add(view.trunk)
+            own = locator.trunk_of(view.pulls[number]) or fallback or view.project.default_branch
+            wider = _with_those_below(query, locator, roots)
+            if own not in tried:
+                wider = replace(wider, trunk=own)
+        if wider == query:
+            stack = _assemble(context, view, locator, number, roots)
+            reading.remember(context.memory.seen, view, stack.known, query.pulls)
+            return stack
+        query = wider
+
+
+def _with_neighbours(query: Query, view: View, prefix: str) -> Query:
+    """Ask for all that the pull requests' bases and tables point to."""
+    pulls = view.pulls.values()
+    rows = (row.number for pull in pulls if slot_of(pull) for row in read_rows(pull.body))
+    targets = {slot.head for pull in pulls if (slot := Slot.of(pull.base, "head"))}
+    query = reading.widen(
+        query,
+        pulls=[*view.pulls, *rows],
+        heads=(head for head in targets if not pull_from(head, view.pulls)),
+    )
+    query = reading.with_spares(query, (p.number for p in pulls if not slot_of(p)), prefix)
+    return reading.around(query, (pull.head for pull in pulls if not pull.fork))
+
+
+def _with_those_below(query: Query, locator: Locator, roots: frozenset[int]) -> Query:
+    named = [locator.below(pull) for pull in _relevant(locator.pulls, locator.branches, roots)]
+    return reading.widen(
+        query,
+        pulls=(name for name in named if isinstance(name, int)),
+        heads=(n for n in named if isinstance(n, str) and not pull_from(n, locator.pulls)),
+    )
+
+
+def _relevant(
+    pulls: Mapping[int, PullRequest], branches: Mapping[str, str], roots: frozenset[int]
+) -> list[PullRequest]:
+    """Leave out the old rows of a table, of which nothing remains."""
+
+    def remains(pull: PullRequest) -> bool:
+        slot = slot_of(pull)
+        return pull.is_open or bool(slot and branches.keys() & slot.branches)
+
+    return [pull for pull in pulls.values() if pull.number in roots or remains(pull)]
+
+
+def _locate(context: Context, view: View, roots: frozenset[int]) -> Locator:
+    if view.trunk_tip is None:
+        # A remembered trunk may have been renamed since.
+        for number in roots:
+            context.memory.seen.pull(number).trunk = ""
+        context.memory.save()
+    trunk_tip = reading.trunk_tip(view)
+    branches = {**view.branches, view.trunk: trunk_tip}
+    tips = {*branches.values(), *(tip_of(pull, branches) for pull in view.pulls.values())}
+    context.transport.fetch(tips, {view.trunk: trunk_tip})
+    graph = context.transport.graph(tips, trunk_tip)
+    return Locator(graph, view.trunk, branches, view.pulls, context.number_of(view))
+
+
+def _assemble(
+    context: Context, view: View, locator: Locator, number: int, roots: frozenset[int]
+) -> RemoteStack:
+    graph, trunk_tip = locator.graph, locator.branches[view.trunk]
+    known = {pull.number: locator.locate(pull) for pull in view.pulls.values()}
+    floors = {graph.floor(c.revisions[0].sha) for c in known.values() if c.revisions} - {None}
+    since = graph.oldest(floor for floor in floors if floor) or trunk_tip
+    landed = find_landed(context, view, view.pulls.values(), trunk_tip=trunk_tip, since=since)
+    for change in known.values():
+        commit = landed.get(change.number) or (change.head if graph.on_trunk(change.head) else None)
+        known[change.number] = replace(change, landed=commit)
+    path = _path(known, number)
+    above = _above(known, path)
+    for change in (known[n] for n in [*path, *above]):
+        if not change.landed and not change.flaw:
+            flaw = _flaw_in_base(context, graph, known, change)
+            known[change.number] = replace(change, flaw=flaw)
+    changes = tuple(known[n] for n in path)
+    return RemoteStack(view, graph, trunk_tip, changes, tuple(known[n] for n in above), known)
+
+
+def _path(known: dict[int, Change], number: int) -> list[int]:
+    """From the bottom up to `number`. A circle is cut, and flaws the change that closes it."""
+    path = [number]
+    while below := known[path[0]].below:
+        if below in path:
+            flaw = f"It is stacked on #{below}, which is stacked on it in turn."
+            known[path[0]] = replace(known[path[0]], below=None, flaw=flaw)
+        else:
+            path.insert(0, below)
+    return path
+
+
+def _above(known: Mapping[int, Change], path: list[int]) -> list[int]:
+    reached = [*path, *(n for n, change in known.items() if change.landed and n not in path)]
+    start = len(reached)
+    for number in reached:
+        reached += [
+            change.number
+            for change in sorted(known.values(), key=lambda change: change.number)
+            if change.below == number and change.pull.is_open and change.number not in reached
+        ]
+    return reached[start:]
+
+
+def _flaw_in_base(
+    context: Context, graph: Graph, known: Mapping[int, Change], change: Change
+) -> str | None:
+    """A base must hold nothing but trunk and the changes below.
+
+    The rest would not land by itself, but a file renamed there would carry the patch to a path
+    that no reviewer saw.
+    """
+    objects, floor = context.repo.objects, graph.floor(change.base)
+    tree, below = graph.tree(change.base), known[change.below] if change.below else None
+    if graph.on_trunk(change.base) or (below and tree in (r.commit.tree for r in below.revisions)):
+        return None
+    parents = change.orig.parents if change.orig else ()
+    floors = {floor, *(graph.floor(parent) for parent in parents if parent in graph)}
+    lower: list[Change] = []
+    while below and below not in lower:
+        lower.insert(0, below)
+        below = known[below.below] if below.below else None
+    for start in filter(None, floors):
+        rebuilt: str | Conflict = graph.tree(start)
+        for step in lower:
+            if isinstance(rebuilt, str):
+                rebuilt = objects.merge(graph.tree(step.base), rebuilt, graph.tree(step.head))
+        if rebuilt == tree:
+            return None
+    return "Its base holds content that is neither on trunk nor in the changes below it."

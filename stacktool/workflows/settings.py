@@ -1,0 +1,59 @@
+"""Personal settings: git config `stacktool.*`, and then what `~/.ghstackrc` says."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from stacktool.errors import UsageError
+from stacktool.forge.ghstackrc import read_ghstackrc
+from stacktool.git.config import Config
+from stacktool.stack.slots import Layout
+
+_LAYOUTS: dict[str, Layout] = {"chain": "chain", "isolated": "isolated"}
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    remote: str = "origin"
+    trunk: str | None = None
+    layout: Layout | None = None
+    draft: bool = False
+    reviewers: tuple[str, ...] = ()
+    labels: tuple[str, ...] = ()
+    only_changed: bool = False
+
+
+def read_settings(config: Config) -> Settings:
+    ghstack = read_ghstackrc()
+    layout = config.get("stacktool.layout")
+    if layout and layout not in _LAYOUTS:
+        raise UsageError(
+            f"git config stacktool.layout is {layout!r}, which is not a layout",
+            hint="Run `git config stacktool.layout chain`, or `isolated`.",
+        )
+    return Settings(
+        remote=config.get("stacktool.remote") or _usual_remote(config, ghstack.remote_name),
+        trunk=config.get("stacktool.trunk") or None,
+        layout=_LAYOUTS.get(layout or ""),
+        draft=config.flag("stacktool.draft"),
+        reviewers=split_reviewers(config.every("stacktool.reviewer") or [ghstack.reviewer or ""]),
+        labels=split_names(config.every("stacktool.label") or [ghstack.label or ""]),
+        only_changed=config.flag("stacktool.onlychanged"),
+    )
+
+
+def split_names(values: Iterable[str]) -> tuple[str, ...]:
+    """Names come one to a value, or separated by commas."""
+    names = (name.strip() for value in values for name in value.split(","))
+    return tuple(dict.fromkeys(filter(None, names)))
+
+
+def split_reviewers(values: Iterable[str]) -> tuple[str, ...]:
+    return tuple(name.removeprefix("@") for name in split_names(values))
+
+
+def _usual_remote(config: Config, ghstacks: str | None) -> str:
+    keys = (key for key in config if key.startswith("remote.") and key.endswith(".url"))
+    remotes = [key.removeprefix("remote.").removesuffix(".url") for key in keys]
+    if ghstacks and ghstacks in remotes:
+        return ghstacks
+    return remotes[0] if len(remotes) == 1 else "origin"

@@ -1,0 +1,37 @@
+"""`submit`: one pull request for each local commit."""
+
+from collections.abc import Callable
+
+from stacktool.stack.submit.plan import SubmitPlan, plan_submit
+from stacktool.stack.submit.snapshot import SubmitOptions
+from stacktool.workflows.context import Context
+from stacktool.workflows.submit.apply import apply_submit
+from stacktool.workflows.submit.edits import preview_edits
+from stacktool.workflows.submit.read import read_snapshot
+from stacktool.workflows.submit.result import SubmitResult, describe
+
+MANY = 15
+"""More new pull requests than this usually mean the wrong trunk."""
+
+
+def submit(
+    context: Context,
+    options: SubmitOptions,
+    *,
+    dry_run: bool = False,
+    confirm: Callable[[SubmitResult], None] = lambda preview: None,
+) -> SubmitResult:
+    """`confirm` is asked before many pull requests are opened, and raises to stop that."""
+    plan = plan_submit(read_snapshot(context, options), options)
+    if dry_run:
+        return _preview(plan)
+    if plan.new_count > MANY:
+        confirm(_preview(plan))
+    return apply_submit(context, plan)
+
+
+def _preview(plan: SubmitPlan) -> SubmitResult:
+    placed = [step.placed for step in plan.steps]
+    heads = [change.head if change.head == change.entry.head else None for change in placed]
+    pulls = [change.entry.pull for change in placed]
+    return describe(plan, pulls, preview_edits(plan), commits={}, heads=heads)

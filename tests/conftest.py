@@ -1,0 +1,111 @@
+"""Every test gets a home of its own, and a clock that never makes it wait."""
+
+import itertools
+import os
+import re
+from pathlib import Path
+
+import pytest
+
+from stacktool import clock
+from stacktool.sandbox import Sandbox
+
+pytest.register_assert_rewrite("tests.harness")
+
+from tests.harness.developer import Developer  # noqa: E402
+
+_numbers = itertools.count(1)
+_FOREIGN = re.compile(r"(GIT|GH|GITHUB|GHSTACKRC|XDG)_.*|STACKTOOL_TOKEN|.*_PROXY|(NO|FORCE)_COLOR")
+_GITCONFIG = """\
+[init]
+defaultBranch = main
+[core]
+fsync = none
+[gc]
+auto = 0
+[maintenance]
+auto = false
+[advice]
+detachedHead = false
+"""
+
+
+@pytest.fixture(autouse=True)
+def home(monkeypatch, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("home")
+    for name in list(os.environ):
+        if _FOREIGN.fullmatch(name.upper()):
+            monkeypatch.delenv(name)
+    (folder / ".gitconfig").write_text(_GITCONFIG)
+    monkeypatch.setenv("HOME", str(folder))
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    monkeypatch.setenv("GIT_TERMINAL_PROMPT", "0")
+    monkeypatch.setenv("COLUMNS", "80")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def sandbox(tmp_path_factory):
+    with Sandbox(tmp_path_factory.mktemp("sandbox")) as sandbox:
+        yield sandbox
+
+
+@pytest.fixture
+def origin(sandbox, monkeypatch):
+    """A new repository on the sandbox, to which ann, bob and cat can write."""
+    monkeypatch.setattr(clock, "now", sandbox.clock.now)
+    monkeypatch.setattr(clock, "sleep", sandbox.clock.advance)
+    repository = sandbox.add_repository(f"acme/project-{next(_numbers)}")
+    for login in ("ann", "bob", "cat"):
+        repository.grant(login, "write")
+    yield repository
+    sandbox.reset()
+
+
+@pytest.fixture(params=["chain", "isolated"])
+def layout(request, home):
+    """Runs the test in each layout, by way of everyone's git config."""
+    with (home / ".gitconfig").open("a") as config:
+        config.write(f"[stacktool]\nlayout = {request.param}\n")
+    return request.param
+
+
+@pytest.fixture
+def clone(sandbox, origin, tmp_path):
+    """Makes a developer with a clone of `origin` as it is now."""
+
+    def clone(login, *options, folder=None, repository=origin):
+        path = tmp_path / (folder or f"{login}-{next(_numbers)}")
+        return Developer.with_clone(sandbox, repository, login, path, *options)
+
+    return clone
+
+
+@pytest.fixture
+def ann(clone):
+    return clone("ann")
+
+
+@pytest.fixture
+def bob(clone):
+    return clone("bob")
+
+
+def _from_environment(name, what):
+    if not os.environ.get(name):
+        pytest.skip(f"needs {what}; point {name} at it")
+    return Path(os.environ[name])
+
+
+@pytest.fixture(scope="session")
+def tools():
+    return _from_environment(
+        "STACKTOOL_TEST_TOOLS", "a folder with conda-forge's git, git-lfs, gh, gitea and actionlint"
+    )
+
+
+def pytest_sessionfinish(session):
+    """CI installs all that the tests need, so there a skip means that something went missing."""
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if os.environ.get("STACKTOOL_TEST_NO_SKIPS") and reporter and reporter.stats.get("skipped"):
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
