@@ -45,8 +45,9 @@ def test_what_remains_is_retargeted_and_restacked(ann, origin, layout, method):
 
     assert "stacktool sync" in ann.run("submit", status=3).stderr
     ann.rebase()
-    ann.run("submit")
-    assert ann.wrote_nothing()
+    assert {change["action"] for change in ann.run("submit", "--json").json["changes"]} == {
+        "unchanged"
+    }
     ann.amend("C")
     ann.run("submit")
     assert ann.table(3) == ["__->__ #3", "#2", "#1 (landed)"]
