@@ -11,9 +11,10 @@ from stacktool.sandbox.http.faults import (
     secondary_limit,
 )
 from stacktool.sandbox.http.traffic import Call, Traffic
+from stacktool.sandbox.model.checks import Annotation
 from stacktool.sandbox.model.ci import Outcome
 from stacktool.sandbox.model.limits import Limits
-from stacktool.sandbox.model.records import Accident, Annotation, Pull, User
+from stacktool.sandbox.model.records import Accident, Pull, User
 from stacktool.sandbox.model.refusals import Refusal
 from stacktool.sandbox.model.site import ACTIONS_APP_ID
 from stacktool.sandbox.repository import Repository

@@ -12,17 +12,8 @@ from stacktool.sandbox.git import trees
 from stacktool.sandbox.git.bare import HEADS
 from stacktool.sandbox.model import background, ci, issues, merging, pulls, queue, refs, reviews
 from stacktool.sandbox.model import stacks as native
-from stacktool.sandbox.model.records import (
-    Annotation,
-    Check,
-    Comment,
-    Issue,
-    Pull,
-    Review,
-    Stack,
-    Status,
-    Thread,
-)
+from stacktool.sandbox.model.checks import Annotation, Check, Status
+from stacktool.sandbox.model.records import Comment, Issue, Pull, Review, Stack, Thread
 from stacktool.sandbox.model.rules import Rules
 from stacktool.sandbox.model.site import ACTIONS
 from stacktool.sandbox.model.state import ROLES, RepositoryState

@@ -37,7 +37,11 @@ def github_schema():
 
 @cache
 def openapi():
-    return _plain_json_schema(json.loads(published("openapi.json")))
+    description = json.loads(published("openapi.json"))
+    # It says that an installation's account is a user *and* an enterprise.
+    account = description["components"]["schemas"]["installation"]["properties"]["account"]
+    account["anyOf"] = account.pop("allOf", None) or account["anyOf"]
+    return _plain_json_schema(description)
 
 
 def check_call(call):

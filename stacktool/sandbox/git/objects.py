@@ -7,8 +7,9 @@ format is a header and zlib, so they are handled here; only packed ones need `gi
 import hashlib
 import subprocess
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -69,6 +70,7 @@ class Objects:
         self.zero = "00" * hashlib.new(algorithm).digest_size
         self._environment = {"GIT_DIR": str(repository)}
         self._commits: dict[str, Commit] = {}
+        self.tree = lru_cache(maxsize=256)(self._read_tree)
         self._reader: subprocess.Popen[bytes] | None = None
 
     def run(
@@ -125,7 +127,7 @@ class Objects:
         lines += [f"author {author}", f"committer {committer}", "", message.rstrip("\n"), ""]
         return self.write("commit", "\n".join(lines).encode())
 
-    def tree(self, sha: str | None) -> dict[str, Entry]:
+    def _read_tree(self, sha: str | None) -> Mapping[str, Entry]:
         content = self.read(sha)[1] if sha else b""
         entries, start = {}, 0
         while start < len(content):

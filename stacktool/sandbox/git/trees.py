@@ -66,7 +66,7 @@ def compare(objects: Objects, old: str | None, new: str | None, prefix: str = ""
 
 
 def edit(objects: Objects, tree: str | None, edits: Edits) -> str:
-    entries = objects.tree(tree)
+    entries = dict(objects.tree(tree))
     nested: dict[str, dict[str, Entry | None]] = {}
     for path, entry in edits.items():
         name, _, rest = path.partition("/")

@@ -3,9 +3,23 @@
 from typing import Any
 
 from stacktool.sandbox.graphql.views import Object, View
-from stacktool.sandbox.model import records
+from stacktool.sandbox.model import checks, records
 from stacktool.sandbox.model.refusals import NotFound
 from stacktool.sandbox.model.state import RepositoryState
+
+_NODES = (
+    RepositoryState,
+    records.User,
+    records.Team,
+    records.Label,
+    records.Issue,
+    records.Comment,
+    records.Review,
+    records.QueueEntry,
+    checks.Check,
+    checks.CheckSuite,
+    checks.Status,
+)
 
 
 def repository_of(record: Any) -> RepositoryState | None:
@@ -42,10 +56,11 @@ class Query(View[None]):
         return repo
 
     def node(self, id: str) -> records.Record:
-        record = self.site.node(id, records.Record)
-        if repo := repository_of(record):
-            if not repo.allows(self.me, "read"):
-                raise NotFound(f"Could not resolve to a node with the global id of '{id}'.")
+        record = self.site.nodes.get(id)
+        repo = repository_of(record)
+        if not isinstance(record, _NODES) or (repo and not repo.allows(self.me, "read")):
+            raise NotFound(f"Could not resolve to a node with the global id of '{id}'.")
+        if repo:
             self.request.seen.append(repo)
         return record
 

@@ -2,7 +2,7 @@
 
 from stacktool.sandbox.git import objects, trees
 from stacktool.sandbox.graphql.views import Object, ObjectAt, View
-from stacktool.sandbox.model import protection, records
+from stacktool.sandbox.model import checks, protection, records
 from stacktool.sandbox.model.clock import parse_timestamp
 from stacktool.sandbox.model.refusals import Refusal
 from stacktool.sandbox.model.state import RepositoryState
@@ -131,7 +131,7 @@ class Commit(Tag):
     def status_check_rollup(self) -> Object | None:
         return rollup(self.it.repo, self.it.oid)
 
-    def check_suites(self) -> list[records.CheckSuite]:
+    def check_suites(self) -> list[checks.CheckSuite]:
         return list(dict.fromkeys(c.suite for c in self.it.repo.checks.get(self.it.oid, [])))
 
     def _actor(self, identity: objects.Identity) -> Object:
@@ -140,16 +140,16 @@ class Commit(Tag):
 
 
 class Status(View[Object]):
-    def context(self, name: str) -> records.Status | None:
+    def context(self, name: str) -> checks.Status | None:
         return next((status for status in self.it["contexts"] if status.context == name), None)
 
 
-class StatusContext(View[records.Status]):
+class StatusContext(View[checks.Status]):
     def is_required(self, pull_request_id: str = "", pull_request_number: int = 0) -> bool:
         return _is_required(self.it.repo, self.it.context, pull_request_id, pull_request_number)
 
 
-class CheckRun(View[records.Check]):
+class CheckRun(View[checks.Check]):
     def annotations(self) -> list[Object]:
         return [
             {
@@ -160,18 +160,18 @@ class CheckRun(View[records.Check]):
             for note in self.it.annotations
         ]
 
-    def check_suite(self) -> records.CheckSuite:
+    def check_suite(self) -> checks.CheckSuite:
         return self.it.suite
 
     def is_required(self, pull_request_id: str = "", pull_request_number: int = 0) -> bool:
         return _is_required(self.it.suite.repo, self.it.name, pull_request_id, pull_request_number)
 
 
-class CheckSuite(View[records.CheckSuite]):
+class CheckSuite(View[checks.CheckSuite]):
     def app(self) -> Object:
         return app(self.it.app, self.site.app_ids[self.it.app])
 
-    def check_runs(self) -> list[records.Check]:
+    def check_runs(self) -> list[checks.Check]:
         return self.it.latest
 
     def workflow_run(self) -> Object | None:

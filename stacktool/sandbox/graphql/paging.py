@@ -2,7 +2,7 @@
 
 import base64
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from graphql import (
@@ -70,7 +70,7 @@ class Estimate:
     fragments: Mapping[str, FragmentDefinitionNode]
     variables: dict[str, Any]
     nodes: int = 0
-    fetches: int = field(default=0)
+    fetches: int = 0
 
     @property
     def cost(self) -> int:

@@ -38,7 +38,7 @@ def graphql(site: Site, incoming: Incoming) -> Exchange:
 
     exchange = _exchange(site, incoming, call, handle)
     operation = call.body.get("operationName") if isinstance(call.body, dict) else None
-    document = execution.prepare(call.document, operation)
+    document = execution.prepare(call.document, str(operation) if operation else None)
     call.names, call.writes = document.fields, len(document.fields) * document.is_mutation
     return exchange
 

@@ -38,9 +38,12 @@ class Incoming:
 
     def json(self) -> Any:
         try:
-            return json.loads(self.content) if self.content else None
+            value = json.loads(self.content) if self.content else None
+            # Python accepts half a surrogate pair, which is not text.
+            json.dumps(value, ensure_ascii=False).encode()
         except ValueError:
             raise Refusal(400, "Problems parsing JSON") from None
+        return value
 
     def call(self, kind: str, **details: Any) -> Call:
         path = self.path.removeprefix("/api/v3")

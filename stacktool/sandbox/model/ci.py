@@ -5,7 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from stacktool.sandbox.git.trees import Files
-from stacktool.sandbox.model.records import PASSING, Annotation, Check, CheckSuite, Pull, Status
+from stacktool.sandbox.model.checks import PASSING, Annotation, Check, CheckSuite, Status
+from stacktool.sandbox.model.records import Pull
 from stacktool.sandbox.model.refusals import Refusal
 from stacktool.sandbox.model.rules import glob
 from stacktool.sandbox.model.site import ACTIONS

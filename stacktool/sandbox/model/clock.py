@@ -4,6 +4,8 @@ import time
 from collections.abc import Callable
 from datetime import UTC, datetime
 
+from stacktool.sandbox.model.refusals import Refusal
+
 
 class Clock:
     def __init__(self, on_change: Callable[[], None]) -> None:
@@ -32,5 +34,8 @@ def timestamp(moment: float | None) -> str | None:
 
 
 def parse_timestamp(text: str) -> float:
-    moment = datetime.fromisoformat(text)
+    try:
+        moment = datetime.fromisoformat(text)
+    except (TypeError, ValueError):
+        raise Refusal(422, f"{text} is not a time in ISO 8601 format.") from None
     return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()

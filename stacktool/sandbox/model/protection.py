@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator, Sequence
 
 from stacktool.sandbox.git.objects import Commit
+from stacktool.sandbox.model.checks import PASSING, Check, Status
 from stacktool.sandbox.model.owners import code_owners
-from stacktool.sandbox.model.records import PASSING, Check, Pull, RefUpdate, Review, Status
+from stacktool.sandbox.model.records import Pull, RefUpdate, Review
 from stacktool.sandbox.model.rules import Rules
 from stacktool.sandbox.model.state import RepositoryState
 

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 from stacktool.sandbox.git.bare import HEADS, BareRepository
 from stacktool.sandbox.git.history import History
 from stacktool.sandbox.git.objects import Commit, Identity, Objects
+from stacktool.sandbox.model.checks import Check, Status
 from stacktool.sandbox.model.records import (
     Accident,
-    Check,
     Issue,
     Label,
     Pull,
@@ -20,7 +20,6 @@ from stacktool.sandbox.model.records import (
     Record,
     RefUpdate,
     Stack,
-    Status,
 )
 from stacktool.sandbox.model.refusals import Refusal
 from stacktool.sandbox.model.rules import MERGE_METHODS, Rules, glob

@@ -2,7 +2,7 @@
 
 from stacktool.sandbox.http.exchange import Reply
 from stacktool.sandbox.model import ci, protection
-from stacktool.sandbox.model.records import Annotation, Check, CheckSuite, Status
+from stacktool.sandbox.model.checks import Annotation, Check, CheckSuite, Status
 from stacktool.sandbox.model.refusals import Invalid, NotFound, Refusal
 from stacktool.sandbox.rest import conversation_shapes, shapes
 from stacktool.sandbox.rest.routing import Json, Request, route

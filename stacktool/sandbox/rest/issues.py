@@ -17,10 +17,7 @@ I = TypeVar("I", bound=Issue)  # noqa: E741
 
 def ordered(request: Request, records: Iterable[R], direction: str) -> list[R]:
     """Applies `since`, `sort` and `direction`. Times count in whole seconds."""
-    try:
-        since = int(parse_timestamp(request.query("since"))) if request.query("since") else 0
-    except ValueError:
-        raise Invalid(None, resource="Issue", field="since", code="invalid") from None
+    since = int(parse_timestamp(request.query("since"))) if request.query("since") else 0
     by_update = request.query("sort") == "updated"
     return sorted(
         (record for record in records if record.updated_at >= since),

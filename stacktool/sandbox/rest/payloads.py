@@ -1,6 +1,6 @@
 """Webhook payloads, made of the same shapes as the API's replies."""
 
-from stacktool.sandbox.model import records
+from stacktool.sandbox.model import checks, records
 from stacktool.sandbox.model.site import Happening
 from stacktool.sandbox.rest import conversation_shapes as conversation
 from stacktool.sandbox.rest import shapes
@@ -36,12 +36,12 @@ def _subject(happening: Happening) -> Json:
         case records.Review():
             review = {**conversation.review(it), "state": it.state.lower()}
             return {"review": review, "pull_request": conversation.pull(it.pull)}
-        case records.Check():
+        case checks.Check():
             return {"check_run": {**shapes.check(it), "check_suite": shapes.check_suite(it.suite)}}
-        case records.CheckSuite():
+        case checks.CheckSuite():
             shape = shapes.workflow_run if happening.event == "workflow_run" else shapes.check_suite
             return {happening.event: shape(it)}
-        case records.Status():
+        case checks.Status():
             return {**shapes.status(it), "sha": it.sha, "name": repo.full_name}
         case records.RefUpdate():
             return {

@@ -4,8 +4,9 @@ from typing import Any
 
 from stacktool.sandbox.git.objects import Identity
 from stacktool.sandbox.git.trees import ChangedFile
+from stacktool.sandbox.model.checks import Check, CheckSuite, Status
 from stacktool.sandbox.model.clock import timestamp
-from stacktool.sandbox.model.records import Check, CheckSuite, Pull, Record, Status, Team
+from stacktool.sandbox.model.records import Pull, Record, Team
 from stacktool.sandbox.model.site import Site
 from stacktool.sandbox.model.state import RepositoryState
 
