@@ -1,6 +1,6 @@
 """Reads a stack from the forge alone, so that it can be landed or checked out from any clone."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from stacktool.errors import UsageError
@@ -50,28 +50,49 @@ def read_remote_stack(
 
     `trunk` counts only where the pull requests do not say, as with those of ghstack.
     """
-    roots = frozenset({number, *also})
+    return _read(context, number, [number, *also], trunk, verdicts)
+
+
+def read_linked_stack(
+    context: Context, numbers: Sequence[int], *, trunk: str | None = None, verdicts: bool = False
+) -> RemoteStack:
+    """Read the pull requests that local commits name, top first, of which any may not exist.
+
+    The stack ends at the first that is open, or else at the first. Without one it is empty.
+    """
+    return _read(context, None, numbers, trunk, verdicts)
+
+
+def _read(
+    context: Context, top: int | None, numbers: Sequence[int], trunk: str | None, verdicts: bool
+) -> RemoteStack:
+    roots = frozenset(numbers)
     fallback = trunk or context.settings.trunk
     query = Query(trunk=fallback, pulls=roots, template=True, verdicts=verdicts)
     query = reading.recall(query, context.memory.seen)
     tried: set[str] = set()
     while True:
         view = context.forge.read(query)
-        if number not in view.pulls:
+        if top and top not in view.pulls:
             raise UsageError(
-                f"{view.project.name} has no pull request #{number}",
+                f"{view.project.name} has no pull request #{top}",
                 hint="Check the number, or give the pull request's URL.",
             )
+        found = [view.pulls[number] for number in numbers if number in view.pulls]
+        pull = view.pulls[top] if top else min(found, key=lambda p: not p.is_open, default=None)
         wider = _with_neighbours(query, view, context.memory.seen.branch_prefix)
         if wider == query:
             locator = _locate(context, view, roots)
             tried.add(view.trunk)
-            own = locator.trunk_of(view.pulls[number]) or fallback or view.project.default_branch
+            # A commit picked from a change that landed elsewhere does not choose the trunk.
+            decides = pull and (top or pull.is_open or not fallback)
+            own = locator.trunk_of(pull) if pull and decides else None
+            own = own or fallback or view.project.default_branch
             wider = _with_those_below(query, locator, roots)
             if own not in tried:
                 wider = replace(wider, trunk=own)
         if wider == query:
-            stack = _assemble(context, view, locator, number, roots)
+            stack = _assemble(context, view, locator, pull.number if pull else None)
             reading.remember(context.memory.seen, view, stack.known, query.pulls)
             return stack
         query = wider
@@ -126,9 +147,7 @@ def _locate(context: Context, view: View, roots: frozenset[int]) -> Locator:
     return Locator(graph, view.trunk, branches, view.pulls, context.number_of(view))
 
 
-def _assemble(
-    context: Context, view: View, locator: Locator, number: int, roots: frozenset[int]
-) -> RemoteStack:
+def _assemble(context: Context, view: View, locator: Locator, number: int | None) -> RemoteStack:
     graph, trunk_tip = locator.graph, locator.branches[view.trunk]
     known = {pull.number: locator.locate(pull) for pull in view.pulls.values()}
     floors = {graph.floor(c.revisions[0].sha) for c in known.values() if c.revisions} - {None}
@@ -137,7 +156,7 @@ def _assemble(
     for change in known.values():
         commit = landed.get(change.number) or (change.head if graph.on_trunk(change.head) else None)
         known[change.number] = replace(change, landed=commit)
-    path = _path(known, number)
+    path = _path(known, number) if number else []
     above = _above(known, path)
     for change in (known[n] for n in [*path, *above]):
         if not change.landed and not change.flaw:
