@@ -7,6 +7,7 @@ repository could then name the proxy through which the token travels.
 import codecs
 import configparser
 import os
+import re
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 
@@ -37,7 +38,9 @@ def read_ghstackrc() -> Ghstackrc:
         return Ghstackrc()
     is_wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     text = raw.decode("utf-16" if is_wide else "utf-8-sig", errors="replace")
-    parser = configparser.ConfigParser(interpolation=None, strict=False)
+    parser = configparser.ConfigParser(
+        interpolation=None, strict=False, inline_comment_prefixes=("#", ";")
+    )
     try:
         parser.read_file(line.decode() for line in text.encode().splitlines())
     except configparser.Error:
@@ -47,5 +50,9 @@ def read_ghstackrc() -> Ghstackrc:
             hint="It needs a `[ghstack]` line, then `key = value` lines. Mend it or remove it.",
         ) from None
     values = {key.name: parser.get("ghstack", key.name, fallback="") for key in fields(Ghstackrc)}
+    return Ghstackrc(**{key: plain for key, value in values.items() if (plain := _plain(value))})
+
+
+def _plain(value: str) -> str:
     # ghstack's own parser needs a percent sign doubled.
-    return Ghstackrc(**{key: value.replace("%%", "%") for key, value in values.items() if value})
+    return re.sub(r"""^(["'])([^"']*)\1$""", r"\2", value).replace("%%", "%")

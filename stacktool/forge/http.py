@@ -5,6 +5,7 @@ API's own origin alone. httpx is imported at the first request, since many comma
 """
 
 import json
+import sys
 import threading
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -82,6 +83,9 @@ class Transport:
     def _open(self) -> "httpx.Client":
         with self._lock:
             if self._client is None:
+                # httpx imports its own command line, with click, rich and pygments, unless that
+                # import fails. It is more than half of the time that importing httpx takes.
+                sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
                 from stacktool.forge import network
 
                 proxy = network.proxy_for(self.site)
@@ -105,6 +109,11 @@ class Transport:
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
             self._progress.trace(f"{request}: no connection")
             raise self._unreachable(error) from None
+        except (httpx.InvalidURL, UnicodeError):
+            raise UsageError(
+                f"{self.site.authority} is not a valid host name or address",
+                hint="Check the remote's URL and stacktool.apiUrl.",
+            ) from None
         except httpx.RequestError as error:
             self._progress.trace(f"{request}: {type(error).__name__}")
             is_slow = isinstance(error, httpx.TimeoutException)

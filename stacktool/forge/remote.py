@@ -18,7 +18,7 @@ _DEFAULT_PORTS = {"http": 80, "https": 443}
 _SCP_LIKE = re.compile(
     r"(?:[^/:\[]*@)?(?:\[(?P<bracketed>[^/\]]+)\]|(?P<host>[^/:\\\[\]@]{2,})):(?P<path>.*)"
 )
-_HOST = re.compile(r"\w[\w.-]*|[0-9a-f:.]*:[0-9a-f:.]*")
+_HOST = re.compile(r"\w[\w-]{0,62}(\.[\w-]{1,63})*\.?|[0-9a-f:.]*:[0-9a-f:.]*")
 _SEGMENT = re.compile(r"(?!\.\.?$)[\w.-]+", re.ASCII)
 _PULL_PATH = re.compile(r"/(?P<name>.+?)/pulls?/(?P<number>[1-9][0-9]{0,8})(?:/.*)?")
 _OTHER_FORGES = {
@@ -68,6 +68,8 @@ class Remote(Site):
     root: str = ""
     """The path at which the forge is served, with a leading slash, or empty."""
     api_override: str | None = None
+    git_site: Site | None = None
+    """The site in the remote's own URL, where `stacktool.apiUrl` names another."""
 
     @property
     def full_name(self) -> str:
@@ -93,7 +95,8 @@ class Remote(Site):
         found = site and _PULL_PATH.fullmatch(urlsplit(url.strip()).path.lower())
         if not site or not found:
             return None
-        for home in filter(None, (self.web_url, present_url)):
+        by_git = f"{(self.git_site or self).origin}{self.root}/{self.full_name}"
+        for home in filter(None, (self.web_url, by_git, present_url)):
             known, name = site_of(home), urlsplit(home).path.strip("/").lower()
             if known and (known.authority, name) == (_web_site(site).authority, found["name"]):
                 return int(found["number"])
@@ -132,13 +135,13 @@ def parse_remote(
     resolve: Callable[[str], str] = ssh_hostname,
 ) -> Remote:
     """Read a remote's URL, to which git has already applied `insteadOf`."""
-    site, path = _locate(url.strip(), resolve)
+    located, path = _locate(url.strip(), resolve)
+    site = git_site = _web_site(located)
     if api_url:
         # The token is chosen for the site, so the site must be the one that will receive it.
-        site, api_url = _api_site(api_url.strip())
+        site, api_url = _api_site(api_url.strip(), git_site)
     else:
         _refuse_other_forges(site.host)
-    site = _web_site(site)
     if site.scheme == "http" and not (site.is_loopback or allow_http):
         raise UsageError(
             f"{site.authority} is reached over plain http, which would expose your token",
@@ -160,6 +163,7 @@ def parse_remote(
         name=name,
         root="".join(f"/{segment}" for segment in root),
         api_override=api_url or None,
+        git_site=None if git_site == site else git_site,
     )
 
 
@@ -203,7 +207,8 @@ def _web_site(site: Site) -> Site:
     return Site("https", found[1]) if found else site
 
 
-def _api_site(api_url: str) -> tuple[Site, str]:
+def _api_site(api_url: str, git_site: Site) -> tuple[Site, str]:
+    """The site whose API this is, and the API's address unless the site implies it."""
     site = site_of(api_url)
     if site is None or re.search(r"[@?#\s]", api_url):
         raise UsageError(
@@ -213,7 +218,10 @@ def _api_site(api_url: str) -> tuple[Site, str]:
     web = _web_site(site)
     if web.is_cloud:
         return web, ""
-    return site, site.origin + (urlsplit(api_url).path.rstrip("/") or "/api/v3")
+    path = urlsplit(api_url).path.rstrip("/")
+    if site.host == f"api.{git_site.host}":
+        return replace(site, host=git_site.host), site.origin + path
+    return site, site.origin + (path or "/api/v3")
 
 
 def _refuse_other_forges(host: str) -> None:

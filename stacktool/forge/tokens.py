@@ -14,6 +14,8 @@ from stacktool.errors import UsageError
 from stacktool.forge.ghstackrc import ghstackrc_path, read_ghstackrc
 from stacktool.forge.remote import Remote, Site, site_of
 
+_GH_VARIABLES = ("GH_TOKEN", "GITHUB_TOKEN")
+
 Credential = Callable[[str], str | None]
 """The password that git's credential helper holds for a URL. It must not prompt."""
 
@@ -55,14 +57,11 @@ def _candidates(remote: Remote, credential: Credential) -> Iterator[tuple[str, s
 
 
 def _variables(site: Site) -> list[str]:
-    cloud = ["GH_TOKEN", "GITHUB_TOKEN"]
-    if site.is_cloud:
-        return ["STACKTOOL_TOKEN", *cloud]
-    in_its_actions = os.environ.get("GITHUB_ACTIONS") == "true" and _names(
-        os.environ.get("GITHUB_SERVER_URL", ""), site
-    )
-    enterprise = ["GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"]
-    return ["STACKTOOL_TOKEN", *enterprise, *(cloud if in_its_actions else [])]
+    enterprise = [] if site.is_cloud else ["GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"]
+    # In a job these two hold the token of the host that runs it, whichever that is.
+    job_host = os.environ.get("GITHUB_ACTIONS") == "true" and os.environ.get("GITHUB_SERVER_URL")
+    is_theirs = _names(job_host, site) if job_host else site.is_cloud
+    return ["STACKTOOL_TOKEN", *enterprise, *(_GH_VARIABLES if is_theirs else ())]
 
 
 def _names(address: str, site: Site) -> bool:
@@ -71,12 +70,14 @@ def _names(address: str, site: Site) -> bool:
 
 
 def _ask_gh(site: Site) -> str | None:
+    # gh would repeat one of these, though it has just been ruled out for this host.
+    environment = {name: value for name, value in os.environ.items() if name not in _GH_VARIABLES}
     try:
         done = subprocess.run(
             ["gh", "auth", "token", "--hostname", site.authority],
             stdin=subprocess.DEVNULL,
             capture_output=True,
-            env={**os.environ, "GH_NO_UPDATE_NOTIFIER": "1", "GH_TELEMETRY": "false"},
+            env={**environment, "GH_NO_UPDATE_NOTIFIER": "1", "GH_TELEMETRY": "false"},
             # Long enough to unlock a keyring.
             timeout=60,
         )

@@ -13,7 +13,7 @@ from urllib.parse import quote
 
 import msgspec
 
-from stacktool.errors import StacktoolError, UsageError
+from stacktool.errors import Refused, StacktoolError, UsageError
 from stacktool.forge.github import failures
 from stacktool.forge.github.documents import Document
 from stacktool.forge.github.failures import Problem
@@ -112,13 +112,15 @@ class Api:
             return failures.denial(action, said, self.token_source)
         return failures.refusal(action, said)
 
-    def graphql_error(self, problems: Sequence[Problem], action: str) -> StacktoolError:
+    def graphql_error(
+        self, problems: Sequence[Problem], action: str, kind: type[StacktoolError] = Refused
+    ) -> StacktoolError:
         said = list(dict.fromkeys(problem.message for problem in problems))
         if any(problem.is_denial for problem in problems):
             return failures.denial(action, said, self.token_source)
         if any("doesn't exist on type" in text for text in said):
             return self._not_github(*said[:3])
-        return failures.refusal(action, said)
+        return failures.refusal(action, said, kind)
 
     @property
     def token_source(self) -> str:

@@ -97,8 +97,10 @@ def denial(action: str, said: Iterable[str], source: str) -> UsageError:
     )
 
 
-def refusal(action: str, said: Iterable[str]) -> StacktoolError:
-    return Refused(
+def refusal(
+    action: str, said: Iterable[str], kind: type[StacktoolError] = Refused
+) -> StacktoolError:
+    return kind(
         f"GitHub would not {action}",
         details=said,
         hint="Put that right, and run the same command again.",

@@ -17,6 +17,8 @@ from stacktool.forge.pacing import Setback
 from stacktool.forge.protocol import BaseMoved, HeadMoved, MergeRefused
 from stacktool.stack.pulls import MergeStyle, PullRequest
 
+_AGAIN = "Run the same command again."
+
 
 class _Merge(msgspec.Struct):
     sha: str
@@ -31,8 +33,12 @@ def merge_pull(
 
     def attempt() -> str:
         nonlocal tried
-        if tried and (commit := _merge_commit(read_pull(reader, pull.number))):
+        now = read_pull(reader, pull.number) if tried else None
+        if commit := _merge_commit(now):
             return commit
+        # GitHub pins only the head, and a wait is long enough for someone to change the base.
+        if now and now.base_ref_name != pull.base:
+            raise BaseMoved(f"#{pull.number} now targets {now.base_ref_name}", hint=_AGAIN)
         tried = True
         response = api.rest("PUT", path, request)
         if response.status == 200:
@@ -94,9 +100,7 @@ def _refusal(
         if now.head_ref_oid != head or "head branch was modified" in words:
             return Setback(f"GitHub does not show the new head of {label} yet")
     if "base branch was modified" in words:
-        return BaseMoved(
-            f"{pull.base} moved while {label} was being merged", hint="Run the same command again."
-        )
+        return BaseMoved(f"{pull.base} moved while {label} was being merged", hint=_AGAIN)
     if "already in progress" in words:
         return Setback(f"GitHub is still merging {label}")
     return MergeRefused(

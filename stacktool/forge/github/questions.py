@@ -106,8 +106,9 @@ def protection(name: str | None, keep: Callable[[Protection], None]) -> Question
 
 
 def merge_queue(name: str | None, keep: Callable[[object], None]) -> Question:
+    """A queue that goes unnoticed costs only a refused merge."""
     text = "mergeQueue(branch: $name) { id }"
-    return Question(Field(text, {"name": ("String", name)}), Any, keep)
+    return Question(Field(text, {"name": ("String", name)}), Any, keep, dispensable=True)
 
 
 def templates(keep: Callable[[list[replies.Template]], None]) -> Question:

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from stacktool.errors import UsageError
+from stacktool.errors import StacktoolError, UsageError
 from stacktool.forge.github import documents
 from stacktool.forge.github.api import Answer, Api
-from stacktool.forge.github.documents import Field
+from stacktool.forge.github.documents import Document, Field
 from stacktool.forge.github.failures import Overloaded, Problem, TooBig
 from stacktool.forge.github.replies import Identity
 from stacktool.forge.pacing import Job
@@ -33,20 +33,21 @@ class Question:
     take: Callable[[Any], Iterable["Question"] | None]
     """Called with the answer as a `shape`, unless there is no such thing."""
     weight: int = 1
+    dispensable: bool = False
+    """Being denied the answer is as good as there being none."""
 
 
 class Reader:
     def __init__(self, api: Api) -> None:
         self.api = api
-        self.lacking: frozenset[str] = frozenset()
-        """The optional fields that this token or server has refused."""
+        self._lacking: frozenset[str] = frozenset()
         self._identity: Identity | None = None
 
     @property
     def identity(self) -> Identity:
         """As of the last request. It costs one only if there has been none."""
         if self._identity is None:
-            self.api.pacer.run([partial(self._send, [])])
+            self.api.pacer.run([partial(self._put, [])])
         assert self._identity is not None
         return self._identity
 
@@ -59,21 +60,24 @@ class Reader:
     def ask(self, questions: Iterable[Question]) -> None:
         self.api.pacer.run(self._jobs(questions))
 
-    def learn_from(self, answer: Answer) -> bool:
-        """Note the optional fields over which a whole document was rejected, if any."""
-        said = " ".join(problem.message for problem in answer.problems)
-        named = {name for name in documents.OPTIONAL if f"'{name}'" in said and not answer.data}
-        self.lacking |= named
-        return bool(named)
+    def send(self, build: Callable[[frozenset[str]], Document]) -> Answer:
+        """Try a document, built without the optional fields that turn out to be refused."""
+        without = self._lacking
+        answer = self.api.graphql(build(without))
+        said = "" if answer.data else " ".join(problem.message for problem in answer.problems)
+        if refused := {name for name in documents.OPTIONAL if f"'{name}'" in said} - without:
+            self._lacking |= refused
+            return self.send(build)
+        return answer
 
     def _jobs(self, questions: Iterable[Question]) -> list[Job]:
-        return [partial(self._send, chunk) for chunk in _pack(questions)]
+        return [partial(self._put, chunk) for chunk in _pack(questions)]
 
-    def _send(self, questions: Sequence[Question]) -> list[Job]:
-        remote, lacking = self.api.remote, self.lacking
+    def _put(self, questions: Sequence[Question]) -> list[Job]:
+        remote = self.api.remote
         fields = [question.field for question in questions]
         try:
-            answer = self.api.graphql(documents.query(remote.owner, remote.name, fields, lacking))
+            answer = self.send(partial(documents.query, remote.owner, remote.name, fields))
             if answer.setback:
                 raise answer.setback
         except Overloaded as setback:
@@ -83,10 +87,8 @@ class Reader:
                 raise
             self.api.pacer.width = 1
             half = len(questions) // 2
-            return [partial(self._send, questions[:half]), partial(self._send, questions[half:])]
-        if self.learn_from(answer) and self.lacking != lacking:
-            return [partial(self._send, questions)]
-        self._check(answer)
+            return [partial(self._put, questions[:half]), partial(self._put, questions[half:])]
+        self._check(answer, questions)
         self._identity = self.api.convert(answer.data, Identity)
         further: list[Question] = []
         for index, question in enumerate(questions):
@@ -94,10 +96,11 @@ class Reader:
                 further += question.take(self.api.convert(found, question.shape)) or ()
         return self._jobs(further)
 
-    def _check(self, answer: Answer) -> None:
+    def _check(self, answer: Answer, questions: Sequence[Question]) -> None:
         remote = self.api.remote
-        if grave := [problem for problem in answer.problems if not _is_harmless(problem)]:
-            raise self.api.graphql_error(grave, f"read {remote.full_name}")
+        spare = {documents.alias(i) for i, question in enumerate(questions) if question.dispensable}
+        if grave := [problem for problem in answer.problems if not _is_harmless(problem, spare)]:
+            raise self.api.graphql_error(grave, f"read {remote.full_name}", StacktoolError)
         if answer.data.get("repository") is None:
             raise UsageError(
                 f"{remote.authority} has no repository {remote.full_name} "
@@ -106,11 +109,11 @@ class Reader:
             )
 
 
-def _is_harmless(problem: Problem) -> bool:
+def _is_harmless(problem: Problem, spare: set[str]) -> bool:
     path = problem.path or ()
     if problem.type == "NOT_FOUND":
         return bool(path)
-    return problem.is_denial and not _DISPENSABLE.isdisjoint(path)
+    return problem.is_denial and not (_DISPENSABLE | spare).isdisjoint(path)
 
 
 def _pack(questions: Iterable[Question]) -> Iterator[list[Question]]:

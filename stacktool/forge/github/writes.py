@@ -7,6 +7,7 @@ lost. An edit can simply be sent again. A creation is first looked for.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from stacktool.forge.github import documents, questions, replies
 from stacktool.forge.github.api import Answer
@@ -37,17 +38,15 @@ def edit_pulls(reader: Reader, edits: Sequence[PullEdit]) -> None:
     reader.api.pacer.run(_Editing(reader, batch).advance for batch in batches)
 
 
-def fatal_problems(answer: Answer, index: int) -> list[Problem]:
+def _fatal_problems(answer: Answer, index: int) -> list[Problem]:
     """Why the mutation at that position can never succeed, if that is so."""
     key = documents.alias(index)
     own = [problem for problem in answer.problems if not problem.path or problem.path[0] == key]
     return [] if graphql_setback(own, answer.headers) else own
 
 
-def _setback(answer: Answer, *, advanced: bool) -> Setback:
-    setback = answer.setback or Setback("GitHub did not finish the request")
-    setback.advanced = advanced
-    return setback
+def _setback(answer: Answer) -> Setback:
+    return answer.setback or Setback("GitHub did not finish the request")
 
 
 class _Creation:
@@ -63,14 +62,17 @@ class _Creation:
         return [pull for head, pull in self._wanted.items() if head not in self.opened]
 
     def advance(self) -> None:
+        before = len(self.opened)
         self._adopt(self._in_doubt)
         self._in_doubt = batch = self.missing[: self._size]
         if not batch:
             return
         try:
             self._open(batch)
-        except Overloaded:
-            self._size = max(len(batch) // 2, 1)
+        except Setback as setback:
+            setback.advanced = len(self.opened) > before
+            if isinstance(setback, Overloaded):
+                self._size = max(len(batch) // 2, 1)
             raise
         self._in_doubt = []
 
@@ -81,16 +83,15 @@ class _Creation:
             payload = answer.data.get(documents.alias(index)) or {}
             if made := self._reader.api.convert(payload, replies.Created).pull_request:
                 self.opened[pull.head] = made.value()
-            elif problems := fatal_problems(answer, index):
+            elif problems := _fatal_problems(answer, index):
                 refused.append((pull, problems))
         # Looking is surer than matching the words of "already exists".
         self._adopt([pull for pull, _ in refused])
         for pull, problems in refused:
             if pull.head not in self.opened:
                 raise self._reader.api.graphql_error(problems, f"open “{pull.title}”")
-        done = [pull.head in self.opened for pull in batch]
-        if not all(done):
-            raise _setback(answer, advanced=any(done))
+        if any(pull.head not in self.opened for pull in batch):
+            raise _setback(answer)
 
     def _send(self, batch: Sequence[NewPull]) -> Answer:
         reader, pacer = self._reader, self._reader.api.pacer
@@ -108,7 +109,7 @@ class _Creation:
         ]
         pacer.make_room(len(batch))
         try:
-            return reader.api.graphql(documents.mutation("Create", fields, reader.lacking))
+            return reader.send(partial(documents.mutation, "Create", fields))
         finally:
             pacer.count_creations(len(batch))
 
@@ -156,10 +157,13 @@ class _Editing:
         self._size = BATCH
 
     def advance(self) -> list[Job]:
-        batch = self._left[: self._size]
+        before, batch = len(self._left), self._left[: self._size]
         try:
             self._apply(batch)
-        except Overloaded:
+        except Setback as setback:
+            setback.advanced = len(self._left) < before
+            # A limit can cut a batch short with no word of how far it got. Sent whole each time,
+            # it might never reach its end.
             self._size = max(len(batch) // 2, 1)
             raise
         return [self.advance] if self._left else []
@@ -172,9 +176,9 @@ class _Editing:
             # A mutation that fails can still come back as an object, beside its error.
             blamed = any(problem.path and problem.path[0] == key for problem in answer.problems)
             if answer.data.get(key) is None or blamed:
-                if problems := fatal_problems(answer, index):
+                if problems := _fatal_problems(answer, index):
                     raise self._api.graphql_error(problems, one.action)
                 failed.append(one)
         self._left[: len(batch)] = failed
         if failed:
-            raise _setback(answer, advanced=len(failed) < len(batch))
+            raise _setback(answer)

@@ -1,0 +1,78 @@
+"""A repository on a forge, as the contract suite handles it.
+
+Another forge joins the suite with a class that has these methods, and an entry in the `host`
+fixture. ann and bob can write, and eve can read.
+"""
+
+from stacktool.forge.connect import connect
+from stacktool.forge.protocol import NewPull
+from stacktool.progress import Silent
+
+
+class Recorder(Silent):
+    def __init__(self):
+        self.waits, self.traces = [], []
+
+    def trace(self, text):
+        self.traces.append(text)
+
+    def wait(self, seconds, reason):
+        self.waits.append(seconds)
+        super().wait(seconds, reason)
+
+
+class SandboxHost:
+    def __init__(self, sandbox, name):
+        self.sandbox, self.name = sandbox, name
+        self.repo = sandbox.add_repository(name, "trunk")
+        self.url = self.repo.url
+        self.progress = Recorder()
+        self._forges = []
+        for login, role in (("ann", "write"), ("bob", "write"), ("eve", "read")):
+            self.repo.grant(login, role)
+
+    def forge(self, login="ann", *, token=None, url=None, **settings):
+        connection = connect(
+            url or f"{self.url}.git",
+            settings={f"stacktool.{key}": value for key, value in settings.items()},
+            credential=lambda url: token or self.sandbox.add_user(login).token,
+            progress=self.progress,
+        )
+        self._forges.append(connection.forge)
+        return connection.forge
+
+    def commit(self, branch, files, start="trunk"):
+        return self.repo.commit(branch, "ann", files, start=start)
+
+    def tip(self, branch):
+        return self.repo.tip(branch)
+
+    def review(self, number, login, *, approve=True):
+        self.repo.review(number, login, "APPROVED" if approve else "CHANGES_REQUESTED", "Seen.")
+
+    def report_status(self, sha, name, state):
+        self.repo.report_status(sha, name, state)
+
+    def add_label(self, name):
+        self.repo.add_labels(name)
+
+    def add_team(self, slug, members):
+        team = f"{self.name.partition('/')[0]}/{slug}"
+        self.sandbox.add_team(team, members)
+        self.repo.grant(team)
+        return team
+
+    def close(self):
+        for forge in self._forges:
+            forge.close()
+
+
+def chain(host, count):
+    """Push a stack of branches, and return the pull requests that it calls for."""
+    pulls, below = [], "trunk"
+    for number in range(1, count + 1):
+        head = f"gh/ann/{number}/head"
+        host.commit(head, {f"{number}.txt": f"{number}\n"}, start=below)
+        pulls.append(NewPull(head, below, f"Change {number}", f"Body {number}"))
+        below = head
+    return pulls
