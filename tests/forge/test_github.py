@@ -43,7 +43,8 @@ def test_a_big_stack_is_read_four_requests_at_a_time(github):
     forge, traffic = github.forge(), github.sandbox.traffic
     forge.create_pulls(chain(github, 2))
     traffic.clear()
-    assert list(forge.read(everything_about(150)).pulls) == [1, 2]
+    github.sandbox.latency = Latency(request=0.2)
+    assert list(forge.read(everything_about(170)).pulls) == [1, 2]
     assert len(traffic.requests) == 5
     assert traffic.most_at_once <= 4
 

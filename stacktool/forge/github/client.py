@@ -7,10 +7,12 @@ single writes, where names can stand in for ids and the status code tells refusa
 from collections.abc import Callable, Sequence
 
 from stacktool.errors import UsageError
-from stacktool.forge.github import merges, people, questions, reads, replies, writes
+from stacktool.forge.github import merges, people, questions, reads, writes
 from stacktool.forge.github.api import Api
+from stacktool.forge.github.checks import Checks
 from stacktool.forge.github.comments import Comments
 from stacktool.forge.github.failures import words_of
+from stacktool.forge.github.nodes import Page
 from stacktool.forge.github.reader import Reader
 from stacktool.forge.protocol import Capabilities, Comment, NewPull, PullEdit, Query, View
 from stacktool.forge.remote import Remote
@@ -93,7 +95,7 @@ class GitHub:
         merges.enqueue_pull(self.reader, pull, head=head)
 
     def commit_checks(self, sha: str) -> list[Check]:
-        found: replies.Checks = replies.Page()
+        found: Checks = Page()
         self.reader.ask([questions.checks(sha, found)])
         return [check.value() for check in found.items]
 

@@ -4,9 +4,11 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from stacktool.forge.github import replies
+from stacktool.forge.github.checks import CheckedCommit, Checks
 from stacktool.forge.github.documents import Field, Variables
+from stacktool.forge.github.nodes import Named, Node, Numbered, Page
 from stacktool.forge.github.reader import Question
-from stacktool.forge.github.replies import Page, Pull, Ref
+from stacktool.forge.github.replies import Pull, Ref
 from stacktool.forge.github.rules import Protection, Rule
 
 _NEWEST_FIRST = "orderBy: {field: CREATED_AT, direction: DESC}"
@@ -62,9 +64,9 @@ def _pulls(
     return Question(Field(text, variables), Page[Pull], take, weight)
 
 
-def newest_number(keep: Callable[[Page[replies.Numbered]], None]) -> Question:
+def newest_number(keep: Callable[[Page[Numbered]], None]) -> Question:
     text = f"pullRequests(first: 1, {_NEWEST_FIRST}) {{ nodes {{ number }} }}"
-    return Question(Field(text), Page[replies.Numbered], keep)
+    return Question(Field(text), Page[Numbered], keep)
 
 
 def branch(name: str, keep: Callable[[Ref], None]) -> Question:
@@ -83,7 +85,7 @@ def branches(prefix: str, keep: Callable[[Ref], None], after: str | None = None)
     return Question(Field(text, variables), Page[Ref], take, 10)
 
 
-class Trunk(replies.Node):
+class Trunk(Node):
     target: dict[str, Any]
     """The tip's `oid`, and each file under its position in the list of paths."""
 
@@ -115,8 +117,8 @@ def templates(keep: Callable[[list[replies.Template]], None]) -> Question:
     return Question(Field("pullRequestTemplates { filename body }"), list[replies.Template], keep)
 
 
-def checks(sha: str, into: replies.Checks, after: str | None = None) -> Question:
-    def take(commit: replies.CheckedCommit) -> Iterator[Question]:
+def checks(sha: str, into: Checks, after: str | None = None) -> Question:
+    def take(commit: CheckedCommit) -> Iterator[Question]:
         if rollup := commit.status_check_rollup:
             into.nodes += rollup.contexts.nodes
             if rollup.contexts.cursor:
@@ -126,13 +128,13 @@ def checks(sha: str, into: replies.Checks, after: str | None = None) -> Question
         statusCheckRollup { contexts(first: 100, after: $after) { ...Checks } }
     } }"""
     variables = {"sha": ("GitObjectID!", sha), "after": ("String", after)}
-    return Question(Field(text, variables), replies.CheckedCommit, take, 10)
+    return Question(Field(text, variables), CheckedCommit, take, 10)
 
 
 def rest_of_pull(found: Pull) -> Iterator[Question]:
     """Fill up the lists of a pull request that did not fit their first page."""
     lists: list[tuple[Page[Any] | None, type, str, str]] = [
-        (found.labels, replies.Named, "labels", "Labels"),
+        (found.labels, Named, "labels", "Labels"),
         (found.review_requests, replies.ReviewRequest, "reviewRequests", "ReviewRequests"),
         (found.latest_opinionated_reviews, replies.Opinion, "latestOpinionatedReviews", "Reviews"),
         (found.review_threads, replies.Thread, "reviewThreads", "Threads"),

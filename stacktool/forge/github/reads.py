@@ -9,6 +9,7 @@ from functools import partial
 import msgspec
 
 from stacktool.forge.github import people, questions, replies
+from stacktool.forge.github.nodes import Numbered, Page
 from stacktool.forge.github.reader import Question, Reader
 from stacktool.forge.github.replies import Pull, Ref
 from stacktool.forge.github.rules import Protection
@@ -114,7 +115,7 @@ class _Gathering:
             if file.object and file.object.oid:
                 self._blobs[path] = file.object
 
-    def _keep_newest(self, page: replies.Page[replies.Numbered]) -> None:
+    def _keep_newest(self, page: Page[Numbered]) -> None:
         self._newest_pull = max((pull.number for pull in page.items), default=0)
 
     def _keep_template(self, templates: list[replies.Template]) -> None:

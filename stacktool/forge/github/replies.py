@@ -1,19 +1,15 @@
 """The shapes of GitHub's replies, and how each becomes one of stacktool's values.
 
 Enumerations are read as plain strings, because GitHub adds members. A member that is unknown here
-never counts as a pass or as permission.
+never counts as approval or as permission.
 """
-
-import math
-from datetime import datetime
-from typing import Generic, TypeVar
 
 import msgspec
 
+from stacktool.forge.github.checks import Rollup
+from stacktool.forge.github.nodes import Commit, Named, Node, Page, items
 from stacktool.forge.protocol import Comment
 from stacktool.stack.pulls import (
-    Check,
-    CheckState,
     MergeStyle,
     Permission,
     Project,
@@ -21,8 +17,6 @@ from stacktool.stack.pulls import (
     PullState,
     Review,
 )
-
-T = TypeVar("T")
 
 PERMISSIONS: dict[str, Permission] = {
     "admin": "admin",
@@ -32,53 +26,12 @@ PERMISSIONS: dict[str, Permission] = {
     "read": "read",
 }
 _PULL_STATES: dict[str, PullState] = {"OPEN": "open", "MERGED": "merged"}
-_PASSES = frozenset({"SUCCESS", "NEUTRAL", "SKIPPED"})
 _GHOST = "ghost"
 """GitHub's own name for a deleted account."""
 
 
 def with_lf(text: str) -> str:
     return text.replace("\r\n", "\n")
-
-
-class Node(msgspec.Struct, rename="camel"):
-    """An object in a GraphQL reply."""
-
-
-class PageInfo(Node):
-    has_next_page: bool = False
-    end_cursor: str | None = None
-
-
-class Page(Node, Generic[T]):
-    nodes: list[T | None] = msgspec.field(default_factory=list)
-    page_info: PageInfo = msgspec.field(default_factory=PageInfo)
-
-    @property
-    def items(self) -> list[T]:
-        return [node for node in self.nodes if node is not None]
-
-    @property
-    def cursor(self) -> str | None:
-        """Where the next page starts, if there is one."""
-        return self.page_info.end_cursor if self.page_info.has_next_page else None
-
-
-class Named(Node):
-    name: str
-
-
-class Numbered(Node):
-    number: int
-
-
-class Identified(Node):
-    database_id: int | None = None
-
-
-class Commit(Node):
-    oid: str
-    authored_date: datetime | None = None
 
 
 class Ref(Node):
@@ -141,81 +94,6 @@ class Thread(Node):
     is_resolved: bool
 
 
-class WorkflowRun(Identified):
-    event: str = ""
-    workflow: Named | None = None
-
-
-class CheckSuite(Node):
-    app: Identified | None = None
-    workflow_run: WorkflowRun | None = None
-
-
-class CheckRun(Node, tag_field="__typename", tag=True):
-    name: str
-    status: str
-    check_suite: CheckSuite
-    database_id: int | None = None
-    conclusion: str | None = None
-    started_at: datetime | None = None
-    details_url: str | None = None
-    title: str | None = None
-
-    def value(self) -> Check:
-        app, run = self.check_suite.app, self.check_suite.workflow_run
-        is_done = self.status == "COMPLETED"
-        # A rerun that still waits has no start, and must outrank the run that it replaces.
-        unstarted = 0 if is_done else math.inf
-        started = self.started_at.timestamp() if self.started_at else unstarted
-        return Check(
-            name=self.name,
-            state=_check_state(is_done, self.conclusion),
-            order=(started, self.database_id or 0),
-            source=f"{run.workflow.name} ({run.event})" if run and run.workflow else "",
-            app_id=app.database_id if app else None,
-            url=self.details_url or "",
-            summary=self.title or "",
-            run_id=self.database_id,
-            workflow_run_id=run.database_id if run else None,
-        )
-
-
-class StatusContext(Node, tag_field="__typename", tag=True):
-    context: str
-    state: str
-    created_at: datetime
-    target_url: str | None = None
-    description: str | None = None
-
-    def value(self) -> Check:
-        return Check(
-            name=self.context,
-            state=_check_state(self.state not in ("PENDING", "EXPECTED"), self.state),
-            kind="status",
-            order=(self.created_at.timestamp(), 0),
-            url=self.target_url or "",
-            summary=self.description or "",
-        )
-
-
-def _check_state(is_done: bool, outcome: str | None) -> CheckState:
-    if not is_done:
-        return "pending"
-    return "passed" if outcome in _PASSES else "failed"
-
-
-Checks = Page[CheckRun | StatusContext]
-
-
-class Rollup(Node):
-    contexts: Checks
-    commit: Commit | None = None
-
-
-class CheckedCommit(Node):
-    status_check_rollup: Rollup | None = None
-
-
 class HeadRepository(Node):
     name_with_owner: str
 
@@ -274,10 +152,6 @@ class Pull(Node):
 
 class Created(Node):
     pull_request: Pull | None = None
-
-
-def items(page: Page[T] | None) -> list[T]:
-    return page.items if page else []
 
 
 class Repository(Node):

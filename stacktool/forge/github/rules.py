@@ -10,7 +10,7 @@ from typing import Literal
 
 import msgspec
 
-from stacktool.forge.github.replies import Identified, Node, Page, items
+from stacktool.forge.github.nodes import Identified, Node, Page, items
 from stacktool.stack.pulls import MergeStyle, MessageRule, RequiredCheck, TrunkRules
 
 _STYLES: dict[str, MergeStyle] = {"SQUASH": "squash", "MERGE": "merge", "REBASE": "rebase"}
