@@ -1,0 +1,43 @@
+# Each target sets up the virtual environment that it needs.
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test check format faults bench
+
+demo: .venv-demo/installed
+	.venv-demo/bin/stacktool demo
+
+test: .venv/installed
+	$(BIN)/pytest -q -n auto --dist worksteal
+
+check: .venv/installed
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: .venv/installed
+	$(BIN)/ruff check --fix
+	$(BIN)/ruff format
+
+faults: .venv/installed
+	STACKTOOL_TEST_FAULTS=all $(BIN)/pytest -q -n auto --dist worksteal tests/faults
+
+bench: .venv/installed .venv-ghstack/installed
+	STACKTOOL_TEST_GHSTACK=$(CURDIR)/.venv-ghstack/bin/ghstack $(BIN)/python -m bench $(ONLY)
+
+.venv/installed: pyproject.toml requirements-dev.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --requirement requirements-dev.txt
+	$(BIN)/pip install --quiet --no-deps --no-build-isolation --editable .
+	touch $@
+
+.venv-demo/installed: pyproject.toml requirements-dev.txt
+	$(PYTHON) -m venv .venv-demo
+	.venv-demo/bin/pip install --quiet --constraint requirements-dev.txt --editable ".[sandbox,bot]"
+	touch $@
+
+.venv-ghstack/installed:
+	$(PYTHON) -m venv .venv-ghstack
+	.venv-ghstack/bin/pip install --quiet ghstack==0.18.0
+	touch $@

@@ -1,2 +1,0 @@
-def demo() -> None:
-    """Try stacktool."""

@@ -1,0 +1,35 @@
+"""`stacktool demo`: the real commands, in a scratch repository, against the sandbox."""
+
+from importlib.util import find_spec
+from typing import Annotated
+
+from typer import Option
+
+from stacktool.cli.invocation import Invocation
+from stacktool.cli.options import Json, Verbose
+from stacktool.errors import UsageError
+
+
+def demo(
+    shell: Annotated[
+        bool, Option("--shell", help="Open a shell in the scratch repository, to try things.")
+    ] = False,
+    as_json: Json = False,
+    verbose: Verbose = False,
+) -> None:
+    """Watch stacktool work on a local stand-in for GitHub. Nothing leaves this machine."""
+    invocation = Invocation("demo", as_json, verbose=verbose)
+
+    def work() -> None:
+        if not all(map(find_spec, ("graphql", "starlette", "uvicorn", "jwt"))):
+            raise UsageError(
+                "the demo needs the `sandbox` extra, which is not installed",
+                hint='In a clone of stacktool, run `pip install ".[sandbox]"` or `make demo`.',
+            )
+        from stacktool.cli.demo import tour
+        from stacktool.cli.demo.stage import open_stage
+
+        with open_stage(invocation.terminal, on_stderr=as_json) as stage:
+            (tour.playground if shell else tour.submit_and_land)(stage)
+
+    invocation.run(work, lambda nothing: None)
