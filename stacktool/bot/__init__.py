@@ -1,0 +1,1 @@
+"""The merge bot: one idempotent tick, and the ways to start it."""

@@ -1,0 +1,19 @@
+"""What every part of one tick works with."""
+
+from dataclasses import dataclass
+
+from stacktool.forge.bot_protocol import BotForge
+from stacktool.forge.protocol import View
+from stacktool.policy.config import Policy
+from stacktool.workflows.context import Context
+
+
+@dataclass(frozen=True, slots=True)
+class Session:
+    context: Context
+    """Its repository is a bare cache, which holds only what has been fetched so far."""
+    forge: BotForge
+    view: View
+    """The tick's first reading: the viewer, the project, and the default branch with its tip."""
+    policy: Policy
+    """From that tip."""

@@ -1,0 +1,84 @@
+"""What the bot remembers between ticks.
+
+Anyone who can push can write it, so it is a cache of intent and never an authority: it says which
+comments to look at, and what they ask for is read from the forge again before anything lands.
+"""
+
+from typing import Annotated, Any
+
+import msgspec
+
+from stacktool.errors import StacktoolError
+
+VERSION = 1
+STATE_BRANCH = "stacktool/state"
+STATE_FILE = "state.json"
+
+Sha = Annotated[str, msgspec.Meta(pattern=r"\A([0-9a-f]{40}|[0-9a-f]{64})\Z")]
+Number = Annotated[int, msgspec.Meta(gt=0, lt=2**31)]
+Moment = Annotated[float, msgspec.Meta(ge=0, lt=1e11)]
+Tally = Annotated[float, msgspec.Meta(ge=0, le=1e6)]
+
+
+class Request(msgspec.Struct, kw_only=True, omit_defaults=True):
+    """A command that has no final answer yet."""
+
+    comment: int
+    number: Number
+    pins: dict[Number, tuple[Sha, Sha]] = {}
+    """The base and head of each change that may land. Empty until it has joined the queue."""
+    waived: list[tuple[Number, str]] = []
+    waiting_since: Moment | None = None
+    said: str = ""
+    """A digest of the bot's reply, so that an unchanged one costs no request."""
+
+
+class Entry(msgspec.Struct, kw_only=True, omit_defaults=True):
+    """One commit of the batch."""
+
+    number: Number
+    commit: Sha
+    approvers: tuple[str, ...] = ()
+    started: Moment | None = None
+    """When it was pushed for CI, if it is the last of a trial."""
+
+
+class State(msgspec.Struct, kw_only=True, omit_defaults=True):
+    version: int
+    since: Moment | None = None
+    """Comments from before this have been dealt with."""
+    seen: dict[int, Moment] = {}
+    """The commands after `since` that have been taken in, with the time of their last edit."""
+    requests: list[Request] = []
+    batch: list[Entry] = []
+    recent_good: Tally = 0
+    recent_bad: Tally = 0
+    chores: dict[str, Any] = {}
+    """Opaque to the rest of the bot."""
+
+
+class _Header(msgspec.Struct):
+    version: int
+
+
+def encode_state(state: State) -> str:
+    return msgspec.json.format(msgspec.json.encode(state)).decode() + "\n"
+
+
+def decode_state(data: bytes) -> State:
+    data = data.removeprefix(b"\xef\xbb\xbf")
+    try:
+        version = msgspec.json.decode(data, type=_Header).version
+        if version > VERSION:
+            raise StacktoolError(
+                f"the bot's state has version {version}, and this stacktool reads {VERSION}",
+                hint="Nothing was landed. Upgrade stacktool wherever the bot runs.",
+            )
+        return msgspec.json.decode(data, type=State)
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise StacktoolError(
+            f"the bot's state, {STATE_FILE} on the branch {STATE_BRANCH}, is corrupt",
+            details=[str(error)],
+            hint=f"Nothing was landed. Run `git push origin --delete {STATE_BRANCH}`: the bot "
+            "then takes up the unfinished commands of the last day again.",
+        ) from None

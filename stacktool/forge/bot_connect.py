@@ -1,0 +1,13 @@
+"""The bot's side of a forge that is already connected."""
+
+from stacktool.errors import UsageError
+from stacktool.forge.bot_protocol import BotForge
+from stacktool.forge.github.bot import GitHubBot
+from stacktool.forge.github.client import GitHub
+from stacktool.forge.protocol import Forge
+
+
+def bot_forge(forge: Forge) -> BotForge:
+    if isinstance(forge, GitHub):
+        return GitHubBot(forge.reader)
+    raise UsageError("the bot does not work with this forge", hint="Land with `stacktool land`.")
