@@ -13,6 +13,15 @@ from stacktool.errors import UsageError
 if TYPE_CHECKING:
     from stacktool.workflows.land.result import LandingChange, LandResult
 
+Wait = Annotated[bool, Option("--wait", help="Wait for checks and the merge queue.")]
+Timeout = Annotated[
+    str | None, Option(metavar="TIME", help="Wait this long at most: 90s, 30m or 2h.")
+]
+Base = Annotated[
+    str | None,
+    Option("--base", "-B", metavar="BRANCH", help="The trunk of a stack that ghstack made."),
+]
+
 _STYLES = {"landed": "magenta", "ready": "green", "waiting": "yellow", "blocked": "red"}
 
 
@@ -21,10 +30,8 @@ def land(
     method: Annotated[
         Literal["auto", "merge", "push", "queue"] | None, Option(help="How it reaches trunk.")
     ] = None,
-    wait: Annotated[bool, Option("--wait", help="Wait for checks and the merge queue.")] = False,
-    timeout: Annotated[
-        str | None, Option(metavar="TIME", help="Wait this long at most: 90s, 30m or 2h.")
-    ] = None,
+    wait: Wait = False,
+    timeout: Timeout = None,
     passing: Annotated[
         bool, Option("--passing", help="Land as much as passes, from the bottom.")
     ] = False,
@@ -32,10 +39,7 @@ def land(
         str | None, Option(metavar="REASON", help="Skip checks, never reviews, and record why.")
     ] = None,
     admin: Annotated[bool, Option("--admin", help="Use an admin's bypass.")] = False,
-    base: Annotated[
-        str | None,
-        Option("--base", "-B", metavar="BRANCH", help="The trunk of a stack that ghstack made."),
-    ] = None,
+    base: Base = None,
     dry_run: DryRun = False,
     as_json: Json = False,
     yes: Yes = False,
@@ -123,5 +127,6 @@ def _facts(change: "LandingChange") -> Iterator[str]:
     yield from (reason.text for reason in change.reasons)
     yield from change.notes
     yield from (f"{excuse.check} is excused: {excuse.why}" for excuse in change.excused)
-    if change.loses_approvals:
-        yield "GitHub will dismiss its approvals when it is retargeted."
+    if change.loses_approvals is not False:
+        verb = "will" if change.loses_approvals else "may"
+        yield f"GitHub {verb} dismiss its approvals when it moves onto trunk's tip."

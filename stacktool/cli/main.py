@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from stacktool import __version__
-from stacktool.cli import demo, land, submit
+from stacktool.cli import demo, land, revert, submit
 
 app = typer.Typer(
     name="stacktool",
@@ -21,6 +21,7 @@ app = typer.Typer(
 )
 app.command()(submit.submit)
 app.command()(land.land)
+app.command()(revert.revert)
 app.command()(demo.demo)
 
 

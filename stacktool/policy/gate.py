@@ -20,6 +20,7 @@ from stacktool.policy.verdicts import Reason, Verdict, listing
 from stacktool.stack.changes import Change
 from stacktool.stack.commits import short
 from stacktool.stack.descriptions import differential_revision
+from stacktool.stack.landed_message import landed_message
 from stacktool.stack.pulls import MessageRule, TrunkRules
 
 __all__ = ["Candidate", "GateOptions", "Reason", "Snapshot", "Verdict", "gate"]
@@ -65,7 +66,7 @@ def _verdict(candidate: Candidate, snapshot: Snapshot, options: GateOptions) -> 
     reasons = (
         *_state_reasons(candidate, snapshot),
         *_label_reasons(change.pull.labels, snapshot.policy),
-        *_message_reasons(candidate.message, snapshot),
+        *_message_reasons(change, found.counting, snapshot),
         *review_reasons(change.pull, found, snapshot, options),
         *owners.code_owner_reasons(candidate, found.counting, snapshot),
         *unruly,
@@ -122,9 +123,13 @@ def _label_reasons(labels: Sequence[str], policy: LandPolicy) -> Iterator[Reason
             yield Reason("missing-label", f"It needs a label that matches `{pattern}`.", "Add one.")
 
 
-def _message_reasons(message: str | None, snapshot: Snapshot) -> Iterator[Reason]:
+def _message_reasons(
+    change: Change, approvers: Sequence[str], snapshot: Snapshot
+) -> Iterator[Reason]:
+    style, template = snapshot.policy.trailers, snapshot.template
     for rule in snapshot.rules.message_rules:
-        if message is not None and _breaks(message, rule):
+        message = landed_message(change, approvers=approvers, style=style, template=template)
+        if _breaks(message, rule):
             must = f"must {'not ' if rule.negate else ''}{_VERBS[rule.operator]}"
             yield Reason(
                 "message-rule",

@@ -14,6 +14,8 @@ class Approvals:
     counting: tuple[str, ...]
     outdated: tuple[str, ...]
     """Those who approved another patch than the head's, whether that still counts or not."""
+    of_head: bool
+    """Whether anyone approved the newest revision itself."""
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -38,6 +40,7 @@ def approvals(candidate: Candidate, policy: LandPolicy) -> Approvals:
     return Approvals(
         counting=tuple(login for login, same in approved.items() if same or not exact),
         outdated=tuple(login for login, same in approved.items() if not same),
+        of_head=any(r.commit == candidate.change.head for r in opinions(pull, "approved")),
     )
 
 
@@ -60,7 +63,7 @@ def review_reasons(
             text += f" The patch has changed since {listing(lapsed)} approved."
         remedy = f"Ask {listing(lapsed)} to approve again." if lapsed else "Ask for a review."
         yield Reason("approvals", text, remedy)
-    elif rules.last_push_approval and set(found.counting) <= set(found.outdated):
+    elif rules.last_push_approval and not found.of_head:
         yield Reason(
             "last-push-approval",
             f"{snapshot.trunk} requires an approval of the latest push, and that has none.",

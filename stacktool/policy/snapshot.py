@@ -37,8 +37,6 @@ class Candidate:
     conflicts: tuple[str, ...] = ()
     """The files that keep the patch from applying to trunk and the changes below."""
     depends_on: tuple[Reference, ...] = ()
-    message: str | None = None
-    """What it would land with, where trunk has rules for that."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +46,7 @@ class Snapshot:
     rules: TrunkRules = field(default_factory=TrunkRules)
     permission: Permission = "write"
     policy: LandPolicy = field(default_factory=LandPolicy)
+    template: str | None = None
     code_owners: CodeOwners | None = None
     merge_rules: tuple[MergeRule, ...] = ()
     members: Mapping[str, frozenset[str] | None] = field(default_factory=dict)

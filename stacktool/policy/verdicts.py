@@ -13,6 +13,8 @@ ReasonKind = Literal[
     "blocking-label",
     "missing-label",
     "message-rule",
+    "signatures",
+    "behind",
     "changes-requested",
     "approvals",
     "last-push-approval",

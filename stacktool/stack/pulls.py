@@ -112,6 +112,7 @@ class TrunkRules:
     signatures: bool = False
     linear: bool = False
     queue: bool = False
+    queue_style: MergeStyle = "squash"
     styles: frozenset[MergeStyle] = frozenset({"squash", "merge", "rebase"})
     message_rules: tuple[MessageRule, ...] = ()
 

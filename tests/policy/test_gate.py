@@ -52,7 +52,7 @@ def words(verdict):
         ({"body": "Differential Revision: [D12](https://x.test/D12)"}, "phabricator", "D12"),
         ({"labels": ("Do Not Merge",)}, "blocking-label", "Do Not Merge"),
         ({"unresolved_threads": 2}, "unresolved-threads", "2 unresolved conversations"),
-        ({"message": "WIP: x\n"}, "message-rule", "must not start with `WIP`"),
+        ({"title": "WIP: x"}, "message-rule", "must not start with `WIP`"),
         (
             {"reviews": (Review("bob", "changes-requested", "old", True),)},
             "changes-requested",
@@ -65,7 +65,7 @@ def test_each_blocker_refuses_with_its_cause(fields, kind, said):
         resolve_threads=True, message_rules=(MessageRule("starts_with", "WIP", True),)
     )
     setting = {"rules": rules, "policy": LandPolicy(blocking_labels=("do not *",))}
-    assert judge(candidate(message="Fine\n"), **setting).passes
+    assert judge(candidate(), **setting).passes
     verdict = judge(candidate(**fields), **setting)
     assert (kinds(verdict), verdict.refused) == ([kind], True)
     assert said in words(verdict)

@@ -11,7 +11,8 @@ from dataclasses import replace
 from stacktool.errors import NotYet, Refused, StacktoolError
 from stacktool.forge.protocol import BaseMoved, HeadMoved, MergeRefused
 from stacktool.git.transport import BranchMoved
-from stacktool.policy.landing import stands_on_trunk, stop_for
+from stacktool.policy.landing import stop_for
+from stacktool.policy.routes import Trunk, stands_on_trunk
 from stacktool.policy.verdicts import Verdict
 from stacktool.stack.changes import Change
 from stacktool.workflows import reading
@@ -21,6 +22,7 @@ from stacktool.workflows.restack import ONTO_TRUNK, Restack
 
 _MOST_STEPS = 20
 _CI_START_SECONDS = 30
+_APPROVAL_KINDS = ("approvals", "last-push-approval", "code-owners", "merge-rule")
 _WAKE_NOTE = "Start the checks for trunk"
 
 
@@ -32,10 +34,9 @@ def land_by_merge(landing: Landing) -> None:
 class _Turn:
     def __init__(self, landing: Landing, pinned: Change) -> None:
         self._landing, self._context, self._pinned = landing, landing.context, pinned
-        self._approvers = landing.plan.verdicts[pinned.number].approvers
         self._steps = 0
         self._was_queued = False
-        self._must_be_current = landing.plan.trunk.rules.strict and not landing.options.gate.admin
+        self._must_be_current = landing.plan.route.must_be_current
         self._lag = reading.pauses(reading.CATCH_UP_SECONDS)
         self._ci_start = reading.pauses(_CI_START_SECONDS)
 
@@ -121,9 +122,9 @@ class _Turn:
     def _refusal(self, change: Change, verdict: Verdict) -> StacktoolError:
         stop = stop_for([(change, reason) for reason in verdict.reasons], prefix_passes=False)
         was_moved = self._steps and change.pull.is_open
-        if was_moved and set(self._approvers) - set(verdict.approvers):
+        if was_moved and all(r.waits or r.kind in _APPROVAL_KINDS for r in verdict.reasons):
             return NotYet(
-                f"GitHub dismissed the approvals of #{change.number} when it moved onto trunk",
+                f"the approvals of #{change.number} lapsed when it moved onto trunk",
                 details=stop.details,
                 hint="Its patch is unchanged. Have it approved again, and run `stacktool land`.",
             )
@@ -138,11 +139,9 @@ class _Turn:
         note = _WAKE_NOTE if _slept_through_retarget(change, verdict) else ""
         if is_placed and not (is_behind or flat or note):
             return None
-        if change.pull.fork and change.pull.base == stack.trunk:
-            raise Refused(
-                f"#{change.number} must be brought up to date with {stack.trunk}, in its fork",
-                hint=f"Press Update branch on {change.pull.url}, and run `stacktool land` again.",
-            )
+        route = replace(self._landing.plan.route, trunk=self._trunk_now())
+        if reasons := list(route.hindrances(change, restacks_others=False)):
+            raise stop_for([(change, reason) for reason in reasons], prefix_passes=False)
         floor = change.base if is_placed and not is_behind else stack.trunk_tip
         restack = Restack(self._context, stack, floor)
         restack.move(change, to_trunk=True, flat=flat, note=note)
@@ -151,13 +150,24 @@ class _Turn:
                 restack.move(child)
         return restack
 
+    def _trunk_now(self) -> Trunk:
+        trunk = self._landing.plan.trunk
+        rules = replace(trunk.rules, strict=self._must_be_current)
+        return replace(trunk, tip=self._landing.stack.trunk_tip, rules=rules)
+
     def _flat_message(self, change: Change, verdict: Verdict) -> str | None:
         """The message for the one commit that the head has to become, unless it is that."""
         landing = self._landing
-        if not (landing.plan.flattens and change.slot):
+        if not landing.plan.route.flattens(change):
             return None
         policy, head = landing.plan.trunk.policy, landing.stack.graph[change.head]
-        message = message_for(self._context, landing.stack, change, verdict, policy)
+        squashed = landing.plan.route.style == "squash"
+        message = message_for(
+            self._context, landing.stack, change, verdict, policy, squashed=squashed
+        )
+        if squashed:
+            # The queue adds the number to the title by itself.
+            message = message.replace(f" (#{change.number})\n", "\n", 1)
         is_flat = head.parents == (change.base,) and _same_but_credits(head.message, message)
         is_current = change.base == landing.stack.trunk_tip or not self._must_be_current
         return None if is_flat and is_current else message
@@ -187,15 +197,15 @@ class _Turn:
             context.forge.enqueue_pull(change.pull, head=change.head)
             self._was_queued = True
             return
-        if plan.style == "merge" and change.slot:
+        if plan.route.style == "merge" and change.slot:
             message = f"Merge pull request #{change.number}\n\n{change.pull.title}"
         else:
-            policy, squashed = plan.trunk.policy, plan.style == "squash"
+            policy, squashed = plan.trunk.policy, plan.route.style == "squash"
             message = message_for(context, stack, change, verdict, policy, squashed=squashed)
         title, _, body = message.strip().partition("\n\n")
         try:
             context.forge.merge_pull(
-                change.pull, head=change.head, style=plan.style, title=title, body=body
+                change.pull, head=change.head, style=plan.route.style, title=title, body=body
             )
         except MergeRefused:
             # Classic protection does not tell a non-admin whether checks are strict.

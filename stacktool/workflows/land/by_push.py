@@ -31,8 +31,10 @@ def land_by_push(landing: Landing) -> None:
             record_exceptions(context, stack.view.viewer, change, plan.verdicts[change.number])
         context.progress.step(f"Pushing to {stack.trunk}")
         trunk = Update(stack.trunk, stack.trunk_tip, commits[-1], leased=False)
+        # git sends nothing for these, but gives up if a head is no longer where its lease says.
+        pins = [Update(c.pull.head, c.head, c.head) for c in plan.changes if not c.pull.fork]
         try:
-            context.transport.push([trunk, *throwaway_bases(context, stack, plan.changes)])
+            context.transport.push([*pins, trunk, *throwaway_bases(context, stack, plan.changes)])
         except BranchMoved:
             landing.refresh()
             landing.clear_the_way()

@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from stacktool.policy.config import LandPolicy
 from stacktool.policy.verdicts import Verdict
 from stacktool.stack.changes import Change
-from stacktool.stack.commits import Identity, readable
-from stacktool.stack.landed_message import credits_in, landed_message
-from stacktool.stack.records import is_generated
+from stacktool.stack.commits import readable
+from stacktool.stack.landed_message import landed_message
 from stacktool.stack.table import inert
 from stacktool.workflows.context import Context
 from stacktool.workflows.remote_stack import RemoteStack
@@ -23,25 +22,12 @@ def message_for(
     squashed: bool = False,
 ) -> str:
     """`squashed` means that the forge will make the pull request's author the commit's."""
-    written = [
-        revision.commit
-        for revision in change.revisions
-        if len(revision.commit.parents) == 1 and not is_generated(revision.commit.message)
-    ]
-    others = [c.author for c in written if c.author.email.lower() != change.author.email.lower()]
-    if squashed and not _opened_it(context, stack, change):
-        others.insert(0, change.author)
-    # A slot's first revision keeps the message as first submitted, and `orig` has the present one.
-    signed = [change.orig] if change.orig else written
     return landed_message(
-        change.pull,
+        change,
         approvers=verdict.approvers,
         style=policy.trailers,
         template=stack.view.template,
-        credits=[
-            *(pair for commit in signed for pair in credits_in(commit.text)),
-            *(("Co-authored-by", _credit(author)) for author in others),
-        ],
+        credit_author=squashed and not _opened_it(context, stack, change),
     )
 
 
@@ -52,10 +38,6 @@ def _opened_it(context: Context, stack: RemoteStack, change: Change) -> bool:
     if is_mine and login == stack.view.viewer.casefold():
         return True
     return (context.forge.login_for_email(readable(email)) or "").casefold() == login
-
-
-def _credit(author: Identity) -> str:
-    return readable(f"{author.name} <{author.email}>")
 
 
 def record_exceptions(context: Context, viewer: str, change: Change, verdict: Verdict) -> None:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from stacktool.policy.landing import Method
+from stacktool.policy.routes import Method
 from stacktool.policy.verdicts import CheckCounts, Excuse, Reason
 
 Status = Literal["landed", "already-landed", "ready", "queued", "waiting", "blocked", "held"]
@@ -24,7 +24,8 @@ class LandingChange:
     reasons: tuple[Reason, ...]
     notes: tuple[str, ...]
     excused: tuple[Excuse, ...]
-    loses_approvals: bool
+    loses_approvals: bool | None
+    """None where GitHub hides the setting that decides it."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from stacktool.errors import NotYet, Refused, StacktoolError
-from stacktool.policy.landing import LandOptions, LandPlan, Trunk, plan_landing, stop_for
+from stacktool.policy.landing import LandOptions, LandPlan, plan_landing, stop_for
+from stacktool.policy.routes import Trunk
 from stacktool.policy.verdicts import Verdict
 from stacktool.stack.changes import Change
 from stacktool.stack.commits import short
@@ -36,9 +37,18 @@ class Landing:
             self.check_pin(change)
         policy = read_policy(self.context, stack.trunk_tip)
         self.context.memory.seen.branch_prefix = policy.submit.branch_prefix
-        self.verdicts |= judge(self.context, stack, changes, self.options.gate)
-        trunk = Trunk(stack.trunk, stack.view.project, stack.view.rules, policy.land)
-        self.plan = plan_landing(changes, dict(self.verdicts), trunk, self.options)
+        trunk = Trunk(
+            name=stack.trunk,
+            tip=stack.trunk_tip,
+            project=stack.view.project,
+            rules=stack.view.rules,
+            policy=policy.land,
+            viewer=stack.view.viewer,
+            signs=self.context.repo.objects.signs,
+        )
+        verdicts = judge(self.context, stack, changes, self.options.gate)
+        self.plan = plan_landing(changes, verdicts, trunk, self.options, stack.above)
+        self.verdicts |= self.plan.verdicts
         self._planned = stack
         return self.plan
 
@@ -112,13 +122,13 @@ class Landing:
                     reasons=verdict.reasons,
                     notes=verdict.notes,
                     excused=verdict.excused,
-                    loses_approvals=change.number in self.plan.dismissals,
+                    loses_approvals=self.plan.dismissals.get(change.number, False),
                 )
             )
         return LandResult(
             trunk=self.stack.trunk,
             method=self.plan.method,
-            why=self.plan.why,
+            why=self.plan.route.why,
             changes=tuple(changes),
             restacked=aftermath.restacked,
             stranded=aftermath.stranded,

@@ -1,0 +1,167 @@
+"""How changes get to trunk under its rules, and what that way will cost or forbid.
+
+The gate says whether a change may land at all. What is here depends on who lands it and how.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from stacktool.errors import Refused
+from stacktool.policy.config import LandPolicy
+from stacktool.policy.verdicts import Reason
+from stacktool.stack.changes import Change
+from stacktool.stack.commits import short
+from stacktool.stack.pulls import MergeStyle, Project, TrunkRules
+
+Method = Literal["merge", "push", "queue"]
+
+
+@dataclass(frozen=True, slots=True)
+class Trunk:
+    """Trunk, as it is for the one who lands."""
+
+    name: str
+    tip: str
+    project: Project
+    rules: TrunkRules
+    policy: LandPolicy
+    viewer: str
+    signs: bool
+    """Whether git signs the commits that this clone makes."""
+
+
+@dataclass(frozen=True, slots=True)
+class Route:
+    trunk: Trunk
+    """Without the rules that an admin bypasses."""
+    method: Method
+    why: str
+    style: MergeStyle
+
+    @property
+    def must_be_current(self) -> bool | None:
+        """Whether a head must contain trunk's tip. The queue tests on the tip by itself."""
+        rules = self.trunk.rules
+        return rules.strict if self.method == "merge" and rules.checks else False
+
+    def flattens(self, change: Change) -> bool:
+        """Whether the head must become one commit, because the merge cannot take our message."""
+        takes_message = self.method == "push" or (self.method, self.style) == ("merge", "squash")
+        return bool(change.slot) and not takes_message
+
+    def moves(self, change: Change) -> bool | None:
+        """Whether the change needs a new base first."""
+        if self.method == "push":
+            return False
+        if not stands_on_trunk(change, self.trunk.name):
+            return True
+        return change.base != self.trunk.tip and self.must_be_current
+
+    def dismisses(self, change: Change) -> bool | None:
+        rules, moves = self.trunk.rules, self.moves(change)
+        if rules.last_push_approval and self.flattens(change) and not _is_flat(change):
+            return True
+        stale = rules.last_push_approval or rules.dismiss_stale
+        if moves is False or stale is False or not rules.pull_request:
+            return False
+        return moves and stale
+
+    def hindrances(self, change: Change, *, restacks_others: bool) -> Iterator[Reason]:
+        """What the forge would refuse only halfway through."""
+        trunk, pull = self.trunk.name, change.pull
+        is_rebased = self.style == "rebase" and not change.slot
+        has_merges = any(len(revision.commit.parents) > 1 for revision in change.revisions)
+        if is_rebased and (has_merges or self.moves(change)):
+            text = f"{trunk} takes it only by a rebase, so it must be a straight line on {trunk}."
+            yield Reason("behind", text, f"Rebase {pull.head} onto {trunk}, and push it.")
+        elif pull.fork and pull.base == trunk and self.moves(change):
+            text = f"It must be brought up to date with {trunk}, in its fork."
+            yield Reason("behind", text, f"Press Update branch on {pull.url}.")
+        if self.trunk.rules.signatures:
+            yield from self._unsigned(change, restacks_others)
+
+    def _unsigned(self, change: Change, restacks_others: bool) -> Iterator[Reason]:
+        demand = f"{self.trunk.name} requires signed commits"
+        is_remade = self.method == "push" or self.flattens(change)
+        commits = [] if is_remade else [revision.commit for revision in change.revisions]
+        if unsigned := next((commit for commit in commits if not commit.signed), None):
+            again = "run `stacktool unlink` and submit" if change.slot else "sign and push"
+            yield Reason(
+                "signatures",
+                f"{demand}, and its revision {short(unsigned.sha)} is not signed.",
+                f"Its author can turn on `commit.gpgSign`, and then {again} again.",
+            )
+        # One unsigned revision would block a pull request for good.
+        may_commit = is_remade or restacks_others or self.moves(change) is not False
+        if may_commit and not self.trunk.signs:
+            yield Reason(
+                "signatures",
+                f"{demand}, and this clone would not sign those that landing it makes.",
+                "Set up a signing key, and run `git config commit.gpgSign true`.",
+            )
+
+
+def stands_on_trunk(change: Change, trunk: str) -> bool:
+    """Whether it targets trunk with only its own patch."""
+    return change.pull.base == trunk and change.base_is_on_trunk
+
+
+def _is_flat(change: Change) -> bool:
+    return len(change.revisions) == 1 and change.pull.url in change.revisions[0].commit.message
+
+
+def choose_route(
+    changes: Sequence[Change], trunk: Trunk, asked: Method | Literal["auto"] | None, *, admin: bool
+) -> Route:
+    chosen = asked or trunk.policy.method
+    if admin and chosen != "queue":
+        trunk = replace(trunk, rules=TrunkRules())
+    rules = trunk.rules
+    if rules.restricted:
+        raise Refused(
+            f"the rules of {trunk.name} do not let you update it",
+            hint="Ask someone whom they allow to land this. An admin can use `--admin`.",
+        )
+    if chosen == "auto":
+        method, why = _method(changes, trunk)
+    elif {"push": rules.forbids_push, "merge": rules.queue, "queue": not rules.queue}[chosen]:
+        raise Refused(
+            f"the rules of {trunk.name} do not allow landing by {chosen}",
+            hint="Run `stacktool land --method auto`.",
+        )
+    else:
+        method, why = chosen, "--method says so" if asked else "the team's policy says so"
+    if method == "merge" and changes:
+        return Route(trunk, method, why, _style(changes, trunk))
+    return Route(trunk, method, why, rules.queue_style if method == "queue" else "squash")
+
+
+def _method(changes: Sequence[Change], trunk: Trunk) -> tuple[Method, str]:
+    if trunk.rules.queue:
+        return "queue", f"{trunk.name} requires the merge queue"
+    if not changes or any(change.layout != "isolated" for change in changes):
+        return "merge", "each pull request can be merged in turn"
+    if trunk.rules.forbids_push:
+        return "merge", f"the rules of {trunk.name} forbid a push"
+    return "push", f"the stack is isolated and no rule of {trunk.name} forbids a push"
+
+
+def _style(changes: Sequence[Change], trunk: Trunk) -> MergeStyle:
+    allowed = set(trunk.project.styles & trunk.rules.styles)
+    hint = "Ask an admin to allow squash merging."
+    if trunk.rules.linear:
+        allowed.discard("merge")
+    if trunk.rules.signatures:
+        allowed.discard("rebase")  # GitHub cannot sign the commits that it rebases.
+        others = [c.pull.author for c in changes if c.pull.author.lower() != trunk.viewer.lower()]
+        if others and "squash" in allowed:
+            allowed.discard("squash")
+            hint = f"Where commits must be signed, only the author may squash. Ask {others[0]}."
+    for style in ("squash", "rebase", "merge"):
+        if style in allowed:
+            return style
+    raise Refused(
+        f"no way of merging satisfies both the repository's settings and the rules of {trunk.name}",
+        hint=hint,
+    )

@@ -1,0 +1,198 @@
+"""Landing under each of the rules and settings that real repositories have."""
+
+import pytest
+
+ABC = ["A (#1)", "B (#2)", "C (#3)"]
+
+
+def states(origin):
+    return [pull.state for pull in origin.pulls.values()]
+
+
+@pytest.mark.parametrize("kind", ["protect", "add_ruleset"])
+def test_a_review_and_a_strict_check_that_runs_only_for_trunk(
+    ann, origin, approve, on_trunk, layout, kind
+):
+    getattr(origin, kind)("main", approvals=1, checks=["test"], strict=True)
+    origin.add_workflow("test", branches=["main"], duration=20)
+    origin.settings.head_lag = 1
+    ann.submit(*"ABC")
+    approve(1, 2, 3)
+    on_trunk({"news.txt": "news\n"})
+
+    result = ann.run("land", "--wait", "--json").json
+
+    assert (result["method"], ann.trunk_log()[1:]) == ("merge", ABC)
+    assert (states(origin), ann.slots()) == (["merged"] * 3, [])
+    tested = {origin.history.tree(run.sha) for run in origin.runs if run.conclusion == "success"}
+    assert {origin.history.tree(change["commit"]) for change in result["changes"]} <= tested
+
+
+def test_without_waiting_each_run_goes_as_far_as_it_can(ann, bob, origin):
+    origin.add_ruleset("main", checks=["test"], strict=True)
+    origin.add_workflow("test", branches=["main"], pending=True)
+    ann.submit("A", "B")
+
+    assert "`stacktool land 2 --wait`" in bob.run("land", 2, status=4).stderr
+    assert bob.wrote_nothing()
+    origin.finish_runs()
+    result = bob.run("land", 2, "--json", status=4).json
+    assert [change["status"] for change in result["changes"]] == ["landed", "waiting"]
+    bob.run("land", 2, status=4)
+    assert bob.wrote_nothing()
+    origin.finish_runs()
+    bob.run("land", 2)
+    assert (ann.trunk_log(), len(origin.runs), ann.slots()) == (ABC[:2], 2, [])
+
+
+def test_a_check_that_fails_at_a_changes_turn_stops_there(ann, origin):
+    origin.protect("main", checks=["test"])
+    origin.add_workflow("test", branches=["main"], verdict=lambda files: "b.txt" not in files)
+    ann.submit(*"ABC")
+
+    assert "#2: The check `test` failed" in ann.run("land", "--wait", status=3).stderr
+    assert (ann.trunk_log(), states(origin)) == (ABC[:1], ["merged", "open", "open"])
+
+
+def test_waiting_ends_at_the_timeout(sandbox, ann, origin, refusal):
+    origin.protect("main", checks=["never"])
+    ann.submit("A")
+    start = sandbox.clock.now()
+
+    assert "the time is up" in refusal("--timeout", "40s", status=4)
+    assert sandbox.clock.now() - start >= 40
+
+
+def test_checks_that_passed_on_the_same_tree_are_not_awaited_again(ann, origin):
+    origin.add_workflow("test", pending=True)
+    ann.submit(*"ABC")
+    origin.finish_runs()
+
+    ann.run("land")
+
+    assert ann.trunk_log() == ABC
+
+
+def test_a_reordered_change_gets_the_checks_that_its_retarget_did_not_start(ann, origin):
+    origin.protect("main", checks=["test"])
+    origin.add_workflow("test", branches=["main"])
+    ann.submit("A", "B")
+    ann.reorder("B", "A")
+    ann.run("submit")
+
+    ann.run("land", "--timeout", "30s")
+
+    assert ann.trunk_log() == ["B (#2)", "A (#1)"]
+
+
+@pytest.mark.parametrize("rule", ["dismiss_stale", "last_push_approval"])
+def test_dismissals_are_foretold_and_the_rest_waits_for_a_new_approval(ann, origin, approve, rule):
+    origin.add_ruleset("main", approvals=1, **{rule: True})
+    ann.submit("A", "B")
+    approve(1, 2)
+
+    plan = ann.run("land", "--dry-run", "--json").json
+    assert [change["loses_approvals"] for change in plan["changes"]] == [False, True]
+    assert ann.wrote_nothing()
+    assert "approvals of #2 lapsed" in ann.run("land", status=4).stderr
+    assert ann.trunk_log() == ABC[:1]
+    approve(2)
+    ann.run("land")
+    assert ann.trunk_log() == ABC[:2]
+
+
+def test_the_plan_shows_approvals_checks_and_the_method(ann, origin, approve):
+    origin.protect("main", approvals=1)
+    origin.add_workflow("test")
+    ann.submit("A", "B")
+    approve(1, 2)
+    ann.amend("B")
+    ann.run("submit")
+
+    assert ann.run("land", "--dry-run").stdout.splitlines() == [
+        "Onto main by merge, because each pull request can be merged in turn:",
+        "ready  #2 B",
+        "    approved by: bob; checks: 1 passed",
+        "    changed since approval by bob",
+        "    GitHub may dismiss its approvals when it moves onto trunk's tip.",
+        "ready  #1 A",
+        "    approved by: bob; checks: 1 passed",
+    ]
+
+
+@pytest.mark.parametrize("method", ["merge", "push"])
+def test_deleting_merged_heads_closes_nothing(ann, origin, method):
+    origin.settings.delete_on_merge = origin.settings.delete_closes_children = True
+    ann.submit(*"ABC")
+
+    ann.run("land", 2, "--method", method)
+
+    assert (states(origin), origin.pulls[3].base) == (["merged", "merged", "open"], "main")
+    assert sorted(ann.slots()) == ["gh/ann/3/head", "gh/ann/3/orig"]
+
+
+@pytest.mark.parametrize("style", ["merge", "rebase"])
+def test_a_repository_without_squash_gets_one_clean_commit_for_each_change(
+    ann, origin, layout, style
+):
+    origin.settings.merge_methods = [style]
+    origin.protect("main", pull_request=True)
+    ann.submit(*"ABC")
+    ann.amend("A")
+    ann.run("submit")
+
+    ann.run("land", 2)
+    ann.run("land", 3)
+
+    assert [title for title in ann.trunk_log() if not title.startswith("Merge pull")] == ABC
+    assert (ann.trunk_tree(), states(origin), ann.slots()) == (ann.tree(), ["merged"] * 3, [])
+
+
+def test_a_method_that_the_rules_forbid_is_refused(ann, origin, refusal):
+    ann.submit("A")
+    origin.protect("main", pull_request=True)
+    assert "landing by push" in refusal("--method", "push")
+    assert "landing by queue" in refusal("--method", "queue")
+    origin.settings.merge_methods = ["merge"]
+    origin.protect("main", linear_history=True)
+    assert "no way of merging" in refusal()
+    origin.protect("main", pushers=["bob"])
+    assert "do not let you update it" in refusal()
+
+
+@pytest.mark.parametrize(
+    ("lander", "method"), [("ann", "merge"), ("bob", "merge"), ("bob", "push")]
+)
+def test_a_trunk_that_requires_signatures(ann, clone, origin, sign, refusal, lander, method):
+    origin.add_ruleset("main", signatures=True)
+    sign(ann)
+    ann.submit("A", "B")
+    lander = clone(lander)
+
+    assert "commit.gpgSign" in refusal(2, "--method", method, by=lander)
+    sign(lander)
+    lander.run("land", 2, "--method", method)
+
+    assert (ann.trunk_tree(), states(origin)) == (ann.tree(), ["merged"] * 2)
+
+
+def test_what_signatures_rule_out_is_refused_up_front(ann, bob, origin, sign, refusal):
+    origin.protect("main", signatures=True, linear_history=True)
+    ann.submit("A")
+    sign(ann)
+
+    assert "is not signed" in refusal()
+    assert "only the author may squash. Ask ann." in refusal(1, by=bob)
+
+
+def test_an_admins_bypass_is_used_only_when_asked_for(ann, bob, origin, refusal):
+    origin.grant("ann", "admin")
+    origin.protect("main", approvals=1, checks=["test"], admin_bypass=True)
+    ann.submit("A", "B")
+
+    assert "needs 1 approval" in refusal()
+    assert "--admin is for admins" in refusal(2, "--admin", by=bob)
+    ann.run("land", "--admin")
+
+    assert ann.trunk_log() == ABC[:2]
+    assert "An admin bypassed this: It needs 1 approval" in origin.pulls[2].comments[0].body

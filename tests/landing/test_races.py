@@ -1,0 +1,99 @@
+"""Other people keep working while a stack lands."""
+
+import pytest
+
+ABC = ["A (#1)", "B (#2)", "C (#3)"]
+
+
+def moves_trunk(call):
+    return call.kind == "handshake" or call.path.endswith("/merge")
+
+
+@pytest.mark.parametrize(("method", "landed"), [("merge", ABC[:1]), ("push", [])])
+def test_a_push_to_a_change_stops_the_landing_there(sandbox, ann, origin, method, landed):
+    ann.submit(*"ABC")
+    sandbox.trap(
+        lambda _: origin.commit("gh/ann/2/head", "bob", {"late": "x\n"}), match=moves_trunk
+    )
+
+    run = ann.run("land", 3, "--method", method, status=3)
+
+    assert "#2 changed while it was being landed" in run.stderr
+    assert ann.trunk_log() == landed
+    assert "late" in origin.diff(2)
+
+
+def test_a_push_just_before_the_merge_is_not_merged(sandbox, ann, origin):
+    ann.submit("A")
+    sandbox.trap(
+        lambda _: origin.commit("gh/ann/1/head", "bob", {"late": "x\n"}), match=moves_trunk
+    )
+
+    ann.run("land", status=3)
+
+    assert ann.trunk_log() == []
+
+
+def test_a_push_just_after_the_landing_is_not_deleted(sandbox, ann, origin):
+    ann.submit("A")
+    sandbox.trap(
+        lambda _: origin.commit("gh/ann/1/head", "bob", {"late": "x\n"}),
+        phase="after",
+        match=lambda call: call.kind == "push",
+    )
+
+    assert "holds edits that main lacks" in ann.run("land", "--method", "push").stderr
+
+    assert "late" in origin.files("gh/ann/1/head")
+    assert "late" not in origin.files("main")
+
+
+def test_a_change_request_in_mid_landing_is_heeded(sandbox, ann, origin):
+    ann.submit(*"ABC")
+    sandbox.trap(lambda _: origin.review(2, "cat", "CHANGES_REQUESTED"), match=moves_trunk)
+
+    assert "cat requested changes" in ann.run("land", status=3).stderr
+    assert ann.trunk_log() == ABC[:1]
+
+
+@pytest.mark.parametrize("method", ["merge", "push"])
+def test_trunk_moving_is_retried(sandbox, ann, origin, on_trunk, method):
+    if method == "merge":
+        origin.add_ruleset("main", checks=["test"], strict=True)
+        origin.add_workflow("test", branches=["main"])
+    ann.submit("A", "B")
+    names = iter("xy")
+    sandbox.trap(lambda _: on_trunk({next(names): "news\n"}), match=moves_trunk, times=2)
+
+    ann.run("land", "--method", method, "--wait")
+
+    assert ann.trunk_log() == ["Set up", "Set up", *ABC[:2]]
+
+
+def test_a_conflict_that_arrives_in_mid_landing_keeps_what_has_landed(sandbox, ann, on_trunk):
+    ann.submit(*"ABC")
+    sandbox.trap(lambda _: on_trunk({"b.txt": "other\n"}), phase="after", match=moves_trunk)
+
+    assert "#2: It conflicts with main in b.txt" in ann.run("land", status=3).stderr
+    assert (ann.trunk_log(), ann.open_pull_requests()) == (["A (#1)", "Set up"], ["#2 B", "#3 C"])
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "skip"),
+    [("merge", "merge", 1), ("push", "push", 0), ("merge", "push", 0), ("push", "merge", 0)],
+)
+def test_two_people_landing_at_once_land_each_change_once(
+    sandbox, ann, bob, origin, first, second, skip
+):
+    ann.submit(*"ABC")
+    statuses = []
+    sandbox.trap(
+        lambda _: statuses.append(bob.start("land", 3, "--method", second).wait()),
+        match=moves_trunk,
+        skip=skip,
+    )
+
+    ann.run("land", "--method", first)
+
+    assert (statuses, ann.trunk_log(), ann.slots()) == ([0], ABC, [])
+    assert [pull.state for pull in origin.pulls.values()] == ["merged"] * 3
