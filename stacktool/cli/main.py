@@ -4,12 +4,15 @@ A command's module imports typer and little else at the top, and its workflow on
 so that `--help` and completion stay quick.
 """
 
+import sys
 from typing import Annotated
 
 import typer
 
 from stacktool import __version__
 from stacktool.cli import demo, land, revert, submit
+from stacktool.cli.invocation import Invocation
+from stacktool.errors import UsageError
 
 app = typer.Typer(
     name="stacktool",
@@ -43,4 +46,14 @@ def _options(
 
 
 def main(args: list[str] | None = None) -> None:
-    app(args, prog_name="stacktool")
+    args = sys.argv[1:] if args is None else args
+    if "--json" not in args:
+        app(args, prog_name="stacktool")
+    try:
+        sys.exit(app(args, prog_name="stacktool", standalone_mode=False))
+    except typer.TyperException as mistake:
+        # A script that asked for JSON gets it, even if its command line does not parse.
+        command = " ".join(args[: 2 if args[0] == "bot" else 1])
+        error = UsageError(mistake.format_message(), hint="Run `stacktool --help`.")
+        Invocation(command, as_json=True).print_json(None, error)
+        sys.exit(error.exit_status)

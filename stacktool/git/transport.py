@@ -107,6 +107,9 @@ class Transport:
             chunk = next(_chunks(pending, self._most_refs))
             outcome = self._push(chunk, hook=hook)
             said = outcome.stdout + outcome.stderr
+            # What a hook prints is its own affair, however much it reads like a network fault.
+            if hook and _is_hooks_refusal(outcome):
+                raise _explain(outcome)
             # Git runs the hook once it has reached the server, and before it sends anything.
             hook = hook and "unable to access" in said
             if not outcome.status:
@@ -216,6 +219,16 @@ def _chunks(updates: Sequence[Update], most: int) -> Iterator[list[Update]]:
     yield chunk
 
 
+def _is_hooks_refusal(outcome: Outcome) -> bool:
+    """git gave up without a word on any ref, and without a fault of the connection."""
+    lines = outcome.stdout.splitlines()
+    return (
+        "error: failed to push some refs" in outcome.stderr
+        and not any(line == "Done" or _PORCELAIN.fullmatch(line) for line in lines)
+        and "send-pack: " not in outcome.stderr
+    )
+
+
 def _explain(outcome: Outcome) -> StacktoolError:
     rows = filter(None, map(_PORCELAIN.fullmatch, outcome.stdout.splitlines()))
     failed = {row[2].removeprefix("refs/heads/"): row[3] for row in rows if row[1] == "!"}
@@ -234,11 +247,7 @@ def _explain(outcome: Outcome) -> StacktoolError:
             details=said or [f"{branch}: {why}" for branch, why in failed.items()],
             hint="That push changed nothing. Meet the rule that it names, and try again.",
         )
-    if "failed to push some refs" in outcome.stderr and not re.search(
-        r"^fatal: (unable to access|the remote end|Could not read from)|RPC failed",
-        outcome.stderr,
-        re.MULTILINE,
-    ):
+    if _is_hooks_refusal(outcome):
         return PushRejected(
             "the pre-push hook refused the push",
             hint="Nothing was pushed. Fix what it reports, or skip it with `--no-verify`.",

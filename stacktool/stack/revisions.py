@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from stacktool.stack.commits import Commit
 from stacktool.stack.graph import Graph
-from stacktool.stack.records import POISON, Record
+from stacktool.stack.records import POISON, Record, is_generated
 from stacktool.stack.slots import Layout, Slot
 
 
@@ -61,22 +61,22 @@ def _own_commits(
 ) -> list[tuple[Commit, Record | None]]:
     in_slot = Slot.of(branch, "head") is not None
     found: list[tuple[Commit, Record | None]] = []
-    bounds, sha = targets, head
+    bounds, is_recorded, sha = targets, False, head
     while sha in graph and not graph.on_trunk(sha) and graph[sha].parents:
         commit = graph[sha]
         record = Record.parse(commit.message)
-        if record and record.head != branch:
+        own = record if record and record.head == branch else None
+        # After a reorder, the base holds a slot's own older revisions too. Those that have no
+        # record are the first revision of a former bottom, and commits made on the web.
+        is_plain = not is_generated(commit.message)
+        may_be_own = in_slot and is_recorded and is_plain and sha not in bounds
+        if not (own or may_be_own) and any(graph.reaches(bound, sha) for bound in bounds):
             break
-        # After a reorder the target holds a slot's own older revisions, so that alone says
-        # nothing. It does for what ghstack wrote, and for an ordinary branch.
-        may_be_targets = not record and (POISON in commit.message or not in_slot)
-        if may_be_targets and any(graph.reaches(bound, sha) for bound in bounds):
+        found.append((commit, own))
+        if own and own.base == commit.parents[0]:
             break
-        found.append((commit, record))
-        if record and record.base == commit.parents[0]:
-            break
-        if record and record.base in graph:
-            bounds = [record.base]
+        if own and graph.reaches(sha, own.base):
+            bounds, is_recorded = [own.base], True
         sha = commit.parents[0]
     return found
 

@@ -138,8 +138,7 @@ def _landed(context: Context, found: Survey, entries: Sequence[Entry]) -> frozen
     starts = [entry.revisions[0].sha for entry in entries if entry.revisions]
     since = graph.oldest(filter(None, map(graph.floor, [entries[0].commit.sha, *starts])))
     landed = find_landed(context, found.view, doubtful, trunk_tip=found.trunk_tip, since=since)
-    # An open pull request without revisions has its head on trunk, and will show as merged soon.
-    merging = (e.pull.number for e in entries if e.pull and e.pull.is_open and not e.revisions)
+    merging = (p.number for p in own if p.is_open and graph.on_trunk(p.head_sha))
     return frozenset({*landed, *merging})
 
 
