@@ -6,6 +6,7 @@ one countdown and Ctrl-C works at once.
 """
 
 import math
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
@@ -93,10 +94,20 @@ class Pacer:
 def _try_together(jobs: Sequence[Job]) -> list[Iterable[Job] | Setback]:
     if len(jobs) == 1:
         return [_try(jobs[0])]
-    from concurrent.futures import ThreadPoolExecutor
+    from concurrent.futures import Future, wait
 
-    with ThreadPoolExecutor(len(jobs)) as pool:
-        return list(pool.map(_try, jobs))
+    def work(job: Job, outcome: Future[Iterable[Job] | Setback]) -> None:
+        try:
+            outcome.set_result(_try(job))
+        except Exception as error:
+            outcome.set_exception(error)
+
+    outcomes: list[Future[Iterable[Job] | Setback]] = [Future() for _ in jobs]
+    for pair in zip(jobs, outcomes, strict=True):
+        # An executor's threads would hold up Ctrl-C until the server had answered.
+        threading.Thread(target=work, args=pair, daemon=True).start()
+    wait(outcomes)
+    return [outcome.result() for outcome in outcomes]
 
 
 def _try(job: Job) -> Iterable[Job] | Setback:

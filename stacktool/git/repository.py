@@ -12,6 +12,7 @@ from stacktool.git.history import History
 from stacktool.git.objects import Objects
 from stacktool.git.runner import Git
 from stacktool.progress import Progress
+from stacktool.stack.commits import decode
 
 
 class Repository:
@@ -86,8 +87,9 @@ class Repository:
         if self.current_branch() is None and (head := self.resolve("HEAD")):
             refs["HEAD"] = head
         # A rebase ends by moving its branch, and fails if someone else has.
-        for marker in self.git_dir.glob("rebase-*/head-name"):
-            refs.pop(marker.read_text(encoding="utf-8").strip(), None)
+        for worktree in (self.common_dir, *self.common_dir.glob("worktrees/*")):
+            for marker in worktree.glob("rebase-*/head-name"):
+                refs.pop(decode(marker.read_bytes()).strip(), None)
         moves = {ref: (sha, rewritten[sha]) for ref, sha in refs.items() if sha in rewritten}
         self.move_refs(moves, reason)
         return moves

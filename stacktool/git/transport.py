@@ -120,7 +120,36 @@ class Transport:
                 self._progress.wait(0.2 * 4 ** (failures - 1), "The push was cut off")
                 pending = self._unapplied(pending)
             else:
-                raise _explain(outcome)
+                raise self._blame(_explain(outcome), chunk)
+
+    def upload_large_files(self, updates: Sequence[Update], *, hook: bool) -> None:
+        """Git LFS uploads from the pre-push hook, and a pointer is no use without its file."""
+        repo = self._repo
+        store = repo.common_dir / repo.config.get("lfs.storage", "lfs") / "objects"
+        has_own_hook = (
+            repo.has_hook("pre-push") and b"lfs" in (repo.hooks / "pre-push").read_bytes()
+        )
+        if not store.is_dir() or "filter.lfs.clean" not in repo.config or (hook and has_own_hook):
+            return
+        lines = [f"{u.new} {u.new} {u.ref} {u.old or '0' * len(u.new)}\n" for u in updates if u.new]
+        outcome = repo.git.attempt(
+            "lfs", "pre-push", self.name, stdin="".join(lines), env=self._credentials()
+        )
+        if outcome.status:
+            raise StacktoolError(
+                "Git LFS could not upload the stack's large files",
+                details=(outcome.stdout + outcome.stderr).strip().splitlines(),
+                hint="Nothing was pushed. Fix what it reports, and run the same command again.",
+            )
+
+    def _blame(self, error: StacktoolError, updates: Sequence[Update]) -> StacktoolError:
+        """A server words a race that was lost at the last moment like any other refusal."""
+        if not isinstance(error, PushRejected):
+            return error
+        expected = [update for update in updates if update.leased or update.old]
+        tips = self.tips(update.ref for update in updates)
+        moved = [update.branch for update in expected if tips.get(update.ref) != update.old]
+        return BranchMoved(moved) if moved else error
 
     def _unapplied(self, updates: Sequence[Update]) -> list[Update]:
         tips = self.tips(update.ref for update in updates)
@@ -239,7 +268,9 @@ def _explain(outcome: Outcome) -> StacktoolError:
     ]
     if raced := [branch for branch, why in failed.items() if _RACE.search(why)]:
         return BranchMoved(raced)
-    if failed and any(map(_RACE.search, said)):
+    # A rule blames a ref. A ref that moved while the pack was on its way fails them all alike.
+    is_unblamed = not said and all("atomic transaction failed" in why for why in failed.values())
+    if failed and (is_unblamed or any(map(_RACE.search, said))):
         return BranchMoved(list(failed))
     if failed:
         return PushRejected(

@@ -82,6 +82,12 @@ class Commit:
         return readable(self.message, self.encoding).replace("\r\n", "\n")
 
     @property
+    def readable_author(self) -> Identity:
+        """For a new commit, whose message is in UTF-8."""
+        name, email = (readable(x, self.encoding) for x in (self.author.name, self.author.email))
+        return Identity(name, email, self.author.date)
+
+    @property
     def title(self) -> str:
         return self.text.strip().partition("\n")[0].strip()
 
