@@ -51,15 +51,17 @@ def _finish(context: Context, stack: RemoteStack) -> Aftermath:
         context.progress.step("Restacking what remains" if remaining else "Marking as merged")
         _plan_restack(restack, remaining, landed)
         _mark_and_restack(context, stack, unmarked, restack)
-    view = _settle(context, stack, unmarked, [*leftovers, *unmarked, *remaining])
+    # What an interrupted run has restacked already no longer stands on a landed change.
+    waiting = [c for c in stack.known.values() if c.pull.is_open and not c.landed]
+    view = _settle(context, stack, unmarked, [*leftovers, *unmarked, *waiting])
     edits = [
         PullEdit(pull, body=body)
-        for pull in (view.pulls.get(change.number) for change in remaining)
+        for pull in (view.pulls.get(change.number) for change in waiting)
         if pull and (body := with_landed(pull.body, frozenset(gone))) != pull.body
     ]
     if edits:
         context.forge.edit_pulls(edits)
-    deletions = _deletions(context, view, [*leftovers, *unmarked], remaining)
+    deletions = _deletions(context, view, [*leftovers, *unmarked], waiting)
     context.transport.push(deletions)
     return Aftermath(
         restacked=tuple(restack.heads),
