@@ -6,7 +6,7 @@ from typing import Literal
 
 from stacktool.errors import NotYet, Refused, StacktoolError
 from stacktool.policy.gate import GateOptions
-from stacktool.policy.routes import Method, Route, Trunk, choose_route, stands_on_trunk
+from stacktool.policy.routes import Method, Route, Trunk, choose_route
 from stacktool.policy.verdicts import Reason, Verdict, counted
 from stacktool.stack.changes import Change
 from stacktool.stack.pulls import can_write
@@ -68,8 +68,7 @@ def plan_landing(
         verdicts[change.number] = replace(verdict, reasons=reasons)
 
     def in_the_way(change: Change) -> list[Reason]:
-        # Some checks start only once a pull request targets trunk, and so at its turn.
-        is_deferred = route.method != "push" and not stands_on_trunk(change, trunk.name)
+        is_deferred = route.starts_checks(change)
         reasons = verdicts[change.number].reasons
         return [r for r in reasons if not (is_deferred and r.kind == "check-missing")]
 

@@ -16,6 +16,10 @@ from stacktool.stack.pulls import MergeStyle, Project, TrunkRules
 
 Method = Literal["merge", "push", "queue"]
 
+# The titles of the revisions that a landing pushes, both of which start the checks for trunk.
+ONTO_TRUNK = "Rebase only, onto trunk"
+WAKE_NOTE = "Start the checks for trunk"
+
 
 @dataclass(frozen=True, slots=True)
 class Trunk:
@@ -57,6 +61,12 @@ class Route:
         if not stands_on_trunk(change, self.trunk.name):
             return True
         return change.base != self.trunk.tip and self.must_be_current
+
+    def starts_checks(self, change: Change) -> bool:
+        """Whether its turn brings a push, which starts the checks that run only for trunk."""
+        if self.method == "push":
+            return False
+        return bool(self.moves(change)) or slept_through_retarget(change)
 
     def dismisses(self, change: Change) -> bool | None:
         rules, moves = self.trunk.rules, self.moves(change)
@@ -105,6 +115,16 @@ class Route:
 def stands_on_trunk(change: Change, trunk: str) -> bool:
     """Whether it targets trunk with only its own patch."""
     return change.pull.base == trunk and change.base_is_on_trunk
+
+
+def slept_through_retarget(change: Change) -> bool:
+    """Whether its head may be older than its retarget, so that CI for trunk never saw it.
+
+    A reorder pushes first and retargets after, and the merge button only retargets.
+    """
+    recent = change.revisions[-2:]
+    was_stacked = any(revision.record and revision.record.below for revision in recent)
+    return was_stacked and recent[-1].commit.title not in (ONTO_TRUNK, WAKE_NOTE)
 
 
 def _is_flat(change: Change) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from stacktool.forge.protocol import PullEdit
 from stacktool.git.objects import Conflict
+from stacktool.policy.routes import ONTO_TRUNK
 from stacktool.stack.changes import Change
 from stacktool.stack.drafts import Drafts
 from stacktool.stack.layouts import Below, Footing, Ground
@@ -18,7 +19,6 @@ from stacktool.workflows.drafting import Written
 from stacktool.workflows.remote_stack import RemoteStack
 
 NOTE = "Rebase only"
-ONTO_TRUNK = "Rebase only, onto trunk"
 
 
 @dataclass(slots=True)
@@ -29,6 +29,8 @@ class Restack:
     stack: RemoteStack
     floor: str
     """The trunk commit that the lowest changes go onto. It must be in the stack's graph."""
+    without: frozenset[int] = frozenset()
+    """Changes that leave the stack. What stood on one goes onto whatever that stood on."""
     heads: dict[int, str] = field(default_factory=dict)
     """The new revisions."""
     conflicts: dict[int, tuple[str, ...]] = field(default_factory=dict)
@@ -116,6 +118,8 @@ class Restack:
 
     def _below(self, change: Change) -> Change | None:
         below = self.stack.known[change.below] if change.below else None
+        while below and below.number in self.without:
+            below = self.stack.known[below.below] if below.below else None
         return None if below and below.landed else below
 
     def _replay(self, patch: tuple[str, str], onto: str) -> str | Conflict:

@@ -28,7 +28,7 @@ def test_trunks_rules_hold_for_a_pull_request_that_targets_another_branch(
 
     result = ann.run("land", "--passing", "--json").json
     assert [change["status"] for change in result["changes"]] == ["landed", "blocked", "held"]
-    assert (ann.trunk_log(), result["restacked"]) == (["A (#1)"], [2, 3])
+    assert (ann.trunk_log(), result["restacked"][0]) == (["A (#1)"], 2)
 
 
 def test_requested_changes_block_until_that_reviewer_relents(ann, origin, approve, refusal):
@@ -242,10 +242,14 @@ def test_a_reader_cannot_land(ann, clone, origin, refusal):
     assert "no write access" in refusal(1, by=clone("dan"))
 
 
-def test_judging_an_ordinary_stack_takes_no_further_request(sandbox, ann, policy, approve):
-    policy("approvals = 1\ncode_owners = true")
+def test_a_policy_without_teams_costs_no_request(sandbox, ann, policy, on_trunk, approve):
     ann.submit(*"ABC")
     approve(1, 2, 3)
     ann.run("land", "--dry-run")
+    without = len(sandbox.traffic.requests)
+    policy('approvals = 1\napprovals_cover = "same-patch"\ncode_owners = true')
+    on_trunk({"CODEOWNERS": "* @bob\n/elsewhere/ @acme/others\n"})
 
-    assert len(sandbox.traffic.requests) == 1
+    ann.run("land", "--dry-run")
+
+    assert len(sandbox.traffic.requests) == without

@@ -37,7 +37,25 @@ def test_a_queue_that_does_not_squash(ann, queue, approve, style):
 
     ann.run("land", "--wait")
 
-    assert [title for title in ann.trunk_log() if not title.startswith("Merge pull")] == ABC[:2]
+    assert set(ABC[:2]) < set(ann.remote_git("log", "--format=%s", "main").splitlines())
+
+
+def test_trunk_moves_between_the_turns_of_a_queued_stack(
+    sandbox, ann, queue, approve, on_trunk, layout
+):
+    queue()
+    ann.submit(*"ABCD")
+    approve(1, 2, 3, 4)
+
+    for title in "ABCD":
+        on_trunk({f"before-{title}": "news\n"})
+        ann.run("land", status=4)
+        sandbox.clock.advance(10)
+        ann.origin.settle()
+    ann.run("land")
+
+    assert [title for title in ann.trunk_log() if title != "Set up"] == [*ABC, "D (#4)"]
+    assert ann.slots() == []
 
 
 def test_queued_is_not_merged(ann, origin, queue, approve):

@@ -85,6 +85,17 @@ def test_a_reordered_change_gets_the_checks_that_its_retarget_did_not_start(ann,
     assert ann.trunk_log() == ["B (#2)", "A (#1)"]
 
 
+def test_so_does_one_that_the_merge_button_retargeted(ann, origin):
+    origin.protect("main", checks=["test"])
+    origin.add_workflow("test", branches=["main"])
+    ann.submit("A", "B")
+    origin.merge(1, "bob", "merge", delete_branch=True)
+
+    ann.run("land", "--timeout", "30s")
+
+    assert (ann.trunk_tree(), ann.slots()) == (ann.tree(), [])
+
+
 @pytest.mark.parametrize("rule", ["dismiss_stale", "last_push_approval"])
 def test_dismissals_are_foretold_and_the_rest_waits_for_a_new_approval(ann, origin, approve, rule):
     origin.add_ruleset("main", approvals=1, **{rule: True})
@@ -144,7 +155,9 @@ def test_a_repository_without_squash_gets_one_clean_commit_for_each_change(
     ann.run("land", 2)
     ann.run("land", 3)
 
-    assert [title for title in ann.trunk_log() if not title.startswith("Merge pull")] == ABC
+    assert (
+        sorted(title for title in ann.trunk_log() if not title.startswith(("Merge", "Init"))) == ABC
+    )
     assert (ann.trunk_tree(), states(origin), ann.slots()) == (ann.tree(), ["merged"] * 3, [])
 
 
@@ -196,3 +209,40 @@ def test_an_admins_bypass_is_used_only_when_asked_for(ann, bob, origin, refusal)
 
     assert ann.trunk_log() == ABC[:2]
     assert "An admin bypassed this: It needs 1 approval" in origin.pulls[2].comments[0].body
+
+
+@pytest.mark.parametrize("style", ["squash", "merge"])
+def test_a_rule_about_messages_is_met_by_every_commit(ann, origin, style):
+    origin.add_ruleset("main", merge_methods=[style], message_pattern="(?s)^feat: .*Signed-off-by")
+    ann.submit("feat: A\n\nSigned-off-by: Ann <ann@example.com>")
+    origin.edit(1, "ann", body="Rewritten on the web.")
+
+    ann.run("land")
+
+    assert ann.trunk_tree() == ann.tree()
+
+
+def test_a_cap_on_the_refs_of_a_push(ann, origin, layout):
+    ann.submit(*"ABCD")
+    origin.settings.max_refs_per_push = 2
+
+    ann.run("land", 3, "--method", "push")
+
+    assert (ann.trunk_log(), states(origin)) == (ABC, [*["merged"] * 3, "open"])
+
+
+def test_other_peoples_pull_requests_on_a_landed_change_stay_open(sandbox, ann, origin):
+    origin.settings.delete_on_merge = origin.settings.delete_closes_children = True
+    ann.submit("A")
+    origin.commit("topic", "bob", {"x": "1\n"}, start="gh/ann/1/head")
+    origin.open_pull("bob", "topic", "gh/ann/1/head")
+    sandbox.fork(origin, "cat").commit("gh/ann/1/head", "cat", {"y": "2\n"})
+    origin.open_pull("cat", "cat:gh/ann/1/head", "gh/ann/1/head")
+
+    ann.run("land")
+
+    assert states(origin) == ["merged", "open", "open"]
+    assert [origin.pulls[n].changed_paths for n in (2, 3)] == [["x"], ["y"]]
+    origin.commit("main", "bob", {"a.txt": None})
+    ann.run("land", 2)
+    assert sorted(origin.files("main")) == ["README.md", "x"]

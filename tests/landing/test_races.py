@@ -6,21 +6,31 @@ ABC = ["A (#1)", "B (#2)", "C (#3)"]
 
 
 def moves_trunk(call):
-    return call.kind == "handshake" or call.path.endswith("/merge")
+    return "refs/heads/main" in call.names or call.path.endswith("/merge")
 
 
-@pytest.mark.parametrize(("method", "landed"), [("merge", ABC[:1]), ("push", [])])
-def test_a_push_to_a_change_stops_the_landing_there(sandbox, ann, origin, method, landed):
+def test_a_push_to_a_change_stops_the_landing_there(sandbox, ann, origin):
     ann.submit(*"ABC")
     sandbox.trap(
         lambda _: origin.commit("gh/ann/2/head", "bob", {"late": "x\n"}), match=moves_trunk
     )
 
-    run = ann.run("land", 3, "--method", method, status=3)
+    assert "#2 changed while it was being landed" in ann.run("land", status=3).stderr
 
-    assert "#2 changed while it was being landed" in run.stderr
-    assert ann.trunk_log() == landed
+    assert ann.trunk_log() == ABC[:1]
     assert "late" in origin.diff(2)
+
+
+def test_a_push_after_the_last_reading_stops_a_landing_by_push(sandbox, ann, origin, on_trunk):
+    ann.submit(*"ABC")
+    on_trunk({"news.txt": "news\n"})
+    sandbox.trap(
+        lambda _: origin.commit("gh/ann/2/head", "bob", {"late": "x\n"}),
+        match=lambda call: call.kind == "fetch",
+    )
+
+    assert "#2 changed while" in ann.run("land", "--method", "push", status=3).stderr
+    assert ann.trunk_log() == ["Set up"]
 
 
 def test_a_push_just_before_the_merge_is_not_merged(sandbox, ann, origin):

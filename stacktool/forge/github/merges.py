@@ -105,6 +105,6 @@ def _refusal(
         return Setback(f"GitHub is still merging {label}")
     return MergeRefused(
         f"GitHub would not {verb} {label}",
-        details=said,
+        details=[line for text in said for line in text.splitlines() if line.strip()],
         hint=f"See {pull.url} for what it waits on, then run the same command again.",
     )

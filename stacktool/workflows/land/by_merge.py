@@ -12,18 +12,17 @@ from stacktool.errors import NotYet, Refused, StacktoolError
 from stacktool.forge.protocol import BaseMoved, HeadMoved, MergeRefused
 from stacktool.git.transport import BranchMoved
 from stacktool.policy.landing import stop_for
-from stacktool.policy.routes import Trunk, stands_on_trunk
+from stacktool.policy.routes import WAKE_NOTE, Trunk, slept_through_retarget, stands_on_trunk
 from stacktool.policy.verdicts import Verdict
 from stacktool.stack.changes import Change
 from stacktool.workflows import reading
 from stacktool.workflows.land.messages import message_for, record_exceptions
 from stacktool.workflows.land.run import Landing
-from stacktool.workflows.restack import ONTO_TRUNK, Restack
+from stacktool.workflows.restack import Restack
 
 _MOST_STEPS = 20
 _CI_START_SECONDS = 30
 _APPROVAL_KINDS = ("approvals", "last-push-approval", "code-owners", "merge-rule")
-_WAKE_NOTE = "Start the checks for trunk"
 
 
 def land_by_merge(landing: Landing) -> None:
@@ -136,7 +135,8 @@ class _Turn:
         is_placed = stands_on_trunk(change, stack.trunk)
         is_behind = change.base != stack.trunk_tip and self._must_be_current
         flat = self._flat_message(change, verdict)
-        note = _WAKE_NOTE if _slept_through_retarget(change, verdict) else ""
+        is_silent = any(reason.kind == "check-missing" for reason in verdict.reasons)
+        note = WAKE_NOTE if is_placed and is_silent and slept_through_retarget(change) else ""
         if is_placed and not (is_behind or flat or note):
             return None
         route = replace(self._landing.plan.route, trunk=self._trunk_now())
@@ -146,8 +146,10 @@ class _Turn:
         restack = Restack(self._context, stack, floor)
         restack.move(change, to_trunk=True, flat=flat, note=note)
         if flat:
-            for child in self._children(change):
-                restack.move(child)
+            # The revisions that vouched for their bases are about to go.
+            for child in stack.known.values():
+                if child.below == change.number and child.pull.is_open and not child.landed:
+                    restack.move(child)
         return restack
 
     def _trunk_now(self) -> Trunk:
@@ -197,7 +199,8 @@ class _Turn:
             context.forge.enqueue_pull(change.pull, head=change.head)
             self._was_queued = True
             return
-        if plan.route.style == "merge" and change.slot:
+        # The head holds the message by now, but a rule about messages binds the merge commit too.
+        if plan.route.style == "merge" and change.slot and not plan.trunk.rules.message_rules:
             message = f"Merge pull request #{change.number}\n\n{change.pull.title}"
         else:
             policy, squashed = plan.trunk.policy, plan.route.style == "squash"
@@ -208,9 +211,12 @@ class _Turn:
                 change.pull, head=change.head, style=plan.route.style, title=title, body=body
             )
         except MergeRefused:
+            self._landing.refresh()
+            now = self._landing.stack
+            if now.trunk_tip != stack.trunk_tip or now.known[change.number].landed:
+                return
             # Classic protection does not tell a non-admin whether checks are strict.
-            is_behind = change.base != stack.trunk_tip
-            if not (is_behind and self._must_be_current is None):
+            if change.base == now.trunk_tip or self._must_be_current is not None:
                 raise
             self._must_be_current = True
 
@@ -220,15 +226,6 @@ def _same_but_credits(flat: str, message: str) -> bool:
     lines = set(message.splitlines())
     kept = [x for x in flat.splitlines() if x in lines or not x.startswith("Co-authored-by:")]
     return kept == message.splitlines()
-
-
-def _slept_through_retarget(change: Change, verdict: Verdict) -> bool:
-    """A reorder pushes first and retargets after, so CI that filters on trunk never saw it."""
-    if not any(reason.kind == "check-missing" for reason in verdict.reasons):
-        return False
-    before = change.revisions[-2].record if len(change.revisions) > 1 else None
-    is_lands_own = change.revisions[-1].commit.title in (ONTO_TRUNK, _WAKE_NOTE)
-    return bool(before and before.below) and not is_lands_own
 
 
 def _waiting(change: Change, verdict: Verdict) -> NotYet:
