@@ -1,0 +1,1 @@
+"""Benchmarks. Each module has a `measure()`, and prints its figures when it is run."""
