@@ -58,7 +58,7 @@ def submit(
     force: Annotated[bool, Option("--force", help="Discard edits made elsewhere.")] = False,
     no_verify: Annotated[bool, Option("--no-verify", help="Skip the hooks.")] = False,
     no_fetch: Annotated[bool, Option("--no-fetch", help="Do not fetch trunk.")] = False,
-    short: Annotated[bool, Option("--short", help="Print only the URLs, bottom first.")] = False,
+    short: Annotated[bool, Option("--short", help="Print only the URLs, top first.")] = False,
     dry_run: DryRun = False,
     as_json: Json = False,
     yes: Yes = False,
@@ -105,7 +105,7 @@ def submit(
 
     def show(result: "SubmitResult") -> None:
         if short:
-            for url in filter(None, (change.url for change in result.changes)):
+            for url in filter(None, (change.url for change in reversed(result.changes))):
                 terminal.say(url)
         else:
             show_submit(terminal, result, planned=dry_run)

@@ -38,7 +38,10 @@ class Locator:
     number_of: NumberOf
 
     def revisions(self, pull: PullRequest) -> list[Revision]:
-        targets = self._known(pull.base), self._own(pull, "base")
+        targets = [self._known(pull.base), self._own(pull, "base")]
+        if former := self.pulls.get(self._former_below(pull) or 0):
+            tip = tip_of(former, self.branches)
+            targets.append(tip if tip in self.graph else None)
         return read_revisions(self.graph, pull.head, tip_of(pull, self.branches), targets)
 
     def trunk_of(self, pull: PullRequest) -> str | None:
@@ -64,8 +67,12 @@ class Locator:
         slot, target = slot_of(pull), Slot.of(pull.base)
         if pull.base != self.trunk and not is_parking(pull.base) and (not slot or target != slot):
             return target.head if target else pull.base
+        former = None if latest.record else self._former_below(pull)
         if self.graph.on_trunk(latest.base):
-            return None
+            # Its revisions cannot be told from those of a change that has not been read yet.
+            return former if former not in self.pulls else None
+        if former:
+            return former
         if self._own(pull, "base") and (parent := self._parent_of_orig(pull, latest.base)):
             if self.graph.on_trunk(parent.sha):
                 return None
@@ -119,6 +126,19 @@ class Locator:
                 f"but reviewers saw its diff against {short(shown[0])}."
             )
         return shown[0], None
+
+    def _former_below(self, pull: PullRequest) -> int | None:
+        """What a change of `ghstack --direct` stood on before GitHub retargeted it to trunk.
+
+        It has neither a record nor a `base`, so only the parent of its `orig` still tells.
+        """
+        orig = self._own(pull, "orig")
+        if not orig or pull.base != self.trunk or self._own(pull, "base"):
+            return None
+        parent = next((sha for sha in self.graph[orig].parents if sha in self.graph), None)
+        if not parent or self.graph.on_trunk(parent):
+            return None
+        return read_link(self.graph[parent].message, self.number_of).number
 
     def _parent_of_orig(self, pull: PullRequest, base: str) -> Commit | None:
         """The parent of the author's commit, if the head agrees with it."""
