@@ -10,7 +10,19 @@ from typing import Annotated
 import typer
 
 from stacktool import __version__
-from stacktool.cli import demo, land, revert, submit
+from stacktool.cli import (
+    abandon,
+    demo,
+    diff,
+    doctor,
+    land,
+    log,
+    prune,
+    revert,
+    status,
+    submit,
+    sync,
+)
 from stacktool.cli.invocation import Invocation
 from stacktool.errors import UsageError
 
@@ -23,8 +35,15 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 app.command()(submit.submit)
+app.command()(status.status)
+app.command()(diff.diff)
+app.command()(log.log)
+app.command()(sync.sync)
 app.command()(land.land)
 app.command()(revert.revert)
+app.command()(abandon.abandon)
+app.command()(prune.prune)
+app.command()(doctor.doctor)
 app.command()(demo.demo)
 
 

@@ -4,13 +4,14 @@ Text from commits and servers is shown as text. Control characters are made visi
 title cannot move the cursor or retitle the window.
 """
 
+import io
 import os
 import re
 import shutil
 import sys
 import threading
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import IO, TYPE_CHECKING
 
 from stacktool import clock
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _SILENT_WAIT_SECONDS = 1
+_PLAIN_MARKS = str.maketrans("●○│┴✓✗…", "*o|=+x~")
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,6 +56,11 @@ class Terminal:
         return bool(sys.stdin and sys.stdin.isatty()) and sys.stderr.isatty()
 
     @property
+    def has_screen(self) -> bool:
+        """Whether a person reads the result, and not a program."""
+        return sys.stdout.isatty()
+
+    @property
     def width(self) -> int:
         return shutil.get_terminal_size().columns
 
@@ -61,6 +68,22 @@ class Terminal:
         """One line of the result."""
         self.rest()
         self._write(sys.stdout, line)
+
+    def pass_on(self, text: str) -> None:
+        """Hand a result to another program, byte for byte."""
+        self.rest()
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape", newline="")
+        sys.stdout.write(text)
+        sys.stdout.flush()
+
+    def start_over(self, *, is_first: bool) -> None:
+        """Make room for a new version of the result."""
+        self.rest()
+        if _is_screen(sys.stdout) and not self._verbose:
+            self._console(sys.stdout).clear()
+        elif not is_first:
+            self.say()
 
     def tell(self, line: Line = "") -> None:
         """One line that is not the result."""
@@ -133,6 +156,9 @@ class Terminal:
     def _write(self, stream: IO[str], line: Line) -> None:
         parts = [line] if isinstance(line, str | Span) else line
         spans = [part if isinstance(part, Span) else Span(part) for part in parts]
+        encoding = getattr(stream, "encoding", None) or "utf-8"
+        if not encoding.lower().startswith("utf"):
+            spans = [replace(span, text=_narrowed(span.text, encoding)) for span in spans]
         with self._lock:
             if _is_screen(stream) or os.environ.get("FORCE_COLOR"):
                 self._paint(stream, spans)
@@ -159,6 +185,11 @@ class Terminal:
                 file=stream, highlight=False, markup=False, emoji=False
             )
         return self._consoles[stream]
+
+
+def _narrowed(text: str, encoding: str) -> str:
+    """For a stream that lacks most of Unicode, such as a pipe on Windows."""
+    return text.translate(_PLAIN_MARKS).encode(encoding, "replace").decode(encoding)
 
 
 def _is_screen(stream: IO[str]) -> bool:

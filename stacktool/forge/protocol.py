@@ -7,7 +7,7 @@ happened before it sends it again.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Literal, Protocol
 
 from stacktool.errors import Refused, StacktoolError
 from stacktool.stack.pulls import (
@@ -28,11 +28,13 @@ class Query:
     branches: frozenset[str] = frozenset()
     """Read the tips of these."""
     heads: frozenset[str] = frozenset()
-    """Read the newest pull request, in any state, from each of these branches of this repository."""
+    """Read the newest pull request, in any state, from each of these branches."""
     bases: frozenset[str] = frozenset()
     """Read every open pull request that targets one of these."""
     prefix: str | None = None
     """List every branch whose name starts with this, which ends in a slash."""
+    listed_pulls: bool = False
+    """Say which open pull requests come from each listed branch."""
     files: frozenset[str] = frozenset()
     """Read these from trunk's tip."""
     template: bool = False
@@ -45,6 +47,8 @@ class ListedBranch:
     sha: str
     authored: int | None
     """The tip's author date in epoch seconds, where the forge tells it for free."""
+    pulls: tuple[str, ...] = ()
+    """For a query with `listed_pulls`. They are URLs, since a fork's go to another repository."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,6 +94,17 @@ class Comment:
     id: int
     author: str
     body: str
+
+
+ReviewState = Literal["approved", "changes-requested", "commented", "dismissed"]
+
+
+@dataclass(frozen=True, slots=True)
+class PastReview:
+    author: str
+    state: ReviewState
+    commit: str | None
+    """The revision that was reviewed, if the forge still has it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -138,6 +153,9 @@ class Forge(Protocol):
     def close_pull(self, pull: PullRequest) -> None: ...
 
     def comments(self, number: int) -> list[Comment]: ...
+
+    def reviews(self, number: int) -> list[PastReview]:
+        """All that were submitted, oldest first."""
 
     def add_comment(self, number: int, body: str) -> Comment: ...
 

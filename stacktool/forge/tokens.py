@@ -20,6 +20,10 @@ Credential = Callable[[str], str | None]
 """The password that git's credential helper holds for a URL. It must not prompt."""
 
 
+class NoToken(UsageError):
+    """No source has a usable token for the host."""
+
+
 @dataclass(frozen=True, slots=True)
 class Token:
     value: str = field(repr=False)
@@ -29,7 +33,7 @@ class Token:
     def __post_init__(self) -> None:
         # An HTTP library would refuse such a header too, but quote it in its error.
         if not re.fullmatch(r"[!-~]+", self.value):
-            raise UsageError(
+            raise NoToken(
                 f"the token from {self.source} has a space or a character that no token has",
                 hint="Copy the token again, and nothing around it.",
             )
@@ -39,7 +43,7 @@ def find_token(remote: Remote, credential: Credential) -> Token:
     for source, value in _candidates(remote, credential):
         if value and value.strip():
             return Token(value.strip(), source)
-    raise UsageError(f"no token found for {remote.authority}", hint=login_hint(remote))
+    raise NoToken(f"no token found for {remote.authority}", hint=login_hint(remote))
 
 
 def login_hint(site: Site) -> str:

@@ -21,6 +21,8 @@ _SCRATCH_AUTHOR = Identity("stacktool", "stacktool@localhost", "1 +0000")
 @dataclass(frozen=True, slots=True)
 class Conflict:
     paths: tuple[str, ...]
+    tree: str = ""
+    """The merge as far as it went, with markers in those paths."""
 
 
 class Objects:
@@ -36,7 +38,7 @@ class Objects:
 
     def commit(self, sha: str) -> Commit:
         if sha not in self._commits:
-            data = self._read(sha, "commit")
+            data = self.read(sha, "commit")
             if data is None:
                 raise StacktoolError(
                     f"this clone lacks the commit {sha}",
@@ -49,7 +51,11 @@ class Objects:
         return self.commit(sha).tree
 
     def file(self, sha: str, path: str) -> bytes | None:
-        return self._read(f"{sha}:{path}", "blob")
+        return self.read(f"{sha}:{path}", "blob")
+
+    def files_in(self, sha: str, folder: str) -> list[str]:
+        """The paths of what a commit has directly in `folder`."""
+        return self._git.run("ls-tree", "-z", "--name-only", sha, f"{folder}/").split("\0")[:-1]
 
     def missing(self, shas: Iterable[str]) -> set[str]:
         """The commits that this clone lacks."""
@@ -104,9 +110,10 @@ class Objects:
             return commit.sha
         return self.create(tree, parents, message, author=commit.author, encoding=commit.encoding)
 
-    def scratch(self, tree: str, *parents: str) -> str:
+    def scratch(self, tree: str, *parents: str, message: str = "") -> str:
         """An unsigned throwaway commit, for git commands that will not take a tree."""
-        return self._store(Commit("", tree, parents, _SCRATCH_AUTHOR, "\n"), _SCRATCH_AUTHOR)
+        draft = Commit("", tree, parents, _SCRATCH_AUTHOR, f"{message}\n")
+        return self._store(draft, _SCRATCH_AUTHOR)
 
     def replay(self, base: str, head: str, onto: str) -> str | Conflict:
         """The tree of commit `onto` with the patch from `base` to `head` applied."""
@@ -146,9 +153,10 @@ class Objects:
         tree, *paths = outcome.stdout.rstrip("\0").split("\0")
         if outcome.status > 1 or not tree:
             raise GitFailed("merge-tree", outcome, "stacktool needs git 2.38 or newer.")
-        return Conflict(tuple(dict.fromkeys(paths))) if outcome.status else tree
+        return Conflict(tuple(dict.fromkeys(paths)), tree) if outcome.status else tree
 
-    def _read(self, name: str, kind: str) -> bytes | None:
+    def read(self, name: str, kind: str) -> bytes | None:
+        """An object's bytes, if it exists and is of that kind."""
         header = self._reader.ask(name).rsplit(" ", 2)
         if not header[-1].isdecimal():
             return None

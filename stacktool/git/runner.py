@@ -107,6 +107,10 @@ class Git:
         handle_process_output(process, collector(stdout), collector(stderr), decode_streams=False)
         return Outcome(process.proc.wait(), "".join(stdout), "".join(stderr))
 
+    def version(self) -> str:
+        """Such as `2.43.0` or `2.39.3 (Apple Git-146)`."""
+        return self.run("version").removeprefix("git version ")
+
     def converse(self, *args: str) -> Conversation:
         return Conversation(_subcommand(args), self._start(args, None))
 

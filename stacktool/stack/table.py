@@ -75,6 +75,20 @@ def with_landed(body: str, numbers: frozenset[int]) -> str:
     return body[: table.start()] + marked + body[table.end() :]
 
 
+def without_row(body: str, number: int) -> str:
+    """Take that row out, and touch nothing else."""
+    table = _find(body, _MARKED, _GHSTACKS)
+    if not table:
+        return body
+
+    def stays(line: str) -> bool:
+        row = _LIST_ROW.fullmatch(line) or _GRID_ROW.fullmatch(line)
+        return not row or int(row[1]) != number
+
+    kept = "\n".join(filter(stays, table[0].split("\n")))
+    return body[: table.start()] + kept + body[table.end() :]
+
+
 def defused(description: str) -> str:
     """Keep a commit message that quotes the markers from passing for a table."""
     return re.sub(rf"^(?={BEGIN}|{END})", " ", description, flags=re.MULTILINE)

@@ -41,7 +41,7 @@ def open_context(directory: Path, progress: Progress, *, lock: bool) -> Iterator
     with ExitStack() as resources:
         repo = resources.enter_context(closing(Repository(directory, progress)))
         settings = read_settings(repo.config)
-        url = _remote_url(repo, settings.remote)
+        url = remote_url(repo, settings.remote)
         if lock:
             resources.enter_context(repo.lock())
         connection = connect(
@@ -82,7 +82,7 @@ def _number_in_url(context: Context, url: str) -> int | None:
     return forge.pull_number(url) or forge.pull_number(url, forge.read(Query()).project)
 
 
-def _remote_url(repo: Repository, remote: str) -> str:
+def remote_url(repo: Repository, remote: str) -> str:
     """After `insteadOf`, as git itself would use it."""
     found = repo.git.attempt("remote", "get-url", "--", remote)
     if found.status:

@@ -1,6 +1,7 @@
 """What this clone last saw. It saves requests and settles doubts; losing it loses no work."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -26,6 +27,8 @@ class Seen(msgspec.Struct, omit_defaults=True):
     default_branch: str | None = None
     branch_prefix: str = "gh"
     pulls: dict[int, SeenPull] = {}
+    own: list[int] = []
+    """The pull requests that reading all the user's stacks last turned out to need."""
 
     def pull(self, number: int) -> SeenPull:
         return self.pulls.setdefault(number, SeenPull())
@@ -41,6 +44,7 @@ class _File(_Header):
 
 class Memory:
     def __init__(self, state_dir: Path, repository: str) -> None:
+        self.repository = repository
         self._path = state_dir / "seen.json"
         self._file = _File(VERSION)
         self._is_newer = False
@@ -54,6 +58,12 @@ class Memory:
             pass
         self.seen = self._file.repositories.setdefault(repository, Seen())
 
+    def trunks(self) -> set[str]:
+        """Every branch that this clone has seen as a trunk, on any remote."""
+        every = self._file.repositories.values()
+        names = {pull.trunk for seen in every for pull in seen.pulls.values()}
+        return set(filter(None, names.union(seen.default_branch or "" for seen in every)))
+
     def save(self) -> None:
         """Replace the file in one step, unless a later release wrote it."""
         data = msgspec.json.encode(self._file)
@@ -64,3 +74,9 @@ class Memory:
         draft.write_bytes(data)
         draft.replace(self._path)
         self._saved = data
+
+    def offer(self) -> None:
+        """Save without the clone's lock: only if nobody else has since, and only if that works."""
+        with suppress(OSError):
+            if not self._path.exists() or self._path.read_bytes() == self._saved:
+                self.save()

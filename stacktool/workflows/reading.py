@@ -8,8 +8,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from stacktool import clock
-from stacktool.errors import NotYet, UsageError
+from stacktool.errors import NotYet, Refused, UsageError
 from stacktool.forge.protocol import Query, View
+from stacktool.stack.pulls import can_write
 from stacktool.stack.slots import Slot, spare_slot
 from stacktool.workflows.context import Context
 from stacktool.workflows.memory import Seen
@@ -69,6 +70,14 @@ def remember(seen: Seen, view: View, stack: Iterable[int], related: Iterable[int
     for number in stack:
         seen.pull(number).trunk = view.trunk
         seen.pull(number).related = sorted(related - {number})
+
+
+def check_can_write(view: View) -> None:
+    if not can_write(view.project.permission):
+        raise Refused(
+            f"{view.viewer} has no write access to {view.project.name}",
+            hint="Ask a maintainer for it, or use the token of an account that has it.",
+        )
 
 
 def trunk_tip(view: View) -> str:

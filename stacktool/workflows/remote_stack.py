@@ -37,6 +37,15 @@ class RemoteStack:
     def unlanded(self) -> tuple[Change, ...]:
         return tuple(change for change in self.changes if not change.landed)
 
+    def standing_on(self, numbers: Iterable[int]) -> list[Change]:
+        """Those of `above` that these changes carry, directly or not."""
+        reached, found = set(numbers), []
+        for change in self.above:
+            if change.below in reached:
+                reached.add(change.number)
+                found.append(change)
+        return found
+
 
 def read_remote_stack(
     context: Context,
@@ -63,13 +72,45 @@ def read_linked_stack(
     return _read(context, None, numbers, trunk, verdicts)
 
 
+def read_open_stacks(context: Context, prefix: str) -> list[RemoteStack]:
+    """Every stack that ends at an open pull request from a branch under `prefix`, newest first."""
+    seen, fallback = context.memory.seen, context.settings.trunk
+    query = Query(pulls=frozenset(seen.own), prefix=prefix, listed_pulls=True, verdicts=True)
+    query = replace(reading.recall(query, seen), trunk=fallback)
+    _, view, locator, _ = _survey(context, query, None, [], fallback)
+    reading.remember(seen, view, [], view.pulls)
+    own = [view.pulls[number] for number in _listed_pulls(context, view) if number in view.pulls]
+    lower = {locator.locate(pull).below for pull in own}
+    stacks = [
+        _assemble(context, view, locator, top.number)
+        if locator.trunk_of(top) in (None, view.trunk)
+        else read_remote_stack(context, top.number, verdicts=True)
+        for top in sorted(own, key=lambda pull: -pull.number)
+        if top.number not in lower
+    ]
+    shown = [change for stack in stacks for change in (*stack.changes, *stack.above)]
+    rows = (row.number for change in shown for row in read_rows(change.pull.body))
+    seen.own = sorted({*rows, *(change.number for change in shown)})
+    return stacks
+
+
 def _read(
     context: Context, top: int | None, numbers: Sequence[int], trunk: str | None, verdicts: bool
 ) -> RemoteStack:
-    roots = frozenset(numbers)
     fallback = trunk or context.settings.trunk
-    query = Query(trunk=fallback, pulls=roots, template=True, verdicts=verdicts)
+    query = Query(trunk=fallback, pulls=frozenset(numbers), template=True, verdicts=verdicts)
     query = reading.recall(query, context.memory.seen)
+    query, view, locator, top = _survey(context, query, top, numbers, fallback)
+    stack = _assemble(context, view, locator, top)
+    reading.remember(context.memory.seen, view, stack.known, query.pulls)
+    return stack
+
+
+def _survey(
+    context: Context, query: Query, top: int | None, numbers: Sequence[int], fallback: str | None
+) -> tuple[Query, View, Locator, int | None]:
+    """Widen the query until its answer covers the stack, and say where that ends."""
+    roots = frozenset(numbers)
     tried: set[str] = set()
     while True:
         view = context.forge.read(query)
@@ -81,6 +122,7 @@ def _read(
         found = [view.pulls[number] for number in numbers if number in view.pulls]
         pull = view.pulls[top] if top else min(found, key=lambda p: not p.is_open, default=None)
         wider = _with_neighbours(query, view, context.memory.seen.branch_prefix)
+        wider = reading.widen(wider, pulls=_listed_pulls(context, view))
         if wider == query:
             locator = _locate(context, view, roots)
             tried.add(view.trunk)
@@ -92,10 +134,13 @@ def _read(
             if own not in tried:
                 wider = replace(wider, trunk=own)
         if wider == query:
-            stack = _assemble(context, view, locator, pull.number if pull else None)
-            reading.remember(context.memory.seen, view, stack.known, query.pulls)
-            return stack
+            return query, view, locator, pull.number if pull else None
         query = wider
+
+
+def _listed_pulls(context: Context, view: View) -> set[int]:
+    urls = (url for listed in view.listed.values() for url in listed.pulls)
+    return set(filter(None, map(context.number_of(view), urls)))
 
 
 def _with_neighbours(query: Query, view: View, prefix: str) -> Query:
@@ -200,7 +245,8 @@ def _flaw_in_base(
     """
     objects, floor = context.repo.objects, graph.floor(change.base)
     tree, below = graph.tree(change.base), known[change.below] if change.below else None
-    if graph.on_trunk(change.base) or (below and tree in (r.commit.tree for r in below.revisions)):
+    versions = [below.head, *(revision.sha for revision in below.revisions)] if below else []
+    if graph.on_trunk(change.base) or tree in map(graph.tree, versions):
         return None
     parents = change.orig.parents if change.orig else ()
     floors = {floor, *(graph.floor(parent) for parent in parents if parent in graph)}
@@ -212,7 +258,16 @@ def _flaw_in_base(
         rebuilt: str | Conflict = graph.tree(start)
         for step in lower:
             if isinstance(rebuilt, str):
-                rebuilt = objects.merge(graph.tree(step.base), rebuilt, graph.tree(step.head))
+                before, after = map(objects.tree, _patch_of(context, step))
+                rebuilt = objects.merge(before, rebuilt, after)
         if rebuilt == tree:
             return None
     return "Its base holds content that is neither on trunk nor in the changes below it."
+
+
+def _patch_of(context: Context, change: Change) -> tuple[str, str]:
+    """A head that a merge commit took to trunk has no revisions left to tell its patch."""
+    if change.revisions or not change.landed:
+        return change.patch
+    parents = context.repo.objects.commit(change.landed).parents
+    return (parents[0], change.landed) if parents else change.patch

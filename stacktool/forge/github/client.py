@@ -14,7 +14,16 @@ from stacktool.forge.github.comments import Comments
 from stacktool.forge.github.failures import words_of
 from stacktool.forge.github.nodes import Page
 from stacktool.forge.github.reader import Reader
-from stacktool.forge.protocol import Capabilities, Comment, NewPull, PullEdit, Query, View
+from stacktool.forge.github.reviews import past_reviews
+from stacktool.forge.protocol import (
+    Capabilities,
+    Comment,
+    NewPull,
+    PastReview,
+    PullEdit,
+    Query,
+    View,
+)
 from stacktool.forge.remote import Remote
 from stacktool.forge.tokens import Token
 from stacktool.progress import Progress
@@ -82,6 +91,9 @@ class GitHub:
 
     def comments(self, number: int) -> list[Comment]:
         return self._comments.read(number)
+
+    def reviews(self, number: int) -> list[PastReview]:
+        return past_reviews(self.reader, number)
 
     def add_comment(self, number: int, body: str) -> Comment:
         return self._comments.add(number, body)

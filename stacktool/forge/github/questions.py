@@ -9,7 +9,7 @@ from stacktool.forge.github.documents import Field, Variables
 from stacktool.forge.github.nodes import Named, Node, Numbered, Page
 from stacktool.forge.github.reader import Question
 from stacktool.forge.github.replies import Pull, Ref
-from stacktool.forge.github.rules import Protection, Rule
+from stacktool.forge.github.rules import MergeQueue, Protection, Rule
 
 _NEWEST_FIRST = "orderBy: {field: CREATED_AT, direction: DESC}"
 _LARGEST_NUMBER = 2**31 - 1
@@ -73,14 +73,18 @@ def branch(name: str, keep: Callable[[Ref], None]) -> Question:
     return Question(_on_branch(name, "...Tip"), Ref, keep)
 
 
-def branches(prefix: str, keep: Callable[[Ref], None], after: str | None = None) -> Question:
+def branches(
+    prefix: str, keep: Callable[[Ref], None], after: str | None = None, *, pulls: bool = False
+) -> Question:
     def take(page: Page[Ref]) -> Iterator[Question]:
         for ref in page.items:
             keep(ref)
         if page.cursor:
-            yield branches(prefix, keep, page.cursor)
+            yield branches(prefix, keep, page.cursor, pulls=pulls)
 
-    text = "refs(refPrefix: $prefix, first: 100, after: $after) { ...Branches }"
+    users = "nodes { associatedPullRequests(states: [OPEN], first: 3) { nodes { url } } }"
+    selection = f"...Branches {users}" if pulls else "...Branches"
+    text = f"refs(refPrefix: $prefix, first: 100, after: $after) {{ {selection} }}"
     variables = {"prefix": ("String!", f"refs/heads/{prefix}"), "after": ("String", after)}
     return Question(Field(text, variables), Page[Ref], take, 10)
 
@@ -107,10 +111,10 @@ def protection(name: str | None, keep: Callable[[Protection], None]) -> Question
     return Question(_on_branch(name, "...Protection"), Protection, take)
 
 
-def merge_queue(name: str | None, keep: Callable[[object], None]) -> Question:
+def merge_queue(name: str | None, keep: Callable[[MergeQueue], None]) -> Question:
     """A queue that goes unnoticed costs only a refused merge."""
-    text = "mergeQueue(branch: $name) { id }"
-    return Question(Field(text, {"name": ("String", name)}), Any, keep, dispensable=True)
+    text = "mergeQueue(branch: $name) { id configuration { mergeMethod } }"
+    return Question(Field(text, {"name": ("String", name)}), MergeQueue, keep, dispensable=True)
 
 
 def templates(keep: Callable[[list[replies.Template]], None]) -> Question:

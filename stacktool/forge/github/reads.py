@@ -9,10 +9,10 @@ from functools import partial
 import msgspec
 
 from stacktool.forge.github import people, questions, replies
-from stacktool.forge.github.nodes import Numbered, Page
+from stacktool.forge.github.nodes import Numbered, Page, items
 from stacktool.forge.github.reader import Question, Reader
 from stacktool.forge.github.replies import Pull, Ref
-from stacktool.forge.github.rules import Protection
+from stacktool.forge.github.rules import MergeQueue, Protection
 from stacktool.forge.protocol import ListedBranch, Query, View
 from stacktool.stack.pulls import PullRequest, can_write
 
@@ -48,7 +48,7 @@ class _Gathering:
         self._blobs: dict[str, replies.Blob] = {}
         self._template: str | None = None
         self._protection = Protection()
-        self._has_queue = False
+        self._queue: MergeQueue | None = None
         self._newest_pull = 0
 
     def agenda(self) -> Iterator[Question]:
@@ -61,7 +61,7 @@ class _Gathering:
             yield questions.protection(query.trunk, self._keep_protection)
             yield questions.merge_queue(query.trunk, self._keep_queue)
         if query.prefix is not None:
-            yield questions.branches(query.prefix, self._keep_listed)
+            yield questions.branches(query.prefix, self._keep_listed, pulls=query.listed_pulls)
         for number in sorted(query.pulls):
             yield from questions.pull(number, self._keep_named, verdicts=query.verdicts)
         for name in sorted(query.branches):
@@ -89,7 +89,7 @@ class _Gathering:
             listed=self._listed,
             files={path: self._text(path, blob) for path, blob in self._blobs.items()},
             template=self._template,
-            rules=self._protection.value(self._has_queue),
+            rules=self._protection.value(self._queue),
         )
 
     def _value(self, found: Pull) -> PullRequest:
@@ -127,8 +127,8 @@ class _Gathering:
     def _keep_protection(self, protection: Protection) -> None:
         self._protection = protection
 
-    def _keep_queue(self, _: object) -> None:
-        self._has_queue = True
+    def _keep_queue(self, queue: MergeQueue) -> None:
+        self._queue = queue
 
     def _keep_named(self, pull: Pull) -> None:
         self._named[pull.number] = pull
@@ -147,6 +147,7 @@ class _Gathering:
         name = name if name.startswith(prefix) else prefix + ref.name
         if ref.target:
             date = ref.target.authored_date
+            urls = tuple(pull.url for pull in items(ref.associated_pull_requests))
             self._listed[name] = ListedBranch(
-                ref.target.oid, int(date.timestamp()) if date else None
+                ref.target.oid, int(date.timestamp()) if date else None, urls
             )

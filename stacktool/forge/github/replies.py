@@ -34,10 +34,15 @@ def with_lf(text: str) -> str:
     return text.replace("\r\n", "\n")
 
 
+class Addressed(Node):
+    url: str
+
+
 class Ref(Node):
     target: Commit | None = None
     prefix: str = ""
     name: str = ""
+    associated_pull_requests: Page[Addressed] | None = None
 
 
 class Blob(Node):

@@ -174,6 +174,7 @@ def _follow(
     for step, pull in zip(plan.steps, pulls, strict=True):
         seen = context.memory.seen.pull(pull.number)
         seen.head, seen.trunk = pull.head, plan.snapshot.trunk
+        seen.related = sorted({*seen.related, *(other.number for other in pulls)} - {pull.number})
         if step.placed.is_submitted:
             seen.unconfirmed = []
     _remember_texts(context, plan, pulls, only_new=True)

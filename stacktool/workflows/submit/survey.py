@@ -10,7 +10,6 @@ from stacktool.stack.changes import parking_for, slot_of
 from stacktool.stack.commits import Commit
 from stacktool.stack.links import Link, NumberOf, read_link
 from stacktool.stack.locating import Locator, tip_of
-from stacktool.stack.pulls import can_write
 from stacktool.stack.slots import Slot, user_prefix
 from stacktool.stack.submit.snapshot import MOST_CHANGES, SubmitOptions
 from stacktool.stack.table import read_rows
@@ -43,7 +42,7 @@ def survey(context: Context, top: str, options: SubmitOptions) -> Survey:
     tried: set[str] = set()
     while True:
         view = context.forge.read(query)
-        _check_access(view)
+        reading.check_can_write(view)
         policy = parse_policy(view.files.get(POLICY_PATH))
         trunk_tip = _trunk_tip(context, view, top, options)
         size, stack = _local_stack(context, top, trunk_tip, context.number_of(view))
@@ -86,14 +85,6 @@ def _first_query(context: Context, top: str, options: SubmitOptions) -> Query:
     if seen.viewer and not all(link.number for _, link in stack):
         query = replace(query, prefix=user_prefix(seen.branch_prefix, seen.viewer))
     return query
-
-
-def _check_access(view: View) -> None:
-    if not can_write(view.project.permission):
-        raise Refused(
-            f"{view.viewer} has no write access to {view.project.name}",
-            hint="Ask a maintainer for it, or use the token of an account that has it.",
-        )
 
 
 def _trunk_tip(context: Context, view: View, top: str, options: SubmitOptions) -> str:

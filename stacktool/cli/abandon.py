@@ -1,0 +1,77 @@
+"""`stacktool abandon`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument
+
+from stacktool.cli.invocation import Invocation
+from stacktool.cli.options import DryRun, Json, Verbose, Yes
+from stacktool.cli.terminal import Span, Terminal
+
+if TYPE_CHECKING:
+    from stacktool.workflows.abandon import AbandonResult
+
+_VERBS = {"restacked": "restack", "parked": "park", "closed": "close"}
+_STYLES = {"restacked": "blue", "parked": "yellow", "closed": "red"}
+
+
+def abandon(
+    pull: Annotated[str, Argument(metavar="PR", help="123, #123 or a URL.")],
+    dry_run: DryRun = False,
+    as_json: Json = False,
+    yes: Yes = False,
+    verbose: Verbose = False,
+) -> None:
+    """Close a change, and restack those above it without it."""
+    invocation = Invocation("abandon", as_json, dry_run, yes, verbose)
+    terminal = invocation.terminal
+
+    def confirm(plan: "AbandonResult") -> None:
+        whose = "" if plan.is_own else f", which is {plan.author}'s"
+        invocation.confirm(
+            f"Abandon #{plan.number}{whose}?",
+            lambda: show_changes(terminal, plan, planned=True),
+            unasked=whose and f"this would abandon #{plan.number}{whose}",
+        )
+
+    def work() -> "AbandonResult":
+        from stacktool.workflows.abandon import abandon
+        from stacktool.workflows.context import pull_number
+
+        with invocation.context() as context:
+            number = pull_number(context, pull)
+            return abandon(context, number, dry_run=dry_run, confirm=None if yes else confirm)
+
+    def show(result: "AbandonResult") -> None:
+        show_changes(terminal, result, planned=dry_run)
+        if dry_run:
+            terminal.tell(Span("This is only the plan: nothing has been written.", "dim"))
+        elif result.local_commit:
+            sha = result.local_commit[:10]
+            terminal.tell("Your branch still has its commit. Drop it, or keep it as a new change:")
+            terminal.tell(f"  git rebase --onto {sha}~ {sha}")
+            terminal.tell(f"  stacktool unlink {sha}")
+        else:
+            terminal.tell(Span("Its branches stay until `stacktool prune`.", "dim"))
+
+    invocation.run(work, show)
+
+
+def show_changes(terminal: Terminal, result: "AbandonResult", *, planned: bool) -> None:
+    """Top first, as in the stack table."""
+
+    def say(action: str, number: int, url: str, title: str, *, is_done: bool) -> None:
+        word = Span((action if is_done else _VERBS[action]).ljust(9), _STYLES[action])
+        terminal.say([word, "  ", Span(f"#{number}", "bold", url), " ", title])
+
+    for one in reversed(result.above):
+        say(one.action, one.number, one.url, one.title, is_done=not planned)
+    say(
+        "closed", result.number, result.url, result.title, is_done=not (planned and result.was_open)
+    )
+    for one in (one for one in result.above if one.action == "parked"):
+        why = f"conflicts in {', '.join(one.conflicts)}" if one.conflicts else "cannot be restacked"
+        terminal.notice(
+            f"without #{result.number}, #{one.number} {why}. It keeps its diff until its author "
+            f"drops #{result.number}'s commit and submits."
+        )

@@ -1,0 +1,67 @@
+"""`stacktool diff`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from stacktool.cli.invocation import Invocation
+from stacktool.cli.options import Json, PullName, Verbose
+from stacktool.cli.terminal import Span, Terminal
+
+if TYPE_CHECKING:
+    from stacktool.workflows.interdiff import DiffResult, Side
+
+_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
+
+
+def diff(
+    pull: PullName = None,
+    start: Annotated[
+        str | None, Option("--from", metavar="N", help="A revision, or 0 for the whole patch.")
+    ] = None,
+    end: Annotated[
+        str | None, Option("--to", metavar="M", help="A revision, or `local` for your commit.")
+    ] = None,
+    since_review: Annotated[
+        bool, Option("--since-review", help="Start at the revision that you last reviewed.")
+    ] = False,
+    as_json: Json = False,
+    verbose: Verbose = False,
+) -> None:
+    """Show how a change's patch has changed, without what a rebase brought."""
+    invocation = Invocation("diff", as_json, verbose=verbose)
+
+    def work() -> "DiffResult":
+        from stacktool.workflows.context import pull_number
+        from stacktool.workflows.interdiff import diff
+
+        with invocation.context(writes=False) as context:
+            number = pull_number(context, pull)
+            return diff(context, number, start=start, end=end, since_review=since_review)
+
+    invocation.run(work, lambda result: show_diff(invocation.terminal, result))
+
+
+def show_diff(terminal: Terminal, result: "DiffResult") -> None:
+    """Only the patch goes to stdout, so that it can be piped."""
+    number = Span(f"#{result.number}", "bold", result.url)
+    span = f"from {_name(result.old)} to {_name(result.new)}"
+    terminal.tell([number, f" {span}" if result.patch else f" has the same patch {span}."])
+    if result.with_rebase:
+        terminal.notice(
+            f"the rebase conflicted in {', '.join(result.with_rebase)}, "
+            "so what it brought there is shown too."
+        )
+    if not terminal.has_screen:
+        terminal.pass_on(result.patch)
+        return
+    in_header = True
+    for line in result.patch.split("\n")[:-1]:
+        in_header = line.startswith("diff --git") or (in_header and not line.startswith("@@"))
+        style = "bold" if in_header else _COLOURS.get(line[:1], "")
+        terminal.say(Span(line.removesuffix("\r"), style))
+
+
+def _name(side: "Side") -> str:
+    names = {0: "nothing", "local": "your commit", None: f"{side.commit[:7]} (since replaced)"}
+    return names.get(side.revision, f"revision {side.revision}")

@@ -1,0 +1,57 @@
+"""`stacktool status`."""
+
+from contextlib import suppress
+from functools import partial
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from stacktool.cli.invocation import Invocation
+from stacktool.cli.options import Json, PullName, Verbose
+from stacktool.errors import UsageError
+
+if TYPE_CHECKING:
+    from stacktool.workflows.status.result import StatusResult
+
+
+def status(
+    pull: PullName = None,
+    every: Annotated[bool, Option("--all", "-a", help="Show all your open stacks.")] = False,
+    watch: Annotated[
+        bool, Option("--watch", "-w", help="Keep it up to date until nothing is open.")
+    ] = False,
+    as_json: Json = False,
+    verbose: Verbose = False,
+) -> None:
+    """Show the stack, its reviews and checks, and what to do next."""
+    invocation = Invocation("status", as_json, verbose=verbose)
+    terminal = invocation.terminal
+
+    def show(result: "StatusResult") -> None:
+        from stacktool.cli.stack_drawing import draw_stacks
+
+        for line in draw_stacks(result.stacks, terminal.width):
+            terminal.say(line)
+
+    def work() -> "StatusResult":
+        from stacktool.workflows import status
+        from stacktool.workflows.context import pull_number
+
+        if every and pull is not None:
+            raise UsageError("--all takes no pull request", hint="Keep one of them.")
+        with invocation.context(writes=False) as context:
+            number = None if pull is None else pull_number(context, pull)
+            read = partial(status.status, context, number, every=every)
+            result = read()
+            if not watch:
+                return result
+            states = status.watch(context, result, read)
+            # Ctrl-C is how a watch is meant to end.
+            with suppress(KeyboardInterrupt):
+                for count, result in enumerate(states):
+                    if not as_json:
+                        terminal.start_over(is_first=not count)
+                        show(result)
+            return result
+
+    invocation.run(work, (lambda result: None) if watch else show)

@@ -1,0 +1,141 @@
+"""`doctor`: check the set-up, and predict trouble.
+
+It opens by hand what `open_context` opens at once, so that one failure hides as little as it can:
+without a token there are still the clone, and trunk's files as they were last fetched.
+"""
+
+import re
+from collections.abc import Generator, Iterator
+from contextlib import closing
+from pathlib import Path
+
+from stacktool.errors import StacktoolError, UsageError
+from stacktool.forge.connect import Connection, connect
+from stacktool.forge.protocol import Query, View
+from stacktool.forge.tokens import NoToken
+from stacktool.git.repository import Repository
+from stacktool.git.runner import Git
+from stacktool.git.transport import Transport
+from stacktool.policy.verdicts import counted
+from stacktool.progress import Progress
+from stacktool.stack.commits import readable
+from stacktool.stack.pulls import can_write
+from stacktool.workflows.context import remote_url
+from stacktool.workflows.doctor.findings import DoctorResult, Finding, failure
+from stacktool.workflows.doctor.trunk_files import examine_files
+from stacktool.workflows.doctor.trunk_rules import examine_rules
+from stacktool.workflows.settings import Settings, read_settings
+
+_OLDEST_GIT = (2, 38)
+
+
+def doctor(directory: Path, progress: Progress) -> DoctorResult:
+    """Raises, with the result, if there is a problem."""
+    result = DoctorResult(tuple(_examine(directory, progress)))
+    if problems := sum(finding.level == "problem" for finding in result.findings):
+        error = UsageError(
+            f"found {counted(problems, 'problem')}",
+            hint="Apply the remedies, and run `stacktool doctor` again.",
+        )
+        error.result = result
+        raise error
+    return result
+
+
+def _examine(directory: Path, progress: Progress) -> Iterator[Finding]:
+    try:
+        yield _git(Git(directory, progress).version())
+    except StacktoolError as error:
+        yield failure("git", error)
+        return
+    try:
+        repo = Repository(directory, progress)
+    except StacktoolError as error:
+        yield failure("clone", error)
+        return
+    with closing(repo):
+        yield _identity(repo)
+        try:
+            settings = read_settings(repo.config)
+        except StacktoolError as error:
+            yield failure("settings", error)
+            settings = Settings(remote=repo.config.get("stacktool.remote") or "origin")
+        view = yield from _examine_forge(repo, settings, progress)
+        yield from examine_files(repo, settings, view)
+        if view and view.trunk_tip:
+            yield from examine_rules(repo, view)
+        else:
+            yield Finding("merging", "skipped", "trunk's rules could not be read")
+
+
+def _git(version: str) -> Finding:
+    if tuple(map(int, re.findall(r"\d+", version)[:2])) < _OLDEST_GIT:
+        oldest = ".".join(map(str, _OLDEST_GIT))
+        return Finding("git", "problem", f"{version} is too old", f"Install git {oldest} or newer.")
+    return Finding("git", "ok", version)
+
+
+def _identity(repo: Repository) -> Finding:
+    try:
+        me = repo.objects.me
+    except StacktoolError as error:
+        return failure("identity", error)
+    return Finding("identity", "ok", readable(f"{me.name} <{me.email}>"))
+
+
+def _examine_forge(
+    repo: Repository, settings: Settings, progress: Progress
+) -> Generator[Finding, None, View | None]:
+    try:
+        url = remote_url(repo, settings.remote)
+        connection = connect(
+            url, settings=repo.config, credential=repo.stored_password, progress=progress
+        )
+    except StacktoolError as error:
+        yield failure("token" if isinstance(error, NoToken) else "remote", error)
+        return None
+    yield Finding("remote", "ok", f"{settings.remote} is {connection.remote.web_url}")
+    with closing(connection.forge):
+        view = yield from _examine_access(connection, settings, progress)
+    if view and view.trunk_tip:
+        transport = Transport(repo, settings.remote, url, lambda: connection.token.value, progress)
+        yield _fetch(transport, view.trunk, view.trunk_tip)
+    elif view:
+        remedy = "Push it, or name another with `git config stacktool.trunk BRANCH`."
+        lack = f"branch {view.trunk}" if view.trunk else "branches"
+        yield Finding("trunk", "problem", f"{view.project.name} has no {lack}", remedy)
+    return view
+
+
+def _examine_access(
+    connection: Connection, settings: Settings, progress: Progress
+) -> Generator[Finding, None, View | None]:
+    progress.step(f"Asking {connection.remote.authority}")
+    source = f"from {connection.token.source}"
+    try:
+        view = connection.forge.read(Query(trunk=settings.trunk, verdicts=True))
+    except StacktoolError as error:
+        yield Finding("token", "skipped", f"{source}, and not confirmed")
+        yield failure("access", error)
+        return None
+    project = view.project
+    yield Finding("token", "ok", f"{view.viewer}'s, {source}")
+    if can_write(project.permission):
+        yield Finding("access", "ok", f"{project.permission} access to {project.name}")
+    else:
+        remedy = "Ask a maintainer for it, or use the token of an account that has it."
+        yield Finding("access", "problem", f"no write access to {project.name}", remedy)
+    if project.name.casefold() != connection.remote.full_name.casefold():
+        remedy = f"Point the remote at {project.url} with `git remote set-url`."
+        yield Finding("remote", "warning", f"the repository is now called {project.name}", remedy)
+    return view
+
+
+def _fetch(transport: Transport, trunk: str, tip: str) -> Finding:
+    """git has its own address, keys and certificates, so it can fail where the API works."""
+    try:
+        transport.tips([f"refs/heads/{trunk}"])
+        transport.fetch([], {trunk: tip})
+    except StacktoolError as error:
+        return failure("fetch", error)
+    return Finding("fetch", "ok", f"git can read {transport.name}/{trunk}")

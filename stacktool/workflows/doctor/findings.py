@@ -1,0 +1,43 @@
+"""What `doctor` reports. A finding's `check` goes into JSON, so none is ever renamed."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from stacktool.errors import StacktoolError
+
+Check = Literal[
+    "git",
+    "clone",
+    "identity",
+    "settings",
+    "remote",
+    "token",
+    "access",
+    "fetch",
+    "trunk",
+    "policy",
+    "workflows",
+    "reviews",
+    "queue",
+    "signatures",
+    "merging",
+]
+Level = Literal["ok", "warning", "problem", "skipped"]
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    check: Check
+    level: Level
+    """A problem will stop a command. A warning will only surprise."""
+    text: str
+    remedy: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class DoctorResult:
+    findings: tuple[Finding, ...]
+
+
+def failure(check: Check, error: StacktoolError, level: Level = "problem") -> Finding:
+    return Finding(check, level, ": ".join([error.message, *error.details]), error.hint)

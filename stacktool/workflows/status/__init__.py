@@ -1,0 +1,113 @@
+"""`status`: the stack as it stands, and what to do next.
+
+It takes no lock, so that watching a stack never holds up a submit.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+
+from stacktool.errors import StacktoolError, UsageError
+from stacktool.policy.gate import GateOptions
+from stacktool.stack.changes import Change
+from stacktool.stack.commits import Commit
+from stacktool.workflows.checked_out import checked_out
+from stacktool.workflows.context import Context
+from stacktool.workflows.gating import judge, read_policy
+from stacktool.workflows.local.pending import pending_command
+from stacktool.workflows.local_stack import read_local_stack
+from stacktool.workflows.own_slots import list_own_slots, remembered_prefix
+from stacktool.workflows.remote_stack import RemoteStack, read_open_stacks, read_remote_stack
+from stacktool.workflows.status.advice import advise
+from stacktool.workflows.status.changes import describe, unsubmitted
+from stacktool.workflows.status.result import ChangeStatus, NextStep, StackStatus, StatusResult
+
+WATCH_SECONDS = 10
+_WATCHING = "Watching until Ctrl-C"
+
+
+def status(context: Context, number: int | None = None, *, every: bool = False) -> StatusResult:
+    """Of `every` open stack of the user's, of the one that has `number`, or else of `HEAD`'s."""
+    context.progress.step("Reading the stack")
+    if every:
+        stacks = [_of_remote(context, stack) for stack in _open_stacks(context)]
+    elif number:
+        stacks = [_of_remote(context, read_remote_stack(context, number, verdicts=True))]
+    else:
+        stacks = [_of_head(context)]
+    context.memory.offer()
+    return StatusResult(tuple(stacks))
+
+
+def watch(
+    context: Context, shown: StatusResult, read: Callable[[], StatusResult]
+) -> Iterator[StatusResult]:
+    """`shown`, and then each new state, until no change is open."""
+    yield shown
+    reason = _WATCHING
+    while shown.has_open_changes:
+        context.progress.wait(WATCH_SECONDS, reason)
+        try:
+            latest, reason = read(), _WATCHING
+        except UsageError:
+            raise
+        except StacktoolError as error:
+            # A laptop that sleeps or changes networks should not end the watch.
+            reason = f"Trying again: {error.message}"
+            continue
+        if latest != shown:
+            shown = latest
+            yield shown
+
+
+def _open_stacks(context: Context) -> list[RemoteStack]:
+    seen, prefix = context.memory.seen, remembered_prefix(context)
+    stacks = read_open_stacks(context, prefix) if prefix else []
+    # The token or the policy may have changed since the prefix was remembered.
+    if stacks:
+        seen.branch_prefix = read_policy(context, stacks[0].trunk_tip).submit.branch_prefix
+    else:
+        list_own_slots(context)
+    actual = remembered_prefix(context)
+    return read_open_stacks(context, actual) if actual and actual != prefix else stacks
+
+
+def _of_head(context: Context) -> StackStatus:
+    local = read_local_stack(context, verdicts=True)
+    stack = local.remote
+    own = [one.change for one in local.commits if one.change]
+    above = [c for c in stack.standing_on([c.number for c in own[-1:]]) if c not in own]
+    commits = {one.change.number: one.commit for one in local.commits if one.change}
+    described = _describe(context, stack, [*own, *above], commits)
+    changes = [
+        described[one.change.number] if one.change else unsubmitted(one.commit, one.link.number)
+        for one in local.commits
+    ]
+    changes += [described[change.number] for change in above]
+    return _stack_status(context, stack, changes, local.base)
+
+
+def _of_remote(context: Context, stack: RemoteStack) -> StackStatus:
+    top = stack.changes[-1]
+    shown = [*stack.changes, *stack.standing_on([top.number])]
+    changes = list(_describe(context, stack, shown, checked_out(context, stack)).values())
+    lowest = next((change for change in shown if not change.landed), None)
+    floor = lowest and stack.graph.floor(lowest.head)
+    return _stack_status(context, stack, changes, floor or stack.trunk_tip)
+
+
+def _describe(
+    context: Context, stack: RemoteStack, changes: Sequence[Change], commits: Mapping[int, Commit]
+) -> dict[int, ChangeStatus]:
+    verdicts = judge(context, stack, changes, GateOptions())
+    return {
+        c.number: describe(context, c, verdicts[c.number], commits.get(c.number)) for c in changes
+    }
+
+
+def _stack_status(
+    context: Context, stack: RemoteStack, changes: Sequence[ChangeStatus], floor: str
+) -> StackStatus:
+    behind = len(context.repo.history.between([floor], [stack.trunk_tip]))
+    step = advise(changes, [change.number for change in stack.changes])
+    if command := pending_command(context.repo):
+        step = NextStep(f"stacktool {command} --continue", "once the conflicts are resolved")
+    return StackStatus(stack.trunk, behind, tuple(changes), step)

@@ -1,0 +1,91 @@
+"""One change's status: its pull request, the gate's verdict, and its local commit beside them."""
+
+from stacktool.policy.checks import newest
+from stacktool.policy.reviews import opinions
+from stacktool.policy.verdicts import Verdict
+from stacktool.stack.changes import Change
+from stacktool.stack.commits import Commit
+from stacktool.stack.descriptions import commit_text
+from stacktool.stack.links import read_source
+from stacktool.workflows.checked_out import standing_of
+from stacktool.workflows.context import Context
+from stacktool.workflows.status.result import ChangeStatus, FailingCheck, Local, State
+
+
+def unsubmitted(commit: Commit, named: int | None) -> ChangeStatus:
+    """`named` is the pull request in its trailer, which does not exist."""
+    notes = (f"names #{named}, which does not exist",) if named else ()
+    return ChangeStatus(commit.title, "unsubmitted", "new", commit.sha, notes=notes)
+
+
+def describe(
+    context: Context, change: Change, verdict: Verdict, commit: Commit | None
+) -> ChangeStatus:
+    pull = change.pull
+    return ChangeStatus(
+        title=pull.title,
+        state=_state(change, verdict),
+        local=_local(context, change, commit),
+        commit=commit.sha if commit else None,
+        number=pull.number,
+        url=pull.url,
+        author=pull.author,
+        head=change.head,
+        below=change.below,
+        draft=pull.draft,
+        approved_by=verdict.approvers,
+        changes_requested_by=tuple(r.author for r in opinions(pull, "changes-requested")),
+        review_requested_from=pull.requested_reviewers,
+        checks=verdict.checks,
+        failing_checks=failing_checks(change, verdict),
+        unresolved_threads=pull.unresolved_threads,
+        reasons=verdict.reasons,
+        notes=verdict.notes,
+    )
+
+
+def failing_checks(change: Change, verdict: Verdict) -> tuple[FailingCheck, ...]:
+    """All that `status` says about a failure is gathered here."""
+    excuses = {excuse.check: excuse.why for excuse in verdict.excused}
+    # The gate counts no failure of an ended change, or of a revision that has been replaced.
+    runs = newest(change.pull.checks) if verdict.checks.failed else []
+    return tuple(
+        FailingCheck(check.name, check.url, check.summary, excuses.get(check.name))
+        for check in runs
+        if check.state == "failed"
+    )
+
+
+def _state(change: Change, verdict: Verdict) -> State:
+    if change.landed:
+        return "landed"
+    if not change.pull.is_open:
+        return "closed"
+    if change.pull.queued:
+        return "queued"
+    return "ready" if verdict.passes else "blocked" if verdict.refused else "waiting"
+
+
+def _local(context: Context, change: Change, commit: Commit | None) -> Local:
+    if not commit:
+        return "absent"
+    is_as_submitted = read_source(commit.message) == commit.tree
+    if not (change.revisions and commit.parents):
+        return "in-step" if is_as_submitted else "edited-here"
+    standing, tree = standing_of(context, commit, change), context.repo.objects.tree
+    is_edited = standing.edited or _is_reworded(context, change, commit)
+    if standing.foreign:
+        return "edited-both" if is_edited else "edited-elsewhere"
+    if is_edited:
+        return "edited-here"
+    if (tree(commit.parents[0]), commit.tree) == (tree(change.base), tree(change.head)):
+        return "in-step"
+    # The top of a reordered stack keeps its tree, and so looks as it was submitted.
+    has_moved_on = is_as_submitted and commit.tree != tree(change.head)
+    return "restacked-elsewhere" if has_moved_on else "rebased-here"
+
+
+def _is_reworded(context: Context, change: Change, commit: Commit) -> bool:
+    """`orig` alone would blame the user for a message that another clone submitted."""
+    last = context.memory.seen.pull(change.number).text
+    return bool(change.orig and commit_text(commit) not in (last, commit_text(change.orig)))

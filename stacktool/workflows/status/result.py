@@ -1,0 +1,80 @@
+"""What `status` reports. These names go into JSON, so none is ever renamed."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from stacktool.policy.verdicts import CheckCounts, Reason
+
+Local = Literal[
+    "new",
+    "in-step",
+    "edited-here",
+    "rebased-here",
+    "edited-elsewhere",
+    "restacked-elsewhere",
+    "edited-both",
+    "absent",
+]
+State = Literal["unsubmitted", "blocked", "waiting", "ready", "queued", "landed", "closed"]
+
+
+@dataclass(frozen=True, slots=True)
+class FailingCheck:
+    name: str
+    url: str
+    summary: str
+    excuse: str | None
+    """Why the gate lets it pass."""
+
+
+@dataclass(frozen=True, slots=True)
+class ChangeStatus:
+    title: str
+    state: State
+    """The gate's verdict, for an open change that is not queued."""
+    local: Local
+    commit: str | None = None
+    """In the current branch."""
+    number: int | None = None
+    url: str | None = None
+    author: str | None = None
+    head: str | None = None
+    below: int | None = None
+    draft: bool = False
+    approved_by: tuple[str, ...] = ()
+    changes_requested_by: tuple[str, ...] = ()
+    review_requested_from: tuple[str, ...] = ()
+    checks: CheckCounts = field(default_factory=CheckCounts)
+    failing_checks: tuple[FailingCheck, ...] = ()
+    unresolved_threads: int = 0
+    reasons: tuple[Reason, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    @property
+    def is_open(self) -> bool:
+        return self.state in ("blocked", "waiting", "ready", "queued")
+
+
+@dataclass(frozen=True, slots=True)
+class NextStep:
+    command: str
+    why: str
+
+
+@dataclass(frozen=True, slots=True)
+class StackStatus:
+    trunk: str
+    behind: int
+    """How many commits trunk has gained since the stack left it."""
+    changes: tuple[ChangeStatus, ...]
+    """Bottom first."""
+    next: NextStep | None
+
+
+@dataclass(frozen=True, slots=True)
+class StatusResult:
+    stacks: tuple[StackStatus, ...]
+
+    @property
+    def has_open_changes(self) -> bool:
+        return any(change.is_open for stack in self.stacks for change in stack.changes)
