@@ -12,6 +12,7 @@ import typer
 from stacktool import __version__
 from stacktool.cli import (
     abandon,
+    bot,
     demo,
     diff,
     doctor,
@@ -45,6 +46,7 @@ app.command()(abandon.abandon)
 app.command()(prune.prune)
 app.command()(doctor.doctor)
 app.command()(demo.demo)
+app.add_typer(bot.app, name="bot")
 
 
 def _show_version(wanted: bool) -> None:

@@ -48,6 +48,13 @@ def read_source(message: str) -> str | None:
     return read_link(message, lambda url: None).source
 
 
+def link_url(message: str) -> str | None:
+    """The first pull request that a message names, of whatever repository."""
+    pairs = filter(None, map(trailers.parse_line, message.split("\n")[1:]))
+    urls = (value for key, value in pairs if key.lower() in PULL_KEYS)
+    return next((url for url in urls if re.fullmatch(r"https?://\S+", url)), None)
+
+
 def with_link(message: str, url: str, tree: str, number_of: NumberOf) -> str:
     """Say that `tree` was submitted to the pull request at `url`."""
     link = read_link(message, number_of)

@@ -1,0 +1,118 @@
+"""What the commands that rewrite local commits share: two flags, and the look of a result."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from stacktool.cli.invocation import Invocation
+from stacktool.cli.terminal import Span, Terminal
+from stacktool.errors import UsageError
+
+if TYPE_CHECKING:
+    from stacktool.workflows.local.engine import Engine
+    from stacktool.workflows.local.result import RewriteResult, RewrittenChange
+
+Continue = Annotated[bool, Option("--continue", help="Go on, now that the conflict is resolved.")]
+Abort = Annotated[bool, Option("--abort", help="Give up at a conflict, and put everything back.")]
+
+_PLANNED = {
+    "rebased": "rebase",
+    "amended": "amend",
+    "reworded": "reword",
+    "pulled": "pull",
+    "added": "add",
+    "unlinked": "unlink",
+    "restored": "restore",
+    "dropped": "drop",
+}
+_STYLES = {
+    "unchanged": "dim",
+    "waiting": "dim",
+    "rebased": "blue",
+    "added": "green",
+    "landed": "magenta",
+    "dropped": "yellow",
+    "emptied": "yellow",
+    "conflict": "bold red",
+}
+
+
+def offline(invocation: Invocation) -> "AbstractContextManager[Engine]":
+    from stacktool.workflows.local.offline import open_engine
+
+    return open_engine(Path.cwd(), invocation.terminal, dry_run=invocation.dry_run)
+
+
+def run_rewrite(
+    invocation: Invocation, begin: Callable[[], "RewriteResult"], resume: bool, abort: bool
+) -> None:
+    """Begin a rewrite, or else continue or abort the one that has stopped."""
+    invocation.run(
+        lambda: end_conflict(invocation, resume, abort) if resume or abort else begin(),
+        lambda result: show_rewrite(invocation, result, aborted=abort),
+    )
+
+
+def end_conflict(invocation: Invocation, resume: bool, abort: bool) -> "RewriteResult":
+    from stacktool.workflows.local import resuming
+
+    if resume and abort:
+        raise UsageError("--continue and --abort contradict each other", hint="Keep one of them.")
+    with offline(invocation) as engine:
+        pending = resuming.stopped(engine, invocation.command)
+        return (resuming.abort if abort else resuming.resume)(engine, pending)
+
+
+def required(value: str | None, what: str, example: str) -> str:
+    """For an argument that only `--continue` and `--abort` can do without."""
+    if value is None:
+        raise UsageError(f"name {what}", hint=f"For example: `stacktool {example}`.")
+    return value
+
+
+def show_rewrite(invocation: Invocation, result: "RewriteResult", *, aborted: bool = False) -> None:
+    """Top first, as in the stack table."""
+    terminal, planned = invocation.terminal, invocation.dry_run
+    show_changes(terminal, result.changes, planned=planned)
+    if result.conflicts and planned:
+        terminal.say(f"It would stop at a conflict in {', '.join(result.conflicts)}.")
+    elif not result.conflicts and (summary := _summary(invocation, result, aborted)):
+        terminal.say(summary)
+    show_notes(invocation, result)
+
+
+def show_changes(
+    terminal: Terminal, changes: "tuple[RewrittenChange, ...]", *, planned: bool
+) -> None:
+    words = [_PLANNED.get(row.action, row.action) if planned else row.action for row in changes]
+    numbers = [f"#{row.number}" if row.number else "" for row in changes]
+    width, digits = (max(map(len, column), default=0) for column in (words, numbers))
+    for row, word, number in reversed(list(zip(changes, words, numbers, strict=True))):
+        action = Span(word.ljust(width), _STYLES.get(row.action, "cyan"))
+        commit = Span((row.after or row.before or "")[:7].ljust(7), "dim")
+        terminal.say([action, "  ", commit, "  ", number.ljust(digits and digits + 2), row.title])
+
+
+def show_notes(invocation: Invocation, result: "RewriteResult") -> None:
+    for note in result.notes:
+        invocation.terminal.notice(note)
+    if invocation.dry_run:
+        invocation.terminal.tell(Span("This is only the plan: nothing has been written.", "dim"))
+
+
+def _summary(invocation: Invocation, result: "RewriteResult", aborted: bool) -> str:
+    name, verb = result.branch or "HEAD", "would be" if invocation.dry_run else "is"
+    if aborted:
+        return f"{name} {verb} at {(result.after or '')[:7]}, and the {invocation.command} is off."
+    if invocation.command == "checkout":
+        return f"HEAD {verb} " + (
+            f"on the branch {result.branch}." if result.branch else "detached."
+        )
+    if invocation.command == "sync":
+        if result.before == result.after:
+            return f"{name} is already up to date with {result.trunk}."
+        return f"{name} {verb} up to date with {result.trunk}."
+    return "There is nothing to change." if result.before == result.after else ""

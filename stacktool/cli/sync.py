@@ -1,0 +1,91 @@
+"""`stacktool sync`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from stacktool.cli.invocation import Invocation
+from stacktool.cli.options import DryRun, Json, Verbose, Yes
+from stacktool.cli.rewriting import Abort, Continue, end_conflict, offline, show_rewrite
+from stacktool.cli.submit import show_submit
+from stacktool.errors import StacktoolError, UsageError
+
+if TYPE_CHECKING:
+    from stacktool.workflows.local.result import RewriteResult
+    from stacktool.workflows.local.sync import SyncResult
+    from stacktool.workflows.submit.result import SubmitResult
+
+
+def sync(
+    submit: Annotated[bool, Option("--submit", help="Go on to submit what remains.")] = False,
+    base: Annotated[
+        str | None, Option("--base", "-B", metavar="BRANCH", help="The trunk of a new stack.")
+    ] = None,
+    keep_edits: Annotated[
+        bool, Option("--keep-edits", help="Make a new change of edits to a landed commit.")
+    ] = False,
+    force: Annotated[bool, Option("--force", help="Discard edits to a landed commit.")] = False,
+    resume: Continue = False,
+    abort: Abort = False,
+    dry_run: DryRun = False,
+    as_json: Json = False,
+    yes: Yes = False,
+    verbose: Verbose = False,
+) -> None:
+    """Fetch trunk, drop the changes that have landed, and rebase the rest."""
+    invocation = Invocation("sync", as_json, dry_run, yes, verbose)
+
+    def begin() -> "RewriteResult":
+        from stacktool.workflows.local.sync import SyncOptions, sync
+
+        if keep_edits and force:
+            raise UsageError("--keep-edits and --force contradict each other", hint="Keep one.")
+        options = SyncOptions(
+            base=base and base.removeprefix("refs/heads/"),
+            edits="keep" if keep_edits else "discard" if force else "refuse",
+            then_submit=submit,
+        )
+        with invocation.context() as context:
+            return sync(context, options, dry_run=dry_run)
+
+    def work() -> "RewriteResult":
+        goes_on = submit or (resume and _was_to_submit(invocation))
+        result = end_conflict(invocation, resume, abort) if resume or abort else begin()
+        remains = any(change.after for change in result.changes)
+        return _submit(invocation, result) if goes_on and remains and not dry_run else result
+
+    def show(result: "RewriteResult") -> None:
+        from stacktool.workflows.local.sync import SyncResult
+
+        show_rewrite(invocation, result, aborted=abort)
+        if isinstance(result, SyncResult):
+            invocation.terminal.say()
+            show_submit(invocation.terminal, result.submit, planned=False)
+
+    invocation.run(work, show)
+
+
+def _was_to_submit(invocation: Invocation) -> bool:
+    from stacktool.workflows.local.resuming import stopped
+
+    with offline(invocation) as engine:
+        return stopped(engine, "sync").plan.then_submit
+
+
+def _submit(invocation: Invocation, synced: "RewriteResult") -> "SyncResult":
+    from stacktool.workflows.local.sync import submit_synced
+
+    def confirm(plan: "SubmitResult") -> None:
+        count = sum(change.action == "created" for change in plan.changes)
+        invocation.confirm(
+            f"Open {count} pull requests for {plan.trunk}?",
+            lambda: show_submit(invocation.terminal, plan, planned=True),
+            unasked=f"this would open {count} pull requests for {plan.trunk}",
+        )
+
+    try:
+        with invocation.context() as context:
+            return submit_synced(context, synced, confirm)
+    except StacktoolError as error:
+        error.result = synced
+        raise

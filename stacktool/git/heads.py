@@ -1,0 +1,99 @@
+"""Where `HEAD` stands, here and in the clone's other worktrees, and the refs that move with it."""
+
+from collections.abc import Iterable
+
+from stacktool.errors import Refused, UsageError
+from stacktool.git.repository import Repository
+from stacktool.stack.rewrites import Position, branch_name
+
+
+def position(repo: Repository) -> Position:
+    head = repo.resolve("HEAD")
+    if not head:
+        raise UsageError("this branch has no commits yet", hint="Commit your work first.")
+    return Position(repo.current_branch(), head)
+
+
+def worktree_name(repo: Repository) -> str:
+    """As git spells it in refs: `main-worktree`, or `worktrees/NAME`."""
+    return "main-worktree" if repo.git_dir == repo.common_dir else f"worktrees/{repo.git_dir.name}"
+
+
+def branch_ref(repo: Repository, name: str) -> str:
+    ref = f"refs/heads/{name}"
+    if name.startswith("-") or name == "HEAD" or repo.git.attempt("check-ref-format", ref).status:
+        raise UsageError(f"{name!r} cannot be the name of a branch", hint="Choose another name.")
+    return ref
+
+
+def upstream(repo: Repository, branch: str | None, remote: str) -> str | None:
+    """The branch of `remote` that a local branch tracks."""
+    section = f"branch.{branch_name(branch)}"
+    if not branch or repo.config.get(f"{section}.remote") != remote:
+        return None
+    return branch_name(repo.config.get(f"{section}.merge"))
+
+
+def existing(repo: Repository, refs: Iterable[str]) -> list[str]:
+    """The commits of those refs that exist."""
+    names = "".join(f"{ref}\n" for ref in refs)
+    return repo.git.run("rev-list", "--no-walk", "--ignore-missing", "--stdin", stdin=names).split()
+
+
+def used_elsewhere(repo: Repository, branch: str) -> str | None:
+    """The other worktree that has a branch checked out, or is rebasing it."""
+    if not (repo.common_dir / "worktrees").exists():
+        return None
+    for record in repo.git.run("worktree", "list", "--porcelain", "-z").split("\0\0"):
+        first, *fields = record.split("\0")
+        folder = first.removeprefix("worktree ")
+        if f"branch {branch}" in fields and not _is_here(repo, folder):
+            return folder
+    for pattern in ("rebase-*/head-name", "worktrees/*/rebase-*/head-name"):
+        for marker in repo.common_dir.glob(pattern):
+            if marker.read_text(encoding="utf-8", errors="replace").strip() == branch:
+                return "a worktree that is rebasing it"
+    return None
+
+
+def check_free(repo: Repository, branch: str | None) -> None:
+    if branch and (folder := used_elsewhere(repo, branch)):
+        raise Refused(
+            f"the branch {branch_name(branch)} is checked out in {folder}",
+            hint="Switch that worktree to another branch, and try again.",
+        )
+
+
+def set_ref(repo: Repository, ref: str, old: str | None, new: str | None, reason: str) -> None:
+    """Move, create or delete a ref, unless someone else has moved it since."""
+    if old != new:
+        change = (ref, new, old or "") if new else ("-d", ref, old or "")
+        repo.git.run("update-ref", "-m", f"stacktool {reason}", *change)
+
+
+def set_head(repo: Repository, old: Position, new: Position) -> None:
+    """Point `HEAD` at a branch or a commit, and leave the index and the files alone."""
+    if old.branch == new.branch and (new.branch or old.commit == new.commit):
+        return
+    # `git switch -` finds the previous branch by these words in the reflog.
+    reason = f"checkout: moving from {old.name} to {new.name}"
+    if new.branch:
+        repo.git.run("symbolic-ref", "-m", reason, "HEAD", new.branch)
+    else:
+        repo.git.run("update-ref", "-m", reason, "--no-deref", "HEAD", new.commit)
+
+
+def keep(repo: Repository, name: str, commits: Iterable[str], trees: Iterable[str] = ()) -> None:
+    """Hold these objects, and no longer those that it held before, against `git gc`."""
+    objects, ref, wanted = repo.objects, f"refs/stacktool/{name}", set(commits)
+    # A parent that has gone would make the whole repository corrupt.
+    parents = [*sorted(wanted - objects.missing(wanted)), *map(objects.scratch, sorted(set(trees)))]
+    if parents:
+        repo.git.run("update-ref", ref, objects.scratch(objects.tree(parents[0]), *parents))
+    else:
+        repo.git.run("update-ref", "-d", ref)
+
+
+def _is_here(repo: Repository, folder: str) -> bool:
+    # For a submodule, git names its directory in place of its working tree.
+    return (repo.root / folder).resolve() in (repo.root, repo.git_dir.resolve())

@@ -1,0 +1,112 @@
+"""The plan of a local rewrite: a commit to build on, and what to build there.
+
+A plan holds ids and text and nothing else, so that it can wait in a file while the user resolves
+a conflict.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from stacktool.errors import Refused
+from stacktool.stack.commits import Commit
+from stacktool.stack.descriptions import Text
+from stacktool.stack.records import is_generated
+
+Action = Literal[
+    "unchanged",
+    "rebased",
+    "amended",
+    "reworded",
+    "pulled",
+    "added",
+    "unlinked",
+    "restored",
+    "landed",
+    "dropped",
+    "emptied",
+    "conflict",
+    "waiting",
+]
+
+Patch = tuple[str, str]
+"""Two trees. The patch is the diff from the first to the second."""
+
+
+@dataclass(frozen=True, slots=True)
+class Position:
+    branch: str | None
+    """Its full name, or None for a detached `HEAD`."""
+    commit: str
+
+    @property
+    def name(self) -> str:
+        return branch_name(self.branch) or self.commit
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """One commit of the result, or one that is left out of it."""
+
+    source: str
+    """The commit that gives the author, and that is used as it is if nothing differs."""
+    patches: tuple[Patch, ...]
+    """Applied in turn to the commit below. Without any, the commit is left out."""
+    action: Action = "rebased"
+    number: int | None = None
+    message: str | None = None
+    """In place of the source's, and in its encoding unless `is_utf8`."""
+    is_utf8: bool = False
+    is_local: bool = True
+    """Whether the source is a commit of the stack that is being rewritten."""
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    command: str
+    start: Position
+    onto: str
+    steps: tuple[Step, ...]
+    """Bottom first."""
+    branch: str | None
+    """The branch that gets the result, and that `HEAD` ends on."""
+    replaces: str | None
+    """That branch's tip, if it exists."""
+    staged: str | None = None
+    """The tree of `start` with the staged edits that the steps take in."""
+    trunk: str | None = None
+    repository: str = ""
+    """The key in this clone's memory under which `texts` belong."""
+    texts: dict[int, Text] = field(default_factory=dict)
+    """What counts as each pull request's last pulled message once the rewrite is done."""
+    notes: tuple[str, ...] = ()
+    then_submit: bool = False
+
+
+def in_place(command: str, start: Position, onto: str, steps: Sequence[Step]) -> Plan:
+    """A rewrite of the branch that is checked out."""
+    return Plan(command, start, onto, tuple(steps), start.branch, start.commit)
+
+
+def branch_name(ref: str | None) -> str | None:
+    return ref and ref.removeprefix("refs/heads/")
+
+
+def check_straight(commits: Sequence[Commit], upstream: str) -> None:
+    """Only the author's own commits, in one line, can be rebuilt one by one."""
+    for commit in reversed(commits):
+        if is_generated(commit.message):
+            raise Refused(
+                f"{commit.label} is a generated commit from a pull request's branch",
+                hint="Run `stacktool checkout PR` to get the stack as the author's own commits.",
+            )
+        if len(commit.parents) > 1:
+            raise Refused(
+                f"{commit.label} is a merge commit, and a stack must be a straight line",
+                hint=f"Run `git rebase {upstream}`, and try again.",
+            )
+        if not commit.parents:
+            raise Refused(
+                f"{commit.label} shares no history with {upstream}",
+                hint="If that is the wrong trunk, run `git config stacktool.trunk BRANCH`.",
+            )

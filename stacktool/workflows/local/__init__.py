@@ -1,0 +1,1 @@
+"""The commands that rewrite local commits. Each makes a plan, and `engine` carries it out."""

@@ -1,0 +1,209 @@
+"""Carries out a plan: build the commits in memory, then move the files and the branch, once.
+
+Only a conflict brings the worktree in earlier. The uncommitted work is then set aside, and comes
+back when the user continues or aborts.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+from stacktool.errors import NotYet, Refused, StacktoolError, UsageError
+from stacktool.git import heads
+from stacktool.git.objects import Conflict
+from stacktool.git.repository import Repository
+from stacktool.git.worktree import Snapshot, Worktree
+from stacktool.progress import Progress
+from stacktool.stack.rewrites import Plan, Position, branch_name
+from stacktool.workflows.local.building import Build, advance, draft_of, rows
+from stacktool.workflows.local.files import Damaged
+from stacktool.workflows.local.journal import Entry, read_journal, write_journal
+from stacktool.workflows.local.pending import (
+    Pending,
+    Stop,
+    check_not_pending,
+    next_step,
+    write_pending,
+)
+from stacktool.workflows.local.result import RewriteResult
+from stacktool.workflows.memory import Memory
+
+
+@dataclass(frozen=True, slots=True)
+class Engine:
+    repo: Repository
+    memory: Memory
+    progress: Progress
+    dry_run: bool
+
+    @property
+    def worktree(self) -> Worktree:
+        return Worktree(self.repo)
+
+    def start(self) -> Position:
+        """Where `HEAD` stands, if it may be rewritten now."""
+        if not self.repo.has_working_tree:
+            raise UsageError("this command needs a working tree", hint="Change to your clone.")
+        check_not_pending(self.repo)
+        if name := self.worktree.operation():
+            raise Refused(
+                f"`git {name}` is in progress",
+                hint=f"Finish it, or run `git {name} --abort`, and try again.",
+            )
+        return heads.position(self.repo)
+
+    def run(self, plan: Plan) -> RewriteResult:
+        return self.carry_on(plan, Build(plan.onto, self.repo.objects.tree(plan.onto)), None)
+
+    def carry_on(self, plan: Plan, build: Build, pending: Pending | None) -> RewriteResult:
+        heads.check_free(self.repo, plan.branch)
+        build = advance(self.repo.objects, plan, build, self.progress, dry_run=self.dry_run)
+        result = self._describe(plan, build)
+        if not build.conflicts:
+            return self._finish(plan, build, pending, result)
+        if self.dry_run:
+            return result
+        self._stop(plan, build, pending)
+        title = result.changes[len(build.done)].title
+        error = NotYet(
+            f'"{title}" conflicts', details=build.conflicts, hint=next_step(plan.command)
+        )
+        error.result = result
+        raise error
+
+    def folded_tree(self, plan: Plan) -> str:
+        """The tree that the rest of the uncommitted work was done on."""
+        return plan.staged or self.repo.objects.tree(plan.start.commit)
+
+    def move(
+        self, here: Position, there: Position, tip: str | None, trees: tuple[str, str], reason: str
+    ) -> None:
+        """Take the files from one tree to the other, and then the branch from `tip`, and `HEAD`."""
+        self.progress.step("Updating files")
+        self.worktree.carry(*trees, dry_run=self.dry_run)
+        if self.dry_run:
+            return
+        try:
+            self._point(here, there, tip, reason)
+        except StacktoolError:
+            self.worktree.carry(trees[1], trees[0])
+            raise
+
+    def _point(self, here: Position, there: Position, tip: str | None, reason: str) -> None:
+        if there.branch:
+            heads.set_ref(self.repo, there.branch, tip, there.commit, reason)
+        heads.set_head(self.repo, here, there)
+
+    def _describe(self, plan: Plan, build: Build) -> RewriteResult:
+        changes = rows(self.repo.objects, plan, build)
+        is_real = not self.dry_run or build.tip in (plan.onto, *(row.after for row in changes))
+        emptied = (
+            f"#{row.number} has nothing left to change. If it is open, "
+            f"`stacktool abandon {row.number}` closes it."
+            for row in changes
+            if row.action == "emptied" and row.number and row.before
+        )
+        return RewriteResult(
+            branch=branch_name(plan.branch),
+            before=plan.start.commit,
+            after=build.tip if is_real and not build.conflicts else None,
+            trunk=plan.trunk,
+            changes=changes,
+            conflicts=build.conflicts,
+            notes=()
+            if build.conflicts
+            else (*plan.notes, *emptied, *self._left_behind(plan, build)),
+        )
+
+    def _left_behind(self, plan: Plan, build: Build) -> list[str]:
+        old = {row.before for row in build.done if row.before != row.after} - {None}
+        tips = self.repo.branches() if old else {}
+        names = [branch_name(ref) or "" for ref in tips if tips[ref] in old and ref != plan.branch]
+        return [f"These branches stay on the old commits: {', '.join(names)}."] if names else []
+
+    def _finish(
+        self, plan: Plan, build: Build, pending: Pending | None, result: RewriteResult
+    ) -> RewriteResult:
+        end, entries = Position(plan.branch, build.tip), self._journal()
+        if not pending:
+            trees = self.folded_tree(plan), build.tree
+            self.move(plan.start, end, plan.replaces, trees, plan.command)
+        elif not self.dry_run:
+            result = replace(result, notes=(*result.notes, *self._come_back(pending, build, end)))
+        if self.dry_run:
+            return result
+        seen = self.memory.seen
+        texts = {n: (seen.pull(n).text, t) for n, t in plan.texts.items() if seen.pull(n).text != t}
+        if end != plan.start:
+            entry = Entry(
+                command=plan.command,
+                worktree=heads.worktree_name(self.repo),
+                before=plan.start,
+                after=end,
+                replaced=plan.replaces,
+                staged=plan.staged and self.repo.objects.scratch(plan.staged),
+                changes=build.done,
+                repository=plan.repository,
+                texts=texts,
+            )
+            write_journal(self.repo, [*entries, entry])
+        if texts:
+            for number, (_, text) in texts.items():
+                seen.pull(number).text = text
+            self.memory.save()
+        return result
+
+    def _journal(self) -> list[Entry]:
+        try:
+            return read_journal(self.repo)
+        except Damaged:
+            self.progress.notice("The undo log is damaged, and starts anew.")
+            return []
+
+    def _come_back(self, pending: Pending, build: Build, end: Position) -> list[str]:
+        """End a rewrite that had stopped, and put the uncommitted work on top of it."""
+        plan, worktree = pending.plan, self.worktree
+        base = self.folded_tree(plan)
+        work = worktree.rebased(pending.work, base, build.tree)
+        with self._changing_files(pending, pending) as here:
+            worktree.replace(
+                work if isinstance(work, Snapshot) else Snapshot(build.tree, build.tree)
+            )
+            self._point(here, end, plan.replaces, plan.command)
+        notes = []
+        if isinstance(work, Conflict):
+            worktree.stash(pending.work, base, f"before stacktool {plan.command}")
+            notes = ["Your uncommitted edits conflict with the result. `git stash pop` has them."]
+        write_pending(self.repo, None)
+        return notes
+
+    def _stop(self, plan: Plan, build: Build, earlier: Pending | None) -> None:
+        objects, worktree = self.repo.objects, self.worktree
+        step = plan.steps[len(build.done)]
+        (base, theirs), title = step.patches[build.applied], draft_of(objects, step).title
+        stop = Stop(
+            head=objects.scratch(build.tree, build.tip, message=title)
+            if build.applied
+            else build.tip,
+            patch=objects.scratch(theirs, objects.scratch(base), message=title),
+        )
+        pending = Pending(plan, build, earlier.work if earlier else worktree.snapshot(), stop)
+        with self._changing_files(pending, earlier) as here:
+            worktree.replace(Snapshot(build.tree, build.tree))
+            heads.set_head(self.repo, here, Position(None, stop.head))
+            worktree.start_conflict(objects.commit(stop.patch))
+        write_pending(self.repo, pending)
+
+    @contextmanager
+    def _changing_files(self, pending: Pending, earlier: Pending | None) -> Iterator[Position]:
+        """If a step fails, go back. If the process is killed, `--abort` can."""
+        here = heads.position(self.repo)
+        found = self.worktree.snapshot() if earlier else pending.work
+        write_pending(self.repo, replace(pending, stop=None))
+        try:
+            yield here
+        except StacktoolError:
+            self.worktree.replace(found)
+            heads.set_head(self.repo, heads.position(self.repo), here)
+            write_pending(self.repo, earlier)
+            raise

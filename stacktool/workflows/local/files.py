@@ -1,0 +1,51 @@
+"""State files that hold a version, and are replaced in one step.
+
+The standard library writes them, because messages and paths can hold bytes that are not UTF-8,
+which msgspec will not encode. msgspec still checks what is read.
+"""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+import msgspec
+
+from stacktool.errors import Refused
+
+if TYPE_CHECKING:
+    from _typeshed import DataclassInstance
+
+VERSION = 1
+
+State = TypeVar("State")
+
+
+class Damaged(Refused):
+    """The file is not one that stacktool wrote."""
+
+
+def load(path: Path, kind: type[State]) -> State | None:
+    try:
+        document = json.loads(path.read_bytes())
+        if document["version"] > VERSION:
+            raise Refused(
+                f"a newer release of stacktool wrote {path}",
+                hint="Upgrade stacktool, or delete that file.",
+            )
+        return msgspec.convert(document, kind)
+    except FileNotFoundError:
+        return None
+    except (ValueError, TypeError, KeyError, msgspec.ValidationError) as error:
+        raise Damaged(
+            f"{path} is damaged",
+            details=[str(error)],
+            hint="Delete it. Your branches are as they were, and `git reflog` has their past.",
+        ) from None
+
+
+def save(path: Path, state: "DataclassInstance") -> None:
+    path.parent.mkdir(exist_ok=True)
+    draft = path.with_suffix(".tmp")
+    draft.write_text(json.dumps({"version": VERSION, **asdict(state)}, indent=1), encoding="ascii")
+    draft.replace(path)

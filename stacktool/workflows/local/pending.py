@@ -1,0 +1,72 @@
+"""A rewrite that waits for the user to resolve a conflict.
+
+It belongs to one worktree. Meanwhile `HEAD` is detached, and the branch stays where it was, so
+even losing this file loses no commit.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from stacktool.errors import Refused
+from stacktool.git import heads
+from stacktool.git.repository import Repository
+from stacktool.git.worktree import Snapshot
+from stacktool.stack.rewrites import Plan
+from stacktool.workflows.local import files
+from stacktool.workflows.local.building import Build
+
+
+@dataclass(frozen=True, slots=True)
+class Stop:
+    head: str
+    """The commit that the user resolves the conflict on."""
+    patch: str
+    """The throwaway commit that git applied there, and names in its markers."""
+
+
+@dataclass(frozen=True, slots=True)
+class Pending:
+    plan: Plan
+    build: Build
+    work: Snapshot
+    """What was uncommitted when the command began."""
+    stop: Stop | None
+    """None while stacktool itself changes the files, and so after it was killed doing that."""
+
+
+def read_pending(repo: Repository) -> Pending | None:
+    return files.load(_path(repo), Pending)
+
+
+def pending_command(repo: Repository) -> str | None:
+    pending = read_pending(repo)
+    return pending.plan.command if pending else None
+
+
+def check_not_pending(repo: Repository) -> None:
+    if command := pending_command(repo):
+        raise Refused(f"`stacktool {command}` has stopped at a conflict", hint=next_step(command))
+
+
+def next_step(command: str) -> str:
+    return (
+        f"Resolve the conflicts, `git add` the files, and run `stacktool {command} --continue`. "
+        f"`stacktool {command} --abort` puts everything back."
+    )
+
+
+def write_pending(repo: Repository, pending: Pending | None) -> None:
+    name = f"pending/{heads.worktree_name(repo)}"
+    if not pending:
+        _path(repo).unlink(missing_ok=True)
+        heads.keep(repo, name, ())
+        return
+    plan, work = pending.plan, pending.work
+    commits = [plan.start.commit, pending.build.tip, *(step.source for step in plan.steps)]
+    trees = [tree for step in plan.steps for patch in step.patches for tree in patch]
+    heads.keep(repo, name, commits, [*trees, work.index, work.files, *filter(None, [plan.staged])])
+    files.save(_path(repo), pending)
+
+
+def _path(repo: Repository) -> Path:
+    return repo.git_dir / "stacktool" / "pending.json"

@@ -1,0 +1,103 @@
+"""`--continue` and `--abort`, which are the same for every command."""
+
+from dataclasses import replace
+
+from stacktool.errors import NotYet, Refused
+from stacktool.git import heads
+from stacktool.git.worktree import Snapshot
+from stacktool.stack.commits import short
+from stacktool.stack.rewrites import Position, branch_name
+from stacktool.workflows.local.engine import Engine
+from stacktool.workflows.local.pending import Pending, next_step, read_pending, write_pending
+from stacktool.workflows.local.result import RewriteResult
+from stacktool.workflows.memory import Memory
+
+
+def stopped(engine: Engine, command: str) -> Pending:
+    pending = read_pending(engine.repo)
+    if not pending:
+        raise Refused(
+            f"no `stacktool {command}` has stopped at a conflict here",
+            hint="To take back one that has finished, run `stacktool undo`.",
+        )
+    if (other := pending.plan.command) != command:
+        raise Refused(f"it is `stacktool {other}` that has stopped", hint=next_step(other))
+    return pending
+
+
+def resume(engine: Engine, pending: Pending) -> RewriteResult:
+    plan, build = pending.plan, pending.build
+    tree = _resolution(engine, pending)
+    if plan.branch and engine.repo.resolve(plan.branch) != plan.replaces:
+        raise Refused(
+            f"the branch {branch_name(plan.branch)} has moved since the conflict",
+            hint=f"Run `stacktool {plan.command} --abort`, and start again.",
+        )
+    if not engine.dry_run:
+        engine.worktree.end_conflict(resolved=True)
+    engine = replace(engine, memory=Memory(engine.repo.state_dir, plan.repository))
+    resolved = replace(build, tree=tree, applied=build.applied + 1, conflicts=())
+    return engine.carry_on(plan, resolved, pending)
+
+
+def _resolution(engine: Engine, pending: Pending) -> str:
+    repo, worktree, stop = engine.repo, engine.worktree, pending.stop
+    command, here = pending.plan.command, heads.position(repo)
+    # Out of habit, some people commit the resolution.
+    if not stop or here.branch or not repo.history.is_ancestor(stop.head, here.commit):
+        raise Refused(
+            "HEAD has left the conflict" if stop else f"`stacktool {command}` was interrupted",
+            hint=f"Run `stacktool {command} --abort`, and start again.",
+        )
+    if paths := worktree.unmerged():
+        raise NotYet("some conflicts are not resolved", details=paths, hint=next_step(command))
+    if paths := worktree.unstaged():
+        raise NotYet(
+            "some edits are not staged",
+            details=paths,
+            hint=f"`git add` them or `git restore` them, and run `stacktool {command} --continue`.",
+        )
+    tree = worktree.staged_tree()
+    if paths := [p for p in pending.build.conflicts if worktree.has_markers(tree, p, stop.patch)]:
+        raise NotYet("conflict markers are staged", details=paths, hint=next_step(command))
+    return tree
+
+
+def abort(engine: Engine, pending: Pending) -> RewriteResult:
+    repo, plan, here = engine.repo, pending.plan, heads.position(engine.repo)
+    start, notes = plan.start, []
+    has_left = bool(pending.stop and here.branch) or here.branch not in (None, start.branch)
+    if has_left:
+        start = here
+    elif start.branch and (
+        repo.resolve(start.branch) != start.commit or heads.used_elsewhere(repo, start.branch)
+    ):
+        notes.append(f"{start.name} has moved or is in use elsewhere, so HEAD stays detached.")
+        start = Position(None, start.commit)
+    if not engine.dry_run:
+        notes += _set_aside(engine, pending) if has_left else _restore(engine, pending)
+        heads.set_head(repo, here, start)
+        write_pending(repo, None)
+    return RewriteResult(branch_name(start.branch), here.commit, start.commit, notes=tuple(notes))
+
+
+def _restore(engine: Engine, pending: Pending) -> list[str]:
+    worktree, notes = engine.worktree, []
+    # After a kill nothing marks the worktree as ours, so the user may have worked on in it.
+    if not pending.stop and not worktree.unmerged():
+        found = worktree.snapshot().files
+        if found not in (pending.work.files, pending.build.tree):
+            commit = engine.repo.objects.scratch(found)
+            notes.append(f"The files as they were just now are in the commit {short(commit)}.")
+    worktree.replace(pending.work)
+    worktree.end_conflict(resolved=False)
+    return notes
+
+
+def _set_aside(engine: Engine, pending: Pending) -> list[str]:
+    """The user has gone on to other work, which must not be overwritten."""
+    tree = engine.repo.objects.tree(pending.plan.start.commit)
+    if pending.work == Snapshot(tree, tree):
+        return []
+    engine.worktree.stash(pending.work, tree, f"before stacktool {pending.plan.command}")
+    return ["HEAD had left the conflict. `git stash pop` has the edits that you had not committed."]
