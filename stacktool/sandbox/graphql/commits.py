@@ -1,5 +1,8 @@
 """Git objects, and the checks on commits."""
 
+from collections import Counter
+from collections.abc import Iterable
+
 from stacktool.sandbox.git import objects, trees
 from stacktool.sandbox.graphql.views import Object, ObjectAt, View
 from stacktool.sandbox.model import checks, protection, records
@@ -144,6 +147,15 @@ class Status(View[Object]):
         return next((status for status in self.it["contexts"] if status.context == name), None)
 
 
+class StatusCheckRollupContextConnection(View[Object]):
+    def check_run_counts_by_state(self) -> list[Object]:
+        runs = (it for it in self.it["all"] if isinstance(it, checks.Check))
+        return _counts(run.conclusion or run.status for run in runs)
+
+    def status_context_counts_by_state(self) -> list[Object]:
+        return _counts(it.state for it in self.it["all"] if isinstance(it, checks.Status))
+
+
 class StatusContext(View[checks.Status]):
     def is_required(self, pull_request_id: str = "", pull_request_number: int = 0) -> bool:
         return _is_required(self.it.repo, self.it.context, pull_request_id, pull_request_number)
@@ -187,6 +199,10 @@ class CheckSuite(View[checks.CheckSuite]):
             "created_at": suite.created_at,
             "workflow": {"name": suite.workflow, "database_id": suite.workflow_id},
         }
+
+
+def _counts(states: Iterable[str]) -> list[Object]:
+    return [{"state": state, "count": count} for state, count in sorted(Counter(states).items())]
 
 
 def _is_required(repo: RepositoryState, name: str, node_id: str, number: int) -> bool:

@@ -40,6 +40,7 @@ def page(
     return {
         "edges": edges,
         "nodes": items[start:end],
+        "all": items,
         "total_count": len(items),
         "page_info": {
             "has_next_page": end < len(items),

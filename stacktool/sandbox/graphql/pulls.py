@@ -151,6 +151,13 @@ class PullRequest(Issue):
             for thread in self.it.threads
         ]
 
+    def user_content_edits(self) -> list[Object]:
+        """Newest first. Despite its name, `diff` is the whole text."""
+        return [
+            {"id": f"UCE_{self.it.id}_{index}", "editor": who, "edited_at": when, "diff": text}
+            for index, (who, when, text) in enumerate(self.it.versions)
+        ][::-1]
+
     def timeline_items(self, **filters: Any) -> list[records.Record | Object]:
         return timeline(self.it, **filters)
 

@@ -47,6 +47,8 @@ def edit(issue: Issue, who: str, title: str | None, body: str | None) -> None:
     if body is not None and body != issue.body:
         changes["body"] = {"from": issue.body}
         issue.touch()
+        issue.versions = issue.versions or [(issue.author, issue.created_at, issue.body)]
+        issue.versions.append((who, issue.updated_at, body))
         issue.body, issue.editor, issue.last_edited_at = body, who, issue.updated_at
     if changes:
         issue.announce("edited", who, changes=changes)

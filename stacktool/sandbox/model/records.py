@@ -123,6 +123,8 @@ class Issue(Record):
     closed_at: float | None = field(default=None, repr=False)
     editor: str | None = field(default=None, repr=False)
     last_edited_at: float | None = field(default=None, repr=False)
+    versions: list[tuple[str, float, str]] = field(default_factory=list, repr=False)
+    """The author, time and text of each version of a body that has been edited."""
     labels: list[str] = field(default_factory=list)
     comments: list[Comment] = field(default_factory=list, repr=False)
     events: list[Event] = field(default_factory=list, repr=False)
