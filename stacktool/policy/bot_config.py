@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 import msgspec
 
 from stacktool.errors import UsageError
+from stacktool.policy.chores_config import ChoresPolicy
 from stacktool.policy.tables import BadValue
 from stacktool.stack.durations import parse_duration
 
@@ -14,7 +15,7 @@ Parallel = Annotated[int, msgspec.Meta(ge=1, le=16, description="a whole number 
 Label = Annotated[str, msgspec.Meta(pattern=r"\A[^,]+\Z", description="a label without a comma")]
 
 
-class BotPolicy(msgspec.Struct, frozen=True, kw_only=True):
+class BotPolicy(ChoresPolicy, frozen=True, kw_only=True):
     name: str = "stacktool"
     queue: Literal["direct", "batch"] = "direct"
     parallel: Parallel = 1
@@ -22,6 +23,7 @@ class BotPolicy(msgspec.Struct, frozen=True, kw_only=True):
     freeze_label: Label | None = None
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if not re.fullmatch(r"[A-Za-z0-9][\w-]{0,38}", self.name, re.ASCII):
             raise BadValue(
                 '`name` must be like a login, without the @, such as "mergebot".', "name"

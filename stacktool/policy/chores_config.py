@@ -51,8 +51,8 @@ class ChoresPolicy(msgspec.Struct, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         for title, link in self.links.items():
             if unknown := re.search(r"\{(?!number\}|sha\})[^}]*\}?", link):
-                problem = f"a link can hold `{{number}}` and `{{sha}}`, but not `{unknown[0]}`."
-                raise BadValue(problem, "links", title)
+                advice = f"a link can hold `{{number}}` and `{{sha}}`, but not `{unknown[0]}`."
+                raise BadValue(advice, "links", title)
         for label in self.labels:
             _check_label(label, "labels", label)
         for label, patterns in self.title_labels.items():

@@ -40,6 +40,8 @@ class Check:
     summary: str = ""
     run_id: int | None = None
     workflow_run_id: int | None = None
+    cancelled: bool = False
+    """It counts as failed, but says nothing about the code."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,6 +83,7 @@ class PullRequest:
 class RequiredCheck:
     name: str
     app_id: int | None = None
+    is_glob: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -24,6 +24,7 @@ from stacktool.stack.pulls import PullRequest
 from stacktool.workflows.context import Context
 from stacktool.workflows.landed import find_landed
 from stacktool.workflows.remote_stack import RemoteStack, read_remote_stack
+from stacktool.workflows.triaging import trunk_excuses
 
 
 def read_policy(context: Context, trunk_tip: str) -> Policy:
@@ -52,7 +53,9 @@ def judge(
             f"--admin is for admins, and {stack.view.viewer} is not one of {project.name}",
             hint="Leave it out, or ask an admin to land this.",
         )
-    return gate(read_snapshot(context, stack, changes), options)
+    snapshot = read_snapshot(context, stack, changes)
+    excuses = trunk_excuses(context, stack, changes, snapshot.policy)
+    return gate(snapshot, replace(options, excuses={**excuses, **options.excuses}))
 
 
 def read_snapshot(context: Context, stack: RemoteStack, changes: Sequence[Change]) -> Snapshot:

@@ -45,6 +45,7 @@ class CheckRun(Node, tag_field="__typename", tag=True):
             summary=self.title or "",
             run_id=self.database_id,
             workflow_run_id=run.database_id if run else None,
+            cancelled=self.conclusion in ("CANCELLED", "STALE"),
         )
 
 

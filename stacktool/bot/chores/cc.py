@@ -1,0 +1,48 @@
+"""One `cc` line at the end of a description, which pings those who subscribe to its labels.
+
+Names are only ever added. Nothing tells one that a person typed from one that a label brought.
+"""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+
+from stacktool.policy.globs import names
+from stacktool.stack.descriptions import CC_LINE, MOST_BODY
+
+_FENCE = re.compile(r" {0,3}(```|~~~)")
+
+
+def subscribers(labels: Sequence[str], table: Mapping[str, Sequence[str]]) -> list[str]:
+    return [
+        f"@{name.removeprefix('@')}"
+        for pattern, people in table.items()
+        if any(names(pattern.casefold(), label.casefold()) for label in labels)
+        for name in people
+    ]
+
+
+def with_cc(body: str, wanted: Iterable[str]) -> str:
+    lines = body.rstrip().split("\n")
+    found = _cc_lines(lines)
+    present = [name for index in found for name in re.findall(r"@[^\s,]+", lines[index])]
+    everyone: dict[str, str] = {}
+    for name in (*present, *wanted):
+        everyone.setdefault(name.casefold(), name)
+    if not everyone or (found == [len(lines) - 1] and len(everyone) == len(present)):
+        return body
+    for index in reversed(found):
+        is_paragraph = index > 0 and not "".join(lines[index - 1 : index + 2 : 2]).strip()
+        del lines[index - is_paragraph : index + 1]
+    parts = "\n".join(lines).strip("\n"), " ".join(["cc", *everyone.values()])
+    rewritten = "\n\n".join(filter(None, parts))
+    return rewritten if len(rewritten) <= MOST_BODY else body
+
+
+def _cc_lines(lines: Sequence[str]) -> list[int]:
+    """Quoted ones do not count, but the last line does, or an unclosed fence would hide ours."""
+    found, fenced = [], False
+    for index, line in enumerate(lines):
+        fenced ^= bool(_FENCE.match(line))
+        if CC_LINE.fullmatch(line) and (not fenced or index == len(lines) - 1):
+            found.append(index)
+    return found

@@ -1,0 +1,84 @@
+"""Coverage totals, and how they are kept and compared.
+
+They live in the text of a commit status, which needs no storage and no more than a CI job's token.
+"""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from stacktool.policy.checks import newest
+from stacktool.stack.pulls import Check
+
+STATUS_NAME = "stacktool/coverage"
+
+_COUNTS = ("files", "branches", "hits", "misses", "partials")
+_DESCRIPTION = re.compile(
+    r"[0-9.]+% \(" + ", ".join(f"{n} ([0-9]{{1,12}})" for n in _COUNTS) + r"\)"
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Totals:
+    files: int
+    branches: int
+    hits: int
+    misses: int
+    partials: int
+    """Lines that ran, but not through all of their branches."""
+
+    @property
+    def lines(self) -> int:
+        return self.hits + self.misses + self.partials
+
+    @property
+    def hundredths(self) -> int:
+        """Of a percent, rounded down, so that only full coverage shows as 100%."""
+        return 10_000 * self.hits // self.lines
+
+    @property
+    def percent(self) -> str:
+        return f"{self.hundredths / 100:.2f}%"
+
+    @property
+    def description(self) -> str:
+        return f"{self.percent} ({', '.join(f'{n} {getattr(self, n)}' for n in _COUNTS)})"
+
+
+def is_coverage(check: Check) -> bool:
+    return check.kind == "status" and check.name == STATUS_NAME
+
+
+def recorded_totals(checks: Iterable[Check]) -> Totals | None:
+    for status in newest(filter(is_coverage, checks)):
+        if counts := _DESCRIPTION.fullmatch(status.summary):
+            totals = Totals(*map(int, counts.groups()))
+            return totals if totals.lines else None
+    return None
+
+
+def comparison(ours: Totals, base: Totals | None, base_name: str) -> list[str]:
+    """The report's section, as lines of Markdown."""
+    rows = {name.title(): getattr(ours, name) for name in ("files", "lines", *_COUNTS[1:])}
+    if base is None:
+        return [
+            f"#### Coverage: {ours.percent}",
+            f"No coverage is recorded for {base_name}, so there is nothing to compare with.",
+            "",
+            "| | This change |",
+            "|---|--:|",
+            *(f"| {name} | {count:,} |" for name, count in rows.items()),
+        ]
+    step = ours.hundredths - base.hundredths
+    change = f"{step / 100:+.2f}%" if step else ""
+    lines = [
+        f"#### Coverage: {ours.percent} ({change or 'unchanged'})",
+        f"| | {base_name} | This change | Difference |",
+        "|---|--:|--:|--:|",
+        f"| Coverage | {base.percent} | {ours.percent} | {change} |",
+    ]
+    for name, count in rows.items():
+        before = getattr(base, name.lower())
+        difference = f"{count - before:+,}" if count != before else ""
+        lines.append(f"| {name} | {before:,} | {count:,} | {difference} |")
+    return lines

@@ -1,0 +1,75 @@
+"""Labels from a change's own patch and title. They are added, and never taken off."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache, partial
+
+from stacktool.forge.chores_protocol import Timeline
+from stacktool.policy.chores_config import ChoresPolicy
+
+
+@dataclass(frozen=True, slots=True)
+class Subject:
+    paths: Sequence[str]
+    title: str = ""
+    head: str = ""
+    trunk: str = ""
+
+
+Test = Callable[[Subject], bool]
+Rule = tuple[str, Test]
+
+
+def configured_rules(policy: ChoresPolicy) -> list[Rule]:
+    return [
+        *((label, partial(_touches, globs)) for label, globs in policy.labels.items()),
+        *((label, partial(_is_titled, words)) for label, words in policy.title_labels.items()),
+    ]
+
+
+def labels_to_add(
+    rules: Iterable[Rule], subject: Subject, present: Iterable[str], timeline: Timeline
+) -> list[str]:
+    removed = (event.subject for event in timeline.events if event.kind == "unlabel")
+    settled = {label.casefold() for label in (*present, *removed)}
+    added = []
+    for label, test in rules:
+        if label.casefold() not in settled and test(subject):
+            settled.add(label.casefold())
+            added.append(label)
+    return added
+
+
+@lru_cache(maxsize=4096)
+def path_glob(pattern: str) -> Callable[[str], bool]:
+    """A glob as actions/labeler reads it. Raises `ValueError` for one that expands too far."""
+    from wcmatch import glob
+
+    if pattern.startswith("!") and not pattern.startswith("!("):
+        positive = path_glob(pattern[1:])
+        return lambda path: not positive(path)
+    flags = glob.GLOBSTAR | glob.BRACE | glob.EXTGLOB | glob.DOTGLOB | glob.FORCEUNIX
+    try:
+        return glob.compile(pattern, flags=flags).match
+    except Exception as error:  # The library does not export the class of its own error.
+        raise ValueError(f"`{pattern}` cannot be used as a glob: {error}") from None
+
+
+def _touches(globs: Sequence[str], subject: Subject) -> bool:
+    """Here `!` takes paths away from the other globs, and a folder stands for all in it."""
+
+    def matches(path: str, pattern: str) -> bool:
+        return path_glob(re.sub(r"/$", "/**", pattern).removeprefix("/"))(path)
+
+    wanted = [glob for glob in globs if not glob.startswith("!")]
+    unwanted = [glob[1:] for glob in globs if glob.startswith("!")]
+    return any(
+        any(matches(path, glob) for glob in wanted)
+        and not any(matches(path, glob) for glob in unwanted)
+        for path in subject.paths
+    )
+
+
+def _is_titled(patterns: Sequence[str], subject: Subject) -> bool:
+    return any(re.search(pattern, subject.title, re.IGNORECASE) for pattern in patterns)

@@ -1,0 +1,120 @@
+"""What the chores remember, so that a tick in which nothing happened costs next to nothing.
+
+It only says where to look. What to write is decided from the forge, so losing it costs one more
+look at each recent pull request.
+"""
+
+import random
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+import msgspec
+
+from stacktool.bot.chores.stale import DAY
+from stacktool.bot.state import Moment, Number, Sha
+from stacktool.forge.chores_protocol import Pulse, Survey
+from stacktool.stack.pulls import CheckState
+
+DORMANT = 7 * DAY
+"""A pull request that has rested this long when the chores start, or change, is left in peace."""
+WRITES_AN_HOUR = 300
+"""GitHub allows 500 creations, and the merge bot needs some."""
+
+# A check that ends does not update its pull request, so these are asked about by number. The rest
+# of each quota goes to the next kind, and together they fit two requests.
+_WATCHED: dict[CheckState | None, int] = {"pending": 100, "failed": 130, None: 150}
+_WATCHED_COMMITS = 40
+
+
+class Note(msgspec.Struct, kw_only=True, omit_defaults=True):
+    digest: str
+    updated: Moment
+    checks: CheckState | None = None
+    due: bool = False
+    wake: Moment | None = None
+    head: str | None = None
+    """At the last visit. None if there has been none."""
+    active: Moment | None = None
+    floor: Sha | None = None
+    """The trunk commit on whose checks the report rests."""
+    asked: tuple[str, ...] = ()
+    retried: tuple[str, ...] = ()
+
+
+class Ledger(msgspec.Struct, kw_only=True, omit_defaults=True):
+    since: Moment | None = None
+    settings: str = ""
+    notes: dict[Number, Note] = {}
+    floors: dict[Sha, str] = {}
+    hour: Moment = 0
+    writes: Annotated[int, msgspec.Meta(ge=0)] = 0
+    """Since `hour`."""
+
+    def watched(self) -> list[int]:
+        """Chosen by lot, so that each gets its turn and a quiet tick has nothing to record."""
+        chosen: set[int] = set()
+        for state, quota in _WATCHED.items():
+            pool = [n for n, note in self.notes.items() if state in (None, note.checks)]
+            pool = [number for number in pool if number not in chosen]
+            chosen.update(random.sample(pool, min(len(pool), quota - len(chosen))))
+        return sorted(chosen)
+
+    def watched_commits(self) -> list[str]:
+        floors = sorted({note.floor for note in self.notes.values() if note.floor})
+        return random.sample(floors, min(len(floors), _WATCHED_COMMITS))
+
+    def take_in(self, survey: Survey, now: float, stale_days: int | None) -> None:
+        is_reconfigured, self.settings = self.settings != survey.files, survey.files
+        for number, pulse in survey.pulses.items():
+            self._take_pulse(number, pulse, now)
+        self.since = max([self.since or 0, survey.newest]) or None
+        moved = {sha for sha, digest in survey.commits.items() if self.floors.get(sha) != digest}
+        for note in self.notes.values():
+            is_recent = now - note.updated < DORMANT
+            note.due |= note.floor in moved or (is_reconfigured and is_recent)
+            if stale_days and (is_reconfigured or note.head is None):
+                turns_stale = (note.active or note.updated) + stale_days * DAY
+                note.wake = min(note.wake or turns_stale, turns_stale)
+        floors = {note.floor for note in self.notes.values()}
+        known = {**self.floors, **survey.commits}
+        self.floors = {sha: digest for sha, digest in known.items() if sha in floors}
+
+    def due(self, now: float) -> list[int]:
+        """The most recently updated first: somebody is waiting for those."""
+        found = [n for n, note in self.notes.items() if note.due or (note.wake or now + 1) <= now]
+        return sorted(found, key=lambda number: -self.notes[number].updated)
+
+    def allowance(self, now: float) -> int:
+        return WRITES_AN_HOUR - (self.writes if self._is_this_hour(now) else 0)
+
+    def count_write(self, now: float) -> None:
+        if not self._is_this_hour(now):
+            self.hour, self.writes = int(now), 0
+        self.writes += 1
+
+    def _is_this_hour(self, now: float) -> bool:
+        return abs(now - self.hour) < 3600
+
+    def _take_pulse(self, number: int, pulse: Pulse, now: float) -> None:
+        note = self.notes.get(number)
+        if not pulse.is_open:
+            self.notes.pop(number, None)
+            return
+        if note is None:
+            is_dormant = self.since is None or pulse.updated <= self.since
+            note = self.notes[number] = Note(digest=pulse.digest, updated=pulse.updated)
+            note.due = not (is_dormant and now - pulse.updated >= DORMANT)
+        note.due |= note.digest != pulse.digest
+        note.digest, note.updated, note.checks = pulse.digest, pulse.updated, pulse.checks
+
+
+def load_ledger(saved: Mapping[str, Any]) -> Ledger:
+    try:
+        return msgspec.convert(saved, Ledger, str_keys=True)
+    except msgspec.ValidationError:
+        return Ledger()
+
+
+def save_ledger(ledger: Ledger) -> dict[str, Any]:
+    """As it will read back from JSON, so that an unchanged one compares equal."""
+    return msgspec.json.decode(msgspec.json.encode(ledger), type=dict[str, Any])

@@ -1,0 +1,26 @@
+"""Telling the bot's own comments and acts from those of people.
+
+Anybody can type a marker, and the token may be a person's, so a comment needs both the marker and
+the author.
+"""
+
+from stacktool.forge.chores_protocol import Event, Timeline
+
+_ANY_MARKER = "<!-- stacktool:"
+
+
+def marker(kind: str) -> str:
+    return f"{_ANY_MARKER}{kind} -->"
+
+
+def own_comments(timeline: Timeline, viewer: str, kind: str) -> list[Event]:
+    comments = (e for e in timeline.events if e.kind == "comment" and e.actor == viewer)
+    return [comment for comment in comments if comment.subject.startswith(marker(kind))]
+
+
+def is_by_person(event: Event, viewer: str) -> bool:
+    if event.actor.endswith("[bot]"):
+        return False
+    if event.actor != viewer or event.kind == "review":
+        return True
+    return event.kind == "comment" and not event.subject.startswith(_ANY_MARKER)

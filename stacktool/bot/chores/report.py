@@ -1,0 +1,140 @@
+"""The one comment that says how a change's checks stand, and whose fault each failure is.
+
+It holds no time and nothing else that moves by itself, so equal facts give an equal text.
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from urllib.parse import quote
+
+from stacktool.bot.chores.coverage import Totals, comparison, is_coverage, recorded_totals
+from stacktool.bot.chores.remarks import marker
+from stacktool.policy.checks import newest
+from stacktool.policy.triage import Failure, FailureKind
+from stacktool.policy.verdicts import Verdict, counted, listing
+from stacktool.stack.commits import short
+from stacktool.stack.pulls import Check
+from stacktool.stack.table import inert
+
+_MOST_ROWS = 25
+_LONGEST_TEXT = 200
+_LONGEST_URL = 400
+_CLASSES: dict[FailureKind, str] = {
+    "new": "**new**",
+    "from-below": "from below: it first fails in #{below}",
+    "broken-on-trunk": "broken on trunk: it fails on the merge base too",
+    "unstable": "unstable: the policy lists it",
+    "flaky": "flaky: it passed on a rerun",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Facts:
+    number: int
+    url: str
+    head: str
+    trunk: str
+    merge_base: str | None
+    checks: Sequence[Check]
+    failures: Sequence[Failure]
+    verdict: Verdict
+    waits_for: Sequence[int] = ()
+    """The changes below that cannot land yet."""
+    below: int | None = None
+    base_totals: Totals | None = None
+
+
+def report(facts: Facts, links: Mapping[str, str]) -> str:
+    checks = [check for check in newest(facts.checks) if not is_coverage(check)]
+    pending = [check for check in checks if check.state == "pending"]
+    pages = {"All checks": f"{facts.url}/checks"} | {
+        title: link.replace("{number}", str(facts.number)).replace("{sha}", facts.head)
+        for title, link in links.items()
+    }
+    merge_base = f" with merge base {short(facts.merge_base)}" if facts.merge_base else ""
+    sections = [
+        [
+            marker("report"),
+            f"### {headline(facts.failures, len(pending)) if checks else '⏳ No checks yet'}",
+            f"As of commit {short(facts.head)}{merge_base}. "
+            + " · ".join(_link(title, url) for title, url in pages.items()),
+        ],
+        _failures(facts.failures),
+        ["Pending: " + listing([_link(c.name, c.url) for c in pending], limit=10)]
+        if pending
+        else [],
+        _blockers(facts, checks),
+        _coverage(facts),
+    ]
+    return "\n\n".join("\n".join(section) for section in sections if section)
+
+
+def headline(failures: Sequence[Failure], pending: int) -> str:
+    kinds = Counter(failure.kind for failure in failures)
+    new, flaky = kinds["new"], kinds["flaky"]
+    unrelated = len(failures) - new - flaky
+    parts = [counted(new, "new failure") if new else f"No {'new ' if unrelated else ''}failures"]
+    counts = {"unrelated": unrelated, "flaky": flaky, "pending": pending}
+    parts += [f"{count} {word}" for word, count in counts.items() if count]
+    sign = "❌" if new else "⏳" if pending else "⚠️" if unrelated else "✅"
+    return f"{sign} {', '.join(parts)}"
+
+
+def _failures(failures: Sequence[Failure]) -> list[str]:
+    rows = [
+        f"| {_link(failure.check.name, failure.check.url)} "
+        f"| {_CLASSES[failure.kind].format(below=failure.below)} "
+        f"| {'cancelled' if failure.check.cancelled else _text(failure.check.summary)} |"
+        for failure in sorted(failures, key=lambda failure: list(_CLASSES).index(failure.kind))
+    ]
+    heading = ["| Check | Failure | Summary |", "|---|---|---|"]
+    return [*heading, *_cut(rows, "| and {} more | | |")] if rows else []
+
+
+def _blockers(facts: Facts, checks: Sequence[Check]) -> list[str]:
+    items = [f"- {item}" for item in _reasons(facts, checks)]
+    heading = "#### What blocks landing" if items else "Nothing blocks landing."
+    lines = [heading, *_cut(items, "- And {} more.")]
+    if excused := [f"{_text(one.check)} ({_text(one.why)})" for one in facts.verdict.excused]:
+        lines += ["", f"Excused: {listing(excused, limit=10)}."]
+    return lines
+
+
+def _reasons(facts: Facts, checks: Sequence[Check]) -> Iterator[str]:
+    """The gate gives a reason for each check. The table has the details, so they are pooled."""
+    kinds = Counter(reason.kind for reason in facts.verdict.reasons)
+    excused = {excuse.check for excuse in facts.verdict.excused}
+    failed = [_text(c.name) for c in checks if c.state == "failed" and c.name not in excused]
+    if kinds["check-failed"]:
+        yield f"{counted(kinds['check-failed'], 'failed check')}: {listing(failed)}."
+    if kinds["check-pending"]:
+        yield f"{counted(kinds['check-pending'], 'unfinished check')}."
+    for reason in facts.verdict.reasons:
+        if reason.kind not in ("check-failed", "check-pending"):
+            yield _text(f"{reason.text} {reason.remedy}", 3 * _LONGEST_TEXT).replace("\\`", "")
+    if facts.waits_for:
+        yield f"Below it, {listing([f'#{number}' for number in facts.waits_for])} cannot land yet."
+
+
+def _coverage(facts: Facts) -> list[str]:
+    totals = recorded_totals(facts.checks)
+    trunk = f"{_text(facts.trunk)} at {short(facts.merge_base or '')}"
+    base = f"#{facts.below}" if facts.below else trunk
+    return comparison(totals, facts.base_totals, base) if totals else []
+
+
+def _cut(lines: Sequence[str], more: str) -> list[str]:
+    rest = len(lines) - _MOST_ROWS
+    return [*lines[:_MOST_ROWS], *([more.format(rest)] if rest > 0 else [])]
+
+
+def _text(text: str, longest: int = _LONGEST_TEXT) -> str:
+    return inert(text if len(text) <= longest else f"{text[: longest - 1]}…")
+
+
+def _link(text: str, url: str) -> str:
+    """A check chooses its own URL."""
+    if not url.startswith(("https://", "http://")) or len(url) > _LONGEST_URL:
+        return _text(text)
+    return f"[{_text(text)}]({quote(url, safe='%/:?&=#+,;~', errors='replace')})"

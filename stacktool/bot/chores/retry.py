@@ -1,0 +1,43 @@
+"""Running a failed job once more, which is the only evidence that it is flaky."""
+
+from collections.abc import Collection, Sequence
+
+from stacktool.policy.checks import newest
+from stacktool.policy.chores_config import ChoresPolicy
+from stacktool.policy.globs import any_names
+from stacktool.policy.triage import attempts
+from stacktool.stack.pulls import Check
+
+
+def will_retry(policy: ChoresPolicy, checks: Sequence[Check], check: Check) -> bool:
+    """Only a workflow's job can be run again by others, and a cancelled one was meant to stop."""
+    return (
+        check.state == "failed"
+        and not check.cancelled
+        and check.workflow_run_id is not None
+        and any_names(policy.retry, check.name)
+        and len(attempts(check, checks)) == 1
+    )
+
+
+def reruns(
+    policy: ChoresPolicy, checks: Sequence[Check], retried: Collection[str]
+) -> list[list[Check]]:
+    """What can start now, with one entry for each workflow run.
+
+    A run that is going takes no rerun. So jobs go one at a time, unless all that failed are to go.
+    """
+    runs: dict[int | None, list[Check]] = {}
+    for check in newest(checks):
+        if check.state != "passed":
+            runs.setdefault(check.workflow_run_id, []).append(check)
+    found = []
+    for jobs in runs.values():
+        due = [j for j in jobs if job_key(j) not in retried and will_retry(policy, checks, j)]
+        if due and all(job.state == "failed" for job in jobs):
+            found.append(due if due == jobs else due[:1])
+    return found
+
+
+def job_key(check: Check) -> str:
+    return f"{check.workflow_run_id}/{check.name}"

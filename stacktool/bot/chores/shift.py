@@ -1,0 +1,97 @@
+"""What the chores of one tick share: trunk's settings, a budget of writes, and their record."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
+
+from stacktool import clock
+from stacktool.bot.chores.labeler import LABELER_PATH, parse_labeler
+from stacktool.bot.chores.labels import Rule, configured_rules
+from stacktool.bot.chores.ledger import Ledger
+from stacktool.bot.session import Session
+from stacktool.errors import StacktoolError, UsageError
+from stacktool.forge.chores_protocol import ChoresForge
+from stacktool.stack.pulls import can_write
+from stacktool.workflows.gating import read_file
+from stacktool.workflows.reading import trunk_tip
+
+WRITES_A_TICK = 60
+"""Under GitHub's 80 creations a minute, so that a tick does not hold up the merge queue."""
+
+Chore = Literal["report", "retry", "labels", "reviewers", "cc", "stale"]
+
+
+@dataclass(frozen=True, slots=True)
+class Done:
+    number: int
+    chore: Chore
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    number: int | None
+    text: str
+
+
+class Spent(Exception):
+    """The tick has written as much as it may."""
+
+
+@dataclass
+class Shift:
+    session: Session
+    forge: ChoresForge
+    ledger: Ledger
+    dry_run: bool
+    done: list[Done] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    _tries: int = 0
+    _reviewers: dict[str, str | None] = field(default_factory=dict)
+
+    @property
+    def can_write(self) -> bool:
+        return self._tries < WRITES_A_TICK and self.ledger.allowance(clock.now()) > 0
+
+    def write(self, number: int, chore: Chore, text: str, act: Callable[[], object]) -> bool:
+        """Whether it worked. A write that the forge refuses does not stop the next."""
+        if not self.can_write:
+            raise Spent
+        self._tries += 1
+        self.ledger.count_write(clock.now())
+        try:
+            if not self.dry_run:
+                act()
+        except StacktoolError as error:
+            self.complain(number, error)
+            return False
+        self.done.append(Done(number, chore, text))
+        return True
+
+    def complain(self, number: int | None, error: StacktoolError) -> None:
+        text = ": ".join([error.message, *error.details[:1]])
+        self.problems.append(Problem(number, f"{text.rstrip('.')}. {error.hint}".strip()))
+
+    @cached_property
+    def label_rules(self) -> list[Rule]:
+        context, view = self.session.context, self.session.view
+        context.transport.fetch([], {view.trunk: trunk_tip(view)})
+        rules = configured_rules(self.session.policy.bot)
+        if text := read_file(context, trunk_tip(view), LABELER_PATH):
+            try:
+                rules += parse_labeler(text)
+            except UsageError as error:
+                self.complain(None, error)
+        return rules
+
+    def reviewer(self, owner: str) -> str | None:
+        """One name that cannot review would make the forge refuse all in a request."""
+        if owner not in self._reviewers:
+            self._reviewers[owner] = self._look_up(owner)
+        return self._reviewers[owner]
+
+    def _look_up(self, owner: str) -> str | None:
+        forge = self.session.context.forge
+        name = owner[1:] if owner.startswith("@") else forge.login_for_email(owner)
+        return name if name and ("/" in name or can_write(forge.permission(name))) else None

@@ -1,0 +1,100 @@
+"""Warning about a stack that nobody works on, and closing it.
+
+A stack is stale as a whole or not at all: the bottom of a busy one can rest for months. The time to
+close counts from the warning as the forge has it, so that nothing closes unannounced.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from stacktool.bot.chores.remarks import is_by_person, marker, own_comments
+from stacktool.forge.chores_protocol import Timeline
+from stacktool.policy.chores_config import StalePolicy
+from stacktool.policy.globs import names
+from stacktool.policy.verdicts import counted
+from stacktool.stack.pulls import PullRequest
+from stacktool.stack.table import inert
+
+DAY = 86_400
+# A write and the update that it causes can fall into different seconds.
+_SLACK = 2
+
+
+@dataclass(frozen=True, slots=True)
+class StalePlan:
+    unlabel: Sequence[PullRequest] = ()
+    warn: Sequence[PullRequest] = ()
+    label: Sequence[PullRequest] = ()
+    close: Sequence[PullRequest] = ()
+    """Top first."""
+    wake: float | None = None
+    """When time alone will change this plan."""
+
+
+def last_activity(timeline: Timeline, viewer: str, known: float | None, *, pushed: bool) -> float:
+    """A push leaves no event with a date to trust, so the update that it caused stands for it.
+
+    Without a `known` time from an earlier look, any update that no bot explains may be a push.
+    """
+    people = [event.at for event in timeline.events if is_by_person(event, viewer)]
+    bots = [event.at for event in timeline.events if not is_by_person(event, viewer)]
+    for author, at in timeline.last_edits.items():
+        (bots if author == viewer or author.endswith("[bot]") else people).append(at)
+    is_unexplained = timeline.updated > max(bots, default=0) + _SLACK
+    if pushed or (known is None and is_unexplained):
+        people.append(timeline.updated)
+    return max(*people, known or 0, timeline.events[0].at)
+
+
+def plan_stale(
+    stack: Sequence[tuple[PullRequest, Timeline]],
+    policy: StalePolicy,
+    viewer: str,
+    active: float,
+    now: float,
+) -> StalePlan:
+    """`stack` is bottom first, and `active` is the last activity anywhere in it."""
+    pulls = [pull for pull, _ in stack]
+    turns_stale = active + policy.days * DAY
+    is_exempt = any(
+        _has(pull.labels, pattern) for pull in pulls for pattern in policy.exempt_labels
+    )
+    if is_exempt or now < turns_stale:
+        ours = [pull for pull, line in stack if _is_marked(pull, line, policy.label, viewer)]
+        return StalePlan(unlabel=ours, wake=None if is_exempt else turns_stale)
+    warned = {
+        pull.number: comment.at
+        for pull, timeline in stack
+        for comment in own_comments(timeline, viewer, "stale")
+        if comment.at > active
+    }
+    warn = [pull for pull in pulls if pull.number not in warned]
+    label = [pull for pull in pulls if not _has(pull.labels, policy.label)]
+    if policy.close_after is None:
+        return StalePlan(warn=warn, label=label)
+    closes = (now if warn else max(warned.values())) + policy.close_after * DAY
+    if now < closes:
+        return StalePlan(warn=warn, label=label, wake=closes)
+    return StalePlan(close=pulls[::-1])
+
+
+def warning(policy: StalePolicy, *, stacked: bool) -> str:
+    what, where = ("stack", " on any of its pull requests") if stacked else ("pull request", "")
+    sentences = [f"This {what} has had no activity for {counted(policy.days, 'day')}."]
+    if policy.close_after:
+        sentences.append(f"It will be closed in {counted(policy.close_after, 'day')}.")
+    effect = "keeps it open" if policy.close_after else "takes the label off"
+    sentences.append(f"A comment, a review or a push{where} {effect}.")
+    if policy.exempt_labels:
+        sentences.append(f"The label **{inert(policy.exempt_labels[0])}** does so for good.")
+    return f"{marker('stale')}\n{' '.join(sentences)}"
+
+
+def _has(labels: Iterable[str], pattern: str) -> bool:
+    return any(names(pattern.casefold(), label.casefold()) for label in labels)
+
+
+def _is_marked(pull: PullRequest, timeline: Timeline, label: str, viewer: str) -> bool:
+    """A label that a person put on is theirs to take off."""
+    events = (e for e in timeline.events if e.kind == "label" and _has([e.subject], label))
+    return _has(pull.labels, label) and [event.actor for event in events][-1:] == [viewer]

@@ -1,0 +1,155 @@
+"""Whose fault a failed check is, judged on evidence only.
+
+A failure is followed down the stack to its trunk commit for as long as the same check fails in the
+same way. A pass or another failure on the way ends the trail, and so does evidence that could not
+be read: a wrong excuse lands a real bug.
+"""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from stacktool.policy.checks import newest
+from stacktool.policy.globs import any_names
+from stacktool.stack.pulls import Check
+
+FailureKind = Literal["new", "broken-on-trunk", "from-below", "unstable", "flaky"]
+"""These go into JSON, so none is ever renamed."""
+
+_VOLATILE = re.compile(
+    r"https?://\S+|\b[0-9a-f]{40,64}\b|\b\d+ (?:passed|skipped)\b"
+    r"|\b(?:in|after)(?: [\d.]+ ?(?:ms|h|m|min|s|sec|seconds?|minutes?)\b)+"
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    """What a run that did not pass says about itself."""
+
+    outcome: str
+    """`failure`, or the forge's word for another ending, such as `timed_out`."""
+    summary: str = ""
+    annotations: frozenset[tuple[str, str]] = frozenset()
+    """The path and message of each error. Line numbers move with any patch."""
+
+
+@dataclass(frozen=True, slots=True)
+class Tested:
+    """The checks on a change's head, or on the stack's trunk commit."""
+
+    number: int | None
+    """None for trunk."""
+    sha: str
+    checks: Sequence[Check]
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    check: Check
+    """The newest run, or for a flaky check the one that failed."""
+    kind: FailureKind
+    below: int | None = None
+    """The change in which it first fails."""
+
+    @property
+    def words(self) -> str:
+        return f"from #{self.below}" if self.below else self.kind.replace("-", " ")
+
+
+def triage(
+    checks: Sequence[Check],
+    lower: Sequence[Tested],
+    unstable: Sequence[str],
+    evidence: Mapping[int, Evidence],
+) -> tuple[Failure, ...]:
+    """`lower` starts at trunk and ends just below the change. `evidence` is by run id."""
+    failures = []
+    for check in newest(checks):
+        if check.state == "passed" and (earlier := _failed_attempt(check, checks)):
+            failures.append(Failure(earlier, "flaky"))
+        elif check.state != "failed":
+            continue
+        elif any_names(unstable, check.name):
+            failures.append(Failure(check, "unstable"))
+        elif origin := _origin(check, lower, evidence):
+            kind: FailureKind = "from-below" if origin.number else "broken-on-trunk"
+            failures.append(Failure(check, kind, origin.number))
+        else:
+            failures.append(Failure(check, "new"))
+    return tuple(failures)
+
+
+def suspects(checks: Iterable[Check], unstable: Sequence[str]) -> list[Check]:
+    """The failures that only a look further down can explain."""
+    failed = (check for check in newest(checks) if check.state == "failed")
+    return [check for check in failed if not any_names(unstable, check.name)]
+
+
+def failed_alike(check: Check, other: Tested) -> bool:
+    return any(twin.state == "failed" for twin in _twins(check, other))
+
+
+def broken_on_trunk(failures: Iterable[Failure]) -> set[str]:
+    """An excuse goes by name, so every failing job of that name has to deserve it."""
+    failing = [failure for failure in failures if failure.kind != "flaky"]
+    others = {failure.check.name for failure in failing if failure.kind != "broken-on-trunk"}
+    return {failure.check.name for failure in failing} - others
+
+
+def attempts(check: Check, checks: Iterable[Check]) -> list[Check]:
+    """Every run of the same job on one commit."""
+    job = (_identity(check), check.source)
+    return [other for other in checks if (_identity(other), other.source) == job]
+
+
+def _failed_attempt(check: Check, checks: Iterable[Check]) -> Check | None:
+    failed = (run for run in attempts(check, checks) if run.state == "failed" and not run.cancelled)
+    return max(failed, key=lambda run: run.order, default=None)
+
+
+def _origin(
+    check: Check, lower: Sequence[Tested], evidence: Mapping[int, Evidence]
+) -> Tested | None:
+    origin = None
+    for tested in reversed(lower):
+        finished = [twin for twin in _twins(check, tested) if twin.state != "pending"]
+        if not all(_is_same_failure(check, twin, evidence) for twin in finished):
+            break
+        origin = tested if finished else origin
+    return origin
+
+
+def _twins(check: Check, tested: Tested) -> list[Check]:
+    return [other for other in newest(tested.checks) if _identity(other) == _identity(check)]
+
+
+def _identity(check: Check) -> tuple[object, ...]:
+    """Without the event: trunk runs on a push what a change runs as a pull request."""
+    return check.name, check.kind, check.app_id, check.source.rpartition(" (")[0] or check.source
+
+
+def _is_same_failure(check: Check, lower: Check, evidence: Mapping[int, Evidence]) -> bool:
+    if lower.state != "failed" or lower.cancelled:
+        return False
+    ours, theirs = _evidence(check, evidence), _evidence(lower, evidence)
+    if not ours or not theirs or ours.outcome != theirs.outcome:
+        return False
+    if ours.summary and theirs.summary and _steady(ours.summary) != _steady(theirs.summary):
+        return False
+    return not theirs.annotations or _errors(ours) <= _errors(theirs)
+
+
+def _evidence(check: Check, evidence: Mapping[int, Evidence]) -> Evidence | None:
+    if check.kind == "status":
+        return Evidence("failure", check.summary)
+    return evidence.get(check.run_id) if check.run_id else None
+
+
+def _errors(evidence: Evidence) -> set[tuple[str, str]]:
+    return {(path, _steady(message)) for path, message in evidence.annotations}
+
+
+def _steady(text: str) -> str:
+    """Leave out what differs between two runs that fail alike."""
+    return " ".join(_VOLATILE.sub(" ", text).split())
