@@ -3,6 +3,7 @@
 Writing an object changes nothing that anyone can see, so even a dry run may do it.
 """
 
+import re
 import tempfile
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, closing
@@ -141,11 +142,19 @@ class Objects:
         options = ("-r", "-z", "--name-only", "--no-renames", "--ignore-submodules=none")
         return self._git.run("diff-tree", *options, base, head).split("\0")[:-1]
 
+    def _merge_settings(self) -> list[str]:
+        """A patch must replay alike in every clone. A personal merge driver could drop it."""
+        drivers = [key for key in self._config if re.fullmatch(r"merge\..+\.driver", key)]
+        return [
+            *("merge.renames=true", "merge.directoryRenames=conflict", "merge.default=text"),
+            *(f"{key}=git merge-file -q %A %O %B || exit 1" for key in drivers),
+        ]
+
     def _merge(self, base: str, ours: str, theirs: str) -> str | Conflict:
         # Before git 2.40 there is no `--merge-base`, so the sides get a common parent instead.
         root = self.scratch(base)
         outcome = self._git.attempt(
-            *("-c", "merge.renames=true", "-c", "merge.directoryRenames=conflict"),
+            *(arg for setting in self._merge_settings() for arg in ("-c", setting)),
             *("merge-tree", "--write-tree", "-z", "--name-only", "--no-messages"),
             self.scratch(ours, root),
             self.scratch(theirs, root),

@@ -1,7 +1,7 @@
 """Runs git through GitPython's command runner, with argument lists and never a shell.
 
 GitPython's own ref and object readers are left alone: they fail on reftable and SHA-256
-repositories. It does set `LC_ALL=C`, which is what lets us read git's messages.
+repositories.
 """
 
 import os
@@ -120,8 +120,14 @@ class Git:
             [os.environ.get("GIT_PYTHON_GIT_EXECUTABLE", "git"), *args],
             as_process=True,
             istream=subprocess.PIPE,
-            env={**_ENVIRONMENT, **(env or {})},
+            env={**_ENVIRONMENT, **_locale(), **(env or {})},
         )
+
+
+def _locale() -> dict[str, str]:
+    """Messages in English, since we read them. Hooks and pinentry keep the user's character set."""
+    given = (os.environ.get(name) for name in ("LC_ALL", "LC_CTYPE", "LANG"))
+    return {"LC_ALL": "", "LC_MESSAGES": "C", "LC_CTYPE": next(filter(None, given), "C")}
 
 
 def _subcommand(args: tuple[str, ...]) -> str:

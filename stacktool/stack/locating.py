@@ -97,7 +97,7 @@ class Locator:
             base=base,
             below=below.number if below else None,
             layout=layout_of(revisions, has_base_branch=bool(self._own(pull, "base"))),
-            author=(self.graph[orig] if orig else first).author,
+            author=(self.graph[orig] if orig else first).readable_author,
             record=revisions[-1].record if revisions else None,
             orig=self.graph[orig] if orig else None,
             flaw=flaw,

@@ -129,6 +129,7 @@ def _push(context: Context, plan: SubmitPlan, updates: Sequence[Update]) -> None
                 "the pre-ghstack hook refused the stack",
                 hint="Nothing was pushed. Fix what it reports, or skip it with `--no-verify`.",
             )
+    transport.upload_large_files(updates, hook=verify)
     if plan.parkings:
         if verify:
             transport.rehearse(updates)
