@@ -12,8 +12,8 @@ from typing import Literal
 
 from stacktool.errors import Refused, UsageError
 from stacktool.forge.protocol import PastReview
+from stacktool.git.diffs import Comparison, FileChange, file_changes, patch_text
 from stacktool.git.objects import Conflict
-from stacktool.git.patches import Comparison, FileChange, file_changes, patch_text
 from stacktool.git.runner import GitFailed
 from stacktool.policy.verdicts import counted
 from stacktool.stack.changes import Change
