@@ -11,6 +11,8 @@ from stacktool.policy.verdicts import Reason, Verdict, counted
 from stacktool.stack.changes import Change
 from stacktool.stack.pulls import can_write
 
+_DEFERRED = "checks that run only for trunk start at its turn"
+
 
 @dataclass(frozen=True, slots=True)
 class LandOptions:
@@ -65,12 +67,14 @@ def plan_landing(
     for change in changes:
         verdict, has_more = verdicts[change.number], bool(above) or change is not changes[-1]
         reasons = (*route.hindrances(change, restacks_others=has_more), *verdict.reasons)
-        verdicts[change.number] = replace(verdict, reasons=reasons)
+        is_deferred = route.starts_checks(change) and any(map(_is_silence, reasons))
+        notes = (*verdict.notes, *[_DEFERRED] * is_deferred)
+        verdicts[change.number] = replace(verdict, reasons=reasons, notes=notes)
 
     def in_the_way(change: Change) -> list[Reason]:
         is_deferred = route.starts_checks(change)
         reasons = verdicts[change.number].reasons
-        return [r for r in reasons if not (is_deferred and r.kind == "check-missing")]
+        return [r for r in reasons if not (is_deferred and _is_silence(r))]
 
     if options.passing:
         stops = (
@@ -88,6 +92,10 @@ def plan_landing(
     )
 
 
+def _is_silence(reason: Reason) -> bool:
+    return reason.kind == "check-missing"
+
+
 def stop_for(obstacles: Sequence[tuple[Change, Reason]], *, prefix_passes: bool) -> StacktoolError:
     """The error that names each change, each cause and each remedy."""
     blocked = list(dict.fromkeys(change.number for change, _ in obstacles))
@@ -102,5 +110,5 @@ def stop_for(obstacles: Sequence[tuple[Change, Reason]], *, prefix_passes: bool)
     return Refused(
         f"{subject} cannot land",
         details=[f"#{c.number}: {reason.text} {reason.remedy}" for c, reason in obstacles],
-        hint=f"Then run `stacktool land` again.{below}",
+        hint=f"When that is settled, run `stacktool land` again.{below}",
     )

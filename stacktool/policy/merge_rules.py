@@ -1,8 +1,4 @@
-"""`.github/merge_rules.yaml`, with the meanings that PyTorch's merge bot gives it.
-
-The file is read as YAML's nodes and not as values: nodes know their line, and a login such as
-`no` or `007` stays text.
-"""
+"""`.github/merge_rules.yaml`, with the meanings that PyTorch's merge bot gives it."""
 
 import re
 from collections.abc import Iterable
@@ -10,8 +6,9 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from stacktool.errors import UsageError
-from stacktool.policy.files import broken, tidy, unknown_key
+from stacktool.policy.files import broken, unknown_key
 from stacktool.policy.globs import Glob, Wild, matches
+from stacktool.policy.yaml_nodes import read_yaml
 
 if TYPE_CHECKING:
     from yaml import Node
@@ -49,30 +46,13 @@ class MergeRule:
 
 
 def parse_merge_rules(text: str) -> tuple[MergeRule, ...]:
-    """YAML forbids indenting with tabs, so those are read at the first width that makes sense."""
-    text = tidy(text)
-    errors = []
-    for width in (2, 4, 8) if "\t" in text else (2,):
-        try:
-            return tuple(_rule(node) for node in _items(_compose(text.expandtabs(width))))
-        except UsageError as error:
-            errors.append(error)
-    raise errors[0]
+    return read_yaml(text, MERGE_RULES_PATH, _rules)
 
 
-def _compose(text: str) -> "Node | None":
-    import yaml
-
-    try:
-        root: Node | None = yaml.compose(text, yaml.SafeLoader)
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else None
-        raise broken(MERGE_RULES_PATH, line, f"this is not valid YAML: {error.problem}.") from None
-    except (yaml.YAMLError, RecursionError):
-        raise broken(MERGE_RULES_PATH, None, "this is not valid YAML.") from None
-    if root and root.id == "mapping":  # type: ignore[attr-defined]
+def _rules(root: "Node | None") -> tuple[MergeRule, ...]:
+    if root and root.tag.endswith(":map"):
         raise _fault(root, "the file must be a list of rules, each starting with `- name:`.")
-    return root
+    return tuple(_rule(node) for node in _items(root))
 
 
 def _rule(node: "Node") -> MergeRule:

@@ -106,7 +106,7 @@ def _candidate(
         below=tuple(step.number for step in lower),
         paths=tuple(dict.fromkeys(paths)),
         same_patch=frozenset(
-            sha for sha in reviewed if sha and is_same_patch(context, change, sha)
+            sha for sha in reviewed if sha and _is_same_patch(context, change, sha)
         ),
         conflicts=result.paths if isinstance(result, Conflict) and result is not onto else (),
         depends_on=_references(context, stack, change.pull),
@@ -128,7 +128,7 @@ def _apply(context: Context, change: Change, onto: str | Conflict) -> str | Conf
     return objects.merge(objects.tree(change.base), onto, objects.tree(change.head))
 
 
-def is_same_patch(context: Context, change: Change, reviewed: str) -> bool:
+def _is_same_patch(context: Context, change: Change, reviewed: str) -> bool:
     """Whether the patch that was approved is the head's. What cannot be shown to be is not."""
     # Outside a slot a record is only its author's claim, and that may be anybody.
     recorded = {revision.sha: revision.base for revision in change.revisions if change.slot}

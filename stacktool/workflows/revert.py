@@ -108,7 +108,7 @@ def _build(
 ) -> dict[int, str]:
     """The commit that reverts each change, for those that trunk still has."""
     objects = context.repo.objects
-    patches = {change.number: _landed_patch(context, change) for change in changes}
+    patches = {change.number: landed_patch(context, change) for change in changes}
     undone = _undone(context, stack, since=patches[changes[-1].number][1])
     changes = [change for change in changes if change.landed not in undone]
     if not changes:
@@ -133,7 +133,7 @@ def _build(
     return commits
 
 
-def _landed_patch(context: Context, change: Change) -> tuple[str, str]:
+def landed_patch(context: Context, change: Change) -> tuple[str, str]:
     """Trunk just before and just after the change. A rebase merge lands several commits."""
     assert change.landed
     objects = context.repo.objects

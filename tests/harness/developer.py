@@ -214,7 +214,9 @@ class Developer:
 
     def trunk_log(self):
         """The titles on the remote trunk after its first commit, oldest first."""
-        log = self.remote_git("log", "--reverse", "--format=%s", self.origin.default_branch)
+        log = self.remote_git(
+            "log", "--topo-order", "--reverse", "--format=%s", self.origin.default_branch
+        )
         return log.splitlines()[1:]
 
     def trunk_tree(self):

@@ -107,3 +107,26 @@ def test_two_people_landing_at_once_land_each_change_once(
 
     assert (statuses, ann.trunk_log(), ann.slots()) == ([0], ABC, [])
     assert [pull.state for pull in origin.pulls.values()] == ["merged"] * 3
+
+
+def test_checks_that_are_slow_to_start_are_not_mistaken_for_none(sandbox, ann, origin):
+    ann.submit("A", "B")
+    origin.report_check(origin.pulls[1].head_sha, "test")
+
+    def fail():
+        origin.report_check(origin.tip("gh/ann/2/head"), "test", "failure")
+
+    sandbox.trap(
+        lambda _: origin.site.set_alarm(20, fail),
+        match=lambda call: "refs/heads/gh/ann/2/head" in call.names,
+    )
+
+    assert "#2: The check `test` failed" in ann.run("land", status=3).stderr
+
+
+def test_a_push_that_trunk_rejects_marks_nothing_merged(sandbox, ann, origin, layout):
+    ann.submit("A", "B")
+    sandbox.trap(lambda _: origin.protect("main", pull_request=True), match=moves_trunk)
+
+    assert "through a pull request" in ann.run("land", "--method", "push", status=3).stderr
+    assert (ann.trunk_log(), ann.open_pull_requests()) == ([], ["#1 A", "#2 B"])

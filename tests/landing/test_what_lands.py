@@ -167,3 +167,14 @@ def test_a_fork_that_is_behind_a_strict_trunk_is_updated_by_its_owner(
     assert "Press Update branch" in ann.run("land", 1, status=3).stderr
     origin.report_check(origin.update_branch(1, "eve"), "test")
     ann.run("land", 1)
+
+
+def test_landing_from_a_worktree_leaves_its_files_alone(ann, tmp_path):
+    ann.submit("A", "B")
+    other = tmp_path / "other"
+    ann.git("worktree", "add", "-q", "--detach", other, "HEAD~")
+    (other / "a.txt").write_text("unsaved\n")
+
+    ann.run("land", cwd=other)
+
+    assert (ann.trunk_log(), (other / "a.txt").read_text()) == (["A (#1)"], "unsaved\n")

@@ -143,18 +143,31 @@ class _Classic(Node):
         )
 
 
+class _QueueSettings(Node):
+    merge_method: str | None = None
+
+
+class MergeQueue(Node):
+    configuration: _QueueSettings | None = None
+
+    @property
+    def style(self) -> MergeStyle:
+        return _STYLES.get((self.configuration and self.configuration.merge_method) or "", "squash")
+
+
 class Protection(Node):
     rules: Page[Rule] | None = None
     ref_update_rule: _Summary | None = None
     branch_protection_rule: _Classic | None = None
 
-    def value(self, has_queue: bool) -> TrunkRules:
+    def value(self, queue: MergeQueue | None) -> TrunkRules:
         summary = self.ref_update_rule.value() if self.ref_update_rule else TrunkRules()
         if self.branch_protection_rule:
             classic = self.branch_protection_rule.value()
             summary = replace(classic, restricted=classic.restricted or summary.restricted)
         sources = [summary, *(rule.value() for rule in items(self.rules))]
-        return reduce(_stricter, sources, TrunkRules(queue=has_queue))
+        rules = reduce(_stricter, sources)
+        return replace(rules, queue=True, queue_style=queue.style) if queue else rules
 
 
 def _stricter(one: TrunkRules, other: TrunkRules) -> TrunkRules:

@@ -111,12 +111,13 @@ class _Turn:
 
     def _ci_is_due(self, change: Change) -> bool:
         """Right after a push, no checks can simply mean that CI has not begun."""
-        return bool(
-            self._pinned.pull.checks
-            and not change.pull.checks
-            and not self._has_pinned_tree(change)
-            and not self._landing.options.gate.ignore_checks
-        )
+        landing, pinned = self._landing, self._pinned
+        if change.pull.checks or change.head == pinned.head or landing.options.gate.ignore_checks:
+            return False
+        if pinned.pull.checks:
+            return not self._has_pinned_tree(change)
+        # Checks on its neighbours alone are the mark of CI that runs only for trunk.
+        return any(other.pull.checks for other in landing.first.changes)
 
     def _refusal(self, change: Change, verdict: Verdict) -> StacktoolError:
         stop = stop_for([(change, reason) for reason in verdict.reasons], prefix_passes=False)

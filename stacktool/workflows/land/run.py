@@ -98,7 +98,10 @@ class Landing:
             raise NotYet(
                 f"the time is up, and {stop.message}", details=stop.details, hint=stop.hint
             )
-        self.context.progress.wait(pause, " ".join(stop.details[:2]) or stop.message)
+        planned = self.plan.changes
+        landed = sum(bool(self.stack.known[change.number].landed) for change in planned)
+        so_far = f"{landed} of {len(planned)} landed. " if landed else ""
+        self.context.progress.wait(pause, so_far + (" ".join(stop.details[:2]) or stop.message))
         self.refresh()
 
     def result(self, aftermath: Aftermath | None = None) -> LandResult:
