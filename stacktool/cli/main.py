@@ -12,17 +12,24 @@ import typer
 from stacktool import __version__
 from stacktool.cli import (
     abandon,
+    absorb,
+    amend,
     bot,
+    checkout,
+    cherry_pick,
     demo,
     diff,
     doctor,
     land,
     log,
     prune,
+    pull,
     revert,
     status,
     submit,
     sync,
+    undo,
+    unlink,
 )
 from stacktool.cli.invocation import Invocation
 from stacktool.errors import UsageError
@@ -40,6 +47,13 @@ app.command()(status.status)
 app.command()(diff.diff)
 app.command()(log.log)
 app.command()(sync.sync)
+app.command()(pull.pull)
+app.command()(amend.amend)
+app.command()(absorb.absorb)
+app.command()(undo.undo)
+app.command()(checkout.checkout)
+app.command()(cherry_pick.cherry_pick)
+app.command()(unlink.unlink)
 app.command()(land.land)
 app.command()(revert.revert)
 app.command()(abandon.abandon)

@@ -1,11 +1,11 @@
 """What the commands that rewrite local commits share: two flags, and the look of a result."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 from stacktool.cli.invocation import Invocation
 from stacktool.cli.terminal import Span, Terminal
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 Continue = Annotated[bool, Option("--continue", help="Go on, now that the conflict is resolved.")]
 Abort = Annotated[bool, Option("--abort", help="Give up at a conflict, and put everything back.")]
+NamedPull = Annotated[str | None, Argument(metavar="PR", help="123, #123 or a URL.")]
 
 _PLANNED = {
     "rebased": "rebase",
@@ -85,8 +86,13 @@ def show_rewrite(invocation: Invocation, result: "RewriteResult", *, aborted: bo
 
 
 def show_changes(
-    terminal: Terminal, changes: "tuple[RewrittenChange, ...]", *, planned: bool
+    terminal: Terminal,
+    changes: "Sequence[RewrittenChange]",
+    *,
+    planned: bool,
+    below: Mapping[str, Sequence[str]] | None = None,
 ) -> None:
+    """`below` has lines to show under a change, by the id that it had."""
     words = [_PLANNED.get(row.action, row.action) if planned else row.action for row in changes]
     numbers = [f"#{row.number}" if row.number else "" for row in changes]
     width, digits = (max(map(len, column), default=0) for column in (words, numbers))
@@ -94,6 +100,8 @@ def show_changes(
         action = Span(word.ljust(width), _STYLES.get(row.action, "cyan"))
         commit = Span((row.after or row.before or "")[:7].ljust(7), "dim")
         terminal.say([action, "  ", commit, "  ", number.ljust(digits and digits + 2), row.title])
+        for line in (below or {}).get(row.before or "", ()):
+            terminal.say(Span(f"{'':{width}}  {line}", "dim"))
 
 
 def show_notes(invocation: Invocation, result: "RewriteResult") -> None:

@@ -80,6 +80,13 @@ def without_link(message: str) -> str:
     return trailers.rewrite(message, edit)
 
 
+def own_trailers(message: str) -> list[tuple[str, str]]:
+    """Those that `without_link` drops."""
+    kept = set(without_link(message).split("\n"))
+    lines = (line for line in message.split("\n") if line not in kept)
+    return [pair for line in lines if (pair := trailers.parse_line(line))]
+
+
 def unlinked(message: str, mark: str) -> str:
     """A new identity. `mark` tells it from every identity that the commit had before."""
     return trailers.append(without_link(message), [(UNLINKED_KEY, mark)])

@@ -83,7 +83,7 @@ def _check_trunk(context: Context, start: Position, stack: LocalStack, base: str
     remote, name = stack.remote, context.transport.name
     if base not in (None, remote.trunk):
         raise Refused(
-            f"#{remote.changes[-1].number} is headed for {remote.trunk}, and a stack keeps its trunk",
+            f"this stack is headed for {remote.trunk}, and a stack keeps its trunk",
             hint=f"Leave out `--base`, or run `stacktool unlink` to start anew on {base}.",
         )
     tracked = heads.upstream(context.repo, start.branch, name)

@@ -1,0 +1,72 @@
+"""`stacktool absorb`."""
+
+from typing import TYPE_CHECKING
+
+from stacktool.cli.invocation import Invocation
+from stacktool.cli.options import DryRun, Json, Verbose, Yes
+from stacktool.cli.rewriting import offline, show_changes, show_notes
+from stacktool.cli.terminal import Span
+
+if TYPE_CHECKING:
+    from stacktool.workflows.local.absorb import AbsorbResult, StagedHunk
+
+_REASONS = {
+    "untouched": "no commit of the stack touched these lines",
+    "several": "more than one commit touched these lines",
+    "not-text": "it is not a text file",
+    "whole-file": "the file is added, deleted, renamed or replaced",
+    "mode": "its mode changes",
+    "no-newline": "its last line has no newline, and an earlier commit has more lines",
+}
+
+
+def absorb(
+    dry_run: DryRun = False,
+    as_json: Json = False,
+    yes: Yes = False,
+    verbose: Verbose = False,
+) -> None:
+    """Send each staged hunk to the one commit that last touched its lines."""
+    invocation = Invocation("absorb", as_json, dry_run, yes, verbose)
+    terminal = invocation.terminal
+
+    def work() -> "AbsorbResult":
+        from stacktool.workflows.local.absorb import absorb
+
+        with offline(invocation) as engine:
+            return absorb(engine)
+
+    def show(result: "AbsorbResult") -> None:
+        left = [hunk for hunk in result.hunks if hunk.reason]
+        if len(left) < len(result.hunks):
+            show_changes(terminal, result.changes, planned=dry_run, below=_taken(result))
+        if left:
+            terminal.say("Still staged, for `stacktool amend CHANGE` or a new commit:")
+        for hunk in left:
+            terminal.say(["  ", _place(hunk), Span(f"  {_why(hunk, result)}", "dim")])
+        show_notes(invocation, result)
+
+    invocation.run(work, show)
+
+
+def _taken(result: "AbsorbResult") -> dict[str, list[str]]:
+    taken: dict[str, list[str]] = {}
+    for hunk in result.hunks:
+        if not hunk.reason:
+            taken.setdefault(hunk.commits[0], []).append(_place(hunk))
+    return taken
+
+
+def _why(hunk: "StagedHunk", result: "AbsorbResult") -> str:
+    names = [
+        f"#{change.number}" if change.number else (change.after or change.before or "")[:7]
+        for change in result.changes
+        if change.before in hunk.commits
+    ]
+    if len(names) > 1:
+        return f"{', '.join(names[:-1])} and {names[-1]} touched these lines"
+    return _REASONS[hunk.reason or ""]
+
+
+def _place(hunk: "StagedHunk") -> str:
+    return f"{hunk.path}:{hunk.line}" if hunk.line else hunk.path

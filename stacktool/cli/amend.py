@@ -1,0 +1,41 @@
+"""`stacktool amend`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from stacktool.cli.invocation import Invocation
+from stacktool.cli.options import DryRun, Json, Verbose, Yes
+from stacktool.cli.rewriting import Abort, Continue, offline, required, run_rewrite
+
+if TYPE_CHECKING:
+    from stacktool.workflows.local.result import RewriteResult
+
+
+def amend(
+    change: Annotated[
+        str | None,
+        Argument(metavar="CHANGE", help="A commit or a pull request of the stack."),
+    ] = None,
+    message: Annotated[
+        list[str] | None,
+        Option("--message", "-m", metavar="TEXT", help="Reword it instead. Repeat for paragraphs."),
+    ] = None,
+    resume: Continue = False,
+    abort: Abort = False,
+    dry_run: DryRun = False,
+    as_json: Json = False,
+    yes: Yes = False,
+    verbose: Verbose = False,
+) -> None:
+    """Fold the staged edits into one commit, or reword it, and restack those above."""
+    invocation = Invocation("amend", as_json, dry_run, yes, verbose)
+
+    def begin() -> "RewriteResult":
+        from stacktool.workflows.local.amend import amend
+
+        name = required(change, "a commit or a pull request", "amend HEAD~1")
+        with offline(invocation) as engine:
+            return amend(engine, name, "\n\n".join(message) if message else None)
+
+    run_rewrite(invocation, begin, resume, abort)

@@ -1,0 +1,47 @@
+"""`stacktool checkout`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from stacktool.cli.invocation import Invocation
+from stacktool.cli.options import DryRun, Json, Verbose, Yes
+from stacktool.cli.rewriting import Abort, Continue, NamedPull, required, run_rewrite
+from stacktool.errors import UsageError
+
+if TYPE_CHECKING:
+    from stacktool.workflows.local.result import RewriteResult
+
+
+def checkout(
+    pull: NamedPull = None,
+    branch: Annotated[
+        str | None, Option("--branch", "-b", metavar="NAME", help="By default, pr-NUMBER.")
+    ] = None,
+    detach: Annotated[bool, Option("--detach", help="Make no branch.")] = False,
+    same_base: Annotated[
+        bool, Option("--same-base", help="Refuse if it stands on another commit of trunk.")
+    ] = False,
+    resume: Continue = False,
+    abort: Abort = False,
+    dry_run: DryRun = False,
+    as_json: Json = False,
+    yes: Yes = False,
+    verbose: Verbose = False,
+) -> None:
+    """Rebuild a pull request, and those below it, as commits on a local branch."""
+    invocation = Invocation("checkout", as_json, dry_run, yes, verbose)
+
+    def begin() -> "RewriteResult":
+        from stacktool.workflows.local.checkout import CheckoutOptions, checkout
+
+        name = required(pull, "a pull request", "checkout 123")
+        if branch is not None and detach:
+            raise UsageError(
+                "--branch and --detach contradict each other", hint="Keep one of them."
+            )
+        with invocation.context() as context:
+            options = CheckoutOptions(branch, detach, same_base)
+            return checkout(context, name, options, dry_run=dry_run)
+
+    run_rewrite(invocation, begin, resume, abort)

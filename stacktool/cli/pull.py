@@ -1,0 +1,30 @@
+"""`stacktool pull`."""
+
+from typing import TYPE_CHECKING
+
+from stacktool.cli.invocation import Invocation
+from stacktool.cli.options import DryRun, Json, Verbose, Yes
+from stacktool.cli.rewriting import Abort, Continue, run_rewrite
+
+if TYPE_CHECKING:
+    from stacktool.workflows.local.result import RewriteResult
+
+
+def pull(
+    resume: Continue = False,
+    abort: Abort = False,
+    dry_run: DryRun = False,
+    as_json: Json = False,
+    yes: Yes = False,
+    verbose: Verbose = False,
+) -> None:
+    """Fold in what happened elsewhere: suggestions, other clones' submits, edited text."""
+    invocation = Invocation("pull", as_json, dry_run, yes, verbose)
+
+    def begin() -> "RewriteResult":
+        from stacktool.workflows.local.pull import pull
+
+        with invocation.context() as context:
+            return pull(context, dry_run=dry_run)
+
+    run_rewrite(invocation, begin, resume, abort)

@@ -1,0 +1,34 @@
+"""`stacktool unlink`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument
+
+from stacktool.cli.invocation import Invocation
+from stacktool.cli.options import DryRun, Json, Verbose, Yes
+from stacktool.cli.rewriting import offline, show_rewrite
+
+if TYPE_CHECKING:
+    from stacktool.workflows.local.result import RewriteResult
+
+
+def unlink(
+    commits: Annotated[
+        list[str] | None,
+        Argument(metavar="[COMMIT]...", help="Commits or pull requests. By default, all."),
+    ] = None,
+    dry_run: DryRun = False,
+    as_json: Json = False,
+    yes: Yes = False,
+    verbose: Verbose = False,
+) -> None:
+    """Give commits a new identity, so that the next submit opens new pull requests."""
+    invocation = Invocation("unlink", as_json, dry_run, yes, verbose)
+
+    def work() -> "RewriteResult":
+        from stacktool.workflows.local.unlink import unlink
+
+        with offline(invocation) as engine:
+            return unlink(engine, commits or ())
+
+    invocation.run(work, lambda result: show_rewrite(invocation, result))

@@ -1,0 +1,177 @@
+"""Which commit a staged hunk belongs to, and what each commit's files then hold.
+
+Every line gets an identity that lasts until a commit touches it. A hunk is then an edit of those
+very lines wherever they stand, so no commit needs a merge, and none can conflict.
+"""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+Reason = Literal["untouched", "several", "not-text", "whole-file", "mode", "no-newline"]
+
+_FILES = ("100644", "100755")
+
+
+@dataclass(frozen=True, slots=True)
+class Hunk:
+    old: range
+    new: range
+    """Line numbers, from zero."""
+
+
+@dataclass(frozen=True, slots=True)
+class FilePatch:
+    status: str
+    """git's letter: A, D, M, R, T or U."""
+    old_path: str
+    path: str
+    modes: tuple[str, str]
+    blobs: tuple[str, str]
+    hunks: tuple[Hunk, ...]
+
+    @property
+    def is_text(self) -> bool:
+        is_file = self.modes[1] in _FILES and self.status != "T"
+        return is_file and (bool(self.hunks) or self.blobs[0] == self.blobs[1])
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    path: str
+    line: int | None
+    """Where the hunk starts in the staged file, from one. None for a file as a whole."""
+    commits: tuple[int, ...] = ()
+    """The positions in the stack of those that last touched its lines."""
+    reason: Reason | None = None
+    """Why it stays staged."""
+
+
+@dataclass(frozen=True, slots=True)
+class Absorbed:
+    verdicts: tuple[Verdict, ...]
+    files: dict[int, tuple[str, bytes]]
+    """The file's path and contents in each commit that it changes in, by position."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class _Line:
+    author: int | None
+    """The position of the commit that wrote it, or None for trunk."""
+    text: bytes
+
+
+@dataclass(frozen=True, slots=True)
+class _Version:
+    path: str
+    lines: list[_Line]
+
+
+@dataclass(frozen=True, slots=True)
+class _Edit:
+    commit: int
+    anchors: Sequence[_Line]
+    """The lines that it replaces, or else the one that it goes next to."""
+    side: Literal["over", "before", "after"]
+    text: Sequence[bytes]
+
+
+ReadBlob = Callable[[str], bytes]
+
+
+def absorb_file(
+    staged: FilePatch, stack: Sequence[Sequence[FilePatch]], read: ReadBlob
+) -> Absorbed:
+    """`stack` has each commit's patch, bottom first."""
+    if staged.status != "M" or not staged.is_text:
+        reason: Reason = "not-text" if staged.status == "M" else "whole-file"
+        return Absorbed((Verdict(staged.path, None, reason=reason),), {})
+    versions = _versions(staged, stack, read)
+    top, new = versions[len(stack) - 1].lines, _split(read(staged.blobs[1]))
+    verdicts, edits = [], []
+    for hunk in staged.hunks:
+        commits, edit = _place(hunk, top, new[hunk.new.start : hunk.new.stop])
+        why = _obstacle(edit, versions) if edit else "several" if commits else "untouched"
+        verdicts.append(Verdict(staged.path, hunk.new.start + 1, commits, why))
+        edits += [edit] if edit and not why else []
+    if staged.modes[0] != staged.modes[1]:
+        verdicts.append(Verdict(staged.path, None, reason="mode"))
+    files = {
+        at: (version.path, _apply(version.lines, due))
+        for at, version in versions.items()
+        if (due := [edit for edit in edits if edit.commit <= at])
+    }
+    return Absorbed(tuple(verdicts), files)
+
+
+def _versions(
+    staged: FilePatch, stack: Sequence[Sequence[FilePatch]], read: ReadBlob
+) -> dict[int, _Version]:
+    """The file in each commit, back through renames to where it began."""
+    path, blob = staged.path, staged.blobs[0]
+    trail: list[tuple[int, str, FilePatch | None]] = []
+    for at in reversed(range(len(stack))):
+        patch = next((p for p in stack[at] if p.path == path and p.status != "D"), None)
+        trail.insert(0, (at, path, patch))
+        if patch and (patch.status == "A" or not patch.is_text):
+            break
+        if patch:
+            path, blob = patch.old_path, patch.blobs[0]
+    versions, lines = {}, [_Line(None, text) for text in _split(read(blob))]
+    for at, path, patch in trail:
+        if patch:
+            lines = _after(lines, patch, at, _split(read(patch.blobs[1])))
+        versions[at] = _Version(path, lines)
+    return versions
+
+
+def _after(lines: list[_Line], patch: FilePatch, at: int, texts: list[bytes]) -> list[_Line]:
+    if patch.status == "A" or not patch.is_text:
+        return [_Line(at, text) for text in texts]
+    lines = lines.copy()
+    for hunk in reversed(patch.hunks):
+        lines[hunk.old.start : hunk.old.stop] = (_Line(at, texts[number]) for number in hunk.new)
+    return lines
+
+
+def _place(hunk: Hunk, top: list[_Line], text: list[bytes]) -> tuple[tuple[int, ...], _Edit | None]:
+    """New lines belong with their neighbours."""
+    start = hunk.old.start
+    near = top[start : hunk.old.stop] or top[max(start - 1, 0) : start + 1]
+    commits = tuple(sorted({line.author for line in near if line.author is not None}))
+    if len(commits) != 1:
+        return commits, None
+    if hunk.old:
+        return commits, _Edit(commits[0], near, "over", text)
+    if start and near[0].author is not None:
+        return commits, _Edit(commits[0], near[:1], "after", text)
+    return commits, _Edit(commits[0], near[-1:], "before", text)
+
+
+def _obstacle(edit: _Edit, versions: dict[int, _Version]) -> Reason | None:
+    """What a later commit deleted can stand between the hunk's lines, or after its last."""
+    for lines in (version.lines for at, version in versions.items() if at >= edit.commit):
+        start = lines.index(edit.anchors[0])
+        stop = start + len(edit.anchors)
+        if lines[start:stop] != edit.anchors:
+            return "several"
+        if edit.text and not edit.text[-1].endswith(b"\n") and stop < len(lines):
+            return "no-newline"
+    return None
+
+
+def _apply(lines: list[_Line], edits: Sequence[_Edit]) -> bytes:
+    texts = {line: line.text for line in lines}
+    for edit in edits:
+        first, text = edit.anchors[0], b"".join(edit.text)
+        if edit.side == "over":
+            texts |= dict.fromkeys(edit.anchors, b"") | {first: text}
+        else:
+            texts[first] = text + texts[first] if edit.side == "before" else texts[first] + text
+    return b"".join(texts.values())
+
+
+def _split(data: bytes) -> list[bytes]:
+    """As git does it: a carriage return alone ends no line."""
+    return re.findall(rb"[^\n]*\n|[^\n]+", data)

@@ -1,0 +1,133 @@
+"""Merges the order of a stack three ways: as it was submitted, as it is here, as the forge has it.
+
+No list of the first kind is stored. Each revision's base says which changes were beneath it, so
+the revision that a local commit grew from tells what this clone knew.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+from stacktool.stack.changes import Change
+from stacktool.stack.graph import Graph
+from stacktool.stack.revisions import Revision, with_tree
+
+
+@dataclass(frozen=True, slots=True)
+class Order:
+    entries: tuple[int | Change, ...]
+    """Bottom first: the position of a local commit, or a change that the clone lacks."""
+    dropped: frozenset[int]
+    """The pull requests that were taken out of the stack elsewhere."""
+    diverged: bool
+    """Both sides reordered, and the local order stays."""
+
+
+@dataclass(frozen=True, slots=True)
+class Stacks:
+    graph: Graph
+    known: Mapping[int, Change]
+
+    def path(self, number: int) -> list[int]:
+        """The unlanded changes up to this one, as the pull requests are stacked now."""
+        path = [number]
+        while (below := self.known[path[0]].below) and below not in path:
+            path.insert(0, below)
+        return [number for number in path if not self.known[number].landed]
+
+    def beneath(self, number: int, revision: Revision) -> set[int]:
+        """The unlanded changes that were below when this revision was made."""
+        found = {number}
+        while lower := self._lower(revision, found):
+            found.add(lower[0])
+            revision = lower[1]
+        return {other for other in found - {number} if not self.known[other].landed}
+
+    def now_beneath(self, number: int) -> set[int]:
+        return self.beneath(number, self.known[number].revisions[-1])
+
+    def is_current(self, number: int) -> bool:
+        """False for a change that a submit of the part below it has left behind."""
+        is_open = self.known[number].pull.is_open
+        return is_open and self.now_beneath(number) == set(self.path(number)[:-1])
+
+    def _lower(self, revision: Revision, taken: set[int]) -> tuple[int, Revision] | None:
+        if self.graph.on_trunk(revision.base):
+            return None
+        tree, record = self.graph.tree(revision.base), revision.current_record
+        others = [c for c in self.known.values() if c.revisions and c.number not in taken]
+        named = [change for change in others if record and change.pull.head == record.below]
+        for change in named or others:
+            if (at := with_tree(change.revisions, tree)) is not None:
+                return change.number, change.revisions[at]
+        return (named[0].number, named[0].revisions[-1]) if named else None
+
+
+def merge_order(
+    stacks: Stacks,
+    local: Sequence[tuple[int | None, Revision | None]],
+    is_seen: Callable[[int], bool],
+) -> Order:
+    """`local` has each commit's unlanded change and the revision it grew from, where known.
+
+    `is_seen` says whether this clone has ever submitted or pulled a change.
+    """
+    numbers = [number for number, _ in local if number]
+    was = {n: stacks.beneath(n, source) for n, source in local if n and source}
+    theirs = _their_order(stacks, numbers)
+    ours = [number for number in numbers if number in theirs]
+    shared = [number for number in theirs if number in numbers]
+    we_moved, they_moved = _is_moved(ours, was), _is_moved(shared, was)
+
+    position = {number: at for at, (number, _) in enumerate(local) if number}
+    entries: list[int | Change] = list(range(len(local)))
+    if they_moved and not we_moved:
+        for old, new in zip(ours, shared, strict=True):
+            entries[position[old]] = position[new]
+    familiar = set(numbers).union(*was.values())
+    at = 0
+    for number in [*theirs, *_added_on_top(stacks, theirs, is_seen)]:
+        if number in position:
+            at = entries.index(position[number]) + 1
+        elif number not in familiar and stacks.known[number].pull.is_open:
+            entries.insert(at, stacks.known[number])
+            at += 1
+    dropped = {
+        number
+        for above in set(shared) & was.keys()
+        for number in was[above] - stacks.now_beneath(above)
+        if number in numbers and number not in theirs and above not in stacks.now_beneath(number)
+    }
+    return Order(tuple(entries), frozenset(dropped), we_moved and they_moved and ours != shared)
+
+
+def _their_order(stacks: Stacks, numbers: Sequence[int]) -> list[int]:
+    """The forge's stack through the local top, which may no longer be its top."""
+    paths = [stacks.path(number) for number in reversed(numbers) if stacks.is_current(number)]
+    return max((path for path in paths if paths[0][-1] in path), key=len, default=[])
+
+
+def _is_moved(order: Sequence[int], was: Mapping[int, set[int]]) -> bool:
+    """Whether a change is now above one that used to stand on it."""
+    return any(was.get(number, set()) & set(order[at + 1 :]) for at, number in enumerate(order))
+
+
+def _added_on_top(stacks: Stacks, path: list[int], is_seen: Callable[[int], bool]) -> list[int]:
+    """What the same author has put on top. Mid-stack, this clone has seen those above already."""
+    if not path or not is_seen(path[-1]):
+        return []
+    added: list[int] = []
+    top = stacks.known[path[-1]]
+    while True:
+        above = [
+            change
+            for change in stacks.known.values()
+            if change.below == top.number
+            and change.pull.author == top.pull.author
+            and change.revisions
+            and change.number not in (*path, *added)
+            and stacks.is_current(change.number)
+        ]
+        if len(above) != 1 or is_seen(above[0].number):
+            return added
+        top = above[0]
+        added.append(top.number)

@@ -1,0 +1,64 @@
+"""New words for a commit, from its author or from its pull request."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from stacktool.stack import trailers
+from stacktool.stack.commits import Commit
+from stacktool.stack.descriptions import Text, same_words
+from stacktool.stack.links import own_trailers, without_link
+from stacktool.stack.records import POISON
+
+MergeLines = Callable[[str, str, str], str | None]
+"""Merges base, ours and theirs, or gives None for a conflict."""
+
+
+@dataclass(frozen=True, slots=True)
+class PulledText:
+    text: Text
+    last: Text | None
+    """What the next submit is to compare both sides with."""
+    diverged: bool
+
+
+def as_message(text: Text) -> str:
+    """Anyone who can edit a description can write these words, so they get no say in the link."""
+    words = f"{text.title}\n\n{text.description}".replace("\0", "")
+    lines = (line for line in words.split("\n") if line.strip() != POISON)
+    return without_link("\n".join(lines)).rstrip() + "\n"
+
+
+def reworded(commit: Commit, text: Text) -> str:
+    return trailers.append(as_message(text), own_trailers(commit.text))
+
+
+def pull_words(last: Text | None, local: Text, web: Text, merge_lines: MergeLines) -> PulledText:
+    """A side that alone changed wins. Where both changed the same lines, the local text stays."""
+    title = _merge(last and last.title, local.title, web.title, lambda *_: None)
+    description = _merge(last and last.description, local.description, web.description, merge_lines)
+    text = Text(
+        local.title if title is None else title,
+        local.description if description is None else description,
+    )
+    diverged = title is None or description is None
+    if diverged and not last:
+        return PulledText(text, None, diverged)
+    old = last or web
+    agreed = Text(
+        _agreed(title, web.title, old.title), _agreed(description, web.description, old.description)
+    )
+    return PulledText(text, agreed, diverged)
+
+
+def _merge(last: str | None, local: str, web: str, merge_lines: MergeLines) -> str | None:
+    if same_words(local, web) or (last is not None and same_words(web, last)):
+        return local
+    if last is None:
+        return None
+    return web if same_words(local, last) else merge_lines(last, local, web)
+
+
+def _agreed(merged: str | None, web: str, last: str) -> str:
+    if merged is None:
+        return last
+    return merged if same_words(merged, web) else web

@@ -1,0 +1,36 @@
+"""`unlink`: give commits a new identity, so that the next submit opens new pull requests."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from secrets import token_hex
+
+from stacktool.stack.commits import Commit
+from stacktool.stack.links import read_link, unlinked
+from stacktool.stack.rewrites import in_place
+from stacktool.workflows.local.building import restacked
+from stacktool.workflows.local.engine import Engine
+from stacktool.workflows.local.offline import find_commit, number_in, number_of, read_stack
+from stacktool.workflows.local.result import RewriteResult
+
+
+def unlink(engine: Engine, names: Sequence[str]) -> RewriteResult:
+    start = engine.start()
+    stack = read_stack(engine, start)
+    chosen = [find_commit(engine.repo, stack, name) for name in names] or stack
+    steps = []
+    for commit in stack:
+        step = restacked(engine.repo.objects, commit, number_of(commit))
+        if commit in chosen and not _is_unlinked(commit):
+            step = replace(step, action="unlinked", message=unlinked(commit.message, token_hex(8)))
+        steps.append(step)
+    kept = {step.number for step in steps if step.action != "unlinked"}
+    freed = dict.fromkeys(f"#{s.number}" for s in steps if s.number and s.number not in kept)
+    note = f"The forge still has {', '.join(freed)}. `stacktool abandon PR` closes one."
+    plan = in_place("unlink", start, stack[0].parents[0], steps)
+    return engine.run(replace(plan, notes=(note,) if freed else ()))
+
+
+def _is_unlinked(commit: Commit) -> bool:
+    """Lacking trailers is not enough: such a commit would adopt the slot that it matches."""
+    link = read_link(commit.text, number_in)
+    return bool(link.unlinked and not link.numbers)
