@@ -3,6 +3,7 @@
 import itertools
 import os
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,7 @@ from stacktool.sandbox import Sandbox
 pytest.register_assert_rewrite("tests.harness")
 
 from tests.harness.developer import Developer  # noqa: E402
+from tests.harness.gitea import Server  # noqa: E402
 
 _numbers = itertools.count(1)
 _FOREIGN = re.compile(r"(GIT|GH|GITHUB|GHSTACKRC|XDG)_.*|STACKTOOL_TOKEN|.*_PROXY|(NO|FORCE)_COLOR")
@@ -27,6 +29,9 @@ auto = 0
 auto = false
 [advice]
 detachedHead = false
+# The sandbox stands for github.com, which is never asked what it runs.
+[stacktool]
+forge = github
 """
 
 
@@ -102,6 +107,15 @@ def tools():
     return _from_environment(
         "STACKTOOL_TEST_TOOLS", "a folder with conda-forge's git, git-lfs, gh, gitea and actionlint"
     )
+
+
+@pytest.fixture(scope="session")
+def gitea_server(tools, tmp_path_factory):
+    """Under xdist, only a worker that gets one of its tests starts a server, and just one."""
+    if not (program := shutil.which("gitea", path=tools)):
+        pytest.skip("needs conda-forge's gitea in STACKTOOL_TEST_TOOLS")
+    with Server(program, tmp_path_factory.mktemp("gitea")).running() as server:
+        yield server
 
 
 def pytest_sessionfinish(session):

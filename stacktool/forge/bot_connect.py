@@ -2,6 +2,8 @@
 
 from stacktool.errors import UsageError
 from stacktool.forge.bot_protocol import BotForge
+from stacktool.forge.gitea.bot import GiteaBot
+from stacktool.forge.gitea.client import Gitea
 from stacktool.forge.github.bot import GitHubBot
 from stacktool.forge.github.client import GitHub
 from stacktool.forge.protocol import Forge
@@ -10,4 +12,6 @@ from stacktool.forge.protocol import Forge
 def bot_forge(forge: Forge) -> BotForge:
     if isinstance(forge, GitHub):
         return GitHubBot(forge.reader)
+    if isinstance(forge, Gitea):
+        return GiteaBot(forge.api)
     raise UsageError("the bot does not work with this forge", hint="Land with `stacktool land`.")

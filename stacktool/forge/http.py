@@ -10,7 +10,7 @@ import threading
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
-from urllib.parse import urljoin, urlsplit
+from urllib.parse import quote, urljoin, urlsplit
 
 from stacktool import __version__, clock
 from stacktool.errors import StacktoolError, UsageError
@@ -35,11 +35,17 @@ class Response:
     next_page: str | None
 
 
+def segment(text: str) -> str:
+    """Text as one step of a URL's path, even if it is `..`."""
+    quoted = quote(text, safe="", errors="replace")
+    return quoted if quoted.strip(".") else quoted.replace(".", "%2E")
+
+
 class Transport:
     def __init__(
         self,
         api_url: str,
-        token: Callable[[], Token],
+        token: Callable[[], Token] | None,
         progress: Progress,
         headers: Mapping[str, str] | None = None,
     ) -> None:
@@ -47,7 +53,7 @@ class Transport:
         if site is None:
             raise UsageError("the API's address is not an http or https URL")
         self.site = site
-        self.token = token
+        self._token = token
         self._progress = progress
         self._headers = {"User-Agent": f"stacktool/{__version__}", **(headers or {})}
         self._lock = threading.Lock()
@@ -65,7 +71,7 @@ class Transport:
                     hint="If the repository has moved there, update the remote with "
                     "`git remote set-url`. If that is a sign-in page, check stacktool.apiUrl.",
                 )
-            response = self._exchange(method, url, body, label)
+            response = self._exchange(method, url, body, label, self._token)
             if response.status not in _REDIRECTS or "location" not in response.headers:
                 return response
             url = urljoin(url, response.headers["location"])
@@ -73,6 +79,10 @@ class Transport:
             f"{self.site.authority} redirects in a circle",
             hint="Check the remote's URL and stacktool.apiUrl.",
         )
+
+    def visit(self, url: str) -> Response:
+        """One GET without the token, and without following a redirect."""
+        return self._exchange("GET", url, None, "", None)
 
     def close(self) -> None:
         with self._lock:
@@ -92,11 +102,15 @@ class Transport:
                 self._client, self._proxied = network.open_client(self.site, proxy), bool(proxy)
             return self._client
 
-    def _exchange(self, method: str, url: str, body: object, label: str) -> Response:
+    def _exchange(
+        self, method: str, url: str, body: object, label: str, token: Callable[[], Token] | None
+    ) -> Response:
         client = self._open()
         import httpx
 
-        headers = {**self._headers, "Authorization": f"Bearer {self.token().value}"}
+        headers = dict(self._headers)
+        if token:
+            headers["Authorization"] = f"Bearer {token().value}"
         content = None
         if body is not None:
             headers["Content-Type"] = "application/json"

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
 from stacktool.errors import Refused, StacktoolError
+from stacktool.stack.descriptions import MOST_TITLE
 from stacktool.stack.pulls import (
     Check,
     MergeStyle,
@@ -113,6 +114,9 @@ class Capabilities:
 
     marks_reachable_merged: bool = True
     """A pull request turns merged when its head becomes reachable from its base."""
+    expands_references: bool = True
+    """`#N` in a list is shown with that pull request's title."""
+    most_title: int = MOST_TITLE
 
 
 class HeadMoved(Refused):
@@ -160,10 +164,18 @@ class Forge(Protocol):
     def add_comment(self, number: int, body: str) -> Comment: ...
 
     def merge_pull(
-        self, pull: PullRequest, *, head: str, style: MergeStyle, title: str, body: str
+        self,
+        pull: PullRequest,
+        *,
+        head: str,
+        style: MergeStyle,
+        title: str,
+        body: str,
+        bypass: bool = False,
     ) -> str:
         """Merge with `head` pinned, and return the commit. One that is merged yields its commit.
 
+        `bypass` says that an admin means to override trunk's rules, for a forge that asks.
         Raises `HeadMoved`, `BaseMoved` or `MergeRefused`.
         """
 

@@ -9,9 +9,12 @@ import re
 import subprocess
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Literal
 from urllib.parse import unquote, urlsplit
 
 from stacktool.errors import UsageError
+
+ForgeKind = Literal["github", "gitea"]
 
 _SSH_SCHEMES = frozenset({"ssh", "git+ssh", "ssh+git"})
 _DEFAULT_PORTS = {"http": 80, "https": 443}
@@ -70,6 +73,7 @@ class Remote(Site):
     api_override: str | None = None
     git_site: Site | None = None
     """The site in the remote's own URL, where `stacktool.apiUrl` names another."""
+    forge: ForgeKind = "github"
 
     @property
     def full_name(self) -> str:
@@ -88,6 +92,12 @@ class Remote(Site):
     @property
     def graphql_url(self) -> str:
         return f"{self.api_url.removesuffix('/v3')}/graphql"
+
+    def on_gitea(self) -> "Remote":
+        """Gitea can be served below a path, which an ssh remote shows only in the API's address."""
+        given = self.api_override and re.sub(r"(/api/v[13])?$", "", self.api_override, count=1)
+        base = given or f"{self.origin}{self.root}"
+        return replace(self, forge="gitea", root=urlsplit(base).path, api_override=f"{base}/api/v1")
 
     def pull_number(self, url: str, present_url: str | None = None) -> int | None:
         """The number in a URL of a pull request here, or at the repository's `present_url`."""
@@ -151,7 +161,7 @@ def parse_remote(
     nested = len(segments) > 2 and (site.is_cloud or not api_url)
     if len(segments) < 2 or nested or not all(map(_SEGMENT.fullmatch, segments)):
         raise UsageError(
-            f"the remote on {site.authority} does not name a GitHub repository as OWNER/NAME",
+            f"the remote on {site.authority} does not name a repository as OWNER/NAME",
             hint=f"Check `git remote -v`. {OTHER_REMOTE_HINT}",
         )
     *root, owner, name = segments

@@ -46,22 +46,30 @@ def find_token(remote: Remote, credential: Credential) -> Token:
     raise NoToken(f"no token found for {remote.authority}", hint=login_hint(remote))
 
 
-def login_hint(site: Site) -> str:
-    return f"Run `gh auth login --hostname {site.authority}`, or set STACKTOOL_TOKEN to a token."
+def login_hint(remote: Remote) -> str:
+    if remote.forge == "gitea":
+        return (
+            f"Make a token at {remote.origin}{remote.root}/user/settings/applications that can "
+            "write repository and issue, and read user and organization. Set STACKTOOL_TOKEN to it."
+        )
+    return f"Run `gh auth login --hostname {remote.authority}`, or set STACKTOOL_TOKEN to a token."
 
 
 def _candidates(remote: Remote, credential: Credential) -> Iterator[tuple[str, str | None]]:
     for variable in _variables(remote):
         yield variable, os.environ.get(variable)
-    yield "`gh auth token`", _ask_gh(remote)
+    # For any host that it does not know, gh repeats GH_ENTERPRISE_TOKEN.
+    if remote.forge == "github":
+        yield "`gh auth token`", _ask_gh(remote)
     yield "git's credential helper", credential(remote.web_url)
     ghstackrc = read_ghstackrc()
     if ghstackrc.github_oauth and _names(ghstackrc.github_url, remote):
         yield str(ghstackrc_path()), ghstackrc.github_oauth
 
 
-def _variables(site: Site) -> list[str]:
-    enterprise = [] if site.is_cloud else ["GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"]
+def _variables(site: Remote) -> list[str]:
+    is_enterprise = site.forge == "github" and not site.is_cloud
+    enterprise = ["GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"] if is_enterprise else []
     # In a job these two hold the token of the host that runs it, whichever that is.
     job_host = os.environ.get("GITHUB_ACTIONS") == "true" and os.environ.get("GITHUB_SERVER_URL")
     is_theirs = _names(job_host, site) if job_host else site.is_cloud

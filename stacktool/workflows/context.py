@@ -45,7 +45,11 @@ def open_context(directory: Path, progress: Progress, *, lock: bool) -> Iterator
         if lock:
             resources.enter_context(repo.lock())
         connection = connect(
-            url, settings=repo.config, credential=repo.stored_password, progress=progress
+            url,
+            settings=repo.config,
+            credential=repo.stored_password,
+            progress=progress,
+            state_dir=repo.state_dir,
         )
         forge = resources.enter_context(closing(connection.forge))
         transport = Transport(repo, settings.remote, url, lambda: connection.token.value, progress)

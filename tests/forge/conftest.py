@@ -4,7 +4,8 @@ import os
 import pytest
 
 from stacktool import clock
-from tests.forge.hosts import SandboxHost
+from stacktool.forge.gitea import merges
+from tests.forge.hosts import GiteaHost, SandboxHost
 from tests.sandbox.contract import check_traffic
 
 _numbers = itertools.count(1)
@@ -43,7 +44,16 @@ def github(sandbox, monkeypatch):
         check_traffic(traffic)
 
 
-@pytest.fixture(params=["github"])
+@pytest.fixture
+def gitea(gitea_server, monkeypatch):
+    """A repository on the real Gitea, and so on the real clock."""
+    monkeypatch.setattr(merges, "CHECK_SECONDS", 3)
+    host = GiteaHost(gitea_server)
+    yield host
+    host.close()
+
+
+@pytest.fixture(params=["github", "gitea"])
 def host(request):
     """Each forge in turn. A name here is that of a fixture."""
     return request.getfixturevalue(request.param)

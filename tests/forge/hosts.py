@@ -1,12 +1,13 @@
 """A repository on a forge, as the contract suite handles it.
 
-Another forge joins the suite with a class that has these methods, and an entry in the `host`
+Another forge joins the suite with a subclass of `Host`, and an entry in the `host`
 fixture. ann and bob can write, and eve can read.
 """
 
 from stacktool.forge.connect import connect
 from stacktool.forge.protocol import NewPull
 from stacktool.progress import Silent
+from tests.gitea.repository import Repository
 
 
 class Recorder(Silent):
@@ -21,21 +22,20 @@ class Recorder(Silent):
         super().wait(seconds, reason)
 
 
-class SandboxHost:
-    def __init__(self, sandbox, name):
-        self.sandbox, self.name = sandbox, name
-        self.repo = sandbox.add_repository(name, "trunk")
-        self.url = self.repo.url
+class Host:
+    kind = "github"
+
+    def __init__(self, repo, name):
+        self.repo, self.name, self.url = repo, name, repo.url
         self.progress = Recorder()
         self._forges = []
-        for login, role in (("ann", "write"), ("bob", "write"), ("eve", "read")):
-            self.repo.grant(login, role)
 
     def forge(self, login="ann", *, token=None, url=None, **settings):
+        settings = {"forge": self.kind, **settings}
         connection = connect(
             url or f"{self.url}.git",
             settings={f"stacktool.{key}": value for key, value in settings.items()},
-            credential=lambda url: token or self.sandbox.add_user(login).token,
+            credential=lambda url: token or self.token(login),
             progress=self.progress,
         )
         self._forges.append(connection.forge)
@@ -47,11 +47,26 @@ class SandboxHost:
     def tip(self, branch):
         return self.repo.tip(branch)
 
-    def review(self, number, login, *, approve=True):
-        self.repo.review(number, login, "APPROVED" if approve else "CHANGES_REQUESTED", "Seen.")
-
     def report_status(self, sha, name, state):
         self.repo.report_status(sha, name, state)
+
+    def close(self):
+        for forge in self._forges:
+            forge.close()
+
+
+class SandboxHost(Host):
+    def __init__(self, sandbox, name):
+        super().__init__(sandbox.add_repository(name, "trunk"), name)
+        self.sandbox = sandbox
+        for login, role in (("ann", "write"), ("bob", "write"), ("eve", "read")):
+            self.repo.grant(login, role)
+
+    def token(self, login):
+        return self.sandbox.add_user(login).token
+
+    def review(self, number, login, *, approve=True):
+        self.repo.review(number, login, "APPROVED" if approve else "CHANGES_REQUESTED", "Seen.")
 
     def add_label(self, name):
         self.repo.add_labels(name)
@@ -62,9 +77,23 @@ class SandboxHost:
         self.repo.grant(team)
         return team
 
-    def close(self):
-        for forge in self._forges:
-            forge.close()
+
+class GiteaHost(Host):
+    kind = "gitea"
+
+    def __init__(self, server):
+        repo = Repository.create(server, "trunk")
+        super().__init__(repo, repo.name)
+        self.token = server.token
+
+    def review(self, number, login, *, approve=True):
+        self.repo.review(number, login, "APPROVED" if approve else "REQUEST_CHANGES")
+
+    def add_label(self, name):
+        self.repo.call("POST", "labels", {"name": name, "color": "#00aabb"})
+
+    def add_team(self, slug, members):
+        return self.repo.add_team(members)
 
 
 def chain(host, count):

@@ -36,8 +36,9 @@ def test_a_read_describes_the_viewer_and_the_repository(host, forge):
 
 def test_what_does_not_exist_is_left_out(forge):
     nothing = frozenset({"no/such"})
+    names = dict.fromkeys(("branches", "heads", "bases", "files"), nothing)
     query = Query(
-        "gone", frozenset({7, 2**40}), nothing, nothing, nothing, "no/", nothing, True, True
+        "gone", frozenset({7, 2**40}), prefix="no/", template=True, verdicts=True, **names
     )
     view = forge.read(query)
     assert (view.trunk, view.trunk_tip, view.template) == ("gone", None, None)

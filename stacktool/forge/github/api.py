@@ -9,7 +9,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
-from urllib.parse import quote
 
 import msgspec
 
@@ -43,16 +42,11 @@ class _Envelope(msgspec.Struct):
     errors: list[Problem] | None = None
 
 
-def segment(text: str) -> str:
-    """Text as one step of a URL's path, even if it is `..`."""
-    quoted = quote(text, safe="", errors="replace")
-    return quoted if quoted.strip(".") else quoted.replace(".", "%2E")
-
-
 class Api:
     def __init__(self, remote: Remote, token: Callable[[], Token], progress: Progress) -> None:
         self.remote = remote
         self.pacer = Pacer(progress)
+        self._token = token
         self._transport = Transport(remote.api_url, token, progress, _HEADERS)
 
     def graphql(self, document: Document) -> Answer:
@@ -124,7 +118,7 @@ class Api:
 
     @property
     def token_source(self) -> str:
-        return self._transport.token().source
+        return self._token().source
 
     def close(self) -> None:
         self._transport.close()
@@ -151,5 +145,6 @@ class Api:
             f"{self.remote.authority} does not answer like a GitHub that stacktool supports",
             details=details,
             hint="If its API is elsewhere, run `git config stacktool.apiUrl URL`. "
+            "If it is Gitea or Forgejo, run `git config stacktool.forge gitea`. "
             + OTHER_REMOTE_HINT,
         )

@@ -11,16 +11,17 @@ from urllib.parse import urlencode
 import msgspec
 
 from stacktool.forge.bot_protocol import Reaction, Remark
-from stacktool.forge.github.api import segment
 from stacktool.forge.github.documents import PAGE, Field
 from stacktool.forge.github.nodes import Node, Page
 from stacktool.forge.github.reader import Question, Reader
 from stacktool.forge.github.replies import Account, Actor, with_lf
+from stacktool.forge.http import segment
 from stacktool.stack.pulls import PullRequest
 
-_CONVERSATION = f"""pullRequest(number: $n) {{ comments(first: 100, after: $after) {{ {PAGE} nodes {{
-    fullDatabaseId body createdAt updatedAt lastEditedAt author {{ __typename login }}
-}} }} }}"""
+_CONVERSATION = f"""pullRequest(number: $n) {{ comments(first: 100, after: $after) {{
+    {PAGE}
+    nodes {{ fullDatabaseId body createdAt updatedAt lastEditedAt author {{ __typename login }} }}
+}} }}"""
 
 
 class _Listed(msgspec.Struct):

@@ -99,7 +99,14 @@ class GitHub:
         return self._comments.add(number, body)
 
     def merge_pull(
-        self, pull: PullRequest, *, head: str, style: MergeStyle, title: str, body: str
+        self,
+        pull: PullRequest,
+        *,
+        head: str,
+        style: MergeStyle,
+        title: str,
+        body: str,
+        bypass: bool = False,
     ) -> str:
         return merges.merge_pull(self.reader, pull, head=head, style=style, title=title, body=body)
 

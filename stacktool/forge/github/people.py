@@ -4,9 +4,9 @@ from urllib.parse import urlencode
 
 import msgspec
 
-from stacktool.forge.github.api import segment
 from stacktool.forge.github.reader import Reader
 from stacktool.forge.github.replies import PERMISSIONS, Account
+from stacktool.forge.http import segment
 from stacktool.stack.pulls import Permission
 
 

@@ -89,7 +89,11 @@ def _examine_forge(
     try:
         url = remote_url(repo, settings.remote)
         connection = connect(
-            url, settings=repo.config, credential=repo.stored_password, progress=progress
+            url,
+            settings=repo.config,
+            credential=repo.stored_password,
+            progress=progress,
+            state_dir=repo.state_dir,
         )
     except StacktoolError as error:
         yield failure("token" if isinstance(error, NoToken) else "remote", error)

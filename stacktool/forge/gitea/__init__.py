@@ -1,0 +1,1 @@
+"""Gitea, and Forgejo as far as it kept the same API."""

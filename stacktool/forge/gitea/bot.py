@@ -1,0 +1,120 @@
+"""Gitea as a `BotForge`."""
+
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from functools import partial
+from itertools import chain, islice
+
+import msgspec
+
+from stacktool.forge.bot_protocol import Reaction, Remark
+from stacktool.forge.gitea import comments, pulls
+from stacktool.forge.gitea.api import Api, steps
+from stacktool.forge.gitea.replies import IssueComment, Named
+from stacktool.forge.http import segment
+from stacktool.stack.pulls import PullRequest
+
+_MOST_ACTIVITY = 1000
+
+
+class _Activity(msgspec.Struct):
+    id: int
+    op_type: str
+    created: datetime
+    ref_name: str = ""
+    content: str = ""
+
+
+class _Pushed(msgspec.Struct, rename="pascal"):
+    sha1: str
+
+
+class _Push(msgspec.Struct, rename="pascal"):
+    head_commit: _Pushed | None = None
+
+
+class _Issue(msgspec.Struct):
+    number: int
+    labels: list[Named] | None = None
+
+
+class GiteaBot:
+    def __init__(self, api: Api) -> None:
+        self._api, self._retry = api, api.pacer.retry
+
+    def remarks_since(self, moment: float) -> list[Remark]:
+        since = datetime.fromtimestamp(moment, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+        listing = partial(self._api.items, "issues/comments", IssueComment, "list the comments")
+        return self._retry(lambda: [one.remark() for one in listing(since=since)])
+
+    def conversation(self, number: int) -> list[Remark] | None:
+        if not self._retry(lambda: pulls.numbered(self._api, number)):
+            return None
+        found = self._retry(lambda: comments.conversation(self._api, number))
+        return [one.remark() for one in found]
+
+    def edit_remark(self, remark: int, body: str) -> None:
+        self._write("PATCH", f"issues/comments/{remark}", {"body": body}, "edit a comment")
+
+    def delete_remark(self, remark: int) -> None:
+        self._write("DELETE", f"issues/comments/{remark}", None, "delete a comment")
+
+    def react(self, remark: int, reaction: Reaction) -> None:
+        path = f"issues/comments/{remark}/reactions"
+        self._write("POST", path, {"content": reaction}, "react to a comment")
+
+    def head_at(self, pull: PullRequest, moment: float) -> str | None:
+        return self._retry(lambda: self._head_at(pull, moment))
+
+    def open_issue_with(self, label: str) -> int | None:
+        def attempt() -> int | None:
+            filters = {"type": "issues", "state": "open", "labels": label}
+            issues = self._api.items("issues", _Issue, "list the issues", **filters)
+            # Gitea drops a filter whose label does not exist.
+            marked = (one.number for one in issues if _among(label, one.labels or []))
+            return min(marked, default=None)
+
+        return self._retry(attempt) if self.has_label(label) else None
+
+    def has_label(self, label: str) -> bool:
+        """An organisation's labels serve in all of its repositories."""
+        paths = "labels", f"/orgs/{segment(self._api.name.partition('/')[0])}/labels"
+
+        def attempt() -> bool:
+            lists = (self._api.items(path, Named, "list the labels") for path in paths)
+            return _among(label, chain.from_iterable(lists))
+
+        return self._retry(attempt)
+
+    def _head_at(self, pull: PullRequest, moment: float) -> str | None:
+        """From the repository's activity: a pull request's timeline forgets on a retarget."""
+        path = f"/repos/{steps(pull.fork or self._api.name)}/activities/feeds"
+        found: tuple[float, int, str] | None = None
+        has_later = False
+        for one in islice(self._api.items(path, _Activity, "read the pushes"), _MOST_ACTIVITY):
+            at = one.created.timestamp()
+            # Newest first, but in any order within one second.
+            if found and at < found[0]:
+                break
+            if one.ref_name == f"refs/heads/{pull.head}" and (sha := _pushed(one)):
+                has_later |= at > moment
+                if at <= moment:
+                    found = max(found or (at, one.id, sha), (at, one.id, sha))
+        return found[2] if found else "" if has_later else None
+
+    def _write(self, method: str, path: str, body: object, action: str) -> None:
+        """Anyone with write access can delete a comment at any time, so a 404 is no error."""
+        response = self._api.call(method, path, body)
+        if response.status != 404:
+            self._api.check(response, action)
+
+
+def _among(name: str, labels: Iterable[Named]) -> bool:
+    return any(label.name.casefold() == name.casefold() for label in labels)
+
+
+def _pushed(activity: _Activity) -> str | None:
+    if activity.op_type != "commit_repo" or not activity.content:
+        return None
+    head = msgspec.json.decode(activity.content, type=_Push).head_commit
+    return head.sha1 if head else None

@@ -1,0 +1,98 @@
+"""Gitea as a `Forge`."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from stacktool.forge.gitea import comments, merges, reads, titles, verdicts, writes
+from stacktool.forge.gitea.api import Api
+from stacktool.forge.gitea.people import People
+from stacktool.forge.protocol import (
+    Capabilities,
+    Comment,
+    MergeRefused,
+    NewPull,
+    PastReview,
+    PullEdit,
+    Query,
+    View,
+)
+from stacktool.forge.remote import Remote
+from stacktool.forge.tokens import Token
+from stacktool.progress import Progress
+from stacktool.stack.pulls import Check, MergeStyle, Permission, Project, PullRequest
+
+
+class Gitea:
+    capabilities = Capabilities(
+        marks_reachable_merged=False, expands_references=False, most_title=titles.MOST_TITLE
+    )
+
+    def __init__(self, remote: Remote, token: Callable[[], Token], progress: Progress) -> None:
+        self.api = Api(remote, token, progress)
+        self._retry = self.api.pacer.retry
+        self._people = People(self.api)
+        self._files: reads.Files = {}
+
+    def pull_number(self, url: str, project: Project | None = None) -> int | None:
+        return self.api.remote.pull_number(url, project.url if project else None)
+
+    def read(self, query: Query) -> View:
+        return reads.read(self.api, self._people, self._files, query)
+
+    def create_pulls(self, pulls: Sequence[NewPull]) -> list[PullRequest]:
+        return [writes.create_pull(self.api, pull) for pull in pulls]
+
+    def edit_pulls(self, edits: Sequence[PullEdit]) -> None:
+        self.api.together(partial(writes.edit_pull, self.api, edit) for edit in edits)
+
+    def request_reviews(self, pull: PullRequest, reviewers: Sequence[str]) -> None:
+        if reviewers:
+            writes.request_reviews(self.api, pull, reviewers)
+
+    def add_labels(self, number: int, labels: Sequence[str]) -> None:
+        if labels:
+            self._retry(lambda: writes.add_labels(self.api, number, labels))
+
+    def close_pull(self, pull: PullRequest) -> None:
+        merges.close_pull(self.api, pull)
+
+    def comments(self, number: int) -> list[Comment]:
+        return [one.value() for one in self._retry(lambda: comments.conversation(self.api, number))]
+
+    def reviews(self, number: int) -> list[PastReview]:
+        return verdicts.history(self._retry(lambda: verdicts.submitted(self.api, number)))
+
+    def add_comment(self, number: int, body: str) -> Comment:
+        return comments.add_comment(self.api, self._people, number, body)
+
+    def merge_pull(
+        self,
+        pull: PullRequest,
+        *,
+        head: str,
+        style: MergeStyle,
+        title: str,
+        body: str,
+        bypass: bool = False,
+    ) -> str:
+        return merges.merge_pull(
+            self.api, pull, head=head, style=style, title=title, body=body, bypass=bypass
+        )
+
+    def enqueue_pull(self, pull: PullRequest, *, head: str) -> None:
+        raise MergeRefused("Gitea has no merge queue", hint="Run `stacktool land --method auto`.")
+
+    def commit_checks(self, sha: str) -> list[Check]:
+        return self._retry(lambda: verdicts.checks(self.api, sha))
+
+    def permission(self, login: str) -> Permission:
+        return self._retry(lambda: self._people.permission(login))
+
+    def team_members(self, team: str) -> frozenset[str] | None:
+        return self._retry(lambda: self._people.team_members(team))
+
+    def login_for_email(self, email: str) -> str | None:
+        return self._retry(lambda: self._people.login_for_email(email))
+
+    def close(self) -> None:
+        self.api.close()

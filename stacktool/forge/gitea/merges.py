@@ -1,0 +1,101 @@
+"""Ending a pull request.
+
+Gitea's reply to a merge has no commit in it, and its refusals do not tell "no" from "already
+done". So the pull request is read after every try, and its state decides.
+"""
+
+from collections.abc import Sequence
+from functools import partial
+
+from stacktool import clock
+from stacktool.errors import StacktoolError
+from stacktool.forge.gitea import pulls
+from stacktool.forge.gitea.api import Api, words_of
+from stacktool.forge.gitea.replies import Pull
+from stacktool.forge.protocol import BaseMoved, HeadMoved, MergeRefused
+from stacktool.stack.pulls import MergeStyle, PullRequest
+
+CHECK_SECONDS = 60
+"""How long Gitea gets to look for conflicts, which it does in a queue after every push."""
+
+_AGAIN = "Run the same command again."
+_UNDECIDED = "try again later"
+
+
+def merge_pull(
+    api: Api,
+    pull: PullRequest,
+    *,
+    head: str,
+    style: MergeStyle,
+    title: str,
+    body: str,
+    bypass: bool,
+) -> str:
+    request = {
+        "Do": style,
+        "MergeTitleField": title,
+        "MergeMessageField": body,
+        "head_commit_id": head,
+        "force_merge": bypass,
+        # A deletion would move the pull requests above onto trunk, with the wrong diff.
+        "delete_branch_after_merge": False,
+    }
+    end, pause = clock.now() + CHECK_SECONDS, 0.1
+    while not (commit := api.pacer.retry(partial(_attempt, api, pull, head, request))):
+        if clock.now() > end:
+            said = [f"It conflicts with {pull.base}, or Gitea has not finished checking that."]
+            raise _refused(pull, said)
+        api.progress.wait(pause, f"Waiting for Gitea to check #{pull.number} for conflicts")
+        pause = min(pause * 2, 5)
+    return commit
+
+
+def close_pull(api: Api, pull: PullRequest) -> None:
+    response = api.call("PATCH", f"pulls/{pull.number}", {"state": "closed"})
+    if response.status >= 300:
+        now = api.pacer.retry(partial(pulls.numbered, api, pull.number))
+        if now is None or now.is_open:
+            raise api.error(response, f"close #{pull.number}")
+
+
+def _attempt(api: Api, pull: PullRequest, head: str, request: object) -> str | None:
+    """The commit, or None while Gitea cannot say whether it merges cleanly."""
+    if commit := _outcome(pull, pulls.numbered(api, pull.number), head):
+        return commit
+    response = api.send("POST", f"pulls/{pull.number}/merge", request)
+    now = pulls.numbered(api, pull.number)
+    if commit := _outcome(pull, now, head):
+        return commit
+    said = words_of(response)
+    words = " ".join(said).lower()
+    if response.status == 403:
+        raise api.error(response, f"merge #{pull.number}")
+    if "merge push out of date" in words:
+        raise BaseMoved(f"{pull.base} moved while #{pull.number} was being merged", hint=_AGAIN)
+    if response.status < 300 or (_UNDECIDED in words and now and now.is_open):
+        return None
+    raise _refused(pull, said)
+
+
+def _outcome(pull: PullRequest, now: Pull | None, head: str) -> str | None:
+    """Its commit if it is merged. Raises if it is no longer what was checked."""
+    if now and now.merged:
+        return now.merge_commit_sha or head
+    if now and now.is_open and now.head.sha != head:
+        raise HeadMoved(
+            f"#{pull.number} has a new head, {now.head.sha[:7]}, since it was checked",
+            hint="Review what was pushed, then run the same command again.",
+        )
+    # Gitea pins only the head.
+    if now and now.base.label != pull.base:
+        raise BaseMoved(f"#{pull.number} now targets {now.base.label}", hint=_AGAIN)
+    return None
+
+
+def _refused(pull: PullRequest, said: Sequence[str]) -> StacktoolError:
+    return MergeRefused(
+        f"Gitea would not merge #{pull.number}",
+        details=said,
+        hint=f"See {pull.url} for what it waits on, then run the same command again.",
+    )

@@ -1,0 +1,110 @@
+"""Who someone is, and what they may do. Whatever Gitea leaves in doubt grants nothing.
+
+Only an administrator may ask for another person's permission. Everyone else has the lists of
+possible reviewers, who can read, and of possible assignees. Those are the writers, and also the
+members of every team that may so much as read pull requests. Each method is one try.
+"""
+
+from collections.abc import Sequence
+from urllib.parse import urlencode
+
+import msgspec
+
+from stacktool.forge.gitea.api import Api
+from stacktool.forge.gitea.replies import Account
+from stacktool.forge.http import segment
+from stacktool.stack.pulls import Permission
+
+_PERMISSIONS: dict[str, Permission] = {
+    "read": "read",
+    "write": "write",
+    "admin": "admin",
+    "owner": "admin",
+}
+_WRITING = ("write", "admin", "owner")
+
+
+class _Access(msgspec.Struct):
+    permission: str
+
+
+class _Team(msgspec.Struct):
+    id: int
+    name: str
+    permission: str = ""
+    units_map: dict[str, str] | None = None
+
+    @property
+    def writes(self) -> bool:
+        return (self.units_map or {}).get("repo.code", self.permission) in _WRITING
+
+
+class _Matches(msgspec.Struct):
+    data: list[Account] | None = None
+
+
+class People:
+    def __init__(self, api: Api) -> None:
+        self._api = api
+        self.viewer = ""
+
+    def identify(self) -> str:
+        if not self.viewer:
+            response = self._api.send("GET", "/user")
+            self.viewer = self._api.expect(response, Account, "read its own account").login
+        return self.viewer
+
+    def permission(self, login: str) -> Permission:
+        if not login.strip("."):
+            return "none"
+        response = self._api.send("GET", f"collaborators/{segment(login)}/permission")
+        if response.status == 404:
+            return "none"
+        if response.status == 403:
+            return self._inferred(login)
+        access = self._api.expect(response, _Access, f"look up the permission of {login}")
+        return _PERMISSIONS.get(access.permission, "none")
+
+    def team_members(self, name: str) -> frozenset[str] | None:
+        """Empty for a team of this repository whose members the viewer may not see."""
+        organisation, _, slug = name.removeprefix("@").casefold().partition("/")
+        if organisation != self._api.name.casefold().partition("/")[0]:
+            return None
+        team = next((team for team in self._teams() if team.name.casefold() == slug), None)
+        return self._members(team) if team else None
+
+    def login_for_email(self, email: str) -> str | None:
+        """The account that shows this address. Search is fuzzy, so each match is checked."""
+        response = self._api.send("GET", "/users/search?" + urlencode({"q": email}))
+        if response.status in (403, 404):
+            return None
+        matches = self._api.expect(response, _Matches, f"look up {email}").data or ()
+        return next((one.login for one in matches if one.email.lower() == email.lower()), None)
+
+    def _inferred(self, login: str) -> Permission:
+        def has(logins: Sequence[str] | frozenset[str]) -> bool:
+            return login.casefold() in map(str.casefold, logins)
+
+        if not has(self._listed("assignees")):
+            return "read" if has(self._listed("reviewers")) else "none"
+        teams = self._teams()
+        if all(team.writes for team in teams):
+            return "write"
+        is_sure = any(has(self._members(team)) for team in teams if team.writes)
+        return "write" if is_sure else "read"
+
+    def _listed(self, role: str) -> list[str]:
+        found = self._api.find(role, list[Account], f"list the {role}")
+        return [one.login for one in found or ()]
+
+    def _teams(self) -> list[_Team]:
+        response = self._api.send("GET", "teams")
+        if response.status == 405:  # The repository is a person's.
+            return []
+        return self._api.expect(response, list[_Team], "list the teams")
+
+    def _members(self, team: _Team) -> frozenset[str]:
+        path = f"/teams/{team.id}/members"
+        if self._api.send("GET", f"{path}?limit=1&page=1").status in (403, 404):
+            return frozenset()
+        return frozenset(one.login for one in self._api.items(path, Account, f"list {team.name}"))

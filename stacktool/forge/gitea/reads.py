@@ -1,0 +1,177 @@
+"""Answering a `Query` in four waves of small requests.
+
+They are no snapshot, so their order matters: pull requests come before branches. One that shows as
+merged then has its commit under the trunk tip that is reported with it.
+"""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+
+from stacktool.errors import UsageError
+from stacktool.forge.gitea import pulls, verdicts
+from stacktool.forge.gitea.api import Api, steps
+from stacktool.forge.gitea.people import People
+from stacktool.forge.gitea.replies import Pull, Repository, with_lf
+from stacktool.forge.protocol import ListedBranch, Query, View
+from stacktool.stack.pulls import PullRequest, TrunkRules, can_write
+
+Task = Callable[[], object]
+Files = dict[tuple[str, str], str | None]
+"""The text at each commit and path, which never changes and so is asked for once."""
+
+_TEMPLATES = [
+    folder + name
+    for folder in ("", ".gitea/", ".github/")
+    for name in ("PULL_REQUEST_TEMPLATE.md", "pull_request_template.md")
+]
+_FRONT_MATTER = re.compile(r"\A---+\n.*?^---+\n+", re.DOTALL | re.MULTILINE)
+
+
+def read(api: Api, people: People, files: Files, query: Query) -> View:
+    return _Gathering(api, people, files, query).view()
+
+
+def _repository(api: Api) -> Repository:
+    found = api.find("", Repository, f"read {api.name}")
+    if not found:
+        raise UsageError(
+            f"{api.remote.authority} has no repository {api.name} "
+            f"that the token from {api.token_source} can see",
+            hint="Check `git remote -v`, and that the token has access to the repository.",
+        )
+    api.name = found.full_name
+    return found
+
+
+def _folder(branch: str) -> str:
+    """A prefix that the slots of one user share, so that one request lists them all."""
+    slot = re.fullmatch(r"(.+/)\d+/[a-z]+", branch)
+    return slot[1] if slot else branch
+
+
+class _Gathering:
+    def __init__(self, api: Api, people: People, files: Files, query: Query) -> None:
+        self._api, self._people, self._files, self._query = api, people, files, query
+        self._repository = api.pacer.retry(partial(_repository, api))
+        self._trunk = query.trunk or self._repository.default_branch
+        self._newest = 0
+        self._rules = TrunkRules()
+        self._found: dict[int, Pull] = {}
+        self._open: list[Pull] = []
+        self._values: dict[int, PullRequest] = {}
+        self._tips: dict[str, str] = {}
+
+    def view(self) -> View:
+        for wave in (self._named, self._related, self._branches, self._contents):
+            self._api.together(wave())
+        query, tip = self._query, self._tips.get(self._trunk)
+        texts = {path: self._files[tip, path] for path in self._paths()} if tip else {}
+        template = next(filter(None, map(texts.get, _TEMPLATES)), None) if query.template else None
+        return View(
+            viewer=self._people.viewer,
+            project=self._repository.value(self._newest),
+            trunk=self._trunk,
+            trunk_tip=tip,
+            pulls=dict(sorted(self._values.items())),
+            branches={name: self._tips[name] for name in self._wanted() & self._tips.keys()},
+            listed=self._listed(),
+            files={path: text for path in query.files if (text := texts.get(path)) is not None},
+            template=template and _FRONT_MATTER.sub("", with_lf(template).removeprefix("\ufeff")),
+            rules=self._rules,
+        )
+
+    def _named(self) -> Iterator[Task]:
+        yield self._people.identify
+        yield self._read_newest
+        yield from (partial(self._read_pull, number) for number in sorted(self._query.pulls))
+        if self._query.verdicts:
+            yield self._read_rules
+
+    def _related(self) -> Iterator[Task]:
+        known = {one.source for one in self._found.values() if one.is_open}
+        if heads := self._query.heads - known:
+            yield lambda: self._keep(*pulls.newest_from(self._api, heads).values())
+        if self._query.bases or self._query.listed_pulls:
+            yield self._read_open
+
+    def _branches(self) -> Iterator[Task]:
+        prefixes = {_folder(name) for name in (self._trunk, *self._wanted())}
+        if self._query.prefix is not None:
+            prefixes.add(self._query.prefix)
+        yield from (partial(self._read_tips, prefix) for prefix in sorted(prefixes))
+        yield from (partial(self._complete, pull) for pull in self._found.values())
+
+    def _contents(self) -> Iterator[Task]:
+        if tip := self._tips.get(self._trunk):
+            unread = (path for path in self._paths() if (tip, path) not in self._files)
+            yield from (partial(self._read_file, tip, path) for path in unread)
+
+    def _wanted(self) -> set[str]:
+        bases = (pull.base.label for pull in self._found.values())
+        heads = (pull.head.label for pull in self._found.values() if not pull.fork)
+        return {*self._query.branches, *bases, *heads}
+
+    def _paths(self) -> set[str]:
+        return {*self._query.files, *(_TEMPLATES if self._query.template else ())}
+
+    def _listed(self) -> dict[str, ListedBranch]:
+        prefix = self._query.prefix
+        own = [pull for pull in self._open if self._query.listed_pulls and not pull.fork]
+        return {
+            name: ListedBranch(sha, None, tuple(p.html_url for p in own if p.head.label == name))
+            for name, sha in self._tips.items()
+            if prefix is not None and name.startswith(prefix)
+        }
+
+    def _keep(self, *found: Pull | None) -> None:
+        for pull in filter(None, found):
+            self._found.setdefault(pull.number, pull)
+
+    def _read_newest(self) -> None:
+        self._newest = pulls.newest_number(self._api)
+
+    def _read_rules(self) -> None:
+        self._rules = verdicts.trunk_rules(self._api, self._trunk)
+
+    def _read_pull(self, number: int) -> None:
+        self._keep(pulls.numbered(self._api, number))
+
+    def _read_open(self) -> None:
+        """All open pull requests if that takes one request, and otherwise those of each base."""
+        api, bases = self._api, self._query.bases
+        everything = pulls.all_open(api) if self._query.listed_pulls else pulls.few_open(api)
+        if everything is None:
+            # Most of a slot's possible branches do not exist, and nothing can target those.
+            present = {
+                name.removeprefix("heads/")
+                for prefix in set(map(_folder, bases))
+                for name in pulls.refs(api, f"heads/{prefix}")
+            }
+            everything = (pull for base in bases & present for pull in pulls.open_onto(api, base))
+        self._open = list(everything)
+        self._keep(*(pull for pull in self._open if pull.base.label in bases))
+
+    def _read_tips(self, prefix: str) -> None:
+        for name, sha in pulls.refs(self._api, f"heads/{prefix}").items():
+            self._tips[name.removeprefix("heads/")] = sha
+
+    def _complete(self, found: Pull) -> None:
+        api = self._api
+        pull = found.value(pulls.shown_head(api, found))
+        if self._query.verdicts and pull.number in self._query.pulls:
+            pull = replace(
+                pull,
+                reviews=verdicts.opinions(verdicts.submitted(api, pull.number)),
+                checks=tuple(verdicts.checks(api, pull.head_sha)) if pull.head_sha else (),
+                author_can_write=not pull.fork or can_write(self._people.permission(pull.author)),
+            )
+        self._values[pull.number] = pull
+
+    def _read_file(self, commit: str, path: str) -> None:
+        response = self._api.send("GET", f"raw/{steps(path)}?ref={commit}")
+        if response.status != 404:
+            self._api.check(response, f"read {path}")
+        text = response.body.decode(errors="replace")
+        self._files[commit, path] = None if response.status == 404 else text

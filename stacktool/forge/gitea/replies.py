@@ -1,0 +1,208 @@
+"""The parts of Gitea's replies that stacktool reads. An empty list can come as null."""
+
+from datetime import datetime
+
+import msgspec
+
+from stacktool.forge.bot_protocol import Remark
+from stacktool.forge.gitea import titles
+from stacktool.forge.protocol import Comment
+from stacktool.stack.pulls import (
+    Check,
+    CheckState,
+    MergeStyle,
+    Permission,
+    Project,
+    PullRequest,
+)
+
+_STATUSES: dict[str, CheckState] = {"success": "passed", "skipped": "passed", "pending": "pending"}
+
+
+def with_lf(text: str) -> str:
+    return text.replace("\r\n", "\n")
+
+
+class Account(msgspec.Struct):
+    login: str = ""
+    email: str = ""
+
+
+class Named(msgspec.Struct):
+    id: int
+    name: str
+
+
+class _Permissions(msgspec.Struct):
+    admin: bool = False
+    push: bool = False
+
+
+class Repository(msgspec.Struct):
+    full_name: str
+    html_url: str
+    default_branch: str
+    permissions: _Permissions
+    archived: bool = False
+    allow_squash_merge: bool = False
+    allow_merge_commits: bool = False
+    allow_rebase: bool = False
+
+    @property
+    def permission(self) -> Permission:
+        if self.archived or not self.permissions.push:
+            return "read"
+        return "admin" if self.permissions.admin else "write"
+
+    def value(self, newest_pull: int) -> Project:
+        styles: dict[MergeStyle, bool] = {
+            "squash": self.allow_squash_merge,
+            "merge": self.allow_merge_commits,
+            "rebase": self.allow_rebase,
+        }
+        return Project(
+            name=self.full_name,
+            url=self.html_url,
+            default_branch=self.default_branch,
+            permission=self.permission,
+            styles=frozenset(style for style, allowed in styles.items() if allowed),
+            # The repository's setting only ticks a box, which a merge of ours leaves empty.
+            deletes_merged_heads=False,
+            newest_pull=newest_pull,
+        )
+
+
+class _Object(msgspec.Struct):
+    sha: str
+
+
+class Ref(msgspec.Struct):
+    ref: str
+    object: _Object
+
+
+class _Home(msgspec.Struct):
+    full_name: str
+
+
+class _End(msgspec.Struct):
+    label: str
+    """The branch's name, also once it is deleted."""
+    ref: str
+    sha: str
+    repo_id: int
+    repo: _Home | None = None
+
+
+class Pull(msgspec.Struct):
+    number: int
+    html_url: str
+    state: str
+    title: str
+    body: str
+    merged: bool
+    base: _End
+    head: _End
+    user: Account | None = None
+    draft: bool = False
+    merge_commit_sha: str | None = None
+    labels: list[Named] | None = None
+    requested_reviewers: list[Account | None] | None = None
+    requested_reviewers_teams: list[Named] | None = None
+
+    @property
+    def is_open(self) -> bool:
+        return self.state == "open"
+
+    @property
+    def is_draft(self) -> bool:
+        return self.draft or titles.bare(self.title) != self.title
+
+    @property
+    def fork(self) -> str | None:
+        if self.head.repo_id == self.base.repo_id:
+            return None
+        return self.head.repo.full_name if self.head.repo else "ghost/ghost"
+
+    @property
+    def source(self) -> str:
+        """Its head as a query names it: `BRANCH`, or `OWNER:BRANCH` for a fork's."""
+        return f"{self.fork.partition('/')[0]}:{self.head.label}" if self.fork else self.head.label
+
+    @property
+    def follows_branch(self) -> bool:
+        """While its branch exists, `head.sha` is that branch's tip, even after a merge."""
+        return self.head.ref == self.head.label
+
+    def value(self, head_sha: str | None = None) -> PullRequest:
+        owner = self.base.repo.full_name.partition("/")[0] if self.base.repo else ""
+        return PullRequest(
+            number=self.number,
+            id=str(self.number),
+            url=self.html_url,
+            state="merged" if self.merged else "open" if self.is_open else "closed",
+            title=titles.bare(self.title),
+            body=with_lf(self.body),
+            author=self.user.login if self.user else "",
+            base=self.base.label,
+            head=self.head.label,
+            head_sha=head_sha or self.head.sha,
+            fork=self.fork,
+            draft=self.is_draft,
+            merge_commit=self.merge_commit_sha if self.merged else None,
+            labels=tuple(label.name for label in self.labels or ()),
+            requested_reviewers=(
+                *(one.login for one in self.requested_reviewers or () if one),
+                *(f"{owner}/{team.name}" for team in self.requested_reviewers_teams or ()),
+            ),
+        )
+
+
+class Status(msgspec.Struct):
+    id: int
+    context: str
+    status: str
+    created_at: datetime
+    target_url: str = ""
+    description: str = ""
+
+    def value(self, origin: str) -> Check:
+        """Gitea's own Actions link to their logs by a path alone."""
+        return Check(
+            name=self.context,
+            state=_STATUSES.get(self.status, "failed"),
+            kind="status",
+            order=(self.created_at.timestamp(), self.id),
+            url=origin * self.target_url.startswith("/") + self.target_url,
+            summary=self.description,
+        )
+
+
+class IssueComment(msgspec.Struct):
+    id: int
+    body: str
+    created_at: datetime
+    updated_at: datetime
+    user: Account | None = None
+    issue_url: str = ""
+    pull_request_url: str = ""
+    original_author: str = ""
+    """Set on a comment that was imported, whose `user` is then whoever imported it."""
+
+    @property
+    def author(self) -> str:
+        return self.user.login if self.user and not self.original_author else ""
+
+    def value(self) -> Comment:
+        return Comment(self.id, self.author, with_lf(self.body))
+
+    def remark(self) -> Remark:
+        return Remark(
+            id=self.id,
+            number=int((self.pull_request_url or self.issue_url).rpartition("/")[2]),
+            author=self.author,
+            body=with_lf(self.body),
+            created=self.created_at.timestamp(),
+            updated=self.updated_at.timestamp(),
+            edited=self.updated_at != self.created_at,
+        )

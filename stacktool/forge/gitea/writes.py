@@ -1,0 +1,93 @@
+"""Opening, editing and labelling pull requests, one request each."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from stacktool.errors import Refused, UsageError
+from stacktool.forge.gitea import pulls, titles
+from stacktool.forge.gitea.api import Api, words_of
+from stacktool.forge.gitea.replies import Named, Pull
+from stacktool.forge.protocol import NewPull, PullEdit
+from stacktool.stack.pulls import PullRequest
+
+
+def create_pull(api: Api, new: NewPull) -> PullRequest:
+    """Gitea refuses a second one between the same branches, so sending it again is safe."""
+    title = titles.marked(new.title, new.draft)
+    request = {"head": new.head, "base": new.base, "title": title, "body": new.body}
+    response = api.call("POST", "pulls", request)
+    if response.status == 409:
+        for pull in api.pacer.retry(partial(pulls.open_onto, api, new.base)):
+            if pull.source == new.head:
+                return pull.value()
+    return api.expect(response, Pull, f"open “{new.title}”").value()
+
+
+def edit_pull(api: Api, edit: PullEdit) -> None:
+    """One try."""
+    number = edit.pull.number
+    fields = {"title": _title(api, edit), "body": edit.body, "base": edit.base}
+    if request := {key: value for key, value in fields.items() if value is not None}:
+        action = f"retarget #{number} to {edit.base}" if edit.base else f"edit #{number}"
+        now = api.expect(api.send("PATCH", f"pulls/{number}", request), Pull, action)
+        if edit.draft is False and now.is_draft:
+            raise Refused(
+                f"the title of #{number} keeps it a draft",
+                hint=f"Remove the prefix from its title at {now.html_url}.",
+            )
+
+
+def _title(api: Api, edit: PullEdit) -> str | None:
+    """Title and draft are one field, so the half that the edit leaves alone is read afresh."""
+    if edit.title is None and edit.draft is None:
+        return None
+    found = pulls.numbered(api, edit.pull.number)
+    now = found.value() if found else edit.pull
+    title = now.title if edit.title is None else edit.title
+    if edit.draft is False:
+        return titles.bare(title)
+    return titles.marked(title, edit.draft or now.draft)
+
+
+def request_reviews(api: Api, pull: PullRequest, reviewers: Sequence[str]) -> None:
+    names = [name.removeprefix("@") for name in reviewers]
+    teams = [name.partition("/") for name in names if "/" in name]
+    owner = api.name.partition("/")[0]
+    # Gitea takes a team's name alone, and would ask this organisation's team of that name.
+    said = [
+        f"{org}/{name} is not a team of {owner}"
+        for org, _, name in teams
+        if org.lower() != owner.lower()
+    ]
+    if not said:
+        request = {
+            "reviewers": [name for name in names if "/" not in name],
+            "team_reviewers": [name for _, _, name in teams],
+        }
+        response = api.call("POST", f"pulls/{pull.number}/requested_reviewers", request)
+        if response.status not in (404, 422):
+            api.check(response, f"request reviews of #{pull.number}")
+            return
+        said = words_of(response)
+    raise UsageError(
+        f"cannot ask {', '.join(names)} to review #{pull.number}",
+        details=said,
+        hint="Name logins and ORG/TEAM teams that have access, and not the author.",
+    )
+
+
+def add_labels(api: Api, number: int, labels: Sequence[str]) -> None:
+    """One try. Gitea passes over a label that does not exist, where GitHub would create it."""
+
+    def attach(wanted: Sequence[str | int]) -> list[Named]:
+        response = api.send("POST", f"issues/{number}/labels", {"labels": list(wanted)})
+        return api.expect(response, list[Named], f"label #{number}")
+
+    def define(name: str) -> Named:
+        response = api.send("POST", "labels", {"name": name, "color": "#ededed"})
+        return api.expect(response, Named, f"create the label {name}")
+
+    attached = {label.name for label in attach(labels)}
+    if missing := [name for name in labels if name not in attached]:
+        defined = {one.name.casefold(): one for one in api.items("labels", Named, "list labels")}
+        attach([(defined.get(name.casefold()) or define(name)).id for name in missing])
