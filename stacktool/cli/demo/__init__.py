@@ -14,6 +14,9 @@ def demo(
     shell: Annotated[
         bool, Option("--shell", help="Open a shell in the scratch repository, to try things.")
     ] = False,
+    bot: Annotated[
+        bool, Option("--bot", help="Watch the merge bot find the bad change in a batch.")
+    ] = False,
     as_json: Json = False,
     verbose: Verbose = False,
 ) -> None:
@@ -21,15 +24,18 @@ def demo(
     invocation = Invocation("demo", as_json, verbose=verbose)
 
     def work() -> None:
+        if bot and shell:
+            raise UsageError("--bot and --shell do not go together", hint="Give one of them.")
         if not all(map(find_spec, ("graphql", "starlette", "uvicorn", "jwt"))):
             raise UsageError(
                 "the demo needs the `sandbox` extra, which is not installed",
                 hint='In a clone of stacktool, run `pip install ".[sandbox]"` or `make demo`.',
             )
-        from stacktool.cli.demo import tour
+        from stacktool.cli.demo import bot_tour, tour
         from stacktool.cli.demo.stage import open_stage
 
+        scene = bot_tour.bisect_and_land if bot else tour.submit_and_land
         with open_stage(invocation.terminal, on_stderr=as_json) as stage:
-            (tour.playground if shell else tour.submit_and_land)(stage)
+            (tour.playground if shell else scene)(stage)
 
     invocation.run(work, lambda nothing: None)

@@ -1,0 +1,201 @@
+"""The batch queue: trunk moves only to a commit on which the required checks have passed.
+
+A stack is marked as merged, and what remains of it restacked, only when its request ends. Doing so
+after each landed prefix would restart the checks of changes that are still being tested.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import msgspec
+
+from stacktool import clock
+from stacktool.bot.answers import Answer
+from stacktool.bot.bisection import Eject, Land, Record, decide
+from stacktool.bot.cases import Case, authorise, examine, read_stack, winding_up
+from stacktool.bot.desk import Desk
+from stacktool.bot.line import Place, build_line
+from stacktool.bot.obstacles import Obstacle, obstacles, slow_start, stop_at
+from stacktool.bot.orders import queued
+from stacktool.bot.pins import has_commits, pins_of
+from stacktool.bot.store import trial_branch
+from stacktool.errors import Refused
+from stacktool.git.transport import BranchMoved, PushRejected
+from stacktool.policy.checks import CheckDemands, judge_checks
+from stacktool.policy.config import POLICY_PATH
+from stacktool.policy.globs import any_names
+from stacktool.policy.routes import stands_on_trunk
+from stacktool.policy.verdicts import Verdict, counted
+from stacktool.stack.pulls import CheckState
+from stacktool.stack.updates import Update
+from stacktool.workflows.context import Context
+from stacktool.workflows.gating import read_policy
+from stacktool.workflows.land.finish import throwaway_bases
+from stacktool.workflows.land.messages import record_exceptions
+
+
+def obstacles_to_joining(desk: Desk, case: Case) -> list[Obstacle]:
+    """The gate's reasons, less the waiting that the batch's own trial makes needless."""
+    stack = case.stack
+    silence = judge_checks((), _demands(desk.session.context, case)).reasons
+    if not silence:
+        raise Refused(
+            "the batch queue has no required check to wait for",
+            hint=f"Name one in `required_checks`, under [land] in {POLICY_PATH}.",
+        )
+    tested = {entry.number for entry in desk.state.batch}
+    return [
+        (change, reason)
+        for change, reason in obstacles(case)
+        if not (reason.waits and change.number in tested)
+        # CI that filters on trunk never sees the upper changes of a stack.
+        and not (reason in silence and not stands_on_trunk(change, stack.trunk))
+    ]
+
+
+def advance(desk: Desk, cases: Sequence[Case]) -> bool:
+    """Take the next step, and say whether another may follow at once."""
+    state, context = desk.state, desk.session.context
+    if not cases:
+        state.batch = []
+        return False
+    if len({case.stack.trunk_tip for case in cases}) > 1:
+        return True
+    context.progress.step("Building the batch")
+    earlier = state.batch if has_commits(context, *(e.commit for e in state.batch)) else []
+    line = build_line(context, cases, earlier, read_policy(context, cases[0].stack.trunk_tip).land)
+    results = {
+        length: _result(context, place)
+        for length, place in enumerate(line, 1)
+        if place.entry.started is not None
+    }
+    record = Record(state.recent_good, state.recent_bad)
+    outcomes = {length: _outcome(result) for length, result in results.items()}
+    step = decide(len(line), outcomes, desk.session.policy.bot.parallel, record)
+    if isinstance(step, Land):
+        record = record.after(good=step.count if _land(desk, line[: step.count]) else 0)
+    elif isinstance(step, Eject):
+        record = record.after(bad=1)
+        _dismiss(desk, cases, line[:1], _failure(line[0], results[1]))
+    else:
+        return _test(desk, cases, line, {n: results.get(n) for n in sorted(step.trials)})
+    state.recent_good, state.recent_bad = record.good, record.bad
+    return True
+
+
+def _demands(context: Context, case: Case) -> CheckDemands:
+    policy = read_policy(context, case.stack.trunk_tip).land
+    return CheckDemands(by_trunk=case.stack.view.rules.checks, by_policy=policy.required_checks)
+
+
+def _result(context: Context, place: Place) -> Verdict:
+    """Only the required checks count here, and nothing excuses them."""
+    demands = _demands(context, place.case)
+    names = {required.name for required in demands.by_trunk}
+    checks = context.forge.commit_checks(place.entry.commit)
+    required = [c for c in checks if c.name in names or any_names(demands.by_policy, c.name)]
+    return judge_checks(required, demands)
+
+
+def _outcome(result: Verdict) -> CheckState:
+    return "passed" if result.passes else "failed" if result.refused else "pending"
+
+
+def _land(desk: Desk, places: Sequence[Place]) -> bool:
+    context = desk.session.context
+    cases = list({place.case.request.comment: place.case for place in places}.values())
+    if not all(_still_holds(desk, case) for case in cases):
+        return False
+    stack = cases[0].stack
+    updates = [Update(stack.trunk, stack.trunk_tip, places[-1].entry.commit)]
+    for place in places:
+        change = place.change
+        record_exceptions(context, stack.view.viewer, change, place.case.verdicts[change.number])
+        updates += throwaway_bases(context, place.case.stack, [change])
+        if not change.pull.fork:
+            # git sends nothing for this, but gives up if the head has moved.
+            updates.insert(0, Update(change.pull.head, change.head, change.head))
+    context.progress.step(f"Pushing {counted(len(places), 'change')} to {stack.trunk}")
+    try:
+        context.transport.push(updates)
+    except BranchMoved:
+        return False
+    except PushRejected as rejection:
+        hint = f'Let the bot bypass the rules of {stack.trunk}, or set `queue = "direct"`.'
+        error = Refused(
+            f"the bot may not push to {stack.trunk}", details=rejection.details, hint=hint
+        )
+        _dismiss(desk, cases, places, error)
+        return False
+    return True
+
+
+def _still_holds(desk: Desk, case: Case) -> bool:
+    """Read the command and gate the stack once more, just before trunk moves."""
+    with desk.attending(case.request), winding_up(desk, case.request, case.stack):
+        authorise(desk, case)
+        fresh = examine(desk, case.request, read_stack(desk, case.request))
+        stop_at(desk.session, fresh, obstacles_to_joining(desk, fresh))
+        return pins_of(fresh.stack) == pins_of(case.stack)
+    return False
+
+
+def _failure(place: Place, result: Verdict) -> Refused:
+    stack = place.case.stack
+    commit = f"{stack.view.project.url}/commit/{place.entry.commit}"
+    return Refused(
+        f"#{place.change.number} fails on top of {stack.trunk}",
+        details=[f"{reason.text} {reason.remedy}" for reason in result.reasons if not reason.waits],
+        hint=f"What was tested is {commit}. When that is mended, give the command again.",
+    )
+
+
+def _dismiss(desk: Desk, cases: Sequence[Case], places: Sequence[Place], error: Refused) -> None:
+    """End every request that needs one of these changes."""
+    numbers = {place.change.number for place in places}
+    for case in cases:
+        if numbers & pins_of(case.stack).keys():
+            with desk.attending(case.request), winding_up(desk, case.request, case.stack):
+                raise Refused(error.message, details=error.details, hint=error.hint)
+
+
+def _test(
+    desk: Desk, cases: Sequence[Case], line: Sequence[Place], trials: Mapping[int, Verdict | None]
+) -> bool:
+    """Keep or start these trials, of which the new ones have no result."""
+    now, policy = int(clock.now()), desk.session.policy.bot
+    desk.state.batch = entries = [
+        msgspec.structs.replace(
+            place.entry, started=(place.entry.started or now) if length in trials else None
+        )
+        for length, place in enumerate(line[: max(trials, default=0)], 1)
+    ]
+    details, hint = [], ""
+    for length, result in trials.items():
+        entry = entries[length - 1]
+        name = f"`{trial_branch(entry)}`, with {counted(length, 'change')},"
+        if result and result.refused:
+            details.append(f"{name} failed, and is being bisected.")
+            continue
+        details.append(f"{name} is being tested.")
+        if result and all(reason.kind == "check-missing" for reason in result.reasons):
+            hint = hint or slow_start(entry.started)
+        if result and now - (entry.started or now) > policy.timeout_seconds:
+            late = f"its batch did not finish within {policy.timeout}"
+            reasons = [reason.text for reason in result.reasons]
+            _dismiss(desk, cases, line[:length], Refused(late, details=reasons, hint=hint))
+            return True
+    _report(desk, cases, line, Answer("waiting", "", tuple(details), hint))
+    return False
+
+
+def _report(desk: Desk, cases: Sequence[Case], line: Sequence[Place], trials: Answer) -> None:
+    tested = {entry.number for entry in desk.state.batch}
+    standing = {place.change.number for place in line}
+    for case in cases:
+        answer, numbers = queued(desk, case.request), pins_of(case.stack).keys()
+        if numbers & tested:
+            answer = replace(trials, headline=answer.headline)
+        elif not numbers <= standing:
+            answer = replace(answer, details=("It conflicts with a change that is ahead of it.",))
+        desk.note(case.request, answer)

@@ -1,0 +1,135 @@
+"""The bot's own bare repository.
+
+It has no working tree, no hooks and no attributes that name a program, so nothing that a pull
+request holds is ever run. Even in a clone the bot works here, and takes only the remote's address
+and the `stacktool.*` settings from the clone. Deleting a cache loses nothing.
+"""
+
+import os
+import re
+import shutil
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import quote
+
+from filelock import FileLock
+
+from stacktool.forge.connect import connect
+from stacktool.forge.github.client import GitHub
+from stacktool.forge.protocol import Forge
+from stacktool.forge.remote import Remote, parse_remote
+from stacktool.forge.tokens import Credential, Token
+from stacktool.git.config import Config
+from stacktool.git.repository import Repository
+from stacktool.git.runner import Git
+from stacktool.git.transport import Transport
+from stacktool.progress import Progress
+from stacktool.workflows.context import Context, remote_url
+from stacktool.workflows.memory import Memory
+from stacktool.workflows.settings import Settings, read_settings
+
+_IDENTITY = {"user.name": "stacktool bot", "user.email": "bot@stacktool.invalid"}
+_MOST_PACKS = 50
+
+
+@dataclass(frozen=True, slots=True)
+class Target:
+    """A repository to work on."""
+
+    url: str
+    caches: Path
+    settings: Mapping[str, str] | None = None
+    """git config, with keys in lower case. By default, the user's own."""
+    credential: Credential | None = None
+    app_token: Callable[[], Token] | None = None
+    object_format: str = "sha1"
+
+
+def default_caches() -> Path:
+    root = os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA")
+    return (Path(root) if root else Path.home() / ".cache") / "stacktool"
+
+
+def target_of_clone(directory: Path, caches: Path | None, progress: Progress) -> Target:
+    with closing(Repository(directory, progress)) as clone:
+        return Target(
+            url=remote_url(clone, read_settings(clone.config).remote),
+            caches=caches or clone.state_dir / "bot",
+            settings=clone.config,
+            credential=clone.stored_password,
+            object_format=clone.config.get("extensions.objectformat", "sha1"),
+        )
+
+
+@contextmanager
+def open_cache(target: Target, progress: Progress) -> Iterator[Context]:
+    """Waits for any other tick that uses the same cache."""
+    # Neither the cache's config nor an argument list may hold a password.
+    url = re.sub(r"(?i)^(https?://)[^/]*@", r"\1", target.url)
+    remote = parse_remote(url, allow_http=True)
+    name = quote(f"{remote.authority}/{remote.full_name}".lower(), safe="")
+    path = target.caches.resolve() / f"{name}.git"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with ExitStack() as resources:
+        resources.enter_context(FileLock(path.with_suffix(".lock")))
+        _prepare(path, url, target.object_format, progress)
+        repo = resources.enter_context(closing(Repository(path, progress)))
+        forge, remote, token = _connect(target, url, repo, progress)
+        resources.enter_context(closing(forge))
+        memory = Memory(repo.state_dir, remote.web_url.lower())
+        resources.callback(memory.save)
+        # With `stacktool.apiUrl` on another host, the token belongs to that host.
+        lent = (lambda: None) if remote.git_site else (lambda: token().value)
+        transport = Transport(repo, "origin", url, lent, progress)
+        yield Context(repo, transport, forge, Settings(), memory, progress)
+
+
+def _connect(
+    target: Target, url: str, repo: Repository, progress: Progress
+) -> tuple[Forge, Remote, Callable[[], Token]]:
+    if target.app_token:
+        remote = app_remote(url, repo.config)
+        return GitHub(remote, target.app_token, progress), remote, target.app_token
+    connection = connect(
+        url,
+        settings=target.settings or repo.config,
+        credential=target.credential or repo.stored_password,
+        progress=progress,
+        state_dir=repo.state_dir,
+    )
+    return connection.forge, connection.remote, lambda: connection.token
+
+
+def app_remote(url: str, config: Config) -> Remote:
+    allow_http = config.flag("stacktool.allowhttp")
+    return parse_remote(url, api_url=config.get("stacktool.apiurl"), allow_http=allow_http)
+
+
+def _prepare(path: Path, url: str, object_format: str, progress: Progress) -> None:
+    if not (path / "HEAD").exists():
+        _create(path, object_format, progress)
+    # A git that was killed leaves these, and no other can be running here.
+    for stale in [*path.glob("*.lock"), *path.glob("refs/**/*.lock")]:
+        stale.unlink()
+    git = Git(path, progress)
+    git.run("config", "remote.origin.url", url)
+    if len(list(path.glob("objects/pack/*.pack"))) > _MOST_PACKS:
+        git.run("gc", "--quiet")
+
+
+def _create(path: Path, object_format: str, progress: Progress) -> None:
+    """Under another name at first, so that a cache that exists is whole."""
+    draft = path.with_suffix(".new")
+    for leftover in (draft, path):
+        shutil.rmtree(leftover, ignore_errors=True)
+    (draft / "info").mkdir(parents=True)
+    (draft / "info" / "attributes").write_text("* !merge !filter !diff\n", encoding="ascii")
+    git = Git(draft, progress)
+    git.run("init", "--quiet", "--bare", "--template=", f"--object-format={object_format}", ".")
+    config = Config(git)
+    missing = {key: value for key, value in _IDENTITY.items() if key not in config}
+    for key, value in {"core.hooksPath": "no-hooks", **missing}.items():
+        git.run("config", key, value)
+    draft.rename(path)

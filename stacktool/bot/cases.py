@@ -1,0 +1,106 @@
+"""A request to land something, with the stack and the gate's verdicts as they are now.
+
+A revert is such a request too: what it lands is the pull requests that it opened.
+"""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+from stacktool.bot.answers import Answer, Line, Quoted
+from stacktool.bot.desk import Desk, Order
+from stacktool.bot.pins import check_pins, check_record, pins_of
+from stacktool.bot.session import Session
+from stacktool.bot.state import Request
+from stacktool.errors import NotYet, Refused
+from stacktool.policy.gate import GateOptions
+from stacktool.policy.verdicts import Verdict
+from stacktool.stack.changes import Change
+from stacktool.workflows.gating import judge
+from stacktool.workflows.land.finish import finish
+from stacktool.workflows.remote_stack import RemoteStack, read_remote_stack
+from stacktool.workflows.revert import RevertOptions, revert
+
+BOT_GATE = GateOptions(default_approvals=1)
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    request: Request
+    order: Order
+    stack: RemoteStack
+    gate: GateOptions
+    verdicts: Mapping[int, Verdict]
+
+
+def read_stack(desk: Desk, request: Request) -> RemoteStack:
+    verb = desk.order(request).command.verb
+    if verb not in ("merge", "revert"):
+        raise Refused(f"the bot's state takes `{verb}` for a request to land")
+    top = [*request.pins][-1] if verb == "revert" else request.number
+    return read_remote_stack(desk.session.context, top, also=request.pins, verdicts=True)
+
+
+def examine(desk: Desk, request: Request, stack: RemoteStack) -> Case:
+    session, order = desk.session, desk.order(request)
+    check_pins(session.context, request, stack)
+    gate, command = BOT_GATE, order.command
+    if command.verb == "revert":
+        # What it restores was reviewed once, and someone with write access asks for it.
+        gate = replace(gate, default_approvals=0)
+    elif command.is_forced:
+        gate = replace(gate, ignore_checks=f"forced by {order.remark.author}: {command.reason}")
+    elif command.ignore_current:
+        gate = replace(gate, waived=frozenset(request.waived))
+    return Case(request, order, stack, gate, judge(session.context, stack, stack.unlanded, gate))
+
+
+def authorise(desk: Desk, case: Case) -> None:
+    """The last look before trunk moves, which takes nothing from the state on trust."""
+    order = desk.read_order(case.request)
+    if order.command.verb != "revert":
+        check_record(desk.session, case.stack, order.remark.created)
+    elif open_reverts(desk.session, order) != [*pins_of(case.stack)]:
+        raise Refused("what has to be reverted has changed", hint="Give the command again.")
+
+
+def open_reverts(session: Session, order: Order) -> list[int]:
+    """The pull requests that revert the change and its dependents, bottom first."""
+    command, remark = order.command, order.remark
+    kind = f", class {command.classification}" if command.classification else ""
+    # Mentions in the reason would ping from the new pull request's description.
+    reason = f"{command.reason} (asked for by {remark.author}{kind})".replace("@", "@\u200b")
+    options = RevertOptions(reason.replace("<!", "<\u200b!"), verify=False)
+    result = revert(session.context, remark.number, options)
+    return [change.revert_number for change in result.changes if change.revert_number]
+
+
+@contextmanager
+def winding_up(desk: Desk, request: Request, stack: RemoteStack) -> Iterator[None]:
+    """If the request stops inside, mark the part that has landed as merged, and say so."""
+    try:
+        yield
+    except (Refused, NotYet) as stop:
+        landed = _landed(request, stack)
+        if any(change.pull.is_open for change in landed):
+            finish(desk.session.context, stack)
+        stop.details = (*(f"#{change.number} has landed." for change in landed), *stop.details)
+        raise
+
+
+def landed_answer(request: Request, order: Order, stack: RemoteStack) -> Answer:
+    command, url = order.command, stack.view.project.url
+    lines: list[Line] = [
+        (f"#{one.number} ", Quoted(one.pull.title), f" landed as {url}/commit/{one.landed}")
+        for one in _landed(request, stack)
+    ]
+    if command.is_forced and request.pins:
+        lines.append((f"{order.remark.author} skipped the checks: ", Quoted(command.reason)))
+    done = "Reverted on" if command.verb == "revert" else "Merged into"
+    return Answer("done", f"{done} {stack.trunk}.", tuple(lines))
+
+
+def _landed(request: Request, stack: RemoteStack) -> list[Change]:
+    """By the pins, since a change that has landed is no longer below the rest."""
+    known = (stack.known.get(number) for number in request.pins or [request.number])
+    return [change for change in known if change and change.landed]

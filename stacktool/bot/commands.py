@@ -1,0 +1,128 @@
+"""Finding a command in a comment.
+
+Only what the page shows as the author's own plain text counts. So the comment is parsed as
+Markdown, and a line in a quote, a list, code or HTML is never a command.
+"""
+
+import argparse
+import difflib
+import re
+import shlex
+from dataclasses import dataclass
+from typing import NoReturn
+
+from stacktool.errors import UsageError
+
+USAGE = {
+    "merge": "Land this change and all below it, once the gate passes.",
+    "merge -i": "The same, excusing the checks that fail now.",
+    'merge -f "REASON"': "Skip the checks and the queue, but not the approvals.",
+    "merge -r": "Rebase first.",
+    "rebase [-b BRANCH]": "Restack on trunk's tip, or on a branch that trails it.",
+    'revert -m "REASON" [-c CLASS]': "Revert this change and the landed ones that stood on it.",
+    "cherry-pick --onto BRANCH": "Open a backport of this landed change.",
+    "cancel": "Withdraw every request that would land this change.",
+    "status": "Say what keeps this change and those below it from landing.",
+    "label NAME...": "Add labels.",
+    "help": "Show this list.",
+}
+_VERBS = tuple(dict.fromkeys(usage.split()[0] for usage in USAGE))
+_OPEN_TO_ALL = ("status", "help")
+_STRAIGHT_QUOTES = str.maketrans("\u201c\u201d\u00a0", '"" ')
+_MARK = "\ue000"
+_CONTAINER = re.compile(r"<(/?)(?:blockquote|code|details|pre)\b", re.IGNORECASE)
+
+
+class Mistyped(UsageError):
+    """The comment addresses the bot, and is no command."""
+
+
+@dataclass(frozen=True, slots=True)
+class Command:
+    verb: str
+    reason: str | None = None
+    ignore_current: bool = False
+    rebase: bool = False
+    branch: str | None = None
+    classification: str | None = None
+    labels: tuple[str, ...] = ()
+
+    @property
+    def needs_write(self) -> bool:
+        return self.verb not in _OPEN_TO_ALL
+
+    @property
+    def is_forced(self) -> bool:
+        return self.verb == "merge" and self.reason is not None
+
+    @property
+    def is_urgent(self) -> bool:
+        """It goes to the front of the queue, and through a freeze."""
+        return self.is_forced or self.verb == "revert"
+
+
+def command_lines(body: str, name: str) -> list[str]:
+    """What follows `@name` on each line that starts with it."""
+    if f"@{name.lower()}" not in body.lower():
+        return []
+    from markdown_it import MarkdownIt
+
+    mention = re.compile(rf"^( *)@{re.escape(name)}(?:\[bot\])?(?!\S)(?=(.*))", re.I | re.M)
+    rests: list[str] = []
+
+    def mark(match: re.Match[str]) -> str:
+        rests.append(match[2].strip())
+        return f"{match[1]}{_MARK}{len(rests) - 1}{_MARK}"
+
+    shown, depth = "", 0
+    for block in MarkdownIt().parse(mention.sub(mark, body.replace(_MARK, ""))):
+        for token in block.children or [block]:
+            if token.type in ("html_block", "html_inline"):
+                for closes in _CONTAINER.findall(token.content):
+                    depth = max(depth - 1, 0) if closes else depth + 1
+            elif token.type == "text" and block.level == 1 and not depth:
+                shown += f"\n{token.content}"
+    marks = set(re.findall(f"{_MARK}([0-9]+){_MARK}", shown))
+    return [rest for index, rest in enumerate(rests) if str(index) in marks]
+
+
+def parse_command(lines: list[str]) -> Command:
+    if len(lines) > 1:
+        raise Mistyped("a comment can hold only one command")
+    try:
+        verb, *words = shlex.split(lines[0].translate(_STRAIGHT_QUOTES)) or ["help"]
+    except ValueError:
+        raise Mistyped("a quote is not closed") from None
+    if verb.lower() not in _VERBS:
+        nearest = difflib.get_close_matches(verb.lower()[:40], _VERBS, n=1)
+        guess = f". Did you mean `{nearest[0]}`?" if nearest else ""
+        raise Mistyped(f"that is not a command{guess}")
+    fields = vars(_parser(verb.lower()).parse_args(words))
+    if any(isinstance(value, str) and not value.strip() for value in fields.values()):
+        raise Mistyped("a reason or a name is empty")
+    labels = tuple(fields.pop("labels", ()))
+    return Command(verb.lower(), labels=labels, **fields)
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise Mistyped(f"`{self.prog}`: {message}")
+
+
+def _parser(verb: str) -> _Parser:
+    parser = _Parser(prog=verb, add_help=False, allow_abbrev=False)
+    if verb == "merge":
+        checks = parser.add_mutually_exclusive_group()
+        checks.add_argument("-i", "--ignore-current", action="store_true")
+        checks.add_argument("-f", "--force", dest="reason")
+        parser.add_argument("-r", "--rebase", action="store_true")
+    elif verb == "rebase":
+        parser.add_argument("-b", "--branch")
+    elif verb == "revert":
+        parser.add_argument("-m", "--message", dest="reason", required=True)
+        parser.add_argument("-c", "--classification")
+    elif verb == "cherry-pick":
+        parser.add_argument("--onto", dest="branch", required=True)
+    elif verb == "label":
+        parser.add_argument("labels", nargs="+", metavar="NAME")
+    return parser

@@ -1,0 +1,179 @@
+"""Where requests are read and answered.
+
+Each command has one reply, which is edited until it is final. A final reply is the durable proof
+that a command has run: it is written before the state forgets the request, and it outlives a state
+that was lost or rewound.
+"""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+from stacktool import clock
+from stacktool.bot.answers import Answer, from_error, read_marker, usage_lines
+from stacktool.bot.commands import Command, Mistyped, command_lines, parse_command
+from stacktool.bot.session import Session
+from stacktool.bot.state import Request, State
+from stacktool.errors import NotYet, Refused, StacktoolError
+from stacktool.forge.bot_protocol import Remark
+from stacktool.forge.protocol import HeadMoved, MergeRefused
+from stacktool.git.transport import BranchMoved
+from stacktool.stack.pulls import can_write
+
+# A race with another tick looks like any of these, and the next reading shows who won.
+_PASSING = (NotYet, BranchMoved, HeadMoved, MergeRefused)
+_NOUNS = {"merge": "Merge", "revert": "Revert", "rebase": "Rebase", "cherry-pick": "Backport"}
+
+
+@dataclass(frozen=True, slots=True)
+class Order:
+    """A command, as the forge has it now, from someone who may give it."""
+
+    remark: Remark
+    command: Command
+
+
+class _Moot(Exception):
+    """The request needs no answer: it has one, or there is nowhere to put it."""
+
+
+class Desk:
+    def __init__(self, session: Session, state: State) -> None:
+        self.session, self.state = session, state
+        self.answers: dict[int, tuple[Request, Answer]] = {}
+        """The latest for each request, by its comment."""
+        self._orders: dict[int, Order] = {}
+
+    def order(self, request: Request) -> Order:
+        return self._orders.get(request.comment) or self.read_order(request)
+
+    def read_order(self, request: Request) -> Order:
+        """Read the comment and its author's permission afresh."""
+        conversation = self.session.forge.conversation(request.number)
+        if conversation is None or any(final for _, final in self._replies(request, conversation)):
+            raise _Moot
+        remark = next((one for one in conversation if one.id == request.comment), None)
+        if remark is None:
+            raise Refused("its comment was deleted")
+        lines = self._lines(remark)
+        if remark.edited or not lines:
+            raise Refused("its comment was edited", hint="Give the command in a new comment.")
+        command = parse_command(lines)
+        if command.needs_write and not self._can_write(remark.author):
+            raise Refused(
+                f"`{command.verb}` needs write access, which {remark.author} lacks",
+                hint="Ask a maintainer to give the command.",
+            )
+        self._orders[request.comment] = order = Order(remark, command)
+        if request.pins and any(self._is_cancel(one, remark, conversation) for one in conversation):
+            raise NotYet("a `cancel` has just come in")
+        return order
+
+    def noun(self, request: Request) -> str:
+        order = self._orders.get(request.comment)
+        return _NOUNS.get(order.command.verb, "Command") if order else "Command"
+
+    def place(self, request: Request) -> str:
+        queue = [one.comment for one in self.state.requests if one.pins]
+        return f"Place in the queue: {queue.index(request.comment) + 1}."
+
+    @contextmanager
+    def attending(self, request: Request) -> Iterator[None]:
+        """Whatever goes wrong inside becomes this request's answer, and troubles no other."""
+        try:
+            yield
+        except _Moot:
+            self._forget(request)
+        except Mistyped as error:
+            answer = from_error("refused", "Not understood", error)
+            self.note(request, replace(answer, details=usage_lines(self.session.policy.bot.name)))
+        except _PASSING as error:
+            lead = f"{self.noun(request)} started, and waits"
+            self._wait(request, from_error("waiting", lead, error), error)
+        except Refused as error:
+            self.note(request, from_error("refused", f"{self.noun(request)} stopped", error))
+        except Exception as fault:
+            known = fault if isinstance(fault, StacktoolError) else _unexpected(fault)
+            lead = f"{self.noun(request)} hit a fault, and will be tried again"
+            self._wait(request, from_error("failed", lead, known), known)
+
+    def note(self, request: Request, answer: Answer) -> None:
+        """A final answer is posted now. Others may yet change, and wait for `publish`."""
+        self.answers[request.comment] = request, answer
+        if answer.is_final:
+            self.publish([request])
+
+    def publish(self, requests: Sequence[Request]) -> None:
+        for request in [one for one in requests if one.comment in self.answers]:
+            answer = self.answers[request.comment][1]
+            try:
+                self._post(request, answer)
+            except Refused as error:
+                # A locked conversation takes no comment, now or later.
+                self.session.context.progress.notice(f"#{request.number}: {error.message}")
+            if answer.is_final:
+                self._forget(request)
+
+    def _wait(self, request: Request, answer: Answer, error: StacktoolError) -> None:
+        policy = self.session.policy.bot
+        if request.waiting_since is None:
+            request.waiting_since = int(clock.now())
+        if clock.now() - request.waiting_since > policy.timeout_seconds:
+            lead = f"{self.noun(request)} timed out after {policy.timeout}"
+            answer = from_error("refused", lead, error)
+            answer = replace(answer, advice=f"{answer.advice} Give the command again.".strip())
+        elif request.pins:
+            answer = replace(answer, headline=f"{answer.headline} {self.place(request)}")
+        self.note(request, answer)
+
+    def _post(self, request: Request, answer: Answer) -> None:
+        body = answer.comment(request.comment)
+        digest = hashlib.sha256(body.encode(errors="replace")).hexdigest()[:12]
+        if digest == request.said:
+            return
+        forge = self.session.forge
+        replies = self._replies(request, forge.conversation(request.number) or [])
+        if not replies:
+            forge.react(request.comment, "confused" if answer.status == "refused" else "+1")
+            self.session.context.forge.add_comment(request.number, body)
+            replies = self._replies(request, forge.conversation(request.number) or [])
+        if replies and replies[0][0].body.strip() != body and not replies[0][1]:
+            forge.edit_remark(replies[0][0].id, body)
+        # Two ticks at once can both find no reply. Whichever posts last then sees both.
+        for twin, _ in replies[1:]:
+            forge.delete_remark(twin.id)
+        request.said = digest
+
+    def _replies(
+        self, request: Request, conversation: Sequence[Remark]
+    ) -> list[tuple[Remark, bool]]:
+        """Ours to this command, each with whether it is final."""
+        ours = (one for one in conversation if one.author == self.session.view.viewer)
+        marked = ((one, read_marker(one.body)) for one in ours)
+        return [(one, mark[1]) for one, mark in marked if mark and mark[0] == request.comment]
+
+    def _is_cancel(self, remark: Remark, after: Remark, conversation: Sequence[Remark]) -> bool:
+        """Whether it is a good `cancel` that no tick has answered yet."""
+        return (
+            remark.id > after.id
+            and not remark.edited
+            and [line.lower() for line in self._lines(remark)] == ["cancel"]
+            and not self._replies(Request(comment=remark.id, number=remark.number), conversation)
+            and self._can_write(remark.author)
+        )
+
+    def _lines(self, remark: Remark) -> list[str]:
+        return command_lines(remark.body, self.session.policy.bot.name)
+
+    def _can_write(self, login: str) -> bool:
+        return bool(login) and can_write(self.session.context.forge.permission(login))
+
+    def _forget(self, request: Request) -> None:
+        self.state.requests = [one for one in self.state.requests if one is not request]
+
+
+def _unexpected(fault: Exception) -> StacktoolError:
+    return StacktoolError(
+        f"stacktool did not expect a {type(fault).__name__}", details=[str(fault)]
+    )

@@ -1,0 +1,145 @@
+"""`bot init`: the two files that start the bot on Actions, and what only a person can set up."""
+
+import re
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+from urllib.parse import urlsplit
+
+import yaml
+
+from stacktool.bot.starters import SOURCE_VARIABLE, starter_policy, starter_workflow
+from stacktool.errors import StacktoolError, UsageError
+from stacktool.forge.protocol import Query
+from stacktool.git.repository import Repository
+from stacktool.policy.config import POLICY_PATH, Policy, parse_policy
+from stacktool.policy.files import file_text
+from stacktool.progress import Progress
+from stacktool.workflows.context import open_context
+
+WORKFLOW_PATH = ".github/workflows/stacktool.yml"
+
+_SOURCE = re.compile(r"(git\+https|git\+ssh|https)://[\w.~:/@%+=#?&-]+", re.ASCII)
+
+
+@dataclass(frozen=True, slots=True)
+class InitOptions:
+    source: str | None = None
+    batch: bool = False
+    force: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class StarterFile:
+    path: str
+    action: Literal["written", "planned", "kept"]
+
+
+@dataclass(frozen=True, slots=True)
+class InitResult:
+    """The field names are those of `--json`."""
+
+    files: tuple[StarterFile, ...]
+    steps: tuple[str, ...]
+    warnings: tuple[str, ...]
+
+
+def init(directory: Path, options: InitOptions, progress: Progress, *, dry_run: bool) -> InitResult:
+    """A policy that is there is never replaced."""
+    if options.source is not None:
+        _check_source(options.source)
+    with closing(Repository(directory, progress)) as repo:
+        if not repo.has_working_tree:
+            raise UsageError("this repository has no working tree", hint="Run it in a clone.")
+        root = repo.root
+    texts = {
+        POLICY_PATH: starter_policy(batch=options.batch),
+        WORKFLOW_PATH: starter_workflow(options.source, list(_ci_workflows(root))),
+    }
+    present = {p: file_text((root / p).read_bytes()) for p in texts if (root / p).exists()}
+    policy = parse_policy(present.get(POLICY_PATH, texts[POLICY_PATH]))
+    files, warnings = [], list(_warnings(directory, policy, progress))
+    for path, text in texts.items():
+        is_replaced = options.force and path == WORKFLOW_PATH and present.get(path) != text
+        if path in present and not is_replaced:
+            files.append(StarterFile(path, "kept"))
+            continue
+        if not dry_run:
+            (root / path).parent.mkdir(parents=True, exist_ok=True)
+            (root / path).write_text(text, encoding="utf-8", newline="\n")
+        files.append(StarterFile(path, "planned" if dry_run else "written"))
+    if not options.force and present.get(WORKFLOW_PATH) not in (None, texts[WORKFLOW_PATH]):
+        warnings.append(f"{WORKFLOW_PATH} differs from the starter. `--force` replaces it.")
+    if options.batch and policy.bot.queue != "batch":
+        warnings.append(f'Set `queue = "batch"` under [bot] in {POLICY_PATH}, which was kept.')
+    return InitResult(tuple(files), tuple(_steps(options, policy)), tuple(warnings))
+
+
+def _check_source(source: str) -> None:
+    # A bare name would install whatever somebody has published under it, next to the token.
+    if not _SOURCE.fullmatch(source) or ":" in urlsplit(source).netloc.rpartition("@")[0]:
+        raise UsageError(
+            "--source must be a URL without a password, and never a package's name",
+            hint="Give git+https://HOST/OWNER/stacktool@COMMIT, or the https URL of a wheel.",
+        )
+
+
+def _ci_workflows(root: Path) -> Iterator[str]:
+    """The names of the other workflows that a pull request or a push starts."""
+    for path in sorted((root / ".github" / "workflows").glob("*.y*ml")):
+        try:
+            # This loader leaves the key `on` as text, where YAML 1.1 would read it as true.
+            workflow = yaml.load(file_text(path.read_bytes()), yaml.BaseLoader)
+        except (OSError, yaml.YAMLError, RecursionError):
+            continue
+        events = workflow.get("on", ()) if isinstance(workflow, dict) else ()
+        events = [events] if isinstance(events, str) else events
+        if any(event in ("pull_request", "push", "merge_group") for event in events):
+            name = workflow.get("name")
+            yield name if name and isinstance(name, str) else path.relative_to(root).as_posix()
+
+
+def _steps(options: InitOptions, policy: Policy) -> Iterator[str]:
+    yield (
+        "Make a fine-grained token for an account with write access, best one kept for the bot. "
+        "It needs to write Contents, Pull requests, Issues and Workflows, and to read Actions and "
+        "Commit statuses. GITHUB_TOKEN will not do: what it pushes starts no CI."
+    )
+    yield "Store it: `gh secret set STACKTOOL_TOKEN`."
+    if not options.source:
+        yield (
+            f"Say where stacktool is installed from: `gh variable set {SOURCE_VARIABLE} "
+            "--body git+https://HOST/OWNER/stacktool@COMMIT`."
+        )
+    if policy.bot.queue == "batch":
+        yield "Have CI run on a push to `stacktool/queue/**`, and let the bot push to trunk."
+    yield "Let the bot push and force-push to `stacktool/**` and `gh/**`, if a rule covers them."
+    yield f"Bring both files to trunk, and comment `@{policy.bot.name} help` on a pull request."
+
+
+def _warnings(directory: Path, policy: Policy, progress: Progress) -> Iterator[str]:
+    if policy.land.approvals_cover != "same-patch":
+        yield 'An approval outlives a push. Set `approvals_cover = "same-patch"` under [land].'
+    try:
+        with open_context(directory, progress, lock=False) as context:
+            view = context.forge.read(Query(verdicts=True))
+    except StacktoolError as error:
+        yield f"Trunk's rules were not checked: {error.message}."
+        return
+    rules, is_batch = view.rules, policy.bot.queue == "batch"
+    if not (rules.checks or policy.land.required_checks):
+        effect = (
+            "the batch queue will not run" if is_batch else "a change can land before CI begins"
+        )
+        yield f"No check is required, so {effect}. Name one in `required_checks`."
+    if is_batch and (rules.pull_request or rules.restricted or rules.queue):
+        yield f"The rules of {view.trunk} forbid a push. Let the bot bypass them, for the batch."
+    if is_batch and rules.signatures:
+        yield f"{view.trunk} requires signatures, so git must be set to sign where the bot runs."
+    if not is_batch and rules.dismiss_stale:
+        yield (
+            f"{view.trunk} dismisses stale approvals, so each upper change of a stack will need "
+            "a new one at its turn. `same-patch` protects as well without that."
+        )

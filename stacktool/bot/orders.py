@@ -1,0 +1,159 @@
+"""The first turn of each command: most are done in it, and `merge` and `revert` join the queue.
+
+A tick that is killed here runs the command again, so each can be repeated without harm.
+"""
+
+from collections.abc import Callable, Iterable
+
+from stacktool.bot.answers import Answer, Line, Quoted, usage_lines
+from stacktool.bot.backport import backport
+from stacktool.bot.cases import BOT_GATE, landed_answer, open_reverts
+from stacktool.bot.desk import Desk, Order
+from stacktool.bot.pins import check_record, pins_of
+from stacktool.bot.rebase import rebase
+from stacktool.bot.state import Request
+from stacktool.errors import Refused
+from stacktool.policy.checks import newest
+from stacktool.policy.verdicts import listing
+from stacktool.workflows.gating import judge
+from stacktool.workflows.land.finish import finish
+from stacktool.workflows.remote_stack import read_remote_stack
+
+
+def begin(desk: Desk, request: Request) -> None:
+    with desk.attending(request):
+        order = desk.order(request)
+        desk.session.context.progress.step(f"#{request.number}: {order.command.verb}")
+        desk.note(request, _HANDLERS[order.command.verb](desk, request, order))
+    desk.publish([request])
+
+
+def queued(desk: Desk, request: Request) -> Answer:
+    noun = desk.noun(request).replace("Command", "Merge")
+    numbers = _numbers(request.pins)
+    return Answer("waiting", f"{noun} started, for {numbers}. {desk.place(request)}")
+
+
+def _merge(desk: Desk, request: Request, order: Order) -> Answer:
+    context, command = desk.session.context, order.command
+    stack = read_remote_stack(context, request.number, verdicts=True)
+    if not stack.unlanded:
+        finish(context, stack)
+        return landed_answer(request, order, stack)
+    check_record(desk.session, stack, order.remark.created)
+    if command.ignore_current:
+        request.waived = [
+            (change.number, check.name)
+            for change in stack.unlanded
+            for check in newest(change.pull.checks)
+            if check.state == "failed"
+        ]
+    if command.rebase:
+        rebase(context, stack)
+    return _join(desk, request, order, pins_of(stack))
+
+
+def _revert(desk: Desk, request: Request, order: Order) -> Answer:
+    numbers = open_reverts(desk.session, order)
+    if not numbers:
+        return Answer("done", f"#{request.number} has been reverted already.")
+    return _join(
+        desk, request, order, pins_of(read_remote_stack(desk.session.context, numbers[-1]))
+    )
+
+
+def _join(desk: Desk, request: Request, order: Order, pins: dict[int, tuple[str, str]]) -> Answer:
+    """A second command on one pull request replaces the first, and takes over its place."""
+    earlier = [one for one in desk.state.requests if one.pins and one.number == request.number]
+    request.pins, request.waiting_since = pins, None
+    if earlier or order.command.is_urgent:
+        others = [one for one in desk.state.requests if one is not request]
+        others.insert(0 if order.command.is_urgent else others.index(earlier[0]), request)
+        desk.state.requests = others
+    for one in earlier:
+        desk.note(one, Answer("done", f"Folded into the later command by {order.remark.author}."))
+    return queued(desk, request)
+
+
+def _cancel(desk: Desk, request: Request, order: Order) -> Answer:
+    doomed = [
+        one
+        for one in desk.state.requests
+        if one.comment < request.comment and request.number in (one.number, *one.pins)
+    ]
+    for one in doomed:
+        desk.note(one, Answer("done", f"Cancelled by {order.remark.author} on #{request.number}."))
+        if one.pins:
+            # Part of it may have landed in a batch, and not be marked as merged yet.
+            finish(desk.session.context, read_remote_stack(desk.session.context, [*one.pins][-1]))
+    if not doomed:
+        return Answer("done", f"Nothing is under way for #{request.number}.")
+    return Answer("done", f"Cancelled what was asked on {_numbers(one.number for one in doomed)}.")
+
+
+def _rebase(desk: Desk, request: Request, order: Order) -> Answer:
+    context = desk.session.context
+    stack = read_remote_stack(context, request.number)
+    moved = rebase(context, stack, order.command.branch)
+    onto = order.command.branch or stack.trunk
+    if not moved:
+        return Answer("done", f"The stack is already on the tip of `{onto}`.")
+    fetch = "stacktool sync" if stack.changes[-1].slot else "git pull"
+    advice = f"Run `{fetch}` to bring that into your clone."
+    return Answer("done", f"Rebased {_numbers(moved)} onto `{onto}`.", advice=advice)
+
+
+def _cherry_pick(desk: Desk, request: Request, order: Order) -> Answer:
+    pull = backport(desk.session.context, request.number, order.command.branch or "")
+    return Answer("done", f"The backport to `{pull.base}` is #{pull.number}.")
+
+
+def _label(desk: Desk, request: Request, order: Order) -> Answer:
+    labels = order.command.labels
+    # The forge would make a new label of every typo.
+    if unknown := [f"`{label}`" for label in labels if not desk.session.forge.has_label(label)]:
+        raise Refused(
+            f"this repository has no label {listing(unknown, 'or')}",
+            hint="Put a name with spaces in quotes, or create the label first.",
+        )
+    desk.session.context.forge.add_labels(request.number, labels)
+    return Answer("done", f"Added {listing([f'`{label}`' for label in labels])}.")
+
+
+def _status(desk: Desk, request: Request, order: Order) -> Answer:
+    session = desk.session
+    stack = read_remote_stack(session.context, request.number, verdicts=True)
+    verdicts = judge(session.context, stack, stack.changes, BOT_GATE)
+    lines: list[Line] = []
+    for change in stack.changes:
+        reasons = " ".join(reason.text for reason in verdicts[change.number].reasons)
+        said = "It has landed." if change.landed else reasons or "It is ready."
+        lines.append((f"#{change.number} ", Quoted(change.pull.title), f": {said}"))
+    asked = next((one for one in desk.state.requests if request.number in one.pins), None)
+    if not asked:
+        return Answer("done", "No merge is under way.", tuple(lines))
+    return Answer(
+        "done", f"A merge was asked for on #{asked.number}. {desk.place(asked)}", tuple(lines)
+    )
+
+
+def _help(desk: Desk, request: Request, order: Order) -> Answer:
+    advice = "All but `status` and `help` need write access."
+    lines = usage_lines(desk.session.policy.bot.name)
+    return Answer("done", "Start a line of a new comment with one of these.", lines, advice)
+
+
+def _numbers(numbers: Iterable[int]) -> str:
+    return listing([f"#{number}" for number in dict.fromkeys(numbers)], limit=10)
+
+
+_HANDLERS: dict[str, Callable[[Desk, Request, Order], Answer]] = {
+    "merge": _merge,
+    "revert": _revert,
+    "cancel": _cancel,
+    "rebase": _rebase,
+    "cherry-pick": _cherry_pick,
+    "label": _label,
+    "status": _status,
+    "help": _help,
+}

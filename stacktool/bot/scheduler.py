@@ -1,0 +1,74 @@
+"""Folds any number of wake-ups into one tick at a time for each repository.
+
+A wake-up during a tick asks for one more, since the running one may have read too early. A busy
+repository gets a burst of prompt ticks and then one every few seconds, which keeps a stream of
+check events from using up the App's rate limit.
+"""
+
+import threading
+import time
+from collections.abc import Callable
+
+WORKERS = 4
+_GATHER_SECONDS = 0.3
+_GAP_SECONDS = 15
+_BURST = 20
+
+
+class Scheduler:
+    def __init__(self, tick: Callable[[str, int], None]) -> None:
+        """`tick` takes a repository and its installation, and must not raise."""
+        self._tick = tick
+        self._changed = threading.Condition()
+        self._due: dict[str, tuple[float, int]] = {}
+        self._running: set[str] = set()
+        self._next_slot: dict[str, float] = {}
+        self._is_stopping = False
+        self._workers = [threading.Thread(target=self._work, daemon=True) for _ in range(WORKERS)]
+
+    def start(self) -> None:
+        for worker in self._workers:
+            worker.start()
+
+    def wake(self, repository: str, installation: int) -> None:
+        name = repository.lower()
+        with self._changed:
+            if name not in self._due:
+                now = time.monotonic()
+                slot = max(self._next_slot.get(name, -1e9), now - _BURST * _GAP_SECONDS)
+                self._next_slot[name] = slot + _GAP_SECONDS
+                self._due[name] = max(slot, now + _GATHER_SECONDS), installation
+                self._changed.notify()
+
+    def load(self) -> tuple[int, int]:
+        """How many ticks are running, and how many are due."""
+        with self._changed:
+            return len(self._running), len(self._due)
+
+    def stop(self, seconds: float) -> bool:
+        """Start no more, and say whether those that were running ended in time."""
+        with self._changed:
+            self._is_stopping = True
+            self._changed.notify_all()
+            return self._changed.wait_for(lambda: not self._running, seconds)
+
+    def _work(self) -> None:
+        while turn := self._take():
+            try:
+                self._tick(*turn)
+            finally:
+                with self._changed:
+                    self._running.remove(turn[0])
+                    self._changed.notify_all()
+
+    def _take(self) -> tuple[str, int] | None:
+        with self._changed:
+            while not self._is_stopping:
+                free = ((at, name) for name, (at, _) in self._due.items())
+                first = min((one for one in free if one[1] not in self._running), default=None)
+                if first and first[0] <= time.monotonic():
+                    self._running.add(first[1])
+                    self._changed.notify()
+                    return first[1], self._due.pop(first[1])[1]
+                self._changed.wait(first[0] - time.monotonic() if first else None)
+        return None

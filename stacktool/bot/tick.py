@@ -1,0 +1,125 @@
+"""One tick: read the forge, take in new commands, move the queue, do the chores.
+
+Events only start a tick, and it keeps no lock on the forge. Every step can be repeated, and of two
+ticks at once the one that loses the race for the state stands down.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from stacktool.bot.answers import Status
+from stacktool.bot.chores.run import ChoresOutcome, do_chores
+from stacktool.bot.chores.shift import Done, Problem
+from stacktool.bot.desk import Desk
+from stacktool.bot.intake import take_in
+from stacktool.bot.orders import begin
+from stacktool.bot.queue import run_queue
+from stacktool.bot.session import Session
+from stacktool.bot.state import Request
+from stacktool.bot.store import BRANCH_PREFIX, Store
+from stacktool.errors import NotYet, StacktoolError, UsageError
+from stacktool.forge.bot_connect import bot_forge
+from stacktool.forge.protocol import Query
+from stacktool.policy.config import POLICY_PATH, parse_policy
+from stacktool.policy.verdicts import counted
+from stacktool.stack.pulls import can_write
+from stacktool.workflows.context import Context
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """The field names are those of `--json`."""
+
+    number: int
+    comment: int
+    status: Status | Literal["planned"]
+    summary: str
+    details: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class TickResult:
+    repository: str
+    url: str
+    requests: tuple[Outcome, ...]
+    chores: tuple[Done, ...]
+    problems: tuple[Problem, ...]
+    """What kept a chore from being done."""
+
+
+def tick(context: Context, *, dry_run: bool = False) -> TickResult:
+    """Raises `NotYet` while a request waits. An error carries the result so far."""
+    session = _open_session(context)
+    store = Store(session)
+    desk, state = Desk(session, store.state), store.state
+    take_in(session, state)
+    chores = ChoresOutcome(state.chores)
+    if dry_run:
+        chores = do_chores(session, state.chores, dry_run=True)
+        return _result(session, map(_planned, state.requests), chores)
+    try:
+        _obey(desk, store)
+        chores = do_chores(session, state.chores)
+        state.chores = chores.saved
+        store.save()
+        _raise_for_the_rest(desk)
+    except StacktoolError as error:
+        error.result = _result(session, _outcomes(desk), chores)
+        raise
+    return _result(session, _outcomes(desk), chores)
+
+
+def _open_session(context: Context) -> Session:
+    context.progress.step("Looking for commands")
+    view = context.forge.read(Query(files=frozenset({POLICY_PATH}), prefix=BRANCH_PREFIX))
+    if not can_write(view.project.permission):
+        raise UsageError(
+            f"{view.viewer} has no write access to {view.project.name}",
+            hint="Give the bot a token that has. `stacktool bot init` lists what it needs.",
+        )
+    policy = parse_policy(view.files.get(POLICY_PATH))
+    return Session(context, bot_forge(context.forge), view, policy)
+
+
+def _obey(desk: Desk, store: Store) -> None:
+    state = store.state
+    if new := [request for request in state.requests if not request.pins]:
+        store.save()
+        for request in new:
+            if request in state.requests:
+                begin(desk, request)
+    run_queue(desk, store.save)
+    if state.batch:
+        # The branches have to exist before a comment names them.
+        store.save()
+    desk.publish(state.requests)
+
+
+def _raise_for_the_rest(desk: Desk) -> None:
+    if failed := [answer for _, answer in desk.answers.values() if answer.status == "failed"]:
+        raise StacktoolError(
+            f"{counted(len(failed), 'request')} hit a fault", hint="The next tick tries again."
+        )
+    if waiting := len(desk.state.requests):
+        raise NotYet(
+            f"{counted(waiting, 'request')} {'is' if waiting == 1 else 'are'} waiting",
+            hint="The next tick carries on.",
+        )
+
+
+def _planned(request: Request) -> Outcome:
+    plan = "Would carry on with" if request.pins else "Would take up"
+    summary = f"{plan} the command in comment {request.comment}."
+    return Outcome(request.number, request.comment, "planned", summary)
+
+
+def _outcomes(desk: Desk) -> Iterator[Outcome]:
+    for request, answer in desk.answers.values():
+        details = (*answer.plain_details, *filter(None, [answer.advice]))
+        yield Outcome(request.number, request.comment, answer.status, answer.headline, details)
+
+
+def _result(session: Session, outcomes: Iterable[Outcome], chores: ChoresOutcome) -> TickResult:
+    project = session.view.project
+    return TickResult(project.name, project.url, tuple(outcomes), chores.done, chores.problems)

@@ -1,0 +1,165 @@
+"""`stacktool bot`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option, Typer
+
+from stacktool.cli.bot_coverage import coverage
+from stacktool.cli.invocation import Invocation
+from stacktool.cli.options import DryRun, Json, Verbose, Yes
+from stacktool.cli.terminal import Span, Terminal
+from stacktool.errors import UsageError
+
+if TYPE_CHECKING:
+    from stacktool.bot.init import InitResult
+    from stacktool.bot.tick import TickResult
+
+app = Typer(
+    help="The merge bot: comment `@stacktool merge`, and the stack lands when it is green.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+)
+
+Cache = Annotated[
+    Path | None,
+    Option("--cache", metavar="DIR", help="Where the bot keeps its bare repositories."),
+]
+_STYLES = {"done": "green", "waiting": "yellow", "refused": "red", "failed": "bold red"}
+
+
+@app.command()
+def run(
+    repo: Annotated[
+        str | None, Option("--repo", metavar="URL", help="By default, this clone's remote.")
+    ] = None,
+    cache: Cache = None,
+    dry_run: DryRun = False,
+    as_json: Json = False,
+    yes: Yes = False,
+    verbose: Verbose = False,
+) -> None:
+    """Do one tick: obey new commands, move the queue, do the chores. Exits 4 while one waits."""
+    invocation = Invocation("bot run", as_json, dry_run, yes, verbose)
+    terminal = invocation.terminal
+
+    def work() -> "TickResult":
+        from stacktool.bot.cache import Target, default_caches, open_cache, target_of_clone
+        from stacktool.bot.tick import tick
+
+        if repo:
+            target = Target(repo, cache or default_caches())
+        else:
+            target = target_of_clone(Path.cwd(), cache, terminal)
+        with open_cache(target, terminal) as context:
+            return tick(context, dry_run=dry_run)
+
+    invocation.run(work, lambda result: _show_tick(terminal, result))
+
+
+@app.command()
+def init(
+    source: Annotated[
+        str | None,
+        Option(
+            "--source",
+            metavar="URL",
+            help="Where the workflow installs stacktool from, as git+https://HOST/PATH@COMMIT. "
+            "By default, the repository variable STACKTOOL_SOURCE.",
+        ),
+    ] = None,
+    batch: Annotated[bool, Option("--batch", help="Start with the batch queue.")] = False,
+    force: Annotated[bool, Option("--force", help="Replace the bot's workflow file.")] = False,
+    dry_run: DryRun = False,
+    as_json: Json = False,
+    yes: Yes = False,
+    verbose: Verbose = False,
+) -> None:
+    """Write a starter policy and a GitHub Actions workflow, and say what else the bot needs."""
+    invocation = Invocation("bot init", as_json, dry_run, yes, verbose)
+
+    def work() -> "InitResult":
+        from stacktool.bot.init import InitOptions, init
+
+        options = InitOptions(source, batch, force)
+        return init(Path.cwd(), options, invocation.terminal, dry_run=dry_run)
+
+    invocation.run(work, lambda result: _show_init(invocation.terminal, result))
+
+
+@app.command()
+def serve(
+    app_id: Annotated[
+        str | None,
+        Option("--app-id", metavar="ID", envvar="STACKTOOL_APP_ID", help="The App's id."),
+    ] = None,
+    private_key: Annotated[
+        Path | None,
+        Option("--private-key", metavar="FILE", envvar="STACKTOOL_APP_KEY", help="The App's key."),
+    ] = None,
+    url: Annotated[
+        str, Option("--url", metavar="URL", help="The GitHub that the App is on.")
+    ] = "https://github.com",
+    host: Annotated[
+        str, Option("--host", metavar="ADDRESS", help="The address to listen on.")
+    ] = "127.0.0.1",
+    port: Annotated[
+        int, Option("--port", metavar="PORT", min=0, max=65535, help="0 takes a free one.")
+    ] = 8080,
+    interval: Annotated[
+        str, Option("--interval", metavar="TIME", help="How often every repository is swept.")
+    ] = "5m",
+    cache: Cache = None,
+    as_json: Json = False,
+    verbose: Verbose = False,
+) -> None:
+    """Run as a GitHub App. The webhook secret comes from STACKTOOL_WEBHOOK_SECRET."""
+    invocation = Invocation("bot serve", as_json, verbose=verbose)
+
+    def work() -> None:
+        from importlib.util import find_spec
+
+        if not all(map(find_spec, ("starlette", "uvicorn", "jwt", "cryptography"))):
+            raise UsageError(
+                "the server needs the `bot` extra, which is not installed",
+                hint='In a clone of stacktool, run `pip install ".[bot]"`.',
+            )
+        from stacktool.bot.server import ServerOptions, serve
+
+        serve(ServerOptions(app_id, private_key, url, host, port, interval, cache, verbose))
+
+    invocation.run(work, lambda nothing: None)
+
+
+app.command()(coverage)
+
+
+def _show_tick(terminal: Terminal, result: "TickResult") -> None:
+    words = [*(one.status for one in result.requests), *(done.chore for done in result.chores)]
+    width = max(map(len, words), default=0)
+    for request in result.requests:
+        status = Span(request.status.ljust(width), _STYLES.get(request.status, "dim"))
+        number = Span(f"#{request.number}", "bold", f"{result.url}/pull/{request.number}")
+        terminal.say([status, "  ", number, "  ", request.summary])
+        for detail in request.details:
+            terminal.say([" " * (width + 2), Span(detail, "dim")])
+    for done in result.chores:
+        number = Span(f"#{done.number}", "bold", f"{result.url}/pull/{done.number}")
+        terminal.say([Span(done.chore.ljust(width), "cyan"), "  ", number, "  ", done.text])
+    for problem in result.problems:
+        where = f"#{problem.number}: " if problem.number else ""
+        terminal.tell([Span("warning:", "bold yellow"), f" {where}{problem.text}"])
+    if not words:
+        terminal.say(Span(f"Nothing to do in {result.repository}.", "dim"))
+
+
+def _show_init(terminal: Terminal, result: "InitResult") -> None:
+    for file in result.files:
+        style = "dim" if file.action == "kept" else "green"
+        terminal.say([Span(file.action.ljust(7), style), "  ", file.path])
+    terminal.say()
+    terminal.say(Span("Next:", "bold"))
+    for index, step in enumerate(result.steps, 1):
+        terminal.say(f"{index}. {step}")
+    for warning in result.warnings:
+        terminal.tell([Span("warning:", "bold yellow"), f" {warning}"])

@@ -1,0 +1,123 @@
+"""The batch queue, against CI that sees exactly the commits which the bot pushes."""
+
+import random
+
+import pytest
+
+from bench.bot_queue import Simulation, one_at_a_time
+from stacktool.bot.bisection import Record, decide
+
+
+def trunk_was_always_green(bot):
+    green = {run.sha for run in bot.origin.runs if run.conclusion == "success"}
+    moves = [u.new for u in bot.origin.ref_log if u.branch == "main" and u.who == bot.login]
+    return moves and set(moves) <= green
+
+
+@pytest.mark.parametrize("parallel", [1, 3])
+def test_a_red_batch_is_bisected_and_the_culprit_takes_what_stands_on_it(
+    bot, clone, origin, parallel
+):
+    bot.use_batches(f"parallel = {parallel}")
+    ann = clone("ann")
+    ann.commit("A")
+    ann.commit("B", {"bug": "!\n"})
+    ann.submit("C")
+    bot.approve(1, 2, 3)
+    bot.ask(3)
+    bot.ask(bot.pull_request("D"))
+
+    bot.drain()
+
+    assert bot.landed() == ["A (#1)", "D (#4)"]
+    assert trunk_was_always_green(bot)
+    assert [pull.state for pull in origin.pulls.values()] == ["merged", "open", "open", "merged"]
+    failure = next(run for run in origin.runs if run.branch.startswith("stacktool/queue/2-"))
+    assert bot.reply(3).startswith("Merge stopped: #2 fails on top of main.\n\n* #1 has landed.")
+    assert failure.check.details_url in bot.reply(3)
+    assert origin.pulls[2].base == "main"
+    assert bot.trials() == []
+
+
+def test_the_batch_is_rebuilt_when_trunk_moves_and_not_for_one_more_approval(bot, origin):
+    bot.use_batches(pending=True)
+    bot.ask(bot.pull_request("A"))
+    bot.ask(bot.pull_request("B"))
+    bot.tick(status=4)
+    [first] = bot.trials()
+    origin.review(1, "bob")
+    bot.tick(status=4)
+    assert bot.trials() == [first]
+
+    origin.finish_runs()
+    origin.commit("main", "cat", {"news.txt": "news\n"}, "News")
+    bot.tick(status=4)
+    assert bot.landed() == ["News"]
+    assert bot.trials() != [first]
+    origin.finish_runs()
+    bot.tick()
+
+    assert bot.landed() == ["News", "A (#1)", "B (#2)"]
+    assert trunk_was_always_green(bot)
+
+
+def test_a_change_that_conflicts_with_one_ahead_waits_for_the_outcome(bot):
+    bot.use_batches()
+    bot.ask(bot.pull_request("A", {"same.txt": "a\n"}))
+    bot.ask(bot.pull_request("B", {"same.txt": "b\n"}))
+
+    bot.tick(status=4)
+    assert "conflicts with a change that is ahead" in bot.reply(2)
+    bot.tick()
+
+    assert bot.landed() == ["A (#1)"]
+    assert "It conflicts with main in same.txt." in bot.reply(2)
+
+
+def test_the_trial_stands_in_for_checks_that_never_see_an_upper_change(bot, ann, origin):
+    bot.configure(bot='queue = "batch"')
+    origin.add_ruleset("main", checks=["test"])
+    origin.add_workflow("test", on=["pull_request", "push"], branches=["main", "stacktool/queue/*"])
+    ann.submit("A", "B")
+    bot.approve(1, 2)
+    bot.ask(2)
+
+    bot.drain()
+
+    assert bot.landed() == ["A (#1)", "B (#2)"]
+
+
+def test_without_a_required_check_nothing_lands_untested(bot):
+    bot.configure(bot='queue = "batch"')
+    bot.ask(bot.pull_request("A"))
+
+    bot.tick()
+
+    assert "no required check" in bot.reply(1)
+    assert bot.landed() == []
+
+
+def test_a_trunk_that_refuses_the_push_is_explained(bot, origin):
+    bot.use_batches()
+    origin.add_ruleset("main", pull_request=True)
+    bot.ask(bot.pull_request("A"))
+
+    bot.drain()
+
+    assert "the bot may not push to main" in bot.reply(1)
+    assert "through a pull request" in bot.reply(1)
+
+
+def test_batches_shrink_as_failures_mount():
+    records = (Record(good=200), Record(good=95, bad=5), Record(good=10, bad=30))
+    assert [decide(100, {}, 1, record).trials for record in records] == [{64}, {14}, {1}]
+
+
+@pytest.mark.parametrize(("parallel", "gain"), [(1, 3), (4, 6)])
+def test_the_queue_outruns_testing_one_change_at_a_time(parallel, gain):
+    """Each simulation also checks that trunk is never red, and that no good change is blamed."""
+    runs = [Simulation(random.Random(seed)).run(parallel) for seed in range(10)]
+    plain = [one_at_a_time(random.Random(seed)) for seed in range(10)]
+
+    assert [run.landed for run in runs] == [run.landed for run in plain]
+    assert sum(run.hours for run in plain) / sum(run.hours for run in runs) >= gain

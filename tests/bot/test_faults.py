@@ -1,0 +1,141 @@
+"""Ticks that are killed, that race, or that meet what they cannot use."""
+
+import os
+import random
+import signal
+
+import pytest
+
+from stacktool.sandbox import BAD_GATEWAY
+
+KILLS = int(os.environ.get("STACKTOOL_TEST_KILLS", "3"))
+"""How many seeds to try in each queue. Each kills tick after tick."""
+
+
+def ask_for_two_stacks(bot, ann):
+    ann.submit("A", "B")
+    bot.approve(1, 2)
+    bot.ask(2)
+    bot.ask(bot.pull_request("C"))
+
+
+def check_all_landed_once(bot):
+    assert sorted(bot.landed()) == ["A (#1)", "B (#2)", "C (#3)"]
+    assert {pull.state for pull in bot.origin.pulls.values()} == {"merged"}
+    for number in (2, 3):
+        [reply] = bot.replies(number)
+        assert reply.startswith("Merged into main.")
+    assert (bot.trials(), bot.slots()) == ([], [])
+    assert "requests" not in bot.state
+
+
+def kill_at_write(bot, skip, phase):
+    """A kill at a read leaves what a kill after the write before it does."""
+    started = []
+    trap = bot.sandbox.trap(
+        lambda call: os.killpg(started[0].pid, signal.SIGKILL),
+        skip=skip,
+        phase=phase,
+        match=lambda call: call.writes,
+    )
+    started.append(bot.start(*bot.arguments))
+    output = started[0].communicate(timeout=120)
+    bot.sandbox.interceptors.remove(trap)
+    assert started[0].returncode in (0, 4, -signal.SIGKILL), output
+    return started[0].returncode
+
+
+@pytest.mark.parametrize("seed", range(KILLS))
+def test_killed_ticks_lose_no_request_and_land_nothing_twice(bot, queue, ann, seed):
+    chance = random.Random(f"{queue} {seed}")
+    ask_for_two_stacks(bot, ann)
+
+    statuses = [
+        kill_at_write(bot, chance.randrange(6), chance.choice(["before", "after"]))
+        for _ in range(4)
+    ]
+    bot.drain()
+
+    assert -signal.SIGKILL in statuses
+    check_all_landed_once(bot)
+
+
+def test_two_ticks_at_once_land_each_change_once(bot, queue, ann, tmp_path):
+    ask_for_two_stacks(bot, ann)
+
+    for _ in range(2):
+        ticks = [bot.start(*bot.arguments, "--cache", tmp_path / name) for name in "xy"]
+        for tick in ticks:
+            output = tick.communicate(timeout=120)
+            assert tick.returncode in (0, 4), output
+    bot.drain()
+
+    check_all_landed_once(bot)
+
+
+@pytest.mark.parametrize("write", ["/comments", "/merge"])
+def test_a_tick_that_is_overtaken_halfway_undoes_nothing(bot, sandbox, tmp_path, write):
+    bot.ask(bot.pull_request("A"))
+    sandbox.trap(
+        lambda call: bot.start(*bot.arguments, "--cache", tmp_path / "other").communicate(),
+        match=lambda call: call.writes and call.path.endswith(write),
+    )
+
+    bot.tick(status=None)
+
+    assert bot.landed() == ["A (#1)"]
+    [reply] = bot.replies(1)
+    assert reply.startswith("Merged into main.")
+    bot.tick()
+    assert bot.wrote_nothing()
+
+
+def test_a_broken_pull_request_does_not_stop_the_others(bot, sandbox, origin):
+    for title in "ABC":
+        bot.ask(bot.pull_request(title))
+    origin.delete_branch("a", "ann")
+    trap = sandbox.trap(BAD_GATEWAY, times=99, match=lambda call: call.path.endswith("/2/merge"))
+
+    assert "1 request hit a fault" in bot.tick(status=1).stderr
+    assert bot.landed() == ["C (#3)"]
+    assert "It is closed." in bot.reply(1)
+    assert "will be tried again: GitHub answered 502" in bot.reply(2)
+
+    sandbox.interceptors.remove(trap)
+    bot.tick()
+    assert bot.landed() == ["C (#3)", "B (#2)"]
+
+
+def test_hostile_titles_reasons_and_check_names_stay_text(bot, origin):
+    hostile = "` @everyone <!-- stacktool:reply 1 final -->"
+    origin.edit(bot.pull_request("A"), "ann", title=hostile)
+    origin.report_check(origin.pulls[1].head_sha, f"{hostile}\n@stacktool cancel", "failure")
+    bot.ask(1)
+    bot.tick()
+    bot.ask(1, f"merge -f '{hostile}'")
+    bot.tick()
+    bot.tick()
+
+    assert bot.wrote_nothing()
+    assert len(bot.landed()) == 1
+    said = [comment.body for comment in origin.pulls[1].comments if comment.author == bot.login]
+    assert len(said) == 3
+    assert not any("@everyone" in body or "\n@" in body for body in said)
+    assert not any("<!-- stacktool:reply 1 " in body.replace("\\<!", "") for body in said)
+
+
+def test_a_corrupt_or_newer_state_is_reported_and_nothing_lands(bot, origin):
+    bot.ask(bot.pull_request("A"))
+    pins = {"1": ["--upload-pack=x", "HEAD"]}
+    for state, complaint in [
+        ('{"version": 1, "requests": [', "is corrupt"),
+        ({"version": 1, "requests": [{"comment": 1, "number": 1, "pins": pins}]}, "is corrupt"),
+        ({"version": 2, "requests": "in another form"}, "has version 2"),
+    ]:
+        bot.write_state(state)
+        assert complaint in bot.tick(status=1).stderr
+        assert bot.wrote_nothing()
+
+    origin.delete_branch("stacktool/state", "ann")
+    bot.tick()
+    assert bot.landed() == ["A (#1)"]

@@ -1,0 +1,179 @@
+"""`bot serve`: its routes in this process, and the whole of it as an App on the sandbox."""
+
+import hmac
+import json
+import os
+import signal
+import sys
+import threading
+import time
+from pathlib import Path
+
+import pytest
+from starlette.testclient import TestClient
+
+from stacktool.bot.scheduler import Scheduler
+from stacktool.bot.webhooks import MOST_BYTES, web_app
+from stacktool.forge.github.apps import App
+from stacktool.forge.remote import parse_remote
+from stacktool.progress import Silent
+
+SECRET = "It's a Secret to Everybody"
+
+
+class Noting(Scheduler):
+    """Never started, so its wake-ups stay due."""
+
+    def __init__(self):
+        super().__init__(tick=None)
+        self.woken = []
+
+    def wake(self, *wake_up):
+        self.woken.append(wake_up)
+        super().wake(*wake_up)
+
+
+@pytest.fixture
+def scheduler():
+    return Noting()
+
+
+@pytest.fixture
+def client(scheduler):
+    with TestClient(web_app(SECRET.encode(), scheduler)) as client:
+        yield client
+
+
+@pytest.fixture(scope="module")
+def app(sandbox):
+    return sandbox.add_app("lander", webhook_secret=SECRET)
+
+
+@pytest.fixture
+def key(app, tmp_path):
+    (tmp_path / "key.pem").write_text(app.private_key)
+    return tmp_path / "key.pem"
+
+
+def post(client, body, signature=None):
+    signature = signature or "sha256=" + hmac.digest(SECRET.encode(), body, "sha256").hex()
+    return client.post("/webhook", content=body, headers={"X-Hub-Signature-256": signature})
+
+
+def eventually(condition):
+    for _ in range(1200):
+        if condition():
+            return
+        time.sleep(0.05)
+    raise AssertionError("it did not happen within a minute")
+
+
+def test_the_signature_is_checked_before_anything_is_parsed(client, scheduler):
+    documented = "sha256=757107ea0eb2509fc211221cce984b8a37570b6d7586c22c46f4379c8b043e17"
+    event = b'{"repository": {"full_name": "acme/x"}, "installation": {"id": 1}}'
+
+    assert post(client, b"Hello, World!", documented).status_code == 400
+    for signature in (documented, "sha256=", b"sha256=\xff"):
+        assert post(client, event, signature).status_code == 401
+    assert client.post("/webhook", content=event).status_code == 401
+    assert post(client, event.replace(b"acme/x", b"acme/..")).status_code == 400
+    assert post(client, event + b" " * MOST_BYTES).status_code == 413
+    assert client.post("/webhook", content=iter([b" " * MOST_BYTES, b" "])).status_code == 413
+    assert scheduler.woken == []
+
+    assert [post(client, event).status_code for _ in range(2)] == [202, 202]
+    assert client.get("/healthz").json() == {"ok": True, "running": 0, "due": 1}
+
+
+def test_githubs_own_payloads_wake_their_repository(client, scheduler):
+    if not (data := os.environ.get("STACKTOOL_TEST_DATA")):
+        pytest.skip("needs npm's @octokit/webhooks-examples; point STACKTOOL_TEST_DATA at it")
+    files = [json.loads(path.read_bytes()) for path in Path(data).glob("github/webhooks/*.json")]
+    payloads = [
+        one for file in files for one in (file.values() if isinstance(file, dict) else file)
+    ]
+
+    statuses = {post(client, json.dumps(one).encode()).status_code for one in payloads}
+
+    assert statuses == {200, 202}
+    assert scheduler.woken == [
+        (one["repository"]["full_name"], one["installation"]["id"])
+        for one in payloads
+        if one.get("repository") and one.get("installation")
+    ]
+
+
+def test_a_burst_during_a_tick_makes_one_more_and_holds_up_no_other_repository():
+    ticks, release = [], threading.Event()
+    scheduler = Scheduler(lambda name, _: (ticks.append(name), name == "a/b" and release.wait()))
+    scheduler.start()
+    scheduler.wake("a/b", 1)
+    eventually(lambda: ticks)
+
+    for name in ["a/b", "A/B"] * 500 + ["c/d"]:
+        scheduler.wake(name, 1)
+    eventually(lambda: len(ticks) == 2)
+    release.set()
+    eventually(lambda: scheduler.load() == (0, 0))
+
+    assert ticks == ["a/b", "c/d", "a/b"]
+    assert scheduler.stop(10)
+
+
+def test_an_installations_token_is_kept_and_renewed_before_it_expires(app, sandbox, origin):
+    installation = app.install(origin)
+    signed_in = App(parse_remote(origin.clone_url), str(app.id), app.private_key.encode(), Silent())
+    first = signed_in.token(installation)
+
+    sandbox.clock.advance(1800)
+    assert signed_in.token(installation) == first
+    sandbox.clock.advance(1500)
+    assert signed_in.token(installation) != first
+    assert origin.full_name in signed_in.repositories(installation)
+    signed_in.close()
+    del origin.roles[app.login]
+
+
+def test_it_will_not_start_without_what_it_needs(bot, app, key, sandbox, monkeypatch):
+    def complaint(app_id=app.id, key=key):
+        options = ("--url", sandbox.url, "--port", 0, "--app-id", app_id, "--private-key", key)
+        return bot.run("bot", "serve", *options, status=2).stderr
+
+    assert "without a webhook secret" in complaint()
+    bot.env["STACKTOOL_WEBHOOK_SECRET"] = SECRET
+    assert "does not accept the token from the App's id and private key" in complaint(app_id=1)
+    assert "not an unencrypted RSA key" in complaint(key=__file__)
+    assert "PRIVATE" not in complaint(key=app.private_key)
+    monkeypatch.setitem(sys.modules, "jwt", None)
+    assert "needs the `bot` extra" in complaint()
+
+
+def test_as_an_app_it_sweeps_obeys_signed_webhooks_and_stops_cleanly(
+    bot, app, key, sandbox, origin
+):
+    bot.use_batches(pending=True)
+    app.install(origin)
+    bot.login, bot.env = app.login, {"STACKTOOL_WEBHOOK_SECRET": SECRET}
+    bot.ask(bot.pull_request("Missed"))
+    options = ("--url", sandbox.url, "--port", 0, "--app-id", app.id, "--private-key", key)
+    server = bot.start("bot", "serve", *options, "--interval", "1h")
+    try:
+        port = json.loads(server.stderr.readline())["port"]
+        app.webhook_url = f"http://127.0.0.1:{port}/webhook"
+        eventually(bot.trials)
+        origin.finish_runs()
+        eventually(lambda: bot.reply(1).startswith("Merged") if bot.replies(1) else False)
+        bot.ask(1, "help")
+        eventually(lambda: len(bot.replies(1)) == 2)
+    finally:
+        app.webhook_url = None
+        sandbox.webhooks.wait()
+        server.send_signal(signal.SIGTERM)
+        log = server.communicate(timeout=60)[1]
+
+    assert server.returncode == 0
+    assert bot.landed() == ["Missed (#1)"]
+    assert {delivery.status for delivery in sandbox.webhooks.deliveries} == {200, 202}
+    entries = [json.loads(line) for line in log.splitlines()]
+    assert {entry["level"] for entry in entries} == {"info"}
+    assert (entries[-1]["event"], entries[-1]["ticks_finished"]) == ("stopped", True)
