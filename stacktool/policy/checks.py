@@ -61,8 +61,12 @@ def judge_checks(checks: Iterable[Check], demands: CheckDemands) -> Verdict:
     )
 
 
+def answers(required: RequiredCheck, name: str) -> bool:
+    return names(required.name, name) if required.is_glob else required.name == name
+
+
 def _satisfies(check: Check, required: RequiredCheck) -> bool:
-    if check.name != required.name:
+    if not answers(required, check.name):
         return False
     # A commit status does not say which App set it, so that pin is left to the forge.
     unattributed = check.kind == "status" and check.app_id is None

@@ -46,8 +46,7 @@ class Route:
     @property
     def must_be_current(self) -> bool | None:
         """Whether a head must contain trunk's tip. The queue tests on the tip by itself."""
-        rules = self.trunk.rules
-        return rules.strict if self.method == "merge" and rules.checks else False
+        return self.trunk.rules.strict if self.method == "merge" else False
 
     def flattens(self, change: Change) -> bool:
         """Whether the head must become one commit, because the merge cannot take our message."""

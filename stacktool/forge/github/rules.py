@@ -167,6 +167,8 @@ class Protection(Node):
             summary = replace(classic, restricted=classic.restricted or summary.restricted)
         sources = [summary, *(rule.value() for rule in items(self.rules))]
         rules = reduce(_stricter, sources)
+        # GitHub holds a branch to being up to date only where it requires a check.
+        rules = rules if rules.checks else replace(rules, strict=False)
         return replace(rules, queue=True, queue_style=queue.style) if queue else rules
 
 

@@ -11,6 +11,7 @@ from dataclasses import replace
 from stacktool.errors import NotYet, Refused, StacktoolError
 from stacktool.forge.protocol import BaseMoved, HeadMoved, MergeRefused
 from stacktool.git.transport import BranchMoved
+from stacktool.policy.checks import answers
 from stacktool.policy.landing import stop_for
 from stacktool.policy.routes import WAKE_NOTE, Trunk, slept_through_retarget, stands_on_trunk
 from stacktool.policy.verdicts import Verdict
@@ -97,7 +98,8 @@ class _Turn:
         if change.head == pinned.head or not self._has_pinned_tree(change):
             return change
         settled = {check.name for check in change.pull.checks if check.state != "pending"}
-        settled |= {check.name for check in self._landing.plan.trunk.rules.checks}
+        required = self._landing.plan.trunk.rules.checks
+        settled |= {c.name for c in pinned.pull.checks if any(answers(r, c.name) for r in required)}
         earlier = [check for check in pinned.pull.checks if check.name not in settled]
         names = {check.name for check in earlier}
         checks = (*earlier, *(check for check in change.pull.checks if check.name not in names))
@@ -209,7 +211,12 @@ class _Turn:
         title, _, body = message.strip().partition("\n\n")
         try:
             context.forge.merge_pull(
-                change.pull, head=change.head, style=plan.route.style, title=title, body=body
+                change.pull,
+                head=change.head,
+                style=plan.route.style,
+                title=title,
+                body=body,
+                bypass=self._landing.options.gate.admin,
             )
         except MergeRefused:
             self._landing.refresh()

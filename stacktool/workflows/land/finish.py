@@ -5,8 +5,9 @@ another tool left undone.
 """
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 
-from stacktool.forge.protocol import PullEdit, Query, View
+from stacktool.forge.protocol import BaseMoved, HeadMoved, MergeRefused, PullEdit, Query, View
 from stacktool.git.transport import BranchMoved
 from stacktool.stack.changes import Change
 from stacktool.stack.slots import Slot, spare_slot
@@ -116,7 +117,21 @@ def _mark_and_restack(
         if change.pull.base != base and tips[base] != change.head
     ]
     marks = [Update(base, tips[base], c.head) for c, base in bases if tips[base] != c.head]
-    restack.apply(before=created, edits=edits, along=marks)
+    is_enough = context.forge.capabilities.marks_reachable_merged
+    restack.apply(before=created, edits=edits, along=marks if is_enough else ())
+
+
+def _merge_into_own_bases(context: Context, view: View, changes: Sequence[Change]) -> None:
+    """For a forge on which only a merge marks one. The base is about to be deleted anyway."""
+    styles = sorted(view.project.styles)
+    for change in changes:
+        pull = view.pulls[change.number]
+        if styles and pull.is_open and pull.base == _slot(context, change).base:
+            title = f"Landed on {view.trunk} as {change.landed}"
+            with suppress(BaseMoved, HeadMoved, MergeRefused):
+                context.forge.merge_pull(
+                    pull, head=change.head, style=styles[0], title=title, body=""
+                )
 
 
 def _settle(
@@ -132,9 +147,12 @@ def _settle(
     def still_open(view: View) -> list[Change]:
         return [change for change in unmarked if view.pulls[change.number].is_open]
 
-    view = reading.poll(
-        context, query, lambda v: not still_open(v), "Waiting for the merges to show"
-    )
+    if unmarked and not context.forge.capabilities.marks_reachable_merged:
+        _merge_into_own_bases(context, context.forge.read(query), unmarked)
+        view = context.forge.read(query)
+    else:
+        reason = "Waiting for the merges to show"
+        view = reading.poll(context, query, lambda view: not still_open(view), reason)
     stuck = [c for c in still_open(view) if view.branches.get(c.pull.head, c.head) == c.head]
     for change in stuck:
         text = f"Landed on {stack.trunk} as {view.project.url}/commit/{change.landed}."
