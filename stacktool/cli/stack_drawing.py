@@ -102,12 +102,14 @@ def _reviews(change: ChangeStatus) -> Iterator[Span]:
     if change.draft:
         yield Span("✗ draft", "red")
     if who := change.changes_requested_by:
-        yield Span(f"✗ changes requested by {listing(who, limit=2)}", "red")
+        since = ", edited since" if change.answered else ""
+        yield Span(f"✗ changes requested by {listing(who, limit=2)}{since}", "red")
     if who := change.approved_by:
         yield Span(f"✓ approved by {listing(who, limit=3)}", "green")
     if who := change.review_requested_from:
         yield Span(f"… waiting for {listing(who, limit=2)}", "yellow")
-    if not (change.changes_requested_by or change.approved_by or change.review_requested_from):
+    is_said = any(reason.kind == "approvals" for reason in change.reasons)
+    if not (is_said or change.changes_requested_by or change.approved_by):
         yield Span("- no approval", "dim")
     if count := change.unresolved_threads:
         yield Span(f"! {counted(count, 'unresolved thread')}", "yellow", f"{change.url}/files")
@@ -118,6 +120,8 @@ def _checks(change: ChangeStatus) -> Iterator[Span]:
     checks, link = change.checks, f"{change.url}/checks"
     if checks.passed:
         yield Span(f"✓ {counted(checks.passed, 'check')} passed", "green", link)
+    if change.flaky_checks:
+        yield Span(f"! flaky: {listing(change.flaky_checks, limit=2)}", "yellow", link)
     if checks.pending:
         yield Span(f"… {counted(checks.pending, 'check')} running", "yellow", link)
     if not (checks.passed or checks.pending or checks.failed):
@@ -126,7 +130,8 @@ def _checks(change: ChangeStatus) -> Iterator[Span]:
 
 def _failure(check: FailingCheck) -> Spans:
     colour = "yellow" if check.excuse else "red"
-    remarks = [check.summary, f"(excused: {check.excuse})" if check.excuse else ""]
+    kind = f"from #{check.below}" if check.below else check.kind.replace("-", " ")
+    remarks = [check.summary, f"(excused: {check.excuse})" if check.excuse else f"({kind})"]
     return [
         Span("!" if check.excuse else "✗", colour),
         Span(f"{check.name} failed{':' if check.summary else ''}", colour, check.url or None),

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from stacktool.errors import StacktoolError
 from stacktool.forge.protocol import View
 from stacktool.git.repository import Repository
+from stacktool.stack.pulls import can_write
 from stacktool.workflows.doctor.findings import Finding, failure
 
 _AT_ITS_TURN = "Expect `stacktool land` to stop for a new approval at each change above the bottom."
@@ -67,7 +68,7 @@ def _signatures(repo: Repository, view: View) -> Finding:
 
 
 def _merging(view: View) -> Finding:
-    if view.rules.restricted:
+    if view.rules.restricted or not can_write(view.project.permission):
         text = f"{view.viewer} may not update {view.trunk}"
         return Finding("merging", "warning", text, "Ask someone who may, or the bot, to land.")
     if "squash" not in view.project.styles & view.rules.styles and not view.rules.queue:

@@ -19,6 +19,7 @@ from stacktool.workflows.remote_stack import RemoteStack, read_open_stacks, read
 from stacktool.workflows.status.advice import advise
 from stacktool.workflows.status.changes import describe, unsubmitted
 from stacktool.workflows.status.result import ChangeStatus, NextStep, StackStatus, StatusResult
+from stacktool.workflows.triaging import triage_changes
 
 WATCH_SECONDS = 10
 _WATCHING = "Watching until Ctrl-C"
@@ -98,8 +99,12 @@ def _describe(
     context: Context, stack: RemoteStack, changes: Sequence[Change], commits: Mapping[int, Commit]
 ) -> dict[int, ChangeStatus]:
     verdicts = judge(context, stack, changes, GateOptions())
+    failures = triage_changes(context, stack, changes, read_policy(context, stack.trunk_tip).land)
     return {
-        c.number: describe(context, c, verdicts[c.number], commits.get(c.number)) for c in changes
+        c.number: describe(
+            context, c, verdicts[c.number], failures[c.number], commits.get(c.number)
+        )
+        for c in changes
     }
 
 

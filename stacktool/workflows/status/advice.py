@@ -50,6 +50,8 @@ def _unblocking(change: ChangeStatus) -> NextStep:
     name, kinds = f"#{change.number}", {reason.kind for reason in change.reasons}
     if change.state == "closed":
         return NextStep(f"stacktool abandon {change.number}", f"to go on without {name}")
+    if change.answered:
+        kinds.discard("changes-requested")
     needs_rebase = bool(kinds & {"conflict", "untrusted-base"})
     if not change.commit and (needs_rebase or kinds & {"draft", *_NEEDS_AN_EDIT}):
         return NextStep(f"stacktool checkout {change.number}", f"to work on {name}")
@@ -59,6 +61,9 @@ def _unblocking(change: ChangeStatus) -> NextStep:
         return NextStep(f"stacktool amend {short(change.commit or '')}", f"with a fix for {name}")
     if "draft" in kinds:
         return NextStep("stacktool submit --ready", f"when {name} is ready for review")
+    if change.answered:
+        who = listing(change.changes_requested_by)
+        return NextStep(_WATCH, f"while {name} waits for {who} to look again")
     if "approvals" in kinds and change.commit and not change.review_requested_from:
         return NextStep("stacktool submit --reviewer LOGIN", f"to get {name} approved")
     if change.review_requested_from and kinds & {"approvals", "code-owners", "merge-rule"}:

@@ -1,12 +1,15 @@
 """One change's status: its pull request, the gate's verdict, and its local commit beside them."""
 
-from stacktool.policy.checks import newest
+from collections.abc import Sequence
+
 from stacktool.policy.reviews import opinions
+from stacktool.policy.triage import Failure
 from stacktool.policy.verdicts import Verdict
 from stacktool.stack.changes import Change
 from stacktool.stack.commits import Commit
 from stacktool.stack.descriptions import commit_text
 from stacktool.stack.links import read_source
+from stacktool.stack.pulls import Review
 from stacktool.workflows.checked_out import standing_of
 from stacktool.workflows.context import Context
 from stacktool.workflows.status.result import ChangeStatus, FailingCheck, Local, State
@@ -19,9 +22,13 @@ def unsubmitted(commit: Commit, named: int | None) -> ChangeStatus:
 
 
 def describe(
-    context: Context, change: Change, verdict: Verdict, commit: Commit | None
+    context: Context,
+    change: Change,
+    verdict: Verdict,
+    failures: Sequence[Failure],
+    commit: Commit | None,
 ) -> ChangeStatus:
-    pull = change.pull
+    pull, objections = change.pull, opinions(change.pull, "changes-requested")
     return ChangeStatus(
         title=pull.title,
         state=_state(change, verdict),
@@ -34,25 +41,40 @@ def describe(
         below=change.below,
         draft=pull.draft,
         approved_by=verdict.approvers,
-        changes_requested_by=tuple(r.author for r in opinions(pull, "changes-requested")),
+        changes_requested_by=tuple(review.author for review in objections),
+        answered=pull.is_open and _has_answered(context, change, objections),
         review_requested_from=pull.requested_reviewers,
         checks=verdict.checks,
-        failing_checks=failing_checks(change, verdict),
+        failing_checks=failing_checks(failures, verdict),
+        flaky_checks=tuple(one.check.name for one in failures if one.kind == "flaky"),
         unresolved_threads=pull.unresolved_threads,
         reasons=verdict.reasons,
         notes=verdict.notes,
     )
 
 
-def failing_checks(change: Change, verdict: Verdict) -> tuple[FailingCheck, ...]:
-    """All that `status` says about a failure is gathered here."""
+def failing_checks(failures: Sequence[Failure], verdict: Verdict) -> tuple[FailingCheck, ...]:
     excuses = {excuse.check: excuse.why for excuse in verdict.excused}
-    # The gate counts no failure of an ended change, or of a revision that has been replaced.
-    runs = newest(change.pull.checks) if verdict.checks.failed else []
     return tuple(
-        FailingCheck(check.name, check.url, check.summary, excuses.get(check.name))
-        for check in runs
-        if check.state == "failed"
+        FailingCheck(
+            name=failure.check.name,
+            url=failure.check.url,
+            summary=failure.check.summary,
+            excuse=excuses.get(failure.check.name),
+            kind=failure.kind,
+            below=failure.below,
+        )
+        for failure in sorted(failures, key=lambda failure: failure.kind != "new")
+        if failure.kind != "flaky"
+    )
+
+
+def _has_answered(context: Context, change: Change, objections: Sequence[Review]) -> bool:
+    reviewed = {review.commit for review in objections}
+    return bool(reviewed) and not any(
+        context.repo.objects.same_patch(revision.patch, change.patch)
+        for revision in change.revisions
+        if revision.sha in reviewed
     )
 
 

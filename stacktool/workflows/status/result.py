@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from stacktool.policy.triage import FailureKind
 from stacktool.policy.verdicts import CheckCounts, Reason
 
 Local = Literal[
@@ -25,6 +26,9 @@ class FailingCheck:
     summary: str
     excuse: str | None
     """Why the gate lets it pass."""
+    kind: FailureKind
+    below: int | None
+    """The lower change in which it first fails."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,9 +47,13 @@ class ChangeStatus:
     draft: bool = False
     approved_by: tuple[str, ...] = ()
     changes_requested_by: tuple[str, ...] = ()
+    answered: bool = False
+    """Whether the patch has changed since each of them asked."""
     review_requested_from: tuple[str, ...] = ()
     checks: CheckCounts = field(default_factory=CheckCounts)
     failing_checks: tuple[FailingCheck, ...] = ()
+    flaky_checks: tuple[str, ...] = ()
+    """Those that passed only on a rerun."""
     unresolved_threads: int = 0
     reasons: tuple[Reason, ...] = ()
     notes: tuple[str, ...] = ()
