@@ -44,6 +44,9 @@ def submit(
     direct: Annotated[
         bool | None, Option("--direct/--no-direct", help="ghstack's names for chain and isolated.")
     ] = None,
+    native: Annotated[
+        bool | None, Option("--native/--no-native", help="Register it as a GitHub native stack.")
+    ] = None,
     stack: Annotated[
         bool, Option("--stack/--no-stack", "-s/-S", help="Also update the changes below REVS.")
     ] = True,
@@ -97,6 +100,7 @@ def submit(
             verify=not no_verify,
             skip_unchanged=not no_skip,
             only_changed=only_changed,
+            native=native,
             adopt=adopt,
             fetch_trunk=not no_fetch,
         )

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
 from stacktool.errors import Refused, StacktoolError
+from stacktool.forge.stacks import NativeStacks
 from stacktool.stack.descriptions import MOST_TITLE
 from stacktool.stack.pulls import (
     Check,
@@ -29,7 +30,10 @@ class Query:
     branches: frozenset[str] = frozenset()
     """Read the tips of these."""
     heads: frozenset[str] = frozenset()
-    """Read the newest pull request, in any state, from each of these branches."""
+    """Read the newest pull request, in any state, from each of these branches.
+
+    One in a fork is `OWNER:BRANCH`.
+    """
     bases: frozenset[str] = frozenset()
     """Read every open pull request that targets one of these."""
     prefix: str | None = None
@@ -73,6 +77,7 @@ class View:
 @dataclass(frozen=True, slots=True)
 class NewPull:
     head: str
+    """A branch, or `OWNER:BRANCH` in a fork."""
     base: str
     title: str
     body: str
@@ -134,6 +139,10 @@ class MergeRefused(Refused):
 class Forge(Protocol):
     @property
     def capabilities(self) -> Capabilities: ...
+
+    @property
+    def stacks(self) -> NativeStacks | None:
+        """None for a kind of forge that never has native stacks."""
 
     def pull_number(self, url: str, project: Project | None = None) -> int | None:
         """The number in a pull request's URL, or None if that is not one of this repository's.

@@ -30,7 +30,7 @@ class Footing:
     target: str
     """The branch that the pull request targets."""
     tip: str
-    """Where that branch will be."""
+    """What the patch must be shown against: where the target, or the head below, will be."""
     record: Record
     updates: tuple[Update, ...] = ()
 
@@ -49,6 +49,8 @@ class Ground:
     trunk_tip: str
     floor: str
     """The trunk commit that the stack stands on."""
+    cumulative: bool = False
+    """Every pull request targets trunk, as those from a fork must."""
 
     def footing(
         self, layout: Layout, head: str, parent_tree: str, below: Below | None, note: str
@@ -62,7 +64,8 @@ class Ground:
             for revision in reversed(below.revisions):
                 if graph.tree(revision) == parent_tree:
                     record = self._record(head, revision, under)
-                    return Footing(below.branch, below.revisions[-1], record)
+                    target = self.trunk if self.cumulative else below.branch
+                    return Footing(target, below.revisions[-1], record)
         assert slot, "an ordinary branch is only ever restacked onto the head below it"
         old = new = self.branches.get(slot.base)
         lacks_floor = not old or not graph.reaches(old, self.floor)

@@ -22,9 +22,11 @@ def tip_of(pull: PullRequest, branches: Mapping[str, str]) -> str:
     return branches.get(pull.head, pull.head_sha) if is_live else pull.head_sha
 
 
-def pull_from(branch: str, pulls: Mapping[int, PullRequest]) -> PullRequest | None:
+def pull_from(
+    branch: str, pulls: Mapping[int, PullRequest], fork: str | None = None
+) -> PullRequest | None:
     """The open pull request whose head is `branch`, or else the newest."""
-    found = [pull for pull in pulls.values() if pull.head == branch and not pull.fork]
+    found = [pull for pull in pulls.values() if (pull.head, pull.fork) == (branch, fork)]
     return max(found, key=lambda pull: (pull.is_open, pull.number), default=None)
 
 
@@ -85,7 +87,8 @@ class Locator:
         named = self.below(pull)
         below = self.pulls.get(named) if isinstance(named, int) else None
         if isinstance(named, str):
-            below = pull_from(named, self.pulls)
+            fork = None if named == pull.base else pull.fork
+            below = pull_from(named, self.pulls, fork) or pull_from(named, self.pulls)
         base, flaw = self._base(pull, revisions, below) if revisions else (head, None)
         if named and not below:
             flaw = f"It is stacked on {named}, which has no pull request."

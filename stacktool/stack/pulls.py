@@ -80,6 +80,13 @@ class PullRequest:
 
 
 @dataclass(frozen=True, slots=True)
+class NativeStack:
+    number: int
+    pulls: tuple[int, ...]
+    """The open ones, bottom first."""
+
+
+@dataclass(frozen=True, slots=True)
 class RequiredCheck:
     name: str
     app_id: int | None = None

@@ -31,6 +31,8 @@ class Row:
     number: int
     landed: bool = False
     title: str = ""
+    own_diff: str | None = None
+    """A link, for a pull request that also contains the changes below it."""
 
 
 def read_rows(body: str) -> list[Row]:
@@ -102,16 +104,23 @@ def inert(text: str) -> str:
 
 def _list(rows: Sequence[Row], current: int) -> list[str]:
     # ghstack and its bots find this by `Stack.*:\r?\n(\* [^\r\n]+\r?\n)+`.
-    items = (f"* {'__->__ ' if row.number == current else ''}{_name(row)}" for row in rows)
+    items = (
+        f"* {'__->__ ' if row.number == current else ''}{_name(row)}{_link(row)}" for row in rows
+    )
     return [_HEADING, *items]
 
 
 def _grid(rows: Sequence[Row], current: int) -> list[str]:
     cells = (
-        f"| {'→' if row.number == current else ''} | {_name(row)} | {inert(row.title)} |"
+        f"| {'→' if row.number == current else ''} | {_name(row)} "
+        f"| {inert(row.title)}{_link(row)} |"
         for row in rows
     )
     return [_HEADING, "", "| | Pull request | Title |", "|---|---|---|", *cells]
+
+
+def _link(row: Row) -> str:
+    return f" ([own diff]({row.own_diff}))" if row.own_diff else ""
 
 
 def _name(row: Row) -> str:

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from stacktool.errors import UsageError
-from stacktool.forge.connect import connect
+from stacktool.forge.connect import Connection, connect
 from stacktool.forge.protocol import Forge, Query, View
 from stacktool.git.repository import Repository
 from stacktool.git.transport import Transport
@@ -20,6 +20,16 @@ from stacktool.workflows.settings import Settings, read_settings
 
 
 @dataclass(frozen=True, slots=True)
+class Fork:
+    """The remote that `stacktool.pushRemote` names."""
+
+    owner: str
+    url: str
+    forge: Forge
+    transport: Transport
+
+
+@dataclass(frozen=True, slots=True)
 class Context:
     repo: Repository
     transport: Transport
@@ -27,6 +37,7 @@ class Context:
     settings: Settings
     memory: Memory
     progress: Progress
+    fork: Fork | None = None
 
     def number_of(self, view: View) -> NumberOf:
         return self.number_in(view.project)
@@ -41,22 +52,35 @@ def open_context(directory: Path, progress: Progress, *, lock: bool) -> Iterator
     with ExitStack() as resources:
         repo = resources.enter_context(closing(Repository(directory, progress)))
         settings = read_settings(repo.config)
-        url = remote_url(repo, settings.remote)
         if lock:
             resources.enter_context(repo.lock())
-        connection = connect(
-            url,
-            settings=repo.config,
-            credential=repo.stored_password,
-            progress=progress,
-            state_dir=repo.state_dir,
-        )
-        forge = resources.enter_context(closing(connection.forge))
-        transport = Transport(repo, settings.remote, url, lambda: connection.token.value, progress)
-        memory = Memory(repo.state_dir, connection.remote.web_url.lower())
+        upstream, transport = _reach(repo, settings.remote, progress, resources)
+        fork = None
+        if settings.push_remote and settings.push_remote != settings.remote:
+            own, pusher = _reach(repo, settings.push_remote, progress, resources)
+            if own.remote.web_url.lower() != upstream.remote.web_url.lower():
+                fork = Fork(own.remote.owner, own.remote.web_url, own.forge, pusher)
+        memory = Memory(repo.state_dir, upstream.remote.web_url.lower())
         if lock:
             resources.callback(memory.save)
-        yield Context(repo, transport, forge, settings, memory, progress)
+        yield Context(repo, transport, upstream.forge, settings, memory, progress, fork)
+
+
+def _reach(
+    repo: Repository, remote: str, progress: Progress, resources: ExitStack
+) -> tuple[Connection, Transport]:
+    url = remote_url(repo, remote)
+    connection = connect(
+        url,
+        settings=repo.config,
+        credential=repo.stored_password,
+        progress=progress,
+        state_dir=repo.state_dir,
+    )
+    resources.enter_context(closing(connection.forge))
+    # With `stacktool.apiUrl` on another host, the token is that host's and not for git's.
+    token = None if connection.remote.git_site else connection.token.value
+    return connection, Transport(repo, remote, url, lambda: token, progress)
 
 
 def pull_number(context: Context, name: str | None) -> int:

@@ -146,7 +146,7 @@ def _listed_pulls(context: Context, view: View) -> set[int]:
 def _with_neighbours(query: Query, view: View, prefix: str) -> Query:
     """Ask for all that the pull requests' bases and tables point to."""
     pulls = view.pulls.values()
-    rows = (row.number for pull in pulls if slot_of(pull) for row in read_rows(pull.body))
+    rows = (row.number for pull in pulls if Slot.of(pull.head) for row in read_rows(pull.body))
     targets = {slot.head for pull in pulls if (slot := Slot.of(pull.base, "head"))}
     query = reading.widen(
         query,
@@ -158,12 +158,14 @@ def _with_neighbours(query: Query, view: View, prefix: str) -> Query:
 
 
 def _with_those_below(query: Query, locator: Locator, roots: frozenset[int]) -> Query:
-    named = [locator.below(pull) for pull in _relevant(locator.pulls, locator.branches, roots)]
-    return reading.widen(
-        query,
-        pulls=(name for name in named if isinstance(name, int)),
-        heads=(n for n in named if isinstance(n, str) and not pull_from(n, locator.pulls)),
-    )
+    for pull in _relevant(locator.pulls, locator.branches, roots):
+        below = locator.below(pull)
+        if isinstance(below, int):
+            query = reading.widen(query, pulls=[below])
+        elif below and not pull_from(below, locator.pulls, pull.fork):
+            in_fork = [f"{pull.fork.partition('/')[0]}:{below}"] if pull.fork else []
+            query = reading.widen(query, heads=[below, *in_fork])
+    return query
 
 
 def _relevant(

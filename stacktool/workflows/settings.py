@@ -14,6 +14,7 @@ _LAYOUTS: dict[str, Layout] = {"chain": "chain", "isolated": "isolated"}
 @dataclass(frozen=True, slots=True)
 class Settings:
     remote: str = "origin"
+    push_remote: str | None = None
     trunk: str | None = None
     layout: Layout | None = None
     draft: bool = False
@@ -32,6 +33,7 @@ def read_settings(config: Config) -> Settings:
         )
     return Settings(
         remote=config.get("stacktool.remote") or _usual_remote(config, ghstack.remote_name),
+        push_remote=config.get("stacktool.pushremote") or None,
         trunk=config.get("stacktool.trunk") or None,
         layout=_LAYOUTS.get(layout or ""),
         draft=config.flag("stacktool.draft"),
@@ -56,4 +58,5 @@ def _usual_remote(config: Config, ghstacks: str | None) -> str:
     remotes = [key.removeprefix("remote.").removesuffix(".url") for key in keys]
     if ghstacks and ghstacks in remotes:
         return ghstacks
-    return remotes[0] if len(remotes) == 1 else "origin"
+    others = [remote for remote in remotes if remote != config.get("stacktool.pushremote")]
+    return others[0] if len(others) == 1 else "origin"

@@ -23,6 +23,7 @@ from stacktool.stack.pulls import Check, MergeStyle, Permission, Project, PullRe
 
 
 class Gitea:
+    stacks = None
     capabilities = Capabilities(
         marks_reachable_merged=False, expands_references=False, most_title=titles.MOST_TITLE
     )

@@ -15,6 +15,7 @@ from stacktool.forge.github.failures import words_of
 from stacktool.forge.github.nodes import Page
 from stacktool.forge.github.reader import Reader
 from stacktool.forge.github.reviews import past_reviews
+from stacktool.forge.github.stacks import GitHubStacks
 from stacktool.forge.protocol import (
     Capabilities,
     Comment,
@@ -37,6 +38,7 @@ class GitHub:
         """`token` is called for every request, so that it can renew one that expires."""
         self.api = Api(remote, token, progress)
         self.reader = Reader(self.api)
+        self.stacks = GitHubStacks(self.reader, progress)
         self._comments = Comments(self.reader)
 
     def pull_number(self, url: str, project: Project | None = None) -> int | None:

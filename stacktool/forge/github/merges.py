@@ -46,7 +46,7 @@ def merge_pull(
         now = read_pull(reader, pull.number)
         if commit := _merge_commit(now):
             return commit
-        raise _refusal(pull, now, head, words_of(response), "merge")
+        raise refusal(pull, now, head, words_of(response), "merge")
 
     return api.pacer.retry(attempt)
 
@@ -59,7 +59,7 @@ def enqueue_pull(reader: Reader, pull: PullRequest, *, head: str) -> None:
             now = read_pull(reader, pull.number)
             if now and (_merge_commit(now) or (now.is_in_merge_queue and now.head_ref_oid == head)):
                 return
-            raise _refusal(pull, now, head, [problem.message for problem in problems], "queue")
+            raise refusal(pull, now, head, [problem.message for problem in problems], "queue")
 
     reader.api.pacer.retry(attempt)
 
@@ -85,7 +85,7 @@ def _merge_commit(now: Pull | None) -> str | None:
     return now.merge_commit.oid if now.merge_commit else now.head_ref_oid
 
 
-def _refusal(
+def refusal(
     pull: PullRequest, now: Pull | None, head: str, said: Sequence[str], verb: str
 ) -> Exception:
     label, words = f"#{pull.number}", " ".join(said).lower()

@@ -30,9 +30,14 @@ def pull(number: int, keep: Keep, *, verdicts: bool = False) -> Iterator[Questio
 def newest_from(
     head: str, keep: Keep, *, only_open: bool = False, after: str | None = None
 ) -> Question:
+    owner, _, branch = head.rpartition(":")
+
+    def is_from_there(found: Pull) -> bool:
+        return (found.value().fork or "").partition("/")[0].lower() == owner.lower()
+
     def take(page: Page[Pull]) -> Iterator[Question]:
         # Forks can have a branch of the same name.
-        if own := next((found for found in page.items if not found.is_cross_repository), None):
+        if own := next((found for found in page.items if is_from_there(found)), None):
             keep(own)
             yield from rest_of_pull(own)
         elif page.cursor:
@@ -40,7 +45,7 @@ def newest_from(
 
     states = "states: [OPEN], " if only_open else ""
     arguments = f"headRefName: $name, {states}{_NEWEST_FIRST}"
-    return _pulls(arguments, head, after, take)
+    return _pulls(arguments, branch, after, take)
 
 
 def open_onto(base: str, keep: Keep, after: str | None = None) -> Question:

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
+from stacktool.errors import Refused
 from stacktool.forge.github import documents, questions, replies
 from stacktool.forge.github.api import Answer
 from stacktool.forge.github.documents import Field
@@ -16,6 +17,7 @@ from stacktool.forge.github.failures import Overloaded, Problem, graphql_setback
 from stacktool.forge.github.reader import Reader
 from stacktool.forge.pacing import Job, Setback
 from stacktool.forge.protocol import NewPull, PullEdit
+from stacktool.forge.stacks import BaseLocked
 from stacktool.stack.pulls import PullRequest
 
 BATCH = 10
@@ -114,11 +116,13 @@ class _Creation:
             pacer.count_creations(len(batch))
 
     def _adopt(self, pulls: Sequence[NewPull]) -> None:
-        def keep(found: replies.Pull) -> None:
-            self.opened[found.head_ref_name] = found.value()
+        def keep(head: str, found: replies.Pull) -> None:
+            self.opened[head] = found.value()
 
         heads = [pull.head for pull in pulls if pull.head not in self.opened]
-        self._reader.ask(questions.newest_from(head, keep, only_open=True) for head in heads)
+        self._reader.ask(
+            questions.newest_from(head, partial(keep, head), only_open=True) for head in heads
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -177,7 +181,9 @@ class _Editing:
             blamed = any(problem.path and problem.path[0] == key for problem in answer.problems)
             if answer.data.get(key) is None or blamed:
                 if problems := _fatal_problems(answer, index):
-                    raise self._api.graphql_error(problems, one.action)
+                    is_locked = any("part of a stack" in problem.message for problem in problems)
+                    kind = BaseLocked if is_locked else Refused
+                    raise self._api.graphql_error(problems, one.action, kind)
                 failed.append(one)
         self._left[: len(batch)] = failed
         if failed:

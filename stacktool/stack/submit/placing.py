@@ -7,8 +7,8 @@ from typing import Literal
 from stacktool.stack.graph import Graph
 from stacktool.stack.layouts import Below, Footing, Ground
 from stacktool.stack.links import without_link
-from stacktool.stack.slots import Layout, Slot, branch_name_for
-from stacktool.stack.submit.refusals import going_back
+from stacktool.stack.slots import Slot, branch_name_for
+from stacktool.stack.submit.refusals import cannot_stand_in_fork, going_back
 from stacktool.stack.submit.snapshot import Entry, SubmitOptions, SubmitSnapshot
 from stacktool.stack.updates import Update
 
@@ -97,57 +97,63 @@ def _submit(
     options: SubmitOptions,
     ground: Ground,
 ) -> Placed:
-    commit, graph, layout = entry.commit, ground.drafts.graph, snapshot.preferences.layout
+    commit, drafts, layout = entry.commit, ground.drafts, snapshot.preferences.layout
+    graph = drafts.graph
     note = _note(entry, options)
     parent_tree = graph.tree(commit.parents[0])
     # `land` moves an isolated change onto trunk at its turn. Moving it back would cost approvals.
     is_on_trunk = not below and entry.pull and entry.pull.base == snapshot.trunk
     footing = ground.footing(
-        "chain" if is_on_trunk else layout, slot.head, parent_tree, _below(below), note
+        "chain" if is_on_trunk else layout, slot.head, parent_tree, _below(below, ground), note
     )
-    if entry.head and options.skip_unchanged and _is_in_step(entry, footing, graph):
+    if snapshot.fork and footing.target != snapshot.trunk:
+        raise cannot_stand_in_fork(entry)
+    is_native = snapshot.preferences.native
+    if entry.head and options.skip_unchanged and _is_in_step(entry, footing, graph, is_native):
         action: Action = "unchanged" if entry.pull else "created"
         return Placed(entry, action, slot.head, entry.head, footing.target, footing.updates)
-    head = _revise(entry, entry.head, footing, note, layout, ground)
-    if graph.merge_bases(head, footing.tip) != [footing.base]:
+    head = entry.head
+    if head and not _can_follow(head, footing, graph):
         if entry.pull and not options.force:
             raise going_back(entry, footing.target)
-        head = _revise(entry, None, footing, note, layout, ground)
+        head = None
+    if is_native or not (head or below or layout == "isolated"):
+        # With the real message, a stack of one is an ordinary pull request.
+        message = without_link(commit.message)
+        head = drafts.add(commit.tree, [footing.base], message, commit.author, commit.encoding)
+    else:
+        head = drafts.revise(head, commit.tree, footing.record, note, layout)
     action = "created" if not entry.pull else "rebased" if entry.same_patch else "updated"
     updates = (*footing.updates, Update(slot.head, entry.head, head))
     return Placed(entry, action, slot.head, head, footing.target, updates)
 
 
-def _revise(
-    entry: Entry, head: str | None, footing: Footing, note: str, layout: Layout, ground: Ground
-) -> str:
-    commit = entry.commit
-    if head or footing.target != ground.trunk:
-        return ground.drafts.revise(head, commit.tree, footing.record, note, layout)
-    # With the real message, a stack of one is an ordinary pull request.
-    message = without_link(commit.message)
-    return ground.drafts.add(commit.tree, [footing.base], message, commit.author, commit.encoding)
+def _can_follow(head: str, footing: Footing, graph: Graph) -> bool:
+    """Whether the head holds nothing of its target that is newer than the new base."""
+    shared = graph.merge_bases(head, footing.tip)
+    return all(graph.reaches(footing.base, sha) for sha in shared)
 
 
-def _is_in_step(entry: Entry, footing: Footing, graph: Graph) -> bool:
+def _is_in_step(entry: Entry, footing: Footing, graph: Graph, is_native: bool) -> bool:
     latest, wanted = entry.revisions[-1], footing.record
     record = latest.current_record
     shown = graph.merge_bases(latest.sha, footing.tip)
     return (
         latest.commit.tree == entry.commit.tree
+        and (not is_native or latest.commit.parents == (footing.base,))
         and [graph.tree(sha) for sha in (latest.base, *shown)] == [graph.tree(footing.base)] * 2
         and (not record or (record.below, record.trunk) == (wanted.below, wanted.trunk))
     )
 
 
-def _below(placed: Placed | None) -> Below | None:
+def _below(placed: Placed | None, ground: Ground) -> Below | None:
     if not placed:
         return None
     pull = placed.entry.pull
     if placed.is_submitted:
         return Below(placed.branch, [placed.head])
     # A branch in a fork cannot be a base.
-    revisions = () if pull and pull.fork else placed.entry.revisions
+    revisions = () if pull and pull.fork and not ground.cumulative else placed.entry.revisions
     return Below(placed.branch, [revision.sha for revision in revisions])
 
 

@@ -1,7 +1,8 @@
 """The plan of a submit: what to push, what to park, and what each pull request should say."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from urllib.parse import quote
 
 from stacktool.stack.commits import Commit
 from stacktool.stack.descriptions import commit_text, merge_text, new_body
@@ -12,7 +13,7 @@ from stacktool.stack.slots import is_parking
 from stacktool.stack.submit.placing import Placed, place
 from stacktool.stack.submit.refusals import check_entry, check_lengths
 from stacktool.stack.submit.rows import Surroundings, surroundings
-from stacktool.stack.submit.snapshot import SubmitOptions, SubmitSnapshot
+from stacktool.stack.submit.snapshot import Entry, SubmitOptions, SubmitSnapshot
 from stacktool.stack.table import BEGIN, Row, read_rows, with_table, without_table
 from stacktool.stack.updates import Update
 
@@ -28,6 +29,7 @@ class Step:
     labels: tuple[str, ...] = ()
     """Like `reviewers`, only those that are still missing."""
     diverged: bool = False
+    own_diff: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,7 +49,10 @@ class SubmitPlan:
 
     def bodies(self, numbers: Sequence[int]) -> list[str]:
         """Each step's body with its table, given each step's pull request."""
-        own = [Row(n, title=step.title) for n, step in zip(numbers, self.steps, strict=True)]
+        own = [
+            Row(number, title=step.title, own_diff=step.own_diff)
+            for number, step in zip(numbers, self.steps, strict=True)
+        ]
         rows = [*self.surroundings.landed, *own, *self.surroundings.above]
         preferences = self.snapshot.preferences
         if len(rows) == 1 and preferences.layout == "chain":
@@ -69,17 +74,20 @@ def plan_submit(snapshot: SubmitSnapshot, options: SubmitOptions) -> SubmitPlan:
         check_entry(entry, snapshot, options)
     drafts = Drafts(snapshot.graph)
     floor = snapshot.entries[0].commit.parents[0]
-    ground = Ground(drafts, snapshot.branches, snapshot.trunk, snapshot.trunk_tip, floor)
+    ground = Ground(
+        drafts, snapshot.branches, snapshot.trunk, snapshot.trunk_tip, floor, bool(snapshot.fork)
+    )
     placed = place(snapshot, options, ground)
     updates = [update for change in placed for update in change.updates]
     parkings = tuple(
         park(pull, snapshot.branches, snapshot.preferences.branch_prefix)
         for pull in endangered(drafts.graph, snapshot.pulls.values(), snapshot.branches, updates)
     )
+    steps = [_step(change, snapshot, options) for change in placed]
     plan = SubmitPlan(
         snapshot,
         options,
-        steps=tuple(_step(change, snapshot, options) for change in placed),
+        steps=tuple(_from_fork(steps, snapshot, options) if snapshot.fork else steps),
         drafts=tuple(drafts.commits),
         parkings=parkings,
         surroundings=surroundings(snapshot, frozenset(p.pull.number for p in parkings)),
@@ -87,7 +95,7 @@ def plan_submit(snapshot: SubmitSnapshot, options: SubmitOptions) -> SubmitPlan:
     )
     for step, body in zip(plan.steps, plan.bodies(plan.likely_numbers()), strict=True):
         if step.placed.is_ours:
-            check_lengths(step.placed.entry, step.title, body)
+            check_lengths(step.placed.entry, step.title, body, snapshot.preferences.most_title)
     return plan
 
 
@@ -117,6 +125,31 @@ def _step(placed: Placed, snapshot: SubmitSnapshot, options: SubmitOptions) -> S
         labels=_less(labels, pull.labels),
         diverged=text.diverged,
     )
+
+
+def _from_fork(
+    steps: Sequence[Step], snapshot: SubmitSnapshot, options: SubmitOptions
+) -> Iterator[Step]:
+    """Each contains those below it, so it links to its own diff and is a draft until its turn."""
+    wants_draft = snapshot.preferences.draft if options.draft is None else options.draft
+    for below, step in zip([None, *steps], steps, strict=False):
+        pull = step.placed.entry.pull
+        if step.placed.is_ours and bool(below) != (bool(pull) and _was_upper(step.placed.entry)):
+            step = replace(step, draft=bool(below) or wants_draft)
+        elif below and pull:
+            step = replace(step, draft=pull.draft)
+        if below and below.placed.action != "borrowed":
+            compared = f"{below.placed.branch}...{step.placed.branch}"
+            step = replace(step, own_diff=f"{snapshot.fork}/compare/{quote(compared)}")
+        yield step
+
+
+def _was_upper(entry: Entry) -> bool:
+    """The table is written together with the draft state, and so says what that was meant for."""
+    rows = (
+        [row.number for row in read_rows(entry.pull.body) if not row.landed] if entry.pull else []
+    )
+    return rows[0] != entry.pull.number if entry.pull and rows else entry.below is not None
 
 
 def _less(names: Sequence[str], present: Sequence[str]) -> tuple[str, ...]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from stacktool.errors import Refused
 from stacktool.stack.commits import Commit, readable, short
-from stacktool.stack.descriptions import MOST_BODY, MOST_TITLE
+from stacktool.stack.descriptions import MOST_BODY
 from stacktool.stack.graph import Graph
 from stacktool.stack.links import Link
 from stacktool.stack.records import is_generated
@@ -135,8 +135,8 @@ def _refuse_foreign(entry: Entry) -> None:
     )
 
 
-def check_lengths(entry: Entry, title: str, body: str) -> None:
-    for part, text, most in (("title", title, MOST_TITLE), ("description", body, MOST_BODY)):
+def check_lengths(entry: Entry, title: str, body: str, most_title: int) -> None:
+    for part, text, most in (("title", title, most_title), ("description", body, MOST_BODY)):
         if len(text) > most:
             sha = short(entry.commit.sha)
             raise Refused(
@@ -145,6 +145,15 @@ def check_lengths(entry: Entry, title: str, body: str) -> None:
                 details=[entry.commit.title[:72]],
                 hint=f"Shorten it with `stacktool amend {sha} -m MESSAGE`, and submit again.",
             )
+
+
+def cannot_stand_in_fork(entry: Entry) -> Refused:
+    return Refused(
+        f"the change below {entry.name} is not as its pull request has it",
+        details=[entry.commit.label],
+        hint="From a fork, a change must stand on a submitted revision. Submit the whole stack, "
+        "or run `stacktool pull` if the change below is someone else's.",
+    )
 
 
 def going_back(entry: Entry, target: str) -> Refused:

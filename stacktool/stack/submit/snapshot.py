@@ -32,6 +32,7 @@ class SubmitOptions:
     verify: bool = True
     skip_unchanged: bool = True
     only_changed: bool | None = None
+    native: bool | None = None
     adopt: bool = False
     fetch_trunk: bool = True
 
@@ -74,11 +75,13 @@ class Preferences:
 
     layout: Layout
     table: Style
+    most_title: int
     branch_prefix: str
     draft: bool
     reviewers: tuple[str, ...]
     labels: tuple[str, ...]
     only_changed: bool
+    native: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,6 +102,8 @@ class SubmitSnapshot:
     highest_slot: int
     template: str | None
     preferences: Preferences
+    fork: str | None
+    """The URL of the user's fork, if the slots are there."""
 
     def is_borrowed(self, entry: Entry) -> bool:
         """Whether it is someone else's change, or an ordinary pull request."""

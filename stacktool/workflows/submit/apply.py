@@ -13,17 +13,21 @@ from stacktool.stack.commits import Commit
 from stacktool.stack.descriptions import commit_text
 from stacktool.stack.links import with_link
 from stacktool.stack.pulls import PullRequest
-from stacktool.stack.submit.plan import Step, SubmitPlan
+from stacktool.stack.submit.plan import SubmitPlan
 from stacktool.stack.updates import Update
 from stacktool.workflows import reading
 from stacktool.workflows.context import Context
 from stacktool.workflows.drafting import Written
+from stacktool.workflows.home import Home
 from stacktool.workflows.submit.edits import plan_edits
+from stacktool.workflows.submit.native import Registration, plan_registration
 from stacktool.workflows.submit.result import SubmitResult, describe
 
 
 def apply_submit(context: Context, plan: SubmitPlan) -> SubmitResult:
     _check_reviewers(context, plan)
+    home = Home(context, context.fork if plan.snapshot.fork else None)
+    registration = plan_registration(context, plan)
     entries = [step.placed.entry for step in plan.steps]
     written = Written(context.repo.objects, plan.drafts)
     rewritten = _link(context, plan, [entry.pull for entry in entries])
@@ -33,9 +37,9 @@ def apply_submit(context: Context, plan: SubmitPlan) -> SubmitResult:
         for step, orig in zip(plan.steps, origs, strict=True)
         for update in (*written.updates(step.placed.updates), *filter(None, [orig]))
     ]
-    _push(context, plan, updates)
+    _push(home, plan, updates, registration)
 
-    pulls = _open(context, plan)
+    pulls = _open(home, plan)
     _ask_for_reviews(context, plan, pulls)
     if plan.new_count:
         rewritten = _link(context, plan, pulls)
@@ -45,9 +49,10 @@ def apply_submit(context: Context, plan: SubmitPlan) -> SubmitResult:
     pushed = {update.branch: update.new for update in updates}
     late = _orig_updates(context, plan, rewritten, pushed) if plan.new_count else []
     heads = [written[step.placed.head] for step in plan.steps]
-    _finish(context, edits, dict(zip((p.number for p in pulls), heads, strict=True)), late)
+    _finish(home, edits, dict(zip((p.number for p in pulls), heads, strict=True)), late)
     _remember_texts(context, plan, pulls)
-    context.transport.push(plan.obsolete)
+    registration.register(pulls)
+    home.transport.push(plan.obsolete)
     return describe(plan, pulls, edits, commits=rewritten, heads=heads)
 
 
@@ -118,21 +123,27 @@ def _orig_updates(
     return updates
 
 
-def _push(context: Context, plan: SubmitPlan, updates: Sequence[Update]) -> None:
-    if not updates:
-        return
-    transport, verify = context.transport, plan.options.verify
+def _push(
+    home: Home, plan: SubmitPlan, updates: Sequence[Update], registration: Registration
+) -> None:
+    context, transport = home.context, home.transport
+    verify = plan.options.verify and bool(updates)
     if verify and context.repo.has_hook("pre-ghstack"):
-        base, top = f"{transport.name}/{plan.snapshot.trunk}", plan.steps[-1].placed.entry.commit
+        base, top = (
+            f"{context.transport.name}/{plan.snapshot.trunk}",
+            plan.steps[-1].placed.entry.commit,
+        )
         if not context.repo.run_hook("pre-ghstack", base, top.sha):
             raise Refused(
                 "the pre-ghstack hook refused the stack",
                 hint="Nothing was pushed. Fix what it reports, or skip it with `--no-verify`.",
             )
     transport.upload_large_files(updates, hook=verify)
+    is_first_write = not (plan.parkings or registration.outdated)
+    if verify and not is_first_write:
+        transport.rehearse(updates)
+    registration.dissolve()
     if plan.parkings:
-        if verify:
-            transport.rehearse(updates)
         context.progress.step("Parking pull requests that the push would merge")
         transport.push([parking.copy for parking in plan.parkings])
         context.forge.edit_pulls([PullEdit(p.pull, base=p.copy.branch) for p in plan.parkings])
@@ -143,20 +154,21 @@ def _push(context: Context, plan: SubmitPlan, updates: Sequence[Update]) -> None
             seen.unconfirmed = [*seen.unconfirmed, entry.commit.tree]
     context.memory.save()
     context.progress.step("Pushing")
-    transport.push(updates, hook=verify and not plan.parkings)
+    transport.push(updates, hook=verify and is_first_write)
 
 
-def _open(context: Context, plan: SubmitPlan) -> list[PullRequest]:
+def _open(home: Home, plan: SubmitPlan) -> list[PullRequest]:
     """Every step's pull request."""
-    new = [step for step in plan.steps if not step.placed.entry.pull]
+    context = home.context
+    new = [
+        NewPull(home.qualified(s.placed.branch), s.placed.target, s.title, s.body, s.draft)
+        for s in plan.steps
+        if not s.placed.entry.pull
+    ]
     if new:
         context.progress.step("Opening pull requests")
-    opened = iter(context.forge.create_pulls(list(map(_new_pull, new))) if new else ())
+    opened = iter(context.forge.create_pulls(new) if new else ())
     return [step.placed.entry.pull or next(opened) for step in plan.steps]
-
-
-def _new_pull(step: Step) -> NewPull:
-    return NewPull(step.placed.branch, step.placed.target, step.title, step.body, step.draft)
 
 
 def _ask_for_reviews(context: Context, plan: SubmitPlan, pulls: Sequence[PullRequest]) -> None:
@@ -192,14 +204,15 @@ def _remember_texts(
 
 
 def _finish(
-    context: Context,
+    home: Home,
     edits: Sequence[PullEdit],
     heads: Mapping[int, str],
     origs: Sequence[Update | None],
 ) -> None:
     """Write the tables and the final bases while the linked commits go to `orig`."""
+    context = home.context
     with ThreadPoolExecutor(1) as pool:
-        pushing = pool.submit(context.transport.push, list(filter(None, origs)))
+        pushing = pool.submit(home.transport.push, list(filter(None, origs)))
         # Paired with the head that it still shows, a new base could merge a pull request.
         moving = [edit.pull.number for edit in edits if edit.base]
         reading.await_heads(context, {number: heads[number] for number in moving})

@@ -18,6 +18,7 @@ from stacktool.workflows.context import Context
 from stacktool.workflows.landed import find_landed
 from stacktool.workflows.memory import SeenPull
 from stacktool.workflows.standing import compare
+from stacktool.workflows.submit.native import can_be_native, was_native
 from stacktool.workflows.submit.selection import Selection, select, selected
 from stacktool.workflows.submit.survey import GHSTACK_DIRECT, Survey, newest_slot, survey
 
@@ -52,6 +53,7 @@ def read_snapshot(context: Context, options: SubmitOptions) -> SubmitSnapshot:
         highest_slot=newest.number if newest else 0,
         template=view.template,
         preferences=_preferences(context, found, entries, options),
+        fork=found.home.fork.url if found.home.fork else None,
     )
 
 
@@ -153,21 +155,32 @@ def _preferences(
     context: Context, found: Survey, entries: Sequence[Entry], options: SubmitOptions
 ) -> Preferences:
     settings, policy = context.settings, found.policy.submit
+    capabilities = context.forge.capabilities
     existing = _existing_layout(found, entries)
     if existing and options.layout not in (None, existing):
         context.progress.notice(f"This stack keeps its {existing} layout.")
     by_marker: Layout | None = "chain" if GHSTACK_DIRECT in found.view.files else None
-    layouts = existing, options.layout, settings.layout, policy.layout, by_marker
+    layouts = settings.layout, policy.layout, by_marker
     chosen: list[Layout] = [layout for layout in layouts if layout]
     only_changed = settings.only_changed if options.only_changed is None else options.only_changed
+    wants_native = options.native
+    if wants_native is None:
+        wants_native = policy.native or was_native(entries)
+    preset: Layout | None = "chain" if wants_native else None
+    layout = existing or options.layout or preset or (chosen[0] if chosen else _habit(found))
+    layout = "chain" if found.home.fork else layout
+    native = wants_native and can_be_native(found.home, found.view, entries, layout)
+    can_skip = options.skip_unchanged and not (options.force or native or found.home.fork)
     return Preferences(
-        layout=chosen[0] if chosen else _habit(found),
-        table=policy.table,
+        layout=layout,
+        table=policy.table if capabilities.expands_references else "grid",
+        most_title=capabilities.most_title,
         branch_prefix=policy.branch_prefix,
         draft=settings.draft,
         reviewers=settings.reviewers,
         labels=settings.labels,
-        only_changed=only_changed and options.skip_unchanged and not options.force,
+        only_changed=only_changed and can_skip,
+        native=native,
     )
 
 

@@ -38,6 +38,8 @@ class LeftBehind:
 class SubmitResult:
     trunk: str
     layout: Layout
+    native: bool
+    fork: str | None
     changes: tuple[SubmittedChange, ...]
     """Bottom first."""
     left_behind: tuple[LeftBehind, ...]
@@ -77,8 +79,15 @@ def describe(
                 web_text_kept=step.diverged,
             )
         )
-    layout = plan.snapshot.preferences.layout
-    return SubmitResult(plan.snapshot.trunk, layout, tuple(changes), _left_behind(plan))
+    snapshot = plan.snapshot
+    return SubmitResult(
+        trunk=snapshot.trunk,
+        layout=snapshot.preferences.layout,
+        native=snapshot.preferences.native,
+        fork=snapshot.fork,
+        changes=tuple(changes),
+        left_behind=_left_behind(plan),
+    )
 
 
 def _left_behind(plan: SubmitPlan) -> tuple[LeftBehind, ...]:

@@ -10,11 +10,13 @@ from stacktool.stack.changes import parking_for, slot_of
 from stacktool.stack.commits import Commit
 from stacktool.stack.links import Link, NumberOf, read_link
 from stacktool.stack.locating import Locator, tip_of
+from stacktool.stack.pulls import can_write
 from stacktool.stack.slots import Slot, user_prefix
 from stacktool.stack.submit.snapshot import MOST_CHANGES, SubmitOptions
 from stacktool.stack.table import read_rows
 from stacktool.workflows import reading
 from stacktool.workflows.context import Context
+from stacktool.workflows.home import Home
 
 GHSTACK_DIRECT = ".github/ghstack_direct"
 
@@ -23,6 +25,7 @@ Stack = Sequence[tuple[Commit, Link]]
 
 @dataclass(frozen=True, slots=True)
 class Survey:
+    home: Home
     query: Query
     view: View
     policy: Policy
@@ -39,22 +42,28 @@ class Survey:
 def survey(context: Context, top: str, options: SubmitOptions) -> Survey:
     query = _first_query(context, top, options)
     fallback = options.base or query.trunk
+    home = Home(context, context.fork)
     tried: set[str] = set()
     while True:
-        view = context.forge.read(query)
-        reading.check_can_write(view)
+        view = home.read(query)
         policy = parse_policy(view.files.get(POLICY_PATH))
-        trunk_tip = _trunk_tip(context, view, top, options)
+        trunk_tip = _trunk_tip(home, view, top, options)
         size, stack = _local_stack(context, top, trunk_tip, context.number_of(view))
+        if home.fork and _began_upstream(view, stack):
+            home = Home(context, None)
+            continue
+        _check_access(home, view)
         wider = _covering(query, view, stack, policy.submit.branch_prefix)
         if wider == query:
-            locator = _locate(context, view, stack, top, trunk_tip)
+            locator = _locate(home, view, top, trunk_tip)
             tried.add(view.trunk)
             own = _own_trunk(locator, stack, options) or fallback or view.project.default_branch
             if own in tried:
                 # Deepening a shallow clone can show that some of these are trunk's.
                 stack = [(c, link) for c, link in stack if _is_own(locator, c)]
-                return Survey(query, view, policy, locator, stack, max(len(stack), _beyond(size)))
+                return Survey(
+                    home, query, view, policy, locator, stack, max(len(stack), _beyond(size))
+                )
             wider = replace(query, trunk=own)
         query = wider
 
@@ -87,16 +96,37 @@ def _first_query(context: Context, top: str, options: SubmitOptions) -> Query:
     return query
 
 
-def _trunk_tip(context: Context, view: View, top: str, options: SubmitOptions) -> str:
+def _began_upstream(view: View, stack: Stack) -> bool:
+    """Whether the user's own pull requests have their branches in the repository itself."""
+    pulls = filter(None, map(view.pulls.get, _numbers(stack)))
+    return any(p.is_open and (p.fork, p.author) == (view.project.name, view.viewer) for p in pulls)
+
+
+def _check_access(home: Home, view: View) -> None:
+    if can_write(view.project.permission):
+        return
+    if home.fork:
+        raise Refused(
+            f"{view.viewer} has no write access to the remote {home.transport.name}",
+            hint="Set `stacktool.pushRemote` to a remote for your own fork.",
+        )
+    raise Refused(
+        f"{view.viewer} has no write access to {view.project.name}",
+        hint="Fork it, and run `git remote add fork URL` and "
+        "`git config stacktool.pushRemote fork`.",
+    )
+
+
+def _trunk_tip(home: Home, view: View, top: str, options: SubmitOptions) -> str:
     """Trunk's tip, fetched if need be. A stack with nothing to push makes do with an older one."""
-    tip = reading.trunk_tip(view)
+    context, tip = home.context, reading.trunk_tip(view)
     if not context.repo.objects.missing([tip]):
         return tip
     is_pushed = top in view.branches.values() and all(p.is_open for p in view.pulls.values())
     older = context.repo.resolve(context.transport.tracking_ref(view.trunk))
     if older and (is_pushed or not options.fetch_trunk):
         return older
-    context.transport.fetch(view.branches.values(), {view.trunk: tip})
+    context.transport.fetch(() if home.fork else view.branches.values(), {view.trunk: tip})
     return tip
 
 
@@ -137,12 +167,14 @@ def newest_slot(view: View) -> Slot | None:
     return max(filter(None, map(Slot.of, view.listed)), default=None)
 
 
-def _locate(context: Context, view: View, stack: Stack, top: str, trunk_tip: str) -> Locator:
-    branches = {**view.branches, view.trunk: trunk_tip}
+def _locate(home: Home, view: View, top: str, trunk_tip: str) -> Locator:
+    context, branches = home.context, {**view.branches, view.trunk: trunk_tip}
     if (newest := newest_slot(view)) and {newest.base, newest.head} <= view.listed.keys():
         branches |= {name: view.listed[name].sha for name in (newest.base, newest.head)}
     live = [pull for pull in view.pulls.values() if pull.is_open]
     tips = {*branches.values(), *(sha for p in live for sha in (p.head_sha, tip_of(p, branches)))}
+    if home.fork:
+        home.transport.fetch(branches.values())
     context.transport.fetch(tips)
     graph = context.transport.graph({*tips, top}, trunk_tip)
     return Locator(graph, view.trunk, branches, view.pulls, context.number_of(view))

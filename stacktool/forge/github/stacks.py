@@ -1,0 +1,130 @@
+"""GitHub's native stacks, and the asynchronous merge that alone can land them.
+
+They are read over REST and only when needed: a server without them would fail any GraphQL query
+that named their fields. Each write first looks at what is there, and so is safe to repeat.
+"""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import msgspec
+
+from stacktool.errors import NotYet
+from stacktool.forge.github import merges
+from stacktool.forge.github.failures import words_of
+from stacktool.forge.github.reader import Reader
+from stacktool.forge.github.reads import read_pull
+from stacktool.forge.http import Response
+from stacktool.forge.pacing import Setback
+from stacktool.forge.stacks import DirectMerge
+from stacktool.progress import Progress
+from stacktool.stack.pulls import NativeStack, PullRequest
+
+_PAGE = 30
+_POLLS = (0.1, 0.2, 0.4, *[1.0] * 300)
+
+
+class _Member(msgspec.Struct):
+    number: int
+    state: str
+
+
+class _Stack(msgspec.Struct):
+    number: int
+    pull_requests: list[_Member]
+
+    def value(self) -> NativeStack:
+        members = (member.number for member in self.pull_requests if member.state == "open")
+        return NativeStack(self.number, tuple(members))
+
+
+class _Details(msgspec.Struct):
+    message: str = ""
+    uuid: str | None = None
+
+
+class _Progress(msgspec.Struct):
+    status: Literal["pending", "merged", "enqueued", "failed"]
+    details: _Details = msgspec.field(default_factory=_Details)
+
+
+class GitHubStacks:
+    def __init__(self, reader: Reader, progress: Progress) -> None:
+        self._reader, self._api, self._progress = reader, reader.api, progress
+
+    def holding(self, numbers: Sequence[int]) -> list[NativeStack] | None:
+        # The newest page usually settles it. Older stacks are asked for by pull request.
+        stacks = self._list(f"per_page={_PAGE}")
+        if stacks is None:
+            return None
+        for number in numbers if len(stacks) == _PAGE else ():
+            if not any(number in stack.pulls for stack in stacks):
+                stacks += self._list(f"pull_request={number}") or []
+        return [stack for stack in dict.fromkeys(stacks) if set(stack.pulls) & set(numbers)]
+
+    def register(self, numbers: Sequence[int]) -> None:
+        def attempt() -> None:
+            present = next(iter(self.holding(numbers[:1]) or ()), None)
+            missing = [number for number in numbers if not present or number not in present.pulls]
+            if missing:
+                self._write(
+                    f"/{present.number}/add" if present else "", missing, "register the stack"
+                )
+
+        self._api.pacer.retry(attempt)
+
+    def dissolve(self, stack: NativeStack) -> None:
+        def attempt() -> None:
+            if self.holding(stack.pulls):
+                self._write(f"/{stack.number}/unstack", None, "take the stack apart")
+
+        self._api.pacer.retry(attempt)
+
+    def merge(self, pull: PullRequest, *, head: str, how: DirectMerge | None) -> None:
+        request: dict[str, object] = {"sha": head, "merge_action": "merge_queue"}
+        if how:
+            request |= {"merge_action": "direct_merge", "merge_method": how.style}
+            request |= {"commit_title": how.title, "commit_message": how.body}
+            request |= {"bypass_rules": True} if how.bypass else {}
+        path = f"/repos/{self._reader.name}/pulls/{pull.number}/merge-async"
+
+        def attempt() -> None:
+            said = self._follow(pull, path, self._api.rest("PUT", path, request))
+            if said is not None:
+                now = read_pull(self._reader, pull.number)
+                if not (now and now.state == "MERGED"):
+                    raise merges.refusal(pull, now, head, said, "merge" if how else "queue")
+
+        self._api.pacer.retry(attempt)
+
+    def _follow(self, pull: PullRequest, path: str, response: Response) -> list[str] | None:
+        """What GitHub said if the merge failed. A 409 names a merge that is under way."""
+        if response.status not in (200, 202, 400, 409):
+            return words_of(response)
+        outcome = self._api.decode(response, _Progress)
+        ticket = outcome.details.uuid
+        for pause in _POLLS:
+            if outcome.status != "pending":
+                return [outcome.details.message] if outcome.status == "failed" else None
+            self._progress.wait(pause, f"Waiting for GitHub to merge #{pull.number}")
+            response = self._api.call("GET", f"{path}/{ticket}")
+            outcome = self._api.expect(
+                response, _Progress, f"report on the merge of #{pull.number}"
+            )
+        raise NotYet(
+            f"GitHub is still merging #{pull.number}", hint="Run the same command again later."
+        )
+
+    def _list(self, query: str) -> list[NativeStack] | None:
+        response = self._api.call("GET", f"/repos/{self._reader.name}/stacks?{query}")
+        if response.status == 404:
+            return None
+        return [stack.value() for stack in self._api.expect(response, list[_Stack], "list stacks")]
+
+    def _write(self, path: str, numbers: Sequence[int] | None, action: str) -> None:
+        body = None if numbers is None else {"pull_requests": list(numbers)}
+        response = self._api.rest("POST", f"/repos/{self._reader.name}/stacks{path}", body)
+        if response.status == 409:
+            raise Setback("Someone else is changing the stack")
+        if response.status >= 300:
+            raise self._api.error(response, action)

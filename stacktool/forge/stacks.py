@@ -1,0 +1,36 @@
+"""A forge's own notion of a stack, under which trunk's rules and workflows reach every layer."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from stacktool.errors import Refused
+from stacktool.stack.pulls import MergeStyle, NativeStack, PullRequest
+
+
+class BaseLocked(Refused):
+    """A pull request cannot be retargeted while it is in a native stack."""
+
+
+@dataclass(frozen=True, slots=True)
+class DirectMerge:
+    style: MergeStyle
+    title: str
+    body: str
+    bypass: bool = False
+
+
+class NativeStacks(Protocol):
+    def holding(self, numbers: Sequence[int]) -> list[NativeStack] | None:
+        """The stacks that hold any of these open pull requests. None if the feature is off."""
+
+    def register(self, numbers: Sequence[int]) -> None:
+        """Make a stack of a chain, bottom first, or put its new top on the stack that it has."""
+
+    def dissolve(self, stack: NativeStack) -> None: ...
+
+    def merge(self, pull: PullRequest, *, head: str, how: DirectMerge | None) -> None:
+        """Merge it with `head` pinned, or queue it if `how` is None, and wait for the outcome.
+
+        Raises like `Forge.merge_pull`. The server then retargets and rebases what remains.
+        """

@@ -1,0 +1,50 @@
+"""Where a user's slots live: in the repository itself, or in their fork of it.
+
+Seen from a fork, the fork's branches are the local ones and the repository's are foreign. With
+that one translation, the code that plans a submit need not know which it has.
+"""
+
+from dataclasses import dataclass, replace
+
+from stacktool.forge.protocol import Query, View
+from stacktool.git.transport import Transport
+from stacktool.stack.pulls import PullRequest
+from stacktool.workflows.context import Context, Fork
+
+
+@dataclass(frozen=True, slots=True)
+class Home:
+    context: Context
+    fork: Fork | None
+
+    @property
+    def transport(self) -> Transport:
+        """The one to push slots with."""
+        return self.fork.transport if self.fork else self.context.transport
+
+    def qualified(self, branch: str) -> str:
+        """A head branch as the repository knows it."""
+        return f"{self.fork.owner}:{branch}" if self.fork else branch
+
+    def read(self, query: Query) -> View:
+        """Its project is the repository, with the permission that the user has at home."""
+        if not self.fork:
+            return self.context.forge.read(query)
+        heads = frozenset(map(self.qualified, query.heads))
+        nothing: frozenset[str] = frozenset()
+        view = self.context.forge.read(
+            replace(query, heads=heads, branches=nothing, bases=nothing, prefix=None)
+        )
+        own = self.fork.forge.read(Query(branches=query.branches, prefix=query.prefix))
+
+        def translate(pull: PullRequest) -> PullRequest:
+            is_own = pull.fork == own.project.name
+            return replace(pull, fork=None if is_own else pull.fork or view.project.name)
+
+        return replace(
+            view,
+            project=replace(view.project, permission=own.project.permission),
+            pulls={number: translate(pull) for number, pull in view.pulls.items()},
+            branches=own.branches,
+            listed=own.listed,
+        )
