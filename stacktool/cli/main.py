@@ -4,6 +4,7 @@ A command's module imports typer and little else at the top, and its workflow on
 so that `--help` and completion stay quick.
 """
 
+import io
 import sys
 from typing import Annotated
 
@@ -82,6 +83,9 @@ def _options(
 
 def main(args: list[str] | None = None) -> None:
     args = sys.argv[1:] if args is None else args
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A title may hold letters that the terminal's encoding lacks.
+        sys.stdout.reconfigure(errors="replace")
     if "--json" not in args:
         app(args, prog_name="stacktool")
     try:
