@@ -129,4 +129,4 @@ def _facts(change: "LandingChange") -> Iterator[str]:
     yield from (f"{excuse.check} is excused: {excuse.why}" for excuse in change.excused)
     if change.loses_approvals is not False:
         verb = "will" if change.loses_approvals else "may"
-        yield f"GitHub {verb} dismiss its approvals when it moves onto trunk's tip."
+        yield f"Its approvals {verb} be dismissed when it moves onto trunk's tip."

@@ -92,7 +92,8 @@ def _state_reasons(candidate: Candidate, snapshot: Snapshot) -> Iterator[Reason]
     change = candidate.change
     if change.flaw:
         yield Reason("untrusted-base", change.flaw, "Run `stacktool sync`, and submit it again.")
-    if change.pull.draft:
+    # In a fork's stack, all but the bottom are drafts until it is their turn.
+    if change.pull.draft and not change.is_cumulative:
         yield Reason("draft", "It is a draft.", "Mark it ready for review.")
     if candidate.conflicts:
         rebase = "Run `stacktool sync`" if change.slot else f"Rebase it onto {snapshot.trunk}"

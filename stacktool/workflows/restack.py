@@ -1,9 +1,10 @@
 """Moves changes onto a new base on the forge, each with its patch as it was."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from stacktool.forge.protocol import PullEdit
+from stacktool.forge.stacks import BaseLocked
 from stacktool.git.objects import Conflict
 from stacktool.policy.routes import ONTO_TRUNK
 from stacktool.stack.changes import Change
@@ -31,12 +32,15 @@ class Restack:
     """The trunk commit that the lowest changes go onto. It must be in the stack's graph."""
     without: frozenset[int] = frozenset()
     """Changes that leave the stack. What stood on one goes onto whatever that stood on."""
+    fork: str | None = None
+    """The fork whose changes may be pushed to. Those of any other are only retargeted."""
     heads: dict[int, str] = field(default_factory=dict)
     """The new revisions."""
     conflicts: dict[int, tuple[str, ...]] = field(default_factory=dict)
     _targets: dict[int, str] = field(default_factory=dict)
     _origs: dict[int, str] = field(default_factory=dict)
     _updates: list[Update] = field(default_factory=list)
+    _fork_updates: list[Update] = field(default_factory=list)
     _records: list[Update] = field(default_factory=list)
     _parked: list[PullRequest] = field(default_factory=list)
     _ground: Ground = field(init=False)
@@ -59,7 +63,7 @@ class Restack:
         below = self._below(change)
         if change.flaw or change.pull.queued or (below and below.number in self.conflicts):
             return
-        if change.pull.fork:
+        if change.pull.fork not in (None, self.fork):
             if not below:
                 self._targets[change.number] = self.stack.trunk
             return
@@ -70,11 +74,12 @@ class Restack:
             self.conflicts[change.number] = tree.paths
             return
         is_on_trunk = not below and (to_trunk or change.pull.base == self.stack.trunk)
-        footing = self._ground.footing(
+        is_out_of_reach = below and below.pull.fork and not change.pull.fork
+        footing = replace(self._ground, cumulative=bool(change.pull.fork)).footing(
             "chain" if is_on_trunk else change.layout,
             change.pull.head,
             graph.tree(parent),
-            Below(below.pull.head, [] if below.pull.fork else [parent]) if below else None,
+            Below(below.pull.head, [] if is_out_of_reach else [parent]) if below else None,
             NOTE,
         )
         self._targets[change.number] = footing.target
@@ -112,6 +117,8 @@ class Restack:
             [*before, *written.updates(self._records), *(p.copy for p in parkings)]
         )
         self._retarget(early, edits)
+        if self.fork:
+            context.transport.to_sibling(self.fork).push(written.updates(self._fork_updates))
         context.transport.push([*along, *written.updates(self._updates)])
         reading.await_heads(context, {n: self.heads[n] for n in late if n in self.heads})
         self._retarget(late)
@@ -140,7 +147,8 @@ class Restack:
             note = note or (ONTO_TRUNK if footing.target == self.stack.trunk else NOTE)
             head = drafts.revise(old, tree, footing.record, note, change.layout)
         self.heads[change.number] = head
-        self._updates += [*footing.updates, Update(change.pull.head, old, head)]
+        updates = self._fork_updates if change.pull.fork else self._updates
+        updates += [*footing.updates, Update(change.pull.head, old, head)]
 
     def _move_orig(self, change: Change, below: Change | None, head_tree: str) -> None:
         """Its source id stays, so that the author's own copy still counts as up to date."""
@@ -172,5 +180,15 @@ class Restack:
     def _retarget(self, targets: Mapping[int, str], edits: Sequence[PullEdit] = ()) -> None:
         pulls = self.stack.view.pulls
         edits = [*edits, *(PullEdit(pulls[number], base=to) for number, to in targets.items())]
-        if edits:
-            self.context.forge.edit_pulls(edits)
+        forge = self.context.forge
+        try:
+            forge.edit_pulls(edits)
+        except BaseLocked:
+            assert forge.stacks
+            for stack in forge.stacks.holding([edit.pull.number for edit in edits]) or ():
+                forge.stacks.dissolve(stack)
+            self.context.progress.notice(
+                "The native stack was taken apart to move a base. "
+                "`stacktool submit --native` registers it again."
+            )
+            forge.edit_pulls(edits)

@@ -125,7 +125,7 @@ def test_the_plan_shows_approvals_checks_and_the_method(ann, origin, approve):
         "ready  #2 B",
         "    approved by: bob; checks: 1 passed",
         "    changed since approval by bob",
-        "    GitHub may dismiss its approvals when it moves onto trunk's tip.",
+        "    Its approvals may be dismissed when it moves onto trunk's tip.",
         "ready  #1 A",
         "    approved by: bob; checks: 1 passed",
     ]

@@ -15,6 +15,7 @@ from stacktool.stack.table import with_landed
 from stacktool.stack.updates import Update
 from stacktool.workflows import reading
 from stacktool.workflows.context import Context
+from stacktool.workflows.land.forks import ready_edits
 from stacktool.workflows.land.messages import comment_once
 from stacktool.workflows.land.result import Aftermath, Stranded
 from stacktool.workflows.remote_stack import RemoteStack, read_remote_stack
@@ -60,8 +61,11 @@ def _finish(context: Context, stack: RemoteStack) -> Aftermath:
         for pull in (view.pulls.get(change.number) for change in waiting)
         if pull and (body := with_landed(pull.body, frozenset(gone))) != pull.body
     ]
-    if edits:
-        context.forge.edit_pulls(edits)
+    # A row is marked once, so a draft that someone asks for later stays one.
+    marked = {edit.pull.number for edit in edits}
+    ready = ready_edits((change for change in waiting if change.number in marked), frozenset(gone))
+    context.forge.edit_pulls(ready)
+    context.forge.edit_pulls(edits)
     deletions = _deletions(context, view, [*leftovers, *unmarked], waiting)
     context.transport.push(deletions)
     return Aftermath(
@@ -82,7 +86,8 @@ def _is_whole(context: Context, stack: RemoteStack, change: Change) -> bool:
     tip = change.head if pull.fork else stack.view.branches.get(pull.head, change.head)
     if not change.revisions or (tip == change.head and not pull.is_open):
         return True
-    base = change.revisions[-1].base if change.slot else change.base
+    is_recorded = change.slot or change.is_stacked_in_fork
+    base = change.revisions[-1].base if is_recorded else change.base
     if objects.replay(base, tip, onto=change.landed) == objects.tree(change.landed):
         return True
     if change.slot or pull.is_open:

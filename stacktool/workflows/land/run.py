@@ -12,6 +12,7 @@ from stacktool.stack.commits import short
 from stacktool.workflows import reading
 from stacktool.workflows.context import Context
 from stacktool.workflows.gating import judge, read_policy
+from stacktool.workflows.land.native import registered
 from stacktool.workflows.land.result import Aftermath, LandingChange, LandResult, Status
 from stacktool.workflows.remote_stack import RemoteStack, read_remote_stack
 
@@ -25,7 +26,13 @@ class Landing:
         self.pins = options.pins or {change.number: change.patch for change in self.stack.changes}
         self.verdicts: dict[int, Verdict] = {}
         self._pauses: Iterator[float] | None = None
+        self.native = registered(context, self.stack)
         self.plan = self.replan()
+        if self.native and self.plan.method == "push":
+            raise Refused(
+                f"#{number} is in a native stack, which cannot land by a push",
+                hint="Run `stacktool land --method merge`.",
+            )
 
     def refresh(self) -> None:
         self.stack = self._read(self.stack.known)

@@ -1,0 +1,41 @@
+"""Landing a native stack.
+
+The asynchronous merge can take a whole stack, but pins one head and takes one message. So each
+change is merged by itself, and the server retargets and rebases the rest in between.
+"""
+
+from collections.abc import Sequence
+
+from stacktool.stack.changes import Change
+from stacktool.stack.links import without_link
+from stacktool.workflows.context import Context
+from stacktool.workflows.remote_stack import RemoteStack
+from stacktool.workflows.restack import Restack
+
+
+def registered(context: Context, stack: RemoteStack) -> frozenset[int]:
+    """The pull requests of the native stack, if any, that holds the next change to land."""
+    stacks, bottom = context.forge.stacks, next(iter(stack.unlanded), None)
+    if not (stacks and bottom and bottom.slot) or bottom.layout != "chain":
+        return frozenset()
+    return frozenset(n for found in stacks.holding([bottom.number]) or () for n in found.pulls)
+
+
+def straighten(
+    context: Context, stack: RemoteStack, members: frozenset[int], flat: str | None
+) -> Restack | None:
+    """GitHub merges only from a linear stack on trunk's tip. `flat` is the bottom's message."""
+    changes = [c for c in (*stack.unlanded, *stack.above) if c.number in members and not c.landed]
+    if not flat and _is_linear(changes, stack.trunk_tip):
+        return None
+    restack = Restack(context, stack, stack.trunk_tip)
+    for change in changes:
+        own = change.orig.text if change.orig else f"{change.pull.title}\n"
+        restack.move(change, flat=flat if flat and change is changes[0] else without_link(own))
+    return restack
+
+
+def _is_linear(changes: Sequence[Change], trunk_tip: str) -> bool:
+    tips = [trunk_tip, *(change.head for change in changes)]
+    is_straight = all(len(r.commit.parents) == 1 for change in changes for r in change.revisions)
+    return is_straight and all(c.base == tip for c, tip in zip(changes, tips, strict=False))
