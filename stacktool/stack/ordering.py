@@ -69,7 +69,7 @@ def merge_order(
 ) -> Order:
     """`local` has each commit's unlanded change and the revision it grew from, where known.
 
-    `is_seen` says whether this clone has ever submitted or pulled a change.
+    `is_seen` says whether this clone has ever submitted, pulled or passed over a change.
     """
     numbers = [number for number, _ in local if number]
     was = {n: stacks.beneath(n, source) for n, source in local if n and source}

@@ -20,6 +20,20 @@ class SeenPull(msgspec.Struct, omit_defaults=True):
     """Trees that a submit set out to push, until the local trailer says so too."""
     related: list[int] = []
     """The other pull requests that reading its stack turned out to need."""
+    outdated: list[Text] = []
+    """Messages that a pull or a checkout replaced. Another branch may still hold one."""
+    left_out: bool = False
+    """It was above what this clone checked out, so a pull does not take it for a new change."""
+
+    def last_text(self, local: Text) -> Text | None:
+        """`text`, unless `local` is an older copy, which would pass for a new edit beside it."""
+        last = self.text
+        is_stale = last and any(
+            old.title == local.title != last.title
+            or old.description == local.description != last.description
+            for old in self.outdated
+        )
+        return None if is_stale else last
 
 
 class Seen(msgspec.Struct, omit_defaults=True):

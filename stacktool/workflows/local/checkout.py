@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from stacktool.errors import Refused
 from stacktool.git import heads
 from stacktool.stack.commits import Commit, short
-from stacktool.stack.descriptions import commit_text, pull_text
+from stacktool.stack.descriptions import commit_text
 from stacktool.stack.links import read_link
 from stacktool.stack.rewrites import Plan, Step, branch_name
 from stacktool.workflows.context import Context, pull_number
@@ -46,7 +46,7 @@ def checkout(
     tip = repo.branches().get(branch or "")
     copies = _copies(context, remote, branch, tip) if branch and tip else {}
     steps = tuple(_reusing(context, fetched.added(change), copies) for change in remote.unlanded)
-    _take_note(fetched)
+    _add_notes(fetched)
     return engine.run(fetched.plan(Plan("checkout", start, floor, steps, branch, tip)))
 
 
@@ -87,8 +87,8 @@ def _reusing(context: Context, step: Step, copies: Mapping[int, Commit]) -> Step
     return replace(step, source=copy.sha, action="pulled", is_local=True)
 
 
-def _take_note(fetched: Fetched) -> None:
-    remote, seen = fetched.remote, fetched.context.memory.seen
+def _add_notes(fetched: Fetched) -> None:
+    remote = fetched.remote
     for change in remote.unlanded:
         if not change.pull.is_open:
             fetched.notes.append(f"#{change.number} is {change.pull.state}.")
@@ -97,7 +97,3 @@ def _take_note(fetched: Fetched) -> None:
         fetched.notes.append(
             f"#{top.number} is {top.pull.author}'s. Updating it takes `stacktool submit --adopt`."
         )
-    # `pull` brings in changes on top that this clone has never seen. These were left out by choice.
-    for change in remote.above:
-        if seen.pull(change.number).text is None:
-            fetched.texts[change.number] = pull_text(change.pull, remote.view.template)

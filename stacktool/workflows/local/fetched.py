@@ -19,6 +19,8 @@ from stacktool.workflows.context import Context
 from stacktool.workflows.local.landed import has_landed
 from stacktool.workflows.remote_stack import RemoteStack
 
+_OUTDATED = 5
+
 
 @dataclass(slots=True)
 class Fetched:
@@ -30,6 +32,8 @@ class Fetched:
     notes: list[str] = field(default_factory=list)
 
     def plan(self, plan: Plan) -> Plan:
+        for number in {c.number for c in self.remote.above} - {step.number for step in plan.steps}:
+            self.context.memory.seen.pull(number).left_out = True
         return replace(
             plan,
             trunk=self.remote.trunk,
@@ -67,6 +71,9 @@ class Fetched:
         pulled = pull_words(last, local, web, partial(merge_lines, self.context.repo))
         if pulled.last:
             self.texts[change.number] = pulled.last
+            seen = self.context.memory.seen.pull(change.number)
+            earlier = dict.fromkeys([*seen.outdated, seen.text, last])
+            seen.outdated = [text for text in earlier if text and text != pulled.last][-_OUTDATED:]
         if pulled.diverged:
             self.notes.append(
                 f"#{change.number} has other words on the web than in its commit, and each keeps "

@@ -33,7 +33,7 @@ def load(path: Path, kind: type[State]) -> State | None:
                 f"a newer release of stacktool wrote {path}",
                 hint="Upgrade stacktool, or delete that file.",
             )
-        return msgspec.convert(document, kind)
+        return msgspec.convert(document, kind, str_keys=True)
     except FileNotFoundError:
         return None
     except (ValueError, TypeError, KeyError, msgspec.ValidationError) as error:

@@ -40,12 +40,18 @@ def number_of(commit: Commit) -> int | None:
     return read_link(commit.text, number_in).number
 
 
+def trunk_tips(engine: Engine) -> list[str]:
+    """Of every branch that this clone knows to be a trunk, as last fetched."""
+    settings = read_settings(engine.repo.config)
+    names = filter(None, {settings.trunk, "HEAD", *engine.memory.trunks()})
+    return heads.existing(engine.repo, (f"refs/remotes/{settings.remote}/{name}" for name in names))
+
+
 def read_stack(engine: Engine, start: Position) -> list[Commit]:
     """The commits that none of the trunks known to this clone has, bottom first."""
     repo, settings = engine.repo, read_settings(engine.repo.config)
-    names = {settings.trunk, "HEAD", *engine.memory.trunks()}
     prefix = f"refs/remotes/{settings.remote}/"
-    trunks = heads.existing(repo, (prefix + name for name in names if name))
+    trunks = trunk_tips(engine)
     tracked = None if settings.trunk else heads.upstream(repo, start.branch, settings.remote)
     if not trunks and not (tracked and (trunks := heads.existing(repo, [prefix + tracked]))):
         raise UsageError(

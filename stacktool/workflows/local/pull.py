@@ -6,6 +6,7 @@ from dataclasses import replace
 from stacktool.errors import Refused
 from stacktool.git.objects import Objects
 from stacktool.stack.changes import Change
+from stacktool.stack.descriptions import commit_text
 from stacktool.stack.ordering import Order, Stacks, merge_order
 from stacktool.stack.revisions import Revision, with_tree
 from stacktool.stack.rewrites import Patch, Step, check_straight, in_place
@@ -64,10 +65,14 @@ def _order(context: Context, stack: LocalStack) -> Order:
         at = with_tree(change.revisions, local.link.source)
         return change.number, None if at is None else change.revisions[at]
 
+    def is_seen(number: int) -> bool:
+        seen = context.memory.seen.pull(number)
+        return seen.left_out or seen.text is not None
+
     return merge_order(
         Stacks(stack.remote.graph, stack.remote.known),
         [grown_from(local) for local in stack.commits],
-        lambda number: context.memory.seen.pull(number).text is not None,
+        is_seen,
     )
 
 
@@ -89,7 +94,7 @@ def _step(fetched: Fetched, local: LocalChange, order: Order) -> Step:
         theirs = fetched.patch(change)
         patches = _both(objects, local, change, theirs) if standing.edited else (theirs,)
         step = replace(step, patches=patches, action="pulled")
-    last = fetched.context.memory.seen.pull(change.number).text
+    last = fetched.context.memory.seen.pull(change.number).last_text(commit_text(local.commit))
     return fetched.worded(step, local.commit, change, last)
 
 

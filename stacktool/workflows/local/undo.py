@@ -18,7 +18,7 @@ from stacktool.stack.rewrites import Position, branch_name
 from stacktool.stack.submit.snapshot import MOST_CHANGES
 from stacktool.workflows.local.engine import Engine
 from stacktool.workflows.local.journal import Entry, read_journal, write_journal
-from stacktool.workflows.local.offline import number_in, number_of
+from stacktool.workflows.local.offline import number_in, number_of, trunk_tips
 from stacktool.workflows.local.result import RewriteResult, RewrittenChange
 from stacktool.workflows.memory import Memory
 
@@ -85,6 +85,9 @@ def _restore(engine: Engine, entry: Entry, here: Position) -> UndoResult:
     objects = engine.repo.objects
     heads.check_free(engine.repo, here.branch)
     since = _since(objects, entry, here.commit)
+    # What `git pull` has put on top is trunk's, and must not be copied onto the old stack.
+    if since.later and not engine.repo.history.between(trunk_tips(engine), [since.later[0].sha]):
+        raise _moved_on(entry)
     restored = _relinked(engine, entry, since)
     tip = restored.get(entry.before.commit, entry.before.commit)
     for commit in since.later:

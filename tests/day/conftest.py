@@ -1,0 +1,22 @@
+import subprocess
+
+import pytest
+
+pytest.register_assert_rewrite("tests.day.week")
+
+
+@pytest.fixture
+def offline(ann):
+    """Ann without a token, and with a remote that is no forge and does not exist."""
+    ann.git("remote", "set-url", "origin", ann.path / "nowhere")
+    ann.env = {}
+    return ann
+
+
+@pytest.fixture
+def signing(ann, tmp_path):
+    key = tmp_path / "key"
+    subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key], check=True)
+    for name, value in (("gpg.format", "ssh"), ("user.signingKey", key), ("commit.gpgSign", "1")):
+        ann.git("config", name, value)
+    return key

@@ -1,0 +1,29 @@
+"""The whole week, on the sandbox."""
+
+from tests.day.week import play_the_week
+
+
+class SandboxWeb:
+    def __init__(self, origin):
+        self.origin = origin
+
+    def approve(self, number, login):
+        self.origin.review(number, login)
+
+    def suggest(self, number, login, files):
+        head = self.origin.pulls[number].head
+        self.origin.commit(head, login, files, "Apply suggestion from review")
+
+    def merge(self, number, login):
+        title = f"{self.origin.pulls[number].title} (#{number})"
+        self.origin.merge(number, login, "squash", title=title)
+
+    def branches(self):
+        return self.origin.branches()
+
+    def states(self):
+        return [pull.state for pull in self.origin.pulls.values()]
+
+
+def test_a_week_of_review_ends_with_the_right_trunk_and_no_branch(ann, bob, clone, origin, layout):
+    play_the_week(ann, bob, clone, SandboxWeb(origin), layout)
