@@ -61,6 +61,12 @@ class Transport:
         self._progress = progress
         self._most_refs = _MOST_REFS
 
+    def to_sibling(self, full_name: str) -> "Transport":
+        """For another repository on the same server, such as a contributor's fork."""
+        url = re.sub(r"[^/:]+/[^/]+/*$", lambda _: f"{full_name}.git", self._url)
+        url = re.sub(r"^(https?://)[^/]*@", r"\1", url)
+        return Transport(self._repo, url, url, self._token, self._progress)
+
     def tracking_ref(self, branch: str) -> str:
         return f"refs/remotes/{self.name}/{branch}"
 

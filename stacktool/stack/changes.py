@@ -39,6 +39,16 @@ class Change:
         return slot_of(self.pull)
 
     @property
+    def is_stacked_in_fork(self) -> bool:
+        return bool(self.pull.fork and Slot.of(self.pull.head, "head"))
+
+    @property
+    def is_cumulative(self) -> bool:
+        """Whether its pull request also shows the changes below, as one from a fork has to."""
+        targets_trunk = bool(self.record and self.pull.base == self.record.trunk)
+        return self.is_stacked_in_fork and targets_trunk and self.below is not None
+
+    @property
     def patch(self) -> tuple[str, str]:
         return self.base, self.head
 

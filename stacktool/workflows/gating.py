@@ -106,7 +106,7 @@ def _candidate(
         below=tuple(step.number for step in lower),
         paths=tuple(dict.fromkeys(paths)),
         same_patch=frozenset(
-            sha for sha in reviewed if sha and _is_same_patch(context, change, sha)
+            sha for sha in reviewed if sha and _is_same_patch(context, stack, change, sha)
         ),
         conflicts=result.paths if isinstance(result, Conflict) and result is not onto else (),
         depends_on=_references(context, stack, change.pull),
@@ -128,11 +128,12 @@ def _apply(context: Context, change: Change, onto: str | Conflict) -> str | Conf
     return objects.merge(objects.tree(change.base), onto, objects.tree(change.head))
 
 
-def _is_same_patch(context: Context, change: Change, reviewed: str) -> bool:
+def _is_same_patch(context: Context, stack: RemoteStack, change: Change, reviewed: str) -> bool:
     """Whether the patch that was approved is the head's. What cannot be shown to be is not."""
     # Outside a slot a record is only its author's claim, and that may be anybody.
-    recorded = {revision.sha: revision.base for revision in change.revisions if change.slot}
-    base = recorded.get(reviewed)
+    base = next((r.base for r in change.revisions if r.sha == reviewed), None)
+    if base and not (change.slot or _is_settled(context, stack, change, base)):
+        base = None
     if base is None:
         try:
             context.transport.fetch([reviewed])
@@ -140,6 +141,17 @@ def _is_same_patch(context: Context, change: Change, reviewed: str) -> bool:
             return False
         base = context.repo.history.merge_base(reviewed, change.base)
     return base is not None and context.repo.objects.same_patch((base, reviewed), change.patch)
+
+
+def _is_settled(context: Context, stack: RemoteStack, change: Change, base: str) -> bool:
+    """Whether a base is a change that has landed, or must land first, as that change now is."""
+    lower = {step.number for step in _lower(stack.known, change)}
+    return any(
+        revision.sha == base and context.repo.objects.same_patch(revision.patch, other.patch)
+        for other in stack.known.values()
+        if other.landed or other.number in lower
+        for revision in other.revisions
+    )
 
 
 def _members(context: Context, name: str) -> frozenset[str] | None:

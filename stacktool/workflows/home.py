@@ -35,7 +35,19 @@ class Home:
         view = self.context.forge.read(
             replace(query, heads=heads, branches=nothing, bases=nothing, prefix=None)
         )
-        own = self.fork.forge.read(Query(branches=query.branches, prefix=query.prefix))
+        own = self.fork.forge.read(
+            Query(
+                branches=query.branches,
+                bases=query.bases if query.listed_pulls else nothing,
+                prefix=query.prefix,
+                listed_pulls=query.listed_pulls,
+            )
+        )
+        # The fork's own pull requests have numbers of their own, and only keep branches in use.
+        listed = dict(own.listed)
+        for pull in own.pulls.values():
+            if branch := listed.get(pull.base):
+                listed[pull.base] = replace(branch, pulls=(*branch.pulls, pull.url))
 
         def translate(pull: PullRequest) -> PullRequest:
             is_own = pull.fork == own.project.name
@@ -46,5 +58,5 @@ class Home:
             project=replace(view.project, permission=own.project.permission),
             pulls={number: translate(pull) for number, pull in view.pulls.items()},
             branches=own.branches,
-            listed=own.listed,
+            listed=listed,
         )

@@ -6,6 +6,7 @@ from stacktool.forge.protocol import Query, View
 from stacktool.policy.config import POLICY_PATH, parse_policy
 from stacktool.stack.slots import user_prefix
 from stacktool.workflows.context import Context
+from stacktool.workflows.home import Home
 
 
 def remembered_prefix(context: Context) -> str | None:
@@ -23,7 +24,7 @@ def list_own_slots(context: Context) -> tuple[Query, View]:
         files=frozenset({POLICY_PATH}),
     )
     while True:
-        view = context.forge.read(query)
+        view = Home(context, context.fork).read(query)
         seen.viewer = view.viewer
         seen.branch_prefix = parse_policy(view.files.get(POLICY_PATH)).submit.branch_prefix
         if query.prefix == remembered_prefix(context):

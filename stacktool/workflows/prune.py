@@ -16,6 +16,7 @@ from stacktool.stack.slots import Slot
 from stacktool.stack.updates import Update
 from stacktool.workflows import reading
 from stacktool.workflows.context import Context
+from stacktool.workflows.home import Home
 from stacktool.workflows.landed import find_landed
 from stacktool.workflows.own_slots import list_own_slots
 
@@ -61,7 +62,7 @@ def prune(
         now = _plan(context)
         plan = replace(now, slots=tuple(slot for slot in now.slots if slot in plan.slots))
     context.progress.step("Deleting branches")
-    context.transport.push(
+    Home(context, context.fork).transport.push(
         [Update(name, sha, None) for slot in plan.slots for name, sha in slot.branches.items()]
     )
     return replace(plan, deleted=bool(plan.slots))
@@ -75,7 +76,8 @@ def _plan(context: Context) -> PruneResult:
     if not idle:
         return PruneResult((), ())
     names = [name for slot in idle for name in slot.branches if name in view.listed]
-    view = context.forge.read(reading.widen(query, heads=(s.head for s in idle), bases=names))
+    query = reading.widen(query, heads=(slot.head for slot in idle), bases=names)
+    view = Home(context, context.fork).read(query)
     still_idle = _idle_slots(view)
     users = {slot: _targeting(view, slot) for slot in idle if still_idle.get(slot) == idle[slot]}
     unused = {slot: idle[slot] for slot, numbers in users.items() if not numbers}
@@ -90,7 +92,12 @@ def _idle_slots(view: View) -> dict[Slot, dict[str, str]]:
     for slot, group in groupby(pairs, lambda pair: pair[0]):
         listed = {name: view.listed[name] for _, name in group}
         is_own = slot.belongs_to(view.viewer) and view.trunk not in listed
-        if is_own and not any(branch.pulls for branch in listed.values()):
+        pull = pull_from(slot.head, view.pulls)
+        if (
+            is_own
+            and not (pull and pull.is_open)
+            and not any(branch.pulls for branch in listed.values())
+        ):
             idle[slot] = {name: branch.sha for name, branch in listed.items()}
     return idle
 
@@ -106,9 +113,8 @@ def _describe(
         return ()
     tip = reading.trunk_tip(view)
     # With the commits in this clone, a deleted branch can be had back.
-    context.transport.fetch(
-        (s for tips in slots.values() for s in tips.values()), {view.trunk: tip}
-    )
+    context.transport.fetch((), {view.trunk: tip})
+    Home(context, context.fork).transport.fetch(s for tips in slots.values() for s in tips.values())
     pulls = {slot: pull_from(slot.head, view.pulls) for slot in slots}
     landed = find_landed(context, view, filter(None, pulls.values()), trunk_tip=tip, since=None)
     described = []

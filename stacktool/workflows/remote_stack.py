@@ -14,6 +14,7 @@ from stacktool.stack.slots import Slot
 from stacktool.stack.table import read_rows
 from stacktool.workflows import reading
 from stacktool.workflows.context import Context
+from stacktool.workflows.home import Home
 from stacktool.workflows.landed import find_landed
 
 
@@ -75,11 +76,19 @@ def read_linked_stack(
 def read_open_stacks(context: Context, prefix: str) -> list[RemoteStack]:
     """Every stack that ends at an open pull request from a branch under `prefix`, newest first."""
     seen, fallback = context.memory.seen, context.settings.trunk
-    query = Query(pulls=frozenset(seen.own), prefix=prefix, listed_pulls=True, verdicts=True)
+    from_fork: set[int] = set()
+    if context.fork:
+        listing = Home(context, context.fork).read(Query(prefix=prefix, listed_pulls=True))
+        from_fork = _listed_pulls(context, listing)
+    known = frozenset({*seen.own, *from_fork})
+    query = Query(pulls=known, prefix=prefix, listed_pulls=True, verdicts=True)
     query = replace(reading.recall(query, seen), trunk=fallback)
     _, view, locator, _ = _survey(context, query, None, [], fallback)
     reading.remember(seen, view, [], view.pulls)
-    own = [view.pulls[number] for number in _listed_pulls(context, view) if number in view.pulls]
+    own = [
+        view.pulls[number]
+        for number in (_listed_pulls(context, view) | from_fork) & view.pulls.keys()
+    ]
     lower = {locator.locate(pull).below for pull in own}
     stacks = [
         _assemble(context, view, locator, top.number)

@@ -6,10 +6,12 @@ again. So it can start from wherever an earlier run, or someone else's, left off
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import asdict, replace
+from functools import partial
 
 from stacktool.errors import NotYet, Refused, StacktoolError
-from stacktool.forge.protocol import BaseMoved, HeadMoved, MergeRefused
+from stacktool.forge.protocol import BaseMoved, HeadMoved, MergeRefused, PullEdit
+from stacktool.forge.stacks import DirectMerge
 from stacktool.git.transport import BranchMoved
 from stacktool.policy.checks import answers
 from stacktool.policy.landing import stop_for
@@ -17,6 +19,7 @@ from stacktool.policy.routes import WAKE_NOTE, Trunk, slept_through_retarget, st
 from stacktool.policy.verdicts import Verdict
 from stacktool.stack.changes import Change
 from stacktool.workflows import reading
+from stacktool.workflows.land import forks, native
 from stacktool.workflows.land.messages import message_for, record_exceptions
 from stacktool.workflows.land.run import Landing
 from stacktool.workflows.restack import Restack
@@ -36,6 +39,7 @@ class _Turn:
         self._landing, self._context, self._pinned = landing, landing.context, pinned
         self._steps = 0
         self._was_queued = False
+        self._is_native = pinned.number in landing.native
         self._must_be_current = landing.plan.route.must_be_current
         self._lag = reading.pauses(reading.CATCH_UP_SECONDS)
         self._ci_start = reading.pauses(_CI_START_SECONDS)
@@ -52,12 +56,15 @@ class _Turn:
             landing.wait(_in_queue(change))
         elif self._was_queued:
             raise _ejected(change)
-        elif change.pull.is_open and change.pull.head_sha != change.head:
+        elif self._is_catching_up(change):
             self._await_head(change)
         elif (verdict := landing.gate(self._with_earlier_checks(change))).refused:
             raise self._refusal(change, verdict)
+        elif change.pull.draft:
+            ready = partial(self._context.forge.edit_pulls, [PullEdit(change.pull, draft=False)])
+            self._write(f"It is the turn of {change.label}", ready)
         elif restack := self._preparation(change, verdict):
-            self._write(f"Restacking {change.label}", restack.apply)
+            self._write(f"Restacking {change.label}", partial(forks.apply, restack, change))
         elif not verdict.passes:
             landing.wait(_waiting(change, verdict))
         elif self._ci_is_due(change) and (pause := next(self._ci_start, None)):
@@ -83,6 +90,12 @@ class _Turn:
     def _pause(self, seconds: float, reason: str) -> None:
         self._context.progress.wait(seconds, reason)
         self._landing.refresh()
+
+    def _is_catching_up(self, change: Change) -> bool:
+        """In a native stack it is the server that retargets the next change."""
+        pull, trunk = change.pull, self._landing.stack.trunk
+        is_unmoved = self._is_native and pull.base != trunk
+        return pull.is_open and (pull.head_sha != change.head or is_unmoved)
 
     def _await_head(self, change: Change) -> None:
         if not (pause := next(self._lag, None)):
@@ -140,13 +153,17 @@ class _Turn:
         flat = self._flat_message(change, verdict)
         is_silent = any(reason.kind == "check-missing" for reason in verdict.reasons)
         note = WAKE_NOTE if is_placed and is_silent and slept_through_retarget(change) else ""
-        if is_placed and not (is_behind or flat or note):
+        if self._is_native:
+            return native.straighten(self._context, stack, self._landing.native, flat)
+        may_stay = is_placed or forks.squashes_exactly(self._context, stack, change)
+        if may_stay and not (is_behind or flat or note):
             return None
         route = replace(self._landing.plan.route, trunk=self._trunk_now())
         if reasons := list(route.hindrances(change, restacks_others=False)):
             raise stop_for([(change, reason) for reason in reasons], prefix_passes=False)
         floor = change.base if is_placed and not is_behind else stack.trunk_tip
-        restack = Restack(self._context, stack, floor)
+        fork = change.pull.fork if change.is_stacked_in_fork else None
+        restack = Restack(self._context, stack, floor, fork=fork)
         restack.move(change, to_trunk=True, flat=flat, note=note)
         if flat:
             # The revisions that vouched for their bases are about to go.
@@ -188,7 +205,7 @@ class _Turn:
     def _shelter_for_children(self, change: Change) -> Restack | None:
         """Deleting a merged head should retarget what stands on it, and is known to close it."""
         stack, children = self._landing.stack, self._children(change)
-        if not (children and stack.view.project.deletes_merged_heads):
+        if self._is_native or not (children and stack.view.project.deletes_merged_heads):
             return None
         restack = Restack(self._context, stack, stack.trunk_tip)
         for child in children:
@@ -199,25 +216,20 @@ class _Turn:
         context, stack, plan = self._context, self._landing.stack, self._landing.plan
         record_exceptions(context, stack.view.viewer, change, verdict)
         if plan.method == "queue":
-            context.forge.enqueue_pull(change.pull, head=change.head)
+            self._send(change, None)
             self._was_queued = True
             return
         # The head holds the message by now, but a rule about messages binds the merge commit too.
-        if plan.route.style == "merge" and change.slot and not plan.trunk.rules.message_rules:
+        is_flat = plan.route.flattens(change)
+        if plan.route.style == "merge" and is_flat and not plan.trunk.rules.message_rules:
             message = f"Merge pull request #{change.number}\n\n{change.pull.title}"
         else:
             policy, squashed = plan.trunk.policy, plan.route.style == "squash"
             message = message_for(context, stack, change, verdict, policy, squashed=squashed)
         title, _, body = message.strip().partition("\n\n")
         try:
-            context.forge.merge_pull(
-                change.pull,
-                head=change.head,
-                style=plan.route.style,
-                title=title,
-                body=body,
-                bypass=self._landing.options.gate.admin,
-            )
+            bypass = self._landing.options.gate.admin
+            self._send(change, DirectMerge(plan.route.style, title, body, bypass))
         except MergeRefused:
             self._landing.refresh()
             now = self._landing.stack
@@ -227,6 +239,16 @@ class _Turn:
             if change.base == now.trunk_tip or self._must_be_current is not None:
                 raise
             self._must_be_current = True
+
+    def _send(self, change: Change, how: DirectMerge | None) -> None:
+        """Merge it, or with no `how` queue it."""
+        forge, pull = self._context.forge, change.pull
+        if self._is_native and forge.stacks:
+            forge.stacks.merge(pull, head=change.head, how=how)
+        elif how:
+            forge.merge_pull(pull, head=change.head, **asdict(how))
+        else:
+            forge.enqueue_pull(pull, head=change.head)
 
 
 def _same_but_credits(flat: str, message: str) -> bool:

@@ -1,0 +1,181 @@
+"""A contributor without write access keeps the slots in a fork."""
+
+import pytest
+
+
+@pytest.fixture
+def fork(sandbox, origin):
+    origin.grant("dan", "read")
+    return sandbox.fork(origin, "dan")
+
+
+@pytest.fixture
+def dan(clone, fork):
+    dan = clone("dan")
+    dan.git("remote", "add", "fork", fork.clone_url)
+    dan.git("config", "stacktool.pushRemote", "fork")
+    return dan
+
+
+def shown(origin):
+    return {pull.title: (pull.changed_paths, pull.draft) for pull in origin.open_pulls()}
+
+
+def overlapping(dan):
+    """Three changes, of which the second rewrites what the first adds."""
+    dan.commit("A")
+    dan.commit("B", {"a.txt": "rewritten\n"})
+    dan.submit("C")
+
+
+def test_without_write_access_the_user_is_told_about_forks(dan):
+    dan.git("config", "--unset", "stacktool.pushRemote")
+    dan.commit("A")
+
+    assert "git config stacktool.pushRemote fork" in dan.run("submit", status=3).stderr
+
+
+def test_submit_amend_and_reorder(sandbox, dan, origin, fork):
+    dan.submit(*"ABC")
+
+    assert dan.slots() == []
+    assert {pull.base for pull in origin.pulls.values()} == {"main"}
+    assert shown(origin) == {
+        "A": (["a.txt"], False),
+        "B": (["a.txt", "b.txt"], True),
+        "C": (["a.txt", "b.txt", "c.txt"], True),
+    }
+    assert dan.table(1) == [
+        f"#3 ([own diff]({fork.url}/compare/gh/dan/2/head...gh/dan/3/head))",
+        f"#2 ([own diff]({fork.url}/compare/gh/dan/1/head...gh/dan/2/head))",
+        "__->__ #1",
+    ]
+    dan.run("submit")
+    assert dan.wrote_nothing()
+    for flags in ((), ("--all",)):
+        assert "#3" in dan.run("status", *flags).stdout
+
+    dan.amend("B")
+    dan.run("submit")
+    assert (sandbox.traffic.write_count, len(sandbox.traffic.pushes)) == (0, 1)
+    assert "+more" in origin.diff(2)
+
+    dan.reorder(*"CAB")
+    dan.run("submit")
+    assert shown(origin) == {
+        "C": (["c.txt"], False),
+        "A": (["a.txt", "c.txt"], True),
+        "B": (["a.txt", "b.txt", "c.txt"], True),
+    }
+    low, high = fork.tip("gh/dan/3/head"), fork.tip("gh/dan/1/head")
+    assert fork.history.changed_paths(fork.history.merge_base(low, high), high) == ["a.txt"]
+    assert not [update for update in fork.ref_log if update.forced and update.ref.endswith("head")]
+
+
+def test_lost_trailers_and_state_open_no_duplicate(dan, origin):
+    dan.stack("A", "B")
+    before = dan.git("rev-parse", "HEAD")
+    dan.run("submit")
+    origin.edit(2, "dan", body=f"{origin.pulls[2].body}\n\nFrom the web.")
+    dan.git("reset", "-q", "--hard", before)
+    dan.forget()
+
+    dan.run("submit")
+
+    assert len(origin.pulls) == 2
+    assert "From the web." in origin.pulls[2].body
+
+
+def test_sync_shrinks_what_remains_and_readies_the_next(dan, origin):
+    dan.submit(*"ABC")
+    origin.merge(1, "ann")
+
+    dan.run("sync", "--submit")
+
+    assert shown(origin) == {"B": (["b.txt"], False), "C": (["b.txt", "c.txt"], True)}
+
+
+@pytest.mark.parametrize("method", ["merge", "push"])
+def test_a_maintainer_checks_out_and_lands_it(dan, ann, origin, method):
+    overlapping(dan)
+    dan.amend("C")
+    dan.run("submit")
+
+    ann.run("checkout", "3")
+    assert (ann.titles(), ann.tree()) == (list("ABC"), dan.tree())
+    ann.run("land", "3", "--method", method)
+
+    assert ann.trunk_log() == ["A (#1)", "B (#2)", "C (#3)"]
+    assert ann.trunk_tree() == dan.tree()
+    assert {pull.state for pull in origin.pulls.values()} == {"merged"}
+    assert ann.slots() == []
+
+
+def test_the_gate_judges_each_change_by_its_own_patch(dan, ann, origin):
+    files = {"CODEOWNERS": "a.txt @bob\n", ".github/stacktool.toml": "[land]\ncode_owners = true\n"}
+    origin.commit("main", "ann", files)
+    dan.submit("A", "B")
+    assert "#2" not in ann.run("land", "2", status=3).stderr
+
+    origin.review(1, "bob")
+    ann.run("land", "2")
+
+
+def test_approvals_outlast_the_restack_in_the_fork(dan, ann, origin):
+    origin.protect("main", approvals=1)
+    overlapping(dan)
+    for number in origin.pulls:
+        origin.review(number, "bob")
+
+    ann.run("land", "3")
+
+    assert ann.trunk_tree() == dan.tree()
+
+
+def test_a_draft_at_the_bottom_is_the_authors_own_word(dan, ann):
+    dan.stack("A", "B")
+    dan.run("submit", "--draft")
+
+    assert "#1: It is a draft" in ann.run("land", "2", status=3).stderr
+
+
+def test_without_edits_by_maintainers_the_author_has_to_restack(dan, ann, origin):
+    overlapping(dan)
+    for pull in origin.pulls.values():
+        pull.maintainer_can_modify = False
+
+    assert "stacktool sync --submit" in ann.run("land", "3", status=4).stderr
+    assert ann.trunk_log() == ["A (#1)"]
+
+    dan.run("sync", "--submit")
+    ann.run("land", "3")
+    assert ann.trunk_tree() == dan.tree()
+
+
+def test_prune_clears_the_fork(dan, ann, fork):
+    dan.submit("A", "B")
+    ann.run("land", "1")
+
+    dan.run("prune", "--yes")
+
+    assert sorted(fork.branches()) == ["gh/dan/2/head", "gh/dan/2/orig", "main"]
+
+
+def test_stacking_inside_ones_own_fork(dan, origin, fork):
+    dan.git("config", "stacktool.remote", "fork")
+
+    dan.submit("A", "B")
+    dan.run("land")
+
+    assert origin.pulls == {}
+    assert [pull.state for pull in fork.pulls.values()] == ["merged", "merged"]
+
+
+def test_a_stack_that_began_in_the_repository_stays_there(sandbox, ann, origin):
+    ann.submit("A")
+    ann.git("remote", "add", "fork", sandbox.fork(origin, "ann").clone_url)
+    ann.git("config", "stacktool.pushRemote", "fork")
+
+    ann.submit("B")
+
+    assert origin.pulls[2].base == "gh/ann/1/head"

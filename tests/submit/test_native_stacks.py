@@ -1,0 +1,144 @@
+"""GitHub's own stacks."""
+
+import pytest
+
+
+@pytest.fixture
+def native(ann, origin):
+    """Three changes, registered."""
+    origin.settings.native_stacks = True
+    ann.stack(*"ABC")
+    ann.run("submit", "--native")
+
+
+def registered(origin):
+    stacks = origin.stacks.values()
+    return [titles for s in stacks if (titles := [p.title for p in s.pulls if p.state == "open"])]
+
+
+def is_linear(origin):
+    return all(len(pull.commits) == 1 for pull in origin.open_pulls())
+
+
+def test_submit_amend_append_reorder_and_land(native, sandbox, ann, origin):
+    assert registered(origin) == [list("ABC")]
+    ann.run("submit")
+    assert ann.wrote_nothing()
+
+    ann.amend("A")
+    ann.forget()
+    ann.run("submit")
+    assert is_linear(origin)
+    assert not sandbox.traffic.writes
+
+    numbers = list(origin.stacks)
+    ann.submit("D")
+    assert (registered(origin), list(origin.stacks)) == ([list("ABCD")], numbers)
+
+    ann.reorder(*"CADB")
+    ann.run("submit")
+    assert registered(origin) == [list("CADB")]
+    assert is_linear(origin)
+
+    ann.run("land")
+    paths = [call.path for call in sandbox.traffic.writes]
+    assert len(paths) == 4
+    assert all(path.endswith("/merge-async") for path in paths)
+    assert ann.trunk_log() == ["C (#3)", "A (#1)", "D (#5)", "B (#2)"]
+    assert ann.trunk_tree() == ann.tree()
+    assert ann.slots() == []
+
+
+def test_trunks_workflows_reach_every_layer(native, ann, origin):
+    origin.add_workflow("test", branches=["main"])
+    ann.amend("A")
+
+    ann.run("submit")
+
+    assert sorted(run.pull for run in origin.runs) == [1, 2, 3]
+
+
+@pytest.mark.parametrize("command", ["pull", "sync"])
+def test_the_servers_rebase_is_a_restack(native, ann, bob, origin, command):
+    origin.commit("main", "bob", {"news.txt": "news\n"})
+    ann.amend("C")
+    bob.run("land", "1")
+
+    ann.run(command)
+    ann.run("sync")
+    ann.run("submit")
+
+    assert ann.titles() == ["B", "C"]
+    assert "+more" in origin.diff(3)
+    assert registered(origin) == [["B", "C"]]
+    assert is_linear(origin)
+
+
+def test_a_suggestion_is_not_lost_to_the_forced_push(native, ann, origin):
+    origin.commit("gh/ann/2/head", "bob", {"b.txt": "B!\n"})
+    ann.amend("A")
+    assert "your stack lacks" in ann.run("submit", status=3).stderr
+
+    ann.run("pull")
+    ann.run("submit")
+
+    assert "+B!" in origin.diff(2)
+    assert is_linear(origin)
+
+
+def test_a_push_during_the_merge_stops_it(native, sandbox, ann, origin):
+    sandbox.trap(
+        lambda call: origin.commit("gh/ann/1/head", "bob", {"late.txt": "late\n"}),
+        match=lambda call: call.path.endswith("/merge-async"),
+    )
+
+    assert "#1 changed while it was being landed" in ann.run("land", status=3).stderr
+    assert ann.trunk_log() == []
+
+
+def test_it_lands_through_the_merge_queue(native, ann, origin):
+    origin.add_ruleset("main", merge_queue="squash")
+
+    ann.run("land", "--wait")
+
+    assert ann.trunk_tree() == ann.tree()
+    assert ann.slots() == []
+
+
+def test_landing_by_push_is_refused_before_any_write(native, ann):
+    assert "native stack" in ann.run("land", "--method", "push", status=3).stderr
+    assert ann.wrote_nothing()
+
+
+def test_abandon_frees_the_changes_above(native, ann, origin):
+    ann.run("abandon", "2", "--yes")
+
+    assert (origin.pulls[3].base, origin.pulls[3].changed_paths) == ("gh/ann/1/head", ["c.txt"])
+
+
+def test_a_chain_that_was_registered_on_the_web_keeps_working(ann, origin):
+    origin.settings.native_stacks = True
+    ann.submit(*"ABC")
+    origin.register_stack("bob", [1, 2, 3])
+    ann.amend("A")
+    ann.run("submit")
+    ann.reorder(*"BAC")
+    ann.run("submit")
+    ann.submit("D")
+    assert registered(origin) == [list("BACD")]
+    assert not [update for update in origin.ref_log if update.forced and "/head" in update.ref[10:]]
+
+    ann.run("land", "1")
+    ann.run("sync", "--submit")
+    ann.run("land")
+
+    assert ann.trunk_tree() == ann.tree()
+
+
+def test_where_the_feature_is_off_it_says_so_and_makes_a_chain(ann, origin):
+    origin.commit("main", "bob", {".github/stacktool.toml": "[submit]\nnative = true\n"})
+
+    run = ann.submit("A", "B")
+
+    assert "does not have native stacks" in run.stderr
+    assert "Stack-Base" in origin.objects.commit(origin.pulls[2].head_sha).message
