@@ -31,4 +31,8 @@ class Written:
         return self._real.get(sha, sha)
 
     def updates(self, updates: Iterable[Update]) -> list[Update]:
-        return [replace(update, new=update.new and self[update.new]) for update in updates]
+        """A lease is on a draft too where one push builds on another."""
+        return [
+            replace(one, old=one.old and self[one.old], new=one.new and self[one.new])
+            for one in updates
+        ]

@@ -59,3 +59,11 @@ def test_the_rest_lands_after_the_button_squashed_the_bottom(
     assert ann.trunk_log()[1:] == ["Rewrite A", "B (#2)", "C (#3)"]
     assert origin.files()["a.txt"] == "Rewritten since.\n"
     assert ann.slots() == []
+
+
+def test_one_of_its_changes_is_abandoned(ann, bob, origin, direct):
+    ann.run("abandon", 2)
+    bob.run("land", 3)
+
+    assert ann.trunk_log() == ["A (#1)", "C (#3)"]
+    assert "b.txt" not in origin.files()

@@ -151,3 +151,21 @@ def test_ghstacks_table_is_adopted_where_it_stands(ann, origin, ghstack):
     assert before.split() == ["Read", "this", "first.", "<!--", "stacktool:stack", "-->"]
     assert after.split() == ["<!--", "/stacktool:stack", "-->", "Why", "A.", "cc", "@bob"]
     assert len(ann.table(pull.number)) == 3
+
+
+def test_ghstacks_stack_can_be_inspected_and_cut_short(ann, origin, ghstack):
+    ann.stack("A", "B", "C")
+    ghstack(ann, "submit")
+    ann.amend("A")
+    ghstack(ann, "submit")
+
+    (stack,) = ann.run("status", "--json").json["stacks"]
+    assert [change["local"] for change in stack["changes"]] == ["in-step"] * 3
+    assert [one["kind"] for one in ann.run("log", "--json").json["revisions"]] == [
+        "first",
+        "rebase",
+    ]
+
+    ann.run("abandon", ann.pull("B").number)
+    ghstack(ann, "land", ann.pull("C").url)
+    assert sorted(origin.files()) == ["README.md", "a.txt", "c.txt"]
