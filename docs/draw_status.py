@@ -1,0 +1,83 @@
+"""Draws status.svg from what `stacktool status` prints on the sandbox.
+
+Run it from the project's root: `python -m docs.draw_status`.
+"""
+
+import io
+import os
+import tempfile
+from pathlib import Path
+from unittest import mock
+
+from rich.console import Console
+from rich.terminal_theme import TerminalTheme
+from rich.text import Text
+
+from stacktool.sandbox import Sandbox
+from tests.harness.developer import Developer
+
+COLUMNS = 80
+
+# rich's own frame loads a font from the web.
+FRAME = """\
+<svg viewBox="0 0 {width} {height}" xmlns="http://www.w3.org/2000/svg" role="img">
+<title>stacktool status, showing a stack of four changes</title>
+<style>
+.{unique_id}-matrix {{
+  font: {char_height}px ui-monospace, Menlo, Consolas, "DejaVu Sans Mono", monospace;
+}}
+{styles}
+</style>
+<defs>{lines}</defs>
+{chrome}
+<g transform="translate({terminal_x}, {terminal_y})" class="{unique_id}-matrix">{matrix}</g>
+</svg>
+"""
+PALETTE = ["484f58", "ff7b72", "56d364", "e3b341", "79c0ff", "d2a8ff", "56d4dd", "e6edf3"]
+THEME = TerminalTheme(
+    (13, 17, 23), (230, 237, 243), [tuple(bytes.fromhex(colour)) for colour in PALETTE]
+)
+
+
+def stack_under_review(sandbox, folder):
+    origin = sandbox.add_repository("acme/widgets")
+    for login in ("ann", "bob", "cat"):
+        origin.grant(login, "write")
+    origin.add_ruleset("main", approvals=1)
+    ann = Developer.with_clone(sandbox, origin, "ann", folder / "widgets")
+    ann.submit(
+        "Extract the storage interface",
+        "Add an in-memory cache",
+        "Evict the least recently used entry",
+        "Report the cache's hit rate",
+    )
+    tests = {1: "success", 2: "success", 3: "failure", 4: None}
+    for number, conclusion in tests.items():
+        head = origin.pulls[number].head_sha
+        origin.report_check(head, "lint")
+        origin.report_check(head, "test", conclusion)
+    origin.review(1, "bob")
+    origin.review(1, "cat")
+    origin.review(2, "bob")
+    origin.start_thread(3, "cat", "cache.py", "Is this safe between threads?")
+    origin.review(3, "cat", "CHANGES_REQUESTED")
+    origin.review(4, "bob")
+    origin.commit("main", "bob", {"NEWS.md": "News\n"})
+    return ann
+
+
+def main():
+    with tempfile.TemporaryDirectory() as folder:
+        env = {"PATH": os.environ["PATH"], "HOME": folder, "GIT_CONFIG_NOSYSTEM": "1"}
+        env |= {"FORCE_COLOR": "1", "TERM": "xterm-256color", "COLUMNS": str(COLUMNS)}
+        with mock.patch.dict(os.environ, env, clear=True), Sandbox(Path(folder, "hub")) as sandbox:
+            output = stack_under_review(sandbox, Path(folder)).run("status").stdout
+    console = Console(record=True, width=COLUMNS + 2, file=io.StringIO())
+    for line in ["$ stacktool status", "", *output.splitlines(), ""]:
+        console.print(Text(" ") + Text.from_ansi(line))
+    picture = Path(__file__).with_name("status.svg")
+    console.save_svg(picture, title="", theme=THEME, code_format=FRAME, unique_id="status")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,113 @@
+import shutil
+
+import pytest
+
+from stacktool.policy.workflow_triggers import parse_triggers
+
+FILTERED = "on:\n  pull_request:\n    branches: [main]\n"
+
+
+def troubles(developer, status=0, **options):
+    """The findings that are not fine, each of which must have a remedy."""
+    findings = developer.run("doctor", "--json", status=status, **options).json["findings"]
+    found = [one for one in findings if one["level"] in ("warning", "problem")]
+    assert all(one["remedy"] for one in found)
+    return [(one["check"], one["level"]) for one in found]
+
+
+def test_a_sound_set_up_names_the_tokens_source_and_never_the_token(ann):
+    run = ann.run("doctor", "--verbose")
+
+    assert "ann's, from STACKTOOL_TOKEN" in run.stdout
+    assert ann.user.token not in run.output
+    assert troubles(ann) == []
+    assert ann.wrote_nothing()
+
+
+def test_it_predicts_what_trunks_rules_and_workflows_will_do(ann, origin):
+    files = {"test.yml": FILTERED, "lint.yaml": "on: [push]\n", "odd.yml": "on: [\n", "x.md": ""}
+    origin.commit("main", "bob", {f".github/workflows/{name}": v for name, v in files.items()})
+    origin.add_ruleset(
+        "main", approvals=1, dismiss_stale=True, signatures=True, merge_queue="squash", checks=["t"]
+    )
+
+    assert troubles(ann, status=2) == [
+        *[("workflows", "warning")] * 3,
+        ("reviews", "warning"),
+        ("queue", "warning"),
+        ("signatures", "problem"),
+    ]
+    run = ann.run("doctor", status=2)
+    assert '"gh/*/*/head"' in run.stdout
+    assert max(map(len, run.stdout.splitlines())) <= 80
+
+
+def test_a_setting_that_github_hides_is_not_called_fine(ann, origin):
+    origin.protect("main", approvals=1, dismiss_stale=True)
+
+    assert troubles(ann) == [("reviews", "warning")]
+
+
+@pytest.mark.parametrize(("token", "check"), [("", "token"), ("revoked", "access")])
+def test_without_a_working_token_it_still_reads_the_clone(origin, clone, token, check):
+    files = {
+        ".github/stacktool.toml": "[land]\naprovals = 1\n",
+        ".github/workflows/a.yml": FILTERED,
+    }
+    origin.commit("main", "bob", files)
+    ann = clone("ann")
+    ann.git("config", "stacktool.layout", "sideways")
+    ann.env["STACKTOOL_TOKEN"] = token
+
+    assert troubles(ann, status=2) == [
+        ("settings", "problem"),
+        (check, "problem"),
+        ("policy", "problem"),
+        ("workflows", "warning"),
+    ]
+
+
+def test_a_reader_a_missing_trunk_a_missing_remote_and_no_clone(ann, origin, tmp_path):
+    origin.grant("ann", "read")
+    ann.git("config", "stacktool.trunk", "mian")
+    assert troubles(ann, status=2) == [("access", "problem"), ("trunk", "problem")]
+    ann.git("remote", "remove", "origin")
+    assert troubles(ann, status=2) == [("remote", "problem")]
+    assert troubles(ann, status=2, cwd=tmp_path) == [("clone", "problem")]
+
+
+def test_an_old_git_is_a_problem(ann, tmp_path):
+    old = tmp_path / "git"
+    old.write_text(
+        '#!/bin/sh\n[ "$1" = version ] && echo "git version 2.9.5" && exit\n'
+        f'exec "{shutil.which("git")}" "$@"\n'
+    )
+    old.chmod(0o755)
+    ann.env["GIT_PYTHON_GIT_EXECUTABLE"] = str(old)
+
+    assert troubles(ann, status=2) == [("git", "problem")]
+
+
+@pytest.mark.parametrize(
+    ("trigger", "starts"),
+    [
+        ("push", True),
+        ("{push: null}", True),
+        ("{push: {paths: [src]}}", True),
+        ("{push: {tags: ['v*']}}", False),
+        ("{push: {branches: main}}", False),
+        ("{push: {branches: ['*']}}", False),
+        ("{push: {branches: ['**']}}", True),
+        ("{push: {branches: ['gh/*/*/head']}}", True),
+        ("{push: {branches: ['gh/**/base']}}", False),
+        ("{push: {branches: ['gh/ann?/[0-9]+/heads?']}}", True),
+        ("{push: {branches: ['**', '!gh/**']}}", False),
+        ("{push: {branches: ['**', '!gh/**', '**/head']}}", True),
+        ("{push: {branches: ['+(', '[9-0]', '']}}", False),
+        ("{push: {branches-ignore: ['gh/**']}}", False),
+    ],
+)
+def test_branch_filters_mean_what_they_mean_to_github(trigger, starts):
+    triggers = parse_triggers(f"on: {trigger}\n", "test.yml")
+
+    assert triggers["push"].starts_for("gh/ann/12/head") == starts
