@@ -51,6 +51,8 @@ class Ground:
     """The trunk commit that the stack stands on."""
     cumulative: bool = False
     """Every pull request targets trunk, as those from a fork must."""
+    afresh: bool = False
+    """Every branch starts a new history."""
 
     def footing(
         self, layout: Layout, head: str, parent_tree: str, below: Below | None, note: str
@@ -67,12 +69,13 @@ class Ground:
                     target = self.trunk if self.cumulative else below.branch
                     return Footing(target, below.revisions[-1], record)
         assert slot, "an ordinary branch is only ever restacked onto the head below it"
-        old = new = self.branches.get(slot.base)
+        tip = self.branches.get(slot.base)
+        old = new = None if self.afresh else tip
         lacks_floor = not old or not graph.reaches(old, self.floor)
         if not new or graph.tree(new) != parent_tree or (lacks_floor and not below):
             parents = [*([old] if old else []), *([self.floor] if lacks_floor else [])]
             new = self.drafts.add(parent_tree, parents, base_message(note))
-        updates = (Update(slot.base, old, new),) if new != old else ()
+        updates = (Update(slot.base, tip, new),) if new != tip else ()
         return Footing(slot.base, new, self._record(head, new, under), updates)
 
     def _record(self, head: str, base: str, below: str | None) -> Record:

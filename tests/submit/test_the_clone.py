@@ -1,5 +1,7 @@
 """What a submit does to the clone, and what it leaves alone."""
 
+import subprocess
+
 import pytest
 
 
@@ -84,3 +86,17 @@ def test_the_token_is_in_no_argument_and_no_file(ann):
     assert ann.user.token not in run.output
     files = (path for path in (ann.path / ".git").rglob("*") if path.is_file())
     assert not [path for path in files if ann.user.token.encode() in path.read_bytes()]
+
+
+def test_force_rebuilds_a_history_that_predates_signing(ann, origin, home, layout):
+    ann.submit("A", "B")
+    subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", home / "key"], check=True)
+    for setting in ("gpg.format=ssh", f"user.signingKey={home / 'key'}", "commit.gpgSign=true"):
+        ann.git("config", *setting.split("=", 1))
+
+    ann.run("submit", "--force")
+
+    history = origin.history.between([origin.tip("main")], origin.tip("gh/ann/2/head"))
+    assert [commit.signed for commit in history] == [True, True]
+    ann.run("submit", "--force")
+    assert ann.wrote_nothing()

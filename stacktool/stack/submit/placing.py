@@ -109,10 +109,10 @@ def _submit(
     if snapshot.fork and footing.target != snapshot.trunk:
         raise cannot_stand_in_fork(entry)
     is_native = snapshot.preferences.native
-    if entry.head and options.skip_unchanged and _is_in_step(entry, footing, graph, is_native):
+    head = None if ground.afresh else entry.head
+    if head and options.skip_unchanged and _is_in_step(entry, footing, ground, is_native):
         action: Action = "unchanged" if entry.pull else "created"
-        return Placed(entry, action, slot.head, entry.head, footing.target, footing.updates)
-    head = entry.head
+        return Placed(entry, action, slot.head, head, footing.target, footing.updates)
     if head and not _can_follow(head, footing, graph):
         if entry.pull and not options.force:
             raise going_back(entry, footing.target)
@@ -134,12 +134,13 @@ def _can_follow(head: str, footing: Footing, graph: Graph) -> bool:
     return all(graph.reaches(footing.base, sha) for sha in shared)
 
 
-def _is_in_step(entry: Entry, footing: Footing, graph: Graph, is_native: bool) -> bool:
-    latest, wanted = entry.revisions[-1], footing.record
+def _is_in_step(entry: Entry, footing: Footing, ground: Ground, is_native: bool) -> bool:
+    graph, latest, wanted = ground.drafts.graph, entry.revisions[-1], footing.record
     record = latest.current_record
     shown = graph.merge_bases(latest.sha, footing.tip)
     return (
         latest.commit.tree == entry.commit.tree
+        and (not ground.cumulative or graph.reaches(latest.sha, ground.floor))
         and (not is_native or latest.commit.parents == (footing.base,))
         and [graph.tree(sha) for sha in (latest.base, *shown)] == [graph.tree(footing.base)] * 2
         and (not record or (record.below, record.trunk) == (wanted.below, wanted.trunk))

@@ -75,7 +75,13 @@ def plan_submit(snapshot: SubmitSnapshot, options: SubmitOptions) -> SubmitPlan:
     drafts = Drafts(snapshot.graph)
     floor = snapshot.entries[0].commit.parents[0]
     ground = Ground(
-        drafts, snapshot.branches, snapshot.trunk, snapshot.trunk_tip, floor, bool(snapshot.fork)
+        drafts,
+        snapshot.branches,
+        snapshot.trunk,
+        snapshot.trunk_tip,
+        floor,
+        cumulative=bool(snapshot.fork),
+        afresh=options.force and _lacks_signatures(snapshot),
     )
     placed = place(snapshot, options, ground)
     updates = [update for change in placed for update in change.updates]
@@ -97,6 +103,13 @@ def plan_submit(snapshot: SubmitSnapshot, options: SubmitOptions) -> SubmitPlan:
         if step.placed.is_ours:
             check_lengths(step.placed.entry, step.title, body, snapshot.preferences.most_title)
     return plan
+
+
+def _lacks_signatures(snapshot: SubmitSnapshot) -> bool:
+    """Where trunk requires them, one unsigned revision blocks a pull request for good."""
+    own = (entry for entry in snapshot.entries if not snapshot.is_borrowed(entry))
+    is_unsigned = any(not r.commit.signed for entry in own for r in entry.revisions)
+    return snapshot.preferences.signs and is_unsigned
 
 
 def _step(placed: Placed, snapshot: SubmitSnapshot, options: SubmitOptions) -> Step:

@@ -82,6 +82,7 @@ class Preferences:
     labels: tuple[str, ...]
     only_changed: bool
     native: bool
+    signs: bool
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from stacktool.stack.submit.plan import SubmitPlan, plan_submit
 from stacktool.stack.submit.snapshot import SubmitOptions
 from stacktool.workflows.context import Context
+from stacktool.workflows.local.pending import check_not_pending
 from stacktool.workflows.submit.apply import apply_submit
 from stacktool.workflows.submit.edits import preview_edits
 from stacktool.workflows.submit.read import read_snapshot
@@ -22,6 +23,7 @@ def submit(
     confirm: Callable[[SubmitResult], None] = lambda preview: None,
 ) -> SubmitResult:
     """`confirm` is asked before many pull requests are opened, and raises to stop that."""
+    check_not_pending(context.repo)
     plan = plan_submit(read_snapshot(context, options), options)
     if dry_run:
         return _preview(plan)

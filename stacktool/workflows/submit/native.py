@@ -87,9 +87,7 @@ def plan_registration(context: Context, plan: SubmitPlan) -> Registration:
 
     outdated = tuple(stack for stack in present if not fits(stack))
     is_whole = not outdated and any(set(order) <= set(stack.pulls) for stack in present)
-    is_chain = all(
-        upper.target == lower.branch for lower, upper in pairwise(placed)
-    )
+    is_chain = all(upper.target == lower.branch for lower, upper in pairwise(placed))
     return Registration(
         stacks, outdated, is_chain and not is_whole and (is_native or bool(present))
     )

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from stacktool.stack.changes import slot_of
 from stacktool.stack.commits import Commit
+from stacktool.stack.descriptions import commit_text
 from stacktool.stack.links import Link, read_link
 from stacktool.stack.locating import pull_from
 from stacktool.stack.pulls import PullRequest
@@ -117,7 +118,7 @@ def _entry(context: Context, found: Survey, entry: Entry) -> Entry:
         foreign=standing.foreign,
         same_patch=standing.same_patch,
         edited=standing.edited,
-        last_text=seen.text,
+        last_text=seen.last_text(commit_text(entry.commit)),
     )
 
 
@@ -181,6 +182,7 @@ def _preferences(
         labels=settings.labels,
         only_changed=only_changed and can_skip,
         native=native,
+        signs=context.repo.objects.signs,
     )
 
 
