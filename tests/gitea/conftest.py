@@ -1,0 +1,25 @@
+"""The usual people and repository, on a real Gitea that stacktool has to recognise by itself."""
+
+import itertools
+import subprocess
+
+import pytest
+
+from tests.gitea.developer import GiteaDeveloper
+from tests.gitea.repository import Repository
+
+_numbers = itertools.count(1)
+
+
+@pytest.fixture
+def origin(gitea_server, home):
+    subprocess.run(["git", "config", "--global", "--unset", "stacktool.forge"], check=True)
+    return Repository.create(gitea_server)
+
+
+@pytest.fixture
+def clone(origin, tmp_path):
+    def clone(login):
+        return GiteaDeveloper.on(origin, login, tmp_path / f"{login}-{next(_numbers)}")
+
+    return clone

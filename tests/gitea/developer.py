@@ -1,0 +1,69 @@
+"""The developer of the other tests, with the promises judged by what Gitea itself shows."""
+
+import contextlib
+import re
+import time
+from types import SimpleNamespace
+
+from tests.harness.developer import Developer
+
+_FINISHED = (0, 3, 4)
+
+
+class GiteaDeveloper(Developer):
+    @classmethod
+    def on(cls, origin, login, path):
+        user = SimpleNamespace(token=origin.server.token(login), email=f"{login}@example.com")
+        site = SimpleNamespace(add_user=lambda login: user)
+        return cls.with_clone(site, origin, login, path)
+
+    def run(self, *args, status=0, cwd=None):
+        args = [str(arg) for arg in args]
+        with self._keeping_promises("--force" in args):
+            run = self._in_process(args, cwd or self.path)
+            assert status in (None, run.status), f"{args} left with {run.status}:\n{run.output}"
+        if run.status in _FINISHED:
+            self._check_diffs()
+        return run
+
+    def table(self, number):
+        """The rows of a pull request's stack table, top first."""
+        rows = re.findall(r"^\|(.*)\| (#\d+.*) \| (.*) \|$", self.origin.pull(number).body, re.M)
+        return [" ".join(cells).strip().replace("  ", " ") for cells in rows]
+
+    def trunk_tree(self):
+        return self.origin.git("rev-parse", f"{self.origin.default_branch}^{{tree}}")
+
+    def wrote_nothing(self):
+        return self._before == self._after
+
+    @contextlib.contextmanager
+    def _keeping_promises(self, may_force):
+        origin = self.origin
+        branches, pulls = self._before = origin.branches(), origin.pulls
+        yield
+        tips, now = self._after = origin.branches(), origin.pulls
+        for name in branches.keys() & tips.keys():
+            if name.endswith("/head") and tips[name] != branches[name] and not may_force:
+                assert origin.git("merge-base", branches[name], tips[name]) == branches[name], name
+        for number, pull in pulls.items():
+            if pull.state == "open" != now[number].state:
+                log = origin.git("log", "--format=%B", origin.default_branch)
+                assert f"/pulls/{number}\n" in f"{log}\n", f"#{number} ended before trunk had it"
+
+    def _check_diffs(self):
+        """Each pull request that the command changed shows its commit's diff, once Gitea is idle."""
+        origin, (_, before), (tips, pulls) = self.origin, self._before, self._after
+        for number, pull in pulls.items():
+            orig = tips.get(pull.head.removesuffix("head") + "orig")
+            if pull.state == "open" and orig and pull != before.get(number):
+                wanted = _lines(origin.git("diff", f"{orig}^", orig))
+                for _ in range(200):
+                    if (shown := _lines(origin.call("GET", f"pulls/{number}.diff").text)) == wanted:
+                        break
+                    time.sleep(0.1)
+                assert shown == wanted, f"#{number} does not show its commit's diff"
+
+
+def _lines(diff):
+    return [line for line in diff.splitlines() if line.startswith(("+", "-"))]
