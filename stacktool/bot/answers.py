@@ -11,6 +11,7 @@ from typing import Literal
 
 from stacktool.bot.commands import USAGE
 from stacktool.errors import StacktoolError
+from stacktool.policy.verdicts import listing
 from stacktool.stack.table import inert
 
 Status = Literal["waiting", "failed", "done", "refused"]
@@ -67,6 +68,15 @@ def from_error(status: Status, lead: str, error: StacktoolError) -> Answer:
     hint = "" if _FOR_THE_TERMINAL.search(error.hint) else error.hint
     stop = "" if error.message.endswith("?") else "."
     return Answer(status, f"{lead}: {error.message}{stop}", error.details, hint)
+
+
+def numbered(numbers: Iterable[int]) -> str:
+    return listing([f"#{number}" for number in dict.fromkeys(numbers)], limit=10)
+
+
+def linked(commit: str) -> str:
+    """The forge makes a link of this, and it is long enough to be unique in any repository."""
+    return commit[:12]
 
 
 def usage_lines(name: str) -> tuple[Line, ...]:

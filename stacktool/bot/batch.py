@@ -10,7 +10,7 @@ from dataclasses import replace
 import msgspec
 
 from stacktool import clock
-from stacktool.bot.answers import Answer
+from stacktool.bot.answers import Answer, linked, numbered
 from stacktool.bot.bisection import Eject, Land, Record, decide
 from stacktool.bot.cases import Case, authorise, examine, read_stack, winding_up
 from stacktool.bot.desk import Desk
@@ -21,7 +21,7 @@ from stacktool.bot.pins import has_commits, pins_of
 from stacktool.bot.store import trial_branch
 from stacktool.errors import Refused
 from stacktool.git.transport import BranchMoved, PushRejected
-from stacktool.policy.checks import CheckDemands, judge_checks
+from stacktool.policy.checks import CheckDemands, answers, judge_checks
 from stacktool.policy.config import POLICY_PATH
 from stacktool.policy.globs import any_names
 from stacktool.policy.routes import stands_on_trunk
@@ -91,9 +91,12 @@ def _demands(context: Context, case: Case) -> CheckDemands:
 def _result(context: Context, place: Place) -> Verdict:
     """Only the required checks count here, and nothing excuses them."""
     demands = _demands(context, place.case)
-    names = {required.name for required in demands.by_trunk}
-    checks = context.forge.commit_checks(place.entry.commit)
-    required = [c for c in checks if c.name in names or any_names(demands.by_policy, c.name)]
+    required = [
+        check
+        for check in context.forge.commit_checks(place.entry.commit)
+        if any_names(demands.by_policy, check.name)
+        or any(answers(rule, check.name) for rule in demands.by_trunk)
+    ]
     return judge_checks(required, demands)
 
 
@@ -141,12 +144,10 @@ def _still_holds(desk: Desk, case: Case) -> bool:
 
 
 def _failure(place: Place, result: Verdict) -> Refused:
-    stack = place.case.stack
-    commit = f"{stack.view.project.url}/commit/{place.entry.commit}"
     return Refused(
-        f"#{place.change.number} fails on top of {stack.trunk}",
+        f"#{place.change.number} fails on top of {place.case.stack.trunk}, as {linked(place.entry.commit)}",
         details=[f"{reason.text} {reason.remedy}" for reason in result.reasons if not reason.waits],
-        hint=f"What was tested is {commit}. When that is mended, give the command again.",
+        hint="When that is mended, give the command again.",
     )
 
 
@@ -173,11 +174,11 @@ def _test(
     details, hint = [], ""
     for length, result in trials.items():
         entry = entries[length - 1]
-        name = f"`{trial_branch(entry)}`, with {counted(length, 'change')},"
+        tried = f"{numbered(one.number for one in entries[:length])} on `{trial_branch(entry)}`"
         if result and result.refused:
-            details.append(f"{name} failed, and is being bisected.")
+            details.append(f"Bisecting, since CI failed for {tried}.")
             continue
-        details.append(f"{name} is being tested.")
+        details.append(f"Testing {tried}.")
         if result and all(reason.kind == "check-missing" for reason in result.reasons):
             hint = hint or slow_start(entry.started)
         if result and now - (entry.started or now) > policy.timeout_seconds:

@@ -31,7 +31,6 @@ from stacktool.workflows.memory import Memory
 from stacktool.workflows.settings import Settings, read_settings
 
 _IDENTITY = {"user.name": "stacktool bot", "user.email": "bot@stacktool.invalid"}
-_MOST_PACKS = 50
 
 
 @dataclass(frozen=True, slots=True)
@@ -115,8 +114,7 @@ def _prepare(path: Path, url: str, object_format: str, progress: Progress) -> No
         stale.unlink()
     git = Git(path, progress)
     git.run("config", "remote.origin.url", url)
-    if len(list(path.glob("objects/pack/*.pack"))) > _MOST_PACKS:
-        git.run("gc", "--quiet")
+    git.attempt("-c", "gc.autoDetach=false", "gc", "--auto", "--quiet")
 
 
 def _create(path: Path, object_format: str, progress: Progress) -> None:

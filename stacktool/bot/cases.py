@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
-from stacktool.bot.answers import Answer, Line, Quoted
+from stacktool.bot.answers import Answer, Line, Quoted, linked
 from stacktool.bot.desk import Desk, Order
 from stacktool.bot.pins import check_pins, check_record, pins_of
 from stacktool.bot.session import Session
@@ -89,9 +89,9 @@ def winding_up(desk: Desk, request: Request, stack: RemoteStack) -> Iterator[Non
 
 
 def landed_answer(request: Request, order: Order, stack: RemoteStack) -> Answer:
-    command, url = order.command, stack.view.project.url
+    command = order.command
     lines: list[Line] = [
-        (f"#{one.number} ", Quoted(one.pull.title), f" landed as {url}/commit/{one.landed}")
+        (f"#{one.number} ", Quoted(one.pull.title), f" landed as {linked(one.landed or '')}")
         for one in _landed(request, stack)
     ]
     if command.is_forced and request.pins:

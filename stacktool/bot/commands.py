@@ -7,6 +7,7 @@ Markdown, and a line in a quote, a list, code or HTML is never a command.
 import argparse
 import difflib
 import re
+import secrets
 import shlex
 from dataclasses import dataclass
 from typing import NoReturn
@@ -29,7 +30,6 @@ USAGE = {
 _VERBS = tuple(dict.fromkeys(usage.split()[0] for usage in USAGE))
 _OPEN_TO_ALL = ("status", "help")
 _STRAIGHT_QUOTES = str.maketrans("\u201c\u201d\u00a0", '"" ')
-_MARK = "\ue000"
 _CONTAINER = re.compile(r"<(/?)(?:blockquote|code|details|pre)\b", re.IGNORECASE)
 
 
@@ -69,20 +69,22 @@ def command_lines(body: str, name: str) -> list[str]:
 
     mention = re.compile(rf"^( *)@{re.escape(name)}(?:\[bot\])?(?!\S)(?=(.*))", re.I | re.M)
     rests: list[str] = []
+    # Each mention becomes a word that no comment can spell, to be looked for after parsing.
+    word = f"x{secrets.token_hex(8)}x"
 
     def mark(match: re.Match[str]) -> str:
         rests.append(match[2].strip())
-        return f"{match[1]}{_MARK}{len(rests) - 1}{_MARK}"
+        return f"{match[1]}{word}{len(rests) - 1}{word}"
 
     shown, depth = "", 0
-    for block in MarkdownIt().parse(mention.sub(mark, body.replace(_MARK, ""))):
+    for block in MarkdownIt().parse(mention.sub(mark, body)):
         for token in block.children or [block]:
             if token.type in ("html_block", "html_inline"):
                 for closes in _CONTAINER.findall(token.content):
                     depth = max(depth - 1, 0) if closes else depth + 1
             elif token.type == "text" and block.level == 1 and not depth:
                 shown += f"\n{token.content}"
-    marks = set(re.findall(f"{_MARK}([0-9]+){_MARK}", shown))
+    marks = set(re.findall(f"{word}([0-9]+){word}", shown))
     return [rest for index, rest in enumerate(rests) if str(index) in marks]
 
 

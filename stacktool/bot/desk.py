@@ -9,13 +9,14 @@ import hashlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from itertools import takewhile
 
 from stacktool import clock
 from stacktool.bot.answers import Answer, from_error, read_marker, usage_lines
 from stacktool.bot.commands import Command, Mistyped, command_lines, parse_command
 from stacktool.bot.session import Session
 from stacktool.bot.state import Request, State
-from stacktool.errors import NotYet, Refused, StacktoolError
+from stacktool.errors import NotYet, Refused, StacktoolError, UsageError
 from stacktool.forge.bot_protocol import Remark
 from stacktool.forge.protocol import HeadMoved, MergeRefused
 from stacktool.git.transport import BranchMoved
@@ -44,12 +45,14 @@ class Desk:
         self.answers: dict[int, tuple[Request, Answer]] = {}
         """The latest for each request, by its comment."""
         self._orders: dict[int, Order] = {}
+        self._nouns: dict[int, str] = {}
 
     def order(self, request: Request) -> Order:
         return self._orders.get(request.comment) or self.read_order(request)
 
     def read_order(self, request: Request) -> Order:
         """Read the comment and its author's permission afresh."""
+        self._orders.pop(request.comment, None)
         conversation = self.session.forge.conversation(request.number)
         if conversation is None or any(final for _, final in self._replies(request, conversation)):
             raise _Moot
@@ -60,23 +63,22 @@ class Desk:
         if remark.edited or not lines:
             raise Refused("its comment was edited", hint="Give the command in a new comment.")
         command = parse_command(lines)
+        self._nouns[request.comment] = _NOUNS.get(command.verb, "Command")
         if command.needs_write and not self._can_write(remark.author):
             raise Refused(
-                f"`{command.verb}` needs write access, which {remark.author} lacks",
+                f"it needs write access, which {remark.author} lacks",
                 hint="Ask a maintainer to give the command.",
             )
-        self._orders[request.comment] = order = Order(remark, command)
         if request.pins and any(self._is_cancel(one, remark, conversation) for one in conversation):
             raise NotYet("a `cancel` has just come in")
-        return order
+        return self._orders.setdefault(request.comment, Order(remark, command))
 
     def noun(self, request: Request) -> str:
-        order = self._orders.get(request.comment)
-        return _NOUNS.get(order.command.verb, "Command") if order else "Command"
+        return self._nouns.get(request.comment, "Merge" if request.pins else "Command")
 
     def place(self, request: Request) -> str:
-        queue = [one.comment for one in self.state.requests if one.pins]
-        return f"Place in the queue: {queue.index(request.comment) + 1}."
+        ahead = takewhile(lambda one: one is not request, self.state.requests)
+        return f"Place in the queue: {sum(bool(one.pins) for one in ahead) + 1}."
 
     @contextmanager
     def attending(self, request: Request) -> Iterator[None]:
@@ -109,9 +111,15 @@ class Desk:
             answer = self.answers[request.comment][1]
             try:
                 self._post(request, answer)
-            except Refused as error:
-                # A locked conversation takes no comment, now or later.
+            except (Refused, UsageError) as error:
+                # A locked conversation, for one, takes no comment now or later.
                 self.session.context.progress.notice(f"#{request.number}: {error.message}")
+            except StacktoolError as error:
+                failure = from_error("failed", "The reply could not be written", error)
+                self.answers[request.comment] = request, failure
+                if answer.is_final:
+                    request.pins, request.parting = {}, answer.headline
+                continue
             if answer.is_final:
                 self._forget(request)
 

@@ -103,9 +103,9 @@ def _ci_workflows(root: Path) -> Iterator[str]:
 
 def _steps(options: InitOptions, policy: Policy) -> Iterator[str]:
     yield (
-        "Make a fine-grained token for an account with write access, best one kept for the bot. "
-        "It needs to write Contents, Pull requests, Issues and Workflows, and to read Actions and "
-        "Commit statuses. GITHUB_TOKEN will not do: what it pushes starts no CI."
+        "Give an account write access, best one kept for the bot, and make it a classic token "
+        "with the scopes repo, workflow and read:org. GITHUB_TOKEN will not do: what it pushes "
+        "starts no CI."
     )
     yield "Store it: `gh secret set STACKTOOL_TOKEN`."
     if not options.source:

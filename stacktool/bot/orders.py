@@ -3,9 +3,9 @@
 A tick that is killed here runs the command again, so each can be repeated without harm.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
-from stacktool.bot.answers import Answer, Line, Quoted, usage_lines
+from stacktool.bot.answers import Answer, Line, Quoted, numbered, usage_lines
 from stacktool.bot.backport import backport
 from stacktool.bot.cases import BOT_GATE, landed_answer, open_reverts
 from stacktool.bot.desk import Desk, Order
@@ -21,16 +21,19 @@ from stacktool.workflows.remote_stack import read_remote_stack
 
 
 def begin(desk: Desk, request: Request) -> None:
+    if request.parting:
+        desk.note(request, Answer("done", request.parting))
+        return
     with desk.attending(request):
         order = desk.order(request)
         desk.session.context.progress.step(f"#{request.number}: {order.command.verb}")
         desk.note(request, _HANDLERS[order.command.verb](desk, request, order))
-    desk.publish([request])
+    if not request.parting:
+        desk.publish([request])
 
 
 def queued(desk: Desk, request: Request) -> Answer:
-    noun = desk.noun(request).replace("Command", "Merge")
-    numbers = _numbers(request.pins)
+    noun, numbers = desk.noun(request), numbered(request.pins)
     return Answer("waiting", f"{noun} started, for {numbers}. {desk.place(request)}")
 
 
@@ -88,7 +91,7 @@ def _cancel(desk: Desk, request: Request, order: Order) -> Answer:
             finish(desk.session.context, read_remote_stack(desk.session.context, [*one.pins][-1]))
     if not doomed:
         return Answer("done", f"Nothing is under way for #{request.number}.")
-    return Answer("done", f"Cancelled what was asked on {_numbers(one.number for one in doomed)}.")
+    return Answer("done", f"Cancelled what was asked on {numbered(one.number for one in doomed)}.")
 
 
 def _rebase(desk: Desk, request: Request, order: Order) -> Answer:
@@ -100,7 +103,7 @@ def _rebase(desk: Desk, request: Request, order: Order) -> Answer:
         return Answer("done", f"The stack is already on the tip of `{onto}`.")
     fetch = "stacktool sync" if stack.changes[-1].slot else "git pull"
     advice = f"Run `{fetch}` to bring that into your clone."
-    return Answer("done", f"Rebased {_numbers(moved)} onto `{onto}`.", advice=advice)
+    return Answer("done", f"Rebased {numbered(moved)} onto `{onto}`.", advice=advice)
 
 
 def _cherry_pick(desk: Desk, request: Request, order: Order) -> Answer:
@@ -141,10 +144,6 @@ def _help(desk: Desk, request: Request, order: Order) -> Answer:
     advice = "All but `status` and `help` need write access."
     lines = usage_lines(desk.session.policy.bot.name)
     return Answer("done", "Start a line of a new comment with one of these.", lines, advice)
-
-
-def _numbers(numbers: Iterable[int]) -> str:
-    return listing([f"#{number}" for number in dict.fromkeys(numbers)], limit=10)
 
 
 _HANDLERS: dict[str, Callable[[Desk, Request, Order], Answer]] = {

@@ -31,6 +31,8 @@ class Request(msgspec.Struct, kw_only=True, omit_defaults=True):
     waiting_since: Moment | None = None
     said: str = ""
     """A digest of the bot's reply, so that an unchanged one costs no request."""
+    parting: str = ""
+    """How it ended, while the forge will not take that reply."""
 
 
 class Entry(msgspec.Struct, kw_only=True, omit_defaults=True):

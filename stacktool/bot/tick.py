@@ -46,6 +46,8 @@ class TickResult:
     chores: tuple[Done, ...]
     problems: tuple[Problem, ...]
     """What kept a chore from being done."""
+    backlog: bool
+    """Chores are left for the next tick."""
 
 
 def tick(context: Context, *, dry_run: bool = False) -> TickResult:
@@ -122,4 +124,6 @@ def _outcomes(desk: Desk) -> Iterator[Outcome]:
 
 def _result(session: Session, outcomes: Iterable[Outcome], chores: ChoresOutcome) -> TickResult:
     project = session.view.project
-    return TickResult(project.name, project.url, tuple(outcomes), chores.done, chores.problems)
+    return TickResult(
+        project.name, project.url, tuple(outcomes), chores.done, chores.problems, chores.more
+    )

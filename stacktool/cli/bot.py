@@ -137,19 +137,24 @@ app.command()(coverage)
 def _show_tick(terminal: Terminal, result: "TickResult") -> None:
     words = [*(one.status for one in result.requests), *(done.chore for done in result.chores)]
     width = max(map(len, words), default=0)
+    shown: tuple[str, ...] = ()
     for request in result.requests:
         status = Span(request.status.ljust(width), _STYLES.get(request.status, "dim"))
         number = Span(f"#{request.number}", "bold", f"{result.url}/pull/{request.number}")
         terminal.say([status, "  ", number, "  ", request.summary])
-        for detail in request.details:
+        # The requests of one batch all say the same about it.
+        for detail in request.details if request.details != shown else ():
             terminal.say([" " * (width + 2), Span(detail, "dim")])
+        shown = request.details
     for done in result.chores:
         number = Span(f"#{done.number}", "bold", f"{result.url}/pull/{done.number}")
         terminal.say([Span(done.chore.ljust(width), "cyan"), "  ", number, "  ", done.text])
     for problem in result.problems:
         where = f"#{problem.number}: " if problem.number else ""
         terminal.tell([Span("warning:", "bold yellow"), f" {where}{problem.text}"])
-    if not words:
+    if result.backlog:
+        terminal.tell(Span("More chores are left for the next tick.", "dim"))
+    elif not words:
         terminal.say(Span(f"Nothing to do in {result.repository}.", "dim"))
 
 

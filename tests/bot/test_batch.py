@@ -33,7 +33,7 @@ def test_a_red_batch_is_bisected_and_the_culprit_takes_what_stands_on_it(
     assert trunk_was_always_green(bot)
     assert [pull.state for pull in origin.pulls.values()] == ["merged", "open", "open", "merged"]
     failure = next(run for run in origin.runs if run.branch.startswith("stacktool/queue/2-"))
-    assert bot.reply(3).startswith("Merge stopped: #2 fails on top of main.\n\n* #1 has landed.")
+    assert f"#2 fails on top of main, as {failure.sha[:12]}.\n\n* #1 has landed." in bot.reply(3)
     assert failure.check.details_url in bot.reply(3)
     assert origin.pulls[2].base == "main"
     assert bot.trials() == []

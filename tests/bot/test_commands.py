@@ -13,7 +13,7 @@ def test_anyone_gets_help_and_status_and_only_writers_the_rest(bot, origin):
     usage, status, refusal, typo = bot.replies(1)
     assert "* `@stacktool cherry-pick --onto BRANCH` Open a backport" in usage
     assert "* #1 A: It needs 1 approval and has none." in status
-    assert "`merge` needs write access, which dan lacks" in refusal
+    assert "Merge stopped: it needs write access, which dan lacks" in refusal
     assert "Did you mean `merge`?" in typo
     assert "`@stacktool cancel`" in typo
     bot.tick()

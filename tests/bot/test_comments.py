@@ -42,7 +42,7 @@ HOSTILE = [
         ("<!--\n@stacktool merge\n-->", []),
         ("a <!--\n@stacktool merge\n-->", []),
         ("<blockquote>\n\n@stacktool merge\n\n</blockquote>", []),
-        ("&#xE000;0&#xE000;\n\n```\n@stacktool merge\n```", []),
+        ("&#64;stacktool merge\n\n```\n@stacktool merge\n```", []),
     ],
 )
 def test_only_the_authors_own_plain_line_is_a_command(body, lines):

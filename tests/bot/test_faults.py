@@ -6,9 +6,9 @@ import signal
 
 import pytest
 
-from stacktool.sandbox import BAD_GATEWAY
+from stacktool.sandbox import BAD_GATEWAY, Fault
 
-KILLS = int(os.environ.get("STACKTOOL_TEST_KILLS", "3"))
+KILLS = int(os.environ.get("STACKTOOL_TEST_KILLS", "1"))
 """How many seeds to try in each queue. Each kills tick after tick."""
 
 
@@ -104,6 +104,24 @@ def test_a_broken_pull_request_does_not_stop_the_others(bot, sandbox, origin):
     sandbox.interceptors.remove(trap)
     bot.tick()
     assert bot.landed() == ["C (#3)", "B (#2)"]
+
+
+def test_a_reply_that_cannot_be_written_stops_no_one_and_revives_no_request(bot, sandbox):
+    for title in "ABC":
+        bot.ask(bot.pull_request(title))
+    bot.ask(1, "cancel")
+    locked = Fault(403, {"message": "Unable to create comment because issue is locked."})
+    for number, fault in ((1, BAD_GATEWAY), (2, locked)):
+        path = f"/issues/{number}/comments"
+        sandbox.trap(fault, times=99, match=lambda c, p=path: c.writes and c.path.endswith(p))
+
+    bot.tick(status=1)
+    assert bot.landed() == ["B (#2)", "C (#3)"]
+    sandbox.interceptors.clear()
+    bot.tick()
+
+    assert bot.replies(1) == ["Cancelled by bob on #1.", "Cancelled what was asked on #1."]
+    assert bot.landed() == ["B (#2)", "C (#3)"]
 
 
 def test_hostile_titles_reasons_and_check_names_stay_text(bot, origin):

@@ -28,7 +28,7 @@ def test_a_comment_lands_the_stack_and_one_reply_tells_the_story(bot, queue, lay
     assert bot.landed() == ["A (#1)", "B (#2)"]
     assert [pull.state for pull in origin.pulls.values()] == ["merged", "merged", "open"]
     [reply] = bot.replies(2)
-    assert f"* #2 B landed as <{origin.url}/commit/{origin.tip('main')}>" in reply
+    assert f"* #2 B landed as {origin.tip('main')[:12]}" in reply
     assert origin.history.contains(origin.tip("gh/ann/3/head"), origin.tip("main"))
     assert bot.trials() == []
 

@@ -1,5 +1,6 @@
 """`bot serve`: its routes in this process, and the whole of it as an App on the sandbox."""
 
+import asyncio
 import hmac
 import json
 import os
@@ -9,8 +10,8 @@ import threading
 import time
 from pathlib import Path
 
+import httpx
 import pytest
-from starlette.testclient import TestClient
 
 from stacktool.bot.scheduler import Scheduler
 from stacktool.bot.webhooks import MOST_BYTES, web_app
@@ -40,8 +41,9 @@ def scheduler():
 
 @pytest.fixture
 def client(scheduler):
-    with TestClient(web_app(SECRET.encode(), scheduler)) as client:
-        yield client
+    transport = httpx.ASGITransport(web_app(SECRET.encode(), scheduler))
+    client = httpx.AsyncClient(transport=transport, base_url="http://127.0.0.1")
+    return lambda *request, **options: asyncio.run(client.request(*request, **options))
 
 
 @pytest.fixture(scope="module")
@@ -57,7 +59,12 @@ def key(app, tmp_path):
 
 def post(client, body, signature=None):
     signature = signature or "sha256=" + hmac.digest(SECRET.encode(), body, "sha256").hex()
-    return client.post("/webhook", content=body, headers={"X-Hub-Signature-256": signature})
+    return client("POST", "/webhook", content=body, headers={"X-Hub-Signature-256": signature})
+
+
+async def without_a_length():
+    yield b" " * MOST_BYTES
+    yield b" "
 
 
 def eventually(condition):
@@ -75,14 +82,14 @@ def test_the_signature_is_checked_before_anything_is_parsed(client, scheduler):
     assert post(client, b"Hello, World!", documented).status_code == 400
     for signature in (documented, "sha256=", b"sha256=\xff"):
         assert post(client, event, signature).status_code == 401
-    assert client.post("/webhook", content=event).status_code == 401
+    assert client("POST", "/webhook", content=event).status_code == 401
     assert post(client, event.replace(b"acme/x", b"acme/..")).status_code == 400
     assert post(client, event + b" " * MOST_BYTES).status_code == 413
-    assert client.post("/webhook", content=iter([b" " * MOST_BYTES, b" "])).status_code == 413
+    assert client("POST", "/webhook", content=without_a_length()).status_code == 413
     assert scheduler.woken == []
 
     assert [post(client, event).status_code for _ in range(2)] == [202, 202]
-    assert client.get("/healthz").json() == {"ok": True, "running": 0, "due": 1}
+    assert client("GET", "/healthz").json() == {"ok": True, "running": 0, "due": 1}
 
 
 def test_githubs_own_payloads_wake_their_repository(client, scheduler):
