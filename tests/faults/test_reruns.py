@@ -1,0 +1,24 @@
+"""Points of the matrix, and turns of the random histories, that are worth trying every time."""
+
+from stacktool.sandbox import DROP
+
+
+def outage(sandbox, begins):
+    sandbox.trap(DROP, match=begins, times=float("inf"))
+
+
+def edits_a_body(call):
+    return "updatePullRequest" in call.names and "(landed)" in str(call.variables)
+
+
+def test_a_change_that_was_already_restacked_still_gets_its_table(sandbox, ann, origin, layout):
+    origin.settings.delete_on_merge = True
+    ann.submit("A", "B")
+    outage(sandbox, edits_a_body)
+    ann.run("land", "1", status=1)
+    sandbox.reset()
+
+    ann.run("land", "1")
+
+    assert ann.table(2) == ["__->__ #2", "#1 (landed)"]
+    assert "gh/ann/2/parked" not in ann.slots()

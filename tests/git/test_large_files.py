@@ -1,0 +1,58 @@
+"""Git LFS uploads from the pre-push hook, so skipping that hook must not skip the upload."""
+
+import hashlib
+import os
+
+import pytest
+
+from stacktool.sandbox.http.lfs import stored
+
+
+@pytest.fixture
+def ann(clone, origin, tools, monkeypatch):
+    monkeypatch.setenv("PATH", f"{os.environ['PATH']}{os.pathsep}{tools}")
+    origin.commit("main", "cat", {".gitattributes": "*.bin filter=lfs -text\n"})
+    ann = clone("ann")
+    ann.git("lfs", "install", "--local")
+    return ann
+
+
+def is_uploaded(origin, content):
+    return stored(origin, hashlib.sha256(content.encode()).hexdigest()).exists()
+
+
+@pytest.mark.parametrize("flags", [[], ["--no-verify"]], ids=str)
+def test_objects_reach_the_remote_though_the_push_is_cut_up(ann, bob, origin, flags):
+    origin.settings.max_refs_per_push = 2
+    ann.commit("A", {"a.bin": "first"})
+    ann.commit("B", {"b.bin": "second"})
+    ann.run("submit", *flags)
+    assert is_uploaded(origin, "first")
+    assert is_uploaded(origin, "second")
+
+    ann.reorder("B", "A")
+    ann.amend("A", {"a.bin": "third"})
+    ann.run("submit", *flags)
+    assert is_uploaded(origin, "third")
+
+    bob.run("land", "1", "--method", "push")
+    assert ann.trunk_tree() == ann.tree()
+
+
+def test_objects_reach_the_remote_where_other_hooks_have_displaced_its_own(ann, origin):
+    ann.git("config", "core.hooksPath", "elsewhere")
+    ann.commit("A", {"a.bin": "first"})
+    (ann.path / "elsewhere" / "pre-push").unlink(missing_ok=True)
+
+    ann.run("submit")
+
+    assert is_uploaded(origin, "first")
+
+
+def test_no_pointer_is_pushed_without_its_object(ann):
+    ann.commit("A", {"a.bin": "first"})
+    (ann.path / "a.bin").unlink()
+    next(path for path in ann.path.glob(".git/lfs/objects/*/*/*")).unlink()
+
+    assert "a.bin" in ann.run("submit", "--no-verify", status=1).stderr
+    assert ann.wrote_nothing()
