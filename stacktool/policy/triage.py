@@ -52,10 +52,6 @@ class Failure:
     below: int | None = None
     """The change in which it first fails."""
 
-    @property
-    def words(self) -> str:
-        return f"from #{self.below}" if self.below else self.kind.replace("-", " ")
-
 
 def triage(
     checks: Sequence[Check],

@@ -65,14 +65,15 @@ class Ledger(msgspec.Struct, kw_only=True, omit_defaults=True):
 
     def take_in(self, survey: Survey, now: float, stale_days: int | None) -> None:
         is_reconfigured, self.settings = self.settings != survey.files, survey.files
+        strangers = survey.pulses.keys() - self.notes.keys()
         for number, pulse in survey.pulses.items():
             self._take_pulse(number, pulse, now)
         self.since = max([self.since or 0, survey.newest]) or None
         moved = {sha for sha, digest in survey.commits.items() if self.floors.get(sha) != digest}
-        for note in self.notes.values():
+        for number, note in self.notes.items():
             is_recent = now - note.updated < DORMANT
             note.due |= note.floor in moved or (is_reconfigured and is_recent)
-            if stale_days and (is_reconfigured or note.head is None):
+            if stale_days and (is_reconfigured or number in strangers):
                 turns_stale = (note.active or note.updated) + stale_days * DAY
                 note.wake = min(note.wake or turns_stale, turns_stale)
         floors = {note.floor for note in self.notes.values()}
@@ -89,7 +90,7 @@ class Ledger(msgspec.Struct, kw_only=True, omit_defaults=True):
 
     def count_write(self, now: float) -> None:
         if not self._is_this_hour(now):
-            self.hour, self.writes = int(now), 0
+            self.hour, self.writes = now, 0
         self.writes += 1
 
     def _is_this_hour(self, now: float) -> bool:
@@ -101,9 +102,8 @@ class Ledger(msgspec.Struct, kw_only=True, omit_defaults=True):
             self.notes.pop(number, None)
             return
         if note is None:
-            is_dormant = self.since is None or pulse.updated <= self.since
             note = self.notes[number] = Note(digest=pulse.digest, updated=pulse.updated)
-            note.due = not (is_dormant and now - pulse.updated >= DORMANT)
+            note.due = self.since is not None or now - pulse.updated < DORMANT
         note.due |= note.digest != pulse.digest
         note.digest, note.updated, note.checks = pulse.digest, pulse.updated, pulse.checks
 

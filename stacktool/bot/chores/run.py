@@ -19,6 +19,7 @@ from stacktool.forge.chores_connect import chores_forge
 from stacktool.policy.codeowners import CODEOWNERS_PATHS
 from stacktool.policy.config import POLICY_PATH
 from stacktool.policy.merge_rules import MERGE_RULES_PATH
+from stacktool.policy.verdicts import counted
 from stacktool.workflows.remote_stack import read_remote_stack
 
 VISITS_A_TICK = 40
@@ -34,8 +35,6 @@ class ChoresOutcome:
     saved: dict[str, Any]
     done: tuple[Done, ...] = ()
     problems: tuple[Problem, ...] = ()
-    more: bool = False
-    """Work is left for the next tick."""
 
 
 def do_chores(
@@ -52,11 +51,14 @@ def do_chores(
         pass
     except StacktoolError as error:
         shift.complain(None, error)
+    if left := len(shift.ledger.due(clock.now())):
+        session.context.progress.notice(
+            f"The chores of {counted(left, 'pull request')} are left for later ticks."
+        )
     return ChoresOutcome(
         saved=dict(saved) if dry_run else save_ledger(shift.ledger),
         done=tuple(shift.done),
         problems=tuple(dict.fromkeys(shift.problems)),
-        more=bool(shift.ledger.due(clock.now())),
     )
 
 
@@ -101,7 +103,7 @@ def _visit(shift: Shift, number: int) -> list[int]:
     try:
         stack = read_remote_stack(context, number, verdicts=True)
         tended = {
-            change.number: known.setdefault(change.number, Note(digest="", updated=0))
+            change.number: known.setdefault(change.number, Note(digest="", updated=0.0))
             for change in (*stack.changes, *stack.above)
             if change.pull.is_open and not change.landed
         }
@@ -121,5 +123,5 @@ def _visit(shift: Shift, number: int) -> list[int]:
     for note in notes.values():
         note.due = False
         if any(problem.number for problem in shift.problems[problems:]):
-            note.wake = int(clock.now()) + _RETRY_AFTER
+            note.wake = clock.now() + _RETRY_AFTER
     return list(notes)

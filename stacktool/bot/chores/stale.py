@@ -66,7 +66,7 @@ def plan_stale(
         pull.number: comment.at
         for pull, timeline in stack
         for comment in own_comments(timeline, viewer, "stale")
-        if comment.at > active
+        if comment.at > max(active, _cleared(timeline, policy.label))
     }
     warn = [pull for pull in pulls if pull.number not in warned]
     label = [pull for pull in pulls if not _has(pull.labels, policy.label)]
@@ -92,6 +92,12 @@ def warning(policy: StalePolicy, *, stacked: bool) -> str:
 
 def _has(labels: Iterable[str], pattern: str) -> bool:
     return any(names(pattern.casefold(), label.casefold()) for label in labels)
+
+
+def _cleared(timeline: Timeline, label: str) -> float:
+    """A warning is void once the label has come off, even if the activity has been forgotten."""
+    removals = (e.at for e in timeline.events if e.kind == "unlabel" and _has([e.subject], label))
+    return max(removals, default=0)
 
 
 def _is_marked(pull: PullRequest, timeline: Timeline, label: str, viewer: str) -> bool:

@@ -24,6 +24,8 @@ from stacktool.workflows.gating import read_code_owners
 from stacktool.workflows.remote_stack import RemoteStack
 from stacktool.workflows.triaging import current_checks
 
+_RERUN_SHOWS = 60
+
 
 class Visit:
     def __init__(self, shift: Shift, stack: RemoteStack, notes: Mapping[int, Note]) -> None:
@@ -45,9 +47,11 @@ class Visit:
             self._copy_in(change)
         if policy.stale and self._age(changes, policy.stale):
             return
-        reran = [self._retry(change) for change in changes]
-        # A report would now call a failure new that is already running again.
-        if policy.report and not any(reran):
+        reran = [change for change in changes if self._retry(change)]
+        # A report now would call a failure new that is running again, so it waits for that to show.
+        for change in reran:
+            self._notes[change.number].wake = clock.now() + _RERUN_SHOWS
+        if policy.report and not reran:
             self._report(changes)
 
     def _label(self, change: Change) -> Change:
