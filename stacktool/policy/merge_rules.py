@@ -9,7 +9,6 @@ from stacktool.errors import UsageError
 from stacktool.policy.files import broken, unknown_key
 from stacktool.policy.globs import Glob, Wild, matches
 from stacktool.policy.yaml_nodes import read_yaml
-from stacktool.policy.yaml_nodes import read_yaml
 
 if TYPE_CHECKING:
     from yaml import Node
@@ -47,11 +46,11 @@ class MergeRule:
 
 
 def parse_merge_rules(text: str) -> tuple[MergeRule, ...]:
-    return read_yaml(text, MERGE_RULES_PATH, _rules) if text else ()
+    return read_yaml(text, MERGE_RULES_PATH, _rules)
 
 
 def _rules(root: "Node | None") -> tuple[MergeRule, ...]:
-    if root and root.id == "mapping":  # type: ignore[attr-defined]
+    if root and root.tag.endswith(":map"):
         raise _fault(root, "the file must be a list of rules, each starting with `- name:`.")
     return tuple(_rule(node) for node in _items(root))
 
