@@ -144,8 +144,9 @@ def _still_holds(desk: Desk, case: Case) -> bool:
 
 
 def _failure(place: Place, result: Verdict) -> Refused:
+    tested = linked(place.entry.commit)
     return Refused(
-        f"#{place.change.number} fails on top of {place.case.stack.trunk}, as {linked(place.entry.commit)}",
+        f"#{place.change.number} fails on top of {place.case.stack.trunk}, as {tested}",
         details=[f"{reason.text} {reason.remedy}" for reason in result.reasons if not reason.waits],
         hint="When that is mended, give the command again.",
     )

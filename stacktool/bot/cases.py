@@ -13,6 +13,7 @@ from stacktool.bot.pins import check_pins, check_record, pins_of
 from stacktool.bot.session import Session
 from stacktool.bot.state import Request
 from stacktool.errors import NotYet, Refused
+from stacktool.git.transport import PushRejected
 from stacktool.policy.gate import GateOptions
 from stacktool.policy.verdicts import Verdict
 from stacktool.stack.changes import Change
@@ -86,6 +87,17 @@ def winding_up(desk: Desk, request: Request, stack: RemoteStack) -> Iterator[Non
             finish(desk.session.context, stack)
         stop.details = (*(f"#{change.number} has landed." for change in landed), *stop.details)
         raise
+
+
+def conclude(desk: Desk, request: Request, stack: RemoteStack) -> Answer:
+    """Tidy up after a stack that has landed. A rule that forbids that does not undo the landing."""
+    answer = landed_answer(request, desk.order(request), stack)
+    try:
+        finish(desk.session.context, stack)
+    except PushRejected as rejection:
+        said = " ".join(rejection.details)
+        return replace(answer, advice=f"Its branches could not be tidied up: {said}")
+    return answer
 
 
 def landed_answer(request: Request, order: Order, stack: RemoteStack) -> Answer:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from stacktool.bot.answers import Answer, Line, Quoted, numbered, usage_lines
 from stacktool.bot.backport import backport
-from stacktool.bot.cases import BOT_GATE, landed_answer, open_reverts
+from stacktool.bot.cases import BOT_GATE, conclude, open_reverts
 from stacktool.bot.desk import Desk, Order
 from stacktool.bot.pins import check_record, pins_of
 from stacktool.bot.rebase import rebase
@@ -41,15 +41,14 @@ def _merge(desk: Desk, request: Request, order: Order) -> Answer:
     context, command = desk.session.context, order.command
     stack = read_remote_stack(context, request.number, verdicts=True)
     if not stack.unlanded:
-        finish(context, stack)
-        return landed_answer(request, order, stack)
+        return conclude(desk, request, stack)
     check_record(desk.session, stack, order.remark.created)
     if command.ignore_current:
         request.waived = [
             (change.number, check.name)
             for change in stack.unlanded
             for check in newest(change.pull.checks)
-            if check.state == "failed"
+            if check.state == "failed" and check.order[0] <= order.remark.created
         ]
     if command.rebase:
         rebase(context, stack)

@@ -5,7 +5,15 @@ from collections.abc import Callable
 from stacktool.bot import batch
 from stacktool.bot.answers import Answer
 from stacktool.bot.bisection import MOST_CHANGES
-from stacktool.bot.cases import Case, authorise, examine, landed_answer, read_stack, winding_up
+from stacktool.bot.cases import (
+    Case,
+    authorise,
+    conclude,
+    examine,
+    landed_answer,
+    read_stack,
+    winding_up,
+)
 from stacktool.bot.desk import Desk
 from stacktool.bot.obstacles import obstacles, stop_at
 from stacktool.bot.orders import queued
@@ -14,7 +22,6 @@ from stacktool.bot.state import Request
 from stacktool.errors import NotYet, Refused
 from stacktool.policy.landing import LandOptions
 from stacktool.workflows.land import land
-from stacktool.workflows.land.finish import finish
 
 _MOST_ROUNDS = 8
 
@@ -50,8 +57,7 @@ def _take_turn(desk: Desk, request: Request, freeze: int | None) -> Case | None:
     session.context.progress.step(f"Gating #{request.number}")
     stack = read_stack(desk, request)
     if not stack.unlanded:
-        finish(session.context, stack)
-        desk.note(request, landed_answer(request, order, stack))
+        desk.note(request, conclude(desk, request, stack))
         return None
     if freeze and not order.command.is_urgent:
         request.waiting_since = None
@@ -88,4 +94,6 @@ def _land_directly(desk: Desk, case: Case) -> None:
                 case = examine(desk, request, stack)
                 stop_at(desk.session, case, obstacles(case))
                 raise stop from None
-    desk.note(request, landed_answer(request, case.order, read_stack(desk, request)))
+        desk.note(request, conclude(desk, request, stack))
+    else:
+        desk.note(request, landed_answer(request, case.order, read_stack(desk, request)))

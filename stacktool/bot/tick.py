@@ -46,8 +46,6 @@ class TickResult:
     chores: tuple[Done, ...]
     problems: tuple[Problem, ...]
     """What kept a chore from being done."""
-    backlog: bool
-    """Chores are left for the next tick."""
 
 
 def tick(context: Context, *, dry_run: bool = False) -> TickResult:
@@ -124,6 +122,4 @@ def _outcomes(desk: Desk) -> Iterator[Outcome]:
 
 def _result(session: Session, outcomes: Iterable[Outcome], chores: ChoresOutcome) -> TickResult:
     project = session.view.project
-    return TickResult(
-        project.name, project.url, tuple(outcomes), chores.done, chores.problems, chores.more
-    )
+    return TickResult(project.name, project.url, tuple(outcomes), chores.done, chores.problems)

@@ -152,9 +152,7 @@ def _show_tick(terminal: Terminal, result: "TickResult") -> None:
     for problem in result.problems:
         where = f"#{problem.number}: " if problem.number else ""
         terminal.tell([Span("warning:", "bold yellow"), f" {where}{problem.text}"])
-    if result.backlog:
-        terminal.tell(Span("More chores are left for the next tick.", "dim"))
-    elif not words:
+    if not words:
         terminal.say(Span(f"Nothing to do in {result.repository}.", "dim"))
 
 

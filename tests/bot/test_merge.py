@@ -130,6 +130,18 @@ def test_rebasing_first_has_ci_run_on_trunks_tip(bot, ann, origin):
     assert bot.landed() == ["News", "A (#1)"]
 
 
+def test_branches_that_may_not_be_deleted_do_not_turn_a_landing_into_a_failure(bot, ann, origin):
+    ann.submit("A")
+    origin.add_ruleset("gh/**")
+    bot.approve(1)
+    bot.ask(1)
+
+    bot.tick()
+
+    assert bot.reply(1).startswith("Merged into main.")
+    assert "could not be tidied up" in bot.reply(1)
+
+
 def test_a_request_that_never_turns_green_times_out(bot, sandbox):
     bot.configure(bot='timeout = "1h"')
     bot.ask(bot.pull_request("A", approved=False))
