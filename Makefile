@@ -1,6 +1,8 @@
 # Each target sets up the virtual environment that it needs.
 PYTHON ?= python3
 BIN := .venv/bin
+# The tests start stacktool many times, which takes twice as long without cached bytecode.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test check format faults bench
 

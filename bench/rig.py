@@ -1,5 +1,6 @@
 """A sandbox over TLS with the latency of a real network, and a stopwatch for commands on it."""
 
+import compileall
 import contextlib
 import itertools
 import os
@@ -11,6 +12,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+import stacktool
 from stacktool.sandbox import Latency, Sandbox
 from tests.harness.developer import Developer
 from tests.harness.ghstack import trusting
@@ -85,6 +87,8 @@ class Rig:
 
 @contextlib.contextmanager
 def open_rig():
+    # As pip does for the peer, whatever PYTHONDONTWRITEBYTECODE says.
+    compileall.compile_dir(Path(stacktool.__file__).parent, quiet=1)
     with tempfile.TemporaryDirectory() as root, Sandbox(Path(root, "forge"), tls=True) as sandbox:
         for name in [name for name in os.environ if name.upper().endswith("_PROXY")]:
             del os.environ[name]

@@ -1,67 +1,47 @@
 """The commands, and the entry point.
 
-A command's module imports typer and little else at the top, and its workflow only when it runs,
-so that `--help` and completion stay quick.
+Start-up is most of what a quick command costs. So only the command that runs is loaded, and its
+module imports typer and little else at the top, and its workflow only when it is called.
 """
 
 import io
 import sys
+from importlib import import_module
 from typing import Annotated
 
 import typer
 
 from stacktool import __version__
-from stacktool.cli import (
-    abandon,
-    absorb,
-    amend,
-    bot,
-    checkout,
-    cherry_pick,
-    demo,
-    diff,
-    doctor,
-    land,
-    log,
-    prune,
-    pull,
-    revert,
-    status,
-    submit,
-    sync,
-    undo,
-    unlink,
-)
 from stacktool.cli.invocation import Invocation
 from stacktool.errors import UsageError
 
-app = typer.Typer(
-    name="stacktool",
-    help="Stacked pull requests: one for each commit, landed from the bottom up.",
-    no_args_is_help=True,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+COMMANDS = (
+    *("submit", "status", "diff", "log"),
+    *("sync", "pull", "amend", "absorb", "undo", "checkout", "cherry-pick", "unlink"),
+    *("land", "revert", "abandon", "prune", "doctor", "demo", "bot"),
 )
-app.command()(submit.submit)
-app.command()(status.status)
-app.command()(diff.diff)
-app.command()(log.log)
-app.command()(sync.sync)
-app.command()(pull.pull)
-app.command()(amend.amend)
-app.command()(absorb.absorb)
-app.command()(undo.undo)
-app.command()(checkout.checkout)
-app.command()(cherry_pick.cherry_pick)
-app.command()(unlink.unlink)
-app.command()(land.land)
-app.command()(revert.revert)
-app.command()(abandon.abandon)
-app.command()(prune.prune)
-app.command()(doctor.doctor)
-app.command()(demo.demo)
-app.add_typer(bot.app, name="bot")
+"""Each is a module here, with a function of the same name or a group of commands as `app`."""
+
+
+def build_app(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
+    app = typer.Typer(
+        name="stacktool",
+        help="Stacked pull requests: one for each commit, landed from the bottom up.",
+        callback=_options,
+        no_args_is_help=True,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
+    for name in names:
+        identifier = name.replace("-", "_")
+        module = import_module(f"stacktool.cli.{identifier}")
+        if group := getattr(module, "app", None):
+            app.add_typer(group, name=name, short_help=group.info.help)
+        else:
+            command = getattr(module, identifier)
+            app.command(name, short_help=command.__doc__.partition("\n")[0])(command)
+    return app
 
 
 def _show_version(wanted: bool) -> None:
@@ -70,7 +50,6 @@ def _show_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _options(
     version: Annotated[
         bool,
@@ -81,11 +60,11 @@ def _options(
 ) -> None: ...
 
 
-def main(args: list[str] | None = None) -> None:
-    args = sys.argv[1:] if args is None else args
+def main(args: list[str]) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A title may hold letters that the terminal's encoding lacks.
         sys.stdout.reconfigure(errors="replace")
+    app = build_app((args[0],) if args and args[0] in COMMANDS else COMMANDS)
     if "--json" not in args:
         app(args, prog_name="stacktool")
     try:
