@@ -111,16 +111,20 @@ def show_notes(invocation: Invocation, result: "RewriteResult") -> None:
         invocation.terminal.tell(Span("This is only the plan: nothing has been written.", "dim"))
 
 
+def back_on(result: "RewriteResult") -> str:
+    return f"back on {result.branch or 'a detached HEAD'}, at {(result.after or '')[:7]}"
+
+
 def _summary(invocation: Invocation, result: "RewriteResult", aborted: bool) -> str:
-    name, verb = result.branch or "HEAD", "would be" if invocation.dry_run else "is"
+    command, planned = invocation.command, invocation.dry_run
+    verb, is_same = "would be" if planned else "is", result.before == result.after
     if aborted:
-        return f"{name} {verb} at {(result.after or '')[:7]}, and the {invocation.command} is off."
-    if invocation.command == "checkout":
-        return f"HEAD {verb} " + (
-            f"on the branch {result.branch}." if result.branch else "detached."
+        return (
+            f"{'Would abort' if planned else 'Aborted'} `stacktool {command}`: {back_on(result)}."
         )
-    if invocation.command == "sync":
-        if result.before == result.after:
-            return f"{name} is already up to date with {result.trunk}."
-        return f"{name} {verb} up to date with {result.trunk}."
-    return "There is nothing to change." if result.before == result.after else ""
+    if command == "checkout":
+        place = f"on the branch {result.branch}" if result.branch else "detached"
+        return f"HEAD {verb} {place}."
+    if command == "sync":
+        return f"The stack {'is already' if is_same else verb} up to date with {result.trunk}."
+    return "There is nothing to change." if is_same else ""

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from stacktool.cli.invocation import Invocation
 from stacktool.cli.options import DryRun, Json, Verbose, Yes
-from stacktool.cli.rewriting import offline, show_changes, show_notes
+from stacktool.cli.rewriting import back_on, offline, show_changes, show_notes
 
 if TYPE_CHECKING:
     from stacktool.workflows.local.undo import UndoResult
@@ -27,10 +27,8 @@ def undo(
 
     def show(result: "UndoResult") -> None:
         show_changes(invocation.terminal, result.changes, planned=dry_run)
-        verb, place = "Would undo" if dry_run else "Undid", result.branch or "a detached HEAD"
-        invocation.terminal.say(
-            f"{verb} `stacktool {result.undone}`: back on {place}, at {(result.after or '')[:7]}."
-        )
+        verb = "Would undo" if dry_run else "Undid"
+        invocation.terminal.say(f"{verb} `stacktool {result.undone}`: {back_on(result)}.")
         show_notes(invocation, result)
 
     invocation.run(work, show)

@@ -108,6 +108,11 @@ def find_commit(repo: Repository, stack: Sequence[Commit], name: str) -> Commit:
         return commit
     raise UsageError(
         f"{name} is neither a commit nor a pull request of this stack",
-        details=[commit.label for commit in reversed(stack[-10:])],
+        details=[_label(commit) for commit in reversed(stack[-10:])],
         hint="Name one of these by its id, as `HEAD~1`, or by its pull request's number.",
     )
+
+
+def _label(commit: Commit) -> str:
+    number = number_of(commit)
+    return f"{commit.label} (#{number})" if number else commit.label

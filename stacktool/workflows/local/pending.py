@@ -49,10 +49,7 @@ def check_not_pending(repo: Repository) -> None:
 
 
 def next_step(command: str) -> str:
-    return (
-        f"Resolve the conflicts, `git add` the files, and run `stacktool {command} --continue`. "
-        f"`stacktool {command} --abort` puts everything back."
-    )
+    return f"Resolve, `git add`, and run `stacktool {command} --continue`. Or `--abort`."
 
 
 def write_pending(repo: Repository, pending: Pending | None) -> None:
