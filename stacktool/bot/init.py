@@ -54,9 +54,10 @@ def init(directory: Path, options: InitOptions, progress: Progress, *, dry_run: 
         if not repo.has_working_tree:
             raise UsageError("this repository has no working tree", hint="Run it in a clone.")
         root = repo.root
+    ci_workflows = list(_ci_workflows(root))
     texts = {
         POLICY_PATH: starter_policy(batch=options.batch),
-        WORKFLOW_PATH: starter_workflow(options.source, list(_ci_workflows(root))),
+        WORKFLOW_PATH: starter_workflow(options.source, ci_workflows),
     }
     present = {p: file_text((root / p).read_bytes()) for p in texts if (root / p).exists()}
     policy = parse_policy(present.get(POLICY_PATH, texts[POLICY_PATH]))
@@ -72,6 +73,10 @@ def init(directory: Path, options: InitOptions, progress: Progress, *, dry_run: 
         files.append(StarterFile(path, "planned" if dry_run else "written"))
     if not options.force and present.get(WORKFLOW_PATH) not in (None, texts[WORKFLOW_PATH]):
         warnings.append(f"{WORKFLOW_PATH} differs from the starter. `--force` replaces it.")
+    if not ci_workflows:
+        warnings.append(
+            "No CI workflow was found. Name yours under `workflow_run`, if you add one."
+        )
     if options.batch and policy.bot.queue != "batch":
         warnings.append(f'Set `queue = "batch"` under [bot] in {POLICY_PATH}, which was kept.')
     return InitResult(tuple(files), tuple(_steps(options, policy)), tuple(warnings))

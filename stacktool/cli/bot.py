@@ -47,12 +47,18 @@ def run(
         from stacktool.bot.cache import Target, default_caches, open_cache, target_of_clone
         from stacktool.bot.tick import tick
 
-        if repo:
-            target = Target(repo, cache or default_caches())
-        else:
-            target = target_of_clone(Path.cwd(), cache, terminal)
-        with open_cache(target, terminal) as context:
-            return tick(context, dry_run=dry_run)
+        try:
+            if repo is None:
+                target = target_of_clone(Path.cwd(), cache, terminal)
+            else:
+                target = Target(repo, cache or default_caches())
+            with open_cache(target, terminal) as context:
+                return tick(context, dry_run=dry_run)
+        except UsageError as error:
+            # The shared advice is for people in a clone.
+            if "your clone" in error.hint or (repo is not None and "git remote" in error.hint):
+                error.hint = "Give `--repo https://HOST/OWNER/NAME`, and a token that can reach it."
+            raise
 
     invocation.run(work, lambda result: _show_tick(terminal, result))
 
@@ -75,7 +81,7 @@ def init(
     yes: Yes = False,
     verbose: Verbose = False,
 ) -> None:
-    """Write a starter policy and a GitHub Actions workflow, and say what else the bot needs."""
+    """Write a starter policy and a GitHub Actions workflow. Says what else the bot needs."""
     invocation = Invocation("bot init", as_json, dry_run, yes, verbose)
 
     def work() -> "InitResult":

@@ -205,6 +205,11 @@ def test_in_a_clone_it_leaves_the_clone_alone_and_may_have_the_commenters_token(
     assert (ann.git("for-each-ref"), ann.git("status", "--porcelain")) == before
 
 
+def test_outside_a_clone_it_asks_for_a_repository(bot):
+    for options in ((), ("--repo", "widgets"), ("--repo", f"{bot.origin.url}-typo")):
+        assert "Give `--repo https://" in bot.run("bot", "run", *options, status=2).stderr
+
+
 def test_an_idle_tick_reads_little_and_writes_nothing(bot, sandbox, origin):
     bot.pull_request("A")
     for _ in range(120):
