@@ -99,8 +99,9 @@ def _details(change: ChangeStatus, width: int) -> Iterator[Spans]:
 
 
 def _reviews(change: ChangeStatus) -> Iterator[Span]:
+    kinds = {reason.kind for reason in change.reasons}
     if change.draft:
-        yield Span("✗ draft", "red")
+        yield Span("✗ draft", "red") if "draft" in kinds else Span("- draft", "dim")
     if who := change.changes_requested_by:
         since = ", edited since" if change.answered else ""
         yield Span(f"✗ changes requested by {listing(who, limit=2)}{since}", "red")
@@ -108,8 +109,7 @@ def _reviews(change: ChangeStatus) -> Iterator[Span]:
         yield Span(f"✓ approved by {listing(who, limit=3)}", "green")
     if who := change.review_requested_from:
         yield Span(f"… waiting for {listing(who, limit=2)}", "yellow")
-    is_said = any(reason.kind == "approvals" for reason in change.reasons)
-    if not (is_said or change.changes_requested_by or change.approved_by):
+    if not ("approvals" in kinds or change.changes_requested_by or change.approved_by):
         yield Span("- no approval", "dim")
     if count := change.unresolved_threads:
         yield Span(f"! {counted(count, 'unresolved thread')}", "yellow", f"{change.url}/files")

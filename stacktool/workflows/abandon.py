@@ -92,6 +92,11 @@ def _plan(context: Context, number: int) -> tuple[Restack, AbandonResult]:
 
 
 def _check(stack: RemoteStack, change: Change, above: Iterable[Change]) -> None:
+    if change.pull.fork and change.pull.author == stack.view.viewer:
+        raise Refused(
+            f"#{change.number} comes from your fork, where only a submit can restack",
+            hint=f"Drop its commit, run `stacktool submit`, and close it at {change.pull.url}.",
+        )
     check_can_write(stack.view)
     if change.landed:
         raise Refused(

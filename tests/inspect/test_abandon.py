@@ -86,3 +86,12 @@ def test_it_refuses_someone_elses_change_unasked_and_a_landed_one(ann, bob):
     assert ann.table(1) == []
     ann.run("land", 1)
     assert "stacktool revert 1" in ann.run("abandon", 1, status=3).stderr
+
+
+def test_a_contributor_is_told_how_to_do_it_from_a_fork(sandbox, ann, origin):
+    ann.git("remote", "add", "fork", sandbox.fork(origin, "ann").clone_url)
+    ann.git("config", "stacktool.pushRemote", "fork")
+    ann.submit("A", "B")
+
+    assert "Drop its commit" in ann.run("abandon", 1, status=3).stderr
+    assert ann.wrote_nothing()

@@ -111,3 +111,13 @@ def test_branch_filters_mean_what_they_mean_to_github(trigger, starts):
     triggers = parse_triggers(f"on: {trigger}\n", "test.yml")
 
     assert triggers["push"].starts_for("gh/ann/12/head") == starts
+
+
+def test_a_contributor_needs_write_access_only_to_their_fork(sandbox, ann, origin):
+    origin.grant("ann", "read")
+    ann.git("remote", "add", "fork", sandbox.fork(origin, "ann").clone_url)
+    assert ("access", "problem") in troubles(ann, status=2)
+
+    ann.git("config", "stacktool.pushRemote", "fork")
+
+    assert troubles(ann) == [("merging", "warning")]

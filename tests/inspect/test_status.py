@@ -119,6 +119,16 @@ def test_the_next_command_follows_the_bottom_change(ann, bob, origin):
     assert advice(bob, 2) == "stacktool abandon 1"
 
 
+def test_it_advises_nothing_that_cannot_help(ann, bob, origin):
+    ann.submit("A")
+    origin.grant("bob", "read")
+    assert advice(bob, 1) == "stacktool status --watch"
+
+    for branch in ("main", "gh/ann/1/head"):
+        origin.report_check(branch, "test", "failure")
+    assert advice(ann) == "stacktool sync --submit"
+
+
 def test_from_the_middle_it_shows_what_is_above_and_lands_only_what_is_below(ann, layout):
     ann.submit(*"ABC")
     ann.git("checkout", "-q", "HEAD~1")

@@ -19,7 +19,7 @@ from stacktool.git.transport import Transport
 from stacktool.policy.verdicts import counted
 from stacktool.progress import Progress
 from stacktool.stack.commits import readable
-from stacktool.stack.pulls import can_write
+from stacktool.stack.pulls import Project, can_write
 from stacktool.workflows.context import remote_url
 from stacktool.workflows.doctor.findings import DoctorResult, Finding, failure
 from stacktool.workflows.doctor.trunk_files import examine_files
@@ -88,19 +88,17 @@ def _examine_forge(
 ) -> Generator[Finding, None, View | None]:
     try:
         url = remote_url(repo, settings.remote)
-        connection = connect(
-            url,
-            settings=repo.config,
-            credential=repo.stored_password,
-            progress=progress,
-            state_dir=repo.state_dir,
-        )
+        connection = _connect(repo, url, progress)
     except StacktoolError as error:
         yield failure("token" if isinstance(error, NoToken) else "remote", error)
         return None
     yield Finding("remote", "ok", f"{settings.remote} is {connection.remote.web_url}")
     with closing(connection.forge):
         view = yield from _examine_access(connection, settings, progress)
+    if view and settings.push_remote:
+        yield _fork(repo, settings.push_remote, progress)
+    elif view:
+        yield _permission(view.project)
     if view and view.trunk_tip:
         transport = Transport(repo, settings.remote, url, lambda: connection.token.value, progress)
         yield _fetch(transport, view.trunk, view.trunk_tip)
@@ -109,6 +107,31 @@ def _examine_forge(
         lack = f"branch {view.trunk}" if view.trunk else "branches"
         yield Finding("trunk", "problem", f"{view.project.name} has no {lack}", remedy)
     return view
+
+
+def _connect(repo: Repository, url: str, progress: Progress) -> Connection:
+    return connect(
+        url,
+        settings=repo.config,
+        credential=repo.stored_password,
+        progress=progress,
+        state_dir=repo.state_dir,
+    )
+
+
+def _fork(repo: Repository, remote: str, progress: Progress) -> Finding:
+    try:
+        with closing(_connect(repo, remote_url(repo, remote), progress).forge) as forge:
+            return _permission(forge.read(Query()).project)
+    except StacktoolError as error:
+        return failure("access", error)
+
+
+def _permission(project: Project) -> Finding:
+    if can_write(project.permission):
+        return Finding("access", "ok", f"{project.permission} access to {project.name}")
+    remedy = "Ask a maintainer for it, or name your fork with `git config stacktool.pushRemote`."
+    return Finding("access", "problem", f"no write access to {project.name}", remedy)
 
 
 def _examine_access(
@@ -124,11 +147,6 @@ def _examine_access(
         return None
     project = view.project
     yield Finding("token", "ok", f"{view.viewer}'s, {source}")
-    if can_write(project.permission):
-        yield Finding("access", "ok", f"{project.permission} access to {project.name}")
-    else:
-        remedy = "Ask a maintainer for it, or use the token of an account that has it."
-        yield Finding("access", "problem", f"no write access to {project.name}", remedy)
     if project.name.casefold() != connection.remote.full_name.casefold():
         remedy = f"Point the remote at {project.url} with `git remote set-url`."
         yield Finding("remote", "warning", f"the repository is now called {project.name}", remedy)

@@ -9,6 +9,7 @@ from stacktool.errors import StacktoolError, UsageError
 from stacktool.policy.gate import GateOptions
 from stacktool.stack.changes import Change
 from stacktool.stack.commits import Commit
+from stacktool.stack.pulls import can_write
 from stacktool.workflows.checked_out import checked_out
 from stacktool.workflows.context import Context
 from stacktool.workflows.gating import judge, read_policy
@@ -112,7 +113,8 @@ def _stack_status(
     context: Context, stack: RemoteStack, changes: Sequence[ChangeStatus], floor: str
 ) -> StackStatus:
     behind = len(context.repo.history.between([floor], [stack.trunk_tip]))
-    step = advise(changes, [change.number for change in stack.changes])
+    line = [change.number for change in stack.changes]
+    step = advise(changes, line, may_land=can_write(stack.view.project.permission))
     if command := pending_command(context.repo):
         step = NextStep(f"stacktool {command} --continue", "once the conflicts are resolved")
     return StackStatus(stack.trunk, behind, tuple(changes), step)

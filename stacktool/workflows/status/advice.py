@@ -11,13 +11,16 @@ _WATCH = "stacktool status --watch"
 _NEEDS_AN_EDIT = ("changes-requested", "check-failed")
 
 
-def advise(changes: Sequence[ChangeStatus], line: Sequence[int]) -> NextStep | None:
+def advise(
+    changes: Sequence[ChangeStatus], line: Sequence[int], *, may_land: bool
+) -> NextStep | None:
     """`line` is what a landing would take, bottom first."""
     if not changes:
         return NextStep("stacktool submit", "once you have committed something")
     by_number = {change.number: change for change in changes}
     unlanded = [by_number[n] for n in line if n in by_number and by_number[n].state != "landed"]
-    return _catching_up([change for change in changes if change.commit]) or _landing(unlanded)
+    local = [change for change in changes if change.commit]
+    return _catching_up(local) or _landing(unlanded, may_land)
 
 
 def _catching_up(local: Sequence[ChangeStatus]) -> NextStep | None:
@@ -33,9 +36,11 @@ def _catching_up(local: Sequence[ChangeStatus]) -> NextStep | None:
     return None
 
 
-def _landing(unlanded: Sequence[ChangeStatus]) -> NextStep | None:
+def _landing(unlanded: Sequence[ChangeStatus], may_land: bool) -> NextStep | None:
     if not unlanded:
         return None
+    if not may_land and unlanded[0].state in ("ready", "waiting"):
+        return NextStep(_WATCH, f"until a maintainer lands #{unlanded[0].number}")
     if ready := list(takewhile(lambda change: change.state == "ready", unlanded)):
         return NextStep(f"stacktool land {ready[-1].number}", f"to land {_names(ready)}")
     if unlanded[0].state == "queued":
@@ -57,6 +62,9 @@ def _unblocking(change: ChangeStatus) -> NextStep:
         return NextStep(f"stacktool checkout {change.number}", f"to work on {name}")
     if needs_rebase:
         return NextStep("stacktool sync --submit", f"to rebase {name}")
+    failures = {check.kind for check in change.failing_checks if not check.excuse}
+    if failures == {"broken-on-trunk"} and "changes-requested" not in kinds:
+        return NextStep("stacktool sync --submit", f"once trunk passes what fails in {name}")
     if kinds.intersection(_NEEDS_AN_EDIT):
         return NextStep(f"stacktool amend {short(change.commit or '')}", f"with a fix for {name}")
     if "draft" in kinds:
