@@ -94,7 +94,7 @@ def submit(
             draft=draft if draft or ready else None,
             reviewers=split_reviewers(reviewer or ()),
             labels=split_names(label or ()),
-            base=base and base.removeprefix("refs/heads/"),
+            base=base.removeprefix("refs/heads/") if base else None,
             layout=_layout(layout, direct),
             force=force,
             verify=not no_verify,

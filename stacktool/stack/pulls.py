@@ -1,6 +1,6 @@
 """Pull requests and repositories as a forge reports them, in words that fit every forge."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 PullState = Literal["open", "closed", "merged"]
@@ -14,6 +14,16 @@ def can_write(permission: Permission) -> bool:
 
 
 @dataclass(frozen=True, slots=True)
+class Target:
+    """The branch that a pull request targeted at some moment."""
+
+    branch: str
+    moment: float
+    is_past: bool
+    """Whether the pull request has left that branch since, or the branch was rewritten."""
+
+
+@dataclass(frozen=True, slots=True)
 class Review:
     """One person's latest opinion. Comments and dismissed reviews are not opinions."""
 
@@ -22,6 +32,8 @@ class Review:
     commit: str | None
     """The revision that was reviewed, if the forge still has it."""
     by_writer: bool
+    target: Target | None = field(default=None, compare=False)
+    """What its diff was drawn against, where the forge keeps a record of that."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,6 +96,8 @@ class NativeStack:
     number: int
     pulls: tuple[int, ...]
     """The open ones, bottom first."""
+    has_closed: bool = False
+    """One was closed without a merge. It stays in the stack, and nothing can go on top of it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -129,6 +143,14 @@ class TrunkRules:
     @property
     def forbids_push(self) -> bool:
         return self.pull_request or self.restricted or self.queue or bool(self.checks)
+
+
+@dataclass(frozen=True, slots=True)
+class Bypass:
+    """What the viewer may do to trunk, given the rules that make an exception for them."""
+
+    may_merge: bool = False
+    may_push: bool = False
 
 
 @dataclass(frozen=True, slots=True)

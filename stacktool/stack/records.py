@@ -44,8 +44,12 @@ def base_message(note: str) -> str:
 
 
 def is_generated(message: str) -> bool:
+    return is_poisoned(message) or Record.parse(message) is not None
+
+
+def is_poisoned(message: str) -> bool:
     """The marker counts only on a line of its own, so that a commit may talk about it."""
-    return POISON in map(str.strip, message.split("\n")) or Record.parse(message) is not None
+    return POISON in map(str.strip, message.split("\n"))
 
 
 def quiet(note: str) -> str:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from stacktool.stack.commits import Commit
 from stacktool.stack.graph import Graph
-from stacktool.stack.records import POISON, Record, is_generated
+from stacktool.stack.records import Record, is_generated, is_poisoned
 from stacktool.stack.slots import Layout, Slot
 
 
@@ -84,8 +84,8 @@ def _own_commits(
 def layout_of(revisions: Sequence[Revision], *, has_base_branch: bool) -> Layout:
     """A chain's change can have a `base` too, for a while, but its revisions carry no poison."""
     messages = [revision.commit.message for revision in reversed(revisions)]
-    newest = next((text for text in messages if POISON in text or Record.parse(text)), "")
-    return "isolated" if has_base_branch and POISON in newest else "chain"
+    newest = next(filter(is_generated, messages), "")
+    return "isolated" if has_base_branch and is_poisoned(newest) else "chain"
 
 
 def with_tree(revisions: Sequence[Revision], *trees: str | None) -> int | None:

@@ -4,6 +4,7 @@ It is a display. Its rows hint at which pull requests to read, and never decide 
 """
 
 import re
+from bisect import bisect
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -16,13 +17,16 @@ _HEADING = "Stack (oldest at bottom):"
 
 _MARKED = re.compile(rf"^{BEGIN}[ \t]*\n(?:(?!{BEGIN}).*\n)*?{END}[ \t]*$", re.MULTILINE)
 _PLACEHOLDER = re.compile(rf"^{BEGIN}[ \t]*$", re.MULTILINE)
+# Only the mark on the current row tells ghstack's table from an author's own list of issues.
 _GHSTACKS = re.compile(
-    r"^Stack\b.*:(?:\n\* (?:\*\*|__->__ )?(?:#\d+.*|\(to be filled\))$)+(?:\n+----$)?",
+    r"^Stack\b.*:(?:\n\* #\d.*)*+"
+    r"\n\* (?:(?:\*\*|__->__ )#\d.*|(?:\*\*|__->__ )?\(to be filled\)$)"
+    r"(?:\n\* (?:\*\*|__->__ )?(?:#\d.*|\(to be filled\)$))*(?:\n+----$)?",
     re.MULTILINE,
 )
 _LIST_ROW = re.compile(r"\* (?:\*\*|__->__ )?#(\d{1,9})\b( \(landed\))?.*")
 _GRID_ROW = re.compile(r"\|[^|]*\| #(\d{1,9})( \(landed\))? \|.*")
-_FENCE = re.compile(r"^ {0,3}(?:```|~~~)", re.MULTILINE)
+_FENCE = re.compile(r"^ {0,3}(`{3,}+(?!.*`)|~{3,})(.*)", re.MULTILINE)
 _LIST_ITEM = re.compile(r"\s*(?:[*+-]|\d+[.)])\s")
 
 
@@ -130,4 +134,15 @@ def _name(row: Row) -> str:
 def _find(body: str, *patterns: re.Pattern[str]) -> re.Match[str] | None:
     """The first match that is not quoted in a fenced block."""
     matches = (match for pattern in patterns for match in pattern.finditer(body))
-    return next((m for m in matches if not len(_FENCE.findall(body, 0, m.start())) % 2), None)
+    fences = _fences(body)
+    return next((match for match in matches if not bisect(fences, match.start()) % 2), None)
+
+
+def _fences(body: str) -> list[int]:
+    """Where fenced blocks open and close, in turn."""
+    found, opening = [], ""
+    for fence in _FENCE.finditer(body):
+        if not opening or (fence[1].startswith(opening) and not fence[2].strip()):
+            found.append(fence.start())
+            opening = "" if opening else fence[1]
+    return found

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 
 # Two keys with spaces are in wide use, though git does not take them for trailers.
 _TRAILER = re.compile(
-    r"([A-Za-z0-9][A-Za-z0-9-]*|Pull Request resolved|Differential Revision)[ \t]*:[ \t]*(.*?)\s*"
+    r"([A-Za-z0-9][A-Za-z0-9-]*|Pull Request resolved|Differential Revision)[ \t]*:(.*)", re.DOTALL
 )
 _CHERRY_PICK = "(cherry picked from commit "
 _VOUCHING = ("Signed-off-by: ", _CHERRY_PICK, "Pull-Request: ", "ghstack-source-id: ")
@@ -17,7 +17,10 @@ _VOUCHING = ("Signed-off-by: ", _CHERRY_PICK, "Pull-Request: ", "ghstack-source-
 
 def parse_line(line: str) -> tuple[str, str] | None:
     match = _TRAILER.fullmatch(line)
-    return (match[1], match[2]) if match and not match[2].startswith("//") else None
+    if not match:
+        return None
+    value = match[2].lstrip(" \t").rstrip()
+    return None if value.startswith("//") else (match[1], value)
 
 
 def split(message: str) -> tuple[list[str], list[str]]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from stacktool.forge.protocol import Query, View
 from stacktool.git.transport import Transport
-from stacktool.stack.pulls import PullRequest
+from stacktool.stack.pulls import Permission, PullRequest
 from stacktool.workflows.context import Context, Fork
 
 
@@ -28,8 +28,13 @@ class Home:
 
     def read(self, query: Query) -> View:
         """Its project is the repository, with the permission that the user has at home."""
+        return self.read_with_access(query)[0]
+
+    def read_with_access(self, query: Query) -> tuple[View, Permission]:
+        """Also the permission that the user has in the repository itself."""
         if not self.fork:
-            return self.context.forge.read(query)
+            view = self.context.forge.read(query)
+            return view, view.project.permission
         heads = frozenset(map(self.qualified, query.heads))
         nothing: frozenset[str] = frozenset()
         view = self.context.forge.read(
@@ -53,10 +58,11 @@ class Home:
             is_own = pull.fork == own.project.name
             return replace(pull, fork=None if is_own else pull.fork or view.project.name)
 
-        return replace(
+        at_home = replace(
             view,
             project=replace(view.project, permission=own.project.permission),
             pulls={number: translate(pull) for number, pull in view.pulls.items()},
             branches=own.branches,
             listed=listed,
         )
+        return at_home, view.project.permission

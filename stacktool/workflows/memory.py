@@ -16,6 +16,8 @@ class SeenPull(msgspec.Struct, omit_defaults=True):
     trunk: str = ""
     text: Text | None = None
     """The message that this clone last submitted or pulled."""
+    source: str | None = None
+    """The tree that this clone last submitted, for a commit that loses its trailers."""
     unconfirmed: list[str] = []
     """Trees that a submit set out to push, until the local trailer says so too."""
     related: list[int] = []

@@ -28,10 +28,14 @@ def compare(
     revisions: Sequence[Revision],
     orig: Commit | None,
     unconfirmed: Sequence[str] = (),
+    last_source: str | None = None,
 ) -> Standing:
-    """`unconfirmed` are trees that an interrupted submit from this clone may have pushed."""
+    """`unconfirmed` are trees that an interrupted submit from this clone may have pushed.
+
+    Without trailers, `last_source` is a better guess than `orig`, which may be someone else's.
+    """
     local, latest = (commit.parents[0], commit.sha), revisions[-1]
-    source = read_source(commit.message) or (orig.tree if orig else None)
+    source = read_source(commit.message) or last_source or (orig.tree if orig else None)
     at = with_tree(revisions, commit.tree, source, *unconfirmed)
     if objects.same_patch(latest.patch, local):
         return Standing(True, False, (), latest if at is None else revisions[at])

@@ -1,3 +1,4 @@
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -50,3 +51,10 @@ def test_ghstacks_table_is_adopted_in_place():
 def test_lookalikes_are_left_alone():
     for body in ("Stack trace:\n* frame one", "```\nStack (oldest at bottom):\n* #1\n```"):
         assert table.without_table(body) == body
+
+
+@pytest.mark.parametrize("code", ["```one line```", "````\n```\n````", "~~~\n```\n~~~"])
+def test_a_table_below_code_is_found(code):
+    body = f"{code}\n\n{table.with_table('', [Row(1)], 1, 'list')}"
+
+    assert table.read_rows(body) == [Row(1)]

@@ -228,3 +228,15 @@ def test_damaged_or_newer_local_state_is_passed_over(ann, state):
 
     assert ann.wrote_nothing()
     assert json.loads(path.read_text())["version"] == (9 if "9" in state else 1)
+
+
+def test_a_dry_run_foresees_a_reviewer_who_cannot_review(ann):
+    ann.commit("A")
+
+    assert "nobody cannot review" in ann.run("submit", "-n", "--reviewer=nobody", status=2).stderr
+
+
+def test_an_empty_base_means_the_default(ann):
+    ann.submit("A")
+
+    assert "unchanged" in ann.run("submit", "--base", "").stdout

@@ -179,3 +179,23 @@ def test_a_stack_that_began_in_the_repository_stays_there(sandbox, ann, origin):
     ann.submit("B")
 
     assert origin.pulls[2].base == "gh/ann/1/head"
+
+
+def test_labels_and_reviewers_are_left_to_the_maintainers(dan, origin):
+    dan.git("config", "stacktool.label", "stacked")
+    dan.commit("A")
+
+    run = dan.run("submit", "--reviewer", "bob")
+
+    assert "left out" in run.stderr
+    assert (origin.pulls[1].labels, origin.pulls[1].requested_reviewers) == ([], [])
+    assert "Pull-Request" in dan.message()
+    assert dan.run("submit").stderr == ""
+
+
+def test_a_prefix_keeps_the_links_of_the_rows_above(dan):
+    dan.submit(*"ABC")
+
+    dan.run("submit", "HEAD~2")
+
+    assert dan.wrote_nothing()

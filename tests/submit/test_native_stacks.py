@@ -2,6 +2,8 @@
 
 import pytest
 
+from tests.sandbox.contract import check_traffic
+
 
 @pytest.fixture
 def native(ann, origin):
@@ -142,3 +144,70 @@ def test_where_the_feature_is_off_it_says_so_and_makes_a_chain(ann, origin):
 
     assert "does not have native stacks" in run.stderr
     assert "Stack-Base" in origin.objects.commit(origin.pulls[2].head_sha).message
+
+
+def test_a_plain_chain_that_was_made_native_stays_so(ann, origin):
+    origin.settings.native_stacks = True
+    ann.submit("A", "B")
+    ann.run("submit", "--native")
+    ann.amend("A")
+
+    ann.run("submit")
+
+    assert is_linear(origin)
+
+
+def test_a_new_top_takes_the_place_of_one_that_was_closed_on_the_web(native, ann, origin):
+    origin.close(3, "ann")
+    ann.reorder(*"AB")
+
+    ann.submit("D")
+
+    assert registered(origin) == [list("ABD")]
+    ann.run("submit")
+    assert ann.wrote_nothing()
+
+
+def test_it_says_how_to_start_the_workflows_that_new_layers_missed(ann, origin, monkeypatch):
+    origin.settings.native_stacks = True
+    origin.add_workflow("test", branches=["main"])
+    ann.stack("A", "B")
+
+    assert "stacktool submit --no-skip" in ann.run("submit", "--native").stderr
+    assert [run.pull for run in origin.runs] == [1]
+
+    monkeypatch.setenv("GIT_COMMITTER_DATE", "1900000000 +0000")
+    assert ann.run("submit", "--no-skip").stderr == ""
+    assert 2 in [run.pull for run in origin.runs]
+
+
+def test_the_requests_fit_githubs_description(sandbox, ann, origin):
+    origin.settings.native_stacks = True
+    calls = []
+
+    def run(*args):
+        ann.run(*args)
+        calls.extend(call for call in sandbox.traffic if call.kind == "rest")
+
+    ann.stack("A", "B")
+    run("submit", "--native")
+    ann.commit("C")
+    run("submit")
+    ann.reorder(*"ACB")
+    run("submit")
+    run("land", "1")
+
+    check_traffic(calls)
+    routes = {(call.method, call.path.rpartition("/")[2]) for call in calls}
+    writes = {("POST", "stacks"), ("POST", "add"), ("POST", "unstack"), ("PUT", "merge-async")}
+    assert routes >= {("GET", "stacks"), *writes}
+    assert any("/merge-async/" in call.path for call in calls)
+
+
+@pytest.mark.parametrize("below", [1, 3])
+def test_building_on_a_colleagues_stack_leaves_it_as_it_is(native, bob, origin, below):
+    bob.run("checkout", below)
+
+    bob.submit("D")
+
+    assert registered(origin) == [list("ABC")]

@@ -1,5 +1,7 @@
 """Nobody's work is lost, and nobody is accused without cause."""
 
+import re
+
 import pytest
 
 from stacktool.sandbox import BAD_GATEWAY
@@ -134,3 +136,20 @@ def test_updating_a_colleagues_change_takes_adopt(ann, bob, origin, layout):
 
     assert "+more" in origin.diff(1)
     assert "your stack lacks" in bob.run("submit", status=3).stderr
+
+
+def test_losing_the_trailers_does_not_overwrite_a_colleagues_update(ann, bob, origin):
+    ann.submit("A")
+    bob.run("checkout", "1")
+    bob.amend("A")
+    bob.run("submit", "--adopt")
+    ann.git("commit", "-q", "--amend", "-m", "A")
+
+    run = ann.run("submit", status=3)
+
+    assert "#1 has 1 commit that your stack lacks" in run.stderr
+    assert ann.wrote_nothing()
+    trailers = re.findall(r"(?:Pull-Request|ghstack-source-id): \S+", run.stderr)
+    ann.git("commit", "-q", "--amend", "-m", "A", "-m", "\n".join(trailers))
+    ann.run("pull")
+    assert ann.tree() == bob.tree()

@@ -213,3 +213,21 @@ def test_older_trailers_are_read_and_kept(ann, origin, key):
 
     assert len(origin.pulls) == 1
     assert ann.message().endswith(f"{ann.tree()}\n{key}: {origin.url}/pull/1")
+
+
+def test_a_list_of_issues_is_not_taken_for_ghstacks_table(ann, origin):
+    description = "Stack overflows that this mends:\n* #71 in the parser\n* #72"
+
+    ann.submit(f"A\n\n{description}", "B")
+
+    assert origin.pulls[1].body.endswith(description)
+
+
+def test_a_title_that_names_ghstacks_marker_does_not_change_the_layout(ann):
+    ann.submit("A", "B", "Explain [ghstack-poisoned]")
+    ann.amend("A")
+    ann.run("submit", "--only-changed", "-m", "Drop [ghstack-poisoned]")
+    ann.amend("Explain [ghstack-poisoned]")
+    ann.run("submit", "--only-changed", "-m", "Drop [ghstack-poisoned]")
+
+    assert ann.run("submit", "--dry-run", "--json").json["layout"] == "chain"

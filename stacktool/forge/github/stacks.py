@@ -27,6 +27,7 @@ _POLLS = (0.1, 0.2, 0.4, *[1.0] * 300)
 class _Member(msgspec.Struct):
     number: int
     state: str
+    merged_at: str | None = None
 
 
 class _Stack(msgspec.Struct):
@@ -35,7 +36,8 @@ class _Stack(msgspec.Struct):
 
     def value(self) -> NativeStack:
         members = (member.number for member in self.pull_requests if member.state == "open")
-        return NativeStack(self.number, tuple(members))
+        has_closed = any(one.state == "closed" and not one.merged_at for one in self.pull_requests)
+        return NativeStack(self.number, tuple(members), has_closed)
 
 
 class _Details(msgspec.Struct):

@@ -110,7 +110,10 @@ def _submit(
         raise cannot_stand_in_fork(entry)
     is_native = snapshot.preferences.native
     head = None if ground.afresh else entry.head
-    if head and options.skip_unchanged and _is_in_step(entry, footing, ground, is_native):
+    # Plain commits are how a later submit knows that the stack is native.
+    turns_native = is_native and options.native and entry.has_generated_revisions
+    can_stay = options.skip_unchanged and not turns_native
+    if head and can_stay and _is_in_step(entry, footing, ground, is_native):
         action: Action = "unchanged" if entry.pull else "created"
         return Placed(entry, action, slot.head, head, footing.target, footing.updates)
     if head and not _can_follow(head, footing, graph):

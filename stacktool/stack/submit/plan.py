@@ -1,35 +1,20 @@
 """The plan of a submit: what to push, what to park, and what each pull request should say."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from urllib.parse import quote
+from dataclasses import dataclass
 
 from stacktool.stack.commits import Commit
-from stacktool.stack.descriptions import commit_text, merge_text, new_body
 from stacktool.stack.drafts import Drafts
 from stacktool.stack.layouts import Ground
 from stacktool.stack.parking import Parking, endangered, park
 from stacktool.stack.slots import is_parking
 from stacktool.stack.submit.placing import Placed, place
 from stacktool.stack.submit.refusals import check_entry, check_lengths
-from stacktool.stack.submit.rows import Surroundings, surroundings
-from stacktool.stack.submit.snapshot import Entry, SubmitOptions, SubmitSnapshot
+from stacktool.stack.submit.rows import Surroundings, surroundings, with_own_diffs
+from stacktool.stack.submit.snapshot import SubmitOptions, SubmitSnapshot
+from stacktool.stack.submit.steps import Step, plan_steps
 from stacktool.stack.table import BEGIN, Row, read_rows, with_table, without_table
 from stacktool.stack.updates import Update
-
-
-@dataclass(frozen=True, slots=True)
-class Step:
-    placed: Placed
-    title: str
-    body: str
-    """Its table is added once every change has a number."""
-    draft: bool
-    reviewers: tuple[str, ...] = ()
-    labels: tuple[str, ...] = ()
-    """Like `reviewers`, only those that are still missing."""
-    diverged: bool = False
-    own_diff: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,11 +34,7 @@ class SubmitPlan:
 
     def bodies(self, numbers: Sequence[int]) -> list[str]:
         """Each step's body with its table, given each step's pull request."""
-        own = [
-            Row(number, title=step.title, own_diff=step.own_diff)
-            for number, step in zip(numbers, self.steps, strict=True)
-        ]
-        rows = [*self.surroundings.landed, *own, *self.surroundings.above]
+        rows = self._rows(numbers)
         preferences = self.snapshot.preferences
         if len(rows) == 1 and preferences.layout == "chain":
             body = self.steps[0].body
@@ -67,6 +48,17 @@ class SubmitPlan:
         """As `bodies` wants them, with stand-ins for the pull requests not yet opened."""
         pulls = (step.placed.entry.pull for step in self.steps)
         return [pull.number if pull else 999_999_000 + at for at, pull in enumerate(pulls)]
+
+    def _rows(self, numbers: Sequence[int]) -> list[Row]:
+        snapshot, above = self.snapshot, self.surroundings.above
+        pairs = zip(numbers, self.steps, strict=True)
+        rows = [*(Row(number, title=step.title) for number, step in pairs), *above]
+        if snapshot.fork:
+            placed = (step.placed for step in self.steps)
+            branches = [None if one.action == "borrowed" else one.branch for one in placed]
+            branches += [snapshot.pulls[row.number].head for row in above]
+            rows = with_own_diffs(rows, branches, snapshot.fork)
+        return [*self.surroundings.landed, *rows]
 
 
 def plan_submit(snapshot: SubmitSnapshot, options: SubmitOptions) -> SubmitPlan:
@@ -89,11 +81,10 @@ def plan_submit(snapshot: SubmitSnapshot, options: SubmitOptions) -> SubmitPlan:
         park(pull, snapshot.branches, snapshot.preferences.branch_prefix)
         for pull in endangered(drafts.graph, snapshot.pulls.values(), snapshot.branches, updates)
     )
-    steps = [_step(change, snapshot, options) for change in placed]
     plan = SubmitPlan(
         snapshot,
         options,
-        steps=tuple(_from_fork(steps, snapshot, options) if snapshot.fork else steps),
+        steps=plan_steps(placed, snapshot, options),
         drafts=tuple(drafts.commits),
         parkings=parkings,
         surroundings=surroundings(snapshot, frozenset(p.pull.number for p in parkings)),
@@ -110,64 +101,6 @@ def _lacks_signatures(snapshot: SubmitSnapshot) -> bool:
     own = (entry for entry in snapshot.entries if not snapshot.is_borrowed(entry))
     is_unsigned = any(not r.commit.signed for entry in own for r in entry.revisions)
     return snapshot.preferences.signs and is_unsigned
-
-
-def _step(placed: Placed, snapshot: SubmitSnapshot, options: SubmitOptions) -> Step:
-    entry, preferences = placed.entry, snapshot.preferences
-    pull, local = entry.pull, commit_text(entry.commit)
-    if pull and not placed.is_ours:
-        return Step(placed, pull.title, pull.body, pull.draft)
-    reviewers, labels = options.reviewers, options.labels
-    # Without its trailer, a pull request may be one that an interrupted run had only just opened.
-    if not entry.link.number:
-        reviewers, labels = reviewers or preferences.reviewers, labels or preferences.labels
-    if not pull:
-        draft = preferences.draft if options.draft is None else options.draft
-        body = new_body(local.description, snapshot.template)
-        return Step(placed, local.title, body, draft, _less(reviewers, [snapshot.viewer]), labels)
-    text = merge_text(
-        entry.last_text, local, pull, snapshot.template, overwrite=options.update_fields
-    )
-    asked = [pull.author, *pull.requested_reviewers, *(review.author for review in pull.reviews)]
-    return Step(
-        placed,
-        text.title,
-        text.body,
-        draft=pull.draft and options.draft is not False,
-        reviewers=_less(reviewers, asked),
-        labels=_less(labels, pull.labels),
-        diverged=text.diverged,
-    )
-
-
-def _from_fork(
-    steps: Sequence[Step], snapshot: SubmitSnapshot, options: SubmitOptions
-) -> Iterator[Step]:
-    """Each contains those below it, so it links to its own diff and is a draft until its turn."""
-    wants_draft = snapshot.preferences.draft if options.draft is None else options.draft
-    for below, step in zip([None, *steps], steps, strict=False):
-        pull = step.placed.entry.pull
-        if step.placed.is_ours and bool(below) != (bool(pull) and _was_upper(step.placed.entry)):
-            step = replace(step, draft=bool(below) or wants_draft)
-        elif below and pull:
-            step = replace(step, draft=pull.draft)
-        if below and below.placed.action != "borrowed":
-            compared = f"{below.placed.branch}...{step.placed.branch}"
-            step = replace(step, own_diff=f"{snapshot.fork}/compare/{quote(compared)}")
-        yield step
-
-
-def _was_upper(entry: Entry) -> bool:
-    """The table is written together with the draft state, and so says what that was meant for."""
-    rows = (
-        [row.number for row in read_rows(entry.pull.body) if not row.landed] if entry.pull else []
-    )
-    return rows[0] != entry.pull.number if entry.pull and rows else entry.below is not None
-
-
-def _less(names: Sequence[str], present: Sequence[str]) -> tuple[str, ...]:
-    folded = {name.casefold() for name in present}
-    return tuple(name for name in names if name.casefold() not in folded)
 
 
 def _obsolete(

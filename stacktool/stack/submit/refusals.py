@@ -6,7 +6,7 @@ from stacktool.errors import Refused
 from stacktool.stack.commits import Commit, readable, short
 from stacktool.stack.descriptions import MOST_BODY
 from stacktool.stack.graph import Graph
-from stacktool.stack.links import Link
+from stacktool.stack.links import SOURCE_KEY, Link
 from stacktool.stack.records import is_generated
 from stacktool.stack.submit.snapshot import MOST_CHANGES, Entry, SubmitOptions, SubmitSnapshot
 
@@ -127,9 +127,16 @@ def _check_borrowed(entry: Entry, unlink: str) -> None:
 def _refuse_foreign(entry: Entry) -> None:
     count = len(entry.foreign)
     them = "it" if count == 1 else "them"
+    details = [f"{commit.label} ({readable(commit.author.name)})" for commit in entry.foreign]
+    if entry.pull and entry.source and not entry.link.number:
+        details += [
+            f"{entry.commit.label} has lost these trailers, which `pull` needs back:",
+            f"  {SOURCE_KEY}: {entry.source}",
+            f"  Pull-Request: {entry.pull.url}",
+        ]
     raise Refused(
         f"{entry.name} has {count} commit{'' if count == 1 else 's'} that your stack lacks",
-        details=[f"{commit.label} ({readable(commit.author.name)})" for commit in entry.foreign],
+        details=details,
         hint=f"Nothing was pushed. Run `stacktool pull` to fold {them} in, "
         f"or `stacktool submit --force` to discard {them}.",
     )

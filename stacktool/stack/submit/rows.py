@@ -1,6 +1,8 @@
-"""Which rows a stack's table has besides the stack's own."""
+"""What a stack's table has besides the stack's own pull requests."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from urllib.parse import quote
 
 from stacktool.stack.pulls import PullRequest
 from stacktool.stack.slots import is_parking
@@ -43,6 +45,14 @@ def surroundings(snapshot: SubmitSnapshot, parked: frozenset[int]) -> Surroundin
         above=tuple(map(row_for, above)),
         dropped=tuple(pull for number, pull in waiting.items() if number not in above),
     )
+
+
+def with_own_diffs(rows: Sequence[Row], branches: Sequence[str | None], fork: str) -> list[Row]:
+    """Link each row to its diff against the one below, where the fork has both branches."""
+    return [
+        replace(row, own_diff=f"{fork}/compare/{quote(f'{low}...{high}')}") if low and high else row
+        for row, low, high in zip(rows, [None, *branches], branches, strict=False)
+    ]
 
 
 def _rows_above(top: PullRequest | None, own: set[int]) -> list[int]:

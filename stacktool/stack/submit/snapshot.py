@@ -8,6 +8,7 @@ from stacktool.stack.descriptions import Text
 from stacktool.stack.graph import Graph
 from stacktool.stack.links import Link
 from stacktool.stack.pulls import Project, PullRequest
+from stacktool.stack.records import is_generated
 from stacktool.stack.revisions import Revision
 from stacktool.stack.slots import Layout, Slot
 from stacktool.stack.table import Style
@@ -52,6 +53,8 @@ class Entry:
     below: str | None = None
     """The head branch of the change that the forge has below it."""
     landed: bool = False
+    source: str | None = None
+    """The tree of the newest revision that the local commit is known to have grown from."""
     foreign: tuple[Commit, ...] = ()
     """Revisions whose edits the local commit lacks."""
     same_patch: bool = False
@@ -63,6 +66,10 @@ class Entry:
     @property
     def head(self) -> str | None:
         return self.revisions[-1].sha if self.revisions else None
+
+    @property
+    def has_generated_revisions(self) -> bool:
+        return any(is_generated(revision.commit.message) for revision in self.revisions)
 
     @property
     def name(self) -> str:
@@ -80,6 +87,8 @@ class Preferences:
     draft: bool
     reviewers: tuple[str, ...]
     labels: tuple[str, ...]
+    can_request: bool
+    """Whether the forge lets the user ask for reviews and add labels."""
     only_changed: bool
     native: bool
     signs: bool

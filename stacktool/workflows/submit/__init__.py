@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from stacktool.errors import UsageError
 from stacktool.stack.submit.plan import SubmitPlan, plan_submit
 from stacktool.stack.submit.snapshot import SubmitOptions
 from stacktool.workflows.context import Context
@@ -25,6 +26,7 @@ def submit(
     """`confirm` is asked before many pull requests are opened, and raises to stop that."""
     check_not_pending(context.repo)
     plan = plan_submit(read_snapshot(context, options), options)
+    _check_reviewers(context, plan)
     if dry_run:
         return _preview(plan)
     if plan.new_count > MANY:
@@ -37,3 +39,16 @@ def _preview(plan: SubmitPlan) -> SubmitResult:
     heads = [change.head if change.head == change.entry.head else None for change in placed]
     pulls = [change.entry.pull for change in placed]
     return describe(plan, pulls, preview_edits(plan), commits={}, heads=heads)
+
+
+def _check_reviewers(context: Context, plan: SubmitPlan) -> None:
+    for name in dict.fromkeys(name for step in plan.steps for name in step.reviewers):
+        if "/" in name:
+            can_review = context.forge.team_members(name) is not None
+        else:
+            can_review = context.forge.permission(name) != "none"
+        if not can_review:
+            raise UsageError(
+                f"{name} cannot review in {plan.snapshot.project.name}",
+                hint="Nothing was pushed. Name a collaborator's login, or a team as ORG/TEAM.",
+            )

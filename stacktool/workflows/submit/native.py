@@ -10,8 +10,8 @@ from itertools import pairwise
 
 from stacktool.forge.protocol import View
 from stacktool.forge.stacks import NativeStacks
+from stacktool.progress import Progress
 from stacktool.stack.pulls import NativeStack, PullRequest
-from stacktool.stack.records import is_generated
 from stacktool.stack.slots import Layout
 from stacktool.stack.submit.plan import SubmitPlan
 from stacktool.stack.submit.snapshot import Entry
@@ -32,19 +32,18 @@ class Registration:
             assert self.stacks
             self.stacks.dissolve(stack)
 
-    def register(self, pulls: Sequence[PullRequest]) -> None:
+    def register(self, pulls: Sequence[PullRequest], progress: Progress) -> None:
         if self.stacks and self.is_due and len(pulls) > 1:
             self.stacks.register([pull.number for pull in pulls])
+            progress.notice(
+                "Layers that joined the native stack only now may have missed the workflows that "
+                "are limited to trunk. `stacktool submit --no-skip` starts those."
+            )
 
 
 def was_native(entries: Sequence[Entry]) -> bool:
     """Only in a native stack does a change stand on another without a generated commit."""
-    return any(
-        entry.slot
-        and entry.below
-        and not any(is_generated(revision.commit.message) for revision in entry.revisions)
-        for entry in entries
-    )
+    return any(e.slot and e.below and not e.has_generated_revisions for e in entries)
 
 
 def can_be_native(home: Home, view: View, entries: Sequence[Entry], layout: Layout) -> bool:
@@ -79,15 +78,21 @@ def plan_registration(context: Context, plan: SubmitPlan) -> Registration:
     if not stacks or not (is_native or (could_be_registered and (moving or plan.new_count))):
         return Registration()
     present = (stacks.holding([*own, *sorted(moving)]) or []) if own else []
+    locked = tuple(stack for stack in present if not moving.isdisjoint(stack.pulls))
+    if any(change.action == "borrowed" for change in placed):
+        # A colleague's stack is theirs to shape.
+        return Registration(stacks, locked)
     order = plan.likely_numbers()
-
-    def fits(stack: NativeStack) -> bool:
-        pairs = zip(stack.pulls, order, strict=False)
-        return all(held == wanted for held, wanted in pairs) and moving.isdisjoint(stack.pulls)
-
-    outdated = tuple(stack for stack in present if not fits(stack))
+    outdated = tuple(stack for stack in present if stack in locked or not _can_grow(stack, order))
     is_whole = not outdated and any(set(order) <= set(stack.pulls) for stack in present)
     is_chain = all(upper.target == lower.branch for lower, upper in pairwise(placed))
     return Registration(
         stacks, outdated, is_chain and not is_whole and (is_native or bool(present))
     )
+
+
+def _can_grow(stack: NativeStack, order: Sequence[int]) -> bool:
+    """Whether adding to its top, if anything, is all that it takes to hold `order`."""
+    if stack.has_closed and len(order) > len(stack.pulls):
+        return False
+    return all(held == wanted for held, wanted in zip(stack.pulls, order, strict=False))

@@ -1,0 +1,98 @@
+"""What each pull request of a submit should say, and whom it should ask."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from stacktool.stack.descriptions import commit_text, merge_text, new_body
+from stacktool.stack.submit.placing import Placed
+from stacktool.stack.submit.snapshot import Entry, Preferences, SubmitOptions, SubmitSnapshot
+from stacktool.stack.table import read_rows
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    placed: Placed
+    title: str
+    body: str
+    """Its table is added once every change has a number."""
+    draft: bool
+    reviewers: tuple[str, ...] = ()
+    labels: tuple[str, ...] = ()
+    """Like `reviewers`, only those that are still missing."""
+    diverged: bool = False
+
+
+def plan_steps(
+    placed: Sequence[Placed], snapshot: SubmitSnapshot, options: SubmitOptions
+) -> tuple[Step, ...]:
+    steps = [_step(change, snapshot, options) for change in placed]
+    return tuple(_drafts_in_turn(steps, snapshot, options) if snapshot.fork else steps)
+
+
+def _step(placed: Placed, snapshot: SubmitSnapshot, options: SubmitOptions) -> Step:
+    entry, preferences = placed.entry, snapshot.preferences
+    pull, local = entry.pull, commit_text(entry.commit)
+    if pull and not placed.is_ours:
+        return Step(placed, pull.title, pull.body, pull.draft)
+    reviewers, labels = _requests(entry, preferences, options)
+    if not pull:
+        draft = _starts_as_draft(preferences, options)
+        body = new_body(local.description, snapshot.template)
+        return Step(placed, local.title, body, draft, _less(reviewers, [snapshot.viewer]), labels)
+    text = merge_text(
+        entry.last_text, local, pull, snapshot.template, overwrite=options.update_fields
+    )
+    asked = [pull.author, *pull.requested_reviewers, *(review.author for review in pull.reviews)]
+    return Step(
+        placed,
+        text.title,
+        text.body,
+        draft=pull.draft and options.draft is not False,
+        reviewers=_less(reviewers, asked),
+        labels=_less(labels, pull.labels),
+        diverged=text.diverged,
+    )
+
+
+def _requests(
+    entry: Entry, preferences: Preferences, options: SubmitOptions
+) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The reviewers and the labels that it should have."""
+    if not preferences.can_request:
+        return (), ()
+    # Without its trailer, a pull request may be one that an interrupted run had only just opened.
+    if entry.link.number:
+        return options.reviewers, options.labels
+    return options.reviewers or preferences.reviewers, options.labels or preferences.labels
+
+
+def _starts_as_draft(preferences: Preferences, options: SubmitOptions) -> bool:
+    return preferences.draft if options.draft is None else options.draft
+
+
+def _drafts_in_turn(
+    steps: Sequence[Step], snapshot: SubmitSnapshot, options: SubmitOptions
+) -> Iterator[Step]:
+    """From a fork each contains those below it, and so is a draft until it is the bottom."""
+    for position, step in enumerate(steps):
+        entry, is_upper = step.placed.entry, position > 0
+        if step.placed.is_ours and is_upper != _was_upper(entry):
+            draft = is_upper or _starts_as_draft(snapshot.preferences, options)
+            yield replace(step, draft=draft)
+        elif is_upper and entry.pull:
+            yield replace(step, draft=entry.pull.draft)
+        else:
+            yield step
+
+
+def _was_upper(entry: Entry) -> bool:
+    """The table is written together with the draft state, and so says what that was meant for."""
+    if not entry.pull:
+        return False
+    waiting = [row.number for row in read_rows(entry.pull.body) if not row.landed]
+    return waiting[0] != entry.pull.number if waiting else entry.below is not None
+
+
+def _less(names: Sequence[str], present: Sequence[str]) -> tuple[str, ...]:
+    folded = {name.casefold() for name in present}
+    return tuple(name for name in names if name.casefold() not in folded)
