@@ -13,11 +13,13 @@ from stacktool.errors import Refused, StacktoolError
 from stacktool.forge.stacks import NativeStacks
 from stacktool.stack.descriptions import MOST_TITLE
 from stacktool.stack.pulls import (
+    Bypass,
     Check,
     MergeStyle,
     Permission,
     Project,
     PullRequest,
+    Target,
     TrunkRules,
 )
 
@@ -45,6 +47,10 @@ class Query:
     template: bool = False
     verdicts: bool = False
     """Read trunk's rules, and the reviews, checks and threads of `pulls`."""
+    bypass: bool = False
+    """With `verdicts`, also ask which rules spare the viewer. That can cost further requests."""
+    past: Target | None = None
+    """Ask where this branch was at that moment. That can cost a further request."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,6 +78,9 @@ class View:
     files: Mapping[str, str] = field(default_factory=dict)
     template: str | None = None
     rules: TrunkRules = field(default_factory=TrunkRules)
+    bypass: Bypass = field(default_factory=Bypass)
+    past_tips: tuple[str, ...] | None = None
+    """Several if it moved within that second, and None if the forge keeps no record."""
 
 
 @dataclass(frozen=True, slots=True)

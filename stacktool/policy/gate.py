@@ -22,6 +22,7 @@ from stacktool.stack.commits import short
 from stacktool.stack.descriptions import differential_revision
 from stacktool.stack.landed_message import landed_message
 from stacktool.stack.pulls import MessageRule, TrunkRules
+from stacktool.stack.table import read_rows
 
 __all__ = ["Candidate", "GateOptions", "Reason", "Snapshot", "Verdict", "gate"]
 
@@ -92,8 +93,7 @@ def _state_reasons(candidate: Candidate, snapshot: Snapshot) -> Iterator[Reason]
     change = candidate.change
     if change.flaw:
         yield Reason("untrusted-base", change.flaw, "Run `stacktool sync`, and submit it again.")
-    # In a fork's stack, all but the bottom are drafts until it is their turn.
-    if change.pull.draft and not change.is_cumulative:
+    if change.pull.draft and not _awaits_its_turn(change):
         yield Reason("draft", "It is a draft.", "Mark it ready for review.")
     if candidate.conflicts:
         rebase = "Run `stacktool sync`" if change.slot else f"Rebase it onto {snapshot.trunk}"
@@ -111,6 +111,15 @@ def _state_reasons(candidate: Candidate, snapshot: Snapshot) -> Iterator[Reason]
             f"It is an export of {name}, which lands through Phabricator.",
             f'Land it there, or set `phabricator = "allow"` under [land] in {POLICY_PATH}.',
         )
+
+
+def _awaits_its_turn(change: Change) -> bool:
+    """In a fork's stack, all but the bottom are drafts for that reason alone.
+
+    Each is made ready when its table marks the one below as landed, so a later draft is meant.
+    """
+    landed = {row.number for row in read_rows(change.pull.body) if row.landed}
+    return change.is_cumulative and change.below not in landed
 
 
 def _label_reasons(labels: Sequence[str], policy: LandPolicy) -> Iterator[Reason]:

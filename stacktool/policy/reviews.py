@@ -32,11 +32,14 @@ def opinions(pull: PullRequest, state: str) -> list[Review]:
     ]
 
 
+def needs_same_patch(pull: PullRequest, policy: LandPolicy) -> bool:
+    return policy.approvals_cover == "same-patch" or not pull.author_can_write
+
+
 def approvals(candidate: Candidate, policy: LandPolicy) -> Approvals:
     pull = candidate.change.pull
-    current = candidate.same_patch | {candidate.change.head}
-    approved = {review.author: review.commit in current for review in opinions(pull, "approved")}
-    exact = policy.approvals_cover == "same-patch" or not pull.author_can_write
+    approved = {r.author: r.author in candidate.same_patch for r in opinions(pull, "approved")}
+    exact = needs_same_patch(pull, policy)
     return Approvals(
         counting=tuple(login for login, same in approved.items() if same or not exact),
         outdated=tuple(login for login, same in approved.items() if not same),

@@ -4,7 +4,7 @@ The gate says whether a change may land at all. What is here depends on who land
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from stacktool.errors import Refused
@@ -12,7 +12,7 @@ from stacktool.policy.config import LandPolicy
 from stacktool.policy.verdicts import Reason
 from stacktool.stack.changes import Change
 from stacktool.stack.commits import short
-from stacktool.stack.pulls import MergeStyle, Project, TrunkRules
+from stacktool.stack.pulls import Bypass, MergeStyle, Project, TrunkRules
 
 Method = Literal["merge", "push", "queue"]
 
@@ -33,6 +33,8 @@ class Trunk:
     viewer: str
     signs: bool
     """Whether git signs the commits that this clone makes."""
+    bypass: Bypass = field(default_factory=Bypass)
+    """It opens a way to trunk, and lets nothing past the gate."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,11 +98,12 @@ class Route:
         is_remade = self.method == "push" or self.flattens(change)
         commits = [] if is_remade else [revision.commit for revision in change.revisions]
         if unsigned := next((commit for commit in commits if not commit.signed), None):
-            again = "run `stacktool unlink` and submit" if change.slot else "sign and push"
+            is_ours = change.slot or change.is_stacked_in_fork
+            again = "run `stacktool submit --force`" if is_ours else "sign and push it again"
             yield Reason(
                 "signatures",
                 f"{demand}, and its revision {short(unsigned.sha)} is not signed.",
-                f"Its author can turn on `commit.gpgSign`, and then {again} again.",
+                f"Its author can turn on `commit.gpgSign`, and then {again}.",
             )
         # One unsigned revision would block a pull request for good.
         may_commit = is_remade or restacks_others or self.moves(change) is not False
@@ -131,6 +134,15 @@ def _is_flat(change: Change) -> bool:
     return len(change.revisions) == 1 and change.pull.url in change.revisions[0].commit.message
 
 
+def needs_bypass(trunk: Trunk, asked: Method | Literal["auto"] | None) -> bool:
+    """Whether the landing is refused unless a ruleset spares the viewer.
+
+    An admin's bypass cannot be told from any other, and is theirs to ask for.
+    """
+    is_barred = (asked or trunk.policy.method) == "push" and trunk.rules.forbids_push
+    return (trunk.rules.restricted or is_barred) and trunk.project.permission != "admin"
+
+
 def choose_route(
     changes: Sequence[Change], trunk: Trunk, asked: Method | Literal["auto"] | None, *, admin: bool
 ) -> Route:
@@ -138,20 +150,26 @@ def choose_route(
     if admin and chosen != "queue":
         trunk = replace(trunk, rules=TrunkRules())
     rules = trunk.rules
-    if rules.restricted:
+    forbids_push = rules.forbids_push and not trunk.bypass.may_push
+    if rules.restricted and not trunk.bypass.may_merge:
         raise Refused(
             f"the rules of {trunk.name} do not let you update it",
             hint="Ask someone whom they allow to land this. An admin can use `--admin`.",
         )
     if chosen == "auto":
         method, why = _method(changes, trunk)
-    elif {"push": rules.forbids_push, "merge": rules.queue, "queue": not rules.queue}[chosen]:
+    elif {"push": forbids_push, "merge": rules.queue, "queue": not rules.queue}[chosen]:
         raise Refused(
             f"the rules of {trunk.name} do not allow landing by {chosen}",
             hint="Run `stacktool land --method auto`.",
         )
     else:
         method, why = chosen, "--method says so" if asked else "the team's policy says so"
+    if method == "push" and (queued := [change for change in changes if change.pull.queued]):
+        raise Refused(
+            f"#{queued[0].number} is in the merge queue, which would land it a second time",
+            hint="Take it out of the queue, or run `stacktool land --method queue --wait`.",
+        )
     if method == "merge" and changes:
         return Route(trunk, method, why, _style(changes, trunk))
     return Route(trunk, method, why, rules.queue_style if method == "queue" else "squash")

@@ -33,7 +33,7 @@ class Candidate:
     paths: tuple[str, ...] = ()
     """All that the patch touches, with both sides of a rename."""
     same_patch: frozenset[str] = frozenset()
-    """The reviewed revisions whose patch is exactly the head's."""
+    """The approvers who were shown exactly the patch that it has now."""
     conflicts: tuple[str, ...] = ()
     """The files that keep the patch from applying to trunk and the changes below."""
     depends_on: tuple[Reference, ...] = ()

@@ -69,6 +69,8 @@ class Locator:
         slot, target = slot_of(pull), Slot.of(pull.base)
         if pull.base != self.trunk and not is_parking(pull.base) and (not slot or target != slot):
             return target.head if target else pull.base
+        if pull.fork and is_parking(pull.base) and not latest.record:
+            return self._parked_from(pull)
         former = None if latest.record else self._former_below(pull)
         if self.graph.on_trunk(latest.base):
             # Its revisions cannot be told from those of a change that has not been read yet.
@@ -142,6 +144,17 @@ class Locator:
         if not parent or self.graph.on_trunk(parent):
             return None
         return read_link(self.graph[parent].message, self.number_of).number
+
+    def _parked_from(self, pull: PullRequest) -> int | None:
+        """No record can be pushed to a fork, but the copy that it is parked on still tells."""
+        copy = self._known(pull.base)
+        for other in self.pulls.values():
+            tip = tip_of(other, self.branches)
+            if not (copy and slot_of(other) and tip in self.graph):
+                continue
+            if self.graph.tree(tip) == self.graph.tree(copy):
+                return other.number
+        return None
 
     def _parent_of_orig(self, pull: PullRequest, base: str) -> Commit | None:
         """The parent of the author's commit, if the head agrees with it."""

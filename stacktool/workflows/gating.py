@@ -10,17 +10,17 @@ from dataclasses import replace
 from stacktool.errors import Refused
 from stacktool.forge.protocol import Query
 from stacktool.git.objects import Conflict
-from stacktool.git.runner import GitFailed
 from stacktool.policy import owners
 from stacktool.policy.codeowners import CODEOWNERS_PATHS, CodeOwners
-from stacktool.policy.config import POLICY_PATH, Policy, parse_policy
+from stacktool.policy.config import POLICY_PATH, LandPolicy, Policy, parse_policy
 from stacktool.policy.dependencies import Prerequisite, Reference, depends_on
 from stacktool.policy.files import file_text
 from stacktool.policy.gate import Candidate, GateOptions, Snapshot, Verdict, gate
 from stacktool.policy.merge_rules import MERGE_RULES_PATH, parse_merge_rules
-from stacktool.policy.reviews import opinions
+from stacktool.policy.reviews import needs_same_patch, opinions
 from stacktool.stack.changes import Change
 from stacktool.stack.pulls import PullRequest
+from stacktool.workflows.approved import is_of_same_patch
 from stacktool.workflows.context import Context
 from stacktool.workflows.landed import find_landed
 from stacktool.workflows.remote_stack import RemoteStack, read_remote_stack
@@ -65,7 +65,7 @@ def read_snapshot(context: Context, stack: RemoteStack, changes: Sequence[Change
     wants_owners = policy.code_owners or rules.code_owners
     code_owners = read_code_owners(context, tip) if wants_owners else None
     candidates = tuple(
-        _candidate(context, stack, change, with_paths=bool(code_owners or merge_rules))
+        _candidate(context, stack, change, policy, with_paths=bool(code_owners or merge_rules))
         for change in changes
     )
     snapshot = Snapshot(
@@ -86,7 +86,7 @@ def read_snapshot(context: Context, stack: RemoteStack, changes: Sequence[Change
 
 
 def _candidate(
-    context: Context, stack: RemoteStack, change: Change, *, with_paths: bool
+    context: Context, stack: RemoteStack, change: Change, policy: LandPolicy, *, with_paths: bool
 ) -> Candidate:
     if change.landed or not change.pull.is_open:
         return Candidate(change)
@@ -100,13 +100,15 @@ def _candidate(
     if with_paths and isinstance(onto, str) and isinstance(result, str):
         # A file that trunk has renamed since takes the patch with it, perhaps to other owners.
         paths += objects.changed_paths(onto, result)
-    reviewed = {review.commit for review in opinions(change.pull, "approved")} - {change.head}
+    thorough = needs_same_patch(change.pull, policy)
     return Candidate(
         change=change,
         below=tuple(step.number for step in lower),
         paths=tuple(dict.fromkeys(paths)),
         same_patch=frozenset(
-            sha for sha in reviewed if sha and _is_same_patch(context, stack, change, sha)
+            review.author
+            for review in opinions(change.pull, "approved")
+            if is_of_same_patch(context, stack, change, review, lower, thorough=thorough)
         ),
         conflicts=result.paths if isinstance(result, Conflict) and result is not onto else (),
         depends_on=_references(context, stack, change.pull),
@@ -126,32 +128,6 @@ def _apply(context: Context, change: Change, onto: str | Conflict) -> str | Conf
     if isinstance(onto, Conflict):
         return onto
     return objects.merge(objects.tree(change.base), onto, objects.tree(change.head))
-
-
-def _is_same_patch(context: Context, stack: RemoteStack, change: Change, reviewed: str) -> bool:
-    """Whether the patch that was approved is the head's. What cannot be shown to be is not."""
-    # Outside a slot a record is only its author's claim, and that may be anybody.
-    base = next((r.base for r in change.revisions if r.sha == reviewed), None)
-    if base and not (change.slot or _is_settled(context, stack, change, base)):
-        base = None
-    if base is None:
-        try:
-            context.transport.fetch([reviewed])
-        except GitFailed:
-            return False
-        base = context.repo.history.merge_base(reviewed, change.base)
-    return base is not None and context.repo.objects.same_patch((base, reviewed), change.patch)
-
-
-def _is_settled(context: Context, stack: RemoteStack, change: Change, base: str) -> bool:
-    """Whether a base is a change that has landed, or must land first, as that change now is."""
-    lower = {step.number for step in _lower(stack.known, change)}
-    return any(
-        revision.sha == base and context.repo.objects.same_patch(revision.patch, other.patch)
-        for other in stack.known.values()
-        if other.landed or other.number in lower
-        for revision in other.revisions
-    )
 
 
 def _members(context: Context, name: str) -> frozenset[str] | None:

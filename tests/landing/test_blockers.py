@@ -81,7 +81,7 @@ def test_one_merged_into_its_own_base_has_not_landed(ann, origin, refusal):
 
 
 def test_an_approval_survives_a_rebase_and_not_one_space(
-    ann, origin, policy, on_trunk, approve, refusal
+    ann, policy, on_trunk, approve, refusal, layout
 ):
     policy('approvals = 1\napprovals_cover = "same-patch"')
     ann.commit("A")
@@ -235,6 +235,15 @@ def test_a_conflict_names_its_files_and_leaves_the_rest_untouched(
     assert [origin.pulls[n].head_sha for n in (2, 3)] == heads
 
 
+def test_what_was_dropped_or_moved_here_does_not_land_as_submitted(ann, refusal):
+    ann.submit(*"ABC")
+
+    ann.reorder("B", "A", "C")
+    assert "#1 was moved in your stack" in refusal()
+    ann.reorder("B", "C")
+    assert "#1 was dropped from your stack" in refusal()
+
+
 def test_a_reader_cannot_land(ann, clone, origin, refusal):
     ann.submit("A")
     origin.grant("dan", "read")
@@ -242,13 +251,16 @@ def test_a_reader_cannot_land(ann, clone, origin, refusal):
     assert "no write access" in refusal(1, by=clone("dan"))
 
 
-def test_a_policy_without_teams_costs_no_request(sandbox, ann, policy, on_trunk, approve):
+def test_rules_and_a_policy_without_teams_cost_no_request(
+    sandbox, ann, origin, policy, on_trunk, approve
+):
     ann.submit(*"ABC")
     approve(1, 2, 3)
     ann.run("land", "--dry-run")
     without = len(sandbox.traffic.requests)
     policy('approvals = 1\napprovals_cover = "same-patch"\ncode_owners = true')
     on_trunk({"CODEOWNERS": "* @bob\n/elsewhere/ @acme/others\n"})
+    origin.add_ruleset("main", approvals=1, bypass=["ann"])
 
     ann.run("land", "--dry-run")
 

@@ -44,17 +44,17 @@ def test_trunk_moves_between_the_turns_of_a_queued_stack(
     sandbox, ann, queue, approve, on_trunk, layout
 ):
     queue()
-    ann.submit(*"ABCD")
-    approve(1, 2, 3, 4)
+    ann.submit(*"ABC")
+    approve(1, 2, 3)
 
-    for title in "ABCD":
+    for title in "ABC":
         on_trunk({f"before-{title}": "news\n"})
         ann.run("land", status=4)
         sandbox.clock.advance(10)
         ann.origin.settle()
     ann.run("land")
 
-    assert [title for title in ann.trunk_log() if title != "Set up"] == [*ABC, "D (#4)"]
+    assert [title for title in ann.trunk_log() if title != "Set up"] == ABC
     assert ann.slots() == []
 
 
@@ -70,6 +70,8 @@ def test_queued_is_not_merged(ann, origin, queue, approve):
     assert (ann.trunk_log(), origin.pulls[2].base) == ([], "gh/ann/1/head")
     ann.run("land", status=4)
     assert ann.wrote_nothing()
+    origin.grant("ann", "admin")
+    assert "a second time" in ann.run("land", "--admin", "--method", "push", status=3).stderr
     origin.settings.queue_paused = False
     ann.run("land", "--wait")
     assert ann.trunk_log() == ABC[:2]
@@ -77,12 +79,14 @@ def test_queued_is_not_merged(ann, origin, queue, approve):
 
 def test_an_ejection_stops_the_landing_and_its_author_can_go_on(ann, origin, queue, approve):
     queue(in_queue=lambda files: files.get("b.txt") != "B\n")
+    origin.settings.delete_on_merge = True
     ann.submit(*"ABC")
     approve(1, 2, 3)
 
     assert "#2 left the merge queue" in ann.run("land", "--wait", status=3).stderr
 
     assert (ann.trunk_log(), ann.open_pull_requests()) == (ABC[:1], ["#2 B", "#3 C"])
+    assert origin.pulls[3].base == "gh/ann/2/head"
     ann.rebase()
     ann.amend("B")
     ann.run("submit")

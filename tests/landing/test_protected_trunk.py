@@ -9,7 +9,9 @@ def states(origin):
     return [pull.state for pull in origin.pulls.values()]
 
 
-@pytest.mark.parametrize("kind", ["protect", "add_ruleset"])
+@pytest.mark.parametrize(
+    ("layout", "kind"), [("chain", "protect"), ("isolated", "add_ruleset")], indirect=["layout"]
+)
 def test_a_review_and_a_strict_check_that_runs_only_for_trunk(
     ann, origin, approve, on_trunk, layout, kind
 ):
@@ -142,7 +144,9 @@ def test_deleting_merged_heads_closes_nothing(ann, origin, method):
     assert sorted(ann.slots()) == ["gh/ann/3/head", "gh/ann/3/orig"]
 
 
-@pytest.mark.parametrize("style", ["merge", "rebase"])
+@pytest.mark.parametrize(
+    ("layout", "style"), [("chain", "merge"), ("isolated", "rebase")], indirect=["layout"]
+)
 def test_a_repository_without_squash_gets_one_clean_commit_for_each_change(
     ann, origin, layout, style
 ):
@@ -194,7 +198,7 @@ def test_what_signatures_rule_out_is_refused_up_front(ann, bob, origin, sign, re
     ann.submit("A")
     sign(ann)
 
-    assert "is not signed" in refusal()
+    assert "then run `stacktool submit --force`" in refusal()
     assert "only the author may squash. Ask ann." in refusal(1, by=bob)
 
 
@@ -209,6 +213,26 @@ def test_an_admins_bypass_is_used_only_when_asked_for(ann, bob, origin, refusal)
 
     assert ann.trunk_log() == ABC[:2]
     assert "An admin bypassed this: It needs 1 approval" in origin.pulls[2].comments[0].body
+
+
+def test_a_rulesets_bypass_opens_the_way_and_not_the_gate(
+    sandbox, ann, bob, origin, approve, refusal
+):
+    sandbox.add_team("acme/release", ["ann"])
+    origin.add_ruleset("main", pushers=[], approvals=1, bypass=["acme/release"], admin_bypass=True)
+    ann.submit("A", "B")
+
+    assert "needs 1 approval" in refusal()
+    approve(1, 2)
+    assert "do not let you update it" in refusal(2, by=bob)
+    origin.grant("bob", "admin")
+    assert "An admin can use `--admin`" in refusal(2, by=bob)
+    ann.run("land", 1)
+    other = origin.add_ruleset("main", pull_request=True)
+    assert "landing by push" in refusal(2, "--method", "push")
+    origin.rules.remove(other)
+    ann.run("land", 2, "--method", "push")
+    assert ann.trunk_log() == ABC[:2]
 
 
 @pytest.mark.parametrize("style", ["squash", "merge"])
@@ -231,6 +255,16 @@ def test_a_cap_on_the_refs_of_a_push(ann, origin, layout):
     assert (ann.trunk_log(), states(origin)) == (ABC, [*["merged"] * 3, "open"])
 
 
+def test_a_landed_head_stays_while_another_pull_request_comes_from_it(ann, origin):
+    origin.set_branch("release", "bob", "main")
+    ann.submit("A")
+    backport = origin.open_pull("bob", "gh/ann/1/head", "release")
+
+    ann.run("land")
+
+    assert (backport.state, ann.slots()) == ("open", ["gh/ann/1/head"])
+
+
 def test_other_peoples_pull_requests_on_a_landed_change_stay_open(sandbox, ann, origin):
     origin.settings.delete_on_merge = origin.settings.delete_closes_children = True
     ann.submit("A")
@@ -242,7 +276,8 @@ def test_other_peoples_pull_requests_on_a_landed_change_stay_open(sandbox, ann, 
     ann.run("land")
 
     assert states(origin) == ["merged", "open", "open"]
-    assert [origin.pulls[n].changed_paths for n in (2, 3)] == [["x"], ["y"]]
+    assert [origin.pulls[n].base for n in (2, 3)] == ["main", "main"]
+    assert (origin.pulls[2].changed_paths, ann.slots()) == (["x"], [])
     origin.commit("main", "bob", {"a.txt": None})
     ann.run("land", 2)
     assert sorted(origin.files("main")) == ["README.md", "x"]

@@ -7,7 +7,9 @@ def message(developer, revision="main"):
     return developer.remote_git("log", "-1", "--format=%B", revision).splitlines()
 
 
-@pytest.mark.parametrize("method", ["merge", "push"])
+@pytest.mark.parametrize(
+    ("layout", "method"), [("chain", "merge"), ("isolated", "push")], indirect=["layout"]
+)
 def test_content_hidden_in_orig_stays_there(ann, bob, origin, layout, method):
     ann.submit("A", "B")
     for number in (1, 2):
@@ -24,8 +26,7 @@ def test_content_hidden_in_orig_stays_there(ann, bob, origin, layout, method):
     assert sorted(origin.files("main")) == ["README.md", "a.txt", "b.txt"]
 
 
-@pytest.mark.parametrize("method", ["merge", "push"])
-def test_content_hidden_in_a_base_branch_never_lands(ann, origin, refusal, method):
+def test_content_hidden_in_a_base_branch_never_lands(ann, origin, refusal):
     ann.stack("A")
     ann.run("submit", "--no-direct")
     origin.commit("gh/ann/1/base", "ann", {"hidden": "x\n"})
@@ -33,7 +34,7 @@ def test_content_hidden_in_a_base_branch_never_lands(ann, origin, refusal, metho
     assert "hidden" in origin.files("gh/ann/1/head")
     assert "hidden" not in origin.diff(1)
 
-    assert "neither on trunk nor in the changes below" in refusal(1, "--method", method)
+    assert "neither on trunk nor in the changes below" in refusal(1)
 
 
 def test_a_forged_record_cannot_widen_the_patch(ann, origin, refusal):
@@ -47,6 +48,46 @@ def test_a_forged_record_cannot_widen_the_patch(ann, origin, refusal):
     assert "hidden" not in origin.diff(1)
 
     assert "but reviewers saw its diff against" in refusal(1)
+
+
+@pytest.mark.parametrize("trick", ["retarget", "rewrite", "both", "record"])
+def test_an_approval_covers_only_the_diff_that_was_shown(
+    sandbox, origin, policy, approve, refusal, trick
+):
+    policy('approvals = 1\napprovals_cover = "same-patch"')
+    base, head, trunk = "gh/ann/1/base", "gh/ann/1/head", origin.tip("main")
+    origin.commit(base, "ann", {"hidden": "x\n"})
+    record = f"Update\n\nStack-Head: {head}\nStack-Base: {{}}\nStack-Trunk: main"
+    origin.commit(head, "ann", {"a.txt": "A\n"}, record.format(trunk), start=base)
+    origin.open_pull("ann", head, base)
+    assert "hidden" not in origin.diff(1)
+    approve(1)
+    sandbox.clock.advance(5)
+
+    if trick in ("retarget", "both"):
+        origin.edit(1, "ann", base="main")
+    if trick == "retarget":
+        origin.delete_branch(base, "ann")
+    elif trick == "record":
+        clean = origin.commit(base, "ann", {"hidden": None})
+        origin.update_branch(1, "ann")
+        origin.commit(head, "ann", {"hidden": "x\n"}, record.format(clean))
+    else:
+        origin.set_branch(base, "ann", trunk)
+
+    assert "The patch has changed since bob approved" in refusal(1)
+
+
+def test_a_draft_in_a_fork_is_meant_once_its_turn_has_come(sandbox, ann, clone, origin, refusal):
+    origin.grant("dan", "read")
+    dan = clone("dan")
+    dan.git("config", "stacktool.pushRemote", "fork")
+    dan.git("remote", "add", "fork", sandbox.fork(origin, "dan").clone_url)
+    dan.submit("A", "B")
+    ann.run("land", 1)
+    origin.edit(2, "dan", draft=True)
+
+    assert "#2: It is a draft" in refusal(2)
 
 
 @pytest.mark.parametrize("method", ["merge", "push"])

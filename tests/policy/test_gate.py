@@ -22,7 +22,8 @@ def candidate(number=1, **fields):
     pull = replace(pull, **{key: fields.pop(key) for key in list(fields) if hasattr(pull, key)})
     author = Identity("Ann", "ann@example.com", "0 +0000")
     change = Change(pull, HEAD, "b" * 40, None, "chain", author, flaw=fields.pop("flaw", None))
-    return Candidate(change, **fields)
+    of_head = frozenset(review.author for review in pull.reviews if review.commit == HEAD)
+    return Candidate(change, **{"same_patch": of_head, **fields})
 
 
 def approved(*logins, commit=HEAD):
@@ -107,7 +108,7 @@ def test_an_approval_of_an_older_revision(cover, writer, same, counts):
     one = candidate(
         reviews=approved("bob", commit="old"),
         author_can_write=writer,
-        same_patch=frozenset(["old"] if same else []),
+        same_patch=frozenset(["bob"] if same else []),
     )
     verdict = judge(one, policy=LandPolicy(approvals=1, approvals_cover=cover))
     assert verdict.passes == counts

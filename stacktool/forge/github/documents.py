@@ -23,6 +23,11 @@ OPTIONAL = {
 }
 """What to leave out of every document once an error has named that field."""
 
+BASE_HISTORY = """itemTypes: [
+    PULL_REQUEST_REVIEW, BASE_REF_CHANGED_EVENT, AUTOMATIC_BASE_CHANGE_SUCCEEDED_EVENT,
+    BASE_REF_FORCE_PUSHED_EVENT, BASE_REF_DELETED_EVENT
+]"""
+
 _FRAGMENTS = {
     "Tip": "Ref { target { oid } }",
     "Pull": """PullRequest {
@@ -39,14 +44,21 @@ _FRAGMENTS = {
         latestOpinionatedReviews(first: 100) { ...Reviews }
         reviewThreads(first: 100) { ...Threads }
         statusCheckRollup { commit { oid } contexts(first: 100) { ...Checks } }
-    }""",
+        timelineItems(first: 100, BASE_HISTORY) { ...Happenings }
+    }""".replace("BASE_HISTORY", BASE_HISTORY),
     "Pulls": "PullRequestConnection { PAGE nodes { ...Pull } }",
     "Labels": "LabelConnection { PAGE nodes { name } }",
     "ReviewRequests": """ReviewRequestConnection { PAGE nodes { requestedReviewer {
         __typename ... on User { login } ... on Bot { login } ... on Team { combinedSlug }
     } } }""",
     "Reviews": """PullRequestReviewConnection { PAGE nodes {
-        state authorCanPushToRepository author { __typename login } commit { oid }
+        id state submittedAt authorCanPushToRepository author { __typename login } commit { oid }
+    } }""",
+    "Happenings": """PullRequestTimelineItemsConnection { PAGE nodes {
+        __typename
+        ... on PullRequestReview { id }
+        ... on BaseRefChangedEvent { previousRefName }
+        ... on AutomaticBaseChangeSucceededEvent { oldBase }
     } }""",
     "Threads": "PullRequestReviewThreadConnection { PAGE nodes { isResolved } }",
     "Checks": """StatusCheckRollupContextConnection { PAGE nodes {
@@ -75,7 +87,8 @@ _FRAGMENTS = {
             requiresCommitSignatures requiresLinearHistory lockBranch
         }
     }""",
-    "Rules": """RepositoryRuleConnection { PAGE nodes { type parameters {
+    "Rules": """RepositoryRuleConnection { PAGE nodes {
+        type repositoryRuleset { databaseId } parameters {
         ... on PullRequestParameters {
             requiredApprovingReviewCount requireCodeOwnerReview dismissStaleReviewsOnPush
             requireLastPushApproval requiredReviewThreadResolution allowedMergeMethods

@@ -5,11 +5,12 @@ from typing import Any
 
 from stacktool.forge.github import replies
 from stacktool.forge.github.checks import CheckedCommit, Checks
-from stacktool.forge.github.documents import Field, Variables
+from stacktool.forge.github.documents import BASE_HISTORY, Field, Variables
 from stacktool.forge.github.nodes import Named, Node, Numbered, Page
 from stacktool.forge.github.reader import Question
 from stacktool.forge.github.replies import Pull, Ref
 from stacktool.forge.github.rules import MergeQueue, Protection, Rule
+from stacktool.forge.github.targets import Happening
 
 _NEWEST_FIRST = "orderBy: {field: CREATED_AT, direction: DESC}"
 _LARGEST_NUMBER = 2**31 - 1
@@ -147,9 +148,11 @@ def rest_of_pull(found: Pull) -> Iterator[Question]:
         (found.review_requests, replies.ReviewRequest, "reviewRequests", "ReviewRequests"),
         (found.latest_opinionated_reviews, replies.Opinion, "latestOpinionatedReviews", "Reviews"),
         (found.review_threads, replies.Thread, "reviewThreads", "Threads"),
+        (found.timeline_items, Happening, "timelineItems", "Happenings"),
     ]
     for page, item, name, fragment in lists:
-        selection = f"page: {name}(first: 100, after: $after) {{ ...{fragment} }}"
+        only = BASE_HISTORY if item is Happening else ""
+        selection = f"page: {name}(first: 100, after: $after {only}) {{ ...{fragment} }}"
         rest = Field(f"pullRequest(number: $n) {{ {selection} }}", {"n": ("Int!", found.number)})
         yield from _further(page, item, rest)
     if rollup := found.status_check_rollup:

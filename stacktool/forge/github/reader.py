@@ -23,7 +23,9 @@ REQUEST_WEIGHT = 500
 
 # Tokens are often denied these, and no decision rests on them. Being denied anything else is an
 # error, since a check or review that is hidden would read as one that does not exist.
-_DISPENSABLE = frozenset({"branchProtectionRule", "requestedReviewer", "workflowRun", "app"})
+_DISPENSABLE = frozenset(
+    {"branchProtectionRule", "repositoryRuleset", "requestedReviewer", "workflowRun", "app"}
+)
 
 
 @dataclass(frozen=True, slots=True)

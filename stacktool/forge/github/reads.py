@@ -13,14 +13,19 @@ from stacktool.forge.github.nodes import Numbered, Page, items
 from stacktool.forge.github.reader import Question, Reader
 from stacktool.forge.github.replies import Pull, Ref
 from stacktool.forge.github.rules import MergeQueue, Protection
+from stacktool.forge.github.targets import past_tips
 from stacktool.forge.protocol import ListedBranch, Query, View
-from stacktool.stack.pulls import PullRequest, can_write
+from stacktool.stack.pulls import Bypass, PullRequest, can_write
 
 _DEFAULT_TEMPLATE = re.compile(r"(.*/)?pull_request_template(\.\w+)?", re.IGNORECASE)
 
 
 class _RawBlob(msgspec.Struct):
     content: str
+
+
+class _Ruleset(msgspec.Struct):
+    current_user_can_bypass: str = "never"
 
 
 def read(reader: Reader, query: Query) -> View:
@@ -74,7 +79,7 @@ class _Gathering:
     def view(self) -> View:
         identity = self._reader.identity
         project = identity.repository.value(self._newest_pull)
-        found = self._related | self._named
+        found, past = self._related | self._named, self._query.past
         for pull in found.values():
             self._keep_tip(pull.base_ref_name, pull.base_ref)
             if not pull.is_cross_repository:
@@ -90,7 +95,18 @@ class _Gathering:
             files={path: self._text(path, blob) for path, blob in self._blobs.items()},
             template=self._template,
             rules=self._protection.value(self._queue),
+            bypass=self._bypass() if self._query.bypass else Bypass(),
+            past_tips=past_tips(self._reader.api, self._reader.name, past) if past else None,
         )
+
+    def _bypass(self) -> Bypass:
+        """Only REST says whom a ruleset spares, and for one ruleset at a time."""
+        api, modes = self._reader.api, {}
+        for ruleset in self._protection.barring_rulesets:
+            response = api.call("GET", f"/repos/{self._reader.name}/rulesets/{ruleset}")
+            if response.status == 200:
+                modes[ruleset] = api.decode(response, _Ruleset).current_user_can_bypass
+        return self._protection.bypass(self._queue, modes)
 
     def _value(self, found: Pull) -> PullRequest:
         pull = found.value()

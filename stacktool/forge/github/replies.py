@@ -4,10 +4,14 @@ Enumerations are read as plain strings, because GitHub adds members. A member th
 never counts as approval or as permission.
 """
 
+from collections.abc import Sequence
+from datetime import datetime
+
 import msgspec
 
 from stacktool.forge.github.checks import Rollup
 from stacktool.forge.github.nodes import Commit, Named, Node, Page, items
+from stacktool.forge.github.targets import Happening, target_of
 from stacktool.forge.protocol import Comment
 from stacktool.stack.pulls import (
     MergeStyle,
@@ -83,15 +87,19 @@ class Opinion(Node):
     author_can_push_to_repository: bool
     author: Actor | None = None
     commit: Commit | None = None
+    id: str = ""
+    submitted_at: datetime | None = None
 
-    def value(self) -> Review | None:
+    def value(self, base: str, timeline: Sequence[Happening]) -> Review | None:
         if self.author is None or self.state not in ("APPROVED", "CHANGES_REQUESTED"):
             return None
+        moment = self.submitted_at.timestamp() if self.submitted_at else 0
         return Review(
             author=self.author.name,
             state="approved" if self.state == "APPROVED" else "changes-requested",
             commit=self.commit.oid if self.commit else None,
             by_writer=self.author_can_push_to_repository,
+            target=target_of(self.id, moment, base, timeline),
         )
 
 
@@ -126,11 +134,13 @@ class Pull(Node):
     latest_opinionated_reviews: Page[Opinion] | None = None
     review_threads: Page[Thread] | None = None
     status_check_rollup: Rollup | None = None
+    timeline_items: Page[Happening] | None = None
 
     def value(self) -> PullRequest:
         fork = self.head_repository.name_with_owner if self.head_repository else f"{_GHOST}/deleted"
         asked = [request.requested_reviewer for request in items(self.review_requests)]
-        reviews = [opinion.value() for opinion in items(self.latest_opinionated_reviews)]
+        opinions, timeline = items(self.latest_opinionated_reviews), items(self.timeline_items)
+        reviews = [opinion.value(self.base_ref_name, timeline) for opinion in opinions]
         checks = self.status_check_rollup.contexts.items if self.status_check_rollup else []
         return PullRequest(
             number=self.number,

@@ -4,6 +4,7 @@ Rulesets are open to every reader. Of classic protection, an administrator sees 
 everyone else a summary that leaves out stale-review dismissal and strictness.
 """
 
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import reduce
 from typing import Literal
@@ -11,7 +12,7 @@ from typing import Literal
 import msgspec
 
 from stacktool.forge.github.nodes import Identified, Node, Page, items
-from stacktool.stack.pulls import MergeStyle, MessageRule, RequiredCheck, TrunkRules
+from stacktool.stack.pulls import Bypass, MergeStyle, MessageRule, RequiredCheck, TrunkRules
 
 _STYLES: dict[str, MergeStyle] = {"SQUASH": "squash", "MERGE": "merge", "REBASE": "rebase"}
 _OPERATORS: dict[str, Literal["starts_with", "ends_with", "contains", "regex"]] = {
@@ -60,6 +61,11 @@ class _Parameters(Node):
 class Rule(Node):
     type: str
     parameters: _Parameters | None = None
+    repository_ruleset: Identified | None = None
+
+    @property
+    def ruleset(self) -> int | None:
+        return self.repository_ruleset.database_id if self.repository_ruleset else None
 
     def value(self) -> TrunkRules:
         given = self.parameters or _Parameters()
@@ -170,6 +176,27 @@ class Protection(Node):
         # GitHub holds a branch to being up to date only where it requires a check.
         rules = rules if rules.checks else replace(rules, strict=False)
         return replace(rules, queue=True, queue_style=queue.style) if queue else rules
+
+    @property
+    def barring_rulesets(self) -> list[int]:
+        """Those that stand in the way of a push."""
+        barring = (rule.ruleset for rule in items(self.rules) if rule.value().forbids_push)
+        return sorted(set(filter(None, barring)))
+
+    def bypass(self, queue: MergeQueue | None, modes: Mapping[int, str]) -> Bypass:
+        """`modes` has the `current_user_can_bypass` of each ruleset."""
+        always = {ruleset for ruleset, mode in modes.items() if mode in ("always", "exempt")}
+        in_pulls = {ruleset for ruleset, mode in modes.items() if mode == "pull_requests_only"}
+        return Bypass(
+            may_merge=not self._without(always | in_pulls, queue).restricted,
+            may_push=not self._without(always, queue).forbids_push,
+        )
+
+    def _without(self, rulesets: Collection[int], queue: MergeQueue | None) -> TrunkRules:
+        rules = items(self.rules)
+        kept: Page[Rule] = Page([rule for rule in rules if rule.ruleset not in rulesets])
+        is_classic_queue = all(rule.type != "MERGE_QUEUE" for rule in rules)
+        return msgspec.structs.replace(self, rules=kept).value(queue if is_classic_queue else None)
 
 
 def _stricter(one: TrunkRules, other: TrunkRules) -> TrunkRules:

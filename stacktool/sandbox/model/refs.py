@@ -130,6 +130,8 @@ def _follow_pull(pull: Pull, head: RefUpdate | None, base: RefUpdate | None) -> 
             pull.record(f"{side}_ref_deleted", update.who)
             pulls.end_by_accident(pull, update.who, f"{side} deleted")
             return
+    if base and base.forced:
+        pull.record("base_ref_force_pushed", base.who, before=base.old, commit=base.new)
     if head:
         pull.lag = Lag(pull.repo.settings.head_lag, head.who)
     if base and pull.lag:

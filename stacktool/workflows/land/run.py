@@ -2,13 +2,16 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import cached_property
 
 from stacktool.errors import NotYet, Refused, StacktoolError
+from stacktool.forge.protocol import Query
 from stacktool.policy.landing import LandOptions, LandPlan, plan_landing, stop_for
-from stacktool.policy.routes import Trunk
+from stacktool.policy.routes import Route, Trunk, needs_bypass
 from stacktool.policy.verdicts import Verdict
 from stacktool.stack.changes import Change
 from stacktool.stack.commits import short
+from stacktool.stack.pulls import Bypass
 from stacktool.workflows import reading
 from stacktool.workflows.context import Context
 from stacktool.workflows.gating import judge, read_policy
@@ -16,11 +19,13 @@ from stacktool.workflows.land.native import registered
 from stacktool.workflows.land.result import Aftermath, LandingChange, LandResult, Status
 from stacktool.workflows.remote_stack import RemoteStack, read_remote_stack
 
+_LOOK_AGAIN = "Look at what changed, and run `stacktool land` again."
+
 
 class Landing:
     def __init__(self, context: Context, number: int, options: LandOptions) -> None:
         self.context, self.number, self.options = context, number, options
-        self.stack = self._read(())
+        self.stack = self._read((), options.trunk)
         self.first = self.stack
         """The reading that the patches were pinned from."""
         self.pins = options.pins or {change.number: change.patch for change in self.stack.changes}
@@ -34,8 +39,27 @@ class Landing:
                 hint="Run `stacktool land --method merge`.",
             )
 
+    @property
+    def route(self) -> Route:
+        """The plan's, onto trunk as it is now."""
+        route = self.plan.route
+        return replace(route, trunk=replace(route.trunk, tip=self.stack.trunk_tip))
+
+    def assume_strict(self) -> None:
+        """Classic protection tells a non-admin that checks are strict only by refusing a merge."""
+        route = self.plan.route
+        trunk = replace(route.trunk, rules=replace(route.trunk.rules, strict=True))
+        self.plan = replace(self.plan, route=replace(route, trunk=trunk))
+
     def refresh(self) -> None:
-        self.stack = self._read(self.stack.known)
+        stack = self._read(self.stack.known, self.stack.trunk)
+        if stack.trunk != self.stack.trunk:
+            raise Refused(
+                f"#{self.number} was moved from {self.stack.trunk} to {stack.trunk} "
+                "while it was being landed",
+                hint=_LOOK_AGAIN,
+            )
+        self.stack = stack
 
     def replan(self) -> LandPlan:
         """Gate every change that is still to land."""
@@ -53,6 +77,8 @@ class Landing:
             viewer=stack.view.viewer,
             signs=self.context.repo.objects.signs,
         )
+        if needs_bypass(trunk, self.options.method):
+            trunk = replace(trunk, bypass=self._bypass)
         verdicts = judge(self.context, stack, changes, self.options.gate)
         self.plan = plan_landing(changes, verdicts, trunk, self.options, stack.above)
         self.verdicts |= self.plan.verdicts
@@ -92,7 +118,16 @@ class Landing:
             raise Refused(
                 f"#{change.number} changed while it was being landed",
                 details=[f"Its head {was}, and is now {short(change.head)}."],
-                hint="Look at what changed, and run `stacktool land` again.",
+                hint=_LOOK_AGAIN,
+            )
+
+    def check_turn(self, change: Change) -> None:
+        """Its patch may be the same although the stack was reordered, or left it behind."""
+        self.check_pin(change)
+        if [one.number for one in self.stack.unlanded[:1]] != [change.number]:
+            raise Refused(
+                f"#{change.number} lost its place in the stack while it was being landed",
+                hint=_LOOK_AGAIN,
             )
 
     def wait(self, stop: NotYet) -> None:
@@ -155,7 +190,10 @@ class Landing:
             return "blocked" if verdict.refused else "waiting"
         return "held" if below in ("blocked", "held") else "ready"
 
-    def _read(self, also: Iterable[int]) -> RemoteStack:
-        return read_remote_stack(
-            self.context, self.number, also=also, trunk=self.options.trunk, verdicts=True
-        )
+    @cached_property
+    def _bypass(self) -> Bypass:
+        query = Query(trunk=self.stack.trunk, verdicts=True, bypass=True)
+        return self.context.forge.read(query).bypass
+
+    def _read(self, also: Iterable[int], trunk: str | None) -> RemoteStack:
+        return read_remote_stack(self.context, self.number, also=also, trunk=trunk, verdicts=True)
