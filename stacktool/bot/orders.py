@@ -17,7 +17,7 @@ from stacktool.policy.checks import newest
 from stacktool.policy.verdicts import listing
 from stacktool.workflows.gating import judge
 from stacktool.workflows.land.finish import finish
-from stacktool.workflows.remote_stack import read_remote_stack
+from stacktool.workflows.remote_stack import RemoteStack, read_remote_stack
 
 
 def begin(desk: Desk, request: Request) -> None:
@@ -52,22 +52,20 @@ def _merge(desk: Desk, request: Request, order: Order) -> Answer:
         ]
     if command.rebase:
         rebase(context, stack)
-    return _join(desk, request, order, pins_of(stack))
+    return _join(desk, request, order, stack)
 
 
 def _revert(desk: Desk, request: Request, order: Order) -> Answer:
     numbers = open_reverts(desk.session, order)
     if not numbers:
         return Answer("done", f"#{request.number} has been reverted already.")
-    return _join(
-        desk, request, order, pins_of(read_remote_stack(desk.session.context, numbers[-1]))
-    )
+    return _join(desk, request, order, read_remote_stack(desk.session.context, numbers[-1]))
 
 
-def _join(desk: Desk, request: Request, order: Order, pins: dict[int, tuple[str, str]]) -> Answer:
+def _join(desk: Desk, request: Request, order: Order, stack: RemoteStack) -> Answer:
     """A second command on one pull request replaces the first, and takes over its place."""
     earlier = [one for one in desk.state.requests if one.pins and one.number == request.number]
-    request.pins, request.waiting_since = pins, None
+    request.pins, request.trunk, request.waiting_since = pins_of(stack), stack.trunk, None
     if earlier or order.command.is_urgent:
         others = [one for one in desk.state.requests if one is not request]
         others.insert(0 if order.command.is_urgent else others.index(earlier[0]), request)

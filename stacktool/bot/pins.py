@@ -24,6 +24,11 @@ def pins_of(stack: RemoteStack) -> dict[int, tuple[str, str]]:
 
 def check_pins(context: Context, request: Request, stack: RemoteStack) -> None:
     """Hold the stack to the state's pins. It costs no request, and trusts the state."""
+    if request.trunk not in ("", stack.trunk):
+        raise Refused(
+            f"it was asked for on `{request.trunk}`, and now targets `{stack.trunk}`",
+            hint="If that is right, give the command again.",
+        )
     for change in stack.unlanded:
         pin = request.pins.get(change.number)
         if pin == change.patch:

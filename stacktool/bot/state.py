@@ -27,6 +27,7 @@ class Request(msgspec.Struct, kw_only=True, omit_defaults=True):
     number: Number
     pins: dict[Number, tuple[Sha, Sha]] = {}
     """The base and head of each change that may land. Empty until it has joined the queue."""
+    trunk: str = ""
     waived: list[tuple[Number, str]] = []
     waiting_since: Moment | None = None
     said: str = ""

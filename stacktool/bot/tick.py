@@ -89,6 +89,8 @@ def _obey(desk: Desk, store: Store) -> None:
         for request in new:
             if request in state.requests:
                 begin(desk, request)
+        # Once part of a stack has landed, only the pins say that it belonged to the request.
+        store.save()
     run_queue(desk, store.save)
     if state.batch:
         # The branches have to exist before a comment names them.

@@ -34,6 +34,19 @@ def test_a_push_while_it_waits_cancels_it_and_a_pure_restack_does_not(bot, queue
     assert bot.landed() == ["News", "B (#2)"]
 
 
+def test_a_request_does_not_follow_its_pull_request_to_another_branch(bot, origin):
+    origin.set_branch("release", "cat", "main")
+    bot.ask(bot.pull_request("A", approved=False))
+    bot.tick(status=4)
+    origin.edit(1, "ann", base="release")
+    bot.approve(1)
+
+    bot.tick()
+
+    assert "asked for on `main`, and now targets `release`" in bot.reply(1)
+    assert origin.pulls[1].state == "open"
+
+
 @pytest.mark.parametrize("author", ["ann", "outsider"])
 def test_an_approval_does_not_outlive_a_change_of_indentation(bot, sandbox, origin, author):
     bot.configure('approvals_cover = "same-patch"' if author == "ann" else "")
