@@ -29,14 +29,14 @@ def check_all_landed_once(bot):
     assert "requests" not in bot.state
 
 
-def kill_at_write(bot, skip, phase):
+def kill_at_write(bot, skip, phase, path=""):
     """A kill at a read leaves what a kill after the write before it does."""
     started = []
     trap = bot.sandbox.trap(
         lambda call: os.killpg(started[0].pid, signal.SIGKILL),
         skip=skip,
         phase=phase,
-        match=lambda call: call.writes,
+        match=lambda call: call.writes and call.path.endswith(path),
     )
     started.append(bot.start(*bot.arguments))
     output = started[0].communicate(timeout=120)
@@ -58,6 +58,17 @@ def test_killed_ticks_lose_no_request_and_land_nothing_twice(bot, queue, ann, se
 
     assert -signal.SIGKILL in statuses
     check_all_landed_once(bot)
+
+
+def test_a_revert_that_is_killed_as_it_lands_is_still_tidied_up(bot, origin):
+    origin.merge(bot.pull_request("A"), "cat")
+    bot.ask(1, "revert -m slow")
+
+    assert kill_at_write(bot, 0, "after", "/merge") == -signal.SIGKILL
+    bot.tick()
+
+    assert bot.reply(1).startswith("Reverted on main.")
+    assert (len(origin.pulls), bot.slots()) == (2, [])
 
 
 def test_two_ticks_at_once_land_each_change_once(bot, queue, ann, tmp_path):
