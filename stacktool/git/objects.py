@@ -52,7 +52,11 @@ class Objects:
         return self.commit(sha).tree
 
     def file(self, sha: str, path: str) -> bytes | None:
-        return self.read(f"{sha}:{path}", "blob")
+        name = f"{sha}:{path}"
+        if "\n" in path or "\r" in path:
+            # The reader takes one name to a line.
+            name = self._git.attempt("rev-parse", "--verify", "--quiet", name).stdout.strip()
+        return self.read(name, "blob") if name else None
 
     def files_in(self, sha: str, folder: str) -> list[str]:
         """The paths of what a commit has directly in `folder`."""
