@@ -24,6 +24,7 @@ from stacktool.workflows.context import Context
 from stacktool.workflows.dependents import landed_dependents
 from stacktool.workflows.gating import read_policy
 from stacktool.workflows.land import land
+from stacktool.workflows.land.finish import finish
 from stacktool.workflows.land.result import LandResult
 from stacktool.workflows.remote_stack import RemoteStack, read_remote_stack
 from stacktool.workflows.submit import submit
@@ -89,6 +90,9 @@ def revert(
     if dry_run or not commits:
         return result
     confirm(result)
+    if any(change.pull.is_open for change in changes):
+        # Reverted and still open, it would pass for one that was reopened to land again.
+        finish(context, stack)
     result, top = _open(context, result, commits, options)
     return _land(context, result, top, options.land) if options.land else result
 

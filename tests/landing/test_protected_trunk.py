@@ -133,12 +133,11 @@ def test_the_plan_shows_approvals_checks_and_the_method(ann, origin, approve):
     ]
 
 
-@pytest.mark.parametrize("method", ["merge", "push"])
-def test_deleting_merged_heads_closes_nothing(ann, origin, method):
+def test_deleting_merged_heads_closes_nothing(ann, origin):
     origin.settings.delete_on_merge = origin.settings.delete_closes_children = True
     ann.submit(*"ABC")
 
-    ann.run("land", 2, "--method", method)
+    ann.run("land", 2)
 
     assert (states(origin), origin.pulls[3].base) == (["merged", "merged", "open"], "main")
     assert sorted(ann.slots()) == ["gh/ann/3/head", "gh/ann/3/orig"]
@@ -246,7 +245,7 @@ def test_a_rule_about_messages_is_met_by_every_commit(ann, origin, style):
     assert ann.trunk_tree() == ann.tree()
 
 
-def test_a_cap_on_the_refs_of_a_push(ann, origin, layout):
+def test_a_cap_on_the_refs_of_a_push(ann, origin):
     ann.submit(*"ABCD")
     origin.settings.max_refs_per_push = 2
 

@@ -61,6 +61,16 @@ def test_a_change_that_left_the_stack_is_left_alone(ann, bob):
     assert revert(bob, 1, "-n") == [(1, "planned")]
 
 
+def test_a_change_that_was_never_marked_merged_cannot_land_again(ann, origin):
+    ann.submit("A")
+    origin.commit("main", "ann", {"a.txt": "A\n"}, f"A\n\nPull-Request: {origin.url}/pull/1")
+
+    revert(ann, 1, "--land")
+    ann.run("land", 1)
+
+    assert (origin.pulls[1].state, list(origin.files("main"))) == ("merged", ["README.md"])
+
+
 def test_a_revert_lands_through_the_gate_also_from_a_bare_clone(ann, clone, origin, approve):
     ann.submit("A")
     ann.run("land")
