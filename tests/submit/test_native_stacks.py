@@ -2,6 +2,7 @@
 
 import pytest
 
+from stacktool.sandbox import BAD_GATEWAY
 from tests.sandbox.contract import check_traffic
 
 
@@ -210,4 +211,34 @@ def test_building_on_a_colleagues_stack_leaves_it_as_it_is(native, bob, origin, 
 
     bob.submit("D")
 
+    assert registered(origin) == [list("ABC")]
+
+
+@pytest.mark.parametrize("by", ["the flag", "someone on the web"])
+def test_a_reorder_that_failed_after_taking_it_apart_is_finished(sandbox, ann, origin, by):
+    origin.settings.native_stacks = True
+    ann.stack("A", "B")
+    if by == "the flag":
+        ann.run("submit", "--native")
+    else:
+        ann.run("submit")
+        origin.register_stack("bob", [1, 2])
+    ann.reorder("B", "A")
+    trap = sandbox.trap(BAD_GATEWAY, match=lambda call: "1/head" in str(call.names), times=99)
+    ann.run("submit", status=1)
+    sandbox.interceptors.remove(trap)
+
+    ann.run("submit")
+
+    assert registered(origin) == [["B", "A"]]
+    assert is_linear(origin) == (by == "the flag")
+
+
+def test_a_prefix_parks_the_change_above_until_the_next_full_submit(native, ann, origin):
+    ann.amend("A")
+
+    ann.run("submit", "HEAD~1")
+    assert (origin.pulls[3].base, origin.pulls[3].changed_paths) == ("gh/ann/3/parked", ["c.txt"])
+
+    ann.run("submit")
     assert registered(origin) == [list("ABC")]

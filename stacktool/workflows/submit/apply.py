@@ -48,7 +48,7 @@ def apply_submit(context: Context, plan: SubmitPlan) -> SubmitResult:
     heads = [written[step.placed.head] for step in plan.steps]
     _finish(home, edits, dict(zip((p.number for p in pulls), heads, strict=True)), late)
     linking.remember_texts(context, plan, pulls)
-    registration.register(pulls, context.progress)
+    registration.finish(pulls)
     home.transport.push(plan.obsolete)
     return describe(plan, pulls, edits, commits=rewritten, heads=heads)
 
@@ -64,7 +64,7 @@ def _push(
     is_first_write = not (plan.parkings or registration.outdated)
     if verify and not is_first_write:
         transport.rehearse(updates)
-    registration.dissolve()
+    registration.begin(plan)
     if plan.parkings:
         context.progress.step("Parking pull requests that the push would merge")
         transport.push([parking.copy for parking in plan.parkings])

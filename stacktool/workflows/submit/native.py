@@ -9,10 +9,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from stacktool.forge.protocol import View
-from stacktool.forge.stacks import NativeStacks
-from stacktool.progress import Progress
 from stacktool.stack.pulls import NativeStack, PullRequest
-from stacktool.stack.slots import Layout
+from stacktool.stack.slots import Layout, is_parking
 from stacktool.stack.submit.plan import SubmitPlan
 from stacktool.stack.submit.snapshot import Entry
 from stacktool.workflows.context import Context
@@ -23,27 +21,41 @@ MOST_NATIVE = 100
 
 @dataclass(frozen=True, slots=True)
 class Registration:
-    stacks: NativeStacks | None = None
+    context: Context
     outdated: tuple[NativeStack, ...] = ()
     is_due: bool = False
 
-    def dissolve(self) -> None:
-        for stack in self.outdated:
-            assert self.stacks
-            self.stacks.dissolve(stack)
+    def begin(self, plan: SubmitPlan) -> None:
+        """Once a stack is apart, only this clone knows that there was one."""
+        self._remember(_present_numbers(plan), unregistered=self.is_due)
+        if stacks := self.context.forge.stacks:
+            for stack in self.outdated:
+                stacks.dissolve(stack)
 
-    def register(self, pulls: Sequence[PullRequest], progress: Progress) -> None:
-        if self.stacks and self.is_due and len(pulls) > 1:
-            self.stacks.register([pull.number for pull in pulls])
-            progress.notice(
+    def finish(self, pulls: Sequence[PullRequest]) -> None:
+        stacks, numbers = self.context.forge.stacks, [pull.number for pull in pulls]
+        if stacks and self.is_due and len(numbers) > 1:
+            stacks.register(numbers)
+            self.context.progress.notice(
                 "Layers that joined the native stack only now may have missed the workflows that "
                 "are limited to trunk. `stacktool submit --no-skip` starts those."
             )
+        self._remember(numbers, unregistered=False)
+
+    def _remember(self, numbers: Sequence[int], *, unregistered: bool) -> None:
+        memory = self.context.memory
+        for number in numbers:
+            memory.seen.pull(number).unregistered = unregistered
+        memory.save()
 
 
 def was_native(entries: Sequence[Entry]) -> bool:
     """Only in a native stack does a change stand on another without a generated commit."""
-    return any(e.slot and e.below and not e.has_generated_revisions for e in entries)
+
+    def stands_on_another(entry: Entry) -> bool:
+        return bool(entry.below or (entry.pull and is_parking(entry.pull.base)))
+
+    return any(e.slot and stands_on_another(e) and not e.has_generated_revisions for e in entries)
 
 
 def can_be_native(home: Home, view: View, entries: Sequence[Entry], layout: Layout) -> bool:
@@ -65,30 +77,36 @@ def can_be_native(home: Home, view: View, entries: Sequence[Entry], layout: Layo
 
 def plan_registration(context: Context, plan: SubmitPlan) -> Registration:
     """Someone may have registered a plain chain on the web, which matters to a new shape."""
-    stacks, snapshot = context.forge.stacks, plan.snapshot
+    stacks, preferences = context.forge.stacks, plan.snapshot.preferences
+    if not stacks or preferences.layout != "chain" or plan.snapshot.fork:
+        return Registration(context)
     placed = [step.placed for step in plan.steps]
-    own = [change.entry.pull.number for change in placed if change.entry.pull]
-    moving = {parking.pull.number for parking in plan.parkings} | {
-        change.entry.pull.number
-        for change in placed
-        if change.entry.pull and change.entry.pull.base != change.target
-    }
-    is_native = snapshot.preferences.native
-    could_be_registered = own and snapshot.preferences.layout == "chain" and not snapshot.fork
-    if not stacks or not (is_native or (could_be_registered and (moving or plan.new_count))):
-        return Registration()
+    own, moving = _present_numbers(plan), _moving(plan)
+    is_wanted = preferences.native or any(context.memory.seen.pull(n).unregistered for n in own)
+    if not (is_wanted or moving or plan.new_count):
+        return Registration(context)
     present = (stacks.holding([*own, *sorted(moving)]) or []) if own else []
     locked = tuple(stack for stack in present if not moving.isdisjoint(stack.pulls))
     if any(change.action == "borrowed" for change in placed):
         # A colleague's stack is theirs to shape.
-        return Registration(stacks, locked)
+        return Registration(context, locked)
     order = plan.likely_numbers()
     outdated = tuple(stack for stack in present if stack in locked or not _can_grow(stack, order))
     is_whole = not outdated and any(set(order) <= set(stack.pulls) for stack in present)
     is_chain = all(upper.target == lower.branch for lower, upper in pairwise(placed))
-    return Registration(
-        stacks, outdated, is_chain and not is_whole and (is_native or bool(present))
-    )
+    is_due = is_chain and not is_whole and (is_wanted or bool(present))
+    return Registration(context, outdated, is_due)
+
+
+def _present_numbers(plan: SubmitPlan) -> list[int]:
+    return [entry.pull.number for entry in plan.snapshot.entries if entry.pull]
+
+
+def _moving(plan: SubmitPlan) -> set[int]:
+    """The pull requests whose base changes, for a while or for good."""
+    pairs = ((step.placed.entry.pull, step.placed.target) for step in plan.steps)
+    retargeted = {pull.number for pull, target in pairs if pull and pull.base != target}
+    return retargeted | {parking.pull.number for parking in plan.parkings}
 
 
 def _can_grow(stack: NativeStack, order: Sequence[int]) -> bool:
