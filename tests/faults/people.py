@@ -1,0 +1,152 @@
+"""A developer whose every command is held to the promises that need to know the whole story."""
+
+import contextlib
+import math
+import re
+
+from stacktool.sandbox import DROP
+from tests.faults import work
+
+_WRITE = ("submit", "land", "abandon", "prune")
+_REPEATABLE = (*_WRITE, "sync", "pull", "checkout")
+
+
+class Conflict(Exception):
+    """Two people extended the same file. Nobody here resolves that."""
+
+
+class Person:
+    def __init__(self, developer, name, story):
+        self.developer, self.origin, self.git = developer, developer.origin, developer.git
+        self._name, self._story = name, story
+        self._has_had = set()
+        self._draft = developer.path / "draft.md"
+        self._draft.write_text("not committed")
+
+    def tell(self, what):
+        self._story.append(f"{self._name}: {what}")
+
+    def head(self):
+        return self.git("rev-parse", "HEAD")
+
+    def stack(self):
+        trunk = set(self.origin.history.log(self.origin.tip("main")))
+        return [
+            sha for sha in self.git("rev-list", "--reverse", "HEAD").split() if sha not in trunk
+        ]
+
+    def show(self):
+        """Adds the stack to the story, with each commit's pull request."""
+        log = self.git(
+            "log", "--reverse", "--format=%s%(trailers:key=Pull-Request)", "origin/main.."
+        )
+        self._story[-1] += f"  {re.sub('Pull-Request: .*/', '#', log).split()}"
+
+    def write(self, number):
+        shared = (self.developer.path / work.SHARED).read_text()
+        self.developer.write(work.added(number, shared))
+
+    @contextlib.contextmanager
+    def rewriting(self, what):
+        """An edit with plain git, which is given up at a conflict."""
+        head = self.head()
+        self.tell(what)
+        try:
+            yield
+        except Conflict:
+            self.git("reset", "-q", "--hard", head)
+        self.show()
+
+    def replay(self, commits, onto="HEAD"):
+        """As in a rebase, a commit that has become empty is dropped."""
+        self.git("reset", "-q", "--hard", onto)
+        for commit in commits:
+            if "CONFLICT" in self.git("cherry-pick", "--no-commit", commit, check=False):
+                raise Conflict
+            self.git("commit", "-q", "--cleanup=verbatim", "-C", commit, check=False)
+
+    def run(self, *args):
+        """Returns the error, if any. A command may refuse, but it may never fail."""
+        developer, origin, command = self.developer, self.origin, args[0]
+        head, local = self.head(), work.in_files(developer)
+        shown, trunk = work.in_pulls(origin), work.on_trunk(origin)
+        self._has_had |= local
+        self.tell(" ".join(map(str, ["stacktool", *args])))
+
+        run = developer.run(*args, "--json", *["--yes"] * (command != "status"), status=None)
+
+        error = run.json.get("error")
+        self.show()
+        self._story[-1] += f" -> {error['message']}" if error else ""
+        assert run.status in (0, 3) or (run.status == 4 and command not in _WRITE), run.output
+        if run.status or command not in _WRITE:
+            assert developer.wrote_nothing(), "it wrote to the forge"
+        if run.status == 4:
+            developer.run(command, "--abort")
+        if run.status:
+            assert error["hint"]
+            assert (self.head(), work.in_files(developer)) == (head, local)
+        if command == "land":
+            rows = run.json.get("changes", ())
+            landed = (shown[row["number"]] for row in rows if row["status"] == "landed")
+            assert work.on_trunk(origin) == trunk.union(*landed), "this is not what was reviewed"
+        self._check_work(command, local, shown)
+        if not run.status and command in _REPEATABLE:
+            self._check_rerun(args)
+        return error
+
+    def run_into_outage(self, calls, *args):
+        """The network goes away for good after so many writes, and nobody runs it again yet."""
+        sandbox = self.developer.sandbox
+        local, shown = work.in_files(self.developer), work.in_pulls(self.origin)
+        self._has_had |= local
+        self.tell(" ".join(map(str, ["stacktool", *args, f"(cut off at write {calls + 1})"])))
+
+        def cut(call):
+            sandbox.trap(DROP, times=math.inf)
+            return DROP
+
+        sandbox.trap(cut, phase="after", match=lambda call: call.writes, skip=calls)
+        run = self.developer.run(*args, status=None)
+        sandbox.interceptors.clear()
+
+        self.show()
+        self._story[-1] += f" -> {run.status}"
+        self._check_work(args[0], local, shown)
+
+    def _check_work(self, command, local, shown):
+        """Only someone who has had a piece of work can mean to take it out."""
+        now, trunk = work.in_pulls(self.origin), work.on_trunk(self.origin)
+        for number, pieces in shown.items():
+            if command != "abandon" or number in now:
+                lost = pieces - now.get(number, set()) - trunk - self._has_had
+                assert not lost, f"#{number} lost the work {lost}"
+        lost = local - work.in_files(self.developer)
+        if command in ("pull", "sync"):
+            # These follow a colleague who took something out, which was pushed before that.
+            lost = lost and lost - work.ever_pushed(self.origin)
+        assert not lost or command in ("checkout", "undo", "abandon"), f"the clone lost {lost}"
+        assert self._draft.read_text() == "not committed"
+
+    def _check_rerun(self, args):
+        head = self.head()
+        again = self.developer.run(*args, "--yes", status=None)
+        assert again.status == 0 or "no commit of this stack" in again.stderr, again.output
+        assert self.developer.wrote_nothing(), "the first run left something to do"
+        assert self.head() == head, "the rerun moved HEAD"
+
+    def insist(self, *args, patience=12):
+        """Does what each refusal says, until the command goes through."""
+        for attempts_left in reversed(range(patience)):
+            error = self.run(*args)
+            if not error or "nothing to submit" in error["message"]:
+                return
+            if error["status"] == 4 or "conflicts with" in error["message"]:
+                raise Conflict
+            if advice := re.search(r"`stacktool ([^`]+)`", error["hint"]):
+                self.insist(*advice[1].split(), patience=attempts_left)
+            else:
+                assert "is empty" in error["message"], "the hint names no command"
+                stack = self.stack()
+                self.replay(stack, onto=f"{stack[0]}^")
+        raise AssertionError("the hints go round in circles")
