@@ -40,8 +40,11 @@ def test_a_queue_that_does_not_squash(ann, queue, approve, style):
     assert set(ABC[:2]) < set(ann.remote_git("log", "--format=%s", "main").splitlines())
 
 
-def test_trunk_moves_between_the_turns_of_a_queued_stack(sandbox, ann, queue, approve, on_trunk):
+def test_trunk_moves_between_the_turns_of_a_queued_stack(
+    sandbox, ann, queue, approve, on_trunk, policy
+):
     queue()
+    policy('approvals_cover = "same-patch"')
     ann.submit(*"ABC")
     approve(1, 2, 3)
 
