@@ -6,8 +6,11 @@ from stacktool.forge.protocol import Forge
 
 
 def chores_forge(forge: Forge) -> ChoresForge | None:
-    if not isinstance(forge, GitHub):
-        return None
-    from stacktool.forge.github.chores.client import GitHubChores
+    if isinstance(forge, GitHub):
+        from stacktool.forge.github.chores.client import GitHubChores
 
-    return GitHubChores(forge.reader)
+        return GitHubChores(forge.reader)
+    from stacktool.forge.gitea.chores import GiteaChores
+    from stacktool.forge.gitea.client import Gitea
+
+    return GiteaChores(forge) if isinstance(forge, Gitea) else None

@@ -18,8 +18,11 @@ from stacktool.progress import Progress
 VERSION = 1
 
 
-class _Known(msgspec.Struct):
+class _Header(msgspec.Struct):
     version: int
+
+
+class _Known(_Header):
     sites: dict[str, ForgeKind] = {}
 
 
@@ -30,13 +33,14 @@ class _Version(msgspec.Struct):
 
 def detect_forge(remote: Remote, state_dir: Path, progress: Progress) -> ForgeKind:
     path = state_dir / "forges.json"
-    try:
-        known = msgspec.json.decode(path.read_bytes(), type=_Known)
-    except (OSError, ValueError, msgspec.DecodeError):
-        known = _Known(VERSION)
+    known, is_newer = _Known(VERSION), False
+    with suppress(OSError, ValueError, msgspec.DecodeError):
+        saved = path.read_bytes()
+        is_newer = msgspec.json.decode(saved, type=_Header).version > VERSION
+        known = known if is_newer else msgspec.json.decode(saved, type=_Known)
     if remote.origin not in known.sites:
         known.sites[remote.origin] = "gitea" if _is_gitea(_probe(remote, progress)) else "github"
-        if known.version <= VERSION:
+        if not is_newer:
             _save(path, known)
     return known.sites[remote.origin]
 

@@ -52,11 +52,12 @@ class GiteaDeveloper(Developer):
                 assert f"/pulls/{number}\n" in f"{log}\n", f"#{number} ended before trunk had it"
 
     def _check_diffs(self):
-        """Each pull request that the command changed shows its commit's diff, once Gitea is idle."""
-        origin, (_, before), (tips, pulls) = self.origin, self._before, self._after
+        """What the command changed shows its commit's diff, once Gitea has caught up."""
+        origin, (old_tips, before), (tips, pulls) = self.origin, self._before, self._after
         for number, pull in pulls.items():
             orig = tips.get(pull.head.removesuffix("head") + "orig")
-            if pull.state == "open" and orig and pull != before.get(number):
+            is_same = pull == before.get(number) and tips.items() <= old_tips.items()
+            if pull.state == "open" and orig and not is_same:
                 wanted = _lines(origin.git("diff", f"{orig}^", orig))
                 for _ in range(200):
                     if (shown := _lines(origin.call("GET", f"pulls/{number}.diff").text)) == wanted:

@@ -3,12 +3,23 @@
 import base64
 import itertools
 import os
+import sqlite3
 import subprocess
-from types import SimpleNamespace
+from collections import namedtuple
+from contextlib import closing
+from functools import partial
 
 from tests.harness.gitea import until
 
 _numbers = itertools.count(1)
+_PULLS = """
+select issue.`index`, iif(has_merged, 'merged', iif(is_closed, 'closed', 'open')),
+    issue.name, content, base_branch, head_branch
+from pull_request join issue on issue.id = issue_id join repository on repository.id = repo_id
+where owner_name = ? and repository.name = ? order by 1
+"""
+
+Pull = namedtuple("Pull", "number state title body base head")
 
 
 class Repository:
@@ -86,6 +97,11 @@ class Repository:
         self.settle(number)
         self.call("POST", f"pulls/{number}/reviews", {"event": state, "body": "Seen."}, login=login)
 
+    def merge(self, number, login):
+        """The button, which is off until Gitea has looked for conflicts."""
+        press = partial(self.call, "POST", f"pulls/{number}/merge", {"Do": "squash"}, login=login)
+        until(lambda: press(check=False).is_success, "the merge")
+
     def comment(self, number, login, body):
         return self.call("POST", f"issues/{number}/comments", {"body": body}, login=login).json()
 
@@ -93,9 +109,8 @@ class Repository:
         self.call("POST", f"statuses/{sha}", {"context": name, "state": state})
 
     def settle(self, number):
-        head = self.pull(number).head
-        tip = self.tip(head)
-        until(lambda: tip in (None, self.git("rev-parse", f"refs/pull/{number}/head")), "the head")
+        tip = self.head(number)
+        until(lambda: tip == self.git("rev-parse", f"refs/pull/{number}/head"), "the new head")
 
     # Looking
 
@@ -109,28 +124,24 @@ class Repository:
         return self.branches().get(branch)
 
     def pull(self, number):
-        return _pull(self.call("GET", f"pulls/{number}").json())
+        return self.pulls[number]
+
+    def head(self, number):
+        return self.call("GET", f"pulls/{number}").json()["head"]["sha"]
 
     @property
     def pulls(self):
-        listed = self.call("GET", "pulls?state=all&limit=50").json()
-        return {one["number"]: _pull(one) for one in sorted(listed, key=lambda one: one["number"])}
+        """From the database: the API starts several gits for each, and tests look often."""
+        with closing(sqlite3.connect(self.server.folder / "gitea.db", timeout=20)) as database:
+            rows = database.execute(_PULLS, self.name.split("/")).fetchall()
+        return {row[0]: Pull(*row) for row in rows}
 
     def open_pulls(self):
         return [pull for pull in self.pulls.values() if pull.state == "open"]
 
+    def changed_paths(self, number):
+        self.settle(number)
+        return [file["filename"] for file in self.call("GET", f"pulls/{number}/files").json()]
+
     def comments(self, number):
         return [one["body"] for one in self.call("GET", f"issues/{number}/comments").json()]
-
-
-def _pull(reply):
-    return SimpleNamespace(
-        number=reply["number"],
-        state="merged" if reply["merged"] else reply["state"],
-        title=reply["title"],
-        body=reply["body"],
-        draft=reply["draft"],
-        base=reply["base"]["label"],
-        head=reply["head"]["label"],
-        head_sha=reply["head"]["sha"],
-    )

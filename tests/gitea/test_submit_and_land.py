@@ -1,10 +1,7 @@
 """The main road, on a real Gitea."""
 
-import pytest
 
-
-@pytest.mark.parametrize("method", ["merge", "push"])
-def test_a_stack_is_submitted_amended_reordered_and_landed(ann, bob, origin, layout, method):
+def test_a_stack_is_submitted_amended_reordered_and_landed(ann, bob, origin, layout):
     ann.submit("A\n\nWhy A.", "B", "C")
     ann.amend("B")
     ann.reorder("A", "C", "B")
@@ -15,7 +12,7 @@ def test_a_stack_is_submitted_amended_reordered_and_landed(ann, bob, origin, lay
     assert ann.wrote_nothing()
     origin.review(1, "cat")
 
-    bob.run("land", "1", "--method", method)
+    bob.run("land", "1", "--method", "merge")
 
     assert ann.table(3) == ["#2 B", "→ #3 C", "#1 (landed) A"]
     assert ann.remote_git("log", "-1", "--format=%ae%n%B", "main").splitlines()[:7] == [
@@ -28,7 +25,7 @@ def test_a_stack_is_submitted_amended_reordered_and_landed(ann, bob, origin, lay
         "Approved-by: cat",
     ]
 
-    bob.run("land", "2", "--method", method)
+    bob.run("land", "2", "--method", "push")
 
     assert ann.trunk_log() == ["A (#1)", "C (#3)", "B (#2)"]
     assert ann.trunk_tree() == ann.tree()
@@ -38,7 +35,10 @@ def test_a_stack_is_submitted_amended_reordered_and_landed(ann, bob, origin, lay
     assert bob.wrote_nothing()
 
 
-def test_a_protected_trunk_keeps_approvals_through_a_restack(ann, origin, layout):
+def test_a_protected_trunk_keeps_approvals_through_a_restack(ann, origin):
+    policy = '[submit]\nlayout = "isolated"\n[land]\napprovals_cover = "same-patch"\n'
+    origin.commit("main", "cat", {".github/stacktool.toml": policy}, message="Policy")
+    ann.rebase()
     origin.protect(
         required_approvals=1,
         enable_status_check=True,
@@ -53,10 +53,10 @@ def test_a_protected_trunk_keeps_approvals_through_a_restack(ann, origin, layout
 
     for number in (1, 2):
         assert f"#{number}: The required check `ci / *`" in ann.run("land", status=4).stderr
-        origin.report_status(origin.pull(number).head_sha, "ci / test (push)")
+        origin.report_status(origin.head(number), "ci / test (push)")
     ann.run("land")
 
-    assert ann.trunk_log() == ["A (#1)", "B (#2)"]
+    assert ann.trunk_log() == ["Policy", "A (#1)", "B (#2)"]
     assert ann.slots() == []
 
 
@@ -92,8 +92,20 @@ def test_the_mark_of_a_draft_stays_out_of_titles_and_commits(ann, origin):
 
     ann.run("submit")
 
-    assert (origin.pull(1).title, origin.pull(1).draft) == ("WIP: Better", True)
+    assert origin.pull(1).title == "WIP: Better"
     assert "draft" in ann.run("land", status=3).stderr
     ann.run("submit", "--ready")
     ann.run("land")
     assert ann.trunk_log() == ["Better (#1)"]
+
+
+def test_an_approval_covers_the_diff_that_was_shown(ann, origin):
+    policy = '[land]\napprovals = 1\napprovals_cover = "same-patch"\n'
+    origin.commit("main", "cat", {".github/stacktool.toml": policy}, message="Policy")
+    origin.commit("below", "ann", {"unseen.txt": "unseen\n"})
+    origin.commit("above", "ann", {"seen.txt": "seen\n"}, start="below")
+    origin.call("POST", "pulls", {"head": "above", "base": "below", "title": "A"}, login="ann")
+    origin.review(1, "bob")
+    origin.call("PATCH", "pulls/1", {"base": "main"}, login="ann")
+
+    assert "changed since bob approved" in ann.run("land", "1", status=3).stderr

@@ -7,7 +7,7 @@ no batches either, so `together` is how a stack's many small requests overlap.
 import itertools
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 from urllib.parse import urlencode
 
 import msgspec
@@ -90,9 +90,9 @@ class Api:
             response = self.send("GET", f"{path}?{query}")
             if response.status == 404:
                 return
-            found = self.expect(response, list[item] | None, action)  # type: ignore[valid-type,arg-type]
-            yield from found or ()
-            count += len(found or ())
+            found = self.listing(response, item, action)
+            yield from found
+            count += len(found)
             total = response.headers.get("x-total-count", "")
             if not found or (count >= int(total) if total.isdecimal() else len(found) < PAGE):
                 return
@@ -116,6 +116,11 @@ class Api:
                 details=[str(error)],
                 hint="Check `git config stacktool.forge` and `git config stacktool.apiUrl`.",
             ) from None
+
+    def listing(self, response: Response, item: type[T], action: str) -> list[T]:
+        """An empty list can come as null."""
+        shape: Any = list[item] | None  # type: ignore[valid-type]
+        return self.expect(response, shape, action) or []
 
     def check(self, response: Response, action: str) -> None:
         if response.status >= 300:

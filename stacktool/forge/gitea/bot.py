@@ -3,34 +3,17 @@
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from functools import partial
-from itertools import chain, islice
+from itertools import chain
 
 import msgspec
 
 from stacktool.forge.bot_protocol import Reaction, Remark
 from stacktool.forge.gitea import comments, pulls
-from stacktool.forge.gitea.api import Api, steps
+from stacktool.forge.gitea.api import Api
+from stacktool.forge.gitea.pushes import pushes_since
 from stacktool.forge.gitea.replies import IssueComment, Named
 from stacktool.forge.http import segment
 from stacktool.stack.pulls import PullRequest
-
-_MOST_ACTIVITY = 1000
-
-
-class _Activity(msgspec.Struct):
-    id: int
-    op_type: str
-    created: datetime
-    ref_name: str = ""
-    content: str = ""
-
-
-class _Pushed(msgspec.Struct, rename="pascal"):
-    sha1: str
-
-
-class _Push(msgspec.Struct, rename="pascal"):
-    head_commit: _Pushed | None = None
 
 
 class _Issue(msgspec.Struct):
@@ -64,7 +47,10 @@ class GiteaBot:
         self._write("POST", path, {"content": reaction}, "react to a comment")
 
     def head_at(self, pull: PullRequest, moment: float) -> str | None:
-        return self._retry(lambda: self._head_at(pull, moment))
+        home = pull.fork or self._api.name
+        pushes = self._retry(lambda: pushes_since(self._api, home, pull.head, moment))
+        earlier = (push.sha for push in reversed(pushes) if push.at <= moment)
+        return next(earlier, "") if pushes else None
 
     def open_issue_with(self, label: str) -> int | None:
         def attempt() -> int | None:
@@ -86,22 +72,6 @@ class GiteaBot:
 
         return self._retry(attempt)
 
-    def _head_at(self, pull: PullRequest, moment: float) -> str | None:
-        """From the repository's activity: a pull request's timeline forgets on a retarget."""
-        path = f"/repos/{steps(pull.fork or self._api.name)}/activities/feeds"
-        found: tuple[float, int, str] | None = None
-        has_later = False
-        for one in islice(self._api.items(path, _Activity, "read the pushes"), _MOST_ACTIVITY):
-            at = one.created.timestamp()
-            # Newest first, but in any order within one second.
-            if found and at < found[0]:
-                break
-            if one.ref_name == f"refs/heads/{pull.head}" and (sha := _pushed(one)):
-                has_later |= at > moment
-                if at <= moment:
-                    found = max(found or (at, one.id, sha), (at, one.id, sha))
-        return found[2] if found else "" if has_later else None
-
     def _write(self, method: str, path: str, body: object, action: str) -> None:
         """Anyone with write access can delete a comment at any time, so a 404 is no error."""
         response = self._api.call(method, path, body)
@@ -111,10 +81,3 @@ class GiteaBot:
 
 def _among(name: str, labels: Iterable[Named]) -> bool:
     return any(label.name.casefold() == name.casefold() for label in labels)
-
-
-def _pushed(activity: _Activity) -> str | None:
-    if activity.op_type != "commit_repo" or not activity.content:
-        return None
-    head = msgspec.json.decode(activity.content, type=_Push).head_commit
-    return head.sha1 if head else None

@@ -9,7 +9,7 @@ from stacktool.forge.protocol import Comment
 def conversation(api: Api, number: int) -> list[IssueComment]:
     """One try. This list has no pages."""
     action = f"read the comments on #{number}"
-    return api.expect(api.send("GET", f"issues/{number}/comments"), list[IssueComment], action)
+    return api.listing(api.send("GET", f"issues/{number}/comments"), IssueComment, action)
 
 
 def add_comment(api: Api, people: People, number: int, body: str) -> Comment:

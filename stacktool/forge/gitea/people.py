@@ -5,7 +5,7 @@ possible reviewers, who can read, and of possible assignees. Those are the write
 members of every team that may so much as read pull requests. Each method is one try.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from urllib.parse import urlencode
 
 import msgspec
@@ -13,7 +13,7 @@ import msgspec
 from stacktool.forge.gitea.api import Api
 from stacktool.forge.gitea.replies import Account
 from stacktool.forge.http import segment
-from stacktool.stack.pulls import Permission
+from stacktool.stack.pulls import Permission, can_write
 
 _PERMISSIONS: dict[str, Permission] = {
     "read": "read",
@@ -60,10 +60,14 @@ class People:
         response = self._api.send("GET", f"collaborators/{segment(login)}/permission")
         if response.status == 404:
             return "none"
-        if response.status == 403:
-            return self._inferred(login)
-        access = self._api.expect(response, _Access, f"look up the permission of {login}")
-        return _PERMISSIONS.get(access.permission, "none")
+        told: Permission = "none"
+        if response.status != 403:
+            access = self._api.expect(response, _Access, f"look up the permission of {login}")
+            told = _PERMISSIONS.get(access.permission, "none")
+        # The answer leaves out what a team grants part by part.
+        if not can_write(told) and (inferred := self._inferred(login)) != "none":
+            return inferred
+        return told
 
     def team_members(self, name: str) -> frozenset[str] | None:
         """Empty for a team of this repository whose members the viewer may not see."""
@@ -71,7 +75,7 @@ class People:
         if organisation != self._api.name.casefold().partition("/")[0]:
             return None
         team = next((team for team in self._teams() if team.name.casefold() == slug), None)
-        return self._members(team) if team else None
+        return (self._members(team) or frozenset()) if team else None
 
     def login_for_email(self, email: str) -> str | None:
         """The account that shows this address. Search is fuzzy, so each match is checked."""
@@ -82,16 +86,16 @@ class People:
         return next((one.login for one in matches if one.email.lower() == email.lower()), None)
 
     def _inferred(self, login: str) -> Permission:
-        def has(logins: Sequence[str] | frozenset[str]) -> bool:
+        def has(logins: Iterable[str]) -> bool:
             return login.casefold() in map(str.casefold, logins)
 
         if not has(self._listed("assignees")):
             return "read" if has(self._listed("reviewers")) else "none"
         teams = self._teams()
-        if all(team.writes for team in teams):
-            return "write"
-        is_sure = any(has(self._members(team)) for team in teams if team.writes)
-        return "write" if is_sure else "read"
+        readers = (self._members(team) for team in teams if not team.writes)
+        writers = (self._members(team) or () for team in teams if team.writes)
+        is_no_reader = all(members is not None and not has(members) for members in readers)
+        return "write" if is_no_reader or any(map(has, writers)) else "read"
 
     def _listed(self, role: str) -> list[str]:
         found = self._api.find(role, list[Account], f"list the {role}")
@@ -101,10 +105,10 @@ class People:
         response = self._api.send("GET", "teams")
         if response.status == 405:  # The repository is a person's.
             return []
-        return self._api.expect(response, list[_Team], "list the teams")
+        return self._api.listing(response, _Team, "list the teams")
 
-    def _members(self, team: _Team) -> frozenset[str]:
+    def _members(self, team: _Team) -> frozenset[str] | None:
         path = f"/teams/{team.id}/members"
         if self._api.send("GET", f"{path}?limit=1&page=1").status in (403, 404):
-            return frozenset()
+            return None
         return frozenset(one.login for one in self._api.items(path, Account, f"list {team.name}"))

@@ -1,10 +1,10 @@
-"""Finding pull requests. Each function is one try."""
+"""Finding pull requests and branches. Each function is one try."""
 
 from collections.abc import Collection, Iterator
 from itertools import islice
 
-from stacktool.forge.gitea.api import PAGE, Api, steps
-from stacktool.forge.gitea.replies import Pull, Ref
+from stacktool.forge.gitea.api import Api, steps
+from stacktool.forge.gitea.replies import Happening, Pull, Ref
 
 MOST_CLOSED = 1000
 """How many closed pull requests, newest first, are searched for a head branch."""
@@ -21,20 +21,13 @@ def newest_number(api: Api) -> int:
     return found[0].number if found else 0
 
 
-def all_open(api: Api) -> Iterator[Pull]:
-    return api.items("pulls", Pull, _ACTION, state="open")
-
-
-def few_open(api: Api) -> Iterator[Pull] | None:
-    """All that are open, or None if they fill a page."""
-    found = list(islice(all_open(api), PAGE))
-    return iter(found) if len(found) < PAGE else None
+def all_open(api: Api, **filters: str) -> Iterator[Pull]:
+    return api.items("pulls", Pull, _ACTION, state="open", **filters)
 
 
 def open_onto(api: Api, base: str) -> list[Pull]:
     """Older servers ignore the filter."""
-    found = api.items("pulls", Pull, _ACTION, state="open", base_branch=base)
-    return [pull for pull in found if pull.base.label == base]
+    return [pull for pull in all_open(api, base_branch=base) if pull.base.label == base]
 
 
 def newest_from(api: Api, heads: Collection[str]) -> dict[str, Pull]:
@@ -51,10 +44,22 @@ def newest_from(api: Api, heads: Collection[str]) -> dict[str, Pull]:
 def shown_head(api: Api, pull: Pull) -> str:
     """The head that its page shows, which trails the branch and stays put once it is closed."""
     name = f"pull/{pull.number}/head"
-    return refs(api, name).get(name, pull.head.sha) if pull.follows_branch else pull.head.sha
+    return _refs(api, name).get(name, pull.head.sha) if pull.follows_branch else pull.head.sha
 
 
-def refs(api: Api, prefix: str) -> dict[str, str]:
+def timeline(api: Api, number: int) -> list[Happening]:
+    """Oldest first. Asked for no page, Gitea sends it whole."""
+    response = api.send("GET", f"issues/{number}/timeline")
+    found = api.listing(response, Happening, f"read the timeline of #{number}")
+    return sorted(found, key=lambda one: one.id)
+
+
+def branches(api: Api, prefix: str) -> dict[str, str]:
+    found = _refs(api, f"heads/{prefix}")
+    return {name.removeprefix("heads/"): sha for name, sha in found.items()}
+
+
+def _refs(api: Api, prefix: str) -> dict[str, str]:
     """The tip of each ref whose name, after `refs/`, starts with this."""
     response = api.send("GET", f"git/refs/{steps(prefix)}")
     if response.status == 404:

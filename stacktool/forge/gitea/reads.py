@@ -10,16 +10,19 @@ from dataclasses import replace
 from functools import partial
 
 from stacktool.errors import UsageError
-from stacktool.forge.gitea import pulls, verdicts
+from stacktool.forge.gitea import pulls, pushes, verdicts
 from stacktool.forge.gitea.api import Api, steps
 from stacktool.forge.gitea.people import People
 from stacktool.forge.gitea.replies import Pull, Repository, with_lf
 from stacktool.forge.protocol import ListedBranch, Query, View
-from stacktool.stack.pulls import PullRequest, TrunkRules, can_write
+from stacktool.stack.pulls import Bypass, PullRequest, Target, TrunkRules, can_write
 
 Task = Callable[[], object]
 Files = dict[tuple[str, str], str | None]
 """The text at each commit and path, which never changes and so is asked for once."""
+
+FEW_OPEN = 20
+"""Up to this many open pull requests, reading them all is cheaper than asking base by base."""
 
 _TEMPLATES = [
     folder + name
@@ -57,7 +60,8 @@ class _Gathering:
         self._repository = api.pacer.retry(partial(_repository, api))
         self._trunk = query.trunk or self._repository.default_branch
         self._newest = 0
-        self._rules = TrunkRules()
+        self._rules, self._bypass = TrunkRules(), Bypass()
+        self._past_tips: tuple[str, ...] | None = None
         self._found: dict[int, Pull] = {}
         self._open: list[Pull] = []
         self._values: dict[int, PullRequest] = {}
@@ -80,6 +84,8 @@ class _Gathering:
             files={path: text for path in query.files if (text := texts.get(path)) is not None},
             template=template and _FRONT_MATTER.sub("", with_lf(template).removeprefix("\ufeff")),
             rules=self._rules,
+            bypass=self._bypass if query.bypass else Bypass(),
+            past_tips=self._past_tips,
         )
 
     def _named(self) -> Iterator[Task]:
@@ -88,6 +94,8 @@ class _Gathering:
         yield from (partial(self._read_pull, number) for number in sorted(self._query.pulls))
         if self._query.verdicts:
             yield self._read_rules
+        if self._query.past:
+            yield partial(self._read_past, self._query.past)
 
     def _related(self) -> Iterator[Task]:
         known = {one.source for one in self._found.values() if one.is_open}
@@ -133,40 +141,35 @@ class _Gathering:
         self._newest = pulls.newest_number(self._api)
 
     def _read_rules(self) -> None:
-        self._rules = verdicts.trunk_rules(self._api, self._trunk)
+        self._rules, self._bypass = verdicts.trunk_rules(self._api, self._trunk)
+
+    def _read_past(self, target: Target) -> None:
+        self._past_tips = pushes.tip_before(self._api, target.branch, target.moment)
 
     def _read_pull(self, number: int) -> None:
         self._keep(pulls.numbered(self._api, number))
 
     def _read_open(self) -> None:
-        """All open pull requests if that takes one request, and otherwise those of each base."""
         api, bases = self._api, self._query.bases
-        everything = pulls.all_open(api) if self._query.listed_pulls else pulls.few_open(api)
-        if everything is None:
+        if self._query.listed_pulls or self._repository.open_pr_counter <= FEW_OPEN:
+            self._open = list(pulls.all_open(api))
+        else:
             # Most of a slot's possible branches do not exist, and nothing can target those.
-            present = {
-                name.removeprefix("heads/")
-                for prefix in set(map(_folder, bases))
-                for name in pulls.refs(api, f"heads/{prefix}")
-            }
-            everything = (pull for base in bases & present for pull in pulls.open_onto(api, base))
-        self._open = list(everything)
+            for prefix in set(map(_folder, bases)):
+                for base in bases & pulls.branches(api, prefix).keys():
+                    self._keep(*pulls.open_onto(api, base))
         self._keep(*(pull for pull in self._open if pull.base.label in bases))
 
     def _read_tips(self, prefix: str) -> None:
-        for name, sha in pulls.refs(self._api, f"heads/{prefix}").items():
-            self._tips[name.removeprefix("heads/")] = sha
+        self._tips.update(pulls.branches(self._api, prefix))
 
     def _complete(self, found: Pull) -> None:
         api = self._api
         pull = found.value(pulls.shown_head(api, found))
         if self._query.verdicts and pull.number in self._query.pulls:
-            pull = replace(
-                pull,
-                reviews=verdicts.opinions(verdicts.submitted(api, pull.number)),
-                checks=tuple(verdicts.checks(api, pull.head_sha)) if pull.head_sha else (),
-                author_can_write=not pull.fork or can_write(self._people.permission(pull.author)),
-            )
+            pull = verdicts.with_verdicts(api, pull, self._trunk)
+            may_write = not pull.fork or can_write(self._people.permission(pull.author))
+            pull = replace(pull, author_can_write=may_write)
         self._values[pull.number] = pull
 
     def _read_file(self, commit: str, path: str) -> None:

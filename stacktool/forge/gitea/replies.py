@@ -44,6 +44,7 @@ class Repository(msgspec.Struct):
     default_branch: str
     permissions: _Permissions
     archived: bool = False
+    open_pr_counter: int = 0
     allow_squash_merge: bool = False
     allow_merge_commits: bool = False
     allow_rebase: bool = False
@@ -103,6 +104,10 @@ class Pull(msgspec.Struct):
     merged: bool
     base: _End
     head: _End
+    created_at: datetime
+    updated_at: datetime
+    comments: int = 0
+    allow_maintainer_edit: bool = False
     user: Account | None = None
     draft: bool = False
     merge_commit_sha: str | None = None
@@ -156,6 +161,26 @@ class Pull(msgspec.Struct):
                 *(f"{owner}/{team.name}" for team in self.requested_reviewers_teams or ()),
             ),
         )
+
+
+class Happening(msgspec.Struct):
+    """An item of a timeline."""
+
+    id: int
+    type: str
+    body: str
+    created_at: datetime
+    updated_at: datetime
+    user: Account | None = None
+    label: Named | None = None
+    assignee: Account | None = None
+    assignee_team: Named | None = None
+    review_id: int = 0
+    old_ref: str = ""
+
+    @property
+    def actor(self) -> str:
+        return self.user.login if self.user else ""
 
 
 class Status(msgspec.Struct):

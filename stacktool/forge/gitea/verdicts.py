@@ -2,14 +2,24 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 import msgspec
 
 from stacktool.forge.gitea.api import Api, steps
-from stacktool.forge.gitea.replies import Account, Status
+from stacktool.forge.gitea.pulls import timeline
+from stacktool.forge.gitea.replies import Account, Happening, Status
 from stacktool.forge.http import segment
 from stacktool.forge.protocol import PastReview, ReviewState
-from stacktool.stack.pulls import Check, RequiredCheck, Review, TrunkRules
+from stacktool.stack.pulls import (
+    Bypass,
+    Check,
+    PullRequest,
+    RequiredCheck,
+    Review,
+    Target,
+    TrunkRules,
+)
 
 _STATES: dict[str, ReviewState] = {
     "APPROVED": "approved",
@@ -50,38 +60,65 @@ class _Protection(msgspec.Struct):
 
 
 def submitted(api: Api, number: int) -> list[Submitted]:
-    """Oldest first, without requests for a review and reviews that are still being written."""
+    """Oldest first, with the requests for a review, but without those still being written."""
     found = api.items(f"pulls/{number}/reviews", Submitted, f"read the reviews of #{number}")
-    return sorted((one for one in found if one.state in _STATES), key=lambda one: one.id)
+    return sorted((one for one in found if one.state != "PENDING"), key=lambda one: one.id)
 
 
-def opinions(reviews: Sequence[Submitted]) -> tuple[Review, ...]:
-    latest = {one.user.login: one for one in reviews if one.user and one.state != "COMMENT"}
-    return tuple(
-        Review(
-            login,
-            "approved" if one.state == "APPROVED" else "changes-requested",
-            one.commit_id or None,
-            by_writer=one.official,
-        )
-        for login, one in latest.items()
-        if not one.dismissed
+def with_verdicts(api: Api, pull: PullRequest, trunk: str) -> PullRequest:
+    reviews = submitted(api, pull.number)
+    standing = {login: one for login, one in _opinions(reviews).items() if not one.dismissed}
+    is_approved = any(one.state == "APPROVED" for one in standing.values())
+    happenings = timeline(api, pull.number) if is_approved else []
+    # Gitea goes on calling a reviewer requested once they have answered.
+    last = {one.user.login: one.state for one in reviews if one.user}
+    answered = {login for login, state in last.items() if state in _STATES}
+    return replace(
+        pull,
+        requested_reviewers=tuple(one for one in pull.requested_reviewers if one not in answered),
+        checks=tuple(checks(api, pull.head_sha)) if pull.head_sha else (),
+        reviews=tuple(
+            Review(
+                login,
+                "approved" if one.state == "APPROVED" else "changes-requested",
+                one.commit_id or None,
+                by_writer=one.official,
+                target=_target(one, happenings, pull.base, trunk),
+            )
+            for login, one in standing.items()
+        ),
     )
+
+
+def _opinions(reviews: Sequence[Submitted]) -> dict[str, Submitted]:
+    """Each person's latest."""
+    given = (one for one in reviews if one.state in ("APPROVED", "REQUEST_CHANGES"))
+    return {one.user.login: one for one in given if one.user}
+
+
+def _target(
+    review: Submitted, happenings: Sequence[Happening], base: str, trunk: str
+) -> Target | None:
+    """Gitea does not record that a base was rewritten, so any but trunk may have been."""
+    given = next((h for h in happenings if (h.type, h.review_id) == ("review", review.id)), None)
+    if not given:
+        return None
+    left = [h.old_ref for h in happenings if h.type == "change_target_branch" and h.id > given.id]
+    moment = given.created_at.timestamp()
+    return Target(left[0] if left else base, moment, is_past=bool(left) or base != trunk)
 
 
 def history(reviews: Sequence[Submitted]) -> list[PastReview]:
     """Gitea also calls a review dismissed once its author has given a later opinion."""
-    latest = {one.user.login: one for one in reviews if one.user and one.state != "COMMENT"}
+    dismissed = {one.id for one in _opinions(reviews).values() if one.dismissed}
     return [
         PastReview(
             one.user.login,
-            "dismissed"
-            if one.dismissed and latest.get(one.user.login) is one
-            else _STATES[one.state],
+            "dismissed" if one.id in dismissed else _STATES[one.state],
             one.commit_id or None,
         )
         for one in reviews
-        if one.user
+        if one.user and one.state in _STATES
     ]
 
 
@@ -92,17 +129,17 @@ def checks(api: Api, sha: str) -> list[Check]:
     return sorted((one.value(api.remote.origin) for one in found), key=lambda one: one.order)
 
 
-def trunk_rules(api: Api, trunk: str) -> TrunkRules:
+def trunk_rules(api: Api, trunk: str) -> tuple[TrunkRules, Bypass]:
     action = f"read the rules of {trunk}"
     branch = api.find(f"branches/{steps(trunk)}", _Branch, action)
     if not branch or not branch.protected:
-        return TrunkRules()
+        return TrunkRules(), Bypass()
     rule = None
     if name := branch.effective_branch_protection_name:
         rule = api.find(f"branch_protections/{segment(name)}", _Protection, action)
     # With no pattern named, Gitea wants some status, whichever that is.
     patterns = (branch.status_check_contexts or ["*"]) if branch.enable_status_check else []
-    return TrunkRules(
+    rules = TrunkRules(
         pull_request=not branch.user_can_push or branch.required_approvals > 0,
         restricted=not (branch.user_can_push or branch.user_can_merge),
         approvals=branch.required_approvals,
@@ -110,6 +147,7 @@ def trunk_rules(api: Api, trunk: str) -> TrunkRules:
         checks=tuple(map(_required, patterns)),
         strict=rule.block_on_outdated_branch if rule else None,
     )
+    return rules, Bypass(may_merge=branch.user_can_merge, may_push=branch.user_can_push)
 
 
 def _required(pattern: str) -> RequiredCheck:

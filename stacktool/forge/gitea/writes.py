@@ -1,7 +1,6 @@
 """Opening, editing and labelling pull requests, one request each."""
 
 from collections.abc import Sequence
-from functools import partial
 
 from stacktool.errors import Refused, UsageError
 from stacktool.forge.gitea import pulls, titles
@@ -16,11 +15,16 @@ def create_pull(api: Api, new: NewPull) -> PullRequest:
     title = titles.marked(new.title, new.draft)
     request = {"head": new.head, "base": new.base, "title": title, "body": new.body}
     response = api.call("POST", "pulls", request)
-    if response.status == 409:
-        for pull in api.pacer.retry(partial(pulls.open_onto, api, new.base)):
-            if pull.source == new.head:
-                return pull.value()
-    return api.expect(response, Pull, f"open “{new.title}”").value()
+    rivals = (
+        api.pacer.retry(lambda: pulls.open_onto(api, new.base)) if response.status == 409 else []
+    )
+    existing = next((pull for pull in rivals if pull.source.lower() == new.head.lower()), None)
+    pull = existing or api.expect(response, Pull, f"open “{new.title}”")
+    # Whoever lands it may have to restack it. Gitea takes this only as an edit.
+    if pull.fork and not pull.allow_maintainer_edit:
+        response = api.call("PATCH", f"pulls/{pull.number}", {"allow_maintainer_edit": True})
+        api.check(response, f"let maintainers edit #{pull.number}")
+    return pull.value()
 
 
 def edit_pull(api: Api, edit: PullEdit) -> None:

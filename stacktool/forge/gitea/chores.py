@@ -1,0 +1,149 @@
+"""Gitea as a `ChoresForge`.
+
+Its checks are all commit statuses, so there are no logs to compare and no jobs to run again.
+"""
+
+import hashlib
+from collections.abc import Callable, Collection, Sequence
+from functools import partial
+from itertools import takewhile
+
+import msgspec
+
+from stacktool.errors import StacktoolError
+from stacktool.forge.chores_protocol import Event, EventKind, Pulse, Survey, Timeline
+from stacktool.forge.gitea import pulls, verdicts, writes
+from stacktool.forge.gitea.client import Gitea
+from stacktool.forge.gitea.replies import Happening, Pull, with_lf
+from stacktool.forge.http import segment
+from stacktool.forge.protocol import PullEdit, Query
+from stacktool.policy.checks import newest
+from stacktool.policy.triage import Evidence
+from stacktool.stack.pulls import Check, CheckState, PullRequest
+
+_KINDS: dict[str, EventKind] = {
+    "comment": "comment",
+    "review": "review",
+    "review_request": "review-request",
+    "label": "label",
+    "change_title": "other",
+    "reopen": "other",
+}
+_GRAVEST_FIRST: tuple[CheckState, ...] = ("pending", "failed", "passed")
+
+
+class GiteaChores:
+    def __init__(self, forge: Gitea) -> None:
+        self._forge, self._api, self._retry = forge, forge.api, forge.api.pacer.retry
+
+    def survey(
+        self,
+        *,
+        since: float | None,
+        pulls: Collection[int],
+        commits: Collection[str],
+        files: Sequence[str],
+    ) -> Survey:
+        texts = self._forge.read(Query(files=frozenset(files))).files
+        recent = {pull.number: pull for pull in self._retry(lambda: self._recent(since))}
+        pulses: dict[int, Pulse] = {}
+        digests: dict[str, str] = {}
+
+        def take_pulse(number: int) -> None:
+            if pulse := self._pulse(number, recent.get(number)):
+                pulses[number] = pulse
+
+        def take_digest(sha: str) -> None:
+            digests[sha] = _digest([check.order for check in verdicts.checks(self._api, sha)])
+
+        self._api.together(partial(take_pulse, number) for number in {*recent, *pulls})
+        self._api.together(partial(take_digest, sha) for sha in commits)
+        latest = max((pull.updated_at.timestamp() for pull in recent.values()), default=0.0)
+        return Survey(_digest(texts), latest, pulses, digests)
+
+    def timelines(self, numbers: Collection[int]) -> dict[int, Timeline]:
+        found: dict[int, Timeline] = {}
+
+        def take(number: int) -> None:
+            if pull := pulls.numbered(self._api, number):
+                found[number] = self._timeline(pull)
+
+        self._api.together(partial(take, number) for number in numbers)
+        return found
+
+    def evidence(self, commits: Collection[str]) -> dict[int, Evidence]:
+        return {}
+
+    def remove_label(self, number: int, label: str) -> None:
+        pull = self._retry(lambda: pulls.numbered(self._api, number))
+        for one in (pull.labels or []) if pull else []:
+            if one.name.casefold() == label.casefold():
+                response = self._api.call("DELETE", f"issues/{number}/labels/{one.id}")
+                self._api.check(response, f"unlabel #{number}")
+
+    def rewrite_body(self, pull: PullRequest, rewrite: Callable[[str], str]) -> None:
+        """The API shows no edit history, so all that can be done is to read at the last moment."""
+
+        def attempt() -> None:
+            now = pulls.numbered(self._api, pull.number)
+            if now and (body := rewrite(with_lf(now.body))) != with_lf(now.body):
+                writes.edit_pull(self._api, PullEdit(pull, body=body))
+
+        self._retry(attempt)
+
+    def rerun(self, checks: Sequence[Check]) -> None:
+        raise StacktoolError(f"Gitea's API cannot run {checks[0].name} again")
+
+    def set_status(self, sha: str, name: str, description: str) -> None:
+        status = {"state": "success", "context": name, "description": description}
+        response = self._api.call("POST", f"statuses/{segment(sha)}", status)
+        self._api.check(response, f"set a status on {sha}")
+
+    def _recent(self, since: float | None) -> list[Pull]:
+        found = pulls.all_open(self._api, sort="recentupdate")
+        return list(takewhile(lambda pull: pull.updated_at.timestamp() >= (since or 0), found))
+
+    def _pulse(self, number: int, known: Pull | None) -> Pulse | None:
+        pull = known or pulls.numbered(self._api, number)
+        if not pull:
+            return None
+        checks = verdicts.checks(self._api, pull.head.sha) if pull.is_open else []
+        states = {check.state for check in newest(checks)}
+        seen = [pull.updated_at, pull.title, pull.body, pull.labels, pull.comments, pull.base.label]
+        return Pulse(
+            is_open=pull.is_open,
+            updated=pull.updated_at.timestamp(),
+            digest=_digest([*seen, pull.head.sha, [check.order for check in checks]]),
+            checks=next((state for state in _GRAVEST_FIRST if state in states), None),
+        )
+
+    def _timeline(self, pull: Pull) -> Timeline:
+        items = [one for one in pulls.timeline(self._api, pull.number) if one.type in _KINDS]
+        owner = self._api.name.partition("/")[0]
+        opening = Event("other", pull.value().author, pull.created_at.timestamp())
+        edited = (one for one in items if one.type == "comment" and one.updated_at > one.created_at)
+        return Timeline(
+            updated=pull.updated_at.timestamp(),
+            events=(opening, *(_event(one, owner) for one in items)),
+            last_edits={
+                one.actor: one.updated_at.timestamp()
+                for one in sorted(edited, key=lambda one: one.updated_at)
+            },
+        )
+
+
+def _event(item: Happening, owner: str) -> Event:
+    event = partial(Event, actor=item.actor, at=item.created_at.timestamp())
+    if item.label:
+        return event("label" if item.body else "unlabel", subject=item.label.name)
+    if item.assignee_team:
+        return event("review-request", subject=f"{owner}/{item.assignee_team.name}")
+    if item.assignee:
+        return event("review-request", subject=item.assignee.login)
+    if item.type == "comment":
+        return event("comment", subject=with_lf(item.body), comment_id=item.id)
+    return event(_KINDS[item.type])
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(msgspec.json.encode(value, order="sorted")).hexdigest()[:12]

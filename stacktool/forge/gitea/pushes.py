@@ -1,0 +1,58 @@
+"""Where a branch was at some moment, by the repository's activity.
+
+A pull request's timeline will not do: it forgets its pushes on a retarget, and lacks its base's.
+"""
+
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import islice
+
+import msgspec
+
+from stacktool.forge.gitea.api import Api, steps
+
+MOST_ACTIVITY = 1000
+
+
+@dataclass(frozen=True, slots=True, order=True)
+class Push:
+    at: float
+    id: int
+    sha: str
+
+
+class _Activity(msgspec.Struct):
+    id: int
+    op_type: str
+    created: datetime
+    ref_name: str = ""
+    content: str = ""
+
+
+class _Commit(msgspec.Struct, rename="pascal"):
+    sha1: str
+
+
+class _Content(msgspec.Struct, rename="pascal"):
+    head_commit: _Commit | None = None
+
+
+def pushes_since(api: Api, repository: str, branch: str, moment: float) -> list[Push]:
+    """Oldest first, from the last one before that second, if the record goes so far. One try."""
+    path, found = f"/repos/{steps(repository)}/activities/feeds", list[Push]()
+    for one in islice(api.items(path, _Activity, f"read the pushes to {branch}"), MOST_ACTIVITY):
+        at = one.created.timestamp()
+        # Newest first, but in any order within one second.
+        if found and at < found[-1].at < moment:
+            break
+        if (one.op_type, one.ref_name) == ("commit_repo", f"refs/heads/{branch}") and one.content:
+            head = msgspec.json.decode(one.content, type=_Content).head_commit
+            found += [Push(at, one.id, head.sha1)] if head else []
+    return sorted(found)
+
+
+def tip_before(api: Api, branch: str, moment: float) -> tuple[str, ...] | None:
+    """A push within that very second may have come later, so it counts only if it was the first."""
+    pushes = pushes_since(api, api.name, branch, moment)
+    earlier = [push for push in pushes if push.at < moment] or pushes[:1]
+    return tuple(push.sha for push in earlier[-1:] if push.at <= moment) if pushes else None

@@ -1,0 +1,70 @@
+"""The merge bot and its chores, on a real Gitea."""
+
+import time
+
+import pytest
+
+
+@pytest.fixture
+def tick(clone, origin):
+    origin.grant("mergebot", "write")
+    bot = clone("mergebot")
+
+    def tick(status=0):
+        return bot.run("bot", "run", "--repo", origin.clone_url, status=status)
+
+    return tick
+
+
+def test_a_comment_lands_the_stack(tick, ann, origin):
+    origin.protect(required_approvals=1)
+    ann.submit("A", "B")
+    origin.review(1, "cat")
+    origin.comment(1, "eve", "@stacktool merge")
+    command = origin.comment(2, "bob", "@stacktool merge")
+
+    tick(status=4)
+    reactions = origin.call("GET", f"issues/comments/{command['id']}/reactions").json()
+    assert [one["content"] for one in reactions] == ["+1"]
+    assert "#2: It needs 1 approval" in origin.comments(2)[-1]
+    assert ann.trunk_log() == []
+
+    origin.review(2, "cat")
+    tick()
+    assert ann.trunk_log() == ["A (#1)", "B (#2)"]
+    assert ann.slots() == []
+    [_, reply] = origin.comments(2)
+    assert f"#2 B landed as {origin.tip('main')[:7]}" in reply
+
+
+def test_a_push_after_the_command_is_not_landed(tick, ann, origin):
+    ann.submit("A")
+    origin.review(1, "cat")
+    origin.comment(1, "bob", "@stacktool merge")
+    time.sleep(1)  # The server's record counts whole seconds.
+    ann.amend("A")
+    ann.run("submit")
+
+    tick()
+
+    assert ann.trunk_log() == []
+    assert "changed" in origin.comments(1)[-1]
+
+
+def test_the_chores_act_once(tick, ann, origin):
+    policy = '[bot.title_labels]\nbug = ["^Fix"]\n'
+    origin.commit("main", "cat", {".github/stacktool.toml": policy})
+    ann.rebase()
+    ann.submit("Fix A")
+    origin.report_status(origin.head(1), "lint", "failure")
+
+    tick()
+    assert [label["name"] for label in origin.call("GET", "issues/1/labels").json()] == ["bug"]
+    [report] = origin.comments(1)
+    assert "lint" in report
+
+    origin.call("DELETE", "issues/1/labels", login="ann")
+    origin.report_status(origin.head(1), "lint")
+    tick()
+    assert origin.call("GET", "issues/1/labels").json() == []
+    assert report not in origin.comments(1)
