@@ -82,10 +82,11 @@ def check_diffs(origin, before):
 def check_local_stack(developer):
     """After a whole submit, each of the user's commits is what its pull request shows."""
     origin, shown = developer.origin, views(developer.origin)
+    trunk = origin.history.log(origin.tip(origin.default_branch))
     log = developer.git("log", "-z", "--first-parent", "--no-show-signature", "--format=%H%n%B")
     for entry in log.split("\0"):
         sha, number = entry.partition("\n")[0], _named_pull(entry)
-        if number not in shown:
+        if number not in shown or sha in trunk:
             break
         if origin.pulls[number].author != developer.login:
             continue
