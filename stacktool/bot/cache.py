@@ -67,7 +67,8 @@ def open_cache(target: Target, progress: Progress) -> Iterator[Context]:
     """Waits for any other tick that uses the same cache."""
     # Neither the cache's config nor an argument list may hold a password.
     url = re.sub(r"(?i)^(https?://)[^/]*@", r"\1", target.url)
-    remote = parse_remote(url, allow_http=True)
+    api_url = (target.settings or {}).get("stacktool.apiurl")
+    remote = parse_remote(url, api_url=api_url, allow_http=True)
     name = quote(f"{remote.authority}/{remote.full_name}".lower(), safe="")
     path = target.caches.resolve() / f"{name}.git"
     path.parent.mkdir(parents=True, exist_ok=True)

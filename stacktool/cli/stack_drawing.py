@@ -89,7 +89,7 @@ def _details(change: ChangeStatus, width: int) -> Iterator[Spans]:
     for check in change.failing_checks[:_MOST_FAILURES]:
         yield from _hanging(_failure(check), width)
     if more := change.failing_checks[_MOST_FAILURES:]:
-        yield [Span(f"  and {len(more)} more", "red", f"{change.url}/checks")]
+        yield [Span(f"  and {len(more)} more", "red", change.checks_url)]
     for reason in change.reasons:
         if reason.kind not in _SAID_IN_BRIEF:
             mark = Span("…", "yellow") if reason.waits else Span("✗", "red")
@@ -117,7 +117,7 @@ def _reviews(change: ChangeStatus) -> Iterator[Span]:
 
 def _checks(change: ChangeStatus) -> Iterator[Span]:
     """Failures have lines of their own."""
-    checks, link = change.checks, f"{change.url}/checks"
+    checks, link = change.checks, change.checks_url
     if checks.passed:
         yield Span(f"✓ {counted(checks.passed, 'check')} passed", "green", link)
     if change.flaky_checks:

@@ -78,6 +78,8 @@ class PullRequest:
     requested_reviewers: tuple[str, ...] = ()
     """Logins and `ORG/TEAM` names."""
     queued: bool = False
+    checks_page: str = "/checks"
+    """Where its checks are shown, below `url`."""
 
     # Read only for a query with `verdicts`.
     reviews: tuple[Review, ...] = ()
@@ -89,6 +91,10 @@ class PullRequest:
     @property
     def is_open(self) -> bool:
         return self.state == "open"
+
+    @property
+    def checks_url(self) -> str:
+        return self.url + self.checks_page
 
 
 @dataclass(frozen=True, slots=True)

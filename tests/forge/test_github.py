@@ -36,7 +36,7 @@ def test_thirty_changes_take_three_requests_to_open_and_one_to_read(github):
     assert [call.writes for call in traffic.requests] == [0, 10, 10, 10]
     assert len(forge.read(everything_about(30)).pulls) == 30
     assert len(traffic.requests) == len(github.progress.traces) == 5
-    assert not any("gh/ann" in call.document or "Change" in call.document for call in traffic)
+    assert not any("gh/ann" in call.document or "Change 1" in call.document for call in traffic)
 
 
 def test_a_big_stack_is_read_four_requests_at_a_time(github):

@@ -62,6 +62,7 @@ def test_the_chores_act_once(tick, ann, origin):
     assert [label["name"] for label in origin.call("GET", "issues/1/labels").json()] == ["bug"]
     [report] = origin.comments(1)
     assert "lint" in report
+    assert f"[All checks]({origin.url}/pulls/1)" in report
 
     origin.call("DELETE", "issues/1/labels", login="ann")
     origin.report_status(origin.head(1), "lint")

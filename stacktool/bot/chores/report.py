@@ -32,7 +32,7 @@ _CLASSES: dict[FailureKind, str] = {
 @dataclass(frozen=True, slots=True)
 class Facts:
     number: int
-    url: str
+    checks_url: str
     head: str
     trunk: str
     merge_base: str | None
@@ -48,7 +48,7 @@ class Facts:
 def report(facts: Facts, links: Mapping[str, str]) -> str:
     checks = [check for check in newest(facts.checks) if not is_coverage(check)]
     pending = [check for check in checks if check.state == "pending"]
-    pages = {"All checks": f"{facts.url}/checks"} | {
+    pages = {"All checks": facts.checks_url} | {
         title: link.replace("{number}", str(facts.number)).replace("{sha}", facts.head)
         for title, link in links.items()
     }

@@ -29,7 +29,7 @@ def gather_facts(
         has_totals = recorded_totals(checks) is not None
         yield Facts(
             number=number,
-            url=change.pull.url,
+            checks_url=change.pull.checks_url,
             head=change.head,
             trunk=stack.trunk,
             merge_base=trunk_commit(stack, change),

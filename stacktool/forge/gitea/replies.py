@@ -154,6 +154,7 @@ class Pull(msgspec.Struct):
             head_sha=head_sha or self.head.sha,
             fork=self.fork,
             draft=self.is_draft,
+            checks_page="",
             merge_commit=self.merge_commit_sha if self.merged else None,
             labels=tuple(label.name for label in self.labels or ()),
             requested_reviewers=(

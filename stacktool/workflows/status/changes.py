@@ -45,6 +45,7 @@ def describe(
         answered=pull.is_open and _has_answered(context, change, objections),
         review_requested_from=pull.requested_reviewers,
         checks=verdict.checks,
+        checks_url=pull.checks_url,
         failing_checks=failing_checks(failures, verdict),
         flaky_checks=tuple(one.check.name for one in failures if one.kind == "flaky"),
         unresolved_threads=pull.unresolved_threads,

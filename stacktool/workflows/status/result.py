@@ -51,6 +51,7 @@ class ChangeStatus:
     """Whether the patch has changed since each of them asked."""
     review_requested_from: tuple[str, ...] = ()
     checks: CheckCounts = field(default_factory=CheckCounts)
+    checks_url: str | None = None
     failing_checks: tuple[FailingCheck, ...] = ()
     flaky_checks: tuple[str, ...] = ()
     """Those that passed only on a rerun."""
