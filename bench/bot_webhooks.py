@@ -65,7 +65,8 @@ def _stream(origin: Repository, installation: int, port: int, seconds: int) -> l
     event = {"repository": {"full_name": origin.full_name}, "installation": {"id": installation}}
     body = json.dumps({**event, "check_run": {"summary": "x" * _PAYLOAD_BYTES}}).encode()
     signature = f"sha256={hmac.digest(_SECRET.encode(), body, 'sha256').hex()}"
-    start = time.monotonic()
+    # Handing all deliveries to the senders takes a moment, which is not the server's.
+    start = time.monotonic() + 3
 
     def sleep_until(due: float) -> None:
         time.sleep(max(due - time.monotonic(), 0))
