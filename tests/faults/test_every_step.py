@@ -22,7 +22,7 @@ from tests.faults.forks import Forks
 from tests.harness.promises import check_append_only, check_no_accidents
 
 WANTED = os.environ.get("STACKTOOL_TEST_FAULTS", "")
-SAMPLE = 2
+SAMPLE = 3
 ANSWERS = {"drop": DROP, "502": BAD_GATEWAY}
 FAULTS = ("kill", "kill_and_forget", *ANSWERS)
 
