@@ -2,14 +2,16 @@
 
 Files only ever change through git's two-tree merge, which writes the paths that differ and no
 others, and which refuses as a whole if that would overwrite anything it was not told about.
+git makes an exception for ignored files, which can be the only copy of a secret. We do not.
 """
 
+import os
 import shutil
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from stacktool.errors import Refused
 from stacktool.git.objects import Conflict
@@ -27,7 +29,9 @@ _OPERATIONS = {
     "sequencer": "cherry-pick",
 }
 _IN_THE_WAY = ("would be overwritten", "would be removed", "would lose untracked", "not uptodate")
+_HALFWAY = ("smudge filter", "unable to write file", "unable to create file")
 _NOISE = ("Please ", "Aborting", "fatal: ")
+_MOST_ARGUMENTS = 100
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,8 +50,13 @@ class Worktree:
 
     def operation(self) -> str | None:
         """The git command that has stopped halfway here."""
-        markers = _OPERATIONS.items()
-        return next((name for path, name in markers if (self._repo.git_dir / path).exists()), None)
+        git_dir = self._repo.git_dir
+        has_reftable = (self._repo.common_dir / "reftable").is_dir()
+        for marker, name in _OPERATIONS.items():
+            is_ref = has_reftable and marker in ("CHERRY_PICK_HEAD", "REVERT_HEAD")
+            if self._repo.resolve(marker) if is_ref else (git_dir / marker).exists():
+                return name
+        return None
 
     def unmerged(self) -> list[str]:
         entries = self._git.run("ls-files", "--unmerged", "-z").split("\0")[:-1]
@@ -64,22 +73,40 @@ class Worktree:
         return outcome.stdout.strip()
 
     def snapshot(self) -> Snapshot:
-        index = self.staged_tree()
+        return Snapshot(self.staged_tree(), self.files())
+
+    def files(self) -> str:
+        """The tracked files as a tree, conflict markers and all."""
         with self._trial() as env:
-            return Snapshot(index, self._stage_all(env))
+            return self._stage_all(env)
+
+    def added(self, old: str, new: str) -> set[str]:
+        return self._differing(old, new, "--diff-filter=A")
+
+    def untrack(self, paths: Iterable[str]) -> None:
+        if names := _listed(paths):
+            self._git.run("update-index", "--force-remove", "-z", "--stdin", stdin=names)
 
     def carry(self, old: str, new: str, *, dry_run: bool = False) -> None:
         """Go from one tree to another, with the uncommitted work, or refuse and change nothing."""
-        if old == new or not self._switch(old, new, dry_run=dry_run).status:
+        if old == new:
             return
-        carried = self.rebased(self.snapshot(), old, new)
+        self._spare_ignored(old, new)
+        if not self._switch(old, new, dry_run=dry_run).status:
+            return
+        work = self.snapshot()
+        carried = self.rebased(work, old, new)
         if isinstance(carried, Conflict):
             raise Refused(
                 "your uncommitted edits conflict with the result",
                 details=carried.paths,
                 hint="Nothing was changed. Commit them or `git stash` them, and try again.",
             )
-        self.replace(carried, dry_run=dry_run)
+        try:
+            self.replace(carried, dry_run=dry_run)
+        except GitFailed:
+            self.replace(work, dry_run=dry_run)
+            raise
 
     def rebased(self, work: Snapshot, old: str, new: str) -> Snapshot | Conflict:
         """Work that was done on the tree `old`, as it would be on `new`."""
@@ -92,7 +119,9 @@ class Worktree:
     def replace(self, wanted: Snapshot, *, dry_run: bool = False) -> None:
         """Overwrite the index and the tracked files, whatever they hold."""
         with self._trial() as env:
-            outcome = self._switch(self._stage_all(env), wanted.files, dry_run=True, env=env)
+            found = self._stage_all(env)
+            self._spare_ignored(found, wanted.files)
+            outcome = self._switch(found, wanted.files, dry_run=True, env=env)
         if not outcome.status and not dry_run:
             outcome = self._switch(self._stage_all(), wanted.files)
         if outcome.status:
@@ -102,6 +131,7 @@ class Worktree:
 
     def start_conflict(self, patch: Commit) -> None:
         """Have git itself apply a commit, so that conflict styles, drivers and rerere all work."""
+        self._spare_ignored(patch.parents[0], patch.sha)
         outcome = self._git.attempt(
             *("-c", "merge.renames=true", "-c", "merge.directoryRenames=conflict"),
             *("cherry-pick", "--no-commit", patch.sha),
@@ -126,11 +156,49 @@ class Worktree:
         entry = objects.scratch(work.files, root, objects.scratch(work.index, root))
         self._git.run("stash", "store", "--message", message, entry)
 
+    def _spare_ignored(self, old: str, new: str) -> None:
+        """Refuse if an ignored file is where `new` adds a file, or needs a folder."""
+        root, added = self._repo.root, self.added(old, new)
+        folders = {str(folder) for path in added for folder in PurePosixPath(path).parents} - {"."}
+        taken = {path for path in added | folders if os.path.lexists(root / path)}
+        taken -= {p for p in taken & folders if (root / p).is_dir() and not (root / p).is_symlink()}
+        if not taken:
+            return
+        # A list of paths can be too long for a command line, and `ls-files` reads none from stdin.
+        paths = sorted(taken) if len(taken) <= _MOST_ARGUMENTS else []
+        options = ("-z", "--others", "--ignored", "--exclude-standard", "--", *paths)
+        ignored = self._git.run("--literal-pathspecs", "ls-files", *options).split("\0")[:-1]
+        if lost := [
+            path
+            for path in ignored
+            # One that ends in a slash is a repository, as a submodule is before git tracks it.
+            if not path.endswith("/") and taken & {path, *map(str, PurePosixPath(path).parents)}
+        ]:
+            raise _in_the_way(lost)
+
     def _switch(
         self, old: str, new: str, *, dry_run: bool = False, env: Mapping[str, str] | None = None
     ) -> Outcome:
         options = ("-m", "-u", "--no-recurse-submodules", *(("--dry-run",) if dry_run else ()))
-        return self._git.attempt("read-tree", *options, old, new, env=env)
+        outcome = self._git.attempt("read-tree", *options, old, new, env=env)
+        if outcome.status and not dry_run and any(words in outcome.stderr for words in _HALFWAY):
+            self._take_back(old, new)
+            raise GitFailed("read-tree", outcome)
+        return outcome
+
+    def _take_back(self, old: str, new: str) -> None:
+        """git has written some files and not the index. It had found all of them unedited."""
+        index = self.staged_tree()
+        touched = self._differing(old, new) & self._differing(index, new)
+        added = touched & self.added(index, new)
+        for path in (self._repo.root / name for name in added):
+            if path.is_symlink() or path.is_file():
+                path.unlink()
+        self._git.attempt("checkout-index", "-fuz", "--stdin", stdin=_listed(touched - added))
+
+    def _differing(self, old: str, new: str, *filters: str) -> set[str]:
+        options = ("-r", "-z", "--name-only", "--no-renames", *filters)
+        return set(self._git.run("diff-tree", *options, old, new).split("\0")[:-1])
 
     def _stage_all(self, env: Mapping[str, str] | None = None) -> str:
         self._git.run("-c", "core.safecrlf=false", "add", "--update", env=env)
@@ -139,8 +207,7 @@ class Worktree:
     def _unstage(self, wanted: Snapshot) -> None:
         self._git.run("read-tree", "-m", "-i", wanted.index)
         # Only `git add --intent-to-add` makes a file that is tracked and yet not staged.
-        options = ("-r", "-z", "--name-only", "--no-renames", "--diff-filter=A")
-        if intended := self._git.run("diff-tree", *options, wanted.index, wanted.files):
+        if intended := _listed(self.added(wanted.index, wanted.files)):
             self._git.run(
                 *("--literal-pathspecs", "add", "--intent-to-add", "--force"),
                 *("--pathspec-from-file=-", "--pathspec-file-nul"),
@@ -160,14 +227,22 @@ class Worktree:
     def _explain(self, command: str, outcome: Outcome) -> Refused | GitFailed:
         if any(phrase in outcome.stderr for phrase in _IN_THE_WAY):
             lines = (line.removeprefix("error: ") for line in outcome.stderr.splitlines())
-            return Refused(
-                "files that git does not track are in the way",
-                details=[line.strip() for line in lines if not line.startswith(_NOISE)],
-                hint="Nothing was changed. Move them or delete them, and try again.",
-            )
+            return _in_the_way([line.strip() for line in lines if not line.startswith(_NOISE)])
         if command == "write-tree" and (paths := self.unmerged()):
             return unresolved(paths)
         return GitFailed(command, outcome)
+
+
+def _listed(paths: Iterable[str]) -> str:
+    return "".join(f"{path}\0" for path in paths)
+
+
+def _in_the_way(details: list[str]) -> Refused:
+    return Refused(
+        "files that git does not track are in the way",
+        details=details,
+        hint="Nothing was changed. Move them or delete them, and try again.",
+    )
 
 
 def unresolved(paths: list[str]) -> Refused:

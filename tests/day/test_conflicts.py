@@ -63,27 +63,27 @@ def test_abort_restores_everything(clash, detached):
     before = everything(ann)
     ann.run("sync", status=4)
     (ann.path / "f.txt").write_text("half resolved\n")
+    ann.git("add", "--all")
+    if detached:
+        ann.git("commit", "-m", "Out of habit")
 
-    ann.run("sync", "--abort")
+    (note,) = ann.run("sync", "--abort", "--json").json["notes"]
 
     assert everything(ann) == before
+    assert ann.git("show", f"{note.split()[-1].rstrip('.')}:f.txt") == "half resolved"
     assert ann.git("for-each-ref", "refs/stacktool") == ""
 
 
 def test_other_commands_wait_for_the_conflict(clash):
     clash.run("sync", status=4)
 
-    for command in (
-        "sync",
-        "pull",
-        "absorb",
-        "undo",
-        "unlink",
-        "checkout 1",
-        "pull --abort",
-        "submit",
-    ):
+    for command in ("sync", "pull", "absorb", "undo", "checkout 1", "pull --abort", "submit"):
         assert "stacktool sync --continue" in clash.run(*command.split(), status=3).stderr
+
+    clash.git("reset", "--hard")
+    clash.git("cherry-pick", "main~", check=False)
+    for flag in ("--continue", "--abort"):
+        assert "`git cherry-pick` is in progress" in clash.run("sync", flag, status=3).stderr
 
 
 def test_an_amend_stops_at_each_conflict_and_abort_stages_the_edits_again(offline):
@@ -91,12 +91,15 @@ def test_an_amend_stops_at_each_conflict_and_abort_stages_the_edits_again(offlin
     ann.commit("A", {"f.txt": "a\n"})
     ann.commit("B", {"f.txt": "b\n"})
     ann.write({"f.txt": "staged\n"})
+    (ann.path / "loose.txt").write_text("untracked\n")
     before = everything(ann)
 
     for ending in ("--abort", "--continue"):
         assert everything(ann) == before
         ann.run("amend", "HEAD~", status=4)
         ann.write({"f.txt": "new a\n"})
+        if ending == "--abort":
+            ann.git("add", "loose.txt")
         ann.run("amend", "--continue", status=4)
         ann.write({"f.txt": "new b\n"})
         ann.git("commit", "-m", "Out of habit")
@@ -157,6 +160,35 @@ def test_work_that_cannot_survive_is_refused_before_any_change(clash, origin, tr
 
     assert everything(ann) == before
     ann.run("sync", "--abort", status=3)
+
+
+@pytest.mark.parametrize(
+    ("ignored", "tracked"), [(".env", ".env"), ("out", "out/f.txt"), ("out/deep/f.txt", "out")]
+)
+def test_an_ignored_file_is_not_overwritten(ann, origin, ignored, tracked):
+    (ann.path / ".git/info").mkdir(exist_ok=True)
+    (ann.path / ".git/info/exclude").write_text(".env\nout\n")
+    (ann.path / ignored).parent.mkdir(parents=True, exist_ok=True)
+    (ann.path / ignored).write_text("precious\n")
+    origin.commit("main", "bob", {tracked: "trunk\n"})
+
+    assert ignored in ann.run("sync", status=3).stderr
+
+    assert (ann.path / ignored).read_text() == "precious\n"
+
+
+def test_a_conflict_spares_an_ignored_file_that_its_commit_once_tracked(clash):
+    ann = clash
+    ann.amend("B", {".env": "old\n"})
+    ann.commit("Stop tracking", {".env": None, ".gitignore": ".env\n"})
+    (ann.path / ".git/info").mkdir(exist_ok=True)
+    (ann.path / ".git/info/exclude").write_text(".env\n")
+    (ann.path / ".env").write_text("precious\n")
+    before = everything(ann)
+
+    assert ".env" in ann.run("sync", status=3).stderr
+
+    assert everything(ann) == before
 
 
 def test_work_that_conflicts_with_the_resolution_is_stashed(clash):

@@ -52,11 +52,20 @@ def test_with_nothing_to_do_it_asks_once_and_writes_nothing(ann, sandbox):
     assert "nothing to undo" in ann.run("undo", status=3).stderr
 
 
-@pytest.mark.parametrize("method", ["squash", "merge"])
-def test_unsubmitted_edits_in_a_landed_commit_stop_it(ann, origin, method):
+@pytest.mark.parametrize(
+    ("method", "races"), [("merge", False), ("merge", True), ("squash", True)], ids=str
+)
+def test_edits_that_missed_the_landing_stop_it(sandbox, ann, origin, method, races):
+    def merge(call=None):
+        origin.merge(1, "bob", method=method)
+
     ann.submit("A", "B")
     ann.amend("A")
-    origin.merge(1, "bob", method=method)
+    if races:
+        sandbox.trap(merge, match=lambda call: call.kind == "push")
+        ann.run("submit")
+    else:
+        merge()
     head = ann.git("rev-parse", "HEAD")
 
     assert "#1 has landed, and its commit holds edits" in ann.run("sync", status=3).stderr
@@ -69,6 +78,27 @@ def test_unsubmitted_edits_in_a_landed_commit_stop_it(ann, origin, method):
     ann.run("undo")
     ann.run("sync", "--force")
     assert ann.titles() == ["B"]
+
+
+def test_a_head_flattened_for_the_merge_queue_is_no_edit_and_loses_none(sandbox, ann, origin):
+    origin.add_ruleset("main", merge_queue="squash")
+    origin.settings.queue_paused = True
+    ann.submit("A", "B")
+    ann.amend("A")
+    ann.run("submit")
+    origin.commit("main", "bob", {"news.txt": "news\n"})
+    ann.run("land", 1, status=4)
+    assert ann.remote_git("rev-list", "--count", "main..gh/ann/1/head") == "1"
+    ann.amend("A", {"late.txt": "late\n"})
+
+    assert "pulled" not in dict(actions(ann.run("pull", "--json"))).values()
+    origin.settings.queue_paused = False
+    sandbox.clock.advance(10)
+    origin.settle()
+    ann.run("sync", status=3)
+    ann.run("sync", "--keep-edits")
+
+    assert ann.git("diff", "--name-only", "origin/main", "HEAD~") == "late.txt"
 
 
 def test_what_trunk_lacks_stays_whatever_the_forge_calls_it(ann, origin):

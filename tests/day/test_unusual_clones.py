@@ -26,6 +26,41 @@ def test_sha256(sandbox, origin, clone):
     assert ann.git("rev-parse", "HEAD~2") == repository.tip("main")
 
 
+def test_reftable_and_lfs(origin, clone, tools, monkeypatch):
+    monkeypatch.setenv("PATH", f"{tools}{os.pathsep}{os.environ['PATH']}")
+    origin.commit("main", "bob", {".gitattributes": "*.bin filter=lfs -text\n", "f.txt": lines()})
+    ann, bob = clone("ann", "--ref-format=reftable"), clone("bob", "--ref-format=reftable")
+    for developer in (ann, bob):
+        developer.git("lfs", "install", "--local")
+    ann.commit("A", {"0.txt": "new\n", "a.bin": "first\n", "f.txt": lines(l2="mine")})
+    ann.run("submit")
+    origin.commit("main", "bob", {"f.txt": lines(l2="trunk")})
+
+    bob.git("fetch")
+    bob.git("config", "credential.helper", "")
+    before = everything(bob)
+    assert "smudge filter lfs failed" in bob.run("checkout", 1, status=1).stderr
+    assert everything(bob) == before
+    helper = f"!printf 'username=bob\\npassword={bob.user.token}\\n' #"
+    bob.git("config", "credential.helper", helper)
+    bob.run("checkout", 1)
+    (bob.path / "a.bin").write_text("uncommitted\n")
+    bob.run("sync", status=4)
+    assert (bob.path / "a.bin").read_text() == "first\n"
+    bob.write({"f.txt": lines(l2="both")})
+    bob.run("sync", "--continue")
+    bob.run("undo")
+    assert (bob.path / "a.bin").read_text() == "uncommitted\n"
+    bob.git("add", "a.bin")
+    bob.run("absorb")
+
+    assert show(bob, "A", "a.bin").startswith("version https://git-lfs")
+    assert bob.git("status", "--porcelain", "--branch") == "## pr-1"
+    bob.git("cherry-pick", "origin/main", check=False)
+    bob.write({"f.txt": lines(l2="both")})
+    assert "`git cherry-pick` is in progress" in bob.run("sync", status=3).stderr
+
+
 def test_a_sparse_checkout_stays_sparse(origin, clone):
     origin.commit("main", "bob", {"in/f.txt": lines(), "out/f.txt": lines()})
     ann = clone("ann")

@@ -45,12 +45,15 @@ class Engine:
         if not self.repo.has_working_tree:
             raise UsageError("this command needs a working tree", hint="Change to your clone.")
         check_not_pending(self.repo)
+        self.check_git_is_idle()
+        return heads.position(self.repo)
+
+    def check_git_is_idle(self) -> None:
         if name := self.worktree.operation():
             raise Refused(
                 f"`git {name}` is in progress",
                 hint=f"Finish it, or run `git {name} --abort`, and try again.",
             )
-        return heads.position(self.repo)
 
     def run(self, plan: Plan) -> RewriteResult:
         return self.carry_on(plan, Build(plan.onto, self.repo.objects.tree(plan.onto)), None)
@@ -181,18 +184,15 @@ class Engine:
         objects, worktree = self.repo.objects, self.worktree
         step = plan.steps[len(build.done)]
         (base, theirs), title = step.patches[build.applied], draft_of(objects, step).title
-        stop = Stop(
-            head=objects.scratch(build.tree, build.tip, message=title)
-            if build.applied
-            else build.tip,
-            patch=objects.scratch(theirs, objects.scratch(base), message=title),
-        )
-        pending = Pending(plan, build, earlier.work if earlier else worktree.snapshot(), stop)
+        head = objects.scratch(build.tree, build.tip, message=title) if build.applied else build.tip
+        patch = objects.scratch(theirs, objects.scratch(base), message=title)
+        pending = replace(earlier or Pending(plan, build, worktree.snapshot(), None), build=build)
         with self._changing_files(pending, earlier) as here:
             worktree.replace(Snapshot(build.tree, build.tree))
-            heads.set_head(self.repo, here, Position(None, stop.head))
-            worktree.start_conflict(objects.commit(stop.patch))
-        write_pending(self.repo, pending)
+            heads.set_head(self.repo, here, Position(None, head))
+            worktree.start_conflict(objects.commit(patch))
+            stop = Stop(head, patch, worktree.files())
+        write_pending(self.repo, replace(pending, stop=stop))
 
     @contextmanager
     def _changing_files(self, pending: Pending, earlier: Pending | None) -> Iterator[Position]:

@@ -1,4 +1,4 @@
-"""Leaving landed changes out of a rewrite, without losing edits that were never submitted."""
+"""Leaving landed changes out of a rewrite, without losing edits that did not land."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -15,6 +15,7 @@ from stacktool.stack.records import Record
 from stacktool.stack.rewrites import Patch, Step
 from stacktool.workflows.local.building import own_patch
 from stacktool.workflows.local_stack import LocalChange
+from stacktool.workflows.remote_stack import RemoteStack
 
 Edits = Literal["refuse", "keep", "discard"]
 
@@ -31,13 +32,16 @@ def has_landed(repo: Repository, change: Change | None, trunk_tip: str) -> bool:
     return is_here and repo.history.is_ancestor(change.landed, trunk_tip)
 
 
-def landed_step(objects: Objects, local: LocalChange, change: Change, edits: Edits) -> Step:
+def landed_step(
+    objects: Objects, remote: RemoteStack, local: LocalChange, change: Change, edits: Edits
+) -> Step:
+    local = _as_of_the_landing(objects, remote, local, change)
     commit, step = local.commit, Step(local.commit.sha, (), "landed", change.number)
-    if edits == "discard" or not is_edited(objects, local, change):
+    if edits == "discard" or not _is_edited(objects, local, change):
         return step
     if edits == "refuse":
         raise Refused(
-            f"#{change.number} has landed, and its commit holds edits that were never submitted",
+            f"#{change.number} has landed, and its commit holds edits that did not",
             details=[commit.label],
             hint="Run `stacktool sync --keep-edits` to carry them on as a new change, "
             "or `stacktool sync --force` to discard them.",
@@ -47,7 +51,19 @@ def landed_step(objects: Objects, local: LocalChange, change: Change, edits: Edi
     return replace(step, patches=(patch,), action="unlinked", number=None, message=message)
 
 
-def is_edited(objects: Objects, local: LocalChange, change: Change) -> bool:
+def _as_of_the_landing(
+    objects: Objects, remote: RemoteStack, local: LocalChange, change: Change
+) -> LocalChange:
+    """A submit that lost the race with the merge has pushed a revision that never landed."""
+    tip = None if change.pull.fork else remote.view.branches.get(change.pull.head)
+    if not tip or tip == change.head or objects.tree(tip) != local.link.source:
+        return local
+    standing = local.standing and replace(local.standing, edited=True, source=change.revisions[-1])
+    link = replace(local.link, source=objects.tree(change.head))
+    return replace(local, link=link, standing=standing)
+
+
+def _is_edited(objects: Objects, local: LocalChange, change: Change) -> bool:
     if local.standing and not local.standing.edited:
         return False
     if not local.standing and local.commit.tree == local.link.source:

@@ -22,6 +22,8 @@ class Stop:
     """The commit that the user resolves the conflict on."""
     patch: str
     """The throwaway commit that git applied there, and names in its markers."""
+    files: str
+    """The tree of the files as git left them, which tells the user's work since from ours."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +34,8 @@ class Pending:
     """What was uncommitted when the command began."""
     stop: Stop | None
     """None while stacktool itself changes the files, and so after it was killed doing that."""
+    brought: tuple[str, ...] = ()
+    """The paths that the user has added at earlier conflicts."""
 
 
 def read_pending(repo: Repository) -> Pending | None:
@@ -44,8 +48,16 @@ def pending_command(repo: Repository) -> str | None:
 
 
 def check_not_pending(repo: Repository) -> None:
-    if command := pending_command(repo):
-        raise Refused(f"`stacktool {command}` has stopped at a conflict", hint=next_step(command))
+    if not (pending := read_pending(repo)):
+        return
+    command = pending.plan.command
+    if not pending.stop:
+        raise cannot_continue(command, f"`stacktool {command}` was interrupted")
+    raise Refused(f"`stacktool {command}` has stopped at a conflict", hint=next_step(command))
+
+
+def cannot_continue(command: str, why: str) -> Refused:
+    return Refused(why, hint=f"Run `stacktool {command} --abort`, and start again.")
 
 
 def next_step(command: str) -> str:
@@ -58,10 +70,11 @@ def write_pending(repo: Repository, pending: Pending | None) -> None:
         _path(repo).unlink(missing_ok=True)
         heads.keep(repo, name, ())
         return
-    plan, work = pending.plan, pending.work
+    plan, work, stop = pending.plan, pending.work, pending.stop
     commits = [plan.start.commit, pending.build.tip, *(step.source for step in plan.steps)]
     trees = [tree for step in plan.steps for patch in step.patches for tree in patch]
-    heads.keep(repo, name, commits, [*trees, work.index, work.files, *filter(None, [plan.staged])])
+    trees += filter(None, [work.index, work.files, plan.staged, stop.files if stop else None])
+    heads.keep(repo, name, commits, trees)
     files.save(_path(repo), pending)
 
 

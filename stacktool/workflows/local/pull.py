@@ -80,7 +80,7 @@ def _step(fetched: Fetched, local: LocalChange, order: Order) -> Step:
     objects, change, standing = fetched.context.repo.objects, local.change, local.standing
     step = restacked(objects, local.commit, local.link.number)
     if change and fetched.has_landed(change):
-        return landed_step(objects, local, change, "refuse")
+        return landed_step(objects, fetched.remote, local, change, "refuse")
     if not change or not standing:
         return step
     if change.number in order.dropped and not standing.edited:

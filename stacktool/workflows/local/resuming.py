@@ -8,7 +8,13 @@ from stacktool.git.worktree import Snapshot
 from stacktool.stack.commits import short
 from stacktool.stack.rewrites import Position, branch_name
 from stacktool.workflows.local.engine import Engine
-from stacktool.workflows.local.pending import Pending, next_step, read_pending, write_pending
+from stacktool.workflows.local.pending import (
+    Pending,
+    cannot_continue,
+    next_step,
+    read_pending,
+    write_pending,
+)
 from stacktool.workflows.local.result import RewriteResult
 from stacktool.workflows.memory import Memory
 
@@ -27,17 +33,24 @@ def stopped(engine: Engine, command: str) -> Pending:
 
 def resume(engine: Engine, pending: Pending) -> RewriteResult:
     plan, build = pending.plan, pending.build
+    engine.check_git_is_idle()
     tree = _resolution(engine, pending)
     if plan.branch and engine.repo.resolve(plan.branch) != plan.replaces:
-        raise Refused(
-            f"the branch {branch_name(plan.branch)} has moved since the conflict",
-            hint=f"Run `stacktool {plan.command} --abort`, and start again.",
-        )
+        name = branch_name(plan.branch)
+        raise cannot_continue(plan.command, f"the branch {name} has moved since the conflict")
     if not engine.dry_run:
         engine.worktree.end_conflict(resolved=True)
     engine = replace(engine, memory=Memory(engine.repo.state_dir, plan.repository))
     resolved = replace(build, tree=tree, applied=build.applied + 1, conflicts=())
-    return engine.carry_on(plan, resolved, pending)
+    brought = tuple(sorted(_brought(engine, pending, tree)))
+    return engine.carry_on(plan, resolved, replace(pending, brought=brought))
+
+
+def _brought(engine: Engine, pending: Pending, tree: str) -> set[str]:
+    """What the user has added. `git add --all` also takes files that were there all along."""
+    added = engine.worktree.added
+    paths = {*pending.brought, *(added(pending.stop.files, tree) if pending.stop else ())}
+    return paths and paths & added(pending.work.files, tree)
 
 
 def _resolution(engine: Engine, pending: Pending) -> str:
@@ -45,10 +58,8 @@ def _resolution(engine: Engine, pending: Pending) -> str:
     command, here = pending.plan.command, heads.position(repo)
     # Out of habit, some people commit the resolution.
     if not stop or here.branch or not repo.history.is_ancestor(stop.head, here.commit):
-        raise Refused(
-            "HEAD has left the conflict" if stop else f"`stacktool {command}` was interrupted",
-            hint=f"Run `stacktool {command} --abort`, and start again.",
-        )
+        why = "HEAD has left the conflict" if stop else f"`stacktool {command}` was interrupted"
+        raise cannot_continue(command, why)
     if paths := worktree.unmerged():
         raise NotYet("some conflicts are not resolved", details=paths, hint=next_step(command))
     if paths := worktree.unstaged():
@@ -66,6 +77,8 @@ def _resolution(engine: Engine, pending: Pending) -> str:
 def abort(engine: Engine, pending: Pending) -> RewriteResult:
     repo, plan, here = engine.repo, pending.plan, heads.position(engine.repo)
     start, notes = plan.start, []
+    if not here.branch:
+        engine.check_git_is_idle()
     has_left = bool(pending.stop and here.branch) or here.branch not in (None, start.branch)
     if has_left:
         start = here
@@ -75,20 +88,21 @@ def abort(engine: Engine, pending: Pending) -> RewriteResult:
         notes.append(f"{start.name} has moved or is in use elsewhere, so HEAD stays detached.")
         start = Position(None, start.commit)
     if not engine.dry_run:
-        notes += _set_aside(engine, pending) if has_left else _restore(engine, pending)
+        notes += _set_aside(engine, pending) if has_left else _restore(engine, pending, here)
         heads.set_head(repo, here, start)
         write_pending(repo, None)
     return RewriteResult(branch_name(start.branch), here.commit, start.commit, notes=tuple(notes))
 
 
-def _restore(engine: Engine, pending: Pending) -> list[str]:
-    worktree, notes = engine.worktree, []
-    # After a kill nothing marks the worktree as ours, so the user may have worked on in it.
-    if not pending.stop and not worktree.unmerged():
-        found = worktree.snapshot().files
-        if found not in (pending.work.files, pending.build.tree):
-            commit = engine.repo.objects.scratch(found)
-            notes.append(f"The files as they were just now are in the commit {short(commit)}.")
+def _restore(engine: Engine, pending: Pending, here: Position) -> list[str]:
+    """Days can pass at a conflict, so whatever was done there is kept in a commit."""
+    worktree, stop, notes = engine.worktree, pending.stop, []
+    found, ours = worktree.files(), stop.files if stop else pending.build.tree
+    if found not in (ours, pending.work.files) and (stop or not worktree.unmerged()):
+        commit = engine.repo.objects.scratch(found, here.commit, message="Before --abort")
+        notes.append(f"The files as they were just now are in the commit {short(commit)}.")
+    if not stop or engine.repo.history.is_ancestor(stop.head, here.commit):
+        worktree.untrack(_brought(engine, pending, found))
     worktree.replace(pending.work)
     worktree.end_conflict(resolved=False)
     return notes

@@ -43,7 +43,7 @@ def sync(context: Context, options: SyncOptions, *, dry_run: bool = False) -> Re
     _check_trunk(context, start, stack, options.base)
     check_straight([c.commit for c in stack.commits], f"{context.transport.name}/{remote.trunk}")
     steps = [
-        landed_step(repo.objects, local, local.change, options.edits)
+        landed_step(repo.objects, remote, local, local.change, options.edits)
         if local.change and has_landed(repo, local.change, remote.trunk_tip)
         else restacked(repo.objects, local.commit, local.link.number)
         for local in stack.commits
