@@ -70,7 +70,8 @@ def show_changes(terminal: Terminal, result: "AbandonResult", *, planned: bool) 
         "closed", result.number, result.url, result.title, is_done=not (planned and result.was_open)
     )
     for one in (one for one in result.above if one.action == "parked"):
-        why = f"conflicts in {', '.join(one.conflicts)}" if one.conflicts else "cannot be restacked"
+        paths = ", ".join(one.conflicts)
+        why = f"conflicts in {paths}" if paths else "cannot be restacked from here"
         terminal.notice(
             f"without #{result.number}, #{one.number} {why}. It keeps its diff until its author "
             f"drops #{result.number}'s commit and submits."

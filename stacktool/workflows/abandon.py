@@ -11,6 +11,7 @@ from typing import Literal
 from stacktool.errors import Refused
 from stacktool.forge.protocol import PullEdit, Query
 from stacktool.stack.changes import Change
+from stacktool.stack.pulls import can_write
 from stacktool.stack.table import read_rows, without_row, without_table
 from stacktool.workflows.checked_out import checked_out
 from stacktool.workflows.context import Context
@@ -58,7 +59,7 @@ def abandon(
     if confirm and (result.was_open or result.above):
         confirm(result)
         restack, result = _plan(context, number)
-    if result.above:
+    if result.above and not _is_from_own_fork(restack.stack, restack.stack.known[number]):
         context.progress.step("Restacking the changes above")
         restack.apply()
     _mend_tables(context, restack.stack, number)
@@ -84,20 +85,25 @@ def _plan(context: Context, number: int) -> tuple[Restack, AbandonResult]:
         url=pull.url,
         title=pull.title,
         author=pull.author,
-        is_own=pull.author.casefold() == stack.view.viewer.casefold(),
+        is_own=_is_own(stack, change),
         was_open=pull.is_open,
         above=tuple(freed.values()),
         local_commit=local.sha if local else None,
     )
 
 
+def _is_own(stack: RemoteStack, change: Change) -> bool:
+    return change.pull.author.casefold() == stack.view.viewer.casefold()
+
+
+def _is_from_own_fork(stack: RemoteStack, change: Change) -> bool:
+    """Its author needs no write access to close it, and only their submit can restack."""
+    return bool(change.pull.fork) and _is_own(stack, change)
+
+
 def _check(stack: RemoteStack, change: Change, above: Iterable[Change]) -> None:
-    if change.pull.fork and change.pull.author == stack.view.viewer:
-        raise Refused(
-            f"#{change.number} comes from your fork, where only a submit can restack",
-            hint=f"Drop its commit, run `stacktool submit`, and close it at {change.pull.url}.",
-        )
-    check_can_write(stack.view)
+    if not _is_from_own_fork(stack, change):
+        check_can_write(stack.view)
     if change.landed:
         raise Refused(
             f"#{change.number} has landed on {stack.trunk}",
@@ -136,7 +142,7 @@ def _was_restacked(freed: FreedChange | None) -> bool:
 def _free(restack: Restack, change: Change, abandoned: Change) -> FreedChange:
     pull = change.pull
     # Nothing can be pushed to a fork, and a retarget alone would hand it the abandoned patch.
-    if not (pull.fork or change.flaw):
+    if not (pull.fork or change.flaw or _is_from_own_fork(restack.stack, abandoned)):
         restack.move(change)
         if change.number not in restack.conflicts:
             return FreedChange(pull.number, pull.url, pull.title, "restacked")
@@ -152,6 +158,7 @@ def _mend_tables(context: Context, stack: RemoteStack, number: int) -> None:
         for change in stack.known.values()
         if change.number != number
         and change.pull.is_open
+        and (can_write(stack.view.project.permission) or _is_own(stack, change))
         and without_row(change.pull.body, number) != change.pull.body
     )
     if not others:

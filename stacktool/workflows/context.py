@@ -54,10 +54,10 @@ def open_context(directory: Path, progress: Progress, *, lock: bool) -> Iterator
         settings = read_settings(repo.config)
         if lock:
             resources.enter_context(repo.lock())
-        upstream, transport = _reach(repo, settings.remote, progress, resources)
+        upstream, transport = reach(repo, settings.remote, progress, resources)
         fork = None
         if settings.push_remote and settings.push_remote != settings.remote:
-            own, pusher = _reach(repo, settings.push_remote, progress, resources)
+            own, pusher = reach(repo, settings.push_remote, progress, resources)
             if own.remote.web_url.lower() != upstream.remote.web_url.lower():
                 fork = Fork(own.remote.owner, own.remote.web_url, own.forge, pusher)
         memory = Memory(repo.state_dir, upstream.remote.web_url.lower())
@@ -66,7 +66,7 @@ def open_context(directory: Path, progress: Progress, *, lock: bool) -> Iterator
         yield Context(repo, transport, upstream.forge, settings, memory, progress, fork)
 
 
-def _reach(
+def reach(
     repo: Repository, remote: str, progress: Progress, resources: ExitStack
 ) -> tuple[Connection, Transport]:
     url = remote_url(repo, remote)

@@ -88,10 +88,17 @@ def test_it_refuses_someone_elses_change_unasked_and_a_landed_one(ann, bob):
     assert "stacktool revert 1" in ann.run("abandon", 1, status=3).stderr
 
 
-def test_a_contributor_is_told_how_to_do_it_from_a_fork(sandbox, ann, origin):
-    ann.git("remote", "add", "fork", sandbox.fork(origin, "ann").clone_url)
+def test_a_contributor_closes_it_and_leaves_the_rest_to_a_submit(sandbox, ann, origin):
+    origin.grant("ann", "read")
+    fork = sandbox.fork(origin, "ann")
+    ann.git("remote", "add", "fork", fork.clone_url)
     ann.git("config", "stacktool.pushRemote", "fork")
     ann.submit("A", "B")
 
-    assert "Drop its commit" in ann.run("abandon", 1, status=3).stderr
-    assert ann.wrote_nothing()
+    assert "drops #1's commit and submits" in ann.run("abandon", 1).stderr
+    assert [pull.state for pull in origin.pulls.values()] == ["closed", "open"]
+    ann.git("rebase", "--onto", "HEAD~2", "HEAD~")
+    ann.run("sync", "--submit")
+
+    assert "a.txt" not in fork.files("gh/ann/2/head")
+    assert ann.table(2) == []

@@ -118,6 +118,17 @@ def test_a_contributor_needs_write_access_only_to_their_fork(sandbox, ann, origi
     ann.git("remote", "add", "fork", sandbox.fork(origin, "ann").clone_url)
     assert ("access", "problem") in troubles(ann, status=2)
 
+    origin.commit("main", "bob", {".github/workflows/test.yml": FILTERED})
+    ann.git("config", "stacktool.pushRemote", "frok")
+    assert "stacktool.pushRemote NAME" in " ".join(ann.run("doctor", status=2).stdout.split())
+
     ann.git("config", "stacktool.pushRemote", "fork")
 
     assert troubles(ann) == [("merging", "warning")]
+
+
+def test_a_ruleset_bars_only_those_who_cannot_bypass_it(sandbox, ann, bob, origin):
+    sandbox.add_team("acme/release", ["ann"])
+    origin.add_ruleset("main", pushers=[], bypass=["acme/release"])
+
+    assert (troubles(ann), troubles(bob)) == ([], [("merging", "warning")])

@@ -6,11 +6,12 @@ without a token there are still the clone, and trunk's files as they were last f
 
 import re
 from collections.abc import Generator, Iterator
-from contextlib import closing
+from contextlib import ExitStack, closing
+from dataclasses import replace
 from pathlib import Path
 
 from stacktool.errors import StacktoolError, UsageError
-from stacktool.forge.connect import Connection, connect
+from stacktool.forge.connect import Connection
 from stacktool.forge.protocol import Query, View
 from stacktool.forge.tokens import NoToken
 from stacktool.git.repository import Repository
@@ -20,7 +21,7 @@ from stacktool.policy.verdicts import counted
 from stacktool.progress import Progress
 from stacktool.stack.commits import readable
 from stacktool.stack.pulls import Project, can_write
-from stacktool.workflows.context import remote_url
+from stacktool.workflows.context import reach
 from stacktool.workflows.doctor.findings import DoctorResult, Finding, failure
 from stacktool.workflows.doctor.trunk_files import examine_files
 from stacktool.workflows.doctor.trunk_rules import examine_rules
@@ -53,15 +54,15 @@ def _examine(directory: Path, progress: Progress) -> Iterator[Finding]:
     except StacktoolError as error:
         yield failure("clone", error)
         return
-    with closing(repo):
+    with closing(repo), ExitStack() as resources:
         yield _identity(repo)
         try:
             settings = read_settings(repo.config)
         except StacktoolError as error:
             yield failure("settings", error)
             settings = Settings(remote=repo.config.get("stacktool.remote") or "origin")
-        view = yield from _examine_forge(repo, settings, progress)
-        yield from examine_files(repo, settings, view)
+        view, in_fork = yield from _examine_forge(repo, settings, progress, resources)
+        yield from examine_files(repo, settings, view, in_fork=in_fork)
         if view and view.trunk_tip:
             yield from examine_rules(repo, view)
         else:
@@ -84,47 +85,46 @@ def _identity(repo: Repository) -> Finding:
 
 
 def _examine_forge(
-    repo: Repository, settings: Settings, progress: Progress
-) -> Generator[Finding, None, View | None]:
+    repo: Repository, settings: Settings, progress: Progress, resources: ExitStack
+) -> Generator[Finding, None, tuple[View | None, bool]]:
+    """Also returns whether the user's slots are in a fork."""
     try:
-        url = remote_url(repo, settings.remote)
-        connection = _connect(repo, url, progress)
+        connection, transport = reach(repo, settings.remote, progress, resources)
     except StacktoolError as error:
         yield failure("token" if isinstance(error, NoToken) else "remote", error)
-        return None
+        return None, False
     yield Finding("remote", "ok", f"{settings.remote} is {connection.remote.web_url}")
-    with closing(connection.forge):
-        view = yield from _examine_access(connection, settings, progress)
-    if view and settings.push_remote:
-        yield _fork(repo, settings.push_remote, progress)
-    elif view:
-        yield _permission(view.project)
-    if view and view.trunk_tip:
-        transport = Transport(repo, settings.remote, url, lambda: connection.token.value, progress)
+    view = yield from _examine_access(connection, settings, progress)
+    if not view:
+        return None, False
+    home: Project | None = view.project
+    if settings.push_remote not in (None, settings.remote):
+        home = yield from _examine_fork(repo, settings.push_remote or "", progress, resources)
+    if home:
+        yield _permission(home)
+    if view.trunk_tip:
         yield _fetch(transport, view.trunk, view.trunk_tip)
-    elif view:
+    else:
         remedy = "Push it, or name another with `git config stacktool.trunk BRANCH`."
         lack = f"branch {view.trunk}" if view.trunk else "branches"
         yield Finding("trunk", "problem", f"{view.project.name} has no {lack}", remedy)
-    return view
+    return view, not home or home.name != view.project.name
 
 
-def _connect(repo: Repository, url: str, progress: Progress) -> Connection:
-    return connect(
-        url,
-        settings=repo.config,
-        credential=repo.stored_password,
-        progress=progress,
-        state_dir=repo.state_dir,
-    )
-
-
-def _fork(repo: Repository, remote: str, progress: Progress) -> Finding:
+def _examine_fork(
+    repo: Repository, remote: str, progress: Progress, resources: ExitStack
+) -> Generator[Finding, None, Project | None]:
     try:
-        with closing(_connect(repo, remote_url(repo, remote), progress).forge) as forge:
-            return _permission(forge.read(Query()).project)
+        connection, transport = reach(repo, remote, progress, resources)
+        project = connection.forge.read(Query()).project
+        transport.tips([f"refs/heads/{project.default_branch}"])
     except StacktoolError as error:
-        return failure("access", error)
+        finding = failure("remote", error)
+        remedy = "Run `git config stacktool.pushRemote NAME` with a remote that is your fork."
+        yield replace(finding, text=f"stacktool.pushRemote: {finding.text}", remedy=remedy)
+        return None
+    yield Finding("remote", "ok", f"branches are pushed to {remote}, {connection.remote.web_url}")
+    return project
 
 
 def _permission(project: Project) -> Finding:
@@ -140,7 +140,7 @@ def _examine_access(
     progress.step(f"Asking {connection.remote.authority}")
     source = f"from {connection.token.source}"
     try:
-        view = connection.forge.read(Query(trunk=settings.trunk, verdicts=True))
+        view = connection.forge.read(Query(trunk=settings.trunk, verdicts=True, bypass=True))
     except StacktoolError as error:
         yield Finding("token", "skipped", f"{source}, and not confirmed")
         yield failure("access", error)

@@ -18,7 +18,9 @@ Workflows = Mapping[str, Mapping[str, Trigger]]
 """The triggers in each file, by event."""
 
 
-def examine_files(repo: Repository, settings: Settings, view: View | None) -> Iterator[Finding]:
+def examine_files(
+    repo: Repository, settings: Settings, view: View | None, *, in_fork: bool
+) -> Iterator[Finding]:
     trunk = (view and view.trunk) or settings.trunk
     tip = view.trunk_tip if view else None
     if not tip or repo.objects.missing([tip]):
@@ -50,7 +52,9 @@ def examine_files(repo: Repository, settings: Settings, view: View | None) -> It
             yield failure("workflows", error, "warning")
     slot = Slot(policy.submit.branch_prefix, branch_name_for(view.viewer) if view else "you", 1)
     is_isolated = (settings.layout or policy.submit.layout) == "isolated"
-    findings = [*_filters(workflows, slot, trunk, is_isolated), *_queue(workflows, view)]
+    # A fork's pull requests all target trunk, and its branches are not in this repository.
+    filters = () if in_fork else _filters(workflows, slot, trunk, is_isolated)
+    findings = [*filters, *_queue(workflows, view)]
     fine = f"no branch filter in the way in {counted(len(workflows), 'file')}"
     yield from findings or [Finding("workflows", "ok", fine if workflows else "none on trunk")]
 

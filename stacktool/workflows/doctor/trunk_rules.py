@@ -60,15 +60,16 @@ def _signatures(repo: Repository, view: View) -> Finding:
             "signatures",
             "problem",
             f"{view.trunk} requires signed commits, and git is not set to sign",
-            "Set up a key and run `git config commit.gpgSign true` before you submit: "
-            "a revision cannot be signed afterwards.",
+            "Set up a key and run `git config commit.gpgSign true` before you submit. "
+            "Revisions that are already pushed take `stacktool submit --force`.",
         )
     required = "required" if view.rules.signatures else "not required"
     return Finding("signatures", "ok", f"{required}, and git is set to sign" if signs else required)
 
 
 def _merging(view: View) -> Finding:
-    if view.rules.restricted or not can_write(view.project.permission):
+    is_barred = view.rules.restricted and not view.bypass.may_merge
+    if is_barred or not can_write(view.project.permission):
         text = f"{view.viewer} may not update {view.trunk}"
         return Finding("merging", "warning", text, "Ask someone who may, or the bot, to land.")
     if "squash" not in view.project.styles & view.rules.styles and not view.rules.queue:
