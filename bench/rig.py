@@ -95,6 +95,8 @@ def open_rig():
         os.environ.pop("SSL_CERT_DIR", None)
         os.environ.update(trusting(sandbox), HOME=root, GIT_CONFIG_NOSYSTEM="1")
         Path(root, ".gitconfig").write_text(
+            # As ghstack is told its host. Nobody asks github.com which forge it runs.
+            "[stacktool]\nforge = github\n"
             "[core]\nfsync = none\n[gc]\nauto = 0\n[maintenance]\nauto = false\n"
         )
         yield Rig(sandbox, Path(root))

@@ -1,14 +1,12 @@
-"""Patches as hunks, and edits to single files of a tree, without an index."""
+"""Patches as hunks, read without an index."""
 
 import re
 import tempfile
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from stacktool.git.repository import Repository
 from stacktool.stack.absorbing import FilePatch, Hunk
-from stacktool.stack.commits import decode, encode
+from stacktool.stack.commits import encode
 
 _PATCH = (
     *("-r", "-z", "--raw", "--patch", "--unified=0", "--inter-hunk-context=0", "--full-index"),
@@ -64,51 +62,6 @@ def _lines(first: str, count: str | None) -> range:
     """git counts from one, and for an empty range names the line before it."""
     start, length = int(first), int(count or 1)
     return range(start - 1, start - 1 + length) if length else range(start, start)
-
-
-class TreeEditor:
-    """Rewrites only the folders on the way to a file, however large the rest of the tree."""
-
-    def __init__(self, repo: Repository, folder: Path, resources: ExitStack) -> None:
-        self._objects = repo.objects
-        self._draft = folder / "object"
-        options = ("-w", "--no-filters", "--stdin-paths")
-        self._writers = {
-            kind: resources.enter_context(
-                closing(repo.git.converse("hash-object", "-t", kind, *options))
-            )
-            for kind in ("blob", "tree")
-        }
-
-    def with_files(self, tree: str, files: Mapping[str, bytes]) -> str:
-        """The tree with new contents for files that it already has."""
-        if not files:
-            return tree
-        data, size = bytearray(self._objects.read(tree, "tree") or b""), len(tree) // 2
-        names = {path.partition("/")[0] for path in files}
-        for entry in re.finditer(rb"\d+ ([^\0]+)\0(.{%d})" % size, bytes(data), re.DOTALL):
-            if (name := decode(entry[1])) in names:
-                data[entry.start(2) : entry.end(2)] = bytes.fromhex(
-                    self._write("blob", files[name])
-                    if name in files
-                    else self.with_files(entry[2].hex(), _inside(files, name))
-                )
-        return self._write("tree", bytes(data))
-
-    def _write(self, kind: str, data: bytes) -> str:
-        self._draft.write_bytes(data)
-        return self._writers[kind].ask(str(self._draft))
-
-
-@contextmanager
-def edit_trees(repo: Repository) -> Iterator[TreeEditor]:
-    with tempfile.TemporaryDirectory(prefix="stacktool-") as folder, ExitStack() as resources:
-        yield TreeEditor(repo, Path(folder), resources)
-
-
-def _inside(files: Mapping[str, bytes], folder: str) -> dict[str, bytes]:
-    prefix = f"{folder}/"
-    return {path[len(prefix) :]: data for path, data in files.items() if path.startswith(prefix)}
 
 
 def merge_lines(repo: Repository, base: str, ours: str, theirs: str) -> str | None:

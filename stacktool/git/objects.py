@@ -14,6 +14,7 @@ from pathlib import Path
 from stacktool.errors import StacktoolError, UsageError
 from stacktool.git.config import Config
 from stacktool.git.runner import Conversation, Git, GitFailed
+from stacktool.git.trees import Trees
 from stacktool.stack.commits import Commit, Identity, encode
 
 _SCRATCH_AUTHOR = Identity("stacktool", "stacktool@localhost", "1 +0000")
@@ -31,7 +32,10 @@ class Objects:
         self._git = git
         self._config = config
         self._commits: dict[str, Commit] = {}
+        self._present: set[str] = set()
         self._merges: dict[tuple[str, str, str], str | Conflict] = {}
+        self._writers: dict[str, Conversation] = {}
+        self.trees = Trees(self.read, self._write)
         self._resources = ExitStack()
 
     def close(self) -> None:
@@ -64,12 +68,13 @@ class Objects:
 
     def missing(self, shas: Iterable[str]) -> set[str]:
         """The commits that this clone lacks."""
-        unknown = set(shas) - self._commits.keys()
+        unknown = set(shas) - self._commits.keys() - self._present
         if not unknown:
             return unknown
         # `--missing` stops a partial clone from fetching them, one by one, to answer.
         listing = ("rev-list", "--no-walk", "--missing=allow-any", "--ignore-missing", "--stdin")
-        return unknown - set(self._git.run(*listing, stdin="\n".join(unknown) + "\n").split())
+        self._present.update(self._git.run(*listing, stdin="\n".join(unknown) + "\n").split())
+        return unknown - self._present
 
     @cached_property
     def me(self) -> Identity:
@@ -138,7 +143,8 @@ class Objects:
         if base == theirs:
             return ours
         if (base, ours, theirs) not in self._merges:
-            self._merges[base, ours, theirs] = self._merge(base, ours, theirs)
+            disjoint = self.trees.merge_disjoint(base, ours, theirs)
+            self._merges[base, ours, theirs] = disjoint or self._merge(base, ours, theirs)
         return self._merges[base, ours, theirs]
 
     def changed_paths(self, base: str, head: str) -> list[str]:
@@ -183,11 +189,17 @@ class Objects:
         if draft.encoding:
             header.append(f"encoding {draft.encoding}")
         data = encode("\n".join([*header, "", draft.message]))
-        writer, path = self._writer
-        path.write_bytes(data)
-        sha = writer.ask(str(path))
+        sha = self._write("commit", data)
         self._commits[sha] = Commit.parse(sha, data)
         return sha
+
+    def _write(self, kind: str, data: bytes) -> str:
+        if kind not in self._writers:
+            options = ("-w", "-t", kind, "--no-filters", "--stdin-paths")
+            writer = self._git.converse("hash-object", *options)
+            self._writers[kind] = self._resources.enter_context(closing(writer))
+        self._scratch_file.write_bytes(data)
+        return self._writers[kind].ask(str(self._scratch_file))
 
     def _sign(self, draft: Commit) -> str:
         outcome = self._git.attempt(
@@ -214,7 +226,6 @@ class Objects:
         return self._resources.enter_context(closing(self._git.converse("cat-file", "--batch")))
 
     @cached_property
-    def _writer(self) -> tuple[Conversation, Path]:
+    def _scratch_file(self) -> Path:
         folder = self._resources.enter_context(tempfile.TemporaryDirectory(prefix="stacktool-"))
-        writer = self._git.converse("hash-object", "-w", "-t", "commit", "--stdin-paths")
-        return self._resources.enter_context(closing(writer)), Path(folder, "commit")
+        return Path(folder, "object")

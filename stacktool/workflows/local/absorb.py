@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from stacktool.errors import Refused
-from stacktool.git.hunks import commit_patch, edit_trees, staged_patch
+from stacktool.git.hunks import commit_patch, staged_patch
 from stacktool.git.repository import Repository
 from stacktool.git.worktree import unresolved
 from stacktool.stack.absorbing import Absorbed, Reason, absorb_file
@@ -64,11 +64,10 @@ def absorb(engine: Engine) -> AbsorbResult:
 def _steps(repo: Repository, stack: Sequence[Commit], files: Sequence[Absorbed]) -> list[Step]:
     targets = {v.commits[0] for file in files for v in file.verdicts if not v.reason}
     steps, below = [], repo.objects.tree(stack[0].parents[0])
-    with edit_trees(repo) as editor:
-        for at, commit in enumerate(stack):
-            edits = dict(file.files[at] for file in files if at in file.files)
-            tree = editor.with_files(commit.tree, edits)
-            step = Step(commit.sha, ((below, tree),), number=number_of(commit))
-            steps.append(replace(step, action="amended") if at in targets else step)
-            below = tree
+    for at, commit in enumerate(stack):
+        edits = dict(file.files[at] for file in files if at in file.files)
+        tree = repo.objects.trees.with_files(commit.tree, edits)
+        step = Step(commit.sha, ((below, tree),), number=number_of(commit))
+        steps.append(replace(step, action="amended") if at in targets else step)
+        below = tree
     return steps

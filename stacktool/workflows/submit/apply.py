@@ -70,8 +70,9 @@ def _push(
         transport.push([parking.copy for parking in plan.parkings])
         context.forge.edit_pulls([PullEdit(p.pull, base=p.copy.branch) for p in plan.parkings])
     linking.remember_attempt(context, plan)
-    context.progress.step("Pushing")
-    transport.push(updates, hook=verify and is_first_write)
+    if updates:
+        context.progress.step("Pushing")
+        transport.push(updates, hook=verify and is_first_write)
 
 
 def _run_ghstacks_hook(context: Context, plan: SubmitPlan) -> None:

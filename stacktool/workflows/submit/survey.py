@@ -95,7 +95,7 @@ def _check_access(home: Home, view: View) -> None:
 def _trunk_tip(home: Home, view: View, top: str, options: SubmitOptions) -> str:
     """Trunk's tip, fetched if need be. A stack with nothing to push makes do with an older one."""
     context, tip = home.context, reading.trunk_tip(view)
-    if not context.repo.objects.missing([tip]):
+    if tip not in context.repo.objects.missing([tip, *view.branches.values()]):
         return tip
     is_pushed = top in view.branches.values() and all(p.is_open for p in view.pulls.values())
     older = context.repo.resolve(context.transport.tracking_ref(view.trunk))
