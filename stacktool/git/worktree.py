@@ -151,10 +151,13 @@ class Worktree:
 
     def stash(self, work: Snapshot, base: str, message: str) -> None:
         """Put work that was done on the tree `base` where `git stash pop` finds it."""
+        self._git.run("stash", "store", "--message", message, self.as_stash(work, base))
+
+    def as_stash(self, work: Snapshot, base: str) -> str:
+        """A commit that `git stash apply` takes."""
         objects = self._objects
         root = objects.scratch(base)
-        entry = objects.scratch(work.files, root, objects.scratch(work.index, root))
-        self._git.run("stash", "store", "--message", message, entry)
+        return objects.scratch(work.files, root, objects.scratch(work.index, root))
 
     def _spare_ignored(self, old: str, new: str) -> None:
         """Refuse if an ignored file is where `new` adds a file, or needs a folder."""

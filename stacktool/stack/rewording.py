@@ -34,8 +34,10 @@ def reworded(commit: Commit, text: Text) -> str:
 
 def pull_words(last: Text | None, local: Text, web: Text, merge_lines: MergeLines) -> PulledText:
     """A side that alone changed wins. Where both changed the same lines, the local text stays."""
-    title = _merge(last and last.title, local.title, web.title, lambda *_: None)
-    description = _merge(last and last.description, local.description, web.description, merge_lines)
+    title = _merge(last.title if last else None, local.title, web.title, lambda *_: None)
+    description = _merge(
+        last.description if last else None, local.description, web.description, merge_lines
+    )
     text = Text(
         local.title if title is None else title,
         local.description if description is None else description,

@@ -13,6 +13,7 @@ from stacktool.stack.commits import Commit
 from stacktool.stack.descriptions import Text
 from stacktool.stack.records import is_generated
 
+Command = Literal["absorb", "amend", "checkout", "cherry-pick", "pull", "sync", "unlink"]
 Action = Literal[
     "unchanged",
     "rebased",
@@ -63,7 +64,7 @@ class Step:
 
 @dataclass(frozen=True, slots=True)
 class Plan:
-    command: str
+    command: Command
     start: Position
     onto: str
     steps: tuple[Step, ...]
@@ -83,7 +84,7 @@ class Plan:
     then_submit: bool = False
 
 
-def in_place(command: str, start: Position, onto: str, steps: Sequence[Step]) -> Plan:
+def in_place(command: Command, start: Position, onto: str, steps: Sequence[Step]) -> Plan:
     """A rewrite of the branch that is checked out."""
     return Plan(command, start, onto, tuple(steps), start.branch, start.commit)
 

@@ -5,6 +5,7 @@ from stacktool.stack.commits import Commit
 from stacktool.stack.links import read_link
 from stacktool.stack.submit.snapshot import MOST_CHANGES
 from stacktool.workflows.context import Context
+from stacktool.workflows.local.pending import own_head
 from stacktool.workflows.remote_stack import RemoteStack
 from stacktool.workflows.standing import Standing, compare
 
@@ -12,7 +13,7 @@ from stacktool.workflows.standing import Standing, compare
 def checked_out(context: Context, stack: RemoteStack) -> dict[int, Commit]:
     """The commits of `trunk..HEAD`, by the pull request that each names."""
     repo, number_of = context.repo, context.number_of(stack.view)
-    head = repo.resolve("HEAD")
+    head = own_head(repo)
     shas = repo.history.between([stack.trunk_tip], [head]) if head else []
     return {
         number: commit

@@ -11,9 +11,11 @@ from stacktool.stack.changes import Change
 from stacktool.stack.commits import Commit
 from stacktool.stack.links import Link, NumberOf, read_link
 from stacktool.stack.submit.snapshot import MOST_CHANGES
+from stacktool.workflows.checked_out import standing_of
 from stacktool.workflows.context import Context
+from stacktool.workflows.local.pending import own_head
 from stacktool.workflows.remote_stack import RemoteStack, read_linked_stack
-from stacktool.workflows.standing import Standing, compare
+from stacktool.workflows.standing import Standing
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,7 +47,7 @@ def read_local_stack(
     context: Context, *, trunk: str | None = None, verdicts: bool = False
 ) -> LocalStack:
     """`trunk` counts only where the pull requests do not say."""
-    head = context.repo.resolve("HEAD")
+    head = own_head(context.repo)
     if not head:
         raise UsageError("this branch has no commits yet", hint="Commit your work first.")
     guess = _guess_trunk_tip(context, trunk)
@@ -88,6 +90,4 @@ def _beside(context: Context, remote: RemoteStack, commit: Commit, link: Link) -
     change = remote.known.get(link.number or 0)
     if not (change and change.revisions and commit.parents):
         return LocalChange(commit, link, change, None)
-    unconfirmed = context.memory.seen.pull(change.number).unconfirmed
-    standing = compare(context.repo.objects, commit, change.revisions, change.orig, unconfirmed)
-    return LocalChange(commit, link, change, standing)
+    return LocalChange(commit, link, change, standing_of(context, commit, change))

@@ -77,6 +77,9 @@ def test_abort_restores_everything(clash, detached):
 def test_other_commands_wait_for_the_conflict(clash):
     clash.run("sync", status=4)
 
+    (stack,) = clash.run("status", "--json").json["stacks"]
+    assert [change["title"] for change in stack["changes"]] == ["A", "B", "C"]
+    assert stack["next"]["command"] == "stacktool sync --continue"
     for command in ("sync", "pull", "absorb", "undo", "checkout 1", "pull --abort", "submit"):
         assert "stacktool sync --continue" in clash.run(*command.split(), status=3).stderr
 
@@ -214,6 +217,19 @@ def test_a_late_abort_spares_the_work_done_since(clash):
 
     assert (ann.path / "a.txt").read_text() == "later\n"
     assert ann.git("show", "stash:c.txt") == "earlier"
+
+
+def test_a_damaged_record_of_the_conflict_says_where_the_work_is(clash):
+    ann, record = clash, clash.path / ".git/stacktool/pending.json"
+    (ann.path / "c.txt").write_text("uncommitted\n")
+    ann.run("sync", status=4)
+    record.write_text(record.read_text().replace('"sync"', '"SYNC"'))
+
+    rescue = ann.run("sync", "--abort", status=3).stderr.split("`")[-2].split()
+    ann.git("switch", "--force", "main")
+    ann.git(*rescue[1:])
+
+    assert (ann.path / "c.txt").read_text() == "uncommitted\n"
 
 
 def test_branches_in_other_worktrees_are_never_moved(clash, tmp_path):

@@ -25,7 +25,7 @@ class Damaged(Refused):
     """The file is not one that stacktool wrote."""
 
 
-def load(path: Path, kind: type[State]) -> State | None:
+def load(path: Path, kind: type[State], *, if_damaged: str) -> State | None:
     try:
         document = json.loads(path.read_bytes())
         if document["version"] > VERSION:
@@ -40,7 +40,7 @@ def load(path: Path, kind: type[State]) -> State | None:
         raise Damaged(
             f"{path} is damaged",
             details=[str(error)],
-            hint="Delete it. Your branches are as they were, and `git reflog` has their past.",
+            hint=f"Delete it. Your branches are as they were. {if_damaged}",
         ) from None
 
 

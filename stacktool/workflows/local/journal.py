@@ -36,7 +36,7 @@ class _Log:
 
 
 def read_journal(repo: Repository) -> list[Entry]:
-    log = files.load(_path(repo), _Log)
+    log = files.load(_path(repo), _Log, if_damaged="`git reflog` has their past.")
     return list(log.entries) if log else []
 
 

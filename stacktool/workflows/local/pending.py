@@ -1,7 +1,7 @@
 """A rewrite that waits for the user to resolve a conflict.
 
 It belongs to one worktree. Meanwhile `HEAD` is detached, and the branch stays where it was, so
-even losing this file loses no commit.
+even losing this file loses no commit. The uncommitted work has a ref of its own for that case.
 """
 
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from pathlib import Path
 from stacktool.errors import Refused
 from stacktool.git import heads
 from stacktool.git.repository import Repository
-from stacktool.git.worktree import Snapshot
+from stacktool.git.worktree import Snapshot, Worktree
 from stacktool.stack.rewrites import Plan
 from stacktool.workflows.local import files
 from stacktool.workflows.local.building import Build
@@ -39,12 +39,16 @@ class Pending:
 
 
 def read_pending(repo: Repository) -> Pending | None:
-    return files.load(_path(repo), Pending)
+    rescue = f"Switch back, and `git stash apply {_work_ref(repo)}` restores uncommitted edits."
+    return files.load(_path(repo), Pending, if_damaged=rescue)
 
 
-def pending_command(repo: Repository) -> str | None:
+def own_head(repo: Repository) -> str | None:
+    """The top of the user's stack. At a conflict, `HEAD` is on one that is half built."""
     pending = read_pending(repo)
-    return pending.plan.command if pending else None
+    if pending and not repo.current_branch():
+        return pending.plan.start.commit
+    return repo.resolve("HEAD")
 
 
 def check_not_pending(repo: Repository) -> None:
@@ -69,13 +73,21 @@ def write_pending(repo: Repository, pending: Pending | None) -> None:
     if not pending:
         _path(repo).unlink(missing_ok=True)
         heads.keep(repo, name, ())
+        repo.git.run("update-ref", "-d", _work_ref(repo))
         return
     plan, work, stop = pending.plan, pending.work, pending.stop
     commits = [plan.start.commit, pending.build.tip, *(step.source for step in plan.steps)]
     trees = [tree for step in plan.steps for patch in step.patches for tree in patch]
-    trees += filter(None, [work.index, work.files, plan.staged, stop.files if stop else None])
+    trees += filter(None, [plan.staged, stop.files if stop else None])
     heads.keep(repo, name, commits, trees)
+    if not _path(repo).exists():
+        stash = Worktree(repo).as_stash(work, repo.objects.tree(plan.start.commit))
+        repo.git.run("update-ref", _work_ref(repo), stash)
     files.save(_path(repo), pending)
+
+
+def _work_ref(repo: Repository) -> str:
+    return f"refs/stacktool/work/{heads.worktree_name(repo)}"
 
 
 def _path(repo: Repository) -> Path:

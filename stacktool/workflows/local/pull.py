@@ -36,7 +36,7 @@ def pull(context: Context, *, dry_run: bool = False) -> RewriteResult:
         for entry in order.entries
     ]
     known = stack.remote.known
-    changes = [known[s.number] for s in steps if s.number in known and s.action != "dropped"]
+    changes = [c for s in steps if s.action != "dropped" and (c := known.get(s.number or 0))]
     floor = fetched.floor((c for c in changes if c.landed or c.pull.is_open), stack.base)
     return engine.run(fetched.plan(in_place("pull", start, floor, steps)))
 

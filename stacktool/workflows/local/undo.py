@@ -149,9 +149,9 @@ def _relinked(engine: Engine, entry: Entry, since: _Since) -> dict[str, str]:
     restored = {sha: twin.sha for sha, twin in since.twins.items()}
     # An old commit lacks the edits that were pulled into it, and an unlinked one has its own link.
     heirs = {
-        row.before: since.twins[row.after]
+        row.before: twin
         for row in entry.changes
-        if row.after in since.twins and row.action not in ("pulled", "unlinked")
+        if (twin := since.twins.get(row.after or "")) and row.action not in ("pulled", "unlinked")
     }
     old = engine.repo.history.between([entry.after.commit], [entry.before.commit])
     for commit in map(objects.commit, old if since.twins else ()):
@@ -167,7 +167,8 @@ def _rows(
     objects: Objects, entry: Entry, since: _Since, restored: Mapping[str, str]
 ) -> Iterator[RewrittenChange]:
     for row in entry.changes:
-        now = since.twins[row.after].sha if row.after in since.twins else row.after
+        twin = since.twins.get(row.after or "")
+        now = twin.sha if twin else row.after
         if row.before and row.before != row.after:
             commit = objects.commit(restored.get(row.before, row.before))
             yield RewrittenChange("restored", number_of(commit), commit.title, now, commit.sha)
@@ -176,7 +177,8 @@ def _rows(
 
 
 def _on_the_remote(objects: Objects, entry: Entry, since: _Since) -> Iterator[str]:
-    pushed, orphaned = [], []
+    pushed: list[str] = []
+    orphaned: list[str] = []
     for row in entry.changes:
         twin = since.twins.get(row.after or "")
         if (

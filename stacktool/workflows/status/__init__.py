@@ -13,7 +13,7 @@ from stacktool.stack.pulls import can_write
 from stacktool.workflows.checked_out import checked_out
 from stacktool.workflows.context import Context
 from stacktool.workflows.gating import judge, read_policy
-from stacktool.workflows.local.pending import pending_command
+from stacktool.workflows.local.pending import read_pending
 from stacktool.workflows.local_stack import read_local_stack
 from stacktool.workflows.own_slots import list_own_slots, remembered_prefix
 from stacktool.workflows.remote_stack import RemoteStack, read_open_stacks, read_remote_stack
@@ -115,6 +115,9 @@ def _stack_status(
     behind = len(context.repo.history.between([floor], [stack.trunk_tip]))
     line = [change.number for change in stack.changes]
     step = advise(changes, line, may_land=can_write(stack.view.project.permission))
-    if command := pending_command(context.repo):
-        step = NextStep(f"stacktool {command} --continue", "once the conflicts are resolved")
+    if pending := read_pending(context.repo):
+        command = f"stacktool {pending.plan.command}"
+        step = NextStep(f"{command} --continue", "once the conflicts are resolved")
+        if not pending.stop or context.repo.current_branch():
+            step = NextStep(f"{command} --abort", "to put back what it had set aside")
     return StackStatus(stack.trunk, behind, tuple(changes), step)
