@@ -104,7 +104,7 @@ class Worktree:
             )
         try:
             self.replace(carried, dry_run=dry_run)
-        except GitFailed:
+        except (GitFailed, KeyboardInterrupt):
             self.replace(work, dry_run=dry_run)
             raise
 

@@ -15,6 +15,7 @@ from stacktool.git.transport import Transport
 from stacktool.progress import Progress
 from stacktool.stack.links import NumberOf, read_link
 from stacktool.stack.pulls import Project
+from stacktool.workflows.local.pending import own_head
 from stacktool.workflows.memory import Memory
 from stacktool.workflows.settings import Settings, read_settings
 
@@ -86,7 +87,7 @@ def reach(
 def pull_number(context: Context, name: str | None) -> int:
     """The pull request that `123`, `#123` or a URL names, or else that of `HEAD`."""
     if name is None:
-        head = context.repo.resolve("HEAD")
+        head = own_head(context.repo)
         text = context.repo.objects.commit(head).text if head else ""
         if number := read_link(text, partial(_number_in_url, context)).number:
             return number

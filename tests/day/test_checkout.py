@@ -1,6 +1,5 @@
 """`checkout` and `cherry-pick` make clean commits from the forge alone."""
 
-import pytest
 
 from tests.day.looking import everything, show, submitted
 
@@ -87,9 +86,13 @@ def test_a_branch_with_work_of_its_own_is_never_replaced(ann, bob, origin, tmp_p
     assert everything(bob) == before
 
 
-@pytest.mark.parametrize(
-    ("args", "status", "said"),
-    [
+def test_bad_input_changes_nothing(ann, origin, clone):
+    ann.submit("A")
+    origin.commit("main", "cat", {"news.txt": "news\n"})
+    bob = clone("bob")
+    before = everything(bob)
+
+    for args, status, said in [
         ([], 2, "name a pull request"),
         (["99"], 2, "has no pull request #99"),
         (["one"], 2, "is not a pull request"),
@@ -97,17 +100,9 @@ def test_a_branch_with_work_of_its_own_is_never_replaced(ann, bob, origin, tmp_p
         (["1", "-b", "x", "--detach"], 2, "contradict"),
         (["1", "-b", "main/x"], 1, "refs/heads/main' exists"),
         (["1", "--same-base"], 3, "and HEAD does not"),
-    ],
-)
-def test_bad_input_changes_nothing(ann, origin, clone, args, status, said):
-    ann.submit("A")
-    origin.commit("main", "cat", {"news.txt": "news\n"})
-    bob = clone("bob")
-    before = everything(bob)
-
-    assert said in bob.run("checkout", *args, status=status).stderr
-
-    assert everything(bob) == before
+    ]:
+        assert said in bob.run("checkout", *args, status=status).stderr
+        assert everything(bob) == before
 
 
 def test_cherry_pick_takes_one_change_or_all_that_is_missing(ann, bob, origin):

@@ -253,6 +253,25 @@ def test_gits_own_unfinished_work_comes_first(clash):
     assert "git rebase --abort" in clash.run("sync", status=3).stderr
 
 
+def test_ctrl_c_keeps_staged_and_unstaged_edits_apart(clash, origin):
+    ann, hook = clash, clash.path / ".git/hooks/post-index-change"
+    origin.commit("main", "bob", {"f.txt": lines(), "notes.txt": lines(l5="trunk")})
+    make_a_mess(ann)
+    hook.parent.mkdir(exist_ok=True)
+    # It waits for the moment at which everything is staged. `kill 0` reaches only this run.
+    hook.write_text(
+        '#!/bin/sh\ntest -z "$GIT_INDEX_FILE" || exit 0\n'
+        'git show :notes.txt | grep -q unstaged || exit 0\nrm "$0"\nkill -INT 0\n'
+    )
+    hook.chmod(0o755)
+    ann.git("fetch")
+    before = everything(ann)
+
+    ann.run("sync", process=True, status=130)
+
+    assert everything(ann) == before
+
+
 def test_a_kill_after_any_write_of_the_index_is_aborted_cleanly(clash, tmp_path):
     ann, hook, count = clash, clash.path / ".git/hooks/post-index-change", tmp_path / "count"
     ann.write({"notes.txt": lines(l1="staged")})

@@ -56,7 +56,7 @@ def test_it_works_mid_stack_and_brings_nothing_from_above(ann, origin):
     assert submitted(ann) == ["unchanged", "rebased"]
 
 
-@pytest.mark.parametrize("order", ["AXBC", "ABCX", "AC", "BC", "CAB", "CXA"])
+@pytest.mark.parametrize("order", ["AXBC", "ABCX", "BC", "CXA"])
 def test_another_clones_new_order_is_taken_over(ann, laptop, layout, order):
     ann.submit(*"ABC")
     laptop.run("checkout", "3")

@@ -118,13 +118,11 @@ def test_a_pipe_gets_a_patch_that_applies(ann):
     assert ann.git("write-tree") == tree
 
 
-@pytest.mark.parametrize(
-    "args", [["--from", "2"], ["--to", "-1"], ["--to", "local"], ["--from", "1", "--since-review"]]
-)
-def test_a_revision_that_does_not_exist_is_a_usage_error(ann, bob, args):
+def test_a_revision_that_does_not_exist_is_a_usage_error(ann, bob):
     ann.submit("A")
 
-    assert bob.run("diff", 1, *args, "--json", status=2).json["error"]["hint"]
+    for args in ("--from 2", "--to -1", "--to local", "--from 1 --since-review"):
+        assert bob.run("diff", 1, *args.split(), "--json", status=2).json["error"]["hint"]
 
 
 def test_the_queries_for_reviews_and_for_open_stacks_fit_githubs_schema(sandbox, ann):

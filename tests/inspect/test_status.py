@@ -1,8 +1,6 @@
 import io
 import sys
 
-import pytest
-
 from stacktool.cli.terminal import Terminal
 from stacktool.sandbox import BAD_GATEWAY
 
@@ -208,6 +206,6 @@ def test_a_stream_without_unicode_gets_plain_marks(monkeypatch):
     assert sys.stdout.buffer.getvalue().decode("cp1252").strip() == "* + café ?"
 
 
-@pytest.mark.parametrize("args", [["7"], ["seven"], ["1", "--all"]])
-def test_bad_input_is_a_usage_error(ann, args):
-    assert ann.run("status", *args, "--json", status=2).json["error"]["hint"]
+def test_bad_input_is_a_usage_error(ann):
+    for args in (["7"], ["seven"], ["1", "--all"]):
+        assert ann.run("status", *args, "--json", status=2).json["error"]["hint"]
