@@ -32,6 +32,8 @@ from stacktool.workflows.context import Context
 from stacktool.workflows.gating import read_policy
 from stacktool.workflows.land.finish import throwaway_bases
 from stacktool.workflows.land.messages import record_exceptions
+from stacktool.workflows.land.native import registered
+from stacktool.workflows.remote_stack import RemoteStack
 
 
 def obstacles_to_joining(desk: Desk, case: Case) -> list[Obstacle]:
@@ -43,6 +45,7 @@ def obstacles_to_joining(desk: Desk, case: Case) -> list[Obstacle]:
             "the batch queue has no required check to wait for",
             hint=f"Name one in `required_checks`, under [land] in {POLICY_PATH}.",
         )
+    _check_pushable(desk.session.context, stack)
     tested = {entry.number for entry in desk.state.batch}
     return [
         (change, reason)
@@ -51,6 +54,19 @@ def obstacles_to_joining(desk: Desk, case: Case) -> list[Obstacle]:
         # CI that filters on trunk never sees the upper changes of a stack.
         and not (reason in silence and not stands_on_trunk(change, stack.trunk))
     ]
+
+
+def _check_pushable(context: Context, stack: RemoteStack) -> None:
+    if taken := next((change for change in stack.unlanded if change.pull.queued), None):
+        raise Refused(
+            f"#{taken.number} is in the forge's merge queue, which would land it a second time",
+            hint="Leave it to that queue, or take it out and give the command again.",
+        )
+    if registered(context, stack):
+        raise Refused(
+            f"#{stack.unlanded[0].number} is in a native stack, which the batch queue cannot push",
+            hint='Unstack it on its page, or set `queue = "direct"`.',
+        )
 
 
 def advance(desk: Desk, cases: Sequence[Case]) -> bool:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 from stacktool.bot.answers import Answer, Line, Quoted, linked
 from stacktool.bot.desk import Desk, Order
-from stacktool.bot.pins import check_pins, check_record, pins_of
+from stacktool.bot.pins import check_pins, check_record, failed_by, pins_of
 from stacktool.bot.session import Session
 from stacktool.bot.state import Request
 from stacktool.errors import NotYet, Refused
@@ -60,9 +60,23 @@ def authorise(desk: Desk, case: Case) -> None:
     """The last look before trunk moves, which takes nothing from the state on trust."""
     order = desk.read_order(case.request)
     if order.command.verb != "revert":
-        check_record(desk.session, case.stack, order.remark.created)
+        check_record(desk.session, case.stack, order.remark)
+        _check_waivers(desk.session, case, order.remark.created)
     elif open_reverts(desk.session, order) != [*pins_of(case.stack)]:
         raise Refused("what has to be reverted has changed", hint="Give the command again.")
+
+
+def _check_waivers(session: Session, case: Case, moment: float) -> None:
+    """Each that the gate relies on must be for a check that had failed by the command."""
+    for change in case.stack.unlanded:
+        excused = (excuse.check for excuse in case.verdicts[change.number].excused)
+        if waived := {name for name in excused if (change.number, name) in case.gate.waived}:
+            head = session.forge.head_at(change.pull, moment) or change.head
+            if later := waived - {*failed_by(session.context.forge.commit_checks(head), moment)}:
+                raise Refused(
+                    f"`{min(later)}` had not failed on #{change.number} when the command was given",
+                    hint="To excuse it, give the command again.",
+                )
 
 
 def open_reverts(session: Session, order: Order) -> list[int]:

@@ -12,7 +12,7 @@ import yaml
 
 from stacktool.bot.starters import SOURCE_VARIABLE, starter_policy, starter_workflow
 from stacktool.errors import StacktoolError, UsageError
-from stacktool.forge.protocol import Query
+from stacktool.forge.protocol import Query, View
 from stacktool.git.repository import Repository
 from stacktool.policy.config import POLICY_PATH, Policy, parse_policy
 from stacktool.policy.files import file_text
@@ -129,7 +129,7 @@ def _warnings(directory: Path, policy: Policy, progress: Progress) -> Iterator[s
         yield 'An approval outlives a push. Set `approvals_cover = "same-patch"` under [land].'
     try:
         with open_context(directory, progress, lock=False) as context:
-            view = context.forge.read(Query(verdicts=True))
+            view = context.forge.read(Query(verdicts=True, bypass=True))
     except StacktoolError as error:
         yield f"Trunk's rules were not checked: {error.message}."
         return
@@ -139,8 +139,8 @@ def _warnings(directory: Path, policy: Policy, progress: Progress) -> Iterator[s
             "the batch queue will not run" if is_batch else "a change can land before CI begins"
         )
         yield f"No check is required, so {effect}. Name one in `required_checks`."
-    if is_batch and (rules.pull_request or rules.restricted or rules.queue):
-        yield f"The rules of {view.trunk} forbid a push. Let the bot bypass them, for the batch."
+    if rules.restricted or (is_batch and (rules.pull_request or rules.queue)):
+        yield _barred(view, is_batch)
     if is_batch and rules.signatures:
         yield f"{view.trunk} requires signatures, so git must be set to sign where the bot runs."
     if not is_batch and rules.dismiss_stale:
@@ -148,3 +148,14 @@ def _warnings(directory: Path, policy: Policy, progress: Progress) -> Iterator[s
             f"{view.trunk} dismisses stale approvals, so each upper change of a stack will need "
             "a new one at its turn. `same-patch` protects as well without that."
         )
+
+
+def _barred(view: View, is_batch: bool) -> str:
+    """The forge says only whether the one who asks is spared, and that need not be the bot."""
+    act = "push" if is_batch else "merge"
+    if view.bypass.may_push if is_batch else view.bypass.may_merge:
+        return (
+            f"{view.viewer} may bypass the rules of {view.trunk} to {act}. "
+            "If the bot has another account, let that bypass them too."
+        )
+    return f"The rules of {view.trunk} forbid a {act}. Let the bot bypass them."

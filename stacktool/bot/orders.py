@@ -4,19 +4,23 @@ A tick that is killed here runs the command again, so each can be repeated witho
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 
 from stacktool.bot.answers import Answer, Line, Quoted, numbered, usage_lines
 from stacktool.bot.backport import backport
 from stacktool.bot.cases import BOT_GATE, conclude, open_reverts
 from stacktool.bot.desk import Desk, Order
-from stacktool.bot.pins import check_record, pins_of
+from stacktool.bot.pins import check_record, failed_by, pins_of
 from stacktool.bot.rebase import rebase
+from stacktool.bot.session import Session
 from stacktool.bot.state import Request
 from stacktool.errors import Refused
+from stacktool.git.transport import PushRejected
 from stacktool.policy.checks import newest
 from stacktool.policy.verdicts import listing
 from stacktool.workflows.gating import judge
 from stacktool.workflows.land.finish import finish
+from stacktool.workflows.land.shelter import return_children
 from stacktool.workflows.remote_stack import RemoteStack, read_remote_stack
 
 
@@ -42,13 +46,12 @@ def _merge(desk: Desk, request: Request, order: Order) -> Answer:
     stack = read_remote_stack(context, request.number, verdicts=True)
     if not stack.unlanded:
         return conclude(desk, request, stack)
-    check_record(desk.session, stack, order.remark.created)
+    check_record(desk.session, stack, order.remark)
     if command.ignore_current:
         request.waived = [
-            (change.number, check.name)
+            (change.number, name)
             for change in stack.unlanded
-            for check in newest(change.pull.checks)
-            if check.state == "failed" and check.order[0] <= order.remark.created
+            for name in failed_by(newest(change.pull.checks), order.remark.created)
         ]
     if command.rebase:
         rebase(context, stack)
@@ -82,13 +85,24 @@ def _cancel(desk: Desk, request: Request, order: Order) -> Answer:
         if one.comment < request.comment and request.number in (one.number, *one.pins)
     ]
     for one in doomed:
-        desk.note(one, Answer("done", f"Cancelled by {order.remark.author} on #{request.number}."))
         if one.pins:
-            # Part of it may have landed in a batch, and not be marked as merged yet.
-            finish(desk.session.context, read_remote_stack(desk.session.context, [*one.pins][-1]))
+            _withdraw(desk.session, one)
+        desk.note(one, Answer("done", f"Cancelled by {order.remark.author} on #{request.number}."))
     if not doomed:
         return Answer("done", f"Nothing is under way for #{request.number}.")
     return Answer("done", f"Cancelled what was asked on {numbered(one.number for one in doomed)}.")
+
+
+def _withdraw(session: Session, request: Request) -> None:
+    context, top = session.context, [*request.pins][-1]
+    stack = read_remote_stack(context, top)
+    for change in (change for change in stack.unlanded if change.pull.queued):
+        session.forge.dequeue(change.pull)
+        stack = read_remote_stack(context, top)
+        return_children(context, stack, stack.known[change.number])
+    # Part of it may have landed in a batch, and not be marked as merged yet.
+    with suppress(PushRejected):
+        finish(context, stack)
 
 
 def _rebase(desk: Desk, request: Request, order: Order) -> Answer:

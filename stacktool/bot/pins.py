@@ -4,16 +4,21 @@ A tick can come minutes after a comment, so "what was there" is asked of the ser
 pushes. Commit dates would not do: their author chooses them.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 
 from stacktool.bot.session import Session
 from stacktool.bot.state import Request
 from stacktool.errors import Refused
+from stacktool.forge.bot_protocol import Remark
 from stacktool.git.runner import GitFailed
 from stacktool.policy.reviews import opinions
 from stacktool.stack.changes import Change
 from stacktool.stack.commits import short
+from stacktool.stack.locating import pull_from
+from stacktool.stack.pulls import Check, Review, Target
 from stacktool.stack.records import Record
+from stacktool.stack.slots import Slot
+from stacktool.workflows.approved import is_of_same_patch
 from stacktool.workflows.context import Context
 from stacktool.workflows.remote_stack import RemoteStack
 
@@ -42,44 +47,77 @@ def check_pins(context: Context, request: Request, stack: RemoteStack) -> None:
         request.pins[change.number] = change.patch
 
 
-def check_record(session: Session, stack: RemoteStack, moment: float) -> None:
-    """Hold the stack to what the server says that its heads were at `moment`."""
-    context = session.context
+def check_record(session: Session, stack: RemoteStack, command: Remark) -> None:
+    """Hold the stack to what the server says that its pull requests showed at the command.
+
+    The record counts whole seconds, so what happened in the command's own may have come after it.
+    That passes only for the author's own command, or with an approval of that very patch.
+    """
     for change in (change for change in stack.unlanded if change.pull.is_open):
-        then = session.forge.head_at(change.pull, moment)
-        if then is not None:
-            if not (then and _has_patch_of(context, change, then)):
-                raise _changed(change)
-        elif not any(
-            review.commit and _has_patch_of(context, change, review.commit)
-            for review in opinions(change.pull, "approved")
+        refusal = _difference(session, stack, change, command.created - 1)
+        if refusal and (
+            command.author == change.pull.author or _is_approved(session.context, stack, change)
         ):
-            raise Refused(
-                f"the bot cannot see when #{change.number} was pushed to",
-                hint="Approve its present head, which vouches for it, and give the command again.",
-            )
+            refusal = _difference(session, stack, change, command.created)
+        if refusal:
+            raise refusal
 
 
-def _has_patch_of(context: Context, change: Change, revision: str) -> bool:
-    return revision == change.head or (
-        has_commits(context, revision)
-        and any(
-            context.repo.objects.same_patch((base, revision), change.patch)
-            for base in _bases(context, change, revision)
+def failed_by(checks: Iterable[Check], moment: float) -> list[str]:
+    """One that was still running then is not among them, however it has ended since."""
+    return [c.name for c in checks if c.state == "failed" and max(c.order[0], c.ended) <= moment]
+
+
+def _difference(
+    session: Session, stack: RemoteStack, change: Change, moment: float
+) -> Refused | None:
+    context = session.context
+    head = session.forge.head_at(change.pull, moment)
+    if head is None and not _is_approved(context, stack, change):
+        return Refused(
+            f"the bot cannot see when #{change.number} was pushed to",
+            hint="Approve its present head, which vouches for it, and give the command again.",
         )
-    )
+    if head is not None and not (head and has_commits(context, head)):
+        return _changed(change)
+    target = session.forge.target_at(change.pull, moment)
+    record = Record.parse(context.repo.objects.commit(head or change.head).message)
+    if not _has_kept_its_place(stack, change, target, record):
+        return Refused(
+            f"#{change.number} was moved to another branch or stack after the command",
+            hint="If that is right, give the command again.",
+        )
+    # A command vouches for what was on the page, just as an approval does.
+    seen = Review("", "approved", head, by_writer=True, target=target)
+    return _changed(change) if head and not _shows_patch(context, stack, change, seen) else None
 
 
-def _bases(context: Context, change: Change, revision: str) -> Iterator[str]:
-    """What an earlier revision stood on. In a fork, a record is only anybody's claim."""
-    if not change.pull.fork:
-        yield from (one.base for one in change.revisions if one.sha == revision and one.base)
-        # A head that was flattened for a merge queue has lost its revisions.
-        record = Record.parse(context.repo.objects.commit(revision).message)
-        if record and has_commits(context, record.base):
-            yield record.base
-    if base := context.repo.history.merge_base(revision, change.base):
-        yield base
+def _has_kept_its_place(
+    stack: RemoteStack, change: Change, target: Target, record: Record | None
+) -> bool:
+    """Whether it is bound for the same trunk as then, and takes along no other change."""
+    lower = next((one for one in stack.unlanded if one.number == change.below), None)
+    if Slot.of(target.branch) and not Slot.of(target.branch, "head"):
+        # A private base or a parking place says nothing of the stack, so the revision has to.
+        if record:
+            return record.trunk == stack.trunk and (not lower or record.below == lower.pull.head)
+        return target.branch == change.pull.base or stack.trunk == stack.view.project.default_branch
+    if target.branch == change.pull.base:
+        return not (lower and record and change.is_cumulative) or record.below == lower.pull.head
+    former = pull_from(target.branch, stack.view.pulls)
+    if not former:
+        return False
+    return former.number == lower.number if lower else bool(stack.known[former.number].landed)
+
+
+def _is_approved(context: Context, stack: RemoteStack, change: Change) -> bool:
+    approvals = opinions(change.pull, "approved")
+    return any(_shows_patch(context, stack, change, review) for review in approvals)
+
+
+def _shows_patch(context: Context, stack: RemoteStack, change: Change, seen: Review) -> bool:
+    lower = stack.unlanded[: stack.unlanded.index(change)]
+    return is_of_same_patch(context, stack, change, seen, lower, thorough=True)
 
 
 def has_commits(context: Context, *commits: str) -> bool:

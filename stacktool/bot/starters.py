@@ -1,6 +1,7 @@
 """The files that `bot init` writes."""
 
 import json
+import re
 from collections.abc import Sequence
 from string import Template
 
@@ -75,7 +76,7 @@ jobs:
 """)
 
 _WORKFLOW_RUN = Template("""\
-  # Name here each workflow whose checks the bot waits for.
+  # Name here each workflow whose checks the bot waits for. Escape * ? + ! [ and ].
   workflow_run:
     workflows: $names
     types: [requested, completed]
@@ -87,8 +88,10 @@ def starter_policy(*, batch: bool) -> str:
 
 
 def starter_workflow(source: str | None, ci_workflows: Sequence[str]) -> str:
+    # GitHub reads these names as globs, and runs nothing of a file with a bad one, like `C++`.
+    patterns = [re.sub(r"[][*?+!\\]", r"\\\g<0>", name) for name in ci_workflows]
     # JSON is also YAML, and quotes whatever a name holds.
-    names = json.dumps(list(ci_workflows) or ["CI"], ensure_ascii=False)
+    names = json.dumps(patterns or ["CI"], ensure_ascii=False)
     return _WORKFLOW.substitute(
         name=WORKFLOW_NAME,
         variable=SOURCE_VARIABLE,

@@ -6,7 +6,7 @@ Times are the server's own, in epoch seconds. As in `Forge`, every write is safe
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
-from stacktool.stack.pulls import PullRequest
+from stacktool.stack.pulls import PullRequest, Target
 
 Reaction = Literal["+1", "confused"]
 
@@ -46,6 +46,12 @@ class BotForge(Protocol):
 
         Empty if the branch came later. None if the viewer can see no record.
         """
+
+    def target_at(self, pull: PullRequest, moment: float) -> Target:
+        """What it targeted at the end of that second."""
+
+    def dequeue(self, pull: PullRequest) -> None:
+        """Take it out of the forge's own merge queue. One that has left already is no error."""
 
     def open_issue_with(self, label: str) -> int | None:
         """The number of an open issue, not a pull request, that has the label."""

@@ -54,6 +54,8 @@ class Check:
     workflow_run_id: int | None = None
     cancelled: bool = False
     """It counts as failed, but says nothing about the code."""
+    ended: float = field(default=0, compare=False)
+    """When a run finished, where the forge says. A status has only the time in `order`."""
 
 
 @dataclass(frozen=True, slots=True)

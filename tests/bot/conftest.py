@@ -49,7 +49,8 @@ class Bot(Developer):
             self.origin.review(number, "cat")
 
     def ask(self, number, command="merge", who="bob"):
-        """The server's record counts whole seconds, so a later push comes in a later one."""
+        """The server's record counts whole seconds, so the command gets one to itself."""
+        self.sandbox.clock.advance(1)
         comment = self.origin.comment(number, who, f"@stacktool {command}")
         self.sandbox.clock.advance(2)
         return comment

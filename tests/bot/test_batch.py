@@ -108,6 +108,19 @@ def test_a_trunk_that_refuses_the_push_is_explained(bot, origin):
     assert "through a pull request" in bot.reply(1)
 
 
+def test_what_is_in_githubs_own_queue_is_not_pushed_as_well(bot, clone, origin):
+    bot.use_batches()
+    origin.add_ruleset("main", pull_request=True, merge_queue="squash", bypass=[bot.login])
+    origin.settings.queue_paused = True
+    bot.pull_request("A")
+    clone("bob").run("land", "1", status=4)
+    bot.ask(1)
+
+    bot.tick()
+
+    assert "would land it a second time" in bot.reply(1)
+
+
 def test_batches_shrink_as_failures_mount():
     records = (Record(good=200), Record(good=95, bad=5), Record(good=10, bad=30))
     assert [decide(100, {}, 1, record).trials for record in records] == [{64}, {14}, {1}]

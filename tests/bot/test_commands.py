@@ -99,3 +99,19 @@ def test_closing_a_revert_ends_its_request(bot, origin):
 
     assert "#2: It is closed." in bot.reply(1)
     assert len(origin.pulls) == 2
+
+
+def test_cancel_takes_it_out_of_githubs_own_queue(bot, sandbox, origin):
+    origin.add_ruleset("main", pull_request=True, merge_queue="squash")
+    origin.settings.queue_paused = True
+    bot.ask(bot.pull_request("A"))
+    bot.tick(status=4)
+    assert "is in the merge queue" in bot.reply(1)
+    bot.ask(1, "cancel")
+
+    bot.tick()
+    origin.settings.queue_paused = False
+    origin.settle()
+
+    assert "Cancelled" in bot.reply(1)
+    assert bot.landed() == []

@@ -18,6 +18,7 @@ def test_the_workflow_passes_actionlint_and_runs_nothing_from_an_event(ann, tool
         {
             ".github/workflows/a.yml": "name: 'Tests: \"all\"'\non: [pull_request]\n",
             ".github/workflows/b.yaml": "on: push\n",
+            ".github/workflows/c.yml": "name: C++ [fast]\non: push\n",
             ".github/workflows/nightly.yml": "name: Nightly\non: {schedule: []}\n",
             ".github/workflows/broken.yml": "{",
         }
@@ -30,6 +31,7 @@ def test_the_workflow_passes_actionlint_and_runs_nothing_from_an_event(ann, tool
     assert workflow["on"]["workflow_run"]["workflows"] == [
         'Tests: "all"',
         ".github/workflows/b.yaml",
+        r"C\+\+ \[fast\]",
     ]
     assert {"issue_comment", "schedule"} <= workflow["on"].keys()
     assert workflow["permissions"] == {}
@@ -59,8 +61,9 @@ def test_the_starter_files_make_a_working_bot(bot, clone, sandbox, origin, tmp_p
 
 
 def test_it_keeps_what_is_there_and_warns_of_rules_that_stop_the_batch(ann, origin):
+    origin.add_ruleset("main", pull_request=True, bypass=["ann"])
+    assert "ann may bypass" in ann.run("bot", "init", "--batch", "--dry-run").stderr
     origin.add_ruleset("main", pull_request=True)
-    ann.run("bot", "init", "--dry-run")
     assert not (ann.path / ".github").exists()
 
     warnings = ann.run("bot", "init", "--batch").stderr

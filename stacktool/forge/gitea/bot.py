@@ -10,10 +10,11 @@ import msgspec
 from stacktool.forge.bot_protocol import Reaction, Remark
 from stacktool.forge.gitea import comments, pulls
 from stacktool.forge.gitea.api import Api
+from stacktool.forge.gitea.pulls import timeline
 from stacktool.forge.gitea.pushes import pushes_since
 from stacktool.forge.gitea.replies import IssueComment, Named
 from stacktool.forge.http import segment
-from stacktool.stack.pulls import PullRequest
+from stacktool.stack.pulls import PullRequest, Target
 
 
 class _Issue(msgspec.Struct):
@@ -51,6 +52,18 @@ class GiteaBot:
         pushes = self._retry(lambda: pushes_since(self._api, home, pull.head, moment))
         earlier = (push.sha for push in reversed(pushes) if push.at <= moment)
         return next(earlier, "") if pushes else None
+
+    def target_at(self, pull: PullRequest, moment: float) -> Target:
+        """Gitea does not record that a base was rewritten, so any may have been."""
+        left = (
+            one.old_ref
+            for one in self._retry(lambda: timeline(self._api, pull.number))
+            if one.type == "change_target_branch" and one.created_at.timestamp() > moment
+        )
+        return Target(next(left, pull.base), moment, is_past=True)
+
+    def dequeue(self, pull: PullRequest) -> None:
+        """Gitea has no merge queue, so nothing is ever in it."""
 
     def open_issue_with(self, label: str) -> int | None:
         def attempt() -> int | None:

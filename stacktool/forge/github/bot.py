@@ -6,22 +6,36 @@ edited. So the first finds commands, and the second is asked before one is obeye
 
 from collections.abc import Iterator
 from datetime import UTC, datetime
+from typing import Generic, TypeVar
 from urllib.parse import urlencode
 
 import msgspec
 
 from stacktool.forge.bot_protocol import Reaction, Remark
-from stacktool.forge.github.documents import PAGE, Field
+from stacktool.forge.github.documents import BASE_HISTORY, PAGE, Field, write
+from stacktool.forge.github.merges import mutate
 from stacktool.forge.github.nodes import Node, Page
 from stacktool.forge.github.reader import Question, Reader
+from stacktool.forge.github.reads import read_pull
 from stacktool.forge.github.replies import Account, Actor, with_lf
+from stacktool.forge.github.targets import Happening, target_of
 from stacktool.forge.http import segment
-from stacktool.stack.pulls import PullRequest
+from stacktool.stack.pulls import PullRequest, Target
 
-_CONVERSATION = f"""pullRequest(number: $n) {{ comments(first: 100, after: $after) {{
+_CONVERSATION = f"""pullRequest(number: $n) {{ page: comments(first: 100, after: $after) {{
     {PAGE}
     nodes {{ fullDatabaseId body createdAt updatedAt lastEditedAt author {{ __typename login }} }}
 }} }}"""
+_BASES = f"""pullRequest(number: $n) {{
+    page: timelineItems(first: 100, after: $after, {BASE_HISTORY}) {{ {PAGE} nodes {{
+        ... on BaseRefChangedEvent {{ createdAt previousRefName }}
+        ... on AutomaticBaseChangeSucceededEvent {{ createdAt oldBase }}
+        ... on BaseRefForcePushedEvent {{ createdAt }}
+        ... on BaseRefDeletedEvent {{ createdAt }}
+    }} }}
+}}"""
+
+Item = TypeVar("Item")
 
 
 class _Listed(msgspec.Struct):
@@ -64,8 +78,13 @@ class _Comment(Node):
         )
 
 
-class _Conversation(Node):
-    comments: Page[_Comment]
+class _BaseEvent(Happening):
+    created_at: datetime | None = None
+    """None for a review."""
+
+
+class _Paged(Node, Generic[Item]):
+    page: Page[Item]
 
 
 class _Push(msgspec.Struct):
@@ -90,19 +109,8 @@ class GitHubBot:
         return [one.value() for one in self._api.items(first, _Listed, "list the comments")]
 
     def conversation(self, number: int) -> list[Remark] | None:
-        pages: list[Page[_Comment]] = []
-
-        def page_after(cursor: str | None) -> Question:
-            variables = {"n": ("Int!", number), "after": ("String", cursor)}
-            return Question(Field(_CONVERSATION, variables), _Conversation, take)
-
-        def take(found: _Conversation) -> Iterator[Question]:
-            pages.append(found.comments)
-            if found.comments.cursor:
-                yield page_after(found.comments.cursor)
-
-        self._reader.ask([page_after(None)])
-        return [one.value(number) for page in pages for one in page.items] if pages else None
+        comments = self._all(number, _CONVERSATION, _Paged[_Comment])
+        return None if comments is None else [one.value(number) for one in comments]
 
     def edit_remark(self, remark: int, body: str) -> None:
         self._write("PATCH", f"issues/comments/{remark}", {"body": body}, "edit a comment")
@@ -124,6 +132,18 @@ class GitHubBot:
         earlier = (push.after for push in pushes if push.timestamp.timestamp() <= moment)
         return next(earlier, "") if pushes else None
 
+    def target_at(self, pull: PullRequest, moment: float) -> Target:
+        events = self._all(pull.number, _BASES, _Paged[_BaseEvent]) or []
+        later = [one for one in events if one.created_at and one.created_at.timestamp() > moment]
+        return target_of("", moment, pull.base, later)
+
+    def dequeue(self, pull: PullRequest) -> None:
+        field = write("dequeuePullRequest", id=pull.id)
+        if problems := self._api.pacer.retry(lambda: mutate(self._reader, "Dequeue", field)):
+            now = read_pull(self._reader, pull.number)
+            if now and now.is_in_merge_queue:
+                raise self._api.graphql_error(problems, f"take #{pull.number} out of the queue")
+
     def open_issue_with(self, label: str) -> int | None:
         query = urlencode({"labels": label, "state": "open", "per_page": 100})
         first = self._api.call("GET", self._path(f"issues?{query}"))
@@ -135,6 +155,22 @@ class GitHubBot:
         if response.status != 404:
             self._api.expect(response, object, "look up a label")
         return response.status != 404
+
+    def _all(self, number: int, selection: str, shape: type[_Paged[Item]]) -> list[Item] | None:
+        """Every page of one of a pull request's lists. None if there is no such pull request."""
+        pages: list[Page[Item]] = []
+
+        def page_after(cursor: str | None) -> Question:
+            variables = {"n": ("Int!", number), "after": ("String", cursor)}
+            return Question(Field(selection, variables), shape, take)
+
+        def take(found: _Paged[Item]) -> Iterator[Question]:
+            pages.append(found.page)
+            if found.page.cursor:
+                yield page_after(found.page.cursor)
+
+        self._reader.ask([page_after(None)])
+        return [one for page in pages for one in page.items] if pages else None
 
     def _write(self, method: str, path: str, body: object, action: str) -> None:
         """Anyone with write access can delete a comment at any time, so a 404 is no error."""

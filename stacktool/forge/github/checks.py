@@ -26,6 +26,7 @@ class CheckRun(Node, tag_field="__typename", tag=True):
     database_id: int | None = None
     conclusion: str | None = None
     started_at: datetime | None = None
+    completed_at: datetime | None = None
     details_url: str | None = None
     title: str | None = None
 
@@ -46,6 +47,7 @@ class CheckRun(Node, tag_field="__typename", tag=True):
             run_id=self.database_id,
             workflow_run_id=run.database_id if run else None,
             cancelled=self.conclusion in ("CANCELLED", "STALE"),
+            ended=self.completed_at.timestamp() if self.completed_at else 0,
         )
 
 

@@ -65,7 +65,7 @@ _FRAGMENTS = {
         __typename
         ... on StatusContext { context state createdAt targetUrl description }
         ... on CheckRun {
-            databaseId name status conclusion startedAt detailsUrl title
+            databaseId name status conclusion startedAt completedAt detailsUrl title
             checkSuite { app { databaseId } workflowRun { databaseId event workflow { name } } }
         }
     } }""",

@@ -55,7 +55,7 @@ def enqueue_pull(reader: Reader, pull: PullRequest, *, head: str) -> None:
     enqueue = documents.write("enqueuePullRequest", pullRequestId=pull.id, expectedHeadOid=head)
 
     def attempt() -> None:
-        if problems := _mutate(reader, "Enqueue", enqueue):
+        if problems := mutate(reader, "Enqueue", enqueue):
             now = read_pull(reader, pull.number)
             if now and (_merge_commit(now) or (now.is_in_merge_queue and now.head_ref_oid == head)):
                 return
@@ -66,13 +66,13 @@ def enqueue_pull(reader: Reader, pull: PullRequest, *, head: str) -> None:
 
 def close_pull(reader: Reader, pull: PullRequest) -> None:
     close = documents.write("closePullRequest", pullRequestId=pull.id)
-    if problems := reader.api.pacer.retry(lambda: _mutate(reader, "Close", close)):
+    if problems := reader.api.pacer.retry(lambda: mutate(reader, "Close", close)):
         now = read_pull(reader, pull.number)
         if now is None or now.state == "OPEN":
             raise reader.api.graphql_error(problems, f"close #{pull.number}")
 
 
-def _mutate(reader: Reader, name: str, field: documents.Field) -> Sequence[Problem]:
+def mutate(reader: Reader, name: str, field: documents.Field) -> Sequence[Problem]:
     answer = reader.api.graphql(documents.mutation(name, [field]))
     if answer.setback:
         raise answer.setback
