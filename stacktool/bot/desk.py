@@ -69,7 +69,7 @@ class Desk:
                 f"it needs write access, which {remark.author} lacks",
                 hint="Ask a maintainer to give the command.",
             )
-        if request.pins and any(self._is_cancel(one, remark, conversation) for one in conversation):
+        if request.pins and self._has_cancel(request, remark, conversation):
             raise NotYet("a `cancel` has just come in")
         return self._orders.setdefault(request.comment, Order(remark, command))
 
@@ -161,13 +161,21 @@ class Desk:
         marked = ((one, read_marker(one.body)) for one in ours)
         return [(one, mark[1]) for one, mark in marked if mark and mark[0] == request.comment]
 
+    def _has_cancel(self, request: Request, command: Remark, own: Sequence[Remark]) -> bool:
+        """One that hit a fault still holds the request, from whichever of its changes."""
+        unfinished = {one.number for one in self.state.requests if not one.pins}
+        others = sorted((unfinished & request.pins.keys()) - {request.number})
+        conversations = [own, *(self.session.forge.conversation(n) or [] for n in others)]
+        return any(self._is_cancel(one, command, page) for page in conversations for one in page)
+
     def _is_cancel(self, remark: Remark, after: Remark, conversation: Sequence[Remark]) -> bool:
-        """Whether it is a good `cancel` that no tick has answered yet."""
+        """Whether it is a good `cancel` that no tick has carried out yet."""
+        request = Request(comment=remark.id, number=remark.number)
         return (
             remark.id > after.id
             and not remark.edited
             and [line.lower() for line in self._lines(remark)] == ["cancel"]
-            and not self._replies(Request(comment=remark.id, number=remark.number), conversation)
+            and not any(final for _, final in self._replies(request, conversation))
             and self._can_write(remark.author)
         )
 

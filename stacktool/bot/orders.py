@@ -4,7 +4,6 @@ A tick that is killed here runs the command again, so each can be repeated witho
 """
 
 from collections.abc import Callable
-from contextlib import suppress
 
 from stacktool.bot.answers import Answer, Line, Quoted, numbered, usage_lines
 from stacktool.bot.backport import backport
@@ -14,8 +13,7 @@ from stacktool.bot.pins import check_record, failed_by, pins_of
 from stacktool.bot.rebase import rebase
 from stacktool.bot.session import Session
 from stacktool.bot.state import Request
-from stacktool.errors import Refused
-from stacktool.git.transport import PushRejected
+from stacktool.errors import Refused, UsageError
 from stacktool.policy.checks import newest
 from stacktool.policy.verdicts import listing
 from stacktool.workflows.gating import judge
@@ -84,13 +82,18 @@ def _cancel(desk: Desk, request: Request, order: Order) -> Answer:
         for one in desk.state.requests
         if one.comment < request.comment and request.number in (one.number, *one.pins)
     ]
-    for one in doomed:
-        if one.pins:
-            _withdraw(desk.session, one)
-        desk.note(one, Answer("done", f"Cancelled by {order.remark.author} on #{request.number}."))
     if not doomed:
         return Answer("done", f"Nothing is under way for #{request.number}.")
-    return Answer("done", f"Cancelled what was asked on {numbered(one.number for one in doomed)}.")
+    advice = ""
+    for one in doomed:
+        try:
+            if one.pins:
+                _withdraw(desk.session, one)
+        except (Refused, UsageError) as error:
+            advice = f"It could not be wound up, so look at it: {error.message}."
+        desk.note(one, Answer("done", f"Cancelled by {order.remark.author} on #{request.number}."))
+    asked = numbered(one.number for one in doomed)
+    return Answer("done", f"Cancelled what was asked on {asked}.", advice=advice)
 
 
 def _withdraw(session: Session, request: Request) -> None:
@@ -101,8 +104,7 @@ def _withdraw(session: Session, request: Request) -> None:
         stack = read_remote_stack(context, top)
         return_children(context, stack, stack.known[change.number])
     # Part of it may have landed in a batch, and not be marked as merged yet.
-    with suppress(PushRejected):
-        finish(context, stack)
+    finish(context, stack)
 
 
 def _rebase(desk: Desk, request: Request, order: Order) -> Answer:

@@ -168,3 +168,19 @@ def test_a_corrupt_or_newer_state_is_reported_and_nothing_lands(bot, origin):
     origin.delete_branch("stacktool/state", "ann")
     bot.tick()
     assert bot.landed() == ["A (#1)"]
+
+
+def test_a_cancel_that_hits_a_fault_still_holds_the_merge(bot, ann, sandbox):
+    ann.submit("A", "B")
+    bot.approve(1, 2)
+    bot.ask(2)
+    bot.ask(1, "cancel", who="cat")
+    sandbox.trap(BAD_GATEWAY, times=99, match=lambda call: call.path.endswith("/cat/permission"))
+
+    bot.tick(status=1)
+    assert bot.landed() == []
+    sandbox.interceptors.clear()
+    bot.tick()
+
+    assert bot.reply(2) == "Cancelled by cat on #1."
+    assert bot.landed() == []

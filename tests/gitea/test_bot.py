@@ -20,6 +20,7 @@ def test_a_comment_lands_the_stack(tick, ann, origin):
     origin.protect(required_approvals=1)
     ann.submit("A", "B")
     origin.review(1, "cat")
+    time.sleep(1)  # An unapproved push in the command's own second would be refused.
     origin.comment(1, "eve", "@stacktool merge")
     command = origin.comment(2, "bob", "@stacktool merge")
 
