@@ -10,6 +10,17 @@ from stacktool.sandbox import Sandbox
 
 PULLS = 1000
 _MOST_TICKS = 200
+_EVERY_CHORE = {
+    "CODEOWNERS": "* @cat\n",
+    ".github/stacktool.toml": """
+        [bot]
+        retry = ["network"]
+        reviewers = true
+        labels = {text = ["**/*.txt"]}
+        cc = {text = ["bob"]}
+        stale = {days = 60}
+    """,
+}
 
 # A child starts with its parent's peak, and the sandbox's is large, so a small process measures.
 _MEASURING = """
@@ -24,8 +35,10 @@ def measure(pulls: int = PULLS) -> dict[str, float]:
     """With an empty cache, as on Actions. Requests are those to the API and to git together."""
     with tempfile.TemporaryDirectory() as root, Sandbox(Path(root, "forge")) as sandbox:
         origin = sandbox.add_repository("acme/widgets")
-        origin.grant("mergebot", "write")
-        sandbox.clock.advance(-3600)
+        for login in ("mergebot", "cat"):
+            origin.grant(login, "write")
+        origin.commit("main", "ann", _EVERY_CHORE)
+        sandbox.clock.advance(-8 * 24 * 3600)
         for number in range(1, pulls + 1):
             origin.commit(f"topic-{number}", "ann", {f"{number}.txt": "text\n"})
             origin.open_pull("ann", f"topic-{number}")

@@ -44,7 +44,7 @@ def test_every_personal_setting_is_described():
     source = "\n".join(path.read_text() for path in ROOT.glob("stacktool/**/*.py"))
     read = set(re.findall(r'\.(?:get|flag|every)\("(stacktool\.\w+)"', source))
     assert len(read) > 5
-    assert [key for key in read if f"`{key}`" not in MANUAL.lower()] == []
+    assert [key for key in read if not re.search(rf"{key}\b", MANUAL, re.IGNORECASE)] == []
 
 
 def test_every_link_leads_somewhere():

@@ -6,13 +6,13 @@ line and pings nobody, and the marker is believed only at the very start of a co
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Literal
 
 from stacktool.bot.commands import USAGE
 from stacktool.errors import StacktoolError
 from stacktool.policy.verdicts import listing
 from stacktool.stack.table import inert
+from stacktool.values import Value
 
 Status = Literal["waiting", "failed", "done", "refused"]
 
@@ -33,8 +33,7 @@ class Quoted(str):
 Line = str | tuple[str, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class Answer:
+class Answer(Value, frozen=True):
     status: Status
     """`failed` is a fault that the next tick tries again."""
     headline: str

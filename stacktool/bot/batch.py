@@ -5,7 +5,6 @@ after each landed prefix would restart the checks of changes that are still bein
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 import msgspec
 
@@ -28,6 +27,7 @@ from stacktool.policy.routes import stands_on_trunk
 from stacktool.policy.verdicts import Verdict, counted
 from stacktool.stack.pulls import CheckState
 from stacktool.stack.updates import Update
+from stacktool.values import replace
 from stacktool.workflows.context import Context
 from stacktool.workflows.gating import read_policy
 from stacktool.workflows.land.finish import throwaway_bases

@@ -8,9 +8,9 @@ red one.
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 from stacktool.stack.pulls import CheckState
+from stacktool.values import Value
 
 MOST_CHANGES = 64
 _MEMORY = 0.995
@@ -18,24 +18,20 @@ _MEMORY = 0.995
 _PRIOR_GOOD, _PRIOR_BAD = 19, 1
 
 
-@dataclass(frozen=True, slots=True)
-class Land:
+class Land(Value, frozen=True):
     count: int
 
 
-@dataclass(frozen=True, slots=True)
-class Eject:
+class Eject(Value, frozen=True):
     """The first in line fails on trunk all by itself."""
 
 
-@dataclass(frozen=True, slots=True)
-class Test:
+class Test(Value, frozen=True):
     trials: frozenset[int]
     """The lengths of those to keep or start. Any other is of no more use."""
 
 
-@dataclass(frozen=True, slots=True)
-class Record:
+class Record(Value, frozen=True):
     """How recent changes fared."""
 
     good: float = 0

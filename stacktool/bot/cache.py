@@ -10,7 +10,6 @@ import re
 import shutil
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
 
@@ -26,6 +25,7 @@ from stacktool.git.repository import Repository
 from stacktool.git.runner import Git
 from stacktool.git.transport import Transport
 from stacktool.progress import Progress
+from stacktool.values import Value
 from stacktool.workflows.context import Context, remote_url
 from stacktool.workflows.memory import Memory
 from stacktool.workflows.settings import Settings, read_settings
@@ -33,8 +33,7 @@ from stacktool.workflows.settings import Settings, read_settings
 _IDENTITY = {"user.name": "stacktool bot", "user.email": "bot@stacktool.invalid"}
 
 
-@dataclass(frozen=True, slots=True)
-class Target:
+class Target(Value, frozen=True):
     """A repository to work on."""
 
     url: str

@@ -5,7 +5,6 @@ A revert is such a request too: what it lands is the pull requests that it opene
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
 
 from stacktool.bot.answers import Answer, Line, Quoted, linked
 from stacktool.bot.desk import Desk, Order
@@ -17,6 +16,7 @@ from stacktool.git.transport import PushRejected
 from stacktool.policy.gate import GateOptions
 from stacktool.policy.verdicts import Verdict
 from stacktool.stack.changes import Change
+from stacktool.values import Value, replace
 from stacktool.workflows.gating import judge
 from stacktool.workflows.land.finish import finish
 from stacktool.workflows.remote_stack import RemoteStack, read_remote_stack
@@ -25,8 +25,7 @@ from stacktool.workflows.revert import RevertOptions, revert
 BOT_GATE = GateOptions(default_approvals=1)
 
 
-@dataclass(frozen=True, slots=True)
-class Case:
+class Case(Value, frozen=True):
     request: Request
     order: Order
     stack: RemoteStack

@@ -9,10 +9,10 @@ import difflib
 import re
 import secrets
 import shlex
-from dataclasses import dataclass
 from typing import NoReturn
 
 from stacktool.errors import UsageError
+from stacktool.values import Value
 
 USAGE = {
     "merge": "Land this change and all below it, once the gate passes.",
@@ -37,8 +37,7 @@ class Mistyped(UsageError):
     """The comment addresses the bot, and is no command."""
 
 
-@dataclass(frozen=True, slots=True)
-class Command:
+class Command(Value, frozen=True):
     verb: str
     reason: str | None = None
     ignore_current: bool = False

@@ -8,7 +8,6 @@ that was lost or rewound.
 import hashlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
 from itertools import takewhile
 
 from stacktool import clock
@@ -21,14 +20,14 @@ from stacktool.forge.bot_protocol import Remark
 from stacktool.forge.protocol import HeadMoved, MergeRefused
 from stacktool.git.transport import BranchMoved
 from stacktool.stack.pulls import can_write
+from stacktool.values import Value, replace
 
 # A race with another tick looks like any of these, and the next reading shows who won.
 _PASSING = (NotYet, BranchMoved, HeadMoved, MergeRefused)
 _NOUNS = {"merge": "Merge", "revert": "Revert", "rebase": "Rebase", "cherry-pick": "Backport"}
 
 
-@dataclass(frozen=True, slots=True)
-class Order:
+class Order(Value, frozen=True):
     """A command, as the forge has it now, from someone who may give it."""
 
     remark: Remark

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 from urllib.parse import urlsplit
@@ -17,6 +16,7 @@ from stacktool.git.repository import Repository
 from stacktool.policy.config import POLICY_PATH, Policy, parse_policy
 from stacktool.policy.files import file_text
 from stacktool.progress import Progress
+from stacktool.values import Value
 from stacktool.workflows.context import open_context
 
 WORKFLOW_PATH = ".github/workflows/stacktool.yml"
@@ -24,21 +24,18 @@ WORKFLOW_PATH = ".github/workflows/stacktool.yml"
 _SOURCE = re.compile(r"(git\+https|git\+ssh|https)://[\w.~:/@%+=#?&-]+", re.ASCII)
 
 
-@dataclass(frozen=True, slots=True)
-class InitOptions:
+class InitOptions(Value, frozen=True):
     source: str | None = None
     batch: bool = False
     force: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class StarterFile:
+class StarterFile(Value, frozen=True):
     path: str
     action: Literal["written", "planned", "kept"]
 
 
-@dataclass(frozen=True, slots=True)
-class InitResult:
+class InitResult(Value, frozen=True):
     """The field names are those of `--json`."""
 
     files: tuple[StarterFile, ...]

@@ -5,19 +5,18 @@ CI may have tested, is kept only if it is the very commit that its patch builds 
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 
 from stacktool.bot.cases import Case
 from stacktool.bot.state import Entry
 from stacktool.errors import Refused
 from stacktool.policy.config import LandPolicy
 from stacktool.stack.changes import Change
+from stacktool.values import Value, replace
 from stacktool.workflows.context import Context
 from stacktool.workflows.land.by_push import build_commits
 
 
-@dataclass(frozen=True, slots=True)
-class Place:
+class Place(Value, frozen=True):
     case: Case
     change: Change
     entry: Entry

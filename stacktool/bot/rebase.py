@@ -1,10 +1,9 @@
 """`rebase`: a restack on the forge, which the author's `pull` or `sync` then picks up."""
 
-from dataclasses import replace
-
 from stacktool.errors import Refused
 from stacktool.forge.protocol import Query
 from stacktool.policy.verdicts import listing
+from stacktool.values import replace
 from stacktool.workflows.context import Context
 from stacktool.workflows.remote_stack import RemoteStack
 from stacktool.workflows.restack import Restack

@@ -7,11 +7,11 @@ import threading
 import time
 import traceback
 from contextlib import closing
-from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
 
 import uvicorn
+from msgspec import to_builtins
 
 from stacktool.bot.cache import Target, app_remote, default_caches, open_cache
 from stacktool.bot.logs import Logged, log, start_logging
@@ -23,14 +23,14 @@ from stacktool.forge.github.apps import App
 from stacktool.git.config import Config
 from stacktool.git.runner import Git
 from stacktool.stack.durations import parse_duration
+from stacktool.values import Value
 
 SECRET_VARIABLE = "STACKTOOL_WEBHOOK_SECRET"
 _GRACE_SECONDS = 25
 """Short of the 30 that service managers tend to allow. A tick that is cut off loses nothing."""
 
 
-@dataclass(frozen=True, slots=True)
-class ServerOptions:
+class ServerOptions(Value, frozen=True):
     app_id: str | None
     private_key: Path | None
     url: str
@@ -147,7 +147,7 @@ def _tick(options: ServerOptions, app: App, repository: str, installation: int) 
         result, failure = error.result, _described(error)
     except Exception as fault:
         failure = {"error": repr(fault), "traceback": traceback.format_exc()}
-    fields = asdict(result) if isinstance(result, TickResult) else {"repository": repository}
+    fields = to_builtins(result) if isinstance(result, TickResult) else {"repository": repository}
     seconds = round(time.monotonic() - started, 2)
     log("tick", "error" if failure else "info", **fields, seconds=seconds, **failure)
 

@@ -1,15 +1,13 @@
 """What every part of one tick works with."""
 
-from dataclasses import dataclass
-
 from stacktool.forge.bot_protocol import BotForge
 from stacktool.forge.protocol import View
 from stacktool.policy.config import Policy
+from stacktool.values import Value
 from stacktool.workflows.context import Context
 
 
-@dataclass(frozen=True, slots=True)
-class Session:
+class Session(Value, frozen=True):
     context: Context
     """Its repository is a bare cache, which holds only what has been fetched so far."""
     forge: BotForge

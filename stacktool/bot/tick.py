@@ -5,7 +5,6 @@ ticks at once the one that loses the race for the state stands down.
 """
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from typing import Literal
 
 from stacktool.bot.answers import Status
@@ -24,11 +23,11 @@ from stacktool.forge.protocol import Query
 from stacktool.policy.config import POLICY_PATH, parse_policy
 from stacktool.policy.verdicts import counted
 from stacktool.stack.pulls import can_write
+from stacktool.values import Value
 from stacktool.workflows.context import Context
 
 
-@dataclass(frozen=True, slots=True)
-class Outcome:
+class Outcome(Value, frozen=True):
     """The field names are those of `--json`."""
 
     number: int
@@ -38,8 +37,7 @@ class Outcome:
     details: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
-class TickResult:
+class TickResult(Value, frozen=True):
     repository: str
     url: str
     requests: tuple[Outcome, ...]

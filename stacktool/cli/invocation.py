@@ -4,7 +4,7 @@ import json
 import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from dataclasses import asdict, dataclass, field, is_dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
@@ -80,8 +80,10 @@ class Invocation:
             "ok": error is None,
             "dry_run": self.dry_run,
         }
-        if is_dataclass(result) and not isinstance(result, type):
-            document |= asdict(result)
+        if result is not None:
+            from msgspec import to_builtins
+
+            document |= to_builtins(result)
         if error:
             document["error"] = {
                 "kind": error.kind,

@@ -3,16 +3,15 @@
 Times are the server's own, in epoch seconds. As in `Forge`, every write is safe to repeat.
 """
 
-from dataclasses import dataclass
 from typing import Literal, Protocol
 
 from stacktool.stack.pulls import PullRequest, Target
+from stacktool.values import Value
 
 Reaction = Literal["+1", "confused"]
 
 
-@dataclass(frozen=True, slots=True)
-class Remark:
+class Remark(Value, frozen=True):
     """A comment in the conversation of a pull request or an issue."""
 
     id: int

@@ -4,17 +4,16 @@ A forge need not offer it. The chores are then skipped, and no check run is excu
 """
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
 from stacktool.policy.triage import Evidence
 from stacktool.stack.pulls import Check, CheckState, PullRequest
+from stacktool.values import Value, field
 
 EventKind = Literal["comment", "review", "review-request", "label", "unlabel", "other"]
 
 
-@dataclass(frozen=True, slots=True)
-class Pulse:
+class Pulse(Value, frozen=True):
     """Just enough of a pull request to tell whether anything has happened to it."""
 
     is_open: bool
@@ -25,8 +24,7 @@ class Pulse:
     """Pending while any runs. None without checks."""
 
 
-@dataclass(frozen=True, slots=True)
-class Survey:
+class Survey(Value, frozen=True):
     files: str
     """A digest of the default branch's copy of the files that were asked about."""
     newest: float
@@ -36,8 +34,7 @@ class Survey:
     """A digest of the checks on each commit."""
 
 
-@dataclass(frozen=True, slots=True)
-class Event:
+class Event(Value, frozen=True):
     kind: EventKind
     actor: str
     at: float
@@ -46,8 +43,7 @@ class Event:
     comment_id: int | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Timeline:
+class Timeline(Value, frozen=True):
     updated: float
     events: tuple[Event, ...]
     """Oldest first, with the opening and the last edit of the description, but without pushes."""

@@ -1,7 +1,6 @@
 """From a remote's URL to a forge."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 
 from stacktool.errors import UsageError
@@ -11,12 +10,12 @@ from stacktool.forge.protocol import Forge
 from stacktool.forge.remote import Remote, parse_remote
 from stacktool.forge.tokens import Credential, Token, find_token
 from stacktool.progress import Progress
+from stacktool.values import Value
 
 _FORGES = ("github", "gitea")
 
 
-@dataclass(frozen=True, slots=True)
-class Connection:
+class Connection(Value, frozen=True):
     forge: Forge
     remote: Remote
     token: Token

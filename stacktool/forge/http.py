@@ -8,7 +8,6 @@ import json
 import sys
 import threading
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 from urllib.parse import quote, urljoin, urlsplit
 
@@ -18,6 +17,7 @@ from stacktool.forge.pacing import Setback
 from stacktool.forge.remote import site_of
 from stacktool.forge.tokens import Token
 from stacktool.progress import Progress
+from stacktool.values import Value
 
 if TYPE_CHECKING:
     import httpx
@@ -26,8 +26,7 @@ _REDIRECTS = frozenset({301, 302, 307, 308})
 _MOST_REDIRECTS = 5
 
 
-@dataclass(frozen=True, slots=True)
-class Response:
+class Response(Value, frozen=True):
     status: int
     headers: Mapping[str, str]
     """With names in lower case."""

@@ -6,7 +6,6 @@ happened before it sends it again.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
 from stacktool.errors import Refused, StacktoolError
@@ -22,10 +21,10 @@ from stacktool.stack.pulls import (
     Target,
     TrunkRules,
 )
+from stacktool.values import Value, field
 
 
-@dataclass(frozen=True, slots=True)
-class Query:
+class Query(Value, frozen=True):
     trunk: str | None = None
     """None for the default branch."""
     pulls: frozenset[int] = frozenset()
@@ -53,8 +52,7 @@ class Query:
     """Ask where this branch was at that moment. That can cost a further request."""
 
 
-@dataclass(frozen=True, slots=True)
-class ListedBranch:
+class ListedBranch(Value, frozen=True):
     sha: str
     authored: int | None
     """The tip's author date in epoch seconds, where the forge tells it for free."""
@@ -62,8 +60,7 @@ class ListedBranch:
     """For a query with `listed_pulls`. They are URLs, since a fork's go to another repository."""
 
 
-@dataclass(frozen=True, slots=True)
-class View:
+class View(Value, frozen=True):
     """The answer to a query. What does not exist is left out of its mapping."""
 
     viewer: str
@@ -83,8 +80,7 @@ class View:
     """Several if it moved within that second, and None if the forge keeps no record."""
 
 
-@dataclass(frozen=True, slots=True)
-class NewPull:
+class NewPull(Value, frozen=True):
     head: str
     """A branch, or `OWNER:BRANCH` in a fork."""
     base: str
@@ -93,8 +89,7 @@ class NewPull:
     draft: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class PullEdit:
+class PullEdit(Value, frozen=True):
     """What to change on a pull request. None leaves a field alone."""
 
     pull: PullRequest
@@ -104,8 +99,7 @@ class PullEdit:
     draft: bool | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Comment:
+class Comment(Value, frozen=True):
     id: int
     author: str
     body: str
@@ -114,16 +108,14 @@ class Comment:
 ReviewState = Literal["approved", "changes-requested", "commented", "dismissed"]
 
 
-@dataclass(frozen=True, slots=True)
-class PastReview:
+class PastReview(Value, frozen=True):
     author: str
     state: ReviewState
     commit: str | None
     """The revision that was reviewed, if the forge still has it."""
 
 
-@dataclass(frozen=True, slots=True)
-class Capabilities:
+class Capabilities(Value, frozen=True):
     """Where forges differ. Workflows ask these, and never which forge they have."""
 
     marks_reachable_merged: bool = True

@@ -8,11 +8,11 @@ import ipaddress
 import re
 import subprocess
 from collections.abc import Callable
-from dataclasses import dataclass, replace
 from typing import Literal
 from urllib.parse import unquote, urlsplit
 
 from stacktool.errors import UsageError
+from stacktool.values import Value, replace
 
 ForgeKind = Literal["github", "gitea"]
 
@@ -34,8 +34,7 @@ _OTHER_FORGES = {
 OTHER_REMOTE_HINT = "If another remote is on GitHub, run `git config stacktool.remote NAME`."
 
 
-@dataclass(frozen=True, slots=True)
-class Site:
+class Site(Value, frozen=True):
     """A web server. The port is None when it is the scheme's own."""
 
     scheme: str
@@ -64,8 +63,7 @@ class Site:
             return self.host == "localhost"
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Remote(Site):
+class Remote(Site, frozen=True, kw_only=True):
     owner: str
     name: str
     root: str = ""

@@ -1,19 +1,18 @@
 """A forge's own notion of a stack, under which trunk's rules and workflows reach every layer."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Protocol
 
 from stacktool.errors import Refused
 from stacktool.stack.pulls import MergeStyle, NativeStack, PullRequest
+from stacktool.values import Value
 
 
 class BaseLocked(Refused):
     """A pull request cannot be retargeted while it is in a native stack."""
 
 
-@dataclass(frozen=True, slots=True)
-class DirectMerge:
+class DirectMerge(Value, frozen=True):
     style: MergeStyle
     title: str
     body: str

@@ -1,15 +1,14 @@
 """Diffs between trees. Plumbing ignores the user's diff settings, so every patch applies."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from stacktool.git.repository import Repository
+from stacktool.values import Value
 
 _DIFF = ("diff-tree", "-r", "--find-renames", "--ignore-submodules=none")
 
 
-@dataclass(frozen=True, slots=True)
-class Comparison:
+class Comparison(Value, frozen=True):
     old: str
     new: str
     only: Sequence[str] = ()
@@ -22,8 +21,7 @@ class Comparison:
         return [self.old, self.new, "--", *paths]
 
 
-@dataclass(frozen=True, slots=True)
-class FileChange:
+class FileChange(Value, frozen=True):
     path: str
     added: int
     removed: int

@@ -7,7 +7,6 @@ import re
 import tempfile
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
@@ -16,12 +15,12 @@ from stacktool.git.config import Config
 from stacktool.git.runner import Conversation, Git, GitFailed
 from stacktool.git.trees import Trees
 from stacktool.stack.commits import Commit, Identity, encode
+from stacktool.values import Value
 
 _SCRATCH_AUTHOR = Identity("stacktool", "stacktool@localhost", "1 +0000")
 
 
-@dataclass(frozen=True, slots=True)
-class Conflict:
+class Conflict(Value, frozen=True):
     paths: tuple[str, ...]
     tree: str = ""
     """The merge as far as it went, with markers in those paths."""

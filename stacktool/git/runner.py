@@ -8,20 +8,19 @@ import os
 import shlex
 import subprocess
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
 from stacktool.errors import StacktoolError, UsageError
 from stacktool.progress import Progress
 from stacktool.stack.commits import decode, encode
+from stacktool.values import Value
 
 # A replaced object would make us reason about a history that the forge does not have.
 _ENVIRONMENT = {"GIT_NO_REPLACE_OBJECTS": "1"}
 
 
-@dataclass(frozen=True, slots=True)
-class Outcome:
+class Outcome(Value, frozen=True):
     status: int
     stdout: str
     stderr: str

@@ -2,17 +2,16 @@
 
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 
 from stacktool.stack.commits import encode
+from stacktool.values import Value
 
 _FOLDER = b"40000"
 Entries = dict[bytes, tuple[bytes, bytes]]
 """The mode and the binary id of each name."""
 
 
-@dataclass(frozen=True, slots=True)
-class Trees:
+class Trees(Value, frozen=True):
     read: Callable[[str, str], bytes | None]
     write: Callable[[str, bytes], str]
 

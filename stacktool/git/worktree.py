@@ -10,7 +10,6 @@ import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from stacktool.errors import Refused
@@ -18,6 +17,7 @@ from stacktool.git.objects import Conflict
 from stacktool.git.repository import Repository
 from stacktool.git.runner import GitFailed, Outcome
 from stacktool.stack.commits import Commit, encode
+from stacktool.values import Value
 
 _OPERATIONS = {
     "rebase-merge": "rebase",
@@ -34,8 +34,7 @@ _NOISE = ("Please ", "Aborting", "fatal: ")
 _MOST_ARGUMENTS = 100
 
 
-@dataclass(frozen=True, slots=True)
-class Snapshot:
+class Snapshot(Value, frozen=True):
     """Uncommitted work, as two trees. Untracked files are in neither, and are never touched."""
 
     index: str

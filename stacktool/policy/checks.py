@@ -6,15 +6,14 @@ and, where trunk's own rules require it, that nothing excuses it.
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 
 from stacktool.policy.globs import any_names, names
 from stacktool.policy.verdicts import CheckCounts, Excuse, Reason, Verdict
 from stacktool.stack.pulls import Check, RequiredCheck
+from stacktool.values import Value, field
 
 
-@dataclass(frozen=True, slots=True)
-class CheckDemands:
+class CheckDemands(Value, frozen=True):
     by_trunk: Sequence[RequiredCheck] = ()
     by_policy: Sequence[str] = ()
     """Whole names, or globs."""

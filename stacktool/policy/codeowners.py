@@ -6,10 +6,10 @@ tree of path segments, and a path walks all the branches that fit it at once.
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 
 from stacktool.policy.files import tidy
 from stacktool.policy.globs import Glob, matches, name_glob
+from stacktool.values import Value
 
 CODEOWNERS_PATHS = (".github/CODEOWNERS", "CODEOWNERS", "docs/CODEOWNERS")
 """Only the first that exists counts."""
@@ -17,8 +17,7 @@ CODEOWNERS_PATHS = (".github/CODEOWNERS", "CODEOWNERS", "docs/CODEOWNERS")
 _LINE = re.compile(r"\s*((?:\\.|[^\s#])(?:\\.|\S)*)([^#]*)")
 
 
-@dataclass(frozen=True, slots=True)
-class OwnerRule:
+class OwnerRule(Value, frozen=True):
     line: int
     pattern: str
     owners: tuple[str, ...]

@@ -3,10 +3,10 @@
 import re
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 
 from stacktool.policy.verdicts import Reason
 from stacktool.stack.links import NumberOf
+from stacktool.values import Value
 
 Reference = int | str
 """The number of a pull request here, or the words that name one elsewhere."""
@@ -20,8 +20,7 @@ _REFERENCE = re.compile(
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Prerequisite:
+class Prerequisite(Value, frozen=True):
     landed: bool = False
     open: bool = True
     needs: tuple[int, ...] = ()

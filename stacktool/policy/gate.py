@@ -7,7 +7,6 @@ for the caller to act on.
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from stacktool.policy import owners
 from stacktool.policy.checks import CheckDemands, judge_checks
@@ -23,6 +22,7 @@ from stacktool.stack.descriptions import differential_revision
 from stacktool.stack.landed_message import landed_message
 from stacktool.stack.pulls import MessageRule, TrunkRules
 from stacktool.stack.table import read_rows
+from stacktool.values import replace
 
 __all__ = ["Candidate", "GateOptions", "Reason", "Snapshot", "Verdict", "gate"]
 

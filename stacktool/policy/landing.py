@@ -1,7 +1,6 @@
 """The plan of a landing: which changes go, by which method, and what stands in the way."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from stacktool.errors import NotYet, Refused, StacktoolError
@@ -10,12 +9,12 @@ from stacktool.policy.routes import Method, Route, Trunk, choose_route
 from stacktool.policy.verdicts import Reason, Verdict, counted
 from stacktool.stack.changes import Change
 from stacktool.stack.pulls import can_write
+from stacktool.values import Value, field, replace
 
 _DEFERRED = "checks that run only for trunk start at its turn"
 
 
-@dataclass(frozen=True, slots=True)
-class LandOptions:
+class LandOptions(Value, frozen=True):
     method: Method | Literal["auto"] | None = None
     """None leaves it to the team's policy."""
     trunk: str | None = None
@@ -28,8 +27,7 @@ class LandOptions:
     """The only patches that may land, by pull request. None pins those that are there now."""
 
 
-@dataclass(frozen=True, slots=True)
-class LandPlan:
+class LandPlan(Value, frozen=True):
     route: Route
     changes: tuple[Change, ...]
     """Those to land, bottom first."""

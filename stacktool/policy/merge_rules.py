@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from stacktool.errors import UsageError
 from stacktool.policy.files import broken, unknown_key
 from stacktool.policy.globs import Glob, Wild, matches
 from stacktool.policy.yaml_nodes import read_yaml
+from stacktool.values import Value
 
 if TYPE_CHECKING:
     from yaml import Node
@@ -19,15 +19,13 @@ _REQUIRED = ("name", "patterns", "approved_by")
 _KEYS = (*_REQUIRED, "mandatory_checks_name", "ignore_flaky_failures")
 
 
-@dataclass(frozen=True, slots=True)
-class Approver:
+class Approver(Value, frozen=True):
     name: str
     """A login or `org/team`."""
     line: int
 
 
-@dataclass(frozen=True, slots=True)
-class MergeRule:
+class MergeRule(Value, frozen=True):
     name: str
     included: tuple[Glob, ...]
     excluded: tuple[Glob, ...]

@@ -1,16 +1,15 @@
 """Whose opinion counts. Only a review's state matters, never its words."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from stacktool.policy.config import LandPolicy
 from stacktool.policy.snapshot import Candidate, GateOptions, Snapshot
 from stacktool.policy.verdicts import Reason, counted, listing
 from stacktool.stack.pulls import PullRequest, Review
+from stacktool.values import Value
 
 
-@dataclass(frozen=True, slots=True)
-class Approvals:
+class Approvals(Value, frozen=True):
     counting: tuple[str, ...]
     outdated: tuple[str, ...]
     """Those who approved another patch than the head's, whether that still counts or not."""

@@ -4,7 +4,6 @@ The gate says whether a change may land at all. What is here depends on who land
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from stacktool.errors import Refused
@@ -13,6 +12,7 @@ from stacktool.policy.verdicts import Reason
 from stacktool.stack.changes import Change
 from stacktool.stack.commits import short
 from stacktool.stack.pulls import Bypass, MergeStyle, Project, TrunkRules
+from stacktool.values import Value, field, replace
 
 Method = Literal["merge", "push", "queue"]
 
@@ -21,8 +21,7 @@ ONTO_TRUNK = "Rebase only, onto trunk"
 WAKE_NOTE = "Start the checks for trunk"
 
 
-@dataclass(frozen=True, slots=True)
-class Trunk:
+class Trunk(Value, frozen=True):
     """Trunk, as it is for the one who lands."""
 
     name: str
@@ -37,8 +36,7 @@ class Trunk:
     """It opens a way to trunk, and lets nothing past the gate."""
 
 
-@dataclass(frozen=True, slots=True)
-class Route:
+class Route(Value, frozen=True):
     trunk: Trunk
     """Without the rules that an admin bypasses."""
     method: Method

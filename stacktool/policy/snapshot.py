@@ -1,7 +1,6 @@
 """What the gate is told. Whatever needs git or the forge has been looked up beforehand."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 
 from stacktool.policy.codeowners import CodeOwners
 from stacktool.policy.config import LandPolicy
@@ -9,10 +8,10 @@ from stacktool.policy.dependencies import Prerequisite, Reference
 from stacktool.policy.merge_rules import MergeRule
 from stacktool.stack.changes import Change
 from stacktool.stack.pulls import Permission, TrunkRules
+from stacktool.values import Value, field
 
 
-@dataclass(frozen=True, slots=True)
-class GateOptions:
+class GateOptions(Value, frozen=True):
     ignore_checks: str | None = None
     """The reason for skipping checks. Those that trunk's rules require also take `admin`."""
     admin: bool = False
@@ -25,8 +24,7 @@ class GateOptions:
     """For a policy that does not set `approvals`."""
 
 
-@dataclass(frozen=True, slots=True)
-class Candidate:
+class Candidate(Value, frozen=True):
     change: Change
     below: tuple[int, ...] = ()
     """All the changes that it stands on."""
@@ -39,8 +37,7 @@ class Candidate:
     depends_on: tuple[Reference, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
-class Snapshot:
+class Snapshot(Value, frozen=True):
     trunk: str
     candidates: tuple[Candidate, ...]
     rules: TrunkRules = field(default_factory=TrunkRules)

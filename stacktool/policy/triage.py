@@ -7,12 +7,12 @@ be read: a wrong excuse lands a real bug.
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Literal
 
 from stacktool.policy.checks import newest
 from stacktool.policy.globs import any_names
 from stacktool.stack.pulls import Check
+from stacktool.values import Value
 
 FailureKind = Literal["new", "broken-on-trunk", "from-below", "unstable", "flaky"]
 """These go into JSON, so none is ever renamed."""
@@ -23,8 +23,7 @@ _VOLATILE = re.compile(
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Evidence:
+class Evidence(Value, frozen=True):
     """What a run that did not pass says about itself."""
 
     outcome: str
@@ -34,8 +33,7 @@ class Evidence:
     """The path and message of each error. Line numbers move with any patch."""
 
 
-@dataclass(frozen=True, slots=True)
-class Tested:
+class Tested(Value, frozen=True):
     """The checks on a change's head, or on the stack's trunk commit."""
 
     number: int | None
@@ -44,8 +42,7 @@ class Tested:
     checks: Sequence[Check]
 
 
-@dataclass(frozen=True, slots=True)
-class Failure:
+class Failure(Value, frozen=True):
     check: Check
     """The newest run, or for a flaky check the one that failed."""
     kind: FailureKind

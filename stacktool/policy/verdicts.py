@@ -1,8 +1,9 @@
 """What the gate answers. A reason's `kind` goes into JSON, so none is ever renamed."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Literal
+
+from stacktool.values import Value
 
 ReasonKind = Literal[
     "closed",
@@ -30,8 +31,7 @@ ReasonKind = Literal[
 ]
 
 
-@dataclass(frozen=True, slots=True)
-class Reason:
+class Reason(Value, frozen=True):
     kind: ReasonKind
     text: str
     """A sentence that names the cause, and leaves naming the change to the caller."""
@@ -43,14 +43,12 @@ class Reason:
         return self.kind in ("check-pending", "check-missing")
 
 
-@dataclass(frozen=True, slots=True)
-class Excuse:
+class Excuse(Value, frozen=True):
     check: str
     why: str
 
 
-@dataclass(frozen=True, slots=True)
-class CheckCounts:
+class CheckCounts(Value, frozen=True):
     """Of the newest runs, excused or not."""
 
     passed: int = 0
@@ -58,8 +56,7 @@ class CheckCounts:
     pending: int = 0
 
 
-@dataclass(frozen=True, slots=True)
-class Verdict:
+class Verdict(Value, frozen=True):
     reasons: tuple[Reason, ...] = ()
     approvers: tuple[str, ...] = ()
     """Those whose approval counts."""

@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 from stacktool.policy.files import broken, tidy
+from stacktool.values import Value
 
 WORKFLOWS_PATH = ".github/workflows"
 
@@ -12,8 +12,7 @@ _TOKEN = re.compile(r"\*+|\[[^\]]+\]|\\.|[?+]+|.")
 _RANGES = re.compile(r"\[(?:[A-Za-z0-9](?:-[A-Za-z0-9])?)+\]")
 
 
-@dataclass(frozen=True, slots=True)
-class Trigger:
+class Trigger(Value, frozen=True):
     branches: tuple[str, ...] | None = None
     ignored: tuple[str, ...] = ()
 

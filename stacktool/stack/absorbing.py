@@ -6,23 +6,22 @@ very lines wherever they stand, so no commit needs a merge, and none can conflic
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Literal
+
+from stacktool.values import Value
 
 Reason = Literal["untouched", "several", "not-text", "whole-file", "mode", "no-newline"]
 
 _FILES = ("100644", "100755")
 
 
-@dataclass(frozen=True, slots=True)
-class Hunk:
+class Hunk(Value, frozen=True):
     old: range
     new: range
     """Line numbers, from zero."""
 
 
-@dataclass(frozen=True, slots=True)
-class FilePatch:
+class FilePatch(Value, frozen=True):
     status: str
     """git's letter: A, D, M, R, T or U."""
     old_path: str
@@ -37,8 +36,7 @@ class FilePatch:
         return is_file and (bool(self.hunks) or self.blobs[0] == self.blobs[1])
 
 
-@dataclass(frozen=True, slots=True)
-class Verdict:
+class Verdict(Value, frozen=True):
     path: str
     line: int | None
     """Where the hunk starts in the staged file, from one. None for a file as a whole."""
@@ -48,28 +46,24 @@ class Verdict:
     """Why it stays staged."""
 
 
-@dataclass(frozen=True, slots=True)
-class Absorbed:
+class Absorbed(Value, frozen=True):
     verdicts: tuple[Verdict, ...]
     files: dict[int, tuple[str, bytes]]
     """The file's path and contents in each commit that it changes in, by position."""
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class _Line:
+class _Line(Value, frozen=True, eq=False):
     author: int | None
     """The position of the commit that wrote it, or None for trunk."""
     text: bytes
 
 
-@dataclass(frozen=True, slots=True)
-class _Version:
+class _Version(Value, frozen=True):
     path: str
     lines: list[_Line]
 
 
-@dataclass(frozen=True, slots=True)
-class _Edit:
+class _Edit(Value, frozen=True):
     commit: int
     anchors: Sequence[_Line]
     """The lines that it replaces, or else the one that it goes next to."""

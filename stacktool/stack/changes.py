@@ -1,16 +1,14 @@
 """A stack as the forge has it: what `land`, `status`, `checkout` and the bot work from."""
 
-from dataclasses import dataclass
-
 from stacktool.stack.commits import Commit, Identity
 from stacktool.stack.pulls import PullRequest
 from stacktool.stack.records import Record
 from stacktool.stack.revisions import Revision
 from stacktool.stack.slots import Layout, Slot, spare_slot
+from stacktool.values import Value
 
 
-@dataclass(frozen=True, slots=True)
-class Change:
+class Change(Value, frozen=True):
     pull: PullRequest
     head: str
     """The pinned revision: the branch's tip, which the pull request may not show yet."""

@@ -5,7 +5,8 @@ written back holds exactly the bytes that were read.
 """
 
 import codecs
-from dataclasses import dataclass
+
+from stacktool.values import Value
 
 
 def decode(data: bytes) -> str:
@@ -29,8 +30,7 @@ def short(sha: str) -> str:
     return sha[:7]
 
 
-@dataclass(frozen=True, slots=True)
-class Identity:
+class Identity(Value, frozen=True):
     name: str
     email: str
     date: str
@@ -51,8 +51,7 @@ class Identity:
         return f"{self.name} <{self.email}> {self.date}"
 
 
-@dataclass(frozen=True, slots=True)
-class Commit:
+class Commit(Value, frozen=True):
     sha: str
     tree: str
     parents: tuple[str, ...]

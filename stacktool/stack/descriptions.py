@@ -5,12 +5,12 @@ two kinds of line that other tools add and that always survive.
 """
 
 import re
-from dataclasses import dataclass
 
 from stacktool.stack import table
 from stacktool.stack.commits import Commit
 from stacktool.stack.links import without_link
 from stacktool.stack.pulls import PullRequest
+from stacktool.values import Value
 
 MOST_TITLE = 256
 MOST_BODY = 65_536
@@ -20,14 +20,12 @@ CC_LINE = re.compile(rf"^cc:?(?:[ ,]+{_MENTION})+[ ,]*$", re.MULTILINE | re.IGNO
 _REVISION_LINE = re.compile(r"^Differential Revision:.*?\b(D\d+)\b.*$", re.MULTILINE)
 
 
-@dataclass(frozen=True, slots=True)
-class Text:
+class Text(Value, frozen=True):
     title: str
     description: str
 
 
-@dataclass(frozen=True, slots=True)
-class MergedText:
+class MergedText(Value, frozen=True):
     title: str
     body: str
     diverged: bool

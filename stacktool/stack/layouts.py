@@ -8,16 +8,15 @@ which is so when the change below is a colleague's, or was left as it was to spa
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 from stacktool.stack.drafts import Drafts
 from stacktool.stack.records import Record, base_message
 from stacktool.stack.slots import Layout, Slot
 from stacktool.stack.updates import Update
+from stacktool.values import Value
 
 
-@dataclass(frozen=True, slots=True)
-class Below:
+class Below(Value, frozen=True):
     """The change below, as the push will leave it."""
 
     branch: str
@@ -25,8 +24,7 @@ class Below:
     """Those that may serve as a base, oldest first. The last is its head."""
 
 
-@dataclass(frozen=True, slots=True)
-class Footing:
+class Footing(Value, frozen=True):
     target: str
     """The branch that the pull request targets."""
     tip: str
@@ -39,8 +37,7 @@ class Footing:
         return self.record.base
 
 
-@dataclass(frozen=True, slots=True)
-class Ground:
+class Ground(Value, frozen=True):
     """What all the changes of a stack share."""
 
     drafts: Drafts

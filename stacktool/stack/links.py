@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 
 from stacktool.stack import trailers
+from stacktool.values import Value
 
 PULL_KEYS = frozenset({"pull-request", "pull request resolved", "pull-request-resolved"})
 SOURCE_KEY = "ghstack-source-id"
@@ -15,8 +15,7 @@ NumberOf = Callable[[str], int | None]
 """The number in a URL, if that names a pull request of this repository."""
 
 
-@dataclass(frozen=True, slots=True)
-class Link:
+class Link(Value, frozen=True):
     numbers: tuple[int, ...] = ()
     """More than one is the mark of a squash."""
     source: str | None = None

@@ -5,7 +5,6 @@ when its base is also the merge base with what reviewers compared it to.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 from stacktool.stack.changes import Change, slot_of
 from stacktool.stack.commits import Commit, short
@@ -14,6 +13,7 @@ from stacktool.stack.links import NumberOf, read_link
 from stacktool.stack.pulls import PullRequest
 from stacktool.stack.revisions import Revision, layout_of, read_revisions
 from stacktool.stack.slots import Slot, is_parking
+from stacktool.values import Value
 
 
 def tip_of(pull: PullRequest, branches: Mapping[str, str]) -> str:
@@ -30,8 +30,7 @@ def pull_from(
     return max(found, key=lambda pull: (pull.is_open, pull.number), default=None)
 
 
-@dataclass(frozen=True, slots=True)
-class Locator:
+class Locator(Value, frozen=True):
     graph: Graph
     trunk: str
     branches: Mapping[str, str]

@@ -5,15 +5,14 @@ the revision that a local commit grew from tells what this clone knew.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 
 from stacktool.stack.changes import Change
 from stacktool.stack.graph import Graph
 from stacktool.stack.revisions import Revision, with_tree
+from stacktool.values import Value
 
 
-@dataclass(frozen=True, slots=True)
-class Order:
+class Order(Value, frozen=True):
     entries: tuple[int | Change, ...]
     """Bottom first: the position of a local commit, or a change that the clone lacks."""
     dropped: frozenset[int]
@@ -22,8 +21,7 @@ class Order:
     """Both sides reordered, and the local order stays."""
 
 
-@dataclass(frozen=True, slots=True)
-class Stacks:
+class Stacks(Value, frozen=True):
     graph: Graph
     known: Mapping[int, Change]
 

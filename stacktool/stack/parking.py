@@ -11,17 +11,16 @@ was, and so summons no code owners.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 
 from stacktool.stack.changes import parking_for
 from stacktool.stack.graph import Graph
 from stacktool.stack.locating import tip_of
 from stacktool.stack.pulls import PullRequest
 from stacktool.stack.updates import Update
+from stacktool.values import Value
 
 
-@dataclass(frozen=True, slots=True)
-class Parking:
+class Parking(Value, frozen=True):
     pull: PullRequest
     copy: Update
 

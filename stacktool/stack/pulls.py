@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from stacktool.values import Value
+
 PullState = Literal["open", "closed", "merged"]
 Permission = Literal["none", "read", "write", "admin"]
 MergeStyle = Literal["squash", "merge", "rebase"]
@@ -13,8 +15,7 @@ def can_write(permission: Permission) -> bool:
     return permission in ("write", "admin")
 
 
-@dataclass(frozen=True, slots=True)
-class Target:
+class Target(Value, frozen=True):
     """The branch that a pull request targeted at some moment."""
 
     branch: str
@@ -58,8 +59,7 @@ class Check:
     """When a run finished, where the forge says. A status has only the time in `order`."""
 
 
-@dataclass(frozen=True, slots=True)
-class PullRequest:
+class PullRequest(Value, frozen=True):
     number: int
     id: str
     url: str
@@ -99,8 +99,7 @@ class PullRequest:
         return self.url + self.checks_page
 
 
-@dataclass(frozen=True, slots=True)
-class NativeStack:
+class NativeStack(Value, frozen=True):
     number: int
     pulls: tuple[int, ...]
     """The open ones, bottom first."""
@@ -108,15 +107,13 @@ class NativeStack:
     """One was closed without a merge. It stays in the stack, and nothing can go on top of it."""
 
 
-@dataclass(frozen=True, slots=True)
-class RequiredCheck:
+class RequiredCheck(Value, frozen=True):
     name: str
     app_id: int | None = None
     is_glob: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class MessageRule:
+class MessageRule(Value, frozen=True):
     """A rule that every commit message on trunk must meet."""
 
     operator: Literal["starts_with", "ends_with", "contains", "regex"]
@@ -124,8 +121,7 @@ class MessageRule:
     negate: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class TrunkRules:
+class TrunkRules(Value, frozen=True):
     """Classic protection and rulesets folded together; the stricter setting wins."""
 
     pull_request: bool = False
@@ -153,16 +149,14 @@ class TrunkRules:
         return self.pull_request or self.restricted or self.queue or bool(self.checks)
 
 
-@dataclass(frozen=True, slots=True)
-class Bypass:
+class Bypass(Value, frozen=True):
     """What the viewer may do to trunk, given the rules that make an exception for them."""
 
     may_merge: bool = False
     may_push: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class Project:
+class Project(Value, frozen=True):
     """The repository on the forge."""
 
     name: str

@@ -6,16 +6,15 @@ first-parent walk runs on into the revisions of the change below.
 """
 
 import re
-from dataclasses import dataclass
 
 from stacktool.stack import trailers
+from stacktool.values import Value
 
 POISON = "[ghstack-poisoned]"
 _SHA = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 
 
-@dataclass(frozen=True, slots=True)
-class Record:
+class Record(Value, frozen=True):
     head: str
     """The branch that this is a revision of."""
     base: str

@@ -6,16 +6,15 @@ A1 ──── A2              and so keeps the base of B2.
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 
 from stacktool.stack.commits import Commit
 from stacktool.stack.graph import Graph
 from stacktool.stack.records import Record, is_generated, is_poisoned
 from stacktool.stack.slots import Layout, Slot
+from stacktool.values import Value
 
 
-@dataclass(frozen=True, slots=True)
-class Revision:
+class Revision(Value, frozen=True):
     commit: Commit
     base: str
     record: Record | None

@@ -1,20 +1,19 @@
 """New words for a commit, from its author or from its pull request."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 from stacktool.stack import trailers
 from stacktool.stack.commits import Commit
 from stacktool.stack.descriptions import Text, same_words
 from stacktool.stack.links import own_trailers, without_link
 from stacktool.stack.records import POISON
+from stacktool.values import Value
 
 MergeLines = Callable[[str, str, str], str | None]
 """Merges base, ours and theirs, or gives None for a conflict."""
 
 
-@dataclass(frozen=True, slots=True)
-class PulledText:
+class PulledText(Value, frozen=True):
     text: Text
     last: Text | None
     """What the next submit is to compare both sides with."""

@@ -5,13 +5,13 @@ a conflict.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from typing import Literal
 
 from stacktool.errors import Refused
 from stacktool.stack.commits import Commit
 from stacktool.stack.descriptions import Text
 from stacktool.stack.records import is_generated
+from stacktool.values import Value, field
 
 Command = Literal["absorb", "amend", "checkout", "cherry-pick", "pull", "sync", "unlink"]
 Action = Literal[
@@ -34,8 +34,7 @@ Patch = tuple[str, str]
 """Two trees. The patch is the diff from the first to the second."""
 
 
-@dataclass(frozen=True, slots=True)
-class Position:
+class Position(Value, frozen=True):
     branch: str | None
     """Its full name, or None for a detached `HEAD`."""
     commit: str
@@ -45,8 +44,7 @@ class Position:
         return branch_name(self.branch) or self.commit
 
 
-@dataclass(frozen=True, slots=True)
-class Step:
+class Step(Value, frozen=True):
     """One commit of the result, or one that is left out of it."""
 
     source: str
@@ -62,8 +60,7 @@ class Step:
     """Whether the source is a commit of the stack that is being rewritten."""
 
 
-@dataclass(frozen=True, slots=True)
-class Plan:
+class Plan(Value, frozen=True):
     command: Command
     start: Position
     onto: str

@@ -1,8 +1,9 @@
 """Branch names. They are ghstack's, so that its users and bots can switch one at a time."""
 
 import re
-from dataclasses import dataclass
 from typing import Literal
+
+from stacktool.values import Value
 
 Layout = Literal["chain", "isolated"]
 
@@ -10,8 +11,7 @@ _BRANCH = re.compile(r"(?P<prefix>.+)/(?P<user>[^/]+)/(?P<number>[0-9]+)/(?P<rol
 _ROLES = ("head", "orig", "base", "parked", "next")
 
 
-@dataclass(frozen=True, slots=True, order=True)
-class Slot:
+class Slot(Value, frozen=True, order=True):
     prefix: str
     user: str
     number: int

@@ -6,8 +6,9 @@ It is a display. Its rows hint at which pull requests to read, and never decide 
 import re
 from bisect import bisect
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Literal
+
+from stacktool.values import Value
 
 Style = Literal["list", "grid"]
 
@@ -30,8 +31,7 @@ _FENCE = re.compile(r"^ {0,3}(`{3,}+(?!.*`)|~{3,})(.*)", re.MULTILINE)
 _LIST_ITEM = re.compile(r"\s*(?:[*+-]|\d+[.)])\s")
 
 
-@dataclass(frozen=True, slots=True)
-class Row:
+class Row(Value, frozen=True):
     number: int
     landed: bool = False
     title: str = ""

@@ -1,10 +1,9 @@
 """One branch update of a push."""
 
-from dataclasses import dataclass
+from stacktool.values import Value
 
 
-@dataclass(frozen=True, slots=True)
-class Update:
+class Update(Value, frozen=True):
     branch: str
     """A branch's short name, or a full name that starts with `refs/`."""
     old: str | None

@@ -5,7 +5,6 @@ branches, so a rerun still finds the rest of the stack, and reopening it loses n
 """
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
 from typing import Literal
 
 from stacktool.errors import Refused
@@ -13,6 +12,7 @@ from stacktool.forge.protocol import PullEdit, Query
 from stacktool.stack.changes import Change
 from stacktool.stack.pulls import can_write
 from stacktool.stack.table import read_rows, without_row, without_table
+from stacktool.values import Value, replace
 from stacktool.workflows.checked_out import checked_out
 from stacktool.workflows.context import Context
 from stacktool.workflows.reading import check_can_write
@@ -20,8 +20,7 @@ from stacktool.workflows.remote_stack import RemoteStack, read_remote_stack
 from stacktool.workflows.restack import Restack
 
 
-@dataclass(frozen=True, slots=True)
-class FreedChange:
+class FreedChange(Value, frozen=True):
     number: int
     url: str
     title: str
@@ -30,8 +29,7 @@ class FreedChange:
     conflicts: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
-class AbandonResult:
+class AbandonResult(Value, frozen=True):
     number: int
     url: str
     title: str

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -15,13 +14,13 @@ from stacktool.git.transport import Transport
 from stacktool.progress import Progress
 from stacktool.stack.links import NumberOf, read_link
 from stacktool.stack.pulls import Project
+from stacktool.values import Value
 from stacktool.workflows.local.pending import own_head
 from stacktool.workflows.memory import Memory
 from stacktool.workflows.settings import Settings, read_settings
 
 
-@dataclass(frozen=True, slots=True)
-class Fork:
+class Fork(Value, frozen=True):
     """The remote that `stacktool.pushRemote` names."""
 
     owner: str
@@ -30,8 +29,7 @@ class Fork:
     transport: Transport
 
 
-@dataclass(frozen=True, slots=True)
-class Context:
+class Context(Value, frozen=True):
     repo: Repository
     transport: Transport
     forge: Forge

@@ -1,13 +1,13 @@
 """Turns a plan's drafts into real commits."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 
 from stacktool.git.objects import Objects
 from stacktool.stack.commits import Commit
 from stacktool.stack.drafts import COMMITTER
 from stacktool.stack.records import Record
 from stacktool.stack.updates import Update
+from stacktool.values import replace
 
 
 class Written:

@@ -5,7 +5,6 @@ The forge is asked again only for teams and prerequisites that a change really i
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 
 from stacktool.errors import Refused
 from stacktool.forge.protocol import Query
@@ -20,6 +19,7 @@ from stacktool.policy.merge_rules import MERGE_RULES_PATH, parse_merge_rules
 from stacktool.policy.reviews import needs_same_patch, opinions
 from stacktool.stack.changes import Change
 from stacktool.stack.pulls import PullRequest
+from stacktool.values import replace
 from stacktool.workflows.approved import is_of_same_patch
 from stacktool.workflows.context import Context
 from stacktool.workflows.landed import find_landed

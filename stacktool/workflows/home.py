@@ -4,16 +4,14 @@ Seen from a fork, the fork's branches are the local ones and the repository's ar
 that one translation, the code that plans a submit need not know which it has.
 """
 
-from dataclasses import dataclass, replace
-
 from stacktool.forge.protocol import Query, View
 from stacktool.git.transport import Transport
 from stacktool.stack.pulls import Permission, PullRequest
+from stacktool.values import Value, replace
 from stacktool.workflows.context import Context, Fork
 
 
-@dataclass(frozen=True, slots=True)
-class Home:
+class Home(Value, frozen=True):
     context: Context
     fork: Fork | None
 

@@ -5,7 +5,6 @@ trunk or the changes below brought is then on both sides, and cancels out.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import pairwise
 from typing import Literal
@@ -18,6 +17,7 @@ from stacktool.git.runner import GitFailed
 from stacktool.policy.verdicts import counted
 from stacktool.stack.changes import Change
 from stacktool.stack.commits import Commit, readable
+from stacktool.values import Value
 from stacktool.workflows.checked_out import checked_out, standing_of
 from stacktool.workflows.context import Context
 from stacktool.workflows.remote_stack import read_remote_stack
@@ -25,16 +25,14 @@ from stacktool.workflows.remote_stack import read_remote_stack
 LOCAL = "local"
 
 
-@dataclass(frozen=True, slots=True)
-class Side:
+class Side(Value, frozen=True):
     revision: int | Literal["local"] | None
     """From 1. 0 is before the first, and None one that a force-push has since replaced."""
     base: str
     commit: str
 
 
-@dataclass(frozen=True, slots=True)
-class DiffResult:
+class DiffResult(Value, frozen=True):
     number: int
     url: str
     title: str
@@ -46,8 +44,7 @@ class DiffResult:
     patch: str
 
 
-@dataclass(frozen=True, slots=True)
-class LoggedRevision:
+class LoggedRevision(Value, frozen=True):
     revision: int | Literal["local"]
     kind: Literal["first", "edit", "rebase"]
     commit: str
@@ -60,8 +57,7 @@ class LoggedRevision:
     reviews: tuple[PastReview, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class LogResult:
+class LogResult(Value, frozen=True):
     number: int
     url: str
     title: str
@@ -69,8 +65,7 @@ class LogResult:
     """Oldest first."""
 
 
-@dataclass(frozen=True, slots=True)
-class _Versions:
+class _Versions(Value, frozen=True):
     """All the versions that there are of one change."""
 
     context: Context

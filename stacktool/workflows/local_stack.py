@@ -4,13 +4,12 @@ Only the forge knows the stack's trunk, and only trunk tells which commits are t
 clone's own guess breaks that circle, so that one request is enough whenever the guess was right.
 """
 
-from dataclasses import dataclass
-
 from stacktool.errors import Refused, UsageError
 from stacktool.stack.changes import Change
 from stacktool.stack.commits import Commit
 from stacktool.stack.links import Link, NumberOf, read_link
 from stacktool.stack.submit.snapshot import MOST_CHANGES
+from stacktool.values import Value
 from stacktool.workflows.checked_out import standing_of
 from stacktool.workflows.context import Context
 from stacktool.workflows.local.pending import own_head
@@ -18,8 +17,7 @@ from stacktool.workflows.remote_stack import RemoteStack, read_linked_stack
 from stacktool.workflows.standing import Standing
 
 
-@dataclass(frozen=True, slots=True)
-class LocalChange:
+class LocalChange(Value, frozen=True):
     commit: Commit
     link: Link
     change: Change | None
@@ -28,8 +26,7 @@ class LocalChange:
     """None without a change, and once the change's head is itself on trunk."""
 
 
-@dataclass(frozen=True, slots=True)
-class LocalStack:
+class LocalStack(Value, frozen=True):
     remote: RemoteStack
     """It ends at the topmost open change. `known` has the change of every commit."""
     head: str

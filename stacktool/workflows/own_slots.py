@@ -1,10 +1,9 @@
 """Where the user's slots are. That takes their login and the team's prefix, so it is remembered."""
 
-from dataclasses import replace
-
 from stacktool.forge.protocol import Query, View
 from stacktool.policy.config import POLICY_PATH, parse_policy
 from stacktool.stack.slots import user_prefix
+from stacktool.values import replace
 from stacktool.workflows.context import Context
 from stacktool.workflows.home import Home
 

@@ -5,7 +5,6 @@ that is opened on it, so the forge is read again after the user has been asked.
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Literal
 
@@ -14,6 +13,7 @@ from stacktool.stack.locating import pull_from
 from stacktool.stack.pulls import PullRequest
 from stacktool.stack.slots import Slot
 from stacktool.stack.updates import Update
+from stacktool.values import Value, replace
 from stacktool.workflows import reading
 from stacktool.workflows.context import Context
 from stacktool.workflows.home import Home
@@ -23,8 +23,7 @@ from stacktool.workflows.own_slots import list_own_slots
 Fate = Literal["landed", "never-landed", "pushed-after-landing"]
 
 
-@dataclass(frozen=True, slots=True)
-class UnusedSlot:
+class UnusedSlot(Value, frozen=True):
     slot: str
     fate: Fate
     number: int | None
@@ -35,16 +34,14 @@ class UnusedSlot:
     branches: Mapping[str, str]
 
 
-@dataclass(frozen=True, slots=True)
-class KeptSlot:
+class KeptSlot(Value, frozen=True):
     """Its own pull request is not open, but others target it."""
 
     slot: str
     base_of: tuple[int, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class PruneResult:
+class PruneResult(Value, frozen=True):
     slots: tuple[UnusedSlot, ...]
     kept: tuple[KeptSlot, ...]
     deleted: bool = False

@@ -5,13 +5,13 @@ fills that gap, so that the first request is usually the only one.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import replace
 
 from stacktool import clock
 from stacktool.errors import NotYet, Refused, UsageError
 from stacktool.forge.protocol import Query, View
 from stacktool.stack.pulls import can_write
 from stacktool.stack.slots import Slot, spare_slot
+from stacktool.values import replace
 from stacktool.workflows.context import Context
 from stacktool.workflows.memory import Seen
 

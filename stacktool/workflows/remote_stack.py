@@ -1,7 +1,6 @@
 """Reads a stack from the forge alone, so that it can be landed or checked out from any clone."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
 
 from stacktool.errors import UsageError
 from stacktool.forge.protocol import Query, View
@@ -12,14 +11,14 @@ from stacktool.stack.locating import Locator, pull_from, tip_of
 from stacktool.stack.pulls import PullRequest
 from stacktool.stack.slots import Slot
 from stacktool.stack.table import read_rows
+from stacktool.values import Value, replace
 from stacktool.workflows import reading
 from stacktool.workflows.context import Context
 from stacktool.workflows.home import Home
 from stacktool.workflows.landed import find_landed
 
 
-@dataclass(frozen=True, slots=True)
-class RemoteStack:
+class RemoteStack(Value, frozen=True):
     view: View
     graph: Graph
     trunk_tip: str

@@ -1,7 +1,7 @@
 """Moves changes onto a new base on the forge, each with its patch as it was."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from stacktool.forge.protocol import PullEdit
 from stacktool.forge.stacks import BaseLocked
@@ -14,6 +14,7 @@ from stacktool.stack.parking import endangered, park
 from stacktool.stack.pulls import PullRequest
 from stacktool.stack.records import Record
 from stacktool.stack.updates import Update
+from stacktool.values import replace
 from stacktool.workflows import reading
 from stacktool.workflows.context import Context
 from stacktool.workflows.drafting import Written

@@ -6,7 +6,6 @@ there on it is an ordinary `submit`, and an ordinary `land`.
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
 from typing import Literal
 
 from stacktool.errors import Refused, StacktoolError, UsageError
@@ -20,6 +19,7 @@ from stacktool.stack.descriptions import MOST_TITLE
 from stacktool.stack.records import is_generated
 from stacktool.stack.slots import Slot, user_prefix
 from stacktool.stack.submit.snapshot import SubmitOptions
+from stacktool.values import Value, replace
 from stacktool.workflows.context import Context
 from stacktool.workflows.dependents import landed_dependents
 from stacktool.workflows.gating import read_policy
@@ -32,8 +32,7 @@ from stacktool.workflows.submit import submit
 _REVERTS = re.compile(r"^This reverts commit ([0-9a-f]{40,64})\b", re.MULTILINE)
 
 
-@dataclass(frozen=True, slots=True)
-class RevertOptions:
+class RevertOptions(Value, frozen=True):
     reason: str
     land: LandOptions | None = None
     """None only opens the pull requests."""
@@ -42,8 +41,7 @@ class RevertOptions:
     """Whether the clone's hooks run."""
 
 
-@dataclass(frozen=True, slots=True)
-class RevertedChange:
+class RevertedChange(Value, frozen=True):
     number: int
     url: str
     title: str
@@ -53,8 +51,7 @@ class RevertedChange:
     revert_url: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class RevertResult:
+class RevertResult(Value, frozen=True):
     """The field names are those of `--json`."""
 
     trunk: str

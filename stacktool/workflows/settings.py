@@ -1,18 +1,17 @@
 """Personal settings: git config `stacktool.*`, and then what `~/.ghstackrc` says."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 from stacktool.errors import UsageError
 from stacktool.forge.ghstackrc import read_ghstackrc
 from stacktool.git.config import Config
 from stacktool.stack.slots import Layout
+from stacktool.values import Value
 
 _LAYOUTS: dict[str, Layout] = {"chain": "chain", "isolated": "isolated"}
 
 
-@dataclass(frozen=True, slots=True)
-class Settings:
+class Settings(Value, frozen=True):
     remote: str = "origin"
     push_remote: str | None = None
     trunk: str | None = None

@@ -1,17 +1,16 @@
 """How a local commit and its pull request's head stand to each other."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 
 from stacktool.git.objects import Objects
 from stacktool.stack.commits import Commit
 from stacktool.stack.links import read_source
 from stacktool.stack.revisions import Revision, with_tree
+from stacktool.values import Value
 
 
-@dataclass(frozen=True, slots=True)
-class Standing:
+class Standing(Value, frozen=True):
     same_patch: bool
     """The local patch is the head's, perhaps on another base."""
     edited: bool

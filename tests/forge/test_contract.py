@@ -1,12 +1,11 @@
 """What every forge must do, over real HTTP."""
 
-from dataclasses import replace
-
 import pytest
 
 from stacktool.errors import Refused, UsageError
 from stacktool.forge.protocol import HeadMoved, MergeRefused, PullEdit, Query
 from stacktool.stack.pulls import Review
+from stacktool.values import replace
 from tests.forge.hosts import chain
 
 AWKWARD = '-"$x" `y` \\ {z} ...Pull \'; %s <b> 解析 🚀'

@@ -1,13 +1,12 @@
 """What is particular to GitHub: request counts, pages, rules, Apps and renames."""
 
-from dataclasses import replace
-
 import pytest
 
 from stacktool.errors import UsageError
 from stacktool.forge.protocol import BaseMoved, HeadMoved, MergeRefused, PullEdit, Query
 from stacktool.sandbox import ACTIONS_APP_ID, BAD_GATEWAY, Fault, Latency
 from stacktool.stack.pulls import MessageRule, RequiredCheck, TrunkRules
+from stacktool.values import replace
 from tests.forge.hosts import chain
 
 FIRST = Query(pulls=frozenset({1}), verdicts=True)

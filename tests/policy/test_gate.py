@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import pytest
 
 from stacktool.policy.codeowners import CodeOwners
@@ -12,6 +10,7 @@ from stacktool.policy.verdicts import CheckCounts, Excuse
 from stacktool.stack.changes import Change
 from stacktool.stack.commits import Identity
 from stacktool.stack.pulls import Check, MessageRule, PullRequest, RequiredCheck, Review, TrunkRules
+from stacktool.values import replace
 
 HEAD = "a" * 40
 REQUIRES_TEST = TrunkRules(checks=(RequiredCheck("test"),))

@@ -5,10 +5,10 @@ They live in the text of a commit status, which needs no storage and no more tha
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 from stacktool.policy.checks import newest
 from stacktool.stack.pulls import Check
+from stacktool.values import Value
 
 STATUS_NAME = "stacktool/coverage"
 
@@ -18,8 +18,7 @@ _DESCRIPTION = re.compile(
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Totals:
+class Totals(Value, frozen=True):
     files: int
     branches: int
     hits: int

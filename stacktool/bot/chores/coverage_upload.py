@@ -3,12 +3,14 @@
 import json
 import os
 import re
-from dataclasses import asdict, dataclass
 from pathlib import Path
+
+from msgspec.structs import asdict
 
 from stacktool.bot.chores.coverage import STATUS_NAME, Totals, recorded_totals
 from stacktool.errors import UsageError
 from stacktool.forge.chores_connect import chores_forge
+from stacktool.values import Value
 from stacktool.workflows.context import Context
 
 _FULL_SHA = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
@@ -22,8 +24,7 @@ _TESTED_COMMIT = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class CoverageResult:
+class CoverageResult(Value, frozen=True):
     commit: str
     changed: bool
     """False if the commit had these totals already."""

@@ -2,15 +2,14 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from functools import lru_cache, partial
 
 from stacktool.forge.chores_protocol import Timeline
 from stacktool.policy.chores_config import ChoresPolicy
+from stacktool.values import Value
 
 
-@dataclass(frozen=True, slots=True)
-class Subject:
+class Subject(Value, frozen=True):
     paths: Sequence[str]
     title: str = ""
     head: str = ""

@@ -5,7 +5,6 @@ It holds no time and nothing else that moves by itself, so equal facts give an e
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from urllib.parse import quote
 
 from stacktool.bot.chores.coverage import Totals, comparison, is_coverage, recorded_totals
@@ -16,6 +15,7 @@ from stacktool.policy.verdicts import Verdict, counted, listing
 from stacktool.stack.commits import short
 from stacktool.stack.pulls import Check
 from stacktool.stack.table import inert
+from stacktool.values import Value
 
 _MOST_ROWS = 25
 _LONGEST_TEXT = 200
@@ -29,8 +29,7 @@ _CLASSES: dict[FailureKind, str] = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class Facts:
+class Facts(Value, frozen=True):
     number: int
     checks_url: str
     head: str

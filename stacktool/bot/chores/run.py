@@ -5,7 +5,6 @@ and leaves the next one nothing to do. Its work is bounded, and what is left sta
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
 from stacktool import clock
@@ -20,6 +19,7 @@ from stacktool.policy.codeowners import CODEOWNERS_PATHS
 from stacktool.policy.config import POLICY_PATH
 from stacktool.policy.merge_rules import MERGE_RULES_PATH
 from stacktool.policy.verdicts import counted
+from stacktool.values import Value
 from stacktool.workflows.remote_stack import read_remote_stack
 
 VISITS_A_TICK = 40
@@ -30,8 +30,7 @@ _RETRY_AFTER = 3600
 _SETTINGS = (POLICY_PATH, LABELER_PATH, MERGE_RULES_PATH, *CODEOWNERS_PATHS)
 
 
-@dataclass(frozen=True, slots=True)
-class ChoresOutcome:
+class ChoresOutcome(Value, frozen=True):
     saved: dict[str, Any]
     done: tuple[Done, ...] = ()
     problems: tuple[Problem, ...] = ()

@@ -13,6 +13,7 @@ from stacktool.bot.session import Session
 from stacktool.errors import StacktoolError, UsageError
 from stacktool.forge.chores_protocol import ChoresForge
 from stacktool.stack.pulls import can_write
+from stacktool.values import Value
 from stacktool.workflows.gating import read_file
 from stacktool.workflows.reading import trunk_tip
 
@@ -22,15 +23,13 @@ WRITES_A_TICK = 60
 Chore = Literal["report", "retry", "labels", "reviewers", "cc", "stale"]
 
 
-@dataclass(frozen=True, slots=True)
-class Done:
+class Done(Value, frozen=True):
     number: int
     chore: Chore
     text: str
 
 
-@dataclass(frozen=True, slots=True)
-class Problem:
+class Problem(Value, frozen=True):
     number: int | None
     text: str
 

@@ -5,7 +5,6 @@ close counts from the warning as the forge has it, so that nothing closes unanno
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 
 from stacktool.bot.chores.remarks import is_by_person, marker, own_comments
 from stacktool.forge.chores_protocol import Timeline
@@ -14,14 +13,14 @@ from stacktool.policy.globs import names
 from stacktool.policy.verdicts import counted
 from stacktool.stack.pulls import PullRequest
 from stacktool.stack.table import inert
+from stacktool.values import Value
 
 DAY = 86_400
 # A write and the update that it causes can fall into different seconds.
 _SLACK = 2
 
 
-@dataclass(frozen=True, slots=True)
-class StalePlan:
+class StalePlan(Value, frozen=True):
     unlabel: Sequence[PullRequest] = ()
     warn: Sequence[PullRequest] = ()
     label: Sequence[PullRequest] = ()

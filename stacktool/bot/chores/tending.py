@@ -4,7 +4,6 @@ Labels come first, because the `cc` line, the gate and the stale rule all read t
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 
 from stacktool import clock
@@ -20,6 +19,7 @@ from stacktool.forge.chores_protocol import Timeline
 from stacktool.policy.chores_config import StalePolicy
 from stacktool.policy.codeowners import CodeOwners
 from stacktool.stack.changes import Change
+from stacktool.values import replace
 from stacktool.workflows.gating import read_code_owners
 from stacktool.workflows.remote_stack import RemoteStack
 from stacktool.workflows.triaging import current_checks

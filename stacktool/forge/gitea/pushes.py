@@ -3,19 +3,18 @@
 A pull request's timeline will not do: it forgets its pushes on a retarget, and lacks its base's.
 """
 
-from dataclasses import dataclass
 from datetime import datetime
 from itertools import islice
 
 import msgspec
 
 from stacktool.forge.gitea.api import Api, steps
+from stacktool.values import Value
 
 MOST_ACTIVITY = 1000
 
 
-@dataclass(frozen=True, slots=True, order=True)
-class Push:
+class Push(Value, frozen=True, order=True):
     at: float
     id: int
     sha: str

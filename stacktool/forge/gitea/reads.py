@@ -6,7 +6,6 @@ merged then has its commit under the trunk tip that is reported with it.
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import partial
 
 from stacktool.errors import UsageError
@@ -16,6 +15,7 @@ from stacktool.forge.gitea.people import People
 from stacktool.forge.gitea.replies import Pull, Repository, with_lf
 from stacktool.forge.protocol import ListedBranch, Query, View
 from stacktool.stack.pulls import Bypass, PullRequest, Target, TrunkRules, can_write
+from stacktool.values import replace
 
 Task = Callable[[], object]
 Files = dict[tuple[str, str], str | None]

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 
 import msgspec
 
@@ -20,6 +19,7 @@ from stacktool.stack.pulls import (
     Target,
     TrunkRules,
 )
+from stacktool.values import replace
 
 _STATES: dict[str, ReviewState] = {
     "APPROVED": "approved",

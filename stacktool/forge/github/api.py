@@ -6,7 +6,6 @@ refusal means "already done".
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
 
@@ -21,14 +20,14 @@ from stacktool.forge.pacing import Pacer, Setback
 from stacktool.forge.remote import OTHER_REMOTE_HINT, Remote
 from stacktool.forge.tokens import Token, login_hint
 from stacktool.progress import Progress
+from stacktool.values import Value
 
 T = TypeVar("T")
 
 _HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
 
 
-@dataclass(frozen=True, slots=True)
-class Answer:
+class Answer(Value, frozen=True):
     """A GraphQL reply, which can hold data and errors at once."""
 
     data: Mapping[str, Any]

@@ -7,8 +7,9 @@ user wrote travels as a variable.
 
 import re
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Any
+
+from stacktool.values import Value, field
 
 Variables = Mapping[str, tuple[str, Any]]
 """The GraphQL type and the value of each variable."""
@@ -103,16 +104,14 @@ _FRAGMENTS = {
 _PAYLOADS = {"createPullRequest": "pullRequest { ...Pull }"}
 
 
-@dataclass(frozen=True, slots=True)
-class Field:
+class Field(Value, frozen=True):
     """One field of the repository, or one mutation. Its variables are its own."""
 
     text: str
     variables: Variables = field(default_factory=dict)
 
 
-@dataclass(frozen=True, slots=True)
-class Document:
+class Document(Value, frozen=True):
     name: str
     text: str
     variables: Mapping[str, Any]

@@ -6,7 +6,6 @@ cannot finish is halved.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -17,6 +16,7 @@ from stacktool.forge.github.documents import Document, Field
 from stacktool.forge.github.failures import Overloaded, Problem, TooBig
 from stacktool.forge.github.replies import Identity
 from stacktool.forge.pacing import Job
+from stacktool.values import Value
 
 REQUEST_WEIGHT = 500
 """Room for thirty changes. A unit is at most 700 of the 500,000 nodes that GitHub allows."""
@@ -28,8 +28,7 @@ _DISPENSABLE = frozenset(
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Question:
+class Question(Value, frozen=True):
     field: Field
     shape: Any
     take: Callable[[Any], Iterable["Question"] | None]

@@ -3,7 +3,6 @@
 import base64
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 
 import msgspec
@@ -16,6 +15,7 @@ from stacktool.forge.github.rules import MergeQueue, Protection
 from stacktool.forge.github.targets import past_tips
 from stacktool.forge.protocol import ListedBranch, Query, View
 from stacktool.stack.pulls import Bypass, PullRequest, can_write
+from stacktool.values import replace
 
 _DEFAULT_TEMPLATE = re.compile(r"(.*/)?pull_request_template(\.\w+)?", re.IGNORECASE)
 

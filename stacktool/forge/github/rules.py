@@ -5,7 +5,6 @@ everyone else a summary that leaves out stale-review dismissal and strictness.
 """
 
 from collections.abc import Collection, Mapping
-from dataclasses import replace
 from functools import reduce
 from typing import Literal
 
@@ -13,6 +12,7 @@ import msgspec
 
 from stacktool.forge.github.nodes import Identified, Node, Page, items
 from stacktool.stack.pulls import Bypass, MergeStyle, MessageRule, RequiredCheck, TrunkRules
+from stacktool.values import replace
 
 _STYLES: dict[str, MergeStyle] = {"SQUASH": "squash", "MERGE": "merge", "REBASE": "rebase"}
 _OPERATORS: dict[str, Literal["starts_with", "ends_with", "contains", "regex"]] = {

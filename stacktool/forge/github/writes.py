@@ -6,7 +6,6 @@ lost. An edit can simply be sent again. A creation is first looked for.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 
 from stacktool.errors import Refused
@@ -19,6 +18,7 @@ from stacktool.forge.pacing import Job, Setback
 from stacktool.forge.protocol import NewPull, PullEdit
 from stacktool.forge.stacks import BaseLocked
 from stacktool.stack.pulls import PullRequest
+from stacktool.values import Value
 
 BATCH = 10
 """Twice as many mutations have been seen to exceed GitHub's resource limit."""
@@ -125,8 +125,7 @@ class _Creation:
         )
 
 
-@dataclass(frozen=True, slots=True)
-class _Mutation:
+class _Mutation(Value, frozen=True):
     field: Field
     action: str
 

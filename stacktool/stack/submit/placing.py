@@ -1,6 +1,5 @@
 """Decides, from the bottom up, which revision each change has after a submit."""
 
-from dataclasses import dataclass
 from itertools import count
 from typing import Literal
 
@@ -11,12 +10,12 @@ from stacktool.stack.slots import Slot, branch_name_for
 from stacktool.stack.submit.refusals import cannot_stand_in_fork, going_back
 from stacktool.stack.submit.snapshot import Entry, SubmitOptions, SubmitSnapshot
 from stacktool.stack.updates import Update
+from stacktool.values import Value
 
 Action = Literal["created", "updated", "rebased", "unchanged", "skipped", "borrowed"]
 
 
-@dataclass(frozen=True, slots=True)
-class Placed:
+class Placed(Value, frozen=True):
     entry: Entry
     action: Action
     branch: str

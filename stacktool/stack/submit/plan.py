@@ -1,7 +1,6 @@
 """The plan of a submit: what to push, what to park, and what each pull request should say."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 from stacktool.stack.commits import Commit
 from stacktool.stack.drafts import Drafts
@@ -15,10 +14,10 @@ from stacktool.stack.submit.snapshot import SubmitOptions, SubmitSnapshot
 from stacktool.stack.submit.steps import Step, plan_steps
 from stacktool.stack.table import BEGIN, Row, read_rows, with_table, without_table
 from stacktool.stack.updates import Update
+from stacktool.values import Value
 
 
-@dataclass(frozen=True, slots=True)
-class SubmitPlan:
+class SubmitPlan(Value, frozen=True):
     snapshot: SubmitSnapshot
     options: SubmitOptions
     steps: tuple[Step, ...]

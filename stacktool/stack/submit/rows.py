@@ -1,17 +1,16 @@
 """What a stack's table has besides the stack's own pull requests."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from urllib.parse import quote
 
 from stacktool.stack.pulls import PullRequest
 from stacktool.stack.slots import is_parking
 from stacktool.stack.submit.snapshot import SubmitSnapshot
 from stacktool.stack.table import Row, read_rows
+from stacktool.values import Value, replace
 
 
-@dataclass(frozen=True, slots=True)
-class Surroundings:
+class Surroundings(Value, frozen=True):
     landed: tuple[Row, ...]
     above: tuple[Row, ...]
     """Kept by a submit from the middle of a stack."""

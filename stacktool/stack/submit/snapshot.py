@@ -1,7 +1,6 @@
 """All that a submit is planned from."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 from stacktool.stack.commits import Commit, short
 from stacktool.stack.descriptions import Text
@@ -12,12 +11,12 @@ from stacktool.stack.records import is_generated
 from stacktool.stack.revisions import Revision
 from stacktool.stack.slots import Layout, Slot
 from stacktool.stack.table import Style
+from stacktool.values import Value
 
 MOST_CHANGES = 200
 
 
-@dataclass(frozen=True, slots=True)
-class SubmitOptions:
+class SubmitOptions(Value, frozen=True):
     revisions: tuple[str, ...] = ()
     whole_stack: bool = True
     """Whether a revision stands for all below it too."""
@@ -38,8 +37,7 @@ class SubmitOptions:
     fetch_trunk: bool = True
 
 
-@dataclass(frozen=True, slots=True)
-class Entry:
+class Entry(Value, frozen=True):
     """A local commit, and what the forge has of it."""
 
     commit: Commit
@@ -76,8 +74,7 @@ class Entry:
         return f"#{self.pull.number}" if self.pull else short(self.commit.sha)
 
 
-@dataclass(frozen=True, slots=True)
-class Preferences:
+class Preferences(Value, frozen=True):
     """The settings, after the user's and the team's have been weighed."""
 
     layout: Layout
@@ -94,8 +91,7 @@ class Preferences:
     signs: bool
 
 
-@dataclass(frozen=True, slots=True)
-class SubmitSnapshot:
+class SubmitSnapshot(Value, frozen=True):
     entries: tuple[Entry, ...]
     """Bottom first."""
     later: tuple[Commit, ...]

@@ -1,16 +1,15 @@
 """What each pull request of a submit should say, and whom it should ask."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
 
 from stacktool.stack.descriptions import commit_text, merge_text, new_body
 from stacktool.stack.submit.placing import Placed
 from stacktool.stack.submit.snapshot import Entry, Preferences, SubmitOptions, SubmitSnapshot
 from stacktool.stack.table import read_rows
+from stacktool.values import Value, replace
 
 
-@dataclass(frozen=True, slots=True)
-class Step:
+class Step(Value, frozen=True):
     placed: Placed
     title: str
     body: str

@@ -7,7 +7,6 @@ without a token there are still the clone, and trunk's files as they were last f
 import re
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing
-from dataclasses import replace
 from pathlib import Path
 
 from stacktool.errors import StacktoolError, UsageError
@@ -21,6 +20,7 @@ from stacktool.policy.verdicts import counted
 from stacktool.progress import Progress
 from stacktool.stack.commits import readable
 from stacktool.stack.pulls import Project, can_write
+from stacktool.values import replace
 from stacktool.workflows.context import reach
 from stacktool.workflows.doctor.findings import DoctorResult, Finding, failure
 from stacktool.workflows.doctor.trunk_files import examine_files

@@ -1,9 +1,9 @@
 """What `doctor` reports. A finding's `check` goes into JSON, so none is ever renamed."""
 
-from dataclasses import dataclass
 from typing import Literal
 
 from stacktool.errors import StacktoolError
+from stacktool.values import Value
 
 Check = Literal[
     "git",
@@ -25,8 +25,7 @@ Check = Literal[
 Level = Literal["ok", "warning", "problem", "skipped"]
 
 
-@dataclass(frozen=True, slots=True)
-class Finding:
+class Finding(Value, frozen=True):
     check: Check
     level: Level
     """A problem will stop a command. A warning will only surprise."""
@@ -34,8 +33,7 @@ class Finding:
     remedy: str = ""
 
 
-@dataclass(frozen=True, slots=True)
-class DoctorResult:
+class DoctorResult(Value, frozen=True):
     findings: tuple[Finding, ...]
 
 

@@ -1,6 +1,6 @@
 """The request that hands a change to the forge, with its head pinned."""
 
-from dataclasses import asdict
+from msgspec.structs import asdict
 
 from stacktool.forge.stacks import DirectMerge
 from stacktool.policy.verdicts import Verdict

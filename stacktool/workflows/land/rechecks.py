@@ -3,10 +3,9 @@
 `pinned` is the change as it was when the landing was planned.
 """
 
-from dataclasses import replace
-
 from stacktool.policy.checks import answers
 from stacktool.stack.changes import Change
+from stacktool.values import replace
 from stacktool.workflows.land.run import Landing
 
 

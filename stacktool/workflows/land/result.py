@@ -1,16 +1,15 @@
 """What a landing did, or would do. The field names are those of `--json`."""
 
-from dataclasses import dataclass
 from typing import Literal
 
 from stacktool.policy.routes import Method
 from stacktool.policy.verdicts import CheckCounts, Excuse, Reason
+from stacktool.values import Value
 
 Status = Literal["landed", "already-landed", "ready", "queued", "waiting", "blocked", "held"]
 
 
-@dataclass(frozen=True, slots=True)
-class LandingChange:
+class LandingChange(Value, frozen=True):
     number: int
     url: str
     title: str
@@ -28,23 +27,20 @@ class LandingChange:
     """None where GitHub hides the setting that decides it."""
 
 
-@dataclass(frozen=True, slots=True)
-class Stranded:
+class Stranded(Value, frozen=True):
     """A change above the landed ones that conflicts with trunk, and so was not restacked."""
 
     number: int
     paths: tuple[str, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class Aftermath:
+class Aftermath(Value, frozen=True):
     restacked: tuple[int, ...] = ()
     stranded: tuple[Stranded, ...] = ()
     deleted: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
-class LandResult:
+class LandResult(Value, frozen=True):
     trunk: str
     method: Method
     why: str

@@ -1,7 +1,6 @@
 """One landing in progress: the patches that it pinned, and its latest reading of the stack."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from functools import cached_property
 
 from stacktool.errors import NotYet, Refused, StacktoolError
@@ -12,6 +11,7 @@ from stacktool.policy.verdicts import Verdict
 from stacktool.stack.changes import Change
 from stacktool.stack.commits import short
 from stacktool.stack.pulls import Bypass
+from stacktool.values import replace
 from stacktool.workflows import reading
 from stacktool.workflows.context import Context
 from stacktool.workflows.gating import judge, read_policy

@@ -5,7 +5,6 @@ and what was not absorbed is still staged.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 
 from stacktool.errors import Refused
 from stacktool.git.hunks import commit_patch, staged_patch
@@ -14,13 +13,13 @@ from stacktool.git.worktree import unresolved
 from stacktool.stack.absorbing import Absorbed, Reason, absorb_file
 from stacktool.stack.commits import Commit
 from stacktool.stack.rewrites import Step, in_place
+from stacktool.values import Value, replace
 from stacktool.workflows.local.engine import Engine
 from stacktool.workflows.local.offline import number_of, read_stack
 from stacktool.workflows.local.result import RewriteResult
 
 
-@dataclass(frozen=True, slots=True)
-class StagedHunk:
+class StagedHunk(Value, frozen=True):
     path: str
     line: int | None
     commits: tuple[str, ...]
@@ -29,8 +28,7 @@ class StagedHunk:
     """Why it stays staged. None if it was absorbed."""
 
 
-@dataclass(frozen=True, slots=True)
-class AbsorbResult(RewriteResult):
+class AbsorbResult(RewriteResult, frozen=True):
     hunks: tuple[StagedHunk, ...] = ()
 
 

@@ -1,11 +1,10 @@
 """`amend`: fold the staged edits into one commit of the stack, or reword it."""
 
-from dataclasses import replace
-
 from stacktool.errors import Refused, UsageError
 from stacktool.stack.descriptions import Text
 from stacktool.stack.rewording import reworded
 from stacktool.stack.rewrites import in_place
+from stacktool.values import replace
 from stacktool.workflows.local.building import restacked
 from stacktool.workflows.local.engine import Engine
 from stacktool.workflows.local.offline import find_commit, number_of, read_stack

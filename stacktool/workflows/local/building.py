@@ -1,16 +1,14 @@
 """Builds a plan's commits in memory, as far as the first conflict."""
 
-from dataclasses import dataclass, replace
-
 from stacktool.git.objects import Conflict, Objects
 from stacktool.progress import Progress
 from stacktool.stack.commits import Commit
 from stacktool.stack.rewrites import Action, Patch, Plan, Step
+from stacktool.values import Value, replace
 from stacktool.workflows.local.result import RewrittenChange
 
 
-@dataclass(frozen=True, slots=True)
-class Build:
+class Build(Value, frozen=True):
     tip: str
     tree: str
     """The tip's tree, with the first `applied` patches of the next step."""

@@ -1,7 +1,6 @@
 """`checkout`: a stack as clean local commits, from the forge alone."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
 
 from stacktool.errors import Refused
 from stacktool.git import heads
@@ -9,6 +8,7 @@ from stacktool.stack.commits import Commit, short
 from stacktool.stack.descriptions import commit_text
 from stacktool.stack.links import read_link
 from stacktool.stack.rewrites import Plan, Step, branch_name
+from stacktool.values import Value, replace
 from stacktool.workflows.context import Context, pull_number
 from stacktool.workflows.local.building import draft_of
 from stacktool.workflows.local.engine import Engine
@@ -18,8 +18,7 @@ from stacktool.workflows.remote_stack import RemoteStack, read_remote_stack
 from stacktool.workflows.standing import compare
 
 
-@dataclass(frozen=True, slots=True)
-class CheckoutOptions:
+class CheckoutOptions(Value, frozen=True):
     branch: str | None = None
     detach: bool = False
     same_base: bool = False

@@ -1,7 +1,5 @@
 """`cherry-pick`: put a change, or its whole stack, on top of `HEAD`."""
 
-from dataclasses import replace
-
 from stacktool.errors import Refused, UsageError
 from stacktool.forge.protocol import Query
 from stacktool.git import heads
@@ -9,6 +7,7 @@ from stacktool.stack.changes import Change, slot_of
 from stacktool.stack.links import NumberOf, read_link, without_link
 from stacktool.stack.rewrites import Plan, Position, Step, check_straight, in_place
 from stacktool.stack.submit.snapshot import MOST_CHANGES
+from stacktool.values import replace
 from stacktool.workflows.context import Context, pull_number
 from stacktool.workflows.local.building import restacked
 from stacktool.workflows.local.engine import Engine

@@ -6,7 +6,6 @@ back when the user continues or aborts.
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
 
 from stacktool.errors import NotYet, Refused, StacktoolError, UsageError
 from stacktool.git import heads
@@ -15,6 +14,7 @@ from stacktool.git.repository import Repository
 from stacktool.git.worktree import Snapshot, Worktree
 from stacktool.progress import Progress
 from stacktool.stack.rewrites import Plan, Position, branch_name
+from stacktool.values import Value, replace
 from stacktool.workflows.local.building import Build, advance, draft_of, rows
 from stacktool.workflows.local.files import Damaged
 from stacktool.workflows.local.journal import Entry, read_journal, write_journal
@@ -29,8 +29,7 @@ from stacktool.workflows.local.result import RewriteResult
 from stacktool.workflows.memory import Memory
 
 
-@dataclass(frozen=True, slots=True)
-class Engine:
+class Engine(Value, frozen=True):
     repo: Repository
     memory: Memory
     progress: Progress

@@ -5,7 +5,7 @@ push can replace it unseen, so it gives only the message and the author.
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 
 from stacktool.git.hunks import merge_lines
@@ -15,6 +15,7 @@ from stacktool.stack.descriptions import Text, commit_text, pull_text, same_word
 from stacktool.stack.links import read_link, with_link, without_link
 from stacktool.stack.rewording import as_message, pull_words, reworded
 from stacktool.stack.rewrites import Patch, Plan, Step
+from stacktool.values import replace
 from stacktool.workflows.context import Context
 from stacktool.workflows.local.landed import has_landed
 from stacktool.workflows.remote_stack import RemoteStack

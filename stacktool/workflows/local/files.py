@@ -5,16 +5,13 @@ which msgspec will not encode. msgspec still checks what is read.
 """
 
 import json
-from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 import msgspec
 
 from stacktool.errors import Refused
-
-if TYPE_CHECKING:
-    from _typeshed import DataclassInstance
+from stacktool.values import Value
 
 VERSION = 1
 
@@ -44,8 +41,9 @@ def load(path: Path, kind: type[State], *, if_damaged: str) -> State | None:
         ) from None
 
 
-def save(path: Path, state: "DataclassInstance") -> None:
+def save(path: Path, state: Value) -> None:
     path.parent.mkdir(exist_ok=True)
     draft = path.with_suffix(".tmp")
-    draft.write_text(json.dumps({"version": VERSION, **asdict(state)}, indent=1), encoding="ascii")
+    document = {"version": VERSION, **msgspec.to_builtins(state)}
+    draft.write_text(json.dumps(document, indent=1), encoding="ascii")
     draft.replace(path)

@@ -1,21 +1,20 @@
 """The undo log: the last rewrites of this clone, oldest first."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from stacktool.git import heads
 from stacktool.git.repository import Repository
 from stacktool.stack.descriptions import Text
 from stacktool.stack.rewrites import Position
+from stacktool.values import Value
 from stacktool.workflows.local import files
 from stacktool.workflows.local.result import RewrittenChange
 
 DEPTH = 50
 
 
-@dataclass(frozen=True, slots=True)
-class Entry:
+class Entry(Value, frozen=True):
     command: str
     worktree: str
     before: Position
@@ -30,8 +29,7 @@ class Entry:
     """Each last pulled message that the rewrite changed, before and after."""
 
 
-@dataclass(frozen=True, slots=True)
-class _Log:
+class _Log(Value, frozen=True):
     entries: tuple[Entry, ...]
 
 

@@ -1,7 +1,6 @@
 """Leaving landed changes out of a rewrite, without losing edits that did not land."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from secrets import token_hex
 from typing import Literal
 
@@ -13,6 +12,7 @@ from stacktool.stack.commits import Commit
 from stacktool.stack.links import unlinked
 from stacktool.stack.records import Record
 from stacktool.stack.rewrites import Patch, Step
+from stacktool.values import replace
 from stacktool.workflows.local.building import own_patch
 from stacktool.workflows.local_stack import LocalChange
 from stacktool.workflows.remote_stack import RemoteStack

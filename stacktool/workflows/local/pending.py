@@ -4,7 +4,6 @@ It belongs to one worktree. Meanwhile `HEAD` is detached, and the branch stays w
 even losing this file loses no commit. The uncommitted work has a ref of its own for that case.
 """
 
-from dataclasses import dataclass
 from pathlib import Path
 
 from stacktool.errors import Refused
@@ -12,12 +11,12 @@ from stacktool.git import heads
 from stacktool.git.repository import Repository
 from stacktool.git.worktree import Snapshot, Worktree
 from stacktool.stack.rewrites import Plan
+from stacktool.values import Value
 from stacktool.workflows.local import files
 from stacktool.workflows.local.building import Build
 
 
-@dataclass(frozen=True, slots=True)
-class Stop:
+class Stop(Value, frozen=True):
     head: str
     """The commit that the user resolves the conflict on."""
     patch: str
@@ -26,8 +25,7 @@ class Stop:
     """The tree of the files as git left them, which tells the user's work since from ours."""
 
 
-@dataclass(frozen=True, slots=True)
-class Pending:
+class Pending(Value, frozen=True):
     plan: Plan
     build: Build
     work: Snapshot

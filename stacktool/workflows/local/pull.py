@@ -1,7 +1,6 @@
 """`pull`: fold what happened elsewhere into the right commits. It writes nothing to the forge."""
 
 from collections import Counter
-from dataclasses import replace
 
 from stacktool.errors import Refused
 from stacktool.git.objects import Objects
@@ -10,6 +9,7 @@ from stacktool.stack.descriptions import commit_text
 from stacktool.stack.ordering import Order, Stacks, merge_order
 from stacktool.stack.revisions import Revision, with_tree
 from stacktool.stack.rewrites import Patch, Step, check_straight, in_place
+from stacktool.values import replace
 from stacktool.workflows.context import Context
 from stacktool.workflows.local.building import own_patch, restacked
 from stacktool.workflows.local.engine import Engine

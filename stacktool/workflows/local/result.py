@@ -1,12 +1,10 @@
 """What a local rewrite reports. The field names are those of the JSON document."""
 
-from dataclasses import dataclass
-
 from stacktool.stack.rewrites import Action
+from stacktool.values import Value
 
 
-@dataclass(frozen=True, slots=True)
-class RewrittenChange:
+class RewrittenChange(Value, frozen=True):
     action: Action
     number: int | None
     title: str
@@ -15,8 +13,7 @@ class RewrittenChange:
     """None for a commit that was left out, or that has not been written."""
 
 
-@dataclass(frozen=True, slots=True)
-class RewriteResult:
+class RewriteResult(Value, frozen=True):
     branch: str | None
     before: str
     after: str | None

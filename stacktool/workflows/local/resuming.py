@@ -1,12 +1,11 @@
 """`--continue` and `--abort`, which are the same for every command."""
 
-from dataclasses import replace
-
 from stacktool.errors import NotYet, Refused
 from stacktool.git import heads
 from stacktool.git.worktree import Snapshot
 from stacktool.stack.commits import short
 from stacktool.stack.rewrites import Position, branch_name
+from stacktool.values import replace
 from stacktool.workflows.local.engine import Engine
 from stacktool.workflows.local.pending import (
     Pending,

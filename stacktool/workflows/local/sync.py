@@ -1,12 +1,12 @@
 """`sync`: drop what has landed, and move the rest onto trunk's tip."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
 
 from stacktool.errors import Refused
 from stacktool.git import heads
 from stacktool.stack.rewrites import Position, check_straight, in_place
 from stacktool.stack.submit.snapshot import SubmitOptions
+from stacktool.values import Value, replace
 from stacktool.workflows.context import Context
 from stacktool.workflows.local.building import restacked
 from stacktool.workflows.local.engine import Engine
@@ -18,19 +18,17 @@ from stacktool.workflows.submit import submit
 from stacktool.workflows.submit.result import SubmitResult
 
 
-@dataclass(frozen=True, slots=True)
-class SyncOptions:
+class SyncOptions(Value, frozen=True):
     base: str | None = None
     edits: Edits = "refuse"
     """What becomes of the unsubmitted edits in a landed commit."""
     then_submit: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class SyncResult(RewriteResult):
+class SyncResult(RewriteResult, frozen=True, kw_only=True):
     """A sync that went on to submit."""
 
-    submit: SubmitResult = field(kw_only=True)
+    submit: SubmitResult
 
 
 def sync(context: Context, options: SyncOptions, *, dry_run: bool = False) -> RewriteResult:

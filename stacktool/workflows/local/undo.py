@@ -6,7 +6,6 @@ the newer source id, the next submit would take the user's own revisions for som
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
 
 from stacktool.errors import Refused
 from stacktool.git import heads
@@ -16,6 +15,7 @@ from stacktool.stack.descriptions import commit_text
 from stacktool.stack.links import link_url, read_source, with_link
 from stacktool.stack.rewrites import Position, branch_name
 from stacktool.stack.submit.snapshot import MOST_CHANGES
+from stacktool.values import Value, replace
 from stacktool.workflows.local.engine import Engine
 from stacktool.workflows.local.journal import Entry, read_journal, write_journal
 from stacktool.workflows.local.offline import number_in, number_of, trunk_tips
@@ -23,14 +23,12 @@ from stacktool.workflows.local.result import RewriteResult, RewrittenChange
 from stacktool.workflows.memory import Memory
 
 
-@dataclass(frozen=True, slots=True)
-class UndoResult(RewriteResult):
+class UndoResult(RewriteResult, frozen=True):
     undone: str = ""
     """The command that was taken back."""
 
 
-@dataclass(frozen=True, slots=True)
-class _Since:
+class _Since(Value, frozen=True):
     """What has become of a rewrite's result."""
 
     twins: Mapping[str, Commit]

@@ -1,12 +1,12 @@
 """`unlink`: give commits a new identity, so that the next submit opens new pull requests."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from secrets import token_hex
 
 from stacktool.stack.commits import Commit
 from stacktool.stack.links import read_link, unlinked
 from stacktool.stack.rewrites import in_place
+from stacktool.values import replace
 from stacktool.workflows.local.building import restacked
 from stacktool.workflows.local.engine import Engine
 from stacktool.workflows.local.offline import find_commit, number_in, number_of, read_stack

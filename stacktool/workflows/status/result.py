@@ -1,10 +1,10 @@
 """What `status` reports. These names go into JSON, so none is ever renamed."""
 
-from dataclasses import dataclass, field
 from typing import Literal
 
 from stacktool.policy.triage import FailureKind
 from stacktool.policy.verdicts import CheckCounts, Reason
+from stacktool.values import Value, field
 
 Local = Literal[
     "new",
@@ -19,8 +19,7 @@ Local = Literal[
 State = Literal["unsubmitted", "blocked", "waiting", "ready", "queued", "landed", "closed"]
 
 
-@dataclass(frozen=True, slots=True)
-class FailingCheck:
+class FailingCheck(Value, frozen=True):
     name: str
     url: str
     summary: str
@@ -31,8 +30,7 @@ class FailingCheck:
     """The lower change in which it first fails."""
 
 
-@dataclass(frozen=True, slots=True)
-class ChangeStatus:
+class ChangeStatus(Value, frozen=True):
     title: str
     state: State
     """The gate's verdict, for an open change that is not queued."""
@@ -64,14 +62,12 @@ class ChangeStatus:
         return self.state in ("blocked", "waiting", "ready", "queued")
 
 
-@dataclass(frozen=True, slots=True)
-class NextStep:
+class NextStep(Value, frozen=True):
     command: str
     why: str
 
 
-@dataclass(frozen=True, slots=True)
-class StackStatus:
+class StackStatus(Value, frozen=True):
     trunk: str
     behind: int
     """How many commits trunk has gained since the stack left it."""
@@ -80,8 +76,7 @@ class StackStatus:
     next: NextStep | None
 
 
-@dataclass(frozen=True, slots=True)
-class StatusResult:
+class StatusResult(Value, frozen=True):
     stacks: tuple[StackStatus, ...]
 
     @property

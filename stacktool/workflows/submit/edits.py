@@ -1,11 +1,11 @@
 """The writes that bring pull requests in line with a plan: only the fields that differ."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from stacktool.forge.protocol import PullEdit
 from stacktool.stack.pulls import PullRequest
 from stacktool.stack.submit.plan import SubmitPlan
+from stacktool.values import replace
 
 
 def plan_edits(plan: SubmitPlan, pulls: Sequence[PullRequest]) -> list[PullEdit]:

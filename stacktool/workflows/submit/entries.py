@@ -1,7 +1,5 @@
 """Pairs each local commit with its pull request, its slot and its revisions."""
 
-from dataclasses import replace
-
 from stacktool.stack.changes import slot_of
 from stacktool.stack.commits import Commit
 from stacktool.stack.descriptions import commit_text
@@ -11,6 +9,7 @@ from stacktool.stack.pulls import PullRequest
 from stacktool.stack.revisions import Revision, read_revisions
 from stacktool.stack.slots import Slot
 from stacktool.stack.submit.snapshot import Entry
+from stacktool.values import replace
 from stacktool.workflows.context import Context
 from stacktool.workflows.memory import SeenPull
 from stacktool.workflows.standing import compare

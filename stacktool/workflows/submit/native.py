@@ -5,7 +5,6 @@ change of shape takes the stack apart first, and registers it again at the end.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 
 from stacktool.forge.protocol import View
@@ -13,14 +12,14 @@ from stacktool.stack.pulls import NativeStack, PullRequest
 from stacktool.stack.slots import Layout, is_parking
 from stacktool.stack.submit.plan import SubmitPlan
 from stacktool.stack.submit.snapshot import Entry
+from stacktool.values import Value
 from stacktool.workflows.context import Context
 from stacktool.workflows.home import Home
 
 MOST_NATIVE = 100
 
 
-@dataclass(frozen=True, slots=True)
-class Registration:
+class Registration(Value, frozen=True):
     context: Context
     outdated: tuple[NativeStack, ...] = ()
     is_due: bool = False

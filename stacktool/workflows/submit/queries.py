@@ -1,7 +1,6 @@
 """What a submit asks the forge: a first guess, and what an answer shows to be missing from it."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from stacktool.forge.protocol import Query, View
 from stacktool.policy.config import POLICY_PATH
@@ -11,6 +10,7 @@ from stacktool.stack.links import Link, NumberOf, read_link
 from stacktool.stack.slots import Slot, user_prefix
 from stacktool.stack.submit.snapshot import MOST_CHANGES, SubmitOptions
 from stacktool.stack.table import read_rows
+from stacktool.values import replace
 from stacktool.workflows import reading
 from stacktool.workflows.context import Context
 

@@ -1,12 +1,12 @@
 """Builds the snapshot of a submit: each local commit beside what the forge has of it."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from stacktool.stack.commits import Commit
 from stacktool.stack.submit.refusals import check_commits, check_size
 from stacktool.stack.submit.snapshot import Entry, SubmitOptions, SubmitSnapshot
 from stacktool.stack.table import read_rows
+from stacktool.values import replace
 from stacktool.workflows import reading
 from stacktool.workflows.context import Context
 from stacktool.workflows.landed import find_landed

@@ -1,17 +1,16 @@
 """What a submit did, or would do. The field names are those of `--json`."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 from stacktool.forge.protocol import PullEdit
 from stacktool.stack.pulls import PullRequest
 from stacktool.stack.slots import Layout, is_parking
 from stacktool.stack.submit.placing import Action
 from stacktool.stack.submit.plan import SubmitPlan
+from stacktool.values import Value
 
 
-@dataclass(frozen=True, slots=True)
-class SubmittedChange:
+class SubmittedChange(Value, frozen=True):
     action: Action
     number: int | None
     url: str | None
@@ -26,16 +25,14 @@ class SubmittedChange:
     web_text_kept: bool
 
 
-@dataclass(frozen=True, slots=True)
-class LeftBehind:
+class LeftBehind(Value, frozen=True):
     number: int
     url: str
     title: str
     parked: bool
 
 
-@dataclass(frozen=True, slots=True)
-class SubmitResult:
+class SubmitResult(Value, frozen=True):
     trunk: str
     layout: Layout
     native: bool

@@ -1,14 +1,12 @@
 """Which local commits a submit is about."""
 
-from dataclasses import dataclass
-
 from stacktool.errors import UsageError
 from stacktool.git.repository import Repository
 from stacktool.stack.submit.snapshot import SubmitOptions
+from stacktool.values import Value
 
 
-@dataclass(frozen=True, slots=True)
-class Selection:
+class Selection(Value, frozen=True):
     """The revisions on the command line, resolved."""
 
     top: str

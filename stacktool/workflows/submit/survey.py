@@ -1,7 +1,5 @@
 """Asks the forge about the local stack, in one request when this clone has seen it before."""
 
-from dataclasses import dataclass, replace
-
 from stacktool.errors import Refused
 from stacktool.forge.protocol import Query, View
 from stacktool.policy.config import POLICY_PATH, Policy, parse_policy
@@ -9,14 +7,14 @@ from stacktool.stack.locating import Locator, tip_of
 from stacktool.stack.pulls import can_write
 from stacktool.stack.slots import Slot
 from stacktool.stack.submit.snapshot import MOST_CHANGES, SubmitOptions
+from stacktool.values import Value, replace
 from stacktool.workflows import reading
 from stacktool.workflows.context import Context
 from stacktool.workflows.home import Home
 from stacktool.workflows.submit.queries import Stack, covering, first_query, local_stack, numbers_in
 
 
-@dataclass(frozen=True, slots=True)
-class Survey:
+class Survey(Value, frozen=True):
     home: Home
     query: Query
     view: View

@@ -5,7 +5,6 @@ after: if another edit fell between the two, the rewrite is done again on top of
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 from stacktool.errors import StacktoolError
 from stacktool.forge.github import writes
@@ -15,6 +14,7 @@ from stacktool.forge.github.reader import Question, Reader
 from stacktool.forge.github.replies import with_lf
 from stacktool.forge.protocol import PullEdit
 from stacktool.stack.pulls import PullRequest
+from stacktool.values import Value
 
 _ATTEMPTS = 4
 _TEXT = "pullRequest(number: $n) { body userContentEdits(first: 5) { nodes { id diff } } }"
@@ -31,8 +31,7 @@ class _Pull(Node):
     user_content_edits: Page[_Edit] | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class _Versions:
+class _Versions(Value, frozen=True):
     body: str
     history: dict[str, str]
     """The text after each of the last edits, by id, newest first."""
