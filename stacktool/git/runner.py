@@ -6,8 +6,12 @@ repositories.
 
 import os
 import shlex
+import shutil
 import subprocess
+import sys
 from collections.abc import Callable, Mapping
+from importlib import import_module
+from importlib.util import find_spec, module_from_spec
 from pathlib import Path
 from typing import IO, Any
 
@@ -64,14 +68,14 @@ class Conversation:
 
 class Git:
     def __init__(self, directory: Path, progress: Progress) -> None:
-        try:
-            from git.cmd import Git as Runner
-        except ImportError as error:
+        program = shutil.which(os.environ.get("GIT_PYTHON_GIT_EXECUTABLE", "git"))
+        if not program:
             raise UsageError(
                 "git is not on the PATH", hint="Install git 2.38 or newer, and try again."
-            ) from error
+            )
         self.directory = directory
-        self._runner: Any = Runner(directory)
+        self._program = str(Path(program).absolute())
+        self._runner = _command_module().Git(directory)
         self._progress = progress
 
     def run(self, *args: str, stdin: str = "", env: Mapping[str, str] | None = None) -> str:
@@ -90,7 +94,6 @@ class Git:
         self, *args: str, on_line: Callable[[str], None], env: Mapping[str, str] | None = None
     ) -> Outcome:
         """As `attempt`, and hand over each line of either stream as it comes."""
-        from git.cmd import handle_process_output
 
         def collector(lines: list[str]) -> Callable[[bytes], None]:
             def collect(data: bytes) -> None:
@@ -103,7 +106,8 @@ class Git:
         stderr: list[str] = []
         process = self._start(args, env)
         process.stdin.close()
-        handle_process_output(process, collector(stdout), collector(stderr), decode_streams=False)
+        pump = _command_module().handle_process_output
+        pump(process, collector(stdout), collector(stderr), decode_streams=False)
         return Outcome(process.proc.wait(), "".join(stdout), "".join(stderr))
 
     def version(self) -> str:
@@ -116,11 +120,21 @@ class Git:
     def _start(self, args: tuple[str, ...], env: Mapping[str, str] | None) -> Any:
         self._progress.trace(shlex.join(["git", *args]))
         return self._runner.execute(
-            [os.environ.get("GIT_PYTHON_GIT_EXECUTABLE", "git"), *args],
+            [self._program, *args],
             as_process=True,
             istream=subprocess.PIPE,
             env={**_ENVIRONMENT, **_locale(), **(env or {})},
         )
+
+
+def _command_module() -> Any:
+    """`git.cmd` without its package's start-up, which loads all of GitPython and runs git once.
+
+    That would be a tenth of a quick command's time.
+    """
+    if "git" not in sys.modules and (spec := find_spec("git")):
+        sys.modules["git"] = module_from_spec(spec)
+    return import_module("git.cmd")
 
 
 def _locale() -> dict[str, str]:

@@ -1,6 +1,5 @@
 """`checkout` and `cherry-pick` make clean commits from the forge alone."""
 
-
 from tests.day.looking import everything, show, submitted
 
 

@@ -240,3 +240,8 @@ def test_an_empty_base_means_the_default(ann):
     ann.submit("A")
 
     assert "unchanged" in ann.run("submit", "--base", "").stdout
+
+
+def test_no_git(ann, tmp_path):
+    ann.env["PATH"] = str(tmp_path)
+    assert "git is not on the PATH" in ann.run("submit", status=2).stderr
