@@ -3,6 +3,7 @@
 import itertools
 import os
 import re
+import signal
 import shutil
 from pathlib import Path
 
@@ -116,6 +117,11 @@ def gitea_server(tools, tmp_path_factory):
         pytest.skip("needs conda-forge's gitea in STACKTOOL_TEST_TOOLS")
     with Server(program, tmp_path_factory.mktemp("gitea")).running() as server:
         yield server
+
+
+def pytest_configure():
+    """A background job ignores Ctrl-C, and so would every command that the tests start."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_sessionfinish(session):
