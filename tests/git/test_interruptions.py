@@ -32,8 +32,6 @@ def held_at(developer, moment, *args):
 @pytest.mark.parametrize("moment", MOMENTS)
 def test_ctrl_c_stops_at_once_and_says_how_to_finish(sandbox, ann, moment):
     ann.stack("A", "B")
-    # Where the tests run in the background, a child would inherit that Ctrl-C is ignored.
-    signal.signal(signal.SIGINT, signal.default_int_handler)
     process, release = held_at(ann, MOMENTS[moment], "submit")
 
     os.killpg(process.pid, signal.SIGINT)
