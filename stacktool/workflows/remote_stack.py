@@ -230,7 +230,13 @@ def _path(known: dict[int, Change], number: int) -> list[int]:
             known[path[0]] = replace(known[path[0]], below=None, flaw=flaw)
         else:
             path.insert(0, below)
-    return path
+    return [n for at, n in enumerate(path) if not _was_left_behind(known, n, path[at + 1 :])]
+
+
+def _was_left_behind(known: Mapping[int, Change], number: int, higher: Iterable[int]) -> bool:
+    """A closed change blocks those above it, but not once one of them has landed all the same."""
+    change = known[number]
+    return not (change.pull.is_open or change.landed) and any(known[n].landed for n in higher)
 
 
 def _above(known: Mapping[int, Change], path: list[int]) -> list[int]:

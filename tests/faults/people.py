@@ -69,7 +69,8 @@ class Person:
         """Returns the error, if any. A command may refuse, but it may never fail."""
         developer, origin, command = self.developer, self.origin, args[0]
         head, local = self.head(), work.in_files(developer)
-        shown, trunk = work.in_pulls(origin), work.on_trunk(origin)
+        shown, removed = work.in_pulls(origin), work.in_pulls(origin, "-")
+        trunk = work.on_trunk(origin)
         self._has_had |= local
         self.tell(" ".join(map(str, ["stacktool", *args])))
 
@@ -87,9 +88,10 @@ class Person:
             assert error["hint"]
             assert (self.head(), work.in_files(developer)) == (head, local)
         if command == "land":
-            rows = run.json.get("changes", ())
-            landed = (shown[row["number"]] for row in rows if row["status"] == "landed")
-            assert work.on_trunk(origin) == trunk.union(*landed), "this is not what was reviewed"
+            for row in run.json.get("changes", ()):
+                if row["status"] == "landed":
+                    trunk = trunk - removed[row["number"]] | shown[row["number"]]
+            assert work.on_trunk(origin) == trunk, "this is not what was reviewed"
         self._check_work(command, local, shown)
         if not run.status and command in _REPEATABLE:
             self._check_rerun(args)

@@ -22,3 +22,16 @@ def test_a_change_that_was_already_restacked_still_gets_its_table(sandbox, ann, 
 
     assert ann.table(2) == ["__->__ #2", "#1 (landed)"]
     assert "gh/ann/2/parked" not in ann.slots()
+
+
+def test_a_change_merged_into_the_one_below_does_not_block_the_rerun(ann, origin):
+    origin.settings.delete_on_merge = True
+    ann.submit("A", "B", "C")
+    origin.merge(2, "cat", "merge")
+    ann.run("land", "3", "--method", "push")
+    assert ann.trunk_tree() == ann.tree()
+
+    run = ann.run("land", "3", "--method", "push", "--json")
+
+    assert [change["status"] for change in run.json["changes"]] == ["already-landed"] * 2
+    assert ann.wrote_nothing()

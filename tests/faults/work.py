@@ -37,10 +37,10 @@ def in_files(developer):
     return pieces("".join(path.read_text() for path in developer.path.glob("*.txt")))
 
 
-def in_pulls(origin):
-    """What each open pull request shows as added."""
+def in_pulls(origin, sign="+"):
+    """What each open pull request shows as added, or with "-" as removed."""
     patches = {number: patch(origin, *view).values() for number, view in views(origin).items()}
     return {
-        number: pieces("".join(line for lines in files for line in lines if line[0] == "+"))
+        number: pieces("".join(line for lines in files for line in lines if line[0] == sign))
         for number, files in patches.items()
     }
