@@ -10,6 +10,8 @@ from stacktool.policy.triage import Evidence
 from stacktool.stack.pulls import Check, CheckState, PullRequest
 from stacktool.values import Value, field
 
+COVERAGE_STATUS = "stacktool/coverage"
+
 EventKind = Literal["comment", "review", "review-request", "label", "unlabel", "other"]
 
 

@@ -66,7 +66,26 @@ def test_a_line_that_is_listed_twice_counts_once(tmp_path, text):
     assert read_totals(tmp_path / "report") == Totals(2, 2, hits=2, misses=1, partials=0)
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        '<coverage><class filename="a"><methods><method><lines><line number="1" hits="1"/></lines>'
+        '</method></methods><lines><line number="2" hits="1"/></lines></class></coverage>',
+        '<coverage><class filename="a"><lines><line number="2" hits="1"/>'
+        '<line number="undefined" hits="0"/></lines></class></coverage>',
+        "SF:a\nBRDA:undefined,3,0,0\nDA:undefined,0\nDA:2,1\nend_of_record",
+        "SF:a\nBRDA:2,U0,0,0\nBRDA:2,eU0,1,-\nDA:2,1\nend_of_record",
+    ],
+    ids=["istanbul's function heads", "unmapped line", "node's unmapped branch", "unreachable"],
+)
+def test_what_a_tool_lists_beside_the_lines_of_code_does_not_count(tmp_path, text):
+    (tmp_path / "report").write_text(text)
+    assert read_totals(tmp_path / "report") == Totals(1, 0, hits=1, misses=0, partials=0)
+
+
 BAD = {
+    "this is Clover's XML": '<coverage><project><class name="A"/></project></coverage>',
+    "more than 65,536 branches": "SF:a\n" + "BRDA:1,0,0,1\n" * 65_537,
     "has no lines": "",
     ":1: XML with entities": '<!DOCTYPE coverage [<!ENTITY a "b">]><coverage>&a;</coverage>',
     ":2: XML with entities": '<!DOCTYPE coverage SYSTEM "none.dtd">\n<coverage>&a;</coverage>',
@@ -145,3 +164,21 @@ def test_in_actions_the_totals_go_to_the_head_and_not_the_test_merge(
     assert (result["commit"], result["coverage"], result["lines"]) == (head, 66.66, 6)
     [status] = origin.statuses[head]
     assert status.description == "66.66% (files 1, branches 4, hits 4, misses 1, partials 1)"
+
+
+def test_totals_that_are_recorded_again_reach_the_report(robot, origin, three, tmp_path):
+    trunk, ann = origin.tip("main"), three()
+
+    def record(commit, hits):
+        ann.run("bot", "coverage", lcov(tmp_path / "lcov", hits, 10 - hits, 0), "--sha", commit)
+
+    record(trunk, 5)
+    record(robot.head(1), 6)
+    robot.tick()
+
+    record(robot.head(1), 9)
+    assert robot.tick() == ["#1 report: update"]
+    record(trunk, 8)
+    assert robot.tick() == ["#1 report: update"]
+    assert "Coverage: 90.00% (+10.00%)" in robot.report(1)
+    robot.check_rests()

@@ -6,11 +6,10 @@ They live in the text of a commit status, which needs no storage and no more tha
 import re
 from collections.abc import Iterable
 
+from stacktool.forge.chores_protocol import COVERAGE_STATUS
 from stacktool.policy.checks import newest
 from stacktool.stack.pulls import Check
 from stacktool.values import Value
-
-STATUS_NAME = "stacktool/coverage"
 
 _COUNTS = ("files", "branches", "hits", "misses", "partials")
 _DESCRIPTION = re.compile(
@@ -45,7 +44,7 @@ class Totals(Value, frozen=True):
 
 
 def is_coverage(check: Check) -> bool:
-    return check.kind == "status" and check.name == STATUS_NAME
+    return check.kind == "status" and check.name == COVERAGE_STATUS
 
 
 def recorded_totals(checks: Iterable[Check]) -> Totals | None:

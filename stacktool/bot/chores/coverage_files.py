@@ -27,6 +27,8 @@ _LONGEST_TOKEN = 1 << 20
 _MOST_BRANCHES = 65_536
 _DEEPEST = 64
 _CONDITIONS = re.compile(r"\(\s*([0-9]{1,9})\s*/\s*([0-9]{1,9})\s*\)")
+_UNMAPPED = "undefined"
+"""The line number that JavaScript's tools write where a source map has none."""
 _LCOV_RECORD = re.compile(r"[A-Z]+:|#")
 
 
@@ -120,13 +122,18 @@ class _Cobertura:
             raise _Malformed(f"this XML is not Cobertura: it starts with <{name[:40]}>")
         if len(self._open) > _DEEPEST:
             raise _Malformed("its elements are nested too deeply")
+        if name == "project":
+            raise _Malformed("this is Clover's XML, not Cobertura's")
         if name == "class":
             self._tally.turn_to(_attribute(attributes, "filename"))
-        elif name == "line" and "class" in self._open:
+        # A method repeats lines of its class, or, from Istanbul, names one that is no statement.
+        elif name == "line" and "class" in self._open and "method" not in self._open:
             self._line(attributes)
         self._open.append(name)
 
     def _line(self, attributes: dict[str, str]) -> None:
+        if attributes.get("number") == _UNMAPPED:
+            return
         number = _line_number(_attribute(attributes, "number"))
         self._tally.line(number, _is_positive(_attribute(attributes, "hits")))
         if conditions := _CONDITIONS.search(attributes.get("condition-coverage", "")):
@@ -154,6 +161,8 @@ class _Lcov:
         listed: dict[int, int] | None = None
         for line in self._lines(text):
             kind, _, rest = line.partition(":")
+            if rest.startswith(_UNMAPPED) and kind in ("DA", "BRDA"):
+                continue
             if kind == "DA" and listed is not None:
                 number, _, count = rest.partition(",")
                 self._tally.line(_line_number(number), _is_positive(count.partition(",")[0]))
@@ -172,10 +181,15 @@ class _Lcov:
             raise _Malformed("it is cut short: `end_of_record` is missing")
 
     def _branch(self, fields: str, listed: dict[int, int]) -> None:
-        number, taken = _line_number(fields.partition(",")[0]), fields.rpartition(",")[2].strip()
         if fields.count(",") < 3:
             raise _Malformed("a branch needs a line, a block, a name and a count")
+        line, block, rest = fields.split(",", 2)
+        if block.lstrip("ef").startswith("U"):  # Marked as unreachable.
+            return
+        number, taken = _line_number(line), rest.rpartition(",")[2].strip()
         index = listed.get(number, 0)
+        if index == _MOST_BRANCHES:
+            raise _Malformed(f"one line has more than {_MOST_BRANCHES:,} branches")
         listed[number] = index + 1
         self._tally.branches(number, index + 1, (taken != "-" and _is_positive(taken)) << index)
 

@@ -7,9 +7,10 @@ from pathlib import Path
 
 from msgspec.structs import asdict
 
-from stacktool.bot.chores.coverage import STATUS_NAME, Totals, recorded_totals
+from stacktool.bot.chores.coverage import Totals, recorded_totals
 from stacktool.errors import UsageError
 from stacktool.forge.chores_connect import chores_forge
+from stacktool.forge.chores_protocol import COVERAGE_STATUS
 from stacktool.values import Value
 from stacktool.workflows.context import Context
 
@@ -49,7 +50,7 @@ def record_coverage(
         raise UsageError(f"this clone has no commit {name}", hint=_SHA_HINT)
     changed = recorded_totals(context.forge.commit_checks(commit)) != totals
     if changed and not dry_run:
-        forge.set_status(commit, STATUS_NAME, totals.description)
+        forge.set_status(commit, COVERAGE_STATUS, totals.description)
     return CoverageResult(commit, changed, totals.hundredths / 100, totals.lines, **asdict(totals))
 
 

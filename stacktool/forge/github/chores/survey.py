@@ -1,7 +1,8 @@
 """Finding out cheaply which pull requests need a look.
 
 `updatedAt` counts in whole seconds and ignores checks, so a digest also covers the texts' last
-edit, the numbers of comments, reviews and labels, and the number of checks in each state.
+edit, the numbers of comments, reviews and labels, the number of checks in each state, and the
+coverage totals, whose status passes whatever they are.
 """
 
 import hashlib
@@ -12,7 +13,7 @@ from typing import Any
 
 import msgspec
 
-from stacktool.forge.chores_protocol import Pulse, Survey
+from stacktool.forge.chores_protocol import COVERAGE_STATUS, Pulse, Survey
 from stacktool.forge.github.documents import PAGE, Field
 from stacktool.forge.github.nodes import Node, Page
 from stacktool.forge.github.reader import Question, Reader
@@ -22,9 +23,10 @@ _FIRST_PAGE = 50
 # GitHub gives up on a request after ten seconds, and a rollup is slow to count.
 _PULSE_WEIGHT = 4
 
-_ROLLUP = """statusCheckRollup { state contexts {
-    checkRunCountsByState { state count } statusContextCountsByState { state count }
-} }"""
+_COVERAGE = f'commit {{ status {{ context(name: "{COVERAGE_STATUS}") {{ description }} }} }}'
+_ROLLUP = f"""statusCheckRollup {{ state {_COVERAGE} contexts {{
+    checkRunCountsByState {{ state count }} statusContextCountsByState {{ state count }}
+}} }}"""
 _PULSE = f"""number state updatedAt title isDraft baseRefName headRefOid
     lastEditedAt editor {{ login }}
     labels {{ totalCount }} comments {{ totalCount }} reviews {{ totalCount }} {_ROLLUP}"""
