@@ -31,7 +31,9 @@ def _compose(text: str, path: str) -> "Node | None":
         root: Node | None = yaml.compose(text, yaml.SafeLoader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else None
-        raise broken(path, line, f"this is not valid YAML: {error.problem}.") from None
+        is_glob = error.context == "while scanning an alias"
+        problem = "a value that starts with `*` needs quotes" if is_glob else error.problem
+        raise broken(path, line, f"this is not valid YAML: {problem}.") from None
     except (yaml.YAMLError, RecursionError):
         raise broken(path, None, "this is not valid YAML.") from None
     return root

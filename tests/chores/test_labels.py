@@ -49,6 +49,31 @@ def test_a_broken_labeler_file_is_reported_and_stops_nothing_else(robot, origin,
     assert robot.tick() == ["#3 labels: add docs"]
 
 
+def test_an_unusable_glob_in_the_policy_is_reported_and_stops_nothing_else(robot, origin, three):
+    robot.configure('[bot.labels]\nmany = ["{1..9999}"]\nsrc = ["./src/"]')
+    three()
+    origin.report_check(robot.head(1), "test")
+
+    [problem] = robot.run("--json").json["problems"]
+
+    assert problem["text"].startswith(".github/stacktool.toml: `{1..9999}` cannot be used as")
+    assert origin.pulls[1].labels == ["src"] and robot.report(1)
+
+
+def test_settings_that_the_tick_itself_lands_apply_to_open_pull_requests(
+    robot, origin, three, clone
+):
+    three()
+    robot.tick()
+    bob = clone("bob")
+    bob.commit("Label docs", {".github/stacktool.toml": '[bot.labels]\ndocs = ["docs/"]\n'})
+    bob.run("submit")
+    origin.review(4, "ann")
+    origin.comment(4, "bob", "@stacktool merge")
+
+    assert robot.tick() == ["#3 labels: add docs"]
+
+
 FILES = "[{changed-files: [{%s: ['src/**', '!**/*.md']}]}]"
 
 
@@ -65,7 +90,8 @@ FILES = "[{changed-files: [{%s: ['src/**', '!**/*.md']}]}]"
         (FILES % "all-globs-to-all-files", "src/a src/b", "src/a b"),
         ("[{base-branch: ^rel}, {changed-files: [{any-glob-to-any-file: a}]}]", "a", "b"),
         ("[{all: [{head-branch: ^fix}, {changed-files: {any-glob-to-any-file: a}}]}]", "a", "b"),
-        ("[{any: [{base-branch: main}]}, {changed-files: [{any-glob-to-any-file: a}]}]", "a", "b"),
+        ("[{changed-files: [{any-glob-to-any-file: a}]}, {any: [{base-branch: main}]}]", "a", "b"),
+        ("[{any: [{base-branch: ^rel}]}, {changed-files: [{any-glob-to-any-file: a}]}]", "a", "b"),
     ],
 )
 def test_both_forms_of_the_labeler_file(rule, fits, misses):
@@ -83,6 +109,7 @@ def test_both_forms_of_the_labeler_file(rule, fits, misses):
         ("a:\n- changed-files: docs/**", ":2: one of any-glob-to-any-file"),
         ("a:\n- head-branch: '('", ":2: `(` is not a regular expression"),
         ("a:\n- !docs/**", ":2: a name or a pattern belongs here. Put it in quotes."),
+        ("a:\n- **/*.md", ":2: this is not valid YAML: a value that starts with `*` needs quotes."),
         ("a: &a [*a]", "nested too deeply"),
         ("a: '{1..9999}'", "cannot be used as a glob"),
         (f"{'a' * 51}: x", "a label has 1 to 50 characters"),

@@ -1,7 +1,7 @@
 """`.github/labeler.yml`, in both of the forms that actions/labeler has had.
 
 In the older form a label needs any one item of its list. In the newer it needs all of them, but
-the items without `any` or `all` count together as one `any`.
+an item without `any` or `all` joins the label's first `any`, or starts it if none came before.
 """
 
 import re
@@ -58,9 +58,16 @@ def _label_test(items: Sequence[Node]) -> Test:
         return _combine(any, [_files("any-glob-to-any-file", globs), *older])
     if globs:
         raise _fault(globs[0], "beside the newer form, a glob belongs under `changed-files`.")
-    tests = [_group(key, value) for key, value in pairs if key in _GROUPS]
-    loose = [_matcher(key, value) for key, value in pairs if key not in _GROUPS]
-    return _combine(all, [*tests, _combine(any, loose)] if loose else tests)
+    tests: list[Test] = []
+    first_any: list[Test] = []
+    for key, value in pairs:
+        if key not in _GROUPS:
+            first_any.append(_matcher(key, value))
+        elif key == "any" and not first_any:
+            first_any.append(_group(key, value))
+        else:
+            tests.append(_group(key, value))
+    return _combine(all, [*tests, _combine(any, first_any)] if first_any else tests)
 
 
 def _older_group(key: str, globs: Node) -> Test:

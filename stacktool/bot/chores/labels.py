@@ -4,8 +4,11 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache, partial
 
+from stacktool.errors import UsageError
 from stacktool.forge.chores_protocol import Timeline
 from stacktool.policy.chores_config import ChoresPolicy
+from stacktool.policy.config import POLICY_PATH
+from stacktool.policy.files import broken
 from stacktool.values import Value
 
 
@@ -20,11 +23,15 @@ Test = Callable[[Subject], bool]
 Rule = tuple[str, Test]
 
 
-def configured_rules(policy: ChoresPolicy) -> list[Rule]:
-    return [
-        *((label, partial(_touches, globs)) for label, globs in policy.labels.items()),
-        *((label, partial(_is_titled, words)) for label, words in policy.title_labels.items()),
-    ]
+def configured_rules(policy: ChoresPolicy, complain: Callable[[UsageError], None]) -> list[Rule]:
+    rules: list[Rule] = []
+    for label, globs in policy.labels.items():
+        try:
+            rules.append((label, _path_test(globs)))
+        except ValueError as error:
+            complain(broken(POLICY_PATH, None, str(error)))
+    titles = policy.title_labels.items()
+    return [*rules, *((label, partial(_is_titled, words)) for label, words in titles)]
 
 
 def labels_to_add(
@@ -55,17 +62,16 @@ def path_glob(pattern: str) -> Callable[[str], bool]:
         raise ValueError(f"`{pattern}` cannot be used as a glob: {error}") from None
 
 
-def _touches(globs: Sequence[str], subject: Subject) -> bool:
+def _path_test(patterns: Sequence[str]) -> Test:
     """Here `!` takes paths away from the other globs, and a folder stands for all in it."""
 
-    def matches(path: str, pattern: str) -> bool:
-        return path_glob(re.sub(r"/$", "/**", pattern).removeprefix("/"))(path)
+    def glob(pattern: str) -> Callable[[str], bool]:
+        return path_glob(re.sub(r"^\.?/", "", re.sub(r"/$", "/**", pattern)))
 
-    wanted = [glob for glob in globs if not glob.startswith("!")]
-    unwanted = [glob[1:] for glob in globs if glob.startswith("!")]
-    return any(
-        any(matches(path, glob) for glob in wanted)
-        and not any(matches(path, glob) for glob in unwanted)
+    wanted = [glob(pattern) for pattern in patterns if not pattern.startswith("!")]
+    unwanted = [glob(pattern[1:]) for pattern in patterns if pattern.startswith("!")]
+    return lambda subject: any(
+        any(fits(path) for fits in wanted) and not any(fits(path) for fits in unwanted)
         for path in subject.paths
     )
 

@@ -62,13 +62,16 @@ def do_chores(
 
 
 def _work(shift: Shift) -> None:
-    ledger, stale = shift.ledger, shift.session.policy.bot.stale
+    ledger = shift.ledger
     watched, visits = ledger.watched(), 0
     for _ in range(1 if shift.dry_run else _ROUNDS):
         commits = ledger.watched_commits()
         survey = shift.forge.survey(
             since=ledger.since, pulls=watched, commits=commits, files=_SETTINGS
         )
+        if survey.files != ledger.settings:
+            shift.read_settings_again()
+        stale = shift.session.policy.bot.stale
         ledger.take_in(survey, clock.now(), stale.days if stale else None)
         watched = []
         for number in ledger.due(clock.now()):

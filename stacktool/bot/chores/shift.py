@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Literal
 
 from stacktool import clock
@@ -12,8 +12,10 @@ from stacktool.bot.chores.ledger import Ledger
 from stacktool.bot.session import Session
 from stacktool.errors import StacktoolError, UsageError
 from stacktool.forge.chores_protocol import ChoresForge
+from stacktool.forge.protocol import Query
+from stacktool.policy.config import POLICY_PATH, parse_policy
 from stacktool.stack.pulls import can_write
-from stacktool.values import Value
+from stacktool.values import Value, replace
 from stacktool.workflows.gating import read_file
 from stacktool.workflows.reading import trunk_tip
 
@@ -72,11 +74,18 @@ class Shift:
         text = ": ".join([error.message, *error.details[:1]])
         self.problems.append(Problem(number, f"{text.rstrip('.')}. {error.hint}".strip()))
 
+    def read_settings_again(self) -> None:
+        """Trunk may have moved since the tick began, not least by the tick's own landing."""
+        view = self.session.context.forge.read(Query(files=frozenset({POLICY_PATH})))
+        policy = parse_policy(view.files.get(POLICY_PATH))
+        self.session = replace(self.session, view=view, policy=policy)
+        vars(self).pop("label_rules", None)
+
     @cached_property
     def label_rules(self) -> list[Rule]:
         context, view = self.session.context, self.session.view
         context.transport.fetch([], {view.trunk: trunk_tip(view)})
-        rules = configured_rules(self.session.policy.bot)
+        rules = configured_rules(self.session.policy.bot, partial(self.complain, None))
         if text := read_file(context, trunk_tip(view), LABELER_PATH):
             try:
                 rules += parse_labeler(text)
