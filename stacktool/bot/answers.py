@@ -95,14 +95,19 @@ def _part(text: str) -> str:
     if isinstance(text, _Mention):
         return text
     short = text if len(text) <= _MOST_CHARACTERS else f"{text[:_MOST_CHARACTERS]}…"
-    if isinstance(text, Quoted):
-        return inert(short)
-    return _PIECE.sub(_piece, re.sub(r"\s+", " ", short))
+    return inert(short) if isinstance(text, Quoted) else prose(short, links=True)
 
 
-def _piece(match: re.Match[str]) -> str:
+def prose(text: str, *, links: bool) -> str:
+    """A sentence of ours as Markdown. Code stays code, and `links` keeps URLs and `#1` alive."""
+    return _PIECE.sub(lambda match: _piece(match, links), re.sub(r"\s+", " ", text))
+
+
+def _piece(match: re.Match[str], links: bool) -> str:
     if match["code"]:
         return re.sub("@|<(?=!)", "\\g<0>\u200b", match[0])
+    if not links:
+        return inert(match[0])
     if match["url"]:
         return f"<{match[0]}>"
     return match["pull"] or inert(match[0])

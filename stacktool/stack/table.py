@@ -47,6 +47,11 @@ def read_rows(body: str) -> list[Row]:
     return [Row(int(row[1]), bool(row[2])) for row in rows if row]
 
 
+def waits_for_another(body: str, number: int) -> bool:
+    """Whether the lowest row that is not marked as landed is another than this one."""
+    return next((row.number for row in read_rows(body) if not row.landed), number) != number
+
+
 def with_table(body: str, rows: Sequence[Row], current: int, style: Style) -> str:
     """Put the table where the last one or the template's placeholder is, or else at the top."""
     table = _find(body, _MARKED, _GHSTACKS, _PLACEHOLDER)
@@ -103,7 +108,9 @@ def defused(description: str) -> str:
 def inert(text: str) -> str:
     """One line of Markdown that shows `text`, and pings, links and closes nothing."""
     escaped = re.sub(r"[\\`*_\[\]<>|~&$]", r"\\\g<0>", " ".join(text.split()))
-    return re.sub(r"[@#]|:(?=/)|(?<=\bGH)-", r"\g<0>&#8203;", escaped, flags=re.IGNORECASE)
+    # Mentions and references, URLs with and without a scheme, and the names of emoji.
+    live = r"[@#]|(?<=\bGH)-|:(?=/)|www(?=\.)|:(?=[\w\\+-]+:)"
+    return re.sub(live, r"\g<0>&#8203;", escaped, flags=re.IGNORECASE)
 
 
 def _list(rows: Sequence[Row], current: int) -> list[str]:

@@ -115,6 +115,53 @@ def test_only_its_own_comment_is_edited_and_others_text_stays_text(robot, origin
     robot.check_rests()
 
 
+def test_names_and_paths_become_neither_links_nor_emoji(robot, origin, clone):
+    robot.configure("[land]\ncode_owners = true", {"CODEOWNERS": "* @cat\n"})
+    ann = clone("ann")
+    ann.commit("Add notes", {"see #1.md": "x\n", "GH`-1": "x\n", "caf\udce9": "x\n"})
+    ann.run("submit")
+    origin.report_check(robot.head(1), ":app:bug:test", "failure", title="See www.e.example")
+    robot.tick()
+
+    html = MarkdownIt().enable("table").render(robot.report(1))
+    for live in ("#1", "GH-1", ":bug:", "www."):
+        assert live not in html and live not in robot.report(1)
+    for shown in ("see #1.md", "GH`-1", "café", ":app:bug:test", "www.e.example"):
+        assert shown in html.replace("\u200b", "")
+    robot.check_rests()
+
+
+def test_a_reason_keeps_its_commands_and_links(robot, origin, three):
+    search = "https://logs.example.com/?q=" + "x" * 500
+    robot.configure(f'[bot.links]\nLogs = "{search}"')
+    origin.commit("other", "bob", {"other.py": "other\n"})
+    three()
+    origin.open_pull("bob", "other")
+    origin.edit(1, "ann", body="Depends-On: #4")
+    origin.report_check(robot.head(1), "test")
+    robot.tick()
+
+    report = robot.report(1)
+    assert (
+        "- It depends on #4, which has not landed. Land that first: `stacktool land 4`." in report
+    )
+    assert f"[Logs]({search})" in report
+
+
+def test_closing_a_change_reaches_the_report_above_it(robot, origin, three, layout):
+    three()
+    for number in (1, 2):
+        origin.report_check(robot.head(number), "test")
+        origin.review(number, "bob")
+    robot.tick()
+    assert robot.report(2).endswith("Nothing blocks landing.")
+
+    origin.close(1, "ann")
+    assert robot.tick() == ["#2 report: update"]
+    assert "Below it, #1 cannot land yet." in robot.report(2)
+    robot.check_rests()
+
+
 def test_its_requests_fit_githubs_schemas(robot, origin, three, sandbox):
     robot.configure('[bot]\nretry = ["net"]\n[bot.cc]\nio = ["bob"]')
     origin.add_workflow("net", verdict=lambda files: False)

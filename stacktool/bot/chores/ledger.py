@@ -37,6 +37,8 @@ class Note(msgspec.Struct, kw_only=True, omit_defaults=True):
     active: Moment | None = None
     floor: Sha | None = None
     """The trunk commit on whose checks the report rests."""
+    below: Number | None = None
+    """The change under it, whose closing changes the report but does not update this one."""
     asked: tuple[str, ...] = ()
     retried: tuple[str, ...] = ()
 
@@ -99,7 +101,9 @@ class Ledger(msgspec.Struct, kw_only=True, omit_defaults=True):
     def _take_pulse(self, number: int, pulse: Pulse, now: float) -> None:
         note = self.notes.get(number)
         if not pulse.is_open:
-            self.notes.pop(number, None)
+            if self.notes.pop(number, None):
+                for other in self.notes.values():
+                    other.due |= other.below == number
             return
         if note is None:
             note = self.notes[number] = Note(digest=pulse.digest, updated=pulse.updated)

@@ -7,12 +7,13 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from urllib.parse import quote
 
+from stacktool.bot.answers import prose
 from stacktool.bot.chores.coverage import Totals, comparison, is_coverage, recorded_totals
 from stacktool.bot.chores.remarks import marker
 from stacktool.policy.checks import newest
 from stacktool.policy.triage import Failure, FailureKind
-from stacktool.policy.verdicts import Verdict, counted, listing
-from stacktool.stack.commits import short
+from stacktool.policy.verdicts import ReasonKind, Verdict, counted, listing
+from stacktool.stack.commits import readable, short
 from stacktool.stack.pulls import Check
 from stacktool.stack.table import inert
 from stacktool.values import Value
@@ -20,6 +21,8 @@ from stacktool.values import Value
 _MOST_ROWS = 25
 _LONGEST_TEXT = 200
 _LONGEST_URL = 400
+_POINTING: tuple[ReasonKind, ...] = ("dependency", "dependency-cycle", "unresolved-threads")
+"""Their numbers and URLs are meant as links. In other reasons they are part of a name."""
 _CLASSES: dict[FailureKind, str] = {
     "new": "**new**",
     "from-below": "from below: it first fails in #{below}",
@@ -60,7 +63,7 @@ def report(facts: Facts, links: Mapping[str, str]) -> str:
             + " · ".join(_link(title, url) for title, url in pages.items()),
         ],
         _failures(facts.failures),
-        ["Pending: " + listing([_link(c.name, c.url) for c in pending], limit=10)]
+        ["Pending: " + listing([_check_link(check) for check in pending], limit=10)]
         if pending
         else [],
         _blockers(facts, checks),
@@ -82,7 +85,7 @@ def headline(failures: Sequence[Failure], pending: int) -> str:
 
 def _failures(failures: Sequence[Failure]) -> list[str]:
     rows = [
-        f"| {_link(failure.check.name, failure.check.url)} "
+        f"| {_check_link(failure.check)} "
         f"| {_CLASSES[failure.kind].format(below=failure.below)} "
         f"| {'cancelled' if failure.check.cancelled else _text(failure.check.summary)} |"
         for failure in sorted(failures, key=lambda failure: list(_CLASSES).index(failure.kind))
@@ -111,7 +114,8 @@ def _reasons(facts: Facts, checks: Sequence[Check]) -> Iterator[str]:
         yield f"{counted(kinds['check-pending'], 'unfinished check')}."
     for reason in facts.verdict.reasons:
         if reason.kind not in ("check-failed", "check-pending"):
-            yield _text(f"{reason.text} {reason.remedy}", 3 * _LONGEST_TEXT).replace("\\`", "")
+            text = _shortened(f"{reason.text} {reason.remedy}", 3 * _LONGEST_TEXT)
+            yield prose(text, links=reason.kind in _POINTING)
     if facts.waits_for:
         yield f"Below it, {listing([f'#{number}' for number in facts.waits_for])} cannot land yet."
 
@@ -128,12 +132,21 @@ def _cut(lines: Sequence[str], more: str) -> list[str]:
     return [*lines[:_MOST_ROWS], *([more.format(rest)] if rest > 0 else [])]
 
 
-def _text(text: str, longest: int = _LONGEST_TEXT) -> str:
-    return inert(text if len(text) <= longest else f"{text[: longest - 1]}…")
+def _text(text: str) -> str:
+    return inert(_shortened(text))
+
+
+def _shortened(text: str, longest: int = _LONGEST_TEXT) -> str:
+    """A path need not be UTF-8, and the comment has to read back as it was written."""
+    text = readable(text)
+    return text if len(text) <= longest else f"{text[: longest - 1]}…"
+
+
+def _check_link(check: Check) -> str:
+    """A check chooses its own URL."""
+    is_usable = check.url.startswith(("https://", "http://")) and len(check.url) <= _LONGEST_URL
+    return _link(check.name, check.url) if is_usable else _text(check.name)
 
 
 def _link(text: str, url: str) -> str:
-    """A check chooses its own URL."""
-    if not url.startswith(("https://", "http://")) or len(url) > _LONGEST_URL:
-        return _text(text)
     return f"[{_text(text)}]({quote(url, safe='%/:?&=#+,;~', errors='replace')})"

@@ -140,6 +140,7 @@ class Visit:
         for facts in gather_facts(self._context, self._stack, changes):
             number, body = facts.number, report(facts, self._policy.links)
             self._notes[number].floor = facts.merge_base if rests_on_trunk(facts) else None
+            self._notes[number].below = facts.below
             if number in wanted and not posted[number]:
                 write(
                     number, "report", "post", partial(self._context.forge.add_comment, number, body)
