@@ -11,6 +11,7 @@ from stacktool.stack.commits import Commit, short
 from stacktool.stack.graph import Graph
 from stacktool.stack.links import NumberOf, read_link
 from stacktool.stack.pulls import PullRequest
+from stacktool.stack.records import Record
 from stacktool.stack.revisions import Revision, layout_of, read_revisions
 from stacktool.stack.slots import Slot, is_parking
 from stacktool.values import Value
@@ -146,12 +147,17 @@ class Locator(Value, frozen=True):
 
     def _parked_from(self, pull: PullRequest) -> int | None:
         """No record can be pushed to a fork, but the copy that it is parked on still tells."""
-        copy = self._known(pull.base)
-        for other in self.pulls.values():
+        if not (sha := self._known(pull.base)):
+            return None
+        copy = self.graph[sha]
+        if record := Record.parse(copy.message):
+            named = pull_from(record.head, self.pulls)
+            return named.number if named else None
+        for other in filter(slot_of, self.pulls.values()):
             tip = tip_of(other, self.branches)
-            if not (copy and slot_of(other) and tip in self.graph):
+            if tip not in self.graph:
                 continue
-            if self.graph.tree(tip) == self.graph.tree(copy):
+            if self.graph.tree(tip) == copy.tree or self.graph[tip].fingerprint == copy.fingerprint:
                 return other.number
         return None
 

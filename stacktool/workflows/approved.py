@@ -12,8 +12,9 @@ from stacktool.forge.protocol import Forge, Query
 from stacktool.git.runner import GitFailed
 from stacktool.stack.changes import Change
 from stacktool.stack.pulls import Review, Target
+from stacktool.stack.revisions import Revision, read_revisions
 from stacktool.workflows.context import Context
-from stacktool.workflows.remote_stack import RemoteStack
+from stacktool.workflows.remote_stack import RemoteStack, patch_of
 
 
 def is_of_same_patch(
@@ -54,7 +55,8 @@ def _bases(
 ) -> Iterator[str]:
     """Each commit from which the reviewer is known to have seen all that the revision changes."""
     assert review.commit
-    recorded = next((r.base for r in change.revisions if r.sha == review.commit), None)
+    revision = _revision(context, stack, change, review.commit)
+    recorded = revision.base if revision else None
     if recorded and tips is None and change.slot:
         yield recorded
         return
@@ -102,7 +104,16 @@ def _merge_base(context: Context, stack: RemoteStack, one: str, other: str) -> s
 def _is_settled(context: Context, stack: RemoteStack, base: str, lower: Sequence[Change]) -> bool:
     """Whether a base is a change that has landed, or must land first, as that change now is."""
     return any(
-        revision.sha == base and context.repo.objects.same_patch(revision.patch, other.patch)
-        for other in (*lower, *(known for known in stack.known.values() if known.landed))
-        for revision in other.revisions
+        (revision := _revision(context, stack, other, base))
+        and context.repo.objects.same_patch(revision.patch, patch_of(context, other))
+        for other in (*reversed(lower), *(known for known in stack.known.values() if known.landed))
     )
+
+
+def _revision(context: Context, stack: RemoteStack, change: Change, sha: str) -> Revision | None:
+    """In a fork it may be one that went when the head became one commit, as for a merge queue."""
+    present = next((revision for revision in change.revisions if revision.sha == sha), None)
+    if present or not change.is_stacked_in_fork or change.record:
+        return present
+    graph = stack.graph if sha in stack.graph else context.transport.graph([sha], stack.trunk_tip)
+    return next(reversed(read_revisions(graph, change.pull.head, sha)), None)

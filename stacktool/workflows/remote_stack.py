@@ -1,6 +1,7 @@
 """Reads a stack from the forge alone, so that it can be landed or checked out from any clone."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import takewhile
 
 from stacktool.errors import UsageError
 from stacktool.forge.protocol import Query, View
@@ -211,6 +212,7 @@ def _assemble(context: Context, view: View, locator: Locator, number: int | None
     for change in known.values():
         commit = landed.get(change.number) or (change.head if graph.on_trunk(change.head) else None)
         known[change.number] = replace(change, landed=commit)
+    known = {n: _after_update_branch(context, known, change) for n, change in known.items()}
     path = _path(known, number) if number else []
     above = _above(known, path)
     for change in (known[n] for n in [*path, *above]):
@@ -219,6 +221,22 @@ def _assemble(context: Context, view: View, locator: Locator, number: int | None
             known[change.number] = replace(change, flaw=flaw)
     changes = tuple(known[n] for n in path)
     return RemoteStack(view, graph, trunk_tip, changes, tuple(known[n] for n in above), known)
+
+
+def _after_update_branch(context: Context, known: Mapping[int, Change], change: Change) -> Change:
+    """In a fork's stack the button merges trunk, which leaves no base that has the change below."""
+    record = change.record
+    if change.landed or not (change.is_stacked_in_fork and change.base_is_on_trunk and record):
+        return change
+    pulls = {number: other.pull for number, other in known.items()}
+    pull = pull_from(record.below, pulls, change.pull.fork) if record.below else None
+    if not pull or record.base == change.base:
+        return change
+    landed = known[pull.number].landed
+    if landed and context.repo.history.is_ancestor(landed, change.base):
+        return change
+    flaw = f"Trunk was merged into it before #{pull.number} had landed."
+    return replace(change, below=pull.number, flaw=flaw)
 
 
 def _path(known: dict[int, Change], number: int) -> list[int]:
@@ -272,16 +290,27 @@ def _flaw_in_base(
         below = known[below.below] if below.below else None
     for start in filter(None, floors):
         rebuilt: str | Conflict = graph.tree(start)
-        for step in lower:
+        for step in (*_landed_first(context, known, lower, start), *lower):
             if isinstance(rebuilt, str):
-                before, after = map(objects.tree, _patch_of(context, step))
+                before, after = map(objects.tree, patch_of(context, step))
                 rebuilt = objects.merge(before, rebuilt, after)
         if rebuilt == tree:
             return None
     return "Its base holds content that is neither on trunk nor in the changes below it."
 
 
-def _patch_of(context: Context, change: Change) -> tuple[str, str]:
+def _landed_first(
+    context: Context, known: Mapping[int, Change], lower: Sequence[Change], floor: str
+) -> list[Change]:
+    """What the lowest stood on at `floor`. Once its history is replaced, only its table tells."""
+    if not lower or lower[0].record:
+        return []
+    rows = takewhile(lambda row: row.number != lower[0].number, read_rows(lower[0].pull.body))
+    listed = (known[row.number] for row in rows if row.number in known)
+    return [c for c in listed if c.landed and not context.repo.history.is_ancestor(c.landed, floor)]
+
+
+def patch_of(context: Context, change: Change) -> tuple[str, str]:
     """A head that a merge commit took to trunk has no revisions left to tell its patch."""
     if change.revisions or not change.landed:
         return change.patch

@@ -38,6 +38,8 @@ class Restack:
     heads: dict[int, str] = field(default_factory=dict)
     """The new revisions."""
     conflicts: dict[int, tuple[str, ...]] = field(default_factory=dict)
+    flattens: bool = False
+    """Whether it replaces a head's history."""
     _targets: dict[int, str] = field(default_factory=dict)
     _origs: dict[int, str] = field(default_factory=dict)
     _updates: list[Update] = field(default_factory=list)
@@ -143,6 +145,7 @@ class Restack:
             return
         old = change.head if footing.target == change.pull.base else self._pin_base(change)
         if flat:
+            self.flattens = True
             head = drafts.add(tree, [footing.base], flat, change.author)
         else:
             note = note or (ONTO_TRUNK if footing.target == self.stack.trunk else NOTE)

@@ -199,3 +199,138 @@ def test_a_prefix_keeps_the_links_of_the_rows_above(dan):
     dan.run("submit", "HEAD~2")
 
     assert dan.wrote_nothing()
+
+
+@pytest.mark.parametrize("style", ["squash", "merge", "rebase"])
+def test_an_approved_stack_goes_through_the_merge_queue(dan, ann, origin, style):
+    origin.add_ruleset("main", merge_queue=style, approvals=1)
+    overlapping(dan)
+    dan.amend("C")
+    dan.run("submit")
+    for number in origin.pulls:
+        origin.review(number, "bob")
+
+    ann.run("land", "3", "--wait")
+
+    assert ann.trunk_tree() == dan.tree()
+    assert {pull.state for pull in origin.pulls.values()} == {"merged"}
+
+
+def test_an_edit_below_still_ends_an_approval_when_the_queue_is_used(dan, ann, origin):
+    origin.add_ruleset("main", merge_queue="squash", approvals=1)
+    dan.submit("A", "B")
+    origin.review(2, "bob")
+    dan.amend("A")
+    dan.run("submit")
+    origin.review(1, "bob")
+    ann.run("land", "1", "--wait")
+
+    assert "The patch has changed" in ann.run("land", "2", "--wait", status=3).stderr
+
+
+def test_the_queue_takes_edits_by_maintainers(dan, ann, origin):
+    origin.add_ruleset("main", merge_queue="squash")
+    dan.submit("A")
+    origin.pulls[1].maintainer_can_modify = False
+
+    assert "allow edits by maintainers" in ann.run("land", "1", status=4).stderr
+
+
+@pytest.mark.parametrize("number", [1, 3])
+def test_a_merge_commit_passes_the_turn_on(dan, ann, origin, number):
+    dan.submit(*"ABC")
+    origin.merge(1, "ann", "merge")
+
+    ann.run("land", number)
+
+    assert not origin.pulls[2].draft
+
+
+@pytest.mark.parametrize("titles", ["AB", "ABC"])
+def test_abandoning_the_bottom_passes_the_turn_on(dan, origin, titles):
+    dan.submit(*titles)
+    dan.run("abandon", "1", "--yes")
+    dan.reorder(*titles[1:])
+
+    dan.run("submit")
+
+    assert shown(origin)["B"] == (["b.txt"], False)
+
+
+def test_a_draft_that_is_meant_outlasts_a_sync(dan, ann, origin):
+    dan.submit("A", "B")
+    ann.run("land", "1")
+    origin.edit(2, "dan", draft=True)
+
+    dan.run("sync", "--submit")
+
+    assert origin.pulls[2].draft
+
+
+def test_update_branch_above_the_bottom_waits_for_a_sync(dan, ann, origin):
+    dan.submit("A", "B")
+    origin.commit("main", "bob", {"news.txt": "news\n"})
+    origin.update_branch(2, "ann")
+
+    assert "stacktool sync" in dan.run("submit", status=3).stderr
+    assert "stacktool sync" in ann.run("land", "2", status=3).stderr
+
+    dan.run("sync", "--submit")
+    assert origin.pulls[2].changed_paths == ["a.txt", "b.txt"]
+    ann.run("land", "2")
+    assert ann.trunk_log()[1:] == ["A (#1)", "B (#2)"]
+
+
+def test_update_branch_at_a_changes_turn_is_a_restack(dan, ann, origin):
+    dan.submit("A", "B")
+    ann.run("land", "1")
+    origin.update_branch(2, "ann")
+
+    ann.run("land", "2")
+
+    assert ann.trunk_tree() == dan.tree()
+
+
+def test_only_a_clone_that_pushes_to_the_fork_can_update_it(dan, ann, clone, origin):
+    dan.submit("A")
+    origin.grant("dan", "write")
+
+    for who, advice in ((ann, "Ask dan"), (clone("dan"), "stacktool.pushRemote")):
+        who.run("checkout", "1")
+        who.amend("A")
+        assert advice in who.run("submit", status=3).stderr
+
+
+@pytest.mark.parametrize("kind", ["queue", "native"])
+def test_an_ordinary_pull_request_leaves_its_parking_when_the_stack_lands(
+    sandbox, ann, origin, kind
+):
+    origin.settings.native_stacks = True
+    if kind == "queue":
+        origin.add_ruleset("main", merge_queue="squash")
+    ann.stack("A", "B")
+    ann.run("submit", "--native" if kind == "native" else "--no-native")
+    fork = sandbox.fork(origin, "dan")
+    fork.commit("topic", "dan", {"gift.txt": "gift\n"}, start="gh/ann/2/head")
+    gift = origin.open_pull("dan", "dan:topic", "gh/ann/2/head")
+    origin.commit("main", "bob", {"news.txt": "news\n"})
+
+    ann.run("land", "--wait")
+
+    assert (gift.state, gift.base, ann.slots()) == ("open", "main", [])
+
+
+def test_its_parking_goes_though_the_landed_branches_have_gone_already(sandbox, ann, bob, origin):
+    origin.add_ruleset("main", merge_queue="squash")
+    origin.settings.delete_on_merge = origin.settings.queue_paused = True
+    ann.submit("A")
+    sandbox.fork(origin, "dan").commit("topic", "dan", {"gift.txt": "\n"}, start="gh/ann/1/head")
+    gift = origin.open_pull("dan", "dan:topic", "gh/ann/1/head")
+    ann.run("land", status=4)
+    origin.settings.queue_paused = False
+    origin.settle()
+    bob.run("land", "1")
+
+    ann.run("land", "1")
+
+    assert (gift.base, ann.slots()) == ("main", [])

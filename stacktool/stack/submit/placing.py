@@ -1,13 +1,13 @@
 """Decides, from the bottom up, which revision each change has after a submit."""
 
-from itertools import count
+from itertools import count, pairwise
 from typing import Literal
 
-from stacktool.stack.graph import Graph
 from stacktool.stack.layouts import Below, Footing, Ground
 from stacktool.stack.links import without_link
 from stacktool.stack.slots import Slot, branch_name_for
 from stacktool.stack.submit.refusals import cannot_stand_in_fork, going_back
+from stacktool.stack.submit.rows import surroundings
 from stacktool.stack.submit.snapshot import Entry, SubmitOptions, SubmitSnapshot
 from stacktool.stack.updates import Update
 from stacktool.values import Value
@@ -42,6 +42,7 @@ class Placed(Value, frozen=True):
 def place(snapshot: SubmitSnapshot, options: SubmitOptions, ground: Ground) -> list[Placed]:
     prefix, user = snapshot.preferences.branch_prefix, branch_name_for(snapshot.viewer)
     free = count(max(snapshot.highest_slot, snapshot.project.newest_pull) + 1)
+    is_partial = _leaves_out_one_above(snapshot)
     placed: list[Placed] = []
     for entry in snapshot.entries:
         below = placed[-1] if placed else None
@@ -49,8 +50,13 @@ def place(snapshot: SubmitSnapshot, options: SubmitOptions, ground: Ground) -> l
             placed.append(held)
         else:
             slot = entry.slot or Slot(prefix, user, next(free))
-            placed.append(_submit(entry, slot, below, snapshot, options, ground))
+            placed.append(_submit(entry, slot, below, snapshot, options, ground, is_partial))
     return placed
+
+
+def _leaves_out_one_above(snapshot: SubmitSnapshot) -> bool:
+    has_gap = any(low.selected and not high.selected for low, high in pairwise(snapshot.entries))
+    return has_gap or bool(surroundings(snapshot, frozenset()).above)
 
 
 def _hold(
@@ -95,6 +101,7 @@ def _submit(
     snapshot: SubmitSnapshot,
     options: SubmitOptions,
     ground: Ground,
+    is_partial: bool,
 ) -> Placed:
     commit, drafts, layout = entry.commit, ground.drafts, snapshot.preferences.layout
     graph = drafts.graph
@@ -107,19 +114,20 @@ def _submit(
     )
     if snapshot.fork and footing.target != snapshot.trunk:
         raise cannot_stand_in_fork(entry)
-    is_native = snapshot.preferences.native
+    # Replacing a head would pull the base from under a change above that this submit leaves out.
+    is_linear = snapshot.preferences.native and not is_partial
     head = None if ground.afresh else entry.head
     # Plain commits are how a later submit knows that the stack is native.
-    turns_native = is_native and options.native and entry.has_generated_revisions
+    turns_native = is_linear and options.native and entry.has_generated_revisions
     can_stay = options.skip_unchanged and not turns_native
-    if head and can_stay and _is_in_step(entry, footing, ground, is_native):
+    if head and can_stay and _is_in_step(entry, footing, ground, is_linear):
         action: Action = "unchanged" if entry.pull else "created"
         return Placed(entry, action, slot.head, head, footing.target, footing.updates)
-    if head and not _can_follow(head, footing, graph):
+    if head and not _can_follow(head, footing, ground):
         if entry.pull and not options.force:
             raise going_back(entry, footing.target)
         head = None
-    if is_native or not (head or below or layout == "isolated"):
+    if is_linear or not (head or below or layout == "isolated"):
         # With the real message, a stack of one is an ordinary pull request.
         message = without_link(commit.message)
         head = drafts.add(commit.tree, [footing.base], message, commit.author, commit.encoding)
@@ -130,20 +138,22 @@ def _submit(
     return Placed(entry, action, slot.head, head, footing.target, updates)
 
 
-def _can_follow(head: str, footing: Footing, graph: Graph) -> bool:
+def _can_follow(head: str, footing: Footing, ground: Ground) -> bool:
     """Whether the head holds nothing of its target that is newer than the new base."""
-    shared = graph.merge_bases(head, footing.tip)
+    graph = ground.drafts.graph
+    tips = [footing.tip, ground.trunk_tip] if ground.cumulative else [footing.tip]
+    shared = (sha for tip in tips for sha in graph.merge_bases(head, tip))
     return all(graph.reaches(footing.base, sha) for sha in shared)
 
 
-def _is_in_step(entry: Entry, footing: Footing, ground: Ground, is_native: bool) -> bool:
+def _is_in_step(entry: Entry, footing: Footing, ground: Ground, is_linear: bool) -> bool:
     graph, latest, wanted = ground.drafts.graph, entry.revisions[-1], footing.record
     record = latest.current_record
     shown = graph.merge_bases(latest.sha, footing.tip)
     return (
         latest.commit.tree == entry.commit.tree
         and (not ground.cumulative or graph.reaches(latest.sha, ground.floor))
-        and (not is_native or latest.commit.parents == (footing.base,))
+        and (not is_linear or latest.commit.parents == (footing.base,))
         and [graph.tree(sha) for sha in (latest.base, *shown)] == [graph.tree(footing.base)] * 2
         and (not record or (record.below, record.trunk) == (wanted.below, wanted.trunk))
     )

@@ -8,6 +8,7 @@ from stacktool.stack.descriptions import MOST_BODY
 from stacktool.stack.graph import Graph
 from stacktool.stack.links import SOURCE_KEY, Link
 from stacktool.stack.records import is_generated
+from stacktool.stack.slots import Slot
 from stacktool.stack.submit.snapshot import MOST_CHANGES, Entry, SubmitOptions, SubmitSnapshot
 
 
@@ -107,21 +108,29 @@ def check_entry(entry: Entry, snapshot: SubmitSnapshot, options: SubmitOptions) 
             hint=f"Drop it with `git rebase -i {short(commit.parents[0])}`, and submit again.",
         )
     if snapshot.is_borrowed(entry) and not (options.adopt and entry.slot):
-        _check_borrowed(entry, unlink)
+        _check_borrowed(entry, snapshot, unlink)
     elif entry.selected and entry.foreign and not options.force:
         _refuse_foreign(entry)
 
 
-def _check_borrowed(entry: Entry, unlink: str) -> None:
-    if entry.pull and entry.selected and entry.edited:
-        adopt = "Run `stacktool submit --adopt` to update it"
-        if not entry.slot:
-            adopt = f"It is an ordinary pull request: push to {entry.pull.head} to update it"
-        raise Refused(
-            f"you have edited {entry.name}, which is {entry.pull.author}'s",
-            details=[entry.commit.label],
-            hint=f"{adopt}, or run {unlink} to open a pull request of your own.",
-        )
+def _check_borrowed(entry: Entry, snapshot: SubmitSnapshot, unlink: str) -> None:
+    pull = entry.pull
+    if not (pull and entry.selected and entry.edited):
+        return
+    slot = Slot.of(pull.head, "head")
+    if entry.slot:
+        update = "Run `stacktool submit --adopt` to update it"
+    elif not slot:
+        update = f"It is an ordinary pull request: push to {pull.head} to update it"
+    elif slot.belongs_to(snapshot.viewer):
+        update = f"Set `stacktool.pushRemote` to a remote for {pull.fork} to update it"
+    else:
+        update = f"Its branches are in {pull.fork}. Ask {pull.author} to update it"
+    raise Refused(
+        f"you have edited {entry.name}, which is {pull.author}'s",
+        details=[entry.commit.label],
+        hint=f"{update}, or run {unlink} to open a pull request of your own.",
+    )
 
 
 def _refuse_foreign(entry: Entry) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from stacktool.stack.descriptions import commit_text, merge_text, new_body
 from stacktool.stack.submit.placing import Placed
 from stacktool.stack.submit.snapshot import Entry, Preferences, SubmitOptions, SubmitSnapshot
-from stacktool.stack.table import read_rows
+from stacktool.stack.table import read_rows, waits_for_another
 from stacktool.values import Value, replace
 
 
@@ -75,7 +75,8 @@ def _drafts_in_turn(
     """From a fork each contains those below it, and so is a draft until it is the bottom."""
     for position, step in enumerate(steps):
         entry, is_upper = step.placed.entry, position > 0
-        if step.placed.is_ours and is_upper != _was_upper(entry):
+        was_upper = _is_listed_as_upper(entry) or (not is_upper and _lost_a_row(entry, snapshot))
+        if step.placed.is_ours and is_upper != was_upper:
             draft = is_upper or _starts_as_draft(snapshot.preferences, options)
             yield replace(step, draft=draft)
         elif is_upper and entry.pull:
@@ -84,12 +85,16 @@ def _drafts_in_turn(
             yield step
 
 
-def _was_upper(entry: Entry) -> bool:
+def _is_listed_as_upper(entry: Entry) -> bool:
     """The table is written together with the draft state, and so says what that was meant for."""
-    if not entry.pull:
-        return False
-    waiting = [row.number for row in read_rows(entry.pull.body) if not row.landed]
-    return waiting[0] != entry.pull.number if waiting else entry.below is not None
+    return bool(entry.pull and waits_for_another(entry.pull.body, entry.pull.number))
+
+
+def _lost_a_row(entry: Entry, snapshot: SubmitSnapshot) -> bool:
+    """Whether it stands on a change that its table lacks, as one that was abandoned."""
+    rows = read_rows(entry.pull.body) if entry.pull else []
+    listed = (snapshot.pulls[row.number].head for row in rows if row.number in snapshot.pulls)
+    return entry.below is not None and entry.below not in listed
 
 
 def _less(names: Sequence[str], present: Sequence[str]) -> tuple[str, ...]:

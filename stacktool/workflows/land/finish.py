@@ -39,13 +39,18 @@ def _finish(context: Context, stack: RemoteStack) -> Aftermath:
         return Aftermath()
     gone = frozenset(change.number for change in landed)
     unmarked = [change for change in landed if change.pull.is_open]
-    untidy = [c for c in landed if c.pull.is_open or has_branches(context, stack, c)]
     remaining = [change for change in (*stack.changes, *stack.above) if not change.landed]
+    underfoot = {change.below for change in remaining}
+    untidy = [
+        change
+        for change in landed
+        if change.pull.is_open or change.number in underfoot or has_branches(context, stack, change)
+    ]
     # More than `remaining`: what an interrupted run has restacked stands on no landed change.
     waiting = [c for c in stack.known.values() if c.pull.is_open and not c.landed]
 
     restack = Restack(context, stack, stack.trunk_tip)
-    if untidy or any(change.below in gone for change in remaining):
+    if untidy:
         context.progress.step("Restacking what remains" if remaining else "Marking as merged")
         _plan_restack(restack, remaining, landed)
         mark_along_with(restack, unmarked)

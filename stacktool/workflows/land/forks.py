@@ -7,6 +7,7 @@ from stacktool.forge.protocol import PullEdit
 from stacktool.git.runner import GitFailed
 from stacktool.git.transport import PushRejected
 from stacktool.stack.changes import Change
+from stacktool.stack.table import waits_for_another
 from stacktool.workflows.context import Context
 from stacktool.workflows.remote_stack import RemoteStack
 from stacktool.workflows.restack import Restack
@@ -25,11 +26,14 @@ def squashes_exactly(context: Context, stack: RemoteStack, change: Change) -> bo
 
 def ready_edits(changes: Iterable[Change], landed: frozenset[int]) -> list[PullEdit]:
     """For those that were drafts only because it was not their turn."""
-    return [
-        PullEdit(change.pull, draft=False)
-        for change in changes
-        if change.is_cumulative and change.pull.draft and change.below in landed
-    ]
+
+    def is_next(change: Change) -> bool:
+        if change.below:
+            return change.is_cumulative and change.below in landed
+        # A merge commit has put its very base on trunk.
+        return change.is_stacked_in_fork and waits_for_another(change.pull.body, change.number)
+
+    return [PullEdit(c.pull, draft=False) for c in changes if c.pull.draft and is_next(c)]
 
 
 def apply(restack: Restack, change: Change) -> None:
@@ -39,8 +43,14 @@ def apply(restack: Restack, change: Change) -> None:
     except (GitFailed, PushRejected) as error:
         if not restack.fork:
             raise
+        # A submit can restack it, but cannot make it the one commit that is to land.
+        remedy = (
+            f"allow edits by maintainers on {change.pull.url} and those above it"
+            if restack.flattens
+            else "run `stacktool sync --submit`"
+        )
         raise NotYet(
             f"#{change.number} needs a restack, and you cannot push to {restack.fork}",
             details=error.details,
-            hint=f"Ask {change.pull.author} to run `stacktool sync --submit`, and land again.",
+            hint=f"Ask {change.pull.author} to {remedy}, and land again.",
         ) from None

@@ -93,9 +93,13 @@ def _check_access(home: Home, view: View) -> None:
 def _trunk_tip(home: Home, view: View, top: str, options: SubmitOptions) -> str:
     """Trunk's tip, fetched if need be. A stack with nothing to push makes do with an older one."""
     context, tip = home.context, reading.trunk_tip(view)
-    if tip not in context.repo.objects.missing([tip, *view.branches.values()]):
+    missing = context.repo.objects.missing([tip, *view.branches.values()])
+    if tip not in missing:
         return tip
-    is_pushed = top in view.branches.values() and all(p.is_open for p in view.pulls.values())
+    # A head that the clone lacks may have merged a newer trunk.
+    pulls = view.pulls.values()
+    is_known = all(pull.is_open and view.branches.get(pull.head) not in missing for pull in pulls)
+    is_pushed = is_known and top in view.branches.values()
     older = context.repo.resolve(context.transport.tracking_ref(view.trunk))
     if older and (is_pushed or not options.fetch_trunk):
         return older
