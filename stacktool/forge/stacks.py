@@ -21,7 +21,7 @@ class DirectMerge(Value, frozen=True):
 
 class NativeStacks(Protocol):
     def holding(self, numbers: Sequence[int]) -> list[NativeStack] | None:
-        """The stacks that hold any of these open pull requests. None if the feature is off."""
+        """The stacks that hold any of these, open or merged. None if the feature is off."""
 
     def register(self, numbers: Sequence[int]) -> None:
         """Make a stack of a chain, bottom first, or put its new top on the stack that it has."""

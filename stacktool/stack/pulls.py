@@ -105,6 +105,7 @@ class NativeStack(Value, frozen=True):
     """The open ones, bottom first."""
     has_closed: bool = False
     """One was closed without a merge. It stays in the stack, and nothing can go on top of it."""
+    merged: tuple[int, ...] = ()
 
 
 class RequiredCheck(Value, frozen=True):

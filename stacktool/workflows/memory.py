@@ -20,6 +20,8 @@ class SeenPull(msgspec.Struct, omit_defaults=True):
     """The tree that this clone last submitted, for a commit that loses its trailers."""
     unconfirmed: list[str] = []
     """Trees that a submit set out to push, until the local trailer says so too."""
+    native: bool = False
+    """It was last submitted as a native stack, which the heads of a stack of one cannot show."""
     unregistered: bool = False
     """A submit set out to put it in a native stack, and has not got that far."""
     related: list[int] = []

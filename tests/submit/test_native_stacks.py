@@ -234,11 +234,96 @@ def test_a_reorder_that_failed_after_taking_it_apart_is_finished(sandbox, ann, o
     assert is_linear(origin) == (by == "the flag")
 
 
-def test_a_prefix_parks_the_change_above_until_the_next_full_submit(native, ann, origin):
+def test_a_submit_of_the_lower_part_leaves_the_rest_in_the_stack(native, ann, origin):
     ann.amend("A")
 
     ann.run("submit", "HEAD~1")
-    assert (origin.pulls[3].base, origin.pulls[3].changed_paths) == ("gh/ann/3/parked", ["c.txt"])
-
-    ann.run("submit")
+    assert (origin.pulls[3].base, origin.pulls[3].changed_paths) == ("gh/ann/2/head", ["c.txt"])
     assert registered(origin) == [list("ABC")]
+    ann.run("submit", "HEAD~1", "--native")
+    assert ann.wrote_nothing()
+
+    ann.forget()
+    ann.run("submit")
+    assert is_linear(origin)
+
+
+def test_the_rest_follows_a_lower_part_that_lands(native, ann, origin):
+    ann.amend("A")
+    ann.run("submit", "HEAD~1")
+
+    ann.run("land", "2")
+
+    assert (origin.pulls[3].base, origin.pulls[3].changed_paths) == ("main", ["c.txt"])
+
+
+def test_a_stack_of_one_is_registered_when_it_grows(ann, origin):
+    origin.settings.native_stacks = True
+    ann.commit("A")
+    ann.run("submit", "--native")
+
+    ann.submit("B")
+
+    assert registered(origin) == [["A", "B"]]
+
+
+def test_the_last_change_of_a_stack_stays_native(native, ann, origin):
+    ann.run("land", "2")
+    ann.run("sync")
+    ann.amend("C")
+
+    ann.submit("D")
+
+    assert is_linear(origin)
+
+
+def test_no_native_is_remembered_too(ann, origin):
+    origin.settings.native_stacks = True
+    ann.commit("A")
+    ann.run("submit", "--native")
+    ann.run("submit", "--no-native")
+
+    ann.submit("B")
+
+    assert registered(origin) == []
+
+
+def test_building_on_a_colleagues_stack_does_not_ask_for_a_native_one(native, bob):
+    bob.run("checkout", 3)
+
+    assert bob.submit("D").stderr == ""
+
+
+@pytest.mark.parametrize("number", [1, 3])
+def test_the_servers_rebase_does_not_widen_what_a_colleague_built_on_it(
+    native, ann, bob, origin, number
+):
+    bob.run("checkout", 3)
+    bob.submit("D")
+
+    ann.run("land", number)
+
+    assert bob.pull("D").changed_paths == ["d.txt"]
+    ann.run("land", 3)
+    assert (bob.pull("D").base, bob.pull("D").changed_paths) == ("main", ["d.txt"])
+
+
+def test_a_refused_merge_puts_the_colleagues_change_back(native, sandbox, ann, bob, origin):
+    bob.run("checkout", 3)
+    bob.submit("D")
+    sandbox.trap(
+        lambda call: origin.protect("main", approvals=1),
+        match=lambda call: call.path.endswith("/merge-async"),
+    )
+
+    ann.run("land", status=3)
+
+    assert bob.pull("D").base == "gh/ann/3/head"
+
+
+def test_an_earlier_runs_merge_may_end_while_the_stack_is_read(native, sandbox, ann, origin):
+    sandbox.trap(lambda call: origin.merge(1, "ann"), match=lambda call: "/stacks" in call.path)
+
+    ann.run("land")
+
+    assert ann.trunk_tree() == ann.tree()

@@ -37,7 +37,8 @@ class _Stack(msgspec.Struct):
     def value(self) -> NativeStack:
         members = (member.number for member in self.pull_requests if member.state == "open")
         has_closed = any(one.state == "closed" and not one.merged_at for one in self.pull_requests)
-        return NativeStack(self.number, tuple(members), has_closed)
+        merged = (member.number for member in self.pull_requests if member.merged_at)
+        return NativeStack(self.number, tuple(members), has_closed, tuple(merged))
 
 
 class _Details(msgspec.Struct):
@@ -62,7 +63,7 @@ class GitHubStacks:
         for number in numbers if len(stacks) == _PAGE else ():
             if not any(number in stack.pulls for stack in stacks):
                 stacks += self._list(f"pull_request={number}") or []
-        return [stack for stack in dict.fromkeys(stacks) if set(stack.pulls) & set(numbers)]
+        return [one for one in dict.fromkeys(stacks) if {*one.pulls, *one.merged} & set(numbers)]
 
     def register(self, numbers: Sequence[int]) -> None:
         def attempt() -> None:

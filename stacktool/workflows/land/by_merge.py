@@ -19,7 +19,6 @@ from stacktool.workflows.land import forks, rechecks, shelter
 from stacktool.workflows.land.merging import merge_or_enqueue
 from stacktool.workflows.land.placing import placement
 from stacktool.workflows.land.run import Landing
-from stacktool.workflows.restack import Restack
 
 _MOST_WRITES = 20
 _CI_START_SECONDS = 30
@@ -77,7 +76,7 @@ class _Turn:
             landing.wait(_waiting(change, verdict))
         elif rechecks.are_due(landing, pinned, change) and (pause := next(self._ci_start, None)):
             self._pause(pause, f"Waiting for the checks of #{change.number} to start")
-        elif restack := self._parking(change):
+        elif restack := shelter.park_children(self._context, landing.stack, change, landing.native):
             self._has_parked = True
             self._write(f"Parking what stands on #{change.number}", restack.apply)
         else:
@@ -137,13 +136,10 @@ class _Turn:
             )
         return stop
 
-    def _parking(self, change: Change) -> Restack | None:
-        stack = self._landing.stack
-        return None if self._is_native else shelter.park_children(self._context, stack, change)
-
     def _unpark(self) -> None:
-        if shelter.return_children(self._context, self._landing.stack, self._change):
-            self._landing.refresh()
+        landing = self._landing
+        if shelter.return_children(self._context, landing.stack, self._change, landing.native):
+            landing.refresh()
 
     def _merge(self, change: Change, verdict: Verdict) -> None:
         try:

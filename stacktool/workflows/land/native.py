@@ -18,7 +18,9 @@ def registered(context: Context, stack: RemoteStack) -> frozenset[int]:
     stacks, bottom = context.forge.stacks, next(iter(stack.unlanded), None)
     if not (stacks and bottom and bottom.slot) or bottom.layout != "chain":
         return frozenset()
-    return frozenset(n for found in stacks.holding([bottom.number]) or () for n in found.pulls)
+    # An earlier run's merge of the bottom may have ended since the stack was read.
+    found = stacks.holding([bottom.number]) or ()
+    return frozenset(number for one in found for number in (bottom.number, *one.pulls))
 
 
 def straighten(

@@ -1,7 +1,8 @@
-"""Keeps what stands on a change open, in a repository that deletes merged heads.
+"""Keeps pull requests from harm when a merge makes the forge delete or replace their base.
 
-The deletion should retarget those pull requests, and is known to close them. So they are parked
-just before the merge, and put back if that does not come about.
+Deleting a merged head should retarget those on it, and is known to close them. Rebasing the rest
+of a native stack widens those that stand on it without being part of it. So they are parked just
+before the merge, and put back if that does not come about.
 """
 
 from stacktool.forge.protocol import PullEdit
@@ -13,12 +14,15 @@ from stacktool.workflows.remote_stack import RemoteStack
 from stacktool.workflows.restack import Restack
 
 
-def park_children(context: Context, stack: RemoteStack, change: Change) -> Restack | None:
-    """None if the merge endangers nothing."""
-    if change.pull.fork or not stack.view.project.deletes_merged_heads:
-        return None
-    known = stack.known.values()
-    children = [c for c in known if c.pull.is_open and c.pull.base == change.pull.head]
+def park_children(
+    context: Context, stack: RemoteStack, change: Change, native: frozenset[int]
+) -> Restack | None:
+    """None if the merge endangers nothing. `native` are the members of its native stack."""
+    live = [c for c in stack.known.values() if c.pull.is_open]
+    doomed = {c.pull.head for c in live if c.number in native - {change.number}}
+    if stack.view.project.deletes_merged_heads and not change.pull.fork:
+        doomed.add(change.pull.head)
+    children = [c for c in live if c.pull.base in doomed and c.number not in native]
     if not children:
         return None
     restack = Restack(context, stack, stack.trunk_tip)
@@ -27,12 +31,22 @@ def park_children(context: Context, stack: RemoteStack, change: Change) -> Resta
     return restack
 
 
-def return_children(context: Context, stack: RemoteStack, change: Change) -> bool:
+def return_children(
+    context: Context, stack: RemoteStack, change: Change, native: frozenset[int] = frozenset()
+) -> bool:
     """Whether there were any. A change in the queue may yet be merged, so its own stay parked."""
     if change.landed or change.pull.queued or not change.pull.is_open:
         return False
-    children = [child.pull for child in stack.known.values() if _may_return(stack, child, change)]
-    context.forge.edit_pulls([PullEdit(pull, base=change.pull.head) for pull in children])
+    known = stack.known.values()
+    parents = [c for c in known if c.pull.is_open and c.number in {change.number, *native}]
+    edits = [
+        PullEdit(child.pull, base=parent.pull.head)
+        for parent in parents
+        for child in known
+        if _may_return(stack, child, parent)
+    ]
+    context.forge.edit_pulls(edits)
+    children = [edit.pull for edit in edits]
     # A copy is never deleted from under a pull request that someone else aimed at it.
     staying = {p.base for p in stack.view.pulls.values() if p.is_open and p not in children}
     copies = sorted({pull.base for pull in children} - staying)

@@ -15,6 +15,7 @@ from stacktool.stack.submit.snapshot import Entry
 from stacktool.values import Value
 from stacktool.workflows.context import Context
 from stacktool.workflows.home import Home
+from stacktool.workflows.memory import Seen
 
 MOST_NATIVE = 100
 
@@ -48,13 +49,16 @@ class Registration(Value, frozen=True):
         memory.save()
 
 
-def was_native(entries: Sequence[Entry]) -> bool:
+def was_native(seen: Seen, entries: Sequence[Entry], viewer: str) -> bool:
     """Only in a native stack does a change stand on another without a generated commit."""
 
     def stands_on_another(entry: Entry) -> bool:
         return bool(entry.below or (entry.pull and is_parking(entry.pull.base)))
 
-    return any(e.slot and stands_on_another(e) and not e.has_generated_revisions for e in entries)
+    if any(entry.pull and seen.pull(entry.pull.number).native for entry in entries):
+        return True
+    own = (entry for entry in entries if entry.slot and entry.slot.belongs_to(viewer))
+    return any(stands_on_another(entry) and not entry.has_generated_revisions for entry in own)
 
 
 def can_be_native(home: Home, view: View, entries: Sequence[Entry], layout: Layout) -> bool:

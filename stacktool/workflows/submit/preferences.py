@@ -19,7 +19,7 @@ def weigh_preferences(
     capabilities = context.forge.capabilities
     wants_native = options.native
     if wants_native is None:
-        wants_native = policy.native or was_native(entries)
+        wants_native = policy.native or was_native(context.memory.seen, entries, found.view.viewer)
     layout = _layout(found, entries, options.layout, wants_native)
     native = wants_native and can_be_native(found.home, found.view, entries, layout)
     only_changed = settings.only_changed if options.only_changed is None else options.only_changed
