@@ -3,8 +3,8 @@
 import itertools
 import os
 import re
-import signal
 import shutil
+import signal
 from pathlib import Path
 
 import pytest
