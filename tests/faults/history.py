@@ -26,6 +26,8 @@ def pick(items, which):
 class History(RuleBasedStateMachine):
     def __init__(self, sandbox, clone, story):
         super().__init__()
+        # Earlier histories put the clock ahead, and git's walks trust that a root is the oldest.
+        sandbox.reset()
         name, files = f"acme/history-{next(_repositories)}", {work.SHARED: work.BLANK}
         self.origin = sandbox.add_repository(name, files=files)
         self.clone, self.story = clone, story
