@@ -14,7 +14,8 @@ from stacktool.stack.changes import Change
 from stacktool.stack.pulls import Review, Target
 from stacktool.stack.revisions import Revision, read_revisions
 from stacktool.workflows.context import Context
-from stacktool.workflows.remote_stack import RemoteStack, patch_of
+from stacktool.workflows.flaws import patch_of
+from stacktool.workflows.remote_stack import RemoteStack
 
 
 def is_of_same_patch(

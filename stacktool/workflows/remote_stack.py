@@ -1,20 +1,20 @@
 """Reads a stack from the forge alone, so that it can be landed or checked out from any clone."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import takewhile
 
 from stacktool.errors import UsageError
 from stacktool.forge.protocol import Query, View
-from stacktool.git.objects import Conflict
 from stacktool.stack.changes import Change, slot_of
 from stacktool.stack.graph import Graph
 from stacktool.stack.locating import Locator, pull_from, tip_of
+from stacktool.stack.paths import open_above, path_to
 from stacktool.stack.pulls import PullRequest
 from stacktool.stack.slots import Slot
 from stacktool.stack.table import read_rows
 from stacktool.values import Value, replace
 from stacktool.workflows import reading
 from stacktool.workflows.context import Context
+from stacktool.workflows.flaws import after_update_branch, flaw_in_base
 from stacktool.workflows.home import Home
 from stacktool.workflows.landed import find_landed
 
@@ -212,107 +212,12 @@ def _assemble(context: Context, view: View, locator: Locator, number: int | None
     for change in known.values():
         commit = landed.get(change.number) or (change.head if graph.on_trunk(change.head) else None)
         known[change.number] = replace(change, landed=commit)
-    known = {n: _after_update_branch(context, known, change) for n, change in known.items()}
-    path = _path(known, number) if number else []
-    above = _above(known, path)
+    known = {n: after_update_branch(context, known, change) for n, change in known.items()}
+    path = path_to(known, number) if number else []
+    above = open_above(known, path)
     for change in (known[n] for n in [*path, *above]):
         if not change.landed and not change.flaw:
-            flaw = _flaw_in_base(context, graph, known, change)
+            flaw = flaw_in_base(context, graph, known, change)
             known[change.number] = replace(change, flaw=flaw)
     changes = tuple(known[n] for n in path)
     return RemoteStack(view, graph, trunk_tip, changes, tuple(known[n] for n in above), known)
-
-
-def _after_update_branch(context: Context, known: Mapping[int, Change], change: Change) -> Change:
-    """In a fork's stack the button merges trunk, which leaves no base that has the change below."""
-    record = change.record
-    if change.landed or not (change.is_stacked_in_fork and change.base_is_on_trunk and record):
-        return change
-    pulls = {number: other.pull for number, other in known.items()}
-    pull = pull_from(record.below, pulls, change.pull.fork) if record.below else None
-    if not pull or record.base == change.base:
-        return change
-    landed = known[pull.number].landed
-    if landed and context.repo.history.is_ancestor(landed, change.base):
-        return change
-    flaw = f"Trunk was merged into it before #{pull.number} had landed."
-    return replace(change, below=pull.number, flaw=flaw)
-
-
-def _path(known: dict[int, Change], number: int) -> list[int]:
-    """From the bottom up to `number`. A circle is cut, and flaws the change that closes it."""
-    path = [number]
-    while below := known[path[0]].below:
-        if below in path:
-            flaw = f"It is stacked on #{below}, which is stacked on it in turn."
-            known[path[0]] = replace(known[path[0]], below=None, flaw=flaw)
-        else:
-            path.insert(0, below)
-    return [n for at, n in enumerate(path) if not _was_left_behind(known, n, path[at + 1 :])]
-
-
-def _was_left_behind(known: Mapping[int, Change], number: int, higher: Iterable[int]) -> bool:
-    """A closed change blocks those above it, but not once one of them has landed all the same."""
-    change = known[number]
-    return not (change.pull.is_open or change.landed) and any(known[n].landed for n in higher)
-
-
-def _above(known: Mapping[int, Change], path: list[int]) -> list[int]:
-    reached = [*path, *(n for n, change in known.items() if change.landed and n not in path)]
-    start = len(reached)
-    for number in reached:
-        reached += [
-            change.number
-            for change in sorted(known.values(), key=lambda change: change.number)
-            if change.below == number and change.pull.is_open and change.number not in reached
-        ]
-    return reached[start:]
-
-
-def _flaw_in_base(
-    context: Context, graph: Graph, known: Mapping[int, Change], change: Change
-) -> str | None:
-    """A base must hold nothing but trunk and the changes below.
-
-    The rest would not land by itself, but a file renamed there would carry the patch to a path
-    that no reviewer saw.
-    """
-    objects, floor = context.repo.objects, graph.floor(change.base)
-    tree, below = graph.tree(change.base), known[change.below] if change.below else None
-    versions = [below.head, *(revision.sha for revision in below.revisions)] if below else []
-    if graph.on_trunk(change.base) or tree in map(graph.tree, versions):
-        return None
-    parents = change.orig.parents if change.orig else ()
-    floors = {floor, *(graph.floor(parent) for parent in parents if parent in graph)}
-    lower: list[Change] = []
-    while below and below not in lower:
-        lower.insert(0, below)
-        below = known[below.below] if below.below else None
-    for start in filter(None, floors):
-        rebuilt: str | Conflict = graph.tree(start)
-        for step in (*_landed_first(context, known, lower, start), *lower):
-            if isinstance(rebuilt, str):
-                before, after = map(objects.tree, patch_of(context, step))
-                rebuilt = objects.merge(before, rebuilt, after)
-        if rebuilt == tree:
-            return None
-    return "Its base holds content that is neither on trunk nor in the changes below it."
-
-
-def _landed_first(
-    context: Context, known: Mapping[int, Change], lower: Sequence[Change], floor: str
-) -> list[Change]:
-    """What the lowest stood on at `floor`. Once its history is replaced, only its table tells."""
-    if not lower or lower[0].record:
-        return []
-    rows = takewhile(lambda row: row.number != lower[0].number, read_rows(lower[0].pull.body))
-    listed = (known[row.number] for row in rows if row.number in known)
-    return [c for c in listed if c.landed and not context.repo.history.is_ancestor(c.landed, floor)]
-
-
-def patch_of(context: Context, change: Change) -> tuple[str, str]:
-    """A head that a merge commit took to trunk has no revisions left to tell its patch."""
-    if change.revisions or not change.landed:
-        return change.patch
-    parents = context.repo.objects.commit(change.landed).parents
-    return (parents[0], change.landed) if parents else change.patch
