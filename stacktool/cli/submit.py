@@ -143,10 +143,12 @@ def show_submit(terminal: Terminal, result: "SubmitResult", *, planned: bool) ->
             )
     for other in result.left_behind:
         parked = ", and is parked on a copy of its old base" if other.parked else ""
-        terminal.notice(
-            f"#{other.number} is open but not in this submit{parked}. "
+        advice = (
             f"If it is not coming back, run `stacktool abandon {other.number}`."
+            if other.own
+            else "It is someone else's, so tell its author."
         )
+        terminal.notice(f"#{other.number} is open but not in this submit{parked}. {advice}")
     if planned:
         terminal.tell(Span("This is only the plan: nothing has been written.", "dim"))
 

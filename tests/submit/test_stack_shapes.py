@@ -156,9 +156,11 @@ def test_someone_elses_pull_request_on_a_pushed_branch_is_parked_too(ann, origin
     theirs = origin.open_pull("bob", "copy", "gh/ann/1/head")
     ann.reorder("B", "A")
 
-    ann.run("submit")
+    said = ann.run("submit").stderr
 
     assert (theirs.state, theirs.changed_paths) == ("open", ["b.txt"])
+    assert "tell its author" in said
+    assert "abandon" not in said
 
 
 def test_submit_never_rebases_and_a_rebase_brings_no_trunk_into_the_diffs(ann, origin, layout):

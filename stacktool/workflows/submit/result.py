@@ -30,6 +30,8 @@ class LeftBehind(Value, frozen=True):
     url: str
     title: str
     parked: bool
+    own: bool
+    """Whether the user opened it."""
 
 
 class SubmitResult(Value, frozen=True):
@@ -92,6 +94,12 @@ def _left_behind(plan: SubmitPlan) -> tuple[LeftBehind, ...]:
     parked = {p.pull.number: p.pull for p in plan.parkings if p.pull.head not in moved_on}
     pulls = {pull.number: pull for pull in plan.surroundings.dropped} | parked
     return tuple(
-        LeftBehind(number, pull.url, pull.title, number in parked or is_parking(pull.base))
+        LeftBehind(
+            number,
+            pull.url,
+            pull.title,
+            parked=number in parked or is_parking(pull.base),
+            own=pull.author == plan.snapshot.viewer,
+        )
         for number, pull in sorted(pulls.items())
     )
