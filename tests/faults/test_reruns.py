@@ -1,5 +1,7 @@
 """Points of the matrix, and turns of the random histories, that are worth trying every time."""
 
+import pytest
+
 from stacktool.sandbox import DROP
 
 
@@ -35,3 +37,23 @@ def test_a_change_merged_into_the_one_below_does_not_block_the_rerun(ann, origin
 
     assert [change["status"] for change in run.json["changes"]] == ["already-landed"] * 2
     assert ann.wrote_nothing()
+
+
+@pytest.mark.parametrize("is_cut_off", [False, True])
+def test_marking_appends_to_a_base_that_is_ahead_of_its_head(sandbox, ann, origin, is_cut_off):
+    ann.stack("A")
+    ann.run("submit", "--layout", "isolated")
+    origin.commit("main", "bob", {"news.txt": "news\n"})
+    origin.commit("main", "bob", {"news.txt": None})
+    ann.rebase()
+    ann.run("submit")
+    assert not origin.history.contains(origin.tip("gh/ann/1/head"), origin.tip("gh/ann/1/base"))
+    if is_cut_off:
+        outage(sandbox, lambda call: origin.pulls[1].state == "merged")
+        ann.run("land", "--method", "push", status=1)
+        sandbox.reset()
+
+    ann.run("land", "--method", "push")
+
+    assert not [update for update in origin.ref_log if update.forced and "/base" in update.ref]
+    assert (origin.pulls[1].state, ann.slots()) == ("merged", [])

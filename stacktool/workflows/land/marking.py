@@ -9,6 +9,7 @@ from contextlib import suppress
 
 from stacktool.forge.protocol import BaseMoved, HeadMoved, MergeRefused, PullEdit, Query, View
 from stacktool.stack.changes import Change
+from stacktool.stack.records import base_message
 from stacktool.stack.slots import Slot, spare_slot
 from stacktool.stack.updates import Update
 from stacktool.workflows import reading
@@ -40,13 +41,21 @@ def mark_along_with(restack: Restack, changes: Sequence[Change]) -> None:
     edits, marks = [], []
     for change in changes:
         base = slot_for(context, change).base
-        if tips[base] == change.head:
+        if stack.graph.reaches(tips[base], change.head):
             continue
         if change.pull.base != base:
             edits.append(PullEdit(change.pull, base=base))
         if context.forge.capabilities.marks_reachable_merged:
-            marks.append(Update(base, tips[base], change.head))
+            marks.append(Update(base, tips[base], _joined(context, stack, tips[base], change.head)))
     restack.apply(before=created, edits=edits, along=marks)
+
+
+def _joined(context: Context, stack: RemoteStack, base: str, head: str) -> str:
+    """A base is append-only, and can have moved on without its head."""
+    if stack.graph.reaches(head, base):
+        return head
+    message = base_message("Mark as merged")
+    return context.repo.objects.create(stack.graph.tree(head), [base, head], message)
 
 
 def await_marks(context: Context, query: Query, changes: Sequence[Change]) -> View:
