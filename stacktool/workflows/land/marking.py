@@ -37,16 +37,16 @@ def mark_along_with(restack: Restack, changes: Sequence[Change]) -> None:
     context, stack = restack.context, restack.stack
     changes = [change for change in changes if change.revisions]
     created = throwaway_bases(context, stack, changes)
-    tips = {**stack.view.branches, **{update.branch: update.new for update in created}}
     edits, marks = [], []
     for change in changes:
         base = slot_for(context, change).base
-        if stack.graph.reaches(tips[base], change.head):
+        tip = stack.view.branches.get(base, change.base)
+        if stack.graph.reaches(tip, change.head):
             continue
         if change.pull.base != base:
             edits.append(PullEdit(change.pull, base=base))
         if context.forge.capabilities.marks_reachable_merged:
-            marks.append(Update(base, tips[base], _joined(context, stack, tips[base], change.head)))
+            marks.append(Update(base, tip, _joined(context, stack, tip, change.head)))
     restack.apply(before=created, edits=edits, along=marks)
 
 
