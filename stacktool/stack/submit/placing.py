@@ -42,7 +42,8 @@ class Placed(Value, frozen=True):
 def place(snapshot: SubmitSnapshot, options: SubmitOptions, ground: Ground) -> list[Placed]:
     prefix, user = snapshot.preferences.branch_prefix, branch_name_for(snapshot.viewer)
     free = count(max(snapshot.highest_slot, snapshot.project.newest_pull) + 1)
-    is_partial = _leaves_out_one_above(snapshot)
+    # Replacing a head would pull the base from under a change above that this submit leaves out.
+    is_linear = snapshot.preferences.native and not _leaves_out_one_above(snapshot)
     placed: list[Placed] = []
     for entry in snapshot.entries:
         below = placed[-1] if placed else None
@@ -50,7 +51,7 @@ def place(snapshot: SubmitSnapshot, options: SubmitOptions, ground: Ground) -> l
             placed.append(held)
         else:
             slot = entry.slot or Slot(prefix, user, next(free))
-            placed.append(_submit(entry, slot, below, snapshot, options, ground, is_partial))
+            placed.append(_submit(entry, slot, below, snapshot, options, ground, is_linear))
     return placed
 
 
@@ -101,7 +102,7 @@ def _submit(
     snapshot: SubmitSnapshot,
     options: SubmitOptions,
     ground: Ground,
-    is_partial: bool,
+    is_linear: bool,
 ) -> Placed:
     commit, drafts, layout = entry.commit, ground.drafts, snapshot.preferences.layout
     graph = drafts.graph
@@ -114,8 +115,6 @@ def _submit(
     )
     if snapshot.fork and footing.target != snapshot.trunk:
         raise cannot_stand_in_fork(entry)
-    # Replacing a head would pull the base from under a change above that this submit leaves out.
-    is_linear = snapshot.preferences.native and not is_partial
     head = None if ground.afresh else entry.head
     # Plain commits are how a later submit knows that the stack is native.
     turns_native = is_linear and options.native and entry.has_generated_revisions
