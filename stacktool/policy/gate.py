@@ -21,7 +21,7 @@ from stacktool.stack.commits import short
 from stacktool.stack.descriptions import differential_revision
 from stacktool.stack.landed_message import landed_message
 from stacktool.stack.pulls import MessageRule, TrunkRules
-from stacktool.stack.table import read_rows, waits_for_another
+from stacktool.stack.table import read_rows
 from stacktool.values import replace
 
 __all__ = ["Candidate", "GateOptions", "Reason", "Snapshot", "Verdict", "gate"]
@@ -118,11 +118,8 @@ def _awaits_its_turn(change: Change) -> bool:
 
     Each is made ready when its table marks the one below as landed, so a later draft is meant.
     """
-    if change.is_stacked_in_fork and change.below is None:
-        # A merge commit has put its very base on trunk.
-        return waits_for_another(change.pull.body, change.number)
     landed = {row.number for row in read_rows(change.pull.body) if row.landed}
-    return change.is_cumulative and change.below not in landed
+    return change.has_just_become_bottom or (change.is_cumulative and change.below not in landed)
 
 
 def _label_reasons(labels: Sequence[str], policy: LandPolicy) -> Iterator[Reason]:

@@ -5,6 +5,7 @@ from stacktool.stack.pulls import PullRequest
 from stacktool.stack.records import Record
 from stacktool.stack.revisions import Revision
 from stacktool.stack.slots import Layout, Slot, spare_slot
+from stacktool.stack.table import waits_for_another
 from stacktool.values import Value
 
 
@@ -45,6 +46,12 @@ class Change(Value, frozen=True):
         """Whether its pull request also shows the changes below, as one from a fork has to."""
         targets_trunk = bool(self.record and self.pull.base == self.record.trunk)
         return self.is_stacked_in_fork and targets_trunk and self.below is not None
+
+    @property
+    def has_just_become_bottom(self) -> bool:
+        """In a fork's stack, a merge commit has put its very base on trunk, and its table lags."""
+        is_bottom = self.is_stacked_in_fork and self.below is None
+        return is_bottom and waits_for_another(self.pull.body, self.number)
 
     @property
     def patch(self) -> tuple[str, str]:

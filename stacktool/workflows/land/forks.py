@@ -7,7 +7,6 @@ from stacktool.forge.protocol import PullEdit
 from stacktool.git.runner import GitFailed
 from stacktool.git.transport import PushRejected
 from stacktool.stack.changes import Change
-from stacktool.stack.table import waits_for_another
 from stacktool.workflows.context import Context
 from stacktool.workflows.remote_stack import RemoteStack
 from stacktool.workflows.restack import Restack
@@ -28,10 +27,7 @@ def ready_edits(changes: Iterable[Change], landed: frozenset[int]) -> list[PullE
     """For those that were drafts only because it was not their turn."""
 
     def is_next(change: Change) -> bool:
-        if change.below:
-            return change.is_cumulative and change.below in landed
-        # A merge commit has put its very base on trunk.
-        return change.is_stacked_in_fork and waits_for_another(change.pull.body, change.number)
+        return change.has_just_become_bottom or (change.is_cumulative and change.below in landed)
 
     return [PullEdit(c.pull, draft=False) for c in changes if c.pull.draft and is_next(c)]
 
