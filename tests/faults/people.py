@@ -69,8 +69,8 @@ class Person:
         """Returns the error, if any. A command may refuse, but it may never fail."""
         developer, origin, command = self.developer, self.origin, args[0]
         head, local = self.head(), work.in_files(developer)
-        shown, removed = work.in_pulls(origin), work.in_pulls(origin, "-")
-        trunk = work.on_trunk(origin)
+        shown, trunk = work.in_pulls(origin), work.on_trunk(origin)
+        removed = work.in_pulls(origin, "-") if command == "land" else {}
         self._has_had |= local
         self.tell(" ".join(map(str, ["stacktool", *args])))
 
