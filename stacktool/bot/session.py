@@ -12,6 +12,6 @@ class Session(Value, frozen=True):
     """Its repository is a bare cache, which holds only what has been fetched so far."""
     forge: BotForge
     view: View
-    """The tick's first reading: the viewer, the project, and the default branch with its tip."""
+    """The viewer, the project, and the default branch with its tip, as the tick has read them."""
     policy: Policy
     """From that tip."""
