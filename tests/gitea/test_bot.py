@@ -16,7 +16,7 @@ def tick(clone, origin):
     return tick
 
 
-def test_a_comment_lands_the_stack(tick, ann, origin):
+def test_a_comment_lands_the_stack(tick, ann, origin, layout):
     origin.protect(required_approvals=1)
     ann.submit("A", "B")
     origin.review(1, "cat")
