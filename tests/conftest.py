@@ -106,7 +106,8 @@ def _from_environment(name, what):
 @pytest.fixture(scope="session")
 def tools():
     return _from_environment(
-        "STACKTOOL_TEST_TOOLS", "a folder with conda-forge's git, git-lfs, gh, gitea, jj, actionlint"
+        "STACKTOOL_TEST_TOOLS",
+        "a folder with conda-forge's git, git-lfs, gh, gitea, jj, actionlint",
     )
 
 

@@ -65,6 +65,13 @@ class Objects:
         """The paths of what a commit has directly in `folder`."""
         return self._git.run("ls-tree", "-z", "--name-only", sha, f"{folder}/").split("\0")[:-1]
 
+    def has_jj_conflict(self, sha: str) -> bool:
+        """Jujutsu commits conflicts. A rewrite by git drops its header, and keeps its folders."""
+        commit = self.commit(sha)
+        return "jj:trees" in dict(commit.headers) or any(
+            name.startswith(b".jjconflict-") for name in self.trees.names(commit.tree)
+        )
+
     def missing(self, shas: Iterable[str]) -> set[str]:
         """The commits that this clone lacks."""
         unknown = set(shas) - self._commits.keys() - self._present

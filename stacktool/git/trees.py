@@ -15,6 +15,9 @@ class Trees(Value, frozen=True):
     read: Callable[[str, str], bytes | None]
     write: Callable[[str, bytes], str]
 
+    def names(self, tree: str) -> list[bytes]:
+        return list(self._entries(tree) or ())
+
     def with_files(self, tree: str, files: Mapping[str, bytes]) -> str:
         """The tree with new contents for files that it already has."""
         if not files:

@@ -5,8 +5,12 @@ written back holds exactly the bytes that were read.
 """
 
 import codecs
+import re
 
 from stacktool.values import Value
+
+_SIGNATURES = ("gpgsig", "gpgsig-sha256")
+_GITS_HEADERS = ("tree", "parent", "author", "committer", "encoding", "mergetag", *_SIGNATURES)
 
 
 def decode(data: bytes) -> str:
@@ -60,11 +64,14 @@ class Commit(Value, frozen=True):
     """Exactly as stored. `text` is the one to show."""
     encoding: str | None = None
     signed: bool = False
+    headers: tuple[tuple[str, str], ...] = ()
+    """The name and value of each that another tool wrote, such as Jujutsu's `change-id`."""
 
     @classmethod
     def parse(cls, sha: str, data: bytes) -> "Commit":
         header, _, message = decode(data).partition("\n\n")
-        pairs = [line.partition(" ")[::2] for line in header.split("\n")]
+        # A line that starts with a space goes on with the header above it.
+        pairs = [entry.partition(" ")[::2] for entry in re.split(r"\n(?! )", header) if entry]
         fields = dict(pairs)
         return cls(
             sha=sha,
@@ -73,7 +80,8 @@ class Commit(Value, frozen=True):
             author=Identity.parse(fields["author"]),
             message=message,
             encoding=fields.get("encoding"),
-            signed="gpgsig" in fields or "gpgsig-sha256" in fields,
+            signed=any(name in fields for name in _SIGNATURES),
+            headers=tuple(pair for pair in pairs if pair[0] not in _GITS_HEADERS),
         )
 
     @property
