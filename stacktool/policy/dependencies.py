@@ -18,6 +18,13 @@ _REFERENCE = re.compile(
     r"(?P<url>https?://[^\s,<>()\[\]]*[^\s,<>()\[\].;*])"
     r"|(?<![\w./-])(?P<project>[\w.-]+/[\w.-]+)?#(?P<number>[0-9]{1,9})\b"
 )
+_NEAR_LINE = re.compile(
+    r"^[ \t]*(?:(?:[-*+]|\d+[.)]|#+) +(?:\[[ xX]\] +)?)?[*_`]*"
+    r"(?:depend(?:s|ent|ing)?[-_ ]*(?:up)?on|depends|dependenc(?:y|ies)(?=\W*:)|blocked[-_ ]by)"
+    r"(?![a-z])(.*(?:\n[ \t]*[-*+] .*)*)",
+    re.I | re.M,
+)
+_PULL = re.compile(r"#[0-9]{1,9}\b|/pulls?/[0-9]{1,9}\b|^\W*[0-9]{1,9}\W*$", re.M)
 
 
 class Prerequisite(Value, frozen=True):
@@ -41,6 +48,22 @@ def depends_on(description: str, project: str, number_of: NumberOf) -> tuple[Ref
             else:
                 found.append(match[0])
     return tuple(dict.fromkeys(found))
+
+
+def near_misses(body: str) -> tuple[str, ...]:
+    """A note for each line that seems to name a prerequisite, and holds nothing back."""
+    prose = _EXAMPLE.sub("", body)
+    declared = set(_pulls("\n".join(_LINE.findall(prose))))
+    missed = (n for value in _NEAR_LINE.findall(prose) for n in _pulls(value) if n not in declared)
+    return tuple(
+        f"Its description seems to name #{number} as a prerequisite, but only a line such as "
+        f"`Depends-On: #{number}` holds it back."
+        for number in dict.fromkeys(missed)
+    )
+
+
+def _pulls(text: str) -> list[int]:
+    return [int(re.sub(r"\D", "", found)) for found in _PULL.findall(text)]
 
 
 def dependency_reasons(
