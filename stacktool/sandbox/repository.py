@@ -129,6 +129,10 @@ class Repository(RepositoryState):
     def delete_branch(self, branch: str, who: str) -> None:
         refs.move(self, self._login(who), {HEADS + branch: None})
 
+    @_locked
+    def rename_branch(self, old: str, new: str, who: str) -> None:
+        refs.rename(self, self._login(who), old, new)
+
     # Issues and pull requests
 
     @_locked

@@ -166,3 +166,28 @@ def test_pages_escape_what_people_wrote(origin, user):
     assert "<script>" not in page and "<b>" not in page
     assert page.count("&lt;script&gt;") == 5
     assert f'<a href="{pull.url}">#1</a>' in page
+
+
+def test_a_renamed_default_branch_takes_its_pull_requests_and_protection_along(
+    origin, chain, clone
+):
+    tip, rules = origin.tip("main"), origin.protect("main", approvals=1)
+
+    origin.rename_branch("main", "trunk", "bob")
+
+    assert (origin.default_branch, origin.tip("trunk"), origin.tip("main")) == ("trunk", tip, None)
+    assert [(pull.state, pull.base) for pull in chain] == [("open", "trunk"), ("open", "one")]
+    assert origin.rules_for("trunk") == [rules]
+    assert clone("ann").git("branch", "--show-current") == "trunk"
+
+
+def test_renaming_a_head_closes_its_pull_request(origin, chain):
+    origin.rename_branch("one", "first", "bob")
+
+    assert [(pull.state, pull.base) for pull in chain] == [("closed", "main"), ("open", "first")]
+
+
+@pytest.mark.parametrize(("old", "new"), [("none", "new"), ("one", "two"), ("one", "a..b")])
+def test_a_rename_needs_a_branch_and_a_free_name(origin, chain, old, new):
+    with pytest.raises(Refusal):
+        origin.rename_branch(old, new, "bob")

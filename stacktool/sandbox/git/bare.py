@@ -50,9 +50,12 @@ class BareRepository:
         if objects.algorithm != "sha1":
             config += f"[extensions]\n    objectformat = {objects.algorithm}\n"
         (path / "config").write_bytes(config.encode())
-        (path / "HEAD").write_bytes(f"ref: {HEADS}{default_branch}\n".encode())
+        self.point_head(default_branch)
         if objects.directory != path / "objects":
             (path / "objects/info/alternates").write_bytes(bytes(objects.directory) + b"\n")
+
+    def point_head(self, branch: str) -> None:
+        (self.path / "HEAD").write_bytes(f"ref: {HEADS}{branch}\n".encode())
 
     def accepts(self, ref: str) -> bool:
         """Whether git allows a ref of this name beside the present ones."""

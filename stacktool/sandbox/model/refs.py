@@ -95,6 +95,24 @@ def move(repo: RepositoryState, who: str, targets: Mapping[str, str | None]) -> 
     follow(repo, updates)
 
 
+def rename(repo: RepositoryState, who: str, old: str, new: str) -> None:
+    """Pull requests into the branch move along, and those from it close. Git gets no redirect."""
+    if repo.tip(old) is None:
+        raise Refusal(404, "Branch not found")
+    if repo.tip(new) or not repo.bare.accepts(HEADS + new):
+        raise Refusal(422, f"{new} is not a free and valid branch name.")
+    move(repo, who, {HEADS + new: repo.tip(old)})
+    if old == repo.default_branch:
+        repo.default_branch = new
+        repo.bare.point_head(new)
+    if rules := next((r for r in repo.rules if r.classic and r.pattern == old), None):
+        rules.pattern = new
+    for pull in repo.open_pulls():
+        if pull.base == old:
+            pulls.move_base(pull, who, new)
+    move(repo, who, {HEADS + old: None})
+
+
 def adopt(repo: RepositoryState, who: str, targets: Mapping[str, str | None]) -> None:
     """Takes note of refs that git has moved."""
     updates = [describe(repo, who, ref, new) for ref, new in targets.items()]
