@@ -11,14 +11,15 @@ from typing import Literal
 from stacktool.bot.commands import USAGE
 from stacktool.errors import StacktoolError
 from stacktool.policy.verdicts import listing
-from stacktool.stack.table import inert
+from stacktool.stack.markdown import inert
 from stacktool.values import Value
 
 Status = Literal["waiting", "failed", "done", "refused"]
 
 _MARKER = re.compile(r"<!-- stacktool:reply ([0-9]{1,20}) (open|final) -->\n")
 _PIECE = re.compile(
-    r"(?P<code>`[^`]+`)|(?P<url>https?://[\w./%?=&#:+~-]*[\w/])|(?P<pull>#[0-9]+\b)|[^\s`#]+|[`#]",
+    r"(?P<code>(?P<ticks>`++).+?(?<!`)(?P=ticks)(?!`))"
+    r"|(?P<url>https?://[\w./%?=&#:+~-]*[\w/])|(?P<pull>#[0-9]+\b)|[^\s`#]+|`+|#",
     re.ASCII,
 )
 _FOR_THE_TERMINAL = re.compile(r"`stacktool land|same command|Then run")
@@ -88,7 +89,8 @@ class _Mention(str):
 
 def _markdown(line: Line) -> str:
     parts: Iterable[str] = [line] if isinstance(line, str) else line
-    return "".join(map(_part, parts))
+    # At the start of a line, these would open a list.
+    return re.sub(r"^ *(?:[0-9]+(?=[.)] )|(?=[-+][- ]))", r"\g<0>\\", "".join(map(_part, parts)))
 
 
 def _part(text: str) -> str:

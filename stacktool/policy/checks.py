@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from stacktool.policy.globs import any_names, names
 from stacktool.policy.verdicts import CheckCounts, Excuse, Reason, Verdict
+from stacktool.stack.markdown import code
 from stacktool.stack.pulls import Check, RequiredCheck
 from stacktool.values import Value, field
 
@@ -96,11 +97,11 @@ def _silent(runs: Sequence[Check], demands: CheckDemands) -> Iterator[tuple[str,
 def _unfinished(check: Check, *, despite_excuse: bool) -> Reason:
     binding = " Trunk's rules require it, so it cannot be skipped." if despite_excuse else ""
     if check.state == "pending":
-        text = f"The check `{check.name}` has not finished.{binding}"
+        text = f"The check {code(check.name)} has not finished.{binding}"
         return Reason("check-pending", text, "Wait for it.")
     return Reason(
         "check-failed",
-        f"The check `{check.name}` failed.{binding}",
+        f"The check {code(check.name)} failed.{binding}",
         f"Fix it or run it again: {check.url}" if check.url else "Fix it or run it again.",
     )
 
@@ -110,6 +111,6 @@ def _missing(name: str, runs: Sequence[Check]) -> Reason:
     source = " from the App that trunk's rules name" if impostor else ""
     return Reason(
         "check-missing",
-        f"The required check `{name}` has not reported{source}.",
+        f"The required check {code(name)} has not reported{source}.",
         "Wait for it. If it never starts, look at its workflow's branch and path filters.",
     )

@@ -7,6 +7,7 @@ from typing import Annotated
 import msgspec
 
 from stacktool.policy.tables import BadValue
+from stacktool.stack.markdown import code
 
 LONGEST_LABEL = 50
 
@@ -71,7 +72,7 @@ def expression_problem(pattern: str) -> str | None:
     try:
         re.compile(pattern)
     except (re.error, OverflowError) as error:
-        return f"`{pattern}` is not a regular expression: {error}."
+        return f"{code(pattern)} is not a regular expression: {error}."
     return None
 
 

@@ -72,6 +72,10 @@ class CodeOwners:
                 node.line = number
         self._folders = {"": _with_deep([root])}
 
+    @property
+    def rules(self) -> Iterable[OwnerRule]:
+        return self._rules.values()
+
     def rule_for(self, path: str) -> OwnerRule | None:
         """The last rule that matches."""
         *folders, name = path.split("/")

@@ -5,14 +5,13 @@ from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 
 from stacktool.policy.verdicts import Reason
+from stacktool.stack import markdown
 from stacktool.stack.links import NumberOf
 from stacktool.values import Value
 
 Reference = int | str
 """The number of a pull request here, or the words that name one elsewhere."""
 
-# Templates show the syntax in comments and code blocks.
-_EXAMPLE = re.compile(r"<!--.*?(?:-->|\Z)|^ {0,3}(```|~~~).*?(?:^ {0,3}\1|\Z)", re.S | re.M)
 _LINE = re.compile(r"^ {0,3}(?:[-*+] +)?\**depends[- ]on\**[ \t]*:(.*)", re.I | re.M)
 _REFERENCE = re.compile(
     r"(?P<url>https?://[^\s,<>()\[\]]*[^\s,<>()\[\].;*])"
@@ -37,7 +36,7 @@ class Prerequisite(Value, frozen=True):
 def depends_on(description: str, project: str, number_of: NumberOf) -> tuple[Reference, ...]:
     """`project` is this repository's `OWNER/NAME`."""
     found: list[Reference] = []
-    for value in _LINE.findall(_EXAMPLE.sub("", description)):
+    for value in _LINE.findall(_prose(description)):
         if re.fullmatch(r"[0-9]{1,9}", value.strip()):
             found.append(int(value))
         for match in _REFERENCE.finditer(value):
@@ -52,7 +51,7 @@ def depends_on(description: str, project: str, number_of: NumberOf) -> tuple[Ref
 
 def near_misses(body: str) -> tuple[str, ...]:
     """A note for each line that seems to name a prerequisite, and holds nothing back."""
-    prose = _EXAMPLE.sub("", body)
+    prose = _prose(body)
     declared = set(_pulls("\n".join(_LINE.findall(prose))))
     missed = (n for value in _NEAR_LINE.findall(prose) for n in _pulls(value) if n not in declared)
     return tuple(
@@ -60,6 +59,13 @@ def near_misses(body: str) -> tuple[str, ...]:
         f"`Depends-On: #{number}` holds it back."
         for number in dict.fromkeys(missed)
     )
+
+
+def _prose(body: str) -> str:
+    """Templates show the syntax in comments and code blocks."""
+    if not re.search("depend|blocked", body, re.IGNORECASE):
+        return ""
+    return markdown.without_comments(markdown.without_code(body))
 
 
 def _pulls(text: str) -> list[int]:

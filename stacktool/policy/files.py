@@ -4,20 +4,26 @@ import re
 from collections.abc import Iterable
 
 from stacktool.errors import UsageError
-from stacktool.stack.commits import encode, readable
+from stacktool.stack.commits import decode, readable
 
 
 def file_text(data: bytes) -> str:
-    """Decode a file as editors save it. Windows PowerShell writes UTF-16 unasked."""
-    if data.startswith((b"\xff\xfe", b"\xfe\xff")):
-        return data.decode("utf-16", "replace")
-    return readable(data.decode("utf-8", "surrogateescape"))
+    """Every file is decoded here, whether git or an API brought it.
+
+    Windows PowerShell writes UTF-16 unasked. Anything else is read as git reads a message.
+    """
+    is_wide = data.startswith((b"\xff\xfe", b"\xfe\xff"))
+    return plain_lines(data.decode("utf-16", "replace") if is_wide else readable(decode(data)))
+
+
+def plain_lines(text: str) -> str:
+    """Without a byte order mark, and with line feeds for whatever ended its lines."""
+    return re.sub(r"\r*\n|\r", "\n", text.removeprefix("\ufeff"))
 
 
 def tidy(text: str) -> str:
-    """Undo what editors and web pages add: a byte order mark, CRs and no-break spaces."""
-    text = file_text(encode(text)).removeprefix("\ufeff").replace("\u00a0", " ")
-    return re.sub(r"\r+\n?", "\n", text)
+    """Also undo the no-break spaces that come with text copied from a web page."""
+    return plain_lines(text).replace("\u00a0", " ")
 
 
 def broken(path: str, line: int | None, problem: str) -> UsageError:

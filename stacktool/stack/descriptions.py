@@ -6,8 +6,9 @@ two kinds of line that other tools add and that always survive.
 
 import re
 
-from stacktool.stack import table
+from stacktool.stack import comment_lines, markdown, table, templates
 from stacktool.stack.commits import Commit
+from stacktool.stack.credits import CREDIT_LINE, credits_in, with_credits
 from stacktool.stack.links import without_link
 from stacktool.stack.pulls import PullRequest
 from stacktool.values import Value
@@ -38,11 +39,27 @@ def commit_text(commit: Commit) -> Text:
 
 
 def pull_text(pull: PullRequest, template: str | None) -> Text:
-    """What people wrote, less the table, the `cc` line and a template that nobody filled in."""
-    description = _tidy(CC_LINE.sub("", table.without_table(pull.body)))
-    if blank := _blank(template):
-        description = _tidy(description.replace(blank, "", 1))
-    return Text(pull.title, description)
+    return Text(pull.title, read_body(pull.body, template)[0])
+
+
+def read_body(body: str, template: str | None) -> tuple[str, str]:
+    """The description, less the table and the `cc` line, and the template between its markers.
+
+    `template` finds a copy without markers, as the web and our first release leave it, provided
+    that nobody has done more than tick its boxes.
+    """
+    rest, part = templates.split(body)
+    description = _words(rest)
+    if part or not template or not (blank := _words(template)):
+        return description, part
+    pattern = templates.BOX.pattern.join(map(re.escape, templates.BOX.split(blank)))
+    copies = list(markdown.find(re.compile(f"^{pattern}$", re.MULTILINE), description))
+    if not copies:
+        return description, ""
+    start, end = copies[-1].span()
+    boxes = iter(templates.BOX.findall(copies[-1][0]))
+    ticked = templates.BOX.sub(lambda box: next(boxes, box[0]), template)
+    return markdown.tidy(description[:start] + description[end:]), templates.marked(ticked)
 
 
 def differential_revision(text: str) -> str | None:
@@ -52,31 +69,51 @@ def differential_revision(text: str) -> str | None:
 
 
 def new_body(description: str, template: str | None) -> str:
-    parts = table.defused(description), (template or "").replace("\r\n", "\n").strip()
-    return "\n\n".join(filter(None, parts))
+    part = templates.marked(template) if template and template.strip() else ""
+    return "\n\n".join(filter(None, [table.defused(description), part]))
 
 
 def merge_text(
-    last: Text | None, local: Text, pull: PullRequest, template: str | None, *, overwrite: bool
+    last: Text | None,
+    local: Text,
+    pull: PullRequest,
+    template: str | None,
+    *,
+    overwrite: bool,
+    comment: str = "#",
 ) -> MergedText:
-    """Merge three ways. `last` is the message that this clone last submitted or pulled."""
-    web = pull_text(pull, template)
-    title_wins, title_diverged = _decide(last.title if last else None, local.title, web.title)
-    body_wins, body_diverged = _decide(
-        last.description if last else None, local.description, web.description
-    )
+    """Merge three ways. `last` is the message that this clone last submitted or pulled.
+
+    `comment` starts the lines that git's editor strips.
+    """
+    if not overwrite and last and local in (last, _through_editor(last, comment)):
+        return MergedText(pull.title, pull.body, diverged=False)
+    web, part = read_body(pull.body, template)
+    old, new, shown = last.description if last else None, local.description, web
+    if not overwrite and new != old and not comment_lines.has_comments(new, comment):
+        old = old and comment_lines.stripped(old, comment)
+        shown = comment_lines.stripped(web, comment)
+        if comment_lines.has_comments(web, comment):
+            new = markdown.tidy(comment_lines.restored(web, new, comment))
+    title_wins, title_diverged = _decide(last.title if last else None, local.title, pull.title)
+    body_wins, body_diverged = _decide(old, local.description, shown)
+    new = with_credits(new, credits_in(web, unless_in=old or ""))
     return MergedText(
         title=local.title if title_wins or overwrite else pull.title,
-        body=_replace(pull.body, local.description, template)
-        if body_wins or overwrite
-        else pull.body,
+        body=_replace(pull.body, new, part) if body_wins or overwrite else pull.body,
         diverged=(title_diverged or body_diverged) and not overwrite,
     )
 
 
 def same_words(one: str, other: str) -> bool:
-    """Equal, but for spacing and the lines that other tools add."""
+    """Equal, but for spacing, credits and the lines that other tools add."""
     return _core(one) == _core(other)
+
+
+def _through_editor(text: Text, comment: str) -> Text:
+    message = comment_lines.stripped(f"{text.title}\n\n{text.description}", comment)
+    title, _, description = message.partition("\n")
+    return Text(title, description.strip("\n"))
 
 
 def _decide(last: str | None, local: str, web: str) -> tuple[bool, bool]:
@@ -89,30 +126,28 @@ def _decide(last: str | None, local: str, web: str) -> tuple[bool, bool]:
     return wins, not wins
 
 
-def _replace(body: str, description: str, template: str | None) -> str:
-    """A body with a new description and no table yet."""
-    body = _tidy(table.without_table(body))
-    blank = _blank(template)
-    mentions = re.findall(_MENTION, " ".join(CC_LINE.findall(f"{body}\n{description}")))
+def _replace(body: str, description: str, template_part: str) -> str:
+    """A body with a new description, and no table yet unless the template holds it."""
+    body = templates.split(body)[0]
+    old_cc, new_cc = ([cc[0] for cc in markdown.find(CC_LINE, t)] for t in (body, description))
+    mentions = re.findall(_MENTION, " ".join(old_cc + new_cc))
     revision = None if differential_revision(description) else _REVISION_LINE.search(body)
-    if CC_LINE.search(body):
-        description = _tidy(CC_LINE.sub("", description))
+    if old_cc:
+        description = markdown.tidy(markdown.sub(CC_LINE, "", description))
     parts = [
-        new_body(description, template if blank and blank in body else None),
+        table.defused(description),
+        template_part,
         revision[0] if revision else "",
-        " ".join(["cc", *dict.fromkeys(mentions)]) if CC_LINE.search(body) else "",
+        " ".join(["cc", *dict.fromkeys(mentions)]) if old_cc else "",
     ]
     return "\n\n".join(filter(None, parts))
 
 
-def _blank(template: str | None) -> str:
-    return _tidy(CC_LINE.sub("", table.without_table((template or "").replace("\r\n", "\n"))))
+def _words(body: str) -> str:
+    return markdown.tidy(markdown.sub(CC_LINE, "", table.without_table(body)))
 
 
 def _core(text: str) -> str:
-    return _tidy(_REVISION_LINE.sub("", CC_LINE.sub("", table.defused(text)))).strip()
-
-
-def _tidy(text: str) -> str:
-    lines = "\n".join(line.rstrip() for line in text.split("\n"))
-    return re.sub(r"\n{3,}", "\n\n", lines).strip("\n")
+    for line in (CC_LINE, _REVISION_LINE, CREDIT_LINE):
+        text = re.sub(rf"{line.pattern}\n?", "", text, flags=line.flags)
+    return markdown.squeezed(table.defused(text)).strip()

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from stacktool.stack import trailers
 from stacktool.stack.commits import Commit
+from stacktool.stack.credits import credits_in, with_credits
 from stacktool.stack.descriptions import Text, same_words
 from stacktool.stack.links import own_trailers, without_link
 from stacktool.stack.records import POISON
@@ -28,6 +29,7 @@ def as_message(text: Text) -> str:
 
 
 def reworded(commit: Commit, text: Text) -> str:
+    text = Text(text.title, with_credits(text.description, credits_in(commit.text)))
     return trailers.append(as_message(text), own_trailers(commit.text))
 
 
@@ -37,16 +39,19 @@ def pull_words(last: Text | None, local: Text, web: Text, merge_lines: MergeLine
     description = _merge(
         last.description if last else None, local.description, web.description, merge_lines
     )
+    given = credits_in(web.description, unless_in=last.description if last else "")
+    words = local.description if description is None else description
     text = Text(
         local.title if title is None else title,
-        local.description if description is None else description,
+        with_credits(words, [*credits_in(local.description), *given]),
     )
     diverged = title is None or description is None
     if diverged and not last:
         return PulledText(text, None, diverged)
     old = last or web
+    merged = None if description is None else text.description
     agreed = Text(
-        _agreed(title, web.title, old.title), _agreed(description, web.description, old.description)
+        _agreed(title, web.title, old.title), _agreed(merged, web.description, old.description)
     )
     return PulledText(text, agreed, diverged)
 
@@ -62,4 +67,5 @@ def _merge(last: str | None, local: str, web: str, merge_lines: MergeLines) -> s
 def _agreed(merged: str | None, web: str, last: str) -> str:
     if merged is None:
         return last
-    return merged if same_words(merged, web) else web
+    is_shown = same_words(merged, web) and not credits_in(merged, unless_in=web)
+    return merged if is_shown else web

@@ -4,10 +4,10 @@ It is a display. Its rows hint at which pull requests to read, and never decide 
 """
 
 import re
-from bisect import bisect
 from collections.abc import Sequence
 from typing import Literal
 
+from stacktool.stack import markdown
 from stacktool.values import Value
 
 Style = Literal["list", "grid"]
@@ -27,7 +27,7 @@ _GHSTACKS = re.compile(
 )
 _LIST_ROW = re.compile(r"\* (?:\*\*|__->__ )?#(\d{1,9})\b( \(landed\))?.*")
 _GRID_ROW = re.compile(r"\|[^|]*\| #(\d{1,9})( \(landed\))? \|.*")
-_FENCE = re.compile(r"^ {0,3}(`{3,}+(?!.*`)|~{3,})(.*)", re.MULTILINE)
+_MARKER = re.compile(r"^(?=<!-- /?stacktool:(?:stack|template))", re.MULTILINE)
 _LIST_ITEM = re.compile(r"\s*(?:[*+-]|\d+[.)])\s")
 
 
@@ -101,16 +101,8 @@ def without_row(body: str, number: int) -> str:
 
 
 def defused(description: str) -> str:
-    """Keep a commit message that quotes the markers from passing for a table."""
-    return re.sub(rf"^(?={BEGIN}|{END})", " ", description, flags=re.MULTILINE)
-
-
-def inert(text: str) -> str:
-    """One line of Markdown that shows `text`, and pings, links and closes nothing."""
-    escaped = re.sub(r"[\\`*_\[\]<>|~&$]", r"\\\g<0>", " ".join(text.split()))
-    # Mentions and references, URLs with and without a scheme, and the names of emoji.
-    live = r"[@#]|(?<=\bGH)-|:(?=/)|www(?=\.)|:(?=[\w\\+-]+:)"
-    return re.sub(live, r"\g<0>&#8203;", escaped, flags=re.IGNORECASE)
+    """Keep a commit message that quotes the markers from passing for a table or a template."""
+    return markdown.sub(_MARKER, " ", description)
 
 
 def _list(rows: Sequence[Row], current: int) -> list[str]:
@@ -124,7 +116,7 @@ def _list(rows: Sequence[Row], current: int) -> list[str]:
 def _grid(rows: Sequence[Row], current: int) -> list[str]:
     cells = (
         f"| {'→' if row.number == current else ''} | {_name(row)} "
-        f"| {inert(row.title)}{_link(row)} |"
+        f"| {markdown.inert(row.title)}{_link(row)} |"
         for row in rows
     )
     return [_HEADING, "", "| | Pull request | Title |", "|---|---|---|", *cells]
@@ -139,17 +131,4 @@ def _name(row: Row) -> str:
 
 
 def _find(body: str, *patterns: re.Pattern[str]) -> re.Match[str] | None:
-    """The first match that is not quoted in a fenced block."""
-    matches = (match for pattern in patterns for match in pattern.finditer(body))
-    fences = _fences(body)
-    return next((match for match in matches if not bisect(fences, match.start()) % 2), None)
-
-
-def _fences(body: str) -> list[int]:
-    """Where fenced blocks open and close, in turn."""
-    found, opening = [], ""
-    for fence in _FENCE.finditer(body):
-        if not opening or (fence[1].startswith(opening) and not fence[2].strip()):
-            found.append(fence.start())
-            opening = "" if opening else fence[1]
-    return found
+    return next((match for pattern in patterns for match in markdown.find(pattern, body)), None)

@@ -1,9 +1,9 @@
 import pytest
 
-from stacktool.bot.chores.labeler import parse_labeler
-from stacktool.bot.chores.labels import Subject
 from stacktool.errors import UsageError
 from stacktool.policy.config import parse_policy
+from stacktool.policy.labeler import parse_labeler
+from stacktool.policy.labels import Subject
 
 
 def test_each_change_is_labelled_by_its_own_patch_and_title(robot, origin, three, layout):

@@ -132,3 +132,51 @@ def test_a_ruleset_bars_only_those_who_cannot_bypass_it(sandbox, ann, bob, origi
     origin.add_ruleset("main", pushers=[], bypass=["acme/release"])
 
     assert (troubles(ann), troubles(bob)) == ([], [("merging", "warning")])
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-8-sig", "latin-1"])
+def test_doctor_and_submit_decode_the_policy_alike(ann, origin, encoding):
+    policy = '[submit]\rbranch_prefix = "pilé"\r'.encode(encoding)
+    origin.commit("main", "cat", {".github/stacktool.toml": policy})
+
+    assert troubles(ann) == []
+    ann.submit("A")
+    assert origin.pulls[1].head == "pilé/ann/1/head"
+
+
+def test_each_file_that_does_not_load_is_named_with_its_line(ann, origin):
+    files = {
+        ".github/stacktool.toml": "[land]\r\r\raprovals = 1\r",
+        ".github/merge_rules.yaml": "- name: x\n",
+        ".github/labeler.yml": "python:\n- **/*.py\n",
+        ".github/CODEOWNERS": "* @bob\n/docs cat\n",
+        "CODEOWNERS": "* @cat\n",
+    }
+    origin.commit("main", "bob", files)
+
+    findings = ann.run("doctor", "--json", status=2).json["findings"]
+
+    assert [(f["level"], f["text"].split()[0]) for f in findings if f["check"] == "policy"] == [
+        ("problem", ".github/stacktool.toml:4:"),
+        ("problem", ".github/merge_rules.yaml:1:"),
+        ("warning", ".github/labeler.yml:2:"),
+        ("warning", "CODEOWNERS"),
+        ("warning", ".github/CODEOWNERS:2:"),
+    ]
+
+
+def test_a_file_that_is_ignored_for_a_slip_in_its_name_is_named(ann, origin):
+    slips = {
+        ".github/merge_rules.yml",
+        ".github/Stacktool.toml",
+        ".github/labeler.yaml",
+        ".github/CODEOWNERS.txt",
+        ".github/pull-request-template.md",
+        "stacktool.toml",
+    }
+    others = {".github/labels.yml", "docs/stacktool.md", "docs/codeowners.md", "stacktool/a.py"}
+    origin.commit("main", "bob", dict.fromkeys(slips | others, "# The team's rules\n"))
+
+    output = ann.run("doctor").output
+
+    assert {name for name in slips | others if f"ignores {name}," in output} == slips

@@ -3,8 +3,8 @@ import pytest
 
 from stacktool.errors import UsageError
 from stacktool.policy.config import Policy, parse_policy
+from stacktool.policy.files import file_text
 from stacktool.policy.tables import parse_tables
-from stacktool.stack.commits import decode
 
 CLEAN = '[submit]\nlayout = "isolated"\n\n[land]\napprovals = 2\nrequired_checks = ["tést *"]\n'
 
@@ -34,8 +34,8 @@ def test_zero_approvals_differs_from_unset():
         CLEAN.replace("\n", "\r"),
         CLEAN.replace(" = ", "\t=\t"),
         CLEAN.replace(" ", "\u00a0"),
-        decode(CLEAN.encode("utf-16")),
-        decode(CLEAN.encode("latin-1")),
+        file_text(CLEAN.encode("utf-16")),
+        file_text(CLEAN.encode("latin-1")),
     ],
     ids=["clean", "bom", "crlf", "cr", "tabs", "nbsp", "utf-16", "latin-1"],
 )

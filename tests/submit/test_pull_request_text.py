@@ -118,7 +118,9 @@ def test_the_template_follows_the_description_and_can_place_the_table(ann, origi
 
     ann.run("submit")
 
-    shape = r"New.\n\n## Checklist\n\n- \[ \] Tested\n\n<!--.*\* __->__ #1.*-->\n\nThanks!"
+    shape = (
+        r"New.\n\n<!--.*-->\n## Checklist\n\n- \[ \] Tested\n\n<!--.*__->__ #1.*Thanks!\n\n<!--.*"
+    )
     assert re.fullmatch(shape, origin.pulls[1].body, re.S)
     ann.run("land", "1")
     assert "Checklist" not in ann.remote_git("log", "-1", "--format=%B", "main")

@@ -7,9 +7,8 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 
 from stacktool.policy.globs import names
+from stacktool.stack import markdown
 from stacktool.stack.descriptions import CC_LINE, MOST_BODY
-
-_FENCE = re.compile(r" {0,3}(```|~~~)")
 
 
 def subscribers(labels: Sequence[str], table: Mapping[str, Sequence[str]]) -> list[str]:
@@ -23,7 +22,7 @@ def subscribers(labels: Sequence[str], table: Mapping[str, Sequence[str]]) -> li
 
 def with_cc(body: str, wanted: Iterable[str]) -> str:
     lines = body.rstrip().split("\n")
-    found = _cc_lines(lines)
+    found = [body.count("\n", 0, line.start()) for line in markdown.find(CC_LINE, body)]
     present = [name for index in found for name in re.findall(r"@[^\s,]+", lines[index])]
     everyone: dict[str, str] = {}
     for name in (*present, *wanted):
@@ -36,13 +35,3 @@ def with_cc(body: str, wanted: Iterable[str]) -> str:
     parts = "\n".join(lines).strip("\n"), " ".join(["cc", *everyone.values()])
     rewritten = "\n\n".join(filter(None, parts))
     return rewritten if len(rewritten) <= MOST_BODY else body
-
-
-def _cc_lines(lines: Sequence[str]) -> list[int]:
-    """Quoted ones do not count, but the last line does, or an unclosed fence would hide ours."""
-    found, fenced = [], False
-    for index, line in enumerate(lines):
-        fenced ^= bool(_FENCE.match(line))
-        if CC_LINE.fullmatch(line) and (not fenced or index == len(lines) - 1):
-            found.append(index)
-    return found

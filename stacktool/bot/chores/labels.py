@@ -1,37 +1,9 @@
-"""Labels from a change's own patch and title. They are added, and never taken off."""
+"""Labels are added, and never taken off. One that a person took off stays off."""
 
-import re
-from collections.abc import Callable, Iterable, Sequence
-from functools import lru_cache, partial
+from collections.abc import Iterable
 
-from stacktool.errors import UsageError
 from stacktool.forge.chores_protocol import Timeline
-from stacktool.policy.chores_config import ChoresPolicy
-from stacktool.policy.config import POLICY_PATH
-from stacktool.policy.files import broken
-from stacktool.values import Value
-
-
-class Subject(Value, frozen=True):
-    paths: Sequence[str]
-    title: str = ""
-    head: str = ""
-    trunk: str = ""
-
-
-Test = Callable[[Subject], bool]
-Rule = tuple[str, Test]
-
-
-def configured_rules(policy: ChoresPolicy, complain: Callable[[UsageError], None]) -> list[Rule]:
-    rules: list[Rule] = []
-    for label, globs in policy.labels.items():
-        try:
-            rules.append((label, _path_test(globs)))
-        except ValueError as error:
-            complain(broken(POLICY_PATH, None, str(error)))
-    titles = policy.title_labels.items()
-    return [*rules, *((label, partial(_is_titled, words)) for label, words in titles)]
+from stacktool.policy.labels import Rule, Subject
 
 
 def labels_to_add(
@@ -45,36 +17,3 @@ def labels_to_add(
             settled.add(label.casefold())
             added.append(label)
     return added
-
-
-@lru_cache(maxsize=4096)
-def path_glob(pattern: str) -> Callable[[str], bool]:
-    """A glob as actions/labeler reads it. Raises `ValueError` for one that expands too far."""
-    from wcmatch import glob
-
-    if pattern.startswith("!") and not pattern.startswith("!("):
-        positive = path_glob(pattern[1:])
-        return lambda path: not positive(path)
-    flags = glob.GLOBSTAR | glob.BRACE | glob.EXTGLOB | glob.DOTGLOB | glob.FORCEUNIX
-    try:
-        return glob.compile(pattern, flags=flags).match
-    except Exception as error:  # The library does not export the class of its own error.
-        raise ValueError(f"`{pattern}` cannot be used as a glob: {error}") from None
-
-
-def _path_test(patterns: Sequence[str]) -> Test:
-    """Here `!` takes paths away from the other globs, and a folder stands for all in it."""
-
-    def glob(pattern: str) -> Callable[[str], bool]:
-        return path_glob(re.sub(r"^\.?/", "", re.sub(r"/$", "/**", pattern)))
-
-    wanted = [glob(pattern) for pattern in patterns if not pattern.startswith("!")]
-    unwanted = [glob(pattern[1:]) for pattern in patterns if pattern.startswith("!")]
-    return lambda subject: any(
-        any(fits(path) for fits in wanted) and not any(fits(path) for fits in unwanted)
-        for path in subject.paths
-    )
-
-
-def _is_titled(patterns: Sequence[str], subject: Subject) -> bool:
-    return any(re.search(pattern, subject.title, re.IGNORECASE) for pattern in patterns)

@@ -14,8 +14,8 @@ from stacktool.policy.checks import newest
 from stacktool.policy.triage import Failure, FailureKind
 from stacktool.policy.verdicts import ReasonKind, Verdict, counted, listing
 from stacktool.stack.commits import readable, short
+from stacktool.stack.markdown import inert
 from stacktool.stack.pulls import Check
-from stacktool.stack.table import inert
 from stacktool.values import Value
 
 _MOST_ROWS = 25

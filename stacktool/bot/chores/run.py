@@ -8,7 +8,6 @@ from collections.abc import Mapping
 from typing import Any
 
 from stacktool import clock
-from stacktool.bot.chores.labeler import LABELER_PATH
 from stacktool.bot.chores.ledger import Note, load_ledger, save_ledger
 from stacktool.bot.chores.shift import Done, Problem, Shift, Spent
 from stacktool.bot.chores.tending import Visit
@@ -17,6 +16,7 @@ from stacktool.errors import StacktoolError
 from stacktool.forge.chores_connect import chores_forge
 from stacktool.policy.codeowners import CODEOWNERS_PATHS
 from stacktool.policy.config import POLICY_PATH
+from stacktool.policy.labeler import LABELER_PATH
 from stacktool.policy.merge_rules import MERGE_RULES_PATH
 from stacktool.policy.verdicts import counted
 from stacktool.values import Value

@@ -6,14 +6,14 @@ from functools import cached_property, partial
 from typing import Literal
 
 from stacktool import clock
-from stacktool.bot.chores.labeler import LABELER_PATH, parse_labeler
-from stacktool.bot.chores.labels import Rule, configured_rules
 from stacktool.bot.chores.ledger import Ledger
 from stacktool.bot.session import Session
 from stacktool.errors import StacktoolError, UsageError
 from stacktool.forge.chores_protocol import ChoresForge
 from stacktool.forge.protocol import Query
 from stacktool.policy.config import POLICY_PATH, parse_policy
+from stacktool.policy.labeler import LABELER_PATH, parse_labeler
+from stacktool.policy.labels import Rule, configured_rules
 from stacktool.stack.pulls import can_write
 from stacktool.values import Value, replace
 from stacktool.workflows.gating import read_file

@@ -11,8 +11,8 @@ from stacktool.forge.chores_protocol import Timeline
 from stacktool.policy.chores_config import StalePolicy
 from stacktool.policy.globs import names
 from stacktool.policy.verdicts import counted
+from stacktool.stack.markdown import inert
 from stacktool.stack.pulls import PullRequest
-from stacktool.stack.table import inert
 from stacktool.values import Value
 
 DAY = 86_400

@@ -8,7 +8,7 @@ from functools import partial
 
 from stacktool import clock
 from stacktool.bot.chores import cc, retry, stale
-from stacktool.bot.chores.labels import Subject, labels_to_add
+from stacktool.bot.chores.labels import labels_to_add
 from stacktool.bot.chores.ledger import Note
 from stacktool.bot.chores.remarks import own_comments
 from stacktool.bot.chores.report import report
@@ -18,6 +18,7 @@ from stacktool.bot.chores.shift import Shift
 from stacktool.forge.chores_protocol import Timeline
 from stacktool.policy.chores_config import StalePolicy
 from stacktool.policy.codeowners import CodeOwners
+from stacktool.policy.labels import Subject
 from stacktool.stack.changes import Change
 from stacktool.values import replace
 from stacktool.workflows.gating import read_code_owners

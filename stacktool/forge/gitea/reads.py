@@ -12,8 +12,9 @@ from stacktool.errors import UsageError
 from stacktool.forge.gitea import pulls, pushes, verdicts
 from stacktool.forge.gitea.api import Api, steps
 from stacktool.forge.gitea.people import People
-from stacktool.forge.gitea.replies import Pull, Repository, with_lf
+from stacktool.forge.gitea.replies import Pull, Repository
 from stacktool.forge.protocol import ListedBranch, Query, View
+from stacktool.policy.files import file_text
 from stacktool.stack.pulls import Bypass, PullRequest, Target, TrunkRules, can_write
 from stacktool.values import replace
 
@@ -82,7 +83,7 @@ class _Gathering:
             branches={name: self._tips[name] for name in self._wanted() & self._tips.keys()},
             listed=self._listed(),
             files={path: text for path in query.files if (text := texts.get(path)) is not None},
-            template=template and _FRONT_MATTER.sub("", with_lf(template).removeprefix("\ufeff")),
+            template=template and _FRONT_MATTER.sub("", template),
             rules=self._rules,
             bypass=self._bypass if query.bypass else Bypass(),
             past_tips=self._past_tips,
@@ -176,5 +177,4 @@ class _Gathering:
         response = self._api.send("GET", f"raw/{steps(path)}?ref={commit}")
         if response.status != 404:
             self._api.check(response, f"read {path}")
-        text = response.body.decode(errors="replace")
-        self._files[commit, path] = None if response.status == 404 else text
+        self._files[commit, path] = None if response.status == 404 else file_text(response.body)

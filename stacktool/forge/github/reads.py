@@ -14,6 +14,7 @@ from stacktool.forge.github.replies import Pull, Ref
 from stacktool.forge.github.rules import MergeQueue, Protection
 from stacktool.forge.github.targets import past_tips
 from stacktool.forge.protocol import ListedBranch, Query, View
+from stacktool.policy.files import file_text, plain_lines
 from stacktool.stack.pulls import Bypass, PullRequest, can_write
 from stacktool.values import replace
 
@@ -117,12 +118,12 @@ class _Gathering:
         return pull
 
     def _text(self, path: str, blob: replies.Blob) -> str:
-        if blob.text is not None and not blob.is_truncated:
-            return blob.text
+        if blob.text is not None and not blob.is_truncated and "\ufffd" not in blob.text:
+            return plain_lines(blob.text)
         api = self._reader.api
         response = api.call("GET", f"/repos/{self._reader.name}/git/blobs/{blob.oid}")
         raw = api.expect(response, _RawBlob, f"read {path}")
-        return base64.b64decode(raw.content).decode(errors="replace")
+        return file_text(base64.b64decode(raw.content))
 
     def _keep_trunk(self, trunk: questions.Trunk) -> None:
         self._trunk_tip = trunk.target["oid"]
@@ -138,7 +139,7 @@ class _Gathering:
         # The others, from a folder of templates, apply only when an author picks one.
         bodies = (one.body for one in templates if _DEFAULT_TEMPLATE.fullmatch(one.filename or ""))
         if body := next(bodies, None):
-            self._template = replies.with_lf(body).removeprefix("\ufeff")
+            self._template = plain_lines(body)
 
     def _keep_protection(self, protection: Protection) -> None:
         self._protection = protection

@@ -140,7 +140,8 @@ def _examine_access(
     progress.step(f"Asking {connection.remote.authority}")
     source = f"from {connection.token.source}"
     try:
-        view = connection.forge.read(Query(trunk=settings.trunk, verdicts=True, bypass=True))
+        query = Query(trunk=settings.trunk, template=True, verdicts=True, bypass=True)
+        view = connection.forge.read(query)
     except StacktoolError as error:
         yield Finding("token", "skipped", f"{source}, and not confirmed")
         yield failure("access", error)

@@ -5,13 +5,12 @@ from collections.abc import Iterator, Mapping
 from stacktool.errors import StacktoolError
 from stacktool.forge.protocol import View
 from stacktool.git.repository import Repository
-from stacktool.policy.config import POLICY_PATH, Policy, parse_policy
 from stacktool.policy.files import file_text
-from stacktool.policy.merge_rules import MERGE_RULES_PATH, parse_merge_rules
 from stacktool.policy.verdicts import counted, listing
 from stacktool.policy.workflow_triggers import WORKFLOWS_PATH, Trigger, parse_triggers
 from stacktool.stack.slots import Slot, branch_name_for
 from stacktool.workflows.doctor.findings import Finding, failure
+from stacktool.workflows.doctor.settings_files import examine_settings
 from stacktool.workflows.settings import Settings
 
 Workflows = Mapping[str, Mapping[str, Trigger]]
@@ -30,24 +29,15 @@ def examine_files(
         yield Finding("workflows", "skipped", "this clone has no copy of trunk")
         return
 
-    def read(path: str) -> str:
-        return file_text(repo.objects.file(tip, path) or b"")
-
-    policy = Policy()
-    try:
-        policy = parse_policy(read(POLICY_PATH))
-        parse_merge_rules(read(MERGE_RULES_PATH))
-    except StacktoolError as error:
-        yield failure("policy", error)
-    else:
-        found = [path for path in (POLICY_PATH, MERGE_RULES_PATH) if read(path)]
-        yield Finding("policy", "ok", listing(found) or f"the defaults, without a {POLICY_PATH}")
+    policy, findings = examine_settings(repo, tip, view)
+    yield from findings
 
     workflows = {}
     for path in repo.objects.files_in(tip, WORKFLOWS_PATH):
         try:
             if path.endswith((".yml", ".yaml")):
-                workflows[path.rpartition("/")[2]] = parse_triggers(read(path), path)
+                text = file_text(repo.objects.file(tip, path) or b"")
+                workflows[path.rpartition("/")[2]] = parse_triggers(text, path)
         except StacktoolError as error:
             yield failure("workflows", error, "warning")
     slot = Slot(policy.submit.branch_prefix, branch_name_for(view.viewer) if view else "you", 1)

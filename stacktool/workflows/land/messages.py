@@ -7,8 +7,9 @@ from stacktool.policy.verdicts import Verdict
 from stacktool.stack.changes import Change
 from stacktool.stack.commits import readable
 from stacktool.stack.landed_message import landed_message
-from stacktool.stack.table import inert
+from stacktool.stack.markdown import inert
 from stacktool.workflows.context import Context
+from stacktool.workflows.past_templates import template_of
 from stacktool.workflows.remote_stack import RemoteStack
 
 
@@ -26,7 +27,7 @@ def message_for(
         change,
         approvers=verdict.approvers,
         style=policy.trailers,
-        template=stack.view.template,
+        template=template_of(context.repo, stack, change),
         credit_author=squashed and not _opened_it(context, stack, change),
     )
 

@@ -11,6 +11,7 @@ from functools import partial
 from stacktool.git.hunks import merge_lines
 from stacktool.stack.changes import Change
 from stacktool.stack.commits import Commit
+from stacktool.stack.credits import credits_in, credits_of, with_credits
 from stacktool.stack.descriptions import Text, commit_text, pull_text, same_words
 from stacktool.stack.links import read_link, with_link, without_link
 from stacktool.stack.rewording import as_message, pull_words, reworded
@@ -18,6 +19,7 @@ from stacktool.stack.rewrites import Patch, Plan, Step
 from stacktool.values import replace
 from stacktool.workflows.context import Context
 from stacktool.workflows.local.landed import has_landed
+from stacktool.workflows.past_templates import template_of
 from stacktool.workflows.remote_stack import RemoteStack
 
 _OUTDATED = 5
@@ -68,7 +70,7 @@ class Fetched:
             last = local
         # The author's own spacing, and `cc` line, outlive the trip through the description.
         if theirs and theirs.title == web.title and same_words(theirs.description, web.description):
-            web = theirs
+            web = Text(web.title, with_credits(theirs.description, credits_in(web.description)))
         pulled = pull_words(last, local, web, partial(merge_lines, self.context.repo))
         if pulled.last:
             self.texts[change.number] = pulled.last
@@ -81,8 +83,11 @@ class Fetched:
                 f"its own. Run `stacktool submit -u`, or `stacktool amend {change.number} -m TEXT`."
             )
         message = commit.message
-        if pulled.text != local:
-            message = reworded(commit, pulled.text)
+        text = pulled.text
+        if step.action in ("added", "pulled"):
+            text = Text(text.title, with_credits(text.description, credits_of(change)))
+        if text != local:
+            message = reworded(commit, text)
             action = "reworded" if step.action == "rebased" else step.action
             step = replace(step, action=action, is_utf8=True)
         tree, number_of = self.patch(change)[1], self.context.number_of(self.remote.view)
@@ -111,7 +116,7 @@ class Fetched:
         return has_landed(self.context.repo, change, self.remote.trunk_tip)
 
     def _web_text(self, change: Change) -> Text:
-        text = pull_text(change.pull, self.remote.view.template)
+        text = pull_text(change.pull, template_of(self.context.repo, self.remote, change))
         title, _, description = as_message(text).partition("\n")
         return Text(title.strip(), description.strip("\n"))
 

@@ -1,0 +1,52 @@
+"""Sign-offs and co-authors. New words never drop one: only taking it out of the commit does."""
+
+import re
+from collections.abc import Iterable
+
+from stacktool.stack import markdown, trailers
+from stacktool.stack.changes import Change
+from stacktool.stack.commits import Identity, readable
+from stacktool.stack.records import is_generated
+
+Credit = tuple[str, str]
+
+CREDIT_LINE = re.compile(r"^(Co-authored-by|Signed-off-by)[ \t]*:[ \t]*(\S.*)", re.I | re.M)
+
+
+def credits_in(text: str, *, unless_in: str = "") -> list[Credit]:
+    """Wherever they stand, since whoever adds words on the web adds them at the end."""
+    known = {_folded(credit) for credit in credits_in(unless_in)} if unless_in else set()
+    found = ((line[1], line[2].rstrip()) for line in markdown.find(CREDIT_LINE, text))
+    return [credit for credit in found if _folded(credit) not in known]
+
+
+def with_credits(description: str, credits: Iterable[Credit]) -> str:
+    """Add those that it lacks to its trailers."""
+    lines = {_folded(credit): ": ".join(credit) for credit in credits}
+    missing = credits_in("\n".join(lines.values()), unless_in=description)
+    if not missing:
+        return description
+    return trailers.append(f"Title\n\n{description}", missing).partition("\n\n")[2].rstrip()
+
+
+def credits_of(change: Change) -> list[Credit]:
+    """What its commits say, and the authors of those that others added."""
+    commits = [revision.commit for revision in change.revisions]
+    written = [commit for commit in commits if not is_generated(commit.message)]
+    messages = [commit.text for commit in written]
+    if change.orig:
+        # A first revision keeps the message as first submitted, and `orig` has the present one.
+        # A landing that replaced the revisions with one commit left all their credits in that.
+        outdated = [c.text for c in commits[:1] if not c.title.endswith(f"(#{change.number})")]
+        messages = [change.orig.text, *(text for text in messages if text not in outdated)]
+    authors = (commit.author for commit in written if len(commit.parents) == 1)
+    others = (author for author in authors if author.email.lower() != change.author.email.lower())
+    return [*(credit for text in messages for credit in credits_in(text)), *map(co_author, others)]
+
+
+def co_author(author: Identity) -> Credit:
+    return "Co-authored-by", readable(f"{author.name} <{author.email}>")
+
+
+def _folded(credit: Credit) -> Credit:
+    return credit[0].lower(), credit[1].lower()

@@ -1,0 +1,72 @@
+"""The repository's pull request template, as a part of a description with markers around it.
+
+The first marker holds a digest of each line, and so tells what people have written there since,
+whatever has become of the template on trunk.
+"""
+
+import re
+from collections.abc import Iterator
+from zlib import crc32
+
+from stacktool.stack import markdown, table
+from stacktool.stack.commits import encode
+
+_END = "<!-- /stacktool:template -->"
+_BEGIN = re.compile(r"^<!-- stacktool:template((?: [0-9a-f]{6})*) -->[ \t]*$", re.MULTILINE)
+_MARKED = re.compile(
+    rf"{_BEGIN.pattern}\n(?:(?!{_BEGIN.pattern}).*\n)*?{_END}[ \t]*$", re.MULTILINE
+)
+BOX = re.compile(r"\[[ xX]\]")
+_HEADING = re.compile(r" {0,3}#{1,6}\s.*|.*\n(?:=+|-+)|\*\*.*\*\*:?|.*[:?]")
+
+
+def marked(template: str) -> str:
+    lines = filter(str.strip, _shown(template).split("\n"))
+    digests = dict.fromkeys(map(_digest, lines))
+    return f"{' '.join(['<!-- stacktool:template', *digests])} -->\n{template.strip()}\n\n{_END}"
+
+
+def split(body: str) -> tuple[str, str]:
+    """The rest of a body, and the template with its markers. The second one may have been lost."""
+    if found := next(markdown.find(_MARKED, body), None):
+        start, end = found.span()
+    elif found := next(markdown.find(_BEGIN, body), None):
+        start, end = found.start(), len(body)
+    else:
+        return body, ""
+    rest = body[:start].rstrip("\n"), body[end:].lstrip("\n")
+    return "\n\n".join(filter(None, rest)), body[start:end]
+
+
+def answers(part: str) -> Iterator[str]:
+    """The paragraphs that people wrote in, under their headings. A tick is not writing."""
+    begin = _BEGIN.match(part)
+    asked = set(begin[1].split()) if begin else set()
+
+    def is_asked(line: str) -> bool:
+        return not line.strip() or _digest(line) in asked
+
+    def without_checklist(prose: str) -> str:
+        lines = prose.split("\n")
+        return "\n".join(line for line in lines if not (BOX.search(line) and is_asked(line)))
+
+    heading = ""
+    for paragraph in markdown.paragraphs(_shown(part)):
+        kept = markdown.edit_prose(paragraph, without_checklist)
+        if not all(map(is_asked, paragraph.split("\n"))):
+            if heading and not re.match(r"#+\s", kept):
+                yield heading
+            yield kept
+            heading = ""
+        elif _HEADING.fullmatch(kept):
+            heading = kept
+        elif re.match(r"#+\s", kept):
+            heading = kept.partition("\n")[0]
+
+
+def _shown(text: str) -> str:
+    return markdown.tidy(markdown.without_comments(table.without_table(text)))
+
+
+def _digest(line: str) -> str:
+    return f"{crc32(encode(BOX.sub('[ ]', ' '.join(line.split())))):08x}"[:6]
