@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 import typer
 
 from stacktool.cli.terminal import Terminal
-from stacktool.errors import Refused, StacktoolError
+from stacktool.errors import Refused, StacktoolError, UsageError
 
 if TYPE_CHECKING:
     from stacktool.workflows.context import Context
@@ -55,6 +55,7 @@ class Invocation:
     def run(self, work: Callable[[], Result], show: Callable[[Result], None]) -> None:
         """Do the work, show its result, and leave with its status."""
         try:
+            _check_current_folder()
             result = work()
         except StacktoolError as error:
             self._report(error, show)
@@ -102,6 +103,17 @@ class Invocation:
         if error.result is not None and not isinstance(error, Declined):
             show(cast("Result", error.result))
         self.terminal.fail(error)
+
+
+def _check_current_folder() -> None:
+    """The nearest folder that is left may belong to another clone, so we do not guess."""
+    try:
+        Path.cwd()
+    except FileNotFoundError:
+        raise UsageError(
+            "the folder that you are in has been deleted",
+            hint="Change to your clone by its full path, and try again.",
+        ) from None
 
 
 class Declined(Refused):

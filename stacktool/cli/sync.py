@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from stacktool.cli.invocation import Invocation
+from stacktool.cli.invocation import Declined, Invocation
 from stacktool.cli.options import DryRun, Json, Verbose, Yes
 from stacktool.cli.rewriting import Abort, Continue, end_conflict, offline, show_rewrite
 from stacktool.cli.submit import show_submit
-from stacktool.errors import StacktoolError, UsageError
+from stacktool.errors import Refused, StacktoolError, UsageError
 
 if TYPE_CHECKING:
     from stacktool.workflows.local.result import RewriteResult
@@ -86,6 +86,11 @@ def _submit(invocation: Invocation, synced: "RewriteResult") -> "SyncResult":
     try:
         with invocation.context() as context:
             return submit_synced(context, synced, confirm)
+    except Declined:
+        failure: StacktoolError = Refused("you said no, so nothing was submitted")
     except StacktoolError as error:
-        error.result = synced
-        raise
+        failure = error
+    # The hint means `submit` and its flags. The `--force` of `sync` discards something else.
+    failure.hint = f"The sync is done, so go on with `stacktool submit`. {failure.hint}".strip()
+    failure.result = synced
+    raise failure

@@ -36,6 +36,6 @@ class Config(Mapping[str, str]):
         if value.lower() not in _FLAGS:
             raise UsageError(
                 f"git config {key} is {value!r}, which is neither true nor false",
-                hint=f"Run `git config {key} true`, or `git config --unset {key}`.",
+                hint=f"Run `git config {key} true`, or `git config {key} false`.",
             )
         return _FLAGS[value.lower()]

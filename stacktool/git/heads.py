@@ -1,5 +1,6 @@
 """Where `HEAD` stands, here and in the clone's other worktrees, and the refs that move with it."""
 
+import shlex
 from collections.abc import Iterable
 
 from stacktool.errors import Refused, UsageError
@@ -40,28 +41,32 @@ def existing(repo: Repository, refs: Iterable[str]) -> list[str]:
     return repo.git.run("rev-list", "--no-walk", "--ignore-missing", "--stdin", stdin=names).split()
 
 
-def used_elsewhere(repo: Repository, branch: str) -> str | None:
-    """The other worktree that has a branch checked out, or is rebasing it."""
+def used_elsewhere(repo: Repository, branch: str) -> Refused | None:
+    """Why a branch must not move: another worktree has it checked out, or is rebasing it."""
     if not (repo.common_dir / "worktrees").exists():
         return None
     for record in repo.git.run("worktree", "list", "--porcelain", "-z").split("\0\0"):
         first, *fields = record.split("\0")
         folder = first.removeprefix("worktree ")
         if f"branch {branch}" in fields and not _is_here(repo, folder):
-            return folder
-    for pattern in ("rebase-*/head-name", "worktrees/*/rebase-*/head-name"):
-        for marker in repo.common_dir.glob(pattern):
-            if marker.read_text(encoding="utf-8", errors="replace").strip() == branch:
-                return "a worktree that is rebasing it"
+            is_gone = any(field.startswith("prunable") for field in fields)
+            return Refused(
+                f"the branch {branch_name(branch)} is checked out in {folder}",
+                hint="That worktree is gone. Run `git worktree prune`, and try again."
+                if is_gone
+                else f"Run `git -C {shlex.quote(folder)} switch --detach`, and try again.",
+            )
+    if branch in repo.being_rebased():
+        return Refused(
+            f"another worktree is rebasing the branch {branch_name(branch)}",
+            hint="Finish that rebase or abort it, and try again. `git worktree list` shows where.",
+        )
     return None
 
 
 def check_free(repo: Repository, branch: str | None) -> None:
-    if branch and (folder := used_elsewhere(repo, branch)):
-        raise Refused(
-            f"the branch {branch_name(branch)} is checked out in {folder}",
-            hint="Switch that worktree to another branch, and try again.",
-        )
+    if branch and (refusal := used_elsewhere(repo, branch)):
+        raise refusal
 
 
 def set_ref(repo: Repository, ref: str, old: str | None, new: str | None, reason: str) -> None:

@@ -3,6 +3,7 @@
 Writing an object changes nothing that anyone can see, so even a dry run may do it.
 """
 
+import os
 import re
 import tempfile
 from collections.abc import Iterable, Sequence
@@ -12,10 +13,11 @@ from pathlib import Path
 
 from stacktool.errors import StacktoolError, UsageError
 from stacktool.git.config import Config
-from stacktool.git.runner import Conversation, Git, GitFailed
+from stacktool.git.isolation import as_options, isolated
+from stacktool.git.runner import Conversation, Git, GitFailed, Outcome
 from stacktool.git.trees import Trees
 from stacktool.stack.commits import Commit, Identity, encode
-from stacktool.values import Value
+from stacktool.values import Value, replace
 
 _SCRATCH_AUTHOR = Identity("stacktool", "stacktool@localhost", "1 +0000")
 
@@ -27,7 +29,8 @@ class Conflict(Value, frozen=True):
 
 
 class Objects:
-    def __init__(self, git: Git, config: Config) -> None:
+    def __init__(self, git: Git, config: Config, folder: Path) -> None:
+        self._folder = folder
         self._git = git
         self._config = config
         self._commits: dict[str, Commit] = {}
@@ -38,7 +41,11 @@ class Objects:
         self._resources = ExitStack()
 
     def close(self) -> None:
+        """End the long-lived git processes. The next call starts new ones."""
         self._resources.close()
+        self._writers.clear()
+        for name in ("_reader", "_scratch_file"):
+            vars(self).pop(name, None)
 
     def commit(self, sha: str) -> Commit:
         if sha not in self._commits:
@@ -107,8 +114,14 @@ class Objects:
         encoding: str | None = None,
     ) -> str:
         """Write a commit, signed if git's settings ask for that."""
-        draft = Commit("", tree, tuple(parents), author or self.me, message, encoding)
-        return self._sign(draft) if self.signs else self._store(draft, self.me)
+        return self._commit(Commit("", tree, tuple(parents), author or self.me, message, encoding))
+
+    def recreate(self, commit: Commit, tree: str, parents: Sequence[str]) -> str:
+        """A new commit with the author, the message and the other tools' headers of this one."""
+        # Jujutsu would show the trees that its own headers name, in place of the new one.
+        headers = (h for h in commit.headers if tree == commit.tree or not h[0].startswith("jj:"))
+        draft = replace(commit, tree=tree, parents=tuple(parents), headers=tuple(headers))
+        return self._commit(draft)
 
     def rewrite(
         self,
@@ -124,7 +137,7 @@ class Objects:
         message = commit.message if message is None else message
         if (tree, parents, message) == (commit.tree, commit.parents, commit.message):
             return commit.sha
-        return self.create(tree, parents, message, author=commit.author, encoding=commit.encoding)
+        return self.recreate(replace(commit, message=message), tree, parents)
 
     def scratch(self, tree: str, *parents: str, message: str = "") -> str:
         """An unsigned throwaway commit, for git commands that will not take a tree."""
@@ -143,7 +156,7 @@ class Objects:
         return self.replay(*old, onto=new[0]) == self.tree(new[1])
 
     def merge(self, base: str, ours: str, theirs: str) -> str | Conflict:
-        """Merge three trees."""
+        """Merge three trees, alike in every clone: only the attributes in `ours` count."""
         if base == ours or ours == theirs:
             return theirs
         if base == theirs:
@@ -153,32 +166,49 @@ class Objects:
             self._merges[base, ours, theirs] = disjoint or self._merge(base, ours, theirs)
         return self._merges[base, ours, theirs]
 
+    def merge_favouring_ours(self, base: str, ours: str, theirs: str) -> str:
+        """Where lines conflict, `ours` wins. `merge-tree -X ours` would take git 2.43."""
+        driver = "merge.favour.driver=git merge-file -q --ours %A %O %B || true"
+        tree = self._merge(base, ours, theirs, "merge.default=favour", driver)
+        return tree.tree if isinstance(tree, Conflict) else tree
+
     def changed_paths(self, base: str, head: str) -> list[str]:
         """With both paths of a rename."""
         options = ("-r", "-z", "--name-only", "--no-renames", "--ignore-submodules=none")
         return self._git.run("diff-tree", *options, base, head).split("\0")[:-1]
 
-    def _merge_settings(self) -> list[str]:
-        """A patch must replay alike in every clone. A personal merge driver could drop it."""
-        drivers = [key for key in self._config if re.fullmatch(r"merge\..+\.driver", key)]
-        return [
-            *("merge.renames=true", "merge.directoryRenames=conflict", "merge.default=text"),
-            *(f"{key}=git merge-file -q %A %O %B || exit 1" for key in drivers),
-        ]
-
-    def _merge(self, base: str, ours: str, theirs: str) -> str | Conflict:
+    def _merge(self, base: str, ours: str, theirs: str, *settings: str) -> str | Conflict:
         # Before git 2.40 there is no `--merge-base`, so the sides get a common parent instead.
         root = self.scratch(base)
-        outcome = self._git.attempt(
-            *(arg for setting in self._merge_settings() for arg in ("-c", setting)),
-            *("merge-tree", "--write-tree", "-z", "--name-only", "--no-messages"),
-            self.scratch(ours, root),
-            self.scratch(theirs, root),
-        )
+        command = ("merge-tree", "--write-tree", "-z", "--name-only", "--no-messages")
+        sides = self.scratch(ours, root), self.scratch(theirs, root)
+        self._download_for(*command, *sides)
+        with isolated(self._git, self._folder, root) as repository:
+            # Before git 2.41 there is no `GIT_ATTR_SOURCE`, and attributes come from files.
+            repository.write(dict(self.trees.attributes(ours, theirs)))
+            outcome = repository.attempt(
+                *as_options(*settings, *self._settings("core.sharedrepository")),
+                *command,
+                *sides,
+                env={"GIT_ATTR_SOURCE": ours},
+            )
         tree, *paths = outcome.stdout.rstrip("\0").split("\0")
         if outcome.status > 1 or not tree:
             raise GitFailed("merge-tree", outcome, "stacktool needs git 2.38 or newer.")
         return Conflict(tuple(dict.fromkeys(paths)), tree) if outcome.status else tree
+
+    def _download_for(self, *merge: str) -> None:
+        """Only a partial clone itself can fetch the blobs that a merge reads, so it merges too."""
+        config = self._config
+        if any(re.fullmatch(r"remote\..+\.promisor|extensions\.partialclone", k) for k in config):
+            drivers = (f"{key}=true" for key in config if re.fullmatch(r"merge\..+\.driver", key))
+            renames = ("merge.renames=true", "merge.directoryRenames=conflict")
+            outcome = self._git.attempt(*as_options(*renames, *drivers), *merge)
+            if outcome.status > 1:
+                raise GitFailed("merge-tree", outcome)
+
+    def _settings(self, *prefixes: str) -> list[str]:
+        return [f"{key}={value}" for key, value in self._config.items() if key.startswith(prefixes)]
 
     def read(self, name: str, kind: str) -> bytes | None:
         """An object's bytes, if it exists and is of that kind."""
@@ -188,12 +218,16 @@ class Objects:
         data = self._reader.read(int(header[2]) + 1)[:-1]
         return data if header[1] == kind else None
 
+    def _commit(self, draft: Commit) -> str:
+        return self._sign(draft) if self.signs else self._store(draft, self.me)
+
     def _store(self, draft: Commit, committer: Identity) -> str:
         # `commit-tree` would tidy the author's name and recode a message that is not UTF-8.
         header = [f"tree {draft.tree}", *(f"parent {parent}" for parent in draft.parents)]
         header += [f"author {draft.author}", f"committer {committer}"]
         if draft.encoding:
             header.append(f"encoding {draft.encoding}")
+        header += [f"{name} {value}" for name, value in draft.headers]
         data = encode("\n".join([*header, "", draft.message]))
         sha = self._write("commit", data)
         self._commits[sha] = Commit.parse(sha, data)
@@ -208,17 +242,15 @@ class Objects:
         return self._writers[kind].ask(str(self._scratch_file))
 
     def _sign(self, draft: Commit) -> str:
-        outcome = self._git.attempt(
-            *("-c", f"i18n.commitEncoding={draft.encoding or 'UTF-8'}", "commit-tree", "-S"),
-            *(arg for parent in draft.parents for arg in ("-p", parent)),
-            draft.tree,
-            stdin=draft.message,
-            env={
-                "GIT_AUTHOR_NAME": draft.author.name,
-                "GIT_AUTHOR_EMAIL": draft.author.email,
-                "GIT_AUTHOR_DATE": f"@{draft.author.date}",
-            },
-        )
+        encoding = ("-c", f"i18n.commitEncoding={draft.encoding or 'UTF-8'}")
+        if draft.headers:
+            outcome = self._sign_by_amending(draft, *encoding)
+        else:
+            parents = (arg for parent in draft.parents for arg in ("-p", parent))
+            command = (*encoding, "commit-tree", "-S", *parents, draft.tree)
+            outcome = self._git.attempt(
+                *command, stdin=draft.message, env=draft.author.env("AUTHOR")
+            )
         if outcome.status:
             raise StacktoolError(
                 "git could not sign a commit",
@@ -226,6 +258,24 @@ class Objects:
                 hint="Check that `git commit -S` works, and run the same command again.",
             )
         return outcome.stdout.strip()
+
+    def _sign_by_amending(self, draft: Commit, *options: str) -> Outcome:
+        """Of git's commands that sign, only `commit --amend` keeps other tools' headers."""
+        settings = self._settings("user.", "gpg.", "core.sharedrepository")
+        # A key can be a path from the top of the clone, or itself, and too long for a path.
+        key = self._git.directory / self._config.get("user.signingkey", "")
+        if os.path.isfile(key):  # noqa: PTH113
+            settings.append(f"user.signingkey={key}")
+        amend = (
+            *(*options, *as_options(*settings), "commit", "--amend", "-S", "--quiet", "--file=-"),
+            *("--cleanup=verbatim", "--allow-empty", "--allow-empty-message", "--no-post-rewrite"),
+        )
+        with isolated(self._git, self._folder, self._store(draft, self.me)) as repository:
+            outcome = repository.attempt("read-tree", "HEAD")
+            if not outcome.status:
+                committer = self.me.env("COMMITTER")
+                outcome = repository.attempt(*amend, stdin=draft.message, env=committer)
+            return outcome if outcome.status else repository.attempt("rev-parse", "HEAD")
 
     @cached_property
     def _reader(self) -> Conversation:

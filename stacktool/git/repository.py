@@ -17,9 +17,11 @@ from stacktool.stack.commits import decode
 
 class Repository:
     def __init__(self, directory: Path, progress: Progress) -> None:
-        found = Git(directory, progress).attempt(
+        self.git_in_current_folder = Git(directory, progress)
+        found = self.git_in_current_folder.attempt(
             *("rev-parse", "--path-format=absolute", "--git-dir", "--git-common-dir"),
-            *("--git-path", "hooks", "--is-inside-work-tree", "--show-cdup"),
+            *("--git-path", "hooks", "--git-path", "objects"),
+            *("--is-inside-work-tree", "--show-cdup"),
         )
         if found.status:
             is_absent = "not a git repository" in found.stderr
@@ -28,7 +30,7 @@ class Repository:
                 details=() if is_absent else found.stderr.strip().splitlines(),
                 hint="Change to your clone, or run `stacktool demo` to try stacktool without one.",
             )
-        git_dir, common_dir, hooks, has_files, up = found.stdout.split("\n")[:5]
+        git_dir, common_dir, hooks, objects, has_files, up = found.stdout.split("\n")[:6]
         self.git_dir, self.common_dir, self.hooks = Path(git_dir), Path(common_dir), Path(hooks)
         self.has_working_tree = has_files == "true"
         # From a subfolder, git would list only that folder's paths.
@@ -36,7 +38,7 @@ class Repository:
         self.git = Git(self.root, progress)
         self._output = progress.output
         self.config = Config(self.git)
-        self.objects = Objects(self.git, self.config)
+        self.objects = Objects(self.git, self.config, Path(objects))
         self.history = History(self.git, self.objects)
 
     def close(self) -> None:
@@ -84,15 +86,31 @@ class Repository:
         This leaves indexes and files alone, so each new commit must have the tree of the old.
         """
         refs = self.branches()
-        if self.current_branch() is None and (head := self.resolve("HEAD")):
+        current = self.current_branch()
+        if current is None and (head := self.resolve("HEAD")):
             refs["HEAD"] = head
-        # A rebase ends by moving its branch, and fails if someone else has.
-        for worktree in (self.common_dir, *self.common_dir.glob("worktrees/*")):
-            for marker in worktree.glob("rebase-*/head-name"):
-                refs.pop(decode(marker.read_bytes()).strip(), None)
+        # A stopped rewrite ends by moving its branch, and fails if someone else has.
+        for branch in self.being_rebased() | (self._being_rewritten() - {current}):
+            refs.pop(branch, None)
         moves = {ref: (sha, rewritten[sha]) for ref, sha in refs.items() if sha in rewritten}
         self.move_refs(moves, reason)
         return moves
+
+    def being_rebased(self) -> set[str]:
+        """The branches that `git rebase` has stopped on, in any worktree."""
+        markers = self._in_each_worktree("rebase-*/head-name")
+        return {decode(marker.read_bytes()).strip() for marker in markers}
+
+    def _being_rewritten(self) -> set[str]:
+        return {
+            branch
+            for marker in self._in_each_worktree("stacktool/pending-branches")
+            if marker.with_name("pending.json").exists()
+            for branch in decode(marker.read_bytes()).split("\n")
+        }
+
+    def _in_each_worktree(self, pattern: str) -> list[Path]:
+        return [*self.common_dir.glob(pattern), *self.common_dir.glob(f"worktrees/*/{pattern}")]
 
     def move_refs(self, moves: Mapping[str, tuple[str, str]], reason: str) -> None:
         """Move each ref from its old commit to its new one: all of them, or none."""

@@ -87,7 +87,13 @@ class Git:
 
     def attempt(self, *args: str, stdin: str = "", env: Mapping[str, str] | None = None) -> Outcome:
         process = self._start(args, env)
-        stdout, stderr = process.proc.communicate(encode(stdin))
+        try:
+            stdout, stderr = process.proc.communicate(encode(stdin))
+        except KeyboardInterrupt:
+            # Whoever cleans up must not race a git that is still writing.
+            process.proc.terminate()
+            process.proc.wait()
+            raise
         return Outcome(process.proc.returncode, decode(stdout), decode(stderr))
 
     def stream(

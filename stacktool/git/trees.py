@@ -1,9 +1,9 @@
 """Edits trees in memory, and reads only the folders on the way, however large the rest."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
-from stacktool.stack.commits import encode
+from stacktool.stack.commits import decode, encode
 from stacktool.values import Value
 
 _FOLDER = b"40000"
@@ -33,6 +33,21 @@ class Trees(Value, frozen=True):
             entries[encode(name)] = mode, bytes.fromhex(new)
         return self._store(entries)
 
+    def with_paths_of(self, tree: str, source: str, paths: Iterable[str]) -> str:
+        """The tree with these files as `source` has them, or lacks them."""
+        entries = self._take(self._entries(tree) or {}, self._entries(source) or {}, paths)
+        return self._store(entries)
+
+    def attributes(self, tree: str, other: str, folder: str = "") -> Iterator[tuple[str, bytes]]:
+        """The `.gitattributes` files of `tree` that can apply where `other` differs from it."""
+        others = (self._entries(other) if other else None) or {}
+        for name, (mode, id_) in (self._entries(tree) or {}).items():
+            path = folder + decode(name)
+            if name == b".gitattributes" and mode.startswith(b"100"):
+                yield path, self.read(id_.hex(), "blob") or b""
+            elif mode == _FOLDER and others.get(name) != (mode, id_):
+                yield from self.attributes(id_.hex(), _folder_id(others.get(name)), f"{path}/")
+
     def merge_disjoint(self, base: str, ours: str, theirs: str) -> str | None:
         """Merge sides that touch no path in common, as in nearly every restack, or return None.
 
@@ -59,6 +74,22 @@ class Trees(Value, frozen=True):
         tree = self.merge_disjoint(*folders) if len(folders) == len(sides) else None
         return (_FOLDER, bytes.fromhex(tree)) if tree else None
 
+    def _take(self, entries: Entries, source: Entries, paths: Iterable[str]) -> Entries:
+        below: dict[bytes, set[str]] = {}
+        for first, _, rest in (path.partition("/") for path in paths):
+            below.setdefault(encode(first), set()).add(rest)
+        for name, rests in below.items():
+            folders = _folder_id(entries.get(name)), _folder_id(source.get(name))
+            if name in entries and not folders[0] and "" not in rests:
+                continue
+            ours, theirs = ((self._entries(id_) if id_ else None) or {} for id_ in folders)
+            entries.pop(name, None)
+            if inside := self._take(ours, theirs, rests - {""}):
+                entries[name] = _FOLDER, bytes.fromhex(self._store(inside))
+            elif "" in rests and name in source and not folders[1]:
+                entries[name] = source[name]
+        return entries
+
     def _entries(self, tree: str) -> Entries | None:
         data = self.read(tree, "tree")
         entry = re.compile(rb"([0-7]+) ([^\0]+)\0(.{%d})" % (len(tree) // 2), re.DOTALL)
@@ -68,3 +99,7 @@ class Trees(Value, frozen=True):
         names = sorted(entries, key=lambda name: name + b"/" * (entries[name][0] == _FOLDER))
         rows = (b"%s %s\0%s" % (entries[name][0], name, entries[name][1]) for name in names)
         return self.write("tree", b"".join(rows))
+
+
+def _folder_id(entry: tuple[bytes, bytes] | None) -> str:
+    return entry[1].hex() if entry and entry[0] == _FOLDER else ""

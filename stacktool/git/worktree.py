@@ -3,12 +3,16 @@
 Files only ever change through git's two-tree merge, which writes the paths that differ and no
 others, and which refuses as a whole if that would overwrite anything it was not told about.
 git makes an exception for ignored files, which can be the only copy of a secret. We do not.
+
+git works on a copy of the index, which then replaces the real one in one step. So a kill leaves
+neither a lock nor an index in which unstaged edits have become staged.
 """
 
 import os
+import shlex
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 
@@ -28,10 +32,10 @@ _OPERATIONS = {
     "REVERT_HEAD": "revert",
     "sequencer": "cherry-pick",
 }
-_IN_THE_WAY = ("would be overwritten", "would be removed", "would lose untracked", "not uptodate")
-_HALFWAY = ("smudge filter", "unable to write file", "unable to create file")
+_IN_THE_WAY = ("would be overwritten", "would be removed", "would lose untracked")
 _NOISE = ("Please ", "Aborting", "fatal: ")
 _MOST_ARGUMENTS = 100
+_PAGE = 4096
 
 
 class Snapshot(Value, frozen=True):
@@ -72,12 +76,22 @@ class Worktree:
         return outcome.stdout.strip()
 
     def snapshot(self) -> Snapshot:
-        return Snapshot(self.staged_tree(), self.files())
+        index, files = self.staged_tree(), self.files()
+        if index != files:
+            # A submodule that stands on another commit is no edit of ours to carry.
+            edited = self._differing(index, files, "--ignore-submodules=all")
+            files = self._objects.trees.with_paths_of(index, files, edited)
+        return Snapshot(index, files)
 
-    def files(self) -> str:
-        """The tracked files as a tree, conflict markers and all."""
+    def files(self, also: Iterable[str] = ()) -> str:
+        """The tracked files as a tree, conflict markers and all, and those of `also` that exist."""
         with self._trial() as env:
-            return self._stage_all(env)
+            return self._stage_all(env, also)
+
+    def copies(self, tracked: str, tree: str) -> set[str]:
+        """The files that `tree` adds to `tracked`, and that are here already, just the same."""
+        added = self.added(tracked, tree)
+        return added and added - self._differing(self.files(added), tree)
 
     def added(self, old: str, new: str) -> set[str]:
         return self._differing(old, new, "--diff-filter=A")
@@ -85,27 +99,6 @@ class Worktree:
     def untrack(self, paths: Iterable[str]) -> None:
         if names := _listed(paths):
             self._git.run("update-index", "--force-remove", "-z", "--stdin", stdin=names)
-
-    def carry(self, old: str, new: str, *, dry_run: bool = False) -> None:
-        """Go from one tree to another, with the uncommitted work, or refuse and change nothing."""
-        if old == new:
-            return
-        self._spare_ignored(old, new)
-        if not self._switch(old, new, dry_run=dry_run).status:
-            return
-        work = self.snapshot()
-        carried = self.rebased(work, old, new)
-        if isinstance(carried, Conflict):
-            raise Refused(
-                "your uncommitted edits conflict with the result",
-                details=carried.paths,
-                hint="Nothing was changed. Commit them or `git stash` them, and try again.",
-            )
-        try:
-            self.replace(carried, dry_run=dry_run)
-        except (GitFailed, KeyboardInterrupt):
-            self.replace(work, dry_run=dry_run)
-            raise
 
     def rebased(self, work: Snapshot, old: str, new: str) -> Snapshot | Conflict:
         """Work that was done on the tree `old`, as it would be on `new`."""
@@ -115,26 +108,57 @@ class Worktree:
         files = self._objects.merge(work.index, index, work.files)
         return files if isinstance(files, Conflict) else Snapshot(index, files)
 
-    def replace(self, wanted: Snapshot, *, dry_run: bool = False) -> None:
-        """Overwrite the index and the tracked files, whatever they hold."""
+    def replace(self, wanted: Snapshot, *, also: Iterable[str] = (), dry_run: bool = False) -> None:
+        """Overwrite the index, the tracked files and those of `also`, whatever they hold."""
         with self._trial() as env:
-            found = self._stage_all(env)
+            found = self._stage_all(env, also)
             self._spare_ignored(found, wanted.files)
-            outcome = self._switch(found, wanted.files, dry_run=True, env=env)
-        if not outcome.status and not dry_run:
-            outcome = self._switch(self._stage_all(), wanted.files)
-        if outcome.status:
-            raise self._explain("read-tree", outcome)
-        if wanted.index != wanted.files and not dry_run:
-            self._unstage(wanted)
+            options = ("-m", "-u", "--no-recurse-submodules", *(("--dry-run",) if dry_run else ()))
+            outcome = self._write_files("read-tree", *options, found, wanted.files, env=env)
+            if outcome.status:
+                raise self._explain("read-tree", outcome)
+            if not dry_run:
+                self._unstage(wanted, env)
+                self._install(env)
+
+    def take_back(
+        self, found: Snapshot, targets: Sequence[Snapshot], head: str, patch: str | None
+    ) -> None:
+        """Return to `found` from anywhere on the way through `targets`, and keep later edits."""
+        trees = self._objects.trees
+        touched = {path for each in targets for path in self._differing(found.files, each.files)}
+        touched |= self._absent_edits(found)
+        now = self.files(touched)
+        edited = {path for path in touched if os.path.lexists(self._repo.root / path)}
+        for each in (found, *targets):
+            edited &= self._differing(now, each.files)
+        edited = {
+            path for path in edited if not self._is_our_doing(now, path, found, targets, patch)
+        }
+        if edited and (twice := edited & self._differing(head, found.files)):
+            raise Refused(
+                "these files were edited after a rewrite was interrupted, and also before it",
+                details=sorted(twice),
+                hint="Move them elsewhere, and try again: that brings back the earlier edits.",
+            )
+        staged = {path for each in targets for path in self._differing(found.index, each.index)}
+        index = found.index if self.unmerged() else self.staged_tree()
+        wanted = Snapshot(
+            trees.with_paths_of(index, found.index, staged),
+            trees.with_paths_of(now, found.files, touched - edited),
+        )
+        self.replace(wanted, also=touched)
 
     def start_conflict(self, patch: Commit) -> None:
         """Have git itself apply a commit, so that conflict styles, drivers and rerere all work."""
         self._spare_ignored(patch.parents[0], patch.sha)
-        outcome = self._git.attempt(
-            *("-c", "merge.renames=true", "-c", "merge.directoryRenames=conflict"),
-            *("cherry-pick", "--no-commit", patch.sha),
-        )
+        with self._trial() as env:
+            outcome = self._write_files(
+                *("-c", "merge.renames=true", "-c", "merge.directoryRenames=conflict"),
+                *("cherry-pick", "--no-commit", patch.sha),
+                env=env,
+            )
+            self._install(env)
         # git would offer the throwaway commit's message to the user's next commit.
         (self._repo.git_dir / "MERGE_MSG").unlink(missing_ok=True)
         if outcome.status > 1:
@@ -178,43 +202,63 @@ class Worktree:
         ]:
             raise _in_the_way(lost)
 
-    def _switch(
-        self, old: str, new: str, *, dry_run: bool = False, env: Mapping[str, str] | None = None
-    ) -> Outcome:
-        options = ("-m", "-u", "--no-recurse-submodules", *(("--dry-run",) if dry_run else ()))
-        outcome = self._git.attempt("read-tree", *options, old, new, env=env)
-        if outcome.status and not dry_run and any(words in outcome.stderr for words in _HALFWAY):
-            self._take_back(old, new)
-            raise GitFailed("read-tree", outcome)
-        return outcome
+    def _write_files(self, *args: str, env: Mapping[str, str]) -> Outcome:
+        # git spares the folder that it was started in, which the user's shell still needs.
+        return self._repo.git_in_current_folder.attempt(*args, env=env)
 
-    def _take_back(self, old: str, new: str) -> None:
-        """git has written some files and not the index. It had found all of them unedited."""
-        index = self.staged_tree()
-        touched = self._differing(old, new) & self._differing(index, new)
-        added = touched & self.added(index, new)
-        for path in (self._repo.root / name for name in added):
-            if path.is_symlink() or path.is_file():
-                path.unlink()
-        self._git.attempt("checkout-index", "-fuz", "--stdin", stdin=_listed(touched - added))
+    def _is_our_doing(
+        self, now: str, path: str, found: Snapshot, targets: Sequence[Snapshot], patch: str | None
+    ) -> bool:
+        """Whether git has removed the file, written only its start, or put markers in it."""
+        data = self._objects.file(now, path) or b""
+        wholes = (self._objects.file(each.files, path) or b"" for each in (found, *targets))
+        # A write ends at a page's edge. Someone who deletes the last lines hardly ever does.
+        is_cut = len(data) % _PAGE == 0 and any(whole.startswith(data) for whole in wholes)
+        return is_cut or bool(patch and self.has_markers(now, path, patch))
 
     def _differing(self, old: str, new: str, *filters: str) -> set[str]:
         options = ("-r", "-z", "--name-only", "--no-renames", *filters)
         return set(self._git.run("diff-tree", *options, old, new).split("\0")[:-1])
 
-    def _stage_all(self, env: Mapping[str, str] | None = None) -> str:
-        self._git.run("-c", "core.safecrlf=false", "add", "--update", env=env)
+    def _stage_all(self, env: Mapping[str, str], also: Iterable[str]) -> str:
+        lenient = ("-c", "core.safecrlf=false")
+        self._git.run(*lenient, "add", "--update", "--sparse", env=env)
+        if names := _listed(path for path in also if _is_file(self._repo.root / path)):
+            options = ("--add", "--replace", "-z", "--stdin")
+            self._git.run(*lenient, "update-index", *options, stdin=names, env=env)
         return self._git.run("write-tree", env=env)
 
-    def _unstage(self, wanted: Snapshot) -> None:
-        self._git.run("read-tree", "-m", "-i", wanted.index)
+    def _unstage(self, wanted: Snapshot, env: Mapping[str, str]) -> None:
+        if wanted.index == wanted.files:
+            return
+        # A sparse checkout leaves out what looks unedited, as everything did while it was staged.
+        if absent := _listed(self._absent_edits(wanted)):
+            options = ("--ignore-skip-worktree-bits", "-z", "--stdin")
+            self._git.run("checkout-index", *options, stdin=absent, env=env)
+        self._git.run("read-tree", "-m", "-i", wanted.index, env=env)
         # Only `git add --intent-to-add` makes a file that is tracked and yet not staged.
         if intended := _listed(self.added(wanted.index, wanted.files)):
             self._git.run(
-                *("--literal-pathspecs", "add", "--intent-to-add", "--force"),
+                *("--literal-pathspecs", "add", "--intent-to-add", "--force", "--sparse"),
                 *("--pathspec-from-file=-", "--pathspec-file-nul"),
                 stdin=intended,
+                env=env,
             )
+
+    def _absent_edits(self, work: Snapshot) -> set[str]:
+        edited = self._differing(work.index, work.files, "--diff-filter=d")
+        return {path for path in edited if not os.path.lexists(self._repo.root / path)}
+
+    def _install(self, env: Mapping[str, str]) -> None:
+        """Make the copy the real index, under git's own lock."""
+        lock = self._repo.git_dir / "index.lock"
+        lock.touch(exist_ok=False)
+        try:
+            shutil.copy2(env["GIT_INDEX_FILE"], lock)
+        except BaseException:
+            lock.unlink()
+            raise
+        lock.replace(self._repo.git_dir / "index")
 
     @contextmanager
     def _trial(self) -> Iterator[dict[str, str]]:
@@ -227,9 +271,23 @@ class Worktree:
             yield {"GIT_INDEX_FILE": str(copy)}
 
     def _explain(self, command: str, outcome: Outcome) -> Refused | GitFailed:
+        lines = (line.removeprefix("error: ") for line in outcome.stderr.splitlines())
+        details = [line.strip() for line in lines if not line.startswith(_NOISE)]
+        if "not uptodate" in outcome.stderr:
+            return Refused(
+                "a file has edits that git was told to overlook",
+                details=details,
+                hint="Nothing was changed. Run `git update-index --no-assume-unchanged FILE` and "
+                "`git update-index --no-skip-worktree FILE`, and try again.",
+            )
+        if "current working directory" in outcome.stderr:
+            return Refused(
+                "the folder that you are in would become a file",
+                hint=f"Nothing was changed. Run `cd {shlex.quote(str(self._repo.root))}`, "
+                "and try again.",
+            )
         if any(phrase in outcome.stderr for phrase in _IN_THE_WAY):
-            lines = (line.removeprefix("error: ") for line in outcome.stderr.splitlines())
-            return _in_the_way([line.strip() for line in lines if not line.startswith(_NOISE)])
+            return _in_the_way(details)
         if command == "write-tree" and (paths := self.unmerged()):
             return unresolved(paths)
         return GitFailed(command, outcome)
@@ -237,6 +295,11 @@ class Worktree:
 
 def _listed(paths: Iterable[str]) -> str:
     return "".join(f"{path}\0" for path in paths)
+
+
+def _is_file(path: Path) -> bool:
+    """As git sees it: a symbolic link is one, and nothing behind it is."""
+    return (path.is_symlink() or path.is_file()) and path.parent.resolve() == path.parent
 
 
 def _in_the_way(details: list[str]) -> Refused:

@@ -51,6 +51,11 @@ class Identity(Value, frozen=True):
         seconds = self.date.partition(" ")[0]
         return int(seconds) if seconds.isdecimal() else 0
 
+    def env(self, role: str) -> dict[str, str]:
+        """What makes git take this for the `AUTHOR` or the `COMMITTER`."""
+        parts = {"NAME": self.name, "EMAIL": self.email, "DATE": f"@{self.date}"}
+        return {f"GIT_{role}_{part}": value for part, value in parts.items()}
+
     def __str__(self) -> str:
         return f"{self.name} <{self.email}> {self.date}"
 

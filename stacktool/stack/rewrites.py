@@ -4,6 +4,7 @@ A plan holds ids and text and nothing else, so that it can wait in a file while 
 a conflict.
 """
 
+import shlex
 from collections.abc import Sequence
 from typing import Literal
 
@@ -101,7 +102,7 @@ def check_straight(commits: Sequence[Commit], upstream: str) -> None:
         if len(commit.parents) > 1:
             raise Refused(
                 f"{commit.label} is a merge commit, and a stack must be a straight line",
-                hint=f"Run `git rebase {upstream}`, and try again.",
+                hint=f"Run `git rebase {shlex.quote(upstream)}`, and try again.",
             )
         if not commit.parents:
             raise Refused(

@@ -1,8 +1,16 @@
+import os
 import subprocess
 
 import pytest
 
 pytest.register_assert_rewrite("tests.day.week")
+
+
+@pytest.fixture(params=["system git", "new git"])
+def each_git(request, monkeypatch):
+    if request.param == "new git":
+        tools = request.getfixturevalue("tools")
+        monkeypatch.setenv("PATH", f"{tools}{os.pathsep}{os.environ['PATH']}")
 
 
 @pytest.fixture

@@ -100,7 +100,7 @@ def test_the_commits_of_another_trunk_are_not_part_of_the_stack(origin, clone):
 def test_an_unlinked_commit_gets_a_new_pull_request(ann, names, after):
     ann.submit("A", "B")
 
-    assert "The forge still has #1" in ann.run("unlink", *names).stderr
+    assert "The remote keeps #1" in ann.run("unlink", *names).stderr
     assert "nothing to change" in ann.run("unlink", *(["HEAD~"] if names else [])).stdout
 
     changes = ann.run("submit", "--json").json["changes"]

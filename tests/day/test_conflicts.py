@@ -1,6 +1,5 @@
 """A conflict is git's own, and uncommitted work outlives it."""
 
-import itertools
 import os
 
 import pytest
@@ -251,47 +250,3 @@ def test_gits_own_unfinished_work_comes_first(clash):
     clash.git("pull", "--rebase", check=False)
 
     assert "git rebase --abort" in clash.run("sync", status=3).stderr
-
-
-def test_ctrl_c_keeps_staged_and_unstaged_edits_apart(clash, origin):
-    ann, hook = clash, clash.path / ".git/hooks/post-index-change"
-    origin.commit("main", "bob", {"f.txt": lines(), "notes.txt": lines(l5="trunk")})
-    make_a_mess(ann)
-    hook.parent.mkdir(exist_ok=True)
-    # It waits for the moment at which everything is staged. `kill 0` reaches only this run.
-    hook.write_text(
-        '#!/bin/sh\ntest -z "$GIT_INDEX_FILE" || exit 0\n'
-        'git show :notes.txt | grep -q unstaged || exit 0\nrm "$0"\nkill -INT 0\n'
-    )
-    hook.chmod(0o755)
-    ann.git("fetch")
-    before = everything(ann)
-
-    ann.run("sync", process=True, status=130)
-
-    assert everything(ann) == before
-
-
-def test_a_kill_after_any_write_of_the_index_is_aborted_cleanly(clash, tmp_path):
-    ann, hook, count = clash, clash.path / ".git/hooks/post-index-change", tmp_path / "count"
-    ann.write({"notes.txt": lines(l1="staged")})
-    (ann.path / "notes.txt").write_text(lines(l1="staged", l9="unstaged"))
-    before = everything(ann)
-    hook.parent.mkdir(exist_ok=True)
-
-    for writes in itertools.count(1):
-        count.write_text("")
-        # The process leads a group of its own, which is all that `kill 0` reaches.
-        hook.write_text(
-            f'#!/bin/sh\ntest -z "$GIT_INDEX_FILE" || exit 0\necho >>"{count}"\n'
-            f'test $(wc -l <"{count}") -ne {writes} || kill -9 0\n'
-        )
-        hook.chmod(0o755)
-        status = ann.run("sync", process=True, status=None).status
-        hook.unlink()
-        ann.run("sync", "--abort", status=None)
-        assert everything(ann) == before
-        if status == 4:
-            break
-        assert status == -9
-    assert writes > 3

@@ -1,8 +1,9 @@
 """Builds a plan's commits in memory, as far as the first conflict."""
 
+from stacktool.errors import Refused
 from stacktool.git.objects import Conflict, Objects
 from stacktool.progress import Progress
-from stacktool.stack.commits import Commit
+from stacktool.stack.commits import Commit, short
 from stacktool.stack.rewrites import Action, Patch, Plan, Step
 from stacktool.values import Value, replace
 from stacktool.workflows.local.result import RewrittenChange
@@ -33,6 +34,7 @@ def advance(
 ) -> Build:
     for step in plan.steps[len(build.done) :]:
         progress.step(f"Rewriting {len(build.done) + 1} of {len(plan.steps)}")
+        _check_resolved(objects, step, build)
         for base, theirs in step.patches[build.applied :]:
             tree = objects.merge(base, build.tree, theirs)
             if isinstance(tree, Conflict):
@@ -58,6 +60,17 @@ def draft_of(objects: Objects, step: Step) -> Commit:
     return replace(source, message=step.message, encoding=None if step.is_utf8 else source.encoding)
 
 
+def _check_resolved(objects: Objects, step: Step, build: Build) -> None:
+    """The tree of a Jujutsu conflict is a record of its sides, which no patch applies to."""
+    source = objects.commit(step.source)
+    keeps_its_tree = step.patches in ((), ((build.tree, source.tree),))
+    if "jj:trees" in dict(source.headers) and not keeps_its_tree:
+        raise Refused(
+            f"{source.label} has an unresolved Jujutsu conflict",
+            hint=f"Run `jj resolve -r {short(source.sha)}`, and try again.",
+        )
+
+
 def _commit(objects: Objects, step: Step, build: Build, dry_run: bool) -> Build:
     source, draft, tip = objects.commit(step.source), draft_of(objects, step), build.tip
     was_empty = all(base == theirs for base, theirs in step.patches)
@@ -72,9 +85,7 @@ def _commit(objects: Objects, step: Step, build: Build, dry_run: bool) -> Build:
         # Signing can ask for a passphrase, or a touch of the key.
         tip = objects.scratch(build.tree, tip)
     elif step.patches:
-        after = tip = objects.create(
-            build.tree, [tip], draft.message, author=draft.author, encoding=draft.encoding
-        )
+        after = tip = objects.recreate(draft, build.tree, [tip])
     return Build(tip, objects.tree(tip), done=(*build.done, _row(objects, step, action, after)))
 
 

@@ -4,10 +4,7 @@ Only a conflict brings the worktree in earlier. The uncommitted work is then set
 back when the user continues or aborts.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
-from stacktool.errors import NotYet, Refused, StacktoolError, UsageError
+from stacktool.errors import NotYet, Refused, UsageError
 from stacktool.git import heads
 from stacktool.git.objects import Conflict
 from stacktool.git.repository import Repository
@@ -16,6 +13,7 @@ from stacktool.progress import Progress
 from stacktool.stack.rewrites import Plan, Position, branch_name
 from stacktool.values import Value, replace
 from stacktool.workflows.local.building import Build, advance, draft_of, rows
+from stacktool.workflows.local.checkpoint import Checkpoint, recover, was_interrupted, writing_files
 from stacktool.workflows.local.files import Damaged
 from stacktool.workflows.local.journal import Entry, read_journal, write_journal
 from stacktool.workflows.local.pending import (
@@ -43,9 +41,22 @@ class Engine(Value, frozen=True):
         """Where `HEAD` stands, if it may be rewritten now."""
         if not self.repo.has_working_tree:
             raise UsageError("this command needs a working tree", hint="Change to your clone.")
+        self.recover()
         check_not_pending(self.repo)
         self.check_git_is_idle()
         return heads.position(self.repo)
+
+    def recover(self) -> None:
+        """Take back the files that an interrupted run has written."""
+        if not was_interrupted(self.repo):
+            return
+        if self.dry_run:
+            raise Refused(
+                "a rewrite was interrupted while it wrote files",
+                hint="Run that command again, without `--dry-run`.",
+            )
+        self.check_git_is_idle()
+        recover(self.repo)
 
     def check_git_is_idle(self) -> None:
         if name := self.worktree.operation():
@@ -67,9 +78,13 @@ class Engine(Value, frozen=True):
             return result
         self._stop(plan, build, pending)
         title = result.changes[len(build.done)].title
-        error = NotYet(
-            f'"{title}" conflicts', details=build.conflicts, hint=next_step(plan.command)
-        )
+        hint = next_step(self.repo, plan.command)
+        if not self.worktree.unmerged():
+            hint = (
+                "Your own git settings have resolved that. Check `git diff --staged`, and run "
+                f"`stacktool {plan.command} --continue`. Or `--abort`."
+            )
+        error = NotYet(f'"{title}" conflicts', details=build.conflicts, hint=hint)
         error.result = result
         raise error
 
@@ -81,15 +96,25 @@ class Engine(Value, frozen=True):
         self, here: Position, there: Position, tip: str | None, trees: tuple[str, str], reason: str
     ) -> None:
         """Take the files from one tree to the other, and then the branch from `tip`, and `HEAD`."""
-        self.progress.step("Updating files")
-        self.worktree.carry(*trees, dry_run=self.dry_run)
-        if self.dry_run:
+        if trees[0] == trees[1]:
+            if not self.dry_run:
+                self._point(here, there, tip, reason)
             return
-        try:
+        self.progress.step("Updating files")
+        work = self.worktree.snapshot()
+        wanted = self.worktree.rebased(work, *trees)
+        if isinstance(wanted, Conflict):
+            raise Refused(
+                "your uncommitted edits conflict with the result",
+                details=wanted.paths,
+                hint="Nothing was changed. Commit them or `git stash` them, and try again.",
+            )
+        if self.dry_run:
+            self.worktree.replace(wanted, dry_run=True)
+            return
+        with writing_files(self.repo, Checkpoint(here, work, (wanted,), there, tip)):
+            self.worktree.replace(wanted)
             self._point(here, there, tip, reason)
-        except StacktoolError:
-            self.worktree.carry(trees[1], trees[0])
-            raise
 
     def _point(self, here: Position, there: Position, tip: str | None, reason: str) -> None:
         if there.branch:
@@ -128,6 +153,7 @@ class Engine(Value, frozen=True):
     ) -> RewriteResult:
         end, entries = Position(plan.branch, build.tip), self._journal()
         if not pending:
+            self._check_staged_edits_stay(plan, build)
             trees = self.folded_tree(plan), build.tree
             self.move(plan.start, end, plan.replaces, trees, plan.command)
         elif not self.dry_run:
@@ -155,6 +181,16 @@ class Engine(Value, frozen=True):
             self.memory.save()
         return result
 
+    def _check_staged_edits_stay(self, plan: Plan, build: Build) -> None:
+        """An edit that takes back a later commit's lines changes nothing in an earlier commit."""
+        if plan.staged and plan.staged != build.tree:
+            raise Refused(
+                "a later commit would undo some of the staged edits",
+                details=self.repo.objects.changed_paths(plan.staged, build.tree),
+                hint="Nothing was changed. Amend the last commit that changes those lines, "
+                "or run `stacktool amend HEAD`.",
+            )
+
     def _journal(self) -> list[Entry]:
         try:
             return read_journal(self.repo)
@@ -164,19 +200,28 @@ class Engine(Value, frozen=True):
 
     def _come_back(self, pending: Pending, build: Build, end: Position) -> list[str]:
         """End a rewrite that had stopped, and put the uncommitted work on top of it."""
-        plan, worktree = pending.plan, self.worktree
-        base = self.folded_tree(plan)
-        work = worktree.rebased(pending.work, base, build.tree)
-        with self._changing_files(pending, pending) as here:
-            worktree.replace(
-                work if isinstance(work, Snapshot) else Snapshot(build.tree, build.tree)
-            )
+        plan, worktree, objects = pending.plan, self.worktree, self.repo.objects
+        base, tree, notes = self.folded_tree(plan), build.tree, []
+        if plan.staged:
+            tree = objects.merge_favouring_ours(objects.tree(plan.start.commit), tree, plan.staged)
+        work = worktree.rebased(pending.work, base, tree)
+        wanted = work if isinstance(work, Snapshot) else Snapshot(tree, tree)
+        if tree != build.tree:
+            notes.append("The commits lack some of the staged edits, which stay staged.")
+        here = heads.position(self.repo)
+        point = Checkpoint(
+            here, worktree.snapshot(), (wanted,), end, plan.replaces, earlier=pending
+        )
+        with writing_files(self.repo, point):
+            write_pending(self.repo, replace(pending, stop=None))
+            worktree.replace(wanted)
+            if isinstance(work, Conflict):
+                worktree.stash(pending.work, base, f"before stacktool {plan.command}")
+                notes.append(
+                    "Your uncommitted edits conflict with the result. `git stash pop` has them."
+                )
             self._point(here, end, plan.replaces, plan.command)
-        notes = []
-        if isinstance(work, Conflict):
-            worktree.stash(pending.work, base, f"before stacktool {plan.command}")
-            notes = ["Your uncommitted edits conflict with the result. `git stash pop` has them."]
-        write_pending(self.repo, None)
+            write_pending(self.repo, None)
         return notes
 
     def _stop(self, plan: Plan, build: Build, earlier: Pending | None) -> None:
@@ -185,24 +230,16 @@ class Engine(Value, frozen=True):
         (base, theirs), title = step.patches[build.applied], draft_of(objects, step).title
         head = objects.scratch(build.tree, build.tip, message=title) if build.applied else build.tip
         patch = objects.scratch(theirs, objects.scratch(base), message=title)
-        pending = replace(earlier or Pending(plan, build, worktree.snapshot(), None), build=build)
-        with self._changing_files(pending, earlier) as here:
-            worktree.replace(Snapshot(build.tree, build.tree))
-            heads.set_head(self.repo, here, Position(None, head))
+        here, there, found = heads.position(self.repo), Position(None, head), worktree.snapshot()
+        pending = replace(earlier or Pending(plan, build, found, None), build=build, stop=None)
+        merged = objects.merge(base, build.tree, theirs)
+        marked = merged.tree if isinstance(merged, Conflict) else merged
+        clean = Snapshot(build.tree, build.tree)
+        targets = clean, Snapshot(marked, marked)
+        point = Checkpoint(here, found, targets, there, patch=patch, earlier=earlier)
+        with writing_files(self.repo, point):
+            write_pending(self.repo, pending)
+            worktree.replace(clean)
+            heads.set_head(self.repo, here, there)
             worktree.start_conflict(objects.commit(patch))
-            stop = Stop(head, patch, worktree.files())
-        write_pending(self.repo, replace(pending, stop=stop))
-
-    @contextmanager
-    def _changing_files(self, pending: Pending, earlier: Pending | None) -> Iterator[Position]:
-        """If a step fails, go back. If the process is killed, `--abort` can."""
-        here = heads.position(self.repo)
-        found = self.worktree.snapshot() if earlier else pending.work
-        write_pending(self.repo, replace(pending, stop=None))
-        try:
-            yield here
-        except StacktoolError:
-            self.worktree.replace(found)
-            heads.set_head(self.repo, heads.position(self.repo), here)
-            write_pending(self.repo, earlier)
-            raise
+            write_pending(self.repo, replace(pending, stop=Stop(head, patch, worktree.files())))

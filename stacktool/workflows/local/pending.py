@@ -10,6 +10,7 @@ from stacktool.errors import Refused
 from stacktool.git import heads
 from stacktool.git.repository import Repository
 from stacktool.git.worktree import Snapshot, Worktree
+from stacktool.stack.commits import encode
 from stacktool.stack.rewrites import Plan
 from stacktool.values import Value
 from stacktool.workflows.local import files
@@ -37,7 +38,10 @@ class Pending(Value, frozen=True):
 
 
 def read_pending(repo: Repository) -> Pending | None:
-    rescue = f"Switch back, and `git stash apply {_work_ref(repo)}` restores uncommitted edits."
+    rescue = (
+        "Go back with `git switch --force BRANCH`. "
+        f"`git stash apply {_work_ref(repo)}` then restores uncommitted edits."
+    )
     return files.load(_path(repo), Pending, if_damaged=rescue)
 
 
@@ -55,21 +59,28 @@ def check_not_pending(repo: Repository) -> None:
     command = pending.plan.command
     if not pending.stop:
         raise cannot_continue(command, f"`stacktool {command}` was interrupted")
-    raise Refused(f"`stacktool {command}` has stopped at a conflict", hint=next_step(command))
+    raise Refused(f"`stacktool {command}` has stopped at a conflict", hint=next_step(repo, command))
 
 
 def cannot_continue(command: str, why: str) -> Refused:
     return Refused(why, hint=f"Run `stacktool {command} --abort`, and start again.")
 
 
-def next_step(command: str) -> str:
-    return f"Resolve, `git add`, and run `stacktool {command} --continue`. Or `--abort`."
+def next_step(repo: Repository, command: str) -> str:
+    return f"Resolve, `{git_add(repo)}`, and run `stacktool {command} --continue`. Or `--abort`."
+
+
+def git_add(repo: Repository) -> str:
+    """A conflict can be outside a sparse checkout, where a plain `git add` refuses."""
+    return "git add --sparse" if repo.config.flag("core.sparsecheckout") else "git add"
 
 
 def write_pending(repo: Repository, pending: Pending | None) -> None:
     name = f"pending/{heads.worktree_name(repo)}"
+    branches = _path(repo).with_name("pending-branches")
     if not pending:
         _path(repo).unlink(missing_ok=True)
+        branches.unlink(missing_ok=True)
         heads.keep(repo, name, ())
         repo.git.run("update-ref", "-d", _work_ref(repo))
         return
@@ -82,6 +93,8 @@ def write_pending(repo: Repository, pending: Pending | None) -> None:
         stash = Worktree(repo).as_stash(work, repo.objects.tree(plan.start.commit))
         repo.git.run("update-ref", _work_ref(repo), stash)
     files.save(_path(repo), pending)
+    # `Repository.follow` leaves these alone, in whichever worktree it runs.
+    branches.write_bytes(encode("\n".join(filter(None, (plan.start.branch, plan.branch)))))
 
 
 def _work_ref(repo: Repository) -> str:

@@ -4,12 +4,13 @@ from stacktool.errors import NotYet, Refused
 from stacktool.git import heads
 from stacktool.git.worktree import Snapshot
 from stacktool.stack.commits import short
-from stacktool.stack.rewrites import Position, branch_name
+from stacktool.stack.rewrites import Plan, Position, branch_name
 from stacktool.values import replace
 from stacktool.workflows.local.engine import Engine
 from stacktool.workflows.local.pending import (
     Pending,
     cannot_continue,
+    git_add,
     next_step,
     read_pending,
     write_pending,
@@ -23,26 +24,40 @@ def stopped(engine: Engine, command: str) -> Pending:
     if not pending:
         raise Refused(
             f"no `stacktool {command}` has stopped at a conflict here",
-            hint="To take back one that has finished, run `stacktool undo`.",
+            hint="If it was interrupted, run it again without this flag. "
+            "If it has finished, `stacktool undo` takes it back.",
         )
     if (other := pending.plan.command) != command:
-        raise Refused(f"it is `stacktool {other}` that has stopped", hint=next_step(other))
+        raise Refused(
+            f"it is `stacktool {other}` that has stopped", hint=next_step(engine.repo, other)
+        )
     return pending
 
 
-def resume(engine: Engine, pending: Pending) -> RewriteResult:
-    plan, build = pending.plan, pending.build
+def resume(engine: Engine, recorded: Pending) -> RewriteResult:
+    engine = replace(engine, memory=Memory(engine.repo.state_dir, recorded.plan.repository))
+    engine.recover()
     engine.check_git_is_idle()
+    if not (pending := read_pending(engine.repo)):
+        return _after_interruption(engine, recorded.plan)
+    plan, build = pending.plan, pending.build
     tree = _resolution(engine, pending)
     if plan.branch and engine.repo.resolve(plan.branch) != plan.replaces:
         name = branch_name(plan.branch)
         raise cannot_continue(plan.command, f"the branch {name} has moved since the conflict")
     if not engine.dry_run:
         engine.worktree.end_conflict(resolved=True)
-    engine = replace(engine, memory=Memory(engine.repo.state_dir, plan.repository))
     resolved = replace(build, tree=tree, applied=build.applied + 1, conflicts=())
     brought = tuple(sorted(_brought(engine, pending, tree)))
     return engine.carry_on(plan, resolved, replace(pending, brought=brought))
+
+
+def _after_interruption(engine: Engine, plan: Plan) -> RewriteResult:
+    """The rewrite was cut short before its first conflict, or after its last step."""
+    here = heads.position(engine.repo)
+    if here == plan.start:
+        return engine.run(plan)
+    return RewriteResult(branch_name(here.branch), plan.start.commit, here.commit, plan.trunk)
 
 
 def _brought(engine: Engine, pending: Pending, tree: str) -> set[str]:
@@ -59,23 +74,33 @@ def _resolution(engine: Engine, pending: Pending) -> str:
     if not stop or here.branch or not repo.history.is_ancestor(stop.head, here.commit):
         why = "HEAD has left the conflict" if stop else f"`stacktool {command}` was interrupted"
         raise cannot_continue(command, why)
+    hint = next_step(repo, command)
     if paths := worktree.unmerged():
-        raise NotYet("some conflicts are not resolved", details=paths, hint=next_step(command))
+        raise NotYet("some conflicts are not resolved", details=paths, hint=hint)
     if paths := worktree.unstaged():
         raise NotYet(
             "some edits are not staged",
             details=paths,
-            hint=f"`git add` them or `git restore` them, and run `stacktool {command} --continue`.",
+            hint=f"`{git_add(repo)}` them or `git restore` them, "
+            f"and run `stacktool {command} --continue`.",
         )
     tree = worktree.staged_tree()
     if paths := [p for p in pending.build.conflicts if worktree.has_markers(tree, p, stop.patch)]:
-        raise NotYet("conflict markers are staged", details=paths, hint=next_step(command))
+        raise NotYet("conflict markers are staged", details=paths, hint=hint)
     return tree
 
 
-def abort(engine: Engine, pending: Pending) -> RewriteResult:
-    repo, plan, here = engine.repo, pending.plan, heads.position(engine.repo)
-    start, notes = plan.start, []
+def abort(engine: Engine, recorded: Pending) -> RewriteResult:
+    engine.recover()
+    repo, here = engine.repo, heads.position(engine.repo)
+    start, notes = recorded.plan.start, []
+    if not (pending := read_pending(repo)):
+        if here != start:
+            raise Refused(
+                f"`stacktool {recorded.plan.command}` has finished",
+                hint=f"To go back, run `git reset --keep {short(start.commit)}`.",
+            )
+        return RewriteResult(branch_name(here.branch), here.commit, here.commit)
     if not here.branch:
         engine.check_git_is_idle()
     has_left = bool(pending.stop and here.branch) or here.branch not in (None, start.branch)
@@ -102,7 +127,8 @@ def _restore(engine: Engine, pending: Pending, here: Position) -> list[str]:
         notes.append(f"The files as they were just now are in the commit {short(commit)}.")
     if not stop or engine.repo.history.is_ancestor(stop.head, here.commit):
         worktree.untrack(_brought(engine, pending, found))
-    worktree.replace(pending.work)
+    # An abort that was interrupted has written files that the index does not know yet.
+    worktree.replace(pending.work, also=worktree.copies(found, pending.work.files))
     worktree.end_conflict(resolved=False)
     return notes
 

@@ -25,7 +25,7 @@ def unlink(engine: Engine, names: Sequence[str]) -> RewriteResult:
         steps.append(step)
     kept = {step.number for step in steps if step.action != "unlinked"}
     freed = dict.fromkeys(f"#{s.number}" for s in steps if s.number and s.number not in kept)
-    note = f"The forge still has {', '.join(freed)}. `stacktool abandon PR` closes one."
+    note = f"The remote keeps {', '.join(freed)}. `stacktool abandon PR` closes one."
     plan = in_place("unlink", start, stack[0].parents[0], steps)
     return engine.run(replace(plan, notes=(note,) if freed else ()))
 
