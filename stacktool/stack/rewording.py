@@ -67,5 +67,4 @@ def _merge(last: str | None, local: str, web: str, merge_lines: MergeLines) -> s
 def _agreed(merged: str | None, web: str, last: str) -> str:
     if merged is None:
         return last
-    is_shown = same_words(merged, web) and not credits_in(merged, unless_in=web)
-    return merged if is_shown else web
+    return merged if same_words(merged, web) else web

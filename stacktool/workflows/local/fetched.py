@@ -55,7 +55,8 @@ class Fetched:
         source = change.orig or change.revisions[0].commit
         step = Step(source.sha, (self.patch(change),), "added", change.number, is_local=False)
         if not change.orig:
-            message = as_message(self._web_text(change))
+            web = self._web_text(change)
+            message = as_message(Text(web.title, with_credits(web.description, credits_of(change))))
             source = replace(source, message=message, encoding=None)
             step = replace(step, is_utf8=True)
         elif self._names_another(source, change):
@@ -83,11 +84,8 @@ class Fetched:
                 f"its own. Run `stacktool submit -u`, or `stacktool amend {change.number} -m TEXT`."
             )
         message = commit.message
-        text = pulled.text
-        if step.action in ("added", "pulled"):
-            text = Text(text.title, with_credits(text.description, credits_of(change)))
-        if text != local:
-            message = reworded(commit, text)
+        if pulled.text != local:
+            message = reworded(commit, pulled.text)
             action = "reworded" if step.action == "rebased" else step.action
             step = replace(step, action=action, is_utf8=True)
         tree, number_of = self.patch(change)[1], self.context.number_of(self.remote.view)
