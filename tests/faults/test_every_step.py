@@ -19,7 +19,7 @@ import pytest
 from stacktool.sandbox import BAD_GATEWAY, DROP
 from tests.faults.checkpoint import Checkpoint
 from tests.faults.forks import Forks
-from tests.harness.promises import check_append_only, check_no_accidents
+from tests.harness.promises import ForgePromises, check_append_only, check_no_accidents
 
 WANTED = os.environ.get("STACKTOOL_TEST_FAULTS", "")
 SAMPLE = 3
@@ -134,9 +134,11 @@ def disturb(developer, args, point, forks, undisturbed):
         developer.run(*args)
         assert outcome(developer) == undisturbed
     else:
+        promises = ForgePromises(developer, args)
         forks.start(developer, args)
         assert forks.go() == -signal.SIGKILL
         drain(sandbox)
+        promises.check()
     assert trap.sprung
 
     if point.fault != "kill":

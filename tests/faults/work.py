@@ -6,7 +6,7 @@ share, so that moving it takes a real merge.
 
 import re
 
-from tests.harness.promises import patch, views
+from tests.harness.shown import patch, views
 
 SHARED = "shared.txt"
 BLANK = "".join(f"place {number}\n{number}a\n{number}b\n" for number in range(0, 400, 2))
@@ -20,12 +20,18 @@ def added(number, shared):
     return {SHARED: shared.replace(f"place {number}\n", f"work {number}\n")}
 
 
+def taken_back(number, shared):
+    if number % 2:
+        return {f"{number}.txt": None}
+    return {SHARED: shared.replace(f"work {number}\n", f"place {number}\n")}
+
+
 def pieces(text):
     return set(map(int, _WORK.findall(text)))
 
 
 def on_trunk(origin):
-    return pieces("".join(origin.files("main").values()))
+    return pieces("".join(origin.files().values()))
 
 
 def ever_pushed(origin):

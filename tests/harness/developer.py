@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from unittest import mock
 
 from stacktool.cli.main import main
-from tests.harness.promises import keeping_promises
+from tests.harness.promises import ForgePromises, keeping_promises
 
 # Commits made within one second must still differ in their author dates, as real ones do.
 _dates = itertools.count(1_700_000_000, 60)
@@ -34,11 +34,25 @@ class Run:
         return self.stdout + self.stderr
 
 
+class Process(subprocess.Popen):
+    """Checks the promises once it is seen to have ended."""
+
+    promises = None
+
+    def wait(self, timeout=None):
+        status = super().wait(timeout)
+        promises, self.promises = self.promises, None
+        if promises:
+            promises.check()
+        return status
+
+
 class Developer:
     def __init__(self, sandbox, origin, login, path):
         self.sandbox, self.origin, self.login, self.path = sandbox, origin, login, path
         self.user = sandbox.add_user(login)
         self.env = {"STACKTOOL_TOKEN": self.user.token}
+        self.was_interrupted = False
 
     @classmethod
     def with_clone(cls, sandbox, origin, login, path, *options):
@@ -61,13 +75,21 @@ class Developer:
             run = (self._as_process if process else self._in_process)(args, cwd or self.path)
             assert status in (None, run.status), f"{args} left with {run.status}:\n{run.output}"
             finished(run)
+        self.was_interrupted = False
         return run
 
     def start(self, *args, cwd=None):
         """Starts stacktool as a process of its own, to race it or to kill it."""
-        return subprocess.Popen(
-            [sys.executable, "-m", "stacktool", *map(str, args)],
-            cwd=cwd or self.path,
+        args = [str(arg) for arg in args]
+        promises, self.was_interrupted = ForgePromises(self, args), True
+        process = self._spawn(args, cwd or self.path)
+        process.promises = promises
+        return process
+
+    def _spawn(self, args, cwd):
+        return Process(
+            [sys.executable, "-m", "stacktool", *args],
+            cwd=cwd,
             env=os.environ | self.env,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
@@ -77,7 +99,7 @@ class Developer:
         )
 
     def _as_process(self, args, cwd):
-        process = self.start(*args, cwd=cwd)
+        process = self._spawn(args, cwd)
         stdout, stderr = process.communicate(timeout=120)
         return Run(process.returncode, stdout, stderr)
 

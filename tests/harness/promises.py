@@ -1,52 +1,77 @@
-"""The checker that runs around every command. It judges by the sandbox's own records.
+"""The checker that runs around every command and tick. It judges by the sandbox's own records.
 
 1. A pull request shows exactly its commit's diff.
 2. Review history is append-only.
-3. Nothing is merged or closed by accident.
-4. `submit`, `land` and `status` leave the index and the working tree alone.
-5. What lands is what was reviewed.
+3. Nothing is merged or closed by accident, and no bystander is touched.
+4. No local edit is lost, and only a rewrite touches the index and the working tree at all.
+5. What lands is what was reviewed, and what was taken off trunk does not come back.
 
 The rest needs to know what people did and meant, and is left to the random histories.
 """
 
 import contextlib
-import difflib
-import os
 import re
 from collections import Counter
-from pathlib import Path
+
+from tests.harness.bystanders import Bystanders
+from tests.harness.local_work import check_edits, check_files, local_edits, local_files
+from tests.harness.purges import check_nothing_came_back
+from tests.harness.shown import is_ordinary, named_pull, patch, patch_of, views
 
 _FINISHED = (0, 3, 4)
-_LEAVE_FILES_ALONE = ("submit", "land", "status")
+_REWRITE = ("sync", "pull", "amend", "absorb", "undo", "checkout", "cherry-pick", "unlink")
 
 
 @contextlib.contextmanager
 def keeping_promises(developer, args):
     """Yields a function, to be called with the run."""
-    origin, command = developer.origin, args[0] if args else None
-    updates, accidents = len(origin.ref_log), len(origin.accidents)
-    before = views(origin)
-    files = local_files(developer.path) if command in _LEAVE_FILES_ALONE else None
+    command = args[0] if args else None
+    forge = ForgePromises(developer, args)
+    edits = local_edits(developer) if command in _REWRITE else []
+    has_files = (developer.path / ".git").exists()
+    files = local_files(developer.path) if has_files and command not in (*_REWRITE, "bot") else {}
     runs = []
     yield runs.append
-    if "--force" not in args:
-        check_append_only(origin, origin.ref_log[updates:], developer.login)
-    check_no_accidents(origin, _by(developer.login, origin.accidents[accidents:]))
-    if runs[0].status in _FINISHED:
-        check_diffs(origin, before)
-    if runs[0].status == 0 and command == "submit" and _submits_all(args):
+    [run] = runs
+    forge.check(said=run.output if run.status == 0 else None)
+    if run.status in _FINISHED:
+        check_diffs(developer.origin, forge.views)
+    if run.status == 0 and command == "submit" and _submits_all(args):
         check_local_stack(developer)
-    if command == "land":
-        check_landed(origin, _by(developer.login, origin.ref_log[updates:]), before)
-    if files is not None:
+    if files:
         check_files(developer.path, files)
+    if run.status == 4 or {"--abort", "--continue"} & {*args} or developer.was_interrupted:
+        # A rewrite that has stopped halfway has its own state in the tracked files.
+        edits = [edit for edit in edits if edit.kind == "untracked"]
+    check_edits(developer, edits)
+
+
+class ForgePromises:
+    """Those that hold at every moment, and so also for a command that is raced or killed."""
+
+    def __init__(self, developer, args):
+        self._origin = origin = developer.origin
+        self._login, self._args = developer.login, args
+        self._updates, self._accidents = len(origin.ref_log), len(origin.accidents)
+        self._bystanders = Bystanders(developer, args)
+        self.views = views(origin)
+
+    def check(self, said=None):
+        origin, login = self._origin, self._login
+        updates = _by(login, origin.ref_log[self._updates :])
+        if "--force" not in self._args:
+            check_append_only(origin, updates, login)
+        check_no_accidents(origin, _by(login, origin.accidents[self._accidents :]))
+        check_nothing_came_back(origin, updates, self.views)
+        check_landed(origin, updates, self.views)
+        self._bystanders.check(updates, said)
 
 
 def check_append_only(origin, updates, login):
     """A head may be replaced only by the commit that is to land, or in a native stack."""
     for update in _by(login, updates):
         if update.forced and re.search(r"/\d+/(head|base)$", update.ref):
-            is_last_step = _named_pull(origin.objects.commit(update.new).message)
+            is_last_step = named_pull(origin.objects.commit(update.new).message)
             assert is_last_step or origin.settings.native_stacks, f"history was rewritten: {update}"
 
 
@@ -54,9 +79,9 @@ def check_no_accidents(origin, accidents):
     """The one exception is marking a change merged once trunk has it."""
     for accident in accidents:
         assert accident.cause == "reachable", f"closed by accident: {accident}"
-        others = [tip for name, tip in origin.branches().items() if _is_other_trunk(origin, name)]
+        others = [tip for name, tip in origin.branches().items() if is_ordinary(name)]
         shas = (sha for tip in (accident.trunk_sha, *others) for sha in origin.history.log(tip))
-        named = (_named_pull(origin.objects.commit(sha).message) for sha in shas)
+        named = (named_pull(origin.objects.commit(sha).message) for sha in shas)
         assert accident.number in named, f"merged before trunk had it: {accident}"
 
 
@@ -69,6 +94,8 @@ def check_diffs(origin, before):
         if view == before.get(number):
             continue
         head = origin.pulls[number].head
+        if _has_taken_a_landing(origin, head, before.get(number)):
+            continue
         orig = head.endswith("/head") and origin.tip(head.removesuffix("head") + "orig")
         if orig and patch(origin, *view) == patch_of(origin, orig):
             continue
@@ -85,7 +112,7 @@ def check_local_stack(developer):
     trunk = origin.history.log(origin.tip(origin.default_branch))
     log = developer.git("log", "-z", "--first-parent", "--no-show-signature", "--format=%H%n%B")
     for entry in log.split("\0"):
-        sha, number = entry.partition("\n")[0], _named_pull(entry)
+        sha, number = entry.partition("\n")[0], named_pull(entry)
         if number not in shown or sha in trunk:
             break
         if origin.pulls[number].author != developer.login:
@@ -104,73 +131,32 @@ def check_landed(origin, updates, before):
     It may change fewer, or under other paths, since trunk has moved on.
     """
     for update in updates:
-        if update.branch != origin.default_branch:
+        if not (update.old and update.new and update.branch and is_ordinary(update.branch)):
             continue
         for commit in origin.history.between([update.old], update.new):
-            number = _named_pull(commit.message)
-            if number in before and len(commit.parents) == 1:
-                landed, shown = patch_of(origin, commit.sha), patch(origin, *before[number])
-                assert _changed_lines(landed) <= _changed_lines(shown), (
-                    f"#{number} landed what nobody reviewed: {landed}"
+            pull = origin.pulls.get(named_pull(commit.message))
+            if pull and pull.head != update.branch and len(commit.parents) == 1:
+                view = before.get(pull.number) or _first_view(origin, pull)
+                landed = patch_of(origin, commit.sha)
+                assert not view or _changed_lines(landed) <= _changed_lines(patch(origin, *view)), (
+                    f"#{pull.number} landed what nobody reviewed: {landed}"
                 )
 
 
-def local_files(clone):
-    """When each file of the working tree, and the index, was last written."""
-    paths = [clone / ".git" / "index"]
-    for folder, folders, names in os.walk(clone):
-        folders[:] = set(folders) - {".git"}
-        paths += [Path(folder, name) for name in names]
-    return {path: path.lstat().st_mtime_ns for path in paths if path.is_file()}
-
-
-def check_files(clone, before):
-    """A hook of the user's own may add files."""
-    touched = [path for path, _ in before.items() - local_files(clone).items()]
-    assert not touched, f"local files were touched: {touched}"
-
-
-def views(origin):
-    """Each open pull request's merge base and head, once the forge has caught up."""
-    with origin.site.lock:
-        heads = {pull: origin.tip(pull.head) or pull.head_sha for pull in origin.open_pulls()}
-        return {
-            pull.number: (origin.history.merge_base(pull.base_tip, head) or pull.base_tip, head)
-            for pull, head in heads.items()
-            if pull.head_repo is origin
-        }
-
-
-def patch(origin, base, head):
-    """The lines that go and come in each file, wherever in the file that is."""
-    old, new = origin.history.files(base), origin.history.files(head)
-    diffs = {
-        path: list(difflib.unified_diff(_lines(old, path), _lines(new, path), n=0))[2:]
-        for path in origin.history.changed_paths(base, head)
-    }
-    return {path: [line for line in diff if line[0] != "@"] for path, diff in diffs.items()}
-
-
-def patch_of(origin, sha):
-    return patch(origin, origin.objects.commit(sha).parents[0], sha)
+def _first_view(origin, pull):
+    """For a pull request that was opened and landed in one go, as a revert can be."""
+    if pull.head_repo is origin and pull.title.startswith("Revert"):
+        head = [u.new for u in origin.ref_log if u.branch == pull.head and not u.old][-1]
+        return origin.objects.commit(head).parents[0], head
+    return None
 
 
 def _by(login, events):
     return [event for event in events if event.who == login]
 
 
-def _lines(files, path):
-    """A submodule has none, like a file that is not there."""
-    return files.get(path, "").splitlines(keepends=True)
-
-
 def _changed_lines(patch):
     return Counter(line for lines in patch.values() for line in lines)
-
-
-def _named_pull(message):
-    named = re.findall(r"^Pull.Request.*/pulls?/(\d+)\r?$", message, re.MULTILINE)
-    return int(named[-1]) if named else None
 
 
 def _touched(origin, view):
@@ -189,14 +175,16 @@ def _has_other_peoples_commits(origin, head):
     )
 
 
+def _has_taken_a_landing(origin, head, view):
+    """The release of a `develop` grows with what lands there."""
+    has_moved = view and is_ordinary(head) and origin.tip(head) != view[1]
+    return has_moved and any(pull.base == head for pull in origin.pulls.values())
+
+
 def _was_edited(origin, old, new):
     trunk = origin.tip(origin.default_branch)
     added = origin.history.between([old[1], trunk], new[1])
     return any(commit.sha in origin.web_commits for commit in added)
-
-
-def _is_other_trunk(origin, name):
-    return name != origin.default_branch and not re.search(r"^(gh|stacktool)/|/\d+/\w+$", name)
 
 
 def _submits_all(args):

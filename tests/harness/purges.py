@@ -1,0 +1,39 @@
+"""What a force-push took off a trunk stays off it, and out of pull requests."""
+
+from tests.harness.shown import is_ordinary, named_pull, patch, patch_of, views
+
+
+def check_nothing_came_back(origin, updates, before):
+    """A change that landed and was then taken off may land again, since it has been reviewed."""
+    commits = _purged(origin) if updates else []
+    if not commits:
+        return
+    plain = [c for c in commits if len(c.parents) == 1 and not named_pull(c.message)]
+    lines = {line for commit in plain for line in _added(patch_of(origin, commit.sha))}
+    for update in updates:
+        if update.old and update.new and update.branch and is_ordinary(update.branch):
+            back = {*commits} & {*origin.history.between([update.old], update.new)}
+            back = back or lines & _added(patch(origin, update.old, update.new))
+            assert not back, f"what was purged came back to {update.branch}: {back}"
+    for number, view in views(origin).items():
+        if view != before.get(number):
+            back = lines & _added(patch(origin, *view))
+            if number in before:
+                back -= _added(patch(origin, *before[number]))
+            assert not back, f"what was purged came back in #{number}: {back}"
+
+
+def _purged(origin):
+    """Rewriting the branch of a pull request is everyday work, and no purge."""
+    heads = {pull.head for pull in origin.pulls.values()} - {p.base for p in origin.pulls.values()}
+    return [
+        commit
+        for update in origin.ref_log
+        if update.forced and update.branch and is_ordinary(update.branch)
+        if update.branch not in heads
+        for commit in origin.history.between([update.new], update.old)
+    ]
+
+
+def _added(patch):
+    return {(path, line) for path, lines in patch.items() for line in lines if line[0] == "+"}
