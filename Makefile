@@ -4,7 +4,7 @@ BIN := .venv/bin
 # The tests start stacktool many times, which takes twice as long without cached bytecode.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test check format faults bench
+.PHONY: demo test check format faults histories bench
 
 demo: .venv-demo/installed
 	.venv-demo/bin/stacktool demo
@@ -24,6 +24,16 @@ format: .venv/installed
 
 faults: .venv/installed
 	STACKTOOL_TEST_FAULTS=all $(BIN)/pytest -q -n auto --dist worksteal tests/faults
+
+# Today's random histories and sandbox, on the client of COMMIT.
+COMMIT ?= HEAD
+SEEDS ?= 1-20
+histories: .venv/installed
+	scratch=$$(mktemp -d) && trap 'rm -rf "$$scratch"' EXIT && \
+	git archive $(COMMIT) stacktool ':!stacktool/sandbox' | tar -x -C "$$scratch" && \
+	cp -R stacktool/sandbox "$$scratch/stacktool" && cp -R tests pyproject.toml "$$scratch" && \
+	cd "$$scratch" && PYTHONPATH="$$scratch" STACKTOOL_TEST_SEEDS=$(SEEDS) \
+	$(abspath $(BIN))/pytest -q -n auto --tb=short tests/faults -k any_history
 
 bench: .venv/installed .venv-ghstack/installed
 	STACKTOOL_TEST_GHSTACK=$(CURDIR)/.venv-ghstack/bin/ghstack $(BIN)/python -m bench $(ONLY)

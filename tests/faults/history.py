@@ -11,10 +11,12 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 from stacktool.sandbox import Refusal
 from tests.faults import work
 from tests.faults.people import Conflict, Person
+from tests.harness.shown import slot_of
 
 WHO = st.sampled_from([0, 0, 1])
 WHICH = st.integers(0, 5)
 MOSTLY = st.sampled_from([True, True, False])
+THEN = st.sampled_from(["submit", "submit", "advice", "advice", "rest"])
 RARELY = st.sampled_from([False, False, True])
 _repositories = itertools.count(1)
 
@@ -33,7 +35,11 @@ class History(RuleBasedStateMachine):
         self.clone, self.story = clone, story
         self.numbers = itertools.count(1)
         self.notes = []
-        story.clear()
+        self.purged = set()
+
+    @property
+    def trunk(self):
+        return self.origin.default_branch
 
     @initialize(
         second=st.sampled_from(["ann", "bob"]), lag=st.integers(1, 3), deletes=st.booleans()
@@ -45,9 +51,10 @@ class History(RuleBasedStateMachine):
         self.people = []
         for name, login in (("first", "ann"), ("second", second)):
             self.origin.grant(login)
-            self.people.append(Person(self.clone(login, repository=self.origin), name, self.story))
+            developer = self.clone(login, repository=self.origin)
+            self.people.append(Person(developer, name, self.story, self.purged))
         for _ in range(3):
-            self.commit(who=0, submits=False)
+            self.commit(who=0, then="rest")
         self.submit(who=0, only_changed=False)
         self.checkout(who=1, which=2, undoes=False)
 
@@ -55,7 +62,7 @@ class History(RuleBasedStateMachine):
     def descriptions_keep_their_edits_and_nothing_lands_twice(self):
         for number, note in self.notes:
             assert note in self.origin.pulls[number].body
-        log = self.people[0].developer.remote_git("log", "--format=%B", "main")
+        log = self.people[0].developer.remote_git("log", "--format=%B", self.trunk)
         landed = re.findall(r"^Pull-Request: .*", log, re.MULTILINE)
         assert len(landed) == len(set(landed))
 
@@ -73,7 +80,7 @@ class History(RuleBasedStateMachine):
 
     # With git
 
-    def rewrite(self, who, which, submits, edit):
+    def rewrite(self, who, which, then, edit):
         """Stops at one commit as `git rebase -i` would, edits it, and replays those above."""
         person = self.people[who]
         if stack := person.stack():
@@ -82,36 +89,38 @@ class History(RuleBasedStateMachine):
                 person.git("reset", "-q", "--hard", stack[at])
                 edit(person, at)
                 person.replay(stack[at + 1 :])
-            self.maybe_submit(who, submits)
+            self.go_on(who, then)
 
     def stage(self, person):
         number = next(self.numbers)
         person.tell(f"stage work {number}")
         person.write(number)
 
-    def maybe_submit(self, who, submits):
-        if submits:
+    def go_on(self, who, then):
+        if then == "submit":
             self.submit(who, only_changed=False)
+        elif then == "advice":
+            self.follow_advice(who, lands=False)
 
-    @rule(who=WHO, submits=MOSTLY)
-    def commit(self, who, submits):
+    @rule(who=WHO, then=THEN)
+    def commit(self, who, then):
         person, number = self.people[who], next(self.numbers)
         with person.rewriting("commit"):
             person.write(number)
             person.write(next(self.numbers))
             person.git("commit", "-q", "-m", f"C{number}")
-        self.maybe_submit(who, submits)
+        self.go_on(who, then)
 
-    @rule(who=WHO, which=WHICH, submits=MOSTLY)
-    def amend(self, who, which, submits):
+    @rule(who=WHO, which=WHICH, then=THEN)
+    def amend(self, who, which, then):
         def amend(person, at):
             self.stage(person)
             person.git("commit", "-q", "--amend", "--no-edit")
 
-        self.rewrite(who, which, submits, amend)
+        self.rewrite(who, which, then, amend)
 
-    @rule(who=WHO, which=WHICH, submits=MOSTLY)
-    def reword(self, who, which, submits):
+    @rule(who=WHO, which=WHICH, then=THEN)
+    def reword(self, who, which, then):
         def reword(person, at):
             title, _, rest = person.developer.message().partition("\n")
             person.git(
@@ -123,10 +132,10 @@ class History(RuleBasedStateMachine):
                 f"{title}'\n\nBetter words.\n{rest}",
             )
 
-        self.rewrite(who, which, submits, reword)
+        self.rewrite(who, which, then, reword)
 
-    @rule(who=WHO, which=WHICH, submits=MOSTLY)
-    def split(self, who, which, submits):
+    @rule(who=WHO, which=WHICH, then=THEN)
+    def split(self, who, which, then):
         def split(person, at):
             whole = person.git("rev-parse", "HEAD")
             first, *rest = person.git("diff", "--name-only", "HEAD^").split("\n")
@@ -137,41 +146,41 @@ class History(RuleBasedStateMachine):
                 person.git("add", *rest)
                 person.git("commit", "-q", "-C", whole)
 
-        self.rewrite(who, which, submits, split)
+        self.rewrite(who, which, then, split)
 
-    @rule(who=WHO, which=WHICH, submits=MOSTLY)
-    def squash(self, who, which, submits):
+    @rule(who=WHO, which=WHICH, then=THEN)
+    def squash(self, who, which, then):
         def squash(person, at):
             if at:
                 person.git("reset", "-q", "--soft", "HEAD^")
                 person.git("commit", "-q", "--amend", "--no-edit", "--allow-empty")
 
-        self.rewrite(who, which, submits, squash)
+        self.rewrite(who, which, then, squash)
 
-    @rule(who=WHO, which=WHICH, submits=MOSTLY)
-    def drop(self, who, which, submits):
+    @rule(who=WHO, which=WHICH, then=THEN)
+    def drop(self, who, which, then):
         def drop(person, at):
             person.git("reset", "-q", "--hard", "HEAD^")
 
-        self.rewrite(who, which, submits, drop)
+        self.rewrite(who, which, then, drop)
 
-    @rule(who=WHO, which=WHICH, distance=st.integers(1, 3), submits=MOSTLY)
-    def reorder(self, who, which, distance, submits):
+    @rule(who=WHO, which=WHICH, distance=st.integers(1, 3), then=THEN)
+    def reorder(self, who, which, distance, then):
         person = self.people[who]
         if stack := person.stack():
             base, at = f"{stack[0]}^", which % len(stack)
             stack.insert((at + distance) % len(stack), stack.pop(at))
             with person.rewriting("reorder"):
                 person.replay(stack, onto=base)
-            self.maybe_submit(who, submits)
+            self.go_on(who, then)
 
-    @rule(who=WHO, submits=MOSTLY)
-    def rebase(self, who, submits):
+    @rule(who=WHO, then=THEN)
+    def rebase(self, who, then):
         person = self.people[who]
         with person.rewriting("rebase"):
             person.git("fetch", "-q")
-            person.replay(person.stack(), onto="origin/main")
-        self.maybe_submit(who, submits)
+            person.replay(person.stack(), onto=person.developer.upstream)
+        self.go_on(who, then)
 
     @rule(who=WHO)
     def lose_local_state(self, who):
@@ -181,7 +190,14 @@ class History(RuleBasedStateMachine):
     # On the web
 
     def open_pull(self, which):
-        return pick(self.origin.open_pulls(), which)
+        return pick(self.stacked_pulls(), which)
+
+    def stacked_pulls(self):
+        return [pull for pull in self.origin.open_pulls() if slot_of(pull.head)]
+
+    def stands_on_a_purge(self, pull):
+        """People who press the button on such a one have only themselves to blame."""
+        return not self.purged.isdisjoint(self.origin.history.log(self.origin.tip(pull.head)))
 
     def commit_on_the_web(self, branch):
         number = next(self.numbers)
@@ -192,7 +208,7 @@ class History(RuleBasedStateMachine):
 
     @rule()
     def move_trunk(self):
-        self.commit_on_the_web("main")
+        self.commit_on_the_web(self.trunk)
 
     @rule(which=WHICH)
     def suggest(self, which):
@@ -209,8 +225,8 @@ class History(RuleBasedStateMachine):
 
     @rule(which=WHICH, method=st.sampled_from(["squash", "merge"]), only_onto_trunk=MOSTLY)
     def press_merge(self, which, method, only_onto_trunk):
-        pulls = [p for p in self.origin.open_pulls() if p.base == "main" or not only_onto_trunk]
-        if pull := pick(pulls, which):
+        pulls = [p for p in self.stacked_pulls() if p.base == self.trunk or not only_onto_trunk]
+        if (pull := pick(pulls, which)) and not self.stands_on_a_purge(pull):
             self.story.append(f"web: {method} #{pull.number} into {pull.base}")
             try:
                 self.origin.merge(pull.number, "cat", method)
@@ -246,6 +262,10 @@ class History(RuleBasedStateMachine):
     def look_and_tidy(self, who, command):
         self.people[who].run(command)
 
+    @rule(who=WHO, lands=st.booleans())
+    def follow_advice(self, who, lands):
+        self.people[who].follow_advice(lands)
+
     def rewrite_with_stacktool(self, who, undoes, *args):
         person = self.people[who]
         head, files = person.head(), work.in_files(person.developer)
@@ -260,40 +280,40 @@ class History(RuleBasedStateMachine):
         if pull := self.open_pull(which):
             self.rewrite_with_stacktool(who, undoes, "checkout", pull.number)
 
-    @rule(who=WHO, undoes=RARELY, submits=MOSTLY)
-    def pull(self, who, undoes, submits):
+    @rule(who=WHO, undoes=RARELY, then=THEN)
+    def pull(self, who, undoes, then):
         self.rewrite_with_stacktool(who, undoes, "pull")
-        self.maybe_submit(who, submits)
+        self.go_on(who, then)
 
-    @rule(who=WHO, undoes=RARELY, submits=MOSTLY)
-    def sync(self, who, undoes, submits):
+    @rule(who=WHO, undoes=RARELY, then=THEN)
+    def sync(self, who, undoes, then):
         self.rewrite_with_stacktool(who, undoes, "sync")
-        self.maybe_submit(who, submits)
+        self.go_on(who, then)
 
-    @rule(who=WHO, which=WHICH, undoes=RARELY, submits=MOSTLY)
-    def amend_with_stacktool(self, who, which, undoes, submits):
+    @rule(who=WHO, which=WHICH, undoes=RARELY, then=THEN)
+    def amend_with_stacktool(self, who, which, undoes, then):
         if commit := pick(self.people[who].stack(), which):
             self.stage(self.people[who])
             self.rewrite_with_stacktool(who, undoes, "amend", commit)
-            self.maybe_submit(who, submits)
+            self.go_on(who, then)
 
-    @rule(who=WHO, which=WHICH, undoes=RARELY, submits=MOSTLY)
-    def absorb(self, who, which, undoes, submits):
+    @rule(who=WHO, which=WHICH, undoes=RARELY, then=THEN)
+    def absorb(self, who, which, undoes, then):
         person = self.people[who]
         if path := pick(sorted(person.developer.path.glob("[0-9]*.txt")), which):
             number = next(self.numbers)
             person.tell(f"stage work {number} in {path.name}")
             person.developer.write({path.name: f"{path.read_text()}work {number}\n"})
             self.rewrite_with_stacktool(who, undoes, "absorb")
-            self.maybe_submit(who, submits)
+            self.go_on(who, then)
 
-    @rule(who=WHO, which=WHICH, undoes=RARELY, submits=MOSTLY)
-    def unlink(self, who, which, undoes, submits):
+    @rule(who=WHO, which=WHICH, undoes=RARELY, then=THEN)
+    def unlink(self, who, which, undoes, then):
         if commit := pick(self.people[who].stack(), which):
             self.rewrite_with_stacktool(who, undoes, "unlink", commit)
-            self.maybe_submit(who, submits)
+            self.go_on(who, then)
 
-    @rule(who=WHO, submits=MOSTLY)
-    def undo_later(self, who, submits):
+    @rule(who=WHO, then=THEN)
+    def undo_later(self, who, then):
         self.rewrite_with_stacktool(who, False, "undo")
-        self.maybe_submit(who, submits)
+        self.go_on(who, then)

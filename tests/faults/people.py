@@ -3,11 +3,12 @@
 import contextlib
 import math
 import re
+import shlex
 
 from stacktool.sandbox import DROP
 from tests.faults import work
 
-_WRITE = ("submit", "land", "abandon", "prune")
+_WRITE = ("submit", "land", "abandon", "prune", "revert")
 _REPEATABLE = (*_WRITE, "sync", "pull", "checkout")
 
 
@@ -16,9 +17,9 @@ class Conflict(Exception):
 
 
 class Person:
-    def __init__(self, developer, name, story):
+    def __init__(self, developer, name, story, purged):
         self.developer, self.origin, self.git = developer, developer.origin, developer.git
-        self._name, self._story = name, story
+        self._name, self._story, self._purged = name, story, purged
         self._has_had = set()
         self._draft = developer.path / "draft.md"
         self._draft.write_text("not committed")
@@ -30,21 +31,30 @@ class Person:
         return self.git("rev-parse", "HEAD")
 
     def stack(self):
-        trunk = set(self.origin.history.log(self.origin.tip("main")))
+        """Without what was once on trunk, as `git pull --rebase` sees it."""
+        trunk = {*self.origin.history.log(self.origin.resolve("HEAD")), *self._purged}
         return [
             sha for sha in self.git("rev-list", "--reverse", "HEAD").split() if sha not in trunk
         ]
 
     def show(self):
         """Adds the stack to the story, with each commit's pull request."""
-        log = self.git(
-            "log", "--reverse", "--format=%s%(trailers:key=Pull-Request)", "origin/main.."
-        )
+        form = "--format=%s%(trailers:key=Pull-Request)"
+        log = self.git("log", "--reverse", form, "HEAD", "--not", "--remotes=origin/[mt]*")
         self._story[-1] += f"  {re.sub('Pull-Request: .*/', '#', log).split()}"
 
     def write(self, number):
         shared = (self.developer.path / work.SHARED).read_text()
         self.developer.write(work.added(number, shared))
+
+    def has(self):
+        return work.in_files(self.developer)
+
+    def take_back(self, number):
+        self.tell(f"stage the removal of work {number}")
+        self._has_had |= self.has()
+        shared = (self.developer.path / work.SHARED).read_text()
+        self.developer.write(work.taken_back(number, shared))
 
     @contextlib.contextmanager
     def rewriting(self, what):
@@ -80,7 +90,7 @@ class Person:
         self.show()
         self._story[-1] += f" -> {error['message']}" if error else ""
         assert run.status in (0, 3) or (run.status == 4 and command not in _WRITE), run.output
-        if run.status or command not in _WRITE:
+        if run.status or not (command in _WRITE or "--submit" in args):
             assert developer.wrote_nothing(), "it wrote to the forge"
         if run.status == 4:
             developer.run(command, "--abort")
@@ -136,6 +146,25 @@ class Person:
         assert again.status == 0 or "no commit of this stack" in again.stderr, again.output
         assert self.developer.wrote_nothing(), "the first run left something to do"
         assert self.head() == head, "the rerun moved HEAD"
+
+    def follow_advice(self, lands):
+        """Runs what `status` says is next, until that takes a person: a fix, a name or patience."""
+        taken = []
+        while True:
+            [stack] = self.developer.run("status", "--json").json["stacks"]
+            if not (stack["changes"] and stack["next"]):
+                return
+            self.tell(f"status says `{stack['next']['command']}` {stack['next']['why']}")
+            program, *args = shlex.split(stack["next"]["command"])
+            needs_a_person = program != "stacktool" or {"status", "amend", "LOGIN"} & {*args}
+            if needs_a_person or (args[0] == "land" and not lands):
+                return
+            step = args, self.head(), self.origin.branches()
+            assert step not in taken and len(taken) < 12, "the advice goes round in a circle"
+            taken.append(step)
+            if error := self.run(*args):
+                assert error["status"] == 4, f"the advice was refused: {error['message']}"
+                return
 
     def insist(self, *args, patience=12):
         """Does what each refusal says, until the command goes through."""

@@ -1,9 +1,11 @@
 """Two clones and the web do things in a random order, and every promise is checked at each step.
 
 By default a few short histories, always the same. STACKTOOL_TEST_FAULTS=all runs many long ones,
-and `--hypothesis-seed` picks others. A failure prints its story.
+and `--hypothesis-seed` picks others. STACKTOOL_TEST_SEEDS=1-20 makes a test of each seed, so that
+one fault does not hide the next. A failure prints its story.
 """
 
+import itertools
 import os
 
 import pytest
@@ -11,8 +13,10 @@ from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis.stateful import run_state_machine_as_test
 
 from tests.faults.history import History
+from tests.faults.lived_in import LivedIn
 
 IS_LONG = os.environ.get("STACKTOOL_TEST_FAULTS") == "all"
+SEEDS = [int(end) for end in os.environ.get("STACKTOOL_TEST_SEEDS", "").split("-") if end]
 
 
 @pytest.fixture
@@ -26,45 +30,70 @@ def test_a_history_with_every_kind_of_step(sandbox, clone, layout, story):
     """A few random ones would leave most kinds out."""
     history = History(sandbox, clone, story)
     history.begin(second="bob", lag=2, deletes=True)
-    history.reorder(who=0, which=0, distance=2, submits=False)
+    history.reorder(who=0, which=0, distance=2, then="rest")
     history.submit_into_an_outage(who=0, writes=2)
     history.edit_description(which=1)
-    history.reword(who=0, which=0, submits=False)
-    history.split(who=0, which=1, submits=True)
+    history.reword(who=0, which=0, then="rest")
+    history.split(who=0, which=1, then="submit")
     history.suggest(which=0)
-    history.amend(who=1, which=1, submits=True)
-    history.pull(who=1, undoes=True, submits=False)
-    history.pull(who=1, undoes=False, submits=True)
+    history.amend(who=1, which=1, then="submit")
+    history.pull(who=1, undoes=True, then="rest")
+    history.pull(who=1, undoes=False, then="submit")
     history.lose_local_state(who=0)
-    history.pull(who=0, undoes=False, submits=False)
-    history.absorb(who=0, which=0, undoes=False, submits=True)
-    history.undo_later(who=0, submits=False)
+    history.pull(who=0, undoes=False, then="rest")
+    history.absorb(who=0, which=0, undoes=False, then="submit")
+    history.undo_later(who=0, then="rest")
     history.move_trunk()
-    history.rebase(who=0, submits=False)
-    history.squash(who=0, which=2, submits=True)
-    history.commit(who=0, submits=False)
-    history.unlink(who=0, which=2, undoes=False, submits=True)
+    history.rebase(who=0, then="rest")
+    history.squash(who=0, which=2, then="submit")
+    history.commit(who=0, then="rest")
+    history.unlink(who=0, which=2, undoes=False, then="submit")
     history.abandon(who=0, which=0)
     history.look_and_tidy(who=0, command="prune")
     history.press_merge(which=0, method="squash", only_onto_trunk=True)
     history.look_and_tidy(who=1, command="status")
     history.land_into_an_outage(who=1, which=0, method="push", writes=0)
-    history.sync(who=0, undoes=False, submits=False)
-    history.amend_with_stacktool(who=0, which=0, undoes=False, submits=True)
-    history.drop(who=1, which=0, submits=False)
+    history.sync(who=0, undoes=False, then="rest")
+    history.amend_with_stacktool(who=0, which=0, undoes=False, then="submit")
+    history.drop(who=1, which=0, then="rest")
     history.land(who=1, which=0, method="merge")
     history.teardown()
     history.descriptions_keep_their_edits_and_nothing_lands_twice()
 
 
-def test_every_promise_holds_in_any_history(sandbox, clone, layout, story, request):
-    @seed(request.config.getoption("hypothesis_seed") or layout)
+def test_a_history_with_every_kind_of_neighbour(sandbox, clone, layout, story):
+    history = LivedIn(sandbox, clone, story)
+    history.begin(second="bob", lag=1, deletes=True)
+    history.open_an_ordinary_pull_request(which=6)
+    history.tick_a_box(which=0)
+    history.land_on_develop(who=1, method="merge", names_base=False)
+    history.land_on_develop(who=1, method="push", names_base=True)
+    history.land_an_ordinary_pull_request(who=0, which=1, method="merge", names_base=False)
+    history.take_lines_back(who=0, which=0, piece=0, command="amend", then="advice")
+    history.purge(which=0, who=0, then="bot")
+    history.follow_advice(who=0, lands=False)
+    history.rename_trunk(who=0, then="advice")
+    history.merge_an_ordinary_pull_request(which=0)
+    history.ask_the_bot(which=0, only_stacks=True)
+    history.follow_advice(who=0, lands=True)
+    history.revert(who=1, which=0)
+    history.teardown()
+    history.descriptions_keep_their_edits_and_nothing_lands_twice()
+    history.an_untouched_template_never_lands()
+
+
+@pytest.mark.parametrize("number", range(SEEDS[0], SEEDS[-1] + 1) if SEEDS else [None])
+def test_every_promise_holds_in_any_history(sandbox, clone, layout, story, request, number):
+    numbers = itertools.count(1)
+
+    @seed(f"{layout} {number}" if SEEDS else request.config.getoption("hypothesis_seed") or layout)
     def history():
-        return History(sandbox, clone, story)
+        story[:] = [f"history {next(numbers)}"]
+        return LivedIn(sandbox, clone, story)
 
     options = settings(
-        max_examples=40 if IS_LONG else 2,
-        stateful_step_count=30 if IS_LONG else 8,
+        max_examples=40 if IS_LONG else 4 if SEEDS else 2,
+        stateful_step_count=30 if IS_LONG else 15 if SEEDS else 8,
         # A history takes seconds, and shrinking one would take hundreds of them.
         phases=[Phase.generate],
         deadline=None,
