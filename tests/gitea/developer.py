@@ -6,6 +6,7 @@ import time
 from types import SimpleNamespace
 
 from tests.harness.developer import Developer
+from tests.harness.shown import is_ordinary
 
 _FINISHED = (0, 3, 4)
 
@@ -48,7 +49,7 @@ class GiteaDeveloper(Developer):
                 assert origin.git("merge-base", branches[name], tips[name]) == branches[name], name
         for number, pull in pulls.items():
             if pull.state == "open" != now[number].state:
-                log = origin.git("log", "--format=%B", origin.default_branch)
+                log = origin.git("log", "--format=%B", origin.default_branch, *_trunk(pull))
                 assert f"/pulls/{number}\n" in f"{log}\n", f"#{number} ended before trunk had it"
 
     def _check_diffs(self):
@@ -64,6 +65,10 @@ class GiteaDeveloper(Developer):
                         break
                     time.sleep(0.1)
                 assert shown == wanted, f"#{number} does not show its commit's diff"
+
+
+def _trunk(pull):
+    return [pull.base] if is_ordinary(pull.base) else []
 
 
 def _lines(diff):
