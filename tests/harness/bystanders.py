@@ -9,7 +9,7 @@ import re
 from functools import cached_property
 from typing import NamedTuple
 
-from tests.harness.shown import named_pulls, slot_of
+from tests.harness.shown import bases_of, named_pulls, slot_of
 
 _RESTACKING = {
     "base_ref_changed",
@@ -204,7 +204,7 @@ class Bystanders:
         recorded = {name for number in self._own for name in self._recorded(number, "Trunk")}
         if branch in (origin.default_branch, *self._args, *recorded):
             return True
-        bases = {origin.pulls[n].base for n in self._own}
+        bases = bases_of(origin.pulls[n] for n in self._own)
         heads = {origin.pulls[n].head for n, before in self._before.items() if before.is_open}
         is_ours = any(slot_of(origin.pulls[n].head) for n in self._own)
         if branch in bases and (branch not in heads or origin.rules_for(branch) or is_ours):

@@ -16,7 +16,7 @@ from collections import Counter
 from tests.harness.bystanders import Bystanders
 from tests.harness.local_work import check_edits, check_files, local_edits, local_files
 from tests.harness.purges import check_nothing_came_back
-from tests.harness.shown import is_ordinary, named_pull, patch, patch_of, views
+from tests.harness.shown import bases_of, is_ordinary, named_pull, patch, patch_of, views
 
 _FINISHED = (0, 3, 4)
 _REWRITE = ("sync", "pull", "amend", "absorb", "undo", "checkout", "cherry-pick", "unlink")
@@ -178,7 +178,7 @@ def _has_other_peoples_commits(origin, head):
 def _has_taken_a_landing(origin, head, view):
     """The release of a `develop` grows with what lands there."""
     has_moved = view and is_ordinary(head) and origin.tip(head) != view[1]
-    return has_moved and any(pull.base == head for pull in origin.pulls.values())
+    return has_moved and head in bases_of(origin.pulls.values())
 
 
 def _was_edited(origin, old, new):

@@ -1,6 +1,6 @@
 """What a force-push took off a trunk stays off it, and out of pull requests."""
 
-from tests.harness.shown import is_ordinary, named_pull, patch, patch_of, views
+from tests.harness.shown import bases_of, is_ordinary, named_pull, patch, patch_of, views
 
 
 def check_nothing_came_back(origin, updates, before):
@@ -25,7 +25,7 @@ def check_nothing_came_back(origin, updates, before):
 
 def _purged(origin):
     """Rewriting the branch of a pull request is everyday work, and no purge."""
-    heads = {pull.head for pull in origin.pulls.values()} - {p.base for p in origin.pulls.values()}
+    heads = {pull.head for pull in origin.pulls.values()} - bases_of(origin.pulls.values())
     return [
         commit
         for update in origin.ref_log

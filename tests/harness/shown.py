@@ -37,6 +37,11 @@ def named_pull(message):
     return (named_pulls(message) or [None])[-1]
 
 
+def bases_of(pulls):
+    """Every branch that one of these has been aimed at."""
+    return {base for pull in pulls for base in (pull.base, *(old for old, _ in pull.base_changes))}
+
+
 def slot_of(branch):
     """`gh/ann/1` for `gh/ann/1/head`, and None for an ordinary branch."""
     found = re.fullmatch(r"(.+/[^/]+/\d+)/(head|base|orig|parked|next)", branch)
