@@ -10,11 +10,15 @@ class StacktoolError(Exception):
     exit_status: ClassVar[int] = 1
     kind: ClassVar[str] = "failed"
 
-    def __init__(self, message: str, *, details: Iterable[str] = (), hint: str = "") -> None:
+    def __init__(
+        self, message: str, *, details: Iterable[str] = (), hint: str = "", command: str = ""
+    ) -> None:
         super().__init__(message)
         self.message = message
         self.details = tuple(details)
         self.hint = hint
+        self.command = command
+        """The step in `hint` that `status` names when it foresees this error."""
         self.result: object = None
         """What the command had done or found by then, for the caller to show."""
 

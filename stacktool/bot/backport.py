@@ -9,7 +9,9 @@ from stacktool.forge.protocol import NewPull, Query
 from stacktool.git.objects import Conflict
 from stacktool.policy.verdicts import listing
 from stacktool.stack.commits import short
+from stacktool.stack.credits import credits_in, with_credits
 from stacktool.stack.descriptions import MOST_TITLE
+from stacktool.stack.markdown import code
 from stacktool.stack.pulls import PullRequest
 from stacktool.stack.updates import Update
 from stacktool.workflows.context import Context
@@ -30,13 +32,14 @@ def backport(context: Context, number: int, onto: str) -> PullRequest:
     tree = objects.replay(*landed_patch(context, change), onto=tip)
     if isinstance(tree, Conflict):
         raise Refused(
-            f"#{number} conflicts with `{onto}` in {listing(tree.paths)}",
+            f"#{number} conflicts with {code(onto)} in {listing(tree.paths)}",
             hint=f"Backport what it needs, or run `git cherry-pick -x {short(change.landed)}`.",
         )
     if tree == objects.tree(tip):
-        raise Refused(f"`{onto}` already has #{number}")
+        raise Refused(f"{code(onto)} already has #{number}")
     title = " ".join(f"[{onto}] {change.pull.title}".split())[:MOST_TITLE]
-    body = f"Backport of #{number}.\n\n(cherry picked from commit {change.landed})\n"
+    body = f"Backport of #{number}.\n\n(cherry picked from commit {change.landed})"
+    body = with_credits(body, credits_in(objects.commit(change.landed).text)) + "\n"
     commit = objects.create(tree, [tip], f"{title}\n\n{body}", author=change.author)
     context.transport.push([Update(head, view.branches.get(head), commit)])
     return context.forge.create_pulls([NewPull(head, onto, title, body)])[0]

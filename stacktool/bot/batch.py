@@ -125,7 +125,13 @@ def _land(desk: Desk, places: Sequence[Place]) -> bool:
     cases = list({place.case.request.comment: place.case for place in places}.values())
     if not all(_still_holds(desk, case) for case in cases):
         return False
-    stack = cases[0].stack
+    with context.scope.apart():
+        context.admit((place.change.pull for place in places), cases[0].stack.trunk)
+        return _push(desk, cases, places)
+
+
+def _push(desk: Desk, cases: Sequence[Case], places: Sequence[Place]) -> bool:
+    context, stack = desk.session.context, cases[0].stack
     updates = [Update(stack.trunk, stack.trunk_tip, places[-1].entry.commit)]
     for place in places:
         change = place.change

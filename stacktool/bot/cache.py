@@ -15,16 +15,19 @@ from urllib.parse import quote
 
 from filelock import FileLock
 
+from stacktool.bot.store import BRANCH_PREFIX
 from stacktool.forge.connect import connect
 from stacktool.forge.github.client import GitHub
 from stacktool.forge.protocol import Forge
 from stacktool.forge.remote import Remote, parse_remote
+from stacktool.forge.scoped import scoped
 from stacktool.forge.tokens import Credential, Token
 from stacktool.git.config import Config
 from stacktool.git.repository import Repository
 from stacktool.git.runner import Git
 from stacktool.git.transport import Transport
 from stacktool.progress import Progress
+from stacktool.stack.scope import Scope
 from stacktool.values import Value
 from stacktool.workflows.context import Context, remote_url
 from stacktool.workflows.memory import Memory
@@ -81,8 +84,9 @@ def open_cache(target: Target, progress: Progress) -> Iterator[Context]:
         resources.callback(memory.save)
         # With `stacktool.apiUrl` on another host, the token belongs to that host.
         lent = (lambda: None) if remote.git_site else (lambda: token().value)
-        transport = Transport(repo, "origin", url, lent, progress)
-        yield Context(repo, transport, forge, Settings(), memory, progress)
+        scope = Scope(bot_prefix=BRANCH_PREFIX)
+        transport = Transport(repo, "origin", url, lent, progress, scope)
+        yield Context(repo, transport, scoped(forge, scope), Settings(), memory, progress, scope)
 
 
 def _connect(

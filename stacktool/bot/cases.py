@@ -3,10 +3,10 @@
 A revert is such a request too: what it lands is the pull requests that it opened.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 
-from stacktool.bot.answers import Answer, Line, Quoted, linked
+from stacktool.bot.answers import Answer, Line, Quoted, linked, numbered
 from stacktool.bot.desk import Desk, Order
 from stacktool.bot.pins import check_pins, check_record, failed_by, pins_of
 from stacktool.bot.session import Session
@@ -16,7 +16,10 @@ from stacktool.git.transport import PushRejected
 from stacktool.policy.gate import GateOptions
 from stacktool.policy.verdicts import Verdict
 from stacktool.stack.changes import Change
+from stacktool.stack.closing import closing
+from stacktool.stack.markdown import code
 from stacktool.values import Value, replace
+from stacktool.workflows.context import Context
 from stacktool.workflows.gating import judge
 from stacktool.workflows.land.finish import finish
 from stacktool.workflows.remote_stack import RemoteStack, read_remote_stack
@@ -38,11 +41,35 @@ def read_stack(desk: Desk, request: Request) -> RemoteStack:
     if verb not in ("merge", "revert"):
         raise Refused(f"the bot's state takes `{verb}` for a request to land")
     top = [*request.pins][-1] if verb == "revert" else request.number
-    return read_remote_stack(desk.session.context, top, also=request.pins, verdicts=True)
+    return open_stack(desk.session.context, top, also=request.pins, verdicts=True)
+
+
+def open_stack(
+    context: Context, number: int, *, also: Iterable[int] = (), verdicts: bool = False
+) -> RemoteStack:
+    """Read the stack that a command is about, and let the command write to it."""
+    stack = read_remote_stack(context, number, also=also, verdicts=verdicts)
+    context.admit(stack.pulls)
+    return stack
+
+
+def check_trunk(stack: RemoteStack) -> None:
+    """A comment has no `--base` to say which reading is meant."""
+    if doubt := stack.doubt:
+        number, branch, lower = doubt.pull.number, doubt.lower.head, doubt.lower.number
+        raise Refused(
+            f"#{number} targets {code(branch)}, the branch of the open pull request #{lower}",
+            details=[
+                f"If {code(branch)} is a trunk, protect it.",
+                f"If #{number} is stacked on #{lower}, merge that first, and retarget #{number}.",
+            ],
+            hint="Then give the command again.",
+        )
 
 
 def examine(desk: Desk, request: Request, stack: RemoteStack) -> Case:
     session, order = desk.session, desk.order(request)
+    check_trunk(stack)
     check_pins(session.context, request, stack)
     gate, command = BOT_GATE, order.command
     if command.verb == "revert":
@@ -73,7 +100,8 @@ def _check_waivers(session: Session, case: Case, moment: float) -> None:
             head = session.forge.head_at(change.pull, moment) or change.head
             if later := waived - {*failed_by(session.context.forge.commit_checks(head), moment)}:
                 raise Refused(
-                    f"`{min(later)}` had not failed on #{change.number} when the command was given",
+                    f"{code(min(later))} had not failed on #{change.number} "
+                    "when the command was given",
                     hint="To excuse it, give the command again.",
                 )
 
@@ -92,6 +120,7 @@ def open_reverts(session: Session, order: Order) -> list[int]:
 @contextmanager
 def winding_up(desk: Desk, request: Request, stack: RemoteStack) -> Iterator[None]:
     """If the request stops inside, mark the part that has landed as merged, and say so."""
+    desk.session.context.admit(stack.pulls)
     try:
         yield
     except (Refused, NotYet) as stop:
@@ -119,6 +148,9 @@ def landed_answer(request: Request, order: Order, stack: RemoteStack) -> Answer:
         (f"#{one.number} ", Quoted(one.pull.title), f" landed as {linked(one.landed or '')}")
         for one in _landed(request, stack)
     ]
+    for one in _landed(request, stack) if stack.is_for_default_branch else ():
+        if closed := closing(one, stack.view.project):
+            lines.append(f"#{one.number} closes {numbered(closed)}.")
     if command.is_forced and request.pins:
         lines.append((f"{order.remark.author} skipped the checks: ", Quoted(command.reason)))
     done = "Reverted on" if command.verb == "revert" else "Merged into"

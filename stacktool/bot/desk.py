@@ -83,7 +83,8 @@ class Desk:
     def attending(self, request: Request) -> Iterator[None]:
         """Whatever goes wrong inside becomes this request's answer, and troubles no other."""
         try:
-            yield
+            with self.session.context.scope.apart():
+                yield
         except _Moot:
             self._forget(request)
         except Mistyped as error:

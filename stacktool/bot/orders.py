@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from stacktool.bot.answers import Answer, Line, Quoted, numbered, usage_lines
 from stacktool.bot.backport import backport
-from stacktool.bot.cases import BOT_GATE, conclude, open_reverts
+from stacktool.bot.cases import BOT_GATE, check_trunk, conclude, open_reverts, open_stack
 from stacktool.bot.desk import Desk, Order
 from stacktool.bot.pins import check_record, failed_by, pins_of
 from stacktool.bot.rebase import rebase
@@ -16,6 +16,7 @@ from stacktool.bot.state import Request
 from stacktool.errors import Refused, UsageError
 from stacktool.policy.checks import newest
 from stacktool.policy.verdicts import listing
+from stacktool.stack.markdown import code
 from stacktool.workflows.gating import judge
 from stacktool.workflows.land.finish import finish
 from stacktool.workflows.land.shelter import return_children
@@ -41,10 +42,11 @@ def queued(desk: Desk, request: Request) -> Answer:
 
 def _merge(desk: Desk, request: Request, order: Order) -> Answer:
     context, command = desk.session.context, order.command
-    stack = read_remote_stack(context, request.number, verdicts=True)
+    stack = open_stack(context, request.number, verdicts=True)
     if not stack.unlanded:
         return conclude(desk, request, stack)
     check_record(desk.session, stack, order.remark)
+    check_trunk(stack)
     if command.ignore_current:
         request.waived = [
             (change.number, name)
@@ -98,7 +100,7 @@ def _cancel(desk: Desk, request: Request, order: Order) -> Answer:
 
 def _withdraw(session: Session, request: Request) -> None:
     context, top = session.context, [*request.pins][-1]
-    stack = read_remote_stack(context, top)
+    stack = open_stack(context, top)
     for change in (change for change in stack.unlanded if change.pull.queued):
         session.forge.dequeue(change.pull)
         stack = read_remote_stack(context, top)
@@ -109,31 +111,32 @@ def _withdraw(session: Session, request: Request) -> None:
 
 def _rebase(desk: Desk, request: Request, order: Order) -> Answer:
     context = desk.session.context
-    stack = read_remote_stack(context, request.number)
+    stack = open_stack(context, request.number)
+    check_trunk(stack)
     moved = rebase(context, stack, order.command.branch)
     onto = order.command.branch or stack.trunk
     if not moved:
-        return Answer("done", f"The stack is already on the tip of `{onto}`.")
+        return Answer("done", f"The stack is already on the tip of {code(onto)}.")
     fetch = "stacktool sync" if stack.changes[-1].slot else "git pull"
     advice = f"Run `{fetch}` to bring that into your clone."
-    return Answer("done", f"Rebased {numbered(moved)} onto `{onto}`.", advice=advice)
+    return Answer("done", f"Rebased {numbered(moved)} onto {code(onto)}.", advice=advice)
 
 
 def _cherry_pick(desk: Desk, request: Request, order: Order) -> Answer:
     pull = backport(desk.session.context, request.number, order.command.branch or "")
-    return Answer("done", f"The backport to `{pull.base}` is #{pull.number}.")
+    return Answer("done", f"The backport to {code(pull.base)} is #{pull.number}.")
 
 
 def _label(desk: Desk, request: Request, order: Order) -> Answer:
     labels = order.command.labels
     # The forge would make a new label of every typo.
-    if unknown := [f"`{label}`" for label in labels if not desk.session.forge.has_label(label)]:
+    if unknown := [code(label) for label in labels if not desk.session.forge.has_label(label)]:
         raise Refused(
             f"this repository has no label {listing(unknown, 'or')}",
             hint="Put a name with spaces in quotes, or create the label first.",
         )
     desk.session.context.forge.add_labels(request.number, labels)
-    return Answer("done", f"Added {listing([f'`{label}`' for label in labels])}.")
+    return Answer("done", f"Added {listing([code(label) for label in labels])}.")
 
 
 def _status(desk: Desk, request: Request, order: Order) -> Answer:
@@ -144,6 +147,7 @@ def _status(desk: Desk, request: Request, order: Order) -> Answer:
     for change in stack.changes:
         reasons = " ".join(reason.text for reason in verdicts[change.number].reasons)
         said = "It has landed." if change.landed else reasons or "It is ready."
+        said += "".join(f" ({note})" for note in verdicts[change.number].notes)
         lines.append((f"#{change.number} ", Quoted(change.pull.title), f": {said}"))
     asked = next((one for one in desk.state.requests if request.number in one.pins), None)
     if not asked:

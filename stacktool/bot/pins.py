@@ -15,6 +15,7 @@ from stacktool.policy.reviews import opinions
 from stacktool.stack.changes import Change
 from stacktool.stack.commits import short
 from stacktool.stack.locating import pull_from
+from stacktool.stack.markdown import code
 from stacktool.stack.pulls import Check, Review, Target
 from stacktool.stack.records import Record
 from stacktool.stack.slots import Slot
@@ -31,7 +32,7 @@ def check_pins(context: Context, request: Request, stack: RemoteStack) -> None:
     """Hold the stack to the state's pins. It costs no request, and trusts the state."""
     if request.trunk not in ("", stack.trunk):
         raise Refused(
-            f"it was asked for on `{request.trunk}`, and now targets `{stack.trunk}`",
+            f"it was asked for on {code(request.trunk)}, and now targets {code(stack.trunk)}",
             hint="If that is right, give the command again.",
         )
     for change in stack.unlanded:
@@ -100,14 +101,17 @@ def _has_kept_its_place(
     if Slot.of(target.branch) and not Slot.of(target.branch, "head"):
         # A private base or a parking place says nothing of the stack, so the revision has to.
         if record:
-            return record.trunk == stack.trunk and (not lower or record.below == lower.pull.head)
+            is_same_trunk = record.trunk in (stack.trunk, *stack.former_names)
+            return is_same_trunk and (not lower or record.below == lower.pull.head)
         return target.branch == change.pull.base or stack.trunk == stack.view.project.default_branch
     if target.branch == change.pull.base:
         return not (lower and record and change.is_cumulative) or record.below == lower.pull.head
     former = pull_from(target.branch, stack.view.pulls)
     if not former:
         return False
-    return former.number == lower.number if lower else bool(stack.known[former.number].landed)
+    if lower:
+        return former.number == lower.number
+    return former.number in stack.known and bool(stack.known[former.number].landed)
 
 
 def _is_approved(context: Context, stack: RemoteStack, change: Change) -> bool:

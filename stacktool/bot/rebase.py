@@ -3,6 +3,7 @@
 from stacktool.errors import Refused
 from stacktool.forge.protocol import Query
 from stacktool.policy.verdicts import listing
+from stacktool.stack.markdown import code
 from stacktool.values import replace
 from stacktool.workflows.context import Context
 from stacktool.workflows.remote_stack import RemoteStack
@@ -34,7 +35,7 @@ def rebase(context: Context, stack: RemoteStack, branch: str | None = None) -> l
 def branch_tip(context: Context, branch: str) -> str:
     tip = context.forge.read(Query(branches=frozenset({branch}))).branches.get(branch)
     if not tip:
-        raise Refused(f"there is no branch `{branch}`", hint="Name one that exists.")
+        raise Refused(f"there is no branch {code(branch)}", hint="Name one that exists.")
     context.transport.fetch([tip])
     return tip
 
@@ -59,14 +60,14 @@ def _trailing_tip(context: Context, stack: RemoteStack, branch: str) -> str:
     tip, history = branch_tip(context, branch), context.repo.history
     if not history.is_ancestor(tip, stack.trunk_tip):
         raise Refused(
-            f"`{branch}` has commits that {stack.trunk} lacks",
+            f"{code(branch)} has commits that {stack.trunk} lacks",
             hint=f"Name a branch that trails {stack.trunk}, or leave out `-b`.",
         )
     for change in stack.unlanded:
         present = history.merge_base(change.head, stack.trunk_tip)
         if present and not history.is_ancestor(present, tip):
             raise Refused(
-                f"#{change.number} already stands on a commit that is newer than `{branch}`",
-                hint=f"Review history only goes forward. Wait until `{branch}` has caught up.",
+                f"#{change.number} already stands on a commit that is newer than {code(branch)}",
+                hint=f"Review history only goes forward. Wait until {code(branch)} has caught up.",
             )
     return tip

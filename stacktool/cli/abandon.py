@@ -51,7 +51,7 @@ def abandon(
             terminal.tell("Your branch still has its commit. Drop it, or keep it as a new change:")
             terminal.tell(f"  git rebase --onto {sha}~ {sha}")
             terminal.tell(f"  stacktool unlink {sha}")
-        else:
+        elif result.prunable:
             terminal.tell(Span("Its branches stay until `stacktool prune`.", "dim"))
 
     invocation.run(work, show)
@@ -69,6 +69,9 @@ def show_changes(terminal: Terminal, result: "AbandonResult", *, planned: bool) 
     say(
         "closed", result.number, result.url, result.title, is_done=not (planned and result.was_open)
     )
+    if tables := sorted(set(result.tables) - {one.number for one in result.above}):
+        names = ", ".join(f"#{number}" for number in tables)
+        terminal.say(f"Its row {'goes' if planned else 'is gone'} from the table in {names}.")
     for one in (one for one in result.above if one.action == "parked"):
         paths = ", ".join(one.conflicts)
         why = f"conflicts in {paths}" if paths else "cannot be restacked from here"

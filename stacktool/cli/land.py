@@ -1,6 +1,6 @@
 """`stacktool land`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Option
@@ -19,7 +19,7 @@ Timeout = Annotated[
 ]
 Base = Annotated[
     str | None,
-    Option("--base", "-B", metavar="BRANCH", help="The trunk of a stack that ghstack made."),
+    Option("--base", "-B", metavar="BRANCH", help="Its trunk, where the stack leaves that open."),
 ]
 
 _STYLES = {"landed": "magenta", "ready": "green", "waiting": "yellow", "blocked": "red"}
@@ -63,7 +63,7 @@ def land(
             raise UsageError("--ignore-checks needs a reason", hint="Say why, for the record.")
         options = LandOptions(
             method=method,
-            trunk=base,
+            trunk=base and base.removeprefix("refs/heads/"),
             wait=wait or timeout is not None,
             timeout=None if timeout is None else parse_duration(timeout),
             passing=passing,
@@ -88,15 +88,22 @@ def show_plan(terminal: Terminal, plan: "LandResult") -> None:
         terminal.say(line)
         for fact in _facts(change):
             terminal.say(Span(f"    {fact}", "dim"))
+    if plan.others:
+        terminal.say(f"It also updates the rest of the stack: {_named(plan.others)}.")
 
 
 def show_landing(terminal: Terminal, result: "LandResult") -> None:
     if not any(change.commit for change in result.changes):
         return
-    for _, line in _rows(result):
+    terminal.say(f"On {result.trunk}:")
+    for change, line in _rows(result):
         terminal.say(line)
+        for note in change.notes if change.status == "landed" else ():
+            terminal.say(Span(f"    {note}", "dim"))
     if result.restacked:
-        terminal.say(f"Restacked {', '.join(f'#{number}' for number in result.restacked)}.")
+        terminal.say(f"Restacked {_named(result.restacked)}.")
+    if others := [number for number in result.others if number not in result.restacked]:
+        terminal.say(f"Updated {_named(others)}.")
     for stranded in result.stranded:
         terminal.notice(
             f"#{stranded.number} conflicts with {result.trunk} in {', '.join(stranded.paths)}, "
@@ -104,6 +111,10 @@ def show_landing(terminal: Terminal, result: "LandResult") -> None:
         )
     if any(change.status == "landed" for change in result.changes):
         terminal.tell(Span("Run `stacktool sync` to bring your clone up to date.", "dim"))
+
+
+def _named(numbers: Iterable[int]) -> str:
+    return ", ".join(f"#{number}" for number in numbers)
 
 
 def _rows(result: "LandResult") -> Iterator[tuple["LandingChange", list[str | Span]]]:

@@ -48,7 +48,9 @@ def revert(
         if waits and not land:
             raise UsageError("without --land there is nothing to wait for", hint="Add `--land`.")
         landing = LandOptions(wait=waits, timeout=parse_duration(timeout) if timeout else None)
-        options = RevertOptions(message, landing if land else None, trunk=base)
+        options = RevertOptions(
+            message, landing if land else None, trunk=base and base.removeprefix("refs/heads/")
+        )
         with invocation.context() as context:
             number = pull_number(context, pull)
             return revert(context, number, options, dry_run=dry_run, confirm=confirm)

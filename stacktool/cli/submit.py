@@ -58,6 +58,9 @@ def submit(
         bool, Option("--no-skip", help="Push a revision even where nothing changed.")
     ] = False,
     adopt: Annotated[bool, Option("--adopt", help="Update other people's changes too.")] = False,
+    new: Annotated[
+        bool, Option("--new", help="Open pull requests even for commits that others have.")
+    ] = False,
     force: Annotated[bool, Option("--force", help="Discard edits made elsewhere.")] = False,
     no_verify: Annotated[bool, Option("--no-verify", help="Skip the hooks.")] = False,
     no_fetch: Annotated[bool, Option("--no-fetch", help="Do not fetch trunk.")] = False,
@@ -102,6 +105,7 @@ def submit(
             only_changed=only_changed,
             native=native,
             adopt=adopt,
+            new=new,
             fetch_trunk=not no_fetch,
         )
         with invocation.context() as context:
@@ -140,6 +144,11 @@ def show_submit(terminal: Terminal, result: "SubmitResult", *, planned: bool) ->
             terminal.notice(
                 f"#{change.number} keeps the title and description that it has on the web, which "
                 "differ from the commit's. `stacktool submit -u` overwrites them."
+            )
+        if change.left_queue:
+            terminal.notice(
+                f"#{change.number} {'would leave' if planned else 'has left'} the merge queue, "
+                f"because it has changed. `stacktool land {change.number}` queues it again."
             )
     for other in result.left_behind:
         parked = ", and is parked on a copy of its old base" if other.parked else ""

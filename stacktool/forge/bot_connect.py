@@ -7,9 +7,11 @@ from stacktool.forge.gitea.client import Gitea
 from stacktool.forge.github.bot import GitHubBot
 from stacktool.forge.github.client import GitHub
 from stacktool.forge.protocol import Forge
+from stacktool.forge.scoped import client_of
 
 
 def bot_forge(forge: Forge) -> BotForge:
+    forge = client_of(forge)
     if isinstance(forge, GitHub):
         return GitHubBot(forge.reader)
     if isinstance(forge, Gitea):

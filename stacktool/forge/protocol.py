@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from typing import Literal, Protocol
 
 from stacktool.errors import Refused, StacktoolError
+from stacktool.forge.past import Past
 from stacktool.forge.stacks import NativeStacks
 from stacktool.stack.descriptions import MOST_TITLE
 from stacktool.stack.pulls import (
@@ -35,6 +36,10 @@ class Query(Value, frozen=True):
 
     One in a fork is `OWNER:BRANCH`.
     """
+    open_heads: frozenset[str] = frozenset()
+    """Read the newest open pull request from each of these branches, named like `heads`."""
+    commits: frozenset[str] = frozenset()
+    """Read the open pull requests that hold any of these, or at least whose head is one."""
     bases: frozenset[str] = frozenset()
     """Read every open pull request that targets one of these."""
     prefix: str | None = None
@@ -68,7 +73,7 @@ class View(Value, frozen=True):
     trunk: str
     trunk_tip: str | None
     pulls: Mapping[int, PullRequest] = field(default_factory=dict)
-    """All that `pulls`, `heads` and `bases` found."""
+    """All that `pulls`, `heads`, `open_heads`, `commits` and `bases` found."""
     branches: Mapping[str, str] = field(default_factory=dict)
     """The tips of `branches`, and of the head and base of each of `pulls` in this repository."""
     listed: Mapping[str, ListedBranch] = field(default_factory=dict)
@@ -144,6 +149,9 @@ class Forge(Protocol):
     @property
     def stacks(self) -> NativeStacks | None:
         """None for a kind of forge that never has native stacks."""
+
+    @property
+    def past(self) -> Past: ...
 
     def pull_number(self, url: str, project: Project | None = None) -> int | None:
         """The number in a pull request's URL, or None if that is not one of this repository's.

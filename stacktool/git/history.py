@@ -26,6 +26,39 @@ class History:
             raise GitFailed("merge-base", outcome)
         return outcome.status == 0
 
+    def outside(self, tip: str, shas: Iterable[str]) -> set[str]:
+        """Those of these commits that `tip` does not reach, or that the clone lacks."""
+        shas = set(shas) - {tip}
+        missing = self._objects.missing(shas)
+        present = shas - missing
+        return missing | (present and present.intersection(self.between([tip], present)))
+
+    def former_tips(self, ref: str) -> list[str]:
+        """Where a ref is and has been, by its reflog."""
+        tips = self._git.attempt("rev-list", "--walk-reflogs", ref, "--").stdout.split()
+        # A clone logs nothing, so its tip is only the old value of the oldest entry.
+        first = f"{ref}@{{{len(tips)}}}" if tips else ref
+        return [*tips, *self._git.attempt("rev-parse", "--verify", "--quiet", first).stdout.split()]
+
+    def lookalikes(self, trunk: str, tip: str) -> list[str]:
+        """The commits on either side whose `git patch-id` is also on the other."""
+        marked = self._list([f"{trunk}...{tip}"], "--cherry-mark", "--no-merges")
+        return [line[1:] for line in marked if line.startswith("=")]
+
+    def fetched_by(self, emails: Iterable[str], since: int, exclude: str) -> list[Commit]:
+        """These authors' commits on remote-tracking branches, from that time on."""
+        authors = (f"--author=<{email}>" for email in emails)
+        options = ("--remotes", "--fixed-strings", *authors, f"--max-age={since}")
+        return [self._objects.commit(sha) for sha in self._list([f"^{exclude}"], *options)]
+
+    def remote_branches_with(self, sha: str) -> list[str]:
+        """Their names on their remotes."""
+        options = (f"--contains={sha}", "--format=%(refname:lstrip=3)")
+        return self._git.run("for-each-ref", *options, "refs/remotes").split()
+
+    def commit_time(self, sha: str) -> int:
+        return int(self._list([sha], "--no-walk", "--timestamp")[0].split()[0])
+
     def merge_base(self, *tips: str) -> str | None:
         return self._git.attempt("merge-base", "--octopus", *tips).stdout.strip() or None
 

@@ -16,6 +16,7 @@ from stacktool.git.repository import Repository
 from stacktool.git.runner import GitFailed, Outcome
 from stacktool.progress import Progress
 from stacktool.stack.graph import Graph
+from stacktool.stack.scope import Scope
 from stacktool.stack.updates import Update
 
 _ATTEMPTS = 4
@@ -53,8 +54,13 @@ class Transport:
         url: str,
         token: Callable[[], str | None],
         progress: Progress,
+        scope: Scope,
+        fork: str | None = None,
     ) -> None:
+        """`fork` names the repository, if that is another person's."""
         self.name = name
+        self._scope = scope
+        self._fork = fork
         self._repo = repo
         self._url = url
         self._token = token
@@ -65,7 +71,7 @@ class Transport:
         """For another repository on the same server, such as a contributor's fork."""
         url = re.sub(r"[^/:]+/[^/]+/*$", lambda _: f"{full_name}.git", self._url)
         url = re.sub(r"^(https?://)[^/]*@", r"\1", url)
-        return Transport(self._repo, url, url, self._token, self._progress)
+        return Transport(self._repo, url, url, self._token, self._progress, self._scope, full_name)
 
     def tracking_ref(self, branch: str) -> str:
         return f"refs/remotes/{self.name}/{branch}"
@@ -104,6 +110,7 @@ class Transport:
 
     def push(self, updates: Sequence[Update], *, hook: bool = False) -> None:
         """Push all at once, or slot by slot where the repository caps the refs of a push."""
+        self._scope.check_branches((u.branch for u in updates if u.old != u.new), self._fork)
         pending = list(updates)
         failures = 0
         if hook and len(pending) > self._most_refs:

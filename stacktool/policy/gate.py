@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from stacktool.policy import owners
 from stacktool.policy.checks import CheckDemands, judge_checks
 from stacktool.policy.config import POLICY_PATH, LandPolicy
-from stacktool.policy.dependencies import dependency_reasons
+from stacktool.policy.dependencies import dependency_reasons, near_misses
 from stacktool.policy.globs import names
 from stacktool.policy.reviews import approvals, review_reasons
 from stacktool.policy.snapshot import Candidate, GateOptions, Snapshot
@@ -20,7 +20,8 @@ from stacktool.stack.changes import Change
 from stacktool.stack.commits import short
 from stacktool.stack.descriptions import differential_revision
 from stacktool.stack.landed_message import landed_message
-from stacktool.stack.pulls import MessageRule, TrunkRules
+from stacktool.stack.markdown import code
+from stacktool.stack.pulls import MessageRule, TrunkRules, merged_in_vain
 from stacktool.stack.table import read_rows
 from stacktool.values import replace
 
@@ -67,7 +68,7 @@ def _verdict(candidate: Candidate, snapshot: Snapshot, options: GateOptions) -> 
     reasons = (
         *_state_reasons(candidate, snapshot),
         *_label_reasons(change.pull.labels, snapshot.policy),
-        *_message_reasons(change, found.counting, snapshot),
+        *_message_reasons(candidate, found.counting, snapshot),
         *review_reasons(change.pull, found, snapshot, options),
         *owners.code_owner_reasons(candidate, found.counting, snapshot),
         *unruly,
@@ -76,14 +77,20 @@ def _verdict(candidate: Candidate, snapshot: Snapshot, options: GateOptions) -> 
         ),
         *checks.reasons,
     )
-    return replace(checks, reasons=reasons, approvers=found.counting, notes=found.notes)
+    closes = [f"closes {_named(candidate.closes)}"] if candidate.closes else []
+    notes = (*found.notes, *closes, *near_misses(change.pull.body))
+    return replace(checks, reasons=reasons, approvers=found.counting, notes=notes)
+
+
+def _named(numbers: Sequence[int]) -> str:
+    return listing([f"#{number}" for number in numbers], limit=len(numbers))
 
 
 def _closed(change: Change, trunk: str) -> Reason:
     if change.pull.state == "merged":
         return Reason(
             "closed",
-            f"It was merged into {change.pull.base}, and {trunk} does not have it.",
+            f"It {merged_in_vain(change.pull, trunk)}.",
             "Give the commit a new pull request: `stacktool unlink`, then `stacktool submit`.",
         )
     return Reason("closed", "It is closed.", "Reopen it, or drop it from the stack.")
@@ -91,16 +98,40 @@ def _closed(change: Change, trunk: str) -> Reason:
 
 def _state_reasons(candidate: Candidate, snapshot: Snapshot) -> Iterator[Reason]:
     change = candidate.change
+    is_ours = change.slot or change.is_stacked_in_fork
     if change.flaw:
-        yield Reason("untrusted-base", change.flaw, "Run `stacktool sync`, and submit it again.")
+        remedy = (
+            "Run `stacktool sync`, and submit it again."
+            if is_ours
+            else f"Recreate its own commits on {snapshot.trunk}, and push them."
+        )
+        yield Reason("untrusted-base", change.flaw, remedy)
+    elif candidate.is_empty:
+        yield Reason(
+            "empty",
+            f"It has nothing left to add to {snapshot.trunk}.",
+            f"Close it with `stacktool abandon {change.number}`.",
+        )
+    if candidate.has_jj_conflict:
+        yield Reason(
+            "unresolved-conflict",
+            "It holds a conflict that Jujutsu has not resolved.",
+            f"Resolve it with `jj resolve`, and {'submit' if is_ours else 'push'} again.",
+        )
+    if candidate.closes_changes:
+        yield Reason(
+            "closes-change",
+            f"A keyword in it would close {_named(candidate.closes_changes)}, of the same stack.",
+            "In its description, take out the word, such as `fixes`, before that number.",
+        )
     if change.pull.draft and not _awaits_its_turn(change):
         yield Reason("draft", "It is a draft.", "Mark it ready for review.")
     if candidate.conflicts:
-        rebase = "Run `stacktool sync`" if change.slot else f"Rebase it onto {snapshot.trunk}"
+        rebase = "Run `stacktool sync`" if is_ours else f"Rebase it onto {snapshot.trunk}"
         yield Reason(
             "conflict",
             f"It conflicts with {snapshot.trunk} in {listing(candidate.conflicts)}.",
-            f"{rebase}, resolve the conflict, and {'submit' if change.slot else 'push'} again.",
+            f"{rebase}, resolve the conflict, and {'submit' if is_ours else 'push'} again.",
         )
     texts = [change.pull.body, change.orig.text if change.orig else ""]
     if snapshot.policy.phabricator == "refuse" and (
@@ -127,23 +158,25 @@ def _label_reasons(labels: Sequence[str], policy: LandPolicy) -> Iterator[Reason
         return [label for label in labels if names(pattern.casefold(), label.casefold())]
 
     for label in dict.fromkeys(label for p in policy.blocking_labels for label in having(p)):
-        yield Reason("blocking-label", f"It has the label `{label}`.", "Remove the label.")
+        yield Reason("blocking-label", f"It has the label {code(label)}.", "Remove the label.")
     for pattern in policy.required_labels:
         if not having(pattern):
-            yield Reason("missing-label", f"It needs a label that matches `{pattern}`.", "Add one.")
+            yield Reason(
+                "missing-label", f"It needs a label that matches {code(pattern)}.", "Add one."
+            )
 
 
 def _message_reasons(
-    change: Change, approvers: Sequence[str], snapshot: Snapshot
+    candidate: Candidate, approvers: Sequence[str], snapshot: Snapshot
 ) -> Iterator[Reason]:
-    style, template = snapshot.policy.trailers, snapshot.template
+    change, template, style = candidate.change, candidate.template, snapshot.policy.trailers
     for rule in snapshot.rules.message_rules:
         message = landed_message(change, approvers=approvers, style=style, template=template)
         if _breaks(message, rule):
             must = f"must {'not ' if rule.negate else ''}{_VERBS[rule.operator]}"
             yield Reason(
                 "message-rule",
-                f"A commit message on {snapshot.trunk} {must} `{rule.pattern}`.",
+                f"A commit message on {snapshot.trunk} {must} {code(rule.pattern)}.",
                 "Edit the title or the description, which the message is made from.",
             )
 

@@ -11,7 +11,7 @@ from stacktool.stack.changes import Change
 from stacktool.stack.pulls import can_write
 from stacktool.values import Value, field, replace
 
-_DEFERRED = "checks that run only for trunk start at its turn"
+DEFERRED = "checks that run only for trunk start at its turn"
 
 
 class LandOptions(Value, frozen=True):
@@ -66,7 +66,7 @@ def plan_landing(
         verdict, has_more = verdicts[change.number], bool(above) or change is not changes[-1]
         reasons = (*route.hindrances(change, restacks_others=has_more), *verdict.reasons)
         is_deferred = route.starts_checks(change) and any(map(_is_silence, reasons))
-        notes = (*verdict.notes, *[_DEFERRED] * is_deferred)
+        notes = (*verdict.notes, *[DEFERRED] * is_deferred)
         verdicts[change.number] = replace(verdict, reasons=reasons, notes=notes)
 
     def in_the_way(change: Change) -> list[Reason]:

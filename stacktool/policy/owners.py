@@ -11,6 +11,7 @@ from stacktool.policy.codeowners import OwnerRule
 from stacktool.policy.merge_rules import MERGE_RULES_PATH, MergeRule
 from stacktool.policy.snapshot import Candidate, Snapshot
 from stacktool.policy.verdicts import Reason, listing
+from stacktool.stack.markdown import code
 
 _OWNER = re.compile(r"@[^@/]+(/[^@/]+)?|[^@/]+@[^@/]+")
 
@@ -72,10 +73,10 @@ def merge_rule_outcome(
         return [], allowing
     nearest, *others = sorted(covering, key=_covers_everything)
     names = listing([approver.name for approver in nearest.approvers], "or")
-    also = listing([f"`{rule.name}`" for rule in others], "or")
+    also = listing([code(rule.name) for rule in others], "or")
     reason = Reason(
         "merge-rule",
-        f"The merge rule `{nearest.name}` covers it, but none of its approvers has approved.",
+        f"The merge rule {code(nearest.name)} covers it, but none of its approvers has approved.",
         f"Ask {names or 'a writer'} for a review{f', or an approver of {also}' if also else ''}.",
     )
     return [reason], []
@@ -99,7 +100,7 @@ def _uncovered(paths: Sequence[str], rules: Sequence[MergeRule]) -> Reason:
     nearest = min(rules, key=lambda rule: len(rule.uncovered(paths)))
     return Reason(
         "merge-rule",
-        f"No merge rule covers all its files. The nearest, `{nearest.name}`, "
+        f"No merge rule covers all its files. The nearest, {code(nearest.name)}, "
         f"leaves out {listing(nearest.uncovered(paths))}.",
         f"Split the change, or extend {MERGE_RULES_PATH} on trunk.",
     )
@@ -128,11 +129,11 @@ def _unknown(name: str, path: str, line: int) -> Reason:
     ):
         return Reason(
             "unknown-owner",
-            f"{path}:{line} names the team `{name.removeprefix('@')}`, which cannot be found.",
+            f"{path}:{line} names the team {code(name.removeprefix('@'))}, which cannot be found.",
             "Fix the name on trunk, or use a token that can read the organisation's teams.",
         )
     return Reason(
         "unknown-owner",
-        f"{path}:{line} names `{name}`, which is no @login, @org/team or e-mail address.",
+        f"{path}:{line} names {code(name)}, which is no @login, @org/team or e-mail address.",
         "Fix the line on trunk.",
     )

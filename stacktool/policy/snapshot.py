@@ -35,6 +35,15 @@ class Candidate(Value, frozen=True):
     conflicts: tuple[str, ...] = ()
     """The files that keep the patch from applying to trunk and the changes below."""
     depends_on: tuple[Reference, ...] = ()
+    template: str | None = None
+    """The one that its description was made from, where a rule about messages needs it."""
+    is_empty: bool = False
+    """Whether the patch adds nothing to trunk and the changes below."""
+    has_jj_conflict: bool = False
+    closes: tuple[int, ...] = ()
+    """The issues and pull requests that its keywords will close."""
+    closes_changes: tuple[int, ...] = ()
+    """Those of them that belong to its stack, and do not land before it."""
 
 
 class Snapshot(Value, frozen=True):
@@ -43,7 +52,6 @@ class Snapshot(Value, frozen=True):
     rules: TrunkRules = field(default_factory=TrunkRules)
     permission: Permission = "write"
     policy: LandPolicy = field(default_factory=LandPolicy)
-    template: str | None = None
     code_owners: CodeOwners | None = None
     merge_rules: tuple[MergeRule, ...] = ()
     members: Mapping[str, frozenset[str] | None] = field(default_factory=dict)

@@ -14,7 +14,7 @@ from stacktool.stack.pulls import PullRequest
 from stacktool.stack.records import Record
 from stacktool.stack.revisions import Revision, layout_of, read_revisions
 from stacktool.stack.slots import Slot, is_parking
-from stacktool.values import Value
+from stacktool.values import Value, replace
 
 
 def tip_of(pull: PullRequest, branches: Mapping[str, str]) -> str:
@@ -38,27 +38,51 @@ class Locator(Value, frozen=True):
     """With trunk's tip."""
     pulls: Mapping[int, PullRequest]
     number_of: NumberOf
+    former_names: frozenset[str] = frozenset()
+    """Branches that are gone, and whose place trunk has taken."""
 
     def revisions(self, pull: PullRequest) -> list[Revision]:
         targets = [self._known(pull.base), self._own(pull, "base")]
         if former := self.pulls.get(self._former_below(pull) or 0):
             tip = tip_of(former, self.branches)
             targets.append(tip if tip in self.graph else None)
-        return read_revisions(self.graph, pull.head, tip_of(pull, self.branches), targets)
+        orig = self._own(pull, "orig")
+        head = tip_of(pull, self.branches)
+        return read_revisions(
+            self.graph, pull.head, head, targets, self.graph[orig] if orig else None
+        )
+
+    def record(self, pull: PullRequest) -> Record | None:
+        revisions = self.revisions(pull)
+        return revisions[-1].record if revisions else None
 
     def trunk_of(self, pull: PullRequest) -> str | None:
         """None where nothing says, as for a pull request of ghstack's."""
-        seen = set()
-        while pull.number not in seen:
-            seen.add(pull.number)
-            revisions = self.revisions(pull)
-            record = revisions[-1].record if revisions else None
-            if not Slot.of(pull.base) and not (record and record.below == pull.base):
-                return pull.base
-            if record:
-                return record.trunk
-            pull = pull_from(pull.base, self.pulls) or pull
-        return None
+        named = self._named_trunk(pull)
+        return self.trunk if named in self.former_names else named
+
+    def bottom(self, pull: PullRequest) -> PullRequest:
+        """The lowest change that it is stacked on by branches of ours, or else itself."""
+        seen = {pull.number}
+        while True:
+            record = self.record(pull)
+            branch = record.below if record and not Slot.of(pull.base, "head") else pull.base
+            lower = pull_from(branch, self.pulls) if branch and Slot.of(pull.base) else None
+            if not lower or lower.number in seen:
+                return pull
+            if record and not (lower.is_open and slot_of(lower)):
+                return pull
+            seen.add(lower.number)
+            pull = lower
+
+    def _named_trunk(self, pull: PullRequest) -> str | None:
+        """The bottom's base outranks a record, for the server moves it when trunk goes away."""
+        bottom = self.bottom(pull)
+        record = self.record(bottom)
+        if not Slot.of(bottom.base) and not (record and record.below == bottom.base):
+            return bottom.base
+        record = record or self.record(pull)
+        return record.trunk if record else None
 
     def below(self, pull: PullRequest) -> int | str | None:
         """The change below, by its number or by its head branch."""
@@ -95,6 +119,9 @@ class Locator(Value, frozen=True):
         if named and not below:
             flaw = f"It is stacked on {named}, which has no pull request."
         orig = self._own(pull, "orig")
+        record = revisions[-1].record if revisions else None
+        if record and self.trunk_of(pull) == self.trunk:
+            record = replace(record, trunk=self.trunk)
         first = revisions[0].commit if revisions else self.graph[head]
         return Change(
             pull=pull,
@@ -103,7 +130,7 @@ class Locator(Value, frozen=True):
             below=below.number if below else None,
             layout=layout_of(revisions, has_base_branch=bool(self._own(pull, "base"))),
             author=(self.graph[orig] if orig else first).readable_author,
-            record=revisions[-1].record if revisions else None,
+            record=record,
             orig=self.graph[orig] if orig else None,
             flaw=flaw,
             base_is_on_trunk=self.graph.on_trunk(base),
@@ -114,6 +141,8 @@ class Locator(Value, frozen=True):
         self, pull: PullRequest, revisions: Sequence[Revision], below: PullRequest | None
     ) -> tuple[str, str | None]:
         latest = revisions[-1]
+        if not below and (lost := self._lost_floor(pull, latest.sha)):
+            return latest.base, f"It stands on {lost.label}, which {self.trunk} no longer has."
         compared = self._known(pull.base)
         was_retargeted = pull.base == self.trunk and not self.graph.on_trunk(latest.base)
         if was_retargeted or not compared:
@@ -131,6 +160,13 @@ class Locator(Value, frozen=True):
                 f"but reviewers saw its diff against {short(shown[0])}."
             )
         return shown[0], None
+
+    def _lost_floor(self, pull: PullRequest, head: str) -> Commit | None:
+        """The commit that a bottom change was submitted on, if trunk has lost it since."""
+        orig = self._own(pull, "orig")
+        parents = self.graph[orig].parents if orig else ()
+        floor = next((sha for sha in parents if self.graph.reaches(head, sha)), None)
+        return self.graph[floor] if floor and not self.graph.on_trunk(floor) else None
 
     def _former_below(self, pull: PullRequest) -> int | None:
         """What a change of `ghstack --direct` stood on before GitHub retargeted it to trunk.

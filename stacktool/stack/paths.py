@@ -1,9 +1,35 @@
 """Which of the known changes make up one stack: those below its top, and those that stand on it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 from stacktool.stack.changes import Change
+from stacktool.stack.slots import Slot
+from stacktool.stack.table import read_rows
 from stacktool.values import replace
+
+
+def connected(
+    known: Mapping[int, Change], roots: Iterable[int], elsewhere: Collection[int]
+) -> set[int]:
+    """The roots, and all that bases and tables tie to them. The rest are bystanders.
+
+    Those that are headed `elsewhere` count only as roots, or as what another stands on.
+    """
+    found = [number for number in roots if number in known]
+    for number in found:
+        change = known[number]
+        rows = read_rows(change.pull.body) if Slot.of(change.pull.head) else []
+        above = (other.number for other in known.values() if other.below == number)
+        near = {*above, *(row.number for row in rows), *_recorded_below(known, change)}
+        tied = near.difference(elsewhere) | {change.below}
+        found += [other for other in known if other in tied and other not in found]
+    return set(found)
+
+
+def _recorded_below(known: Mapping[int, Change], change: Change) -> list[int]:
+    """What it has stood on. An ordinary pull request that has landed is in no table."""
+    heads = {revision.record.below for revision in change.revisions if revision.record}
+    return [other.number for other in known.values() if other.pull.head in heads]
 
 
 def path_to(known: dict[int, Change], number: int) -> list[int]:

@@ -99,6 +99,13 @@ class PullRequest(Value, frozen=True):
         return self.url + self.checks_page
 
 
+def merged_in_vain(pull: PullRequest, trunk: str) -> str:
+    """The end of a sentence about one that was merged, and is not on trunk."""
+    if pull.base == trunk:
+        return f"was merged, but has been taken off {trunk} since"
+    return f"was merged into {pull.base}, and {trunk} does not have it"
+
+
 class NativeStack(Value, frozen=True):
     number: int
     pulls: tuple[int, ...]
@@ -144,10 +151,16 @@ class TrunkRules(Value, frozen=True):
     queue_style: MergeStyle = "squash"
     styles: frozenset[MergeStyle] = frozenset({"squash", "merge", "rebase"})
     message_rules: tuple[MessageRule, ...] = ()
+    undeletable: bool = False
 
     @property
     def forbids_push(self) -> bool:
         return self.pull_request or self.restricted or self.queue or bool(self.checks)
+
+    @property
+    def protects(self) -> bool:
+        """Rules on signatures or messages do not count: they often cover every branch."""
+        return self.forbids_push or self.undeletable
 
 
 class Bypass(Value, frozen=True):

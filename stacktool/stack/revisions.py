@@ -6,6 +6,7 @@ A1 ──── A2              and so keeps the base of B2.
 """
 
 from collections.abc import Iterable, Sequence
+from itertools import takewhile
 
 from stacktool.stack.commits import Commit
 from stacktool.stack.graph import Graph
@@ -35,12 +36,17 @@ class Revision(Value, frozen=True):
 
 
 def read_revisions(
-    graph: Graph, branch: str, head: str, targets: Iterable[str | None] = ()
+    graph: Graph,
+    branch: str,
+    head: str,
+    targets: Iterable[str | None] = (),
+    orig: Commit | None = None,
 ) -> list[Revision]:
     """Oldest first. `targets` are the tips of the branches that it is, or was, compared with."""
     tips = [tip for tip in targets if tip]
+    commits = _own_commits(graph, branch, head, tips)[::-1]
     revisions: list[Revision] = []
-    for commit, record in reversed(_own_commits(graph, branch, head, tips)):
+    for commit, record in commits[_first_own(graph, [c for c, _ in commits], orig) :]:
         previous = revisions[-1] if revisions else None
         base = previous.base if previous else commit.parents[0]
         merged = commit.parents[-1]
@@ -53,6 +59,19 @@ def read_revisions(
         inherited = previous.record if previous else None
         revisions.append(Revision(commit, base, record or inherited))
     return revisions
+
+
+def _first_own(graph: Graph, commits: Sequence[Commit], orig: Commit | None) -> int:
+    """Where the revisions begin. Beneath them can be commits that trunk has lost since.
+
+    A plain first revision has no record, but it has the author and the date of `orig`.
+    """
+    if not orig or not orig.parents or orig.parents[0] not in graph:
+        return 0
+    plain = list(takewhile(lambda commit: not is_generated(commit.message), commits))
+    beneath = sum(graph.reaches(orig.parents[0], commit.sha) for commit in plain)
+    copies = (at for at, c in enumerate(plain) if at >= beneath and c.author == orig.author)
+    return min(next(copies, beneath), max(len(commits) - 1, 0))
 
 
 def _own_commits(

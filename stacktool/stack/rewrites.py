@@ -98,14 +98,18 @@ def check_straight(commits: Sequence[Commit], upstream: str) -> None:
             raise Refused(
                 f"{commit.label} is a generated commit from a pull request's branch",
                 hint="Run `stacktool checkout PR` to get the stack as the author's own commits.",
+                command="stacktool checkout PR",
             )
         if len(commit.parents) > 1:
+            rebase = f"git rebase {shlex.quote(upstream)}"
             raise Refused(
                 f"{commit.label} is a merge commit, and a stack must be a straight line",
-                hint=f"Run `git rebase {shlex.quote(upstream)}`, and try again.",
+                hint=f"Run `{rebase}`, and try again.",
+                command=rebase,
             )
         if not commit.parents:
             raise Refused(
                 f"{commit.label} shares no history with {upstream}",
                 hint="If that is the wrong trunk, run `git config stacktool.trunk BRANCH`.",
+                command="git config stacktool.trunk BRANCH",
             )

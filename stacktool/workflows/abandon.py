@@ -4,13 +4,14 @@ Restack, mend the tables, and close last. The abandoned pull request keeps its o
 branches, so a rerun still finds the rest of the stack, and reopening it loses nothing.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Literal
 
 from stacktool.errors import Refused
 from stacktool.forge.protocol import PullEdit, Query
 from stacktool.stack.changes import Change
 from stacktool.stack.pulls import can_write
+from stacktool.stack.slots import Slot
 from stacktool.stack.table import read_rows, without_row, without_table
 from stacktool.values import Value, replace
 from stacktool.workflows.checked_out import checked_out
@@ -40,6 +41,10 @@ class AbandonResult(Value, frozen=True):
     """Bottom first."""
     local_commit: str | None
     """Its commit, if the current branch has one."""
+    tables: tuple[int, ...]
+    """The pull requests whose stack tables lose its row."""
+    prunable: bool
+    """Whether `prune` deletes its branches."""
 
 
 def abandon(
@@ -57,10 +62,13 @@ def abandon(
     if confirm and (result.was_open or result.above):
         confirm(result)
         restack, result = _plan(context, number)
+    known = restack.stack.known
+    named = (number, *(freed.number for freed in result.above), *result.tables)
+    context.admit(known[one].pull for one in named)
     if result.above and not _is_from_own_fork(restack.stack, restack.stack.known[number]):
         context.progress.step("Restacking the changes above")
         restack.apply()
-    _mend_tables(context, restack.stack, number)
+    _mend_tables(context, restack.stack, number, result.tables)
     if result.was_open:
         context.forge.close_pull(restack.stack.known[number].pull)
     return result
@@ -87,6 +95,8 @@ def _plan(context: Context, number: int) -> tuple[Restack, AbandonResult]:
         was_open=pull.is_open,
         above=tuple(freed.values()),
         local_commit=local.sha if local else None,
+        tables=_listing(stack, number),
+        prunable=bool((slot := Slot.of(pull.head, "head")) and slot.belongs_to(stack.view.viewer)),
     )
 
 
@@ -150,8 +160,9 @@ def _free(restack: Restack, change: Change, abandoned: Change) -> FreedChange:
     return FreedChange(pull.number, pull.url, pull.title, "parked", conflicts)
 
 
-def _mend_tables(context: Context, stack: RemoteStack, number: int) -> None:
-    others = frozenset(
+def _listing(stack: RemoteStack, number: int) -> tuple[int, ...]:
+    """The others whose tables have its row, and that the user may edit."""
+    return tuple(
         change.number
         for change in stack.known.values()
         if change.number != number
@@ -159,11 +170,14 @@ def _mend_tables(context: Context, stack: RemoteStack, number: int) -> None:
         and (can_write(stack.view.project.permission) or _is_own(stack, change))
         and without_row(change.pull.body, number) != change.pull.body
     )
+
+
+def _mend_tables(context: Context, stack: RemoteStack, number: int, others: Sequence[int]) -> None:
     if not others:
         return
     # Read again, so that what someone typed in the meantime is not written over.
     edits = []
-    for pull in context.forge.read(Query(pulls=others)).pulls.values():
+    for pull in context.forge.read(Query(pulls=frozenset(others))).pulls.values():
         body = without_row(pull.body, number)
         is_alone = len(read_rows(body)) == 1 and stack.known[pull.number].layout == "chain"
         edits.append(PullEdit(pull, body=without_table(body) if is_alone else body))

@@ -74,11 +74,13 @@ def _tips_then(
     context: Context, stack: RemoteStack, target: Target, thorough: bool
 ) -> Sequence[str] | None:
     """None where that is unknown. A branch that has only grown has the merge base that it had."""
-    if target.branch == stack.trunk:
-        return [stack.trunk_tip]
+    is_trunk = target.branch == stack.trunk
     if not target.is_past:
-        return [tip] if (tip := stack.view.branches.get(target.branch)) else []
+        tip = stack.trunk_tip if is_trunk else stack.view.branches.get(target.branch)
+        return [tip] if tip else []
     tips = _past_tips(context.forge, target) if thorough else None  # type: ignore[arg-type]
+    if tips is None and is_trunk:
+        return [stack.trunk_tip]
     return tips and [tip for tip in tips if _obtain(context, [tip])]
 
 

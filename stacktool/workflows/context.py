@@ -1,19 +1,22 @@
 """What every workflow works with: the clone, its remote, the forge and the user's settings."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from pathlib import Path
+from shlex import quote
 
 from stacktool.errors import UsageError
 from stacktool.forge.connect import Connection, connect
 from stacktool.forge.protocol import Forge, Query, View
+from stacktool.forge.scoped import scoped
 from stacktool.git.repository import Repository
 from stacktool.git.transport import Transport
 from stacktool.progress import Progress
 from stacktool.stack.links import NumberOf, read_link
-from stacktool.stack.pulls import Project
+from stacktool.stack.pulls import Project, PullRequest
+from stacktool.stack.scope import Scope
 from stacktool.values import Value
 from stacktool.workflows.local.pending import own_head
 from stacktool.workflows.memory import Memory
@@ -36,7 +39,13 @@ class Context(Value, frozen=True):
     settings: Settings
     memory: Memory
     progress: Progress
+    scope: Scope
     fork: Fork | None = None
+
+    def admit(self, pulls: Iterable[PullRequest], *branches: str) -> None:
+        """Let the command write to these."""
+        self.scope.admit(pulls, self.memory.seen.branch_prefix)
+        self.scope.admit_branches(branches)
 
     def number_of(self, view: View) -> NumberOf:
         return self.number_in(view.project)
@@ -53,21 +62,28 @@ def open_context(directory: Path, progress: Progress, *, lock: bool) -> Iterator
         settings = read_settings(repo.config)
         if lock:
             resources.enter_context(repo.lock())
-        upstream, transport = reach(repo, settings.remote, progress, resources)
+        scope = Scope()
+        upstream, transport = reach(repo, settings.remote, progress, resources, scope)
         fork = None
         if settings.push_remote and settings.push_remote != settings.remote:
-            own, pusher = reach(repo, settings.push_remote, progress, resources)
+            own, pusher = reach(repo, settings.push_remote, progress, resources, scope)
             if own.remote.web_url.lower() != upstream.remote.web_url.lower():
-                fork = Fork(own.remote.owner, own.remote.web_url, own.forge, pusher)
+                fork = Fork(own.remote.owner, own.remote.web_url, scoped(own.forge, scope), pusher)
         memory = Memory(repo.state_dir, upstream.remote.web_url.lower())
         if lock:
             resources.callback(memory.save)
-        yield Context(repo, transport, upstream.forge, settings, memory, progress, fork)
+        forge = scoped(upstream.forge, scope)
+        yield Context(repo, transport, forge, settings, memory, progress, scope, fork)
 
 
 def reach(
-    repo: Repository, remote: str, progress: Progress, resources: ExitStack
+    repo: Repository,
+    remote: str,
+    progress: Progress,
+    resources: ExitStack,
+    scope: Scope | None = None,
 ) -> tuple[Connection, Transport]:
+    """Without a `scope`, nothing can be pushed."""
     url = remote_url(repo, remote)
     connection = connect(
         url,
@@ -79,7 +95,7 @@ def reach(
     resources.enter_context(closing(connection.forge))
     # With `stacktool.apiUrl` on another host, the token is that host's and not for git's.
     token = None if connection.remote.git_site else connection.token.value
-    return connection, Transport(repo, remote, url, lambda: token, progress)
+    return connection, Transport(repo, remote, url, lambda: token, progress, scope or Scope())
 
 
 def pull_number(context: Context, name: str | None) -> int:
@@ -115,7 +131,7 @@ def remote_url(repo: Repository, remote: str) -> str:
     if found.status:
         raise UsageError(
             f"this repository has no remote named {remote}",
-            hint=f"Run `git remote add {remote} URL`, or choose another with "
+            hint=f"Run `git remote add {quote(remote)} URL`, or choose another with "
             "`git config stacktool.remote NAME`.",
         )
     return found.stdout.strip()

@@ -5,7 +5,6 @@ head's records say what it stood on. Where there are none, because ghstack wrote
 was flattened for a merge queue, the stack tables say so.
 """
 
-import re
 from collections.abc import Mapping
 
 from stacktool.forge.protocol import Query
@@ -16,13 +15,11 @@ from stacktool.stack.pulls import PullRequest
 from stacktool.stack.revisions import read_revisions
 from stacktool.stack.table import read_rows
 from stacktool.workflows.context import Context
-from stacktool.workflows.landed import find_landed
+from stacktool.workflows.landed import find_landed, numbers_in_title
 from stacktool.workflows.remote_stack import RemoteStack
 
 MOST_LATER = 500
 """How many of the pull requests that landed next are asked what they stood on."""
-
-_NUMBER_IN_TITLE = re.compile(r"^Merge pull request #([0-9]{1,9})\b|\(#([0-9]{1,9})\)$")
 
 
 def landed_dependents(context: Context, stack: RemoteStack, number: int) -> list[int]:
@@ -33,7 +30,7 @@ def landed_dependents(context: Context, stack: RemoteStack, number: int) -> list
     named: list[int] = []
     for commit in later:
         named += read_link(commit.text, context.number_of(stack.view)).numbers
-        named += (int("".join(found)) for found in _NUMBER_IN_TITLE.findall(commit.title))
+        named += numbers_in_title(commit.title)
     named = list(dict.fromkeys(named))
     if len(named) > MOST_LATER:
         context.progress.notice(

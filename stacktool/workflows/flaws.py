@@ -7,9 +7,11 @@ from stacktool.git.objects import Conflict
 from stacktool.stack.changes import Change
 from stacktool.stack.graph import Graph
 from stacktool.stack.locating import pull_from
+from stacktool.stack.revisions import with_tree
 from stacktool.stack.table import read_rows
 from stacktool.values import replace
 from stacktool.workflows.context import Context
+from stacktool.workflows.landed import holds
 
 
 def after_update_branch(context: Context, known: Mapping[int, Change], change: Change) -> Change:
@@ -39,8 +41,10 @@ def flaw_in_base(
     objects, floor = context.repo.objects, graph.floor(change.base)
     tree, below = graph.tree(change.base), known[change.below] if change.below else None
     versions = [below.head, *(revision.sha for revision in below.revisions)] if below else []
-    if graph.on_trunk(change.base) or tree in map(graph.tree, versions):
+    if graph.on_trunk(change.base):
         return None
+    if below and tree in map(graph.tree, versions):
+        return _unlanded_part(context, below, tree)
     parents = change.orig.parents if change.orig else ()
     floors = {floor, *(graph.floor(parent) for parent in parents if parent in graph)}
     lower: list[Change] = []
@@ -56,6 +60,16 @@ def flaw_in_base(
         if rebuilt == tree:
             return None
     return "Its base holds content that is neither on trunk nor in the changes below it."
+
+
+def _unlanded_part(context: Context, below: Change, tree: str) -> str | None:
+    """Trunk may have an older revision of the change below than the one that this stands on."""
+    at = with_tree(below.revisions, tree)
+    if at is None or not below.landed or below.pull.state == "merged":
+        return None
+    if holds(context.repo.objects, below.landed, below.revisions[at].patch):
+        return None
+    return f"It stands on edits to #{below.number} that did not land with it."
 
 
 def _landed_first(

@@ -18,11 +18,13 @@ from stacktool.policy.gate import Candidate, GateOptions, Snapshot, Verdict, gat
 from stacktool.policy.merge_rules import MERGE_RULES_PATH, parse_merge_rules
 from stacktool.policy.reviews import needs_same_patch, opinions
 from stacktool.stack.changes import Change
+from stacktool.stack.closing import closing
 from stacktool.stack.pulls import PullRequest
 from stacktool.values import replace
 from stacktool.workflows.approved import is_of_same_patch
 from stacktool.workflows.context import Context
 from stacktool.workflows.landed import find_landed
+from stacktool.workflows.past_templates import template_of
 from stacktool.workflows.remote_stack import RemoteStack, read_remote_stack
 from stacktool.workflows.triaging import trunk_excuses
 
@@ -74,7 +76,6 @@ def read_snapshot(context: Context, stack: RemoteStack, changes: Sequence[Change
         rules=rules,
         permission=stack.view.project.permission,
         policy=policy,
-        template=stack.view.template,
         code_owners=code_owners,
         merge_rules=merge_rules,
         prerequisites=_prerequisites(
@@ -101,6 +102,8 @@ def _candidate(
         # A file that trunk has renamed since takes the patch with it, perhaps to other owners.
         paths += objects.changed_paths(onto, result)
     thorough = needs_same_patch(change.pull, policy)
+    closes = closing(change, stack.view.project) if stack.is_for_default_branch else []
+    waiting = {n for n, c in stack.known.items() if c.pull.is_open and not c.landed}
     return Candidate(
         change=change,
         below=tuple(step.number for step in lower),
@@ -112,6 +115,13 @@ def _candidate(
         ),
         conflicts=result.paths if isinstance(result, Conflict) and result is not onto else (),
         depends_on=_references(context, stack, change.pull),
+        template=template_of(context.repo, stack, change)
+        if stack.view.rules.message_rules
+        else None,
+        is_empty=isinstance(result, str) and result == onto,
+        has_jj_conflict=objects.has_jj_conflict(change.head),
+        closes=tuple(closes),
+        closes_changes=tuple(n for n in closes if n in waiting - {s.number for s in lower}),
     )
 
 

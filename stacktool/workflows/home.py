@@ -34,9 +34,17 @@ class Home(Value, frozen=True):
             view = self.context.forge.read(query)
             return view, view.project.permission
         heads = frozenset(map(self.qualified, query.heads))
+        open_heads = query.open_heads.union(map(self.qualified, query.open_heads))
         nothing: frozenset[str] = frozenset()
         view = self.context.forge.read(
-            replace(query, heads=heads, branches=nothing, bases=nothing, prefix=None)
+            replace(
+                query,
+                heads=heads,
+                open_heads=open_heads,
+                branches=nothing,
+                bases=nothing,
+                prefix=None,
+            )
         )
         own = self.fork.forge.read(
             Query(

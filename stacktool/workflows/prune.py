@@ -59,6 +59,7 @@ def prune(
         now = _plan(context)
         plan = replace(now, slots=tuple(slot for slot in now.slots if slot in plan.slots))
     context.progress.step("Deleting branches")
+    context.admit((), *(name for slot in plan.slots for name in slot.branches))
     Home(context, context.fork).transport.push(
         [Update(name, sha, None) for slot in plan.slots for name, sha in slot.branches.items()]
     )

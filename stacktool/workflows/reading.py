@@ -82,11 +82,15 @@ def check_can_write(view: View) -> None:
 
 def trunk_tip(view: View) -> str:
     if view.trunk_tip is None:
-        raise UsageError(
-            f"{view.project.name} has no branch {view.trunk}",
-            hint="Name an existing branch with `--base`, or push that one first.",
-        )
+        raise no_trunk(view)
     return view.trunk_tip
+
+
+def no_trunk(view: View) -> UsageError:
+    return UsageError(
+        f"{view.project.name} has no branch {view.trunk}",
+        hint="Name an existing branch with `--base`, or push that one first.",
+    )
 
 
 def pauses(seconds: float | None, *, longest: float = 5) -> Iterator[float]:

@@ -7,7 +7,7 @@ from stacktool.forge.protocol import Query, View
 from stacktool.stack.changes import Change, slot_of
 from stacktool.stack.graph import Graph
 from stacktool.stack.locating import Locator, pull_from, tip_of
-from stacktool.stack.paths import open_above, path_to
+from stacktool.stack.paths import connected, open_above, path_to
 from stacktool.stack.pulls import PullRequest
 from stacktool.stack.slots import Slot
 from stacktool.stack.table import read_rows
@@ -17,6 +17,8 @@ from stacktool.workflows.context import Context
 from stacktool.workflows.flaws import after_update_branch, flaw_in_base
 from stacktool.workflows.home import Home
 from stacktool.workflows.landed import find_landed
+from stacktool.workflows.purged import flaw_of_purge
+from stacktool.workflows.trunks import Doubt, Trunks
 
 
 class RemoteStack(Value, frozen=True):
@@ -28,15 +30,27 @@ class RemoteStack(Value, frozen=True):
     above: tuple[Change, ...]
     """Open changes that stand on those, or on a landed one, each after the one below it."""
     known: Mapping[int, Change]
-    """Those, and the rest of what the tables name."""
+    """Those, and the rest of what their tables name. Nothing else is ever written to."""
+    former_names: frozenset[str] = frozenset()
+    """Branches that are gone, and whose place trunk has taken."""
+    doubt: Doubt | None = None
+    """Set where it was read as stacked by hand on a branch that could be a trunk as well."""
 
     @property
     def trunk(self) -> str:
         return self.view.trunk
 
     @property
+    def is_for_default_branch(self) -> bool:
+        return self.trunk == self.view.project.default_branch
+
+    @property
     def unlanded(self) -> tuple[Change, ...]:
         return tuple(change for change in self.changes if not change.landed)
+
+    @property
+    def pulls(self) -> list[PullRequest]:
+        return [change.pull for change in self.known.values()]
 
     def standing_on(self, numbers: Iterable[int]) -> list[Change]:
         """Those of `above` that these changes carry, directly or not."""
@@ -58,7 +72,7 @@ def read_remote_stack(
 ) -> RemoteStack:
     """Read the stack that ends at `number`. `also` names more pull requests for `known`.
 
-    `trunk` counts only where the pull requests do not say, as with those of ghstack.
+    `trunk` counts only where the pull requests leave it open, as those of ghstack do.
     """
     return _read(context, number, [number, *also], trunk, verdicts)
 
@@ -83,7 +97,7 @@ def read_open_stacks(context: Context, prefix: str) -> list[RemoteStack]:
     known = frozenset({*seen.own, *from_fork})
     query = Query(pulls=known, prefix=prefix, listed_pulls=True, verdicts=True)
     query = replace(reading.recall(query, seen), trunk=fallback)
-    _, view, locator, _ = _survey(context, query, None, [], fallback)
+    _, view, locator, _ = _survey(context, query, None, [], Trunks(context, None))
     reading.remember(seen, view, [], view.pulls)
     own = [
         view.pulls[number]
@@ -91,7 +105,7 @@ def read_open_stacks(context: Context, prefix: str) -> list[RemoteStack]:
     ]
     lower = {locator.locate(pull).below for pull in own}
     stacks = [
-        _assemble(context, view, locator, top.number)
+        _assemble(context, view, locator, top.number, [top.number])
         if locator.trunk_of(top) in (None, view.trunk)
         else read_remote_stack(context, top.number, verdicts=True)
         for top in sorted(own, key=lambda pull: -pull.number)
@@ -106,21 +120,27 @@ def read_open_stacks(context: Context, prefix: str) -> list[RemoteStack]:
 def _read(
     context: Context, top: int | None, numbers: Sequence[int], trunk: str | None, verdicts: bool
 ) -> RemoteStack:
-    fallback = trunk or context.settings.trunk
-    query = Query(trunk=fallback, pulls=frozenset(numbers), template=True, verdicts=verdicts)
+    trunks = Trunks(context, trunk)
+    query = Query(trunk=trunks.fallback, pulls=frozenset(numbers), template=True, verdicts=verdicts)
     query = reading.recall(query, context.memory.seen)
-    query, view, locator, top = _survey(context, query, top, numbers, fallback)
-    stack = _assemble(context, view, locator, top)
-    reading.remember(context.memory.seen, view, stack.known, query.pulls)
-    return stack
+    # One reply can show a merge, and trunk as it was just before.
+    for _ in range(2):
+        query, view, locator, end = _survey(context, query, top, numbers, trunks)
+        stack = _assemble(context, view, locator, end, numbers)
+        if not any(c.pull.state == "merged" and c.pull.base == view.trunk for c in stack.unlanded):
+            break
+    # A command that is told how to read a stack does not decide that for the next.
+    own = (n for n in stack.known if locator.trunk_of(view.pulls[n]) in (None, view.trunk))
+    reading.remember(context.memory.seen, view, own, query.pulls)
+    return replace(stack, doubt=trunks.doubt)
 
 
 def _survey(
-    context: Context, query: Query, top: int | None, numbers: Sequence[int], fallback: str | None
+    context: Context, query: Query, top: int | None, numbers: Sequence[int], trunks: Trunks
 ) -> tuple[Query, View, Locator, int | None]:
     """Widen the query until its answer covers the stack, and say where that ends."""
     roots = frozenset(numbers)
-    tried: set[str] = set()
+    tried: set[tuple[str, int]] = set()
     while True:
         view = context.forge.read(query)
         if top and top not in view.pulls:
@@ -128,19 +148,22 @@ def _survey(
                 f"{view.project.name} has no pull request #{top}",
                 hint="Check the number, or give the pull request's URL.",
             )
+        if view.trunk_tip is None:
+            query = replace(query, trunk=trunks.instead_of(view))
+            continue
         found = [view.pulls[number] for number in numbers if number in view.pulls]
         pull = view.pulls[top] if top else min(found, key=lambda p: not p.is_open, default=None)
         wider = _with_neighbours(query, view, context.memory.seen.branch_prefix)
         wider = reading.widen(wider, pulls=_listed_pulls(context, view))
         if wider == query:
-            locator = _locate(context, view, roots)
-            tried.add(view.trunk)
+            locator = _locate(context, view)
             # A commit picked from a change that landed elsewhere does not choose the trunk.
-            decides = pull and (top or pull.is_open or not fallback)
-            own = locator.trunk_of(pull) if pull and decides else None
-            own = own or fallback or view.project.default_branch
+            decides = pull and (top or pull.is_open or not trunks.fallback)
+            own = trunks.choose(view, locator, pull if decides else None)
+            locator = replace(locator, former_names=trunks.former_names(view.trunk))
             wider = _with_those_below(query, locator, roots)
-            if own not in tried:
+            if own != view.trunk and (own, len(view.pulls)) not in tried:
+                tried.add((own, len(view.pulls)))
                 wider = replace(wider, trunk=own)
         if wider == query:
             return query, view, locator, pull.number if pull else None
@@ -189,12 +212,7 @@ def _relevant(
     return [pull for pull in pulls.values() if pull.number in roots or remains(pull)]
 
 
-def _locate(context: Context, view: View, roots: frozenset[int]) -> Locator:
-    if view.trunk_tip is None:
-        # A remembered trunk may have been renamed since.
-        for number in roots:
-            context.memory.seen.pull(number).trunk = ""
-        context.memory.save()
+def _locate(context: Context, view: View) -> Locator:
     trunk_tip = reading.trunk_tip(view)
     branches = {**view.branches, view.trunk: trunk_tip}
     tips = {*branches.values(), *(tip_of(pull, branches) for pull in view.pulls.values())}
@@ -203,21 +221,41 @@ def _locate(context: Context, view: View, roots: frozenset[int]) -> Locator:
     return Locator(graph, view.trunk, branches, view.pulls, context.number_of(view))
 
 
-def _assemble(context: Context, view: View, locator: Locator, number: int | None) -> RemoteStack:
+def _assemble(
+    context: Context, view: View, locator: Locator, top: int | None, roots: Sequence[int]
+) -> RemoteStack:
     graph, trunk_tip = locator.graph, locator.branches[view.trunk]
     known = {pull.number: locator.locate(pull) for pull in view.pulls.values()}
+    elsewhere = {
+        number
+        for number, change in known.items()
+        if change.pull.is_open and locator.trunk_of(change.pull) not in (None, view.trunk)
+    }
+    known = {n: known[n] for n in sorted(connected(known, roots, elsewhere))}
     floors = {graph.floor(c.revisions[0].sha) for c in known.values() if c.revisions} - {None}
     since = graph.oldest(floor for floor in floors if floor) or trunk_tip
-    landed = find_landed(context, view, view.pulls.values(), trunk_tip=trunk_tip, since=since)
-    for change in known.values():
+    pulls = (change.pull for change in known.values())
+    landed = find_landed(context, view, pulls, trunk_tip=trunk_tip, since=since)
+    path = path_to(dict(known), top) if top else []
+    # That this trunk has its commits says nothing of one that is headed for another.
+    for change in (known[n] for n in known.keys() - elsewhere.difference(path)):
         commit = landed.get(change.number) or (change.head if graph.on_trunk(change.head) else None)
         known[change.number] = replace(change, landed=commit)
     known = {n: after_update_branch(context, known, change) for n, change in known.items()}
-    path = path_to(known, number) if number else []
+    path = path_to(known, top) if top else []
     above = open_above(known, path)
     for change in (known[n] for n in [*path, *above]):
         if not change.landed and not change.flaw:
             flaw = flaw_in_base(context, graph, known, change)
+            if change.pull.is_open:
+                flaw = flaw or flaw_of_purge(context, graph, view.trunk, trunk_tip, change)
             known[change.number] = replace(change, flaw=flaw)
-    changes = tuple(known[n] for n in path)
-    return RemoteStack(view, graph, trunk_tip, changes, tuple(known[n] for n in above), known)
+    return RemoteStack(
+        view=view,
+        graph=graph,
+        trunk_tip=trunk_tip,
+        changes=tuple(known[n] for n in path),
+        above=tuple(known[n] for n in above),
+        known=known,
+        former_names=locator.former_names,
+    )

@@ -28,6 +28,7 @@ from stacktool.workflows.land.finish import finish
 from stacktool.workflows.land.result import LandResult
 from stacktool.workflows.remote_stack import RemoteStack, read_remote_stack
 from stacktool.workflows.submit import submit
+from stacktool.workflows.trunks import check_base
 
 _REVERTS = re.compile(r"^This reverts commit ([0-9a-f]{40,64})\b", re.MULTILINE)
 
@@ -73,6 +74,7 @@ def revert(
         raise UsageError("a revert needs a reason", hint='Give it with `-m "REASON"`.')
     context.progress.step("Reading what has landed")
     stack = read_remote_stack(context, number, trunk=options.trunk)
+    check_base(options.trunk, stack.trunk, stack.known[number].pull)
     if not stack.known[number].landed:
         raise Refused(
             f"#{number} has not landed on {stack.trunk}, so there is nothing to revert",
@@ -89,6 +91,7 @@ def revert(
     confirm(result)
     if any(change.pull.is_open for change in changes):
         # Reverted and still open, it would pass for one that was reopened to land again.
+        context.admit(stack.pulls)
         finish(context, stack)
     result, top = _open(context, result, commits, options)
     return _land(context, result, top, options.land) if options.land else result
@@ -196,7 +199,11 @@ def _open(
 ) -> tuple[RevertResult, int]:
     """Also returns the top pull request of the new stack."""
     wanted = SubmitOptions(
-        revisions=([*commits.values()][-1],), base=plan.trunk, draft=False, verify=options.verify
+        revisions=([*commits.values()][-1],),
+        base=plan.trunk,
+        draft=False,
+        verify=options.verify,
+        new=True,
     )
     opened = dict(zip(commits, submit(context, wanted).changes, strict=True))
     changes = tuple(

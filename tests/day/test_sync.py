@@ -112,7 +112,7 @@ def test_what_trunk_lacks_stays_whatever_the_forge_calls_it(ann, origin):
     run = ann.run("sync")
 
     assert ann.titles() == ["A", "B", "C"]
-    assert "#3 is merged, but main does not have it" in run.stderr
+    assert "#3 was merged into gh/ann/2/head, and main does not have it" in run.stderr
 
 
 def test_a_commit_that_trunk_has_under_another_name_is_dropped(ann, origin):
@@ -132,7 +132,9 @@ def test_a_stack_keeps_its_own_trunk(origin, clone):
     origin.commit("release", "bob", {"version.txt": "2\n"})
     ann.forget()
 
-    assert "keeps its trunk" in ann.run("sync", "--base", "main", status=3).stderr
+    assert (
+        "headed for release, and not for main" in ann.run("sync", "--base", "main", status=3).stderr
+    )
     ann.run("sync")
 
     assert ann.git("rev-parse", "HEAD~", "origin/release").split() == [origin.tip("release")] * 2

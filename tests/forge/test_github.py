@@ -135,6 +135,7 @@ def test_classic_protection_and_rulesets_fold_into_the_stricter(github):
         signatures=True,
         styles=frozenset({"squash"}),
         message_rules=(MessageRule("regex", "^JIRA-"),),
+        undeletable=True,
     )
     assert github.forge("bob").read(FIRST).rules == everything
     assert github.forge("ann").read(FIRST).rules == replace(everything, dismiss_stale=None)

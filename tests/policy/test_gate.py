@@ -45,7 +45,7 @@ def words(verdict):
     ("fields", "kind", "said"),
     [
         ({"state": "closed"}, "closed", "Reopen"),
-        ({"state": "merged"}, "closed", "merged into main"),
+        ({"state": "merged"}, "closed", "taken off main"),
         ({"draft": True}, "draft", "draft"),
         ({"flaw": "Its base is odd."}, "untrusted-base", "Its base is odd."),
         ({"conflicts": ("a.py", "b.py")}, "conflict", "in a.py and b.py"),

@@ -126,7 +126,7 @@ def test_a_pull_request_that_does_not_exist(ann, origin):
 def test_a_closed_pull_request(ann, origin, layout):
     ann.submit("A", "B")
     origin.close(1, "bob")
-    assert f"Reopen {origin.url}/pull/1" in refusal(ann)
+    assert f"reopen {origin.url}/pull/1" in refusal(ann)
 
     origin.reopen(1, "bob")
     ann.run("submit")

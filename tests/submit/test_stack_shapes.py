@@ -239,7 +239,10 @@ def test_a_stack_keeps_its_trunk(origin, clone, layout):
 
     assert ann.run("submit", "--json").json["trunk"] == "release/1.x"
     assert len(origin.pulls) == 3
-    assert "keeps its trunk" in ann.run("submit", "--base", "main", status=3).stderr
+    assert (
+        "headed for release/1.x, and not for main"
+        in ann.run("submit", "--base", "main", status=3).stderr
+    )
 
 
 def test_trunk_is_the_default_branch_whatever_its_name(sandbox, clone):

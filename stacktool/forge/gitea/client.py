@@ -5,6 +5,7 @@ from functools import partial
 
 from stacktool.forge.gitea import comments, merges, reads, titles, verdicts, writes
 from stacktool.forge.gitea.api import Api
+from stacktool.forge.gitea.past import GiteaPast
 from stacktool.forge.gitea.people import People
 from stacktool.forge.protocol import (
     Capabilities,
@@ -30,6 +31,7 @@ class Gitea:
 
     def __init__(self, remote: Remote, token: Callable[[], Token], progress: Progress) -> None:
         self.api = Api(remote, token, progress)
+        self.past = GiteaPast(self.api)
         self._retry = self.api.pacer.retry
         self._people = People(self.api)
         self._files: reads.Files = {}

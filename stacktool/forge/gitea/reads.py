@@ -102,7 +102,7 @@ class _Gathering:
         known = {one.source for one in self._found.values() if one.is_open}
         if heads := self._query.heads - known:
             yield lambda: self._keep(*pulls.newest_from(self._api, heads).values())
-        if self._query.bases or self._query.listed_pulls:
+        if self._query.bases or self._needs_all_open:
             yield self._read_open
 
     def _branches(self) -> Iterator[Task]:
@@ -116,6 +116,11 @@ class _Gathering:
         if tip := self._tips.get(self._trunk):
             unread = (path for path in self._paths() if (tip, path) not in self._files)
             yield from (partial(self._read_file, tip, path) for path in unread)
+
+    @property
+    def _needs_all_open(self) -> bool:
+        """Gitea can filter pull requests by their base alone."""
+        return bool(self._query.listed_pulls or self._query.open_heads or self._query.commits)
 
     def _wanted(self) -> set[str]:
         bases = (pull.base.label for pull in self._found.values())
@@ -152,14 +157,17 @@ class _Gathering:
 
     def _read_open(self) -> None:
         api, bases = self._api, self._query.bases
-        if self._query.listed_pulls or self._repository.open_pr_counter <= FEW_OPEN:
+        if self._needs_all_open or self._repository.open_pr_counter <= FEW_OPEN:
             self._open = list(pulls.all_open(api))
         else:
             # Most of a slot's possible branches do not exist, and nothing can target those.
             for prefix in set(map(_folder, bases)):
                 for base in bases & pulls.branches(api, prefix).keys():
                     self._keep(*pulls.open_onto(api, base))
-        self._keep(*(pull for pull in self._open if pull.base.label in bases))
+        heads, commits = self._query.open_heads, self._query.commits
+        for pull in self._open:
+            if pull.base.label in bases or pull.source in heads or pull.head.sha in commits:
+                self._keep(pull)
 
     def _read_tips(self, prefix: str) -> None:
         self._tips.update(pulls.branches(self._api, prefix))

@@ -146,6 +146,7 @@ def trunk_rules(api: Api, trunk: str) -> tuple[TrunkRules, Bypass]:
         dismiss_stale=rule.voids_approvals if rule else None,
         checks=tuple(map(_required, patterns)),
         strict=rule.block_on_outdated_branch if rule else None,
+        undeletable=True,
     )
     return rules, Bypass(may_merge=branch.user_can_merge, may_push=branch.user_can_push)
 

@@ -13,6 +13,7 @@ from stacktool.forge.github.checks import Checks
 from stacktool.forge.github.comments import Comments
 from stacktool.forge.github.failures import words_of
 from stacktool.forge.github.nodes import Page
+from stacktool.forge.github.past import GitHubPast
 from stacktool.forge.github.reader import Reader
 from stacktool.forge.github.reviews import past_reviews
 from stacktool.forge.github.stacks import GitHubStacks
@@ -39,6 +40,7 @@ class GitHub:
         self.api = Api(remote, token, progress)
         self.reader = Reader(self.api)
         self.stacks = GitHubStacks(self.reader, progress)
+        self.past = GitHubPast(self.reader)
         self._comments = Comments(self.reader)
 
     def pull_number(self, url: str, project: Project | None = None) -> int | None:

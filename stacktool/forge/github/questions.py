@@ -6,7 +6,7 @@ from typing import Any
 from stacktool.forge.github import replies
 from stacktool.forge.github.checks import CheckedCommit, Checks
 from stacktool.forge.github.documents import BASE_HISTORY, Field, Variables
-from stacktool.forge.github.nodes import Named, Node, Numbered, Page
+from stacktool.forge.github.nodes import Named, Node, Numbered, Page, items
 from stacktool.forge.github.reader import Question
 from stacktool.forge.github.replies import Pull, Ref
 from stacktool.forge.github.rules import MergeQueue, Protection, Rule
@@ -58,6 +58,21 @@ def open_onto(base: str, keep: Keep, after: str | None = None) -> Question:
             yield open_onto(base, keep, page.cursor)
 
     return _pulls("baseRefName: $name, states: [OPEN]", base, after, take)
+
+
+class _Associated(Node):
+    associated_pull_requests: Page[Pull] | None = None
+
+
+def open_with(sha: str, keep: Keep) -> Question:
+    def take(commit: _Associated) -> Iterator[Question]:
+        for found in items(commit.associated_pull_requests):
+            if found.value().is_open:
+                keep(found)
+                yield from rest_of_pull(found)
+
+    text = "object(oid: $sha) { ... on Commit { associatedPullRequests(first: 5) { ...Pulls } } }"
+    return Question(Field(text, {"sha": ("GitObjectID!", sha)}), _Associated, take)
 
 
 def _pulls(

@@ -74,6 +74,10 @@ class _Gathering:
             yield questions.branch(name, partial(self._keep_tip, name))
         for name in sorted(query.heads):
             yield questions.newest_from(name, self._keep_related)
+        for name in sorted(query.open_heads):
+            yield questions.newest_from(name, self._keep_related, only_open=True)
+        for sha in sorted(query.commits):
+            yield questions.open_with(sha, self._keep_related)
         for name in sorted(query.bases):
             yield questions.open_onto(name, self._keep_related)
 

@@ -24,6 +24,7 @@ _OPERATORS: dict[str, Literal["starts_with", "ends_with", "contains", "regex"]] 
 _PLAIN_RULES = {
     "UPDATE": TrunkRules(restricted=True),
     "LOCK_BRANCH": TrunkRules(restricted=True),
+    "DELETION": TrunkRules(undeletable=True),
     "MERGE_QUEUE": TrunkRules(queue=True),
     "REQUIRED_SIGNATURES": TrunkRules(signatures=True),
     "REQUIRED_LINEAR_HISTORY": TrunkRules(linear=True),
@@ -114,6 +115,7 @@ class _Summary(Node):
             strict=None,
             signatures=self.requires_signatures,
             linear=self.requires_linear_history,
+            undeletable=True,
         )
 
 
@@ -146,6 +148,7 @@ class _Classic(Node):
             strict=checked and self.requires_strict_status_checks,
             signatures=self.requires_commit_signatures,
             linear=self.requires_linear_history,
+            undeletable=True,
         )
 
 
@@ -215,6 +218,7 @@ def _stricter(one: TrunkRules, other: TrunkRules) -> TrunkRules:
         queue=one.queue or other.queue,
         styles=one.styles & other.styles,
         message_rules=tuple(dict.fromkeys(one.message_rules + other.message_rules)),
+        undeletable=one.undeletable or other.undeletable,
     )
 
 

@@ -73,9 +73,13 @@ def _hold(
         return None
     if snapshot.is_borrowed(entry) and not (options.adopt and entry.slot):
         return Placed(entry, "borrowed", pull.head, head, pull.base)
+    preferences = snapshot.preferences
     is_spared = (
-        snapshot.preferences.only_changed
-        and entry is not snapshot.entries[-1]
+        (
+            (preferences.only_changed and entry is not snapshot.entries[-1])
+            # A push would take it out of the queue, which tests it on trunk's tip anyway.
+            or (preferences.can_skip and pull.queued)
+        )
         and entry.same_patch
         and entry.commit.tree != ground.drafts.graph.tree(head)
         and _still_stands(entry, pull.base, below, ground)
@@ -170,8 +174,6 @@ def _below(placed: Placed | None, ground: Ground) -> Below | None:
 
 
 def _note(entry: Entry, options: SubmitOptions) -> str:
-    if not entry.head:
-        return entry.commit.title
-    if entry.same_patch and options.skip_unchanged:
+    if entry.head and entry.same_patch and options.skip_unchanged:
         return "Rebase only"
-    return (options.message or "").strip() or "Update"
+    return (options.message or "").strip() or ("Update" if entry.head else entry.commit.title)

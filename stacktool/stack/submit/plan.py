@@ -6,6 +6,7 @@ from stacktool.stack.commits import Commit
 from stacktool.stack.drafts import Drafts
 from stacktool.stack.layouts import Ground
 from stacktool.stack.parking import Parking, endangered, park
+from stacktool.stack.pulls import PullRequest
 from stacktool.stack.slots import is_parking
 from stacktool.stack.submit.placing import Placed, place
 from stacktool.stack.submit.refusals import check_entry, check_lengths
@@ -30,6 +31,17 @@ class SubmitPlan(Value, frozen=True):
     @property
     def new_count(self) -> int:
         return sum(step.placed.entry.pull is None for step in self.steps)
+
+    @property
+    def pulls(self) -> list[PullRequest]:
+        """Those that are open already, and that it may write to."""
+        own = (step.placed.entry.pull for step in self.steps if step.placed.is_ours)
+        return [*filter(None, own), *(parking.pull for parking in self.parkings)]
+
+    @property
+    def branches(self) -> list[str]:
+        slots = (step.placed.slot for step in self.steps if step.placed.is_submitted)
+        return [branch for slot in slots if slot for branch in slot.branches]
 
     def bodies(self, numbers: Sequence[int]) -> list[str]:
         """Each step's body with its table, given each step's pull request."""

@@ -1,12 +1,14 @@
 """What `submit` turns down, before it writes anything."""
 
 from collections.abc import Sequence
+from shlex import quote
 
 from stacktool.errors import Refused
 from stacktool.stack.commits import Commit, readable, short
 from stacktool.stack.descriptions import MOST_BODY
 from stacktool.stack.graph import Graph
 from stacktool.stack.links import SOURCE_KEY, Link
+from stacktool.stack.pulls import PullRequest, merged_in_vain
 from stacktool.stack.records import is_generated
 from stacktool.stack.slots import Slot
 from stacktool.stack.submit.snapshot import MOST_CHANGES, Entry, SubmitOptions, SubmitSnapshot
@@ -19,10 +21,12 @@ def check_size(count: int, upstream: str) -> None:
             hint="Commit your work, and run `stacktool submit` again.",
         )
     if count > MOST_CHANGES:
+        part = f"stacktool submit HEAD~{count - MOST_CHANGES}"
         raise Refused(
             f"the stack has {count} commits on top of {upstream}, and the limit is {MOST_CHANGES}",
             hint="If that is the wrong trunk, pass `--base BRANCH`. Otherwise submit the lower "
-            f"part first: `stacktool submit HEAD~{count - MOST_CHANGES}`.",
+            f"part first: `{part}`.",
+            command=part,
         )
 
 
@@ -33,84 +37,145 @@ def check_commits(stack: Sequence[tuple[Commit, Link]], graph: Graph, upstream: 
             raise Refused(
                 f"{commit.label} is a generated commit from a pull request's branch",
                 hint="Run `stacktool checkout PR` to get the stack as the author's own commits.",
+                command="stacktool checkout PR",
             )
     seen: dict[int, Commit] = {}
     for commit, link in stack:
         _check_commit(commit, graph, upstream)
+        unlink = _unlink(commit)
         if len(link.numbers) > 1:
             names = " and ".join(f"#{number}" for number in link.numbers)
             raise Refused(
                 f"{commit.label} names more than one pull request: {names}",
                 hint="Delete the trailers of all but one from its message, or run "
-                f"`stacktool unlink {short(commit.sha)}` to give it a new one.",
+                f"`{unlink}` to give it a new one.",
+                command=unlink,
             )
         if link.number and seen.setdefault(link.number, commit) is not commit:
             raise Refused(
                 f"two commits name #{link.number}",
                 details=[seen[link.number].label, commit.label],
-                hint=f"Run `stacktool unlink {short(commit.sha)}` to give the second a pull "
-                "request of its own.",
+                hint=f"Run `{unlink}` to give the second a pull request of its own.",
+                command=unlink,
             )
 
 
 def _check_commit(commit: Commit, graph: Graph, upstream: str) -> None:
     if len(commit.parents) > 1:
-        raise Refused(
+        raise _and_again(
             f"{commit.label} is a merge commit, and a stack must be a straight line",
-            hint=f"Run `git rebase {upstream}`, and submit again.",
+            f"git rebase {quote(upstream)}",
         )
     if not commit.parents or commit.parents[0] not in graph:
         raise Refused(
             f"{commit.label} shares no history with {upstream}",
             hint="Pass the right trunk with `--base`, or cherry-pick your commits onto this one.",
+            command="stacktool submit --base BRANCH",
         )
     if commit.title.startswith(("fixup! ", "squash! ", "amend! ")):
-        raise Refused(
+        raise _and_again(
             f"{commit.label} is meant to be folded into another commit",
-            hint=f"Run `git rebase -i --autosquash --keep-base {upstream}`, and submit again.",
+            f"git rebase -i --autosquash --keep-base {quote(upstream)}",
         )
     if not commit.title:
-        raise Refused(
+        raise _and_again(
             f"{short(commit.sha)} has no message to make a title from",
-            hint=f"Run `stacktool amend {short(commit.sha)} -m TITLE`, and submit again.",
+            f"stacktool amend {short(commit.sha)} -m TITLE",
         )
 
 
 def check_entry(entry: Entry, snapshot: SubmitSnapshot, options: SubmitOptions) -> None:
+    commit, unlink = entry.commit, _unlink(entry.commit)
+    if entry.is_purged:
+        raise Refused(
+            f"{commit.label} was taken off {snapshot.trunk}, and is still in your stack",
+            hint=f"Run `stacktool sync` to drop it. To propose it anew, run `{unlink}`.",
+            command="stacktool sync",
+        )
+    if entry.link.number or entry.pull:
+        _check_pull(entry, snapshot)
+    if entry.has_jj_conflict:
+        raise _and_again(
+            f"{commit.label} holds a conflict that Jujutsu has not resolved",
+            f"jj resolve -r {short(commit.sha)}",
+        )
+    if commit.tree == snapshot.graph.tree(commit.parents[0]):
+        raise Refused(
+            f"{commit.label} is empty, so there is nothing to review",
+            hint=f"Drop it with `{drop_command(commit.sha)}`, and submit again.",
+            command=drop_command(commit.sha),
+        )
+    if entry.holder and not options.new:
+        raise _held(commit, entry.holder, snapshot)
+    if snapshot.is_borrowed(entry) and not (options.adopt and entry.slot):
+        _check_borrowed(entry, snapshot, unlink)
+    elif entry.selected and entry.foreign and not options.force:
+        _refuse_foreign(entry)
+
+
+def drop_command(sha: str) -> str:
+    return f"git rebase --onto {short(sha)}~ {short(sha)}"
+
+
+def _unlink(commit: Commit) -> str:
+    return f"stacktool unlink {short(commit.sha)}"
+
+
+def _and_again(problem: str, command: str) -> Refused:
+    return Refused(problem, hint=f"Run `{command}`, and submit again.", command=command)
+
+
+def _check_pull(entry: Entry, snapshot: SubmitSnapshot) -> None:
     commit, pull = entry.commit, entry.pull
-    unlink = f"`stacktool unlink {short(commit.sha)}`"
-    if entry.link.number and not pull:
+    unlink, drop = _unlink(commit), drop_command(commit.sha)
+    if not pull:
         raise Refused(
             f"{commit.label} names #{entry.link.number}, which {snapshot.project.name} lacks",
-            hint=f"Run {unlink} to give it a new pull request.",
+            hint=f"Run `{unlink}` to give it a new pull request.",
+            command=unlink,
         )
     if entry.landed:
         raise Refused(
             f"{entry.name} has landed on {snapshot.trunk}, and is still in your stack",
             details=[commit.label],
             hint="Run `stacktool sync` to drop it and rebase the rest.",
+            command="stacktool sync",
         )
-    if pull and pull.state == "merged":
+    if pull.state == "merged":
         raise Refused(
-            f"{entry.name} was merged into {pull.base}, and {snapshot.trunk} does not have it",
+            f"{entry.name} {merged_in_vain(pull, snapshot.trunk)}",
             details=[commit.label],
-            hint=f"Run {unlink} to give the commit a new pull request.",
+            hint=f"Run `{unlink}` to give the commit a new pull request, or drop it with `{drop}`.",
+            command=drop if pull.base == snapshot.trunk else unlink,
         )
-    if pull and pull.state == "closed":
+    if pull.state == "closed":
         raise Refused(
             f"{entry.name} is closed",
             details=[commit.label],
-            hint=f"Reopen {pull.url}, or run {unlink} to give the commit a new pull request.",
+            hint=f"Drop the commit with `{drop}`. To keep it, reopen {pull.url}, or run "
+            f"`{unlink}` to give it a new pull request.",
+            command=drop,
         )
-    if commit.tree == snapshot.graph.tree(commit.parents[0]):
-        raise Refused(
-            f"{commit.label} is empty, so there is nothing to review",
-            hint=f"Drop it with `git rebase -i {short(commit.parents[0])}`, and submit again.",
-        )
-    if snapshot.is_borrowed(entry) and not (options.adopt and entry.slot):
-        _check_borrowed(entry, snapshot, unlink)
-    elif entry.selected and entry.foreign and not options.force:
-        _refuse_foreign(entry)
+
+
+def _held(commit: Commit, holder: PullRequest, snapshot: SubmitSnapshot) -> Refused:
+    """The usual cause is a stack that was begun on that pull request's branch."""
+    is_own = holder.author.casefold() == snapshot.viewer.casefold()
+    whose, number = "your" if is_own else f"{holder.author}'s", holder.number
+    command = f"stacktool checkout {number}"
+    ways = [f"To stack on it, run `{command}`, and `git cherry-pick` your new commits there."]
+    if not (Slot.of(holder.head, "head") or holder.fork):
+        command = f"stacktool submit --base {quote(holder.head)}"
+        ways.append(f"If {holder.head} is your trunk, run `{command}`.")
+    if is_own:
+        ways.insert(0, f"To update #{number}, push to {holder.head}.")
+    has_more = any(not entry.holder for entry in snapshot.entries)
+    return Refused(
+        f"{commit.label} is already in {whose} pull request #{number}",
+        details=ways,
+        hint="Run `stacktool submit --new` to open a second one all the same.",
+        command=command if has_more and not is_own else f"stacktool status {number}",
+    )
 
 
 def _check_borrowed(entry: Entry, snapshot: SubmitSnapshot, unlink: str) -> None:
@@ -126,10 +191,13 @@ def _check_borrowed(entry: Entry, snapshot: SubmitSnapshot, unlink: str) -> None
         update = f"Set `stacktool.pushRemote` to a remote for {pull.fork} to update it"
     else:
         update = f"Its branches are in {pull.fork}. Ask {pull.author} to update it"
+    is_own = pull.author.casefold() == snapshot.viewer.casefold()
+    whose = "whose branch `submit` cannot update" if is_own else f"which is {pull.author}'s"
     raise Refused(
-        f"you have edited {entry.name}, which is {pull.author}'s",
+        f"you have edited {entry.name}, {whose}",
         details=[entry.commit.label],
-        hint=f"{update}, or run {unlink} to open a pull request of your own.",
+        hint=f"{update}, or run `{unlink}` to open a new pull request.",
+        command="stacktool submit --adopt" if entry.slot else unlink,
     )
 
 
@@ -148,6 +216,9 @@ def _refuse_foreign(entry: Entry) -> None:
         details=details,
         hint=f"Nothing was pushed. Run `stacktool pull` to fold {them} in, "
         f"or `stacktool submit --force` to discard {them}.",
+        command=f"stacktool checkout {entry.pull.number}"
+        if entry.pull and not entry.link.number
+        else "stacktool pull",
     )
 
 
@@ -160,6 +231,7 @@ def check_lengths(entry: Entry, title: str, body: str, most_title: int) -> None:
                 f"and the limit is {most:,}",
                 details=[entry.commit.title[:72]],
                 hint=f"Shorten it with `stacktool amend {sha} -m MESSAGE`, and submit again.",
+                command=f"stacktool amend {sha} -m MESSAGE",
             )
 
 
@@ -169,6 +241,7 @@ def cannot_stand_in_fork(entry: Entry) -> Refused:
         details=[entry.commit.label],
         hint="From a fork, a change must stand on a submitted revision. Submit the whole stack, "
         "or run `stacktool pull` if the change below is someone else's.",
+        command="stacktool pull",
     )
 
 
@@ -177,4 +250,5 @@ def going_back(entry: Entry, target: str) -> Refused:
         f"{entry.name} already stands on a newer commit of {target} than your stack does",
         details=[entry.commit.label],
         hint="Its history cannot go backwards. Run `stacktool sync`, and submit again.",
+        command="stacktool sync",
     )

@@ -32,7 +32,9 @@ def surroundings(snapshot: SubmitSnapshot, parked: frozenset[int]) -> Surroundin
     above = [
         number
         for number in _rows_above(snapshot.entries[-1].pull, own)
-        if number in waiting and number not in parked and not is_parking(waiting[number].base)
+        if number in waiting
+        and number not in parked | snapshot.absorbed
+        and not is_parking(waiting[number].base)
     ]
 
     def row_for(number: int) -> Row:

@@ -35,6 +35,8 @@ class SubmitOptions(Value, frozen=True):
     native: bool | None = None
     adopt: bool = False
     fetch_trunk: bool = True
+    new: bool = False
+    """Open a pull request even for a commit that another one holds."""
 
 
 class Entry(Value, frozen=True):
@@ -60,6 +62,11 @@ class Entry(Value, frozen=True):
     edited: bool = True
     """Whether the local patch is one that the forge has not seen."""
     last_text: Text | None = None
+    has_jj_conflict: bool = False
+    is_purged: bool = False
+    """Whether it is a commit that a force-push took off trunk, or a copy of one."""
+    holder: PullRequest | None = None
+    """For a commit without a pull request of its own: an open one that has it."""
 
     @property
     def head(self) -> str | None:
@@ -86,9 +93,13 @@ class Preferences(Value, frozen=True):
     labels: tuple[str, ...]
     can_request: bool
     """Whether the forge lets the user ask for reviews and add labels."""
+    can_skip: bool
+    """Whether a change that would only be rebased may be left as it is."""
     only_changed: bool
     native: bool
     signs: bool
+    comment: str
+    """What starts the lines that git's editor strips from a message."""
 
 
 class SubmitSnapshot(Value, frozen=True):
@@ -105,6 +116,8 @@ class SubmitSnapshot(Value, frozen=True):
     pulls: Mapping[int, PullRequest]
     """Those of the entries, of their tables, and of whatever targets their branches."""
     landed: frozenset[int]
+    absorbed: frozenset[int]
+    """Those above the top whose edits the top now holds, as after a squash."""
     highest_slot: int
     template: str | None
     preferences: Preferences

@@ -39,7 +39,12 @@ def _step(placed: Placed, snapshot: SubmitSnapshot, options: SubmitOptions) -> S
         body = new_body(local.description, snapshot.template)
         return Step(placed, local.title, body, draft, _less(reviewers, [snapshot.viewer]), labels)
     text = merge_text(
-        entry.last_text, local, pull, snapshot.template, overwrite=options.update_fields
+        entry.last_text,
+        local,
+        pull,
+        snapshot.template,
+        overwrite=options.update_fields,
+        comment=preferences.comment,
     )
     asked = [pull.author, *pull.requested_reviewers, *(review.author for review in pull.reviews)]
     return Step(

@@ -10,7 +10,7 @@ from stacktool.workflows.land.by_merge import land_by_merge
 from stacktool.workflows.land.by_push import land_by_push
 from stacktool.workflows.land.finish import finish
 from stacktool.workflows.land.local import check_submitted
-from stacktool.workflows.land.result import LandResult
+from stacktool.workflows.land.result import Aftermath, LandResult
 from stacktool.workflows.land.run import Landing
 
 
@@ -69,6 +69,6 @@ def _carry_out(landing: Landing) -> LandResult:
         stop.result = landing.result(finish(context, landing.stack))
         raise
     except StacktoolError as error:
-        error.result = landing.result()
+        error.result = landing.result(Aftermath())
         raise
     return landing.result(finish(context, landing.stack))

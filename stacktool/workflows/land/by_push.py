@@ -64,6 +64,11 @@ def build_commits(
                 f"#{change.number} conflicts with {stack.trunk} in {listing(tree.paths)}",
                 hint="Run `stacktool sync`, resolve the conflict, and submit again.",
             )
+        if tree == objects.tree(onto):
+            raise Refused(
+                f"#{change.number} has nothing left to add to {stack.trunk}",
+                hint=f"Close it with `stacktool abandon {change.number}`.",
+            )
         message = message_for(context, stack, change, verdicts[change.number], policy)
         onto = objects.create(tree, [onto], message, author=change.author)
         commits.append(onto)

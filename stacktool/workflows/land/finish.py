@@ -15,6 +15,7 @@ from stacktool.workflows.land.forks import ready_edits
 from stacktool.workflows.land.marking import await_marks, mark_along_with, throwaway_bases
 from stacktool.workflows.land.result import Aftermath, Stranded
 from stacktool.workflows.land.sweeping import has_branches, survey, sweep
+from stacktool.workflows.landed import is_whole
 from stacktool.workflows.remote_stack import RemoteStack, read_remote_stack
 from stacktool.workflows.restack import Restack
 
@@ -30,6 +31,7 @@ def finish(context: Context, stack: RemoteStack) -> Aftermath:
         except BranchMoved:
             top = stack.changes[-1].number
             stack = read_remote_stack(context, top, also=stack.known, trunk=stack.trunk)
+            context.admit(change.pull for change in stack.above)
     return _finish(context, stack)
 
 
@@ -64,20 +66,10 @@ def _finish(context: Context, stack: RemoteStack) -> Aftermath:
 
 
 def _is_whole(context: Context, stack: RemoteStack, change: Change) -> bool:
-    """Whether trunk has all of it. What was pushed to its branch after that must not vanish.
-
-    Being closed proves nothing: a commit that names a pull request closes it at any head.
-    """
-    assert change.landed
-    objects, pull = context.repo.objects, change.pull
+    """What was pushed to its branch after it landed must not vanish."""
+    pull = change.pull
     tip = change.head if pull.fork else stack.view.branches.get(pull.head)
-    is_merged_at_tip = pull.state == "merged" and tip == change.head
-    has_work_at_stake = pull.is_open or (change.slot and tip and not is_merged_at_tip)
-    if not (change.revisions and has_work_at_stake):
-        return True
-    is_recorded = change.slot or change.is_stacked_in_fork
-    base = change.revisions[-1].base if is_recorded else change.base
-    if objects.replay(base, tip or change.head, onto=change.landed) == objects.tree(change.landed):
+    if not (pull.is_open or (change.slot and tip)) or is_whole(context.repo.objects, change, tip):
         return True
     context.progress.notice(
         f"#{change.number} has landed, but {pull.head} holds edits that {stack.trunk} lacks, "

@@ -49,3 +49,5 @@ class LandResult(Value, frozen=True):
     restacked: tuple[int, ...]
     stranded: tuple[Stranded, ...]
     deleted: tuple[str, ...]
+    others: tuple[int, ...]
+    """The rest of the stack, as far as a table, a base or a revision of theirs is written."""

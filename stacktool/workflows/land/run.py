@@ -1,16 +1,14 @@
 """One landing in progress: the patches that it pinned, and its latest reading of the stack."""
 
 from collections.abc import Iterable, Iterator
-from functools import cached_property
 
 from stacktool.errors import NotYet, Refused, StacktoolError
 from stacktool.forge.protocol import Query
-from stacktool.policy.landing import LandOptions, LandPlan, plan_landing, stop_for
+from stacktool.policy.landing import DEFERRED, LandOptions, LandPlan, plan_landing, stop_for
 from stacktool.policy.routes import Route, Trunk, needs_bypass
 from stacktool.policy.verdicts import Verdict
 from stacktool.stack.changes import Change
 from stacktool.stack.commits import short
-from stacktool.stack.pulls import Bypass
 from stacktool.values import replace
 from stacktool.workflows import reading
 from stacktool.workflows.context import Context
@@ -18,6 +16,7 @@ from stacktool.workflows.gating import judge, read_policy
 from stacktool.workflows.land.native import registered
 from stacktool.workflows.land.result import Aftermath, LandingChange, LandResult, Status
 from stacktool.workflows.remote_stack import RemoteStack, read_remote_stack
+from stacktool.workflows.trunks import ambiguous, check_base
 
 _LOOK_AGAIN = "Look at what changed, and run `stacktool land` again."
 
@@ -26,6 +25,7 @@ class Landing:
     def __init__(self, context: Context, number: int, options: LandOptions) -> None:
         self.context, self.number, self.options = context, number, options
         self.stack = self._read((), options.trunk)
+        _check_trunk(self.stack, number, options.trunk)
         self.first = self.stack
         """The reading that the patches were pinned from."""
         self.pins = options.pins or {change.number: change.patch for change in self.stack.changes}
@@ -33,6 +33,7 @@ class Landing:
         self._pauses: Iterator[float] | None = None
         self.native = registered(context, self.stack)
         self.plan = self.replan()
+        context.admit(self.stack.pulls, self.stack.trunk)
         if self.native and self.plan.method == "push":
             raise Refused(
                 f"#{number} is in a native stack, which cannot land by a push",
@@ -59,6 +60,12 @@ class Landing:
                 "while it was being landed",
                 hint=_LOOK_AGAIN,
             )
+        for change in stack.known.values():
+            if change.pull.is_open and change.number not in self.context.scope:
+                self.context.progress.notice(
+                    f"#{change.number} has joined the stack meanwhile, and will be kept up to date."
+                )
+        self.context.admit(stack.pulls)
         self.stack = stack
 
     def replan(self) -> LandPlan:
@@ -66,19 +73,7 @@ class Landing:
         stack, changes = self.stack, self.stack.unlanded
         for change in changes:
             self.check_pin(change)
-        policy = read_policy(self.context, stack.trunk_tip)
-        self.context.memory.seen.branch_prefix = policy.submit.branch_prefix
-        trunk = Trunk(
-            name=stack.trunk,
-            tip=stack.trunk_tip,
-            project=stack.view.project,
-            rules=stack.view.rules,
-            policy=policy.land,
-            viewer=stack.view.viewer,
-            signs=self.context.repo.objects.signs,
-        )
-        if needs_bypass(trunk, self.options.method):
-            trunk = replace(trunk, bypass=self._bypass)
+        trunk = trunk_for(self.context, stack, self.options)
         verdicts = judge(self.context, stack, changes, self.options.gate)
         self.plan = plan_landing(changes, verdicts, trunk, self.options, stack.above)
         self.verdicts |= self.plan.verdicts
@@ -147,13 +142,18 @@ class Landing:
         self.refresh()
 
     def result(self, aftermath: Aftermath | None = None) -> LandResult:
+        """Without an `aftermath`, it names the other pull requests that the plan may write to."""
+        scope, known = self.context.scope, self.stack.known.values()
+        planned = {change.number for change in known if change.pull.is_open}
+        others = scope.written & self.stack.known.keys() if aftermath else planned
         aftermath = aftermath or Aftermath()
         changes: list[LandingChange] = []
         for first in self.first.changes:
             change = self.stack.known.get(first.number, first)
             verdict = self.verdicts.get(change.number, Verdict())
             if change.landed:
-                verdict = replace(verdict, reasons=())
+                notes = tuple(note for note in verdict.notes if note != DEFERRED)
+                verdict = replace(verdict, reasons=(), notes=notes)
             changes.append(
                 LandingChange(
                     number=change.number,
@@ -178,6 +178,7 @@ class Landing:
             restacked=aftermath.restacked,
             stranded=aftermath.stranded,
             deleted=aftermath.deleted,
+            others=tuple(sorted(others.difference(change.number for change in changes))),
         )
 
     def _status(self, first: Change, change: Change, below: Status | None) -> Status:
@@ -190,10 +191,29 @@ class Landing:
             return "blocked" if verdict.refused else "waiting"
         return "held" if below in ("blocked", "held") else "ready"
 
-    @cached_property
-    def _bypass(self) -> Bypass:
-        query = Query(trunk=self.stack.trunk, verdicts=True, bypass=True)
-        return self.context.forge.read(query).bypass
-
     def _read(self, also: Iterable[int], trunk: str | None) -> RemoteStack:
         return read_remote_stack(self.context, self.number, also=also, trunk=trunk, verdicts=True)
+
+
+def trunk_for(context: Context, stack: RemoteStack, options: LandOptions) -> Trunk:
+    policy = read_policy(context, stack.trunk_tip)
+    context.memory.seen.branch_prefix = policy.submit.branch_prefix
+    trunk = Trunk(
+        name=stack.trunk,
+        tip=stack.trunk_tip,
+        project=stack.view.project,
+        rules=stack.view.rules,
+        policy=policy.land,
+        viewer=stack.view.viewer,
+        signs=context.repo.objects.signs,
+    )
+    if not needs_bypass(trunk, options.method):
+        return trunk
+    query = Query(trunk=stack.trunk, verdicts=True, bypass=True)
+    return replace(trunk, bypass=context.forge.read(query).bypass)
+
+
+def _check_trunk(stack: RemoteStack, number: int, base: str | None) -> None:
+    check_base(base, stack.trunk, stack.known[number].pull)
+    if stack.doubt:
+        raise ambiguous(stack.doubt, number, stack.trunk)

@@ -1,13 +1,14 @@
 """`checkout`: a stack as clean local commits, from the forge alone."""
 
 from collections.abc import Mapping
+from shlex import quote
 
 from stacktool.errors import Refused
 from stacktool.git import heads
 from stacktool.stack.commits import Commit, short
 from stacktool.stack.descriptions import commit_text
 from stacktool.stack.links import read_link
-from stacktool.stack.rewrites import Plan, Step, branch_name
+from stacktool.stack.rewrites import Plan, Position, Step, branch_name
 from stacktool.values import Value, replace
 from stacktool.workflows.context import Context, pull_number
 from stacktool.workflows.local.building import draft_of
@@ -27,13 +28,18 @@ class CheckoutOptions(Value, frozen=True):
 def checkout(
     context: Context, name: str, options: CheckoutOptions, *, dry_run: bool = False
 ) -> RewriteResult:
-    repo = context.repo
-    engine = Engine(repo, context.memory, context.progress, dry_run)
+    engine = Engine(context.repo, context.memory, context.progress, dry_run)
     start, number = engine.start(), pull_number(context, name)
+    context.progress.step("Reading the stack")
+    return engine.run(plan_checkout(context, start, read_remote_stack(context, number), options))
+
+
+def plan_checkout(
+    context: Context, start: Position, remote: RemoteStack, options: CheckoutOptions
+) -> Plan:
+    repo, number = context.repo, remote.changes[-1].number
     chosen = f"pr-{number}" if options.branch is None else options.branch
     branch = None if options.detach else heads.branch_ref(repo, chosen)
-    context.progress.step("Reading the stack")
-    remote = read_remote_stack(context, number)
     if remote.changes[-1].landed:
         raise Refused(
             f"#{number} has landed on {remote.trunk}", hint="Run `stacktool sync` to get it."
@@ -46,7 +52,7 @@ def checkout(
     copies = _copies(context, remote, branch, tip) if branch and tip else {}
     steps = tuple(_reusing(context, fetched.added(change), copies) for change in remote.unlanded)
     _add_notes(fetched)
-    return engine.run(fetched.plan(Plan("checkout", start, floor, steps, branch, tip)))
+    return fetched.plan(Plan("checkout", start, floor, steps, branch, tip))
 
 
 def _check_base(context: Context, remote: RemoteStack, head: str, floor: str) -> None:
@@ -73,6 +79,7 @@ def _copies(context: Context, remote: RemoteStack, branch: str, tip: str) -> dic
                 f"the branch {branch_name(branch)} exists, and holds work that the forge lacks",
                 details=[commit.label],
                 hint="Switch to it and run `stacktool pull`, or choose another with `--branch`.",
+                command=f"git switch {quote(branch_name(branch) or '')}",
             )
         copies[number] = commit
     return copies

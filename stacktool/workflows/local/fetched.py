@@ -18,7 +18,6 @@ from stacktool.stack.rewording import as_message, pull_words, reworded
 from stacktool.stack.rewrites import Patch, Plan, Step
 from stacktool.values import replace
 from stacktool.workflows.context import Context
-from stacktool.workflows.local.landed import has_landed
 from stacktool.workflows.past_templates import template_of
 from stacktool.workflows.remote_stack import RemoteStack
 
@@ -96,7 +95,7 @@ class Fetched:
         remote, history = self.remote, self.context.repo.history
         floors = [*at_least]
         for change in changes:
-            if not self.has_landed(change):
+            if not change.landed:
                 floors.append(remote.graph.floor(change.head) or remote.trunk_tip)
             elif change.landed == change.pull.head_sha and not remote.graph.on_trunk(change.head):
                 floors.append(remote.trunk_tip)
@@ -109,9 +108,6 @@ class Fetched:
             elif not history.is_ancestor(floor, newest):
                 return remote.trunk_tip
         return newest
-
-    def has_landed(self, change: Change | None) -> bool:
-        return has_landed(self.context.repo, change, self.remote.trunk_tip)
 
     def _web_text(self, change: Change) -> Text:
         text = pull_text(change.pull, template_of(self.context.repo, self.remote, change))

@@ -6,13 +6,13 @@ from typing import Literal
 
 from stacktool.errors import Refused
 from stacktool.git.objects import Objects
-from stacktool.git.repository import Repository
 from stacktool.stack.changes import Change
 from stacktool.stack.commits import Commit
 from stacktool.stack.links import unlinked
 from stacktool.stack.records import Record
 from stacktool.stack.rewrites import Patch, Step
 from stacktool.values import replace
+from stacktool.workflows.landed import holds, is_whole
 from stacktool.workflows.local.building import own_patch
 from stacktool.workflows.local_stack import LocalChange
 from stacktool.workflows.remote_stack import RemoteStack
@@ -20,16 +20,6 @@ from stacktool.workflows.remote_stack import RemoteStack
 Edits = Literal["refuse", "keep", "discard"]
 
 _MOST_REVISIONS = 200
-
-
-def has_landed(repo: Repository, change: Change | None, trunk_tip: str) -> bool:
-    """The forge goes on calling a change merged after trunk was reset to before it."""
-    if not change or not change.landed:
-        return False
-    if change.landed != change.pull.merge_commit:
-        return True
-    is_here = not repo.objects.missing([change.landed])
-    return is_here and repo.history.is_ancestor(change.landed, trunk_tip)
 
 
 def landed_step(
@@ -45,6 +35,7 @@ def landed_step(
             details=[commit.label],
             hint="Run `stacktool sync --keep-edits` to carry them on as a new change, "
             "or `stacktool sync --force` to discard them.",
+            command="stacktool sync --keep-edits",
         )
     message = unlinked(commit.message, token_hex(8))
     patch = local_edits(objects, local, change) or own_patch(objects, commit)
@@ -54,13 +45,22 @@ def landed_step(
 def _as_of_the_landing(
     objects: Objects, remote: RemoteStack, local: LocalChange, change: Change
 ) -> LocalChange:
-    """A submit that lost the race with the merge has pushed a revision that never landed."""
+    """The commit beside the revision that landed, where it has grown from a later one.
+
+    Someone may have pushed an older copy to trunk, and a submit can lose the race with a merge.
+    """
+    assert change.landed
     tip = None if change.pull.fork else remote.view.branches.get(change.pull.head)
-    if not tip or tip == change.head or objects.tree(tip) != local.link.source:
+    if not is_whole(objects, change):
+        revisions = reversed(change.revisions)
+        landed = next((r for r in revisions if holds(objects, change.landed, r.patch)), None)
+        source = landed.commit.tree if landed else None
+    elif tip and tip != change.head and objects.tree(tip) == local.link.source:
+        landed, source = next(reversed(change.revisions), None), objects.tree(change.head)
+    else:
         return local
-    standing = local.standing and replace(local.standing, edited=True, source=change.revisions[-1])
-    link = replace(local.link, source=objects.tree(change.head))
-    return replace(local, link=link, standing=standing)
+    standing = local.standing and replace(local.standing, edited=True, source=landed)
+    return replace(local, link=replace(local.link, source=source), standing=standing)
 
 
 def _is_edited(objects: Objects, local: LocalChange, change: Change) -> bool:
@@ -69,6 +69,8 @@ def _is_edited(objects: Objects, local: LocalChange, change: Change) -> bool:
     if not local.standing and local.commit.tree == local.link.source:
         return False
     mine = local.commit.parents[0], local.commit.sha
+    if change.landed and holds(objects, change.landed, mine):
+        return False
     return not any(objects.same_patch(patch, mine) for patch in submitted(objects, local, change))
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
+from shlex import quote
 
 from stacktool.errors import Refused, UsageError
 from stacktool.git import heads
@@ -56,7 +57,8 @@ def read_stack(engine: Engine, start: Position) -> list[Commit]:
     if not trunks and not (tracked and (trunks := heads.existing(repo, [prefix + tracked]))):
         raise UsageError(
             f"this clone does not know which branch of {settings.remote} is trunk",
-            hint=f"Run `git fetch {settings.remote}` and `git config stacktool.trunk BRANCH`.",
+            hint=f"Run `git fetch {quote(settings.remote)}` and "
+            "`git config stacktool.trunk BRANCH`.",
         )
     shas = repo.history.between(trunks, [start.commit])
     commits = [repo.objects.commit(sha) for sha in shas[-MOST_CHANGES - 1 :]]

@@ -5,10 +5,11 @@ from collections import Counter
 from stacktool.errors import Refused
 from stacktool.git.objects import Objects
 from stacktool.stack.changes import Change
+from stacktool.stack.commits import short
 from stacktool.stack.descriptions import commit_text
 from stacktool.stack.ordering import Order, Stacks, merge_order
 from stacktool.stack.revisions import Revision, with_tree
-from stacktool.stack.rewrites import Patch, Step, check_straight, in_place
+from stacktool.stack.rewrites import Patch, Plan, Position, Step, check_straight, in_place
 from stacktool.values import replace
 from stacktool.workflows.context import Context
 from stacktool.workflows.local.building import own_patch, restacked
@@ -23,7 +24,10 @@ def pull(context: Context, *, dry_run: bool = False) -> RewriteResult:
     engine = Engine(context.repo, context.memory, context.progress, dry_run)
     start = engine.start()
     context.progress.step("Reading the stack")
-    stack = read_local_stack(context)
+    return engine.run(plan_pull(context, start, read_local_stack(context)))
+
+
+def plan_pull(context: Context, start: Position, stack: LocalStack) -> Plan:
     _check(stack, f"{context.transport.name}/{stack.remote.trunk}")
     fetched = Fetched(context, stack.remote)
     order = _order(context, stack)
@@ -38,7 +42,7 @@ def pull(context: Context, *, dry_run: bool = False) -> RewriteResult:
     known = stack.remote.known
     changes = [c for s in steps if s.action != "dropped" and (c := known.get(s.number or 0))]
     floor = fetched.floor((c for c in changes if c.landed or c.pull.is_open), stack.base)
-    return engine.run(fetched.plan(in_place("pull", start, floor, steps)))
+    return fetched.plan(in_place("pull", start, floor, steps))
 
 
 def _check(stack: LocalStack, upstream: str) -> None:
@@ -51,9 +55,12 @@ def _check(stack: LocalStack, upstream: str) -> None:
     named = Counter(number for local in stack.commits for number in local.link.numbers)
     for local in stack.commits:
         if len(local.link.numbers) > 1 or named[local.link.number or 0] > 1:
+            last = [one for one in stack.commits if one.link.number == local.link.number][-1]
+            unlink = f"stacktool unlink {short(last.commit.sha)}"
             raise Refused(
                 f"{local.commit.label} does not have one pull request to itself",
-                hint="Run `stacktool unlink COMMIT` on the commit that is to get a new one.",
+                hint=f"Run `{unlink}`, or unlink another commit that is to get a new one.",
+                command=unlink,
             )
 
 
@@ -79,7 +86,7 @@ def _order(context: Context, stack: LocalStack) -> Order:
 def _step(fetched: Fetched, local: LocalChange, order: Order) -> Step:
     objects, change, standing = fetched.context.repo.objects, local.change, local.standing
     step = restacked(objects, local.commit, local.link.number)
-    if change and fetched.has_landed(change):
+    if change and change.landed:
         return landed_step(objects, fetched.remote, local, change, "refuse")
     if not change or not standing:
         return step

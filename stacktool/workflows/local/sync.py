@@ -1,21 +1,30 @@
 """`sync`: drop what has landed, and move the rest onto trunk's tip."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from shlex import quote
 
 from stacktool.errors import Refused
 from stacktool.git import heads
-from stacktool.stack.rewrites import Position, check_straight, in_place
+from stacktool.policy.verdicts import counted
+from stacktool.stack.commits import Commit, short
+from stacktool.stack.links import read_link
+from stacktool.stack.pulls import merged_in_vain
+from stacktool.stack.rewrites import Plan, Position, Step, check_straight, in_place
 from stacktool.stack.submit.snapshot import SubmitOptions
 from stacktool.values import Value, replace
 from stacktool.workflows.context import Context
+from stacktool.workflows.landed import holds
 from stacktool.workflows.local.building import restacked
 from stacktool.workflows.local.engine import Engine
-from stacktool.workflows.local.landed import Edits, has_landed, landed_step
+from stacktool.workflows.local.landed import Edits, landed_step
 from stacktool.workflows.local.offline import published
 from stacktool.workflows.local.result import RewriteResult
-from stacktool.workflows.local_stack import LocalStack, read_local_stack
+from stacktool.workflows.local_stack import LocalChange, LocalStack, read_local_stack
+from stacktool.workflows.purged import purged_among
+from stacktool.workflows.remote_stack import RemoteStack
 from stacktool.workflows.submit import submit
 from stacktool.workflows.submit.result import SubmitResult
+from stacktool.workflows.trunks import check_base
 
 
 class SyncOptions(Value, frozen=True):
@@ -37,24 +46,74 @@ def sync(context: Context, options: SyncOptions, *, dry_run: bool = False) -> Re
     start = engine.start()
     context.progress.step("Reading the stack")
     stack = read_local_stack(context, trunk=options.base)
-    remote = stack.remote
-    _check_trunk(context, start, stack, options.base)
-    check_straight([c.commit for c in stack.commits], f"{context.transport.name}/{remote.trunk}")
-    steps = [
-        landed_step(repo.objects, remote, local, local.change, options.edits)
-        if local.change and has_landed(repo, local.change, remote.trunk_tip)
-        else restacked(repo.objects, local.commit, local.link.number)
-        for local in stack.commits
-    ]
+    plan = plan_sync(context, start, stack, options)
     if not dry_run:
         # A fetch moves the ref only if the clone lacked the commit.
-        ref = context.transport.tracking_ref(remote.trunk)
-        heads.set_ref(repo, ref, repo.resolve(ref), remote.trunk_tip, "sync")
-    plan = in_place("sync", start, remote.trunk_tip, steps)
-    notes = tuple(_notes(stack))
-    return engine.run(
-        replace(plan, trunk=remote.trunk, notes=notes, then_submit=options.then_submit)
-    )
+        ref = context.transport.tracking_ref(stack.remote.trunk)
+        heads.set_ref(repo, ref, repo.resolve(ref), stack.remote.trunk_tip, "sync")
+    return engine.run(plan)
+
+
+def plan_sync(context: Context, start: Position, stack: LocalStack, options: SyncOptions) -> Plan:
+    remote, objects = stack.remote, context.repo.objects
+    purged = purged_in(context, stack)
+    own = [local for local in stack.commits if local.commit not in purged]
+    _check_trunk(context, start, stack, options.base)
+    check_straight([local.commit for local in own], f"{context.transport.name}/{remote.trunk}")
+    taken = _taken_upstream(context, stack)
+
+    def step_for(local: LocalChange) -> Step:
+        commit, change = local.commit, local.change
+        if commit in purged:
+            return Step(commit.sha, (), "dropped")
+        if change and change.landed:
+            return landed_step(objects, remote, local, change, options.edits)
+        if commit in taken:
+            return Step(commit.sha, (), "emptied", local.link.number)
+        return restacked(objects, commit, local.link.number)
+
+    plan = in_place("sync", start, remote.trunk_tip, [*map(step_for, stack.commits)])
+    notes = [*_notes(context, remote, (local for local in own if local.commit not in taken))]
+    if purged:
+        notes.append(
+            f"{remote.trunk} no longer has {counted(len(purged), 'commit')} that the stack stood "
+            "on, and now neither does your branch. To keep one as your own change, run "
+            f"`stacktool undo`, and then `stacktool unlink {short(purged[-1].sha)}`."
+        )
+    return replace(plan, trunk=remote.trunk, notes=tuple(notes), then_submit=options.then_submit)
+
+
+def purged_in(context: Context, stack: LocalStack) -> list[Commit]:
+    """The commits under the user's own that trunk has lost."""
+    remote = stack.remote
+    new = [
+        local.commit
+        for local in stack.commits
+        if not (local.link.unlinked or (local.change and local.change.pull.is_open))
+    ]
+    floors = (c.base for c in remote.known.values() if c.revisions and c.flaw and not c.below)
+    return purged_among(context, remote.trunk, remote.trunk_tip, new, floors)
+
+
+def _taken_upstream(context: Context, stack: LocalStack) -> list[Commit]:
+    """Those whose patch trunk has taken in another commit, whatever it did to it since."""
+    repo, remote = context.repo, stack.remote
+    if stack.base == remote.trunk_tip:
+        return []
+    alike = repo.history.lookalikes(remote.trunk_tip, stack.head)
+    own = {local.commit.sha for local in stack.commits}
+    theirs = [repo.objects.commit(sha) for sha in alike if sha not in own]
+
+    def is_taken(local: LocalChange, by: Commit) -> bool:
+        """One that names the pull request has been reverted, or it would count as landed."""
+        number = read_link(by.text, context.number_of(remote.view)).number
+        if not by.parents or (number and number == local.link.number):
+            return False
+        mine = local.commit.parents[0], local.commit.sha
+        return repo.objects.same_patch(mine, (by.parents[0], by.sha))
+
+    suspects = (local for local in stack.commits if local.commit.sha in alike)
+    return [local.commit for local in suspects if any(is_taken(local, by) for by in theirs)]
 
 
 def submit_synced(
@@ -79,31 +138,31 @@ def submit_synced(
 
 def _check_trunk(context: Context, start: Position, stack: LocalStack, base: str | None) -> None:
     remote, name = stack.remote, context.transport.name
-    if base not in (None, remote.trunk):
-        raise Refused(
-            f"this stack is headed for {remote.trunk}, and a stack keeps its trunk",
-            hint=f"Leave out `--base`, or run `stacktool unlink` to start anew on {base}.",
-        )
+    if remote.changes:
+        check_base(base, remote.trunk, remote.changes[-1].pull)
     tracked = heads.upstream(context.repo, start.branch, name)
-    if base or context.settings.trunk or tracked in (None, remote.trunk):
+    is_settled = any(change.pull.is_open for change in remote.changes)
+    if base or is_settled or context.settings.trunk or not tracked or tracked == remote.trunk:
         return
     commits = [local.commit for local in stack.commits]
-    if tracked and published(context.repo, commits, context.transport.tracking_ref(tracked)):
+    if published(context.repo, commits, context.transport.tracking_ref(tracked)):
+        usual = f"stacktool sync --base {quote(remote.trunk)}"
         raise Refused(
             f"{start.name} holds commits of {name}/{tracked}, so its trunk is in doubt",
-            hint=f"Run `stacktool sync --base {tracked}`, or `--base {remote.trunk}`.",
+            hint=f"Run `stacktool sync --base {quote(tracked)}`, or `{usual}`.",
+            command=usual,
         )
 
 
-def _notes(stack: LocalStack) -> Iterator[str]:
-    for local in stack.commits:
-        change = local.change
+def _notes(context: Context, remote: RemoteStack, commits: Iterable[LocalChange]) -> Iterator[str]:
+    for local in commits:
+        change, patch = local.change, (local.commit.parents[0], local.commit.sha)
         if not change or change.landed:
             continue
-        if not change.pull.is_open:
-            yield (
-                f"#{change.number} is {change.pull.state}, but {stack.remote.trunk} does not "
-                "have it, so its commit stays."
-            )
-        elif local.standing and local.standing.foreign:
-            yield f"#{change.number} was edited elsewhere. `stacktool pull` folds that in."
+        if change.pull.is_open:
+            if local.standing and local.standing.foreign:
+                yield f"#{change.number} was edited elsewhere. `stacktool pull` folds that in."
+        elif not holds(context.repo.objects, remote.trunk_tip, patch):
+            is_merged = change.pull.state == "merged"
+            fate = merged_in_vain(change.pull, remote.trunk) if is_merged else "is closed"
+            yield f"#{change.number} {fate}, so its commit stays."

@@ -6,10 +6,14 @@ It takes no lock, so that watching a stack never holds up a submit.
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from stacktool.errors import StacktoolError, UsageError
+from stacktool.git.repository import Repository
+from stacktool.git.worktree import Worktree
 from stacktool.policy.gate import GateOptions
+from stacktool.policy.verdicts import Verdict
+from stacktool.progress import Silent
 from stacktool.stack.changes import Change
 from stacktool.stack.commits import Commit
-from stacktool.stack.pulls import can_write
+from stacktool.values import replace
 from stacktool.workflows.checked_out import checked_out
 from stacktool.workflows.context import Context
 from stacktool.workflows.gating import judge, read_policy
@@ -19,6 +23,7 @@ from stacktool.workflows.own_slots import list_own_slots, remembered_prefix
 from stacktool.workflows.remote_stack import RemoteStack, read_open_stacks, read_remote_stack
 from stacktool.workflows.status.advice import advise
 from stacktool.workflows.status.changes import describe, unsubmitted
+from stacktool.workflows.status.foresight import Foresight
 from stacktool.workflows.status.result import ChangeStatus, NextStep, StackStatus, StatusResult
 from stacktool.workflows.triaging import triage_changes
 
@@ -78,28 +83,45 @@ def _of_head(context: Context) -> StackStatus:
     own = [one.change for one in local.commits if one.change]
     above = [c for c in stack.standing_on([c.number for c in own[-1:]]) if c not in own]
     commits = {one.change.number: one.commit for one in local.commits if one.change}
-    described = _describe(context, stack, [*own, *above], commits)
+    verdicts = _judge(context, stack, [*own, *above])
+    described = _describe(context, stack, [*own, *above], verdicts, commits)
     changes = [
         described[one.change.number] if one.change else unsubmitted(one.commit, one.link.number)
         for one in local.commits
     ]
     changes += [described[change.number] for change in above]
-    return _stack_status(context, stack, changes, local.base)
+    return _stack_status(Foresight(_quiet(context), stack, verdicts, local), changes, local.base)
 
 
 def _of_remote(context: Context, stack: RemoteStack) -> StackStatus:
     top = stack.changes[-1]
     shown = [*stack.changes, *stack.standing_on([top.number])]
-    changes = list(_describe(context, stack, shown, checked_out(context, stack)).values())
+    verdicts = _judge(context, stack, shown)
+    changes = [*_describe(context, stack, shown, verdicts, checked_out(context, stack)).values()]
     lowest = next((change for change in shown if not change.landed), None)
     floor = lowest and stack.graph.floor(lowest.head)
-    return _stack_status(context, stack, changes, floor or stack.trunk_tip)
+    plans = Foresight(_quiet(context), stack, verdicts)
+    return _stack_status(plans, changes, floor or stack.trunk_tip)
+
+
+def _quiet(context: Context) -> Context:
+    """What a plan remarks on belongs to the command that carries it out."""
+    return replace(context, progress=Silent())
+
+
+def _judge(context: Context, stack: RemoteStack, shown: Sequence[Change]) -> dict[int, Verdict]:
+    """Also of those that a landing would take along."""
+    changes = {change.number: change for change in (*stack.unlanded, *shown)}
+    return judge(context, stack, [*changes.values()], GateOptions())
 
 
 def _describe(
-    context: Context, stack: RemoteStack, changes: Sequence[Change], commits: Mapping[int, Commit]
+    context: Context,
+    stack: RemoteStack,
+    changes: Sequence[Change],
+    verdicts: Mapping[int, Verdict],
+    commits: Mapping[int, Commit],
 ) -> dict[int, ChangeStatus]:
-    verdicts = judge(context, stack, changes, GateOptions())
     failures = triage_changes(context, stack, changes, read_policy(context, stack.trunk_tip).land)
     return {
         c.number: describe(
@@ -109,15 +131,19 @@ def _describe(
     }
 
 
-def _stack_status(
-    context: Context, stack: RemoteStack, changes: Sequence[ChangeStatus], floor: str
-) -> StackStatus:
-    behind = len(context.repo.history.between([floor], [stack.trunk_tip]))
-    line = [change.number for change in stack.changes]
-    step = advise(changes, line, may_land=can_write(stack.view.project.permission))
-    if pending := read_pending(context.repo):
-        command = f"stacktool {pending.plan.command}"
-        step = NextStep(f"{command} --continue", "once the conflicts are resolved")
-        if not pending.stop or context.repo.current_branch():
-            step = NextStep(f"{command} --abort", "to put back what it had set aside")
+def _stack_status(plans: Foresight, changes: Sequence[ChangeStatus], floor: str) -> StackStatus:
+    repo, stack = plans.context.repo, plans.stack
+    behind = len(repo.history.between([floor], [stack.trunk_tip]))
+    step = _unfinished(repo) or advise(changes, plans)
     return StackStatus(stack.trunk, behind, tuple(changes), step)
+
+
+def _unfinished(repo: Repository) -> NextStep | None:
+    if pending := read_pending(repo):
+        command = f"stacktool {pending.plan.command}"
+        if not pending.stop or repo.current_branch():
+            return NextStep(f"{command} --abort", "to put back what it had set aside")
+        return NextStep(f"{command} --continue", "once the conflicts are resolved")
+    if name := Worktree(repo).operation():
+        return NextStep(f"git {name} --continue", f"to finish the {name} that is in progress")
+    return None

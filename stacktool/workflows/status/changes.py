@@ -12,7 +12,10 @@ from stacktool.stack.links import read_source
 from stacktool.stack.pulls import Review
 from stacktool.workflows.checked_out import standing_of
 from stacktool.workflows.context import Context
+from stacktool.workflows.landed import is_whole
 from stacktool.workflows.status.result import ChangeStatus, FailingCheck, Local, State
+
+_PARTLY = "its newest revision has edits that did not land"
 
 
 def unsubmitted(commit: Commit, named: int | None) -> ChangeStatus:
@@ -29,6 +32,7 @@ def describe(
     commit: Commit | None,
 ) -> ChangeStatus:
     pull, objections = change.pull, opinions(change.pull, "changes-requested")
+    is_partly_landed = bool(change.landed) and not is_whole(context.repo.objects, change)
     return ChangeStatus(
         title=pull.title,
         state=_state(change, verdict),
@@ -50,7 +54,7 @@ def describe(
         flaky_checks=tuple(one.check.name for one in failures if one.kind == "flaky"),
         unresolved_threads=pull.unresolved_threads,
         reasons=verdict.reasons,
-        notes=verdict.notes,
+        notes=(*verdict.notes, *[_PARTLY] * is_partly_landed),
     )
 
 

@@ -9,6 +9,7 @@ from stacktool.workflows.context import Context
 from stacktool.workflows.local.pending import check_not_pending
 from stacktool.workflows.submit.apply import apply_submit
 from stacktool.workflows.submit.edits import preview_edits
+from stacktool.workflows.submit.linking import orig_updates
 from stacktool.workflows.submit.read import read_snapshot
 from stacktool.workflows.submit.result import SubmitResult, describe
 
@@ -32,6 +33,13 @@ def submit(
     if plan.new_count > MANY:
         confirm(_preview(plan))
     return apply_submit(context, plan)
+
+
+def has_work(context: Context, plan: SubmitPlan) -> bool:
+    is_pushing = any(step.placed.updates for step in plan.steps)
+    return bool(
+        is_pushing or plan.new_count or preview_edits(plan) or any(orig_updates(context, plan, {}))
+    )
 
 
 def _preview(plan: SubmitPlan) -> SubmitResult:

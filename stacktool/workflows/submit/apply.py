@@ -24,6 +24,7 @@ from stacktool.workflows.submit.result import SubmitResult, describe
 
 def apply_submit(context: Context, plan: SubmitPlan) -> SubmitResult:
     home = Home(context, context.fork if plan.snapshot.fork else None)
+    context.admit(plan.pulls, *plan.branches)
     registration = plan_registration(context, plan)
     entries = [step.placed.entry for step in plan.steps]
     written = Written(context.repo.objects, plan.drafts)
@@ -37,6 +38,7 @@ def apply_submit(context: Context, plan: SubmitPlan) -> SubmitResult:
     _push(home, plan, updates, registration)
 
     pulls = _open(home, plan)
+    context.admit(p for p, step in zip(pulls, plan.steps, strict=True) if step.placed.is_ours)
     _ask_for_reviews(context, plan, pulls)
     if plan.new_count:
         rewritten = linking.link(context, plan, pulls)

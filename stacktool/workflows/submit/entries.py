@@ -1,10 +1,12 @@
 """Pairs each local commit with its pull request, its slot and its revisions."""
 
+from itertools import product
+
 from stacktool.stack.changes import slot_of
 from stacktool.stack.commits import Commit
 from stacktool.stack.descriptions import commit_text
-from stacktool.stack.links import Link, read_link
-from stacktool.stack.locating import pull_from
+from stacktool.stack.links import link_url, read_link
+from stacktool.stack.locating import Locator, pull_from
 from stacktool.stack.pulls import PullRequest
 from stacktool.stack.revisions import Revision, read_revisions
 from stacktool.stack.slots import Slot
@@ -18,42 +20,60 @@ from stacktool.workflows.submit.survey import Survey
 
 def read_entries(context: Context, found: Survey) -> list[Entry]:
     pulls = [found.view.pulls.get(link.number or 0) for _, link in found.stack]
-    taken = {slot_of(pull) for pull in pulls if pull}
+    adopted = _adopted(found, taken={slot_of(pull) for pull in pulls if pull})
     entries = []
     for (commit, link), pull in zip(found.stack, pulls, strict=True):
         slot = slot_of(pull) if pull else None
-        if not link.number and (slot := _slot_to_adopt(found, commit, link, taken)):
-            taken.add(slot)
+        if commit.sha in adopted:
+            slot = adopted[commit.sha]
             pull = pull_from(slot.head, found.view.pulls)
         entries.append(_entry(context, found, Entry(commit, link, pull=pull, slot=slot)))
     return entries
 
 
-def _slot_to_adopt(
-    found: Survey, commit: Commit, link: Link, taken: set[Slot | None]
-) -> Slot | None:
-    """The user's open slot that holds this commit, which lost its trailers or never got them."""
+def _adopted(found: Survey, taken: set[Slot | None]) -> dict[str, Slot]:
+    """The user's open slots that hold commits which lost their trailers or never got them."""
     locator = found.locator
-
-    def holds_it(slot: Slot) -> bool:
-        orig = locator.graph[locator.branches[slot.orig]]
-        pull = pull_from(slot.head, locator.pulls)
-        return (
-            orig.fingerprint == commit.fingerprint
-            and read_link(orig.text, locator.number_of).unlinked == link.unlinked
-            and (not pull or (pull.is_open and locator.trunk_of(pull) in (None, locator.trunk)))
-        )
-
     slots = {Slot.of(branch, "orig") for branch in found.view.listed if branch in locator.branches}
-    return min(
-        (
-            slot
-            for slot in slots - taken
-            if slot and slot.head in locator.branches and holds_it(slot)
-        ),
-        key=lambda slot: (locator.graph.tree(locator.branches[slot.orig]) != commit.tree, slot),
-        default=None,
-    )
+    origs = {
+        slot: locator.graph[locator.branches[slot.orig]]
+        for slot in slots - taken
+        if slot and slot.head in locator.branches and _is_free(locator, slot)
+    }
+
+    def is_copy(commit: Commit, orig: Commit) -> bool:
+        return orig.fingerprint == commit.fingerprint
+
+    def is_retitled(commit: Commit, orig: Commit) -> bool:
+        """A split gives a new commit the same date, and a script gives it to many."""
+        is_unfinished = not read_link(orig.text, locator.number_of).number
+        if orig.author != commit.author or not orig.parents:
+            return False
+        if not (is_unfinished or orig.tree == commit.tree):
+            return False
+        ours, theirs = (set(changed_paths(one.parents[0], one.sha)) for one in (commit, orig))
+        return not ours.isdisjoint(theirs)
+
+    changed_paths = found.home.context.repo.objects.changed_paths
+    adopted: dict[str, Slot] = {}
+    for matches, (commit, link) in product((is_copy, is_retitled), found.stack):
+        if link.number or commit.sha in adopted:
+            continue
+        fitting = [
+            (orig.tree != commit.tree, slot)
+            for slot, orig in origs.items()
+            if slot not in adopted.values()
+            and read_link(orig.text, locator.number_of).unlinked == link.unlinked
+            and matches(commit, orig)
+        ]
+        if fitting:
+            adopted[commit.sha] = min(fitting)[1]
+    return adopted
+
+
+def _is_free(locator: Locator, slot: Slot) -> bool:
+    pull = pull_from(slot.head, locator.pulls)
+    return not pull or (pull.is_open and locator.trunk_of(pull) in (None, locator.trunk))
 
 
 def _entry(context: Context, found: Survey, entry: Entry) -> Entry:
@@ -70,6 +90,8 @@ def _entry(context: Context, found: Survey, entry: Entry) -> Entry:
     below = locator.below(pull) if pull else None
     if isinstance(below, int):
         below = locator.pulls[below].head if below in locator.pulls else str(below)
+    # A first submit that was cut short remembers no message, but has pushed it.
+    first = commit_text(orig) if orig and not link_url(orig.text) else None
     return replace(
         entry,
         revisions=tuple(revisions),
@@ -79,7 +101,7 @@ def _entry(context: Context, found: Survey, entry: Entry) -> Entry:
         foreign=standing.foreign,
         same_patch=standing.same_patch,
         edited=standing.edited,
-        last_text=seen.last_text(commit_text(entry.commit)),
+        last_text=seen.last_text(commit_text(entry.commit)) or first,
     )
 
 

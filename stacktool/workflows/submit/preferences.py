@@ -29,6 +29,8 @@ def weigh_preferences(
             f"Reviewers and labels are left out: they take write access to "
             f"{found.view.project.name}."
         )
+    config = context.repo.config
+    comment = config.get("core.commentstring") or config.get("core.commentchar") or "#"
     return Preferences(
         layout=layout,
         table=policy.table if capabilities.expands_references else "grid",
@@ -38,9 +40,11 @@ def weigh_preferences(
         reviewers=settings.reviewers,
         labels=settings.labels,
         can_request=found.can_write_upstream,
+        can_skip=can_skip,
         only_changed=only_changed and can_skip,
         native=native,
         signs=context.repo.objects.signs,
+        comment="#" if comment == "auto" else comment,
     )
 
 

@@ -45,6 +45,7 @@ def first_query(context: Context, top: str, options: SubmitOptions) -> Query:
         return query
     _, stack = local_stack(context, top, tip, context.forge.pull_number)
     query = reading.recall(reading.widen(query, pulls=numbers_in(stack)), seen)
+    query = _with_holders(query, stack)
     if seen.viewer and not all(link.number for _, link in stack):
         query = replace(query, prefix=user_prefix(seen.branch_prefix, seen.viewer))
     return query
@@ -67,7 +68,14 @@ def covering(query: Query, view: View, stack: Stack, prefix: str) -> Query:
         pulls=[*numbers, *(row.number for pull in own for row in read_rows(pull.body))],
         heads=lookalikes - heads,
     )
+    query = _with_holders(query, stack)
     others = [pull for pull in view.pulls.values() if pull.is_open and pull.head not in heads]
     query = reading.widen(query, pulls=(pull.number for pull in others))
     query = reading.widen(query, branches=(parking_for(pull, prefix) for pull in others))
     return replace(query, prefix=user_prefix(prefix, view.viewer)) if unlinked else query
+
+
+def _with_holders(query: Query, stack: Stack) -> Query:
+    """Also ask which pull requests have the commits that seem to be new."""
+    new = (commit.sha for commit, link in stack if not (link.number or link.unlinked))
+    return replace(query, commits=query.commits.union(new))

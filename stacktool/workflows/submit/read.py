@@ -9,8 +9,10 @@ from stacktool.stack.table import read_rows
 from stacktool.values import replace
 from stacktool.workflows import reading
 from stacktool.workflows.context import Context
-from stacktool.workflows.landed import find_landed
+from stacktool.workflows.landed import find_landed, holds
+from stacktool.workflows.purged import purged_among
 from stacktool.workflows.submit.entries import read_entries
+from stacktool.workflows.submit.holders import find_holders
 from stacktool.workflows.submit.preferences import weigh_preferences
 from stacktool.workflows.submit.selection import Selection, select, selected
 from stacktool.workflows.submit.survey import Survey, newest_slot, survey
@@ -23,7 +25,7 @@ def read_snapshot(context: Context, options: SubmitOptions) -> SubmitSnapshot:
     view, upstream = found.view, f"{context.transport.name}/{found.view.trunk}"
     check_size(found.size, upstream)
     check_commits(found.stack, found.locator.graph, upstream)
-    entries = read_entries(context, found)
+    entries = _with_origins(context, found, read_entries(context, found))
     if options.revisions or not options.whole_stack:
         chosen = selected(context.repo, selection, found.trunk_tip, options.whole_stack)
         entries = [replace(entry, selected=entry.commit.sha in chosen) for entry in entries]
@@ -43,10 +45,48 @@ def read_snapshot(context: Context, options: SubmitOptions) -> SubmitSnapshot:
         branches=found.locator.branches,
         pulls=view.pulls,
         landed=landed,
+        absorbed=_absorbed(context, found, entries),
         highest_slot=newest.number if newest else 0,
         template=view.template,
         preferences=weigh_preferences(context, found, entries, options),
         fork=found.home.fork.url if found.home.fork else None,
+    )
+
+
+def _with_origins(context: Context, found: Survey, entries: Sequence[Entry]) -> list[Entry]:
+    """Mark the commits that would pass for new work, but come from trunk or a pull request."""
+    new = [e.commit for e in entries if not (e.link.unlinked or _is_under_review(e))]
+    floors = (e.revisions[-1].base for e in entries if e.revisions and not e.below)
+    purged = purged_among(context, found.view.trunk, found.trunk_tip, new, floors)
+    holders = find_holders(context, found, [e.commit for e in entries if _is_unclaimed(e)])
+    return [
+        replace(
+            entry,
+            is_purged=entry.commit in purged,
+            holder=holders.get(entry.commit.sha),
+            has_jj_conflict=context.repo.objects.has_jj_conflict(entry.commit.sha),
+        )
+        for entry in entries
+    ]
+
+
+def _is_under_review(entry: Entry) -> bool:
+    return entry.pull.is_open if entry.pull else bool(entry.slot)
+
+
+def _is_unclaimed(entry: Entry) -> bool:
+    return not (entry.slot or entry.link.number or entry.link.unlinked)
+
+
+def _absorbed(context: Context, found: Survey, entries: Sequence[Entry]) -> frozenset[int]:
+    top, own = entries[-1], {entry.pull.number for entry in entries if entry.pull}
+    rows = (row.number for row in read_rows(top.pull.body)) if top.pull else ()
+    others = (found.view.pulls.get(number) for number in rows if number not in own)
+    return frozenset(
+        pull.number
+        for pull in others
+        if pull and pull.is_open and (revisions := found.locator.revisions(pull))
+        if holds(context.repo.objects, top.commit.sha, revisions[-1].patch)
     )
 
 

@@ -7,6 +7,7 @@ from stacktool.stack.pulls import PullRequest
 from stacktool.stack.slots import Layout, is_parking
 from stacktool.stack.submit.placing import Action
 from stacktool.stack.submit.plan import SubmitPlan
+from stacktool.stack.submit.steps import Step
 from stacktool.values import Value
 
 
@@ -23,6 +24,8 @@ class SubmittedChange(Value, frozen=True):
     edited: tuple[str, ...]
     """The fields of an existing pull request that were written."""
     web_text_kept: bool
+    left_queue: bool
+    """Whether it was in the merge queue, which a new revision or a new base takes it out of."""
 
 
 class LeftBehind(Value, frozen=True):
@@ -76,6 +79,7 @@ def describe(
                 draft=step.draft,
                 edited=tuple(fields),
                 web_text_kept=step.diverged,
+                left_queue=_leaves_queue(step),
             )
         )
     snapshot = plan.snapshot
@@ -87,6 +91,13 @@ def describe(
         changes=tuple(changes),
         left_behind=_left_behind(plan),
     )
+
+
+def _leaves_queue(step: Step) -> bool:
+    placed, pull = step.placed, step.placed.entry.pull
+    if not (pull and pull.queued and placed.is_submitted):
+        return False
+    return placed.head != placed.entry.head or placed.target != pull.base or step.draft
 
 
 def _left_behind(plan: SubmitPlan) -> tuple[LeftBehind, ...]:

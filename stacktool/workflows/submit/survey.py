@@ -12,6 +12,7 @@ from stacktool.workflows import reading
 from stacktool.workflows.context import Context
 from stacktool.workflows.home import Home
 from stacktool.workflows.submit.queries import Stack, covering, first_query, local_stack, numbers_in
+from stacktool.workflows.trunks import Trunks, check_base
 
 
 class Survey(Value, frozen=True):
@@ -33,23 +34,33 @@ class Survey(Value, frozen=True):
 def survey(context: Context, top: str, options: SubmitOptions) -> Survey:
     """Reads again if the stack's own pull requests name another trunk than the one guessed."""
     query = first_query(context, top, options)
-    fallback = options.base or query.trunk
-    home = Home(context, context.fork)
+    trunks, home = Trunks(context, options.base), Home(context, context.fork)
     tried: set[str] = set()
     while True:
-        found = _survey_on_trunk(home, query, top, options)
-        tried.add(found.view.trunk)
-        trunk = _own_trunk(found, options) or fallback or found.view.project.default_branch
+        found = _survey_on_trunk(home, query, top, options, trunks)
+        view, locator = found.view, found.locator
+        tried.add(view.trunk)
+        pulls = (view.pulls.get(number) for number in reversed(numbers_in(found.stack)))
+        pull = next((pull for pull in pulls if pull and pull.is_open), None)
+        trunk = trunks.choose(view, locator, pull)
         if trunk in tried:
-            return found
+            if pull:
+                check_base(options.base, view.trunk, pull)
+            locator = replace(locator, former_names=trunks.former_names(view.trunk))
+            return replace(found, locator=locator)
         home, query = found.home, replace(found.query, trunk=trunk)
 
 
-def _survey_on_trunk(home: Home, query: Query, top: str, options: SubmitOptions) -> Survey:
+def _survey_on_trunk(
+    home: Home, query: Query, top: str, options: SubmitOptions, trunks: Trunks
+) -> Survey:
     """Widens the query until its answer raises no new question."""
     context = home.context
     while True:
         view, upstream_access = home.read_with_access(query)
+        if view.trunk_tip is None:
+            query = replace(query, trunk=trunks.instead_of(view))
+            continue
         policy = parse_policy(view.files.get(POLICY_PATH))
         trunk_tip = _trunk_tip(home, view, top, options)
         size, stack = local_stack(context, top, trunk_tip, context.number_of(view))
@@ -82,11 +93,13 @@ def _check_access(home: Home, view: View) -> None:
         raise Refused(
             f"{view.viewer} has no write access to the remote {home.transport.name}",
             hint="Set `stacktool.pushRemote` to a remote for your own fork.",
+            command="git config stacktool.pushRemote NAME",
         )
     raise Refused(
         f"{view.viewer} has no write access to {view.project.name}",
         hint="Fork it, and run `git remote add fork URL` and "
         "`git config stacktool.pushRemote fork`.",
+        command="git remote add fork URL && git config stacktool.pushRemote fork",
     )
 
 
@@ -122,17 +135,3 @@ def _locate(home: Home, view: View, top: str, trunk_tip: str) -> Locator:
     context.transport.fetch(tips)
     graph = context.transport.graph({*tips, top}, trunk_tip)
     return Locator(graph, view.trunk, branches, view.pulls, context.number_of(view))
-
-
-def _own_trunk(found: Survey, options: SubmitOptions) -> str | None:
-    """An existing stack keeps its trunk."""
-    locator, stack = found.locator, found.stack
-    pulls = (locator.pulls.get(number) for number in reversed(numbers_in(stack)))
-    top = next((pull for pull in pulls if pull and pull.is_open), None)
-    trunk = locator.trunk_of(top) if top else None
-    if top and trunk and options.base not in (None, trunk):
-        raise Refused(
-            f"#{top.number} is headed for {trunk}, and a stack keeps its trunk",
-            hint=f"Leave out `--base`, or run `stacktool unlink` to start anew on {options.base}.",
-        )
-    return trunk

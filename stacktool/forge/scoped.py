@@ -1,0 +1,92 @@
+"""A forge whose writes are held to a `Scope`."""
+
+from collections.abc import Sequence
+from typing import Any, cast
+
+from stacktool.forge.protocol import Comment, Forge, NewPull, PullEdit
+from stacktool.forge.stacks import DirectMerge, NativeStacks
+from stacktool.stack.pulls import NativeStack, PullRequest
+from stacktool.stack.scope import Scope
+
+_READS = frozenset(
+    {
+        *("capabilities", "past", "pull_number", "read", "comments", "reviews", "commit_checks"),
+        *("permission", "team_members", "login_for_email", "close"),
+    }
+)
+
+
+def scoped(forge: Forge, scope: Scope) -> Forge:
+    return cast("Forge", _ScopedForge(forge, scope))
+
+
+def client_of(forge: Forge) -> Forge:
+    """The client behind it, from which the bot's parts are made."""
+    return forge.client if isinstance(forge, _ScopedForge) else forge
+
+
+class _ScopedForge:
+    """Only the methods that are known to read pass unchecked, so no new write can slip by."""
+
+    def __init__(self, client: Forge, scope: Scope) -> None:
+        self.client = client
+        self._scope = scope
+        self.stacks = client.stacks and _ScopedStacks(client.stacks, scope)
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in _READS:
+            raise AttributeError(name)
+        return getattr(self.client, name)
+
+    def create_pulls(self, pulls: Sequence[NewPull]) -> list[PullRequest]:
+        self._scope.check_branches(pull.head.rpartition(":")[2] for pull in pulls)
+        return self.client.create_pulls(pulls)
+
+    def edit_pulls(self, edits: Sequence[PullEdit]) -> None:
+        self._scope.check_pulls(edit.pull.number for edit in edits)
+        self.client.edit_pulls(edits)
+
+    def merge_pull(self, pull: PullRequest, **how: Any) -> str:
+        self._scope.check_pulls([pull.number])
+        return self.client.merge_pull(pull, **how)
+
+    def enqueue_pull(self, pull: PullRequest, *, head: str) -> None:
+        self._scope.check_pulls([pull.number])
+        self.client.enqueue_pull(pull, head=head)
+
+    def request_reviews(self, pull: PullRequest, reviewers: Sequence[str]) -> None:
+        self._scope.check_chore(pull.number)
+        self.client.request_reviews(pull, reviewers)
+
+    def add_labels(self, number: int, labels: Sequence[str]) -> None:
+        self._scope.check_chore(number)
+        self.client.add_labels(number, labels)
+
+    def add_comment(self, number: int, body: str) -> Comment:
+        self._scope.check_chore(number)
+        return self.client.add_comment(number, body)
+
+    def close_pull(self, pull: PullRequest) -> None:
+        self._scope.check_chore(pull.number)
+        self.client.close_pull(pull)
+
+
+class _ScopedStacks:
+    def __init__(self, stacks: NativeStacks, scope: Scope) -> None:
+        self._stacks = stacks
+        self._scope = scope
+        self.holding = stacks.holding
+
+    def register(self, numbers: Sequence[int]) -> None:
+        self._scope.check_pulls(numbers)
+        self._stacks.register(numbers)
+
+    def dissolve(self, stack: NativeStack) -> None:
+        """It frees the others in the stack too, and changes nothing else about them."""
+        members = (*stack.pulls, *stack.merged)
+        self._scope.check_pulls([n for n in members if n in self._scope][:1] or members)
+        self._stacks.dissolve(stack)
+
+    def merge(self, pull: PullRequest, *, head: str, how: DirectMerge | None) -> None:
+        self._scope.check_pulls([pull.number])
+        self._stacks.merge(pull, head=head, how=how)

@@ -1,0 +1,100 @@
+"""Commits that trunk once had, and that a force-push took away. None comes back through us.
+
+git finds them in the reflog of the remote-tracking branch, as `git pull --rebase` does. A fresh
+clone and the bot have no reflog, so the forge's own record is a second source.
+"""
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from functools import lru_cache
+
+from stacktool.forge.protocol import Forge
+from stacktool.git.runner import GitFailed
+from stacktool.stack.changes import Change
+from stacktool.stack.commits import Commit
+from stacktool.stack.graph import Graph
+from stacktool.stack.records import is_generated
+from stacktool.workflows.context import Context
+from stacktool.workflows.landed import holds
+
+_WEEK = 7 * 86400
+
+
+def purged_among(
+    context: Context, trunk: str, tip: str, commits: Sequence[Commit], floors: Iterable[str] = ()
+) -> list[Commit]:
+    """Those of some local commits that trunk has lost, or that are rebased copies of such.
+
+    `floors` are further commits that are known to have been on trunk.
+    """
+    if not commits:
+        return []
+    objects, email = context.repo.objects, context.repo.config.get("user.email", "").casefold()
+    # What the user wrote in this clone and pushed from it is in the reflog.
+    others = [commit for commit in commits if commit.author.email.casefold() != email]
+    lost = _lost(context, trunk, tip, others, floors)
+    originals = {commit.fingerprint: commit for commit in map(objects.commit, lost)}
+
+    def is_copy(commit: Commit) -> bool:
+        old = originals.get(commit.fingerprint)
+        if not (old and old.parents and commit.parents):
+            return False
+        return objects.same_patch((old.parents[0], old.sha), (commit.parents[0], commit.sha))
+
+    return [commit for commit in commits if commit.sha in lost or is_copy(commit)]
+
+
+def flaw_of_purge(
+    context: Context, graph: Graph, trunk: str, tip: str, change: Change
+) -> str | None:
+    """Why landing a change would undo a force-push, where only the records can tell."""
+    if not change.revisions or not _may_hold_purged(graph, change):
+        return None
+    objects = context.repo.objects
+    history = context.repo.history.commits(tip, change.head)
+    lost = _lost(context, trunk, tip, history)
+
+    def comes_back(commit: Commit) -> bool:
+        """Our own heads land as their patch, and others can be merged with all their history."""
+        if not (commit.parents and (change.slot or change.is_stacked_in_fork)):
+            return True
+        patch = commit.parents[0], commit.sha
+        return holds(objects, change.head, patch) and not holds(objects, change.base, patch)
+
+    found = (commit for commit in history if commit.sha in lost and comes_back(commit))
+    return next(
+        (f"It would bring back {c.label}, which was taken off {trunk}." for c in found), None
+    )
+
+
+def _may_hold_purged(graph: Graph, change: Change) -> bool:
+    """Most of our own pull requests show by themselves that they began on trunk as it is."""
+    first = change.revisions[0]
+    if not change.slot:
+        return not (change.is_stacked_in_fork and change.below)
+    is_plain = not is_generated(first.commit.message)
+    return is_plain and not change.below and not graph.on_trunk(first.base)
+
+
+def _lost(
+    context: Context, trunk: str, tip: str, suspects: Sequence[Commit], floors: Iterable[str] = ()
+) -> set[str]:
+    """The forge is asked only if there are `suspects`, and only as far back as they go."""
+    repo, transport = context.repo, context.transport
+    tips = {*floors, *repo.history.former_tips(transport.tracking_ref(trunk))}
+    if suspects:
+        since = min(commit.author.seconds for commit in suspects) // _WEEK * _WEEK
+        recorded = _former_tips(context.forge, trunk, tip, since)  # type: ignore[arg-type]
+        for sha in repo.objects.missing(recorded):
+            # The server may have collected it since.
+            with suppress(GitFailed):
+                transport.fetch([sha])
+        tips.update(recorded)
+    tips -= {tip, *repo.objects.missing(tips)}
+    return set(repo.history.between([tip], tips)) if tips else set()
+
+
+@lru_cache(maxsize=16)
+def _former_tips(forge: Forge, trunk: str, tip: str, since: int) -> list[str]:
+    """A landing reads its stack at every step, and the past of one tip does not change."""
+    return forge.past.former_tips(trunk, since)

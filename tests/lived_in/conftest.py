@@ -1,0 +1,3 @@
+from tests.bot.conftest import bot, queue
+
+__all__ = ["bot", "queue"]
