@@ -14,7 +14,9 @@ if TYPE_CHECKING:
 
 
 def coverage(
-    file: Annotated[Path, Argument(metavar="FILE", help="A Cobertura XML or LCOV report.")],
+    file: Annotated[
+        Path, Argument(metavar="FILE", help="Cobertura, JaCoCo, LCOV, Go or coverage.py.")
+    ],
     sha: Annotated[
         str | None,
         Option(

@@ -26,7 +26,7 @@ def written(tmp_path_factory):
     """A folder with the reports that coverage.py writes for PROGRAM."""
     folder = tmp_path_factory.mktemp("coverage")
     (folder / "signs.py").write_text(PROGRAM)
-    for command in (["run", "--branch", "signs.py"], ["xml"], ["lcov"]):
+    for command in (["run", "--branch", "signs.py"], ["xml"], ["lcov"], ["json"]):
         subprocess.run([sys.executable, "-m", "coverage", *command], cwd=folder, check=True)
     return folder
 
@@ -38,7 +38,7 @@ def lcov(path, hits, misses, partials):
     return path
 
 
-@pytest.mark.parametrize("name", ["coverage.xml", "coverage.lcov"])
+@pytest.mark.parametrize("name", ["coverage.xml", "coverage.lcov", "coverage.json"])
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_what_coverage_py_writes(written, tmp_path, name, encoding):
     report = tmp_path / "report"
@@ -91,14 +91,17 @@ BAD = {
     ":2: XML with entities": '<!DOCTYPE coverage SYSTEM "none.dtd">\n<coverage>&a;</coverage>',
     "it is cut short": '<coverage><class filename="a"><line number="1" hits="1"/>',
     "not valid XML: mismatched tag": "<coverage></class>",
-    "not Cobertura: it starts with <report>": "<report/>",
+    "nor JaCoCo: it starts with <testsuite>": "<testsuite/>",
     "lacks `hits`": '<coverage><class filename="a"><line number="1"/>',
     "this tag is too long": '<coverage a="' + "x" * 2_000_000,
     "nested too deeply": "<coverage>" * 100,
     ":2: `many` is not a count": "SF:a\nDA:1,many\nend_of_record",
     ":2: `-1` is not a line number": "SF:a\nDA:-1,1\nend_of_record",
     "`end_of_record` is missing": "SF:a\nDA:1,1\n",
-    ":1: this is neither Cobertura XML nor LCOV": '{"totals": {}}',
+    ":1: this is no format of coverage": "Name Stmts Miss",
+    "not coverage.py's JSON: Object missing required field `files`": '{"totals": {}}',
+    ":2: this is not a block of a Go profile": "mode: set\na.go:1.2,1",
+    "more than 250,000 lines": "mode: set\na.go:1.2,999999999.1 1 1",
     "this line is too long": "SF:" + "x" * 2_000_000,
     "is larger than 3 MB": "\n" * 3_000_001,
 }
@@ -182,3 +185,37 @@ def test_totals_that_are_recorded_again_reach_the_report(robot, origin, three, t
     assert robot.tick() == ["#1 report: update"]
     assert "Coverage: 90.00% (+10.00%)" in robot.report(1)
     robot.check_rests()
+
+
+OTHER_TOOLS = {
+    "jacoco": (
+        '<!DOCTYPE report PUBLIC "-//JACOCO//DTD Report 1.1//EN" "report.dtd"><report name="r">'
+        + "".join(
+            f'<group name="{module}"><package name="p"><class name="A"><method name="f" line="1"/>'
+            '</class><sourcefile name="A.java"><line nr="1" mi="0" ci="2" mb="0" cb="0"/>'
+            '<line nr="2" mi="1" ci="2" mb="1" cb="1"/><line nr="3" mi="3" ci="0" mb="0" cb="0"/>'
+            "</sourcefile></package></group>"
+            for module in ("core", "web")
+        )
+        + "</report>",
+        Totals(files=2, branches=4, hits=2, misses=2, partials=2),
+    ),
+    "go": (
+        "mode: atomic\napp/a.go:1.20,3.16 2 7\napp/a.go:3.16,5.3 1 0\napp/a.go:8.2,8.9 0 0\n"
+        "mode: atomic\nC:/app/b.go:1.2,1.9 1 0\napp/a.go:1.20,3.16 2 0\nC:/app/b.go:1.2,1.9 1 1\n",
+        Totals(files=2, branches=0, hits=4, misses=2, partials=0),
+    ),
+    "lines-under-methods": (
+        '<coverage><packages><package><classes><class filename="a.cpp"><methods><method name="f">'
+        '<lines><line number="1" hits="1"/><line number="2" hits="0"/></lines></method></methods>'
+        "<lines/></class></classes></package></packages></coverage>",
+        Totals(files=1, branches=0, hits=1, misses=1, partials=0),
+    ),
+}
+
+
+@pytest.mark.parametrize(("text", "totals"), OTHER_TOOLS.values(), ids=OTHER_TOOLS)
+def test_what_other_tools_write(tmp_path, text, totals):
+    (tmp_path / "report").write_text(text)
+
+    assert read_totals(tmp_path / "report") == totals
