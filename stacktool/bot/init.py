@@ -1,4 +1,4 @@
-"""`bot init`: the two files that start the bot on Actions, and what only a person can set up."""
+"""`bot init`: the files that start the bot on Actions, and what only a person can set up."""
 
 import re
 from collections.abc import Iterator
@@ -9,9 +9,17 @@ from urllib.parse import urlsplit
 
 import yaml
 
-from stacktool.bot.starters import SOURCE_VARIABLE, starter_policy, starter_workflow
+from stacktool.bot.starters import (
+    IDLE_RUNS,
+    RELAY_NAME,
+    SOURCE_VARIABLE,
+    starter_policy,
+    starter_relay,
+    starter_workflow,
+)
 from stacktool.errors import StacktoolError, UsageError
 from stacktool.forge.protocol import Query, View
+from stacktool.forge.public import anonymous_status
 from stacktool.git.repository import Repository
 from stacktool.policy.config import POLICY_PATH, Policy, parse_policy
 from stacktool.policy.files import file_text
@@ -20,8 +28,13 @@ from stacktool.values import Value
 from stacktool.workflows.context import open_context
 
 WORKFLOW_PATH = ".github/workflows/stacktool.yml"
+RELAY_PATH = ".github/workflows/stacktool-wake-up.yml"
 
-_SOURCE = re.compile(r"(git\+https|git\+ssh|https)://[\w.~:/@%+=#?&-]+", re.ASCII)
+_SOURCE = re.compile(r"(git\+)?https://[\w.~:/@%+=#?&-]+", re.ASCII)
+_COST = (
+    f"In a private repository the bot spends about {IDLE_RUNS} minutes of Actions a month when "
+    "idle, and one more for each command, review, label and CI run. The Free plan has 2,000."
+)
 
 
 class InitOptions(Value, frozen=True):
@@ -41,35 +54,35 @@ class InitResult(Value, frozen=True):
     files: tuple[StarterFile, ...]
     steps: tuple[str, ...]
     warnings: tuple[str, ...]
+    cost: str = _COST
 
 
 def init(directory: Path, options: InitOptions, progress: Progress, *, dry_run: bool) -> InitResult:
     """A policy that is there is never replaced."""
-    if options.source is not None:
-        _check_source(options.source)
+    warnings = [] if options.source is None else _check_source(options.source, progress)
     with closing(Repository(directory, progress)) as repo:
         if not repo.has_working_tree:
             raise UsageError("this repository has no working tree", hint="Run it in a clone.")
         root = repo.root
     ci_workflows = list(_ci_workflows(root))
-    texts = {
-        POLICY_PATH: starter_policy(batch=options.batch),
-        WORKFLOW_PATH: starter_workflow(options.source, ci_workflows),
-    }
-    present = {p: file_text((root / p).read_bytes()) for p in texts if (root / p).exists()}
-    policy = parse_policy(present.get(POLICY_PATH, texts[POLICY_PATH]))
-    files, warnings = [], list(_warnings(directory, policy, progress))
+    paths = (POLICY_PATH, WORKFLOW_PATH, RELAY_PATH)
+    present = {p: file_text((root / p).read_bytes()) for p in paths if (root / p).exists()}
+    texts = {POLICY_PATH: present.get(POLICY_PATH, starter_policy(batch=options.batch))}
+    policy = parse_policy(texts[POLICY_PATH])
+    texts[WORKFLOW_PATH] = starter_workflow(options.source, ci_workflows, policy.bot)
+    texts[RELAY_PATH] = starter_relay()
+    warnings += _warnings(directory, policy, progress)
+    files = []
     for path, text in texts.items():
-        is_replaced = options.force and path == WORKFLOW_PATH and present.get(path) != text
-        if path in present and not is_replaced:
+        differs = present.get(path, text) != text
+        if path in present and not (differs and options.force):
             files.append(StarterFile(path, "kept"))
+            warnings += [f"{path} differs from the starter. `--force` replaces it."] * differs
             continue
         if not dry_run:
             (root / path).parent.mkdir(parents=True, exist_ok=True)
             (root / path).write_text(text, encoding="utf-8", newline="\n")
         files.append(StarterFile(path, "planned" if dry_run else "written"))
-    if not options.force and present.get(WORKFLOW_PATH) not in (None, texts[WORKFLOW_PATH]):
-        warnings.append(f"{WORKFLOW_PATH} differs from the starter. `--force` replaces it.")
     if not ci_workflows:
         warnings.append(
             "No CI workflow was found. Name yours under `workflow_run`, if you add one."
@@ -79,13 +92,30 @@ def init(directory: Path, options: InitOptions, progress: Progress, *, dry_run: 
     return InitResult(tuple(files), tuple(_steps(options, policy)), tuple(warnings))
 
 
-def _check_source(source: str) -> None:
+def _check_source(source: str, progress: Progress) -> list[str]:
+    """Refuses one that the job could not install, and warns where it cannot tell."""
+    hint = "Give a public git+https://HOST/OWNER/stacktool@COMMIT, or the https URL of a wheel."
     # A bare name would install whatever somebody has published under it, next to the token.
     if not _SOURCE.fullmatch(source) or ":" in urlsplit(source).netloc.rpartition("@")[0]:
         raise UsageError(
-            "--source must be a URL without a password, and never a package's name",
-            hint="Give git+https://HOST/OWNER/stacktool@COMMIT, or the https URL of a wheel.",
+            "--source must be an https URL without a password: the job has no SSH key, and a "
+            "package's name could be anyone's",
+            hint=hint,
         )
+    url = urlsplit(source.removeprefix("git+"))._replace(fragment="")
+    if source.startswith("git+"):
+        repository = url.path.partition("@")[0].rstrip("/")
+        url = url._replace(path=f"{repository}/info/refs", query="service=git-upload-pack")
+    progress.step(f"Asking {url.hostname}")
+    status = anonymous_status(url.geturl(), progress)
+    if status in (401, 403, 404, 410):
+        raise UsageError(
+            f"the job could not fetch {source}",
+            details=[f"It has no credentials for that, and without them the answer is {status}."],
+            hint=hint,
+        )
+    is_unsure = status is None or status >= 400
+    return [f"{url.hostname} did not answer, so check that the job can fetch --source."] * is_unsure
 
 
 def _ci_workflows(root: Path) -> Iterator[str]:
@@ -98,8 +128,8 @@ def _ci_workflows(root: Path) -> Iterator[str]:
             continue
         events = workflow.get("on", ()) if isinstance(workflow, dict) else ()
         events = [events] if isinstance(events, str) else events
-        if any(event in ("pull_request", "push", "merge_group") for event in events):
-            name = workflow.get("name")
+        is_ci = any(event in ("pull_request", "push", "merge_group") for event in events)
+        if is_ci and (name := workflow.get("name")) != RELAY_NAME:
             yield name if name and isinstance(name, str) else path.relative_to(root).as_posix()
 
 
@@ -118,7 +148,7 @@ def _steps(options: InitOptions, policy: Policy) -> Iterator[str]:
     if policy.bot.queue == "batch":
         yield "Have CI run on a push to `stacktool/queue/**`, and let the bot push to trunk."
     yield "Let the bot push and force-push to `stacktool/**` and `gh/**`, if a rule covers them."
-    yield f"Bring both files to trunk, and comment `@{policy.bot.name} help` on a pull request."
+    yield f"Bring these files to trunk, and comment `@{policy.bot.name} help` on a pull request."
 
 
 def _warnings(directory: Path, policy: Policy, progress: Progress) -> Iterator[str]:

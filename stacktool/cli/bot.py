@@ -75,7 +75,7 @@ def init(
         ),
     ] = None,
     batch: Annotated[bool, Option("--batch", help="Start with the batch queue.")] = False,
-    force: Annotated[bool, Option("--force", help="Replace the bot's workflow file.")] = False,
+    force: Annotated[bool, Option("--force", help="Replace the bot's workflow files.")] = False,
     dry_run: DryRun = False,
     as_json: Json = False,
     yes: Yes = False,
@@ -170,5 +170,7 @@ def _show_init(terminal: Terminal, result: "InitResult") -> None:
     terminal.say(Span("Next:", "bold"))
     for index, step in enumerate(result.steps, 1):
         terminal.say(f"{index}. {step}")
+    terminal.say()
+    terminal.say(result.cost)
     for warning in result.warnings:
         terminal.tell([Span("warning:", "bold yellow"), f" {warning}"])

@@ -1,15 +1,21 @@
 """`bot init`, and the workflow that it writes."""
 
 import os
+import re
 import subprocess
 import sys
 
 import pytest
 import yaml
 
+from stacktool.sandbox import Sandbox
+from tests.harness.ghstack import trusting
+
 WORKFLOW = ".github/workflows/stacktool.yml"
 POLICY = ".github/stacktool.toml"
-SOURCE = "git+https://example.com/acme/stacktool@0123abc"
+RELAY = ".github/workflows/stacktool-wake-up.yml"
+# Nothing listens there.
+SOURCE = "git+https://127.0.0.1:1/acme/stacktool@0123abc"
 
 
 @pytest.mark.parametrize("options", [(), ("--source", SOURCE)])
@@ -25,19 +31,20 @@ def test_the_workflow_passes_actionlint_and_runs_nothing_from_an_event(ann, tool
     )
     ann.run("bot", "init", *options)
 
-    subprocess.run([tools / "actionlint", WORKFLOW], cwd=ann.path, check=True)
+    subprocess.run([tools / "actionlint", WORKFLOW, RELAY], cwd=ann.path, check=True)
     text = (ann.path / WORKFLOW).read_text()
     workflow = yaml.load(text, yaml.BaseLoader)
     assert workflow["on"]["workflow_run"]["workflows"] == [
         'Tests: "all"',
         ".github/workflows/b.yaml",
         r"C\+\+ \[fast\]",
+        "stacktool wake-up",
     ]
     assert {"issue_comment", "schedule"} <= workflow["on"].keys()
     assert workflow["permissions"] == {}
     steps = workflow["jobs"]["tick"]["steps"]
     assert not any("uses" in step or "${{" in step["run"] for step in steps)
-    assert "github.event" not in text
+    assert "github.event" not in str(steps)
     assert steps[0]["env"]["SOURCE"] == (SOURCE if options else "${{ vars.STACKTOOL_SOURCE }}")
 
 
@@ -74,10 +81,85 @@ def test_it_keeps_what_is_there_and_warns_of_rules_that_stop_the_batch(ann, orig
     assert ann.run("bot", "init", "--force", "--json").json["files"] == [
         {"path": POLICY, "action": "kept"},
         {"path": WORKFLOW, "action": "written"},
+        {"path": RELAY, "action": "kept"},
     ]
 
 
 def test_a_source_is_never_a_name_an_expression_or_a_secret(ann):
-    for source in ("stacktool", "https://x/${{ secrets.X }}", "git+https://me:pw@example.com/x"):
+    others = ("git+https://me:pw@127.0.0.1/x", "git+ssh://git@127.0.0.1/x")
+    for source in ("stacktool", "https://x/${{ secrets.X }}", *others):
         ann.run("bot", "init", "--source", source, status=2)
     assert not (ann.path / ".github").exists()
+
+
+def test_a_source_must_be_readable_without_credentials(ann, tmp_path):
+    with Sandbox(tmp_path / "host", tls=True) as host:
+        public, private = host.add_repository("acme/public"), host.add_repository("acme/private")
+        public.settings.private, private.settings.private = False, True
+        ann.env |= trusting(host)
+
+        for url in (private.clone_url, f"{host.url}/acme/mistyped"):
+            run = ann.run("bot", "init", "--source", f"git+{url}@main", status=2)
+            assert "could not fetch" in run.stderr
+        run = ann.run("bot", "init", "--source", f"git+{public.clone_url}@main")
+
+    assert "can fetch" not in run.stderr
+    assert "can fetch" in ann.run("bot", "init", "--source", SOURCE).stderr
+
+
+def starts_a_runner(job, name, event):
+    """Evaluates the job's `if`, in the part of Actions' language that the starter uses."""
+
+    def look_up(path):
+        value = {"event_name": name, "event": event}
+        for key in path.replace(".*", "").split("."):
+            value = (
+                [one[key] for one in value] if isinstance(value, list) else (value or {}).get(key)
+            )
+        return value
+
+    code = re.sub(r"github\.([\w.*]+)", r'look_up("\1")', " ".join(job["if"].split()))
+    code = re.sub(r"!(?=\w)", "not ", code.replace("&&", "and").replace("||", "or"))
+    names = {"contains": lambda whole, part: part in (whole or ()), "startsWith": str.startswith}
+    return bool(eval(code, {"look_up": look_up, **names}))
+
+
+def comment(body, is_pull=True):
+    return "issue_comment", {"issue": {"pull_request": is_pull}, "comment": {"body": body}}
+
+
+def run_of(name, cause, action):
+    return "workflow_run", {"action": action, "workflow_run": {"name": name, "event": cause}}
+
+
+def test_only_events_that_can_be_news_cost_minutes(ann):
+    ann.write({POLICY: '[bot]\nname = "robo"\nfreeze_label = "ice"\n'})
+    said = ann.run("bot", "init").output
+    workflow, relay = (yaml.safe_load((ann.path / path).read_text()) for path in (WORKFLOW, RELAY))
+    job = workflow["jobs"]["tick"]
+    news = [
+        comment("Thanks!\n@robo merge"),
+        run_of("CI", "pull_request", "requested"),
+        run_of("CI", "push", "completed"),
+        run_of("stacktool wake-up", "pull_request_review", "completed"),
+        ("status", {"state": "failure"}),
+        ("issues", {"issue": {"labels": [{"name": "ice"}]}}),
+        ("issues", {"issue": {"labels": []}, "label": {"name": "ice"}}),
+        ("schedule", {}),
+    ]
+    noise = [
+        comment("Looks good"),
+        comment("@robo merge", is_pull=False),
+        comment("<!-- stacktool:reply 1 -->\nTry `@robo help`."),
+        run_of("CI", "schedule", "completed"),
+        run_of("stacktool wake-up", "pull_request", "requested"),
+        ("status", {"state": "pending"}),
+        ("issues", {"issue": {"labels": [{"name": "bug"}]}}),
+    ]
+
+    assert [event for event in news if not starts_a_runner(job, *event)] == []
+    assert [event for event in noise if starts_a_runner(job, *event)] == []
+    assert not starts_a_runner(relay["jobs"]["skipped"], "pull_request_review", {})
+    assert "concurrency" in job and "concurrency" not in workflow
+    hours = int(re.fullmatch(r"\d+ \*/(\d+) \* \* \*", workflow[True]["schedule"][0]["cron"])[1])
+    assert 31 * 24 // hours < 100 and f"{31 * 24 // hours} minutes" in said
