@@ -6,13 +6,33 @@ before anything is signed or pushed.
 
 from collections.abc import Sequence
 
+from stacktool.stack import trailers
 from stacktool.stack.commits import Commit, Identity
+from stacktool.stack.credits import credits_in
 from stacktool.stack.graph import Graph
 from stacktool.stack.records import Record
 from stacktool.stack.slots import Layout
+from stacktool.values import Value, replace
 
+SIGN_OFF = "signed-off-by"
 COMMITTER = Identity("", "", "")
 """Stands for whoever applies the plan."""
+
+
+class SignOffs(Value, frozen=True):
+    """What a change's generated commits need in order to pass a sign-off check as its own does."""
+
+    signers: tuple[str, ...] = ()
+    author: Identity = COMMITTER
+    """Without a date. Such a check wants a commit to be signed off by its author or committer."""
+
+    @classmethod
+    def of(cls, commit: Commit) -> "SignOffs":
+        signers = tuple(v for key, v in credits_in(commit.text) if key.lower() == SIGN_OFF)
+        return cls(signers, replace(commit.readable_author, date="")) if signers else cls()
+
+    def under(self, message: str) -> str:
+        return trailers.append(message, [("Signed-off-by", signer) for signer in self.signers])
 
 
 class Drafts:
@@ -33,9 +53,21 @@ class Drafts:
         self.graph.add(self.commits[-1])
         return sha
 
-    def revise(self, head: str | None, tree: str, record: Record, note: str, layout: Layout) -> str:
+    def generate(self, tree: str, parents: Sequence[str], message: str, sign_offs: SignOffs) -> str:
+        return self.add(tree, parents, sign_offs.under(message), sign_offs.author)
+
+    def revise(
+        self,
+        head: str | None,
+        tree: str,
+        record: Record,
+        note: str,
+        layout: Layout,
+        sign_offs: SignOffs,
+    ) -> str:
         """Append a revision to `head`, or start a history if there is none."""
         parents = [head] if head else []
         if not head or not self.graph.reaches(head, record.base):
             parents.append(record.base)
-        return self.add(tree, parents, record.message(note, poisoned=layout == "isolated"))
+        message = record.message(note, poisoned=layout == "isolated")
+        return self.generate(tree, parents, message, sign_offs)

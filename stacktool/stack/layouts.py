@@ -9,7 +9,7 @@ which is so when the change below is a colleague's, or was left as it was to spa
 
 from collections.abc import Mapping, Sequence
 
-from stacktool.stack.drafts import Drafts
+from stacktool.stack.drafts import Drafts, SignOffs
 from stacktool.stack.records import Record, base_message
 from stacktool.stack.slots import Layout, Slot
 from stacktool.stack.updates import Update
@@ -52,7 +52,13 @@ class Ground(Value, frozen=True):
     """Every branch starts a new history."""
 
     def footing(
-        self, layout: Layout, head: str, parent_tree: str, below: Below | None, note: str
+        self,
+        layout: Layout,
+        head: str,
+        parent_tree: str,
+        below: Below | None,
+        note: str,
+        sign_offs: SignOffs,
     ) -> Footing:
         """For the change on branch `head`, whose parent commit has `parent_tree`."""
         graph, slot = self.drafts.graph, Slot.of(head, "head")
@@ -71,7 +77,7 @@ class Ground(Value, frozen=True):
         lacks_floor = not old or not graph.reaches(old, self.floor)
         if not new or graph.tree(new) != parent_tree or (lacks_floor and not below):
             parents = [*([old] if old else []), *([self.floor] if lacks_floor else [])]
-            new = self.drafts.add(parent_tree, parents, base_message(note))
+            new = self.drafts.generate(parent_tree, parents, base_message(note), sign_offs)
         updates = (Update(slot.base, tip, new),) if new != tip else ()
         return Footing(slot.base, new, self._record(head, new, under), updates)
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 
 from stacktool.git.objects import Objects
-from stacktool.stack.commits import Commit
-from stacktool.stack.drafts import COMMITTER
+from stacktool.stack.commits import Commit, Identity
+from stacktool.stack.drafts import COMMITTER, SignOffs
 from stacktool.stack.records import Record
 from stacktool.stack.updates import Update
 from stacktool.values import replace
@@ -23,7 +23,7 @@ class Written:
                 draft.tree,
                 [self[parent] for parent in draft.parents],
                 message,
-                author=None if draft.author is COMMITTER else draft.author,
+                author=_author(draft, objects),
                 encoding=draft.encoding,
             )
 
@@ -36,3 +36,12 @@ class Written:
             replace(one, old=one.old and self[one.old], new=one.new and self[one.new])
             for one in updates
         ]
+
+
+def _author(draft: Commit, objects: Objects) -> Identity:
+    """A generated commit is by whoever makes it, unless it carries only others' sign-offs."""
+    if draft.author.date:
+        return draft.author
+    me = objects.me
+    is_mine = any(f"<{me.email}>".lower() in one.lower() for one in SignOffs.of(draft).signers)
+    return me if is_mine or draft.author == COMMITTER else replace(draft.author, date=me.date)

@@ -8,7 +8,7 @@ from stacktool.forge.stacks import BaseLocked
 from stacktool.git.objects import Conflict
 from stacktool.policy.routes import ONTO_TRUNK
 from stacktool.stack.changes import Change
-from stacktool.stack.drafts import Drafts
+from stacktool.stack.drafts import Drafts, SignOffs
 from stacktool.stack.layouts import Below, Footing, Ground
 from stacktool.stack.parking import endangered, park
 from stacktool.stack.pulls import PullRequest
@@ -84,6 +84,7 @@ class Restack:
             graph.tree(parent),
             Below(below.pull.head, [] if is_out_of_reach else [parent]) if below else None,
             NOTE,
+            _sign_offs(change),
         )
         self._targets[change.number] = footing.target
         self._revise(change, tree, footing, flat, note)
@@ -149,7 +150,7 @@ class Restack:
             head = drafts.add(tree, [footing.base], flat, change.author)
         else:
             note = note or (ONTO_TRUNK if footing.target == self.stack.trunk else NOTE)
-            head = drafts.revise(old, tree, footing.record, note, change.layout)
+            head = drafts.revise(old, tree, footing.record, note, change.layout, _sign_offs(change))
         self.heads[change.number] = head
         updates = self._fork_updates if change.pull.fork else self._updates
         updates += [*footing.updates, Update(change.pull.head, old, head)]
@@ -177,7 +178,9 @@ class Restack:
         record = Record(pull.head, change.base, below.pull.head, self.stack.trunk)
         drafts = self._ground.drafts
         tree = drafts.graph.tree(change.head)
-        head = drafts.revise(change.head, tree, record, "Record the base", change.layout)
+        head = drafts.revise(
+            change.head, tree, record, "Record the base", change.layout, _sign_offs(change)
+        )
         self._records.append(Update(pull.head, change.head, head))
         return head
 
@@ -196,3 +199,7 @@ class Restack:
                 "`stacktool submit --native` registers it again."
             )
             forge.edit_pulls(edits)
+
+
+def _sign_offs(change: Change) -> SignOffs:
+    return SignOffs.of(change.orig or change.revisions[0].commit)

@@ -3,6 +3,7 @@
 from itertools import count, pairwise
 from typing import Literal
 
+from stacktool.stack.drafts import SignOffs
 from stacktool.stack.layouts import Below, Footing, Ground
 from stacktool.stack.links import without_link
 from stacktool.stack.slots import Slot, branch_name_for
@@ -110,12 +111,17 @@ def _submit(
 ) -> Placed:
     commit, drafts, layout = entry.commit, ground.drafts, snapshot.preferences.layout
     graph = drafts.graph
-    note = _note(entry, options)
+    note, sign_offs = _note(entry, options), SignOffs.of(commit)
     parent_tree = graph.tree(commit.parents[0])
     # `land` moves an isolated change onto trunk at its turn. Moving it back would cost approvals.
     is_on_trunk = not below and entry.pull and entry.pull.base == snapshot.trunk
     footing = ground.footing(
-        "chain" if is_on_trunk else layout, slot.head, parent_tree, _below(below, ground), note
+        "chain" if is_on_trunk else layout,
+        slot.head,
+        parent_tree,
+        _below(below, ground),
+        note,
+        sign_offs,
     )
     if snapshot.fork and footing.target != snapshot.trunk:
         raise cannot_stand_in_fork(entry)
@@ -135,7 +141,7 @@ def _submit(
         message = without_link(commit.message)
         head = drafts.add(commit.tree, [footing.base], message, commit.author, commit.encoding)
     else:
-        head = drafts.revise(head, commit.tree, footing.record, note, layout)
+        head = drafts.revise(head, commit.tree, footing.record, note, layout, sign_offs)
     action = "created" if not entry.pull else "rebased" if entry.same_patch else "updated"
     updates = (*footing.updates, Update(slot.head, entry.head, head))
     return Placed(entry, action, slot.head, head, footing.target, updates)

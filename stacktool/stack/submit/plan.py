@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from stacktool.stack.commits import Commit
-from stacktool.stack.drafts import Drafts
+from stacktool.stack.drafts import Drafts, SignOffs
 from stacktool.stack.layouts import Ground
 from stacktool.stack.parking import Parking, endangered, park
 from stacktool.stack.pulls import PullRequest
@@ -84,7 +84,7 @@ def plan_submit(snapshot: SubmitSnapshot, options: SubmitOptions) -> SubmitPlan:
         snapshot.trunk_tip,
         floor,
         cumulative=bool(snapshot.fork),
-        afresh=options.force and _lacks_signatures(snapshot),
+        afresh=options.force and (_lacks_signatures(snapshot) or _lacks_sign_offs(snapshot)),
     )
     placed = place(snapshot, options, ground)
     updates = [update for change in placed for update in change.updates]
@@ -112,6 +112,16 @@ def _lacks_signatures(snapshot: SubmitSnapshot) -> bool:
     own = (entry for entry in snapshot.entries if not snapshot.is_borrowed(entry))
     is_unsigned = any(not r.commit.signed for entry in own for r in entry.revisions)
     return snapshot.preferences.signs and is_unsigned
+
+
+def _lacks_sign_offs(snapshot: SubmitSnapshot) -> bool:
+    """The same goes for a sign-off check, when the commit was signed off only later."""
+    return any(
+        len(revision.commit.parents) == 1 and not SignOffs.of(revision.commit).signers
+        for entry in snapshot.entries
+        if SignOffs.of(entry.commit).signers and not snapshot.is_borrowed(entry)
+        for revision in entry.revisions
+    )
 
 
 def _obsolete(
