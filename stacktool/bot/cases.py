@@ -22,6 +22,7 @@ from stacktool.values import Value, replace
 from stacktool.workflows.context import Context
 from stacktool.workflows.gating import judge
 from stacktool.workflows.land.finish import finish
+from stacktool.workflows.land.result import LandResult
 from stacktool.workflows.remote_stack import RemoteStack, read_remote_stack
 from stacktool.workflows.revert import RevertOptions, revert
 
@@ -142,15 +143,22 @@ def conclude(desk: Desk, request: Request, stack: RemoteStack) -> Answer:
     return answer
 
 
-def landed_answer(request: Request, order: Order, stack: RemoteStack) -> Answer:
+def landed_answer(
+    request: Request, order: Order, stack: RemoteStack, result: LandResult | None = None
+) -> Answer:
+    """`result` is there if this very tick has landed it."""
     command = order.command
     lines: list[Line] = [
         (f"#{one.number} ", Quoted(one.pull.title), f" landed as {linked(one.landed or '')}")
         for one in _landed(request, stack)
     ]
-    for one in _landed(request, stack) if stack.is_for_default_branch else ():
+    if result:
+        lines += [f"#{one.number}: {note}" for one in result.changes for note in one.notes]
+    for one in _landed(request, stack) if stack.is_for_default_branch and not result else ():
         if closed := closing(one, stack.view.project):
-            lines.append(f"#{one.number} closes {numbered(closed)}.")
+            lines.append(f"#{one.number}: closes {numbered(closed)}")
+    if others := result and result.others:
+        lines.append(f"Updated the rest of the stack: {numbered(others)}.")
     if command.is_forced and request.pins:
         lines.append((f"{order.remark.author} skipped the checks: ", Quoted(command.reason)))
     done = "Reverted on" if command.verb == "revert" else "Merged into"

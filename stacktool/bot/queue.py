@@ -83,7 +83,8 @@ def _land_directly(desk: Desk, case: Case) -> None:
     request, top = case.request, case.stack.changes[-1].number
     authorise(desk, case)
     try:
-        land(desk.session.context, top, LandOptions(pins=pins_of(case.stack), gate=case.gate))
+        options = LandOptions(pins=pins_of(case.stack), gate=case.gate)
+        result = land(desk.session.context, top, options)
     except (NotYet, Refused) as stop:
         # It may have come part of the way, and the bot has its own words for where it stands.
         stack = read_stack(desk, request)
@@ -96,4 +97,4 @@ def _land_directly(desk: Desk, case: Case) -> None:
                 raise stop from None
         desk.note(request, conclude(desk, request, stack))
     else:
-        desk.note(request, landed_answer(request, case.order, read_stack(desk, request)))
+        desk.note(request, landed_answer(request, case.order, read_stack(desk, request), result))

@@ -35,6 +35,13 @@ def upstream(repo: Repository, branch: str | None, remote: str) -> str | None:
     return branch_name(repo.config.get(f"{section}.merge"))
 
 
+def remote_head(repo: Repository, remote: str) -> str | None:
+    """The remote's default branch, as it was when the clone was made."""
+    prefix = f"refs/remotes/{remote}/"
+    target = repo.git.attempt("symbolic-ref", "--quiet", f"{prefix}HEAD").stdout.strip()
+    return target.removeprefix(prefix) or None
+
+
 def existing(repo: Repository, refs: Iterable[str]) -> list[str]:
     """The commits of those refs that exist."""
     names = "".join(f"{ref}\n" for ref in refs)

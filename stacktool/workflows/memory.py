@@ -45,10 +45,16 @@ class SeenPull(msgspec.Struct, omit_defaults=True):
 class Seen(msgspec.Struct, omit_defaults=True):
     viewer: str | None = None
     default_branch: str | None = None
+    former_defaults: list[str] = []
     branch_prefix: str = "gh"
     pulls: dict[int, SeenPull] = {}
     own: list[int] = []
     """The pull requests that reading all the user's stacks last turned out to need."""
+
+    def note_default(self, branch: str) -> None:
+        if self.default_branch not in (None, branch, *self.former_defaults):
+            self.former_defaults = [*self.former_defaults, self.default_branch or ""]
+        self.default_branch = branch
 
     def pull(self, number: int) -> SeenPull:
         return self.pulls.setdefault(number, SeenPull())

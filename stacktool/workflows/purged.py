@@ -8,7 +8,8 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import lru_cache
 
-from stacktool.forge.protocol import Forge
+from stacktool.forge.protocol import Forge, Query
+from stacktool.git import heads
 from stacktool.git.runner import GitFailed
 from stacktool.stack.changes import Change
 from stacktool.stack.commits import Commit
@@ -81,10 +82,12 @@ def _lost(
 ) -> set[str]:
     """The forge is asked only if there are `suspects`, and only as far back as they go."""
     repo, transport = context.repo, context.transport
-    tips = {*floors, *repo.history.former_tips(transport.tracking_ref(trunk))}
-    if suspects:
+    names = [trunk, *_former_names(context, trunk)]
+    logged = (repo.history.former_tips(transport.tracking_ref(name)) for name in names)
+    tips = set(floors).union(*logged)
+    for name in names if suspects else ():
         since = min(commit.author.seconds for commit in suspects) // _WEEK * _WEEK
-        recorded = _former_tips(context.forge, trunk, tip, since)  # type: ignore[arg-type]
+        recorded = _former_tips(context.forge, name, tip, since)  # type: ignore[arg-type]
         for sha in repo.objects.missing(recorded):
             # The server may have collected it since.
             with suppress(GitFailed):
@@ -92,6 +95,17 @@ def _lost(
         tips.update(recorded)
     tips -= {tip, *repo.objects.missing(tips)}
     return set(repo.history.between([tip], tips)) if tips else set()
+
+
+def _former_names(context: Context, trunk: str) -> list[str]:
+    """What happened before the default branch was renamed is logged under its old name."""
+    seen = context.memory.seen
+    if trunk != seen.default_branch:
+        return []
+    cloned = heads.remote_head(context.repo, context.transport.name)
+    names = frozenset(filter(None, [cloned, *seen.former_defaults])) - {trunk}
+    present = context.forge.read(Query(branches=names)).branches if names else {}
+    return sorted(names.difference(present))
 
 
 @lru_cache(maxsize=16)

@@ -64,7 +64,7 @@ def with_spares(query: Query, ordinary: Iterable[int], prefix: str) -> Query:
 
 def remember(seen: Seen, view: View, stack: Iterable[int], related: Iterable[int]) -> None:
     stack, related = set(stack), set(related)
-    seen.viewer, seen.default_branch = view.viewer, view.project.default_branch
+    seen.viewer = view.viewer
     for number in (stack | related) & view.pulls.keys():
         seen.pull(number).head = view.pulls[number].head
     for number in stack:

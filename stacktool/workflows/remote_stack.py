@@ -148,6 +148,7 @@ def _survey(
                 f"{view.project.name} has no pull request #{top}",
                 hint="Check the number, or give the pull request's URL.",
             )
+        context.memory.seen.note_default(view.project.default_branch)
         if view.trunk_tip is None:
             query = replace(query, trunk=trunks.instead_of(view))
             continue

@@ -114,7 +114,7 @@ class Trunks:
         forge, gone = self.context.forge, view.trunk
         if renamed := forge.past.new_name(gone):
             return renamed
-        if gone == self.context.memory.seen.default_branch:
+        if gone in self.context.memory.seen.former_defaults:
             return view.project.default_branch
         merged = pull_from(gone, forge.read(Query(heads=frozenset({gone}))).pulls)
         return merged.base if merged and merged.state == "merged" else None

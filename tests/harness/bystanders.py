@@ -134,6 +134,11 @@ class Bystanders:
             return set()
         rows = re.findall(r"^(?:\* (?:\*\*|__->__ )?|\|[^|]*\| )#(\d+)", before.body, re.MULTILINE)
         heads = {before.base, *self._recorded(number, "Below")}
+        if "--base" in self._args and before.base not in self._args:
+            # The user has named a trunk further down, and so said that this base is none.
+            return {p.number for p in self._origin.pulls.values() if p.head == before.base} | {
+                *map(int, rows)
+            }
         below = {p.number for p in self._origin.pulls.values() if p.head in filter(slot_of, heads)}
         return {*map(int, rows), *below}
 
@@ -170,7 +175,7 @@ class Bystanders:
         pulls = self._origin.pulls.values()
         replies = [c.body for pull in pulls for c in pull.comments if c.author == self._login]
         said = "\n".join([self._said, *(replies if self._command == "bot" else [])])
-        in_json = rf'"number": ?{number}\b|"restacked": ?\[[^]]*\b{number}\b'
+        in_json = rf'"number": ?{number}\b|"(restacked|others)": ?\[[^]]*\b{number}\b'
         return bool(re.search(rf"(#|/pulls?/){number}\b|{in_json}", said))
 
     # Branches

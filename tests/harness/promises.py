@@ -15,7 +15,7 @@ from collections import Counter
 
 from tests.harness.bystanders import Bystanders
 from tests.harness.local_work import check_edits, check_files, local_edits, local_files
-from tests.harness.purges import check_nothing_came_back
+from tests.harness.purges import check_nothing_came_back, note_proposals
 from tests.harness.shown import bases_of, is_ordinary, named_pull, patch, patch_of, views
 
 _FINISHED = (0, 3, 4)
@@ -26,6 +26,7 @@ _REWRITE = ("sync", "pull", "amend", "absorb", "undo", "checkout", "cherry-pick"
 def keeping_promises(developer, args):
     """Yields a function, to be called with the run."""
     command = args[0] if args else None
+    note_proposals(developer, args)
     forge = ForgePromises(developer, args)
     edits = local_edits(developer) if command in _REWRITE else []
     has_files = (developer.path / ".git").exists()
@@ -91,6 +92,8 @@ def check_diffs(origin, before):
     Where there is none, or others have pushed on top of it, it shows no more files than it did.
     """
     for number, view in views(origin).items():
+        if _followed_an_ordinary_branch(origin, number):
+            continue
         if view == before.get(number):
             continue
         head = origin.pulls[number].head
@@ -104,6 +107,13 @@ def check_diffs(origin, before):
         )
         if number in before and not _was_edited(origin, before[number], view):
             assert _touched(origin, view) <= _touched(origin, before[number]), f"#{number} widened"
+
+
+def _followed_an_ordinary_branch(origin, number):
+    """GitHub widens one that was stacked by hand when it deletes the branch under it."""
+    moves = [event for event in origin.pulls[number].events if "base_" in event.kind]
+    is_automatic = moves and moves[-1].kind == "automatic_base_change_succeeded"
+    return is_automatic and not any("gh/" in str(value) for value in moves[-1].details.values())
 
 
 def check_local_stack(developer):

@@ -1,6 +1,18 @@
 """What a force-push took off a trunk stays off it, and out of pull requests."""
 
+import weakref
+
 from tests.harness.shown import bases_of, is_ordinary, named_pull, patch, patch_of, views
+
+_PROPOSED = weakref.WeakKeyDictionary()
+
+
+def note_proposals(developer, args):
+    """Naming a purged commit to `unlink` is the one way to bring it back."""
+    names = [arg for arg in args[1:] if not arg.startswith("-")] if args[:1] == ["unlink"] else []
+    for name in names:
+        mark = developer.git("log", "-1", "--format=%ae %at", name, "--", check=False)
+        _PROPOSED.setdefault(developer.origin, set()).add(mark)
 
 
 def check_nothing_came_back(origin, updates, before):
@@ -32,8 +44,13 @@ def _purged(origin):
         if update.forced and update.branch and is_ordinary(update.branch)
         if update.branch not in heads
         for commit in origin.history.between([update.new], update.old)
+        if _mark(commit) not in _PROPOSED.get(origin, ())
     ]
 
 
 def _added(patch):
     return {(path, line) for path, lines in patch.items() for line in lines if line[0] == "+"}
+
+
+def _mark(commit):
+    return f"{commit.author.email} {int(commit.author.time)}"

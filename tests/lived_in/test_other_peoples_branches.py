@@ -279,3 +279,20 @@ def test_land_names_a_forks_pull_request_that_it_retargets(sandbox, ann, origin)
 
     assert origin.pulls[2].base == "main"
     assert "#2" in run.output
+
+
+@pytest.mark.parametrize("by_bot", [False, True])
+def test_land_names_an_ordinary_pull_request_that_its_merge_retargets(ann, bot, origin, by_bot):
+    origin.settings.delete_on_merge = True
+    for head, base in [("parser", "main"), ("lexer", "parser")]:
+        origin.commit(head, "bob", {head: "new\n"}, start=base)
+        origin.open_pull("bob", head, base)
+
+    if by_bot:
+        bot.approve(1)
+        bot.ask(1)
+        bot.drain()
+    said = bot.reply(1) if by_bot else ann.run("land", 1).stdout
+
+    assert origin.pulls[2].base == "main"
+    assert "retargets #2" in said

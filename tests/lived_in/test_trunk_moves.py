@@ -356,3 +356,29 @@ def test_a_new_title_after_an_interrupted_first_submit_opens_no_duplicate(
     ann.run("submit")
 
     assert ann.open_pull_requests() == ["#1 A better title"]
+
+
+def test_sync_after_trunk_was_renamed_and_purged(ann, origin):
+    clean = origin.tip("main")
+    origin.commit("main", "cat", {"password": "hunter2\n"})
+    ann.git("pull", "-q")
+    ann.submit("A")
+    origin.rename_branch("main", "trunk", "cat")
+    ann.run("land")
+    origin.set_branch("trunk", "cat", clean)
+    origin.commit("trunk", "cat", {"a.txt": "A\n"}, f"A (#1)\n\nPull-Request: {origin.url}/pull/1")
+
+    ann.run("sync")
+
+    assert not (ann.path / "password").exists()
+
+
+def test_unlinking_the_whole_stack_does_not_propose_a_purged_commit(ann, origin):
+    clean = stand_on_a_commit_to_be_purged(ann, origin)
+    ann.submit("A")
+    origin.set_branch("main", "bob", clean)
+    ann.git("fetch", "-q")
+
+    ann.run("unlink")
+
+    assert "was taken off main" in ann.run("submit", status=3).stderr

@@ -15,6 +15,7 @@ from stacktool.workflows.context import Context
 from stacktool.workflows.gating import judge, read_policy
 from stacktool.workflows.land.native import registered
 from stacktool.workflows.land.result import Aftermath, LandingChange, LandResult, Status
+from stacktool.workflows.land.shelter import followers
 from stacktool.workflows.remote_stack import RemoteStack, read_remote_stack
 from stacktool.workflows.trunks import ambiguous, check_base
 
@@ -31,6 +32,7 @@ class Landing:
         self.pins = options.pins or {change.number: change.patch for change in self.stack.changes}
         self.verdicts: dict[int, Verdict] = {}
         self._pauses: Iterator[float] | None = None
+        self._followers = followers(context, self.stack)
         self.native = registered(context, self.stack)
         self.plan = self.replan()
         context.admit(self.stack.pulls, self.stack.trunk)
@@ -165,7 +167,7 @@ class Landing:
                     approvers=verdict.approvers,
                     checks=verdict.checks,
                     reasons=verdict.reasons,
-                    notes=verdict.notes,
+                    notes=(*verdict.notes, *self._retargets(change)),
                     excused=verdict.excused,
                     loses_approvals=self.plan.dismissals.get(change.number, False),
                 )
@@ -180,6 +182,11 @@ class Landing:
             deleted=aftermath.deleted,
             others=tuple(sorted(others.difference(change.number for change in changes))),
         )
+
+    def _retargets(self, change: Change) -> Iterator[str]:
+        if self.plan.method != "push" and (numbers := self._followers.get(change.number)):
+            names = ", ".join(f"#{number}" for number in numbers)
+            yield f"the merge deletes its branch, which retargets {names}"
 
     def _status(self, first: Change, change: Change, below: Status | None) -> Status:
         verdict = self.verdicts.get(change.number, Verdict())

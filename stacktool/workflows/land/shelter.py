@@ -5,7 +5,7 @@ of a native stack widens those that stand on it without being part of it. So the
 before the merge, and put back if that does not come about.
 """
 
-from stacktool.forge.protocol import PullEdit
+from stacktool.forge.protocol import PullEdit, Query
 from stacktool.stack.changes import Change
 from stacktool.stack.slots import is_parking
 from stacktool.stack.updates import Update
@@ -61,3 +61,19 @@ def _may_return(stack: RemoteStack, child: Change, change: Change) -> bool:
         return False
     shown = graph.merge_bases(child.head, stack.view.branches[pull.base])
     return graph.merge_bases(child.head, change.head) == shown
+
+
+def followers(context: Context, stack: RemoteStack) -> dict[int, list[int]]:
+    """By ordinary change: the pull requests that the forge retargets as it deletes that branch.
+
+    They are no part of the stack, so they are only named.
+    """
+    ordinary = (change.pull for change in stack.unlanded if not (change.slot or change.pull.fork))
+    heads = {pull.head: pull.number for pull in ordinary}
+    if not (heads and stack.view.project.deletes_merged_heads):
+        return {}
+    found: dict[int, list[int]] = {}
+    for pull in context.forge.read(Query(bases=frozenset(heads))).pulls.values():
+        if pull.number not in stack.known:
+            found.setdefault(heads[pull.base], []).append(pull.number)
+    return found

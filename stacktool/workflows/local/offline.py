@@ -43,9 +43,21 @@ def number_of(commit: Commit) -> int | None:
 
 def trunk_tips(engine: Engine) -> list[str]:
     """Of every branch that this clone knows to be a trunk, as last fetched."""
+    return heads.existing(engine.repo, _trunk_refs(engine))
+
+
+def never_on_trunk(engine: Engine, stack: Sequence[Commit]) -> list[Commit]:
+    """The stack less what a force-push has taken off trunk, as far as the reflogs tell."""
+    history = engine.repo.history
+    former = [tip for ref in _trunk_refs(engine) for tip in history.former_tips(ref)]
+    own = history.between(former, [stack[-1].sha])
+    return [commit for commit in stack if commit.sha in own]
+
+
+def _trunk_refs(engine: Engine) -> list[str]:
     settings = read_settings(engine.repo.config)
     names = filter(None, {settings.trunk, "HEAD", *engine.memory.trunks()})
-    return heads.existing(engine.repo, (f"refs/remotes/{settings.remote}/{name}" for name in names))
+    return [f"refs/remotes/{settings.remote}/{name}" for name in names]
 
 
 def read_stack(engine: Engine, start: Position) -> list[Commit]:

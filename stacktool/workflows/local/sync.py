@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from shlex import quote
 
 from stacktool.errors import Refused
+from stacktool.forge.protocol import Query
 from stacktool.git import heads
 from stacktool.policy.verdicts import counted
 from stacktool.stack.commits import Commit, short
@@ -145,7 +146,9 @@ def _check_trunk(context: Context, start: Position, stack: LocalStack, base: str
     if base or is_settled or context.settings.trunk or not tracked or tracked == remote.trunk:
         return
     commits = [local.commit for local in stack.commits]
-    if published(context.repo, commits, context.transport.tracking_ref(tracked)):
+    if published(context.repo, commits, context.transport.tracking_ref(tracked)) and (
+        tracked in context.forge.read(Query(branches=frozenset({tracked}))).branches
+    ):
         usual = f"stacktool sync --base {quote(remote.trunk)}"
         raise Refused(
             f"{start.name} holds commits of {name}/{tracked}, so its trunk is in doubt",

@@ -9,14 +9,22 @@ from stacktool.stack.rewrites import in_place
 from stacktool.values import replace
 from stacktool.workflows.local.building import restacked
 from stacktool.workflows.local.engine import Engine
-from stacktool.workflows.local.offline import find_commit, number_in, number_of, read_stack
+from stacktool.workflows.local.offline import (
+    find_commit,
+    never_on_trunk,
+    number_in,
+    number_of,
+    read_stack,
+)
 from stacktool.workflows.local.result import RewriteResult
 
 
 def unlink(engine: Engine, names: Sequence[str]) -> RewriteResult:
     start = engine.start()
     stack = read_stack(engine, start)
-    chosen = [find_commit(engine.repo, stack, name) for name in names] or stack
+    chosen = [find_commit(engine.repo, stack, name) for name in names]
+    # Unlinking a commit that trunk has lost proposes it anew, which takes naming it.
+    chosen = chosen or never_on_trunk(engine, stack)
     steps = []
     for commit in stack:
         step = restacked(engine.repo.objects, commit, number_of(commit))

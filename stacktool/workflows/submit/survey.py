@@ -58,6 +58,7 @@ def _survey_on_trunk(
     context = home.context
     while True:
         view, upstream_access = home.read_with_access(query)
+        context.memory.seen.note_default(view.project.default_branch)
         if view.trunk_tip is None:
             query = replace(query, trunk=trunks.instead_of(view))
             continue
