@@ -9,7 +9,6 @@ from contextlib import suppress
 from functools import lru_cache
 
 from stacktool.forge.protocol import Forge, Query
-from stacktool.git import heads
 from stacktool.git.runner import GitFailed
 from stacktool.stack.changes import Change
 from stacktool.stack.commits import Commit
@@ -17,6 +16,7 @@ from stacktool.stack.graph import Graph
 from stacktool.stack.records import is_generated
 from stacktool.workflows.context import Context
 from stacktool.workflows.landed import holds
+from stacktool.workflows.trunks import former_defaults
 
 _WEEK = 7 * 86400
 
@@ -99,11 +99,9 @@ def _lost(
 
 def _former_names(context: Context, trunk: str) -> list[str]:
     """What happened before the default branch was renamed is logged under its old name."""
-    seen = context.memory.seen
-    if trunk != seen.default_branch:
+    if trunk != context.memory.seen.default_branch:
         return []
-    cloned = heads.remote_head(context.repo, context.transport.name)
-    names = frozenset(filter(None, [cloned, *seen.former_defaults])) - {trunk}
+    names = frozenset(former_defaults(context) - {trunk})
     present = context.forge.read(Query(branches=names)).branches if names else {}
     return sorted(names.difference(present))
 

@@ -9,6 +9,7 @@ from shlex import quote
 
 from stacktool.errors import Refused, UsageError
 from stacktool.forge.protocol import Query, View
+from stacktool.git import heads
 from stacktool.stack.locating import Locator, pull_from
 from stacktool.stack.pulls import PullRequest
 from stacktool.stack.slots import Slot
@@ -94,8 +95,8 @@ class Trunks:
         if branch in named or any(record and record.trunk == branch for record in records):
             return None
         if branch not in self._views:
-            heads = frozenset({branch})
-            query = Query(trunk=branch, heads=heads, open_heads=heads, verdicts=True)
+            names = frozenset({branch})
+            query = Query(trunk=branch, heads=names, open_heads=names, verdicts=True)
             self._views[branch] = self.context.forge.read(query)
         lower = pull_from(branch, self._views[branch].pulls)
         if not lower or self._views[branch].rules.protects:
@@ -114,7 +115,7 @@ class Trunks:
         forge, gone = self.context.forge, view.trunk
         if renamed := forge.past.new_name(gone):
             return renamed
-        if gone in self.context.memory.seen.former_defaults:
+        if gone in former_defaults(self.context):
             return view.project.default_branch
         merged = pull_from(gone, forge.read(Query(heads=frozenset({gone}))).pulls)
         return merged.base if merged and merged.state == "merged" else None
@@ -123,6 +124,12 @@ class Trunks:
         """An earlier command may have followed it, or have been told."""
         trunk = self.context.memory.seen.pull(top.number).trunk if top else ""
         return trunk if trunk and trunk != gone and trunk not in self._successors else None
+
+
+def former_defaults(context: Context) -> set[str]:
+    """The branches that this clone has known as the default one."""
+    cloned = heads.remote_head(context.repo, context.transport.name)
+    return set(filter(None, [cloned, *context.memory.seen.former_defaults]))
 
 
 def check_base(base: str | None, trunk: str, pull: PullRequest) -> None:
