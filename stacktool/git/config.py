@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 from stacktool.errors import UsageError
 from stacktool.git.runner import Git
 
-_FLAGS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(
-    ("false", "no", "off", "0", ""), False
+_FLAGS = dict.fromkeys(("true", "yes", "on"), True) | dict.fromkeys(
+    ("false", "no", "off", ""), False
 )
 
 
@@ -33,6 +33,8 @@ class Config(Mapping[str, str]):
 
     def flag(self, key: str) -> bool:
         value = self.get(key, "false")
+        if value.removeprefix("-").isdecimal():
+            return bool(int(value))
         if value.lower() not in _FLAGS:
             raise UsageError(
                 f"git config {key} is {value!r}, which is neither true nor false",

@@ -62,6 +62,7 @@ class _Gathering:
         self._trunk = query.trunk or self._repository.default_branch
         self._newest = 0
         self._rules, self._bypass = TrunkRules(), Bypass()
+        self._approvers: frozenset[str] | None = None
         self._past_tips: tuple[str, ...] | None = None
         self._found: dict[int, Pull] = {}
         self._open: list[Pull] = []
@@ -147,7 +148,8 @@ class _Gathering:
         self._newest = pulls.newest_number(self._api)
 
     def _read_rules(self) -> None:
-        self._rules, self._bypass = verdicts.trunk_rules(self._api, self._trunk)
+        found = verdicts.trunk_rules(self._api, self._people, self._trunk)
+        self._rules, self._bypass, self._approvers = found
 
     def _read_past(self, target: Target) -> None:
         self._past_tips = pushes.tip_before(self._api, target.branch, target.moment)
@@ -176,7 +178,7 @@ class _Gathering:
         api = self._api
         pull = found.value(pulls.shown_head(api, found))
         if self._query.verdicts and pull.number in self._query.pulls:
-            pull = verdicts.with_verdicts(api, pull, self._trunk)
+            pull = verdicts.with_verdicts(api, pull, self._trunk, self._approvers)
             may_write = not pull.fork or can_write(self._people.permission(pull.author))
             pull = replace(pull, author_can_write=may_write)
         self._values[pull.number] = pull

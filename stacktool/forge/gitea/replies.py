@@ -125,7 +125,8 @@ class Pull(msgspec.Struct):
 
     @property
     def fork(self) -> str | None:
-        if self.head.repo_id == self.base.repo_id:
+        """One that was pushed to `refs/for/` has no branch, and its author may only be a reader."""
+        if self.head.repo_id == self.base.repo_id and self.head.label:
             return None
         return self.head.repo.full_name if self.head.repo else "ghost/ghost"
 
@@ -150,7 +151,7 @@ class Pull(msgspec.Struct):
             body=with_lf(self.body),
             author=self.user.login if self.user else "",
             base=self.base.label,
-            head=self.head.label,
+            head=self.head.label or self.head.ref,
             head_sha=head_sha or self.head.sha,
             fork=self.fork,
             draft=self.is_draft,

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import msgspec
 
 from stacktool.forge.gitea.api import Api, steps
+from stacktool.forge.gitea.people import People
 from stacktool.forge.gitea.pulls import timeline
 from stacktool.forge.gitea.replies import Account, Happening, Status
 from stacktool.forge.http import segment
@@ -53,6 +54,9 @@ class _Protection(msgspec.Struct):
     dismiss_stale_approvals: bool = False
     ignore_stale_approvals: bool = False
     block_on_outdated_branch: bool = False
+    enable_approvals_whitelist: bool = False
+    approvals_whitelist_username: list[str] | None = None
+    approvals_whitelist_teams: list[str] | None = None
 
     @property
     def voids_approvals(self) -> bool:
@@ -65,7 +69,10 @@ def submitted(api: Api, number: int) -> list[Submitted]:
     return sorted((one for one in found if one.state != "PENDING"), key=lambda one: one.id)
 
 
-def with_verdicts(api: Api, pull: PullRequest, trunk: str) -> PullRequest:
+def with_verdicts(
+    api: Api, pull: PullRequest, trunk: str, approvers: frozenset[str] | None
+) -> PullRequest:
+    """`approvers` is trunk's allow list. Gitea asks only that of the base at the time."""
     reviews = submitted(api, pull.number)
     standing = {login: one for login, one in _opinions(reviews).items() if not one.dismissed}
     is_approved = any(one.state == "APPROVED" for one in standing.values())
@@ -73,6 +80,14 @@ def with_verdicts(api: Api, pull: PullRequest, trunk: str) -> PullRequest:
     # Gitea goes on calling a reviewer requested once they have answered.
     last = {one.user.login: one.state for one in reviews if one.user}
     answered = {login for login, state in last.items() if state in _STATES}
+    official = {one.user.login for one in reviews if one.user and one.official}
+
+    def counts(login: str, review: Submitted) -> bool:
+        """Asking again makes a review unofficial, and that must not silence an objection."""
+        if review.state != "APPROVED":
+            return login in official
+        return review.official and (approvers is None or login in approvers)
+
     return replace(
         pull,
         requested_reviewers=tuple(one for one in pull.requested_reviewers if one not in answered),
@@ -82,7 +97,7 @@ def with_verdicts(api: Api, pull: PullRequest, trunk: str) -> PullRequest:
                 login,
                 "approved" if one.state == "APPROVED" else "changes-requested",
                 one.commit_id or None,
-                by_writer=one.official,
+                by_writer=counts(login, one),
                 target=_target(one, happenings, pull.base, trunk),
             )
             for login, one in standing.items()
@@ -129,11 +144,14 @@ def checks(api: Api, sha: str) -> list[Check]:
     return sorted((one.value(api.remote.origin) for one in found), key=lambda one: one.order)
 
 
-def trunk_rules(api: Api, trunk: str) -> tuple[TrunkRules, Bypass]:
+def trunk_rules(
+    api: Api, people: People, trunk: str
+) -> tuple[TrunkRules, Bypass, frozenset[str] | None]:
+    """Also who may approve, if there is an allow list that the viewer can see."""
     action = f"read the rules of {trunk}"
     branch = api.find(f"branches/{steps(trunk)}", _Branch, action)
     if not branch or not branch.protected:
-        return TrunkRules(), Bypass()
+        return TrunkRules(), Bypass(), None
     rule = None
     if name := branch.effective_branch_protection_name:
         rule = api.find(f"branch_protections/{segment(name)}", _Protection, action)
@@ -148,7 +166,15 @@ def trunk_rules(api: Api, trunk: str) -> tuple[TrunkRules, Bypass]:
         strict=rule.block_on_outdated_branch if rule else None,
         undeletable=True,
     )
-    return rules, Bypass(may_merge=branch.user_can_merge, may_push=branch.user_can_push)
+    bypass = Bypass(may_merge=branch.user_can_merge, may_push=branch.user_can_push)
+    if not (rule and rule.enable_approvals_whitelist):
+        return rules, bypass, None
+    owner = api.name.partition("/")[0]
+    teams = (
+        people.team_members(f"{owner}/{name}") for name in rule.approvals_whitelist_teams or ()
+    )
+    approvers = frozenset(rule.approvals_whitelist_username or ())
+    return rules, bypass, approvers.union(*filter(None, teams))
 
 
 def _required(pattern: str) -> RequiredCheck:
