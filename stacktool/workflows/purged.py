@@ -7,6 +7,7 @@ clone and the bot have no reflog, so the forge's own record is a second source.
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import lru_cache
+from itertools import product
 
 from stacktool.forge.protocol import Forge, Query
 from stacktool.git.runner import GitFailed
@@ -14,6 +15,7 @@ from stacktool.stack.changes import Change
 from stacktool.stack.commits import Commit
 from stacktool.stack.graph import Graph
 from stacktool.stack.records import is_generated
+from stacktool.stack.rewrites import Patch
 from stacktool.workflows.context import Context
 from stacktool.workflows.landed import holds
 from stacktool.workflows.trunks import former_defaults
@@ -23,26 +25,29 @@ _WEEK = 7 * 86400
 
 def purged_among(
     context: Context, trunk: str, tip: str, commits: Sequence[Commit], floors: Iterable[str] = ()
-) -> list[Commit]:
-    """Those of some local commits that trunk has lost, or that are rebased copies of such.
+) -> dict[str, Patch | None]:
+    """The local commits that trunk has lost, or that are copies of such, each with its own edits.
 
     `floors` are further commits that are known to have been on trunk.
     """
     if not commits:
-        return []
+        return {}
     objects, email = context.repo.objects, context.repo.config.get("user.email", "").casefold()
     # What the user wrote in this clone and pushed from it is in the reflog.
     others = [commit for commit in commits if commit.author.email.casefold() != email]
     lost = _lost(context, trunk, tip, others, floors)
-    originals = {commit.fingerprint: commit for commit in map(objects.commit, lost)}
-
-    def is_copy(commit: Commit) -> bool:
-        old = originals.get(commit.fingerprint)
-        if not (old and old.parents and commit.parents):
-            return False
-        return objects.same_patch((old.parents[0], old.sha), (commit.parents[0], commit.sha))
-
-    return [commit for commit in commits if commit.sha in lost or is_copy(commit)]
+    originals = [old for old in map(objects.commit, lost) if old.parents]
+    found: dict[str, Patch | None] = {c.sha: None for c in commits if c.sha in lost}
+    for commit, old in product(commits, originals):
+        if commit.author != old.author or commit.sha in found or not commit.parents:
+            continue
+        patch, parent = (old.parents[0], old.sha), commit.parents[0]
+        bare = objects.replay(*patch, onto=parent)
+        if not isinstance(bare, str) or bare == objects.tree(parent):
+            continue
+        if holds(objects, commit.sha, patch):
+            found[commit.sha] = None if bare == commit.tree else (bare, commit.tree)
+    return found
 
 
 def flaw_of_purge(

@@ -382,3 +382,15 @@ def test_unlinking_the_whole_stack_does_not_propose_a_purged_commit(ann, origin)
     ann.run("unlink")
 
     assert "was taken off main" in ann.run("submit", status=3).stderr
+
+
+def test_sync_keeps_only_your_own_part_of_a_purged_commit_that_you_amended(ann, origin):
+    clean = stand_on_a_commit_to_be_purged(ann, origin)
+    origin.set_branch("main", "bob", clean)
+    ann.write({"mine.txt": "mine\n"})
+    ann.git("commit", "-q", "--amend", "-m", "Mine")
+
+    assert "was taken off main" in ann.run("submit", status=3).stderr
+    ann.run("sync", "--submit")
+
+    assert ann.git("diff", "--name-only", "origin/main") == "mine.txt"

@@ -10,7 +10,7 @@ from stacktool.policy.verdicts import counted
 from stacktool.stack.commits import Commit, short
 from stacktool.stack.links import read_link
 from stacktool.stack.pulls import merged_in_vain
-from stacktool.stack.rewrites import Plan, Position, Step, check_straight, in_place
+from stacktool.stack.rewrites import Patch, Plan, Position, Step, check_straight, in_place
 from stacktool.stack.submit.snapshot import SubmitOptions
 from stacktool.values import Value, replace
 from stacktool.workflows.context import Context
@@ -57,16 +57,19 @@ def sync(context: Context, options: SyncOptions, *, dry_run: bool = False) -> Re
 
 def plan_sync(context: Context, start: Position, stack: LocalStack, options: SyncOptions) -> Plan:
     remote, objects = stack.remote, context.repo.objects
-    purged = purged_in(context, stack)
-    own = [local for local in stack.commits if local.commit not in purged]
+    purged = _purged(context, stack)
+    own = [local for local in stack.commits if local.commit.sha not in purged]
     _check_trunk(context, start, stack, options.base)
     check_straight([local.commit for local in own], f"{context.transport.name}/{remote.trunk}")
     taken = _taken_upstream(context, stack)
 
     def step_for(local: LocalChange) -> Step:
         commit, change = local.commit, local.change
-        if commit in purged:
-            return Step(commit.sha, (), "dropped")
+        if commit.sha in purged:
+            edits = purged[commit.sha]
+            return (
+                Step(commit.sha, (edits,), "amended") if edits else Step(commit.sha, (), "dropped")
+            )
         if change and change.landed:
             return landed_step(objects, remote, local, change, options.edits)
         if commit in taken:
@@ -79,12 +82,12 @@ def plan_sync(context: Context, start: Position, stack: LocalStack, options: Syn
         notes.append(
             f"{remote.trunk} no longer has {counted(len(purged), 'commit')} that the stack stood "
             "on, and now neither does your branch. To keep one as your own change, run "
-            f"`stacktool undo`, and then `stacktool unlink {short(purged[-1].sha)}`."
+            f"`stacktool undo`, and then `stacktool unlink {short([*purged][-1])}`."
         )
     return replace(plan, trunk=remote.trunk, notes=tuple(notes), then_submit=options.then_submit)
 
 
-def purged_in(context: Context, stack: LocalStack) -> list[Commit]:
+def _purged(context: Context, stack: LocalStack) -> dict[str, Patch | None]:
     """The commits under the user's own that trunk has lost."""
     remote = stack.remote
     new = [

@@ -62,7 +62,7 @@ def _with_origins(context: Context, found: Survey, entries: Sequence[Entry]) -> 
     return [
         replace(
             entry,
-            is_purged=entry.commit in purged,
+            is_purged=entry.commit.sha in purged,
             holder=holders.get(entry.commit.sha),
             has_jj_conflict=context.repo.objects.has_jj_conflict(entry.commit.sha),
         )
