@@ -111,6 +111,7 @@ def rename(repo: RepositoryState, who: str, old: str, new: str) -> None:
         if pull.base == old:
             pulls.move_base(pull, who, new)
     move(repo, who, {HEADS + old: None})
+    repo.renamed[old] = new
 
 
 def adopt(repo: RepositoryState, who: str, targets: Mapping[str, str | None]) -> None:

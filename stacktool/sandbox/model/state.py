@@ -62,6 +62,7 @@ class RepositoryState(Record):
     parent: RepositoryState | None = None
     settings: Settings = field(default_factory=Settings)
     roles: dict[str, str] = field(default_factory=dict)
+    renamed: dict[str, str] = field(default_factory=dict)
     rules: list[Rules] = field(default_factory=list)
     pulls: dict[int, Pull] = field(default_factory=dict)
     issues: dict[int, Issue] = field(default_factory=dict)

@@ -1,6 +1,7 @@
 """Routes for a repository itself: permissions, branches, rules, refs, commits and files."""
 
 import base64
+from urllib.parse import quote
 
 from stacktool.sandbox.git import trees
 from stacktool.sandbox.git.objects import TREE_MODE
@@ -82,8 +83,12 @@ def protection(request: Request) -> Json:
 
 
 @route("GET R/branches/{branch}")
-def branch(request: Request) -> Json:
-    repo, name, rules = request.repo, request.parts["branch"], _classic(request)
+def branch(request: Request) -> Json | Reply:
+    repo, name = request.repo, request.parts["branch"]
+    if repo.tip(name) is None and name in repo.renamed:
+        moved = f"{repo.api_url}/branches/{quote(repo.renamed[name])}"
+        return Reply(301, {"message": "Moved Permanently", "url": moved}, {"location": moved})
+    rules = _classic(request)
     url = f"{repo.api_url}/branches/{name}"
     level = ("non_admins" if rules.admin_bypass else "everyone") if rules else "off"
     checks = {"enforcement_level": level, **_required_checks(rules)}
@@ -182,10 +187,13 @@ def blob(request: Request) -> Json:
 def activity(request: Request) -> Reply:
     repo, wanted = request.repo, request.query("ref")
 
+    def kind(update: RefUpdate) -> str:
+        if update.old and update.new:
+            return "force_push" if update.forced else "push"
+        return "branch_creation" if update.new else "branch_deletion"
+
     def shape(entry: tuple[int, RefUpdate]) -> Json:
         number, update = entry
-        kind = "force_push" if update.forced else "push"
-        kind = kind if update.old else "branch_creation"
         return {
             "id": number,
             "node_id": f"PSH_{number}",
@@ -193,11 +201,12 @@ def activity(request: Request) -> Reply:
             "before": update.old or repo.objects.zero,
             "after": update.new or repo.objects.zero,
             "timestamp": timestamp(update.time),
-            "activity_type": kind if update.new else "branch_deletion",
+            "activity_type": kind(update),
             "actor": shapes.user(repo.site, update.who),
         }
 
     log = [(n, u) for n, u in enumerate(repo.ref_log, 1) if wanted in ("", u.ref, u.branch)]
+    log = [(n, u) for n, u in log if request.query("activity_type") in ("", kind(u))]
     return request.page(log if request.query("direction") == "asc" else log[::-1], shape)
 
 
