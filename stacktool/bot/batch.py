@@ -20,9 +20,8 @@ from stacktool.bot.pins import has_commits, pins_of
 from stacktool.bot.store import trial_branch
 from stacktool.errors import Refused
 from stacktool.git.transport import BranchMoved, PushRejected
-from stacktool.policy.checks import CheckDemands, answers, judge_checks
+from stacktool.policy.checks import CheckDemands, answers, is_named, judge_checks, newest
 from stacktool.policy.config import POLICY_PATH
-from stacktool.policy.globs import any_names
 from stacktool.policy.routes import stands_on_trunk
 from stacktool.policy.verdicts import Verdict, counted
 from stacktool.stack.pulls import CheckState
@@ -108,9 +107,9 @@ def _result(context: Context, place: Place) -> Verdict:
     """Only the required checks count here, and nothing excuses them."""
     demands = _demands(context, place.case)
     required = [
-        check
-        for check in context.forge.commit_checks(place.entry.commit)
-        if any_names(demands.by_policy, check.name)
+        replace(check, more_to_come=False)
+        for check in newest(context.forge.commit_checks(place.entry.commit))
+        if is_named(demands.by_policy, check)
         or any(answers(rule, check.name) for rule in demands.by_trunk)
     ]
     return judge_checks(required, demands)

@@ -10,7 +10,6 @@ from stacktool.errors import NotYet, Refused
 from stacktool.policy.checks import newest
 from stacktool.policy.verdicts import Reason
 from stacktool.stack.changes import Change
-from stacktool.stack.markdown import code
 
 # These clear up without a new patch. The others are somebody's "no", or need one.
 _WORTH_WAITING = frozenset(
@@ -69,6 +68,6 @@ def slow_start(since: float | None) -> str:
 def _may_clear(session: Session, change: Change, reason: Reason) -> bool:
     if reason.kind == "check-failed":
         checks = change.pull.checks
-        failed = [check for check in newest(checks) if f"{code(check.name)} failed" in reason.text]
+        failed = [check for check in newest(checks) if check.name == reason.check]
         return any(will_retry(session.policy.bot, checks, check) for check in failed)
     return reason.waits or reason.kind in _WORTH_WAITING

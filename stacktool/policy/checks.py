@@ -7,7 +7,7 @@ and, where trunk's own rules require it, that nothing excuses it.
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from stacktool.policy.globs import any_names, names
+from stacktool.policy.globs import names
 from stacktool.policy.verdicts import CheckCounts, Excuse, Reason, Verdict
 from stacktool.stack.markdown import code
 from stacktool.stack.pulls import Check, RequiredCheck
@@ -28,18 +28,33 @@ class CheckDemands(Value, frozen=True):
 
 
 def newest(checks: Iterable[Check]) -> list[Check]:
-    """A rerun replaces a run. A job of the same name from elsewhere does not."""
+    """A rerun replaces a job, and a workflow's new run all its jobs, whatever their names.
+
+    A job of the same name from elsewhere replaces nothing.
+    """
+    ordered = sorted(checks, key=lambda check: check.order)
+    last_run = {
+        _origin(check): check.workflow_run_id
+        for check in sorted(ordered, key=lambda check: check.workflow_run_id or 0)
+    }
     latest = {
-        (check.name, check.kind, check.source, check.app_id if check.kind == "run" else None): check
-        for check in sorted(checks, key=lambda check: check.order)
+        (check.name, _origin(check)): check
+        for check in ordered
+        if check.workflow_run_id == last_run[_origin(check)]
     }
     return sorted(latest.values(), key=lambda check: check.name)
+
+
+def is_named(patterns: Iterable[str], check: Check) -> bool:
+    """Whether one of the policy's names or globs stands for it."""
+    return any(names(pattern, name) for pattern in patterns for name in check.names)
 
 
 def judge_checks(checks: Iterable[Check], demands: CheckDemands) -> Verdict:
     runs = newest(checks)
     reasons, excused = [], []
-    for check in runs:
+    gaps = _between_jobs([check for check in runs if not is_named(demands.unstable, check)])
+    for check in (*runs, *gaps):
         if check.state == "passed":
             continue
         why = _excuse(check, demands)
@@ -53,7 +68,7 @@ def judge_checks(checks: Iterable[Check], demands: CheckDemands) -> Verdict:
             excused.append(Excuse(name, demands.ignore))
         else:
             reasons.append(_missing(name, runs))
-    states = Counter(check.state for check in runs)
+    states = Counter(check.state for check in (*runs, *gaps))
     return Verdict(
         reasons=tuple(sorted(dict.fromkeys(reasons), key=lambda reason: reason.waits)),
         excused=tuple(dict.fromkeys(excused)),
@@ -63,6 +78,18 @@ def judge_checks(checks: Iterable[Check], demands: CheckDemands) -> Verdict:
 
 def answers(required: RequiredCheck, name: str) -> bool:
     return names(required.name, name) if required.is_glob else required.name == name
+
+
+def _origin(check: Check) -> tuple[object, ...]:
+    app = check.app_id if check.kind == "run" else None
+    return check.kind, app, check.source, check.workflow_id
+
+
+def _between_jobs(runs: Sequence[Check]) -> list[Check]:
+    """A pending check for each workflow that runs on, though all its jobs so far have passed."""
+    shown = {check.workflow_run_id for check in runs if check.state != "passed"}
+    unfinished = {c.workflow for c in runs if c.more_to_come and c.workflow_run_id not in shown}
+    return [Check(workflow, "pending") for workflow in sorted(unfinished)]
 
 
 def _satisfies(check: Check, required: RequiredCheck) -> bool:
@@ -76,7 +103,7 @@ def _satisfies(check: Check, required: RequiredCheck) -> bool:
 def _excuse(check: Check, demands: CheckDemands) -> str | None:
     if demands.ignore:
         return demands.ignore
-    if any_names(demands.unstable, check.name):
+    if is_named(demands.unstable, check):
         return "unstable"
     return demands.excuses.get(check.name) if check.state == "failed" else None
 
@@ -87,10 +114,10 @@ def _silent(runs: Sequence[Check], demands: CheckDemands) -> Iterator[tuple[str,
         if not any(_satisfies(check, required) for check in runs):
             yield required.name, True
     for pattern in demands.by_policy:
-        if not any(names(pattern, check.name) for check in runs):
+        if not any(is_named([pattern], check) for check in runs):
             yield pattern, False
     for part in demands.by_merge_rule:
-        if not any(part in check.name for check in runs):
+        if not any(part in name for check in runs for name in check.names):
             yield part, False
 
 
@@ -103,6 +130,7 @@ def _unfinished(check: Check, *, despite_excuse: bool) -> Reason:
         "check-failed",
         f"The check {code(check.name)} failed.{binding}",
         f"Fix it or run it again: {check.url}" if check.url else "Fix it or run it again.",
+        check.name,
     )
 
 

@@ -5,7 +5,6 @@ a large CODEOWNERS file can afford. Brackets are always literal: job names are f
 """
 
 import re
-from collections.abc import Iterable
 from enum import Enum
 from functools import lru_cache
 
@@ -52,7 +51,3 @@ def matches(glob: Glob, text: str) -> bool:
 def names(pattern: str, name: str) -> bool:
     """Whether `pattern` is the whole of `name`, or a glob for the whole of it."""
     return pattern == name or matches(name_glob(pattern), name)
-
-
-def any_names(patterns: Iterable[str], name: str) -> bool:
-    return any(names(pattern, name) for pattern in patterns)

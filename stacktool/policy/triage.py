@@ -9,8 +9,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal
 
-from stacktool.policy.checks import newest
-from stacktool.policy.globs import any_names
+from stacktool.policy.checks import is_named, newest
 from stacktool.stack.pulls import Check
 from stacktool.values import Value
 
@@ -63,7 +62,7 @@ def triage(
             failures.append(Failure(earlier, "flaky"))
         elif check.state != "failed":
             continue
-        elif any_names(unstable, check.name):
+        elif is_named(unstable, check):
             failures.append(Failure(check, "unstable"))
         elif origin := _origin(check, lower, evidence):
             kind: FailureKind = "from-below" if origin.number else "broken-on-trunk"
@@ -76,7 +75,7 @@ def triage(
 def suspects(checks: Iterable[Check], unstable: Sequence[str]) -> list[Check]:
     """The failures that only a look further down can explain."""
     failed = (check for check in newest(checks) if check.state == "failed")
-    return [check for check in failed if not any_names(unstable, check.name)]
+    return [check for check in failed if not is_named(unstable, check)]
 
 
 def failed_alike(check: Check, other: Tested) -> bool:

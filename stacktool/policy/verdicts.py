@@ -39,6 +39,8 @@ class Reason(Value, frozen=True):
     text: str
     """A sentence that names the cause, and leaves naming the change to the caller."""
     remedy: str
+    check: str | None = None
+    """The name of the check that failed."""
 
     @property
     def waits(self) -> bool:

@@ -274,6 +274,16 @@ class Repository(RepositoryState):
         return check
 
     @_locked
+    def report_run(
+        self, sha: str, jobs: Mapping[str, str], workflow: str = "CI", waiting: Iterable[str] = ()
+    ) -> None:
+        """One more run of a workflow: each job's conclusion, and the jobs yet to start."""
+        suite = ci.new_suite(self, self._sha(sha), ACTIONS, workflow)
+        suite.waiting = set(waiting)
+        for name, conclusion in jobs.items():
+            ci.conclude(ci.add_check(suite, name), ci.Outcome(conclusion))
+
+    @_locked
     def report_status(
         self, sha: str, context: str, state: str = "success", who: str = "ci", **details: Any
     ) -> Status:

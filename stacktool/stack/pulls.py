@@ -57,6 +57,16 @@ class Check:
     """It counts as failed, but says nothing about the code."""
     ended: float = field(default=0, compare=False)
     """When a run finished, where the forge says. A status has only the time in `order`."""
+    workflow: str = ""
+    workflow_id: int | None = None
+    """Two files can give their workflows one name."""
+    more_to_come: bool = False
+    """Its workflow still runs. A job that waits for another has no check yet."""
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Its own, and the one that GitHub shows."""
+        return (self.name, f"{self.workflow} / {self.name}") if self.workflow else (self.name,)
 
 
 class PullRequest(Value, frozen=True):

@@ -2,9 +2,8 @@
 
 from collections.abc import Collection, Sequence
 
-from stacktool.policy.checks import newest
+from stacktool.policy.checks import is_named, newest
 from stacktool.policy.chores_config import ChoresPolicy
-from stacktool.policy.globs import any_names
 from stacktool.policy.triage import attempts
 from stacktool.stack.pulls import Check
 
@@ -15,7 +14,7 @@ def will_retry(policy: ChoresPolicy, checks: Sequence[Check], check: Check) -> b
         check.state == "failed"
         and not check.cancelled
         and check.workflow_run_id is not None
-        and any_names(policy.retry, check.name)
+        and is_named(policy.retry, check)
         and len(attempts(check, checks)) == 1
     )
 

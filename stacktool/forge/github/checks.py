@@ -3,18 +3,23 @@
 import math
 from datetime import datetime
 
-from stacktool.forge.github.nodes import Commit, Identified, Named, Node, Page
+from stacktool.forge.github.nodes import Commit, Identified, Node, Page
 from stacktool.stack.pulls import Check, CheckState
 
 _PASSES = frozenset({"SUCCESS", "NEUTRAL", "SKIPPED"})
 
 
+class Workflow(Identified):
+    name: str = ""
+
+
 class WorkflowRun(Identified):
     event: str = ""
-    workflow: Named | None = None
+    workflow: Workflow | None = None
 
 
 class CheckSuite(Node):
+    status: str = "COMPLETED"
     app: Identified | None = None
     workflow_run: WorkflowRun | None = None
 
@@ -32,6 +37,7 @@ class CheckRun(Node, tag_field="__typename", tag=True):
 
     def value(self) -> Check:
         app, run = self.check_suite.app, self.check_suite.workflow_run
+        workflow = run and run.workflow
         is_done = self.status == "COMPLETED"
         # A rerun that still waits has no start, and must outrank the run that it replaces.
         unstarted = 0 if is_done else math.inf
@@ -40,7 +46,7 @@ class CheckRun(Node, tag_field="__typename", tag=True):
             name=self.name,
             state=_check_state(is_done, self.conclusion),
             order=(started, self.database_id or 0),
-            source=f"{run.workflow.name} ({run.event})" if run and run.workflow else "",
+            source=f"{workflow.name} ({run.event})" if run and workflow else "",
             app_id=app.database_id if app else None,
             url=self.details_url or "",
             summary=self.title or "",
@@ -48,6 +54,9 @@ class CheckRun(Node, tag_field="__typename", tag=True):
             workflow_run_id=run.database_id if run else None,
             cancelled=self.conclusion in ("CANCELLED", "STALE"),
             ended=self.completed_at.timestamp() if self.completed_at else 0,
+            workflow=workflow.name if workflow else "",
+            workflow_id=workflow.database_id if workflow else None,
+            more_to_come=run is not None and self.check_suite.status != "COMPLETED",
         )
 
 

@@ -67,7 +67,10 @@ _FRAGMENTS = {
         ... on StatusContext { context state createdAt targetUrl description }
         ... on CheckRun {
             databaseId name status conclusion startedAt completedAt detailsUrl title
-            checkSuite { app { databaseId } workflowRun { databaseId event workflow { name } } }
+            checkSuite {
+                status app { databaseId }
+                workflowRun { databaseId event workflow { databaseId name } }
+            }
         }
     } }""",
     "Branches": """RefConnection { PAGE nodes {

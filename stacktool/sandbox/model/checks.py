@@ -36,6 +36,8 @@ class CheckSuite(Record):
     branch: str | None = None
     attempt: int = 1
     checks: list[Check] = field(default_factory=list, repr=False)
+    waiting: set[str] = field(default_factory=set)
+    """Jobs behind `needs`, which get their check only when they start."""
 
     @property
     def workflow_id(self) -> int:
@@ -48,7 +50,7 @@ class CheckSuite(Record):
     @property
     def conclusion(self) -> str | None:
         conclusions = [check.conclusion for check in self.latest]
-        if None in conclusions:
+        if None in conclusions or self.waiting:
             return None
         return next((c for c in conclusions if c not in PASSING), "success")
 

@@ -76,6 +76,7 @@ def add_check(suite: CheckSuite, name: str) -> Check:
     check = repo.site.register(Check(suite=suite, name=name))
     check.details_url = check.url
     suite.checks.append(check)
+    suite.waiting.discard(name)
     repo.checks.setdefault(suite.sha, []).append(check)
     repo.announce("check_run", "created", suite.app, check)
     return check
@@ -85,6 +86,10 @@ def suite_for(repo: RepositoryState, sha: str, app: str, workflow: str | None) -
     for check in reversed(repo.checks.get(sha, [])):
         if (check.suite.app, check.suite.workflow) == (app, workflow):
             return check.suite
+    return new_suite(repo, sha, app, workflow)
+
+
+def new_suite(repo: RepositoryState, sha: str, app: str, workflow: str | None) -> CheckSuite:
     repo.site.app_ids.setdefault(app, repo.site.add_user(app).id)
     return repo.site.register(CheckSuite(repo=repo, sha=sha, app=app, workflow=workflow))
 
