@@ -16,8 +16,10 @@ from stacktool.stack.commits import decode
 
 
 class Repository:
-    def __init__(self, directory: Path, progress: Progress) -> None:
-        self.git_in_current_folder = Git(directory, progress)
+    def __init__(
+        self, directory: Path, progress: Progress, env: Mapping[str, str] | None = None
+    ) -> None:
+        self.git_in_current_folder = Git(directory, progress, env)
         found = self.git_in_current_folder.attempt(
             *("rev-parse", "--path-format=absolute", "--git-dir", "--git-common-dir"),
             *("--git-path", "hooks", "--git-path", "objects"),
@@ -35,7 +37,7 @@ class Repository:
         self.has_working_tree = has_files == "true"
         # From a subfolder, git would list only that folder's paths.
         self.root = (directory / up).resolve()
-        self.git = Git(self.root, progress)
+        self.git = Git(self.root, progress, env)
         self._output = progress.output
         self.config = Config(self.git)
         self.objects = Objects(self.git, self.config, Path(objects))
@@ -140,6 +142,8 @@ class Repository:
     def stored_password(self, url: str) -> str | None:
         """What git's credential helpers hold for `url`. Nobody is prompted."""
         silent = {"GIT_TERMINAL_PROMPT": "0", "GIT_ASKPASS": "", "GCM_INTERACTIVE": "never"}
-        found = self.git.attempt("credential", "fill", stdin=f"url={url}\n\n", env=silent)
+        found = self.git.attempt(
+            "-c", "core.askPass=", "credential", "fill", stdin=f"url={url}\n\n", env=silent
+        )
         fields = dict(line.partition("=")[::2] for line in found.stdout.splitlines())
         return fields.get("password") or None

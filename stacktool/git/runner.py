@@ -1,19 +1,14 @@
-"""Runs git through GitPython's command runner, with argument lists and never a shell.
-
-GitPython's own ref and object readers are left alone: they fail on reftable and SHA-256
-repositories.
-"""
+"""Runs git, with argument lists and never a shell."""
 
 import os
 import shlex
 import shutil
-import subprocess
-import sys
 from collections.abc import Callable, Mapping
-from importlib import import_module
-from importlib.util import find_spec, module_from_spec
+from contextlib import suppress
 from pathlib import Path
-from typing import IO, Any
+from subprocess import PIPE, Popen
+from threading import Thread
+from typing import IO
 
 from stacktool.errors import StacktoolError, UsageError
 from stacktool.progress import Progress
@@ -43,31 +38,36 @@ class GitFailed(StacktoolError):
 class Conversation:
     """A long-lived git process that answers line by line, at a tenth of the cost of a new one."""
 
-    def __init__(self, command: str, process: Any) -> None:
+    def __init__(self, command: str, process: Popen[bytes]) -> None:
+        assert process.stdin and process.stdout
         self._command = command
         self._process = process
-        self._answers: IO[bytes] = process.stdout
+        self._questions, self._answers = process.stdin, process.stdout
 
     def ask(self, line: str) -> str:
-        try:
-            self._process.stdin.write(encode(line) + b"\n")
-            self._process.stdin.flush()
-            answer = self._answers.readline()
-        except OSError:
-            answer = b""
-        if not answer:
-            raise GitFailed(self._command, Outcome(1, "", decode(self._process.stderr.read())))
-        return decode(answer).removesuffix("\n")
+        with suppress(OSError):
+            self._questions.write(encode(line) + b"\n")
+            self._questions.flush()
+            if answer := self._answers.readline():
+                return decode(answer).removesuffix("\n")
+        assert self._process.stderr
+        raise GitFailed(self._command, Outcome(1, "", decode(self._process.stderr.read())))
 
     def read(self, size: int) -> bytes:
         return self._answers.read(size)
 
     def close(self) -> None:
-        self._process.proc.communicate()
+        self._process.communicate()
 
 
 class Git:
-    def __init__(self, directory: Path, progress: Progress) -> None:
+    def __init__(
+        self, directory: Path, progress: Progress, env: Mapping[str, str] | None = None
+    ) -> None:
+        """In `env`, here and in each call, an empty value unsets the variable.
+
+        Windows drops empty variables on the way to a hook, so none may mean anything else.
+        """
         program = shutil.which(os.environ.get("GIT_PYTHON_GIT_EXECUTABLE", "git"))
         if not program:
             raise UsageError(
@@ -75,7 +75,7 @@ class Git:
             )
         self.directory = directory
         self._program = str(Path(program).absolute())
-        self._runner = _command_module().Git(directory)
+        self.env = {**_ENVIRONMENT, **(env or {})}
         self._progress = progress
 
     def run(self, *args: str, stdin: str = "", env: Mapping[str, str] | None = None) -> str:
@@ -88,33 +88,34 @@ class Git:
     def attempt(self, *args: str, stdin: str = "", env: Mapping[str, str] | None = None) -> Outcome:
         process = self._start(args, env)
         try:
-            stdout, stderr = process.proc.communicate(encode(stdin))
+            stdout, stderr = process.communicate(encode(stdin))
         except KeyboardInterrupt:
             # Whoever cleans up must not race a git that is still writing.
-            process.proc.terminate()
-            process.proc.wait()
+            process.terminate()
+            process.wait()
             raise
-        return Outcome(process.proc.returncode, decode(stdout), decode(stderr))
+        return Outcome(process.returncode, decode(stdout), decode(stderr))
 
     def stream(
         self, *args: str, on_line: Callable[[str], None], env: Mapping[str, str] | None = None
     ) -> Outcome:
         """As `attempt`, and hand over each line of either stream as it comes."""
 
-        def collector(lines: list[str]) -> Callable[[bytes], None]:
-            def collect(data: bytes) -> None:
-                lines.append(decode(data))
-                on_line(lines[-1].rstrip("\r\n"))
-
-            return collect
+        def collect(stream: IO[bytes], lines: list[str]) -> None:
+            for line in map(decode, stream):
+                lines.append(line)
+                on_line(line.rstrip("\r\n"))
 
         stdout: list[str] = []
         stderr: list[str] = []
-        process = self._start(args, env)
-        process.stdin.close()
-        pump = _command_module().handle_process_output
-        pump(process, collector(stdout), collector(stderr), decode_streams=False)
-        return Outcome(process.proc.wait(), "".join(stdout), "".join(stderr))
+        with self._start(args, env) as process:
+            assert process.stdin and process.stdout
+            process.stdin.close()
+            other = Thread(target=collect, args=(process.stderr, stderr), daemon=True)
+            other.start()
+            collect(process.stdout, stdout)
+            other.join()
+        return Outcome(process.returncode, "".join(stdout), "".join(stderr))
 
     def version(self) -> str:
         """Such as `2.43.0` or `2.39.3 (Apple Git-146)`."""
@@ -123,30 +124,19 @@ class Git:
     def converse(self, *args: str) -> Conversation:
         return Conversation(_subcommand(args), self._start(args, None))
 
-    def _start(self, args: tuple[str, ...], env: Mapping[str, str] | None) -> Any:
+    def _start(self, args: tuple[str, ...], env: Mapping[str, str] | None) -> Popen[bytes]:
         self._progress.trace(shlex.join(["git", *args]))
-        return self._runner.execute(
-            [self._program, *args],
-            as_process=True,
-            istream=subprocess.PIPE,
-            env={**_ENVIRONMENT, **_locale(), **(env or {})},
-        )
-
-
-def _command_module() -> Any:
-    """`git.cmd` without its package's start-up, which loads all of GitPython and runs git once.
-
-    That would be a tenth of a quick command's time.
-    """
-    if "git" not in sys.modules and (spec := find_spec("git")):
-        sys.modules["git"] = module_from_spec(spec)
-    return import_module("git.cmd")
+        ours = {**self.env, **_locale(), **(env or {})}
+        whole = {k: v for k, v in {**os.environ, **ours}.items() if v or k not in ours}
+        command = [self._program, *args]
+        return Popen(command, cwd=self.directory, env=whole, stdin=PIPE, stdout=PIPE, stderr=PIPE)
 
 
 def _locale() -> dict[str, str]:
     """Messages in English, since we read them. Hooks and pinentry keep the user's character set."""
     given = (os.environ.get(name) for name in ("LC_ALL", "LC_CTYPE", "LANG"))
-    return {"LC_ALL": "", "LC_MESSAGES": "C", "LC_CTYPE": next(filter(None, given), "C")}
+    characters = next(filter(None, given), "C")
+    return {"LC_ALL": "", "LANGUAGE": "C", "LC_MESSAGES": "C", "LC_CTYPE": characters}
 
 
 def _subcommand(args: tuple[str, ...]) -> str:

@@ -8,10 +8,11 @@ import base64
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from itertools import groupby
+from itertools import groupby, product
+from pathlib import PurePosixPath
 from urllib.parse import urlsplit
 
-from stacktool.errors import Refused, StacktoolError
+from stacktool.errors import Refused, StacktoolError, UsageError
 from stacktool.git.repository import Repository
 from stacktool.git.runner import GitFailed, Outcome
 from stacktool.progress import Progress
@@ -44,6 +45,15 @@ class BranchMoved(Refused):
 
 class PushRejected(Refused):
     """A hook or one of the server's rules turned the push down."""
+
+
+class BranchInTheWay(Refused):
+    def __init__(self, existing: str, wanted: str) -> None:
+        super().__init__(
+            f"the remote's branch {existing} is in the way of {wanted}",
+            details=["git cannot have a branch and a folder of branches under one name."],
+            hint=f"Rename {existing} on the server or delete it, and run the same command again.",
+        )
 
 
 class Transport:
@@ -111,6 +121,7 @@ class Transport:
     def push(self, updates: Sequence[Update], *, hook: bool = False) -> None:
         """Push all at once, or slot by slot where the repository caps the refs of a push."""
         self._scope.check_branches((u.branch for u in updates if u.old != u.new), self._fork)
+        self._check_push_url()
         pending = list(updates)
         failures = 0
         if hook and len(pending) > self._most_refs:
@@ -145,8 +156,9 @@ class Transport:
         if not store.is_dir() or "filter.lfs.clean" not in repo.config or (hook and has_own_hook):
             return
         lines = [f"{u.new} {u.new} {u.ref} {u.old or '0' * len(u.new)}\n" for u in updates if u.new]
+        lending, env = self._credentials()
         outcome = repo.git.attempt(
-            "lfs", "pre-push", self.name, stdin="".join(lines), env=self._credentials()
+            *lending, "lfs", "pre-push", self.name, stdin="".join(lines), env=env
         )
         if outcome.status:
             raise StacktoolError(
@@ -156,11 +168,18 @@ class Transport:
             )
 
     def _blame(self, error: StacktoolError, updates: Sequence[Update]) -> StacktoolError:
-        """A server words a race that was lost at the last moment like any other refusal."""
-        if not isinstance(error, PushRejected):
+        """Servers word a lost race, a clash of names and a rule's refusal much alike."""
+        if not isinstance(error, PushRejected | BranchMoved):
+            return error
+        new = [update.ref for update in updates if not update.old]
+        folders = {str(folder) for ref in new for folder in PurePosixPath(ref).parents[:-3]}
+        tips = self.tips([*(update.ref for update in updates), *folders, *(f"{r}/*" for r in new)])
+        for wanted, existing in product(new, tips):
+            if wanted.startswith(f"{existing}/") or existing.startswith(f"{wanted}/"):
+                return BranchInTheWay(*(r.removeprefix("refs/heads/") for r in (existing, wanted)))
+        if isinstance(error, BranchMoved):
             return error
         expected = [update for update in updates if update.leased or update.old]
-        tips = self.tips(update.ref for update in updates)
         moved = [update.branch for update in expected if tips.get(update.ref) != update.old]
         return BranchMoved(moved) if moved else error
 
@@ -169,7 +188,9 @@ class Transport:
         return [update for update in updates if tips.get(update.ref) != update.new]
 
     def _push(self, updates: Sequence[Update], *options: str, hook: bool) -> Outcome:
+        lending, env = self._credentials()
         args = [
+            *lending,
             *("-c", f"remote.{self.name}.mirror=false", "push", "--porcelain", "--atomic"),
             *("--no-follow-tags", "--recurse-submodules=no", *options),
             *(() if hook else ("--no-verify",)),
@@ -177,8 +198,8 @@ class Transport:
             *("--", self.name, *(f"{u.new or ''}:{u.ref}" for u in updates)),
         ]
         if hook and self._repo.has_hook("pre-push"):
-            return self._repo.git.stream(*args, on_line=self._show, env=self._credentials())
-        return self._repo.git.attempt(*args, env=self._credentials())
+            return self._repo.git.stream(*args, on_line=self._show, env=env)
+        return self._repo.git.attempt(*args, env=env)
 
     def _show(self, line: str) -> None:
         if not (_PORCELAIN.fullmatch(line) or _is_gits_own(line)):
@@ -197,8 +218,9 @@ class Transport:
             if attempt:
                 self._progress.wait(0.2 * 4 ** (attempt - 1), "The connection was cut off")
             # Only version 2 of the protocol lets every server hand out a commit by its id.
+            lending, env = self._credentials()
             outcome = self._repo.git.attempt(
-                "-c", "protocol.version=2", command, *args, stdin=stdin, env=self._credentials()
+                *lending, "-c", "protocol.version=2", command, *args, stdin=stdin, env=env
             )
             if not outcome.status:
                 return outcome
@@ -214,8 +236,8 @@ class Transport:
             for sha in self._repo.history.between([trunk], tips)
         )
 
-    def _credentials(self) -> dict[str, str]:
-        """Lend git the token, for this remote's host only.
+    def _credentials(self) -> tuple[list[str], dict[str, str]]:
+        """The options and variables that lend git the token, for this remote's host only.
 
         A header in the environment stays out of argument lists and, unlike the answer of a
         credential helper, is never handed to other helpers to be stored.
@@ -223,7 +245,7 @@ class Transport:
         url = urlsplit(self._url)
         token = self._token() if url.scheme in ("http", "https") and not url.password else None
         if not token:
-            return {}
+            return [], {}
         key = f"http.{url.scheme}://{url.netloc.rpartition('@')[2]}/.extraHeader"
         secret = base64.b64encode(f"x-access-token:{token}".encode()).decode()
         headers = [
@@ -231,13 +253,28 @@ class Transport:
             *self._repo.config.every(key.lower()),
         ]
         kept = [header for header in headers if not header.lower().startswith("authorization:")]
+        values = [*filter(None, kept), f"Authorization: Basic {secret}"]
+        env = {f"STACKTOOL_HEADER_{index}": value for index, value in enumerate(values)}
         # The empty value resets the list: a second Authorization header would be refused.
-        values = ["", *kept, f"Authorization: Basic {secret}"]
-        first = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
-        env = {"GIT_CONFIG_COUNT": str(first + len(values))}
-        for index, value in enumerate(values, first):
-            env |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
-        return env
+        return ["-c", f"{key}=", *(f"--config-env={key}={name}" for name in env)], env
+
+    def _check_push_url(self) -> None:
+        """What was read from one repository says nothing of another's branches."""
+        config = self._repo.config
+        if not any(key.endswith((".pushurl", ".pushinsteadof")) for key in config):
+            return
+        url = self._repo.git.attempt("remote", "get-url", "--push", "--", self.name).stdout.strip()
+        if url and _repository_in(url) != _repository_in(self._url):
+            raise UsageError(
+                f"the remote {self.name} fetches from {_repository_in(self._url)}, "
+                f"but pushes to {_repository_in(url)}",
+                hint="Give each repository a remote of its own. If one is your fork, name it with "
+                "`git config stacktool.pushRemote NAME`.",
+            )
+
+
+def _repository_in(url: str) -> str:
+    return "/".join(re.split("[/:]", url.rstrip("/").removesuffix(".git").lower())[-2:])
 
 
 def _is_gits_own(line: str) -> bool:

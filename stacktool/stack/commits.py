@@ -53,7 +53,8 @@ class Identity(Value, frozen=True):
 
     def env(self, role: str) -> dict[str, str]:
         """What makes git take this for the `AUTHOR` or the `COMMITTER`."""
-        parts = {"NAME": self.name, "EMAIL": self.email, "DATE": f"@{self.date}"}
+        # git trims the space, and would put another address in the place of a missing one.
+        parts = {"NAME": self.name or " ", "EMAIL": self.email or " ", "DATE": f"@{self.date}"}
         return {f"GIT_{role}_{part}": value for part, value in parts.items()}
 
     def __str__(self) -> str:

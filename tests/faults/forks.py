@@ -14,7 +14,6 @@ import sys
 
 _WARM = (
     "filelock",
-    "git.cmd",
     "httpcore",
     "stacktool.forge.github.client",
     "stacktool.forge.network",
