@@ -33,8 +33,6 @@ from stacktool.workflows.context import Context, remote_url
 from stacktool.workflows.memory import Memory
 from stacktool.workflows.settings import Settings, read_settings
 
-_IDENTITY = {"user.name": "stacktool bot", "user.email": "bot@stacktool.invalid"}
-
 
 class Target(Value, frozen=True):
     """A repository to work on."""
@@ -77,7 +75,7 @@ def open_cache(target: Target, progress: Progress) -> Iterator[Context]:
     with ExitStack() as resources:
         resources.enter_context(FileLock(path.with_suffix(".lock")))
         _prepare(path, url, target.object_format, progress)
-        repo = resources.enter_context(closing(Repository(path, progress)))
+        repo = resources.enter_context(closing(Repository(path, progress, _only(path))))
         forge, remote, token = _connect(target, url, repo, progress)
         resources.enter_context(closing(forge))
         memory = Memory(repo.state_dir, remote.web_url.lower())
@@ -116,8 +114,10 @@ def _prepare(path: Path, url: str, object_format: str, progress: Progress) -> No
     # A git that was killed leaves these, and no other can be running here.
     for stale in [*path.glob("*.lock"), *path.glob("refs/**/*.lock")]:
         stale.unlink()
-    git = Git(path, progress)
+    git = Git(path, progress, _only(path))
     git.run("config", "remote.origin.url", url)
+    # The first release stored an address that belongs to no account.
+    git.attempt("config", "--unset", "user.email", "^bot@stacktool.invalid$")
     git.attempt("-c", "gc.autoDetach=false", "gc", "--auto", "--quiet")
 
 
@@ -128,10 +128,15 @@ def _create(path: Path, object_format: str, progress: Progress) -> None:
         shutil.rmtree(leftover, ignore_errors=True)
     (draft / "info").mkdir(parents=True)
     (draft / "info" / "attributes").write_text("* !merge !filter !diff\n", encoding="ascii")
-    git = Git(draft, progress)
+    git = Git(draft, progress, _only(draft))
     git.run("init", "--quiet", "--bare", "--template=", f"--object-format={object_format}", ".")
-    config = Config(git)
-    missing = {key: value for key, value in _IDENTITY.items() if key not in config}
-    for key, value in {"core.hooksPath": "no-hooks", **missing}.items():
-        git.run("config", key, value)
+    git.run("config", "core.hooksPath", "no-hooks")
+    if "user.name" not in Config(git):
+        git.run("config", "user.name", "stacktool bot")
     draft.rename(path)
+
+
+def _only(path: Path) -> dict[str, str]:
+    """Neither `safe.bareRepository` nor the variables of a hook may lead git elsewhere."""
+    inherited = ("GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY")
+    return {"GIT_DIR": str(path), **dict.fromkeys(inherited, "")}

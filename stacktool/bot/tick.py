@@ -76,6 +76,8 @@ def _open_session(context: Context) -> Session:
             f"{view.viewer} has no write access to {view.project.name}",
             hint="Give the bot a token that has. `stacktool bot init` lists what it needs.",
         )
+    # git takes this where its settings name no address.
+    context.repo.git.env["EMAIL"] = view.viewer_email
     policy = parse_policy(view.files.get(POLICY_PATH))
     return Session(context, bot_forge(context.forge), view, policy)
 

@@ -5,7 +5,7 @@ Every write is safe to repeat: an implementation that loses a reply finds out wh
 happened before it sends it again.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Literal, Protocol
 
 from stacktool.errors import Refused, StacktoolError
@@ -83,6 +83,8 @@ class View(Value, frozen=True):
     bypass: Bypass = field(default_factory=Bypass)
     past_tips: tuple[str, ...] | None = None
     """Several if it moved within that second, and None if the forge keeps no record."""
+    viewer_email: str = ""
+    """One by which the forge attributes a commit to the viewer."""
 
 
 class NewPull(Value, frozen=True):
@@ -208,5 +210,8 @@ class Forge(Protocol):
         """The logins in `ORG/TEAM`, or None if there is no such team that the viewer can see."""
 
     def login_for_email(self, email: str) -> str | None: ...
+
+    def void_owners(self, commit: str, names: Collection[str]) -> set[str]:
+        """Those of CODEOWNERS' `names` at that commit that surely do not exist, or cannot write."""
 
     def close(self) -> None: ...

@@ -11,7 +11,7 @@ from stacktool.stack.scope import Scope
 _READS = frozenset(
     {
         *("capabilities", "past", "pull_number", "read", "comments", "reviews", "commit_checks"),
-        *("permission", "team_members", "login_for_email", "close"),
+        *("permission", "team_members", "login_for_email", "void_owners", "close"),
     }
 )
 

@@ -5,11 +5,11 @@ tree of path segments, and a path walks all the branches that fit it at once.
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from stacktool.policy.files import tidy
 from stacktool.policy.globs import Glob, matches, name_glob
-from stacktool.values import Value
+from stacktool.values import Value, replace
 
 CODEOWNERS_PATHS = (".github/CODEOWNERS", "CODEOWNERS", "docs/CODEOWNERS")
 """Only the first that exists counts."""
@@ -75,6 +75,17 @@ class CodeOwners:
     @property
     def rules(self) -> Iterable[OwnerRule]:
         return self._rules.values()
+
+    @property
+    def names(self) -> set[str]:
+        return {name for rule in self.rules for name in rule.owners}
+
+    def pass_over(self, names: Collection[str]) -> None:
+        """A rule that is left without owners still matches, and leaves its files unowned."""
+        for line, rule in self._rules.items():
+            self._rules[line] = replace(
+                rule, owners=tuple(n for n in rule.owners if n not in names)
+            )
 
     def rule_for(self, path: str) -> OwnerRule | None:
         """The last rule that matches."""

@@ -1,7 +1,7 @@
 """Gathers what the gate needs to know, and asks it.
 
 Every file comes from git at one trunk commit, so no change can rewrite the rules that judge it.
-The forge is asked again only for teams and prerequisites that a change really involves.
+The forge is asked again only for owners and prerequisites that a change really involves.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -9,6 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from stacktool.errors import Refused
 from stacktool.forge.protocol import Query
 from stacktool.git.objects import Conflict
+from stacktool.git.repository import Repository
 from stacktool.policy import owners
 from stacktool.policy.codeowners import CODEOWNERS_PATHS, CodeOwners
 from stacktool.policy.config import POLICY_PATH, LandPolicy, Policy, parse_policy
@@ -33,10 +34,10 @@ def read_policy(context: Context, trunk_tip: str) -> Policy:
     return parse_policy(read_file(context, trunk_tip, POLICY_PATH))
 
 
-def read_code_owners(context: Context, trunk_tip: str) -> CodeOwners | None:
+def read_code_owners(repo: Repository, trunk_tip: str) -> CodeOwners | None:
     for path in CODEOWNERS_PATHS:
-        if (text := read_file(context, trunk_tip, path)) is not None:
-            return CodeOwners(text, path)
+        if (data := repo.objects.file(trunk_tip, path)) is not None:
+            return CodeOwners(file_text(data), path)
     return None
 
 
@@ -57,7 +58,13 @@ def judge(
         )
     snapshot = read_snapshot(context, stack, changes)
     excuses = trunk_excuses(context, stack, changes, snapshot.policy)
-    return gate(snapshot, replace(options, excuses={**excuses, **options.excuses}))
+    options = replace(options, excuses={**excuses, **options.excuses})
+    verdicts = gate(snapshot, options)
+    kinds = {reason.kind for verdict in verdicts.values() for reason in verdict.reasons}
+    if not (named := snapshot.code_owners) or kinds.isdisjoint({"code-owners", "unknown-owner"}):
+        return verdicts
+    named.pass_over(context.forge.void_owners(stack.trunk_tip, named.names))
+    return gate(snapshot, options)
 
 
 def read_snapshot(context: Context, stack: RemoteStack, changes: Sequence[Change]) -> Snapshot:
@@ -65,7 +72,7 @@ def read_snapshot(context: Context, stack: RemoteStack, changes: Sequence[Change
     policy = read_policy(context, tip).land
     merge_rules = parse_merge_rules(read_file(context, tip, MERGE_RULES_PATH) or "")
     wants_owners = policy.code_owners or rules.code_owners
-    code_owners = read_code_owners(context, tip) if wants_owners else None
+    code_owners = read_code_owners(context.repo, tip) if wants_owners else None
     candidates = tuple(
         _candidate(context, stack, change, policy, with_paths=bool(code_owners or merge_rules))
         for change in changes

@@ -130,3 +130,11 @@ def test_only_an_issue_with_that_very_label_is_found(host):
     host.forge().add_labels(2, ["freeze"])
 
     assert (bot.has_label("freeze"), bot.open_issue_with("freeze")) == (True, 2)
+
+
+def test_owners_who_cannot_write_are_told_apart(host):
+    writers, readers = host.repo.add_team(["ann"], "write"), host.repo.add_team(["dan"], "read")
+    able = {"@Bob", f"@{writers}", "bob@example.com"}
+    void = {"@eve", "@nobody", f"@{readers}", "@other/team"}
+
+    assert host.forge().void_owners("main", able | void) == void

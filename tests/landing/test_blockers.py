@@ -105,6 +105,7 @@ def test_code_owners_come_from_trunk_and_own_both_paths_of_a_rename(
     sandbox, clone, origin, policy, on_trunk, approve, refusal
 ):
     sandbox.add_team("acme/vault", ["cat"])
+    origin.grant("acme/vault")
     email = sandbox.add_user("bob").email
     policy("code_owners = true")
     on_trunk({"docs/CODEOWNERS": f"\ufeff*\t{email}\r\n/vault/ @ACME/Vault\r\n", "vault/k": "k\n"})
@@ -134,6 +135,7 @@ def test_a_file_that_trunk_has_moved_needs_its_new_owner(clone, policy, on_trunk
 def test_merge_rules(sandbox, ann, origin, on_trunk, approve, refusal):
     on_trunk({".github/merge_rules.yaml": RULES.replace("Letters]", "Leters]")})
     sandbox.add_team("acme/letters", ["cat"])
+    origin.grant("acme/letters")
     ann.submit(*"ABC")
     approve(1, 2, 3)
 
@@ -265,3 +267,19 @@ def test_rules_and_a_policy_without_teams_cost_no_request(
     ann.run("land", "--dry-run")
 
     assert len(sandbox.traffic.requests) == without
+
+
+@pytest.mark.parametrize("owner", ["@dan", "@somebody-who-left", "@acme/readers"])
+def test_a_code_owner_who_cannot_write_is_passed_over(clone, origin, sandbox, owner):
+    sandbox.add_team("acme/readers", ["dan"])
+    origin.grant("acme/readers", "read")
+    origin.commit("main", "cat", {"CODEOWNERS": f"*.txt {owner}\nb.txt {owner} @cat\n"}, "Own")
+    origin.add_ruleset("main", approvals=1, code_owners=True)
+    ann = clone("ann")
+    ann.submit("A", "B")
+    for number in (1, 2):
+        origin.review(number, "bob")
+
+    assert f"cannot write or do not exist: {owner}" in " ".join(ann.run("doctor").output.split())
+    assert "Ask cat for a review" in ann.run("land", status=3).output
+    ann.run("land", "1")

@@ -40,7 +40,7 @@ class Visit:
     def tend(self) -> None:
         changes = [self._label(self._stack.known[number]) for number in self._notes]
         policy, tip = self._policy, self._stack.trunk_tip
-        owners = read_code_owners(self._context, tip) if policy.reviewers else None
+        owners = read_code_owners(self._context.repo, tip) if policy.reviewers else None
         self._note_activity(changes)
         for change in changes:
             if owners:

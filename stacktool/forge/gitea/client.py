@@ -1,6 +1,6 @@
 """Gitea as a `Forge`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import partial
 
 from stacktool.forge.gitea import comments, merges, reads, titles, verdicts, writes
@@ -96,6 +96,9 @@ class Gitea:
 
     def login_for_email(self, email: str) -> str | None:
         return self._retry(lambda: self._people.login_for_email(email))
+
+    def void_owners(self, commit: str, names: Collection[str]) -> set[str]:
+        return self._retry(lambda: self._people.void_owners(names))
 
     def close(self) -> None:
         self.api.close()

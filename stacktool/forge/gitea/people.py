@@ -5,7 +5,7 @@ possible reviewers, who can read, and of possible assignees. Those are the write
 members of every team that may so much as read pull requests. Each method is one try.
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from urllib.parse import urlencode
 
 import msgspec
@@ -46,12 +46,13 @@ class _Matches(msgspec.Struct):
 class People:
     def __init__(self, api: Api) -> None:
         self._api = api
-        self.viewer = ""
+        self.viewer = self.viewer_email = ""
 
     def identify(self) -> str:
         if not self.viewer:
             response = self._api.send("GET", "/user")
-            self.viewer = self._api.expect(response, Account, "read its own account").login
+            account = self._api.expect(response, Account, "read its own account")
+            self.viewer, self.viewer_email = account.login, account.email
         return self.viewer
 
     def permission(self, login: str) -> Permission:
@@ -84,6 +85,13 @@ class People:
             return None
         matches = self._api.expect(response, _Matches, f"look up {email}").data or ()
         return next((one.login for one in matches if one.email.lower() == email.lower()), None)
+
+    def void_owners(self, names: Collection[str]) -> set[str]:
+        """An e-mail address may be one that its account hides."""
+        owner = self._api.name.partition("/")[0]
+        teams = (f"{owner}/{team.name}" for team in self._teams() if team.writes)
+        known = {f"@{name}".casefold() for name in (*self._listed("assignees"), *teams)}
+        return {name for name in names if known and name[0] == "@" and name.casefold() not in known}
 
     def _inferred(self, login: str) -> Permission:
         def has(logins: Iterable[str]) -> bool:

@@ -77,6 +77,7 @@ class _Gathering:
         template = next(filter(None, map(texts.get, _TEMPLATES)), None) if query.template else None
         return View(
             viewer=self._people.viewer,
+            viewer_email=self._people.viewer_email,
             project=self._repository.value(self._newest),
             trunk=self._trunk,
             trunk_tip=tip,

@@ -4,7 +4,7 @@ GraphQL serves whatever concerns a whole stack, because it can do so in one requ
 single writes, where names can stand in for ids and the status code tells refusals apart.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from stacktool.errors import UsageError
 from stacktool.forge.github import merges, people, questions, reads, writes
@@ -130,6 +130,9 @@ class GitHub:
 
     def login_for_email(self, email: str) -> str | None:
         return people.login_for_email(self.reader, email)
+
+    def void_owners(self, commit: str, names: Collection[str]) -> set[str]:
+        return people.unknown_owners(self.reader, commit).intersection(names)
 
     def close(self) -> None:
         self.api.close()

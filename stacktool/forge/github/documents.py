@@ -128,7 +128,7 @@ def alias(index: int) -> str:
 def query(owner: str, name: str, fields: Sequence[Field], without: Collection[str]) -> Document:
     selections, variables = _join(fields)
     body = f"""
-        viewer {{ login }}
+        viewer {{ login databaseId }}
         repository(owner: $owner, name: $name) {{
             id nameWithOwner url viewerPermission isArchived deleteBranchOnMerge
             squashMergeAllowed mergeCommitAllowed rebaseMergeAllowed

@@ -18,6 +18,26 @@ class _Matches(msgspec.Struct):
     items: list[Account]
 
 
+class _OwnerError(msgspec.Struct):
+    kind: str
+    column: int
+    source: str = ""
+
+
+class _OwnerErrors(msgspec.Struct):
+    errors: list[_OwnerError]
+
+
+def unknown_owners(reader: Reader, commit: str) -> set[str]:
+    """GitHub's own findings in CODEOWNERS, which cover teams that the token cannot see."""
+    response = reader.api.call("GET", f"/repos/{reader.name}/codeowners/errors?ref={commit}")
+    if response.status in (403, 404):
+        return set()
+    errors = reader.api.expect(response, _OwnerErrors, "check CODEOWNERS").errors
+    unknown = (e.source[e.column - 1 :] for e in errors if e.kind == "Unknown owner")
+    return {name for rest in unknown for name in rest.split()[:1]}
+
+
 def permission(reader: Reader, login: str, *, unknown: Permission | None = None) -> Permission:
     """Only a writer may ask. For others the answer is `unknown`, or an error if that is None."""
     api = reader.api

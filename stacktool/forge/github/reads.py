@@ -91,6 +91,8 @@ class _Gathering:
                 self._keep_tip(pull.head_ref_name, pull.head_ref)
         return View(
             viewer=identity.viewer.name,
+            viewer_email=f"{identity.viewer.database_id}+{identity.viewer.name}"
+            f"@users.noreply.{self._reader.api.remote.host}",
             project=project,
             trunk=self._query.trunk or project.default_branch,
             trunk_tip=self._trunk_tip,

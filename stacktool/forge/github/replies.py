@@ -69,6 +69,7 @@ class Actor(Node):
     kind: str = msgspec.field(name="__typename", default="User")
     login: str = ""
     combined_slug: str = ""
+    database_id: int | None = None
 
     @property
     def name(self) -> str:

@@ -3,8 +3,9 @@
 import re
 
 from stacktool.sandbox.model.records import Pull
+from stacktool.sandbox.model.refusals import NotFound
 from stacktool.sandbox.model.rules import glob
-from stacktool.sandbox.model.state import RepositoryState
+from stacktool.sandbox.model.state import ROLES, RepositoryState
 
 _PLACES = (".github/CODEOWNERS", "CODEOWNERS", "docs/CODEOWNERS")
 
@@ -12,8 +13,7 @@ _PLACES = (".github/CODEOWNERS", "CODEOWNERS", "docs/CODEOWNERS")
 def code_owners(pull: Pull) -> list[list[str]]:
     """For each changed file that has owners, those who could approve it."""
     repo = pull.repo
-    files = repo.history.files(repo.tip(pull.governing_branch) or pull.base_sha)
-    text = next((files[place] for place in _PLACES if place in files), "")
+    _, text = _file(repo, repo.tip(pull.governing_branch) or pull.base_sha)
     lines = [line.partition("#")[0].split() for line in text.lstrip("\ufeff").splitlines()]
     rules = [(_matcher(words[0]), words[1:]) for words in reversed(lines) if words]
     found = []
@@ -22,6 +22,31 @@ def code_owners(pull: Pull) -> list[list[str]]:
         if owners := [owner for name in names if (owner := _resolve(repo, name))]:
             found.append(owners)
     return found
+
+
+def unknown_owners(repo: RepositoryState, commit: str) -> list[dict[str, object]]:
+    path, text = _file(repo, commit)
+    if not path:
+        raise NotFound
+    return [
+        {
+            "line": number,
+            "column": name.start() + 1,
+            "kind": "Unknown owner",
+            "source": line,
+            "suggestion": f"make sure {name[0]} exists and has write access to the repository",
+            "message": f"Unknown owner on line {number}",
+            "path": path,
+        }
+        for number, line in enumerate(text.lstrip("\ufeff").splitlines(), 1)
+        for name in re.finditer(r"(?<=\s)[^\s@,]*@[^\s,]+(?!\S)", line.partition("#")[0])
+        if not _resolve(repo, name[0])
+    ]
+
+
+def _file(repo: RepositoryState, commit: str) -> tuple[str, str]:
+    files = repo.history.files(commit)
+    return next(((place, files[place]) for place in _PLACES if place in files), ("", ""))
 
 
 def _matcher(pattern: str) -> re.Pattern[str]:
@@ -33,6 +58,7 @@ def _matcher(pattern: str) -> re.Pattern[str]:
 def _resolve(repo: RepositoryState, name: str) -> str | None:
     key = name.removeprefix("@").lower()
     if team := repo.site.teams.get(key):
-        return team.full_name
+        role = repo.roles.get(team.full_name, "none")
+        return team.full_name if ROLES.index(role) >= ROLES.index("write") else None
     user = repo.site.users.get(key) or repo.site.user_with_email(key)
     return user.login if user and repo.allows(user.login, "write") else None

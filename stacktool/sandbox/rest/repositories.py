@@ -6,7 +6,7 @@ from urllib.parse import quote
 from stacktool.sandbox.git import trees
 from stacktool.sandbox.git.objects import TREE_MODE
 from stacktool.sandbox.http.exchange import Reply
-from stacktool.sandbox.model import refs
+from stacktool.sandbox.model import owners, refs
 from stacktool.sandbox.model.clock import timestamp
 from stacktool.sandbox.model.records import RefUpdate
 from stacktool.sandbox.model.refusals import NotFound, Refusal
@@ -208,6 +208,12 @@ def activity(request: Request) -> Reply:
     log = [(n, u) for n, u in enumerate(repo.ref_log, 1) if wanted in ("", u.ref, u.branch)]
     log = [(n, u) for n, u in log if request.query("activity_type") in ("", kind(u))]
     return request.page(log if request.query("direction") == "asc" else log[::-1], shape)
+
+
+@route("GET R/codeowners/errors")
+def code_owner_errors(request: Request) -> Json:
+    commit = found(request.repo.resolve_commit(request.query("ref", "HEAD")))
+    return {"errors": owners.unknown_owners(request.repo, commit)}
 
 
 @route("GET R/commits")

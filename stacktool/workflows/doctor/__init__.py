@@ -23,6 +23,7 @@ from stacktool.stack.pulls import Project, can_write
 from stacktool.values import replace
 from stacktool.workflows.context import reach
 from stacktool.workflows.doctor.findings import DoctorResult, Finding, failure
+from stacktool.workflows.doctor.settings_files import examine_owners
 from stacktool.workflows.doctor.trunk_files import examine_files
 from stacktool.workflows.doctor.trunk_rules import examine_rules
 from stacktool.workflows.settings import Settings, read_settings
@@ -108,6 +109,7 @@ def _examine_forge(
         remedy = "Push it, or name another with `git config stacktool.trunk BRANCH`."
         lack = f"branch {view.trunk}" if view.trunk else "branches"
         yield Finding("trunk", "problem", f"{view.project.name} has no {lack}", remedy)
+    yield from examine_owners(repo, connection.forge, view)
     return view, not home or home.name != view.project.name
 
 

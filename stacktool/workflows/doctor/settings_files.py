@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from difflib import get_close_matches
 
 from stacktool.errors import StacktoolError, UsageError
-from stacktool.forge.protocol import View
+from stacktool.forge.protocol import Forge, View
 from stacktool.git.repository import Repository
 from stacktool.policy.codeowners import CODEOWNERS_PATHS, CodeOwners
 from stacktool.policy.config import POLICY_PATH, Policy, parse_policy
@@ -17,6 +17,7 @@ from stacktool.policy.verdicts import listing
 from stacktool.stack.commits import readable
 from stacktool.stack.descriptions import MOST_BODY, new_body
 from stacktool.workflows.doctor.findings import Finding, Level, failure
+from stacktool.workflows.gating import read_code_owners
 from stacktool.workflows.submit.queries import GHSTACK_DIRECT
 
 _READ = (POLICY_PATH, MERGE_RULES_PATH, LABELER_PATH, *CODEOWNERS_PATHS, GHSTACK_DIRECT)
@@ -45,6 +46,21 @@ def examine_settings(repo: Repository, tip: str, view: View | None) -> tuple[Pol
     if POLICY_PATH not in texts:
         names.append(f"the defaults, without a {POLICY_PATH}")
     return policy, findings or [Finding("policy", "ok", listing(names, limit=len(names)))]
+
+
+def examine_owners(repo: Repository, forge: Forge, view: View) -> Iterator[Finding]:
+    tip = view.trunk_tip
+    found = tip and not repo.objects.missing([tip]) and read_code_owners(repo, tip)
+    if not tip or not found:
+        return
+    try:
+        void = sorted(forge.void_owners(tip, found.names))
+    except StacktoolError as error:
+        yield failure("policy", error, "warning")
+    else:
+        if void:
+            text = f"{found.path} names owners who cannot write or do not exist: {', '.join(void)}"
+            yield Finding("policy", "warning", text, "They are passed over. Replace them on trunk.")
 
 
 def _load(parse: Callable[[str], object], text: str, level: Level) -> Iterator[Finding]:
