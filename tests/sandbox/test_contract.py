@@ -93,6 +93,15 @@ def tour(repo):
     yield "GET", f"R/pulls/4/merge-async/{next(iter(repo.async_merges))}", None
     for number in (1, 2, 7):
         yield "GET", f"R/issues/{number}/timeline", None
+    yield "DELETE", "R/labels/docs", None
+    yield "PATCH", "R", {"delete_branch_on_merge": True}
+    sections = ("required_status_checks", "required_pull_request_reviews", "restrictions")
+    yield "PUT", "R/branches/main/protection", dict.fromkeys(sections) | {"enforce_admins": True}
+    yield "DELETE", "R/branches/main/protection", None
+    ruleset = {"name": "Keep", "enforcement": "active", "rules": [{"type": "deletion"}]}
+    names = {"include": ["refs/heads/main"], "exclude": []}
+    yield "POST", "R/rulesets", ruleset | {"conditions": {"ref_name": names}}
+    yield "DELETE", f"R/rulesets/{repo.rules[-1].id}", None
 
 
 def test_every_rest_route_fits_the_description(sandbox, busy, user, visit):

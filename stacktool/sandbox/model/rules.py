@@ -16,6 +16,7 @@ class Rules(Record):
     prefix = "RRS"
     pattern: str
     classic: bool
+    name: str = ""
     pull_request: bool = False
     """Implied by every option about reviews."""
     approvals: int = 0

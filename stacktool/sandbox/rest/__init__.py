@@ -1,6 +1,24 @@
 """The REST API."""
 
-from stacktool.sandbox.rest import accounts, checks, issues, pulls, repositories, stacks
+from stacktool.sandbox.rest import (
+    accounts,
+    administration,
+    checks,
+    issues,
+    pulls,
+    repositories,
+    stacks,
+)
 from stacktool.sandbox.rest.routing import ROUTES, dispatch
 
-__all__ = ["ROUTES", "accounts", "checks", "dispatch", "issues", "pulls", "repositories", "stacks"]
+__all__ = [
+    "ROUTES",
+    "accounts",
+    "administration",
+    "checks",
+    "dispatch",
+    "issues",
+    "pulls",
+    "repositories",
+    "stacks",
+]

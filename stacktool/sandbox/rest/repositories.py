@@ -295,7 +295,12 @@ def _rules(rules: Rules) -> list[Json]:
 
 def _ruleset(repo: RepositoryState, rules: Rules) -> Json:
     source = {"source": repo.full_name, "source_type": "Repository", "target": "branch"}
-    return {**shapes.identified(rules), **source, "name": rules.pattern, "enforcement": "active"}
+    return {
+        **shapes.identified(rules),
+        **source,
+        "name": rules.name or rules.pattern,
+        "enforcement": "active",
+    }
 
 
 def _ref(repo: RepositoryState, name: str) -> Json:
