@@ -24,6 +24,11 @@ class Recorder(Silent):
 
 class Host:
     kind = "github"
+    trunk = "trunk"
+    role = "write"
+    """ann's."""
+    newest_pull = 0
+    """When the test starts."""
 
     def __init__(self, repo, name):
         self.repo, self.name, self.url = repo, name, repo.url
@@ -41,8 +46,11 @@ class Host:
         self._forges.append(connection.forge)
         return connection.forge
 
-    def commit(self, branch, files, start="trunk"):
-        return self.repo.commit(branch, "ann", files, start=start)
+    def login(self, name):
+        return name
+
+    def commit(self, branch, files, start=None):
+        return self.repo.commit(branch, "ann", files, start=start or self.trunk)
 
     def tip(self, branch):
         return self.repo.tip(branch)
@@ -98,7 +106,7 @@ class GiteaHost(Host):
 
 def chain(host, count):
     """Push a stack of branches, and return the pull requests that it calls for."""
-    pulls, below = [], "trunk"
+    pulls, below = [], host.trunk
     for number in range(1, count + 1):
         head = f"gh/ann/{number}/head"
         host.commit(head, {f"{number}.txt": f"{number}\n"}, start=below)

@@ -1,4 +1,9 @@
-"""What every forge must do, over real HTTP."""
+"""What every forge must do, over real HTTP.
+
+`make live` runs these too, all in one repository and with real accounts. So they take numbers,
+logins and trunk's name from the host, keep their branches under `gh/`, and use no other fixtures
+than `host` and `forge`.
+"""
 
 import pytest
 
@@ -26,31 +31,30 @@ def squash(forge, pull):
 
 def test_a_read_describes_the_viewer_and_the_repository(host, forge):
     view = forge.read(Query())
-    assert (view.viewer, view.trunk, view.trunk_tip) == ("ann", "trunk", host.tip("trunk"))
+    trunk = host.trunk
+    assert (view.viewer, view.trunk, view.trunk_tip) == (host.login("ann"), trunk, host.tip(trunk))
     project = view.project
-    assert (project.name, project.url, project.default_branch) == (host.name, host.url, "trunk")
-    assert (project.permission, project.newest_pull) == ("write", 0)
-    assert host.forge("eve").read(Query()).project.permission == "read"
+    assert (project.name, project.url, project.default_branch) == (host.name, host.url, trunk)
+    assert (project.permission, project.newest_pull) == (host.role, host.newest_pull)
 
 
-def test_what_does_not_exist_is_left_out(forge):
+def test_what_does_not_exist_is_left_out(host, forge):
     nothing = frozenset({"no/such"})
     names = dict.fromkeys(("branches", "heads", "bases", "files"), nothing)
-    query = Query(
-        "gone", frozenset({7, 2**40}), prefix="no/", template=True, verdicts=True, **names
-    )
+    numbers = frozenset({host.newest_pull + 7, 2**40})
+    query = Query("gone", numbers, prefix="no/", template=True, verdicts=True, **names)
     view = forge.read(query)
     assert (view.trunk, view.trunk_tip, view.template) == ("gone", None, None)
     assert view.pulls == view.branches == view.listed == view.files == {}
 
 
 def test_files_and_the_template_come_from_trunk(host, forge):
-    host.commit("trunk", {"docs/a b": "é\n", ".github/pull_request_template.md": "Why?\r\n"})
-    host.commit("release", {"docs/a b": "old\n"})
+    host.commit(host.trunk, {"docs/a b": "é\n", ".github/pull_request_template.md": "Why?\r\n"})
+    host.commit("gh/release", {"docs/a b": "old\n"})
     paths = frozenset({"docs/a b", "docs", "missing"})
     view = forge.read(Query(files=paths, template=True))
     assert (view.files, view.template) == ({"docs/a b": "é\n"}, "Why?\n")
-    assert forge.read(Query("release", files=paths)).files == {"docs/a b": "old\n"}
+    assert forge.read(Query("gh/release", files=paths)).files == {"docs/a b": "old\n"}
 
 
 def test_branches_by_name_and_by_prefix(host, forge):
@@ -65,21 +69,21 @@ def test_pull_requests_open_in_order_and_their_text_stays_text(host, forge):
     first, second = chain(host, 2)
     opened = forge.create_pulls([replace(first, title=AWKWARD, body=f"{AWKWARD}\r\nb"), second])
     assert [(pull.number, pull.head, pull.base) for pull in opened] == [
-        (1, first.head, "trunk"),
-        (2, second.head, first.head),
+        (opened[0].number, first.head, host.trunk),
+        (opened[0].number + 1, second.head, first.head),
     ]
     pull = reread(forge, opened[0])
     assert pull == opened[0]
-    assert (pull.title, pull.body, pull.author) == (AWKWARD, f"{AWKWARD}\nb", "ann")
+    assert (pull.title, pull.body, pull.author) == (AWKWARD, f"{AWKWARD}\nb", host.login("ann"))
     assert (pull.state, pull.head_sha, pull.fork) == ("open", host.tip(first.head), None)
-    assert forge.pull_number(pull.url) == 1
-    assert forge.read(Query()).project.newest_pull == 2
+    assert forge.pull_number(pull.url) == pull.number
+    assert forge.read(Query()).project.newest_pull == opened[1].number
 
 
 def test_creating_again_yields_the_same_pull_requests(host, forge):
     wanted = chain(host, 3)
-    forge.create_pulls(wanted[:2])
-    assert [pull.number for pull in host.forge().create_pulls(wanted)] == [1, 2, 3]
+    first = forge.create_pulls(wanted[:2])[0].number
+    assert [pull.number - first for pull in host.forge().create_pulls(wanted)] == [0, 1, 2]
 
 
 def test_a_pull_request_that_cannot_be_opened_is_named(host, forge):
@@ -95,66 +99,92 @@ def test_pull_requests_by_head_and_by_base(host, forge):
     forge.close_pull(three)
     forge.close_pull(three)
     view = forge.read(Query(bases=frozenset({one.head, two.head})))
-    assert view.pulls == {2: two}
+    assert view.pulls == {two.number: two}
     assert view.branches == {one.head: one.head_sha, two.head: two.head_sha}
     by_head = Query(heads=frozenset({three.head}))
-    assert forge.read(by_head).pulls[3].state == "closed"
+    assert forge.read(by_head).pulls[three.number].state == "closed"
     forge.create_pulls(wanted[2:])
-    assert list(forge.read(by_head).pulls) == [4]
+    assert list(forge.read(by_head).pulls) == [three.number + 1]
 
 
 def test_an_edit_changes_only_what_it_names(host, forge):
     one, two = forge.create_pulls(chain(host, 2))
-    forge.edit_pulls([PullEdit(one, body="", draft=True), PullEdit(two, AWKWARD, base="trunk")])
+    forge.edit_pulls([PullEdit(one, body="", draft=True), PullEdit(two, AWKWARD, base=host.trunk)])
     assert reread(forge, one) == replace(one, body="", draft=True)
-    assert reread(forge, two) == replace(two, title=AWKWARD, base="trunk")
+    assert reread(forge, two) == replace(two, title=AWKWARD, base=host.trunk)
     forge.edit_pulls([PullEdit(one, draft=False), PullEdit(two, draft=False)])
     assert not reread(forge, one).draft
-    with pytest.raises(Refused, match="#2"):
+    with pytest.raises(Refused, match=f"#{two.number}"):
         forge.edit_pulls([PullEdit(two, base="gone")])
 
 
-def test_labels_and_reviewers(host, forge):
+def test_labels(host, forge):
     [pull] = forge.create_pulls(chain(host, 1))
-    team = host.add_team("core", ["bob"])
-    host.add_label("needs docs")
-    forge.add_labels(1, ["needs docs"])
-    forge.request_reviews(pull, ["bob", team])
-    pull = reread(forge, pull)
-    assert (pull.labels, set(pull.requested_reviewers)) == (("needs docs",), {"bob", team})
-    for unfit in ("ann", "elsewhere/core"):
+    host.add_label("stacktool live")
+    forge.add_labels(pull.number, ["stacktool live"])
+    assert reread(forge, pull).labels == ("stacktool live",)
+
+
+def test_reviewers(host, forge):
+    ann, bob = host.login("ann"), host.login("bob")
+    [pull] = forge.create_pulls(chain(host, 1))
+    forge.request_reviews(pull, [bob])
+    assert reread(forge, pull).requested_reviewers == (bob,)
+    for unfit in (ann, "elsewhere/core"):
         with pytest.raises(UsageError, match=unfit):
             forge.request_reviews(pull, [unfit])
 
 
-def test_verdicts_hold_each_persons_latest_opinion_and_the_checks(host, forge):
+def test_teams(host, forge):
+    team = host.add_team("core", ["ann", "bob"])
+    assert forge.team_members(team) == {"ann", "bob"}
+    assert forge.team_members(f"{team}-x") is None
     [pull] = forge.create_pulls(chain(host, 1))
-    host.review(1, "bob", approve=False)
-    host.review(1, "bob")
-    host.review(1, "eve", approve=False)
+    forge.request_reviews(pull, ["bob", team])
+    assert set(reread(forge, pull).requested_reviewers) == {"bob", team}
+
+
+def test_verdicts_hold_each_persons_latest_opinion(host, forge):
+    bob = host.login("bob")
+    [pull] = forge.create_pulls(chain(host, 1))
+    host.review(pull.number, "bob", approve=False)
+    host.review(pull.number, "bob")
+    reviews = reread(forge, pull, verdicts=True).reviews
+    assert reviews == (Review(bob, "approved", pull.head_sha, by_writer=True),)
+    assert forge.permission(bob) == "write"
+
+
+def test_a_reader_is_known_as_one(host, forge):
+    eve = host.login("eve")
+    assert forge.permission(eve) == host.forge("eve").read(Query()).project.permission == "read"
+    [pull] = forge.create_pulls(chain(host, 1))
+    host.review(pull.number, "eve", approve=False)
+    reviews = reread(forge, pull, verdicts=True).reviews
+    assert reviews == (Review(eve, "changes-requested", pull.head_sha, by_writer=False),)
+
+
+def test_verdicts_hold_the_checks(host, forge):
+    [pull] = forge.create_pulls(chain(host, 1))
     for name, state in {"a": "success", "b": "error", "c": "pending"}.items():
         host.report_status(pull.head_sha, name, state)
     pull = reread(forge, pull, verdicts=True)
-    assert set(pull.reviews) == {
-        Review("bob", "approved", pull.head_sha, by_writer=True),
-        Review("eve", "changes-requested", pull.head_sha, by_writer=False),
-    }
     assert {c.name: c.state for c in pull.checks} == {"a": "passed", "b": "failed", "c": "pending"}
     assert tuple(forge.commit_checks(pull.head_sha)) == pull.checks
-    assert forge.commit_checks(host.tip("trunk")) == []
+    assert forge.commit_checks(host.tip(host.trunk)) == []
 
 
 def test_comments(host, forge):
-    forge.create_pulls(chain(host, 1))
-    posted = [forge.add_comment(1, AWKWARD), host.forge("bob").add_comment(1, AWKWARD)]
-    assert forge.comments(1) == posted
-    assert [(one.author, one.body) for one in posted] == [("ann", AWKWARD), ("bob", AWKWARD)]
+    ann, bob = host.login("ann"), host.login("bob")
+    [pull] = forge.create_pulls(chain(host, 1))
+    posted = [one.add_comment(pull.number, AWKWARD) for one in (forge, host.forge("bob"))]
+    assert forge.comments(pull.number) == posted
+    assert [(one.author, one.body) for one in posted] == [(ann, AWKWARD), (bob, AWKWARD)]
 
 
 def test_merging_twice_yields_the_one_commit(host, forge):
     [pull] = forge.create_pulls(chain(host, 1))
     commit = squash(forge, pull)
-    assert squash(forge, pull) == commit == host.tip("trunk")
+    assert squash(forge, pull) == commit == host.tip(host.trunk)
     merged = reread(forge, pull)
     assert (merged.state, merged.merge_commit) == ("merged", commit)
     forge.close_pull(pull)
@@ -162,28 +192,24 @@ def test_merging_twice_yields_the_one_commit(host, forge):
 
 def test_a_merge_is_pinned_to_its_head(host, forge):
     [pull] = forge.create_pulls(chain(host, 1))
-    trunk = host.tip("trunk")
+    trunk = host.tip(host.trunk)
     host.commit(pull.head, {"late": "unreviewed"})
     with pytest.raises(HeadMoved):
         squash(forge, pull)
-    assert host.tip("trunk") == trunk
+    assert host.tip(host.trunk) == trunk
 
 
 def test_a_conflict_refuses_the_merge(host, forge):
     [pull] = forge.create_pulls(chain(host, 1))
-    host.commit("trunk", {"1.txt": "other\n"})
-    with pytest.raises(MergeRefused, match="#1") as caught:
+    host.commit(host.trunk, {"1.txt": "other\n"})
+    with pytest.raises(MergeRefused, match=f"#{pull.number}") as caught:
         squash(forge, pull)
     assert caught.value.details
 
 
-def test_people(host, forge):
-    logins = ("bob", "eve", "nobody", "..")
-    assert [forge.permission(login) for login in logins] == ["write", "read", "none", "none"]
-    team = host.add_team("core", ["ann", "bob"])
-    assert forge.team_members(team) == {"ann", "bob"}
-    assert forge.team_members(f"{team}-x") is None
-    assert forge.login_for_email("nobody@example.com") is None
+def test_people_who_do_not_exist(forge):
+    assert [forge.permission(login) for login in ("no-such-user-4f1c9a", "..")] == ["none", "none"]
+    assert forge.login_for_email("nobody@stacktool.invalid") is None
 
 
 def test_a_bad_token_is_named_by_its_source(host):
