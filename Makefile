@@ -4,7 +4,7 @@ BIN := .venv/bin
 # The tests start stacktool many times, which takes twice as long without cached bytecode.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test check format faults histories bench
+.PHONY: demo test check format faults histories bench live replay
 
 demo: .venv-demo/installed
 	.venv-demo/bin/stacktool demo
@@ -37,6 +37,15 @@ histories: .venv/installed
 
 bench: .venv/installed .venv-ghstack/installed
 	STACKTOOL_TEST_GHSTACK=$(CURDIR)/.venv-ghstack/bin/ghstack $(BIN)/python -m bench $(ONLY)
+
+# REPO counts only on the command line, so that no variable left in a shell picks the repository.
+live: .venv/installed
+	$(if $(filter command line,$(origin REPO)),,$(error Name a spare repository: make live REPO=URL))
+	$(BIN)/python -m live "$$REPO" $(if $(SIZE),--size $(SIZE)) $(if $(ONLY),--only $(ONLY))
+
+replay: .venv/installed
+	$(if $(RECORDING),,$(error Name what make live saved: make replay RECORDING=FOLDER))
+	$(BIN)/python -m live.replay "$$RECORDING"
 
 .venv/installed: pyproject.toml requirements-dev.txt
 	$(PYTHON) -m venv .venv

@@ -1,0 +1,120 @@
+"""What GitHub does to a stack while it lands."""
+
+import time
+from functools import partial
+from typing import Any
+
+from live import settings
+from live.account import words
+from live.clone import Clone
+from live.repository import Repository, until
+from live.verdicts import Needs
+
+_MERGEABLE_SECONDS = 7
+_QUEUE = {
+    "check_response_timeout_minutes": 5,
+    "grouping_strategy": "ALLGREEN",
+    "max_entries_to_build": 5,
+    "max_entries_to_merge": 5,
+    "merge_method": "SQUASH",
+    "min_entries_to_merge": 1,
+    "min_entries_to_merge_wait_minutes": 0,
+}
+
+
+def mergeable_soon(repo: Repository) -> str:
+    """A new head is mergeable within 7 s, and merges in a row get past a base that just moved."""
+    clone, numbers = repo.submit(repo.count(10))
+    clone.amend("Change 1")
+    head = clone.run("submit", "--json").json["changes"][0]["head"]
+    started, wanted = time.monotonic(), {"headRefOid": head, "mergeable": "MERGEABLE"}
+    look = partial(repo.ann.pull, numbers[0], "headRefOid mergeable")
+    is_ready = until(lambda: look() == wanted, _MERGEABLE_SECONDS, 0.5)
+    seconds = time.monotonic() - started
+    assert is_ready, f"#{numbers[0]} is not mergeable after {seconds:.0f} s"
+    _land(repo, clone, numbers, "--method", "merge")
+    return f"after {seconds:.1f} s, in a small repository"
+
+
+def approvals_stay(repo: Repository) -> None:
+    """An approval outlives a retarget and a restack, and its `commit` stays the one approved."""
+    clone, numbers = _approved(repo, repo.count(3))
+    before = [_reviews(repo, number) for number in numbers[1:]]
+    _land(repo, clone, numbers[:1])
+    after = [_reviews(repo, number) for number in numbers[1:]]
+    assert after == before, f"the reviews {before} became {after}"
+    _land(repo, clone, numbers)
+
+
+def approvals_dismissed(repo: Repository) -> None:
+    """Where stale approvals are dismissed, a change loses them when it moves onto trunk."""
+    repo.account("bob")
+    reviews = {"required_approving_review_count": 1, "dismiss_stale_reviews": True}
+    settings.protect(repo, required_pull_request_reviews=reviews)
+    clone, numbers = _approved(repo, repo.count(3))
+    _land(repo, clone, numbers[:1])
+    is_gone = until(lambda: _reviews(repo, numbers[1])[0]["state"] == "DISMISSED", repo.patience)
+    assert is_gone, f"#{numbers[1]} is still approved"
+
+
+def deleted_branches(repo: Repository) -> None:
+    """Parking keeps the changes above open when GitHub deletes a merged branch."""
+    settings.delete_merged_branches(repo)
+    clone, numbers = repo.submit(repo.count(3))
+    _land(repo, clone, numbers[:1], "--method", "merge")
+    states = repo.states(numbers[1:])
+    assert set(states) == {"open"}, f"those above are {states}"
+    _land(repo, clone, numbers, "--method", "merge")
+
+
+def pushed_base(repo: Repository) -> None:
+    """A pull request whose base is pushed to its head turns merged before `land` gives up."""
+    clone, numbers = repo.submit(repo.count(10), layout="isolated")
+    _land(repo, clone, numbers, "--method", "push")
+
+
+def merge_queue(repo: Repository) -> None:
+    """`mergeQueue(branch: null)` is the default branch's, and a flattened head stays approved."""
+    repo.account("bob")
+    queue = {"type": "merge_queue", "parameters": _QUEUE}
+    settings.add_ruleset(repo, settings.one_approval(), queue)
+    named = f'mergeQueue(branch: "{repo.default_branch}") {{ id }}'
+    seen = repo.ann.read(f"named: {named} unnamed: mergeQueue(branch: null) {{ id }}")
+    assert seen["named"] and seen["unnamed"] == seen["named"], f"the queues are {seen}"
+    clone, numbers = _approved(repo, 2)
+    _land(repo, clone, numbers, "--timeout", "10m")
+
+
+def native_stack(repo: Repository) -> None:
+    """A native stack accepts heads that hold merge commits, and lands."""
+    if not (reply := repo.ann.send("GET", "stacks")).is_success:
+        raise Needs(f"a repository with GitHub's native stacks ({words(reply)})")
+    clone, numbers = repo.submit(3)
+    clone.amend("Change 1")
+    clone.run("submit")
+    repo.current(numbers[-1])
+    repo.ann.call("POST", "stacks", {"pull_requests": numbers})
+    clone.amend("Change 1")
+    clone.run("submit")
+    _land(repo, clone, numbers[:2], "--timeout", "10m")
+    clone.run("sync")
+    assert clone.titles() == ["Change 3"], f"`sync` left {clone.titles()}"
+
+
+def _approved(repo: Repository, count: int) -> tuple[Clone, list[int]]:
+    repo.account("bob")
+    clone, numbers = repo.submit(count)
+    for number in numbers:
+        repo.review(number)
+    return clone, numbers
+
+
+def _reviews(repo: Repository, number: int) -> Any:
+    fields = "reviews(first: 5) { nodes { state commit { oid } } }"
+    return repo.ann.pull(number, fields)["reviews"]["nodes"]
+
+
+def _land(repo: Repository, clone: Clone, numbers: list[int], *options: str) -> None:
+    clone.run("land", numbers[-1], *options)
+    states = repo.states(numbers)
+    assert set(states) == {"merged"}, f"after landing, they are {states}"
