@@ -121,13 +121,14 @@ def _run(repo: Repository, trials: list[Trial], folder: Path) -> int:
         try:
             for trial in trials:
                 recording.add(kind="trial", name=trial.name)
-                start = len(recording.events)
                 verdict = judge(trial, repo)
                 tally[verdict.outcome] += 1
                 notes = "\n".join(filter(None, (trial.claim, verdict.detail)))
                 say(f"{verdict.outcome:8} {trial.name}\n{textwrap.indent(notes, ' ' * 9)}".strip())
-                if any(event.get("method") != "GET" for event in recording.events[start:]):
+                if recording.events[-1]["kind"] != "trial":
                     _clean(repo)
+        except ownership.Intruded:
+            raise
         except BaseException:
             _clean_after_failure(repo)
             raise
@@ -147,6 +148,8 @@ def _clean_after_failure(repo: Repository) -> None:
     # Make passes on a signal that the terminal has sent to this process too.
     for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(stop, signal.SIG_IGN)
+    repo.recording.interrupted.set()
+    print("Cleaning up.", file=sys.stderr)
     try:
         _clean(repo)
     except (Stop, GitFailed, AssertionError) as error:

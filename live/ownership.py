@@ -16,6 +16,10 @@ README = "This repository belongs to stacktool's `make live`. Keep nothing else 
 _FOLDERS = ("refs/heads/gh/", "refs/heads/live/", "refs/heads/gh-readonly-queue/")
 
 
+class Intruded(Stop):
+    """The clean-up did all that it may, and found something that is not the run's."""
+
+
 @dataclass
 class _Contents:
     branches: dict[str, str] = field(default_factory=dict)
@@ -68,7 +72,7 @@ def clean(repo: Repository) -> None:
             cleaned = own.git("commit-tree", "-p", tip, "-m", "Clean up after `make live`", tree)
             own.git("push", "-q", "origin", f"{cleaned}:refs/heads/{trunk}")
     if contents.foreign:
-        raise Stop(
+        raise Intruded(
             f"Someone else has added to {repo.url}: {_some(contents.foreign)}\n"
             "That was left alone. Remove it, or use a new repository."
         )

@@ -33,9 +33,11 @@ class Recording:
     def __init__(self, tokens: Sequence[str], scratch: Path, *, paced: bool) -> None:
         self.events: list[Json] = []
         self._tokens, self._scratch, self._paced = list(tokens), scratch, paced
-        self._limits = [Limits(time.time, _wait) for _ in tokens]
+        self._limits = [Limits(time.time, self._wait) for _ in tokens]
         self._file: TextIO | None = None
         self._lock = threading.RLock()
+        self.interrupted = threading.Event()
+        """Ends the waiting, so that the clean-up can spend what was kept in reserve."""
 
     @contextmanager
     def listening(self) -> Iterator[None]:
@@ -118,11 +120,10 @@ class Recording:
             seconds=round(seconds, 3),
         )
 
-
-def _wait(seconds: float) -> None:
-    if seconds > 5:
-        print(f"Waiting {seconds:.0f} s, to stay under the rate limits", file=sys.__stderr__)
-    time.sleep(seconds)
+    def _wait(self, seconds: float) -> None:
+        if seconds > 5 and not self.interrupted.is_set():
+            print(f"Waiting {seconds:.0f} s, to stay under the rate limits", file=sys.__stderr__)
+        self.interrupted.wait(seconds)
 
 
 def _parse(content: bytes) -> Any:

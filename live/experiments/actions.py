@@ -57,7 +57,7 @@ IDLE = STAGES.replace("pull_request", "workflow_dispatch")
 def one_run_a_push(repo: Repository) -> None:
     """One push of a base and a head starts one run, which sees that change's diff alone."""
     _add_workflow(repo, REVISION)
-    clone, numbers = repo.submit(repo.count(5), "Revise", "isolated")
+    clone, numbers = repo.submit(repo.count(5), "Revise")
     _await_start(repo, repo.pull(numbers[0])["head"]["sha"])
     clone.amend("Revise 1")
     changes = clone.run("submit", "--json").json["changes"]
