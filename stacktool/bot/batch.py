@@ -4,6 +4,7 @@ A stack is marked as merged, and what remains of it restacked, only when its req
 after each landed prefix would restart the checks of changes that are still being tested.
 """
 
+import dataclasses
 from collections.abc import Mapping, Sequence
 
 import msgspec
@@ -107,7 +108,7 @@ def _result(context: Context, place: Place) -> Verdict:
     """Only the required checks count here, and nothing excuses them."""
     demands = _demands(context, place.case)
     required = [
-        replace(check, more_to_come=False)
+        dataclasses.replace(check, more_to_come=False)
         for check in newest(context.forge.commit_checks(place.entry.commit))
         if is_named(demands.by_policy, check)
         or any(answers(rule, check.name) for rule in demands.by_trunk)
