@@ -17,6 +17,7 @@ from stacktool.sandbox.model.records import Comment, Issue, Pull, Review, Stack,
 from stacktool.sandbox.model.rules import Rules
 from stacktool.sandbox.model.site import ACTIONS
 from stacktool.sandbox.model.state import ROLES, RepositoryState
+from stacktool.sandbox.model.tokens import granular
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -68,10 +69,10 @@ class Repository(RepositoryState):
             issues.ensure_label(self, name)
 
     @_locked
-    def actions_token(self) -> str:
+    def actions_token(self, permissions: Mapping[str, str] | None = None) -> str:
         """A `GITHUB_TOKEN`: it starts no workflows, and cannot push their files."""
         self.grant(ACTIONS)
-        return self.site.add_user(ACTIONS).token
+        return self.site.issue_token(self.site.add_user(ACTIONS), granular("actions", permissions))
 
     @_locked
     def rename(self, full_name: str) -> None:

@@ -1,6 +1,6 @@
 """The sandbox itself: one server, for any number of users and repositories."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,10 +14,11 @@ from stacktool.sandbox.http.gateway import Gateway
 from stacktool.sandbox.http.server import Server
 from stacktool.sandbox.http.traffic import Call
 from stacktool.sandbox.http.webhooks import Webhooks
+from stacktool.sandbox.model import tokens
 from stacktool.sandbox.model.apps import App, create_app
 from stacktool.sandbox.model.limits import Limits
 from stacktool.sandbox.model.records import Team, User
-from stacktool.sandbox.model.site import Site
+from stacktool.sandbox.model.site import VERSION, Site
 from stacktool.sandbox.model.state import Settings
 from stacktool.sandbox.repository import Repository
 
@@ -75,13 +76,22 @@ class Sandbox:
     def limits(self, limits: Limits) -> None:
         self._site.limits = limits
 
+    @property
+    def version(self) -> tuple[int, int]:
+        """Of Enterprise Server."""
+        return self._site.version
+
+    @version.setter
+    def version(self, version: tuple[int, int]) -> None:
+        self._site.version = version
+
     def reset(self) -> None:
         """Clears faults, limits, latency, the clock and the logs, for the next test.
 
         Raises whatever went wrong inside the server or an interceptor since the last time.
         """
         self.interceptors.clear()
-        self.latency, self.limits = Latency(), Limits()
+        self.latency, self.limits, self.version = Latency(), Limits(), VERSION
         self.clock.reset()
         self.traffic.clear()
         self.webhooks.deliveries.clear()
@@ -95,6 +105,13 @@ class Sandbox:
 
     def add_user(self, login: str) -> User:
         return self._site.add_user(login)
+
+    def classic_token(self, login: str, scopes: Iterable[str]) -> str:
+        return self._site.issue_token(self.add_user(login), tokens.classic(scopes))
+
+    def fine_grained_token(self, login: str, permissions: Mapping[str, str] | None = None) -> str:
+        access = tokens.granular("fine-grained", permissions)
+        return self._site.issue_token(self.add_user(login), access)
 
     def revoke_token(self, token: str) -> None:
         self._site.revoke_token(token)
@@ -111,11 +128,16 @@ class Sandbox:
             return team
 
     def add_app(
-        self, slug: str, webhook_url: str | None = None, webhook_secret: str | None = None
+        self,
+        slug: str,
+        webhook_url: str | None = None,
+        webhook_secret: str | None = None,
+        permissions: Mapping[str, str] | None = None,
     ) -> App:
         with self._site.lock:
             app = create_app(self._site, slug)
             app.webhook_url, app.webhook_secret = webhook_url, webhook_secret
+            app.access = tokens.granular("app", permissions)
             return app
 
     def add_repository(
@@ -139,9 +161,11 @@ class Sandbox:
                 repo.ref_log.clear()
             return repo
 
-    def fork(self, parent: Repository, owner: str) -> Repository:
+    def fork(self, parent: Repository, owner: str, name: str | None = None) -> Repository:
+        """One that stays with the parent's owner needs a `name` of its own."""
         with self._site.lock:
-            name = f"{self.add_user(owner).login}/{parent.name}"
+            owner = owner if owner == parent.owner else self.add_user(owner).login
+            name = f"{owner}/{name or parent.name}"
             settings = Settings(private=parent.settings.private)
             path = self._next_path()
             fork = self._host(name, parent.default_branch, path, parent.history, settings)

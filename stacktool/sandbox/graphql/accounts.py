@@ -49,7 +49,7 @@ class Query(View[None]):
 
     def repository(self, owner: str, name: str, follow_renames: bool) -> RepositoryState:
         full_name = f"{owner}/{name}"
-        repo = self.site.find_repository(full_name, self.request.viewer)
+        repo = self.site.find_repository(full_name, self.request.viewer, self.request.access)
         if not follow_renames and repo.full_name.lower() != full_name.lower():
             raise NotFound(f"Could not resolve to a Repository with the name '{full_name}'.")
         self.request.seen.append(repo)

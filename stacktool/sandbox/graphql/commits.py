@@ -181,6 +181,9 @@ class CheckRun(View[checks.Check]):
 
 class CheckSuite(View[checks.CheckSuite]):
     def app(self) -> Object:
+        is_private = any(one.login == self.it.app and not one.public for one in self.site.apps)
+        if is_private and self.request.viewer.is_bot and self.me != self.it.app:
+            raise self.request.access.refusal("metadata=read")
         return app(self.it.app, self.site.app_ids[self.it.app])
 
     def check_runs(self) -> list[checks.Check]:
@@ -190,6 +193,7 @@ class CheckSuite(View[checks.CheckSuite]):
         suite = self.it
         if suite.workflow is None:
             return None
+        self.request.access.require("actions=read", private=suite.repo.settings.private)
         return {
             "database_id": suite.id,
             "event": suite.event,

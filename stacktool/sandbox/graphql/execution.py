@@ -9,7 +9,15 @@ from typing import Any
 import graphql
 from graphql import GraphQLError, GraphQLResolveInfo, GraphQLSchema
 
-from stacktool.sandbox.graphql import accounts, commits, mutations, pulls, refs, repositories
+from stacktool.sandbox.graphql import (
+    accounts,
+    commits,
+    mutations,
+    permissions,
+    pulls,
+    refs,
+    repositories,
+)
 from stacktool.sandbox.graphql.paging import Estimate, page
 from stacktool.sandbox.graphql.schema import is_connection, load_schema
 from stacktool.sandbox.graphql.views import Context, ObjectAt, View
@@ -18,6 +26,7 @@ from stacktool.sandbox.model.clock import timestamp
 from stacktool.sandbox.model.refusals import Refusal
 from stacktool.sandbox.model.site import Site
 from stacktool.sandbox.model.state import RepositoryState
+from stacktool.sandbox.model.tokens import Access
 
 _VIEWS = {
     name: view
@@ -57,6 +66,8 @@ class Document:
     tree: graphql.DocumentNode | None = None
     operation: graphql.OperationDefinitionNode | None = None
     errors: list[GraphQLError] = field(default_factory=list)
+    selected: frozenset[str] = frozenset()
+    """Every `Type.field` in it."""
 
     @property
     def is_mutation(self) -> bool:
@@ -78,12 +89,24 @@ def prepare(text: str, operation_name: str | None) -> Document:
     errors = graphql.validate(_schema(), tree)
     if operation is None:
         errors.append(GraphQLError("An operation name is required"))
-    return Document(tree, operation, errors)
+    return Document(tree, operation, errors, _selected(tree))
+
+
+def _selected(tree: graphql.DocumentNode) -> frozenset[str]:
+    types, found = graphql.TypeInfo(_schema()), set()
+
+    class Collector(graphql.Visitor):
+        def enter_field(self, node: graphql.FieldNode, *_: object) -> None:
+            found.add(f"{types.get_parent_type()}.{node.name.value}")
+
+    graphql.visit(tree, graphql.TypeInfoVisitor(types, Collector()))
+    return frozenset(found)
 
 
 def execute(
     site: Site,
     viewer: records.User,
+    access: Access,
     document: Document,
     variables: Any,
     seen: list[RepositoryState],
@@ -109,10 +132,13 @@ def execute(
         estimate.add(root, operation.selection_set)
     except Refusal as refusal:
         return {"errors": [{"type": refusal.kind, "message": str(refusal)}]}
+    context = Context(site, viewer, access, seen, estimate.cost, estimate.nodes)
+    if errors := permissions.query_errors(context, document.selected):
+        return {"errors": errors}
     result = graphql.execute_sync(
         schema,
         tree,
-        context_value=Context(site, viewer, seen, estimate.cost, estimate.nodes),
+        context_value=context,
         variable_values=variables,
         operation_name=operation.name.value if operation.name else None,
         type_resolver=_typename,
@@ -156,11 +182,16 @@ def _resolver(owner: str, name: str, definition: graphql.GraphQLField) -> Callab
         return source.get(name) if isinstance(source, dict) else getattr(source, attribute)
 
     def resolve(source: Any, info: "GraphQLResolveInfo[Context]", /, **arguments: Any) -> Any:
+        permissions.check_field(info.context, owner, name, source)
         if paged:
             window = {key: arguments.pop(key, None) for key in ("first", "last", "after", "before")}
             return page(fetch(source, info.context, arguments), **window)
         value = fetch(source, info.context, arguments)
-        return value if value is None or convert is None else convert(value, info.context.site)
+        if owner == "StatusCheckRollupContextConnection" and name == "nodes":
+            return [permissions.shown(info.context, node) for node in value]
+        value = value if value is None or convert is None else convert(value, info.context.site)
+        permissions.check_person(info.context, value)
+        return value
 
     def mutate(source: Any, info: "GraphQLResolveInfo[Context]", /, input: dict[str, Any]) -> Any:
         context, arguments = info.context, dict(input)
@@ -169,6 +200,7 @@ def _resolver(owner: str, name: str, definition: graphql.GraphQLField) -> Callab
         if limit is not None and context.mutations > limit:
             message = "Resource limits for this query exceeded."
             raise Refusal(422, message, kind="RESOURCE_LIMITS_EXCEEDED")
+        permissions.check_mutation(context, name, arguments)
         echo = {"client_mutation_id": arguments.pop("clientMutationId", None)}
         return fetch(source, context, arguments) | echo
 

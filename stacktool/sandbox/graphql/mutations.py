@@ -149,7 +149,9 @@ class Mutation(View[None]):
             ref, new = update["name"], update["afterOid"] if update["afterOid"].strip("0") else None
             if update.get("beforeOid") not in (None, repo.bare.refs.get(ref, repo.objects.zero)):
                 raise Refusal(422, f"{ref} does not point to {update['beforeOid']}.")
-            refs.check_api_update(repo, self.me, ref, new, force=bool(update.get("force")))
+            refs.check_api_update(
+                repo, self.me, ref, new, self.request.access, force=bool(update.get("force"))
+            )
             targets[ref] = new
         refs.move(repo, self.me, targets)
         return {}

@@ -9,6 +9,12 @@ from stacktool.sandbox.model import records
 from stacktool.sandbox.model.refusals import NotFound
 from stacktool.sandbox.model.rules import Rules
 
+_SPARED = {
+    "required_approving_review_count": 0,
+    "requires_code_owner_reviews": False,
+    "requires_conversation_resolution": False,
+}
+
 
 class Ref(View[RefAt]):
     @property
@@ -40,26 +46,32 @@ class Ref(View[RefAt]):
         return {"status": status, "ahead_by": len(ahead), "behind_by": behind, "commits": commits}
 
     def ref_update_rule(self) -> Object | None:
-        """Classic protection as a non-admin sees it: no word of dismissal or strictness."""
+        """Classic protection as it binds the viewer, with no word of dismissal or strictness."""
         repo, rules = self.it.repo, self.it.repo.classic_rules(self._branch)
-        if rules is None:
+        if rules is None or (rules.admin_bypass and repo.allows(self.me, "admin")):
             return None
         writer = repo.allows(self.me, "write")
         listed = rules.pushers is None or any(repo.includes(n, self.me) for n in rules.pushers)
         return {
             **_protection(rules),
+            **(_SPARED if rules.pull_request and repo.may_bypass(rules, self.me) else {}),
             "viewer_allowed_to_dismiss_reviews": writer,
             "viewer_can_push": writer and (listed or repo.may_bypass(rules, self.me)),
         }
 
     def branch_protection_rule(self) -> Object | None:
-        """The whole of it, for admins. Other users get null, and an App an error."""
+        """The whole of it, for admins. Others get null, and an error if the token is at fault."""
         repo, rules = self.it.repo, self.it.repo.classic_rules(self._branch)
-        if rules and self.request.viewer.is_bot:
-            repo.require(self.me, "admin")
-        return _protection(rules) if rules and repo.allows(self.me, "admin") else None
+        if rules is None:
+            return None
+        if self.request.access.kind != "classic":
+            self.request.access.require("administration=read")
+        is_shown = self.request.viewer.is_bot or repo.allows(self.me, "admin")
+        return _protection(rules) if is_shown else None
 
     def rules(self) -> list[Object]:
+        """That the Free plan refuses here as it does in REST is the harsher guess."""
+        self.it.repo.require_rules()
         return [
             {
                 "id": f"RR_{rules.id}_{kind}",

@@ -10,6 +10,7 @@ from typing import Any, Generic, TypeVar
 from stacktool.sandbox.model import records
 from stacktool.sandbox.model.site import Site
 from stacktool.sandbox.model.state import RepositoryState
+from stacktool.sandbox.model.tokens import Access
 
 T = TypeVar("T")
 Object = dict[str, Any]
@@ -19,6 +20,7 @@ Object = dict[str, Any]
 class Context:
     site: Site
     viewer: records.User
+    access: Access
     seen: list[RepositoryState]
     cost: int
     node_count: int

@@ -34,7 +34,8 @@ def graphql(site: Site, incoming: Incoming) -> Exchange:
     def handle(viewer: User | None, seen: list[RepositoryState]) -> Reply:
         if viewer is None:
             raise Refusal(401, "This endpoint requires you to be authenticated.")
-        return Reply(200, execution.execute(site, viewer, document, call.variables, seen))
+        access = site.access(incoming.token)
+        return Reply(200, execution.execute(site, viewer, access, document, call.variables, seen))
 
     exchange = _exchange(site, incoming, call, handle)
     operation = call.body.get("operationName") if isinstance(call.body, dict) else None
@@ -58,7 +59,11 @@ def _exchange(site: Site, incoming: Incoming, call: Call, handler: Handler) -> E
                 call.repository = repo.full_name
                 if not call.writes:
                     background.after_read(repo)
-            return replace(reply, headers=_budget_headers(site, call) | reply.headers)
+            headers = _budget_headers(site, call) | reply.headers
+            headers["x-github-enterprise-version"] = "{}.{}.0".format(*site.version)
+            if call.user and (access := site.access(incoming.token)).kind == "classic":
+                headers["x-oauth-scopes"] = ", ".join(access.scopes)
+            return replace(reply, headers=headers)
 
     return Exchange(call, answer)
 
@@ -79,7 +84,7 @@ def _answer(
         if reply.status == 304:
             site.limits.budget(call.user or "", _resource(call), site.clock.now()).used -= 1
     except Refusal as refusal:
-        return Reply(refusal.status, refusal.body)
+        return Reply(refusal.status, refusal.body, refusal.headers)
     except Throttled as limit:
         call.faulted = True
         if limit.primary:

@@ -14,6 +14,7 @@ from stacktool.sandbox.model.refs import Rejection
 from stacktool.sandbox.model.refusals import Refusal
 from stacktool.sandbox.model.site import Site
 from stacktool.sandbox.model.state import RepositoryState
+from stacktool.sandbox.model.tokens import Access
 
 _FLUSH = b"0000"
 _TEXT = {"content-type": "text/plain"}
@@ -35,14 +36,17 @@ def admit(
     challenge = {**_TEXT, "www-authenticate": 'Basic realm="GitHub"'}
     with site.lock:
         try:
-            viewer = incoming.viewer(site)
-            repo = site.find_repository(name, viewer)
+            viewer, access = incoming.viewer(site), site.access(incoming.token)
+            repo = site.find_repository(name, viewer, access)
         except Refusal as refusal:
             if refusal.status == 404 and incoming.token:
                 return Reply(404, b"Repository not found.\n", _TEXT)
             return Reply(401, b"Invalid username or token.\n", challenge)
         if viewer is None:
             return Reply(401, b"No anonymous write access.\n", challenge) if write else (repo, None)
+        need = "contents=write" if write else "contents=read"
+        if not access.allows(need, private=repo.settings.private):
+            return Reply(403, b"Write access to repository not granted.\n", _TEXT)
         if write and not refs.may_push(repo, viewer.login):
             denial = f"Permission to {repo.full_name}.git denied to {viewer.login}.\n"
             return Reply(403, denial.encode(), _TEXT)
@@ -70,7 +74,7 @@ def receive(site: Site, incoming: Incoming, name: str, path: str) -> Exchange:
     push = _parse(content)
     names = tuple(push.commands)
     call = incoming.call("push", user=who, repository=repo.full_name, writes=1, names=names)
-    return Exchange(call, lambda: _apply(repo, who, push))
+    return Exchange(call, lambda: _apply(repo, who, site.access(incoming.token), push))
 
 
 def _protocol(incoming: Incoming) -> str:
@@ -104,9 +108,9 @@ def _backend(
     return Reply(int(headers.pop("status", "200")[:3]), body, headers)
 
 
-def _apply(repo: RepositoryState, who: str, push: Push) -> Reply:
+def _apply(repo: RepositoryState, who: str, access: Access, push: Push) -> Reply:
     with repo.site.lock:
-        rejections = _judge(repo, who, push)
+        rejections = _judge(repo, who, access, push)
         outcomes = {ref: f"ng {ref} {rejection.reason}" for ref, rejection in rejections.items()}
         passing = [ref for ref in push.commands if ref not in rejections]
         unpacked = "unpack ok"
@@ -125,7 +129,7 @@ def _apply(repo: RepositoryState, who: str, push: Push) -> Reply:
     return Reply(200, report, {"content-type": "application/x-git-receive-pack-result"})
 
 
-def _judge(repo: RepositoryState, who: str, push: Push) -> dict[str, Rejection]:
+def _judge(repo: RepositoryState, who: str, access: Access, push: Push) -> dict[str, Rejection]:
     cap = repo.settings.max_refs_per_push
     counted = [ref for ref in push.commands if ref.startswith(("refs/heads/", "refs/tags/"))]
     if cap is not None and len(counted) > cap:
@@ -136,14 +140,14 @@ def _judge(repo: RepositoryState, who: str, push: Push) -> dict[str, Rejection]:
         return dict.fromkeys(push.commands, Rejection(refs.RULE_VIOLATION, explanation))
     denied = [ref for ref in push.commands if not refs.may_push(repo, who, ref)]
     rejections = dict.fromkeys(denied, Rejection("permission denied"))
-    guarded = [ref for ref in push.commands if refs.is_guarded(repo, who, ref)]
+    guarded = [ref for ref in push.commands if refs.is_guarded(repo, access, ref)]
     if guarded and push.pack:
         repo.objects.run("unpack-objects", "-q", stdin=push.pack, check=False)
     for ref in guarded:
         new = _target(push, ref)
         if new and repo.objects.kind(new) != "commit":
             rejections[ref] = Rejection("missing necessary objects")
-        elif rejection := refs.judge(repo, refs.describe(repo, who, ref, new)):
+        elif rejection := refs.judge(repo, refs.describe(repo, who, ref, new), access):
             rejections[ref] = rejection
     return rejections
 

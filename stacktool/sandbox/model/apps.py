@@ -6,6 +6,7 @@ from stacktool.sandbox.model.records import Record
 from stacktool.sandbox.model.refusals import Refusal
 from stacktool.sandbox.model.site import Site
 from stacktool.sandbox.model.state import RepositoryState
+from stacktool.sandbox.model.tokens import Access, granular
 
 
 @dataclass(kw_only=True, eq=False)
@@ -17,7 +18,12 @@ class App(Record):
     public_key: str = field(repr=False)
     webhook_url: str | None = None
     webhook_secret: str | None = field(default=None, repr=False)
+    access: Access = field(default_factory=lambda: granular("app"))
+    public: bool = False
+    """Whether other Apps can see it."""
     token_lifetime: float = 3600
+    token_lag: float = 0
+    """For how many seconds a new token gets 401."""
     installations: dict[str, int] = field(default_factory=dict)
     """The id of the installation for each owner."""
 
@@ -39,7 +45,8 @@ class App(Record):
         return self.installations.get(repo.owner) if self.login in repo.roles else None
 
     def issue_token(self) -> str:
-        return self.site.issue_token(self.site.add_user(self.login), self.token_lifetime)
+        user = self.site.add_user(self.login)
+        return self.site.issue_token(user, self.access, self.token_lifetime, self.token_lag)
 
 
 def create_app(site: Site, slug: str) -> App:

@@ -7,8 +7,8 @@ from stacktool.sandbox.git.bare import HEADS
 from stacktool.sandbox.model import ci, issues, protection, pulls
 from stacktool.sandbox.model.records import Lag, Pull, RefUpdate
 from stacktool.sandbox.model.refusals import Refusal
-from stacktool.sandbox.model.site import ACTIONS
 from stacktool.sandbox.model.state import RepositoryState
+from stacktool.sandbox.model.tokens import Access
 
 RULE_VIOLATION = "push declined due to repository rule violations"
 
@@ -40,19 +40,23 @@ def may_push(repo: RepositoryState, who: str, ref: str | None = None) -> bool:
     )
 
 
-def is_guarded(repo: RepositoryState, who: str, ref: str) -> bool:
+def is_guarded(repo: RepositoryState, access: Access, ref: str) -> bool:
     """Whether `judge` has anything to say, for which it needs the pushed objects."""
-    return ref.startswith(HEADS) and (who == ACTIONS or bool(repo.rules_for(ref[len(HEADS) :])))
+    is_limited = not access.allows("workflows=write")
+    return ref.startswith(HEADS) and (is_limited or bool(repo.rules_for(ref[len(HEADS) :])))
 
 
-def judge(repo: RepositoryState, update: RefUpdate) -> Rejection | None:
+def judge(
+    repo: RepositoryState, update: RefUpdate, access: Access | None = None
+) -> Rejection | None:
     if update.branch is None:
         return None
-    if update.who == ACTIONS and (path := _changed_workflow(repo, update)):
-        return Rejection(
-            f"refusing to allow a GitHub App to create or update workflow `{path}` "
-            "without `workflows` permission"
-        )
+    if (
+        access
+        and not access.allows("workflows=write")
+        and (path := _changed_workflow(repo, update))
+    ):
+        return Rejection(access.workflow_refusal(path))
     for rules in repo.rules_for(update.branch):
         if repo.may_bypass(rules, update.who):
             continue
@@ -67,7 +71,7 @@ def judge(repo: RepositoryState, update: RefUpdate) -> Rejection | None:
 
 
 def check_api_update(
-    repo: RepositoryState, who: str, ref: str, new: str | None, *, force: bool
+    repo: RepositoryState, who: str, ref: str, new: str | None, access: Access, *, force: bool
 ) -> None:
     """Refuses what a push could not do either."""
     repo.require(who, "write")
@@ -82,7 +86,7 @@ def check_api_update(
     update = describe(repo, who, ref, new)
     if update.forced and not force:
         raise Refusal(422, "Update is not a fast forward")
-    if rejection := judge(repo, update):
+    if rejection := judge(repo, update, access):
         raise Refusal(422, rejection.explanation.split(": ", 2)[-1] or rejection.reason)
 
 

@@ -12,6 +12,7 @@ class Refusal(Exception):
         super().__init__(graphql or message)
         self.status = status
         self.kind = kind or _GRAPHQL_TYPES.get(status, "UNPROCESSABLE")
+        self.headers: dict[str, str] = {}
         self.body: dict[str, Any] = {
             "message": message,
             "documentation_url": "https://docs.github.com/rest",

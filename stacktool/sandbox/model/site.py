@@ -14,6 +14,7 @@ from stacktool.sandbox.model.clock import Clock
 from stacktool.sandbox.model.limits import Limits
 from stacktool.sandbox.model.records import Record, Team, User
 from stacktool.sandbox.model.refusals import NotFound, Refusal
+from stacktool.sandbox.model.tokens import Access, Kind, granular
 
 if TYPE_CHECKING:
     from stacktool.sandbox.model.apps import App
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 ACTIONS = "github-actions[bot]"
 ACTIONS_APP_ID = 15368
+VERSION = (3, 19)
 R = TypeVar("R", bound=Record)
 
 
@@ -36,9 +38,18 @@ class Happening:
     extra: dict[str, Any] = field(default_factory=dict)
 
 
+@dataclass(frozen=True)
+class _Issued:
+    user: User
+    access: Access
+    start: float
+    expiry: float
+
+
 class Site:
     def __init__(self) -> None:
         self.url = ""
+        self.version = VERSION
         self.lock = threading.RLock()
         self.clock = Clock(self._time_passed)
         self.limits = Limits()
@@ -50,7 +61,7 @@ class Site:
         self.listeners: list[Callable[[Happening], None]] = []
         self.apps: list[App] = []
         self.app_ids = {ACTIONS: ACTIONS_APP_ID}
-        self._tokens: dict[str, tuple[User, float]] = {}
+        self._tokens: dict[str, _Issued] = {}
         self._alarms: list[tuple[float, Callable[[], object]]] = []
         self._ids = itertools.count(1001)
 
@@ -85,24 +96,41 @@ class Site:
         user = self.users.get(email.partition("@")[0].lower())
         return user if user and user.email.lower() == email.lower() else None
 
-    def issue_token(self, user: User, lifetime: float = math.inf) -> str:
-        token = ("ghs_" if user.is_bot else "ghp_") + secrets.token_hex(18)
-        self._tokens[token] = user, self.clock.now() + lifetime
+    def issue_token(
+        self, user: User, access: Access | None = None, lifetime: float = math.inf, lag: float = 0
+    ) -> str:
+        """`lag` is the time that it takes to reach the servers that check it."""
+        if access is None:
+            kind: Kind = "actions" if user.login == ACTIONS else "app"
+            access = granular(kind) if user.is_bot else Access()
+        token, now = access.prefix + secrets.token_hex(18), self.clock.now()
+        self._tokens[token] = _Issued(user, access, now + lag if lag else 0, now + lifetime)
         return token
 
     def revoke_token(self, token: str) -> None:
         del self._tokens[token]
 
     def authenticate(self, token: str) -> User:
-        user, expiry = self._tokens.get(token, (None, 0))
-        if user is None or expiry <= self.clock.now():
+        issued = self._tokens.get(token)
+        if issued is None or not issued.start <= self.clock.now() < issued.expiry:
             raise Refusal(401, "Bad credentials")
-        return user
+        return issued.user
 
-    def find_repository(self, full_name: str, viewer: User | None) -> RepositoryState:
-        """A repository that the viewer may not see does not exist."""
+    def access(self, token: str | None) -> Access:
+        """Without a known token, it is what anyone may do."""
+        issued = self._tokens.get(token or "")
+        return issued.access if issued else Access(scopes=())
+
+    def find_repository(
+        self, full_name: str, viewer: User | None, access: Access | None = None
+    ) -> RepositoryState:
+        """A repository that the viewer or their token may not see does not exist."""
         repo = self.repositories.get(full_name.lower())
-        if repo is None or not repo.allows(viewer.login if viewer else None, "read"):
+        if (
+            repo is None
+            or not repo.allows(viewer.login if viewer else None, "read")
+            or (access and not access.allows("metadata=read", private=repo.settings.private))
+        ):
             raise NotFound(f"Could not resolve to a Repository with the name '{full_name}'.")
         return repo
 

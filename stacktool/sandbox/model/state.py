@@ -34,6 +34,8 @@ ROLES = ("none", "read", "triage", "write", "maintain", "admin")
 @dataclass(slots=True)
 class Settings:
     private: bool = True
+    free_plan: bool = False
+    """A private repository then has no branch rules, and refuses to be asked for them."""
     merge_methods: Sequence[str] = MERGE_METHODS
     squash_title: str = "COMMIT_OR_PR_TITLE"
     squash_message: str = "COMMIT_MESSAGES"
@@ -180,8 +182,18 @@ class RepositoryState(Record):
             token = "integration" if login.endswith("[bot]") else "personal access token"
             raise Refusal(403, f"Resource not accessible by {token}")
 
+    @property
+    def offers_rules(self) -> bool:
+        return not (self.settings.free_plan and self.settings.private)
+
+    def require_rules(self) -> None:
+        if not self.offers_rules:
+            words = "Upgrade to GitHub Pro or make this repository public to enable this feature."
+            raise Refusal(403, words)
+
     def rules_for(self, branch: str) -> list[Rules]:
-        return [rules for rules in self.rules if glob(rules.pattern).fullmatch(branch)]
+        enforced = self.rules if self.offers_rules else []
+        return [rules for rules in enforced if glob(rules.pattern).fullmatch(branch)]
 
     def classic_rules(self, branch: str) -> Rules | None:
         return next((rules for rules in self.rules_for(branch) if rules.classic), None)

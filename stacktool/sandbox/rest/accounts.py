@@ -87,7 +87,7 @@ def access_token(request: Request) -> Json:
     if number not in caller.installations.values():
         raise NotFound
     expiry = timestamp(request.site.clock.now() + caller.token_lifetime)
-    return {"token": caller.issue_token(), "expires_at": expiry, "permissions": shapes.PERMISSIONS}
+    return {"token": caller.issue_token(), "expires_at": expiry, "permissions": _granted(caller)}
 
 
 @route("GET /installation/repositories")
@@ -121,6 +121,10 @@ def _app(request: Request) -> App:
     return authenticate_app(request.site, request.incoming.token)
 
 
+def _granted(caller: App) -> Json:
+    return {**caller.access.permissions, "metadata": "read"}
+
+
 def _installation(caller: App, owner: str) -> Json:
     number = caller.installations[owner]
     url, account = (
@@ -138,6 +142,6 @@ def _installation(caller: App, owner: str) -> Json:
         "target_id": account["id"],
         "target_type": account["type"],
         "repository_selection": "selected",
-        "permissions": shapes.PERMISSIONS,
+        "permissions": _granted(caller),
         "events": [],
     }

@@ -27,10 +27,13 @@ def list_pulls(request: Request) -> Reply:
 
 @route("POST R/pulls", status=201)
 def create_pull(request: Request) -> Json:
+    fork = request.optional("head_repo", str)
+    fork = fork if not fork or "/" in fork else f"{request.repo.owner}/{fork}"
     pull = pulls.open_pull(
         request.repo,
         request.me,
         head=request.required("head", str),
+        head_repo=request.site.find_repository(fork, request.viewer) if fork else None,
         base=request.required("base", str),
         title=request.required("title", str),
         body=request.optional("body", str) or "",

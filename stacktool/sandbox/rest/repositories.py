@@ -55,6 +55,7 @@ def branches(request: Request) -> Reply:
 
 @route("GET R/branches/{branch}/protection")
 def protection(request: Request) -> Json:
+    request.repo.require_rules()
     if not request.repo.allows(request.me, "admin"):
         raise NotFound
     rules = _classic(request)
@@ -104,6 +105,7 @@ def branch(request: Request) -> Json | Reply:
 
 @route("GET R/rules/branches/{branch}")
 def branch_rules(request: Request) -> Reply:
+    request.repo.require_rules()
     source = {"ruleset_source_type": "Repository", "ruleset_source": request.repo.full_name}
     listed = [
         {**rule, **source, "ruleset_id": rules.id}
@@ -116,12 +118,14 @@ def branch_rules(request: Request) -> Reply:
 
 @route("GET R/rulesets")
 def rulesets(request: Request) -> Reply:
+    request.repo.require_rules()
     listed = [rules for rules in request.repo.rules if not rules.classic]
     return request.page(listed, lambda rules: _ruleset(request.repo, rules))
 
 
 @route("GET R/rulesets/{ruleset_id}")
 def ruleset(request: Request) -> Json:
+    request.repo.require_rules()
     repo, rules = request.repo, request.record(Rules, "ruleset_id")
     if rules.classic or rules not in repo.rules:
         raise NotFound
@@ -315,5 +319,5 @@ def _ref(repo: RepositoryState, name: str) -> Json:
 
 def _move(request: Request, name: str, sha: str | None) -> None:
     force = bool(request.optional("force", bool))
-    refs.check_api_update(request.repo, request.me, name, sha, force=force)
+    refs.check_api_update(request.repo, request.me, name, sha, request.access, force=force)
     refs.move(request.repo, request.me, {name: sha})

@@ -13,6 +13,8 @@ from stacktool.sandbox.model.records import Issue, Pull, Record, User
 from stacktool.sandbox.model.refusals import NotFound, Refusal
 from stacktool.sandbox.model.site import Site
 from stacktool.sandbox.model.state import RepositoryState
+from stacktool.sandbox.model.tokens import Access
+from stacktool.sandbox.rest.permissions import need
 
 T = TypeVar("T")
 R = TypeVar("R", bound=Record)
@@ -34,6 +36,10 @@ class Request:
     def repo(self) -> RepositoryState:
         assert self.located
         return self.located
+
+    @property
+    def access(self) -> Access:
+        return self.site.access(self.incoming.token)
 
     @property
     def me(self) -> str:
@@ -152,12 +158,14 @@ def dispatch(
     request = Request(site, incoming, viewer, parts)
     if "repo" in parts and chosen.role != "app":
         name = f"{parts['owner']}/{parts['repo']}"
-        request.located = repo = site.find_repository(name, viewer)
+        request.located = repo = site.find_repository(name, viewer, request.access)
         if repo.full_name.lower() != name.lower():
             return _redirect(request, path.removeprefix(f"/repos/{name}"))
         seen.append(repo)
         if chosen.role != "read" or incoming.method != "GET":
             repo.require(request.me, chosen.role)
+    if viewer and (needed := need(chosen.method, chosen.template)):
+        request.access.require(needed, private=not request.located or request.repo.settings.private)
     result = chosen.handler(request)
     reply = result if isinstance(result, Reply) else Reply(chosen.status, result)
     if version != _VERSIONS[0]:
