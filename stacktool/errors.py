@@ -30,6 +30,15 @@ class UsageError(StacktoolError):
     kind = "usage"
 
 
+class Denied(UsageError):
+    """The token lacks a permission. The message names its source, and the hint how to grant it."""
+
+    @property
+    def advice(self) -> str:
+        """Both in one, for a command that carries on."""
+        return f"{self.message[0].upper()}{self.message[1:]}. {self.hint}"
+
+
 class Refused(StacktoolError):
     """The command would break a promise or a rule, and so was not carried out."""
 

@@ -19,7 +19,7 @@ from stacktool.bot.obstacles import Obstacle, obstacles, slow_start, stop_at
 from stacktool.bot.orders import queued
 from stacktool.bot.pins import has_commits, pins_of
 from stacktool.bot.store import trial_branch
-from stacktool.errors import Refused
+from stacktool.errors import Denied, Refused
 from stacktool.git.transport import BranchMoved, PushRejected
 from stacktool.policy.checks import CheckDemands, answers, is_named, judge_checks, newest
 from stacktool.policy.config import POLICY_PATH
@@ -150,7 +150,7 @@ def _push(desk: Desk, cases: Sequence[Case], places: Sequence[Place]) -> bool:
         error = Refused(
             f"the bot may not push to {stack.trunk}", details=rejection.details, hint=hint
         )
-        _dismiss(desk, cases, places, error)
+        _dismiss(desk, cases, places, rejection if isinstance(rejection, Denied) else error)
         return False
     return True
 

@@ -10,13 +10,14 @@ import re
 import shutil
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from pathlib import Path
 from urllib.parse import quote
 
 from filelock import FileLock
 
 from stacktool.bot.store import BRANCH_PREFIX
-from stacktool.forge.connect import connect
+from stacktool.forge.connect import connect, git_denial
 from stacktool.forge.github.client import GitHub
 from stacktool.forge.protocol import Forge
 from stacktool.forge.remote import Remote, parse_remote
@@ -83,7 +84,9 @@ def open_cache(target: Target, progress: Progress) -> Iterator[Context]:
         # With `stacktool.apiUrl` on another host, the token belongs to that host.
         lent = (lambda: None) if remote.git_site else (lambda: token().value)
         scope = Scope(bot_prefix=BRANCH_PREFIX)
-        transport = Transport(repo, "origin", url, lent, progress, scope)
+        transport = Transport(
+            repo, "origin", url, lent, partial(git_denial, remote, token), progress, scope
+        )
         yield Context(repo, transport, scoped(forge, scope), Settings(), memory, progress, scope)
 
 

@@ -72,7 +72,7 @@ def examine(desk: Desk, request: Request, stack: RemoteStack) -> Case:
     session, order = desk.session, desk.order(request)
     check_trunk(stack)
     check_pins(session.context, request, stack)
-    gate, command = BOT_GATE, order.command
+    gate, command = replace(BOT_GATE, pushes=session.policy.bot.queue == "batch"), order.command
     if command.verb == "revert":
         # What it restores was reviewed once, and someone with write access asks for it.
         gate = replace(gate, default_approvals=0)

@@ -15,7 +15,7 @@ from stacktool.bot.answers import Answer, from_error, read_marker, usage_lines
 from stacktool.bot.commands import Command, Mistyped, command_lines, parse_command
 from stacktool.bot.session import Session
 from stacktool.bot.state import Request, State
-from stacktool.errors import NotYet, Refused, StacktoolError, UsageError
+from stacktool.errors import Denied, NotYet, Refused, StacktoolError, UsageError
 from stacktool.forge.bot_protocol import Remark
 from stacktool.forge.protocol import HeadMoved, MergeRefused
 from stacktool.git.transport import BranchMoved
@@ -43,6 +43,7 @@ class Desk:
         self.session, self.state = session, state
         self.answers: dict[int, tuple[Request, Answer]] = {}
         """The latest for each request, by its comment."""
+        self.denial: Denied | None = None
         self._orders: dict[int, Order] = {}
         self._nouns: dict[int, str] = {}
 
@@ -96,6 +97,7 @@ class Desk:
         except Refused as error:
             self.note(request, from_error("refused", f"{self.noun(request)} stopped", error))
         except Exception as fault:
+            self.denial = fault if isinstance(fault, Denied) else self.denial
             known = fault if isinstance(fault, StacktoolError) else _unexpected(fault)
             lead = f"{self.noun(request)} hit a fault, and will be tried again"
             self._wait(request, from_error("failed", lead, known), known)

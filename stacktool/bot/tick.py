@@ -99,6 +99,8 @@ def _obey(desk: Desk, store: Store) -> None:
 
 
 def _raise_for_the_rest(desk: Desk) -> None:
+    if desk.denial:
+        raise desk.denial
     if failed := [answer for _, answer in desk.answers.values() if answer.status == "failed"]:
         raise StacktoolError(
             f"{counted(len(failed), 'request')} hit a fault", hint="The next tick tries again."

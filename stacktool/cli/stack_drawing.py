@@ -32,7 +32,7 @@ _LOCAL = {
     "edited-both": Span("edited here and elsewhere", "yellow"),
     "absent": Span("not in this branch", "dim"),
 }
-_SAID_IN_BRIEF = ("changes-requested", "check-failed", "check-pending", "draft")
+_SAID_IN_BRIEF = ("changes-requested", "check-failed", "check-pending", "checks-hidden", "draft")
 _MOST_FAILURES = 5
 
 Spans = list[Span]
@@ -124,7 +124,9 @@ def _checks(change: ChangeStatus) -> Iterator[Span]:
         yield Span(f"! flaky: {listing(change.flaky_checks, limit=2)}", "yellow", link)
     if checks.pending:
         yield Span(f"… {counted(checks.pending, 'check')} running", "yellow", link)
-    if not (checks.passed or checks.pending or checks.failed):
+    if any(reason.kind == "checks-hidden" for reason in change.reasons):
+        yield Span("? checks hidden", "yellow", link)
+    elif not (checks.passed or checks.pending or checks.failed):
         yield Span("- no checks", "dim")
 
 

@@ -1,14 +1,15 @@
 """From a remote's URL to a forge."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from stacktool.errors import UsageError
+from stacktool.errors import Denied, UsageError
 from stacktool.forge.detection import detect_forge
 from stacktool.forge.github.client import GitHub
+from stacktool.forge.github.permissions import denial
 from stacktool.forge.protocol import Forge
 from stacktool.forge.remote import Remote, parse_remote
-from stacktool.forge.tokens import Credential, Token, find_token
+from stacktool.forge.tokens import Credential, Token, find_token, login_hint
 from stacktool.progress import Progress
 from stacktool.values import Value
 
@@ -54,6 +55,14 @@ def connect(
         return Connection(Gitea(remote, lambda: token, progress), remote, token)
     token = find_token(remote, credential)
     return Connection(GitHub(remote, lambda: token, progress), remote, token)
+
+
+def git_denial(remote: Remote, token: Callable[[], Token], action: str, need: str) -> Denied:
+    """The error for what git was refused with that token."""
+    error = denial(remote, token(), action, (), need)
+    if remote.forge == "gitea":
+        error.hint = login_hint(remote)
+    return error
 
 
 def _implied(remote: Remote, state_dir: Path | None, progress: Progress) -> str:

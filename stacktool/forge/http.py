@@ -13,7 +13,7 @@ from urllib.parse import quote, urljoin, urlsplit
 
 from stacktool import __version__, clock
 from stacktool.errors import StacktoolError, UsageError
-from stacktool.forge.pacing import Setback
+from stacktool.forge.pacing import Setback, TimedOut
 from stacktool.forge.remote import site_of
 from stacktool.forge.tokens import Token
 from stacktool.progress import Progress
@@ -129,9 +129,9 @@ class Transport:
             ) from None
         except httpx.RequestError as error:
             self._progress.trace(f"{request}: {type(error).__name__}")
-            is_slow = isinstance(error, httpx.TimeoutException)
-            what = "did not answer in time" if is_slow else "dropped the connection"
-            raise Setback(f"{self.site.authority} {what}") from None
+            if isinstance(error, httpx.TimeoutException):
+                raise TimedOut(f"{self.site.authority} did not answer in time") from None
+            raise Setback(f"{self.site.authority} dropped the connection") from None
         self._reached = True
         self._progress.trace(f"{request}: {reply.status_code} in {clock.now() - started:.2f} s")
         next_page = reply.links.get("next", {}).get("url")

@@ -38,6 +38,10 @@ class Setback(Exception):
         """Part of the work got done, so the count of fruitless tries starts again."""
 
 
+class TimedOut(Setback):
+    """The forge ran out of time or resources. A smaller request may fit."""
+
+
 class Limited(Setback):
     """The forge asks us to slow down, perhaps saying for how many seconds."""
 
@@ -75,7 +79,8 @@ class Pacer:
                     waiting.appendleft(job)
                 else:
                     patience = _Patience(self._progress)
-                    waiting.extend(outcome)
+                    # Depth first, so that a dead server is not sent every half of every half.
+                    waiting.extendleft(reversed([*outcome]))
             if setbacks:
                 self.width = 1
                 patience.wait(max(setbacks, key=patience.delay))

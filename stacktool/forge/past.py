@@ -18,7 +18,7 @@ class Past(Protocol):
     def former_tips(self, branch: str, since: float) -> list[str]:
         """Where the branch has been, with at least every tip that a force-push replaced.
 
-        Older ones than `since` may be left out. It is empty where the forge does not tell.
+        Older ones than `since` may be left out.
         """
 
     def new_name(self, branch: str) -> str | None:

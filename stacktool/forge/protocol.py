@@ -8,7 +8,7 @@ happened before it sends it again.
 from collections.abc import Collection, Mapping, Sequence
 from typing import Literal, Protocol
 
-from stacktool.errors import Refused, StacktoolError
+from stacktool.errors import Denied, Refused, StacktoolError
 from stacktool.forge.past import Past
 from stacktool.forge.stacks import NativeStacks
 from stacktool.stack.descriptions import MOST_TITLE
@@ -94,6 +94,8 @@ class NewPull(Value, frozen=True):
     title: str
     body: str
     draft: bool = False
+    fork: str | None = None
+    """`OWNER/NAME`. The owner alone does not tell a fork within one organisation."""
 
 
 class PullEdit(Value, frozen=True):
@@ -207,11 +209,17 @@ class Forge(Protocol):
     def permission(self, login: str) -> Permission: ...
 
     def team_members(self, team: str) -> frozenset[str] | None:
-        """The logins in `ORG/TEAM`, or None if there is no such team that the viewer can see."""
+        """The logins in `ORG/TEAM`, or None if there is no such team that the viewer can see.
+
+        Raises `Denied` if the token may not look.
+        """
 
     def login_for_email(self, email: str) -> str | None: ...
 
     def void_owners(self, commit: str, names: Collection[str]) -> set[str]:
         """Those of CODEOWNERS' `names` at that commit that surely do not exist, or cannot write."""
+
+    def probe(self, sha: str) -> list[Denied]:
+        """What the token would be denied although no read fails yet. `sha` is any commit."""
 
     def close(self) -> None: ...

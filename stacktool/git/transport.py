@@ -12,7 +12,7 @@ from itertools import groupby, product
 from pathlib import PurePosixPath
 from urllib.parse import urlsplit
 
-from stacktool.errors import Refused, StacktoolError, UsageError
+from stacktool.errors import Denied, Refused, StacktoolError, UsageError
 from stacktool.git.repository import Repository
 from stacktool.git.runner import GitFailed, Outcome
 from stacktool.progress import Progress
@@ -26,6 +26,8 @@ _MOST_REFS = 150 if os.name == "nt" else 1000
 _CAP = re.compile(r"can ?not update more than (\d+) branches")
 _PORCELAIN = re.compile(r"([ +*=!-])\t\S*:(\S+)\t(.*)")
 _RACE = re.compile(r"stale info|fetch first|non-fast-forward|cannot lock ref|failed to update ref")
+_WORKFLOW = re.compile(r"\((refusing to allow .* workflow .*)\)")
+_SIGNED_OUT = re.compile(r"Authentication failed|could not read Username")
 _TRANSIENT = re.compile(
     r"error: 5\d\d|HTTP 5\d\d|hung up|unexpected disconnect|early EOF|Empty reply|"
     r"Connection reset|Recv failure|Send failure|transfer closed|remote failed to report"
@@ -56,6 +58,10 @@ class BranchInTheWay(Refused):
         )
 
 
+class PushDenied(Denied, PushRejected):
+    """The token that git was lent may not make the push."""
+
+
 class Transport:
     def __init__(
         self,
@@ -63,17 +69,22 @@ class Transport:
         name: str,
         url: str,
         token: Callable[[], str | None],
+        deny: Callable[[str, str], Denied],
         progress: Progress,
         scope: Scope,
         fork: str | None = None,
     ) -> None:
-        """`fork` names the repository, if that is another person's."""
+        """`deny` words an action that the token may not take, and the permission that it needs.
+
+        `fork` names the repository, if that is another person's.
+        """
         self.name = name
         self._scope = scope
         self._fork = fork
         self._repo = repo
         self._url = url
         self._token = token
+        self._deny = deny
         self._progress = progress
         self._most_refs = _MOST_REFS
 
@@ -81,7 +92,9 @@ class Transport:
         """For another repository on the same server, such as a contributor's fork."""
         url = re.sub(r"[^/:]+/[^/]+/*$", lambda _: f"{full_name}.git", self._url)
         url = re.sub(r"^(https?://)[^/]*@", r"\1", url)
-        return Transport(self._repo, url, url, self._token, self._progress, self._scope, full_name)
+        return Transport(
+            self._repo, url, url, self._token, self._deny, self._progress, self._scope, full_name
+        )
 
     def tracking_ref(self, branch: str) -> str:
         return f"refs/remotes/{self.name}/{branch}"
@@ -116,7 +129,7 @@ class Transport:
         if self._repo.has_hook("pre-push"):
             outcome = self._push(updates, "--dry-run", hook=True)
             if outcome.status:
-                raise _explain(outcome)
+                raise self._denial(outcome) or _explain(outcome)
 
     def push(self, updates: Sequence[Update], *, hook: bool = False) -> None:
         """Push all at once, or slot by slot where the repository caps the refs of a push."""
@@ -140,11 +153,11 @@ class Transport:
                 pending = pending[len(chunk) :]
             elif (cap := _CAP.search(said)) and int(cap[1]) < len(chunk):
                 self._most_refs = int(cap[1])
-            elif _TRANSIENT.search(said) and (failures := failures + 1) < _ATTEMPTS:
+            elif self._may_pass(said) and (failures := failures + 1) < _ATTEMPTS:
                 self._progress.wait(0.2 * 4 ** (failures - 1), "The push was cut off")
                 pending = self._unapplied(pending)
             else:
-                raise self._blame(_explain(outcome), chunk)
+                raise self._denial(outcome) or self._blame(_explain(outcome), chunk)
 
     def upload_large_files(self, updates: Sequence[Update], *, hook: bool) -> None:
         """Git LFS uploads from the pre-push hook, and a pointer is no use without its file."""
@@ -166,6 +179,24 @@ class Transport:
                 details=(outcome.stdout + outcome.stderr).strip().splitlines(),
                 hint="Nothing was pushed. Fix what it reports, and run the same command again.",
             )
+
+    def _may_pass(self, said: str) -> bool:
+        """GitHub can refuse an App's token for some seconds after it was made."""
+        is_too_new = _SIGNED_OUT.search(said) and (self._token() or "").startswith("ghs_")
+        return bool(is_too_new or _TRANSIENT.search(said))
+
+    def _denial(self, outcome: Outcome) -> PushDenied | None:
+        """git's own credential may well do, so the token has to be named."""
+        if not self._credentials()[0]:
+            return None
+        if said := _WORKFLOW.findall(outcome.stdout):
+            error = self._deny("push a change to .github/workflows", "workflows=write")
+        elif "returned error: 403" in outcome.stderr and not self._fork:
+            said = re.findall(r"(?m)^remote: (.+)", outcome.stderr)
+            error = self._deny(f"push to {self.name}", "contents=write")
+        else:
+            return None
+        return PushDenied(error.message, details=dict.fromkeys(said), hint=error.hint)
 
     def _blame(self, error: StacktoolError, updates: Sequence[Update]) -> StacktoolError:
         """Servers word a lost race, a clash of names and a rule's refusal much alike."""
@@ -224,7 +255,7 @@ class Transport:
             )
             if not outcome.status:
                 return outcome
-            if not _TRANSIENT.search(outcome.stderr):
+            if not self._may_pass(outcome.stderr):
                 break
         raise GitFailed(command, outcome)
 

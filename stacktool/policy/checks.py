@@ -87,16 +87,18 @@ def _origin(check: Check) -> tuple[object, ...]:
 
 def _between_jobs(runs: Sequence[Check]) -> list[Check]:
     """A pending check for each workflow that runs on, though all its jobs so far have passed."""
-    shown = {check.workflow_run_id for check in runs if check.state != "passed"}
-    unfinished = {c.workflow for c in runs if c.more_to_come and c.workflow_run_id not in shown}
+    shown = {_origin(check) for check in runs if check.state != "passed"}
+    unfinished = {
+        c.workflow or c.source for c in runs if c.more_to_come and _origin(c) not in shown
+    }
     return [Check(workflow, "pending") for workflow in sorted(unfinished)]
 
 
 def _satisfies(check: Check, required: RequiredCheck) -> bool:
     if not answers(required, check.name):
         return False
-    # A commit status does not say which App set it, so that pin is left to the forge.
-    unattributed = check.kind == "status" and check.app_id is None
+    # Where it is not said which App reported, as for a commit status, the forge enforces the pin.
+    unattributed = check.is_app_hidden or (check.kind == "status" and check.app_id is None)
     return unattributed or required.app_id in (None, check.app_id)
 
 

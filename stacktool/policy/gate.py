@@ -13,6 +13,7 @@ from stacktool.policy.checks import CheckDemands, judge_checks
 from stacktool.policy.config import POLICY_PATH, LandPolicy
 from stacktool.policy.dependencies import dependency_reasons, near_misses
 from stacktool.policy.globs import names
+from stacktool.policy.hidden import hidden_reasons
 from stacktool.policy.reviews import approvals, review_reasons
 from stacktool.policy.snapshot import Candidate, GateOptions, Snapshot
 from stacktool.policy.verdicts import Reason, Verdict, listing
@@ -36,7 +37,7 @@ _VERBS = {
 
 
 def gate(snapshot: Snapshot, options: GateOptions) -> dict[int, Verdict]:
-    verdicts = _verdicts(snapshot, options)
+    verdicts = _verdicts(snapshot, replace(options, admin=False))
     if not (options.admin and snapshot.permission == "admin"):
         return verdicts
     unruled = _verdicts(replace(snapshot, rules=TrunkRules()), options)
@@ -77,6 +78,9 @@ def _verdict(candidate: Candidate, snapshot: Snapshot, options: GateOptions) -> 
         ),
         *checks.reasons,
     )
+    if change.pull.hidden_checks:
+        reasons = tuple(reason for reason in reasons if reason.kind != "check-missing")
+    reasons = (*reasons, *hidden_reasons(candidate, reasons, snapshot, options))
     closes = [f"closes {_named(candidate.closes)}"] if candidate.closes else []
     notes = (*found.notes, *closes, *near_misses(change.pull.body))
     return replace(checks, reasons=reasons, approvers=found.counting, notes=notes)

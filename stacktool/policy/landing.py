@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Literal
 
-from stacktool.errors import NotYet, Refused, StacktoolError
+from stacktool.errors import Denied, NotYet, Refused, StacktoolError
 from stacktool.policy.gate import GateOptions
 from stacktool.policy.routes import Method, Route, Trunk, choose_route
 from stacktool.policy.verdicts import Reason, Verdict, counted
@@ -12,6 +12,10 @@ from stacktool.stack.pulls import can_write
 from stacktool.values import Value, field, replace
 
 DEFERRED = "checks that run only for trunk start at its turn"
+
+
+class Unseen(Denied, Refused):
+    """What is in the way is something that the token may not see."""
 
 
 class LandOptions(Value, frozen=True):
@@ -105,7 +109,9 @@ def stop_for(obstacles: Sequence[tuple[Change, Reason]], *, prefix_passes: bool)
             hint="Run `stacktool land --wait` to go on as soon as they pass.",
         )
     below = " `stacktool land --passing` lands what is ready below." if prefix_passes else ""
-    return Refused(
+    kinds = {reason.kind for _, reason in obstacles}
+    is_unseen = "team-hidden" in kinds or all(r.waits or r.is_about_access for _, r in obstacles)
+    return (Unseen if is_unseen else Refused)(
         f"{subject} cannot land",
         details=[f"#{c.number}: {reason.text} {reason.remedy}" for c, reason in obstacles],
         hint=f"When that is settled, run `stacktool land` again.{below}",

@@ -22,6 +22,8 @@ class GateOptions(Value, frozen=True):
     """Why a failure is not the change's fault, by pull request and name."""
     default_approvals: int = 0
     """For a policy that does not set `approvals`."""
+    pushes: bool = False
+    """It will be pushed past trunk's rules, so the forge will judge nothing."""
 
 
 class Candidate(Value, frozen=True):
@@ -56,5 +58,7 @@ class Snapshot(Value, frozen=True):
     merge_rules: tuple[MergeRule, ...] = ()
     members: Mapping[str, frozenset[str] | None] = field(default_factory=dict)
     """The logins behind each name that `owners.lookups` asked for. None is an unknown team."""
+    hidden_teams: Mapping[str, str] = field(default_factory=dict)
+    """What it would take to list each of those that the token may not."""
     prerequisites: Mapping[int, Prerequisite] = field(default_factory=dict)
     """What the candidates depend on, and so on. A number that is left out does not exist."""

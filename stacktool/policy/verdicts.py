@@ -31,6 +31,9 @@ ReasonKind = Literal[
     "check-failed",
     "check-pending",
     "check-missing",
+    "checks-hidden",
+    "rules-hidden",
+    "team-hidden",
 ]
 
 
@@ -46,6 +49,10 @@ class Reason(Value, frozen=True):
     def waits(self) -> bool:
         """Whether time alone can clear it."""
         return self.kind in ("check-pending", "check-missing")
+
+    @property
+    def is_about_access(self) -> bool:
+        return self.kind in ("checks-hidden", "rules-hidden", "team-hidden")
 
 
 class Excuse(Value, frozen=True):

@@ -62,6 +62,8 @@ class Check:
     """Two files can give their workflows one name."""
     more_to_come: bool = False
     """Its workflow still runs. A job that waits for another has no check yet."""
+    is_app_hidden: bool = False
+    is_workflow_hidden: bool = False
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -99,6 +101,14 @@ class PullRequest(Value, frozen=True):
     """Every run on `head_sha`, superseded ones too."""
     unresolved_threads: int = 0
     author_can_write: bool = True
+    review_decision: bool | None = None
+    """Whether it has the reviews that its base asks for, where the forge says."""
+    viewer_may_bypass: bool = False
+    """The forge would let the viewer merge it against the rules of its base."""
+    hidden_checks: str = ""
+    """If the token may not see all its checks, what it would take."""
+    hidden_workflows: str = ""
+    """The same, for the workflows that its checks belong to."""
 
     @property
     def is_open(self) -> bool:
@@ -162,6 +172,10 @@ class TrunkRules(Value, frozen=True):
     styles: frozenset[MergeStyle] = frozenset({"squash", "merge", "rebase"})
     message_rules: tuple[MessageRule, ...] = ()
     undeletable: bool = False
+    hides_reviews: bool = False
+    """It may ask for more reviews than it shows: a viewer is not told what they may bypass."""
+    may_be_restricted: bool = False
+    """The viewer cannot push, and it is not said whether that bars them from merging too."""
 
     @property
     def forbids_push(self) -> bool:

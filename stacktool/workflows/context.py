@@ -8,7 +8,7 @@ from pathlib import Path
 from shlex import quote
 
 from stacktool.errors import UsageError
-from stacktool.forge.connect import Connection, connect
+from stacktool.forge.connect import Connection, connect, git_denial
 from stacktool.forge.protocol import Forge, Query, View
 from stacktool.forge.scoped import scoped
 from stacktool.git.repository import Repository
@@ -26,10 +26,14 @@ from stacktool.workflows.settings import Settings, read_settings
 class Fork(Value, frozen=True):
     """The remote that `stacktool.pushRemote` names."""
 
-    owner: str
+    name: str
     url: str
     forge: Forge
     transport: Transport
+
+    @property
+    def owner(self) -> str:
+        return self.name.partition("/")[0]
 
 
 class Context(Value, frozen=True):
@@ -68,7 +72,8 @@ def open_context(directory: Path, progress: Progress, *, lock: bool) -> Iterator
         if settings.push_remote and settings.push_remote != settings.remote:
             own, pusher = reach(repo, settings.push_remote, progress, resources, scope)
             if own.remote.web_url.lower() != upstream.remote.web_url.lower():
-                fork = Fork(own.remote.owner, own.remote.web_url, scoped(own.forge, scope), pusher)
+                forked = scoped(own.forge, scope)
+                fork = Fork(own.remote.full_name, own.remote.web_url, forked, pusher)
         memory = Memory(repo.state_dir, upstream.remote.web_url.lower())
         if lock:
             resources.callback(memory.save)
@@ -95,7 +100,8 @@ def reach(
     resources.enter_context(closing(connection.forge))
     # With `stacktool.apiUrl` on another host, the token is that host's and not for git's.
     token = None if connection.remote.git_site else connection.token.value
-    return connection, Transport(repo, remote, url, lambda: token, progress, scope or Scope())
+    deny = partial(git_denial, connection.remote, lambda: connection.token)
+    return connection, Transport(repo, remote, url, lambda: token, deny, progress, scope or Scope())
 
 
 def pull_number(context: Context, name: str | None) -> int:

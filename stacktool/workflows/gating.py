@@ -6,7 +6,7 @@ The forge is asked again only for owners and prerequisites that a change really 
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from stacktool.errors import Refused
+from stacktool.errors import Denied, Refused
 from stacktool.forge.protocol import Query
 from stacktool.git.objects import Conflict
 from stacktool.git.repository import Repository
@@ -89,8 +89,13 @@ def read_snapshot(context: Context, stack: RemoteStack, changes: Sequence[Change
             context, stack, (reference for one in candidates for reference in one.depends_on)
         ),
     )
-    names = sorted(owners.lookups(snapshot))
-    return replace(snapshot, members={name: _members(context, name) for name in names})
+    members, hidden = {}, {}
+    for name in sorted(owners.lookups(snapshot)):
+        try:
+            members[name] = _members(context, name)
+        except Denied as denial:
+            hidden[name] = denial.advice
+    return replace(snapshot, members=members, hidden_teams=hidden)
 
 
 def _candidate(

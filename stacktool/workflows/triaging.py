@@ -6,6 +6,7 @@ annotations if the same check has also failed further down.
 
 from collections.abc import Mapping, Sequence
 
+from stacktool.errors import Denied
 from stacktool.forge.chores_connect import chores_forge
 from stacktool.policy.config import LandPolicy
 from stacktool.policy.triage import (
@@ -31,7 +32,7 @@ def triage_changes(
     unstable = policy.unstable_checks
     failing = {change.number: suspects(current_checks(change), unstable) for change in changes}
     floors = {c.number: trunk_commit(stack, c) for c in changes if failing[c.number]}
-    trunks = {sha: context.forge.commit_checks(sha) for sha in set(floors.values()) if sha}
+    trunks = {sha: _checks_on(context, sha) for sha in set(floors.values()) if sha}
     lower: dict[int, list[Tested]] = {}
     compared: set[str] = set()
     for change in changes:
@@ -70,6 +71,14 @@ def current_checks(change: Change) -> tuple[Check, ...]:
     """A pull request that trails its branch shows the checks of an older revision."""
     is_current = change.pull.is_open and not change.landed and change.pull.head_sha == change.head
     return change.pull.checks if is_current else ()
+
+
+def _checks_on(context: Context, sha: str) -> list[Check]:
+    """What is hidden excuses nothing."""
+    try:
+        return context.forge.commit_checks(sha)
+    except Denied:
+        return []
 
 
 def _below(known: Mapping[int, Change], change: Change) -> list[Tested]:

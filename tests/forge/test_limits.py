@@ -110,7 +110,7 @@ def test_the_primary_limit_is_awaited_unless_its_reset_is_far_off(github, ask):
         (secondary_limit(7, status=429), [7] * 8),
         (secondary_limit(None, status=200), [60, 120, 240, 480]),
         (Fault(200, {"errors": [{"type": "RATE_LIMIT", "message": "No"}]}), [60, 120, 240, 480]),
-        (BAD_GATEWAY, [1, 2, 4, 8]),
+        (BAD_GATEWAY, [1, 1, 2, 4, 8]),
         (DROP, [1, 2, 4, 8]),
     ],
 )

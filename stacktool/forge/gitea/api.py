@@ -12,7 +12,7 @@ from urllib.parse import urlencode
 
 import msgspec
 
-from stacktool.errors import Refused, StacktoolError, UsageError
+from stacktool.errors import Denied, Refused, StacktoolError, UsageError
 from stacktool.forge.http import Response, Transport, segment
 from stacktool.forge.pacing import Job, Limited, Pacer, Setback
 from stacktool.forge.remote import Remote
@@ -128,7 +128,7 @@ class Api:
 
     def error(self, response: Response, action: str) -> StacktoolError:
         if response.status == 403:
-            return UsageError(
+            return Denied(
                 f"the token from {self.token_source} may not {action}",
                 details=words_of(response),
                 hint=f"Check your access to {self.name}. {login_hint(self.remote)}",

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
 
+from stacktool.errors import Denied
 from stacktool.forge.gitea import comments, merges, reads, titles, verdicts, writes
 from stacktool.forge.gitea.api import Api
 from stacktool.forge.gitea.past import GiteaPast
@@ -99,6 +100,10 @@ class Gitea:
 
     def void_owners(self, commit: str, names: Collection[str]) -> set[str]:
         return self._retry(lambda: self._people.void_owners(names))
+
+    def probe(self, sha: str) -> list[Denied]:
+        """Gitea refuses by the route, whether or not there is anything to see."""
+        return []
 
     def close(self) -> None:
         self.api.close()

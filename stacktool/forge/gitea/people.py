@@ -10,9 +10,11 @@ from urllib.parse import urlencode
 
 import msgspec
 
+from stacktool.errors import Denied
 from stacktool.forge.gitea.api import Api
 from stacktool.forge.gitea.replies import Account
 from stacktool.forge.http import segment
+from stacktool.forge.tokens import login_hint
 from stacktool.stack.pulls import Permission, can_write
 
 _PERMISSIONS: dict[str, Permission] = {
@@ -71,12 +73,18 @@ class People:
         return told
 
     def team_members(self, name: str) -> frozenset[str] | None:
-        """Empty for a team of this repository whose members the viewer may not see."""
         organisation, _, slug = name.removeprefix("@").casefold().partition("/")
         if organisation != self._api.name.casefold().partition("/")[0]:
             return None
         team = next((team for team in self._teams() if team.name.casefold() == slug), None)
-        return (self._members(team) or frozenset()) if team else None
+        members = self._members(team) if team else None
+        if team and members is None:
+            raise Denied(
+                f"the token from {self._api.token_source} may not list {name}",
+                hint=f"Its account must be in that team, or own {organisation}. "
+                + login_hint(self._api.remote),
+            )
+        return members
 
     def login_for_email(self, email: str) -> str | None:
         """The account that shows this address. Search is fuzzy, so each match is checked."""

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import msgspec
 
+from stacktool.errors import Denied
 from stacktool.forge.gitea.api import Api, steps
 from stacktool.forge.gitea.people import People
 from stacktool.forge.gitea.pulls import timeline
@@ -170,9 +171,11 @@ def trunk_rules(
     if not (rule and rule.enable_approvals_whitelist):
         return rules, bypass, None
     owner = api.name.partition("/")[0]
-    teams = (
-        people.team_members(f"{owner}/{name}") for name in rule.approvals_whitelist_teams or ()
-    )
+    try:
+        teams = [people.team_members(f"{owner}/{n}") for n in rule.approvals_whitelist_teams or ()]
+    except Denied:
+        # As for anyone who cannot see the list, Gitea's own word on each review decides.
+        return rules, bypass, None
     approvers = frozenset(rule.approvals_whitelist_username or ())
     return rules, bypass, approvers.union(*filter(None, teams))
 

@@ -11,8 +11,9 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from stacktool.errors import Refused, StacktoolError, UsageError
-from stacktool.forge.github import failures
+from stacktool import clock
+from stacktool.errors import Denied, Refused, StacktoolError, UsageError
+from stacktool.forge.github import failures, permissions
 from stacktool.forge.github.documents import Document
 from stacktool.forge.github.failures import Problem
 from stacktool.forge.http import Response, Transport
@@ -25,6 +26,8 @@ from stacktool.values import Value
 T = TypeVar("T")
 
 _HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
+_NEW_TOKEN_SECONDS = 6
+"""For so long a new installation token may not have reached every server."""
 
 
 class Answer(Value, frozen=True):
@@ -45,8 +48,10 @@ class Api:
     def __init__(self, remote: Remote, token: Callable[[], Token], progress: Progress) -> None:
         self.remote = remote
         self.pacer = Pacer(progress)
-        self._token = token
-        self._transport = Transport(remote.api_url, token, progress, _HEADERS)
+        self._renew = token
+        self._sent: Token | None = None
+        self._first_refused: dict[str, float] = {}
+        self._transport = Transport(remote.api_url, self._next_token, progress, _HEADERS)
 
     def graphql(self, document: Document) -> Answer:
         body = {"query": document.text, "variables": document.variables}
@@ -101,19 +106,38 @@ class Api:
     def error(self, response: Response, action: str) -> StacktoolError:
         """The error for a REST reply that is neither a success nor a setback."""
         said = failures.words_of(response) or [f"HTTP {response.status}"]
-        if response.status == 403:
-            return failures.denial(action, said, self.token_source)
+        is_unscoped = permissions.lacks_scope(response.headers, "repo", "public_repo")
+        if response.status == 403 or (response.status == 404 and is_unscoped):
+            need = response.headers.get("x-accepted-github-permissions") or "contents=write"
+            return self.denial(action, said, need)
         return failures.refusal(action, said)
 
     def graphql_error(
-        self, problems: Sequence[Problem], action: str, kind: type[StacktoolError] = Refused
+        self,
+        problems: Sequence[Problem],
+        action: str,
+        kind: type[StacktoolError] = Refused,
+        need: str = "pull_requests=write",
     ) -> StacktoolError:
         said = list(dict.fromkeys(problem.message for problem in problems))
         if any(problem.is_denial for problem in problems):
-            return failures.denial(action, said, self.token_source)
+            return self.denial(action, said, need)
+        if any("'statusCheckRollup' doesn't exist" in text for text in said):
+            return UsageError(
+                f"{self.remote.authority} runs a GitHub Enterprise Server older than 3.15",
+                details=said,
+                hint="Ask its administrator to upgrade. Until then, merge on the web.",
+            )
         if any("doesn't exist on type" in text for text in said):
             return self._not_github(*said[:3])
         return failures.refusal(action, said, kind)
+
+    def denial(self, action: str, said: Sequence[str], need: str) -> Denied:
+        return permissions.denial(self.remote, self._token(), action, said, need)
+
+    @property
+    def is_app(self) -> bool:
+        return permissions.is_apps(self._token())
 
     @property
     def token_source(self) -> str:
@@ -122,11 +146,21 @@ class Api:
     def close(self) -> None:
         self._transport.close()
 
+    def _next_token(self) -> Token:
+        self._sent = self._renew()
+        return self._sent
+
+    def _token(self) -> Token:
+        return self._sent or self._next_token()
+
     def _send(self, method: str, url: str, body: object = None, label: str = "") -> Response:
         response = self._transport.send(method, url, body, label=label)
         if "x-gitlab-meta" in response.headers:
             raise self._not_github("It is GitLab.")
         if response.status == 401:
+            since = self._first_refused.setdefault(self._token().value, clock.now())
+            if self.is_app and clock.now() - since < _NEW_TOKEN_SECONDS:
+                raise Setback("GitHub does not know the App's token yet")
             raise UsageError(
                 f"{self.remote.authority} does not accept the token from {self.token_source}",
                 details=failures.words_of(response),

@@ -142,7 +142,8 @@ class GitHubBot:
         if problems := self._api.pacer.retry(lambda: mutate(self._reader, "Dequeue", field)):
             now = read_pull(self._reader, pull.number)
             if now and now.is_in_merge_queue:
-                raise self._api.graphql_error(problems, f"take #{pull.number} out of the queue")
+                action = f"take #{pull.number} out of the queue"
+                raise self._api.graphql_error(problems, action, need="contents=write")
 
     def open_issue_with(self, label: str) -> int | None:
         query = urlencode({"labels": label, "state": "open", "per_page": 100})

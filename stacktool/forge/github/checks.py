@@ -3,7 +3,7 @@
 import math
 from datetime import datetime
 
-from stacktool.forge.github.nodes import Commit, Identified, Node, Page
+from stacktool.forge.github.nodes import Commit, Identified, Node, Page, Partial
 from stacktool.stack.pulls import Check, CheckState
 
 _PASSES = frozenset({"SUCCESS", "NEUTRAL", "SKIPPED"})
@@ -18,7 +18,8 @@ class WorkflowRun(Identified):
     workflow: Workflow | None = None
 
 
-class CheckSuite(Node):
+class CheckSuite(Partial):
+    database_id: int | None = None
     status: str = "COMPLETED"
     app: Identified | None = None
     workflow_run: WorkflowRun | None = None
@@ -36,8 +37,11 @@ class CheckRun(Node, tag_field="__typename", tag=True):
     title: str | None = None
 
     def value(self) -> Check:
-        app, run = self.check_suite.app, self.check_suite.workflow_run
+        suite = self.check_suite
+        app, run = suite.app, suite.workflow_run
         workflow = run and run.workflow
+        # Where its workflow or App is hidden, only a rerun in its own suite can replace a check.
+        source = f"check suite {suite.database_id}" if suite.denied else ""
         is_done = self.status == "COMPLETED"
         # A rerun that still waits has no start, and must outrank the run that it replaces.
         unstarted = 0 if is_done else math.inf
@@ -46,7 +50,7 @@ class CheckRun(Node, tag_field="__typename", tag=True):
             name=self.name,
             state=_check_state(is_done, self.conclusion),
             order=(started, self.database_id or 0),
-            source=f"{workflow.name} ({run.event})" if run and workflow else "",
+            source=f"{workflow.name} ({run.event})" if run and workflow else source,
             app_id=app.database_id if app else None,
             url=self.details_url or "",
             summary=self.title or "",
@@ -56,7 +60,9 @@ class CheckRun(Node, tag_field="__typename", tag=True):
             ended=self.completed_at.timestamp() if self.completed_at else 0,
             workflow=workflow.name if workflow else "",
             workflow_id=workflow.database_id if workflow else None,
-            more_to_come=run is not None and self.check_suite.status != "COMPLETED",
+            more_to_come=bool(run or "workflowRun" in suite.denied) and suite.status != "COMPLETED",
+            is_app_hidden="app" in suite.denied,
+            is_workflow_hidden="workflowRun" in suite.denied,
         )
 
 
@@ -92,5 +98,5 @@ class Rollup(Node):
     commit: Commit | None = None
 
 
-class CheckedCommit(Node):
+class CheckedCommit(Partial):
     status_check_rollup: Rollup | None = None

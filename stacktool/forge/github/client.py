@@ -6,8 +6,8 @@ single writes, where names can stand in for ids and the status code tells refusa
 
 from collections.abc import Callable, Collection, Sequence
 
-from stacktool.errors import UsageError
-from stacktool.forge.github import merges, people, questions, reads, writes
+from stacktool.errors import Denied, UsageError
+from stacktool.forge.github import merges, people, permissions, probes, questions, reads, writes
 from stacktool.forge.github.api import Api
 from stacktool.forge.github.checks import Checks
 from stacktool.forge.github.comments import Comments
@@ -120,6 +120,8 @@ class GitHub:
     def commit_checks(self, sha: str) -> list[Check]:
         found: Checks = Page()
         self.reader.ask([questions.checks(sha, found)])
+        if None in found.nodes:
+            raise self.api.denial(f"read the checks of {sha[:7]}", (), permissions.CHECKS)
         return [check.value() for check in found.items]
 
     def permission(self, login: str) -> Permission:
@@ -133,6 +135,9 @@ class GitHub:
 
     def void_owners(self, commit: str, names: Collection[str]) -> set[str]:
         return people.unknown_owners(self.reader, commit).intersection(names)
+
+    def probe(self, sha: str) -> list[Denied]:
+        return list(probes.probe(self.reader, sha))
 
     def close(self) -> None:
         self.api.close()

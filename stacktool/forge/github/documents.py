@@ -9,6 +9,7 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
+from stacktool.forge.github.failures import NOT_IN_PLAN
 from stacktool.values import Value, field
 
 Variables = Mapping[str, tuple[str, Any]]
@@ -16,13 +17,16 @@ Variables = Mapping[str, tuple[str, Any]]
 
 PAGE = "pageInfo { hasNextPage endCursor }"
 
+TEAM = "... on Team { combinedSlug }"
+
 OPTIONAL = {
     # A classic token without the scope read:org fails the whole query over this.
-    "combinedSlug": "... on Team { combinedSlug }",
+    "'combinedSlug'": TEAM,
     # Older Enterprise servers lack this.
-    "allowedMergeMethods": "allowedMergeMethods",
+    "'allowedMergeMethods'": "allowedMergeMethods",
+    NOT_IN_PLAN: "rules(first: 100) { ...Rules }",
 }
-"""What to leave out of every document once an error has named that field."""
+"""What to leave out of every document once a whole query has failed in those words."""
 
 BASE_HISTORY = """itemTypes: [
     PULL_REQUEST_REVIEW, BASE_REF_CHANGED_EVENT, AUTOMATIC_BASE_CHANGE_SUCCEEDED_EVENT,
@@ -42,6 +46,7 @@ _FRAGMENTS = {
         reviewRequests(first: 30) { ...ReviewRequests }
     }""",
     "Verdicts": """PullRequest {
+        reviewDecision viewerCanMergeAsAdmin isMergeQueueEnabled
         latestOpinionatedReviews(first: 100) { ...Reviews }
         reviewThreads(first: 100) { ...Threads }
         statusCheckRollup { commit { oid } contexts(first: 100) { ...Checks } }
@@ -68,7 +73,7 @@ _FRAGMENTS = {
         ... on CheckRun {
             databaseId name status conclusion startedAt completedAt detailsUrl title
             checkSuite {
-                status app { databaseId }
+                databaseId status app { databaseId }
                 workflowRun { databaseId event workflow { databaseId name } }
             }
         }
@@ -169,11 +174,11 @@ def _document(
     parts = [f"{kind} {name}({declared}) {{ {body} }}"]
     used: set[str] = set()
     # GitHub rejects a fragment that is not used. The list grows while it is walked.
-    for part in parts:
+    for index, part in enumerate(parts):
+        for lacking in without:
+            parts[index] = part = part.replace(OPTIONAL[lacking], "")
         for fragment in sorted(set(re.findall(r"\.\.\.(\w+)", part)) - used):
             used.add(fragment)
             parts.append(f"fragment {fragment} on {_FRAGMENTS[fragment]}".replace("PAGE", PAGE))
     text = " ".join(" ".join(parts).split())
-    for lacking in without:
-        text = text.replace(OPTIONAL[lacking], "")
     return Document(name, text, {key: typed[1] for key, typed in variables.items()})

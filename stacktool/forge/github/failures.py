@@ -10,9 +10,9 @@ from collections.abc import Iterable, Mapping, Sequence
 import msgspec
 
 from stacktool import clock
-from stacktool.errors import Refused, StacktoolError, UsageError
+from stacktool.errors import Refused, StacktoolError
 from stacktool.forge.http import Response
-from stacktool.forge.pacing import Limited, Setback
+from stacktool.forge.pacing import Limited, Setback, TimedOut
 
 _SECONDARY = re.compile(r"secondary rate limit|abuse detection|submitted too quickly", re.I)
 _TIMEOUT = re.compile(r"timeout|timed out|in time|something went wrong", re.I)
@@ -20,13 +20,12 @@ _LIMIT_TYPES = frozenset({"RATE_LIMITED", "RATE_LIMIT"})
 _SIZE_TYPES = frozenset({"RESOURCE_LIMITS_EXCEEDED", "MAX_NODE_LIMIT_EXCEEDED"})
 _FAULT_TYPES = frozenset({"SERVICE_UNAVAILABLE", "INTERNAL"})
 _ACCESS_TYPES = frozenset({"FORBIDDEN", "INSUFFICIENT_SCOPES"})
+_TOKEN = re.compile(r"not accessible by|required scopes|refusing to allow")
+NOT_IN_PLAN = "Upgrade to GitHub"
+"""The start of a refusal that means that the repository cannot have any rules."""
 
 
-class Overloaded(Setback):
-    """GitHub ran out of time or resources. A smaller request may fit."""
-
-
-class TooBig(Overloaded):
+class TooBig(TimedOut):
     """GitHub said that the size was at fault, so there is no need to wait."""
 
 
@@ -70,7 +69,7 @@ def http_setback(response: Response) -> Setback | None:
     if status == 503 and "retry-after" in headers:
         return Limited("GitHub is unavailable", _seconds_to_wait(headers))
     if status in (502, 504):
-        return Overloaded(f"GitHub answered {status}")
+        return TimedOut(f"GitHub answered {status}")
     return Setback(f"GitHub answered {status}") if status >= 500 or status == 408 else None
 
 
@@ -84,17 +83,12 @@ def graphql_setback(problems: Sequence[Problem], headers: Mapping[str, str]) -> 
     if types & _SIZE_TYPES:
         return TooBig("GitHub found the request too big")
     if types & _FAULT_TYPES or _TIMEOUT.search(untyped):
-        return Overloaded("GitHub did not finish the request")
+        return TimedOut("GitHub did not finish the request")
     return None
 
 
-def denial(action: str, said: Iterable[str], source: str) -> UsageError:
-    return UsageError(
-        f"the token from {source} may not {action}",
-        details=said,
-        hint="Use a token with write access to this repository's contents and pull requests, "
-        "and read access to its checks. `stacktool doctor` shows what is missing.",
-    )
+def blames_token(said: Iterable[str]) -> bool:
+    return any(map(_TOKEN.search, said))
 
 
 def refusal(

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import msgspec
 
 from stacktool.forge.github import documents
-from stacktool.forge.github.failures import Problem, words_of
+from stacktool.forge.github.failures import Problem, blames_token, words_of
 from stacktool.forge.github.reader import Reader
 from stacktool.forge.github.reads import read_pull
 from stacktool.forge.github.replies import Pull
@@ -46,7 +46,7 @@ def merge_pull(
         now = read_pull(reader, pull.number)
         if commit := _merge_commit(now):
             return commit
-        raise refusal(pull, now, head, words_of(response), "merge")
+        raise refusal(reader, pull, now, head, words_of(response), "merge")
 
     return api.pacer.retry(attempt)
 
@@ -59,7 +59,9 @@ def enqueue_pull(reader: Reader, pull: PullRequest, *, head: str) -> None:
             now = read_pull(reader, pull.number)
             if now and (_merge_commit(now) or (now.is_in_merge_queue and now.head_ref_oid == head)):
                 return
-            raise refusal(pull, now, head, [problem.message for problem in problems], "queue")
+            raise refusal(
+                reader, pull, now, head, [problem.message for problem in problems], "queue"
+            )
 
     reader.api.pacer.retry(attempt)
 
@@ -86,9 +88,12 @@ def _merge_commit(now: Pull | None) -> str | None:
 
 
 def refusal(
-    pull: PullRequest, now: Pull | None, head: str, said: Sequence[str], verb: str
+    reader: Reader, pull: PullRequest, now: Pull | None, head: str, said: Sequence[str], verb: str
 ) -> Exception:
     label, words = f"#{pull.number}", " ".join(said).lower()
+    if blames_token(said):
+        need = "workflows=write" if "workflow" in words else "contents=write"
+        return reader.api.denial(f"{verb} {label}", said, need)
     if now and now.state == "OPEN":
         tip = now.head_ref.target.oid if now.head_ref and now.head_ref.target else now.head_ref_oid
         if tip != head:

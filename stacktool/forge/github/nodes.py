@@ -12,6 +12,12 @@ class Node(msgspec.Struct, rename="camel"):
     """An object in a GraphQL reply."""
 
 
+class Partial(Node, kw_only=True):
+    """One of which a token may be denied some fields."""
+
+    denied: tuple[str, ...] = ()
+
+
 class PageInfo(Node):
     has_next_page: bool = False
     end_cursor: str | None = None

@@ -48,8 +48,6 @@ class GitHubPast:
         api = self._reader.api
         query = {"ref": f"refs/heads/{branch}", "activity_type": "force_push", "per_page": 100}
         response = api.call("GET", f"/repos/{self._reader.name}/activity?{urlencode(query)}")
-        if response.status in (403, 404):
-            return []
         pushes = api.items(response, _Push, f"read the force-pushes to {branch}")
         return [push.before for push in pushes if push.before.strip("0")]
 

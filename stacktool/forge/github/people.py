@@ -4,6 +4,7 @@ from urllib.parse import urlencode
 
 import msgspec
 
+from stacktool.forge.github.permissions import lacks_scope
 from stacktool.forge.github.reader import Reader
 from stacktool.forge.github.replies import PERMISSIONS, Account
 from stacktool.forge.http import segment
@@ -56,7 +57,10 @@ def team_members(reader: Reader, team: str) -> frozenset[str] | None:
         return None
     path = f"/orgs/{segment(organisation)}/teams/{segment(slug.lower())}/members?per_page=100"
     response = reader.api.call("GET", path)
-    if response.status in (403, 404):
+    is_unscoped = lacks_scope(response.headers, "read:org", "write:org", "admin:org")
+    if response.status == 403 or (response.status == 404 and is_unscoped):
+        raise reader.api.denial(f"list {team}", (), "members=read")
+    if response.status == 404:
         return None
     return frozenset(member.login for member in reader.api.items(response, Account, f"list {team}"))
 
@@ -65,7 +69,7 @@ def login_for_email(reader: Reader, email: str) -> str | None:
     """The account that shows this address on its profile. Search is fuzzy, so each is checked."""
     api, action = reader.api, f"look up {email}"
     response = api.call("GET", "/search/users?" + urlencode({"q": f"{email} in:email"}))
-    if response.status in (403, 404, 422):
+    if response.status in (404, 422):
         return None
     for match in api.expect(response, _Matches, action).items[:5]:
         profile = api.expect(api.call("GET", f"/users/{segment(match.login)}"), Account, action)

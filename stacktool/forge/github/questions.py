@@ -25,7 +25,8 @@ def pull(number: int, keep: Keep, *, verdicts: bool = False) -> Iterator[Questio
 
     if 0 < number <= _LARGEST_NUMBER:
         text = f"pullRequest(number: $n) {{ ...Pull {'...Verdicts' if verdicts else ''} }}"
-        yield Question(Field(text, {"n": ("Int!", number)}), Pull, take, 6 if verdicts else 2)
+        field = Field(text, {"n": ("Int!", number)})
+        yield Question(field, Pull, take, 6 if verdicts else 2, may_lack="statusCheckRollup")
 
 
 def newest_from(
@@ -133,7 +134,7 @@ def protection(name: str | None, keep: Callable[[Protection], None]) -> Question
 
 
 def merge_queue(name: str | None, keep: Callable[[MergeQueue], None]) -> Question:
-    """A queue that goes unnoticed costs only a refused merge."""
+    """Each pull request into the branch also says whether there is one."""
     text = "mergeQueue(branch: $name) { id configuration { mergeMethod } }"
     return Question(Field(text, {"name": ("String", name)}), MergeQueue, keep, dispensable=True)
 
@@ -143,8 +144,12 @@ def templates(keep: Callable[[list[replies.Template]], None]) -> Question:
 
 
 def checks(sha: str, into: Checks, after: str | None = None) -> Question:
+    """A None among the nodes stands for what is hidden."""
+
     def take(commit: CheckedCommit) -> Iterator[Question]:
-        if rollup := commit.status_check_rollup:
+        if commit.denied:
+            into.nodes.append(None)
+        elif rollup := commit.status_check_rollup:
             into.nodes += rollup.contexts.nodes
             if rollup.contexts.cursor:
                 yield checks(sha, into, rollup.contexts.cursor)
@@ -153,7 +158,7 @@ def checks(sha: str, into: Checks, after: str | None = None) -> Question:
         statusCheckRollup { contexts(first: 100, after: $after) { ...Checks } }
     } }"""
     variables = {"sha": ("GitObjectID!", sha), "after": ("String", after)}
-    return Question(Field(text, variables), CheckedCommit, take, 10)
+    return Question(Field(text, variables), CheckedCommit, take, 10, may_lack="statusCheckRollup")
 
 
 def rest_of_pull(found: Pull) -> Iterator[Question]:

@@ -5,27 +5,39 @@ more, such as the next page. Questions are packed into requests by weight, and a
 cannot finish is halved.
 """
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
+from itertools import count
 from typing import Any
 
 from stacktool.errors import StacktoolError, UsageError
-from stacktool.forge.github import documents
+from stacktool.forge.github import documents, permissions
 from stacktool.forge.github.api import Answer, Api
 from stacktool.forge.github.documents import Document, Field
-from stacktool.forge.github.failures import Overloaded, Problem, TooBig
+from stacktool.forge.github.failures import NOT_IN_PLAN, Problem, TooBig
 from stacktool.forge.github.replies import Identity
-from stacktool.forge.pacing import Job
+from stacktool.forge.pacing import Job, TimedOut
 from stacktool.values import Value
 
 REQUEST_WEIGHT = 500
 """Room for thirty changes. A unit is at most 700 of the 500,000 nodes that GitHub allows."""
 
-# Tokens are often denied these, and no decision rests on them. Being denied anything else is an
-# error, since a check or review that is hidden would read as one that does not exist.
+# Tokens are often denied these, and the shapes that hold them allow for that. Being denied anything
+# else is an error, since a review or rule that is hidden would read as one that does not exist.
 _DISPENSABLE = frozenset(
     {"branchProtectionRule", "repositoryRuleset", "requestedReviewer", "workflowRun", "app"}
 )
+_NEEDS = {
+    "statusCheckRollup": permissions.CHECKS,
+    "pullRequest": "pull_requests=read",
+    "pullRequests": "pull_requests=read",
+    "associatedPullRequests": "pull_requests=read",
+    "issue": "issues=read",
+    "issues": "issues=read",
+    "requestedReviewer": "members=read",
+    **dict.fromkeys(["baseRef", "headRef", "mergeCommit"], "contents=read"),
+}
 
 
 class Question(Value, frozen=True):
@@ -36,6 +48,12 @@ class Question(Value, frozen=True):
     weight: int = 1
     dispensable: bool = False
     """Being denied the answer is as good as there being none."""
+    may_lack: str = ""
+    """A field that may be denied, because `take` looks out for that."""
+
+    @property
+    def name(self) -> str:
+        return re.split(r"\W", self.field.text, maxsplit=1)[0]
 
 
 class Reader:
@@ -48,7 +66,7 @@ class Reader:
     def identity(self) -> Identity:
         """As of the last request. It costs one only if there has been none."""
         if self._identity is None:
-            self.api.pacer.run([partial(self._put, [])])
+            self.api.pacer.run([self._job([])])
         assert self._identity is not None
         return self._identity
 
@@ -66,31 +84,38 @@ class Reader:
         without = self._lacking
         answer = self.api.graphql(build(without))
         said = "" if answer.data else " ".join(problem.message for problem in answer.problems)
-        if refused := {name for name in documents.OPTIONAL if f"'{name}'" in said} - without:
+        if refused := {words for words in documents.OPTIONAL if words in said} - without:
             self._lacking |= refused
             return self.send(build)
         return answer
 
     def _jobs(self, questions: Iterable[Question]) -> list[Job]:
-        return [partial(self._put, chunk) for chunk in _pack(questions)]
+        return [self._job(chunk) for chunk in _pack(questions)]
 
-    def _put(self, questions: Sequence[Question]) -> list[Job]:
+    def _job(self, questions: Sequence[Question], tries: int = 0) -> Job:
+        return partial(self._put, questions, count(tries))
+
+    def _put(self, questions: Sequence[Question], tries: Iterator[int]) -> list[Job]:
         remote = self.api.remote
         fields = [question.field for question in questions]
         try:
             answer = self.send(partial(documents.query, remote.owner, remote.name, fields))
             if answer.setback:
                 raise answer.setback
-        except Overloaded as setback:
-            # A 502 may be a time-out or a passing fault. Only a heavy request is worth halving.
+        except TimedOut as setback:
+            # A 502 may be a time-out or a passing fault, so a light request gets a second try.
             is_heavy = sum(question.weight for question in questions) > REQUEST_WEIGHT // 4
-            if len(questions) < 2 or not (is_heavy or isinstance(setback, TooBig)):
+            if len(questions) < 2 or not (is_heavy or isinstance(setback, TooBig) or next(tries)):
                 raise
             self.api.pacer.width = 1
             half = len(questions) // 2
-            return [partial(self._put, questions[:half]), partial(self._put, questions[half:])]
+            return [self._job(questions[:half], 1), self._job(questions[half:], 1)]
         self._check(answer, questions)
-        self._identity = self.api.convert(answer.data, Identity)
+        identity = self.api.convert(answer.data, Identity)
+        if self.api.is_app:
+            # Whatever GitHub says, it comments as NAME[bot], and has permissions but no role.
+            identity.viewer.kind, identity.repository.viewer_permission = "Bot", None
+        self._identity = identity
         further: list[Question] = []
         for index, question in enumerate(questions):
             if (found := answer.data["repository"].get(documents.alias(index))) is not None:
@@ -99,22 +124,43 @@ class Reader:
 
     def _check(self, answer: Answer, questions: Sequence[Question]) -> None:
         remote = self.api.remote
-        spare = {documents.alias(i) for i, question in enumerate(questions) if question.dispensable}
-        if grave := [problem for problem in answer.problems if not _is_harmless(problem, spare)]:
-            raise self.api.graphql_error(grave, f"read {remote.full_name}", StacktoolError)
+        asked: dict[object, Question] = {documents.alias(i): q for i, q in enumerate(questions)}
+        for problem in answer.problems:
+            path = problem.path or ()
+            question = asked.get(path[1]) if len(path) > 1 else None
+            if path and (problem.type == "NOT_FOUND" or NOT_IN_PLAN in problem.message):
+                continue
+            if not _can_do_without(problem, question):
+                names = [question.name if question else "", *map(str, path)]
+                need = next((_NEEDS[n] for n in reversed(names) if n in _NEEDS), "contents=read")
+                action = f"read {remote.full_name}"
+                raise self.api.graphql_error([problem], action, StacktoolError, need)
+            _mark_denied(answer.data, path)
         if answer.data.get("repository") is None:
+            remedy = self.api.denial("", (), "contents=read").hint
             raise UsageError(
                 f"{remote.authority} has no repository {remote.full_name} "
                 f"that the token from {self.api.token_source} can see",
-                hint="Check `git remote -v`, and that the token has access to the repository.",
+                hint=f"Check `git remote -v`, and that the token covers the repository. {remedy}",
             )
 
 
-def _is_harmless(problem: Problem, spare: set[str]) -> bool:
-    path = problem.path or ()
-    if problem.type == "NOT_FOUND":
-        return bool(path)
-    return problem.is_denial and not (_DISPENSABLE | spare).isdisjoint(path)
+def _can_do_without(problem: Problem, question: Question | None) -> bool:
+    if question is None:
+        return False
+    spare = {*_DISPENSABLE, question.may_lack}
+    return question.dispensable or (problem.is_denial and not spare.isdisjoint(problem.path or ()))
+
+
+def _mark_denied(data: Any, path: Sequence[str | int]) -> None:
+    """List the field under `denied` in the object that holds it, to tell it from a plain null."""
+    for step in path:
+        inner = data.get(step) if isinstance(data, dict) else data[step]
+        if inner is None:
+            if isinstance(data, dict):
+                data.setdefault("denied", []).append(step)
+            return
+        data = inner
 
 
 def _pack(questions: Iterable[Question]) -> Iterator[list[Question]]:

@@ -4,10 +4,11 @@ import base64
 import re
 from collections.abc import Iterator
 from functools import partial
+from urllib.parse import quote
 
 import msgspec
 
-from stacktool.forge.github import people, questions, replies
+from stacktool.forge.github import people, permissions, questions, replies
 from stacktool.forge.github.nodes import Numbered, Page, items
 from stacktool.forge.github.reader import Question, Reader
 from stacktool.forge.github.replies import Pull, Ref
@@ -15,7 +16,7 @@ from stacktool.forge.github.rules import MergeQueue, Protection
 from stacktool.forge.github.targets import past_tips
 from stacktool.forge.protocol import ListedBranch, Query, View
 from stacktool.policy.files import file_text, plain_lines
-from stacktool.stack.pulls import Bypass, PullRequest, can_write
+from stacktool.stack.pulls import Bypass, Project, PullRequest, TrunkRules, can_write
 from stacktool.values import replace
 
 _DEFAULT_TEMPLATE = re.compile(r"(.*/)?pull_request_template(\.\w+)?", re.IGNORECASE)
@@ -27,6 +28,19 @@ class _RawBlob(msgspec.Struct):
 
 class _Ruleset(msgspec.Struct):
     current_user_can_bypass: str = "never"
+
+
+class _Contexts(msgspec.Struct):
+    contexts: tuple[str, ...] = ()
+
+
+class _Protected(msgspec.Struct):
+    enabled: bool = False
+    required_status_checks: _Contexts | None = None
+
+
+class _Branch(msgspec.Struct):
+    protection: _Protected | None = None
 
 
 def read(reader: Reader, query: Query) -> View:
@@ -89,22 +103,41 @@ class _Gathering:
             self._keep_tip(pull.base_ref_name, pull.base_ref)
             if not pull.is_cross_repository:
                 self._keep_tip(pull.head_ref_name, pull.head_ref)
+        trunk = self._query.trunk or project.default_branch
         return View(
             viewer=identity.viewer.name,
             viewer_email=f"{identity.viewer.database_id}+{identity.viewer.name}"
             f"@users.noreply.{self._reader.api.remote.host}",
             project=project,
-            trunk=self._query.trunk or project.default_branch,
+            trunk=trunk,
             trunk_tip=self._trunk_tip,
             pulls={number: self._value(found[number]) for number in sorted(found)},
             branches=self._tips,
             listed=self._listed,
             files={path: self._text(path, blob) for path, blob in self._blobs.items()},
             template=self._template,
-            rules=self._protection.value(self._queue),
+            rules=self._rules(trunk, project),
             bypass=self._bypass() if self._query.bypass else Bypass(),
             past_tips=past_tips(self._reader.api, self._reader.name, past) if past else None,
         )
+
+    def _rules(self, trunk: str, project: Project) -> TrunkRules:
+        """Where GitHub's word on the branch may be incomplete, it is held against a second one."""
+        api, protection = self._reader.api, self._protection
+        if protection.is_withheld:
+            response = api.call("GET", f"/repos/{self._reader.name}/branches/{quote(trunk)}")
+            classic = api.expect(response, _Branch, f"read the rules of {trunk}").protection
+            if classic and classic.enabled:
+                protection.assume_classic((classic.required_status_checks or _Contexts()).contexts)
+        pulls = [p for p in self._named.values() if (p.state, p.base_ref_name) == ("OPEN", trunk)]
+        has_queue = next((pull.is_merge_queue_enabled for pull in pulls), None)
+        if has_queue not in (None, bool(self._queue)):
+            self._queue = MergeQueue() if has_queue else None
+            self._reader.ask([questions.merge_queue(trunk, self._keep_queue)])
+        rules, is_admin = protection.value(self._queue), project.permission == "admin"
+        if any(protection.may_spare(pull.value(), is_admin=is_admin) for pull in pulls):
+            return replace(rules, hides_reviews=True, pull_request=True)
+        return rules
 
     def _bypass(self) -> Bypass:
         """Only REST says whom a ruleset spares, and for one ruleset at a time."""
@@ -116,7 +149,11 @@ class _Gathering:
         return self._protection.bypass(self._queue, modes)
 
     def _value(self, found: Pull) -> PullRequest:
-        pull = found.value()
+        pull, deny = found.value(), self._reader.api.denial
+        if found.hides_checks:
+            pull = replace(pull, hidden_checks=deny("read them", (), permissions.CHECKS).advice)
+        if any(check.is_workflow_hidden for check in pull.checks):
+            pull = replace(pull, hidden_workflows=deny("read them", (), "actions=read").advice)
         # Opening a pull request from a branch of the repository itself takes no further proof.
         if pull.fork and self._query.verdicts and pull.number in self._named:
             permission = people.permission(self._reader, pull.author, unknown="none")

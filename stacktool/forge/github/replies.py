@@ -10,7 +10,7 @@ from datetime import datetime
 import msgspec
 
 from stacktool.forge.github.checks import Rollup
-from stacktool.forge.github.nodes import Commit, Named, Node, Page, items
+from stacktool.forge.github.nodes import Commit, Named, Node, Page, Partial, items
 from stacktool.forge.github.targets import Happening, target_of
 from stacktool.forge.protocol import Comment
 from stacktool.stack.pulls import (
@@ -112,7 +112,7 @@ class HeadRepository(Node):
     name_with_owner: str
 
 
-class Pull(Node):
+class Pull(Partial):
     id: str
     number: int
     url: str
@@ -136,6 +136,14 @@ class Pull(Node):
     review_threads: Page[Thread] | None = None
     status_check_rollup: Rollup | None = None
     timeline_items: Page[Happening] | None = None
+    review_decision: str | None = None
+    viewer_can_merge_as_admin: bool = False
+    is_merge_queue_enabled: bool | None = None
+
+    @property
+    def hides_checks(self) -> bool:
+        rollup = self.status_check_rollup
+        return None in rollup.contexts.nodes if rollup else "statusCheckRollup" in self.denied
 
     def value(self) -> PullRequest:
         fork = self.head_repository.name_with_owner if self.head_repository else f"{_GHOST}/deleted"
@@ -163,6 +171,8 @@ class Pull(Node):
             reviews=tuple(review for review in reviews if review),
             checks=tuple(check.value() for check in checks),
             unresolved_threads=sum(not thread.is_resolved for thread in items(self.review_threads)),
+            review_decision=self.review_decision == "APPROVED" if self.review_decision else None,
+            viewer_may_bypass=self.viewer_can_merge_as_admin,
         )
 
 

@@ -1,17 +1,25 @@
 """Trunk's rules, folded from the three places where GitHub keeps them.
 
 Rulesets are open to every reader. Of classic protection, an administrator sees everything, and
-everyone else a summary that leaves out stale-review dismissal and strictness.
+everyone else a summary that leaves out stale-review dismissal and strictness. The summary holds
+only what binds the viewer, so someone who may bypass reviews reads that none are needed.
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from functools import reduce
 from typing import Literal
 
 import msgspec
 
-from stacktool.forge.github.nodes import Identified, Node, Page, items
-from stacktool.stack.pulls import Bypass, MergeStyle, MessageRule, RequiredCheck, TrunkRules
+from stacktool.forge.github.nodes import Identified, Node, Page, Partial, items
+from stacktool.stack.pulls import (
+    Bypass,
+    MergeStyle,
+    MessageRule,
+    PullRequest,
+    RequiredCheck,
+    TrunkRules,
+)
 from stacktool.values import replace
 
 _STYLES: dict[str, MergeStyle] = {"SQUASH": "squash", "MERGE": "merge", "REBASE": "rebase"}
@@ -104,9 +112,14 @@ class _Summary(Node):
 
     def value(self) -> TrunkRules:
         approvals, names = self.required_approving_review_count, self.required_status_check_contexts
+        pull_request = approvals is not None or self.requires_code_owner_reviews
+        # These alone may be why the viewer cannot push. GitHub will say when it is asked to merge.
+        is_explained = pull_request or bool(names)
         return TrunkRules(
-            pull_request=approvals is not None or self.requires_code_owner_reviews,
-            restricted=not self.viewer_can_push,
+            pull_request=pull_request,
+            restricted=not (self.viewer_can_push or is_explained),
+            may_be_restricted=not self.viewer_can_push and is_explained,
+            hides_reviews=approvals == 0 and not self.requires_code_owner_reviews,
             approvals=approvals or 0,
             code_owners=self.requires_code_owner_reviews,
             dismiss_stale=None,
@@ -164,16 +177,36 @@ class MergeQueue(Node):
         return _STYLES.get((self.configuration and self.configuration.merge_method) or "", "squash")
 
 
-class Protection(Node):
+class Protection(Partial):
     rules: Page[Rule] | None = None
     ref_update_rule: _Summary | None = None
     branch_protection_rule: _Classic | None = None
+
+    @property
+    def is_withheld(self) -> bool:
+        """An admin may get no summary, and their token be denied the whole."""
+        return "branchProtectionRule" in self.denied and not self.ref_update_rule
+
+    def assume_classic(self, checks: Sequence[str]) -> None:
+        """As the summary for someone who may bypass all else."""
+        self.ref_update_rule = _Summary(False, False, False, False, True, 0, [*checks])
+
+    def may_spare(self, pull: PullRequest, *, is_admin: bool) -> bool:
+        """Whether a pull request into the branch betrays rules that are not shown."""
+        if self.branch_protection_rule or self.value(None).pull_request:
+            return False
+        if self.ref_update_rule and pull.review_decision is not None:
+            return True
+        return pull.viewer_may_bypass and not (is_admin or items(self.rules))
 
     def value(self, queue: MergeQueue | None) -> TrunkRules:
         summary = self.ref_update_rule.value() if self.ref_update_rule else TrunkRules()
         if self.branch_protection_rule:
             classic = self.branch_protection_rule.value()
-            summary = replace(classic, restricted=classic.restricted or summary.restricted)
+            restricted = classic.restricted or summary.restricted
+            summary = replace(
+                classic, restricted=restricted, may_be_restricted=summary.may_be_restricted
+            )
         sources = [summary, *(rule.value() for rule in items(self.rules))]
         rules = reduce(_stricter, sources)
         # GitHub holds a branch to being up to date only where it requires a check.
@@ -219,6 +252,8 @@ def _stricter(one: TrunkRules, other: TrunkRules) -> TrunkRules:
         styles=one.styles & other.styles,
         message_rules=tuple(dict.fromkeys(one.message_rules + other.message_rules)),
         undeletable=one.undeletable or other.undeletable,
+        hides_reviews=one.hides_reviews or other.hides_reviews,
+        may_be_restricted=one.may_be_restricted or other.may_be_restricted,
     )
 
 

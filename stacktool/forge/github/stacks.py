@@ -96,7 +96,9 @@ class GitHubStacks:
             if said is not None:
                 now = read_pull(self._reader, pull.number)
                 if not (now and now.state == "MERGED"):
-                    raise merges.refusal(pull, now, head, said, "merge" if how else "queue")
+                    raise merges.refusal(
+                        self._reader, pull, now, head, said, "merge" if how else "queue"
+                    )
 
         self._api.pacer.retry(attempt)
 

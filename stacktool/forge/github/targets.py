@@ -44,7 +44,7 @@ def past_tips(api: Api, repository: str, target: Target) -> tuple[str, ...] | No
     """
     query = urlencode({"ref": f"refs/heads/{target.branch}", "per_page": 100})
     first = api.call("GET", f"/repos/{repository}/activity?{query}")
-    if first.status in (403, 404):
+    if first.status == 404:
         return None
     pushes = api.items(first, _Push, f"read the pushes to {target.branch}")
     tips: list[str] = []

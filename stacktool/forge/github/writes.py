@@ -8,13 +8,15 @@ import math
 from collections.abc import Sequence
 from functools import partial
 
+import msgspec
+
 from stacktool.errors import Refused
 from stacktool.forge.github import documents, questions, replies
 from stacktool.forge.github.api import Answer
 from stacktool.forge.github.documents import Field
-from stacktool.forge.github.failures import Overloaded, Problem, graphql_setback
+from stacktool.forge.github.failures import Problem, graphql_setback
 from stacktool.forge.github.reader import Reader
-from stacktool.forge.pacing import Job, Setback
+from stacktool.forge.pacing import Job, Setback, TimedOut
 from stacktool.forge.protocol import NewPull, PullEdit
 from stacktool.forge.stacks import BaseLocked
 from stacktool.stack.pulls import PullRequest
@@ -51,10 +53,15 @@ def _setback(answer: Answer) -> Setback:
     return answer.setback or Setback("GitHub did not finish the request")
 
 
+class _Fork(msgspec.Struct):
+    node_id: str
+
+
 class _Creation:
     def __init__(self, reader: Reader, pulls: Sequence[NewPull]) -> None:
         self._reader = reader
         self._wanted = {pull.head: pull for pull in pulls}
+        self._fork_ids: dict[str, str] = {}
         self._size = BATCH
         self._in_doubt: list[NewPull] = []
         self.opened: dict[str, PullRequest] = {}
@@ -73,7 +80,7 @@ class _Creation:
             self._open(batch)
         except Setback as setback:
             setback.advanced = len(self.opened) > before
-            if isinstance(setback, Overloaded):
+            if isinstance(setback, TimedOut):
                 self._size = max(len(batch) // 2, 1)
             raise
         self._in_doubt = []
@@ -101,6 +108,7 @@ class _Creation:
             documents.write(
                 "createPullRequest",
                 repositoryId=reader.identity.repository.id,
+                headRepositoryId=self._fork_id(pull.fork),
                 headRefName=pull.head,
                 baseRefName=pull.base,
                 title=pull.title,
@@ -114,6 +122,15 @@ class _Creation:
             return reader.send(partial(documents.mutation, "Create", fields))
         finally:
             pacer.count_creations(len(batch))
+
+    def _fork_id(self, fork: str | None) -> str | None:
+        api, owner = self._reader.api, self._reader.name.partition("/")[0]
+        if not fork or fork.partition("/")[0].lower() != owner.lower():
+            return None
+        if fork not in self._fork_ids:
+            found = api.expect(api.rest("GET", f"/repos/{fork}"), _Fork, f"read {fork}")
+            self._fork_ids[fork] = found.node_id
+        return self._fork_ids[fork]
 
     def _adopt(self, pulls: Sequence[NewPull]) -> None:
         def keep(head: str, found: replies.Pull) -> None:

@@ -10,8 +10,9 @@ _PLACES = (
     (r"R/actions/.*", "actions"),
     (r"R/pulls/.*/merge(-async.*)?", "contents"),
     (r"R/(pulls.*|stacks.*|commits/.*/pulls)", "pull_requests"),
+    (r"R/issues(/comments/.*/reactions)?", "issues"),
     (r"R/(issues|labels).*", "issues pull_requests"),
-    (r"R/(activity|branches|commits|compare|contents|git).*", "contents"),
+    (r"R/(activity|branches|codeowners|commits|compare|contents|git).*", "contents"),
 )
 
 
@@ -19,7 +20,5 @@ def need(method: str, template: str) -> str | None:
     """None for a route that any token may use."""
     path = template.replace("/repos/{owner}/{repo}", "R")
     names = next((names for place, names in _PLACES if re.fullmatch(place, path)), "")
-    if (method, path) == ("POST", "R/issues"):
-        names = "issues"
     level = "read" if method == "GET" else "write"
     return "; ".join(f"{name}={level}" for name in names.split()) or None

@@ -23,6 +23,7 @@ from stacktool.stack.pulls import Project, can_write
 from stacktool.values import replace
 from stacktool.workflows.context import reach
 from stacktool.workflows.doctor.findings import DoctorResult, Finding, failure
+from stacktool.workflows.doctor.reads import examine_reads
 from stacktool.workflows.doctor.settings_files import examine_owners
 from stacktool.workflows.doctor.trunk_files import examine_files
 from stacktool.workflows.doctor.trunk_rules import examine_rules
@@ -105,6 +106,7 @@ def _examine_forge(
         yield _permission(home)
     if view.trunk_tip:
         yield _fetch(transport, view.trunk, view.trunk_tip)
+        yield from examine_reads(repo, connection.forge, view, view.trunk_tip)
     else:
         remedy = "Push it, or name another with `git config stacktool.trunk BRANCH`."
         lack = f"branch {view.trunk}" if view.trunk else "branches"

@@ -13,6 +13,7 @@ Check = Literal[
     "remote",
     "token",
     "access",
+    "permissions",
     "fetch",
     "trunk",
     "policy",

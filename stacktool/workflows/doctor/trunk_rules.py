@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from stacktool.errors import StacktoolError
 from stacktool.forge.protocol import View
 from stacktool.git.repository import Repository
+from stacktool.policy.config import POLICY_PATH
 from stacktool.stack.pulls import can_write
 from stacktool.workflows.doctor.findings import Finding, failure
 
@@ -39,6 +40,13 @@ def _reviews(view: View) -> Finding:
             f'{_AT_ITS_TURN} To spare that, swap the rule for `approvals_cover = "same-patch"`, '
             "which binds those who land with stacktool.",
         )
+    if rules.hides_reviews:
+        return Finding(
+            "reviews",
+            "warning",
+            f"{view.trunk} shows no required review, as it also would to one who may bypass them",
+            f"Set `approvals` under [land] in {POLICY_PATH} to the number that it requires.",
+        )
     if rules.dismiss_stale is None and rules.approvals:
         return Finding(
             "reviews",
@@ -72,6 +80,9 @@ def _merging(view: View) -> Finding:
     if is_barred or not can_write(view.project.permission):
         text = f"{view.viewer} may not update {view.trunk}"
         return Finding("merging", "warning", text, "Ask someone who may, or the bot, to land.")
+    if view.rules.may_be_restricted:
+        text = f"{view.viewer} may not push to {view.trunk}, and perhaps not merge either"
+        return Finding("merging", "warning", text, "Ask an admin who may update it.")
     if "squash" not in view.project.styles & view.rules.styles and not view.rules.queue:
         return Finding(
             "merging",

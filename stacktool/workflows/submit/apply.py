@@ -90,8 +90,9 @@ def _run_ghstacks_hook(context: Context, plan: SubmitPlan) -> None:
 def _open(home: Home, plan: SubmitPlan) -> list[PullRequest]:
     """Every step's pull request."""
     context = home.context
+    fork = home.fork.name if home.fork else None
     new = [
-        NewPull(home.qualified(s.placed.branch), s.placed.target, s.title, s.body, s.draft)
+        NewPull(home.qualified(s.placed.branch), s.placed.target, s.title, s.body, s.draft, fork)
         for s in plan.steps
         if not s.placed.entry.pull
     ]

@@ -7,13 +7,13 @@ from datetime import datetime
 import msgspec
 
 from stacktool.forge.chores_protocol import Event, EventKind, Timeline
-from stacktool.forge.github.documents import OPTIONAL, PAGE, Field
+from stacktool.forge.github.documents import PAGE, TEAM, Field
 from stacktool.forge.github.nodes import Named, Node, Page
 from stacktool.forge.github.reader import Question, Reader
 from stacktool.forge.github.replies import Actor, with_lf
 
 _WHO = "{ __typename login }"
-_ASKED = f"requestedReviewer {{ __typename ... on User {{ login }} {OPTIONAL['combinedSlug']} }}"
+_ASKED = f"requestedReviewer {{ __typename ... on User {{ login }} {TEAM} }}"
 _TYPES: dict[str, tuple[EventKind, str]] = {
     "IssueComment": ("comment", f"author {_WHO} fullDatabaseId body lastEditedAt"),
     "PullRequestReview": ("review", f"author {_WHO}"),

@@ -1,0 +1,71 @@
+"""What to tell someone whose token lacks a permission, in the words for that kind of token.
+
+A need is written as in GitHub's header X-Accepted-GitHub-Permissions, such as `contents=write`.
+"""
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+
+from stacktool.errors import Denied
+from stacktool.forge.remote import Remote
+from stacktool.forge.tokens import Token
+
+CHECKS = "checks=read,statuses=read"
+
+_SCOPES = {"members": "read:org", "workflows": "workflow"}
+_TITLES = {"statuses": "Commit statuses"}
+
+
+def is_apps(token: Token) -> bool:
+    """An installation's, which the token of an Actions job is too."""
+    return token.value.startswith("ghs_")
+
+
+def lacks_scope(headers: Mapping[str, str], *enough: str) -> bool:
+    """Only a classic token's replies list what it has."""
+    listed = headers.get("x-oauth-scopes")
+    return listed is not None and set(re.split(r"[, ]+", listed)).isdisjoint(enough)
+
+
+def denial(remote: Remote, token: Token, action: str, said: Iterable[str], need: str) -> Denied:
+    return Denied(
+        f"the token from {token.source} may not {action}",
+        details=said,
+        hint=remedy(remote, token, need),
+    )
+
+
+def remedy(remote: Remote, token: Token, need: str) -> str:
+    # Of several choices the last is Pull requests, which the commands need anyway.
+    needs = dict(re.findall(r"(\w+)=(\w+)", need.rpartition(";")[2]))
+    settings = f"{remote.origin}/settings"
+    if token.value.startswith("github_pat_"):
+        page = f"{settings}/personal-access-tokens"
+        if not needs.pop("checks", None):
+            return f"It needs {_titled(needs)}. Grant that at {page}."
+        return (
+            "It needs Checks: read, which no fine-grained token can have. Use a classic one with "
+            f"the scope `repo`: run `gh auth login --hostname {remote.authority}`."
+            + (f" For statuses alone, grant {_titled(needs)} at {page}." if needs else "")
+        )
+    if token.value.startswith(("ghs_", "ghu_")):
+        text = f"It needs {_titled(needs)}. Grant that to the App at {settings}/apps."
+        if os.environ.get("GITHUB_ACTIONS") != "true":
+            return text
+        if needs.keys() & _SCOPES:
+            return f"{text} A job's own GITHUB_TOKEN cannot have it."
+        keys = ", ".join(f"`{name.replace('_', '-')}: {level}`" for name, level in needs.items())
+        return f"{text} For a job's own GITHUB_TOKEN, put {keys} under `permissions`."
+    scope = next((_SCOPES[name] for name in needs if name in _SCOPES), "repo")
+    how = f"Grant that at {settings}/tokens"
+    if token.value.startswith("gho_"):
+        how = f"Run `gh auth refresh --hostname {remote.authority} --scopes {scope}`"
+    return f"It needs the scope `{scope}`, and an account with that access. {how}."
+
+
+def _titled(needs: Mapping[str, str]) -> str:
+    return " and ".join(
+        f"{_TITLES.get(name, name.replace('_', ' ').capitalize())}: {level}"
+        for name, level in needs.items()
+    )
