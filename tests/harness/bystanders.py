@@ -132,7 +132,10 @@ class Bystanders:
         before = self._before.get(number)
         if not before:
             return set()
-        rows = re.findall(r"^(?:\* (?:\*\*|__->__ )?|\|[^|]*\| )#(\d+)", before.body, re.MULTILINE)
+        # `ghstack --direct` keeps its table in a comment.
+        comments = (c.body for c in self._origin.pulls[number].comments if "[ghstack]" in c.body)
+        tables = "\n".join([before.body, *comments])
+        rows = re.findall(r"^(?:\* (?:\*\*|__->__ )?|\|[^|]*\| )#(\d+)", tables, re.MULTILINE)
         heads = {before.base, *self._recorded(number, "Below")}
         if "--base" in self._args and before.base not in self._args:
             # The user has named a trunk further down, and so said that this base is none.

@@ -75,7 +75,7 @@ class Developer:
             run = (self._as_process if process else self._in_process)(args, cwd or self.path)
             assert status in (None, run.status), f"{args} left with {run.status}:\n{run.output}"
             finished(run)
-        self.was_interrupted = False
+        self.was_interrupted = run.status < 0 or (self.was_interrupted and run.status != 0)
         return run
 
     def start(self, *args, cwd=None):

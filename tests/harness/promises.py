@@ -41,7 +41,8 @@ def keeping_promises(developer, args):
         check_local_stack(developer)
     if files:
         check_files(developer.path, files)
-    if run.status == 4 or {"--abort", "--continue"} & {*args} or developer.was_interrupted:
+    is_halfway = run.status == 4 or run.status < 0 or developer.was_interrupted
+    if is_halfway or {"--abort", "--continue"} & {*args}:
         # A rewrite that has stopped halfway has its own state in the tracked files.
         edits = [edit for edit in edits if edit.kind == "untracked"]
     check_edits(developer, edits)
