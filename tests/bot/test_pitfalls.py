@@ -327,3 +327,33 @@ def test_the_command_and_its_authors_permission_are_read_again(bot, origin):
     assert "its comment was deleted" in bot.reply(1)
     assert "which bob lacks" in bot.reply(2)
     assert bot.landed() == []
+
+
+def test_a_bot_on_the_bypass_list_still_wants_the_approvals_that_trunk_does(bot, queue, origin):
+    origin.protect("main", approvals=2, bypass=["mergebot"])
+    number = bot.pull_request("A")
+    bot.ask(number)
+
+    for _ in range(2):
+        bot.tick(status=4)
+    assert not bot.landed()
+    assert "lacks a review" in bot.reply(number)
+
+    origin.review(number, "bob")
+    bot.drain()
+    assert bot.landed() == ["A (#1)"]
+
+
+def test_a_batch_takes_no_upper_change_while_trunks_reviews_are_hidden(bot, ann, origin):
+    bot.use_batches()
+    origin.protect("main", approvals=2, bypass=["mergebot"])
+    ann.rebase()
+    ann.submit("A", "B")
+    bot.approve(1, 2)
+    origin.review(1, "bob")
+    bot.ask(2)
+
+    bot.drain()
+
+    assert not bot.landed()
+    assert "Set `approvals`" in bot.reply(2)

@@ -1,5 +1,7 @@
 """The whole week, on the sandbox."""
 
+import pytest
+
 from tests.day.week import play_the_week
 
 
@@ -27,3 +29,23 @@ class SandboxWeb:
 
 def test_a_week_of_review_ends_with_the_right_trunk_and_no_branch(ann, bob, clone, origin, layout):
     play_the_week(ann, bob, clone, SandboxWeb(origin), layout)
+
+
+@pytest.mark.parametrize("kind", ["fine-grained", "app", "actions"])
+def test_the_week_under_each_other_kind_of_token(sandbox, bob, clone, origin, kind):
+    login = "ann"
+    if kind == "fine-grained":
+        token = sandbox.fine_grained_token(login)
+    elif kind == "actions":
+        login, token = "github-actions[bot]", origin.actions_token()
+    else:
+        app = sandbox.add_app("weekly")
+        app.install(origin)
+        login, token = app.login, app.issue_token()
+
+    def new_clone(_):
+        developer = clone(login)
+        developer.env["STACKTOOL_TOKEN"] = token
+        return developer
+
+    play_the_week(new_clone(login), bob, new_clone, SandboxWeb(origin), "chain")

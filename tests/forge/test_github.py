@@ -263,3 +263,18 @@ def test_checks_are_those_of_the_head_that_is_shown(github):
 
     github.sandbox.trap(show_another_commits_checks, phase="after")
     assert [check.state for check in forge.read(FIRST).pulls[1].checks] == ["failed"]
+
+
+def test_an_enterprise_server_older_than_3_15_is_told_so(github):
+    github.sandbox.version = (3, 14)
+    forge = github.forge()
+    forge.create_pulls(chain(github, 1))
+    with pytest.raises(UsageError, match=r"older than 3\.15"):
+        forge.read(FIRST)
+
+
+def test_force_pushes_that_the_token_may_not_see_do_not_pass_for_none(github):
+    forge = github.forge(token=github.repo.actions_token({"pull_requests": "read"}))
+    with pytest.raises(UsageError, match="may not read the force-pushes") as caught:
+        forge.past.former_tips("trunk", 0)
+    assert "Contents: read" in caught.value.hint

@@ -8,6 +8,7 @@ from stacktool.forge.protocol import NewPull, PullEdit, Query
 from stacktool.sandbox import (
     BAD_GATEWAY,
     DROP,
+    GATEWAY_TIMEOUT,
     GRAPHQL_TIMEOUT,
     Fault,
     Latency,
@@ -120,6 +121,28 @@ def test_trouble_that_lasts_is_waited_for_as_told_and_then_given_up(github, faul
         github.forge().read(Query())
     assert (caught.value.exit_status, github.progress.waits) == (1, waits)
     assert "Run the same command again" in caught.value.hint
+
+
+@pytest.mark.parametrize("fault", [GATEWAY_TIMEOUT, GRAPHQL_TIMEOUT])
+def test_a_short_stack_whose_checks_time_out_is_read_in_halves(github, fault):
+    forge = github.forge()
+    forge.create_pulls(chain(github, 4))
+    query = Query(pulls=frozenset(range(1, 5)), verdicts=True)
+    whole = forge.read(query)
+    github.sandbox.trap(fault, match=lambda call: call.document.count("...Verdicts") > 1, times=99)
+    assert forge.read(query) == whole
+    assert github.progress.waits == [1]
+
+
+def test_an_apps_token_gets_some_seconds_to_become_known_and_no_more(github):
+    app = github.sandbox.add_app("newcomer")
+    app.install(github.repo)
+    app.token_lag = 2
+    assert github.forge(token=app.issue_token()).read(Query()).viewer == "newcomer[bot]"
+    assert github.progress.waits == [1, 2]
+    with pytest.raises(UsageError, match="does not accept the token"):
+        github.forge(token="ghs_revoked").read(Query())
+    assert github.progress.waits[2:] == [1, 2, 4]
 
 
 def test_a_read_that_is_too_big_is_halved(github):

@@ -180,3 +180,22 @@ def test_a_file_that_is_ignored_for_a_slip_in_its_name_is_named(ann, origin):
     output = ann.run("doctor").output
 
     assert {name for name in slips | others if f"ignores {name}," in output} == slips
+
+
+def test_it_finds_what_the_token_cannot_read_before_and_after_that_matters(ann, origin, sandbox):
+    ann.submit("A")
+    ann.env["STACKTOOL_TOKEN"] = sandbox.fine_grained_token("ann")
+    assert troubles(ann) == [("permissions", "warning")]
+
+    origin.report_check(origin.pulls[1].head_sha, "test")
+    assert ("permissions", "problem") in troubles(ann, status=2)
+
+
+def test_it_finds_the_scopes_that_a_classic_token_lacks(ann, origin, sandbox):
+    ann.env["STACKTOOL_TOKEN"] = sandbox.classic_token("ann", ["repo"])
+    assert troubles(ann) == [("permissions", "warning")]
+    assert "`workflow`" in ann.run("doctor").stdout
+
+    origin.grant(sandbox.add_team("acme/doctors", ["bob"]).full_name, "write")
+    origin.commit("main", "bob", {"CODEOWNERS": "* @acme/doctors\n"})
+    assert "`read:org`" in ann.run("doctor", status=2).stdout

@@ -334,3 +334,18 @@ def test_its_parking_goes_though_the_landed_branches_have_gone_already(sandbox, 
     ann.run("land", "1")
 
     assert (gift.base, ann.slots()) == ("main", [])
+
+
+def test_a_fork_inside_the_same_organisation(sandbox, origin, ann):
+    fork = sandbox.fork(origin, origin.owner, f"{origin.name}-fork")
+    fork.grant("ann", "write")
+    ann.git("remote", "add", "fork", fork.clone_url)
+    ann.git("config", "stacktool.pushRemote", "fork")
+
+    ann.submit("A", "B")
+    ann.amend("A")
+    ann.run("submit")
+
+    assert [pull.head_repo for pull in origin.pulls.values()] == [fork, fork]
+    ann.run("land")
+    assert ann.trunk_log() == ["A (#1)", "B (#2)"]
