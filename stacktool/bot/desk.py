@@ -7,7 +7,7 @@ that was lost or rewound.
 
 import hashlib
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import takewhile
 
 from stacktool import clock
@@ -115,7 +115,8 @@ class Desk:
                 self._post(request, answer)
             except (Refused, UsageError) as error:
                 # A locked conversation, for one, takes no comment now or later.
-                self.session.context.progress.notice(f"#{request.number}: {error.message}")
+                said = error.advice if isinstance(error, Denied) else error.message
+                self.session.context.progress.notice(f"#{request.number}: {said}")
             except StacktoolError as error:
                 failure = from_error("failed", "The reply could not be written", error)
                 self.answers[request.comment] = request, failure
@@ -145,7 +146,9 @@ class Desk:
         forge = self.session.forge
         replies = self._replies(request, forge.conversation(request.number) or [])
         if not replies:
-            forge.react(request.comment, "confused" if answer.status == "refused" else "+1")
+            # A reaction takes a permission of its own, and the reply must not depend on that.
+            with suppress(Denied):
+                forge.react(request.comment, "confused" if answer.status == "refused" else "+1")
             self.session.context.forge.add_comment(request.number, body)
             replies = self._replies(request, forge.conversation(request.number) or [])
         if replies and replies[0][0].body.strip() != body and not replies[0][1]:

@@ -183,3 +183,17 @@ def test_a_merge_request_waits_for_the_rerun_under_an_actions_token(robot, origi
     assert robot.tick(status=4) == ["#1 retry: rerun network", "#1 report: post"]
     robot.tick()
     assert ann.trunk_log()[-1] == "Add parser (#1)"
+
+
+def test_checks_that_the_token_may_not_see_are_not_reported_as_passed(robot, origin, ann):
+    robot.configure("")
+    ann.submit("A")
+    origin.report_status(robot.head(1), "lint", "failure")
+    robot.tick()
+    origin.report_status(robot.head(1), "lint")
+    origin.report_check(robot.head(1), "test", "failure")
+    robot.use_token(ann.sandbox.fine_grained_token("robot"))
+
+    robot.tick()
+
+    assert robot.headline(1) == "⚠️ Checks hidden"

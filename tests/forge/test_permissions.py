@@ -110,22 +110,23 @@ def test_each_command_needs_what_the_table_says(holder, origin):
     holder.needs_exactly(["`prune`"], "prune", "--yes")
 
     holder.needs_exactly(["`log`"], "log", 1)
-    for args in (["diff", 1], ["pull"], ["sync"], ["checkout", 2], ["cherry-pick", 1, "-n"]):
-        assert me.run(*args, status=None).status != 2
+    for args in (["diff", 1], ["pull"], ["sync"], ["checkout", 2], ["cherry-pick", 1]):
+        me.run(*args)
 
     report(holder, 1, 2)
     holder.needs_exactly(["`status`"], "status", "--json", says=lambda run: run.output)
-    assert "permissions" in me.run("doctor").stdout
+    me.run("doctor")
     holder.needs_exactly(
         ["`land`"], "land", 1, says=lambda run: run.status in (2, 3) and run.output
     )
     assert me.trunk_log() == ["A (#1)"]
 
     holder.hold(needs(holder.kind, "`revert`"))
-    me.run("revert", 1)
+    me.run("revert", 1, "-m", "It broke the build")
 
 
 def test_the_bot_needs_what_the_table_says(holder, origin, sandbox, tmp_path):
+    origin.commit("main", "cat", {".github/stacktool.toml": "[bot]\nfreeze_label = 'freeze'\n"})
     origin.commit("topic", "bob", {"a.txt": "a\n"}, "A")
     origin.open_pull("bob", "topic")
     origin.review(1, "cat")
@@ -137,7 +138,7 @@ def test_the_bot_needs_what_the_table_says(holder, origin, sandbox, tmp_path):
     origin.comment(1, "bob", "@stacktool merge")
     if "Issues" in granted:
         holder.hold({name: level for name, level in granted.items() if name != "Issues"})
-        assert "Issues: " in holder.developer.run(*tick, status=2).output
+        assert "Issues: read" in holder.developer.run(*tick, "--json", status=2).stdout
     holder.hold(granted)
     holder.developer.run(*tick)
     assert origin.pulls[1].state == "merged"

@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 
 from stacktool import clock
-from stacktool.errors import UsageError
+from stacktool.errors import Denied, UsageError
 from stacktool.forge.bot_connect import bot_forge
 from stacktool.forge.connect import connect
 from stacktool.forge.gitea import api, reads
@@ -138,3 +138,15 @@ def test_owners_who_cannot_write_are_told_apart(host):
     void = {"@eve", "@nobody", f"@{readers}", "@other/team"}
 
     assert host.forge().void_owners("main", able | void) == void
+
+
+def test_what_a_team_may_not_see_does_not_pass_for_nothing(host):
+    others = host.repo.add_team(["fay"], "write")
+    host.repo.add_team(["dan"], "write")
+    host.forge().add_labels(host.forge().create_pulls(chain(host, 1))[0].number, ["freeze"])
+    forge = host.forge("dan")
+
+    with pytest.raises(Denied, match="freeze"):
+        bot_forge(forge).open_issue_with("freeze")
+    with pytest.raises(Denied, match=others):
+        forge.team_members(others)

@@ -49,6 +49,7 @@ def test_a_rollup_that_is_denied_whole_is_hidden_too(ann, origin, sandbox):
             if isinstance(field, dict) and "statusCheckRollup" in field:
                 path = ["repository", alias, "statusCheckRollup"]
                 return Fault(200, {**call.reply, "errors": [{"type": "FORBIDDEN", "path": path}]})
+        return None
 
     ann.submit("A")
     sandbox.trap(deny, phase="after", match=lambda call: "Verdicts" in call.document, times=99)

@@ -55,10 +55,13 @@ def report(facts: Facts, links: Mapping[str, str]) -> str:
         for title, link in links.items()
     }
     merge_base = f" with merge base {short(facts.merge_base)}" if facts.merge_base else ""
+    title = headline(facts.failures, len(pending)) if checks else "⏳ No checks yet"
+    if any(one.kind == "checks-hidden" for one in facts.verdict.reasons):
+        title = "⚠️ Checks hidden"
     sections = [
         [
             marker("report"),
-            f"### {headline(facts.failures, len(pending)) if checks else '⏳ No checks yet'}",
+            f"### {title}",
             f"As of commit {short(facts.head)}{merge_base}. "
             + " · ".join(_link(title, url) for title, url in pages.items()),
         ],

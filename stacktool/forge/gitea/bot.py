@@ -7,6 +7,7 @@ from itertools import chain
 
 import msgspec
 
+from stacktool.errors import Denied
 from stacktool.forge.bot_protocol import Reaction, Remark
 from stacktool.forge.gitea import comments, pulls
 from stacktool.forge.gitea.api import Api
@@ -15,6 +16,10 @@ from stacktool.forge.gitea.pushes import pushes_since
 from stacktool.forge.gitea.replies import IssueComment, Named
 from stacktool.forge.http import segment
 from stacktool.stack.pulls import PullRequest, Target
+
+
+class _Tracked(msgspec.Struct):
+    internal_tracker: dict[str, object] | None = None
 
 
 class _Issue(msgspec.Struct):
@@ -68,12 +73,23 @@ class GiteaBot:
     def open_issue_with(self, label: str) -> int | None:
         def attempt() -> int | None:
             filters = {"type": "issues", "state": "open", "labels": label}
+            if self._api.send("GET", "issues?type=issues&limit=1").status == 404:
+                self._check_has_no_issues()
             issues = self._api.items("issues", _Issue, "list the issues", **filters)
             # Gitea drops a filter whose label does not exist.
             marked = (one.number for one in issues if _among(label, one.labels or []))
             return min(marked, default=None)
 
         return self._retry(attempt) if self.has_label(label) else None
+
+    def _check_has_no_issues(self) -> None:
+        """Gitea answers 404 whether they are switched off or hidden from the viewer."""
+        api = self._api
+        if api.expect(api.send("GET", ""), _Tracked, f"read {api.name}").internal_tracker:
+            raise Denied(
+                f"the token from {api.token_source} may not look for a freeze in the issues",
+                hint=f"Give its account's team read access to Issues in {api.name}.",
+            )
 
     def has_label(self, label: str) -> bool:
         """An organisation's labels serve in all of its repositories."""
