@@ -110,8 +110,12 @@ def test_each_command_needs_what_the_table_says(holder, origin):
     holder.needs_exactly(["`prune`"], "prune", "--yes")
 
     holder.needs_exactly(["`log`"], "log", 1)
-    for args in (["diff", 1], ["pull"], ["sync"], ["checkout", 2], ["cherry-pick", 1]):
+    for args in (["diff", 1], ["pull"], ["sync"]):
         me.run(*args)
+    me.reorder()
+    me.run("cherry-pick", 1)
+    me.reorder()
+    me.run("checkout", 2)
 
     report(holder, 1, 2)
     holder.needs_exactly(["`status`"], "status", "--json", says=lambda run: run.output)

@@ -1,6 +1,6 @@
 """What a user sees when the host caps pushes, renames the repository or limits requests."""
 
-from stacktool.sandbox import Limits, primary_limit, secondary_limit
+from stacktool.sandbox import Fault, Limits, primary_limit, secondary_limit
 from tests.git.road import prepare, travel
 
 
@@ -64,3 +64,14 @@ def test_a_long_limit_ends_with_the_way_to_resume(sandbox, ann):
     sandbox.reset()
     ann.run("submit")
     assert ann.table(1) == ["#2", "__->__ #1"]
+
+
+def test_git_tries_again_while_an_apps_token_is_too_new(ann, origin, sandbox):
+    ann.env["STACKTOOL_TOKEN"] = origin.actions_token()
+    refusal = Fault(401, "Invalid token", {"www-authenticate": 'Basic realm="GitHub"'})
+    trap = sandbox.trap(refusal, match=lambda call: call.kind == "handshake")
+
+    ann.submit("A")
+
+    assert trap.sprung
+    assert ann.open_pull_requests() == ["#1 A"]
