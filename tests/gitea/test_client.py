@@ -115,6 +115,7 @@ def test_trunks_rules_as_a_writer_and_as_an_admin_sees_them(host):
     )
     seen = {"pull_request": True, "approvals": 2, "checks": (RequiredCheck("ci / *", None, True),)}
 
+    seen["undeletable"] = True
     writers, admins = (host.forge(one).read(Query(verdicts=True)).rules for one in ("ann", "cat"))
 
     assert writers == TrunkRules(**seen, dismiss_stale=None, strict=None)

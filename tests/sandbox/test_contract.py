@@ -61,6 +61,7 @@ def tour(repo):
         {comment}/reactions R/labels R/labels/bug R/issues/1/labels R/issues/events
         R/issues/1/events R/issues/1/timeline R/pulls R/pulls/1 R/pulls/1/files R/pulls/1/commits
         R/pulls/1/reviews R/pulls/2/requested_reviewers R/stacks R/stacks/6
+        R/codeowners/errors
     """.split():
         yield "GET", path, None
     yield "POST", "R/stacks/6/unstack", None
