@@ -22,7 +22,7 @@ from live.recording import OBJECTS, TRAFFIC, VERSION, Json
 from stacktool.sandbox import Sandbox
 
 _IDS = {"id", "node_id", "databaseId", "fullDatabaseId", "uuid", "endCursor", "ruleset_id"}
-_VOLATILE = re.compile(r".*(_at|At|Date|_url|Url|Cursor)|date|timestamp|url|_links|rateLimit")
+_VOLATILE = re.compile(r".*(_at|At|Date|_url|Url)|date|timestamp|url|permalink|_links|rateLimit")
 # REST repeats whole accounts and repositories, of which the sandbox models little.
 _OUTLINES = {"login", "full_name", "default_branch", "private", "type", "delete_branch_on_merge"}
 _ID_IN_PATH = re.compile(r"(/(?:rulesets|comments|reviews|merge-async|runs|check-runs)/)([\w-]+)")
@@ -51,7 +51,7 @@ class _Replay:
         if done.returncode:
             yield f"the sandbox refuses the push of {', '.join(refs)}: {done.stderr.decode()}"
 
-    def adopt(self, tips: dict[str, str]) -> None:
+    def _adopt(self, tips: dict[str, str]) -> None:
         """Takes the forge's commit for a branch on which the sandbox made one with that tree."""
         repo = self._repo
         for branch, theirs in tips.items():
@@ -81,11 +81,11 @@ class _Replay:
             for line in self._compare(recorded, reply.json(), "", strict=is_graphql):
                 yield f"{where} {line}"
 
-    def _translated(self, value: Any, key: str = "") -> Any:
+    def _translated(self, value: Any) -> Any:
         if isinstance(value, dict):
-            return {name: self._translated(item, name) for name, item in value.items()}
+            return {name: self._translated(item) for name, item in value.items()}
         if isinstance(value, list):
-            return [self._translated(item, key) for item in value]
+            return [self._translated(item) for item in value]
         return (
             self._ids.get(value, value)
             if isinstance(value, str) and not value.isdecimal()
@@ -95,6 +95,8 @@ class _Replay:
     def _compare(self, theirs: Any, ours: Any, place: str, *, strict: bool) -> Iterator[str]:
         """GraphQL has only what was asked for. Of REST, the sandbox serves a part."""
         key = place.rpartition(".")[2]
+        if _VOLATILE.fullmatch(key):
+            return
         if isinstance(theirs, dict) and isinstance(ours, dict):
             names = theirs.keys() | ours.keys() if strict else theirs.keys() & ours.keys()
             if not strict and names & {"avatar_url", "full_name"}:
@@ -107,15 +109,13 @@ class _Replay:
                 yield from self._compare(*pair, f"{place}[{index}]", strict=strict)
         elif key in _IDS and theirs and ours:
             self._ids[str(theirs)] = ours
-        elif not self._is_alike(key, theirs, ours):
+        elif not self._is_alike(theirs, ours):
             yield f"{place}: recorded {_short(theirs)}, sandbox {_short(ours)}"
 
-    def _is_alike(self, key: str, theirs: Any, ours: Any) -> bool:
-        if _VOLATILE.fullmatch(key):
-            return (theirs is None) == (ours is None)
+    def _is_alike(self, theirs: Any, ours: Any) -> bool:
         if isinstance(theirs, str) and isinstance(ours, str):
             if _SHA.fullmatch(theirs) and ours in self._repo.web_commits:
-                self.adopt(
+                self._adopt(
                     {name: theirs for name, tip in self._repo.branches().items() if tip == ours}
                 )
                 return theirs not in self._known or self._commits.get(theirs) == ours

@@ -1,0 +1,169 @@
+"""Every experiment can come out broken, and for its own reason."""
+
+import json
+import re
+from dataclasses import replace
+
+from live import experiments, replay
+from live.recording import TRAFFIC
+from stacktool.sandbox import BAD_GATEWAY, Fault, Limits
+
+
+def saying(pattern, replacement, asked=""):
+    """Rewrites the replies to those requests whose path or document holds `asked`."""
+
+    def bend(call, phase):
+        if phase == "after" and call.is_api and asked in call.path + call.document:
+            text, count = re.subn(pattern, replacement, json.dumps(call.reply))
+            return Fault(200, json.loads(text)) if count else None
+        return None
+
+    return bend
+
+
+def answering(fault, match):
+    return lambda call, phase: fault if phase == "before" and match(call) else None
+
+
+def bending(sandbox, live, bends):
+    """Applies each bend during its own trial, which the recording names before it starts."""
+    position, trial = 0, None
+
+    def intercept(call, phase):
+        nonlocal position, trial
+        if (path := live.folder / TRAFFIC).exists():
+            with path.open("rb") as file:
+                file.seek(position)
+                news = file.read().rpartition(b"\n")[0]
+            position += len(news)
+            for line in re.findall(rb'^{"kind": "trial".*', news, re.MULTILINE):
+                trial = json.loads(line)["name"]
+        return bends[trial][0](call, phase) if trial in bends else None
+
+    sandbox.interceptors.append(intercept)
+
+
+def expect_broken(sandbox, live, bends):
+    bending(sandbox, live, bends)
+    run = live.run(*bends, status=1)
+    assert run.broken.keys() == bends.keys(), run.output
+    for name, (_, reason) in bends.items():
+        assert reason in run.broken[name], run.broken[name]
+
+
+def on_the_free_plan(call, phase):
+    if "/rules" in call.path:
+        return Fault(403, {"message": "Upgrade to GitHub Pro or make this repository public."})
+    return None
+
+
+def bends_for(sandbox, repo):
+    def hide_rules(call, phase):
+        if "rules(" in call.document:
+            return Fault(200, {"data": None, "errors": [{"message": "Upgrade to GitHub Pro"}]})
+        return on_the_free_plan(call, phase)
+
+    def take_five(call, phase):
+        sandbox.limits = Limits(mutations_per_request=5 if phase == "before" else None)
+
+    edits = []
+
+    def fail_one_edit(call, phase):
+        if "updatePullRequest" in call.names and "again" in str(call.body):
+            edits.append(call)
+            return BAD_GATEWAY if len(edits) == 1 else None
+        return None
+
+    def dismiss_at_a_merge(call, phase):
+        if phase == "after" and call.path.endswith("/merge"):
+            for pull in repo.open_pulls():
+                repo.dismiss(pull.reviews[0], "ann")
+
+    def never_dismiss(call, phase):
+        for rules in repo.rules:
+            rules.dismiss_stale = False
+
+    def close_at_a_merge(call, phase):
+        if phase == "after" and call.path.endswith("/merge"):
+            for pull in repo.open_pulls():
+                repo.close(pull.number, "ann")
+
+    def run_twice(call, phase):
+        repo.workflows[1:] = [replace(repo.workflows[0], name="twin")]
+
+    def hold_the_second_job(call, phase):
+        repo.workflows[:] = [replace(repo.workflows[0], name="first", paths=["stage-*"])]
+
+    merges = Fault(422, {"message": "A head holds a merge commit"})
+    return {
+        "free-plan": (hide_rules, "Upgrade to GitHub Pro"),
+        "viewer-can-push": (saying('Push": true', 'Push": false'), "bob reads"),
+        "no-review-count": (saying('Count": null', 'Count": 0'), "it is 0"),
+        "classic-bypass": (saying('"REVIEW_REQUIRED"', "null"), "reviewDecision: null"),
+        "ruleset-bypass": (saying("PULL_REQUEST", "DELETION"), "`Ref.rules` is"),
+        "activity": (saying(r"^\[.*\]$", "[]", "/activity"), "lacks the last push"),
+        "reordering": (
+            saying('"merged": false', '"merged": true', "/pulls/"),
+            "they are ['merged'",
+        ),
+        "creations": (take_five, "RESOURCE_LIMITS_EXCEEDED"),
+        "large-requests": (fail_one_edit, "answered 502"),
+        "ref-listing": (saying(r'{"number": \d+}', "", "name prefix"), "requests are {}"),
+        "edit-history": (saying(r"Kept\\n\\n", "", "userContentEdits"), "starts with ['Second'"),
+        "mergeable-soon": (saying('"MERGEABLE"', '"UNKNOWN"'), "is not mergeable"),
+        "approvals-stay": (dismiss_at_a_merge, "DISMISSED"),
+        "approvals-dismissed": (never_dismiss, "is still approved"),
+        "deleted-branches": (close_at_a_merge, "closed"),
+        "pushed-base": (saying('"merged": true', '"merged": false', "/pulls/"), "are ['closed'"),
+        "merge-queue": (saying('"unnamed": {.*?}', '"unnamed": null'), "the queues are"),
+        "native-stack": (answering(merges, lambda c: c.writes and "stacks" in c.path), "422"),
+        "one-run-a-push": (run_twice, "['success', 'success']"),
+        "no-green-gap": (hold_the_second_job, "were ['first']"),
+    }
+
+
+OF_APPS = {"assumption/app-identity", "assumption/workflow-scope"}
+
+
+def test_each_assumption_breaks_when_the_sandbox_is_bent(sandbox, spare, live):
+    bends = {f"assumption/{name}": bend for name, bend in bends_for(sandbox, spare).items()}
+    assert bends.keys() | OF_APPS == {trial.name for trial in experiments.TRIALS}
+    expect_broken(sandbox, live, bends)
+    assert (list(spare.branches()), spare.open_pulls(), spare.rules) == (["main"], [], [])
+
+
+def test_those_that_need_an_app_hold_and_break(sandbox, spare, live):
+    live.tokens[1] = spare.actions_token()
+    assert live.run(*OF_APPS).held.keys() == OF_APPS
+
+    def carries_workflows(call):
+        is_apps = call.kind == "push" and call.user.endswith("[bot]")
+        return is_apps and ".github/workflows/live.yml" in spare.files()
+
+    permission = saying('Permission": null', 'Permission": "WRITE"')
+    refusal = answering(Fault(403), carries_workflows)
+    bends = {
+        "assumption/app-identity": (permission, "and WRITE"),
+        "assumption/workflow-scope": (refusal, "`stacktool sync --submit` left with"),
+    }
+    expect_broken(sandbox, live, bends)
+
+
+def test_the_free_plan_holds_and_skips_what_needs_rules(sandbox, live):
+    sandbox.interceptors.append(on_the_free_plan)
+    run = live.run("assumption/free-plan", "assumption/ruleset-bypass")
+    assert list(run.held) == ["assumption/free-plan"]
+    assert "Upgrade to GitHub Pro" in run.skipped["assumption/ruleset-bypass"]
+
+
+def test_the_contract_and_the_week_break_too_and_a_replay_shows_where(sandbox, live):
+    bends = {
+        "contract/labels": (saying("stacktool live", "other", "/graphql"), "assert reread("),
+        "week/chain": (saying('"merged": true', '"merged": false', "/pulls/"), "web.states()"),
+    }
+    expect_broken(sandbox, live, bends)
+    found = replay.differences(live.folder)
+    assert found.keys() == bends.keys()
+    [label] = found["contract/labels"]
+    assert label.endswith('.name: recorded "other", sandbox "stacktool live"')
+    assert all(".merged: recorded false, sandbox true" in line for line in found["week/chain"])

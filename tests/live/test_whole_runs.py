@@ -1,0 +1,69 @@
+"""Whole runs, on forges that behave."""
+
+import os
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from live import replay
+from live.__main__ import TRIALS
+from live.ownership import README
+from tests.gitea.repository import Repository
+from tests.sandbox.contract import check_traffic
+
+NAMES = {trial.name for trial in TRIALS}
+
+
+def test_all_holds_on_the_sandbox_and_its_recording_replays(sandbox, spare, live):
+    run = live.run()
+    assert run.skipped.keys() == {
+        "contract/teams",
+        "contract/a-reader-is-known-as-one",
+        "assumption/free-plan",
+        "assumption/app-identity",
+        "assumption/workflow-scope",
+    }
+    assert run.held.keys() == NAMES - run.skipped.keys()
+    assert all("needs " in text for text in run.skipped.values())
+
+    assert (list(spare.branches()), spare.files()) == (["main"], {"README.md": README})
+    assert (spare.open_pulls(), spare.rules, spare.labels) == ([], [], {})
+    assert not spare.settings.delete_on_merge
+    assert not [update for update in spare.ref_log if update.forced and update.branch == "main"]
+    assert [path.name for path in live.folder.parent.iterdir()] == [live.folder.name]
+    if os.environ.get("STACKTOOL_TEST_DATA"):
+        check_traffic(sandbox.traffic)
+
+    # The sandbox of the replay has no stand-ins for the two workflows.
+    differing = replay.differences(live.folder)
+    assert differing.keys() == {"assumption/one-run-a-push", "assumption/no-green-gap"}
+
+
+def test_one_token_is_enough_and_a_used_repository_serves_again(spare, live):
+    live.run("week/chain")
+    live.tokens.pop()
+    run = live.run("week/chain", "contract/comments", "contract/pull-requests")
+    assert "without approvals" in run.held["week/chain"]
+    assert "LIVE_SECOND_TOKEN" in run.skipped["contract/comments"]
+    assert len(run.held) == 3
+
+
+def test_a_reader_as_the_second_account(spare, live):
+    spare.grant("bob", "read")
+    assert len(live.run("contract/a-reader").held) == 1
+
+
+def test_the_contract_and_the_week_hold_on_gitea(gitea_server, live_on_gitea):
+    run = live_on_gitea.run("contract", "week/chain", "assumption")
+    assert {"week/chain", "assumption/reordering", "contract/comments"} <= run.held.keys()
+    unmet = {name for name, text in run.skipped.items() if "needs GitHub" not in text}
+    assert unmet == {"contract/teams", "contract/a-reader-is-known-as-one"}
+    repo = Repository(gitea_server, urlsplit(live_on_gitea.url).path[1:])
+    assert (list(repo.branches()), repo.open_pulls()) == (["main"], [])
+    assert repo.git("ls-tree", "--name-only", "main") == "README.md"
+    assert repo.call("GET", "labels").json() == []
+
+
+def test_the_manual_lists_every_assumption():
+    page = (Path(__file__).parents[2] / "docs/live.md").read_text()
+    names = [name.partition("/")[2] for name in NAMES if name.startswith("assumption/")]
+    assert [name for name in names if f"| `{name}` |" not in page] == []
