@@ -55,11 +55,15 @@ class Account:
         assert reply.is_success, f"{method} {path}: {words(reply)}"
         return reply.json() if reply.content else None
 
+    def page(self, path: str, size: int, number: int = 1) -> list[Json]:
+        """Of a list, whose `path` has a query."""
+        name = "per_page" if self.remote.forge == "github" else "limit"
+        return list(self.call("GET", f"{path}&{name}={size}&page={number}"))
+
     def items(self, path: str) -> list[Json]:
-        """All pages of a list. `path` has a query."""
         found: list[Json] = []
         for page in range(1, 100):
-            found += (more := self.call("GET", f"{path}&per_page=50&limit=50&page={page}"))
+            found += (more := self.page(path, 50, page))
             if len(more) < 50:
                 break
         return found

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from live import settings
 from live.clone import EMAIL
-from live.repository import Repository
+from live.repository import Repository, until
 from live.verdicts import Stop
 
 README = "This repository belongs to stacktool's `make live`. Keep nothing else in it.\n"
@@ -53,6 +53,8 @@ def claim(repo: Repository) -> None:
     if not refs:
         repo.own.commit("Start the repository of `make live`", {"README.md": README})
         repo.own.git("push", "-q", "origin", f"HEAD:refs/heads/{trunk}")
+        # Gitea goes on calling it empty for a moment, and has no pull requests until then.
+        until(lambda: repo.ann.send("GET", "pulls").is_success, 60)
     clean(repo)
 
 

@@ -89,7 +89,7 @@ class Repository:
     # Pull requests
 
     def newest_pull(self) -> int:
-        pulls = self.ann.call("GET", "pulls?state=all&per_page=5&limit=5")
+        pulls = self.ann.page("pulls?state=all", 5)
         return max((int(pull["number"]) for pull in pulls), default=0)
 
     def pull(self, number: int) -> Json:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from live import experiments, replay
 from live.recording import TRAFFIC
 from stacktool.sandbox import BAD_GATEWAY, Fault, Limits
+from stacktool.sandbox.http.faults import Trap
 
 
 def saying(pattern, replacement, asked=""):
@@ -57,36 +58,28 @@ def on_the_free_plan(call, phase):
     return None
 
 
-def bends_for(sandbox, repo):
-    def hide_rules(call, phase):
-        if "rules(" in call.document:
-            return Fault(200, {"data": None, "errors": [{"message": "Upgrade to GitHub Pro"}]})
-        return on_the_free_plan(call, phase)
+def hide_rules(call, phase):
+    if "rules(" in call.document:
+        return Fault(200, {"data": None, "errors": [{"message": "Upgrade to GitHub Pro"}]})
+    return on_the_free_plan(call, phase)
 
-    def take_five(call, phase):
-        sandbox.limits = Limits(mutations_per_request=5 if phase == "before" else None)
 
-    edits = []
-
-    def fail_one_edit(call, phase):
-        if "updatePullRequest" in call.names and "again" in str(call.body):
-            edits.append(call)
-            return BAD_GATEWAY if len(edits) == 1 else None
-        return None
-
-    def dismiss_at_a_merge(call, phase):
+def after_a_merge(repo, act):
+    def bend(call, phase):
         if phase == "after" and call.path.endswith("/merge"):
             for pull in repo.open_pulls():
-                repo.dismiss(pull.reviews[0], "ann")
+                act(pull)
+
+    return bend
+
+
+def bends_for(sandbox, repo):
+    def take_five(call, phase):
+        sandbox.limits = Limits(mutations_per_request=5 if phase == "before" else None)
 
     def never_dismiss(call, phase):
         for rules in repo.rules:
             rules.dismiss_stale = False
-
-    def close_at_a_merge(call, phase):
-        if phase == "after" and call.path.endswith("/merge"):
-            for pull in repo.open_pulls():
-                repo.close(pull.number, "ann")
 
     def run_twice(call, phase):
         repo.workflows[1:] = [replace(repo.workflows[0], name="twin")]
@@ -94,6 +87,9 @@ def bends_for(sandbox, repo):
     def hold_the_second_job(call, phase):
         repo.workflows[:] = [replace(repo.workflows[0], name="first", paths=["stage-*"])]
 
+    fail_one_edit = Trap(BAD_GATEWAY, match=lambda call: call.writes and "again" in str(call.body))
+    dismiss_at_a_merge = after_a_merge(repo, lambda pull: repo.dismiss(pull.reviews[0], "ann"))
+    close_at_a_merge = after_a_merge(repo, lambda pull: repo.close(pull.number, "ann"))
     merges = Fault(422, {"message": "A head holds a merge commit"})
     return {
         "free-plan": (hide_rules, "Upgrade to GitHub Pro"),
@@ -166,4 +162,6 @@ def test_the_contract_and_the_week_break_too_and_a_replay_shows_where(sandbox, l
     assert found.keys() == bends.keys()
     [label] = found["contract/labels"]
     assert label.endswith('.name: recorded "other", sandbox "stacktool live"')
-    assert all(".merged: recorded false, sandbox true" in line for line in found["week/chain"])
+    assert all(".merged: recorded false, sandbox true" in line for line in found["week/chain"]), (
+        found
+    )

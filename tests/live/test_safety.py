@@ -5,10 +5,12 @@ import signal
 import subprocess
 from pathlib import Path
 
+import httpx
 import pytest
 
 from live.limits import Limits
 from live.ownership import README
+from live.recording import Recording
 from stacktool.sandbox import Fault
 
 QUICK = "contract/people"
@@ -151,3 +153,13 @@ def test_a_low_hourly_budget_is_waited_out():
         limits.note({f"x-ratelimit-{name}": value for name, value in said.items()})
         limits.admit("GET", None)
         assert clock.now == moment
+
+
+def test_a_paced_run_holds_back_whoever_sends(sandbox, spare, live, tmp_path, monkeypatch):
+    recording, waits = Recording(live.tokens, tmp_path, paced=True), []
+    monkeypatch.setattr(recording.interrupted, "wait", waits.append)
+    sandbox.limits.requests_per_hour = 102
+    headers = {"Authorization": f"Bearer {live.tokens[0]}"}
+    with recording.listening(), httpx.Client(headers=headers, trust_env=False) as client:
+        counts = [len(waits) for _ in range(4) if client.get(spare.api_url).is_success]
+    assert counts == [0, 0, 0, 1] and waits[0] > 3000

@@ -1,11 +1,13 @@
 """Whole runs, on forges that behave."""
 
 import os
+import subprocess
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from live import replay
 from live.__main__ import TRIALS
+from live.experiments import actions
 from live.ownership import README
 from tests.gitea.repository import Repository
 from tests.sandbox.contract import check_traffic
@@ -67,3 +69,11 @@ def test_the_manual_lists_every_assumption():
     page = (Path(__file__).parents[2] / "docs/live.md").read_text()
     names = [name.partition("/")[2] for name in NAMES if name.startswith("assumption/")]
     assert [name for name in names if f"| `{name}` |" not in page] == []
+
+
+def test_the_workflows_that_the_sandbox_cannot_run_are_valid(tools):
+    for text in (actions.REVISION, actions.STAGES, actions.IDLE):
+        done = subprocess.run(
+            [tools / "actionlint", "-"], input=text, text=True, capture_output=True
+        )
+        assert not done.returncode, done.stdout
