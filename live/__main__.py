@@ -15,7 +15,7 @@ from collections import Counter
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-from live import contract, experiments, ownership, week
+from live import contract, experiments, ownership, settings, week
 from live.account import Account
 from live.clone import GitFailed
 from live.environment import isolate
@@ -107,6 +107,7 @@ def _run(repo: Repository, trials: list[Trial], folder: Path) -> int:
         "url": repo.url,
         "name": repo.facts["full_name"],
         "private": repo.facts["private"],
+        "free_plan": settings.is_free_plan(repo),
         "trunk": repo.default_branch,
         "refs": repo.refs(),
         "accounts": [{"login": one.login, "role": one.role} for one in repo.accounts],

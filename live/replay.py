@@ -35,6 +35,7 @@ class _Replay:
         self._repo = sandbox.add_repository(
             start["name"], start["trunk"], {}, private=start["private"], native_stacks=True
         )
+        self._repo.settings.free_plan = start["free_plan"]
         self._tokens = [sandbox.add_user(one["login"]).token for one in start["accounts"]]
         for one in start["accounts"]:
             self._repo.grant(one["login"], one["role"])
@@ -149,6 +150,8 @@ def differences(folder: Path) -> dict[str, list[str]]:
         for event in [{"kind": "push", "who": 0, "refs": start["refs"]}, *events]:
             if event["kind"] == "trial":
                 trial = event["name"]
+                continue
+            if event.get("path") == "/version":  # The question whether the host is a Gitea.
                 continue
             is_push = event["kind"] == "push"
             lines = list(

@@ -53,8 +53,14 @@ def delete_merged_branches(repo: Repository) -> None:
         _change(repo, "its settings", "PATCH", "", {"delete_branch_on_merge": True})
 
 
+def is_free_plan(repo: Repository) -> bool:
+    """Whether the repository is a private one on that plan, and so has no rules."""
+    reply = repo.ann.send("GET", f"rules/branches/{repo.default_branch}")
+    return reply.status_code == 403 and "upgrade" in reply.text.lower()
+
+
 def rulesets(repo: Repository) -> list[Json]:
-    """None where the forge or the plan has no such thing."""
+    """Empty where the forge or the plan has no such thing."""
     reply = repo.ann.send("GET", "rulesets")
     return list(reply.json()) if reply.is_success else []
 

@@ -75,6 +75,8 @@ def no_green_gap(repo: Repository) -> str:
     _, [number] = repo.submit(1, "Stage")
     head = repo.pull(number)["head"]["sha"]
     _await_start(repo, head)
+    if not repo.ann.send("GET", f"commits/{head}/check-runs").is_success:
+        raise Needs("a classic LIVE_TOKEN or a public repository, to read the checks")
 
     def ended() -> list[str]:
         checks = repo.ann.call("GET", f"commits/{head}/check-runs")["check_runs"]

@@ -13,8 +13,7 @@ _RULES = "defaultBranchRef { rules(first: 20) { nodes { type } } }"
 
 def free_plan(repo: Repository) -> None:
     """GraphQL lists a branch's rules in a private repository on the Free plan, unlike REST."""
-    reply = repo.ann.send("GET", f"rules/branches/{repo.default_branch}")
-    if reply.status_code != 403 or "upgrade" not in reply.text.lower():
+    if not settings.is_free_plan(repo):
         raise Needs("a private repository on the Free plan")
     repo.ann.read(_RULES)
     repo.clone().run("doctor")

@@ -60,7 +60,12 @@ def spare(sandbox):
 
 @pytest.fixture
 def live(sandbox, spare, tmp_path):
-    return Live(spare.url, [sandbox.add_user(name).token for name in ("ann", "bob")], tmp_path)
+    """With the tokens that docs/live.md asks for."""
+    tokens = [
+        sandbox.classic_token("ann", ["repo", "workflow"]),
+        sandbox.classic_token("bob", ["repo"]),
+    ]
+    return Live(spare.url, tokens, tmp_path)
 
 
 @pytest.fixture

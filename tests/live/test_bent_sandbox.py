@@ -52,18 +52,6 @@ def expect_broken(sandbox, live, bends):
         assert reason in run.broken[name], run.broken[name]
 
 
-def on_the_free_plan(call, phase):
-    if "/rules" in call.path:
-        return Fault(403, {"message": "Upgrade to GitHub Pro or make this repository public."})
-    return None
-
-
-def hide_rules(call, phase):
-    if "rules(" in call.document:
-        return Fault(200, {"data": None, "errors": [{"message": "Upgrade to GitHub Pro"}]})
-    return on_the_free_plan(call, phase)
-
-
 def after_a_merge(repo, act):
     def bend(call, phase):
         if phase == "after" and call.path.endswith("/merge"):
@@ -92,7 +80,6 @@ def bends_for(sandbox, repo):
     close_at_a_merge = after_a_merge(repo, lambda pull: repo.close(pull.number, "ann"))
     merges = Fault(422, {"message": "A head holds a merge commit"})
     return {
-        "free-plan": (hide_rules, "Upgrade to GitHub Pro"),
         "viewer-can-push": (saying('Push": true', 'Push": false'), "bob reads"),
         "no-review-count": (saying('Count": null', 'Count": 0'), "it is 0"),
         "classic-bypass": (saying('"REVIEW_REQUIRED"', "null"), "reviewDecision: null"),
@@ -123,7 +110,8 @@ OF_APPS = {"assumption/app-identity", "assumption/workflow-scope"}
 
 def test_each_assumption_breaks_when_the_sandbox_is_bent(sandbox, spare, live):
     bends = {f"assumption/{name}": bend for name, bend in bends_for(sandbox, spare).items()}
-    assert bends.keys() | OF_APPS == {trial.name for trial in experiments.TRIALS}
+    below = {"assumption/free-plan", *OF_APPS}
+    assert bends.keys() | below == {trial.name for trial in experiments.TRIALS}
     expect_broken(sandbox, live, bends)
     assert (list(spare.branches()), spare.open_pulls(), spare.rules) == (["main"], [], [])
 
@@ -145,11 +133,17 @@ def test_those_that_need_an_app_hold_and_break(sandbox, spare, live):
     expect_broken(sandbox, live, bends)
 
 
-def test_the_free_plan_holds_and_skips_what_needs_rules(sandbox, live):
-    sandbox.interceptors.append(on_the_free_plan)
-    run = live.run("assumption/free-plan", "assumption/ruleset-bypass")
-    assert list(run.held) == ["assumption/free-plan"]
+def test_the_free_plan_skips_what_needs_rules(sandbox, spare, live):
+    """The sandbox guesses that GraphQL refuses there as REST does. The assumption is the other."""
+    spare.settings.free_plan = True
+    run = live.run("assumption/free-plan", "assumption/ruleset-bypass", status=1)
+    assert "Upgrade to GitHub Pro" in run.broken["assumption/free-plan"]
     assert "Upgrade to GitHub Pro" in run.skipped["assumption/ruleset-bypass"]
+    assert replay.differences(live.folder) == {}
+    spare.settings.free_plan = False
+    refusal = Fault(403, {"message": "Upgrade to GitHub Pro or make this repository public."})
+    sandbox.interceptors.append(answering(refusal, lambda call: "/rules" in call.path))
+    assert list(live.run("assumption/free-plan").held) == ["assumption/free-plan"]
 
 
 def test_the_contract_and_the_week_break_too_and_a_replay_shows_where(sandbox, live):
@@ -162,6 +156,4 @@ def test_the_contract_and_the_week_break_too_and_a_replay_shows_where(sandbox, l
     assert found.keys() == bends.keys()
     [label] = found["contract/labels"]
     assert label.endswith('.name: recorded "other", sandbox "stacktool live"')
-    assert all(".merged: recorded false, sandbox true" in line for line in found["week/chain"]), (
-        found
-    )
+    assert all(".merged: recorded false, sandbox true" in line for line in found["week/chain"])

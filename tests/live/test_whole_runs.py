@@ -22,7 +22,6 @@ def test_all_holds_on_the_sandbox_and_its_recording_replays(sandbox, spare, live
         "contract/a-reader-is-known-as-one",
         "assumption/free-plan",
         "assumption/app-identity",
-        "assumption/workflow-scope",
     }
     assert run.held.keys() == NAMES - run.skipped.keys()
     assert all("needs " in text for text in run.skipped.values())
@@ -55,10 +54,11 @@ def test_a_reader_as_the_second_account(spare, live):
 
 
 def test_the_contract_and_the_week_hold_on_gitea(gitea_server, live_on_gitea):
-    run = live_on_gitea.run("contract", "week/chain", "assumption")
-    assert {"week/chain", "assumption/reordering", "contract/comments"} <= run.held.keys()
-    unmet = {name for name, text in run.skipped.items() if "needs GitHub" not in text}
-    assert unmet == {"contract/teams", "contract/a-reader-is-known-as-one"}
+    """tests/forge has the whole contract on Gitea. This is each thing that a live host does."""
+    contract = ("a-read-", "labels", "verdicts", "merging-twice")
+    run = live_on_gitea.run(*(f"contract/{name}" for name in contract), "week/chain", "assumption")
+    assert {"week/chain", "assumption/reordering"} < run.held.keys() and len(run.held) == 7
+    assert all("needs GitHub" in text for text in run.skipped.values())
     repo = Repository(gitea_server, urlsplit(live_on_gitea.url).path[1:])
     assert (list(repo.branches()), repo.open_pulls()) == (["main"], [])
     assert repo.git("ls-tree", "--name-only", "main") == "README.md"

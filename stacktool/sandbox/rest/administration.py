@@ -18,6 +18,7 @@ def update_repository(request: Request) -> object:
 @route("PUT R/branches/{branch}/protection", "admin")
 def protect(request: Request) -> object:
     repo, branch = request.repo, request.parts["branch"]
+    repo.require_rules()
     found(repo.tip(branch))
     reviews = request.optional("required_pull_request_reviews", dict)
     checks = request.optional("required_status_checks", dict) or {}
@@ -48,6 +49,7 @@ def unprotect(request: Request) -> None:
 
 @route("POST R/rulesets", "admin", 201)
 def create_ruleset(request: Request) -> object:
+    request.repo.require_rules()
     asked = {rule["type"]: rule.get("parameters", {}) for rule in request.required("rules", list)}
     patterns = request.required("conditions", dict)["ref_name"]["include"]
     actors = request.optional("bypass_actors", list) or []

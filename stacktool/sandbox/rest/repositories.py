@@ -72,9 +72,16 @@ def protection(request: Request) -> Json:
         "allow_deletions": {"enabled": rules.allow_deletions},
     }
     if rules.checks:
-        shape["required_status_checks"] = {"strict": rules.strict, **_required_checks(rules)}
+        links = {"url": f"{url}/required_status_checks"}
+        links["contexts_url"] = f"{links['url']}/contexts"
+        shape["required_status_checks"] = {
+            "strict": rules.strict,
+            **links,
+            **_required_checks(rules),
+        }
     if rules.pull_request:
         shape["required_pull_request_reviews"] = {
+            "url": f"{url}/required_pull_request_reviews",
             "dismiss_stale_reviews": rules.dismiss_stale,
             "require_code_owner_reviews": rules.code_owners,
             "require_last_push_approval": rules.last_push_approval,
