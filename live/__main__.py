@@ -110,7 +110,9 @@ def _run(repo: Repository, trials: list[Trial], folder: Path) -> int:
         "free_plan": settings.is_free_plan(repo),
         "trunk": repo.default_branch,
         "refs": repo.refs(),
-        "accounts": [{"login": one.login, "role": one.role} for one in repo.accounts],
+        "accounts": [
+            {"login": one.login, "role": one.role, "scopes": one.scopes} for one in repo.accounts
+        ],
     }
     folder.mkdir(parents=True)
     with recording.saving(folder, header), (folder / "report.txt").open("w") as report:

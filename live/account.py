@@ -29,6 +29,8 @@ class Account:
             raise Stop(f"{variable} cannot read its own account: {words(user)}")
         viewer = self.graphql("{ viewer { login } }")["viewer"] if self.is_app else user.json()
         self.login: str = viewer["login"]
+        self.scopes = user.headers.get("x-oauth-scopes")
+        """Only a classic token has any."""
         may = seen.json().get("permissions", {})
         writes = may.get("push") or self.is_app
         self.role = "admin" if may.get("admin") else "write" if writes else "read"

@@ -36,7 +36,7 @@ class _Replay:
             start["name"], start["trunk"], {}, private=start["private"], native_stacks=True
         )
         self._repo.settings.free_plan = start["free_plan"]
-        self._tokens = [sandbox.add_user(one["login"]).token for one in start["accounts"]]
+        self._tokens = [_token(sandbox, one) for one in start["accounts"]]
         for one in start["accounts"]:
             self._repo.grant(one["login"], one["role"])
         self._ids: dict[Any, Any] = {}
@@ -129,6 +129,13 @@ class _Replay:
         folder = str(self._sandbox.root / "recorded")
         env = {"PATH": os.environ["PATH"], "GIT_DIR": folder, "GIT_CONFIG_NOSYSTEM": "1"}
         return subprocess.run(["git", *args], env=env, input=stdin, capture_output=True)
+
+
+def _token(sandbox: Sandbox, account: Json) -> str:
+    """GitHub tells a classic token's scopes, but not what any other kind may do."""
+    if account["scopes"] is None:
+        return sandbox.add_user(account["login"]).token
+    return sandbox.classic_token(account["login"], re.findall(r"[\w:]+", account["scopes"]))
 
 
 def _short(value: Any) -> str:

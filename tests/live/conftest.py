@@ -61,9 +61,10 @@ def spare(sandbox):
 @pytest.fixture
 def live(sandbox, spare, tmp_path):
     """With the tokens that docs/live.md asks for."""
+    scopes = ["repo", "read:org"]
     tokens = [
-        sandbox.classic_token("ann", ["repo", "workflow"]),
-        sandbox.classic_token("bob", ["repo"]),
+        sandbox.classic_token("ann", [*scopes, "workflow"]),
+        sandbox.classic_token("bob", scopes),
     ]
     return Live(spare.url, tokens, tmp_path)
 

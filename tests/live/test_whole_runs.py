@@ -1,6 +1,7 @@
 """Whole runs, on forges that behave."""
 
 import os
+import re
 import subprocess
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -32,7 +33,14 @@ def test_all_holds_on_the_sandbox_and_its_recording_replays(sandbox, spare, live
     assert not [update for update in spare.ref_log if update.forced and update.branch == "main"]
     assert [path.name for path in live.folder.parent.iterdir()] == [live.folder.name]
     if os.environ.get("STACKTOOL_TEST_DATA"):
-        check_traffic(sandbox.traffic)
+        # One of each shape of request, held to GitHub's own schemas.
+        shapes = {
+            re.sub(r"\w*\d\w*", "N", f"{call.method} {call.path} {call.query} {call.body}"): call
+            for call in sandbox.traffic.requests
+            if not call.headers["user-agent"].startswith("stacktool")
+        }
+        assert len(shapes) > 40
+        check_traffic(shapes.values())
 
     # The sandbox of the replay has no stand-ins for the two workflows.
     differing = replay.differences(live.folder)
@@ -40,7 +48,7 @@ def test_all_holds_on_the_sandbox_and_its_recording_replays(sandbox, spare, live
 
 
 def test_one_token_is_enough_and_a_used_repository_serves_again(spare, live):
-    live.run("week/chain")
+    live.run("contract/merging-twice")
     live.tokens.pop()
     run = live.run("week/chain", "contract/comments", "contract/pull-requests")
     assert "without approvals" in run.held["week/chain"]
