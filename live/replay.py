@@ -1,8 +1,8 @@
 """Sends a recording's requests and pushes to a new sandbox, and prints where the replies differ.
 
 The two forges name things differently, so the sandbox's ids are learned from the replies as they
-come. A commit that the forge made is put in the place of the sandbox's own, since later pushes
-build on it.
+come. Before a push, each commit that the forge made takes the place of the sandbox's own, since
+the push may build on it.
 """
 
 import argparse
@@ -40,28 +40,41 @@ class _Replay:
         for one in start["accounts"]:
             self._repo.grant(one["login"], one["role"])
         self._ids: dict[Any, Any] = {}
-        self._commits: dict[str, str] = {}
+        self._twins: dict[str, str] = {}
         self._git("init", "-q", "--bare")
         self._git("index-pack", "--stdin", stdin=pack.read_bytes())
         self._known = self._git("cat-file", "--batch-all-objects", "--batch-check").stdout.decode()
 
     def push(self, who: int, refs: dict[str, str]) -> Iterator[str]:
+        self._swap_twins()
         specs = [f"+{sha}:{ref}" if sha.strip("0") else f":{ref}" for ref, sha in refs.items()]
         url = self._repo.clone_url.replace("://", f"://x-access-token:{self._tokens[who]}@")
         done = self._git("push", "-q", "--atomic", url, *specs)
         if done.returncode:
             yield f"the sandbox refuses the push of {', '.join(refs)}: {done.stderr.decode()}"
 
-    def _adopt(self, tips: dict[str, str]) -> None:
-        """Takes the forge's commit for a branch on which the sandbox made one with that tree."""
+    def _is_twin(self, theirs: str, ours: str) -> bool:
+        """Whether a commit that the sandbox made stands for the one that the forge made."""
         repo = self._repo
-        for branch, theirs in tips.items():
-            ours = repo.tip(branch)
-            if ours and ours != theirs and ours in repo.web_commits and theirs in self._known:
+        if theirs in self._known:
+            if not repo.objects.kind(theirs):
                 self._git("push", "-q", str(repo.path), f"{theirs}:refs/replayed/{theirs}")
-                if repo.history.tree(ours) == repo.history.tree(theirs):
-                    self._commits[theirs] = ours
+            if repo.history.tree(ours) != repo.history.tree(theirs):
+                return False
+            self._twins[ours] = theirs
+        if ours in repo.branches().values():
+            self._ids[theirs] = ours
+        return True
+
+    def _swap_twins(self) -> None:
+        repo = self._repo
+        for branch, ours in repo.branches().items():
+            if theirs := self._twins.get(ours):
+                self._ids.pop(theirs, None)
+                if branch == repo.default_branch:
                     repo.bare.write(f"refs/heads/{branch}", theirs)
+                else:
+                    repo.set_branch(branch, "octocat", theirs)
 
     def request(self, event: Json) -> Iterator[str]:
         path, body, recorded = event["path"], self._translated(event["body"]), event["reply"]
@@ -115,11 +128,8 @@ class _Replay:
 
     def _is_alike(self, theirs: Any, ours: Any) -> bool:
         if isinstance(theirs, str) and isinstance(ours, str):
-            if _SHA.fullmatch(theirs) and ours in self._repo.web_commits:
-                self._adopt(
-                    {name: theirs for name, tip in self._repo.branches().items() if tip == ours}
-                )
-                return theirs not in self._known or self._commits.get(theirs) == ours
+            if _SHA.fullmatch(theirs) and _SHA.fullmatch(ours) and ours not in self._known:
+                return self._is_twin(theirs, ours)
             return theirs.replace(self._url, self._repo.url) == ours.replace(
                 self._url, self._repo.url
             )
