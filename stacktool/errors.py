@@ -11,12 +11,19 @@ class StacktoolError(Exception):
     kind: ClassVar[str] = "failed"
 
     def __init__(
-        self, message: str, *, details: Iterable[str] = (), hint: str = "", command: str = ""
+        self,
+        message: str,
+        *,
+        details: Iterable[str] = (),
+        hint: str = "",
+        rerun: str = "",
+        command: str = "",
     ) -> None:
+        """`rerun` is a hint to run the command again, which the bot keeps to itself."""
         super().__init__(message)
         self.message = message
         self.details = tuple(details)
-        self.hint = hint
+        self.hint, self.is_for_terminal = hint or rerun, bool(rerun)
         self.command = command
         """The step in `hint` that `status` names when it foresees this error."""
         self.result: object = None
@@ -37,6 +44,14 @@ class Denied(UsageError):
     def advice(self) -> str:
         """Both in one, for a command that carries on."""
         return f"{self.message[0].upper()}{self.message[1:]}. {self.hint}"
+
+
+class NoClone(UsageError):
+    """The current folder is in no git repository."""
+
+
+class WrongRemote(UsageError):
+    """The remote's URL leads to no repository."""
 
 
 class Refused(StacktoolError):

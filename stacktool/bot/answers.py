@@ -22,7 +22,6 @@ _PIECE = re.compile(
     r"|(?P<url>https?://[\w./%?=&#:+~-]*[\w/])|(?P<pull>#[0-9]+\b)|[^\s`#]+|`+|#",
     re.ASCII,
 )
-_FOR_THE_TERMINAL = re.compile(r"`stacktool land|same command|Then run")
 _MOST_LINES = 60
 _MOST_CHARACTERS = 600
 
@@ -65,7 +64,7 @@ def read_marker(body: str) -> tuple[int, bool] | None:
 
 
 def from_error(status: Status, lead: str, error: StacktoolError) -> Answer:
-    hint = "" if _FOR_THE_TERMINAL.search(error.hint) else error.hint
+    hint = "" if error.is_for_terminal else error.hint
     stop = "" if error.message.endswith("?") else "."
     return Answer(status, f"{lead}: {error.message}{stop}", error.details, hint)
 

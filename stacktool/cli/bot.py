@@ -9,7 +9,7 @@ from stacktool.cli.bot_coverage import coverage
 from stacktool.cli.invocation import Invocation
 from stacktool.cli.options import DryRun, Json, Verbose, Yes
 from stacktool.cli.terminal import Span, Terminal
-from stacktool.errors import UsageError
+from stacktool.errors import NoClone, UsageError, WrongRemote
 
 if TYPE_CHECKING:
     from stacktool.bot.init import InitResult
@@ -56,7 +56,7 @@ def run(
                 return tick(context, dry_run=dry_run)
         except UsageError as error:
             # The shared advice is for people in a clone.
-            if "your clone" in error.hint or (repo is not None and "git remote" in error.hint):
+            if isinstance(error, NoClone) or (repo is not None and isinstance(error, WrongRemote)):
                 error.hint = "Give `--repo https://HOST/OWNER/NAME`, and a token that can reach it."
             raise
 

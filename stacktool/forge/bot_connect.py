@@ -16,4 +16,4 @@ def bot_forge(forge: Forge) -> BotForge:
         return GitHubBot(forge.reader)
     if isinstance(forge, Gitea):
         return GiteaBot(forge.api)
-    raise UsageError("the bot does not work with this forge", hint="Land with `stacktool land`.")
+    raise UsageError("the bot does not work with this forge", rerun="Land with `stacktool land`.")

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import quote, urljoin, urlsplit
 
 from stacktool import __version__, clock
-from stacktool.errors import StacktoolError, UsageError
+from stacktool.errors import StacktoolError, UsageError, WrongRemote
 from stacktool.forge.pacing import Setback, TimedOut
 from stacktool.forge.remote import site_of
 from stacktool.forge.tokens import Token
@@ -64,7 +64,7 @@ class Transport:
         """Try once, following redirects. Raises `Setback` if the reply was lost."""
         for _ in range(_MOST_REDIRECTS):
             if (site := site_of(url)) != self.site:
-                raise UsageError(
+                raise WrongRemote(
                     f"{self.site.authority} points to {site.origin if site else 'another place'}, "
                     "where stacktool will not send your token",
                     hint="If the repository has moved there, update the remote with "
@@ -151,5 +151,5 @@ class Transport:
         return StacktoolError(
             f"cannot reach {host}" + (" through the proxy" if self._proxied else ""),
             details=[cause],
-            hint="Check your network, proxy and the remote's URL, then run the same command again.",
+            rerun="Check your network, proxy and remote URL, then run the same command again.",
         )

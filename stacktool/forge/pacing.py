@@ -150,6 +150,6 @@ class _Patience:
         if tired or self._waited > LONGEST_WAIT:
             raise StacktoolError(
                 setback.reason,
-                hint=f"Run the same command again {when}. It carries on where it stopped.",
+                rerun=f"Run the same command again {when}. It carries on where it stopped.",
             ) from None
         self._progress.wait(seconds, setback.reason)

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from typing import Literal
 from urllib.parse import unquote, urlsplit
 
-from stacktool.errors import UsageError
+from stacktool.errors import UsageError, WrongRemote
 from stacktool.values import Value, replace
 
 ForgeKind = Literal["github", "gitea"]
@@ -158,7 +158,7 @@ def parse_remote(
     segments = path.strip("/").removesuffix(".git").rstrip("/").split("/")
     nested = len(segments) > 2 and (site.is_cloud or not api_url)
     if len(segments) < 2 or nested or not all(map(_SEGMENT.fullmatch, segments)):
-        raise UsageError(
+        raise WrongRemote(
             f"the remote on {site.authority} does not name a repository as OWNER/NAME",
             hint=f"Check `git remote -v`. {OTHER_REMOTE_HINT}",
         )
@@ -191,7 +191,7 @@ def _locate(url: str, resolve: Callable[[str], str]) -> tuple[Site, str]:
         if _HOST.fullmatch(alias.lower()) and not found["path"].startswith(":"):
             return _ssh_site(alias, resolve), found["path"]
     is_local = scheme == "file" or not (has_scheme or "::" in url)
-    raise UsageError(
+    raise WrongRemote(
         "the remote is a local path, so it has no pull requests"
         if is_local
         else "the remote's URL is not a valid https, http, ssh or git URL",

@@ -255,7 +255,7 @@ class Objects:
             raise StacktoolError(
                 "git could not sign a commit",
                 details=outcome.stderr.strip().splitlines(),
-                hint="Check that `git commit -S` works, and run the same command again.",
+                rerun="Check that `git commit -S` works, and run the same command again.",
             )
         return outcome.stdout.strip()
 

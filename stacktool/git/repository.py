@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from stacktool.errors import Refused, UsageError
+from stacktool.errors import NoClone, Refused
 from stacktool.git.config import Config
 from stacktool.git.history import History
 from stacktool.git.objects import Objects
@@ -27,7 +27,7 @@ class Repository:
         )
         if found.status:
             is_absent = "not a git repository" in found.stderr
-            raise UsageError(
+            raise NoClone(
                 "this folder is not in a git repository" if is_absent else "git cannot work here",
                 details=() if is_absent else found.stderr.strip().splitlines(),
                 hint="Change to your clone, or run `stacktool demo` to try stacktool without one.",
@@ -132,7 +132,7 @@ class Repository:
         except Timeout:
             raise Refused(
                 "another stacktool command is running in this clone",
-                hint="Let it finish, and run the same command again.",
+                rerun="Let it finish, and run the same command again.",
             ) from None
         try:
             yield

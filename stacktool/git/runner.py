@@ -30,7 +30,7 @@ class GitFailed(StacktoolError):
         super().__init__(
             f"git {command} failed",
             details=outcome.stderr.strip().splitlines(),
-            hint=hint or "Fix what git reports, and run the same command again.",
+            rerun=hint or "Fix what git reports, and run the same command again.",
         )
         self.outcome = outcome
 

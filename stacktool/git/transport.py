@@ -40,7 +40,7 @@ class BranchMoved(Refused):
     def __init__(self, branches: Sequence[str]) -> None:
         super().__init__(
             f"{', '.join(branches)} changed on the remote while this command ran",
-            hint="That push changed nothing. Run the same command again.",
+            rerun="That push changed nothing. Run the same command again.",
         )
         self.branches = tuple(branches)
 
@@ -177,7 +177,7 @@ class Transport:
             raise StacktoolError(
                 "Git LFS could not upload the stack's large files",
                 details=(outcome.stdout + outcome.stderr).strip().splitlines(),
-                hint="Nothing was pushed. Fix what it reports, and run the same command again.",
+                rerun="Nothing was pushed. Fix what it reports, and run the same command again.",
             )
 
     def _may_pass(self, said: str) -> bool:

@@ -29,6 +29,8 @@ class LandOptions(Value, frozen=True):
     gate: GateOptions = field(default_factory=GateOptions)
     pins: Mapping[int, tuple[str, str]] | None = None
     """The only patches that may land, by pull request. None pins those that are there now."""
+    command: str = "stacktool land"
+    """For hints. Without a number, it would land whatever happens to be checked out."""
 
 
 class LandPlan(Value, frozen=True):
@@ -64,7 +66,7 @@ def plan_landing(
             f"you have no write access to {trunk.project.name}",
             hint="Ask a maintainer to land this.",
         )
-    route = choose_route(changes, trunk, options.method, admin=options.gate.admin)
+    route = choose_route(changes, trunk, options.method, options.command, admin=options.gate.admin)
     verdicts = dict(verdicts)
     for change in changes:
         verdict, has_more = verdicts[change.number], bool(above) or change is not changes[-1]
@@ -98,7 +100,9 @@ def _is_silence(reason: Reason) -> bool:
     return reason.kind == "check-missing"
 
 
-def stop_for(obstacles: Sequence[tuple[Change, Reason]], *, prefix_passes: bool) -> StacktoolError:
+def stop_for(
+    obstacles: Sequence[tuple[Change, Reason]], command: str, *, prefix_passes: bool = False
+) -> StacktoolError:
     """The error that names each change, each cause and each remedy."""
     blocked = list(dict.fromkeys(change.number for change, _ in obstacles))
     subject = f"#{blocked[0]}" if len(blocked) == 1 else counted(len(blocked), "change")
@@ -106,13 +110,13 @@ def stop_for(obstacles: Sequence[tuple[Change, Reason]], *, prefix_passes: bool)
         return NotYet(
             f"{subject} {'is' if len(blocked) == 1 else 'are'} waiting for checks",
             details=[f"#{change.number}: {reason.text}" for change, reason in obstacles],
-            hint="Run `stacktool land --wait` to go on as soon as they pass.",
+            rerun=f"Run `{command} --wait` to go on as soon as they pass.",
         )
-    below = " `stacktool land --passing` lands what is ready below." if prefix_passes else ""
+    below = f" `{command} --passing` lands what is ready below." if prefix_passes else ""
     kinds = {reason.kind for _, reason in obstacles}
     is_unseen = "team-hidden" in kinds or all(r.waits or r.is_about_access for _, r in obstacles)
     return (Unseen if is_unseen else Refused)(
         f"{subject} cannot land",
         details=[f"#{c.number}: {reason.text} {reason.remedy}" for c, reason in obstacles],
-        hint=f"When that is settled, run `stacktool land` again.{below}",
+        rerun=f"When that is settled, run `{command}` again.{below}",
     )

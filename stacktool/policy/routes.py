@@ -142,7 +142,12 @@ def needs_bypass(trunk: Trunk, asked: Method | Literal["auto"] | None) -> bool:
 
 
 def choose_route(
-    changes: Sequence[Change], trunk: Trunk, asked: Method | Literal["auto"] | None, *, admin: bool
+    changes: Sequence[Change],
+    trunk: Trunk,
+    asked: Method | Literal["auto"] | None,
+    command: str,
+    *,
+    admin: bool,
 ) -> Route:
     chosen = asked or trunk.policy.method
     if admin and chosen != "queue":
@@ -159,14 +164,14 @@ def choose_route(
     elif {"push": forbids_push, "merge": rules.queue, "queue": not rules.queue}[chosen]:
         raise Refused(
             f"the rules of {trunk.name} do not allow landing by {chosen}",
-            hint="Run `stacktool land --method auto`.",
+            rerun=f"Run `{command} --method auto`.",
         )
     else:
         method, why = chosen, "--method says so" if asked else "the team's policy says so"
     if method == "push" and (queued := [change for change in changes if change.pull.queued]):
         raise Refused(
             f"#{queued[0].number} is in the merge queue, which would land it a second time",
-            hint="Take it out of the queue, or run `stacktool land --method queue --wait`.",
+            rerun=f"Take it out of the queue, or run `{command} --method queue --wait`.",
         )
     if method == "merge" and changes:
         return Route(trunk, method, why, _style(changes, trunk))

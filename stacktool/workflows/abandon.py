@@ -120,7 +120,7 @@ def _check(stack: RemoteStack, change: Change, above: Iterable[Change]) -> None:
     if queued := next((other.pull for other in (change, *above) if other.pull.queued), None):
         raise Refused(
             f"#{queued.number} is in the merge queue",
-            hint=f"Remove it from the queue at {queued.url}, and run the same command again.",
+            rerun=f"Remove it from the queue at {queued.url}, and run the same command again.",
         )
 
 

@@ -131,5 +131,5 @@ def await_heads(context: Context, heads: Mapping[int, str]) -> None:
     if late := lagging(view):
         raise NotYet(
             f"#{late[0]} does not show its new head yet",
-            hint="The push went through. Run the same command again to finish.",
+            rerun="The push went through. Run the same command again to finish.",
         )

@@ -136,7 +136,7 @@ class Api:
         return Refused(
             f"Gitea would not {action}",
             details=words_of(response),
-            hint="Put that right, and run the same command again.",
+            rerun="Put that right, and run the same command again.",
         )
 
     @property

@@ -84,7 +84,7 @@ class Gitea:
         )
 
     def enqueue_pull(self, pull: PullRequest, *, head: str) -> None:
-        raise MergeRefused("Gitea has no merge queue", hint="Run `stacktool land --method auto`.")
+        raise MergeRefused("Gitea has no merge queue", rerun="Land with `--method auto`.")
 
     def commit_checks(self, sha: str) -> list[Check]:
         return self._retry(lambda: verdicts.checks(self.api, sha))

@@ -72,7 +72,7 @@ def _attempt(api: Api, pull: PullRequest, head: str, request: object) -> str | N
     if response.status == 403:
         raise api.error(response, f"merge #{pull.number}")
     if "merge push out of date" in words:
-        raise BaseMoved(f"{pull.base} moved while #{pull.number} was being merged", hint=_AGAIN)
+        raise BaseMoved(f"{pull.base} moved while #{pull.number} was being merged", rerun=_AGAIN)
     if response.status < 300 or (_UNDECIDED in words and now and now.is_open):
         return None
     raise _refused(pull, said)
@@ -85,11 +85,11 @@ def _outcome(pull: PullRequest, now: Pull | None, head: str) -> str | None:
     if now and now.is_open and now.head.sha != head:
         raise HeadMoved(
             f"#{pull.number} has a new head, {now.head.sha[:7]}, since it was checked",
-            hint="Review what was pushed, then run the same command again.",
+            rerun="Review what was pushed, then run the same command again.",
         )
     # Gitea pins only the head.
     if now and now.base.label != pull.base:
-        raise BaseMoved(f"#{pull.number} now targets {now.base.label}", hint=_AGAIN)
+        raise BaseMoved(f"#{pull.number} now targets {now.base.label}", rerun=_AGAIN)
     return None
 
 
@@ -97,5 +97,5 @@ def _refused(pull: PullRequest, said: Sequence[str]) -> StacktoolError:
     return MergeRefused(
         f"Gitea would not merge #{pull.number}",
         details=said,
-        hint=f"See {pull.url} for what it waits on, then run the same command again.",
+        rerun=f"See {pull.url} for what it waits on, then run the same command again.",
     )

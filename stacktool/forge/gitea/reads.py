@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from stacktool.errors import UsageError
+from stacktool.errors import WrongRemote
 from stacktool.forge.gitea import pulls, pushes, verdicts
 from stacktool.forge.gitea.api import Api, steps
 from stacktool.forge.gitea.people import People
@@ -40,7 +40,7 @@ def read(api: Api, people: People, files: Files, query: Query) -> View:
 def _repository(api: Api) -> Repository:
     found = api.find("", Repository, f"read {api.name}")
     if not found:
-        raise UsageError(
+        raise WrongRemote(
             f"{api.remote.authority} has no repository {api.name} "
             f"that the token from {api.token_source} can see",
             hint="Check `git remote -v`, and that the token has access to the repository.",

@@ -97,7 +97,7 @@ def refusal(
     return kind(
         f"GitHub would not {action}",
         details=said,
-        hint="Put that right, and run the same command again.",
+        rerun="Put that right, and run the same command again.",
     )
 
 

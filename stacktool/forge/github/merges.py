@@ -38,7 +38,7 @@ def merge_pull(
             return commit
         # GitHub pins only the head, and a wait is long enough for someone to change the base.
         if now and now.base_ref_name != pull.base:
-            raise BaseMoved(f"#{pull.number} now targets {now.base_ref_name}", hint=_AGAIN)
+            raise BaseMoved(f"#{pull.number} now targets {now.base_ref_name}", rerun=_AGAIN)
         tried = True
         response = api.rest("PUT", path, request)
         if response.status == 200:
@@ -99,17 +99,17 @@ def refusal(
         if tip != head:
             return HeadMoved(
                 f"{label} has a new head, {tip[:7]}, since it was checked",
-                hint="Review what was pushed, then run the same command again.",
+                rerun="Review what was pushed, then run the same command again.",
             )
         # GitHub also says this while it still digests the push of that very head.
         if now.head_ref_oid != head or "head branch was modified" in words:
             return Setback(f"GitHub does not show the new head of {label} yet")
     if "base branch was modified" in words:
-        return BaseMoved(f"{pull.base} moved while {label} was being merged", hint=_AGAIN)
+        return BaseMoved(f"{pull.base} moved while {label} was being merged", rerun=_AGAIN)
     if "already in progress" in words:
         return Setback(f"GitHub is still merging {label}")
     return MergeRefused(
         f"GitHub would not {verb} {label}",
         details=[line for text in said for line in text.splitlines() if line.strip()],
-        hint=f"See {pull.url} for what it waits on, then run the same command again.",
+        rerun=f"See {pull.url} for what it waits on, then run the same command again.",
     )

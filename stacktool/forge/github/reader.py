@@ -11,7 +11,7 @@ from functools import partial
 from itertools import count
 from typing import Any
 
-from stacktool.errors import StacktoolError, UsageError
+from stacktool.errors import StacktoolError, WrongRemote
 from stacktool.forge.github import documents, permissions
 from stacktool.forge.github.api import Answer, Api
 from stacktool.forge.github.documents import Document, Field
@@ -138,7 +138,7 @@ class Reader:
             _mark_denied(answer.data, path)
         if answer.data.get("repository") is None:
             remedy = self.api.denial("", (), "contents=read").hint
-            raise UsageError(
+            raise WrongRemote(
                 f"{remote.authority} has no repository {remote.full_name} "
                 f"that the token from {self.api.token_source} can see",
                 hint=f"Check `git remote -v`, and that the token covers the repository. {remedy}",

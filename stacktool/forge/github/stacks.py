@@ -117,7 +117,7 @@ class GitHubStacks:
                 response, _Progress, f"report on the merge of #{pull.number}"
             )
         raise NotYet(
-            f"GitHub is still merging #{pull.number}", hint="Run the same command again later."
+            f"GitHub is still merging #{pull.number}", rerun="Run the same command again later."
         )
 
     def _list(self, query: str) -> list[NativeStack] | None:

@@ -1,10 +1,10 @@
 """`land`: put a change and all below it on trunk, bottom first."""
 
-import re
 from collections.abc import Callable
 
 from stacktool.errors import NotYet, Refused, StacktoolError
 from stacktool.policy.landing import LandOptions
+from stacktool.values import replace
 from stacktool.workflows.context import Context
 from stacktool.workflows.land.by_merge import land_by_merge
 from stacktool.workflows.land.by_push import land_by_push
@@ -28,19 +28,8 @@ def land(
     `from_head` says that the user means the stack that is checked out.
     """
     context.progress.step("Reading the stack")
-    try:
-        return _land(Landing(context, number, options), dry_run, from_head, confirm)
-    except StacktoolError as error:
-        if not from_head:
-            # Without the number, that command would land whatever happens to be checked out.
-            error.hint = re.sub(r"`stacktool land(?! [0-9])", rf"\g<0> {number}", error.hint)
-        raise
-
-
-def _land(
-    landing: Landing, dry_run: bool, from_head: bool, confirm: Callable[[LandResult], None] | None
-) -> LandResult:
-    context, options = landing.context, landing.options
+    options = options if from_head else replace(options, command=f"stacktool land {number}")
+    landing = Landing(context, number, options)
     try:
         if from_head:
             check_submitted(context, landing.stack, landing.plan.changes)

@@ -37,6 +37,7 @@ class _Turn:
     def __init__(self, landing: Landing, pinned: Change) -> None:
         self._landing, self._context, self._pinned = landing, landing.context, pinned
         self._is_native = pinned.number in landing.native
+        self._command = landing.options.command
         self._writes = 0
         self._was_queued = False
         self._has_parked = False
@@ -73,7 +74,7 @@ class _Turn:
         elif restack := placement(landing, change, verdict):
             self._write(f"Restacking {change.label}", partial(forks.apply, restack, change))
         elif not verdict.passes:
-            landing.wait(_waiting(change, verdict))
+            landing.wait(_waiting(change, verdict, self._command))
         elif rechecks.are_due(landing, pinned, change) and (pause := next(self._ci_start, None)):
             self._pause(pause, f"Waiting for the checks of #{change.number} to start")
         elif restack := shelter.park_children(self._context, landing.stack, change, landing.native):
@@ -88,7 +89,7 @@ class _Turn:
         if self._writes > _MOST_WRITES:
             raise StacktoolError(
                 f"#{self._pinned.number} or its trunk keeps changing under this landing",
-                hint="Run `stacktool land` again when things are quieter.",
+                rerun=f"Run `{self._command}` again when things are quieter.",
             )
         self._context.progress.step(text)
         with suppress(BranchMoved, BaseMoved, HeadMoved):
@@ -102,11 +103,11 @@ class _Turn:
     def _follow_queue(self, change: Change) -> None:
         self._was_queued = True
         if change.pull.queued:
-            self._landing.wait(_in_queue(change))
+            self._landing.wait(_in_queue(change, self._command))
         elif pause := next(self._settling, None):
             self._pause(pause, f"Waiting for the merge queue's word on #{change.number}")
         else:
-            raise _ejected(change)
+            raise _ejected(change, self._command)
 
     def _is_catching_up(self, change: Change) -> bool:
         """In a native stack it is the server that retargets the next change."""
@@ -118,7 +119,7 @@ class _Turn:
         if not (pause := next(self._lag, None)):
             raise NotYet(
                 f"#{change.number} does not show its new head yet",
-                hint="Run `stacktool land` again in a moment.",
+                rerun=f"Run `{self._command}` again in a moment.",
             )
         self._pause(pause, f"Waiting for #{change.number} to show its new head")
 
@@ -126,13 +127,13 @@ class _Turn:
         return self._landing.gate(rechecks.with_earlier_checks(self._landing, self._pinned, change))
 
     def _refusal(self, change: Change, verdict: Verdict) -> StacktoolError:
-        stop = _stop(change, verdict)
+        stop = _stop(change, verdict, self._command)
         was_moved = self._writes and change.pull.is_open
         if was_moved and all(r.waits or r.kind in _APPROVAL_KINDS for r in verdict.reasons):
             return NotYet(
                 f"the approvals of #{change.number} lapsed when it moved onto trunk",
                 details=stop.details,
-                hint="Its patch is unchanged. Have it approved again, and run `stacktool land`.",
+                rerun=f"Its patch is unchanged. Have it approved again, and run `{self._command}`.",
             )
         return stop
 
@@ -165,25 +166,25 @@ class _Turn:
         return False
 
 
-def _stop(change: Change, verdict: Verdict) -> StacktoolError:
-    return stop_for([(change, reason) for reason in verdict.reasons], prefix_passes=False)
+def _stop(change: Change, verdict: Verdict, command: str) -> StacktoolError:
+    return stop_for([(change, reason) for reason in verdict.reasons], command)
 
 
-def _waiting(change: Change, verdict: Verdict) -> NotYet:
-    stop = _stop(change, verdict)
+def _waiting(change: Change, verdict: Verdict, command: str) -> NotYet:
+    stop = _stop(change, verdict, command)
     assert isinstance(stop, NotYet)
     return stop
 
 
-def _in_queue(change: Change) -> NotYet:
+def _in_queue(change: Change, command: str) -> NotYet:
     return NotYet(
         f"#{change.number} is in the merge queue",
-        hint="Run `stacktool land --wait` to follow it, and to land what is above.",
+        rerun=f"Run `{command} --wait` to follow it, and to land what is above.",
     )
 
 
-def _ejected(change: Change) -> Refused:
+def _ejected(change: Change, command: str) -> Refused:
     return Refused(
         f"#{change.number} left the merge queue without being merged",
-        hint=f"{change.pull.url} says why. Mend that, and run `stacktool land` again.",
+        rerun=f"{change.pull.url} says why. Mend that, and run `{command}` again.",
     )

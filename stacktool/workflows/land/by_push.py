@@ -43,7 +43,7 @@ def land_by_push(landing: Landing) -> None:
             return
     raise StacktoolError(
         f"{landing.stack.trunk} moved {_ATTEMPTS} times while the stack was being replayed",
-        hint="Nothing has landed. Run `stacktool land` again.",
+        rerun=f"Nothing has landed. Run `{landing.options.command}` again.",
     )
 
 

@@ -43,6 +43,6 @@ def _unsubmitted(stack: RemoteStack, problem: str, *details: str) -> Refused:
     return Refused(
         problem,
         details=details,
-        hint="Run `stacktool submit` first, or land what was submitted with "
+        rerun="Run `stacktool submit` first, or land what was submitted with "
         f"`stacktool land {stack.changes[-1].number}`.",
     )

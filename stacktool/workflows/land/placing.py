@@ -28,7 +28,7 @@ def placement(landing: Landing, change: Change, verdict: Verdict) -> Restack | N
     if may_stay and not (is_behind or flat or note):
         return None
     if reasons := list(route.hindrances(change, restacks_others=False)):
-        raise stop_for([(change, reason) for reason in reasons], prefix_passes=False)
+        raise stop_for([(change, reason) for reason in reasons], landing.options.command)
 
     floor = change.base if is_placed and not is_behind else stack.trunk_tip
     fork = change.pull.fork if change.is_stacked_in_fork else None

@@ -19,12 +19,11 @@ from stacktool.workflows.land.shelter import followers
 from stacktool.workflows.remote_stack import RemoteStack, read_remote_stack
 from stacktool.workflows.trunks import ambiguous, check_base
 
-_LOOK_AGAIN = "Look at what changed, and run `stacktool land` again."
-
 
 class Landing:
     def __init__(self, context: Context, number: int, options: LandOptions) -> None:
         self.context, self.number, self.options = context, number, options
+        self._look_again = f"Look at what changed, and run `{options.command}` again."
         self.stack = self._read((), options.trunk)
         _check_trunk(self.stack, number, options.trunk)
         self.first = self.stack
@@ -39,7 +38,7 @@ class Landing:
         if self.native and self.plan.method == "push":
             raise Refused(
                 f"#{number} is in a native stack, which cannot land by a push",
-                hint="Run `stacktool land --method merge`.",
+                rerun=f"Run `{options.command} --method merge`.",
             )
 
     @property
@@ -60,7 +59,7 @@ class Landing:
             raise Refused(
                 f"#{self.number} was moved from {self.stack.trunk} to {stack.trunk} "
                 "while it was being landed",
-                hint=_LOOK_AGAIN,
+                rerun=self._look_again,
             )
         for change in stack.known.values():
             if change.pull.is_open and change.number not in self.context.scope:
@@ -87,7 +86,8 @@ class Landing:
         plan = self.plan
         if not plan.obstacles:
             return None
-        return stop_for(plan.obstacles, prefix_passes=plan.obstacles[0][0] is not plan.changes[0])
+        has_prefix = plan.obstacles[0][0] is not plan.changes[0]
+        return stop_for(plan.obstacles, self.options.command, prefix_passes=has_prefix)
 
     def clear_the_way(self) -> None:
         """Return once the plan, made from the latest reading, has no obstacles."""
@@ -115,7 +115,7 @@ class Landing:
             raise Refused(
                 f"#{change.number} changed while it was being landed",
                 details=[f"Its head {was}, and is now {short(change.head)}."],
-                hint=_LOOK_AGAIN,
+                rerun=self._look_again,
             )
 
     def check_turn(self, change: Change) -> None:
@@ -124,7 +124,7 @@ class Landing:
         if [one.number for one in self.stack.unlanded[:1]] != [change.number]:
             raise Refused(
                 f"#{change.number} lost its place in the stack while it was being landed",
-                hint=_LOOK_AGAIN,
+                rerun=self._look_again,
             )
 
     def wait(self, stop: NotYet) -> None:
@@ -135,7 +135,7 @@ class Landing:
         pause = next(self._pauses, None)
         if pause is None:
             raise NotYet(
-                f"the time is up, and {stop.message}", details=stop.details, hint=stop.hint
+                f"the time is up, and {stop.message}", details=stop.details, rerun=stop.hint
             )
         planned = self.plan.changes
         landed = sum(bool(self.stack.known[change.number].landed) for change in planned)
