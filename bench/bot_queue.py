@@ -7,7 +7,7 @@ only if it holds a bad change.
 import random
 from dataclasses import dataclass
 
-from stacktool.bot.bisection import Eject, Land, Record, decide
+from stacktool.bot.queue.plan import Eject, Land, Record, decide
 from stacktool.stack.pulls import CheckState
 
 STACKS = 100

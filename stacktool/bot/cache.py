@@ -16,7 +16,7 @@ from urllib.parse import quote
 
 from filelock import FileLock
 
-from stacktool.bot.store import BRANCH_PREFIX
+from stacktool.bot.state import BRANCH_PREFIX
 from stacktool.forge.connect import connect, git_denial
 from stacktool.forge.github.client import GitHub
 from stacktool.forge.protocol import Forge
@@ -30,9 +30,9 @@ from stacktool.git.transport import Transport
 from stacktool.progress import Progress
 from stacktool.stack.scope import Scope
 from stacktool.values import Value
-from stacktool.workflows.context import Context, remote_url
-from stacktool.workflows.memory import Memory
-from stacktool.workflows.settings import Settings, read_settings
+from stacktool.workspace.context import Context, remote_url
+from stacktool.workspace.memory import Memory
+from stacktool.workspace.settings import Settings, read_settings
 
 
 class Target(Value, frozen=True):

@@ -18,14 +18,15 @@ from stacktool.bot.starters import (
     starter_workflow,
 )
 from stacktool.errors import StacktoolError, UsageError
-from stacktool.forge.protocol import Query, View
+from stacktool.forge.protocol import Query
 from stacktool.forge.public import anonymous_status
 from stacktool.git.repository import Repository
 from stacktool.policy.config import POLICY_PATH, Policy, parse_policy
 from stacktool.policy.files import file_text
 from stacktool.progress import Progress
+from stacktool.stack.pulls import View
 from stacktool.values import Value
-from stacktool.workflows.context import open_context
+from stacktool.workspace.context import open_context
 
 WORKFLOW_PATH = ".github/workflows/stacktool.yml"
 RELAY_PATH = ".github/workflows/stacktool-wake-up.yml"

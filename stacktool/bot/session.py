@@ -1,10 +1,10 @@
 """What every part of one tick works with."""
 
 from stacktool.forge.bot_protocol import BotForge
-from stacktool.forge.protocol import View
 from stacktool.policy.config import Policy
+from stacktool.stack.pulls import View
 from stacktool.values import Value
-from stacktool.workflows.context import Context
+from stacktool.workspace.context import Context
 
 
 class Session(Value, frozen=True):

@@ -7,16 +7,15 @@ ticks at once the one that loses the race for the state stands down.
 from collections.abc import Iterable, Iterator
 from typing import Literal
 
-from stacktool.bot.answers import Status
+from stacktool.bot.chores.budget import Done, Problem
 from stacktool.bot.chores.run import ChoresOutcome, do_chores
-from stacktool.bot.chores.shift import Done, Problem
-from stacktool.bot.desk import Desk
-from stacktool.bot.intake import take_in
-from stacktool.bot.orders import begin
-from stacktool.bot.queue import run_queue
+from stacktool.bot.commands.handlers import begin
+from stacktool.bot.comments.answers import Status
+from stacktool.bot.comments.intake import take_in
+from stacktool.bot.comments.replies import Desk
+from stacktool.bot.queue.run import run_queue
 from stacktool.bot.session import Session
-from stacktool.bot.state import Request
-from stacktool.bot.store import BRANCH_PREFIX, Store
+from stacktool.bot.state import BRANCH_PREFIX, Request, Store
 from stacktool.errors import NotYet, StacktoolError, UsageError
 from stacktool.forge.bot_connect import bot_forge
 from stacktool.forge.protocol import Query
@@ -24,7 +23,7 @@ from stacktool.policy.config import POLICY_PATH, parse_policy
 from stacktool.policy.verdicts import counted
 from stacktool.stack.pulls import can_write
 from stacktool.values import Value
-from stacktool.workflows.context import Context
+from stacktool.workspace.context import Context
 
 
 class Outcome(Value, frozen=True):

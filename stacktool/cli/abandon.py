@@ -9,7 +9,7 @@ from stacktool.cli.options import DryRun, Json, Verbose, Yes
 from stacktool.cli.terminal import Span, Terminal
 
 if TYPE_CHECKING:
-    from stacktool.workflows.abandon import AbandonResult
+    from stacktool.commands.abandon import AbandonResult
 
 _VERBS = {"restacked": "restack", "parked": "park", "closed": "close"}
 _STYLES = {"restacked": "blue", "parked": "yellow", "closed": "red"}
@@ -35,8 +35,8 @@ def abandon(
         )
 
     def work() -> "AbandonResult":
-        from stacktool.workflows.abandon import abandon
-        from stacktool.workflows.context import pull_number
+        from stacktool.commands.abandon import abandon
+        from stacktool.workspace.context import pull_number
 
         with invocation.context() as context:
             number = pull_number(context, pull)

@@ -8,7 +8,7 @@ from stacktool.cli.rewriting import offline, show_changes, show_notes
 from stacktool.cli.terminal import Span
 
 if TYPE_CHECKING:
-    from stacktool.workflows.local.absorb import AbsorbResult, StagedHunk
+    from stacktool.commands.absorb import AbsorbResult, StagedHunk
 
 _REASONS = {
     "untouched": "no commit of the stack touched these lines",
@@ -31,7 +31,7 @@ def absorb(
     terminal = invocation.terminal
 
     def work() -> "AbsorbResult":
-        from stacktool.workflows.local.absorb import absorb
+        from stacktool.commands.absorb import absorb
 
         with offline(invocation) as engine:
             return absorb(engine)

@@ -9,7 +9,7 @@ from stacktool.cli.options import DryRun, Json, Verbose, Yes
 from stacktool.cli.rewriting import Abort, Continue, offline, required, run_rewrite
 
 if TYPE_CHECKING:
-    from stacktool.workflows.local.result import RewriteResult
+    from stacktool.stack.rewrites import RewriteResult
 
 
 def amend(
@@ -32,7 +32,7 @@ def amend(
     invocation = Invocation("amend", as_json, dry_run, yes, verbose)
 
     def begin() -> "RewriteResult":
-        from stacktool.workflows.local.amend import amend
+        from stacktool.commands.amend import amend
 
         name = required(change, "a commit or a pull request", "amend HEAD~1")
         with offline(invocation) as engine:

@@ -130,7 +130,7 @@ def serve(
                 "the server needs the `bot` extra, which is not installed",
                 hint='In a clone of stacktool, run `pip install ".[bot]"`.',
             )
-        from stacktool.bot.server import ServerOptions, serve
+        from stacktool.bot.server.app import ServerOptions, serve
 
         serve(ServerOptions(app_id, private_key, url, host, port, interval, cache, verbose))
 

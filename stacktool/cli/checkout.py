@@ -10,7 +10,7 @@ from stacktool.cli.rewriting import Abort, Continue, NamedPull, required, run_re
 from stacktool.errors import UsageError
 
 if TYPE_CHECKING:
-    from stacktool.workflows.local.result import RewriteResult
+    from stacktool.stack.rewrites import RewriteResult
 
 
 def checkout(
@@ -33,7 +33,7 @@ def checkout(
     invocation = Invocation("checkout", as_json, dry_run, yes, verbose)
 
     def begin() -> "RewriteResult":
-        from stacktool.workflows.local.checkout import CheckoutOptions, checkout
+        from stacktool.commands.checkout import CheckoutOptions, checkout
 
         name = required(pull, "a pull request", "checkout 123")
         if branch is not None and detach:

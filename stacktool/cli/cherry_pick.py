@@ -9,7 +9,7 @@ from stacktool.cli.options import DryRun, Json, Verbose, Yes
 from stacktool.cli.rewriting import Abort, Continue, NamedPull, required, run_rewrite
 
 if TYPE_CHECKING:
-    from stacktool.workflows.local.result import RewriteResult
+    from stacktool.stack.rewrites import RewriteResult
 
 
 def cherry_pick(
@@ -29,7 +29,7 @@ def cherry_pick(
     invocation = Invocation("cherry-pick", as_json, dry_run, yes, verbose)
 
     def begin() -> "RewriteResult":
-        from stacktool.workflows.local.cherry_pick import cherry_pick
+        from stacktool.commands.cherry_pick import cherry_pick
 
         name = required(pull, "a pull request", "cherry-pick 123")
         with invocation.context() as context:

@@ -9,7 +9,7 @@ from stacktool.cli.options import Json, PullName, Verbose
 from stacktool.cli.terminal import Span, Terminal
 
 if TYPE_CHECKING:
-    from stacktool.workflows.interdiff import DiffResult, Side
+    from stacktool.commands.interdiff import DiffResult, Side
 
 _COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
@@ -32,8 +32,8 @@ def diff(
     invocation = Invocation("diff", as_json, verbose=verbose)
 
     def work() -> "DiffResult":
-        from stacktool.workflows.context import pull_number
-        from stacktool.workflows.interdiff import diff
+        from stacktool.commands.interdiff import diff
+        from stacktool.workspace.context import pull_number
 
         with invocation.context(writes=False) as context:
             number = pull_number(context, pull)

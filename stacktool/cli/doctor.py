@@ -9,7 +9,7 @@ from stacktool.cli.options import Json, Verbose
 from stacktool.cli.terminal import Span, Terminal
 
 if TYPE_CHECKING:
-    from stacktool.workflows.doctor.findings import DoctorResult
+    from stacktool.commands.doctor.findings import DoctorResult
 
 _STYLES = {"ok": "green", "warning": "bold yellow", "problem": "bold red", "skipped": "dim"}
 _INDENT = 21
@@ -20,7 +20,7 @@ def doctor(as_json: Json = False, verbose: Verbose = False) -> None:
     invocation = Invocation("doctor", as_json, verbose=verbose)
 
     def work() -> "DoctorResult":
-        from stacktool.workflows.doctor import doctor
+        from stacktool.commands.doctor import doctor
 
         return doctor(Path.cwd(), invocation.terminal)
 

@@ -14,7 +14,7 @@ from stacktool.cli.terminal import Terminal
 from stacktool.errors import Refused, StacktoolError, UsageError
 
 if TYPE_CHECKING:
-    from stacktool.workflows.context import Context
+    from stacktool.workspace.context import Context
 
 JSON_VERSION = 1
 INTERRUPTED = 130
@@ -39,7 +39,7 @@ class Invocation:
         return self.terminal.is_interactive and not (self.yes or self.as_json)
 
     def context(self, *, writes: bool = True) -> "AbstractContextManager[Context]":
-        from stacktool.workflows.context import open_context
+        from stacktool.workspace.context import open_context
 
         return open_context(Path.cwd(), self.terminal, lock=writes and not self.dry_run)
 

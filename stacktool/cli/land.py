@@ -11,7 +11,7 @@ from stacktool.cli.terminal import Span, Terminal
 from stacktool.errors import UsageError
 
 if TYPE_CHECKING:
-    from stacktool.workflows.land.result import LandingChange, LandResult
+    from stacktool.landing.result import LandingChange, LandResult
 
 Wait = Annotated[bool, Option("--wait", help="Wait for checks and the merge queue.")]
 Timeout = Annotated[
@@ -53,11 +53,11 @@ def land(
         invocation.confirm(f"Land on {plan.trunk}?", lambda: show_plan(terminal, plan))
 
     def work() -> "LandResult":
+        from stacktool.commands.land import land
         from stacktool.policy.gate import GateOptions
         from stacktool.policy.landing import LandOptions
         from stacktool.stack.durations import parse_duration
-        from stacktool.workflows.context import pull_number
-        from stacktool.workflows.land import land
+        from stacktool.workspace.context import pull_number
 
         if ignore_checks is not None and not ignore_checks.strip():
             raise UsageError("--ignore-checks needs a reason", hint="Say why, for the record.")

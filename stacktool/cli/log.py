@@ -9,7 +9,7 @@ from stacktool.cli.options import Json, PullName, Verbose
 from stacktool.cli.terminal import Span, Terminal
 
 if TYPE_CHECKING:
-    from stacktool.workflows.interdiff import LoggedRevision, LogResult
+    from stacktool.commands.interdiff import LoggedRevision, LogResult
 
 _REVIEWS = {
     "approved": ("✓ approved by {}", "green"),
@@ -24,8 +24,8 @@ def log(pull: PullName = None, as_json: Json = False, verbose: Verbose = False) 
     invocation = Invocation("log", as_json, verbose=verbose)
 
     def work() -> "LogResult":
-        from stacktool.workflows.context import pull_number
-        from stacktool.workflows.interdiff import log
+        from stacktool.commands.interdiff import log
+        from stacktool.workspace.context import pull_number
 
         with invocation.context(writes=False) as context:
             return log(context, pull_number(context, pull))

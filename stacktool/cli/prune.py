@@ -8,7 +8,7 @@ from stacktool.cli.terminal import Span, Terminal
 from stacktool.errors import Refused
 
 if TYPE_CHECKING:
-    from stacktool.workflows.prune import PruneResult
+    from stacktool.commands.prune import PruneResult
 
 
 def prune(
@@ -30,7 +30,7 @@ def prune(
             raise
 
     def work() -> "PruneResult":
-        from stacktool.workflows.prune import prune
+        from stacktool.commands.prune import prune
 
         with invocation.context() as context:
             return prune(context, dry_run=dry_run, confirm=None if yes else confirm)

@@ -7,7 +7,7 @@ from stacktool.cli.options import DryRun, Json, Verbose, Yes
 from stacktool.cli.rewriting import Abort, Continue, run_rewrite
 
 if TYPE_CHECKING:
-    from stacktool.workflows.local.result import RewriteResult
+    from stacktool.stack.rewrites import RewriteResult
 
 
 def pull(
@@ -22,7 +22,7 @@ def pull(
     invocation = Invocation("pull", as_json, dry_run, yes, verbose)
 
     def begin() -> "RewriteResult":
-        from stacktool.workflows.local.pull import pull
+        from stacktool.commands.pull import pull
 
         with invocation.context() as context:
             return pull(context, dry_run=dry_run)

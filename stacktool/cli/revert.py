@@ -11,7 +11,7 @@ from stacktool.cli.terminal import Span, Terminal
 from stacktool.errors import UsageError
 
 if TYPE_CHECKING:
-    from stacktool.workflows.revert import RevertResult
+    from stacktool.commands.revert import RevertResult
 
 _STYLES = {"opened": "green", "reverted": "magenta", "planned": "yellow"}
 
@@ -39,10 +39,10 @@ def revert(
             invocation.confirm(f"Revert on {plan.trunk}?", lambda: show_revert(terminal, plan))
 
     def work() -> "RevertResult":
+        from stacktool.commands.revert import RevertOptions, revert
         from stacktool.policy.landing import LandOptions
         from stacktool.stack.durations import parse_duration
-        from stacktool.workflows.context import pull_number
-        from stacktool.workflows.revert import RevertOptions, revert
+        from stacktool.workspace.context import pull_number
 
         waits = wait or timeout is not None
         if waits and not land:

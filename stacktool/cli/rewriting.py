@@ -12,8 +12,8 @@ from stacktool.cli.terminal import Span, Terminal
 from stacktool.errors import UsageError
 
 if TYPE_CHECKING:
-    from stacktool.workflows.local.engine import Engine
-    from stacktool.workflows.local.result import RewriteResult, RewrittenChange
+    from stacktool.rewrite.engine import Engine
+    from stacktool.stack.rewrites import RewriteResult, RewrittenChange
 
 Continue = Annotated[bool, Option("--continue", help="Go on, now that the conflict is resolved.")]
 Abort = Annotated[bool, Option("--abort", help="Give up at a conflict, and put everything back.")]
@@ -42,7 +42,7 @@ _STYLES = {
 
 
 def offline(invocation: Invocation) -> "AbstractContextManager[Engine]":
-    from stacktool.workflows.local.offline import open_engine
+    from stacktool.rewrite.engine import open_engine
 
     return open_engine(Path.cwd(), invocation.terminal, dry_run=invocation.dry_run)
 
@@ -58,7 +58,7 @@ def run_rewrite(
 
 
 def end_conflict(invocation: Invocation, resume: bool, abort: bool) -> "RewriteResult":
-    from stacktool.workflows.local import resuming
+    from stacktool.rewrite import resuming
 
     if resume and abort:
         raise UsageError("--continue and --abort contradict each other", hint="Keep one of them.")

@@ -10,8 +10,8 @@ from collections.abc import Iterator, Sequence
 
 from stacktool.cli.fitting import cells, cut, flow, wrap
 from stacktool.cli.terminal import Span
+from stacktool.commands.status.result import ChangeStatus, FailingCheck, NextStep, StackStatus
 from stacktool.policy.verdicts import counted, listing
-from stacktool.workflows.status.result import ChangeStatus, FailingCheck, NextStep, StackStatus
 
 _WIDEST = 100
 _COLOURS = {

@@ -11,7 +11,7 @@ from stacktool.cli.options import Json, PullName, Verbose
 from stacktool.errors import UsageError
 
 if TYPE_CHECKING:
-    from stacktool.workflows.status.result import StatusResult
+    from stacktool.commands.status.result import StatusResult
 
 
 def status(
@@ -34,8 +34,8 @@ def status(
             terminal.say(line)
 
     def work() -> "StatusResult":
-        from stacktool.workflows import status
-        from stacktool.workflows.context import pull_number
+        from stacktool.commands import status
+        from stacktool.workspace.context import pull_number
 
         if every and pull is not None:
             raise UsageError("--all takes no pull request", hint="Keep one of them.")

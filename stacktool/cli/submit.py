@@ -11,8 +11,8 @@ from stacktool.cli.terminal import Span, Terminal
 from stacktool.errors import UsageError
 
 if TYPE_CHECKING:
+    from stacktool.commands.submit.result import SubmitResult, SubmittedChange
     from stacktool.stack.slots import Layout
-    from stacktool.workflows.submit.result import SubmitResult, SubmittedChange
 
 _VERBS = {"created": "create", "updated": "update", "rebased": "rebase", "skipped": "skip"}
 _STYLES = {"created": "green", "updated": "cyan", "rebased": "blue", "edited": "cyan"}
@@ -83,9 +83,9 @@ def submit(
         )
 
     def work() -> "SubmitResult":
+        from stacktool.commands.submit import submit
         from stacktool.stack.submit.snapshot import SubmitOptions
-        from stacktool.workflows.settings import split_names, split_reviewers
-        from stacktool.workflows.submit import submit
+        from stacktool.workspace.settings import split_names, split_reviewers
 
         if draft and ready:
             raise UsageError("--draft and --ready contradict each other", hint="Keep one of them.")

@@ -11,9 +11,9 @@ from stacktool.cli.submit import show_submit
 from stacktool.errors import Refused, StacktoolError, UsageError
 
 if TYPE_CHECKING:
-    from stacktool.workflows.local.result import RewriteResult
-    from stacktool.workflows.local.sync import SyncResult
-    from stacktool.workflows.submit.result import SubmitResult
+    from stacktool.commands.submit.result import SubmitResult
+    from stacktool.commands.sync import SyncResult
+    from stacktool.stack.rewrites import RewriteResult
 
 
 def sync(
@@ -36,7 +36,7 @@ def sync(
     invocation = Invocation("sync", as_json, dry_run, yes, verbose)
 
     def begin() -> "RewriteResult":
-        from stacktool.workflows.local.sync import SyncOptions, sync
+        from stacktool.commands.sync import SyncOptions, sync
 
         if keep_edits and force:
             raise UsageError("--keep-edits and --force contradict each other", hint="Keep one.")
@@ -55,7 +55,7 @@ def sync(
         return _submit(invocation, result) if goes_on and remains and not dry_run else result
 
     def show(result: "RewriteResult") -> None:
-        from stacktool.workflows.local.sync import SyncResult
+        from stacktool.commands.sync import SyncResult
 
         show_rewrite(invocation, result, aborted=abort)
         if isinstance(result, SyncResult):
@@ -66,14 +66,14 @@ def sync(
 
 
 def _was_to_submit(invocation: Invocation) -> bool:
-    from stacktool.workflows.local.resuming import stopped
+    from stacktool.rewrite.resuming import stopped
 
     with offline(invocation) as engine:
         return stopped(engine, "sync").plan.then_submit
 
 
 def _submit(invocation: Invocation, synced: "RewriteResult") -> "SyncResult":
-    from stacktool.workflows.local.sync import submit_synced
+    from stacktool.commands.sync import submit_synced
 
     def confirm(plan: "SubmitResult") -> None:
         count = sum(change.action == "created" for change in plan.changes)

@@ -7,7 +7,7 @@ from stacktool.cli.options import DryRun, Json, Verbose, Yes
 from stacktool.cli.rewriting import back_on, offline, show_changes, show_notes
 
 if TYPE_CHECKING:
-    from stacktool.workflows.local.undo import UndoResult
+    from stacktool.commands.undo import UndoResult
 
 
 def undo(
@@ -20,7 +20,7 @@ def undo(
     invocation = Invocation("undo", as_json, dry_run, yes, verbose)
 
     def work() -> "UndoResult":
-        from stacktool.workflows.local.undo import undo
+        from stacktool.commands.undo import undo
 
         with offline(invocation) as engine:
             return undo(engine)

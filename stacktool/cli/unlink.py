@@ -9,7 +9,7 @@ from stacktool.cli.options import DryRun, Json, Verbose, Yes
 from stacktool.cli.rewriting import offline, show_rewrite
 
 if TYPE_CHECKING:
-    from stacktool.workflows.local.result import RewriteResult
+    from stacktool.stack.rewrites import RewriteResult
 
 
 def unlink(
@@ -26,7 +26,7 @@ def unlink(
     invocation = Invocation("unlink", as_json, dry_run, yes, verbose)
 
     def work() -> "RewriteResult":
-        from stacktool.workflows.local.unlink import unlink
+        from stacktool.commands.unlink import unlink
 
         with offline(invocation) as engine:
             return unlink(engine, commits or ())

@@ -5,7 +5,7 @@ Every write is safe to repeat: an implementation that loses a reply finds out wh
 happened before it sends it again.
 """
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from typing import Literal, Protocol
 
 from stacktool.errors import Denied, Refused, StacktoolError
@@ -13,16 +13,15 @@ from stacktool.forge.past import Past
 from stacktool.forge.stacks import NativeStacks
 from stacktool.stack.descriptions import MOST_TITLE
 from stacktool.stack.pulls import (
-    Bypass,
     Check,
     MergeStyle,
     Permission,
     Project,
     PullRequest,
     Target,
-    TrunkRules,
+    View,
 )
-from stacktool.values import Value, field
+from stacktool.values import Value
 
 
 class Query(Value, frozen=True):
@@ -55,36 +54,6 @@ class Query(Value, frozen=True):
     """With `verdicts`, also ask which rules spare the viewer. That can cost further requests."""
     past: Target | None = None
     """Ask where this branch was at that moment. That can cost a further request."""
-
-
-class ListedBranch(Value, frozen=True):
-    sha: str
-    authored: int | None
-    """The tip's author date in epoch seconds, where the forge tells it for free."""
-    pulls: tuple[str, ...] = ()
-    """For a query with `listed_pulls`. They are URLs, since a fork's go to another repository."""
-
-
-class View(Value, frozen=True):
-    """The answer to a query. What does not exist is left out of its mapping."""
-
-    viewer: str
-    project: Project
-    trunk: str
-    trunk_tip: str | None
-    pulls: Mapping[int, PullRequest] = field(default_factory=dict)
-    """All that `pulls`, `heads`, `open_heads`, `commits` and `bases` found."""
-    branches: Mapping[str, str] = field(default_factory=dict)
-    """The tips of `branches`, and of the head and base of each of `pulls` in this repository."""
-    listed: Mapping[str, ListedBranch] = field(default_factory=dict)
-    files: Mapping[str, str] = field(default_factory=dict)
-    template: str | None = None
-    rules: TrunkRules = field(default_factory=TrunkRules)
-    bypass: Bypass = field(default_factory=Bypass)
-    past_tips: tuple[str, ...] | None = None
-    """Several if it moved within that second, and None if the forge keeps no record."""
-    viewer_email: str = ""
-    """One by which the forge attributes a commit to the viewer."""
 
 
 class NewPull(Value, frozen=True):

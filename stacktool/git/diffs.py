@@ -1,8 +1,13 @@
 """Diffs between trees. Plumbing ignores the user's diff settings, so every patch applies."""
 
+import re
+import tempfile
 from collections.abc import Sequence
+from pathlib import Path
 
 from stacktool.git.repository import Repository
+from stacktool.stack.absorbing import FilePatch, Hunk
+from stacktool.stack.commits import encode
 from stacktool.values import Value
 
 _DIFF = ("diff-tree", "-r", "--find-renames", "--ignore-submodules=none")
@@ -44,3 +49,72 @@ def file_changes(repo: Repository, comparison: Comparison) -> list[FileChange]:
             _, path = next(fields), next(fields)
         changes.append(FileChange(path, *(0 if n == "-" else int(n) for n in (added, removed))))
     return changes
+
+
+# Patches as hunks, read without an index.
+
+
+_PATCH = (
+    *("-r", "-z", "--raw", "--patch", "--unified=0", "--inter-hunk-context=0", "--full-index"),
+    *("--no-abbrev", "--find-renames", "--no-ext-diff", "--no-textconv", "--irreversible-delete"),
+)
+# This variable would overrule `--unified`.
+_ENVIRONMENT = {"GIT_DIFF_OPTS": ""}
+_RAW = re.compile(r":(\d+) (\d+) (\w+) (\w+) ([A-Z])\d*\0([^\0]*)\0")
+_HEADER = re.compile(
+    r"^(?:index (\w+)\.\.(\w+)|@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@)", re.MULTILINE
+)
+
+
+def staged_patch(repo: Repository, head: str) -> list[FilePatch]:
+    options = ("--cached", "--ita-invisible-in-index", *_PATCH)
+    return _parse(repo.git.run("diff-index", *options, head, "--", env=_ENVIRONMENT))
+
+
+def commit_patch(repo: Repository, base: str, head: str) -> list[FilePatch]:
+    return _parse(repo.git.run("diff-tree", *_PATCH, base, head, "--", env=_ENVIRONMENT))
+
+
+def _parse(output: str) -> list[FilePatch]:
+    """Paths come from the raw rows, which quote nothing. Blob ids tie the hunks to those."""
+    rows, at = [], 0
+    while row := _RAW.match(output, at):
+        path, at = row[6], row.end()
+        if row[5] == "R":
+            path = output[at : output.index("\0", at)]
+            at += len(path) + 1
+        rows.append((row, path))
+    hunks: dict[tuple[str, str], list[Hunk]] = {}
+    current: list[Hunk] = []
+    for header in _HEADER.finditer(output[at:]):
+        if header[1]:
+            current = hunks[header[1], header[2]] = []
+        else:
+            current.append(Hunk(_lines(header[3], header[4]), _lines(header[5], header[6])))
+    return [
+        FilePatch(
+            status=row[5],
+            old_path=row[6],
+            path=path,
+            modes=(row[1], row[2]),
+            blobs=(row[3], row[4]),
+            hunks=tuple(hunks.get((row[3], row[4]), ())),
+        )
+        for row, path in rows
+    ]
+
+
+def _lines(first: str, count: str | None) -> range:
+    """git counts from one, and for an empty range names the line before it."""
+    start, length = int(first), int(count or 1)
+    return range(start - 1, start - 1 + length) if length else range(start, start)
+
+
+def merge_lines(repo: Repository, base: str, ours: str, theirs: str) -> str | None:
+    """Merge three texts as git merges files. None if they conflict."""
+    with tempfile.TemporaryDirectory(prefix="stacktool-") as folder:
+        paths = [Path(folder, name) for name in ("ours", "base", "theirs")]
+        for path, text in zip(paths, (ours, base, theirs), strict=True):
+            path.write_bytes(encode(f"{text}\n"))
+        outcome = repo.git.attempt("merge-file", "--stdout", *map(str, paths))
+    return None if outcome.status else outcome.stdout.rstrip("\n")

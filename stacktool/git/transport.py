@@ -17,8 +17,7 @@ from stacktool.git.repository import Repository
 from stacktool.git.runner import GitFailed, Outcome
 from stacktool.progress import Progress
 from stacktool.stack.graph import Graph
-from stacktool.stack.scope import Scope
-from stacktool.stack.updates import Update
+from stacktool.stack.scope import Scope, Update
 
 _ATTEMPTS = 4
 # Push rulesets allow 1,000 refs, and a Windows command line holds about 150 with their leases.

@@ -12,6 +12,9 @@ from stacktool.policy.bot_config import BotPolicy
 from stacktool.policy.tables import BadValue, parse_tables
 from stacktool.stack.slots import Layout
 
+GHSTACK_DIRECT = ".github/ghstack_direct"
+
+
 POLICY_PATH = ".github/stacktool.toml"
 
 Count = Annotated[int, msgspec.Meta(ge=0, description="a whole number, 0 or more")]

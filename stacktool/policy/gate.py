@@ -17,11 +17,11 @@ from stacktool.policy.hidden import hidden_reasons
 from stacktool.policy.reviews import approvals, review_reasons
 from stacktool.policy.snapshot import Candidate, GateOptions, Snapshot
 from stacktool.policy.verdicts import Reason, Verdict, listing
-from stacktool.stack.changes import Change
 from stacktool.stack.commits import short
 from stacktool.stack.descriptions import differential_revision
 from stacktool.stack.landed_message import landed_message
 from stacktool.stack.markdown import code
+from stacktool.stack.model import Change
 from stacktool.stack.pulls import MessageRule, TrunkRules, merged_in_vain
 from stacktool.stack.table import read_rows
 from stacktool.values import replace

@@ -10,10 +10,9 @@ from collections.abc import Callable, Iterable, Sequence
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
 from stacktool.errors import UsageError
-from stacktool.policy.chores_config import expression_problem, label_problem
-from stacktool.policy.files import broken, unknown_key
+from stacktool.policy.bot_config import expression_problem, label_problem
+from stacktool.policy.files import broken, read_yaml, unknown_key
 from stacktool.policy.labels import Rule, Subject, Test, path_glob
-from stacktool.policy.yaml_nodes import read_yaml
 
 LABELER_PATH = ".github/labeler.yml"
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
 
 from stacktool.errors import UsageError
-from stacktool.policy.chores_config import ChoresPolicy
+from stacktool.policy.bot_config import ChoresPolicy
 from stacktool.policy.config import POLICY_PATH
 from stacktool.policy.files import broken
 from stacktool.values import Value

@@ -7,7 +7,7 @@ from stacktool.errors import Denied, NotYet, Refused, StacktoolError
 from stacktool.policy.gate import GateOptions
 from stacktool.policy.routes import Method, Route, Trunk, choose_route
 from stacktool.policy.verdicts import Reason, Verdict, counted
-from stacktool.stack.changes import Change
+from stacktool.stack.model import Change
 from stacktool.stack.pulls import can_write
 from stacktool.values import Value, field, replace
 

@@ -5,9 +5,8 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from stacktool.errors import UsageError
-from stacktool.policy.files import broken, unknown_key
+from stacktool.policy.files import broken, read_yaml, unknown_key
 from stacktool.policy.globs import Glob, Wild, matches
-from stacktool.policy.yaml_nodes import read_yaml
 from stacktool.values import Value
 
 if TYPE_CHECKING:

@@ -9,8 +9,8 @@ from typing import Literal
 from stacktool.errors import Refused
 from stacktool.policy.config import LandPolicy
 from stacktool.policy.verdicts import Reason
-from stacktool.stack.changes import Change
 from stacktool.stack.commits import short
+from stacktool.stack.model import Change
 from stacktool.stack.pulls import Bypass, MergeStyle, Project, TrunkRules
 from stacktool.values import Value, field, replace
 

@@ -6,7 +6,7 @@ from stacktool.policy.codeowners import CodeOwners
 from stacktool.policy.config import LandPolicy
 from stacktool.policy.dependencies import Prerequisite, Reference
 from stacktool.policy.merge_rules import MergeRule
-from stacktool.stack.changes import Change
+from stacktool.stack.model import Change
 from stacktool.stack.pulls import Permission, TrunkRules
 from stacktool.values import Value, field
 

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable
 
 from stacktool.stack import markdown, trailers
-from stacktool.stack.changes import Change
 from stacktool.stack.commits import Identity, readable
-from stacktool.stack.records import is_generated
+from stacktool.stack.model import Change
+from stacktool.stack.revisions import is_generated
 
 Credit = tuple[str, str]
 

@@ -5,13 +5,52 @@ two kinds of line that other tools add and that always survive.
 """
 
 import re
+from collections import defaultdict
 
-from stacktool.stack import comment_lines, markdown, table, templates
+from stacktool.stack import markdown, table, templates
 from stacktool.stack.commits import Commit
 from stacktool.stack.credits import CREDIT_LINE, credits_in, with_credits
 from stacktool.stack.links import without_link
+from stacktool.stack.markdown import squeezed
 from stacktool.stack.pulls import PullRequest
 from stacktool.values import Value
+
+# What git strips from a message that has been in its editor: comments, and spare blank lines.
+#
+# A Markdown heading and a line that starts with `#12` are comments to git. Nobody meant to delete
+# them, so they stay on the web.
+
+
+def has_comments(text: str, comment: str) -> bool:
+    return any(line.startswith(comment) for line in text.split("\n"))
+
+
+def stripped(text: str, comment: str) -> str:
+    lines = (line for line in text.split("\n") if not line.startswith(comment))
+    return squeezed("\n".join(lines)).strip("\n")
+
+
+def restored(old: str, new: str, comment: str) -> str:
+    """`new`, with each line that git would strip from `old` below the line that it followed."""
+    from difflib import SequenceMatcher
+
+    kept: list[str] = []
+    lost: dict[int, list[str]] = defaultdict(list)
+    for line in old.split("\n"):
+        is_lost = line.startswith(comment) or not (line.strip() or (kept and kept[-1]))
+        (lost[len(kept)] if is_lost else kept).append(line.rstrip())
+    if kept and not kept[-1]:
+        last = lost.pop(len(kept), [])
+        kept.pop()
+        lost[len(kept)] += ["", *last]
+    lines, places = new.split("\n"), {0: 0}
+    for _, start, end, new_start, new_end in SequenceMatcher(None, kept, lines).get_opcodes():
+        for count in range(start + 1, end + 1):
+            places[count] = min(new_start + count - start, new_end)
+    for count in sorted(lost, reverse=True):
+        lines[places[count] : places[count]] = lost[count]
+    return "\n".join(lines).strip("\n")
+
 
 MOST_TITLE = 256
 MOST_BODY = 65_536
@@ -90,11 +129,11 @@ def merge_text(
         return MergedText(pull.title, pull.body, diverged=False)
     web, part = read_body(pull.body, template)
     old, new, shown = last.description if last else None, local.description, web
-    if not overwrite and new != old and not comment_lines.has_comments(new, comment):
-        old = old and comment_lines.stripped(old, comment)
-        shown = comment_lines.stripped(web, comment)
-        if comment_lines.has_comments(web, comment):
-            new = markdown.tidy(comment_lines.restored(web, new, comment))
+    if not overwrite and new != old and not has_comments(new, comment):
+        old = old and stripped(old, comment)
+        shown = stripped(web, comment)
+        if has_comments(web, comment):
+            new = markdown.tidy(restored(web, new, comment))
     title_wins, title_diverged = _decide(last.title if last else None, local.title, pull.title)
     body_wins, body_diverged = _decide(old, local.description, shown)
     new = with_credits(new, credits_in(web, unless_in=old or ""))
@@ -111,7 +150,7 @@ def same_words(one: str, other: str) -> bool:
 
 
 def _through_editor(text: Text, comment: str) -> Text:
-    message = comment_lines.stripped(f"{text.title}\n\n{text.description}", comment)
+    message = stripped(f"{text.title}\n\n{text.description}", comment)
     title, _, description = message.partition("\n")
     return Text(title, description.strip("\n"))
 

@@ -10,7 +10,7 @@ from stacktool.stack import trailers
 from stacktool.stack.commits import Commit, Identity
 from stacktool.stack.credits import credits_in
 from stacktool.stack.graph import Graph
-from stacktool.stack.records import Record
+from stacktool.stack.revisions import Record
 from stacktool.stack.slots import Layout
 from stacktool.values import Value, replace
 

@@ -5,9 +5,10 @@ from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from stacktool.stack import markdown, templates, trailers
-from stacktool.stack.changes import Change
 from stacktool.stack.credits import co_author, credits_in, credits_of, with_credits
 from stacktool.stack.descriptions import CC_LINE, read_body
+from stacktool.stack.model import Change
+from stacktool.stack.pulls import Project
 
 # Some readers break lines at more than a line feed.
 _BREAK = r"[\r\v\f\x1c-\x1e\x85\u2028\u2029]"
@@ -70,3 +71,24 @@ def _trailers_last(description: str, answers: str, own: Iterable[tuple[str, str]
         else:
             words.append(paragraph)
     return "\n\n".join([*words, "\n".join(block)]).rstrip()
+
+
+# What a change closes by a keyword once it is on the default branch.
+#
+# GitHub and Gitea obey `Fixes #12` in a description and in a commit, for pull requests too.
+
+
+_KEYWORD = r"\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):?\s+"
+_COMMENT = re.compile(r"<!--.*?-->", re.DOTALL)
+
+
+def closing(change: Change, project: Project) -> list[int]:
+    """The numbers of those issues and pull requests."""
+    texts = [change.pull.title, _COMMENT.sub("", change.pull.body)]
+    if not (change.slot or change.is_stacked_in_fork):
+        # Only an ordinary pull request can land with its own commits.
+        texts += [revision.commit.text for revision in change.revisions]
+    name, url = re.escape(project.name), re.escape(project.url)
+    reference = rf"{_KEYWORD}(?:(?:{name})?[#!]|{url}/(?:pulls?|issues)/)([0-9]{{1,9}})\b"
+    found = (int(n) for text in texts for n in re.findall(reference, text, re.IGNORECASE))
+    return [number for number in dict.fromkeys(found) if number != change.number]

@@ -10,9 +10,9 @@ which is so when the change below is a colleague's, or was left as it was to spa
 from collections.abc import Mapping, Sequence
 
 from stacktool.stack.drafts import Drafts, SignOffs
-from stacktool.stack.records import Record, base_message
+from stacktool.stack.revisions import Record, base_message
+from stacktool.stack.scope import Update
 from stacktool.stack.slots import Layout, Slot
-from stacktool.stack.updates import Update
 from stacktool.values import Value
 
 

@@ -6,13 +6,12 @@ when its base is also the merge base with what reviewers compared it to.
 
 from collections.abc import Mapping, Sequence
 
-from stacktool.stack.changes import Change, slot_of
 from stacktool.stack.commits import Commit, short
 from stacktool.stack.graph import Graph
 from stacktool.stack.links import NumberOf, read_link
+from stacktool.stack.model import Change, slot_of
 from stacktool.stack.pulls import PullRequest
-from stacktool.stack.records import Record
-from stacktool.stack.revisions import Revision, layout_of, read_revisions
+from stacktool.stack.revisions import Record, Revision, layout_of, read_revisions
 from stacktool.stack.slots import Slot, is_parking
 from stacktool.values import Value, replace
 

@@ -6,8 +6,8 @@ the revision that a local commit grew from tells what this clone knew.
 
 from collections.abc import Callable, Mapping, Sequence
 
-from stacktool.stack.changes import Change
 from stacktool.stack.graph import Graph
+from stacktool.stack.model import Change
 from stacktool.stack.revisions import Revision, with_tree
 from stacktool.values import Value
 

@@ -12,11 +12,11 @@ was, and so summons no code owners.
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from stacktool.stack.changes import parking_for
 from stacktool.stack.graph import Graph
 from stacktool.stack.locating import tip_of
+from stacktool.stack.model import parking_for
 from stacktool.stack.pulls import PullRequest
-from stacktool.stack.updates import Update
+from stacktool.stack.scope import Update
 from stacktool.values import Value
 
 

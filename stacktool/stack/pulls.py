@@ -1,5 +1,6 @@
 """Pull requests and repositories as a forge reports them, in words that fit every forge."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -206,3 +207,33 @@ class Project(Value, frozen=True):
     deletes_merged_heads: bool
     newest_pull: int
     """The highest pull request number, or 0."""
+
+
+class ListedBranch(Value, frozen=True):
+    sha: str
+    authored: int | None
+    """The tip's author date in epoch seconds, where the forge tells it for free."""
+    pulls: tuple[str, ...] = ()
+    """For a query with `listed_pulls`. They are URLs, since a fork's go to another repository."""
+
+
+class View(Value, frozen=True):
+    """The answer to a query. What does not exist is left out of its mapping."""
+
+    viewer: str
+    project: Project
+    trunk: str
+    trunk_tip: str | None
+    pulls: Mapping[int, PullRequest] = {}
+    """All that `pulls`, `heads`, `open_heads`, `commits` and `bases` found."""
+    branches: Mapping[str, str] = {}
+    """The tips of `branches`, and of the head and base of each of `pulls` in this repository."""
+    listed: Mapping[str, ListedBranch] = {}
+    files: Mapping[str, str] = {}
+    template: str | None = None
+    rules: TrunkRules = TrunkRules()
+    bypass: Bypass = Bypass()
+    past_tips: tuple[str, ...] | None = None
+    """Several if it moved within that second, and None if the forge keeps no record."""
+    viewer_email: str = ""
+    """One by which the forge attributes a commit to the viewer."""

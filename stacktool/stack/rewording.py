@@ -7,7 +7,7 @@ from stacktool.stack.commits import Commit
 from stacktool.stack.credits import credits_in, with_credits
 from stacktool.stack.descriptions import Text, same_words
 from stacktool.stack.links import own_trailers, without_link
-from stacktool.stack.records import POISON
+from stacktool.stack.revisions import POISON
 from stacktool.values import Value
 
 MergeLines = Callable[[str, str, str], str | None]

@@ -11,7 +11,7 @@ from typing import Literal
 from stacktool.errors import Refused
 from stacktool.stack.commits import Commit
 from stacktool.stack.descriptions import Text
-from stacktool.stack.records import is_generated
+from stacktool.stack.revisions import is_generated
 from stacktool.values import Value, field
 
 Command = Literal["absorb", "amend", "checkout", "cherry-pick", "pull", "sync", "unlink"]
@@ -113,3 +113,38 @@ def check_straight(commits: Sequence[Commit], upstream: str) -> None:
                 hint="If that is the wrong trunk, run `git config stacktool.trunk BRANCH`.",
                 command="git config stacktool.trunk BRANCH",
             )
+
+
+# What a local rewrite reports. The field names are those of the JSON document.
+
+
+class RewrittenChange(Value, frozen=True):
+    action: Action
+    number: int | None
+    title: str
+    before: str | None
+    after: str | None
+    """None for a commit that was left out, or that has not been written."""
+
+
+class RewriteResult(Value, frozen=True):
+    branch: str | None
+    before: str
+    after: str | None
+    """None at a conflict, and in a dry run that would make new commits."""
+    trunk: str | None = None
+    changes: tuple[RewrittenChange, ...] = ()
+    """Bottom first."""
+    conflicts: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+
+
+class Build(Value, frozen=True):
+    tip: str
+    tree: str
+    """The tip's tree, with the first `applied` patches of the next step."""
+    applied: int = 0
+    done: tuple[RewrittenChange, ...] = ()
+    """One for each finished step."""
+    conflicts: tuple[str, ...] = ()
+    """The paths at which the next patch does not apply."""

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from bench.bot_queue import Simulation, one_at_a_time
-from stacktool.bot.bisection import Record, decide
+from stacktool.bot.queue.plan import Record, decide
 
 
 def trunk_was_always_green(bot):

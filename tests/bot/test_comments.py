@@ -5,8 +5,8 @@ import re
 import pytest
 from markdown_it import MarkdownIt
 
-from stacktool.bot.answers import Answer, Quoted, read_marker
-from stacktool.bot.commands import Command, Mistyped, command_lines, parse_command
+from stacktool.bot.comments.answers import Answer, Quoted, read_marker
+from stacktool.bot.comments.syntax import Command, Mistyped, command_lines, parse_command
 
 HOSTILE = [
     "@everyone and @acme/core",

@@ -4,7 +4,7 @@ import re
 import pytest
 from markdown_it import MarkdownIt
 
-from stacktool.bot.answers import Answer, Quoted
+from stacktool.bot.comments.answers import Answer, Quoted
 from stacktool.stack.markdown import code
 
 

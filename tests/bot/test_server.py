@@ -13,8 +13,8 @@ from pathlib import Path
 import httpx
 import pytest
 
-from stacktool.bot.scheduler import Scheduler
-from stacktool.bot.webhooks import MOST_BYTES, web_app
+from stacktool.bot.server.scheduler import Scheduler
+from stacktool.bot.server.webhooks import MOST_BYTES, web_app
 from stacktool.forge.github.apps import App
 from stacktool.forge.remote import parse_remote
 from stacktool.progress import Silent

@@ -1,4 +1,5 @@
-from stacktool.bot.chores import ledger, shift
+from stacktool.bot.chores import budget as shift
+from stacktool.bot.chores import state as ledger
 from stacktool.sandbox import Fault
 from tests.chores.robot import DAY
 

@@ -17,8 +17,8 @@ _WARM = (
     "httpcore",
     "stacktool.forge.github.client",
     "stacktool.forge.network",
-    "stacktool.workflows.land",
-    "stacktool.workflows.submit",
+    "stacktool.commands.land",
+    "stacktool.commands.submit",
 )
 
 

@@ -1,6 +1,6 @@
+from stacktool.commands.prune import prune
 from stacktool.progress import Silent
-from stacktool.workflows.context import open_context
-from stacktool.workflows.prune import prune
+from stacktool.workspace.context import open_context
 
 
 def submit_alone(developer, *titles):

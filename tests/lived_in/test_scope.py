@@ -4,9 +4,8 @@ import pytest
 
 from stacktool.forge.protocol import NewPull, PullEdit, Query
 from stacktool.progress import Silent
-from stacktool.stack.scope import OutOfScope
-from stacktool.stack.updates import Update
-from stacktool.workflows.context import open_context
+from stacktool.stack.scope import OutOfScope, Update
+from stacktool.workspace.context import open_context
 
 WRITES = {
     "edit": lambda context, pull: context.forge.edit_pulls([PullEdit(pull, title="Mine")]),

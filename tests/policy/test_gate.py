@@ -7,8 +7,8 @@ from stacktool.policy.gate import Candidate, GateOptions, Snapshot, gate
 from stacktool.policy.merge_rules import parse_merge_rules
 from stacktool.policy.owners import lookups
 from stacktool.policy.verdicts import CheckCounts, Excuse
-from stacktool.stack.changes import Change
 from stacktool.stack.commits import Identity
+from stacktool.stack.model import Change
 from stacktool.stack.pulls import Check, MessageRule, PullRequest, RequiredCheck, Review, TrunkRules
 from stacktool.values import replace
 

@@ -12,7 +12,7 @@ from stacktool.errors import UsageError
 from stacktool.forge.chores_connect import chores_forge
 from stacktool.forge.chores_protocol import COVERAGE_STATUS
 from stacktool.values import Value
-from stacktool.workflows.context import Context
+from stacktool.workspace.context import Context
 
 _FULL_SHA = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _SHA_HINT = "Name the commit that was tested with `--sha`."

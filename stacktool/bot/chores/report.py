@@ -7,16 +7,23 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from urllib.parse import quote
 
-from stacktool.bot.answers import prose
 from stacktool.bot.chores.coverage import Totals, comparison, is_coverage, recorded_totals
 from stacktool.bot.chores.remarks import marker
+from stacktool.bot.comments.answers import prose
+from stacktool.landing.failed_checks import current_checks, triage_changes, trunk_commit
+from stacktool.landing.gating import judge
 from stacktool.policy.checks import newest
+from stacktool.policy.gate import GateOptions
 from stacktool.policy.triage import Failure, FailureKind
 from stacktool.policy.verdicts import ReasonKind, Verdict, counted, listing
+from stacktool.read.remote import RemoteStack
 from stacktool.stack.commits import readable, short
 from stacktool.stack.markdown import inert
+from stacktool.stack.model import Change
 from stacktool.stack.pulls import Check
 from stacktool.values import Value
+from stacktool.workspace.context import Context
+from stacktool.workspace.trunk_files import read_policy
 
 _MOST_ROWS = 25
 _LONGEST_TEXT = 200
@@ -153,3 +160,56 @@ def _check_link(check: Check) -> str:
 
 def _link(text: str, url: str) -> str:
     return f"[{_text(text)}]({quote(url, safe='%/:?&=#+,;~', errors='replace')})"
+
+
+# Gathers what the reports on a stack say: the gate's verdicts, the triage, and coverage below.
+
+
+def gather_facts(
+    context: Context, stack: RemoteStack, changes: Sequence[Change]
+) -> Iterator[Facts]:
+    """`changes` are open, and each comes after the one below it."""
+    verdicts = judge(context, stack, changes, GateOptions(default_approvals=1))
+    failures = triage_changes(context, stack, changes, read_policy(context, stack.trunk_tip).land)
+    blocked: dict[int | None, tuple[int, ...]] = {}
+    for change in changes:
+        number, checks = change.number, current_checks(change)
+        below = stack.known.get(change.below) if change.below else None
+        below = None if stack.graph.on_trunk(change.base) else below
+        is_closed = below and not below.landed and not below.pull.is_open
+        waits_for = (below.number,) if below and is_closed else blocked.get(change.below, ())
+        blocked[number] = waits_for if verdicts[number].passes else (*waits_for, number)
+        has_totals = recorded_totals(checks) is not None
+        yield Facts(
+            number=number,
+            checks_url=change.pull.checks_url,
+            head=change.head,
+            trunk=stack.trunk,
+            merge_base=trunk_commit(stack, change),
+            checks=checks,
+            failures=failures[number],
+            verdict=verdicts[number],
+            waits_for=waits_for,
+            below=below.number if below else None,
+            base_totals=_base_totals(context, stack, change, below) if has_totals else None,
+        )
+
+
+def rests_on_trunk(facts: Facts) -> bool:
+    """Whether a check that ends on the trunk commit could change the report."""
+    has_failed = any(failure.kind not in ("flaky", "unstable") for failure in facts.failures)
+    return has_failed or (facts.below is None and recorded_totals(facts.checks) is not None)
+
+
+def _base_totals(
+    context: Context, stack: RemoteStack, change: Change, below: Change | None
+) -> Totals | None:
+    """Those of the very revision that the change stands on, which may not be the newest."""
+    if below is None:
+        commit = trunk_commit(stack, change)
+    else:
+        tree = stack.graph.tree(change.base)
+        commit = next((r.sha for r in below.revisions[::-1] if r.commit.tree == tree), change.base)
+    if below and commit == below.pull.head_sha and below.pull.checks:
+        return recorded_totals(below.pull.checks)
+    return recorded_totals(context.forge.commit_checks(commit)) if commit else None

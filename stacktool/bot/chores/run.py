@@ -8,9 +8,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from stacktool import clock
-from stacktool.bot.chores.ledger import Note, load_ledger, save_ledger
-from stacktool.bot.chores.shift import Done, Problem, Shift, Spent
-from stacktool.bot.chores.tending import Visit
+from stacktool.bot.chores.budget import Done, Problem, Shift, Spent
+from stacktool.bot.chores.per_stack import Visit
+from stacktool.bot.chores.state import Note, load_ledger, save_ledger
 from stacktool.bot.session import Session
 from stacktool.errors import StacktoolError
 from stacktool.forge.chores_connect import chores_forge
@@ -19,8 +19,8 @@ from stacktool.policy.config import POLICY_PATH
 from stacktool.policy.labeler import LABELER_PATH
 from stacktool.policy.merge_rules import MERGE_RULES_PATH
 from stacktool.policy.verdicts import counted
+from stacktool.read.remote import read_remote_stack
 from stacktool.values import Value
-from stacktool.workflows.remote_stack import read_remote_stack
 
 VISITS_A_TICK = 40
 _ROUNDS = 5

@@ -16,12 +16,11 @@ from stacktool.forge.protocol import (
     PastReview,
     PullEdit,
     Query,
-    View,
 )
 from stacktool.forge.remote import Remote
 from stacktool.forge.tokens import Token
 from stacktool.progress import Progress
-from stacktool.stack.pulls import Check, MergeStyle, Permission, Project, PullRequest
+from stacktool.stack.pulls import Check, MergeStyle, Permission, Project, PullRequest, View
 
 
 class Gitea:

@@ -13,9 +13,17 @@ from stacktool.forge.gitea import pulls, pushes, verdicts
 from stacktool.forge.gitea.api import Api, steps
 from stacktool.forge.gitea.people import People
 from stacktool.forge.gitea.replies import Pull, Repository
-from stacktool.forge.protocol import ListedBranch, Query, View
+from stacktool.forge.protocol import Query
 from stacktool.policy.files import file_text
-from stacktool.stack.pulls import Bypass, PullRequest, Target, TrunkRules, can_write
+from stacktool.stack.pulls import (
+    Bypass,
+    ListedBranch,
+    PullRequest,
+    Target,
+    TrunkRules,
+    View,
+    can_write,
+)
 from stacktool.values import replace
 
 Task = Callable[[], object]

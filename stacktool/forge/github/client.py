@@ -17,19 +17,11 @@ from stacktool.forge.github.past import GitHubPast
 from stacktool.forge.github.reader import Reader
 from stacktool.forge.github.reviews import past_reviews
 from stacktool.forge.github.stacks import GitHubStacks
-from stacktool.forge.protocol import (
-    Capabilities,
-    Comment,
-    NewPull,
-    PastReview,
-    PullEdit,
-    Query,
-    View,
-)
+from stacktool.forge.protocol import Capabilities, Comment, NewPull, PastReview, PullEdit, Query
 from stacktool.forge.remote import Remote
 from stacktool.forge.tokens import Token
 from stacktool.progress import Progress
-from stacktool.stack.pulls import Check, MergeStyle, Permission, Project, PullRequest
+from stacktool.stack.pulls import Check, MergeStyle, Permission, Project, PullRequest, View
 
 
 class GitHub:

@@ -14,9 +14,17 @@ from stacktool.forge.github.reader import Question, Reader
 from stacktool.forge.github.replies import Pull, Ref
 from stacktool.forge.github.rules import MergeQueue, Protection
 from stacktool.forge.github.targets import past_tips
-from stacktool.forge.protocol import ListedBranch, Query, View
+from stacktool.forge.protocol import Query
 from stacktool.policy.files import file_text, plain_lines
-from stacktool.stack.pulls import Bypass, Project, PullRequest, TrunkRules, can_write
+from stacktool.stack.pulls import (
+    Bypass,
+    ListedBranch,
+    Project,
+    PullRequest,
+    TrunkRules,
+    View,
+    can_write,
+)
 from stacktool.values import replace
 
 _DEFAULT_TEMPLATE = re.compile(r"(.*/)?pull_request_template(\.\w+)?", re.IGNORECASE)

@@ -7,14 +7,13 @@ from stacktool.stack.drafts import Drafts, SignOffs
 from stacktool.stack.layouts import Ground
 from stacktool.stack.parking import Parking, endangered, park
 from stacktool.stack.pulls import PullRequest
+from stacktool.stack.scope import Update
 from stacktool.stack.slots import is_parking
-from stacktool.stack.submit.placing import Placed, place
+from stacktool.stack.submit.placing import Placed, Surroundings, place, surroundings, with_own_diffs
 from stacktool.stack.submit.refusals import check_entry, check_lengths
-from stacktool.stack.submit.rows import Surroundings, surroundings, with_own_diffs
 from stacktool.stack.submit.snapshot import SubmitOptions, SubmitSnapshot
-from stacktool.stack.submit.steps import Step, plan_steps
+from stacktool.stack.submit.texts import Step, plan_steps
 from stacktool.stack.table import BEGIN, Row, read_rows, with_table, without_table
-from stacktool.stack.updates import Update
 from stacktool.values import Value
 
 

@@ -9,7 +9,7 @@ from stacktool.stack.descriptions import MOST_BODY
 from stacktool.stack.graph import Graph
 from stacktool.stack.links import SOURCE_KEY, Link
 from stacktool.stack.pulls import PullRequest, merged_in_vain
-from stacktool.stack.records import is_generated
+from stacktool.stack.revisions import is_generated
 from stacktool.stack.slots import Slot
 from stacktool.stack.submit.snapshot import MOST_CHANGES, Entry, SubmitOptions, SubmitSnapshot
 

@@ -7,8 +7,7 @@ from stacktool.stack.descriptions import Text
 from stacktool.stack.graph import Graph
 from stacktool.stack.links import Link
 from stacktool.stack.pulls import Project, PullRequest
-from stacktool.stack.records import is_generated
-from stacktool.stack.revisions import Revision
+from stacktool.stack.revisions import Revision, is_generated
 from stacktool.stack.slots import Layout, Slot
 from stacktool.stack.table import Style
 from stacktool.values import Value

@@ -1,0 +1,159 @@
+"""One visit to a stack: read it, ask each chore what it wants, and write that.
+
+Labels come first, because the `cc` line, the gate and the stale rule all read them.
+"""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+from stacktool import clock
+from stacktool.bot.chores import cc, retry, stale
+from stacktool.bot.chores.budget import Shift
+from stacktool.bot.chores.labels import labels_to_add
+from stacktool.bot.chores.remarks import own_comments
+from stacktool.bot.chores.report import gather_facts, report, rests_on_trunk
+from stacktool.bot.chores.reviewers import reviewers_to_ask
+from stacktool.bot.chores.state import Note
+from stacktool.forge.chores_protocol import Timeline
+from stacktool.landing.failed_checks import current_checks
+from stacktool.policy.bot_config import StalePolicy
+from stacktool.policy.codeowners import CodeOwners
+from stacktool.policy.labels import Subject
+from stacktool.read.remote import RemoteStack
+from stacktool.stack.model import Change
+from stacktool.values import replace
+from stacktool.workspace.trunk_files import read_code_owners
+
+_RERUN_SHOWS = 60
+
+
+class Visit:
+    def __init__(self, shift: Shift, stack: RemoteStack, notes: Mapping[int, Note]) -> None:
+        """It tends the changes that `notes` has, and brings those up to date."""
+        self._shift, self._stack, self._notes = shift, stack, notes
+        self._context = shift.session.context
+        self._policy = shift.session.policy.bot
+        self._viewer = stack.view.viewer
+        self._timelines: Mapping[int, Timeline] = shift.forge.timelines(notes.keys())
+
+    def tend(self) -> None:
+        changes = [self._label(self._stack.known[number]) for number in self._notes]
+        policy, tip = self._policy, self._stack.trunk_tip
+        owners = read_code_owners(self._context.repo, tip) if policy.reviewers else None
+        self._note_activity(changes)
+        for change in changes:
+            if owners:
+                self._ask_owners(change, owners)
+            self._copy_in(change)
+        if policy.stale and self._age(changes, policy.stale):
+            return
+        reran = [change for change in changes if self._retry(change)]
+        # A report now would call a failure new that is running again, so it waits for that to show.
+        for change in reran:
+            self._notes[change.number].wake = clock.now() + _RERUN_SHOWS
+        if policy.report and not reran:
+            self._report(changes)
+
+    def _label(self, change: Change) -> Change:
+        pull = change.pull
+        if not self._shift.label_rules:
+            return change
+        subject = Subject(self._paths(change), pull.title, pull.head, self._stack.trunk)
+        timeline = self._timelines[pull.number]
+        labels = labels_to_add(self._shift.label_rules, subject, pull.labels, timeline)
+        add = partial(self._context.forge.add_labels, pull.number, labels)
+        if labels and self._shift.write(pull.number, "labels", f"add {', '.join(labels)}", add):
+            return replace(change, pull=replace(pull, labels=(*pull.labels, *labels)))
+        return change
+
+    def _ask_owners(self, change: Change, owners: CodeOwners) -> None:
+        pull, note, shift = change.pull, self._notes[change.number], self._shift
+        paths, timeline = self._paths(change), self._timelines[pull.number]
+        names = reviewers_to_ask(pull, paths, owners, timeline, note.asked, shift.reviewer)
+        people = [name for name in names if "/" not in name]
+        # Only asking shows whether a team can review, so each is asked alone, and only once.
+        for group in filter(None, [people, *([name] for name in names if "/" in name)]):
+            ask = partial(self._context.forge.request_reviews, pull, group)
+            shift.write(pull.number, "reviewers", f"ask {', '.join(group)}", ask)
+            note.asked += tuple(group) if group is not people else ()
+
+    def _copy_in(self, change: Change) -> None:
+        pull = change.pull
+        names = cc.subscribers(pull.labels, self._policy.cc)
+        rewrite = partial(cc.with_cc, wanted=names)
+        if names and (body := rewrite(pull.body)) != pull.body:
+            write = partial(self._shift.forge.rewrite_body, pull, rewrite)
+            self._shift.write(
+                pull.number, "cc", body.rpartition("\n")[2].removeprefix("cc "), write
+            )
+
+    def _retry(self, change: Change) -> bool:
+        note, checks, started = self._notes[change.number], current_checks(change), False
+        note.retried = tuple(key for key in note.retried if key in map(retry.job_key, checks))
+        for jobs in retry.reruns(self._policy, checks, note.retried):
+            text = f"rerun {', '.join(job.name for job in jobs)}"
+            rerun = partial(self._shift.forge.rerun, jobs)
+            if self._shift.write(change.number, "retry", text, rerun):
+                note.retried += tuple(map(retry.job_key, jobs))
+                started = True
+        return started
+
+    def _note_activity(self, changes: Sequence[Change]) -> None:
+        moments = []
+        for change in changes:
+            note, timeline = self._notes[change.number], self._timelines[change.number]
+            pushed = note.head is not None and not change.head.startswith(note.head)
+            moments.append(stale.last_activity(timeline, self._viewer, note.active, pushed=pushed))
+            note.head = change.head[:12]
+        for note in self._notes.values():
+            note.active, note.wake = max(moments), None
+
+    def _age(self, changes: Sequence[Change], policy: StalePolicy) -> bool:
+        """Whether the stack is being closed."""
+        stack = [(change.pull, self._timelines[change.number]) for change in changes]
+        active = max(note.active or 0 for note in self._notes.values())
+        plan = stale.plan_stale(stack, policy, self._viewer, active, clock.now())
+        forge, write, label = self._context.forge, self._shift.write, policy.label
+        for note in self._notes.values():
+            note.wake = plan.wake
+        for number in (pull.number for pull in plan.unlabel):
+            remove = partial(self._shift.forge.remove_label, number, label)
+            write(number, "stale", f"remove {label}", remove)
+        warning = stale.warning(policy, stacked=len(changes) > 1)
+        for number in (pull.number for pull in plan.warn):
+            write(number, "stale", "warn", partial(forge.add_comment, number, warning))
+        for number in (pull.number for pull in plan.label):
+            write(number, "stale", f"add {label}", partial(forge.add_labels, number, [label]))
+        for pull in plan.close:
+            if not write(pull.number, "stale", "close", partial(forge.close_pull, pull)):
+                break
+        return bool(plan.close)
+
+    def _report(self, changes: Sequence[Change]) -> None:
+        posted = {
+            n: own_comments(line, self._viewer, "report") for n, line in self._timelines.items()
+        }
+        wanted = {c.number for c in changes if current_checks(c) or posted[c.number]}
+        if not wanted:
+            return
+        remarks, write = self._shift.session.forge, self._shift.write
+        for facts in gather_facts(self._context, self._stack, changes):
+            number, body = facts.number, report(facts, self._policy.links)
+            self._notes[number].floor = facts.merge_base if rests_on_trunk(facts) else None
+            self._notes[number].below = facts.below
+            if number in wanted and not posted[number]:
+                write(
+                    number, "report", "post", partial(self._context.forge.add_comment, number, body)
+                )
+            # Two ticks at once can both post one.
+            for index, comment in enumerate(posted[number]):
+                assert comment.comment_id
+                if index:
+                    delete = partial(remarks.delete_remark, comment.comment_id)
+                    write(number, "report", "delete a duplicate", delete)
+                elif comment.subject.strip() != body:
+                    edit = partial(remarks.edit_remark, comment.comment_id, body)
+                    write(number, "report", "update", edit)
+
+    def _paths(self, change: Change) -> list[str]:
+        return self._context.repo.objects.changed_paths(*change.patch)

@@ -1,0 +1,45 @@
+"""`cherry-pick`: a landed change as a new pull request against another branch.
+
+Its branch's name follows from the change and the target, so a second try finds the first.
+"""
+
+from stacktool.bot.commands.rebase import branch_tip
+from stacktool.commands.revert import landed_patch
+from stacktool.errors import Refused
+from stacktool.forge.protocol import NewPull, Query
+from stacktool.git.objects import Conflict
+from stacktool.policy.verdicts import listing
+from stacktool.read.remote import read_remote_stack
+from stacktool.stack.commits import short
+from stacktool.stack.credits import credits_in, with_credits
+from stacktool.stack.descriptions import MOST_TITLE
+from stacktool.stack.markdown import code
+from stacktool.stack.pulls import PullRequest
+from stacktool.stack.scope import Update
+from stacktool.workspace.context import Context
+
+
+def backport(context: Context, number: int, onto: str) -> PullRequest:
+    stack = read_remote_stack(context, number)
+    change, objects = stack.known[number], context.repo.objects
+    if not change.landed:
+        raise Refused(f"#{number} has not landed", hint="Merge it first, and then ask again.")
+    tip = branch_tip(context, onto)
+    head = f"stacktool/backport/{number}/{onto}"
+    view = context.forge.read(Query(branches=frozenset({head}), heads=frozenset({head})))
+    if earlier := next((pull for pull in view.pulls.values() if pull.is_open), None):
+        return earlier
+    tree = objects.replay(*landed_patch(context, change), onto=tip)
+    if isinstance(tree, Conflict):
+        raise Refused(
+            f"#{number} conflicts with {code(onto)} in {listing(tree.paths)}",
+            hint=f"Backport what it needs, or run `git cherry-pick -x {short(change.landed)}`.",
+        )
+    if tree == objects.tree(tip):
+        raise Refused(f"{code(onto)} already has #{number}")
+    title = " ".join(f"[{onto}] {change.pull.title}".split())[:MOST_TITLE]
+    body = f"Backport of #{number}.\n\n(cherry picked from commit {change.landed})"
+    body = with_credits(body, credits_in(objects.commit(change.landed).text)) + "\n"
+    commit = objects.create(tree, [tip], f"{title}\n\n{body}", author=change.author)
+    context.transport.push([Update(head, view.branches.get(head), commit)])
+    return context.forge.create_pulls([NewPull(head, onto, title, body)])[0]

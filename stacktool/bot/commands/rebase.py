@@ -1,0 +1,73 @@
+"""`rebase`: a restack on the forge, which the author's `pull` or `sync` then picks up."""
+
+from stacktool.errors import Refused
+from stacktool.forge.protocol import Query
+from stacktool.landing.restack import Restack
+from stacktool.policy.verdicts import listing
+from stacktool.read.remote import RemoteStack
+from stacktool.stack.markdown import code
+from stacktool.values import replace
+from stacktool.workspace.context import Context
+
+
+def rebase(context: Context, stack: RemoteStack, branch: str | None = None) -> list[int]:
+    """Move the stack, with what stands on it, and return the changes that moved."""
+    _check_movable(stack)
+    floor = stack.trunk_tip
+    if branch:
+        floor = _trailing_tip(context, stack, branch)
+        tips = {floor, *stack.view.branches.values(), *(c.head for c in stack.known.values())}
+        stack = replace(stack, graph=context.transport.graph(tips, stack.trunk_tip))
+    restack = Restack(context, stack, floor)
+    for change in (*stack.unlanded, *stack.above):
+        if not change.landed:
+            restack.move(change)
+    if restack.conflicts:
+        raise Refused(
+            f"the stack conflicts with {branch or stack.trunk}",
+            details=[f"#{n}: {listing(paths)}" for n, paths in restack.conflicts.items()],
+            hint="Nothing was pushed. Run `stacktool sync`, resolve the conflict, and submit.",
+        )
+    restack.apply()
+    return list(restack.heads)
+
+
+def branch_tip(context: Context, branch: str) -> str:
+    tip = context.forge.read(Query(branches=frozenset({branch}))).branches.get(branch)
+    if not tip:
+        raise Refused(f"there is no branch {code(branch)}", hint="Name one that exists.")
+    context.transport.fetch([tip])
+    return tip
+
+
+def _check_movable(stack: RemoteStack) -> None:
+    if not stack.unlanded:
+        raise Refused(f"#{stack.changes[-1].number} has landed already")
+    for change in stack.unlanded:
+        if not change.pull.is_open:
+            raise Refused(f"#{change.number} is closed", hint="Reopen it first.")
+        if change.pull.fork:
+            raise Refused(
+                f"#{change.number} lives in a fork, where the bot does not push",
+                hint="Press Update branch on its page.",
+            )
+        if change.flaw or change.pull.queued:
+            why = change.flaw or "It is in the merge queue."
+            raise Refused(f"#{change.number} cannot be moved", details=[why])
+
+
+def _trailing_tip(context: Context, stack: RemoteStack, branch: str) -> str:
+    tip, history = branch_tip(context, branch), context.repo.history
+    if not history.is_ancestor(tip, stack.trunk_tip):
+        raise Refused(
+            f"{code(branch)} has commits that {stack.trunk} lacks",
+            hint=f"Name a branch that trails {stack.trunk}, or leave out `-b`.",
+        )
+    for change in stack.unlanded:
+        present = history.merge_base(change.head, stack.trunk_tip)
+        if present and not history.is_ancestor(present, tip):
+            raise Refused(
+                f"#{change.number} already stands on a commit that is newer than {code(branch)}",
+                hint=f"Review history only goes forward. Wait until {code(branch)} has caught up.",
+            )
+    return tip

@@ -1,0 +1,1 @@
+"""Finds commands in comments, and answers them."""

@@ -1,0 +1,114 @@
+"""What the bot says to a command: as plain text for the terminal, and as a comment.
+
+Titles, reasons and check names are other people's text. Whatever they hold, each stays on its own
+line and pings nobody, and the marker is believed only at the very start of a comment.
+"""
+
+import re
+from collections.abc import Iterable
+from typing import Literal
+
+from stacktool.bot.comments.syntax import USAGE
+from stacktool.errors import StacktoolError
+from stacktool.policy.verdicts import listing
+from stacktool.stack.markdown import inert
+from stacktool.values import Value
+
+Status = Literal["waiting", "failed", "done", "refused"]
+
+_MARKER = re.compile(r"<!-- stacktool:reply ([0-9]{1,20}) (open|final) -->\n")
+_PIECE = re.compile(
+    r"(?P<code>(?P<ticks>`++).+?(?<!`)(?P=ticks)(?!`))"
+    r"|(?P<url>https?://[\w./%?=&#:+~-]*[\w/])|(?P<pull>#[0-9]+\b)|[^\s`#]+|`+|#",
+    re.ASCII,
+)
+_MOST_LINES = 60
+_MOST_CHARACTERS = 600
+
+
+class Quoted(str):
+    """Someone's words, in which not even code or a link is honoured."""
+
+
+Line = str | tuple[str, ...]
+
+
+class Answer(Value, frozen=True):
+    status: Status
+    """`failed` is a fault that the next tick tries again."""
+    headline: str
+    details: tuple[Line, ...] = ()
+    advice: str = ""
+
+    @property
+    def is_final(self) -> bool:
+        return self.status in ("done", "refused")
+
+    @property
+    def plain_details(self) -> tuple[str, ...]:
+        return tuple("".join(line) for line in self.details)
+
+    def comment(self, command: int) -> str:
+        bullets = [f"* {_markdown(line)}" for line in self.details[:_MOST_LINES]]
+        if len(self.details) > _MOST_LINES:
+            bullets.append(f"* and {len(self.details) - _MOST_LINES} more")
+        blocks = [_markdown(self.headline), "\n".join(bullets), _markdown(self.advice)]
+        marker = f"<!-- stacktool:reply {command} {'final' if self.is_final else 'open'} -->"
+        return "\n".join([marker, "\n\n".join(filter(None, blocks))])
+
+
+def read_marker(body: str) -> tuple[int, bool] | None:
+    """The command that a comment answers, and whether it does so for good."""
+    found = _MARKER.match(body)
+    return (int(found[1]), found[2] == "final") if found else None
+
+
+def from_error(status: Status, lead: str, error: StacktoolError) -> Answer:
+    hint = "" if error.is_for_terminal else error.hint
+    stop = "" if error.message.endswith("?") else "."
+    return Answer(status, f"{lead}: {error.message}{stop}", error.details, hint)
+
+
+def numbered(numbers: Iterable[int]) -> str:
+    return listing([f"#{number}" for number in dict.fromkeys(numbers)], limit=10)
+
+
+def linked(commit: str) -> str:
+    """The forge makes a link of this, and it is long enough to be unique in any repository."""
+    return commit[:12]
+
+
+def usage_lines(name: str) -> tuple[Line, ...]:
+    return tuple((_Mention(f"`@{name} {usage}`"), f" {does}") for usage, does in USAGE.items())
+
+
+class _Mention(str):
+    """The bot's own name in code, left exact so that it can be copied."""
+
+
+def _markdown(line: Line) -> str:
+    parts: Iterable[str] = [line] if isinstance(line, str) else line
+    # At the start of a line, these would open a list.
+    return re.sub(r"^ *(?:[0-9]+(?=[.)] )|(?=[-+][- ]))", r"\g<0>\\", "".join(map(_part, parts)))
+
+
+def _part(text: str) -> str:
+    if isinstance(text, _Mention):
+        return text
+    short = text if len(text) <= _MOST_CHARACTERS else f"{text[:_MOST_CHARACTERS]}…"
+    return inert(short) if isinstance(text, Quoted) else prose(short, links=True)
+
+
+def prose(text: str, *, links: bool) -> str:
+    """A sentence of ours as Markdown. Code stays code, and `links` keeps URLs and `#1` alive."""
+    return _PIECE.sub(lambda match: _piece(match, links), re.sub(r"\s+", " ", text))
+
+
+def _piece(match: re.Match[str], links: bool) -> str:
+    if match["code"]:
+        return re.sub("@|<(?=!)", "\\g<0>\u200b", match[0])
+    if not links:
+        return inert(match[0])
+    if match["url"]:
+        return f"<{match[0]}>"
+    return match["pull"] or inert(match[0])

@@ -1,0 +1,1 @@
+"""The merge queue: stages that read and write, around one pure plan."""

@@ -1,0 +1,294 @@
+"""The batch queue: trunk moves only to a commit on which the required checks have passed.
+
+A stack is marked as merged, and what remains of it restacked, only when its request ends. Doing so
+after each landed prefix would restart the checks of changes that are still being tested.
+"""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+
+import msgspec
+
+from stacktool import clock
+from stacktool.bot.comments.answers import Answer, linked, numbered
+from stacktool.bot.comments.replies import Desk, queued
+from stacktool.bot.queue.items import (
+    Case,
+    Obstacle,
+    authorise,
+    examine,
+    obstacles,
+    read_stack,
+    slow_start,
+    stop_at,
+    winding_up,
+)
+from stacktool.bot.queue.pins import has_commits, pins_of
+from stacktool.bot.queue.plan import Eject, Land, Record, decide
+from stacktool.bot.state import Entry, trial_branch
+from stacktool.errors import Denied, Refused
+from stacktool.git.transport import BranchMoved, PushRejected
+from stacktool.landing.by_push import build_commits
+from stacktool.landing.marking import throwaway_bases
+from stacktool.landing.messages import record_exceptions
+from stacktool.landing.native import registered
+from stacktool.policy.checks import CheckDemands, answers, is_named, judge_checks, newest
+from stacktool.policy.config import POLICY_PATH, LandPolicy
+from stacktool.policy.routes import stands_on_trunk
+from stacktool.policy.verdicts import Verdict, counted
+from stacktool.read.remote import RemoteStack
+from stacktool.stack.model import Change
+from stacktool.stack.pulls import CheckState
+from stacktool.stack.scope import Update
+from stacktool.values import Value, replace
+from stacktool.workspace.context import Context
+from stacktool.workspace.trunk_files import read_policy
+
+# The ready changes in one line, each as a commit on top of the one before.
+#
+# The line is built afresh from the patches in every round. A commit that the state names, and that
+# CI may have tested, is kept only if it is the very commit that its patch builds there.
+
+
+class Place(Value, frozen=True):
+    case: Case
+    change: Change
+    entry: Entry
+
+
+def build_line(
+    context: Context, cases: Sequence[Case], earlier: Sequence[Entry], policy: LandPolicy
+) -> list[Place]:
+    """Those in `earlier` stay ahead. A change that several requests share stands there once.
+
+    One that conflicts with a change ahead is left out, with what is stacked on it.
+    """
+    stored = {entry.number: entry for entry in earlier}
+    rank = {number: index for index, number in enumerate(stored)}
+    wanted: dict[int, tuple[Case, Change]] = {}
+    for case in cases:
+        for change in case.stack.unlanded:
+            wanted.setdefault(change.number, (case, change))
+    line: dict[int, Place] = {}
+    onto = cases[0].stack.trunk_tip
+    for number in sorted(wanted, key=lambda number: rank.get(number, len(rank))):
+        case, change = wanted[number]
+        if change.below in wanted and change.below not in line:
+            continue
+        try:
+            entry = _batch_entry(context, case, change, stored.get(number), policy, onto)
+        except Refused:
+            continue
+        line[number], onto = Place(case, change, entry), entry.commit
+    return list(line.values())
+
+
+def _batch_entry(
+    context: Context,
+    case: Case,
+    change: Change,
+    stored: Entry | None,
+    policy: LandPolicy,
+    onto: str,
+) -> Entry:
+    verdict, objects = case.verdicts[change.number], context.repo.objects
+
+    def build(approvers: tuple[str, ...]) -> str:
+        verdicts = {change.number: replace(verdict, approvers=approvers)}
+        return build_commits(context, case.stack, [change], verdicts, policy, onto)[0]
+
+    # One more approval is no reason to start CI again.
+    if stored and set(stored.approvers) <= set(verdict.approvers):
+        old, new = objects.commit(stored.commit), objects.commit(build(stored.approvers))
+        if replace(old, sha=new.sha) == new:
+            return stored
+    return Entry(number=change.number, commit=build(verdict.approvers), approvers=verdict.approvers)
+
+
+def obstacles_to_joining(desk: Desk, case: Case) -> list[Obstacle]:
+    """The gate's reasons, less the waiting that the batch's own trial makes needless."""
+    stack = case.stack
+    silence = judge_checks((), _demands(desk.session.context, case)).reasons
+    if not silence:
+        raise Refused(
+            "the batch queue has no required check to wait for",
+            hint=f"Name one in `required_checks`, under [land] in {POLICY_PATH}.",
+        )
+    _check_pushable(desk.session.context, stack)
+    tested = {entry.number for entry in desk.state.batch}
+    return [
+        (change, reason)
+        for change, reason in obstacles(case)
+        if not (reason.waits and change.number in tested)
+        # CI that filters on trunk never sees the upper changes of a stack.
+        and not (reason in silence and not stands_on_trunk(change, stack.trunk))
+    ]
+
+
+def _check_pushable(context: Context, stack: RemoteStack) -> None:
+    if taken := next((change for change in stack.unlanded if change.pull.queued), None):
+        raise Refused(
+            f"#{taken.number} is in the forge's merge queue, which would land it a second time",
+            hint="Leave it to that queue, or take it out and give the command again.",
+        )
+    if registered(context, stack):
+        raise Refused(
+            f"#{stack.unlanded[0].number} is in a native stack, which the batch queue cannot push",
+            hint='Unstack it on its page, or set `queue = "direct"`.',
+        )
+
+
+def advance(desk: Desk, cases: Sequence[Case]) -> bool:
+    """Take the next step, and say whether another may follow at once."""
+    state, context = desk.state, desk.session.context
+    if not cases:
+        state.batch = []
+        return False
+    if len({case.stack.trunk_tip for case in cases}) > 1:
+        return True
+    context.progress.step("Building the batch")
+    earlier = state.batch if has_commits(context, *(e.commit for e in state.batch)) else []
+    line = build_line(context, cases, earlier, read_policy(context, cases[0].stack.trunk_tip).land)
+    results = {
+        length: _result(context, place)
+        for length, place in enumerate(line, 1)
+        if place.entry.started is not None
+    }
+    record = Record(state.recent_good, state.recent_bad)
+    outcomes = {length: _outcome(result) for length, result in results.items()}
+    step = decide(len(line), outcomes, desk.session.policy.bot.parallel, record)
+    if isinstance(step, Land):
+        record = record.after(good=step.count if _land(desk, line[: step.count]) else 0)
+    elif isinstance(step, Eject):
+        record = record.after(bad=1)
+        _dismiss(desk, cases, line[:1], _failure(line[0], results[1]))
+    else:
+        return _test(desk, cases, line, {n: results.get(n) for n in sorted(step.trials)})
+    state.recent_good, state.recent_bad = record.good, record.bad
+    return True
+
+
+def _demands(context: Context, case: Case) -> CheckDemands:
+    policy = read_policy(context, case.stack.trunk_tip).land
+    return CheckDemands(by_trunk=case.stack.view.rules.checks, by_policy=policy.required_checks)
+
+
+def _result(context: Context, place: Place) -> Verdict:
+    """Only the required checks count here, and nothing excuses them."""
+    demands = _demands(context, place.case)
+    required = [
+        dataclasses.replace(check, more_to_come=False)
+        for check in newest(context.forge.commit_checks(place.entry.commit))
+        if is_named(demands.by_policy, check)
+        or any(answers(rule, check.name) for rule in demands.by_trunk)
+    ]
+    return judge_checks(required, demands)
+
+
+def _outcome(result: Verdict) -> CheckState:
+    return "passed" if result.passes else "failed" if result.refused else "pending"
+
+
+def _land(desk: Desk, places: Sequence[Place]) -> bool:
+    context = desk.session.context
+    cases = list({place.case.request.comment: place.case for place in places}.values())
+    if not all(_still_holds(desk, case) for case in cases):
+        return False
+    with context.scope.apart():
+        context.admit((place.change.pull for place in places), cases[0].stack.trunk)
+        return _push(desk, cases, places)
+
+
+def _push(desk: Desk, cases: Sequence[Case], places: Sequence[Place]) -> bool:
+    context, stack = desk.session.context, cases[0].stack
+    updates = [Update(stack.trunk, stack.trunk_tip, places[-1].entry.commit)]
+    for place in places:
+        change = place.change
+        record_exceptions(context, stack.view.viewer, change, place.case.verdicts[change.number])
+        updates += throwaway_bases(context, place.case.stack, [change])
+        if not change.pull.fork:
+            # git sends nothing for this, but gives up if the head has moved.
+            updates.insert(0, Update(change.pull.head, change.head, change.head))
+    context.progress.step(f"Pushing {counted(len(places), 'change')} to {stack.trunk}")
+    try:
+        context.transport.push(updates)
+    except BranchMoved:
+        return False
+    except PushRejected as rejection:
+        hint = f'Let the bot bypass the rules of {stack.trunk}, or set `queue = "direct"`.'
+        error = Refused(
+            f"the bot may not push to {stack.trunk}", details=rejection.details, hint=hint
+        )
+        _dismiss(desk, cases, places, rejection if isinstance(rejection, Denied) else error)
+        return False
+    return True
+
+
+def _still_holds(desk: Desk, case: Case) -> bool:
+    """Read the command and gate the stack once more, just before trunk moves."""
+    with desk.attending(case.request), winding_up(desk, case.request, case.stack):
+        authorise(desk, case)
+        fresh = examine(desk, case.request, read_stack(desk, case.request))
+        stop_at(desk.session, fresh, obstacles_to_joining(desk, fresh))
+        return pins_of(fresh.stack) == pins_of(case.stack)
+    return False
+
+
+def _failure(place: Place, result: Verdict) -> Refused:
+    tested = linked(place.entry.commit)
+    return Refused(
+        f"#{place.change.number} fails on top of {place.case.stack.trunk}, as {tested}",
+        details=[f"{reason.text} {reason.remedy}" for reason in result.reasons if not reason.waits],
+        hint="When that is mended, give the command again.",
+    )
+
+
+def _dismiss(desk: Desk, cases: Sequence[Case], places: Sequence[Place], error: Refused) -> None:
+    """End every request that needs one of these changes."""
+    numbers = {place.change.number for place in places}
+    for case in cases:
+        if numbers & pins_of(case.stack).keys():
+            with desk.attending(case.request), winding_up(desk, case.request, case.stack):
+                raise Refused(error.message, details=error.details, hint=error.hint)
+
+
+def _test(
+    desk: Desk, cases: Sequence[Case], line: Sequence[Place], trials: Mapping[int, Verdict | None]
+) -> bool:
+    """Keep or start these trials, of which the new ones have no result."""
+    now, policy = int(clock.now()), desk.session.policy.bot
+    desk.state.batch = entries = [
+        msgspec.structs.replace(
+            place.entry, started=(place.entry.started or now) if length in trials else None
+        )
+        for length, place in enumerate(line[: max(trials, default=0)], 1)
+    ]
+    details, hint = [], ""
+    for length, result in trials.items():
+        entry = entries[length - 1]
+        tried = f"{numbered(one.number for one in entries[:length])} on `{trial_branch(entry)}`"
+        if result and result.refused:
+            details.append(f"Bisecting, since CI failed for {tried}.")
+            continue
+        details.append(f"Testing {tried}.")
+        if result and all(reason.kind == "check-missing" for reason in result.reasons):
+            hint = hint or slow_start(entry.started)
+        if result and now - (entry.started or now) > policy.timeout_seconds:
+            late = f"its batch did not finish within {policy.timeout}"
+            reasons = [reason.text for reason in result.reasons]
+            _dismiss(desk, cases, line[:length], Refused(late, details=reasons, hint=hint))
+            return True
+    _report(desk, cases, line, Answer("waiting", "", tuple(details), hint))
+    return False
+
+
+def _report(desk: Desk, cases: Sequence[Case], line: Sequence[Place], trials: Answer) -> None:
+    tested = {entry.number for entry in desk.state.batch}
+    standing = {place.change.number for place in line}
+    for case in cases:
+        answer, numbers = queued(desk, case.request), pins_of(case.stack).keys()
+        if numbers & tested:
+            answer = replace(trials, headline=answer.headline)
+        elif not numbers <= standing:
+            answer = replace(answer, details=("It conflicts with a change that is ahead of it.",))
+        desk.note(case.request, answer)

@@ -1,0 +1,141 @@
+"""Only what was there at the command may land. A restack keeps a patch, and any other push ends it.
+
+A tick can come minutes after a comment, so "what was there" is asked of the server's record of
+pushes. Commit dates would not do: their author chooses them.
+"""
+
+from collections.abc import Iterable
+
+from stacktool.bot.session import Session
+from stacktool.bot.state import Request
+from stacktool.errors import Refused
+from stacktool.forge.bot_protocol import Remark
+from stacktool.git.runner import GitFailed
+from stacktool.landing.approvals import is_of_same_patch
+from stacktool.policy.reviews import opinions
+from stacktool.read.remote import RemoteStack
+from stacktool.stack.commits import short
+from stacktool.stack.locating import pull_from
+from stacktool.stack.markdown import code
+from stacktool.stack.model import Change
+from stacktool.stack.pulls import Check, Review, Target
+from stacktool.stack.revisions import Record
+from stacktool.stack.slots import Slot
+from stacktool.workspace.context import Context
+
+
+def pins_of(stack: RemoteStack) -> dict[int, tuple[str, str]]:
+    return {change.number: change.patch for change in stack.unlanded}
+
+
+def check_pins(context: Context, request: Request, stack: RemoteStack) -> None:
+    """Hold the stack to the state's pins. It costs no request, and trusts the state."""
+    if request.trunk not in ("", stack.trunk):
+        raise Refused(
+            f"it was asked for on {code(request.trunk)}, and now targets {code(stack.trunk)}",
+            hint="If that is right, give the command again.",
+        )
+    for change in stack.unlanded:
+        pin = request.pins.get(change.number)
+        if pin == change.patch:
+            continue
+        if not (
+            pin
+            and has_commits(context, *pin)
+            and context.repo.objects.same_patch(pin, change.patch)
+        ):
+            raise _changed(change)
+        request.pins[change.number] = change.patch
+
+
+def check_record(session: Session, stack: RemoteStack, command: Remark) -> None:
+    """Hold the stack to what the server says that its pull requests showed at the command.
+
+    The record counts whole seconds, so what happened in the command's own may have come after it.
+    That passes only for the author's own command, or with an approval of that very patch.
+    """
+    for change in (change for change in stack.unlanded if change.pull.is_open):
+        refusal = _difference(session, stack, change, command.created - 1)
+        if refusal and (
+            command.author == change.pull.author or _is_approved(session.context, stack, change)
+        ):
+            refusal = _difference(session, stack, change, command.created)
+        if refusal:
+            raise refusal
+
+
+def failed_by(checks: Iterable[Check], moment: float) -> list[str]:
+    """One that was still running then is not among them, however it has ended since."""
+    return [c.name for c in checks if c.state == "failed" and max(c.order[0], c.ended) <= moment]
+
+
+def _difference(
+    session: Session, stack: RemoteStack, change: Change, moment: float
+) -> Refused | None:
+    context = session.context
+    head = session.forge.head_at(change.pull, moment)
+    if head is None and not _is_approved(context, stack, change):
+        return Refused(
+            f"the bot cannot see when #{change.number} was pushed to",
+            hint="Approve its present head, which vouches for it, and give the command again.",
+        )
+    if head is not None and not (head and has_commits(context, head)):
+        return _changed(change)
+    target = session.forge.target_at(change.pull, moment)
+    record = Record.parse(context.repo.objects.commit(head or change.head).message)
+    if not _has_kept_its_place(stack, change, target, record):
+        return Refused(
+            f"#{change.number} was moved to another branch or stack after the command",
+            hint="If that is right, give the command again.",
+        )
+    # A command vouches for what was on the page, just as an approval does.
+    seen = Review("", "approved", head, by_writer=True, target=target)
+    return _changed(change) if head and not _shows_patch(context, stack, change, seen) else None
+
+
+def _has_kept_its_place(
+    stack: RemoteStack, change: Change, target: Target, record: Record | None
+) -> bool:
+    """Whether it is bound for the same trunk as then, and takes along no other change."""
+    lower = next((one for one in stack.unlanded if one.number == change.below), None)
+    if Slot.of(target.branch) and not Slot.of(target.branch, "head"):
+        # A private base or a parking place says nothing of the stack, so the revision has to.
+        if record:
+            is_same_trunk = record.trunk in (stack.trunk, *stack.former_names)
+            return is_same_trunk and (not lower or record.below == lower.pull.head)
+        return target.branch == change.pull.base or stack.trunk == stack.view.project.default_branch
+    if target.branch == change.pull.base:
+        return not (lower and record and change.is_cumulative) or record.below == lower.pull.head
+    former = pull_from(target.branch, stack.view.pulls)
+    if not former:
+        return False
+    if lower:
+        return former.number == lower.number
+    return former.number in stack.known and bool(stack.known[former.number].landed)
+
+
+def _is_approved(context: Context, stack: RemoteStack, change: Change) -> bool:
+    approvals = opinions(change.pull, "approved")
+    return any(_shows_patch(context, stack, change, review) for review in approvals)
+
+
+def _shows_patch(context: Context, stack: RemoteStack, change: Change, seen: Review) -> bool:
+    lower = stack.unlanded[: stack.unlanded.index(change)]
+    return is_of_same_patch(context, stack, change, seen, lower, thorough=True)
+
+
+def has_commits(context: Context, *commits: str) -> bool:
+    """Whether the cache has them, or can get them."""
+    try:
+        context.transport.fetch(commits)
+    except GitFailed as failure:
+        if "not our ref" not in failure.outcome.stderr:
+            raise
+    return not context.repo.objects.missing(commits)
+
+
+def _changed(change: Change) -> Refused:
+    return Refused(
+        f"#{change.number} changed after the command, and is now at {short(change.head)}",
+        hint="Look at what changed, and give the command again.",
+    )

@@ -1,0 +1,1 @@
+"""The bot as a GitHub App: webhooks, a scheduler and logs."""

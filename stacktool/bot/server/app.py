@@ -1,0 +1,156 @@
+"""`bot serve`: the tick for every repository of a GitHub App, on a webhook and on a timer."""
+
+import os
+import signal
+import socket
+import threading
+import time
+import traceback
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+
+import uvicorn
+from msgspec import to_builtins
+
+from stacktool.bot.cache import Target, app_remote, default_caches, open_cache
+from stacktool.bot.server.logs import Logged, log, start_logging
+from stacktool.bot.server.scheduler import Scheduler
+from stacktool.bot.server.webhooks import web_app
+from stacktool.bot.tick import TickResult, tick
+from stacktool.errors import NotYet, StacktoolError, UsageError
+from stacktool.forge.github.apps import App
+from stacktool.git.config import Config
+from stacktool.git.runner import Git
+from stacktool.stack.durations import parse_duration
+from stacktool.values import Value
+
+SECRET_VARIABLE = "STACKTOOL_WEBHOOK_SECRET"
+_GRACE_SECONDS = 25
+"""Short of the 30 that service managers tend to allow. A tick that is cut off loses nothing."""
+
+
+class ServerOptions(Value, frozen=True):
+    app_id: str | None
+    private_key: Path | None
+    url: str
+    host: str
+    port: int
+    interval: str
+    caches: Path | None
+    verbose: bool
+
+
+def serve(options: ServerOptions) -> None:
+    """Returns after SIGINT or SIGTERM."""
+    # Out of the environment, it reaches none of the programs that the bot starts.
+    secret = os.environ.pop(SECRET_VARIABLE, "").strip()
+    if not secret:
+        raise UsageError(
+            "the server will not start without a webhook secret",
+            hint=f"Set {SECRET_VARIABLE} to the secret on the App's settings page.",
+        )
+    interval = max(parse_duration(options.interval), 1)
+    start_logging(verbose=options.verbose)
+    with closing(_sign_in(options)) as app, _listen(options.host, options.port) as listener:
+        scheduler = Scheduler(partial(_tick, options, app))
+        config = uvicorn.Config(
+            web_app(os.fsencode(secret), scheduler),
+            log_config=None,
+            access_log=False,
+            lifespan="off",
+            server_header=False,
+            timeout_graceful_shutdown=2,
+        )
+        server, stopping = uvicorn.Server(config), threading.Event()
+        # uvicorn raises the signal again once it has stopped, which must not end the ticks.
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, server.handle_exit)
+        scheduler.start()
+        sweep = partial(_sweep, app, scheduler, interval, stopping)
+        threading.Thread(target=sweep, daemon=True).start()
+        log("listening", host=options.host, port=listener.getsockname()[1])
+        server.run([listener])
+        stopping.set()
+        log("stopped", ticks_finished=scheduler.stop(_GRACE_SECONDS))
+
+
+def _sign_in(options: ServerOptions) -> App:
+    if not (options.app_id and options.private_key):
+        raise UsageError(
+            "the server needs the App's id and its private key",
+            hint="Give `--app-id ID --private-key FILE`. Both come from the App's settings page.",
+        )
+    try:
+        key = options.private_key.read_bytes()
+    except OSError as error:
+        raise UsageError(
+            f"cannot read the private key: {error.strerror}",
+            hint="Give the path of the App's .pem file, and not the key itself.",
+        ) from None
+    config = Config(Git(Path.home(), Logged()))
+    app = App(app_remote(_url(options, "any/any"), config), options.app_id, key, Logged())
+    app.installations()
+    return app
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family, backlog=1024)
+    except OSError as error:
+        raise UsageError(
+            f"cannot listen on {host}, port {port}",
+            details=[error.strerror or str(error)],
+            hint="Choose another with `--host` or `--port`.",
+        ) from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def _url(options: ServerOptions, repository: str) -> str:
+    return f"{options.url.rstrip('/')}/{repository}.git"
+
+
+def _sweep(app: App, scheduler: Scheduler, interval: float, stopping: threading.Event) -> None:
+    """GitHub never sends a webhook twice, and sends none when a time limit passes."""
+    while not stopping.is_set():
+        try:
+            for installation in app.installations():
+                _sweep_installation(app, scheduler, installation)
+        except StacktoolError as error:
+            log("sweep-failed", "error", **_described(error))
+        stopping.wait(interval)
+
+
+def _sweep_installation(app: App, scheduler: Scheduler, installation: int) -> None:
+    try:
+        for repository in app.repositories(installation):
+            scheduler.wake(repository, installation)
+    except StacktoolError as error:
+        app.forget(installation)
+        log("sweep-failed", "error", installation=installation, **_described(error))
+
+
+def _tick(options: ServerOptions, app: App, repository: str, installation: int) -> None:
+    caches, started = options.caches or default_caches(), time.monotonic()
+    target = Target(_url(options, repository), caches, app_token=partial(app.token, installation))
+    result: object = None
+    failure: dict[str, object] = {}
+    try:
+        with open_cache(target, Logged(repository=repository)) as context:
+            result = tick(context)
+    except NotYet as waiting:
+        result = waiting.result
+    except StacktoolError as error:
+        app.forget(installation)
+        result, failure = error.result, _described(error)
+    except Exception as fault:
+        failure = {"error": repr(fault), "traceback": traceback.format_exc()}
+    fields = to_builtins(result) if isinstance(result, TickResult) else {"repository": repository}
+    seconds = round(time.monotonic() - started, 2)
+    log("tick", "error" if failure else "info", **fields, seconds=seconds, **failure)
+
+
+def _described(error: StacktoolError) -> dict[str, object]:
+    return {"error": error.message, "details": error.details, "hint": error.hint}

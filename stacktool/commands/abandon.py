@@ -1,0 +1,184 @@
+"""`abandon`: close a change, and free those above it.
+
+Restack, mend the tables, and close last. The abandoned pull request keeps its own table and its
+branches, so a rerun still finds the rest of the stack, and reopening it loses nothing.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Literal
+
+from stacktool.errors import Refused
+from stacktool.forge.protocol import PullEdit, Query
+from stacktool.landing.restack import Restack
+from stacktool.read.local import checked_out
+from stacktool.read.queries import check_can_write
+from stacktool.read.remote import RemoteStack, read_remote_stack
+from stacktool.stack.model import Change
+from stacktool.stack.pulls import can_write
+from stacktool.stack.slots import Slot
+from stacktool.stack.table import read_rows, without_row, without_table
+from stacktool.values import Value, replace
+from stacktool.workspace.context import Context
+
+
+class FreedChange(Value, frozen=True):
+    number: int
+    url: str
+    title: str
+    action: Literal["restacked", "parked"]
+    """A parked one keeps its diff, and waits for its author."""
+    conflicts: tuple[str, ...] = ()
+
+
+class AbandonResult(Value, frozen=True):
+    number: int
+    url: str
+    title: str
+    author: str
+    is_own: bool
+    was_open: bool
+    above: tuple[FreedChange, ...]
+    """Bottom first."""
+    local_commit: str | None
+    """Its commit, if the current branch has one."""
+    tables: tuple[int, ...]
+    """The pull requests whose stack tables lose its row."""
+    prunable: bool
+    """Whether `prune` deletes its branches."""
+
+
+def abandon(
+    context: Context,
+    number: int,
+    *,
+    dry_run: bool = False,
+    confirm: Callable[[AbandonResult], None] | None = None,
+) -> AbandonResult:
+    """`confirm` sees the plan, and raises to stop it."""
+    context.progress.step("Reading the stack")
+    restack, result = _plan(context, number)
+    if dry_run:
+        return result
+    if confirm and (result.was_open or result.above):
+        confirm(result)
+        restack, result = _plan(context, number)
+    known = restack.stack.known
+    named = (number, *(freed.number for freed in result.above), *result.tables)
+    context.admit(known[one].pull for one in named)
+    if result.above and not _is_from_own_fork(restack.stack, restack.stack.known[number]):
+        context.progress.step("Restacking the changes above")
+        restack.apply()
+    _mend_tables(context, restack.stack, number, result.tables)
+    if result.was_open:
+        context.forge.close_pull(restack.stack.known[number].pull)
+    return result
+
+
+def _plan(context: Context, number: int) -> tuple[Restack, AbandonResult]:
+    stack = read_remote_stack(context, number)
+    change, above = stack.known[number], stack.standing_on([number])
+    _check(stack, change, above)
+    above = [_resumed(stack, other, change) for other in above]
+    stack = replace(stack, known={**stack.known, **{other.number: other for other in above}})
+    restack = Restack(context, stack, _floor(stack, change, above), without=frozenset({number}))
+    freed: dict[int, FreedChange] = {}
+    for other in above:
+        if other.below == number or _was_restacked(freed.get(other.below or 0)):
+            freed[other.number] = _free(restack, other, change)
+    pull, local = change.pull, checked_out(context, stack).get(number)
+    return restack, AbandonResult(
+        number=number,
+        url=pull.url,
+        title=pull.title,
+        author=pull.author,
+        is_own=_is_own(stack, change),
+        was_open=pull.is_open,
+        above=tuple(freed.values()),
+        local_commit=local.sha if local else None,
+        tables=_listing(stack, number),
+        prunable=bool((slot := Slot.of(pull.head, "head")) and slot.belongs_to(stack.view.viewer)),
+    )
+
+
+def _is_own(stack: RemoteStack, change: Change) -> bool:
+    return change.pull.author.casefold() == stack.view.viewer.casefold()
+
+
+def _is_from_own_fork(stack: RemoteStack, change: Change) -> bool:
+    """Its author needs no write access to close it, and only their submit can restack."""
+    return bool(change.pull.fork) and _is_own(stack, change)
+
+
+def _check(stack: RemoteStack, change: Change, above: Iterable[Change]) -> None:
+    if not _is_from_own_fork(stack, change):
+        check_can_write(stack.view)
+    if change.landed:
+        raise Refused(
+            f"#{change.number} has landed on {stack.trunk}",
+            hint=f"Run `stacktool revert {change.number} -m REASON` to take it out again.",
+        )
+    if queued := next((other.pull for other in (change, *above) if other.pull.queued), None):
+        raise Refused(
+            f"#{queued.number} is in the merge queue",
+            rerun=f"Remove it from the queue at {queued.url}, and run the same command again.",
+        )
+
+
+def _resumed(stack: RemoteStack, change: Change, abandoned: Change) -> Change:
+    """A run that was cut short between its push and its retarget leaves a base that looks false."""
+    below = stack.known.get(abandoned.below or 0)
+    if change.flaw and change.below == abandoned.number and below and change.record:
+        bases = (revision.sha for revision in below.revisions)
+        if change.record.below == below.pull.head and change.record.base in bases:
+            return replace(change, flaw=None)
+    return change
+
+
+def _floor(stack: RemoteStack, change: Change, above: Iterable[Change]) -> str:
+    """Where the stack stands now, for this is no rebase. A head cannot go back to an older one."""
+    if change.below and stack.known[change.below].landed:
+        return stack.trunk_tip
+    floors = {floor for other in above if (floor := stack.graph.floor(other.head))}
+    newest = (one for one in floors if all(stack.graph.reaches(one, other) for other in floors))
+    return next(newest, stack.trunk_tip)
+
+
+def _was_restacked(freed: FreedChange | None) -> bool:
+    return freed is not None and freed.action == "restacked"
+
+
+def _free(restack: Restack, change: Change, abandoned: Change) -> FreedChange:
+    pull = change.pull
+    # Nothing can be pushed to a fork, and a retarget alone would hand it the abandoned patch.
+    if not (pull.fork or change.flaw or _is_from_own_fork(restack.stack, abandoned)):
+        restack.move(change)
+        if change.number not in restack.conflicts:
+            return FreedChange(pull.number, pull.url, pull.title, "restacked")
+    if pull.base == abandoned.pull.head and not abandoned.pull.fork:
+        restack.park(change)
+    conflicts = restack.conflicts.get(change.number, ())
+    return FreedChange(pull.number, pull.url, pull.title, "parked", conflicts)
+
+
+def _listing(stack: RemoteStack, number: int) -> tuple[int, ...]:
+    """The others whose tables have its row, and that the user may edit."""
+    return tuple(
+        change.number
+        for change in stack.known.values()
+        if change.number != number
+        and change.pull.is_open
+        and (can_write(stack.view.project.permission) or _is_own(stack, change))
+        and without_row(change.pull.body, number) != change.pull.body
+    )
+
+
+def _mend_tables(context: Context, stack: RemoteStack, number: int, others: Sequence[int]) -> None:
+    if not others:
+        return
+    # Read again, so that what someone typed in the meantime is not written over.
+    edits = []
+    for pull in context.forge.read(Query(pulls=frozenset(others))).pulls.values():
+        body = without_row(pull.body, number)
+        is_alone = len(read_rows(body)) == 1 and stack.known[pull.number].layout == "chain"
+        edits.append(PullEdit(pull, body=without_table(body) if is_alone else body))
+    context.forge.edit_pulls(edits)

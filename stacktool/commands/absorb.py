@@ -1,0 +1,70 @@
+"""`absorb`: send each staged hunk to the commit that last touched its lines.
+
+The new top commit is the old one with those hunks, so the index and the files stay as they are,
+and what was not absorbed is still staged.
+"""
+
+from collections.abc import Sequence
+
+from stacktool.errors import Refused
+from stacktool.git.diffs import commit_patch, staged_patch
+from stacktool.git.repository import Repository
+from stacktool.git.worktree import unresolved
+from stacktool.read.offline import number_of, read_stack
+from stacktool.rewrite.engine import Engine
+from stacktool.stack.absorbing import Absorbed, Reason, absorb_file
+from stacktool.stack.commits import Commit
+from stacktool.stack.rewrites import RewriteResult, Step, in_place
+from stacktool.values import Value, replace
+
+
+class StagedHunk(Value, frozen=True):
+    path: str
+    line: int | None
+    commits: tuple[str, ...]
+    """Those that last touched its lines, by the ids that they had."""
+    reason: Reason | None
+    """Why it stays staged. None if it was absorbed."""
+
+
+class AbsorbResult(RewriteResult, frozen=True):
+    hunks: tuple[StagedHunk, ...] = ()
+
+
+def absorb(engine: Engine) -> AbsorbResult:
+    repo, start = engine.repo, engine.start()
+    stack = read_stack(engine.repo, engine.memory, start)
+    staged = staged_patch(repo, start.commit)
+    if not staged:
+        raise Refused("nothing is staged", hint="`git add` your edits first.")
+    if unmerged := [patch.path for patch in staged if patch.status == "U"]:
+        raise unresolved(unmerged)
+    engine.progress.step("Tracing the staged lines")
+    patches = [commit_patch(repo, commit.parents[0], commit.sha) for commit in stack]
+    files = [
+        absorb_file(patch, patches, lambda blob: repo.objects.read(blob, "blob") or b"")
+        for patch in staged
+    ]
+    steps = _steps(repo, stack, files)
+    plan = in_place("absorb", start, stack[0].parents[0], steps)
+    done = engine.run(replace(plan, staged=steps[-1].patches[0][1]))
+    hunks = tuple(
+        StagedHunk(v.path, v.line, tuple(stack[at].sha for at in v.commits), v.reason)
+        for file in files
+        for v in file.verdicts
+    )
+    return AbsorbResult(
+        done.branch, done.before, done.after, None, done.changes, (), done.notes, hunks
+    )
+
+
+def _steps(repo: Repository, stack: Sequence[Commit], files: Sequence[Absorbed]) -> list[Step]:
+    targets = {v.commits[0] for file in files for v in file.verdicts if not v.reason}
+    steps, below = [], repo.objects.tree(stack[0].parents[0])
+    for at, commit in enumerate(stack):
+        edits = dict(file.files[at] for file in files if at in file.files)
+        tree = repo.objects.trees.with_files(commit.tree, edits)
+        step = Step(commit.sha, ((below, tree),), number=number_of(commit))
+        steps.append(replace(step, action="amended") if at in targets else step)
+        below = tree
+    return steps

@@ -1,0 +1,104 @@
+"""`checkout`: a stack as clean local commits, from the forge alone."""
+
+from collections.abc import Mapping
+from shlex import quote
+
+from stacktool.errors import Refused
+from stacktool.git import heads
+from stacktool.read.drift import compare
+from stacktool.read.remote import RemoteStack, read_remote_stack
+from stacktool.rewrite.building import draft_of
+from stacktool.rewrite.engine import Engine
+from stacktool.rewrite.from_pulls import Fetched
+from stacktool.stack.commits import Commit, short
+from stacktool.stack.descriptions import commit_text
+from stacktool.stack.links import read_link
+from stacktool.stack.rewrites import Plan, Position, RewriteResult, Step, branch_name
+from stacktool.values import Value, replace
+from stacktool.workspace.context import Context, pull_number
+
+
+class CheckoutOptions(Value, frozen=True):
+    branch: str | None = None
+    detach: bool = False
+    same_base: bool = False
+
+
+def checkout(
+    context: Context, name: str, options: CheckoutOptions, *, dry_run: bool = False
+) -> RewriteResult:
+    engine = Engine(context.repo, context.memory, context.progress, dry_run)
+    start, number = engine.start(), pull_number(context, name)
+    context.progress.step("Reading the stack")
+    return engine.run(plan_checkout(context, start, read_remote_stack(context, number), options))
+
+
+def plan_checkout(
+    context: Context, start: Position, remote: RemoteStack, options: CheckoutOptions
+) -> Plan:
+    repo, number = context.repo, remote.changes[-1].number
+    chosen = f"pr-{number}" if options.branch is None else options.branch
+    branch = None if options.detach else heads.branch_ref(repo, chosen)
+    if remote.changes[-1].landed:
+        raise Refused(
+            f"#{number} has landed on {remote.trunk}", hint="Run `stacktool sync` to get it."
+        )
+    fetched = Fetched(context, remote)
+    floor = fetched.floor(remote.changes)
+    if options.same_base:
+        _check_base(context, remote, start.commit, floor)
+    tip = repo.branches().get(branch or "")
+    copies = _copies(context, remote, branch, tip) if branch and tip else {}
+    steps = tuple(_reusing(context, fetched.added(change), copies) for change in remote.unlanded)
+    _add_notes(fetched)
+    return fetched.plan(Plan("checkout", start, floor, steps, branch, tip))
+
+
+def _check_base(context: Context, remote: RemoteStack, head: str, floor: str) -> None:
+    base = context.repo.history.merge_base(head, remote.trunk_tip)
+    if base != floor:
+        raise Refused(
+            f"that stack stands on {short(floor)} of {remote.trunk}, and HEAD does not",
+            hint="Leave out `--same-base`, or run `stacktool cherry-pick --stack PR` to stay here.",
+        )
+
+
+def _copies(context: Context, remote: RemoteStack, branch: str, tip: str) -> dict[int, Commit]:
+    """The commits of a branch that is to be replaced. None may hold what the forge lacks."""
+    copies = {}
+    for commit in context.repo.history.commits(remote.trunk_tip, tip):
+        number = read_link(commit.text, context.number_of(remote.view)).number or 0
+        change = remote.known.get(number)
+        if not (change and change.revisions and commit.parents) or (
+            compare(context.repo.objects, commit, change.revisions, change.orig).edited
+            or commit_text(commit)
+            not in (context.memory.seen.pull(number).text, change.orig and commit_text(change.orig))
+        ):
+            raise Refused(
+                f"the branch {branch_name(branch)} exists, and holds work that the forge lacks",
+                details=[commit.label],
+                hint="Switch to it and run `stacktool pull`, or choose another with `--branch`.",
+                command=f"git switch {quote(branch_name(branch) or '')}",
+            )
+        copies[number] = commit
+    return copies
+
+
+def _reusing(context: Context, step: Step, copies: Mapping[int, Commit]) -> Step:
+    """Build on the branch's own copy, so that a second checkout makes no new commits."""
+    copy, draft = copies.get(step.number or 0), draft_of(context.repo.objects, step)
+    if not copy or (copy.author, copy.encoding) != (draft.author, draft.encoding):
+        return step
+    return replace(step, source=copy.sha, action="pulled", is_local=True)
+
+
+def _add_notes(fetched: Fetched) -> None:
+    remote = fetched.remote
+    for change in remote.unlanded:
+        if not change.pull.is_open:
+            fetched.notes.append(f"#{change.number} is {change.pull.state}.")
+    top = remote.changes[-1]
+    if top.slot and not top.slot.belongs_to(remote.view.viewer):
+        fetched.notes.append(
+            f"#{top.number} is {top.pull.author}'s. Updating it takes `stacktool submit --adopt`."
+        )

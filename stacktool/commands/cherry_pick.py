@@ -1,0 +1,81 @@
+"""`cherry-pick`: put a change, or its whole stack, on top of `HEAD`."""
+
+from stacktool.errors import Refused, UsageError
+from stacktool.forge.protocol import Query
+from stacktool.git import heads
+from stacktool.read.remote import read_remote_stack
+from stacktool.rewrite.building import restacked
+from stacktool.rewrite.engine import Engine
+from stacktool.rewrite.from_pulls import Fetched
+from stacktool.stack.links import NumberOf, read_link, without_link
+from stacktool.stack.model import Change, slot_of
+from stacktool.stack.rewrites import Plan, Position, RewriteResult, Step, check_straight, in_place
+from stacktool.stack.submit.snapshot import MOST_CHANGES
+from stacktool.values import replace
+from stacktool.workspace.context import Context, pull_number
+
+
+def cherry_pick(
+    context: Context, name: str, *, whole_stack: bool, fetch: bool, dry_run: bool = False
+) -> RewriteResult:
+    engine = Engine(context.repo, context.memory, context.progress, dry_run)
+    start, number = engine.start(), pull_number(context, name)
+    context.progress.step("Reading the stack")
+    plan = (_from_forge if fetch else _from_clone)(context, start, number, whole_stack)
+    if not plan.steps:
+        raise Refused(
+            f"#{number} is already in this stack", hint="Run `stacktool pull` to get its news."
+        )
+    return engine.run(plan)
+
+
+def _from_forge(context: Context, start: Position, number: int, whole_stack: bool) -> Plan:
+    remote = read_remote_stack(context, number)
+    fetched, top = Fetched(context, remote), remote.changes[-1]
+    present = _present(context, start, [remote.trunk_tip], context.number_of(remote.view))
+    changes = remote.unlanded if whole_stack and not top.landed else (top,)
+    steps = [_step(fetched, change) for change in changes if change.number not in present]
+    return fetched.plan(in_place("cherry-pick", start, start.commit, steps))
+
+
+def _step(fetched: Fetched, change: Change) -> Step:
+    if not change.revisions:
+        raise Refused(
+            f"#{change.number} was merged with its own commits, so it has no one patch",
+            hint=f"Run `git cherry-pick -m 1 {change.landed}`, or pick those commits.",
+        )
+    step = fetched.added(change)
+    if change.pull.is_open:
+        return step
+    # A backport, or a second try, needs a pull request of its own.
+    return replace(step, number=None, message=without_link(step.message or ""))
+
+
+def _from_clone(context: Context, start: Position, number: int, whole_stack: bool) -> Plan:
+    """As ghstack does it: the author's commits as `git fetch` last saw them."""
+    repo, transport = context.repo, context.transport
+    view = context.forge.read(Query(trunk=context.settings.trunk, pulls=frozenset({number})))
+    slot = slot_of(view.pulls[number]) if number in view.pulls else None
+    orig = slot and repo.resolve(transport.tracking_ref(slot.orig))
+    trunks = heads.existing(
+        repo, map(transport.tracking_ref, {view.trunk, *context.memory.trunks()})
+    )
+    if not orig or not trunks:
+        raise UsageError(f"this clone has no copy of #{number}", hint="Leave out `--no-fetch`.")
+    shas = repo.history.between(trunks, [orig]) if whole_stack else [orig]
+    commits = [repo.objects.commit(sha) for sha in shas]
+    check_straight(commits, f"{transport.name}/{view.trunk}")
+    number_of = context.number_of(view)
+    present = _present(context, start, trunks, number_of)
+    steps = [
+        replace(restacked(repo.objects, commit, own), action="added", is_local=False)
+        for commit in commits
+        if (own := read_link(commit.text, number_of).number) not in present
+    ]
+    return in_place("cherry-pick", start, start.commit, steps)
+
+
+def _present(context: Context, start: Position, trunks: list[str], number_of: NumberOf) -> set[int]:
+    shas = context.repo.history.between(trunks, [start.commit])[-MOST_CHANGES:]
+    texts = (context.repo.objects.commit(sha).text for sha in shas)
+    return {number for text in texts for number in read_link(text, number_of).numbers}

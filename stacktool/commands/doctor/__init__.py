@@ -1,0 +1,168 @@
+"""`doctor`: check the set-up, and predict trouble.
+
+It opens by hand what `open_context` opens at once, so that one failure hides as little as it can:
+without a token there are still the clone, and trunk's files as they were last fetched.
+"""
+
+import re
+from collections.abc import Generator, Iterator
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+from stacktool.commands.doctor.findings import DoctorResult, Finding, failure
+from stacktool.commands.doctor.reads import examine_reads
+from stacktool.commands.doctor.settings_files import examine_owners
+from stacktool.commands.doctor.trunk_files import examine_files
+from stacktool.commands.doctor.trunk_rules import examine_rules
+from stacktool.errors import StacktoolError, UsageError
+from stacktool.forge.connect import Connection
+from stacktool.forge.protocol import Query
+from stacktool.forge.tokens import NoToken
+from stacktool.git.repository import Repository
+from stacktool.git.runner import Git
+from stacktool.git.transport import Transport
+from stacktool.policy.verdicts import counted
+from stacktool.progress import Progress
+from stacktool.stack.commits import readable
+from stacktool.stack.pulls import Project, View, can_write
+from stacktool.values import replace
+from stacktool.workspace.context import reach
+from stacktool.workspace.settings import Settings, read_settings
+
+_OLDEST_GIT = (2, 38)
+
+
+def doctor(directory: Path, progress: Progress) -> DoctorResult:
+    """Raises, with the result, if there is a problem."""
+    result = DoctorResult(tuple(_examine(directory, progress)))
+    if problems := sum(finding.level == "problem" for finding in result.findings):
+        error = UsageError(
+            f"found {counted(problems, 'problem')}",
+            hint="Apply the remedies, and run `stacktool doctor` again.",
+        )
+        error.result = result
+        raise error
+    return result
+
+
+def _examine(directory: Path, progress: Progress) -> Iterator[Finding]:
+    try:
+        yield _git(Git(directory, progress).version())
+    except StacktoolError as error:
+        yield failure("git", error)
+        return
+    try:
+        repo = Repository(directory, progress)
+    except StacktoolError as error:
+        yield failure("clone", error)
+        return
+    with closing(repo), ExitStack() as resources:
+        yield _identity(repo)
+        try:
+            settings = read_settings(repo.config)
+        except StacktoolError as error:
+            yield failure("settings", error)
+            settings = Settings(remote=repo.config.get("stacktool.remote") or "origin")
+        view, in_fork = yield from _examine_forge(repo, settings, progress, resources)
+        yield from examine_files(repo, settings, view, in_fork=in_fork)
+        if view and view.trunk_tip:
+            yield from examine_rules(repo, view)
+        else:
+            yield Finding("merging", "skipped", "trunk's rules could not be read")
+
+
+def _git(version: str) -> Finding:
+    if tuple(map(int, re.findall(r"\d+", version)[:2])) < _OLDEST_GIT:
+        oldest = ".".join(map(str, _OLDEST_GIT))
+        return Finding("git", "problem", f"{version} is too old", f"Install git {oldest} or newer.")
+    return Finding("git", "ok", version)
+
+
+def _identity(repo: Repository) -> Finding:
+    try:
+        me = repo.objects.me
+    except StacktoolError as error:
+        return failure("identity", error)
+    return Finding("identity", "ok", readable(f"{me.name} <{me.email}>"))
+
+
+def _examine_forge(
+    repo: Repository, settings: Settings, progress: Progress, resources: ExitStack
+) -> Generator[Finding, None, tuple[View | None, bool]]:
+    """Also returns whether the user's slots are in a fork."""
+    try:
+        connection, transport = reach(repo, settings.remote, progress, resources)
+    except StacktoolError as error:
+        yield failure("token" if isinstance(error, NoToken) else "remote", error)
+        return None, False
+    yield Finding("remote", "ok", f"{settings.remote} is {connection.remote.web_url}")
+    view = yield from _examine_access(connection, settings, progress)
+    if not view:
+        return None, False
+    home: Project | None = view.project
+    if settings.push_remote not in (None, settings.remote):
+        home = yield from _examine_fork(repo, settings.push_remote or "", progress, resources)
+    if home:
+        yield _permission(home)
+    if view.trunk_tip:
+        yield _fetch(transport, view.trunk, view.trunk_tip)
+        yield from examine_reads(repo, connection.forge, view, view.trunk_tip)
+    else:
+        remedy = "Push it, or name another with `git config stacktool.trunk BRANCH`."
+        lack = f"branch {view.trunk}" if view.trunk else "branches"
+        yield Finding("trunk", "problem", f"{view.project.name} has no {lack}", remedy)
+    yield from examine_owners(repo, connection.forge, view)
+    return view, not home or home.name != view.project.name
+
+
+def _examine_fork(
+    repo: Repository, remote: str, progress: Progress, resources: ExitStack
+) -> Generator[Finding, None, Project | None]:
+    try:
+        connection, transport = reach(repo, remote, progress, resources)
+        project = connection.forge.read(Query()).project
+        transport.tips([f"refs/heads/{project.default_branch}"])
+    except StacktoolError as error:
+        finding = failure("remote", error)
+        remedy = "Run `git config stacktool.pushRemote NAME` with a remote that is your fork."
+        yield replace(finding, text=f"stacktool.pushRemote: {finding.text}", remedy=remedy)
+        return None
+    yield Finding("remote", "ok", f"branches are pushed to {remote}, {connection.remote.web_url}")
+    return project
+
+
+def _permission(project: Project) -> Finding:
+    if can_write(project.permission):
+        return Finding("access", "ok", f"{project.permission} access to {project.name}")
+    remedy = "Ask a maintainer for it, or name your fork with `git config stacktool.pushRemote`."
+    return Finding("access", "problem", f"no write access to {project.name}", remedy)
+
+
+def _examine_access(
+    connection: Connection, settings: Settings, progress: Progress
+) -> Generator[Finding, None, View | None]:
+    progress.step(f"Asking {connection.remote.authority}")
+    source = f"from {connection.token.source}"
+    try:
+        query = Query(trunk=settings.trunk, template=True, verdicts=True, bypass=True)
+        view = connection.forge.read(query)
+    except StacktoolError as error:
+        yield Finding("token", "skipped", f"{source}, and not confirmed")
+        yield failure("access", error)
+        return None
+    project = view.project
+    yield Finding("token", "ok", f"{view.viewer}'s, {source}")
+    if project.name.casefold() != connection.remote.full_name.casefold():
+        remedy = f"Point the remote at {project.url} with `git remote set-url`."
+        yield Finding("remote", "warning", f"the repository is now called {project.name}", remedy)
+    return view
+
+
+def _fetch(transport: Transport, trunk: str, tip: str) -> Finding:
+    """git has its own address, keys and certificates, so it can fail where the API works."""
+    try:
+        transport.tips([f"refs/heads/{trunk}"])
+        transport.fetch([], {trunk: tip})
+    except StacktoolError as error:
+        return failure("fetch", error)
+    return Finding("fetch", "ok", f"git can read {transport.name}/{trunk}")

@@ -1,0 +1,114 @@
+"""Whether the files that set up the commands and the bot load, and have the names they need."""
+
+import re
+from collections.abc import Callable, Iterator
+from difflib import get_close_matches
+
+from stacktool.commands.doctor.findings import Finding, Level, failure
+from stacktool.errors import StacktoolError, UsageError
+from stacktool.forge.protocol import Forge
+from stacktool.git.repository import Repository
+from stacktool.policy.codeowners import CODEOWNERS_PATHS, CodeOwners
+from stacktool.policy.config import GHSTACK_DIRECT, POLICY_PATH, Policy, parse_policy
+from stacktool.policy.files import broken, file_text
+from stacktool.policy.labeler import LABELER_PATH, parse_labeler
+from stacktool.policy.labels import configured_rules
+from stacktool.policy.merge_rules import MERGE_RULES_PATH, parse_merge_rules
+from stacktool.policy.verdicts import listing
+from stacktool.stack.commits import readable
+from stacktool.stack.descriptions import MOST_BODY, new_body
+from stacktool.stack.pulls import View
+from stacktool.workspace.trunk_files import read_code_owners
+
+_READ = (POLICY_PATH, MERGE_RULES_PATH, LABELER_PATH, *CODEOWNERS_PATHS, GHSTACK_DIRECT)
+_TEMPLATE = ".github/pull_request_template.md"
+_FOLDERS = (".github", ".gitea", "docs", ".")
+
+
+def examine_settings(repo: Repository, tip: str, view: View | None) -> tuple[Policy, list[Finding]]:
+    """The policy is the default one if it does not load."""
+    blobs = {path: repo.objects.file(tip, path) for path in _READ}
+    texts = {path: file_text(data) for path, data in blobs.items() if data is not None}
+    policy, findings = Policy(), []
+    try:
+        policy = parse_policy(texts.get(POLICY_PATH))
+    except StacktoolError as error:
+        findings.append(failure("policy", error))
+    configured_rules(policy.bot, lambda error: findings.append(_warning(error)))
+    findings += _load(parse_merge_rules, texts.get(MERGE_RULES_PATH, ""), "problem")
+    findings += _load(parse_labeler, texts.get(LABELER_PATH, ""), "warning")
+    findings += _code_owners({path: texts[path] for path in CODEOWNERS_PATHS if path in texts})
+    names = [*texts]
+    if view and view.template:
+        names.append("the pull request template")
+        findings += _template(view.template)
+    findings += _misnamed(repo, tip, lacks_template=bool(view and not view.template))
+    if POLICY_PATH not in texts:
+        names.append(f"the defaults, without a {POLICY_PATH}")
+    return policy, findings or [Finding("policy", "ok", listing(names, limit=len(names)))]
+
+
+def examine_owners(repo: Repository, forge: Forge, view: View) -> Iterator[Finding]:
+    tip = view.trunk_tip
+    found = tip and not repo.objects.missing([tip]) and read_code_owners(repo, tip)
+    if not tip or not found:
+        return
+    try:
+        void = sorted(forge.void_owners(tip, found.names))
+    except StacktoolError as error:
+        yield failure("policy", error, "warning")
+    else:
+        if void:
+            text = f"{found.path} names owners who cannot write or do not exist: {', '.join(void)}"
+            yield Finding("policy", "warning", text, "They are passed over. Replace them on trunk.")
+
+
+def _load(parse: Callable[[str], object], text: str, level: Level) -> Iterator[Finding]:
+    try:
+        parse(text)
+    except StacktoolError as error:
+        yield failure("policy", error, level)
+
+
+def _code_owners(texts: dict[str, str]) -> Iterator[Finding]:
+    if not texts:
+        return
+    path, *others = texts
+    for other in others:
+        text = f"{other} is ignored, because {path} comes first"
+        yield Finding("policy", "warning", text, f"Move its rules into {path}.")
+    for rule in CodeOwners(texts[path], path).rules:
+        if wrong := [f"`{owner}`" for owner in rule.owners if "@" not in owner]:
+            problem = f"an owner is an @login, an @org/team or an e-mail address, not {wrong[0]}"
+            yield _warning(broken(path, rule.line, problem))
+
+
+def _template(template: str) -> Iterator[Finding]:
+    if len(new_body("", template)) > MOST_BODY:
+        text = f"the pull request template fills the {MOST_BODY:,} characters of a description"
+        yield Finding("policy", "problem", text, "Shorten it on trunk.")
+    elif "\0" in template or "\ufffd" in template:
+        text = "the server garbles the pull request template"
+        yield Finding("policy", "warning", text, "Save it as UTF-8 on trunk.")
+
+
+def _misnamed(repo: Repository, tip: str, *, lacks_template: bool) -> Iterator[Finding]:
+    """The server chooses the template, so only its finding none shows that a name is wrong."""
+    wanted = {_gist(path): path for path in reversed([*_READ, *[_TEMPLATE] * lacks_template])}
+    for path in (path for folder in _FOLDERS for path in repo.objects.files_in(tip, folder)):
+        near = get_close_matches(_gist(path), wanted, n=1, cutoff=0.88)
+        if near and path not in (*_READ, _TEMPLATE) and repo.objects.file(tip, path):
+            right = wanted[near[0]]
+            text = f"stacktool ignores {readable(path)}, and reads {right}"
+            yield Finding("policy", "warning", text, "If it is meant as that, rename it on trunk.")
+
+
+def _gist(path: str) -> str:
+    """A file's name, less what people get wrong without noticing."""
+    name = path.rpartition("/")[2].lower().removesuffix(".txt").replace(".yaml", ".yml")
+    name = name.replace("codeowners.md", "codeowners") if path.startswith(".") else name
+    return re.sub(r"[-_ ]|^\.", "", name)
+
+
+def _warning(error: UsageError) -> Finding:
+    return failure("policy", error, "warning")

@@ -1,0 +1,222 @@
+"""`diff` and `log`: how a change's patch has changed, without the noise of rebases.
+
+The older patch is replayed onto the newer one's base, and the two results are compared. Whatever
+trunk or the changes below brought is then on both sides, and cancels out.
+"""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from itertools import pairwise
+from typing import Literal
+
+from stacktool.errors import Refused, UsageError
+from stacktool.forge.protocol import PastReview
+from stacktool.git.diffs import Comparison, FileChange, file_changes, patch_text
+from stacktool.git.objects import Conflict
+from stacktool.git.runner import GitFailed
+from stacktool.policy.verdicts import counted
+from stacktool.read.local import checked_out, standing_of
+from stacktool.read.remote import read_remote_stack
+from stacktool.stack.commits import Commit, readable
+from stacktool.stack.model import Change
+from stacktool.values import Value
+from stacktool.workspace.context import Context
+
+LOCAL = "local"
+
+
+class Side(Value, frozen=True):
+    revision: int | Literal["local"] | None
+    """From 1. 0 is before the first, and None one that a force-push has since replaced."""
+    base: str
+    commit: str
+
+
+class DiffResult(Value, frozen=True):
+    number: int
+    url: str
+    title: str
+    old: Side
+    new: Side
+    files: tuple[FileChange, ...]
+    with_rebase: tuple[str, ...]
+    """The files in which the old patch does not fit the new base, and which show that too."""
+    patch: str
+
+
+class LoggedRevision(Value, frozen=True):
+    revision: int | Literal["local"]
+    kind: Literal["first", "edit", "rebase"]
+    commit: str
+    base: str
+    note: str
+    author: str
+    date: str
+    files: tuple[FileChange, ...]
+    """What it changed in the patch."""
+    reviews: tuple[PastReview, ...]
+
+
+class LogResult(Value, frozen=True):
+    number: int
+    url: str
+    title: str
+    revisions: tuple[LoggedRevision, ...]
+    """Oldest first."""
+
+
+class _Versions(Value, frozen=True):
+    """All the versions that there are of one change."""
+
+    context: Context
+    viewer: str
+    change: Change
+    local: Commit | None
+
+    @property
+    def submitted(self) -> list[Side]:
+        """With the empty patch first, so that a revision's number is its position."""
+        patches = [revision.patch for revision in self.change.revisions]
+        patches.insert(0, (patches[0][0], patches[0][0]))
+        return [Side(number, *patch) for number, patch in enumerate(patches)]
+
+    def named(self, name: str) -> Side:
+        number, sides = self.change.number, self.submitted
+        if name == LOCAL and self.local:
+            return Side("local", self.local.parents[0], self.local.sha)
+        if name == LOCAL:
+            raise UsageError(
+                f"the current branch has no commit for #{number}",
+                hint=f"Run `stacktool checkout {number}`, or name a revision by its number.",
+            )
+        if name in map(str, range(len(sides))):
+            return sides[int(name)]
+        raise UsageError(
+            f"#{number} has no revision {name}: it has {counted(len(sides) - 1, 'revision')}",
+            hint=f"Run `stacktool log {number}` to see them. `{LOCAL}` is your own commit.",
+        )
+
+    def source(self) -> Side | None:
+        """The revision that the local commit grew from."""
+        source = self.local and standing_of(self.context, self.local, self.change).source
+        return self.submitted[self.change.revisions.index(source) + 1] if source else None
+
+    def last_reviewed(self) -> Side:
+        context, change = self.context, self.change
+        reviews = context.forge.reviews(change.number)
+        own = [review for review in reviews if review.author.casefold() == self.viewer.casefold()]
+        whole = f"Run `stacktool diff {change.number} --from 0` to see the whole patch."
+        if not own:
+            raise Refused(f"{self.viewer} has not reviewed #{change.number}", hint=whole)
+        sha = own[-1].commit
+        found = next((side for side in self.submitted[1:] if side.commit == sha), None)
+        if found := found or (self._replaced(sha) if sha else None):
+            return found
+        raise Refused(f"the revision of #{change.number} that you reviewed is gone", hint=whole)
+
+    def _replaced(self, sha: str) -> Side | None:
+        try:
+            self.context.transport.fetch([sha])
+        except GitFailed:
+            return None
+        base = self.context.repo.history.merge_base(sha, self.change.base)
+        return Side(None, base, sha) if base else None
+
+    def is_edit(self, old: Side, new: Side) -> bool:
+        same_patch = self.context.repo.objects.same_patch
+        return not same_patch((old.base, old.commit), (new.base, new.commit))
+
+    def comparisons(self, old: Side, new: Side) -> list[Comparison]:
+        replayed = self.context.repo.objects.replay(old.base, old.commit, onto=new.base)
+        if isinstance(replayed, Conflict):
+            return [
+                Comparison(replayed.tree, new.commit, but=replayed.paths),
+                Comparison(old.commit, new.commit, only=replayed.paths),
+            ]
+        return [Comparison(replayed, new.commit)]
+
+    def files(self, comparisons: Sequence[Comparison]) -> tuple[FileChange, ...]:
+        return tuple(file for one in comparisons for file in file_changes(self.context.repo, one))
+
+
+def diff(
+    context: Context,
+    number: int,
+    *,
+    start: str | None = None,
+    end: str | None = None,
+    since_review: bool = False,
+) -> DiffResult:
+    """`start` and `end` are revisions as the user named them."""
+    if since_review and start is not None:
+        raise UsageError(
+            "--from and --since-review contradict each other", hint="Keep one of them."
+        )
+    versions = _read(context, number)
+    old = None if start is None else versions.named(start)
+    old = versions.last_reviewed() if since_review else old
+    if end is None and versions.local and not old:
+        end = LOCAL
+    new = versions.submitted[-1] if end is None else versions.named(end)
+    old = old or _before(versions, new, skip_rebases=end is None)
+    comparisons, pull = versions.comparisons(old, new), versions.change.pull
+    return DiffResult(
+        number=number,
+        url=pull.url,
+        title=pull.title,
+        old=old,
+        new=new,
+        files=versions.files(comparisons),
+        with_rebase=tuple(path for one in comparisons for path in one.only),
+        patch="".join(patch_text(context.repo, one) for one in comparisons),
+    )
+
+
+def _before(versions: _Versions, new: Side, *, skip_rebases: bool) -> Side:
+    sides = versions.submitted
+    if not isinstance(new.revision, int):
+        return versions.source() or sides[-1]
+    steps = reversed(list(pairwise(sides[: new.revision + 1])))
+    return next((a for a, b in steps if not skip_rebases or versions.is_edit(a, b)), sides[0])
+
+
+def log(context: Context, number: int) -> LogResult:
+    versions = _read(context, number)
+    pull, reviews = versions.change.pull, context.forge.reviews(number)
+    steps = list(pairwise(versions.submitted))
+    if versions.local:
+        unsent = versions.source() or versions.submitted[-1], versions.named(LOCAL)
+        steps += [unsent] if versions.is_edit(*unsent) else []
+    revisions = tuple(_logged(versions, old, new, reviews) for old, new in steps)
+    return LogResult(number, pull.url, pull.title, revisions)
+
+
+def _logged(
+    versions: _Versions, old: Side, new: Side, reviews: Sequence[PastReview]
+) -> LoggedRevision:
+    assert new.revision
+    commit, is_edit = versions.context.repo.objects.commit(new.commit), versions.is_edit(old, new)
+    return LoggedRevision(
+        revision=new.revision,
+        kind="first" if new.revision == 1 else "edit" if is_edit else "rebase",
+        commit=new.commit,
+        base=new.base,
+        note=commit.title,
+        author=readable(commit.author.name),
+        date=datetime.fromtimestamp(commit.author.seconds, UTC).isoformat(),
+        files=versions.files(versions.comparisons(old, new)) if is_edit else (),
+        reviews=tuple(dict.fromkeys(review for review in reviews if review.commit == new.commit)),
+    )
+
+
+def _read(context: Context, number: int) -> _Versions:
+    context.progress.step("Reading the revisions")
+    stack = read_remote_stack(context, number)
+    context.memory.offer()
+    change = stack.known[number]
+    if not change.revisions:
+        raise Refused(
+            f"#{number} has been merged, and its revisions are no longer apart from its base",
+            hint=f"See them at {change.pull.url}/commits.",
+        )
+    return _Versions(context, stack.view.viewer, change, checked_out(context, stack).get(number))

@@ -1,0 +1,146 @@
+"""`prune`: delete the user's slots that no open pull request uses.
+
+A slot goes whole or not at all. A lease protects a branch from a push, but not from a pull request
+that is opened on it, so the forge is read again after the user has been asked.
+"""
+
+from collections.abc import Callable, Mapping
+from itertools import groupby
+from typing import Literal
+
+from stacktool.read.landed import find_landed
+from stacktool.read.queries import check_can_write, existing_tip, widen
+from stacktool.stack.locating import pull_from
+from stacktool.stack.pulls import PullRequest, View
+from stacktool.stack.scope import Update
+from stacktool.stack.slots import Slot
+from stacktool.values import Value, replace
+from stacktool.workspace.context import Context
+from stacktool.workspace.push_target import Home, list_own_slots
+
+Fate = Literal["landed", "never-landed", "pushed-after-landing"]
+
+
+class UnusedSlot(Value, frozen=True):
+    slot: str
+    fate: Fate
+    number: int | None
+    url: str | None
+    title: str
+    commit: str
+    """From which its work can be had back."""
+    branches: Mapping[str, str]
+
+
+class KeptSlot(Value, frozen=True):
+    """Its own pull request is not open, but others target it."""
+
+    slot: str
+    base_of: tuple[int, ...]
+
+
+class PruneResult(Value, frozen=True):
+    slots: tuple[UnusedSlot, ...]
+    kept: tuple[KeptSlot, ...]
+    deleted: bool = False
+
+
+def prune(
+    context: Context, *, dry_run: bool = False, confirm: Callable[[PruneResult], None] | None = None
+) -> PruneResult:
+    """`confirm` sees the plan, and raises to stop it."""
+    plan = _plan(context)
+    if dry_run or not plan.slots:
+        return plan
+    if confirm:
+        confirm(plan)
+        now = _plan(context)
+        plan = replace(now, slots=tuple(slot for slot in now.slots if slot in plan.slots))
+    context.progress.step("Deleting branches")
+    context.admit((), *(name for slot in plan.slots for name in slot.branches))
+    Home(context, context.fork).transport.push(
+        [Update(name, sha, None) for slot in plan.slots for name, sha in slot.branches.items()]
+    )
+    return replace(plan, deleted=bool(plan.slots))
+
+
+def _plan(context: Context) -> PruneResult:
+    context.progress.step("Reading your slots")
+    query, view = list_own_slots(context)
+    check_can_write(view)
+    idle = _idle_slots(view)
+    if not idle:
+        return PruneResult((), ())
+    names = [name for slot in idle for name in slot.branches if name in view.listed]
+    query = widen(query, heads=(slot.head for slot in idle), bases=names)
+    view = Home(context, context.fork).read(query)
+    still_idle = _idle_slots(view)
+    users = {slot: _targeting(view, slot) for slot in idle if still_idle.get(slot) == idle[slot]}
+    unused = {slot: idle[slot] for slot, numbers in users.items() if not numbers}
+    kept = tuple(KeptSlot(str(slot), numbers) for slot, numbers in users.items() if numbers)
+    return PruneResult(_describe(context, view, unused), kept)
+
+
+def _idle_slots(view: View) -> dict[Slot, dict[str, str]]:
+    """The branches of each slot from which no open pull request comes."""
+    pairs = sorted((slot, name) for name in view.listed if (slot := Slot.of(name)))
+    idle = {}
+    for slot, group in groupby(pairs, lambda pair: pair[0]):
+        listed = {name: view.listed[name] for _, name in group}
+        is_own = slot.belongs_to(view.viewer) and view.trunk not in listed
+        pull = pull_from(slot.head, view.pulls)
+        if (
+            is_own
+            and not (pull and pull.is_open)
+            and not any(branch.pulls for branch in listed.values())
+        ):
+            idle[slot] = {name: branch.sha for name, branch in listed.items()}
+    return idle
+
+
+def _targeting(view: View, slot: Slot) -> tuple[int, ...]:
+    return tuple(p.number for p in view.pulls.values() if p.is_open and p.base in slot.branches)
+
+
+def _describe(
+    context: Context, view: View, slots: Mapping[Slot, Mapping[str, str]]
+) -> tuple[UnusedSlot, ...]:
+    if not slots:
+        return ()
+    tip = existing_tip(view)
+    # With the commits in this clone, a deleted branch can be had back.
+    context.transport.fetch((), {view.trunk: tip})
+    Home(context, context.fork).transport.fetch(s for tips in slots.values() for s in tips.values())
+    pulls = {slot: pull_from(slot.head, view.pulls) for slot in slots}
+    landed = find_landed(context, view, filter(None, pulls.values()), trunk_tip=tip, since=None)
+    described = []
+    for slot, tips in slots.items():
+        pull, head = pulls[slot], tips.get(slot.head)
+        commit = _work_in(context, slot, tips)
+        described.append(
+            UnusedSlot(
+                slot=str(slot),
+                fate=_fate(pull, head, landed),
+                number=pull.number if pull else None,
+                url=pull.url if pull else None,
+                title=pull.title if pull else context.repo.objects.commit(commit).title,
+                commit=commit,
+                branches=tips,
+            )
+        )
+    return tuple(described)
+
+
+def _work_in(context: Context, slot: Slot, tips: Mapping[str, str]) -> str:
+    """The author's own commit, unless the head holds edits that it lacks."""
+    orig, head, tree = tips.get(slot.orig), tips.get(slot.head), context.repo.objects.tree
+    if orig and (not head or tree(orig) == tree(head)):
+        return orig
+    return head or next(iter(tips.values()))
+
+
+def _fate(pull: PullRequest | None, head: str | None, landed: Mapping[int, str]) -> Fate:
+    # A stack can have another trunk than the one that was searched.
+    if pull and (pull.number in landed or (pull.state == "merged" and not Slot.of(pull.base))):
+        return "landed" if head in (None, pull.head_sha) else "pushed-after-landing"
+    return "never-landed"

@@ -1,0 +1,127 @@
+"""`pull`: fold what happened elsewhere into the right commits. It writes nothing to the forge."""
+
+from collections import Counter
+
+from stacktool.errors import Refused
+from stacktool.git.objects import Objects
+from stacktool.read.local import LocalChange, LocalStack, read_local_stack
+from stacktool.rewrite.building import own_patch, restacked
+from stacktool.rewrite.engine import Engine
+from stacktool.rewrite.from_pulls import Fetched
+from stacktool.rewrite.landed_edits import landed_step, local_edits, submitted
+from stacktool.stack.commits import short
+from stacktool.stack.descriptions import commit_text
+from stacktool.stack.model import Change
+from stacktool.stack.ordering import Order, Stacks, merge_order
+from stacktool.stack.revisions import Revision, with_tree
+from stacktool.stack.rewrites import (
+    Patch,
+    Plan,
+    Position,
+    RewriteResult,
+    Step,
+    check_straight,
+    in_place,
+)
+from stacktool.values import replace
+from stacktool.workspace.context import Context
+
+
+def pull(context: Context, *, dry_run: bool = False) -> RewriteResult:
+    engine = Engine(context.repo, context.memory, context.progress, dry_run)
+    start = engine.start()
+    context.progress.step("Reading the stack")
+    return engine.run(plan_pull(context, start, read_local_stack(context)))
+
+
+def plan_pull(context: Context, start: Position, stack: LocalStack) -> Plan:
+    _check(stack, f"{context.transport.name}/{stack.remote.trunk}")
+    fetched = Fetched(context, stack.remote)
+    order = _order(context, stack)
+    if order.diverged:
+        fetched.notes.append("The stack was reordered both here and elsewhere. Your order stays.")
+    steps = [
+        fetched.added(entry)
+        if isinstance(entry, Change)
+        else _step(fetched, stack.commits[entry], order)
+        for entry in order.entries
+    ]
+    known = stack.remote.known
+    changes = [c for s in steps if s.action != "dropped" and (c := known.get(s.number or 0))]
+    floor = fetched.floor((c for c in changes if c.landed or c.pull.is_open), stack.base)
+    return fetched.plan(in_place("pull", start, floor, steps))
+
+
+def _check(stack: LocalStack, upstream: str) -> None:
+    check_straight([local.commit for local in stack.commits], upstream)
+    if not any(local.change for local in stack.commits):
+        raise Refused(
+            "no commit of this stack has a pull request",
+            hint="Run `stacktool sync` for trunk's news, or `stacktool checkout PR` for a stack.",
+        )
+    named = Counter(number for local in stack.commits for number in local.link.numbers)
+    for local in stack.commits:
+        if len(local.link.numbers) > 1 or named[local.link.number or 0] > 1:
+            last = [one for one in stack.commits if one.link.number == local.link.number][-1]
+            unlink = f"stacktool unlink {short(last.commit.sha)}"
+            raise Refused(
+                f"{local.commit.label} does not have one pull request to itself",
+                hint=f"Run `{unlink}`, or unlink another commit that is to get a new one.",
+                command=unlink,
+            )
+
+
+def _order(context: Context, stack: LocalStack) -> Order:
+    def grown_from(local: LocalChange) -> tuple[int | None, Revision | None]:
+        change = local.change
+        if not change or change.landed or not change.revisions:
+            return None, None
+        at = with_tree(change.revisions, local.link.source)
+        return change.number, None if at is None else change.revisions[at]
+
+    def is_seen(number: int) -> bool:
+        seen = context.memory.seen.pull(number)
+        return seen.left_out or seen.text is not None
+
+    return merge_order(
+        Stacks(stack.remote.graph, stack.remote.known),
+        [grown_from(local) for local in stack.commits],
+        is_seen,
+    )
+
+
+def _step(fetched: Fetched, local: LocalChange, order: Order) -> Step:
+    objects, change, standing = fetched.context.repo.objects, local.change, local.standing
+    step = restacked(objects, local.commit, local.link.number)
+    if change and change.landed:
+        return landed_step(objects, fetched.remote, local, change, "refuse")
+    if not change or not standing:
+        return step
+    if change.number in order.dropped and not standing.edited:
+        return replace(step, patches=(), action="dropped")
+    if change.number in order.dropped:
+        fetched.notes.append(f"#{change.number} was dropped elsewhere. Your edits keep it here.")
+    if not change.pull.is_open:
+        fetched.notes.append(f"#{change.number} is {change.pull.state}, and its commit stays.")
+        return step
+    if standing.foreign:
+        theirs = fetched.patch(change)
+        patches = _both(objects, local, change, theirs) if standing.edited else (theirs,)
+        step = replace(step, patches=patches, action="pulled")
+    last = fetched.context.memory.seen.pull(change.number).last_text(commit_text(local.commit))
+    return fetched.worded(step, local.commit, change, last)
+
+
+def _both(objects: Objects, local: LocalChange, change: Change, theirs: Patch) -> tuple[Patch, ...]:
+    """One side's whole patch, and then what the other side has changed since they parted."""
+    ours = own_patch(objects, local.commit)
+    for base, head in submitted(objects, local, change):
+        as_it_was = objects.replay(base, head, onto=change.base)
+        if isinstance(as_it_was, str):
+            return ours, (as_it_was, theirs[1])
+    if edits := local_edits(objects, local, change):
+        return theirs, edits
+    # Both sides have moved too far, or a forced push has removed what they parted from.
+    source = local.link.source or ""
+    is_known = source.isalnum() and objects.read(source, "tree") is not None
+    return theirs, (source, ours[1]) if is_known else ours

@@ -1,0 +1,235 @@
+"""`revert`: undo a landed change and those that stood on it, top first, as a new stack.
+
+The commits are made in memory, so it works in a bare clone and never disturbs a checkout. From
+there on it is an ordinary `submit`, and an ordinary `land`.
+"""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from typing import Literal
+
+from stacktool.commands.land import land
+from stacktool.commands.submit import submit
+from stacktool.errors import Refused, StacktoolError, UsageError
+from stacktool.forge.protocol import Query
+from stacktool.git.objects import Conflict
+from stacktool.landing.cleanup import finish
+from stacktool.landing.result import LandResult
+from stacktool.policy.landing import LandOptions
+from stacktool.policy.verdicts import listing
+from stacktool.read.dependents import landed_dependents
+from stacktool.read.remote import RemoteStack, read_remote_stack
+from stacktool.read.trunk import check_base
+from stacktool.stack.commits import Commit, short
+from stacktool.stack.descriptions import MOST_TITLE
+from stacktool.stack.model import Change
+from stacktool.stack.revisions import is_generated
+from stacktool.stack.slots import Slot, user_prefix
+from stacktool.stack.submit.snapshot import SubmitOptions
+from stacktool.values import Value, replace
+from stacktool.workspace.context import Context
+from stacktool.workspace.trunk_files import read_policy
+
+_REVERTS = re.compile(r"^This reverts commit ([0-9a-f]{40,64})\b", re.MULTILINE)
+
+
+class RevertOptions(Value, frozen=True):
+    reason: str
+    land: LandOptions | None = None
+    """None only opens the pull requests."""
+    trunk: str | None = None
+    verify: bool = True
+    """Whether the clone's hooks run."""
+
+
+class RevertedChange(Value, frozen=True):
+    number: int
+    url: str
+    title: str
+    commit: str
+    status: Literal["planned", "opened", "reverted", "already-reverted"]
+    revert_number: int | None = None
+    revert_url: str | None = None
+
+
+class RevertResult(Value, frozen=True):
+    """The field names are those of `--json`."""
+
+    trunk: str
+    changes: tuple[RevertedChange, ...]
+    """In the order of their reverts: the top of the old stack first."""
+    landing: LandResult | None = None
+
+
+def revert(
+    context: Context,
+    number: int,
+    options: RevertOptions,
+    *,
+    dry_run: bool = False,
+    confirm: Callable[[RevertResult], None] = lambda plan: None,
+) -> RevertResult:
+    """An error carries the result so far. `confirm` sees the plan, and raises to stop it."""
+    if not options.reason.strip():
+        raise UsageError("a revert needs a reason", hint='Give it with `-m "REASON"`.')
+    context.progress.step("Reading what has landed")
+    stack = read_remote_stack(context, number, trunk=options.trunk)
+    check_base(options.trunk, stack.trunk, stack.known[number].pull)
+    if not stack.known[number].landed:
+        raise Refused(
+            f"#{number} has not landed on {stack.trunk}, so there is nothing to revert",
+            hint=f"To withdraw an open pull request, run `stacktool abandon {number}`.",
+        )
+    numbers = [number, *landed_dependents(context, stack, number)]
+    if not stack.known.keys() >= set(numbers):
+        stack = read_remote_stack(context, number, also=numbers, trunk=stack.trunk)
+    changes = [stack.known[n] for n in reversed(numbers)]
+    commits = _build(context, stack, changes, options.reason)
+    result = RevertResult(stack.trunk, tuple(_planned(c, c.number in commits) for c in changes))
+    if dry_run or not commits:
+        return result
+    confirm(result)
+    if any(change.pull.is_open for change in changes):
+        # Reverted and still open, it would pass for one that was reopened to land again.
+        context.admit(stack.pulls)
+        finish(context, stack)
+    result, top = _open(context, result, commits, options)
+    return _land(context, result, top, options.land) if options.land else result
+
+
+def _planned(change: Change, is_needed: bool) -> RevertedChange:
+    return RevertedChange(
+        number=change.number,
+        url=change.pull.url,
+        title=change.pull.title,
+        commit=change.landed or "",
+        status="planned" if is_needed else "already-reverted",
+    )
+
+
+def _build(
+    context: Context, stack: RemoteStack, changes: Sequence[Change], reason: str
+) -> dict[int, str]:
+    """The commit that reverts each change, for those that trunk still has."""
+    objects = context.repo.objects
+    patches = {change.number: landed_patch(context, change) for change in changes}
+    undone = _undone(context, stack, since=patches[changes[-1].number][1])
+    changes = [change for change in changes if change.landed not in undone]
+    if not changes:
+        return {}
+    earlier = _earlier_attempts(context, stack)
+    onto = _floor(context, stack, changes[0], earlier)
+    commits: dict[int, str] = {}
+    for change in changes:
+        before, after = patches[change.number]
+        tree = objects.replay(after, before, onto=onto)
+        if isinstance(tree, Conflict):
+            raise Refused(
+                f"reverting #{change.number} conflicts with {stack.trunk} in {listing(tree.paths)}",
+                hint=f"Nothing was written. Run `git revert {short(after)}` on {stack.trunk}, "
+                "resolve the conflict, and run `stacktool submit`.",
+            )
+        if tree != objects.tree(onto):
+            # With the author and date of an earlier attempt, `submit` adopts its pull request.
+            author = earlier[after].author if after in earlier else None
+            onto = objects.create(tree, [onto], _message(change, reason), author=author)
+            commits[change.number] = onto
+    return commits
+
+
+def landed_patch(context: Context, change: Change) -> tuple[str, str]:
+    """Trunk just before and just after the change. A rebase merge lands several commits."""
+    assert change.landed
+    objects = context.repo.objects
+    first = objects.commit(change.landed)
+    if change.landed == change.head and (not change.slot or is_generated(first.message)):
+        raise Refused(
+            f"#{change.number} reached trunk by a plain push, which does not show where it began",
+            hint="Revert its commits with `git revert`, and run `stacktool submit`.",
+        )
+    own = [revision.commit.fingerprint for revision in change.revisions]
+    while first.fingerprint in own:
+        own.remove(first.fingerprint)
+        if (parent := objects.commit(first.parents[0])).fingerprint not in own:
+            break
+        first = parent
+    return first.parents[0], change.landed
+
+
+def _undone(context: Context, stack: RemoteStack, since: str) -> set[str]:
+    """The commits whose revert is on trunk, and has not been reverted in turn."""
+    undone: set[str] = set()
+    for commit in context.repo.history.search(stack.trunk_tip, ["^This reverts commit "], since):
+        if commit.sha not in undone:
+            undone.update(_REVERTS.findall(commit.text))
+    return undone
+
+
+def _earlier_attempts(context: Context, stack: RemoteStack) -> dict[str, Commit]:
+    """The user's submitted reverts, by the commit that each reverts."""
+    prefix = read_policy(context, stack.trunk_tip).submit.branch_prefix
+    view = context.forge.read(Query(prefix=user_prefix(prefix, stack.view.viewer)))
+    slots = sorted(filter(None, (Slot.of(branch, "orig") for branch in view.listed)))
+    origs = [view.listed[slot.orig].sha for slot in slots]
+    context.transport.fetch(origs)
+    commits = map(context.repo.objects.commit, origs)
+    return {sha: commit for commit in commits for sha in _REVERTS.findall(commit.text)}
+
+
+def _floor(context: Context, stack: RemoteStack, top: Change, earlier: Mapping[str, Commit]) -> str:
+    """Where an earlier attempt stood, if anywhere, so that a rerun does not restart its checks."""
+    attempt = earlier.get(top.landed or "")
+    if attempt and context.repo.history.is_ancestor(attempt.parents[0], stack.trunk_tip):
+        return attempt.parents[0]
+    return stack.trunk_tip
+
+
+def _message(change: Change, reason: str) -> str:
+    # On one line, neither the title nor the reason can pass for a trailer.
+    title = " ".join(change.pull.title.split())[: MOST_TITLE - len('Revert ""')]
+    return (
+        f'Revert "{title}"\n\n'
+        f"Reverts #{change.number}: {' '.join(reason.split())}\n\n"
+        f"This reverts commit {change.landed}.\n"
+    )
+
+
+def _open(
+    context: Context, plan: RevertResult, commits: Mapping[int, str], options: RevertOptions
+) -> tuple[RevertResult, int]:
+    """Also returns the top pull request of the new stack."""
+    wanted = SubmitOptions(
+        revisions=([*commits.values()][-1],),
+        base=plan.trunk,
+        draft=False,
+        verify=options.verify,
+        new=True,
+    )
+    opened = dict(zip(commits, submit(context, wanted).changes, strict=True))
+    changes = tuple(
+        replace(change, status="opened", revert_number=pull.number, revert_url=pull.url)
+        if (pull := opened.get(change.number))
+        else change
+        for change in plan.changes
+    )
+    top = [*opened.values()][-1].number
+    assert top
+    return replace(plan, changes=changes), top
+
+
+def _land(context: Context, result: RevertResult, top: int, options: LandOptions) -> RevertResult:
+    try:
+        return _with_landing(result, land(context, top, options))
+    except StacktoolError as error:
+        landing = error.result if isinstance(error.result, LandResult) else None
+        error.result = _with_landing(result, landing) if landing else result
+        raise
+
+
+def _with_landing(result: RevertResult, landing: LandResult) -> RevertResult:
+    landed = {change.number for change in landing.changes if change.commit}
+    changes = tuple(
+        replace(change, status="reverted") if change.revert_number in landed else change
+        for change in result.changes
+    )
+    return replace(result, changes=changes, landing=landing)

@@ -1,0 +1,217 @@
+"""The one command to run next: first get the clone and the forge in step, then work bottom-up."""
+
+from collections.abc import Callable, Mapping, Sequence, Set
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import takewhile
+
+from stacktool.commands.checkout import CheckoutOptions, plan_checkout
+from stacktool.commands.pull import plan_pull
+from stacktool.commands.status.result import ChangeStatus, NextStep
+from stacktool.commands.submit import has_work
+from stacktool.commands.sync import SyncOptions, plan_sync
+from stacktool.errors import Refused, StacktoolError, UsageError
+from stacktool.git import heads
+from stacktool.landing.run import trunk_for
+from stacktool.policy.landing import LandOptions, plan_landing
+from stacktool.policy.verdicts import Verdict, listing
+from stacktool.read.local import LocalStack, read_local_stack
+from stacktool.read.remote import RemoteStack, read_remote_stack
+from stacktool.stack.commits import short
+from stacktool.stack.pulls import can_write
+from stacktool.stack.rewrites import Position
+from stacktool.stack.slots import Slot
+from stacktool.stack.submit.refusals import drop_command
+from stacktool.stack.submit.snapshot import SubmitOptions
+from stacktool.workspace.context import Context
+
+# Tries a step on the plan of the command that would take it, before `status` names it.
+
+
+WATCH = "stacktool status --watch"
+
+
+@dataclass
+class Foresight:
+    """Each method gives the step itself, or the one that its refusal would name."""
+
+    context: Context
+    stack: RemoteStack
+    verdicts: Mapping[int, Verdict]
+    local: LocalStack | None = None
+    """`HEAD`'s stack, if it has been read."""
+
+    def submit(self, why: str, *, ready: bool = False) -> NextStep | None:
+        """None if it would write nothing."""
+        wanted = SubmitOptions(draft=False if ready else None)
+        try:
+            is_needed = has_work(self.context, wanted)
+        except (Refused, UsageError) as refusal:
+            return self._instead(refusal)
+        step = NextStep("stacktool submit --ready" if ready else "stacktool submit", why)
+        return step if is_needed else None
+
+    def sync(self, why: str, *, then_submit: bool = False) -> NextStep:
+        plan = partial(plan_sync, self.context, self._start, self._local, SyncOptions())
+        command = "stacktool sync --submit" if then_submit else "stacktool sync"
+        return self._tried(NextStep(command, why), plan)
+
+    def pull(self, why: str) -> NextStep:
+        plan = partial(plan_pull, self.context, self._start, self._local)
+        return self._tried(NextStep("stacktool pull", why), plan)
+
+    def checkout(self, number: int, why: str) -> NextStep:
+        def plan() -> None:
+            remote = read_remote_stack(self.context, number)
+            plan_checkout(self.context, self._start, remote, CheckoutOptions())
+
+        return self._tried(NextStep(f"stacktool checkout {number}", why), plan)
+
+    def landing_obstacle(self, top: int) -> str | None:
+        """Why this user cannot land changes that the gate lets through."""
+        changes = self.stack.unlanded
+        changes = changes[: [change.number for change in changes].index(top) + 1]
+        options, above = LandOptions(), self.stack.standing_on([top])
+        try:
+            trunk = trunk_for(self.context, self.stack, options)
+            plan = plan_landing(changes, self.verdicts, trunk, options, above)
+        except Refused as refusal:
+            return f"{refusal.message}. {refusal.hint}"
+        stops = (
+            f"#{c.number} cannot land. {r.text} {r.remedy}"
+            for c, r in plan.obstacles
+            if not r.waits
+        )
+        return next(stops, None)
+
+    @cached_property
+    def _local(self) -> LocalStack:
+        return self.local or read_local_stack(self.context)
+
+    @cached_property
+    def _start(self) -> Position:
+        return heads.position(self.context.repo)
+
+    def _tried(self, step: NextStep, plan: Callable[[], object]) -> NextStep:
+        try:
+            plan()
+        except (Refused, UsageError) as refusal:
+            return _named_by(refusal)
+        return step
+
+    def _instead(self, refusal: StacktoolError) -> NextStep:
+        step = _named_by(refusal)
+        further = {"stacktool sync": self.sync, "stacktool pull": self.pull}.get(step.command)
+        return further(step.why) if further else step
+
+
+def _named_by(refusal: StacktoolError) -> NextStep:
+    if refusal.command:
+        return NextStep(refusal.command, f"since {refusal.message}")
+    return NextStep(WATCH, f"while {refusal.message}. {refusal.hint}")
+
+
+_NEEDS_AN_EDIT = ("changes-requested", "check-failed")
+_NEEDS_A_REBASE = ("conflict", "untrusted-base")
+
+
+def advise(changes: Sequence[ChangeStatus], plans: Foresight) -> NextStep | None:
+    if not changes:
+        return NextStep("stacktool submit", "once you have committed something")
+    by_number = {change.number: change for change in changes}
+    unlanded = [by_number[c.number] for c in plans.stack.unlanded if c.number in by_number]
+    local = [change for change in changes if change.commit]
+    return _catching_up(local, plans) or _landing(unlanded, plans)
+
+
+def _catching_up(local: Sequence[ChangeStatus], plans: Foresight) -> NextStep | None:
+    if landed := [change for change in local if change.state == "landed"]:
+        return plans.sync(f"to drop {_names(landed)}, now on trunk")
+    for change in (change for change in local if change.state == "closed"):
+        sha = change.commit or ""
+        if plans.stack.known[change.number or 0].pull.state == "closed":
+            keep = f"reopen it, or run `stacktool unlink {short(sha)}`"
+            return NextStep(drop_command(sha), f"to drop the closed #{change.number}; or {keep}")
+    if foreign := [
+        c for c in local if c.is_open and c.local in ("edited-elsewhere", "edited-both")
+    ]:
+        return plans.pull(f"to fold in the edits to {_names(foreign)}")
+    if any(c.state == "closed" or c.local in ("new", "edited-here", "rebased-here") for c in local):
+        return plans.submit("to show reviewers what you have")
+    return None
+
+
+def _landing(unlanded: Sequence[ChangeStatus], plans: Foresight) -> NextStep | None:
+    if not any(change.is_open for change in unlanded):
+        return None
+    stack, bottom = plans.stack, unlanded[0]
+    if doubt := stack.doubt:
+        return NextStep(
+            f"stacktool land {unlanded[-1].number} --base BRANCH",
+            f"with {doubt.lower.head} if that is a trunk, "
+            f"or with {stack.trunk} to land #{doubt.lower.number} too",
+        )
+    if bottom.state == "queued":
+        return NextStep(WATCH, f"while #{bottom.number} is in the merge queue")
+    ready = list(takewhile(lambda change: change.state == "ready", unlanded))
+    soon = list(takewhile(lambda change: change.state in ("ready", "waiting"), unlanded))
+    if not soon:
+        return _unblocking(unlanded, plans)
+    if not can_write(stack.view.project.permission):
+        return NextStep(WATCH, f"until a maintainer lands #{bottom.number}")
+    top = (ready or soon)[-1].number or 0
+    if obstacle := plans.landing_obstacle(top):
+        return NextStep(WATCH, f"while {obstacle}")
+    if ready:
+        return NextStep(f"stacktool land {top}", f"to land {_names(ready)}")
+    return NextStep(f"stacktool land {top} --wait", f"to land {_names(soon)} when the checks pass")
+
+
+def _unblocking(unlanded: Sequence[ChangeStatus], plans: Foresight) -> NextStep:
+    change = next(change for change in unlanded if change.is_open)
+    kinds = {reason.kind for reason in change.reasons}
+    if (closed := unlanded[0]) is not change and "untrusted-base" not in kinds:
+        return NextStep(f"stacktool abandon {closed.number}", f"to go on without #{closed.number}")
+    name = f"#{change.number}"
+    if change.answered:
+        kinds.discard("changes-requested")
+    slot = Slot.of(plans.stack.known[change.number or 0].pull.head, "head")
+    if slot and not change.commit and kinds & {"draft", *_NEEDS_A_REBASE, *_NEEDS_AN_EDIT}:
+        return plans.checkout(change.number or 0, f"to work on {name}")
+    # Nobody else's pull request is mended by this user's `submit`.
+    if (
+        slot
+        and slot.belongs_to(plans.stack.view.viewer)
+        and (step := _mending(change, kinds, plans))
+    ):
+        return step
+    if change.answered:
+        who = listing(change.changes_requested_by)
+        return NextStep(WATCH, f"while {name} waits for {who} to look again")
+    if change.review_requested_from and kinds & {"approvals", "code-owners", "merge-rule"}:
+        return NextStep(WATCH, f"while {name} waits for {listing(change.review_requested_from)}")
+    return NextStep(WATCH, f"while {name} is blocked. {change.reasons[0].remedy}")
+
+
+def _mending(change: ChangeStatus, kinds: Set[str], plans: Foresight) -> NextStep | None:
+    name = f"#{change.number}"
+    if not change.commit:
+        abandon = NextStep(f"stacktool abandon {change.number}", "since nothing is left of it")
+        return abandon if "empty" in kinds else None
+    if kinds & {"empty", *_NEEDS_A_REBASE}:
+        return plans.sync(f"to rebase {name}", then_submit=True)
+    failures = {check.kind for check in change.failing_checks if not check.excuse}
+    if failures == {"broken-on-trunk"} and "changes-requested" not in kinds:
+        return plans.sync(f"once trunk passes what fails in {name}", then_submit=True)
+    if kinds & {*_NEEDS_AN_EDIT}:
+        return NextStep(f"stacktool amend {short(change.commit)}", f"with a fix for {name}")
+    if "draft" in kinds:
+        return plans.submit(f"when {name} is ready for review", ready=True)
+    is_unasked = not (change.answered or change.review_requested_from)
+    if "approvals" in kinds and is_unasked and can_write(plans.stack.view.project.permission):
+        return NextStep("stacktool submit --reviewer LOGIN", f"to get {name} approved")
+    return None
+
+
+def _names(changes: Sequence[ChangeStatus]) -> str:
+    return listing([f"#{change.number}" for change in changes], limit=4)

@@ -1,0 +1,200 @@
+"""Each change's pull request, verdict and local commit, as `status` reports them.
+
+These names go into JSON, so none is ever renamed.
+"""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from stacktool.policy.reviews import opinions
+from stacktool.policy.triage import Failure, FailureKind
+from stacktool.policy.verdicts import CheckCounts, Reason, Verdict
+from stacktool.read.landed import is_whole
+from stacktool.read.local import standing_of
+from stacktool.stack.commits import Commit
+from stacktool.stack.descriptions import commit_text
+from stacktool.stack.links import read_source
+from stacktool.stack.model import Change
+from stacktool.stack.pulls import Review
+from stacktool.values import Value, field
+from stacktool.workspace.context import Context
+
+Local = Literal[
+    "new",
+    "in-step",
+    "edited-here",
+    "rebased-here",
+    "edited-elsewhere",
+    "restacked-elsewhere",
+    "edited-both",
+    "absent",
+]
+State = Literal["unsubmitted", "blocked", "waiting", "ready", "queued", "landed", "closed"]
+
+
+class FailingCheck(Value, frozen=True):
+    name: str
+    url: str
+    summary: str
+    excuse: str | None
+    """Why the gate lets it pass."""
+    kind: FailureKind
+    below: int | None
+    """The lower change in which it first fails."""
+
+
+class ChangeStatus(Value, frozen=True):
+    title: str
+    state: State
+    """The gate's verdict, for an open change that is not queued."""
+    local: Local
+    commit: str | None = None
+    """In the current branch."""
+    number: int | None = None
+    url: str | None = None
+    author: str | None = None
+    head: str | None = None
+    below: int | None = None
+    draft: bool = False
+    approved_by: tuple[str, ...] = ()
+    changes_requested_by: tuple[str, ...] = ()
+    answered: bool = False
+    """Whether the patch has changed since each of them asked."""
+    review_requested_from: tuple[str, ...] = ()
+    checks: CheckCounts = field(default_factory=CheckCounts)
+    checks_url: str | None = None
+    failing_checks: tuple[FailingCheck, ...] = ()
+    flaky_checks: tuple[str, ...] = ()
+    """Those that passed only on a rerun."""
+    unresolved_threads: int = 0
+    reasons: tuple[Reason, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    @property
+    def is_open(self) -> bool:
+        return self.state in ("blocked", "waiting", "ready", "queued")
+
+
+class NextStep(Value, frozen=True):
+    command: str
+    why: str
+
+
+class StackStatus(Value, frozen=True):
+    trunk: str
+    behind: int
+    """How many commits trunk has gained since the stack left it."""
+    changes: tuple[ChangeStatus, ...]
+    """Bottom first."""
+    next: NextStep | None
+
+
+class StatusResult(Value, frozen=True):
+    stacks: tuple[StackStatus, ...]
+
+    @property
+    def has_open_changes(self) -> bool:
+        return any(change.is_open for stack in self.stacks for change in stack.changes)
+
+
+_PARTLY = "its newest revision has edits that did not land"
+
+
+def unsubmitted(commit: Commit, named: int | None) -> ChangeStatus:
+    """`named` is the pull request in its trailer, which does not exist."""
+    notes = (f"names #{named}, which does not exist",) if named else ()
+    return ChangeStatus(commit.title, "unsubmitted", "new", commit.sha, notes=notes)
+
+
+def describe(
+    context: Context,
+    change: Change,
+    verdict: Verdict,
+    failures: Sequence[Failure],
+    commit: Commit | None,
+) -> ChangeStatus:
+    pull, objections = change.pull, opinions(change.pull, "changes-requested")
+    is_partly_landed = bool(change.landed) and not is_whole(context.repo.objects, change)
+    return ChangeStatus(
+        title=pull.title,
+        state=_state_of(change, verdict),
+        local=_local(context, change, commit),
+        commit=commit.sha if commit else None,
+        number=pull.number,
+        url=pull.url,
+        author=pull.author,
+        head=change.head,
+        below=change.below,
+        draft=pull.draft,
+        approved_by=verdict.approvers,
+        changes_requested_by=tuple(review.author for review in objections),
+        answered=pull.is_open and _has_answered(context, change, objections),
+        review_requested_from=pull.requested_reviewers,
+        checks=verdict.checks,
+        checks_url=pull.checks_url,
+        failing_checks=failing_checks(failures, verdict),
+        flaky_checks=tuple(one.check.name for one in failures if one.kind == "flaky"),
+        unresolved_threads=pull.unresolved_threads,
+        reasons=verdict.reasons,
+        notes=(*verdict.notes, *[_PARTLY] * is_partly_landed),
+    )
+
+
+def failing_checks(failures: Sequence[Failure], verdict: Verdict) -> tuple[FailingCheck, ...]:
+    excuses = {excuse.check: excuse.why for excuse in verdict.excused}
+    return tuple(
+        FailingCheck(
+            name=failure.check.name,
+            url=failure.check.url,
+            summary=failure.check.summary,
+            excuse=excuses.get(failure.check.name),
+            kind=failure.kind,
+            below=failure.below,
+        )
+        for failure in sorted(failures, key=lambda failure: failure.kind != "new")
+        if failure.kind != "flaky"
+    )
+
+
+def _has_answered(context: Context, change: Change, objections: Sequence[Review]) -> bool:
+    reviewed = {review.commit for review in objections}
+    return bool(reviewed) and not any(
+        context.repo.objects.same_patch(revision.patch, change.patch)
+        for revision in change.revisions
+        if revision.sha in reviewed
+    )
+
+
+def _state_of(change: Change, verdict: Verdict) -> State:
+    if change.landed:
+        return "landed"
+    if not change.pull.is_open:
+        return "closed"
+    if change.pull.queued:
+        return "queued"
+    return "ready" if verdict.passes else "blocked" if verdict.refused else "waiting"
+
+
+def _local(context: Context, change: Change, commit: Commit | None) -> Local:
+    if not commit:
+        return "absent"
+    is_as_submitted = read_source(commit.message) == commit.tree
+    if not (change.revisions and commit.parents):
+        return "in-step" if is_as_submitted else "edited-here"
+    standing, tree = standing_of(context, commit, change), context.repo.objects.tree
+    is_edited = standing.edited or _is_reworded(context, change, commit)
+    if standing.foreign:
+        return "edited-both" if is_edited else "edited-elsewhere"
+    if is_edited:
+        return "edited-here"
+    if (tree(commit.parents[0]), commit.tree) == (tree(change.base), tree(change.head)):
+        return "in-step"
+    # The top of a reordered stack keeps its tree, and so looks as it was submitted.
+    has_moved_on = is_as_submitted and commit.tree != tree(change.head)
+    return "restacked-elsewhere" if has_moved_on else "rebased-here"
+
+
+def _is_reworded(context: Context, change: Change, commit: Commit) -> bool:
+    """`orig` alone would blame the user for a message that another clone submitted."""
+    last = context.memory.seen.pull(change.number).text
+    return bool(change.orig and commit_text(commit) not in (last, commit_text(change.orig)))

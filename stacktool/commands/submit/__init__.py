@@ -1,0 +1,65 @@
+"""`submit`: one pull request for each local commit."""
+
+from collections.abc import Callable
+
+from stacktool.commands.submit.apply import apply_submit, preview_edits
+from stacktool.commands.submit.linking import orig_updates
+from stacktool.commands.submit.read import read_snapshot
+from stacktool.commands.submit.result import SubmitResult, describe
+from stacktool.errors import UsageError
+from stacktool.stack.submit.plan import SubmitPlan, plan_submit
+from stacktool.stack.submit.snapshot import SubmitOptions
+from stacktool.workspace.context import Context
+from stacktool.workspace.pending import check_not_pending
+
+__all__ = ["SubmitResult", "has_work", "submit"]
+
+MANY = 15
+"""More new pull requests than this usually mean the wrong trunk."""
+
+
+def submit(
+    context: Context,
+    options: SubmitOptions,
+    *,
+    dry_run: bool = False,
+    confirm: Callable[[SubmitResult], None] = lambda preview: None,
+) -> SubmitResult:
+    """`confirm` is asked before many pull requests are opened, and raises to stop that."""
+    check_not_pending(context.repo)
+    plan = plan_submit(read_snapshot(context, options), options)
+    _check_reviewers(context, plan)
+    if dry_run:
+        return _preview(plan)
+    if plan.new_count > MANY:
+        confirm(_preview(plan))
+    return apply_submit(context, plan)
+
+
+def has_work(context: Context, options: SubmitOptions) -> bool:
+    """Whether a submit would write anything. Raises what it would be refused with."""
+    plan = plan_submit(read_snapshot(context, options), options)
+    is_pushing = any(step.placed.updates for step in plan.steps)
+    return bool(
+        is_pushing or plan.new_count or preview_edits(plan) or any(orig_updates(context, plan, {}))
+    )
+
+
+def _preview(plan: SubmitPlan) -> SubmitResult:
+    placed = [step.placed for step in plan.steps]
+    heads = [change.head if change.head == change.entry.head else None for change in placed]
+    pulls = [change.entry.pull for change in placed]
+    return describe(plan, pulls, preview_edits(plan), commits={}, heads=heads)
+
+
+def _check_reviewers(context: Context, plan: SubmitPlan) -> None:
+    for name in dict.fromkeys(name for step in plan.steps for name in step.reviewers):
+        if "/" in name:
+            can_review = context.forge.team_members(name) is not None
+        else:
+            can_review = context.forge.permission(name) != "none"
+        if not can_review:
+            raise UsageError(
+                f"{name} cannot review in {plan.snapshot.project.name}",
+                hint="Nothing was pushed. Name a collaborator's login, or a team as ORG/TEAM.",
+            )

@@ -1,0 +1,161 @@
+"""Carries out a submit, in an order that is safe to cut short at any point.
+
+Park, push, open the new pull requests, link the local commits to them, and only then write the
+tables and the final bases. A rerun finds what an earlier run left, and plans the rest.
+"""
+
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+from stacktool.commands.submit import linking
+from stacktool.commands.submit.native import Registration, plan_registration
+from stacktool.commands.submit.result import SubmitResult, describe
+from stacktool.errors import Refused
+from stacktool.forge.protocol import NewPull, PullEdit
+from stacktool.git.drafts import Written
+from stacktool.stack.pulls import PullRequest
+from stacktool.stack.scope import Update
+from stacktool.stack.submit.plan import SubmitPlan
+from stacktool.values import replace
+from stacktool.workspace.context import Context
+from stacktool.workspace.push_target import Home
+from stacktool.workspace.waiting import await_heads
+
+
+def apply_submit(context: Context, plan: SubmitPlan) -> SubmitResult:
+    home = Home(context, context.fork if plan.snapshot.fork else None)
+    context.admit(plan.pulls, *plan.branches)
+    registration = plan_registration(context, plan)
+    entries = [step.placed.entry for step in plan.steps]
+    written = Written(context.repo.objects, plan.drafts)
+    rewritten = linking.link(context, plan, [entry.pull for entry in entries])
+    origs = linking.orig_updates(context, plan, rewritten)
+    updates = [
+        update
+        for step, orig in zip(plan.steps, origs, strict=True)
+        for update in (*written.updates(step.placed.updates), *filter(None, [orig]))
+    ]
+    _push(home, plan, updates, registration)
+
+    pulls = _open(home, plan)
+    context.admit(p for p, step in zip(pulls, plan.steps, strict=True) if step.placed.is_ours)
+    _ask_for_reviews(context, plan, pulls)
+    if plan.new_count:
+        rewritten = linking.link(context, plan, pulls)
+    linking.follow(context, plan, pulls, rewritten)
+
+    edits = plan_edits(plan, pulls)
+    pushed = {update.branch: update.new for update in updates}
+    late = linking.orig_updates(context, plan, rewritten, pushed) if plan.new_count else []
+    heads = [written[step.placed.head] for step in plan.steps]
+    _finish(home, edits, dict(zip((p.number for p in pulls), heads, strict=True)), late)
+    linking.remember_texts(context, plan, pulls)
+    registration.finish(pulls)
+    home.transport.push(plan.obsolete)
+    return describe(plan, pulls, edits, commits=rewritten, heads=heads)
+
+
+def _push(
+    home: Home, plan: SubmitPlan, updates: Sequence[Update], registration: Registration
+) -> None:
+    context, transport = home.context, home.transport
+    verify = plan.options.verify and bool(updates)
+    if verify:
+        _run_ghstacks_hook(context, plan)
+    transport.upload_large_files(updates, hook=verify)
+    is_first_write = not (plan.parkings or registration.outdated)
+    if verify and not is_first_write:
+        transport.rehearse(updates)
+    registration.begin(plan)
+    if plan.parkings:
+        context.progress.step("Parking pull requests that the push would merge")
+        transport.push([parking.copy for parking in plan.parkings])
+        context.forge.edit_pulls([PullEdit(p.pull, base=p.copy.branch) for p in plan.parkings])
+    linking.remember_attempt(context, plan)
+    if updates:
+        context.progress.step("Pushing")
+        transport.push(updates, hook=verify and is_first_write)
+
+
+def _run_ghstacks_hook(context: Context, plan: SubmitPlan) -> None:
+    repo, top = context.repo, plan.steps[-1].placed.entry.commit.sha
+    upstream = f"{context.transport.name}/{plan.snapshot.trunk}"
+    if repo.has_hook("pre-ghstack") and not repo.run_hook("pre-ghstack", upstream, top):
+        raise Refused(
+            "the pre-ghstack hook refused the stack",
+            hint="Nothing was pushed. Fix what it reports, or skip it with `--no-verify`.",
+        )
+
+
+def _open(home: Home, plan: SubmitPlan) -> list[PullRequest]:
+    """Every step's pull request."""
+    context = home.context
+    fork = home.fork.name if home.fork else None
+    new = [
+        NewPull(home.qualified(s.placed.branch), s.placed.target, s.title, s.body, s.draft, fork)
+        for s in plan.steps
+        if not s.placed.entry.pull
+    ]
+    if new:
+        context.progress.step("Opening pull requests")
+    opened = iter(context.forge.create_pulls(new) if new else ())
+    return [step.placed.entry.pull or next(opened) for step in plan.steps]
+
+
+def _ask_for_reviews(context: Context, plan: SubmitPlan, pulls: Sequence[PullRequest]) -> None:
+    for step, pull in zip(plan.steps, pulls, strict=True):
+        if step.labels:
+            context.forge.add_labels(pull.number, step.labels)
+        if step.reviewers:
+            context.forge.request_reviews(pull, step.reviewers)
+
+
+def _finish(
+    home: Home,
+    edits: Sequence[PullEdit],
+    heads: Mapping[int, str],
+    origs: Sequence[Update | None],
+) -> None:
+    """Write the tables and the final bases while the linked commits go to `orig`."""
+    context = home.context
+    with ThreadPoolExecutor(1) as pool:
+        pushing = pool.submit(home.transport.push, list(filter(None, origs)))
+        # Paired with the head that it still shows, a new base could merge a pull request.
+        moving = [edit.pull.number for edit in edits if edit.base]
+        await_heads(context, {number: heads[number] for number in moving})
+        if edits:
+            context.progress.step("Updating pull requests")
+            context.forge.edit_pulls(edits)
+        pushing.result()
+
+
+# The writes that bring pull requests in line with a plan: only the fields that differ.
+
+
+def plan_edits(plan: SubmitPlan, pulls: Sequence[PullRequest]) -> list[PullEdit]:
+    return _edits(plan, pulls, [pull.number for pull in pulls])
+
+
+def preview_edits(plan: SubmitPlan) -> list[PullEdit]:
+    return _edits(plan, [step.placed.entry.pull for step in plan.steps], plan.likely_numbers())
+
+
+def _edits(
+    plan: SubmitPlan, pulls: Sequence[PullRequest | None], numbers: Sequence[int]
+) -> list[PullEdit]:
+    parked = {parking.pull.number: parking.copy.branch for parking in plan.parkings}
+    edits = []
+    for step, pull, body in zip(plan.steps, pulls, plan.bodies(numbers), strict=True):
+        if not pull or not step.placed.is_ours:
+            continue
+        base, target = parked.get(pull.number, pull.base), step.placed.target
+        edit = PullEdit(
+            replace(pull, base=base),
+            title=step.title if step.title != pull.title else None,
+            body=body if body.strip() != pull.body.strip() else None,
+            base=target if target != base and step.placed.is_submitted else None,
+            draft=step.draft if step.draft != pull.draft else None,
+        )
+        if edit != PullEdit(edit.pull):
+            edits.append(edit)
+    return edits

@@ -1,0 +1,99 @@
+"""The local side of a submit: trailers on the commits, their copies in `orig`, and the memory."""
+
+from collections.abc import Mapping, Sequence
+
+from stacktool.stack.commits import Commit
+from stacktool.stack.descriptions import commit_text
+from stacktool.stack.links import with_link
+from stacktool.stack.pulls import PullRequest
+from stacktool.stack.scope import Update
+from stacktool.stack.submit.plan import SubmitPlan
+from stacktool.workspace.context import Context
+
+
+def link(context: Context, plan: SubmitPlan, pulls: Sequence[PullRequest | None]) -> dict[str, str]:
+    """Rewrite the local commits with their trailers, and return the new id of each that moved."""
+    number_of = context.number_in(plan.snapshot.project)
+    rewritten: dict[str, str] = {}
+
+    def rewrite(commit: Commit, message: str | None = None) -> None:
+        parents = [rewritten.get(parent, parent) for parent in commit.parents]
+        sha = context.repo.objects.rewrite(commit, parents=parents, message=message)
+        if sha != commit.sha:
+            rewritten[commit.sha] = sha
+
+    for step, pull in zip(plan.steps, pulls, strict=True):
+        entry = step.placed.entry
+        commit, message = entry.commit, None
+        if pull and step.placed.is_submitted:
+            message = with_link(commit.message, pull.url, commit.tree, number_of)
+        elif pull and entry.orig and not entry.link.number:
+            message = with_link(commit.message, pull.url, entry.orig.tree, number_of)
+        rewrite(commit, message)
+    for commit in plan.snapshot.later:
+        rewrite(commit)
+    return rewritten
+
+
+def orig_updates(
+    context: Context,
+    plan: SubmitPlan,
+    rewritten: Mapping[str, str],
+    pushed: Mapping[str, str | None] | None = None,
+) -> list[Update | None]:
+    """For each step, the push of `orig` that it needs."""
+    objects, tips = context.repo.objects, {**plan.snapshot.branches, **(pushed or {})}
+
+    def essence(sha: str) -> object:
+        commit = objects.commit(sha)
+        parents = [objects.commit(parent) for parent in commit.parents]
+        return [(each.tree, each.message, each.author) for each in (commit, *parents)]
+
+    updates: list[Update | None] = []
+    for step in plan.steps:
+        slot, local = step.placed.slot, step.placed.entry.commit.sha
+        if not slot or not step.placed.is_submitted:
+            updates.append(None)
+            continue
+        old, new = tips.get(slot.orig), rewritten.get(local, local)
+        # Another clone's copy of the same commit has another id, which is no reason to push.
+        has_news = any(updates) or (step.placed.updates and not pushed)
+        is_current = old == new or (old and not has_news and essence(old) == essence(new))
+        updates.append(None if is_current else Update(slot.orig, old, new))
+    return updates
+
+
+def remember_attempt(context: Context, plan: SubmitPlan) -> None:
+    """If the run is cut short after its push, the next must not take that for someone else's."""
+    for step in plan.steps:
+        entry = step.placed.entry
+        if entry.pull and step.placed.updates:
+            seen = context.memory.seen.pull(entry.pull.number)
+            seen.unconfirmed = [*seen.unconfirmed, entry.commit.tree]
+    context.memory.save()
+
+
+def follow(
+    context: Context, plan: SubmitPlan, pulls: Sequence[PullRequest], rewritten: Mapping[str, str]
+) -> None:
+    """Move the local branches to the linked commits, and note what was submitted."""
+    if rewritten:
+        context.repo.follow(rewritten, "submit")
+    for step, pull in zip(plan.steps, pulls, strict=True):
+        seen = context.memory.seen.pull(pull.number)
+        seen.head, seen.trunk = pull.head, plan.snapshot.trunk
+        seen.related = sorted({*seen.related, *(other.number for other in pulls)} - {pull.number})
+        if step.placed.is_submitted:
+            seen.source, seen.unconfirmed = step.placed.entry.commit.tree, []
+            seen.native = plan.snapshot.preferences.native
+    remember_texts(context, plan, pulls, only_new=True)
+
+
+def remember_texts(
+    context: Context, plan: SubmitPlan, pulls: Sequence[PullRequest], *, only_new: bool = False
+) -> None:
+    for step, pull in zip(plan.steps, pulls, strict=True):
+        entry = step.placed.entry
+        if step.placed.is_ours and not step.diverged and not (only_new and entry.pull):
+            context.memory.seen.pull(pull.number).text = commit_text(entry.commit)
+    context.memory.save()

@@ -1,0 +1,118 @@
+"""Keeping a native stack's registration in step with a submit.
+
+GitHub locks the base of every pull request in a stack, and can only add to its top. Any other
+change of shape takes the stack apart first, and registers it again at the end.
+"""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+from stacktool.stack.pulls import NativeStack, PullRequest, View
+from stacktool.stack.slots import Layout, is_parking
+from stacktool.stack.submit.plan import SubmitPlan
+from stacktool.stack.submit.snapshot import Entry
+from stacktool.values import Value
+from stacktool.workspace.context import Context
+from stacktool.workspace.memory import Seen
+from stacktool.workspace.push_target import Home
+
+MOST_NATIVE = 100
+
+
+class Registration(Value, frozen=True):
+    context: Context
+    outdated: tuple[NativeStack, ...] = ()
+    is_due: bool = False
+
+    def begin(self, plan: SubmitPlan) -> None:
+        """Once a stack is apart, only this clone knows that there was one."""
+        self._remember(_present_numbers(plan), unregistered=self.is_due)
+        if stacks := self.context.forge.stacks:
+            for stack in self.outdated:
+                stacks.dissolve(stack)
+
+    def finish(self, pulls: Sequence[PullRequest]) -> None:
+        stacks, numbers = self.context.forge.stacks, [pull.number for pull in pulls]
+        if stacks and self.is_due and len(numbers) > 1:
+            stacks.register(numbers)
+            self.context.progress.notice(
+                "Layers that joined the native stack only now may have missed the workflows that "
+                "are limited to trunk. `stacktool submit --no-skip` starts those."
+            )
+        self._remember(numbers, unregistered=False)
+
+    def _remember(self, numbers: Sequence[int], *, unregistered: bool) -> None:
+        memory = self.context.memory
+        for number in numbers:
+            memory.seen.pull(number).unregistered = unregistered
+        memory.save()
+
+
+def was_native(seen: Seen, entries: Sequence[Entry], viewer: str) -> bool:
+    """Only in a native stack does a change stand on another without a generated commit."""
+
+    def stands_on_another(entry: Entry) -> bool:
+        return bool(entry.below or (entry.pull and is_parking(entry.pull.base)))
+
+    if any(entry.pull and seen.pull(entry.pull.number).native for entry in entries):
+        return True
+    own = (entry for entry in entries if entry.slot and entry.slot.belongs_to(viewer))
+    return any(stands_on_another(entry) and not entry.has_generated_revisions for entry in own)
+
+
+def can_be_native(home: Home, view: View, entries: Sequence[Entry], layout: Layout) -> bool:
+    """Where it cannot, the user is told why."""
+    stacks = home.context.forge.stacks
+    if home.fork or layout != "chain":
+        why = "a native stack must be a chain in the repository itself"
+    elif any(e.pull and not (e.slot and e.slot.belongs_to(view.viewer)) for e in entries):
+        why = "it stands on someone else's change"
+    elif len(entries) > MOST_NATIVE:
+        why = f"a native stack holds at most {MOST_NATIVE} pull requests"
+    elif not stacks or stacks.holding([]) is None:
+        why = f"{view.project.name} does not have native stacks"
+    else:
+        return True
+    home.context.progress.notice(f"This is a plain stack, because {why}.")
+    return False
+
+
+def plan_registration(context: Context, plan: SubmitPlan) -> Registration:
+    """Someone may have registered a plain chain on the web, which matters to a new shape."""
+    stacks, preferences = context.forge.stacks, plan.snapshot.preferences
+    if not stacks or preferences.layout != "chain" or plan.snapshot.fork:
+        return Registration(context)
+    placed = [step.placed for step in plan.steps]
+    own, moving = _present_numbers(plan), _moving(plan)
+    is_wanted = preferences.native or any(context.memory.seen.pull(n).unregistered for n in own)
+    if not (is_wanted or moving or plan.new_count):
+        return Registration(context)
+    present = (stacks.holding([*own, *sorted(moving)]) or []) if own else []
+    locked = tuple(stack for stack in present if not moving.isdisjoint(stack.pulls))
+    if any(change.action == "borrowed" for change in placed):
+        # A colleague's stack is theirs to shape.
+        return Registration(context, locked)
+    order = plan.likely_numbers()
+    outdated = tuple(stack for stack in present if stack in locked or not _can_grow(stack, order))
+    is_whole = not outdated and any(set(order) <= set(stack.pulls) for stack in present)
+    is_chain = all(upper.target == lower.branch for lower, upper in pairwise(placed))
+    is_due = is_chain and not is_whole and (is_wanted or bool(present))
+    return Registration(context, outdated, is_due)
+
+
+def _present_numbers(plan: SubmitPlan) -> list[int]:
+    return [entry.pull.number for entry in plan.snapshot.entries if entry.pull]
+
+
+def _moving(plan: SubmitPlan) -> set[int]:
+    """The pull requests whose base changes, for a while or for good."""
+    pairs = ((step.placed.entry.pull, step.placed.target) for step in plan.steps)
+    retargeted = {pull.number for pull, target in pairs if pull and pull.base != target}
+    return retargeted | {parking.pull.number for parking in plan.parkings}
+
+
+def _can_grow(stack: NativeStack, order: Sequence[int]) -> bool:
+    """Whether adding to its top, if anything, is all that it takes to hold `order`."""
+    if stack.has_closed and len(order) > len(stack.pulls):
+        return False
+    return all(held == wanted for held, wanted in zip(stack.pulls, order, strict=False))

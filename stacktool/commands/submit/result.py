@@ -1,0 +1,116 @@
+"""What a submit did, or would do. The field names are those of `--json`."""
+
+from collections.abc import Mapping, Sequence
+
+from stacktool.forge.protocol import PullEdit
+from stacktool.stack.pulls import PullRequest
+from stacktool.stack.slots import Layout, is_parking
+from stacktool.stack.submit.placing import Action
+from stacktool.stack.submit.plan import SubmitPlan
+from stacktool.stack.submit.texts import Step
+from stacktool.values import Value
+
+
+class SubmittedChange(Value, frozen=True):
+    action: Action
+    number: int | None
+    url: str | None
+    title: str
+    commit: str
+    branch: str
+    head: str | None
+    base: str
+    draft: bool
+    edited: tuple[str, ...]
+    """The fields of an existing pull request that were written."""
+    web_text_kept: bool
+    left_queue: bool
+    """Whether it was in the merge queue, which a new revision or a new base takes it out of."""
+
+
+class LeftBehind(Value, frozen=True):
+    number: int
+    url: str
+    title: str
+    parked: bool
+    own: bool
+    """Whether the user opened it."""
+
+
+class SubmitResult(Value, frozen=True):
+    trunk: str
+    layout: Layout
+    native: bool
+    fork: str | None
+    changes: tuple[SubmittedChange, ...]
+    """Bottom first."""
+    left_behind: tuple[LeftBehind, ...]
+    """Open pull requests that were dropped from the stack, or parked and left so."""
+
+
+def describe(
+    plan: SubmitPlan,
+    pulls: Sequence[PullRequest | None],
+    edits: Sequence[PullEdit],
+    *,
+    commits: Mapping[str, str],
+    heads: Sequence[str | None],
+) -> SubmitResult:
+    by_number = {edit.pull.number: edit for edit in edits}
+    changes = []
+    for step, pull, head in zip(plan.steps, pulls, heads, strict=True):
+        entry = step.placed.entry
+        edit = by_number.get(entry.pull.number) if entry.pull else None
+        fields = [
+            f for f in ("title", "body", "base", "draft") if getattr(edit, f, None) is not None
+        ]
+        if entry.pull:
+            fields += [field for field in ("reviewers", "labels") if getattr(step, field)]
+        changes.append(
+            SubmittedChange(
+                action=step.placed.action,
+                number=pull.number if pull else None,
+                url=pull.url if pull else None,
+                title=step.title,
+                commit=commits.get(entry.commit.sha, entry.commit.sha),
+                branch=step.placed.branch,
+                head=head,
+                base=step.placed.target,
+                draft=step.draft,
+                edited=tuple(fields),
+                web_text_kept=step.diverged,
+                left_queue=_leaves_queue(step),
+            )
+        )
+    snapshot = plan.snapshot
+    return SubmitResult(
+        trunk=snapshot.trunk,
+        layout=snapshot.preferences.layout,
+        native=snapshot.preferences.native,
+        fork=snapshot.fork,
+        changes=tuple(changes),
+        left_behind=_left_behind(plan),
+    )
+
+
+def _leaves_queue(step: Step) -> bool:
+    placed, pull = step.placed, step.placed.entry.pull
+    if not (pull and pull.queued and placed.is_submitted):
+        return False
+    return placed.head != placed.entry.head or placed.target != pull.base or step.draft
+
+
+def _left_behind(plan: SubmitPlan) -> tuple[LeftBehind, ...]:
+    moved_on = {step.placed.branch for step in plan.steps if step.placed.is_submitted}
+    parked = {p.pull.number: p.pull for p in plan.parkings if p.pull.head not in moved_on}
+    pulls = {pull.number: pull for pull in plan.surroundings.dropped} | parked
+    return tuple(
+        LeftBehind(
+            number,
+            pull.url,
+            pull.title,
+            parked=number in parked or is_parking(pull.base),
+            own=pull.author == plan.snapshot.viewer,
+        )
+        for number, pull in sorted(pulls.items())
+    )

@@ -1,0 +1,180 @@
+"""`sync`: drop what has landed, and move the rest onto trunk's tip."""
+
+from collections.abc import Callable, Iterable, Iterator
+from shlex import quote
+
+from stacktool.commands.submit import SubmitResult, submit
+from stacktool.errors import Refused
+from stacktool.forge.protocol import Query
+from stacktool.git import heads
+from stacktool.policy.verdicts import counted
+from stacktool.read.landed import holds
+from stacktool.read.local import LocalChange, LocalStack, read_local_stack
+from stacktool.read.offline import published
+from stacktool.read.purged import purged_among
+from stacktool.read.remote import RemoteStack
+from stacktool.read.trunk import check_base
+from stacktool.rewrite.building import restacked
+from stacktool.rewrite.engine import Engine
+from stacktool.rewrite.landed_edits import Edits, landed_step
+from stacktool.stack.commits import Commit, short
+from stacktool.stack.links import read_link
+from stacktool.stack.pulls import merged_in_vain
+from stacktool.stack.rewrites import (
+    Patch,
+    Plan,
+    Position,
+    RewriteResult,
+    Step,
+    check_straight,
+    in_place,
+)
+from stacktool.stack.submit.snapshot import SubmitOptions
+from stacktool.values import Value, replace
+from stacktool.workspace.context import Context
+
+
+class SyncOptions(Value, frozen=True):
+    base: str | None = None
+    edits: Edits = "refuse"
+    """What becomes of the unsubmitted edits in a landed commit."""
+    then_submit: bool = False
+
+
+class SyncResult(RewriteResult, frozen=True, kw_only=True):
+    """A sync that went on to submit."""
+
+    submit: SubmitResult
+
+
+def sync(context: Context, options: SyncOptions, *, dry_run: bool = False) -> RewriteResult:
+    repo = context.repo
+    engine = Engine(repo, context.memory, context.progress, dry_run)
+    start = engine.start()
+    context.progress.step("Reading the stack")
+    stack = read_local_stack(context, trunk=options.base)
+    plan = plan_sync(context, start, stack, options)
+    if not dry_run:
+        # A fetch moves the ref only if the clone lacked the commit.
+        ref = context.transport.tracking_ref(stack.remote.trunk)
+        heads.set_ref(repo, ref, repo.resolve(ref), stack.remote.trunk_tip, "sync")
+    return engine.run(plan)
+
+
+def plan_sync(context: Context, start: Position, stack: LocalStack, options: SyncOptions) -> Plan:
+    remote, objects = stack.remote, context.repo.objects
+    purged = _purged(context, stack)
+    own = [local for local in stack.commits if local.commit.sha not in purged]
+    _check_trunk(context, start, stack, options.base)
+    check_straight([local.commit for local in own], f"{context.transport.name}/{remote.trunk}")
+    taken = _taken_upstream(context, stack)
+
+    def step_for(local: LocalChange) -> Step:
+        commit, change = local.commit, local.change
+        if commit.sha in purged:
+            edits = purged[commit.sha]
+            return (
+                Step(commit.sha, (edits,), "amended") if edits else Step(commit.sha, (), "dropped")
+            )
+        if change and change.landed:
+            return landed_step(objects, remote, local, change, options.edits)
+        if commit in taken:
+            return Step(commit.sha, (), "emptied", local.link.number)
+        return restacked(objects, commit, local.link.number)
+
+    plan = in_place("sync", start, remote.trunk_tip, [*map(step_for, stack.commits)])
+    notes = [*_notes(context, remote, (local for local in own if local.commit not in taken))]
+    if purged:
+        notes.append(
+            f"{remote.trunk} no longer has {counted(len(purged), 'commit')} that the stack stood "
+            "on, and now neither does your branch. To keep one as your own change, run "
+            f"`stacktool undo`, and then `stacktool unlink {short([*purged][-1])}`."
+        )
+    return replace(plan, trunk=remote.trunk, notes=tuple(notes), then_submit=options.then_submit)
+
+
+def _purged(context: Context, stack: LocalStack) -> dict[str, Patch | None]:
+    """The commits under the user's own that trunk has lost."""
+    remote = stack.remote
+    new = [
+        local.commit
+        for local in stack.commits
+        if not (local.link.unlinked or (local.change and local.change.pull.is_open))
+    ]
+    floors = (c.base for c in remote.known.values() if c.revisions and c.flaw and not c.below)
+    return purged_among(context, remote.trunk, remote.trunk_tip, new, floors)
+
+
+def _taken_upstream(context: Context, stack: LocalStack) -> list[Commit]:
+    """Those whose patch trunk has taken in another commit, whatever it did to it since."""
+    repo, remote = context.repo, stack.remote
+    if stack.base == remote.trunk_tip:
+        return []
+    alike = repo.history.lookalikes(remote.trunk_tip, stack.head)
+    own = {local.commit.sha for local in stack.commits}
+    theirs = [repo.objects.commit(sha) for sha in alike if sha not in own]
+
+    def is_taken(local: LocalChange, by: Commit) -> bool:
+        """One that names the pull request has been reverted, or it would count as landed."""
+        number = read_link(by.text, context.number_of(remote.view)).number
+        if not by.parents or (number and number == local.link.number):
+            return False
+        mine = local.commit.parents[0], local.commit.sha
+        return repo.objects.same_patch(mine, (by.parents[0], by.sha))
+
+    suspects = (local for local in stack.commits if local.commit.sha in alike)
+    return [local.commit for local in suspects if any(is_taken(local, by) for by in theirs)]
+
+
+def submit_synced(
+    context: Context, synced: RewriteResult, confirm: Callable[[SubmitResult], None]
+) -> SyncResult:
+    """The result names the commits as they are once `submit` has written its trailers."""
+    submitted = submit(context, SubmitOptions(base=synced.trunk), confirm=confirm)
+    commits = iter(change.commit for change in submitted.changes)
+    changes = tuple(replace(row, after=row.after and next(commits)) for row in synced.changes)
+    after = submitted.changes[-1].commit
+    return SyncResult(
+        synced.branch,
+        synced.before,
+        after,
+        synced.trunk,
+        changes,
+        (),
+        synced.notes,
+        submit=submitted,
+    )
+
+
+def _check_trunk(context: Context, start: Position, stack: LocalStack, base: str | None) -> None:
+    remote, name = stack.remote, context.transport.name
+    if remote.changes:
+        check_base(base, remote.trunk, remote.changes[-1].pull)
+    tracked = heads.upstream(context.repo, start.branch, name)
+    is_settled = any(change.pull.is_open for change in remote.changes)
+    if base or is_settled or context.settings.trunk or not tracked or tracked == remote.trunk:
+        return
+    commits = [local.commit for local in stack.commits]
+    if published(context.repo, commits, context.transport.tracking_ref(tracked)) and (
+        tracked in context.forge.read(Query(branches=frozenset({tracked}))).branches
+    ):
+        usual = f"stacktool sync --base {quote(remote.trunk)}"
+        raise Refused(
+            f"{start.name} holds commits of {name}/{tracked}, so its trunk is in doubt",
+            hint=f"Run `stacktool sync --base {quote(tracked)}`, or `{usual}`.",
+            command=usual,
+        )
+
+
+def _notes(context: Context, remote: RemoteStack, commits: Iterable[LocalChange]) -> Iterator[str]:
+    for local in commits:
+        change, patch = local.change, (local.commit.parents[0], local.commit.sha)
+        if not change or change.landed:
+            continue
+        if change.pull.is_open:
+            if local.standing and local.standing.foreign:
+                yield f"#{change.number} was edited elsewhere. `stacktool pull` folds that in."
+        elif not holds(context.repo.objects, remote.trunk_tip, patch):
+            is_merged = change.pull.state == "merged"
+            fate = merged_in_vain(change.pull, remote.trunk) if is_merged else "is closed"
+            yield f"#{change.number} {fate}, so its commit stays."

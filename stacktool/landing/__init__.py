@@ -1,0 +1,1 @@
+"""What `land`, `revert`, `abandon` and the bot share to move pull requests."""

@@ -1,0 +1,75 @@
+"""`--method push`: replay every patch onto trunk in memory, and push once, never forced."""
+
+from collections.abc import Mapping, Sequence
+
+from stacktool.errors import Refused, StacktoolError
+from stacktool.git.objects import Conflict
+from stacktool.git.transport import BranchMoved
+from stacktool.landing.marking import throwaway_bases
+from stacktool.landing.messages import message_for, record_exceptions
+from stacktool.landing.run import Landing
+from stacktool.policy.config import LandPolicy
+from stacktool.policy.verdicts import Verdict, listing
+from stacktool.read.remote import RemoteStack
+from stacktool.stack.model import Change
+from stacktool.stack.scope import Update
+from stacktool.workspace.context import Context
+
+_ATTEMPTS = 10
+
+
+def land_by_push(landing: Landing) -> None:
+    context = landing.context
+    for _ in range(_ATTEMPTS):
+        stack, plan = landing.stack, landing.plan
+        if not plan.changes:
+            return
+        commits = build_commits(
+            context, stack, plan.changes, plan.verdicts, plan.trunk.policy, stack.trunk_tip
+        )
+        for change in plan.changes:
+            record_exceptions(context, stack.view.viewer, change, plan.verdicts[change.number])
+        context.progress.step(f"Pushing to {stack.trunk}")
+        trunk = Update(stack.trunk, stack.trunk_tip, commits[-1], leased=False)
+        # git sends nothing for these, but gives up if a head is no longer where its lease says.
+        pins = [Update(c.pull.head, c.head, c.head) for c in plan.changes if not c.pull.fork]
+        try:
+            context.transport.push([*pins, trunk, *throwaway_bases(context, stack, plan.changes)])
+        except BranchMoved:
+            landing.refresh()
+            landing.clear_the_way()
+        else:
+            landing.refresh()
+            return
+    raise StacktoolError(
+        f"{landing.stack.trunk} moved {_ATTEMPTS} times while the stack was being replayed",
+        rerun=f"Nothing has landed. Run `{landing.options.command}` again.",
+    )
+
+
+def build_commits(
+    context: Context,
+    stack: RemoteStack,
+    changes: Sequence[Change],
+    verdicts: Mapping[int, Verdict],
+    policy: LandPolicy,
+    onto: str,
+) -> list[str]:
+    """One commit for each change, made from its patch and from nothing else."""
+    objects, commits = context.repo.objects, []
+    for change in changes:
+        tree = objects.replay(*change.patch, onto=onto)
+        if isinstance(tree, Conflict):
+            raise Refused(
+                f"#{change.number} conflicts with {stack.trunk} in {listing(tree.paths)}",
+                hint="Run `stacktool sync`, resolve the conflict, and submit again.",
+            )
+        if tree == objects.tree(onto):
+            raise Refused(
+                f"#{change.number} has nothing left to add to {stack.trunk}",
+                hint=f"Close it with `stacktool abandon {change.number}`.",
+            )
+        message = message_for(context, stack, change, verdicts[change.number], policy)
+        onto = objects.create(tree, [onto], message, author=change.author)
+        commits.append(onto)
+    return commits

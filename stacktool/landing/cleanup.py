@@ -1,0 +1,159 @@
+"""After trunk has a change: show it as merged, restack what remains, and then delete its slot.
+
+All of it is worked out from the forge, so it also finishes what a killed run, the merge button or
+another tool left undone.
+"""
+
+from collections.abc import Iterable, Sequence
+
+from stacktool.forge.protocol import PullEdit, Query
+from stacktool.git.transport import BranchMoved
+from stacktool.landing.marking import (
+    await_marks,
+    is_unmoved,
+    mark_along_with,
+    slot_for,
+)
+from stacktool.landing.restack import Restack
+from stacktool.landing.result import Aftermath, Stranded
+from stacktool.read.landed import is_whole
+from stacktool.read.remote import RemoteStack, read_remote_stack
+from stacktool.stack.model import Change
+from stacktool.stack.pulls import View
+from stacktool.stack.scope import Update
+from stacktool.stack.table import with_landed
+from stacktool.workspace.context import Context
+
+_ATTEMPTS = 4
+
+
+def finish(context: Context, stack: RemoteStack) -> Aftermath:
+    for _ in range(_ATTEMPTS - 1):
+        try:
+            return _finish(context, stack)
+        except BranchMoved:
+            top = stack.changes[-1].number
+            stack = read_remote_stack(context, top, also=stack.known, trunk=stack.trunk)
+            context.admit(change.pull for change in stack.above)
+    return _finish(context, stack)
+
+
+def _finish(context: Context, stack: RemoteStack) -> Aftermath:
+    landed = [c for c in stack.known.values() if c.landed and _is_whole(context, stack, c)]
+    if not landed:
+        return Aftermath()
+    gone = frozenset(change.number for change in landed)
+    unmarked = [change for change in landed if change.pull.is_open]
+    remaining = [change for change in (*stack.changes, *stack.above) if not change.landed]
+    underfoot = {change.below for change in remaining}
+    untidy = [
+        change
+        for change in landed
+        if change.pull.is_open
+        or change.number in underfoot
+        or _has_branches(context, stack, change)
+    ]
+    # More than `remaining`: what an interrupted run has restacked stands on no landed change.
+    waiting = [c for c in stack.known.values() if c.pull.is_open and not c.landed]
+
+    restack = Restack(context, stack, stack.trunk_tip)
+    if untidy:
+        context.progress.step("Restacking what remains" if remaining else "Marking as merged")
+        _plan_restack(restack, remaining, landed)
+        mark_along_with(restack, unmarked)
+    view = await_marks(context, _branches_query(context, stack, untidy, waiting), unmarked)
+    _update_tables(context, view, waiting, gone)
+    return Aftermath(
+        restacked=tuple(restack.heads),
+        stranded=tuple(Stranded(number, paths) for number, paths in restack.conflicts.items()),
+        deleted=_delete_branches(context, view, untidy, waiting),
+    )
+
+
+def _is_whole(context: Context, stack: RemoteStack, change: Change) -> bool:
+    """What was pushed to its branch after it landed must not vanish."""
+    pull = change.pull
+    tip = change.head if pull.fork else stack.view.branches.get(pull.head)
+    if not (pull.is_open or (change.slot and tip)) or is_whole(context.repo.objects, change, tip):
+        return True
+    context.progress.notice(
+        f"#{change.number} has landed, but {pull.head} holds edits that {stack.trunk} lacks, "
+        "so it was left as it is."
+    )
+    return False
+
+
+def _plan_restack(restack: Restack, remaining: Sequence[Change], landed: Sequence[Change]) -> None:
+    """One that cannot be moved is parked, since the branch under it is about to go."""
+    doomed = {change.pull.head for change in landed if not change.pull.fork}
+    for change in remaining:
+        if change.below:
+            restack.move(change)
+        is_stuck = change.flaw or change.number in restack.conflicts
+        if is_stuck and change.pull.base in doomed:
+            restack.park(change)
+
+
+def _update_tables(
+    context: Context, view: View, waiting: Sequence[Change], gone: frozenset[int]
+) -> None:
+    edits = [
+        PullEdit(pull, body=body)
+        for pull in (view.pulls.get(change.number) for change in waiting)
+        if pull and (body := with_landed(pull.body, gone)) != pull.body
+    ]
+    # A row is marked once, so a draft that someone asks for later stays one.
+    marked = {edit.pull.number for edit in edits}
+    context.forge.edit_pulls(ready_edits((c for c in waiting if c.number in marked), gone))
+    context.forge.edit_pulls(edits)
+
+
+# Deleting the branches of landed changes, but none that holds work or that a pull request uses.
+
+
+def _has_branches(context: Context, stack: RemoteStack, change: Change) -> bool:
+    return not stack.view.branches.keys().isdisjoint(slot_for(context, change).branches)
+
+
+def _branches_query(
+    context: Context, stack: RemoteStack, landed: Sequence[Change], waiting: Sequence[Change]
+) -> Query:
+    """Asks for these changes' branches, and for every pull request that a deletion would close."""
+    changes = [*landed, *waiting]
+    names = frozenset(name for change in changes for name in slot_for(context, change).branches)
+    sources = (name for c in landed if c.slot for name in (c.slot.head, c.slot.orig))
+    return Query(
+        trunk=stack.trunk,
+        pulls=frozenset(change.number for change in changes),
+        branches=names,
+        bases=names,
+        heads=frozenset(sources),
+    )
+
+
+def _delete_branches(
+    context: Context, view: View, landed: Sequence[Change], waiting: Sequence[Change]
+) -> tuple[str, ...]:
+    """`view` answers the survey. Returns what was deleted."""
+    names = [
+        name
+        for change in landed
+        if not view.pulls[change.number].is_open and (not change.slot or is_unmoved(view, change))
+        for name in slot_for(context, change).branches
+    ]
+    if landed:
+        names += [slot_for(context, change).parked for change in waiting]
+    live = [pull for pull in view.pulls.values() if pull.is_open]
+    in_use = {pull.base for pull in live} | {pull.head for pull in live if not pull.fork}
+    doomed = [name for name in dict.fromkeys(names) if name in view.branches.keys() - in_use]
+    context.transport.push([Update(name, view.branches[name], None) for name in doomed])
+    return tuple(doomed)
+
+
+def ready_edits(changes: Iterable[Change], landed: frozenset[int]) -> list[PullEdit]:
+    """For those that were drafts only because it was not their turn."""
+
+    def is_next(change: Change) -> bool:
+        return change.has_just_become_bottom or (change.is_cumulative and change.below in landed)
+
+    return [PullEdit(c.pull, draft=False) for c in changes if c.pull.draft and is_next(c)]

@@ -1,0 +1,170 @@
+"""Gathers what the gate needs to know, and asks it.
+
+The forge is asked again only for owners and prerequisites that a change really involves.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from stacktool.errors import Denied, Refused
+from stacktool.forge.protocol import Query
+from stacktool.git.objects import Conflict
+from stacktool.landing.approvals import is_of_same_patch
+from stacktool.landing.failed_checks import trunk_excuses
+from stacktool.policy import owners
+from stacktool.policy.config import LandPolicy
+from stacktool.policy.dependencies import Prerequisite, Reference, depends_on
+from stacktool.policy.gate import Candidate, GateOptions, Snapshot, Verdict, gate
+from stacktool.policy.merge_rules import MERGE_RULES_PATH, parse_merge_rules
+from stacktool.policy.reviews import needs_same_patch, opinions
+from stacktool.read.landed import find_landed
+from stacktool.read.remote import RemoteStack, read_remote_stack
+from stacktool.read.templates import template_of
+from stacktool.stack.landed_message import closing
+from stacktool.stack.model import Change
+from stacktool.stack.pulls import PullRequest
+from stacktool.values import replace
+from stacktool.workspace.context import Context
+from stacktool.workspace.trunk_files import read_code_owners, read_file, read_policy
+
+
+def judge(
+    context: Context, stack: RemoteStack, changes: Sequence[Change], options: GateOptions
+) -> dict[int, Verdict]:
+    """The verdict on each of `changes`, from a stack that was read with `verdicts`."""
+    project = stack.view.project
+    if options.admin and project.permission != "admin":
+        raise Refused(
+            f"--admin is for admins, and {stack.view.viewer} is not one of {project.name}",
+            hint="Leave it out, or ask an admin to land this.",
+        )
+    snapshot = read_snapshot(context, stack, changes)
+    excuses = trunk_excuses(context, stack, changes, snapshot.policy)
+    options = replace(options, excuses={**excuses, **options.excuses})
+    verdicts = gate(snapshot, options)
+    kinds = {reason.kind for verdict in verdicts.values() for reason in verdict.reasons}
+    if not (named := snapshot.code_owners) or kinds.isdisjoint({"code-owners", "unknown-owner"}):
+        return verdicts
+    named.pass_over(context.forge.void_owners(stack.trunk_tip, named.names))
+    return gate(snapshot, options)
+
+
+def read_snapshot(context: Context, stack: RemoteStack, changes: Sequence[Change]) -> Snapshot:
+    tip, rules = stack.trunk_tip, stack.view.rules
+    policy = read_policy(context, tip).land
+    merge_rules = parse_merge_rules(read_file(context, tip, MERGE_RULES_PATH) or "")
+    wants_owners = policy.code_owners or rules.code_owners
+    code_owners = read_code_owners(context.repo, tip) if wants_owners else None
+    candidates = tuple(
+        _candidate(context, stack, change, policy, with_paths=bool(code_owners or merge_rules))
+        for change in changes
+    )
+    snapshot = Snapshot(
+        trunk=stack.trunk,
+        candidates=candidates,
+        rules=rules,
+        permission=stack.view.project.permission,
+        policy=policy,
+        code_owners=code_owners,
+        merge_rules=merge_rules,
+        prerequisites=_prerequisites(
+            context, stack, (reference for one in candidates for reference in one.depends_on)
+        ),
+    )
+    members, hidden = {}, {}
+    for name in sorted(owners.lookups(snapshot)):
+        try:
+            members[name] = _members(context, name)
+        except Denied as denial:
+            hidden[name] = denial.advice
+    return replace(snapshot, members=members, hidden_teams=hidden)
+
+
+def _candidate(
+    context: Context, stack: RemoteStack, change: Change, policy: LandPolicy, *, with_paths: bool
+) -> Candidate:
+    if change.landed or not change.pull.is_open:
+        return Candidate(change)
+    objects = context.repo.objects
+    lower = _lower(stack.known, change)
+    onto: str | Conflict = objects.tree(stack.trunk_tip)
+    for step in lower:
+        onto = onto if step.landed else _apply(context, step, onto)
+    result = _apply(context, change, onto)
+    paths = objects.changed_paths(*change.patch) if with_paths else []
+    if with_paths and isinstance(onto, str) and isinstance(result, str):
+        # A file that trunk has renamed since takes the patch with it, perhaps to other owners.
+        paths += objects.changed_paths(onto, result)
+    thorough = needs_same_patch(change.pull, policy)
+    closes = closing(change, stack.view.project) if stack.is_for_default_branch else []
+    waiting = {n for n, c in stack.known.items() if c.pull.is_open and not c.landed}
+    return Candidate(
+        change=change,
+        below=tuple(step.number for step in lower),
+        paths=tuple(dict.fromkeys(paths)),
+        same_patch=frozenset(
+            review.author
+            for review in opinions(change.pull, "approved")
+            if is_of_same_patch(context, stack, change, review, lower, thorough=thorough)
+        ),
+        conflicts=result.paths if isinstance(result, Conflict) and result is not onto else (),
+        depends_on=_references(context, stack, change.pull),
+        template=template_of(context.repo, stack, change)
+        if stack.view.rules.message_rules
+        else None,
+        is_empty=isinstance(result, str) and result == onto,
+        has_jj_conflict=objects.has_jj_conflict(change.head),
+        closes=tuple(closes),
+        closes_changes=tuple(n for n in closes if n in waiting - {s.number for s in lower}),
+    )
+
+
+def _lower(known: Mapping[int, Change], change: Change) -> list[Change]:
+    """The changes below, bottom first."""
+    found = {change.number: change}
+    while (below := change.below) and below in known and below not in found:
+        change = found[below] = known[below]
+    return list(found.values())[:0:-1]
+
+
+def _apply(context: Context, change: Change, onto: str | Conflict) -> str | Conflict:
+    objects = context.repo.objects
+    if isinstance(onto, Conflict):
+        return onto
+    return objects.merge(objects.tree(change.base), onto, objects.tree(change.head))
+
+
+def _members(context: Context, name: str) -> frozenset[str] | None:
+    if "/" in name:
+        return context.forge.team_members(name)
+    login = context.forge.login_for_email(name)
+    return frozenset([login] if login else [])
+
+
+def _references(context: Context, stack: RemoteStack, pull: PullRequest) -> tuple[Reference, ...]:
+    return depends_on(pull.body, stack.view.project.name, context.number_of(stack.view))
+
+
+def _prerequisites(
+    context: Context, stack: RemoteStack, references: Iterable[Reference]
+) -> dict[int, Prerequisite]:
+    """Those named, and all that the ones still open are waiting for in turn."""
+    found: dict[int, Prerequisite] = {}
+    known = dict(stack.known)
+    wanted = {reference for reference in references if isinstance(reference, int)}
+    asked: set[int] = set()
+    while wanted:
+        asked |= wanted
+        if outside := wanted - known.keys():
+            view = context.forge.read(Query(trunk=stack.trunk, pulls=frozenset(outside)))
+            pulls = view.pulls.values()
+            landed = find_landed(context, view, pulls, trunk_tip=stack.trunk_tip, since=None)
+            for pull in pulls:
+                found[pull.number] = Prerequisite(pull.number in landed, pull.is_open)
+                if pull.is_open and pull.number not in landed.keys() | known.keys():
+                    known = {**read_remote_stack(context, pull.number).known, **known}
+        for change in (known[number] for number in wanted & known.keys()):
+            needs = (change.below, *_references(context, stack, change.pull))
+            numbers = () if change.landed else tuple(n for n in needs if isinstance(n, int))
+            found[change.number] = Prerequisite(bool(change.landed), change.pull.is_open, numbers)
+        wanted = {number for one in found.values() for number in one.needs} - asked
+    return found

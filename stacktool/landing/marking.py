@@ -1,0 +1,99 @@
+"""Showing a pull request as merged, once trunk has its change by some other way.
+
+A pull request turns merged when its own base reaches its head. So each is aimed at a `base` that
+nothing else uses, which is then moved. One that still stays open is closed, with a link.
+"""
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+
+from stacktool.forge.protocol import BaseMoved, HeadMoved, MergeRefused, PullEdit, Query
+from stacktool.landing.messages import comment_once
+from stacktool.landing.restack import Restack
+from stacktool.read.remote import RemoteStack
+from stacktool.stack.model import Change
+from stacktool.stack.pulls import View
+from stacktool.stack.revisions import base_message
+from stacktool.stack.scope import Update
+from stacktool.stack.slots import Slot, spare_slot
+from stacktool.workspace.context import Context
+from stacktool.workspace.waiting import poll
+
+
+def slot_for(context: Context, change: Change) -> Slot:
+    """Its own, or the spare one that holds the branches made for an ordinary pull request."""
+    return change.slot or spare_slot(context.memory.seen.branch_prefix, change.number)
+
+
+def throwaway_bases(
+    context: Context, stack: RemoteStack, changes: Iterable[Change]
+) -> list[Update]:
+    """A `base` for each that has none, to be moved to its head once trunk has the change."""
+    bases = ((slot_for(context, change).base, change.base) for change in changes)
+    return [Update(name, None, sha) for name, sha in bases if name not in stack.view.branches]
+
+
+def mark_along_with(restack: Restack, changes: Sequence[Change]) -> None:
+    """Apply the restack, and mark these changes within the same requests and pushes."""
+    context, stack = restack.context, restack.stack
+    changes = [change for change in changes if change.revisions]
+    created = throwaway_bases(context, stack, changes)
+    edits, marks = [], []
+    for change in changes:
+        base = slot_for(context, change).base
+        tip = stack.view.branches.get(base, change.base)
+        if stack.graph.reaches(tip, change.head):
+            continue
+        if change.pull.base != base:
+            edits.append(PullEdit(change.pull, base=base))
+        if context.forge.capabilities.marks_reachable_merged:
+            marks.append(Update(base, tip, _joined(context, stack, tip, change.head)))
+    restack.apply(before=created, edits=edits, along=marks)
+
+
+def _joined(context: Context, stack: RemoteStack, base: str, head: str) -> str:
+    """A base is append-only, and can have moved on without its head."""
+    if stack.graph.reaches(head, base):
+        return head
+    message = base_message("Mark as merged")
+    return context.repo.objects.create(stack.graph.tree(head), [base, head], message)
+
+
+def await_marks(context: Context, query: Query, changes: Sequence[Change]) -> View:
+    """The answer to `query`, once none of these is open unless someone has pushed to it."""
+
+    def still_open(view: View) -> list[Change]:
+        return [change for change in changes if view.pulls[change.number].is_open]
+
+    if changes and not context.forge.capabilities.marks_reachable_merged:
+        _merge_into_own_bases(context, context.forge.read(query), changes)
+        view = context.forge.read(query)
+    else:
+        reason = "Waiting for the merges to show"
+        view = poll(context, query, lambda view: not still_open(view), reason)
+    stuck = [change for change in still_open(view) if is_unmoved(view, change)]
+    for change in stuck:
+        text = f"Landed on {view.trunk} as {view.project.url}/commit/{change.landed}."
+        comment_once(context, view.viewer, change.number, text)
+        context.forge.close_pull(change.pull)
+    return context.forge.read(query) if stuck else view
+
+
+def is_unmoved(view: View, change: Change) -> bool:
+    """Whether nobody has pushed to it since it was read."""
+    pull = view.pulls[change.number]
+    tip = pull.head_sha if pull.fork else view.branches.get(pull.head, change.head)
+    return tip == change.head
+
+
+def _merge_into_own_bases(context: Context, view: View, changes: Sequence[Change]) -> None:
+    """For a forge on which only a merge marks one. The base is about to be deleted anyway."""
+    styles = sorted(view.project.styles)
+    for change in changes:
+        pull = view.pulls[change.number]
+        if styles and pull.is_open and pull.base == slot_for(context, change).base:
+            title = f"Landed on {view.trunk} as {change.landed}"
+            with suppress(BaseMoved, HeadMoved, MergeRefused):
+                context.forge.merge_pull(
+                    pull, head=change.head, style=styles[0], title=title, body=""
+                )

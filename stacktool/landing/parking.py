@@ -1,0 +1,79 @@
+"""Keeps pull requests from harm when a merge makes the forge delete or replace their base.
+
+Deleting a merged head should retarget those on it, and is known to close them. Rebasing the rest
+of a native stack widens those that stand on it without being part of it. So they are parked just
+before the merge, and put back if that does not come about.
+"""
+
+from stacktool.forge.protocol import PullEdit, Query
+from stacktool.landing.restack import Restack
+from stacktool.read.remote import RemoteStack
+from stacktool.stack.model import Change
+from stacktool.stack.scope import Update
+from stacktool.stack.slots import is_parking
+from stacktool.workspace.context import Context
+
+
+def park_children(
+    context: Context, stack: RemoteStack, change: Change, native: frozenset[int]
+) -> Restack | None:
+    """None if the merge endangers nothing. `native` are the members of its native stack."""
+    live = [c for c in stack.known.values() if c.pull.is_open]
+    doomed = {c.pull.head for c in live if c.number in native - {change.number}}
+    if stack.view.project.deletes_merged_heads and not change.pull.fork:
+        doomed.add(change.pull.head)
+    children = [c for c in live if c.pull.base in doomed and c.number not in native]
+    if not children:
+        return None
+    restack = Restack(context, stack, stack.trunk_tip)
+    for child in children:
+        restack.park(child)
+    return restack
+
+
+def return_children(
+    context: Context, stack: RemoteStack, change: Change, native: frozenset[int] = frozenset()
+) -> bool:
+    """Whether there were any. A change in the queue may yet be merged, so its own stay parked."""
+    if change.landed or change.pull.queued or not change.pull.is_open:
+        return False
+    known = stack.known.values()
+    parents = [c for c in known if c.pull.is_open and c.number in {change.number, *native}]
+    edits = [
+        PullEdit(child.pull, base=parent.pull.head)
+        for parent in parents
+        for child in known
+        if _may_return(stack, child, parent)
+    ]
+    context.forge.edit_pulls(edits)
+    children = [edit.pull for edit in edits]
+    # A copy is never deleted from under a pull request that someone else aimed at it.
+    staying = {p.base for p in stack.view.pulls.values() if p.is_open and p not in children}
+    copies = sorted({pull.base for pull in children} - staying)
+    context.transport.push([Update(copy, stack.view.branches[copy], None) for copy in copies])
+    return bool(children)
+
+
+def _may_return(stack: RemoteStack, child: Change, change: Change) -> bool:
+    """Only to the very diff that it shows now, which also rules out a merge by accident."""
+    pull, graph = child.pull, stack.graph
+    if not (pull.is_open and child.below == change.number and is_parking(pull.base)):
+        return False
+    shown = graph.merge_bases(child.head, stack.view.branches[pull.base])
+    return graph.merge_bases(child.head, change.head) == shown
+
+
+def followers(context: Context, stack: RemoteStack) -> dict[int, list[int]]:
+    """By ordinary change: the pull requests that the forge retargets as it deletes that branch.
+
+    They are no part of the stack, so they are only named.
+    """
+    ordinary = (change.pull for change in stack.unlanded if not (change.slot or change.pull.fork))
+    heads = {pull.head: pull.number for pull in ordinary}
+    if not (heads and stack.view.project.deletes_merged_heads):
+        return {}
+    found: dict[int, list[int]] = {}
+    for pull in context.forge.read(Query(bases=frozenset(heads))).pulls.values():
+        if pull.number not in stack.known:
+            found.setdefault(heads[pull.base], []).append(pull.number)
+    return found

@@ -1,0 +1,205 @@
+"""Moves changes onto a new base on the forge, each with its patch as it was."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from stacktool.forge.protocol import PullEdit
+from stacktool.forge.stacks import BaseLocked
+from stacktool.git.drafts import Written
+from stacktool.git.objects import Conflict
+from stacktool.policy.routes import ONTO_TRUNK
+from stacktool.read.remote import RemoteStack
+from stacktool.stack.drafts import Drafts, SignOffs
+from stacktool.stack.layouts import Below, Footing, Ground
+from stacktool.stack.model import Change
+from stacktool.stack.parking import endangered, park
+from stacktool.stack.pulls import PullRequest
+from stacktool.stack.revisions import Record
+from stacktool.stack.scope import Update
+from stacktool.values import replace
+from stacktool.workspace.context import Context
+from stacktool.workspace.waiting import await_heads
+
+NOTE = "Rebase only"
+
+
+@dataclass(slots=True)
+class Restack:
+    """A restack being planned. Add changes from the bottom up, and then apply it."""
+
+    context: Context
+    stack: RemoteStack
+    floor: str
+    """The trunk commit that the lowest changes go onto. It must be in the stack's graph."""
+    without: frozenset[int] = frozenset()
+    """Changes that leave the stack. What stood on one goes onto whatever that stood on."""
+    fork: str | None = None
+    """The fork whose changes may be pushed to. Those of any other are only retargeted."""
+    heads: dict[int, str] = field(default_factory=dict)
+    """The new revisions."""
+    conflicts: dict[int, tuple[str, ...]] = field(default_factory=dict)
+    flattens: bool = False
+    """Whether it replaces a head's history."""
+    _targets: dict[int, str] = field(default_factory=dict)
+    _origs: dict[int, str] = field(default_factory=dict)
+    _updates: list[Update] = field(default_factory=list)
+    _fork_updates: list[Update] = field(default_factory=list)
+    _records: list[Update] = field(default_factory=list)
+    _parked: list[PullRequest] = field(default_factory=list)
+    _ground: Ground = field(init=False)
+
+    def __post_init__(self) -> None:
+        stack = self.stack
+        branches = {**stack.view.branches, stack.trunk: stack.trunk_tip}
+        self._ground = Ground(
+            Drafts(stack.graph), branches, stack.trunk, stack.trunk_tip, self.floor
+        )
+
+    def move(
+        self, change: Change, *, to_trunk: bool = False, flat: str | None = None, note: str = ""
+    ) -> None:
+        """Put a change on the one below, or on the floor if that has landed.
+
+        `to_trunk` makes an isolated change target trunk. `flat` is the message of one commit that
+        replaces its history. With a `note` it gets a new revision even if it needs none.
+        """
+        below = self._below(change)
+        if change.flaw or change.pull.queued or (below and below.number in self.conflicts):
+            return
+        if change.pull.fork not in (None, self.fork):
+            if not below:
+                self._targets[change.number] = self.stack.trunk
+            return
+        graph = self._ground.drafts.graph
+        parent = self.heads.get(below.number, below.head) if below else self.floor
+        tree = self._replay(change.patch, graph.tree(parent))
+        if isinstance(tree, Conflict):
+            self.conflicts[change.number] = tree.paths
+            return
+        is_on_trunk = not below and (to_trunk or change.pull.base == self.stack.trunk)
+        is_out_of_reach = below and below.pull.fork and not change.pull.fork
+        footing = replace(self._ground, cumulative=bool(change.pull.fork)).footing(
+            "chain" if is_on_trunk else change.layout,
+            change.pull.head,
+            graph.tree(parent),
+            Below(below.pull.head, [] if is_out_of_reach else [parent]) if below else None,
+            NOTE,
+            _sign_offs(change),
+        )
+        self._targets[change.number] = footing.target
+        self._revise(change, tree, footing, flat, note)
+        self._move_orig(change, below, tree)
+
+    def park(self, change: Change) -> None:
+        """Take a change off a branch that is about to go, and keep its diff."""
+        self._pin_base(change)
+        self._parked.append(change.pull)
+
+    def apply(
+        self,
+        *,
+        before: Sequence[Update] = (),
+        edits: Sequence[PullEdit] = (),
+        along: Sequence[Update] = (),
+    ) -> None:
+        """Push `before`, write `edits`, then push `along`, each with this restack's like step."""
+        context, view, known = self.context, self.stack.view, self.stack.known
+        prefix, branches = context.memory.seen.branch_prefix, self._ground.branches
+        at_risk = endangered(
+            self._ground.drafts.graph, view.pulls.values(), branches, self._updates
+        )
+        parkings = [park(pull, branches, prefix) for pull in (*self._parked, *at_risk)]
+        moves = {n: to for n, to in self._targets.items() if to != known[n].pull.base}
+        # A retarget starts no CI and a push does, so a change reaches trunk before its push.
+        early = {number: to for number, to in moves.items() if to == self.stack.trunk}
+        late = {number: to for number, to in moves.items() if number not in early}
+        early |= {parking.pull.number: parking.copy.branch for parking in parkings}
+        written = Written(context.repo.objects, self._ground.drafts.commits)
+        self.heads = {number: written[sha] for number, sha in self.heads.items()}
+
+        context.transport.push(
+            [*before, *written.updates(self._records), *(p.copy for p in parkings)]
+        )
+        self._retarget(early, edits)
+        if self.fork:
+            context.transport.to_sibling(self.fork).push(written.updates(self._fork_updates))
+        context.transport.push([*along, *written.updates(self._updates)])
+        await_heads(context, {n: self.heads[n] for n in late if n in self.heads})
+        self._retarget(late)
+
+    def _below(self, change: Change) -> Change | None:
+        below = self.stack.known[change.below] if change.below else None
+        while below and below.number in self.without:
+            below = self.stack.known[below.below] if below.below else None
+        return None if below and below.landed else below
+
+    def _replay(self, patch: tuple[str, str], onto: str) -> str | Conflict:
+        objects = self.context.repo.objects
+        return objects.merge(objects.tree(patch[0]), onto, objects.tree(patch[1]))
+
+    def _revise(
+        self, change: Change, tree: str, footing: Footing, flat: str | None, note: str
+    ) -> None:
+        drafts, record = self._ground.drafts, change.revisions[-1].current_record
+        is_in_place = change.base == footing.base and record in (None, footing.record)
+        if is_in_place and not (flat or note):
+            return
+        old = change.head if footing.target == change.pull.base else self._pin_base(change)
+        if flat:
+            self.flattens = True
+            head = drafts.add(tree, [footing.base], flat, change.author)
+        else:
+            note = note or (ONTO_TRUNK if footing.target == self.stack.trunk else NOTE)
+            head = drafts.revise(old, tree, footing.record, note, change.layout, _sign_offs(change))
+        self.heads[change.number] = head
+        updates = self._fork_updates if change.pull.fork else self._updates
+        updates += [*footing.updates, Update(change.pull.head, old, head)]
+
+    def _move_orig(self, change: Change, below: Change | None, head_tree: str) -> None:
+        """Its source id stays, so that the author's own copy still counts as up to date."""
+        orig, objects = change.orig, self.context.repo.objects
+        parent = self.floor if not below else below.orig and below.orig.sha
+        parent = self._origs.get(below.number, parent) if below else parent
+        if not (orig and change.slot and parent) or orig.parents in ((), (parent,)):
+            return
+        tree = self._replay((orig.parents[0], orig.sha), objects.tree(parent))
+        moved = objects.rewrite(
+            orig, tree=tree if isinstance(tree, str) else head_tree, parents=[parent]
+        )
+        self._origs[change.number] = moved
+        self._updates.append(Update(change.slot.orig, orig.sha, moved))
+
+    def _pin_base(self, change: Change) -> str:
+        """The head, after recording a base that only the present target can tell."""
+        pull, below = change.pull, self.stack.known[change.below] if change.below else None
+        has_own_base = change.slot and pull.base == change.slot.base
+        if not below or has_own_base or pull.fork or change.flaw or change.record:
+            return change.head
+        record = Record(pull.head, change.base, below.pull.head, self.stack.trunk)
+        drafts = self._ground.drafts
+        tree = drafts.graph.tree(change.head)
+        head = drafts.revise(
+            change.head, tree, record, "Record the base", change.layout, _sign_offs(change)
+        )
+        self._records.append(Update(pull.head, change.head, head))
+        return head
+
+    def _retarget(self, targets: Mapping[int, str], edits: Sequence[PullEdit] = ()) -> None:
+        pulls = self.stack.view.pulls
+        edits = [*edits, *(PullEdit(pulls[number], base=to) for number, to in targets.items())]
+        forge = self.context.forge
+        try:
+            forge.edit_pulls(edits)
+        except BaseLocked:
+            assert forge.stacks
+            for stack in forge.stacks.holding([edit.pull.number for edit in edits]) or ():
+                forge.stacks.dissolve(stack)
+            self.context.progress.notice(
+                "The native stack was taken apart to move a base. "
+                "`stacktool submit --native` registers it again."
+            )
+            forge.edit_pulls(edits)
+
+
+def _sign_offs(change: Change) -> SignOffs:
+    return SignOffs.of(change.orig or change.revisions[0].commit)

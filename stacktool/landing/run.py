@@ -1,0 +1,227 @@
+"""One landing in progress: the patches that it pinned, and its latest reading of the stack."""
+
+from collections.abc import Iterable, Iterator
+
+from stacktool.errors import NotYet, Refused, StacktoolError
+from stacktool.forge.protocol import Query
+from stacktool.landing.gating import judge
+from stacktool.landing.native import registered
+from stacktool.landing.parking import followers
+from stacktool.landing.result import Aftermath, LandingChange, LandResult, Status
+from stacktool.policy.landing import DEFERRED, LandOptions, LandPlan, plan_landing, stop_for
+from stacktool.policy.routes import Route, Trunk, needs_bypass
+from stacktool.policy.verdicts import Verdict
+from stacktool.read.remote import RemoteStack, read_remote_stack
+from stacktool.read.trunk import ambiguous, check_base
+from stacktool.stack.commits import short
+from stacktool.stack.model import Change
+from stacktool.values import replace
+from stacktool.workspace.context import Context
+from stacktool.workspace.trunk_files import read_policy
+from stacktool.workspace.waiting import pauses
+
+
+class Landing:
+    def __init__(self, context: Context, number: int, options: LandOptions) -> None:
+        self.context, self.number, self.options = context, number, options
+        self._look_again = f"Look at what changed, and run `{options.command}` again."
+        self.stack = self._read((), options.trunk)
+        _check_trunk(self.stack, number, options.trunk)
+        self.first = self.stack
+        """The reading that the patches were pinned from."""
+        self.pins = options.pins or {change.number: change.patch for change in self.stack.changes}
+        self.verdicts: dict[int, Verdict] = {}
+        self._pauses: Iterator[float] | None = None
+        self._followers = followers(context, self.stack)
+        self.native = registered(context, self.stack)
+        self.plan = self.replan()
+        context.admit(self.stack.pulls, self.stack.trunk)
+        if self.native and self.plan.method == "push":
+            raise Refused(
+                f"#{number} is in a native stack, which cannot land by a push",
+                rerun=f"Run `{options.command} --method merge`.",
+            )
+
+    @property
+    def route(self) -> Route:
+        """The plan's, onto trunk as it is now."""
+        route = self.plan.route
+        return replace(route, trunk=replace(route.trunk, tip=self.stack.trunk_tip))
+
+    def assume_strict(self) -> None:
+        """Classic protection tells a non-admin that checks are strict only by refusing a merge."""
+        route = self.plan.route
+        trunk = replace(route.trunk, rules=replace(route.trunk.rules, strict=True))
+        self.plan = replace(self.plan, route=replace(route, trunk=trunk))
+
+    def refresh(self) -> None:
+        stack = self._read(self.stack.known, self.stack.trunk)
+        if stack.trunk != self.stack.trunk:
+            raise Refused(
+                f"#{self.number} was moved from {self.stack.trunk} to {stack.trunk} "
+                "while it was being landed",
+                rerun=self._look_again,
+            )
+        for change in stack.known.values():
+            if change.pull.is_open and change.number not in self.context.scope:
+                self.context.progress.notice(
+                    f"#{change.number} has joined the stack meanwhile, and will be kept up to date."
+                )
+        self.context.admit(stack.pulls)
+        self.stack = stack
+
+    def replan(self) -> LandPlan:
+        """Gate every change that is still to land."""
+        stack, changes = self.stack, self.stack.unlanded
+        for change in changes:
+            self.check_pin(change)
+        trunk = trunk_for(self.context, stack, self.options)
+        verdicts = judge(self.context, stack, changes, self.options.gate)
+        self.plan = plan_landing(changes, verdicts, trunk, self.options, stack.above)
+        self.verdicts |= self.plan.verdicts
+        self._planned = stack
+        return self.plan
+
+    def obstacle(self) -> StacktoolError | None:
+        """What keeps the plan from starting."""
+        plan = self.plan
+        if not plan.obstacles:
+            return None
+        has_prefix = plan.obstacles[0][0] is not plan.changes[0]
+        return stop_for(plan.obstacles, self.options.command, prefix_passes=has_prefix)
+
+    def clear_the_way(self) -> None:
+        """Return once the plan, made from the latest reading, has no obstacles."""
+        while True:
+            if self._planned is not self.stack:
+                self.replan()
+            stop = self.obstacle()
+            if not stop:
+                return
+            if not isinstance(stop, NotYet):
+                raise stop
+            self.wait(stop)
+
+    def gate(self, change: Change) -> Verdict:
+        self.verdicts |= judge(self.context, self.stack, [change], self.options.gate)
+        return self.verdicts[change.number]
+
+    def check_pin(self, change: Change) -> None:
+        """A restack, ours or anyone's, keeps the patch. Any other push stops the landing."""
+        pin = self.pins.get(change.number)
+        if pin != change.patch and not (
+            pin and self.context.repo.objects.same_patch(pin, change.patch)
+        ):
+            was = f"was {short(pin[1])}" if pin else "was not in the stack"
+            raise Refused(
+                f"#{change.number} changed while it was being landed",
+                details=[f"Its head {was}, and is now {short(change.head)}."],
+                rerun=self._look_again,
+            )
+
+    def check_turn(self, change: Change) -> None:
+        """Its patch may be the same although the stack was reordered, or left it behind."""
+        self.check_pin(change)
+        if [one.number for one in self.stack.unlanded[:1]] != [change.number]:
+            raise Refused(
+                f"#{change.number} lost its place in the stack while it was being landed",
+                rerun=self._look_again,
+            )
+
+    def wait(self, stop: NotYet) -> None:
+        """Pause and read again, or raise `stop` if the caller will not wait any longer."""
+        if not self.options.wait:
+            raise stop
+        self._pauses = self._pauses or pauses(self.options.timeout, longest=15)
+        pause = next(self._pauses, None)
+        if pause is None:
+            raise NotYet(
+                f"the time is up, and {stop.message}", details=stop.details, rerun=stop.hint
+            )
+        planned = self.plan.changes
+        landed = sum(bool(self.stack.known[change.number].landed) for change in planned)
+        so_far = f"{landed} of {len(planned)} landed. " if landed else ""
+        self.context.progress.wait(pause, so_far + (" ".join(stop.details[:2]) or stop.message))
+        self.refresh()
+
+    def result(self, aftermath: Aftermath | None = None) -> LandResult:
+        """Without an `aftermath`, it names the other pull requests that the plan may write to."""
+        scope, known = self.context.scope, self.stack.known.values()
+        planned = {change.number for change in known if change.pull.is_open}
+        others = scope.written & self.stack.known.keys() if aftermath else planned
+        aftermath = aftermath or Aftermath()
+        changes: list[LandingChange] = []
+        for first in self.first.changes:
+            change = self.stack.known.get(first.number, first)
+            verdict = self.verdicts.get(change.number, Verdict())
+            if change.landed:
+                notes = tuple(note for note in verdict.notes if note != DEFERRED)
+                verdict = replace(verdict, reasons=(), notes=notes)
+            changes.append(
+                LandingChange(
+                    number=change.number,
+                    url=change.pull.url,
+                    title=change.pull.title,
+                    status=self._status(first, change, changes[-1].status if changes else None),
+                    head=change.head,
+                    commit=change.landed,
+                    approvers=verdict.approvers,
+                    checks=verdict.checks,
+                    reasons=verdict.reasons,
+                    notes=(*verdict.notes, *self._retargets(change)),
+                    excused=verdict.excused,
+                    loses_approvals=self.plan.dismissals.get(change.number, False),
+                )
+            )
+        return LandResult(
+            trunk=self.stack.trunk,
+            method=self.plan.method,
+            why=self.plan.route.why,
+            changes=tuple(changes),
+            restacked=aftermath.restacked,
+            stranded=aftermath.stranded,
+            deleted=aftermath.deleted,
+            others=tuple(sorted(others.difference(change.number for change in changes))),
+        )
+
+    def _retargets(self, change: Change) -> Iterator[str]:
+        if self.plan.method != "push" and (numbers := self._followers.get(change.number)):
+            names = ", ".join(f"#{number}" for number in numbers)
+            yield f"the merge deletes its branch, which retargets {names}"
+
+    def _status(self, first: Change, change: Change, below: Status | None) -> Status:
+        verdict = self.verdicts.get(change.number, Verdict())
+        if change.landed:
+            return "already-landed" if first.landed else "landed"
+        if change.pull.queued:
+            return "queued"
+        if not verdict.passes:
+            return "blocked" if verdict.refused else "waiting"
+        return "held" if below in ("blocked", "held") else "ready"
+
+    def _read(self, also: Iterable[int], trunk: str | None) -> RemoteStack:
+        return read_remote_stack(self.context, self.number, also=also, trunk=trunk, verdicts=True)
+
+
+def trunk_for(context: Context, stack: RemoteStack, options: LandOptions) -> Trunk:
+    policy = read_policy(context, stack.trunk_tip)
+    context.memory.seen.branch_prefix = policy.submit.branch_prefix
+    trunk = Trunk(
+        name=stack.trunk,
+        tip=stack.trunk_tip,
+        project=stack.view.project,
+        rules=stack.view.rules,
+        policy=policy.land,
+        viewer=stack.view.viewer,
+        signs=context.repo.objects.signs,
+    )
+    if not needs_bypass(trunk, options.method):
+        return trunk
+    query = Query(trunk=stack.trunk, verdicts=True, bypass=True)
+    return replace(trunk, bypass=context.forge.read(query).bypass)
+
+
+def _check_trunk(stack: RemoteStack, number: int, base: str | None) -> None:
+    check_base(base, stack.trunk, stack.known[number].pull)
+    if stack.doubt:
+        raise ambiguous(stack.doubt, number, stack.trunk)

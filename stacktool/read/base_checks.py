@@ -1,0 +1,91 @@
+"""Finds the bases that cannot be trusted, where it takes a merge or trunk's history to tell."""
+
+from collections.abc import Mapping, Sequence
+from itertools import takewhile
+
+from stacktool.git.objects import Conflict
+from stacktool.read.landed import holds
+from stacktool.stack.graph import Graph
+from stacktool.stack.locating import pull_from
+from stacktool.stack.model import Change
+from stacktool.stack.revisions import with_tree
+from stacktool.stack.table import read_rows
+from stacktool.values import replace
+from stacktool.workspace.context import Context
+
+
+def after_update_branch(context: Context, known: Mapping[int, Change], change: Change) -> Change:
+    """In a fork's stack the button merges trunk, which leaves no base that has the change below."""
+    record = change.record
+    if change.landed or not (change.is_stacked_in_fork and change.base_is_on_trunk and record):
+        return change
+    pulls = {number: other.pull for number, other in known.items()}
+    pull = pull_from(record.below, pulls, change.pull.fork) if record.below else None
+    if not pull or record.base == change.base:
+        return change
+    landed = known[pull.number].landed
+    if landed and context.repo.history.is_ancestor(landed, change.base):
+        return change
+    flaw = f"Trunk was merged into it before #{pull.number} had landed."
+    return replace(change, below=pull.number, flaw=flaw)
+
+
+def flaw_in_base(
+    context: Context, graph: Graph, known: Mapping[int, Change], change: Change
+) -> str | None:
+    """A base must hold nothing but trunk and the changes below.
+
+    The rest would not land by itself, but a file renamed there would carry the patch to a path
+    that no reviewer saw.
+    """
+    objects, floor = context.repo.objects, graph.floor(change.base)
+    tree, below = graph.tree(change.base), known[change.below] if change.below else None
+    versions = [below.head, *(revision.sha for revision in below.revisions)] if below else []
+    if graph.on_trunk(change.base):
+        return None
+    if below and tree in map(graph.tree, versions):
+        return _unlanded_part(context, below, tree)
+    parents = change.orig.parents if change.orig else ()
+    floors = {floor, *(graph.floor(parent) for parent in parents if parent in graph)}
+    lower: list[Change] = []
+    while below and below not in lower:
+        lower.insert(0, below)
+        below = known[below.below] if below.below else None
+    for start in filter(None, floors):
+        rebuilt: str | Conflict = graph.tree(start)
+        for step in (*_landed_first(context, known, lower, start), *lower):
+            if isinstance(rebuilt, str):
+                before, after = map(objects.tree, patch_of(context, step))
+                rebuilt = objects.merge(before, rebuilt, after)
+        if rebuilt == tree:
+            return None
+    return "Its base holds content that is neither on trunk nor in the changes below it."
+
+
+def _unlanded_part(context: Context, below: Change, tree: str) -> str | None:
+    """Trunk may have an older revision of the change below than the one that this stands on."""
+    at = with_tree(below.revisions, tree)
+    if at is None or not below.landed or below.pull.state == "merged":
+        return None
+    if holds(context.repo.objects, below.landed, below.revisions[at].patch):
+        return None
+    return f"It stands on edits to #{below.number} that did not land with it."
+
+
+def _landed_first(
+    context: Context, known: Mapping[int, Change], lower: Sequence[Change], floor: str
+) -> list[Change]:
+    """What the lowest stood on at `floor`. Once its history is replaced, only its table tells."""
+    if not lower or lower[0].record:
+        return []
+    rows = takewhile(lambda row: row.number != lower[0].number, read_rows(lower[0].pull.body))
+    listed = (known[row.number] for row in rows if row.number in known)
+    return [c for c in listed if c.landed and not context.repo.history.is_ancestor(c.landed, floor)]
+
+
+def patch_of(context: Context, change: Change) -> tuple[str, str]:
+    """A head that a merge commit took to trunk has no revisions left to tell its patch."""
+    if change.revisions or not change.landed:
+        return change.patch
+    parents = context.repo.objects.commit(change.landed).parents
+    return (parents[0], change.landed) if parents else change.patch

@@ -1,0 +1,85 @@
+"""Which landed changes were stacked on a landed change.
+
+Their branches are long gone, but the forge keeps every pull request's head and description. A
+head's records say what it stood on. Where there are none, because ghstack wrote the head or it
+was flattened for a merge queue, the stack tables say so.
+"""
+
+from collections.abc import Mapping
+
+from stacktool.forge.protocol import Query
+from stacktool.read.landed import find_landed, numbers_in_title
+from stacktool.read.remote import RemoteStack
+from stacktool.stack.graph import Graph
+from stacktool.stack.links import read_link
+from stacktool.stack.model import slot_of
+from stacktool.stack.pulls import PullRequest
+from stacktool.stack.revisions import read_revisions
+from stacktool.stack.table import read_rows
+from stacktool.workspace.context import Context
+
+MOST_LATER = 500
+"""How many of the pull requests that landed next are asked what they stood on."""
+
+
+def landed_dependents(context: Context, stack: RemoteStack, number: int) -> list[int]:
+    """Those that stood on `number`, directly or not, in the order in which they landed."""
+    root = stack.known[number]
+    assert root.landed
+    later = context.repo.history.commits(root.landed, stack.trunk_tip)
+    named: list[int] = []
+    for commit in later:
+        named += read_link(commit.text, context.number_of(stack.view)).numbers
+        named += numbers_in_title(commit.title)
+    named = list(dict.fromkeys(named))
+    if len(named) > MOST_LATER:
+        context.progress.notice(
+            f"Only the stack of #{number} and the next {MOST_LATER} pull requests to land were "
+            "searched for changes that stood on it."
+        )
+    numbers = frozenset({*named[:MOST_LATER], *stack.known}) - {number}
+    if not (later and numbers):
+        return []
+    view = context.forge.read(Query(trunk=stack.trunk, pulls=numbers))
+    commits = find_landed(
+        context, view, view.pulls.values(), trunk_tip=stack.trunk_tip, since=root.landed
+    )
+    position = {commit.sha: at for at, commit in enumerate(later)}
+    order = sorted((position[sha], n) for n, sha in commits.items() if sha in position)
+    pulls = [view.pulls[n] for _, n in order]
+    heads = [pull.head_sha for pull in pulls if not pull.fork]
+    context.transport.fetch(heads)
+    graph = context.transport.graph([*heads, root.landed, *commits.values()], stack.trunk_tip)
+    found = {root.pull: root.landed}
+    for pull in pulls:
+        if _is_listed_above(pull, found) or _is_recorded_above(graph, pull, found):
+            found[pull] = commits[pull.number]
+    return [pull.number for pull in found][1:]
+
+
+def _is_listed_above(pull: PullRequest, lower: Mapping[PullRequest, str]) -> bool:
+    """Its own table is the newer, but ghstack drops the rows that have landed."""
+    numbers = {other.number for other in lower}
+    tables = [[row.number for row in read_rows(p.body)] for p in (pull, *lower) if slot_of(p)]
+    if slot_of(pull) and not _is_ghstacks(pull):
+        tables = tables[:1]
+    return any(
+        numbers & set(rows[: rows.index(pull.number)]) for rows in tables if pull.number in rows
+    )
+
+
+def _is_ghstacks(pull: PullRequest) -> bool:
+    return "Stack from [ghstack]" in pull.body
+
+
+def _is_recorded_above(graph: Graph, pull: PullRequest, lower: Mapping[PullRequest, str]) -> bool:
+    """Whether it stood on one of `lower` until that landed, and not only at some earlier time."""
+    revisions = [] if pull.fork else read_revisions(graph, pull.head, pull.head_sha)
+    landed = {other.head: commit for other, commit in lower.items() if not other.fork}
+    following: str | None = None
+    for revision in reversed(revisions):
+        if revision.record and revision.record.below:
+            commit = landed.get(revision.record.below)
+            return bool(commit and (not following or graph.reaches(following, commit)))
+        following = revision.base
+    return False

@@ -1,0 +1,110 @@
+"""Which pull requests trunk's present history has, and how much of each.
+
+Neither ancestry nor state proves it. One merged into its own base has not landed, nor has one that
+trunk was reset past. One that another tool closed after pushing a commit that names it has.
+"""
+
+import re
+from collections.abc import Collection, Iterable
+
+from stacktool.git.objects import Objects
+from stacktool.stack.descriptions import differential_revision
+from stacktool.stack.links import read_link
+from stacktool.stack.model import Change
+from stacktool.stack.pulls import PullRequest, View
+from stacktool.workspace.context import Context
+
+_NUMBER_IN_TITLE = re.compile(r"^Merge pull request #([0-9]{1,9})\b|\(#([0-9]{1,9})\)$")
+
+
+def find_landed(
+    context: Context, view: View, pulls: Iterable[PullRequest], *, trunk_tip: str, since: str | None
+) -> dict[int, str]:
+    """The trunk commit of each that has landed. `since` is a trunk commit older than the stack."""
+    pulls = list(pulls)
+    merges = {p.number: p.merge_commit for p in pulls if p.merge_commit and not p.is_open}
+    outside = context.repo.history.outside(trunk_tip, merges.values())
+    landed: dict[int, str] = {}
+    for pull in (p for p in pulls if p.state == "merged" and p.base == view.trunk):
+        commit = pull.merge_commit
+        if (
+            not commit
+            or commit not in outside
+            or _is_out_of_sight(context, view, trunk_tip, commit)
+        ):
+            landed[pull.number] = commit or pull.head_sha
+    rest = [pull for pull in pulls if pull.number not in landed]
+    if since != trunk_tip:
+        landed |= _named_on_trunk(context, view, rest, trunk_tip, since)
+    ended = [pull for pull in rest if not pull.is_open and pull.number not in landed]
+    if since:
+        landed |= _named_on_trunk(context, view, ended, since, None)
+    return {number: sha for number, sha in merges.items() if sha not in outside} | landed
+
+
+def numbers_in_title(title: str) -> list[int]:
+    """The pull request that the merge button names in a commit's title."""
+    return [int("".join(found)) for found in _NUMBER_IN_TITLE.findall(title)]
+
+
+def is_whole(objects: Objects, change: Change, head: str | None = None) -> bool:
+    """Whether the commit that landed a change has all of its head, or of a later one.
+
+    A commit that names a pull request may be of an older revision, and closes it at any head.
+    """
+    assert change.landed
+    head = head or change.head
+    if not change.revisions or (change.pull.state == "merged" and head == change.head):
+        return True
+    is_recorded = change.slot or change.is_stacked_in_fork
+    base = change.revisions[-1].base if is_recorded else change.base
+    return holds(objects, change.landed, (base, head))
+
+
+def holds(objects: Objects, commit: str, patch: tuple[str, str]) -> bool:
+    """Whether a patch would add nothing to a commit."""
+    return objects.replay(*patch, onto=commit) == objects.tree(commit)
+
+
+def _is_out_of_sight(context: Context, view: View, trunk_tip: str, commit: str) -> bool:
+    """Whether the clone cannot tell: it has an older tip than the forge, or too little history."""
+    repo = context.repo
+    if trunk_tip != view.trunk_tip:
+        return True
+    return repo.is_shallow and bool(repo.objects.missing([commit]))
+
+
+def _named_on_trunk(
+    context: Context, view: View, pulls: Collection[PullRequest], tip: str, since: str | None
+) -> dict[int, str]:
+    if not pulls:
+        return {}
+    by_number = {pull.number: pull for pull in pulls}
+    exported = {name: pull.number for pull in pulls if (name := differential_revision(pull.body))}
+    # A rewrite of trunk's history gives a merge another id, and leaves only its title to tell.
+    merged = {pull.number for pull in pulls if pull.state == "merged" and pull.base == view.trunk}
+    patterns = [
+        f"^Pull.Request.*/({'|'.join(map(str, by_number))})([^0-9]|$)",
+        "^This reverts commit ",
+        *(f"^Differential Revision:.*{name}" for name in exported),
+        *(f"#{number}([^0-9]|$)" for number in merged),
+    ]
+    landed: dict[int, str] = {}
+    reverted: set[str] = set()
+    for commit in context.repo.history.search(tip, patterns, since):
+        named = {
+            *read_link(commit.text, context.number_of(view)).numbers,
+            *merged.intersection(numbers_in_title(commit.title)),
+            exported.get(differential_revision(commit.text) or "", 0),
+        }
+        for number in named & by_number.keys():
+            if commit.sha not in reverted or not _is_back(context, by_number[number], commit.sha):
+                landed.setdefault(number, commit.sha)
+        reverted.update(re.findall(r"^This reverts commit ([0-9a-f]+)", commit.text, re.MULTILINE))
+    return landed
+
+
+def _is_back(context: Context, pull: PullRequest, commit: str) -> bool:
+    """One that was reopened is there to land again. One that was never closed is not."""
+    reopened = context.forge.past.of_pull(pull.number).reopened if pull.is_open else None
+    return reopened is not None and reopened >= context.repo.history.commit_time(commit)

@@ -1,0 +1,119 @@
+"""The local stack from the clone alone, for the commands that need no token and no network."""
+
+import re
+from collections.abc import Sequence
+from shlex import quote
+
+from stacktool.errors import Refused, UsageError
+from stacktool.git import heads
+from stacktool.git.repository import Repository
+from stacktool.stack.commits import Commit
+from stacktool.stack.links import link_url, read_link, read_source
+from stacktool.stack.rewrites import Position, check_straight
+from stacktool.stack.slots import Slot
+from stacktool.stack.submit.snapshot import MOST_CHANGES
+from stacktool.workspace.memory import Memory
+from stacktool.workspace.settings import read_settings
+
+_PULL_URL = re.compile(r"(https?://\S+/pulls?/([0-9]{1,9}))(?:[/?#]\S*)?")
+
+
+def number_in(url: str) -> int | None:
+    """Without the forge, any pull request's URL is taken to be one of this repository."""
+    match = _PULL_URL.fullmatch(url)
+    return int(match[2]) if match else None
+
+
+def number_of(commit: Commit) -> int | None:
+    return read_link(commit.text, number_in).number
+
+
+def trunk_tips(repo: Repository, memory: Memory) -> list[str]:
+    """Of every branch that this clone knows to be a trunk, as last fetched."""
+    return heads.existing(repo, _trunk_refs(repo, memory))
+
+
+def never_on_trunk(repo: Repository, memory: Memory, stack: Sequence[Commit]) -> list[Commit]:
+    """The stack less what a force-push has taken off trunk, as far as the reflogs tell."""
+    history = repo.history
+    former = [tip for ref in _trunk_refs(repo, memory) for tip in history.former_tips(ref)]
+    own = history.between(former, [stack[-1].sha])
+    return [commit for commit in stack if commit.sha in own]
+
+
+def _trunk_refs(repo: Repository, memory: Memory) -> list[str]:
+    settings = read_settings(repo.config)
+    names = filter(None, {settings.trunk, "HEAD", *memory.trunks()})
+    return [f"refs/remotes/{settings.remote}/{name}" for name in names]
+
+
+def read_stack(repo: Repository, memory: Memory, start: Position) -> list[Commit]:
+    """The commits that none of the trunks known to this clone has, bottom first."""
+    settings = read_settings(repo.config)
+    prefix = f"refs/remotes/{settings.remote}/"
+    trunks = trunk_tips(repo, memory)
+    tracked = None if settings.trunk else heads.upstream(repo, start.branch, settings.remote)
+    if not trunks and not (tracked and (trunks := heads.existing(repo, [prefix + tracked]))):
+        raise UsageError(
+            f"this clone does not know which branch of {settings.remote} is trunk",
+            hint=f"Run `git fetch {quote(settings.remote)}` and "
+            "`git config stacktool.trunk BRANCH`.",
+        )
+    shas = repo.history.between(trunks, [start.commit])
+    commits = [repo.objects.commit(sha) for sha in shas[-MOST_CHANGES - 1 :]]
+    commits = commits[published(repo, commits, tracked and prefix + tracked) :]
+    if len(commits) > MOST_CHANGES:
+        raise Refused(
+            f"the stack has more than {MOST_CHANGES} commits",
+            hint="If it has another trunk, run `git config stacktool.trunk BRANCH`.",
+        )
+    check_straight(commits, f"{settings.remote}/{settings.trunk or 'HEAD'}")
+    if not commits:
+        raise Refused(
+            f"there is no stack: {settings.remote} already has every commit",
+            hint="Commit your work first. If it is only pushed to a branch of your own, "
+            "name the real trunk with `git config stacktool.trunk BRANCH`.",
+        )
+    return commits
+
+
+def published(repo: Repository, commits: Sequence[Commit], upstream: str | None) -> int:
+    """How many at the bottom were never submitted and are on the branch's upstream.
+
+    That upstream may be a trunk that nothing else has told us about.
+    """
+    if not commits or not upstream or Slot.of(upstream) or read_source(commits[0].message):
+        return 0
+    tips = heads.existing(repo, [upstream])
+    own = set(repo.history.between(tips, [commits[-1].sha])) if tips else {commits[0].sha}
+    mine = (at for at, c in enumerate(commits) if c.sha in own or read_source(c.message))
+    return next(mine, len(commits))
+
+
+def find_commit(repo: Repository, stack: Sequence[Commit], name: str) -> Commit:
+    """The commit of the stack that a revision, `123`, `#123` or a URL names."""
+    if digits := re.fullmatch(r"#?([1-9][0-9]{0,8})", name):
+        found = [commit for commit in stack if number_of(commit) == int(digits[1])]
+    elif url := _PULL_URL.fullmatch(name):
+        found = [c for c in stack if (link_url(c.text) or "").lower() == url[1].lower()]
+    else:
+        found = []
+    if len(found) > 1:
+        raise Refused(
+            f"{len(found)} commits name that pull request",
+            details=[commit.label for commit in found],
+            hint="Name one of them by its id.",
+        )
+    sha = found[0].sha if found else repo.resolve(name)
+    if commit := next((commit for commit in stack if commit.sha == sha), None):
+        return commit
+    raise UsageError(
+        f"{name} is neither a commit nor a pull request of this stack",
+        details=[_label(commit) for commit in reversed(stack[-10:])],
+        hint="Name one of these by its id, as `HEAD~1`, or by its pull request's number.",
+    )
+
+
+def _label(commit: Commit) -> str:
+    number = number_of(commit)
+    return f"{commit.label} (#{number})" if number else commit.label

@@ -1,0 +1,261 @@
+"""Reads a stack from the forge alone, so that it can be landed or checked out from any clone."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from stacktool.errors import UsageError
+from stacktool.forge.protocol import Query
+from stacktool.read.base_checks import after_update_branch, flaw_in_base
+from stacktool.read.landed import find_landed
+from stacktool.read.purged import flaw_of_purge
+from stacktool.read.queries import around, existing_tip, recall, remember, widen, with_spares
+from stacktool.read.trunk import Trunks
+from stacktool.stack.graph import Graph
+from stacktool.stack.locating import Locator, pull_from, tip_of
+from stacktool.stack.model import Change, Doubt, connected, open_above, path_to, slot_of
+from stacktool.stack.pulls import PullRequest, View
+from stacktool.stack.slots import Slot
+from stacktool.stack.table import read_rows
+from stacktool.values import Value, replace
+from stacktool.workspace.context import Context
+from stacktool.workspace.push_target import Home
+
+
+class RemoteStack(Value, frozen=True):
+    view: View
+    graph: Graph
+    trunk_tip: str
+    changes: tuple[Change, ...]
+    """The change that was asked for and all below it, bottom first. Some may have landed."""
+    above: tuple[Change, ...]
+    """Open changes that stand on those, or on a landed one, each after the one below it."""
+    known: Mapping[int, Change]
+    """Those, and the rest of what their tables name. Nothing else is ever written to."""
+    former_names: frozenset[str] = frozenset()
+    """Branches that are gone, and whose place trunk has taken."""
+    doubt: Doubt | None = None
+    """Set where it was read as stacked by hand on a branch that could be a trunk as well."""
+
+    @property
+    def trunk(self) -> str:
+        return self.view.trunk
+
+    @property
+    def is_for_default_branch(self) -> bool:
+        return self.trunk == self.view.project.default_branch
+
+    @property
+    def unlanded(self) -> tuple[Change, ...]:
+        return tuple(change for change in self.changes if not change.landed)
+
+    @property
+    def pulls(self) -> list[PullRequest]:
+        return [change.pull for change in self.known.values()]
+
+    def standing_on(self, numbers: Iterable[int]) -> list[Change]:
+        """Those of `above` that these changes carry, directly or not."""
+        reached, found = set(numbers), []
+        for change in self.above:
+            if change.below in reached:
+                reached.add(change.number)
+                found.append(change)
+        return found
+
+
+def read_remote_stack(
+    context: Context,
+    number: int,
+    *,
+    also: Iterable[int] = (),
+    trunk: str | None = None,
+    verdicts: bool = False,
+) -> RemoteStack:
+    """Read the stack that ends at `number`. `also` names more pull requests for `known`.
+
+    `trunk` counts only where the pull requests leave it open, as those of ghstack do.
+    """
+    return _read(context, number, [number, *also], trunk, verdicts)
+
+
+def read_linked_stack(
+    context: Context, numbers: Sequence[int], *, trunk: str | None = None, verdicts: bool = False
+) -> RemoteStack:
+    """Read the pull requests that local commits name, top first, of which any may not exist.
+
+    The stack ends at the first that is open, or else at the first. Without one it is empty.
+    """
+    return _read(context, None, numbers, trunk, verdicts)
+
+
+def read_open_stacks(context: Context, prefix: str) -> list[RemoteStack]:
+    """Every stack that ends at an open pull request from a branch under `prefix`, newest first."""
+    seen, fallback = context.memory.seen, context.settings.trunk
+    from_fork: set[int] = set()
+    if context.fork:
+        listing = Home(context, context.fork).read(Query(prefix=prefix, listed_pulls=True))
+        from_fork = _listed_pulls(context, listing)
+    known = frozenset({*seen.own, *from_fork})
+    query = Query(pulls=known, prefix=prefix, listed_pulls=True, verdicts=True)
+    query = replace(recall(query, seen), trunk=fallback)
+    _, view, locator, _ = _survey(context, query, None, [], Trunks(context, None))
+    remember(seen, view, [], view.pulls)
+    own = [
+        view.pulls[number]
+        for number in (_listed_pulls(context, view) | from_fork) & view.pulls.keys()
+    ]
+    lower = {locator.locate(pull).below for pull in own}
+    stacks = [
+        _assemble(context, view, locator, top.number, [top.number])
+        if locator.trunk_of(top) in (None, view.trunk)
+        else read_remote_stack(context, top.number, verdicts=True)
+        for top in sorted(own, key=lambda pull: -pull.number)
+        if top.number not in lower
+    ]
+    shown = [change for stack in stacks for change in (*stack.changes, *stack.above)]
+    rows = (row.number for change in shown for row in read_rows(change.pull.body))
+    seen.own = sorted({*rows, *(change.number for change in shown)})
+    return stacks
+
+
+def _read(
+    context: Context, top: int | None, numbers: Sequence[int], trunk: str | None, verdicts: bool
+) -> RemoteStack:
+    trunks = Trunks(context, trunk)
+    query = Query(trunk=trunks.fallback, pulls=frozenset(numbers), template=True, verdicts=verdicts)
+    query = recall(query, context.memory.seen)
+    # One reply can show a merge, and trunk as it was just before.
+    for _ in range(2):
+        query, view, locator, end = _survey(context, query, top, numbers, trunks)
+        stack = _assemble(context, view, locator, end, numbers)
+        if not any(c.pull.state == "merged" and c.pull.base == view.trunk for c in stack.unlanded):
+            break
+    # A command that is told how to read a stack does not decide that for the next.
+    own = (n for n in stack.known if locator.trunk_of(view.pulls[n]) in (None, view.trunk))
+    remember(context.memory.seen, view, own, query.pulls)
+    return replace(stack, doubt=trunks.doubt)
+
+
+def _survey(
+    context: Context, query: Query, top: int | None, numbers: Sequence[int], trunks: Trunks
+) -> tuple[Query, View, Locator, int | None]:
+    """Widen the query until its answer covers the stack, and say where that ends."""
+    roots = frozenset(numbers)
+    tried: set[tuple[str, int]] = set()
+    while True:
+        view = context.forge.read(query)
+        if top and top not in view.pulls:
+            raise UsageError(
+                f"{view.project.name} has no pull request #{top}",
+                hint="Check the number, or give the pull request's URL.",
+            )
+        context.memory.seen.note_default(view.project.default_branch)
+        if view.trunk_tip is None:
+            query = replace(query, trunk=trunks.instead_of(view))
+            continue
+        found = [view.pulls[number] for number in numbers if number in view.pulls]
+        pull = view.pulls[top] if top else min(found, key=lambda p: not p.is_open, default=None)
+        wider = _with_neighbours(query, view, context.memory.seen.branch_prefix)
+        wider = widen(wider, pulls=_listed_pulls(context, view))
+        if wider == query:
+            locator = _locate(context, view)
+            # A commit picked from a change that landed elsewhere does not choose the trunk.
+            decides = pull and (top or pull.is_open or not trunks.fallback)
+            own = trunks.choose(view, locator, pull if decides else None)
+            locator = replace(locator, former_names=trunks.former_names(view.trunk))
+            wider = _with_those_below(query, locator, roots)
+            if own != view.trunk and (own, len(view.pulls)) not in tried:
+                tried.add((own, len(view.pulls)))
+                wider = replace(wider, trunk=own)
+        if wider == query:
+            return query, view, locator, pull.number if pull else None
+        query = wider
+
+
+def _listed_pulls(context: Context, view: View) -> set[int]:
+    urls = (url for listed in view.listed.values() for url in listed.pulls)
+    return set(filter(None, map(context.number_of(view), urls)))
+
+
+def _with_neighbours(query: Query, view: View, prefix: str) -> Query:
+    """Ask for all that the pull requests' bases and tables point to."""
+    pulls = view.pulls.values()
+    rows = (row.number for pull in pulls if Slot.of(pull.head) for row in read_rows(pull.body))
+    targets = {slot.head for pull in pulls if (slot := Slot.of(pull.base, "head"))}
+    query = widen(
+        query,
+        pulls=[*view.pulls, *rows],
+        heads=(head for head in targets if not pull_from(head, view.pulls)),
+    )
+    query = with_spares(query, (p.number for p in pulls if not slot_of(p)), prefix)
+    return around(query, (pull.head for pull in pulls if not pull.fork))
+
+
+def _with_those_below(query: Query, locator: Locator, roots: frozenset[int]) -> Query:
+    for pull in _relevant(locator.pulls, locator.branches, roots):
+        below = locator.below(pull)
+        if isinstance(below, int):
+            query = widen(query, pulls=[below])
+        elif below and not pull_from(below, locator.pulls, pull.fork):
+            in_fork = [f"{pull.fork.partition('/')[0]}:{below}"] if pull.fork else []
+            query = widen(query, heads=[below, *in_fork])
+    return query
+
+
+def _relevant(
+    pulls: Mapping[int, PullRequest], branches: Mapping[str, str], roots: frozenset[int]
+) -> list[PullRequest]:
+    """Leave out the old rows of a table, of which nothing remains."""
+
+    def remains(pull: PullRequest) -> bool:
+        slot = slot_of(pull)
+        return pull.is_open or bool(slot and branches.keys() & slot.branches)
+
+    return [pull for pull in pulls.values() if pull.number in roots or remains(pull)]
+
+
+def _locate(context: Context, view: View) -> Locator:
+    trunk_tip = existing_tip(view)
+    branches = {**view.branches, view.trunk: trunk_tip}
+    tips = {*branches.values(), *(tip_of(pull, branches) for pull in view.pulls.values())}
+    context.transport.fetch(tips, {view.trunk: trunk_tip})
+    graph = context.transport.graph(tips, trunk_tip)
+    return Locator(graph, view.trunk, branches, view.pulls, context.number_of(view))
+
+
+def _assemble(
+    context: Context, view: View, locator: Locator, top: int | None, roots: Sequence[int]
+) -> RemoteStack:
+    graph, trunk_tip = locator.graph, locator.branches[view.trunk]
+    known = {pull.number: locator.locate(pull) for pull in view.pulls.values()}
+    elsewhere = {
+        number
+        for number, change in known.items()
+        if change.pull.is_open and locator.trunk_of(change.pull) not in (None, view.trunk)
+    }
+    known = {n: known[n] for n in sorted(connected(known, roots, elsewhere))}
+    floors = {graph.floor(c.revisions[0].sha) for c in known.values() if c.revisions} - {None}
+    since = graph.oldest(floor for floor in floors if floor) or trunk_tip
+    pulls = (change.pull for change in known.values())
+    landed = find_landed(context, view, pulls, trunk_tip=trunk_tip, since=since)
+    path = path_to(dict(known), top) if top else []
+    # That this trunk has its commits says nothing of one that is headed for another.
+    for change in (known[n] for n in known.keys() - elsewhere.difference(path)):
+        commit = landed.get(change.number) or (change.head if graph.on_trunk(change.head) else None)
+        known[change.number] = replace(change, landed=commit)
+    known = {n: after_update_branch(context, known, change) for n, change in known.items()}
+    path = path_to(known, top) if top else []
+    above = open_above(known, path)
+    for change in (known[n] for n in [*path, *above]):
+        if not change.landed and not change.flaw:
+            flaw = flaw_in_base(context, graph, known, change)
+            if change.pull.is_open:
+                flaw = flaw or flaw_of_purge(context, graph, view.trunk, trunk_tip, change)
+            known[change.number] = replace(change, flaw=flaw)
+    return RemoteStack(
+        view=view,
+        graph=graph,
+        trunk_tip=trunk_tip,
+        changes=tuple(known[n] for n in path),
+        above=tuple(known[n] for n in above),
+        known=known,
+        former_names=locator.former_names,
+    )

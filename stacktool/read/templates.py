@@ -1,0 +1,20 @@
+"""Which template a description holds, if it has no markers and trunk's has changed since."""
+
+from stacktool.git.repository import Repository
+from stacktool.git.versions import versions
+from stacktool.policy.files import file_text
+from stacktool.read.remote import RemoteStack
+from stacktool.stack.descriptions import commit_text, read_body, same_words
+from stacktool.stack.model import Change
+
+_PATHS = [f":(top,icase){f}pull_request_template*" for f in ("", ".github/", ".gitea/", "docs/")]
+
+
+def template_of(repo: Repository, stack: RemoteStack, change: Change) -> str | None:
+    body, present = change.pull.body, stack.view.template
+    description, part = read_body(body, present)
+    own = commit_text(change.orig).description if change.orig else ""
+    if part or not change.revisions or same_words(description, own):
+        return present
+    past = map(file_text, versions(repo, change.revisions[0].commit.sha, stack.trunk_tip, _PATHS))
+    return next((template for template in past if read_body(body, template)[1]), present)

@@ -1,0 +1,149 @@
+"""Which branch is a stack's trunk.
+
+Its pull requests say, but the branch that they name may be gone, or may be no trunk at all: the
+head of another open pull request is as likely a change that someone stacked on by hand.
+"""
+
+from dataclasses import dataclass, field
+from shlex import quote
+
+from stacktool.errors import Refused, UsageError
+from stacktool.forge.protocol import Query
+from stacktool.git import heads
+from stacktool.read.queries import no_trunk
+from stacktool.stack.locating import Locator, pull_from
+from stacktool.stack.model import Doubt
+from stacktool.stack.pulls import PullRequest, View
+from stacktool.stack.slots import Slot
+from stacktool.workspace.context import Context
+
+
+@dataclass(slots=True)
+class Trunks:
+    """What one reading of a stack has found out about its trunk."""
+
+    context: Context
+    base: str | None
+    """The branch that the command was told."""
+    doubt: Doubt | None = None
+    _successors: dict[str, str | None] = field(default_factory=dict)
+    _views: dict[str, View] = field(default_factory=dict)
+
+    @property
+    def fallback(self) -> str | None:
+        """For a stack whose pull requests do not say. None is the default branch."""
+        return self.base or self.context.settings.trunk
+
+    def former_names(self, trunk: str) -> frozenset[str]:
+        return frozenset(old for old, new in self._successors.items() if new == trunk)
+
+    def instead_of(self, view: View) -> str | None:
+        """The trunk to read next, after a view whose trunk does not exist."""
+        gone = view.trunk
+        if gone in (self.base, view.project.default_branch) or gone in self._successors:
+            raise no_trunk(view)
+        self._successors[gone] = self.base or self._successor(view)
+        return self._successors[gone]
+
+    def choose(self, view: View, locator: Locator, top: PullRequest | None) -> str:
+        """The trunk of the stack that ends at `top`."""
+        own = self._own(view, locator, top) if top else None
+        name = own or self.fallback or view.project.default_branch
+        if name not in self._successors:
+            return name
+        if successor := self._successors[name] or self._remembered(top, name):
+            self._successors[name] = successor
+            return successor
+        if not (top and own):
+            raise UsageError(
+                f"git config stacktool.trunk names {name}, which {view.project.name} does not have",
+                hint="Set it to a branch that exists, or run `git config --unset stacktool.trunk`.",
+            )
+        again = f"stacktool sync --submit --base {quote(view.project.default_branch)}"
+        raise UsageError(
+            f"#{top.number} is headed for {name}, which {view.project.name} no longer has",
+            hint=f"Name its new trunk with `--base`, as in `{again}`.",
+        )
+
+    def _own(self, view: View, locator: Locator, top: PullRequest) -> str | None:
+        self.doubt = None
+        pull, passed = top, {top.number}
+        while (trunk := locator.trunk_of(pull)) and (
+            lower := self._stacked_on(view, locator, pull, trunk)
+        ):
+            if lower.number in passed:
+                break
+            if lower.is_open and not self.base:
+                self.doubt = self.doubt or Doubt(locator.bottom(pull), lower)
+            passed.add(lower.number)
+            pull = lower
+        return trunk
+
+    def _stacked_on(
+        self, view: View, locator: Locator, pull: PullRequest, branch: str
+    ) -> PullRequest | None:
+        """The pull request whose head is `branch`, unless that branch is known to be a trunk."""
+        named = (view.project.default_branch, self.base, self.context.settings.trunk)
+        records = map(locator.record, (pull, locator.bottom(pull)))
+        if branch in named or any(record and record.trunk == branch for record in records):
+            return None
+        if branch not in self._views:
+            names = frozenset({branch})
+            query = Query(trunk=branch, heads=names, open_heads=names, verdicts=True)
+            self._views[branch] = self.context.forge.read(query)
+        lower = pull_from(branch, self._views[branch].pulls)
+        if not lower or self._views[branch].rules.protects:
+            return None
+        if not lower.is_open and not (self.base and lower.state == "merged"):
+            return None
+        return None if self._was_submitted_for(locator, locator.bottom(pull)) else lower
+
+    def _was_submitted_for(self, locator: Locator, bottom: PullRequest) -> bool:
+        """A plain first revision has no record. The base that it was opened with stands in."""
+        is_plain = Slot.of(bottom.head, "head") and not locator.record(bottom)
+        return bool(is_plain) and not self.context.forge.past.of_pull(bottom.number).was_retargeted
+
+    def _successor(self, view: View) -> str | None:
+        """Where the server has taken the pull requests of a branch that is gone."""
+        forge, gone = self.context.forge, view.trunk
+        if renamed := forge.past.new_name(gone):
+            return renamed
+        if gone in former_defaults(self.context):
+            return view.project.default_branch
+        merged = pull_from(gone, forge.read(Query(heads=frozenset({gone}))).pulls)
+        return merged.base if merged and merged.state == "merged" else None
+
+    def _remembered(self, top: PullRequest | None, gone: str) -> str | None:
+        """An earlier command may have followed it, or have been told."""
+        trunk = self.context.memory.seen.pull(top.number).trunk if top else ""
+        return trunk if trunk and trunk != gone and trunk not in self._successors else None
+
+
+def former_defaults(context: Context) -> set[str]:
+    """The branches that this clone has known as the default one."""
+    cloned = heads.remote_head(context.repo, context.transport.name)
+    return set(filter(None, [cloned, *context.memory.seen.former_defaults]))
+
+
+def check_base(base: str | None, trunk: str, pull: PullRequest) -> None:
+    """`--base` names the trunk of a stack that does not say, and never overrules one that does."""
+    if base not in (None, trunk):
+        raise Refused(
+            f"#{pull.number} is headed for {trunk}, and not for {base}",
+            hint="Leave out `--base`. To take its commits there as new pull requests, run "
+            "`stacktool cherry-pick` on a branch of that trunk, and then `stacktool unlink`.",
+        )
+
+
+def ambiguous(doubt: Doubt, top: int, trunk: str) -> Refused:
+    pull, lower = doubt.pull, doubt.lower
+    into, both = (f"stacktool land {top} --base {quote(name)}" for name in (lower.head, trunk))
+    return Refused(
+        f"#{pull.number} targets {lower.head}, the branch of the open pull request #{lower.number}",
+        details=[
+            f"If {lower.head} is a trunk, `{into}` merges into it.",
+            f"If #{pull.number} is stacked on #{lower.number}, `{both}` lands both on {trunk}.",
+        ],
+        hint="Run one of these. A protected branch always counts as a trunk.",
+        command=both,
+    )

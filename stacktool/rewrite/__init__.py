@@ -1,0 +1,1 @@
+"""The engine that rewrites local commits: build, move the files, pause, undo."""

@@ -1,0 +1,82 @@
+"""Builds a plan's commits in memory, as far as the first conflict."""
+
+from stacktool.errors import Refused
+from stacktool.git.objects import Conflict, Objects
+from stacktool.progress import Progress
+from stacktool.stack.commits import Commit, short
+from stacktool.stack.rewrites import Action, Build, Patch, Plan, RewrittenChange, Step
+from stacktool.values import replace
+
+
+def own_patch(objects: Objects, commit: Commit) -> Patch:
+    return objects.tree(commit.parents[0]), commit.tree
+
+
+def restacked(objects: Objects, commit: Commit, number: int | None) -> Step:
+    """The step that only moves a commit onto whatever is built below it."""
+    return Step(commit.sha, (own_patch(objects, commit),), number=number)
+
+
+def advance(
+    objects: Objects, plan: Plan, build: Build, progress: Progress, *, dry_run: bool
+) -> Build:
+    for step in plan.steps[len(build.done) :]:
+        progress.step(f"Rewriting {len(build.done) + 1} of {len(plan.steps)}")
+        _check_resolved(objects, step, build)
+        for base, theirs in step.patches[build.applied :]:
+            tree = objects.merge(base, build.tree, theirs)
+            if isinstance(tree, Conflict):
+                return replace(build, conflicts=tree.paths)
+            build = replace(build, tree=tree, applied=build.applied + 1)
+        build = _commit(objects, step, build, dry_run)
+    return build
+
+
+def rows(objects: Objects, plan: Plan, build: Build) -> tuple[RewrittenChange, ...]:
+    """Every step, with those that a conflict holds up."""
+    rest = plan.steps[len(build.done) :]
+    return build.done + tuple(
+        _row(objects, step, "waiting" if at else "conflict", None) for at, step in enumerate(rest)
+    )
+
+
+def draft_of(objects: Objects, step: Step) -> Commit:
+    """The step's source, with the message that it is to have."""
+    source = objects.commit(step.source)
+    if step.message is None:
+        return source
+    return replace(source, message=step.message, encoding=None if step.is_utf8 else source.encoding)
+
+
+def _check_resolved(objects: Objects, step: Step, build: Build) -> None:
+    """The tree of a Jujutsu conflict is a record of its sides, which no patch applies to."""
+    source = objects.commit(step.source)
+    keeps_its_tree = step.patches in ((), ((build.tree, source.tree),))
+    if "jj:trees" in dict(source.headers) and not keeps_its_tree:
+        raise Refused(
+            f"{source.label} has an unresolved Jujutsu conflict",
+            hint=f"Run `jj resolve -r {short(source.sha)}`, and try again.",
+        )
+
+
+def _commit(objects: Objects, step: Step, build: Build, dry_run: bool) -> Build:
+    source, draft, tip = objects.commit(step.source), draft_of(objects, step), build.tip
+    was_empty = all(base == theirs for base, theirs in step.patches)
+    action: Action = step.action
+    after = None
+    if step.patches and build.tree == objects.tree(tip) and not was_empty:
+        action = "emptied"
+    elif step.patches and replace(draft, tree=build.tree, parents=(tip,)) == source:
+        after = tip = source.sha
+        action = "unchanged" if step.is_local else action
+    elif step.patches and dry_run:
+        # Signing can ask for a passphrase, or a touch of the key.
+        tip = objects.scratch(build.tree, tip)
+    elif step.patches:
+        after = tip = objects.recreate(draft, build.tree, [tip])
+    return Build(tip, objects.tree(tip), done=(*build.done, _row(objects, step, action, after)))
+
+
+def _row(objects: Objects, step: Step, action: Action, after: str | None) -> RewrittenChange:
+    before = step.source if step.is_local else None
+    return RewrittenChange(action, step.number, draft_of(objects, step).title, before, after)

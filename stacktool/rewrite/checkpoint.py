@@ -1,0 +1,90 @@
+"""How things stood before files were written, so that a run that is cut short can be taken back.
+
+The rerun takes it back and starts again, and so is a run like any other.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from stacktool.errors import StacktoolError
+from stacktool.git import heads
+from stacktool.git.repository import Repository
+from stacktool.git.worktree import Snapshot, Worktree
+from stacktool.stack.rewrites import Position
+from stacktool.values import Value
+from stacktool.workspace.pending import Pending, read_pending, write_pending
+from stacktool.workspace.state_files import load_state, save_state
+
+
+class Checkpoint(Value, frozen=True):
+    here: Position
+    found: Snapshot
+    targets: tuple[Snapshot, ...]
+    """What the index and the files become, in turn."""
+    there: Position
+    """Where `HEAD` goes."""
+    tip: str | None = None
+    """The tip that `there.branch` had."""
+    patch: str | None = None
+    """The throwaway commit that git applies last, if this leads to a conflict."""
+    earlier: Pending | None = None
+    """The conflict that the rewrite had stopped at."""
+
+
+@contextmanager
+def writing_files(repo: Repository, point: Checkpoint) -> Iterator[None]:
+    """Refuse if a file is in the way. Otherwise go back to `point` unless the block ends well."""
+    for target in point.targets:
+        Worktree(repo).replace(target, dry_run=True)
+    trees = [tree for each in (point.found, *point.targets) for tree in (each.index, each.files)]
+    if point.earlier and point.earlier.stop:
+        trees.append(point.earlier.stop.files)
+    heads.keep(repo, _ref(repo), (point.here.commit, point.there.commit), trees)
+    save_state(_path(repo), point)
+    try:
+        yield
+    except (StacktoolError, OSError, KeyboardInterrupt):
+        # Ctrl-C also reaches the git processes that read and write objects.
+        repo.objects.close()
+        recover(repo)
+        raise
+    _forget(repo)
+
+
+def was_interrupted(repo: Repository) -> bool:
+    return _path(repo).exists()
+
+
+def recover(repo: Repository) -> None:
+    point = load_state(_path(repo), Checkpoint, if_damaged="`git status` shows what was written.")
+    if not point:
+        return
+    now, there, pending = heads.position(repo), point.there, read_pending(repo)
+    if pending and pending.stop and pending != point.earlier:
+        # The conflict was recorded, and the user may have worked on it since.
+        _forget(repo)
+        return
+    if now == point.here or (now == there and point.patch):
+        Worktree(repo).take_back(point.found, point.targets, point.here.commit, point.patch)
+        heads.set_head(repo, now, point.here)
+        if there.branch and repo.resolve(there.branch) == there.commit:
+            heads.set_ref(repo, there.branch, there.commit, point.tip, "interrupted")
+        write_pending(repo, point.earlier)
+    elif now == there:
+        # `HEAD` moves last, so the rewrite is done.
+        write_pending(repo, None)
+    _forget(repo)
+
+
+def _forget(repo: Repository) -> None:
+    _path(repo).unlink()
+    heads.keep(repo, _ref(repo), ())
+
+
+def _ref(repo: Repository) -> str:
+    return f"checkpoint/{heads.worktree_name(repo)}"
+
+
+def _path(repo: Repository) -> Path:
+    return repo.git_dir / "stacktool" / "checkpoint.json"

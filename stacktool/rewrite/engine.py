@@ -1,0 +1,251 @@
+"""Carries out a plan: build the commits in memory, then move the files and the branch, once.
+
+Only a conflict brings the worktree in earlier. The uncommitted work is then set aside, and comes
+back when the user continues or aborts.
+"""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+
+from stacktool.errors import NotYet, Refused, UsageError
+from stacktool.git import heads
+from stacktool.git.objects import Conflict
+from stacktool.git.repository import Repository
+from stacktool.git.worktree import Snapshot, Worktree
+from stacktool.progress import Progress
+from stacktool.rewrite.building import advance, draft_of, rows
+from stacktool.rewrite.checkpoint import Checkpoint, recover, was_interrupted, writing_files
+from stacktool.rewrite.undo_log import Entry, read_journal, write_journal
+from stacktool.stack.rewrites import Build, Plan, Position, RewriteResult, branch_name
+from stacktool.values import Value, replace
+from stacktool.workspace.memory import Memory
+from stacktool.workspace.pending import Pending, Stop, check_not_pending, next_step, write_pending
+from stacktool.workspace.state_files import Damaged
+
+
+class Engine(Value, frozen=True):
+    repo: Repository
+    memory: Memory
+    progress: Progress
+    dry_run: bool
+
+    @property
+    def worktree(self) -> Worktree:
+        return Worktree(self.repo)
+
+    def start(self) -> Position:
+        """Where `HEAD` stands, if it may be rewritten now."""
+        if not self.repo.has_working_tree:
+            raise UsageError("this command needs a working tree", hint="Change to your clone.")
+        self.recover()
+        check_not_pending(self.repo)
+        self.check_git_is_idle()
+        return heads.position(self.repo)
+
+    def recover(self) -> None:
+        """Take back the files that an interrupted run has written."""
+        if not was_interrupted(self.repo):
+            return
+        if self.dry_run:
+            raise Refused(
+                "a rewrite was interrupted while it wrote files",
+                hint="Run that command again, without `--dry-run`.",
+            )
+        self.check_git_is_idle()
+        recover(self.repo)
+
+    def check_git_is_idle(self) -> None:
+        if name := self.worktree.operation():
+            raise Refused(
+                f"`git {name}` is in progress",
+                hint=f"Finish it, or run `git {name} --abort`, and try again.",
+            )
+
+    def run(self, plan: Plan) -> RewriteResult:
+        return self.carry_on(plan, Build(plan.onto, self.repo.objects.tree(plan.onto)), None)
+
+    def carry_on(self, plan: Plan, build: Build, pending: Pending | None) -> RewriteResult:
+        heads.check_free(self.repo, plan.branch)
+        build = advance(self.repo.objects, plan, build, self.progress, dry_run=self.dry_run)
+        result = self._describe(plan, build)
+        if not build.conflicts:
+            return self._finish(plan, build, pending, result)
+        if self.dry_run:
+            return result
+        self._stop(plan, build, pending)
+        title = result.changes[len(build.done)].title
+        hint = next_step(self.repo, plan.command)
+        if not self.worktree.unmerged():
+            hint = (
+                "Your own git settings have resolved that. Check `git diff --staged`, and run "
+                f"`stacktool {plan.command} --continue`. Or `--abort`."
+            )
+        error = NotYet(f'"{title}" conflicts', details=build.conflicts, hint=hint)
+        error.result = result
+        raise error
+
+    def folded_tree(self, plan: Plan) -> str:
+        """The tree that the rest of the uncommitted work was done on."""
+        return plan.staged or self.repo.objects.tree(plan.start.commit)
+
+    def move(
+        self, here: Position, there: Position, tip: str | None, trees: tuple[str, str], reason: str
+    ) -> None:
+        """Take the files from one tree to the other, and then the branch from `tip`, and `HEAD`."""
+        if trees[0] == trees[1]:
+            if not self.dry_run:
+                self._point(here, there, tip, reason)
+            return
+        self.progress.step("Updating files")
+        work = self.worktree.snapshot()
+        wanted = self.worktree.rebased(work, *trees)
+        if isinstance(wanted, Conflict):
+            raise Refused(
+                "your uncommitted edits conflict with the result",
+                details=wanted.paths,
+                hint="Nothing was changed. Commit them or `git stash` them, and try again.",
+            )
+        if self.dry_run:
+            self.worktree.replace(wanted, dry_run=True)
+            return
+        with writing_files(self.repo, Checkpoint(here, work, (wanted,), there, tip)):
+            self.worktree.replace(wanted)
+            self._point(here, there, tip, reason)
+
+    def _point(self, here: Position, there: Position, tip: str | None, reason: str) -> None:
+        if there.branch:
+            heads.set_ref(self.repo, there.branch, tip, there.commit, reason)
+        heads.set_head(self.repo, here, there)
+
+    def _describe(self, plan: Plan, build: Build) -> RewriteResult:
+        changes = rows(self.repo.objects, plan, build)
+        is_real = not self.dry_run or build.tip in (plan.onto, *(row.after for row in changes))
+        emptied = (
+            f"#{row.number} has nothing left to change. If it is open, "
+            f"`stacktool abandon {row.number}` closes it."
+            for row in changes
+            if row.action == "emptied" and row.number and row.before
+        )
+        return RewriteResult(
+            branch=branch_name(plan.branch),
+            before=plan.start.commit,
+            after=build.tip if is_real and not build.conflicts else None,
+            trunk=plan.trunk,
+            changes=changes,
+            conflicts=build.conflicts,
+            notes=()
+            if build.conflicts
+            else (*plan.notes, *emptied, *self._left_behind(plan, build)),
+        )
+
+    def _left_behind(self, plan: Plan, build: Build) -> list[str]:
+        old = {row.before for row in build.done if row.before != row.after} - {None}
+        tips = self.repo.branches() if old else {}
+        names = [branch_name(ref) or "" for ref in tips if tips[ref] in old and ref != plan.branch]
+        return [f"These branches stay on the old commits: {', '.join(names)}."] if names else []
+
+    def _finish(
+        self, plan: Plan, build: Build, pending: Pending | None, result: RewriteResult
+    ) -> RewriteResult:
+        end, entries = Position(plan.branch, build.tip), self._journal()
+        if not pending:
+            self._check_staged_edits_stay(plan, build)
+            trees = self.folded_tree(plan), build.tree
+            self.move(plan.start, end, plan.replaces, trees, plan.command)
+        elif not self.dry_run:
+            result = replace(result, notes=(*result.notes, *self._come_back(pending, build, end)))
+        if self.dry_run:
+            return result
+        seen = self.memory.seen
+        texts = {n: (seen.pull(n).text, t) for n, t in plan.texts.items() if seen.pull(n).text != t}
+        if end != plan.start:
+            entry = Entry(
+                command=plan.command,
+                worktree=heads.worktree_name(self.repo),
+                before=plan.start,
+                after=end,
+                replaced=plan.replaces,
+                staged=plan.staged and self.repo.objects.scratch(plan.staged),
+                changes=build.done,
+                repository=plan.repository,
+                texts=texts,
+            )
+            write_journal(self.repo, [*entries, entry])
+        if texts:
+            for number, (_, text) in texts.items():
+                seen.pull(number).text = text
+            self.memory.save()
+        return result
+
+    def _check_staged_edits_stay(self, plan: Plan, build: Build) -> None:
+        """An edit that takes back a later commit's lines changes nothing in an earlier commit."""
+        if plan.staged and plan.staged != build.tree:
+            raise Refused(
+                "a later commit would undo some of the staged edits",
+                details=self.repo.objects.changed_paths(plan.staged, build.tree),
+                hint="Nothing was changed. Amend the last commit that changes those lines, "
+                "or run `stacktool amend HEAD`.",
+            )
+
+    def _journal(self) -> list[Entry]:
+        try:
+            return read_journal(self.repo)
+        except Damaged:
+            self.progress.notice("The undo log is damaged, and starts anew.")
+            return []
+
+    def _come_back(self, pending: Pending, build: Build, end: Position) -> list[str]:
+        """End a rewrite that had stopped, and put the uncommitted work on top of it."""
+        plan, worktree, objects = pending.plan, self.worktree, self.repo.objects
+        base, tree, notes = self.folded_tree(plan), build.tree, []
+        if plan.staged:
+            tree = objects.merge_favouring_ours(objects.tree(plan.start.commit), tree, plan.staged)
+        work = worktree.rebased(pending.work, base, tree)
+        wanted = work if isinstance(work, Snapshot) else Snapshot(tree, tree)
+        if tree != build.tree:
+            notes.append("The commits lack some of the staged edits, which stay staged.")
+        here = heads.position(self.repo)
+        point = Checkpoint(
+            here, worktree.snapshot(), (wanted,), end, plan.replaces, earlier=pending
+        )
+        with writing_files(self.repo, point):
+            write_pending(self.repo, replace(pending, stop=None))
+            worktree.replace(wanted)
+            if isinstance(work, Conflict):
+                worktree.stash(pending.work, base, f"before stacktool {plan.command}")
+                notes.append(
+                    "Your uncommitted edits conflict with the result. `git stash pop` has them."
+                )
+            self._point(here, end, plan.replaces, plan.command)
+            write_pending(self.repo, None)
+        return notes
+
+    def _stop(self, plan: Plan, build: Build, earlier: Pending | None) -> None:
+        objects, worktree = self.repo.objects, self.worktree
+        step = plan.steps[len(build.done)]
+        (base, theirs), title = step.patches[build.applied], draft_of(objects, step).title
+        head = objects.scratch(build.tree, build.tip, message=title) if build.applied else build.tip
+        patch = objects.scratch(theirs, objects.scratch(base), message=title)
+        here, there, found = heads.position(self.repo), Position(None, head), worktree.snapshot()
+        pending = replace(earlier or Pending(plan, build, found, None), build=build, stop=None)
+        merged = objects.merge(base, build.tree, theirs)
+        marked = merged.tree if isinstance(merged, Conflict) else merged
+        clean = Snapshot(build.tree, build.tree)
+        targets = clean, Snapshot(marked, marked)
+        point = Checkpoint(here, found, targets, there, patch=patch, earlier=earlier)
+        with writing_files(self.repo, point):
+            write_pending(self.repo, pending)
+            worktree.replace(clean)
+            heads.set_head(self.repo, here, there)
+            worktree.start_conflict(objects.commit(patch))
+            write_pending(self.repo, replace(pending, stop=Stop(head, patch, worktree.files())))
+
+
+@contextmanager
+def open_engine(directory: Path, progress: Progress, *, dry_run: bool) -> Iterator[Engine]:
+    with ExitStack() as resources:
+        repo = resources.enter_context(closing(Repository(directory, progress)))
+        if not dry_run:
+            resources.enter_context(repo.lock())
+        yield Engine(repo, Memory(repo.state_dir, ""), progress, dry_run)

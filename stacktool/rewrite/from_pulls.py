@@ -1,0 +1,119 @@
+"""From the forge's changes to local commits, for `checkout`, `cherry-pick` and `pull`.
+
+A commit's patch is its head's, against the recorded base. `orig` can be stale, and anyone who can
+push can replace it unseen, so it gives only the message and the author.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import partial
+
+from stacktool.git.diffs import merge_lines
+from stacktool.read.remote import RemoteStack
+from stacktool.read.templates import template_of
+from stacktool.stack.commits import Commit
+from stacktool.stack.credits import credits_in, credits_of, with_credits
+from stacktool.stack.descriptions import Text, commit_text, pull_text, same_words
+from stacktool.stack.links import read_link, with_link, without_link
+from stacktool.stack.model import Change
+from stacktool.stack.rewording import as_message, pull_words, reworded
+from stacktool.stack.rewrites import Patch, Plan, Step
+from stacktool.values import replace
+from stacktool.workspace.context import Context
+
+_OUTDATED = 5
+
+
+@dataclass(slots=True)
+class Fetched:
+    """Makes steps, and gathers the texts and the notes that go with them."""
+
+    context: Context
+    remote: RemoteStack
+    texts: dict[int, Text] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    def plan(self, plan: Plan) -> Plan:
+        for number in {c.number for c in self.remote.above} - {step.number for step in plan.steps}:
+            self.context.memory.seen.pull(number).left_out = True
+        return replace(
+            plan,
+            trunk=self.remote.trunk,
+            repository=self.context.memory.repository,
+            texts=self.texts,
+            notes=tuple(self.notes),
+        )
+
+    def patch(self, change: Change) -> Patch:
+        return self.remote.graph.tree(change.base), self.remote.graph.tree(change.head)
+
+    def added(self, change: Change) -> Step:
+        """The step that makes a new local commit of a change."""
+        if change.flaw:
+            self.notes.append(f"#{change.number} cannot land as it is. {change.flaw}")
+        source = change.orig or change.revisions[0].commit
+        step = Step(source.sha, (self.patch(change),), "added", change.number, is_local=False)
+        if not change.orig:
+            web = self._web_text(change)
+            message = as_message(Text(web.title, with_credits(web.description, credits_of(change))))
+            source = replace(source, message=message, encoding=None)
+            step = replace(step, is_utf8=True)
+        elif self._names_another(source, change):
+            source = replace(source, message=without_link(source.message))
+        return self.worded(step, source, change, commit_text(source))
+
+    def worded(self, step: Step, commit: Commit, change: Change, last: Text | None) -> Step:
+        """The step with the pull request's words merged in, and linked to its present head."""
+        local, web = commit_text(commit), self._web_text(change)
+        theirs = commit_text(change.orig) if change.orig else None
+        if not last and theirs == local:
+            last = local
+        # The author's own spacing, and `cc` line, outlive the trip through the description.
+        if theirs and theirs.title == web.title and same_words(theirs.description, web.description):
+            web = Text(web.title, with_credits(theirs.description, credits_in(web.description)))
+        pulled = pull_words(last, local, web, partial(merge_lines, self.context.repo))
+        if pulled.last:
+            self.texts[change.number] = pulled.last
+            seen = self.context.memory.seen.pull(change.number)
+            earlier = dict.fromkeys([*seen.outdated, seen.text, last])
+            seen.outdated = [text for text in earlier if text and text != pulled.last][-_OUTDATED:]
+        if pulled.diverged:
+            self.notes.append(
+                f"#{change.number} has other words on the web than in its commit, and each keeps "
+                f"its own. Run `stacktool submit -u`, or `stacktool amend {change.number} -m TEXT`."
+            )
+        message = commit.message
+        if pulled.text != local:
+            message = reworded(commit, pulled.text)
+            action = "reworded" if step.action == "rebased" else step.action
+            step = replace(step, action=action, is_utf8=True)
+        tree, number_of = self.patch(change)[1], self.context.number_of(self.remote.view)
+        return replace(step, message=with_link(message, change.pull.url, tree, number_of))
+
+    def floor(self, changes: Iterable[Change], *at_least: str) -> str:
+        """The oldest trunk commit that a stack of these can be submitted from."""
+        remote, history = self.remote, self.context.repo.history
+        floors = [*at_least]
+        for change in changes:
+            if not change.landed:
+                floors.append(remote.graph.floor(change.head) or remote.trunk_tip)
+            elif change.landed == change.pull.head_sha and not remote.graph.on_trunk(change.head):
+                floors.append(remote.trunk_tip)
+            else:
+                floors.append(change.landed or remote.trunk_tip)
+        newest, *others = dict.fromkeys(floors)
+        for floor in others:
+            if history.is_ancestor(newest, floor):
+                newest = floor
+            elif not history.is_ancestor(floor, newest):
+                return remote.trunk_tip
+        return newest
+
+    def _web_text(self, change: Change) -> Text:
+        text = pull_text(change.pull, template_of(self.context.repo, self.remote, change))
+        title, _, description = as_message(text).partition("\n")
+        return Text(title.strip(), description.strip("\n"))
+
+    def _names_another(self, commit: Commit, change: Change) -> bool:
+        numbers = read_link(commit.text, self.context.number_of(self.remote.view)).numbers
+        return numbers not in ((), (change.number,))

@@ -1,0 +1,107 @@
+"""Leaving landed changes out of a rewrite, without losing edits that did not land."""
+
+from collections.abc import Iterator
+from secrets import token_hex
+from typing import Literal
+
+from stacktool.errors import Refused
+from stacktool.git.objects import Objects
+from stacktool.read.landed import holds, is_whole
+from stacktool.read.local import LocalChange
+from stacktool.read.remote import RemoteStack
+from stacktool.rewrite.building import own_patch
+from stacktool.stack.commits import Commit
+from stacktool.stack.links import unlinked
+from stacktool.stack.model import Change
+from stacktool.stack.revisions import Record
+from stacktool.stack.rewrites import Patch, Step
+from stacktool.values import replace
+
+Edits = Literal["refuse", "keep", "discard"]
+
+_MOST_REVISIONS = 200
+
+
+def landed_step(
+    objects: Objects, remote: RemoteStack, local: LocalChange, change: Change, edits: Edits
+) -> Step:
+    local = _as_of_the_landing(objects, remote, local, change)
+    commit, step = local.commit, Step(local.commit.sha, (), "landed", change.number)
+    if edits == "discard" or not _is_edited(objects, local, change):
+        return step
+    if edits == "refuse":
+        raise Refused(
+            f"#{change.number} has landed, and its commit holds edits that did not",
+            details=[commit.label],
+            hint="Run `stacktool sync --keep-edits` to carry them on as a new change, "
+            "or `stacktool sync --force` to discard them.",
+            command="stacktool sync --keep-edits",
+        )
+    message = unlinked(commit.message, token_hex(8))
+    patch = local_edits(objects, local, change) or own_patch(objects, commit)
+    return replace(step, patches=(patch,), action="unlinked", number=None, message=message)
+
+
+def _as_of_the_landing(
+    objects: Objects, remote: RemoteStack, local: LocalChange, change: Change
+) -> LocalChange:
+    """The commit beside the revision that landed, where it has grown from a later one.
+
+    Someone may have pushed an older copy to trunk, and a submit can lose the race with a merge.
+    """
+    assert change.landed
+    tip = None if change.pull.fork else remote.view.branches.get(change.pull.head)
+    if not is_whole(objects, change):
+        revisions = reversed(change.revisions)
+        landed = next((r for r in revisions if holds(objects, change.landed, r.patch)), None)
+        source = landed.commit.tree if landed else None
+    elif tip and tip != change.head and objects.tree(tip) == local.link.source:
+        landed, source = next(reversed(change.revisions), None), objects.tree(change.head)
+    else:
+        return local
+    standing = local.standing and replace(local.standing, edited=True, source=landed)
+    return replace(local, link=replace(local.link, source=source), standing=standing)
+
+
+def _is_edited(objects: Objects, local: LocalChange, change: Change) -> bool:
+    if local.standing and not local.standing.edited:
+        return False
+    if not local.standing and local.commit.tree == local.link.source:
+        return False
+    mine = local.commit.parents[0], local.commit.sha
+    if change.landed and holds(objects, change.landed, mine):
+        return False
+    return not any(objects.same_patch(patch, mine) for patch in submitted(objects, local, change))
+
+
+def local_edits(objects: Objects, local: LocalChange, change: Change) -> Patch | None:
+    """What the commit has gained since it was submitted, without what changed below it."""
+    for base, head in submitted(objects, local, change):
+        as_it_was = objects.replay(base, head, onto=local.commit.parents[0])
+        if isinstance(as_it_was, str):
+            return as_it_was, local.commit.tree
+    return None
+
+
+def submitted(objects: Objects, local: LocalChange, change: Change) -> Iterator[tuple[str, str]]:
+    """Base and head of the commit as it was last submitted, wherever a trace of that is left."""
+    if local.standing and local.standing.source:
+        yield local.standing.source.patch
+    orig = change.orig
+    if orig and orig.parents and orig.tree == local.link.source:
+        yield orig.parents[0], orig.sha
+    if not change.revisions and (found := _on_trunk(objects, change.head, local.link.source)):
+        record = Record.parse(found.message)
+        yield record.base if record else found.parents[0], found.sha
+
+
+def _on_trunk(objects: Objects, head: str, tree: str | None) -> Commit | None:
+    """The revision with this tree, of a head that a merge commit has made part of trunk."""
+    commit = objects.commit(head)
+    for _ in range(_MOST_REVISIONS):
+        if not commit.parents or objects.missing(commit.parents[:1]):
+            break
+        if commit.tree == tree:
+            return commit
+        commit = objects.commit(commit.parents[0])
+    return None

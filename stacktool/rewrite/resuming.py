@@ -1,0 +1,141 @@
+"""`--continue` and `--abort`, which are the same for every command."""
+
+from stacktool.errors import NotYet, Refused
+from stacktool.git import heads
+from stacktool.git.worktree import Snapshot
+from stacktool.rewrite.engine import Engine
+from stacktool.stack.commits import short
+from stacktool.stack.rewrites import Plan, Position, RewriteResult, branch_name
+from stacktool.values import replace
+from stacktool.workspace.memory import Memory
+from stacktool.workspace.pending import (
+    Pending,
+    cannot_continue,
+    git_add,
+    next_step,
+    read_pending,
+    write_pending,
+)
+
+
+def stopped(engine: Engine, command: str) -> Pending:
+    pending = read_pending(engine.repo)
+    if not pending:
+        raise Refused(
+            f"no `stacktool {command}` has stopped at a conflict here",
+            hint="If it was interrupted, run it again without this flag. "
+            "If it has finished, `stacktool undo` takes it back.",
+        )
+    if (other := pending.plan.command) != command:
+        raise Refused(
+            f"it is `stacktool {other}` that has stopped", hint=next_step(engine.repo, other)
+        )
+    return pending
+
+
+def resume(engine: Engine, recorded: Pending) -> RewriteResult:
+    engine = replace(engine, memory=Memory(engine.repo.state_dir, recorded.plan.repository))
+    engine.recover()
+    engine.check_git_is_idle()
+    if not (pending := read_pending(engine.repo)):
+        return _after_interruption(engine, recorded.plan)
+    plan, build = pending.plan, pending.build
+    tree = _resolution(engine, pending)
+    if plan.branch and engine.repo.resolve(plan.branch) != plan.replaces:
+        name = branch_name(plan.branch)
+        raise cannot_continue(plan.command, f"the branch {name} has moved since the conflict")
+    if not engine.dry_run:
+        engine.worktree.end_conflict(resolved=True)
+    resolved = replace(build, tree=tree, applied=build.applied + 1, conflicts=())
+    brought = tuple(sorted(_brought(engine, pending, tree)))
+    return engine.carry_on(plan, resolved, replace(pending, brought=brought))
+
+
+def _after_interruption(engine: Engine, plan: Plan) -> RewriteResult:
+    """The rewrite was cut short before its first conflict, or after its last step."""
+    here = heads.position(engine.repo)
+    if here == plan.start:
+        return engine.run(plan)
+    return RewriteResult(branch_name(here.branch), plan.start.commit, here.commit, plan.trunk)
+
+
+def _brought(engine: Engine, pending: Pending, tree: str) -> set[str]:
+    """What the user has added. `git add --all` also takes files that were there all along."""
+    added = engine.worktree.added
+    paths = {*pending.brought, *(added(pending.stop.files, tree) if pending.stop else ())}
+    return paths and paths & added(pending.work.files, tree)
+
+
+def _resolution(engine: Engine, pending: Pending) -> str:
+    repo, worktree, stop = engine.repo, engine.worktree, pending.stop
+    command, here = pending.plan.command, heads.position(repo)
+    # Out of habit, some people commit the resolution.
+    if not stop or here.branch or not repo.history.is_ancestor(stop.head, here.commit):
+        why = "HEAD has left the conflict" if stop else f"`stacktool {command}` was interrupted"
+        raise cannot_continue(command, why)
+    hint = next_step(repo, command)
+    if paths := worktree.unmerged():
+        raise NotYet("some conflicts are not resolved", details=paths, hint=hint)
+    if paths := worktree.unstaged():
+        raise NotYet(
+            "some edits are not staged",
+            details=paths,
+            hint=f"`{git_add(repo)}` them or `git restore` them, "
+            f"and run `stacktool {command} --continue`.",
+        )
+    tree = worktree.staged_tree()
+    if paths := [p for p in pending.build.conflicts if worktree.has_markers(tree, p, stop.patch)]:
+        raise NotYet("conflict markers are staged", details=paths, hint=hint)
+    return tree
+
+
+def abort(engine: Engine, recorded: Pending) -> RewriteResult:
+    engine.recover()
+    repo, here = engine.repo, heads.position(engine.repo)
+    start, notes = recorded.plan.start, []
+    if not (pending := read_pending(repo)):
+        if here != start:
+            raise Refused(
+                f"`stacktool {recorded.plan.command}` has finished",
+                hint=f"To go back, run `git reset --keep {short(start.commit)}`.",
+            )
+        return RewriteResult(branch_name(here.branch), here.commit, here.commit)
+    if not here.branch:
+        engine.check_git_is_idle()
+    has_left = bool(pending.stop and here.branch) or here.branch not in (None, start.branch)
+    if has_left:
+        start = here
+    elif start.branch and (
+        repo.resolve(start.branch) != start.commit or heads.used_elsewhere(repo, start.branch)
+    ):
+        notes.append(f"{start.name} has moved or is in use elsewhere, so HEAD stays detached.")
+        start = Position(None, start.commit)
+    if not engine.dry_run:
+        notes += _set_aside(engine, pending) if has_left else _restore(engine, pending, here)
+        heads.set_head(repo, here, start)
+        write_pending(repo, None)
+    return RewriteResult(branch_name(start.branch), here.commit, start.commit, notes=tuple(notes))
+
+
+def _restore(engine: Engine, pending: Pending, here: Position) -> list[str]:
+    """Days can pass at a conflict, so whatever was done there is kept in a commit."""
+    worktree, stop, notes = engine.worktree, pending.stop, []
+    found, ours = worktree.files(), stop.files if stop else pending.build.tree
+    if found not in (ours, pending.work.files) and (stop or not worktree.unmerged()):
+        commit = engine.repo.objects.scratch(found, here.commit, message="Before --abort")
+        notes.append(f"The files as they were just now are in the commit {short(commit)}.")
+    if not stop or engine.repo.history.is_ancestor(stop.head, here.commit):
+        worktree.untrack(_brought(engine, pending, found))
+    # An abort that was interrupted has written files that the index does not know yet.
+    worktree.replace(pending.work, also=worktree.copies(found, pending.work.files))
+    worktree.end_conflict(resolved=False)
+    return notes
+
+
+def _set_aside(engine: Engine, pending: Pending) -> list[str]:
+    """The user has gone on to other work, which must not be overwritten."""
+    tree = engine.repo.objects.tree(pending.plan.start.commit)
+    if pending.work == Snapshot(tree, tree):
+        return []
+    engine.worktree.stash(pending.work, tree, f"before stacktool {pending.plan.command}")
+    return ["HEAD had left the conflict. `git stash pop` has the edits that you had not committed."]

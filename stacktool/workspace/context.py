@@ -1,0 +1,143 @@
+"""What every workflow works with: the clone, its remote, the forge and the user's settings."""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from functools import partial
+from pathlib import Path
+from shlex import quote
+
+from stacktool.errors import UsageError
+from stacktool.forge.connect import Connection, connect, git_denial
+from stacktool.forge.protocol import Forge, Query
+from stacktool.forge.scoped import scoped
+from stacktool.git.repository import Repository
+from stacktool.git.transport import Transport
+from stacktool.progress import Progress
+from stacktool.stack.links import NumberOf, read_link
+from stacktool.stack.pulls import Project, PullRequest, View
+from stacktool.stack.scope import Scope
+from stacktool.values import Value
+from stacktool.workspace.memory import Memory
+from stacktool.workspace.pending import own_head
+from stacktool.workspace.settings import Settings, read_settings
+
+
+class Fork(Value, frozen=True):
+    """The remote that `stacktool.pushRemote` names."""
+
+    name: str
+    url: str
+    forge: Forge
+    transport: Transport
+
+    @property
+    def owner(self) -> str:
+        return self.name.partition("/")[0]
+
+
+class Context(Value, frozen=True):
+    repo: Repository
+    transport: Transport
+    forge: Forge
+    settings: Settings
+    memory: Memory
+    progress: Progress
+    scope: Scope
+    fork: Fork | None = None
+
+    def admit(self, pulls: Iterable[PullRequest], *branches: str) -> None:
+        """Let the command write to these."""
+        self.scope.admit(pulls, self.memory.seen.branch_prefix)
+        self.scope.admit_branches(branches)
+
+    def number_of(self, view: View) -> NumberOf:
+        return self.number_in(view.project)
+
+    def number_in(self, project: Project) -> NumberOf:
+        return partial(self.forge.pull_number, project=project)
+
+
+@contextmanager
+def open_context(directory: Path, progress: Progress, *, lock: bool) -> Iterator[Context]:
+    """A command that writes takes the clone's lock, and only such a command keeps what it saw."""
+    with ExitStack() as resources:
+        repo = resources.enter_context(closing(Repository(directory, progress)))
+        settings = read_settings(repo.config)
+        if lock:
+            resources.enter_context(repo.lock())
+        scope = Scope()
+        upstream, transport = reach(repo, settings.remote, progress, resources, scope)
+        fork = None
+        if settings.push_remote and settings.push_remote != settings.remote:
+            own, pusher = reach(repo, settings.push_remote, progress, resources, scope)
+            if own.remote.web_url.lower() != upstream.remote.web_url.lower():
+                forked = scoped(own.forge, scope)
+                fork = Fork(own.remote.full_name, own.remote.web_url, forked, pusher)
+        memory = Memory(repo.state_dir, upstream.remote.web_url.lower())
+        if lock:
+            resources.callback(memory.save)
+        forge = scoped(upstream.forge, scope)
+        yield Context(repo, transport, forge, settings, memory, progress, scope, fork)
+
+
+def reach(
+    repo: Repository,
+    remote: str,
+    progress: Progress,
+    resources: ExitStack,
+    scope: Scope | None = None,
+) -> tuple[Connection, Transport]:
+    """Without a `scope`, nothing can be pushed."""
+    url = remote_url(repo, remote)
+    connection = connect(
+        url,
+        settings=repo.config,
+        credential=repo.stored_password,
+        progress=progress,
+        state_dir=repo.state_dir,
+    )
+    resources.enter_context(closing(connection.forge))
+    # With `stacktool.apiUrl` on another host, the token is that host's and not for git's.
+    token = None if connection.remote.git_site else connection.token.value
+    deny = partial(git_denial, connection.remote, lambda: connection.token)
+    return connection, Transport(repo, remote, url, lambda: token, deny, progress, scope or Scope())
+
+
+def pull_number(context: Context, name: str | None) -> int:
+    """The pull request that `123`, `#123` or a URL names, or else that of `HEAD`."""
+    if name is None:
+        head = own_head(context.repo)
+        text = context.repo.objects.commit(head).text if head else ""
+        if number := read_link(text, partial(_number_in_url, context)).number:
+            return number
+        raise UsageError(
+            "HEAD has no pull request",
+            hint="Run `stacktool submit` first, or name a pull request by its number or URL.",
+        )
+    if digits := re.fullmatch(r"#?([1-9][0-9]{0,8})", name.strip()):
+        return int(digits[1])
+    if "://" in name and (number := _number_in_url(context, name)):
+        return number
+    raise UsageError(
+        f"{name} is not a pull request of the remote {context.transport.name}",
+        hint="Name one as `123`, as `#123` or by its URL.",
+    )
+
+
+def _number_in_url(context: Context, url: str) -> int | None:
+    """Only the forge knows the present name of a repository that was renamed."""
+    forge = context.forge
+    return forge.pull_number(url) or forge.pull_number(url, forge.read(Query()).project)
+
+
+def remote_url(repo: Repository, remote: str) -> str:
+    """After `insteadOf`, as git itself would use it."""
+    found = repo.git.attempt("remote", "get-url", "--", remote)
+    if found.status:
+        raise UsageError(
+            f"this repository has no remote named {remote}",
+            hint=f"Run `git remote add {quote(remote)} URL`, or choose another with "
+            "`git config stacktool.remote NAME`.",
+        )
+    return found.stdout.strip()

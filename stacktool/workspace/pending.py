@@ -1,0 +1,104 @@
+"""A rewrite that waits for the user to resolve a conflict.
+
+It belongs to one worktree. Meanwhile `HEAD` is detached, and the branch stays where it was, so
+even losing this file loses no commit. The uncommitted work has a ref of its own for that case.
+"""
+
+from pathlib import Path
+
+from stacktool.errors import Refused
+from stacktool.git import heads
+from stacktool.git.repository import Repository
+from stacktool.git.worktree import Snapshot, Worktree
+from stacktool.stack.commits import encode
+from stacktool.stack.rewrites import Build, Plan
+from stacktool.values import Value
+from stacktool.workspace.state_files import load_state, save_state
+
+
+class Stop(Value, frozen=True):
+    head: str
+    """The commit that the user resolves the conflict on."""
+    patch: str
+    """The throwaway commit that git applied there, and names in its markers."""
+    files: str
+    """The tree of the files as git left them, which tells the user's work since from ours."""
+
+
+class Pending(Value, frozen=True):
+    plan: Plan
+    build: Build
+    work: Snapshot
+    """What was uncommitted when the command began."""
+    stop: Stop | None
+    """None while stacktool itself changes the files, and so after it was killed doing that."""
+    brought: tuple[str, ...] = ()
+    """The paths that the user has added at earlier conflicts."""
+
+
+def read_pending(repo: Repository) -> Pending | None:
+    rescue = (
+        "Go back with `git switch --force BRANCH`. "
+        f"`git stash apply {_work_ref(repo)}` then restores uncommitted edits."
+    )
+    return load_state(_path(repo), Pending, if_damaged=rescue)
+
+
+def own_head(repo: Repository) -> str | None:
+    """The top of the user's stack. At a conflict, `HEAD` is on one that is half built."""
+    pending = read_pending(repo)
+    if pending and not repo.current_branch():
+        return pending.plan.start.commit
+    return repo.resolve("HEAD")
+
+
+def check_not_pending(repo: Repository) -> None:
+    if not (pending := read_pending(repo)):
+        return
+    command = pending.plan.command
+    if not pending.stop:
+        raise cannot_continue(command, f"`stacktool {command}` was interrupted")
+    raise Refused(f"`stacktool {command}` has stopped at a conflict", hint=next_step(repo, command))
+
+
+def cannot_continue(command: str, why: str) -> Refused:
+    return Refused(why, hint=f"Run `stacktool {command} --abort`, and start again.")
+
+
+def next_step(repo: Repository, command: str) -> str:
+    return f"Resolve, `{git_add(repo)}`, and run `stacktool {command} --continue`. Or `--abort`."
+
+
+def git_add(repo: Repository) -> str:
+    """A conflict can be outside a sparse checkout, where a plain `git add` refuses."""
+    return "git add --sparse" if repo.config.flag("core.sparsecheckout") else "git add"
+
+
+def write_pending(repo: Repository, pending: Pending | None) -> None:
+    name = f"pending/{heads.worktree_name(repo)}"
+    branches = _path(repo).with_name("pending-branches")
+    if not pending:
+        _path(repo).unlink(missing_ok=True)
+        branches.unlink(missing_ok=True)
+        heads.keep(repo, name, ())
+        repo.git.run("update-ref", "-d", _work_ref(repo))
+        return
+    plan, work, stop = pending.plan, pending.work, pending.stop
+    commits = [plan.start.commit, pending.build.tip, *(step.source for step in plan.steps)]
+    trees = [tree for step in plan.steps for patch in step.patches for tree in patch]
+    trees += filter(None, [plan.staged, stop.files if stop else None])
+    heads.keep(repo, name, commits, trees)
+    if not _path(repo).exists():
+        stash = Worktree(repo).as_stash(work, repo.objects.tree(plan.start.commit))
+        repo.git.run("update-ref", _work_ref(repo), stash)
+    save_state(_path(repo), pending)
+    # `Repository.follow` leaves these alone, in whichever worktree it runs.
+    branches.write_bytes(encode("\n".join(filter(None, (plan.start.branch, plan.branch)))))
+
+
+def _work_ref(repo: Repository) -> str:
+    return f"refs/stacktool/work/{heads.worktree_name(repo)}"
+
+
+def _path(repo: Repository) -> Path:
+    return repo.git_dir / "stacktool" / "pending.json"

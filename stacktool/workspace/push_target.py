@@ -1,0 +1,102 @@
+"""Where a user's slots live: in the repository itself, or in their fork of it.
+
+Seen from a fork, the fork's branches are the local ones and the repository's are foreign. With
+that one translation, the code that plans a submit need not know which it has.
+"""
+
+from stacktool.forge.protocol import Query
+from stacktool.git.transport import Transport
+from stacktool.policy.config import POLICY_PATH, parse_policy
+from stacktool.stack.pulls import Permission, PullRequest, View
+from stacktool.stack.slots import user_prefix
+from stacktool.values import Value, replace
+from stacktool.workspace.context import Context, Fork
+
+
+class Home(Value, frozen=True):
+    context: Context
+    fork: Fork | None
+
+    @property
+    def transport(self) -> Transport:
+        """The one to push slots with."""
+        return self.fork.transport if self.fork else self.context.transport
+
+    def qualified(self, branch: str) -> str:
+        """A head branch as the repository knows it."""
+        return f"{self.fork.owner}:{branch}" if self.fork else branch
+
+    def read(self, query: Query) -> View:
+        """Its project is the repository, with the permission that the user has at home."""
+        return self.read_with_access(query)[0]
+
+    def read_with_access(self, query: Query) -> tuple[View, Permission]:
+        """Also the permission that the user has in the repository itself."""
+        if not self.fork:
+            view = self.context.forge.read(query)
+            return view, view.project.permission
+        heads = frozenset(map(self.qualified, query.heads))
+        open_heads = query.open_heads.union(map(self.qualified, query.open_heads))
+        nothing: frozenset[str] = frozenset()
+        view = self.context.forge.read(
+            replace(
+                query,
+                heads=heads,
+                open_heads=open_heads,
+                branches=nothing,
+                bases=nothing,
+                prefix=None,
+            )
+        )
+        own = self.fork.forge.read(
+            Query(
+                branches=query.branches,
+                bases=query.bases if query.listed_pulls else nothing,
+                prefix=query.prefix,
+                listed_pulls=query.listed_pulls,
+            )
+        )
+        # The fork's own pull requests have numbers of their own, and only keep branches in use.
+        listed = dict(own.listed)
+        for pull in own.pulls.values():
+            if branch := listed.get(pull.base):
+                listed[pull.base] = replace(branch, pulls=(*branch.pulls, pull.url))
+
+        def translate(pull: PullRequest) -> PullRequest:
+            is_own = pull.fork == own.project.name
+            return replace(pull, fork=None if is_own else pull.fork or view.project.name)
+
+        at_home = replace(
+            view,
+            project=replace(view.project, permission=own.project.permission),
+            pulls={number: translate(pull) for number, pull in view.pulls.items()},
+            branches=own.branches,
+            listed=listed,
+        )
+        return at_home, view.project.permission
+
+
+# Where the user's slots are. That takes their login and the team's prefix, so it is remembered.
+
+
+def remembered_prefix(context: Context) -> str | None:
+    seen = context.memory.seen
+    return user_prefix(seen.branch_prefix, seen.viewer) if seen.viewer else None
+
+
+def list_own_slots(context: Context) -> tuple[Query, View]:
+    """A view that lists the user's branches, and the open pull requests that come from them."""
+    seen = context.memory.seen
+    query = Query(
+        trunk=context.settings.trunk,
+        prefix=remembered_prefix(context),
+        listed_pulls=True,
+        files=frozenset({POLICY_PATH}),
+    )
+    while True:
+        view = Home(context, context.fork).read(query)
+        seen.viewer = view.viewer
+        seen.branch_prefix = parse_policy(view.files.get(POLICY_PATH)).submit.branch_prefix
+        if query.prefix == remembered_prefix(context):
+            return query, view
+        query = replace(query, prefix=remembered_prefix(context))

@@ -1,0 +1,54 @@
+"""Waiting for the forge to catch up with a push."""
+
+from collections.abc import Callable, Iterator, Mapping
+
+from stacktool import clock
+from stacktool.errors import NotYet
+from stacktool.forge.protocol import Query
+from stacktool.stack.pulls import View
+from stacktool.workspace.context import Context
+
+# GitHub documents no bound on how long a pull request trails its branch.
+CATCH_UP_SECONDS = 90
+
+
+def pauses(seconds: float | None, *, longest: float = 5) -> Iterator[float]:
+    """How long to sleep between polls: briefly at first, and not beyond `seconds` in all."""
+    end = clock.now() + seconds if seconds is not None else float("inf")
+    pause = 0.05
+    while (left := end - clock.now()) > 0:
+        yield min(pause, left)
+        pause = min(pause * 2, longest)
+
+
+def poll(context: Context, query: Query, is_done: Callable[[View], bool], reason: str) -> View:
+    """Read until `is_done` or until the forge has had its time. Returns the last view."""
+    view = context.forge.read(query)
+    for pause in pauses(CATCH_UP_SECONDS):
+        if is_done(view):
+            break
+        context.progress.wait(pause, reason)
+        view = context.forge.read(query)
+    return view
+
+
+def await_heads(context: Context, heads: Mapping[int, str]) -> None:
+    """Return once each pull request shows its new head, or whatever was pushed on top of it."""
+
+    def lagging(view: View) -> list[int]:
+        return [
+            pull.number
+            for pull in view.pulls.values()
+            if pull.is_open
+            and pull.head_sha not in (heads[pull.number], view.branches.get(pull.head))
+        ]
+
+    if not heads:
+        return
+    query = Query(pulls=frozenset(heads))
+    view = poll(context, query, lambda view: not lagging(view), "Waiting for the new heads to show")
+    if late := lagging(view):
+        raise NotYet(
+            f"#{late[0]} does not show its new head yet",
+            rerun="The push went through. Run the same command again to finish.",
+        )
