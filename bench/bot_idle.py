@@ -9,7 +9,7 @@ from pathlib import Path
 from stacktool.sandbox import Sandbox
 
 PULLS = 1000
-_MOST_TICKS = 200
+_MAX_TICKS = 200
 _EVERY_CHORE = {
     "CODEOWNERS": "* @cat\n",
     ".github/stacktool.toml": """
@@ -53,7 +53,7 @@ def measure(pulls: int = PULLS) -> dict[str, float]:
             measuring = [sys.executable, "-c", _MEASURING, *command]
             return int(subprocess.check_output(measuring, env=env)) / 1e6
 
-        for _ in range(_MOST_TICKS):
+        for _ in range(_MAX_TICKS):
             tick("catching-up")
             if not sandbox.traffic.pushes:
                 break

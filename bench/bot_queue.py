@@ -7,7 +7,7 @@ only if it holds a bad change.
 import random
 from dataclasses import dataclass
 
-from stacktool.bot.queue.plan import Eject, Land, Record, decide
+from stacktool.bot.queue.plan import Eject, Land, Odds, decide
 from stacktool.stack.pulls import CheckState
 
 STACKS = 100
@@ -51,7 +51,7 @@ class Simulation:
         self.line = waiting(chance)
         self.trials: dict[int, float] = {}
         """When each ends, by the number of changes that it holds."""
-        self.record = Record()
+        self.record = Odds()
         self.now, self.landed, self.runs = 0.0, 0, 0
 
     def run(self, parallel: int) -> Tally:

@@ -35,7 +35,7 @@ from stacktool.workspace.memory import Memory
 from stacktool.workspace.settings import Settings, read_settings
 
 
-class Target(Value, frozen=True):
+class BotRepository(Value, frozen=True):
     """A repository to work on."""
 
     url: str
@@ -52,9 +52,9 @@ def default_caches() -> Path:
     return (Path(root) if root else Path.home() / ".cache") / "stacktool"
 
 
-def target_of_clone(directory: Path, caches: Path | None, progress: Progress) -> Target:
+def target_of_clone(directory: Path, caches: Path | None, progress: Progress) -> BotRepository:
     with closing(Repository(directory, progress)) as clone:
-        return Target(
+        return BotRepository(
             url=remote_url(clone, read_settings(clone.config).remote),
             caches=caches or clone.state_dir / "bot",
             settings=clone.config,
@@ -64,7 +64,7 @@ def target_of_clone(directory: Path, caches: Path | None, progress: Progress) ->
 
 
 @contextmanager
-def open_cache(target: Target, progress: Progress) -> Iterator[Context]:
+def open_cache(target: BotRepository, progress: Progress) -> Iterator[Context]:
     """Waits for any other tick that uses the same cache."""
     # Neither the cache's config nor an argument list may hold a password.
     url = re.sub(r"(?i)^(https?://)[^/]*@", r"\1", target.url)
@@ -91,7 +91,7 @@ def open_cache(target: Target, progress: Progress) -> Iterator[Context]:
 
 
 def _connect(
-    target: Target, url: str, repo: Repository, progress: Progress
+    target: BotRepository, url: str, repo: Repository, progress: Progress
 ) -> tuple[Forge, Remote, Callable[[], Token]]:
     if target.app_token:
         remote = app_remote(url, repo.config)

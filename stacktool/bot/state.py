@@ -21,7 +21,7 @@ STATE_FILE = "state.json"
 Sha = Annotated[str, msgspec.Meta(pattern=r"\A([0-9a-f]{40}|[0-9a-f]{64})\Z")]
 Number = Annotated[int, msgspec.Meta(gt=0, lt=2**31)]
 Moment = Annotated[float, msgspec.Meta(ge=0, lt=1e11)]
-Tally = Annotated[float, msgspec.Meta(ge=0, le=1e6)]
+Weight = Annotated[float, msgspec.Meta(ge=0, le=1e6)]
 
 
 class Request(msgspec.Struct, kw_only=True, omit_defaults=True):
@@ -40,7 +40,7 @@ class Request(msgspec.Struct, kw_only=True, omit_defaults=True):
     """How it ended, while the forge will not take that reply."""
 
 
-class Entry(msgspec.Struct, kw_only=True, omit_defaults=True):
+class BatchEntry(msgspec.Struct, kw_only=True, omit_defaults=True):
     """One commit of the batch."""
 
     number: Number
@@ -57,9 +57,9 @@ class State(msgspec.Struct, kw_only=True, omit_defaults=True):
     seen: dict[int, Moment] = {}
     """The commands after `since` that have been taken in, with the time of their last edit."""
     requests: list[Request] = []
-    batch: list[Entry] = []
-    recent_good: Tally = 0
-    recent_bad: Tally = 0
+    batch: list[BatchEntry] = []
+    recent_good: Weight = 0
+    recent_bad: Weight = 0
     chores: dict[str, Any] = {}
     """Opaque to the rest of the bot."""
 
@@ -106,7 +106,7 @@ class Overtaken(NotYet):
         )
 
 
-def trial_branch(entry: Entry) -> str:
+def trial_branch(entry: BatchEntry) -> str:
     return f"{QUEUE_PREFIX}{entry.number}-{short(entry.commit)}"
 
 

@@ -10,9 +10,9 @@ from typing import Literal
 from stacktool.bot.chores.budget import Done, Problem
 from stacktool.bot.chores.run import ChoresOutcome, do_chores
 from stacktool.bot.commands.handlers import begin
-from stacktool.bot.comments.answers import Status
+from stacktool.bot.comments.answers import AnswerStatus
 from stacktool.bot.comments.intake import take_in
-from stacktool.bot.comments.replies import Desk
+from stacktool.bot.comments.replies import Replies
 from stacktool.bot.queue.run import run_queue
 from stacktool.bot.session import Session
 from stacktool.bot.state import BRANCH_PREFIX, Request, Store
@@ -26,12 +26,12 @@ from stacktool.values import Value
 from stacktool.workspace.context import Context
 
 
-class Outcome(Value, frozen=True):
+class RequestOutcome(Value, frozen=True):
     """The field names are those of `--json`."""
 
     number: int
     comment: int
-    status: Status | Literal["planned"]
+    status: AnswerStatus | Literal["planned"]
     summary: str
     details: tuple[str, ...] = ()
 
@@ -39,7 +39,7 @@ class Outcome(Value, frozen=True):
 class TickResult(Value, frozen=True):
     repository: str
     url: str
-    requests: tuple[Outcome, ...]
+    requests: tuple[RequestOutcome, ...]
     chores: tuple[Done, ...]
     problems: tuple[Problem, ...]
     """What kept a chore from being done."""
@@ -49,22 +49,22 @@ def tick(context: Context, *, dry_run: bool = False) -> TickResult:
     """Raises `NotYet` while a request waits. An error carries the result so far."""
     session = _open_session(context)
     store = Store(session)
-    desk, state = Desk(session, store.state), store.state
+    replies, state = Replies(session, store.state), store.state
     take_in(session, state)
     chores = ChoresOutcome(state.chores)
     if dry_run:
         chores = do_chores(session, state.chores, dry_run=True)
         return _result(session, map(_planned, state.requests), chores)
     try:
-        _obey(desk, store)
+        _obey(replies, store)
         chores = do_chores(session, state.chores)
         state.chores = chores.saved
         store.save()
-        _raise_for_the_rest(desk)
+        _raise_for_the_rest(replies)
     except StacktoolError as error:
-        error.result = _result(session, _outcomes(desk), chores)
+        error.result = _result(session, _outcomes(replies), chores)
         raise
-    return _result(session, _outcomes(desk), chores)
+    return _result(session, _outcomes(replies), chores)
 
 
 def _open_session(context: Context) -> Session:
@@ -81,48 +81,52 @@ def _open_session(context: Context) -> Session:
     return Session(context, bot_forge(context.forge), view, policy)
 
 
-def _obey(desk: Desk, store: Store) -> None:
+def _obey(replies: Replies, store: Store) -> None:
     state = store.state
     if new := [request for request in state.requests if not request.pins]:
         store.save()
         for request in new:
             if request in state.requests:
-                begin(desk, request)
+                begin(replies, request)
         # Once part of a stack has landed, only the pins say that it belonged to the request.
         store.save()
-    run_queue(desk, store.save)
+    run_queue(replies, store.save)
     if state.batch:
         # The branches have to exist before a comment names them.
         store.save()
-    desk.publish(state.requests)
+    replies.publish(state.requests)
 
 
-def _raise_for_the_rest(desk: Desk) -> None:
-    if desk.denial:
-        raise desk.denial
-    if failed := [answer for _, answer in desk.answers.values() if answer.status == "failed"]:
+def _raise_for_the_rest(replies: Replies) -> None:
+    if replies.denial:
+        raise replies.denial
+    if failed := [answer for _, answer in replies.answers.values() if answer.status == "failed"]:
         raise StacktoolError(
             f"{counted(len(failed), 'request')} hit a fault", hint="The next tick tries again."
         )
-    if waiting := len(desk.state.requests):
+    if waiting := len(replies.state.requests):
         raise NotYet(
             f"{counted(waiting, 'request')} {'is' if waiting == 1 else 'are'} waiting",
             hint="The next tick carries on.",
         )
 
 
-def _planned(request: Request) -> Outcome:
+def _planned(request: Request) -> RequestOutcome:
     plan = "Would carry on with" if request.pins else "Would take up"
     summary = f"{plan} the command in comment {request.comment}."
-    return Outcome(request.number, request.comment, "planned", summary)
+    return RequestOutcome(request.number, request.comment, "planned", summary)
 
 
-def _outcomes(desk: Desk) -> Iterator[Outcome]:
-    for request, answer in desk.answers.values():
+def _outcomes(replies: Replies) -> Iterator[RequestOutcome]:
+    for request, answer in replies.answers.values():
         details = (*answer.plain_details, *filter(None, [answer.advice]))
-        yield Outcome(request.number, request.comment, answer.status, answer.headline, details)
+        yield RequestOutcome(
+            request.number, request.comment, answer.status, answer.headline, details
+        )
 
 
-def _result(session: Session, outcomes: Iterable[Outcome], chores: ChoresOutcome) -> TickResult:
+def _result(
+    session: Session, outcomes: Iterable[RequestOutcome], chores: ChoresOutcome
+) -> TickResult:
     project = session.view.project
     return TickResult(project.name, project.url, tuple(outcomes), chores.done, chores.problems)

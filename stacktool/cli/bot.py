@@ -44,14 +44,14 @@ def run(
     terminal = invocation.terminal
 
     def work() -> "TickResult":
-        from stacktool.bot.cache import Target, default_caches, open_cache, target_of_clone
+        from stacktool.bot.cache import BotRepository, default_caches, open_cache, target_of_clone
         from stacktool.bot.tick import tick
 
         try:
             if repo is None:
                 target = target_of_clone(Path.cwd(), cache, terminal)
             else:
-                target = Target(repo, cache or default_caches())
+                target = BotRepository(repo, cache or default_caches())
             with open_cache(target, terminal) as context:
                 return tick(context, dry_run=dry_run)
         except UsageError as error:

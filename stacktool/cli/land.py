@@ -54,7 +54,7 @@ def land(
 
     def work() -> "LandResult":
         from stacktool.commands.land import land
-        from stacktool.policy.gate import GateOptions
+        from stacktool.policy.facts import GateOptions
         from stacktool.policy.landing import LandOptions
         from stacktool.stack.durations import parse_duration
         from stacktool.workspace.context import pull_number

@@ -33,7 +33,7 @@ _LOCAL = {
     "absent": Span("not in this branch", "dim"),
 }
 _SAID_IN_BRIEF = ("changes-requested", "check-failed", "check-pending", "checks-hidden", "draft")
-_MOST_FAILURES = 5
+_MAX_FAILURES = 5
 
 Spans = list[Span]
 
@@ -86,9 +86,9 @@ def _heading(change: ChangeStatus, indent: int, width: int, is_local: bool) -> S
 def _details(change: ChangeStatus, width: int) -> Iterator[Spans]:
     if change.is_open:
         yield from flow([*_reviews(change), *_checks(change)], width, "  ")
-    for check in change.failing_checks[:_MOST_FAILURES]:
+    for check in change.failing_checks[:_MAX_FAILURES]:
         yield from _hanging(_failure(check), width)
-    if more := change.failing_checks[_MOST_FAILURES:]:
+    if more := change.failing_checks[_MAX_FAILURES:]:
         yield [Span(f"  and {len(more)} more", "red", change.checks_url)]
     for reason in change.reasons:
         if reason.kind not in _SAID_IN_BRIEF:

@@ -13,7 +13,7 @@ from stacktool.landing.restack import Restack
 from stacktool.read.local import checked_out
 from stacktool.read.queries import check_can_write
 from stacktool.read.remote import RemoteStack, read_remote_stack
-from stacktool.stack.model import Change
+from stacktool.stack.model import Submitted
 from stacktool.stack.pulls import can_write
 from stacktool.stack.slots import Slot
 from stacktool.stack.table import read_rows, without_row, without_table
@@ -100,16 +100,16 @@ def _plan(context: Context, number: int) -> tuple[Restack, AbandonResult]:
     )
 
 
-def _is_own(stack: RemoteStack, change: Change) -> bool:
+def _is_own(stack: RemoteStack, change: Submitted) -> bool:
     return change.pull.author.casefold() == stack.view.viewer.casefold()
 
 
-def _is_from_own_fork(stack: RemoteStack, change: Change) -> bool:
+def _is_from_own_fork(stack: RemoteStack, change: Submitted) -> bool:
     """Its author needs no write access to close it, and only their submit can restack."""
     return bool(change.pull.fork) and _is_own(stack, change)
 
 
-def _check(stack: RemoteStack, change: Change, above: Iterable[Change]) -> None:
+def _check(stack: RemoteStack, change: Submitted, above: Iterable[Submitted]) -> None:
     if not _is_from_own_fork(stack, change):
         check_can_write(stack.view)
     if change.landed:
@@ -124,17 +124,17 @@ def _check(stack: RemoteStack, change: Change, above: Iterable[Change]) -> None:
         )
 
 
-def _resumed(stack: RemoteStack, change: Change, abandoned: Change) -> Change:
+def _resumed(stack: RemoteStack, change: Submitted, abandoned: Submitted) -> Submitted:
     """A run that was cut short between its push and its retarget leaves a base that looks false."""
     below = stack.known.get(abandoned.below or 0)
-    if change.flaw and change.below == abandoned.number and below and change.record:
+    if change.base_problem and change.below == abandoned.number and below and change.record:
         bases = (revision.sha for revision in below.revisions)
         if change.record.below == below.pull.head and change.record.base in bases:
-            return replace(change, flaw=None)
+            return replace(change, base_problem=None)
     return change
 
 
-def _floor(stack: RemoteStack, change: Change, above: Iterable[Change]) -> str:
+def _floor(stack: RemoteStack, change: Submitted, above: Iterable[Submitted]) -> str:
     """Where the stack stands now, for this is no rebase. A head cannot go back to an older one."""
     if change.below and stack.known[change.below].landed:
         return stack.trunk_tip
@@ -147,10 +147,10 @@ def _was_restacked(freed: FreedChange | None) -> bool:
     return freed is not None and freed.action == "restacked"
 
 
-def _free(restack: Restack, change: Change, abandoned: Change) -> FreedChange:
+def _free(restack: Restack, change: Submitted, abandoned: Submitted) -> FreedChange:
     pull = change.pull
     # Nothing can be pushed to a fork, and a retarget alone would hand it the abandoned patch.
-    if not (pull.fork or change.flaw or _is_from_own_fork(restack.stack, abandoned)):
+    if not (pull.fork or change.base_problem or _is_from_own_fork(restack.stack, abandoned)):
         restack.move(change)
         if change.number not in restack.conflicts:
             return FreedChange(pull.number, pull.url, pull.title, "restacked")

@@ -10,9 +10,9 @@ from stacktool.errors import Refused
 from stacktool.git.diffs import commit_patch, staged_patch
 from stacktool.git.repository import Repository
 from stacktool.git.worktree import unresolved
-from stacktool.read.offline import number_of, read_stack
+from stacktool.read.offline import number_of, read_offline_stack
 from stacktool.rewrite.engine import Engine
-from stacktool.stack.absorbing import Absorbed, Reason, absorb_file
+from stacktool.stack.absorbing import Absorbed, WhyStaged, absorb_file
 from stacktool.stack.commits import Commit
 from stacktool.stack.rewrites import RewriteResult, Step, in_place
 from stacktool.values import Value, replace
@@ -23,7 +23,7 @@ class StagedHunk(Value, frozen=True):
     line: int | None
     commits: tuple[str, ...]
     """Those that last touched its lines, by the ids that they had."""
-    reason: Reason | None
+    reason: WhyStaged | None
     """Why it stays staged. None if it was absorbed."""
 
 
@@ -33,7 +33,7 @@ class AbsorbResult(RewriteResult, frozen=True):
 
 def absorb(engine: Engine) -> AbsorbResult:
     repo, start = engine.repo, engine.start()
-    stack = read_stack(engine.repo, engine.memory, start)
+    stack = read_offline_stack(engine.repo, engine.memory, start)
     staged = staged_patch(repo, start.commit)
     if not staged:
         raise Refused("nothing is staged", hint="`git add` your edits first.")

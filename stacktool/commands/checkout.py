@@ -9,11 +9,11 @@ from stacktool.read.drift import compare
 from stacktool.read.remote import RemoteStack, read_remote_stack
 from stacktool.rewrite.building import draft_of
 from stacktool.rewrite.engine import Engine
-from stacktool.rewrite.from_pulls import Fetched
+from stacktool.rewrite.from_pulls import FromPulls
 from stacktool.stack.commits import Commit, short
 from stacktool.stack.descriptions import commit_text
 from stacktool.stack.links import read_link
-from stacktool.stack.rewrites import Plan, Position, RewriteResult, Step, branch_name
+from stacktool.stack.rewrites import Position, Rewrite, RewriteResult, Step, branch_name
 from stacktool.values import Value, replace
 from stacktool.workspace.context import Context, pull_number
 
@@ -35,7 +35,7 @@ def checkout(
 
 def plan_checkout(
     context: Context, start: Position, remote: RemoteStack, options: CheckoutOptions
-) -> Plan:
+) -> Rewrite:
     repo, number = context.repo, remote.changes[-1].number
     chosen = f"pr-{number}" if options.branch is None else options.branch
     branch = None if options.detach else heads.branch_ref(repo, chosen)
@@ -43,15 +43,15 @@ def plan_checkout(
         raise Refused(
             f"#{number} has landed on {remote.trunk}", hint="Run `stacktool sync` to get it."
         )
-    fetched = Fetched(context, remote)
-    floor = fetched.floor(remote.changes)
+    from_pulls = FromPulls(context, remote)
+    floor = from_pulls.floor(remote.changes)
     if options.same_base:
         _check_base(context, remote, start.commit, floor)
     tip = repo.branches().get(branch or "")
     copies = _copies(context, remote, branch, tip) if branch and tip else {}
-    steps = tuple(_reusing(context, fetched.added(change), copies) for change in remote.unlanded)
-    _add_notes(fetched)
-    return fetched.plan(Plan("checkout", start, floor, steps, branch, tip))
+    steps = tuple(_reusing(context, from_pulls.added(change), copies) for change in remote.unlanded)
+    _add_notes(from_pulls)
+    return from_pulls.plan(Rewrite("checkout", start, floor, steps, branch, tip))
 
 
 def _check_base(context: Context, remote: RemoteStack, head: str, floor: str) -> None:
@@ -92,13 +92,13 @@ def _reusing(context: Context, step: Step, copies: Mapping[int, Commit]) -> Step
     return replace(step, source=copy.sha, action="pulled", is_local=True)
 
 
-def _add_notes(fetched: Fetched) -> None:
-    remote = fetched.remote
+def _add_notes(from_pulls: FromPulls) -> None:
+    remote = from_pulls.remote
     for change in remote.unlanded:
         if not change.pull.is_open:
-            fetched.notes.append(f"#{change.number} is {change.pull.state}.")
+            from_pulls.notes.append(f"#{change.number} is {change.pull.state}.")
     top = remote.changes[-1]
     if top.slot and not top.slot.belongs_to(remote.view.viewer):
-        fetched.notes.append(
+        from_pulls.notes.append(
             f"#{top.number} is {top.pull.author}'s. Updating it takes `stacktool submit --adopt`."
         )

@@ -6,11 +6,18 @@ from stacktool.git import heads
 from stacktool.read.remote import read_remote_stack
 from stacktool.rewrite.building import restacked
 from stacktool.rewrite.engine import Engine
-from stacktool.rewrite.from_pulls import Fetched
+from stacktool.rewrite.from_pulls import FromPulls
 from stacktool.stack.links import NumberOf, read_link, without_link
-from stacktool.stack.model import Change, slot_of
-from stacktool.stack.rewrites import Plan, Position, RewriteResult, Step, check_straight, in_place
-from stacktool.stack.submit.snapshot import MOST_CHANGES
+from stacktool.stack.model import Submitted, slot_of
+from stacktool.stack.rewrites import (
+    Position,
+    Rewrite,
+    RewriteResult,
+    Step,
+    check_straight,
+    in_place,
+)
+from stacktool.stack.submit.snapshot import MAX_CHANGES
 from stacktool.values import replace
 from stacktool.workspace.context import Context, pull_number
 
@@ -29,29 +36,29 @@ def cherry_pick(
     return engine.run(plan)
 
 
-def _from_forge(context: Context, start: Position, number: int, whole_stack: bool) -> Plan:
+def _from_forge(context: Context, start: Position, number: int, whole_stack: bool) -> Rewrite:
     remote = read_remote_stack(context, number)
-    fetched, top = Fetched(context, remote), remote.changes[-1]
+    from_pulls, top = FromPulls(context, remote), remote.changes[-1]
     present = _present(context, start, [remote.trunk_tip], context.number_of(remote.view))
     changes = remote.unlanded if whole_stack and not top.landed else (top,)
-    steps = [_step(fetched, change) for change in changes if change.number not in present]
-    return fetched.plan(in_place("cherry-pick", start, start.commit, steps))
+    steps = [_step(from_pulls, change) for change in changes if change.number not in present]
+    return from_pulls.plan(in_place("cherry-pick", start, start.commit, steps))
 
 
-def _step(fetched: Fetched, change: Change) -> Step:
+def _step(from_pulls: FromPulls, change: Submitted) -> Step:
     if not change.revisions:
         raise Refused(
             f"#{change.number} was merged with its own commits, so it has no one patch",
             hint=f"Run `git cherry-pick -m 1 {change.landed}`, or pick those commits.",
         )
-    step = fetched.added(change)
+    step = from_pulls.added(change)
     if change.pull.is_open:
         return step
     # A backport, or a second try, needs a pull request of its own.
     return replace(step, number=None, message=without_link(step.message or ""))
 
 
-def _from_clone(context: Context, start: Position, number: int, whole_stack: bool) -> Plan:
+def _from_clone(context: Context, start: Position, number: int, whole_stack: bool) -> Rewrite:
     """As ghstack does it: the author's commits as `git fetch` last saw them."""
     repo, transport = context.repo, context.transport
     view = context.forge.read(Query(trunk=context.settings.trunk, pulls=frozenset({number})))
@@ -76,6 +83,6 @@ def _from_clone(context: Context, start: Position, number: int, whole_stack: boo
 
 
 def _present(context: Context, start: Position, trunks: list[str], number_of: NumberOf) -> set[int]:
-    shas = context.repo.history.between(trunks, [start.commit])[-MOST_CHANGES:]
+    shas = context.repo.history.between(trunks, [start.commit])[-MAX_CHANGES:]
     texts = (context.repo.objects.commit(sha).text for sha in shas)
     return {number for text in texts for number in read_link(text, number_of).numbers}

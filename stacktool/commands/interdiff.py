@@ -15,10 +15,10 @@ from stacktool.git.diffs import Comparison, FileChange, file_changes, patch_text
 from stacktool.git.objects import Conflict
 from stacktool.git.runner import GitFailed
 from stacktool.policy.verdicts import counted
-from stacktool.read.local import checked_out, standing_of
+from stacktool.read.local import checked_out, drift_of
 from stacktool.read.remote import read_remote_stack
 from stacktool.stack.commits import Commit, readable
-from stacktool.stack.model import Change
+from stacktool.stack.model import Submitted
 from stacktool.values import Value
 from stacktool.workspace.context import Context
 
@@ -70,7 +70,7 @@ class _Versions(Value, frozen=True):
 
     context: Context
     viewer: str
-    change: Change
+    change: Submitted
     local: Commit | None
 
     @property
@@ -98,7 +98,7 @@ class _Versions(Value, frozen=True):
 
     def source(self) -> Side | None:
         """The revision that the local commit grew from."""
-        source = self.local and standing_of(self.context, self.local, self.change).source
+        source = self.local and drift_of(self.context, self.local, self.change).source
         return self.submitted[self.change.revisions.index(source) + 1] if source else None
 
     def last_reviewed(self) -> Side:

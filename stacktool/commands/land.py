@@ -6,14 +6,14 @@ from itertools import zip_longest
 from stacktool.errors import NotYet, Refused, StacktoolError
 from stacktool.landing.by_merge import land_by_merge
 from stacktool.landing.by_push import land_by_push
-from stacktool.landing.cleanup import finish
-from stacktool.landing.result import Aftermath, LandResult
+from stacktool.landing.cleanup import clean_up
+from stacktool.landing.result import Cleanup, LandResult
 from stacktool.landing.run import Landing
 from stacktool.policy.landing import LandOptions
 from stacktool.read.drift import compare
 from stacktool.read.remote import RemoteStack
 from stacktool.stack.links import read_link
-from stacktool.stack.model import Change
+from stacktool.stack.model import Submitted
 from stacktool.values import replace
 from stacktool.workspace.context import Context
 from stacktool.workspace.pending import check_not_pending
@@ -60,15 +60,15 @@ def _carry_out(landing: Landing) -> LandResult:
     except (Refused, NotYet) as stop:
         # What has landed stays landed, and the rest is left fit to review.
         stop.result = landing.result()
-        stop.result = landing.result(finish(context, landing.stack))
+        stop.result = landing.result(clean_up(context, landing.stack))
         raise
     except StacktoolError as error:
-        error.result = landing.result(Aftermath())
+        error.result = landing.result(Cleanup())
         raise
-    return landing.result(finish(context, landing.stack))
+    return landing.result(clean_up(context, landing.stack))
 
 
-def check_submitted(context: Context, stack: RemoteStack, changes: Sequence[Change]) -> None:
+def check_submitted(context: Context, stack: RemoteStack, changes: Sequence[Submitted]) -> None:
     """`land` takes what the forge has. A user who lands `HEAD` expects that to be what they see."""
     check_not_pending(context.repo)
     number_of = context.number_of(stack.view)
@@ -89,7 +89,7 @@ def check_submitted(context: Context, stack: RemoteStack, changes: Sequence[Chan
             raise _unsubmitted(stack, problem, commit.label)
 
 
-def _is_pending(change: Change) -> bool:
+def _is_pending(change: Submitted) -> bool:
     """An ordinary pull request has no local commit to compare with."""
     is_ours = change.slot or change.is_stacked_in_fork
     return bool(is_ours and change.revisions and change.pull.is_open and not change.landed)

@@ -16,7 +16,7 @@ from stacktool.stack.scope import Update
 from stacktool.stack.slots import Slot
 from stacktool.values import Value, replace
 from stacktool.workspace.context import Context
-from stacktool.workspace.push_target import Home, list_own_slots
+from stacktool.workspace.push_target import PushTarget, list_own_slots
 
 Fate = Literal["landed", "never-landed", "pushed-after-landing"]
 
@@ -58,7 +58,7 @@ def prune(
         plan = replace(now, slots=tuple(slot for slot in now.slots if slot in plan.slots))
     context.progress.step("Deleting branches")
     context.admit((), *(name for slot in plan.slots for name in slot.branches))
-    Home(context, context.fork).transport.push(
+    PushTarget(context, context.fork).transport.push(
         [Update(name, sha, None) for slot in plan.slots for name, sha in slot.branches.items()]
     )
     return replace(plan, deleted=bool(plan.slots))
@@ -73,7 +73,7 @@ def _plan(context: Context) -> PruneResult:
         return PruneResult((), ())
     names = [name for slot in idle for name in slot.branches if name in view.listed]
     query = widen(query, heads=(slot.head for slot in idle), bases=names)
-    view = Home(context, context.fork).read(query)
+    view = PushTarget(context, context.fork).read(query)
     still_idle = _idle_slots(view)
     users = {slot: _targeting(view, slot) for slot in idle if still_idle.get(slot) == idle[slot]}
     unused = {slot: idle[slot] for slot, numbers in users.items() if not numbers}
@@ -110,7 +110,9 @@ def _describe(
     tip = existing_tip(view)
     # With the commits in this clone, a deleted branch can be had back.
     context.transport.fetch((), {view.trunk: tip})
-    Home(context, context.fork).transport.fetch(s for tips in slots.values() for s in tips.values())
+    PushTarget(context, context.fork).transport.fetch(
+        s for tips in slots.values() for s in tips.values()
+    )
     pulls = {slot: pull_from(slot.head, view.pulls) for slot in slots}
     landed = find_landed(context, view, filter(None, pulls.values()), trunk_tip=tip, since=None)
     described = []

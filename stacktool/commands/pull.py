@@ -7,17 +7,17 @@ from stacktool.git.objects import Objects
 from stacktool.read.local import LocalChange, LocalStack, read_local_stack
 from stacktool.rewrite.building import own_patch, restacked
 from stacktool.rewrite.engine import Engine
-from stacktool.rewrite.from_pulls import Fetched
+from stacktool.rewrite.from_pulls import FromPulls
 from stacktool.rewrite.landed_edits import landed_step, local_edits, submitted
 from stacktool.stack.commits import short
 from stacktool.stack.descriptions import commit_text
-from stacktool.stack.model import Change
-from stacktool.stack.ordering import Order, Stacks, merge_order
+from stacktool.stack.model import Submitted
+from stacktool.stack.ordering import Order, _Stacks, merge_order
 from stacktool.stack.revisions import Revision, with_tree
 from stacktool.stack.rewrites import (
     Patch,
-    Plan,
     Position,
+    Rewrite,
     RewriteResult,
     Step,
     check_straight,
@@ -34,22 +34,24 @@ def pull(context: Context, *, dry_run: bool = False) -> RewriteResult:
     return engine.run(plan_pull(context, start, read_local_stack(context)))
 
 
-def plan_pull(context: Context, start: Position, stack: LocalStack) -> Plan:
+def plan_pull(context: Context, start: Position, stack: LocalStack) -> Rewrite:
     _check(stack, f"{context.transport.name}/{stack.remote.trunk}")
-    fetched = Fetched(context, stack.remote)
+    from_pulls = FromPulls(context, stack.remote)
     order = _order(context, stack)
     if order.diverged:
-        fetched.notes.append("The stack was reordered both here and elsewhere. Your order stays.")
+        from_pulls.notes.append(
+            "The stack was reordered both here and elsewhere. Your order stays."
+        )
     steps = [
-        fetched.added(entry)
-        if isinstance(entry, Change)
-        else _step(fetched, stack.commits[entry], order)
+        from_pulls.added(entry)
+        if isinstance(entry, Submitted)
+        else _step(from_pulls, stack.commits[entry], order)
         for entry in order.entries
     ]
     known = stack.remote.known
     changes = [c for s in steps if s.action != "dropped" and (c := known.get(s.number or 0))]
-    floor = fetched.floor((c for c in changes if c.landed or c.pull.is_open), stack.base)
-    return fetched.plan(in_place("pull", start, floor, steps))
+    floor = from_pulls.floor((c for c in changes if c.landed or c.pull.is_open), stack.base)
+    return from_pulls.plan(in_place("pull", start, floor, steps))
 
 
 def _check(stack: LocalStack, upstream: str) -> None:
@@ -84,35 +86,37 @@ def _order(context: Context, stack: LocalStack) -> Order:
         return seen.left_out or seen.text is not None
 
     return merge_order(
-        Stacks(stack.remote.graph, stack.remote.known),
+        _Stacks(stack.remote.graph, stack.remote.known),
         [grown_from(local) for local in stack.commits],
         is_seen,
     )
 
 
-def _step(fetched: Fetched, local: LocalChange, order: Order) -> Step:
-    objects, change, standing = fetched.context.repo.objects, local.change, local.standing
+def _step(from_pulls: FromPulls, local: LocalChange, order: Order) -> Step:
+    objects, change, drift = from_pulls.context.repo.objects, local.change, local.drift
     step = restacked(objects, local.commit, local.link.number)
     if change and change.landed:
-        return landed_step(objects, fetched.remote, local, change, "refuse")
-    if not change or not standing:
+        return landed_step(objects, from_pulls.remote, local, change, "refuse")
+    if not change or not drift:
         return step
-    if change.number in order.dropped and not standing.edited:
+    if change.number in order.dropped and not drift.edited:
         return replace(step, patches=(), action="dropped")
     if change.number in order.dropped:
-        fetched.notes.append(f"#{change.number} was dropped elsewhere. Your edits keep it here.")
+        from_pulls.notes.append(f"#{change.number} was dropped elsewhere. Your edits keep it here.")
     if not change.pull.is_open:
-        fetched.notes.append(f"#{change.number} is {change.pull.state}, and its commit stays.")
+        from_pulls.notes.append(f"#{change.number} is {change.pull.state}, and its commit stays.")
         return step
-    if standing.foreign:
-        theirs = fetched.patch(change)
-        patches = _both(objects, local, change, theirs) if standing.edited else (theirs,)
+    if drift.foreign:
+        theirs = from_pulls.patch(change)
+        patches = _both(objects, local, change, theirs) if drift.edited else (theirs,)
         step = replace(step, patches=patches, action="pulled")
-    last = fetched.context.memory.seen.pull(change.number).last_text(commit_text(local.commit))
-    return fetched.worded(step, local.commit, change, last)
+    last = from_pulls.context.memory.seen.pull(change.number).last_text(commit_text(local.commit))
+    return from_pulls.worded(step, local.commit, change, last)
 
 
-def _both(objects: Objects, local: LocalChange, change: Change, theirs: Patch) -> tuple[Patch, ...]:
+def _both(
+    objects: Objects, local: LocalChange, change: Submitted, theirs: Patch
+) -> tuple[Patch, ...]:
     """One side's whole patch, and then what the other side has changed since they parted."""
     ours = own_patch(objects, local.commit)
     for base, head in submitted(objects, local, change):

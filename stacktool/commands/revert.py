@@ -13,7 +13,7 @@ from stacktool.commands.submit import submit
 from stacktool.errors import Refused, StacktoolError, UsageError
 from stacktool.forge.protocol import Query
 from stacktool.git.objects import Conflict
-from stacktool.landing.cleanup import finish
+from stacktool.landing.cleanup import clean_up
 from stacktool.landing.result import LandResult
 from stacktool.policy.landing import LandOptions
 from stacktool.policy.verdicts import listing
@@ -21,8 +21,8 @@ from stacktool.read.dependents import landed_dependents
 from stacktool.read.remote import RemoteStack, read_remote_stack
 from stacktool.read.trunk import check_base
 from stacktool.stack.commits import Commit, short
-from stacktool.stack.descriptions import MOST_TITLE
-from stacktool.stack.model import Change
+from stacktool.stack.descriptions import MAX_TITLE
+from stacktool.stack.model import Submitted
 from stacktool.stack.revisions import is_generated
 from stacktool.stack.slots import Slot, user_prefix
 from stacktool.stack.submit.snapshot import SubmitOptions
@@ -92,12 +92,12 @@ def revert(
     if any(change.pull.is_open for change in changes):
         # Reverted and still open, it would pass for one that was reopened to land again.
         context.admit(stack.pulls)
-        finish(context, stack)
+        clean_up(context, stack)
     result, top = _open(context, result, commits, options)
     return _land(context, result, top, options.land) if options.land else result
 
 
-def _planned(change: Change, is_needed: bool) -> RevertedChange:
+def _planned(change: Submitted, is_needed: bool) -> RevertedChange:
     return RevertedChange(
         number=change.number,
         url=change.pull.url,
@@ -108,7 +108,7 @@ def _planned(change: Change, is_needed: bool) -> RevertedChange:
 
 
 def _build(
-    context: Context, stack: RemoteStack, changes: Sequence[Change], reason: str
+    context: Context, stack: RemoteStack, changes: Sequence[Submitted], reason: str
 ) -> dict[int, str]:
     """The commit that reverts each change, for those that trunk still has."""
     objects = context.repo.objects
@@ -137,7 +137,7 @@ def _build(
     return commits
 
 
-def landed_patch(context: Context, change: Change) -> tuple[str, str]:
+def landed_patch(context: Context, change: Submitted) -> tuple[str, str]:
     """Trunk just before and just after the change. A rebase merge lands several commits."""
     assert change.landed
     objects = context.repo.objects
@@ -176,7 +176,9 @@ def _earlier_attempts(context: Context, stack: RemoteStack) -> dict[str, Commit]
     return {sha: commit for commit in commits for sha in _REVERTS.findall(commit.text)}
 
 
-def _floor(context: Context, stack: RemoteStack, top: Change, earlier: Mapping[str, Commit]) -> str:
+def _floor(
+    context: Context, stack: RemoteStack, top: Submitted, earlier: Mapping[str, Commit]
+) -> str:
     """Where an earlier attempt stood, if anywhere, so that a rerun does not restart its checks."""
     attempt = earlier.get(top.landed or "")
     if attempt and context.repo.history.is_ancestor(attempt.parents[0], stack.trunk_tip):
@@ -184,9 +186,9 @@ def _floor(context: Context, stack: RemoteStack, top: Change, earlier: Mapping[s
     return stack.trunk_tip
 
 
-def _message(change: Change, reason: str) -> str:
+def _message(change: Submitted, reason: str) -> str:
     # On one line, neither the title nor the reason can pass for a trailer.
-    title = " ".join(change.pull.title.split())[: MOST_TITLE - len('Revert ""')]
+    title = " ".join(change.pull.title.split())[: MAX_TITLE - len('Revert ""')]
     return (
         f'Revert "{title}"\n\n'
         f"Reverts #{change.number}: {' '.join(reason.split())}\n\n"

@@ -22,8 +22,8 @@ from stacktool.stack.links import read_link
 from stacktool.stack.pulls import merged_in_vain
 from stacktool.stack.rewrites import (
     Patch,
-    Plan,
     Position,
+    Rewrite,
     RewriteResult,
     Step,
     check_straight,
@@ -61,7 +61,9 @@ def sync(context: Context, options: SyncOptions, *, dry_run: bool = False) -> Re
     return engine.run(plan)
 
 
-def plan_sync(context: Context, start: Position, stack: LocalStack, options: SyncOptions) -> Plan:
+def plan_sync(
+    context: Context, start: Position, stack: LocalStack, options: SyncOptions
+) -> Rewrite:
     remote, objects = stack.remote, context.repo.objects
     purged = _purged(context, stack)
     own = [local for local in stack.commits if local.commit.sha not in purged]
@@ -101,7 +103,9 @@ def _purged(context: Context, stack: LocalStack) -> dict[str, Patch | None]:
         for local in stack.commits
         if not (local.link.unlinked or (local.change and local.change.pull.is_open))
     ]
-    floors = (c.base for c in remote.known.values() if c.revisions and c.flaw and not c.below)
+    floors = (
+        c.base for c in remote.known.values() if c.revisions and c.base_problem and not c.below
+    )
     return purged_among(context, remote.trunk, remote.trunk_tip, new, floors)
 
 
@@ -172,7 +176,7 @@ def _notes(context: Context, remote: RemoteStack, commits: Iterable[LocalChange]
         if not change or change.landed:
             continue
         if change.pull.is_open:
-            if local.standing and local.standing.foreign:
+            if local.drift and local.drift.foreign:
                 yield f"#{change.number} was edited elsewhere. `stacktool pull` folds that in."
         elif not holds(context.repo.objects, remote.trunk_tip, patch):
             is_merged = change.pull.state == "merged"

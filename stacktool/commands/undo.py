@@ -12,12 +12,12 @@ from stacktool.git import heads
 from stacktool.git.objects import Conflict, Objects
 from stacktool.read.offline import number_in, number_of, trunk_tips
 from stacktool.rewrite.engine import Engine
-from stacktool.rewrite.undo_log import Entry, read_journal, write_journal
+from stacktool.rewrite.undo_log import UndoEntry, read_undo_log, write_undo_log
 from stacktool.stack.commits import Commit, short
 from stacktool.stack.descriptions import commit_text
 from stacktool.stack.links import link_url, read_source, with_link
 from stacktool.stack.rewrites import Position, RewriteResult, RewrittenChange, branch_name
-from stacktool.stack.submit.snapshot import MOST_CHANGES
+from stacktool.stack.submit.snapshot import MAX_CHANGES
 from stacktool.values import Value, replace
 from stacktool.workspace.memory import Memory
 
@@ -38,17 +38,17 @@ class _Since(Value, frozen=True):
 
 def undo(engine: Engine) -> UndoResult:
     repo, here = engine.repo, engine.start()
-    entries = read_journal(repo)
+    entries = read_undo_log(repo)
     entry = _last(entries, here, heads.worktree_name(repo))
     is_switch = entry.before.branch != entry.after.branch
     result = (_switch_back if is_switch else _restore)(engine, entry, here)
     if not engine.dry_run:
-        write_journal(repo, [other for other in entries if other is not entry])
+        write_undo_log(repo, [other for other in entries if other is not entry])
         _restore_texts(Memory(repo.state_dir, entry.repository), entry)
     return result
 
 
-def _last(entries: Sequence[Entry], here: Position, worktree: str) -> Entry:
+def _last(entries: Sequence[UndoEntry], here: Position, worktree: str) -> UndoEntry:
     for entry in reversed(entries):
         if entry.after.branch == here.branch and (here.branch or entry.worktree == worktree):
             return entry
@@ -58,7 +58,7 @@ def _last(entries: Sequence[Entry], here: Position, worktree: str) -> Entry:
     )
 
 
-def _switch_back(engine: Engine, entry: Entry, here: Position) -> UndoResult:
+def _switch_back(engine: Engine, entry: UndoEntry, here: Position) -> UndoResult:
     """Undo a checkout. Its branch goes too, unless there has been work on it."""
     repo, there = engine.repo, entry.before
     if there.branch:
@@ -78,7 +78,7 @@ def _switch_back(engine: Engine, entry: Entry, here: Position) -> UndoResult:
     )
 
 
-def _restore(engine: Engine, entry: Entry, here: Position) -> UndoResult:
+def _restore(engine: Engine, entry: UndoEntry, here: Position) -> UndoResult:
     objects = engine.repo.objects
     heads.check_free(engine.repo, here.branch)
     since = _since(objects, entry, here.commit)
@@ -108,9 +108,9 @@ def _restore(engine: Engine, entry: Entry, here: Position) -> UndoResult:
     )
 
 
-def _since(objects: Objects, entry: Entry, head: str) -> _Since:
+def _since(objects: Objects, entry: UndoEntry, head: str) -> _Since:
     later: list[Commit] = []
-    while not objects.missing([entry.after.commit]) and len(later) < MOST_CHANGES:
+    while not objects.missing([entry.after.commit]) and len(later) < MAX_CHANGES:
         commit = objects.commit(head)
         twins = _twins(objects, objects.commit(entry.after.commit), commit)
         if twins is not None:
@@ -123,7 +123,7 @@ def _since(objects: Objects, entry: Entry, head: str) -> _Since:
     raise _moved_on(entry)
 
 
-def _is_one_of(objects: Objects, commit: Commit, entry: Entry) -> bool:
+def _is_one_of(objects: Objects, commit: Commit, entry: UndoEntry) -> bool:
     return commit.fingerprint == objects.commit(entry.after.commit).fingerprint
 
 
@@ -142,7 +142,7 @@ def _essence(commit: Commit) -> object:
     return commit.tree, commit.author, commit_text(commit), commit.parents[1:]
 
 
-def _relinked(engine: Engine, entry: Entry, since: _Since) -> dict[str, str]:
+def _relinked(engine: Engine, entry: UndoEntry, since: _Since) -> dict[str, str]:
     """The new id of each old commit that needs one."""
     objects = engine.repo.objects
     restored = {sha: twin.sha for sha, twin in since.twins.items()}
@@ -163,7 +163,7 @@ def _relinked(engine: Engine, entry: Entry, since: _Since) -> dict[str, str]:
 
 
 def _rows(
-    objects: Objects, entry: Entry, since: _Since, restored: Mapping[str, str]
+    objects: Objects, entry: UndoEntry, since: _Since, restored: Mapping[str, str]
 ) -> Iterator[RewrittenChange]:
     for row in entry.changes:
         twin = since.twins.get(row.after or "")
@@ -175,7 +175,7 @@ def _rows(
             yield RewrittenChange("dropped", row.number, row.title, now, None)
 
 
-def _on_the_remote(objects: Objects, entry: Entry, since: _Since) -> Iterator[str]:
+def _on_the_remote(objects: Objects, entry: UndoEntry, since: _Since) -> Iterator[str]:
     pushed: list[str] = []
     orphaned: list[str] = []
     for row in entry.changes:
@@ -201,7 +201,7 @@ def _on_the_remote(objects: Objects, entry: Entry, since: _Since) -> Iterator[st
         yield "If the new words were submitted, they stay on the web until the next submit."
 
 
-def _restore_texts(memory: Memory, entry: Entry) -> None:
+def _restore_texts(memory: Memory, entry: UndoEntry) -> None:
     """Otherwise the old message would pass for a new edit, and overwrite the web's."""
     for number, (before, after) in entry.texts.items():
         if memory.seen.pull(number).text == after:
@@ -210,7 +210,7 @@ def _restore_texts(memory: Memory, entry: Entry) -> None:
         memory.save()
 
 
-def _clean(tree: str | Conflict, entry: Entry) -> str:
+def _clean(tree: str | Conflict, entry: UndoEntry) -> str:
     if isinstance(tree, Conflict):
         raise Refused(
             f"the commits made since `stacktool {entry.command}` depend on it",
@@ -220,7 +220,7 @@ def _clean(tree: str | Conflict, entry: Entry) -> str:
     return tree
 
 
-def _moved_on(entry: Entry) -> Refused:
+def _moved_on(entry: UndoEntry) -> Refused:
     return Refused(
         f"HEAD has been rewritten or moved since `stacktool {entry.command}`",
         hint=f"To go back all the same, run `git reset --keep {short(entry.before.commit)}`.",

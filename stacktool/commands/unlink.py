@@ -3,7 +3,13 @@
 from collections.abc import Sequence
 from secrets import token_hex
 
-from stacktool.read.offline import find_commit, never_on_trunk, number_in, number_of, read_stack
+from stacktool.read.offline import (
+    find_commit,
+    never_on_trunk,
+    number_in,
+    number_of,
+    read_offline_stack,
+)
 from stacktool.rewrite.building import restacked
 from stacktool.rewrite.engine import Engine
 from stacktool.stack.commits import Commit
@@ -14,7 +20,7 @@ from stacktool.values import replace
 
 def unlink(engine: Engine, names: Sequence[str]) -> RewriteResult:
     start = engine.start()
-    stack = read_stack(engine.repo, engine.memory, start)
+    stack = read_offline_stack(engine.repo, engine.memory, start)
     chosen = [find_commit(engine.repo, stack, name) for name in names]
     # Unlinking a commit that trunk has lost proposes it anew, which takes naming it.
     chosen = chosen or never_on_trunk(engine.repo, engine.memory, stack)

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     import httpx
 
 _REDIRECTS = frozenset({301, 302, 307, 308})
-_MOST_REDIRECTS = 5
+_MAX_REDIRECTS = 5
 
 
 class Response(Value, frozen=True):
@@ -62,7 +62,7 @@ class Transport:
 
     def send(self, method: str, url: str, body: object = None, *, label: str = "") -> Response:
         """Try once, following redirects. Raises `Setback` if the reply was lost."""
-        for _ in range(_MOST_REDIRECTS):
+        for _ in range(_MAX_REDIRECTS):
             if (site := site_of(url)) != self.site:
                 raise WrongRemote(
                     f"{self.site.authority} points to {site.origin if site else 'another place'}, "

@@ -11,7 +11,7 @@ from typing import Literal, Protocol
 from stacktool.errors import Denied, Refused, StacktoolError
 from stacktool.forge.past import Past
 from stacktool.forge.stacks import NativeStacks
-from stacktool.stack.descriptions import MOST_TITLE
+from stacktool.stack.descriptions import MAX_TITLE
 from stacktool.stack.pulls import (
     Check,
     MergeStyle,
@@ -100,7 +100,7 @@ class Capabilities(Value, frozen=True):
     """A pull request turns merged when its head becomes reachable from its base."""
     expands_references: bool = True
     """`#N` in a list is shown with that pull request's title."""
-    most_title: int = MOST_TITLE
+    max_title: int = MAX_TITLE
 
 
 class HeadMoved(Refused):

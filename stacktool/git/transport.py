@@ -21,7 +21,7 @@ from stacktool.stack.scope import Scope, Update
 
 _ATTEMPTS = 4
 # Push rulesets allow 1,000 refs, and a Windows command line holds about 150 with their leases.
-_MOST_REFS = 150 if os.name == "nt" else 1000
+_MAX_REFS = 150 if os.name == "nt" else 1000
 _CAP = re.compile(r"can ?not update more than (\d+) branches")
 _PORCELAIN = re.compile(r"([ +*=!-])\t\S*:(\S+)\t(.*)")
 _RACE = re.compile(r"stale info|fetch first|non-fast-forward|cannot lock ref|failed to update ref")
@@ -85,7 +85,7 @@ class Transport:
         self._token = token
         self._deny = deny
         self._progress = progress
-        self._most_refs = _MOST_REFS
+        self._max_refs = _MAX_REFS
 
     def to_sibling(self, full_name: str) -> "Transport":
         """For another repository on the same server, such as a contributor's fork."""
@@ -136,11 +136,11 @@ class Transport:
         self._check_push_url()
         pending = list(updates)
         failures = 0
-        if hook and len(pending) > self._most_refs:
+        if hook and len(pending) > self._max_refs:
             self.rehearse(pending)
             hook = False
         while pending:
-            chunk = next(_chunks(pending, self._most_refs))
+            chunk = next(_chunks(pending, self._max_refs))
             outcome = self._push(chunk, hook=hook)
             said = outcome.stdout + outcome.stderr
             # What a hook prints is its own affair, however much it reads like a network fault.
@@ -151,7 +151,7 @@ class Transport:
             if not outcome.status:
                 pending = pending[len(chunk) :]
             elif (cap := _CAP.search(said)) and int(cap[1]) < len(chunk):
-                self._most_refs = int(cap[1])
+                self._max_refs = int(cap[1])
             elif self._may_pass(said) and (failures := failures + 1) < _ATTEMPTS:
                 self._progress.wait(0.2 * 4 ** (failures - 1), "The push was cut off")
                 pending = self._unapplied(pending)

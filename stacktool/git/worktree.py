@@ -34,11 +34,11 @@ _OPERATIONS = {
 }
 _IN_THE_WAY = ("would be overwritten", "would be removed", "would lose untracked")
 _NOISE = ("Please ", "Aborting", "fatal: ")
-_MOST_ARGUMENTS = 100
+_MAX_ARGUMENTS = 100
 _PAGE = 4096
 
 
-class Snapshot(Value, frozen=True):
+class WorkState(Value, frozen=True):
     """Uncommitted work, as two trees. Untracked files are in neither, and are never touched."""
 
     index: str
@@ -75,13 +75,13 @@ class Worktree:
             raise self._explain("write-tree", outcome)
         return outcome.stdout.strip()
 
-    def snapshot(self) -> Snapshot:
+    def snapshot(self) -> WorkState:
         index, files = self.staged_tree(), self.files()
         if index != files:
             # A submodule that stands on another commit is no edit of ours to carry.
             edited = self._differing(index, files, "--ignore-submodules=all")
             files = self._objects.trees.with_paths_of(index, files, edited)
-        return Snapshot(index, files)
+        return WorkState(index, files)
 
     def files(self, also: Iterable[str] = ()) -> str:
         """The tracked files as a tree, conflict markers and all, and those of `also` that exist."""
@@ -100,15 +100,17 @@ class Worktree:
         if names := _listed(paths):
             self._git.run("update-index", "--force-remove", "-z", "--stdin", stdin=names)
 
-    def rebased(self, work: Snapshot, old: str, new: str) -> Snapshot | Conflict:
+    def rebased(self, work: WorkState, old: str, new: str) -> WorkState | Conflict:
         """Work that was done on the tree `old`, as it would be on `new`."""
         index = self._objects.merge(old, new, work.index)
         if isinstance(index, Conflict):
             return index
         files = self._objects.merge(work.index, index, work.files)
-        return files if isinstance(files, Conflict) else Snapshot(index, files)
+        return files if isinstance(files, Conflict) else WorkState(index, files)
 
-    def replace(self, wanted: Snapshot, *, also: Iterable[str] = (), dry_run: bool = False) -> None:
+    def replace(
+        self, wanted: WorkState, *, also: Iterable[str] = (), dry_run: bool = False
+    ) -> None:
         """Overwrite the index, the tracked files and those of `also`, whatever they hold."""
         with self._trial() as env:
             found = self._stage_all(env, also)
@@ -122,7 +124,7 @@ class Worktree:
                 self._install(env)
 
     def take_back(
-        self, found: Snapshot, targets: Sequence[Snapshot], head: str, patch: str | None
+        self, found: WorkState, targets: Sequence[WorkState], head: str, patch: str | None
     ) -> None:
         """Return to `found` from anywhere on the way through `targets`, and keep later edits."""
         trees = self._objects.trees
@@ -143,7 +145,7 @@ class Worktree:
             )
         staged = {path for each in targets for path in self._differing(found.index, each.index)}
         index = found.index if self.unmerged() else self.staged_tree()
-        wanted = Snapshot(
+        wanted = WorkState(
             trees.with_paths_of(index, found.index, staged),
             trees.with_paths_of(now, found.files, touched - edited),
         )
@@ -172,11 +174,11 @@ class Worktree:
         """Whether a file still has the markers that applying the commit `patch` left."""
         return encode(f"\n>>>>>>> {patch[:4]}") in (self._objects.file(tree, path) or b"")
 
-    def stash(self, work: Snapshot, base: str, message: str) -> None:
+    def stash(self, work: WorkState, base: str, message: str) -> None:
         """Put work that was done on the tree `base` where `git stash pop` finds it."""
         self._git.run("stash", "store", "--message", message, self.as_stash(work, base))
 
-    def as_stash(self, work: Snapshot, base: str) -> str:
+    def as_stash(self, work: WorkState, base: str) -> str:
         """A commit that `git stash apply` takes."""
         objects = self._objects
         root = objects.scratch(base)
@@ -191,7 +193,7 @@ class Worktree:
         if not taken:
             return
         # A list of paths can be too long for a command line, and `ls-files` reads none from stdin.
-        paths = sorted(taken) if len(taken) <= _MOST_ARGUMENTS else []
+        paths = sorted(taken) if len(taken) <= _MAX_ARGUMENTS else []
         options = ("-z", "--others", "--ignored", "--exclude-standard", "--", *paths)
         ignored = self._git.run("--literal-pathspecs", "ls-files", *options).split("\0")[:-1]
         if lost := [
@@ -207,7 +209,7 @@ class Worktree:
         return self._repo.git_in_current_folder.attempt(*args, env=env)
 
     def _is_our_doing(
-        self, now: str, path: str, found: Snapshot, targets: Sequence[Snapshot], patch: str | None
+        self, now: str, path: str, found: WorkState, targets: Sequence[WorkState], patch: str | None
     ) -> bool:
         """Whether git has removed the file, written only its start, or put markers in it."""
         data = self._objects.file(now, path) or b""
@@ -228,7 +230,7 @@ class Worktree:
             self._git.run(*lenient, "update-index", *options, stdin=names, env=env)
         return self._git.run("write-tree", env=env)
 
-    def _unstage(self, wanted: Snapshot, env: Mapping[str, str]) -> None:
+    def _unstage(self, wanted: WorkState, env: Mapping[str, str]) -> None:
         if wanted.index == wanted.files:
             return
         # A sparse checkout leaves out what looks unedited, as everything did while it was staged.
@@ -245,7 +247,7 @@ class Worktree:
                 env=env,
             )
 
-    def _absent_edits(self, work: Snapshot) -> set[str]:
+    def _absent_edits(self, work: WorkState) -> set[str]:
         edited = self._differing(work.index, work.files, "--diff-filter=d")
         return {path for path in edited if not os.path.lexists(self._repo.root / path)}
 

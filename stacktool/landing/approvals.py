@@ -12,7 +12,7 @@ from stacktool.forge.protocol import Forge, Query
 from stacktool.git.runner import GitFailed
 from stacktool.read.base_checks import patch_of
 from stacktool.read.remote import RemoteStack
-from stacktool.stack.model import Change
+from stacktool.stack.model import Submitted
 from stacktool.stack.pulls import Review, Target
 from stacktool.stack.revisions import Revision, read_revisions
 from stacktool.workspace.context import Context
@@ -21,9 +21,9 @@ from stacktool.workspace.context import Context
 def is_of_same_patch(
     context: Context,
     stack: RemoteStack,
-    change: Change,
+    change: Submitted,
     review: Review,
-    lower: Sequence[Change],
+    lower: Sequence[Submitted],
     *,
     thorough: bool,
 ) -> bool:
@@ -49,9 +49,9 @@ def is_of_same_patch(
 def _bases(
     context: Context,
     stack: RemoteStack,
-    change: Change,
+    change: Submitted,
     review: Review,
-    lower: Sequence[Change],
+    lower: Sequence[Submitted],
     tips: Sequence[str] | None,
 ) -> Iterator[str]:
     """Each commit from which the reviewer is known to have seen all that the revision changes."""
@@ -104,7 +104,9 @@ def _merge_base(context: Context, stack: RemoteStack, one: str, other: str) -> s
     return context.repo.history.merge_base(one, other)
 
 
-def _is_settled(context: Context, stack: RemoteStack, base: str, lower: Sequence[Change]) -> bool:
+def _is_settled(
+    context: Context, stack: RemoteStack, base: str, lower: Sequence[Submitted]
+) -> bool:
     """Whether a base is a change that has landed, or must land first, as that change now is."""
     return any(
         (revision := _revision(context, stack, other, base))
@@ -113,7 +115,7 @@ def _is_settled(context: Context, stack: RemoteStack, base: str, lower: Sequence
     )
 
 
-def _revision(context: Context, stack: RemoteStack, change: Change, sha: str) -> Revision | None:
+def _revision(context: Context, stack: RemoteStack, change: Submitted, sha: str) -> Revision | None:
     """In a fork it may be one that went when the head became one commit, as for a merge queue."""
     present = next((revision for revision in change.revisions if revision.sha == sha), None)
     if present or not change.is_stacked_in_fork or change.record:

@@ -19,10 +19,10 @@ from stacktool.landing.placing import placement
 from stacktool.landing.run import Landing
 from stacktool.policy.landing import stop_for
 from stacktool.policy.verdicts import Verdict
-from stacktool.stack.model import Change
+from stacktool.stack.model import Submitted
 from stacktool.workspace.waiting import CATCH_UP_SECONDS, pauses
 
-_MOST_WRITES = 20
+_MAX_WRITES = 20
 _CI_START_SECONDS = 30
 # GitHub works out in the background whether a new head can be merged, and refuses until it has.
 # Nor need a pull request show as queued, or as merged, the moment that it is.
@@ -36,7 +36,7 @@ def land_by_merge(landing: Landing) -> None:
 
 
 class _Turn:
-    def __init__(self, landing: Landing, pinned: Change) -> None:
+    def __init__(self, landing: Landing, pinned: Submitted) -> None:
         self._landing, self._context, self._pinned = landing, landing.context, pinned
         self._is_native = pinned.number in landing.native
         self._command = landing.options.command
@@ -48,7 +48,7 @@ class _Turn:
         self._settling = iter(_SETTLING_PAUSES)
 
     @property
-    def _change(self) -> Change:
+    def _change(self) -> Submitted:
         """As of the latest reading."""
         return self._landing.stack.known[self._pinned.number]
 
@@ -62,7 +62,7 @@ class _Turn:
                 self._unpark()
             raise
 
-    def _step(self, change: Change) -> None:
+    def _step(self, change: Submitted) -> None:
         landing, pinned = self._landing, self._pinned
         if change.pull.queued or self._was_queued:
             self._follow_queue(change)
@@ -88,7 +88,7 @@ class _Turn:
     def _write(self, text: str, write: Callable[[], None]) -> None:
         """Losing a race is no failure: the next reading shows what the winner did."""
         self._writes += 1
-        if self._writes > _MOST_WRITES:
+        if self._writes > _MAX_WRITES:
             raise StacktoolError(
                 f"#{self._pinned.number} or its trunk keeps changing under this landing",
                 rerun=f"Run `{self._command}` again when things are quieter.",
@@ -102,7 +102,7 @@ class _Turn:
         self._context.progress.wait(seconds, reason)
         self._landing.refresh()
 
-    def _follow_queue(self, change: Change) -> None:
+    def _follow_queue(self, change: Submitted) -> None:
         self._was_queued = True
         if change.pull.queued:
             self._landing.wait(_in_queue(change, self._command))
@@ -111,13 +111,13 @@ class _Turn:
         else:
             raise _ejected(change, self._command)
 
-    def _is_catching_up(self, change: Change) -> bool:
+    def _is_catching_up(self, change: Submitted) -> bool:
         """In a native stack it is the server that retargets the next change."""
         pull = change.pull
         is_unmoved = self._is_native and pull.base != self._landing.stack.trunk
         return pull.is_open and (pull.head_sha != change.head or is_unmoved)
 
-    def _await_head(self, change: Change) -> None:
+    def _await_head(self, change: Submitted) -> None:
         if not (pause := next(self._lag, None)):
             raise NotYet(
                 f"#{change.number} does not show its new head yet",
@@ -125,10 +125,10 @@ class _Turn:
             )
         self._pause(pause, f"Waiting for #{change.number} to show its new head")
 
-    def _gate(self, change: Change) -> Verdict:
+    def _gate(self, change: Submitted) -> Verdict:
         return self._landing.gate(rechecks.with_earlier_checks(self._landing, self._pinned, change))
 
-    def _refusal(self, change: Change, verdict: Verdict) -> StacktoolError:
+    def _refusal(self, change: Submitted, verdict: Verdict) -> StacktoolError:
         stop = _stop(change, verdict, self._command)
         was_moved = self._writes and change.pull.is_open
         if was_moved and all(r.waits or r.kind in _APPROVAL_KINDS for r in verdict.reasons):
@@ -144,7 +144,7 @@ class _Turn:
         if return_children(self._context, landing.stack, self._change, landing.native):
             landing.refresh()
 
-    def _merge(self, change: Change, verdict: Verdict) -> None:
+    def _merge(self, change: Submitted, verdict: Verdict) -> None:
         try:
             merge_or_enqueue(self._landing, change, verdict)
         except MergeRefused:
@@ -153,7 +153,7 @@ class _Turn:
         else:
             self._was_queued = self._landing.plan.method == "queue"
 
-    def _is_worth_another_try(self, refused: Change) -> bool:
+    def _is_worth_another_try(self, refused: Submitted) -> bool:
         landing, tip = self._landing, self._landing.stack.trunk_tip
         landing.refresh()
         if landing.stack.trunk_tip != tip or self._change.landed:
@@ -168,24 +168,24 @@ class _Turn:
         return False
 
 
-def _stop(change: Change, verdict: Verdict, command: str) -> StacktoolError:
+def _stop(change: Submitted, verdict: Verdict, command: str) -> StacktoolError:
     return stop_for([(change, reason) for reason in verdict.reasons], command)
 
 
-def _waiting(change: Change, verdict: Verdict, command: str) -> NotYet:
+def _waiting(change: Submitted, verdict: Verdict, command: str) -> NotYet:
     stop = _stop(change, verdict, command)
     assert isinstance(stop, NotYet)
     return stop
 
 
-def _in_queue(change: Change, command: str) -> NotYet:
+def _in_queue(change: Submitted, command: str) -> NotYet:
     return NotYet(
         f"#{change.number} is in the merge queue",
         rerun=f"Run `{command} --wait` to follow it, and to land what is above.",
     )
 
 
-def _ejected(change: Change, command: str) -> Refused:
+def _ejected(change: Submitted, command: str) -> Refused:
     return Refused(
         f"#{change.number} left the merge queue without being merged",
         rerun=f"{change.pull.url} says why. Mend that, and run `{command}` again.",

@@ -11,7 +11,7 @@ from stacktool.landing.run import Landing
 from stacktool.policy.config import LandPolicy
 from stacktool.policy.verdicts import Verdict, listing
 from stacktool.read.remote import RemoteStack
-from stacktool.stack.model import Change
+from stacktool.stack.model import Submitted
 from stacktool.stack.scope import Update
 from stacktool.workspace.context import Context
 
@@ -50,7 +50,7 @@ def land_by_push(landing: Landing) -> None:
 def build_commits(
     context: Context,
     stack: RemoteStack,
-    changes: Sequence[Change],
+    changes: Sequence[Submitted],
     verdicts: Mapping[int, Verdict],
     policy: LandPolicy,
     onto: str,

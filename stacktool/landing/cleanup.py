@@ -15,10 +15,10 @@ from stacktool.landing.marking import (
     slot_for,
 )
 from stacktool.landing.restack import Restack
-from stacktool.landing.result import Aftermath, Stranded
+from stacktool.landing.result import Cleanup, Stranded
 from stacktool.read.landed import is_whole
 from stacktool.read.remote import RemoteStack, read_remote_stack
-from stacktool.stack.model import Change
+from stacktool.stack.model import Submitted
 from stacktool.stack.pulls import View
 from stacktool.stack.scope import Update
 from stacktool.stack.table import with_landed
@@ -27,21 +27,21 @@ from stacktool.workspace.context import Context
 _ATTEMPTS = 4
 
 
-def finish(context: Context, stack: RemoteStack) -> Aftermath:
+def clean_up(context: Context, stack: RemoteStack) -> Cleanup:
     for _ in range(_ATTEMPTS - 1):
         try:
-            return _finish(context, stack)
+            return _clean_up(context, stack)
         except BranchMoved:
             top = stack.changes[-1].number
             stack = read_remote_stack(context, top, also=stack.known, trunk=stack.trunk)
             context.admit(change.pull for change in stack.above)
-    return _finish(context, stack)
+    return _clean_up(context, stack)
 
 
-def _finish(context: Context, stack: RemoteStack) -> Aftermath:
+def _clean_up(context: Context, stack: RemoteStack) -> Cleanup:
     landed = [c for c in stack.known.values() if c.landed and _is_whole(context, stack, c)]
     if not landed:
-        return Aftermath()
+        return Cleanup()
     gone = frozenset(change.number for change in landed)
     unmarked = [change for change in landed if change.pull.is_open]
     remaining = [change for change in (*stack.changes, *stack.above) if not change.landed]
@@ -63,14 +63,14 @@ def _finish(context: Context, stack: RemoteStack) -> Aftermath:
         mark_along_with(restack, unmarked)
     view = await_marks(context, _branches_query(context, stack, untidy, waiting), unmarked)
     _update_tables(context, view, waiting, gone)
-    return Aftermath(
+    return Cleanup(
         restacked=tuple(restack.heads),
         stranded=tuple(Stranded(number, paths) for number, paths in restack.conflicts.items()),
         deleted=_delete_branches(context, view, untidy, waiting),
     )
 
 
-def _is_whole(context: Context, stack: RemoteStack, change: Change) -> bool:
+def _is_whole(context: Context, stack: RemoteStack, change: Submitted) -> bool:
     """What was pushed to its branch after it landed must not vanish."""
     pull = change.pull
     tip = change.head if pull.fork else stack.view.branches.get(pull.head)
@@ -83,19 +83,21 @@ def _is_whole(context: Context, stack: RemoteStack, change: Change) -> bool:
     return False
 
 
-def _plan_restack(restack: Restack, remaining: Sequence[Change], landed: Sequence[Change]) -> None:
+def _plan_restack(
+    restack: Restack, remaining: Sequence[Submitted], landed: Sequence[Submitted]
+) -> None:
     """One that cannot be moved is parked, since the branch under it is about to go."""
     doomed = {change.pull.head for change in landed if not change.pull.fork}
     for change in remaining:
         if change.below:
             restack.move(change)
-        is_stuck = change.flaw or change.number in restack.conflicts
+        is_stuck = change.base_problem or change.number in restack.conflicts
         if is_stuck and change.pull.base in doomed:
             restack.park(change)
 
 
 def _update_tables(
-    context: Context, view: View, waiting: Sequence[Change], gone: frozenset[int]
+    context: Context, view: View, waiting: Sequence[Submitted], gone: frozenset[int]
 ) -> None:
     edits = [
         PullEdit(pull, body=body)
@@ -111,12 +113,12 @@ def _update_tables(
 # Deleting the branches of landed changes, but none that holds work or that a pull request uses.
 
 
-def _has_branches(context: Context, stack: RemoteStack, change: Change) -> bool:
+def _has_branches(context: Context, stack: RemoteStack, change: Submitted) -> bool:
     return not stack.view.branches.keys().isdisjoint(slot_for(context, change).branches)
 
 
 def _branches_query(
-    context: Context, stack: RemoteStack, landed: Sequence[Change], waiting: Sequence[Change]
+    context: Context, stack: RemoteStack, landed: Sequence[Submitted], waiting: Sequence[Submitted]
 ) -> Query:
     """Asks for these changes' branches, and for every pull request that a deletion would close."""
     changes = [*landed, *waiting]
@@ -132,7 +134,7 @@ def _branches_query(
 
 
 def _delete_branches(
-    context: Context, view: View, landed: Sequence[Change], waiting: Sequence[Change]
+    context: Context, view: View, landed: Sequence[Submitted], waiting: Sequence[Submitted]
 ) -> tuple[str, ...]:
     """`view` answers the survey. Returns what was deleted."""
     names = [
@@ -150,10 +152,10 @@ def _delete_branches(
     return tuple(doomed)
 
 
-def ready_edits(changes: Iterable[Change], landed: frozenset[int]) -> list[PullEdit]:
+def ready_edits(changes: Iterable[Submitted], landed: frozenset[int]) -> list[PullEdit]:
     """For those that were drafts only because it was not their turn."""
 
-    def is_next(change: Change) -> bool:
+    def is_next(change: Submitted) -> bool:
         return change.has_just_become_bottom or (change.is_cumulative and change.below in landed)
 
     return [PullEdit(c.pull, draft=False) for c in changes if c.pull.draft and is_next(c)]

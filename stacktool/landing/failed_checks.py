@@ -20,13 +20,13 @@ from stacktool.policy.triage import (
 )
 from stacktool.read.remote import RemoteStack
 from stacktool.stack.commits import short
-from stacktool.stack.model import Change
+from stacktool.stack.model import Submitted
 from stacktool.stack.pulls import Check
 from stacktool.workspace.context import Context
 
 
 def triage_changes(
-    context: Context, stack: RemoteStack, changes: Sequence[Change], policy: LandPolicy
+    context: Context, stack: RemoteStack, changes: Sequence[Submitted], policy: LandPolicy
 ) -> dict[int, tuple[Failure, ...]]:
     """The failures of each of `changes`, from a stack that was read with `verdicts`."""
     unstable = policy.unstable_checks
@@ -50,7 +50,7 @@ def triage_changes(
 
 
 def trunk_excuses(
-    context: Context, stack: RemoteStack, changes: Sequence[Change], policy: LandPolicy
+    context: Context, stack: RemoteStack, changes: Sequence[Submitted], policy: LandPolicy
 ) -> dict[tuple[int, str], str]:
     """For `GateOptions.excuses`."""
     if not policy.excuse_broken_trunk:
@@ -63,11 +63,11 @@ def trunk_excuses(
     }
 
 
-def trunk_commit(stack: RemoteStack, change: Change) -> str | None:
+def trunk_commit(stack: RemoteStack, change: Submitted) -> str | None:
     return stack.graph.floor(change.head) if change.head in stack.graph else None
 
 
-def current_checks(change: Change) -> tuple[Check, ...]:
+def current_checks(change: Submitted) -> tuple[Check, ...]:
     """A pull request that trails its branch shows the checks of an older revision."""
     is_current = change.pull.is_open and not change.landed and change.pull.head_sha == change.head
     return change.pull.checks if is_current else ()
@@ -81,7 +81,7 @@ def _checks_on(context: Context, sha: str) -> list[Check]:
         return []
 
 
-def _below(known: Mapping[int, Change], change: Change) -> list[Tested]:
+def _below(known: Mapping[int, Submitted], change: Submitted) -> list[Tested]:
     found: dict[int, Tested] = {}
     while (below := change.below) and below in known and below not in found:
         change = known[below]

@@ -5,11 +5,11 @@ from stacktool.git.runner import GitFailed
 from stacktool.git.transport import PushRejected
 from stacktool.landing.restack import Restack
 from stacktool.read.remote import RemoteStack
-from stacktool.stack.model import Change
+from stacktool.stack.model import Submitted
 from stacktool.workspace.context import Context
 
 
-def squashes_exactly(context: Context, stack: RemoteStack, change: Change) -> bool:
+def squashes_exactly(context: Context, stack: RemoteStack, change: Submitted) -> bool:
     """Whether its whole diff adds only its own patch to trunk, so that nothing need be pushed."""
     if not change.is_cumulative:
         return False
@@ -20,7 +20,7 @@ def squashes_exactly(context: Context, stack: RemoteStack, change: Change) -> bo
     return is_whole and objects.replay(shown[0], change.head, onto=stack.trunk_tip) == wanted
 
 
-def apply(restack: Restack, change: Change) -> None:
+def apply(restack: Restack, change: Submitted) -> None:
     """Only a fork that allows edits by maintainers takes our push."""
     try:
         restack.apply()

@@ -13,14 +13,16 @@ from stacktool.landing.failed_checks import trunk_excuses
 from stacktool.policy import owners
 from stacktool.policy.config import LandPolicy
 from stacktool.policy.dependencies import Prerequisite, Reference, depends_on
-from stacktool.policy.gate import Candidate, GateOptions, Snapshot, Verdict, gate
+from stacktool.policy.facts import Candidate, GateFacts, GateOptions
+from stacktool.policy.gate import gate
 from stacktool.policy.merge_rules import MERGE_RULES_PATH, parse_merge_rules
 from stacktool.policy.reviews import needs_same_patch, opinions
+from stacktool.policy.verdicts import Verdict
 from stacktool.read.landed import find_landed
 from stacktool.read.remote import RemoteStack, read_remote_stack
 from stacktool.read.templates import template_of
 from stacktool.stack.landed_message import closing
-from stacktool.stack.model import Change
+from stacktool.stack.model import Submitted
 from stacktool.stack.pulls import PullRequest
 from stacktool.values import replace
 from stacktool.workspace.context import Context
@@ -28,7 +30,7 @@ from stacktool.workspace.trunk_files import read_code_owners, read_file, read_po
 
 
 def judge(
-    context: Context, stack: RemoteStack, changes: Sequence[Change], options: GateOptions
+    context: Context, stack: RemoteStack, changes: Sequence[Submitted], options: GateOptions
 ) -> dict[int, Verdict]:
     """The verdict on each of `changes`, from a stack that was read with `verdicts`."""
     project = stack.view.project
@@ -37,18 +39,18 @@ def judge(
             f"--admin is for admins, and {stack.view.viewer} is not one of {project.name}",
             hint="Leave it out, or ask an admin to land this.",
         )
-    snapshot = read_snapshot(context, stack, changes)
-    excuses = trunk_excuses(context, stack, changes, snapshot.policy)
+    facts = _gate_facts(context, stack, changes)
+    excuses = trunk_excuses(context, stack, changes, facts.policy)
     options = replace(options, excuses={**excuses, **options.excuses})
-    verdicts = gate(snapshot, options)
+    verdicts = gate(facts, options)
     kinds = {reason.kind for verdict in verdicts.values() for reason in verdict.reasons}
-    if not (named := snapshot.code_owners) or kinds.isdisjoint({"code-owners", "unknown-owner"}):
+    if not (named := facts.code_owners) or kinds.isdisjoint({"code-owners", "unknown-owner"}):
         return verdicts
     named.pass_over(context.forge.void_owners(stack.trunk_tip, named.names))
-    return gate(snapshot, options)
+    return gate(facts, options)
 
 
-def read_snapshot(context: Context, stack: RemoteStack, changes: Sequence[Change]) -> Snapshot:
+def _gate_facts(context: Context, stack: RemoteStack, changes: Sequence[Submitted]) -> GateFacts:
     tip, rules = stack.trunk_tip, stack.view.rules
     policy = read_policy(context, tip).land
     merge_rules = parse_merge_rules(read_file(context, tip, MERGE_RULES_PATH) or "")
@@ -58,7 +60,7 @@ def read_snapshot(context: Context, stack: RemoteStack, changes: Sequence[Change
         _candidate(context, stack, change, policy, with_paths=bool(code_owners or merge_rules))
         for change in changes
     )
-    snapshot = Snapshot(
+    facts = GateFacts(
         trunk=stack.trunk,
         candidates=candidates,
         rules=rules,
@@ -71,16 +73,16 @@ def read_snapshot(context: Context, stack: RemoteStack, changes: Sequence[Change
         ),
     )
     members, hidden = {}, {}
-    for name in sorted(owners.lookups(snapshot)):
+    for name in sorted(owners.lookups(facts)):
         try:
             members[name] = _members(context, name)
         except Denied as denial:
             hidden[name] = denial.advice
-    return replace(snapshot, members=members, hidden_teams=hidden)
+    return replace(facts, members=members, hidden_teams=hidden)
 
 
 def _candidate(
-    context: Context, stack: RemoteStack, change: Change, policy: LandPolicy, *, with_paths: bool
+    context: Context, stack: RemoteStack, change: Submitted, policy: LandPolicy, *, with_paths: bool
 ) -> Candidate:
     if change.landed or not change.pull.is_open:
         return Candidate(change)
@@ -118,7 +120,7 @@ def _candidate(
     )
 
 
-def _lower(known: Mapping[int, Change], change: Change) -> list[Change]:
+def _lower(known: Mapping[int, Submitted], change: Submitted) -> list[Submitted]:
     """The changes below, bottom first."""
     found = {change.number: change}
     while (below := change.below) and below in known and below not in found:
@@ -126,7 +128,7 @@ def _lower(known: Mapping[int, Change], change: Change) -> list[Change]:
     return list(found.values())[:0:-1]
 
 
-def _apply(context: Context, change: Change, onto: str | Conflict) -> str | Conflict:
+def _apply(context: Context, change: Submitted, onto: str | Conflict) -> str | Conflict:
     objects = context.repo.objects
     if isinstance(onto, Conflict):
         return onto

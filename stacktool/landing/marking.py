@@ -11,7 +11,7 @@ from stacktool.forge.protocol import BaseMoved, HeadMoved, MergeRefused, PullEdi
 from stacktool.landing.messages import comment_once
 from stacktool.landing.restack import Restack
 from stacktool.read.remote import RemoteStack
-from stacktool.stack.model import Change
+from stacktool.stack.model import Submitted
 from stacktool.stack.pulls import View
 from stacktool.stack.revisions import base_message
 from stacktool.stack.scope import Update
@@ -20,20 +20,20 @@ from stacktool.workspace.context import Context
 from stacktool.workspace.waiting import poll
 
 
-def slot_for(context: Context, change: Change) -> Slot:
+def slot_for(context: Context, change: Submitted) -> Slot:
     """Its own, or the spare one that holds the branches made for an ordinary pull request."""
     return change.slot or spare_slot(context.memory.seen.branch_prefix, change.number)
 
 
 def throwaway_bases(
-    context: Context, stack: RemoteStack, changes: Iterable[Change]
+    context: Context, stack: RemoteStack, changes: Iterable[Submitted]
 ) -> list[Update]:
     """A `base` for each that has none, to be moved to its head once trunk has the change."""
     bases = ((slot_for(context, change).base, change.base) for change in changes)
     return [Update(name, None, sha) for name, sha in bases if name not in stack.view.branches]
 
 
-def mark_along_with(restack: Restack, changes: Sequence[Change]) -> None:
+def mark_along_with(restack: Restack, changes: Sequence[Submitted]) -> None:
     """Apply the restack, and mark these changes within the same requests and pushes."""
     context, stack = restack.context, restack.stack
     changes = [change for change in changes if change.revisions]
@@ -59,10 +59,10 @@ def _joined(context: Context, stack: RemoteStack, base: str, head: str) -> str:
     return context.repo.objects.create(stack.graph.tree(head), [base, head], message)
 
 
-def await_marks(context: Context, query: Query, changes: Sequence[Change]) -> View:
+def await_marks(context: Context, query: Query, changes: Sequence[Submitted]) -> View:
     """The answer to `query`, once none of these is open unless someone has pushed to it."""
 
-    def still_open(view: View) -> list[Change]:
+    def still_open(view: View) -> list[Submitted]:
         return [change for change in changes if view.pulls[change.number].is_open]
 
     if changes and not context.forge.capabilities.marks_reachable_merged:
@@ -79,14 +79,14 @@ def await_marks(context: Context, query: Query, changes: Sequence[Change]) -> Vi
     return context.forge.read(query) if stuck else view
 
 
-def is_unmoved(view: View, change: Change) -> bool:
+def is_unmoved(view: View, change: Submitted) -> bool:
     """Whether nobody has pushed to it since it was read."""
     pull = view.pulls[change.number]
     tip = pull.head_sha if pull.fork else view.branches.get(pull.head, change.head)
     return tip == change.head
 
 
-def _merge_into_own_bases(context: Context, view: View, changes: Sequence[Change]) -> None:
+def _merge_into_own_bases(context: Context, view: View, changes: Sequence[Submitted]) -> None:
     """For a forge on which only a merge marks one. The base is about to be deleted anyway."""
     styles = sorted(view.project.styles)
     for change in changes:

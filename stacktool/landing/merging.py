@@ -6,10 +6,10 @@ from stacktool.forge.stacks import DirectMerge
 from stacktool.landing.messages import message_for, record_exceptions
 from stacktool.landing.run import Landing
 from stacktool.policy.verdicts import Verdict
-from stacktool.stack.model import Change
+from stacktool.stack.model import Submitted
 
 
-def merge_or_enqueue(landing: Landing, change: Change, verdict: Verdict) -> None:
+def merge_or_enqueue(landing: Landing, change: Submitted, verdict: Verdict) -> None:
     forge, pull = landing.context.forge, change.pull
     record_exceptions(landing.context, landing.stack.view.viewer, change, verdict)
     how = None if landing.plan.method == "queue" else _direct_merge(landing, change, verdict)
@@ -21,7 +21,7 @@ def merge_or_enqueue(landing: Landing, change: Change, verdict: Verdict) -> None
         forge.enqueue_pull(pull, head=change.head)
 
 
-def _direct_merge(landing: Landing, change: Change, verdict: Verdict) -> DirectMerge:
+def _direct_merge(landing: Landing, change: Submitted, verdict: Verdict) -> DirectMerge:
     context, stack, route = landing.context, landing.stack, landing.route
     # A flat head holds the message already, but a rule about messages binds the merge commit too.
     if route.style == "merge" and route.flattens(change) and not route.trunk.rules.message_rules:

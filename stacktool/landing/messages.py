@@ -9,14 +9,14 @@ from stacktool.read.templates import template_of
 from stacktool.stack.commits import readable
 from stacktool.stack.landed_message import landed_message
 from stacktool.stack.markdown import inert
-from stacktool.stack.model import Change
+from stacktool.stack.model import Submitted
 from stacktool.workspace.context import Context
 
 
 def message_for(
     context: Context,
     stack: RemoteStack,
-    change: Change,
+    change: Submitted,
     verdict: Verdict,
     policy: LandPolicy,
     *,
@@ -32,7 +32,7 @@ def message_for(
     )
 
 
-def _opened_it(context: Context, stack: RemoteStack, change: Change) -> bool:
+def _opened_it(context: Context, stack: RemoteStack, change: Submitted) -> bool:
     """Whether the commit's author is the pull request's."""
     email, login = change.author.email, change.pull.author.casefold()
     is_mine = email.casefold() == context.repo.config.get("user.email", "").casefold()
@@ -41,7 +41,7 @@ def _opened_it(context: Context, stack: RemoteStack, change: Change) -> bool:
     return (context.forge.login_for_email(readable(email)) or "").casefold() == login
 
 
-def record_exceptions(context: Context, viewer: str, change: Change, verdict: Verdict) -> None:
+def record_exceptions(context: Context, viewer: str, change: Submitted, verdict: Verdict) -> None:
     """Leave a record on the pull request of every check and rule that did not hold it back."""
     if lines := list(_exceptions(verdict)):
         text = "\n".join(["Landing with these exceptions:", "", *lines])

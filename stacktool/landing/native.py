@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from stacktool.landing.restack import Restack
 from stacktool.read.remote import RemoteStack
 from stacktool.stack.links import without_link
-from stacktool.stack.model import Change
+from stacktool.stack.model import Submitted
 from stacktool.workspace.context import Context
 
 
@@ -37,7 +37,7 @@ def straighten(
     return restack
 
 
-def _is_linear(changes: Sequence[Change], trunk_tip: str) -> bool:
+def _is_linear(changes: Sequence[Submitted], trunk_tip: str) -> bool:
     tips = [trunk_tip, *(change.head for change in changes)]
     is_straight = all(len(r.commit.parents) == 1 for change in changes for r in change.revisions)
     return is_straight and all(c.base == tip for c, tip in zip(changes, tips, strict=False))

@@ -12,10 +12,10 @@ from stacktool.landing.run import Landing
 from stacktool.policy.landing import stop_for
 from stacktool.policy.routes import WAKE_NOTE, Route, slept_through_retarget, stands_on_trunk
 from stacktool.policy.verdicts import Verdict
-from stacktool.stack.model import Change
+from stacktool.stack.model import Submitted
 
 
-def placement(landing: Landing, change: Change, verdict: Verdict) -> Restack | None:
+def placement(landing: Landing, change: Submitted, verdict: Verdict) -> Restack | None:
     """None if the change can be merged as it is."""
     context, stack, route = landing.context, landing.stack, landing.route
     is_behind = bool(route.must_be_current) and change.base != stack.trunk_tip
@@ -43,14 +43,14 @@ def placement(landing: Landing, change: Change, verdict: Verdict) -> Restack | N
     return restack
 
 
-def _needs_waking(change: Change, verdict: Verdict) -> bool:
+def _needs_waking(change: Submitted, verdict: Verdict) -> bool:
     """Whether a required check is silent for want of a push since the change reached trunk."""
     is_silent = any(reason.kind == "check-missing" for reason in verdict.reasons)
     return is_silent and slept_through_retarget(change)
 
 
 def _flat_message(
-    landing: Landing, route: Route, change: Change, verdict: Verdict, *, is_behind: bool
+    landing: Landing, route: Route, change: Submitted, verdict: Verdict, *, is_behind: bool
 ) -> str | None:
     """The message for the one commit that the head has to become, unless it is that."""
     if not route.flattens(change):

@@ -5,11 +5,11 @@
 
 from stacktool.landing.run import Landing
 from stacktool.policy.checks import answers
-from stacktool.stack.model import Change
+from stacktool.stack.model import Submitted
 from stacktool.values import replace
 
 
-def with_earlier_checks(landing: Landing, pinned: Change, change: Change) -> Change:
+def with_earlier_checks(landing: Landing, pinned: Submitted, change: Submitted) -> Submitted:
     """What passed on the very same tree need not be awaited, unless trunk's rules insist."""
     if change.head == pinned.head or not _was_checked(landing, pinned, change):
         return change
@@ -25,7 +25,7 @@ def with_earlier_checks(landing: Landing, pinned: Change, change: Change) -> Cha
     return replace(change, pull=replace(change.pull, checks=checks))
 
 
-def are_due(landing: Landing, pinned: Change, change: Change) -> bool:
+def are_due(landing: Landing, pinned: Submitted, change: Submitted) -> bool:
     """Right after a push, no checks can simply mean that CI has not begun."""
     if change.pull.checks or change.head == pinned.head or landing.options.gate.ignore_checks:
         return False
@@ -35,7 +35,7 @@ def are_due(landing: Landing, pinned: Change, change: Change) -> bool:
     return any(other.pull.checks for other in landing.first.changes)
 
 
-def _was_checked(landing: Landing, pinned: Change, change: Change) -> bool:
+def _was_checked(landing: Landing, pinned: Submitted, change: Submitted) -> bool:
     """Whether all checks had finished on the tree that the change has now."""
     pull, objects = pinned.pull, landing.context.repo.objects
     is_finished = pull.head_sha == pinned.head and all(c.state != "pending" for c in pull.checks)

@@ -10,8 +10,8 @@ from stacktool.git.objects import Conflict
 from stacktool.policy.routes import ONTO_TRUNK
 from stacktool.read.remote import RemoteStack
 from stacktool.stack.drafts import Drafts, SignOffs
-from stacktool.stack.layouts import Below, Footing, Ground
-from stacktool.stack.model import Change
+from stacktool.stack.layouts import Bases, Below, NewBase
+from stacktool.stack.model import Submitted
 from stacktool.stack.parking import endangered, park
 from stacktool.stack.pulls import PullRequest
 from stacktool.stack.revisions import Record
@@ -46,17 +46,15 @@ class Restack:
     _fork_updates: list[Update] = field(default_factory=list)
     _records: list[Update] = field(default_factory=list)
     _parked: list[PullRequest] = field(default_factory=list)
-    _ground: Ground = field(init=False)
+    _bases: Bases = field(init=False)
 
     def __post_init__(self) -> None:
         stack = self.stack
         branches = {**stack.view.branches, stack.trunk: stack.trunk_tip}
-        self._ground = Ground(
-            Drafts(stack.graph), branches, stack.trunk, stack.trunk_tip, self.floor
-        )
+        self._bases = Bases(Drafts(stack.graph), branches, stack.trunk, stack.trunk_tip, self.floor)
 
     def move(
-        self, change: Change, *, to_trunk: bool = False, flat: str | None = None, note: str = ""
+        self, change: Submitted, *, to_trunk: bool = False, flat: str | None = None, note: str = ""
     ) -> None:
         """Put a change on the one below, or on the floor if that has landed.
 
@@ -64,13 +62,13 @@ class Restack:
         replaces its history. With a `note` it gets a new revision even if it needs none.
         """
         below = self._below(change)
-        if change.flaw or change.pull.queued or (below and below.number in self.conflicts):
+        if change.base_problem or change.pull.queued or (below and below.number in self.conflicts):
             return
         if change.pull.fork not in (None, self.fork):
             if not below:
                 self._targets[change.number] = self.stack.trunk
             return
-        graph = self._ground.drafts.graph
+        graph = self._bases.drafts.graph
         parent = self.heads.get(below.number, below.head) if below else self.floor
         tree = self._replay(change.patch, graph.tree(parent))
         if isinstance(tree, Conflict):
@@ -78,7 +76,7 @@ class Restack:
             return
         is_on_trunk = not below and (to_trunk or change.pull.base == self.stack.trunk)
         is_out_of_reach = below and below.pull.fork and not change.pull.fork
-        footing = replace(self._ground, cumulative=bool(change.pull.fork)).footing(
+        new_base = replace(self._bases, cumulative=bool(change.pull.fork)).new_base(
             "chain" if is_on_trunk else change.layout,
             change.pull.head,
             graph.tree(parent),
@@ -86,11 +84,11 @@ class Restack:
             NOTE,
             _sign_offs(change),
         )
-        self._targets[change.number] = footing.target
-        self._revise(change, tree, footing, flat, note)
+        self._targets[change.number] = new_base.target
+        self._revise(change, tree, new_base, flat, note)
         self._move_orig(change, below, tree)
 
-    def park(self, change: Change) -> None:
+    def park(self, change: Submitted) -> None:
         """Take a change off a branch that is about to go, and keep its diff."""
         self._pin_base(change)
         self._parked.append(change.pull)
@@ -104,17 +102,15 @@ class Restack:
     ) -> None:
         """Push `before`, write `edits`, then push `along`, each with this restack's like step."""
         context, view, known = self.context, self.stack.view, self.stack.known
-        prefix, branches = context.memory.seen.branch_prefix, self._ground.branches
-        at_risk = endangered(
-            self._ground.drafts.graph, view.pulls.values(), branches, self._updates
-        )
+        prefix, branches = context.memory.seen.branch_prefix, self._bases.branches
+        at_risk = endangered(self._bases.drafts.graph, view.pulls.values(), branches, self._updates)
         parkings = [park(pull, branches, prefix) for pull in (*self._parked, *at_risk)]
         moves = {n: to for n, to in self._targets.items() if to != known[n].pull.base}
         # A retarget starts no CI and a push does, so a change reaches trunk before its push.
         early = {number: to for number, to in moves.items() if to == self.stack.trunk}
         late = {number: to for number, to in moves.items() if number not in early}
         early |= {parking.pull.number: parking.copy.branch for parking in parkings}
-        written = Written(context.repo.objects, self._ground.drafts.commits)
+        written = Written(context.repo.objects, self._bases.drafts.commits)
         self.heads = {number: written[sha] for number, sha in self.heads.items()}
 
         context.transport.push(
@@ -127,7 +123,7 @@ class Restack:
         await_heads(context, {n: self.heads[n] for n in late if n in self.heads})
         self._retarget(late)
 
-    def _below(self, change: Change) -> Change | None:
+    def _below(self, change: Submitted) -> Submitted | None:
         below = self.stack.known[change.below] if change.below else None
         while below and below.number in self.without:
             below = self.stack.known[below.below] if below.below else None
@@ -138,24 +134,26 @@ class Restack:
         return objects.merge(objects.tree(patch[0]), onto, objects.tree(patch[1]))
 
     def _revise(
-        self, change: Change, tree: str, footing: Footing, flat: str | None, note: str
+        self, change: Submitted, tree: str, new_base: NewBase, flat: str | None, note: str
     ) -> None:
-        drafts, record = self._ground.drafts, change.revisions[-1].current_record
-        is_in_place = change.base == footing.base and record in (None, footing.record)
+        drafts, record = self._bases.drafts, change.revisions[-1].current_record
+        is_in_place = change.base == new_base.base and record in (None, new_base.record)
         if is_in_place and not (flat or note):
             return
-        old = change.head if footing.target == change.pull.base else self._pin_base(change)
+        old = change.head if new_base.target == change.pull.base else self._pin_base(change)
         if flat:
             self.flattens = True
-            head = drafts.add(tree, [footing.base], flat, change.author)
+            head = drafts.add(tree, [new_base.base], flat, change.author)
         else:
-            note = note or (ONTO_TRUNK if footing.target == self.stack.trunk else NOTE)
-            head = drafts.revise(old, tree, footing.record, note, change.layout, _sign_offs(change))
+            note = note or (ONTO_TRUNK if new_base.target == self.stack.trunk else NOTE)
+            head = drafts.revise(
+                old, tree, new_base.record, note, change.layout, _sign_offs(change)
+            )
         self.heads[change.number] = head
         updates = self._fork_updates if change.pull.fork else self._updates
-        updates += [*footing.updates, Update(change.pull.head, old, head)]
+        updates += [*new_base.updates, Update(change.pull.head, old, head)]
 
-    def _move_orig(self, change: Change, below: Change | None, head_tree: str) -> None:
+    def _move_orig(self, change: Submitted, below: Submitted | None, head_tree: str) -> None:
         """Its source id stays, so that the author's own copy still counts as up to date."""
         orig, objects = change.orig, self.context.repo.objects
         parent = self.floor if not below else below.orig and below.orig.sha
@@ -169,14 +167,14 @@ class Restack:
         self._origs[change.number] = moved
         self._updates.append(Update(change.slot.orig, orig.sha, moved))
 
-    def _pin_base(self, change: Change) -> str:
+    def _pin_base(self, change: Submitted) -> str:
         """The head, after recording a base that only the present target can tell."""
         pull, below = change.pull, self.stack.known[change.below] if change.below else None
         has_own_base = change.slot and pull.base == change.slot.base
-        if not below or has_own_base or pull.fork or change.flaw or change.record:
+        if not below or has_own_base or pull.fork or change.base_problem or change.record:
             return change.head
         record = Record(pull.head, change.base, below.pull.head, self.stack.trunk)
-        drafts = self._ground.drafts
+        drafts = self._bases.drafts
         tree = drafts.graph.tree(change.head)
         head = drafts.revise(
             change.head, tree, record, "Record the base", change.layout, _sign_offs(change)
@@ -201,5 +199,5 @@ class Restack:
             forge.edit_pulls(edits)
 
 
-def _sign_offs(change: Change) -> SignOffs:
+def _sign_offs(change: Submitted) -> SignOffs:
     return SignOffs.of(change.orig or change.revisions[0].commit)

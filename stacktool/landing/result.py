@@ -6,14 +6,14 @@ from stacktool.policy.routes import Method
 from stacktool.policy.verdicts import CheckCounts, Excuse, Reason
 from stacktool.values import Value
 
-Status = Literal["landed", "already-landed", "ready", "queued", "waiting", "blocked", "held"]
+LandingStatus = Literal["landed", "already-landed", "ready", "queued", "waiting", "blocked", "held"]
 
 
 class LandingChange(Value, frozen=True):
     number: int
     url: str
     title: str
-    status: Status
+    status: LandingStatus
     """`held` is a change that could land, but for one below it."""
     head: str
     commit: str | None
@@ -34,7 +34,7 @@ class Stranded(Value, frozen=True):
     paths: tuple[str, ...]
 
 
-class Aftermath(Value, frozen=True):
+class Cleanup(Value, frozen=True):
     restacked: tuple[int, ...] = ()
     stranded: tuple[Stranded, ...] = ()
     deleted: tuple[str, ...] = ()

@@ -7,14 +7,14 @@ from stacktool.forge.protocol import Query
 from stacktool.landing.gating import judge
 from stacktool.landing.native import registered
 from stacktool.landing.parking import followers
-from stacktool.landing.result import Aftermath, LandingChange, LandResult, Status
+from stacktool.landing.result import Cleanup, LandingChange, LandingStatus, LandResult
 from stacktool.policy.landing import DEFERRED, LandOptions, LandPlan, plan_landing, stop_for
-from stacktool.policy.routes import Route, Trunk, needs_bypass
+from stacktool.policy.routes import Route, TrunkFacts, needs_bypass
 from stacktool.policy.verdicts import Verdict
 from stacktool.read.remote import RemoteStack, read_remote_stack
 from stacktool.read.trunk import ambiguous, check_base
 from stacktool.stack.commits import short
-from stacktool.stack.model import Change
+from stacktool.stack.model import Submitted
 from stacktool.values import replace
 from stacktool.workspace.context import Context
 from stacktool.workspace.trunk_files import read_policy
@@ -102,11 +102,11 @@ class Landing:
                 raise stop
             self.wait(stop)
 
-    def gate(self, change: Change) -> Verdict:
+    def gate(self, change: Submitted) -> Verdict:
         self.verdicts |= judge(self.context, self.stack, [change], self.options.gate)
         return self.verdicts[change.number]
 
-    def check_pin(self, change: Change) -> None:
+    def check_pin(self, change: Submitted) -> None:
         """A restack, ours or anyone's, keeps the patch. Any other push stops the landing."""
         pin = self.pins.get(change.number)
         if pin != change.patch and not (
@@ -119,7 +119,7 @@ class Landing:
                 rerun=self._look_again,
             )
 
-    def check_turn(self, change: Change) -> None:
+    def check_turn(self, change: Submitted) -> None:
         """Its patch may be the same although the stack was reordered, or left it behind."""
         self.check_pin(change)
         if [one.number for one in self.stack.unlanded[:1]] != [change.number]:
@@ -144,12 +144,12 @@ class Landing:
         self.context.progress.wait(pause, so_far + (" ".join(stop.details[:2]) or stop.message))
         self.refresh()
 
-    def result(self, aftermath: Aftermath | None = None) -> LandResult:
-        """Without an `aftermath`, it names the other pull requests that the plan may write to."""
+    def result(self, cleanup: Cleanup | None = None) -> LandResult:
+        """Without a `cleanup`, it names the other pull requests that the plan may write to."""
         scope, known = self.context.scope, self.stack.known.values()
         planned = {change.number for change in known if change.pull.is_open}
-        others = scope.written & self.stack.known.keys() if aftermath else planned
-        aftermath = aftermath or Aftermath()
+        others = scope.written & self.stack.known.keys() if cleanup else planned
+        cleanup = cleanup or Cleanup()
         changes: list[LandingChange] = []
         for first in self.first.changes:
             change = self.stack.known.get(first.number, first)
@@ -178,18 +178,20 @@ class Landing:
             method=self.plan.method,
             why=self.plan.route.why,
             changes=tuple(changes),
-            restacked=aftermath.restacked,
-            stranded=aftermath.stranded,
-            deleted=aftermath.deleted,
+            restacked=cleanup.restacked,
+            stranded=cleanup.stranded,
+            deleted=cleanup.deleted,
             others=tuple(sorted(others.difference(change.number for change in changes))),
         )
 
-    def _retargets(self, change: Change) -> Iterator[str]:
+    def _retargets(self, change: Submitted) -> Iterator[str]:
         if self.plan.method != "push" and (numbers := self._followers.get(change.number)):
             names = ", ".join(f"#{number}" for number in numbers)
             yield f"the merge deletes its branch, which retargets {names}"
 
-    def _status(self, first: Change, change: Change, below: Status | None) -> Status:
+    def _status(
+        self, first: Submitted, change: Submitted, below: LandingStatus | None
+    ) -> LandingStatus:
         verdict = self.verdicts.get(change.number, Verdict())
         if change.landed:
             return "already-landed" if first.landed else "landed"
@@ -203,10 +205,10 @@ class Landing:
         return read_remote_stack(self.context, self.number, also=also, trunk=trunk, verdicts=True)
 
 
-def trunk_for(context: Context, stack: RemoteStack, options: LandOptions) -> Trunk:
+def trunk_for(context: Context, stack: RemoteStack, options: LandOptions) -> TrunkFacts:
     policy = read_policy(context, stack.trunk_tip)
     context.memory.seen.branch_prefix = policy.submit.branch_prefix
-    trunk = Trunk(
+    trunk = TrunkFacts(
         name=stack.trunk,
         tip=stack.trunk_tip,
         project=stack.view.project,

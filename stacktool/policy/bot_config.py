@@ -18,7 +18,7 @@ LONGEST_LABEL = 50
 
 Days = Annotated[int, msgspec.Meta(ge=1, le=36_500, description="a number of days, 1 or more")]
 Pattern = Annotated[str, msgspec.Meta(pattern=r"\S", description="a pattern in quotes")]
-Link = Annotated[
+ReportLink = Annotated[
     str,
     msgspec.Meta(
         pattern=r"\Ahttps?://[^\s<>]+\Z",
@@ -46,7 +46,7 @@ class StalePolicy(msgspec.Struct, frozen=True, kw_only=True):
 
 class ChoresPolicy(msgspec.Struct, frozen=True, kw_only=True):
     report: bool = True
-    links: Mapping[str, Link] = {}
+    links: Mapping[str, ReportLink] = {}
     retry: tuple[Pattern, ...] = ()
     labels: Mapping[str, tuple[Pattern, ...]] = {}
     title_labels: Mapping[str, tuple[Pattern, ...]] = {}

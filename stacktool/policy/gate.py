@@ -12,21 +12,19 @@ from stacktool.policy import owners
 from stacktool.policy.checks import CheckDemands, judge_checks
 from stacktool.policy.config import POLICY_PATH, LandPolicy
 from stacktool.policy.dependencies import dependency_reasons, near_misses
+from stacktool.policy.facts import Candidate, GateFacts, GateOptions
 from stacktool.policy.globs import names
 from stacktool.policy.hidden import hidden_reasons
 from stacktool.policy.reviews import approvals, review_reasons
-from stacktool.policy.snapshot import Candidate, GateOptions, Snapshot
 from stacktool.policy.verdicts import Reason, Verdict, listing
 from stacktool.stack.commits import short
 from stacktool.stack.descriptions import differential_revision
 from stacktool.stack.landed_message import landed_message
 from stacktool.stack.markdown import code
-from stacktool.stack.model import Change
+from stacktool.stack.model import Submitted
 from stacktool.stack.pulls import MessageRule, TrunkRules, merged_in_vain
 from stacktool.stack.table import read_rows
 from stacktool.values import replace
-
-__all__ = ["Candidate", "GateOptions", "Reason", "Snapshot", "Verdict", "gate"]
 
 _VERBS = {
     "starts_with": "start with",
@@ -36,11 +34,11 @@ _VERBS = {
 }
 
 
-def gate(snapshot: Snapshot, options: GateOptions) -> dict[int, Verdict]:
-    verdicts = _verdicts(snapshot, replace(options, admin=False))
-    if not (options.admin and snapshot.permission == "admin"):
+def gate(facts: GateFacts, options: GateOptions) -> dict[int, Verdict]:
+    verdicts = _verdicts(facts, replace(options, admin=False))
+    if not (options.admin and facts.permission == "admin"):
         return verdicts
-    unruled = _verdicts(replace(snapshot, rules=TrunkRules()), options)
+    unruled = _verdicts(replace(facts, rules=TrunkRules()), options)
     return {number: _bypassing(verdict, verdicts[number]) for number, verdict in unruled.items()}
 
 
@@ -49,38 +47,38 @@ def _bypassing(verdict: Verdict, ruled: Verdict) -> Verdict:
     return replace(verdict, bypassed=bypassed)
 
 
-def _verdicts(snapshot: Snapshot, options: GateOptions) -> dict[int, Verdict]:
-    return {one.change.number: _verdict(one, snapshot, options) for one in snapshot.candidates}
+def _verdicts(facts: GateFacts, options: GateOptions) -> dict[int, Verdict]:
+    return {one.change.number: _verdict(one, facts, options) for one in facts.candidates}
 
 
-def _verdict(candidate: Candidate, snapshot: Snapshot, options: GateOptions) -> Verdict:
+def _verdict(candidate: Candidate, facts: GateFacts, options: GateOptions) -> Verdict:
     change = candidate.change
     if change.landed:
         return Verdict()
     if not change.pull.is_open:
-        return Verdict((_closed(change, snapshot.trunk),))
-    found = approvals(candidate, snapshot.policy)
-    unruly, allowing = owners.merge_rule_outcome(candidate, found.counting, snapshot)
+        return Verdict((_closed(change, facts.trunk),))
+    found = approvals(candidate, facts.policy)
+    unruly, allowing = owners.merge_rule_outcome(candidate, found.counting, facts)
     mandatory = [rule.checks for rule in allowing] or [()]
     checks = min(
-        (_checks(change, parts, snapshot, options) for parts in mandatory),
+        (_checks(change, parts, facts, options) for parts in mandatory),
         key=lambda verdict: len(verdict.reasons),
     )
     reasons = (
-        *_state_reasons(candidate, snapshot),
-        *_label_reasons(change.pull.labels, snapshot.policy),
-        *_message_reasons(candidate, found.counting, snapshot),
-        *review_reasons(change.pull, found, snapshot, options),
-        *owners.code_owner_reasons(candidate, found.counting, snapshot),
+        *_state_reasons(candidate, facts),
+        *_label_reasons(change.pull.labels, facts.policy),
+        *_message_reasons(candidate, found.counting, facts),
+        *review_reasons(change.pull, found, facts, options),
+        *owners.code_owner_reasons(candidate, found.counting, facts),
         *unruly,
         *dependency_reasons(
-            change.number, candidate.depends_on, candidate.below, snapshot.prerequisites
+            change.number, candidate.depends_on, candidate.below, facts.prerequisites
         ),
         *checks.reasons,
     )
     if change.pull.hidden_checks:
         reasons = tuple(reason for reason in reasons if reason.kind != "check-missing")
-    reasons = (*reasons, *hidden_reasons(candidate, reasons, snapshot, options))
+    reasons = (*reasons, *hidden_reasons(candidate, reasons, facts, options))
     closes = [f"closes {_named(candidate.closes)}"] if candidate.closes else []
     notes = (*found.notes, *closes, *near_misses(change.pull.body))
     return replace(checks, reasons=reasons, approvers=found.counting, notes=notes)
@@ -90,7 +88,7 @@ def _named(numbers: Sequence[int]) -> str:
     return listing([f"#{number}" for number in numbers], limit=len(numbers))
 
 
-def _closed(change: Change, trunk: str) -> Reason:
+def _closed(change: Submitted, trunk: str) -> Reason:
     if change.pull.state == "merged":
         return Reason(
             "closed",
@@ -100,20 +98,20 @@ def _closed(change: Change, trunk: str) -> Reason:
     return Reason("closed", "It is closed.", "Reopen it, or drop it from the stack.")
 
 
-def _state_reasons(candidate: Candidate, snapshot: Snapshot) -> Iterator[Reason]:
+def _state_reasons(candidate: Candidate, facts: GateFacts) -> Iterator[Reason]:
     change = candidate.change
     is_ours = change.slot or change.is_stacked_in_fork
-    if change.flaw:
+    if change.base_problem:
         remedy = (
             "Run `stacktool sync`, and submit it again."
             if is_ours
-            else f"Recreate its own commits on {snapshot.trunk}, and push them."
+            else f"Recreate its own commits on {facts.trunk}, and push them."
         )
-        yield Reason("untrusted-base", change.flaw, remedy)
+        yield Reason("untrusted-base", change.base_problem, remedy)
     elif candidate.is_empty:
         yield Reason(
             "empty",
-            f"It has nothing left to add to {snapshot.trunk}.",
+            f"It has nothing left to add to {facts.trunk}.",
             f"Close it with `stacktool abandon {change.number}`.",
         )
     if candidate.has_jj_conflict:
@@ -131,16 +129,14 @@ def _state_reasons(candidate: Candidate, snapshot: Snapshot) -> Iterator[Reason]
     if change.pull.draft and not _awaits_its_turn(change):
         yield Reason("draft", "It is a draft.", "Mark it ready for review.")
     if candidate.conflicts:
-        rebase = "Run `stacktool sync`" if is_ours else f"Rebase it onto {snapshot.trunk}"
+        rebase = "Run `stacktool sync`" if is_ours else f"Rebase it onto {facts.trunk}"
         yield Reason(
             "conflict",
-            f"It conflicts with {snapshot.trunk} in {listing(candidate.conflicts)}.",
+            f"It conflicts with {facts.trunk} in {listing(candidate.conflicts)}.",
             f"{rebase}, resolve the conflict, and {'submit' if is_ours else 'push'} again.",
         )
     texts = [change.pull.body, change.orig.text if change.orig else ""]
-    if snapshot.policy.phabricator == "refuse" and (
-        name := differential_revision("\n".join(texts))
-    ):
+    if facts.policy.phabricator == "refuse" and (name := differential_revision("\n".join(texts))):
         yield Reason(
             "phabricator",
             f"It is an export of {name}, which lands through Phabricator.",
@@ -148,7 +144,7 @@ def _state_reasons(candidate: Candidate, snapshot: Snapshot) -> Iterator[Reason]
         )
 
 
-def _awaits_its_turn(change: Change) -> bool:
+def _awaits_its_turn(change: Submitted) -> bool:
     """In a fork's stack, all but the bottom are drafts for that reason alone.
 
     Each is made ready when its table marks the one below as landed, so a later draft is meant.
@@ -171,16 +167,16 @@ def _label_reasons(labels: Sequence[str], policy: LandPolicy) -> Iterator[Reason
 
 
 def _message_reasons(
-    candidate: Candidate, approvers: Sequence[str], snapshot: Snapshot
+    candidate: Candidate, approvers: Sequence[str], facts: GateFacts
 ) -> Iterator[Reason]:
-    change, template, style = candidate.change, candidate.template, snapshot.policy.trailers
-    for rule in snapshot.rules.message_rules:
+    change, template, style = candidate.change, candidate.template, facts.policy.trailers
+    for rule in facts.rules.message_rules:
         message = landed_message(change, approvers=approvers, style=style, template=template)
         if _breaks(message, rule):
             must = f"must {'not ' if rule.negate else ''}{_VERBS[rule.operator]}"
             yield Reason(
                 "message-rule",
-                f"A commit message on {snapshot.trunk} {must} {code(rule.pattern)}.",
+                f"A commit message on {facts.trunk} {must} {code(rule.pattern)}.",
                 "Edit the title or the description, which the message is made from.",
             )
 
@@ -201,14 +197,14 @@ def _breaks(message: str, rule: MessageRule) -> bool:
 
 
 def _checks(
-    change: Change, mandatory: Sequence[str], snapshot: Snapshot, options: GateOptions
+    change: Submitted, mandatory: Sequence[str], facts: GateFacts, options: GateOptions
 ) -> Verdict:
     excuses = {**dict.fromkeys(options.waived, "waived"), **options.excuses}
     demands = CheckDemands(
-        by_trunk=snapshot.rules.checks,
-        by_policy=snapshot.policy.required_checks,
+        by_trunk=facts.rules.checks,
+        by_policy=facts.policy.required_checks,
         by_merge_rule=mandatory,
-        unstable=snapshot.policy.unstable_checks,
+        unstable=facts.policy.unstable_checks,
         excuses={name: why for (number, name), why in excuses.items() if number == change.number},
         ignore=options.ignore_checks,
     )

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence, Set
 
 from stacktool.policy import owners
 from stacktool.policy.config import POLICY_PATH
-from stacktool.policy.snapshot import Candidate, GateOptions, Snapshot
+from stacktool.policy.facts import Candidate, GateFacts, GateOptions
 from stacktool.policy.verdicts import Reason, counted
 from stacktool.stack.markdown import code
 from stacktool.stack.pulls import PullRequest
@@ -16,41 +16,41 @@ _ABOUT_REVIEWS = frozenset(
 
 
 def hidden_reasons(
-    candidate: Candidate, found: Sequence[Reason], snapshot: Snapshot, options: GateOptions
+    candidate: Candidate, found: Sequence[Reason], facts: GateFacts, options: GateOptions
 ) -> Iterator[Reason]:
     """`found` are the reasons that what can be seen gives."""
     pull, kinds = candidate.change.pull, {reason.kind for reason in found}
     if not options.admin and not kinds & _ABOUT_REVIEWS:
-        yield from _rules(pull, snapshot, options)
-    if snapshot.hidden_teams and kinds & {"unknown-owner", "code-owners", "merge-rule"}:
-        involved = owners.lookups(replace(snapshot, candidates=(candidate,)))
-        for team in sorted(involved & snapshot.hidden_teams.keys()):
+        yield from _rules(pull, facts, options)
+    if facts.hidden_teams and kinds & {"unknown-owner", "code-owners", "merge-rule"}:
+        involved = owners.lookups(replace(facts, candidates=(candidate,)))
+        for team in sorted(involved & facts.hidden_teams.keys()):
             text = f"The members of {code(team)} are hidden."
-            yield Reason("team-hidden", text, snapshot.hidden_teams[team])
-    if pull.hidden_checks and (snapshot.rules.checks or not options.ignore_checks):
+            yield Reason("team-hidden", text, facts.hidden_teams[team])
+    if pull.hidden_checks and (facts.rules.checks or not options.ignore_checks):
         yield Reason("checks-hidden", "Its checks are hidden.", pull.hidden_checks)
-    elif pull.hidden_workflows and _may_turn_on_workflows(kinds, snapshot):
+    elif pull.hidden_workflows and _may_turn_on_workflows(kinds, facts):
         text = "Its workflows are hidden, so no check is known by one, and no run replaces another."
         yield Reason("checks-hidden", text, pull.hidden_workflows)
 
 
-def _rules(pull: PullRequest, snapshot: Snapshot, options: GateOptions) -> Iterator[Reason]:
+def _rules(pull: PullRequest, facts: GateFacts, options: GateOptions) -> Iterator[Reason]:
     """The forge gives its word on a change only once that targets trunk."""
-    trunk = snapshot.trunk
+    trunk = facts.trunk
     decision = pull.review_decision if pull.base == trunk else None
     is_unchecked = options.pushes or (pull.base == trunk and pull.viewer_may_bypass)
     if decision is False:
         text = f"It lacks a review that the rules of {trunk} require."
         yield Reason("approvals", text, f"Ask for a review. {pull.url} says what is missing.")
-    elif snapshot.rules.hides_reviews and is_unchecked:
-        if decision is None and snapshot.policy.approvals is None:
+    elif facts.rules.hides_reviews and is_unchecked:
+        if decision is None and facts.policy.approvals is None:
             yield Reason(
                 "rules-hidden",
                 f"{trunk} hides its rules on reviews from an account that may bypass them.",
                 f"Set `approvals`, and `code_owners` if owners must approve, under [land] in "
                 f"{POLICY_PATH}.",
             )
-        if pull.unresolved_threads and not snapshot.rules.resolve_threads:
+        if pull.unresolved_threads and not facts.rules.resolve_threads:
             yield Reason(
                 "unresolved-threads",
                 f"It has {counted(pull.unresolved_threads, 'unresolved conversation')}, "
@@ -59,8 +59,8 @@ def _rules(pull: PullRequest, snapshot: Snapshot, options: GateOptions) -> Itera
             )
 
 
-def _may_turn_on_workflows(kinds: Set[str], snapshot: Snapshot) -> bool:
-    may_be_named = any(rule.checks for rule in snapshot.merge_rules) or any(
-        " / " in name for name in snapshot.policy.required_checks
+def _may_turn_on_workflows(kinds: Set[str], facts: GateFacts) -> bool:
+    may_be_named = any(rule.checks for rule in facts.merge_rules) or any(
+        " / " in name for name in facts.policy.required_checks
     )
     return "check-failed" in kinds or ("check-missing" in kinds and may_be_named)

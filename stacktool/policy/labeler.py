@@ -12,7 +12,7 @@ from yaml import MappingNode, Node, ScalarNode, SequenceNode
 from stacktool.errors import UsageError
 from stacktool.policy.bot_config import expression_problem, label_problem
 from stacktool.policy.files import broken, read_yaml, unknown_key
-from stacktool.policy.labels import Rule, Subject, Test, path_glob
+from stacktool.policy.labels import LabelRule, LabelTest, Subject, path_glob
 
 LABELER_PATH = ".github/labeler.yml"
 
@@ -31,11 +31,11 @@ _OPTIONS = ("changed-files-labels-limit", "max-files-changed")
 _DEEPEST = 3
 
 
-def parse_labeler(text: str) -> list[Rule]:
+def parse_labeler(text: str) -> list[LabelRule]:
     return read_yaml(text, LABELER_PATH, _rules)
 
 
-def _rules(root: Node | None) -> list[Rule]:
+def _rules(root: Node | None) -> list[LabelRule]:
     if root is not None and not isinstance(root, MappingNode):
         raise _fault(root, "the file must give labels, each followed by a colon and its rules.")
     rules = []
@@ -48,7 +48,7 @@ def _rules(root: Node | None) -> list[Rule]:
     return rules
 
 
-def _label_test(items: Sequence[Node]) -> Test:
+def _label_test(items: Sequence[Node]) -> LabelTest:
     globs = [item for item in items if isinstance(item, ScalarNode)]
     entries = [_entries(item, (*_GROUPS, *_MATCHERS)) for item in items if item not in globs]
     pairs = [pair for entry in entries for pair in entry]
@@ -57,8 +57,8 @@ def _label_test(items: Sequence[Node]) -> Test:
         return _combine(any, [_files("any-glob-to-any-file", globs), *older])
     if globs:
         raise _fault(globs[0], "beside the newer form, a glob belongs under `changed-files`.")
-    tests: list[Test] = []
-    first_any: list[Test] = []
+    tests: list[LabelTest] = []
+    first_any: list[LabelTest] = []
     for key, value in pairs:
         if key not in _GROUPS:
             first_any.append(_matcher(key, value))
@@ -69,31 +69,31 @@ def _label_test(items: Sequence[Node]) -> Test:
     return _combine(all, [*tests, _combine(any, first_any)] if first_any else tests)
 
 
-def _older_group(key: str, globs: Node) -> Test:
+def _older_group(key: str, globs: Node) -> LabelTest:
     kind = "all-globs-to-any-file" if key == "any" else "all-globs-to-all-files"
     return _files(kind, _items(globs))
 
 
-def _group(key: str, node: Node) -> Test:
+def _group(key: str, node: Node) -> LabelTest:
     quantifier = _GROUPS[key]
     pairs = (pair for item in _items(node) for pair in _entries(item, _MATCHERS))
     return _combine(quantifier, [_matcher(*pair, quantifier) for pair in pairs])
 
 
-def _matcher(key: str, node: Node, quantifier: _Quantifier = any) -> Test:
+def _matcher(key: str, node: Node, quantifier: _Quantifier = any) -> LabelTest:
     if key == "changed-files":
         pairs = (pair for item in _items(node) for pair in _entries(item, tuple(_FILE_TESTS)))
         return _combine(quantifier, [_files(kind, _items(globs)) for kind, globs in pairs])
     return _combine(quantifier, [_branch(key, item) for item in _items(node)])
 
 
-def _branch(key: str, node: Node) -> Test:
+def _branch(key: str, node: Node) -> LabelTest:
     if problem := expression_problem(pattern := _text(node)):
         raise _fault(node, problem)
     return lambda it: bool(re.search(pattern, it.head if key == "head-branch" else it.trunk))
 
 
-def _files(kind: str, nodes: Sequence[Node]) -> Test:
+def _files(kind: str, nodes: Sequence[Node]) -> LabelTest:
     by_glob, outer, inner = _FILE_TESTS[kind]
     globs = [_glob(node) for node in nodes]
 
@@ -107,7 +107,7 @@ def _files(kind: str, nodes: Sequence[Node]) -> Test:
     return test
 
 
-def _combine(quantifier: _Quantifier, tests: Sequence[Test]) -> Test:
+def _combine(quantifier: _Quantifier, tests: Sequence[LabelTest]) -> LabelTest:
     return lambda subject: bool(tests) and quantifier(test(subject) for test in tests)
 
 

@@ -18,12 +18,14 @@ class Subject(Value, frozen=True):
     trunk: str = ""
 
 
-Test = Callable[[Subject], bool]
-Rule = tuple[str, Test]
+LabelTest = Callable[[Subject], bool]
+LabelRule = tuple[str, LabelTest]
 
 
-def configured_rules(policy: ChoresPolicy, complain: Callable[[UsageError], None]) -> list[Rule]:
-    rules: list[Rule] = []
+def configured_rules(
+    policy: ChoresPolicy, complain: Callable[[UsageError], None]
+) -> list[LabelRule]:
+    rules: list[LabelRule] = []
     for label, globs in policy.labels.items():
         try:
             rules.append((label, _path_test(globs)))
@@ -48,7 +50,7 @@ def path_glob(pattern: str) -> Callable[[str], bool]:
         raise ValueError(f"`{pattern}` cannot be used as a glob: {error}") from None
 
 
-def _path_test(patterns: Sequence[str]) -> Test:
+def _path_test(patterns: Sequence[str]) -> LabelTest:
     """Here `!` takes paths away from the other globs, and a folder stands for all in it."""
 
     def glob(pattern: str) -> Callable[[str], bool]:

@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from stacktool.errors import Denied, NotYet, Refused, StacktoolError
-from stacktool.policy.gate import GateOptions
-from stacktool.policy.routes import Method, Route, Trunk, choose_route
+from stacktool.policy.facts import GateOptions
+from stacktool.policy.routes import Method, Route, TrunkFacts, choose_route
 from stacktool.policy.verdicts import Reason, Verdict, counted
-from stacktool.stack.model import Change
+from stacktool.stack.model import Submitted
 from stacktool.stack.pulls import can_write
 from stacktool.values import Value, field, replace
 
@@ -35,17 +35,17 @@ class LandOptions(Value, frozen=True):
 
 class LandPlan(Value, frozen=True):
     route: Route
-    changes: tuple[Change, ...]
+    changes: tuple[Submitted, ...]
     """Those to land, bottom first."""
     verdicts: Mapping[int, Verdict]
     """Also of those that `--passing` leaves."""
-    obstacles: tuple[tuple[Change, Reason], ...]
+    obstacles: tuple[tuple[Submitted, Reason], ...]
     """What keeps the landing from starting."""
     dismissals: Mapping[int, bool | None]
     """Whether each change loses its approvals on the way. None where GitHub hides the setting."""
 
     @property
-    def trunk(self) -> Trunk:
+    def trunk(self) -> TrunkFacts:
         return self.route.trunk
 
     @property
@@ -54,11 +54,11 @@ class LandPlan(Value, frozen=True):
 
 
 def plan_landing(
-    changes: Sequence[Change],
+    changes: Sequence[Submitted],
     verdicts: Mapping[int, Verdict],
-    trunk: Trunk,
+    trunk: TrunkFacts,
     options: LandOptions,
-    above: Sequence[Change] = (),
+    above: Sequence[Submitted] = (),
 ) -> LandPlan:
     """`above` are the open changes that will be restacked."""
     if not can_write(trunk.project.permission):
@@ -75,7 +75,7 @@ def plan_landing(
         notes = (*verdict.notes, *[DEFERRED] * is_deferred)
         verdicts[change.number] = replace(verdict, reasons=reasons, notes=notes)
 
-    def in_the_way(change: Change) -> list[Reason]:
+    def in_the_way(change: Submitted) -> list[Reason]:
         is_deferred = route.starts_checks(change)
         reasons = verdicts[change.number].reasons
         return [r for r in reasons if not (is_deferred and _is_silence(r))]
@@ -101,7 +101,7 @@ def _is_silence(reason: Reason) -> bool:
 
 
 def stop_for(
-    obstacles: Sequence[tuple[Change, Reason]], command: str, *, prefix_passes: bool = False
+    obstacles: Sequence[tuple[Submitted, Reason]], command: str, *, prefix_passes: bool = False
 ) -> StacktoolError:
     """The error that names each change, each cause and each remedy."""
     blocked = list(dict.fromkeys(change.number for change, _ in obstacles))

@@ -8,36 +8,36 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from stacktool.policy.codeowners import OwnerRule
+from stacktool.policy.facts import Candidate, GateFacts
 from stacktool.policy.merge_rules import MERGE_RULES_PATH, MergeRule
-from stacktool.policy.snapshot import Candidate, Snapshot
 from stacktool.policy.verdicts import Reason, listing
 from stacktool.stack.markdown import code
 
 _OWNER = re.compile(r"@[^@/]+(/[^@/]+)?|[^@/]+@[^@/]+")
 
 
-def lookups(snapshot: Snapshot) -> set[str]:
+def lookups(facts: GateFacts) -> set[str]:
     """The teams (`org/team`) and e-mail addresses that the gate needs in `Snapshot.members`."""
     names: set[str] = set()
-    for candidate in snapshot.candidates:
-        for rule in _owned(candidate, snapshot):
+    for candidate in facts.candidates:
+        for rule in _owned(candidate, facts):
             names.update(filter(_OWNER.fullmatch, rule.owners))
-        for covering in _covering(candidate, snapshot):
+        for covering in _covering(candidate, facts):
             names.update(approver.name for approver in covering.approvers)
     return {key for key in map(_key, names) if "/" in key or "@" in key}
 
 
 def code_owner_reasons(
-    candidate: Candidate, approvers: Collection[str], snapshot: Snapshot
+    candidate: Candidate, approvers: Collection[str], facts: GateFacts
 ) -> Iterator[Reason]:
     unapproved: dict[tuple[str, ...], list[str]] = {}
-    for rule, paths in _owned(candidate, snapshot).items():
-        assert snapshot.code_owners
-        unknown = [n for n in rule.owners if not _OWNER.fullmatch(n) or _is_unknown(n, snapshot)]
-        approved = _includes((n for n in rule.owners if n not in unknown), approvers, snapshot)
+    for rule, paths in _owned(candidate, facts).items():
+        assert facts.code_owners
+        unknown = [n for n in rule.owners if not _OWNER.fullmatch(n) or _is_unknown(n, facts)]
+        approved = _includes((n for n in rule.owners if n not in unknown), approvers, facts)
         # Where only trunk asks for owners, the forge is the judge, and one good owner satisfies it.
-        if unknown and (snapshot.policy.code_owners or not approved):
-            yield from (_unknown(name, snapshot.code_owners.path, rule.line) for name in unknown)
+        if unknown and (facts.policy.code_owners or not approved):
+            yield from (_unknown(name, facts.code_owners.path, rule.line) for name in unknown)
         elif not approved:
             unapproved.setdefault(rule.owners, []).extend(paths)
     for owners, paths in unapproved.items():
@@ -49,25 +49,25 @@ def code_owner_reasons(
 
 
 def merge_rule_outcome(
-    candidate: Candidate, approvers: Collection[str], snapshot: Snapshot
+    candidate: Candidate, approvers: Collection[str], facts: GateFacts
 ) -> tuple[list[Reason], list[MergeRule]]:
     """Why no rule allows the change, or else the rules that do once their checks have passed."""
-    if not snapshot.merge_rules:
+    if not facts.merge_rules:
         return [], []
-    covering = _covering(candidate, snapshot)
+    covering = _covering(candidate, facts)
     if not covering:
-        return [_uncovered(candidate.paths, snapshot.merge_rules)], []
+        return [_uncovered(candidate.paths, facts.merge_rules)], []
     if unknown := [
         _unknown(approver.name, MERGE_RULES_PATH, approver.line)
         for rule in covering
         for approver in rule.approvers
-        if _is_unknown(approver.name, snapshot)
+        if _is_unknown(approver.name, facts)
     ]:
         return unknown, []
     if allowing := [
         rule
         for rule in covering
-        if _includes((approver.name for approver in rule.approvers), approvers, snapshot)
+        if _includes((approver.name for approver in rule.approvers), approvers, facts)
         or (approvers and not rule.approvers)
     ]:
         return [], allowing
@@ -82,13 +82,13 @@ def merge_rule_outcome(
     return [reason], []
 
 
-def _owned(candidate: Candidate, snapshot: Snapshot) -> dict[OwnerRule, list[str]]:
-    wanted = snapshot.policy.code_owners or snapshot.rules.code_owners
-    return snapshot.code_owners.owned(candidate.paths) if wanted and snapshot.code_owners else {}
+def _owned(candidate: Candidate, facts: GateFacts) -> dict[OwnerRule, list[str]]:
+    wanted = facts.policy.code_owners or facts.rules.code_owners
+    return facts.code_owners.owned(candidate.paths) if wanted and facts.code_owners else {}
 
 
-def _covering(candidate: Candidate, snapshot: Snapshot) -> list[MergeRule]:
-    return [rule for rule in snapshot.merge_rules if not rule.uncovered(candidate.paths)]
+def _covering(candidate: Candidate, facts: GateFacts) -> list[MergeRule]:
+    return [rule for rule in facts.merge_rules if not rule.uncovered(candidate.paths)]
 
 
 def _covers_everything(rule: MergeRule) -> bool:
@@ -110,15 +110,13 @@ def _key(name: str) -> str:
     return name.removeprefix("@").casefold()
 
 
-def _is_unknown(name: str, snapshot: Snapshot) -> bool:
-    return "/" in name and snapshot.members.get(_key(name)) is None
+def _is_unknown(name: str, facts: GateFacts) -> bool:
+    return "/" in name and facts.members.get(_key(name)) is None
 
 
-def _includes(names: Iterable[str], logins: Collection[str], snapshot: Snapshot) -> bool:
+def _includes(names: Iterable[str], logins: Collection[str], facts: GateFacts) -> bool:
     people = {
-        person.casefold()
-        for key in map(_key, names)
-        for person in snapshot.members.get(key) or [key]
+        person.casefold() for key in map(_key, names) for person in facts.members.get(key) or [key]
     }
     return any(login.casefold() in people for login in logins)
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from stacktool.policy.config import LandPolicy
-from stacktool.policy.snapshot import Candidate, GateOptions, Snapshot
+from stacktool.policy.facts import Candidate, GateFacts, GateOptions
 from stacktool.policy.verdicts import Reason, counted, listing
 from stacktool.stack.pulls import PullRequest, Review
 from stacktool.values import Value
@@ -47,16 +47,16 @@ def approvals(candidate: Candidate, policy: LandPolicy) -> Approvals:
 
 
 def review_reasons(
-    pull: PullRequest, found: Approvals, snapshot: Snapshot, options: GateOptions
+    pull: PullRequest, found: Approvals, facts: GateFacts, options: GateOptions
 ) -> Iterator[Reason]:
-    rules = snapshot.rules
+    rules = facts.rules
     for review in opinions(pull, "changes-requested"):
         yield Reason(
             "changes-requested",
             f"{review.author} requested changes.",
             f"Ask {review.author} to approve, or have the review dismissed.",
         )
-    asked = snapshot.policy.approvals
+    asked = facts.policy.approvals
     needed = max(rules.approvals, options.default_approvals if asked is None else asked)
     if len(found.counting) < needed:
         lapsed = [login for login in found.outdated if login not in found.counting]
@@ -68,13 +68,13 @@ def review_reasons(
     elif rules.last_push_approval and not found.of_head:
         yield Reason(
             "last-push-approval",
-            f"{snapshot.trunk} requires an approval of the latest push, and that has none.",
+            f"{facts.trunk} requires an approval of the latest push, and that has none.",
             "Ask someone other than whoever pushed last to approve.",
         )
     if rules.resolve_threads and pull.unresolved_threads:
         yield Reason(
             "unresolved-threads",
             f"It has {counted(pull.unresolved_threads, 'unresolved conversation')}, "
-            f"and {snapshot.trunk} allows none.",
+            f"and {facts.trunk} allows none.",
             f"Resolve each at {pull.url}/files.",
         )

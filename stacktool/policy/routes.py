@@ -10,7 +10,7 @@ from stacktool.errors import Refused
 from stacktool.policy.config import LandPolicy
 from stacktool.policy.verdicts import Reason
 from stacktool.stack.commits import short
-from stacktool.stack.model import Change
+from stacktool.stack.model import Submitted
 from stacktool.stack.pulls import Bypass, MergeStyle, Project, TrunkRules
 from stacktool.values import Value, field, replace
 
@@ -21,7 +21,7 @@ ONTO_TRUNK = "Rebase only, onto trunk"
 WAKE_NOTE = "Start the checks for trunk"
 
 
-class Trunk(Value, frozen=True):
+class TrunkFacts(Value, frozen=True):
     """Trunk, as it is for the one who lands."""
 
     name: str
@@ -37,7 +37,7 @@ class Trunk(Value, frozen=True):
 
 
 class Route(Value, frozen=True):
-    trunk: Trunk
+    trunk: TrunkFacts
     """Without the rules that an admin bypasses."""
     method: Method
     why: str
@@ -48,12 +48,12 @@ class Route(Value, frozen=True):
         """Whether a head must contain trunk's tip. The queue tests on the tip by itself."""
         return self.trunk.rules.strict if self.method == "merge" else False
 
-    def flattens(self, change: Change) -> bool:
+    def flattens(self, change: Submitted) -> bool:
         """Whether the head must become one commit, because the merge cannot take our message."""
         takes_message = self.method == "push" or (self.method, self.style) == ("merge", "squash")
         return bool(change.slot or change.is_stacked_in_fork) and not takes_message
 
-    def moves(self, change: Change) -> bool | None:
+    def moves(self, change: Submitted) -> bool | None:
         """Whether the change needs a new base first."""
         if self.method == "push":
             return False
@@ -61,13 +61,13 @@ class Route(Value, frozen=True):
             return True
         return change.base != self.trunk.tip and self.must_be_current
 
-    def starts_checks(self, change: Change) -> bool:
+    def starts_checks(self, change: Submitted) -> bool:
         """Whether its turn brings a push, which starts the checks that run only for trunk."""
         if self.method == "push":
             return False
         return bool(self.moves(change)) or slept_through_retarget(change)
 
-    def dismisses(self, change: Change) -> bool | None:
+    def dismisses(self, change: Submitted) -> bool | None:
         rules, moves = self.trunk.rules, self.moves(change)
         if rules.last_push_approval and self.flattens(change) and not _is_flat(change):
             return True
@@ -76,7 +76,7 @@ class Route(Value, frozen=True):
             return False
         return moves and stale
 
-    def hindrances(self, change: Change, *, restacks_others: bool) -> Iterator[Reason]:
+    def hindrances(self, change: Submitted, *, restacks_others: bool) -> Iterator[Reason]:
         """What the forge would refuse only halfway through."""
         trunk, pull = self.trunk.name, change.pull
         is_ordinary = not (change.slot or change.is_stacked_in_fork)
@@ -91,7 +91,7 @@ class Route(Value, frozen=True):
         if self.trunk.rules.signatures:
             yield from self._unsigned(change, restacks_others)
 
-    def _unsigned(self, change: Change, restacks_others: bool) -> Iterator[Reason]:
+    def _unsigned(self, change: Submitted, restacks_others: bool) -> Iterator[Reason]:
         demand = f"{self.trunk.name} requires signed commits"
         is_remade = self.method == "push" or self.flattens(change)
         commits = [] if is_remade else [revision.commit for revision in change.revisions]
@@ -113,12 +113,12 @@ class Route(Value, frozen=True):
             )
 
 
-def stands_on_trunk(change: Change, trunk: str) -> bool:
+def stands_on_trunk(change: Submitted, trunk: str) -> bool:
     """Whether it targets trunk with only its own patch."""
     return change.pull.base == trunk and change.base_is_on_trunk
 
 
-def slept_through_retarget(change: Change) -> bool:
+def slept_through_retarget(change: Submitted) -> bool:
     """Whether its head may be older than its retarget, so that CI for trunk never saw it.
 
     A reorder pushes first and retargets after, and the merge button only retargets.
@@ -128,11 +128,11 @@ def slept_through_retarget(change: Change) -> bool:
     return was_stacked and recent[-1].commit.title not in (ONTO_TRUNK, WAKE_NOTE)
 
 
-def _is_flat(change: Change) -> bool:
+def _is_flat(change: Submitted) -> bool:
     return len(change.revisions) == 1 and change.pull.url in change.revisions[0].commit.message
 
 
-def needs_bypass(trunk: Trunk, asked: Method | Literal["auto"] | None) -> bool:
+def needs_bypass(trunk: TrunkFacts, asked: Method | Literal["auto"] | None) -> bool:
     """Whether the landing is refused unless a ruleset spares the viewer.
 
     An admin's bypass cannot be told from any other, and is theirs to ask for.
@@ -142,8 +142,8 @@ def needs_bypass(trunk: Trunk, asked: Method | Literal["auto"] | None) -> bool:
 
 
 def choose_route(
-    changes: Sequence[Change],
-    trunk: Trunk,
+    changes: Sequence[Submitted],
+    trunk: TrunkFacts,
     asked: Method | Literal["auto"] | None,
     command: str,
     *,
@@ -178,7 +178,7 @@ def choose_route(
     return Route(trunk, method, why, rules.queue_style if method == "queue" else "squash")
 
 
-def _method(changes: Sequence[Change], trunk: Trunk) -> tuple[Method, str]:
+def _method(changes: Sequence[Submitted], trunk: TrunkFacts) -> tuple[Method, str]:
     if trunk.rules.queue:
         return "queue", f"{trunk.name} requires the merge queue"
     if not changes or any(change.layout != "isolated" for change in changes):
@@ -188,7 +188,7 @@ def _method(changes: Sequence[Change], trunk: Trunk) -> tuple[Method, str]:
     return "push", f"the stack is isolated and no rule of {trunk.name} forbids a push"
 
 
-def _style(changes: Sequence[Change], trunk: Trunk) -> MergeStyle:
+def _style(changes: Sequence[Submitted], trunk: TrunkFacts) -> MergeStyle:
     allowed = set(trunk.project.styles & trunk.rules.styles)
     hint = "Ask an admin to allow squash merging."
     if trunk.rules.linear:

@@ -7,14 +7,16 @@ from stacktool.git.objects import Conflict
 from stacktool.read.landed import holds
 from stacktool.stack.graph import Graph
 from stacktool.stack.locating import pull_from
-from stacktool.stack.model import Change
+from stacktool.stack.model import Submitted
 from stacktool.stack.revisions import with_tree
 from stacktool.stack.table import read_rows
 from stacktool.values import replace
 from stacktool.workspace.context import Context
 
 
-def after_update_branch(context: Context, known: Mapping[int, Change], change: Change) -> Change:
+def after_update_branch(
+    context: Context, known: Mapping[int, Submitted], change: Submitted
+) -> Submitted:
     """In a fork's stack the button merges trunk, which leaves no base that has the change below."""
     record = change.record
     if change.landed or not (change.is_stacked_in_fork and change.base_is_on_trunk and record):
@@ -26,12 +28,12 @@ def after_update_branch(context: Context, known: Mapping[int, Change], change: C
     landed = known[pull.number].landed
     if landed and context.repo.history.is_ancestor(landed, change.base):
         return change
-    flaw = f"Trunk was merged into it before #{pull.number} had landed."
-    return replace(change, below=pull.number, flaw=flaw)
+    base_problem = f"Trunk was merged into it before #{pull.number} had landed."
+    return replace(change, below=pull.number, base_problem=base_problem)
 
 
-def flaw_in_base(
-    context: Context, graph: Graph, known: Mapping[int, Change], change: Change
+def check_base_content(
+    context: Context, graph: Graph, known: Mapping[int, Submitted], change: Submitted
 ) -> str | None:
     """A base must hold nothing but trunk and the changes below.
 
@@ -47,7 +49,7 @@ def flaw_in_base(
         return _unlanded_part(context, below, tree)
     parents = change.orig.parents if change.orig else ()
     floors = {floor, *(graph.floor(parent) for parent in parents if parent in graph)}
-    lower: list[Change] = []
+    lower: list[Submitted] = []
     while below and below not in lower:
         lower.insert(0, below)
         below = known[below.below] if below.below else None
@@ -62,7 +64,7 @@ def flaw_in_base(
     return "Its base holds content that is neither on trunk nor in the changes below it."
 
 
-def _unlanded_part(context: Context, below: Change, tree: str) -> str | None:
+def _unlanded_part(context: Context, below: Submitted, tree: str) -> str | None:
     """Trunk may have an older revision of the change below than the one that this stands on."""
     at = with_tree(below.revisions, tree)
     if at is None or not below.landed or below.pull.state == "merged":
@@ -73,8 +75,8 @@ def _unlanded_part(context: Context, below: Change, tree: str) -> str | None:
 
 
 def _landed_first(
-    context: Context, known: Mapping[int, Change], lower: Sequence[Change], floor: str
-) -> list[Change]:
+    context: Context, known: Mapping[int, Submitted], lower: Sequence[Submitted], floor: str
+) -> list[Submitted]:
     """What the lowest stood on at `floor`. Once its history is replaced, only its table tells."""
     if not lower or lower[0].record:
         return []
@@ -83,7 +85,7 @@ def _landed_first(
     return [c for c in listed if c.landed and not context.repo.history.is_ancestor(c.landed, floor)]
 
 
-def patch_of(context: Context, change: Change) -> tuple[str, str]:
+def patch_of(context: Context, change: Submitted) -> tuple[str, str]:
     """A head that a merge commit took to trunk has no revisions left to tell its patch."""
     if change.revisions or not change.landed:
         return change.patch

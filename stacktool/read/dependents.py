@@ -18,7 +18,7 @@ from stacktool.stack.revisions import read_revisions
 from stacktool.stack.table import read_rows
 from stacktool.workspace.context import Context
 
-MOST_LATER = 500
+MAX_LATER = 500
 """How many of the pull requests that landed next are asked what they stood on."""
 
 
@@ -32,12 +32,12 @@ def landed_dependents(context: Context, stack: RemoteStack, number: int) -> list
         named += read_link(commit.text, context.number_of(stack.view)).numbers
         named += numbers_in_title(commit.title)
     named = list(dict.fromkeys(named))
-    if len(named) > MOST_LATER:
+    if len(named) > MAX_LATER:
         context.progress.notice(
-            f"Only the stack of #{number} and the next {MOST_LATER} pull requests to land were "
+            f"Only the stack of #{number} and the next {MAX_LATER} pull requests to land were "
             "searched for changes that stood on it."
         )
-    numbers = frozenset({*named[:MOST_LATER], *stack.known}) - {number}
+    numbers = frozenset({*named[:MAX_LATER], *stack.known}) - {number}
     if not (later and numbers):
         return []
     view = context.forge.read(Query(trunk=stack.trunk, pulls=numbers))

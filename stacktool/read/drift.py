@@ -1,4 +1,4 @@
-"""How a local commit and its pull request's head stand to each other."""
+"""How a local commit and its pull request's head differ."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -6,7 +6,7 @@ from itertools import pairwise
 from stacktool.git.objects import Objects
 from stacktool.stack.commits import Commit
 from stacktool.stack.links import read_source
-from stacktool.stack.model import Standing
+from stacktool.stack.model import Drift
 from stacktool.stack.revisions import Revision, with_tree
 
 
@@ -17,7 +17,7 @@ def compare(
     orig: Commit | None,
     unconfirmed: Sequence[str] = (),
     last_source: str | None = None,
-) -> Standing:
+) -> Drift:
     """`unconfirmed` are trees that an interrupted submit from this clone may have pushed.
 
     Without trailers, `last_source` is a better guess than `orig`, which may be someone else's.
@@ -26,17 +26,17 @@ def compare(
     source = read_source(commit.message) or last_source or (orig.tree if orig else None)
     at = with_tree(revisions, commit.tree, source, *unconfirmed)
     if objects.same_patch(latest.patch, local):
-        return Standing(True, False, (), latest if at is None else revisions[at])
+        return Drift(True, False, (), latest if at is None else revisions[at])
     if at is None:
         # The history was rewritten: for a merge queue, by the server, or with `--force`.
         is_ours = bool(orig and orig.parents and read_source(orig.message) == source)
         if orig and is_ours and objects.same_patch((orig.parents[0], orig.sha), latest.patch):
-            return Standing(False, commit.tree != source, (), latest)
-        return Standing(False, commit.tree != source, tuple(r.commit for r in revisions), None)
+            return Drift(False, commit.tree != source, (), latest)
+        return Drift(False, commit.tree != source, tuple(r.commit for r in revisions), None)
     foreign = tuple(
         revision.commit
         for previous, revision in pairwise(revisions[at:])
         if not objects.same_patch(previous.patch, revision.patch)
     )
     edited = not objects.same_patch(revisions[at].patch, local)
-    return Standing(False, edited, foreign, revisions[at])
+    return Drift(False, edited, foreign, revisions[at])

@@ -13,11 +13,11 @@ from stacktool.stack.locating import Locator, tip_of
 from stacktool.stack.model import parking_for, slot_of
 from stacktool.stack.pulls import View, can_write
 from stacktool.stack.slots import Slot, user_prefix
-from stacktool.stack.submit.snapshot import MOST_CHANGES, SubmitOptions
+from stacktool.stack.submit.snapshot import MAX_CHANGES, SubmitOptions
 from stacktool.stack.table import read_rows
 from stacktool.values import Value, replace
 from stacktool.workspace.context import Context
-from stacktool.workspace.push_target import Home
+from stacktool.workspace.push_target import PushTarget
 
 Stack = Sequence[tuple[Commit, Link]]
 
@@ -25,7 +25,7 @@ Stack = Sequence[tuple[Commit, Link]]
 def local_stack(context: Context, top: str, trunk: str, number_of: NumberOf) -> tuple[int, Stack]:
     """How many commits there are, and the topmost of them if there are too many."""
     shas = context.repo.history.between([trunk], [top])
-    commits = map(context.repo.objects.commit, shas[-MOST_CHANGES:])
+    commits = map(context.repo.objects.commit, shas[-MAX_CHANGES:])
     return len(shas), [(commit, read_link(commit.text, number_of)) for commit in commits]
 
 
@@ -85,7 +85,7 @@ def _with_holders(query: Query, stack: Stack) -> Query:
 
 
 class Survey(Value, frozen=True):
-    home: Home
+    target: PushTarget
     query: Query
     view: View
     policy: Policy
@@ -103,10 +103,10 @@ class Survey(Value, frozen=True):
 def survey(context: Context, top: str, options: SubmitOptions) -> Survey:
     """Reads again if the stack's own pull requests name another trunk than the one guessed."""
     query = first_query(context, top, options)
-    trunks, home = Trunks(context, options.base), Home(context, context.fork)
+    trunks, target = Trunks(context, options.base), PushTarget(context, context.fork)
     tried: set[str] = set()
     while True:
-        found = _survey_on_trunk(home, query, top, options, trunks)
+        found = _survey_on_trunk(target, query, top, options, trunks)
         view, locator = found.view, found.locator
         tried.add(view.trunk)
         pulls = (view.pulls.get(number) for number in reversed(numbers_in(found.stack)))
@@ -117,37 +117,37 @@ def survey(context: Context, top: str, options: SubmitOptions) -> Survey:
                 check_base(options.base, view.trunk, pull)
             locator = replace(locator, former_names=trunks.former_names(view.trunk))
             return replace(found, locator=locator)
-        home, query = found.home, replace(found.query, trunk=trunk)
+        target, query = found.target, replace(found.query, trunk=trunk)
 
 
 def _survey_on_trunk(
-    home: Home, query: Query, top: str, options: SubmitOptions, trunks: Trunks
+    target: PushTarget, query: Query, top: str, options: SubmitOptions, trunks: Trunks
 ) -> Survey:
     """Widens the query until its answer raises no new question."""
-    context = home.context
+    context = target.context
     while True:
-        view, upstream_access = home.read_with_access(query)
+        view, upstream_access = target.read_with_access(query)
         context.memory.seen.note_default(view.project.default_branch)
         if view.trunk_tip is None:
             query = replace(query, trunk=trunks.instead_of(view))
             continue
         policy = parse_policy(view.files.get(POLICY_PATH))
-        trunk_tip = _trunk_tip(home, view, top, options)
+        trunk_tip = _trunk_tip(target, view, top, options)
         size, stack = local_stack(context, top, trunk_tip, context.number_of(view))
-        if home.fork and _began_upstream(view, stack):
-            home = Home(context, None)
+        if target.fork and _began_upstream(view, stack):
+            target = PushTarget(context, None)
             continue
-        _check_access(home, view)
+        _check_access(target, view)
         wider = covering(query, view, stack, policy.submit.branch_prefix)
         if wider == query:
             break
         query = wider
-    locator = _locate(home, view, top, trunk_tip)
+    locator = _locate(target, view, top, trunk_tip)
     # Deepening a shallow clone can show that some of these are trunk's.
     graph = locator.graph
     stack = [(c, link) for c, link in stack if c.sha in graph and not graph.on_trunk(c.sha)]
-    size = size if size > MOST_CHANGES else len(stack)
-    return Survey(home, query, view, policy, locator, stack, size, can_write(upstream_access))
+    size = size if size > MAX_CHANGES else len(stack)
+    return Survey(target, query, view, policy, locator, stack, size, can_write(upstream_access))
 
 
 def _began_upstream(view: View, stack: Stack) -> bool:
@@ -156,12 +156,12 @@ def _began_upstream(view: View, stack: Stack) -> bool:
     return any(p.is_open and (p.fork, p.author) == (view.project.name, view.viewer) for p in pulls)
 
 
-def _check_access(home: Home, view: View) -> None:
+def _check_access(target: PushTarget, view: View) -> None:
     if can_write(view.project.permission):
         return
-    if home.fork:
+    if target.fork:
         raise Refused(
-            f"{view.viewer} has no write access to the remote {home.transport.name}",
+            f"{view.viewer} has no write access to the remote {target.transport.name}",
             hint="Set `stacktool.pushRemote` to a remote for your own fork.",
             command="git config stacktool.pushRemote NAME",
         )
@@ -173,9 +173,9 @@ def _check_access(home: Home, view: View) -> None:
     )
 
 
-def _trunk_tip(home: Home, view: View, top: str, options: SubmitOptions) -> str:
+def _trunk_tip(target: PushTarget, view: View, top: str, options: SubmitOptions) -> str:
     """Trunk's tip, fetched if need be. A stack with nothing to push makes do with an older one."""
-    context, tip = home.context, existing_tip(view)
+    context, tip = target.context, existing_tip(view)
     missing = context.repo.objects.missing([tip, *view.branches.values()])
     if tip not in missing:
         return tip
@@ -186,7 +186,7 @@ def _trunk_tip(home: Home, view: View, top: str, options: SubmitOptions) -> str:
     older = context.repo.resolve(context.transport.tracking_ref(view.trunk))
     if older and (is_pushed or not options.fetch_trunk):
         return older
-    context.transport.fetch(() if home.fork else view.branches.values(), {view.trunk: tip})
+    context.transport.fetch(() if target.fork else view.branches.values(), {view.trunk: tip})
     return tip
 
 
@@ -194,14 +194,14 @@ def newest_slot(view: View) -> Slot | None:
     return max(filter(None, map(Slot.of, view.listed)), default=None)
 
 
-def _locate(home: Home, view: View, top: str, trunk_tip: str) -> Locator:
-    context, branches = home.context, {**view.branches, view.trunk: trunk_tip}
+def _locate(target: PushTarget, view: View, top: str, trunk_tip: str) -> Locator:
+    context, branches = target.context, {**view.branches, view.trunk: trunk_tip}
     if (newest := newest_slot(view)) and {newest.base, newest.head} <= view.listed.keys():
         branches |= {name: view.listed[name].sha for name in (newest.base, newest.head)}
     live = [pull for pull in view.pulls.values() if pull.is_open]
     tips = {*branches.values(), *(sha for p in live for sha in (p.head_sha, tip_of(p, branches)))}
-    if home.fork:
-        home.transport.fetch(branches.values())
+    if target.fork:
+        target.transport.fetch(branches.values())
     context.transport.fetch(tips)
     graph = context.transport.graph({*tips, top}, trunk_tip)
     return Locator(graph, view.trunk, branches, view.pulls, context.number_of(view))

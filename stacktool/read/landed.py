@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterable
 from stacktool.git.objects import Objects
 from stacktool.stack.descriptions import differential_revision
 from stacktool.stack.links import read_link
-from stacktool.stack.model import Change
+from stacktool.stack.model import Submitted
 from stacktool.stack.pulls import PullRequest, View
 from stacktool.workspace.context import Context
 
@@ -47,7 +47,7 @@ def numbers_in_title(title: str) -> list[int]:
     return [int("".join(found)) for found in _NUMBER_IN_TITLE.findall(title)]
 
 
-def is_whole(objects: Objects, change: Change, head: str | None = None) -> bool:
+def is_whole(objects: Objects, change: Submitted, head: str | None = None) -> bool:
     """Whether the commit that landed a change has all of its head, or of a later one.
 
     A commit that names a pull request may be of an older revision, and closes it at any head.

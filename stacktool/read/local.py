@@ -9,19 +9,19 @@ from stacktool.read.drift import compare
 from stacktool.read.remote import RemoteStack, read_linked_stack
 from stacktool.stack.commits import Commit
 from stacktool.stack.links import Link, NumberOf, read_link
-from stacktool.stack.model import Change, Standing
-from stacktool.stack.submit.snapshot import MOST_CHANGES
+from stacktool.stack.model import Drift, Submitted
+from stacktool.stack.submit.snapshot import MAX_CHANGES
 from stacktool.values import Value
 from stacktool.workspace.context import Context
-from stacktool.workspace.pending import own_head
+from stacktool.workspace.pending import stack_top
 
 
 class LocalChange(Value, frozen=True):
     commit: Commit
     link: Link
-    change: Change | None
+    change: Submitted | None
     """None for a new commit, and for one that names a pull request that does not exist."""
-    standing: Standing | None
+    drift: Drift | None
     """None without a change, and once the change's head is itself on trunk."""
 
 
@@ -43,7 +43,7 @@ def read_local_stack(
     context: Context, *, trunk: str | None = None, verdicts: bool = False
 ) -> LocalStack:
     """`trunk` counts only where the pull requests do not say."""
-    head = own_head(context.repo)
+    head = stack_top(context.repo)
     if not head:
         raise UsageError("this branch has no commits yet", hint="Commit your work first.")
     guess = _guess_trunk_tip(context, trunk)
@@ -58,10 +58,10 @@ def read_local_stack(
         if set(asked).issuperset(_numbers(linked)):
             break
         asked = list(dict.fromkeys([*_numbers(linked), *asked]))
-    if len(shas) > MOST_CHANGES:
+    if len(shas) > MAX_CHANGES:
         raise Refused(
             f"the stack has {len(shas)} commits on top of {context.transport.name}/{remote.trunk}, "
-            f"and the limit is {MOST_CHANGES}",
+            f"and the limit is {MAX_CHANGES}",
             hint="If that is the wrong trunk, run `git config stacktool.trunk BRANCH`.",
         )
     return LocalStack(remote, head, tuple(_beside(context, remote, *pair) for pair in linked))
@@ -73,7 +73,7 @@ def _guess_trunk_tip(context: Context, trunk: str | None) -> str | None:
 
 
 def _linked(context: Context, shas: list[str], number_of: NumberOf) -> list[tuple[Commit, Link]]:
-    commits = map(context.repo.objects.commit, shas[-MOST_CHANGES:])
+    commits = map(context.repo.objects.commit, shas[-MAX_CHANGES:])
     return [(commit, read_link(commit.text, number_of)) for commit in commits]
 
 
@@ -86,22 +86,22 @@ def _beside(context: Context, remote: RemoteStack, commit: Commit, link: Link) -
     change = remote.known.get(link.number or 0)
     if not (change and change.revisions and commit.parents):
         return LocalChange(commit, link, change, None)
-    return LocalChange(commit, link, change, standing_of(context, commit, change))
+    return LocalChange(commit, link, change, drift_of(context, commit, change))
 
 
 def checked_out(context: Context, stack: RemoteStack) -> dict[int, Commit]:
     """The commits of `trunk..HEAD`, by the pull request that each names."""
     repo, number_of = context.repo, context.number_of(stack.view)
-    head = own_head(repo)
+    head = stack_top(repo)
     shas = repo.history.between([stack.trunk_tip], [head]) if head else []
     return {
         number: commit
-        for commit in map(repo.objects.commit, shas[-MOST_CHANGES:])
+        for commit in map(repo.objects.commit, shas[-MAX_CHANGES:])
         if commit.parents and (number := read_link(commit.text, number_of).number)
     }
 
 
-def standing_of(context: Context, commit: Commit, change: Change) -> Standing:
+def drift_of(context: Context, commit: Commit, change: Submitted) -> Drift:
     """For a change that has revisions."""
     unconfirmed = context.memory.seen.pull(change.number).unconfirmed
     return compare(context.repo.objects, commit, change.revisions, change.orig, unconfirmed)

@@ -11,7 +11,7 @@ from stacktool.stack.commits import Commit
 from stacktool.stack.links import link_url, read_link, read_source
 from stacktool.stack.rewrites import Position, check_straight
 from stacktool.stack.slots import Slot
-from stacktool.stack.submit.snapshot import MOST_CHANGES
+from stacktool.stack.submit.snapshot import MAX_CHANGES
 from stacktool.workspace.memory import Memory
 from stacktool.workspace.settings import read_settings
 
@@ -47,7 +47,7 @@ def _trunk_refs(repo: Repository, memory: Memory) -> list[str]:
     return [f"refs/remotes/{settings.remote}/{name}" for name in names]
 
 
-def read_stack(repo: Repository, memory: Memory, start: Position) -> list[Commit]:
+def read_offline_stack(repo: Repository, memory: Memory, start: Position) -> list[Commit]:
     """The commits that none of the trunks known to this clone has, bottom first."""
     settings = read_settings(repo.config)
     prefix = f"refs/remotes/{settings.remote}/"
@@ -60,11 +60,11 @@ def read_stack(repo: Repository, memory: Memory, start: Position) -> list[Commit
             "`git config stacktool.trunk BRANCH`.",
         )
     shas = repo.history.between(trunks, [start.commit])
-    commits = [repo.objects.commit(sha) for sha in shas[-MOST_CHANGES - 1 :]]
+    commits = [repo.objects.commit(sha) for sha in shas[-MAX_CHANGES - 1 :]]
     commits = commits[published(repo, commits, tracked and prefix + tracked) :]
-    if len(commits) > MOST_CHANGES:
+    if len(commits) > MAX_CHANGES:
         raise Refused(
-            f"the stack has more than {MOST_CHANGES} commits",
+            f"the stack has more than {MAX_CHANGES} commits",
             hint="If it has another trunk, run `git config stacktool.trunk BRANCH`.",
         )
     check_straight(commits, f"{settings.remote}/{settings.trunk or 'HEAD'}")

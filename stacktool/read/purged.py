@@ -15,7 +15,7 @@ from stacktool.read.landed import holds
 from stacktool.read.trunk import former_defaults
 from stacktool.stack.commits import Commit
 from stacktool.stack.graph import Graph
-from stacktool.stack.model import Change
+from stacktool.stack.model import Submitted
 from stacktool.stack.revisions import is_generated
 from stacktool.stack.rewrites import Patch
 from stacktool.workspace.context import Context
@@ -50,8 +50,8 @@ def purged_among(
     return found
 
 
-def flaw_of_purge(
-    context: Context, graph: Graph, trunk: str, tip: str, change: Change
+def check_not_purged(
+    context: Context, graph: Graph, trunk: str, tip: str, change: Submitted
 ) -> str | None:
     """Why landing a change would undo a force-push, where only the records can tell."""
     if not change.revisions or not _may_hold_purged(graph, change):
@@ -73,7 +73,7 @@ def flaw_of_purge(
     )
 
 
-def _may_hold_purged(graph: Graph, change: Change) -> bool:
+def _may_hold_purged(graph: Graph, change: Submitted) -> bool:
     """Most of our own pull requests show by themselves that they began on trunk as it is."""
     first = change.revisions[0]
     if not change.slot:

@@ -4,31 +4,31 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from stacktool.errors import UsageError
 from stacktool.forge.protocol import Query
-from stacktool.read.base_checks import after_update_branch, flaw_in_base
+from stacktool.read.base_checks import after_update_branch, check_base_content
 from stacktool.read.landed import find_landed
-from stacktool.read.purged import flaw_of_purge
+from stacktool.read.purged import check_not_purged
 from stacktool.read.queries import around, existing_tip, recall, remember, widen, with_spares
 from stacktool.read.trunk import Trunks
 from stacktool.stack.graph import Graph
 from stacktool.stack.locating import Locator, pull_from, tip_of
-from stacktool.stack.model import Change, Doubt, connected, open_above, path_to, slot_of
+from stacktool.stack.model import Doubt, Submitted, connected, open_above, path_to, slot_of
 from stacktool.stack.pulls import PullRequest, View
 from stacktool.stack.slots import Slot
 from stacktool.stack.table import read_rows
 from stacktool.values import Value, replace
 from stacktool.workspace.context import Context
-from stacktool.workspace.push_target import Home
+from stacktool.workspace.push_target import PushTarget
 
 
 class RemoteStack(Value, frozen=True):
     view: View
     graph: Graph
     trunk_tip: str
-    changes: tuple[Change, ...]
+    changes: tuple[Submitted, ...]
     """The change that was asked for and all below it, bottom first. Some may have landed."""
-    above: tuple[Change, ...]
+    above: tuple[Submitted, ...]
     """Open changes that stand on those, or on a landed one, each after the one below it."""
-    known: Mapping[int, Change]
+    known: Mapping[int, Submitted]
     """Those, and the rest of what their tables name. Nothing else is ever written to."""
     former_names: frozenset[str] = frozenset()
     """Branches that are gone, and whose place trunk has taken."""
@@ -44,14 +44,14 @@ class RemoteStack(Value, frozen=True):
         return self.trunk == self.view.project.default_branch
 
     @property
-    def unlanded(self) -> tuple[Change, ...]:
+    def unlanded(self) -> tuple[Submitted, ...]:
         return tuple(change for change in self.changes if not change.landed)
 
     @property
     def pulls(self) -> list[PullRequest]:
         return [change.pull for change in self.known.values()]
 
-    def standing_on(self, numbers: Iterable[int]) -> list[Change]:
+    def standing_on(self, numbers: Iterable[int]) -> list[Submitted]:
         """Those of `above` that these changes carry, directly or not."""
         reached, found = set(numbers), []
         for change in self.above:
@@ -91,7 +91,7 @@ def read_open_stacks(context: Context, prefix: str) -> list[RemoteStack]:
     seen, fallback = context.memory.seen, context.settings.trunk
     from_fork: set[int] = set()
     if context.fork:
-        listing = Home(context, context.fork).read(Query(prefix=prefix, listed_pulls=True))
+        listing = PushTarget(context, context.fork).read(Query(prefix=prefix, listed_pulls=True))
         from_fork = _listed_pulls(context, listing)
     known = frozenset({*seen.own, *from_fork})
     query = Query(pulls=known, prefix=prefix, listed_pulls=True, verdicts=True)
@@ -245,11 +245,13 @@ def _assemble(
     path = path_to(known, top) if top else []
     above = open_above(known, path)
     for change in (known[n] for n in [*path, *above]):
-        if not change.landed and not change.flaw:
-            flaw = flaw_in_base(context, graph, known, change)
+        if not change.landed and not change.base_problem:
+            base_problem = check_base_content(context, graph, known, change)
             if change.pull.is_open:
-                flaw = flaw or flaw_of_purge(context, graph, view.trunk, trunk_tip, change)
-            known[change.number] = replace(change, flaw=flaw)
+                base_problem = base_problem or check_not_purged(
+                    context, graph, view.trunk, trunk_tip, change
+                )
+            known[change.number] = replace(change, base_problem=base_problem)
     return RemoteStack(
         view=view,
         graph=graph,

@@ -4,7 +4,7 @@ from stacktool.errors import Refused
 from stacktool.git.objects import Conflict, Objects
 from stacktool.progress import Progress
 from stacktool.stack.commits import Commit, short
-from stacktool.stack.rewrites import Action, Build, Patch, Plan, RewrittenChange, Step
+from stacktool.stack.rewrites import Build, Patch, Rewrite, RewriteAction, RewrittenChange, Step
 from stacktool.values import replace
 
 
@@ -18,7 +18,7 @@ def restacked(objects: Objects, commit: Commit, number: int | None) -> Step:
 
 
 def advance(
-    objects: Objects, plan: Plan, build: Build, progress: Progress, *, dry_run: bool
+    objects: Objects, plan: Rewrite, build: Build, progress: Progress, *, dry_run: bool
 ) -> Build:
     for step in plan.steps[len(build.done) :]:
         progress.step(f"Rewriting {len(build.done) + 1} of {len(plan.steps)}")
@@ -32,7 +32,7 @@ def advance(
     return build
 
 
-def rows(objects: Objects, plan: Plan, build: Build) -> tuple[RewrittenChange, ...]:
+def rows(objects: Objects, plan: Rewrite, build: Build) -> tuple[RewrittenChange, ...]:
     """Every step, with those that a conflict holds up."""
     rest = plan.steps[len(build.done) :]
     return build.done + tuple(
@@ -62,7 +62,7 @@ def _check_resolved(objects: Objects, step: Step, build: Build) -> None:
 def _commit(objects: Objects, step: Step, build: Build, dry_run: bool) -> Build:
     source, draft, tip = objects.commit(step.source), draft_of(objects, step), build.tip
     was_empty = all(base == theirs for base, theirs in step.patches)
-    action: Action = step.action
+    action: RewriteAction = step.action
     after = None
     if step.patches and build.tree == objects.tree(tip) and not was_empty:
         action = "emptied"
@@ -77,6 +77,6 @@ def _commit(objects: Objects, step: Step, build: Build, dry_run: bool) -> Build:
     return Build(tip, objects.tree(tip), done=(*build.done, _row(objects, step, action, after)))
 
 
-def _row(objects: Objects, step: Step, action: Action, after: str | None) -> RewrittenChange:
+def _row(objects: Objects, step: Step, action: RewriteAction, after: str | None) -> RewrittenChange:
     before = step.source if step.is_local else None
     return RewrittenChange(action, step.number, draft_of(objects, step).title, before, after)

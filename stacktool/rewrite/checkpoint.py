@@ -10,7 +10,7 @@ from pathlib import Path
 from stacktool.errors import StacktoolError
 from stacktool.git import heads
 from stacktool.git.repository import Repository
-from stacktool.git.worktree import Snapshot, Worktree
+from stacktool.git.worktree import WorkState, Worktree
 from stacktool.stack.rewrites import Position
 from stacktool.values import Value
 from stacktool.workspace.pending import Pending, read_pending, write_pending
@@ -19,8 +19,8 @@ from stacktool.workspace.state_files import load_state, save_state
 
 class Checkpoint(Value, frozen=True):
     here: Position
-    found: Snapshot
-    targets: tuple[Snapshot, ...]
+    found: WorkState
+    targets: tuple[WorkState, ...]
     """What the index and the files become, in turn."""
     there: Position
     """Where `HEAD` goes."""

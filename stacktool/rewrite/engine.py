@@ -12,12 +12,12 @@ from stacktool.errors import NotYet, Refused, UsageError
 from stacktool.git import heads
 from stacktool.git.objects import Conflict
 from stacktool.git.repository import Repository
-from stacktool.git.worktree import Snapshot, Worktree
+from stacktool.git.worktree import WorkState, Worktree
 from stacktool.progress import Progress
 from stacktool.rewrite.building import advance, draft_of, rows
 from stacktool.rewrite.checkpoint import Checkpoint, recover, was_interrupted, writing_files
-from stacktool.rewrite.undo_log import Entry, read_journal, write_journal
-from stacktool.stack.rewrites import Build, Plan, Position, RewriteResult, branch_name
+from stacktool.rewrite.undo_log import UndoEntry, read_undo_log, write_undo_log
+from stacktool.stack.rewrites import Build, Position, Rewrite, RewriteResult, branch_name
 from stacktool.values import Value, replace
 from stacktool.workspace.memory import Memory
 from stacktool.workspace.pending import Pending, Stop, check_not_pending, next_step, write_pending
@@ -62,10 +62,10 @@ class Engine(Value, frozen=True):
                 hint=f"Finish it, or run `git {name} --abort`, and try again.",
             )
 
-    def run(self, plan: Plan) -> RewriteResult:
+    def run(self, plan: Rewrite) -> RewriteResult:
         return self.carry_on(plan, Build(plan.onto, self.repo.objects.tree(plan.onto)), None)
 
-    def carry_on(self, plan: Plan, build: Build, pending: Pending | None) -> RewriteResult:
+    def carry_on(self, plan: Rewrite, build: Build, pending: Pending | None) -> RewriteResult:
         heads.check_free(self.repo, plan.branch)
         build = advance(self.repo.objects, plan, build, self.progress, dry_run=self.dry_run)
         result = self._describe(plan, build)
@@ -85,7 +85,7 @@ class Engine(Value, frozen=True):
         error.result = result
         raise error
 
-    def folded_tree(self, plan: Plan) -> str:
+    def folded_tree(self, plan: Rewrite) -> str:
         """The tree that the rest of the uncommitted work was done on."""
         return plan.staged or self.repo.objects.tree(plan.start.commit)
 
@@ -118,7 +118,7 @@ class Engine(Value, frozen=True):
             heads.set_ref(self.repo, there.branch, tip, there.commit, reason)
         heads.set_head(self.repo, here, there)
 
-    def _describe(self, plan: Plan, build: Build) -> RewriteResult:
+    def _describe(self, plan: Rewrite, build: Build) -> RewriteResult:
         changes = rows(self.repo.objects, plan, build)
         is_real = not self.dry_run or build.tip in (plan.onto, *(row.after for row in changes))
         emptied = (
@@ -139,16 +139,16 @@ class Engine(Value, frozen=True):
             else (*plan.notes, *emptied, *self._left_behind(plan, build)),
         )
 
-    def _left_behind(self, plan: Plan, build: Build) -> list[str]:
+    def _left_behind(self, plan: Rewrite, build: Build) -> list[str]:
         old = {row.before for row in build.done if row.before != row.after} - {None}
         tips = self.repo.branches() if old else {}
         names = [branch_name(ref) or "" for ref in tips if tips[ref] in old and ref != plan.branch]
         return [f"These branches stay on the old commits: {', '.join(names)}."] if names else []
 
     def _finish(
-        self, plan: Plan, build: Build, pending: Pending | None, result: RewriteResult
+        self, plan: Rewrite, build: Build, pending: Pending | None, result: RewriteResult
     ) -> RewriteResult:
-        end, entries = Position(plan.branch, build.tip), self._journal()
+        end, entries = Position(plan.branch, build.tip), self._undo_log()
         if not pending:
             self._check_staged_edits_stay(plan, build)
             trees = self.folded_tree(plan), build.tree
@@ -160,7 +160,7 @@ class Engine(Value, frozen=True):
         seen = self.memory.seen
         texts = {n: (seen.pull(n).text, t) for n, t in plan.texts.items() if seen.pull(n).text != t}
         if end != plan.start:
-            entry = Entry(
+            entry = UndoEntry(
                 command=plan.command,
                 worktree=heads.worktree_name(self.repo),
                 before=plan.start,
@@ -171,14 +171,14 @@ class Engine(Value, frozen=True):
                 repository=plan.repository,
                 texts=texts,
             )
-            write_journal(self.repo, [*entries, entry])
+            write_undo_log(self.repo, [*entries, entry])
         if texts:
             for number, (_, text) in texts.items():
                 seen.pull(number).text = text
             self.memory.save()
         return result
 
-    def _check_staged_edits_stay(self, plan: Plan, build: Build) -> None:
+    def _check_staged_edits_stay(self, plan: Rewrite, build: Build) -> None:
         """An edit that takes back a later commit's lines changes nothing in an earlier commit."""
         if plan.staged and plan.staged != build.tree:
             raise Refused(
@@ -188,9 +188,9 @@ class Engine(Value, frozen=True):
                 "or run `stacktool amend HEAD`.",
             )
 
-    def _journal(self) -> list[Entry]:
+    def _undo_log(self) -> list[UndoEntry]:
         try:
-            return read_journal(self.repo)
+            return read_undo_log(self.repo)
         except Damaged:
             self.progress.notice("The undo log is damaged, and starts anew.")
             return []
@@ -202,7 +202,7 @@ class Engine(Value, frozen=True):
         if plan.staged:
             tree = objects.merge_favouring_ours(objects.tree(plan.start.commit), tree, plan.staged)
         work = worktree.rebased(pending.work, base, tree)
-        wanted = work if isinstance(work, Snapshot) else Snapshot(tree, tree)
+        wanted = work if isinstance(work, WorkState) else WorkState(tree, tree)
         if tree != build.tree:
             notes.append("The commits lack some of the staged edits, which stay staged.")
         here = heads.position(self.repo)
@@ -221,7 +221,7 @@ class Engine(Value, frozen=True):
             write_pending(self.repo, None)
         return notes
 
-    def _stop(self, plan: Plan, build: Build, earlier: Pending | None) -> None:
+    def _stop(self, plan: Rewrite, build: Build, earlier: Pending | None) -> None:
         objects, worktree = self.repo.objects, self.worktree
         step = plan.steps[len(build.done)]
         (base, theirs), title = step.patches[build.applied], draft_of(objects, step).title
@@ -231,8 +231,8 @@ class Engine(Value, frozen=True):
         pending = replace(earlier or Pending(plan, build, found, None), build=build, stop=None)
         merged = objects.merge(base, build.tree, theirs)
         marked = merged.tree if isinstance(merged, Conflict) else merged
-        clean = Snapshot(build.tree, build.tree)
-        targets = clean, Snapshot(marked, marked)
+        clean = WorkState(build.tree, build.tree)
+        targets = clean, WorkState(marked, marked)
         point = Checkpoint(here, found, targets, there, patch=patch, earlier=earlier)
         with writing_files(self.repo, point):
             write_pending(self.repo, pending)

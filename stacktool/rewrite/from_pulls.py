@@ -15,9 +15,9 @@ from stacktool.stack.commits import Commit
 from stacktool.stack.credits import credits_in, credits_of, with_credits
 from stacktool.stack.descriptions import Text, commit_text, pull_text, same_words
 from stacktool.stack.links import read_link, with_link, without_link
-from stacktool.stack.model import Change
+from stacktool.stack.model import Submitted
 from stacktool.stack.rewording import as_message, pull_words, reworded
-from stacktool.stack.rewrites import Patch, Plan, Step
+from stacktool.stack.rewrites import Patch, Rewrite, Step
 from stacktool.values import replace
 from stacktool.workspace.context import Context
 
@@ -25,7 +25,7 @@ _OUTDATED = 5
 
 
 @dataclass(slots=True)
-class Fetched:
+class FromPulls:
     """Makes steps, and gathers the texts and the notes that go with them."""
 
     context: Context
@@ -33,7 +33,7 @@ class Fetched:
     texts: dict[int, Text] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
-    def plan(self, plan: Plan) -> Plan:
+    def plan(self, plan: Rewrite) -> Rewrite:
         for number in {c.number for c in self.remote.above} - {step.number for step in plan.steps}:
             self.context.memory.seen.pull(number).left_out = True
         return replace(
@@ -44,13 +44,13 @@ class Fetched:
             notes=tuple(self.notes),
         )
 
-    def patch(self, change: Change) -> Patch:
+    def patch(self, change: Submitted) -> Patch:
         return self.remote.graph.tree(change.base), self.remote.graph.tree(change.head)
 
-    def added(self, change: Change) -> Step:
+    def added(self, change: Submitted) -> Step:
         """The step that makes a new local commit of a change."""
-        if change.flaw:
-            self.notes.append(f"#{change.number} cannot land as it is. {change.flaw}")
+        if change.base_problem:
+            self.notes.append(f"#{change.number} cannot land as it is. {change.base_problem}")
         source = change.orig or change.revisions[0].commit
         step = Step(source.sha, (self.patch(change),), "added", change.number, is_local=False)
         if not change.orig:
@@ -62,7 +62,7 @@ class Fetched:
             source = replace(source, message=without_link(source.message))
         return self.worded(step, source, change, commit_text(source))
 
-    def worded(self, step: Step, commit: Commit, change: Change, last: Text | None) -> Step:
+    def worded(self, step: Step, commit: Commit, change: Submitted, last: Text | None) -> Step:
         """The step with the pull request's words merged in, and linked to its present head."""
         local, web = commit_text(commit), self._web_text(change)
         theirs = commit_text(change.orig) if change.orig else None
@@ -90,7 +90,7 @@ class Fetched:
         tree, number_of = self.patch(change)[1], self.context.number_of(self.remote.view)
         return replace(step, message=with_link(message, change.pull.url, tree, number_of))
 
-    def floor(self, changes: Iterable[Change], *at_least: str) -> str:
+    def floor(self, changes: Iterable[Submitted], *at_least: str) -> str:
         """The oldest trunk commit that a stack of these can be submitted from."""
         remote, history = self.remote, self.context.repo.history
         floors = [*at_least]
@@ -109,11 +109,11 @@ class Fetched:
                 return remote.trunk_tip
         return newest
 
-    def _web_text(self, change: Change) -> Text:
+    def _web_text(self, change: Submitted) -> Text:
         text = pull_text(change.pull, template_of(self.context.repo, self.remote, change))
         title, _, description = as_message(text).partition("\n")
         return Text(title.strip(), description.strip("\n"))
 
-    def _names_another(self, commit: Commit, change: Change) -> bool:
+    def _names_another(self, commit: Commit, change: Submitted) -> bool:
         numbers = read_link(commit.text, self.context.number_of(self.remote.view)).numbers
         return numbers not in ((), (change.number,))

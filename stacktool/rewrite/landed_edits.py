@@ -12,18 +12,18 @@ from stacktool.read.remote import RemoteStack
 from stacktool.rewrite.building import own_patch
 from stacktool.stack.commits import Commit
 from stacktool.stack.links import unlinked
-from stacktool.stack.model import Change
+from stacktool.stack.model import Submitted
 from stacktool.stack.revisions import Record
 from stacktool.stack.rewrites import Patch, Step
 from stacktool.values import replace
 
 Edits = Literal["refuse", "keep", "discard"]
 
-_MOST_REVISIONS = 200
+_MAX_REVISIONS = 200
 
 
 def landed_step(
-    objects: Objects, remote: RemoteStack, local: LocalChange, change: Change, edits: Edits
+    objects: Objects, remote: RemoteStack, local: LocalChange, change: Submitted, edits: Edits
 ) -> Step:
     local = _as_of_the_landing(objects, remote, local, change)
     commit, step = local.commit, Step(local.commit.sha, (), "landed", change.number)
@@ -43,7 +43,7 @@ def landed_step(
 
 
 def _as_of_the_landing(
-    objects: Objects, remote: RemoteStack, local: LocalChange, change: Change
+    objects: Objects, remote: RemoteStack, local: LocalChange, change: Submitted
 ) -> LocalChange:
     """The commit beside the revision that landed, where it has grown from a later one.
 
@@ -59,14 +59,14 @@ def _as_of_the_landing(
         landed, source = next(reversed(change.revisions), None), objects.tree(change.head)
     else:
         return local
-    standing = local.standing and replace(local.standing, edited=True, source=landed)
-    return replace(local, link=replace(local.link, source=source), standing=standing)
+    drift = local.drift and replace(local.drift, edited=True, source=landed)
+    return replace(local, link=replace(local.link, source=source), drift=drift)
 
 
-def _is_edited(objects: Objects, local: LocalChange, change: Change) -> bool:
-    if local.standing and not local.standing.edited:
+def _is_edited(objects: Objects, local: LocalChange, change: Submitted) -> bool:
+    if local.drift and not local.drift.edited:
         return False
-    if not local.standing and local.commit.tree == local.link.source:
+    if not local.drift and local.commit.tree == local.link.source:
         return False
     mine = local.commit.parents[0], local.commit.sha
     if change.landed and holds(objects, change.landed, mine):
@@ -74,7 +74,7 @@ def _is_edited(objects: Objects, local: LocalChange, change: Change) -> bool:
     return not any(objects.same_patch(patch, mine) for patch in submitted(objects, local, change))
 
 
-def local_edits(objects: Objects, local: LocalChange, change: Change) -> Patch | None:
+def local_edits(objects: Objects, local: LocalChange, change: Submitted) -> Patch | None:
     """What the commit has gained since it was submitted, without what changed below it."""
     for base, head in submitted(objects, local, change):
         as_it_was = objects.replay(base, head, onto=local.commit.parents[0])
@@ -83,10 +83,10 @@ def local_edits(objects: Objects, local: LocalChange, change: Change) -> Patch |
     return None
 
 
-def submitted(objects: Objects, local: LocalChange, change: Change) -> Iterator[tuple[str, str]]:
+def submitted(objects: Objects, local: LocalChange, change: Submitted) -> Iterator[tuple[str, str]]:
     """Base and head of the commit as it was last submitted, wherever a trace of that is left."""
-    if local.standing and local.standing.source:
-        yield local.standing.source.patch
+    if local.drift and local.drift.source:
+        yield local.drift.source.patch
     orig = change.orig
     if orig and orig.parents and orig.tree == local.link.source:
         yield orig.parents[0], orig.sha
@@ -98,7 +98,7 @@ def submitted(objects: Objects, local: LocalChange, change: Change) -> Iterator[
 def _on_trunk(objects: Objects, head: str, tree: str | None) -> Commit | None:
     """The revision with this tree, of a head that a merge commit has made part of trunk."""
     commit = objects.commit(head)
-    for _ in range(_MOST_REVISIONS):
+    for _ in range(_MAX_REVISIONS):
         if not commit.parents or objects.missing(commit.parents[:1]):
             break
         if commit.tree == tree:

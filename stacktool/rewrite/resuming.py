@@ -2,10 +2,10 @@
 
 from stacktool.errors import NotYet, Refused
 from stacktool.git import heads
-from stacktool.git.worktree import Snapshot
+from stacktool.git.worktree import WorkState
 from stacktool.rewrite.engine import Engine
 from stacktool.stack.commits import short
-from stacktool.stack.rewrites import Plan, Position, RewriteResult, branch_name
+from stacktool.stack.rewrites import Position, Rewrite, RewriteResult, branch_name
 from stacktool.values import replace
 from stacktool.workspace.memory import Memory
 from stacktool.workspace.pending import (
@@ -51,7 +51,7 @@ def resume(engine: Engine, recorded: Pending) -> RewriteResult:
     return engine.carry_on(plan, resolved, replace(pending, brought=brought))
 
 
-def _after_interruption(engine: Engine, plan: Plan) -> RewriteResult:
+def _after_interruption(engine: Engine, plan: Rewrite) -> RewriteResult:
     """The rewrite was cut short before its first conflict, or after its last step."""
     here = heads.position(engine.repo)
     if here == plan.start:
@@ -135,7 +135,7 @@ def _restore(engine: Engine, pending: Pending, here: Position) -> list[str]:
 def _set_aside(engine: Engine, pending: Pending) -> list[str]:
     """The user has gone on to other work, which must not be overwritten."""
     tree = engine.repo.objects.tree(pending.plan.start.commit)
-    if pending.work == Snapshot(tree, tree):
+    if pending.work == WorkState(tree, tree):
         return []
     engine.worktree.stash(pending.work, tree, f"before stacktool {pending.plan.command}")
     return ["HEAD had left the conflict. `git stash pop` has the edits that you had not committed."]

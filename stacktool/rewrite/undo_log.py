@@ -13,7 +13,7 @@ from stacktool.workspace.state_files import load_state, save_state
 DEPTH = 50
 
 
-class Entry(Value, frozen=True):
+class UndoEntry(Value, frozen=True):
     command: str
     worktree: str
     before: Position
@@ -29,15 +29,15 @@ class Entry(Value, frozen=True):
 
 
 class _Log(Value, frozen=True):
-    entries: tuple[Entry, ...]
+    entries: tuple[UndoEntry, ...]
 
 
-def read_journal(repo: Repository) -> list[Entry]:
+def read_undo_log(repo: Repository) -> list[UndoEntry]:
     log = load_state(_path(repo), _Log, if_damaged="`git reflog` has their past.")
     return list(log.entries) if log else []
 
 
-def write_journal(repo: Repository, entries: Sequence[Entry]) -> None:
+def write_undo_log(repo: Repository, entries: Sequence[UndoEntry]) -> None:
     kept = tuple(entries[-DEPTH:])
     commits = (sha for e in kept for sha in (e.before.commit, e.after.commit, e.replaced, e.staged))
     heads.keep(repo, "undo", filter(None, commits))

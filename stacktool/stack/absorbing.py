@@ -10,7 +10,7 @@ from typing import Literal
 
 from stacktool.values import Value
 
-Reason = Literal["untouched", "several", "not-text", "whole-file", "mode", "no-newline"]
+WhyStaged = Literal["untouched", "several", "not-text", "whole-file", "mode", "no-newline"]
 
 _FILES = ("100644", "100755")
 
@@ -36,18 +36,18 @@ class FilePatch(Value, frozen=True):
         return is_file and (bool(self.hunks) or self.blobs[0] == self.blobs[1])
 
 
-class Verdict(Value, frozen=True):
+class HunkFate(Value, frozen=True):
     path: str
     line: int | None
     """Where the hunk starts in the staged file, from one. None for a file as a whole."""
     commits: tuple[int, ...] = ()
     """The positions in the stack of those that last touched its lines."""
-    reason: Reason | None = None
+    reason: WhyStaged | None = None
     """Why it stays staged."""
 
 
 class Absorbed(Value, frozen=True):
-    verdicts: tuple[Verdict, ...]
+    verdicts: tuple[HunkFate, ...]
     files: dict[int, tuple[str, bytes]]
     """The file's path and contents in each commit that it changes in, by position."""
 
@@ -79,18 +79,18 @@ def absorb_file(
 ) -> Absorbed:
     """`stack` has each commit's patch, bottom first."""
     if staged.status != "M" or not staged.is_text:
-        reason: Reason = "not-text" if staged.status == "M" else "whole-file"
-        return Absorbed((Verdict(staged.path, None, reason=reason),), {})
+        reason: WhyStaged = "not-text" if staged.status == "M" else "whole-file"
+        return Absorbed((HunkFate(staged.path, None, reason=reason),), {})
     versions = _versions(staged, stack, read)
     top, new = versions[len(stack) - 1].lines, _split(read(staged.blobs[1]))
     verdicts, edits = [], []
     for hunk in staged.hunks:
         commits, edit = _place(hunk, top, new[hunk.new.start : hunk.new.stop])
         why = _obstacle(edit, versions) if edit else "several" if commits else "untouched"
-        verdicts.append(Verdict(staged.path, hunk.new.start + 1, commits, why))
+        verdicts.append(HunkFate(staged.path, hunk.new.start + 1, commits, why))
         edits += [edit] if edit and not why else []
     if staged.modes[0] != staged.modes[1]:
-        verdicts.append(Verdict(staged.path, None, reason="mode"))
+        verdicts.append(HunkFate(staged.path, None, reason="mode"))
     files = {
         at: (version.path, _apply(version.lines, due))
         for at, version in versions.items()
@@ -143,7 +143,7 @@ def _place(hunk: Hunk, top: list[_Line], text: list[bytes]) -> tuple[tuple[int, 
     return commits, _Edit(commits[0], near[-1:], "before", text)
 
 
-def _obstacle(edit: _Edit, versions: dict[int, _Version]) -> Reason | None:
+def _obstacle(edit: _Edit, versions: dict[int, _Version]) -> WhyStaged | None:
     """What a later commit deleted can stand between the hunk's lines, or after its last."""
     for lines in (version.lines for at, version in versions.items() if at >= edit.commit):
         start = lines.index(edit.anchors[0])

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from stacktool.stack import markdown, trailers
 from stacktool.stack.commits import Identity, readable
-from stacktool.stack.model import Change
+from stacktool.stack.model import Submitted
 from stacktool.stack.revisions import is_generated
 
 Credit = tuple[str, str]
@@ -29,7 +29,7 @@ def with_credits(description: str, credits: Iterable[Credit]) -> str:
     return trailers.append(f"Title\n\n{description}", missing).partition("\n\n")[2].rstrip()
 
 
-def credits_of(change: Change) -> list[Credit]:
+def credits_of(change: Submitted) -> list[Credit]:
     """What its commits say, and the authors of those that others added."""
     commits = [revision.commit for revision in change.revisions]
     written = [commit for commit in commits if not is_generated(commit.message)]

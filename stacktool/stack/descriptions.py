@@ -52,8 +52,8 @@ def restored(old: str, new: str, comment: str) -> str:
     return "\n".join(lines).strip("\n")
 
 
-MOST_TITLE = 256
-MOST_BODY = 65_536
+MAX_TITLE = 256
+MAX_BODY = 65_536
 
 _MENTION = r"@[\w-]+(?:/[\w.-]+)?"
 CC_LINE = re.compile(rf"^cc:?(?:[ ,]+{_MENTION})+[ ,]*$", re.MULTILINE | re.IGNORECASE)

@@ -7,7 +7,7 @@ from typing import Literal
 from stacktool.stack import markdown, templates, trailers
 from stacktool.stack.credits import co_author, credits_in, credits_of, with_credits
 from stacktool.stack.descriptions import CC_LINE, read_body
-from stacktool.stack.model import Change
+from stacktool.stack.model import Submitted
 from stacktool.stack.pulls import Project
 
 # Some readers break lines at more than a line feed.
@@ -18,7 +18,7 @@ _RESERVED = (
 
 
 def landed_message(
-    change: Change,
+    change: Submitted,
     *,
     approvers: Sequence[str],
     style: Literal["git", "pytorch"],
@@ -82,7 +82,7 @@ _KEYWORD = r"\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):?\s+"
 _COMMENT = re.compile(r"<!--.*?-->", re.DOTALL)
 
 
-def closing(change: Change, project: Project) -> list[int]:
+def closing(change: Submitted, project: Project) -> list[int]:
     """The numbers of those issues and pull requests."""
     texts = [change.pull.title, _COMMENT.sub("", change.pull.body)]
     if not (change.slot or change.is_stacked_in_fork):

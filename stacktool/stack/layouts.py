@@ -24,7 +24,7 @@ class Below(Value, frozen=True):
     """Those that may serve as a base, oldest first. The last is its head."""
 
 
-class Footing(Value, frozen=True):
+class NewBase(Value, frozen=True):
     target: str
     """The branch that the pull request targets."""
     tip: str
@@ -37,7 +37,7 @@ class Footing(Value, frozen=True):
         return self.record.base
 
 
-class Ground(Value, frozen=True):
+class Bases(Value, frozen=True):
     """What all the changes of a stack share."""
 
     drafts: Drafts
@@ -51,7 +51,7 @@ class Ground(Value, frozen=True):
     afresh: bool = False
     """Every branch starts a new history."""
 
-    def footing(
+    def new_base(
         self,
         layout: Layout,
         head: str,
@@ -59,18 +59,18 @@ class Ground(Value, frozen=True):
         below: Below | None,
         note: str,
         sign_offs: SignOffs,
-    ) -> Footing:
+    ) -> NewBase:
         """For the change on branch `head`, whose parent commit has `parent_tree`."""
         graph, slot = self.drafts.graph, Slot.of(head, "head")
         under = below.branch if below else None
         if layout == "chain" or not slot:
             if not below:
-                return Footing(self.trunk, self.trunk_tip, self._record(head, self.floor, None))
+                return NewBase(self.trunk, self.trunk_tip, self._record(head, self.floor, None))
             for revision in reversed(below.revisions):
                 if graph.tree(revision) == parent_tree:
                     record = self._record(head, revision, under)
                     target = self.trunk if self.cumulative else below.branch
-                    return Footing(target, below.revisions[-1], record)
+                    return NewBase(target, below.revisions[-1], record)
         assert slot, "an ordinary branch is only ever restacked onto the head below it"
         tip = self.branches.get(slot.base)
         old = new = None if self.afresh else tip
@@ -79,7 +79,7 @@ class Ground(Value, frozen=True):
             parents = [*([old] if old else []), *([self.floor] if lacks_floor else [])]
             new = self.drafts.generate(parent_tree, parents, base_message(note), sign_offs)
         updates = (Update(slot.base, tip, new),) if new != tip else ()
-        return Footing(slot.base, new, self._record(head, new, under), updates)
+        return NewBase(slot.base, new, self._record(head, new, under), updates)
 
     def _record(self, head: str, base: str, below: str | None) -> Record:
         return Record(head, base, below, self.trunk)

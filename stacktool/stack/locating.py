@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from stacktool.stack.commits import Commit, short
 from stacktool.stack.graph import Graph
 from stacktool.stack.links import NumberOf, read_link
-from stacktool.stack.model import Change, slot_of
+from stacktool.stack.model import Submitted, slot_of
 from stacktool.stack.pulls import PullRequest
 from stacktool.stack.revisions import Record, Revision, layout_of, read_revisions
 from stacktool.stack.slots import Slot, is_parking
@@ -107,22 +107,22 @@ class Locator(Value, frozen=True):
                 return number
         return latest.record.below if latest.record else None
 
-    def locate(self, pull: PullRequest) -> Change:
+    def locate(self, pull: PullRequest) -> Submitted:
         head, revisions = tip_of(pull, self.branches), self.revisions(pull)
         named = self.below(pull)
         below = self.pulls.get(named) if isinstance(named, int) else None
         if isinstance(named, str):
             fork = None if named == pull.base else pull.fork
             below = pull_from(named, self.pulls, fork) or pull_from(named, self.pulls)
-        base, flaw = self._base(pull, revisions, below) if revisions else (head, None)
+        base, base_problem = self._base(pull, revisions, below) if revisions else (head, None)
         if named and not below:
-            flaw = f"It is stacked on {named}, which has no pull request."
+            base_problem = f"It is stacked on {named}, which has no pull request."
         orig = self._own(pull, "orig")
         record = revisions[-1].record if revisions else None
         if record and self.trunk_of(pull) == self.trunk:
             record = replace(record, trunk=self.trunk)
         first = revisions[0].commit if revisions else self.graph[head]
-        return Change(
+        return Submitted(
             pull=pull,
             head=head,
             base=base,
@@ -131,7 +131,7 @@ class Locator(Value, frozen=True):
             author=(self.graph[orig] if orig else first).readable_author,
             record=record,
             orig=self.graph[orig] if orig else None,
-            flaw=flaw,
+            base_problem=base_problem,
             base_is_on_trunk=self.graph.on_trunk(base),
             revisions=tuple(revisions),
         )

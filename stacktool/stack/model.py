@@ -10,7 +10,7 @@ from stacktool.stack.table import read_rows, waits_for_another
 from stacktool.values import Value, replace
 
 
-class Change(Value, frozen=True):
+class Submitted(Value, frozen=True):
     pull: PullRequest
     head: str
     """The pinned revision: the branch's tip, which the pull request may not show yet."""
@@ -24,7 +24,7 @@ class Change(Value, frozen=True):
     orig: Commit | None = None
     landed: str | None = None
     """The commit that brought it to trunk."""
-    flaw: str | None = None
+    base_problem: str | None = None
     """Why `base` cannot be trusted, as a sentence. Such a change never lands."""
     base_is_on_trunk: bool = False
     revisions: tuple[Revision, ...] = ()
@@ -77,7 +77,7 @@ def parking_for(pull: PullRequest, prefix: str) -> str:
 
 
 def connected(
-    known: Mapping[int, Change], roots: Iterable[int], elsewhere: Collection[int]
+    known: Mapping[int, Submitted], roots: Iterable[int], elsewhere: Collection[int]
 ) -> set[int]:
     """The roots, and all that bases and tables tie to them. The rest are bystanders.
 
@@ -94,31 +94,31 @@ def connected(
     return set(found)
 
 
-def _recorded_below(known: Mapping[int, Change], change: Change) -> list[int]:
+def _recorded_below(known: Mapping[int, Submitted], change: Submitted) -> list[int]:
     """What it has stood on. An ordinary pull request that has landed is in no table."""
     heads = {revision.record.below for revision in change.revisions if revision.record}
     return [other.number for other in known.values() if other.pull.head in heads]
 
 
-def path_to(known: dict[int, Change], number: int) -> list[int]:
-    """From the bottom up to `number`. A circle is cut, and flaws the change that closes it."""
+def path_to(known: dict[int, Submitted], number: int) -> list[int]:
+    """From the bottom up to `number`. A circle is cut at a change, which then cannot land."""
     path = [number]
     while below := known[path[0]].below:
         if below in path:
-            flaw = f"It is stacked on #{below}, which is stacked on it in turn."
-            known[path[0]] = replace(known[path[0]], below=None, flaw=flaw)
+            base_problem = f"It is stacked on #{below}, which is stacked on it in turn."
+            known[path[0]] = replace(known[path[0]], below=None, base_problem=base_problem)
         else:
             path.insert(0, below)
     return [n for at, n in enumerate(path) if not _was_left_behind(known, n, path[at + 1 :])]
 
 
-def _was_left_behind(known: Mapping[int, Change], number: int, higher: Iterable[int]) -> bool:
+def _was_left_behind(known: Mapping[int, Submitted], number: int, higher: Iterable[int]) -> bool:
     """A closed change blocks those above it, but not once one of them has landed all the same."""
     change = known[number]
     return not (change.pull.is_open or change.landed) and any(known[n].landed for n in higher)
 
 
-def open_above(known: Mapping[int, Change], path: list[int]) -> list[int]:
+def open_above(known: Mapping[int, Submitted], path: list[int]) -> list[int]:
     reached = [*path, *(n for n, change in known.items() if change.landed and n not in path)]
     start = len(reached)
     for number in reached:
@@ -137,7 +137,7 @@ class Doubt(Value, frozen=True):
     lower: PullRequest
 
 
-class Standing(Value, frozen=True):
+class Drift(Value, frozen=True):
     same_patch: bool
     """The local patch is the head's, perhaps on another base."""
     edited: bool

@@ -7,13 +7,13 @@ the revision that a local commit grew from tells what this clone knew.
 from collections.abc import Callable, Mapping, Sequence
 
 from stacktool.stack.graph import Graph
-from stacktool.stack.model import Change
+from stacktool.stack.model import Submitted
 from stacktool.stack.revisions import Revision, with_tree
 from stacktool.values import Value
 
 
 class Order(Value, frozen=True):
-    entries: tuple[int | Change, ...]
+    entries: tuple[int | Submitted, ...]
     """Bottom first: the position of a local commit, or a change that the clone lacks."""
     dropped: frozenset[int]
     """The pull requests that were taken out of the stack elsewhere."""
@@ -21,9 +21,9 @@ class Order(Value, frozen=True):
     """Both sides reordered, and the local order stays."""
 
 
-class Stacks(Value, frozen=True):
+class _Stacks(Value, frozen=True):
     graph: Graph
-    known: Mapping[int, Change]
+    known: Mapping[int, Submitted]
 
     def path(self, number: int) -> list[int]:
         """The unlanded changes up to this one, as the pull requests are stacked now."""
@@ -61,7 +61,7 @@ class Stacks(Value, frozen=True):
 
 
 def merge_order(
-    stacks: Stacks,
+    stacks: _Stacks,
     local: Sequence[tuple[int | None, Revision | None]],
     is_seen: Callable[[int], bool],
 ) -> Order:
@@ -77,7 +77,7 @@ def merge_order(
     we_moved, they_moved = _is_moved(ours, was), _is_moved(shared, was)
 
     position = {number: at for at, (number, _) in enumerate(local) if number}
-    entries: list[int | Change] = list(range(len(local)))
+    entries: list[int | Submitted] = list(range(len(local)))
     if they_moved and not we_moved:
         for old, new in zip(ours, shared, strict=True):
             entries[position[old]] = position[new]
@@ -98,7 +98,7 @@ def merge_order(
     return Order(tuple(entries), frozenset(dropped), we_moved and they_moved and ours != shared)
 
 
-def _their_order(stacks: Stacks, numbers: Sequence[int]) -> list[int]:
+def _their_order(stacks: _Stacks, numbers: Sequence[int]) -> list[int]:
     """The forge's stack through the local top, which may no longer be its top."""
     paths = [stacks.path(number) for number in reversed(numbers) if stacks.is_current(number)]
     return max((path for path in paths if paths[0][-1] in path), key=len, default=[])
@@ -109,7 +109,7 @@ def _is_moved(order: Sequence[int], was: Mapping[int, set[int]]) -> bool:
     return any(was.get(number, set()) & set(order[at + 1 :]) for at, number in enumerate(order))
 
 
-def _added_on_top(stacks: Stacks, path: list[int], is_seen: Callable[[int], bool]) -> list[int]:
+def _added_on_top(stacks: _Stacks, path: list[int], is_seen: Callable[[int], bool]) -> list[int]:
     """What the same author has put on top. Mid-stack, this clone has seen those above already."""
     if not path or not is_seen(path[-1]):
         return []

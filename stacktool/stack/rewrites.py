@@ -14,8 +14,8 @@ from stacktool.stack.descriptions import Text
 from stacktool.stack.revisions import is_generated
 from stacktool.values import Value, field
 
-Command = Literal["absorb", "amend", "checkout", "cherry-pick", "pull", "sync", "unlink"]
-Action = Literal[
+RewriteCommand = Literal["absorb", "amend", "checkout", "cherry-pick", "pull", "sync", "unlink"]
+RewriteAction = Literal[
     "unchanged",
     "rebased",
     "amended",
@@ -52,7 +52,7 @@ class Step(Value, frozen=True):
     """The commit that gives the author, and that is used as it is if nothing differs."""
     patches: tuple[Patch, ...]
     """Applied in turn to the commit below. Without any, the commit is left out."""
-    action: Action = "rebased"
+    action: RewriteAction = "rebased"
     number: int | None = None
     message: str | None = None
     """In place of the source's, and in its encoding unless `is_utf8`."""
@@ -61,8 +61,8 @@ class Step(Value, frozen=True):
     """Whether the source is a commit of the stack that is being rewritten."""
 
 
-class Plan(Value, frozen=True):
-    command: Command
+class Rewrite(Value, frozen=True):
+    command: RewriteCommand
     start: Position
     onto: str
     steps: tuple[Step, ...]
@@ -82,9 +82,9 @@ class Plan(Value, frozen=True):
     then_submit: bool = False
 
 
-def in_place(command: Command, start: Position, onto: str, steps: Sequence[Step]) -> Plan:
+def in_place(command: RewriteCommand, start: Position, onto: str, steps: Sequence[Step]) -> Rewrite:
     """A rewrite of the branch that is checked out."""
-    return Plan(command, start, onto, tuple(steps), start.branch, start.commit)
+    return Rewrite(command, start, onto, tuple(steps), start.branch, start.commit)
 
 
 def branch_name(ref: str | None) -> str | None:
@@ -119,7 +119,7 @@ def check_straight(commits: Sequence[Commit], upstream: str) -> None:
 
 
 class RewrittenChange(Value, frozen=True):
-    action: Action
+    action: RewriteAction
     number: int | None
     title: str
     before: str | None

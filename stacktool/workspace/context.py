@@ -19,7 +19,7 @@ from stacktool.stack.pulls import Project, PullRequest, View
 from stacktool.stack.scope import Scope
 from stacktool.values import Value
 from stacktool.workspace.memory import Memory
-from stacktool.workspace.pending import own_head
+from stacktool.workspace.pending import stack_top
 from stacktool.workspace.settings import Settings, read_settings
 
 
@@ -107,7 +107,7 @@ def reach(
 def pull_number(context: Context, name: str | None) -> int:
     """The pull request that `123`, `#123` or a URL names, or else that of `HEAD`."""
     if name is None:
-        head = own_head(context.repo)
+        head = stack_top(context.repo)
         text = context.repo.objects.commit(head).text if head else ""
         if number := read_link(text, partial(_number_in_url, context)).number:
             return number

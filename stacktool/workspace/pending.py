@@ -9,9 +9,9 @@ from pathlib import Path
 from stacktool.errors import Refused
 from stacktool.git import heads
 from stacktool.git.repository import Repository
-from stacktool.git.worktree import Snapshot, Worktree
+from stacktool.git.worktree import WorkState, Worktree
 from stacktool.stack.commits import encode
-from stacktool.stack.rewrites import Build, Plan
+from stacktool.stack.rewrites import Build, Rewrite
 from stacktool.values import Value
 from stacktool.workspace.state_files import load_state, save_state
 
@@ -26,9 +26,9 @@ class Stop(Value, frozen=True):
 
 
 class Pending(Value, frozen=True):
-    plan: Plan
+    plan: Rewrite
     build: Build
-    work: Snapshot
+    work: WorkState
     """What was uncommitted when the command began."""
     stop: Stop | None
     """None while stacktool itself changes the files, and so after it was killed doing that."""
@@ -44,7 +44,7 @@ def read_pending(repo: Repository) -> Pending | None:
     return load_state(_path(repo), Pending, if_damaged=rescue)
 
 
-def own_head(repo: Repository) -> str | None:
+def stack_top(repo: Repository) -> str | None:
     """The top of the user's stack. At a conflict, `HEAD` is on one that is half built."""
     pending = read_pending(repo)
     if pending and not repo.current_branch():

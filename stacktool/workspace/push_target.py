@@ -13,7 +13,7 @@ from stacktool.values import Value, replace
 from stacktool.workspace.context import Context, Fork
 
 
-class Home(Value, frozen=True):
+class PushTarget(Value, frozen=True):
     context: Context
     fork: Fork | None
 
@@ -27,7 +27,7 @@ class Home(Value, frozen=True):
         return f"{self.fork.owner}:{branch}" if self.fork else branch
 
     def read(self, query: Query) -> View:
-        """Its project is the repository, with the permission that the user has at home."""
+        """Its project is the repository, with the permission that the user has where they push."""
         return self.read_with_access(query)[0]
 
     def read_with_access(self, query: Query) -> tuple[View, Permission]:
@@ -66,14 +66,14 @@ class Home(Value, frozen=True):
             is_own = pull.fork == own.project.name
             return replace(pull, fork=None if is_own else pull.fork or view.project.name)
 
-        at_home = replace(
+        translated = replace(
             view,
             project=replace(view.project, permission=own.project.permission),
             pulls={number: translate(pull) for number, pull in view.pulls.items()},
             branches=own.branches,
             listed=listed,
         )
-        return at_home, view.project.permission
+        return translated, view.project.permission
 
 
 # Where the user's slots are. That takes their login and the team's prefix, so it is remembered.
@@ -94,7 +94,7 @@ def list_own_slots(context: Context) -> tuple[Query, View]:
         files=frozenset({POLICY_PATH}),
     )
     while True:
-        view = Home(context, context.fork).read(query)
+        view = PushTarget(context, context.fork).read(query)
         seen.viewer = view.viewer
         seen.branch_prefix = parse_policy(view.files.get(POLICY_PATH)).submit.branch_prefix
         if query.prefix == remembered_prefix(context):

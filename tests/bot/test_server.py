@@ -14,7 +14,7 @@ import httpx
 import pytest
 
 from stacktool.bot.server.scheduler import Scheduler
-from stacktool.bot.server.webhooks import MOST_BYTES, web_app
+from stacktool.bot.server.webhooks import MAX_BYTES, web_app
 from stacktool.forge.github.apps import App
 from stacktool.forge.remote import parse_remote
 from stacktool.progress import Silent
@@ -63,7 +63,7 @@ def post(client, body, signature=None):
 
 
 async def without_a_length():
-    yield b" " * MOST_BYTES
+    yield b" " * MAX_BYTES
     yield b" "
 
 
@@ -84,7 +84,7 @@ def test_the_signature_is_checked_before_anything_is_parsed(client, scheduler):
         assert post(client, event, signature).status_code == 401
     assert client("POST", "/webhook", content=event).status_code == 401
     assert post(client, event.replace(b"acme/x", b"acme/..")).status_code == 400
-    assert post(client, event + b" " * MOST_BYTES).status_code == 413
+    assert post(client, event + b" " * MAX_BYTES).status_code == 413
     assert client("POST", "/webhook", content=without_a_length()).status_code == 413
     assert scheduler.woken == []
 

@@ -3,12 +3,13 @@ import pytest
 from stacktool.policy.codeowners import CodeOwners
 from stacktool.policy.config import LandPolicy
 from stacktool.policy.dependencies import Prerequisite, depends_on
-from stacktool.policy.gate import Candidate, GateOptions, Snapshot, gate
+from stacktool.policy.facts import Candidate, GateFacts, GateOptions
+from stacktool.policy.gate import gate
 from stacktool.policy.merge_rules import parse_merge_rules
 from stacktool.policy.owners import lookups
 from stacktool.policy.verdicts import CheckCounts, Excuse
 from stacktool.stack.commits import Identity
-from stacktool.stack.model import Change
+from stacktool.stack.model import Submitted
 from stacktool.stack.pulls import Check, MessageRule, PullRequest, RequiredCheck, Review, TrunkRules
 from stacktool.values import replace
 
@@ -20,7 +21,9 @@ def candidate(number=1, **fields):
     pull = PullRequest(number, "", "", "open", "Title", "", "ann", "main", "topic", HEAD)
     pull = replace(pull, **{key: fields.pop(key) for key in list(fields) if hasattr(pull, key)})
     author = Identity("Ann", "ann@example.com", "0 +0000")
-    change = Change(pull, HEAD, "b" * 40, None, "chain", author, flaw=fields.pop("flaw", None))
+    change = Submitted(
+        pull, HEAD, "b" * 40, None, "chain", author, base_problem=fields.pop("flaw", None)
+    )
     of_head = frozenset(review.author for review in pull.reviews if review.commit == HEAD)
     return Candidate(change, **{"same_patch": of_head, **fields})
 
@@ -30,7 +33,7 @@ def approved(*logins, commit=HEAD):
 
 
 def judge(one, options=None, **snapshot):
-    return gate(Snapshot("main", (one,), **snapshot), options or GateOptions())[1]
+    return gate(GateFacts("main", (one,), **snapshot), options or GateOptions())[1]
 
 
 def kinds(verdict):
@@ -143,7 +146,7 @@ def test_an_owner_that_cannot_be_found_blocks_and_names_its_line(path, place):
 
 
 def test_only_the_owners_of_changed_files_are_looked_up():
-    snapshot = Snapshot("main", (candidate(paths=("a.py", "b.md")),), **OWNED)
+    snapshot = GateFacts("main", (candidate(paths=("a.py", "b.md")),), **OWNED)
     assert lookups(snapshot) == {"acme/docs"}
     assert lookups(replace(snapshot, policy=LandPolicy())) == set()
 
@@ -285,5 +288,5 @@ def test_a_prerequisite_blocks_until_it_has_landed(known, said):
 def test_depending_on_a_change_below_is_fine_and_on_one_above_is_a_cycle():
     known = {1: Prerequisite(), 3: Prerequisite(needs=(2,))}
     middle = candidate(2, below=(1,), depends_on=(1, 3))
-    [verdict] = gate(Snapshot("main", (middle,), prerequisites=known), GateOptions()).values()
+    [verdict] = gate(GateFacts("main", (middle,), prerequisites=known), GateOptions()).values()
     assert [reason.text for reason in verdict.reasons] == ["It depends on itself: #2 → #3 → #2."]

@@ -6,14 +6,14 @@ from functools import cached_property, partial
 from typing import Literal
 
 from stacktool import clock
-from stacktool.bot.chores.state import Ledger
+from stacktool.bot.chores.state import ChoreState
 from stacktool.bot.session import Session
 from stacktool.errors import StacktoolError, UsageError
 from stacktool.forge.chores_protocol import ChoresForge
 from stacktool.forge.protocol import Query
 from stacktool.policy.config import POLICY_PATH, parse_policy
 from stacktool.policy.labeler import LABELER_PATH, parse_labeler
-from stacktool.policy.labels import Rule, configured_rules
+from stacktool.policy.labels import LabelRule, configured_rules
 from stacktool.read.queries import existing_tip
 from stacktool.stack.pulls import can_write
 from stacktool.values import Value, replace
@@ -41,10 +41,10 @@ class Spent(Exception):
 
 
 @dataclass
-class Shift:
+class Budget:
     session: Session
     forge: ChoresForge
-    ledger: Ledger
+    state: ChoreState
     dry_run: bool
     done: list[Done] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
@@ -53,14 +53,14 @@ class Shift:
 
     @property
     def can_write(self) -> bool:
-        return self._tries < WRITES_A_TICK and self.ledger.allowance(clock.now()) > 0
+        return self._tries < WRITES_A_TICK and self.state.allowance(clock.now()) > 0
 
     def write(self, number: int, chore: Chore, text: str, act: Callable[[], object]) -> bool:
         """Whether it worked. A write that the forge refuses does not stop the next."""
         if not self.can_write:
             raise Spent
         self._tries += 1
-        self.ledger.count_write(clock.now())
+        self.state.count_write(clock.now())
         try:
             if not self.dry_run:
                 act()
@@ -82,7 +82,7 @@ class Shift:
         vars(self).pop("label_rules", None)
 
     @cached_property
-    def label_rules(self) -> list[Rule]:
+    def label_rules(self) -> list[LabelRule]:
         context, view = self.session.context, self.session.view
         context.transport.fetch([], {view.trunk: existing_tip(view)})
         rules = configured_rules(self.session.policy.bot, partial(self.complain, None))

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from stacktool.policy.globs import names
 from stacktool.stack import markdown
-from stacktool.stack.descriptions import CC_LINE, MOST_BODY
+from stacktool.stack.descriptions import CC_LINE, MAX_BODY
 
 
 def subscribers(labels: Sequence[str], table: Mapping[str, Sequence[str]]) -> list[str]:
@@ -34,4 +34,4 @@ def with_cc(body: str, wanted: Iterable[str]) -> str:
         del lines[index - is_paragraph : index + 1]
     parts = "\n".join(lines).strip("\n"), " ".join(["cc", *everyone.values()])
     rewritten = "\n\n".join(filter(None, parts))
-    return rewritten if len(rewritten) <= MOST_BODY else body
+    return rewritten if len(rewritten) <= MAX_BODY else body

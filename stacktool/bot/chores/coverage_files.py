@@ -15,7 +15,7 @@ import msgspec
 from stacktool.bot.chores.coverage import Totals
 from stacktool.bot.chores.coverage_tally import (
     LONGEST_TOKEN,
-    MOST_BRANCHES,
+    MAX_BRANCHES,
     UNMAPPED,
     Malformed,
     Tally,
@@ -78,8 +78,8 @@ class _Lcov(_TextReport):
             return
         number, taken = parse_line_number(line), rest.rpartition(",")[2].strip()
         index = listed.get(number, 0)
-        if index == MOST_BRANCHES:
-            raise Malformed(f"one line has more than {MOST_BRANCHES:,} branches")
+        if index == MAX_BRANCHES:
+            raise Malformed(f"one line has more than {MAX_BRANCHES:,} branches")
         listed[number] = index + 1
         self._tally.branches(number, index + 1, (taken != "-" and is_positive(taken)) << index)
 

@@ -10,10 +10,10 @@ import zlib
 
 from stacktool.bot.chores.coverage import Totals
 
-MOST_FILES = 250_000
-MOST_LINES = 250_000
+MAX_FILES = 250_000
+MAX_LINES = 250_000
 """In one source file, and counting each line with branches twice."""
-MOST_BRANCHES = 65_536
+MAX_BRANCHES = 65_536
 LONGEST_TOKEN = 1 << 20
 UNMAPPED = "undefined"
 """The line number that JavaScript's tools write where a source map has none."""
@@ -53,7 +53,7 @@ class Tally:
 
     def some_branches(self, number: int, count: int, taken: int) -> None:
         """Which ones is not said, so of two mentions of a line the better one counts."""
-        if not taken <= count <= MOST_BRANCHES:
+        if not taken <= count <= MAX_BRANCHES:
             raise Malformed(f"a line cannot take {taken} of {count} branches")
         self.branches(number, count, (1 << taken) - 1)
 
@@ -71,14 +71,14 @@ class Tally:
         return Totals(len(self._packed), branches, hits, misses, partials)
 
     def _check_size(self) -> None:
-        if len(self._ran) + len(self._branches) > MOST_LINES:
-            raise Malformed(f"one source file has more than {MOST_LINES:,} lines")
+        if len(self._ran) + len(self._branches) > MAX_LINES:
+            raise Malformed(f"one source file has more than {MAX_LINES:,} lines")
 
     def _pack(self) -> None:
         if self._key and self._ran:
             self._packed[self._key] = zlib.compress(marshal.dumps((self._ran, self._branches)), 1)
-        if len(self._packed) > MOST_FILES:
-            raise Malformed(f"it covers more than {MOST_FILES:,} source files")
+        if len(self._packed) > MAX_FILES:
+            raise Malformed(f"it covers more than {MAX_FILES:,} source files")
 
 
 def parse_line_number(text: str) -> int:

@@ -6,7 +6,7 @@ from xml.parsers import expat
 
 from stacktool.bot.chores.coverage_tally import (
     LONGEST_TOKEN,
-    MOST_LINES,
+    MAX_LINES,
     UNMAPPED,
     Malformed,
     Tally,
@@ -86,8 +86,8 @@ class XmlReport:
         # Some tools list them nowhere else, though.
         elif name == "line" and "method" in self._open and self._method_lines is not None:
             self._method_lines.append(attributes)
-            if len(self._method_lines) > MOST_LINES:
-                raise Malformed(f"one class has more than {MOST_LINES:,} lines")
+            if len(self._method_lines) > MAX_LINES:
+                raise Malformed(f"one class has more than {MAX_LINES:,} lines")
 
     def _cobertura_line(self, attributes: dict[str, str]) -> None:
         if attributes.get("number") == UNMAPPED:

@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 
 from stacktool.forge.chores_protocol import Timeline
-from stacktool.policy.labels import Rule, Subject
+from stacktool.policy.labels import LabelRule, Subject
 
 
 def labels_to_add(
-    rules: Iterable[Rule], subject: Subject, present: Iterable[str], timeline: Timeline
+    rules: Iterable[LabelRule], subject: Subject, present: Iterable[str], timeline: Timeline
 ) -> list[str]:
     removed = (event.subject for event in timeline.events if event.kind == "unlabel")
     settled = {label.casefold() for label in (*present, *removed)}

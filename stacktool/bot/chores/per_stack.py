@@ -1,4 +1,4 @@
-"""One visit to a stack: read it, ask each chore what it wants, and write that.
+"""The chores of one stack: read it, ask each chore what it wants, and write that.
 
 Labels come first, because the `cc` line, the gate and the stale rule all read them.
 """
@@ -8,35 +8,35 @@ from functools import partial
 
 from stacktool import clock
 from stacktool.bot.chores import cc, retry, stale
-from stacktool.bot.chores.budget import Shift
+from stacktool.bot.chores.budget import Budget
 from stacktool.bot.chores.labels import labels_to_add
 from stacktool.bot.chores.remarks import own_comments
 from stacktool.bot.chores.report import gather_facts, report, rests_on_trunk
 from stacktool.bot.chores.reviewers import reviewers_to_ask
-from stacktool.bot.chores.state import Note
+from stacktool.bot.chores.state import Tracked
 from stacktool.forge.chores_protocol import Timeline
 from stacktool.landing.failed_checks import current_checks
 from stacktool.policy.bot_config import StalePolicy
 from stacktool.policy.codeowners import CodeOwners
 from stacktool.policy.labels import Subject
 from stacktool.read.remote import RemoteStack
-from stacktool.stack.model import Change
+from stacktool.stack.model import Submitted
 from stacktool.values import replace
 from stacktool.workspace.trunk_files import read_code_owners
 
 _RERUN_SHOWS = 60
 
 
-class Visit:
-    def __init__(self, shift: Shift, stack: RemoteStack, notes: Mapping[int, Note]) -> None:
-        """It tends the changes that `notes` has, and brings those up to date."""
-        self._shift, self._stack, self._notes = shift, stack, notes
-        self._context = shift.session.context
-        self._policy = shift.session.policy.bot
+class StackChores:
+    def __init__(self, budget: Budget, stack: RemoteStack, notes: Mapping[int, Tracked]) -> None:
+        """It covers the changes that `notes` has, and brings those up to date."""
+        self._budget, self._stack, self._notes = budget, stack, notes
+        self._context = budget.session.context
+        self._policy = budget.session.policy.bot
         self._viewer = stack.view.viewer
-        self._timelines: Mapping[int, Timeline] = shift.forge.timelines(notes.keys())
+        self._timelines: Mapping[int, Timeline] = budget.forge.timelines(notes.keys())
 
-    def tend(self) -> None:
+    def run(self) -> None:
         changes = [self._label(self._stack.known[number]) for number in self._notes]
         policy, tip = self._policy, self._stack.trunk_tip
         owners = read_code_owners(self._context.repo, tip) if policy.reviewers else None
@@ -54,51 +54,51 @@ class Visit:
         if policy.report and not reran:
             self._report(changes)
 
-    def _label(self, change: Change) -> Change:
+    def _label(self, change: Submitted) -> Submitted:
         pull = change.pull
-        if not self._shift.label_rules:
+        if not self._budget.label_rules:
             return change
         subject = Subject(self._paths(change), pull.title, pull.head, self._stack.trunk)
         timeline = self._timelines[pull.number]
-        labels = labels_to_add(self._shift.label_rules, subject, pull.labels, timeline)
+        labels = labels_to_add(self._budget.label_rules, subject, pull.labels, timeline)
         add = partial(self._context.forge.add_labels, pull.number, labels)
-        if labels and self._shift.write(pull.number, "labels", f"add {', '.join(labels)}", add):
+        if labels and self._budget.write(pull.number, "labels", f"add {', '.join(labels)}", add):
             return replace(change, pull=replace(pull, labels=(*pull.labels, *labels)))
         return change
 
-    def _ask_owners(self, change: Change, owners: CodeOwners) -> None:
-        pull, note, shift = change.pull, self._notes[change.number], self._shift
+    def _ask_owners(self, change: Submitted, owners: CodeOwners) -> None:
+        pull, note, budget = change.pull, self._notes[change.number], self._budget
         paths, timeline = self._paths(change), self._timelines[pull.number]
-        names = reviewers_to_ask(pull, paths, owners, timeline, note.asked, shift.reviewer)
+        names = reviewers_to_ask(pull, paths, owners, timeline, note.asked, budget.reviewer)
         people = [name for name in names if "/" not in name]
         # Only asking shows whether a team can review, so each is asked alone, and only once.
         for group in filter(None, [people, *([name] for name in names if "/" in name)]):
             ask = partial(self._context.forge.request_reviews, pull, group)
-            shift.write(pull.number, "reviewers", f"ask {', '.join(group)}", ask)
+            budget.write(pull.number, "reviewers", f"ask {', '.join(group)}", ask)
             note.asked += tuple(group) if group is not people else ()
 
-    def _copy_in(self, change: Change) -> None:
+    def _copy_in(self, change: Submitted) -> None:
         pull = change.pull
         names = cc.subscribers(pull.labels, self._policy.cc)
         rewrite = partial(cc.with_cc, wanted=names)
         if names and (body := rewrite(pull.body)) != pull.body:
-            write = partial(self._shift.forge.rewrite_body, pull, rewrite)
-            self._shift.write(
+            write = partial(self._budget.forge.rewrite_body, pull, rewrite)
+            self._budget.write(
                 pull.number, "cc", body.rpartition("\n")[2].removeprefix("cc "), write
             )
 
-    def _retry(self, change: Change) -> bool:
+    def _retry(self, change: Submitted) -> bool:
         note, checks, started = self._notes[change.number], current_checks(change), False
         note.retried = tuple(key for key in note.retried if key in map(retry.job_key, checks))
         for jobs in retry.reruns(self._policy, checks, note.retried):
             text = f"rerun {', '.join(job.name for job in jobs)}"
-            rerun = partial(self._shift.forge.rerun, jobs)
-            if self._shift.write(change.number, "retry", text, rerun):
+            rerun = partial(self._budget.forge.rerun, jobs)
+            if self._budget.write(change.number, "retry", text, rerun):
                 note.retried += tuple(map(retry.job_key, jobs))
                 started = True
         return started
 
-    def _note_activity(self, changes: Sequence[Change]) -> None:
+    def _note_activity(self, changes: Sequence[Submitted]) -> None:
         moments = []
         for change in changes:
             note, timeline = self._notes[change.number], self._timelines[change.number]
@@ -108,16 +108,16 @@ class Visit:
         for note in self._notes.values():
             note.active, note.wake = max(moments), None
 
-    def _age(self, changes: Sequence[Change], policy: StalePolicy) -> bool:
+    def _age(self, changes: Sequence[Submitted], policy: StalePolicy) -> bool:
         """Whether the stack is being closed."""
         stack = [(change.pull, self._timelines[change.number]) for change in changes]
         active = max(note.active or 0 for note in self._notes.values())
         plan = stale.plan_stale(stack, policy, self._viewer, active, clock.now())
-        forge, write, label = self._context.forge, self._shift.write, policy.label
+        forge, write, label = self._context.forge, self._budget.write, policy.label
         for note in self._notes.values():
             note.wake = plan.wake
         for number in (pull.number for pull in plan.unlabel):
-            remove = partial(self._shift.forge.remove_label, number, label)
+            remove = partial(self._budget.forge.remove_label, number, label)
             write(number, "stale", f"remove {label}", remove)
         warning = stale.warning(policy, stacked=len(changes) > 1)
         for number in (pull.number for pull in plan.warn):
@@ -129,14 +129,14 @@ class Visit:
                 break
         return bool(plan.close)
 
-    def _report(self, changes: Sequence[Change]) -> None:
+    def _report(self, changes: Sequence[Submitted]) -> None:
         posted = {
             n: own_comments(line, self._viewer, "report") for n, line in self._timelines.items()
         }
         wanted = {c.number for c in changes if current_checks(c) or posted[c.number]}
         if not wanted:
             return
-        remarks, write = self._shift.session.forge, self._shift.write
+        remarks, write = self._budget.session.forge, self._budget.write
         for facts in gather_facts(self._context, self._stack, changes):
             number, body = facts.number, report(facts, self._policy.links)
             self._notes[number].floor = facts.merge_base if rests_on_trunk(facts) else None
@@ -155,5 +155,5 @@ class Visit:
                     edit = partial(remarks.edit_remark, comment.comment_id, body)
                     write(number, "report", "update", edit)
 
-    def _paths(self, change: Change) -> list[str]:
+    def _paths(self, change: Submitted) -> list[str]:
         return self._context.repo.objects.changed_paths(*change.patch)

@@ -13,19 +13,19 @@ from stacktool.bot.comments.answers import prose
 from stacktool.landing.failed_checks import current_checks, triage_changes, trunk_commit
 from stacktool.landing.gating import judge
 from stacktool.policy.checks import newest
-from stacktool.policy.gate import GateOptions
+from stacktool.policy.facts import GateOptions
 from stacktool.policy.triage import Failure, FailureKind
 from stacktool.policy.verdicts import ReasonKind, Verdict, counted, listing
 from stacktool.read.remote import RemoteStack
 from stacktool.stack.commits import readable, short
 from stacktool.stack.markdown import inert
-from stacktool.stack.model import Change
+from stacktool.stack.model import Submitted
 from stacktool.stack.pulls import Check
 from stacktool.values import Value
 from stacktool.workspace.context import Context
 from stacktool.workspace.trunk_files import read_policy
 
-_MOST_ROWS = 25
+_MAX_ROWS = 25
 _LONGEST_TEXT = 200
 _LONGEST_URL = 400
 _POINTING: tuple[ReasonKind, ...] = ("dependency", "dependency-cycle", "unresolved-threads")
@@ -138,8 +138,8 @@ def _coverage(facts: Facts) -> list[str]:
 
 
 def _cut(lines: Sequence[str], more: str) -> list[str]:
-    rest = len(lines) - _MOST_ROWS
-    return [*lines[:_MOST_ROWS], *([more.format(rest)] if rest > 0 else [])]
+    rest = len(lines) - _MAX_ROWS
+    return [*lines[:_MAX_ROWS], *([more.format(rest)] if rest > 0 else [])]
 
 
 def _text(text: str) -> str:
@@ -166,7 +166,7 @@ def _link(text: str, url: str) -> str:
 
 
 def gather_facts(
-    context: Context, stack: RemoteStack, changes: Sequence[Change]
+    context: Context, stack: RemoteStack, changes: Sequence[Submitted]
 ) -> Iterator[Facts]:
     """`changes` are open, and each comes after the one below it."""
     verdicts = judge(context, stack, changes, GateOptions(default_approvals=1))
@@ -202,7 +202,7 @@ def rests_on_trunk(facts: Facts) -> bool:
 
 
 def _base_totals(
-    context: Context, stack: RemoteStack, change: Change, below: Change | None
+    context: Context, stack: RemoteStack, change: Submitted, below: Submitted | None
 ) -> Totals | None:
     """Those of the very revision that the change stands on, which may not be the newest."""
     if below is None:

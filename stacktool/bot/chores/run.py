@@ -8,9 +8,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from stacktool import clock
-from stacktool.bot.chores.budget import Done, Problem, Shift, Spent
-from stacktool.bot.chores.per_stack import Visit
-from stacktool.bot.chores.state import Note, load_ledger, save_ledger
+from stacktool.bot.chores.budget import Budget, Done, Problem, Spent
+from stacktool.bot.chores.per_stack import StackChores
+from stacktool.bot.chores.state import Tracked, load_chore_state, save_chore_state
 from stacktool.bot.session import Session
 from stacktool.errors import StacktoolError
 from stacktool.forge.chores_connect import chores_forge
@@ -22,9 +22,9 @@ from stacktool.policy.verdicts import counted
 from stacktool.read.remote import read_remote_stack
 from stacktool.values import Value
 
-VISITS_A_TICK = 40
+STACKS_A_TICK = 40
 _ROUNDS = 5
-_MOST_PROBLEMS = 10
+_MAX_PROBLEMS = 10
 """So many point to the token or the host, and not to a pull request."""
 _RETRY_AFTER = 3600
 _SETTINGS = (POLICY_PATH, LABELER_PATH, MERGE_RULES_PATH, *CODEOWNERS_PATHS)
@@ -43,87 +43,87 @@ def do_chores(
     if forge is None:
         session.context.progress.notice("The chores do not work with this forge, and are skipped.")
         return ChoresOutcome(dict(saved))
-    shift = Shift(session, forge, load_ledger(saved), dry_run)
+    budget = Budget(session, forge, load_chore_state(saved), dry_run)
     try:
-        _work(shift)
+        _work(budget)
     except Spent:
         pass
     except StacktoolError as error:
-        shift.complain(None, error)
-    if left := len(shift.ledger.due(clock.now())):
+        budget.complain(None, error)
+    if left := len(budget.state.due(clock.now())):
         session.context.progress.notice(
             f"The chores of {counted(left, 'pull request')} are left for later ticks."
         )
     return ChoresOutcome(
-        saved=dict(saved) if dry_run else save_ledger(shift.ledger),
-        done=tuple(shift.done),
-        problems=tuple(dict.fromkeys(shift.problems)),
+        saved=dict(saved) if dry_run else save_chore_state(budget.state),
+        done=tuple(budget.done),
+        problems=tuple(dict.fromkeys(budget.problems)),
     )
 
 
-def _work(shift: Shift) -> None:
-    ledger = shift.ledger
-    watched, visits = ledger.watched(), 0
-    for _ in range(1 if shift.dry_run else _ROUNDS):
-        commits = ledger.watched_commits()
-        survey = shift.forge.survey(
-            since=ledger.since, pulls=watched, commits=commits, files=_SETTINGS
+def _work(budget: Budget) -> None:
+    state = budget.state
+    watched, stacks_done = state.watched(), 0
+    for _ in range(1 if budget.dry_run else _ROUNDS):
+        commits = state.watched_commits()
+        survey = budget.forge.survey(
+            since=state.since, pulls=watched, commits=commits, files=_SETTINGS
         )
-        if survey.files != ledger.settings:
-            shift.read_settings_again()
-        stale = shift.session.policy.bot.stale
-        ledger.take_in(survey, clock.now(), stale.days if stale else None)
+        if survey.files != state.settings:
+            budget.read_settings_again()
+        stale = budget.session.policy.bot.stale
+        state.take_in(survey, clock.now(), stale.days if stale else None)
         watched = []
-        for number in ledger.due(clock.now()):
-            if visits == VISITS_A_TICK or len(shift.problems) >= _MOST_PROBLEMS:
+        for number in state.due(clock.now()):
+            if stacks_done == STACKS_A_TICK or len(budget.problems) >= _MAX_PROBLEMS:
                 return
             if number in watched:
                 continue
-            if _may_need_chores(shift, ledger.notes[number]):
-                visits += 1
-                watched += _visit(shift, number)
+            if _may_need_chores(budget, state.notes[number]):
+                stacks_done += 1
+                watched += _do_stack(budget, number)
             else:
-                ledger.notes[number].due, ledger.notes[number].wake = False, None
+                state.notes[number].due, state.notes[number].wake = False, None
         if not watched:
             return
 
 
-def _may_need_chores(shift: Shift, note: Note) -> bool:
-    policy = shift.session.policy.bot
+def _may_need_chores(budget: Budget, note: Tracked) -> bool:
+    policy = budget.session.policy.bot
     if (policy.report and (note.checks or note.head)) or (policy.retry and note.checks == "failed"):
         return True
-    return bool(policy.reviewers or policy.cc or policy.stale or shift.label_rules)
+    return bool(policy.reviewers or policy.cc or policy.stale or budget.label_rules)
 
 
-def _visit(shift: Shift, number: int) -> list[int]:
-    """Tend the stack of that pull request, and return the numbers in it."""
-    if not shift.can_write:
+def _do_stack(budget: Budget, number: int) -> list[int]:
+    """Do the chores of that pull request's stack, and return the numbers in it."""
+    if not budget.can_write:
         raise Spent
-    context, known, problems = shift.session.context, shift.ledger.notes, len(shift.problems)
-    context.progress.step(f"Tending #{number}")
+    context, known, problems = budget.session.context, budget.state.notes, len(budget.problems)
+    context.progress.step(f"Doing the chores of #{number}")
     notes = {number: known[number]}
     try:
         stack = read_remote_stack(context, number, verdicts=True)
-        tended = {
-            change.number: known.setdefault(change.number, Note(digest="", updated=0.0))
+        covered = {
+            change.number: known.setdefault(change.number, Tracked(digest="", updated=0.0))
             for change in (*stack.changes, *stack.above)
             if change.pull.is_open and not change.landed
         }
-        notes |= tended
-        if number not in tended:
+        notes |= covered
+        if number not in covered:
             known[number].wake = None
-        if tended:
-            Visit(shift, stack, tended).tend()
+        if covered:
+            StackChores(budget, stack, covered).run()
     except Spent:
         for note in notes.values():
             note.due = True
         raise
     except StacktoolError as error:
-        shift.complain(number, error)
+        budget.complain(number, error)
     except Exception as error:  # Anybody can open a pull request, and none may stop the others.
-        shift.problems.append(Problem(number, f"stacktool failed on it: {error!r}"))
+        budget.problems.append(Problem(number, f"stacktool failed on it: {error!r}"))
     for note in notes.values():
         note.due = False
-        if any(problem.number for problem in shift.problems[problems:]):
+        if any(problem.number for problem in budget.problems[problems:]):
             note.wake = clock.now() + _RETRY_AFTER
     return list(notes)

@@ -26,7 +26,7 @@ _WATCHED: dict[CheckState | None, int] = {"pending": 100, "failed": 130, None: 1
 _WATCHED_COMMITS = 40
 
 
-class Note(msgspec.Struct, kw_only=True, omit_defaults=True):
+class Tracked(msgspec.Struct, kw_only=True, omit_defaults=True):
     digest: str
     updated: Moment
     checks: CheckState | None = None
@@ -43,10 +43,10 @@ class Note(msgspec.Struct, kw_only=True, omit_defaults=True):
     retried: tuple[str, ...] = ()
 
 
-class Ledger(msgspec.Struct, kw_only=True, omit_defaults=True):
+class ChoreState(msgspec.Struct, kw_only=True, omit_defaults=True):
     since: Moment | None = None
     settings: str = ""
-    notes: dict[Number, Note] = {}
+    notes: dict[Number, Tracked] = {}
     floors: dict[Sha, str] = {}
     hour: Moment = 0
     writes: Annotated[int, msgspec.Meta(ge=0)] = 0
@@ -106,19 +106,19 @@ class Ledger(msgspec.Struct, kw_only=True, omit_defaults=True):
                     other.due |= other.below == number
             return
         if note is None:
-            note = self.notes[number] = Note(digest=pulse.digest, updated=pulse.updated)
+            note = self.notes[number] = Tracked(digest=pulse.digest, updated=pulse.updated)
             note.due = self.since is not None or now - pulse.updated < DORMANT
         note.due |= note.digest != pulse.digest
         note.digest, note.updated, note.checks = pulse.digest, pulse.updated, pulse.checks
 
 
-def load_ledger(saved: Mapping[str, Any]) -> Ledger:
+def load_chore_state(saved: Mapping[str, Any]) -> ChoreState:
     try:
-        return msgspec.convert(saved, Ledger, str_keys=True)
+        return msgspec.convert(saved, ChoreState, str_keys=True)
     except msgspec.ValidationError:
-        return Ledger()
+        return ChoreState()
 
 
-def save_ledger(ledger: Ledger) -> dict[str, Any]:
+def save_chore_state(state: ChoreState) -> dict[str, Any]:
     """As it will read back from JSON, so that an unchanged one compares equal."""
-    return msgspec.json.decode(msgspec.json.encode(ledger), type=dict[str, Any])
+    return msgspec.json.decode(msgspec.json.encode(state), type=dict[str, Any])

@@ -12,7 +12,7 @@ from stacktool.policy.verdicts import listing
 from stacktool.read.remote import read_remote_stack
 from stacktool.stack.commits import short
 from stacktool.stack.credits import credits_in, with_credits
-from stacktool.stack.descriptions import MOST_TITLE
+from stacktool.stack.descriptions import MAX_TITLE
 from stacktool.stack.markdown import code
 from stacktool.stack.pulls import PullRequest
 from stacktool.stack.scope import Update
@@ -37,7 +37,7 @@ def backport(context: Context, number: int, onto: str) -> PullRequest:
         )
     if tree == objects.tree(tip):
         raise Refused(f"{code(onto)} already has #{number}")
-    title = " ".join(f"[{onto}] {change.pull.title}".split())[:MOST_TITLE]
+    title = " ".join(f"[{onto}] {change.pull.title}".split())[:MAX_TITLE]
     body = f"Backport of #{number}.\n\n(cherry picked from commit {change.landed})"
     body = with_credits(body, credits_in(objects.commit(change.landed).text)) + "\n"
     commit = objects.create(tree, [tip], f"{title}\n\n{body}", author=change.author)

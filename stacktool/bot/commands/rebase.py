@@ -51,8 +51,8 @@ def _check_movable(stack: RemoteStack) -> None:
                 f"#{change.number} lives in a fork, where the bot does not push",
                 hint="Press Update branch on its page.",
             )
-        if change.flaw or change.pull.queued:
-            why = change.flaw or "It is in the merge queue."
+        if change.base_problem or change.pull.queued:
+            why = change.base_problem or "It is in the merge queue."
             raise Refused(f"#{change.number} cannot be moved", details=[why])
 
 

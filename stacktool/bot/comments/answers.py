@@ -14,7 +14,7 @@ from stacktool.policy.verdicts import listing
 from stacktool.stack.markdown import inert
 from stacktool.values import Value
 
-Status = Literal["waiting", "failed", "done", "refused"]
+AnswerStatus = Literal["waiting", "failed", "done", "refused"]
 
 _MARKER = re.compile(r"<!-- stacktool:reply ([0-9]{1,20}) (open|final) -->\n")
 _PIECE = re.compile(
@@ -22,22 +22,22 @@ _PIECE = re.compile(
     r"|(?P<url>https?://[\w./%?=&#:+~-]*[\w/])|(?P<pull>#[0-9]+\b)|[^\s`#]+|`+|#",
     re.ASCII,
 )
-_MOST_LINES = 60
-_MOST_CHARACTERS = 600
+_MAX_LINES = 60
+_MAX_CHARACTERS = 600
 
 
 class Quoted(str):
     """Someone's words, in which not even code or a link is honoured."""
 
 
-Line = str | tuple[str, ...]
+AnswerLine = str | tuple[str, ...]
 
 
 class Answer(Value, frozen=True):
-    status: Status
+    status: AnswerStatus
     """`failed` is a fault that the next tick tries again."""
     headline: str
-    details: tuple[Line, ...] = ()
+    details: tuple[AnswerLine, ...] = ()
     advice: str = ""
 
     @property
@@ -49,9 +49,9 @@ class Answer(Value, frozen=True):
         return tuple("".join(line) for line in self.details)
 
     def comment(self, command: int) -> str:
-        bullets = [f"* {_markdown(line)}" for line in self.details[:_MOST_LINES]]
-        if len(self.details) > _MOST_LINES:
-            bullets.append(f"* and {len(self.details) - _MOST_LINES} more")
+        bullets = [f"* {_markdown(line)}" for line in self.details[:_MAX_LINES]]
+        if len(self.details) > _MAX_LINES:
+            bullets.append(f"* and {len(self.details) - _MAX_LINES} more")
         blocks = [_markdown(self.headline), "\n".join(bullets), _markdown(self.advice)]
         marker = f"<!-- stacktool:reply {command} {'final' if self.is_final else 'open'} -->"
         return "\n".join([marker, "\n\n".join(filter(None, blocks))])
@@ -63,7 +63,7 @@ def read_marker(body: str) -> tuple[int, bool] | None:
     return (int(found[1]), found[2] == "final") if found else None
 
 
-def from_error(status: Status, lead: str, error: StacktoolError) -> Answer:
+def from_error(status: AnswerStatus, lead: str, error: StacktoolError) -> Answer:
     hint = "" if error.is_for_terminal else error.hint
     stop = "" if error.message.endswith("?") else "."
     return Answer(status, f"{lead}: {error.message}{stop}", error.details, hint)
@@ -78,7 +78,7 @@ def linked(commit: str) -> str:
     return commit[:12]
 
 
-def usage_lines(name: str) -> tuple[Line, ...]:
+def usage_lines(name: str) -> tuple[AnswerLine, ...]:
     return tuple((_Mention(f"`@{name} {usage}`"), f" {does}") for usage, does in USAGE.items())
 
 
@@ -86,7 +86,7 @@ class _Mention(str):
     """The bot's own name in code, left exact so that it can be copied."""
 
 
-def _markdown(line: Line) -> str:
+def _markdown(line: AnswerLine) -> str:
     parts: Iterable[str] = [line] if isinstance(line, str) else line
     # At the start of a line, these would open a list.
     return re.sub(r"^ *(?:[0-9]+(?=[.)] )|(?=[-+][- ]))", r"\g<0>\\", "".join(map(_part, parts)))
@@ -95,7 +95,7 @@ def _markdown(line: Line) -> str:
 def _part(text: str) -> str:
     if isinstance(text, _Mention):
         return text
-    short = text if len(text) <= _MOST_CHARACTERS else f"{text[:_MOST_CHARACTERS]}…"
+    short = text if len(text) <= _MAX_CHARACTERS else f"{text[:_MAX_CHARACTERS]}…"
     return inert(short) if isinstance(text, Quoted) else prose(short, links=True)
 
 

@@ -33,7 +33,7 @@ _PASSING = (NotYet, BranchMoved, HeadMoved, MergeRefused)
 _NOUNS = {"merge": "Merge", "revert": "Revert", "rebase": "Rebase", "cherry-pick": "Backport"}
 
 
-class Order(Value, frozen=True):
+class Given(Value, frozen=True):
     """A command, as the forge has it now, from someone who may give it."""
 
     remark: Remark
@@ -44,21 +44,21 @@ class _Moot(Exception):
     """The request needs no answer: it has one, or there is nowhere to put it."""
 
 
-class Desk:
+class Replies:
     def __init__(self, session: Session, state: State) -> None:
         self.session, self.state = session, state
         self.answers: dict[int, tuple[Request, Answer]] = {}
         """The latest for each request, by its comment."""
         self.denial: Denied | None = None
-        self._orders: dict[int, Order] = {}
+        self._given: dict[int, Given] = {}
         self._nouns: dict[int, str] = {}
 
-    def order(self, request: Request) -> Order:
-        return self._orders.get(request.comment) or self.read_order(request)
+    def given(self, request: Request) -> Given:
+        return self._given.get(request.comment) or self.read_given(request)
 
-    def read_order(self, request: Request) -> Order:
+    def read_given(self, request: Request) -> Given:
         """Read the comment and its author's permission afresh."""
-        self._orders.pop(request.comment, None)
+        self._given.pop(request.comment, None)
         conversation = self.session.forge.conversation(request.number)
         if conversation is None or any(final for _, final in self._replies(request, conversation)):
             raise _Moot
@@ -77,7 +77,7 @@ class Desk:
             )
         if request.pins and self._has_cancel(request, remark, conversation):
             raise NotYet("a `cancel` has just come in")
-        return self._orders.setdefault(request.comment, Order(remark, command))
+        return self._given.setdefault(request.comment, Given(remark, command))
 
     def noun(self, request: Request) -> str:
         return self._nouns.get(request.comment, "Merge" if request.pins else "Command")
@@ -87,7 +87,7 @@ class Desk:
         return f"Place in the queue: {sum(bool(one.pins) for one in ahead) + 1}."
 
     @contextmanager
-    def attending(self, request: Request) -> Iterator[None]:
+    def handling(self, request: Request) -> Iterator[None]:
         """Whatever goes wrong inside becomes this request's answer, and troubles no other."""
         try:
             with self.session.context.scope.apart():
@@ -150,17 +150,17 @@ class Desk:
         if digest == request.said:
             return
         forge = self.session.forge
-        replies = self._replies(request, forge.conversation(request.number) or [])
-        if not replies:
+        posted = self._replies(request, forge.conversation(request.number) or [])
+        if not posted:
             # A reaction takes a permission of its own, and the reply must not depend on that.
             with suppress(Denied):
                 forge.react(request.comment, "confused" if answer.status == "refused" else "+1")
             self.session.context.forge.add_comment(request.number, body)
-            replies = self._replies(request, forge.conversation(request.number) or [])
-        if replies and replies[0][0].body.strip() != body and not replies[0][1]:
-            forge.edit_remark(replies[0][0].id, body)
+            posted = self._replies(request, forge.conversation(request.number) or [])
+        if posted and posted[0][0].body.strip() != body and not posted[0][1]:
+            forge.edit_remark(posted[0][0].id, body)
         # Two ticks at once can both find no reply. Whichever posts last then sees both.
-        for twin, _ in replies[1:]:
+        for twin, _ in posted[1:]:
             forge.delete_remark(twin.id)
         request.said = digest
 
@@ -206,6 +206,6 @@ def _unexpected(fault: Exception) -> StacktoolError:
     )
 
 
-def queued(desk: Desk, request: Request) -> Answer:
-    noun, numbers = desk.noun(request), numbered(request.pins)
-    return Answer("waiting", f"{noun} started, for {numbers}. {desk.place(request)}")
+def queued(replies: Replies, request: Request) -> Answer:
+    noun, numbers = replies.noun(request), numbered(request.pins)
+    return Answer("waiting", f"{noun} started, for {numbers}. {replies.place(request)}")

@@ -11,21 +11,21 @@ import msgspec
 
 from stacktool import clock
 from stacktool.bot.comments.answers import Answer, linked, numbered
-from stacktool.bot.comments.replies import Desk, queued
+from stacktool.bot.comments.replies import Replies, queued
 from stacktool.bot.queue.items import (
-    Case,
     Obstacle,
+    QueueItem,
     authorise,
     examine,
+    marking_landed,
     obstacles,
-    read_stack,
     slow_start,
+    stack_of,
     stop_at,
-    winding_up,
 )
 from stacktool.bot.queue.pins import has_commits, pins_of
-from stacktool.bot.queue.plan import Eject, Land, Record, decide
-from stacktool.bot.state import Entry, trial_branch
+from stacktool.bot.queue.plan import Eject, Land, Odds, decide
+from stacktool.bot.state import BatchEntry, trial_branch
 from stacktool.errors import Denied, Refused
 from stacktool.git.transport import BranchMoved, PushRejected
 from stacktool.landing.by_push import build_commits
@@ -37,7 +37,7 @@ from stacktool.policy.config import POLICY_PATH, LandPolicy
 from stacktool.policy.routes import stands_on_trunk
 from stacktool.policy.verdicts import Verdict, counted
 from stacktool.read.remote import RemoteStack
-from stacktool.stack.model import Change
+from stacktool.stack.model import Submitted
 from stacktool.stack.pulls import CheckState
 from stacktool.stack.scope import Update
 from stacktool.values import Value, replace
@@ -50,75 +50,77 @@ from stacktool.workspace.trunk_files import read_policy
 # CI may have tested, is kept only if it is the very commit that its patch builds there.
 
 
-class Place(Value, frozen=True):
-    case: Case
-    change: Change
-    entry: Entry
+class Batched(Value, frozen=True):
+    item: QueueItem
+    change: Submitted
+    entry: BatchEntry
 
 
-def build_line(
-    context: Context, cases: Sequence[Case], earlier: Sequence[Entry], policy: LandPolicy
-) -> list[Place]:
+def build_batch(
+    context: Context, items: Sequence[QueueItem], earlier: Sequence[BatchEntry], policy: LandPolicy
+) -> list[Batched]:
     """Those in `earlier` stay ahead. A change that several requests share stands there once.
 
     One that conflicts with a change ahead is left out, with what is stacked on it.
     """
     stored = {entry.number: entry for entry in earlier}
     rank = {number: index for index, number in enumerate(stored)}
-    wanted: dict[int, tuple[Case, Change]] = {}
-    for case in cases:
-        for change in case.stack.unlanded:
-            wanted.setdefault(change.number, (case, change))
-    line: dict[int, Place] = {}
-    onto = cases[0].stack.trunk_tip
+    wanted: dict[int, tuple[QueueItem, Submitted]] = {}
+    for item in items:
+        for change in item.stack.unlanded:
+            wanted.setdefault(change.number, (item, change))
+    line: dict[int, Batched] = {}
+    onto = items[0].stack.trunk_tip
     for number in sorted(wanted, key=lambda number: rank.get(number, len(rank))):
-        case, change = wanted[number]
+        item, change = wanted[number]
         if change.below in wanted and change.below not in line:
             continue
         try:
-            entry = _batch_entry(context, case, change, stored.get(number), policy, onto)
+            entry = _batch_entry(context, item, change, stored.get(number), policy, onto)
         except Refused:
             continue
-        line[number], onto = Place(case, change, entry), entry.commit
+        line[number], onto = Batched(item, change, entry), entry.commit
     return list(line.values())
 
 
 def _batch_entry(
     context: Context,
-    case: Case,
-    change: Change,
-    stored: Entry | None,
+    item: QueueItem,
+    change: Submitted,
+    stored: BatchEntry | None,
     policy: LandPolicy,
     onto: str,
-) -> Entry:
-    verdict, objects = case.verdicts[change.number], context.repo.objects
+) -> BatchEntry:
+    verdict, objects = item.verdicts[change.number], context.repo.objects
 
     def build(approvers: tuple[str, ...]) -> str:
         verdicts = {change.number: replace(verdict, approvers=approvers)}
-        return build_commits(context, case.stack, [change], verdicts, policy, onto)[0]
+        return build_commits(context, item.stack, [change], verdicts, policy, onto)[0]
 
     # One more approval is no reason to start CI again.
     if stored and set(stored.approvers) <= set(verdict.approvers):
         old, new = objects.commit(stored.commit), objects.commit(build(stored.approvers))
         if replace(old, sha=new.sha) == new:
             return stored
-    return Entry(number=change.number, commit=build(verdict.approvers), approvers=verdict.approvers)
+    return BatchEntry(
+        number=change.number, commit=build(verdict.approvers), approvers=verdict.approvers
+    )
 
 
-def obstacles_to_joining(desk: Desk, case: Case) -> list[Obstacle]:
+def obstacles_to_joining(replies: Replies, item: QueueItem) -> list[Obstacle]:
     """The gate's reasons, less the waiting that the batch's own trial makes needless."""
-    stack = case.stack
-    silence = judge_checks((), _demands(desk.session.context, case)).reasons
+    stack = item.stack
+    silence = judge_checks((), _demands(replies.session.context, item)).reasons
     if not silence:
         raise Refused(
             "the batch queue has no required check to wait for",
             hint=f"Name one in `required_checks`, under [land] in {POLICY_PATH}.",
         )
-    _check_pushable(desk.session.context, stack)
-    tested = {entry.number for entry in desk.state.batch}
+    _check_pushable(replies.session.context, stack)
+    tested = {entry.number for entry in replies.state.batch}
     return [
         (change, reason)
-        for change, reason in obstacles(case)
+        for change, reason in obstacles(item)
         if not (reason.waits and change.number in tested)
         # CI that filters on trunk never sees the upper changes of a stack.
         and not (reason in silence and not stands_on_trunk(change, stack.trunk))
@@ -138,44 +140,44 @@ def _check_pushable(context: Context, stack: RemoteStack) -> None:
         )
 
 
-def advance(desk: Desk, cases: Sequence[Case]) -> bool:
+def advance(replies: Replies, items: Sequence[QueueItem]) -> bool:
     """Take the next step, and say whether another may follow at once."""
-    state, context = desk.state, desk.session.context
-    if not cases:
+    state, context = replies.state, replies.session.context
+    if not items:
         state.batch = []
         return False
-    if len({case.stack.trunk_tip for case in cases}) > 1:
+    if len({item.stack.trunk_tip for item in items}) > 1:
         return True
     context.progress.step("Building the batch")
     earlier = state.batch if has_commits(context, *(e.commit for e in state.batch)) else []
-    line = build_line(context, cases, earlier, read_policy(context, cases[0].stack.trunk_tip).land)
+    line = build_batch(context, items, earlier, read_policy(context, items[0].stack.trunk_tip).land)
     results = {
         length: _result(context, place)
         for length, place in enumerate(line, 1)
         if place.entry.started is not None
     }
-    record = Record(state.recent_good, state.recent_bad)
+    record = Odds(state.recent_good, state.recent_bad)
     outcomes = {length: _outcome(result) for length, result in results.items()}
-    step = decide(len(line), outcomes, desk.session.policy.bot.parallel, record)
+    step = decide(len(line), outcomes, replies.session.policy.bot.parallel, record)
     if isinstance(step, Land):
-        record = record.after(good=step.count if _land(desk, line[: step.count]) else 0)
+        record = record.after(good=step.count if _land(replies, line[: step.count]) else 0)
     elif isinstance(step, Eject):
         record = record.after(bad=1)
-        _dismiss(desk, cases, line[:1], _failure(line[0], results[1]))
+        _dismiss(replies, items, line[:1], _failure(line[0], results[1]))
     else:
-        return _test(desk, cases, line, {n: results.get(n) for n in sorted(step.trials)})
+        return _test(replies, items, line, {n: results.get(n) for n in sorted(step.trials)})
     state.recent_good, state.recent_bad = record.good, record.bad
     return True
 
 
-def _demands(context: Context, case: Case) -> CheckDemands:
-    policy = read_policy(context, case.stack.trunk_tip).land
-    return CheckDemands(by_trunk=case.stack.view.rules.checks, by_policy=policy.required_checks)
+def _demands(context: Context, item: QueueItem) -> CheckDemands:
+    policy = read_policy(context, item.stack.trunk_tip).land
+    return CheckDemands(by_trunk=item.stack.view.rules.checks, by_policy=policy.required_checks)
 
 
-def _result(context: Context, place: Place) -> Verdict:
+def _result(context: Context, place: Batched) -> Verdict:
     """Only the required checks count here, and nothing excuses them."""
-    demands = _demands(context, place.case)
+    demands = _demands(context, place.item)
     required = [
         dataclasses.replace(check, more_to_come=False)
         for check in newest(context.forge.commit_checks(place.entry.commit))
@@ -189,23 +191,23 @@ def _outcome(result: Verdict) -> CheckState:
     return "passed" if result.passes else "failed" if result.refused else "pending"
 
 
-def _land(desk: Desk, places: Sequence[Place]) -> bool:
-    context = desk.session.context
-    cases = list({place.case.request.comment: place.case for place in places}.values())
-    if not all(_still_holds(desk, case) for case in cases):
+def _land(replies: Replies, places: Sequence[Batched]) -> bool:
+    context = replies.session.context
+    items = list({place.item.request.comment: place.item for place in places}.values())
+    if not all(_still_holds(replies, item) for item in items):
         return False
     with context.scope.apart():
-        context.admit((place.change.pull for place in places), cases[0].stack.trunk)
-        return _push(desk, cases, places)
+        context.admit((place.change.pull for place in places), items[0].stack.trunk)
+        return _push(replies, items, places)
 
 
-def _push(desk: Desk, cases: Sequence[Case], places: Sequence[Place]) -> bool:
-    context, stack = desk.session.context, cases[0].stack
+def _push(replies: Replies, items: Sequence[QueueItem], places: Sequence[Batched]) -> bool:
+    context, stack = replies.session.context, items[0].stack
     updates = [Update(stack.trunk, stack.trunk_tip, places[-1].entry.commit)]
     for place in places:
         change = place.change
-        record_exceptions(context, stack.view.viewer, change, place.case.verdicts[change.number])
-        updates += throwaway_bases(context, place.case.stack, [change])
+        record_exceptions(context, stack.view.viewer, change, place.item.verdicts[change.number])
+        updates += throwaway_bases(context, place.item.stack, [change])
         if not change.pull.fork:
             # git sends nothing for this, but gives up if the head has moved.
             updates.insert(0, Update(change.pull.head, change.head, change.head))
@@ -219,45 +221,50 @@ def _push(desk: Desk, cases: Sequence[Case], places: Sequence[Place]) -> bool:
         error = Refused(
             f"the bot may not push to {stack.trunk}", details=rejection.details, hint=hint
         )
-        _dismiss(desk, cases, places, rejection if isinstance(rejection, Denied) else error)
+        _dismiss(replies, items, places, rejection if isinstance(rejection, Denied) else error)
         return False
     return True
 
 
-def _still_holds(desk: Desk, case: Case) -> bool:
+def _still_holds(replies: Replies, item: QueueItem) -> bool:
     """Read the command and gate the stack once more, just before trunk moves."""
-    with desk.attending(case.request), winding_up(desk, case.request, case.stack):
-        authorise(desk, case)
-        fresh = examine(desk, case.request, read_stack(desk, case.request))
-        stop_at(desk.session, fresh, obstacles_to_joining(desk, fresh))
-        return pins_of(fresh.stack) == pins_of(case.stack)
+    with replies.handling(item.request), marking_landed(replies, item.request, item.stack):
+        authorise(replies, item)
+        fresh = examine(replies, item.request, stack_of(replies, item.request))
+        stop_at(replies.session, fresh, obstacles_to_joining(replies, fresh))
+        return pins_of(fresh.stack) == pins_of(item.stack)
     return False
 
 
-def _failure(place: Place, result: Verdict) -> Refused:
+def _failure(place: Batched, result: Verdict) -> Refused:
     tested = linked(place.entry.commit)
     return Refused(
-        f"#{place.change.number} fails on top of {place.case.stack.trunk}, as {tested}",
+        f"#{place.change.number} fails on top of {place.item.stack.trunk}, as {tested}",
         details=[f"{reason.text} {reason.remedy}" for reason in result.reasons if not reason.waits],
         hint="When that is mended, give the command again.",
     )
 
 
-def _dismiss(desk: Desk, cases: Sequence[Case], places: Sequence[Place], error: Refused) -> None:
+def _dismiss(
+    replies: Replies, items: Sequence[QueueItem], places: Sequence[Batched], error: Refused
+) -> None:
     """End every request that needs one of these changes."""
     numbers = {place.change.number for place in places}
-    for case in cases:
-        if numbers & pins_of(case.stack).keys():
-            with desk.attending(case.request), winding_up(desk, case.request, case.stack):
+    for item in items:
+        if numbers & pins_of(item.stack).keys():
+            with replies.handling(item.request), marking_landed(replies, item.request, item.stack):
                 raise Refused(error.message, details=error.details, hint=error.hint)
 
 
 def _test(
-    desk: Desk, cases: Sequence[Case], line: Sequence[Place], trials: Mapping[int, Verdict | None]
+    replies: Replies,
+    items: Sequence[QueueItem],
+    line: Sequence[Batched],
+    trials: Mapping[int, Verdict | None],
 ) -> bool:
     """Keep or start these trials, of which the new ones have no result."""
-    now, policy = int(clock.now()), desk.session.policy.bot
-    desk.state.batch = entries = [
+    now, policy = int(clock.now()), replies.session.policy.bot
+    replies.state.batch = entries = [
         msgspec.structs.replace(
             place.entry, started=(place.entry.started or now) if length in trials else None
         )
@@ -276,19 +283,21 @@ def _test(
         if result and now - (entry.started or now) > policy.timeout_seconds:
             late = f"its batch did not finish within {policy.timeout}"
             reasons = [reason.text for reason in result.reasons]
-            _dismiss(desk, cases, line[:length], Refused(late, details=reasons, hint=hint))
+            _dismiss(replies, items, line[:length], Refused(late, details=reasons, hint=hint))
             return True
-    _report(desk, cases, line, Answer("waiting", "", tuple(details), hint))
+    _report(replies, items, line, Answer("waiting", "", tuple(details), hint))
     return False
 
 
-def _report(desk: Desk, cases: Sequence[Case], line: Sequence[Place], trials: Answer) -> None:
-    tested = {entry.number for entry in desk.state.batch}
+def _report(
+    replies: Replies, items: Sequence[QueueItem], line: Sequence[Batched], trials: Answer
+) -> None:
+    tested = {entry.number for entry in replies.state.batch}
     standing = {place.change.number for place in line}
-    for case in cases:
-        answer, numbers = queued(desk, case.request), pins_of(case.stack).keys()
+    for item in items:
+        answer, numbers = queued(replies, item.request), pins_of(item.stack).keys()
         if numbers & tested:
             answer = replace(trials, headline=answer.headline)
         elif not numbers <= standing:
             answer = replace(answer, details=("It conflicts with a change that is ahead of it.",))
-        desk.note(case.request, answer)
+        replies.note(item.request, answer)

@@ -8,47 +8,47 @@ from contextlib import contextmanager
 
 from stacktool import clock
 from stacktool.bot.chores.retry import will_retry
-from stacktool.bot.comments.answers import Answer, Line, Quoted, linked, numbered
-from stacktool.bot.comments.replies import Desk, Order
+from stacktool.bot.comments.answers import Answer, AnswerLine, Quoted, linked, numbered
+from stacktool.bot.comments.replies import Given, Replies
 from stacktool.bot.queue.pins import check_pins, check_record, failed_by, pins_of
 from stacktool.bot.session import Session
 from stacktool.bot.state import Request
 from stacktool.commands.revert import RevertOptions, revert
 from stacktool.errors import NotYet, Refused
 from stacktool.git.transport import PushRejected
-from stacktool.landing.cleanup import finish
+from stacktool.landing.cleanup import clean_up
 from stacktool.landing.gating import judge
 from stacktool.landing.result import LandResult
 from stacktool.policy.checks import newest
-from stacktool.policy.gate import GateOptions
+from stacktool.policy.facts import GateOptions
 from stacktool.policy.verdicts import Reason, Verdict
 from stacktool.read.remote import RemoteStack, read_remote_stack
 from stacktool.stack.landed_message import closing
 from stacktool.stack.markdown import code
-from stacktool.stack.model import Change
+from stacktool.stack.model import Submitted
 from stacktool.values import Value, replace
 from stacktool.workspace.context import Context
 
 BOT_GATE = GateOptions(default_approvals=1)
 
 
-class Case(Value, frozen=True):
+class QueueItem(Value, frozen=True):
     request: Request
-    order: Order
+    given: Given
     stack: RemoteStack
     gate: GateOptions
     verdicts: Mapping[int, Verdict]
 
 
-def read_stack(desk: Desk, request: Request) -> RemoteStack:
-    verb = desk.order(request).command.verb
+def stack_of(replies: Replies, request: Request) -> RemoteStack:
+    verb = replies.given(request).command.verb
     if verb not in ("merge", "revert"):
         raise Refused(f"the bot's state takes `{verb}` for a request to land")
     top = [*request.pins][-1] if verb == "revert" else request.number
-    return open_stack(desk.session.context, top, also=request.pins, verdicts=True)
+    return admit_stack(replies.session.context, top, also=request.pins, verdicts=True)
 
 
-def open_stack(
+def admit_stack(
     context: Context, number: int, *, also: Iterable[int] = (), verdicts: bool = False
 ) -> RemoteStack:
     """Read the stack that a command is about, and let the command write to it."""
@@ -71,36 +71,38 @@ def check_trunk(stack: RemoteStack) -> None:
         )
 
 
-def examine(desk: Desk, request: Request, stack: RemoteStack) -> Case:
-    session, order = desk.session, desk.order(request)
+def examine(replies: Replies, request: Request, stack: RemoteStack) -> QueueItem:
+    session, given = replies.session, replies.given(request)
     check_trunk(stack)
     check_pins(session.context, request, stack)
-    gate, command = replace(BOT_GATE, pushes=session.policy.bot.queue == "batch"), order.command
+    gate, command = replace(BOT_GATE, pushes=session.policy.bot.queue == "batch"), given.command
     if command.verb == "revert":
         # What it restores was reviewed once, and someone with write access asks for it.
         gate = replace(gate, default_approvals=0)
     elif command.is_forced:
-        gate = replace(gate, ignore_checks=f"forced by {order.remark.author}: {command.reason}")
+        gate = replace(gate, ignore_checks=f"forced by {given.remark.author}: {command.reason}")
     elif command.ignore_current:
         gate = replace(gate, waived=frozenset(request.waived))
-    return Case(request, order, stack, gate, judge(session.context, stack, stack.unlanded, gate))
+    return QueueItem(
+        request, given, stack, gate, judge(session.context, stack, stack.unlanded, gate)
+    )
 
 
-def authorise(desk: Desk, case: Case) -> None:
+def authorise(replies: Replies, item: QueueItem) -> None:
     """The last look before trunk moves, which takes nothing from the state on trust."""
-    order = desk.read_order(case.request)
-    if order.command.verb != "revert":
-        check_record(desk.session, case.stack, order.remark)
-        _check_waivers(desk.session, case, order.remark.created)
-    elif open_reverts(desk.session, order) != [*pins_of(case.stack)]:
+    given = replies.read_given(item.request)
+    if given.command.verb != "revert":
+        check_record(replies.session, item.stack, given.remark)
+        _check_waivers(replies.session, item, given.remark.created)
+    elif open_reverts(replies.session, given) != [*pins_of(item.stack)]:
         raise Refused("what has to be reverted has changed", hint="Give the command again.")
 
 
-def _check_waivers(session: Session, case: Case, moment: float) -> None:
+def _check_waivers(session: Session, item: QueueItem, moment: float) -> None:
     """Each that the gate relies on must be for a check that had failed by the command."""
-    for change in case.stack.unlanded:
-        excused = (excuse.check for excuse in case.verdicts[change.number].excused)
-        if waived := {name for name in excused if (change.number, name) in case.gate.waived}:
+    for change in item.stack.unlanded:
+        excused = (excuse.check for excuse in item.verdicts[change.number].excused)
+        if waived := {name for name in excused if (change.number, name) in item.gate.waived}:
             head = session.forge.head_at(change.pull, moment) or change.head
             if later := waived - {*failed_by(session.context.forge.commit_checks(head), moment)}:
                 raise Refused(
@@ -110,9 +112,9 @@ def _check_waivers(session: Session, case: Case, moment: float) -> None:
                 )
 
 
-def open_reverts(session: Session, order: Order) -> list[int]:
+def open_reverts(session: Session, given: Given) -> list[int]:
     """The pull requests that revert the change and its dependents, bottom first."""
-    command, remark = order.command, order.remark
+    command, remark = given.command, given.remark
     kind = f", class {command.classification}" if command.classification else ""
     # Mentions in the reason would ping from the new pull request's description.
     reason = f"{command.reason} (asked for by {remark.author}{kind})".replace("@", "@\u200b")
@@ -122,24 +124,24 @@ def open_reverts(session: Session, order: Order) -> list[int]:
 
 
 @contextmanager
-def winding_up(desk: Desk, request: Request, stack: RemoteStack) -> Iterator[None]:
+def marking_landed(replies: Replies, request: Request, stack: RemoteStack) -> Iterator[None]:
     """If the request stops inside, mark the part that has landed as merged, and say so."""
-    desk.session.context.admit(stack.pulls)
+    replies.session.context.admit(stack.pulls)
     try:
         yield
     except (Refused, NotYet) as stop:
         landed = _landed(request, stack)
         if any(change.pull.is_open for change in landed):
-            finish(desk.session.context, stack)
+            clean_up(replies.session.context, stack)
         stop.details = (*(f"#{change.number} has landed." for change in landed), *stop.details)
         raise
 
 
-def conclude(desk: Desk, request: Request, stack: RemoteStack) -> Answer:
+def conclude(replies: Replies, request: Request, stack: RemoteStack) -> Answer:
     """Tidy up after a stack that has landed. A rule that forbids that does not undo the landing."""
-    answer = landed_answer(request, desk.order(request), stack)
+    answer = landed_answer(request, replies.given(request), stack)
     try:
-        finish(desk.session.context, stack)
+        clean_up(replies.session.context, stack)
     except PushRejected as rejection:
         said = " ".join(rejection.details)
         return replace(answer, advice=f"Its branches could not be tidied up: {said}")
@@ -147,11 +149,11 @@ def conclude(desk: Desk, request: Request, stack: RemoteStack) -> Answer:
 
 
 def landed_answer(
-    request: Request, order: Order, stack: RemoteStack, result: LandResult | None = None
+    request: Request, given: Given, stack: RemoteStack, result: LandResult | None = None
 ) -> Answer:
     """`result` is there if this very tick has landed it."""
-    command = order.command
-    lines: list[Line] = [
+    command = given.command
+    lines: list[AnswerLine] = [
         (f"#{one.number} ", Quoted(one.pull.title), f" landed as {linked(one.landed or '')}")
         for one in _landed(request, stack)
     ]
@@ -163,12 +165,12 @@ def landed_answer(
     if others := result and result.others:
         lines.append(f"Updated the rest of the stack: {numbered(others)}.")
     if command.is_forced and request.pins:
-        lines.append((f"{order.remark.author} skipped the checks: ", Quoted(command.reason)))
+        lines.append((f"{given.remark.author} skipped the checks: ", Quoted(command.reason)))
     done = "Reverted on" if command.verb == "revert" else "Merged into"
     return Answer("done", f"{done} {stack.trunk}.", tuple(lines))
 
 
-def _landed(request: Request, stack: RemoteStack) -> list[Change]:
+def _landed(request: Request, stack: RemoteStack) -> list[Submitted]:
     """By the pins, since a change that has landed is no longer below the rest."""
     known = (stack.known.get(number) for number in request.pins or [request.number])
     return [change for change in known if change and change.landed]
@@ -195,22 +197,22 @@ _NEVER_BEGAN = (
     "an App's or a personal token. A branch filter, or `[skip ci]` in a description, does the same."
 )
 
-Obstacle = tuple[Change, Reason]
+Obstacle = tuple[Submitted, Reason]
 
 
-def obstacles(case: Case) -> list[Obstacle]:
-    changes = case.stack.unlanded
+def obstacles(item: QueueItem) -> list[Obstacle]:
+    changes = item.stack.unlanded
     return [
-        (change, reason) for change in changes for reason in case.verdicts[change.number].reasons
+        (change, reason) for change in changes for reason in item.verdicts[change.number].reasons
     ]
 
 
-def stop_at(session: Session, case: Case, found: Sequence[Obstacle]) -> None:
+def stop_at(session: Session, item: QueueItem, found: Sequence[Obstacle]) -> None:
     """Raise `Refused` or `NotYet`, unless nothing is in the way."""
     if not found:
         return
     if not all(_may_clear(session, change, reason) for change, reason in found):
-        excusable = case.order.command.verb == "merge" and not case.order.command.ignore_current
+        excusable = item.given.command.verb == "merge" and not item.given.command.ignore_current
         failed = any(reason.kind == "check-failed" for _, reason in found)
         waiver = " `merge -i` excuses the checks that fail now." if failed and excusable else ""
         raise Refused(
@@ -222,7 +224,7 @@ def stop_at(session: Session, case: Case, found: Sequence[Obstacle]) -> None:
     raise NotYet(
         "the gate does not pass yet",
         details=[f"#{change.number}: {reason.text}" for change, reason in found],
-        hint=slow_start(case.request.waiting_since) if is_silent else "",
+        hint=slow_start(item.request.waiting_since) if is_silent else "",
     )
 
 
@@ -231,7 +233,7 @@ def slow_start(since: float | None) -> str:
     return _NEVER_BEGAN if since is not None and clock.now() - since > _SLOW_START else ""
 
 
-def _may_clear(session: Session, change: Change, reason: Reason) -> bool:
+def _may_clear(session: Session, change: Submitted, reason: Reason) -> bool:
     if reason.kind == "check-failed":
         checks = change.pull.checks
         failed = [check for check in newest(checks) if check.name == reason.check]

@@ -17,7 +17,7 @@ from stacktool.read.remote import RemoteStack
 from stacktool.stack.commits import short
 from stacktool.stack.locating import pull_from
 from stacktool.stack.markdown import code
-from stacktool.stack.model import Change
+from stacktool.stack.model import Submitted
 from stacktool.stack.pulls import Check, Review, Target
 from stacktool.stack.revisions import Record
 from stacktool.stack.slots import Slot
@@ -70,7 +70,7 @@ def failed_by(checks: Iterable[Check], moment: float) -> list[str]:
 
 
 def _difference(
-    session: Session, stack: RemoteStack, change: Change, moment: float
+    session: Session, stack: RemoteStack, change: Submitted, moment: float
 ) -> Refused | None:
     context = session.context
     head = session.forge.head_at(change.pull, moment)
@@ -94,7 +94,7 @@ def _difference(
 
 
 def _has_kept_its_place(
-    stack: RemoteStack, change: Change, target: Target, record: Record | None
+    stack: RemoteStack, change: Submitted, target: Target, record: Record | None
 ) -> bool:
     """Whether it is bound for the same trunk as then, and takes along no other change."""
     lower = next((one for one in stack.unlanded if one.number == change.below), None)
@@ -114,12 +114,12 @@ def _has_kept_its_place(
     return former.number in stack.known and bool(stack.known[former.number].landed)
 
 
-def _is_approved(context: Context, stack: RemoteStack, change: Change) -> bool:
+def _is_approved(context: Context, stack: RemoteStack, change: Submitted) -> bool:
     approvals = opinions(change.pull, "approved")
     return any(_shows_patch(context, stack, change, review) for review in approvals)
 
 
-def _shows_patch(context: Context, stack: RemoteStack, change: Change, seen: Review) -> bool:
+def _shows_patch(context: Context, stack: RemoteStack, change: Submitted, seen: Review) -> bool:
     lower = stack.unlanded[: stack.unlanded.index(change)]
     return is_of_same_patch(context, stack, change, seen, lower, thorough=True)
 
@@ -134,7 +134,7 @@ def has_commits(context: Context, *commits: str) -> bool:
     return not context.repo.objects.missing(commits)
 
 
-def _changed(change: Change) -> Refused:
+def _changed(change: Submitted) -> Refused:
     return Refused(
         f"#{change.number} changed after the command, and is now at {short(change.head)}",
         hint="Look at what changed, and give the command again.",

@@ -12,7 +12,7 @@ from collections.abc import Mapping
 from stacktool.stack.pulls import CheckState
 from stacktool.values import Value
 
-MOST_CHANGES = 64
+MAX_BATCH = 64
 _MEMORY = 0.995
 """How much of the record each further change leaves: about the last 200 count."""
 _PRIOR_GOOD, _PRIOR_BAD = 19, 1
@@ -26,12 +26,12 @@ class Eject(Value, frozen=True):
     """The first in line fails on trunk all by itself."""
 
 
-class Test(Value, frozen=True):
+class RunTrials(Value, frozen=True):
     trials: frozenset[int]
     """The lengths of those to keep or start. Any other is of no more use."""
 
 
-class Record(Value, frozen=True):
+class Odds(Value, frozen=True):
     """How recent changes fared."""
 
     good: float = 0
@@ -41,21 +41,21 @@ class Record(Value, frozen=True):
     def failure_rate(self) -> float:
         return (self.bad + _PRIOR_BAD) / (self.good + self.bad + _PRIOR_GOOD + _PRIOR_BAD)
 
-    def after(self, *, good: int = 0, bad: int = 0) -> "Record":
+    def after(self, *, good: int = 0, bad: int = 0) -> "Odds":
         kept = _MEMORY ** (good + bad)
-        return Record(round(self.good * kept + good, 3), round(self.bad * kept + bad, 3))
+        return Odds(round(self.good * kept + good, 3), round(self.bad * kept + bad, 3))
 
 
 def decide(
-    waiting: int, trials: Mapping[int, CheckState], parallel: int, record: Record
-) -> Land | Eject | Test:
+    waiting: int, trials: Mapping[int, CheckState], parallel: int, record: Odds
+) -> Land | Eject | RunTrials:
     """`trials` has the outcome so far of each, by the number of changes that it holds."""
     if green := [length for length, state in trials.items() if state == "passed"]:
         return Land(max(green))
     red = min((length for length, state in trials.items() if state == "failed"), default=None)
     if red == 1:
         return Eject()
-    longest = min(waiting, MOST_CHANGES) if red is None else red - 1
+    longest = min(waiting, MAX_BATCH) if red is None else red - 1
     chosen = {n for n, state in trials.items() if state == "pending" and n <= longest}
     wanted = _ends(longest, red, parallel, 1 - record.failure_rate) - chosen
     while wanted and len(chosen) < parallel:
@@ -63,7 +63,7 @@ def decide(
         best = max(wanted, key=lambda n: (min((abs(n - c) for c in chosen), default=0), n))
         chosen.add(best)
         wanted.remove(best)
-    return Test(frozenset(chosen | ({red} if red else set())))
+    return RunTrials(frozenset(chosen | ({red} if red else set())))
 
 
 def _ends(longest: int, red: int | None, parallel: int, good: float) -> set[int]:

@@ -13,7 +13,7 @@ from pathlib import Path
 import uvicorn
 from msgspec import to_builtins
 
-from stacktool.bot.cache import Target, app_remote, default_caches, open_cache
+from stacktool.bot.cache import BotRepository, app_remote, default_caches, open_cache
 from stacktool.bot.server.logs import Logged, log, start_logging
 from stacktool.bot.server.scheduler import Scheduler
 from stacktool.bot.server.webhooks import web_app
@@ -134,7 +134,9 @@ def _sweep_installation(app: App, scheduler: Scheduler, installation: int) -> No
 
 def _tick(options: ServerOptions, app: App, repository: str, installation: int) -> None:
     caches, started = options.caches or default_caches(), time.monotonic()
-    target = Target(_url(options, repository), caches, app_token=partial(app.token, installation))
+    target = BotRepository(
+        _url(options, repository), caches, app_token=partial(app.token, installation)
+    )
     result: object = None
     failure: dict[str, object] = {}
     try:

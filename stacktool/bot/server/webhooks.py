@@ -17,7 +17,7 @@ from stacktool.bot.server.logs import log
 from stacktool.bot.server.scheduler import Scheduler
 from stacktool.bot.state import STATE_BRANCH
 
-MOST_BYTES = 5 * 2**20
+MAX_BYTES = 5 * 2**20
 """Only a huge push is bigger, and the next sweep makes up for it."""
 
 _STATE_REF = f"refs/heads/{STATE_BRANCH}"
@@ -67,13 +67,13 @@ def web_app(secret: bytes, scheduler: Scheduler) -> Starlette:
 
 async def _read(request: Request) -> bytearray | None:
     length = request.headers.get("content-length", "")
-    if length.isdecimal() and int(length) > MOST_BYTES:
+    if length.isdecimal() and int(length) > MAX_BYTES:
         return None
     body = bytearray()
     try:
         async for chunk in request.stream():
             body += chunk
-            if len(body) > MOST_BYTES:
+            if len(body) > MAX_BYTES:
                 return None
     except ClientDisconnect:
         return None

@@ -11,7 +11,7 @@ _OTHERS = {
     "Add a farewell": {"farewell.py": "from greet import hello\n"},
     "Add a licence": {"LICENSE": "Do as you like.\n"},
 }
-_MOST_TICKS = 8
+_MAX_TICKS = 8
 
 
 def bisect_and_land(stage: Stage) -> None:
@@ -60,7 +60,7 @@ def _passes(files: Mapping[str, str]) -> bool:
 
 def _tick_until_done(stage: Stage) -> None:
     origin = stage.origin
-    for _ in range(_MOST_TICKS):
+    for _ in range(_MAX_TICKS):
         before = len(origin.runs)
         stage.type("stacktool bot run", expect=(0, 4), who="mergebot")
         trials = [run for run in origin.runs[before:] if run.event == "push"]

@@ -99,11 +99,11 @@ def _examine_forge(
     view = yield from _examine_access(connection, settings, progress)
     if not view:
         return None, False
-    home: Project | None = view.project
+    target: Project | None = view.project
     if settings.push_remote not in (None, settings.remote):
-        home = yield from _examine_fork(repo, settings.push_remote or "", progress, resources)
-    if home:
-        yield _permission(home)
+        target = yield from _examine_fork(repo, settings.push_remote or "", progress, resources)
+    if target:
+        yield _permission(target)
     if view.trunk_tip:
         yield _fetch(transport, view.trunk, view.trunk_tip)
         yield from examine_reads(repo, connection.forge, view, view.trunk_tip)
@@ -112,7 +112,7 @@ def _examine_forge(
         lack = f"branch {view.trunk}" if view.trunk else "branches"
         yield Finding("trunk", "problem", f"{view.project.name} has no {lack}", remedy)
     yield from examine_owners(repo, connection.forge, view)
-    return view, not home or home.name != view.project.name
+    return view, not target or target.name != view.project.name
 
 
 def _examine_fork(

@@ -5,7 +5,7 @@ from typing import Literal
 from stacktool.errors import StacktoolError
 from stacktool.values import Value
 
-Check = Literal[
+Topic = Literal[
     "git",
     "clone",
     "identity",
@@ -27,7 +27,7 @@ Level = Literal["ok", "warning", "problem", "skipped"]
 
 
 class Finding(Value, frozen=True):
-    check: Check
+    check: Topic
     level: Level
     """A problem will stop a command. A warning will only surprise."""
     text: str
@@ -38,5 +38,5 @@ class DoctorResult(Value, frozen=True):
     findings: tuple[Finding, ...]
 
 
-def failure(check: Check, error: StacktoolError, level: Level = "problem") -> Finding:
+def failure(check: Topic, error: StacktoolError, level: Level = "problem") -> Finding:
     return Finding(check, level, ": ".join([error.message, *error.details]), error.hint)

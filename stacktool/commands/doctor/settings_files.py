@@ -16,7 +16,7 @@ from stacktool.policy.labels import configured_rules
 from stacktool.policy.merge_rules import MERGE_RULES_PATH, parse_merge_rules
 from stacktool.policy.verdicts import listing
 from stacktool.stack.commits import readable
-from stacktool.stack.descriptions import MOST_BODY, new_body
+from stacktool.stack.descriptions import MAX_BODY, new_body
 from stacktool.stack.pulls import View
 from stacktool.workspace.trunk_files import read_code_owners
 
@@ -84,8 +84,8 @@ def _code_owners(texts: dict[str, str]) -> Iterator[Finding]:
 
 
 def _template(template: str) -> Iterator[Finding]:
-    if len(new_body("", template)) > MOST_BODY:
-        text = f"the pull request template fills the {MOST_BODY:,} characters of a description"
+    if len(new_body("", template)) > MAX_BODY:
+        text = f"the pull request template fills the {MAX_BODY:,} characters of a description"
         yield Finding("policy", "problem", text, "Shorten it on trunk.")
     elif "\0" in template or "\ufffd" in template:
         text = "the server garbles the pull request template"

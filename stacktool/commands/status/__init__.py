@@ -5,7 +5,7 @@ It takes no lock, so that watching a stack never holds up a submit.
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from stacktool.commands.status.advice import Foresight, advise
+from stacktool.commands.status.advice import DryRuns, advise
 from stacktool.commands.status.result import (
     ChangeStatus,
     NextStep,
@@ -19,13 +19,13 @@ from stacktool.git.repository import Repository
 from stacktool.git.worktree import Worktree
 from stacktool.landing.failed_checks import triage_changes
 from stacktool.landing.gating import judge
-from stacktool.policy.gate import GateOptions
+from stacktool.policy.facts import GateOptions
 from stacktool.policy.verdicts import Verdict
 from stacktool.progress import Silent
 from stacktool.read.local import checked_out, read_local_stack
 from stacktool.read.remote import RemoteStack, read_open_stacks, read_remote_stack
 from stacktool.stack.commits import Commit
-from stacktool.stack.model import Change
+from stacktool.stack.model import Submitted
 from stacktool.values import replace
 from stacktool.workspace.context import Context
 from stacktool.workspace.pending import read_pending
@@ -95,7 +95,7 @@ def _of_head(context: Context) -> StackStatus:
         for one in local.commits
     ]
     changes += [described[change.number] for change in above]
-    return _stack_status(Foresight(_quiet(context), stack, verdicts, local), changes, local.base)
+    return _stack_status(DryRuns(_quiet(context), stack, verdicts, local), changes, local.base)
 
 
 def _of_remote(context: Context, stack: RemoteStack) -> StackStatus:
@@ -105,7 +105,7 @@ def _of_remote(context: Context, stack: RemoteStack) -> StackStatus:
     changes = [*_describe(context, stack, shown, verdicts, checked_out(context, stack)).values()]
     lowest = next((change for change in shown if not change.landed), None)
     floor = lowest and stack.graph.floor(lowest.head)
-    plans = Foresight(_quiet(context), stack, verdicts)
+    plans = DryRuns(_quiet(context), stack, verdicts)
     return _stack_status(plans, changes, floor or stack.trunk_tip)
 
 
@@ -114,7 +114,7 @@ def _quiet(context: Context) -> Context:
     return replace(context, progress=Silent())
 
 
-def _judge(context: Context, stack: RemoteStack, shown: Sequence[Change]) -> dict[int, Verdict]:
+def _judge(context: Context, stack: RemoteStack, shown: Sequence[Submitted]) -> dict[int, Verdict]:
     """Also of those that a landing would take along."""
     changes = {change.number: change for change in (*stack.unlanded, *shown)}
     return judge(context, stack, [*changes.values()], GateOptions())
@@ -123,7 +123,7 @@ def _judge(context: Context, stack: RemoteStack, shown: Sequence[Change]) -> dic
 def _describe(
     context: Context,
     stack: RemoteStack,
-    changes: Sequence[Change],
+    changes: Sequence[Submitted],
     verdicts: Mapping[int, Verdict],
     commits: Mapping[int, Commit],
 ) -> dict[int, ChangeStatus]:
@@ -136,7 +136,7 @@ def _describe(
     }
 
 
-def _stack_status(plans: Foresight, changes: Sequence[ChangeStatus], floor: str) -> StackStatus:
+def _stack_status(plans: DryRuns, changes: Sequence[ChangeStatus], floor: str) -> StackStatus:
     repo, stack = plans.context.repo, plans.stack
     behind = len(repo.history.between([floor], [stack.trunk_tip]))
     step = _unfinished(repo) or advise(changes, plans)

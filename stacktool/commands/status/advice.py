@@ -32,7 +32,7 @@ WATCH = "stacktool status --watch"
 
 
 @dataclass
-class Foresight:
+class DryRuns:
     """Each method gives the step itself, or the one that its refusal would name."""
 
     context: Context
@@ -115,7 +115,7 @@ _NEEDS_AN_EDIT = ("changes-requested", "check-failed")
 _NEEDS_A_REBASE = ("conflict", "untrusted-base")
 
 
-def advise(changes: Sequence[ChangeStatus], plans: Foresight) -> NextStep | None:
+def advise(changes: Sequence[ChangeStatus], plans: DryRuns) -> NextStep | None:
     if not changes:
         return NextStep("stacktool submit", "once you have committed something")
     by_number = {change.number: change for change in changes}
@@ -124,7 +124,7 @@ def advise(changes: Sequence[ChangeStatus], plans: Foresight) -> NextStep | None
     return _catching_up(local, plans) or _landing(unlanded, plans)
 
 
-def _catching_up(local: Sequence[ChangeStatus], plans: Foresight) -> NextStep | None:
+def _catching_up(local: Sequence[ChangeStatus], plans: DryRuns) -> NextStep | None:
     if landed := [change for change in local if change.state == "landed"]:
         return plans.sync(f"to drop {_names(landed)}, now on trunk")
     for change in (change for change in local if change.state == "closed"):
@@ -141,7 +141,7 @@ def _catching_up(local: Sequence[ChangeStatus], plans: Foresight) -> NextStep | 
     return None
 
 
-def _landing(unlanded: Sequence[ChangeStatus], plans: Foresight) -> NextStep | None:
+def _landing(unlanded: Sequence[ChangeStatus], plans: DryRuns) -> NextStep | None:
     if not any(change.is_open for change in unlanded):
         return None
     stack, bottom = plans.stack, unlanded[0]
@@ -167,7 +167,7 @@ def _landing(unlanded: Sequence[ChangeStatus], plans: Foresight) -> NextStep | N
     return NextStep(f"stacktool land {top} --wait", f"to land {_names(soon)} when the checks pass")
 
 
-def _unblocking(unlanded: Sequence[ChangeStatus], plans: Foresight) -> NextStep:
+def _unblocking(unlanded: Sequence[ChangeStatus], plans: DryRuns) -> NextStep:
     change = next(change for change in unlanded if change.is_open)
     kinds = {reason.kind for reason in change.reasons}
     if (closed := unlanded[0]) is not change and "untrusted-base" not in kinds:
@@ -193,7 +193,7 @@ def _unblocking(unlanded: Sequence[ChangeStatus], plans: Foresight) -> NextStep:
     return NextStep(WATCH, f"while {name} is blocked. {change.reasons[0].remedy}")
 
 
-def _mending(change: ChangeStatus, kinds: Set[str], plans: Foresight) -> NextStep | None:
+def _mending(change: ChangeStatus, kinds: Set[str], plans: DryRuns) -> NextStep | None:
     name = f"#{change.number}"
     if not change.commit:
         abandon = NextStep(f"stacktool abandon {change.number}", "since nothing is left of it")

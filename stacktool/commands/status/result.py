@@ -10,11 +10,11 @@ from stacktool.policy.reviews import opinions
 from stacktool.policy.triage import Failure, FailureKind
 from stacktool.policy.verdicts import CheckCounts, Reason, Verdict
 from stacktool.read.landed import is_whole
-from stacktool.read.local import standing_of
+from stacktool.read.local import drift_of
 from stacktool.stack.commits import Commit
 from stacktool.stack.descriptions import commit_text
 from stacktool.stack.links import read_source
-from stacktool.stack.model import Change
+from stacktool.stack.model import Submitted
 from stacktool.stack.pulls import Review
 from stacktool.values import Value, field
 from stacktool.workspace.context import Context
@@ -29,7 +29,7 @@ Local = Literal[
     "edited-both",
     "absent",
 ]
-State = Literal["unsubmitted", "blocked", "waiting", "ready", "queued", "landed", "closed"]
+ChangeState = Literal["unsubmitted", "blocked", "waiting", "ready", "queued", "landed", "closed"]
 
 
 class FailingCheck(Value, frozen=True):
@@ -45,7 +45,7 @@ class FailingCheck(Value, frozen=True):
 
 class ChangeStatus(Value, frozen=True):
     title: str
-    state: State
+    state: ChangeState
     """The gate's verdict, for an open change that is not queued."""
     local: Local
     commit: str | None = None
@@ -108,7 +108,7 @@ def unsubmitted(commit: Commit, named: int | None) -> ChangeStatus:
 
 def describe(
     context: Context,
-    change: Change,
+    change: Submitted,
     verdict: Verdict,
     failures: Sequence[Failure],
     commit: Commit | None,
@@ -156,7 +156,7 @@ def failing_checks(failures: Sequence[Failure], verdict: Verdict) -> tuple[Faili
     )
 
 
-def _has_answered(context: Context, change: Change, objections: Sequence[Review]) -> bool:
+def _has_answered(context: Context, change: Submitted, objections: Sequence[Review]) -> bool:
     reviewed = {review.commit for review in objections}
     return bool(reviewed) and not any(
         context.repo.objects.same_patch(revision.patch, change.patch)
@@ -165,7 +165,7 @@ def _has_answered(context: Context, change: Change, objections: Sequence[Review]
     )
 
 
-def _state_of(change: Change, verdict: Verdict) -> State:
+def _state_of(change: Submitted, verdict: Verdict) -> ChangeState:
     if change.landed:
         return "landed"
     if not change.pull.is_open:
@@ -175,15 +175,15 @@ def _state_of(change: Change, verdict: Verdict) -> State:
     return "ready" if verdict.passes else "blocked" if verdict.refused else "waiting"
 
 
-def _local(context: Context, change: Change, commit: Commit | None) -> Local:
+def _local(context: Context, change: Submitted, commit: Commit | None) -> Local:
     if not commit:
         return "absent"
     is_as_submitted = read_source(commit.message) == commit.tree
     if not (change.revisions and commit.parents):
         return "in-step" if is_as_submitted else "edited-here"
-    standing, tree = standing_of(context, commit, change), context.repo.objects.tree
-    is_edited = standing.edited or _is_reworded(context, change, commit)
-    if standing.foreign:
+    drift, tree = drift_of(context, commit, change), context.repo.objects.tree
+    is_edited = drift.edited or _is_reworded(context, change, commit)
+    if drift.foreign:
         return "edited-both" if is_edited else "edited-elsewhere"
     if is_edited:
         return "edited-here"
@@ -194,7 +194,7 @@ def _local(context: Context, change: Change, commit: Commit | None) -> Local:
     return "restacked-elsewhere" if has_moved_on else "rebased-here"
 
 
-def _is_reworded(context: Context, change: Change, commit: Commit) -> bool:
+def _is_reworded(context: Context, change: Submitted, commit: Commit) -> bool:
     """`orig` alone would blame the user for a message that another clone submitted."""
     last = context.memory.seen.pull(change.number).text
     return bool(change.orig and commit_text(commit) not in (last, commit_text(change.orig)))

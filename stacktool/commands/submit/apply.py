@@ -18,12 +18,12 @@ from stacktool.stack.scope import Update
 from stacktool.stack.submit.plan import SubmitPlan
 from stacktool.values import replace
 from stacktool.workspace.context import Context
-from stacktool.workspace.push_target import Home
+from stacktool.workspace.push_target import PushTarget
 from stacktool.workspace.waiting import await_heads
 
 
 def apply_submit(context: Context, plan: SubmitPlan) -> SubmitResult:
-    home = Home(context, context.fork if plan.snapshot.fork else None)
+    target = PushTarget(context, context.fork if plan.snapshot.fork else None)
     context.admit(plan.pulls, *plan.branches)
     registration = plan_registration(context, plan)
     entries = [step.placed.entry for step in plan.steps]
@@ -35,9 +35,9 @@ def apply_submit(context: Context, plan: SubmitPlan) -> SubmitResult:
         for step, orig in zip(plan.steps, origs, strict=True)
         for update in (*written.updates(step.placed.updates), *filter(None, [orig]))
     ]
-    _push(home, plan, updates, registration)
+    _push(target, plan, updates, registration)
 
-    pulls = _open(home, plan)
+    pulls = _open(target, plan)
     context.admit(p for p, step in zip(pulls, plan.steps, strict=True) if step.placed.is_ours)
     _ask_for_reviews(context, plan, pulls)
     if plan.new_count:
@@ -48,17 +48,17 @@ def apply_submit(context: Context, plan: SubmitPlan) -> SubmitResult:
     pushed = {update.branch: update.new for update in updates}
     late = linking.orig_updates(context, plan, rewritten, pushed) if plan.new_count else []
     heads = [written[step.placed.head] for step in plan.steps]
-    _finish(home, edits, dict(zip((p.number for p in pulls), heads, strict=True)), late)
+    _finish(target, edits, dict(zip((p.number for p in pulls), heads, strict=True)), late)
     linking.remember_texts(context, plan, pulls)
     registration.finish(pulls)
-    home.transport.push(plan.obsolete)
+    target.transport.push(plan.obsolete)
     return describe(plan, pulls, edits, commits=rewritten, heads=heads)
 
 
 def _push(
-    home: Home, plan: SubmitPlan, updates: Sequence[Update], registration: Registration
+    target: PushTarget, plan: SubmitPlan, updates: Sequence[Update], registration: Registration
 ) -> None:
-    context, transport = home.context, home.transport
+    context, transport = target.context, target.transport
     verify = plan.options.verify and bool(updates)
     if verify:
         _run_ghstacks_hook(context, plan)
@@ -87,12 +87,12 @@ def _run_ghstacks_hook(context: Context, plan: SubmitPlan) -> None:
         )
 
 
-def _open(home: Home, plan: SubmitPlan) -> list[PullRequest]:
+def _open(target: PushTarget, plan: SubmitPlan) -> list[PullRequest]:
     """Every step's pull request."""
-    context = home.context
-    fork = home.fork.name if home.fork else None
+    context = target.context
+    fork = target.fork.name if target.fork else None
     new = [
-        NewPull(home.qualified(s.placed.branch), s.placed.target, s.title, s.body, s.draft, fork)
+        NewPull(target.qualified(s.placed.branch), s.placed.target, s.title, s.body, s.draft, fork)
         for s in plan.steps
         if not s.placed.entry.pull
     ]
@@ -111,15 +111,15 @@ def _ask_for_reviews(context: Context, plan: SubmitPlan, pulls: Sequence[PullReq
 
 
 def _finish(
-    home: Home,
+    target: PushTarget,
     edits: Sequence[PullEdit],
     heads: Mapping[int, str],
     origs: Sequence[Update | None],
 ) -> None:
     """Write the tables and the final bases while the linked commits go to `orig`."""
-    context = home.context
+    context = target.context
     with ThreadPoolExecutor(1) as pool:
-        pushing = pool.submit(home.transport.push, list(filter(None, origs)))
+        pushing = pool.submit(target.transport.push, list(filter(None, origs)))
         # Paired with the head that it still shows, a new base could merge a pull request.
         moving = [edit.pull.number for edit in edits if edit.base]
         await_heads(context, {number: heads[number] for number in moving})

@@ -26,7 +26,7 @@ def find_holders(
     repo, view = context.repo, found.view
     pulls, branches = dict(view.pulls), dict(view.branches)
     if query := _about_copies(context, found, commits):
-        more = found.home.read(query)
+        more = found.target.read(query)
         pulls, branches = pulls | dict(more.pulls), branches | dict(more.branches)
     holders: dict[str, PullRequest] = {}
     for pull in (pull for _, pull in sorted(pulls.items()) if _may_hold(found, pull)):
@@ -59,7 +59,7 @@ def _about_copies(context: Context, found: Survey, commits: Sequence[Commit]) ->
     urls = filter(None, (link_url(commit.text) for commit in copies))
     numbers = frozenset(filter(None, map(context.number_of(view), urls))) - view.pulls.keys()
     names = {name for commit in copies for name in repo.history.remote_branches_with(commit.sha)}
-    if tracked := heads.upstream(repo, repo.current_branch(), found.home.transport.name):
+    if tracked := heads.upstream(repo, repo.current_branch(), found.target.transport.name):
         names.add(tracked)
     names = {n for n in names if not Slot.of(n)} - {view.trunk, view.project.default_branch}
     shas = frozenset(commit.sha for commit in copies if not link_url(commit.text)) - own

@@ -14,9 +14,9 @@ from stacktool.stack.submit.snapshot import Entry
 from stacktool.values import Value
 from stacktool.workspace.context import Context
 from stacktool.workspace.memory import Seen
-from stacktool.workspace.push_target import Home
+from stacktool.workspace.push_target import PushTarget
 
-MOST_NATIVE = 100
+MAX_NATIVE = 100
 
 
 class Registration(Value, frozen=True):
@@ -60,20 +60,20 @@ def was_native(seen: Seen, entries: Sequence[Entry], viewer: str) -> bool:
     return any(stands_on_another(entry) and not entry.has_generated_revisions for entry in own)
 
 
-def can_be_native(home: Home, view: View, entries: Sequence[Entry], layout: Layout) -> bool:
+def can_be_native(target: PushTarget, view: View, entries: Sequence[Entry], layout: Layout) -> bool:
     """Where it cannot, the user is told why."""
-    stacks = home.context.forge.stacks
-    if home.fork or layout != "chain":
+    stacks = target.context.forge.stacks
+    if target.fork or layout != "chain":
         why = "a native stack must be a chain in the repository itself"
     elif any(e.pull and not (e.slot and e.slot.belongs_to(view.viewer)) for e in entries):
         why = "it stands on someone else's change"
-    elif len(entries) > MOST_NATIVE:
-        why = f"a native stack holds at most {MOST_NATIVE} pull requests"
+    elif len(entries) > MAX_NATIVE:
+        why = f"a native stack holds at most {MAX_NATIVE} pull requests"
     elif not stacks or stacks.holding([]) is None:
         why = f"{view.project.name} does not have native stacks"
     else:
         return True
-    home.context.progress.notice(f"This is a plain stack, because {why}.")
+    target.context.progress.notice(f"This is a plain stack, because {why}.")
     return False
 
 

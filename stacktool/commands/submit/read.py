@@ -115,7 +115,7 @@ def read_snapshot(context: Context, options: SubmitOptions) -> SubmitSnapshot:
         highest_slot=newest.number if newest else 0,
         template=view.template,
         preferences=weigh_preferences(context, found, entries, options),
-        fork=found.home.fork.url if found.home.fork else None,
+        fork=found.target.fork.url if found.target.fork else None,
     )
 
 
@@ -188,9 +188,9 @@ def weigh_preferences(
     if wants_native is None:
         wants_native = policy.native or was_native(context.memory.seen, entries, found.view.viewer)
     layout = _layout(found, entries, options.layout, wants_native)
-    native = wants_native and can_be_native(found.home, found.view, entries, layout)
+    native = wants_native and can_be_native(found.target, found.view, entries, layout)
     only_changed = settings.only_changed if options.only_changed is None else options.only_changed
-    can_skip = options.skip_unchanged and not (options.force or native or found.home.fork)
+    can_skip = options.skip_unchanged and not (options.force or native or found.target.fork)
     if not found.can_write_upstream and (options.reviewers or options.labels):
         context.progress.notice(
             f"Reviewers and labels are left out: they take write access to "
@@ -201,7 +201,7 @@ def weigh_preferences(
     return Preferences(
         layout=layout,
         table=policy.table if capabilities.expands_references else "grid",
-        most_title=capabilities.most_title,
+        max_title=capabilities.max_title,
         branch_prefix=policy.branch_prefix,
         draft=settings.draft,
         reviewers=settings.reviewers,
@@ -218,10 +218,10 @@ def weigh_preferences(
 def _layout(
     found: Survey, entries: Sequence[Entry], asked: Layout | None, wants_native: bool
 ) -> Layout:
-    context, existing = found.home.context, _existing_layout(found, entries)
+    context, existing = found.target.context, _existing_layout(found, entries)
     if existing and asked not in (None, existing):
         context.progress.notice(f"This stack keeps its {existing} layout.")
-    if found.home.fork:
+    if found.target.fork:
         return "chain"
     if layout := existing or asked:
         return layout
@@ -285,7 +285,7 @@ def _adopted(found: Survey, taken: set[Slot | None]) -> dict[str, Slot]:
         ours, theirs = (set(changed_paths(one.parents[0], one.sha)) for one in (commit, orig))
         return not ours.isdisjoint(theirs)
 
-    changed_paths = found.home.context.repo.objects.changed_paths
+    changed_paths = found.target.context.repo.objects.changed_paths
     adopted: dict[str, Slot] = {}
     for matches, (commit, link) in product((is_copy, is_retitled), found.stack):
         if link.number or commit.sha in adopted:
@@ -315,7 +315,7 @@ def _entry(context: Context, found: Survey, entry: Entry) -> Entry:
     tip = entry.slot and locator.branches.get(entry.slot.orig)
     orig = locator.graph[tip] if tip else None
     seen = context.memory.seen.pull(pull.number) if pull else SeenPull()
-    standing = compare(
+    drift = compare(
         context.repo.objects, entry.commit, revisions, orig, seen.unconfirmed, seen.source
     )
     below = locator.below(pull) if pull else None
@@ -328,10 +328,10 @@ def _entry(context: Context, found: Survey, entry: Entry) -> Entry:
         revisions=tuple(revisions),
         orig=orig,
         below=below,
-        source=standing.source.commit.tree if standing.source else None,
-        foreign=standing.foreign,
-        same_patch=standing.same_patch,
-        edited=standing.edited,
+        source=drift.source.commit.tree if drift.source else None,
+        foreign=drift.foreign,
+        same_patch=drift.same_patch,
+        edited=drift.edited,
         last_text=seen.last_text(commit_text(entry.commit)) or first,
     )
 

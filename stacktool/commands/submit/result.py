@@ -5,14 +5,14 @@ from collections.abc import Mapping, Sequence
 from stacktool.forge.protocol import PullEdit
 from stacktool.stack.pulls import PullRequest
 from stacktool.stack.slots import Layout, is_parking
-from stacktool.stack.submit.placing import Action
+from stacktool.stack.submit.placing import SubmitAction
 from stacktool.stack.submit.plan import SubmitPlan
-from stacktool.stack.submit.texts import Step
+from stacktool.stack.submit.texts import PullPlan
 from stacktool.values import Value
 
 
 class SubmittedChange(Value, frozen=True):
-    action: Action
+    action: SubmitAction
     number: int | None
     url: str | None
     title: str
@@ -93,7 +93,7 @@ def describe(
     )
 
 
-def _leaves_queue(step: Step) -> bool:
+def _leaves_queue(step: PullPlan) -> bool:
     placed, pull = step.placed, step.placed.entry.pull
     if not (pull and pull.queued and placed.is_submitted):
         return False

@@ -26,7 +26,7 @@ from stacktool.stack.pulls import Check, MergeStyle, Permission, Project, PullRe
 class Gitea:
     stacks = None
     capabilities = Capabilities(
-        marks_reachable_merged=False, expands_references=False, most_title=titles.MOST_TITLE
+        marks_reachable_merged=False, expands_references=False, max_title=titles.MAX_TITLE
     )
 
     def __init__(self, remote: Remote, token: Callable[[], Token], progress: Progress) -> None:

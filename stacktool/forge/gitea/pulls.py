@@ -6,7 +6,7 @@ from itertools import islice
 from stacktool.forge.gitea.api import Api, steps
 from stacktool.forge.gitea.replies import Happening, Pull, Ref
 
-MOST_CLOSED = 1000
+MAX_CLOSED = 1000
 """How many closed pull requests, newest first, are searched for a head branch."""
 
 _ACTION = "read the pull requests"
@@ -32,7 +32,7 @@ def open_onto(api: Api, base: str) -> list[Pull]:
 
 def newest_from(api: Api, heads: Collection[str]) -> dict[str, Pull]:
     """Gitea cannot filter by head, so the lists are read until every branch has turned up."""
-    closed = islice(api.items("pulls", Pull, _ACTION, state="closed"), MOST_CLOSED)
+    closed = islice(api.items("pulls", Pull, _ACTION, state="closed"), MAX_CLOSED)
     found: dict[str, Pull] = {}
     for pulls in (all_open(api), closed):
         while len(found) < len(heads) and (pull := next(pulls, None)):

@@ -11,7 +11,7 @@ import msgspec
 from stacktool.forge.gitea.api import Api, steps
 from stacktool.values import Value
 
-MOST_ACTIVITY = 1000
+MAX_ACTIVITY = 1000
 
 
 class Push(Value, frozen=True, order=True):
@@ -39,7 +39,7 @@ class _Content(msgspec.Struct, rename="pascal"):
 def pushes_since(api: Api, repository: str, branch: str, moment: float) -> list[Push]:
     """Oldest first, from the last one before that second, if the record goes so far. One try."""
     path, found = f"/repos/{steps(repository)}/activities/feeds", list[Push]()
-    for one in islice(api.items(path, _Activity, f"read the pushes to {branch}"), MOST_ACTIVITY):
+    for one in islice(api.items(path, _Activity, f"read the pushes to {branch}"), MAX_ACTIVITY):
         at = one.created.timestamp()
         # Newest first, but in any order within one second.
         if found and at < found[-1].at < moment:

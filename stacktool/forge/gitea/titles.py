@@ -8,7 +8,7 @@ import re
 _PREFIX = "WIP: "
 _MARK = re.compile(r"(?:(?:WIP:|\[WIP\])\s*)+(?=\S)", re.IGNORECASE)
 
-MOST_TITLE = 255 - len(_PREFIX)
+MAX_TITLE = 255 - len(_PREFIX)
 """Gitea cuts a longer one short without a word, and any title may become a draft's."""
 
 

@@ -6,7 +6,7 @@ from typing import Literal
 from urllib.parse import quote
 
 from stacktool.stack.drafts import SignOffs
-from stacktool.stack.layouts import Below, Footing, Ground
+from stacktool.stack.layouts import Bases, Below, NewBase
 from stacktool.stack.links import without_link
 from stacktool.stack.pulls import PullRequest
 from stacktool.stack.scope import Update
@@ -72,12 +72,12 @@ def _rows_above(top: PullRequest | None, own: set[int]) -> list[int]:
     return [] if own.intersection(above) else above
 
 
-Action = Literal["created", "updated", "rebased", "unchanged", "skipped", "borrowed"]
+SubmitAction = Literal["created", "updated", "rebased", "unchanged", "skipped", "borrowed"]
 
 
 class Placed(Value, frozen=True):
     entry: Entry
-    action: Action
+    action: SubmitAction
     branch: str
     head: str
     target: str
@@ -99,7 +99,7 @@ class Placed(Value, frozen=True):
         return self.is_submitted or (self.action == "skipped" and self.entry.selected)
 
 
-def place(snapshot: SubmitSnapshot, options: SubmitOptions, ground: Ground) -> list[Placed]:
+def place(snapshot: SubmitSnapshot, options: SubmitOptions, bases: Bases) -> list[Placed]:
     prefix, user = snapshot.preferences.branch_prefix, branch_name_for(snapshot.viewer)
     free = count(max(snapshot.highest_slot, snapshot.project.newest_pull) + 1)
     # Replacing a head would pull the base from under a change above that this submit leaves out.
@@ -107,11 +107,11 @@ def place(snapshot: SubmitSnapshot, options: SubmitOptions, ground: Ground) -> l
     placed: list[Placed] = []
     for entry in snapshot.entries:
         below = placed[-1] if placed else None
-        if held := _hold(entry, below, snapshot, options, ground):
+        if held := _hold(entry, below, snapshot, options, bases):
             placed.append(held)
         else:
             slot = entry.slot or Slot(prefix, user, next(free))
-            placed.append(_submit(entry, slot, below, snapshot, options, ground, is_linear))
+            placed.append(_submit(entry, slot, below, snapshot, options, bases, is_linear))
     return placed
 
 
@@ -125,7 +125,7 @@ def _hold(
     below: Placed | None,
     snapshot: SubmitSnapshot,
     options: SubmitOptions,
-    ground: Ground,
+    bases: Bases,
 ) -> Placed | None:
     """The change as it is, if this submit is to leave its branches alone."""
     pull, head = entry.pull, entry.head
@@ -141,22 +141,22 @@ def _hold(
             or (preferences.can_skip and pull.queued)
         )
         and entry.same_patch
-        and entry.commit.tree != ground.drafts.graph.tree(head)
-        and _still_stands(entry, pull.base, below, ground)
+        and entry.commit.tree != bases.drafts.graph.tree(head)
+        and _still_stands(entry, pull.base, below, bases)
     )
     if is_spared or not entry.selected:
         return Placed(entry, "skipped", pull.head, head, pull.base)
     return None
 
 
-def _still_stands(entry: Entry, target: str, below: Placed | None, ground: Ground) -> bool:
+def _still_stands(entry: Entry, target: str, below: Placed | None, bases: Bases) -> bool:
     """Whether its place in the stack, and so its diff, outlasts what happens below it."""
     if entry.below != (below and below.branch):
         return False
     if below and target == below.branch:
         latest = entry.revisions[-1]
-        return ground.drafts.graph.merge_bases(latest.sha, below.head) == [latest.base]
-    return (not below and target == ground.trunk) or bool(entry.slot and target == entry.slot.base)
+        return bases.drafts.graph.merge_bases(latest.sha, below.head) == [latest.base]
+    return (not below and target == bases.trunk) or bool(entry.slot and target == entry.slot.base)
 
 
 def _submit(
@@ -165,76 +165,76 @@ def _submit(
     below: Placed | None,
     snapshot: SubmitSnapshot,
     options: SubmitOptions,
-    ground: Ground,
+    bases: Bases,
     is_linear: bool,
 ) -> Placed:
-    commit, drafts, layout = entry.commit, ground.drafts, snapshot.preferences.layout
+    commit, drafts, layout = entry.commit, bases.drafts, snapshot.preferences.layout
     graph = drafts.graph
     note, sign_offs = _note(entry, options), SignOffs.of(commit)
     parent_tree = graph.tree(commit.parents[0])
     # `land` moves an isolated change onto trunk at its turn. Moving it back would cost approvals.
     is_on_trunk = not below and entry.pull and entry.pull.base == snapshot.trunk
-    footing = ground.footing(
+    new_base = bases.new_base(
         "chain" if is_on_trunk else layout,
         slot.head,
         parent_tree,
-        _below(below, ground),
+        _below(below, bases),
         note,
         sign_offs,
     )
-    if snapshot.fork and footing.target != snapshot.trunk:
+    if snapshot.fork and new_base.target != snapshot.trunk:
         raise cannot_stand_in_fork(entry)
-    head = None if ground.afresh else entry.head
+    head = None if bases.afresh else entry.head
     # Plain commits are how a later submit knows that the stack is native.
     turns_native = is_linear and options.native and entry.has_generated_revisions
     can_stay = options.skip_unchanged and not turns_native
-    if head and can_stay and _is_in_step(entry, footing, ground, is_linear):
-        action: Action = "unchanged" if entry.pull else "created"
-        return Placed(entry, action, slot.head, head, footing.target, footing.updates)
-    if head and not _can_follow(head, footing, ground):
+    if head and can_stay and _is_in_step(entry, new_base, bases, is_linear):
+        action: SubmitAction = "unchanged" if entry.pull else "created"
+        return Placed(entry, action, slot.head, head, new_base.target, new_base.updates)
+    if head and not _can_follow(head, new_base, bases):
         if entry.pull and not options.force:
-            raise going_back(entry, footing.target)
+            raise going_back(entry, new_base.target)
         head = None
     if is_linear or not (head or below or layout == "isolated"):
         # With the real message, a stack of one is an ordinary pull request.
         message = without_link(commit.message)
-        head = drafts.add(commit.tree, [footing.base], message, commit.author, commit.encoding)
+        head = drafts.add(commit.tree, [new_base.base], message, commit.author, commit.encoding)
     else:
-        head = drafts.revise(head, commit.tree, footing.record, note, layout, sign_offs)
+        head = drafts.revise(head, commit.tree, new_base.record, note, layout, sign_offs)
     action = "created" if not entry.pull else "rebased" if entry.same_patch else "updated"
-    updates = (*footing.updates, Update(slot.head, entry.head, head))
-    return Placed(entry, action, slot.head, head, footing.target, updates)
+    updates = (*new_base.updates, Update(slot.head, entry.head, head))
+    return Placed(entry, action, slot.head, head, new_base.target, updates)
 
 
-def _can_follow(head: str, footing: Footing, ground: Ground) -> bool:
+def _can_follow(head: str, new_base: NewBase, bases: Bases) -> bool:
     """Whether the head holds nothing of its target that is newer than the new base."""
-    graph = ground.drafts.graph
-    tips = [footing.tip, ground.trunk_tip] if ground.cumulative else [footing.tip]
+    graph = bases.drafts.graph
+    tips = [new_base.tip, bases.trunk_tip] if bases.cumulative else [new_base.tip]
     shared = (sha for tip in tips for sha in graph.merge_bases(head, tip))
-    return all(graph.reaches(footing.base, sha) for sha in shared)
+    return all(graph.reaches(new_base.base, sha) for sha in shared)
 
 
-def _is_in_step(entry: Entry, footing: Footing, ground: Ground, is_linear: bool) -> bool:
-    graph, latest, wanted = ground.drafts.graph, entry.revisions[-1], footing.record
+def _is_in_step(entry: Entry, new_base: NewBase, bases: Bases, is_linear: bool) -> bool:
+    graph, latest, wanted = bases.drafts.graph, entry.revisions[-1], new_base.record
     record = latest.current_record
-    shown = graph.merge_bases(latest.sha, footing.tip)
+    shown = graph.merge_bases(latest.sha, new_base.tip)
     return (
         latest.commit.tree == entry.commit.tree
-        and (not ground.cumulative or graph.reaches(latest.sha, ground.floor))
-        and (not is_linear or latest.commit.parents == (footing.base,))
-        and [graph.tree(sha) for sha in (latest.base, *shown)] == [graph.tree(footing.base)] * 2
+        and (not bases.cumulative or graph.reaches(latest.sha, bases.floor))
+        and (not is_linear or latest.commit.parents == (new_base.base,))
+        and [graph.tree(sha) for sha in (latest.base, *shown)] == [graph.tree(new_base.base)] * 2
         and (not record or (record.below, record.trunk) == (wanted.below, wanted.trunk))
     )
 
 
-def _below(placed: Placed | None, ground: Ground) -> Below | None:
+def _below(placed: Placed | None, bases: Bases) -> Below | None:
     if not placed:
         return None
     pull = placed.entry.pull
     if placed.is_submitted:
         return Below(placed.branch, [placed.head])
     # A branch in a fork cannot be a base.
-    revisions = () if pull and pull.fork and not ground.cumulative else placed.entry.revisions
+    revisions = () if pull and pull.fork and not bases.cumulative else placed.entry.revisions
     return Below(placed.branch, [revision.sha for revision in revisions])
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from stacktool.stack.commits import Commit
 from stacktool.stack.drafts import Drafts, SignOffs
-from stacktool.stack.layouts import Ground
+from stacktool.stack.layouts import Bases
 from stacktool.stack.parking import Parking, endangered, park
 from stacktool.stack.pulls import PullRequest
 from stacktool.stack.scope import Update
@@ -12,7 +12,7 @@ from stacktool.stack.slots import is_parking
 from stacktool.stack.submit.placing import Placed, Surroundings, place, surroundings, with_own_diffs
 from stacktool.stack.submit.refusals import check_entry, check_lengths
 from stacktool.stack.submit.snapshot import SubmitOptions, SubmitSnapshot
-from stacktool.stack.submit.texts import Step, plan_steps
+from stacktool.stack.submit.texts import PullPlan, plan_pulls
 from stacktool.stack.table import BEGIN, Row, read_rows, with_table, without_table
 from stacktool.values import Value
 
@@ -20,7 +20,7 @@ from stacktool.values import Value
 class SubmitPlan(Value, frozen=True):
     snapshot: SubmitSnapshot
     options: SubmitOptions
-    steps: tuple[Step, ...]
+    steps: tuple[PullPlan, ...]
     drafts: tuple[Commit, ...]
     parkings: tuple[Parking, ...]
     surroundings: Surroundings
@@ -76,7 +76,7 @@ def plan_submit(snapshot: SubmitSnapshot, options: SubmitOptions) -> SubmitPlan:
         check_entry(entry, snapshot, options)
     drafts = Drafts(snapshot.graph)
     floor = snapshot.entries[0].commit.parents[0]
-    ground = Ground(
+    bases = Bases(
         drafts,
         snapshot.branches,
         snapshot.trunk,
@@ -85,7 +85,7 @@ def plan_submit(snapshot: SubmitSnapshot, options: SubmitOptions) -> SubmitPlan:
         cumulative=bool(snapshot.fork),
         afresh=options.force and (_lacks_signatures(snapshot) or _lacks_sign_offs(snapshot)),
     )
-    placed = place(snapshot, options, ground)
+    placed = place(snapshot, options, bases)
     updates = [update for change in placed for update in change.updates]
     parkings = tuple(
         park(pull, snapshot.branches, snapshot.preferences.branch_prefix)
@@ -94,7 +94,7 @@ def plan_submit(snapshot: SubmitSnapshot, options: SubmitOptions) -> SubmitPlan:
     plan = SubmitPlan(
         snapshot,
         options,
-        steps=plan_steps(placed, snapshot, options),
+        steps=plan_pulls(placed, snapshot, options),
         drafts=tuple(drafts.commits),
         parkings=parkings,
         surroundings=surroundings(snapshot, frozenset(p.pull.number for p in parkings)),
@@ -102,7 +102,7 @@ def plan_submit(snapshot: SubmitSnapshot, options: SubmitOptions) -> SubmitPlan:
     )
     for step, body in zip(plan.steps, plan.bodies(plan.likely_numbers()), strict=True):
         if step.placed.is_ours:
-            check_lengths(step.placed.entry, step.title, body, snapshot.preferences.most_title)
+            check_lengths(step.placed.entry, step.title, body, snapshot.preferences.max_title)
     return plan
 
 

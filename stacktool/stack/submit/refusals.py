@@ -5,13 +5,13 @@ from shlex import quote
 
 from stacktool.errors import Refused
 from stacktool.stack.commits import Commit, readable, short
-from stacktool.stack.descriptions import MOST_BODY
+from stacktool.stack.descriptions import MAX_BODY
 from stacktool.stack.graph import Graph
 from stacktool.stack.links import SOURCE_KEY, Link
 from stacktool.stack.pulls import PullRequest, merged_in_vain
 from stacktool.stack.revisions import is_generated
 from stacktool.stack.slots import Slot
-from stacktool.stack.submit.snapshot import MOST_CHANGES, Entry, SubmitOptions, SubmitSnapshot
+from stacktool.stack.submit.snapshot import MAX_CHANGES, Entry, SubmitOptions, SubmitSnapshot
 
 
 def check_size(count: int, upstream: str) -> None:
@@ -20,10 +20,10 @@ def check_size(count: int, upstream: str) -> None:
             f"there is nothing to submit: {upstream} already has every commit",
             hint="Commit your work, and run `stacktool submit` again.",
         )
-    if count > MOST_CHANGES:
-        part = f"stacktool submit HEAD~{count - MOST_CHANGES}"
+    if count > MAX_CHANGES:
+        part = f"stacktool submit HEAD~{count - MAX_CHANGES}"
         raise Refused(
-            f"the stack has {count} commits on top of {upstream}, and the limit is {MOST_CHANGES}",
+            f"the stack has {count} commits on top of {upstream}, and the limit is {MAX_CHANGES}",
             hint="If that is the wrong trunk, pass `--base BRANCH`. Otherwise submit the lower "
             f"part first: `{part}`.",
             command=part,
@@ -222,8 +222,8 @@ def _refuse_foreign(entry: Entry) -> None:
     )
 
 
-def check_lengths(entry: Entry, title: str, body: str, most_title: int) -> None:
-    for part, text, most in (("title", title, most_title), ("description", body, MOST_BODY)):
+def check_lengths(entry: Entry, title: str, body: str, max_title: int) -> None:
+    for part, text, most in (("title", title, max_title), ("description", body, MAX_BODY)):
         if len(text) > most:
             sha = short(entry.commit.sha)
             raise Refused(

@@ -12,7 +12,7 @@ from stacktool.stack.slots import Layout, Slot
 from stacktool.stack.table import Style
 from stacktool.values import Value
 
-MOST_CHANGES = 200
+MAX_CHANGES = 200
 
 
 class SubmitOptions(Value, frozen=True):
@@ -85,7 +85,7 @@ class Preferences(Value, frozen=True):
 
     layout: Layout
     table: Style
-    most_title: int
+    max_title: int
     branch_prefix: str
     draft: bool
     reviewers: tuple[str, ...]

@@ -9,7 +9,7 @@ from stacktool.stack.table import read_rows, waits_for_another
 from stacktool.values import Value, replace
 
 
-class Step(Value, frozen=True):
+class PullPlan(Value, frozen=True):
     placed: Placed
     title: str
     body: str
@@ -21,23 +21,25 @@ class Step(Value, frozen=True):
     diverged: bool = False
 
 
-def plan_steps(
+def plan_pulls(
     placed: Sequence[Placed], snapshot: SubmitSnapshot, options: SubmitOptions
-) -> tuple[Step, ...]:
+) -> tuple[PullPlan, ...]:
     steps = [_step(change, snapshot, options) for change in placed]
     return tuple(_drafts_in_turn(steps, snapshot, options) if snapshot.fork else steps)
 
 
-def _step(placed: Placed, snapshot: SubmitSnapshot, options: SubmitOptions) -> Step:
+def _step(placed: Placed, snapshot: SubmitSnapshot, options: SubmitOptions) -> PullPlan:
     entry, preferences = placed.entry, snapshot.preferences
     pull, local = entry.pull, commit_text(entry.commit)
     if pull and not placed.is_ours:
-        return Step(placed, pull.title, pull.body, pull.draft)
+        return PullPlan(placed, pull.title, pull.body, pull.draft)
     reviewers, labels = _requests(entry, preferences, options)
     if not pull:
         draft = _starts_as_draft(preferences, options)
         body = new_body(local.description, snapshot.template)
-        return Step(placed, local.title, body, draft, _less(reviewers, [snapshot.viewer]), labels)
+        return PullPlan(
+            placed, local.title, body, draft, _less(reviewers, [snapshot.viewer]), labels
+        )
     text = merge_text(
         entry.last_text,
         local,
@@ -47,7 +49,7 @@ def _step(placed: Placed, snapshot: SubmitSnapshot, options: SubmitOptions) -> S
         comment=preferences.comment,
     )
     asked = [pull.author, *pull.requested_reviewers, *(review.author for review in pull.reviews)]
-    return Step(
+    return PullPlan(
         placed,
         text.title,
         text.body,
@@ -75,8 +77,8 @@ def _starts_as_draft(preferences: Preferences, options: SubmitOptions) -> bool:
 
 
 def _drafts_in_turn(
-    steps: Sequence[Step], snapshot: SubmitSnapshot, options: SubmitOptions
-) -> Iterator[Step]:
+    steps: Sequence[PullPlan], snapshot: SubmitSnapshot, options: SubmitOptions
+) -> Iterator[PullPlan]:
     """From a fork each contains those below it, and so is a draft until it is the bottom."""
     for position, step in enumerate(steps):
         entry, is_upper = step.placed.entry, position > 0

@@ -6,7 +6,7 @@ from stacktool.policy.codeowners import CodeOwners
 from stacktool.policy.config import LandPolicy
 from stacktool.policy.dependencies import Prerequisite, Reference
 from stacktool.policy.merge_rules import MergeRule
-from stacktool.stack.model import Change
+from stacktool.stack.model import Submitted
 from stacktool.stack.pulls import Permission, TrunkRules
 from stacktool.values import Value, field
 
@@ -27,7 +27,7 @@ class GateOptions(Value, frozen=True):
 
 
 class Candidate(Value, frozen=True):
-    change: Change
+    change: Submitted
     below: tuple[int, ...] = ()
     """All the changes that it stands on."""
     paths: tuple[str, ...] = ()
@@ -48,7 +48,7 @@ class Candidate(Value, frozen=True):
     """Those of them that belong to its stack, and do not land before it."""
 
 
-class Snapshot(Value, frozen=True):
+class GateFacts(Value, frozen=True):
     trunk: str
     candidates: tuple[Candidate, ...]
     rules: TrunkRules = field(default_factory=TrunkRules)
