@@ -10,15 +10,16 @@ from typing import Literal
 from stacktool.errors import Refused
 from stacktool.forge.protocol import PullEdit, Query
 from stacktool.landing.restack import Restack
-from stacktool.read.local import checked_out
+from stacktool.read.local import with_commits
 from stacktool.read.queries import check_can_write
-from stacktool.read.remote import RemoteStack, read_remote_stack
-from stacktool.stack.model import Submitted
+from stacktool.read.remote import read_remote_stack
+from stacktool.stack.model import Stack, Submitted
 from stacktool.stack.pulls import can_write
 from stacktool.stack.slots import Slot
 from stacktool.stack.table import read_rows, without_row, without_table
 from stacktool.values import Value, replace
 from stacktool.workspace.context import Context
+from stacktool.workspace.pending import stack_top
 
 
 class FreedChange(Value, frozen=True):
@@ -75,17 +76,18 @@ def abandon(
 
 
 def _plan(context: Context, number: int) -> tuple[Restack, AbandonResult]:
-    stack = read_remote_stack(context, number)
-    change, above = stack.known[number], stack.standing_on([number])
+    stack = with_commits(context, read_remote_stack(context, number), stack_top(context.repo))
+    change = stack.known[number]
+    above = stack.above([change])
     _check(stack, change, above)
     above = [_resumed(stack, other, change) for other in above]
-    stack = replace(stack, known={**stack.known, **{other.number: other for other in above}})
+    stack = stack.with_remotes(above)
     restack = Restack(context, stack, _floor(stack, change, above), without=frozenset({number}))
     freed: dict[int, FreedChange] = {}
     for other in above:
         if other.below == number or _was_restacked(freed.get(other.below or 0)):
             freed[other.number] = _free(restack, other, change)
-    pull, local = change.pull, checked_out(context, stack).get(number)
+    pull, local = change.pull, stack.change(number).local
     return restack, AbandonResult(
         number=number,
         url=pull.url,
@@ -100,16 +102,16 @@ def _plan(context: Context, number: int) -> tuple[Restack, AbandonResult]:
     )
 
 
-def _is_own(stack: RemoteStack, change: Submitted) -> bool:
+def _is_own(stack: Stack, change: Submitted) -> bool:
     return change.pull.author.casefold() == stack.view.viewer.casefold()
 
 
-def _is_from_own_fork(stack: RemoteStack, change: Submitted) -> bool:
+def _is_from_own_fork(stack: Stack, change: Submitted) -> bool:
     """Its author needs no write access to close it, and only their submit can restack."""
     return bool(change.pull.fork) and _is_own(stack, change)
 
 
-def _check(stack: RemoteStack, change: Submitted, above: Iterable[Submitted]) -> None:
+def _check(stack: Stack, change: Submitted, above: Iterable[Submitted]) -> None:
     if not _is_from_own_fork(stack, change):
         check_can_write(stack.view)
     if change.landed:
@@ -124,7 +126,7 @@ def _check(stack: RemoteStack, change: Submitted, above: Iterable[Submitted]) ->
         )
 
 
-def _resumed(stack: RemoteStack, change: Submitted, abandoned: Submitted) -> Submitted:
+def _resumed(stack: Stack, change: Submitted, abandoned: Submitted) -> Submitted:
     """A run that was cut short between its push and its retarget leaves a base that looks false."""
     below = stack.known.get(abandoned.below or 0)
     if change.base_problem and change.below == abandoned.number and below and change.record:
@@ -134,7 +136,7 @@ def _resumed(stack: RemoteStack, change: Submitted, abandoned: Submitted) -> Sub
     return change
 
 
-def _floor(stack: RemoteStack, change: Submitted, above: Iterable[Submitted]) -> str:
+def _floor(stack: Stack, change: Submitted, above: Iterable[Submitted]) -> str:
     """Where the stack stands now, for this is no rebase. A head cannot go back to an older one."""
     if change.below and stack.known[change.below].landed:
         return stack.trunk_tip
@@ -160,7 +162,7 @@ def _free(restack: Restack, change: Submitted, abandoned: Submitted) -> FreedCha
     return FreedChange(pull.number, pull.url, pull.title, "parked", conflicts)
 
 
-def _listing(stack: RemoteStack, number: int) -> tuple[int, ...]:
+def _listing(stack: Stack, number: int) -> tuple[int, ...]:
     """The others whose tables have its row, and that the user may edit."""
     return tuple(
         change.number
@@ -172,7 +174,7 @@ def _listing(stack: RemoteStack, number: int) -> tuple[int, ...]:
     )
 
 
-def _mend_tables(context: Context, stack: RemoteStack, number: int, others: Sequence[int]) -> None:
+def _mend_tables(context: Context, stack: Stack, number: int, others: Sequence[int]) -> None:
     if not others:
         return
     # Read again, so that what someone typed in the meantime is not written over.

@@ -10,10 +10,10 @@ from stacktool.errors import Refused
 from stacktool.git.diffs import commit_patch, staged_patch
 from stacktool.git.repository import Repository
 from stacktool.git.worktree import unresolved
-from stacktool.read.offline import number_of, read_offline_stack
+from stacktool.read.offline import read_offline_stack
 from stacktool.rewrite.engine import Engine
 from stacktool.stack.absorbing import Absorbed, WhyStaged, absorb_file
-from stacktool.stack.commits import Commit
+from stacktool.stack.model import Stack
 from stacktool.stack.rewrites import RewriteResult, Step, in_place
 from stacktool.values import Value, replace
 
@@ -40,16 +40,16 @@ def absorb(engine: Engine) -> AbsorbResult:
     if unmerged := [patch.path for patch in staged if patch.status == "U"]:
         raise unresolved(unmerged)
     engine.progress.step("Tracing the staged lines")
-    patches = [commit_patch(repo, commit.parents[0], commit.sha) for commit in stack]
+    patches = [commit_patch(repo, commit.parents[0], commit.sha) for commit in stack.commits]
     files = [
         absorb_file(patch, patches, lambda blob: repo.objects.read(blob, "blob") or b"")
         for patch in staged
     ]
     steps = _steps(repo, stack, files)
-    plan = in_place("absorb", start, stack[0].parents[0], steps)
+    plan = in_place("absorb", start, stack.floor, steps)
     done = engine.run(replace(plan, staged=steps[-1].patches[0][1]))
     hunks = tuple(
-        StagedHunk(v.path, v.line, tuple(stack[at].sha for at in v.commits), v.reason)
+        StagedHunk(v.path, v.line, tuple(stack.local[at].commit.sha for at in v.commits), v.reason)
         for file in files
         for v in file.verdicts
     )
@@ -58,13 +58,13 @@ def absorb(engine: Engine) -> AbsorbResult:
     )
 
 
-def _steps(repo: Repository, stack: Sequence[Commit], files: Sequence[Absorbed]) -> list[Step]:
+def _steps(repo: Repository, stack: Stack, files: Sequence[Absorbed]) -> list[Step]:
     targets = {v.commits[0] for file in files for v in file.verdicts if not v.reason}
-    steps, below = [], repo.objects.tree(stack[0].parents[0])
-    for at, commit in enumerate(stack):
+    steps, below = [], repo.objects.tree(stack.floor)
+    for at, change in enumerate(stack.local):
         edits = dict(file.files[at] for file in files if at in file.files)
-        tree = repo.objects.trees.with_files(commit.tree, edits)
-        step = Step(commit.sha, ((below, tree),), number=number_of(commit))
+        tree = repo.objects.trees.with_files(change.commit.tree, edits)
+        step = Step(change.commit.sha, ((below, tree),), number=change.link.number)
         steps.append(replace(step, action="amended") if at in targets else step)
         below = tree
     return steps

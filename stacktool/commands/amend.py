@@ -1,7 +1,7 @@
 """`amend`: fold the staged edits into one commit of the stack, or reword it."""
 
 from stacktool.errors import Refused, UsageError
-from stacktool.read.offline import find_commit, number_of, read_offline_stack
+from stacktool.read.offline import find_change, read_offline_stack
 from stacktool.rewrite.building import restacked
 from stacktool.rewrite.engine import Engine
 from stacktool.stack.descriptions import Text
@@ -13,9 +13,10 @@ from stacktool.values import replace
 def amend(engine: Engine, name: str, message: str | None) -> RewriteResult:
     objects, start = engine.repo.objects, engine.start()
     stack = read_offline_stack(engine.repo, engine.memory, start)
-    commit = find_commit(engine.repo, stack, name)
-    step, *above = (restacked(objects, c, number_of(c)) for c in stack[stack.index(commit) :])
-    edits = stack[-1].tree, engine.worktree.staged_tree()
+    change = find_change(engine.repo, stack, name)
+    commit = change.commit
+    step, *above = (restacked(objects, c) for c in stack.local[stack.local.index(change) :])
+    edits = objects.tree(start.commit), engine.worktree.staged_tree()
     is_staged, notes = edits[0] != edits[1], []
     if message is not None:
         step = replace(

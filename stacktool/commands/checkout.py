@@ -5,14 +5,14 @@ from shlex import quote
 
 from stacktool.errors import Refused
 from stacktool.git import heads
-from stacktool.read.drift import compare
-from stacktool.read.remote import RemoteStack, read_remote_stack
+from stacktool.read.local import with_commits
+from stacktool.read.remote import read_remote_stack
 from stacktool.rewrite.building import draft_of
 from stacktool.rewrite.engine import Engine
 from stacktool.rewrite.from_pulls import FromPulls
 from stacktool.stack.commits import Commit, short
 from stacktool.stack.descriptions import commit_text
-from stacktool.stack.links import read_link
+from stacktool.stack.model import Stack
 from stacktool.stack.rewrites import Position, Rewrite, RewriteResult, Step, branch_name
 from stacktool.values import Value, replace
 from stacktool.workspace.context import Context, pull_number
@@ -34,46 +34,43 @@ def checkout(
 
 
 def plan_checkout(
-    context: Context, start: Position, remote: RemoteStack, options: CheckoutOptions
+    context: Context, start: Position, stack: Stack, options: CheckoutOptions
 ) -> Rewrite:
-    repo, number = context.repo, remote.changes[-1].number
+    repo, number = context.repo, stack.path[-1].number
     chosen = f"pr-{number}" if options.branch is None else options.branch
     branch = None if options.detach else heads.branch_ref(repo, chosen)
-    if remote.changes[-1].landed:
+    if stack.path[-1].landed:
         raise Refused(
-            f"#{number} has landed on {remote.trunk}", hint="Run `stacktool sync` to get it."
+            f"#{number} has landed on {stack.trunk}", hint="Run `stacktool sync` to get it."
         )
-    from_pulls = FromPulls(context, remote)
-    floor = from_pulls.floor(remote.changes)
+    from_pulls = FromPulls(context, stack)
+    floor = from_pulls.floor(stack.path)
     if options.same_base:
-        _check_base(context, remote, start.commit, floor)
+        _check_base(context, stack, start.commit, floor)
     tip = repo.branches().get(branch or "")
-    copies = _copies(context, remote, branch, tip) if branch and tip else {}
-    steps = tuple(_reusing(context, from_pulls.added(change), copies) for change in remote.unlanded)
+    copies = _copies(context, stack, branch, tip) if branch and tip else {}
+    steps = tuple(_reusing(context, from_pulls.added(change), copies) for change in stack.unlanded)
     _add_notes(from_pulls)
     return from_pulls.plan(Rewrite("checkout", start, floor, steps, branch, tip))
 
 
-def _check_base(context: Context, remote: RemoteStack, head: str, floor: str) -> None:
-    base = context.repo.history.merge_base(head, remote.trunk_tip)
+def _check_base(context: Context, stack: Stack, head: str, floor: str) -> None:
+    base = context.repo.history.merge_base(head, stack.trunk_tip)
     if base != floor:
         raise Refused(
-            f"that stack stands on {short(floor)} of {remote.trunk}, and HEAD does not",
+            f"that stack stands on {short(floor)} of {stack.trunk}, and HEAD does not",
             hint="Leave out `--same-base`, or run `stacktool cherry-pick --stack PR` to stay here.",
         )
 
 
-def _copies(context: Context, remote: RemoteStack, branch: str, tip: str) -> dict[int, Commit]:
+def _copies(context: Context, stack: Stack, branch: str, tip: str) -> dict[int, Commit]:
     """The commits of a branch that is to be replaced. None may hold what the forge lacks."""
     copies = {}
-    for commit in context.repo.history.commits(remote.trunk_tip, tip):
-        number = read_link(commit.text, context.number_of(remote.view)).number or 0
-        change = remote.known.get(number)
-        if not (change and change.revisions and commit.parents) or (
-            compare(context.repo.objects, commit, change.revisions, change.orig).edited
-            or commit_text(commit)
-            not in (context.memory.seen.pull(number).text, change.orig and commit_text(change.orig))
-        ):
+    for change in with_commits(context, stack, tip).local:
+        commit, number = change.commit, change.link.number or 0
+        orig = change.remote.orig if change.remote else None
+        submitted = context.memory.seen.pull(number).text, orig and commit_text(orig)
+        if not change.drift or change.drift.edited or commit_text(commit) not in submitted:
             raise Refused(
                 f"the branch {branch_name(branch)} exists, and holds work that the forge lacks",
                 details=[commit.label],
@@ -93,12 +90,12 @@ def _reusing(context: Context, step: Step, copies: Mapping[int, Commit]) -> Step
 
 
 def _add_notes(from_pulls: FromPulls) -> None:
-    remote = from_pulls.remote
-    for change in remote.unlanded:
+    stack = from_pulls.stack
+    for change in stack.unlanded:
         if not change.pull.is_open:
             from_pulls.notes.append(f"#{change.number} is {change.pull.state}.")
-    top = remote.changes[-1]
-    if top.slot and not top.slot.belongs_to(remote.view.viewer):
+    top = stack.path[-1]
+    if top.slot and not top.slot.belongs_to(stack.view.viewer):
         from_pulls.notes.append(
             f"#{top.number} is {top.pull.author}'s. Updating it takes `stacktool submit --adopt`."
         )

@@ -3,11 +3,12 @@
 from stacktool.errors import Refused, UsageError
 from stacktool.forge.protocol import Query
 from stacktool.git import heads
+from stacktool.read.local import numbers_in, read_commits
 from stacktool.read.remote import read_remote_stack
 from stacktool.rewrite.building import restacked
 from stacktool.rewrite.engine import Engine
 from stacktool.rewrite.from_pulls import FromPulls
-from stacktool.stack.links import NumberOf, read_link, without_link
+from stacktool.stack.links import without_link
 from stacktool.stack.model import Submitted, slot_of
 from stacktool.stack.rewrites import (
     Position,
@@ -17,7 +18,6 @@ from stacktool.stack.rewrites import (
     check_straight,
     in_place,
 )
-from stacktool.stack.submit.snapshot import MAX_CHANGES
 from stacktool.values import replace
 from stacktool.workspace.context import Context, pull_number
 
@@ -37,10 +37,11 @@ def cherry_pick(
 
 
 def _from_forge(context: Context, start: Position, number: int, whole_stack: bool) -> Rewrite:
-    remote = read_remote_stack(context, number)
-    from_pulls, top = FromPulls(context, remote), remote.changes[-1]
-    present = _present(context, start, [remote.trunk_tip], context.number_of(remote.view))
-    changes = remote.unlanded if whole_stack and not top.landed else (top,)
+    stack = read_remote_stack(context, number)
+    from_pulls, top = FromPulls(context, stack), stack.path[-1]
+    own = read_commits(context.repo, start.commit, [stack.trunk_tip], context.number_of(stack.view))
+    present = numbers_in(own.local)
+    changes = stack.unlanded if whole_stack and not top.landed else (top,)
     steps = [_step(from_pulls, change) for change in changes if change.number not in present]
     return from_pulls.plan(in_place("cherry-pick", start, start.commit, steps))
 
@@ -69,20 +70,13 @@ def _from_clone(context: Context, start: Position, number: int, whole_stack: boo
     )
     if not orig or not trunks:
         raise UsageError(f"this clone has no copy of #{number}", hint="Leave out `--no-fetch`.")
-    shas = repo.history.between(trunks, [orig]) if whole_stack else [orig]
-    commits = [repo.objects.commit(sha) for sha in shas]
-    check_straight(commits, f"{transport.name}/{view.trunk}")
     number_of = context.number_of(view)
-    present = _present(context, start, trunks, number_of)
+    theirs = read_commits(repo, orig, trunks if whole_stack else [f"{orig}^@"], number_of)
+    check_straight(theirs.commits, f"{transport.name}/{view.trunk}")
+    present = numbers_in(read_commits(repo, start.commit, trunks, number_of).local)
     steps = [
-        replace(restacked(repo.objects, commit, own), action="added", is_local=False)
-        for commit in commits
-        if (own := read_link(commit.text, number_of).number) not in present
+        replace(restacked(repo.objects, change), action="added", is_local=False)
+        for change in theirs.local
+        if change.link.number not in present
     ]
     return in_place("cherry-pick", start, start.commit, steps)
-
-
-def _present(context: Context, start: Position, trunks: list[str], number_of: NumberOf) -> set[int]:
-    shas = context.repo.history.between(trunks, [start.commit])[-MAX_CHANGES:]
-    texts = (context.repo.objects.commit(sha).text for sha in shas)
-    return {number for text in texts for number in read_link(text, number_of).numbers}

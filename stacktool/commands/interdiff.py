@@ -15,12 +15,13 @@ from stacktool.git.diffs import Comparison, FileChange, file_changes, patch_text
 from stacktool.git.objects import Conflict
 from stacktool.git.runner import GitFailed
 from stacktool.policy.verdicts import counted
-from stacktool.read.local import checked_out, drift_of
+from stacktool.read.local import with_commits
 from stacktool.read.remote import read_remote_stack
 from stacktool.stack.commits import Commit, readable
-from stacktool.stack.model import Submitted
+from stacktool.stack.model import Drift, Submitted
 from stacktool.values import Value
 from stacktool.workspace.context import Context
+from stacktool.workspace.pending import stack_top
 
 LOCAL = "local"
 
@@ -72,6 +73,7 @@ class _Versions(Value, frozen=True):
     viewer: str
     change: Submitted
     local: Commit | None
+    drift: Drift | None
 
     @property
     def submitted(self) -> list[Side]:
@@ -98,7 +100,7 @@ class _Versions(Value, frozen=True):
 
     def source(self) -> Side | None:
         """The revision that the local commit grew from."""
-        source = self.local and drift_of(self.context, self.local, self.change).source
+        source = self.drift and self.drift.source
         return self.submitted[self.change.revisions.index(source) + 1] if source else None
 
     def last_reviewed(self) -> Side:
@@ -211,7 +213,7 @@ def _logged(
 
 def _read(context: Context, number: int) -> _Versions:
     context.progress.step("Reading the revisions")
-    stack = read_remote_stack(context, number)
+    stack = with_commits(context, read_remote_stack(context, number), stack_top(context.repo))
     context.memory.offer()
     change = stack.known[number]
     if not change.revisions:
@@ -219,4 +221,5 @@ def _read(context: Context, number: int) -> _Versions:
             f"#{number} has been merged, and its revisions are no longer apart from its base",
             hint=f"See them at {change.pull.url}/commits.",
         )
-    return _Versions(context, stack.view.viewer, change, checked_out(context, stack).get(number))
+    both = stack.change(number)
+    return _Versions(context, stack.view.viewer, change, both.local, both.drift)

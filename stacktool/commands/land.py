@@ -10,13 +10,11 @@ from stacktool.landing.cleanup import clean_up
 from stacktool.landing.result import Cleanup, LandResult
 from stacktool.landing.run import Landing
 from stacktool.policy.landing import LandOptions
-from stacktool.read.drift import compare
-from stacktool.read.remote import RemoteStack
-from stacktool.stack.links import read_link
-from stacktool.stack.model import Submitted
+from stacktool.read.local import with_commits
+from stacktool.stack.model import Stack, Submitted
 from stacktool.values import replace
 from stacktool.workspace.context import Context
-from stacktool.workspace.pending import check_not_pending
+from stacktool.workspace.pending import check_not_pending, stack_top
 
 
 def land(
@@ -68,37 +66,31 @@ def _carry_out(landing: Landing) -> LandResult:
     return landing.result(clean_up(context, landing.stack))
 
 
-def check_submitted(context: Context, stack: RemoteStack, changes: Sequence[Submitted]) -> None:
+def check_submitted(context: Context, stack: Stack, changes: Sequence[Submitted]) -> None:
     """`land` takes what the forge has. A user who lands `HEAD` expects that to be what they see."""
     check_not_pending(context.repo)
-    number_of = context.number_of(stack.view)
-    commits = context.repo.history.commits(stack.trunk_tip, "HEAD")
-    linked = ((read_link(commit.text, number_of).number, commit) for commit in commits)
-    pending = {change.number for change in stack.known.values() if _is_pending(change)}
-    local = {number: commit for number, commit in linked if number in pending}
+    stack = with_commits(context, stack, stack_top(context.repo))
+    local = {c.link.number: c for c in stack.local if c.remote and _is_pending(c.remote)}
     for change, number in zip_longest(filter(_is_pending, changes), local):
         if change is None:
             return
         if change.number != number:
             done = "moved in" if change.number in local else "dropped from"
             raise _unsubmitted(stack, f"#{change.number} was {done} your stack since you submitted")
-        commit = local[number]
-        objects = context.repo.objects
-        if commit.parents and compare(objects, commit, change.revisions, change.orig).edited:
+        if (drift := local[number].drift) and drift.edited:
             problem = f"#{number} has local edits that were never submitted"
-            raise _unsubmitted(stack, problem, commit.label)
+            raise _unsubmitted(stack, problem, local[number].commit.label)
 
 
 def _is_pending(change: Submitted) -> bool:
     """An ordinary pull request has no local commit to compare with."""
-    is_ours = change.slot or change.is_stacked_in_fork
-    return bool(is_ours and change.revisions and change.pull.is_open and not change.landed)
+    return change.is_pending and bool(change.revisions) and not change.is_ordinary
 
 
-def _unsubmitted(stack: RemoteStack, problem: str, *details: str) -> Refused:
+def _unsubmitted(stack: Stack, problem: str, *details: str) -> Refused:
     return Refused(
         problem,
         details=details,
         rerun="Run `stacktool submit` first, or land what was submitted with "
-        f"`stacktool land {stack.changes[-1].number}`.",
+        f"`stacktool land {stack.path[-1].number}`.",
     )

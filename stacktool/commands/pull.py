@@ -4,15 +4,15 @@ from collections import Counter
 
 from stacktool.errors import Refused
 from stacktool.git.objects import Objects
-from stacktool.read.local import LocalChange, LocalStack, read_local_stack
+from stacktool.read.local import read_local_stack
 from stacktool.rewrite.building import own_patch, restacked
 from stacktool.rewrite.engine import Engine
 from stacktool.rewrite.from_pulls import FromPulls
 from stacktool.rewrite.landed_edits import landed_step, local_edits, submitted
 from stacktool.stack.commits import short
 from stacktool.stack.descriptions import commit_text
-from stacktool.stack.model import Submitted
-from stacktool.stack.ordering import Order, _Stacks, merge_order
+from stacktool.stack.model import Change, Stack, Submitted
+from stacktool.stack.ordering import Order, merge_order
 from stacktool.stack.revisions import Revision, with_tree
 from stacktool.stack.rewrites import (
     Patch,
@@ -31,12 +31,12 @@ def pull(context: Context, *, dry_run: bool = False) -> RewriteResult:
     engine = Engine(context.repo, context.memory, context.progress, dry_run)
     start = engine.start()
     context.progress.step("Reading the stack")
-    return engine.run(plan_pull(context, start, read_local_stack(context)))
+    return engine.run(plan_pull(context, start, read_local_stack(context, start.commit)))
 
 
-def plan_pull(context: Context, start: Position, stack: LocalStack) -> Rewrite:
-    _check(stack, f"{context.transport.name}/{stack.remote.trunk}")
-    from_pulls = FromPulls(context, stack.remote)
+def plan_pull(context: Context, start: Position, stack: Stack) -> Rewrite:
+    _check(stack, f"{context.transport.name}/{stack.trunk}")
+    from_pulls = FromPulls(context, stack)
     order = _order(context, stack)
     if order.diverged:
         from_pulls.notes.append(
@@ -45,26 +45,26 @@ def plan_pull(context: Context, start: Position, stack: LocalStack) -> Rewrite:
     steps = [
         from_pulls.added(entry)
         if isinstance(entry, Submitted)
-        else _step(from_pulls, stack.commits[entry], order)
+        else _step(from_pulls, stack.local[entry], order)
         for entry in order.entries
     ]
-    known = stack.remote.known
+    known = stack.known
     changes = [c for s in steps if s.action != "dropped" and (c := known.get(s.number or 0))]
-    floor = from_pulls.floor((c for c in changes if c.landed or c.pull.is_open), stack.base)
+    floor = from_pulls.floor((c for c in changes if c.landed or c.pull.is_open), stack.floor)
     return from_pulls.plan(in_place("pull", start, floor, steps))
 
 
-def _check(stack: LocalStack, upstream: str) -> None:
-    check_straight([local.commit for local in stack.commits], upstream)
-    if not any(local.change for local in stack.commits):
+def _check(stack: Stack, upstream: str) -> None:
+    check_straight(stack.commits, upstream)
+    if not any(local.remote for local in stack.local):
         raise Refused(
             "no commit of this stack has a pull request",
             hint="Run `stacktool sync` for trunk's news, or `stacktool checkout PR` for a stack.",
         )
-    named = Counter(number for local in stack.commits for number in local.link.numbers)
-    for local in stack.commits:
+    named = Counter(number for local in stack.local for number in local.link.numbers)
+    for local in stack.local:
         if len(local.link.numbers) > 1 or named[local.link.number or 0] > 1:
-            last = [one for one in stack.commits if one.link.number == local.link.number][-1]
+            last = [one for one in stack.local if one.link.number == local.link.number][-1]
             unlink = f"stacktool unlink {short(last.commit.sha)}"
             raise Refused(
                 f"{local.commit.label} does not have one pull request to itself",
@@ -73,9 +73,9 @@ def _check(stack: LocalStack, upstream: str) -> None:
             )
 
 
-def _order(context: Context, stack: LocalStack) -> Order:
-    def grown_from(local: LocalChange) -> tuple[int | None, Revision | None]:
-        change = local.change
+def _order(context: Context, stack: Stack) -> Order:
+    def grown_from(local: Change) -> tuple[int | None, Revision | None]:
+        change = local.remote
         if not change or change.landed or not change.revisions:
             return None, None
         at = with_tree(change.revisions, local.link.source)
@@ -86,17 +86,17 @@ def _order(context: Context, stack: LocalStack) -> Order:
         return seen.left_out or seen.text is not None
 
     return merge_order(
-        _Stacks(stack.remote.graph, stack.remote.known),
-        [grown_from(local) for local in stack.commits],
+        stack,
+        [grown_from(local) for local in stack.local],
         is_seen,
     )
 
 
-def _step(from_pulls: FromPulls, local: LocalChange, order: Order) -> Step:
-    objects, change, drift = from_pulls.context.repo.objects, local.change, local.drift
-    step = restacked(objects, local.commit, local.link.number)
+def _step(from_pulls: FromPulls, local: Change, order: Order) -> Step:
+    objects, change, drift = from_pulls.context.repo.objects, local.remote, local.drift
+    step = restacked(objects, local)
     if change and change.landed:
-        return landed_step(objects, from_pulls.remote, local, change, "refuse")
+        return landed_step(objects, from_pulls.stack, local, change, "refuse")
     if not change or not drift:
         return step
     if change.number in order.dropped and not drift.edited:
@@ -114,9 +114,7 @@ def _step(from_pulls: FromPulls, local: LocalChange, order: Order) -> Step:
     return from_pulls.worded(step, local.commit, change, last)
 
 
-def _both(
-    objects: Objects, local: LocalChange, change: Submitted, theirs: Patch
-) -> tuple[Patch, ...]:
+def _both(objects: Objects, local: Change, change: Submitted, theirs: Patch) -> tuple[Patch, ...]:
     """One side's whole patch, and then what the other side has changed since they parted."""
     ours = own_patch(objects, local.commit)
     for base, head in submitted(objects, local, change):

@@ -18,11 +18,11 @@ from stacktool.landing.result import LandResult
 from stacktool.policy.landing import LandOptions
 from stacktool.policy.verdicts import listing
 from stacktool.read.dependents import landed_dependents
-from stacktool.read.remote import RemoteStack, read_remote_stack
+from stacktool.read.remote import read_remote_stack
 from stacktool.read.trunk import check_base
 from stacktool.stack.commits import Commit, short
 from stacktool.stack.descriptions import MAX_TITLE
-from stacktool.stack.model import Submitted
+from stacktool.stack.model import Stack, Submitted
 from stacktool.stack.revisions import is_generated
 from stacktool.stack.slots import Slot, user_prefix
 from stacktool.stack.submit.snapshot import SubmitOptions
@@ -108,7 +108,7 @@ def _planned(change: Submitted, is_needed: bool) -> RevertedChange:
 
 
 def _build(
-    context: Context, stack: RemoteStack, changes: Sequence[Submitted], reason: str
+    context: Context, stack: Stack, changes: Sequence[Submitted], reason: str
 ) -> dict[int, str]:
     """The commit that reverts each change, for those that trunk still has."""
     objects = context.repo.objects
@@ -156,7 +156,7 @@ def landed_patch(context: Context, change: Submitted) -> tuple[str, str]:
     return first.parents[0], change.landed
 
 
-def _undone(context: Context, stack: RemoteStack, since: str) -> set[str]:
+def _undone(context: Context, stack: Stack, since: str) -> set[str]:
     """The commits whose revert is on trunk, and has not been reverted in turn."""
     undone: set[str] = set()
     for commit in context.repo.history.search(stack.trunk_tip, ["^This reverts commit "], since):
@@ -165,7 +165,7 @@ def _undone(context: Context, stack: RemoteStack, since: str) -> set[str]:
     return undone
 
 
-def _earlier_attempts(context: Context, stack: RemoteStack) -> dict[str, Commit]:
+def _earlier_attempts(context: Context, stack: Stack) -> dict[str, Commit]:
     """The user's submitted reverts, by the commit that each reverts."""
     prefix = read_policy(context, stack.trunk_tip).submit.branch_prefix
     view = context.forge.read(Query(prefix=user_prefix(prefix, stack.view.viewer)))
@@ -176,9 +176,7 @@ def _earlier_attempts(context: Context, stack: RemoteStack) -> dict[str, Commit]
     return {sha: commit for commit in commits for sha in _REVERTS.findall(commit.text)}
 
 
-def _floor(
-    context: Context, stack: RemoteStack, top: Submitted, earlier: Mapping[str, Commit]
-) -> str:
+def _floor(context: Context, stack: Stack, top: Submitted, earlier: Mapping[str, Commit]) -> str:
     """Where an earlier attempt stood, if anywhere, so that a rerun does not restart its checks."""
     attempt = earlier.get(top.landed or "")
     if attempt and context.repo.history.is_ancestor(attempt.parents[0], stack.trunk_tip):

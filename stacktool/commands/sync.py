@@ -9,16 +9,16 @@ from stacktool.forge.protocol import Query
 from stacktool.git import heads
 from stacktool.policy.verdicts import counted
 from stacktool.read.landed import holds
-from stacktool.read.local import LocalChange, LocalStack, read_local_stack
+from stacktool.read.local import read_local_stack
 from stacktool.read.offline import published
 from stacktool.read.purged import purged_among
-from stacktool.read.remote import RemoteStack
 from stacktool.read.trunk import check_base
 from stacktool.rewrite.building import restacked
 from stacktool.rewrite.engine import Engine
 from stacktool.rewrite.landed_edits import Edits, landed_step
 from stacktool.stack.commits import Commit, short
 from stacktool.stack.links import read_link
+from stacktool.stack.model import Change, Stack
 from stacktool.stack.pulls import merged_in_vain
 from stacktool.stack.rewrites import (
     Patch,
@@ -52,81 +52,78 @@ def sync(context: Context, options: SyncOptions, *, dry_run: bool = False) -> Re
     engine = Engine(repo, context.memory, context.progress, dry_run)
     start = engine.start()
     context.progress.step("Reading the stack")
-    stack = read_local_stack(context, trunk=options.base)
+    stack = read_local_stack(context, start.commit, trunk=options.base)
     plan = plan_sync(context, start, stack, options)
     if not dry_run:
         # A fetch moves the ref only if the clone lacked the commit.
-        ref = context.transport.tracking_ref(stack.remote.trunk)
-        heads.set_ref(repo, ref, repo.resolve(ref), stack.remote.trunk_tip, "sync")
+        ref = context.transport.tracking_ref(stack.trunk)
+        heads.set_ref(repo, ref, repo.resolve(ref), stack.trunk_tip, "sync")
     return engine.run(plan)
 
 
-def plan_sync(
-    context: Context, start: Position, stack: LocalStack, options: SyncOptions
-) -> Rewrite:
-    remote, objects = stack.remote, context.repo.objects
+def plan_sync(context: Context, start: Position, stack: Stack, options: SyncOptions) -> Rewrite:
+    objects = context.repo.objects
     purged = _purged(context, stack)
-    own = [local for local in stack.commits if local.commit.sha not in purged]
+    own = [local for local in stack.local if local.commit.sha not in purged]
     _check_trunk(context, start, stack, options.base)
-    check_straight([local.commit for local in own], f"{context.transport.name}/{remote.trunk}")
+    check_straight([local.commit for local in own], f"{context.transport.name}/{stack.trunk}")
     taken = _taken_upstream(context, stack)
 
-    def step_for(local: LocalChange) -> Step:
-        commit, change = local.commit, local.change
+    def step_for(local: Change) -> Step:
+        commit, change = local.commit, local.remote
         if commit.sha in purged:
             edits = purged[commit.sha]
             return (
                 Step(commit.sha, (edits,), "amended") if edits else Step(commit.sha, (), "dropped")
             )
         if change and change.landed:
-            return landed_step(objects, remote, local, change, options.edits)
+            return landed_step(objects, stack, local, change, options.edits)
         if commit in taken:
             return Step(commit.sha, (), "emptied", local.link.number)
-        return restacked(objects, commit, local.link.number)
+        return restacked(objects, local)
 
-    plan = in_place("sync", start, remote.trunk_tip, [*map(step_for, stack.commits)])
-    notes = [*_notes(context, remote, (local for local in own if local.commit not in taken))]
+    plan = in_place("sync", start, stack.trunk_tip, [*map(step_for, stack.local)])
+    notes = [*_notes(context, stack, (local for local in own if local.commit not in taken))]
     if purged:
         notes.append(
-            f"{remote.trunk} no longer has {counted(len(purged), 'commit')} that the stack stood "
+            f"{stack.trunk} no longer has {counted(len(purged), 'commit')} that the stack stood "
             "on, and now neither does your branch. To keep one as your own change, run "
             f"`stacktool undo`, and then `stacktool unlink {short([*purged][-1])}`."
         )
-    return replace(plan, trunk=remote.trunk, notes=tuple(notes), then_submit=options.then_submit)
+    return replace(plan, trunk=stack.trunk, notes=tuple(notes), then_submit=options.then_submit)
 
 
-def _purged(context: Context, stack: LocalStack) -> dict[str, Patch | None]:
+def _purged(context: Context, stack: Stack) -> dict[str, Patch | None]:
     """The commits under the user's own that trunk has lost."""
-    remote = stack.remote
     new = [
         local.commit
-        for local in stack.commits
-        if not (local.link.unlinked or (local.change and local.change.pull.is_open))
+        for local in stack.local
+        if not (local.link.unlinked or (local.remote and local.remote.pull.is_open))
     ]
     floors = (
-        c.base for c in remote.known.values() if c.revisions and c.base_problem and not c.below
+        c.base for c in stack.known.values() if c.revisions and c.base_problem and not c.below
     )
-    return purged_among(context, remote.trunk, remote.trunk_tip, new, floors)
+    return purged_among(context, stack.trunk, stack.trunk_tip, new, floors)
 
 
-def _taken_upstream(context: Context, stack: LocalStack) -> list[Commit]:
+def _taken_upstream(context: Context, stack: Stack) -> list[Commit]:
     """Those whose patch trunk has taken in another commit, whatever it did to it since."""
-    repo, remote = context.repo, stack.remote
-    if stack.base == remote.trunk_tip:
+    repo = context.repo
+    if stack.floor == stack.trunk_tip or not stack.local:
         return []
-    alike = repo.history.lookalikes(remote.trunk_tip, stack.head)
-    own = {local.commit.sha for local in stack.commits}
+    alike = repo.history.lookalikes(stack.trunk_tip, stack.commits[-1].sha)
+    own = {local.commit.sha for local in stack.local}
     theirs = [repo.objects.commit(sha) for sha in alike if sha not in own]
 
-    def is_taken(local: LocalChange, by: Commit) -> bool:
+    def is_taken(local: Change, by: Commit) -> bool:
         """One that names the pull request has been reverted, or it would count as landed."""
-        number = read_link(by.text, context.number_of(remote.view)).number
+        number = read_link(by.text, context.number_of(stack.view)).number
         if not by.parents or (number and number == local.link.number):
             return False
         mine = local.commit.parents[0], local.commit.sha
         return repo.objects.same_patch(mine, (by.parents[0], by.sha))
 
-    suspects = (local for local in stack.commits if local.commit.sha in alike)
+    suspects = (local for local in stack.local if local.commit.sha in alike)
     return [local.commit for local in suspects if any(is_taken(local, by) for by in theirs)]
 
 
@@ -150,19 +147,19 @@ def submit_synced(
     )
 
 
-def _check_trunk(context: Context, start: Position, stack: LocalStack, base: str | None) -> None:
-    remote, name = stack.remote, context.transport.name
-    if remote.changes:
-        check_base(base, remote.trunk, remote.changes[-1].pull)
+def _check_trunk(context: Context, start: Position, stack: Stack, base: str | None) -> None:
+    name = context.transport.name
+    if stack.path:
+        check_base(base, stack.trunk, stack.path[-1].pull)
     tracked = heads.upstream(context.repo, start.branch, name)
-    is_settled = any(change.pull.is_open for change in remote.changes)
-    if base or is_settled or context.settings.trunk or not tracked or tracked == remote.trunk:
+    is_settled = any(change.pull.is_open for change in stack.path)
+    if base or is_settled or context.settings.trunk or not tracked or tracked == stack.trunk:
         return
-    commits = [local.commit for local in stack.commits]
+    commits = stack.commits
     if published(context.repo, commits, context.transport.tracking_ref(tracked)) and (
         tracked in context.forge.read(Query(branches=frozenset({tracked}))).branches
     ):
-        usual = f"stacktool sync --base {quote(remote.trunk)}"
+        usual = f"stacktool sync --base {quote(stack.trunk)}"
         raise Refused(
             f"{start.name} holds commits of {name}/{tracked}, so its trunk is in doubt",
             hint=f"Run `stacktool sync --base {quote(tracked)}`, or `{usual}`.",
@@ -170,15 +167,15 @@ def _check_trunk(context: Context, start: Position, stack: LocalStack, base: str
         )
 
 
-def _notes(context: Context, remote: RemoteStack, commits: Iterable[LocalChange]) -> Iterator[str]:
+def _notes(context: Context, stack: Stack, commits: Iterable[Change]) -> Iterator[str]:
     for local in commits:
-        change, patch = local.change, (local.commit.parents[0], local.commit.sha)
+        change, patch = local.remote, (local.commit.parents[0], local.commit.sha)
         if not change or change.landed:
             continue
         if change.pull.is_open:
             if local.drift and local.drift.foreign:
                 yield f"#{change.number} was edited elsewhere. `stacktool pull` folds that in."
-        elif not holds(context.repo.objects, remote.trunk_tip, patch):
+        elif not holds(context.repo.objects, stack.trunk_tip, patch):
             is_merged = change.pull.state == "merged"
-            fate = merged_in_vain(change.pull, remote.trunk) if is_merged else "is closed"
+            fate = merged_in_vain(change.pull, stack.trunk) if is_merged else "is closed"
             yield f"#{change.number} {fate}, so its commit stays."

@@ -10,14 +10,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from stacktool.errors import Refused
 from stacktool.git import heads
 from stacktool.git.objects import Conflict, Objects
-from stacktool.read.offline import number_in, number_of, trunk_tips
+from stacktool.read.offline import number_in
+from stacktool.read.trunk import known_trunks
 from stacktool.rewrite.engine import Engine
 from stacktool.rewrite.undo_log import UndoEntry, read_undo_log, write_undo_log
 from stacktool.stack.commits import Commit, short
 from stacktool.stack.descriptions import commit_text
-from stacktool.stack.links import link_url, read_source, with_link
+from stacktool.stack.links import link_url, read_link, read_source, with_link
+from stacktool.stack.model import MAX_CHANGES
 from stacktool.stack.rewrites import Position, RewriteResult, RewrittenChange, branch_name
-from stacktool.stack.submit.snapshot import MAX_CHANGES
 from stacktool.values import Value, replace
 from stacktool.workspace.memory import Memory
 
@@ -83,9 +84,8 @@ def _restore(engine: Engine, entry: UndoEntry, here: Position) -> UndoResult:
     heads.check_free(engine.repo, here.branch)
     since = _since(objects, entry, here.commit)
     # What `git pull` has put on top is trunk's, and must not be copied onto the old stack.
-    if since.later and not engine.repo.history.between(
-        trunk_tips(engine.repo, engine.memory), [since.later[0].sha]
-    ):
+    trunks = heads.existing(engine.repo, known_trunks(engine.repo, engine.memory))
+    if since.later and not engine.repo.history.between(trunks, [since.later[0].sha]):
         raise _moved_on(entry)
     restored = _relinked(engine, entry, since)
     tip = restored.get(entry.before.commit, entry.before.commit)
@@ -170,7 +170,7 @@ def _rows(
         now = twin.sha if twin else row.after
         if row.before and row.before != row.after:
             commit = objects.commit(restored.get(row.before, row.before))
-            yield RewrittenChange("restored", number_of(commit), commit.title, now, commit.sha)
+            yield RewrittenChange("restored", _number_of(commit), commit.title, now, commit.sha)
         elif now and not row.before:
             yield RewrittenChange("dropped", row.number, row.title, now, None)
 
@@ -182,7 +182,7 @@ def _on_the_remote(objects: Objects, entry: UndoEntry, since: _Since) -> Iterato
         twin = since.twins.get(row.after or "")
         if (
             twin
-            and (number := number_of(twin))
+            and (number := _number_of(twin))
             and twin.message != objects.commit(row.after or "").message
         ):
             is_orphan = row.action == "unlinked" or not row.before
@@ -225,3 +225,7 @@ def _moved_on(entry: UndoEntry) -> Refused:
         f"HEAD has been rewritten or moved since `stacktool {entry.command}`",
         hint=f"To go back all the same, run `git reset --keep {short(entry.before.commit)}`.",
     )
+
+
+def _number_of(commit: Commit) -> int | None:
+    return read_link(commit.text, number_in).number

@@ -3,17 +3,10 @@
 from collections.abc import Sequence
 from secrets import token_hex
 
-from stacktool.read.offline import (
-    find_commit,
-    never_on_trunk,
-    number_in,
-    number_of,
-    read_offline_stack,
-)
+from stacktool.read.offline import find_change, never_on_trunk, read_offline_stack
 from stacktool.rewrite.building import restacked
 from stacktool.rewrite.engine import Engine
-from stacktool.stack.commits import Commit
-from stacktool.stack.links import read_link, unlinked
+from stacktool.stack.links import unlinked
 from stacktool.stack.rewrites import RewriteResult, in_place
 from stacktool.values import replace
 
@@ -21,23 +14,19 @@ from stacktool.values import replace
 def unlink(engine: Engine, names: Sequence[str]) -> RewriteResult:
     start = engine.start()
     stack = read_offline_stack(engine.repo, engine.memory, start)
-    chosen = [find_commit(engine.repo, stack, name) for name in names]
+    chosen = [find_change(engine.repo, stack, name) for name in names]
     # Unlinking a commit that trunk has lost proposes it anew, which takes naming it.
     chosen = chosen or never_on_trunk(engine.repo, engine.memory, stack)
     steps = []
-    for commit in stack:
-        step = restacked(engine.repo.objects, commit, number_of(commit))
-        if commit in chosen and not _is_unlinked(commit):
-            step = replace(step, action="unlinked", message=unlinked(commit.message, token_hex(8)))
+    for change in stack.local:
+        step = restacked(engine.repo.objects, change)
+        # Lacking trailers is not enough: such a commit would adopt the slot that it matches.
+        if change in chosen and (change.link.numbers or not change.link.unlinked):
+            message = unlinked(change.commit.message, token_hex(8))
+            step = replace(step, action="unlinked", message=message)
         steps.append(step)
     kept = {step.number for step in steps if step.action != "unlinked"}
     freed = dict.fromkeys(f"#{s.number}" for s in steps if s.number and s.number not in kept)
     note = f"The remote keeps {', '.join(freed)}. `stacktool abandon PR` closes one."
-    plan = in_place("unlink", start, stack[0].parents[0], steps)
+    plan = in_place("unlink", start, stack.floor, steps)
     return engine.run(replace(plan, notes=(note,) if freed else ()))
-
-
-def _is_unlinked(commit: Commit) -> bool:
-    """Lacking trailers is not enough: such a commit would adopt the slot that it matches."""
-    link = read_link(commit.text, number_in)
-    return bool(link.unlinked and not link.numbers)

@@ -11,8 +11,7 @@ from functools import lru_cache
 from stacktool.forge.protocol import Forge, Query
 from stacktool.git.runner import GitFailed
 from stacktool.read.base_checks import patch_of
-from stacktool.read.remote import RemoteStack
-from stacktool.stack.model import Submitted
+from stacktool.stack.model import Stack, Submitted
 from stacktool.stack.pulls import Review, Target
 from stacktool.stack.revisions import Revision, read_revisions
 from stacktool.workspace.context import Context
@@ -20,7 +19,7 @@ from stacktool.workspace.context import Context
 
 def is_of_same_patch(
     context: Context,
-    stack: RemoteStack,
+    stack: Stack,
     change: Submitted,
     review: Review,
     lower: Sequence[Submitted],
@@ -48,7 +47,7 @@ def is_of_same_patch(
 
 def _bases(
     context: Context,
-    stack: RemoteStack,
+    stack: Stack,
     change: Submitted,
     review: Review,
     lower: Sequence[Submitted],
@@ -71,7 +70,7 @@ def _bases(
 
 
 def _tips_then(
-    context: Context, stack: RemoteStack, target: Target, thorough: bool
+    context: Context, stack: Stack, target: Target, thorough: bool
 ) -> Sequence[str] | None:
     """None where that is unknown. A branch that has only grown has the merge base that it had."""
     is_trunk = target.branch == stack.trunk
@@ -98,15 +97,13 @@ def _obtain(context: Context, commits: Sequence[str]) -> bool:
     return True
 
 
-def _merge_base(context: Context, stack: RemoteStack, one: str, other: str) -> str | None:
+def _merge_base(context: Context, stack: Stack, one: str, other: str) -> str | None:
     if one in stack.graph and other in stack.graph:
         return next(iter(stack.graph.merge_bases(one, other)), None)
     return context.repo.history.merge_base(one, other)
 
 
-def _is_settled(
-    context: Context, stack: RemoteStack, base: str, lower: Sequence[Submitted]
-) -> bool:
+def _is_settled(context: Context, stack: Stack, base: str, lower: Sequence[Submitted]) -> bool:
     """Whether a base is a change that has landed, or must land first, as that change now is."""
     return any(
         (revision := _revision(context, stack, other, base))
@@ -115,7 +112,7 @@ def _is_settled(
     )
 
 
-def _revision(context: Context, stack: RemoteStack, change: Submitted, sha: str) -> Revision | None:
+def _revision(context: Context, stack: Stack, change: Submitted, sha: str) -> Revision | None:
     """In a fork it may be one that went when the head became one commit, as for a merge queue."""
     present = next((revision for revision in change.revisions if revision.sha == sha), None)
     if present or not change.is_stacked_in_fork or change.record:

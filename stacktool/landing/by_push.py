@@ -10,8 +10,7 @@ from stacktool.landing.messages import message_for, record_exceptions
 from stacktool.landing.run import Landing
 from stacktool.policy.config import LandPolicy
 from stacktool.policy.verdicts import Verdict, listing
-from stacktool.read.remote import RemoteStack
-from stacktool.stack.model import Submitted
+from stacktool.stack.model import Stack, Submitted
 from stacktool.stack.scope import Update
 from stacktool.workspace.context import Context
 
@@ -49,7 +48,7 @@ def land_by_push(landing: Landing) -> None:
 
 def build_commits(
     context: Context,
-    stack: RemoteStack,
+    stack: Stack,
     changes: Sequence[Submitted],
     verdicts: Mapping[int, Verdict],
     policy: LandPolicy,

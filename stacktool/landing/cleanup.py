@@ -17,8 +17,8 @@ from stacktool.landing.marking import (
 from stacktool.landing.restack import Restack
 from stacktool.landing.result import Cleanup, Stranded
 from stacktool.read.landed import is_whole
-from stacktool.read.remote import RemoteStack, read_remote_stack
-from stacktool.stack.model import Submitted
+from stacktool.read.remote import read_remote_stack
+from stacktool.stack.model import Stack, Submitted
 from stacktool.stack.pulls import View
 from stacktool.stack.scope import Update
 from stacktool.stack.table import with_landed
@@ -27,24 +27,24 @@ from stacktool.workspace.context import Context
 _ATTEMPTS = 4
 
 
-def clean_up(context: Context, stack: RemoteStack) -> Cleanup:
+def clean_up(context: Context, stack: Stack) -> Cleanup:
     for _ in range(_ATTEMPTS - 1):
         try:
             return _clean_up(context, stack)
         except BranchMoved:
-            top = stack.changes[-1].number
+            top = stack.path[-1].number
             stack = read_remote_stack(context, top, also=stack.known, trunk=stack.trunk)
-            context.admit(change.pull for change in stack.above)
+            context.admit(change.pull for change in stack.rest)
     return _clean_up(context, stack)
 
 
-def _clean_up(context: Context, stack: RemoteStack) -> Cleanup:
+def _clean_up(context: Context, stack: Stack) -> Cleanup:
     landed = [c for c in stack.known.values() if c.landed and _is_whole(context, stack, c)]
     if not landed:
         return Cleanup()
     gone = frozenset(change.number for change in landed)
     unmarked = [change for change in landed if change.pull.is_open]
-    remaining = [change for change in (*stack.changes, *stack.above) if not change.landed]
+    remaining = [change for change in (*stack.path, *stack.rest) if not change.landed]
     underfoot = {change.below for change in remaining}
     untidy = [
         change
@@ -54,7 +54,7 @@ def _clean_up(context: Context, stack: RemoteStack) -> Cleanup:
         or _has_branches(context, stack, change)
     ]
     # More than `remaining`: what an interrupted run has restacked stands on no landed change.
-    waiting = [c for c in stack.known.values() if c.pull.is_open and not c.landed]
+    waiting = [c for c in stack.known.values() if c.is_pending]
 
     restack = Restack(context, stack, stack.trunk_tip)
     if untidy:
@@ -70,7 +70,7 @@ def _clean_up(context: Context, stack: RemoteStack) -> Cleanup:
     )
 
 
-def _is_whole(context: Context, stack: RemoteStack, change: Submitted) -> bool:
+def _is_whole(context: Context, stack: Stack, change: Submitted) -> bool:
     """What was pushed to its branch after it landed must not vanish."""
     pull = change.pull
     tip = change.head if pull.fork else stack.view.branches.get(pull.head)
@@ -113,12 +113,12 @@ def _update_tables(
 # Deleting the branches of landed changes, but none that holds work or that a pull request uses.
 
 
-def _has_branches(context: Context, stack: RemoteStack, change: Submitted) -> bool:
+def _has_branches(context: Context, stack: Stack, change: Submitted) -> bool:
     return not stack.view.branches.keys().isdisjoint(slot_for(context, change).branches)
 
 
 def _branches_query(
-    context: Context, stack: RemoteStack, landed: Sequence[Submitted], waiting: Sequence[Submitted]
+    context: Context, stack: Stack, landed: Sequence[Submitted], waiting: Sequence[Submitted]
 ) -> Query:
     """Asks for these changes' branches, and for every pull request that a deletion would close."""
     changes = [*landed, *waiting]

@@ -18,15 +18,14 @@ from stacktool.policy.triage import (
     suspects,
     triage,
 )
-from stacktool.read.remote import RemoteStack
 from stacktool.stack.commits import short
-from stacktool.stack.model import Submitted
+from stacktool.stack.model import Stack, Submitted
 from stacktool.stack.pulls import Check
 from stacktool.workspace.context import Context
 
 
 def triage_changes(
-    context: Context, stack: RemoteStack, changes: Sequence[Submitted], policy: LandPolicy
+    context: Context, stack: Stack, changes: Sequence[Submitted], policy: LandPolicy
 ) -> dict[int, tuple[Failure, ...]]:
     """The failures of each of `changes`, from a stack that was read with `verdicts`."""
     unstable = policy.unstable_checks
@@ -38,7 +37,8 @@ def triage_changes(
     for change in changes:
         floor = floors.get(change.number)
         trunk = [Tested(None, floor, trunks[floor])] if floor else []
-        lower[change.number] = trunk + _below(stack.known, change)
+        below = (Tested(c.number, c.head, current_checks(c)) for c in stack.path_to(change)[:-1])
+        lower[change.number] = [*trunk, *below]
         for tested in lower[change.number]:
             if any(c.kind == "run" and failed_alike(c, tested) for c in failing[change.number]):
                 compared |= {change.head, tested.sha}
@@ -50,7 +50,7 @@ def triage_changes(
 
 
 def trunk_excuses(
-    context: Context, stack: RemoteStack, changes: Sequence[Submitted], policy: LandPolicy
+    context: Context, stack: Stack, changes: Sequence[Submitted], policy: LandPolicy
 ) -> dict[tuple[int, str], str]:
     """For `GateOptions.excuses`."""
     if not policy.excuse_broken_trunk:
@@ -63,13 +63,13 @@ def trunk_excuses(
     }
 
 
-def trunk_commit(stack: RemoteStack, change: Submitted) -> str | None:
+def trunk_commit(stack: Stack, change: Submitted) -> str | None:
     return stack.graph.floor(change.head) if change.head in stack.graph else None
 
 
 def current_checks(change: Submitted) -> tuple[Check, ...]:
     """A pull request that trails its branch shows the checks of an older revision."""
-    is_current = change.pull.is_open and not change.landed and change.pull.head_sha == change.head
+    is_current = change.is_pending and change.pull.head_sha == change.head
     return change.pull.checks if is_current else ()
 
 
@@ -79,14 +79,6 @@ def _checks_on(context: Context, sha: str) -> list[Check]:
         return context.forge.commit_checks(sha)
     except Denied:
         return []
-
-
-def _below(known: Mapping[int, Submitted], change: Submitted) -> list[Tested]:
-    found: dict[int, Tested] = {}
-    while (below := change.below) and below in known and below not in found:
-        change = known[below]
-        found[below] = Tested(below, change.head, current_checks(change))
-    return list(found.values())[::-1]
 
 
 def _evidence(context: Context, commits: set[str]) -> Mapping[int, Evidence]:

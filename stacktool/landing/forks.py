@@ -4,12 +4,11 @@ from stacktool.errors import NotYet
 from stacktool.git.runner import GitFailed
 from stacktool.git.transport import PushRejected
 from stacktool.landing.restack import Restack
-from stacktool.read.remote import RemoteStack
-from stacktool.stack.model import Submitted
+from stacktool.stack.model import Stack, Submitted
 from stacktool.workspace.context import Context
 
 
-def squashes_exactly(context: Context, stack: RemoteStack, change: Submitted) -> bool:
+def squashes_exactly(context: Context, stack: Stack, change: Submitted) -> bool:
     """Whether its whole diff adds only its own patch to trunk, so that nothing need be pushed."""
     if not change.is_cumulative:
         return False

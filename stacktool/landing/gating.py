@@ -3,7 +3,7 @@
 The forge is asked again only for owners and prerequisites that a change really involves.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 
 from stacktool.errors import Denied, Refused
 from stacktool.forge.protocol import Query
@@ -19,10 +19,10 @@ from stacktool.policy.merge_rules import MERGE_RULES_PATH, parse_merge_rules
 from stacktool.policy.reviews import needs_same_patch, opinions
 from stacktool.policy.verdicts import Verdict
 from stacktool.read.landed import find_landed
-from stacktool.read.remote import RemoteStack, read_remote_stack
+from stacktool.read.remote import read_remote_stack
 from stacktool.read.templates import template_of
 from stacktool.stack.landed_message import closing
-from stacktool.stack.model import Submitted
+from stacktool.stack.model import Stack, Submitted
 from stacktool.stack.pulls import PullRequest
 from stacktool.values import replace
 from stacktool.workspace.context import Context
@@ -30,7 +30,7 @@ from stacktool.workspace.trunk_files import read_code_owners, read_file, read_po
 
 
 def judge(
-    context: Context, stack: RemoteStack, changes: Sequence[Submitted], options: GateOptions
+    context: Context, stack: Stack, changes: Sequence[Submitted], options: GateOptions
 ) -> dict[int, Verdict]:
     """The verdict on each of `changes`, from a stack that was read with `verdicts`."""
     project = stack.view.project
@@ -50,7 +50,7 @@ def judge(
     return gate(facts, options)
 
 
-def _gate_facts(context: Context, stack: RemoteStack, changes: Sequence[Submitted]) -> GateFacts:
+def _gate_facts(context: Context, stack: Stack, changes: Sequence[Submitted]) -> GateFacts:
     tip, rules = stack.trunk_tip, stack.view.rules
     policy = read_policy(context, tip).land
     merge_rules = parse_merge_rules(read_file(context, tip, MERGE_RULES_PATH) or "")
@@ -82,12 +82,12 @@ def _gate_facts(context: Context, stack: RemoteStack, changes: Sequence[Submitte
 
 
 def _candidate(
-    context: Context, stack: RemoteStack, change: Submitted, policy: LandPolicy, *, with_paths: bool
+    context: Context, stack: Stack, change: Submitted, policy: LandPolicy, *, with_paths: bool
 ) -> Candidate:
-    if change.landed or not change.pull.is_open:
+    if not change.is_pending:
         return Candidate(change)
     objects = context.repo.objects
-    lower = _lower(stack.known, change)
+    lower = stack.path_to(change)[:-1]
     onto: str | Conflict = objects.tree(stack.trunk_tip)
     for step in lower:
         onto = onto if step.landed else _apply(context, step, onto)
@@ -98,7 +98,7 @@ def _candidate(
         paths += objects.changed_paths(onto, result)
     thorough = needs_same_patch(change.pull, policy)
     closes = closing(change, stack.view.project) if stack.is_for_default_branch else []
-    waiting = {n for n, c in stack.known.items() if c.pull.is_open and not c.landed}
+    waiting = {n for n, c in stack.known.items() if c.is_pending}
     return Candidate(
         change=change,
         below=tuple(step.number for step in lower),
@@ -120,14 +120,6 @@ def _candidate(
     )
 
 
-def _lower(known: Mapping[int, Submitted], change: Submitted) -> list[Submitted]:
-    """The changes below, bottom first."""
-    found = {change.number: change}
-    while (below := change.below) and below in known and below not in found:
-        change = found[below] = known[below]
-    return list(found.values())[:0:-1]
-
-
 def _apply(context: Context, change: Submitted, onto: str | Conflict) -> str | Conflict:
     objects = context.repo.objects
     if isinstance(onto, Conflict):
@@ -142,12 +134,12 @@ def _members(context: Context, name: str) -> frozenset[str] | None:
     return frozenset([login] if login else [])
 
 
-def _references(context: Context, stack: RemoteStack, pull: PullRequest) -> tuple[Reference, ...]:
+def _references(context: Context, stack: Stack, pull: PullRequest) -> tuple[Reference, ...]:
     return depends_on(pull.body, stack.view.project.name, context.number_of(stack.view))
 
 
 def _prerequisites(
-    context: Context, stack: RemoteStack, references: Iterable[Reference]
+    context: Context, stack: Stack, references: Iterable[Reference]
 ) -> dict[int, Prerequisite]:
     """Those named, and all that the ones still open are waiting for in turn."""
     found: dict[int, Prerequisite] = {}

@@ -10,8 +10,7 @@ from contextlib import suppress
 from stacktool.forge.protocol import BaseMoved, HeadMoved, MergeRefused, PullEdit, Query
 from stacktool.landing.messages import comment_once
 from stacktool.landing.restack import Restack
-from stacktool.read.remote import RemoteStack
-from stacktool.stack.model import Submitted
+from stacktool.stack.model import Stack, Submitted
 from stacktool.stack.pulls import View
 from stacktool.stack.revisions import base_message
 from stacktool.stack.scope import Update
@@ -25,9 +24,7 @@ def slot_for(context: Context, change: Submitted) -> Slot:
     return change.slot or spare_slot(context.memory.seen.branch_prefix, change.number)
 
 
-def throwaway_bases(
-    context: Context, stack: RemoteStack, changes: Iterable[Submitted]
-) -> list[Update]:
+def throwaway_bases(context: Context, stack: Stack, changes: Iterable[Submitted]) -> list[Update]:
     """A `base` for each that has none, to be moved to its head once trunk has the change."""
     bases = ((slot_for(context, change).base, change.base) for change in changes)
     return [Update(name, None, sha) for name, sha in bases if name not in stack.view.branches]
@@ -51,7 +48,7 @@ def mark_along_with(restack: Restack, changes: Sequence[Submitted]) -> None:
     restack.apply(before=created, edits=edits, along=marks)
 
 
-def _joined(context: Context, stack: RemoteStack, base: str, head: str) -> str:
+def _joined(context: Context, stack: Stack, base: str, head: str) -> str:
     """A base is append-only, and can have moved on without its head."""
     if stack.graph.reaches(head, base):
         return head

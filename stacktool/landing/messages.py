@@ -4,18 +4,17 @@ from collections.abc import Iterator
 
 from stacktool.policy.config import LandPolicy
 from stacktool.policy.verdicts import Verdict
-from stacktool.read.remote import RemoteStack
 from stacktool.read.templates import template_of
 from stacktool.stack.commits import readable
 from stacktool.stack.landed_message import landed_message
 from stacktool.stack.markdown import inert
-from stacktool.stack.model import Submitted
+from stacktool.stack.model import Stack, Submitted
 from stacktool.workspace.context import Context
 
 
 def message_for(
     context: Context,
-    stack: RemoteStack,
+    stack: Stack,
     change: Submitted,
     verdict: Verdict,
     policy: LandPolicy,
@@ -32,7 +31,7 @@ def message_for(
     )
 
 
-def _opened_it(context: Context, stack: RemoteStack, change: Submitted) -> bool:
+def _opened_it(context: Context, stack: Stack, change: Submitted) -> bool:
     """Whether the commit's author is the pull request's."""
     email, login = change.author.email, change.pull.author.casefold()
     is_mine = email.casefold() == context.repo.config.get("user.email", "").casefold()

@@ -7,13 +7,12 @@ change is merged by itself, and the server retargets and rebases the rest in bet
 from collections.abc import Sequence
 
 from stacktool.landing.restack import Restack
-from stacktool.read.remote import RemoteStack
 from stacktool.stack.links import without_link
-from stacktool.stack.model import Submitted
+from stacktool.stack.model import Stack, Submitted
 from stacktool.workspace.context import Context
 
 
-def registered(context: Context, stack: RemoteStack) -> frozenset[int]:
+def registered(context: Context, stack: Stack) -> frozenset[int]:
     """The pull requests of the native stack, if any, that holds the next change to land."""
     stacks, bottom = context.forge.stacks, next(iter(stack.unlanded), None)
     if not (stacks and bottom and bottom.slot) or bottom.layout != "chain":
@@ -24,10 +23,10 @@ def registered(context: Context, stack: RemoteStack) -> frozenset[int]:
 
 
 def straighten(
-    context: Context, stack: RemoteStack, members: frozenset[int], flat: str | None
+    context: Context, stack: Stack, members: frozenset[int], flat: str | None
 ) -> Restack | None:
     """GitHub merges only from a linear stack on trunk's tip. `flat` is the bottom's message."""
-    changes = [c for c in (*stack.unlanded, *stack.above) if c.number in members and not c.landed]
+    changes = [c for c in (*stack.unlanded, *stack.rest) if c.number in members and not c.landed]
     if not flat and _is_linear(changes, stack.trunk_tip):
         return None
     restack = Restack(context, stack, stack.trunk_tip)

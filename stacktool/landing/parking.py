@@ -7,15 +7,14 @@ before the merge, and put back if that does not come about.
 
 from stacktool.forge.protocol import PullEdit, Query
 from stacktool.landing.restack import Restack
-from stacktool.read.remote import RemoteStack
-from stacktool.stack.model import Submitted
+from stacktool.stack.model import Stack, Submitted
 from stacktool.stack.scope import Update
 from stacktool.stack.slots import is_parking
 from stacktool.workspace.context import Context
 
 
 def park_children(
-    context: Context, stack: RemoteStack, change: Submitted, native: frozenset[int]
+    context: Context, stack: Stack, change: Submitted, native: frozenset[int]
 ) -> Restack | None:
     """None if the merge endangers nothing. `native` are the members of its native stack."""
     live = [c for c in stack.known.values() if c.pull.is_open]
@@ -32,7 +31,7 @@ def park_children(
 
 
 def return_children(
-    context: Context, stack: RemoteStack, change: Submitted, native: frozenset[int] = frozenset()
+    context: Context, stack: Stack, change: Submitted, native: frozenset[int] = frozenset()
 ) -> bool:
     """Whether there were any. A change in the queue may yet be merged, so its own stay parked."""
     if change.landed or change.pull.queued or not change.pull.is_open:
@@ -54,7 +53,7 @@ def return_children(
     return bool(children)
 
 
-def _may_return(stack: RemoteStack, child: Submitted, change: Submitted) -> bool:
+def _may_return(stack: Stack, child: Submitted, change: Submitted) -> bool:
     """Only to the very diff that it shows now, which also rules out a merge by accident."""
     pull, graph = child.pull, stack.graph
     if not (pull.is_open and child.below == change.number and is_parking(pull.base)):
@@ -63,7 +62,7 @@ def _may_return(stack: RemoteStack, child: Submitted, change: Submitted) -> bool
     return graph.merge_bases(child.head, change.head) == shown
 
 
-def followers(context: Context, stack: RemoteStack) -> dict[int, list[int]]:
+def followers(context: Context, stack: Stack) -> dict[int, list[int]]:
     """By ordinary change: the pull requests that the forge retargets as it deletes that branch.
 
     They are no part of the stack, so they are only named.

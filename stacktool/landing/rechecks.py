@@ -32,7 +32,7 @@ def are_due(landing: Landing, pinned: Submitted, change: Submitted) -> bool:
     if pinned.pull.checks:
         return not _was_checked(landing, pinned, change)
     # Checks on its neighbours alone are the mark of CI that runs only for trunk.
-    return any(other.pull.checks for other in landing.first.changes)
+    return any(other.pull.checks for other in landing.first.path)
 
 
 def _was_checked(landing: Landing, pinned: Submitted, change: Submitted) -> bool:

@@ -8,10 +8,9 @@ from stacktool.forge.stacks import BaseLocked
 from stacktool.git.drafts import Written
 from stacktool.git.objects import Conflict
 from stacktool.policy.routes import ONTO_TRUNK
-from stacktool.read.remote import RemoteStack
 from stacktool.stack.drafts import Drafts, SignOffs
 from stacktool.stack.layouts import Bases, Below, NewBase
-from stacktool.stack.model import Submitted
+from stacktool.stack.model import Stack, Submitted
 from stacktool.stack.parking import endangered, park
 from stacktool.stack.pulls import PullRequest
 from stacktool.stack.revisions import Record
@@ -28,7 +27,7 @@ class Restack:
     """A restack being planned. Add changes from the bottom up, and then apply it."""
 
     context: Context
-    stack: RemoteStack
+    stack: Stack
     floor: str
     """The trunk commit that the lowest changes go onto. It must be in the stack's graph."""
     without: frozenset[int] = frozenset()
@@ -124,9 +123,8 @@ class Restack:
         self._retarget(late)
 
     def _below(self, change: Submitted) -> Submitted | None:
-        below = self.stack.known[change.below] if change.below else None
-        while below and below.number in self.without:
-            below = self.stack.known[below.below] if below.below else None
+        lower = reversed(self.stack.path_to(change)[:-1])
+        below = next((one for one in lower if one.number not in self.without), None)
         return None if below and below.landed else below
 
     def _replay(self, patch: tuple[str, str], onto: str) -> str | Conflict:

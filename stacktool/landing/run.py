@@ -11,10 +11,10 @@ from stacktool.landing.result import Cleanup, LandingChange, LandingStatus, Land
 from stacktool.policy.landing import DEFERRED, LandOptions, LandPlan, plan_landing, stop_for
 from stacktool.policy.routes import Route, TrunkFacts, needs_bypass
 from stacktool.policy.verdicts import Verdict
-from stacktool.read.remote import RemoteStack, read_remote_stack
+from stacktool.read.remote import read_remote_stack
 from stacktool.read.trunk import ambiguous, check_base
 from stacktool.stack.commits import short
-from stacktool.stack.model import Submitted
+from stacktool.stack.model import Stack, Submitted
 from stacktool.values import replace
 from stacktool.workspace.context import Context
 from stacktool.workspace.trunk_files import read_policy
@@ -29,7 +29,7 @@ class Landing:
         _check_trunk(self.stack, number, options.trunk)
         self.first = self.stack
         """The reading that the patches were pinned from."""
-        self.pins = options.pins or {change.number: change.patch for change in self.stack.changes}
+        self.pins = options.pins or {change.number: change.patch for change in self.stack.path}
         self.verdicts: dict[int, Verdict] = {}
         self._pauses: Iterator[float] | None = None
         self._followers = followers(context, self.stack)
@@ -77,7 +77,7 @@ class Landing:
             self.check_pin(change)
         trunk = trunk_for(self.context, stack, self.options)
         verdicts = judge(self.context, stack, changes, self.options.gate)
-        self.plan = plan_landing(changes, verdicts, trunk, self.options, stack.above)
+        self.plan = plan_landing(changes, verdicts, trunk, self.options, stack.rest)
         self.verdicts |= self.plan.verdicts
         self._planned = stack
         return self.plan
@@ -151,7 +151,7 @@ class Landing:
         others = scope.written & self.stack.known.keys() if cleanup else planned
         cleanup = cleanup or Cleanup()
         changes: list[LandingChange] = []
-        for first in self.first.changes:
+        for first in self.first.path:
             change = self.stack.known.get(first.number, first)
             verdict = self.verdicts.get(change.number, Verdict())
             if change.landed:
@@ -201,11 +201,11 @@ class Landing:
             return "blocked" if verdict.refused else "waiting"
         return "held" if below in ("blocked", "held") else "ready"
 
-    def _read(self, also: Iterable[int], trunk: str | None) -> RemoteStack:
+    def _read(self, also: Iterable[int], trunk: str | None) -> Stack:
         return read_remote_stack(self.context, self.number, also=also, trunk=trunk, verdicts=True)
 
 
-def trunk_for(context: Context, stack: RemoteStack, options: LandOptions) -> TrunkFacts:
+def trunk_for(context: Context, stack: Stack, options: LandOptions) -> TrunkFacts:
     policy = read_policy(context, stack.trunk_tip)
     context.memory.seen.branch_prefix = policy.submit.branch_prefix
     trunk = TrunkFacts(
@@ -223,7 +223,7 @@ def trunk_for(context: Context, stack: RemoteStack, options: LandOptions) -> Tru
     return replace(trunk, bypass=context.forge.read(query).bypass)
 
 
-def _check_trunk(stack: RemoteStack, number: int, base: str | None) -> None:
+def _check_trunk(stack: Stack, number: int, base: str | None) -> None:
     check_base(base, stack.trunk, stack.known[number].pull)
     if stack.doubt:
         raise ambiguous(stack.doubt, number, stack.trunk)

@@ -96,8 +96,8 @@ class Route(Value, frozen=True):
         is_remade = self.method == "push" or self.flattens(change)
         commits = [] if is_remade else [revision.commit for revision in change.revisions]
         if unsigned := next((commit for commit in commits if not commit.signed), None):
-            is_ours = change.slot or change.is_stacked_in_fork
-            again = "run `stacktool submit --force`" if is_ours else "sign and push it again"
+            ours = "run `stacktool submit --force`"
+            again = "sign and push it again" if change.is_ordinary else ours
             yield Reason(
                 "signatures",
                 f"{demand}, and its revision {short(unsigned.sha)} is not signed.",

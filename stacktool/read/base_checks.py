@@ -5,16 +5,32 @@ from itertools import takewhile
 
 from stacktool.git.objects import Conflict
 from stacktool.read.landed import holds
-from stacktool.stack.graph import Graph
+from stacktool.read.purged import check_not_purged
 from stacktool.stack.locating import pull_from
-from stacktool.stack.model import Submitted
+from stacktool.stack.model import Stack, Submitted
 from stacktool.stack.revisions import with_tree
 from stacktool.stack.table import read_rows
 from stacktool.values import replace
 from stacktool.workspace.context import Context
 
 
-def after_update_branch(
+def with_bases_checked(context: Context, stack: Stack) -> Stack:
+    """Gives a `base_problem` to each change that has one, and that a landing would touch."""
+    known = stack.known.values()
+    stack = stack.with_remotes([_after_update_branch(context, stack.known, c) for c in known])
+    if stack.top and (bottom := stack.path_to(stack.known[stack.top])[0]).below:
+        circle = f"It is stacked on #{bottom.below}, which is stacked on it in turn."
+        stack = stack.with_remotes([replace(bottom, below=None, base_problem=circle)])
+
+    def problem(change: Submitted) -> str | None:
+        found = _foreign_content(context, stack, change)
+        return found or (check_not_purged(context, stack, change) if change.pull.is_open else None)
+
+    unchecked = (c for c in (*stack.path, *stack.rest) if not (c.landed or c.base_problem))
+    return stack.with_remotes([replace(c, base_problem=problem(c)) for c in unchecked])
+
+
+def _after_update_branch(
     context: Context, known: Mapping[int, Submitted], change: Submitted
 ) -> Submitted:
     """In a fork's stack the button merges trunk, which leaves no base that has the change below."""
@@ -32,14 +48,13 @@ def after_update_branch(
     return replace(change, below=pull.number, base_problem=base_problem)
 
 
-def check_base_content(
-    context: Context, graph: Graph, known: Mapping[int, Submitted], change: Submitted
-) -> str | None:
+def _foreign_content(context: Context, stack: Stack, change: Submitted) -> str | None:
     """A base must hold nothing but trunk and the changes below.
 
     The rest would not land by itself, but a file renamed there would carry the patch to a path
     that no reviewer saw.
     """
+    graph, known = stack.graph, stack.known
     objects, floor = context.repo.objects, graph.floor(change.base)
     tree, below = graph.tree(change.base), known[change.below] if change.below else None
     versions = [below.head, *(revision.sha for revision in below.revisions)] if below else []
@@ -49,10 +64,7 @@ def check_base_content(
         return _unlanded_part(context, below, tree)
     parents = change.orig.parents if change.orig else ()
     floors = {floor, *(graph.floor(parent) for parent in parents if parent in graph)}
-    lower: list[Submitted] = []
-    while below and below not in lower:
-        lower.insert(0, below)
-        below = known[below.below] if below.below else None
+    lower = stack.path_to(change)[:-1]
     for start in filter(None, floors):
         rebuilt: str | Conflict = graph.tree(start)
         for step in (*_landed_first(context, known, lower, start), *lower):

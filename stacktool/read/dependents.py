@@ -9,10 +9,9 @@ from collections.abc import Mapping
 
 from stacktool.forge.protocol import Query
 from stacktool.read.landed import find_landed, numbers_in_title
-from stacktool.read.remote import RemoteStack
 from stacktool.stack.graph import Graph
 from stacktool.stack.links import read_link
-from stacktool.stack.model import slot_of
+from stacktool.stack.model import Stack, slot_of
 from stacktool.stack.pulls import PullRequest
 from stacktool.stack.revisions import read_revisions
 from stacktool.stack.table import read_rows
@@ -22,7 +21,7 @@ MAX_LATER = 500
 """How many of the pull requests that landed next are asked what they stood on."""
 
 
-def landed_dependents(context: Context, stack: RemoteStack, number: int) -> list[int]:
+def landed_dependents(context: Context, stack: Stack, number: int) -> list[int]:
     """Those that stood on `number`, directly or not, in the order in which they landed."""
     root = stack.known[number]
     assert root.landed

@@ -8,23 +8,20 @@ from stacktool.stack.commits import Commit
 from stacktool.stack.links import read_source
 from stacktool.stack.model import Drift
 from stacktool.stack.revisions import Revision, with_tree
+from stacktool.workspace.memory import SeenPull
 
 
-def compare(
+def drift_of(
     objects: Objects,
     commit: Commit,
     revisions: Sequence[Revision],
     orig: Commit | None,
-    unconfirmed: Sequence[str] = (),
-    last_source: str | None = None,
+    seen: SeenPull,
 ) -> Drift:
-    """`unconfirmed` are trees that an interrupted submit from this clone may have pushed.
-
-    Without trailers, `last_source` is a better guess than `orig`, which may be someone else's.
-    """
+    """Without trailers, what this clone saw is a better guess than `orig`, perhaps another's."""
     local, latest = (commit.parents[0], commit.sha), revisions[-1]
-    source = read_source(commit.message) or last_source or (orig.tree if orig else None)
-    at = with_tree(revisions, commit.tree, source, *unconfirmed)
+    source = read_source(commit.message) or seen.source or (orig.tree if orig else None)
+    at = with_tree(revisions, commit.tree, source, *seen.unconfirmed)
     if objects.same_patch(latest.patch, local):
         return Drift(True, False, (), latest if at is None else revisions[at])
     if at is None:

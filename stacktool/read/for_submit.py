@@ -1,36 +1,25 @@
 """Asks the forge about the local stack, in one request when this clone has seen it before."""
 
-from collections.abc import Sequence
+import dataclasses
+from collections.abc import Mapping, Sequence
 
 from stacktool.errors import Refused
 from stacktool.forge.protocol import Query
 from stacktool.policy.config import GHSTACK_DIRECT, POLICY_PATH, Policy, parse_policy
-from stacktool.read.queries import around, existing_tip, recall, widen
-from stacktool.read.trunk import Trunks, check_base
-from stacktool.stack.commits import Commit
-from stacktool.stack.links import Link, NumberOf, read_link
-from stacktool.stack.locating import Locator, tip_of
-from stacktool.stack.model import parking_for, slot_of
+from stacktool.read.adoption import adopted_slots
+from stacktool.read.landed import find_landed
+from stacktool.read.local import numbers_in, paired, read_commits
+from stacktool.read.queries import around, existing_tip, recall, remember, widen
+from stacktool.read.trunk import Trunks, check_base, guess_tip
+from stacktool.stack.locating import Locator, pull_from, tip_of
+from stacktool.stack.model import Change, Stack, parking_for, slot_of
 from stacktool.stack.pulls import View, can_write
 from stacktool.stack.slots import Slot, user_prefix
-from stacktool.stack.submit.snapshot import MAX_CHANGES, SubmitOptions
+from stacktool.stack.submit.snapshot import SubmitOptions
 from stacktool.stack.table import read_rows
 from stacktool.values import Value, replace
 from stacktool.workspace.context import Context
 from stacktool.workspace.push_target import PushTarget
-
-Stack = Sequence[tuple[Commit, Link]]
-
-
-def local_stack(context: Context, top: str, trunk: str, number_of: NumberOf) -> tuple[int, Stack]:
-    """How many commits there are, and the topmost of them if there are too many."""
-    shas = context.repo.history.between([trunk], [top])
-    commits = map(context.repo.objects.commit, shas[-MAX_CHANGES:])
-    return len(shas), [(commit, read_link(commit.text, number_of)) for commit in commits]
-
-
-def numbers_in(stack: Stack) -> list[int]:
-    return [link.number for _, link in stack if link.number]
 
 
 def first_query(context: Context, top: str, options: SubmitOptions) -> Query:
@@ -42,22 +31,20 @@ def first_query(context: Context, top: str, options: SubmitOptions) -> Query:
         template=True,
         verdicts=bool(options.reviewers),
     )
-    trunk = query.trunk or seen.default_branch
-    tip = trunk and context.repo.resolve(context.transport.tracking_ref(trunk))
-    if not tip:
+    if not (tip := guess_tip(context, options.base)):
         return query
-    _, stack = local_stack(context, top, tip, context.forge.pull_number)
+    stack = read_commits(context.repo, top, [tip], context.forge.pull_number).local
     query = recall(widen(query, pulls=numbers_in(stack)), seen)
     query = _with_holders(query, stack)
-    if seen.viewer and not all(link.number for _, link in stack):
+    if seen.viewer and not all(change.link.number for change in stack):
         query = replace(query, prefix=user_prefix(seen.branch_prefix, seen.viewer))
     return query
 
 
-def covering(query: Query, view: View, stack: Stack, prefix: str) -> Query:
+def covering(query: Query, view: View, stack: Sequence[Change], prefix: str) -> Query:
     """Widen the query to all that the plan will look at."""
     numbers = set(numbers_in(stack))
-    unlinked = {commit.author.seconds for commit, link in stack if not link.number}
+    unlinked = {c.commit.author.seconds for c in stack if not c.link.number}
     # A commit without trailers may have a slot already, and its author date gives that away.
     lookalikes = {
         slot.head
@@ -78,26 +65,28 @@ def covering(query: Query, view: View, stack: Stack, prefix: str) -> Query:
     return replace(query, prefix=user_prefix(prefix, view.viewer)) if unlinked else query
 
 
-def _with_holders(query: Query, stack: Stack) -> Query:
+def _with_holders(query: Query, stack: Sequence[Change]) -> Query:
     """Also ask which pull requests have the commits that seem to be new."""
-    new = (commit.sha for commit, link in stack if not (link.number or link.unlinked))
+    new = (c.commit.sha for c in stack if not (c.link.number or c.link.unlinked))
     return replace(query, commits=query.commits.union(new))
 
 
 class Survey(Value, frozen=True):
+    """The stack, and what else a submit is planned from."""
+
+    stack: Stack
     target: PushTarget
-    query: Query
-    view: View
     policy: Policy
     locator: Locator
-    stack: Stack
-    """Cut to its top commits if there are too many."""
-    size: int
     can_write_upstream: bool
+    adopted: Mapping[str, Slot] = {}
+    """For the commits whose trailers do not name theirs."""
+    landed: frozenset[int] = frozenset()
+    """Also those of its tables' rows that are not marked yet."""
 
     @property
-    def trunk_tip(self) -> str:
-        return self.locator.branches[self.view.trunk]
+    def view(self) -> View:
+        return self.stack.view
 
 
 def survey(context: Context, top: str, options: SubmitOptions) -> Survey:
@@ -106,53 +95,82 @@ def survey(context: Context, top: str, options: SubmitOptions) -> Survey:
     trunks, target = Trunks(context, options.base), PushTarget(context, context.fork)
     tried: set[str] = set()
     while True:
-        found = _survey_on_trunk(target, query, top, options, trunks)
+        query, found = _survey_on_trunk(target, query, top, options, trunks)
         view, locator = found.view, found.locator
         tried.add(view.trunk)
-        pulls = (view.pulls.get(number) for number in reversed(numbers_in(found.stack)))
+        pulls = map(view.pulls.get, numbers_in(found.stack.local))
         pull = next((pull for pull in pulls if pull and pull.is_open), None)
         trunk = trunks.choose(view, locator, pull)
         if trunk in tried:
-            if pull:
-                check_base(options.base, view.trunk, pull)
-            locator = replace(locator, former_names=trunks.former_names(view.trunk))
-            return replace(found, locator=locator)
-        target, query = found.target, replace(found.query, trunk=trunk)
+            break
+        target, query = found.target, replace(query, trunk=trunk)
+    if pull:
+        check_base(options.base, view.trunk, pull)
+    locator = replace(locator, former_names=trunks.former_names(view.trunk))
+    found = _with_pulls(context, replace(found, locator=locator))
+    remember(context.memory.seen, view, found.stack.known, query.pulls)
+    return found
 
 
 def _survey_on_trunk(
     target: PushTarget, query: Query, top: str, options: SubmitOptions, trunks: Trunks
-) -> Survey:
+) -> tuple[Query, Survey]:
     """Widens the query until its answer raises no new question."""
     context = target.context
     while True:
-        view, upstream_access = target.read_with_access(query)
-        context.memory.seen.note_default(view.project.default_branch)
-        if view.trunk_tip is None:
-            query = replace(query, trunk=trunks.instead_of(view))
-            continue
+        query, view = trunks.read(query, target.read)
         policy = parse_policy(view.files.get(POLICY_PATH))
         trunk_tip = _trunk_tip(target, view, top, options)
-        size, stack = local_stack(context, top, trunk_tip, context.number_of(view))
+        stack = read_commits(context.repo, top, [trunk_tip], context.number_of(view))
         if target.fork and _began_upstream(view, stack):
             target = PushTarget(context, None)
             continue
         _check_access(target, view)
-        wider = covering(query, view, stack, policy.submit.branch_prefix)
+        wider = covering(query, view, stack.local, policy.submit.branch_prefix)
         if wider == query:
             break
         query = wider
-    locator = _locate(target, view, top, trunk_tip)
+    locator = _locate(target, view, stack, trunk_tip)
     # Deepening a shallow clone can show that some of these are trunk's.
     graph = locator.graph
-    stack = [(c, link) for c, link in stack if c.sha in graph and not graph.on_trunk(c.sha)]
-    size = size if size > MAX_CHANGES else len(stack)
-    return Survey(target, query, view, policy, locator, stack, size, can_write(upstream_access))
+    own = (c for c in stack.local if c.commit.sha in graph and not graph.on_trunk(c.commit.sha))
+    stack = Stack(tuple(own), None, top, stack.cut_off, view, graph, trunk_tip)
+    can_write_upstream = can_write(view.upstream_permission or view.project.permission)
+    return query, Survey(stack, target, policy, locator, can_write_upstream)
+
+
+def _with_pulls(context: Context, found: Survey) -> Survey:
+    stack, locator, known = found.stack, found.locator, found.view.pulls
+    adopted, graph = adopted_slots(context.repo.objects, stack, locator), stack.graph
+    pulls = [
+        pull_from(slot.head, known)
+        if (slot := adopted.get(change.commit.sha))
+        else known.get(change.link.number or 0)
+        for change in stack.local
+    ]
+    own = {pull.number: locator.locate(pull) for pull in pulls if pull}
+    rows = {row.number for c in own.values() for row in read_rows(c.pull.body) if not row.landed}
+    starts = [*stack.commits[:1], *(r.commit for c in own.values() for r in c.revisions[:1])]
+    landed = find_landed(
+        context,
+        stack.view,
+        (known[number] for number in rows.union(own) & known.keys()),
+        trunk_tip=stack.trunk_tip,
+        since=graph.oldest(filter(None, (graph.floor(commit.sha) for commit in starts))),
+        graph=graph,
+    )
+    own |= {n: replace(own[n], landed=landed[n]) for n in own.keys() & landed}
+    changes = tuple(
+        paired(context, change, own[pull.number] if pull else None)
+        for change, pull in zip(stack.local, pulls, strict=True)
+    )
+    stack = dataclasses.replace(stack, changes=changes)
+    return replace(found, stack=stack, adopted=adopted, landed=frozenset(landed))
 
 
 def _began_upstream(view: View, stack: Stack) -> bool:
     """Whether the user's own pull requests have their branches in the repository itself."""
-    pulls = filter(None, map(view.pulls.get, numbers_in(stack)))
+    pulls = filter(None, map(view.pulls.get, numbers_in(stack.local)))
     return any(p.is_open and (p.fork, p.author) == (view.project.name, view.viewer) for p in pulls)
 
 
@@ -194,14 +212,15 @@ def newest_slot(view: View) -> Slot | None:
     return max(filter(None, map(Slot.of, view.listed)), default=None)
 
 
-def _locate(target: PushTarget, view: View, top: str, trunk_tip: str) -> Locator:
+def _locate(target: PushTarget, view: View, stack: Stack, trunk_tip: str) -> Locator:
     context, branches = target.context, {**view.branches, view.trunk: trunk_tip}
     if (newest := newest_slot(view)) and {newest.base, newest.head} <= view.listed.keys():
         branches |= {name: view.listed[name].sha for name in (newest.base, newest.head)}
-    live = [pull for pull in view.pulls.values() if pull.is_open]
+    own = numbers_in(stack.local)
+    live = [pull for pull in view.pulls.values() if pull.is_open or pull.number in own]
     tips = {*branches.values(), *(sha for p in live for sha in (p.head_sha, tip_of(p, branches)))}
     if target.fork:
         target.transport.fetch(branches.values())
     context.transport.fetch(tips)
-    graph = context.transport.graph({*tips, top}, trunk_tip)
+    graph = context.transport.graph(filter(None, {*tips, stack.tip}), trunk_tip)
     return Locator(graph, view.trunk, branches, view.pulls, context.number_of(view))

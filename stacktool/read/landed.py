@@ -9,7 +9,9 @@ from collections.abc import Collection, Iterable
 
 from stacktool.git.objects import Objects
 from stacktool.stack.descriptions import differential_revision
+from stacktool.stack.graph import Graph
 from stacktool.stack.links import read_link
+from stacktool.stack.locating import tip_of
 from stacktool.stack.model import Submitted
 from stacktool.stack.pulls import PullRequest, View
 from stacktool.workspace.context import Context
@@ -18,12 +20,24 @@ _NUMBER_IN_TITLE = re.compile(r"^Merge pull request #([0-9]{1,9})\b|\(#([0-9]{1,
 
 
 def find_landed(
-    context: Context, view: View, pulls: Iterable[PullRequest], *, trunk_tip: str, since: str | None
+    context: Context,
+    view: View,
+    pulls: Iterable[PullRequest],
+    *,
+    trunk_tip: str,
+    since: str | None,
+    graph: Graph | None = None,
 ) -> dict[int, str]:
-    """The trunk commit of each that has landed. `since` is a trunk commit older than the stack."""
-    pulls = list(pulls)
+    """The trunk commit of each that has landed.
+
+    `since` is a trunk commit older than the stack. Like it, `graph` only saves time.
+    """
+    pulls, graph = list(pulls), graph or Graph()
+    heads = {pull.number: tip_of(pull, view.branches) for pull in pulls}
     merges = {p.number: p.merge_commit for p in pulls if p.merge_commit and not p.is_open}
-    outside = context.repo.history.outside(trunk_tip, merges.values())
+    unknown = (sha for sha in heads.values() if sha not in graph)
+    outside = context.repo.history.outside(trunk_tip, [*merges.values(), *unknown])
+    outside |= {sha for sha in heads.values() if sha in graph and not graph.on_trunk(sha)}
     landed: dict[int, str] = {}
     for pull in (p for p in pulls if p.state == "merged" and p.base == view.trunk):
         commit = pull.merge_commit
@@ -39,7 +53,8 @@ def find_landed(
     ended = [pull for pull in rest if not pull.is_open and pull.number not in landed]
     if since:
         landed |= _named_on_trunk(context, view, ended, since, None)
-    return {number: sha for number, sha in merges.items() if sha not in outside} | landed
+    reached = (pair for pair in (*heads.items(), *merges.items()) if pair[1] not in outside)
+    return dict(reached) | landed
 
 
 def numbers_in_title(title: str) -> list[int]:
@@ -56,8 +71,7 @@ def is_whole(objects: Objects, change: Submitted, head: str | None = None) -> bo
     head = head or change.head
     if not change.revisions or (change.pull.state == "merged" and head == change.head):
         return True
-    is_recorded = change.slot or change.is_stacked_in_fork
-    base = change.revisions[-1].base if is_recorded else change.base
+    base = change.base if change.is_ordinary else change.revisions[-1].base
     return holds(objects, change.landed, (base, head))
 
 

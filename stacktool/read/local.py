@@ -1,107 +1,73 @@
-"""The local stack beside the forge: each commit of `trunk..HEAD` with its change, if it has one.
+"""The local half of a stack: the commits from trunk up to a top, each beside its pull request.
 
 Only the forge knows the stack's trunk, and only trunk tells which commits are the stack. The
 clone's own guess breaks that circle, so that one request is enough whenever the guess was right.
 """
 
-from stacktool.errors import Refused, UsageError
-from stacktool.read.drift import compare
-from stacktool.read.remote import RemoteStack, read_linked_stack
-from stacktool.stack.commits import Commit
-from stacktool.stack.links import Link, NumberOf, read_link
-from stacktool.stack.model import Drift, Submitted
-from stacktool.stack.submit.snapshot import MAX_CHANGES
-from stacktool.values import Value
+import dataclasses
+from collections.abc import Iterable, Sequence
+
+from stacktool.errors import Refused
+from stacktool.git.repository import Repository
+from stacktool.read.drift import drift_of
+from stacktool.read.remote import read_linked_stack
+from stacktool.read.trunk import guess_tip
+from stacktool.stack.links import NumberOf, read_link
+from stacktool.stack.model import MAX_CHANGES, Change, Stack, Submitted
+from stacktool.values import replace
 from stacktool.workspace.context import Context
-from stacktool.workspace.pending import stack_top
-
-
-class LocalChange(Value, frozen=True):
-    commit: Commit
-    link: Link
-    change: Submitted | None
-    """None for a new commit, and for one that names a pull request that does not exist."""
-    drift: Drift | None
-    """None without a change, and once the change's head is itself on trunk."""
-
-
-class LocalStack(Value, frozen=True):
-    remote: RemoteStack
-    """It ends at the topmost open change. `known` has the change of every commit."""
-    head: str
-    commits: tuple[LocalChange, ...]
-    """Bottom first. Empty when trunk has `HEAD`."""
-
-    @property
-    def base(self) -> str:
-        """The commit that the stack stands on."""
-        bottom = self.commits[0].commit if self.commits else None
-        return bottom.parents[0] if bottom and bottom.parents else self.head
 
 
 def read_local_stack(
-    context: Context, *, trunk: str | None = None, verdicts: bool = False
-) -> LocalStack:
-    """`trunk` counts only where the pull requests do not say."""
-    head = stack_top(context.repo)
-    if not head:
-        raise UsageError("this branch has no commits yet", hint="Commit your work first.")
-    guess = _guess_trunk_tip(context, trunk)
-    shas = context.repo.history.between([guess], [head]) if guess else [head]
-    asked = _numbers(_linked(context, shas, context.forge.pull_number))
+    context: Context, top: str, *, trunk: str | None = None, verdicts: bool = False
+) -> Stack:
+    """Both halves. `trunk` counts only where the pull requests do not say."""
+    guess = guess_tip(context, trunk) or f"{top}^@"
+    asked = numbers_in(read_commits(context.repo, top, [guess], context.forge.pull_number).local)
     while True:
-        remote = read_linked_stack(context, asked, trunk=trunk, verdicts=verdicts)
+        stack = read_linked_stack(context, asked, trunk=trunk, verdicts=verdicts)
         if context.repo.is_shallow:
-            context.transport.graph([head], remote.trunk_tip)
-        shas = context.repo.history.between([remote.trunk_tip], [head])
-        linked = _linked(context, shas, context.number_of(remote.view))
-        if set(asked).issuperset(_numbers(linked)):
+            context.transport.graph([top], stack.trunk_tip)
+        stack = with_commits(context, stack, top)
+        if set(asked).issuperset(numbers_in(stack.local)):
             break
-        asked = list(dict.fromkeys([*_numbers(linked), *asked]))
-    if len(shas) > MAX_CHANGES:
+        asked = list(dict.fromkeys([*numbers_in(stack.local), *asked]))
+    if stack.cut_off:
         raise Refused(
-            f"the stack has {len(shas)} commits on top of {context.transport.name}/{remote.trunk}, "
-            f"and the limit is {MAX_CHANGES}",
+            f"the stack has {MAX_CHANGES + stack.cut_off} commits on top of "
+            f"{context.transport.name}/{stack.trunk}, and the limit is {MAX_CHANGES}",
             hint="If that is the wrong trunk, run `git config stacktool.trunk BRANCH`.",
         )
-    return LocalStack(remote, head, tuple(_beside(context, remote, *pair) for pair in linked))
+    return stack
 
 
-def _guess_trunk_tip(context: Context, trunk: str | None) -> str | None:
-    name = trunk or context.settings.trunk or context.memory.seen.default_branch or "HEAD"
-    return context.repo.resolve(context.transport.tracking_ref(name))
+def read_commits(repo: Repository, top: str, trunks: Iterable[str], number_of: NumberOf) -> Stack:
+    """The local half alone: what `top` has and none of `trunks`."""
+    shas = repo.history.between(trunks, [top])
+    commits = map(repo.objects.commit, shas[-MAX_CHANGES:])
+    changes = tuple(Change(commit, read_link(commit.text, number_of)) for commit in commits)
+    return Stack(changes, tip=top, cut_off=len(shas) - len(changes))
 
 
-def _linked(context: Context, shas: list[str], number_of: NumberOf) -> list[tuple[Commit, Link]]:
-    commits = map(context.repo.objects.commit, shas[-MAX_CHANGES:])
-    return [(commit, read_link(commit.text, number_of)) for commit in commits]
+def with_commits(context: Context, stack: Stack, top: str | None) -> Stack:
+    """Adds the local half to a stack that was read from the forge."""
+    if not top:
+        return stack
+    own = read_commits(context.repo, top, [stack.trunk_tip], context.number_of(stack.view))
+    local = [paired(context, c, stack.known.get(c.link.number or 0)) for c in own.local]
+    linked = {change.link.number for change in local}
+    rest = (Change(remote=remote) for n, remote in stack.known.items() if n not in linked)
+    return dataclasses.replace(stack, changes=(*local, *rest), tip=top, cut_off=own.cut_off)
 
 
-def _numbers(linked: list[tuple[Commit, Link]]) -> list[int]:
+def paired(context: Context, change: Change, remote: Submitted | None) -> Change:
+    if not (remote and remote.revisions and change.commit.parents):
+        return replace(change, remote=remote)
+    seen = context.memory.seen.pull(remote.number)
+    drift = drift_of(context.repo.objects, change.commit, remote.revisions, remote.orig, seen)
+    return replace(change, remote=remote, drift=drift)
+
+
+def numbers_in(changes: Sequence[Change]) -> list[int]:
     """Top first."""
-    return [number for _, link in reversed(linked) for number in link.numbers]
-
-
-def _beside(context: Context, remote: RemoteStack, commit: Commit, link: Link) -> LocalChange:
-    change = remote.known.get(link.number or 0)
-    if not (change and change.revisions and commit.parents):
-        return LocalChange(commit, link, change, None)
-    return LocalChange(commit, link, change, drift_of(context, commit, change))
-
-
-def checked_out(context: Context, stack: RemoteStack) -> dict[int, Commit]:
-    """The commits of `trunk..HEAD`, by the pull request that each names."""
-    repo, number_of = context.repo, context.number_of(stack.view)
-    head = stack_top(repo)
-    shas = repo.history.between([stack.trunk_tip], [head]) if head else []
-    return {
-        number: commit
-        for commit in map(repo.objects.commit, shas[-MAX_CHANGES:])
-        if commit.parents and (number := read_link(commit.text, number_of).number)
-    }
-
-
-def drift_of(context: Context, commit: Commit, change: Submitted) -> Drift:
-    """For a change that has revisions."""
-    unconfirmed = context.memory.seen.pull(change.number).unconfirmed
-    return compare(context.repo.objects, commit, change.revisions, change.orig, unconfirmed)
+    return [number for change in reversed(changes) for number in change.link.numbers]

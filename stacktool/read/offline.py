@@ -7,11 +7,13 @@ from shlex import quote
 from stacktool.errors import Refused, UsageError
 from stacktool.git import heads
 from stacktool.git.repository import Repository
+from stacktool.read.local import read_commits
+from stacktool.read.trunk import known_trunks
 from stacktool.stack.commits import Commit
-from stacktool.stack.links import link_url, read_link, read_source
+from stacktool.stack.links import link_url, read_source
+from stacktool.stack.model import MAX_CHANGES, Change, Stack
 from stacktool.stack.rewrites import Position, check_straight
 from stacktool.stack.slots import Slot
-from stacktool.stack.submit.snapshot import MAX_CHANGES
 from stacktool.workspace.memory import Memory
 from stacktool.workspace.settings import read_settings
 
@@ -24,34 +26,18 @@ def number_in(url: str) -> int | None:
     return int(match[2]) if match else None
 
 
-def number_of(commit: Commit) -> int | None:
-    return read_link(commit.text, number_in).number
-
-
-def trunk_tips(repo: Repository, memory: Memory) -> list[str]:
-    """Of every branch that this clone knows to be a trunk, as last fetched."""
-    return heads.existing(repo, _trunk_refs(repo, memory))
-
-
-def never_on_trunk(repo: Repository, memory: Memory, stack: Sequence[Commit]) -> list[Commit]:
+def never_on_trunk(repo: Repository, memory: Memory, stack: Stack) -> list[Change]:
     """The stack less what a force-push has taken off trunk, as far as the reflogs tell."""
-    history = repo.history
-    former = [tip for ref in _trunk_refs(repo, memory) for tip in history.former_tips(ref)]
-    own = history.between(former, [stack[-1].sha])
-    return [commit for commit in stack if commit.sha in own]
+    former = [tip for ref in known_trunks(repo, memory) for tip in repo.history.former_tips(ref)]
+    own = repo.history.between(former, [stack.commits[-1].sha])
+    return [change for change in stack.local if change.commit.sha in own]
 
 
-def _trunk_refs(repo: Repository, memory: Memory) -> list[str]:
-    settings = read_settings(repo.config)
-    names = filter(None, {settings.trunk, "HEAD", *memory.trunks()})
-    return [f"refs/remotes/{settings.remote}/{name}" for name in names]
-
-
-def read_offline_stack(repo: Repository, memory: Memory, start: Position) -> list[Commit]:
+def read_offline_stack(repo: Repository, memory: Memory, start: Position) -> Stack:
     """The commits that none of the trunks known to this clone has, bottom first."""
     settings = read_settings(repo.config)
     prefix = f"refs/remotes/{settings.remote}/"
-    trunks = trunk_tips(repo, memory)
+    trunks = heads.existing(repo, known_trunks(repo, memory))
     tracked = None if settings.trunk else heads.upstream(repo, start.branch, settings.remote)
     if not trunks and not (tracked and (trunks := heads.existing(repo, [prefix + tracked]))):
         raise UsageError(
@@ -59,10 +45,10 @@ def read_offline_stack(repo: Repository, memory: Memory, start: Position) -> lis
             hint=f"Run `git fetch {quote(settings.remote)}` and "
             "`git config stacktool.trunk BRANCH`.",
         )
-    shas = repo.history.between(trunks, [start.commit])
-    commits = [repo.objects.commit(sha) for sha in shas[-MAX_CHANGES - 1 :]]
-    commits = commits[published(repo, commits, tracked and prefix + tracked) :]
-    if len(commits) > MAX_CHANGES:
+    stack = read_commits(repo, start.commit, trunks, number_in)
+    skipped = published(repo, stack.commits, tracked and prefix + tracked)
+    commits = stack.commits[skipped:]
+    if stack.cut_off and not skipped:
         raise Refused(
             f"the stack has more than {MAX_CHANGES} commits",
             hint="If it has another trunk, run `git config stacktool.trunk BRANCH`.",
@@ -74,7 +60,7 @@ def read_offline_stack(repo: Repository, memory: Memory, start: Position) -> lis
             hint="Commit your work first. If it is only pushed to a branch of your own, "
             "name the real trunk with `git config stacktool.trunk BRANCH`.",
         )
-    return commits
+    return Stack(stack.local[skipped:], tip=start.commit)
 
 
 def published(repo: Repository, commits: Sequence[Commit], upstream: str | None) -> int:
@@ -90,30 +76,30 @@ def published(repo: Repository, commits: Sequence[Commit], upstream: str | None)
     return next(mine, len(commits))
 
 
-def find_commit(repo: Repository, stack: Sequence[Commit], name: str) -> Commit:
-    """The commit of the stack that a revision, `123`, `#123` or a URL names."""
+def find_change(repo: Repository, stack: Stack, name: str) -> Change:
+    """The local change that a revision, `123`, `#123` or a URL names."""
     if digits := re.fullmatch(r"#?([1-9][0-9]{0,8})", name):
-        found = [commit for commit in stack if number_of(commit) == int(digits[1])]
+        found = [change for change in stack.local if change.link.number == int(digits[1])]
     elif url := _PULL_URL.fullmatch(name):
-        found = [c for c in stack if (link_url(c.text) or "").lower() == url[1].lower()]
+        found = [
+            c for c in stack.local if (link_url(c.commit.text) or "").lower() == url[1].lower()
+        ]
     else:
         found = []
     if len(found) > 1:
         raise Refused(
             f"{len(found)} commits name that pull request",
-            details=[commit.label for commit in found],
+            details=[change.commit.label for change in found],
             hint="Name one of them by its id.",
         )
-    sha = found[0].sha if found else repo.resolve(name)
-    if commit := next((commit for commit in stack if commit.sha == sha), None):
-        return commit
+    sha = found[0].commit.sha if found else repo.resolve(name)
+    if change := next((change for change in stack.local if change.commit.sha == sha), None):
+        return change
     raise UsageError(
         f"{name} is neither a commit nor a pull request of this stack",
-        details=[_label(commit) for commit in reversed(stack[-10:])],
+        details=[
+            f"{c.commit.label} (#{c.link.number})" if c.link.number else c.commit.label
+            for c in reversed(stack.local[-10:])
+        ],
         hint="Name one of these by its id, as `HEAD~1`, or by its pull request's number.",
     )
-
-
-def _label(commit: Commit) -> str:
-    number = number_of(commit)
-    return f"{commit.label} (#{number})" if number else commit.label

@@ -15,7 +15,7 @@ from stacktool.read.landed import holds
 from stacktool.read.trunk import former_defaults
 from stacktool.stack.commits import Commit
 from stacktool.stack.graph import Graph
-from stacktool.stack.model import Submitted
+from stacktool.stack.model import Stack, Submitted
 from stacktool.stack.revisions import is_generated
 from stacktool.stack.rewrites import Patch
 from stacktool.workspace.context import Context
@@ -50,19 +50,17 @@ def purged_among(
     return found
 
 
-def check_not_purged(
-    context: Context, graph: Graph, trunk: str, tip: str, change: Submitted
-) -> str | None:
+def check_not_purged(context: Context, stack: Stack, change: Submitted) -> str | None:
     """Why landing a change would undo a force-push, where only the records can tell."""
-    if not change.revisions or not _may_hold_purged(graph, change):
+    if not change.revisions or not _may_hold_purged(stack.graph, change):
         return None
-    objects = context.repo.objects
+    objects, trunk, tip = context.repo.objects, stack.trunk, stack.trunk_tip
     history = context.repo.history.commits(tip, change.head)
     lost = _lost(context, trunk, tip, history)
 
     def comes_back(commit: Commit) -> bool:
         """Our own heads land as their patch, and others can be merged with all their history."""
-        if not (commit.parents and (change.slot or change.is_stacked_in_fork)):
+        if change.is_ordinary or not commit.parents:
             return True
         patch = commit.parents[0], commit.sha
         return holds(objects, change.head, patch) and not holds(objects, change.base, patch)

@@ -1,64 +1,22 @@
 """Reads a stack from the forge alone, so that it can be landed or checked out from any clone."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import dataclasses
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from stacktool.errors import UsageError
 from stacktool.forge.protocol import Query
-from stacktool.read.base_checks import after_update_branch, check_base_content
+from stacktool.read.base_checks import with_bases_checked
 from stacktool.read.landed import find_landed
-from stacktool.read.purged import check_not_purged
 from stacktool.read.queries import around, existing_tip, recall, remember, widen, with_spares
 from stacktool.read.trunk import Trunks
-from stacktool.stack.graph import Graph
 from stacktool.stack.locating import Locator, pull_from, tip_of
-from stacktool.stack.model import Doubt, Submitted, connected, open_above, path_to, slot_of
+from stacktool.stack.model import Change, Stack, Submitted, slot_of
 from stacktool.stack.pulls import PullRequest, View
 from stacktool.stack.slots import Slot
 from stacktool.stack.table import read_rows
-from stacktool.values import Value, replace
+from stacktool.values import replace
 from stacktool.workspace.context import Context
 from stacktool.workspace.push_target import PushTarget
-
-
-class RemoteStack(Value, frozen=True):
-    view: View
-    graph: Graph
-    trunk_tip: str
-    changes: tuple[Submitted, ...]
-    """The change that was asked for and all below it, bottom first. Some may have landed."""
-    above: tuple[Submitted, ...]
-    """Open changes that stand on those, or on a landed one, each after the one below it."""
-    known: Mapping[int, Submitted]
-    """Those, and the rest of what their tables name. Nothing else is ever written to."""
-    former_names: frozenset[str] = frozenset()
-    """Branches that are gone, and whose place trunk has taken."""
-    doubt: Doubt | None = None
-    """Set where it was read as stacked by hand on a branch that could be a trunk as well."""
-
-    @property
-    def trunk(self) -> str:
-        return self.view.trunk
-
-    @property
-    def is_for_default_branch(self) -> bool:
-        return self.trunk == self.view.project.default_branch
-
-    @property
-    def unlanded(self) -> tuple[Submitted, ...]:
-        return tuple(change for change in self.changes if not change.landed)
-
-    @property
-    def pulls(self) -> list[PullRequest]:
-        return [change.pull for change in self.known.values()]
-
-    def standing_on(self, numbers: Iterable[int]) -> list[Submitted]:
-        """Those of `above` that these changes carry, directly or not."""
-        reached, found = set(numbers), []
-        for change in self.above:
-            if change.below in reached:
-                reached.add(change.number)
-                found.append(change)
-        return found
 
 
 def read_remote_stack(
@@ -68,7 +26,7 @@ def read_remote_stack(
     also: Iterable[int] = (),
     trunk: str | None = None,
     verdicts: bool = False,
-) -> RemoteStack:
+) -> Stack:
     """Read the stack that ends at `number`. `also` names more pull requests for `known`.
 
     `trunk` counts only where the pull requests leave it open, as those of ghstack do.
@@ -78,7 +36,7 @@ def read_remote_stack(
 
 def read_linked_stack(
     context: Context, numbers: Sequence[int], *, trunk: str | None = None, verdicts: bool = False
-) -> RemoteStack:
+) -> Stack:
     """Read the pull requests that local commits name, top first, of which any may not exist.
 
     The stack ends at the first that is open, or else at the first. Without one it is empty.
@@ -86,7 +44,7 @@ def read_linked_stack(
     return _read(context, None, numbers, trunk, verdicts)
 
 
-def read_open_stacks(context: Context, prefix: str) -> list[RemoteStack]:
+def read_open_stacks(context: Context, prefix: str) -> list[Stack]:
     """Every stack that ends at an open pull request from a branch under `prefix`, newest first."""
     seen, fallback = context.memory.seen, context.settings.trunk
     from_fork: set[int] = set()
@@ -110,7 +68,7 @@ def read_open_stacks(context: Context, prefix: str) -> list[RemoteStack]:
         for top in sorted(own, key=lambda pull: -pull.number)
         if top.number not in lower
     ]
-    shown = [change for stack in stacks for change in (*stack.changes, *stack.above)]
+    shown = [change for stack in stacks for change in (*stack.path, *stack.rest)]
     rows = (row.number for change in shown for row in read_rows(change.pull.body))
     seen.own = sorted({*rows, *(change.number for change in shown)})
     return stacks
@@ -118,7 +76,7 @@ def read_open_stacks(context: Context, prefix: str) -> list[RemoteStack]:
 
 def _read(
     context: Context, top: int | None, numbers: Sequence[int], trunk: str | None, verdicts: bool
-) -> RemoteStack:
+) -> Stack:
     trunks = Trunks(context, trunk)
     query = Query(trunk=trunks.fallback, pulls=frozenset(numbers), template=True, verdicts=verdicts)
     query = recall(query, context.memory.seen)
@@ -131,7 +89,7 @@ def _read(
     # A command that is told how to read a stack does not decide that for the next.
     own = (n for n in stack.known if locator.trunk_of(view.pulls[n]) in (None, view.trunk))
     remember(context.memory.seen, view, own, query.pulls)
-    return replace(stack, doubt=trunks.doubt)
+    return dataclasses.replace(stack, doubt=trunks.doubt)
 
 
 def _survey(
@@ -141,16 +99,12 @@ def _survey(
     roots = frozenset(numbers)
     tried: set[tuple[str, int]] = set()
     while True:
-        view = context.forge.read(query)
+        query, view = trunks.read(query, context.forge.read)
         if top and top not in view.pulls:
             raise UsageError(
                 f"{view.project.name} has no pull request #{top}",
                 hint="Check the number, or give the pull request's URL.",
             )
-        context.memory.seen.note_default(view.project.default_branch)
-        if view.trunk_tip is None:
-            query = replace(query, trunk=trunks.instead_of(view))
-            continue
         found = [view.pulls[number] for number in numbers if number in view.pulls]
         pull = view.pulls[top] if top else min(found, key=lambda p: not p.is_open, default=None)
         wider = _with_neighbours(query, view, context.memory.seen.branch_prefix)
@@ -223,7 +177,7 @@ def _locate(context: Context, view: View) -> Locator:
 
 def _assemble(
     context: Context, view: View, locator: Locator, top: int | None, roots: Sequence[int]
-) -> RemoteStack:
+) -> Stack:
     graph, trunk_tip = locator.graph, locator.branches[view.trunk]
     known = {pull.number: locator.locate(pull) for pull in view.pulls.values()}
     elsewhere = {
@@ -231,33 +185,38 @@ def _assemble(
         for number, change in known.items()
         if change.pull.is_open and locator.trunk_of(change.pull) not in (None, view.trunk)
     }
-    known = {n: known[n] for n in sorted(connected(known, roots, elsewhere))}
-    floors = {graph.floor(c.revisions[0].sha) for c in known.values() if c.revisions} - {None}
-    since = graph.oldest(floor for floor in floors if floor) or trunk_tip
-    pulls = (change.pull for change in known.values())
-    landed = find_landed(context, view, pulls, trunk_tip=trunk_tip, since=since)
-    path = path_to(dict(known), top) if top else []
-    # That this trunk has its commits says nothing of one that is headed for another.
-    for change in (known[n] for n in known.keys() - elsewhere.difference(path)):
-        commit = landed.get(change.number) or (change.head if graph.on_trunk(change.head) else None)
-        known[change.number] = replace(change, landed=commit)
-    known = {n: after_update_branch(context, known, change) for n, change in known.items()}
-    path = path_to(known, top) if top else []
-    above = open_above(known, path)
-    for change in (known[n] for n in [*path, *above]):
-        if not change.landed and not change.base_problem:
-            base_problem = check_base_content(context, graph, known, change)
-            if change.pull.is_open:
-                base_problem = base_problem or check_not_purged(
-                    context, graph, view.trunk, trunk_tip, change
-                )
-            known[change.number] = replace(change, base_problem=base_problem)
-    return RemoteStack(
+    stack = Stack(
+        tuple(Change(remote=known[n]) for n in sorted(_connected(known, roots, elsewhere))),
+        top,
         view=view,
         graph=graph,
         trunk_tip=trunk_tip,
-        changes=tuple(known[n] for n in path),
-        above=tuple(known[n] for n in above),
-        known=known,
         former_names=locator.former_names,
     )
+    starts = (change.revisions[0].sha for change in stack.known.values() if change.revisions)
+    since = graph.oldest(filter(None, map(graph.floor, starts))) or trunk_tip
+    # That this trunk has its commits says nothing of one that is headed for another.
+    elsewhere -= {change.number for change in stack.path}
+    pulls = (pull for pull in stack.pulls if pull.number not in elsewhere)
+    landed = find_landed(context, view, pulls, trunk_tip=trunk_tip, since=since, graph=graph)
+    stack = stack.with_remotes(replace(known[n], landed=sha) for n, sha in landed.items())
+    return with_bases_checked(context, stack)
+
+
+def _connected(
+    known: Mapping[int, Submitted], roots: Iterable[int], elsewhere: Collection[int]
+) -> set[int]:
+    """The roots, and all that bases and tables tie to them. The rest are bystanders.
+
+    Those that are headed `elsewhere` count only as roots, or as what another stands on.
+    """
+    found = [number for number in roots if number in known]
+    for number in found:
+        change = known[number]
+        rows = read_rows(change.pull.body) if Slot.of(change.pull.head) else []
+        # An ordinary pull request that has landed is in no table, but in its revisions' records.
+        stood_on = {revision.record.below for revision in change.revisions if revision.record}
+        near = (n for n, c in known.items() if c.below == number or c.pull.head in stood_on)
+        tied = {*near, *(row.number for row in rows)}.difference(elsewhere) | {change.below}
+        found += [other for other in known if other in tied and other not in found]
+    return set(found)

@@ -3,14 +3,13 @@
 from stacktool.git.repository import Repository
 from stacktool.git.versions import versions
 from stacktool.policy.files import file_text
-from stacktool.read.remote import RemoteStack
 from stacktool.stack.descriptions import commit_text, read_body, same_words
-from stacktool.stack.model import Submitted
+from stacktool.stack.model import Stack, Submitted
 
 _PATHS = [f":(top,icase){f}pull_request_template*" for f in ("", ".github/", ".gitea/", "docs/")]
 
 
-def template_of(repo: Repository, stack: RemoteStack, change: Submitted) -> str | None:
+def template_of(repo: Repository, stack: Stack, change: Submitted) -> str | None:
     body, present = change.pull.body, stack.view.template
     description, part = read_body(body, present)
     own = commit_text(change.orig).description if change.orig else ""

@@ -4,18 +4,23 @@ Its pull requests say, but the branch that they name may be gone, or may be no t
 head of another open pull request is as likely a change that someone stacked on by hand.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from shlex import quote
 
 from stacktool.errors import Refused, UsageError
 from stacktool.forge.protocol import Query
 from stacktool.git import heads
+from stacktool.git.repository import Repository
 from stacktool.read.queries import no_trunk
 from stacktool.stack.locating import Locator, pull_from
 from stacktool.stack.model import Doubt
 from stacktool.stack.pulls import PullRequest, View
 from stacktool.stack.slots import Slot
+from stacktool.values import replace
 from stacktool.workspace.context import Context
+from stacktool.workspace.memory import Memory
+from stacktool.workspace.settings import read_settings
 
 
 @dataclass(slots=True)
@@ -37,13 +42,18 @@ class Trunks:
     def former_names(self, trunk: str) -> frozenset[str]:
         return frozenset(old for old, new in self._successors.items() if new == trunk)
 
-    def instead_of(self, view: View) -> str | None:
-        """The trunk to read next, after a view whose trunk does not exist."""
-        gone = view.trunk
-        if gone in (self.base, view.project.default_branch) or gone in self._successors:
-            raise no_trunk(view)
-        self._successors[gone] = self.base or self._successor(view)
-        return self._successors[gone]
+    def read(self, query: Query, ask: Callable[[Query], View]) -> tuple[Query, View]:
+        """The answer, and the query as it had to be asked if its trunk is gone."""
+        while True:
+            view = ask(query)
+            self.context.memory.seen.note_default(view.project.default_branch)
+            if view.trunk_tip is not None:
+                return query, view
+            gone = view.trunk
+            if gone in (self.base, view.project.default_branch) or gone in self._successors:
+                raise no_trunk(view)
+            self._successors[gone] = self.base or self._successor(view)
+            query = replace(query, trunk=self._successors[gone])
 
     def choose(self, view: View, locator: Locator, top: PullRequest | None) -> str:
         """The trunk of the stack that ends at `top`."""
@@ -117,6 +127,19 @@ class Trunks:
         """An earlier command may have followed it, or have been told."""
         trunk = self.context.memory.seen.pull(top.number).trunk if top else ""
         return trunk if trunk and trunk != gone and trunk not in self._successors else None
+
+
+def guess_tip(context: Context, base: str | None) -> str | None:
+    """Before the forge has been asked. A wrong guess costs a second request."""
+    name = base or context.settings.trunk or context.memory.seen.default_branch or "HEAD"
+    return context.repo.resolve(context.transport.tracking_ref(name))
+
+
+def known_trunks(repo: Repository, memory: Memory) -> list[str]:
+    """Offline: the tracking ref of every branch that this clone has seen as a trunk."""
+    settings = read_settings(repo.config)
+    names = filter(None, {settings.trunk, "HEAD", *memory.trunks()})
+    return [f"refs/remotes/{settings.remote}/{name}" for name in names]
 
 
 def former_defaults(context: Context) -> set[str]:

@@ -4,6 +4,7 @@ from stacktool.errors import Refused
 from stacktool.git.objects import Conflict, Objects
 from stacktool.progress import Progress
 from stacktool.stack.commits import Commit, short
+from stacktool.stack.model import Change
 from stacktool.stack.rewrites import Build, Patch, Rewrite, RewriteAction, RewrittenChange, Step
 from stacktool.values import replace
 
@@ -12,9 +13,9 @@ def own_patch(objects: Objects, commit: Commit) -> Patch:
     return objects.tree(commit.parents[0]), commit.tree
 
 
-def restacked(objects: Objects, commit: Commit, number: int | None) -> Step:
+def restacked(objects: Objects, change: Change) -> Step:
     """The step that only moves a commit onto whatever is built below it."""
-    return Step(commit.sha, (own_patch(objects, commit),), number=number)
+    return Step(change.commit.sha, (own_patch(objects, change.commit),), number=change.link.number)
 
 
 def advance(

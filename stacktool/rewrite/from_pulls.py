@@ -9,13 +9,12 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from stacktool.git.diffs import merge_lines
-from stacktool.read.remote import RemoteStack
 from stacktool.read.templates import template_of
 from stacktool.stack.commits import Commit
 from stacktool.stack.credits import credits_in, credits_of, with_credits
 from stacktool.stack.descriptions import Text, commit_text, pull_text, same_words
 from stacktool.stack.links import read_link, with_link, without_link
-from stacktool.stack.model import Submitted
+from stacktool.stack.model import Stack, Submitted
 from stacktool.stack.rewording import as_message, pull_words, reworded
 from stacktool.stack.rewrites import Patch, Rewrite, Step
 from stacktool.values import replace
@@ -29,23 +28,23 @@ class FromPulls:
     """Makes steps, and gathers the texts and the notes that go with them."""
 
     context: Context
-    remote: RemoteStack
+    stack: Stack
     texts: dict[int, Text] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
     def plan(self, plan: Rewrite) -> Rewrite:
-        for number in {c.number for c in self.remote.above} - {step.number for step in plan.steps}:
+        for number in {c.number for c in self.stack.rest} - {step.number for step in plan.steps}:
             self.context.memory.seen.pull(number).left_out = True
         return replace(
             plan,
-            trunk=self.remote.trunk,
+            trunk=self.stack.trunk,
             repository=self.context.memory.repository,
             texts=self.texts,
             notes=tuple(self.notes),
         )
 
     def patch(self, change: Submitted) -> Patch:
-        return self.remote.graph.tree(change.base), self.remote.graph.tree(change.head)
+        return self.stack.graph.tree(change.base), self.stack.graph.tree(change.head)
 
     def added(self, change: Submitted) -> Step:
         """The step that makes a new local commit of a change."""
@@ -87,33 +86,33 @@ class FromPulls:
             message = reworded(commit, pulled.text)
             action = "reworded" if step.action == "rebased" else step.action
             step = replace(step, action=action, is_utf8=True)
-        tree, number_of = self.patch(change)[1], self.context.number_of(self.remote.view)
+        tree, number_of = self.patch(change)[1], self.context.number_of(self.stack.view)
         return replace(step, message=with_link(message, change.pull.url, tree, number_of))
 
     def floor(self, changes: Iterable[Submitted], *at_least: str) -> str:
         """The oldest trunk commit that a stack of these can be submitted from."""
-        remote, history = self.remote, self.context.repo.history
+        stack, history = self.stack, self.context.repo.history
         floors = [*at_least]
         for change in changes:
             if not change.landed:
-                floors.append(remote.graph.floor(change.head) or remote.trunk_tip)
-            elif change.landed == change.pull.head_sha and not remote.graph.on_trunk(change.head):
-                floors.append(remote.trunk_tip)
+                floors.append(stack.graph.floor(change.head) or stack.trunk_tip)
+            elif change.landed == change.pull.head_sha and not stack.graph.on_trunk(change.head):
+                floors.append(stack.trunk_tip)
             else:
-                floors.append(change.landed or remote.trunk_tip)
+                floors.append(change.landed or stack.trunk_tip)
         newest, *others = dict.fromkeys(floors)
         for floor in others:
             if history.is_ancestor(newest, floor):
                 newest = floor
             elif not history.is_ancestor(floor, newest):
-                return remote.trunk_tip
+                return stack.trunk_tip
         return newest
 
     def _web_text(self, change: Submitted) -> Text:
-        text = pull_text(change.pull, template_of(self.context.repo, self.remote, change))
+        text = pull_text(change.pull, template_of(self.context.repo, self.stack, change))
         title, _, description = as_message(text).partition("\n")
         return Text(title.strip(), description.strip("\n"))
 
     def _names_another(self, commit: Commit, change: Submitted) -> bool:
-        numbers = read_link(commit.text, self.context.number_of(self.remote.view)).numbers
+        numbers = read_link(commit.text, self.context.number_of(self.stack.view)).numbers
         return numbers not in ((), (change.number,))

@@ -7,12 +7,10 @@ from typing import Literal
 from stacktool.errors import Refused
 from stacktool.git.objects import Objects
 from stacktool.read.landed import holds, is_whole
-from stacktool.read.local import LocalChange
-from stacktool.read.remote import RemoteStack
 from stacktool.rewrite.building import own_patch
 from stacktool.stack.commits import Commit
 from stacktool.stack.links import unlinked
-from stacktool.stack.model import Submitted
+from stacktool.stack.model import Change, Stack, Submitted
 from stacktool.stack.revisions import Record
 from stacktool.stack.rewrites import Patch, Step
 from stacktool.values import replace
@@ -23,9 +21,9 @@ _MAX_REVISIONS = 200
 
 
 def landed_step(
-    objects: Objects, remote: RemoteStack, local: LocalChange, change: Submitted, edits: Edits
+    objects: Objects, stack: Stack, local: Change, change: Submitted, edits: Edits
 ) -> Step:
-    local = _as_of_the_landing(objects, remote, local, change)
+    local = _as_of_the_landing(objects, stack, local, change)
     commit, step = local.commit, Step(local.commit.sha, (), "landed", change.number)
     if edits == "discard" or not _is_edited(objects, local, change):
         return step
@@ -42,15 +40,13 @@ def landed_step(
     return replace(step, patches=(patch,), action="unlinked", number=None, message=message)
 
 
-def _as_of_the_landing(
-    objects: Objects, remote: RemoteStack, local: LocalChange, change: Submitted
-) -> LocalChange:
+def _as_of_the_landing(objects: Objects, stack: Stack, local: Change, change: Submitted) -> Change:
     """The commit beside the revision that landed, where it has grown from a later one.
 
     Someone may have pushed an older copy to trunk, and a submit can lose the race with a merge.
     """
     assert change.landed
-    tip = None if change.pull.fork else remote.view.branches.get(change.pull.head)
+    tip = None if change.pull.fork else stack.view.branches.get(change.pull.head)
     if not is_whole(objects, change):
         revisions = reversed(change.revisions)
         landed = next((r for r in revisions if holds(objects, change.landed, r.patch)), None)
@@ -63,7 +59,7 @@ def _as_of_the_landing(
     return replace(local, link=replace(local.link, source=source), drift=drift)
 
 
-def _is_edited(objects: Objects, local: LocalChange, change: Submitted) -> bool:
+def _is_edited(objects: Objects, local: Change, change: Submitted) -> bool:
     if local.drift and not local.drift.edited:
         return False
     if not local.drift and local.commit.tree == local.link.source:
@@ -74,7 +70,7 @@ def _is_edited(objects: Objects, local: LocalChange, change: Submitted) -> bool:
     return not any(objects.same_patch(patch, mine) for patch in submitted(objects, local, change))
 
 
-def local_edits(objects: Objects, local: LocalChange, change: Submitted) -> Patch | None:
+def local_edits(objects: Objects, local: Change, change: Submitted) -> Patch | None:
     """What the commit has gained since it was submitted, without what changed below it."""
     for base, head in submitted(objects, local, change):
         as_it_was = objects.replay(base, head, onto=local.commit.parents[0])
@@ -83,7 +79,7 @@ def local_edits(objects: Objects, local: LocalChange, change: Submitted) -> Patc
     return None
 
 
-def submitted(objects: Objects, local: LocalChange, change: Submitted) -> Iterator[tuple[str, str]]:
+def submitted(objects: Objects, local: Change, change: Submitted) -> Iterator[tuple[str, str]]:
     """Base and head of the commit as it was last submitted, wherever a trace of that is left."""
     if local.drift and local.drift.source:
         yield local.drift.source.patch

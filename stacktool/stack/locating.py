@@ -13,7 +13,7 @@ from stacktool.stack.model import Submitted, slot_of
 from stacktool.stack.pulls import PullRequest
 from stacktool.stack.revisions import Record, Revision, layout_of, read_revisions
 from stacktool.stack.slots import Slot, is_parking
-from stacktool.values import Value, replace
+from stacktool.values import Value, field, replace
 
 
 def tip_of(pull: PullRequest, branches: Mapping[str, str]) -> str:
@@ -39,8 +39,14 @@ class Locator(Value, frozen=True):
     number_of: NumberOf
     former_names: frozenset[str] = frozenset()
     """Branches that are gone, and whose place trunk has taken."""
+    _revisions: dict[int, list[Revision]] = field(default_factory=dict)
 
     def revisions(self, pull: PullRequest) -> list[Revision]:
+        if pull.number not in self._revisions:
+            self._revisions[pull.number] = self._read_revisions(pull)
+        return self._revisions[pull.number]
+
+    def _read_revisions(self, pull: PullRequest) -> list[Revision]:
         targets = [self._known(pull.base), self._own(pull, "base")]
         if former := self.pulls.get(self._former_below(pull) or 0):
             tip = tip_of(former, self.branches)

@@ -1,16 +1,30 @@
-"""A stack as the forge has it: what `land`, `status`, `checkout` and the bot work from."""
+"""The one model of a stack, for every command and the bot. Only `read` builds it.
 
-from collections.abc import Collection, Iterable, Mapping
+A `Change` is a local commit, a pull request, or both. The pull requests form a tree, which
+`path_to` and `above` walk. The local commits have an order of their own until they are submitted.
+"""
+
+import dataclasses
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
 
 from stacktool.stack.commits import Commit, Identity
-from stacktool.stack.pulls import PullRequest
+from stacktool.stack.graph import Graph
+from stacktool.stack.links import Link
+from stacktool.stack.pulls import Project, PullRequest, View
 from stacktool.stack.revisions import Record, Revision
 from stacktool.stack.slots import Layout, Slot, spare_slot
-from stacktool.stack.table import read_rows, waits_for_another
+from stacktool.stack.table import waits_for_another
 from stacktool.values import Value, replace
+
+MAX_CHANGES = 200
+_OFFLINE = View("", Project("", "", "", "none", frozenset(), False, 0), "", None)
 
 
 class Submitted(Value, frozen=True):
+    """The forge's half of a change."""
+
     pull: PullRequest
     head: str
     """The pinned revision: the branch's tip, which the pull request may not show yet."""
@@ -37,6 +51,15 @@ class Submitted(Value, frozen=True):
     @property
     def slot(self) -> Slot | None:
         return slot_of(self.pull)
+
+    @property
+    def is_ordinary(self) -> bool:
+        """Whether its branch is one that no `submit` has made."""
+        return Slot.of(self.pull.head, "head") is None
+
+    @property
+    def is_pending(self) -> bool:
+        return self.pull.is_open and not self.landed
 
     @property
     def is_stacked_in_fork(self) -> bool:
@@ -73,63 +96,6 @@ def parking_for(pull: PullRequest, prefix: str) -> str:
     return (slot_of(pull) or spare_slot(prefix, pull.number)).parked
 
 
-# Which of the known changes make up one stack: those below its top, and those that stand on it.
-
-
-def connected(
-    known: Mapping[int, Submitted], roots: Iterable[int], elsewhere: Collection[int]
-) -> set[int]:
-    """The roots, and all that bases and tables tie to them. The rest are bystanders.
-
-    Those that are headed `elsewhere` count only as roots, or as what another stands on.
-    """
-    found = [number for number in roots if number in known]
-    for number in found:
-        change = known[number]
-        rows = read_rows(change.pull.body) if Slot.of(change.pull.head) else []
-        above = (other.number for other in known.values() if other.below == number)
-        near = {*above, *(row.number for row in rows), *_recorded_below(known, change)}
-        tied = near.difference(elsewhere) | {change.below}
-        found += [other for other in known if other in tied and other not in found]
-    return set(found)
-
-
-def _recorded_below(known: Mapping[int, Submitted], change: Submitted) -> list[int]:
-    """What it has stood on. An ordinary pull request that has landed is in no table."""
-    heads = {revision.record.below for revision in change.revisions if revision.record}
-    return [other.number for other in known.values() if other.pull.head in heads]
-
-
-def path_to(known: dict[int, Submitted], number: int) -> list[int]:
-    """From the bottom up to `number`. A circle is cut at a change, which then cannot land."""
-    path = [number]
-    while below := known[path[0]].below:
-        if below in path:
-            base_problem = f"It is stacked on #{below}, which is stacked on it in turn."
-            known[path[0]] = replace(known[path[0]], below=None, base_problem=base_problem)
-        else:
-            path.insert(0, below)
-    return [n for at, n in enumerate(path) if not _was_left_behind(known, n, path[at + 1 :])]
-
-
-def _was_left_behind(known: Mapping[int, Submitted], number: int, higher: Iterable[int]) -> bool:
-    """A closed change blocks those above it, but not once one of them has landed all the same."""
-    change = known[number]
-    return not (change.pull.is_open or change.landed) and any(known[n].landed for n in higher)
-
-
-def open_above(known: Mapping[int, Submitted], path: list[int]) -> list[int]:
-    reached = [*path, *(n for n, change in known.items() if change.landed and n not in path)]
-    start = len(reached)
-    for number in reached:
-        reached += [
-            change.number
-            for change in sorted(known.values(), key=lambda change: change.number)
-            if change.below == number and change.pull.is_open and change.number not in reached
-        ]
-    return reached[start:]
-
-
 class Doubt(Value, frozen=True):
     """`pull` targets the head of `lower`, and nothing says that this branch is a trunk."""
 
@@ -146,3 +112,120 @@ class Drift(Value, frozen=True):
     """Revisions whose edits the local commit lacks."""
     source: Revision | None
     """The newest revision that the local commit is known to have grown from."""
+
+
+class Change(Value, frozen=True):
+    local: Commit | None = None
+    link: Link = Link()
+    remote: Submitted | None = None
+    """None for a new commit, and for one that names a pull request that does not exist."""
+    drift: Drift | None = None
+    """None without both halves, and once the head is itself on trunk."""
+
+    @property
+    def commit(self) -> Commit:
+        """Of a change that is known to be local."""
+        assert self.local
+        return self.local
+
+    @property
+    def pull(self) -> PullRequest | None:
+        return self.remote.pull if self.remote else None
+
+
+@dataclass(frozen=True)
+class Stack:
+    changes: tuple[Change, ...]
+    """The local ones, bottom first, and then the rest of what bases and tables tie to them.
+
+    Nothing else is ever written to.
+    """
+    top: int | None = None
+    """The pull request that was asked for, or else the topmost open one."""
+    tip: str | None = None
+    """The local commit that it was read from."""
+    cut_off: int = 0
+    """How many local commits at the bottom were left out, being over the limit."""
+    view: View = _OFFLINE
+    graph: Graph = field(default_factory=Graph)
+    trunk_tip: str = ""
+    former_names: frozenset[str] = frozenset()
+    """Branches that are gone, and whose place trunk has taken."""
+    doubt: Doubt | None = None
+    """Set where it was read as stacked by hand on a branch that could be a trunk as well."""
+
+    @property
+    def trunk(self) -> str:
+        return self.view.trunk
+
+    @property
+    def is_for_default_branch(self) -> bool:
+        return self.trunk == self.view.project.default_branch
+
+    @cached_property
+    def local(self) -> tuple[Change, ...]:
+        return tuple(change for change in self.changes if change.local)
+
+    @property
+    def commits(self) -> list[Commit]:
+        return [change.commit for change in self.local]
+
+    @property
+    def floor(self) -> str:
+        """The commit that the local ones stand on."""
+        return next((sha for c in self.commits[:1] for sha in c.parents), self.tip or "")
+
+    @cached_property
+    def known(self) -> Mapping[int, Submitted]:
+        return dict(sorted({c.remote.number: c.remote for c in self.changes if c.remote}.items()))
+
+    @property
+    def pulls(self) -> list[PullRequest]:
+        return [change.pull for change in self.known.values()]
+
+    def change(self, number: int) -> Change:
+        return [c for c in self.changes if c.remote and c.remote.number == number][-1]
+
+    def path_to(self, change: Submitted) -> list[Submitted]:
+        """It and all below it, bottom first. A circle is walked once."""
+        path = {change.number: change}
+        while (below := self.known.get(change.below or 0)) and below.number not in path:
+            change = path[below.number] = below
+        return [*path.values()][::-1]
+
+    def above(self, changes: Iterable[Submitted]) -> list[Submitted]:
+        """The other open ones that stand on these, directly or not, each after the one below it."""
+        reached = [change.number for change in changes]
+        start, live = len(reached), [c for c in self.known.values() if c.pull.is_open]
+        for number in reached:
+            reached += [c.number for c in live if c.below == number and c.number not in reached]
+        return [self.known[number] for number in reached[start:]]
+
+    @cached_property
+    def path(self) -> tuple[Submitted, ...]:
+        """To `top`. A closed change blocks those above it, until one lands all the same."""
+        path = self.path_to(self.known[self.top]) if self.top else []
+        return tuple(
+            change
+            for at, change in enumerate(path)
+            if change.pull.is_open or change.landed or not any(c.landed for c in path[at + 1 :])
+        )
+
+    @property
+    def unlanded(self) -> tuple[Submitted, ...]:
+        """What landing `top` would land."""
+        return tuple(change for change in self.path if not change.landed)
+
+    @cached_property
+    def rest(self) -> list[Submitted]:
+        """What would then have to be restacked."""
+        landed = (c for c in self.known.values() if c.landed and c not in self.path)
+        return self.above([*self.path, *landed])
+
+    def with_remotes(self, changed: Iterable[Submitted]) -> "Stack":
+        new = {change.number: change for change in changed}
+        changes = (
+            replace(c, remote=new.get(c.remote.number, c.remote)) if c.remote else c
+            for c in self.changes
+        )
+        return dataclasses.replace(self, changes=tuple(changes))

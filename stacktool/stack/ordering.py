@@ -6,8 +6,7 @@ the revision that a local commit grew from tells what this clone knew.
 
 from collections.abc import Callable, Mapping, Sequence
 
-from stacktool.stack.graph import Graph
-from stacktool.stack.model import Submitted
+from stacktool.stack.model import Stack, Submitted
 from stacktool.stack.revisions import Revision, with_tree
 from stacktool.values import Value
 
@@ -21,16 +20,13 @@ class Order(Value, frozen=True):
     """Both sides reordered, and the local order stays."""
 
 
-class _Stacks(Value, frozen=True):
-    graph: Graph
-    known: Mapping[int, Submitted]
+class _Orders:
+    def __init__(self, stack: Stack) -> None:
+        self.stack, self.graph, self.known = stack, stack.graph, stack.known
 
     def path(self, number: int) -> list[int]:
         """The unlanded changes up to this one, as the pull requests are stacked now."""
-        path = [number]
-        while (below := self.known[path[0]].below) and below not in path:
-            path.insert(0, below)
-        return [number for number in path if not self.known[number].landed]
+        return [c.number for c in self.stack.path_to(self.known[number]) if not c.landed]
 
     def beneath(self, number: int, revision: Revision) -> set[int]:
         """The unlanded changes that were below when this revision was made."""
@@ -61,7 +57,7 @@ class _Stacks(Value, frozen=True):
 
 
 def merge_order(
-    stacks: _Stacks,
+    stack: Stack,
     local: Sequence[tuple[int | None, Revision | None]],
     is_seen: Callable[[int], bool],
 ) -> Order:
@@ -69,9 +65,9 @@ def merge_order(
 
     `is_seen` says whether this clone has ever submitted, pulled or passed over a change.
     """
-    numbers = [number for number, _ in local if number]
-    was = {n: stacks.beneath(n, source) for n, source in local if n and source}
-    theirs = _their_order(stacks, numbers)
+    orders, numbers = _Orders(stack), [number for number, _ in local if number]
+    was = {n: orders.beneath(n, source) for n, source in local if n and source}
+    theirs = _their_order(orders, numbers)
     ours = [number for number in numbers if number in theirs]
     shared = [number for number in theirs if number in numbers]
     we_moved, they_moved = _is_moved(ours, was), _is_moved(shared, was)
@@ -83,24 +79,24 @@ def merge_order(
             entries[position[old]] = position[new]
     familiar = set(numbers).union(*was.values())
     at = 0
-    for number in [*theirs, *_added_on_top(stacks, theirs, is_seen)]:
+    for number in [*theirs, *_added_on_top(orders, theirs, is_seen)]:
         if number in position:
             at = entries.index(position[number]) + 1
-        elif number not in familiar and stacks.known[number].pull.is_open:
-            entries.insert(at, stacks.known[number])
+        elif number not in familiar and orders.known[number].pull.is_open:
+            entries.insert(at, orders.known[number])
             at += 1
     dropped = {
         number
         for above in set(shared) & was.keys()
-        for number in was[above] - stacks.now_beneath(above)
-        if number in numbers and number not in theirs and above not in stacks.now_beneath(number)
+        for number in was[above] - orders.now_beneath(above)
+        if number in numbers and number not in theirs and above not in orders.now_beneath(number)
     }
     return Order(tuple(entries), frozenset(dropped), we_moved and they_moved and ours != shared)
 
 
-def _their_order(stacks: _Stacks, numbers: Sequence[int]) -> list[int]:
+def _their_order(orders: _Orders, numbers: Sequence[int]) -> list[int]:
     """The forge's stack through the local top, which may no longer be its top."""
-    paths = [stacks.path(number) for number in reversed(numbers) if stacks.is_current(number)]
+    paths = [orders.path(number) for number in reversed(numbers) if orders.is_current(number)]
     return max((path for path in paths if paths[0][-1] in path), key=len, default=[])
 
 
@@ -109,21 +105,21 @@ def _is_moved(order: Sequence[int], was: Mapping[int, set[int]]) -> bool:
     return any(was.get(number, set()) & set(order[at + 1 :]) for at, number in enumerate(order))
 
 
-def _added_on_top(stacks: _Stacks, path: list[int], is_seen: Callable[[int], bool]) -> list[int]:
+def _added_on_top(orders: _Orders, path: list[int], is_seen: Callable[[int], bool]) -> list[int]:
     """What the same author has put on top. Mid-stack, this clone has seen those above already."""
     if not path or not is_seen(path[-1]):
         return []
     added: list[int] = []
-    top = stacks.known[path[-1]]
+    top = orders.known[path[-1]]
     while True:
         above = [
             change
-            for change in stacks.known.values()
+            for change in orders.known.values()
             if change.below == top.number
             and change.pull.author == top.pull.author
             and change.revisions
             and change.number not in (*path, *added)
-            and stacks.is_current(change.number)
+            and orders.is_current(change.number)
         ]
         if len(above) != 1 or is_seen(above[0].number):
             return added

@@ -235,5 +235,7 @@ class View(Value, frozen=True):
     bypass: Bypass = Bypass()
     past_tips: tuple[str, ...] | None = None
     """Several if it moved within that second, and None if the forge keeps no record."""
+    upstream_permission: Permission | None = None
+    """Set where `project` has the one that the viewer has in their fork."""
     viewer_email: str = ""
     """One by which the forge attributes a commit to the viewer."""

@@ -6,7 +6,7 @@ even losing this file loses no commit. The uncommitted work has a ref of its own
 
 from pathlib import Path
 
-from stacktool.errors import Refused
+from stacktool.errors import Refused, UsageError
 from stacktool.git import heads
 from stacktool.git.repository import Repository
 from stacktool.git.worktree import WorkState, Worktree
@@ -50,6 +50,12 @@ def stack_top(repo: Repository) -> str | None:
     if pending and not repo.current_branch():
         return pending.plan.start.commit
     return repo.resolve("HEAD")
+
+
+def required_top(repo: Repository) -> str:
+    if top := stack_top(repo):
+        return top
+    raise UsageError("this branch has no commits yet", hint="Commit your work first.")
 
 
 def check_not_pending(repo: Repository) -> None:

@@ -7,7 +7,7 @@ that one translation, the code that plans a submit need not know which it has.
 from stacktool.forge.protocol import Query
 from stacktool.git.transport import Transport
 from stacktool.policy.config import POLICY_PATH, parse_policy
-from stacktool.stack.pulls import Permission, PullRequest, View
+from stacktool.stack.pulls import PullRequest, View
 from stacktool.stack.slots import user_prefix
 from stacktool.values import Value, replace
 from stacktool.workspace.context import Context, Fork
@@ -28,13 +28,8 @@ class PushTarget(Value, frozen=True):
 
     def read(self, query: Query) -> View:
         """Its project is the repository, with the permission that the user has where they push."""
-        return self.read_with_access(query)[0]
-
-    def read_with_access(self, query: Query) -> tuple[View, Permission]:
-        """Also the permission that the user has in the repository itself."""
         if not self.fork:
-            view = self.context.forge.read(query)
-            return view, view.project.permission
+            return self.context.forge.read(query)
         heads = frozenset(map(self.qualified, query.heads))
         open_heads = query.open_heads.union(map(self.qualified, query.open_heads))
         nothing: frozenset[str] = frozenset()
@@ -66,14 +61,14 @@ class PushTarget(Value, frozen=True):
             is_own = pull.fork == own.project.name
             return replace(pull, fork=None if is_own else pull.fork or view.project.name)
 
-        translated = replace(
+        return replace(
             view,
             project=replace(view.project, permission=own.project.permission),
             pulls={number: translate(pull) for number, pull in view.pulls.items()},
             branches=own.branches,
             listed=listed,
+            upstream_permission=view.project.permission,
         )
-        return translated, view.project.permission
 
 
 # Where the user's slots are. That takes their login and the team's prefix, so it is remembered.

@@ -19,8 +19,7 @@ from stacktool.landing.failed_checks import current_checks
 from stacktool.policy.bot_config import StalePolicy
 from stacktool.policy.codeowners import CodeOwners
 from stacktool.policy.labels import Subject
-from stacktool.read.remote import RemoteStack
-from stacktool.stack.model import Submitted
+from stacktool.stack.model import Stack, Submitted
 from stacktool.values import replace
 from stacktool.workspace.trunk_files import read_code_owners
 
@@ -28,7 +27,7 @@ _RERUN_SHOWS = 60
 
 
 class StackChores:
-    def __init__(self, budget: Budget, stack: RemoteStack, notes: Mapping[int, Tracked]) -> None:
+    def __init__(self, budget: Budget, stack: Stack, notes: Mapping[int, Tracked]) -> None:
         """It covers the changes that `notes` has, and brings those up to date."""
         self._budget, self._stack, self._notes = budget, stack, notes
         self._context = budget.session.context

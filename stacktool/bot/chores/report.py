@@ -16,10 +16,9 @@ from stacktool.policy.checks import newest
 from stacktool.policy.facts import GateOptions
 from stacktool.policy.triage import Failure, FailureKind
 from stacktool.policy.verdicts import ReasonKind, Verdict, counted, listing
-from stacktool.read.remote import RemoteStack
 from stacktool.stack.commits import readable, short
 from stacktool.stack.markdown import inert
-from stacktool.stack.model import Submitted
+from stacktool.stack.model import Stack, Submitted
 from stacktool.stack.pulls import Check
 from stacktool.values import Value
 from stacktool.workspace.context import Context
@@ -165,9 +164,7 @@ def _link(text: str, url: str) -> str:
 # Gathers what the reports on a stack say: the gate's verdicts, the triage, and coverage below.
 
 
-def gather_facts(
-    context: Context, stack: RemoteStack, changes: Sequence[Submitted]
-) -> Iterator[Facts]:
+def gather_facts(context: Context, stack: Stack, changes: Sequence[Submitted]) -> Iterator[Facts]:
     """`changes` are open, and each comes after the one below it."""
     verdicts = judge(context, stack, changes, GateOptions(default_approvals=1))
     failures = triage_changes(context, stack, changes, read_policy(context, stack.trunk_tip).land)
@@ -202,7 +199,7 @@ def rests_on_trunk(facts: Facts) -> bool:
 
 
 def _base_totals(
-    context: Context, stack: RemoteStack, change: Submitted, below: Submitted | None
+    context: Context, stack: Stack, change: Submitted, below: Submitted | None
 ) -> Totals | None:
     """Those of the very revision that the change stands on, which may not be the newest."""
     if below is None:

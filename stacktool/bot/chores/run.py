@@ -106,8 +106,8 @@ def _do_stack(budget: Budget, number: int) -> list[int]:
         stack = read_remote_stack(context, number, verdicts=True)
         covered = {
             change.number: known.setdefault(change.number, Tracked(digest="", updated=0.0))
-            for change in (*stack.changes, *stack.above)
-            if change.pull.is_open and not change.landed
+            for change in (*stack.path, *stack.rest)
+            if change.is_pending
         }
         notes |= covered
         if number not in covered:

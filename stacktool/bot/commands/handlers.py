@@ -19,8 +19,9 @@ from stacktool.landing.gating import judge
 from stacktool.landing.parking import return_children
 from stacktool.policy.checks import newest
 from stacktool.policy.verdicts import listing
-from stacktool.read.remote import RemoteStack, read_remote_stack
+from stacktool.read.remote import read_remote_stack
 from stacktool.stack.markdown import code
+from stacktool.stack.model import Stack
 
 
 def begin(replies: Replies, request: Request) -> None:
@@ -60,7 +61,7 @@ def _revert(replies: Replies, request: Request, given: Given) -> Answer:
     return _join(replies, request, given, read_remote_stack(replies.session.context, numbers[-1]))
 
 
-def _join(replies: Replies, request: Request, given: Given, stack: RemoteStack) -> Answer:
+def _join(replies: Replies, request: Request, given: Given, stack: Stack) -> Answer:
     """A second command on one pull request replaces the first, and takes over its place."""
     earlier = [one for one in replies.state.requests if one.pins and one.number == request.number]
     request.pins, request.trunk, request.waiting_since = pins_of(stack), stack.trunk, None
@@ -116,7 +117,7 @@ def _rebase(replies: Replies, request: Request, given: Given) -> Answer:
     onto = given.command.branch or stack.trunk
     if not moved:
         return Answer("done", f"The stack is already on the tip of {code(onto)}.")
-    fetch = "stacktool sync" if stack.changes[-1].slot else "git pull"
+    fetch = "stacktool sync" if stack.path[-1].slot else "git pull"
     advice = f"Run `{fetch}` to bring that into your clone."
     return Answer("done", f"Rebased {numbered(moved)} onto {code(onto)}.", advice=advice)
 
@@ -141,9 +142,9 @@ def _label(replies: Replies, request: Request, given: Given) -> Answer:
 def _status(replies: Replies, request: Request, given: Given) -> Answer:
     session = replies.session
     stack = read_remote_stack(session.context, request.number, verdicts=True)
-    verdicts = judge(session.context, stack, stack.changes, BOT_GATE)
+    verdicts = judge(session.context, stack, stack.path, BOT_GATE)
     lines: list[AnswerLine] = []
-    for change in stack.changes:
+    for change in stack.path:
         reasons = " ".join(reason.text for reason in verdicts[change.number].reasons)
         said = "It has landed." if change.landed else reasons or "It is ready."
         said += "".join(f" ({note})" for note in verdicts[change.number].notes)

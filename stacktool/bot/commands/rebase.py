@@ -1,25 +1,26 @@
 """`rebase`: a restack on the forge, which the author's `pull` or `sync` then picks up."""
 
+import dataclasses
+
 from stacktool.errors import Refused
 from stacktool.forge.protocol import Query
 from stacktool.landing.restack import Restack
 from stacktool.policy.verdicts import listing
-from stacktool.read.remote import RemoteStack
 from stacktool.stack.markdown import code
-from stacktool.values import replace
+from stacktool.stack.model import Stack
 from stacktool.workspace.context import Context
 
 
-def rebase(context: Context, stack: RemoteStack, branch: str | None = None) -> list[int]:
+def rebase(context: Context, stack: Stack, branch: str | None = None) -> list[int]:
     """Move the stack, with what stands on it, and return the changes that moved."""
     _check_movable(stack)
     floor = stack.trunk_tip
     if branch:
         floor = _trailing_tip(context, stack, branch)
         tips = {floor, *stack.view.branches.values(), *(c.head for c in stack.known.values())}
-        stack = replace(stack, graph=context.transport.graph(tips, stack.trunk_tip))
+        stack = dataclasses.replace(stack, graph=context.transport.graph(tips, stack.trunk_tip))
     restack = Restack(context, stack, floor)
-    for change in (*stack.unlanded, *stack.above):
+    for change in (*stack.unlanded, *stack.rest):
         if not change.landed:
             restack.move(change)
     if restack.conflicts:
@@ -40,9 +41,9 @@ def branch_tip(context: Context, branch: str) -> str:
     return tip
 
 
-def _check_movable(stack: RemoteStack) -> None:
+def _check_movable(stack: Stack) -> None:
     if not stack.unlanded:
-        raise Refused(f"#{stack.changes[-1].number} has landed already")
+        raise Refused(f"#{stack.path[-1].number} has landed already")
     for change in stack.unlanded:
         if not change.pull.is_open:
             raise Refused(f"#{change.number} is closed", hint="Reopen it first.")
@@ -56,7 +57,7 @@ def _check_movable(stack: RemoteStack) -> None:
             raise Refused(f"#{change.number} cannot be moved", details=[why])
 
 
-def _trailing_tip(context: Context, stack: RemoteStack, branch: str) -> str:
+def _trailing_tip(context: Context, stack: Stack, branch: str) -> str:
     tip, history = branch_tip(context, branch), context.repo.history
     if not history.is_ancestor(tip, stack.trunk_tip):
         raise Refused(

@@ -36,8 +36,7 @@ from stacktool.policy.checks import CheckDemands, answers, is_named, judge_check
 from stacktool.policy.config import POLICY_PATH, LandPolicy
 from stacktool.policy.routes import stands_on_trunk
 from stacktool.policy.verdicts import Verdict, counted
-from stacktool.read.remote import RemoteStack
-from stacktool.stack.model import Submitted
+from stacktool.stack.model import Stack, Submitted
 from stacktool.stack.pulls import CheckState
 from stacktool.stack.scope import Update
 from stacktool.values import Value, replace
@@ -127,7 +126,7 @@ def obstacles_to_joining(replies: Replies, item: QueueItem) -> list[Obstacle]:
     ]
 
 
-def _check_pushable(context: Context, stack: RemoteStack) -> None:
+def _check_pushable(context: Context, stack: Stack) -> None:
     if taken := next((change for change in stack.unlanded if change.pull.queued), None):
         raise Refused(
             f"#{taken.number} is in the forge's merge queue, which would land it a second time",

@@ -22,10 +22,10 @@ from stacktool.landing.result import LandResult
 from stacktool.policy.checks import newest
 from stacktool.policy.facts import GateOptions
 from stacktool.policy.verdicts import Reason, Verdict
-from stacktool.read.remote import RemoteStack, read_remote_stack
+from stacktool.read.remote import read_remote_stack
 from stacktool.stack.landed_message import closing
 from stacktool.stack.markdown import code
-from stacktool.stack.model import Submitted
+from stacktool.stack.model import Stack, Submitted
 from stacktool.values import Value, replace
 from stacktool.workspace.context import Context
 
@@ -35,12 +35,12 @@ BOT_GATE = GateOptions(default_approvals=1)
 class QueueItem(Value, frozen=True):
     request: Request
     given: Given
-    stack: RemoteStack
+    stack: Stack
     gate: GateOptions
     verdicts: Mapping[int, Verdict]
 
 
-def stack_of(replies: Replies, request: Request) -> RemoteStack:
+def stack_of(replies: Replies, request: Request) -> Stack:
     verb = replies.given(request).command.verb
     if verb not in ("merge", "revert"):
         raise Refused(f"the bot's state takes `{verb}` for a request to land")
@@ -50,14 +50,14 @@ def stack_of(replies: Replies, request: Request) -> RemoteStack:
 
 def admit_stack(
     context: Context, number: int, *, also: Iterable[int] = (), verdicts: bool = False
-) -> RemoteStack:
+) -> Stack:
     """Read the stack that a command is about, and let the command write to it."""
     stack = read_remote_stack(context, number, also=also, verdicts=verdicts)
     context.admit(stack.pulls)
     return stack
 
 
-def check_trunk(stack: RemoteStack) -> None:
+def check_trunk(stack: Stack) -> None:
     """A comment has no `--base` to say which reading is meant."""
     if doubt := stack.doubt:
         number, branch, lower = doubt.pull.number, doubt.lower.head, doubt.lower.number
@@ -71,7 +71,7 @@ def check_trunk(stack: RemoteStack) -> None:
         )
 
 
-def examine(replies: Replies, request: Request, stack: RemoteStack) -> QueueItem:
+def examine(replies: Replies, request: Request, stack: Stack) -> QueueItem:
     session, given = replies.session, replies.given(request)
     check_trunk(stack)
     check_pins(session.context, request, stack)
@@ -124,7 +124,7 @@ def open_reverts(session: Session, given: Given) -> list[int]:
 
 
 @contextmanager
-def marking_landed(replies: Replies, request: Request, stack: RemoteStack) -> Iterator[None]:
+def marking_landed(replies: Replies, request: Request, stack: Stack) -> Iterator[None]:
     """If the request stops inside, mark the part that has landed as merged, and say so."""
     replies.session.context.admit(stack.pulls)
     try:
@@ -137,7 +137,7 @@ def marking_landed(replies: Replies, request: Request, stack: RemoteStack) -> It
         raise
 
 
-def conclude(replies: Replies, request: Request, stack: RemoteStack) -> Answer:
+def conclude(replies: Replies, request: Request, stack: Stack) -> Answer:
     """Tidy up after a stack that has landed. A rule that forbids that does not undo the landing."""
     answer = landed_answer(request, replies.given(request), stack)
     try:
@@ -149,7 +149,7 @@ def conclude(replies: Replies, request: Request, stack: RemoteStack) -> Answer:
 
 
 def landed_answer(
-    request: Request, given: Given, stack: RemoteStack, result: LandResult | None = None
+    request: Request, given: Given, stack: Stack, result: LandResult | None = None
 ) -> Answer:
     """`result` is there if this very tick has landed it."""
     command = given.command
@@ -170,7 +170,7 @@ def landed_answer(
     return Answer("done", f"{done} {stack.trunk}.", tuple(lines))
 
 
-def _landed(request: Request, stack: RemoteStack) -> list[Submitted]:
+def _landed(request: Request, stack: Stack) -> list[Submitted]:
     """By the pins, since a change that has landed is no longer below the rest."""
     known = (stack.known.get(number) for number in request.pins or [request.number])
     return [change for change in known if change and change.landed]

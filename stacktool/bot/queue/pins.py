@@ -13,22 +13,21 @@ from stacktool.forge.bot_protocol import Remark
 from stacktool.git.runner import GitFailed
 from stacktool.landing.approvals import is_of_same_patch
 from stacktool.policy.reviews import opinions
-from stacktool.read.remote import RemoteStack
 from stacktool.stack.commits import short
 from stacktool.stack.locating import pull_from
 from stacktool.stack.markdown import code
-from stacktool.stack.model import Submitted
+from stacktool.stack.model import Stack, Submitted
 from stacktool.stack.pulls import Check, Review, Target
 from stacktool.stack.revisions import Record
 from stacktool.stack.slots import Slot
 from stacktool.workspace.context import Context
 
 
-def pins_of(stack: RemoteStack) -> dict[int, tuple[str, str]]:
+def pins_of(stack: Stack) -> dict[int, tuple[str, str]]:
     return {change.number: change.patch for change in stack.unlanded}
 
 
-def check_pins(context: Context, request: Request, stack: RemoteStack) -> None:
+def check_pins(context: Context, request: Request, stack: Stack) -> None:
     """Hold the stack to the state's pins. It costs no request, and trusts the state."""
     if request.trunk not in ("", stack.trunk):
         raise Refused(
@@ -48,7 +47,7 @@ def check_pins(context: Context, request: Request, stack: RemoteStack) -> None:
         request.pins[change.number] = change.patch
 
 
-def check_record(session: Session, stack: RemoteStack, command: Remark) -> None:
+def check_record(session: Session, stack: Stack, command: Remark) -> None:
     """Hold the stack to what the server says that its pull requests showed at the command.
 
     The record counts whole seconds, so what happened in the command's own may have come after it.
@@ -69,9 +68,7 @@ def failed_by(checks: Iterable[Check], moment: float) -> list[str]:
     return [c.name for c in checks if c.state == "failed" and max(c.order[0], c.ended) <= moment]
 
 
-def _difference(
-    session: Session, stack: RemoteStack, change: Submitted, moment: float
-) -> Refused | None:
+def _difference(session: Session, stack: Stack, change: Submitted, moment: float) -> Refused | None:
     context = session.context
     head = session.forge.head_at(change.pull, moment)
     if head is None and not _is_approved(context, stack, change):
@@ -94,7 +91,7 @@ def _difference(
 
 
 def _has_kept_its_place(
-    stack: RemoteStack, change: Submitted, target: Target, record: Record | None
+    stack: Stack, change: Submitted, target: Target, record: Record | None
 ) -> bool:
     """Whether it is bound for the same trunk as then, and takes along no other change."""
     lower = next((one for one in stack.unlanded if one.number == change.below), None)
@@ -114,12 +111,12 @@ def _has_kept_its_place(
     return former.number in stack.known and bool(stack.known[former.number].landed)
 
 
-def _is_approved(context: Context, stack: RemoteStack, change: Submitted) -> bool:
+def _is_approved(context: Context, stack: Stack, change: Submitted) -> bool:
     approvals = opinions(change.pull, "approved")
     return any(_shows_patch(context, stack, change, review) for review in approvals)
 
 
-def _shows_patch(context: Context, stack: RemoteStack, change: Submitted, seen: Review) -> bool:
+def _shows_patch(context: Context, stack: Stack, change: Submitted, seen: Review) -> bool:
     lower = stack.unlanded[: stack.unlanded.index(change)]
     return is_of_same_patch(context, stack, change, seen, lower, thorough=True)
 

@@ -80,7 +80,7 @@ def _take_turn(replies: Replies, request: Request, freeze: int | None) -> QueueI
 
 
 def _land_directly(replies: Replies, item: QueueItem) -> None:
-    request, top = item.request, item.stack.changes[-1].number
+    request, top = item.request, item.stack.path[-1].number
     authorise(replies, item)
     try:
         options = LandOptions(pins=pins_of(item.stack), gate=item.gate)

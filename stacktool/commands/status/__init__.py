@@ -3,32 +3,23 @@
 It takes no lock, so that watching a stack never holds up a submit.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from stacktool.commands.status.advice import DryRuns, advise
-from stacktool.commands.status.result import (
-    ChangeStatus,
-    NextStep,
-    StackStatus,
-    StatusResult,
-    describe,
-    unsubmitted,
-)
+from stacktool.commands.status.result import NextStep, StackStatus, StatusResult, describe
 from stacktool.errors import StacktoolError, UsageError
 from stacktool.git.repository import Repository
 from stacktool.git.worktree import Worktree
 from stacktool.landing.failed_checks import triage_changes
 from stacktool.landing.gating import judge
 from stacktool.policy.facts import GateOptions
-from stacktool.policy.verdicts import Verdict
 from stacktool.progress import Silent
-from stacktool.read.local import checked_out, read_local_stack
-from stacktool.read.remote import RemoteStack, read_open_stacks, read_remote_stack
-from stacktool.stack.commits import Commit
-from stacktool.stack.model import Submitted
+from stacktool.read.local import read_local_stack, with_commits
+from stacktool.read.remote import read_open_stacks, read_remote_stack
+from stacktool.stack.model import Change, Stack
 from stacktool.values import replace
 from stacktool.workspace.context import Context
-from stacktool.workspace.pending import read_pending
+from stacktool.workspace.pending import read_pending, required_top, stack_top
 from stacktool.workspace.push_target import list_own_slots, remembered_prefix
 from stacktool.workspace.trunk_files import read_policy
 
@@ -70,7 +61,7 @@ def watch(
             yield shown
 
 
-def _open_stacks(context: Context) -> list[RemoteStack]:
+def _open_stacks(context: Context) -> list[Stack]:
     seen, prefix = context.memory.seen, remembered_prefix(context)
     stacks = read_open_stacks(context, prefix) if prefix else []
     # The token or the policy may have changed since the prefix was remembered.
@@ -83,64 +74,34 @@ def _open_stacks(context: Context) -> list[RemoteStack]:
 
 
 def _of_head(context: Context) -> StackStatus:
-    local = read_local_stack(context, verdicts=True)
-    stack = local.remote
-    own = [one.change for one in local.commits if one.change]
-    above = [c for c in stack.standing_on([c.number for c in own[-1:]]) if c not in own]
-    commits = {one.change.number: one.commit for one in local.commits if one.change}
-    verdicts = _judge(context, stack, [*own, *above])
-    described = _describe(context, stack, [*own, *above], verdicts, commits)
-    changes = [
-        described[one.change.number] if one.change else unsubmitted(one.commit, one.link.number)
-        for one in local.commits
-    ]
-    changes += [described[change.number] for change in above]
-    return _stack_status(DryRuns(_quiet(context), stack, verdicts, local), changes, local.base)
+    stack = read_local_stack(context, required_top(context.repo), verdicts=True)
+    own = [change.remote for change in stack.local if change.remote]
+    above = (stack.change(c.number) for c in stack.above(own[-1:]) if c not in own)
+    return _status_of(context, stack, [*stack.local, *above], stack.floor, is_local=True)
 
 
-def _of_remote(context: Context, stack: RemoteStack) -> StackStatus:
-    top = stack.changes[-1]
-    shown = [*stack.changes, *stack.standing_on([top.number])]
-    verdicts = _judge(context, stack, shown)
-    changes = [*_describe(context, stack, shown, verdicts, checked_out(context, stack)).values()]
+def _of_remote(context: Context, stack: Stack) -> StackStatus:
+    stack = with_commits(context, stack, stack_top(context.repo))
+    shown = [*stack.path, *stack.above(stack.path[-1:])]
     lowest = next((change for change in shown if not change.landed), None)
-    floor = lowest and stack.graph.floor(lowest.head)
-    plans = DryRuns(_quiet(context), stack, verdicts)
-    return _stack_status(plans, changes, floor or stack.trunk_tip)
+    floor = (lowest and stack.graph.floor(lowest.head)) or stack.trunk_tip
+    return _status_of(context, stack, [stack.change(c.number) for c in shown], floor)
 
 
-def _quiet(context: Context) -> Context:
-    """What a plan remarks on belongs to the command that carries it out."""
-    return replace(context, progress=Silent())
-
-
-def _judge(context: Context, stack: RemoteStack, shown: Sequence[Submitted]) -> dict[int, Verdict]:
-    """Also of those that a landing would take along."""
-    changes = {change.number: change for change in (*stack.unlanded, *shown)}
-    return judge(context, stack, [*changes.values()], GateOptions())
-
-
-def _describe(
-    context: Context,
-    stack: RemoteStack,
-    changes: Sequence[Submitted],
-    verdicts: Mapping[int, Verdict],
-    commits: Mapping[int, Commit],
-) -> dict[int, ChangeStatus]:
-    failures = triage_changes(context, stack, changes, read_policy(context, stack.trunk_tip).land)
-    return {
-        c.number: describe(
-            context, c, verdicts[c.number], failures[c.number], commits.get(c.number)
-        )
-        for c in changes
-    }
-
-
-def _stack_status(plans: DryRuns, changes: Sequence[ChangeStatus], floor: str) -> StackStatus:
-    repo, stack = plans.context.repo, plans.stack
-    behind = len(repo.history.between([floor], [stack.trunk_tip]))
-    step = _unfinished(repo) or advise(changes, plans)
-    return StackStatus(stack.trunk, behind, tuple(changes), step)
+def _status_of(
+    context: Context, stack: Stack, shown: Sequence[Change], floor: str, *, is_local: bool = False
+) -> StackStatus:
+    submitted = [change.remote for change in shown if change.remote]
+    # Also those that a landing would take along.
+    judged = {change.number: change for change in (*stack.unlanded, *submitted)}
+    verdicts = judge(context, stack, [*judged.values()], GateOptions())
+    failures = triage_changes(context, stack, submitted, read_policy(context, stack.trunk_tip).land)
+    changes = tuple(describe(context, change, verdicts, failures) for change in shown)
+    # What a plan remarks on belongs to the command that carries it out.
+    plans = DryRuns(replace(context, progress=Silent()), stack, verdicts, is_local)
+    behind = len(context.repo.history.between([floor], [stack.trunk_tip]))
+    step = _unfinished(context.repo) or advise(changes, plans)
+    return StackStatus(stack.trunk, behind, changes, step)
 
 
 def _unfinished(repo: Repository) -> NextStep | None:

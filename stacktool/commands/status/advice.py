@@ -15,9 +15,10 @@ from stacktool.git import heads
 from stacktool.landing.run import trunk_for
 from stacktool.policy.landing import LandOptions, plan_landing
 from stacktool.policy.verdicts import Verdict, listing
-from stacktool.read.local import LocalStack, read_local_stack
-from stacktool.read.remote import RemoteStack, read_remote_stack
+from stacktool.read.local import read_local_stack
+from stacktool.read.remote import read_remote_stack
 from stacktool.stack.commits import short
+from stacktool.stack.model import Stack
 from stacktool.stack.pulls import can_write
 from stacktool.stack.rewrites import Position
 from stacktool.stack.slots import Slot
@@ -36,10 +37,10 @@ class DryRuns:
     """Each method gives the step itself, or the one that its refusal would name."""
 
     context: Context
-    stack: RemoteStack
+    stack: Stack
     verdicts: Mapping[int, Verdict]
-    local: LocalStack | None = None
-    """`HEAD`'s stack, if it has been read."""
+    is_local: bool
+    """Whether `stack` is the one that the local commits name."""
 
     def submit(self, why: str, *, ready: bool = False) -> NextStep | None:
         """None if it would write nothing."""
@@ -71,7 +72,7 @@ class DryRuns:
         """Why this user cannot land changes that the gate lets through."""
         changes = self.stack.unlanded
         changes = changes[: [change.number for change in changes].index(top) + 1]
-        options, above = LandOptions(), self.stack.standing_on([top])
+        options, above = LandOptions(), self.stack.above(changes[-1:])
         try:
             trunk = trunk_for(self.context, self.stack, options)
             plan = plan_landing(changes, self.verdicts, trunk, options, above)
@@ -85,8 +86,8 @@ class DryRuns:
         return next(stops, None)
 
     @cached_property
-    def _local(self) -> LocalStack:
-        return self.local or read_local_stack(self.context)
+    def _local(self) -> Stack:
+        return self.stack if self.is_local else read_local_stack(self.context, self._start.commit)
 
     @cached_property
     def _start(self) -> Position:

@@ -3,18 +3,17 @@
 These names go into JSON, so none is ever renamed.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from stacktool.policy.reviews import opinions
 from stacktool.policy.triage import Failure, FailureKind
 from stacktool.policy.verdicts import CheckCounts, Reason, Verdict
 from stacktool.read.landed import is_whole
-from stacktool.read.local import drift_of
 from stacktool.stack.commits import Commit
 from stacktool.stack.descriptions import commit_text
 from stacktool.stack.links import read_source
-from stacktool.stack.model import Submitted
+from stacktool.stack.model import Change, Drift, Submitted
 from stacktool.stack.pulls import Review
 from stacktool.values import Value, field
 from stacktool.workspace.context import Context
@@ -100,25 +99,23 @@ class StatusResult(Value, frozen=True):
 _PARTLY = "its newest revision has edits that did not land"
 
 
-def unsubmitted(commit: Commit, named: int | None) -> ChangeStatus:
-    """`named` is the pull request in its trailer, which does not exist."""
-    notes = (f"names #{named}, which does not exist",) if named else ()
-    return ChangeStatus(commit.title, "unsubmitted", "new", commit.sha, notes=notes)
-
-
 def describe(
     context: Context,
-    change: Submitted,
-    verdict: Verdict,
-    failures: Sequence[Failure],
-    commit: Commit | None,
+    both: Change,
+    verdicts: Mapping[int, Verdict],
+    failed: Mapping[int, Sequence[Failure]],
 ) -> ChangeStatus:
+    commit, change = both.local, both.remote
+    if not change:
+        notes = (f"names #{both.link.number}, which does not exist",) if both.link.number else ()
+        return ChangeStatus(both.commit.title, "unsubmitted", "new", both.commit.sha, notes=notes)
+    verdict, failures = verdicts[change.number], failed[change.number]
     pull, objections = change.pull, opinions(change.pull, "changes-requested")
     is_partly_landed = bool(change.landed) and not is_whole(context.repo.objects, change)
     return ChangeStatus(
         title=pull.title,
         state=_state_of(change, verdict),
-        local=_local(context, change, commit),
+        local=_local(context, change, commit, both.drift),
         commit=commit.sha if commit else None,
         number=pull.number,
         url=pull.url,
@@ -175,13 +172,15 @@ def _state_of(change: Submitted, verdict: Verdict) -> ChangeState:
     return "ready" if verdict.passes else "blocked" if verdict.refused else "waiting"
 
 
-def _local(context: Context, change: Submitted, commit: Commit | None) -> Local:
+def _local(
+    context: Context, change: Submitted, commit: Commit | None, drift: Drift | None
+) -> Local:
     if not commit:
         return "absent"
     is_as_submitted = read_source(commit.message) == commit.tree
-    if not (change.revisions and commit.parents):
+    if not drift:
         return "in-step" if is_as_submitted else "edited-here"
-    drift, tree = drift_of(context, commit, change), context.repo.objects.tree
+    tree = context.repo.objects.tree
     is_edited = drift.edited or _is_reworded(context, change, commit)
     if drift.foreign:
         return "edited-both" if is_edited else "edited-elsewhere"

@@ -60,6 +60,6 @@ def _check_reviewers(context: Context, plan: SubmitPlan) -> None:
             can_review = context.forge.permission(name) != "none"
         if not can_review:
             raise UsageError(
-                f"{name} cannot review in {plan.snapshot.project.name}",
+                f"{name} cannot review in {plan.snapshot.view.project.name}",
                 hint="Nothing was pushed. Name a collaborator's login, or a team as ORG/TEAM.",
             )

@@ -79,7 +79,7 @@ def _push(
 
 def _run_ghstacks_hook(context: Context, plan: SubmitPlan) -> None:
     repo, top = context.repo, plan.steps[-1].placed.entry.commit.sha
-    upstream = f"{context.transport.name}/{plan.snapshot.trunk}"
+    upstream = f"{context.transport.name}/{plan.snapshot.view.trunk}"
     if repo.has_hook("pre-ghstack") and not repo.run_hook("pre-ghstack", upstream, top):
         raise Refused(
             "the pre-ghstack hook refused the stack",

@@ -30,9 +30,11 @@ def find_holders(
         pulls, branches = pulls | dict(more.pulls), branches | dict(more.branches)
     holders: dict[str, PullRequest] = {}
     for pull in (pull for _, pull in sorted(pulls.items()) if _may_hold(found, pull)):
-        head, base = tip_of(pull, branches), branches.get(pull.base, found.trunk_tip)
+        head, base = tip_of(pull, branches), branches.get(pull.base, found.stack.trunk_tip)
         context.transport.fetch([head, base])
-        theirs = [*map(repo.objects.commit, repo.history.between([found.trunk_tip, base], [head]))]
+        theirs = [
+            *map(repo.objects.commit, repo.history.between([found.stack.trunk_tip, base], [head]))
+        ]
         # A backport is a copy on purpose.
         is_backport = view.trunk not in (view.project.default_branch, pull.base)
         marks = {mark for c in theirs for mark in (c.sha, None if is_backport else c.fingerprint)}
@@ -53,7 +55,7 @@ def _about_copies(context: Context, found: Survey, commits: Sequence[Commit]) ->
     marks, own = {c.fingerprint for c in commits}, {c.sha for c in commits}
     since = min(commit.author.seconds for commit in commits)
     emails = {commit.author.email for commit in commits}
-    fetched = repo.history.fetched_by(emails, since, exclude=found.trunk_tip)
+    fetched = repo.history.fetched_by(emails, since, exclude=found.stack.trunk_tip)
     copies = [commit for commit in fetched if commit.fingerprint in marks]
     # An `orig` branch has no pull request, but its commit names one.
     urls = filter(None, (link_url(commit.text) for commit in copies))

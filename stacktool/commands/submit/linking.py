@@ -13,7 +13,7 @@ from stacktool.workspace.context import Context
 
 def link(context: Context, plan: SubmitPlan, pulls: Sequence[PullRequest | None]) -> dict[str, str]:
     """Rewrite the local commits with their trailers, and return the new id of each that moved."""
-    number_of = context.number_in(plan.snapshot.project)
+    number_of = context.number_in(plan.snapshot.view.project)
     rewritten: dict[str, str] = {}
 
     def rewrite(commit: Commit, message: str | None = None) -> None:
@@ -81,7 +81,7 @@ def follow(
         context.repo.follow(rewritten, "submit")
     for step, pull in zip(plan.steps, pulls, strict=True):
         seen = context.memory.seen.pull(pull.number)
-        seen.head, seen.trunk = pull.head, plan.snapshot.trunk
+        seen.head, seen.trunk = pull.head, plan.snapshot.view.trunk
         seen.related = sorted({*seen.related, *(other.number for other in pulls)} - {pull.number})
         if step.placed.is_submitted:
             seen.source, seen.unconfirmed = step.placed.entry.commit.tree, []

@@ -1,32 +1,30 @@
 """Builds the snapshot of a submit: each local commit beside what the forge has of it."""
 
 from collections.abc import Sequence
-from itertools import product
 
 from stacktool.commands.submit.holders import find_holders
 from stacktool.commands.submit.native import can_be_native, was_native
 from stacktool.errors import UsageError
 from stacktool.git.repository import Repository
 from stacktool.policy.config import GHSTACK_DIRECT
-from stacktool.read.drift import compare
+from stacktool.read.drift import drift_of
 from stacktool.read.for_submit import Survey, newest_slot, survey
-from stacktool.read.landed import find_landed, holds
+from stacktool.read.landed import holds
 from stacktool.read.purged import purged_among
-from stacktool.read.queries import remember
 from stacktool.stack.commits import Commit
 from stacktool.stack.descriptions import commit_text
-from stacktool.stack.links import link_url, read_link
-from stacktool.stack.locating import Locator, pull_from
-from stacktool.stack.model import slot_of
-from stacktool.stack.pulls import PullRequest
+from stacktool.stack.links import link_url
+from stacktool.stack.locating import Locator
+from stacktool.stack.model import Change
 from stacktool.stack.revisions import Revision, layout_of, read_revisions
 from stacktool.stack.slots import Layout, Slot
-from stacktool.stack.submit.refusals import check_commits, check_size
+from stacktool.stack.submit.refusals import check_commits
 from stacktool.stack.submit.snapshot import Entry, Preferences, SubmitOptions, SubmitSnapshot
 from stacktool.stack.table import read_rows
 from stacktool.values import Value, replace
 from stacktool.workspace.context import Context
 from stacktool.workspace.memory import SeenPull
+from stacktool.workspace.pending import required_top, stack_top
 
 # Which local commits a submit is about.
 
@@ -42,11 +40,9 @@ class Selection(Value, frozen=True):
 
 
 def select(repo: Repository, options: SubmitOptions) -> Selection:
-    head = repo.resolve("HEAD")
     if not options.revisions:
-        if not head:
-            raise UsageError("this branch has no commits yet", hint="Commit your work first.")
-        return Selection(head, frozenset({head}), frozenset(), head)
+        top = required_top(repo)
+        return Selection(top, frozenset({top}), frozenset(), top)
     tips: list[str] = []
     exclude: list[str] = []
     for revision in options.revisions:
@@ -66,7 +62,7 @@ def select(repo: Repository, options: SubmitOptions) -> Selection:
             raise UsageError(
                 "those revisions are not in one stack", hint="Submit each stack by itself."
             )
-    return Selection(top, frozenset(tips), frozenset(exclude), head)
+    return Selection(top, frozenset(tips), frozenset(exclude), stack_top(repo))
 
 
 def selected(repo: Repository, selection: Selection, trunk_tip: str, whole: bool) -> set[str]:
@@ -88,32 +84,22 @@ def read_snapshot(context: Context, options: SubmitOptions) -> SubmitSnapshot:
     context.progress.step("Reading the stack")
     selection = select(context.repo, options)
     found = survey(context, selection.top, options)
-    view, upstream = found.view, f"{context.transport.name}/{found.view.trunk}"
-    check_size(found.size, upstream)
-    check_commits(found.stack, found.locator.graph, upstream)
-    entries = _with_origins(context, found, read_entries(context, found))
+    stack, upstream = found.stack, f"{context.transport.name}/{found.view.trunk}"
+    check_commits(stack, upstream)
+    entries = _with_origins(context, found, [_entry(context, found, c) for c in stack.local])
     if options.revisions or not options.whole_stack:
-        chosen = selected(context.repo, selection, found.trunk_tip, options.whole_stack)
+        chosen = selected(context.repo, selection, stack.trunk_tip, options.whole_stack)
         entries = [replace(entry, selected=entry.commit.sha in chosen) for entry in entries]
-    landed = _landed(context, found, entries)
-    seen = context.memory.seen
-    seen.branch_prefix = found.policy.submit.branch_prefix
-    remember(seen, view, (e.pull.number for e in entries if e.pull), found.query.pulls)
-    newest = newest_slot(view)
+    context.memory.seen.branch_prefix = found.policy.submit.branch_prefix
+    newest = newest_slot(stack.view)
     return SubmitSnapshot(
-        entries=tuple(replace(e, landed=bool(e.pull and e.pull.number in landed)) for e in entries),
+        stack=stack,
+        entries=tuple(entries),
         later=_later(context, selection),
-        viewer=view.viewer,
-        project=view.project,
-        trunk=view.trunk,
-        trunk_tip=found.trunk_tip,
-        graph=found.locator.graph,
         branches=found.locator.branches,
-        pulls=view.pulls,
-        landed=landed,
+        landed=found.landed,
         absorbed=_absorbed(context, found, entries),
         highest_slot=newest.number if newest else 0,
-        template=view.template,
         preferences=weigh_preferences(context, found, entries, options),
         fork=found.target.fork.url if found.target.fork else None,
     )
@@ -123,7 +109,7 @@ def _with_origins(context: Context, found: Survey, entries: Sequence[Entry]) -> 
     """Mark the commits that would pass for new work, but come from trunk or a pull request."""
     new = [e.commit for e in entries if not (e.link.unlinked or _is_under_review(e))]
     floors = (e.revisions[-1].base for e in entries if e.revisions and not e.below)
-    purged = purged_among(context, found.view.trunk, found.trunk_tip, new, floors)
+    purged = purged_among(context, found.view.trunk, found.stack.trunk_tip, new, floors)
     holders = find_holders(context, found, [e.commit for e in entries if _is_unclaimed(e)])
     return [
         replace(
@@ -154,19 +140,6 @@ def _absorbed(context: Context, found: Survey, entries: Sequence[Entry]) -> froz
         if pull and pull.is_open and (revisions := found.locator.revisions(pull))
         if holds(context.repo.objects, top.commit.sha, revisions[-1].patch)
     )
-
-
-def _landed(context: Context, found: Survey, entries: Sequence[Entry]) -> frozenset[int]:
-    """Those of the stack, and of its tables' rows that are not marked yet, that trunk has."""
-    graph, pulls = found.locator.graph, found.view.pulls
-    own = [entry.pull for entry in entries if entry.pull]
-    rows = {row.number for pull in own for row in read_rows(pull.body) if not row.landed}
-    doubtful = [pulls[number] for number in rows.union(p.number for p in own) if number in pulls]
-    starts = [entry.revisions[0].sha for entry in entries if entry.revisions]
-    since = graph.oldest(filter(None, map(graph.floor, [entries[0].commit.sha, *starts])))
-    landed = find_landed(context, found.view, doubtful, trunk_tip=found.trunk_tip, since=since)
-    merging = (p.number for p in own if p.is_open and graph.on_trunk(p.head_sha))
-    return frozenset({*landed, *merging})
 
 
 def _later(context: Context, selection: Selection) -> tuple[Commit, ...]:
@@ -246,101 +219,34 @@ def _habit(found: Survey) -> Layout:
     slot = newest_slot(found.view)
     if not slot or not {slot.base, slot.head} <= found.locator.branches.keys():
         return "chain"
-    return layout_of(revisions_of(found, slot, None), has_base_branch=True)
+    return layout_of(_revisions_in(found.locator, slot), has_base_branch=True)
 
 
-def read_entries(context: Context, found: Survey) -> list[Entry]:
-    pulls = [found.view.pulls.get(link.number or 0) for _, link in found.stack]
-    adopted = _adopted(found, taken={slot_of(pull) for pull in pulls if pull})
-    entries = []
-    for (commit, link), pull in zip(found.stack, pulls, strict=True):
-        slot = slot_of(pull) if pull else None
-        if commit.sha in adopted:
-            slot = adopted[commit.sha]
-            pull = pull_from(slot.head, found.view.pulls)
-        entries.append(_entry(context, found, Entry(commit, link, pull=pull, slot=slot)))
-    return entries
-
-
-def _adopted(found: Survey, taken: set[Slot | None]) -> dict[str, Slot]:
-    """The user's open slots that hold commits which lost their trailers or never got them."""
-    locator = found.locator
-    slots = {Slot.of(branch, "orig") for branch in found.view.listed if branch in locator.branches}
-    origs = {
-        slot: locator.graph[locator.branches[slot.orig]]
-        for slot in slots - taken
-        if slot and slot.head in locator.branches and _is_free(locator, slot)
-    }
-
-    def is_copy(commit: Commit, orig: Commit) -> bool:
-        return orig.fingerprint == commit.fingerprint
-
-    def is_retitled(commit: Commit, orig: Commit) -> bool:
-        """A split gives a new commit the same date, and a script gives it to many."""
-        is_unfinished = not read_link(orig.text, locator.number_of).number
-        if orig.author != commit.author or not orig.parents:
-            return False
-        if not (is_unfinished or orig.tree == commit.tree):
-            return False
-        ours, theirs = (set(changed_paths(one.parents[0], one.sha)) for one in (commit, orig))
-        return not ours.isdisjoint(theirs)
-
-    changed_paths = found.target.context.repo.objects.changed_paths
-    adopted: dict[str, Slot] = {}
-    for matches, (commit, link) in product((is_copy, is_retitled), found.stack):
-        if link.number or commit.sha in adopted:
-            continue
-        fitting = [
-            (orig.tree != commit.tree, slot)
-            for slot, orig in origs.items()
-            if slot not in adopted.values()
-            and read_link(orig.text, locator.number_of).unlinked == link.unlinked
-            and matches(commit, orig)
-        ]
-        if fitting:
-            adopted[commit.sha] = min(fitting)[1]
-    return adopted
-
-
-def _is_free(locator: Locator, slot: Slot) -> bool:
-    pull = pull_from(slot.head, locator.pulls)
-    return not pull or (pull.is_open and locator.trunk_of(pull) in (None, locator.trunk))
-
-
-def _entry(context: Context, found: Survey, entry: Entry) -> Entry:
-    pull, locator = entry.pull, found.locator
-    revisions = revisions_of(found, entry.slot, pull)
-    if not revisions:
+def _entry(context: Context, found: Survey, change: Change) -> Entry:
+    remote, locator, commit = change.remote, found.locator, change.commit
+    slot = found.adopted.get(commit.sha) or (remote.slot if remote else None)
+    entry = Entry(commit, change.link, remote, slot=slot)
+    if remote and remote.pull.is_open:
+        revisions, orig, drift = remote.revisions, remote.orig, change.drift
+    elif slot and not remote:
+        revisions, orig = _revisions_in(locator, slot), locator.graph[locator.branches[slot.orig]]
+        objects = context.repo.objects
+        drift = drift_of(objects, commit, revisions, orig, SeenPull()) if revisions else None
+    else:
         return entry
-    tip = entry.slot and locator.branches.get(entry.slot.orig)
-    orig = locator.graph[tip] if tip else None
-    seen = context.memory.seen.pull(pull.number) if pull else SeenPull()
-    drift = compare(
-        context.repo.objects, entry.commit, revisions, orig, seen.unconfirmed, seen.source
-    )
-    below = locator.below(pull) if pull else None
+    if not drift:
+        return entry
+    below = locator.below(remote.pull) if remote else None
     if isinstance(below, int):
         below = locator.pulls[below].head if below in locator.pulls else str(below)
+    seen = context.memory.seen.pull(remote.number) if remote else SeenPull()
     # A first submit that was cut short remembers no message, but has pushed it.
     first = commit_text(orig) if orig and not link_url(orig.text) else None
-    return replace(
-        entry,
-        revisions=tuple(revisions),
-        orig=orig,
-        below=below,
-        source=drift.source.commit.tree if drift.source else None,
-        foreign=drift.foreign,
-        same_patch=drift.same_patch,
-        edited=drift.edited,
-        last_text=seen.last_text(commit_text(entry.commit)) or first,
-    )
+    last = seen.last_text(commit_text(commit)) or first
+    return replace(entry, drift=drift, revisions=revisions, orig=orig, below=below, last_text=last)
 
 
-def revisions_of(found: Survey, slot: Slot | None, pull: PullRequest | None) -> list[Revision]:
-    locator = found.locator
-    if pull:
-        return locator.revisions(pull) if pull.is_open else []
-    if slot:
-        base = locator.branches.get(slot.base)
-        return read_revisions(locator.graph, slot.head, locator.branches[slot.head], [base])
-    return []
+def _revisions_in(locator: Locator, slot: Slot) -> tuple[Revision, ...]:
+    """Of a slot whose pull request has not been read, or opened."""
+    head, base = locator.branches[slot.head], locator.branches.get(slot.base)
+    return tuple(read_revisions(locator.graph, slot.head, head, [base]))

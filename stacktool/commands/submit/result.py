@@ -84,7 +84,7 @@ def describe(
         )
     snapshot = plan.snapshot
     return SubmitResult(
-        trunk=snapshot.trunk,
+        trunk=snapshot.view.trunk,
         layout=snapshot.preferences.layout,
         native=snapshot.preferences.native,
         fork=snapshot.fork,
@@ -110,7 +110,7 @@ def _left_behind(plan: SubmitPlan) -> tuple[LeftBehind, ...]:
             pull.url,
             pull.title,
             parked=number in parked or is_parking(pull.base),
-            own=pull.author == plan.snapshot.viewer,
+            own=pull.author == plan.snapshot.view.viewer,
         )
         for number, pull in sorted(pulls.items())
     )

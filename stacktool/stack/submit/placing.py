@@ -36,7 +36,7 @@ def surroundings(snapshot: SubmitSnapshot, parked: frozenset[int]) -> Surroundin
     waiting = {
         number: pull
         for number, has_landed in others.items()
-        if not has_landed and (pull := snapshot.pulls.get(number)) and pull.is_open
+        if not has_landed and (pull := snapshot.view.pulls.get(number)) and pull.is_open
     }
     above = [
         number
@@ -47,7 +47,7 @@ def surroundings(snapshot: SubmitSnapshot, parked: frozenset[int]) -> Surroundin
     ]
 
     def row_for(number: int) -> Row:
-        pull = snapshot.pulls.get(number)
+        pull = snapshot.view.pulls.get(number)
         return Row(number, others[number], pull.title if pull else "")
 
     return Surroundings(
@@ -100,8 +100,8 @@ class Placed(Value, frozen=True):
 
 
 def place(snapshot: SubmitSnapshot, options: SubmitOptions, bases: Bases) -> list[Placed]:
-    prefix, user = snapshot.preferences.branch_prefix, branch_name_for(snapshot.viewer)
-    free = count(max(snapshot.highest_slot, snapshot.project.newest_pull) + 1)
+    prefix, user = snapshot.preferences.branch_prefix, branch_name_for(snapshot.view.viewer)
+    free = count(max(snapshot.highest_slot, snapshot.view.project.newest_pull) + 1)
     # Replacing a head would pull the base from under a change above that this submit leaves out.
     is_linear = snapshot.preferences.native and not _leaves_out_one_above(snapshot)
     placed: list[Placed] = []
@@ -173,7 +173,7 @@ def _submit(
     note, sign_offs = _note(entry, options), SignOffs.of(commit)
     parent_tree = graph.tree(commit.parents[0])
     # `land` moves an isolated change onto trunk at its turn. Moving it back would cost approvals.
-    is_on_trunk = not below and entry.pull and entry.pull.base == snapshot.trunk
+    is_on_trunk = not below and entry.pull and entry.pull.base == snapshot.view.trunk
     new_base = bases.new_base(
         "chain" if is_on_trunk else layout,
         slot.head,
@@ -182,7 +182,7 @@ def _submit(
         note,
         sign_offs,
     )
-    if snapshot.fork and new_base.target != snapshot.trunk:
+    if snapshot.fork and new_base.target != snapshot.view.trunk:
         raise cannot_stand_in_fork(entry)
     head = None if bases.afresh else entry.head
     # Plain commits are how a later submit knows that the stack is native.

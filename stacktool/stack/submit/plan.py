@@ -66,7 +66,7 @@ class SubmitPlan(Value, frozen=True):
         if snapshot.fork:
             placed = (step.placed for step in self.steps)
             branches = [None if one.action == "borrowed" else one.branch for one in placed]
-            branches += [snapshot.pulls[row.number].head for row in above]
+            branches += [snapshot.view.pulls[row.number].head for row in above]
             rows = with_own_diffs(rows, branches, snapshot.fork)
         return [*self.surroundings.landed, *rows]
 
@@ -74,13 +74,13 @@ class SubmitPlan(Value, frozen=True):
 def plan_submit(snapshot: SubmitSnapshot, options: SubmitOptions) -> SubmitPlan:
     for entry in snapshot.entries:
         check_entry(entry, snapshot, options)
-    drafts = Drafts(snapshot.graph)
+    drafts = Drafts(snapshot.stack.graph)
     floor = snapshot.entries[0].commit.parents[0]
     bases = Bases(
         drafts,
         snapshot.branches,
-        snapshot.trunk,
-        snapshot.trunk_tip,
+        snapshot.view.trunk,
+        snapshot.stack.trunk_tip,
         floor,
         cumulative=bool(snapshot.fork),
         afresh=options.force and (_lacks_signatures(snapshot) or _lacks_sign_offs(snapshot)),
@@ -89,7 +89,9 @@ def plan_submit(snapshot: SubmitSnapshot, options: SubmitOptions) -> SubmitPlan:
     updates = [update for change in placed for update in change.updates]
     parkings = tuple(
         park(pull, snapshot.branches, snapshot.preferences.branch_prefix)
-        for pull in endangered(drafts.graph, snapshot.pulls.values(), snapshot.branches, updates)
+        for pull in endangered(
+            drafts.graph, snapshot.view.pulls.values(), snapshot.branches, updates
+        )
     )
     plan = SubmitPlan(
         snapshot,
@@ -131,7 +133,7 @@ def _obsolete(
         slot, pull = change.slot, change.entry.pull
         if not slot or not change.is_submitted:
             continue
-        others = (p for p in snapshot.pulls.values() if p.is_open and p is not pull)
+        others = (p for p in snapshot.view.pulls.values() if p.is_open and p is not pull)
         in_use = {change.target, *(other.base for other in others)}
         for branch in (slot.parked, slot.base):
             is_spare = is_parking(branch) or snapshot.preferences.layout == "chain"

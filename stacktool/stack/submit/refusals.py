@@ -1,20 +1,20 @@
 """What `submit` turns down, before it writes anything."""
 
-from collections.abc import Sequence
 from shlex import quote
 
 from stacktool.errors import Refused
 from stacktool.stack.commits import Commit, readable, short
 from stacktool.stack.descriptions import MAX_BODY
 from stacktool.stack.graph import Graph
-from stacktool.stack.links import SOURCE_KEY, Link
+from stacktool.stack.links import SOURCE_KEY
+from stacktool.stack.model import MAX_CHANGES, Drift, Stack
 from stacktool.stack.pulls import PullRequest, merged_in_vain
 from stacktool.stack.revisions import is_generated
 from stacktool.stack.slots import Slot
-from stacktool.stack.submit.snapshot import MAX_CHANGES, Entry, SubmitOptions, SubmitSnapshot
+from stacktool.stack.submit.snapshot import Entry, SubmitOptions, SubmitSnapshot
 
 
-def check_size(count: int, upstream: str) -> None:
+def _check_size(count: int, upstream: str) -> None:
     if not count:
         raise Refused(
             f"there is nothing to submit: {upstream} already has every commit",
@@ -30,9 +30,10 @@ def check_size(count: int, upstream: str) -> None:
         )
 
 
-def check_commits(stack: Sequence[tuple[Commit, Link]], graph: Graph, upstream: str) -> None:
+def check_commits(stack: Stack, upstream: str) -> None:
+    _check_size(stack.cut_off + (MAX_CHANGES if stack.cut_off else len(stack.local)), upstream)
     # A generated commit is often a merge too, and then that is the less useful thing to hear.
-    for commit, _ in reversed(stack):
+    for commit in reversed(stack.commits):
         if is_generated(commit.message):
             raise Refused(
                 f"{commit.label} is a generated commit from a pull request's branch",
@@ -40,8 +41,8 @@ def check_commits(stack: Sequence[tuple[Commit, Link]], graph: Graph, upstream: 
                 command="stacktool checkout PR",
             )
     seen: dict[int, Commit] = {}
-    for commit, link in stack:
-        _check_commit(commit, graph, upstream)
+    for commit, link in ((change.commit, change.link) for change in stack.local):
+        _check_commit(commit, stack.graph, upstream)
         unlink = _unlink(commit)
         if len(link.numbers) > 1:
             names = " and ".join(f"#{number}" for number in link.numbers)
@@ -88,7 +89,7 @@ def check_entry(entry: Entry, snapshot: SubmitSnapshot, options: SubmitOptions) 
     commit, unlink = entry.commit, _unlink(entry.commit)
     if entry.is_purged:
         raise Refused(
-            f"{commit.label} was taken off {snapshot.trunk}, and is still in your stack",
+            f"{commit.label} was taken off {snapshot.view.trunk}, and is still in your stack",
             hint=f"Run `stacktool sync` to drop it. To propose it anew, run `{unlink}`.",
             command="stacktool sync",
         )
@@ -99,7 +100,7 @@ def check_entry(entry: Entry, snapshot: SubmitSnapshot, options: SubmitOptions) 
             f"{commit.label} holds a conflict that Jujutsu has not resolved",
             f"jj resolve -r {short(commit.sha)}",
         )
-    if commit.tree == snapshot.graph.tree(commit.parents[0]):
+    if commit.tree == snapshot.stack.graph.tree(commit.parents[0]):
         raise Refused(
             f"{commit.label} is empty, so there is nothing to review",
             hint=f"Drop it with `{drop_command(commit.sha)}`, and submit again.",
@@ -109,8 +110,8 @@ def check_entry(entry: Entry, snapshot: SubmitSnapshot, options: SubmitOptions) 
         raise _held(commit, entry.holder, snapshot)
     if snapshot.is_borrowed(entry) and not (options.adopt and entry.slot):
         _check_borrowed(entry, snapshot, unlink)
-    elif entry.selected and entry.foreign and not options.force:
-        _refuse_foreign(entry)
+    elif entry.selected and entry.drift and entry.drift.foreign and not options.force:
+        _refuse_foreign(entry, entry.drift)
 
 
 def drop_command(sha: str) -> str:
@@ -130,23 +131,23 @@ def _check_pull(entry: Entry, snapshot: SubmitSnapshot) -> None:
     unlink, drop = _unlink(commit), drop_command(commit.sha)
     if not pull:
         raise Refused(
-            f"{commit.label} names #{entry.link.number}, which {snapshot.project.name} lacks",
+            f"{commit.label} names #{entry.link.number}, which {snapshot.view.project.name} lacks",
             hint=f"Run `{unlink}` to give it a new pull request.",
             command=unlink,
         )
-    if entry.landed:
+    if entry.remote and entry.remote.landed:
         raise Refused(
-            f"{entry.name} has landed on {snapshot.trunk}, and is still in your stack",
+            f"{entry.name} has landed on {snapshot.view.trunk}, and is still in your stack",
             details=[commit.label],
             hint="Run `stacktool sync` to drop it and rebase the rest.",
             command="stacktool sync",
         )
     if pull.state == "merged":
         raise Refused(
-            f"{entry.name} {merged_in_vain(pull, snapshot.trunk)}",
+            f"{entry.name} {merged_in_vain(pull, snapshot.view.trunk)}",
             details=[commit.label],
             hint=f"Run `{unlink}` to give the commit a new pull request, or drop it with `{drop}`.",
-            command=drop if pull.base == snapshot.trunk else unlink,
+            command=drop if pull.base == snapshot.view.trunk else unlink,
         )
     if pull.state == "closed":
         raise Refused(
@@ -160,7 +161,7 @@ def _check_pull(entry: Entry, snapshot: SubmitSnapshot) -> None:
 
 def _held(commit: Commit, holder: PullRequest, snapshot: SubmitSnapshot) -> Refused:
     """The usual cause is a stack that was begun on that pull request's branch."""
-    is_own = holder.author.casefold() == snapshot.viewer.casefold()
+    is_own = holder.author.casefold() == snapshot.view.viewer.casefold()
     whose, number = "your" if is_own else f"{holder.author}'s", holder.number
     command = f"stacktool checkout {number}"
     ways = [f"To stack on it, run `{command}`, and `git cherry-pick` your new commits there."]
@@ -180,18 +181,18 @@ def _held(commit: Commit, holder: PullRequest, snapshot: SubmitSnapshot) -> Refu
 
 def _check_borrowed(entry: Entry, snapshot: SubmitSnapshot, unlink: str) -> None:
     pull = entry.pull
-    if not (pull and entry.selected and entry.edited):
+    if not (pull and entry.selected) or (entry.drift and not entry.drift.edited):
         return
     slot = Slot.of(pull.head, "head")
     if entry.slot:
         update = "Run `stacktool submit --adopt` to update it"
     elif not slot:
         update = f"It is an ordinary pull request: push to {pull.head} to update it"
-    elif slot.belongs_to(snapshot.viewer):
+    elif slot.belongs_to(snapshot.view.viewer):
         update = f"Set `stacktool.pushRemote` to a remote for {pull.fork} to update it"
     else:
         update = f"Its branches are in {pull.fork}. Ask {pull.author} to update it"
-    is_own = pull.author.casefold() == snapshot.viewer.casefold()
+    is_own = pull.author.casefold() == snapshot.view.viewer.casefold()
     whose = "whose branch `submit` cannot update" if is_own else f"which is {pull.author}'s"
     raise Refused(
         f"you have edited {entry.name}, {whose}",
@@ -201,14 +202,14 @@ def _check_borrowed(entry: Entry, snapshot: SubmitSnapshot, unlink: str) -> None
     )
 
 
-def _refuse_foreign(entry: Entry) -> None:
-    count = len(entry.foreign)
+def _refuse_foreign(entry: Entry, drift: Drift) -> None:
+    count = len(drift.foreign)
     them = "it" if count == 1 else "them"
-    details = [f"{commit.label} ({readable(commit.author.name)})" for commit in entry.foreign]
-    if entry.pull and entry.source and not entry.link.number:
+    details = [f"{commit.label} ({readable(commit.author.name)})" for commit in drift.foreign]
+    if entry.pull and drift.source and not entry.link.number:
         details += [
             f"{entry.commit.label} has lost these trailers, which `pull` needs back:",
-            f"  {SOURCE_KEY}: {entry.source}",
+            f"  {SOURCE_KEY}: {drift.source.commit.tree}",
             f"  Pull-Request: {entry.pull.url}",
         ]
     raise Refused(

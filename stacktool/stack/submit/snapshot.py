@@ -4,15 +4,12 @@ from collections.abc import Mapping
 
 from stacktool.stack.commits import Commit, short
 from stacktool.stack.descriptions import Text
-from stacktool.stack.graph import Graph
-from stacktool.stack.links import Link
-from stacktool.stack.pulls import Project, PullRequest
+from stacktool.stack.model import Change, Stack
+from stacktool.stack.pulls import PullRequest, View
 from stacktool.stack.revisions import Revision, is_generated
 from stacktool.stack.slots import Layout, Slot
 from stacktool.stack.table import Style
 from stacktool.values import Value
-
-MAX_CHANGES = 200
 
 
 class SubmitOptions(Value, frozen=True):
@@ -38,34 +35,26 @@ class SubmitOptions(Value, frozen=True):
     """Open a pull request even for a commit that another one holds."""
 
 
-class Entry(Value, frozen=True):
-    """A local commit, and what the forge has of it."""
+class Entry(Change, frozen=True):
+    """A local change, with what only a submit has to know about it."""
 
-    commit: Commit
-    link: Link
     selected: bool = True
-    pull: PullRequest | None = None
     slot: Slot | None = None
     """Set without `pull` when an interrupted run pushed the branches and got no further."""
     revisions: tuple[Revision, ...] = ()
     orig: Commit | None = None
     below: str | None = None
     """The head branch of the change that the forge has below it."""
-    landed: bool = False
-    source: str | None = None
-    """The tree of the newest revision that the local commit is known to have grown from."""
-    foreign: tuple[Commit, ...] = ()
-    """Revisions whose edits the local commit lacks."""
-    same_patch: bool = False
-    """Whether the local patch is the head's, perhaps on another base."""
-    edited: bool = True
-    """Whether the local patch is one that the forge has not seen."""
     last_text: Text | None = None
     has_jj_conflict: bool = False
     is_purged: bool = False
     """Whether it is a commit that a force-push took off trunk, or a copy of one."""
     holder: PullRequest | None = None
     """For a commit without a pull request of its own: an open one that has it."""
+
+    @property
+    def same_patch(self) -> bool:
+        return bool(self.drift and self.drift.same_patch)
 
     @property
     def head(self) -> str | None:
@@ -102,27 +91,25 @@ class Preferences(Value, frozen=True):
 
 
 class SubmitSnapshot(Value, frozen=True):
+    stack: Stack
     entries: tuple[Entry, ...]
     """Bottom first."""
     later: tuple[Commit, ...]
     """Local commits above the last entry, which only need new parents."""
-    viewer: str
-    project: Project
-    trunk: str
-    trunk_tip: str
-    graph: Graph
     branches: Mapping[str, str]
-    pulls: Mapping[int, PullRequest]
-    """Those of the entries, of their tables, and of whatever targets their branches."""
     landed: frozenset[int]
     absorbed: frozenset[int]
     """Those above the top whose edits the top now holds, as after a squash."""
     highest_slot: int
-    template: str | None
     preferences: Preferences
     fork: str | None
     """The URL of the user's fork, if the slots are there."""
 
+    @property
+    def view(self) -> View:
+        """It has the pull requests of the entries, their tables, and whatever targets them."""
+        return self.stack.view
+
     def is_borrowed(self, entry: Entry) -> bool:
         """Whether it is someone else's change, or an ordinary pull request."""
-        return bool(entry.pull) and not (entry.slot and entry.slot.belongs_to(self.viewer))
+        return bool(entry.pull) and not (entry.slot and entry.slot.belongs_to(self.view.viewer))

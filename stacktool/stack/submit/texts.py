@@ -36,15 +36,15 @@ def _step(placed: Placed, snapshot: SubmitSnapshot, options: SubmitOptions) -> P
     reviewers, labels = _requests(entry, preferences, options)
     if not pull:
         draft = _starts_as_draft(preferences, options)
-        body = new_body(local.description, snapshot.template)
+        body = new_body(local.description, snapshot.view.template)
         return PullPlan(
-            placed, local.title, body, draft, _less(reviewers, [snapshot.viewer]), labels
+            placed, local.title, body, draft, _less(reviewers, [snapshot.view.viewer]), labels
         )
     text = merge_text(
         entry.last_text,
         local,
         pull,
-        snapshot.template,
+        snapshot.view.template,
         overwrite=options.update_fields,
         comment=preferences.comment,
     )
@@ -100,7 +100,9 @@ def _is_listed_as_upper(entry: Entry) -> bool:
 def _lost_a_row(entry: Entry, snapshot: SubmitSnapshot) -> bool:
     """Whether it stands on a change that its table lacks, as one that was abandoned."""
     rows = read_rows(entry.pull.body) if entry.pull else []
-    listed = (snapshot.pulls[row.number].head for row in rows if row.number in snapshot.pulls)
+    listed = (
+        snapshot.view.pulls[row.number].head for row in rows if row.number in snapshot.view.pulls
+    )
     return entry.below is not None and entry.below not in listed
 
 
