@@ -209,8 +209,7 @@ class Transport:
                 return BranchInTheWay(*(r.removeprefix("refs/heads/") for r in (existing, wanted)))
         if isinstance(error, BranchMoved):
             return error
-        expected = [update for update in updates if update.leased or update.old]
-        moved = [update.branch for update in expected if tips.get(update.ref) != update.old]
+        moved = [update.branch for update in updates if tips.get(update.ref) != update.old]
         return BranchMoved(moved) if moved else error
 
     def _unapplied(self, updates: Sequence[Update]) -> list[Update]:
@@ -224,7 +223,7 @@ class Transport:
             *("-c", f"remote.{self.name}.mirror=false", "push", "--porcelain", "--atomic"),
             *("--no-follow-tags", "--recurse-submodules=no", *options),
             *(() if hook else ("--no-verify",)),
-            *(f"--force-with-lease={u.ref}:{u.old or ''}" for u in updates if u.leased),
+            *(f"--force-with-lease={u.ref}:{u.old or ''}" for u in updates),
             *("--", self.name, *(f"{u.new or ''}:{u.ref}" for u in updates)),
         ]
         if hook and self._repo.has_hook("pre-push"):

@@ -1,25 +1,33 @@
 """`--method merge` and `--method queue`: each change in turn becomes an ordinary pull request.
 
-A turn is a loop that reads the stack, takes the one step that the change needs next, and reads
+A turn is a loop that reads the stack, takes the one step that `next_step` names, and reads
 again. So it can start from wherever an earlier run, or someone else's, left off.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 
+from msgspec.structs import asdict
+
 from stacktool.errors import NotYet, Refused, StacktoolError
 from stacktool.forge.protocol import BaseMoved, HeadMoved, MergeRefused, PullEdit
-from stacktool.git.transport import BranchMoved
-from stacktool.landing import rechecks
-from stacktool.landing.forks import apply
-from stacktool.landing.merging import merge_or_enqueue
-from stacktool.landing.parking import park_children, return_children
-from stacktool.landing.placing import placement
+from stacktool.forge.stacks import DirectMerge
+from stacktool.git.runner import GitFailed
+from stacktool.git.transport import BranchMoved, PushRejected
+from stacktool.landing.messages import message_for, record_exceptions
+from stacktool.landing.native import is_linear, straighten
+from stacktool.landing.parking import endangered_by, park_children, return_children
+from stacktool.landing.restack import Restack
 from stacktool.landing.run import Landing
+from stacktool.policy.checks import answers
 from stacktool.policy.landing import stop_for
+from stacktool.policy.turns import Halt, LandingStep, Move, Turn, next_step, settling
 from stacktool.policy.verdicts import Verdict
-from stacktool.stack.model import Submitted
+from stacktool.stack.commits import Commit
+from stacktool.stack.model import Stack, Submitted
+from stacktool.values import replace
+from stacktool.workspace.context import Context
 from stacktool.workspace.waiting import CATCH_UP_SECONDS, pauses
 
 _MAX_WRITES = 20
@@ -27,24 +35,23 @@ _CI_START_SECONDS = 30
 # GitHub works out in the background whether a new head can be merged, and refuses until it has.
 # Nor need a pull request show as queued, or as merged, the moment that it is.
 _SETTLING_PAUSES = (1, 2, 4)
-_APPROVAL_KINDS = ("approvals", "last-push-approval", "code-owners", "merge-rule")
 
 
 def land_by_merge(landing: Landing) -> None:
     for change in landing.plan.changes:
-        _Turn(landing, change).take()
+        _Loop(landing, change).run()
 
 
-class _Turn:
+class _Loop:
     def __init__(self, landing: Landing, pinned: Submitted) -> None:
         self._landing, self._context, self._pinned = landing, landing.context, pinned
-        self._is_native = pinned.number in landing.native
         self._command = landing.options.command
+        self._message = ""
         self._writes = 0
         self._was_queued = False
         self._has_parked = False
         self._lag = pauses(CATCH_UP_SECONDS)
-        self._ci_start = pauses(_CI_START_SECONDS)
+        self._ci_start: Iterator[float] | None = pauses(_CI_START_SECONDS)
         self._settling = iter(_SETTLING_PAUSES)
 
     @property
@@ -52,38 +59,85 @@ class _Turn:
         """As of the latest reading."""
         return self._landing.stack.known[self._pinned.number]
 
-    def take(self) -> None:
+    def run(self) -> None:
         try:
-            while not self._change.landed:
-                self._landing.check_turn(self._change)
-                self._step(self._change)
+            while (step := next_step(turn := self._turn())) != "done":
+                self._take(step, turn.change, turn.verdict)
         except (Refused, NotYet):
-            if self._has_parked or self._was_queued:
-                self._unpark()
+            landing, may_have_parked = self._landing, self._has_parked or self._was_queued
+            if may_have_parked and return_children(
+                self._context, landing.stack, self._change, landing.native
+            ):
+                landing.refresh()
             raise
 
-    def _step(self, change: Submitted) -> None:
-        landing, pinned = self._landing, self._pinned
-        if change.pull.queued or self._was_queued:
-            self._follow_queue(change)
-        elif self._is_catching_up(change):
-            self._await_head(change)
-        elif (verdict := self._gate(change)).refused:
-            raise self._refusal(change, verdict)
-        elif change.pull.draft:
-            ready = partial(self._context.forge.edit_pulls, [PullEdit(change.pull, draft=False)])
-            self._write(f"It is the turn of {change.label}", ready)
-        elif restack := placement(landing, change, verdict):
-            self._write(f"Restacking {change.label}", partial(apply, restack, change))
-        elif not verdict.passes:
-            landing.wait(_waiting(change, verdict, self._command))
-        elif rechecks.are_due(landing, pinned, change) and (pause := next(self._ci_start, None)):
-            self._pause(pause, f"Waiting for the checks of #{change.number} to start")
-        elif restack := park_children(self._context, landing.stack, change, landing.native):
-            self._has_parked = True
-            self._write(f"Parking what stands on #{change.number}", restack.apply)
-        else:
-            self._write(f"Landing {change.label}", partial(self._merge, change, verdict))
+    def _turn(self) -> Turn:
+        landing, stack, change = self._landing, self._landing.stack, self._change
+        is_native = change.number in landing.native
+        turn = Turn(change, landing.route, is_native, self._was_queued, self._writes > 0)
+        if not change.landed:
+            landing.check_turn(change)
+        if settling(turn):
+            return turn
+        verdict = landing.gate(_with_earlier_checks(landing, self._pinned, change))
+        if verdict.refused:
+            return replace(turn, verdict=verdict)
+        if landing.route.flattens(change):
+            self._message = _flat_message(landing, change, verdict)
+        return replace(
+            turn,
+            verdict=verdict,
+            is_flat=_is_flat(stack.graph[change.head], change.base, self._message),
+            is_linear=is_linear(stack, landing.native),
+            squashes_exactly=_squashes_exactly(self._context, stack, change),
+            checks_are_due=bool(self._ci_start) and _checks_are_due(landing, self._pinned, change),
+            endangers_others=bool(endangered_by(stack, change, landing.native)),
+        )
+
+    def _take(self, step: LandingStep, change: Submitted, verdict: Verdict) -> None:
+        landing, name = self._landing, f"#{change.number}"
+        match step:
+            case Halt():
+                raise self._stop(change, step)
+            case Move():
+                restack = _restack_for(landing, change, step, self._message)
+                self._write(f"Restacking {change.label}", partial(_apply, restack, change))
+            case "mark-ready":
+                ready = partial(
+                    self._context.forge.edit_pulls, [PullEdit(change.pull, draft=False)]
+                )
+                self._write(f"It is the turn of {change.label}", ready)
+            case "park-others":
+                self._has_parked = True
+                park = partial(park_children, self._context, landing.stack, change, landing.native)
+                self._write(f"Parking what stands on {name}", park)
+            case "merge":
+                self._write(f"Landing {change.label}", partial(self._merge, change, verdict))
+            case _:
+                self._await(step, change, verdict)
+
+    def _await(self, what: LandingStep, change: Submitted, verdict: Verdict) -> None:
+        landing, name = self._landing, f"#{change.number}"
+        match what:
+            case "await-checks":
+                landing.wait(self._stop(change, Halt(verdict.reasons)))
+            case "await-ci":
+                if not self._pause(self._ci_start, f"Waiting for the checks of {name} to start"):
+                    self._ci_start = None
+            case "await-head":
+                if not self._pause(self._lag, f"Waiting for {name} to show its new head"):
+                    again = f"Run `{self._command}` again in a moment."
+                    raise NotYet(f"{name} does not show its new head yet", rerun=again)
+            case "await-queue":
+                self._was_queued = True
+                again = f"Run `{self._command} --wait` to follow it, and to land what is above."
+                landing.wait(NotYet(f"{name} is in the merge queue", rerun=again))
+            case "await-queue-result":
+                if not self._pause(self._settling, f"Waiting for the merge queue's word on {name}"):
+                    again = (
+                        f"{change.pull.url} says why. Mend that, and run `{self._command}` again."
+                    )
+                    raise Refused(f"{name} left the merge queue without being merged", rerun=again)
 
     def _write(self, text: str, write: Callable[[], None]) -> None:
         """Losing a race is no failure: the next reading shows what the winner did."""
@@ -98,55 +152,26 @@ class _Turn:
             write()
         self._landing.refresh()
 
-    def _pause(self, seconds: float, reason: str) -> None:
-        self._context.progress.wait(seconds, reason)
-        self._landing.refresh()
+    def _pause(self, lengths: Iterator[float] | None, reason: str) -> bool:
+        """False once they have run out."""
+        if seconds := next(lengths or iter(()), None):
+            self._context.progress.wait(seconds, reason)
+            self._landing.refresh()
+        return bool(seconds)
 
-    def _follow_queue(self, change: Submitted) -> None:
-        self._was_queued = True
-        if change.pull.queued:
-            self._landing.wait(_in_queue(change, self._command))
-        elif pause := next(self._settling, None):
-            self._pause(pause, f"Waiting for the merge queue's word on #{change.number}")
-        else:
-            raise _ejected(change, self._command)
-
-    def _is_catching_up(self, change: Submitted) -> bool:
-        """In a native stack it is the server that retargets the next change."""
-        pull = change.pull
-        is_unmoved = self._is_native and pull.base != self._landing.stack.trunk
-        return pull.is_open and (pull.head_sha != change.head or is_unmoved)
-
-    def _await_head(self, change: Submitted) -> None:
-        if not (pause := next(self._lag, None)):
-            raise NotYet(
-                f"#{change.number} does not show its new head yet",
-                rerun=f"Run `{self._command}` again in a moment.",
-            )
-        self._pause(pause, f"Waiting for #{change.number} to show its new head")
-
-    def _gate(self, change: Submitted) -> Verdict:
-        return self._landing.gate(rechecks.with_earlier_checks(self._landing, self._pinned, change))
-
-    def _refusal(self, change: Submitted, verdict: Verdict) -> StacktoolError:
-        stop = _stop(change, verdict, self._command)
-        was_moved = self._writes and change.pull.is_open
-        if was_moved and all(r.waits or r.kind in _APPROVAL_KINDS for r in verdict.reasons):
-            return NotYet(
-                f"the approvals of #{change.number} lapsed when it moved onto trunk",
-                details=stop.details,
-                rerun=f"Its patch is unchanged. Have it approved again, and run `{self._command}`.",
-            )
-        return stop
-
-    def _unpark(self) -> None:
-        landing = self._landing
-        if return_children(self._context, landing.stack, self._change, landing.native):
-            landing.refresh()
+    def _stop(self, change: Submitted, halt: Halt) -> StacktoolError:
+        stop = stop_for([(change, reason) for reason in halt.reasons], self._command)
+        if not halt.approvals_lapsed:
+            return stop
+        return NotYet(
+            f"the approvals of #{change.number} lapsed when it moved onto trunk",
+            details=stop.details,
+            rerun=f"Its patch is unchanged. Have it approved again, and run `{self._command}`.",
+        )
 
     def _merge(self, change: Submitted, verdict: Verdict) -> None:
         try:
-            merge_or_enqueue(self._landing, change, verdict)
+            _merge_or_enqueue(self._landing, change, verdict)
         except MergeRefused:
             if not self._is_worth_another_try(change):
                 raise
@@ -168,25 +193,129 @@ class _Turn:
         return False
 
 
-def _stop(change: Submitted, verdict: Verdict, command: str) -> StacktoolError:
-    return stop_for([(change, reason) for reason in verdict.reasons], command)
+def _restack_for(landing: Landing, change: Submitted, move: Move, message: str) -> Restack:
+    context, stack, flat = landing.context, landing.stack, message if move.flatten else None
+    if change.number in landing.native:
+        return straighten(context, stack, landing.native, flat)
+    fork = change.pull.fork if change.is_stacked_in_fork else None
+    restack = Restack(context, stack, move.floor, fork=fork)
+    restack.move(change, to_trunk=True, flat=flat, note=move.note)
+    # The revisions that vouched for their bases are about to go.
+    for child in stack.above([change]) if flat else ():
+        if child.below == change.number and not child.landed:
+            restack.move(child)
+    return restack
 
 
-def _waiting(change: Submitted, verdict: Verdict, command: str) -> NotYet:
-    stop = _stop(change, verdict, command)
-    assert isinstance(stop, NotYet)
-    return stop
+def _flat_message(landing: Landing, change: Submitted, verdict: Verdict) -> str:
+    """For the one commit that the head has to become."""
+    context, stack, route = landing.context, landing.stack, landing.route
+    squashed = route.style == "squash"
+    message = message_for(context, stack, change, verdict, route.trunk.policy, squashed=squashed)
+    # The queue adds the number to the title by itself.
+    return message.replace(f" (#{change.number})\n", "\n", 1) if squashed else message
 
 
-def _in_queue(change: Submitted, command: str) -> NotYet:
-    return NotYet(
-        f"#{change.number} is in the merge queue",
-        rerun=f"Run `{command} --wait` to follow it, and to land what is above.",
-    )
+def _is_flat(head: Commit, base: str, message: str) -> bool:
+    """A flat head has lost the revisions whose authors its message credits."""
+    lines = message.splitlines()
+    kept = [
+        x for x in head.message.splitlines() if x in lines or not x.startswith("Co-authored-by:")
+    ]
+    return head.parents == (base,) and kept == lines
 
 
-def _ejected(change: Submitted, command: str) -> Refused:
-    return Refused(
-        f"#{change.number} left the merge queue without being merged",
-        rerun=f"{change.pull.url} says why. Mend that, and run `{command}` again.",
-    )
+def _merge_or_enqueue(landing: Landing, change: Submitted, verdict: Verdict) -> None:
+    forge, pull = landing.context.forge, change.pull
+    record_exceptions(landing.context, landing.stack.view.viewer, change, verdict)
+    how = None if landing.plan.method == "queue" else _direct_merge(landing, change, verdict)
+    if change.number in landing.native and forge.stacks:
+        forge.stacks.merge(pull, head=change.head, how=how)
+    elif how:
+        forge.merge_pull(pull, head=change.head, **asdict(how))
+    else:
+        forge.enqueue_pull(pull, head=change.head)
+
+
+def _direct_merge(landing: Landing, change: Submitted, verdict: Verdict) -> DirectMerge:
+    context, stack, route = landing.context, landing.stack, landing.route
+    # A flat head holds the message already, but a rule about messages binds the merge commit too.
+    if route.style == "merge" and route.flattens(change) and not route.trunk.rules.message_rules:
+        message = f"Merge pull request #{change.number}\n\n{change.pull.title}"
+    else:
+        policy, squashed = route.trunk.policy, route.style == "squash"
+        message = message_for(context, stack, change, verdict, policy, squashed=squashed)
+    title, _, body = message.strip().partition("\n\n")
+    return DirectMerge(route.style, title, body, bypass=landing.options.gate.admin)
+
+
+# Landing a stack from a fork, whose pull requests all target trunk and contain those below.
+
+
+def _squashes_exactly(context: Context, stack: Stack, change: Submitted) -> bool:
+    """Whether its whole diff adds only its own patch to trunk, so that nothing need be pushed."""
+    if not change.is_cumulative:
+        return False
+    objects = context.repo.objects
+    wanted = objects.replay(*change.patch, onto=stack.trunk_tip)
+    shown = stack.graph.merge_bases(change.head, stack.trunk_tip)
+    is_whole = len(shown) == 1 and isinstance(wanted, str)
+    return is_whole and objects.replay(shown[0], change.head, onto=stack.trunk_tip) == wanted
+
+
+def _apply(restack: Restack, change: Submitted) -> None:
+    """Only a fork that allows edits by maintainers takes our push."""
+    try:
+        restack.apply()
+    except (GitFailed, PushRejected) as error:
+        if not restack.fork:
+            raise
+        # A submit can restack it, but cannot make it the one commit that is to land.
+        remedy = (
+            f"allow edits by maintainers on {change.pull.url} and those above it"
+            if restack.flattens
+            else "run `stacktool sync --submit`"
+        )
+        raise NotYet(
+            f"#{change.number} needs a restack, and you cannot push to {restack.fork}",
+            details=error.details,
+            hint=f"Ask {change.pull.author} to {remedy}, and land again.",
+        ) from None
+
+
+# Which checks to await on a head that the landing itself has pushed.
+#
+# `pinned` is the change as it was when the landing was planned.
+
+
+def _with_earlier_checks(landing: Landing, pinned: Submitted, change: Submitted) -> Submitted:
+    """What passed on the very same tree need not be awaited, unless trunk's rules insist."""
+    if change.head == pinned.head or not _was_checked(landing, pinned, change):
+        return change
+    required = landing.plan.trunk.rules.checks
+    finished = {check.name for check in change.pull.checks if check.state != "pending"}
+    earlier = [
+        check
+        for check in pinned.pull.checks
+        if check.name not in finished and not any(answers(one, check.name) for one in required)
+    ]
+    names = {check.name for check in earlier}
+    checks = (*earlier, *(check for check in change.pull.checks if check.name not in names))
+    return replace(change, pull=replace(change.pull, checks=checks))
+
+
+def _checks_are_due(landing: Landing, pinned: Submitted, change: Submitted) -> bool:
+    """Right after a push, no checks can simply mean that CI has not begun."""
+    if change.pull.checks or change.head == pinned.head or landing.options.gate.ignore_checks:
+        return False
+    if pinned.pull.checks:
+        return not _was_checked(landing, pinned, change)
+    # Checks on its neighbours alone are the mark of CI that runs only for trunk.
+    return any(other.pull.checks for other in landing.first.path)
+
+
+def _was_checked(landing: Landing, pinned: Submitted, change: Submitted) -> bool:
+    """Whether all checks had finished on the tree that the change has now."""
+    pull, objects = pinned.pull, landing.context.repo.objects
+    is_finished = pull.head_sha == pinned.head and all(c.state != "pending" for c in pull.checks)
+    return is_finished and objects.tree(change.head) == objects.tree(pinned.head)

@@ -9,7 +9,7 @@ from stacktool.landing.marking import throwaway_bases
 from stacktool.landing.messages import message_for, record_exceptions
 from stacktool.landing.run import Landing
 from stacktool.policy.config import LandPolicy
-from stacktool.policy.verdicts import Verdict, listing
+from stacktool.policy.verdicts import Verdict, counted, listing
 from stacktool.stack.model import Stack, Submitted
 from stacktool.stack.scope import Update
 from stacktool.workspace.context import Context
@@ -26,14 +26,9 @@ def land_by_push(landing: Landing) -> None:
         commits = build_commits(
             context, stack, plan.changes, plan.verdicts, plan.trunk.policy, stack.trunk_tip
         )
-        for change in plan.changes:
-            record_exceptions(context, stack.view.viewer, change, plan.verdicts[change.number])
-        context.progress.step(f"Pushing to {stack.trunk}")
-        trunk = Update(stack.trunk, stack.trunk_tip, commits[-1], leased=False)
-        # git sends nothing for these, but gives up if a head is no longer where its lease says.
-        pins = [Update(c.pull.head, c.head, c.head) for c in plan.changes if not c.pull.fork]
+        landed = [(stack, change, plan.verdicts[change.number]) for change in plan.changes]
         try:
-            context.transport.push([*pins, trunk, *throwaway_bases(context, stack, plan.changes)])
+            push_to_trunk(context, landed, commits[-1])
         except BranchMoved:
             landing.refresh()
             landing.clear_the_way()
@@ -44,6 +39,25 @@ def land_by_push(landing: Landing) -> None:
         f"{landing.stack.trunk} moved {_ATTEMPTS} times while the stack was being replayed",
         rerun=f"Nothing has landed. Run `{landing.options.command}` again.",
     )
+
+
+def push_to_trunk(
+    context: Context, changes: Sequence[tuple[Stack, Submitted, Verdict]], tip: str
+) -> None:
+    """The only push to trunk. `tip` descends from the one that was read, so nothing is forced.
+
+    The lease keeps it from undoing a rewind of trunk since then.
+    """
+    first = changes[0][0]
+    updates = [Update(first.trunk, first.trunk_tip, tip)]
+    for stack, change, verdict in changes:
+        record_exceptions(context, stack.view.viewer, change, verdict)
+        updates += throwaway_bases(context, stack, [change])
+        if not change.pull.fork:
+            # git sends nothing for this, but gives up if the head has moved.
+            updates.insert(0, Update(change.pull.head, change.head, change.head))
+    context.progress.step(f"Pushing {counted(len(changes), 'change')} to {first.trunk}")
+    context.transport.push(updates)
 
 
 def build_commits(

@@ -106,7 +106,7 @@ def _update_tables(
     ]
     # A row is marked once, so a draft that someone asks for later stays one.
     marked = {edit.pull.number for edit in edits}
-    context.forge.edit_pulls(ready_edits((c for c in waiting if c.number in marked), gone))
+    context.forge.edit_pulls(_ready_edits((c for c in waiting if c.number in marked), gone))
     context.forge.edit_pulls(edits)
 
 
@@ -152,7 +152,7 @@ def _delete_branches(
     return tuple(doomed)
 
 
-def ready_edits(changes: Iterable[Submitted], landed: frozenset[int]) -> list[PullEdit]:
+def _ready_edits(changes: Iterable[Submitted], landed: frozenset[int]) -> list[PullEdit]:
     """For those that were drafts only because it was not their turn."""
 
     def is_next(change: Submitted) -> bool:

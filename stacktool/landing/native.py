@@ -4,8 +4,6 @@ The asynchronous merge can take a whole stack, but pins one head and takes one m
 change is merged by itself, and the server retargets and rebases the rest in between.
 """
 
-from collections.abc import Sequence
-
 from stacktool.landing.restack import Restack
 from stacktool.stack.links import without_link
 from stacktool.stack.model import Stack, Submitted
@@ -24,19 +22,21 @@ def registered(context: Context, stack: Stack) -> frozenset[int]:
 
 def straighten(
     context: Context, stack: Stack, members: frozenset[int], flat: str | None
-) -> Restack | None:
+) -> Restack:
     """GitHub merges only from a linear stack on trunk's tip. `flat` is the bottom's message."""
-    changes = [c for c in (*stack.unlanded, *stack.rest) if c.number in members and not c.landed]
-    if not flat and _is_linear(changes, stack.trunk_tip):
-        return None
-    restack = Restack(context, stack, stack.trunk_tip)
+    changes, restack = _unlanded(stack, members), Restack(context, stack, stack.trunk_tip)
     for change in changes:
         own = change.orig.text if change.orig else f"{change.pull.title}\n"
         restack.move(change, flat=flat if flat and change is changes[0] else without_link(own))
     return restack
 
 
-def _is_linear(changes: Sequence[Submitted], trunk_tip: str) -> bool:
-    tips = [trunk_tip, *(change.head for change in changes)]
+def _unlanded(stack: Stack, members: frozenset[int]) -> list[Submitted]:
+    return [c for c in (*stack.unlanded, *stack.rest) if c.number in members and not c.landed]
+
+
+def is_linear(stack: Stack, members: frozenset[int]) -> bool:
+    changes = _unlanded(stack, members)
+    tips = [stack.trunk_tip, *(change.head for change in changes)]
     is_straight = all(len(r.commit.parents) == 1 for change in changes for r in change.revisions)
     return is_straight and all(c.base == tip for c, tip in zip(changes, tips, strict=False))

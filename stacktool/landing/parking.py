@@ -13,21 +13,22 @@ from stacktool.stack.slots import is_parking
 from stacktool.workspace.context import Context
 
 
-def park_children(
-    context: Context, stack: Stack, change: Submitted, native: frozenset[int]
-) -> Restack | None:
-    """None if the merge endangers nothing. `native` are the members of its native stack."""
+def endangered_by(stack: Stack, change: Submitted, native: frozenset[int]) -> list[Submitted]:
+    """`native` are the members of its native stack."""
     live = [c for c in stack.known.values() if c.pull.is_open]
     doomed = {c.pull.head for c in live if c.number in native - {change.number}}
     if stack.view.project.deletes_merged_heads and not change.pull.fork:
         doomed.add(change.pull.head)
-    children = [c for c in live if c.pull.base in doomed and c.number not in native]
-    if not children:
-        return None
+    return [c for c in live if c.pull.base in doomed and c.number not in native]
+
+
+def park_children(
+    context: Context, stack: Stack, change: Submitted, native: frozenset[int]
+) -> None:
     restack = Restack(context, stack, stack.trunk_tip)
-    for child in children:
+    for child in endangered_by(stack, change, native):
         restack.park(child)
-    return restack
+    restack.apply()
 
 
 def return_children(
@@ -67,7 +68,9 @@ def followers(context: Context, stack: Stack) -> dict[int, list[int]]:
 
     They are no part of the stack, so they are only named.
     """
-    ordinary = (change.pull for change in stack.unlanded if not (change.slot or change.pull.fork))
+    ordinary = (
+        change.pull for change in stack.unlanded if change.is_ordinary and not change.pull.fork
+    )
     heads = {pull.head: pull.number for pull in ordinary}
     if not (heads and stack.view.project.deletes_merged_heads):
         return {}

@@ -128,7 +128,7 @@ class Landing:
                 rerun=self._look_again,
             )
 
-    def wait(self, stop: NotYet) -> None:
+    def wait(self, stop: StacktoolError) -> None:
         """Pause and read again, or raise `stop` if the caller will not wait any longer."""
         if not self.options.wait:
             raise stop

@@ -51,7 +51,7 @@ class Route(Value, frozen=True):
     def flattens(self, change: Submitted) -> bool:
         """Whether the head must become one commit, because the merge cannot take our message."""
         takes_message = self.method == "push" or (self.method, self.style) == ("merge", "squash")
-        return bool(change.slot or change.is_stacked_in_fork) and not takes_message
+        return not (change.is_ordinary or takes_message)
 
     def moves(self, change: Submitted) -> bool | None:
         """Whether the change needs a new base first."""
@@ -79,13 +79,12 @@ class Route(Value, frozen=True):
     def hindrances(self, change: Submitted, *, restacks_others: bool) -> Iterator[Reason]:
         """What the forge would refuse only halfway through."""
         trunk, pull = self.trunk.name, change.pull
-        is_ordinary = not (change.slot or change.is_stacked_in_fork)
-        is_rebased = self.style == "rebase" and is_ordinary
+        is_rebased = self.style == "rebase" and change.is_ordinary
         has_merges = any(len(revision.commit.parents) > 1 for revision in change.revisions)
         if is_rebased and (has_merges or self.moves(change)):
             text = f"{trunk} takes it only by a rebase, so it must be a straight line on {trunk}."
             yield Reason("behind", text, f"Rebase {pull.head} onto {trunk}, and push it.")
-        elif is_ordinary and pull.fork and pull.base == trunk and self.moves(change):
+        elif change.is_ordinary and pull.fork and pull.base == trunk and self.moves(change):
             text = f"It must be brought up to date with {trunk}, in its fork."
             yield Reason("behind", text, f"Press Update branch on {pull.url}.")
         if self.trunk.rules.signatures:

@@ -23,8 +23,6 @@ class Update(Value, frozen=True):
     """The lease: where the branch must be now. None if it must not exist."""
     new: str | None
     """None deletes the branch."""
-    leased: bool = True
-    """Without a lease the push is a plain one, which git makes only as a fast-forward."""
 
     @property
     def ref(self) -> str:

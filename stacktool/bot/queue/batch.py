@@ -28,17 +28,14 @@ from stacktool.bot.queue.plan import Eject, Land, Odds, decide
 from stacktool.bot.state import BatchEntry, trial_branch
 from stacktool.errors import Denied, Refused
 from stacktool.git.transport import BranchMoved, PushRejected
-from stacktool.landing.by_push import build_commits
-from stacktool.landing.marking import throwaway_bases
-from stacktool.landing.messages import record_exceptions
+from stacktool.landing.by_push import build_commits, push_to_trunk
 from stacktool.landing.native import registered
 from stacktool.policy.checks import CheckDemands, answers, is_named, judge_checks, newest
 from stacktool.policy.config import POLICY_PATH, LandPolicy
 from stacktool.policy.routes import stands_on_trunk
-from stacktool.policy.verdicts import Verdict, counted
+from stacktool.policy.verdicts import Verdict
 from stacktool.stack.model import Stack, Submitted
 from stacktool.stack.pulls import CheckState
-from stacktool.stack.scope import Update
 from stacktool.values import Value, replace
 from stacktool.workspace.context import Context
 from stacktool.workspace.trunk_files import read_policy
@@ -202,17 +199,9 @@ def _land(replies: Replies, places: Sequence[Batched]) -> bool:
 
 def _push(replies: Replies, items: Sequence[QueueItem], places: Sequence[Batched]) -> bool:
     context, stack = replies.session.context, items[0].stack
-    updates = [Update(stack.trunk, stack.trunk_tip, places[-1].entry.commit)]
-    for place in places:
-        change = place.change
-        record_exceptions(context, stack.view.viewer, change, place.item.verdicts[change.number])
-        updates += throwaway_bases(context, place.item.stack, [change])
-        if not change.pull.fork:
-            # git sends nothing for this, but gives up if the head has moved.
-            updates.insert(0, Update(change.pull.head, change.head, change.head))
-    context.progress.step(f"Pushing {counted(len(places), 'change')} to {stack.trunk}")
+    changes = [(p.item.stack, p.change, p.item.verdicts[p.change.number]) for p in places]
     try:
-        context.transport.push(updates)
+        push_to_trunk(context, changes, places[-1].entry.commit)
     except BranchMoved:
         return False
     except PushRejected as rejection:

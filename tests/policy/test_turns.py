@@ -1,0 +1,77 @@
+"""The steps of a landing, without git or a server."""
+
+import pytest
+from msgspec.structs import replace
+
+from stacktool.policy.config import LandPolicy
+from stacktool.policy.routes import WAKE_NOTE, Route, TrunkFacts
+from stacktool.policy.turns import Halt, Move, Turn, next_step
+from stacktool.policy.verdicts import Reason, Verdict
+from stacktool.stack.commits import Commit, Identity
+from stacktool.stack.model import Submitted
+from stacktool.stack.pulls import Project, PullRequest, TrunkRules
+from stacktool.stack.revisions import Record, Revision
+
+ANN = Identity("Ann", "ann@example.com", "1 +0000")
+HEAD = "gh/ann/2/head"
+UNAPPROVED, SILENT, FAILED = (
+    Reason(kind, "", "") for kind in ("approvals", "check-missing", "check-failed")
+)
+
+
+def turn(*reasons, method="merge", strict=False, pull=(), change=(), **facts):
+    """By default, of a change that stands on an older commit of trunk, and is ready."""
+    project = Project("acme/app", "", "main", "write", frozenset({"squash"}), False, 2)
+    rules = TrunkRules(strict=strict)
+    trunk = TrunkFacts("main", "tip", project, rules, LandPolicy(), "ann", signs=False)
+    request = PullRequest(2, "id", "url", "open", "B", "", "ann", "main", HEAD, "head")
+    submitted = Submitted(replace(request, **dict(pull)), "head", "old", None, "chain", ANN)
+    submitted = replace(submitted, **{"base_is_on_trunk": True, **dict(change)})
+    return Turn(submitted, Route(trunk, method, "", "squash"), verdict=Verdict(reasons), **facts)
+
+
+RETARGETED = {
+    "revisions": (
+        Revision(
+            Commit("head", "tree", ("old",), ANN, "Update\n"),
+            "old",
+            Record(HEAD, "old", "gh/ann/1/head", "main"),
+        ),
+    )
+}
+STACKED = {"pull": {"base": "gh/ann/1/head"}, "change": {"base_is_on_trunk": False}}
+
+
+@pytest.mark.parametrize(
+    ("state", "step"),
+    [
+        (turn(), "merge"),
+        (turn(FAILED, change={"landed": "tip"}), "done"),
+        (turn(pull={"queued": True}), "await-queue"),
+        (turn(was_queued=True), "await-queue-result"),
+        (turn(FAILED, pull={"head_sha": "older"}), "await-head"),
+        (turn(is_native=True, **STACKED), "await-head"),
+        (turn(pull={"draft": True}), "mark-ready"),
+        (turn(FAILED, **STACKED), Halt((FAILED,))),
+        (turn(UNAPPROVED), Halt((UNAPPROVED,))),
+        (turn(UNAPPROVED, has_moved=True), Halt((UNAPPROVED,), approvals_lapsed=True)),
+        (turn(SILENT, **STACKED), Move("tip")),
+        (turn(squashes_exactly=True, change={"base_is_on_trunk": False}), "merge"),
+        (turn(strict=True), Move("tip")),
+        (turn(method="queue"), Move("old", flatten=True)),
+        (turn(method="queue", is_flat=True), "merge"),
+        (turn(is_native=True, is_linear=False), Move("tip")),
+        (turn(SILENT), "await-checks"),
+        (turn(SILENT, change=RETARGETED), Move("old", note=WAKE_NOTE)),
+        (turn(checks_are_due=True, endangers_others=True), "await-ci"),
+        (turn(endangers_others=True), "park-others"),
+    ],
+)
+def test_the_next_step(state, step):
+    assert next_step(state) == step
+
+
+def test_an_ordinary_branch_in_a_fork_is_not_brought_up_to_date_for_its_author():
+    step = next_step(turn(strict=True, pull={"head": "fix", "fork": "eve/app"}))
+
+    assert [reason.kind for reason in step.reasons] == ["behind"]
