@@ -13,7 +13,6 @@ from stacktool.errors import Refused, UsageError
 from stacktool.forge.protocol import PastReview
 from stacktool.git.diffs import Comparison, FileChange, file_changes, patch_text
 from stacktool.git.objects import Conflict
-from stacktool.git.runner import GitFailed
 from stacktool.policy.verdicts import counted
 from stacktool.read.local import with_commits
 from stacktool.read.remote import read_remote_stack
@@ -117,9 +116,7 @@ class _Versions(Value, frozen=True):
         raise Refused(f"the revision of #{change.number} that you reviewed is gone", hint=whole)
 
     def _replaced(self, sha: str) -> Side | None:
-        try:
-            self.context.transport.fetch([sha])
-        except GitFailed:
+        if not self.context.transport.can_get([sha]):
             return None
         base = self.context.repo.history.merge_base(sha, self.change.base)
         return Side(None, base, sha) if base else None

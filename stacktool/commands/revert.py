@@ -102,7 +102,7 @@ def _planned(change: Submitted, is_needed: bool) -> RevertedChange:
         number=change.number,
         url=change.pull.url,
         title=change.pull.title,
-        commit=change.landed or "",
+        commit=change.own_landing,
         status="planned" if is_needed else "already-reverted",
     )
 
@@ -114,7 +114,7 @@ def _build(
     objects = context.repo.objects
     patches = {change.number: landed_patch(context, change) for change in changes}
     undone = _undone(context, stack, since=patches[changes[-1].number][1])
-    changes = [change for change in changes if change.landed not in undone]
+    changes = [change for change in changes if change.own_landing not in undone]
     if not changes:
         return {}
     earlier = _earlier_attempts(context, stack)
@@ -139,9 +139,8 @@ def _build(
 
 def landed_patch(context: Context, change: Submitted) -> tuple[str, str]:
     """Trunk just before and just after the change. A rebase merge lands several commits."""
-    assert change.landed
     objects = context.repo.objects
-    first = objects.commit(change.landed)
+    first = objects.commit(change.own_landing)
     if change.landed == change.head and (not change.slot or is_generated(first.message)):
         raise Refused(
             f"#{change.number} reached trunk by a plain push, which does not show where it began",
@@ -153,7 +152,7 @@ def landed_patch(context: Context, change: Submitted) -> tuple[str, str]:
         if (parent := objects.commit(first.parents[0])).fingerprint not in own:
             break
         first = parent
-    return first.parents[0], change.landed
+    return first.parents[0], change.own_landing
 
 
 def _undone(context: Context, stack: Stack, since: str) -> set[str]:
@@ -178,7 +177,7 @@ def _earlier_attempts(context: Context, stack: Stack) -> dict[str, Commit]:
 
 def _floor(context: Context, stack: Stack, top: Submitted, earlier: Mapping[str, Commit]) -> str:
     """Where an earlier attempt stood, if anywhere, so that a rerun does not restart its checks."""
-    attempt = earlier.get(top.landed or "")
+    attempt = earlier.get(top.own_landing)
     if attempt and context.repo.history.is_ancestor(attempt.parents[0], stack.trunk_tip):
         return attempt.parents[0]
     return stack.trunk_tip
@@ -190,7 +189,7 @@ def _message(change: Submitted, reason: str) -> str:
     return (
         f'Revert "{title}"\n\n'
         f"Reverts #{change.number}: {' '.join(reason.split())}\n\n"
-        f"This reverts commit {change.landed}.\n"
+        f"This reverts commit {change.own_landing}.\n"
     )
 
 

@@ -108,6 +108,15 @@ class Transport:
         tracked = [f"+{sha}:{self.tracking_ref(branch)}" for branch, sha in track.items()]
         self._fetch([*sorted(missing - set(track.values())), *tracked])
 
+    def can_get(self, shas: Sequence[str]) -> bool:
+        """Fetches commits that the server may have collected since."""
+        try:
+            self.fetch(shas)
+        except GitFailed as failure:
+            if "not our ref" not in failure.outcome.stderr:
+                raise
+        return not self._repo.objects.missing(shas)
+
     def graph(self, tips: Iterable[str], trunk: str) -> Graph:
         """The graph of `tips`, for which a shallow clone is deepened until they meet trunk."""
         tips = set(tips)

@@ -9,7 +9,6 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 from stacktool.forge.protocol import Forge, Query
-from stacktool.git.runner import GitFailed
 from stacktool.read.base_checks import patch_of
 from stacktool.stack.model import Stack, Submitted
 from stacktool.stack.pulls import Review, Target
@@ -36,9 +35,12 @@ def is_of_same_patch(
         return False
     if reviewed == change.head and target and not target.is_past:
         return True
-    if not _obtain(context, [reviewed]):
+    if not context.transport.can_get([reviewed]):
         return False
     tips = _tips_then(context, stack, target, thorough) if target else None
+    if change.slot and target and target.is_past and not thorough:
+        # Trunk may have been rewound since, so its present tip says less than the record.
+        tips = None
     if tips is None and reviewed == change.head:
         return True
     bases = _bases(context, stack, change, review, lower, tips)
@@ -80,21 +82,13 @@ def _tips_then(
     tips = _past_tips(context.forge, target) if thorough else None  # type: ignore[arg-type]
     if tips is None and is_trunk:
         return [stack.trunk_tip]
-    return tips and [tip for tip in tips if _obtain(context, [tip])]
+    return tips and [tip for tip in tips if context.transport.can_get([tip])]
 
 
 @lru_cache(maxsize=256)
 def _past_tips(forge: Forge, target: Target) -> tuple[str, ...] | None:
     """A landing gates a change at every step, and the past does not change."""
     return forge.read(Query(past=target)).past_tips
-
-
-def _obtain(context: Context, commits: Sequence[str]) -> bool:
-    try:
-        context.transport.fetch(commits)
-    except GitFailed:
-        return False
-    return True
 
 
 def _merge_base(context: Context, stack: Stack, one: str, other: str) -> str | None:

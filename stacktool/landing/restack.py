@@ -118,6 +118,11 @@ class Restack:
         self._retarget(early, edits)
         if self.fork:
             context.transport.to_sibling(self.fork).push(written.updates(self._fork_updates))
+        for change in (known[number] for number in self.heads if known[number].is_ordinary):
+            context.progress.notice(
+                f"#{change.number} gets a merge commit on {change.pull.author}'s branch "
+                f"{change.pull.head}, so that its diff stays as it is."
+            )
         context.transport.push([*along, *written.updates(self._updates)])
         await_heads(context, {n: self.heads[n] for n in late if n in self.heads})
         self._retarget(late)

@@ -1,6 +1,7 @@
 """One landing in progress: the patches that it pinned, and its latest reading of the stack."""
 
 from collections.abc import Iterable, Iterator
+from shlex import quote
 
 from stacktool.errors import NotYet, Refused, StacktoolError
 from stacktool.forge.protocol import Query
@@ -14,6 +15,7 @@ from stacktool.policy.verdicts import Verdict
 from stacktool.read.remote import read_remote_stack
 from stacktool.read.trunk import ambiguous, check_base
 from stacktool.stack.commits import short
+from stacktool.stack.locating import pull_from
 from stacktool.stack.model import Stack, Submitted
 from stacktool.values import replace
 from stacktool.workspace.context import Context
@@ -33,6 +35,7 @@ class Landing:
         self.verdicts: dict[int, Verdict] = {}
         self._pauses: Iterator[float] | None = None
         self._followers = followers(context, self.stack)
+        self._trunk_note = _about_trunk(context, self.stack, number)
         self.native = registered(context, self.stack)
         self.plan = self.replan()
         context.admit(self.stack.pulls, self.stack.trunk)
@@ -168,7 +171,7 @@ class Landing:
                     approvers=verdict.approvers,
                     checks=verdict.checks,
                     reasons=verdict.reasons,
-                    notes=(*verdict.notes, *self._retargets(change)),
+                    notes=(*verdict.notes, *self._side_effects(change)),
                     excused=verdict.excused,
                     loses_approvals=self.plan.dismissals.get(change.number, False),
                 )
@@ -184,7 +187,9 @@ class Landing:
             others=tuple(sorted(others.difference(change.number for change in changes))),
         )
 
-    def _retargets(self, change: Submitted) -> Iterator[str]:
+    def _side_effects(self, change: Submitted) -> Iterator[str]:
+        if self._trunk_note and change.number == self.number:
+            yield self._trunk_note
         if self.plan.method != "push" and (numbers := self._followers.get(change.number)):
             names = ", ".join(f"#{number}" for number in numbers)
             yield f"the merge deletes its branch, which retargets {names}"
@@ -227,3 +232,18 @@ def _check_trunk(stack: Stack, number: int, base: str | None) -> None:
     check_base(base, stack.trunk, stack.known[number].pull)
     if stack.doubt:
         raise ambiguous(stack.doubt, number, stack.trunk)
+
+
+def _about_trunk(context: Context, stack: Stack, number: int) -> str | None:
+    """A branch that has a pull request of its own may not be the trunk that it is taken for."""
+    if stack.is_for_default_branch or stack.view.rules.protects:
+        return None
+    pull = pull_from(stack.trunk, context.forge.read(Query(heads=frozenset({stack.trunk}))).pulls)
+    if pull and pull.is_open:
+        return f"it joins {pull.author}'s open pull request #{pull.number}, from {stack.trunk}"
+    if pull and pull.state == "merged" and pull.head_sha == stack.trunk_tip:
+        return (
+            f"#{pull.number} has already merged {stack.trunk} into {pull.base}, so this does not "
+            f"reach it, as it would with `stacktool land {number} --base {quote(pull.base)}`"
+        )
+    return None

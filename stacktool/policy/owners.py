@@ -41,10 +41,13 @@ def code_owner_reasons(
         elif not approved:
             unapproved.setdefault(rule.owners, []).extend(paths)
     for owners, paths in unapproved.items():
+        author = candidate.change.pull.author.casefold()
+        others = listing([name.removeprefix("@") for name in owners if _key(name) != author], "or")
+        alone = "Its author is their only owner, and cannot approve. Name another one on trunk."
         yield Reason(
             "code-owners",
             f"No code owner of {listing(paths)} has approved.",
-            f"Ask {listing([name.removeprefix('@') for name in owners], 'or')} for a review.",
+            f"Ask {others} for a review." if others else alone,
         )
 
 

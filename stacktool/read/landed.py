@@ -7,13 +7,16 @@ trunk was reset past. One that another tool closed after pushing a commit that n
 import re
 from collections.abc import Collection, Iterable
 
+from stacktool.forge.protocol import Query
 from stacktool.git.objects import Objects
 from stacktool.stack.descriptions import differential_revision
 from stacktool.stack.graph import Graph
 from stacktool.stack.links import read_link
-from stacktool.stack.locating import tip_of
+from stacktool.stack.locating import pull_from, tip_of
 from stacktool.stack.model import Submitted
 from stacktool.stack.pulls import PullRequest, View
+from stacktool.stack.slots import Slot
+from stacktool.values import replace
 from stacktool.workspace.context import Context
 
 _NUMBER_IN_TITLE = re.compile(r"^Merge pull request #([0-9]{1,9})\b|\(#([0-9]{1,9})\)$")
@@ -54,7 +57,17 @@ def find_landed(
     if since:
         landed |= _named_on_trunk(context, view, ended, since, None)
     reached = (pair for pair in (*heads.items(), *merges.items()) if pair[1] not in outside)
-    return dict(reached) | landed
+    landed = dict(reached) | landed
+    for pull in (p for p in pulls if _is_merged_elsewhere(view, p) and p.number not in landed):
+        if commit := _landed_with_its_base(context, view, pull, trunk_tip):
+            landed[pull.number] = commit
+    return landed
+
+
+def with_landing(context: Context, view: View, change: Submitted, commit: str) -> Submitted:
+    own = change.pull.merge_commit if _is_merged_elsewhere(view, change.pull) else None
+    is_known = own and context.transport.can_get([own])
+    return replace(change, landed=commit, merged_as=own if is_known else None)
 
 
 def numbers_in_title(title: str) -> list[int]:
@@ -78,6 +91,25 @@ def is_whole(objects: Objects, change: Submitted, head: str | None = None) -> bo
 def holds(objects: Objects, commit: str, patch: tuple[str, str]) -> bool:
     """Whether a patch would add nothing to a commit."""
     return objects.replay(*patch, onto=commit) == objects.tree(commit)
+
+
+def _is_merged_elsewhere(view: View, pull: PullRequest) -> bool:
+    return pull.state == "merged" and pull.base != view.trunk and not Slot.of(pull.base)
+
+
+def _landed_with_its_base(context: Context, view: View, pull: PullRequest, tip: str) -> str | None:
+    """As when a release squashes `develop` into trunk."""
+    pulls = context.forge.read(Query(heads=frozenset({pull.base}))).pulls
+    release, own = pull_from(pull.base, pulls), pull.merge_commit
+    if not (own and release and release.state == "merged" and release.merge_commit):
+        return None
+    if not context.transport.can_get([release.head_sha]):
+        return None
+    history = context.repo.history
+    is_lost = history.outside(release.head_sha, [own]) or history.outside(
+        tip, [release.merge_commit]
+    )
+    return None if is_lost else release.merge_commit
 
 
 def _is_out_of_sight(context: Context, view: View, trunk_tip: str, commit: str) -> bool:

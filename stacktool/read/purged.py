@@ -5,12 +5,10 @@ clone and the bot have no reflog, so the forge's own record is a second source.
 """
 
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from functools import lru_cache
 from itertools import product
 
 from stacktool.forge.protocol import Forge, Query
-from stacktool.git.runner import GitFailed
 from stacktool.read.landed import holds
 from stacktool.read.trunk import former_defaults
 from stacktool.stack.commits import Commit
@@ -92,9 +90,7 @@ def _lost(
         since = min(commit.author.seconds for commit in suspects) // _WEEK * _WEEK
         recorded = _former_tips(context.forge, name, tip, since)  # type: ignore[arg-type]
         for sha in repo.objects.missing(recorded):
-            # The server may have collected it since.
-            with suppress(GitFailed):
-                transport.fetch([sha])
+            transport.can_get([sha])
         tips.update(recorded)
     tips -= {tip, *repo.objects.missing(tips)}
     return set(repo.history.between([tip], tips)) if tips else set()

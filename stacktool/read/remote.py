@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from stacktool.errors import UsageError
 from stacktool.forge.protocol import Query
 from stacktool.read.base_checks import with_bases_checked
-from stacktool.read.landed import find_landed
+from stacktool.read.landed import find_landed, with_landing
 from stacktool.read.queries import around, existing_tip, recall, remember, widen, with_spares
 from stacktool.read.trunk import Trunks
 from stacktool.stack.locating import Locator, pull_from, tip_of
@@ -199,7 +199,9 @@ def _assemble(
     elsewhere -= {change.number for change in stack.path}
     pulls = (pull for pull in stack.pulls if pull.number not in elsewhere)
     landed = find_landed(context, view, pulls, trunk_tip=trunk_tip, since=since, graph=graph)
-    stack = stack.with_remotes(replace(known[n], landed=sha) for n, sha in landed.items())
+    stack = stack.with_remotes(
+        with_landing(context, view, known[n], sha) for n, sha in landed.items()
+    )
     return with_bases_checked(context, stack)
 
 

@@ -52,8 +52,10 @@ class Trunks:
             gone = view.trunk
             if gone in (self.base, view.project.default_branch) or gone in self._successors:
                 raise no_trunk(view)
-            self._successors[gone] = self.base or self._successor(view)
-            query = replace(query, trunk=self._successors[gone])
+            successor = self.base or self._successor(view)
+            earlier = [old for old, new in self._successors.items() if new == gone]
+            self._successors |= dict.fromkeys([*earlier, gone], successor)
+            query = replace(query, trunk=successor)
 
     def choose(self, view: View, locator: Locator, top: PullRequest | None) -> str:
         """The trunk of the stack that ends at `top`."""

@@ -65,7 +65,7 @@ def _is_edited(objects: Objects, local: Change, change: Submitted) -> bool:
     if not local.drift and local.commit.tree == local.link.source:
         return False
     mine = local.commit.parents[0], local.commit.sha
-    if change.landed and holds(objects, change.landed, mine):
+    if change.landed and holds(objects, change.own_landing, mine):
         return False
     return not any(objects.same_patch(patch, mine) for patch in submitted(objects, local, change))
 

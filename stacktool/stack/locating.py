@@ -53,9 +53,9 @@ class Locator(Value, frozen=True):
             targets.append(tip if tip in self.graph else None)
         orig = self._own(pull, "orig")
         head = tip_of(pull, self.branches)
-        return read_revisions(
-            self.graph, pull.head, head, targets, self.graph[orig] if orig else None
-        )
+        title = pull.title if slot_of(pull) and not pull.is_open else ""
+        own = self.graph[orig] if orig else None
+        return read_revisions(self.graph, pull.head, head, targets, own, title)
 
     def record(self, pull: PullRequest) -> Record | None:
         revisions = self.revisions(pull)

@@ -38,6 +38,8 @@ class Submitted(Value, frozen=True):
     orig: Commit | None = None
     landed: str | None = None
     """The commit that brought it to trunk."""
+    merged_as: str | None = None
+    """Its own commit, if it was merged into a branch that `landed` has brought to trunk whole."""
     base_problem: str | None = None
     """Why `base` cannot be trusted, as a sentence. Such a change never lands."""
     base_is_on_trunk: bool = False
@@ -56,6 +58,11 @@ class Submitted(Value, frozen=True):
     def is_ordinary(self) -> bool:
         """Whether its branch is one that no `submit` has made."""
         return Slot.of(self.pull.head, "head") is None
+
+    @property
+    def own_landing(self) -> str:
+        """The commit to revert or to backport."""
+        return self.merged_as or self.landed or ""
 
     @property
     def is_pending(self) -> bool:

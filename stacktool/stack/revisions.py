@@ -94,12 +94,13 @@ def read_revisions(
     head: str,
     targets: Iterable[str | None] = (),
     orig: Commit | None = None,
+    title: str = "",
 ) -> list[Revision]:
     """Oldest first. `targets` are the tips of the branches that it is, or was, compared with."""
     tips = [tip for tip in targets if tip]
     commits = _own_commits(graph, branch, head, tips)[::-1]
     revisions: list[Revision] = []
-    for commit, record in commits[_first_own(graph, [c for c, _ in commits], orig) :]:
+    for commit, record in commits[_first_own(graph, [c for c, _ in commits], orig, title) :]:
         previous = revisions[-1] if revisions else None
         base = previous.base if previous else commit.parents[0]
         merged = commit.parents[-1]
@@ -114,14 +115,15 @@ def read_revisions(
     return revisions
 
 
-def _first_own(graph: Graph, commits: Sequence[Commit], orig: Commit | None) -> int:
+def _first_own(graph: Graph, commits: Sequence[Commit], orig: Commit | None, title: str) -> int:
     """Where the revisions begin. Beneath them can be commits that trunk has lost since.
 
-    A plain first revision has no record, but it has the author and the date of `orig`.
+    A plain first revision has no record, but it has the author and the date of `orig`. Once that
+    is deleted, only its title tells.
     """
-    if not orig or not orig.parents or orig.parents[0] not in graph:
-        return 0
     plain = list(takewhile(lambda commit: not is_generated(commit.message), commits))
+    if not orig or not orig.parents or orig.parents[0] not in graph:
+        return next((at for at, commit in enumerate(plain) if title and commit.title == title), 0)
     beneath = sum(graph.reaches(orig.parents[0], commit.sha) for commit in plain)
     copies = (at for at, c in enumerate(plain) if at >= beneath and c.author == orig.author)
     return min(next(copies, beneath), max(len(commits) - 1, 0))

@@ -394,3 +394,20 @@ def test_sync_keeps_only_your_own_part_of_a_purged_commit_that_you_amended(ann, 
     ann.run("sync", "--submit")
 
     assert ann.git("diff", "--name-only", "origin/main") == "mine.txt"
+
+
+def test_a_purge_leaves_no_false_word_behind(ann, bob, origin):
+    clean = stand_on_a_commit_to_be_purged(ann, origin)
+    ann.submit("A")
+    origin.review(1, "bob")
+    bob.run("checkout", 1)
+    origin.set_branch("main", "bob", clean)
+    assert "until ann rebases #1" in bob.run("status", 1).stdout
+    ann.run("sync", "--submit")
+    assert "changed since" not in ann.run("status").stdout
+
+    ann.run("land")
+
+    notes = [revision["note"] for revision in bob.run("log", 1, "--json").json["revisions"]]
+    assert "Add the password by mistake" not in notes
+    assert "hunter2" not in bob.run("diff", 1, "--since-review").stdout

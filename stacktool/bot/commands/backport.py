@@ -33,13 +33,13 @@ def backport(context: Context, number: int, onto: str) -> PullRequest:
     if isinstance(tree, Conflict):
         raise Refused(
             f"#{number} conflicts with {code(onto)} in {listing(tree.paths)}",
-            hint=f"Backport what it needs, or run `git cherry-pick -x {short(change.landed)}`.",
+            hint=f"Backport its basis, or run `git cherry-pick -x {short(change.own_landing)}`.",
         )
     if tree == objects.tree(tip):
         raise Refused(f"{code(onto)} already has #{number}")
     title = " ".join(f"[{onto}] {change.pull.title}".split())[:MAX_TITLE]
-    body = f"Backport of #{number}.\n\n(cherry picked from commit {change.landed})"
-    body = with_credits(body, credits_in(objects.commit(change.landed).text)) + "\n"
+    body = f"Backport of #{number}.\n\n(cherry picked from commit {change.own_landing})"
+    body = with_credits(body, credits_in(objects.commit(change.own_landing).text)) + "\n"
     commit = objects.create(tree, [tip], f"{title}\n\n{body}", author=change.author)
     context.transport.push([Update(head, view.branches.get(head), commit)])
     return context.forge.create_pulls([NewPull(head, onto, title, body)])[0]

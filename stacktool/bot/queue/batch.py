@@ -23,7 +23,7 @@ from stacktool.bot.queue.items import (
     stack_of,
     stop_at,
 )
-from stacktool.bot.queue.pins import has_commits, pins_of
+from stacktool.bot.queue.pins import pins_of
 from stacktool.bot.queue.plan import Eject, Land, Odds, decide
 from stacktool.bot.state import BatchEntry, trial_branch
 from stacktool.errors import Denied, Refused
@@ -145,7 +145,7 @@ def advance(replies: Replies, items: Sequence[QueueItem]) -> bool:
     if len({item.stack.trunk_tip for item in items}) > 1:
         return True
     context.progress.step("Building the batch")
-    earlier = state.batch if has_commits(context, *(e.commit for e in state.batch)) else []
+    earlier = state.batch if context.transport.can_get([e.commit for e in state.batch]) else []
     line = build_batch(context, items, earlier, read_policy(context, items[0].stack.trunk_tip).land)
     results = {
         length: _result(context, place)

@@ -10,7 +10,6 @@ from stacktool.bot.session import Session
 from stacktool.bot.state import Request
 from stacktool.errors import Refused
 from stacktool.forge.bot_protocol import Remark
-from stacktool.git.runner import GitFailed
 from stacktool.landing.approvals import is_of_same_patch
 from stacktool.policy.reviews import opinions
 from stacktool.stack.commits import short
@@ -40,7 +39,7 @@ def check_pins(context: Context, request: Request, stack: Stack) -> None:
             continue
         if not (
             pin
-            and has_commits(context, *pin)
+            and context.transport.can_get(pin)
             and context.repo.objects.same_patch(pin, change.patch)
         ):
             raise _changed(change)
@@ -76,7 +75,7 @@ def _difference(session: Session, stack: Stack, change: Submitted, moment: float
             f"the bot cannot see when #{change.number} was pushed to",
             hint="Approve its present head, which vouches for it, and give the command again.",
         )
-    if head is not None and not (head and has_commits(context, head)):
+    if head is not None and not (head and context.transport.can_get([head])):
         return _changed(change)
     target = session.forge.target_at(change.pull, moment)
     record = Record.parse(context.repo.objects.commit(head or change.head).message)
@@ -119,16 +118,6 @@ def _is_approved(context: Context, stack: Stack, change: Submitted) -> bool:
 def _shows_patch(context: Context, stack: Stack, change: Submitted, seen: Review) -> bool:
     lower = stack.unlanded[: stack.unlanded.index(change)]
     return is_of_same_patch(context, stack, change, seen, lower, thorough=True)
-
-
-def has_commits(context: Context, *commits: str) -> bool:
-    """Whether the cache has them, or can get them."""
-    try:
-        context.transport.fetch(commits)
-    except GitFailed as failure:
-        if "not our ref" not in failure.outcome.stderr:
-            raise
-    return not context.repo.objects.missing(commits)
 
 
 def _changed(change: Submitted) -> Refused:

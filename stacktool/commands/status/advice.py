@@ -186,6 +186,8 @@ def _unblocking(unlanded: Sequence[ChangeStatus], plans: DryRuns) -> NextStep:
         and (step := _mending(change, kinds, plans))
     ):
         return step
+    if slot and not slot.belongs_to(plans.stack.view.viewer) and kinds & {*_NEEDS_A_REBASE}:
+        return NextStep(WATCH, f"until {change.author} rebases {name}, with `sync --submit`")
     if change.answered:
         who = listing(change.changes_requested_by)
         return NextStep(WATCH, f"while {name} waits for {who} to look again")

@@ -89,7 +89,8 @@ def check_entry(entry: Entry, snapshot: SubmitSnapshot, options: SubmitOptions) 
     commit, unlink = entry.commit, _unlink(entry.commit)
     if entry.is_purged:
         raise Refused(
-            f"{commit.label} was taken off {snapshot.view.trunk}, and is still in your stack",
+            f"{commit.label} was taken off {snapshot.view.trunk} or squashed into it, "
+            "and is still in your stack",
             hint=f"Run `stacktool sync` to drop it. To propose it anew, run `{unlink}`.",
             command="stacktool sync",
         )
@@ -107,7 +108,8 @@ def check_entry(entry: Entry, snapshot: SubmitSnapshot, options: SubmitOptions) 
             command=drop_command(commit.sha),
         )
     if entry.holder and not options.new:
-        raise _held(commit, entry.holder, snapshot)
+        top = [other for other in snapshot.entries if other.holder][-1]
+        raise _held(top.commit, top.holder or entry.holder, snapshot)
     if snapshot.is_borrowed(entry) and not (options.adopt and entry.slot):
         _check_borrowed(entry, snapshot, unlink)
     elif entry.selected and entry.drift and entry.drift.foreign and not options.force:
@@ -166,8 +168,10 @@ def _held(commit: Commit, holder: PullRequest, snapshot: SubmitSnapshot) -> Refu
     command = f"stacktool checkout {number}"
     ways = [f"To stack on it, run `{command}`, and `git cherry-pick` your new commits there."]
     if not (Slot.of(holder.head, "head") or holder.fork):
-        command = f"stacktool submit --base {quote(holder.head)}"
-        ways.append(f"If {holder.head} is your trunk, run `{command}`.")
+        onto = f"stacktool submit --base {quote(holder.head)}"
+        ways.append(f"If {holder.head} is your trunk, run `{onto}`.")
+        # A trunk's own pull request is a release, and those go to the default branch.
+        command = onto if holder.base == snapshot.view.project.default_branch else command
     if is_own:
         ways.insert(0, f"To update #{number}, push to {holder.head}.")
     has_more = any(not entry.holder for entry in snapshot.entries)
