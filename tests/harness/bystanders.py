@@ -162,7 +162,11 @@ class Bystanders:
             above = {
                 number
                 for number, before in self._before.items()
-                if number not in found and (before.base in heads or self._stack_of(number) & found)
+                if number not in found
+                # Only stacktool parks one, and only for having stood on a change.
+                if before.base in heads
+                or before.base.endswith(f"/_pull/{number}/parked")
+                or self._stack_of(number) & found
             }
             if not above:
                 return found - self._own
