@@ -7,7 +7,6 @@ and the `stacktool.*` settings from the clone. Deleting a cache loses nothing.
 
 import os
 import re
-import shutil
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
@@ -23,14 +22,14 @@ from stacktool.forge.protocol import Forge
 from stacktool.forge.remote import Remote, parse_remote
 from stacktool.forge.scoped import scoped
 from stacktool.forge.tokens import Credential, Token
+from stacktool.git.bare import open_bare
 from stacktool.git.config import Config
 from stacktool.git.repository import Repository
-from stacktool.git.runner import Git
-from stacktool.git.transport import Transport
+from stacktool.git.transport import Transport, remote_url
 from stacktool.progress import Progress
 from stacktool.stack.scope import Scope
 from stacktool.values import Value
-from stacktool.workspace.context import Context, remote_url
+from stacktool.workspace.context import Context
 from stacktool.workspace.memory import Memory
 from stacktool.workspace.settings import Settings, read_settings
 
@@ -75,8 +74,8 @@ def open_cache(target: BotRepository, progress: Progress) -> Iterator[Context]:
     path.parent.mkdir(parents=True, exist_ok=True)
     with ExitStack() as resources:
         resources.enter_context(FileLock(path.with_suffix(".lock")))
-        _prepare(path, url, target.object_format, progress)
-        repo = resources.enter_context(closing(Repository(path, progress, _only(path))))
+        bare = open_bare(path, url, target.object_format, progress)
+        repo = resources.enter_context(closing(bare))
         forge, remote, token = _connect(target, url, repo, progress)
         resources.enter_context(closing(forge))
         memory = Memory(repo.state_dir, remote.web_url.lower())
@@ -109,37 +108,3 @@ def _connect(
 def app_remote(url: str, config: Config) -> Remote:
     allow_http = config.flag("stacktool.allowhttp")
     return parse_remote(url, api_url=config.get("stacktool.apiurl"), allow_http=allow_http)
-
-
-def _prepare(path: Path, url: str, object_format: str, progress: Progress) -> None:
-    if not (path / "HEAD").exists():
-        _create(path, object_format, progress)
-    # A git that was killed leaves these, and no other can be running here.
-    for stale in [*path.glob("*.lock"), *path.glob("refs/**/*.lock")]:
-        stale.unlink()
-    git = Git(path, progress, _only(path))
-    git.run("config", "remote.origin.url", url)
-    # The first release stored an address that belongs to no account.
-    git.attempt("config", "--unset", "user.email", "^bot@stacktool.invalid$")
-    git.attempt("-c", "gc.autoDetach=false", "gc", "--auto", "--quiet")
-
-
-def _create(path: Path, object_format: str, progress: Progress) -> None:
-    """Under another name at first, so that a cache that exists is whole."""
-    draft = path.with_suffix(".new")
-    for leftover in (draft, path):
-        shutil.rmtree(leftover, ignore_errors=True)
-    (draft / "info").mkdir(parents=True)
-    (draft / "info" / "attributes").write_text("* !merge !filter !diff\n", encoding="ascii")
-    git = Git(draft, progress, _only(draft))
-    git.run("init", "--quiet", "--bare", "--template=", f"--object-format={object_format}", ".")
-    git.run("config", "core.hooksPath", "no-hooks")
-    if "user.name" not in Config(git):
-        git.run("config", "user.name", "stacktool bot")
-    draft.rename(path)
-
-
-def _only(path: Path) -> dict[str, str]:
-    """Neither `safe.bareRepository` nor the variables of a hook may lead git elsewhere."""
-    inherited = ("GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY")
-    return {"GIT_DIR": str(path), **dict.fromkeys(inherited, "")}

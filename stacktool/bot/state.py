@@ -13,8 +13,8 @@ from stacktool.errors import NotYet, StacktoolError
 from stacktool.git.transport import BranchMoved
 from stacktool.stack.commits import short
 from stacktool.stack.scope import Update
+from stacktool.state_files import Damaged, Newer, decode_state, encode_state
 
-VERSION = 1
 STATE_BRANCH = "stacktool/state"
 STATE_FILE = "state.json"
 
@@ -51,7 +51,6 @@ class BatchEntry(msgspec.Struct, kw_only=True, omit_defaults=True):
 
 
 class State(msgspec.Struct, kw_only=True, omit_defaults=True):
-    version: int
     since: Moment | None = None
     """Comments from before this have been dealt with."""
     seen: dict[int, Moment] = {}
@@ -64,28 +63,17 @@ class State(msgspec.Struct, kw_only=True, omit_defaults=True):
     """Opaque to the rest of the bot."""
 
 
-class _Header(msgspec.Struct):
-    version: int
-
-
-def encode_state(state: State) -> str:
-    return msgspec.json.format(msgspec.json.encode(state)).decode() + "\n"
-
-
-def decode_state(data: bytes) -> State:
-    data = data.removeprefix(b"\xef\xbb\xbf")
+def _decode(data: bytes) -> State:
+    name = f"the bot's state, {STATE_FILE} on the branch {STATE_BRANCH},"
     try:
-        version = msgspec.json.decode(data, type=_Header).version
-        if version > VERSION:
-            raise StacktoolError(
-                f"the bot's state has version {version}, and this stacktool reads {VERSION}",
-                hint="Nothing was landed. Upgrade stacktool wherever the bot runs.",
-            )
-        return msgspec.json.decode(data, type=State)
-    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        return decode_state(data, State, name)
+    except Newer as error:
+        hint = "Nothing was landed. Upgrade stacktool wherever the bot runs."
+        raise StacktoolError(f"{name} is too new", details=error.details, hint=hint) from None
+    except Damaged as error:
         raise StacktoolError(
-            f"the bot's state, {STATE_FILE} on the branch {STATE_BRANCH}, is corrupt",
-            details=[str(error)],
+            f"{name} is corrupt",
+            details=error.details,
             hint=f"Nothing was landed. Run `git push origin --delete {STATE_BRANCH}`: the bot "
             "then takes up the unfinished commands of the last day again.",
         ) from None
@@ -116,10 +104,10 @@ class Store:
         listed = {name: branch.sha for name, branch in session.view.listed.items()}
         self._tip = listed.get(STATE_BRANCH)
         self._trials = {name: sha for name, sha in listed.items() if name.startswith(QUEUE_PREFIX)}
-        self.state = State(version=VERSION)
+        self.state = State()
         if self._tip:
             context.transport.fetch([self._tip])
-            self.state = decode_state(context.repo.objects.file(self._tip, STATE_FILE) or b"")
+            self.state = _decode(context.repo.objects.file(self._tip, STATE_FILE) or b"")
         self._saved = encode_state(self.state)
 
     def save(self) -> None:
@@ -142,7 +130,6 @@ class Store:
 
     def _commit(self, text: str) -> str:
         """Without a parent, so that a fresh cache fetches one small commit however old the bot."""
-        repo = self._context.repo
-        blob = repo.git.run("hash-object", "-w", "--stdin", stdin=text)
-        tree = repo.git.run("mktree", stdin=f"100644 blob {blob}\t{STATE_FILE}\n")
-        return repo.objects.create(tree, [], "Record the merge bot's state [skip ci]\n")
+        objects = self._context.repo.objects
+        tree = objects.trees.of_one_file(STATE_FILE, text.encode())
+        return objects.create(tree, [], "Record the merge bot's state [skip ci]\n")

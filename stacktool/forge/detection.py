@@ -4,8 +4,7 @@ The answer decides which token may go there, so the question is asked without on
 for each clone, and never of a host that GitHub runs.
 """
 
-import os
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 
 import msgspec
@@ -14,15 +13,10 @@ from stacktool.forge.http import Response, Transport
 from stacktool.forge.pacing import Pacer, Setback
 from stacktool.forge.remote import ForgeKind, Remote
 from stacktool.progress import Progress
-
-VERSION = 1
-
-
-class _Header(msgspec.Struct):
-    version: int
+from stacktool.state_files import Cache
 
 
-class _Known(_Header):
+class _Known(msgspec.Struct):
     sites: dict[str, ForgeKind] = {}
 
 
@@ -32,17 +26,12 @@ class _Version(msgspec.Struct):
 
 
 def detect_forge(remote: Remote, state_dir: Path, progress: Progress) -> ForgeKind:
-    path = state_dir / "forges.json"
-    known, is_newer = _Known(VERSION), False
-    with suppress(OSError, ValueError, msgspec.DecodeError):
-        saved = path.read_bytes()
-        is_newer = msgspec.json.decode(saved, type=_Header).version > VERSION
-        known = known if is_newer else msgspec.json.decode(saved, type=_Known)
-    if remote.origin not in known.sites:
-        known.sites[remote.origin] = "gitea" if _is_gitea(_probe(remote, progress)) else "github"
-        if not is_newer:
-            _save(path, known)
-    return known.sites[remote.origin]
+    cache = Cache(state_dir / "forges.json", _Known)
+    sites = cache.value.sites
+    if remote.origin not in sites:
+        sites[remote.origin] = "gitea" if _is_gitea(_probe(remote, progress)) else "github"
+        cache.offer()
+    return sites[remote.origin]
 
 
 def _probe(remote: Remote, progress: Progress) -> Response:
@@ -65,12 +54,3 @@ def _is_gitea(response: Response) -> bool:
         return False
     # A server that shows nothing to visitors still refuses in words of its own.
     return bool(reply.version) if response.status == 200 else "signed in user" in reply.message
-
-
-def _save(path: Path, known: _Known) -> None:
-    """A clone that cannot be written to asks again."""
-    with suppress(OSError):
-        path.parent.mkdir(exist_ok=True)
-        draft = path.with_suffix(f".{os.getpid()}.tmp")
-        draft.write_bytes(msgspec.json.encode(known))
-        draft.replace(path)

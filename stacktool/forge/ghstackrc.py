@@ -4,7 +4,6 @@ ghstack also looks for its file in the working directory and above. stacktool do
 repository could then name the proxy through which the token travels.
 """
 
-import codecs
 import configparser
 import os
 import re
@@ -12,6 +11,7 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 
 from stacktool.errors import UsageError
+from stacktool.policy.files import file_text
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,13 +36,11 @@ def read_ghstackrc() -> Ghstackrc:
         raw = path.read_bytes()
     except (OSError, RuntimeError):
         return Ghstackrc()
-    is_wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    text = raw.decode("utf-16" if is_wide else "utf-8-sig", errors="replace")
     parser = configparser.ConfigParser(
         interpolation=None, strict=False, inline_comment_prefixes=("#", ";")
     )
     try:
-        parser.read_file(line.decode() for line in text.encode().splitlines())
+        parser.read_string(file_text(raw))
     except configparser.Error:
         # The parser's message quotes the line, which may be the token.
         raise UsageError(

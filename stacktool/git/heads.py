@@ -100,10 +100,13 @@ def keep(repo: Repository, name: str, commits: Iterable[str], trees: Iterable[st
     objects, ref, wanted = repo.objects, f"refs/stacktool/{name}", set(commits)
     # A parent that has gone would make the whole repository corrupt.
     parents = [*sorted(wanted - objects.missing(wanted)), *map(objects.scratch, sorted(set(trees)))]
-    if parents:
-        repo.git.run("update-ref", ref, objects.scratch(objects.tree(parents[0]), *parents))
-    else:
-        repo.git.run("update-ref", "-d", ref)
+    holder = objects.scratch(objects.tree(parents[0]), *parents) if parents else None
+    force_ref(repo, ref, holder)
+
+
+def force_ref(repo: Repository, ref: str, sha: str | None) -> None:
+    """For refs of our own. None deletes it."""
+    repo.git.run("update-ref", *([ref, sha] if sha else ["-d", ref]))
 
 
 def _is_here(repo: Repository, folder: str) -> bool:

@@ -10,6 +10,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import groupby, product
 from pathlib import PurePosixPath
+from shlex import quote
 from urllib.parse import urlsplit
 
 from stacktool.errors import Denied, Refused, StacktoolError, UsageError
@@ -372,3 +373,15 @@ def _explain(outcome: Outcome) -> StacktoolError:
             hint="Nothing was pushed. Fix what it reports, or skip it with `--no-verify`.",
         )
     return GitFailed("push", outcome)
+
+
+def remote_url(repo: Repository, remote: str) -> str:
+    """After `insteadOf`, as git itself would use it."""
+    found = repo.git.attempt("remote", "get-url", "--", remote)
+    if found.status:
+        raise UsageError(
+            f"this repository has no remote named {remote}",
+            hint=f"Run `git remote add {quote(remote)} URL`, or choose another with "
+            "`git config stacktool.remote NAME`.",
+        )
+    return found.stdout.strip()

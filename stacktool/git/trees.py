@@ -18,6 +18,10 @@ class Trees(Value, frozen=True):
     def names(self, tree: str) -> list[bytes]:
         return list(self._entries(tree) or ())
 
+    def of_one_file(self, name: str, data: bytes) -> str:
+        blob = bytes.fromhex(self.write("blob", data))
+        return self.write("tree", b"100644 %s\0%s" % (encode(name), blob))
+
     def with_files(self, tree: str, files: Mapping[str, bytes]) -> str:
         """The tree with new contents for files that it already has."""
         if not files:

@@ -1,23 +1,30 @@
 """What the readers of trunk's files share: one way to tidy their text, and one to complain."""
 
+import codecs
 import re
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, TypeVar
 
+import webencodings
+
 from stacktool.errors import UsageError
-from stacktool.stack.commits import decode, readable
 
 if TYPE_CHECKING:
     from yaml import Node
 
 
-def file_text(data: bytes) -> str:
-    """Every file is decoded here, whether git or an API brought it.
+def _as_latin_1(error: UnicodeError) -> tuple[str, int]:
+    """Settings files rely on how the first release read a byte that is not UTF-8."""
+    assert isinstance(error, UnicodeDecodeError)
+    return error.object[error.start : error.end].decode("latin-1"), error.end
 
-    Windows PowerShell writes UTF-16 unasked. Anything else is read as git reads a message.
-    """
-    is_wide = data.startswith((b"\xff\xfe", b"\xfe\xff"))
-    return plain_lines(data.decode("utf-16", "replace") if is_wide else readable(decode(data)))
+
+codecs.register_error("latin-1", _as_latin_1)
+
+
+def file_text(data: bytes) -> str:
+    """Every file is decoded here, whether git or an API brought it."""
+    return plain_lines(webencodings.decode(data, "utf-8", errors="latin-1")[0])
 
 
 def plain_lines(text: str) -> str:

@@ -12,9 +12,9 @@ from stacktool.git import heads
 from stacktool.git.repository import Repository
 from stacktool.git.worktree import WorkState, Worktree
 from stacktool.stack.rewrites import Position
+from stacktool.state_files import load_state, save_state
 from stacktool.values import Value
 from stacktool.workspace.pending import Pending, read_pending, write_pending
-from stacktool.workspace.state_files import load_state, save_state
 
 
 class Checkpoint(Value, frozen=True):

@@ -18,10 +18,10 @@ from stacktool.rewrite.building import advance, draft_of, rows
 from stacktool.rewrite.checkpoint import Checkpoint, recover, was_interrupted, writing_files
 from stacktool.rewrite.undo_log import UndoEntry, read_undo_log, write_undo_log
 from stacktool.stack.rewrites import Build, Position, Rewrite, RewriteResult, branch_name
+from stacktool.state_files import Damaged
 from stacktool.values import Value, replace
 from stacktool.workspace.memory import Memory
 from stacktool.workspace.pending import Pending, Stop, check_not_pending, next_step, write_pending
-from stacktool.workspace.state_files import Damaged
 
 
 class Engine(Value, frozen=True):

@@ -7,8 +7,8 @@ from stacktool.git import heads
 from stacktool.git.repository import Repository
 from stacktool.stack.descriptions import Text
 from stacktool.stack.rewrites import Position, RewrittenChange
+from stacktool.state_files import load_state, save_state
 from stacktool.values import Value
-from stacktool.workspace.state_files import load_state, save_state
 
 DEPTH = 50
 

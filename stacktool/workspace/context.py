@@ -5,14 +5,13 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from pathlib import Path
-from shlex import quote
 
 from stacktool.errors import UsageError
 from stacktool.forge.connect import Connection, connect, git_denial
 from stacktool.forge.protocol import Forge, Query
 from stacktool.forge.scoped import scoped
 from stacktool.git.repository import Repository
-from stacktool.git.transport import Transport
+from stacktool.git.transport import Transport, remote_url
 from stacktool.progress import Progress
 from stacktool.stack.links import NumberOf, read_link
 from stacktool.stack.pulls import Project, PullRequest, View
@@ -129,15 +128,3 @@ def _number_in_url(context: Context, url: str) -> int | None:
     """Only the forge knows the present name of a repository that was renamed."""
     forge = context.forge
     return forge.pull_number(url) or forge.pull_number(url, forge.read(Query()).project)
-
-
-def remote_url(repo: Repository, remote: str) -> str:
-    """After `insteadOf`, as git itself would use it."""
-    found = repo.git.attempt("remote", "get-url", "--", remote)
-    if found.status:
-        raise UsageError(
-            f"this repository has no remote named {remote}",
-            hint=f"Run `git remote add {quote(remote)} URL`, or choose another with "
-            "`git config stacktool.remote NAME`.",
-        )
-    return found.stdout.strip()

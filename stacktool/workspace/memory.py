@@ -1,14 +1,11 @@
 """What this clone last saw. It saves requests and settles doubts; losing it loses no work."""
 
-import os
-from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 
 from stacktool.stack.descriptions import Text
-
-VERSION = 1
+from stacktool.state_files import Cache
 
 
 class SeenPull(msgspec.Struct, omit_defaults=True):
@@ -60,49 +57,18 @@ class Seen(msgspec.Struct, omit_defaults=True):
         return self.pulls.setdefault(number, SeenPull())
 
 
-class _Header(msgspec.Struct):
-    version: int
-
-
-class _File(_Header):
+class _File(msgspec.Struct):
     repositories: dict[str, Seen] = {}
 
 
-class Memory:
+class Memory(Cache[_File]):
     def __init__(self, state_dir: Path, repository: str) -> None:
+        super().__init__(state_dir / "seen.json", _File)
         self.repository = repository
-        self._path = state_dir / "seen.json"
-        self._file = _File(VERSION)
-        self._is_newer = False
-        self._saved = b""
-        try:
-            self._saved = self._path.read_bytes()
-            self._is_newer = msgspec.json.decode(self._saved, type=_Header).version > VERSION
-            if not self._is_newer:
-                self._file = msgspec.json.decode(self._saved, type=_File)
-        except (OSError, ValueError, msgspec.DecodeError):
-            pass
-        self.seen = self._file.repositories.setdefault(repository, Seen())
+        self.seen = self.value.repositories.setdefault(repository, Seen())
 
     def trunks(self) -> set[str]:
         """Every branch that this clone has seen as a trunk, on any remote."""
-        every = self._file.repositories.values()
+        every = self.value.repositories.values()
         names = {pull.trunk for seen in every for pull in seen.pulls.values()}
         return set(filter(None, names.union(seen.default_branch or "" for seen in every)))
-
-    def save(self) -> None:
-        """Replace the file in one step, unless a later release wrote it."""
-        data = msgspec.json.encode(self._file)
-        if self._is_newer or data == self._saved:
-            return
-        self._path.parent.mkdir(exist_ok=True)
-        draft = self._path.with_suffix(f".{os.getpid()}.tmp")
-        draft.write_bytes(data)
-        draft.replace(self._path)
-        self._saved = data
-
-    def offer(self) -> None:
-        """Save without the clone's lock: only if nobody else has since, and only if that works."""
-        with suppress(OSError):
-            if not self._path.exists() or self._path.read_bytes() == self._saved:
-                self.save()

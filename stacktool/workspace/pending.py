@@ -12,8 +12,8 @@ from stacktool.git.repository import Repository
 from stacktool.git.worktree import WorkState, Worktree
 from stacktool.stack.commits import encode
 from stacktool.stack.rewrites import Build, Rewrite
+from stacktool.state_files import load_state, save_state
 from stacktool.values import Value
-from stacktool.workspace.state_files import load_state, save_state
 
 
 class Stop(Value, frozen=True):
@@ -87,7 +87,7 @@ def write_pending(repo: Repository, pending: Pending | None) -> None:
         _path(repo).unlink(missing_ok=True)
         branches.unlink(missing_ok=True)
         heads.keep(repo, name, ())
-        repo.git.run("update-ref", "-d", _work_ref(repo))
+        heads.force_ref(repo, _work_ref(repo), None)
         return
     plan, work, stop = pending.plan, pending.work, pending.stop
     commits = [plan.start.commit, pending.build.tip, *(step.source for step in plan.steps)]
@@ -96,7 +96,7 @@ def write_pending(repo: Repository, pending: Pending | None) -> None:
     heads.keep(repo, name, commits, trees)
     if not _path(repo).exists():
         stash = Worktree(repo).as_stash(work, repo.objects.tree(plan.start.commit))
-        repo.git.run("update-ref", _work_ref(repo), stash)
+        heads.force_ref(repo, _work_ref(repo), stash)
     save_state(_path(repo), pending)
     # `Repository.follow` leaves these alone, in whichever worktree it runs.
     branches.write_bytes(encode("\n".join(filter(None, (plan.start.branch, plan.branch)))))

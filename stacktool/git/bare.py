@@ -1,0 +1,45 @@
+"""A bare repository in which no hook, filter or merge driver runs, for the bot."""
+
+import shutil
+from pathlib import Path
+
+from stacktool.git.config import Config
+from stacktool.git.repository import Repository
+from stacktool.git.runner import Git
+from stacktool.progress import Progress
+
+
+def open_bare(path: Path, url: str, object_format: str, progress: Progress) -> Repository:
+    """Makes it if need be. The caller holds the only lock on it."""
+    if not (path / "HEAD").exists():
+        _create(path, object_format, progress)
+    # A git that was killed leaves these, and no other can be running here.
+    for stale in [*path.glob("*.lock"), *path.glob("refs/**/*.lock")]:
+        stale.unlink()
+    git = Git(path, progress, _only(path))
+    git.run("config", "remote.origin.url", url)
+    # The first release stored an address that belongs to no account.
+    git.attempt("config", "--unset", "user.email", "^bot@stacktool.invalid$")
+    git.attempt("-c", "gc.autoDetach=false", "gc", "--auto", "--quiet")
+    return Repository(path, progress, _only(path))
+
+
+def _create(path: Path, object_format: str, progress: Progress) -> None:
+    """Under another name at first, so that a cache that exists is whole."""
+    draft = path.with_suffix(".new")
+    for leftover in (draft, path):
+        shutil.rmtree(leftover, ignore_errors=True)
+    (draft / "info").mkdir(parents=True)
+    (draft / "info" / "attributes").write_text("* !merge !filter !diff\n", encoding="ascii")
+    git = Git(draft, progress, _only(draft))
+    git.run("init", "--quiet", "--bare", "--template=", f"--object-format={object_format}", ".")
+    git.run("config", "core.hooksPath", "no-hooks")
+    if "user.name" not in Config(git):
+        git.run("config", "user.name", "stacktool bot")
+    draft.rename(path)
+
+
+def _only(path: Path) -> dict[str, str]:
+    """Neither `safe.bareRepository` nor the variables of a hook may lead git elsewhere."""
+    inherited = ("GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY")
+    return {"GIT_DIR": str(path), **dict.fromkeys(inherited, "")}
