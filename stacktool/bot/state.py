@@ -89,8 +89,8 @@ QUEUE_PREFIX = "stacktool/queue/"
 class Overtaken(NotYet):
     def __init__(self) -> None:
         super().__init__(
-            "another tick is at work on this repository",
-            hint="It, or the next one, carries on. No command is lost.",
+            "the bot is already running on this repository",
+            hint="That run or the next carries on. No command is lost.",
         )
 
 

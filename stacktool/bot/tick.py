@@ -102,12 +102,12 @@ def _raise_for_the_rest(replies: Replies) -> None:
         raise replies.denial
     if failed := [answer for _, answer in replies.answers.values() if answer.status == "failed"]:
         raise StacktoolError(
-            f"{counted(len(failed), 'request')} hit a fault", hint="The next tick tries again."
+            f"{counted(len(failed), 'request')} hit an error", hint="The next run tries again."
         )
     if waiting := len(replies.state.requests):
         raise NotYet(
             f"{counted(waiting, 'request')} {'is' if waiting == 1 else 'are'} waiting",
-            hint="The next tick carries on.",
+            hint="The next run carries on.",
         )
 
 

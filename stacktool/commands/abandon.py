@@ -67,7 +67,7 @@ def abandon(
     named = (number, *(freed.number for freed in result.above), *result.tables)
     context.admit(known[one].pull for one in named)
     if result.above and not _is_from_own_fork(restack.stack, restack.stack.known[number]):
-        context.progress.step("Restacking the changes above")
+        context.progress.step("Rebasing the pull requests above")
         restack.apply()
     _mend_tables(context, restack.stack, number, result.tables)
     if result.was_open:

@@ -58,7 +58,7 @@ def _check_base(context: Context, stack: Stack, head: str, floor: str) -> None:
     base = context.repo.history.merge_base(head, stack.trunk_tip)
     if base != floor:
         raise Refused(
-            f"that stack stands on {short(floor)} of {stack.trunk}, and HEAD does not",
+            f"that stack is based on {short(floor)} of {stack.trunk}, and HEAD is not",
             hint="Leave out `--same-base`, or run `stacktool cherry-pick --stack PR` to stay here.",
         )
 
@@ -72,7 +72,7 @@ def _copies(context: Context, stack: Stack, branch: str, tip: str) -> dict[int, 
         submitted = context.memory.seen.pull(number).text, orig and commit_text(orig)
         if not change.drift or change.drift.edited or commit_text(commit) not in submitted:
             raise Refused(
-                f"the branch {branch_name(branch)} exists, and holds work that the forge lacks",
+                f"the branch {branch_name(branch)} exists, and holds work that was never submitted",
                 details=[commit.label],
                 hint="Switch to it and run `stacktool pull`, or choose another with `--branch`.",
                 command=f"git switch {quote(branch_name(branch) or '')}",

@@ -31,7 +31,8 @@ def cherry_pick(
     plan = (_from_forge if fetch else _from_clone)(context, start, number, whole_stack)
     if not plan.steps:
         raise Refused(
-            f"#{number} is already in this stack", hint="Run `stacktool pull` to get its news."
+            f"#{number} is already in this stack",
+            hint="Run `stacktool pull` to get its latest edits.",
         )
     return engine.run(plan)
 
@@ -49,7 +50,7 @@ def _from_forge(context: Context, start: Position, number: int, whole_stack: boo
 def _step(from_pulls: FromPulls, change: Submitted) -> Step:
     if not change.revisions:
         raise Refused(
-            f"#{change.number} was merged with its own commits, so it has no one patch",
+            f"#{change.number} was merged with its own commits, not squashed into one",
             hint=f"Run `git cherry-pick -m 1 {change.landed}`, or pick those commits.",
         )
     step = from_pulls.added(change)

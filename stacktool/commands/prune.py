@@ -65,7 +65,7 @@ def prune(
 
 
 def _plan(context: Context) -> PruneResult:
-    context.progress.step("Reading your slots")
+    context.progress.step("Reading your branches")
     query, view = list_own_slots(context)
     check_can_write(view)
     idle = _idle_slots(view)

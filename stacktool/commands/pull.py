@@ -1,7 +1,5 @@
 """`pull`: fold what happened elsewhere into the right commits. It writes nothing to the forge."""
 
-from collections import Counter
-
 from stacktool.errors import Refused
 from stacktool.git.objects import Objects
 from stacktool.read.local import read_local_stack
@@ -9,7 +7,7 @@ from stacktool.rewrite.building import own_patch, restacked
 from stacktool.rewrite.engine import Engine
 from stacktool.rewrite.from_pulls import FromPulls
 from stacktool.rewrite.landed_edits import landed_step, local_edits, submitted
-from stacktool.stack.commits import short
+from stacktool.stack.commits import Commit
 from stacktool.stack.descriptions import commit_text
 from stacktool.stack.model import Change, Stack, Submitted
 from stacktool.stack.ordering import Order, merge_order
@@ -23,6 +21,7 @@ from stacktool.stack.rewrites import (
     check_straight,
     in_place,
 )
+from stacktool.stack.submit.refusals import check_link
 from stacktool.values import replace
 from stacktool.workspace.context import Context
 
@@ -59,18 +58,11 @@ def _check(stack: Stack, upstream: str) -> None:
     if not any(local.remote for local in stack.local):
         raise Refused(
             "no commit of this stack has a pull request",
-            hint="Run `stacktool sync` for trunk's news, or `stacktool checkout PR` for a stack.",
+            hint="Run `stacktool sync` to rebase, or `stacktool checkout PR` to get a stack.",
         )
-    named = Counter(number for local in stack.local for number in local.link.numbers)
+    seen: dict[int, Commit] = {}
     for local in stack.local:
-        if len(local.link.numbers) > 1 or named[local.link.number or 0] > 1:
-            last = [one for one in stack.local if one.link.number == local.link.number][-1]
-            unlink = f"stacktool unlink {short(last.commit.sha)}"
-            raise Refused(
-                f"{local.commit.label} does not have one pull request to itself",
-                hint=f"Run `{unlink}`, or unlink another commit that is to get a new one.",
-                command=unlink,
-            )
+        check_link(local.commit, local.link, seen)
 
 
 def _order(context: Context, stack: Stack) -> Order:

@@ -198,7 +198,7 @@ def _on_the_remote(objects: Objects, entry: UndoEntry, since: _Since) -> Iterato
     if landed := [f"#{row.number}" for row in entry.changes if row.action == "landed"]:
         yield f"Trunk keeps what has landed: {', '.join(landed)}."
     if entry.command == "amend" and entry.changes[0].action == "reworded":
-        yield "If the new words were submitted, they stay on the web until the next submit."
+        yield "If the new message was submitted, its pull request has it until the next submit."
 
 
 def _restore_texts(memory: Memory, entry: UndoEntry) -> None:

@@ -101,16 +101,16 @@ class _Loop:
                 raise self._stop(change, step)
             case Move():
                 restack = _restack_for(landing, change, step, self._message)
-                self._write(f"Restacking {change.label}", partial(_apply, restack, change))
+                self._write(f"Rebasing {change.label}", partial(_apply, restack, change))
             case "mark-ready":
                 ready = partial(
                     self._context.forge.edit_pulls, [PullEdit(change.pull, draft=False)]
                 )
-                self._write(f"It is the turn of {change.label}", ready)
+                self._write(f"Marking {change.label} ready", ready)
             case "park-others":
                 self._has_parked = True
                 park = partial(park_children, self._context, landing.stack, change, landing.native)
-                self._write(f"Parking what stands on {name}", park)
+                self._write(f"Retargeting the pull requests above {name}", park)
             case "merge":
                 self._write(f"Landing {change.label}", partial(self._merge, change, verdict))
             case _:
@@ -125,17 +125,19 @@ class _Loop:
                 if not self._pause(self._ci_start, f"Waiting for the checks of {name} to start"):
                     self._ci_start = None
             case "await-head":
-                if not self._pause(self._lag, f"Waiting for {name} to show its new head"):
+                if not self._pause(self._lag, f"Waiting for {name} to show the push"):
                     again = f"Run `{self._command}` again in a moment."
-                    raise NotYet(f"{name} does not show its new head yet", rerun=again)
+                    raise NotYet(f"{name} does not show the push yet", rerun=again)
             case "await-queue":
                 self._was_queued = True
                 again = f"Run `{self._command} --wait` to follow it, and to land what is above."
                 landing.wait(NotYet(f"{name} is in the merge queue", rerun=again))
             case "await-queue-result":
-                if not self._pause(self._settling, f"Waiting for the merge queue's word on {name}"):
+                if not self._pause(
+                    self._settling, f"Waiting for the merge queue's result for {name}"
+                ):
                     again = (
-                        f"{change.pull.url} says why. Mend that, and run `{self._command}` again."
+                        f"{change.pull.url} says why. Fix that, and run `{self._command}` again."
                     )
                     raise Refused(f"{name} left the merge queue without being merged", rerun=again)
 
@@ -164,7 +166,7 @@ class _Loop:
         if not halt.approvals_lapsed:
             return stop
         return NotYet(
-            f"the approvals of #{change.number} lapsed when it moved onto trunk",
+            f"the approvals of #{change.number} were dismissed by its rebase onto trunk",
             details=stop.details,
             rerun=f"Its patch is unchanged. Have it approved again, and run `{self._command}`.",
         )
@@ -277,7 +279,7 @@ def _apply(restack: Restack, change: Submitted) -> None:
             else "run `stacktool sync --submit`"
         )
         raise NotYet(
-            f"#{change.number} needs a restack, and you cannot push to {restack.fork}",
+            f"#{change.number} needs a rebase, and you cannot push to {restack.fork}",
             details=error.details,
             hint=f"Ask {change.pull.author} to {remedy}, and land again.",
         ) from None

@@ -36,7 +36,7 @@ def land_by_push(landing: Landing) -> None:
             landing.refresh()
             return
     raise StacktoolError(
-        f"{landing.stack.trunk} moved {_ATTEMPTS} times while the stack was being replayed",
+        f"{landing.stack.trunk} moved {_ATTEMPTS} times while the stack was being rebased",
         rerun=f"Nothing has landed. Run `{landing.options.command}` again.",
     )
 

@@ -58,7 +58,7 @@ def _clean_up(context: Context, stack: Stack) -> Cleanup:
 
     restack = Restack(context, stack, stack.trunk_tip)
     if untidy:
-        context.progress.step("Restacking what remains" if remaining else "Marking as merged")
+        context.progress.step("Rebasing what remains" if remaining else "Marking as merged")
         _plan_restack(restack, remaining, landed)
         mark_along_with(restack, unmarked)
     view = await_marks(context, _branches_query(context, stack, untidy, waiting), unmarked)

@@ -11,7 +11,7 @@ from stacktool.stack.model import Submitted
 from stacktool.stack.pulls import can_write
 from stacktool.values import Value, field, replace
 
-DEFERRED = "checks that run only for trunk start at its turn"
+DEFERRED = "checks that run only for trunk start once those below it have landed"
 
 
 class Unseen(Denied, Refused):
@@ -118,5 +118,5 @@ def stop_for(
     return (Unseen if is_unseen else Refused)(
         f"{subject} cannot land",
         details=[f"#{c.number}: {reason.text} {reason.remedy}" for c, reason in obstacles],
-        rerun=f"When that is settled, run `{command}` again.{below}",
+        rerun=f"When that is fixed, run `{command}` again.{below}",
     )

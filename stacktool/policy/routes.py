@@ -107,7 +107,7 @@ class Route(Value, frozen=True):
         if may_commit and not self.trunk.signs:
             yield Reason(
                 "signatures",
-                f"{demand}, and this clone would not sign those that landing it makes.",
+                f"{demand}, and this clone would not sign those that the landing creates.",
                 "Set up a signing key, and run `git config commit.gpgSign true`.",
             )
 

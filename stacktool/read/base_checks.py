@@ -83,7 +83,7 @@ def _unlanded_part(context: Context, below: Submitted, tree: str) -> str | None:
         return None
     if holds(context.repo.objects, below.landed, below.revisions[at].patch):
         return None
-    return f"It stands on edits to #{below.number} that did not land with it."
+    return f"It is based on edits to #{below.number} that did not land with it."
 
 
 def _landed_first(

@@ -79,9 +79,11 @@ class Engine(Value, frozen=True):
         if not self.worktree.unmerged():
             hint = (
                 "Your own git settings have resolved that. Check `git diff --staged`, and run "
-                f"`stacktool {plan.command} --continue`. Or `--abort`."
+                f"`stacktool {plan.command} --continue`. To give up, use `--abort`."
             )
-        error = NotYet(f'"{title}" conflicts', details=build.conflicts, hint=hint)
+        other = {"sync": plan.trunk, "pull": "the edits on the remote", "cherry-pick": "HEAD"}
+        cause = other.get(plan.command, "your edits" if plan.staged else "the commits below it")
+        error = NotYet(f'"{title}" conflicts with {cause}', details=build.conflicts, hint=hint)
         error.result = result
         raise error
 

@@ -78,7 +78,7 @@ class FromPulls:
             seen.outdated = [text for text in earlier if text and text != pulled.last][-_OUTDATED:]
         if pulled.diverged:
             self.notes.append(
-                f"#{change.number} has other words on the web than in its commit, and each keeps "
+                f"#{change.number} has another title or description than its commit. Each keeps "
                 f"its own. Run `stacktool submit -u`, or `stacktool amend {change.number} -m TEXT`."
             )
         message = commit.message

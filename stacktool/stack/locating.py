@@ -147,7 +147,7 @@ class Locator(Value, frozen=True):
     ) -> tuple[str, str | None]:
         latest = revisions[-1]
         if not below and (lost := self._lost_floor(pull, latest.sha)):
-            return latest.base, f"It stands on {lost.label}, which {self.trunk} no longer has."
+            return latest.base, f"It is based on {lost.label}, which {self.trunk} no longer has."
         compared = self._known(pull.base)
         was_retargeted = pull.base == self.trunk and not self.graph.on_trunk(latest.base)
         if was_retargeted or not compared:

@@ -72,7 +72,8 @@ def cannot_continue(command: str, why: str) -> Refused:
 
 
 def next_step(repo: Repository, command: str) -> str:
-    return f"Resolve, `{git_add(repo)}`, and run `stacktool {command} --continue`. Or `--abort`."
+    go_on = f"run `stacktool {command} --continue`. To give up, use `--abort`."
+    return f"Resolve the conflicts, `{git_add(repo)}` the files, and {go_on}"
 
 
 def git_add(repo: Repository) -> str:

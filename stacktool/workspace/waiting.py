@@ -46,9 +46,14 @@ def await_heads(context: Context, heads: Mapping[int, str]) -> None:
     if not heads:
         return
     query = Query(pulls=frozenset(heads))
-    view = poll(context, query, lambda view: not lagging(view), "Waiting for the new heads to show")
+    view = poll(
+        context,
+        query,
+        lambda view: not lagging(view),
+        "Waiting for the pull requests to show the push",
+    )
     if late := lagging(view):
         raise NotYet(
-            f"#{late[0]} does not show its new head yet",
+            f"#{late[0]} does not show the push yet",
             rerun="The push went through. Run the same command again to finish.",
         )

@@ -107,7 +107,7 @@ def test_a_broken_pull_request_does_not_stop_the_others(bot, sandbox, origin):
     origin.delete_branch("a", "ann")
     trap = sandbox.trap(BAD_GATEWAY, times=99, match=lambda call: call.path.endswith("/2/merge"))
 
-    assert "1 request hit a fault" in bot.tick(status=1).stderr
+    assert "1 request hit an error" in bot.tick(status=1).stderr
     assert bot.landed() == ["C (#3)"]
     assert "It is closed." in bot.reply(1)
     assert "will be tried again: GitHub answered 502" in bot.reply(2)

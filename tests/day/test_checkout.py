@@ -80,7 +80,7 @@ def test_a_branch_with_work_of_its_own_is_never_replaced(ann, bob, origin, tmp_p
     bob.amend("A")
     before = everything(bob)
 
-    assert "holds work that the forge lacks" in bob.run("checkout", "1", status=3).stderr
+    assert "holds work that was never submitted" in bob.run("checkout", "1", status=3).stderr
 
     assert everything(bob) == before
 
@@ -98,7 +98,7 @@ def test_bad_input_changes_nothing(ann, origin, clone):
         (["1", "-b", "a..b"], 2, "cannot be the name of a branch"),
         (["1", "-b", "x", "--detach"], 2, "contradict"),
         (["1", "-b", "main/x"], 1, "refs/heads/main' exists"),
-        (["1", "--same-base"], 3, "and HEAD does not"),
+        (["1", "--same-base"], 3, "and HEAD is not"),
     ]:
         assert said in bob.run("checkout", *args, status=status).stderr
         assert everything(bob) == before

@@ -179,7 +179,7 @@ def test_words_that_both_sides_changed_stay_on_both(ann, origin):
     origin.edit(1, "bob", body="Their reason.")
     ann.run("amend", "1", "-m", "A\n\nMy reason.")
 
-    assert "#1 has other words on the web" in ann.run("pull").stderr
+    assert "#1 has another title or description" in ann.run("pull").stderr
 
     ann.run("submit")
     assert "My reason." in ann.message()

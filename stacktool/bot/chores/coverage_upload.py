@@ -43,7 +43,9 @@ def record_coverage(
 ) -> CoverageResult:
     forge = chores_forge(context.forge)
     if forge is None:
-        raise UsageError("coverage cannot be recorded on this forge", hint="Leave this step out.")
+        raise UsageError(
+            "coverage cannot be recorded on this kind of server", hint="Leave this step out."
+        )
     name = revision or _commit_of_event() or "HEAD"
     commit = name.lower() if _FULL_SHA.fullmatch(name.lower()) else context.repo.resolve(name)
     if commit is None:

@@ -41,7 +41,9 @@ def do_chores(
 ) -> ChoresOutcome:
     forge = chores_forge(session.context.forge)
     if forge is None:
-        session.context.progress.notice("The chores do not work with this forge, and are skipped.")
+        session.context.progress.notice(
+            "The chores do not work with this kind of server, and are skipped."
+        )
         return ChoresOutcome(dict(saved))
     budget = Budget(session, forge, load_chore_state(saved), dry_run)
     try:
@@ -52,7 +54,7 @@ def do_chores(
         budget.complain(None, error)
     if left := len(budget.state.due(clock.now())):
         session.context.progress.notice(
-            f"The chores of {counted(left, 'pull request')} are left for later ticks."
+            f"The chores of {counted(left, 'pull request')} are left for later runs."
         )
     return ChoresOutcome(
         saved=dict(saved) if dry_run else save_chore_state(budget.state),

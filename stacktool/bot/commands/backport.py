@@ -33,7 +33,7 @@ def backport(context: Context, number: int, onto: str) -> PullRequest:
     if isinstance(tree, Conflict):
         raise Refused(
             f"#{number} conflicts with {code(onto)} in {listing(tree.paths)}",
-            hint=f"Backport its basis, or run `git cherry-pick -x {short(change.own_landing)}`.",
+            hint=f"Backport its base, or run `git cherry-pick -x {short(change.own_landing)}`.",
         )
     if tree == objects.tree(tip):
         raise Refused(f"{code(onto)} already has #{number}")

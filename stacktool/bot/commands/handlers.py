@@ -90,7 +90,7 @@ def _cancel(replies: Replies, request: Request, given: Given) -> Answer:
             if one.pins:
                 _withdraw(replies.session, one)
         except (Refused, UsageError) as error:
-            advice = f"It could not be wound up, so look at it: {error.message}."
+            advice = f"It could not be cleaned up, so look at it: {error.message}."
         replies.note(
             one, Answer("done", f"Cancelled by {given.remark.author} on #{request.number}.")
         )

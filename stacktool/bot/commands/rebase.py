@@ -68,7 +68,7 @@ def _trailing_tip(context: Context, stack: Stack, branch: str) -> str:
         present = history.merge_base(change.head, stack.trunk_tip)
         if present and not history.is_ancestor(present, tip):
             raise Refused(
-                f"#{change.number} already stands on a commit that is newer than {code(branch)}",
+                f"#{change.number} is already based on a commit that is newer than {code(branch)}",
                 hint=f"Review history only goes forward. Wait until {code(branch)} has caught up.",
             )
     return tip

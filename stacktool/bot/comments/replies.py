@@ -105,7 +105,7 @@ class Replies:
         except Exception as fault:
             self.denial = fault if isinstance(fault, Denied) else self.denial
             known = fault if isinstance(fault, StacktoolError) else _unexpected(fault)
-            lead = f"{self.noun(request)} hit a fault, and will be tried again"
+            lead = f"{self.noun(request)} hit an error, and will be tried again"
             self._wait(request, from_error("failed", lead, known), known)
 
     def note(self, request: Request, answer: Answer) -> None:

@@ -15,12 +15,12 @@ from stacktool.errors import UsageError
 from stacktool.values import Value
 
 USAGE = {
-    "merge": "Land this change and all below it, once the gate passes.",
+    "merge": "Land this change and all below it, once reviews and checks pass.",
     "merge -i": "The same, excusing the checks that fail now.",
     'merge -f "REASON"': "Skip the checks and the queue, but not the approvals.",
     "merge -r": "Rebase first.",
-    "rebase [-b BRANCH]": "Restack on trunk's tip, or on a branch that trails it.",
-    'revert -m "REASON" [-c CLASS]': "Revert this change and the landed ones that stood on it.",
+    "rebase [-b BRANCH]": "Rebase onto trunk, or onto a branch that trails it.",
+    'revert -m "REASON" [-c CLASS]': "Revert this change and the landed ones stacked on it.",
     "cherry-pick --onto BRANCH": "Open a backport of this landed change.",
     "cancel": "Withdraw every request that would land this change.",
     "status": "Say what keeps this change and those below it from landing.",

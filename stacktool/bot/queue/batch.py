@@ -126,7 +126,7 @@ def obstacles_to_joining(replies: Replies, item: QueueItem) -> list[Obstacle]:
 def _check_pushable(context: Context, stack: Stack) -> None:
     if taken := next((change for change in stack.unlanded if change.pull.queued), None):
         raise Refused(
-            f"#{taken.number} is in the forge's merge queue, which would land it a second time",
+            f"#{taken.number} is in GitHub's merge queue, which would land it a second time",
             hint="Leave it to that queue, or take it out and give the command again.",
         )
     if registered(context, stack):
@@ -229,7 +229,7 @@ def _failure(place: Batched, result: Verdict) -> Refused:
     return Refused(
         f"#{place.change.number} fails on top of {place.item.stack.trunk}, as {tested}",
         details=[f"{reason.text} {reason.remedy}" for reason in result.reasons if not reason.waits],
-        hint="When that is mended, give the command again.",
+        hint="When that is fixed, give the command again.",
     )
 
 

@@ -216,13 +216,13 @@ def stop_at(session: Session, item: QueueItem, found: Sequence[Obstacle]) -> Non
         failed = any(reason.kind == "check-failed" for _, reason in found)
         waiver = " `merge -i` excuses the checks that fail now." if failed and excusable else ""
         raise Refused(
-            "the gate does not pass",
+            "the stack cannot land",
             details=[f"#{c.number}: {r.text} {r.remedy}" for c, r in found if not r.waits],
-            hint=f"When that is mended, give the command again.{waiver}",
+            hint=f"When that is fixed, give the command again.{waiver}",
         )
     is_silent = any(reason.kind == "check-missing" for _, reason in found)
     raise NotYet(
-        "the gate does not pass yet",
+        "its reviews or checks are not complete",
         details=[f"#{change.number}: {reason.text}" for change, reason in found],
         hint=slow_start(item.request.waiting_since) if is_silent else "",
     )

@@ -38,7 +38,7 @@ def doctor(directory: Path, progress: Progress) -> DoctorResult:
     if problems := sum(finding.level == "problem" for finding in result.findings):
         error = UsageError(
             f"found {counted(problems, 'problem')}",
-            hint="Apply the remedies, and run `stacktool doctor` again.",
+            hint="Do what each one says, and run `stacktool doctor` again.",
         )
         error.result = result
         raise error

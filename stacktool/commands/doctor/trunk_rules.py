@@ -35,7 +35,7 @@ def _reviews(view: View) -> Finding:
         return Finding(
             "reviews",
             "warning",
-            f"{view.trunk} {rule}, and landing a change restacks the one above it",
+            f"{view.trunk} {rule}, and landing a change rebases the one above it",
             f'{_AT_ITS_TURN} To spare that, swap the rule for `approvals_cover = "same-patch"`, '
             "which binds those who land with stacktool.",
         )
@@ -53,7 +53,7 @@ def _reviews(view: View) -> Finding:
             f"only an admin can see whether {view.trunk} dismisses stale approvals",
             "Ask one. If it does, each change above the bottom needs approving again to land.",
         )
-    return Finding("reviews", "ok", "no rule asks for a new approval after a restack")
+    return Finding("reviews", "ok", "no rule asks for a new approval after a rebase")
 
 
 def _signatures(repo: Repository, view: View) -> Finding:

@@ -68,7 +68,7 @@ def _push(
         transport.rehearse(updates)
     registration.begin(plan)
     if plan.parkings:
-        context.progress.step("Parking pull requests that the push would merge")
+        context.progress.step("Retargeting pull requests, so that the push does not merge them")
         transport.push([parking.copy for parking in plan.parkings])
         context.forge.edit_pulls([PullEdit(p.pull, base=p.copy.branch) for p in plan.parkings])
     linking.remember_attempt(context, plan)

@@ -36,7 +36,7 @@ class Registration(Value, frozen=True):
         if stacks and self.is_due and len(numbers) > 1:
             stacks.register(numbers)
             self.context.progress.notice(
-                "Layers that joined the native stack only now may have missed the workflows that "
+                "Pull requests that just joined the native stack may have missed workflows that "
                 "are limited to trunk. `stacktool submit --no-skip` starts those."
             )
         self._remember(numbers, unregistered=False)
@@ -66,7 +66,7 @@ def can_be_native(target: PushTarget, view: View, entries: Sequence[Entry], layo
     if target.fork or layout != "chain":
         why = "a native stack must be a chain in the repository itself"
     elif any(e.pull and not (e.slot and e.slot.belongs_to(view.viewer)) for e in entries):
-        why = "it stands on someone else's change"
+        why = "it is stacked on someone else's change"
     elif len(entries) > MAX_NATIVE:
         why = f"a native stack holds at most {MAX_NATIVE} pull requests"
     elif not stacks or stacks.holding([]) is None:

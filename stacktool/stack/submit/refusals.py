@@ -6,7 +6,7 @@ from stacktool.errors import Refused
 from stacktool.stack.commits import Commit, readable, short
 from stacktool.stack.descriptions import MAX_BODY
 from stacktool.stack.graph import Graph
-from stacktool.stack.links import SOURCE_KEY
+from stacktool.stack.links import SOURCE_KEY, Link
 from stacktool.stack.model import MAX_CHANGES, Drift, Stack
 from stacktool.stack.pulls import PullRequest, merged_in_vain
 from stacktool.stack.revisions import is_generated
@@ -43,22 +43,27 @@ def check_commits(stack: Stack, upstream: str) -> None:
     seen: dict[int, Commit] = {}
     for commit, link in ((change.commit, change.link) for change in stack.local):
         _check_commit(commit, stack.graph, upstream)
-        unlink = _unlink(commit)
-        if len(link.numbers) > 1:
-            names = " and ".join(f"#{number}" for number in link.numbers)
-            raise Refused(
-                f"{commit.label} names more than one pull request: {names}",
-                hint="Delete the trailers of all but one from its message, or run "
-                f"`{unlink}` to give it a new one.",
-                command=unlink,
-            )
-        if link.number and seen.setdefault(link.number, commit) is not commit:
-            raise Refused(
-                f"two commits name #{link.number}",
-                details=[seen[link.number].label, commit.label],
-                hint=f"Run `{unlink}` to give the second a pull request of its own.",
-                command=unlink,
-            )
+        check_link(commit, link, seen)
+
+
+def check_link(commit: Commit, link: Link, seen: dict[int, Commit]) -> None:
+    """One commit, one pull request. `seen` gathers the commits that have been checked."""
+    unlink = _unlink(commit)
+    if len(link.numbers) > 1:
+        names = " and ".join(f"#{number}" for number in link.numbers)
+        raise Refused(
+            f"{commit.label} names more than one pull request: {names}",
+            hint="Delete the trailers of all but one from its message, or run "
+            f"`{unlink}` to give it a new one.",
+            command=unlink,
+        )
+    if link.number and seen.setdefault(link.number, commit) is not commit:
+        raise Refused(
+            f"two commits name #{link.number}",
+            details=[seen[link.number].label, commit.label],
+            hint=f"Run `{unlink}` to give the second a pull request of its own.",
+            command=unlink,
+        )
 
 
 def _check_commit(commit: Commit, graph: Graph, upstream: str) -> None:
@@ -242,7 +247,7 @@ def check_lengths(entry: Entry, title: str, body: str, max_title: int) -> None:
 
 def cannot_stand_in_fork(entry: Entry) -> Refused:
     return Refused(
-        f"the change below {entry.name} is not as its pull request has it",
+        f"the change below {entry.name} differs from its pull request",
         details=[entry.commit.label],
         hint="From a fork, a change must stand on a submitted revision. Submit the whole stack, "
         "or run `stacktool pull` if the change below is someone else's.",
@@ -252,7 +257,7 @@ def cannot_stand_in_fork(entry: Entry) -> Refused:
 
 def going_back(entry: Entry, target: str) -> Refused:
     return Refused(
-        f"{entry.name} already stands on a newer commit of {target} than your stack does",
+        f"{entry.name} is already based on a newer commit of {target} than your stack does",
         details=[entry.commit.label],
         hint="Its history cannot go backwards. Run `stacktool sync`, and submit again.",
         command="stacktool sync",
