@@ -18,8 +18,8 @@ from stacktool.bot.starters import (
     starter_workflow,
 )
 from stacktool.errors import StacktoolError, UsageError
+from stacktool.forge.detection import anonymous_status
 from stacktool.forge.protocol import Query
-from stacktool.forge.public import anonymous_status
 from stacktool.git.repository import Repository
 from stacktool.policy.config import POLICY_PATH, Policy, parse_policy
 from stacktool.policy.files import file_text

@@ -1,6 +1,6 @@
 """What every part of one tick works with."""
 
-from stacktool.forge.bot_protocol import BotForge
+from stacktool.forge.protocol import BotForge
 from stacktool.policy.config import Policy
 from stacktool.stack.pulls import View
 from stacktool.values import Value

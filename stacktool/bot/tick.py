@@ -17,7 +17,6 @@ from stacktool.bot.queue.run import run_queue
 from stacktool.bot.session import Session
 from stacktool.bot.state import BRANCH_PREFIX, Request, Store
 from stacktool.errors import NotYet, StacktoolError, UsageError
-from stacktool.forge.bot_connect import bot_forge
 from stacktool.forge.protocol import Query
 from stacktool.policy.config import POLICY_PATH, parse_policy
 from stacktool.policy.verdicts import counted
@@ -78,7 +77,7 @@ def _open_session(context: Context) -> Session:
     # git takes this where its settings name no address.
     context.repo.git.env["EMAIL"] = view.viewer_email
     policy = parse_policy(view.files.get(POLICY_PATH))
-    return Session(context, bot_forge(context.forge), view, policy)
+    return Session(context, context.forge.bot, view, policy)
 
 
 def _obey(replies: Replies, store: Store) -> None:

@@ -1,6 +1,6 @@
-"""Which kind of forge a host runs.
+"""What a host answers without a token, and so which kind of forge it runs.
 
-The answer decides which token may go there, so the question is asked without one. It is asked once
+That answer decides which token may go there, so the question is asked without one. It is asked once
 for each clone, and never of a host that GitHub runs.
 """
 
@@ -9,6 +9,7 @@ from pathlib import Path
 
 import msgspec
 
+from stacktool.errors import StacktoolError
 from stacktool.forge.http import Response, Transport
 from stacktool.forge.pacing import Pacer, Setback
 from stacktool.forge.remote import ForgeKind, Remote
@@ -54,3 +55,12 @@ def _is_gitea(response: Response) -> bool:
         return False
     # A server that shows nothing to visitors still refuses in words of its own.
     return bool(reply.version) if response.status == 200 else "signed in user" in reply.message
+
+
+def anonymous_status(url: str, progress: Progress) -> int | None:
+    """None if there is no answer."""
+    with closing(Transport(url, None, progress)) as transport:
+        try:
+            return transport.visit(url).status
+        except (Setback, StacktoolError):
+            return None

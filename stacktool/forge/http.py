@@ -153,3 +153,8 @@ class Transport:
             details=[cause],
             rerun="Check your network, proxy and remote URL, then run the same command again.",
         )
+
+
+def steps(name: str) -> str:
+    """A branch's or a file's name as the rest of a URL's path."""
+    return "/".join(map(segment, name.split("/")))

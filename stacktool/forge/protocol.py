@@ -1,27 +1,30 @@
-"""What workflows need from a forge.
+"""What stacktool needs from a forge: `Forge`, and the four parts that hang off it.
 
 Reading is one call with one query, so that a forge that can answer it in a single request does.
 Every write is safe to repeat: an implementation that loses a reply finds out whether the write
-happened before it sends it again.
+happened before it sends it again. Times are the server's own, in epoch seconds.
 """
 
-from collections.abc import Collection, Sequence
-from typing import Literal, Protocol
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import TYPE_CHECKING, Literal, Protocol
 
 from stacktool.errors import Denied, Refused, StacktoolError
-from stacktool.forge.past import Past
-from stacktool.forge.stacks import NativeStacks
 from stacktool.stack.descriptions import MAX_TITLE
 from stacktool.stack.pulls import (
     Check,
+    CheckState,
     MergeStyle,
+    NativeStack,
     Permission,
     Project,
     PullRequest,
     Target,
     View,
 )
-from stacktool.values import Value
+from stacktool.values import Value, field
+
+if TYPE_CHECKING:
+    from stacktool.policy.triage import Evidence
 
 
 class Query(Value, frozen=True):
@@ -78,9 +81,16 @@ class PullEdit(Value, frozen=True):
 
 
 class Comment(Value, frozen=True):
+    """One in the conversation of a pull request or an issue."""
+
     id: int
+    number: int
     author: str
+    """Empty if the account is gone."""
     body: str
+    created: float
+    updated: float
+    edited: bool
 
 
 ReviewState = Literal["approved", "changes-requested", "commented", "dismissed"]
@@ -115,6 +125,172 @@ class MergeRefused(Refused):
     """The forge will not merge or queue the pull request. `details` holds its own words."""
 
 
+class BaseLocked(Refused):
+    """A pull request cannot be retargeted while it is in a native stack."""
+
+
+class DirectMerge(Value, frozen=True):
+    style: MergeStyle
+    title: str
+    body: str
+    bypass: bool = False
+    """An admin means to override trunk's rules, for a forge that asks."""
+
+
+class NativeStacks(Protocol):
+    """A forge's own stacks, under which trunk's rules and workflows reach every layer."""
+
+    def holding(self, numbers: Sequence[int]) -> list[NativeStack] | None:
+        """The stacks that hold any of these, open or merged. None if the feature is off."""
+
+    def register(self, numbers: Sequence[int]) -> None:
+        """Make a stack of a chain, bottom first, or put its new top on the stack that it has."""
+
+    def dissolve(self, stack: NativeStack) -> None: ...
+
+    def merge(self, pull: PullRequest, *, head: str, how: DirectMerge | None) -> None:
+        """Merge it with `head` pinned, or queue it if `how` is None, and wait for the outcome.
+
+        Raises like `Forge.merge_pull`. The server then retargets and rebases what remains.
+        """
+
+
+class PullPast(Value, frozen=True):
+    reopened: float | None = None
+    """When it was last reopened."""
+    was_retargeted: bool = False
+    """Whether someone has changed its base. The server's own retargeting does not count."""
+
+
+class Past(Protocol):
+    """What a forge remembers and its present state does not show. Each answer costs a request."""
+
+    def of_pull(self, number: int) -> PullPast: ...
+
+    def former_tips(self, branch: str, since: float) -> list[str]:
+        """Where the branch has been, with at least every tip that a force-push replaced.
+
+        Older ones than `since` may be left out.
+        """
+
+    def new_name(self, branch: str) -> str | None:
+        """What a branch that no longer exists was renamed to, if the forge knows."""
+
+
+Reaction = Literal["+1", "confused"]
+
+
+class BotForge(Protocol):
+    """What the merge bot needs, beyond what every command does."""
+
+    def comments_since(self, moment: float) -> list[Comment]:
+        """All in the repository that were written or edited then or later.
+
+        With few of them, this takes one request. `edited` may be a guess.
+        """
+
+    def conversation(self, number: int) -> list[Comment] | None:
+        """Those on one pull request, oldest first. None if there is no such pull request."""
+
+    def edit_comment(self, remark: int, body: str) -> None: ...
+
+    def delete_comment(self, remark: int) -> None:
+        """One that is gone already is no error."""
+
+    def react(self, remark: int, reaction: Reaction) -> None: ...
+
+    def head_at(self, pull: PullRequest, moment: float) -> str | None:
+        """Its head at the end of that second, by the server's record of pushes.
+
+        Empty if the branch came later. None if the viewer can see no record.
+        """
+
+    def target_at(self, pull: PullRequest, moment: float) -> Target:
+        """What it targeted at the end of that second."""
+
+    def dequeue(self, pull: PullRequest) -> None:
+        """Take it out of the forge's own merge queue. One that has left already is no error."""
+
+    def open_issue_with(self, label: str) -> int | None:
+        """The number of an open issue, not a pull request, that has the label."""
+
+    def has_label(self, label: str) -> bool:
+        """Whether the repository defines it."""
+
+
+COVERAGE_STATUS = "stacktool/coverage"
+
+EventKind = Literal["comment", "review", "review-request", "label", "unlabel", "other"]
+
+
+class Pulse(Value, frozen=True):
+    """Just enough of a pull request to tell whether anything has happened to it."""
+
+    is_open: bool
+    updated: float
+    digest: str
+    """It changes with the pull request, and with the checks on its head."""
+    checks: CheckState | None
+    """Pending while any runs. None without checks."""
+
+
+class Survey(Value, frozen=True):
+    files: str
+    """A digest of the default branch's copy of the files that were asked about."""
+    newest: float
+    """The `since` for the next survey."""
+    pulses: Mapping[int, Pulse] = field(default_factory=dict)
+    commits: Mapping[str, str] = field(default_factory=dict)
+    """A digest of the checks on each commit."""
+
+
+class Event(Value, frozen=True):
+    kind: EventKind
+    actor: str
+    at: float
+    subject: str = ""
+    """The comment's text, the label, or the login or `ORG/TEAM` that was asked for a review."""
+    comment_id: int | None = None
+
+
+class Timeline(Value, frozen=True):
+    updated: float
+    events: tuple[Event, ...]
+    """Oldest first, with the opening and the last edit of the description, but without pushes."""
+    last_edits: Mapping[str, float] = field(default_factory=dict)
+    """When a comment of each author was last edited."""
+
+
+class ChoresForge(Protocol):
+    """What the bot's chores need, beyond what every command does."""
+
+    def survey(
+        self,
+        *,
+        since: float | None,
+        pulls: Collection[int],
+        commits: Collection[str],
+        files: Sequence[str],
+    ) -> Survey:
+        """`pulls`, and at least every open pull request that was updated after `since`."""
+
+    def timelines(self, numbers: Collection[int]) -> dict[int, Timeline]: ...
+
+    def evidence(self, commits: Collection[str]) -> "dict[int, Evidence]":
+        """By run id, for each failed run on these commits whose errors can all be read."""
+
+    def remove_label(self, number: int, label: str) -> None: ...
+
+    def rewrite_body(self, pull: PullRequest, rewrite: Callable[[str], str]) -> None:
+        """Rewrite the description as it is now, and lose no edit that is made meanwhile."""
+
+    def rerun(self, checks: Sequence[Check]) -> None:
+        """Run again either one job, or all the failed jobs of one workflow run."""
+
+    def set_status(self, sha: str, name: str, description: str) -> None:
+        """Record a passing commit status."""
+
+
 class Forge(Protocol):
     @property
     def capabilities(self) -> Capabilities: ...
@@ -125,6 +301,13 @@ class Forge(Protocol):
 
     @property
     def past(self) -> Past: ...
+
+    @property
+    def bot(self) -> BotForge:
+        """Like `chores`, it is imported at its first use, since most commands need neither."""
+
+    @property
+    def chores(self) -> ChoresForge: ...
 
     def pull_number(self, url: str, project: Project | None = None) -> int | None:
         """The number in a pull request's URL, or None if that is not one of this repository's.
@@ -154,19 +337,9 @@ class Forge(Protocol):
 
     def add_comment(self, number: int, body: str) -> Comment: ...
 
-    def merge_pull(
-        self,
-        pull: PullRequest,
-        *,
-        head: str,
-        style: MergeStyle,
-        title: str,
-        body: str,
-        bypass: bool = False,
-    ) -> str:
+    def merge_pull(self, pull: PullRequest, *, head: str, how: DirectMerge) -> str:
         """Merge with `head` pinned, and return the commit. One that is merged yields its commit.
 
-        `bypass` says that an admin means to override trunk's rules, for a forge that asks.
         Raises `HeadMoved`, `BaseMoved` or `MergeRefused`.
         """
 

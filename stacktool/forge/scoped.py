@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, cast
 
-from stacktool.forge.protocol import Comment, Forge, NewPull, PullEdit
-from stacktool.forge.stacks import DirectMerge, NativeStacks
+from stacktool.forge.protocol import Comment, DirectMerge, Forge, NativeStacks, NewPull, PullEdit
 from stacktool.stack.pulls import NativeStack, PullRequest
 from stacktool.stack.scope import Scope
 
@@ -12,6 +11,8 @@ _READS = frozenset(
     {
         *("capabilities", "past", "pull_number", "read", "comments", "reviews", "commit_checks"),
         *("permission", "team_members", "login_for_email", "void_owners", "close"),
+        *("comments_since", "conversation", "head_at", "target_at", "open_issue_with", "has_label"),
+        *("survey", "timelines", "evidence"),
     }
 )
 
@@ -20,55 +21,72 @@ def scoped(forge: Forge, scope: Scope) -> Forge:
     return cast("Forge", _ScopedForge(forge, scope))
 
 
-def client_of(forge: Forge) -> Forge:
-    """The client behind it, from which the bot's parts are made."""
-    return forge.client if isinstance(forge, _ScopedForge) else forge
-
-
 class _ScopedForge:
     """Only the methods that are known to read pass unchecked, so no new write can slip by."""
 
     def __init__(self, client: Forge, scope: Scope) -> None:
-        self.client = client
+        self._client = client
         self._scope = scope
         self.stacks = client.stacks and _ScopedStacks(client.stacks, scope)
 
     def __getattr__(self, name: str) -> Any:
         if name not in _READS:
             raise AttributeError(name)
-        return getattr(self.client, name)
+        return getattr(self._client, name)
+
+    @property
+    def bot(self) -> "_BotOnly":
+        return _BotOnly(self._client.bot, self._scope)
+
+    @property
+    def chores(self) -> "_BotOnly":
+        return _BotOnly(self._client.chores, self._scope)
 
     def create_pulls(self, pulls: Sequence[NewPull]) -> list[PullRequest]:
         self._scope.check_branches(pull.head.rpartition(":")[2] for pull in pulls)
-        return self.client.create_pulls(pulls)
+        return self._client.create_pulls(pulls)
 
     def edit_pulls(self, edits: Sequence[PullEdit]) -> None:
         self._scope.check_pulls(edit.pull.number for edit in edits)
-        self.client.edit_pulls(edits)
+        self._client.edit_pulls(edits)
 
-    def merge_pull(self, pull: PullRequest, **how: Any) -> str:
+    def merge_pull(self, pull: PullRequest, *, head: str, how: DirectMerge) -> str:
         self._scope.check_pulls([pull.number])
-        return self.client.merge_pull(pull, **how)
+        return self._client.merge_pull(pull, head=head, how=how)
 
     def enqueue_pull(self, pull: PullRequest, *, head: str) -> None:
         self._scope.check_pulls([pull.number])
-        self.client.enqueue_pull(pull, head=head)
+        self._client.enqueue_pull(pull, head=head)
 
     def request_reviews(self, pull: PullRequest, reviewers: Sequence[str]) -> None:
         self._scope.check_chore(pull.number)
-        self.client.request_reviews(pull, reviewers)
+        self._client.request_reviews(pull, reviewers)
 
     def add_labels(self, number: int, labels: Sequence[str]) -> None:
         self._scope.check_chore(number)
-        self.client.add_labels(number, labels)
+        self._client.add_labels(number, labels)
 
     def add_comment(self, number: int, body: str) -> Comment:
         self._scope.check_chore(number)
-        return self.client.add_comment(number, body)
+        return self._client.add_comment(number, body)
 
     def close_pull(self, pull: PullRequest) -> None:
         self._scope.check_chore(pull.number)
-        self.client.close_pull(pull)
+        self._client.close_pull(pull)
+
+
+class _BotOnly:
+    """A part through which any command may read, and only the bot may write."""
+
+    def __init__(self, part: object, scope: Scope) -> None:
+        self._part = part
+        self._scope = scope
+
+    def __getattr__(self, name: str) -> Any:
+        # A CI job records coverage with a status, which changes no pull request or branch.
+        if name not in _READS and name != "set_status":
+            self._scope.check_bot()
+        return getattr(self._part, name)
 
 
 class _ScopedStacks:

@@ -8,11 +8,8 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 
-from msgspec.structs import asdict
-
 from stacktool.errors import NotYet, Refused, StacktoolError
-from stacktool.forge.protocol import BaseMoved, HeadMoved, MergeRefused, PullEdit
-from stacktool.forge.stacks import DirectMerge
+from stacktool.forge.protocol import BaseMoved, DirectMerge, HeadMoved, MergeRefused, PullEdit
 from stacktool.git.runner import GitFailed
 from stacktool.git.transport import BranchMoved, PushRejected
 from stacktool.landing.messages import message_for, record_exceptions
@@ -234,7 +231,7 @@ def _merge_or_enqueue(landing: Landing, change: Submitted, verdict: Verdict) -> 
     if change.number in landing.native and forge.stacks:
         forge.stacks.merge(pull, head=change.head, how=how)
     elif how:
-        forge.merge_pull(pull, head=change.head, **asdict(how))
+        forge.merge_pull(pull, head=change.head, how=how)
     else:
         forge.enqueue_pull(pull, head=change.head)
 

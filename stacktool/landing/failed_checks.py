@@ -7,7 +7,6 @@ annotations if the same check has also failed further down.
 from collections.abc import Mapping, Sequence
 
 from stacktool.errors import Denied
-from stacktool.forge.chores_connect import chores_forge
 from stacktool.policy.config import LandPolicy
 from stacktool.policy.triage import (
     Evidence,
@@ -82,5 +81,4 @@ def _checks_on(context: Context, sha: str) -> list[Check]:
 
 
 def _evidence(context: Context, commits: set[str]) -> Mapping[int, Evidence]:
-    forge = chores_forge(context.forge) if commits else None
-    return forge.evidence(commits) if forge else {}
+    return context.forge.chores.evidence(commits) if commits else {}

@@ -7,7 +7,14 @@ nothing else uses, which is then moved. One that still stays open is closed, wit
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
-from stacktool.forge.protocol import BaseMoved, HeadMoved, MergeRefused, PullEdit, Query
+from stacktool.forge.protocol import (
+    BaseMoved,
+    DirectMerge,
+    HeadMoved,
+    MergeRefused,
+    PullEdit,
+    Query,
+)
 from stacktool.landing.messages import comment_once
 from stacktool.landing.restack import Restack
 from stacktool.stack.model import Stack, Submitted
@@ -89,8 +96,6 @@ def _merge_into_own_bases(context: Context, view: View, changes: Sequence[Submit
     for change in changes:
         pull = view.pulls[change.number]
         if styles and pull.is_open and pull.base == slot_for(context, change).base:
-            title = f"Landed on {view.trunk} as {change.landed}"
+            how = DirectMerge(styles[0], f"Landed on {view.trunk} as {change.landed}", "")
             with suppress(BaseMoved, HeadMoved, MergeRefused):
-                context.forge.merge_pull(
-                    pull, head=change.head, style=styles[0], title=title, body=""
-                )
+                context.forge.merge_pull(pull, head=change.head, how=how)

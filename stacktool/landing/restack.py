@@ -3,8 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from stacktool.forge.protocol import PullEdit
-from stacktool.forge.stacks import BaseLocked
+from stacktool.forge.protocol import BaseLocked, PullEdit
 from stacktool.git.drafts import Written
 from stacktool.git.objects import Conflict
 from stacktool.policy.routes import ONTO_TRUNK

@@ -80,6 +80,10 @@ class Scope:
         if not self._bot_prefix:
             self.check_pulls([number])
 
+    def check_bot(self) -> None:
+        if not self._bot_prefix:
+            raise OutOfScope("what only the bot looks after")
+
     def check_branches(self, branches: Iterable[str], fork: str | None = None) -> None:
         for branch in branches:
             is_bots = self._bot_prefix and branch.startswith(self._bot_prefix)

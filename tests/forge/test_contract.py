@@ -8,7 +8,7 @@ than `host` and `forge`.
 import pytest
 
 from stacktool.errors import Refused, UsageError
-from stacktool.forge.protocol import HeadMoved, MergeRefused, PullEdit, Query
+from stacktool.forge.protocol import DirectMerge, HeadMoved, MergeRefused, PullEdit, Query
 from stacktool.stack.pulls import Review
 from stacktool.values import replace
 from tests.forge.hosts import chain
@@ -26,7 +26,7 @@ def reread(forge, pull, **options):
 
 
 def squash(forge, pull):
-    return forge.merge_pull(pull, head=pull.head_sha, style="squash", title=AWKWARD, body="Why")
+    return forge.merge_pull(pull, head=pull.head_sha, how=DirectMerge("squash", AWKWARD, "Why"))
 
 
 def test_a_read_describes_the_viewer_and_the_repository(host, forge):

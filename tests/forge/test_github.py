@@ -3,7 +3,14 @@
 import pytest
 
 from stacktool.errors import UsageError
-from stacktool.forge.protocol import BaseMoved, HeadMoved, MergeRefused, PullEdit, Query
+from stacktool.forge.protocol import (
+    BaseMoved,
+    DirectMerge,
+    HeadMoved,
+    MergeRefused,
+    PullEdit,
+    Query,
+)
 from stacktool.sandbox import ACTIONS_APP_ID, BAD_GATEWAY, Fault, Latency
 from stacktool.stack.pulls import MessageRule, RequiredCheck, TrunkRules
 from stacktool.values import replace
@@ -159,7 +166,7 @@ def test_the_merge_queue(github):
 
 
 def squash(forge, pull, head):
-    return forge.merge_pull(pull, head=head, style="squash", title="Title", body="")
+    return forge.merge_pull(pull, head=head, how=DirectMerge("squash", "Title", ""))
 
 
 def test_a_merge_waits_for_a_lagging_head(github):

@@ -4,7 +4,7 @@ import pytest
 
 from stacktool import clock
 from stacktool.errors import StacktoolError, UsageError
-from stacktool.forge.protocol import NewPull, PullEdit, Query
+from stacktool.forge.protocol import DirectMerge, NewPull, PullEdit, Query
 from stacktool.sandbox import (
     BAD_GATEWAY,
     DROP,
@@ -47,8 +47,8 @@ def test_each_write_happens_once_though_its_reply_is_lost(github, fault, phase):
     assert forge.comments(1) == posted
     despite_a_fault(forge.close_pull, three)
     assert repo.pulls[3].state == "closed"
-    before, pinned = repo.tip("trunk"), {"head": one.head_sha, "style": "squash"}
-    commit = despite_a_fault(forge.merge_pull, one, **pinned, title="Change 1", body="")
+    before, how = repo.tip("trunk"), DirectMerge("squash", "Change 1", "")
+    commit = despite_a_fault(forge.merge_pull, one, head=one.head_sha, how=how)
     assert [one.sha for one in repo.history.between([before], repo.tip("trunk"))] == [commit]
     assert len(github.progress.waits) == (3 if fault.status == 200 else 6)
 

@@ -6,10 +6,9 @@ import pytest
 
 from stacktool import clock
 from stacktool.errors import Denied, UsageError
-from stacktool.forge.bot_connect import bot_forge
 from stacktool.forge.connect import connect
 from stacktool.forge.gitea import api, reads
-from stacktool.forge.protocol import Query
+from stacktool.forge.protocol import DirectMerge, Query
 from stacktool.progress import Silent
 from stacktool.stack.pulls import RequiredCheck, TrunkRules
 from tests.forge.hosts import GiteaHost, chain
@@ -73,7 +72,7 @@ def test_a_write_whose_reply_is_lost_happens_once(host, proxy, monkeypatch):
 
     [pull] = forge.create_pulls(chain(host, 1))
     said = [forge.add_comment(1, "Same"), forge.add_comment(1, "Same")]
-    commit = forge.merge_pull(pull, head=pull.head_sha, style="squash", title="Title", body="")
+    commit = forge.merge_pull(pull, head=pull.head_sha, how=DirectMerge("squash", "Title", ""))
 
     assert not proxy.losing
     assert (list(host.repo.pulls), forge.comments(1), commit) == ([1], said, host.tip("trunk"))
@@ -123,7 +122,7 @@ def test_trunks_rules_as_a_writer_and_as_an_admin_sees_them(host):
 
 
 def test_only_an_issue_with_that_very_label_is_found(host):
-    bot = bot_forge(host.forge())
+    bot = host.forge().bot
     for title in ("Plain", "Freeze"):
         host.repo.call("POST", "issues", {"title": title})
     assert (bot.has_label("freeze"), bot.open_issue_with("freeze")) == (False, None)
@@ -148,6 +147,6 @@ def test_what_a_team_may_not_see_does_not_pass_for_nothing(host):
     forge = host.forge("dan")
 
     with pytest.raises(Denied, match="freeze"):
-        bot_forge(forge).open_issue_with("freeze")
+        forge.bot.open_issue_with("freeze")
     with pytest.raises(Denied, match=others):
         forge.team_members(others)

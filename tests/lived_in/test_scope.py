@@ -2,7 +2,7 @@
 
 import pytest
 
-from stacktool.forge.protocol import NewPull, PullEdit, Query
+from stacktool.forge.protocol import DirectMerge, NewPull, PullEdit, Query
 from stacktool.progress import Silent
 from stacktool.stack.scope import OutOfScope, Update
 from stacktool.workspace.context import open_context
@@ -15,7 +15,7 @@ WRITES = {
     "ask": lambda context, pull: context.forge.request_reviews(pull, ["cat"]),
     "open": lambda context, pull: context.forge.create_pulls([NewPull(pull.head, "main", "B", "")]),
     "merge": lambda context, pull: context.forge.merge_pull(
-        pull, head=pull.head_sha, style="squash", title="B", body=""
+        pull, head=pull.head_sha, how=DirectMerge("squash", "B", "")
     ),
     "push": lambda context, pull: context.transport.push([Update(pull.head, pull.head_sha, None)]),
 }

@@ -9,8 +9,7 @@ from stacktool import clock
 from stacktool.bot.chores.state import ChoreState
 from stacktool.bot.session import Session
 from stacktool.errors import StacktoolError, UsageError
-from stacktool.forge.chores_protocol import ChoresForge
-from stacktool.forge.protocol import Query
+from stacktool.forge.protocol import ChoresForge, Query
 from stacktool.policy.config import POLICY_PATH, parse_policy
 from stacktool.policy.labeler import LABELER_PATH, parse_labeler
 from stacktool.policy.labels import LabelRule, configured_rules

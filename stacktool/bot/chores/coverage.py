@@ -6,7 +6,7 @@ They live in the text of a commit status, which needs no storage and no more tha
 import re
 from collections.abc import Iterable
 
-from stacktool.forge.chores_protocol import COVERAGE_STATUS
+from stacktool.forge.protocol import COVERAGE_STATUS
 from stacktool.policy.checks import newest
 from stacktool.stack.pulls import Check
 from stacktool.values import Value

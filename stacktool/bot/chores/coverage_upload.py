@@ -9,8 +9,7 @@ from msgspec.structs import asdict
 
 from stacktool.bot.chores.coverage import Totals, recorded_totals
 from stacktool.errors import UsageError
-from stacktool.forge.chores_connect import chores_forge
-from stacktool.forge.chores_protocol import COVERAGE_STATUS
+from stacktool.forge.protocol import COVERAGE_STATUS
 from stacktool.values import Value
 from stacktool.workspace.context import Context
 
@@ -41,18 +40,13 @@ class CoverageResult(Value, frozen=True):
 def record_coverage(
     context: Context, totals: Totals, revision: str | None, *, dry_run: bool
 ) -> CoverageResult:
-    forge = chores_forge(context.forge)
-    if forge is None:
-        raise UsageError(
-            "coverage cannot be recorded on this kind of server", hint="Leave this step out."
-        )
     name = revision or _commit_of_event() or "HEAD"
     commit = name.lower() if _FULL_SHA.fullmatch(name.lower()) else context.repo.resolve(name)
     if commit is None:
         raise UsageError(f"this clone has no commit {name}", hint=_SHA_HINT)
     changed = recorded_totals(context.forge.commit_checks(commit)) != totals
     if changed and not dry_run:
-        forge.set_status(commit, COVERAGE_STATUS, totals.description)
+        context.forge.chores.set_status(commit, COVERAGE_STATUS, totals.description)
     return CoverageResult(commit, changed, totals.hundredths / 100, totals.lines, **asdict(totals))
 
 

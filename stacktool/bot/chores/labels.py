@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from stacktool.forge.chores_protocol import Timeline
+from stacktool.forge.protocol import Timeline
 from stacktool.policy.labels import LabelRule, Subject
 
 

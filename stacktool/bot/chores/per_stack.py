@@ -14,7 +14,7 @@ from stacktool.bot.chores.remarks import own_comments
 from stacktool.bot.chores.report import gather_facts, report, rests_on_trunk
 from stacktool.bot.chores.reviewers import reviewers_to_ask
 from stacktool.bot.chores.state import Tracked
-from stacktool.forge.chores_protocol import Timeline
+from stacktool.forge.protocol import Timeline
 from stacktool.landing.failed_checks import current_checks
 from stacktool.policy.bot_config import StalePolicy
 from stacktool.policy.codeowners import CodeOwners
@@ -148,10 +148,10 @@ class StackChores:
             for index, comment in enumerate(posted[number]):
                 assert comment.comment_id
                 if index:
-                    delete = partial(remarks.delete_remark, comment.comment_id)
+                    delete = partial(remarks.delete_comment, comment.comment_id)
                     write(number, "report", "delete a duplicate", delete)
                 elif comment.subject.strip() != body:
-                    edit = partial(remarks.edit_remark, comment.comment_id, body)
+                    edit = partial(remarks.edit_comment, comment.comment_id, body)
                     write(number, "report", "update", edit)
 
     def _paths(self, change: Submitted) -> list[str]:

@@ -4,7 +4,7 @@ Anybody can type a marker, and the token may be a person's, so a comment needs b
 the author.
 """
 
-from stacktool.forge.chores_protocol import Event, Timeline
+from stacktool.forge.protocol import Event, Timeline
 
 _ANY_MARKER = "<!-- stacktool:"
 

@@ -5,7 +5,7 @@ The forge asks the owners that a pull request's base names, and in a stack that 
 
 from collections.abc import Callable, Iterable, Sequence
 
-from stacktool.forge.chores_protocol import Timeline
+from stacktool.forge.protocol import Timeline
 from stacktool.policy.codeowners import CodeOwners
 from stacktool.stack.pulls import PullRequest
 

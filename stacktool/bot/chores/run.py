@@ -13,7 +13,6 @@ from stacktool.bot.chores.per_stack import StackChores
 from stacktool.bot.chores.state import Tracked, load_chore_state, save_chore_state
 from stacktool.bot.session import Session
 from stacktool.errors import StacktoolError
-from stacktool.forge.chores_connect import chores_forge
 from stacktool.policy.codeowners import CODEOWNERS_PATHS
 from stacktool.policy.config import POLICY_PATH
 from stacktool.policy.labeler import LABELER_PATH
@@ -39,13 +38,7 @@ class ChoresOutcome(Value, frozen=True):
 def do_chores(
     session: Session, saved: Mapping[str, Any], *, dry_run: bool = False
 ) -> ChoresOutcome:
-    forge = chores_forge(session.context.forge)
-    if forge is None:
-        session.context.progress.notice(
-            "The chores do not work with this kind of server, and are skipped."
-        )
-        return ChoresOutcome(dict(saved))
-    budget = Budget(session, forge, load_chore_state(saved), dry_run)
+    budget = Budget(session, session.context.forge.chores, load_chore_state(saved), dry_run)
     try:
         _work(budget)
     except Spent:

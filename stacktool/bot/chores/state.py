@@ -12,7 +12,7 @@ import msgspec
 
 from stacktool.bot.chores.stale import DAY
 from stacktool.bot.state import Moment, Number, Sha
-from stacktool.forge.chores_protocol import Pulse, Survey
+from stacktool.forge.protocol import Pulse, Survey
 from stacktool.stack.pulls import CheckState
 
 DORMANT = 7 * DAY

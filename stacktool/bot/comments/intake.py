@@ -4,7 +4,7 @@ from stacktool import clock
 from stacktool.bot.comments.syntax import command_lines
 from stacktool.bot.session import Session
 from stacktool.bot.state import Request, State
-from stacktool.forge.bot_protocol import Remark
+from stacktool.forge.protocol import Comment
 
 _FIRST_LOOK_BACK = 24 * 3600
 _OVERLAP = 60
@@ -17,7 +17,7 @@ _WORTH_A_WRITE = 50
 def take_in(session: Session, state: State) -> None:
     """Add a request to `state` for each new command."""
     since = clock.now() - _FIRST_LOOK_BACK if state.since is None else state.since
-    remarks = session.forge.remarks_since(since)
+    remarks = session.forge.comments_since(since)
     commands = sorted((r for r in remarks if _is_command(session, r)), key=lambda r: r.id)
     open_ids = {request.comment for request in state.requests}
     new = [r for r in commands if r.id not in open_ids and state.seen.get(r.id) != r.updated]
@@ -29,7 +29,7 @@ def take_in(session: Session, state: State) -> None:
         state.seen = {r.id: r.updated for r in commands if r.updated >= state.since}
 
 
-def _is_command(session: Session, remark: Remark) -> bool:
+def _is_command(session: Session, remark: Comment) -> bool:
     # The token may be a person's, whose own commands must still count.
     is_ours = remark.author == session.view.viewer and remark.body.startswith("<!-- stacktool")
     return not is_ours and bool(command_lines(remark.body, session.policy.bot.name))

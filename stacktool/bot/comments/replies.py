@@ -22,8 +22,7 @@ from stacktool.bot.comments.syntax import Command, Mistyped, command_lines, pars
 from stacktool.bot.session import Session
 from stacktool.bot.state import Request, State
 from stacktool.errors import Denied, NotYet, Refused, StacktoolError, UsageError
-from stacktool.forge.bot_protocol import Remark
-from stacktool.forge.protocol import HeadMoved, MergeRefused
+from stacktool.forge.protocol import Comment, HeadMoved, MergeRefused
 from stacktool.git.transport import BranchMoved
 from stacktool.stack.pulls import can_write
 from stacktool.values import Value, replace
@@ -36,7 +35,7 @@ _NOUNS = {"merge": "Merge", "revert": "Revert", "rebase": "Rebase", "cherry-pick
 class Given(Value, frozen=True):
     """A command, as the forge has it now, from someone who may give it."""
 
-    remark: Remark
+    remark: Comment
     command: Command
 
 
@@ -158,28 +157,28 @@ class Replies:
             self.session.context.forge.add_comment(request.number, body)
             posted = self._replies(request, forge.conversation(request.number) or [])
         if posted and posted[0][0].body.strip() != body and not posted[0][1]:
-            forge.edit_remark(posted[0][0].id, body)
+            forge.edit_comment(posted[0][0].id, body)
         # Two ticks at once can both find no reply. Whichever posts last then sees both.
         for twin, _ in posted[1:]:
-            forge.delete_remark(twin.id)
+            forge.delete_comment(twin.id)
         request.said = digest
 
     def _replies(
-        self, request: Request, conversation: Sequence[Remark]
-    ) -> list[tuple[Remark, bool]]:
+        self, request: Request, conversation: Sequence[Comment]
+    ) -> list[tuple[Comment, bool]]:
         """Ours to this command, each with whether it is final."""
         ours = (one for one in conversation if one.author == self.session.view.viewer)
         marked = ((one, read_marker(one.body)) for one in ours)
         return [(one, mark[1]) for one, mark in marked if mark and mark[0] == request.comment]
 
-    def _has_cancel(self, request: Request, command: Remark, own: Sequence[Remark]) -> bool:
+    def _has_cancel(self, request: Request, command: Comment, own: Sequence[Comment]) -> bool:
         """One that hit a fault still holds the request, from whichever of its changes."""
         unfinished = {one.number for one in self.state.requests if not one.pins}
         others = sorted((unfinished & request.pins.keys()) - {request.number})
         conversations = [own, *(self.session.forge.conversation(n) or [] for n in others)]
         return any(self._is_cancel(one, command, page) for page in conversations for one in page)
 
-    def _is_cancel(self, remark: Remark, after: Remark, conversation: Sequence[Remark]) -> bool:
+    def _is_cancel(self, remark: Comment, after: Comment, conversation: Sequence[Comment]) -> bool:
         """Whether it is a good `cancel` that no tick has carried out yet."""
         request = Request(comment=remark.id, number=remark.number)
         return (
@@ -190,7 +189,7 @@ class Replies:
             and self._can_write(remark.author)
         )
 
-    def _lines(self, remark: Remark) -> list[str]:
+    def _lines(self, remark: Comment) -> list[str]:
         return command_lines(remark.body, self.session.policy.bot.name)
 
     def _can_write(self, login: str) -> bool:

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from stacktool.bot.session import Session
 from stacktool.bot.state import Request
 from stacktool.errors import Refused
-from stacktool.forge.bot_protocol import Remark
+from stacktool.forge.protocol import Comment
 from stacktool.landing.approvals import is_of_same_patch
 from stacktool.policy.reviews import opinions
 from stacktool.stack.commits import short
@@ -46,7 +46,7 @@ def check_pins(context: Context, request: Request, stack: Stack) -> None:
         request.pins[change.number] = change.patch
 
 
-def check_record(session: Session, stack: Stack, command: Remark) -> None:
+def check_record(session: Session, stack: Stack, command: Comment) -> None:
     """Hold the stack to what the server says that its pull requests showed at the command.
 
     The record counts whole seconds, so what happened in the command's own may have come after it.

@@ -1,20 +1,20 @@
 """Gitea as a `BotForge`."""
 
 from collections.abc import Iterable
-from datetime import UTC, datetime
 from functools import partial
 from itertools import chain
 
 import msgspec
 
 from stacktool.errors import Denied
-from stacktool.forge.bot_protocol import Reaction, Remark
-from stacktool.forge.gitea import comments, pulls
+from stacktool.forge.common import BaseBot, IssueComment, iso_time
+from stacktool.forge.gitea import pulls
 from stacktool.forge.gitea.api import Api
+from stacktool.forge.gitea.past import pushes_since
 from stacktool.forge.gitea.pulls import timeline
-from stacktool.forge.gitea.pushes import pushes_since
-from stacktool.forge.gitea.replies import IssueComment, Named
+from stacktool.forge.gitea.replies import Named
 from stacktool.forge.http import segment
+from stacktool.forge.protocol import Comment
 from stacktool.stack.pulls import PullRequest, Target
 
 
@@ -27,30 +27,21 @@ class _Issue(msgspec.Struct):
     labels: list[Named] | None = None
 
 
-class GiteaBot:
+class GiteaBot(BaseBot):
+    _api: Api
+
     def __init__(self, api: Api) -> None:
         self._api, self._retry = api, api.pacer.retry
 
-    def remarks_since(self, moment: float) -> list[Remark]:
-        since = datetime.fromtimestamp(moment, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    def comments_since(self, moment: float) -> list[Comment]:
+        since = iso_time(moment)
         listing = partial(self._api.items, "issues/comments", IssueComment, "list the comments")
-        return self._retry(lambda: [one.remark() for one in listing(since=since)])
+        return self._retry(lambda: [one.value() for one in listing(since=since)])
 
-    def conversation(self, number: int) -> list[Remark] | None:
+    def conversation(self, number: int) -> list[Comment] | None:
         if not self._retry(lambda: pulls.numbered(self._api, number)):
             return None
-        found = self._retry(lambda: comments.conversation(self._api, number))
-        return [one.remark() for one in found]
-
-    def edit_remark(self, remark: int, body: str) -> None:
-        self._write("PATCH", f"issues/comments/{remark}", {"body": body}, "edit a comment")
-
-    def delete_remark(self, remark: int) -> None:
-        self._write("DELETE", f"issues/comments/{remark}", None, "delete a comment")
-
-    def react(self, remark: int, reaction: Reaction) -> None:
-        path = f"issues/comments/{remark}/reactions"
-        self._write("POST", path, {"content": reaction}, "react to a comment")
+        return self._retry(lambda: pulls.conversation(self._api, number))
 
     def head_at(self, pull: PullRequest, moment: float) -> str | None:
         home = pull.fork or self._api.name
@@ -87,25 +78,19 @@ class GiteaBot:
         api = self._api
         if api.expect(api.send("GET", ""), _Tracked, f"read {api.name}").internal_tracker:
             raise Denied(
-                f"the token from {api.token_source} may not look for a freeze in the issues",
+                f"the token from {api.token.source} may not look for a freeze in the issues",
                 hint=f"Give its account's team read access to Issues in {api.name}.",
             )
 
     def has_label(self, label: str) -> bool:
         """An organisation's labels serve in all of its repositories."""
-        paths = "labels", f"/orgs/{segment(self._api.name.partition('/')[0])}/labels"
+        paths = "labels", f"/orgs/{segment(self._api.owner)}/labels"
 
         def attempt() -> bool:
             lists = (self._api.items(path, Named, "list the labels") for path in paths)
             return _among(label, chain.from_iterable(lists))
 
         return self._retry(attempt)
-
-    def _write(self, method: str, path: str, body: object, action: str) -> None:
-        """Anyone with write access can delete a comment at any time, so a 404 is no error."""
-        response = self._api.call(method, path, body)
-        if response.status != 404:
-            self._api.check(response, action)
 
 
 def _among(name: str, labels: Iterable[Named]) -> bool:

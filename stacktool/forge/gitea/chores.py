@@ -3,23 +3,19 @@
 Its checks are all commit statuses, so there are no logs to compare and no jobs to run again.
 """
 
-import hashlib
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from itertools import takewhile
 
-import msgspec
-
 from stacktool.errors import StacktoolError
-from stacktool.forge.chores_protocol import Event, EventKind, Pulse, Survey, Timeline
+from stacktool.forge.common import BaseChores, digest, with_lf
 from stacktool.forge.gitea import pulls, verdicts, writes
-from stacktool.forge.gitea.client import Gitea
-from stacktool.forge.gitea.replies import Happening, Pull, with_lf
-from stacktool.forge.http import segment
-from stacktool.forge.protocol import PullEdit, Query
+from stacktool.forge.gitea.api import Api
+from stacktool.forge.gitea.replies import Happening, Pull
+from stacktool.forge.protocol import Event, EventKind, PullEdit, Pulse, Query, Survey, Timeline
 from stacktool.policy.checks import newest
 from stacktool.policy.triage import Evidence
-from stacktool.stack.pulls import Check, CheckState, PullRequest
+from stacktool.stack.pulls import Check, CheckState, PullRequest, View
 
 _KINDS: dict[str, EventKind] = {
     "comment": "comment",
@@ -32,9 +28,11 @@ _KINDS: dict[str, EventKind] = {
 _GRAVEST_FIRST: tuple[CheckState, ...] = ("pending", "failed", "passed")
 
 
-class GiteaChores:
-    def __init__(self, forge: Gitea) -> None:
-        self._forge, self._api, self._retry = forge, forge.api, forge.api.pacer.retry
+class GiteaChores(BaseChores):
+    _api: Api
+
+    def __init__(self, api: Api, read: Callable[[Query], View]) -> None:
+        self._api, self._read, self._retry = api, read, api.pacer.retry
 
     def survey(
         self,
@@ -44,7 +42,7 @@ class GiteaChores:
         commits: Collection[str],
         files: Sequence[str],
     ) -> Survey:
-        texts = self._forge.read(Query(files=frozenset(files))).files
+        texts = self._read(Query(files=frozenset(files))).files
         recent = {pull.number: pull for pull in self._retry(lambda: self._recent(since))}
         pulses: dict[int, Pulse] = {}
         digests: dict[str, str] = {}
@@ -54,12 +52,12 @@ class GiteaChores:
                 pulses[number] = pulse
 
         def take_digest(sha: str) -> None:
-            digests[sha] = _digest([check.order for check in verdicts.checks(self._api, sha)])
+            digests[sha] = digest([check.order for check in verdicts.checks(self._api, sha)])
 
         self._api.together(partial(take_pulse, number) for number in {*recent, *pulls})
         self._api.together(partial(take_digest, sha) for sha in commits)
         latest = max((pull.updated_at.timestamp() for pull in recent.values()), default=0.0)
-        return Survey(_digest(texts), latest, pulses, digests)
+        return Survey(digest(texts), latest, pulses, digests)
 
     def timelines(self, numbers: Collection[int]) -> dict[int, Timeline]:
         found: dict[int, Timeline] = {}
@@ -94,11 +92,6 @@ class GiteaChores:
     def rerun(self, checks: Sequence[Check]) -> None:
         raise StacktoolError(f"Gitea's API cannot run {checks[0].name} again")
 
-    def set_status(self, sha: str, name: str, description: str) -> None:
-        status = {"state": "success", "context": name, "description": description}
-        response = self._api.call("POST", f"statuses/{segment(sha)}", status)
-        self._api.check(response, f"set a status on {sha}")
-
     def _recent(self, since: float | None) -> list[Pull]:
         found = pulls.all_open(self._api, sort="recentupdate")
         return list(takewhile(lambda pull: pull.updated_at.timestamp() >= (since or 0), found))
@@ -113,18 +106,17 @@ class GiteaChores:
         return Pulse(
             is_open=pull.is_open,
             updated=pull.updated_at.timestamp(),
-            digest=_digest([*seen, pull.head.sha, [check.order for check in checks]]),
+            digest=digest([*seen, pull.head.sha, [check.order for check in checks]]),
             checks=next((state for state in _GRAVEST_FIRST if state in states), None),
         )
 
     def _timeline(self, pull: Pull) -> Timeline:
         items = [one for one in pulls.timeline(self._api, pull.number) if one.type in _KINDS]
-        owner = self._api.name.partition("/")[0]
         opening = Event("other", pull.value().author, pull.created_at.timestamp())
         edited = (one for one in items if one.type == "comment" and one.updated_at > one.created_at)
         return Timeline(
             updated=pull.updated_at.timestamp(),
-            events=(opening, *(_event(one, owner) for one in items)),
+            events=(opening, *(_event(one, self._api.owner) for one in items)),
             last_edits={
                 one.actor: one.updated_at.timestamp()
                 for one in sorted(edited, key=lambda one: one.updated_at)
@@ -143,7 +135,3 @@ def _event(item: Happening, owner: str) -> Event:
     if item.type == "comment":
         return event("comment", subject=with_lf(item.body), comment_id=item.id)
     return event(_KINDS[item.type])
-
-
-def _digest(value: object) -> str:
-    return hashlib.sha256(msgspec.json.encode(value, order="sorted")).hexdigest()[:12]

@@ -1,16 +1,23 @@
 """Gitea as a `Forge`."""
 
 from collections.abc import Callable, Collection, Sequence
-from functools import partial
+from functools import cached_property, partial
 
 from stacktool.errors import Denied
-from stacktool.forge.gitea import comments, merges, reads, titles, verdicts, writes
+from stacktool.forge.common import BaseClient
+from stacktool.forge.gitea import merges, reads, verdicts, writes
 from stacktool.forge.gitea.api import Api
 from stacktool.forge.gitea.past import GiteaPast
 from stacktool.forge.gitea.people import People
+from stacktool.forge.gitea.pulls import conversation
+from stacktool.forge.gitea.replies import MAX_TITLE
+from stacktool.forge.gitea.writes import add_comment
 from stacktool.forge.protocol import (
+    BotForge,
     Capabilities,
+    ChoresForge,
     Comment,
+    DirectMerge,
     MergeRefused,
     NewPull,
     PastReview,
@@ -20,14 +27,16 @@ from stacktool.forge.protocol import (
 from stacktool.forge.remote import Remote
 from stacktool.forge.tokens import Token
 from stacktool.progress import Progress
-from stacktool.stack.pulls import Check, MergeStyle, Permission, Project, PullRequest, View
+from stacktool.stack.pulls import Check, Permission, PullRequest, View
 
 
-class Gitea:
+class Gitea(BaseClient):
+    api: Api
     stacks = None
     capabilities = Capabilities(
-        marks_reachable_merged=False, expands_references=False, max_title=titles.MAX_TITLE
+        marks_reachable_merged=False, expands_references=False, max_title=MAX_TITLE
     )
+    _unfit_reviewer = (404, 422)
 
     def __init__(self, remote: Remote, token: Callable[[], Token], progress: Progress) -> None:
         self.api = Api(remote, token, progress)
@@ -36,8 +45,17 @@ class Gitea:
         self._people = People(self.api)
         self._files: reads.Files = {}
 
-    def pull_number(self, url: str, project: Project | None = None) -> int | None:
-        return self.api.remote.pull_number(url, project.url if project else None)
+    @cached_property
+    def bot(self) -> BotForge:
+        from stacktool.forge.gitea.bot import GiteaBot
+
+        return GiteaBot(self.api)
+
+    @cached_property
+    def chores(self) -> ChoresForge:
+        from stacktool.forge.gitea.chores import GiteaChores
+
+        return GiteaChores(self.api, self.read)
 
     def read(self, query: Query) -> View:
         return reads.read(self.api, self._people, self._files, query)
@@ -48,10 +66,6 @@ class Gitea:
     def edit_pulls(self, edits: Sequence[PullEdit]) -> None:
         self.api.together(partial(writes.edit_pull, self.api, edit) for edit in edits)
 
-    def request_reviews(self, pull: PullRequest, reviewers: Sequence[str]) -> None:
-        if reviewers:
-            writes.request_reviews(self.api, pull, reviewers)
-
     def add_labels(self, number: int, labels: Sequence[str]) -> None:
         if labels:
             self._retry(lambda: writes.add_labels(self.api, number, labels))
@@ -60,27 +74,16 @@ class Gitea:
         merges.close_pull(self.api, pull)
 
     def comments(self, number: int) -> list[Comment]:
-        return [one.value() for one in self._retry(lambda: comments.conversation(self.api, number))]
+        return self._retry(lambda: conversation(self.api, number))
 
     def reviews(self, number: int) -> list[PastReview]:
         return verdicts.history(self._retry(lambda: verdicts.submitted(self.api, number)))
 
     def add_comment(self, number: int, body: str) -> Comment:
-        return comments.add_comment(self.api, self._people, number, body)
+        return add_comment(self.api, self._people, number, body)
 
-    def merge_pull(
-        self,
-        pull: PullRequest,
-        *,
-        head: str,
-        style: MergeStyle,
-        title: str,
-        body: str,
-        bypass: bool = False,
-    ) -> str:
-        return merges.merge_pull(
-            self.api, pull, head=head, style=style, title=title, body=body, bypass=bypass
-        )
+    def merge_pull(self, pull: PullRequest, *, head: str, how: DirectMerge) -> str:
+        return merges.merge_pull(self.api, pull, head, how)
 
     def enqueue_pull(self, pull: PullRequest, *, head: str) -> None:
         raise MergeRefused("Gitea has no merge queue", rerun="Land with `--method auto`.")
@@ -103,6 +106,3 @@ class Gitea:
     def probe(self, sha: str) -> list[Denied]:
         """Gitea refuses by the route, whether or not there is anything to see."""
         return []
-
-    def close(self) -> None:
-        self.api.close()

@@ -4,40 +4,30 @@ Gitea's reply to a merge has no commit in it, and its refusals do not tell "no" 
 done". So the pull request is read after every try, and its state decides.
 """
 
-from collections.abc import Sequence
 from functools import partial
 
 from stacktool import clock
-from stacktool.errors import StacktoolError
+from stacktool.forge.common import base_moved, head_moved, merge_refused
 from stacktool.forge.gitea import pulls
-from stacktool.forge.gitea.api import Api, words_of
+from stacktool.forge.gitea.api import Api
 from stacktool.forge.gitea.replies import Pull
-from stacktool.forge.protocol import BaseMoved, HeadMoved, MergeRefused
-from stacktool.stack.pulls import MergeStyle, PullRequest
+from stacktool.forge.protocol import DirectMerge
+from stacktool.forge.rest import details_of
+from stacktool.stack.pulls import PullRequest
 
 CHECK_SECONDS = 60
 """How long Gitea gets to look for conflicts, which it does in a queue after every push."""
 
-_AGAIN = "Run the same command again."
 _UNDECIDED = "try again later"
 
 
-def merge_pull(
-    api: Api,
-    pull: PullRequest,
-    *,
-    head: str,
-    style: MergeStyle,
-    title: str,
-    body: str,
-    bypass: bool,
-) -> str:
+def merge_pull(api: Api, pull: PullRequest, head: str, how: DirectMerge) -> str:
     request = {
-        "Do": style,
-        "MergeTitleField": title,
-        "MergeMessageField": body,
+        "Do": how.style,
+        "MergeTitleField": how.title,
+        "MergeMessageField": how.body,
         "head_commit_id": head,
-        "force_merge": bypass,
+        "force_merge": how.bypass,
         # A deletion would move the pull requests above onto trunk, with the wrong diff.
         "delete_branch_after_merge": False,
     }
@@ -45,7 +35,7 @@ def merge_pull(
     while not (commit := api.pacer.retry(partial(_attempt, api, pull, head, request))):
         if clock.now() > end:
             said = [f"It conflicts with {pull.base}, or Gitea has not finished checking that."]
-            raise _refused(pull, said)
+            raise merge_refused(api, pull, "merge", said)
         api.progress.wait(pause, f"Waiting for Gitea to check #{pull.number} for conflicts")
         pause = min(pause * 2, 5)
     return commit
@@ -67,15 +57,15 @@ def _attempt(api: Api, pull: PullRequest, head: str, request: object) -> str | N
     now = pulls.numbered(api, pull.number)
     if commit := _outcome(pull, now, head):
         return commit
-    said = words_of(response)
+    said = details_of(response)
     words = " ".join(said).lower()
     if response.status == 403:
         raise api.error(response, f"merge #{pull.number}")
     if "merge push out of date" in words:
-        raise BaseMoved(f"{pull.base} moved while #{pull.number} was being merged", rerun=_AGAIN)
+        raise base_moved(pull)
     if response.status < 300 or (_UNDECIDED in words and now and now.is_open):
         return None
-    raise _refused(pull, said)
+    raise merge_refused(api, pull, "merge", said)
 
 
 def _outcome(pull: PullRequest, now: Pull | None, head: str) -> str | None:
@@ -83,19 +73,8 @@ def _outcome(pull: PullRequest, now: Pull | None, head: str) -> str | None:
     if now and now.merged:
         return now.merge_commit_sha or head
     if now and now.is_open and now.head.sha != head:
-        raise HeadMoved(
-            f"#{pull.number} has a new head, {now.head.sha[:7]}, since it was checked",
-            rerun="Review what was pushed, then run the same command again.",
-        )
+        raise head_moved(pull, now.head.sha)
     # Gitea pins only the head.
     if now and now.base.label != pull.base:
-        raise BaseMoved(f"#{pull.number} now targets {now.base.label}", rerun=_AGAIN)
+        raise base_moved(pull, now.base.label)
     return None
-
-
-def _refused(pull: PullRequest, said: Sequence[str]) -> StacktoolError:
-    return MergeRefused(
-        f"Gitea would not merge #{pull.number}",
-        details=said,
-        rerun=f"See {pull.url} for what it waits on, then run the same command again.",
-    )

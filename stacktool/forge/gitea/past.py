@@ -1,8 +1,64 @@
-"""The past of branches and pull requests, from Gitea's activity and timelines."""
+"""The past of branches and pull requests, from Gitea's activity and timelines.
 
-from stacktool.forge.gitea import pulls, pushes
+A pull request's timeline will not do for pushes: it forgets them on a retarget, and lacks its
+base's.
+"""
+
+from datetime import datetime
+from itertools import islice
+
+import msgspec
+
+from stacktool.forge.gitea import pulls
 from stacktool.forge.gitea.api import Api
-from stacktool.forge.past import PullPast
+from stacktool.forge.http import steps
+from stacktool.forge.protocol import PullPast
+from stacktool.values import Value
+
+MAX_ACTIVITY = 1000
+
+
+class Push(Value, frozen=True, order=True):
+    at: float
+    id: int
+    sha: str
+
+
+class _Activity(msgspec.Struct):
+    id: int
+    op_type: str
+    created: datetime
+    ref_name: str = ""
+    content: str = ""
+
+
+class _Commit(msgspec.Struct, rename="pascal"):
+    sha1: str
+
+
+class _Content(msgspec.Struct, rename="pascal"):
+    head_commit: _Commit | None = None
+
+
+def pushes_since(api: Api, repository: str, branch: str, moment: float) -> list[Push]:
+    """Oldest first, from the last one before that second, if the record goes so far. One try."""
+    path, found = f"/repos/{steps(repository)}/activities/feeds", list[Push]()
+    for one in islice(api.items(path, _Activity, f"read the pushes to {branch}"), MAX_ACTIVITY):
+        at = one.created.timestamp()
+        # Newest first, but in any order within one second.
+        if found and at < found[-1].at < moment:
+            break
+        if (one.op_type, one.ref_name) == ("commit_repo", f"refs/heads/{branch}") and one.content:
+            head = msgspec.json.decode(one.content, type=_Content).head_commit
+            found += [Push(at, one.id, head.sha1)] if head else []
+    return sorted(found)
+
+
+def tip_before(api: Api, branch: str, moment: float) -> tuple[str, ...] | None:
+    """A push within that very second may have come later, so it counts only if it was the first."""
+    pushes = pushes_since(api, api.name, branch, moment)
+    earlier = [push for push in pushes if push.at < moment] or pushes[:1]
+    return tuple(push.sha for push in earlier[-1:] if push.at <= moment) if pushes else None
 
 
 class GiteaPast:
@@ -18,7 +74,7 @@ class GiteaPast:
     def former_tips(self, branch: str, since: float) -> list[str]:
         """The activity does not say which pushes were forced, so these are all of them."""
         api = self._api
-        found = api.pacer.retry(lambda: pushes.pushes_since(api, api.name, branch, since))
+        found = api.pacer.retry(lambda: pushes_since(api, api.name, branch, since))
         return [push.sha for push in found]
 
     def new_name(self, branch: str) -> str | None:

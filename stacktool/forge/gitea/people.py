@@ -11,8 +11,8 @@ from urllib.parse import urlencode
 import msgspec
 
 from stacktool.errors import Denied
+from stacktool.forge.common import Access, Account
 from stacktool.forge.gitea.api import Api
-from stacktool.forge.gitea.replies import Account
 from stacktool.forge.http import segment
 from stacktool.forge.tokens import login_hint
 from stacktool.stack.pulls import Permission, can_write
@@ -24,10 +24,6 @@ _PERMISSIONS: dict[str, Permission] = {
     "owner": "admin",
 }
 _WRITING = ("write", "admin", "owner")
-
-
-class _Access(msgspec.Struct):
-    permission: str
 
 
 class _Team(msgspec.Struct):
@@ -54,7 +50,7 @@ class People:
         if not self.viewer:
             response = self._api.send("GET", "/user")
             account = self._api.expect(response, Account, "read its own account")
-            self.viewer, self.viewer_email = account.login, account.email
+            self.viewer, self.viewer_email = account.login, account.email or ""
         return self.viewer
 
     def permission(self, login: str) -> Permission:
@@ -65,7 +61,7 @@ class People:
             return "none"
         told: Permission = "none"
         if response.status != 403:
-            access = self._api.expect(response, _Access, f"look up the permission of {login}")
+            access = self._api.expect(response, Access, f"look up the permission of {login}")
             told = _PERMISSIONS.get(access.permission, "none")
         # The answer leaves out what a team grants part by part.
         if not can_write(told) and (inferred := self._inferred(login)) != "none":
@@ -74,13 +70,13 @@ class People:
 
     def team_members(self, name: str) -> frozenset[str] | None:
         organisation, _, slug = name.removeprefix("@").casefold().partition("/")
-        if organisation != self._api.name.casefold().partition("/")[0]:
+        if organisation != self._api.owner.casefold():
             return None
         team = next((team for team in self._teams() if team.name.casefold() == slug), None)
         members = self._members(team) if team else None
         if team and members is None:
             raise Denied(
-                f"the token from {self._api.token_source} may not list {name}",
+                f"the token from {self._api.token.source} may not list {name}",
                 hint=f"Its account must be in that team, or own {organisation}. "
                 + login_hint(self._api.remote),
             )
@@ -92,11 +88,11 @@ class People:
         if response.status in (403, 404):
             return None
         matches = self._api.expect(response, _Matches, f"look up {email}").data or ()
-        return next((one.login for one in matches if one.email.lower() == email.lower()), None)
+        return next((one.login for one in matches if one.shows(email)), None)
 
     def void_owners(self, names: Collection[str]) -> set[str]:
         """An e-mail address may be one that its account hides."""
-        owner = self._api.name.partition("/")[0]
+        owner = self._api.owner
         teams = (f"{owner}/{team.name}" for team in self._teams() if team.writes)
         known = {f"@{name}".casefold() for name in (*self._listed("assignees"), *teams)}
         return {name for name in names if known and name[0] == "@" and name.casefold() not in known}

@@ -1,10 +1,13 @@
-"""Finding pull requests and branches. Each function is one try."""
+"""Finding pull requests, their comments and branches. Each function is one try."""
 
 from collections.abc import Collection, Iterator
 from itertools import islice
 
-from stacktool.forge.gitea.api import Api, steps
+from stacktool.forge.common import IssueComment
+from stacktool.forge.gitea.api import Api
 from stacktool.forge.gitea.replies import Happening, Pull, Ref
+from stacktool.forge.http import steps
+from stacktool.forge.protocol import Comment
 
 MAX_CLOSED = 1000
 """How many closed pull requests, newest first, are searched for a head branch."""
@@ -67,3 +70,10 @@ def _refs(api: Api, prefix: str) -> dict[str, str]:
     found = api.expect(response, list[Ref] | Ref, "read the branches")  # type: ignore[arg-type]
     listed: list[Ref] = found if isinstance(found, list) else [found]
     return {one.ref.removeprefix("refs/"): one.object.sha for one in listed}
+
+
+def conversation(api: Api, number: int) -> list[Comment]:
+    """One try. This list has no pages."""
+    response = api.send("GET", f"issues/{number}/comments")
+    found = api.listing(response, IssueComment, f"read the comments on #{number}")
+    return [one.value() for one in found]

@@ -8,11 +8,12 @@ import re
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from stacktool.errors import WrongRemote
-from stacktool.forge.gitea import pulls, pushes, verdicts
-from stacktool.forge.gitea.api import Api, steps
+from stacktool.forge.gitea import pulls, verdicts
+from stacktool.forge.gitea.api import Api
+from stacktool.forge.gitea.past import tip_before
 from stacktool.forge.gitea.people import People
 from stacktool.forge.gitea.replies import Pull, Repository
+from stacktool.forge.http import steps
 from stacktool.forge.protocol import Query
 from stacktool.policy.files import file_text
 from stacktool.stack.pulls import (
@@ -48,11 +49,7 @@ def read(api: Api, people: People, files: Files, query: Query) -> View:
 def _repository(api: Api) -> Repository:
     found = api.find("", Repository, f"read {api.name}")
     if not found:
-        raise WrongRemote(
-            f"{api.remote.authority} has no repository {api.name} "
-            f"that the token from {api.token_source} can see",
-            hint="Check `git remote -v`, and that the token has access to the repository.",
-        )
+        raise api.no_repository("has access to the repository.")
     api.name = found.full_name
     return found
 
@@ -161,7 +158,7 @@ class _Gathering:
         self._rules, self._bypass, self._approvers = found
 
     def _read_past(self, target: Target) -> None:
-        self._past_tips = pushes.tip_before(self._api, target.branch, target.moment)
+        self._past_tips = tip_before(self._api, target.branch, target.moment)
 
     def _read_pull(self, number: int) -> None:
         self._keep(pulls.numbered(self._api, number))

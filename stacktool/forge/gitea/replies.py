@@ -1,12 +1,11 @@
 """The parts of Gitea's replies that stacktool reads. An empty list can come as null."""
 
+import re
 from datetime import datetime
 
 import msgspec
 
-from stacktool.forge.bot_protocol import Remark
-from stacktool.forge.gitea import titles
-from stacktool.forge.protocol import Comment
+from stacktool.forge.common import Account, with_lf
 from stacktool.stack.pulls import (
     Check,
     CheckState,
@@ -17,15 +16,6 @@ from stacktool.stack.pulls import (
 )
 
 _STATUSES: dict[str, CheckState] = {"success": "passed", "skipped": "passed", "pending": "pending"}
-
-
-def with_lf(text: str) -> str:
-    return text.replace("\r\n", "\n")
-
-
-class Account(msgspec.Struct):
-    login: str = ""
-    email: str = ""
 
 
 class Named(msgspec.Struct):
@@ -121,7 +111,7 @@ class Pull(msgspec.Struct):
 
     @property
     def is_draft(self) -> bool:
-        return self.draft or titles.bare(self.title) != self.title
+        return self.draft or bare_title(self.title) != self.title
 
     @property
     def fork(self) -> str | None:
@@ -147,7 +137,7 @@ class Pull(msgspec.Struct):
             id=str(self.number),
             url=self.html_url,
             state="merged" if self.merged else "open" if self.is_open else "closed",
-            title=titles.bare(self.title),
+            title=bare_title(self.title),
             body=with_lf(self.body),
             author=self.user.login if self.user else "",
             base=self.base.label,
@@ -205,31 +195,23 @@ class Status(msgspec.Struct):
         )
 
 
-class IssueComment(msgspec.Struct):
-    id: int
-    body: str
-    created_at: datetime
-    updated_at: datetime
-    user: Account | None = None
-    issue_url: str = ""
-    pull_request_url: str = ""
-    original_author: str = ""
-    """Set on a comment that was imported, whose `user` is then whoever imported it."""
+# Gitea has no draft flag: a draft is a pull request whose title starts with `WIP:`.
+#
+# The prefix is added and removed here, so that no other code ever sees it.
 
-    @property
-    def author(self) -> str:
-        return self.user.login if self.user and not self.original_author else ""
 
-    def value(self) -> Comment:
-        return Comment(self.id, self.author, with_lf(self.body))
+_PREFIX = "WIP: "
+_MARK = re.compile(r"(?:(?:WIP:|\[WIP\])\s*)+(?=\S)", re.IGNORECASE)
 
-    def remark(self) -> Remark:
-        return Remark(
-            id=self.id,
-            number=int((self.pull_request_url or self.issue_url).rpartition("/")[2]),
-            author=self.author,
-            body=with_lf(self.body),
-            created=self.created_at.timestamp(),
-            updated=self.updated_at.timestamp(),
-            edited=self.updated_at != self.created_at,
-        )
+MAX_TITLE = 255 - len(_PREFIX)
+"""Gitea cuts a longer one short without a word, and any title may become a draft's."""
+
+
+def bare_title(title: str) -> str:
+    mark = _MARK.match(title)
+    return title[mark.end() :] if mark else title
+
+
+def marked_title(title: str, draft: bool) -> str:
+    """A title that has a mark of its own keeps it, and so makes a draft."""
+    return _PREFIX + title if draft and bare_title(title) == title else title

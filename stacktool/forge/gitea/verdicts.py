@@ -6,11 +6,12 @@ from collections.abc import Sequence
 import msgspec
 
 from stacktool.errors import Denied
-from stacktool.forge.gitea.api import Api, steps
+from stacktool.forge.common import Account
+from stacktool.forge.gitea.api import Api
 from stacktool.forge.gitea.people import People
 from stacktool.forge.gitea.pulls import timeline
-from stacktool.forge.gitea.replies import Account, Happening, Status
-from stacktool.forge.http import segment
+from stacktool.forge.gitea.replies import Happening, Status
+from stacktool.forge.http import segment, steps
 from stacktool.forge.protocol import PastReview, ReviewState
 from stacktool.stack.pulls import (
     Bypass,
@@ -170,7 +171,7 @@ def trunk_rules(
     bypass = Bypass(may_merge=branch.user_can_merge, may_push=branch.user_can_push)
     if not (rule and rule.enable_approvals_whitelist):
         return rules, bypass, None
-    owner = api.name.partition("/")[0]
+    owner = api.owner
     try:
         teams = [people.team_members(f"{owner}/{n}") for n in rule.approvals_whitelist_teams or ()]
     except Denied:

@@ -1,18 +1,21 @@
-"""Opening, editing and labelling pull requests, one request each."""
+"""Opening, editing, labelling and commenting on pull requests, one request each."""
 
 from collections.abc import Sequence
 
-from stacktool.errors import Refused, UsageError
-from stacktool.forge.gitea import pulls, titles
-from stacktool.forge.gitea.api import Api, words_of
-from stacktool.forge.gitea.replies import Named, Pull
-from stacktool.forge.protocol import NewPull, PullEdit
+from stacktool.errors import Refused
+from stacktool.forge.common import IssueComment, with_lf
+from stacktool.forge.gitea import pulls
+from stacktool.forge.gitea.api import Api
+from stacktool.forge.gitea.people import People
+from stacktool.forge.gitea.pulls import conversation
+from stacktool.forge.gitea.replies import Named, Pull, bare_title, marked_title
+from stacktool.forge.protocol import Comment, NewPull, PullEdit
 from stacktool.stack.pulls import PullRequest
 
 
 def create_pull(api: Api, new: NewPull) -> PullRequest:
     """Gitea refuses a second one between the same branches, so sending it again is safe."""
-    title = titles.marked(new.title, new.draft)
+    title = marked_title(new.title, new.draft)
     request = {"head": new.head, "base": new.base, "title": title, "body": new.body}
     response = api.call("POST", "pulls", request)
     rivals = (
@@ -49,35 +52,8 @@ def _title(api: Api, edit: PullEdit) -> str | None:
     now = found.value() if found else edit.pull
     title = now.title if edit.title is None else edit.title
     if edit.draft is False:
-        return titles.bare(title)
-    return titles.marked(title, edit.draft or now.draft)
-
-
-def request_reviews(api: Api, pull: PullRequest, reviewers: Sequence[str]) -> None:
-    names = [name.removeprefix("@") for name in reviewers]
-    teams = [name.partition("/") for name in names if "/" in name]
-    owner = api.name.partition("/")[0]
-    # Gitea takes a team's name alone, and would ask this organisation's team of that name.
-    said = [
-        f"{org}/{name} is not a team of {owner}"
-        for org, _, name in teams
-        if org.lower() != owner.lower()
-    ]
-    if not said:
-        request = {
-            "reviewers": [name for name in names if "/" not in name],
-            "team_reviewers": [name for _, _, name in teams],
-        }
-        response = api.call("POST", f"pulls/{pull.number}/requested_reviewers", request)
-        if response.status not in (404, 422):
-            api.check(response, f"request reviews of #{pull.number}")
-            return
-        said = words_of(response)
-    raise UsageError(
-        f"cannot ask {', '.join(names)} to review #{pull.number}",
-        details=said,
-        hint="Name logins and ORG/TEAM teams that have access, and not the author.",
-    )
+        return bare_title(title)
+    return marked_title(title, edit.draft or now.draft)
 
 
 def add_labels(api: Api, number: int, labels: Sequence[str]) -> None:
@@ -95,3 +71,20 @@ def add_labels(api: Api, number: int, labels: Sequence[str]) -> None:
     if missing := [name for name in labels if name not in attached]:
         defined = {one.name.casefold(): one for one in api.items("labels", Named, "list labels")}
         attach([(defined.get(name.casefold()) or define(name)).id for name in missing])
+
+
+def add_comment(api: Api, people: People, number: int, body: str) -> Comment:
+    """Gitea would post it twice, so after a lost reply it is first looked for."""
+    before: set[int] | None = None
+
+    def attempt() -> Comment:
+        nonlocal before
+        said, viewer = conversation(api, number), people.identify()
+        before = {one.id for one in said} if before is None else before
+        for one in said:
+            if one.id not in before and (one.author, one.body) == (viewer, with_lf(body)):
+                return one
+        response = api.send("POST", f"issues/{number}/comments", {"body": body})
+        return api.expect(response, IssueComment, f"comment on #{number}").value()
+
+    return api.pacer.retry(attempt)

@@ -16,10 +16,11 @@ from stacktool.errors import Denied, Refused, StacktoolError, UsageError
 from stacktool.forge.github import failures, permissions
 from stacktool.forge.github.documents import Document
 from stacktool.forge.github.failures import Problem
-from stacktool.forge.http import Response, Transport
-from stacktool.forge.pacing import Pacer, Setback
+from stacktool.forge.http import Response
+from stacktool.forge.pacing import Setback
 from stacktool.forge.remote import OTHER_REMOTE_HINT, Remote
-from stacktool.forge.tokens import Token, login_hint
+from stacktool.forge.rest import RestApi, details_of, words_of
+from stacktool.forge.tokens import Token
 from stacktool.progress import Progress
 from stacktool.values import Value
 
@@ -44,14 +45,17 @@ class _Envelope(msgspec.Struct):
     errors: list[Problem] | None = None
 
 
-class Api:
+class Api(RestApi):
+    product = "GitHub"
+    _headers = _HEADERS
+    _unsupported_hint = (
+        "If its API is elsewhere, run `git config stacktool.apiUrl URL`. "
+        f"If it is Gitea or Forgejo, run `git config stacktool.forge gitea`. {OTHER_REMOTE_HINT}"
+    )
+
     def __init__(self, remote: Remote, token: Callable[[], Token], progress: Progress) -> None:
-        self.remote = remote
-        self.pacer = Pacer(progress)
-        self._renew = token
-        self._sent: Token | None = None
+        super().__init__(remote, token, progress)
         self._first_refused: dict[str, float] = {}
-        self._transport = Transport(remote.api_url, self._next_token, progress, _HEADERS)
 
     def graphql(self, document: Document) -> Answer:
         body = {"query": document.text, "variables": document.variables}
@@ -59,20 +63,13 @@ class Api:
         if response.status == 403:
             raise self.error(response, f"use {self.remote.full_name}")
         if response.status != 200:
-            raise self._not_github(f"It answered {response.status}.", *failures.words_of(response))
-        envelope = self.decode(response, _Envelope)
+            raise self._unsupported(f"It answered {response.status}.", *words_of(response))
+        envelope = self.expect(response, _Envelope, "answer")
         problems = envelope.errors or []
         if envelope.data is None and not problems:
-            raise self._not_github("Its reply is not GraphQL.")
+            raise self._unsupported("Its reply is not GraphQL.")
         setback = failures.graphql_setback(problems, response.headers)
         return Answer(envelope.data or {}, problems, setback, response.headers)
-
-    def rest(self, method: str, path: str, body: object = None) -> Response:
-        return self._send(method, self.remote.api_url + path, body)
-
-    def call(self, method: str, path: str, body: object = None) -> Response:
-        """A REST request that is safe to repeat, tried until GitHub gives a real answer."""
-        return self.pacer.retry(partial(self.rest, method, path, body))
 
     def items(self, first: Response, item: type[T], action: str) -> list[T]:
         """Everything in a REST list, from its first page on."""
@@ -84,33 +81,19 @@ class Api:
                 return found
             page = self.pacer.retry(partial(self._send, "GET", page.next_page))
 
-    def expect(self, response: Response, shape: type[T], action: str) -> T:
-        if response.status >= 300:
-            raise self.error(response, action)
-        return self.decode(response, shape)
-
-    def decode(self, response: Response, shape: type[T]) -> T:
-        try:
-            return msgspec.json.decode(response.body, type=shape)
-        except msgspec.ValidationError as error:
-            raise self._not_github(str(error)) from None
-        except (msgspec.DecodeError, UnicodeDecodeError):
-            raise self._not_github("Its reply is not JSON.") from None
-
     def convert(self, value: object, shape: type[T]) -> T:
         try:
             return msgspec.convert(value, shape)
         except msgspec.ValidationError as error:
-            raise self._not_github(str(error)) from None
+            raise self._unsupported(str(error)) from None
 
     def error(self, response: Response, action: str) -> StacktoolError:
-        """The error for a REST reply that is neither a success nor a setback."""
-        said = failures.words_of(response) or [f"HTTP {response.status}"]
+        said = details_of(response)
         is_unscoped = permissions.lacks_scope(response.headers, "repo", "public_repo")
         if response.status == 403 or (response.status == 404 and is_unscoped):
             need = response.headers.get("x-accepted-github-permissions") or "contents=write"
             return self.denial(action, said, need)
-        return failures.refusal(action, said)
+        return self.refusal(action, said)
 
     def graphql_error(
         self,
@@ -129,55 +112,28 @@ class Api:
                 hint="Ask its administrator to upgrade. Until then, merge on the web.",
             )
         if any("doesn't exist on type" in text for text in said):
-            return self._not_github(*said[:3])
-        return failures.refusal(action, said, kind)
+            return self._unsupported(*said[:3])
+        return self.refusal(action, said, kind)
 
     def denial(self, action: str, said: Sequence[str], need: str) -> Denied:
-        return permissions.denial(self.remote, self._token(), action, said, need)
+        return permissions.denial(self.remote, self.token, action, said, need)
 
     @property
     def is_app(self) -> bool:
-        return permissions.is_apps(self._token())
-
-    @property
-    def token_source(self) -> str:
-        return self._token().source
-
-    def close(self) -> None:
-        self._transport.close()
-
-    def _next_token(self) -> Token:
-        self._sent = self._renew()
-        return self._sent
-
-    def _token(self) -> Token:
-        return self._sent or self._next_token()
+        return permissions.is_apps(self.token)
 
     def _send(self, method: str, url: str, body: object = None, label: str = "") -> Response:
-        response = self._transport.send(method, url, body, label=label)
+        response = self._http.send(method, url, body, label=label)
         if "x-gitlab-meta" in response.headers:
-            raise self._not_github("It is GitLab.")
+            raise self._unsupported("It is GitLab.")
         if response.status == 401:
-            since = self._first_refused.setdefault(self._token().value, clock.now())
+            since = self._first_refused.setdefault(self.token.value, clock.now())
             if self.is_app and clock.now() - since < _NEW_TOKEN_SECONDS:
                 raise Setback("GitHub does not know the App's token yet")
-            raise UsageError(
-                f"{self.remote.authority} does not accept the token from {self.token_source}",
-                details=failures.words_of(response),
-                hint=f"Replace or remove that token. {login_hint(self.remote)}",
-            )
+            raise self._bad_token(*words_of(response))
         if setback := failures.http_setback(response):
             raise setback
         is_json = "json" in response.headers.get("content-type", "")
         if response.status == 200 and is_json and not response.body.rstrip().endswith((b"}", b"]")):
             raise Setback("GitHub's reply was cut short")
         return response
-
-    def _not_github(self, *details: str) -> UsageError:
-        return UsageError(
-            f"{self.remote.authority} does not answer like a GitHub that stacktool supports",
-            details=details,
-            hint="If its API is elsewhere, run `git config stacktool.apiUrl URL`. "
-            "If it is Gitea or Forgejo, run `git config stacktool.forge gitea`. "
-            + OTHER_REMOTE_HINT,
-        )

@@ -4,8 +4,8 @@ After a lost reply the comment is looked for before it is sent again. The viewer
 same thing earlier, so only their last comment counts, and only if it is new to this client.
 """
 
+from stacktool.forge.common import IssueComment, with_lf
 from stacktool.forge.github.reader import Reader
-from stacktool.forge.github.replies import IssueComment, with_lf
 from stacktool.forge.protocol import Comment
 
 
@@ -16,7 +16,7 @@ class Comments:
 
     def read(self, number: int) -> list[Comment]:
         api = self._reader.api
-        first = api.call("GET", f"{self._path(number)}?per_page=100")
+        first = api.call("GET", f"issues/{number}/comments?per_page=100")
         found = api.items(first, IssueComment, f"read the comments on #{number}")
         return [self._seen(number, comment.value()) for comment in found]
 
@@ -32,7 +32,7 @@ class Comments:
             tried = True
             api.pacer.make_room(1)
             try:
-                response = api.rest("POST", self._path(number), {"body": body})
+                response = api.send("POST", f"issues/{number}/comments", {"body": body})
             finally:
                 api.pacer.count_creations(1)
             posted = api.expect(response, IssueComment, f"comment on #{number}")
@@ -48,6 +48,3 @@ class Comments:
     def _seen(self, number: int, comment: Comment) -> Comment:
         self._newest_seen[number] = max(self._newest_seen.get(number, 0), comment.id)
         return comment
-
-    def _path(self, number: int) -> str:
-        return f"/repos/{self._reader.name}/issues/{number}/comments"

@@ -125,6 +125,10 @@ class Document(Value, frozen=True):
     variables: Mapping[str, Any]
 
 
+def on_pull(number: int, selection: str, **variables: tuple[str, Any]) -> Field:
+    return Field(f"pullRequest(number: $n) {{ {selection} }}", {"n": ("Int!", number), **variables})
+
+
 def alias(index: int) -> str:
     """The key under which the reply holds the field at that position."""
     return f"f{index}"

@@ -10,9 +10,9 @@ from collections.abc import Iterable, Mapping, Sequence
 import msgspec
 
 from stacktool import clock
-from stacktool.errors import Refused, StacktoolError
 from stacktool.forge.http import Response
 from stacktool.forge.pacing import Limited, Setback, TimedOut
+from stacktool.forge.rest import words_of
 
 _SECONDARY = re.compile(r"secondary rate limit|abuse detection|submitted too quickly", re.I)
 _TIMEOUT = re.compile(r"timeout|timed out|in time|something went wrong", re.I)
@@ -30,7 +30,7 @@ class TooBig(TimedOut):
 
 
 class Problem(msgspec.Struct, frozen=True):
-    """An entry of `errors`, in either API."""
+    """An entry of a GraphQL reply's `errors`."""
 
     message: str = ""
     type: str | None = None
@@ -39,22 +39,6 @@ class Problem(msgspec.Struct, frozen=True):
     @property
     def is_denial(self) -> bool:
         return self.type in _ACCESS_TYPES
-
-
-class _Complaint(msgspec.Struct):
-    message: str = ""
-    errors: list[Problem | str] | str = []
-
-
-def words_of(response: Response) -> list[str]:
-    """What GitHub said in a reply that is not a success."""
-    try:
-        complaint = msgspec.json.decode(response.body, type=_Complaint)
-    except (msgspec.DecodeError, UnicodeDecodeError):
-        return []
-    errors = [complaint.errors] if isinstance(complaint.errors, str) else complaint.errors
-    said = [error if isinstance(error, str) else error.message for error in errors]
-    return [text for text in (complaint.message, *said) if text]
 
 
 def http_setback(response: Response) -> Setback | None:
@@ -89,16 +73,6 @@ def graphql_setback(problems: Sequence[Problem], headers: Mapping[str, str]) -> 
 
 def blames_token(said: Iterable[str]) -> bool:
     return any(map(_TOKEN.search, said))
-
-
-def refusal(
-    action: str, said: Iterable[str], kind: type[StacktoolError] = Refused
-) -> StacktoolError:
-    return kind(
-        f"GitHub would not {action}",
-        details=said,
-        rerun="Put that right, and run the same command again.",
-    )
 
 
 def _limited(said: str, headers: Mapping[str, str]) -> Limited:

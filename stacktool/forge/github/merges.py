@@ -8,27 +8,24 @@ from collections.abc import Sequence
 
 import msgspec
 
+from stacktool.forge.common import base_moved, head_moved, merge_refused
 from stacktool.forge.github import documents
-from stacktool.forge.github.failures import Problem, blames_token, words_of
+from stacktool.forge.github.failures import Problem, blames_token
 from stacktool.forge.github.reader import Reader
 from stacktool.forge.github.reads import read_pull
 from stacktool.forge.github.replies import Pull
 from stacktool.forge.pacing import Setback
-from stacktool.forge.protocol import BaseMoved, HeadMoved, MergeRefused
-from stacktool.stack.pulls import MergeStyle, PullRequest
-
-_AGAIN = "Run the same command again."
+from stacktool.forge.protocol import DirectMerge
+from stacktool.forge.rest import words_of
+from stacktool.stack.pulls import PullRequest
 
 
 class _Merge(msgspec.Struct):
     sha: str
 
 
-def merge_pull(
-    reader: Reader, pull: PullRequest, *, head: str, style: MergeStyle, title: str, body: str
-) -> str:
-    api, path = reader.api, f"/repos/{reader.name}/pulls/{pull.number}/merge"
-    request = {"sha": head, "merge_method": style, "commit_title": title, "commit_message": body}
+def merge_pull(reader: Reader, pull: PullRequest, head: str, how: DirectMerge) -> str:
+    api, request = reader.api, {"sha": head, **merge_fields(how)}
     tried = False
 
     def attempt() -> str:
@@ -38,17 +35,21 @@ def merge_pull(
             return commit
         # GitHub pins only the head, and a wait is long enough for someone to change the base.
         if now and now.base_ref_name != pull.base:
-            raise BaseMoved(f"#{pull.number} now targets {now.base_ref_name}", rerun=_AGAIN)
+            raise base_moved(pull, now.base_ref_name)
         tried = True
-        response = api.rest("PUT", path, request)
+        response = api.send("PUT", f"pulls/{pull.number}/merge", request)
         if response.status == 200:
-            return api.decode(response, _Merge).sha
+            return api.expect(response, _Merge, f"merge #{pull.number}").sha
         now = read_pull(reader, pull.number)
         if commit := _merge_commit(now):
             return commit
         raise refusal(reader, pull, now, head, words_of(response), "merge")
 
     return api.pacer.retry(attempt)
+
+
+def merge_fields(how: DirectMerge) -> dict[str, str]:
+    return {"merge_method": how.style, "commit_title": how.title, "commit_message": how.body}
 
 
 def enqueue_pull(reader: Reader, pull: PullRequest, *, head: str) -> None:
@@ -97,19 +98,12 @@ def refusal(
     if now and now.state == "OPEN":
         tip = now.head_ref.target.oid if now.head_ref and now.head_ref.target else now.head_ref_oid
         if tip != head:
-            return HeadMoved(
-                f"{label} has a new head, {tip[:7]}, since it was checked",
-                rerun="Review what was pushed, then run the same command again.",
-            )
+            return head_moved(pull, tip)
         # GitHub also says this while it still digests the push of that very head.
         if now.head_ref_oid != head or "head branch was modified" in words:
             return Setback(f"GitHub does not show the new head of {label} yet")
     if "base branch was modified" in words:
-        return BaseMoved(f"{pull.base} moved while {label} was being merged", rerun=_AGAIN)
+        return base_moved(pull)
     if "already in progress" in words:
         return Setback(f"GitHub is still merging {label}")
-    return MergeRefused(
-        f"GitHub would not {verb} {label}",
-        details=[line for text in said for line in text.splitlines() if line.strip()],
-        rerun=f"See {pull.url} for what it waits on, then run the same command again.",
-    )
+    return merge_refused(reader.api, pull, verb, said)

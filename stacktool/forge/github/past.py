@@ -5,19 +5,56 @@ from urllib.parse import quote, urlencode
 
 import msgspec
 
-from stacktool.forge.github.documents import Field
+from stacktool.forge.github.api import Api
 from stacktool.forge.github.nodes import Named, Node, Page
-from stacktool.forge.github.reader import Question, Reader
-from stacktool.forge.past import PullPast
+from stacktool.forge.github.reader import Reader
+from stacktool.forge.github.replies import Opinion
+from stacktool.forge.http import Response, steps
+from stacktool.forge.protocol import PastReview, PullPast, ReviewState
+from stacktool.stack.pulls import Target
 
-_TIMELINE = """pullRequest(number: $n) {
+
+class RefUpdate(msgspec.Struct):
+    before: str
+    after: str
+    timestamp: datetime
+    activity_type: str = "push"
+
+
+def activity(api: Api, repository: str, branch: str, **filters: str) -> Response:
+    """The first page of a branch's updates, newest first."""
+    query = urlencode({"ref": f"refs/heads/{branch}", **filters, "per_page": 100})
+    return api.call("GET", f"/repos/{steps(repository)}/activity?{query}")
+
+
+def past_tips(api: Api, target: Target) -> tuple[str, ...] | None:
+    """Where the branch was during that second, or None if GitHub does not say.
+
+    A rewrite within the second may have come after the review, and so ends the list.
+    """
+    first = activity(api, api.name, target.branch)
+    if first.status == 404:
+        return None
+    pushes = api.items(first, RefUpdate, f"read the pushes to {target.branch}")
+    tips: list[str] = []
+    for push in reversed(pushes):
+        moment = push.timestamp.timestamp()
+        if moment < target.moment:
+            tips = [push.after]
+        elif moment == target.moment and push.activity_type in ("push", "branch_creation"):
+            tips.append(push.after)
+        else:
+            break
+    return tuple(tip for tip in tips if tip.strip("0")) if pushes else None
+
+
+_TIMELINE = """
     reopenings: timelineItems(last: 1, itemTypes: [REOPENED_EVENT]) {
         nodes { ... on ReopenedEvent { createdAt } }
     }
     retargets: timelineItems(last: 1, itemTypes: [BASE_REF_CHANGED_EVENT]) {
         nodes { ... on BaseRefChangedEvent { createdAt } }
-    }
-}"""
+    }"""
 
 
 class _Event(Node):
@@ -29,32 +66,45 @@ class _Timeline(Node):
     retargets: Page[_Event]
 
 
-class _Push(msgspec.Struct):
-    before: str
-
-
 class GitHubPast:
     def __init__(self, reader: Reader) -> None:
         self._reader = reader
 
     def of_pull(self, number: int) -> PullPast:
-        found: list[_Timeline] = []
-        field = Field(_TIMELINE, {"n": ("Int!", number)})
-        self._reader.ask([Question(field, _Timeline, found.append)])
-        times = (event.created_at.timestamp() for one in found for event in one.reopenings.items)
-        return PullPast(max(times, default=None), any(one.retargets.items for one in found))
+        found = self._reader.about_pull(number, _TIMELINE, _Timeline) or _Timeline(Page(), Page())
+        times = (event.created_at.timestamp() for event in found.reopenings.items)
+        return PullPast(max(times, default=None), bool(found.retargets.items))
 
     def former_tips(self, branch: str, since: float) -> list[str]:
         api = self._reader.api
-        query = {"ref": f"refs/heads/{branch}", "activity_type": "force_push", "per_page": 100}
-        response = api.call("GET", f"/repos/{self._reader.name}/activity?{urlencode(query)}")
-        pushes = api.items(response, _Push, f"read the force-pushes to {branch}")
+        response = activity(api, api.name, branch, activity_type="force_push")
+        pushes = api.items(response, RefUpdate, f"read the force-pushes to {branch}")
         return [push.before for push in pushes if push.before.strip("0")]
 
     def new_name(self, branch: str) -> str | None:
         """GitHub redirects a renamed branch, and a missing `master` to the default one."""
         api = self._reader.api
-        response = api.call("GET", f"/repos/{self._reader.name}/branches/{quote(branch)}")
+        response = api.call("GET", f"branches/{quote(branch)}")
         if response.status == 404:
             return None
         return api.expect(response, Named, f"look for the branch {branch}").name
+
+
+_STATES: dict[str, ReviewState] = {
+    "APPROVED": "approved",
+    "CHANGES_REQUESTED": "changes-requested",
+    "COMMENTED": "commented",
+    "DISMISSED": "dismissed",
+}
+_REVIEWS = "page: reviews(first: 100, after: $after) { ...Reviews }"
+
+
+def past_reviews(reader: Reader, number: int) -> list[PastReview]:
+    """Every review. Whether it may land depends only on each person's latest opinion."""
+    found = reader.list_of_pull(number, _REVIEWS, Opinion) or []
+    # The viewer also sees the review that they are still writing.
+    return [
+        PastReview(one.author.name, _STATES[one.state], one.commit.oid if one.commit else None)
+        for one in found
+        if one.author and one.state in _STATES
+    ]

@@ -5,12 +5,11 @@ from typing import Any
 
 from stacktool.forge.github import replies
 from stacktool.forge.github.checks import CheckedCommit, Checks
-from stacktool.forge.github.documents import BASE_HISTORY, Field, Variables
+from stacktool.forge.github.documents import BASE_HISTORY, Field, Variables, on_pull
 from stacktool.forge.github.nodes import Named, Node, Numbered, Page, items
 from stacktool.forge.github.reader import Question
-from stacktool.forge.github.replies import Pull, Ref
+from stacktool.forge.github.replies import Happening, Pull, Ref
 from stacktool.forge.github.rules import MergeQueue, Protection, Rule
-from stacktool.forge.github.targets import Happening
 
 _NEWEST_FIRST = "orderBy: {field: CREATED_AT, direction: DESC}"
 _LARGEST_NUMBER = 2**31 - 1
@@ -24,8 +23,7 @@ def pull(number: int, keep: Keep, *, verdicts: bool = False) -> Iterator[Questio
         return rest_of_pull(found)
 
     if 0 < number <= _LARGEST_NUMBER:
-        text = f"pullRequest(number: $n) {{ ...Pull {'...Verdicts' if verdicts else ''} }}"
-        field = Field(text, {"n": ("Int!", number)})
+        field = on_pull(number, "...Pull ...Verdicts" if verdicts else "...Pull")
         yield Question(field, Pull, take, 6 if verdicts else 2, may_lack="statusCheckRollup")
 
 
@@ -173,8 +171,7 @@ def rest_of_pull(found: Pull) -> Iterator[Question]:
     for page, item, name, fragment in lists:
         only = BASE_HISTORY if item is Happening else ""
         selection = f"page: {name}(first: 100, after: $after {only}) {{ ...{fragment} }}"
-        rest = Field(f"pullRequest(number: $n) {{ {selection} }}", {"n": ("Int!", found.number)})
-        yield from _further(page, item, rest)
+        yield from _further(page, item, on_pull(found.number, selection))
     if rollup := found.status_check_rollup:
         if rollup.commit is None or rollup.commit.oid != found.head_ref_oid:
             # Just after a push, the rollup and the head can be of different commits.

@@ -9,16 +9,19 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import count
-from typing import Any
+from typing import Any, TypeVar
 
-from stacktool.errors import StacktoolError, WrongRemote
+from stacktool.errors import StacktoolError
 from stacktool.forge.github import documents, permissions
 from stacktool.forge.github.api import Answer, Api
-from stacktool.forge.github.documents import Document, Field
+from stacktool.forge.github.documents import Document, Field, on_pull
 from stacktool.forge.github.failures import NOT_IN_PLAN, Problem, TooBig
+from stacktool.forge.github.nodes import Page
 from stacktool.forge.github.replies import Identity
 from stacktool.forge.pacing import Job, TimedOut
 from stacktool.values import Value
+
+T = TypeVar("T")
 
 REQUEST_WEIGHT = 500
 """Room for thirty changes. A unit is at most 700 of the 500,000 nodes that GitHub allows."""
@@ -70,14 +73,29 @@ class Reader:
         assert self._identity is not None
         return self._identity
 
-    @property
-    def name(self) -> str:
-        """The repository's present name if it is known, which saves a redirect after a rename."""
-        known = self._identity
-        return known.repository.name_with_owner if known else self.api.remote.full_name
-
     def ask(self, questions: Iterable[Question]) -> None:
         self.api.pacer.run(self._jobs(questions))
+
+    def about_pull(self, number: int, selection: str, shape: type[T]) -> T | None:
+        found: list[T] = []
+        self.ask([Question(on_pull(number, selection), shape, found.append)])
+        return found[0] if found else None
+
+    def list_of_pull(self, number: int, selection: str, item: type[T]) -> list[T] | None:
+        """Every page of a list, which `selection` calls `page`. None without that pull request."""
+        pages: list[Page[T]] = []
+
+        def page_after(cursor: str | None) -> Question:
+            field = on_pull(number, selection, after=("String", cursor))
+            return Question(field, dict[str, Page[item]], take)  # type: ignore[valid-type]
+
+        def take(found: dict[str, Page[T]]) -> Iterator[Question]:
+            pages.append(found["page"])
+            if pages[-1].cursor:
+                yield page_after(pages[-1].cursor)
+
+        self.ask([page_after(None)])
+        return [one for page in pages for one in page.items] if pages else None
 
     def send(self, build: Callable[[frozenset[str]], Document]) -> Answer:
         """Try a document, built without the optional fields that turn out to be refused."""
@@ -115,7 +133,7 @@ class Reader:
         if self.api.is_app:
             # Whatever GitHub says, it comments as NAME[bot], and has permissions but no role.
             identity.viewer.kind, identity.repository.viewer_permission = "Bot", None
-        self._identity = identity
+        self._identity, self.api.name = identity, identity.repository.name_with_owner
         further: list[Question] = []
         for index, question in enumerate(questions):
             if (found := answer.data["repository"].get(documents.alias(index))) is not None:
@@ -138,11 +156,7 @@ class Reader:
             _mark_denied(answer.data, path)
         if answer.data.get("repository") is None:
             remedy = self.api.denial("", (), "contents=read").hint
-            raise WrongRemote(
-                f"{remote.authority} has no repository {remote.full_name} "
-                f"that the token from {self.api.token_source} can see",
-                hint=f"Check `git remote -v`, and that the token covers the repository. {remedy}",
-            )
+            raise self.api.no_repository(f"covers the repository. {remedy}")
 
 
 def _can_do_without(problem: Problem, question: Question | None) -> bool:

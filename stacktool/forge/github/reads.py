@@ -10,10 +10,10 @@ import msgspec
 
 from stacktool.forge.github import people, permissions, questions, replies
 from stacktool.forge.github.nodes import Numbered, Page, items
+from stacktool.forge.github.past import past_tips
 from stacktool.forge.github.reader import Question, Reader
 from stacktool.forge.github.replies import Pull, Ref
 from stacktool.forge.github.rules import MergeQueue, Protection
-from stacktool.forge.github.targets import past_tips
 from stacktool.forge.protocol import Query
 from stacktool.policy.files import file_text, plain_lines
 from stacktool.stack.pulls import (
@@ -126,14 +126,14 @@ class _Gathering:
             template=self._template,
             rules=self._rules(trunk, project),
             bypass=self._bypass() if self._query.bypass else Bypass(),
-            past_tips=past_tips(self._reader.api, self._reader.name, past) if past else None,
+            past_tips=past_tips(self._reader.api, past) if past else None,
         )
 
     def _rules(self, trunk: str, project: Project) -> TrunkRules:
         """Where GitHub's word on the branch may be incomplete, it is held against a second one."""
         api, protection = self._reader.api, self._protection
         if protection.is_withheld:
-            response = api.call("GET", f"/repos/{self._reader.name}/branches/{quote(trunk)}")
+            response = api.call("GET", f"branches/{quote(trunk)}")
             classic = api.expect(response, _Branch, f"read the rules of {trunk}").protection
             if classic and classic.enabled:
                 protection.assume_classic((classic.required_status_checks or _Contexts()).contexts)
@@ -151,7 +151,7 @@ class _Gathering:
         """Only REST says whom a ruleset spares, and for one ruleset at a time."""
         api, modes = self._reader.api, {}
         for ruleset in self._protection.barring_rulesets:
-            response = api.call("GET", f"/repos/{self._reader.name}/rulesets/{ruleset}")
+            response = api.call("GET", f"rulesets/{ruleset}")
             if response.status == 200:
                 modes[ruleset] = api.decode(response, _Ruleset).current_user_can_bypass
         return self._protection.bypass(self._queue, modes)
@@ -164,7 +164,7 @@ class _Gathering:
             pull = replace(pull, hidden_workflows=deny("read them", (), "actions=read").advice)
         # Opening a pull request from a branch of the repository itself takes no further proof.
         if pull.fork and self._query.verdicts and pull.number in self._named:
-            permission = people.permission(self._reader, pull.author, unknown="none")
+            permission = people.permission(self._reader.api, pull.author, unknown="none")
             return replace(pull, author_can_write=can_write(permission))
         return pull
 
@@ -172,7 +172,7 @@ class _Gathering:
         if blob.text is not None and not blob.is_truncated and "\ufffd" not in blob.text:
             return plain_lines(blob.text)
         api = self._reader.api
-        response = api.call("GET", f"/repos/{self._reader.name}/git/blobs/{blob.oid}")
+        response = api.call("GET", f"git/blobs/{blob.oid}")
         raw = api.expect(response, _RawBlob, f"read {path}")
         return file_text(base64.b64decode(raw.content))
 

@@ -9,10 +9,9 @@ from datetime import datetime
 
 import msgspec
 
+from stacktool.forge.common import with_lf
 from stacktool.forge.github.checks import Rollup
 from stacktool.forge.github.nodes import Commit, Named, Node, Page, Partial, items
-from stacktool.forge.github.targets import Happening, target_of
-from stacktool.forge.protocol import Comment
 from stacktool.stack.pulls import (
     MergeStyle,
     Permission,
@@ -20,7 +19,29 @@ from stacktool.stack.pulls import (
     PullRequest,
     PullState,
     Review,
+    Target,
 )
+
+
+class Happening(Node):
+    """A review, which has an `id`, or something that happened to the base.
+
+    GitHub stores a review's head and not its base. The timeline names the branch that the pull
+    request targeted at the time, and the repository's activity says where that branch was.
+    """
+
+    id: str | None = None
+    previous_ref_name: str | None = None
+    old_base: str | None = None
+
+
+def target_of(review: str, moment: float, base: str, timeline: Sequence[Happening]) -> Target:
+    """`base` is the present one. Times are whole seconds, so the timeline's order decides."""
+    start = next((at for at, item in enumerate(timeline) if item.id == review), 0)
+    since = [item for item in timeline[start:] if not item.id]
+    left = filter(None, (item.previous_ref_name or item.old_base for item in since))
+    return Target(next(left, base), moment, is_past=bool(since))
+
 
 PERMISSIONS: dict[str, Permission] = {
     "admin": "admin",
@@ -32,10 +53,6 @@ PERMISSIONS: dict[str, Permission] = {
 _PULL_STATES: dict[str, PullState] = {"OPEN": "open", "MERGED": "merged"}
 _GHOST = "ghost"
 """GitHub's own name for a deleted account."""
-
-
-def with_lf(text: str) -> str:
-    return text.replace("\r\n", "\n")
 
 
 class Addressed(Node):
@@ -216,19 +233,3 @@ class Identity(Node):
 
     viewer: Actor
     repository: Repository
-
-
-class Account(msgspec.Struct):
-    """A user or bot in a REST reply."""
-
-    login: str = ""
-    email: str | None = None
-
-
-class IssueComment(msgspec.Struct):
-    id: int
-    body: str = ""
-    user: Account | None = None
-
-    def value(self) -> Comment:
-        return Comment(self.id, self.user.login if self.user else _GHOST, with_lf(self.body))

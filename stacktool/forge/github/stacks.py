@@ -11,13 +11,12 @@ import msgspec
 
 from stacktool.errors import NotYet
 from stacktool.forge.github import merges
-from stacktool.forge.github.failures import words_of
 from stacktool.forge.github.reader import Reader
 from stacktool.forge.github.reads import read_pull
 from stacktool.forge.http import Response
 from stacktool.forge.pacing import Setback
-from stacktool.forge.stacks import DirectMerge
-from stacktool.progress import Progress
+from stacktool.forge.protocol import DirectMerge
+from stacktool.forge.rest import words_of
 from stacktool.stack.pulls import NativeStack, PullRequest
 
 _PAGE = 30
@@ -52,8 +51,8 @@ class _Progress(msgspec.Struct):
 
 
 class GitHubStacks:
-    def __init__(self, reader: Reader, progress: Progress) -> None:
-        self._reader, self._api, self._progress = reader, reader.api, progress
+    def __init__(self, reader: Reader) -> None:
+        self._reader, self._api = reader, reader.api
 
     def holding(self, numbers: Sequence[int]) -> list[NativeStack] | None:
         # The newest page usually settles it. Older stacks are asked for by pull request.
@@ -86,13 +85,12 @@ class GitHubStacks:
     def merge(self, pull: PullRequest, *, head: str, how: DirectMerge | None) -> None:
         request: dict[str, object] = {"sha": head, "merge_action": "merge_queue"}
         if how:
-            request |= {"merge_action": "direct_merge", "merge_method": how.style}
-            request |= {"commit_title": how.title, "commit_message": how.body}
+            request |= {"merge_action": "direct_merge", **merges.merge_fields(how)}
             request |= {"bypass_rules": True} if how.bypass else {}
-        path = f"/repos/{self._reader.name}/pulls/{pull.number}/merge-async"
+        path = f"pulls/{pull.number}/merge-async"
 
         def attempt() -> None:
-            said = self._follow(pull, path, self._api.rest("PUT", path, request))
+            said = self._follow(pull, path, self._api.send("PUT", path, request))
             if said is not None:
                 now = read_pull(self._reader, pull.number)
                 if not (now and now.state == "MERGED"):
@@ -111,7 +109,7 @@ class GitHubStacks:
         for pause in _POLLS:
             if outcome.status != "pending":
                 return [outcome.details.message] if outcome.status == "failed" else None
-            self._progress.wait(pause, f"Waiting for GitHub to merge #{pull.number}")
+            self._api.progress.wait(pause, f"Waiting for GitHub to merge #{pull.number}")
             response = self._api.call("GET", f"{path}/{ticket}")
             outcome = self._api.expect(
                 response, _Progress, f"report on the merge of #{pull.number}"
@@ -121,15 +119,14 @@ class GitHubStacks:
         )
 
     def _list(self, query: str) -> list[NativeStack] | None:
-        response = self._api.call("GET", f"/repos/{self._reader.name}/stacks?{query}")
+        response = self._api.call("GET", f"stacks?{query}")
         if response.status == 404:
             return None
         return [stack.value() for stack in self._api.expect(response, list[_Stack], "list stacks")]
 
     def _write(self, path: str, numbers: Sequence[int] | None, action: str) -> None:
         body = None if numbers is None else {"pull_requests": list(numbers)}
-        response = self._api.rest("POST", f"/repos/{self._reader.name}/stacks{path}", body)
+        response = self._api.send("POST", f"stacks{path}", body)
         if response.status == 409:
             raise Setback("Someone else is changing the stack")
-        if response.status >= 300:
-            raise self._api.error(response, action)
+        self._api.check(response, action)

@@ -17,8 +17,7 @@ from stacktool.forge.github.documents import Field
 from stacktool.forge.github.failures import Problem, graphql_setback
 from stacktool.forge.github.reader import Reader
 from stacktool.forge.pacing import Job, Setback, TimedOut
-from stacktool.forge.protocol import NewPull, PullEdit
-from stacktool.forge.stacks import BaseLocked
+from stacktool.forge.protocol import BaseLocked, NewPull, PullEdit
 from stacktool.stack.pulls import PullRequest
 from stacktool.values import Value
 
@@ -124,11 +123,11 @@ class _Creation:
             pacer.count_creations(len(batch))
 
     def _fork_id(self, fork: str | None) -> str | None:
-        api, owner = self._reader.api, self._reader.name.partition("/")[0]
+        api, owner = self._reader.api, self._reader.api.owner
         if not fork or fork.partition("/")[0].lower() != owner.lower():
             return None
         if fork not in self._fork_ids:
-            found = api.expect(api.rest("GET", f"/repos/{fork}"), _Fork, f"read {fork}")
+            found = api.expect(api.send("GET", f"/repos/{fork}"), _Fork, f"read {fork}")
             self._fork_ids[fork] = found.node_id
         return self._fork_ids[fork]
 

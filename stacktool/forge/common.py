@@ -1,0 +1,152 @@
+"""The calls and replies that Gitea copied from GitHub, and so both clients share."""
+
+from collections.abc import Collection, Sequence
+from datetime import UTC, datetime
+
+import msgspec
+
+from stacktool.errors import UsageError
+from stacktool.forge.http import segment
+from stacktool.forge.protocol import BaseMoved, Comment, HeadMoved, MergeRefused, Reaction
+from stacktool.forge.rest import RestApi, details_of
+from stacktool.stack.pulls import Project, PullRequest
+
+
+class Account(msgspec.Struct):
+    """A user or bot in a REST reply."""
+
+    login: str = ""
+    email: str | None = None
+
+    def shows(self, email: str) -> bool:
+        return (self.email or "").lower() == email.lower()
+
+
+class Access(msgspec.Struct):
+    permission: str
+
+
+class IssueComment(msgspec.Struct):
+    id: int
+    issue_url: str
+    created_at: datetime
+    updated_at: datetime
+    body: str = ""
+    user: Account | None = None
+    pull_request_url: str = ""
+    original_author: str = ""
+    """Set on a comment that Gitea imported, whose `user` is then whoever imported it."""
+
+    def value(self) -> Comment:
+        return Comment(
+            id=self.id,
+            number=int((self.pull_request_url or self.issue_url).rpartition("/")[2]),
+            author=self.user.login if self.user and not self.original_author else "",
+            body=with_lf(self.body),
+            created=self.created_at.timestamp(),
+            updated=self.updated_at.timestamp(),
+            edited=self.updated_at != self.created_at,
+        )
+
+
+class BaseClient:
+    api: RestApi
+    _unfit_reviewer: Collection[int]
+    """The statuses with which the server turns a reviewer down."""
+
+    def pull_number(self, url: str, project: Project | None = None) -> int | None:
+        return self.api.remote.pull_number(url, project.url if project else None)
+
+    def request_reviews(self, pull: PullRequest, reviewers: Sequence[str]) -> None:
+        if not reviewers:
+            return
+        api, names = self.api, [name.removeprefix("@") for name in reviewers]
+        teams = [name.partition("/") for name in names if "/" in name]
+        # The server takes a team's name alone, and would ask this organisation's team of that name.
+        said = [
+            f"{org}/{name} is not a team of {api.owner}"
+            for org, _, name in teams
+            if org.lower() != api.owner.lower()
+        ]
+        if not said:
+            request = {
+                "reviewers": [name for name in names if "/" not in name],
+                "team_reviewers": [name for _, _, name in teams],
+            }
+            response = api.call("POST", f"pulls/{pull.number}/requested_reviewers", request)
+            if response.status not in self._unfit_reviewer:
+                api.expect(response, object, f"request reviews of #{pull.number}")
+                return
+            said = details_of(response)
+        raise UsageError(
+            f"cannot ask {', '.join(names)} to review #{pull.number}",
+            details=said,
+            hint="Name logins and ORG/TEAM teams that have access, and not the author.",
+        )
+
+    def close(self) -> None:
+        self.api.close()
+
+
+class BaseBot:
+    _api: RestApi
+
+    def edit_comment(self, comment: int, body: str) -> None:
+        self._write("PATCH", f"{comment}", {"body": body}, "edit a comment")
+
+    def delete_comment(self, comment: int) -> None:
+        self._write("DELETE", f"{comment}", None, "delete a comment")
+
+    def react(self, comment: int, reaction: Reaction) -> None:
+        self._write("POST", f"{comment}/reactions", {"content": reaction}, "react to a comment")
+
+    def _write(self, method: str, path: str, body: object, action: str) -> None:
+        """Anyone with write access can delete a comment at any time, so a 404 is no error."""
+        response = self._api.call(method, f"issues/comments/{path}", body)
+        if response.status != 404:
+            self._api.check(response, action)
+
+
+class BaseChores:
+    _api: RestApi
+
+    def set_status(self, sha: str, name: str, description: str) -> None:
+        status = {"state": "success", "context": name, "description": description}
+        response = self._api.call("POST", f"statuses/{segment(sha)}", status)
+        self._api.check(response, f"set a status on {sha}")
+
+
+def head_moved(pull: PullRequest, tip: str) -> HeadMoved:
+    return HeadMoved(
+        f"#{pull.number} has a new head, {tip[:7]}, since it was checked",
+        rerun="Review what was pushed, then run the same command again.",
+    )
+
+
+def base_moved(pull: PullRequest, new_base: str | None = None) -> BaseMoved:
+    moved = f"{pull.base} moved while #{pull.number} was being merged"
+    text = f"#{pull.number} now targets {new_base}" if new_base else moved
+    return BaseMoved(text, rerun="Run the same command again.")
+
+
+def merge_refused(api: RestApi, pull: PullRequest, verb: str, said: Sequence[str]) -> MergeRefused:
+    return MergeRefused(
+        f"{api.product} would not {verb} #{pull.number}",
+        details=[line for text in said for line in text.splitlines() if line.strip()],
+        rerun=f"See {pull.url} for what it waits on, then run the same command again.",
+    )
+
+
+def with_lf(text: str) -> str:
+    return text.replace("\r\n", "\n")
+
+
+def iso_time(moment: float) -> str:
+    return datetime.fromtimestamp(moment, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def digest(value: object) -> str:
+    # Only the chores need this import.
+    import hashlib
+
+    return hashlib.sha256(msgspec.json.encode(value, order="sorted")).hexdigest()[:12]

@@ -1,0 +1,131 @@
+"""A REST API, as far as GitHub's and Gitea's are alike.
+
+`send` is one try: a fault raises `Setback`, and the caller chooses how much to try again.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+from typing import TypeVar
+
+import msgspec
+
+from stacktool.errors import Refused, StacktoolError, UsageError, WrongRemote
+from stacktool.forge.http import Response, Transport
+from stacktool.forge.pacing import Pacer
+from stacktool.forge.remote import Remote
+from stacktool.forge.tokens import Token, login_hint
+from stacktool.progress import Progress
+
+T = TypeVar("T")
+
+
+class _ErrorBody(msgspec.Struct):
+    message: str = ""
+    errors: "list[_ErrorBody | str] | str | None" = None
+
+
+def words_of(response: Response) -> list[str]:
+    """What the server said in a reply that is not a success."""
+    try:
+        body = msgspec.json.decode(response.body, type=_ErrorBody)
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        return []
+    errors = [body.errors] if isinstance(body.errors, str) else body.errors or []
+    said = [error if isinstance(error, str) else error.message for error in errors]
+    return [text for text in (body.message, *said) if text]
+
+
+def details_of(response: Response) -> list[str]:
+    return words_of(response) or [f"HTTP {response.status}"]
+
+
+class RestApi(ABC):
+    product: str
+    """What messages call the server."""
+    _headers: Mapping[str, str]
+    _unsupported_hint: str
+
+    def __init__(self, remote: Remote, token: Callable[[], Token], progress: Progress) -> None:
+        """`token` is called for every request, so that it can renew one that expires."""
+        self.remote = remote
+        self.progress = progress
+        self.pacer = Pacer(progress)
+        self.name = remote.full_name
+        """The repository's present name once it is known, which saves redirects after a rename."""
+        self._renew = token
+        self._sent: Token | None = None
+        self._http = Transport(remote.api_url, self._next_token, progress, self._headers)
+
+    @property
+    def owner(self) -> str:
+        return self.name.partition("/")[0]
+
+    @property
+    def token(self) -> Token:
+        return self._sent or self._next_token()
+
+    def send(self, method: str, path: str, body: object = None) -> Response:
+        """A path without a leading slash is inside the repository."""
+        whole = path if path.startswith("/") else f"/repos/{self.name}/{path}".rstrip("/")
+        return self._send(method, self.remote.api_url + whole, body)
+
+    def call(self, method: str, path: str, body: object = None) -> Response:
+        """A request that is safe to repeat, tried until the server gives a real answer."""
+        return self.pacer.retry(partial(self.send, method, path, body))
+
+    def check(self, response: Response, action: str) -> None:
+        if response.status >= 300:
+            raise self.error(response, action)
+
+    def expect(self, response: Response, shape: type[T], action: str) -> T:
+        self.check(response, action)
+        return self.decode(response, shape)
+
+    def decode(self, response: Response, shape: type[T]) -> T:
+        try:
+            return msgspec.json.decode(response.body, type=shape)
+        except msgspec.ValidationError as error:
+            raise self._unsupported(str(error)) from None
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            raise self._unsupported("Its reply is not JSON.") from None
+
+    @abstractmethod
+    def error(self, response: Response, action: str) -> StacktoolError:
+        """The error for a reply that is neither a success nor worth another try."""
+
+    def refusal(
+        self, action: str, said: Iterable[str], kind: type[StacktoolError] = Refused
+    ) -> StacktoolError:
+        rerun = "Put that right, and run the same command again."
+        return kind(f"{self.product} would not {action}", details=said, rerun=rerun)
+
+    def no_repository(self, hint: str) -> WrongRemote:
+        return WrongRemote(
+            f"{self.remote.authority} has no repository {self.remote.full_name} "
+            f"that the token from {self.token.source} can see",
+            hint=f"Check `git remote -v`, and that the token {hint}",
+        )
+
+    def close(self) -> None:
+        self._http.close()
+
+    @abstractmethod
+    def _send(self, method: str, url: str, body: object) -> Response:
+        """Raises for a limit, a fault or a bad token."""
+
+    def _next_token(self) -> Token:
+        self._sent = self._renew()
+        return self._sent
+
+    def _bad_token(self, *details: str) -> UsageError:
+        return UsageError(
+            f"{self.remote.authority} does not accept the token from {self.token.source}",
+            details=details,
+            hint=f"Replace or remove that token. {login_hint(self.remote)}",
+        )
+
+    def _unsupported(self, *details: str) -> UsageError:
+        what = f"{self.remote.authority} does not answer like a {self.product}"
+        hint = self._unsupported_hint
+        return UsageError(f"{what} that stacktool supports", details=details, hint=hint)
