@@ -1,0 +1,139 @@
+"""Today's client goes on from whatever a release left behind.
+
+Most state files only save work, and one that cannot be read is replaced in silence. So each test
+looks for something that only the file could have told, and runs once more with a key renamed, as
+if today's client had changed its name, to show that it would notice.
+"""
+
+import contextlib
+import json
+
+import pytest
+
+from tests.bot.conftest import Bot
+
+
+@pytest.fixture(params=["as-released", "key-renamed"])
+def reading(request):
+    """Wraps the steps that depend on one key of a file."""
+
+    @contextlib.contextmanager
+    def reading(key, read, write):
+        text = read()
+        assert f'"{key}"' in text
+        if request.param == "as-released":
+            yield
+            return
+        write(text.replace(f'"{key}"', '"renamed"'))
+        with pytest.raises(AssertionError):
+            yield
+
+    return reading
+
+
+def state_file(developer, name):
+    path = developer.path / ".git" / "stacktool" / name
+    return path.read_text, path.write_text
+
+
+def test_the_release_is_what_runs(release, run_released, ann):
+    ann.env["PYTHONVERBOSE"] = "1"
+
+    assert str(release / "stacktool" / "cli") in run_released(ann, "--version").stderr
+
+
+def test_a_submitted_stack_is_updated_and_landed(run_released, ann, origin, layout):
+    ann.stack("A", "B", "C")
+    run_released(ann, "submit")
+    ann.amend("B")
+    run_released(ann, "submit")
+
+    ann.run("submit")
+    assert ann.wrote_nothing()
+    ann.amend("A")
+    ann.run("submit")
+    ann.run("land")
+
+    assert ann.trunk_log() == ["A (#1)", "B (#2)", "C (#3)"]
+    assert ann.trunk_tree() == ann.tree()
+    assert (ann.open_pull_requests(), ann.slots()) == ([], [])
+
+
+def test_the_message_last_submitted_is_remembered(run_released, ann, origin, reading):
+    ann.commit("A\n\nFirst words.")
+    run_released(ann, "submit")
+    ann.amend("A", message="A\n\nBetter words.")
+
+    with reading("text", *state_file(ann, "seen.json")):
+        ann.run("submit")
+        assert "Better words." in origin.pulls[1].body
+
+
+def test_the_host_is_not_asked_again_what_it_runs(run_released, ann, sandbox, reading):
+    ann.git("config", "--global", "--unset", "stacktool.forge")
+    run_released(ann, "status", "--all")
+
+    with reading("sites", *state_file(ann, "forges.json")):
+        assert "/api/v1/version" not in ann.run("status", "--all", "--verbose").stderr
+
+
+def test_a_rewrite_is_undone(run_released, ann, reading):
+    ann.stack("A", "B")
+    tip = ann.git("rev-parse", "HEAD")
+    ann.write({"a.txt": "better\n"})
+    run_released(ann, "amend", "HEAD~1")
+
+    with reading("staged", *state_file(ann, "undo.json")):
+        ann.run("undo")
+        assert ann.git("rev-parse", "HEAD") == tip
+        assert ann.git("status", "--porcelain") == "M  a.txt"
+
+
+@pytest.fixture
+def stopped(run_released, ann, origin):
+    """The release's `sync --submit` has stopped at B, and set an uncommitted edit aside."""
+    ann.stack("A", "B", "C")
+    origin.commit("main", "bob", {"b.txt": "trunk\n"}, "News")
+    (ann.path / "a.txt").write_text("unfinished\n")
+    run_released(ann, "sync", "--submit", status=4)
+    return ann
+
+
+def test_a_stopped_rewrite_is_continued(stopped, origin, reading):
+    ann = stopped
+    ann.write({"b.txt": "both\n"})
+
+    with reading("then_submit", *state_file(ann, "pending.json")):
+        ann.run("sync", "--continue")
+        assert ann.open_pull_requests() == ["#1 A", "#2 B", "#3 C"]
+        assert origin.files(ann.pull("C").head)["b.txt"] == "both\n"
+        assert ann.git("status", "--porcelain", "--branch").endswith("[ahead 3]\n M a.txt")
+
+
+def test_a_stopped_rewrite_is_aborted(stopped):
+    ann, tip = stopped, stopped.git("rev-parse", "main")
+
+    ann.run("sync", "--abort")
+
+    assert (ann.git("branch", "--show-current"), ann.git("rev-parse", "HEAD")) == ("main", tip)
+    assert (ann.path / "a.txt").read_text() == "unfinished\n"
+
+
+def test_a_batch_under_test_lands_without_another_run(
+    run_released, sandbox, origin, clone, tmp_path, reading
+):
+    origin.grant("mergebot", "write")
+    bot = Bot(sandbox, origin, "mergebot", tmp_path)
+    bot.use_batches(pending=True)
+    clone("ann").submit("A", "B")
+    bot.approve(1, 2)
+    bot.ask(2)
+    run_released(bot, *bot.arguments, status=4)
+    tested = bot.state["batch"][-1]["commit"]
+    origin.finish_runs()
+
+    with reading("batch", lambda: json.dumps(bot.state), bot.write_state):
+        bot.tick()
+        assert origin.tip("main") == tested
+        assert bot.landed() == ["A (#1)", "B (#2)"]
+        assert (len(bot.replies(2)), bot.trials()) == (1, [])
