@@ -22,7 +22,7 @@ from live.environment import isolate
 from live.recording import Recording
 from live.repository import Repository
 from live.verdicts import Stop, Trial, judge
-from stacktool.forge.detection import detect_forge
+from stacktool.forge.connect import detect_forge
 from stacktool.forge.remote import Remote, parse_remote, site_of
 from tests.forge.hosts import Recorder
 

@@ -86,7 +86,7 @@ BRANCH_PREFIX = "stacktool/"
 QUEUE_PREFIX = "stacktool/queue/"
 
 
-class Overtaken(NotYet):
+class AlreadyRunning(NotYet):
     def __init__(self) -> None:
         super().__init__(
             "the bot is already running on this repository",
@@ -111,7 +111,7 @@ class Store:
         self._saved = encode_state(self.state)
 
     def save(self) -> None:
-        """Push whatever differs. Raises `Overtaken` if another tick has saved since the reading."""
+        """Push whatever differs. Raises `AlreadyRunning` if another tick has saved meanwhile."""
         text = encode_state(self.state)
         trials = {trial_branch(e): e.commit for e in self.state.batch if e.started is not None}
         updates = [
@@ -125,7 +125,7 @@ class Store:
         try:
             self._context.transport.push(updates)
         except BranchMoved:
-            raise Overtaken from None
+            raise AlreadyRunning from None
         self._tip, self._trials, self._saved = tip, trials, text
 
     def _commit(self, text: str) -> str:

@@ -55,7 +55,7 @@ def tick(context: Context, *, dry_run: bool = False) -> TickResult:
         chores = do_chores(session, state.chores, dry_run=True)
         return _result(session, map(_planned, state.requests), chores)
     try:
-        _obey(replies, store)
+        _run_requests(replies, store)
         chores = do_chores(session, state.chores)
         state.chores = chores.saved
         store.save()
@@ -80,7 +80,7 @@ def _open_session(context: Context) -> Session:
     return Session(context, context.forge.bot, view, policy)
 
 
-def _obey(replies: Replies, store: Store) -> None:
+def _run_requests(replies: Replies, store: Store) -> None:
     state = store.state
     if new := [request for request in state.requests if not request.pins]:
         store.save()

@@ -13,7 +13,7 @@ from urllib.parse import quote, urljoin, urlsplit
 
 from stacktool import __version__, clock
 from stacktool.errors import StacktoolError, UsageError, WrongRemote
-from stacktool.forge.pacing import Setback, TimedOut
+from stacktool.forge.pacing import TimedOut, TransientError
 from stacktool.forge.remote import site_of
 from stacktool.forge.tokens import Token
 from stacktool.progress import Progress
@@ -61,7 +61,7 @@ class Transport:
         self._reached = False
 
     def send(self, method: str, url: str, body: object = None, *, label: str = "") -> Response:
-        """Try once, following redirects. Raises `Setback` if the reply was lost."""
+        """Try once, following redirects. Raises `TransientError` if the reply was lost."""
         for _ in range(_MAX_REDIRECTS):
             if (site := site_of(url)) != self.site:
                 raise WrongRemote(
@@ -131,7 +131,7 @@ class Transport:
             self._progress.trace(f"{request}: {type(error).__name__}")
             if isinstance(error, httpx.TimeoutException):
                 raise TimedOut(f"{self.site.authority} did not answer in time") from None
-            raise Setback(f"{self.site.authority} dropped the connection") from None
+            raise TransientError(f"{self.site.authority} dropped the connection") from None
         self._reached = True
         self._progress.trace(f"{request}: {reply.status_code} in {clock.now() - started:.2f} s")
         next_page = reply.links.get("next", {}).get("url")
@@ -141,7 +141,7 @@ class Transport:
         """A host that never answered is most likely misnamed or offline: waiting would not help."""
         host, cause = self.site.authority, str(error) or "timed out"
         if self._reached:
-            return Setback(f"{host} cannot be reached")
+            return TransientError(f"{host} cannot be reached")
         if "certificate" in cause.lower():
             return UsageError(
                 f"the certificate of {host} is not trusted",

@@ -1,8 +1,8 @@
 """When to send, when to wait and when to give up, for any forge.
 
-A request is tried once by whoever builds it, and raises `Setback` if it is worth another try. All
-waiting happens here, in the caller's thread and with no request in flight, so that the user sees
-one countdown and Ctrl-C works at once.
+A request is tried once by whoever builds it, and raises `TransientError` if it is worth another
+try. All waiting happens here, in the caller's thread and with no request in flight, so that the
+user sees one countdown and Ctrl-C works at once.
 """
 
 import math
@@ -28,7 +28,7 @@ Job = Callable[[], Iterable["Job"]]
 """One try at some requests. It returns the jobs that their replies call for."""
 
 
-class Setback(Exception):
+class TransientError(Exception):
     """The try failed, and another may not. A write may have happened all the same."""
 
     def __init__(self, reason: str) -> None:
@@ -38,11 +38,11 @@ class Setback(Exception):
         """Part of the work got done, so the count of fruitless tries starts again."""
 
 
-class TimedOut(Setback):
+class TimedOut(TransientError):
     """The forge ran out of time or resources. A smaller request may fit."""
 
 
-class Limited(Setback):
+class RateLimited(TransientError):
     """The forge asks us to slow down, perhaps saying for how many seconds."""
 
     def __init__(self, reason: str, seconds: float | None = None) -> None:
@@ -58,32 +58,32 @@ class Pacer:
         """How many requests may be in flight: one, once the forge has pushed back."""
 
     def retry(self, attempt: Callable[[], T]) -> T:
-        patience = _Patience(self._progress)
+        backoff = _Backoff(self._progress)
         while True:
             try:
                 return attempt()
-            except Setback as setback:
+            except TransientError as transient:
                 self.width = 1
-                patience.wait(setback)
+                backoff.wait(transient)
 
     def run(self, jobs: Iterable[Job]) -> None:
-        """Run these and all that they return, in any order, each until it has no setback."""
+        """Run these and all that they return, in any order, each until it goes through."""
         waiting = deque(jobs)
-        patience = _Patience(self._progress)
+        backoff = _Backoff(self._progress)
         while waiting:
             wave = [waiting.popleft() for _ in range(min(self.width, len(waiting)))]
-            setbacks = []
+            failed = []
             for job, outcome in zip(wave, _try_together(wave), strict=True):
-                if isinstance(outcome, Setback):
-                    setbacks.append(outcome)
+                if isinstance(outcome, TransientError):
+                    failed.append(outcome)
                     waiting.appendleft(job)
                 else:
-                    patience = _Patience(self._progress)
+                    backoff = _Backoff(self._progress)
                     # Depth first, so that a dead server is not sent every half of every half.
                     waiting.extendleft(reversed([*outcome]))
-            if setbacks:
+            if failed:
                 self.width = 1
-                patience.wait(max(setbacks, key=patience.delay))
+                backoff.wait(max(failed, key=backoff.delay))
 
     def make_room(self, count: int) -> None:
         """Wait until `count` more creations fit into the last minute."""
@@ -96,18 +96,18 @@ class Pacer:
         self._creations.extend([clock.now()] * count)
 
 
-def _try_together(jobs: Sequence[Job]) -> list[Iterable[Job] | Setback]:
+def _try_together(jobs: Sequence[Job]) -> list[Iterable[Job] | TransientError]:
     if len(jobs) == 1:
         return [_try(jobs[0])]
     from concurrent.futures import Future, wait
 
-    def work(job: Job, outcome: Future[Iterable[Job] | Setback]) -> None:
+    def work(job: Job, outcome: Future[Iterable[Job] | TransientError]) -> None:
         try:
             outcome.set_result(_try(job))
         except Exception as error:
             outcome.set_exception(error)
 
-    outcomes: list[Future[Iterable[Job] | Setback]] = [Future() for _ in jobs]
+    outcomes: list[Future[Iterable[Job] | TransientError]] = [Future() for _ in jobs]
     for pair in zip(jobs, outcomes, strict=True):
         # An executor's threads would hold up Ctrl-C until the server had answered.
         threading.Thread(target=work, args=pair, daemon=True).start()
@@ -115,14 +115,14 @@ def _try_together(jobs: Sequence[Job]) -> list[Iterable[Job] | Setback]:
     return [outcome.result() for outcome in outcomes]
 
 
-def _try(job: Job) -> Iterable[Job] | Setback:
+def _try(job: Job) -> Iterable[Job] | TransientError:
     try:
         return job()
-    except Setback as setback:
-        return setback
+    except TransientError as transient:
+        return transient
 
 
-class _Patience:
+class _Backoff:
     """The waits since anything last got done."""
 
     def __init__(self, progress: Progress) -> None:
@@ -130,26 +130,26 @@ class _Patience:
         self._faults = self._limits = 0
         self._waited = 0.0
 
-    def delay(self, setback: Setback) -> float:
-        if not isinstance(setback, Limited):
+    def delay(self, transient: TransientError) -> float:
+        if not isinstance(transient, RateLimited):
             return 2.0**self._faults
-        return 60 * 2.0**self._limits if setback.seconds is None else setback.seconds
+        return 60 * 2.0**self._limits if transient.seconds is None else transient.seconds
 
-    def wait(self, setback: Setback) -> None:
-        if setback.advanced:
+    def wait(self, transient: TransientError) -> None:
+        if transient.advanced:
             self._faults, self._limits, self._waited = 0, 0, 0.0
-        seconds = self.delay(setback)
-        if isinstance(setback, Limited):
+        seconds = self.delay(transient)
+        if isinstance(transient, RateLimited):
             self._limits += 1
             when = f"in {math.ceil(seconds / 60)} min"
         else:
             self._faults += 1
             when = "when the host is back"
         self._waited += seconds
-        tired = self._faults > _FAULT_RETRIES or self._limits > _LIMIT_RETRIES
-        if tired or self._waited > LONGEST_WAIT:
+        is_exhausted = self._faults > _FAULT_RETRIES or self._limits > _LIMIT_RETRIES
+        if is_exhausted or self._waited > LONGEST_WAIT:
             raise StacktoolError(
-                setback.reason,
+                transient.reason,
                 rerun=f"Run the same command again {when}. It carries on where it stopped.",
             ) from None
-        self._progress.wait(seconds, setback.reason)
+        self._progress.wait(seconds, transient.reason)

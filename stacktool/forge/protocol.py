@@ -192,12 +192,12 @@ class BotForge(Protocol):
     def conversation(self, number: int) -> list[Comment] | None:
         """Those on one pull request, oldest first. None if there is no such pull request."""
 
-    def edit_comment(self, remark: int, body: str) -> None: ...
+    def edit_comment(self, comment: int, body: str) -> None: ...
 
-    def delete_comment(self, remark: int) -> None:
+    def delete_comment(self, comment: int) -> None:
         """One that is gone already is no error."""
 
-    def react(self, remark: int, reaction: Reaction) -> None: ...
+    def react(self, comment: int, reaction: Reaction) -> None: ...
 
     def head_at(self, pull: PullRequest, moment: float) -> str | None:
         """Its head at the end of that second, by the server's record of pushes.
@@ -223,7 +223,7 @@ COVERAGE_STATUS = "stacktool/coverage"
 EventKind = Literal["comment", "review", "review-request", "label", "unlabel", "other"]
 
 
-class Pulse(Value, frozen=True):
+class PullSummary(Value, frozen=True):
     """Just enough of a pull request to tell whether anything has happened to it."""
 
     is_open: bool
@@ -239,7 +239,7 @@ class Survey(Value, frozen=True):
     """A digest of the default branch's copy of the files that were asked about."""
     newest: float
     """The `since` for the next survey."""
-    pulses: Mapping[int, Pulse] = field(default_factory=dict)
+    summaries: Mapping[int, PullSummary] = field(default_factory=dict)
     commits: Mapping[str, str] = field(default_factory=dict)
     """A digest of the checks on each commit."""
 

@@ -104,8 +104,8 @@ class Remote(Site, frozen=True, kw_only=True):
         if not site or not found:
             return None
         by_git = f"{(self.git_site or self).origin}{self.root}/{self.full_name}"
-        for home in filter(None, (self.web_url, by_git, present_url)):
-            known, name = site_of(home), urlsplit(home).path.strip("/").lower()
+        for base_url in filter(None, (self.web_url, by_git, present_url)):
+            known, name = site_of(base_url), urlsplit(base_url).path.strip("/").lower()
             if known and (known.authority, name) == (_web_site(site).authority, found["name"]):
                 return int(found["number"])
         return None

@@ -1,6 +1,6 @@
 """A REST API, as far as GitHub's and Gitea's are alike.
 
-`send` is one try: a fault raises `Setback`, and the caller chooses how much to try again.
+`send` is one try: a fault raises `TransientError`, and the caller chooses how much to try again.
 """
 
 from abc import ABC, abstractmethod

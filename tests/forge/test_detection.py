@@ -2,8 +2,7 @@
 
 import pytest
 
-from stacktool.forge.connect import connect
-from stacktool.forge.detection import _is_gitea
+from stacktool.forge.connect import _is_gitea, connect
 from stacktool.forge.http import Response
 from tests.forge.hosts import Recorder
 

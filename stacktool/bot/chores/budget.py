@@ -35,7 +35,7 @@ class Problem(Value, frozen=True):
     text: str
 
 
-class Spent(Exception):
+class BudgetSpent(Exception):
     """The tick has written as much as it may."""
 
 
@@ -57,19 +57,19 @@ class Budget:
     def write(self, number: int, chore: Chore, text: str, act: Callable[[], object]) -> bool:
         """Whether it worked. A write that the forge refuses does not stop the next."""
         if not self.can_write:
-            raise Spent
+            raise BudgetSpent
         self._tries += 1
         self.state.count_write(clock.now())
         try:
             if not self.dry_run:
                 act()
         except StacktoolError as error:
-            self.complain(number, error)
+            self.record_problem(number, error)
             return False
         self.done.append(Done(number, chore, text))
         return True
 
-    def complain(self, number: int | None, error: StacktoolError) -> None:
+    def record_problem(self, number: int | None, error: StacktoolError) -> None:
         text = ": ".join([error.message, *error.details[:1]])
         self.problems.append(Problem(number, f"{text.rstrip('.')}. {error.hint}".strip()))
 
@@ -84,12 +84,12 @@ class Budget:
     def label_rules(self) -> list[LabelRule]:
         context, view = self.session.context, self.session.view
         context.transport.fetch([], {view.trunk: existing_tip(view)})
-        rules = configured_rules(self.session.policy.bot, partial(self.complain, None))
+        rules = configured_rules(self.session.policy.bot, partial(self.record_problem, None))
         if text := read_file(context, existing_tip(view), LABELER_PATH):
             try:
                 rules += parse_labeler(text)
             except UsageError as error:
-                self.complain(None, error)
+                self.record_problem(None, error)
         return rules
 
     def reviewer(self, owner: str) -> str | None:

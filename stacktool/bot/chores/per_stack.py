@@ -8,9 +8,9 @@ from functools import partial
 
 from stacktool import clock
 from stacktool.bot.chores import cc, retry, stale
+from stacktool.bot.chores.authorship import own_comments
 from stacktool.bot.chores.budget import Budget
 from stacktool.bot.chores.labels import labels_to_add
-from stacktool.bot.chores.remarks import own_comments
 from stacktool.bot.chores.report import gather_facts, report, rests_on_trunk
 from stacktool.bot.chores.reviewers import reviewers_to_ask
 from stacktool.bot.chores.state import Tracked
@@ -43,8 +43,8 @@ class StackChores:
         for change in changes:
             if owners:
                 self._ask_owners(change, owners)
-            self._copy_in(change)
-        if policy.stale and self._age(changes, policy.stale):
+            self._add_cc(change)
+        if policy.stale and self._handle_stale(changes, policy.stale):
             return
         reran = [change for change in changes if self._retry(change)]
         # A report now would call a failure new that is running again, so it waits for that to show.
@@ -76,7 +76,7 @@ class StackChores:
             budget.write(pull.number, "reviewers", f"ask {', '.join(group)}", ask)
             note.asked += tuple(group) if group is not people else ()
 
-    def _copy_in(self, change: Submitted) -> None:
+    def _add_cc(self, change: Submitted) -> None:
         pull = change.pull
         names = cc.subscribers(pull.labels, self._policy.cc)
         rewrite = partial(cc.with_cc, wanted=names)
@@ -107,7 +107,7 @@ class StackChores:
         for note in self._notes.values():
             note.active, note.wake = max(moments), None
 
-    def _age(self, changes: Sequence[Submitted], policy: StalePolicy) -> bool:
+    def _handle_stale(self, changes: Sequence[Submitted], policy: StalePolicy) -> bool:
         """Whether the stack is being closed."""
         stack = [(change.pull, self._timelines[change.number]) for change in changes]
         active = max(note.active or 0 for note in self._notes.values())
@@ -135,7 +135,7 @@ class StackChores:
         wanted = {c.number for c in changes if current_checks(c) or posted[c.number]}
         if not wanted:
             return
-        remarks, write = self._budget.session.forge, self._budget.write
+        bot, write = self._budget.session.forge, self._budget.write
         for facts in gather_facts(self._context, self._stack, changes):
             number, body = facts.number, report(facts, self._policy.links)
             self._notes[number].floor = facts.merge_base if rests_on_trunk(facts) else None
@@ -148,10 +148,10 @@ class StackChores:
             for index, comment in enumerate(posted[number]):
                 assert comment.comment_id
                 if index:
-                    delete = partial(remarks.delete_comment, comment.comment_id)
+                    delete = partial(bot.delete_comment, comment.comment_id)
                     write(number, "report", "delete a duplicate", delete)
                 elif comment.subject.strip() != body:
-                    edit = partial(remarks.edit_comment, comment.comment_id, body)
+                    edit = partial(bot.edit_comment, comment.comment_id, body)
                     write(number, "report", "update", edit)
 
     def _paths(self, change: Submitted) -> list[str]:

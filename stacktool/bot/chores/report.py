@@ -7,8 +7,8 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from urllib.parse import quote
 
+from stacktool.bot.chores.authorship import marker
 from stacktool.bot.chores.coverage import Totals, comparison, is_coverage, recorded_totals
-from stacktool.bot.chores.remarks import marker
 from stacktool.bot.comments.answers import prose
 from stacktool.landing.failed_checks import current_checks, triage_changes, trunk_commit
 from stacktool.landing.gating import judge

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from stacktool import clock
-from stacktool.bot.chores.budget import Budget, Done, Problem, Spent
+from stacktool.bot.chores.budget import Budget, BudgetSpent, Done, Problem
 from stacktool.bot.chores.per_stack import StackChores
 from stacktool.bot.chores.state import Tracked, load_chore_state, save_chore_state
 from stacktool.bot.session import Session
@@ -41,10 +41,10 @@ def do_chores(
     budget = Budget(session, session.context.forge.chores, load_chore_state(saved), dry_run)
     try:
         _work(budget)
-    except Spent:
+    except BudgetSpent:
         pass
     except StacktoolError as error:
-        budget.complain(None, error)
+        budget.record_problem(None, error)
     if left := len(budget.state.due(clock.now())):
         session.context.progress.notice(
             f"The chores of {counted(left, 'pull request')} are left for later runs."
@@ -93,7 +93,7 @@ def _may_need_chores(budget: Budget, note: Tracked) -> bool:
 def _do_stack(budget: Budget, number: int) -> list[int]:
     """Do the chores of that pull request's stack, and return the numbers in it."""
     if not budget.can_write:
-        raise Spent
+        raise BudgetSpent
     context, known, problems = budget.session.context, budget.state.notes, len(budget.problems)
     context.progress.step(f"Doing the chores of #{number}")
     notes = {number: known[number]}
@@ -109,12 +109,12 @@ def _do_stack(budget: Budget, number: int) -> list[int]:
             known[number].wake = None
         if covered:
             StackChores(budget, stack, covered).run()
-    except Spent:
+    except BudgetSpent:
         for note in notes.values():
             note.due = True
         raise
     except StacktoolError as error:
-        budget.complain(number, error)
+        budget.record_problem(number, error)
     except Exception as error:  # Anybody can open a pull request, and none may stop the others.
         budget.problems.append(Problem(number, f"stacktool failed on it: {error!r}"))
     for note in notes.values():

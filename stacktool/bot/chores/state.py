@@ -12,7 +12,7 @@ import msgspec
 
 from stacktool.bot.chores.stale import DAY
 from stacktool.bot.state import Moment, Number, Sha
-from stacktool.forge.protocol import Pulse, Survey
+from stacktool.forge.protocol import PullSummary, Survey
 from stacktool.stack.pulls import CheckState
 
 DORMANT = 7 * DAY
@@ -67,9 +67,9 @@ class ChoreState(msgspec.Struct, kw_only=True, omit_defaults=True):
 
     def take_in(self, survey: Survey, now: float, stale_days: int | None) -> None:
         is_reconfigured, self.settings = self.settings != survey.files, survey.files
-        strangers = survey.pulses.keys() - self.notes.keys()
-        for number, pulse in survey.pulses.items():
-            self._take_pulse(number, pulse, now)
+        strangers = survey.summaries.keys() - self.notes.keys()
+        for number, summary in survey.summaries.items():
+            self._take_summary(number, summary, now)
         self.since = max([self.since or 0, survey.newest]) or None
         moved = {sha for sha, digest in survey.commits.items() if self.floors.get(sha) != digest}
         for number, note in self.notes.items():
@@ -98,18 +98,18 @@ class ChoreState(msgspec.Struct, kw_only=True, omit_defaults=True):
     def _is_this_hour(self, now: float) -> bool:
         return abs(now - self.hour) < 3600
 
-    def _take_pulse(self, number: int, pulse: Pulse, now: float) -> None:
+    def _take_summary(self, number: int, summary: PullSummary, now: float) -> None:
         note = self.notes.get(number)
-        if not pulse.is_open:
+        if not summary.is_open:
             if self.notes.pop(number, None):
                 for other in self.notes.values():
                     other.due |= other.below == number
             return
         if note is None:
-            note = self.notes[number] = Tracked(digest=pulse.digest, updated=pulse.updated)
-            note.due = self.since is not None or now - pulse.updated < DORMANT
-        note.due |= note.digest != pulse.digest
-        note.digest, note.updated, note.checks = pulse.digest, pulse.updated, pulse.checks
+            note = self.notes[number] = Tracked(digest=summary.digest, updated=summary.updated)
+            note.due = self.since is not None or now - summary.updated < DORMANT
+        note.due |= note.digest != summary.digest
+        note.digest, note.updated, note.checks = summary.digest, summary.updated, summary.checks
 
 
 def load_chore_state(saved: Mapping[str, Any]) -> ChoreState:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from stacktool.bot.commands.backport import backport
 from stacktool.bot.commands.rebase import rebase
 from stacktool.bot.comments.answers import Answer, AnswerLine, Quoted, numbered, usage_lines
-from stacktool.bot.comments.replies import Given, Replies, queued
+from stacktool.bot.comments.replies import AuthorisedCommand, Replies, queued
 from stacktool.bot.queue.items import BOT_GATE, admit_stack, check_trunk, conclude, open_reverts
 from stacktool.bot.queue.pins import check_record, failed_by, pins_of
 from stacktool.bot.session import Session
@@ -36,32 +36,32 @@ def begin(replies: Replies, request: Request) -> None:
         replies.publish([request])
 
 
-def _merge(replies: Replies, request: Request, given: Given) -> Answer:
+def _merge(replies: Replies, request: Request, given: AuthorisedCommand) -> Answer:
     context, command = replies.session.context, given.command
     stack = admit_stack(context, request.number, verdicts=True)
     if not stack.unlanded:
         return conclude(replies, request, stack)
-    check_record(replies.session, stack, given.remark)
+    check_record(replies.session, stack, given.comment)
     check_trunk(stack)
     if command.ignore_current:
         request.waived = [
             (change.number, name)
             for change in stack.unlanded
-            for name in failed_by(newest(change.pull.checks), given.remark.created)
+            for name in failed_by(newest(change.pull.checks), given.comment.created)
         ]
     if command.rebase:
         rebase(context, stack)
     return _join(replies, request, given, stack)
 
 
-def _revert(replies: Replies, request: Request, given: Given) -> Answer:
+def _revert(replies: Replies, request: Request, given: AuthorisedCommand) -> Answer:
     numbers = open_reverts(replies.session, given)
     if not numbers:
         return Answer("done", f"#{request.number} has been reverted already.")
     return _join(replies, request, given, read_remote_stack(replies.session.context, numbers[-1]))
 
 
-def _join(replies: Replies, request: Request, given: Given, stack: Stack) -> Answer:
+def _join(replies: Replies, request: Request, given: AuthorisedCommand, stack: Stack) -> Answer:
     """A second command on one pull request replaces the first, and takes over its place."""
     earlier = [one for one in replies.state.requests if one.pins and one.number == request.number]
     request.pins, request.trunk, request.waiting_since = pins_of(stack), stack.trunk, None
@@ -71,12 +71,12 @@ def _join(replies: Replies, request: Request, given: Given, stack: Stack) -> Ans
         replies.state.requests = others
     for one in earlier:
         replies.note(
-            one, Answer("done", f"Folded into the later command by {given.remark.author}.")
+            one, Answer("done", f"Folded into the later command by {given.comment.author}.")
         )
     return queued(replies, request)
 
 
-def _cancel(replies: Replies, request: Request, given: Given) -> Answer:
+def _cancel(replies: Replies, request: Request, given: AuthorisedCommand) -> Answer:
     doomed = [
         one
         for one in replies.state.requests
@@ -92,7 +92,7 @@ def _cancel(replies: Replies, request: Request, given: Given) -> Answer:
         except (Refused, UsageError) as error:
             advice = f"It could not be cleaned up, so look at it: {error.message}."
         replies.note(
-            one, Answer("done", f"Cancelled by {given.remark.author} on #{request.number}.")
+            one, Answer("done", f"Cancelled by {given.comment.author} on #{request.number}.")
         )
     asked = numbered(one.number for one in doomed)
     return Answer("done", f"Cancelled what was asked on {asked}.", advice=advice)
@@ -109,7 +109,7 @@ def _withdraw(session: Session, request: Request) -> None:
     clean_up(context, stack)
 
 
-def _rebase(replies: Replies, request: Request, given: Given) -> Answer:
+def _rebase(replies: Replies, request: Request, given: AuthorisedCommand) -> Answer:
     context = replies.session.context
     stack = admit_stack(context, request.number)
     check_trunk(stack)
@@ -122,12 +122,12 @@ def _rebase(replies: Replies, request: Request, given: Given) -> Answer:
     return Answer("done", f"Rebased {numbered(moved)} onto {code(onto)}.", advice=advice)
 
 
-def _cherry_pick(replies: Replies, request: Request, given: Given) -> Answer:
+def _cherry_pick(replies: Replies, request: Request, given: AuthorisedCommand) -> Answer:
     pull = backport(replies.session.context, request.number, given.command.branch or "")
     return Answer("done", f"The backport to {code(pull.base)} is #{pull.number}.")
 
 
-def _label(replies: Replies, request: Request, given: Given) -> Answer:
+def _label(replies: Replies, request: Request, given: AuthorisedCommand) -> Answer:
     labels = given.command.labels
     # The forge would make a new label of every typo.
     if unknown := [code(label) for label in labels if not replies.session.forge.has_label(label)]:
@@ -139,7 +139,7 @@ def _label(replies: Replies, request: Request, given: Given) -> Answer:
     return Answer("done", f"Added {listing([code(label) for label in labels])}.")
 
 
-def _status(replies: Replies, request: Request, given: Given) -> Answer:
+def _status(replies: Replies, request: Request, given: AuthorisedCommand) -> Answer:
     session = replies.session
     stack = read_remote_stack(session.context, request.number, verdicts=True)
     verdicts = judge(session.context, stack, stack.path, BOT_GATE)
@@ -157,13 +157,13 @@ def _status(replies: Replies, request: Request, given: Given) -> Answer:
     )
 
 
-def _help(replies: Replies, request: Request, given: Given) -> Answer:
+def _help(replies: Replies, request: Request, given: AuthorisedCommand) -> Answer:
     advice = "All but `status` and `help` need write access."
     lines = usage_lines(replies.session.policy.bot.name)
     return Answer("done", "Start a line of a new comment with one of these.", lines, advice)
 
 
-_HANDLERS: dict[str, Callable[[Replies, Request, Given], Answer]] = {
+_HANDLERS: dict[str, Callable[[Replies, Request, AuthorisedCommand], Answer]] = {
     "merge": _merge,
     "revert": _revert,
     "cancel": _cancel,

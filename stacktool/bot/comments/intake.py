@@ -17,19 +17,19 @@ _WORTH_A_WRITE = 50
 def take_in(session: Session, state: State) -> None:
     """Add a request to `state` for each new command."""
     since = clock.now() - _FIRST_LOOK_BACK if state.since is None else state.since
-    remarks = session.forge.comments_since(since)
-    commands = sorted((r for r in remarks if _is_command(session, r)), key=lambda r: r.id)
+    comments = session.forge.comments_since(since)
+    commands = sorted((c for c in comments if _is_command(session, c)), key=lambda c: c.id)
     open_ids = {request.comment for request in state.requests}
-    new = [r for r in commands if r.id not in open_ids and state.seen.get(r.id) != r.updated]
-    state.requests += (Request(comment=remark.id, number=remark.number) for remark in new)
-    if new or len(remarks) >= _WORTH_A_WRITE:
-        newest = max(remark.updated for remark in remarks)
+    new = [c for c in commands if c.id not in open_ids and state.seen.get(c.id) != c.updated]
+    state.requests += (Request(comment=comment.id, number=comment.number) for comment in new)
+    if new or len(comments) >= _WORTH_A_WRITE:
+        newest = max(comment.updated for comment in comments)
         is_settled = clock.now() - newest > _SETTLED
         state.since = max(since, newest + 1 if is_settled else newest - _OVERLAP)
-        state.seen = {r.id: r.updated for r in commands if r.updated >= state.since}
+        state.seen = {one.id: one.updated for one in commands if one.updated >= state.since}
 
 
-def _is_command(session: Session, remark: Comment) -> bool:
+def _is_command(session: Session, comment: Comment) -> bool:
     # The token may be a person's, whose own commands must still count.
-    is_ours = remark.author == session.view.viewer and remark.body.startswith("<!-- stacktool")
-    return not is_ours and bool(command_lines(remark.body, session.policy.bot.name))
+    is_ours = comment.author == session.view.viewer and comment.body.startswith("<!-- stacktool")
+    return not is_ours and bool(command_lines(comment.body, session.policy.bot.name))

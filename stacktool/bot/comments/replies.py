@@ -32,14 +32,14 @@ _PASSING = (NotYet, BranchMoved, HeadMoved, MergeRefused)
 _NOUNS = {"merge": "Merge", "revert": "Revert", "rebase": "Rebase", "cherry-pick": "Backport"}
 
 
-class Given(Value, frozen=True):
+class AuthorisedCommand(Value, frozen=True):
     """A command, as the forge has it now, from someone who may give it."""
 
-    remark: Comment
+    comment: Comment
     command: Command
 
 
-class _Moot(Exception):
+class _NoReplyNeeded(Exception):
     """The request needs no answer: it has one, or there is nowhere to put it."""
 
 
@@ -49,34 +49,34 @@ class Replies:
         self.answers: dict[int, tuple[Request, Answer]] = {}
         """The latest for each request, by its comment."""
         self.denial: Denied | None = None
-        self._given: dict[int, Given] = {}
+        self._given: dict[int, AuthorisedCommand] = {}
         self._nouns: dict[int, str] = {}
 
-    def given(self, request: Request) -> Given:
+    def given(self, request: Request) -> AuthorisedCommand:
         return self._given.get(request.comment) or self.read_given(request)
 
-    def read_given(self, request: Request) -> Given:
+    def read_given(self, request: Request) -> AuthorisedCommand:
         """Read the comment and its author's permission afresh."""
         self._given.pop(request.comment, None)
         conversation = self.session.forge.conversation(request.number)
         if conversation is None or any(final for _, final in self._replies(request, conversation)):
-            raise _Moot
-        remark = next((one for one in conversation if one.id == request.comment), None)
-        if remark is None:
+            raise _NoReplyNeeded
+        comment = next((one for one in conversation if one.id == request.comment), None)
+        if comment is None:
             raise Refused("its comment was deleted")
-        lines = self._lines(remark)
-        if remark.edited or not lines:
+        lines = self._lines(comment)
+        if comment.edited or not lines:
             raise Refused("its comment was edited", hint="Give the command in a new comment.")
         command = parse_command(lines)
         self._nouns[request.comment] = _NOUNS.get(command.verb, "Command")
-        if command.needs_write and not self._can_write(remark.author):
+        if command.needs_write and not self._can_write(comment.author):
             raise Refused(
-                f"it needs write access, which {remark.author} lacks",
+                f"it needs write access, which {comment.author} lacks",
                 hint="Ask a maintainer to give the command.",
             )
-        if request.pins and self._has_cancel(request, remark, conversation):
+        if request.pins and self._has_cancel(request, comment, conversation):
             raise NotYet("a `cancel` has just come in")
-        return self._given.setdefault(request.comment, Given(remark, command))
+        return self._given.setdefault(request.comment, AuthorisedCommand(comment, command))
 
     def noun(self, request: Request) -> str:
         return self._nouns.get(request.comment, "Merge" if request.pins else "Command")
@@ -91,7 +91,7 @@ class Replies:
         try:
             with self.session.context.scope.apart():
                 yield
-        except _Moot:
+        except _NoReplyNeeded:
             self._forget(request)
         except Mistyped as error:
             answer = from_error("refused", "Not understood", error)
@@ -178,19 +178,19 @@ class Replies:
         conversations = [own, *(self.session.forge.conversation(n) or [] for n in others)]
         return any(self._is_cancel(one, command, page) for page in conversations for one in page)
 
-    def _is_cancel(self, remark: Comment, after: Comment, conversation: Sequence[Comment]) -> bool:
+    def _is_cancel(self, comment: Comment, after: Comment, conversation: Sequence[Comment]) -> bool:
         """Whether it is a good `cancel` that no tick has carried out yet."""
-        request = Request(comment=remark.id, number=remark.number)
+        request = Request(comment=comment.id, number=comment.number)
         return (
-            remark.id > after.id
-            and not remark.edited
-            and [line.lower() for line in self._lines(remark)] == ["cancel"]
+            comment.id > after.id
+            and not comment.edited
+            and [line.lower() for line in self._lines(comment)] == ["cancel"]
             and not any(final for _, final in self._replies(request, conversation))
-            and self._can_write(remark.author)
+            and self._can_write(comment.author)
         )
 
-    def _lines(self, remark: Comment) -> list[str]:
-        return command_lines(remark.body, self.session.policy.bot.name)
+    def _lines(self, comment: Comment) -> list[str]:
+        return command_lines(comment.body, self.session.policy.bot.name)
 
     def _can_write(self, login: str) -> bool:
         return bool(login) and can_write(self.session.context.forge.permission(login))

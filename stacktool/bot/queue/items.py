@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from stacktool import clock
 from stacktool.bot.chores.retry import will_retry
 from stacktool.bot.comments.answers import Answer, AnswerLine, Quoted, linked, numbered
-from stacktool.bot.comments.replies import Given, Replies
+from stacktool.bot.comments.replies import AuthorisedCommand, Replies
 from stacktool.bot.queue.pins import check_pins, check_record, failed_by, pins_of
 from stacktool.bot.session import Session
 from stacktool.bot.state import Request
@@ -34,7 +34,7 @@ BOT_GATE = GateOptions(default_approvals=1)
 
 class QueueItem(Value, frozen=True):
     request: Request
-    given: Given
+    given: AuthorisedCommand
     stack: Stack
     gate: GateOptions
     verdicts: Mapping[int, Verdict]
@@ -80,7 +80,7 @@ def examine(replies: Replies, request: Request, stack: Stack) -> QueueItem:
         # What it restores was reviewed once, and someone with write access asks for it.
         gate = replace(gate, default_approvals=0)
     elif command.is_forced:
-        gate = replace(gate, ignore_checks=f"forced by {given.remark.author}: {command.reason}")
+        gate = replace(gate, ignore_checks=f"forced by {given.comment.author}: {command.reason}")
     elif command.ignore_current:
         gate = replace(gate, waived=frozenset(request.waived))
     return QueueItem(
@@ -92,8 +92,8 @@ def authorise(replies: Replies, item: QueueItem) -> None:
     """The last look before trunk moves, which takes nothing from the state on trust."""
     given = replies.read_given(item.request)
     if given.command.verb != "revert":
-        check_record(replies.session, item.stack, given.remark)
-        _check_waivers(replies.session, item, given.remark.created)
+        check_record(replies.session, item.stack, given.comment)
+        _check_waivers(replies.session, item, given.comment.created)
     elif open_reverts(replies.session, given) != [*pins_of(item.stack)]:
         raise Refused("what has to be reverted has changed", hint="Give the command again.")
 
@@ -112,14 +112,14 @@ def _check_waivers(session: Session, item: QueueItem, moment: float) -> None:
                 )
 
 
-def open_reverts(session: Session, given: Given) -> list[int]:
+def open_reverts(session: Session, given: AuthorisedCommand) -> list[int]:
     """The pull requests that revert the change and its dependents, bottom first."""
-    command, remark = given.command, given.remark
+    command, comment = given.command, given.comment
     kind = f", class {command.classification}" if command.classification else ""
     # Mentions in the reason would ping from the new pull request's description.
-    reason = f"{command.reason} (asked for by {remark.author}{kind})".replace("@", "@\u200b")
+    reason = f"{command.reason} (asked for by {comment.author}{kind})".replace("@", "@\u200b")
     options = RevertOptions(reason.replace("<!", "<\u200b!"), verify=False)
-    result = revert(session.context, remark.number, options)
+    result = revert(session.context, comment.number, options)
     return [change.revert_number for change in result.changes if change.revert_number]
 
 
@@ -149,7 +149,7 @@ def conclude(replies: Replies, request: Request, stack: Stack) -> Answer:
 
 
 def landed_answer(
-    request: Request, given: Given, stack: Stack, result: LandResult | None = None
+    request: Request, given: AuthorisedCommand, stack: Stack, result: LandResult | None = None
 ) -> Answer:
     """`result` is there if this very tick has landed it."""
     command = given.command
@@ -165,7 +165,7 @@ def landed_answer(
     if others := result and result.others:
         lines.append(f"Updated the rest of the stack: {numbered(others)}.")
     if command.is_forced and request.pins:
-        lines.append((f"{given.remark.author} skipped the checks: ", Quoted(command.reason)))
+        lines.append((f"{given.comment.author} skipped the checks: ", Quoted(command.reason)))
     done = "Reverted on" if command.verb == "revert" else "Merged into"
     return Answer("done", f"{done} {stack.trunk}.", tuple(lines))
 

@@ -11,7 +11,7 @@ from urllib.parse import urlencode
 
 from stacktool.errors import Denied, StacktoolError
 from stacktool.forge.http import Response
-from stacktool.forge.pacing import Job, Limited, Setback
+from stacktool.forge.pacing import Job, RateLimited, TransientError
 from stacktool.forge.rest import RestApi, details_of
 from stacktool.forge.tokens import login_hint
 
@@ -50,7 +50,7 @@ class Api(RestApi):
                 return
 
     def together(self, tasks: Iterable[Callable[[], object]]) -> None:
-        """Run these in any order, each until it has no setback."""
+        """Run these in any order, each until it has no transient."""
 
         def job(task: Callable[[], object]) -> list[Job]:
             task()
@@ -79,7 +79,7 @@ class Api(RestApi):
             raise self._bad_token()
         if response.status == 429:
             after = response.headers.get("retry-after", "")
-            raise Limited("Gitea asks to slow down", int(after) if after.isdecimal() else None)
+            raise RateLimited("Gitea asks to slow down", int(after) if after.isdecimal() else None)
         if response.status >= 500 or response.status == 408:
-            raise Setback(f"Gitea answered {response.status}")
+            raise TransientError(f"Gitea answered {response.status}")
         return response

@@ -11,14 +11,13 @@ from stacktool.forge.common import BaseBot, IssueComment, iso_time
 from stacktool.forge.gitea import pulls
 from stacktool.forge.gitea.api import Api
 from stacktool.forge.gitea.past import pushes_since
-from stacktool.forge.gitea.pulls import timeline
 from stacktool.forge.gitea.replies import Named
 from stacktool.forge.http import segment
 from stacktool.forge.protocol import Comment
 from stacktool.stack.pulls import PullRequest, Target
 
 
-class _Tracked(msgspec.Struct):
+class _IssueSettings(msgspec.Struct):
     internal_tracker: dict[str, object] | None = None
 
 
@@ -44,8 +43,8 @@ class GiteaBot(BaseBot):
         return self._retry(lambda: pulls.conversation(self._api, number))
 
     def head_at(self, pull: PullRequest, moment: float) -> str | None:
-        home = pull.fork or self._api.name
-        pushes = self._retry(lambda: pushes_since(self._api, home, pull.head, moment))
+        repository = pull.fork or self._api.name
+        pushes = self._retry(lambda: pushes_since(self._api, repository, pull.head, moment))
         earlier = (push.sha for push in reversed(pushes) if push.at <= moment)
         return next(earlier, "") if pushes else None
 
@@ -53,7 +52,7 @@ class GiteaBot(BaseBot):
         """Gitea does not record that a base was rewritten, so any may have been."""
         left = (
             one.old_ref
-            for one in self._retry(lambda: timeline(self._api, pull.number))
+            for one in self._retry(lambda: pulls.timeline(self._api, pull.number))
             if one.type == "change_target_branch" and one.created_at.timestamp() > moment
         )
         return Target(next(left, pull.base), moment, is_past=True)
@@ -76,7 +75,7 @@ class GiteaBot(BaseBot):
     def _check_has_no_issues(self) -> None:
         """Gitea answers 404 whether they are switched off or hidden from the viewer."""
         api = self._api
-        if api.expect(api.send("GET", ""), _Tracked, f"read {api.name}").internal_tracker:
+        if api.expect(api.send("GET", ""), _IssueSettings, f"read {api.name}").internal_tracker:
             raise Denied(
                 f"the token from {api.token.source} may not look for a freeze in the issues",
                 hint=f"Give its account's team read access to Issues in {api.name}.",

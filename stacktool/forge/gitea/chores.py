@@ -11,8 +11,16 @@ from stacktool.errors import StacktoolError
 from stacktool.forge.common import BaseChores, digest, with_lf
 from stacktool.forge.gitea import pulls, verdicts, writes
 from stacktool.forge.gitea.api import Api
-from stacktool.forge.gitea.replies import Happening, Pull
-from stacktool.forge.protocol import Event, EventKind, PullEdit, Pulse, Query, Survey, Timeline
+from stacktool.forge.gitea.replies import Pull, TimelineItem
+from stacktool.forge.protocol import (
+    Event,
+    EventKind,
+    PullEdit,
+    PullSummary,
+    Query,
+    Survey,
+    Timeline,
+)
 from stacktool.policy.checks import newest
 from stacktool.policy.triage import Evidence
 from stacktool.stack.pulls import Check, CheckState, PullRequest, View
@@ -44,20 +52,20 @@ class GiteaChores(BaseChores):
     ) -> Survey:
         texts = self._read(Query(files=frozenset(files))).files
         recent = {pull.number: pull for pull in self._retry(lambda: self._recent(since))}
-        pulses: dict[int, Pulse] = {}
+        summaries: dict[int, PullSummary] = {}
         digests: dict[str, str] = {}
 
-        def take_pulse(number: int) -> None:
-            if pulse := self._pulse(number, recent.get(number)):
-                pulses[number] = pulse
+        def take_summary(number: int) -> None:
+            if summary := self._summary(number, recent.get(number)):
+                summaries[number] = summary
 
         def take_digest(sha: str) -> None:
             digests[sha] = digest([check.order for check in verdicts.checks(self._api, sha)])
 
-        self._api.together(partial(take_pulse, number) for number in {*recent, *pulls})
+        self._api.together(partial(take_summary, number) for number in {*recent, *pulls})
         self._api.together(partial(take_digest, sha) for sha in commits)
         latest = max((pull.updated_at.timestamp() for pull in recent.values()), default=0.0)
-        return Survey(digest(texts), latest, pulses, digests)
+        return Survey(digest(texts), latest, summaries, digests)
 
     def timelines(self, numbers: Collection[int]) -> dict[int, Timeline]:
         found: dict[int, Timeline] = {}
@@ -96,14 +104,14 @@ class GiteaChores(BaseChores):
         found = pulls.all_open(self._api, sort="recentupdate")
         return list(takewhile(lambda pull: pull.updated_at.timestamp() >= (since or 0), found))
 
-    def _pulse(self, number: int, known: Pull | None) -> Pulse | None:
+    def _summary(self, number: int, known: Pull | None) -> PullSummary | None:
         pull = known or pulls.numbered(self._api, number)
         if not pull:
             return None
         checks = verdicts.checks(self._api, pull.head.sha) if pull.is_open else []
         states = {check.state for check in newest(checks)}
         seen = [pull.updated_at, pull.title, pull.body, pull.labels, pull.comments, pull.base.label]
-        return Pulse(
+        return PullSummary(
             is_open=pull.is_open,
             updated=pull.updated_at.timestamp(),
             digest=digest([*seen, pull.head.sha, [check.order for check in checks]]),
@@ -124,7 +132,7 @@ class GiteaChores(BaseChores):
         )
 
 
-def _event(item: Happening, owner: str) -> Event:
+def _event(item: TimelineItem, owner: str) -> Event:
     event = partial(Event, actor=item.actor, at=item.created_at.timestamp())
     if item.label:
         return event("label" if item.body else "unlabel", subject=item.label.name)

@@ -11,7 +11,6 @@ from stacktool.forge.gitea.past import GiteaPast
 from stacktool.forge.gitea.people import People
 from stacktool.forge.gitea.pulls import conversation
 from stacktool.forge.gitea.replies import MAX_TITLE
-from stacktool.forge.gitea.writes import add_comment
 from stacktool.forge.protocol import (
     BotForge,
     Capabilities,
@@ -80,7 +79,7 @@ class Gitea(BaseClient):
         return verdicts.history(self._retry(lambda: verdicts.submitted(self.api, number)))
 
     def add_comment(self, number: int, body: str) -> Comment:
-        return add_comment(self.api, self._people, number, body)
+        return writes.add_comment(self.api, self._people, number, body)
 
     def merge_pull(self, pull: PullRequest, *, head: str, how: DirectMerge) -> str:
         return merges.merge_pull(self.api, pull, head, how)

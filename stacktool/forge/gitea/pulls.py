@@ -5,7 +5,7 @@ from itertools import islice
 
 from stacktool.forge.common import IssueComment
 from stacktool.forge.gitea.api import Api
-from stacktool.forge.gitea.replies import Happening, Pull, Ref
+from stacktool.forge.gitea.replies import Pull, Ref, TimelineItem
 from stacktool.forge.http import steps
 from stacktool.forge.protocol import Comment
 
@@ -50,10 +50,10 @@ def shown_head(api: Api, pull: Pull) -> str:
     return _refs(api, name).get(name, pull.head.sha) if pull.follows_branch else pull.head.sha
 
 
-def timeline(api: Api, number: int) -> list[Happening]:
+def timeline(api: Api, number: int) -> list[TimelineItem]:
     """Oldest first. Asked for no page, Gitea sends it whole."""
     response = api.send("GET", f"issues/{number}/timeline")
-    found = api.listing(response, Happening, f"read the timeline of #{number}")
+    found = api.listing(response, TimelineItem, f"read the timeline of #{number}")
     return sorted(found, key=lambda one: one.id)
 
 
@@ -73,7 +73,7 @@ def _refs(api: Api, prefix: str) -> dict[str, str]:
 
 
 def conversation(api: Api, number: int) -> list[Comment]:
-    """One try. This list has no pages."""
+    """This list has no pages."""
     response = api.send("GET", f"issues/{number}/comments")
     found = api.listing(response, IssueComment, f"read the comments on #{number}")
     return [one.value() for one in found]

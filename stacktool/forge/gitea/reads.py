@@ -43,7 +43,7 @@ _FRONT_MATTER = re.compile(r"\A---+\n.*?^---+\n+", re.DOTALL | re.MULTILINE)
 
 
 def read(api: Api, people: People, files: Files, query: Query) -> View:
-    return _Gathering(api, people, files, query).view()
+    return _ViewBuilder(api, people, files, query).view()
 
 
 def _repository(api: Api) -> Repository:
@@ -60,7 +60,7 @@ def _folder(branch: str) -> str:
     return slot[1] if slot else branch
 
 
-class _Gathering:
+class _ViewBuilder:
     def __init__(self, api: Api, people: People, files: Files, query: Query) -> None:
         self._api, self._people, self._files, self._query = api, people, files, query
         self._repository = api.pacer.retry(partial(_repository, api))

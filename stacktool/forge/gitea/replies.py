@@ -72,17 +72,17 @@ class Ref(msgspec.Struct):
     object: _Object
 
 
-class _Home(msgspec.Struct):
+class _SideRepository(msgspec.Struct):
     full_name: str
 
 
-class _End(msgspec.Struct):
+class _Side(msgspec.Struct):
     label: str
     """The branch's name, also once it is deleted."""
     ref: str
     sha: str
     repo_id: int
-    repo: _Home | None = None
+    repo: _SideRepository | None = None
 
 
 class Pull(msgspec.Struct):
@@ -92,8 +92,8 @@ class Pull(msgspec.Struct):
     title: str
     body: str
     merged: bool
-    base: _End
-    head: _End
+    base: _Side
+    head: _Side
     created_at: datetime
     updated_at: datetime
     comments: int = 0
@@ -155,7 +155,7 @@ class Pull(msgspec.Struct):
         )
 
 
-class Happening(msgspec.Struct):
+class TimelineItem(msgspec.Struct):
     """An item of a timeline."""
 
     id: int
@@ -195,11 +195,8 @@ class Status(msgspec.Struct):
         )
 
 
-# Gitea has no draft flag: a draft is a pull request whose title starts with `WIP:`.
-#
-# The prefix is added and removed here, so that no other code ever sees it.
-
-
+# Gitea has no draft flag: a draft is a pull request whose title starts with `WIP:`. The prefix is
+# added and removed here, so that no other code ever sees it.
 _PREFIX = "WIP: "
 _MARK = re.compile(r"(?:(?:WIP:|\[WIP\])\s*)+(?=\S)", re.IGNORECASE)
 

@@ -10,7 +10,7 @@ from stacktool.forge.common import Account
 from stacktool.forge.gitea.api import Api
 from stacktool.forge.gitea.people import People
 from stacktool.forge.gitea.pulls import timeline
-from stacktool.forge.gitea.replies import Happening, Status
+from stacktool.forge.gitea.replies import Status, TimelineItem
 from stacktool.forge.http import segment, steps
 from stacktool.forge.protocol import PastReview, ReviewState
 from stacktool.stack.pulls import (
@@ -31,7 +31,7 @@ _STATES: dict[str, ReviewState] = {
 }
 
 
-class Submitted(msgspec.Struct):
+class SubmittedReview(msgspec.Struct):
     id: int
     state: str
     user: Account | None = None
@@ -65,9 +65,9 @@ class _Protection(msgspec.Struct):
         return self.dismiss_stale_approvals or self.ignore_stale_approvals
 
 
-def submitted(api: Api, number: int) -> list[Submitted]:
+def submitted(api: Api, number: int) -> list[SubmittedReview]:
     """Oldest first, with the requests for a review, but without those still being written."""
-    found = api.items(f"pulls/{number}/reviews", Submitted, f"read the reviews of #{number}")
+    found = api.items(f"pulls/{number}/reviews", SubmittedReview, f"read the reviews of #{number}")
     return sorted((one for one in found if one.state != "PENDING"), key=lambda one: one.id)
 
 
@@ -78,13 +78,13 @@ def with_verdicts(
     reviews = submitted(api, pull.number)
     standing = {login: one for login, one in _opinions(reviews).items() if not one.dismissed}
     is_approved = any(one.state == "APPROVED" for one in standing.values())
-    happenings = timeline(api, pull.number) if is_approved else []
+    events = timeline(api, pull.number) if is_approved else []
     # Gitea goes on calling a reviewer requested once they have answered.
     last = {one.user.login: one.state for one in reviews if one.user}
     answered = {login for login, state in last.items() if state in _STATES}
     official = {one.user.login for one in reviews if one.user and one.official}
 
-    def counts(login: str, review: Submitted) -> bool:
+    def counts(login: str, review: SubmittedReview) -> bool:
         """Asking again makes a review unofficial, and that must not silence an objection."""
         if review.state != "APPROVED":
             return login in official
@@ -100,32 +100,32 @@ def with_verdicts(
                 "approved" if one.state == "APPROVED" else "changes-requested",
                 one.commit_id or None,
                 by_writer=counts(login, one),
-                target=_target(one, happenings, pull.base, trunk),
+                target=_target(one, events, pull.base, trunk),
             )
             for login, one in standing.items()
         ),
     )
 
 
-def _opinions(reviews: Sequence[Submitted]) -> dict[str, Submitted]:
+def _opinions(reviews: Sequence[SubmittedReview]) -> dict[str, SubmittedReview]:
     """Each person's latest."""
     given = (one for one in reviews if one.state in ("APPROVED", "REQUEST_CHANGES"))
     return {one.user.login: one for one in given if one.user}
 
 
 def _target(
-    review: Submitted, happenings: Sequence[Happening], base: str, trunk: str
+    review: SubmittedReview, events: Sequence[TimelineItem], base: str, trunk: str
 ) -> Target | None:
     """Gitea does not record that a base was rewritten, so any but trunk may have been."""
-    given = next((h for h in happenings if (h.type, h.review_id) == ("review", review.id)), None)
+    given = next((e for e in events if (e.type, e.review_id) == ("review", review.id)), None)
     if not given:
         return None
-    left = [h.old_ref for h in happenings if h.type == "change_target_branch" and h.id > given.id]
+    left = [e.old_ref for e in events if e.type == "change_target_branch" and e.id > given.id]
     moment = given.created_at.timestamp()
     return Target(left[0] if left else base, moment, is_past=bool(left) or base != trunk)
 
 
-def history(reviews: Sequence[Submitted]) -> list[PastReview]:
+def history(reviews: Sequence[SubmittedReview]) -> list[PastReview]:
     """Gitea also calls a review dismissed once its author has given a later opinion."""
     dismissed = {one.id for one in _opinions(reviews).values() if one.dismissed}
     return [

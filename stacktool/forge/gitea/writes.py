@@ -7,7 +7,6 @@ from stacktool.forge.common import IssueComment, with_lf
 from stacktool.forge.gitea import pulls
 from stacktool.forge.gitea.api import Api
 from stacktool.forge.gitea.people import People
-from stacktool.forge.gitea.pulls import conversation
 from stacktool.forge.gitea.replies import Named, Pull, bare_title, marked_title
 from stacktool.forge.protocol import Comment, NewPull, PullEdit
 from stacktool.stack.pulls import PullRequest
@@ -79,7 +78,7 @@ def add_comment(api: Api, people: People, number: int, body: str) -> Comment:
 
     def attempt() -> Comment:
         nonlocal before
-        said, viewer = conversation(api, number), people.identify()
+        said, viewer = pulls.conversation(api, number), people.identify()
         before = {one.id for one in said} if before is None else before
         for one in said:
             if one.id not in before and (one.author, one.body) == (viewer, with_lf(body)):

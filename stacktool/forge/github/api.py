@@ -1,8 +1,8 @@
 """GitHub's two APIs, one try at a time.
 
-What holds for every request is settled here: limits and faults become a `Setback`, and a bad token
-or a server that is no GitHub becomes an error. The rest is left to the caller, who knows whether a
-refusal means "already done".
+What holds for every request is settled here: limits and faults become a `TransientError`, and a bad
+token or a server that is no GitHub becomes an error. The rest is left to the caller, who knows
+whether a refusal means "already done".
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -15,9 +15,9 @@ from stacktool import clock
 from stacktool.errors import Denied, Refused, StacktoolError, UsageError
 from stacktool.forge.github import failures, permissions
 from stacktool.forge.github.documents import Document
-from stacktool.forge.github.failures import Problem
+from stacktool.forge.github.failures import GraphqlError
 from stacktool.forge.http import Response
-from stacktool.forge.pacing import Setback
+from stacktool.forge.pacing import TransientError
 from stacktool.forge.remote import OTHER_REMOTE_HINT, Remote
 from stacktool.forge.rest import RestApi, details_of, words_of
 from stacktool.forge.tokens import Token
@@ -31,18 +31,18 @@ _NEW_TOKEN_SECONDS = 6
 """For so long a new installation token may not have reached every server."""
 
 
-class Answer(Value, frozen=True):
+class GraphqlReply(Value, frozen=True):
     """A GraphQL reply, which can hold data and errors at once."""
 
     data: Mapping[str, Any]
-    problems: Sequence[Problem]
-    setback: Setback | None
+    problems: Sequence[GraphqlError]
+    transient: TransientError | None
     headers: Mapping[str, str]
 
 
 class _Envelope(msgspec.Struct):
     data: dict[str, Any] | None = None
-    errors: list[Problem] | None = None
+    errors: list[GraphqlError] | None = None
 
 
 class Api(RestApi):
@@ -57,7 +57,7 @@ class Api(RestApi):
         super().__init__(remote, token, progress)
         self._first_refused: dict[str, float] = {}
 
-    def graphql(self, document: Document) -> Answer:
+    def graphql(self, document: Document) -> GraphqlReply:
         body = {"query": document.text, "variables": document.variables}
         response = self._send("POST", self.remote.graphql_url, body, document.name)
         if response.status == 403:
@@ -68,8 +68,8 @@ class Api(RestApi):
         problems = envelope.errors or []
         if envelope.data is None and not problems:
             raise self._unsupported("Its reply is not GraphQL.")
-        setback = failures.graphql_setback(problems, response.headers)
-        return Answer(envelope.data or {}, problems, setback, response.headers)
+        transient = failures.graphql_transient(problems, response.headers)
+        return GraphqlReply(envelope.data or {}, problems, transient, response.headers)
 
     def items(self, first: Response, item: type[T], action: str) -> list[T]:
         """Everything in a REST list, from its first page on."""
@@ -97,7 +97,7 @@ class Api(RestApi):
 
     def graphql_error(
         self,
-        problems: Sequence[Problem],
+        problems: Sequence[GraphqlError],
         action: str,
         kind: type[StacktoolError] = Refused,
         need: str = "pull_requests=write",
@@ -129,11 +129,11 @@ class Api(RestApi):
         if response.status == 401:
             since = self._first_refused.setdefault(self.token.value, clock.now())
             if self.is_app and clock.now() - since < _NEW_TOKEN_SECONDS:
-                raise Setback("GitHub does not know the App's token yet")
+                raise TransientError("GitHub does not know the App's token yet")
             raise self._bad_token(*words_of(response))
-        if setback := failures.http_setback(response):
-            raise setback
+        if transient := failures.http_transient(response):
+            raise transient
         is_json = "json" in response.headers.get("content-type", "")
         if response.status == 200 and is_json and not response.body.rstrip().endswith((b"}", b"]")):
-            raise Setback("GitHub's reply was cut short")
+            raise TransientError("GitHub's reply was cut short")
         return response

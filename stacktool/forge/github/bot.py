@@ -17,7 +17,7 @@ from stacktool.forge.github.nodes import Node
 from stacktool.forge.github.past import RefUpdate, activity
 from stacktool.forge.github.reader import Reader
 from stacktool.forge.github.reads import read_pull
-from stacktool.forge.github.replies import Actor, Happening, target_of
+from stacktool.forge.github.replies import Actor, TimelineItem, target_of
 from stacktool.forge.http import segment
 from stacktool.forge.protocol import Comment
 from stacktool.stack.pulls import PullRequest, Target
@@ -53,7 +53,7 @@ class _Comment(Node):
         )
 
 
-class _BaseEvent(Happening):
+class _BaseEvent(TimelineItem):
     created_at: datetime | None = None
     """None for a review."""
 

@@ -17,13 +17,13 @@ from stacktool.forge.github.nodes import Identified, Named, Node, Page, items
 from stacktool.forge.github.reader import Question, Reader
 from stacktool.forge.github.replies import Actor
 from stacktool.forge.http import segment
-from stacktool.forge.pacing import Setback
+from stacktool.forge.pacing import TransientError
 from stacktool.forge.protocol import (
     COVERAGE_STATUS,
     Event,
     EventKind,
     PullEdit,
-    Pulse,
+    PullSummary,
     Survey,
     Timeline,
 )
@@ -40,13 +40,13 @@ from stacktool.values import Value
 
 _FIRST_PAGE = 50
 # GitHub gives up on a request after ten seconds, and a rollup is slow to count.
-_PULSE_WEIGHT = 4
+_SUMMARY_WEIGHT = 4
 
 _COVERAGE = f'commit {{ status {{ context(name: "{COVERAGE_STATUS}") {{ description }} }} }}'
 _ROLLUP = f"""statusCheckRollup {{ state {_COVERAGE} contexts {{
     checkRunCountsByState {{ state count }} statusContextCountsByState {{ state count }}
 }} }}"""
-_PULSE = f"""number state updatedAt title isDraft baseRefName headRefOid
+_SUMMARY = f"""number state updatedAt title isDraft baseRefName headRefOid
     lastEditedAt editor {{ login }}
     labels {{ totalCount }} comments {{ totalCount }} reviews {{ totalCount }} {_ROLLUP}"""
 _UNFINISHED = frozenset({"EXPECTED", "IN_PROGRESS", "PENDING", "QUEUED", "WAITING"})
@@ -76,20 +76,20 @@ class _CountedRollup(Node):
         return "passed" if self.state == "SUCCESS" else "failed"
 
 
-class _PolledPull(Node):
+class _SummarisedPull(Node):
     number: int
     state: str
     updated_at: datetime
     status_check_rollup: _CountedRollup | None = None
 
 
-class _Findings:
+class _SurveyBuilder:
     def __init__(self, reader: Reader, since: float | None) -> None:
         self._api = reader.api
         self._since = since
         self.newest = 0.0
         self.files: _Raw = {}
-        self.pulses: dict[int, Pulse] = {}
+        self.summaries: dict[int, PullSummary] = {}
         self.commits: dict[str, str] = {}
 
     def trunk(self, paths: Sequence[str]) -> Question:
@@ -100,41 +100,41 @@ class _Findings:
 
     def recent(self, after: str | None = None) -> Question:
         def take(page: Page[_Raw]) -> Iterator[Question]:
-            pulses = [self._keep(raw) for raw in page.items]
-            if after is None and pulses:
-                self.newest = pulses[0].updated
-            if page.cursor and all(pulse.updated > (self._since or 0) for pulse in pulses):
+            summaries = [self._keep(raw) for raw in page.items]
+            if after is None and summaries:
+                self.newest = summaries[0].updated
+            if page.cursor and all(summary.updated > (self._since or 0) for summary in summaries):
                 yield self.recent(page.cursor)
 
         size = 100 if after else _FIRST_PAGE
         text = f"""pullRequests(
             states: [OPEN], orderBy: {{field: UPDATED_AT, direction: DESC}},
             first: {size}, after: $after
-        ) {{ {PAGE} nodes {{ {_PULSE} }} }}"""
+        ) {{ {PAGE} nodes {{ {_SUMMARY} }} }}"""
         field = Field(text, {"after": ("String", after)})
-        return Question(field, Page[_Raw], take, size * _PULSE_WEIGHT)
+        return Question(field, Page[_Raw], take, size * _SUMMARY_WEIGHT)
 
     def pull(self, number: int) -> Question:
         def take(raw: _Raw) -> None:
             self._keep(raw)
 
-        return Question(on_pull(number, _PULSE), _Raw, take, _PULSE_WEIGHT)
+        return Question(on_pull(number, _SUMMARY), _Raw, take, _SUMMARY_WEIGHT)
 
     def commit(self, sha: str) -> Question:
         text = f"object(oid: $sha) {{ ... on Commit {{ {_ROLLUP} }} }}"
         field = Field(text, {"sha": ("GitObjectID!", sha)})
-        return Question(field, _Raw, partial(self._keep_commit, sha), _PULSE_WEIGHT // 2)
+        return Question(field, _Raw, partial(self._keep_commit, sha), _SUMMARY_WEIGHT // 2)
 
-    def _keep(self, raw: _Raw) -> Pulse:
-        pull = self._api.convert(raw, _PolledPull)
+    def _keep(self, raw: _Raw) -> PullSummary:
+        pull = self._api.convert(raw, _SummarisedPull)
         rollup = pull.status_check_rollup
-        pulse = self.pulses[pull.number] = Pulse(
+        summary = self.summaries[pull.number] = PullSummary(
             is_open=pull.state == "OPEN",
             updated=pull.updated_at.timestamp(),
             digest=digest(raw),
             checks=rollup.value() if rollup else None,
         )
-        return pulse
+        return summary
 
     def _keep_commit(self, sha: str, raw: _Raw) -> None:
         self.commits[sha] = digest(raw)
@@ -301,7 +301,7 @@ class GitHubChores(BaseChores):
         commits: Collection[str],
         files: Sequence[str],
     ) -> Survey:
-        found = _Findings(self._reader, since)
+        found = _SurveyBuilder(self._reader, since)
         self._reader.ask(
             [
                 found.trunk(files),
@@ -310,7 +310,7 @@ class GitHubChores(BaseChores):
                 *map(found.commit, sorted(commits)),
             ]
         )
-        return Survey(digest(found.files), found.newest, found.pulses, found.commits)
+        return Survey(digest(found.files), found.newest, found.summaries, found.commits)
 
     def timelines(self, numbers: Collection[int]) -> dict[int, Timeline]:
         found: dict[int, Timeline] = {}
@@ -384,6 +384,6 @@ class GitHubChores(BaseChores):
         try:
             # Sent again after a lost reply, it could run the job a third time.
             response = self._api.send("POST", path)
-        except Setback as setback:
-            raise StacktoolError(f"{first.name} may not have been run again: {setback}") from None
+        except TransientError as transient:
+            raise StacktoolError(f"{first.name} may not have been run again: {transient}") from None
         self._api.check(response, f"run {first.name} again")

@@ -12,10 +12,8 @@ from stacktool.forge.common import BaseClient
 from stacktool.forge.github import merges, people, permissions, questions, reads, writes
 from stacktool.forge.github.api import Api
 from stacktool.forge.github.checks import Checks
-from stacktool.forge.github.comments import Comments
 from stacktool.forge.github.nodes import Page
 from stacktool.forge.github.past import GitHubPast, past_reviews
-from stacktool.forge.github.people import probe
 from stacktool.forge.github.reader import Reader
 from stacktool.forge.github.stacks import GitHubStacks
 from stacktool.forge.protocol import (
@@ -45,7 +43,7 @@ class GitHub(BaseClient):
         self.reader = Reader(self.api)
         self.stacks = GitHubStacks(self.reader)
         self.past = GitHubPast(self.reader)
-        self._comments = Comments(self.reader)
+        self._comments = writes.Comments(self.reader)
 
     @cached_property
     def bot(self) -> BotForge:
@@ -111,4 +109,4 @@ class GitHub(BaseClient):
         return people.unknown_owners(self.api, commit).intersection(names)
 
     def probe(self, sha: str) -> list[Denied]:
-        return list(probe(self.api, sha))
+        return list(people.probe(self.api, sha))

@@ -50,7 +50,7 @@ _FRAGMENTS = {
         latestOpinionatedReviews(first: 100) { ...Reviews }
         reviewThreads(first: 100) { ...Threads }
         statusCheckRollup { commit { oid } contexts(first: 100) { ...Checks } }
-        timelineItems(first: 100, BASE_HISTORY) { ...Happenings }
+        timelineItems(first: 100, BASE_HISTORY) { ...BaseHistory }
     }""".replace("BASE_HISTORY", BASE_HISTORY),
     "Pulls": "PullRequestConnection { PAGE nodes { ...Pull } }",
     "Labels": "LabelConnection { PAGE nodes { name } }",
@@ -60,7 +60,7 @@ _FRAGMENTS = {
     "Reviews": """PullRequestReviewConnection { PAGE nodes {
         id state submittedAt authorCanPushToRepository author { __typename login } commit { oid }
     } }""",
-    "Happenings": """PullRequestTimelineItemsConnection { PAGE nodes {
+    "BaseHistory": """PullRequestTimelineItemsConnection { PAGE nodes {
         __typename
         ... on PullRequestReview { id }
         ... on BaseRefChangedEvent { previousRefName }

@@ -11,7 +11,7 @@ import msgspec
 
 from stacktool import clock
 from stacktool.forge.http import Response
-from stacktool.forge.pacing import Limited, Setback, TimedOut
+from stacktool.forge.pacing import RateLimited, TimedOut, TransientError
 from stacktool.forge.rest import words_of
 
 _SECONDARY = re.compile(r"secondary rate limit|abuse detection|submitted too quickly", re.I)
@@ -29,7 +29,7 @@ class TooBig(TimedOut):
     """GitHub said that the size was at fault, so there is no need to wait."""
 
 
-class Problem(msgspec.Struct, frozen=True):
+class GraphqlError(msgspec.Struct, frozen=True):
     """An entry of a GraphQL reply's `errors`."""
 
     message: str = ""
@@ -41,7 +41,7 @@ class Problem(msgspec.Struct, frozen=True):
         return self.type in _ACCESS_TYPES
 
 
-def http_setback(response: Response) -> Setback | None:
+def http_transient(response: Response) -> TransientError | None:
     status, headers = response.status, response.headers
     if status in (403, 422, 429):
         said = " ".join(words_of(response))
@@ -51,13 +51,15 @@ def http_setback(response: Response) -> Setback | None:
         if status == 403 and not said and headers.get("x-ratelimit-remaining") == "0":
             return _limited(said, headers)
     if status == 503 and "retry-after" in headers:
-        return Limited("GitHub is unavailable", _seconds_to_wait(headers))
+        return RateLimited("GitHub is unavailable", _seconds_to_wait(headers))
     if status in (502, 504):
         return TimedOut(f"GitHub answered {status}")
-    return Setback(f"GitHub answered {status}") if status >= 500 or status == 408 else None
+    return TransientError(f"GitHub answered {status}") if status >= 500 or status == 408 else None
 
 
-def graphql_setback(problems: Sequence[Problem], headers: Mapping[str, str]) -> Setback | None:
+def graphql_transient(
+    problems: Sequence[GraphqlError], headers: Mapping[str, str]
+) -> TransientError | None:
     """The gravest reason among these to try again, if there is one."""
     untyped = " ".join(problem.message for problem in problems if problem.type is None)
     types = {problem.type for problem in problems}
@@ -75,10 +77,10 @@ def blames_token(said: Iterable[str]) -> bool:
     return any(map(_TOKEN.search, said))
 
 
-def _limited(said: str, headers: Mapping[str, str]) -> Limited:
+def _limited(said: str, headers: Mapping[str, str]) -> RateLimited:
     if _SECONDARY.search(said):
-        return Limited("GitHub asks to slow down", _seconds_to_wait(headers))
-    return Limited("GitHub's rate limit is used up", _seconds_to_wait(headers))
+        return RateLimited("GitHub asks to slow down", _seconds_to_wait(headers))
+    return RateLimited("GitHub's rate limit is used up", _seconds_to_wait(headers))
 
 
 def _seconds_to_wait(headers: Mapping[str, str]) -> float | None:

@@ -10,11 +10,11 @@ import msgspec
 
 from stacktool.forge.common import base_moved, head_moved, merge_refused
 from stacktool.forge.github import documents
-from stacktool.forge.github.failures import Problem, blames_token
+from stacktool.forge.github.failures import GraphqlError, blames_token
 from stacktool.forge.github.reader import Reader
 from stacktool.forge.github.reads import read_pull
 from stacktool.forge.github.replies import Pull
-from stacktool.forge.pacing import Setback
+from stacktool.forge.pacing import TransientError
 from stacktool.forge.protocol import DirectMerge
 from stacktool.forge.rest import words_of
 from stacktool.stack.pulls import PullRequest
@@ -75,10 +75,10 @@ def close_pull(reader: Reader, pull: PullRequest) -> None:
             raise reader.api.graphql_error(problems, f"close #{pull.number}")
 
 
-def mutate(reader: Reader, name: str, field: documents.Field) -> Sequence[Problem]:
+def mutate(reader: Reader, name: str, field: documents.Field) -> Sequence[GraphqlError]:
     answer = reader.api.graphql(documents.mutation(name, [field]))
-    if answer.setback:
-        raise answer.setback
+    if answer.transient:
+        raise answer.transient
     return answer.problems
 
 
@@ -101,9 +101,9 @@ def refusal(
             return head_moved(pull, tip)
         # GitHub also says this while it still digests the push of that very head.
         if now.head_ref_oid != head or "head branch was modified" in words:
-            return Setback(f"GitHub does not show the new head of {label} yet")
+            return TransientError(f"GitHub does not show the new head of {label} yet")
     if "base branch was modified" in words:
         return base_moved(pull)
     if "already in progress" in words:
-        return Setback(f"GitHub is still merging {label}")
+        return TransientError(f"GitHub is still merging {label}")
     return merge_refused(reader.api, pull, verb, said)

@@ -76,12 +76,11 @@ def login_for_email(api: Api, email: str) -> str | None:
     return None
 
 
-# What a token will be denied once there is something to see.
-#
-# GraphQL withholds a check only where there is one. REST refuses the empty list too.
-
-
 def probe(api: Api, sha: str) -> Iterator[Denied]:
+    """What a token will be denied once there is something to see.
+
+    GraphQL withholds a check only where there is one. REST refuses the empty list too.
+    """
     for path, action, need in (
         (f"commits/{sha}/check-runs", "read check runs", "checks=read"),
         (f"commits/{sha}/statuses", "read commit statuses", "statuses=read"),

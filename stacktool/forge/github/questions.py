@@ -8,7 +8,7 @@ from stacktool.forge.github.checks import CheckedCommit, Checks
 from stacktool.forge.github.documents import BASE_HISTORY, Field, Variables, on_pull
 from stacktool.forge.github.nodes import Named, Node, Numbered, Page, items
 from stacktool.forge.github.reader import Question
-from stacktool.forge.github.replies import Happening, Pull, Ref
+from stacktool.forge.github.replies import Pull, Ref, TimelineItem
 from stacktool.forge.github.rules import MergeQueue, Protection, Rule
 
 _NEWEST_FIRST = "orderBy: {field: CREATED_AT, direction: DESC}"
@@ -166,10 +166,10 @@ def rest_of_pull(found: Pull) -> Iterator[Question]:
         (found.review_requests, replies.ReviewRequest, "reviewRequests", "ReviewRequests"),
         (found.latest_opinionated_reviews, replies.Opinion, "latestOpinionatedReviews", "Reviews"),
         (found.review_threads, replies.Thread, "reviewThreads", "Threads"),
-        (found.timeline_items, Happening, "timelineItems", "Happenings"),
+        (found.timeline_items, TimelineItem, "timelineItems", "BaseHistory"),
     ]
     for page, item, name, fragment in lists:
-        only = BASE_HISTORY if item is Happening else ""
+        only = BASE_HISTORY if item is TimelineItem else ""
         selection = f"page: {name}(first: 100, after: $after {only}) {{ ...{fragment} }}"
         yield from _further(page, item, on_pull(found.number, selection))
     if rollup := found.status_check_rollup:

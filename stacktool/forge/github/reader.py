@@ -13,9 +13,9 @@ from typing import Any, TypeVar
 
 from stacktool.errors import StacktoolError
 from stacktool.forge.github import documents, permissions
-from stacktool.forge.github.api import Answer, Api
+from stacktool.forge.github.api import Api, GraphqlReply
 from stacktool.forge.github.documents import Document, Field, on_pull
-from stacktool.forge.github.failures import NOT_IN_PLAN, Problem, TooBig
+from stacktool.forge.github.failures import NOT_IN_PLAN, GraphqlError, TooBig
 from stacktool.forge.github.nodes import Page
 from stacktool.forge.github.replies import Identity
 from stacktool.forge.pacing import Job, TimedOut
@@ -97,7 +97,7 @@ class Reader:
         self.ask([page_after(None)])
         return [one for page in pages for one in page.items] if pages else None
 
-    def send(self, build: Callable[[frozenset[str]], Document]) -> Answer:
+    def send(self, build: Callable[[frozenset[str]], Document]) -> GraphqlReply:
         """Try a document, built without the optional fields that turn out to be refused."""
         without = self._lacking
         answer = self.api.graphql(build(without))
@@ -118,12 +118,12 @@ class Reader:
         fields = [question.field for question in questions]
         try:
             answer = self.send(partial(documents.query, remote.owner, remote.name, fields))
-            if answer.setback:
-                raise answer.setback
-        except TimedOut as setback:
+            if answer.transient:
+                raise answer.transient
+        except TimedOut as transient:
             # A 502 may be a time-out or a passing fault, so a light request gets a second try.
             is_heavy = sum(question.weight for question in questions) > REQUEST_WEIGHT // 4
-            if len(questions) < 2 or not (is_heavy or isinstance(setback, TooBig) or next(tries)):
+            if len(questions) < 2 or not (is_heavy or isinstance(transient, TooBig) or next(tries)):
                 raise
             self.api.pacer.width = 1
             half = len(questions) // 2
@@ -140,7 +140,7 @@ class Reader:
                 further += question.take(self.api.convert(found, question.shape)) or ()
         return self._jobs(further)
 
-    def _check(self, answer: Answer, questions: Sequence[Question]) -> None:
+    def _check(self, answer: GraphqlReply, questions: Sequence[Question]) -> None:
         remote = self.api.remote
         asked: dict[object, Question] = {documents.alias(i): q for i, q in enumerate(questions)}
         for problem in answer.problems:
@@ -159,7 +159,7 @@ class Reader:
             raise self.api.no_repository(f"covers the repository. {remedy}")
 
 
-def _can_do_without(problem: Problem, question: Question | None) -> bool:
+def _can_do_without(problem: GraphqlError, question: Question | None) -> bool:
     if question is None:
         return False
     spare = {*_DISPENSABLE, question.may_lack}

@@ -52,9 +52,9 @@ class _Branch(msgspec.Struct):
 
 
 def read(reader: Reader, query: Query) -> View:
-    gathering = _Gathering(reader, query)
-    reader.ask(gathering.agenda())
-    return gathering.view()
+    builder = _ViewBuilder(reader, query)
+    reader.ask(builder.agenda())
+    return builder.view()
 
 
 def read_pull(reader: Reader, number: int) -> Pull | None:
@@ -63,7 +63,7 @@ def read_pull(reader: Reader, number: int) -> Pull | None:
     return found[0] if found else None
 
 
-class _Gathering:
+class _ViewBuilder:
     def __init__(self, reader: Reader, query: Query) -> None:
         self._reader = reader
         self._query = query

@@ -23,7 +23,7 @@ from stacktool.stack.pulls import (
 )
 
 
-class Happening(Node):
+class TimelineItem(Node):
     """A review, which has an `id`, or something that happened to the base.
 
     GitHub stores a review's head and not its base. The timeline names the branch that the pull
@@ -35,7 +35,7 @@ class Happening(Node):
     old_base: str | None = None
 
 
-def target_of(review: str, moment: float, base: str, timeline: Sequence[Happening]) -> Target:
+def target_of(review: str, moment: float, base: str, timeline: Sequence[TimelineItem]) -> Target:
     """`base` is the present one. Times are whole seconds, so the timeline's order decides."""
     start = next((at for at, item in enumerate(timeline) if item.id == review), 0)
     since = [item for item in timeline[start:] if not item.id]
@@ -108,7 +108,7 @@ class Opinion(Node):
     id: str = ""
     submitted_at: datetime | None = None
 
-    def value(self, base: str, timeline: Sequence[Happening]) -> Review | None:
+    def value(self, base: str, timeline: Sequence[TimelineItem]) -> Review | None:
         if self.author is None or self.state not in ("APPROVED", "CHANGES_REQUESTED"):
             return None
         moment = self.submitted_at.timestamp() if self.submitted_at else 0
@@ -152,7 +152,7 @@ class Pull(Partial):
     latest_opinionated_reviews: Page[Opinion] | None = None
     review_threads: Page[Thread] | None = None
     status_check_rollup: Rollup | None = None
-    timeline_items: Page[Happening] | None = None
+    timeline_items: Page[TimelineItem] | None = None
     review_decision: str | None = None
     viewer_can_merge_as_admin: bool = False
     is_merge_queue_enabled: bool | None = None

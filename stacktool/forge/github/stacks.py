@@ -14,7 +14,7 @@ from stacktool.forge.github import merges
 from stacktool.forge.github.reader import Reader
 from stacktool.forge.github.reads import read_pull
 from stacktool.forge.http import Response
-from stacktool.forge.pacing import Setback
+from stacktool.forge.pacing import TransientError
 from stacktool.forge.protocol import DirectMerge
 from stacktool.forge.rest import words_of
 from stacktool.stack.pulls import NativeStack, PullRequest
@@ -128,5 +128,5 @@ class GitHubStacks:
         body = None if numbers is None else {"pull_requests": list(numbers)}
         response = self._api.send("POST", f"stacks{path}", body)
         if response.status == 409:
-            raise Setback("Someone else is changing the stack")
+            raise TransientError("Someone else is changing the stack")
         self._api.check(response, action)

@@ -1,4 +1,4 @@
-"""Opening and editing pull requests, several to a request.
+"""Opening and editing pull requests, several to a request, and commenting on them.
 
 A batch of mutations is no transaction: any of them may have happened when the reply is partial or
 lost. An edit can simply be sent again. A creation is first looked for.
@@ -11,13 +11,14 @@ from functools import partial
 import msgspec
 
 from stacktool.errors import Refused
+from stacktool.forge.common import IssueComment, with_lf
 from stacktool.forge.github import documents, questions, replies
-from stacktool.forge.github.api import Answer
+from stacktool.forge.github.api import GraphqlReply
 from stacktool.forge.github.documents import Field
-from stacktool.forge.github.failures import Problem, graphql_setback
+from stacktool.forge.github.failures import GraphqlError, graphql_transient
 from stacktool.forge.github.reader import Reader
-from stacktool.forge.pacing import Job, Setback, TimedOut
-from stacktool.forge.protocol import BaseLocked, NewPull, PullEdit
+from stacktool.forge.pacing import Job, TimedOut, TransientError
+from stacktool.forge.protocol import BaseLocked, Comment, NewPull, PullEdit
 from stacktool.stack.pulls import PullRequest
 from stacktool.values import Value
 
@@ -41,15 +42,15 @@ def edit_pulls(reader: Reader, edits: Sequence[PullEdit]) -> None:
     reader.api.pacer.run(_Editing(reader, batch).advance for batch in batches)
 
 
-def _fatal_problems(answer: Answer, index: int) -> list[Problem]:
+def _fatal_problems(answer: GraphqlReply, index: int) -> list[GraphqlError]:
     """Why the mutation at that position can never succeed, if that is so."""
     key = documents.alias(index)
     own = [problem for problem in answer.problems if not problem.path or problem.path[0] == key]
-    return [] if graphql_setback(own, answer.headers) else own
+    return [] if graphql_transient(own, answer.headers) else own
 
 
-def _setback(answer: Answer) -> Setback:
-    return answer.setback or Setback("GitHub did not finish the request")
+def _transient(answer: GraphqlReply) -> TransientError:
+    return answer.transient or TransientError("GitHub did not finish the request")
 
 
 class _Fork(msgspec.Struct):
@@ -77,16 +78,16 @@ class _Creation:
             return
         try:
             self._open(batch)
-        except Setback as setback:
-            setback.advanced = len(self.opened) > before
-            if isinstance(setback, TimedOut):
+        except TransientError as transient:
+            transient.advanced = len(self.opened) > before
+            if isinstance(transient, TimedOut):
                 self._size = max(len(batch) // 2, 1)
             raise
         self._in_doubt = []
 
     def _open(self, batch: Sequence[NewPull]) -> None:
         answer = self._send(batch)
-        refused: list[tuple[NewPull, list[Problem]]] = []
+        refused: list[tuple[NewPull, list[GraphqlError]]] = []
         for index, pull in enumerate(batch):
             payload = answer.data.get(documents.alias(index)) or {}
             if made := self._reader.api.convert(payload, replies.Created).pull_request:
@@ -99,9 +100,9 @@ class _Creation:
             if pull.head not in self.opened:
                 raise self._reader.api.graphql_error(problems, f"open “{pull.title}”")
         if any(pull.head not in self.opened for pull in batch):
-            raise _setback(answer)
+            raise _transient(answer)
 
-    def _send(self, batch: Sequence[NewPull]) -> Answer:
+    def _send(self, batch: Sequence[NewPull]) -> GraphqlReply:
         reader, pacer = self._reader, self._reader.api.pacer
         fields = [
             documents.write(
@@ -179,8 +180,8 @@ class _Editing:
         before, batch = len(self._left), self._left[: self._size]
         try:
             self._apply(batch)
-        except Setback as setback:
-            setback.advanced = len(self._left) < before
+        except TransientError as transient:
+            transient.advanced = len(self._left) < before
             # A limit can cut a batch short with no word of how far it got. Sent whole each time,
             # it might never reach its end.
             self._size = max(len(batch) // 2, 1)
@@ -202,4 +203,51 @@ class _Editing:
                 failed.append(one)
         self._left[: len(batch)] = failed
         if failed:
-            raise _setback(answer)
+            raise _transient(answer)
+
+
+class Comments:
+    """Comments, which GitHub would happily post twice.
+
+    After a lost reply the comment is looked for before it is sent again. The viewer may have said
+    the same thing earlier, so only their last comment counts, and only if it is new to this client.
+    """
+
+    def __init__(self, reader: Reader) -> None:
+        self._reader = reader
+        self._newest_seen: dict[int, int] = {}
+
+    def read(self, number: int) -> list[Comment]:
+        api = self._reader.api
+        first = api.call("GET", f"issues/{number}/comments?per_page=100")
+        found = api.items(first, IssueComment, f"read the comments on #{number}")
+        return [self._seen(number, comment.value()) for comment in found]
+
+    def add(self, number: int, body: str) -> Comment:
+        api, newest_before = self._reader.api, self._newest_seen.get(number, 0)
+        tried = False
+
+        def attempt() -> Comment:
+            nonlocal tried
+            last = self._last_of_viewer(number) if tried else None
+            if last and last.id > newest_before and last.body.strip() == with_lf(body).strip():
+                return last
+            tried = True
+            api.pacer.make_room(1)
+            try:
+                response = api.send("POST", f"issues/{number}/comments", {"body": body})
+            finally:
+                api.pacer.count_creations(1)
+            posted = api.expect(response, IssueComment, f"comment on #{number}")
+            return self._seen(number, posted.value())
+
+        return api.pacer.retry(attempt)
+
+    def _last_of_viewer(self, number: int) -> Comment | None:
+        viewer = self._reader.identity.viewer.name
+        own = [one for one in self.read(number) if one.author == viewer]
+        return own[-1] if own else None
+
+    def _seen(self, number: int, comment: Comment) -> Comment:
+        self._newest_seen[number] = max(self._newest_seen.get(number, 0), comment.id)
+        return comment
