@@ -6,7 +6,7 @@ from contextlib import closing
 from functools import partial
 
 from live import settings
-from live.repository import Repository
+from live.repository import Repository, until
 from live.verdicts import Needs, Trial
 from tests.forge import test_contract
 from tests.forge.hosts import Host
@@ -32,6 +32,20 @@ class LiveHost(Host):  # type: ignore[misc]
     def add_label(self, name: str) -> None:
         assert name == settings.NAME, "the clean-up knows no other label"
         self._repo.ann.call("POST", "labels", {"name": name, "color": "00aabb"})
+
+    def reopen(self, number: int) -> None:
+        self._repo.ann.call("PATCH", f"pulls/{number}", {"state": "open"})
+
+    def force_push(self, branch: str, sha: str) -> None:
+        self._repo.own.git("push", "-q", "--force", "origin", f"{sha}:refs/heads/{branch}")
+
+    def eventually(self, look: Callable[[], object]) -> object:
+        seen = until(look, 60)
+        assert seen, "after a minute, the server still does not show it"
+        return seen
+
+    def open_issue(self, title: str) -> int:
+        raise Needs("an open issue, which the clean-up would take for someone else's")
 
     def add_team(self, slug: str, members: list[str]) -> str:
         raise Needs("a new team, and a run changes nothing outside its repository")

@@ -4,10 +4,13 @@ Another forge joins the suite with a subclass of `Host`, and an entry in the `ho
 fixture. ann and bob can write, and eve can read.
 """
 
+import time
+
 from stacktool.forge.connect import connect
 from stacktool.forge.protocol import NewPull
 from stacktool.progress import Silent
 from tests.gitea.repository import Repository
+from tests.harness.gitea import until
 
 
 class Recorder(Silent):
@@ -58,6 +61,14 @@ class Host:
     def report_status(self, sha, name, state):
         self.repo.report_status(sha, name, state)
 
+    def next_second(self):
+        """Servers count whole seconds, so this is what makes one event later than another."""
+        time.sleep(1)
+
+    def eventually(self, look):
+        """What `look` returns once that is true. A server may record things in the background."""
+        return until(look, "the server's record")
+
     def close(self):
         for forge in self._forges:
             forge.close()
@@ -78,6 +89,18 @@ class SandboxHost(Host):
 
     def add_label(self, name):
         self.repo.add_labels(name)
+
+    def open_issue(self, title):
+        return self.repo.open_issue("ann", title).number
+
+    def reopen(self, number):
+        self.repo.reopen(number, "ann")
+
+    def force_push(self, branch, sha):
+        self.repo.set_branch(branch, "ann", sha)
+
+    def next_second(self):
+        self.sandbox.clock.advance(1)
 
     def add_team(self, slug, members):
         team = f"{self.name.partition('/')[0]}/{slug}"
@@ -102,6 +125,16 @@ class GiteaHost(Host):
 
     def add_team(self, slug, members):
         return self.repo.add_team(members)
+
+    def open_issue(self, title):
+        return self.repo.call("POST", "issues", {"title": title}).json()["number"]
+
+    def reopen(self, number):
+        self.repo.call("PATCH", f"pulls/{number}", {"state": "open"})
+
+    def force_push(self, branch, sha):
+        url = self.repo.clone_url.replace("://", f"://ann:{self.token('ann')}@")
+        self.repo.git("push", "--force", url, f"{sha}:refs/heads/{branch}")
 
 
 def chain(host, count):

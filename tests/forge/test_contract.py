@@ -1,4 +1,4 @@
-"""What every forge must do, over real HTTP.
+"""What every forge must do, in each part of its protocol, over real HTTP.
 
 `make live` runs these too, all in one repository and with real accounts. So they take numbers,
 logins and trunk's name from the host, keep their branches under `gh/`, and use no other fixtures
@@ -8,7 +8,7 @@ than `host` and `forge`.
 import pytest
 
 from stacktool.errors import Refused, UsageError
-from stacktool.forge.protocol import DirectMerge, HeadMoved, MergeRefused, PullEdit, Query
+from stacktool.forge.protocol import DirectMerge, HeadMoved, MergeRefused, PullEdit, PullPast, Query
 from stacktool.stack.pulls import Review
 from stacktool.values import replace
 from tests.forge.hosts import chain
@@ -221,3 +221,128 @@ def test_a_bad_token_is_named_by_its_source(host):
 def test_a_repository_that_is_not_there(host):
     with pytest.raises(UsageError, match=f"no repository {host.name}-x"):
         host.forge(url=f"{host.url}-x").read(Query())
+
+
+def test_owners_who_do_not_exist_are_void(host, forge):
+    ann, nobody = f"@{host.login('ann')}", "@no-such-user-4f1c9a"
+    commit = host.commit("gh/owners", {".github/CODEOWNERS": f"* {ann} {nobody}\n"})
+    assert forge.void_owners(commit, [ann, nobody]) == {nobody}
+    assert forge.void_owners(commit, [ann]) == set()
+
+
+# The past
+
+
+def test_a_reopening_and_a_retarget_are_remembered(host, forge):
+    one, two = forge.create_pulls(chain(host, 2))
+    before = forge.add_comment(two.number, "Now").created
+    assert forge.past.of_pull(two.number) == PullPast(None, was_retargeted=False)
+    forge.close_pull(one)
+    host.reopen(one.number)
+    host.next_second()
+    forge.edit_pulls([PullEdit(two, base=host.trunk)])
+    reopened = forge.past.of_pull(one.number)
+    assert reopened.reopened >= before and not reopened.was_retargeted
+    assert forge.past.of_pull(two.number) == PullPast(None, was_retargeted=True)
+    two = reread(forge, two)
+    then, now = (forge.bot.target_at(two, moment) for moment in (before, before + 3600))
+    assert (then.branch, then.is_past, now.branch) == (one.head, True, host.trunk)
+
+
+def test_where_a_branch_has_been(host, forge):
+    [pull] = forge.create_pulls(chain(host, 1))
+    other = host.commit("gh/other", {"other": "text\n"})
+    host.eventually(lambda: forge.bot.head_at(pull, float("inf")) == pull.head_sha)
+    before = forge.add_comment(pull.number, "Now").created
+    host.next_second()
+    host.force_push(pull.head, other)
+    host.eventually(lambda: forge.bot.head_at(pull, before + 3600) == other)
+    assert forge.bot.head_at(pull, before) == pull.head_sha
+    assert forge.bot.head_at(pull, 0) == ""
+    assert pull.head_sha in forge.past.former_tips(pull.head, before)
+    assert forge.past.new_name("gh/never/was") is None
+
+
+# The bot's part
+
+
+def test_the_bot_finds_edits_and_deletes_comments(host, forge):
+    bot, [pull] = forge.bot, forge.create_pulls(chain(host, 1))
+    kept, gone = (forge.add_comment(pull.number, text) for text in (AWKWARD, "Oops"))
+    assert (kept.number, kept.edited) == (pull.number, False)
+    assert bot.conversation(pull.number) == bot.comments_since(kept.created)[-2:] == [kept, gone]
+    assert bot.comments_since(kept.created + 3600) == []
+    assert bot.conversation(pull.number + 7) is None
+    host.next_second()
+    bot.edit_comment(kept.id, "Better")
+    for _ in range(2):
+        bot.react(kept.id, "+1")
+        bot.delete_comment(gone.id)
+    bot.edit_comment(gone.id, "Too late")
+    [now] = bot.conversation(pull.number)
+    assert (now.id, now.body, now.created, now.edited) == (kept.id, "Better", kept.created, True)
+    assert [one.body for one in bot.comments_since(now.updated)] == ["Better"]
+    bot.dequeue(pull)
+    assert reread(forge, pull).state == "open"
+
+
+def test_an_open_issue_is_found_by_its_label(host, forge):
+    bot, label = forge.bot, "stacktool live"
+    host.open_issue("Plain")
+    freeze = host.open_issue("Freeze")
+    assert (bot.has_label(label), bot.open_issue_with(label)) == (False, None)
+    [pull] = forge.create_pulls(chain(host, 1))
+    forge.add_labels(pull.number, [label])
+    assert (bot.has_label(label), bot.open_issue_with(label)) == (True, None)
+    forge.add_labels(freeze, [label])
+    assert bot.open_issue_with(label) == freeze
+
+
+# The chores' part
+
+
+def test_a_survey_shows_what_has_changed(host, forge):
+    [pull] = forge.create_pulls(chain(host, 1))
+    number, sha = pull.number, pull.head_sha
+
+    def survey(pulls=()):
+        return forge.chores.survey(since=None, pulls=pulls, commits=[sha], files=["settings"])
+
+    first = survey()
+    summary = first.summaries[number]
+    assert (summary.is_open, summary.checks, first.newest) == (True, None, summary.updated)
+    assert survey() == first
+    forge.chores.set_status(sha, "coverage", "80%")
+    [status] = forge.commit_checks(sha)
+    assert (status.name, status.state, status.summary) == ("coverage", "passed", "80%")
+    checked = survey()
+    assert (checked.summaries[number].checks, checked.files) == ("passed", first.files)
+    assert checked.summaries[number].digest != summary.digest
+    assert checked.commits[sha] != first.commits[sha]
+    host.report_status(sha, "tests", "failure")
+    assert survey().summaries[number].checks == "failed"
+    assert forge.chores.evidence([sha]) == {}, "a status has no logs"
+    forge.close_pull(pull)
+    host.commit(host.trunk, {"settings": "new\n"})
+    last = survey([number])
+    assert not last.summaries[number].is_open and last.files != first.files
+
+
+def test_a_timeline_says_who_did_what(host, forge):
+    ann, label = host.login("ann"), "stacktool live"
+    [pull] = forge.create_pulls(chain(host, 1))
+    forge.add_labels(pull.number, [label])
+    comment = forge.add_comment(pull.number, AWKWARD)
+    for _ in range(2):
+        forge.chores.remove_label(pull.number, label)
+    [(number, timeline)] = forge.chores.timelines([pull.number, pull.number + 7]).items()
+    assert (number, {event.actor for event in timeline.events}) == (pull.number, {ann})
+    assert [(event.kind, event.subject, event.comment_id) for event in timeline.events] == [
+        ("other", "", None),
+        ("label", label, None),
+        ("comment", AWKWARD, comment.id),
+        ("unlabel", label, None),
+    ]
+    forge.edit_pulls([PullEdit(pull, body="Edited since")])
+    forge.chores.rewrite_body(pull, lambda body: f"{body}, and rewritten")
+    assert reread(forge, pull) == replace(pull, body="Edited since, and rewritten")

@@ -121,17 +121,6 @@ def test_trunks_rules_as_a_writer_and_as_an_admin_sees_them(host):
     assert admins == TrunkRules(**seen, dismiss_stale=False, strict=True)
 
 
-def test_only_an_issue_with_that_very_label_is_found(host):
-    bot = host.forge().bot
-    for title in ("Plain", "Freeze"):
-        host.repo.call("POST", "issues", {"title": title})
-    assert (bot.has_label("freeze"), bot.open_issue_with("freeze")) == (False, None)
-
-    host.forge().add_labels(2, ["freeze"])
-
-    assert (bot.has_label("freeze"), bot.open_issue_with("freeze")) == (True, 2)
-
-
 def test_owners_who_cannot_write_are_told_apart(host):
     writers, readers = host.repo.add_team(["ann"], "write"), host.repo.add_team(["dan"], "read")
     able = {"@Bob", f"@{writers}", "bob@example.com"}

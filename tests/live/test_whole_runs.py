@@ -20,6 +20,7 @@ def test_all_holds_on_the_sandbox_and_its_recording_replays(sandbox, spare, live
     run = live.run()
     assert run.skipped.keys() == {
         "contract/teams",
+        "contract/an-open-issue-is-found-by-its-label",
         "contract/a-reader-is-known-as-one",
         "assumption/free-plan",
         "assumption/app-identity",

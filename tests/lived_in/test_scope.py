@@ -39,3 +39,19 @@ def test_a_write_goes_out_only_once_its_pull_request_is_admitted(ann, origin, mo
         context.admit([theirs])
         write(context, theirs)
         assert not ann.wrote_nothing()
+
+
+def test_only_the_bot_writes_through_the_bots_parts(ann, origin, monkeypatch):
+    origin.commit("theirs", "bob", {"a": "a"})
+    origin.open_pull("bob", "theirs")
+    origin.comment(1, "bob", "Hello")
+    monkeypatch.setenv("STACKTOOL_TOKEN", ann.user.token)
+    with open_context(ann.path, Silent(), lock=True) as context:
+        ann.sandbox.traffic.clear()
+        [comment] = context.forge.bot.conversation(1)
+
+        with pytest.raises(OutOfScope):
+            context.forge.bot.delete_comment(comment.id)
+        with pytest.raises(OutOfScope):
+            context.forge.chores.remove_label(1, "bug")
+        assert ann.wrote_nothing()
