@@ -1,17 +1,39 @@
 import subprocess
 import sys
 
+import pytest
+
 
 def python(*args):
     return subprocess.run([sys.executable, *args], capture_output=True, text=True, timeout=120)
 
 
-def test_help_imports_nothing_heavy():
-    run = python("-X", "importtime", "-m", "stacktool", "submit", "--help")
+@pytest.mark.parametrize(
+    ("args", "shown"),
+    [
+        ("submit --help", "--only-changed"),
+        ("--help", "Merge and clean up:\n  land "),
+        ("help", "Example: stacktool amend HEAD~1"),
+        ("help log", "Example: stacktool log 15"),
+    ],
+)
+def test_help_imports_nothing_heavy(args, shown):
+    run = python("-X", "importtime", "-m", "stacktool", *args.split())
 
     imported = {line.rpartition("|")[2].strip() for line in run.stderr.splitlines()}
-    assert "--only-changed" in run.stdout
+    assert shown in run.stdout
     assert not imported & {"git", "httpx", "rich", "msgspec", "yaml", "pydantic"}
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [("ls", "status"), ("merge", "land"), ("create", "submit"), ("init", "doctor")],
+)
+def test_another_tools_command_points_to_ours(typed, meant):
+    run = python("-m", "stacktool", typed)
+
+    assert run.returncode == 2
+    assert f"`stacktool {meant}`" in run.stderr
 
 
 def test_the_demo_lands_its_stack():

@@ -1,11 +1,9 @@
 """`stacktool abandon`."""
 
-from typing import TYPE_CHECKING, Annotated
-
-from typer import Argument
+from typing import TYPE_CHECKING
 
 from stacktool.cli.invocation import Invocation
-from stacktool.cli.options import DryRun, Json, Verbose, Yes
+from stacktool.cli.options import Change, DryRun, Json, Verbose, Yes
 from stacktool.cli.terminal import Span, Terminal
 
 if TYPE_CHECKING:
@@ -16,13 +14,13 @@ _STYLES = {"restacked": "blue", "parked": "yellow", "closed": "red"}
 
 
 def abandon(
-    pull: Annotated[str, Argument(metavar="PR", help="123, #123 or a URL.")],
+    pull: Change,
     dry_run: DryRun = False,
     as_json: Json = False,
     yes: Yes = False,
     verbose: Verbose = False,
 ) -> None:
-    """Close a change, and restack those above it without it."""
+    """Close a pull request, and rebase those above it without it."""
     invocation = Invocation("abandon", as_json, dry_run, yes, verbose)
     terminal = invocation.terminal
 
@@ -36,7 +34,7 @@ def abandon(
 
     def work() -> "AbandonResult":
         from stacktool.commands.abandon import abandon
-        from stacktool.workspace.context import pull_number
+        from stacktool.read.naming import pull_number
 
         with invocation.context() as context:
             number = pull_number(context, pull)

@@ -26,7 +26,7 @@ def absorb(
     yes: Yes = False,
     verbose: Verbose = False,
 ) -> None:
-    """Send each staged hunk to the one commit that last touched its lines."""
+    """Fold each staged hunk into the commit that last touched it."""
     invocation = Invocation("absorb", as_json, dry_run, yes, verbose)
     terminal = invocation.terminal
 

@@ -2,21 +2,18 @@
 
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Option
 
 from stacktool.cli.invocation import Invocation
 from stacktool.cli.options import DryRun, Json, Verbose, Yes
-from stacktool.cli.rewriting import Abort, Continue, offline, required, run_rewrite
+from stacktool.cli.rewriting import Abort, Continue, NamedChange, offline, required, run_rewrite
 
 if TYPE_CHECKING:
     from stacktool.stack.rewrites import RewriteResult
 
 
 def amend(
-    change: Annotated[
-        str | None,
-        Argument(metavar="CHANGE", help="A commit or a pull request of the stack."),
-    ] = None,
+    change: NamedChange = None,
     message: Annotated[
         list[str] | None,
         Option("--message", "-m", metavar="TEXT", help="Reword it instead. Repeat for paragraphs."),
@@ -28,7 +25,7 @@ def amend(
     yes: Yes = False,
     verbose: Verbose = False,
 ) -> None:
-    """Fold the staged edits into one commit, or reword it, and restack those above."""
+    """Fold the staged edits into any commit of the stack, or reword it."""
     invocation = Invocation("amend", as_json, dry_run, yes, verbose)
 
     def begin() -> "RewriteResult":

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from stacktool.bot.tick import TickResult
 
 app = Typer(
-    help="The merge bot: comment `@stacktool merge`, and the stack lands when it is green.",
+    help="The bot that lands a stack when you comment `@stacktool merge`.",
     no_args_is_help=True,
     rich_markup_mode=None,
 )
@@ -39,7 +39,7 @@ def run(
     yes: Yes = False,
     verbose: Verbose = False,
 ) -> None:
-    """Do one tick: obey new commands, move the queue, do the chores. Exits 4 while one waits."""
+    """Run once: obey new commands, move the queue, do the chores. Exits 4 while one waits."""
     invocation = Invocation("bot run", as_json, dry_run, yes, verbose)
     terminal = invocation.terminal
 

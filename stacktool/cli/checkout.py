@@ -6,7 +6,7 @@ from typer import Option
 
 from stacktool.cli.invocation import Invocation
 from stacktool.cli.options import DryRun, Json, Verbose, Yes
-from stacktool.cli.rewriting import Abort, Continue, NamedPull, required, run_rewrite
+from stacktool.cli.rewriting import Abort, Continue, NamedChange, required, run_rewrite
 from stacktool.errors import UsageError
 
 if TYPE_CHECKING:
@@ -14,13 +14,13 @@ if TYPE_CHECKING:
 
 
 def checkout(
-    pull: NamedPull = None,
+    pull: NamedChange = None,
     branch: Annotated[
         str | None, Option("--branch", "-b", metavar="NAME", help="By default, pr-NUMBER.")
     ] = None,
     detach: Annotated[bool, Option("--detach", help="Make no branch.")] = False,
     same_base: Annotated[
-        bool, Option("--same-base", help="Refuse if it stands on another commit of trunk.")
+        bool, Option("--same-base", help="Refuse if it is based on another commit of trunk.")
     ] = False,
     resume: Continue = False,
     abort: Abort = False,
@@ -29,7 +29,7 @@ def checkout(
     yes: Yes = False,
     verbose: Verbose = False,
 ) -> None:
-    """Rebuild a pull request, and those below it, as commits on a local branch."""
+    """Get a pull request, and those below it, as a local branch."""
     invocation = Invocation("checkout", as_json, dry_run, yes, verbose)
 
     def begin() -> "RewriteResult":

@@ -6,14 +6,14 @@ from typer import Option
 
 from stacktool.cli.invocation import Invocation
 from stacktool.cli.options import DryRun, Json, Verbose, Yes
-from stacktool.cli.rewriting import Abort, Continue, NamedPull, required, run_rewrite
+from stacktool.cli.rewriting import Abort, Continue, NamedChange, required, run_rewrite
 
 if TYPE_CHECKING:
     from stacktool.stack.rewrites import RewriteResult
 
 
 def cherry_pick(
-    pull: NamedPull = None,
+    pull: NamedChange = None,
     stack: Annotated[bool, Option("--stack", "-s", help="Also pick the changes below.")] = False,
     no_fetch: Annotated[
         bool, Option("--no-fetch", help="Pick the author's commit as this clone last fetched it.")

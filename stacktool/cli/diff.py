@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from stacktool.cli.invocation import Invocation
-from stacktool.cli.options import Json, PullName, Verbose
+from stacktool.cli.options import ChangeOrHead, Json, Verbose
 from stacktool.cli.terminal import Span, Terminal
 
 if TYPE_CHECKING:
@@ -15,7 +15,7 @@ _COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
 
 def diff(
-    pull: PullName = None,
+    pull: ChangeOrHead = None,
     start: Annotated[
         str | None, Option("--from", metavar="N", help="A revision, or 0 for the whole patch.")
     ] = None,
@@ -28,12 +28,12 @@ def diff(
     as_json: Json = False,
     verbose: Verbose = False,
 ) -> None:
-    """Show how a change's patch has changed, without what a rebase brought."""
+    """Show how a pull request changed, without what rebases brought."""
     invocation = Invocation("diff", as_json, verbose=verbose)
 
     def work() -> "DiffResult":
         from stacktool.commands.interdiff import diff
-        from stacktool.workspace.context import pull_number
+        from stacktool.read.naming import pull_number
 
         with invocation.context(writes=False) as context:
             number = pull_number(context, pull)

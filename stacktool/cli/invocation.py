@@ -65,7 +65,7 @@ class Invocation:
             self._report(StacktoolError("interrupted", hint=hint), show)
             raise typer.Exit(INTERRUPTED) from None
         except OSError as error:
-            self._report(StacktoolError(str(error), hint="Mend that, and try again."), show)
+            self._report(StacktoolError(str(error), hint="Fix that, and try again."), show)
             raise typer.Exit(1) from None
         finally:
             self.terminal.rest()

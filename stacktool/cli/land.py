@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Option
 
 from stacktool.cli.invocation import Invocation
-from stacktool.cli.options import DryRun, Json, PullName, Verbose, Yes
+from stacktool.cli.options import ChangeOrHead, DryRun, Json, Verbose, Yes
 from stacktool.cli.terminal import Span, Terminal
 from stacktool.errors import UsageError
 
@@ -26,7 +26,7 @@ _STYLES = {"landed": "magenta", "ready": "green", "waiting": "yellow", "blocked"
 
 
 def land(
-    pull: PullName = None,
+    pull: ChangeOrHead = None,
     method: Annotated[
         Literal["auto", "merge", "push", "queue"] | None, Option(help="How it reaches trunk.")
     ] = None,
@@ -45,7 +45,7 @@ def land(
     yes: Yes = False,
     verbose: Verbose = False,
 ) -> None:
-    """Put a change and all below it on trunk, bottom first."""
+    """Merge a pull request and all below it, bottom first."""
     invocation = Invocation("land", as_json, dry_run, yes, verbose)
     terminal = invocation.terminal
 
@@ -56,8 +56,8 @@ def land(
         from stacktool.commands.land import land
         from stacktool.policy.facts import GateOptions
         from stacktool.policy.landing import LandOptions
+        from stacktool.read.naming import commit_named, pull_number
         from stacktool.stack.durations import parse_duration
-        from stacktool.workspace.context import pull_number
 
         if ignore_checks is not None and not ignore_checks.strip():
             raise UsageError("--ignore-checks needs a reason", hint="Say why, for the record.")
@@ -75,7 +75,7 @@ def land(
                 pull_number(context, pull),
                 options,
                 dry_run=dry_run,
-                from_head=pull is None,
+                local=commit_named(context.repo, pull),
                 confirm=confirm if invocation.can_ask else None,
             )
 

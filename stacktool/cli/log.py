@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from stacktool.cli.fitting import cut, flow
 from stacktool.cli.invocation import Invocation
-from stacktool.cli.options import Json, PullName, Verbose
+from stacktool.cli.options import ChangeOrHead, Json, Verbose
 from stacktool.cli.terminal import Span, Terminal
 
 if TYPE_CHECKING:
@@ -19,13 +19,13 @@ _REVIEWS = {
 }
 
 
-def log(pull: PullName = None, as_json: Json = False, verbose: Verbose = False) -> None:
-    """List a change's revisions, and the reviews of each."""
+def log(pull: ChangeOrHead = None, as_json: Json = False, verbose: Verbose = False) -> None:
+    """List a pull request's revisions, and the reviews of each."""
     invocation = Invocation("log", as_json, verbose=verbose)
 
     def work() -> "LogResult":
         from stacktool.commands.interdiff import log
-        from stacktool.workspace.context import pull_number
+        from stacktool.read.naming import pull_number
 
         with invocation.context(writes=False) as context:
             return log(context, pull_number(context, pull))

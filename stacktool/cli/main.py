@@ -7,26 +7,78 @@ module imports typer and little else at the top, and its workflow only when it i
 import io
 import sys
 from importlib import import_module
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from stacktool import __version__
 from stacktool.cli.invocation import Invocation
 from stacktool.errors import UsageError
 
-COMMANDS = (
-    *("submit", "status", "diff", "log"),
-    *("sync", "pull", "amend", "absorb", "undo", "checkout", "cherry-pick", "unlink"),
-    *("land", "revert", "abandon", "prune", "doctor", "demo", "bot"),
-)
+JOBS = {
+    "Send commits for review": {
+        "submit": "--reviewer bob",
+        "status": "--watch",
+        "diff": "15 --since-review",
+        "log": "15",
+    },
+    "Edit your stack": {
+        "amend": "HEAD~1",
+        "absorb": "--dry-run",
+        "sync": "--submit",
+        "pull": "",
+        "unlink": "HEAD",
+        "undo": "",
+    },
+    "Work on someone else's": {"checkout": "15", "cherry-pick": "15 --stack"},
+    "Merge and clean up": {
+        "land": "15 --wait",
+        "revert": '15 -m "It breaks the build"',
+        "abandon": "15",
+        "prune": "--dry-run",
+    },
+    "Set up": {"demo": "--shell", "doctor": "", "bot": "init"},
+}
+"""The groups of `--help`, with the arguments of an example for each command."""
+
+COMMANDS = tuple(name for job in JOBS.values() for name in job)
 """Each is a module here, with a function of the same name or a group of commands as `app`."""
+
+_MEANT = {
+    "ls": "`stacktool status` shows this stack, and `stacktool status --all` all of yours.",
+    "merge": "`stacktool land` merges a pull request and those below it.",
+    "create": "`git commit` makes a change, and `stacktool submit` opens its pull request.",
+    "init": "A clone needs no set-up: `git commit`, and then `stacktool submit`. "
+    "`stacktool doctor` checks your access, and `stacktool bot init` adds the merge bot.",
+}
+
+
+class _ByJob(TyperGroup):
+    """typer keeps the types of these arguments private."""
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        for job, names in JOBS.items():
+            with formatter.section(job):
+                formatter.write_dl([(name, self.commands[name].short_help) for name in names])
+                formatter.write_text(_example(next(iter(names))))
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        if args[0] in _MEANT:
+            ctx.fail(f"No such command {args[0]!r}. {_MEANT[args[0]]}")
+        return super().resolve_command(ctx, args)
+
+
+def _example(name: str) -> str:
+    arguments = next(job[name] for job in JOBS.values() if name in job)
+    return f"Example: stacktool {name} {arguments}".rstrip()
 
 
 def build_app(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
     app = typer.Typer(
         name="stacktool",
         help="Stacked pull requests: one for each commit, landed from the bottom up.",
+        cls=_ByJob,
         callback=_options,
         no_args_is_help=True,
         rich_markup_mode=None,
@@ -37,10 +89,11 @@ def build_app(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
         identifier = name.replace("-", "_")
         module = import_module(f"stacktool.cli.{identifier}")
         if group := getattr(module, "app", None):
-            app.add_typer(group, name=name, short_help=group.info.help)
+            app.add_typer(group, name=name, short_help=group.info.help, epilog=_example(name))
         else:
             command = getattr(module, identifier)
-            app.command(name, short_help=command.__doc__.partition("\n")[0])(command)
+            summary = command.__doc__.partition("\n")[0]
+            app.command(name, short_help=summary, epilog=_example(name))(command)
     return app
 
 
@@ -64,6 +117,8 @@ def main(args: list[str]) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A title may hold letters that the terminal's encoding lacks.
         sys.stdout.reconfigure(errors="replace")
+    if args[:1] == ["help"]:
+        args = [*args[1:], "--help"]
     app = build_app((args[0],) if args and args[0] in COMMANDS else COMMANDS)
     if "--json" not in args:
         app(args, prog_name="stacktool")

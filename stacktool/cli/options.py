@@ -10,9 +10,8 @@ Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask before going 
 Verbose = Annotated[
     bool, typer.Option("--verbose", "-v", help="Show each request and git command.")
 ]
-PullName = Annotated[
-    str | None,
-    typer.Argument(
-        metavar="[PR]", help="123, #123 or a URL. By default, that of HEAD.", show_default=False
-    ),
+CHANGE = "A pull request (123, #123, a URL) or its commit (HEAD~1, a SHA)."
+ChangeOrHead = Annotated[
+    str | None, typer.Argument(metavar="[CHANGE]", help=f"{CHANGE} By default, HEAD.")
 ]
+Change = Annotated[str, typer.Argument(metavar="CHANGE", help=CHANGE)]

@@ -18,7 +18,7 @@ def pull(
     yes: Yes = False,
     verbose: Verbose = False,
 ) -> None:
-    """Fold in what happened elsewhere: suggestions, other clones' submits, edited text."""
+    """Fold in suggestions and edits made on the web or in other clones."""
     invocation = Invocation("pull", as_json, dry_run, yes, verbose)
 
     def begin() -> "RewriteResult":

@@ -2,11 +2,11 @@
 
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Option
 
 from stacktool.cli.invocation import Invocation
 from stacktool.cli.land import Base, Timeout, Wait
-from stacktool.cli.options import DryRun, Json, Verbose, Yes
+from stacktool.cli.options import Change, DryRun, Json, Verbose, Yes
 from stacktool.cli.terminal import Span, Terminal
 from stacktool.errors import UsageError
 
@@ -17,11 +17,13 @@ _STYLES = {"opened": "green", "reverted": "magenta", "planned": "yellow"}
 
 
 def revert(
-    pull: Annotated[str, Argument(metavar="PR", help="123, #123 or a URL.")],
+    pull: Change,
     message: Annotated[
         str, Option("--message", "-m", metavar="REASON", help="Why, for the commit message.")
     ],
-    land: Annotated[bool, Option("--land", help="Also land it, through the gate.")] = False,
+    land: Annotated[
+        bool, Option("--land", help="Also land it, if reviews and checks allow.")
+    ] = False,
     wait: Wait = False,
     timeout: Timeout = None,
     base: Base = None,
@@ -41,8 +43,8 @@ def revert(
     def work() -> "RevertResult":
         from stacktool.commands.revert import RevertOptions, revert
         from stacktool.policy.landing import LandOptions
+        from stacktool.read.naming import pull_number
         from stacktool.stack.durations import parse_duration
-        from stacktool.workspace.context import pull_number
 
         waits = wait or timeout is not None
         if waits and not land:

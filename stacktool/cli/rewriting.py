@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from stacktool.cli.invocation import Invocation
+from stacktool.cli.options import CHANGE
 from stacktool.cli.terminal import Span, Terminal
 from stacktool.errors import UsageError
 
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 
 Continue = Annotated[bool, Option("--continue", help="Go on, now that the conflict is resolved.")]
 Abort = Annotated[bool, Option("--abort", help="Give up at a conflict, and put everything back.")]
-NamedPull = Annotated[str | None, Argument(metavar="PR", help="123, #123 or a URL.")]
+NamedChange = Annotated[str | None, Argument(metavar="CHANGE", help=CHANGE)]
 
 _PLANNED = {
     "rebased": "rebase",

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from stacktool.cli.invocation import Invocation
-from stacktool.cli.options import Json, PullName, Verbose
+from stacktool.cli.options import ChangeOrHead, Json, Verbose
 from stacktool.errors import UsageError
 
 if TYPE_CHECKING:
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def status(
-    pull: PullName = None,
+    pull: ChangeOrHead = None,
     every: Annotated[bool, Option("--all", "-a", help="Show all your open stacks.")] = False,
     watch: Annotated[
         bool, Option("--watch", "-w", help="Keep it up to date until nothing is open.")
@@ -35,7 +35,7 @@ def status(
 
     def work() -> "StatusResult":
         from stacktool.commands import status
-        from stacktool.workspace.context import pull_number
+        from stacktool.read.naming import pull_number
 
         if every and pull is not None:
             raise UsageError("--all takes no pull request", hint="Keep one of them.")

@@ -21,7 +21,7 @@ _STYLES = {"created": "green", "updated": "cyan", "rebased": "blue", "edited": "
 def submit(
     revisions: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[REVS]...", help="Submit up to here. By default, HEAD."),
+        typer.Argument(metavar="[REVS]...", help="Up to this commit or pull request, or HEAD."),
     ] = None,
     message: Annotated[
         str | None, Option("--message", "-m", help="Tell reviewers what this update changes.")

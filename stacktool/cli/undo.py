@@ -16,7 +16,7 @@ def undo(
     yes: Yes = False,
     verbose: Verbose = False,
 ) -> None:
-    """Take back the last local rewrite of this branch. Run it again for the one before."""
+    """Take back the last rewrite of this branch. Repeat for earlier ones."""
     invocation = Invocation("undo", as_json, dry_run, yes, verbose)
 
     def work() -> "UndoResult":

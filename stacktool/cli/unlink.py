@@ -15,14 +15,14 @@ if TYPE_CHECKING:
 def unlink(
     commits: Annotated[
         list[str] | None,
-        Argument(metavar="[COMMIT]...", help="Commits or pull requests. By default, all."),
+        Argument(metavar="[CHANGE]...", help="Commits or pull requests. By default, all."),
     ] = None,
     dry_run: DryRun = False,
     as_json: Json = False,
     yes: Yes = False,
     verbose: Verbose = False,
 ) -> None:
-    """Give commits a new identity, so that the next submit opens new pull requests."""
+    """Detach commits from their pull requests, so that they get new ones."""
     invocation = Invocation("unlink", as_json, dry_run, yes, verbose)
 
     def work() -> "RewriteResult":

@@ -1,7 +1,8 @@
 """`amend`: fold the staged edits into one commit of the stack, or reword it."""
 
 from stacktool.errors import Refused, UsageError
-from stacktool.read.offline import find_change, read_offline_stack
+from stacktool.read.naming import find_change
+from stacktool.read.offline import read_offline_stack
 from stacktool.rewrite.building import restacked
 from stacktool.rewrite.engine import Engine
 from stacktool.stack.descriptions import Text

@@ -6,6 +6,7 @@ from shlex import quote
 from stacktool.errors import Refused
 from stacktool.git import heads
 from stacktool.read.local import with_commits
+from stacktool.read.naming import pull_number
 from stacktool.read.remote import read_remote_stack
 from stacktool.rewrite.building import draft_of
 from stacktool.rewrite.engine import Engine
@@ -15,7 +16,7 @@ from stacktool.stack.descriptions import commit_text
 from stacktool.stack.model import Stack
 from stacktool.stack.rewrites import Position, Rewrite, RewriteResult, Step, branch_name
 from stacktool.values import Value, replace
-from stacktool.workspace.context import Context, pull_number
+from stacktool.workspace.context import Context
 
 
 class CheckoutOptions(Value, frozen=True):

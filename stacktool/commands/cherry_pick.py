@@ -4,6 +4,7 @@ from stacktool.errors import Refused, UsageError
 from stacktool.forge.protocol import Query
 from stacktool.git import heads
 from stacktool.read.local import numbers_in, read_commits
+from stacktool.read.naming import pull_number
 from stacktool.read.remote import read_remote_stack
 from stacktool.rewrite.building import restacked
 from stacktool.rewrite.engine import Engine
@@ -19,7 +20,7 @@ from stacktool.stack.rewrites import (
     in_place,
 )
 from stacktool.values import replace
-from stacktool.workspace.context import Context, pull_number
+from stacktool.workspace.context import Context
 
 
 def cherry_pick(

@@ -23,19 +23,20 @@ def land(
     options: LandOptions,
     *,
     dry_run: bool = False,
-    from_head: bool = False,
+    local: str | None = None,
     confirm: Callable[[LandResult], None] | None = None,
 ) -> LandResult:
     """An error carries the result so far. `confirm` sees the plan, and raises to stop it.
 
-    `from_head` says that the user means the stack that is checked out.
+    `local` is the commit by which the user named the change, if they did.
     """
     context.progress.step("Reading the stack")
-    options = options if from_head else replace(options, command=f"stacktool land {number}")
+    if not local or local != stack_top(context.repo):
+        options = replace(options, command=f"stacktool land {number}")
     landing = Landing(context, number, options)
     try:
-        if from_head:
-            check_submitted(context, landing.stack, landing.plan.changes)
+        if local:
+            check_submitted(context, landing.stack, landing.plan.changes, local)
         stop = landing.obstacle()
         if stop and (isinstance(stop, Refused) or (dry_run and not options.wait)):
             raise stop
@@ -66,10 +67,10 @@ def _carry_out(landing: Landing) -> LandResult:
     return landing.result(clean_up(context, landing.stack))
 
 
-def check_submitted(context: Context, stack: Stack, changes: Sequence[Submitted]) -> None:
-    """`land` takes what the forge has. A user who lands `HEAD` expects that to be what they see."""
+def check_submitted(context: Context, stack: Stack, changes: Sequence[Submitted], top: str) -> None:
+    """`land` takes what the forge has. Whoever lands a commit expects that to be what they see."""
     check_not_pending(context.repo)
-    stack = with_commits(context, stack, stack_top(context.repo))
+    stack = with_commits(context, stack, top)
     local = {c.link.number: c for c in stack.local if c.remote and _is_pending(c.remote)}
     for change, number in zip_longest(filter(_is_pending, changes), local):
         if change is None:

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from secrets import token_hex
 
-from stacktool.read.offline import find_change, never_on_trunk, read_offline_stack
+from stacktool.read.naming import find_change
+from stacktool.read.offline import never_on_trunk, read_offline_stack
 from stacktool.rewrite.building import restacked
 from stacktool.rewrite.engine import Engine
 from stacktool.stack.links import unlinked

@@ -10,19 +10,19 @@ from stacktool.git.repository import Repository
 from stacktool.read.local import read_commits
 from stacktool.read.trunk import known_trunks
 from stacktool.stack.commits import Commit
-from stacktool.stack.links import link_url, read_source
+from stacktool.stack.links import read_source
 from stacktool.stack.model import MAX_CHANGES, Change, Stack
 from stacktool.stack.rewrites import Position, check_straight
 from stacktool.stack.slots import Slot
 from stacktool.workspace.memory import Memory
 from stacktool.workspace.settings import read_settings
 
-_PULL_URL = re.compile(r"(https?://\S+/pulls?/([0-9]{1,9}))(?:[/?#]\S*)?")
+PULL_URL = re.compile(r"(https?://\S+/pulls?/([0-9]{1,9}))(?:[/?#]\S*)?")
 
 
 def number_in(url: str) -> int | None:
     """Without the forge, any pull request's URL is taken to be one of this repository."""
-    match = _PULL_URL.fullmatch(url)
+    match = PULL_URL.fullmatch(url)
     return int(match[2]) if match else None
 
 
@@ -74,32 +74,3 @@ def published(repo: Repository, commits: Sequence[Commit], upstream: str | None)
     own = set(repo.history.between(tips, [commits[-1].sha])) if tips else {commits[0].sha}
     mine = (at for at, c in enumerate(commits) if c.sha in own or read_source(c.message))
     return next(mine, len(commits))
-
-
-def find_change(repo: Repository, stack: Stack, name: str) -> Change:
-    """The local change that a revision, `123`, `#123` or a URL names."""
-    if digits := re.fullmatch(r"#?([1-9][0-9]{0,8})", name):
-        found = [change for change in stack.local if change.link.number == int(digits[1])]
-    elif url := _PULL_URL.fullmatch(name):
-        found = [
-            c for c in stack.local if (link_url(c.commit.text) or "").lower() == url[1].lower()
-        ]
-    else:
-        found = []
-    if len(found) > 1:
-        raise Refused(
-            f"{len(found)} commits name that pull request",
-            details=[change.commit.label for change in found],
-            hint="Name one of them by its id.",
-        )
-    sha = found[0].commit.sha if found else repo.resolve(name)
-    if change := next((change for change in stack.local if change.commit.sha == sha), None):
-        return change
-    raise UsageError(
-        f"{name} is neither a commit nor a pull request of this stack",
-        details=[
-            f"{c.commit.label} (#{c.link.number})" if c.link.number else c.commit.label
-            for c in reversed(stack.local[-10:])
-        ],
-        hint="Name one of these by its id, as `HEAD~1`, or by its pull request's number.",
-    )

@@ -1,24 +1,21 @@
 """What every workflow works with: the clone, its remote, the forge and the user's settings."""
 
-import re
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from pathlib import Path
 
-from stacktool.errors import UsageError
 from stacktool.forge.connect import Connection, connect, git_denial
-from stacktool.forge.protocol import Forge, Query
+from stacktool.forge.protocol import Forge
 from stacktool.forge.scoped import scoped
 from stacktool.git.repository import Repository
 from stacktool.git.transport import Transport, remote_url
 from stacktool.progress import Progress
-from stacktool.stack.links import NumberOf, read_link
+from stacktool.stack.links import NumberOf
 from stacktool.stack.pulls import Project, PullRequest, View
 from stacktool.stack.scope import Scope
 from stacktool.values import Value
 from stacktool.workspace.memory import Memory
-from stacktool.workspace.pending import stack_top
 from stacktool.workspace.settings import Settings, read_settings
 
 
@@ -101,30 +98,3 @@ def reach(
     token = None if connection.remote.git_site else connection.token.value
     deny = partial(git_denial, connection.remote, lambda: connection.token)
     return connection, Transport(repo, remote, url, lambda: token, deny, progress, scope or Scope())
-
-
-def pull_number(context: Context, name: str | None) -> int:
-    """The pull request that `123`, `#123` or a URL names, or else that of `HEAD`."""
-    if name is None:
-        head = stack_top(context.repo)
-        text = context.repo.objects.commit(head).text if head else ""
-        if number := read_link(text, partial(_number_in_url, context)).number:
-            return number
-        raise UsageError(
-            "HEAD has no pull request",
-            hint="Run `stacktool submit` first, or name a pull request by its number or URL.",
-        )
-    if digits := re.fullmatch(r"#?([1-9][0-9]{0,8})", name.strip()):
-        return int(digits[1])
-    if "://" in name and (number := _number_in_url(context, name)):
-        return number
-    raise UsageError(
-        f"{name} is not a pull request of the remote {context.transport.name}",
-        hint="Name one as `123`, as `#123` or by its URL.",
-    )
-
-
-def _number_in_url(context: Context, url: str) -> int | None:
-    """Only the forge knows the present name of a repository that was renamed."""
-    forge = context.forge
-    return forge.pull_number(url) or forge.pull_number(url, forge.read(Query()).project)

@@ -68,7 +68,7 @@ def test_a_trunk_that_does_not_exist(ann):
 
 
 def test_a_revision_that_does_not_exist(ann):
-    assert "--output=x is not a commit" in refusal(ann, "--", "--output=x", status=2)
+    assert "--output=x is neither a commit" in refusal(ann, "--", "--output=x", status=2)
 
 
 def test_a_merge_commit(ann, origin):

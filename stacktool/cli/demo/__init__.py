@@ -20,7 +20,7 @@ def demo(
     as_json: Json = False,
     verbose: Verbose = False,
 ) -> None:
-    """Watch stacktool work on a local stand-in for GitHub. Nothing leaves this machine."""
+    """Try it on a stand-in for GitHub. Nothing leaves this machine."""
     invocation = Invocation("demo", as_json, verbose=verbose)
 
     def work() -> None:

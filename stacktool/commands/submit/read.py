@@ -5,12 +5,17 @@ from collections.abc import Sequence
 from stacktool.commands.submit.holders import find_holders
 from stacktool.commands.submit.native import can_be_native, was_native
 from stacktool.errors import UsageError
+from stacktool.git import heads
 from stacktool.git.repository import Repository
 from stacktool.policy.config import GHSTACK_DIRECT
 from stacktool.read.drift import drift_of
 from stacktool.read.for_submit import Survey, newest_slot, survey
 from stacktool.read.landed import holds
+from stacktool.read.local import read_commits
+from stacktool.read.naming import find_change
+from stacktool.read.offline import number_in
 from stacktool.read.purged import purged_among
+from stacktool.read.trunk import known_trunks
 from stacktool.stack.commits import Commit
 from stacktool.stack.descriptions import commit_text
 from stacktool.stack.links import link_url
@@ -39,7 +44,8 @@ class Selection(Value, frozen=True):
     head: str | None
 
 
-def select(repo: Repository, options: SubmitOptions) -> Selection:
+def select(context: Context, options: SubmitOptions) -> Selection:
+    repo = context.repo
     if not options.revisions:
         top = required_top(repo)
         return Selection(top, frozenset({top}), frozenset(), top)
@@ -48,12 +54,12 @@ def select(repo: Repository, options: SubmitOptions) -> Selection:
     for revision in options.revisions:
         lower, dots, upper = revision.partition("..")
         if dots:
-            exclude.append(_resolve(repo, lower or "HEAD"))
+            exclude.append(_resolve(context, lower or "HEAD"))
         if revision.startswith("^"):
-            exclude.append(_resolve(repo, revision[1:]))
+            exclude.append(_resolve(context, revision[1:]))
         else:
-            tips.append(_resolve(repo, (upper or "HEAD") if dots else revision))
-    tips = tips or [_resolve(repo, "HEAD")]
+            tips.append(_resolve(context, (upper or "HEAD") if dots else revision))
+    tips = tips or [_resolve(context, "HEAD")]
     top = tips[0]
     for tip in tips[1:]:
         if repo.history.is_ancestor(top, tip):
@@ -71,18 +77,19 @@ def selected(repo: Repository, selection: Selection, trunk_tip: str, whole: bool
     return set(repo.history.between([trunk_tip, *selection.exclude], [selection.top]))
 
 
-def _resolve(repo: Repository, revision: str) -> str:
-    if sha := repo.resolve(revision):
+def _resolve(context: Context, name: str) -> str:
+    """Here a revision comes first, so a branch called `15` is not #15."""
+    repo = context.repo
+    if sha := repo.resolve(name):
         return sha
-    raise UsageError(
-        f"{revision} is not a commit in this repository",
-        hint="Name a commit such as `HEAD~2`, or leave it out to submit the whole stack.",
-    )
+    trunks = heads.existing(repo, known_trunks(repo, context.memory))
+    stack = read_commits(repo, required_top(repo), trunks, number_in)
+    return find_change(repo, stack, name).commit.sha
 
 
 def read_snapshot(context: Context, options: SubmitOptions) -> SubmitSnapshot:
     context.progress.step("Reading the stack")
-    selection = select(context.repo, options)
+    selection = select(context, options)
     found = survey(context, selection.top, options)
     stack, upstream = found.stack, f"{context.transport.name}/{found.view.trunk}"
     check_commits(stack, upstream)

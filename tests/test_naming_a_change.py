@@ -1,0 +1,84 @@
+"""Every command that takes a change takes it in every form."""
+
+import pytest
+
+
+def forms(developer, origin):
+    """Of #1, which is below HEAD."""
+    return ["HEAD~1", developer.git("rev-parse", "HEAD~1"), "1", "#1", origin.pulls[1].url]
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "status",
+        "log",
+        "diff",
+        "submit -n",
+        "amend -n -m Better",
+        "unlink -n",
+        "checkout -n",
+        "land -n",
+        "abandon -n",
+    ],
+)
+def test_each_form_names_the_same_change(ann, origin, command):
+    ann.submit("A", "B")
+    origin.review(1, "bob")
+    origin.review(2, "bob")
+
+    def answer(name):
+        document = ann.run(*command.split(), name, "--json").json
+        # The commits that a dry run builds need not be the same twice.
+        for part in (document, *document.get("changes", ())):
+            part.pop("after", None)
+        return document
+
+    first, *others = map(answer, forms(ann, origin))
+
+    assert others == [first] * 4
+    assert answer("HEAD") != first
+
+
+def test_cherry_pick_takes_each_form(ann, origin):
+    ann.submit("A", "B")
+    _, *names = forms(ann, origin)
+    ann.git("checkout", "-q", "-b", "other", "origin/main")
+
+    for name in ["main~1", *names]:
+        (picked,) = ann.run("cherry-pick", name, "-n", "--json").json["changes"]
+        assert picked["number"] == 1
+
+
+def test_revert_takes_each_form_and_the_commit_on_trunk(ann, origin):
+    ann.submit("A", "B")
+    origin.review(1, "bob")
+    ann.run("land", 1)
+    ann.git("fetch", "-q")
+
+    for name in ["origin/main", *forms(ann, origin)]:
+        (reverted,) = ann.run("revert", name, "-m", "Broken", "-n", "--json").json["changes"]
+        assert reverted["number"] == 1
+
+
+def test_digits_are_a_branch_to_submit_and_a_number_to_the_rest(ann):
+    ann.submit("A", "B")
+    ann.git("branch", "1")
+
+    assert len(ann.run("submit", "1", "--json").json["changes"]) == 2
+    assert ann.run("log", "1", "--json").json["number"] == 1
+
+
+def test_a_commit_that_was_never_submitted_has_no_pull_request(ann):
+    ann.commit("A")
+    ann.commit("B")
+
+    assert "HEAD~1 has no pull request" in ann.run("land", "HEAD~1", status=2).stderr
+
+
+def test_landing_a_commit_refuses_to_land_less_than_it_holds(ann, origin):
+    ann.submit("A", "B")
+    origin.review(1, "bob")
+    ann.amend("A")
+
+    assert "#1 has local edits" in ann.run("land", "HEAD~1", status=3).stderr
