@@ -4,7 +4,7 @@ BIN := .venv/bin
 # The tests start stacktool many times, which takes twice as long without cached bytecode.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test check format faults histories bench live replay
+.PHONY: demo test check format docs faults histories bench live replay
 
 demo: .venv-demo/installed
 	.venv-demo/bin/stacktool demo
@@ -21,6 +21,9 @@ check: .venv/installed
 format: .venv/installed
 	$(BIN)/ruff check --fix
 	$(BIN)/ruff format
+
+docs: .venv/installed
+	$(BIN)/python -m docs.generate $(ONLY)
 
 faults: .venv/installed
 	STACKTOOL_TEST_FAULTS=all $(BIN)/pytest -q -n auto --dist worksteal tests/faults

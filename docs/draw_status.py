@@ -1,8 +1,6 @@
-"""Draws status.svg from what `stacktool status` prints on the sandbox.
+"""Draws status.svg from what `stacktool status` prints on the sandbox."""
 
-Run it from the project's root: `python -m docs.draw_status`.
-"""
-
+import contextlib
 import io
 import os
 import tempfile
@@ -13,6 +11,7 @@ from rich.console import Console
 from rich.terminal_theme import TerminalTheme
 from rich.text import Text
 
+from stacktool import clock
 from stacktool.sandbox import Sandbox
 from tests.harness.developer import Developer
 
@@ -66,18 +65,24 @@ def stack_under_review(sandbox, folder):
     return ann
 
 
-def main():
+def picture(sandbox, folder):
+    ann = stack_under_review(sandbox, folder)
+    ann.env |= {"FORCE_COLOR": "1", "TERM": "xterm-256color", "COLUMNS": str(COLUMNS)}
+    console = Console(record=True, width=COLUMNS + 2, file=io.StringIO())
+    for line in ["$ stacktool status", "", *ann.run("status").stdout.splitlines(), ""]:
+        console.print(Text(" ") + Text.from_ansi(line))
+    return console.export_svg(title="", theme=THEME, code_format=FRAME, unique_id="status")
+
+
+@contextlib.contextmanager
+def scratch_sandbox():
+    """Away from the user's own settings and tokens, with a clock that never makes it wait."""
     with tempfile.TemporaryDirectory() as folder:
         env = {"PATH": os.environ["PATH"], "HOME": folder, "GIT_CONFIG_NOSYSTEM": "1"}
-        env |= {"FORCE_COLOR": "1", "TERM": "xterm-256color", "COLUMNS": str(COLUMNS)}
-        with mock.patch.dict(os.environ, env, clear=True), Sandbox(Path(folder, "hub")) as sandbox:
-            output = stack_under_review(sandbox, Path(folder)).run("status").stdout
-    console = Console(record=True, width=COLUMNS + 2, file=io.StringIO())
-    for line in ["$ stacktool status", "", *output.splitlines(), ""]:
-        console.print(Text(" ") + Text.from_ansi(line))
-    picture = Path(__file__).with_name("status.svg")
-    console.save_svg(picture, title="", theme=THEME, code_format=FRAME, unique_id="status")
-
-
-if __name__ == "__main__":
-    main()
+        Path(folder, ".gitconfig").write_text("[stacktool]\nforge = github\n")
+        with (
+            mock.patch.dict(os.environ, env | {"TERM": "dumb", "COLUMNS": "88"}, clear=True),
+            Sandbox(Path(folder, "hub")) as sandbox,
+            mock.patch.multiple(clock, now=sandbox.clock.now, sleep=sandbox.clock.advance),
+        ):
+            yield sandbox, Path(folder)

@@ -50,7 +50,8 @@ def result_types(command: Any) -> list[type]:
     }
     if (name := ast.unparse(work.returns).strip("'")) == "None":
         return []
-    result = imported[name]
+    if not (result := imported.get(name)):
+        raise LookupError(f"`{command.name}` must return one type that its file imports: {name}")
     return [result, *(kind for kind in result.__subclasses__() if kind in imported.values())]
 
 

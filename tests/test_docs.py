@@ -1,36 +1,62 @@
 """The manual covers the whole product, and nothing that is not in it."""
 
+import json
 import re
+import shutil
 from pathlib import Path
 
-import typer
+import jsonschema
+import pytest
 
-from stacktool.cli.main import build_app
+from docs import generate
+from docs.interface import command_line, commands
 
 ROOT = Path(__file__).parents[1]
 PAGES = {path: path.read_text() for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")]}
 MANUAL = "\n".join(PAGES.values())
-
-
-def commands(group, path=()):
-    for name, command in group.commands.items():
-        if hasattr(command, "commands"):
-            yield from commands(command, (*path, name))
-        else:
-            yield " ".join([*path, name]), command
-
-
-COMMANDS = dict(commands(typer.main.get_command(build_app())))
+COMMANDS = dict(commands(command_line()))
 
 
 def flags(command):
     return {flag for p in command.params for flag in (*p.opts, *p.secondary_opts) if flag[0] == "-"}
 
 
-def test_every_command_and_flag_is_described():
-    assert [name for name in COMMANDS if f"`{name}`" not in PAGES[ROOT / "docs/reference.md"]] == []
-    wanted = {flag for command in COMMANDS.values() for flag in flags(command)}
-    assert wanted - set(re.findall(r"(?<![\w-])--?[A-Za-z][a-z-]*", MANUAL)) == set()
+def test_the_reference_is_current():
+    assert generate.stale(generate.reference_files()) == [], "Run `make docs ONLY=reference`."
+
+
+def test_a_missing_an_outdated_and_a_leftover_schema_are_stale(tmp_path, monkeypatch):
+    shutil.copytree(generate.SCHEMAS, tmp_path, dirs_exist_ok=True)
+    monkeypatch.setattr(generate, "SCHEMAS", tmp_path)
+    (tmp_path / "undo.json").rename(tmp_path / "gone.json")
+    (tmp_path / "log.json").write_text("{}")
+
+    stale = {path.stem for path in generate.stale(generate.reference_files())}
+
+    assert stale >= {"gone", "log", "undo"}
+
+
+def test_what_commands_print_fits_their_schemas(ann, origin):
+    def check(line, status=0):
+        document = ann.run(*line.split(), "--json", status=status).json
+        schema = json.loads((generate.SCHEMAS / f"{document['command']}.json").read_text())
+        jsonschema.validate(document, schema)
+        assert set(document) <= set(schema["properties"])
+        bare = {key: document[key] for key in ("version", "command", "ok", "dry_run")}
+        with pytest.raises(jsonschema.ValidationError):
+            jsonschema.validate(bare, schema)
+
+    check("submit", status=3)
+    ann.stack("A", "B", "C")
+    for line in ("submit --dry-run", "submit", "status", "log", "diff --from 0", "doctor", "pull"):
+        check(line)
+    ann.write({"a.txt": "better\n"})
+    for line in ("absorb", "undo", "amend HEAD~2", "submit", "land 1", "sync --submit"):
+        check(line)
+    origin.report_check(origin.pulls[2].head_sha, "test", "failure")
+    check("land 2", status=3)
+    for line in ("status", "revert 1 -m Broken", "abandon 3", "prune --yes", "checkout 2"):
+        check(line)
 
 
 def test_every_command_that_the_manual_or_a_hint_suggests_exists():
