@@ -9,7 +9,11 @@ from stacktool.cli.terminal import Span, Terminal
 if TYPE_CHECKING:
     from stacktool.commands.abandon import AbandonResult
 
-_VERBS = {"restacked": "restack", "parked": "park", "closed": "close"}
+_VERBS = {
+    "restacked": ("rebase", "rebased"),
+    "parked": ("leave", "left"),
+    "closed": ("close", "closed"),
+}
 _STYLES = {"restacked": "blue", "parked": "yellow", "closed": "red"}
 
 
@@ -59,7 +63,7 @@ def show_changes(terminal: Terminal, result: "AbandonResult", *, planned: bool) 
     """Top first, as in the stack table."""
 
     def say(action: str, number: int, url: str, title: str, *, is_done: bool) -> None:
-        word = Span((action if is_done else _VERBS[action]).ljust(9), _STYLES[action])
+        word = Span(_VERBS[action][is_done].ljust(7), _STYLES[action])
         terminal.say([word, "  ", Span(f"#{number}", "bold", url), " ", title])
 
     for one in reversed(result.above):
@@ -72,7 +76,11 @@ def show_changes(terminal: Terminal, result: "AbandonResult", *, planned: bool) 
         terminal.say(f"Its row {'goes' if planned else 'is gone'} from the table in {names}.")
     for one in (one for one in result.above if one.action == "parked"):
         paths = ", ".join(one.conflicts)
-        why = f"conflicts in {paths}" if paths else "cannot be restacked from here"
+        why = (
+            f"conflicts with what is left below it, in {paths}"
+            if paths
+            else "cannot be rebased from here"
+        )
         terminal.notice(
             f"without #{result.number}, #{one.number} {why}. It keeps its diff until its author "
             f"drops #{result.number}'s commit and submits."

@@ -22,6 +22,8 @@ Base = Annotated[
     Option("--base", "-B", metavar="BRANCH", help="Its trunk, where the stack leaves that open."),
 ]
 
+_VERBS = {"squash": "squash-merge {} into", "rebase": "rebase and merge {} into"}
+_VERBS |= {"merge": "merge {} into", "push": "push {} to", "queue": "queue {} for"}
 _STYLES = {"landed": "magenta", "ready": "green", "waiting": "yellow", "blocked": "red"}
 
 
@@ -49,8 +51,13 @@ def land(
     invocation = Invocation("land", as_json, dry_run, yes, verbose)
     terminal = invocation.terminal
 
-    def confirm(plan: "LandResult") -> None:
-        invocation.confirm(f"Land on {plan.trunk}?", lambda: show_plan(terminal, plan))
+    waits = wait or timeout is not None
+
+    def confirm(plan: "LandResult") -> bool:
+        invocation.confirm("Go ahead?", lambda: show_plan(terminal, plan))
+        is_slow = plan.rechecked or any(change.status == "waiting" for change in plan.changes)
+        what = "the merge queue" if plan.method == "queue" else is_slow and "the checks"
+        return waits or (bool(what) and terminal.ask(f"Wait for {what}, as with --wait?"))
 
     def work() -> "LandResult":
         from stacktool.commands.land import land
@@ -64,7 +71,7 @@ def land(
         options = LandOptions(
             method=method,
             trunk=base and base.removeprefix("refs/heads/"),
-            wait=wait or timeout is not None,
+            wait=waits,
             timeout=None if timeout is None else parse_duration(timeout),
             passing=passing,
             gate=GateOptions(ignore_checks=ignore_checks, admin=admin),
@@ -83,11 +90,24 @@ def land(
 
 
 def show_plan(terminal: Terminal, plan: "LandResult") -> None:
-    terminal.say(f"Onto {plan.trunk} by {plan.method}, because {plan.why}:")
+    count = sum(change.status in ("ready", "waiting", "queued") for change in plan.changes)
+    verb = _VERBS[plan.style if plan.method == "merge" else plan.method]
+    pulls = f"{count} pull request{'s' * (count != 1)}"
+    why = "" if plan.method == "merge" else f", because {plan.why}"
+    terminal.say(
+        f"Will {verb.format(pulls)} {plan.trunk}{why}:"
+        if count
+        else f"Nothing can be merged into {plan.trunk}:"
+    )
     for change, line in _rows(plan):
         terminal.say(line)
         for fact in _facts(change):
             terminal.say(Span(f"    {fact}", "dim"))
+    if plan.rechecked and count:
+        terminal.say(
+            f"CI runs again for {_named(plan.rechecked)} after the rebase onto {plan.trunk}. "
+            "Only `--wait` goes on past that."
+        )
     if plan.others:
         terminal.say(f"It also updates the rest of the stack: {_named(plan.others)}.")
 
@@ -101,13 +121,13 @@ def show_landing(terminal: Terminal, result: "LandResult") -> None:
         for note in change.notes if change.status == "landed" else ():
             terminal.say(Span(f"    {note}", "dim"))
     if result.restacked:
-        terminal.say(f"Restacked {_named(result.restacked)}.")
+        terminal.say(f"Rebased {_named(result.restacked)}.")
     if others := [number for number in result.others if number not in result.restacked]:
         terminal.say(f"Updated {_named(others)}.")
     for stranded in result.stranded:
         terminal.notice(
             f"#{stranded.number} conflicts with {result.trunk} in {', '.join(stranded.paths)}, "
-            "and was not restacked. Its author can run `stacktool sync`."
+            "and was not rebased. Its author can run `stacktool sync`."
         )
     if any(change.status == "landed" for change in result.changes):
         terminal.tell(Span("Run `stacktool sync` to bring your clone up to date.", "dim"))

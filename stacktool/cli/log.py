@@ -3,10 +3,9 @@
 from datetime import datetime
 from typing import TYPE_CHECKING
 
-from stacktool.cli.fitting import cut, flow
 from stacktool.cli.invocation import Invocation
 from stacktool.cli.options import ChangeOrHead, Json, Verbose
-from stacktool.cli.terminal import Span, Terminal
+from stacktool.cli.terminal import Span, Terminal, columns
 
 if TYPE_CHECKING:
     from stacktool.commands.interdiff import LoggedRevision, LogResult
@@ -36,29 +35,26 @@ def log(pull: ChangeOrHead = None, as_json: Json = False, verbose: Verbose = Fal
 def show_log(terminal: Terminal, result: "LogResult") -> None:
     """Newest first."""
     terminal.say([Span(f"#{result.number}", "bold", result.url), " ", result.title])
-    width, revisions = min(terminal.width, 100), result.revisions
-    indent = max(len(str(one.revision)) for one in revisions)
-    size = max(len(_size(one)) for one in revisions)
-    author = min(max(len(one.author) for one in revisions), 12)
-    for one in reversed(revisions):
-        is_local = one.revision == "local"
-        link = None if is_local else f"{result.url}/commits/{one.commit}"
-        when = "" if is_local else f"{datetime.fromisoformat(one.date).astimezone():%Y-%m-%d %H:%M}"
-        note = "Not submitted" if is_local else one.note
-        terminal.say(
-            [
-                Span(str(one.revision).rjust(indent), "bold"),
-                "  ",
-                Span(one.commit[:7], "dim", link),
-                Span(f"  {when:16}  {cut(one.author, author)}  ", "dim"),
-                Span(_size(one).ljust(size), "dim" if one.kind == "rebase" else "cyan"),
-                f"  {cut(note, max(width - indent - author - size - 33, 12))}",
-            ]
-        )
-        marks = [(*_REVIEWS[review.state], review.author) for review in one.reviews]
-        reviews = (Span(text.format(login), style) for text, style, login in marks)
-        for line in flow(reviews, width - indent - 2, "  "):
-            terminal.say([" " * (indent + 2), *line])
+    revisions = result.revisions[::-1]
+    lines = columns([_row(one, result.url) for one in revisions], terminal.width, cut=5)
+    for one, line in zip(revisions, lines, strict=True):
+        terminal.say(line)
+        for review in one.reviews:
+            text, style = _REVIEWS[review.state]
+            terminal.say(Span(f"   {text.format(review.author)}", style))
+
+
+def _row(one: "LoggedRevision", url: str) -> list[Span]:
+    is_local = one.revision == "local"
+    when = "" if is_local else f"{datetime.fromisoformat(one.date).astimezone():%Y-%m-%d %H:%M}"
+    return [
+        Span(str(one.revision), "bold"),
+        Span(one.commit[:7], "dim", None if is_local else f"{url}/commits/{one.commit}"),
+        Span(when, "dim"),
+        Span(one.author[:12], "dim"),
+        Span(_size(one), "dim" if one.kind == "rebase" else "cyan"),
+        Span("Not submitted" if is_local else one.note),
+    ]
 
 
 def _size(revision: "LoggedRevision") -> str:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from stacktool.cli.invocation import Invocation
-from stacktool.cli.options import ChangeOrHead, Json, Verbose
+from stacktool.cli.options import ChangeOrHead, Json
 from stacktool.errors import UsageError
 
 if TYPE_CHECKING:
@@ -21,7 +21,9 @@ def status(
         bool, Option("--watch", "-w", help="Keep it up to date until nothing is open.")
     ] = False,
     as_json: Json = False,
-    verbose: Verbose = False,
+    verbose: Annotated[
+        bool, Option("--verbose", "-v", help="Show every reason, request and git command.")
+    ] = False,
 ) -> None:
     """Show the stack, its reviews and checks, and what to do next."""
     invocation = Invocation("status", as_json, verbose=verbose)
@@ -30,8 +32,7 @@ def status(
     def show(result: "StatusResult") -> None:
         from stacktool.cli.stack_drawing import draw_stacks
 
-        for line in draw_stacks(result.stacks, terminal.width):
-            terminal.say(line)
+        terminal.say(*draw_stacks(result.stacks, terminal.width, verbose=verbose))
 
     def work() -> "StatusResult":
         from stacktool.commands import status

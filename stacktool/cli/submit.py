@@ -1,5 +1,6 @@
 """`stacktool submit`."""
 
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
@@ -15,6 +16,10 @@ if TYPE_CHECKING:
     from stacktool.stack.slots import Layout
 
 _VERBS = {"created": "create", "updated": "update", "rebased": "rebase", "skipped": "skip"}
+_VERBS |= {"edited": "edit", "left alone": "leave alone"}
+_EDITS = {"title": "new title", "base": "new base", "reviewers": "review requested"}
+_EDITS |= {"table": "stack table", "rewritten": "new description", "erased": "description erased"}
+_EDITS |= {"labels": "labels added", "draft": "draft status"}
 _STYLES = {"created": "green", "updated": "cyan", "rebased": "blue", "edited": "cyan"}
 
 
@@ -74,14 +79,6 @@ def submit(
     invocation = Invocation("submit", as_json, dry_run, yes, verbose)
     terminal = invocation.terminal
 
-    def confirm(plan: "SubmitResult") -> None:
-        count = sum(change.action == "created" for change in plan.changes)
-        invocation.confirm(
-            f"Open {count} pull requests for {plan.trunk}?",
-            lambda: show_submit(terminal, plan, planned=True),
-            unasked=f"this would open {count} pull requests for {plan.trunk}",
-        )
-
     def work() -> "SubmitResult":
         from stacktool.commands.submit import submit
         from stacktool.stack.submit.snapshot import SubmitOptions
@@ -109,7 +106,9 @@ def submit(
             fetch_trunk=not no_fetch,
         )
         with invocation.context() as context:
-            return submit(context, options, dry_run=dry_run, confirm=confirm)
+            return submit(
+                context, options, dry_run=dry_run, confirm=partial(confirm_many, invocation)
+            )
 
     def show(result: "SubmitResult") -> None:
         if short:
@@ -119,6 +118,15 @@ def submit(
             show_submit(terminal, result, planned=dry_run)
 
     invocation.run(work, show)
+
+
+def confirm_many(invocation: Invocation, plan: "SubmitResult") -> None:
+    count = sum(change.action == "created" for change in plan.changes)
+    invocation.confirm(
+        f"Open {count} pull requests for {plan.trunk}?",
+        lambda: show_submit(invocation.terminal, plan, planned=True),
+        unasked=f"this would open {count} pull requests for {plan.trunk}",
+    )
 
 
 def _layout(layout: "Layout | None", direct: bool | None) -> "Layout | None":
@@ -132,13 +140,10 @@ def _layout(layout: "Layout | None", direct: bool | None) -> "Layout | None":
 
 def show_submit(terminal: Terminal, result: "SubmitResult", *, planned: bool) -> None:
     """Top first, as in the stack table."""
-    words = [_word(change, planned) for change in result.changes]
-    width = max(map(len, words))
-    for change, word in reversed(list(zip(result.changes, words, strict=True))):
-        style = _STYLES.get(_word(change, planned=False), "dim")
-        place = Span(change.url or change.branch, link=change.url)
-        draft = Span(" (draft)" if change.draft else "", "dim")
-        terminal.say([Span(word.ljust(width), style), "  ", place, "  ", change.title, draft])
+    rows = [_row(change, planned) for change in reversed(result.changes)]
+    width = max(len(word.text) for word, _, _ in rows)
+    for word, place, title in rows:
+        terminal.say([word, " " * (width - len(word.text) + 2), place, "  ", title])
     for change in result.changes:
         if change.web_text_kept:
             terminal.notice(
@@ -151,7 +156,7 @@ def show_submit(terminal: Terminal, result: "SubmitResult", *, planned: bool) ->
                 f"because it has changed. `stacktool land {change.number}` queues it again."
             )
     for other in result.left_behind:
-        parked = ", and is parked on a copy of its old base" if other.parked else ""
+        parked = ", and now targets a copy of its old base" if other.parked else ""
         advice = (
             f"If it is not coming back, run `stacktool abandon {other.number}`."
             if other.own
@@ -162,7 +167,15 @@ def show_submit(terminal: Terminal, result: "SubmitResult", *, planned: bool) ->
         terminal.tell(Span("This is only the plan: nothing has been written.", "dim"))
 
 
-def _word(change: "SubmittedChange", planned: bool) -> str:
-    if change.action in ("unchanged", "skipped") and change.edited:
-        return "edit" if planned else "edited"
-    return _VERBS.get(change.action, change.action) if planned else change.action
+def _row(change: "SubmittedChange", planned: bool) -> list[Span]:
+    is_edit = change.action in ("unchanged", "skipped") and change.edited
+    word = "edited" if is_edit else "left alone" if change.action == "borrowed" else change.action
+    remarks = [
+        _EDITS[change.body_edit or name if name == "body" else name] for name in change.edited
+    ]
+    remarks += ["draft"] * change.draft + ["not yours"] * (change.action == "borrowed")
+    return [
+        Span(_VERBS.get(word, word) if planned else word, _STYLES.get(word, "dim")),
+        Span(change.url or change.branch, link=change.url),
+        Span(change.title + (f" ({', '.join(remarks)})" if remarks else "")),
+    ]

@@ -1,17 +1,17 @@
 """`stacktool sync`."""
 
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from stacktool.cli.invocation import Declined, Invocation
 from stacktool.cli.options import DryRun, Json, Verbose, Yes
-from stacktool.cli.rewriting import Abort, Continue, end_conflict, offline, show_rewrite
-from stacktool.cli.submit import show_submit
+from stacktool.cli.rewriting import Abort, Continue, end_conflict, offline, show_notes, show_rewrite
+from stacktool.cli.submit import confirm_many, show_submit
 from stacktool.errors import Refused, StacktoolError, UsageError
 
 if TYPE_CHECKING:
-    from stacktool.commands.submit.result import SubmitResult
     from stacktool.commands.sync import SyncResult
     from stacktool.stack.rewrites import RewriteResult
 
@@ -56,11 +56,14 @@ def sync(
 
     def show(result: "RewriteResult") -> None:
         from stacktool.commands.sync import SyncResult
+        from stacktool.values import replace
 
-        show_rewrite(invocation, result, aborted=abort)
-        if isinstance(result, SyncResult):
-            invocation.terminal.say()
-            show_submit(invocation.terminal, result.submit, planned=False)
+        if not isinstance(result, SyncResult):
+            return show_rewrite(invocation, result, aborted=abort)
+        show_rewrite(invocation, replace(result, notes=()))
+        invocation.terminal.say()
+        show_submit(invocation.terminal, result.submit, planned=False)
+        return show_notes(invocation, result)
 
     invocation.run(work, show)
 
@@ -75,22 +78,14 @@ def _was_to_submit(invocation: Invocation) -> bool:
 def _submit(invocation: Invocation, synced: "RewriteResult") -> "SyncResult":
     from stacktool.commands.sync import submit_synced
 
-    def confirm(plan: "SubmitResult") -> None:
-        count = sum(change.action == "created" for change in plan.changes)
-        invocation.confirm(
-            f"Open {count} pull requests for {plan.trunk}?",
-            lambda: show_submit(invocation.terminal, plan, planned=True),
-            unasked=f"this would open {count} pull requests for {plan.trunk}",
-        )
-
     try:
         with invocation.context() as context:
-            return submit_synced(context, synced, confirm)
+            return submit_synced(context, synced, partial(confirm_many, invocation))
     except Declined:
         failure: StacktoolError = Refused("you said no, so nothing was submitted")
     except StacktoolError as error:
         failure = error
     # The hint means `submit` and its flags. The `--force` of `sync` discards something else.
-    failure.hint = f"The sync is done, so go on with `stacktool submit`. {failure.hint}".strip()
+    failure.hint = f"{failure.hint} The sync is done, so only `stacktool submit` is left.".strip()
     failure.result = synced
     raise failure

@@ -9,8 +9,9 @@ import os
 import re
 import shutil
 import sys
+import textwrap
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import IO, TYPE_CHECKING
 
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _SILENT_WAIT_SECONDS = 1
+_WIDEST = 100
 _PLAIN_MARKS = str.maketrans("●○│┴✓✗…", "*o|=+x~")
 
 
@@ -39,6 +41,40 @@ Line = str | Span | Iterable[str | Span]
 
 def printable(text: str) -> str:
     return _CONTROL.sub("\N{REPLACEMENT CHARACTER}", text)
+
+
+def columns(rows: Sequence[Sequence[Span]], width: int, cut: int) -> list[list[Span]]:
+    """One line for each row. Empty columns are left out, and column `cut` shrinks to fit."""
+    from rich.console import Console
+    from rich.style import Style
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    def cell(span: Span) -> Text:
+        style = Style.parse(span.style or "none") + Style(link=span.link)
+        text = Text(printable(span.text).replace("\t", " "), no_wrap=True, overflow="ellipsis")
+        text.stylize(style)
+        return text
+
+    used = [at for at, cells in enumerate(zip(*rows, strict=True)) if any(c.text for c in cells)]
+    grid = Table.grid(*(Column(no_wrap=at != cut) for at in used), padding=(0, 2))
+    for row in rows:
+        grid.add_row(*(cell(row[at]) for at in used))
+    return [
+        [
+            Span(s.text, str(s.style.update_link()), s.style.link) if s.style else Span(s.text)
+            for s in line
+        ]
+        for line in Console(width=max(width, 70), file=io.StringIO()).render_lines(grid, pad=False)
+    ]
+
+
+def hanging(start: Sequence[Span], span: Span, width: int, rail: str = "") -> list[list[Span]]:
+    """`span` wraps beside `start`. A long word, such as a URL, stays whole, to be copied."""
+    indent = sum(len(part.text) for part in start)
+    room, more = max(width - indent, 20), [Span(rail.ljust(indent), "dim")]
+    lines = textwrap.wrap(span.text, room, break_long_words=False, break_on_hyphens=False)
+    return [[*(more if at else start), replace(span, text=text)] for at, text in enumerate(lines)]
 
 
 class Terminal:
@@ -62,12 +98,13 @@ class Terminal:
 
     @property
     def width(self) -> int:
-        return shutil.get_terminal_size().columns
+        return min(shutil.get_terminal_size().columns, _WIDEST)
 
-    def say(self, line: Line = "") -> None:
-        """One line of the result."""
+    def say(self, first: Line = "", *more: Line) -> None:
+        """Lines of the result."""
         self.rest()
-        self._write(sys.stdout, line)
+        for line in (first, *more):
+            self._write(sys.stdout, line)
 
     def pass_on(self, text: str) -> None:
         """Hand a result to another program, byte for byte."""

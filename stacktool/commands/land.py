@@ -24,11 +24,11 @@ def land(
     *,
     dry_run: bool = False,
     local: str | None = None,
-    confirm: Callable[[LandResult], None] | None = None,
+    confirm: Callable[[LandResult], bool] | None = None,
 ) -> LandResult:
     """An error carries the result so far. `confirm` sees the plan, and raises to stop it.
 
-    `local` is the commit by which the user named the change, if they did.
+    It returns whether to wait. `local` is the commit by which the user named the change.
     """
     context.progress.step("Reading the stack")
     if not local or local != stack_top(context.repo):
@@ -42,8 +42,8 @@ def land(
             raise stop
         if dry_run:
             return landing.result()
-        if confirm and landing.plan.changes and (options.wait or not stop):
-            confirm(landing.result())
+        if confirm and landing.plan.changes:
+            landing.options = replace(options, wait=confirm(landing.result()))
             landing.refresh()
     except StacktoolError as error:
         error.result = error.result or landing.result()

@@ -4,6 +4,7 @@ from typing import Literal
 
 from stacktool.policy.routes import Method
 from stacktool.policy.verdicts import CheckCounts, Excuse, Reason
+from stacktool.stack.pulls import MergeStyle
 from stacktool.values import Value
 
 LandingStatus = Literal["landed", "already-landed", "ready", "queued", "waiting", "blocked", "held"]
@@ -44,6 +45,9 @@ class LandResult(Value, frozen=True):
     trunk: str
     method: Method
     why: str
+    style: MergeStyle
+    rechecked: tuple[int, ...]
+    """Those whose checks run again at their turn, so that the landing stops or waits."""
     changes: tuple[LandingChange, ...]
     """Bottom first."""
     restacked: tuple[int, ...]

@@ -180,6 +180,8 @@ class Landing:
             trunk=self.stack.trunk,
             method=self.plan.method,
             why=self.plan.route.why,
+            style=self.plan.route.style,
+            rechecked=() if self.options.gate.ignore_checks else self.plan.rechecked,
             changes=tuple(changes),
             restacked=cleanup.restacked,
             stranded=cleanup.stranded,

@@ -79,7 +79,8 @@ def _verdict(candidate: Candidate, facts: GateFacts, options: GateOptions) -> Ve
     if change.pull.hidden_checks:
         reasons = tuple(reason for reason in reasons if reason.kind != "check-missing")
     reasons = (*reasons, *hidden_reasons(candidate, reasons, facts, options))
-    closes = [f"closes {_named(candidate.closes)}"] if candidate.closes else []
+    closed = [n for n in candidate.closes if n not in (*candidate.below, *candidate.closes_changes)]
+    closes = [f"a keyword in its text, such as `fixes`, closes {_named(closed)}"] if closed else []
     notes = (*found.notes, *closes, *near_misses(change.pull.body))
     return replace(checks, reasons=reasons, approvers=found.counting, notes=notes)
 

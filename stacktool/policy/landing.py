@@ -45,6 +45,20 @@ class LandPlan(Value, frozen=True):
     """Whether each change loses its approvals on the way. None where GitHub hides the setting."""
 
     @property
+    def rechecked(self) -> tuple[int, ...]:
+        """Those whose turn starts checks. What passed on the same tree is not awaited again."""
+        rules, changes = self.trunk.rules, self.changes
+        is_behind = bool(changes) and changes[0].base != self.trunk.tip
+        has_ci = any(change.pull.checks for change in changes)
+        return tuple(
+            change.number
+            for change in filter(self.route.starts_checks, changes)
+            if rules.checks
+            or DEFERRED in self.verdicts[change.number].notes
+            or (has_ci and (is_behind or not change.pull.checks))
+        )
+
+    @property
     def trunk(self) -> TrunkFacts:
         return self.route.trunk
 

@@ -35,23 +35,28 @@ def test_it_draws_the_stack_in_80_columns_without_colour(ann, origin):
 
     assert lines == [
         "○ new  Document it                                        not submitted",
-        "│",
-        f"● #3   {'缓存' * 13}缓…  in step  blocked",
-        "│      … 1 check running",
-        "│      ✗ It needs 1 approval and has none.",
-        "│",
-        "● #2   Evict the entry that has gone unused for the longest t…  in step  blocked",
-        "│      ✗ changes requested by bob  ! 1 unresolved thread",
+        f"● #3   {'缓存' * 9} …  … 1 check  needs review",
+        "● #2   Evict the entry that has gone unused …  ✗ 1 check  changes requested",
+        "│      ✗ changes requested by bob",
+        "│      ! 1 unresolved thread",
         "│      ✗ test failed (new)",
-        "│      ✗ It needs 1 approval and has none.",
-        "│",
-        "● #1   Add the cache                                            in step  ready",
-        "│      ✓ approved by bob  ✓ 1 check passed",
-        "│",
+        "● #1   Add the cache                           ✓ 1 check  ready, approved by bob",
         "┴ main  1 new commit",
         "",
         "Next: stacktool submit  to show reviewers what you have",
     ]
+
+
+def test_a_fresh_pull_request_takes_one_line_unless_it_is_asked_why(ann, origin):
+    origin.add_ruleset("main", approvals=1, checks=["test"])
+    ann.submit("A", "B")
+
+    assert ann.run("status").stdout.splitlines()[:3] == [
+        "● #2  B  needs review",
+        "● #1  A  needs review",
+        "┴ main",
+    ]
+    assert ann.run("status", "--verbose").stdout.count("It needs 1 approval and has none.") == 2
 
 
 def test_it_takes_one_request_after_a_submit_and_after_itself(sandbox, ann, bob, layout):

@@ -1,6 +1,10 @@
 """Landing under each of the rules and settings that real repositories have."""
 
+import io
+
 import pytest
+
+from stacktool.cli.terminal import Terminal
 
 ABC = ["A (#1)", "B (#2)", "C (#3)"]
 
@@ -107,7 +111,7 @@ def test_dismissals_are_foretold_and_the_rest_waits_for_a_new_approval(ann, orig
     plan = ann.run("land", "--dry-run", "--json").json
     assert [change["loses_approvals"] for change in plan["changes"]] == [False, True]
     assert ann.wrote_nothing()
-    assert "approvals of #2 lapsed" in ann.run("land", status=4).stderr
+    assert "approvals of #2 were dismissed" in ann.run("land", status=4).stderr
     assert ann.trunk_log() == ABC[:1]
     approve(2)
     ann.run("land")
@@ -123,7 +127,7 @@ def test_the_plan_shows_approvals_checks_and_the_method(ann, origin, approve):
     ann.run("submit")
 
     assert ann.run("land", "--dry-run").stdout.splitlines() == [
-        "Onto main by merge, because each pull request can be merged in turn:",
+        "Will squash-merge 2 pull requests into main:",
         "ready  #2 B",
         "    approved by: bob; checks: 1 passed",
         "    changed since approval by bob",
@@ -131,6 +135,24 @@ def test_the_plan_shows_approvals_checks_and_the_method(ann, origin, approve):
         "ready  #1 A",
         "    approved by: bob; checks: 1 passed",
     ]
+
+
+@pytest.mark.parametrize(("answers", "status", "landed"), [("y\ny\n", 0, 2), ("y\nn\n", 4, 1)])
+def test_a_plan_that_must_stop_for_ci_offers_to_wait(
+    ann, origin, monkeypatch, answers, status, landed
+):
+    origin.add_ruleset("main", checks=["test"])
+    origin.add_workflow("test", duration=300)
+    ann.submit("A", "B")
+    ann.sandbox.clock.advance(400)
+    monkeypatch.setattr(Terminal, "is_interactive", True)
+    monkeypatch.setattr("sys.stdin", io.StringIO(answers))
+
+    run = ann.run("land", status=status)
+
+    assert "CI runs again for #2 after the rebase onto main" in run.stdout
+    assert "Wait for the checks" in run.stderr
+    assert len(ann.trunk_log()) == landed
 
 
 def test_deleting_merged_heads_closes_nothing(ann, origin):

@@ -117,7 +117,7 @@ def test_building_on_a_colleagues_change_never_writes_to_it(ann, bob, origin, la
 
     run = ann.submit("Mine")
 
-    assert f"borrowed  {origin.url}/pull/1" in run.stdout
+    assert f"left alone  {origin.url}/pull/1" in run.stdout
     assert (origin.pulls[1].head_sha, origin.pulls[1].body, origin.tip("gh/bob/1/orig")) == theirs
     assert ann.table(2) == ["__->__ #2", "#1"]
     ann.run("submit")

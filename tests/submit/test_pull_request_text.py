@@ -53,9 +53,22 @@ def test_a_local_reword_reaches_an_untouched_pull_request(ann, origin, layout):
 
     run = ann.run("submit")
 
-    assert f"edited     {origin.url}/pull/1  Better" in run.stdout
+    assert f"edited     {origin.url}/pull/1  Better (new title, new description)" in run.stdout
     assert origin.pulls[1].body.endswith("-->\n\nNew.")
     assert origin.pulls[1].head_sha == head
+
+
+def test_submit_says_what_it_edited(ann, origin):
+    ann.submit("A\n\nOld.", "B", "C")
+    ann.amend("A", message="A")
+    ann.amend("C", message="Better")
+    ann.commit("D")
+
+    _, c, b, a = ann.run("submit").stdout.splitlines()
+
+    assert a.endswith("A (description erased)")
+    assert b.endswith("B (stack table)")
+    assert c.endswith("Better (new title, stack table)")
 
 
 def test_a_web_edit_survives_updates_and_a_changed_table(ann, origin):

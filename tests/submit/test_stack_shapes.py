@@ -141,7 +141,7 @@ def test_a_dropped_change_that_the_push_would_merge_stays_parked(ann, origin):
     run = ann.run("submit")
 
     assert origin.pulls[2].base == "gh/ann/2/parked"
-    assert "#2 is open but not in this submit, and is parked" in run.stderr
+    assert "#2 is open but not in this submit, and now targets a copy" in run.stderr
     assert ann.table(1) == ["__->__ #1", "#3"]
 
     ann.git("cherry-pick", dropped)

@@ -1,6 +1,7 @@
 """What a submit did, or would do. The field names are those of `--json`."""
 
 from collections.abc import Mapping, Sequence
+from typing import Literal
 
 from stacktool.forge.protocol import PullEdit
 from stacktool.stack.pulls import PullRequest
@@ -8,6 +9,7 @@ from stacktool.stack.slots import Layout, is_parking
 from stacktool.stack.submit.placing import SubmitAction
 from stacktool.stack.submit.plan import SubmitPlan
 from stacktool.stack.submit.texts import PullPlan
+from stacktool.stack.table import without_table
 from stacktool.values import Value
 
 
@@ -23,6 +25,8 @@ class SubmittedChange(Value, frozen=True):
     draft: bool
     edited: tuple[str, ...]
     """The fields of an existing pull request that were written."""
+    body_edit: Literal["table", "rewritten", "erased"] | None
+    """What `body` among those stands for."""
     web_text_kept: bool
     left_queue: bool
     """Whether it was in the merge queue, which a new revision or a new base takes it out of."""
@@ -78,6 +82,7 @@ def describe(
                 base=step.placed.target,
                 draft=step.draft,
                 edited=tuple(fields),
+                body_edit=_body_edit(edit),
                 web_text_kept=step.diverged,
                 left_queue=_leaves_queue(step),
             )
@@ -91,6 +96,13 @@ def describe(
         changes=tuple(changes),
         left_behind=_left_behind(plan),
     )
+
+
+def _body_edit(edit: PullEdit | None) -> Literal["table", "rewritten", "erased"] | None:
+    if not edit or edit.body is None:
+        return None
+    old, new = (without_table(body).strip() for body in (edit.pull.body, edit.body))
+    return "table" if old == new else "rewritten" if new else "erased"
 
 
 def _leaves_queue(step: PullPlan) -> bool:
