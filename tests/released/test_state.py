@@ -137,3 +137,19 @@ def test_a_batch_under_test_lands_without_another_run(
         assert origin.tip("main") == tested
         assert bot.landed() == ["A (#1)", "B (#2)"]
         assert (len(bot.replies(2)), bot.trials()) == (1, [])
+
+
+def test_a_request_that_waited_in_the_queue_lands(
+    run_released, sandbox, origin, clone, tmp_path, reading
+):
+    origin.grant("mergebot", "write")
+    bot = Bot(sandbox, origin, "mergebot", tmp_path)
+    clone("ann").submit("A", "B")
+    bot.ask(2)
+    run_released(bot, *bot.arguments, status=4)
+    bot.approve(1, 2)
+
+    with reading("requests", lambda: json.dumps(bot.state), bot.write_state):
+        bot.tick()
+        assert bot.trunk_log() == ["A (#1)", "B (#2)"]
+        assert len(bot.replies(2)) == 1
