@@ -11,7 +11,7 @@ _HEADING = """\
 # Commands and flags
 
 `stacktool COMMAND --help` prints the same. The [reference](reference.md) has the exit statuses and
-the settings.
+the settings, and [JSON](json.md) what each field means.
 """
 
 

@@ -1,18 +1,11 @@
 """Draws status.svg from what `stacktool status` prints on the sandbox."""
 
-import contextlib
 import io
-import os
-import tempfile
-from pathlib import Path
-from unittest import mock
 
 from rich.console import Console
 from rich.terminal_theme import TerminalTheme
 from rich.text import Text
 
-from stacktool import clock
-from stacktool.sandbox import Sandbox
 from tests.harness.developer import Developer
 
 COLUMNS = 80
@@ -72,17 +65,3 @@ def picture(sandbox, folder):
     for line in ["$ stacktool status", "", *ann.run("status").stdout.splitlines(), ""]:
         console.print(Text(" ") + Text.from_ansi(line))
     return console.export_svg(title="", theme=THEME, code_format=FRAME, unique_id="status")
-
-
-@contextlib.contextmanager
-def scratch_sandbox():
-    """Away from the user's own settings and tokens, with a clock that never makes it wait."""
-    with tempfile.TemporaryDirectory() as folder:
-        env = {"PATH": os.environ["PATH"], "HOME": folder, "GIT_CONFIG_NOSYSTEM": "1"}
-        Path(folder, ".gitconfig").write_text("[stacktool]\nforge = github\n")
-        with (
-            mock.patch.dict(os.environ, env | {"TERM": "dumb", "COLUMNS": "88"}, clear=True),
-            Sandbox(Path(folder, "hub")) as sandbox,
-            mock.patch.multiple(clock, now=sandbox.clock.now, sleep=sandbox.clock.advance),
-        ):
-            yield sandbox, Path(folder)

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
-from docs import draw_status
+from docs import draw_status, examples
 from docs.commands_page import commands_page
 from docs.json_schemas import schemas
 
@@ -18,6 +18,7 @@ SCHEMAS = DOCS / "schemas"
 Files = Mapping[Path, str | None]
 """None is a file to delete."""
 
+_EXAMPLE = re.compile(r"(<!-- example: ([\w-]+) -->\n```console\n).*?(```\n)", re.DOTALL)
 _VARYING = re.compile(r"\b(?:[0-9a-f]{7,40}|\d{4}-\d\d-\d\d \d\d:\d\d)\b")
 
 
@@ -30,8 +31,17 @@ def reference_files() -> Files:
 
 
 def example_files() -> Files:
-    with draw_status.scratch_sandbox() as (sandbox, folder):
-        return {DOCS / "status.svg": draw_status.picture(sandbox, folder)}
+    with examples.scratch_sandbox() as (sandbox, folder):
+        picture = draw_status.picture(sandbox, folder)
+    shown = examples.transcripts()
+    pages = {path: path.read_text() for path in [DOCS.parent / "README.md", *DOCS.glob("*.md")]}
+    used = {match[2] for text in pages.values() for match in _EXAMPLE.finditer(text)}
+    if odd := used ^ set(shown):
+        raise LookupError(f"only in the pages or only in examples.py: {', '.join(sorted(odd))}")
+    return {DOCS / "status.svg": picture} | {
+        path: _EXAMPLE.sub(lambda match: match[1] + shown[match[2]] + match[3], text)
+        for path, text in pages.items()
+    }
 
 
 def stale(files: Files) -> list[Path]:

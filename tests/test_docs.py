@@ -25,6 +25,33 @@ def test_the_reference_is_current():
     assert generate.stale(generate.reference_files()) == [], "Run `make docs ONLY=reference`."
 
 
+def test_the_terminal_output_is_current():
+    assert generate.stale(generate.example_files()) == [], "Run `make docs ONLY=examples`."
+
+
+def test_no_terminal_output_is_typed_by_hand():
+    assert re.findall(r"(?<!-->\n)```console\n(\$ (?:git|stacktool) .*)", MANUAL) == []
+
+
+def test_every_file_that_the_manual_names_exists():
+    rooms = "|".join(path.name for path in ROOT.glob("stacktool/*/"))
+    paths = re.findall(rf"`((?:{rooms}|tests|bench|live)/[\w/.]*|[\w/]+\.py)`", MANUAL)
+    assert len(paths) > 30
+    folders = ROOT, ROOT / "stacktool"
+    assert [path for path in paths if not any((one / path).exists() for one in folders)] == []
+
+
+def test_every_name_in_the_tour_of_the_code_exists():
+    text = PAGES[ROOT / "docs/architecture.md"]
+    tour = text[text.index("## The rooms") : text.index("## The wire format")]
+    code = "\n".join(
+        path.read_text()
+        for path in [*ROOT.glob("stacktool/**/*.py"), ROOT / "tests/forge/hosts.py"]
+    )
+    defined = set(re.findall(r"^(?:def |class )?(\w+)[(: ]", code, re.MULTILINE))
+    assert set(re.findall(r"`([A-Z]\w+|\w+_\w+)`", tour)) - defined == set()
+
+
 def test_a_missing_an_outdated_and_a_leftover_schema_are_stale(tmp_path, monkeypatch):
     shutil.copytree(generate.SCHEMAS, tmp_path, dirs_exist_ok=True)
     monkeypatch.setattr(generate, "SCHEMAS", tmp_path)
