@@ -71,5 +71,5 @@ def _amount(result: "PruneResult") -> str:
     from stacktool.policy.verdicts import counted
 
     lost = sum(one.fate != "landed" for one in result.slots)
-    slots = counted(len(result.slots), "slot")
+    slots = f"the branches of {counted(len(result.slots), 'change')}"
     return f"{slots}, {lost} with work that never landed" if lost else slots

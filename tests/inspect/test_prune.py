@@ -22,7 +22,7 @@ def test_it_says_which_slots_never_landed_and_how_to_keep_them(ann, bob, clone, 
     origin.commit("gh/ann/notes", "ann", {"notes.txt": "not a slot\n"})
 
     refusal = laptop.run("prune", status=3)
-    assert "4 slots, 3 with work that never landed" in refusal.stderr
+    assert "the branches of 4 changes, 3 with work that never landed" in refusal.stderr
     assert laptop.wrote_nothing()
     plan = laptop.run("prune", "--dry-run", "--yes", "--json").json
     assert laptop.wrote_nothing()
