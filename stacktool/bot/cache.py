@@ -15,7 +15,6 @@ from urllib.parse import quote
 
 from filelock import FileLock
 
-from stacktool.bot.state import BRANCH_PREFIX
 from stacktool.forge.connect import connect, git_denial
 from stacktool.forge.github.client import GitHub
 from stacktool.forge.protocol import Forge
@@ -29,6 +28,7 @@ from stacktool.git.transport import Transport, remote_url
 from stacktool.progress import Progress
 from stacktool.stack.scope import Scope
 from stacktool.values import Value
+from stacktool.workspace.bot_state import BRANCH_PREFIX
 from stacktool.workspace.context import Context
 from stacktool.workspace.memory import Memory
 from stacktool.workspace.settings import Settings, read_settings

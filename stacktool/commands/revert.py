@@ -217,6 +217,7 @@ def _open(
 
 
 def _land(context: Context, result: RevertResult, top: int, options: LandOptions) -> RevertResult:
+    options = replace(options, via="self", gate=replace(options.gate, ignore_freeze=True))
     try:
         return _with_landing(result, land(context, top, options))
     except StacktoolError as error:

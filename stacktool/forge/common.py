@@ -7,7 +7,14 @@ import msgspec
 
 from stacktool.errors import UsageError
 from stacktool.forge.http import segment
-from stacktool.forge.protocol import BaseMoved, Comment, HeadMoved, MergeRefused, Reaction
+from stacktool.forge.protocol import (
+    BaseMoved,
+    Comment,
+    HeadMoved,
+    MergeRefused,
+    RateLimit,
+    Reaction,
+)
 from stacktool.forge.rest import RestApi, details_of
 from stacktool.stack.pulls import Project, PullRequest
 
@@ -53,6 +60,10 @@ class BaseClient:
     api: RestApi
     _unfit_reviewer: Collection[int]
     """The statuses with which the server turns a reviewer down."""
+
+    @property
+    def rate_limit(self) -> RateLimit | None:
+        return min(self.api.limits.values(), key=lambda x: x.remaining / x.limit, default=None)
 
     def pull_number(self, url: str, project: Project | None = None) -> int | None:
         return self.api.remote.pull_number(url, project.url if project else None)
@@ -146,7 +157,7 @@ def iso_time(moment: float) -> str:
 
 
 def digest(value: object) -> str:
-    # Only the chores need this import.
+    # Only the bot needs this import.
     import hashlib
 
     return hashlib.sha256(msgspec.json.encode(value, order="sorted")).hexdigest()[:12]

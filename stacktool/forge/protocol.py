@@ -53,6 +53,8 @@ class Query(Value, frozen=True):
     template: bool = False
     verdicts: bool = False
     """Read trunk's rules, and the reviews, checks and threads of `pulls`."""
+    authors: bool = True
+    """With `verdicts`, ask if a fork's author can write. That can cost a request for each."""
     bypass: bool = False
     """With `verdicts`, also ask which rules spare the viewer. That can cost further requests."""
     past: Target | None = None
@@ -180,6 +182,22 @@ class Past(Protocol):
 Reaction = Literal["+1", "confused"]
 
 
+class Glance(Value, frozen=True):
+    conversations: Mapping[int, Sequence[Comment]]
+    """A pull request that does not exist is left out."""
+    checks: Mapping[str, Sequence[Check]]
+
+
+class RateLimit(Value, frozen=True):
+    """One of the server's hourly budgets, as its last reply gave it."""
+
+    limit: int
+    remaining: int
+    reset: float
+    spent: int = 0
+    """Since this client's first request."""
+
+
 class BotForge(Protocol):
     """What the merge bot needs, beyond what every command does."""
 
@@ -191,6 +209,9 @@ class BotForge(Protocol):
 
     def conversation(self, number: int) -> list[Comment] | None:
         """Those on one pull request, oldest first. None if there is no such pull request."""
+
+    def glance(self, numbers: Collection[int], commits: Collection[str]) -> Glance:
+        """These conversations, and the checks on these commits, in as few requests as can be."""
 
     def edit_comment(self, comment: int, body: str) -> None: ...
 
@@ -308,6 +329,10 @@ class Forge(Protocol):
 
     @property
     def chores(self) -> ChoresForge: ...
+
+    @property
+    def rate_limit(self) -> RateLimit | None:
+        """The budget that is nearest to its end. It makes no request."""
 
     def pull_number(self, url: str, project: Project | None = None) -> int | None:
         """The number in a pull request's URL, or None if that is not one of this repository's.

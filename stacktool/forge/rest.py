@@ -13,6 +13,7 @@ import msgspec
 from stacktool.errors import Refused, StacktoolError, UsageError, WrongRemote
 from stacktool.forge.http import Response, Transport
 from stacktool.forge.pacing import Pacer
+from stacktool.forge.protocol import RateLimit
 from stacktool.forge.remote import Remote
 from stacktool.forge.tokens import Token, login_hint
 from stacktool.progress import Progress
@@ -53,6 +54,7 @@ class RestApi(ABC):
         self.pacer = Pacer(progress)
         self.name = remote.full_name
         """The repository's present name once it is known, which saves redirects after a rename."""
+        self.limits: dict[str, RateLimit] = {}
         self._renew = token
         self._sent: Token | None = None
         self._http = Transport(remote.api_url, self._next_token, progress, self._headers)

@@ -12,7 +12,7 @@ _READS = frozenset(
         *("capabilities", "past", "pull_number", "read", "comments", "reviews", "commit_checks"),
         *("permission", "team_members", "login_for_email", "void_owners", "close"),
         *("comments_since", "conversation", "head_at", "target_at", "open_issue_with", "has_label"),
-        *("survey", "timelines", "evidence"),
+        *("glance", "rate_limit", "survey", "timelines", "evidence"),
     }
 )
 

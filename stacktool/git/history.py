@@ -68,6 +68,10 @@ class History:
         revisions = [tip, f"^{since}"] if since else [tip]
         return [self._objects.commit(sha) for sha in self._list(revisions, "-E", "-i", *greps)]
 
+    def edits_of(self, tip: str, path: str, limit: int) -> list[str]:
+        """The commits of a branch's own line that changed a file, newest first."""
+        return self._list([tip, "--", path], "--first-parent", f"--max-count={limit}")
+
     def graph(self, tips: Iterable[str], trunk: str) -> Graph:
         tips = set(tips)
         commits = [self._objects.commit(sha) for sha in self.between([trunk], tips)]

@@ -10,8 +10,9 @@ from stacktool.forge.protocol import Query
 from stacktool.git.objects import Conflict
 from stacktool.landing.approvals import is_of_same_patch
 from stacktool.landing.failed_checks import trunk_excuses
+from stacktool.landing.freezes import freeze_reason
 from stacktool.policy import owners
-from stacktool.policy.config import LandPolicy
+from stacktool.policy.config import Policy
 from stacktool.policy.dependencies import Prerequisite, Reference, depends_on
 from stacktool.policy.facts import Candidate, GateFacts, GateOptions
 from stacktool.policy.gate import gate
@@ -26,7 +27,12 @@ from stacktool.stack.model import Stack, Submitted
 from stacktool.stack.pulls import PullRequest
 from stacktool.values import replace
 from stacktool.workspace.context import Context
-from stacktool.workspace.trunk_files import read_code_owners, read_file, read_policy
+from stacktool.workspace.trunk_files import (
+    broken_between,
+    read_code_owners,
+    read_policy,
+    read_settings_file,
+)
 
 
 def judge(
@@ -39,7 +45,7 @@ def judge(
             f"--admin is for admins, and {stack.view.viewer} is not one of {project.name}",
             hint="Leave it out, or ask an admin to land this.",
         )
-    facts = _gate_facts(context, stack, changes)
+    facts = _gate_facts(context, stack, changes, options)
     excuses = trunk_excuses(context, stack, changes, facts.policy)
     options = replace(options, excuses={**excuses, **options.excuses})
     verdicts = gate(facts, options)
@@ -50,14 +56,20 @@ def judge(
     return gate(facts, options)
 
 
-def _gate_facts(context: Context, stack: Stack, changes: Sequence[Submitted]) -> GateFacts:
+def _gate_facts(
+    context: Context, stack: Stack, changes: Sequence[Submitted], options: GateOptions
+) -> GateFacts:
     tip, rules = stack.trunk_tip, stack.view.rules
-    policy = read_policy(context, tip).land
-    merge_rules = parse_merge_rules(read_file(context, tip, MERGE_RULES_PATH) or "")
+    settings = read_policy(context, tip, or_earlier=options.mends)
+    policy = settings.land
+    merge_rules = read_settings_file(
+        context, tip, MERGE_RULES_PATH, parse_merge_rules, or_earlier=options.mends
+    )
+    may_be_frozen = not options.ignore_freeze and any(change.is_pending for change in changes)
     wants_owners = policy.code_owners or rules.code_owners
     code_owners = read_code_owners(context.repo, tip) if wants_owners else None
     candidates = tuple(
-        _candidate(context, stack, change, policy, with_paths=bool(code_owners or merge_rules))
+        _candidate(context, stack, change, settings, with_paths=bool(code_owners or merge_rules))
         for change in changes
     )
     facts = GateFacts(
@@ -66,6 +78,7 @@ def _gate_facts(context: Context, stack: Stack, changes: Sequence[Submitted]) ->
         rules=rules,
         permission=stack.view.project.permission,
         policy=policy,
+        freeze=freeze_reason(context, settings.bot) if may_be_frozen else None,
         code_owners=code_owners,
         merge_rules=merge_rules,
         prerequisites=_prerequisites(
@@ -82,7 +95,7 @@ def _gate_facts(context: Context, stack: Stack, changes: Sequence[Submitted]) ->
 
 
 def _candidate(
-    context: Context, stack: Stack, change: Submitted, policy: LandPolicy, *, with_paths: bool
+    context: Context, stack: Stack, change: Submitted, policy: Policy, *, with_paths: bool
 ) -> Candidate:
     if not change.is_pending:
         return Candidate(change)
@@ -93,10 +106,12 @@ def _candidate(
         onto = onto if step.landed else _apply(context, step, onto)
     result = _apply(context, change, onto)
     paths = objects.changed_paths(*change.patch) if with_paths else []
-    if with_paths and isinstance(onto, str) and isinstance(result, str):
+    breaks: list[str] = []
+    if isinstance(onto, str) and isinstance(result, str):
         # A file that trunk has renamed since takes the patch with it, perhaps to other owners.
-        paths += objects.changed_paths(onto, result)
-    thorough = needs_same_patch(change.pull, policy)
+        paths += objects.changed_paths(onto, result) if with_paths else []
+        breaks = broken_between(context, onto, result, policy)
+    thorough = needs_same_patch(change.pull, policy.land)
     closes = closing(change, stack.view.project) if stack.is_for_default_branch else []
     waiting = {n for n, c in stack.known.items() if c.is_pending}
     return Candidate(
@@ -115,6 +130,7 @@ def _candidate(
         else None,
         is_empty=isinstance(result, str) and result == onto,
         has_jj_conflict=objects.has_jj_conflict(change.head),
+        breaks=tuple(breaks),
         closes=tuple(closes),
         closes_changes=tuple(n for n in closes if n in waiting - {s.number for s in lower}),
     )

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 import msgspec
 
 from stacktool.errors import UsageError
+from stacktool.policy.freezes import Freeze
 from stacktool.policy.tables import BadValue
 from stacktool.stack.durations import parse_duration
 from stacktool.stack.markdown import code
@@ -97,6 +98,9 @@ class BotPolicy(ChoresPolicy, frozen=True, kw_only=True):
     parallel: Parallel = 1
     timeout: str = "4h"
     freeze_label: Label | None = None
+    freezes: Mapping[str, Freeze] = {}
+    force_by: tuple[Subscriber, ...] | None = None
+    """None lets everyone with write access use `merge -f`."""
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -40,6 +40,7 @@ class SubmitPolicy(msgspec.Struct, frozen=True, kw_only=True):
 
 class LandPolicy(msgspec.Struct, frozen=True, kw_only=True):
     method: Literal["auto", "merge", "push", "queue"] = "auto"
+    via: Literal["self", "bot"] = "self"
     trailers: Literal["git", "pytorch"] = "git"
     approvals: Count | None = None
     """None when unset: `land` then asks for none, and the bot for one."""
@@ -53,10 +54,18 @@ class LandPolicy(msgspec.Struct, frozen=True, kw_only=True):
     phabricator: Literal["refuse", "allow"] = "refuse"
 
 
+_NO_BOT = BotPolicy()
+
+
 class Policy(msgspec.Struct, frozen=True, kw_only=True):
     submit: SubmitPolicy = msgspec.field(default_factory=SubmitPolicy)
     land: LandPolicy = msgspec.field(default_factory=LandPolicy)
-    bot: BotPolicy = msgspec.field(default_factory=BotPolicy)
+    bot: BotPolicy = msgspec.field(default_factory=lambda: _NO_BOT)
+
+    @property
+    def has_bot(self) -> bool:
+        """Whether the file says so, if only with an empty `[bot]`."""
+        return self.bot is not _NO_BOT or self.land.via == "bot"
 
 
 def parse_policy(text: str | None) -> Policy:

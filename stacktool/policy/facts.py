@@ -6,6 +6,7 @@ from stacktool.policy.codeowners import CodeOwners
 from stacktool.policy.config import LandPolicy
 from stacktool.policy.dependencies import Prerequisite, Reference
 from stacktool.policy.merge_rules import MergeRule
+from stacktool.policy.verdicts import Reason
 from stacktool.stack.model import Submitted
 from stacktool.stack.pulls import Permission, TrunkRules
 from stacktool.values import Value, field
@@ -24,6 +25,9 @@ class GateOptions(Value, frozen=True):
     """For a policy that does not set `approvals`."""
     pushes: bool = False
     """It will be pushed past trunk's rules, so the forge will judge nothing."""
+    ignore_freeze: bool = False
+    mends: bool = False
+    """It mends trunk's settings, and so is held to the last ones that could be read."""
 
 
 class Candidate(Value, frozen=True):
@@ -42,6 +46,8 @@ class Candidate(Value, frozen=True):
     is_empty: bool = False
     """Whether the patch adds nothing to trunk and the changes below."""
     has_jj_conflict: bool = False
+    breaks: tuple[str, ...] = ()
+    """What would be wrong with each settings file that can be read now, and not after it."""
     closes: tuple[int, ...] = ()
     """The issues and pull requests that its keywords will close."""
     closes_changes: tuple[int, ...] = ()
@@ -54,6 +60,7 @@ class GateFacts(Value, frozen=True):
     rules: TrunkRules = field(default_factory=TrunkRules)
     permission: Permission = "write"
     policy: LandPolicy = field(default_factory=LandPolicy)
+    freeze: Reason | None = None
     code_owners: CodeOwners | None = None
     merge_rules: tuple[MergeRule, ...] = ()
     members: Mapping[str, frozenset[str] | None] = field(default_factory=dict)

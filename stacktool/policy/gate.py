@@ -74,7 +74,12 @@ def _verdict(candidate: Candidate, facts: GateFacts, options: GateOptions) -> Ve
         *dependency_reasons(
             change.number, candidate.depends_on, candidate.below, facts.prerequisites
         ),
+        *(
+            Reason("breaks-settings", f"It would break {problem}", "Correct that file.")
+            for problem in candidate.breaks
+        ),
         *checks.reasons,
+        *([facts.freeze] if facts.freeze else []),
     )
     if change.pull.hidden_checks:
         reasons = tuple(reason for reason in reasons if reason.kind != "check-missing")

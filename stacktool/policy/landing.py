@@ -21,6 +21,8 @@ class Unseen(Denied, Refused):
 class LandOptions(Value, frozen=True):
     method: Method | Literal["auto"] | None = None
     """None leaves it to the team's policy."""
+    via: Literal["self", "bot"] | None = None
+    """None leaves that to the policy too."""
     trunk: str | None = None
     wait: bool = False
     timeout: float | None = None
@@ -120,6 +122,14 @@ def stop_for(
     """The error that names each change, each cause and each remedy."""
     blocked = list(dict.fromkeys(change.number for change, _ in obstacles))
     subject = f"#{blocked[0]}" if len(blocked) == 1 else counted(len(blocked), "change")
+    freeze = next((reason for _, reason in obstacles if reason.kind == "freeze"), None)
+    if freeze and all(reason.waits for _, reason in obstacles):
+        return NotYet(
+            "merging is frozen",
+            details=[freeze.text],
+            rerun=f"Run `{command} --wait` to go on when the freeze ends, "
+            "or add `--ignore-freeze` if it cannot wait.",
+        )
     if all(reason.waits for _, reason in obstacles):
         return NotYet(
             f"{subject} {'is' if len(blocked) == 1 else 'are'} waiting for checks",

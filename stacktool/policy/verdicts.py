@@ -34,6 +34,8 @@ ReasonKind = Literal[
     "checks-hidden",
     "rules-hidden",
     "team-hidden",
+    "breaks-settings",
+    "freeze",
 ]
 
 
@@ -48,7 +50,7 @@ class Reason(Value, frozen=True):
     @property
     def waits(self) -> bool:
         """Whether time alone can clear it."""
-        return self.kind in ("check-pending", "check-missing")
+        return self.kind in ("check-pending", "check-missing", "freeze")
 
     @property
     def is_about_access(self) -> bool:

@@ -1,14 +1,67 @@
 """The team's settings, read from one trunk commit so that no change can rewrite its own rules."""
 
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import TypeVar
+
+from stacktool.errors import UsageError
 from stacktool.git.repository import Repository
 from stacktool.policy.codeowners import CODEOWNERS_PATHS, CodeOwners
 from stacktool.policy.config import POLICY_PATH, Policy, parse_policy
 from stacktool.policy.files import file_text
+from stacktool.policy.merge_rules import MERGE_RULES_PATH, parse_merge_rules
 from stacktool.workspace.context import Context
 
+T = TypeVar("T")
 
-def read_policy(context: Context, trunk_tip: str) -> Policy:
-    return parse_policy(read_file(context, trunk_tip, POLICY_PATH))
+GATE_FILES: Mapping[str, Callable[[str], object]] = {
+    POLICY_PATH: parse_policy,
+    MERGE_RULES_PATH: parse_merge_rules,
+}
+"""Nothing can be gated while one of these cannot be read."""
+_MAX_VERSIONS = 50
+
+
+def read_policy(context: Context, trunk_tip: str, *, or_earlier: bool = False) -> Policy:
+    return read_settings_file(context, trunk_tip, POLICY_PATH, parse_policy, or_earlier=or_earlier)
+
+
+def read_settings_file(
+    context: Context, tip: str, path: str, parse: Callable[[str], T], *, or_earlier: bool = False
+) -> T:
+    """`or_earlier` falls back on the last version in trunk's history that can be read."""
+    try:
+        return parse(read_file(context, tip, path) or "")
+    except UsageError:
+        for sha in context.repo.history.edits_of(tip, path, _MAX_VERSIONS) if or_earlier else ():
+            parents = context.repo.objects.commit(sha).parents
+            with suppress(UsageError):
+                return parse((parents and read_file(context, parents[0], path)) or "")
+        raise
+
+
+def problem_with(text: str | None, parse: Callable[[str], object]) -> UsageError | None:
+    try:
+        parse(text or "")
+    except UsageError as error:
+        return error
+    return None
+
+
+def broken_between(context: Context, before: str, after: str, policy: Policy) -> list[str]:
+    """What is wrong with each settings file that one tree can read, and the other cannot."""
+    parsers = dict(GATE_FILES)
+    if policy.has_bot:
+        # Without the bot, a file of this name may be another tool's, in another format.
+        from stacktool.policy.labeler import LABELER_PATH, parse_labeler
+
+        parsers[LABELER_PATH] = parse_labeler
+    problems = []
+    for path, parse in parsers.items():
+        old, new = read_file(context, before, path), read_file(context, after, path)
+        if old != new and (error := problem_with(new, parse)) and not problem_with(old, parse):
+            problems.append(error.message)
+    return problems
 
 
 def read_code_owners(repo: Repository, trunk_tip: str) -> CodeOwners | None:

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from bench.bot_queue import Simulation, one_at_a_time
-from stacktool.bot.queue.plan import Odds, decide
+from stacktool.bot.queue.plan import Line, Odds, decide
 
 
 def trunk_was_always_green(bot):
@@ -123,7 +123,7 @@ def test_what_is_in_githubs_own_queue_is_not_pushed_as_well(bot, clone, origin):
 
 def test_batches_shrink_as_failures_mount():
     records = (Odds(good=200), Odds(good=95, bad=5), Odds(good=10, bad=30))
-    assert [decide(100, {}, 1, record).trials for record in records] == [{64}, {14}, {1}]
+    assert [decide(Line(100), 1, record).trials for record in records] == [{64}, {14}, {1}]
 
 
 @pytest.mark.parametrize(("parallel", "gain"), [(1, 3), (4, 6)])

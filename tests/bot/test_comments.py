@@ -5,8 +5,9 @@ import re
 import pytest
 from markdown_it import MarkdownIt
 
-from stacktool.bot.comments.answers import Answer, Quoted, read_marker
+from stacktool.bot.comments.answers import Answer, Quoted
 from stacktool.bot.comments.syntax import Command, Mistyped, command_lines, parse_command
+from stacktool.workspace.bot_state import read_marker
 
 HOSTILE = [
     "@everyone and @acme/core",

@@ -166,7 +166,7 @@ def _link(text: str, url: str) -> str:
 
 def gather_facts(context: Context, stack: Stack, changes: Sequence[Submitted]) -> Iterator[Facts]:
     """`changes` are open, and each comes after the one below it."""
-    verdicts = judge(context, stack, changes, GateOptions(default_approvals=1))
+    verdicts = judge(context, stack, changes, GateOptions(default_approvals=1, ignore_freeze=True))
     failures = triage_changes(context, stack, changes, read_policy(context, stack.trunk_tip).land)
     blocked: dict[int | None, tuple[int, ...]] = {}
     for change in changes:

@@ -11,9 +11,9 @@ from typing import Annotated, Any
 import msgspec
 
 from stacktool.bot.chores.stale import DAY
-from stacktool.bot.state import Moment, Number, Sha
 from stacktool.forge.protocol import PullSummary, Survey
 from stacktool.stack.pulls import CheckState
+from stacktool.workspace.bot_state import Moment, Number, Sha
 
 DORMANT = 7 * DAY
 """A pull request that has rested this long when the chores start, or change, is left in peace."""

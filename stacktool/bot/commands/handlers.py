@@ -3,25 +3,35 @@
 A tick that is killed here runs the command again, so each can be repeated without harm.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from datetime import UTC
 
 from stacktool.bot.commands.backport import backport
 from stacktool.bot.commands.rebase import rebase
 from stacktool.bot.comments.answers import Answer, AnswerLine, Quoted, numbered, usage_lines
 from stacktool.bot.comments.replies import AuthorisedCommand, Replies, queued
-from stacktool.bot.queue.items import BOT_GATE, admit_stack, check_trunk, conclude, open_reverts
+from stacktool.bot.queue.items import (
+    BOT_GATE,
+    admit_stack,
+    check_trunk,
+    conclude,
+    describe,
+    leave_forges_queue,
+    open_reverts,
+)
 from stacktool.bot.queue.pins import check_record, failed_by, pins_of
-from stacktool.bot.session import Session
-from stacktool.bot.state import Request
+from stacktool.bot.session import read_session
+from stacktool.commands.queue import QueueEntry, describe_queue, held_until, set_pause
 from stacktool.errors import Refused, UsageError
 from stacktool.landing.cleanup import clean_up
 from stacktool.landing.gating import judge
-from stacktool.landing.parking import return_children
 from stacktool.policy.checks import newest
 from stacktool.policy.verdicts import listing
 from stacktool.read.remote import read_remote_stack
 from stacktool.stack.markdown import code
 from stacktool.stack.model import Stack
+from stacktool.values import replace
+from stacktool.workspace.bot_state import Pause, Request, State, read_pause
 
 
 def begin(replies: Replies, request: Request) -> None:
@@ -65,15 +75,29 @@ def _join(replies: Replies, request: Request, given: AuthorisedCommand, stack: S
     """A second command on one pull request replaces the first, and takes over its place."""
     earlier = [one for one in replies.state.requests if one.pins and one.number == request.number]
     request.pins, request.trunk, request.waiting_since = pins_of(stack), stack.trunk, None
-    if earlier or given.command.is_urgent:
-        others = [one for one in replies.state.requests if one is not request]
-        others.insert(0 if given.command.is_urgent else others.index(earlier[0]), request)
+    describe(request, given, stack)
+    others = [one for one in replies.state.requests if one is not request]
+    place = _place_for(replies.state, request, others)
+    if earlier:
+        place = min(others.index(earlier[0]), len(others) if place is None else place)
+    if place is not None:
+        others.insert(place, request)
         replies.state.requests = others
     for one in earlier:
         replies.note(
             one, Answer("done", f"Folded into the later command by {given.comment.author}.")
         )
     return queued(replies, request)
+
+
+def _place_for(state: State, request: Request, others: Sequence[Request]) -> int | None:
+    """None for the back of the queue."""
+    if request.priority != "high":
+        return None if request.priority == "normal" else 0
+    running = max((n for n, entry in enumerate(state.batch, 1) if entry.is_running), default=0)
+    tested = {entry.number for entry in state.batch[:running]}
+    ahead = (one.priority != "normal" or not tested.isdisjoint(one.pins) for one in others)
+    return max((place for place, is_ahead in enumerate(ahead, 1) if is_ahead), default=0)
 
 
 def _cancel(replies: Replies, request: Request, given: AuthorisedCommand) -> Answer:
@@ -88,7 +112,8 @@ def _cancel(replies: Replies, request: Request, given: AuthorisedCommand) -> Ans
     for one in doomed:
         try:
             if one.pins:
-                _withdraw(replies.session, one)
+                # Part of it may have landed in a batch, and not be marked as merged yet.
+                clean_up(replies.session.context, leave_forges_queue(replies, one))
         except (Refused, UsageError) as error:
             advice = f"It could not be cleaned up, so look at it: {error.message}."
         replies.note(
@@ -96,17 +121,6 @@ def _cancel(replies: Replies, request: Request, given: AuthorisedCommand) -> Ans
         )
     asked = numbered(one.number for one in doomed)
     return Answer("done", f"Cancelled what was asked on {asked}.", advice=advice)
-
-
-def _withdraw(session: Session, request: Request) -> None:
-    context, top = session.context, [*request.pins][-1]
-    stack = admit_stack(context, top)
-    for change in (change for change in stack.unlanded if change.pull.queued):
-        session.forge.dequeue(change.pull)
-        stack = read_remote_stack(context, top)
-        return_children(context, stack, stack.known[change.number])
-    # Part of it may have landed in a batch, and not be marked as merged yet.
-    clean_up(context, stack)
 
 
 def _rebase(replies: Replies, request: Request, given: AuthorisedCommand) -> Answer:
@@ -142,23 +156,59 @@ def _label(replies: Replies, request: Request, given: AuthorisedCommand) -> Answ
 def _status(replies: Replies, request: Request, given: AuthorisedCommand) -> Answer:
     session = replies.session
     stack = read_remote_stack(session.context, request.number, verdicts=True)
-    verdicts = judge(session.context, stack, stack.path, BOT_GATE)
+    gate = replace(BOT_GATE, mends=bool(session.broken))
+    verdicts = judge(session.context, stack, stack.path, gate)
+    pause = read_pause(session.context, session.view)
+    hold = held_until(session.context, session.policy.bot, pause)
+    asked = next((one for one in replies.state.queue if request.number in one.pins), None)
+    fine = "It passes its own reviews and checks." if asked or session.broken else "It is ready."
     lines: list[AnswerLine] = []
     for change in stack.path:
-        reasons = " ".join(reason.text for reason in verdicts[change.number].reasons)
-        said = "It has landed." if change.landed else reasons or "It is ready."
+        reasons = [reason.text for reason in verdicts[change.number].reasons]
+        reasons += [f"It is held {hold}."] if hold else []
+        said = "It has landed." if change.landed else " ".join(reasons) or fine
         said += "".join(f" ({note})" for note in verdicts[change.number].notes)
         lines.append((f"#{change.number} ", Quoted(change.pull.title), f": {said}"))
-    asked = next((one for one in replies.state.requests if request.number in one.pins), None)
     if not asked:
         return Answer("done", "No merge is under way.", tuple(lines))
+    # This is also how to wake the bot for what it cannot see happen.
+    asked.facts = ""
+    lines += asked.details if asked.ready else ()
     return Answer(
         "done", f"A merge was asked for on #{asked.number}. {replies.place(asked)}", tuple(lines)
     )
 
 
+def _queue(replies: Replies, request: Request, given: AuthorisedCommand) -> Answer:
+    context, command = replies.session.context, given.command
+    # An earlier command of this tick may have paused it.
+    session = replies.session = read_session(context)
+    if command.action == "pause":
+        set_pause(
+            context, session.view, Pause(by=given.comment.author, reason=command.reason or "")
+        )
+        advice = (
+            "Running tests go on, and only reverts and `merge -f` land. `queue resume` ends it."
+        )
+        return Answer("done", "The queue is paused.", advice=advice)
+    if command.action == "resume":
+        was_paused = set_pause(context, session.view, None)
+        return Answer("done", "The queue goes on." if was_paused else "The queue was not paused.")
+    shown = describe_queue(context, session.view, session.policy.bot, replies.state)
+    lines = tuple(
+        (f"{entry.place}: #{entry.number} ", Quoted(entry.title), f" ({_facts(entry)}). ", reason)
+        for entry in shown.entries
+        for reason in [" ".join(entry.reasons)]
+    )
+    return Answer("done", shown.summary, lines)
+
+
+def _facts(entry: QueueEntry) -> str:
+    return ", ".join(entry.facts(UTC))
+
+
 def _help(replies: Replies, request: Request, given: AuthorisedCommand) -> Answer:
-    advice = "All but `status` and `help` need write access."
+    advice = "All but `status`, `queue` and `help` need write access."
     lines = usage_lines(replies.session.policy.bot.name)
     return Answer("done", "Start a line of a new comment with one of these.", lines, advice)
 
@@ -171,5 +221,6 @@ _HANDLERS: dict[str, Callable[[Replies, Request, AuthorisedCommand], Answer]] = 
     "cherry-pick": _cherry_pick,
     "label": _label,
     "status": _status,
+    "queue": _queue,
     "help": _help,
 }

@@ -9,14 +9,14 @@ from collections.abc import Iterable
 from typing import Literal
 
 from stacktool.bot.comments.syntax import USAGE
-from stacktool.errors import StacktoolError
+from stacktool.errors import Refused, StacktoolError
 from stacktool.policy.verdicts import listing
 from stacktool.stack.markdown import inert
 from stacktool.values import Value
+from stacktool.workspace.bot_state import marker
 
 AnswerStatus = Literal["waiting", "failed", "done", "refused"]
 
-_MARKER = re.compile(r"<!-- stacktool:reply ([0-9]{1,20}) (open|final) -->\n")
 _PIECE = re.compile(
     r"(?P<code>(?P<ticks>`++).+?(?<!`)(?P=ticks)(?!`))"
     r"|(?P<url>https?://[\w./%?=&#:+~-]*[\w/])|(?P<pull>#[0-9]+\b)|[^\s`#]+|`+|#",
@@ -39,6 +39,8 @@ class Answer(Value, frozen=True):
     headline: str
     details: tuple[AnswerLine, ...] = ()
     advice: str = ""
+    cause: str | None = None
+    """Why a request left the queue without landing."""
 
     @property
     def is_final(self) -> bool:
@@ -53,20 +55,25 @@ class Answer(Value, frozen=True):
         if len(self.details) > _MAX_LINES:
             bullets.append(f"* and {len(self.details) - _MAX_LINES} more")
         blocks = [_markdown(self.headline), "\n".join(bullets), _markdown(self.advice)]
-        marker = f"<!-- stacktool:reply {command} {'final' if self.is_final else 'open'} -->"
-        return "\n".join([marker, "\n\n".join(filter(None, blocks))])
+        first = marker(command, is_final=self.is_final)
+        return "\n".join([first, "\n\n".join(filter(None, blocks))])
 
 
-def read_marker(body: str) -> tuple[int, bool] | None:
-    """The command that a comment answers, and whether it does so for good."""
-    found = _MARKER.match(body)
-    return (int(found[1]), found[2] == "final") if found else None
+class Stopped(Refused):
+    """A refusal with a `cause`, by which the server counts the requests that end."""
+
+    def __init__(
+        self, cause: str, message: str, *, details: Iterable[str] = (), hint: str = ""
+    ) -> None:
+        super().__init__(message, details=details, hint=hint)
+        self.cause = cause
 
 
 def from_error(status: AnswerStatus, lead: str, error: StacktoolError) -> Answer:
     hint = "" if error.is_for_terminal else error.hint
     stop = "" if error.message.endswith("?") else "."
-    return Answer(status, f"{lead}: {error.message}{stop}", error.details, hint)
+    cause = error.cause if isinstance(error, Stopped) else None
+    return Answer(status, f"{lead}: {error.message}{stop}", error.details, hint, cause)
 
 
 def numbered(numbers: Iterable[int]) -> str:

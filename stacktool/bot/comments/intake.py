@@ -1,10 +1,10 @@
 """Finding new commands, without an event: the comments since the last ones that were dealt with."""
 
 from stacktool import clock
-from stacktool.bot.comments.syntax import command_lines
+from stacktool.bot.comments.syntax import command_lines, near_miss
 from stacktool.bot.session import Session
-from stacktool.bot.state import Request, State
 from stacktool.forge.protocol import Comment
+from stacktool.workspace.bot_state import Request, State
 
 _FIRST_LOOK_BACK = 24 * 3600
 _OVERLAP = 60
@@ -32,4 +32,5 @@ def take_in(session: Session, state: State) -> None:
 def _is_command(session: Session, comment: Comment) -> bool:
     # The token may be a person's, whose own commands must still count.
     is_ours = comment.author == session.view.viewer and comment.body.startswith("<!-- stacktool")
-    return not is_ours and bool(command_lines(comment.body, session.policy.bot.name))
+    body, name = comment.body, session.policy.bot.name
+    return not is_ours and (bool(command_lines(body, name)) or near_miss(body, name) is not None)

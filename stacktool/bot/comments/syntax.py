@@ -13,22 +13,27 @@ from typing import NoReturn
 
 from stacktool.errors import UsageError
 from stacktool.values import Value
+from stacktool.workspace.bot_state import Priority
 
 USAGE = {
     "merge": "Land this change and all below it, once reviews and checks pass.",
     "merge -i": "The same, excusing the checks that fail now.",
     'merge -f "REASON"': "Skip the checks and the queue, but not the approvals.",
     "merge -r": "Rebase first.",
+    "merge --priority high": "Go ahead of all that is not being tested yet.",
     "rebase [-b BRANCH]": "Rebase onto trunk, or onto a branch that trails it.",
     'revert -m "REASON" [-c CLASS]': "Revert this change and the landed ones stacked on it.",
     "cherry-pick --onto BRANCH": "Open a backport of this landed change.",
     "cancel": "Withdraw every request that would land this change.",
     "status": "Say what keeps this change and those below it from landing.",
+    "queue": "Show the queue.",
+    'queue pause -m "REASON"': "Hold the queue, except for reverts and `merge -f`.",
+    "queue resume": "Let it go on.",
     "label NAME...": "Add labels.",
     "help": "Show this list.",
 }
 _VERBS = tuple(dict.fromkeys(usage.split()[0] for usage in USAGE))
-_OPEN_TO_ALL = ("status", "help")
+_OPEN_TO_ALL = ("status", "help", "queue")
 _STRAIGHT_QUOTES = str.maketrans("\u201c\u201d\u00a0", '"" ')
 _CONTAINER = re.compile(r"<(/?)(?:blockquote|code|details|pre)\b", re.IGNORECASE)
 
@@ -45,10 +50,12 @@ class Command(Value, frozen=True):
     branch: str | None = None
     classification: str | None = None
     labels: tuple[str, ...] = ()
+    priority: str | None = None
+    action: str | None = None
 
     @property
     def needs_write(self) -> bool:
-        return self.verb not in _OPEN_TO_ALL
+        return self.verb not in _OPEN_TO_ALL or self.action is not None
 
     @property
     def is_forced(self) -> bool:
@@ -56,17 +63,43 @@ class Command(Value, frozen=True):
 
     @property
     def is_urgent(self) -> bool:
-        """It goes to the front of the queue, and through a freeze."""
+        """It goes to the front of the queue, and through a freeze or a pause."""
         return self.is_forced or self.verb == "revert"
+
+    @property
+    def rank(self) -> Priority:
+        if self.is_urgent:
+            return "forced" if self.is_forced else "revert"
+        return "high" if self.priority == "high" else "normal"
 
 
 def command_lines(body: str, name: str) -> list[str]:
     """What follows `@name` on each line that starts with it."""
-    if f"@{name.lower()}" not in body.lower():
+    mention = rf"^( *)@{re.escape(name)}(?:\[bot\])?(?!\S)"
+    return _in_plain_text(body, mention) if f"@{name.lower()}" in body.lower() else []
+
+
+def near_miss(body: str, name: str) -> str | None:
+    """The command that a comment without one was most likely meant to give."""
+    verb = rf"(?=(?:{'|'.join(_VERBS)})\b)"
+    own = rf"@{re.escape(name)}(?:\[bot\])?(?![\w-])"
+    mentions = [rf"^( *){own}[:,;.!]+ *", rf"(?<![\w/`])(){own}[:,;.! ]+(?:please,? +)?{verb}"]
+    # A name that holds the bot's whole name is somebody else's.
+    for typo in set(re.findall(rf"(?im)^ *@([\w-]{{1,39}})[:, ]+{verb}", body)):
+        is_close = difflib.get_close_matches(typo.lower(), [name.lower()], cutoff=0.85)
+        if is_close and name.lower() not in typo.lower():
+            mentions.append(rf"^( *)@{typo}[:, ]+{verb}")
+    found = (rest for mention in mentions for rest in _in_plain_text(body, mention))
+    return next(found, None)
+
+
+def _in_plain_text(body: str, pattern: str) -> list[str]:
+    """The rest of the line after each mention. The pattern's one group is what to keep of it."""
+    mention = re.compile(rf"{pattern}(?=(.*))", re.I | re.M)
+    if not mention.search(body):
         return []
     from markdown_it import MarkdownIt
 
-    mention = re.compile(rf"^( *)@{re.escape(name)}(?:\[bot\])?(?!\S)(?=(.*))", re.I | re.M)
     rests: list[str] = []
     # Each mention becomes a word that no comment can spell, to be looked for after parsing.
     word = f"x{secrets.token_hex(8)}x"
@@ -101,6 +134,8 @@ def parse_command(lines: list[str]) -> Command:
     fields = vars(_parser(verb.lower()).parse_args(words))
     if any(isinstance(value, str) and not value.strip() for value in fields.values()):
         raise Mistyped("a reason or a name is empty")
+    if verb.lower() == "queue" and (fields["action"] == "pause") != bool(fields["reason"]):
+        raise Mistyped("`queue pause`, and only that, takes `-m` and a reason")
     labels = tuple(fields.pop("labels", ()))
     return Command(verb.lower(), labels=labels, **fields)
 
@@ -117,6 +152,10 @@ def _parser(verb: str) -> _Parser:
         checks.add_argument("-i", "--ignore-current", action="store_true")
         checks.add_argument("-f", "--force", dest="reason")
         parser.add_argument("-r", "--rebase", action="store_true")
+        parser.add_argument("--priority", choices=["high", "normal"], type=str.lower)
+    elif verb == "queue":
+        parser.add_argument("action", nargs="?", choices=["pause", "resume"], type=str.lower)
+        parser.add_argument("-m", "--message", dest="reason")
     elif verb == "rebase":
         parser.add_argument("-b", "--branch")
     elif verb == "revert":

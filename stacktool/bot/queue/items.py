@@ -8,16 +8,16 @@ from contextlib import contextmanager
 
 from stacktool import clock
 from stacktool.bot.chores.retry import will_retry
-from stacktool.bot.comments.answers import Answer, AnswerLine, Quoted, linked, numbered
+from stacktool.bot.comments.answers import Answer, AnswerLine, Quoted, Stopped, linked, numbered
 from stacktool.bot.comments.replies import AuthorisedCommand, Replies
 from stacktool.bot.queue.pins import check_pins, check_record, failed_by, pins_of
 from stacktool.bot.session import Session
-from stacktool.bot.state import Request
 from stacktool.commands.revert import RevertOptions, revert
-from stacktool.errors import NotYet, Refused
+from stacktool.errors import NotYet, Refused, UsageError
 from stacktool.git.transport import PushRejected
 from stacktool.landing.cleanup import clean_up
 from stacktool.landing.gating import judge
+from stacktool.landing.parking import return_children
 from stacktool.landing.result import LandResult
 from stacktool.policy.checks import newest
 from stacktool.policy.facts import GateOptions
@@ -27,9 +27,16 @@ from stacktool.stack.landed_message import closing
 from stacktool.stack.markdown import code
 from stacktool.stack.model import Stack, Submitted
 from stacktool.values import Value, replace
+from stacktool.workspace.bot_state import Priority, Request
 from stacktool.workspace.context import Context
+from stacktool.workspace.trunk_files import GATE_FILES, problem_with, read_file
 
-BOT_GATE = GateOptions(default_approvals=1)
+BOT_GATE = GateOptions(default_approvals=1, ignore_freeze=True)
+"""The queue looks for a freeze once, for all requests."""
+
+
+class AtTheGate(NotYet):
+    """Another try would end alike, until something happens to the stack."""
 
 
 class QueueItem(Value, frozen=True):
@@ -38,6 +45,10 @@ class QueueItem(Value, frozen=True):
     stack: Stack
     gate: GateOptions
     verdicts: Mapping[int, Verdict]
+
+    @property
+    def rank(self) -> Priority:
+        return self.given.command.rank
 
 
 def stack_of(replies: Replies, request: Request) -> Stack:
@@ -55,6 +66,13 @@ def admit_stack(
     stack = read_remote_stack(context, number, also=also, verdicts=verdicts)
     context.admit(stack.pulls)
     return stack
+
+
+def describe(request: Request, given: AuthorisedCommand, stack: Stack) -> None:
+    """For those who look at the queue."""
+    top, comment = stack.path[-1].pull, given.comment
+    request.title, request.author, request.priority = top.title, top.author, given.command.rank
+    request.asked_by, request.asked = comment.author, comment.created
 
 
 def check_trunk(stack: Stack) -> None:
@@ -75,7 +93,8 @@ def examine(replies: Replies, request: Request, stack: Stack) -> QueueItem:
     session, given = replies.session, replies.given(request)
     check_trunk(stack)
     check_pins(session.context, request, stack)
-    gate, command = replace(BOT_GATE, pushes=session.policy.bot.queue == "batch"), given.command
+    pushes, command = session.policy.bot.queue == "batch", given.command
+    gate = replace(BOT_GATE, pushes=pushes, mends=bool(session.broken))
     if command.verb == "revert":
         # What it restores was reviewed once, and someone with write access asks for it.
         gate = replace(gate, default_approvals=0)
@@ -86,6 +105,44 @@ def examine(replies: Replies, request: Request, stack: Stack) -> QueueItem:
     return QueueItem(
         request, given, stack, gate, judge(session.context, stack, stack.unlanded, gate)
     )
+
+
+def mends_settings(context: Context, stack: Stack) -> bool:
+    """Whether all that the gate reads from trunk can be read once this stack has landed."""
+    objects = context.repo.objects
+    tree = objects.tree(stack.trunk_tip)
+    for change in stack.unlanded:
+        merged = objects.merge(objects.tree(change.base), tree, objects.tree(change.head))
+        tree = merged if isinstance(merged, str) else tree
+    return not any(problem_with(read_file(context, tree, p), f) for p, f in GATE_FILES.items())
+
+
+def leave_forges_queue(replies: Replies, request: Request) -> Stack:
+    """What another request still wants to land stays there."""
+    context, top = replies.session.context, [*request.pins][-1]
+    wanted = {n for other in replies.state.queue if other is not request for n in other.pins}
+    stack = admit_stack(context, top, also=request.pins)
+    for number in request.pins.keys() & stack.known.keys() - wanted:
+        if stack.known[number].pull.queued:
+            replies.session.forge.dequeue(stack.known[number].pull)
+            stack = read_remote_stack(context, top, also=request.pins)
+            return_children(context, stack, stack.known[number])
+    return stack
+
+
+def withdraw(replies: Replies, request: Request) -> None:
+    """The batch queue puts nothing in the forge's own, so what is there is somebody else's."""
+    if is_batched(replies.session, request):
+        return
+    try:
+        leave_forges_queue(replies, request)
+    except (Refused, UsageError) as error:
+        replies.session.context.progress.notice(f"#{request.number}: {error.message}")
+
+
+def is_batched(session: Session, request: Request) -> bool:
+    is_for_default = request.trunk in ("", session.view.trunk)
+    return session.policy.bot.queue == "batch" and is_for_default and request.priority != "forced"
 
 
 def authorise(replies: Replies, item: QueueItem) -> None:
@@ -191,8 +248,8 @@ _WORTH_WAITING = frozenset(
         "dependency",
     }
 )
-_SLOW_START = 600
-_NEVER_BEGAN = (
+SLOW_START = 600
+NEVER_BEGAN = (
     "The checks have not begun. A push made with GITHUB_TOKEN starts no workflow, so the bot needs "
     "an App's or a personal token. A branch filter, or `[skip ci]` in a description, does the same."
 )
@@ -215,22 +272,23 @@ def stop_at(session: Session, item: QueueItem, found: Sequence[Obstacle]) -> Non
         excusable = item.given.command.verb == "merge" and not item.given.command.ignore_current
         failed = any(reason.kind == "check-failed" for _, reason in found)
         waiver = " `merge -i` excuses the checks that fail now." if failed and excusable else ""
-        raise Refused(
+        raise Stopped(
+            next(reason.kind for one, reason in found if not _may_clear(session, one, reason)),
             "the stack cannot land",
             details=[f"#{c.number}: {r.text} {r.remedy}" for c, r in found if not r.waits],
             hint=f"When that is fixed, give the command again.{waiver}",
         )
     is_silent = any(reason.kind == "check-missing" for _, reason in found)
-    raise NotYet(
+    raise AtTheGate(
         "its reviews or checks are not complete",
         details=[f"#{change.number}: {reason.text}" for change, reason in found],
-        hint=slow_start(item.request.waiting_since) if is_silent else "",
+        hint=_slow_start(item.request.waiting_since) if is_silent else "",
     )
 
 
-def slow_start(since: float | None) -> str:
+def _slow_start(since: float | None) -> str:
     """What to say of checks that have been silent since then."""
-    return _NEVER_BEGAN if since is not None and clock.now() - since > _SLOW_START else ""
+    return NEVER_BEGAN if since is not None and clock.now() - since > SLOW_START else ""
 
 
 def _may_clear(session: Session, change: Submitted, reason: Reason) -> bool:

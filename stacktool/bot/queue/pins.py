@@ -6,8 +6,8 @@ pushes. Commit dates would not do: their author chooses them.
 
 from collections.abc import Iterable
 
+from stacktool.bot.comments.answers import Stopped
 from stacktool.bot.session import Session
-from stacktool.bot.state import Request
 from stacktool.errors import Refused
 from stacktool.forge.protocol import Comment
 from stacktool.landing.approvals import is_of_same_patch
@@ -19,6 +19,7 @@ from stacktool.stack.model import Stack, Submitted
 from stacktool.stack.pulls import Check, Review, Target
 from stacktool.stack.revisions import Record
 from stacktool.stack.slots import Slot
+from stacktool.workspace.bot_state import Request
 from stacktool.workspace.context import Context
 
 
@@ -29,7 +30,8 @@ def pins_of(stack: Stack) -> dict[int, tuple[str, str]]:
 def check_pins(context: Context, request: Request, stack: Stack) -> None:
     """Hold the stack to the state's pins. It costs no request, and trusts the state."""
     if request.trunk not in ("", stack.trunk):
-        raise Refused(
+        raise Stopped(
+            "changed",
             f"it was asked for on {code(request.trunk)}, and now targets {code(stack.trunk)}",
             hint="If that is right, give the command again.",
         )
@@ -71,7 +73,8 @@ def _difference(session: Session, stack: Stack, change: Submitted, moment: float
     context = session.context
     head = session.forge.head_at(change.pull, moment)
     if head is None and not _is_approved(context, stack, change):
-        return Refused(
+        return Stopped(
+            "changed",
             f"the bot cannot see when #{change.number} was pushed to",
             hint="Approve its present head, which vouches for it, and give the command again.",
         )
@@ -80,7 +83,8 @@ def _difference(session: Session, stack: Stack, change: Submitted, moment: float
     target = session.forge.target_at(change.pull, moment)
     record = Record.parse(context.repo.objects.commit(head or change.head).message)
     if not _has_kept_its_place(stack, change, target, record):
-        return Refused(
+        return Stopped(
+            "changed",
             f"#{change.number} was moved to another branch or stack after the command",
             hint="If that is right, give the command again.",
         )
@@ -121,7 +125,8 @@ def _shows_patch(context: Context, stack: Stack, change: Submitted, seen: Review
 
 
 def _changed(change: Submitted) -> Refused:
-    return Refused(
+    return Stopped(
+        "changed",
         f"#{change.number} changed after the command, and is now at {short(change.head)}",
         hint="Look at what changed, and give the command again.",
     )

@@ -1,21 +1,70 @@
 """The batch queue's one decision: what to land, what to throw out, and what to test next.
 
 The ready changes stand in one line, and a trial tests the first few of them. What CI has to find
-is the first bad change, so each trial ends where its result tells the most: the ends cut the
-chance of that change's position into equal parts. The same rule sizes a fresh batch and bisects a
-red one.
+is the first bad change. A green run proves that there is none in its trial. A red one is only
+evidence, since it may be a flake, and trunk itself is a suspect too: the trial of no changes.
+
+So each place has a chance of being the first bad one, and each trial ends where its result tells
+the most: the ends cut that chance into equal parts. The same rule sizes a fresh batch, bisects a
+red one, and runs a suspect again until the blame is sure.
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import accumulate
+from typing import Literal
 
-from stacktool.stack.pulls import CheckState
-from stacktool.values import Value
+from stacktool.values import Value, field
 
 MAX_BATCH = 64
+_SURE = 0.99
+_DOOMED = 0.9
+_URGENT_TRIES = 2
+"""On a red trunk, more runs of a change that does not mend it would tell nothing."""
 _MEMORY = 0.995
-"""How much of the record each further change leaves: about the last 200 count."""
+"""How much of a record each further outcome leaves: about the last 200 count."""
 _PRIOR_GOOD, _PRIOR_BAD = 19, 1
+_PRIOR_PASSES, _PRIOR_FLAKES = 4, 0.1
+_MIN_FLAKE_RATE = 0.002
+
+TrunkStanding = Literal["proven", "unproven", "suspect"]
+"""`proven` has passed since the first of the failures. `suspect` has failed, and never passed."""
+_TRUNK_DOUBT: Mapping[TrunkStanding, float] = {"proven": 0, "unproven": 0.02, "suspect": 0.5}
+
+
+class Odds(Value, frozen=True):
+    """How recent changes fared, or one check's recent runs on code that turned out to be good."""
+
+    good: float = 0
+    bad: float = 0
+
+    @property
+    def failure_rate(self) -> float:
+        return self._rate(_PRIOR_GOOD, _PRIOR_BAD)
+
+    @property
+    def flake_rate(self) -> float:
+        return max(self._rate(_PRIOR_PASSES, _PRIOR_FLAKES), _MIN_FLAKE_RATE)
+
+    def after(self, *, good: int = 0, bad: int = 0) -> "Odds":
+        kept = _MEMORY ** (good + bad)
+        return Odds(round(self.good * kept + good, 3), round(self.bad * kept + bad, 3))
+
+    def _rate(self, good: float, bad: float) -> float:
+        return (self.bad + bad) / (self.good + self.bad + good + bad)
+
+
+class Line(Value, frozen=True):
+    """A trial goes by its length: the number of changes that it holds."""
+
+    waiting: int
+    running: frozenset[int] = frozenset()
+    passed: frozenset[int] = frozenset()
+    failures: Mapping[int, Sequence[Odds]] = field(default_factory=dict)
+    """For each red run of a trial, the record of the check that failed."""
+    trunk: TrunkStanding = "proven"
+    urgent: tuple[int, ...] = ()
+    """Where each revert and each request of high priority ends."""
 
 
 class Land(Value, frozen=True):
@@ -23,53 +72,70 @@ class Land(Value, frozen=True):
 
 
 class Eject(Value, frozen=True):
-    """The first in line fails on trunk all by itself."""
+    """The first in line is to blame."""
 
 
 class RunTrials(Value, frozen=True):
     trials: frozenset[int]
-    """The lengths of those to keep or start. Any other is of no more use."""
+    """Those to keep running or to start. Any other is of no more use."""
+    is_trunk_red: bool = False
+    """Then only what is urgent is tested."""
 
 
-class Odds(Value, frozen=True):
-    """How recent changes fared."""
-
-    good: float = 0
-    bad: float = 0
-
-    @property
-    def failure_rate(self) -> float:
-        return (self.bad + _PRIOR_BAD) / (self.good + self.bad + _PRIOR_GOOD + _PRIOR_BAD)
-
-    def after(self, *, good: int = 0, bad: int = 0) -> "Odds":
-        kept = _MEMORY ** (good + bad)
-        return Odds(round(self.good * kept + good, 3), round(self.bad * kept + bad, 3))
-
-
-def decide(
-    waiting: int, trials: Mapping[int, CheckState], parallel: int, record: Odds
-) -> Land | Eject | RunTrials:
-    """`trials` has the outcome so far of each, by the number of changes that it holds."""
-    if green := [length for length, state in trials.items() if state == "passed"]:
-        return Land(max(green))
-    red = min((length for length, state in trials.items() if state == "failed"), default=None)
-    if red == 1:
+def decide(line: Line, parallel: int, record: Odds) -> Land | Eject | RunTrials:
+    if line.passed:
+        return Land(max(line.passed))
+    red = _chances_of_red(line, record.failure_rate)
+    if line.failures.get(0) and red[0] > 0.5:
+        mending = (n for n in line.urgent if len(line.failures.get(n, ())) < _URGENT_TRIES)
+        return RunTrials(_filled(line.running - {0}, mending, parallel), is_trunk_red=True)
+    if line.failures.get(1) and red[1] - red[0] >= _SURE:
         return Eject()
-    longest = min(waiting, MAX_BATCH) if red is None else red - 1
-    chosen = {n for n, state in trials.items() if state == "pending" and n <= longest}
-    wanted = _ends(longest, red, parallel, 1 - record.failure_rate) - chosen
-    while wanted and len(chosen) < parallel:
-        # Next to a trial that is running, another would tell little.
-        best = max(wanted, key=lambda n: (min((abs(n - c) for c in chosen), default=0), n))
-        chosen.add(best)
-        wanted.remove(best)
-    return RunTrials(frozenset(chosen | ({red} if red else set())))
+    wanted = _ends(line, red, parallel)
+    kept = {n for n in line.running if red[n] < _DOOMED or n <= max(wanted, default=0)}
+    first_failure = min(line.failures, default=math.inf)
+    urgent = (n for n in line.urgent if max(kept, default=0) < n < first_failure)
+    # Next to a trial that is running, another would tell little.
+    apart = sorted(wanted, key=lambda n: (min((abs(n - k) for k in kept), default=0), n))
+    return RunTrials(_filled(kept, [*urgent, *reversed(apart)], parallel))
 
 
-def _ends(longest: int, red: int | None, parallel: int, good: float) -> set[int]:
-    if red and longest <= parallel:
-        return set(range(1, longest + 1))
-    doubt = 1 - good**red if red else 1
-    shares = (doubt * part / (parallel + 1) for part in range(1, parallel + 1))
-    ends = (round(math.log(1 - share) / math.log(good)) for share in shares)
-    return {min(max(end, 1), longest) for end in ends} - {0}
+def batch_size(parallel: int, record: Odds) -> int:
+    """How many changes one round of CI takes on while nothing fails."""
+    line = Line(MAX_BATCH)
+    return max(_ends(line, _chances_of_red(line, record.failure_rate), parallel))
+
+
+def _chances_of_red(line: Line, failure_rate: float) -> list[float]:
+    """By length, the chance that a trial holds something bad."""
+    doubt = _TRUNK_DOUBT[line.trunk] if line.failures else 0
+    weights, all_good, flakes = [], 1.0, 0
+    for length in range(line.waiting + 1):
+        rate = failure_rate if length else doubt
+        weights.append(all_good * rate)
+        all_good *= 1 - rate
+        # If the first bad change comes later, these were all flakes, and each makes more likelier.
+        for check in line.failures.get(length, ()):
+            all_good *= check.after(bad=flakes).flake_rate
+            flakes += 1
+    total = sum(weights) + all_good
+    return [weight / total for weight in accumulate(weights)]
+
+
+def _ends(line: Line, red: Sequence[float], parallel: int) -> set[int]:
+    lengths = [n for n in range(min(line.waiting, MAX_BATCH) + 1) if red[n]]
+    ends: set[int] = set()
+    for part in range(1, parallel + 1 if lengths else 0):
+        # A bisection has few places to choose from, and should leave no runner idle.
+        free = [n for n in lengths if n not in ends and n <= min(line.failures, default=-1)]
+        choice = (free if ends else None) or lengths
+        ends.add(min(choice, key=lambda n: abs(red[n] - part / (parallel + 1))))
+    return ends
+
+
+def _filled(kept: Iterable[int], wanted: Iterable[int], parallel: int) -> frozenset[int]:
+    chosen = set(kept)
+    for length in wanted:
+        if len(chosen) < parallel:
+            chosen.add(length)
+    return frozenset(chosen)

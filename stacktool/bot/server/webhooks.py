@@ -15,7 +15,7 @@ from starlette.routing import Route
 
 from stacktool.bot.server.logs import log
 from stacktool.bot.server.scheduler import Scheduler
-from stacktool.bot.state import STATE_BRANCH
+from stacktool.workspace.bot_state import STATE_BRANCH
 
 MAX_BYTES = 5 * 2**20
 """Only a huge push is bigger, and the next sweep makes up for it."""

@@ -1,6 +1,6 @@
 """Gitea as a `BotForge`."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import partial
 from itertools import chain
 
@@ -8,12 +8,12 @@ import msgspec
 
 from stacktool.errors import Denied
 from stacktool.forge.common import BaseBot, IssueComment, iso_time
-from stacktool.forge.gitea import pulls
+from stacktool.forge.gitea import pulls, verdicts
 from stacktool.forge.gitea.api import Api
 from stacktool.forge.gitea.past import pushes_since
 from stacktool.forge.gitea.replies import Named
 from stacktool.forge.http import segment
-from stacktool.forge.protocol import Comment
+from stacktool.forge.protocol import Comment, Glance
 from stacktool.stack.pulls import PullRequest, Target
 
 
@@ -41,6 +41,13 @@ class GiteaBot(BaseBot):
         if not self._retry(lambda: pulls.numbered(self._api, number)):
             return None
         return self._retry(lambda: pulls.conversation(self._api, number))
+
+    def glance(self, numbers: Collection[int], commits: Collection[str]) -> Glance:
+        said = {number: self.conversation(number) for number in numbers}
+        return Glance(
+            {number: comments for number, comments in said.items() if comments is not None},
+            {sha: self._retry(partial(verdicts.checks, self._api, sha)) for sha in commits},
+        )
 
     def head_at(self, pull: PullRequest, moment: float) -> str | None:
         repository = pull.fork or self._api.name

@@ -18,6 +18,7 @@ from stacktool.forge.github.documents import Document
 from stacktool.forge.github.failures import GraphqlError
 from stacktool.forge.http import Response
 from stacktool.forge.pacing import TransientError
+from stacktool.forge.protocol import RateLimit
 from stacktool.forge.remote import OTHER_REMOTE_HINT, Remote
 from stacktool.forge.rest import RestApi, details_of, words_of
 from stacktool.forge.tokens import Token
@@ -122,8 +123,20 @@ class Api(RestApi):
     def is_app(self) -> bool:
         return permissions.is_apps(self.token)
 
+    def _note_limit(self, headers: Mapping[str, str]) -> None:
+        names = ("limit", "remaining", "reset")
+        try:
+            limit, remaining, reset = (int(headers[f"x-ratelimit-{name}"]) for name in names)
+        except (KeyError, ValueError):
+            return
+        resource = headers.get("x-ratelimit-resource", "core")
+        last = self.limits.get(resource)
+        spent = last.spent + max(last.remaining - remaining, 1) if last else 1
+        self.limits[resource] = RateLimit(max(limit, 1), remaining, reset, spent)
+
     def _send(self, method: str, url: str, body: object = None, label: str = "") -> Response:
         response = self._http.send(method, url, body, label=label)
+        self._note_limit(response.headers)
         if "x-gitlab-meta" in response.headers:
             raise self._unsupported("It is GitLab.")
         if response.status == 401:

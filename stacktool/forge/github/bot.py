@@ -4,22 +4,25 @@ Only REST can list a whole repository's comments, and only GraphQL says for cert
 edited. So the first finds commands, and the second is asked before one is obeyed.
 """
 
+from collections.abc import Collection
 from datetime import datetime
 from urllib.parse import urlencode
 
 import msgspec
 
 from stacktool.forge.common import BaseBot, IssueComment, iso_time, with_lf
+from stacktool.forge.github import questions
 from stacktool.forge.github.api import Api
+from stacktool.forge.github.checks import Checks
 from stacktool.forge.github.documents import BASE_HISTORY, PAGE, write
 from stacktool.forge.github.merges import mutate
-from stacktool.forge.github.nodes import Node
+from stacktool.forge.github.nodes import Node, Page
 from stacktool.forge.github.past import RefUpdate, activity
-from stacktool.forge.github.reader import Reader
-from stacktool.forge.github.reads import read_pull
+from stacktool.forge.github.reader import Reader, pages_of_pull
+from stacktool.forge.github.reads import read_pull, visible_checks
 from stacktool.forge.github.replies import Actor, TimelineItem, target_of
 from stacktool.forge.http import segment
-from stacktool.forge.protocol import Comment
+from stacktool.forge.protocol import Comment, Glance
 from stacktool.stack.pulls import PullRequest, Target
 
 _CONVERSATION = f"""page: comments(first: 100, after: $after) {{ {PAGE} nodes {{
@@ -79,6 +82,20 @@ class GitHubBot(BaseBot):
     def conversation(self, number: int) -> list[Comment] | None:
         comments = self._reader.list_of_pull(number, _CONVERSATION, _Comment)
         return None if comments is None else [one.value(number) for one in comments]
+
+    def glance(self, numbers: Collection[int], commits: Collection[str]) -> Glance:
+        said: dict[int, list[_Comment]] = {}
+        found: dict[str, Checks] = {sha: Page() for sha in commits}
+        self._reader.ask(
+            [
+                *(questions.checks(sha, page) for sha, page in found.items()),
+                *(pages_of_pull(number, _CONVERSATION, _Comment, said) for number in numbers),
+            ]
+        )
+        return Glance(
+            {number: [one.value(number) for one in page] for number, page in said.items()},
+            {sha: visible_checks(self._api, sha, page) for sha, page in found.items()},
+        )
 
     def head_at(self, pull: PullRequest, moment: float) -> str | None:
         response = activity(self._api, pull.fork or self._api.name, pull.head)

@@ -9,7 +9,7 @@ from functools import cached_property
 
 from stacktool.errors import Denied
 from stacktool.forge.common import BaseClient
-from stacktool.forge.github import merges, people, permissions, questions, reads, writes
+from stacktool.forge.github import merges, people, questions, reads, writes
 from stacktool.forge.github.api import Api
 from stacktool.forge.github.checks import Checks
 from stacktool.forge.github.nodes import Page
@@ -92,9 +92,7 @@ class GitHub(BaseClient):
     def commit_checks(self, sha: str) -> list[Check]:
         found: Checks = Page()
         self.reader.ask([questions.checks(sha, found)])
-        if None in found.nodes:
-            raise self.api.denial(f"read the checks of {sha[:7]}", (), permissions.CHECKS)
-        return [check.value() for check in found.items]
+        return reads.visible_checks(self.api, sha, found)
 
     def permission(self, login: str) -> Permission:
         return people.permission(self.api, login)

@@ -83,19 +83,9 @@ class Reader:
 
     def list_of_pull(self, number: int, selection: str, item: type[T]) -> list[T] | None:
         """Every page of a list, which `selection` calls `page`. None without that pull request."""
-        pages: list[Page[T]] = []
-
-        def page_after(cursor: str | None) -> Question:
-            field = on_pull(number, selection, after=("String", cursor))
-            return Question(field, dict[str, Page[item]], take)  # type: ignore[valid-type]
-
-        def take(found: dict[str, Page[T]]) -> Iterator[Question]:
-            pages.append(found["page"])
-            if pages[-1].cursor:
-                yield page_after(pages[-1].cursor)
-
-        self.ask([page_after(None)])
-        return [one for page in pages for one in page.items] if pages else None
+        lists: dict[int, list[T]] = {}
+        self.ask([pages_of_pull(number, selection, item, lists)])
+        return lists.get(number)
 
     def send(self, build: Callable[[frozenset[str]], Document]) -> GraphqlReply:
         """Try a document, built without the optional fields that turn out to be refused."""
@@ -157,6 +147,19 @@ class Reader:
         if answer.data.get("repository") is None:
             remedy = self.api.denial("", (), "contents=read").hint
             raise self.api.no_repository(f"covers the repository. {remedy}")
+
+
+def pages_of_pull(
+    number: int, selection: str, item: type[T], into: dict[int, list[T]], after: str | None = None
+) -> Question:
+    def take(found: dict[str, Page[T]]) -> Iterator[Question]:
+        page = found["page"]
+        into.setdefault(number, []).extend(page.items)
+        if page.cursor:
+            yield pages_of_pull(number, selection, item, into, page.cursor)
+
+    field = on_pull(number, selection, after=("String", after))
+    return Question(field, dict[str, Page[item]], take, 4)  # type: ignore[valid-type]
 
 
 def _can_do_without(problem: GraphqlError, question: Question | None) -> bool:

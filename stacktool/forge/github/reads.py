@@ -9,6 +9,8 @@ from urllib.parse import quote
 import msgspec
 
 from stacktool.forge.github import people, permissions, questions, replies
+from stacktool.forge.github.api import Api
+from stacktool.forge.github.checks import Checks
 from stacktool.forge.github.nodes import Numbered, Page, items
 from stacktool.forge.github.past import past_tips
 from stacktool.forge.github.reader import Question, Reader
@@ -18,6 +20,7 @@ from stacktool.forge.protocol import Query
 from stacktool.policy.files import file_text, plain_lines
 from stacktool.stack.pulls import (
     Bypass,
+    Check,
     ListedBranch,
     Project,
     PullRequest,
@@ -61,6 +64,12 @@ def read_pull(reader: Reader, number: int) -> Pull | None:
     found: list[Pull] = []
     reader.ask(questions.pull(number, found.append))
     return found[0] if found else None
+
+
+def visible_checks(api: Api, sha: str, found: Checks) -> list[Check]:
+    if None in found.nodes:
+        raise api.denial(f"read the checks of {sha[:7]}", (), permissions.CHECKS)
+    return [check.value() for check in found.items]
 
 
 class _ViewBuilder:
@@ -163,7 +172,12 @@ class _ViewBuilder:
         if any(check.is_workflow_hidden for check in pull.checks):
             pull = replace(pull, hidden_workflows=deny("read them", (), "actions=read").advice)
         # Opening a pull request from a branch of the repository itself takes no further proof.
-        if pull.fork and self._query.verdicts and pull.number in self._named:
+        if (
+            pull.fork
+            and self._query.verdicts
+            and self._query.authors
+            and pull.number in self._named
+        ):
             permission = people.permission(self._reader.api, pull.author, unknown="none")
             return replace(pull, author_can_write=can_write(permission))
         return pull

@@ -1,0 +1,105 @@
+"""Tells each request in the batch queue what it waits for, and works out when it should land."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from stacktool import clock
+from stacktool.bot.comments.answers import numbered
+from stacktool.bot.comments.replies import Replies, queued
+from stacktool.bot.queue.items import NEVER_BEGAN, QueueItem
+from stacktool.bot.queue.line import Batched
+from stacktool.bot.queue.plan import Odds, RunTrials, batch_size
+from stacktool.bot.queue.trials import Trials
+from stacktool.policy.verdicts import counted
+from stacktool.stack.markdown import code
+from stacktool.workspace.bot_state import BatchEntry
+
+_RED_TRUNK = "Only a revert or `merge --priority high` is tested until it passes again."
+
+
+def report(
+    replies: Replies,
+    trials: Trials,
+    items: Sequence[QueueItem],
+    line: Sequence[Batched],
+    step: RunTrials,
+) -> None:
+    batch, trunk = replies.state.batch, replies.session.view.trunk
+    lengths = {place.change.number: length for length, place in enumerate(line, 1)}
+    under_way = [*_under_way(trials, batch, trunk)]
+    is_mute = any(one.is_running and one.stalls and not trials.has_begun(one) for one in batch)
+    for item in items:
+        request, advice = item.request, ""
+        own = [lengths.get(change.number, 0) for change in item.stack.unlanded]
+        request.expected = None
+        if step.is_trunk_red and (item.rank == "normal" or max(own) not in step.trials):
+            details = [f"It is held, since {trunk} fails by itself."]
+            details += trials.trunk.failures[-1].details
+            details += ["It did not mend that."] * (
+                item.rank != "normal" and _has_failed(line, own)
+            )
+            advice = _RED_TRUNK
+        elif not all(own) and not any(0 < length <= len(batch) for length in own):
+            details = [_conflict(replies, item, line)]
+        elif min(filter(None, own)) <= len(batch):
+            details, advice = [*under_way], NEVER_BEGAN if is_mute else ""
+        else:
+            ahead = numbered(entry.number for entry in batch) or trunk
+            details = [f"It waits its turn, while CI tests {ahead}."]
+        if all(own) and not step.is_trunk_red:
+            request.expected = _expected(replies, max(own))
+        if request.restarts:
+            times = counted(request.restarts, "time")
+            details.append(f"Its test has started over {times}, since {trunk} moved meanwhile.")
+        replies.note(request, queued(replies, request, *details, advice=advice))
+
+
+def _under_way(trials: Trials, batch: Sequence[BatchEntry], trunk: str) -> Iterator[str]:
+    if trials.trunk.is_running:
+        yield f"Testing {trunk} by itself on `{trials.trunk.branch}`, in case the fault is there."
+    first_red = next((entry for entry in batch if entry.failures), None)
+    for length, entry in enumerate(batch, 1):
+        tried = numbered(one.number for one in batch[:length])
+        if entry.is_running:
+            yield f"Testing {tried} on `{entry.branch}`."
+        if entry.is_running and entry.stalls:
+            yield f"It was pushed again after {counted(entry.stalls, 'run')} without a verdict."
+            verdict = trials.verdict(entry)
+            yield from (reason.text for reason in verdict.reasons if reason.waits)
+        if entry is first_red:
+            doing = "Bisecting" if length > 1 else "Making sure that it is no flake"
+            yield f"{doing}, since CI failed for {tried}."
+            yield from entry.failures[-1].details
+
+
+def _has_failed(line: Sequence[Batched], lengths: Sequence[int]) -> bool:
+    return any(line[length - 1].entry.failures for length in lengths if length)
+
+
+def _conflict(replies: Replies, item: QueueItem, line: Sequence[Batched]) -> str:
+    paths = replies.session.context.repo.objects.changed_paths
+    own = {path for change in item.stack.unlanded for path in paths(*change.patch)}
+    for place in line:
+        if place.item is not item and (shared := own.intersection(paths(*place.change.patch))):
+            which = f"#{place.change.number}, in {code(min(shared))}"
+            return f"It conflicts with a change that is ahead of it: {which}."
+    return "It conflicts with a change that is ahead of it."
+
+
+def _expected(replies: Replies, length: int) -> float | None:
+    """If every run passes, and takes as long as they have lately."""
+    state = replies.state
+    if state.ci_seconds is None:
+        return None
+    ends = {
+        n: (entry.started or 0) + state.ci_seconds
+        for n, entry in enumerate(state.batch, 1)
+        if entry.is_running
+    }
+    if covering := [end for n, end in ends.items() if n >= length]:
+        return int(min(covering))
+    size = batch_size(
+        replies.session.policy.bot.parallel, Odds(state.recent_good, state.recent_bad)
+    )
+    rounds = math.ceil((length - max(ends, default=0)) / size)
+    return int(max(ends.values(), default=clock.now()) + rounds * state.ci_seconds)

@@ -1,0 +1,220 @@
+"""What CI says of each trial, and what the queue learns from that about CI.
+
+A pass is never stored, since the state could be forged: every tick reads it from the checks. A run
+that gave no verdict is no evidence, and is pushed again. But a change can itself keep CI from
+answering, so after two such runs trunk is pushed along with it, to tell that from an outage.
+"""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+
+from stacktool import clock
+from stacktool.bot.queue.items import SLOW_START
+from stacktool.bot.queue.plan import Line, Odds, TrunkStanding
+from stacktool.bot.session import Session
+from stacktool.policy.checks import CheckDemands, answers, is_named, judge_checks, newest
+from stacktool.policy.globs import names
+from stacktool.policy.verdicts import Verdict
+from stacktool.read.queries import existing_tip
+from stacktool.stack.markdown import code
+from stacktool.stack.pulls import Check
+from stacktool.workspace.bot_state import BatchEntry, Failure, State, Trial, TrunkTrial
+
+STALLS_ALONE = 2
+_LONGEST_BACKOFF = 6
+_SKEW = 60
+_MAX_CHECKS = 200
+_MAX_DETAILS = 10
+_KNOWN_FLAKY = Odds(good=17, bad=3)
+
+
+def commits_to_watch(session: Session, state: State) -> set[str]:
+    if not (state.queue and session.policy.bot.queue == "batch"):
+        return set()
+    trials = [*state.batch, *filter(None, [state.trunk])]
+    return {existing_tip(session.view), *(t.commit for t in trials if t.started is not None)}
+
+
+class Trials:
+    def __init__(
+        self, session: Session, state: State, checks: Mapping[str, Sequence[Check]]
+    ) -> None:
+        """`session` has trunk's rules, and `checks` those of `commits_to_watch`."""
+        self._state, self._checks, self._policy = state, checks, session.policy.bot
+        self._tip = existing_tip(session.view)
+        self._demands = CheckDemands(session.view.rules.checks, session.policy.land.required_checks)
+        self.passed: set[str] = set()
+        self.stalled: set[str] = set()
+
+    @property
+    def trunk(self) -> TrunkTrial:
+        if not (self._state.trunk and self._state.trunk.tip == self._tip):
+            self._state.trunk = TrunkTrial(commit=self._tip, tip=self._tip)
+        return self._state.trunk
+
+    def take_in(self) -> bool:
+        """Record the verdicts that have come in, and say whether there is anything to act on."""
+        if not self._checks:
+            return False
+        has_news = self._take_in_tip()
+        trunk = self.trunk
+        if trunk.is_running and self._take_in(trunk):
+            has_news = True
+            if trunk.commit in self.passed:
+                trunk.settled, trunk.stalls = True, 0
+                self._learn(trunk.failures, trunk)
+                trunk.passed, trunk.failures = clock.now(), []
+        for entry in self._state.batch:
+            has_news |= entry.started is not None and self._take_in(entry)
+            is_alone_silent = trunk.started == entry.started and trunk.commit in self.passed
+            if entry.commit in self.stalled and is_alone_silent:
+                self.stalled.remove(entry.commit)
+                self._fail(entry, (), [reason.text for reason in self.verdict(entry).reasons])
+        return has_news
+
+    def line(self, entries: Sequence[BatchEntry], urgent: Sequence[int]) -> Line:
+        trials = dict(enumerate([self.trunk, *entries]))
+        return Line(
+            waiting=len(entries),
+            running=frozenset(n for n, trial in trials.items() if trial.is_running),
+            passed=frozenset(n for n, trial in trials.items() if n and trial.commit in self.passed),
+            failures={n: [*map(self._odds, t.failures)] for n, t in trials.items() if t.failures},
+            trunk=self._standing([f for trial in trials.values() for f in trial.failures]),
+            urgent=tuple(urgent),
+        )
+
+    def push(self, trial: Trial, now: float) -> None:
+        """The store makes the branch."""
+        trial.stalls += trial.commit in self.stalled
+        trial.pushes = max(trial.pushes, trial.started is not None) + 1
+        trial.started, trial.settled = now, False
+        trial.counted += self._new_marks(trial, self._required(trial.commit))
+
+    def landed(self, entries: Sequence[BatchEntry]) -> None:
+        """Whatever had failed on these was a flake."""
+        failures = [failure for entry in entries for failure in entry.failures]
+        self._learn(failures, *(entry for entry in entries if entry.commit in self.passed))
+        tip = entries[-1].commit
+        self._state.trunk = TrunkTrial(commit=tip, tip=tip, passed=clock.now())
+
+    def verdict(self, trial: Trial) -> Verdict:
+        """Only the required checks count here, and nothing excuses them."""
+        return judge_checks(self._required(trial.commit), self._demands)
+
+    def has_begun(self, trial: Trial) -> bool:
+        return bool(self._checks.get(trial.commit))
+
+    def _take_in(self, trial: Trial) -> bool:
+        if self.verdict(trial).passes:
+            self.passed.add(trial.commit)
+            return True
+        if trial.settled:
+            return False
+        failed = [c for c in self._required(trial.commit) if self._is_new_failure(trial, c)]
+        if real := [check for check in failed if not check.cancelled]:
+            self._fail(trial, [check.name for check in real], _described(real))
+            trial.counted += self._new_marks(trial, failed)
+        elif self._is_overdue(trial, was_cancelled=bool(failed)):
+            self.stalled.add(trial.commit)
+        return trial.settled or trial.commit in self.stalled
+
+    def _take_in_tip(self) -> bool:
+        """Trunk's own CI, where it has any."""
+        is_new = not self._state.trunk or self._state.trunk.tip != self._tip
+        trunk, checks = self.trunk, self._required(self._tip)
+        ended = [c for c in checks if c.state != "pending" and not c.cancelled]
+        if failed := [c for c in ended if c.state == "failed" and _mark(c) not in trunk.counted]:
+            which = tuple(check.name for check in failed)
+            trunk.failures.append(Failure(at=clock.now(), checks=which, details=_described(failed)))
+            trunk.counted += self._new_marks(trunk, failed)
+            return True
+        if judge_checks(checks, self._demands).passes and (marks := self._new_marks(trunk, ended)):
+            trunk.passed = max(map(_end, ended)) if is_new else clock.now()
+            trunk.counted, trunk.failures = trunk.counted + marks, []
+            return True
+        return False
+
+    def _is_overdue(self, trial: Trial, *, was_cancelled: bool) -> bool:
+        usual, checks = self._state.ci_seconds, newest(self._checks.get(trial.commit, ()))
+        if any(check.state == "pending" or check.more_to_come for check in checks):
+            limit = min(self._policy.timeout_seconds, 1e9 if usual is None else 2 * usual + 600)
+        elif was_cancelled and trial.stalls < STALLS_ALONE:
+            return True
+        else:
+            # Some services say nothing of a run until it has ended.
+            limit = max(SLOW_START, 1.5 * (usual or 0))
+        backoff = min(2 ** min(trial.stalls // 3, 3), _LONGEST_BACKOFF)
+        return bool(clock.now() - (trial.started or 0) > limit * backoff)
+
+    def _is_new_failure(self, trial: Trial, check: Check) -> bool:
+        is_recent = trial.pushes < 2 or check.order[0] >= (trial.started or 0) - _SKEW
+        return check.state == "failed" and is_recent and _mark(check) not in trial.counted
+
+    def _fail(self, trial: Trial, checks: Sequence[str], details: Sequence[str]) -> None:
+        said = tuple(details[:_MAX_DETAILS])
+        trial.failures.append(Failure(at=trial.started or 0, checks=tuple(checks), details=said))
+        trial.settled, trial.stalls = True, 0 if checks else trial.stalls
+
+    def _required(self, commit: str) -> list[Check]:
+        return [
+            dataclasses.replace(check, more_to_come=False)
+            for check in newest(self._checks.get(commit, ()))
+            if is_named(self._demands.by_policy, check)
+            or any(answers(rule, check.name) for rule in self._demands.by_trunk)
+        ]
+
+    def _new_marks(self, trial: Trial, checks: Sequence[Check]) -> list[str]:
+        ended = (_mark(check) for check in checks if check.state != "pending")
+        return [mark for mark in ended if mark not in trial.counted]
+
+    def _standing(self, failures: Sequence[Failure]) -> TrunkStanding:
+        trunk = self.trunk
+        if trunk.failures:
+            return "unproven" if trunk.passed else "suspect"
+        is_proven = all((trunk.passed or 0) > f.at for f in sorted(failures, key=_time)[:1])
+        return "proven" if is_proven else "unproven"
+
+    def _odds(self, failure: Failure) -> Odds:
+        """Of several checks that failed, the steadiest says most."""
+
+        def of(name: str) -> Odds:
+            odds = Odds(*self._state.checks.get(name, ()))
+            is_listed = any(names(pattern, name) for pattern in self._policy.retry)
+            return max(odds, _KNOWN_FLAKY, key=_flake_rate) if is_listed else odds
+
+        return min(map(of, failure.checks), key=_flake_rate, default=_KNOWN_FLAKY)
+
+    def _learn(self, flakes: Sequence[Failure], *passed: Trial) -> None:
+        state = self._state
+        outcomes = [(name, False) for flake in flakes for name in flake.checks]
+        for trial in passed:
+            checks = self._required(trial.commit)
+            outcomes += [(check.name, True) for check in checks]
+            took = max(max(map(_end, checks)) - (trial.started or 0), 0)
+            usual = took if state.ci_seconds is None else state.ci_seconds
+            state.ci_seconds = round(0.7 * usual + 0.3 * took)
+        for name, is_pass in outcomes:
+            odds = Odds(*state.checks.pop(name, ())).after(good=is_pass, bad=not is_pass)
+            state.checks[name] = odds.good, odds.bad
+        state.checks = dict([*state.checks.items()][-_MAX_CHECKS:])
+
+
+def _described(failed: Sequence[Check]) -> tuple[str, ...]:
+    lines = (f"The check {code(c.name)} failed{': ' + c.url if c.url else '.'}" for c in failed)
+    return tuple(lines)[:_MAX_DETAILS]
+
+
+def _mark(check: Check) -> str:
+    return f"{check.order[0]:.0f} {check.order[1]} {check.state} {check.name}"
+
+
+def _end(check: Check) -> float:
+    return max(check.order[0], check.ended)
+
+
+def _time(failure: Failure) -> float:
+    return failure.at
+
+
+def _flake_rate(odds: Odds) -> float:
+    return odds.flake_rate

@@ -1,0 +1,166 @@
+"""`queue`: the merge bot's queue as its last tick left it, and the switch that pauses it."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime, tzinfo
+
+from stacktool import clock
+from stacktool.forge.protocol import Query
+from stacktool.landing.freezes import frozen_until
+from stacktool.policy.bot_config import BotPolicy
+from stacktool.policy.verdicts import counted
+from stacktool.read.queries import check_can_write, existing_tip
+from stacktool.stack.durations import roughly
+from stacktool.stack.markdown import code
+from stacktool.stack.pulls import View
+from stacktool.stack.scope import Update
+from stacktool.state_files import encode_state
+from stacktool.values import Value
+from stacktool.workspace.bot_state import (
+    BRANCH_PREFIX,
+    PAUSE_BRANCH,
+    PAUSE_FILE,
+    Pause,
+    Priority,
+    Request,
+    State,
+    commit_of_file,
+    read_pause,
+    read_state,
+)
+from stacktool.workspace.context import Context
+from stacktool.workspace.trunk_files import read_policy
+
+_MAX_REASON = 200
+
+
+class QueueEntry(Value, frozen=True):
+    """The field names are those of `--json`. Times are epoch seconds."""
+
+    place: int
+    number: int
+    """Where the command was given."""
+    url: str
+    title: str
+    changes: tuple[int, ...]
+    """Bottom first."""
+    author: str
+    asked_by: str
+    asked: int | None
+    priority: Priority
+    trial: str | None
+    """The branch on which CI is testing it."""
+    reasons: tuple[str, ...]
+    expected: int | None
+    """When it lands if every run passes. None where that depends on more than CI."""
+
+    def facts(self, zone: tzinfo | None = None) -> Iterator[str]:
+        now = clock.now()
+        if self.changes != (self.number,):
+            yield " ".join(["lands", *(f"#{number}" for number in self.changes)])
+        if self.author:
+            yield f"by {self.author}"
+        if self.asked:
+            yield f"waiting for {roughly(now - self.asked)}"
+        if self.priority != "normal":
+            yield "high priority" if self.priority == "high" else self.priority
+        if self.expected and self.expected > now:
+            moment = datetime.fromtimestamp(self.expected, UTC).astimezone(zone)
+            yield f"expected at {moment:%H:%M %Z}"
+        elif self.expected:
+            yield "expected any moment"
+
+
+class QueueResult(Value, frozen=True):
+    repository: str
+    hold: str | None
+    """Until when a pause or a freeze holds it."""
+    entries: tuple[QueueEntry, ...]
+    flake_rates: dict[str, float]
+    """For each check that has lately failed on good code, the share of its runs that did."""
+
+    @property
+    def summary(self) -> str:
+        held = f" It is held {self.hold}." if self.hold else ""
+        size = f"has {counted(len(self.entries), 'request')}" if self.entries else "is empty"
+        return f"The queue of {self.repository} {size}.{held}"
+
+
+def read_queue(context: Context) -> QueueResult:
+    context.progress.step("Reading the queue")
+    view = _read(context)
+    return describe_queue(context, view, _policy(context, view), read_state(context, view))
+
+
+def pause_queue(context: Context, reason: str | None, *, dry_run: bool = False) -> QueueResult:
+    """Without a reason, resume it."""
+    view = _read(context)
+    check_can_write(view)
+    pause = None if reason is None else Pause(by=view.viewer, reason=reason)
+    if not dry_run:
+        set_pause(context, view, pause)
+    hold = held_until(context, _policy(context, view), pause)
+    return _result(view, read_state(context, view), hold)
+
+
+def set_pause(context: Context, view: View, pause: Pause | None) -> bool:
+    """Whether that changed anything."""
+    if read_pause(context, view) == pause:
+        return False
+    old = view.listed.get(PAUSE_BRANCH)
+    new = pause and commit_of_file(context, PAUSE_FILE, encode_state(pause), "Pause the queue")
+    context.admit([], PAUSE_BRANCH)
+    context.transport.push([Update(PAUSE_BRANCH, old.sha if old else None, new or None)])
+    return True
+
+
+def held_until(context: Context, policy: BotPolicy, pause: Pause | None) -> str | None:
+    """The end of a sentence that begins "It is held"."""
+    if pause:
+        reason = code(" ".join(pause.reason.split())[:_MAX_REASON])
+        return f"until `queue resume`, since {pause.by} paused the queue: {reason}"
+    return frozen_until(context, policy)
+
+
+def describe_queue(context: Context, view: View, policy: BotPolicy, state: State) -> QueueResult:
+    return _result(view, state, held_until(context, policy, read_pause(context, view)))
+
+
+def queue_entries(context: Context) -> tuple[QueueEntry, ...]:
+    view = _read(context)
+    return _result(view, read_state(context, view), None).entries
+
+
+def _read(context: Context) -> View:
+    return context.forge.read(Query(prefix=BRANCH_PREFIX))
+
+
+def _policy(context: Context, view: View) -> BotPolicy:
+    context.transport.fetch([existing_tip(view)])
+    return read_policy(context, existing_tip(view), or_earlier=True).bot
+
+
+def _result(view: View, state: State, hold: str | None) -> QueueResult:
+    entries = (_entry(view, state, place, one) for place, one in enumerate(state.queue, 1))
+    rates = {name: bad / (good + bad) for name, (good, bad) in state.checks.items() if bad}
+    flaky = {name: round(rate, 3) for name, rate in sorted(rates.items()) if rate >= 0.005}
+    return QueueResult(view.project.name, hold, tuple(entries), flaky)
+
+
+def _entry(view: View, state: State, place: int, request: Request) -> QueueEntry:
+    first = next((n for n, one in enumerate(state.batch) if one.number in request.pins), None)
+    trials = (one.branch for one in state.batch[first:] if first is not None and one.is_running)
+    is_plain = request.ready and request.details
+    return QueueEntry(
+        place=place,
+        number=request.number,
+        url=f"{view.project.url}/pull/{request.number}",
+        title=request.title,
+        changes=tuple(request.pins),
+        author=request.author,
+        asked_by=request.asked_by,
+        asked=int(request.asked) if request.asked else None,
+        priority=request.priority,
+        trial=next(trials, None),
+        reasons=tuple(filter(None, ["" if is_plain else request.headline, *request.details])),
+        expected=int(request.expected) if request.expected else None,
+    )

@@ -1,0 +1,68 @@
+"""Freezes that the policy schedules: once, every week or every day, by some place's own clock."""
+
+import re
+from collections.abc import Mapping
+from datetime import datetime, timedelta
+
+import msgspec
+
+from stacktool.policy.tables import BadValue
+
+_DAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+_MONDAY = datetime(2001, 1, 1)
+_TIME = re.compile(r"(?:([a-z]{3,9}) +)?([0-9]{1,2}):([0-9]{2})")
+_FORMS = '"2031-12-23 18:00", "Fri 16:00" or "22:00"'
+
+
+class Freeze(msgspec.Struct, frozen=True, kw_only=True):
+    start: str
+    end: str
+    timezone: str
+
+    def __post_init__(self) -> None:
+        from zoneinfo import ZoneInfo
+
+        (start, period), (end, other) = _parse(self.start, "start"), _parse(self.end, "end")
+        if period != other:
+            raise BadValue("`start` and `end` must be written in the same form.", "end")
+        if end == start or (end < start and not period):
+            raise BadValue("`end` must come after `start`.", "end")
+        try:
+            ZoneInfo(self.timezone.strip())
+        except (KeyError, ValueError, OSError):
+            problem = '`timezone` must name a time zone, such as "Europe/Berlin" or "UTC".'
+            raise BadValue(problem, "timezone") from None
+
+    def ends(self, moment: float) -> datetime | None:
+        """None unless it is in force at that moment."""
+        from zoneinfo import ZoneInfo
+
+        zone = ZoneInfo(self.timezone.strip())
+        now = datetime.fromtimestamp(moment, zone).replace(tzinfo=None)
+        (start, period), (end, _) = _parse(self.start, "start"), _parse(self.end, "end")
+        if period:
+            start, length = now - (now - start) % period, (end - start) % period
+            end = start + length
+        return end.replace(tzinfo=zone) if start <= now < end else None
+
+
+def in_force(freezes: Mapping[str, Freeze], moment: float) -> tuple[datetime, str] | None:
+    """The end and the name of the one that lasts longest."""
+    ends = ((end, name) for name, freeze in freezes.items() if (end := freeze.ends(moment)))
+    return max(ends, default=None)
+
+
+def _parse(text: str, key: str) -> tuple[datetime, timedelta | None]:
+    """A time on the wall clock, and how often it comes round."""
+    try:
+        if found := _TIME.fullmatch(text.strip().lower()):
+            time = _MONDAY.replace(hour=int(found[2]), minute=int(found[3]))
+            if not found[1]:
+                return time, timedelta(days=1)
+            [day] = (index for index, name in enumerate(_DAYS) if name.startswith(found[1]))
+            return time + timedelta(days=day), timedelta(weeks=1)
+        if not (once := datetime.fromisoformat(text.strip())).tzinfo:
+            return once, None
+    except ValueError:
+        pass
+    raise BadValue(f"`{key}` must be a time such as {_FORMS}.", key)

@@ -1,0 +1,205 @@
+"""What the bot remembers between ticks, which anyone with read access can look at.
+
+Anyone who can push can write it, so it is a cache of intent and never an authority: it says which
+comments to look at, and what they ask for is read from the forge again before anything lands.
+"""
+
+import re
+from typing import Annotated, Any, Literal
+
+import msgspec
+
+from stacktool.errors import StacktoolError
+from stacktool.stack.commits import short
+from stacktool.stack.pulls import View
+from stacktool.state_files import Damaged, Newer, decode_state
+from stacktool.workspace.context import Context
+
+BRANCH_PREFIX = "stacktool/"
+QUEUE_PREFIX = "stacktool/queue/"
+STATE_BRANCH = "stacktool/state"
+STATE_FILE = "state.json"
+PAUSE_BRANCH = "stacktool/paused"
+"""A branch of its own, so that a pause races no tick and outlives a state that is deleted."""
+PAUSE_FILE = "pause.json"
+
+_MARKER = re.compile(r"<!-- stacktool:reply ([0-9]{1,20}) (open|final) -->\n")
+
+Sha = Annotated[str, msgspec.Meta(pattern=r"\A([0-9a-f]{40}|[0-9a-f]{64})\Z")]
+Number = Annotated[int, msgspec.Meta(gt=0, lt=2**31)]
+Count = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
+Moment = Annotated[float, msgspec.Meta(ge=0, lt=1e11)]
+Weight = Annotated[float, msgspec.Meta(ge=0, le=1e6)]
+Priority = Literal["forced", "revert", "high", "normal"]
+
+
+class Request(msgspec.Struct, kw_only=True, omit_defaults=True):
+    """A command that has no final answer yet."""
+
+    comment: int
+    number: Number
+    pins: dict[Number, tuple[Sha, Sha]] = {}
+    """The base and head of each change that may land. Empty until it has joined the queue."""
+    trunk: str = ""
+    waived: list[tuple[Number, str]] = []
+    waiting_since: Moment | None = None
+    said: str = ""
+    """A digest of the bot's reply, so that an unchanged one costs no request."""
+    parting: str = ""
+    """How it ended, while the forge will not take that reply."""
+
+    ready: bool = False
+    """Only the batch's checks are left to pass."""
+    facts: str = ""
+    """A digest of what it was last judged on. It rests until that changes, or until `wake`."""
+    wake: Moment | None = None
+    failing_since: Moment | None = None
+    restarts: Count = 0
+    """How often trunk has moved from under its trial."""
+
+    # For those who look at the queue.
+    title: str = ""
+    author: str = ""
+    asked_by: str = ""
+    asked: Moment | None = None
+    priority: Priority = "normal"
+    headline: str = ""
+    details: tuple[str, ...] = ()
+    advice: str = ""
+    expected: Moment | None = None
+
+
+class Failure(msgspec.Struct, kw_only=True, omit_defaults=True):
+    """One red run."""
+
+    at: Moment
+    checks: tuple[str, ...] = ()
+    """Empty if CI kept silent on it, while it answered for trunk."""
+    details: tuple[str, ...] = ()
+
+
+class Trial(msgspec.Struct, kw_only=True, omit_defaults=True):
+    commit: Sha
+    started: Moment | None = None
+    """When it was last pushed for CI. None if it has no branch."""
+    settled: bool = False
+    """That run's verdict has been recorded."""
+    pushes: Count = 0
+    stalls: Count = 0
+    """How many runs in a row gave no verdict."""
+    failures: list[Failure] = []
+    counted: list[str] = []
+    """The checks whose outcome is old news."""
+
+    @property
+    def is_running(self) -> bool:
+        return self.started is not None and not self.settled
+
+    def _branch(self, name: object) -> str:
+        """CI runs again for a push to a new branch."""
+        again = f"-{self.pushes}" if self.pushes > 1 else ""
+        return f"{QUEUE_PREFIX}{name}-{short(self.commit)}{again}"
+
+
+class BatchEntry(Trial, kw_only=True, omit_defaults=True):
+    """One commit of the batch, and the trial that ends there."""
+
+    number: Number
+    approvers: tuple[str, ...] = ()
+
+    @property
+    def branch(self) -> str:
+        return self._branch(self.number)
+
+
+class TrunkTrial(Trial, kw_only=True, omit_defaults=True):
+    """Trunk by itself. `commit` is its tip, or an empty commit on that once the bot tests it."""
+
+    tip: Sha
+    passed: Moment | None = None
+
+    @property
+    def branch(self) -> str:
+        return self._branch("trunk")
+
+
+class State(msgspec.Struct, kw_only=True, omit_defaults=True):
+    since: Moment | None = None
+    """Comments from before this have been dealt with."""
+    seen: dict[int, Moment] = {}
+    """The commands after `since` that have been taken in, with the time of their last edit."""
+    requests: list[Request] = []
+    batch: list[BatchEntry] = []
+    trunk: TrunkTrial | None = None
+    planned: str = ""
+    """A digest of the requests that the batch was planned for. It stands until `wake`."""
+    wake: Moment | None = None
+    recent_good: Weight = 0
+    recent_bad: Weight = 0
+    checks: dict[str, tuple[Weight, Weight]] = {}
+    """How often each has lately passed and failed on good code."""
+    ci_seconds: Moment | None = None
+    chores: dict[str, Any] = {}
+    """Opaque to the rest of the bot."""
+
+    @property
+    def queue(self) -> list[Request]:
+        return [request for request in self.requests if request.pins]
+
+
+class Pause(msgspec.Struct, kw_only=True):
+    by: str = "someone"
+    reason: str = "no reason given"
+
+
+def read_state(context: Context, view: View) -> State:
+    """`view` lists the branches under `BRANCH_PREFIX`."""
+    if STATE_BRANCH not in view.listed:
+        return State()
+    name = f"the bot's state, {STATE_FILE} on the branch {STATE_BRANCH},"
+    try:
+        return decode_state(_file(context, view, STATE_BRANCH, STATE_FILE), State, name)
+    except Newer as error:
+        hint = "Nothing was landed. Upgrade stacktool wherever the bot runs."
+        raise StacktoolError(f"{name} is too new", details=error.details, hint=hint) from None
+    except Damaged as error:
+        raise StacktoolError(
+            f"{name} is corrupt",
+            details=error.details,
+            hint=f"Nothing was landed. Run `git push origin --delete {STATE_BRANCH}`: the bot "
+            "then takes up the unfinished commands of the last day again.",
+        ) from None
+
+
+def read_pause(context: Context, view: View) -> Pause | None:
+    """Whatever is pushed to the branch pauses the queue."""
+    if PAUSE_BRANCH not in view.listed:
+        return None
+    try:
+        return decode_state(_file(context, view, PAUSE_BRANCH, PAUSE_FILE), Pause, PAUSE_FILE)
+    except (Newer, Damaged):
+        return Pause()
+
+
+def commit_of_file(context: Context, name: str, text: str, title: str) -> str:
+    """Without a parent, so that a reader fetches one small commit however old the bot."""
+    objects = context.repo.objects
+    tree = objects.trees.of_one_file(name, text.encode())
+    return objects.create(tree, [], f"{title} [skip ci]\n")
+
+
+def _file(context: Context, view: View, branch: str, name: str) -> bytes:
+    tip = view.listed[branch].sha
+    context.transport.fetch([tip])
+    return context.repo.objects.file(tip, name) or b""
+
+
+def marker(command: int, *, is_final: bool) -> str:
+    """The first line of the bot's reply to that comment."""
+    return f"<!-- stacktool:reply {command} {'final' if is_final else 'open'} -->"
+
+
+def read_marker(body: str) -> tuple[int, bool] | None:
+    """The command that a comment answers, and whether it does so for good."""
+    found = _MARKER.match(body)
+    return (int(found[1]), found[2] == "final") if found else None
