@@ -9,7 +9,9 @@ from dataclasses import dataclass
 
 from stacktool.bot.queue.plan import Eject, Land, Line, Odds, decide
 
-STACKS = 100
+STACKS = 334
+FIRST_STACKS = 100
+"""A shorter run shows what it costs to learn how flaky CI is."""
 CHANGES_IN_A_STACK = 3
 BAD = 0.05
 FLAKY = 0.15
@@ -32,15 +34,15 @@ class Tally:
     """Good changes that were blamed, with those that left because they stood on one."""
 
 
-def waiting(chance: random.Random) -> list[Change]:
-    stacks = (stack for stack in range(STACKS) for _ in range(CHANGES_IN_A_STACK))
+def waiting(chance: random.Random, count: int) -> list[Change]:
+    stacks = (stack for stack in range(count) for _ in range(CHANGES_IN_A_STACK))
     return [Change(stack, chance.random() < BAD) for stack in stacks]
 
 
-def one_at_a_time(chance: random.Random) -> Tally:
+def one_at_a_time(chance: random.Random, stacks: int = STACKS) -> Tally:
     """What stands on a bad change leaves with it, untested, as it does in the batch queue."""
     landed, runs, broken = 0, 0, None
-    for change in waiting(chance):
+    for change in waiting(chance, stacks):
         if change.stack != broken:
             runs += 1
             landed += not change.is_bad
@@ -51,8 +53,8 @@ def one_at_a_time(chance: random.Random) -> Tally:
 class Simulation:
     """A trial goes by the number of changes that it holds."""
 
-    def __init__(self, chance: random.Random, flaky: float = 0) -> None:
-        self.line, self.chance, self.flaky = waiting(chance), chance, flaky
+    def __init__(self, chance: random.Random, flaky: float = 0, stacks: int = STACKS) -> None:
+        self.line, self.chance, self.flaky = waiting(chance, stacks), chance, flaky
         self.running: dict[int, tuple[float, float]] = {}
         """When each started, and when it ends."""
         self.failed: dict[int, list[float]] = {}
@@ -119,17 +121,17 @@ class Simulation:
                 self.trunk_passed = self.now
 
 
-def measure() -> dict[str, dict[str, float]]:
+def measure(stacks: int = STACKS) -> dict[str, dict[str, float]]:
     """For each queue, over all seeds together, and the gain of its worst seed."""
-    plain = [one_at_a_time(random.Random(seed)) for seed in range(SEEDS)]
+    plain = [one_at_a_time(random.Random(seed), stacks) for seed in range(SEEDS)]
     queues = {"one at a time": plain} | {
         f"parallel {parallel}, {flaky:.0%} flaky": [
-            Simulation(random.Random(seed), flaky).run(parallel) for seed in range(SEEDS)
+            Simulation(random.Random(seed), flaky, stacks).run(parallel) for seed in range(SEEDS)
         ]
         for parallel in (1, 4)
         for flaky in (0, FLAKY)
     }
-    thousands = SEEDS * STACKS * CHANGES_IN_A_STACK / 1000
+    thousands = SEEDS * stacks * CHANGES_IN_A_STACK / 1000
     return {
         name: {
             "landed_an_hour": _speed(runs),
@@ -147,5 +149,7 @@ def _speed(runs: list[Tally]) -> float:
 
 
 if __name__ == "__main__":
-    for name, figures in measure().items():
-        print(f"{name:22}", ", ".join(f"{key} {value:.2f}" for key, value in figures.items()))
+    for stacks in (STACKS, FIRST_STACKS):
+        print(f"{stacks} stacks")
+        for name, figures in measure(stacks).items():
+            print(f"  {name:22}", ", ".join(f"{key} {value:.2f}" for key, value in figures.items()))

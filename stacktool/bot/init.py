@@ -65,6 +65,8 @@ on:
     types: [completed]
   issues:
     types: [closed, unlabeled]
+  # `queue resume` deletes a branch.
+  delete:
   # Name here each workflow whose checks the bot waits for. Escape * ? + ! [ and ].
   workflow_run:
     workflows: $names
@@ -86,6 +88,7 @@ jobs:
       (github.event_name != 'issue_comment' || github.event.issue.pull_request &&
         contains(github.event.comment.body, $mention) &&
         !startsWith(github.event.comment.body, '<!-- stacktool:')) &&
+      (github.event_name != 'delete' || github.event.ref == 'stacktool/paused') &&
       (github.event_name != 'status' || github.event.state != 'pending') &&
       (github.event_name != 'issues' || github.event.label.name == $freeze ||
         contains(github.event.issue.labels.*.name, $freeze)) &&

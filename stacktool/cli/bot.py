@@ -125,7 +125,9 @@ def serve(
     def work() -> None:
         from importlib.util import find_spec
 
-        if not all(map(find_spec, ("starlette", "uvicorn", "jwt", "cryptography"))):
+        if not all(
+            map(find_spec, ("starlette", "uvicorn", "jwt", "cryptography", "prometheus_client"))
+        ):
             raise UsageError(
                 "the server needs the `bot` extra, which is not installed",
                 hint='In a clone of stacktool, run `pip install ".[bot]"`.',

@@ -24,6 +24,7 @@ Base = Annotated[
 
 _VERBS = {"squash": "squash-merge {} into", "rebase": "rebase and merge {} into"}
 _VERBS |= {"merge": "merge {} into", "push": "push {} to", "queue": "queue {} for"}
+_VERBS |= {"bot": "ask the bot to merge {} into"}
 _STYLES = {"landed": "magenta", "ready": "green", "waiting": "yellow", "blocked": "red"}
 
 
@@ -41,6 +42,12 @@ def land(
         str | None, Option(metavar="REASON", help="Skip checks, never reviews, and record why.")
     ] = None,
     admin: Annotated[bool, Option("--admin", help="Use an admin's bypass.")] = False,
+    ignore_freeze: Annotated[
+        bool, Option("--ignore-freeze", help="Merge although merging is frozen.")
+    ] = False,
+    bot: Annotated[
+        bool | None, Option("--bot/--no-bot", help="Ask the merge bot, and follow it.")
+    ] = None,
     base: Base = None,
     dry_run: DryRun = False,
     as_json: Json = False,
@@ -55,6 +62,8 @@ def land(
 
     def confirm(plan: "LandResult") -> bool:
         invocation.confirm("Go ahead?", lambda: show_plan(terminal, plan))
+        if plan.method == "bot":
+            return True
         is_slow = plan.rechecked or any(change.status == "waiting" for change in plan.changes)
         what = "the merge queue" if plan.method == "queue" else is_slow and "the checks"
         return waits or (bool(what) and terminal.ask(f"Wait for {what}, as with --wait?"))
@@ -70,11 +79,12 @@ def land(
             raise UsageError("--ignore-checks needs a reason", hint="Say why, for the record.")
         options = LandOptions(
             method=method,
+            via=None if bot is None else "bot" if bot else "self",
             trunk=base and base.removeprefix("refs/heads/"),
             wait=waits,
             timeout=None if timeout is None else parse_duration(timeout),
             passing=passing,
-            gate=GateOptions(ignore_checks=ignore_checks, admin=admin),
+            gate=GateOptions(ignore_checks=ignore_checks, admin=admin, ignore_freeze=ignore_freeze),
         )
         with invocation.context() as context:
             return land(
@@ -93,7 +103,7 @@ def show_plan(terminal: Terminal, plan: "LandResult") -> None:
     count = sum(change.status in ("ready", "waiting", "queued") for change in plan.changes)
     verb = _VERBS[plan.style if plan.method == "merge" else plan.method]
     pulls = f"{count} pull request{'s' * (count != 1)}"
-    why = "" if plan.method == "merge" else f", because {plan.why}"
+    why = "" if plan.method in ("merge", "bot") else f", because {plan.why}"
     terminal.say(
         f"Will {verb.format(pulls)} {plan.trunk}{why}:"
         if count

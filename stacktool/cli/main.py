@@ -34,6 +34,7 @@ JOBS = {
     "Work on someone else's": {"checkout": "15", "cherry-pick": "15 --stack"},
     "Merge and clean up": {
         "land": "15 --wait",
+        "queue": "--watch",
         "revert": '15 -m "It breaks the build"',
         "abandon": "15",
         "prune": "--dry-run",

@@ -85,6 +85,10 @@ def _verdict(change: ChangeStatus) -> Span:
         return Span("not submitted", "cyan")
     if change.state == "ready" and change.approved_by:
         return Span(f"ready, approved by {_few(change.approved_by)}", "green")
+    if change.state == "queued" and change.queue:
+        return Span(f"queued, in place {change.queue.place}", _COLOURS["queued"])
+    if change.state == "waiting" and "freeze" in kinds:
+        return Span("frozen", _COLOURS["waiting"])
     if change.state != "blocked":
         text = "waiting for checks" if change.state == "waiting" else change.state
         return Span(text, _COLOURS[change.state])
@@ -124,6 +128,10 @@ def _details(change: ChangeStatus, verbose: bool) -> Iterator[tuple[str, Span]]:
         if verbose or reason.kind not in usual:
             text = f"{reason.text} {reason.remedy}" if verbose else reason.text
             yield "…" if reason.waits else "✗", Span(text)
+    if change.queue and change.state != "queued":
+        yield "…", Span(f"in place {change.queue.place} of the bot's queue")
+    elif change.queue and change.queue.changes[-1] == change.number:
+        yield from (("…", Span(reason)) for reason in change.queue.reasons)
     yield from (("!", Span(note)) for note in change.notes)
 
 

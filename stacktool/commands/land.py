@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from itertools import zip_longest
 
 from stacktool.errors import NotYet, Refused, StacktoolError
+from stacktool.landing.by_bot import goes_by_bot, land_by_bot
 from stacktool.landing.by_merge import land_by_merge
 from stacktool.landing.by_push import land_by_push
 from stacktool.landing.cleanup import clean_up
@@ -11,6 +12,7 @@ from stacktool.landing.result import Cleanup, LandResult
 from stacktool.landing.run import Landing
 from stacktool.policy.landing import LandOptions
 from stacktool.read.local import with_commits
+from stacktool.read.remote import read_remote_stack
 from stacktool.stack.model import Stack, Submitted
 from stacktool.values import replace
 from stacktool.workspace.context import Context
@@ -33,7 +35,12 @@ def land(
     context.progress.step("Reading the stack")
     if not local or local != stack_top(context.repo):
         options = replace(options, command=f"stacktool land {number}")
-    landing = Landing(context, number, options)
+    stack = read_remote_stack(context, number, trunk=options.trunk, verdicts=True)
+    if goes_by_bot(context, stack, options):
+        if local:
+            check_submitted(context, stack, stack.unlanded, local)
+        return land_by_bot(context, stack, options, dry_run=dry_run, confirm=confirm)
+    landing = Landing(context, number, options, stack)
     try:
         if local:
             check_submitted(context, landing.stack, landing.plan.changes, local)

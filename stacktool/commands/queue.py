@@ -29,6 +29,7 @@ from stacktool.workspace.bot_state import (
 )
 from stacktool.workspace.context import Context
 from stacktool.workspace.trunk_files import read_policy
+from stacktool.workspace.waiting import watching
 
 _MAX_REASON = 200
 
@@ -89,6 +90,11 @@ def read_queue(context: Context) -> QueueResult:
     context.progress.step("Reading the queue")
     view = _read(context)
     return describe_queue(context, view, _policy(context, view), read_state(context, view))
+
+
+def watch_queue(context: Context, shown: QueueResult) -> Iterator[QueueResult]:
+    """`shown`, and then each new state, until the queue is empty."""
+    return watching(context, shown, lambda: read_queue(context), lambda last: bool(last.entries))
 
 
 def pause_queue(context: Context, reason: str | None, *, dry_run: bool = False) -> QueueResult:

@@ -43,7 +43,7 @@ class Cleanup(Value, frozen=True):
 
 class LandResult(Value, frozen=True):
     trunk: str
-    method: Method
+    method: Method | Literal["bot"]
     why: str
     style: MergeStyle
     rechecked: tuple[int, ...]

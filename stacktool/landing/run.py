@@ -24,10 +24,10 @@ from stacktool.workspace.waiting import pauses
 
 
 class Landing:
-    def __init__(self, context: Context, number: int, options: LandOptions) -> None:
+    def __init__(self, context: Context, number: int, options: LandOptions, stack: Stack) -> None:
         self.context, self.number, self.options = context, number, options
         self._look_again = f"Look at what changed, and run `{options.command}` again."
-        self.stack = self._read((), options.trunk)
+        self.stack = stack
         _check_trunk(self.stack, number, options.trunk)
         self.first = self.stack
         """The reading that the patches were pinned from."""

@@ -1,15 +1,20 @@
 """Waiting for the forge to catch up with a push."""
 
 from collections.abc import Callable, Iterator, Mapping
+from typing import TypeVar
 
 from stacktool import clock
-from stacktool.errors import NotYet
+from stacktool.errors import NotYet, StacktoolError, UsageError
 from stacktool.forge.protocol import Query
 from stacktool.stack.pulls import View
 from stacktool.workspace.context import Context
 
 # GitHub documents no bound on how long a pull request trails its branch.
 CATCH_UP_SECONDS = 90
+WATCH_SECONDS = 10
+_WATCHING = "Watching until Ctrl-C"
+
+T = TypeVar("T")
 
 
 def pauses(seconds: float | None, *, longest: float = 5) -> Iterator[float]:
@@ -57,3 +62,24 @@ def await_heads(context: Context, heads: Mapping[int, str]) -> None:
             f"#{late[0]} does not show the push yet",
             rerun="The push went through. Run the same command again to finish.",
         )
+
+
+def watching(
+    context: Context, shown: T, read: Callable[[], T], goes_on: Callable[[T], bool]
+) -> Iterator[T]:
+    """`shown`, and then each new state."""
+    yield shown
+    reason = _WATCHING
+    while goes_on(shown):
+        context.progress.wait(WATCH_SECONDS, reason)
+        try:
+            latest, reason = read(), _WATCHING
+        except UsageError:
+            raise
+        except StacktoolError as error:
+            # A laptop that sleeps or changes networks should not end the watch.
+            reason = f"Trying again: {error.message}"
+            continue
+        if latest != shown:
+            shown = latest
+            yield shown

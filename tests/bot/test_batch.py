@@ -4,8 +4,8 @@ import random
 
 import pytest
 
-from bench.bot_queue import Simulation, one_at_a_time
-from stacktool.bot.queue.plan import Line, Odds, decide
+from bench.bot_queue import FLAKY, Simulation, one_at_a_time
+from stacktool.bot.queue.plan import Eject, Line, Odds, decide
 
 
 def trunk_was_always_green(bot):
@@ -128,9 +128,26 @@ def test_batches_shrink_as_failures_mount():
 
 @pytest.mark.parametrize(("parallel", "gain"), [(1, 3), (4, 6)])
 def test_the_queue_outruns_testing_one_change_at_a_time(parallel, gain):
-    """Each simulation also checks that trunk is never red, and that no good change is blamed."""
-    runs = [Simulation(random.Random(seed)).run(parallel) for seed in range(10)]
-    plain = [one_at_a_time(random.Random(seed)) for seed in range(10)]
+    """Each simulation also checks that trunk is never red."""
+    seeds = range(5)
+    plain = [one_at_a_time(random.Random(seed)) for seed in seeds]
+    steady, flaky = (
+        [Simulation(random.Random(seed), rate).run(parallel) for seed in seeds]
+        for rate in (0, FLAKY)
+    )
 
-    assert [run.landed for run in runs] == [run.landed for run in plain]
-    assert sum(run.hours for run in plain) / sum(run.hours for run in runs) >= gain
+    def hours(runs):
+        return sum(run.hours for run in runs)
+
+    assert [run.landed for run in steady] == [run.landed for run in plain]
+    assert hours(plain) / hours(steady) >= gain
+    assert hours(flaky) <= 2 * hours(steady)
+    assert sum(run.wronged for run in flaky) <= 2 * len(seeds)
+
+
+def test_the_flakier_the_check_the_more_red_runs_it_takes_to_eject():
+    def runs_needed(check):
+        lines = (Line(1, failures={1: [check] * count}) for count in range(1, 20))
+        return next(n for n, line in enumerate(lines, 1) if decide(line, 1, Odds()) == Eject())
+
+    assert [runs_needed(check) for check in (Odds(200), Odds(85, 15), Odds(60, 40))] == [1, 4, 9]

@@ -89,7 +89,7 @@ def test_the_signature_is_checked_before_anything_is_parsed(client, scheduler):
     assert scheduler.woken == []
 
     assert [post(client, event).status_code for _ in range(2)] == [202, 202]
-    assert client("GET", "/healthz").json() == {"ok": True, "running": 0, "due": 1}
+    assert client("GET", "/healthz").json() == {"ok": True, "running": 0, "due": 1, "failing": 0}
 
 
 def test_githubs_own_payloads_wake_their_repository(client, scheduler):
@@ -112,7 +112,9 @@ def test_githubs_own_payloads_wake_their_repository(client, scheduler):
 
 def test_a_burst_during_a_tick_makes_one_more_and_holds_up_no_other_repository():
     ticks, release = [], threading.Event()
-    scheduler = Scheduler(lambda name, _: (ticks.append(name), name == "a/b" and release.wait()))
+    scheduler = Scheduler(
+        lambda name, _: ticks.append(name) or (name == "a/b" and not release.wait())
+    )
     scheduler.start()
     scheduler.wake("a/b", 1)
     eventually(lambda: ticks)

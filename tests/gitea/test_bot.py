@@ -70,3 +70,29 @@ def test_the_chores_act_once(tick, ann, origin):
     tick()
     assert origin.call("GET", "issues/1/labels").json() == []
     assert report not in origin.comments(1)
+
+
+def test_a_batch_with_a_flake_lands_whole(tick, ann, origin):
+    policy = '[land]\nrequired_checks = ["test"]\n[bot]\nqueue = "batch"\nreport = false\n'
+    origin.commit("main", "cat", {".github/stacktool.toml": policy})
+    ann.rebase()
+    ann.submit("A", "B")
+    for number in (1, 2):
+        origin.review(number, "cat")
+        origin.report_status(origin.head(number), "test")
+    origin.comment(2, "bob", "@stacktool merge")
+    runs = {}
+
+    # CI: one run for each new branch, of which the first fails.
+    while len(runs) < 6 and tick(status=None).status:
+        for line in ann.git("ls-remote", "origin", "refs/heads/stacktool/queue/*").splitlines():
+            sha, branch = line.split()
+            if branch not in runs:
+                origin.report_status(sha, "test", "success" if runs else "failure")
+                runs[branch] = sha
+
+    assert ann.trunk_log()[1:] == ["A (#1)", "B (#2)"]
+    flaked, *_, last = runs.values()
+    assert flaked == last == origin.tip("main")
+    assert "Merged into main." in origin.comments(2)[-1]
+    assert list(ann.run("queue", "--json").json["flake_rates"]) == ["test"]

@@ -153,3 +153,30 @@ def test_a_request_that_waited_in_the_queue_lands(
         bot.tick()
         assert bot.trunk_log() == ["A (#1)", "B (#2)"]
         assert len(bot.replies(2)) == 1
+
+
+def test_a_queue_in_the_middle_of_a_bisection_goes_on(run_released, sandbox, origin, ann, tmp_path):
+    origin.grant("mergebot", "write")
+    bot = Bot(sandbox, origin, "mergebot", tmp_path)
+    bot.use_batches(pending=True)
+    for title in "ABC":
+        bot.ask(bot.pull_request(title, {"bug": "!\n"} if title == "B" else None))
+    bot.ask(bot.pull_request("D", approved=False))
+    run_released(bot, *bot.arguments, status=4)
+    origin.finish_runs()
+    run_released(bot, *bot.arguments, status=4)
+    left = bot.trials()
+    assert [one["number"] for one in ann.run("queue", "--json").json["entries"]] == [1, 2, 3, 4]
+
+    bot.tick(status=4)
+    assert bot.trials() == left
+    # And back again, as when an upgrade is undone.
+    run_released(bot, *bot.arguments, status=4)
+    bot.approve(4)
+    origin.workflows[-1].pending = False
+    origin.finish_runs()
+    bot.drain()
+
+    assert bot.landed() == ["A (#1)", "C (#3)", "D (#4)"]
+    assert "#2 fails on top of main" in bot.reply(2)
+    assert [len(bot.replies(number)) for number in (1, 2, 3, 4)] == [1, 1, 1, 1]

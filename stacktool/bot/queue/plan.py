@@ -24,8 +24,8 @@ _URGENT_TRIES = 2
 _MEMORY = 0.995
 """How much of a record each further outcome leaves: about the last 200 count."""
 _PRIOR_GOOD, _PRIOR_BAD = 19, 1
-_PRIOR_PASSES, _PRIOR_FLAKES = 4, 0.1
-_MIN_FLAKE_RATE = 0.002
+_KINDS_OF_CHECK = {0.0005: 0.7, 0.05: 0.1, 0.15: 0.15, 0.4: 0.05}
+"""By flake rate, how likely a check is to have it before any of its runs is known."""
 
 TrunkStanding = Literal["proven", "unproven", "suspect"]
 """`proven` has passed since the first of the failures. `suspect` has failed, and never passed."""
@@ -40,18 +40,20 @@ class Odds(Value, frozen=True):
 
     @property
     def failure_rate(self) -> float:
-        return self._rate(_PRIOR_GOOD, _PRIOR_BAD)
+        return (self.bad + _PRIOR_BAD) / (self.good + self.bad + _PRIOR_GOOD + _PRIOR_BAD)
 
     @property
     def flake_rate(self) -> float:
-        return max(self._rate(_PRIOR_PASSES, _PRIOR_FLAKES), _MIN_FLAKE_RATE)
+        logs = {
+            rate: math.log(prior) + self.bad * math.log(rate) + self.good * math.log(1 - rate)
+            for rate, prior in _KINDS_OF_CHECK.items()
+        }
+        weights = {rate: math.exp(log - max(logs.values())) for rate, log in logs.items()}
+        return sum(rate * weight for rate, weight in weights.items()) / sum(weights.values())
 
     def after(self, *, good: int = 0, bad: int = 0) -> "Odds":
         kept = _MEMORY ** (good + bad)
         return Odds(round(self.good * kept + good, 3), round(self.bad * kept + bad, 3))
-
-    def _rate(self, good: float, bad: float) -> float:
-        return (self.bad + bad) / (self.good + self.bad + good + bad)
 
 
 class Line(Value, frozen=True):

@@ -13,9 +13,11 @@ from pathlib import Path
 import uvicorn
 from msgspec import to_builtins
 
+from stacktool import clock
 from stacktool.bot.cache import BotRepository, app_remote, default_caches, open_cache
 from stacktool.bot.server.logs import Logged, log, start_logging
-from stacktool.bot.server.scheduler import Scheduler
+from stacktool.bot.server.monitor import Monitor
+from stacktool.bot.server.scheduler import Scheduler, rest_after
 from stacktool.bot.server.webhooks import web_app
 from stacktool.bot.tick import TickResult, tick
 from stacktool.errors import NotYet, StacktoolError, UsageError
@@ -53,9 +55,10 @@ def serve(options: ServerOptions) -> None:
     interval = max(parse_duration(options.interval), 1)
     start_logging(verbose=options.verbose)
     with closing(_sign_in(options)) as app, _listen(options.host, options.port) as listener:
-        scheduler = Scheduler(partial(_tick, options, app))
+        monitor = Monitor()
+        scheduler = Scheduler(partial(_tick, options, app, monitor))
         config = uvicorn.Config(
-            web_app(os.fsencode(secret), scheduler),
+            web_app(os.fsencode(secret), scheduler, monitor),
             log_config=None,
             access_log=False,
             lifespan="off",
@@ -67,7 +70,7 @@ def serve(options: ServerOptions) -> None:
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, server.handle_exit)
         scheduler.start()
-        sweep = partial(_sweep, app, scheduler, interval, stopping)
+        sweep = partial(_sweep, app, scheduler, monitor, interval, stopping)
         threading.Thread(target=sweep, daemon=True).start()
         log("listening", host=options.host, port=listener.getsockname()[1])
         server.run([listener])
@@ -112,27 +115,37 @@ def _url(options: ServerOptions, repository: str) -> str:
     return f"{options.url.rstrip('/')}/{repository}.git"
 
 
-def _sweep(app: App, scheduler: Scheduler, interval: float, stopping: threading.Event) -> None:
+def _sweep(
+    app: App, scheduler: Scheduler, monitor: Monitor, interval: float, stopping: threading.Event
+) -> None:
     """GitHub never sends a webhook twice, and sends none when a time limit passes."""
     while not stopping.is_set():
         try:
-            for installation in app.installations():
-                _sweep_installation(app, scheduler, installation)
+            found = [_sweep_installation(app, scheduler, one) for one in app.installations()]
+            monitor.sweep_fails = bool(found) and all(names is None for names in found)
+            if None not in found:
+                monitor.keep_only({name.lower() for names in found for name in names or ()})
         except StacktoolError as error:
+            monitor.sweep_fails = True
             log("sweep-failed", "error", **_described(error))
         stopping.wait(interval)
 
 
-def _sweep_installation(app: App, scheduler: Scheduler, installation: int) -> None:
+def _sweep_installation(app: App, scheduler: Scheduler, installation: int) -> list[str] | None:
     try:
-        for repository in app.repositories(installation):
-            scheduler.wake(repository, installation)
+        repositories = list(app.repositories(installation))
     except StacktoolError as error:
         app.forget(installation)
         log("sweep-failed", "error", installation=installation, **_described(error))
+        return None
+    for repository in repositories:
+        scheduler.wake(repository, installation)
+    return repositories
 
 
-def _tick(options: ServerOptions, app: App, repository: str, installation: int) -> None:
+def _tick(
+    options: ServerOptions, app: App, monitor: Monitor, repository: str, installation: int
+) -> float:
     caches, started = options.caches or default_caches(), time.monotonic()
     target = BotRepository(
         _url(options, repository), caches, app_token=partial(app.token, installation)
@@ -149,9 +162,15 @@ def _tick(options: ServerOptions, app: App, repository: str, installation: int) 
         result, failure = error.result, _described(error)
     except Exception as fault:
         failure = {"error": repr(fault), "traceback": traceback.format_exc()}
-    fields = to_builtins(result) if isinstance(result, TickResult) else {"repository": repository}
+    known = result if isinstance(result, TickResult) else None
+    monitor.record(repository, known, failed=bool(failure))
+    fields = to_builtins(known) if known else {"repository": repository}
     seconds = round(time.monotonic() - started, 2)
-    log("tick", "error" if failure else "info", **fields, seconds=seconds, **failure)
+    rest = rest_after(known.rate_limit if known else None, clock.now())
+    log(
+        "tick", "error" if failure else "info", **fields, seconds=seconds, rest=int(rest), **failure
+    )
+    return rest
 
 
 def _described(error: StacktoolError) -> dict[str, object]:

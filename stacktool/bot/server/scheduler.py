@@ -2,27 +2,42 @@
 
 A wake-up during a tick asks for one more, since the running one may have read too early. A busy
 repository gets a burst of prompt ticks and then one every few seconds, which keeps a stream of
-check events from using up the App's rate limit.
+check events from using up the App's rate limit. As that runs low, the gaps grow.
 """
 
 import threading
 import time
 from collections.abc import Callable
 
+from stacktool.forge.protocol import RateLimit
+
 WORKERS = 4
 _GATHER_SECONDS = 0.3
 _GAP_SECONDS = 15
 _BURST = 20
+_RESERVE = 0.05
+
+
+def rest_after(budget: RateLimit | None, now: float) -> float:
+    """Once half is gone, the seconds after a tick that make the rest last until it is renewed."""
+    if not budget or budget.remaining * 2 >= budget.limit:
+        return 0
+    left = min(max(budget.reset - now, 0), 3600)
+    return left * budget.spent / max(budget.remaining - budget.limit * _RESERVE, budget.spent, 1)
 
 
 class Scheduler:
-    def __init__(self, tick: Callable[[str, int], None]) -> None:
-        """`tick` takes a repository and its installation, and must not raise."""
+    def __init__(self, tick: Callable[[str, int], float]) -> None:
+        """`tick` takes a repository and its installation, and must not raise.
+
+        It returns the seconds for which that repository is to get no other.
+        """
         self._tick = tick
         self._changed = threading.Condition()
         self._due: dict[str, tuple[float, int]] = {}
         self._running: set[str] = set()
         self._next_slot: dict[str, float] = {}
+        self._rested: dict[str, float] = {}
         self._is_stopping = False
         self._workers = [threading.Thread(target=self._work, daemon=True) for _ in range(WORKERS)]
 
@@ -55,7 +70,7 @@ class Scheduler:
     def _work(self) -> None:
         while turn := self._take():
             try:
-                self._tick(*turn)
+                self._rested[turn[0]] = self._tick(*turn) + time.monotonic()
             finally:
                 with self._changed:
                     self._running.remove(turn[0])
@@ -64,7 +79,10 @@ class Scheduler:
     def _take(self) -> tuple[str, int] | None:
         with self._changed:
             while not self._is_stopping:
-                free = ((at, name) for name, (at, _) in self._due.items())
+                free = (
+                    (max(at, self._rested.get(name, at)), name)
+                    for name, (at, _) in self._due.items()
+                )
                 first = min((one for one in free if one[1] not in self._running), default=None)
                 if first and first[0] <= time.monotonic():
                     self._running.add(first[1])

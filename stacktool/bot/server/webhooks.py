@@ -1,4 +1,4 @@
-"""The server's two routes.
+"""The server's routes.
 
 A webhook only says which repository to look at. Nothing else in it is believed, least of all an
 address, and nothing of it is parsed before its signature has been checked.
@@ -8,12 +8,14 @@ import hmac
 from typing import Annotated
 
 import msgspec
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.applications import Starlette
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import JSONResponse
+from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from stacktool.bot.server.logs import log
+from stacktool.bot.server.monitor import Monitor
 from stacktool.bot.server.scheduler import Scheduler
 from stacktool.workspace.bot_state import STATE_BRANCH
 
@@ -38,7 +40,9 @@ class _Event(msgspec.Struct):
     ref: object = None
 
 
-def web_app(secret: bytes, scheduler: Scheduler) -> Starlette:
+def web_app(secret: bytes, scheduler: Scheduler, monitor: Monitor | None = None) -> Starlette:
+    monitor = monitor or Monitor()
+
     async def webhook(request: Request) -> JSONResponse:
         body = await _read(request)
         if body is None:
@@ -57,11 +61,19 @@ def web_app(secret: bytes, scheduler: Scheduler) -> Starlette:
         return JSONResponse({"woken": True}, 202)
 
     async def health(request: Request) -> JSONResponse:
-        running, due = scheduler.load()
-        return JSONResponse({"ok": True, "running": running, "due": due})
+        (running, due), (ok, failing) = scheduler.load(), monitor.health()
+        report = {"ok": ok, "running": running, "due": due, "failing": failing}
+        return JSONResponse(report, 200 if ok else 503)
+
+    async def metrics(request: Request) -> Response:
+        return Response(generate_latest(monitor.registry), media_type=CONTENT_TYPE_LATEST)
 
     return Starlette(
-        routes=[Route("/webhook", webhook, methods=["POST"]), Route("/healthz", health)]
+        routes=[
+            Route("/webhook", webhook, methods=["POST"]),
+            Route("/healthz", health),
+            Route("/metrics", metrics),
+        ]
     )
 
 

@@ -5,9 +5,10 @@ It takes no lock, so that watching a stack never holds up a submit.
 
 from collections.abc import Callable, Iterator, Sequence
 
+from stacktool.commands.queue import QueueEntry, queue_entries
 from stacktool.commands.status.advice import DryRuns, advise
-from stacktool.commands.status.result import NextStep, StackStatus, StatusResult, describe
-from stacktool.errors import StacktoolError, UsageError
+from stacktool.commands.status.result import NextStep, StackStatus, StatusResult, describe, in_queue
+from stacktool.errors import StacktoolError
 from stacktool.git.repository import Repository
 from stacktool.git.worktree import Worktree
 from stacktool.landing.failed_checks import triage_changes
@@ -22,9 +23,7 @@ from stacktool.workspace.context import Context
 from stacktool.workspace.pending import read_pending, required_top, stack_top
 from stacktool.workspace.push_target import list_own_slots, remembered_prefix
 from stacktool.workspace.trunk_files import read_policy
-
-WATCH_SECONDS = 10
-_WATCHING = "Watching until Ctrl-C"
+from stacktool.workspace.waiting import watching
 
 
 def status(context: Context, number: int | None = None, *, every: bool = False) -> StatusResult:
@@ -44,21 +43,7 @@ def watch(
     context: Context, shown: StatusResult, read: Callable[[], StatusResult]
 ) -> Iterator[StatusResult]:
     """`shown`, and then each new state, until no change is open."""
-    yield shown
-    reason = _WATCHING
-    while shown.has_open_changes:
-        context.progress.wait(WATCH_SECONDS, reason)
-        try:
-            latest, reason = read(), _WATCHING
-        except UsageError:
-            raise
-        except StacktoolError as error:
-            # A laptop that sleeps or changes networks should not end the watch.
-            reason = f"Trying again: {error.message}"
-            continue
-        if latest != shown:
-            shown = latest
-            yield shown
+    return watching(context, shown, read, lambda last: last.has_open_changes)
 
 
 def _open_stacks(context: Context) -> list[Stack]:
@@ -95,13 +80,23 @@ def _status_of(
     # Also those that a landing would take along.
     judged = {change.number: change for change in (*stack.unlanded, *submitted)}
     verdicts = judge(context, stack, [*judged.values()], GateOptions())
-    failures = triage_changes(context, stack, submitted, read_policy(context, stack.trunk_tip).land)
-    changes = tuple(describe(context, change, verdicts, failures) for change in shown)
+    policy = read_policy(context, stack.trunk_tip)
+    failures = triage_changes(context, stack, submitted, policy.land)
+    queue = _bots_queue(context) if policy.has_bot and submitted else ()
+    changes = tuple(in_queue(describe(context, one, verdicts, failures), queue) for one in shown)
     # What a plan remarks on belongs to the command that carries it out.
     plans = DryRuns(replace(context, progress=Silent()), stack, verdicts, is_local)
     behind = len(context.repo.history.between([floor], [stack.trunk_tip]))
     step = _unfinished(context.repo) or advise(changes, plans)
     return StackStatus(stack.trunk, behind, changes, step)
+
+
+def _bots_queue(context: Context) -> Sequence[QueueEntry]:
+    try:
+        return queue_entries(context)
+    except StacktoolError as error:
+        context.progress.notice(f"The bot's queue is not shown: {error.message}.")
+        return ()
 
 
 def _unfinished(repo: Repository) -> NextStep | None:

@@ -25,6 +25,7 @@ from stacktool.stack.slots import Slot
 from stacktool.stack.submit.refusals import drop_command
 from stacktool.stack.submit.snapshot import SubmitOptions
 from stacktool.workspace.context import Context
+from stacktool.workspace.trunk_files import read_policy
 
 # Tries a step on the plan of the command that would take it, before `status` names it.
 
@@ -152,6 +153,8 @@ def _landing(unlanded: Sequence[ChangeStatus], plans: DryRuns) -> NextStep | Non
             f"with {doubt.lower.head} if that is a trunk, "
             f"or with {stack.trunk} to land #{doubt.lower.number} too",
         )
+    if bottom.queue and bottom.state != "blocked":
+        return NextStep("stacktool queue --watch", f"while #{bottom.number} is in the bot's queue")
     if bottom.state == "queued":
         return NextStep(WATCH, f"while #{bottom.number} is in the merge queue")
     ready = list(takewhile(lambda change: change.state == "ready", unlanded))
@@ -161,11 +164,19 @@ def _landing(unlanded: Sequence[ChangeStatus], plans: DryRuns) -> NextStep | Non
     if not can_write(stack.view.project.permission):
         return NextStep(WATCH, f"until a maintainer lands #{bottom.number}")
     top = (ready or soon)[-1].number or 0
+    policy = read_policy(plans.context, stack.trunk_tip)
+    if policy.land.via == "bot" or policy.bot.queue == "batch":
+        flag = "" if policy.land.via == "bot" else " --bot"
+        return NextStep(
+            f"stacktool land {top}{flag}", f"to have the bot land {_names(ready or soon)}"
+        )
     if obstacle := plans.landing_obstacle(top):
         return NextStep(WATCH, f"while {obstacle}")
     if ready:
         return NextStep(f"stacktool land {top}", f"to land {_names(ready)}")
-    return NextStep(f"stacktool land {top} --wait", f"to land {_names(soon)} when the checks pass")
+    is_frozen = any(reason.kind == "freeze" for reason in bottom.reasons)
+    when = "the freeze ends" if is_frozen else "the checks pass"
+    return NextStep(f"stacktool land {top} --wait", f"to land {_names(soon)} when {when}")
 
 
 def _unblocking(unlanded: Sequence[ChangeStatus], plans: DryRuns) -> NextStep:

@@ -6,6 +6,7 @@ These names go into JSON, so none is ever renamed.
 from collections.abc import Mapping, Sequence
 from typing import Literal
 
+from stacktool.commands.queue import QueueEntry
 from stacktool.policy.reviews import opinions
 from stacktool.policy.triage import Failure, FailureKind
 from stacktool.policy.verdicts import CheckCounts, Reason, Verdict
@@ -15,7 +16,7 @@ from stacktool.stack.descriptions import commit_text
 from stacktool.stack.links import read_source
 from stacktool.stack.model import Change, Drift, Submitted
 from stacktool.stack.pulls import Review
-from stacktool.values import Value, field
+from stacktool.values import Value, field, replace
 from stacktool.workspace.context import Context
 
 Local = Literal[
@@ -68,6 +69,8 @@ class ChangeStatus(Value, frozen=True):
     unresolved_threads: int = 0
     reasons: tuple[Reason, ...] = ()
     notes: tuple[str, ...] = ()
+    queue: QueueEntry | None = None
+    """The request in the bot's queue that would land it."""
 
     @property
     def is_open(self) -> bool:
@@ -135,6 +138,13 @@ def describe(
         reasons=verdict.reasons,
         notes=(*verdict.notes, *[_PARTLY] * is_partly_landed),
     )
+
+
+def in_queue(change: ChangeStatus, queue: Sequence[QueueEntry]) -> ChangeStatus:
+    entry = next((one for one in queue if change.number in one.changes), None)
+    if not (entry and change.is_open):
+        return change
+    return replace(change, queue=entry, state="queued" if change.state == "ready" else change.state)
 
 
 def failing_checks(failures: Sequence[Failure], verdict: Verdict) -> tuple[FailingCheck, ...]:

@@ -1,0 +1,64 @@
+"""What the server knows of its own ticks: for `/healthz`, and for Prometheus."""
+
+import threading
+
+from prometheus_client import CollectorRegistry, Counter, Gauge
+
+from stacktool import clock
+from stacktool.bot.tick import TickResult
+
+
+class Monitor:
+    def __init__(self) -> None:
+        self.registry = CollectorRegistry()
+        self._lock = threading.Lock()
+        self._failing: dict[str, bool] = {}
+        self.sweep_fails = False
+        self._depth = self._gauge("queue_depth", "Requests in the queue.")
+        self._oldest = self._gauge("queue_oldest_wait_seconds", "The age of its oldest request.")
+        self._left = self._gauge("rate_limit_remaining", "What is left of the tightest limit.")
+        self._failure = self._gauge("tick_failing", "1 if the last tick failed.")
+        self._ejections = self._counter("ejections", "Requests that ended unlanded.", "cause")
+        self._runs = self._counter("ci_runs", "Trials pushed for CI.")
+        self._ticks = self._counter("ticks", "Ticks, by how they ended.", "outcome")
+
+    def record(self, repository: str, result: TickResult | None, *, failed: bool) -> None:
+        with self._lock:
+            self._failing[repository] = failed
+        self._failure.labels(repository).set(failed)
+        self._ticks.labels(repository, "failed" if failed else "ok").inc()
+        if result is None:
+            return
+        oldest = result.oldest
+        self._depth.labels(repository).set(result.waiting)
+        self._oldest.labels(repository).set_function(lambda: clock.now() - oldest if oldest else 0)
+        self._runs.labels(repository).inc(result.ci_runs)
+        for cause in filter(None, (request.cause for request in result.requests)):
+            self._ejections.labels(repository, cause).inc()
+        if result.rate_limit:
+            self._left.labels(repository).set(result.rate_limit.remaining)
+
+    def keep_only(self, repositories: set[str]) -> None:
+        """One that the App has been taken off fails no more, and has no queue."""
+        with self._lock:
+            for name in self._failing.keys() - repositories:
+                del self._failing[name]
+                for gauge in (self._depth, self._oldest, self._left, self._failure):
+                    gauge.remove(name)
+
+    def health(self) -> tuple[bool, int]:
+        """Whether anything works, and in how many repositories the last tick failed.
+
+        One repository's mistake must not get the server restarted for all.
+        """
+        with self._lock:
+            failing = sum(self._failing.values())
+            return not (self.sweep_fails or 0 < failing == len(self._failing)), failing
+
+    def _gauge(self, name: str, meaning: str) -> Gauge:
+        return Gauge(f"stacktool_{name}", meaning, ["repository"], registry=self.registry)
+
+    def _counter(self, name: str, meaning: str, *labels: str) -> Counter:
+        return Counter(
+            f"stacktool_{name}", meaning, ["repository", *labels], registry=self.registry
+        )

@@ -1,0 +1,86 @@
+"""`stacktool queue`."""
+
+from contextlib import suppress
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Argument, Option
+
+from stacktool.cli.invocation import Invocation
+from stacktool.cli.options import DryRun, Json, Verbose, Yes
+from stacktool.cli.terminal import Span, Terminal, hanging
+from stacktool.errors import UsageError
+
+if TYPE_CHECKING:
+    from stacktool.commands.queue import QueueResult
+
+
+def queue(
+    action: Annotated[
+        Literal["pause", "resume"] | None,
+        Argument(metavar="[pause|resume]", help="Hold the queue, or let it go on."),
+    ] = None,
+    reason: Annotated[
+        str | None, Option("--message", "-m", metavar="REASON", help="Why it is paused.")
+    ] = None,
+    watch: Annotated[
+        bool, Option("--watch", "-w", help="Keep it up to date until it is empty.")
+    ] = False,
+    dry_run: DryRun = False,
+    as_json: Json = False,
+    yes: Yes = False,
+    verbose: Verbose = False,
+) -> None:
+    """Show the merge bot's queue, or pause it."""
+    invocation = Invocation("queue", as_json, dry_run, yes, verbose)
+    terminal = invocation.terminal
+
+    def work() -> "QueueResult":
+        from stacktool.commands.queue import pause_queue, read_queue, watch_queue
+
+        if (action == "pause") != bool(reason and reason.strip()):
+            raise UsageError(
+                "a pause needs a reason" if action == "pause" else "only a pause takes a reason",
+                hint='Run `stacktool queue pause -m "REASON"`.',
+            )
+        if action and watch:
+            raise UsageError(f"{action} takes no --watch", hint="Keep one of them.")
+        with invocation.context(writes=False) as context:
+            if action:
+                return pause_queue(context, reason or None, dry_run=dry_run)
+            result = read_queue(context)
+            states = watch_queue(context, result) if watch else ()
+            # Ctrl-C is how a watch is meant to end.
+            with suppress(KeyboardInterrupt):
+                for count, result in enumerate(states):
+                    if not as_json:
+                        terminal.start_over(is_first=not count)
+                        _show(terminal, result)
+            return result
+
+    def show(result: "QueueResult") -> None:
+        if action and dry_run:
+            terminal.say(f"Would {action} the queue of {result.repository}.")
+        elif not watch:
+            _show(terminal, result)
+
+    invocation.run(work, show)
+
+
+def _show(terminal: Terminal, result: "QueueResult") -> None:
+    lines = hanging([], Span(result.summary, "yellow" if result.hold else ""), terminal.width)
+    width, shown = len(str(len(result.entries))), None
+    indent = [Span(" " * (width + 2))]
+    for entry in result.entries:
+        start = [Span(f"{entry.place:>{width}}  "), Span(f"#{entry.number} ", "bold", entry.url)]
+        lines += [[], *hanging(start, Span(entry.title or "…"), terminal.width)]
+        lines += hanging(indent, Span(", ".join(entry.facts()), "dim"), terminal.width)
+        # The requests of one batch all say the same about it.
+        is_same = entry.reasons == shown and len(entry.reasons) > 1
+        for reason in ["The same as above."] if is_same else entry.reasons:
+            lines += hanging(indent, Span(reason), terminal.width)
+        shown = entry.reasons
+    if result.flake_rates:
+        rates = ", ".join(f"{name} {rate:.0%}" for name, rate in result.flake_rates.items())
+        lines += [[], *hanging([], Span(f"Flaky checks: {rates}", "dim"), terminal.width)]
+    for line in lines:
+        terminal.say(line)

@@ -1,0 +1,176 @@
+"""`land --bot`: give the merge bot its command, and follow its reply.
+
+The reply only says when to look. Whether the stack has landed is read from trunk.
+"""
+
+import html
+import re
+import shlex
+from collections.abc import Callable, Sequence
+
+from stacktool import clock
+from stacktool.errors import NotYet, Refused, UsageError
+from stacktool.forge.protocol import Comment
+from stacktool.landing.gating import judge
+from stacktool.landing.result import LandingChange, LandingStatus, LandResult
+from stacktool.policy.landing import LandOptions
+from stacktool.policy.verdicts import Verdict
+from stacktool.read.queries import check_can_write
+from stacktool.read.remote import read_remote_stack
+from stacktool.stack.model import Stack
+from stacktool.stack.pulls import can_write
+from stacktool.values import replace
+from stacktool.workspace.bot_state import read_marker
+from stacktool.workspace.context import Context
+from stacktool.workspace.trunk_files import read_policy
+from stacktool.workspace.waiting import pauses
+
+_ANSWER_SECONDS = 600
+
+
+def goes_by_bot(context: Context, stack: Stack, options: LandOptions) -> bool:
+    """With nothing left to land, there is only tidying up, which needs no bot."""
+    via = options.via or read_policy(context, stack.trunk_tip).land.via
+    if via != "bot" or not stack.unlanded:
+        return False
+    own = {
+        "--method": options.method,
+        "--passing": options.passing,
+        "--admin": options.gate.admin,
+        "--base": options.trunk,
+        "--ignore-freeze": options.gate.ignore_freeze,
+    }
+    if flag := next((flag for flag, value in own.items() if value), None):
+        raise UsageError(
+            f"the bot takes no {flag}", hint="Leave it out, or land it yourself with `--no-bot`."
+        )
+    return True
+
+
+def land_by_bot(
+    context: Context,
+    stack: Stack,
+    options: LandOptions,
+    *,
+    dry_run: bool,
+    confirm: Callable[[LandResult], bool] | None,
+) -> LandResult:
+    check_can_write(stack.view)
+    top, policy = stack.path[-1], read_policy(context, stack.trunk_tip, or_earlier=True)
+    gate = replace(options.gate, default_approvals=1, mends=True)
+    plan = _result(stack, stack, judge(context, stack, stack.unlanded, gate))
+    if dry_run:
+        return plan
+    if confirm:
+        confirm(plan)
+    words = ["merge", "-f", " ".join(why.split())] if (why := gate.ignore_checks) else ["merge"]
+    context.admit([top.pull])
+    command = _ask(context, stack, f"@{policy.bot.name} {shlex.join(words)}")
+    said = _follow(context, command, options)
+    now = read_remote_stack(context, top.number, also=stack.known, verdicts=True)
+    result = _result(stack, now, judge(context, now, now.unlanded, gate))
+    if now.unlanded:
+        error = Refused(
+            f"the bot did not land #{top.number}",
+            details=said,
+            rerun=f"When that is put right, run `{options.command} --bot` again.",
+        )
+        error.result = result
+        raise error
+    return result
+
+
+def _ask(context: Context, stack: Stack, text: str) -> Comment:
+    """A rerun follows the command that is still open."""
+    number = stack.path[-1].number
+    comments = context.forge.comments(number)
+    for one in reversed(comments):
+        if one.author == stack.view.viewer and one.body.strip() == text and not one.edited:
+            reply = _reply_to(context, one, comments)
+            is_recent = clock.now() - one.created < _ANSWER_SECONDS
+            if not reply[1] if reply else is_recent:
+                return one
+            break
+    context.progress.step(f"Asking the bot on #{number}")
+    return context.forge.add_comment(number, text)
+
+
+def _follow(context: Context, command: Comment, options: LandOptions) -> list[str]:
+    """The lines of the final reply."""
+    lengths, asked, shown = pauses(options.timeout, longest=15), clock.now(), None
+    again = f"The command stands. `{options.command} --bot` follows it, as does `stacktool queue`."
+    while True:
+        reply = _reply_to(context, command, context.forge.comments(command.number))
+        lines = _plain_lines(reply[0].body) if reply else []
+        if reply and reply[1]:
+            return lines
+        if lines and lines != shown:
+            context.progress.notice(" ".join(shown := lines))
+        if not reply and clock.now() - asked > _ANSWER_SECONDS:
+            raise NotYet(
+                f"the bot has not answered on #{command.number}",
+                details=["It may not be running. `stacktool bot init` sets it up."],
+                rerun=again,
+            )
+        if (pause := next(lengths, None)) is None:
+            raise NotYet(
+                f"the bot has not landed #{command.number} yet", details=lines, rerun=again
+            )
+        context.progress.wait(max(pause, 1), "Waiting for the bot")
+
+
+def _reply_to(
+    context: Context, command: Comment, comments: Sequence[Comment]
+) -> tuple[Comment, bool] | None:
+    """With whether it is final. Anyone can write the marker, and an App has no permission."""
+    for one in comments:
+        mark = read_marker(one.body)
+        if mark and mark[0] == command.id and one.author and _may_be_the_bot(context, one.author):
+            return one, mark[1]
+    return None
+
+
+def _may_be_the_bot(context: Context, login: str) -> bool:
+    return login.endswith("[bot]") or can_write(context.forge.permission(login))
+
+
+def _plain_lines(body: str) -> list[str]:
+    text = re.sub(r"\\([^\w\s]|_)|<(https?://[^>]*)>|\u200b", r"\1\2", body.partition("\n")[2])
+    return [html.unescape(line.removeprefix("* ")) for line in text.splitlines() if line.strip()]
+
+
+def _result(first: Stack, now: Stack, verdicts: dict[int, Verdict]) -> LandResult:
+    changes = []
+    for was in first.path:
+        change, verdict = now.known.get(was.number, was), verdicts.get(was.number, Verdict())
+        status: LandingStatus = "ready" if verdict.passes else "waiting"
+        if change.landed:
+            status = "already-landed" if was.landed else "landed"
+        changes.append(
+            LandingChange(
+                number=change.number,
+                url=change.pull.url,
+                title=change.pull.title,
+                status="blocked" if verdict.refused and now is not first else status,
+                head=change.head,
+                commit=change.landed,
+                approvers=verdict.approvers,
+                checks=verdict.checks,
+                reasons=verdict.reasons,
+                notes=verdict.notes,
+                excused=verdict.excused,
+                loses_approvals=False,
+            )
+        )
+    return LandResult(
+        trunk=now.trunk,
+        method="bot",
+        why="`--bot` or the team's policy says so",
+        style="squash",
+        rechecked=(),
+        changes=tuple(changes),
+        restacked=(),
+        stranded=(),
+        deleted=(),
+        others=(),
+    )
