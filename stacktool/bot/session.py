@@ -2,13 +2,12 @@
 
 from stacktool.errors import UsageError
 from stacktool.forge.protocol import BotForge, Query
-from stacktool.policy.config import POLICY_PATH, Policy, parse_policy
-from stacktool.read.queries import existing_tip
+from stacktool.policy.config import Policy
 from stacktool.stack.pulls import View
 from stacktool.values import Value, replace
 from stacktool.workspace.bot_state import BRANCH_PREFIX
 from stacktool.workspace.context import Context
-from stacktool.workspace.trunk_files import GATE_FILES, problem_with, read_policy
+from stacktool.workspace.trunk_files import GATE_FILES, policy_in, problem_with
 
 
 class Session(Value, frozen=True):
@@ -28,9 +27,6 @@ def read_session(context: Context, query: Query | None = None) -> Session:
     query = replace(query or Query(), files=frozenset(GATE_FILES), prefix=BRANCH_PREFIX)
     view = context.forge.read(query)
     problems = (problem_with(view.files.get(path), parse) for path, parse in GATE_FILES.items())
-    if not (broken := next(filter(None, problems), None)):
-        return Session(context, context.forge.bot, view, parse_policy(view.files.get(POLICY_PATH)))
-    tip = existing_tip(view)
-    context.transport.fetch([], {view.trunk: tip})
-    policy = read_policy(context, tip, or_earlier=True)
-    return Session(context, context.forge.bot, view, policy, broken)
+    broken = next(filter(None, problems), None)
+    context = replace(context, mends_settings=bool(broken))
+    return Session(context, context.forge.bot, view, policy_in(context, view), broken)

@@ -28,7 +28,7 @@ from stacktool.workspace.bot_state import (
     read_state,
 )
 from stacktool.workspace.context import Context
-from stacktool.workspace.trunk_files import read_policy
+from stacktool.workspace.trunk_files import last_sound_policy
 from stacktool.workspace.waiting import watching
 
 _MAX_REASON = 200
@@ -141,8 +141,7 @@ def _read(context: Context) -> View:
 
 
 def _policy(context: Context, view: View) -> BotPolicy:
-    context.transport.fetch([existing_tip(view)])
-    return read_policy(context, existing_tip(view), or_earlier=True).bot
+    return last_sound_policy(context, existing_tip(view)).bot
 
 
 def _result(view: View, state: State, hold: str | None) -> QueueResult:

@@ -56,8 +56,9 @@ def land_by_bot(
     confirm: Callable[[LandResult], bool] | None,
 ) -> LandResult:
     check_can_write(stack.view)
-    top, policy = stack.path[-1], read_policy(context, stack.trunk_tip, or_earlier=True)
-    gate = replace(options.gate, default_approvals=1, mends=True)
+    context = replace(context, mends_settings=True)
+    top, policy = stack.path[-1], read_policy(context, stack.trunk_tip)
+    gate = replace(options.gate, default_approvals=1)
     plan = _result(stack, stack, judge(context, stack, stack.unlanded, gate))
     if dry_run:
         return plan

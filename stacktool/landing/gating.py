@@ -60,11 +60,9 @@ def _gate_facts(
     context: Context, stack: Stack, changes: Sequence[Submitted], options: GateOptions
 ) -> GateFacts:
     tip, rules = stack.trunk_tip, stack.view.rules
-    settings = read_policy(context, tip, or_earlier=options.mends)
+    settings = read_policy(context, tip)
     policy = settings.land
-    merge_rules = read_settings_file(
-        context, tip, MERGE_RULES_PATH, parse_merge_rules, or_earlier=options.mends
-    )
+    merge_rules = read_settings_file(context, tip, MERGE_RULES_PATH, parse_merge_rules)
     may_be_frozen = not options.ignore_freeze and any(change.is_pending for change in changes)
     wants_owners = policy.code_owners or rules.code_owners
     code_owners = read_code_owners(context.repo, tip) if wants_owners else None

@@ -213,7 +213,7 @@ class Landing:
 
 
 def trunk_for(context: Context, stack: Stack, options: LandOptions) -> TrunkFacts:
-    policy = read_policy(context, stack.trunk_tip, or_earlier=options.gate.mends)
+    policy = read_policy(context, stack.trunk_tip)
     context.memory.seen.branch_prefix = policy.submit.branch_prefix
     trunk = TrunkFacts(
         name=stack.trunk,

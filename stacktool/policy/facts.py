@@ -26,8 +26,6 @@ class GateOptions(Value, frozen=True):
     pushes: bool = False
     """It will be pushed past trunk's rules, so the forge will judge nothing."""
     ignore_freeze: bool = False
-    mends: bool = False
-    """It mends trunk's settings, and so is held to the last ones that could be read."""
 
 
 class Candidate(Value, frozen=True):

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from stacktool.errors import Refused
 from stacktool.forge.protocol import Query
-from stacktool.policy.config import GHSTACK_DIRECT, POLICY_PATH, Policy, parse_policy
+from stacktool.policy.config import GHSTACK_DIRECT, POLICY_PATH, Policy
 from stacktool.read.adoption import adopted_slots
 from stacktool.read.landed import find_landed
 from stacktool.read.local import numbers_in, paired, read_commits
@@ -20,6 +20,7 @@ from stacktool.stack.table import read_rows
 from stacktool.values import Value, replace
 from stacktool.workspace.context import Context
 from stacktool.workspace.push_target import PushTarget
+from stacktool.workspace.trunk_files import policy_in
 
 
 def first_query(context: Context, top: str, options: SubmitOptions) -> Query:
@@ -119,7 +120,7 @@ def _survey_on_trunk(
     context = target.context
     while True:
         query, view = trunks.read(query, target.read)
-        policy = parse_policy(view.files.get(POLICY_PATH))
+        policy = policy_in(context, view)
         trunk_tip = _trunk_tip(target, view, top, options)
         stack = read_commits(context.repo, top, [trunk_tip], context.number_of(view))
         if target.fork and _began_upstream(view, stack):

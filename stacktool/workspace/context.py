@@ -41,6 +41,8 @@ class Context(Value, frozen=True):
     progress: Progress
     scope: Scope
     fork: Fork | None = None
+    mends_settings: bool = False
+    """Where trunk's settings cannot be read, the last that could be are in force."""
 
     def admit(self, pulls: Iterable[PullRequest], *branches: str) -> None:
         """Let the command write to these."""

@@ -10,6 +10,8 @@ from stacktool.policy.codeowners import CODEOWNERS_PATHS, CodeOwners
 from stacktool.policy.config import POLICY_PATH, Policy, parse_policy
 from stacktool.policy.files import file_text
 from stacktool.policy.merge_rules import MERGE_RULES_PATH, parse_merge_rules
+from stacktool.stack.pulls import View
+from stacktool.values import replace
 from stacktool.workspace.context import Context
 
 T = TypeVar("T")
@@ -22,18 +24,31 @@ GATE_FILES: Mapping[str, Callable[[str], object]] = {
 _MAX_VERSIONS = 50
 
 
-def read_policy(context: Context, trunk_tip: str, *, or_earlier: bool = False) -> Policy:
-    return read_settings_file(context, trunk_tip, POLICY_PATH, parse_policy, or_earlier=or_earlier)
+def read_policy(context: Context, trunk_tip: str) -> Policy:
+    return read_settings_file(context, trunk_tip, POLICY_PATH, parse_policy)
 
 
-def read_settings_file(
-    context: Context, tip: str, path: str, parse: Callable[[str], T], *, or_earlier: bool = False
-) -> T:
-    """`or_earlier` falls back on the last version in trunk's history that can be read."""
+def last_sound_policy(context: Context, trunk_tip: str) -> Policy:
+    context.transport.fetch([trunk_tip])
+    return read_policy(replace(context, mends_settings=True), trunk_tip)
+
+
+def policy_in(context: Context, view: View) -> Policy:
+    """From a view that has the file."""
+    if context.mends_settings and view.trunk_tip:
+        return last_sound_policy(context, view.trunk_tip)
+    return parse_policy(view.files.get(POLICY_PATH))
+
+
+def read_settings_file(context: Context, tip: str, path: str, parse: Callable[[str], T]) -> T:
     try:
         return parse(read_file(context, tip, path) or "")
     except UsageError:
-        for sha in context.repo.history.edits_of(tip, path, _MAX_VERSIONS) if or_earlier else ():
+        for sha in (
+            context.repo.history.edits_of(tip, path, _MAX_VERSIONS)
+            if context.mends_settings
+            else ()
+        ):
             parents = context.repo.objects.commit(sha).parents
             with suppress(UsageError):
                 return parse((parents and read_file(context, parents[0], path)) or "")

@@ -113,6 +113,13 @@ class Bystanders:
         mine = {pull.number for pull in pulls if pull.author == self._login}
         if self._command == "bot":
             order = re.compile(r"^\s*@\S+ +(merge|rebase|revert|cancel|cherry-pick)", re.M | re.I)
+            # A command that was deleted has left its reply.
+            taken_up = re.compile(r"\A<!-- stacktool:reply \d+ open -->\nMerge started")
+            mine |= {
+                n
+                for n, was in self._before.items()
+                if any(map(taken_up.match, was.comments.values()))
+            }
             return mine | {p.number for p in pulls if any(order.search(c.body) for c in p.comments)}
         names = (re.fullmatch(r"(?:#|.*/pulls?/)?(\d+)(?:/\D*)?", arg) for arg in self._args)
         given = {int(name[1]) for name in names if name}
@@ -192,7 +199,10 @@ class Bystanders:
         if branch.startswith("gh-readonly-queue/"):
             return True
         if branch.startswith("stacktool/"):
-            return self._command == "bot"
+            return self._command == "bot" or (self._command, branch) == (
+                "queue",
+                "stacktool/paused",
+            )
         slot = slot_of(branch)
         users = [
             pull.number

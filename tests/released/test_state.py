@@ -171,7 +171,7 @@ def test_a_queue_in_the_middle_of_a_bisection_goes_on(run_released, sandbox, ori
     bot.tick(status=4)
     assert bot.trials() == left
     # And back again, as when an upgrade is undone.
-    run_released(bot, *bot.arguments, status=4)
+    run_released(bot, *bot.arguments, "--cache", tmp_path / "fresh", status=4)
     bot.approve(4)
     origin.workflows[-1].pending = False
     origin.finish_runs()

@@ -30,7 +30,6 @@ from stacktool.policy.verdicts import listing
 from stacktool.read.remote import read_remote_stack
 from stacktool.stack.markdown import code
 from stacktool.stack.model import Stack
-from stacktool.values import replace
 from stacktool.workspace.bot_state import Pause, Request, State, read_pause
 
 
@@ -156,8 +155,7 @@ def _label(replies: Replies, request: Request, given: AuthorisedCommand) -> Answ
 def _status(replies: Replies, request: Request, given: AuthorisedCommand) -> Answer:
     session = replies.session
     stack = read_remote_stack(session.context, request.number, verdicts=True)
-    gate = replace(BOT_GATE, mends=bool(session.broken))
-    verdicts = judge(session.context, stack, stack.path, gate)
+    verdicts = judge(session.context, stack, stack.path, BOT_GATE)
     pause = read_pause(session.context, session.view)
     hold = held_until(session.context, session.policy.bot, pause)
     asked = next((one for one in replies.state.queue if request.number in one.pins), None)
@@ -173,7 +171,7 @@ def _status(replies: Replies, request: Request, given: AuthorisedCommand) -> Ans
         return Answer("done", "No merge is under way.", tuple(lines))
     # This is also how to wake the bot for what it cannot see happen.
     asked.facts = ""
-    lines += asked.details if asked.ready else ()
+    lines += asked.details if asked.ready and not hold else ()
     return Answer(
         "done", f"A merge was asked for on #{asked.number}. {replies.place(asked)}", tuple(lines)
     )
@@ -181,19 +179,15 @@ def _status(replies: Replies, request: Request, given: AuthorisedCommand) -> Ans
 
 def _queue(replies: Replies, request: Request, given: AuthorisedCommand) -> Answer:
     context, command = replies.session.context, given.command
-    # An earlier command of this tick may have paused it.
-    session = replies.session = read_session(context)
-    if command.action == "pause":
-        set_pause(
-            context, session.view, Pause(by=given.comment.author, reason=command.reason or "")
-        )
-        advice = (
-            "Running tests go on, and only reverts and `merge -f` land. `queue resume` ends it."
-        )
+    session = replies.session
+    if command.action:
+        pause = Pause(by=given.comment.author, reason=command.reason) if command.reason else None
+        has_changed = set_pause(context, session.view, pause)
+        replies.session = read_session(context)
+        if not pause:
+            return Answer("done", "The queue goes on." if has_changed else "It was not paused.")
+        advice = "Running tests go on. Only reverts and `merge -f` land until `queue resume`."
         return Answer("done", "The queue is paused.", advice=advice)
-    if command.action == "resume":
-        was_paused = set_pause(context, session.view, None)
-        return Answer("done", "The queue goes on." if was_paused else "The queue was not paused.")
     shown = describe_queue(context, session.view, session.policy.bot, replies.state)
     lines = tuple(
         (f"{entry.place}: #{entry.number} ", Quoted(entry.title), f" ({_facts(entry)}). ", reason)

@@ -94,7 +94,7 @@ def examine(replies: Replies, request: Request, stack: Stack) -> QueueItem:
     check_trunk(stack)
     check_pins(session.context, request, stack)
     pushes, command = session.policy.bot.queue == "batch", given.command
-    gate = replace(BOT_GATE, pushes=pushes, mends=bool(session.broken))
+    gate = replace(BOT_GATE, pushes=pushes)
     if command.verb == "revert":
         # What it restores was reviewed once, and someone with write access asks for it.
         gate = replace(gate, default_approvals=0)
