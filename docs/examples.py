@@ -166,10 +166,55 @@ def looking(screen):
         screen.type(screen.clone("bob"), "stacktool diff 2 --since-review")
     with screen.example("abandon"):
         screen.type(ann, "stacktool abandon 2")
+    ann.run("undo")
     with screen.example("json-error"):
         screen.type(ann, "stacktool submit --json", status=3)
     with screen.example("prune"):
         screen.type(ann, "stacktool prune")
+
+
+def switching(screen):
+    origin, ann = screen.origin, screen.clone("ann")
+    for branch, base, text in (("parser", "main", PARSER), ("printer", "parser", PRINTER)):
+        ann.git("switch", "-qc", branch)
+        ann.commit("Start", {f"{branch}.py": "pass\n"})
+        ann.commit("Finish", {f"{branch}.py": text})
+        ann.git("push", "-q", "origin", branch)
+        origin.open_pull("ann", branch, base, f"Add {branch}")
+    with screen.example("import"):
+        screen.type(ann, "stacktool import --branch printing")
+        screen.type(ann, "stacktool submit")
+    ann.git("switch", "-qc", "linting", "HEAD~1")
+    ann.submit("Add linter")
+    with screen.example("fork"):
+        screen.type(ann, "stacktool status")
+    (ann.path / "parser.py").write_text(PARSER.replace("text", "line"))
+    with screen.example("restack"):
+        screen.type(ann, "stacktool amend 1 -a")
+        screen.type(ann, "stacktool restack")
+    ann.run("submit")
+    ann.run("land")
+    ann.git("switch", "-q", "main")
+    ann.git("branch", "-qD", "parser")
+    with screen.example("sync-all"):
+        screen.type(ann, "stacktool sync --all")
+
+
+def reshaping(screen):
+    ann = _three_commits(screen)
+    ann.amend("Add printer", {"test_printer.py": "import printer\n"})
+    ann.run("submit")
+    screen.approve(2)
+    ann.run("status")
+    with screen.example("down"):
+        screen.type(ann, "stacktool down")
+        screen.type(ann, "stacktool status")
+        screen.type(ann, "stacktool top")
+    with screen.example("split"):
+        screen.type(ann, 'stacktool split 2 test_printer.py -m "Test the printer" --above')
+    with screen.example("fold"):
+        screen.type(ann, "stacktool fold 3 --into 1")
+        screen.type(ann, "stacktool submit")
 
 
 def landing(screen):
@@ -209,7 +254,10 @@ def merge_bot(screen):
         screen.type(screen.clone("mergebot"), "stacktool bot run")
 
 
-STORIES = (first_steps, from_commit_to_trunk, rewriting, looking, landing, two_trunks, merge_bot)
+STORIES = (
+    *(first_steps, from_commit_to_trunk, rewriting, looking, switching, reshaping),
+    *(landing, two_trunks, merge_bot),
+)
 
 
 @contextlib.contextmanager

@@ -50,19 +50,30 @@ def result_types(command: Any) -> list[type]:
     }
     if (name := ast.unparse(work.returns).strip("'")) == "None":
         return []
-    if not (result := imported.get(name)):
-        raise LookupError(f"`{command.name}` must return one type that its file imports: {name}")
-    return [result, *(kind for kind in result.__subclasses__() if kind in imported.values())]
+    if not all(results := [imported.get(one) for one in name.split(" | ")]):
+        raise LookupError(f"`{command.name}` must return types that its file imports: {name}")
+    subtypes = (kind for result in results for kind in result.__subclasses__())
+    return [*results, *(kind for kind in subtypes if kind in imported.values())]
 
 
 def result_schema(command: Any) -> Schema:
-    """The fields of a command's own. Those that only a subtype has are optional."""
+    """The fields of a command's own. Those that only some of its results have are optional."""
     schemas = [schema_of(kind, is_output=True) for kind in result_types(command)]
     return {
         "type": "object",
         "properties": {name: one for s in schemas for name, one in s["properties"].items()},
-        "required": schemas[0]["required"] if schemas else [],
+        "required": [
+            name
+            for first in schemas[:1]
+            for name in first["required"]
+            if all(name in schema["required"] for schema in schemas)
+        ],
     }
+
+
+def required_by_type(command: Any) -> list[list[str]]:
+    """For a command whose flags choose between results that share no field."""
+    return [schema_of(kind, is_output=True)["required"] for kind in result_types(command)]
 
 
 def schema_of(kind: type, *, is_output: bool) -> Schema:

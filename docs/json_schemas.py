@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from docs.interface import Schema, command_line, commands, result_schema
+from docs.interface import Schema, command_line, commands, required_by_type, result_schema
 from stacktool.cli.invocation import INTERRUPTED, JSON_VERSION
 from stacktool.errors import StacktoolError
 
@@ -53,7 +53,9 @@ def _document(name: str, command: Any) -> Schema:
         },
         "required": list(always),
         "if": {"properties": {"ok": {"const": True}}},
-        "then": {"required": result["required"]},
+        "then": {"required": result["required"]}
+        if result["required"] or not result["properties"]
+        else {"anyOf": [{"required": names} for names in required_by_type(command)]},
         "else": {"required": ["error"]},
     }
 

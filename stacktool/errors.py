@@ -29,6 +29,10 @@ class StacktoolError(Exception):
         self.result: object = None
         """What the command had done or found by then, for the caller to show."""
 
+    @property
+    def sentence(self) -> str:
+        return f"{self.message[0].upper()}{self.message[1:]}."
+
 
 class UsageError(StacktoolError):
     """The command line, the settings or the credentials are wrong."""
@@ -43,7 +47,7 @@ class Denied(UsageError):
     @property
     def advice(self) -> str:
         """Both in one, for a command that carries on."""
-        return f"{self.message[0].upper()}{self.message[1:]}. {self.hint}"
+        return f"{self.sentence} {self.hint}"
 
 
 class NoClone(UsageError):

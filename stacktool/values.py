@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct as Value
 from msgspec import field
+from msgspec.structs import asdict
 
 if TYPE_CHECKING:
     # Under this name, type checkers hold the changes to the fields' own types.
@@ -15,4 +16,4 @@ if TYPE_CHECKING:
 else:
     from msgspec.structs import replace
 
-__all__ = ["Value", "field", "replace"]
+__all__ = ["Value", "asdict", "field", "replace"]

@@ -80,6 +80,9 @@ def test_what_commands_print_fits_their_schemas(ann, origin):
     ann.write({"a.txt": "better\n"})
     for line in ("absorb", "undo", "amend HEAD~2", "submit", "land 1", "sync --submit"):
         check(line)
+    for line in ("down", "top", "move 3 --bottom", "undo", "undo --list", "split 2 --list"):
+        check(line)
+    check("sync --all")
     origin.report_check(origin.pulls[2].head_sha, "test", "failure")
     check("land 2", status=3)
     for line in ("status", "revert 1 -m Broken", "abandon 3", "prune --yes", "checkout 2"):

@@ -1,9 +1,12 @@
 """`stacktool abandon`."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
 
 from stacktool.cli.invocation import Invocation
 from stacktool.cli.options import Change, DryRun, Json, Verbose, Yes
+from stacktool.cli.rewriting import offline, show_rewrite
 from stacktool.cli.terminal import Span, Terminal
 
 if TYPE_CHECKING:
@@ -19,6 +22,7 @@ _STYLES = {"restacked": "blue", "parked": "yellow", "closed": "red"}
 
 def abandon(
     pull: Change,
+    drop: Annotated[bool, Option("--drop", help="Also take its commit out of your stack.")] = False,
     dry_run: DryRun = False,
     as_json: Json = False,
     yes: Yes = False,
@@ -37,21 +41,29 @@ def abandon(
         )
 
     def work() -> "AbandonResult":
-        from stacktool.commands.abandon import abandon
+        from stacktool.commands.abandon import abandon, with_commit_dropped
         from stacktool.read.naming import pull_number
 
         with invocation.context() as context:
             number = pull_number(context, pull)
-            return abandon(context, number, dry_run=dry_run, confirm=None if yes else confirm)
+            result = abandon(context, number, dry_run=dry_run, confirm=None if yes else confirm)
+        question = "Also take its commit out of your stack?"
+        asks = invocation.can_ask and not dry_run
+        if result.local_commit and (drop or (asks and terminal.ask(question))):
+            with offline(invocation) as engine:
+                return with_commit_dropped(engine, result)
+        return result
 
     def show(result: "AbandonResult") -> None:
         show_changes(terminal, result, planned=dry_run)
-        if dry_run:
+        if result.dropped:
+            show_rewrite(invocation, result.dropped)
+        elif dry_run:
             terminal.tell(Span("This is only the plan: nothing has been written.", "dim"))
         elif result.local_commit:
             sha = result.local_commit[:10]
             terminal.tell("Your branch still has its commit. Drop it, or keep it as a new change:")
-            terminal.tell(f"  git rebase --onto {sha}~ {sha}")
+            terminal.tell(f"  stacktool drop {sha}")
             terminal.tell(f"  stacktool unlink {sha}")
         elif result.prunable:
             terminal.tell(Span("Its branches stay until `stacktool prune`.", "dim"))

@@ -4,7 +4,14 @@ from typing import TYPE_CHECKING
 
 from stacktool.cli.invocation import Invocation
 from stacktool.cli.options import DryRun, Json, Verbose, Yes
-from stacktool.cli.rewriting import offline, show_changes, show_notes
+from stacktool.cli.rewriting import (
+    AllEdits,
+    UpdateRefs,
+    offline,
+    show_changes,
+    show_notes,
+    show_rewrite,
+)
 from stacktool.cli.terminal import Span
 
 if TYPE_CHECKING:
@@ -21,6 +28,8 @@ _REASONS = {
 
 
 def absorb(
+    every: AllEdits = False,
+    update_refs: UpdateRefs = None,
     dry_run: DryRun = False,
     as_json: Json = False,
     yes: Yes = False,
@@ -33,10 +42,12 @@ def absorb(
     def work() -> "AbsorbResult":
         from stacktool.commands.absorb import absorb
 
-        with offline(invocation) as engine:
-            return absorb(engine)
+        with offline(invocation, update_refs) as engine:
+            return absorb(engine, every=every)
 
     def show(result: "AbsorbResult") -> None:
+        if result.conflicts:
+            return show_rewrite(invocation, result)
         left = [hunk for hunk in result.hunks if hunk.reason]
         if len(left) < len(result.hunks):
             show_changes(terminal, result.changes, planned=dry_run, below=_taken(result))
@@ -44,7 +55,7 @@ def absorb(
             terminal.say("Still staged, for `stacktool amend CHANGE` or a new commit:")
         for hunk in left:
             terminal.say(["  ", _place(hunk), Span(f"  {_why(hunk, result)}", "dim")])
-        show_notes(invocation, result)
+        return show_notes(invocation, result)
 
     invocation.run(work, show)
 

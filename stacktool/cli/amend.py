@@ -5,19 +5,30 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from stacktool.cli.invocation import Invocation
-from stacktool.cli.options import DryRun, Json, Verbose, Yes
-from stacktool.cli.rewriting import Abort, Continue, NamedChange, offline, required, run_rewrite
+from stacktool.cli.options import ChangeOrHead, DryRun, Json, Verbose, Yes
+from stacktool.cli.rewriting import (
+    Abort,
+    AllEdits,
+    Continue,
+    UpdateRefs,
+    offline,
+    run_rewrite,
+)
 
 if TYPE_CHECKING:
     from stacktool.stack.rewrites import RewriteResult
 
 
 def amend(
-    change: NamedChange = None,
+    change: ChangeOrHead = None,
     message: Annotated[
         list[str] | None,
         Option("--message", "-m", metavar="TEXT", help="Reword it instead. Repeat for paragraphs."),
     ] = None,
+    title: Annotated[str | None, Option(metavar="TEXT", help="Change the title alone.")] = None,
+    edit: Annotated[bool, Option("--edit", "-e", help="Reword it in git's editor.")] = False,
+    every: AllEdits = False,
+    update_refs: UpdateRefs = None,
     resume: Continue = False,
     abort: Abort = False,
     dry_run: DryRun = False,
@@ -29,10 +40,10 @@ def amend(
     invocation = Invocation("amend", as_json, dry_run, yes, verbose)
 
     def begin() -> "RewriteResult":
-        from stacktool.commands.amend import amend
+        from stacktool.commands.amend import AmendOptions, amend
 
-        name = required(change, "a commit or a pull request", "amend HEAD~1")
-        with offline(invocation) as engine:
-            return amend(engine, name, "\n\n".join(message) if message else None)
+        options = AmendOptions("\n\n".join(message) if message else None, title, edit, every)
+        with offline(invocation, update_refs) as engine:
+            return amend(engine, "HEAD" if change is None else change, options)
 
     run_rewrite(invocation, begin, resume, abort)

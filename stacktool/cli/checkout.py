@@ -42,6 +42,10 @@ def checkout(
             )
         with invocation.context() as context:
             options = CheckoutOptions(branch, detach, same_base)
-            return checkout(context, name, options, dry_run=dry_run)
+            return checkout(context, name, options, dry_run=dry_run, prefers=prefers)
+
+    def prefers(branch: str) -> bool:
+        question = f"Your branch {branch} holds that stack already. Switch to it?"
+        return invocation.can_ask and invocation.terminal.ask(question)
 
     run_rewrite(invocation, begin, resume, abort)

@@ -7,6 +7,7 @@ module imports typer and little else at the top, and its workflow only when it i
 import io
 import sys
 from importlib import import_module
+from keyword import iskeyword
 from typing import Annotated, Any
 
 import typer
@@ -29,9 +30,19 @@ JOBS = {
         "sync": "--submit",
         "pull": "",
         "unlink": "HEAD",
-        "undo": "",
+        "move": "HEAD --below 15",
+        "fold": "HEAD~1",
+        "drop": "15",
+        "split": '15 docs/ -m "Document the cache"',
+        "restack": "",
     },
-    "Work on someone else's": {"checkout": "15", "cherry-pick": "15 --stack"},
+    "Move around in it": {"down": "2", "up": "", "goto": "15", "top": "", "bottom": ""},
+    "Go on, or go back": {"undo": "--list", "redo": "", "continue": "", "abort": ""},
+    "Work on existing pull requests": {
+        "import": "15",
+        "checkout": "15",
+        "cherry-pick": "15 --stack",
+    },
     "Merge and clean up": {
         "land": "15 --wait",
         "queue": "--watch",
@@ -46,9 +57,18 @@ JOBS = {
 COMMANDS = tuple(name for job in JOBS.values() for name in job)
 """Each is a module here, with a function of the same name or a group of commands as `app`."""
 
+_SHARED_MODULES = {
+    **dict.fromkeys(("up", "down", "top", "bottom", "goto"), "moving"),
+    **dict.fromkeys(("move", "fold", "drop", "restack"), "editing"),
+    **dict.fromkeys(("continue", "abort"), "conflicts"),
+    "redo": "undo",
+}
+
 _MEANT = {
     "ls": "`stacktool status` shows this stack, and `stacktool status --all` all of yours.",
     "merge": "`stacktool land` merges a pull request and those below it.",
+    "push": "`stacktool submit` pushes the stack, and opens or updates its pull requests.",
+    "rebase": "`stacktool sync` rebases onto trunk, and `stacktool move` reorders.",
     "create": "`git commit` makes a change, and `stacktool submit` opens its pull request.",
     "init": "A clone needs no set-up: `git commit`, and then `stacktool submit`. "
     "`stacktool doctor` checks your access, and `stacktool bot init` adds the merge bot.",
@@ -87,8 +107,8 @@ def build_app(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
     for name in names:
-        identifier = name.replace("-", "_")
-        module = import_module(f"stacktool.cli.{identifier}")
+        identifier = name.replace("-", "_") + "_" * iskeyword(name)
+        module = import_module(f"stacktool.cli.{_SHARED_MODULES.get(name, identifier)}")
         if group := getattr(module, "app", None):
             app.add_typer(group, name=name, short_help=group.info.help, epilog=_example(name))
         else:

@@ -18,6 +18,13 @@ if TYPE_CHECKING:
 
 Continue = Annotated[bool, Option("--continue", help="Go on, now that the conflict is resolved.")]
 Abort = Annotated[bool, Option("--abort", help="Give up at a conflict, and put everything back.")]
+AllEdits = Annotated[bool, Option("--all", "-a", help="Take unstaged edits to tracked files too.")]
+UpdateRefs = Annotated[
+    bool | None,
+    Option(
+        "--update-refs/--no-update-refs", help="Also move the branches that stand on these commits."
+    ),
+]
 NamedChange = Annotated[str | None, Argument(metavar="CHANGE", help=CHANGE)]
 
 _PLANNED = {
@@ -29,6 +36,8 @@ _PLANNED = {
     "unlinked": "unlink",
     "restored": "restore",
     "dropped": "drop",
+    "folded": "fold",
+    "moved": "move",
 }
 _STYLES = {
     "unchanged": "dim",
@@ -38,18 +47,30 @@ _STYLES = {
     "landed": "magenta",
     "dropped": "yellow",
     "emptied": "yellow",
+    "folded": "yellow",
     "conflict": "bold red",
 }
 
 
-def offline(invocation: Invocation) -> "AbstractContextManager[Engine]":
+def offline(
+    invocation: Invocation, update_refs: bool | None = None
+) -> "AbstractContextManager[Engine]":
     from stacktool.rewrite.engine import open_engine
 
-    return open_engine(Path.cwd(), invocation.terminal, dry_run=invocation.dry_run)
+    return open_engine(
+        Path.cwd(),
+        invocation.terminal,
+        invocation.command,
+        dry_run=invocation.dry_run,
+        update_refs=update_refs,
+    )
 
 
 def run_rewrite(
-    invocation: Invocation, begin: Callable[[], "RewriteResult"], resume: bool, abort: bool
+    invocation: Invocation,
+    begin: Callable[[], "RewriteResult"],
+    resume: bool = False,
+    abort: bool = False,
 ) -> None:
     """Begin a rewrite, or else continue or abort the one that has stopped."""
     invocation.run(
@@ -64,7 +85,8 @@ def end_conflict(invocation: Invocation, resume: bool, abort: bool) -> "RewriteR
     if resume and abort:
         raise UsageError("--continue and --abort contradict each other", hint="Keep one of them.")
     with offline(invocation) as engine:
-        pending = resuming.stopped(engine, invocation.command)
+        is_any = invocation.command in ("continue", "abort")
+        pending = resuming.stopped(engine, None if is_any else invocation.command)
         return (resuming.abort if abort else resuming.resume)(engine, pending)
 
 
@@ -106,6 +128,14 @@ def show_changes(
 
 
 def show_notes(invocation: Invocation, result: "RewriteResult") -> None:
+    for other in result.others:
+        verb = "Would move" if invocation.dry_run else "Moved"
+        if invocation.dry_run or (other.before and other.after):
+            invocation.terminal.say(f"{verb} the branch {other.branch}.")
+        else:
+            invocation.terminal.say(
+                f"{'Restored' if other.after else 'Deleted'} the branch {other.branch}."
+            )
     for note in result.notes:
         invocation.terminal.notice(note)
     if invocation.dry_run:
@@ -120,12 +150,11 @@ def _summary(invocation: Invocation, result: "RewriteResult", aborted: bool) -> 
     command, planned = invocation.command, invocation.dry_run
     verb, is_same = "would be" if planned else "is", result.before == result.after
     if aborted:
-        return (
-            f"{'Would abort' if planned else 'Aborted'} `stacktool {command}`: {back_on(result)}."
-        )
-    if command == "checkout":
+        what = "" if command == "abort" else f" `stacktool {command}`"
+        return f"{'Would abort' if planned else 'Aborted'}{what}: {back_on(result)}."
+    if command in ("checkout", "import"):
         place = f"on the branch {result.branch}" if result.branch else "detached"
         return f"HEAD {verb} {place}."
     if command == "sync":
         return f"The stack {'is already' if is_same else verb} up to date with {result.trunk}."
-    return "There is nothing to change." if is_same else ""
+    return "There is nothing to change." if is_same and not result.others else ""

@@ -19,6 +19,7 @@ _COLOURS = {
     "queued": "blue",
     "landed": "magenta",
     "closed": "red",
+    "unknown": "dim",
 }
 _LOCAL = {
     "edited-here": Span("edited here", "cyan"),
@@ -36,27 +37,65 @@ _MAX_FAILURES = 5
 Spans = list[Span]
 
 
-def draw_stacks(stacks: Sequence[StackStatus], width: int, *, verbose: bool) -> Iterator[Spans]:
+def draw_stacks(
+    stacks: Sequence[StackStatus], width: int, *, verbose: bool, every: bool = False
+) -> Iterator[Spans]:
     if not stacks:
         yield [Span("You have no open stacks. `stacktool submit` opens one.")]
     for at, stack in enumerate(stacks):
         if at:
             yield from ([], [])
+        if every and stack.branch:
+            yield [Span(stack.branch, "bold cyan")]
         yield from _stack(stack, width, verbose)
 
 
+def _laid_out(stack: StackStatus) -> list[tuple[int, ChangeStatus | None]]:
+    """Top first, each with its column. None is where a side joins the column to its left."""
+    above: dict[int, list[ChangeStatus]] = {}
+    placed: dict[int, ChangeStatus] = {}
+    for way in (stack.changes, *(side.changes for side in stack.sides)):
+        numbered = {change.number: change for change in way if change.number}
+        for below, change in zip([None, *way], way, strict=False):
+            if below and not change.commit:
+                below = numbered.get(change.below or 0, below)
+            if id(change) not in placed:
+                placed[id(change)] = change
+                above.setdefault(id(below), []).append(change)
+
+    def subtree(change: ChangeStatus | None, column: int) -> list[tuple[int, ChangeStatus | None]]:
+        children = above.get(id(change), [])
+        lines = subtree(children[0], column) if children else []
+        for side in children[1:]:
+            lines += [*subtree(side, column + 1), (column, None)]
+        return [*lines, (column, change)] if change else lines
+
+    return subtree(None, 0)
+
+
 def _stack(stack: StackStatus, width: int, verbose: bool) -> Iterator[Spans]:
-    changes = stack.changes
-    rail = Span("│".ljust(max((len(_name(change)) for change in changes), default=0) + 4), "dim")
+    lines = _laid_out(stack)
+    changes = [change for _, change in lines if change]
+    widest = 2 * max((column for column, _ in lines), default=0) + 2
+    indent = widest + max((len(_name(change)) for change in changes), default=0) + 2
     is_local = any(change.commit for change in changes)
-    headings = columns([_heading(change, is_local) for change in changes], width - 2, cut=1)
-    for at, change in reversed(list(enumerate(changes))):
-        yield [Span("● " if change.number else "○ ", _verdict(change).style), *headings[at]]
-        if not change.commit and at and change.below not in (None, changes[at - 1].number):
-            yield [rail, Span(f"stacked on #{change.below}", "dim")]
+    has_names = widest > 2 or sum(len(change.branches) for change in changes) > 1
+    rows = [_heading(change, is_local, has_names) for change in changes]
+    headings = iter(columns(rows, width - widest, cut=1))
+    for column, change in lines:
+        rails = "│ " * column
+        if not change:
+            yield [Span(f"{rails}├─╯", "dim")]
+            continue
+        bullet = "◉" if change.is_here else "●" if change.number else "○"
+        bullet = bullet.ljust(widest - len(rails))
+        yield [Span(rails, "dim"), Span(bullet, _verdict(change).style), *next(headings)]
         for mark, detail in _details(change, verbose):
-            start = [rail, Span(f"{mark} ", _MARKS.get(mark, "yellow"))]
-            yield from hanging(start, detail, width, "│")
+            start = [
+                Span(f"{rails}│".ljust(indent), "dim"),
+                Span(f"{mark} ", _MARKS.get(mark, "yellow")),
+            ]
+            yield from hanging(start, detail, width, f"{rails}│")
     news = counted(stack.behind, "new commit") if stack.behind else ""
     news = news if changes else ", ".join(filter(None, ["nothing on top of it", news]))
     yield [Span("┴ ", "dim"), Span(stack.trunk, "bold"), Span(f"  {news}", "dim")]
@@ -67,11 +106,13 @@ def _stack(stack: StackStatus, width: int, verbose: bool) -> Iterator[Spans]:
         yield from [[*start, why]] if fits else [start, *hanging([Span(" " * 6)], why, width)]
 
 
-def _heading(change: ChangeStatus, is_local: bool) -> Spans:
+def _heading(change: ChangeStatus, is_local: bool, has_names: bool) -> Spans:
     is_history = change.state == "landed" and change.local in ("absent", "restacked-elsewhere")
+    names = ", ".join([*["you are here"] * change.is_here, *(change.branches if has_names else ())])
     return [
         Span(_name(change), "bold", change.url),
         Span(change.title, "dim" if change.state == "landed" else ""),
+        Span(names and f"({names})", "bold cyan"),
         _LOCAL.get(change.local, Span("")) if is_local and not is_history else Span(""),
         _checks(change) if change.is_open else Span(""),
         _verdict(change),

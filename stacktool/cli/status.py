@@ -2,13 +2,14 @@
 
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from stacktool.cli.invocation import Invocation
 from stacktool.cli.options import ChangeOrHead, Json
-from stacktool.errors import UsageError
+from stacktool.errors import StacktoolError, UsageError
 
 if TYPE_CHECKING:
     from stacktool.commands.status.result import StatusResult
@@ -32,9 +33,21 @@ def status(
     def show(result: "StatusResult") -> None:
         from stacktool.cli.stack_drawing import draw_stacks
 
-        terminal.say(*draw_stacks(result.stacks, terminal.width, verbose=verbose))
+        terminal.say(*draw_stacks(result.stacks, terminal.width, verbose=verbose, every=every))
 
     def work() -> "StatusResult":
+        try:
+            return online()
+        except StacktoolError as error:
+            from stacktool.commands.status.offline import offline_status
+
+            if error.exit_status == 1 and pull is None:
+                error.result = offline_status(Path.cwd(), every=every)
+            if error.result:
+                error.details += ("Reviews, checks and what has landed are unknown.",)
+            raise
+
+    def online() -> "StatusResult":
         from stacktool.commands import status
         from stacktool.read.naming import pull_number
 

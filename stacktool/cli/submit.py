@@ -79,8 +79,12 @@ def submit(
     invocation = Invocation("submit", as_json, dry_run, yes, verbose)
     terminal = invocation.terminal
 
+    def ask(question: str) -> None:
+        invocation.confirm(question, lambda: None)
+
     def work() -> "SubmitResult":
         from stacktool.commands.submit import submit
+        from stacktool.commands.submit.unfinished import minding_local_work
         from stacktool.stack.submit.snapshot import SubmitOptions
         from stacktool.workspace.settings import split_names, split_reviewers
 
@@ -105,7 +109,7 @@ def submit(
             new=new,
             fetch_trunk=not no_fetch,
         )
-        with invocation.context() as context:
+        with invocation.context() as context, minding_local_work(context, ask):
             return submit(
                 context, options, dry_run=dry_run, confirm=partial(confirm_many, invocation)
             )
@@ -141,9 +145,16 @@ def _layout(layout: "Layout | None", direct: bool | None) -> "Layout | None":
 def show_submit(terminal: Terminal, result: "SubmitResult", *, planned: bool) -> None:
     """Top first, as in the stack table."""
     rows = [_row(change, planned) for change in reversed(result.changes)]
+    for one in result.closed:
+        why = f'folded into "{one.folded_into}"' if one.folded_into else "dropped"
+        word = Span("close" if planned else "closed", "red")
+        rows.append([word, Span(one.url, link=one.url), Span(f"{one.title} ({why})")])
     width = max(len(word.text) for word, _, _ in rows)
     for word, place, title in rows:
         terminal.say([word, " " * (width - len(word.text) + 2), place, "  ", title])
+    if names := ", ".join(f"#{number}" for number in result.others):
+        verb = "Would update" if planned else "Updated"
+        terminal.say(f"{verb} the stack table in {names}, on the other side of the fork.")
     for change in result.changes:
         if change.web_text_kept:
             terminal.notice(
@@ -158,7 +169,9 @@ def show_submit(terminal: Terminal, result: "SubmitResult", *, planned: bool) ->
     for other in result.left_behind:
         parked = ", and now targets a copy of its old base" if other.parked else ""
         advice = (
-            f"If it is not coming back, run `stacktool abandon {other.number}`."
+            "Switch to its branch, and run `stacktool restack` and `stacktool submit`."
+            if other.is_held
+            else f"If it is not coming back, run `stacktool abandon {other.number}`."
             if other.own
             else "It is someone else's, so tell its author."
         )

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _SILENT_WAIT_SECONDS = 1
 _WIDEST = 100
-_PLAIN_MARKS = str.maketrans("●○│┴✓✗…", "*o|=+x~")
+_PLAIN_MARKS = str.maketrans("●○◉│├─╯┴✓✗…", "*o@||-/=+x~")
 
 
 @dataclass(frozen=True, slots=True)
@@ -138,11 +138,14 @@ class Terminal:
             self.tell(error.hint)
 
     def ask(self, question: str) -> bool:
+        return self.prompt(f"{question} [y/N]").lower() in ("y", "yes")
+
+    def prompt(self, question: str) -> str:
         self.rest()
         sys.stdout.flush()
-        sys.stderr.write(f"{printable(question)} [y/N] ")
+        sys.stderr.write(f"{printable(question)} ")
         sys.stderr.flush()
-        return sys.stdin.readline().strip().lower() in ("y", "yes")
+        return sys.stdin.readline().strip()
 
     def step(self, text: str) -> None:
         if self._verbose or not _is_screen(sys.stderr):

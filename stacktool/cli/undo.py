@@ -1,16 +1,22 @@
-"""`stacktool undo`."""
+"""`stacktool undo` and `stacktool redo`."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
 
 from stacktool.cli.invocation import Invocation
 from stacktool.cli.options import DryRun, Json, Verbose, Yes
 from stacktool.cli.rewriting import back_on, offline, show_changes, show_notes
+from stacktool.cli.terminal import Span, Terminal
 
 if TYPE_CHECKING:
-    from stacktool.commands.undo import UndoResult
+    from stacktool.commands.undo import UndoList, UndoResult
 
 
 def undo(
+    only_list: Annotated[
+        bool, Option("--list", help="Show what can be undone and redone.")
+    ] = False,
     dry_run: DryRun = False,
     as_json: Json = False,
     yes: Yes = False,
@@ -19,16 +25,55 @@ def undo(
     """Take back the last rewrite of this branch. Repeat for earlier ones."""
     invocation = Invocation("undo", as_json, dry_run, yes, verbose)
 
-    def work() -> "UndoResult":
-        from stacktool.commands.undo import undo
+    def work() -> "UndoResult | UndoList":
+        from stacktool.commands.undo import list_rewrites, undo
 
         with offline(invocation) as engine:
-            return undo(engine)
+            return list_rewrites(engine) if only_list else undo(engine)
 
-    def show(result: "UndoResult") -> None:
-        show_changes(invocation.terminal, result.changes, planned=dry_run)
-        verb = "Would undo" if dry_run else "Undid"
-        invocation.terminal.say(f"{verb} `stacktool {result.undone}`: {back_on(result)}.")
-        show_notes(invocation, result)
+    def show(result: "UndoResult | UndoList") -> None:
+        from stacktool.commands.undo import UndoList
+
+        if isinstance(result, UndoList):
+            _show_list(invocation.terminal, result)
+        else:
+            _show(invocation, result, "Would undo" if dry_run else "Undid")
 
     invocation.run(work, show)
+
+
+def redo(
+    dry_run: DryRun = False, as_json: Json = False, yes: Yes = False, verbose: Verbose = False
+) -> None:
+    """Do again what `undo` last took back."""
+    invocation = Invocation("redo", as_json, dry_run, yes, verbose)
+
+    def work() -> "UndoResult":
+        from stacktool.commands.undo import redo
+
+        with offline(invocation) as engine:
+            return redo(engine)
+
+    invocation.run(work, lambda done: _show(invocation, done, "Would redo" if dry_run else "Redid"))
+
+
+def _show(invocation: Invocation, result: "UndoResult", verb: str) -> None:
+    show_changes(invocation.terminal, result.changes, planned=invocation.dry_run)
+    invocation.terminal.say(f"{verb} `stacktool {result.undone}`: {back_on(result)}.")
+    show_notes(invocation, result)
+
+
+def _show_list(terminal: Terminal, listed: "UndoList") -> None:
+    if not listed.rewrites:
+        terminal.say("There is nothing to undo or redo on this branch.")
+    for one in listed.rewrites:
+        rows = (row for row in one.changes if row.action not in ("unchanged", "rebased"))
+        what = ", ".join(f'{row.action} "{row.title}"' for row in rows)
+        terminal.say(
+            [
+                Span(f"{one.before[:7]}..{one.after[:7]}  ", "dim"),
+                Span(f"{one.command:8}", "bold"),
+                f"  {what or 'rebased ' + (', '.join(one.branches) or 'HEAD')}",
+                Span("  (undone)" if one.is_undone else "", "yellow"),
+            ]
+        )

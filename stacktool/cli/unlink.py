@@ -6,7 +6,7 @@ from typer import Argument
 
 from stacktool.cli.invocation import Invocation
 from stacktool.cli.options import DryRun, Json, Verbose, Yes
-from stacktool.cli.rewriting import offline, show_rewrite
+from stacktool.cli.rewriting import UpdateRefs, offline, show_rewrite
 
 if TYPE_CHECKING:
     from stacktool.stack.rewrites import RewriteResult
@@ -17,6 +17,7 @@ def unlink(
         list[str] | None,
         Argument(metavar="[CHANGE]...", help="Commits or pull requests. By default, all."),
     ] = None,
+    update_refs: UpdateRefs = None,
     dry_run: DryRun = False,
     as_json: Json = False,
     yes: Yes = False,
@@ -28,7 +29,7 @@ def unlink(
     def work() -> "RewriteResult":
         from stacktool.commands.unlink import unlink
 
-        with offline(invocation) as engine:
+        with offline(invocation, update_refs) as engine:
             return unlink(engine, commits or ())
 
     invocation.run(work, lambda result: show_rewrite(invocation, result))

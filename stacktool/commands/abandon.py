@@ -7,14 +7,17 @@ branches, so a rerun still finds the rest of the stack, and reopening it loses n
 from collections.abc import Callable, Iterable, Sequence
 from typing import Literal
 
-from stacktool.errors import Refused
+from stacktool.commands.editing import drop
+from stacktool.errors import Refused, StacktoolError
 from stacktool.forge.protocol import PullEdit, Query
 from stacktool.landing.restack import Restack
 from stacktool.read.local import with_commits
 from stacktool.read.queries import check_can_write
 from stacktool.read.remote import read_remote_stack
+from stacktool.rewrite.engine import Engine
 from stacktool.stack.model import Stack, Submitted
 from stacktool.stack.pulls import can_write
+from stacktool.stack.rewrites import RewriteResult
 from stacktool.stack.slots import Slot
 from stacktool.stack.table import read_rows, without_row, without_table
 from stacktool.values import Value, replace
@@ -46,6 +49,8 @@ class AbandonResult(Value, frozen=True):
     """The pull requests whose stack tables lose its row."""
     prunable: bool
     """Whether `prune` deletes its branches."""
+    dropped: RewriteResult | None = None
+    """How its commit was taken out of the stack, if that was asked for."""
 
 
 def abandon(
@@ -72,7 +77,17 @@ def abandon(
     _mend_tables(context, restack.stack, number, result.tables)
     if result.was_open:
         context.forge.close_pull(restack.stack.known[number].pull)
+    context.memory.seen.pull(number).closed = True
     return result
+
+
+def with_commit_dropped(engine: Engine, result: AbandonResult) -> AbandonResult:
+    try:
+        return replace(result, dropped=drop(engine, result.local_commit or "", is_closed=True))
+    except StacktoolError as error:
+        stopped = error.result if isinstance(error.result, RewriteResult) else None
+        error.result = replace(result, dropped=stopped)
+        raise
 
 
 def _plan(context: Context, number: int) -> tuple[Restack, AbandonResult]:

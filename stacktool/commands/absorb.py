@@ -11,11 +11,12 @@ from stacktool.git.diffs import commit_patch, staged_patch
 from stacktool.git.repository import Repository
 from stacktool.git.worktree import unresolved
 from stacktool.read.offline import read_offline_stack
+from stacktool.rewrite.building import restacked
 from stacktool.rewrite.engine import Engine
 from stacktool.stack.absorbing import Absorbed, WhyStaged, absorb_file
 from stacktool.stack.model import Stack
 from stacktool.stack.rewrites import RewriteResult, Step, in_place
-from stacktool.values import Value, replace
+from stacktool.values import Value, asdict, replace
 
 
 class StagedHunk(Value, frozen=True):
@@ -31,10 +32,14 @@ class AbsorbResult(RewriteResult, frozen=True):
     hunks: tuple[StagedHunk, ...] = ()
 
 
-def absorb(engine: Engine) -> AbsorbResult:
+def absorb(engine: Engine, *, every: bool = False) -> AbsorbResult:
     repo, start = engine.repo, engine.start()
     stack = read_offline_stack(engine.repo, engine.memory, start)
-    staged = staged_patch(repo, start.commit)
+    # Where the user stands on a lower change, those above it only follow.
+    count = [commit.sha for commit in stack.commits].index(start.head) + 1
+    above, stack = stack.local[count:], Stack(stack.local[:count])
+    tree, unstaged = engine.edits(every=True) if every else ("", None)
+    staged = commit_patch(repo, start.head, tree) if every else staged_patch(repo, start.head)
     if not staged:
         raise Refused("nothing is staged", hint="`git add` your edits first.")
     if unmerged := [patch.path for patch in staged if patch.status == "U"]:
@@ -46,16 +51,19 @@ def absorb(engine: Engine) -> AbsorbResult:
         for patch in staged
     ]
     steps = _steps(repo, stack, files)
-    plan = in_place("absorb", start, stack.floor, steps)
-    done = engine.run(replace(plan, staged=steps[-1].patches[0][1]))
+    plan = in_place(
+        "absorb", start, stack.floor, [*steps, *(restacked(repo.objects, c) for c in above)]
+    )
+    is_taking = any(step.action == "amended" for step in steps)
+    done = engine.edit(
+        replace(plan, staged=steps[-1].patches[0][1], unstaged=unstaged if is_taking else None)
+    )
     hunks = tuple(
         StagedHunk(v.path, v.line, tuple(stack.local[at].commit.sha for at in v.commits), v.reason)
         for file in files
         for v in file.verdicts
     )
-    return AbsorbResult(
-        done.branch, done.before, done.after, None, done.changes, (), done.notes, hunks
-    )
+    return AbsorbResult(**asdict(done), hunks=hunks)
 
 
 def _steps(repo: Repository, stack: Stack, files: Sequence[Absorbed]) -> list[Step]:

@@ -1,44 +1,65 @@
 """`amend`: fold the staged edits into one commit of the stack, or reword it."""
 
-from stacktool.errors import Refused, UsageError
-from stacktool.read.naming import find_change
-from stacktool.read.offline import read_offline_stack
-from stacktool.rewrite.building import restacked
+from stacktool.commands.editing import begin_editing
+from stacktool.errors import Refused
+from stacktool.git.editor import edit_message
 from stacktool.rewrite.engine import Engine
-from stacktool.stack.descriptions import Text
-from stacktool.stack.rewording import reworded
-from stacktool.stack.rewrites import RewriteResult, in_place
-from stacktool.values import replace
+from stacktool.stack.commits import Commit, short
+from stacktool.stack.credits import CREDIT_LINE
+from stacktool.stack.descriptions import Text, commit_text
+from stacktool.stack.rewording import typed_text
+from stacktool.stack.rewrites import RewriteResult
+from stacktool.values import Value, replace
 
 
-def amend(engine: Engine, name: str, message: str | None) -> RewriteResult:
-    objects, start = engine.repo.objects, engine.start()
-    stack = read_offline_stack(engine.repo, engine.memory, start)
-    change = find_change(engine.repo, stack, name)
-    commit = change.commit
-    step, *above = (restacked(objects, c) for c in stack.local[stack.local.index(change) :])
-    edits = objects.tree(start.commit), engine.worktree.staged_tree()
-    is_staged, notes = edits[0] != edits[1], []
-    if message is not None:
-        step = replace(
-            step, action="reworded", message=reworded(commit, _text(message)), is_utf8=True
-        )
-        notes = ["The staged edits stay staged: `-m` only rewords."] if is_staged else []
-    elif is_staged:
-        step = replace(step, action="amended", patches=(*step.patches, edits))
-    else:
+class AmendOptions(Value, frozen=True):
+    message: str | None = None
+    title: str | None = None
+    edit: bool = False
+    every: bool = False
+    """Also take the edits to tracked files that are not staged, even with new words."""
+
+
+def amend(engine: Engine, name: str, options: AmendOptions) -> RewriteResult:
+    editing, (change,) = begin_editing(engine, name)
+    start, commit = editing.start, editing.draft(change)
+    del editing.steps[: editing.live.index(change)]
+    editing.onto = commit.parents[0]
+    staged, unstaged = engine.edits(every=options.every)
+    edits = engine.repo.objects.tree(start.head), staged
+    rewords = options.edit or options.message is not None or options.title is not None
+    folds, notes = edits[0] != edits[1] and (options.every or not rewords), []
+    if not (folds or rewords):
         raise Refused(
-            "nothing is staged",
+            "no tracked file has been edited" if options.every else "nothing is staged",
             hint="`git add` your edits first, or pass `-m` to reword the commit.",
         )
-    plan = in_place("amend", start, commit.parents[0], [step, *above])
-    return engine.run(
-        replace(plan, staged=edits[1] if message is None else None, notes=tuple(notes))
-    )
+    if folds and start.head not in editing.live:
+        raise Refused(
+            f'"{commit.title}" is above the change that you stand on',
+            hint=f"Run `stacktool goto {short(change)}`, which takes your edits along.",
+        )
+    if rewords:
+        text, old = _words(engine, commit, options), commit_text(commit)
+        editing.reword(change, text)
+        if (
+            options.message
+            and not text.description
+            and CREDIT_LINE.sub("", old.description).strip()
+        ):
+            notes.append("`-m` has removed the description. `--title` changes the title alone.")
+    if folds:
+        editing.amend(change, edits)
+    elif edits[0] != edits[1]:
+        notes.append("The staged edits stay staged: without `-a`, this only rewords.")
+    plan = replace(editing.plan("amend"), notes=tuple(notes))
+    return engine.edit(replace(plan, staged=staged, unstaged=unstaged) if folds else plan)
 
 
-def _text(message: str) -> Text:
-    title, _, description = message.replace("\r\n", "\n").strip().partition("\n")
-    if not title:
-        raise UsageError("the message is empty", hint="Give `-m` at least a title.")
-    return Text(title.strip(), description.strip("\n"))
+def _words(engine: Engine, commit: Commit, options: AmendOptions) -> Text:
+    text = commit_text(commit) if options.message is None else typed_text(options.message)
+    if options.title is not None:
+        text = Text(typed_text(" ".join(options.title.split())).title, text.description)
+    if options.edit:
+        text = typed_text(edit_message(engine.repo, f"{text.title}\n\n{text.description}"))
+    return text

@@ -1,11 +1,12 @@
 """`checkout`: a stack as clean local commits, from the forge alone."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from shlex import quote
 
 from stacktool.errors import Refused
 from stacktool.git import heads
-from stacktool.read.local import with_commits
+from stacktool.read.branches import read_branches
+from stacktool.read.local import numbers_in, with_commits
 from stacktool.read.naming import pull_number
 from stacktool.read.remote import read_remote_stack
 from stacktool.rewrite.building import draft_of
@@ -13,7 +14,7 @@ from stacktool.rewrite.engine import Engine
 from stacktool.rewrite.from_pulls import FromPulls
 from stacktool.stack.commits import Commit, short
 from stacktool.stack.descriptions import commit_text
-from stacktool.stack.model import Stack
+from stacktool.stack.model import Stack, is_authors
 from stacktool.stack.rewrites import Position, Rewrite, RewriteResult, Step, branch_name
 from stacktool.values import Value, replace
 from stacktool.workspace.context import Context
@@ -26,16 +27,46 @@ class CheckoutOptions(Value, frozen=True):
 
 
 def checkout(
-    context: Context, name: str, options: CheckoutOptions, *, dry_run: bool = False
+    context: Context,
+    name: str,
+    options: CheckoutOptions,
+    *,
+    dry_run: bool = False,
+    prefers: Callable[[str], bool] = lambda branch: False,
 ) -> RewriteResult:
+    """`prefers` is asked about a local branch that holds the stack already."""
     engine = Engine(context.repo, context.memory, context.progress, dry_run)
     start, number = engine.start(), pull_number(context, name)
+    holder = None if options != CheckoutOptions() or context.repo.jj else _holder(context, number)
+    if holder and holder.branch != start.branch and prefers(holder.name):
+        return engine.run(
+            Rewrite("checkout", start, holder.commit, (), holder.branch, holder.commit)
+        )
     context.progress.step("Reading the stack")
-    return engine.run(plan_checkout(context, start, read_remote_stack(context, number), options))
+    plan = plan_checkout(context, start, read_remote_stack(context, number), options)
+    if holder:
+        note = f"Your branch {holder.name} holds #{number} too: `git switch {quote(holder.name)}`."
+        plan = replace(plan, notes=(*plan.notes, note))
+    return engine.run(plan)
+
+
+def _holder(context: Context, number: int) -> Position | None:
+    stacks = read_branches(context.repo, context.memory).stacks
+    found = (
+        (numbers.index(number), ref, stack.tip or "")
+        for ref, stack in stacks.items()
+        if number in (numbers := numbers_in(stack.local)) and branch_name(ref) != f"pr-{number}"
+    )
+    return next((Position(ref, tip) for _, ref, tip in sorted(found)), None)
 
 
 def plan_checkout(
-    context: Context, start: Position, stack: Stack, options: CheckoutOptions
+    context: Context,
+    start: Position,
+    stack: Stack,
+    options: CheckoutOptions,
+    *,
+    importing: bool = False,
 ) -> Rewrite:
     repo, number = context.repo, stack.path[-1].number
     chosen = f"pr-{number}" if options.branch is None else options.branch
@@ -48,10 +79,10 @@ def plan_checkout(
     floor = from_pulls.floor(stack.path)
     if options.same_base:
         _check_base(context, stack, start.commit, floor)
-    tip = repo.branches().get(branch or "")
+    tip = branch and repo.resolve(branch)
     copies = _copies(context, stack, branch, tip) if branch and tip else {}
     steps = tuple(_reusing(context, from_pulls.added(change), copies) for change in stack.unlanded)
-    _add_notes(from_pulls)
+    _add_notes(from_pulls, importing)
     return from_pulls.plan(Rewrite("checkout", start, floor, steps, branch, tip))
 
 
@@ -90,13 +121,18 @@ def _reusing(context: Context, step: Step, copies: Mapping[int, Commit]) -> Step
     return replace(step, source=copy.sha, action="pulled", is_local=True)
 
 
-def _add_notes(from_pulls: FromPulls) -> None:
+def _add_notes(from_pulls: FromPulls, importing: bool) -> None:
     stack = from_pulls.stack
     for change in stack.unlanded:
         if not change.pull.is_open:
             from_pulls.notes.append(f"#{change.number} is {change.pull.state}.")
     top = stack.path[-1]
-    if top.slot and not top.slot.belongs_to(stack.view.viewer):
+    pull, seen = top.pull, from_pulls.context.memory.seen
+    if top.is_ordinary and not (importing or pull.fork):
+        from_pulls.notes.append(
+            f"#{top.number} has an ordinary branch. To update it, `stacktool import` it."
+        )
+    elif not (pull.fork or is_authors(pull, stack.view.viewer) or seen.pull(top.number).adopted):
         from_pulls.notes.append(
             f"#{top.number} is {top.pull.author}'s. Updating it takes `stacktool submit --adopt`."
         )

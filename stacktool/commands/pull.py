@@ -26,8 +26,10 @@ from stacktool.values import replace
 from stacktool.workspace.context import Context
 
 
-def pull(context: Context, *, dry_run: bool = False) -> RewriteResult:
-    engine = Engine(context.repo, context.memory, context.progress, dry_run)
+def pull(
+    context: Context, *, dry_run: bool = False, update_refs: bool | None = None
+) -> RewriteResult:
+    engine = Engine(context.repo, context.memory, context.progress, dry_run, update_refs)
     start = engine.start()
     context.progress.step("Reading the stack")
     return engine.run(plan_pull(context, start, read_local_stack(context, start.commit)))

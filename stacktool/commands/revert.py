@@ -141,7 +141,9 @@ def landed_patch(context: Context, change: Submitted) -> tuple[str, str]:
     """Trunk just before and just after the change. A rebase merge lands several commits."""
     objects = context.repo.objects
     first = objects.commit(change.own_landing)
-    if change.landed == change.head and (not change.slot or is_generated(first.message)):
+    if change.landed == change.head and (
+        change.is_imported or not change.slot or is_generated(first.message)
+    ):
         raise Refused(
             f"#{change.number} reached trunk by a plain push, which does not show where it began",
             hint="Revert its commits with `git revert`, and run `stacktool submit`.",

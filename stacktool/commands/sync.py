@@ -13,6 +13,7 @@ from stacktool.read.local import read_local_stack
 from stacktool.read.offline import published
 from stacktool.read.purged import purged_among
 from stacktool.read.trunk import check_base
+from stacktool.read.versions import DETACHED, Versions, read_versions
 from stacktool.rewrite.building import restacked
 from stacktool.rewrite.engine import Engine
 from stacktool.rewrite.landed_edits import Edits, landed_step
@@ -30,7 +31,7 @@ from stacktool.stack.rewrites import (
     in_place,
 )
 from stacktool.stack.submit.snapshot import SubmitOptions
-from stacktool.values import Value, replace
+from stacktool.values import Value, asdict, replace
 from stacktool.workspace.context import Context
 
 
@@ -39,6 +40,7 @@ class SyncOptions(Value, frozen=True):
     edits: Edits = "refuse"
     """What becomes of the unsubmitted edits in a landed commit."""
     then_submit: bool = False
+    update_refs: bool | None = None
 
 
 class SyncResult(RewriteResult, frozen=True, kw_only=True):
@@ -49,16 +51,41 @@ class SyncResult(RewriteResult, frozen=True, kw_only=True):
 
 def sync(context: Context, options: SyncOptions, *, dry_run: bool = False) -> RewriteResult:
     repo = context.repo
-    engine = Engine(repo, context.memory, context.progress, dry_run)
+    engine = Engine(repo, context.memory, context.progress, dry_run, options.update_refs)
     start = engine.start()
     context.progress.step("Reading the stack")
     stack = read_local_stack(context, start.commit, trunk=options.base)
     plan = plan_sync(context, start, stack, options)
+    plan = with_resolutions(plan, read_versions(repo, context.memory, start))
     if not dry_run:
-        # A fetch moves the ref only if the clone lacked the commit.
-        ref = context.transport.tracking_ref(stack.trunk)
-        heads.set_ref(repo, ref, repo.resolve(ref), stack.trunk_tip, "sync")
+        note_trunk(context, stack)
     return engine.run(plan)
+
+
+def note_trunk(context: Context, stack: Stack) -> None:
+    """A fetch moves the ref only if the clone lacked the commit."""
+    ref = context.transport.tracking_ref(stack.trunk)
+    heads.set_ref(context.repo, ref, context.repo.resolve(ref), stack.trunk_tip, "sync")
+
+
+def with_resolutions(plan: Rewrite, versions: Versions) -> Rewrite:
+    """Where another branch has taken a shared change onto a newer trunk, use what it made of it."""
+    ref, repo = plan.branch or DETACHED, versions.repo
+    own = versions.stacks.get(ref)
+    if repo.jj or not own or own.floor == plan.onto:
+        return plan
+    newer = {
+        change.commit.sha: version
+        for change, leader, version in versions.newer(ref)
+        if not repo.history.is_ancestor(versions.stacks[leader].floor, own.floor)
+    }
+    steps = (
+        replace(restacked(repo.objects, version), is_local=False, replaces=(step.source,))
+        if step.action == "rebased" and (version := newer.get(step.source))
+        else step
+        for step in plan.steps
+    )
+    return replace(plan, steps=tuple(steps))
 
 
 def plan_sync(context: Context, start: Position, stack: Stack, options: SyncOptions) -> Rewrite:
@@ -135,16 +162,7 @@ def submit_synced(
     commits = iter(change.commit for change in submitted.changes)
     changes = tuple(replace(row, after=row.after and next(commits)) for row in synced.changes)
     after = submitted.changes[-1].commit
-    return SyncResult(
-        synced.branch,
-        synced.before,
-        after,
-        synced.trunk,
-        changes,
-        (),
-        synced.notes,
-        submit=submitted,
-    )
+    return SyncResult(**asdict(replace(synced, after=after, changes=changes)), submit=submitted)
 
 
 def _check_trunk(context: Context, start: Position, stack: Stack, base: str | None) -> None:

@@ -1,61 +1,127 @@
-"""`undo`: take back the last rewrite of this branch.
+"""`undo` and `redo`: take back the last rewrite of this branch, with all that it moved."""
 
-`submit` may have written its trailers into the commits since, and the user may have committed on
-top. Neither counts as a change of mind, so both are carried over to the restored commits. Without
-the newer source id, the next submit would take the user's own revisions for someone else's.
-"""
-
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 from stacktool.errors import Refused
 from stacktool.git import heads
-from stacktool.git.objects import Conflict, Objects
+from stacktool.git.objects import Objects
 from stacktool.read.offline import number_in
-from stacktool.read.trunk import known_trunks
+from stacktool.rewrite.dependents import why_not_free
 from stacktool.rewrite.engine import Engine
-from stacktool.rewrite.undo_log import UndoEntry, read_undo_log, write_undo_log
-from stacktool.stack.commits import Commit, short
-from stacktool.stack.descriptions import commit_text
-from stacktool.stack.links import link_url, read_link, read_source, with_link
-from stacktool.stack.model import MAX_CHANGES
-from stacktool.stack.rewrites import Position, RewriteResult, RewrittenChange, branch_name
+from stacktool.rewrite.going_back import Restored, clean, is_back, moved_on, restored
+from stacktool.rewrite.undo_log import UndoEntry, UndoLog, read_undo_log, write_undo_log
+from stacktool.stack.commits import Commit
+from stacktool.stack.links import read_link
+from stacktool.stack.rewrites import (
+    Move,
+    MovedBranch,
+    Position,
+    RewriteResult,
+    RewrittenChange,
+    branch_name,
+)
 from stacktool.values import Value, replace
 from stacktool.workspace.memory import Memory
 
 
 class UndoResult(RewriteResult, frozen=True):
     undone: str = ""
-    """The command that was taken back."""
+    """The command that was taken back, or done again."""
 
 
-class _Since(Value, frozen=True):
-    """What has become of a rewrite's result."""
+class LoggedRewrite(Value, frozen=True):
+    command: str
+    branches: tuple[str, ...]
+    before: str
+    after: str
+    changes: tuple[RewrittenChange, ...]
+    is_undone: bool
 
-    twins: Mapping[str, Commit]
-    """Its commits that have new trailers, each with the commit as it is now."""
-    later: Sequence[Commit]
-    """The commits on top of it, bottom first."""
+
+class UndoList(Value, frozen=True):
+    rewrites: tuple[LoggedRewrite, ...]
+    """Of this branch, newest first."""
 
 
 def undo(engine: Engine) -> UndoResult:
-    repo, here = engine.repo, engine.start()
-    entries = read_undo_log(repo)
-    entry = _last(entries, here, heads.worktree_name(repo))
-    is_switch = entry.before.branch != entry.after.branch
-    result = (_switch_back if is_switch else _restore)(engine, entry, here)
+    repo, here = engine.repo, engine.start(is_restacked=False)
+    log, worktree = read_undo_log(repo), heads.worktree_name(repo)
+    entry = next((e for e in reversed(log.entries) if e.concerns(here, worktree)), None)
+    if not entry:
+        raise Refused(
+            f"there is nothing to undo on {_name(here)}",
+            hint="`undo` takes back stacktool's own rewrites. `git reflog` lists the others.",
+        )
+    result = (_switch_back if _is_switch(entry) else _restore)(engine, entry, here)
     if not engine.dry_run:
-        write_undo_log(repo, [other for other in entries if other is not entry])
-        _restore_texts(Memory(repo.state_dir, entry.repository), entry)
+        entry.forget(Memory(repo.state_dir, entry.repository))
+        write_undo_log(repo, UndoLog(_without(log.entries, entry), (*log.undone, entry)))
     return result
 
 
-def _last(entries: Sequence[UndoEntry], here: Position, worktree: str) -> UndoEntry:
-    for entry in reversed(entries):
-        if entry.after.branch == here.branch and (here.branch or entry.worktree == worktree):
-            return entry
-    raise Refused(
-        f"there is nothing to undo on {branch_name(here.branch) or 'this detached HEAD'}",
-        hint="`undo` takes back stacktool's own rewrites. `git reflog` lists the others.",
+def redo(engine: Engine) -> UndoResult:
+    repo, here = engine.repo, engine.start(is_restacked=False)
+    log, worktree = read_undo_log(repo), heads.worktree_name(repo)
+    entry = next((e for e in reversed(log.undone) if _reversed(e).concerns(here, worktree)), None)
+    if not entry:
+        raise Refused(
+            f"there is nothing to redo on {_name(here)}",
+            hint="`redo` takes back an `undo`, until the next rewrite.",
+        )
+    if _is_switch(entry):
+        result = _switch_again(engine, entry, here)
+    else:
+        result = _restore(engine, _reversed(entry), here)
+    if not engine.dry_run:
+        entry.remember(Memory(repo.state_dir, entry.repository))
+        write_undo_log(repo, UndoLog((*log.entries, entry), _without(log.undone, entry)))
+    return result
+
+
+def list_rewrites(engine: Engine) -> UndoList:
+    repo = engine.repo
+    log, here, worktree = read_undo_log(repo), heads.place(repo), heads.worktree_name(repo)
+    undone = [e for e in log.undone if _reversed(e).concerns(here, worktree)]
+    done = [e for e in reversed(log.entries) if e.concerns(here, worktree)]
+    return UndoList(
+        tuple(
+            LoggedRewrite(
+                command=entry.command,
+                branches=tuple(filter(None, map(branch_name, (entry.after.branch, *entry.others)))),
+                before=entry.before.commit,
+                after=entry.after.commit,
+                changes=entry.changes,
+                is_undone=at < len(undone),
+            )
+            for at, entry in enumerate([*undone, *done])
+        )
+    )
+
+
+def _name(here: Position) -> str:
+    return branch_name(here.branch) or "this detached HEAD"
+
+
+def _without(entries: Sequence[UndoEntry], entry: UndoEntry) -> tuple[UndoEntry, ...]:
+    return tuple(other for other in entries if other is not entry)
+
+
+def _is_switch(entry: UndoEntry) -> bool:
+    return entry.before.branch != entry.after.branch
+
+
+def _reversed(entry: UndoEntry) -> UndoEntry:
+    """The undo, as a rewrite. The edits that it gave back merge with the commit that has them."""
+    return replace(
+        entry,
+        before=entry.after,
+        after=entry.before,
+        staged=None,
+        unstaged=entry.unstaged and entry.unstaged[::-1],
+        changes=tuple(replace(row, before=row.after, after=row.before) for row in entry.changes),
+        others={ref: move[::-1] for ref, move in entry.others.items()},
+        endings={},
     )
 
 
@@ -65,11 +131,15 @@ def _switch_back(engine: Engine, entry: UndoEntry, here: Position) -> UndoResult
     if there.branch:
         heads.check_free(repo, there.branch)
         tip = repo.resolve(there.branch)
-        there = Position(there.branch, tip) if tip else Position(None, there.commit)
-    is_untouched = here == entry.after
+        there = (
+            there
+            if tip == there.commit
+            else Position(there.branch if tip else None, tip or there.commit)
+        )
+    is_untouched = here.commit == entry.after.commit
     if not is_untouched and not here.branch:
-        raise _moved_on(entry)
-    trees = repo.objects.tree(here.commit), repo.objects.tree(there.commit)
+        raise moved_on(entry)
+    trees = repo.objects.tree(here.head), repo.objects.tree(there.head)
     engine.move(here, there, there.commit, trees, "undo")
     if here.branch and is_untouched and not engine.dry_run:
         heads.set_ref(repo, here.branch, here.commit, entry.replaced, "undo")
@@ -79,107 +149,106 @@ def _switch_back(engine: Engine, entry: UndoEntry, here: Position) -> UndoResult
     )
 
 
-def _restore(engine: Engine, entry: UndoEntry, here: Position) -> UndoResult:
-    objects = engine.repo.objects
-    heads.check_free(engine.repo, here.branch)
-    since = _since(objects, entry, here.commit)
-    # What `git pull` has put on top is trunk's, and must not be copied onto the old stack.
-    trunks = heads.existing(engine.repo, known_trunks(engine.repo, engine.memory))
-    if since.later and not engine.repo.history.between(trunks, [since.later[0].sha]):
-        raise _moved_on(entry)
-    restored = _relinked(engine, entry, since)
-    tip = restored.get(entry.before.commit, entry.before.commit)
-    for commit in since.later:
-        tree = _clean(objects.replay(commit.parents[0], commit.sha, onto=tip), entry)
-        tip = objects.rewrite(commit, tree=tree, parents=[tip])
-    # What `amend` and `absorb` took from the index goes back there.
-    files = _clean(
-        objects.replay(entry.before.commit, entry.staged or entry.before.commit, tip), entry
+def _switch_again(engine: Engine, entry: UndoEntry, here: Position) -> UndoResult:
+    repo, there = engine.repo, entry.after
+    heads.check_free(repo, there.branch)
+    tip = there.branch and repo.resolve(there.branch)
+    if tip not in (None, entry.replaced):
+        there = replace(there, commit=tip or "")
+    engine.move(
+        here, there, tip, (repo.objects.tree(here.head), repo.objects.tree(there.head)), "redo"
     )
-    trees = objects.tree(here.commit), files
-    engine.move(here, replace(here, commit=tip), here.commit, trees, "undo")
+    return UndoResult(branch_name(there.branch), here.commit, there.commit, undone=entry.command)
+
+
+def _restore(engine: Engine, entry: UndoEntry, here: Position) -> UndoResult:
+    repo, objects = engine.repo, engine.repo.objects
+    heads.check_free(repo, here.branch)
+    moves: dict[str | None, Move] = {entry.after.branch: (entry.before.commit, entry.after.commit)}
+    moves.update(entry.others.items())
+    before, after = moves.pop(here.branch)
+    assert before
+    after = after or before
+    others, notes = _restore_others(engine, entry, moves)
+    if is_back(engine, before, after, here.commit):
+        found, there = Restored(here.commit), here
+    else:
+        found = restored(engine, entry, before, after, here.commit)
+        there = Position(here.branch, found.tip, _place(entry, here, found))
+        # What `amend` and `absorb` took from the index goes back there.
+        edits = entry.before.head, entry.staged or entry.before.head
+        trees = objects.tree(here.head), clean(objects.replay(*edits, there.head), entry)
+        engine.move(
+            here, there, here.commit, trees, "undo", restage=entry.unstaged and entry.unstaged[::-1]
+        )
+    if not engine.dry_run:
+        repo.move_refs(others, "undo")
     return UndoResult(
         branch=branch_name(here.branch),
         before=here.commit,
-        after=tip,
-        changes=tuple(_rows(objects, entry, since, restored)),
-        notes=tuple(_on_the_remote(objects, entry, since)),
+        after=there.commit,
+        changes=() if there == here else tuple(_rows(objects, entry, found)),
+        notes=(*notes, *_on_the_remote(engine, entry, found)),
+        others=tuple(MovedBranch(branch_name(ref) or "", *move) for ref, move in others.items()),
         undone=entry.command,
     )
 
 
-def _since(objects: Objects, entry: UndoEntry, head: str) -> _Since:
-    later: list[Commit] = []
-    while not objects.missing([entry.after.commit]) and len(later) < MAX_CHANGES:
-        commit = objects.commit(head)
-        twins = _twins(objects, objects.commit(entry.after.commit), commit)
-        if twins is not None:
-            return _Since(twins, later)
-        # A commit that was amended or rebased by hand is no new work to carry over.
-        if len(commit.parents) != 1 or _is_one_of(objects, commit, entry):
-            break
-        later.insert(0, commit)
-        head = commit.parents[0]
-    raise _moved_on(entry)
+def _place(entry: UndoEntry, here: Position, found: Restored) -> str | None:
+    """Where the user stood, or the old version of the change that they have moved to since."""
+    then = next((sha for sha, twin in found.twins.items() if twin.sha == here.at), here.at)
+    if here.branch == entry.after.branch and then == entry.after.at:
+        at = entry.before.at
+    elif here.at in found.ids or then not in (row.after for row in entry.changes):
+        at = here.at if here.branch == entry.after.branch else None
+    else:
+        at = next(row.before for row in entry.changes if row.after == then)
+    at = found.ids.get(at or "", at)
+    return None if at == found.tip else at
 
 
-def _is_one_of(objects: Objects, commit: Commit, entry: UndoEntry) -> bool:
-    return commit.fingerprint == objects.commit(entry.after.commit).fingerprint
+def _restore_others(
+    engine: Engine, entry: UndoEntry, moves: dict[str | None, Move]
+) -> tuple[dict[str, Move], list[str]]:
+    repo, notes = engine.repo, []
+    tips = repo.branches() if moves else {}
+    back: dict[str, Move] = {}
+    for ref, (before, after) in moves.items():
+        tip = tips.get(ref or "")
+        if (
+            not ref
+            or before in (tip, after)
+            or (before and after and tip and is_back(engine, before, after, tip))
+        ):
+            continue
+        why = why_not_free(repo, ref)
+        if not why and tip == after:
+            back[ref] = tip, before
+        elif not why and before and after and tip:
+            with suppress(Refused):
+                back[ref] = tip, restored(engine, entry, before, after, tip).tip
+        if ref not in back:
+            notes.append(f"{branch_name(ref)} stays as it is: {why or 'it has changed since'}.")
+    return back, notes
 
 
-def _twins(objects: Objects, then: Commit, now: Commit) -> dict[str, Commit] | None:
-    """None unless the two histories differ in nothing but stacktool's trailers."""
-    twins = {}
-    while then.sha != now.sha:
-        if not (then.parents and now.parents) or _essence(then) != _essence(now):
-            return None
-        twins[then.sha] = now
-        then, now = objects.commit(then.parents[0]), objects.commit(now.parents[0])
-    return twins
-
-
-def _essence(commit: Commit) -> object:
-    return commit.tree, commit.author, commit_text(commit), commit.parents[1:]
-
-
-def _relinked(engine: Engine, entry: UndoEntry, since: _Since) -> dict[str, str]:
-    """The new id of each old commit that needs one."""
-    objects = engine.repo.objects
-    restored = {sha: twin.sha for sha, twin in since.twins.items()}
-    # An old commit lacks the edits that were pulled into it, and an unlinked one has its own link.
-    heirs = {
-        row.before: twin
-        for row in entry.changes
-        if (twin := since.twins.get(row.after or "")) and row.action not in ("pulled", "unlinked")
-    }
-    old = engine.repo.history.between([entry.after.commit], [entry.before.commit])
-    for commit in map(objects.commit, old if since.twins else ()):
-        message, heir = commit.message, heirs.get(commit.sha)
-        if heir and (url := link_url(heir.text)) and (source := read_source(heir.message)):
-            message = with_link(message, url, source, number_in)
-        parents = [restored.get(parent, parent) for parent in commit.parents]
-        restored[commit.sha] = objects.rewrite(commit, parents=parents, message=message)
-    return restored
-
-
-def _rows(
-    objects: Objects, entry: UndoEntry, since: _Since, restored: Mapping[str, str]
-) -> Iterator[RewrittenChange]:
+def _rows(objects: Objects, entry: UndoEntry, found: Restored) -> Iterator[RewrittenChange]:
     for row in entry.changes:
-        twin = since.twins.get(row.after or "")
+        twin = found.twins.get(row.after or "")
         now = twin.sha if twin else row.after
         if row.before and row.before != row.after:
-            commit = objects.commit(restored.get(row.before, row.before))
+            commit = objects.commit(found.ids.get(row.before, row.before))
             yield RewrittenChange("restored", _number_of(commit), commit.title, now, commit.sha)
         elif now and not row.before:
             yield RewrittenChange("dropped", row.number, row.title, now, None)
 
 
-def _on_the_remote(objects: Objects, entry: UndoEntry, since: _Since) -> Iterator[str]:
+def _on_the_remote(engine: Engine, entry: UndoEntry, found: Restored) -> Iterator[str]:
+    objects = engine.repo.objects
     pushed: list[str] = []
     orphaned: list[str] = []
     for row in entry.changes:
-        twin = since.twins.get(row.after or "")
+        twin = found.twins.get(row.after or "")
         if (
             twin
             and (number := _number_of(twin))
@@ -197,34 +266,10 @@ def _on_the_remote(objects: Objects, entry: UndoEntry, since: _Since) -> Iterato
         yield f"The remote keeps {', '.join(orphaned)}. `stacktool abandon PR` closes one."
     if landed := [f"#{row.number}" for row in entry.changes if row.action == "landed"]:
         yield f"Trunk keeps what has landed: {', '.join(landed)}."
+    if closed := [url for url in entry.endings if not engine.memory.pull_at(url).ending]:
+        yield f"A submit has closed {', '.join(closed)} since. Reopen it before the next one."
     if entry.command == "amend" and entry.changes[0].action == "reworded":
         yield "If the new message was submitted, its pull request has it until the next submit."
-
-
-def _restore_texts(memory: Memory, entry: UndoEntry) -> None:
-    """Otherwise the old message would pass for a new edit, and overwrite the web's."""
-    for number, (before, after) in entry.texts.items():
-        if memory.seen.pull(number).text == after:
-            memory.seen.pull(number).text = before
-    if entry.texts:
-        memory.save()
-
-
-def _clean(tree: str | Conflict, entry: UndoEntry) -> str:
-    if isinstance(tree, Conflict):
-        raise Refused(
-            f"the commits made since `stacktool {entry.command}` depend on it",
-            details=tree.paths,
-            hint=f"Nothing was changed. The old stack is at {short(entry.before.commit)}.",
-        )
-    return tree
-
-
-def _moved_on(entry: UndoEntry) -> Refused:
-    return Refused(
-        f"HEAD has been rewritten or moved since `stacktool {entry.command}`",
-        hint=f"To go back all the same, run `git reset --keep {short(entry.before.commit)}`.",
-    )
 
 
 def _number_of(commit: Commit) -> int | None:

@@ -342,6 +342,9 @@ class Forge(Protocol):
 
     def read(self, query: Query) -> View: ...
 
+    def opened_by(self, login: str) -> set[int]:
+        """The open pull requests of one author."""
+
     def create_pulls(self, pulls: Sequence[NewPull]) -> list[PullRequest]:
         """Open these in order. A head that already has an open pull request yields that one."""
 

@@ -3,14 +3,22 @@
 from collections.abc import Sequence
 from typing import Any, cast
 
-from stacktool.forge.protocol import Comment, DirectMerge, Forge, NativeStacks, NewPull, PullEdit
+from stacktool.forge.protocol import (
+    BotForge,
+    Comment,
+    DirectMerge,
+    Forge,
+    NativeStacks,
+    NewPull,
+    PullEdit,
+)
 from stacktool.stack.pulls import NativeStack, PullRequest
 from stacktool.stack.scope import Scope
 
 _READS = frozenset(
     {
         *("capabilities", "past", "pull_number", "read", "comments", "reviews", "commit_checks"),
-        *("permission", "team_members", "login_for_email", "void_owners", "close"),
+        *("permission", "team_members", "login_for_email", "void_owners", "opened_by", "close"),
         *("comments_since", "conversation", "head_at", "target_at", "open_issue_with", "has_label"),
         *("glance", "rate_limit", "survey", "timelines", "evidence"),
     }
@@ -87,6 +95,10 @@ class _BotOnly:
         if name not in _READS and name != "set_status":
             self._scope.check_bot()
         return getattr(self._part, name)
+
+    def edit_comment(self, comment: int, body: str) -> None:
+        self._scope.check_comment(comment)
+        cast("BotForge", self._part).edit_comment(comment, body)
 
 
 class _ScopedStacks:

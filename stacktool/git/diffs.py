@@ -75,6 +75,13 @@ def commit_patch(repo: Repository, base: str, head: str) -> list[FilePatch]:
     return _parse(repo.git.run("diff-tree", *_PATCH, base, head, "--", env=_ENVIRONMENT))
 
 
+def paths_matching(repo: Repository, patch: tuple[str, str], pathspec: str) -> list[str]:
+    """Of those that a patch changes. The pathspec counts from the folder that the user is in."""
+    options = ("-r", "-z", "--name-only", "--no-renames", "--ignore-submodules=none")
+    found = repo.git_in_current_folder.attempt("diff-tree", *options, *patch, "--", pathspec)
+    return found.stdout.split("\0")[:-1]
+
+
 def _parse(output: str) -> list[FilePatch]:
     """Paths come from the raw rows, which quote nothing. Blob ids tie the hunks to those."""
     rows, at = [], 0

@@ -7,12 +7,48 @@ from stacktool.errors import Refused, UsageError
 from stacktool.git.repository import Repository
 from stacktool.stack.rewrites import Position, branch_name
 
+# A visit to a lower change is on record in the reflog of `HEAD` and nowhere else. So the record
+# is written in one step with the move, and ends by itself when the user switches with git.
+_SWITCH = "checkout: moving from "
+_VISIT = " for stacktool, in "
+_MAX_SINCE_SWITCH = 1000
+
 
 def position(repo: Repository) -> Position:
+    """As git sees it."""
     head = repo.resolve("HEAD")
     if not head:
         raise UsageError("this branch has no commits yet", hint="Commit your work first.")
     return Position(repo.current_branch(), head)
+
+
+def place(repo: Repository) -> Position:
+    """As the user sees it, who can stand on a lower change of a branch."""
+    return visit(repo)[0]
+
+
+def visit(repo: Repository) -> tuple[Position, str]:
+    """The place, and the commit at which `HEAD` left its branch, if plain git has moved it."""
+    here = position(repo)
+    branch, been = (None, []) if here.branch or repo.jj else since_switch(repo)
+    if branch and (tip := repo.resolve(branch)):
+        lost = repo.history.outside(tip, been)
+        if held := [sha for sha in dict.fromkeys(been) if sha not in lost]:
+            highest = min(held, key=lambda sha: len(repo.history.between([sha], [tip])))
+            return Position(branch, tip, here.commit), highest
+    return here, here.commit
+
+
+def since_switch(repo: Repository) -> tuple[str | None, list[str]]:
+    """The branch that the last switch was a visit to, and where `HEAD` has been since."""
+    options = ("--no-show-signature", "--format=%H %gs", f"--max-count={_MAX_SINCE_SWITCH}")
+    been = []
+    for line in repo.git.attempt("log", "-g", *options, "HEAD", "--").stdout.split("\n")[:-1]:
+        sha, _, reason = line.partition(" ")
+        been.append(sha)
+        if reason.startswith(_SWITCH):
+            return reason.partition(_VISIT)[2] or None, been
+    return None, been
 
 
 def worktree_name(repo: Repository) -> str:
@@ -85,14 +121,23 @@ def set_ref(repo: Repository, ref: str, old: str | None, new: str | None, reason
 
 def set_head(repo: Repository, old: Position, new: Position) -> None:
     """Point `HEAD` at a branch or a commit, and leave the index and the files alone."""
-    if old.branch == new.branch and (new.branch or old.commit == new.commit):
-        return
+    before, after = old.for_git, new.for_git
     # `git switch -` finds the previous branch by these words in the reflog.
-    reason = f"checkout: moving from {old.name} to {new.name}"
-    if new.branch:
-        repo.git.run("symbolic-ref", "-m", reason, "HEAD", new.branch)
+    reason = f"{_SWITCH}{before.name} to {after.name}"
+    if before.branch == after.branch and (after.branch or before.commit == after.commit):
+        if not (new.at and new.branch) or since_switch(repo)[0] == new.branch:
+            return
+        # git logs nothing for a ref that stays where it is.
+        repo.git.run("symbolic-ref", "HEAD", new.branch)
+    if after.branch:
+        repo.git.run("symbolic-ref", "-m", reason, "HEAD", after.branch)
     else:
-        repo.git.run("update-ref", "-m", reason, "--no-deref", "HEAD", new.commit)
+        if new.at:
+            reason += f"{_VISIT}{new.branch}"
+        elif not old.branch:
+            reason = "stacktool: rewrite"
+        options = ("--no-deref", "--create-reflog")
+        repo.git.run("update-ref", "-m", reason, *options, "HEAD", after.commit)
 
 
 def keep(repo: Repository, name: str, commits: Iterable[str], trees: Iterable[str] = ()) -> None:

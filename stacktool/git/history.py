@@ -17,6 +17,11 @@ class History:
         """What `tips` reach and `exclude` does not, parents first."""
         return self._list([*tips, *(f"^{sha}" for sha in exclude)], "--topo-order", "--reverse")
 
+    def parents(self, exclude: Iterable[str], tips: Iterable[str]) -> dict[str, list[str]]:
+        """Those of each commit that `between` lists."""
+        lines = self._list([*tips, *(f"^{sha}" for sha in exclude)], "--parents")
+        return {sha: parents for sha, *parents in map(str.split, lines)}
+
     def commits(self, exclude: str, tip: str) -> list[Commit]:
         return [self._objects.commit(sha) for sha in self.between([exclude], [tip])]
 
@@ -55,6 +60,13 @@ class History:
         """Their names on their remotes."""
         options = (f"--contains={sha}", "--format=%(refname:lstrip=3)")
         return self._git.run("for-each-ref", *options, "refs/remotes").split()
+
+    def remote_tips(self) -> dict[str, str]:
+        """Of the remote-tracking branches, by their names here."""
+        options = ("--format=%(refname:lstrip=2) %(objectname)", "refs/remotes")
+        return dict(
+            line.split(" ") for line in self._git.run("for-each-ref", *options).splitlines()
+        )
 
     def commit_time(self, sha: str) -> int:
         return int(self._list([sha], "--no-walk", "--timestamp")[0].split()[0])

@@ -29,13 +29,16 @@ class Conflict(Value, frozen=True):
 
 
 class Objects:
-    def __init__(self, git: Git, config: Config, folder: Path) -> None:
+    def __init__(self, git: Git, config: Config, folder: Path, *, copies_jj: bool = False) -> None:
+        """With `copies_jj`, what it writes is only a copy of a commit that jj goes on managing."""
+        self._copies_jj = copies_jj
         self._folder = folder
         self._git = git
         self._config = config
         self._commits: dict[str, Commit] = {}
         self._present: set[str] = set()
         self._merges: dict[tuple[str, str, str], str | Conflict] = {}
+        self._made: dict[Commit, str] = {}
         self._writers: dict[str, Conversation] = {}
         self.trees = Trees(self.read, self._write)
         self._resources = ExitStack()
@@ -120,8 +123,20 @@ class Objects:
         """A new commit with the author, the message and the other tools' headers of this one."""
         # Jujutsu would show the trees that its own headers name, in place of the new one.
         headers = (h for h in commit.headers if tree == commit.tree or not h[0].startswith("jj:"))
-        draft = replace(commit, tree=tree, parents=tuple(parents), headers=tuple(headers))
-        return self._commit(draft)
+        draft = replace(
+            commit,
+            tree=tree,
+            parents=tuple(parents),
+            headers=() if self._copies_jj else tuple(headers),
+        )
+        # Two branches that shared a commit go on sharing it, although each signature differs.
+        if draft not in self._made:
+            self._made[draft] = self._commit(draft)
+        return self._made[draft]
+
+    def draft(self, commit: Commit, tree: str, parents: Sequence[str]) -> str:
+        """As `recreate`, for a plan. Signing can ask for a passphrase, or a touch of the key."""
+        return self._store(replace(commit, tree=tree, parents=tuple(parents)), _SCRATCH_AUTHOR)
 
     def rewrite(
         self,
@@ -135,7 +150,8 @@ class Objects:
         tree = tree or commit.tree
         parents = commit.parents if parents is None else tuple(parents)
         message = commit.message if message is None else message
-        if (tree, parents, message) == (commit.tree, commit.parents, commit.message):
+        is_same = (tree, parents, message) == (commit.tree, commit.parents, commit.message)
+        if is_same and not self._copies_jj:
             return commit.sha
         return self.recreate(replace(commit, message=message), tree, parents)
 

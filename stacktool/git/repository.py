@@ -1,24 +1,30 @@
 """A clone: where it is, its refs, and the parts that read its objects and its history."""
 
 import os
+import re
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
 from stacktool.errors import NoClone, Refused
 from stacktool.git.config import Config
 from stacktool.git.history import History
+from stacktool.git.jujutsu import find_jujutsu
 from stacktool.git.objects import Objects
 from stacktool.git.runner import Git
 from stacktool.progress import Progress
 from stacktool.stack.commits import decode
+from stacktool.stack.rewrites import Move
 
 
 class Repository:
     def __init__(
         self, directory: Path, progress: Progress, env: Mapping[str, str] | None = None
     ) -> None:
+        self.jj = None if env else find_jujutsu(directory, progress)
+        if self.jj and not (self.jj.root / ".git").exists():
+            env = {"GIT_DIR": self.jj.git_dir}
         self.git_in_current_folder = Git(directory, progress, env)
         found = self.git_in_current_folder.attempt(
             *("rev-parse", "--path-format=absolute", "--git-dir", "--git-common-dir"),
@@ -40,7 +46,13 @@ class Repository:
         self.git = Git(self.root, progress, env)
         self._output = progress.output
         self.config = Config(self.git)
-        self.objects = Objects(self.git, self.config, Path(objects))
+        if "stacktool.jj" in self.config and not self.config.flag("stacktool.jj"):
+            self.jj = None
+        if self.jj:
+            self.has_working_tree = False
+            if "user.email" not in self.config:
+                self.git.env |= self.jj.identity
+        self.objects = Objects(self.git, self.config, Path(objects), copies_jj=bool(self.jj))
         self.history = History(self.git, self.objects)
 
     def close(self) -> None:
@@ -55,19 +67,35 @@ class Repository:
         return (self.common_dir / "shallow").exists()
 
     def resolve(self, revision: str) -> str | None:
-        """The commit that `revision` names."""
+        """The commit that `revision` names. Under jj, `HEAD` is the top of the stack."""
+        if self.jj and not revision.startswith("refs/"):
+            if not revision.startswith("HEAD") and (commit := self.jj.resolve(revision)):
+                return commit
+            revision = re.sub(r"^HEAD\b", self.jj.top, revision)
         options = ("--verify", "--quiet", "--end-of-options")
         found = self.git.attempt("rev-parse", *options, f"{revision}^{{commit}}")
         return None if found.status else found.stdout.strip()
 
     def current_branch(self) -> str | None:
         """The full name of the branch that is checked out."""
+        if self.jj:
+            return None
         return self.git.attempt("symbolic-ref", "--quiet", "HEAD").stdout.strip() or None
 
-    def branches(self) -> dict[str, str]:
-        """The tip of each local branch, by its full name."""
+    @property
+    def is_detached(self) -> bool:
+        return not self.current_branch()
+
+    def branches(self, containing: Iterable[str] = ()) -> dict[str, str]:
+        """The tip of each local branch, or of those with any of these commits, by full name.
+
+        jj needs no branches, so the top of each stack stands in for one.
+        """
+        if self.jj:
+            return {f"refs/heads/{name}": sha for name, sha in self.jj.tops().items()}
+        filters = (f"--contains={sha}" for sha in containing)
         listing = self.git.run(
-            "for-each-ref", "--format=%(refname) %(objectname) %(symref)", "refs/heads"
+            "for-each-ref", "--format=%(refname) %(objectname) %(symref)", *filters, "refs/heads"
         )
         rows = (line.split(" ") for line in listing.split("\n") if line)
         return {name: sha for name, sha, symbolic in rows if not symbolic}
@@ -76,14 +104,26 @@ class Repository:
         return os.access(self.hooks / name, os.X_OK)
 
     def run_hook(self, name: str, *args: str) -> bool:
-        """Run a hook that git itself never calls, show its output, and say whether it agreed."""
-        # As an alias it gets git's own shell, and so works wherever git's hooks do.
-        alias = f"alias.stacktool-hook=!{shlex.quote((self.hooks / name).as_posix())}"
-        outcome = self.git.stream("-c", alias, "stacktool-hook", *args, on_line=self._output)
-        return outcome.status == 0
+        """Run a hook where git itself does not, show its output, and say whether it agreed."""
+        return not self.git.stream(*self._as_alias(name), *args, on_line=self._output).status
 
-    def follow(self, rewritten: Mapping[str, str], reason: str) -> dict[str, tuple[str, str]]:
-        """Move what points at a rewritten commit, and return each ref's old and new commit.
+    def announce(self, rewritten: Mapping[str, str]) -> None:
+        """Carry the notes and run the hook, as `git rebase` does at its end."""
+        pairs = "".join(f"{old} {new}\n" for old, new in rewritten.items() if old != new)
+        if pairs and ("notes.rewriteref" in self.config or "GIT_NOTES_REWRITE_REF" in os.environ):
+            self.git.attempt("notes", "copy", "--for-rewrite=rebase", stdin=pairs)
+        if pairs and self.has_hook("post-rewrite"):
+            outcome = self.git.attempt(*self._as_alias("post-rewrite"), "rebase", stdin=pairs)
+            for line in (outcome.stdout + outcome.stderr).splitlines():
+                self._output(line)
+
+    def _as_alias(self, hook: str) -> tuple[str, ...]:
+        """As an alias it gets git's own shell, and so works wherever git's hooks do."""
+        path = shlex.quote((self.hooks / hook).as_posix())
+        return "-c", f"alias.stacktool-hook=!{path}", "stacktool-hook"
+
+    def follow(self, rewritten: Mapping[str, str], reason: str) -> None:
+        """Move what points at a rewritten commit.
 
         This leaves indexes and files alone, so each new commit must have the tree of the old.
         """
@@ -92,18 +132,18 @@ class Repository:
         if current is None and (head := self.resolve("HEAD")):
             refs["HEAD"] = head
         # A stopped rewrite ends by moving its branch, and fails if someone else has.
-        for branch in self.being_rebased() | (self._being_rewritten() - {current}):
+        for branch in self.being_rebased() | (self.being_rewritten() - {current}):
             refs.pop(branch, None)
         moves = {ref: (sha, rewritten[sha]) for ref, sha in refs.items() if sha in rewritten}
         self.move_refs(moves, reason)
-        return moves
+        self.announce(rewritten)
 
     def being_rebased(self) -> set[str]:
         """The branches that `git rebase` has stopped on, in any worktree."""
         markers = self._in_each_worktree("rebase-*/head-name")
         return {decode(marker.read_bytes()).strip() for marker in markers}
 
-    def _being_rewritten(self) -> set[str]:
+    def being_rewritten(self) -> set[str]:
         return {
             branch
             for marker in self._in_each_worktree("stacktool/pending-branches")
@@ -114,10 +154,14 @@ class Repository:
     def _in_each_worktree(self, pattern: str) -> list[Path]:
         return [*self.common_dir.glob(pattern), *self.common_dir.glob(f"worktrees/*/{pattern}")]
 
-    def move_refs(self, moves: Mapping[str, tuple[str, str]], reason: str) -> None:
-        """Move each ref from its old commit to its new one: all of them, or none."""
+    def move_refs(self, moves: Mapping[str, Move], reason: str) -> None:
+        """Move, create or delete each ref: all of them, or none."""
         if moves:
-            script = "".join(f"update {ref}\0{new}\0{old}\0" for ref, (old, new) in moves.items())
+            nowhere = "0" * max(len(sha or "") for move in moves.values() for sha in move)
+            script = "".join(
+                f"update {ref}\0{new or nowhere}\0{old or nowhere}\0"
+                for ref, (old, new) in moves.items()
+            )
             self.git.run("update-ref", "-m", f"stacktool {reason}", "--stdin", "-z", stdin=script)
 
     @contextmanager

@@ -19,6 +19,7 @@ from stacktool.git.runner import GitFailed, Outcome
 from stacktool.progress import Progress
 from stacktool.stack.graph import Graph
 from stacktool.stack.scope import Scope, Update
+from stacktool.stack.slots import Slot
 
 _ATTEMPTS = 4
 # Push rulesets allow 1,000 refs, and a Windows command line holds about 150 with their leases.
@@ -153,6 +154,8 @@ class Transport:
             chunk = next(_chunks(pending, self._max_refs))
             outcome = self._push(chunk, hook=hook)
             said = outcome.stdout + outcome.stderr
+            if self._repo.jj and self.name != self._url:
+                self._untrack(chunk)
             # What a hook prints is its own affair, however much it reads like a network fault.
             if hook and _is_hooks_refusal(outcome):
                 raise _explain(outcome)
@@ -239,6 +242,11 @@ class Transport:
         if hook and self._repo.has_hook("pre-push"):
             return self._repo.git.stream(*args, on_line=self._show, env=env)
         return self._repo.git.attempt(*args, env=env)
+
+    def _untrack(self, updates: Sequence[Update]) -> None:
+        """jj would take the remote-tracking refs of our branches for bookmarks, and show them."""
+        refs = (self.tracking_ref(update.branch) for update in updates if Slot.of(update.branch))
+        self._repo.git.run("update-ref", "--stdin", stdin="".join(f"delete {r}\n" for r in refs))
 
     def _show(self, line: str) -> None:
         if not (_PORCELAIN.fullmatch(line) or _is_gits_own(line)):

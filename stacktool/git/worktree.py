@@ -69,6 +69,11 @@ class Worktree:
         options = ("--name-only", "-z", "--ignore-submodules", "--no-ext-diff")
         return self._git.run("-c", "diff.autoRefreshIndex=true", "diff", *options).split("\0")[:-1]
 
+    def is_dirty(self) -> bool:
+        """Whether a tracked file differs from `HEAD`. It does not even refresh the index."""
+        options = ("--porcelain", "--untracked-files=no", "--ignore-submodules", "--no-renames")
+        return bool(self._git.attempt("--no-optional-locks", "status", *options).stdout)
+
     def staged_tree(self) -> str:
         outcome = self._git.attempt("write-tree")
         if outcome.status:
@@ -107,6 +112,11 @@ class Worktree:
             return index
         files = self._objects.merge(work.index, index, work.files)
         return files if isinstance(files, Conflict) else WorkState(index, files)
+
+    def restaged(self, work: WorkState, patch: tuple[str, str] | None) -> WorkState:
+        """With a patch applied to the index alone, if it still applies. The files have it all."""
+        index = self._objects.merge(patch[0], work.index, patch[1]) if patch else work.index
+        return WorkState(index, work.files) if isinstance(index, str) else work
 
     def replace(
         self, wanted: WorkState, *, also: Iterable[str] = (), dry_run: bool = False

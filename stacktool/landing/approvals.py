@@ -38,7 +38,7 @@ def is_of_same_patch(
     if not context.transport.can_get([reviewed]):
         return False
     tips = _tips_then(context, stack, target, thorough) if target else None
-    if change.slot and target and target.is_past and not thorough:
+    if _has_recorded(change, reviewed) and target and target.is_past and not thorough:
         # Trunk may have been rewound since, so its present tip says less than the record.
         tips = None
     if tips is None and reviewed == change.head:
@@ -59,7 +59,7 @@ def _bases(
     assert review.commit
     revision = _revision(context, stack, change, review.commit)
     recorded = revision.base if revision else None
-    if recorded and tips is None and change.slot:
+    if recorded and tips is None and _has_recorded(change, review.commit):
         yield recorded
         return
     # A diff against trunk also showed the changes below, as in a fork or after the merge button.
@@ -69,6 +69,13 @@ def _bases(
     for tip in [change.base] if tips is None else tips:
         if base := _merge_base(context, stack, review.commit, tip):
             yield base
+
+
+def _has_recorded(change: Submitted, sha: str) -> bool:
+    """Whether `submit` chose that revision's base. Before an import, anyone may have."""
+    if change.is_imported:
+        return any(revision.sha == sha and revision.record for revision in change.revisions)
+    return bool(change.slot)
 
 
 def _tips_then(

@@ -12,8 +12,9 @@ from stacktool.stack.layouts import Bases, Below, NewBase
 from stacktool.stack.model import Stack, Submitted
 from stacktool.stack.parking import endangered, park
 from stacktool.stack.pulls import PullRequest
-from stacktool.stack.revisions import Record
+from stacktool.stack.revisions import RECORD_ONLY, Record
 from stacktool.stack.scope import Update
+from stacktool.stack.slots import Slot
 from stacktool.values import replace
 from stacktool.workspace.context import Context
 from stacktool.workspace.waiting import await_heads
@@ -77,6 +78,7 @@ class Restack:
         new_base = replace(self._bases, cumulative=bool(change.pull.fork)).new_base(
             "chain" if is_on_trunk else change.layout,
             change.pull.head,
+            change.slot or Slot.of(change.pull.head, "head"),
             graph.tree(parent),
             Below(below.pull.head, [] if is_out_of_reach else [parent]) if below else None,
             NOTE,
@@ -179,7 +181,7 @@ class Restack:
         drafts = self._bases.drafts
         tree = drafts.graph.tree(change.head)
         head = drafts.revise(
-            change.head, tree, record, "Record the base", change.layout, _sign_offs(change)
+            change.head, tree, record, RECORD_ONLY, change.layout, _sign_offs(change)
         )
         self._records.append(Update(pull.head, change.head, head))
         return head

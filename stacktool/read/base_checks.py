@@ -1,7 +1,6 @@
 """Finds the bases that cannot be trusted, where it takes a merge or trunk's history to tell."""
 
 from collections.abc import Mapping, Sequence
-from itertools import takewhile
 
 from stacktool.git.objects import Conflict
 from stacktool.read.landed import holds
@@ -9,7 +8,7 @@ from stacktool.read.purged import check_not_purged
 from stacktool.stack.locating import pull_from
 from stacktool.stack.model import Stack, Submitted
 from stacktool.stack.revisions import with_tree
-from stacktool.stack.table import read_rows
+from stacktool.stack.table import read_rows, rows_below
 from stacktool.values import replace
 from stacktool.workspace.context import Context
 
@@ -92,7 +91,7 @@ def _landed_first(
     """What the lowest stood on at `floor`. Once its history is replaced, only its table tells."""
     if not lower or lower[0].record:
         return []
-    rows = takewhile(lambda row: row.number != lower[0].number, read_rows(lower[0].pull.body))
+    rows = rows_below(read_rows(lower[0].pull.body), lower[0].number)
     listed = (known[row.number] for row in rows if row.number in known)
     return [c for c in listed if c.landed and not context.repo.history.is_ancestor(c.landed, floor)]
 

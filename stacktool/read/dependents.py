@@ -14,7 +14,7 @@ from stacktool.stack.links import read_link
 from stacktool.stack.model import Stack, slot_of
 from stacktool.stack.pulls import PullRequest
 from stacktool.stack.revisions import read_revisions
-from stacktool.stack.table import read_rows
+from stacktool.stack.table import read_rows, rows_below
 from stacktool.workspace.context import Context
 
 MAX_LATER = 500
@@ -59,12 +59,10 @@ def landed_dependents(context: Context, stack: Stack, number: int) -> list[int]:
 def _is_listed_above(pull: PullRequest, lower: Mapping[PullRequest, str]) -> bool:
     """Its own table is the newer, but ghstack drops the rows that have landed."""
     numbers = {other.number for other in lower}
-    tables = [[row.number for row in read_rows(p.body)] for p in (pull, *lower) if slot_of(p)]
+    tables = [read_rows(p.body) for p in (pull, *lower) if slot_of(p)]
     if slot_of(pull) and not _is_ghstacks(pull):
         tables = tables[:1]
-    return any(
-        numbers & set(rows[: rows.index(pull.number)]) for rows in tables if pull.number in rows
-    )
+    return any(row.number in numbers for rows in tables for row in rows_below(rows, pull.number))
 
 
 def _is_ghstacks(pull: PullRequest) -> bool:

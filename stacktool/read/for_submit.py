@@ -5,11 +5,12 @@ from collections.abc import Mapping, Sequence
 
 from stacktool.errors import Refused
 from stacktool.forge.protocol import Query
+from stacktool.git import heads
 from stacktool.policy.config import GHSTACK_DIRECT, POLICY_PATH, Policy
 from stacktool.read.adoption import adopted_slots
 from stacktool.read.landed import find_landed
 from stacktool.read.local import numbers_in, paired, read_commits
-from stacktool.read.queries import around, existing_tip, recall, remember, widen
+from stacktool.read.queries import around, existing_tip, recall, remember, widen, with_spares
 from stacktool.read.trunk import Trunks, check_base, guess_tip
 from stacktool.stack.locating import Locator, pull_from, tip_of
 from stacktool.stack.model import Change, Stack, parking_for, slot_of
@@ -36,6 +37,9 @@ def first_query(context: Context, top: str, options: SubmitOptions) -> Query:
         return query
     stack = read_commits(context.repo, top, [tip], context.forge.pull_number).local
     query = recall(widen(query, pulls=numbers_in(stack)), seen)
+    if endings := {number: pull.ending for number, pull in seen.pulls.items() if pull.ending}:
+        branch = heads.place(context.repo).branch
+        query = widen(query, pulls=(n for n, ending in endings.items() if ending.branch == branch))
     query = _with_holders(query, stack)
     if seen.viewer and not all(change.link.number for change in stack):
         query = replace(query, prefix=user_prefix(seen.branch_prefix, seen.viewer))
@@ -53,14 +57,15 @@ def covering(query: Query, view: View, stack: Sequence[Change], prefix: str) -> 
         if (slot := Slot.of(branch, "orig")) and unlinked and listed.authored in (None, *unlinked)
     }
     own = [p for p in view.pulls.values() if p.number in numbers or p.head in lookalikes]
-    heads = {pull.head for pull in own if slot_of(pull)}
+    branches = {pull.head for pull in own if slot_of(pull)}
     query = widen(
-        around(query, heads | lookalikes),
+        around(query, [*map(slot_of, own), *(Slot.of(head) for head in lookalikes)]),
         pulls=[*numbers, *(row.number for pull in own for row in read_rows(pull.body))],
-        heads=lookalikes - heads,
+        heads=lookalikes - branches,
     )
+    query = with_spares(query, (pull.number for pull in own if not slot_of(pull)), prefix)
     query = _with_holders(query, stack)
-    others = [pull for pull in view.pulls.values() if pull.is_open and pull.head not in heads]
+    others = [pull for pull in view.pulls.values() if pull.is_open and pull.head not in branches]
     query = widen(query, pulls=(pull.number for pull in others))
     query = widen(query, branches=(parking_for(pull, prefix) for pull in others))
     return replace(query, prefix=user_prefix(prefix, view.viewer)) if unlinked else query
@@ -121,6 +126,7 @@ def _survey_on_trunk(
     while True:
         query, view = trunks.read(query, target.read)
         policy = policy_in(context, view)
+        context.memory.seen.branch_prefix = policy.submit.branch_prefix
         trunk_tip = _trunk_tip(target, view, top, options)
         stack = read_commits(context.repo, top, [trunk_tip], context.number_of(view))
         if target.fork and _began_upstream(view, stack):

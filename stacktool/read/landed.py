@@ -84,7 +84,8 @@ def is_whole(objects: Objects, change: Submitted, head: str | None = None) -> bo
     head = head or change.head
     if not change.revisions or (change.pull.state == "merged" and head == change.head):
         return True
-    base = change.base if change.is_ordinary else change.revisions[-1].base
+    is_recorded = not (change.is_ordinary or change.is_imported)
+    base = change.revisions[-1].base if is_recorded else change.base
     return holds(objects, change.landed, (base, head))
 
 

@@ -12,20 +12,25 @@ from stacktool.git.repository import Repository
 from stacktool.read.drift import drift_of
 from stacktool.read.remote import read_linked_stack
 from stacktool.read.trunk import guess_tip
-from stacktool.stack.links import NumberOf, read_link
+from stacktool.stack.links import NumberOf, read_links
 from stacktool.stack.model import MAX_CHANGES, Change, Stack, Submitted
 from stacktool.values import replace
 from stacktool.workspace.context import Context
 
 
 def read_local_stack(
-    context: Context, top: str, *, trunk: str | None = None, verdicts: bool = False
+    context: Context,
+    top: str,
+    *,
+    also: Sequence[int] = (),
+    trunk: str | None = None,
+    verdicts: bool = False,
 ) -> Stack:
     """Both halves. `trunk` counts only where the pull requests do not say."""
     guess = guess_tip(context, trunk) or f"{top}^@"
     asked = numbers_in(read_commits(context.repo, top, [guess], context.forge.pull_number).local)
     while True:
-        stack = read_linked_stack(context, asked, trunk=trunk, verdicts=verdicts)
+        stack = read_linked_stack(context, asked, also=also, trunk=trunk, verdicts=verdicts)
         if context.repo.is_shallow:
             context.transport.graph([top], stack.trunk_tip)
         stack = with_commits(context, stack, top)
@@ -44,8 +49,8 @@ def read_local_stack(
 def read_commits(repo: Repository, top: str, trunks: Iterable[str], number_of: NumberOf) -> Stack:
     """The local half alone: what `top` has and none of `trunks`."""
     shas = repo.history.between(trunks, [top])
-    commits = map(repo.objects.commit, shas[-MAX_CHANGES:])
-    changes = tuple(Change(commit, read_link(commit.text, number_of)) for commit in commits)
+    commits = [repo.objects.commit(sha) for sha in shas[-MAX_CHANGES:]]
+    changes = tuple(map(Change, commits, read_links(commits, number_of)))
     return Stack(changes, tip=top, cut_off=len(shas) - len(changes))
 
 

@@ -1,7 +1,8 @@
 """How a command line names a change: `15`, `#15`, a URL, or a revision such as `HEAD~1`.
 
 A command that acts on a pull request asks `pull_number`, and one that acts on a commit of the
-stack asks `find_change`. Digits are a number before they are an abbreviated commit.
+stack asks `find_change`. Digits are a number, unless they are as long as a commit's short id
+and the clone has that commit.
 """
 
 import re
@@ -9,12 +10,17 @@ from functools import partial
 
 from stacktool.errors import Refused, UsageError
 from stacktool.forge.protocol import Query
+from stacktool.git import heads
 from stacktool.git.repository import Repository
-from stacktool.read.offline import PULL_URL
-from stacktool.stack.links import link_url, read_link
+from stacktool.stack.links import PULL_URL, link_url, read_link
+from stacktool.stack.locating import pull_from
 from stacktool.stack.model import Change, Stack
+from stacktool.stack.pulls import PullRequest
+from stacktool.stack.rewrites import branch_name
 from stacktool.workspace.context import Context
 from stacktool.workspace.pending import stack_top
+
+_SHORT_ID = 7
 
 
 def pull_number(context: Context, name: str | None) -> int:
@@ -36,11 +42,22 @@ def pull_number(context: Context, name: str | None) -> int:
     )
 
 
+def branch_pull(context: Context) -> PullRequest | None:
+    """The open pull request from the branch that is checked out, or else from its upstream."""
+    branch = context.repo.current_branch()
+    tracked = heads.upstream(context.repo, branch, context.transport.name)
+    names = [name for name in (branch_name(branch), tracked) if name]
+    view = context.forge.read(Query(open_heads=frozenset(names)))
+    found = (pull_from(name, view.pulls) for name in names if name != view.project.default_branch)
+    return next(filter(None, found), None)
+
+
 def commit_named(repo: Repository, name: str | None) -> str | None:
     """None where `name` is a pull request's number or URL."""
     if name is None:
         return stack_top(repo)
-    return None if _number(name) or "://" in name else repo.resolve(name)
+    is_number = _number(name) and not (name.isdecimal() and len(name) >= _SHORT_ID)
+    return None if is_number or "://" in name else repo.resolve(name)
 
 
 def find_change(repo: Repository, stack: Stack, name: str) -> Change:

@@ -1,6 +1,5 @@
 """The local stack from the clone alone, for the commands that need no token and no network."""
 
-import re
 from collections.abc import Sequence
 from shlex import quote
 
@@ -10,14 +9,12 @@ from stacktool.git.repository import Repository
 from stacktool.read.local import read_commits
 from stacktool.read.trunk import known_trunks
 from stacktool.stack.commits import Commit
-from stacktool.stack.links import read_source
+from stacktool.stack.links import PULL_URL, read_source
 from stacktool.stack.model import MAX_CHANGES, Change, Stack
 from stacktool.stack.rewrites import Position, check_straight
 from stacktool.stack.slots import Slot
 from stacktool.workspace.memory import Memory
 from stacktool.workspace.settings import read_settings
-
-PULL_URL = re.compile(r"(https?://\S+/pulls?/([0-9]{1,9}))(?:[/?#]\S*)?")
 
 
 def number_in(url: str) -> int | None:

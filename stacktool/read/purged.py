@@ -72,7 +72,7 @@ def check_not_purged(context: Context, stack: Stack, change: Submitted) -> str |
 def _may_hold_purged(graph: Graph, change: Submitted) -> bool:
     """Most of our own pull requests show by themselves that they began on trunk as it is."""
     first = change.revisions[0]
-    if not change.slot:
+    if change.is_imported or not change.slot:
         return not (change.is_stacked_in_fork and change.below)
     is_plain = not is_generated(first.commit.message)
     return is_plain and not change.below and not graph.on_trunk(first.base)

@@ -8,7 +8,8 @@ from collections.abc import Iterable
 
 from stacktool.errors import Refused, UsageError
 from stacktool.forge.protocol import Query
-from stacktool.stack.pulls import View, can_write
+from stacktool.stack.model import slot_of
+from stacktool.stack.pulls import PullRequest, View, can_write
 from stacktool.stack.slots import Slot, spare_slot
 from stacktool.values import replace
 from stacktool.workspace.memory import Seen
@@ -31,13 +32,13 @@ def widen(
     )
 
 
-def around(query: Query, heads: Iterable[str]) -> Query:
-    """Also ask for the slots of these head branches, and for what is stacked on them."""
-    slots = {slot for head in heads if (slot := Slot.of(head, "head"))}
+def around(query: Query, slots: Iterable[Slot | None]) -> Query:
+    """Also ask for the branches of these slots, and for what is stacked on them."""
+    known = set(filter(None, slots))
     return widen(
         query,
-        branches=(branch for slot in slots for branch in slot.branches),
-        bases=(branch for slot in slots for branch in (slot.head, slot.base, slot.parked)),
+        branches=(branch for slot in known for branch in slot.branches),
+        bases=(branch for slot in known for branch in (slot.head, slot.base, slot.parked)),
     )
 
 
@@ -48,13 +49,32 @@ def recall(query: Query, seen: Seen) -> Query:
     query = replace(query, trunk=next((pull.trunk for pull in known if pull.trunk), query.trunk))
     heads = {number: seen.pulls[number].head for number in query.pulls if number in seen.pulls}
     ordinary = (number for number, head in heads.items() if not Slot.of(head, "head"))
-    return with_spares(around(query, heads.values()), ordinary, seen.branch_prefix)
+    slots = (
+        spare_slot(seen.branch_prefix, number, head)
+        if seen.pulls[number].imported and head
+        else Slot.of(head, "head")
+        for number, head in heads.items()
+    )
+    return with_spares(around(query, slots), ordinary, seen.branch_prefix)
 
 
 def with_spares(query: Query, ordinary: Iterable[int], prefix: str) -> Query:
-    """Also ask for the branches that ordinary pull requests get when they are parked or marked."""
+    """Also ask for the branches that ordinary pull requests get: parked, marked or imported."""
     slots = [spare_slot(prefix, number) for number in ordinary]
-    return widen(query, branches=(name for slot in slots for name in (slot.base, slot.parked)))
+    return widen(query, branches=(n for s in slots for n in (s.base, s.parked, s.orig)))
+
+
+def with_imports(view: View, seen: Seen) -> View:
+    """Marks the ordinary pull requests that this clone or another has imported."""
+
+    def marked(pull: PullRequest) -> PullRequest:
+        known = seen.pulls.get(pull.number)
+        has_orig = spare_slot(seen.branch_prefix, pull.number).orig in view.branches
+        if pull.fork or slot_of(pull) or not (has_orig or (known and known.imported)):
+            return pull
+        return replace(pull, imported_under=seen.branch_prefix)
+
+    return replace(view, pulls={number: marked(pull) for number, pull in view.pulls.items()})
 
 
 def remember(seen: Seen, view: View, stack: Iterable[int], related: Iterable[int]) -> None:
@@ -62,6 +82,8 @@ def remember(seen: Seen, view: View, stack: Iterable[int], related: Iterable[int
     seen.viewer = view.viewer
     for number in (stack | related) & view.pulls.keys():
         seen.pull(number).head = view.pulls[number].head
+        seen.pull(number).closed = view.pulls[number].state == "closed"
+        seen.pull(number).imported |= bool(view.pulls[number].imported_under)
     for number in stack:
         seen.pull(number).trunk = view.trunk
         seen.pull(number).related = sorted(related - {number})

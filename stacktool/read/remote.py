@@ -2,8 +2,9 @@
 
 import dataclasses
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 
-from stacktool.errors import UsageError
+from stacktool.errors import Denied, UsageError
 from stacktool.forge.protocol import Query
 from stacktool.read.base_checks import with_bases_checked
 from stacktool.read.landed import find_landed, with_landing
@@ -13,10 +14,11 @@ from stacktool.stack.locating import Locator, pull_from, tip_of
 from stacktool.stack.model import Change, Stack, Submitted, slot_of
 from stacktool.stack.pulls import PullRequest, View
 from stacktool.stack.slots import Slot
-from stacktool.stack.table import read_rows
+from stacktool.stack.table import Row, read_rows
 from stacktool.values import replace
 from stacktool.workspace.context import Context
 from stacktool.workspace.push_target import PushTarget
+from stacktool.workspace.trunk_files import read_policy
 
 
 def read_remote_stack(
@@ -31,43 +33,84 @@ def read_remote_stack(
 
     `trunk` counts only where the pull requests leave it open, as those of ghstack do.
     """
-    return _read(context, number, [number, *also], trunk, verdicts)
+    return _read(context, number, [number], [*also], trunk, verdicts)
 
 
 def read_linked_stack(
-    context: Context, numbers: Sequence[int], *, trunk: str | None = None, verdicts: bool = False
+    context: Context,
+    numbers: Sequence[int],
+    *,
+    also: Sequence[int] = (),
+    trunk: str | None = None,
+    verdicts: bool = False,
 ) -> Stack:
     """Read the pull requests that local commits name, top first, of which any may not exist.
 
     The stack ends at the first that is open, or else at the first. Without one it is empty.
     """
-    return _read(context, None, numbers, trunk, verdicts)
+    return _read(context, None, numbers, also, trunk, verdicts)
+
+
+def read_linked_stacks(
+    context: Context,
+    groups: Sequence[Sequence[int]],
+    *,
+    trunk: str | None = None,
+    heads: Iterable[str] = (),
+    verdicts: bool = False,
+) -> tuple[list[Stack], View]:
+    """As `read_linked_stack` for each group, with one query and one fetch for all on one trunk.
+
+    The view also has the newest pull request from each of `heads`.
+    """
+    seen, trunks = context.memory.seen, Trunks(context, trunk)
+    numbers = frozenset(number for group in groups for number in group)
+    query = recall(Query(pulls=numbers, heads=frozenset(heads), verdicts=verdicts), seen)
+    query = replace(query, trunk=trunks.fallback)
+    _, view, locator, _ = _survey(context, query, None, [], trunks, roots=numbers)
+    known, stacks = _located(locator), []
+    for group in groups:
+        top = _top_of(view, group)
+        if top and locator.trunk_of(top) not in (None, view.trunk):
+            stacks.append(read_linked_stack(context, group, trunk=trunk, verdicts=verdicts))
+            continue
+        stacks.append(_assemble(context, view, locator, top.number if top else None, group, known))
+        remember(seen, view, stacks[-1].known, stacks[-1].known)
+    return stacks, view
 
 
 def read_open_stacks(context: Context, prefix: str) -> list[Stack]:
-    """Every stack that ends at an open pull request from a branch under `prefix`, newest first."""
+    """Every stack that ends at an open pull request of the user's, newest first.
+
+    Those are the ones from a branch under `prefix`, those that they opened from any other, and
+    those that they have adopted.
+    """
     seen, fallback = context.memory.seen, context.settings.trunk
-    from_fork: set[int] = set()
+    named = {number for number, pull in seen.pulls.items() if pull.adopted}
+    # A token that may not list the issues still finds the stacks.
+    with suppress(Denied):
+        named |= context.forge.opened_by(seen.viewer or "")
     if context.fork:
         listing = PushTarget(context, context.fork).read(Query(prefix=prefix, listed_pulls=True))
-        from_fork = _listed_pulls(context, listing)
-    known = frozenset({*seen.own, *from_fork})
-    query = Query(pulls=known, prefix=prefix, listed_pulls=True, verdicts=True)
+        named |= _listed_pulls(context, listing)
+    pulls = frozenset({*seen.own, *named})
+    query = Query(pulls=pulls, prefix=prefix, listed_pulls=True, verdicts=True)
     query = replace(recall(query, seen), trunk=fallback)
     _, view, locator, _ = _survey(context, query, None, [], Trunks(context, None))
     remember(seen, view, [], view.pulls)
-    own = [
-        view.pulls[number]
-        for number in (_listed_pulls(context, view) | from_fork) & view.pulls.keys()
-    ]
-    lower = {locator.locate(pull).below for pull in own}
+    named |= _listed_pulls(context, view)
+    own = [view.pulls[number] for number in named & view.pulls.keys() if view.pulls[number].is_open]
+    known = _located(locator)
+    lower = {known[pull.number].below for pull in own}
     stacks = [
-        _assemble(context, view, locator, top.number, [top.number])
+        _assemble(context, view, locator, top.number, [top.number], known)
         if locator.trunk_of(top) in (None, view.trunk)
         else read_remote_stack(context, top.number, verdicts=True)
         for top in sorted(own, key=lambda pull: -pull.number)
         if top.number not in lower
     ]
+    for number in (n for n, pull in view.pulls.items() if not pull.is_open):
+        seen.pull(number).adopted = False
     shown = [change for stack in stacks for change in (*stack.path, *stack.rest)]
     rows = (row.number for change in shown for row in read_rows(change.pull.body))
     seen.own = sorted({*rows, *(change.number for change in shown)})
@@ -75,28 +118,38 @@ def read_open_stacks(context: Context, prefix: str) -> list[Stack]:
 
 
 def _read(
-    context: Context, top: int | None, numbers: Sequence[int], trunk: str | None, verdicts: bool
+    context: Context,
+    top: int | None,
+    own: Sequence[int],
+    also: Sequence[int],
+    trunk: str | None,
+    verdicts: bool,
 ) -> Stack:
-    trunks = Trunks(context, trunk)
+    trunks, numbers = Trunks(context, trunk), [*own, *also]
     query = Query(trunk=trunks.fallback, pulls=frozenset(numbers), template=True, verdicts=verdicts)
     query = recall(query, context.memory.seen)
     # One reply can show a merge, and trunk as it was just before.
     for _ in range(2):
-        query, view, locator, end = _survey(context, query, top, numbers, trunks)
-        stack = _assemble(context, view, locator, end, numbers)
+        query, view, locator, end = _survey(context, query, top, own, trunks, frozenset(also))
+        stack = _assemble(context, view, locator, end, numbers, _located(locator))
         if not any(c.pull.state == "merged" and c.pull.base == view.trunk for c in stack.unlanded):
             break
     # A command that is told how to read a stack does not decide that for the next.
-    own = (n for n in stack.known if locator.trunk_of(view.pulls[n]) in (None, view.trunk))
-    remember(context.memory.seen, view, own, query.pulls)
+    decided = (n for n in stack.known if locator.trunk_of(view.pulls[n]) in (None, view.trunk))
+    remember(context.memory.seen, view, decided, query.pulls)
     return dataclasses.replace(stack, doubt=trunks.doubt)
 
 
 def _survey(
-    context: Context, query: Query, top: int | None, numbers: Sequence[int], trunks: Trunks
+    context: Context,
+    query: Query,
+    top: int | None,
+    numbers: Sequence[int],
+    trunks: Trunks,
+    roots: frozenset[int] = frozenset(),
 ) -> tuple[Query, View, Locator, int | None]:
     """Widen the query until its answer covers the stack, and say where that ends."""
-    roots = frozenset(numbers)
+    roots = roots.union(numbers)
     tried: set[tuple[str, int]] = set()
     while True:
         query, view = trunks.read(query, context.forge.read)
@@ -105,8 +158,7 @@ def _survey(
                 f"{view.project.name} has no pull request #{top}",
                 hint="Check the number, or give the pull request's URL.",
             )
-        found = [view.pulls[number] for number in numbers if number in view.pulls]
-        pull = view.pulls[top] if top else min(found, key=lambda p: not p.is_open, default=None)
+        pull = view.pulls[top] if top else _top_of(view, numbers)
         wider = _with_neighbours(query, view, context.memory.seen.branch_prefix)
         wider = widen(wider, pulls=_listed_pulls(context, view))
         if wider == query:
@@ -116,12 +168,22 @@ def _survey(
             own = trunks.choose(view, locator, pull if decides else None)
             locator = replace(locator, former_names=trunks.former_names(view.trunk))
             wider = _with_those_below(query, locator, roots)
+            wider = _with_teams_prefix(context, wider, locator)
             if own != view.trunk and (own, len(view.pulls)) not in tried:
                 tried.add((own, len(view.pulls)))
                 wider = replace(wider, trunk=own)
         if wider == query:
             return query, view, locator, pull.number if pull else None
         query = wider
+
+
+def _top_of(view: View, numbers: Sequence[int]) -> PullRequest | None:
+    found = (view.pulls[number] for number in numbers if number in view.pulls)
+    return min(found, key=lambda pull: not pull.is_open, default=None)
+
+
+def _located(locator: Locator) -> dict[int, Submitted]:
+    return {number: locator.locate(pull) for number, pull in locator.pulls.items()}
 
 
 def _listed_pulls(context: Context, view: View) -> set[int]:
@@ -132,7 +194,7 @@ def _listed_pulls(context: Context, view: View) -> set[int]:
 def _with_neighbours(query: Query, view: View, prefix: str) -> Query:
     """Ask for all that the pull requests' bases and tables point to."""
     pulls = view.pulls.values()
-    rows = (row.number for pull in pulls if Slot.of(pull.head) for row in read_rows(pull.body))
+    rows = (row.number for pull in pulls for row in _rows_of(pull))
     targets = {slot.head for pull in pulls if (slot := Slot.of(pull.base, "head"))}
     query = widen(
         query,
@@ -140,7 +202,21 @@ def _with_neighbours(query: Query, view: View, prefix: str) -> Query:
         heads=(head for head in targets if not pull_from(head, view.pulls)),
     )
     query = with_spares(query, (p.number for p in pulls if not slot_of(p)), prefix)
-    return around(query, (pull.head for pull in pulls if not pull.fork))
+    return around(query, map(slot_of, pulls))
+
+
+def _rows_of(pull: PullRequest) -> list[Row]:
+    return read_rows(pull.body) if pull.imported_under or Slot.of(pull.head) else []
+
+
+def _with_teams_prefix(context: Context, query: Query, locator: Locator) -> Query:
+    """Where an ordinary pull request has its other branches, only the policy tells."""
+    seen, ordinary = context.memory.seen, [n for n, p in locator.pulls.items() if not slot_of(p)]
+    if ordinary:
+        with suppress(UsageError):
+            policy = read_policy(context, locator.branches[locator.trunk])
+            seen.branch_prefix = policy.submit.branch_prefix
+    return with_spares(query, ordinary, seen.branch_prefix)
 
 
 def _with_those_below(query: Query, locator: Locator, roots: frozenset[int]) -> Query:
@@ -176,10 +252,14 @@ def _locate(context: Context, view: View) -> Locator:
 
 
 def _assemble(
-    context: Context, view: View, locator: Locator, top: int | None, roots: Sequence[int]
+    context: Context,
+    view: View,
+    locator: Locator,
+    top: int | None,
+    roots: Sequence[int],
+    known: Mapping[int, Submitted],
 ) -> Stack:
     graph, trunk_tip = locator.graph, locator.branches[view.trunk]
-    known = {pull.number: locator.locate(pull) for pull in view.pulls.values()}
     elsewhere = {
         number
         for number, change in known.items()
@@ -215,7 +295,7 @@ def _connected(
     found = [number for number in roots if number in known]
     for number in found:
         change = known[number]
-        rows = read_rows(change.pull.body) if Slot.of(change.pull.head) else []
+        rows = _rows_of(change.pull)
         # An ordinary pull request that has landed is in no table, but in its revisions' records.
         stood_on = {revision.record.below for revision in change.revisions if revision.record}
         near = (n for n, c in known.items() if c.below == number or c.pull.head in stood_on)

@@ -12,7 +12,7 @@ from stacktool.errors import Refused, UsageError
 from stacktool.forge.protocol import Query
 from stacktool.git import heads
 from stacktool.git.repository import Repository
-from stacktool.read.queries import no_trunk
+from stacktool.read.queries import no_trunk, with_imports
 from stacktool.stack.locating import Locator, pull_from
 from stacktool.stack.model import Doubt
 from stacktool.stack.pulls import PullRequest, View
@@ -45,7 +45,7 @@ class Trunks:
     def read(self, query: Query, ask: Callable[[Query], View]) -> tuple[Query, View]:
         """The answer, and the query as it had to be asked if its trunk is gone."""
         while True:
-            view = ask(query)
+            view = with_imports(ask(query), self.context.memory.seen)
             self.context.memory.seen.note_default(view.project.default_branch)
             if view.trunk_tip is not None:
                 return query, view
@@ -138,9 +138,12 @@ def guess_tip(context: Context, base: str | None) -> str | None:
 
 
 def known_trunks(repo: Repository, memory: Memory) -> list[str]:
-    """Offline: the tracking ref of every branch that this clone has seen as a trunk."""
+    """Offline: the tracking ref of every branch that this clone has seen as a trunk.
+
+    The usual one comes first.
+    """
     settings = read_settings(repo.config)
-    names = filter(None, {settings.trunk, "HEAD", *memory.trunks()})
+    names = filter(None, dict.fromkeys([settings.trunk, "HEAD", *sorted(memory.trunks())]))
     return [f"refs/remotes/{settings.remote}/{name}" for name in names]
 
 

@@ -18,6 +18,11 @@ def restacked(objects: Objects, change: Change) -> Step:
     return Step(change.commit.sha, (own_patch(objects, change.commit),), number=change.link.number)
 
 
+def build_whole(objects: Objects, plan: Rewrite, progress: Progress, *, dry_run: bool) -> Build:
+    start = Build(plan.onto, objects.tree(plan.onto))
+    return advance(objects, plan, start, progress, dry_run=dry_run)
+
+
 def advance(
     objects: Objects, plan: Rewrite, build: Build, progress: Progress, *, dry_run: bool
 ) -> Build:
@@ -33,10 +38,16 @@ def advance(
     return build
 
 
-def rows(objects: Objects, plan: Rewrite, build: Build) -> tuple[RewrittenChange, ...]:
-    """Every step, with those that a conflict holds up."""
+def rows(
+    objects: Objects, plan: Rewrite, build: Build, *, dry_run: bool
+) -> tuple[RewrittenChange, ...]:
+    """Every step, with those that a conflict holds up. A draft's id is of no use to anyone."""
+    done = tuple(
+        replace(row, after=None) if dry_run and row.after != step.source else row
+        for step, row in zip(plan.steps, build.done, strict=False)
+    )
     rest = plan.steps[len(build.done) :]
-    return build.done + tuple(
+    return done + tuple(
         _row(objects, step, "waiting" if at else "conflict", None) for at, step in enumerate(rest)
     )
 
@@ -70,14 +81,11 @@ def _commit(objects: Objects, step: Step, build: Build, dry_run: bool) -> Build:
     elif step.patches and replace(draft, tree=build.tree, parents=(tip,)) == source:
         after = tip = source.sha
         action = "unchanged" if step.is_local else action
-    elif step.patches and dry_run:
-        # Signing can ask for a passphrase, or a touch of the key.
-        tip = objects.scratch(build.tree, tip)
     elif step.patches:
-        after = tip = objects.recreate(draft, build.tree, [tip])
+        after = tip = (objects.draft if dry_run else objects.recreate)(draft, build.tree, [tip])
     return Build(tip, objects.tree(tip), done=(*build.done, _row(objects, step, action, after)))
 
 
 def _row(objects: Objects, step: Step, action: RewriteAction, after: str | None) -> RewrittenChange:
-    before = step.source if step.is_local else None
+    before = next(iter(step.olds), None) if step.is_local or step.action != "added" else None
     return RewrittenChange(action, step.number, draft_of(objects, step).title, before, after)

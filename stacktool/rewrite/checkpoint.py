@@ -40,7 +40,7 @@ def writing_files(repo: Repository, point: Checkpoint) -> Iterator[None]:
     trees = [tree for each in (point.found, *point.targets) for tree in (each.index, each.files)]
     if point.earlier and point.earlier.stop:
         trees.append(point.earlier.stop.files)
-    heads.keep(repo, _ref(repo), (point.here.commit, point.there.commit), trees)
+    heads.keep(repo, _ref(repo), (point.here.commit, point.here.head, point.there.commit), trees)
     save_state(_path(repo), point)
     try:
         yield
@@ -65,13 +65,13 @@ def recover(repo: Repository) -> None:
         # The conflict was recorded, and the user may have worked on it since.
         _forget(repo)
         return
-    if now == point.here or (now == there and point.patch):
-        Worktree(repo).take_back(point.found, point.targets, point.here.commit, point.patch)
+    if now == point.here.for_git or (now == there.for_git and point.patch):
+        Worktree(repo).take_back(point.found, point.targets, point.here.head, point.patch)
         heads.set_head(repo, now, point.here)
         if there.branch and repo.resolve(there.branch) == there.commit:
             heads.set_ref(repo, there.branch, there.commit, point.tip, "interrupted")
         write_pending(repo, point.earlier)
-    elif now == there:
+    elif now == there.for_git:
         # `HEAD` moves last, so the rewrite is done.
         write_pending(repo, None)
     _forget(repo)

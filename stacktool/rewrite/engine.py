@@ -5,23 +5,46 @@ back when the user continues or aborts.
 """
 
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, nullcontext
 from pathlib import Path
 
 from stacktool.errors import NotYet, Refused, UsageError
 from stacktool.git import heads
+from stacktool.git.jujutsu import Jujutsu
 from stacktool.git.objects import Conflict
 from stacktool.git.repository import Repository
 from stacktool.git.worktree import WorkState, Worktree
 from stacktool.progress import Progress
-from stacktool.rewrite.building import advance, draft_of, rows
+from stacktool.rewrite.building import advance, build_whole, draft_of, rows
 from stacktool.rewrite.checkpoint import Checkpoint, recover, was_interrupted, writing_files
-from stacktool.rewrite.undo_log import UndoEntry, read_undo_log, write_undo_log
-from stacktool.stack.rewrites import Build, Position, Rewrite, RewriteResult, branch_name
+from stacktool.rewrite.cost import cost_of, in_words
+from stacktool.rewrite.dependents import follow
+from stacktool.rewrite.undo_log import UndoEntry, UndoLog, read_undo_log, recording
+from stacktool.rewrite.with_jj import leave_to_jj, run_with_jj
+from stacktool.stack.rewrites import (
+    Build,
+    Move,
+    MovedBranch,
+    Patch,
+    Position,
+    Rewrite,
+    RewriteResult,
+    branch_name,
+    end_of,
+    successors,
+)
 from stacktool.state_files import Damaged
 from stacktool.values import Value, replace
 from stacktool.workspace.memory import Memory
-from stacktool.workspace.pending import Pending, Stop, check_not_pending, next_step, write_pending
+from stacktool.workspace.pending import (
+    Pending,
+    Stop,
+    check_not_pending,
+    check_restacked,
+    next_step,
+    ways_on,
+    write_pending,
+)
 
 
 class Engine(Value, frozen=True):
@@ -29,19 +52,23 @@ class Engine(Value, frozen=True):
     memory: Memory
     progress: Progress
     dry_run: bool
+    update_refs: bool | None = None
+    """As the command line has it."""
 
     @property
     def worktree(self) -> Worktree:
         return Worktree(self.repo)
 
-    def start(self) -> Position:
-        """Where `HEAD` stands, if it may be rewritten now."""
+    def start(self, *, is_restacked: bool = True) -> Position:
+        """Where the user stands, if that may be rewritten now."""
+        if self.repo.jj:
+            return heads.position(self.repo)
         if not self.repo.has_working_tree:
             raise UsageError("this command needs a working tree", hint="Change to your clone.")
         self.recover()
         check_not_pending(self.repo)
         self.check_git_is_idle()
-        return heads.position(self.repo)
+        return check_restacked(self.repo) if is_restacked else heads.place(self.repo)
 
     def recover(self) -> None:
         """Take back the files that an interrupted run has written."""
@@ -62,10 +89,48 @@ class Engine(Value, frozen=True):
                 hint=f"Finish it, or run `git {name} --abort`, and try again.",
             )
 
+    def edits(self, *, every: bool) -> tuple[str, Patch | None]:
+        """The tree with the staged edits, or with `every` one, and what that adds to the index."""
+        if not every:
+            return self.worktree.staged_tree(), None
+        work = self.worktree.snapshot()
+        return work.files, (work.index, work.files) if work.index != work.files else None
+
     def run(self, plan: Rewrite) -> RewriteResult:
+        if self.repo.jj:
+            return self._run_with_jj(self.repo.jj, plan)
         return self.carry_on(plan, Build(plan.onto, self.repo.objects.tree(plan.onto)), None)
 
+    def _run_with_jj(self, jj: Jujutsu, plan: Rewrite) -> RewriteResult:
+        objects, is_built = self.repo.objects, self.dry_run or plan.command != "sync"
+        build = (
+            build_whole(objects, plan, self.progress, dry_run=self.dry_run) if is_built else None
+        )
+        if build and self.dry_run:
+            return self._describe(plan, build)
+        result = run_with_jj(self.repo, jj, plan, build)
+        if build:
+            self._entry(plan, build, plan.start, {}).remember(self.memory)
+        return result
+
+    def edit(self, plan: Rewrite) -> RewriteResult:
+        """As `run`, for an edit of the user's own, which first tells what it will cost."""
+        cost = cost_of(self.repo.objects, self.memory, plan)
+        if text := in_words(cost):
+            self.progress.notice(text)
+        try:
+            return replace(self.run(plan), cost=cost)
+        except NotYet as error:
+            assert isinstance(error.result, RewriteResult)
+            error.result = replace(error.result, cost=cost)
+            raise
+
     def carry_on(self, plan: Rewrite, build: Build, pending: Pending | None) -> RewriteResult:
+        if self.update_refs is not None or not pending:
+            wanted = self.repo.config.flag("rebase.updaterefs") or plan.update_refs
+            plan = replace(
+                plan, update_refs=wanted if self.update_refs is None else self.update_refs
+            )
         heads.check_free(self.repo, plan.branch)
         build = advance(self.repo.objects, plan, build, self.progress, dry_run=self.dry_run)
         result = self._describe(plan, build)
@@ -78,8 +143,8 @@ class Engine(Value, frozen=True):
         hint = next_step(self.repo, plan.command)
         if not self.worktree.unmerged():
             hint = (
-                "Your own git settings have resolved that. Check `git diff --staged`, and run "
-                f"`stacktool {plan.command} --continue`. To give up, use `--abort`."
+                "Your own git settings have resolved that. Check `git diff --staged`, and "
+                + ways_on(plan.command)
             )
         other = {"sync": plan.trunk, "pull": "the edits on the remote", "cherry-pick": "HEAD"}
         cause = other.get(plan.command, "your edits" if plan.staged else "the commits below it")
@@ -89,13 +154,22 @@ class Engine(Value, frozen=True):
 
     def folded_tree(self, plan: Rewrite) -> str:
         """The tree that the rest of the uncommitted work was done on."""
-        return plan.staged or self.repo.objects.tree(plan.start.commit)
+        return plan.staged or self.repo.objects.tree(plan.start.head)
 
     def move(
-        self, here: Position, there: Position, tip: str | None, trees: tuple[str, str], reason: str
+        self,
+        here: Position,
+        there: Position,
+        tip: str | None,
+        trees: Patch,
+        reason: str,
+        restage: Patch | None = None,
     ) -> None:
-        """Take the files from one tree to the other, and then the branch from `tip`, and `HEAD`."""
-        if trees[0] == trees[1]:
+        """Take the files from one tree to the other, and then the branch from `tip`, and `HEAD`.
+
+        `restage` is applied to the index alone.
+        """
+        if trees[0] == trees[1] and not restage:
             if not self.dry_run:
                 self._point(here, there, tip, reason)
             return
@@ -108,6 +182,7 @@ class Engine(Value, frozen=True):
                 details=wanted.paths,
                 hint="Nothing was changed. Commit them or `git stash` them, and try again.",
             )
+        wanted = self.worktree.restaged(wanted, restage)
         if self.dry_run:
             self.worktree.replace(wanted, dry_run=True)
             return
@@ -121,7 +196,7 @@ class Engine(Value, frozen=True):
         heads.set_head(self.repo, here, there)
 
     def _describe(self, plan: Rewrite, build: Build) -> RewriteResult:
-        changes = rows(self.repo.objects, plan, build)
+        changes = rows(self.repo.objects, plan, build, dry_run=self.dry_run)
         is_real = not self.dry_run or build.tip in (plan.onto, *(row.after for row in changes))
         emptied = (
             f"#{row.number} has nothing left to change. If it is open, "
@@ -136,76 +211,82 @@ class Engine(Value, frozen=True):
             trunk=plan.trunk,
             changes=changes,
             conflicts=build.conflicts,
-            notes=()
-            if build.conflicts
-            else (*plan.notes, *emptied, *self._left_behind(plan, build)),
+            notes=() if build.conflicts else (*plan.notes, *emptied),
         )
-
-    def _left_behind(self, plan: Rewrite, build: Build) -> list[str]:
-        old = {row.before for row in build.done if row.before != row.after} - {None}
-        tips = self.repo.branches() if old else {}
-        names = [branch_name(ref) or "" for ref in tips if tips[ref] in old and ref != plan.branch]
-        return [f"These branches stay on the old commits: {', '.join(names)}."] if names else []
 
     def _finish(
         self, plan: Rewrite, build: Build, pending: Pending | None, result: RewriteResult
     ) -> RewriteResult:
-        end, entries = Position(plan.branch, build.tip), self._undo_log()
+        repo, end = self.repo, end_of(plan, build)
+        followed = follow(repo, self.memory, plan, build, dry_run=self.dry_run)
+        entry, notes = self._entry(plan, build, end, followed.moves), followed.notes
+        is_change = not self.dry_run and (end != plan.start or followed.moves)
         if not pending:
-            self._check_staged_edits_stay(plan, build)
-            trees = self.folded_tree(plan), build.tree
-            self.move(plan.start, end, plan.replaces, trees, plan.command)
-        elif not self.dry_run:
-            result = replace(result, notes=(*result.notes, *self._come_back(pending, build, end)))
-        if self.dry_run:
-            return result
+            self._check_staged_edits_stay(plan, end)
+        with recording(repo, self._undo_log(), entry) if is_change else nullcontext():
+            if not pending:
+                trees = self.folded_tree(plan), repo.objects.tree(end.head)
+                self.move(plan.start, end, plan.replaces, trees, plan.command, plan.unstaged)
+            elif not self.dry_run:
+                notes += self._come_back(pending, end)
+        if not self.dry_run:
+            repo.move_refs(followed.moves, plan.command)
+            entry.remember(self.memory)
+            repo.announce(successors(plan, build) | followed.rewritten)
+        others = tuple(
+            MovedBranch(branch_name(ref) or "", old, None if self.dry_run else new)
+            for ref, (old, new) in followed.moves.items()
+        )
+        return replace(result, notes=(*result.notes, *notes), others=others)
+
+    def _entry(
+        self, plan: Rewrite, build: Build, end: Position, others: dict[str, Move]
+    ) -> UndoEntry:
         seen = self.memory.seen
         texts = {n: (seen.pull(n).text, t) for n, t in plan.texts.items() if seen.pull(n).text != t}
-        if end != plan.start:
-            entry = UndoEntry(
-                command=plan.command,
-                worktree=heads.worktree_name(self.repo),
-                before=plan.start,
-                after=end,
-                replaced=plan.replaces,
-                staged=plan.staged and self.repo.objects.scratch(plan.staged),
-                changes=build.done,
-                repository=plan.repository,
-                texts=texts,
-            )
-            write_undo_log(self.repo, [*entries, entry])
-        if texts:
-            for number, (_, text) in texts.items():
-                seen.pull(number).text = text
-            self.memory.save()
-        return result
+        return UndoEntry(
+            command=plan.command,
+            worktree=heads.worktree_name(self.repo),
+            before=plan.start,
+            after=end,
+            replaced=plan.replaces,
+            staged=plan.staged and self.repo.objects.scratch(plan.staged),
+            changes=build.done,
+            repository=plan.repository,
+            texts=texts,
+            others=others,
+            unstaged=plan.unstaged,
+            imports=plan.imports,
+            endings=plan.endings,
+        )
 
-    def _check_staged_edits_stay(self, plan: Rewrite, build: Build) -> None:
+    def _check_staged_edits_stay(self, plan: Rewrite, end: Position) -> None:
         """An edit that takes back a later commit's lines changes nothing in an earlier commit."""
-        if plan.staged and plan.staged != build.tree:
+        tree = self.repo.objects.tree(end.head)
+        if plan.staged and plan.staged != tree:
             raise Refused(
                 "a later commit would undo some of the staged edits",
-                details=self.repo.objects.changed_paths(plan.staged, build.tree),
+                details=self.repo.objects.changed_paths(plan.staged, tree),
                 hint="Nothing was changed. Amend the last commit that changes those lines, "
                 "or run `stacktool amend HEAD`.",
             )
 
-    def _undo_log(self) -> list[UndoEntry]:
+    def _undo_log(self) -> UndoLog:
         try:
             return read_undo_log(self.repo)
         except Damaged:
             self.progress.notice("The undo log is damaged, and starts anew.")
-            return []
+            return UndoLog()
 
-    def _come_back(self, pending: Pending, build: Build, end: Position) -> list[str]:
+    def _come_back(self, pending: Pending, end: Position) -> list[str]:
         """End a rewrite that had stopped, and put the uncommitted work on top of it."""
         plan, worktree, objects = pending.plan, self.worktree, self.repo.objects
-        base, tree, notes = self.folded_tree(plan), build.tree, []
+        base, tree, notes = self.folded_tree(plan), objects.tree(end.head), []
         if plan.staged:
-            tree = objects.merge_favouring_ours(objects.tree(plan.start.commit), tree, plan.staged)
-        work = worktree.rebased(pending.work, base, tree)
+            tree = objects.merge_favouring_ours(objects.tree(plan.start.head), tree, plan.staged)
+        work = worktree.rebased(worktree.restaged(pending.work, plan.unstaged), base, tree)
         wanted = work if isinstance(work, WorkState) else WorkState(tree, tree)
-        if tree != build.tree:
+        if tree != objects.tree(end.head):
             notes.append("The commits lack some of the staged edits, which stay staged.")
         here = heads.position(self.repo)
         point = Checkpoint(
@@ -229,7 +310,7 @@ class Engine(Value, frozen=True):
         (base, theirs), title = step.patches[build.applied], draft_of(objects, step).title
         head = objects.scratch(build.tree, build.tip, message=title) if build.applied else build.tip
         patch = objects.scratch(theirs, objects.scratch(base), message=title)
-        here, there, found = heads.position(self.repo), Position(None, head), worktree.snapshot()
+        here, there, found = heads.place(self.repo), Position(None, head), worktree.snapshot()
         pending = replace(earlier or Pending(plan, build, found, None), build=build, stop=None)
         merged = objects.merge(base, build.tree, theirs)
         marked = merged.tree if isinstance(merged, Conflict) else merged
@@ -245,9 +326,18 @@ class Engine(Value, frozen=True):
 
 
 @contextmanager
-def open_engine(directory: Path, progress: Progress, *, dry_run: bool) -> Iterator[Engine]:
+def open_engine(
+    directory: Path,
+    progress: Progress,
+    command: str,
+    *,
+    dry_run: bool,
+    update_refs: bool | None = None,
+) -> Iterator[Engine]:
     with ExitStack() as resources:
         repo = resources.enter_context(closing(Repository(directory, progress)))
+        if repo.jj:
+            leave_to_jj(command)
         if not dry_run:
             resources.enter_context(repo.lock())
-        yield Engine(repo, Memory(repo.state_dir, ""), progress, dry_run)
+        yield Engine(repo, Memory(repo.state_dir, ""), progress, dry_run, update_refs)

@@ -11,6 +11,7 @@ from stacktool.workspace.memory import Memory
 from stacktool.workspace.pending import (
     Pending,
     cannot_continue,
+    ending,
     git_add,
     next_step,
     read_pending,
@@ -18,15 +19,18 @@ from stacktool.workspace.pending import (
 )
 
 
-def stopped(engine: Engine, command: str) -> Pending:
+def stopped(engine: Engine, command: str | None) -> Pending:
+    """Without a `command`, whichever has."""
     pending = read_pending(engine.repo)
     if not pending:
         raise Refused(
-            f"no `stacktool {command}` has stopped at a conflict here",
-            hint="If it was interrupted, run it again without this flag. "
+            f"no `stacktool {command}` has stopped at a conflict here"
+            if command
+            else "no command has stopped at a conflict here",
+            hint="If it was interrupted, run it again as at first. "
             "If it has finished, `stacktool undo` takes it back.",
         )
-    if (other := pending.plan.command) != command:
+    if command not in (None, other := pending.plan.command):
         raise Refused(
             f"it is `stacktool {other}` that has stopped", hint=next_step(engine.repo, other)
         )
@@ -53,7 +57,7 @@ def resume(engine: Engine, recorded: Pending) -> RewriteResult:
 
 def _after_interruption(engine: Engine, plan: Rewrite) -> RewriteResult:
     """The rewrite was cut short before its first conflict, or after its last step."""
-    here = heads.position(engine.repo)
+    here = heads.place(engine.repo)
     if here == plan.start:
         return engine.run(plan)
     return RewriteResult(branch_name(here.branch), plan.start.commit, here.commit, plan.trunk)
@@ -81,7 +85,7 @@ def _resolution(engine: Engine, pending: Pending) -> str:
             "some edits are not staged",
             details=paths,
             hint=f"`{git_add(repo)}` them or `git restore` them, "
-            f"and run `stacktool {command} --continue`.",
+            f"and run `{ending(command, 'continue')}`.",
         )
     tree = worktree.staged_tree()
     if paths := [p for p in pending.build.conflicts if worktree.has_markers(tree, p, stop.patch)]:
@@ -94,7 +98,7 @@ def abort(engine: Engine, recorded: Pending) -> RewriteResult:
     repo, here = engine.repo, heads.position(engine.repo)
     start, notes = recorded.plan.start, []
     if not (pending := read_pending(repo)):
-        if here != start:
+        if heads.place(repo) != start:
             raise Refused(
                 f"`stacktool {recorded.plan.command}` has finished",
                 hint=f"To go back, run `git reset --keep {short(start.commit)}`.",
@@ -109,12 +113,12 @@ def abort(engine: Engine, recorded: Pending) -> RewriteResult:
         repo.resolve(start.branch) != start.commit or heads.used_elsewhere(repo, start.branch)
     ):
         notes.append(f"{start.name} has moved or is in use elsewhere, so HEAD stays detached.")
-        start = Position(None, start.commit)
+        start = Position(None, start.head)
     if not engine.dry_run:
         notes += _set_aside(engine, pending) if has_left else _restore(engine, pending, here)
         heads.set_head(repo, here, start)
         write_pending(repo, None)
-    return RewriteResult(branch_name(start.branch), here.commit, start.commit, notes=tuple(notes))
+    return RewriteResult(branch_name(start.branch), here.commit, start.head, notes=tuple(notes))
 
 
 def _restore(engine: Engine, pending: Pending, here: Position) -> list[str]:
@@ -134,7 +138,7 @@ def _restore(engine: Engine, pending: Pending, here: Position) -> list[str]:
 
 def _set_aside(engine: Engine, pending: Pending) -> list[str]:
     """The user has gone on to other work, which must not be overwritten."""
-    tree = engine.repo.objects.tree(pending.plan.start.commit)
+    tree = engine.repo.objects.tree(pending.plan.start.head)
     if pending.work == WorkState(tree, tree):
         return []
     engine.worktree.stash(pending.work, tree, f"before stacktool {pending.plan.command}")

@@ -1,14 +1,17 @@
-"""The undo log: the last rewrites of this clone, oldest first."""
+"""The undo log: the last rewrites of this clone, and those that were undone, oldest first."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
+from stacktool.errors import StacktoolError
 from stacktool.git import heads
 from stacktool.git.repository import Repository
 from stacktool.stack.descriptions import Text
-from stacktool.stack.rewrites import Position, RewrittenChange
+from stacktool.stack.rewrites import Ending, Move, Patch, Position, RewrittenChange
 from stacktool.state_files import load_state, save_state
-from stacktool.values import Value
+from stacktool.values import Value, field
+from stacktool.workspace.memory import Memory
 
 DEPTH = 50
 
@@ -21,27 +24,79 @@ class UndoEntry(Value, frozen=True):
     replaced: str | None
     """The tip that `after.branch` had, if it existed."""
     staged: str | None
-    """A commit with the tree of `before` and the staged edits that the rewrite took in."""
+    """A commit with the files of `before` and the staged edits that the rewrite took in."""
     changes: tuple[RewrittenChange, ...]
     repository: str
     texts: dict[int, tuple[Text | None, Text]]
     """Each last pulled message that the rewrite changed, before and after."""
+    others: dict[str, Move] = field(default_factory=dict)
+    unstaged: Patch | None = None
+    """The edits that it staged to take them in."""
+    imports: tuple[int, ...] = ()
+    endings: dict[str, Ending] = field(default_factory=dict)
+
+    def concerns(self, here: Position, worktree: str) -> bool:
+        if here.branch:
+            return here.branch in (self.after.branch, *self.others)
+        return not self.after.branch and self.worktree == worktree
+
+    def remember(self, memory: Memory) -> None:
+        for number, (_, text) in self.texts.items():
+            memory.seen.pull(number).text = text
+        self._mark(memory, is_done=True)
+
+    def forget(self, memory: Memory) -> None:
+        """Otherwise the old message would pass for a new edit, and overwrite the web's."""
+        for number, (before, after) in self.texts.items():
+            if memory.seen.pull(number).text == after:
+                memory.seen.pull(number).text = before
+        self._mark(memory, is_done=False)
+
+    def _mark(self, memory: Memory, *, is_done: bool) -> None:
+        for number in self.imports:
+            memory.seen.pull(number).imported = is_done
+        for url, ending in self.endings.items():
+            memory.pull_at(url).ending = ending if is_done else None
+        if self.texts or self.imports or self.endings:
+            memory.save()
 
 
-class _Log(Value, frozen=True):
-    entries: tuple[UndoEntry, ...]
+class UndoLog(Value, frozen=True):
+    entries: tuple[UndoEntry, ...] = ()
+    undone: tuple[UndoEntry, ...] = ()
 
 
-def read_undo_log(repo: Repository) -> list[UndoEntry]:
-    log = load_state(_path(repo), _Log, if_damaged="`git reflog` has their past.")
-    return list(log.entries) if log else []
+def read_undo_log(repo: Repository) -> UndoLog:
+    return load_state(_path(repo), UndoLog, if_damaged="`git reflog` has their past.") or UndoLog()
 
 
-def write_undo_log(repo: Repository, entries: Sequence[UndoEntry]) -> None:
-    kept = tuple(entries[-DEPTH:])
-    commits = (sha for e in kept for sha in (e.before.commit, e.after.commit, e.replaced, e.staged))
-    heads.keep(repo, "undo", filter(None, commits))
-    save_state(_path(repo), _Log(kept))
+def write_undo_log(repo: Repository, log: UndoLog) -> None:
+    log = UndoLog(log.entries[-DEPTH:], log.undone[-DEPTH:])
+    every = (*log.entries, *log.undone)
+    commits = [sha for e in every for p in (e.before, e.after) for sha in (p.commit, p.at)]
+    commits += [sha for e in every for sha in (e.replaced, e.staged)]
+    commits += [sha for e in every for move in e.others.values() for sha in move]
+    heads.keep(repo, "undo", filter(None, commits), (t for e in every for t in e.unstaged or ()))
+    save_state(_path(repo), log)
+
+
+@contextmanager
+def recording(repo: Repository, log: UndoLog, entry: UndoEntry) -> Iterator[None]:
+    """The entry is written first, so that whatever a kill leaves can be undone."""
+    entries = log.entries
+    # A rerun stands in for the run that was cut short before it had moved anything.
+    if entries and entries[-1].before == entry.before != entries[-1].after:
+        is_void = (
+            entries[-1].command == entry.command and entries[-1].after.branch == entry.after.branch
+        )
+        entries = entries[:-1] if is_void else entries
+    undone = tuple(e for e in log.undone if not e.concerns(entry.after, entry.worktree))
+    write_undo_log(repo, UndoLog((*entries, entry), undone))
+    try:
+        yield
+    except StacktoolError:
+        write_undo_log(repo, log)
+        raise
 
 
 def _path(repo: Repository) -> Path:

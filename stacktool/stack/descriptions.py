@@ -12,6 +12,7 @@ from stacktool.stack.commits import Commit
 from stacktool.stack.credits import CREDIT_LINE, credits_in, with_credits
 from stacktool.stack.links import without_link
 from stacktool.stack.markdown import squeezed
+from stacktool.stack.other_tools import without_lists
 from stacktool.stack.pulls import PullRequest
 from stacktool.values import Value
 
@@ -183,7 +184,7 @@ def _replace(body: str, description: str, template_part: str) -> str:
 
 
 def _words(body: str) -> str:
-    return markdown.tidy(markdown.sub(CC_LINE, "", table.without_table(body)))
+    return markdown.tidy(markdown.sub(CC_LINE, "", without_lists(table.without_table(body))))
 
 
 def _core(text: str) -> str:

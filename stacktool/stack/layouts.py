@@ -55,13 +55,14 @@ class Bases(Value, frozen=True):
         self,
         layout: Layout,
         head: str,
+        slot: Slot | None,
         parent_tree: str,
         below: Below | None,
         note: str,
         sign_offs: SignOffs,
     ) -> NewBase:
         """For the change on branch `head`, whose parent commit has `parent_tree`."""
-        graph, slot = self.drafts.graph, Slot.of(head, "head")
+        graph = self.drafts.graph
         under = below.branch if below else None
         if layout == "chain" or not slot:
             if not below:

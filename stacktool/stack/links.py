@@ -1,15 +1,18 @@
 """The trailers that tie a local commit to its pull request."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from stacktool.stack import trailers
+from stacktool.stack.commits import Commit
 from stacktool.values import Value
 
 PULL_KEYS = frozenset({"pull-request", "pull request resolved", "pull-request-resolved"})
+PULL_URL = re.compile(r"(https?://\S+/pulls?/([0-9]{1,9}))(?:[/?#]\S*)?")
 SOURCE_KEY = "ghstack-source-id"
 UNLINKED_KEY = "Stack-Unlinked"
-_OWN_KEYS = PULL_KEYS | {SOURCE_KEY, "ghstack-comment-id", UNLINKED_KEY.lower()}
+CHANGE_KEY = "Stack-Change-Id"
+_OWN_KEYS = PULL_KEYS | {SOURCE_KEY, "ghstack-comment-id", UNLINKED_KEY.lower(), CHANGE_KEY.lower()}
 
 NumberOf = Callable[[str], int | None]
 """The number in a URL, if that names a pull request of this repository."""
@@ -89,3 +92,25 @@ def own_trailers(message: str) -> list[tuple[str, str]]:
 def unlinked(message: str, mark: str) -> str:
     """A new identity. `mark` tells it from every identity that the commit had before."""
     return trailers.append(without_link(message), [(UNLINKED_KEY, mark)])
+
+
+def with_change_id(message: str, change: str) -> str:
+    """Say which change of Jujutsu's has the pull request, since `jj split` copies the trailers."""
+    bare = trailers.rewrite(message, lambda key, value: None if key == CHANGE_KEY else value)
+    is_said = (CHANGE_KEY, change) in trailers.read(message)
+    return message if is_said else trailers.append(bare, [(CHANGE_KEY, change)])
+
+
+def read_links(commits: Sequence[Commit], number_of: NumberOf) -> list[Link]:
+    """Of the halves that `jj split` leaves, only the one with the recorded change id is linked."""
+    links = [read_link(commit.text, number_of) for commit in commits]
+    keeps = [
+        (change := dict(commit.headers).get("change-id"))
+        and f"{CHANGE_KEY}: {change}" in commit.text
+        for commit in commits
+    ]
+    kept = {link.number for link, is_kept in zip(links, keeps, strict=True) if is_kept} - {None}
+    return [
+        Link() if link.number in kept and not is_kept else link
+        for link, is_kept in zip(links, keeps, strict=True)
+    ]

@@ -51,8 +51,10 @@ class Locator(Value, frozen=True):
         if former := self.pulls.get(self._former_below(pull) or 0):
             tip = tip_of(former, self.branches)
             targets.append(tip if tip in self.graph else None)
-        orig = self._own(pull, "orig")
         head = tip_of(pull, self.branches)
+        if pull.imported_under:
+            return read_revisions(self.graph, pull.head, head, targets)
+        orig = self._own(pull, "orig")
         title = pull.title if slot_of(pull) and not pull.is_open else ""
         own = self.graph[orig] if orig else None
         return read_revisions(self.graph, pull.head, head, targets, own, title)
@@ -71,8 +73,8 @@ class Locator(Value, frozen=True):
         seen = {pull.number}
         while True:
             record = self.record(pull)
-            branch = record.below if record and not Slot.of(pull.base, "head") else pull.base
-            lower = pull_from(branch, self.pulls) if branch and Slot.of(pull.base) else None
+            branch = record.below if record and not self._is_ours(pull.base, "head") else pull.base
+            lower = pull_from(branch, self.pulls) if branch and self._is_ours(pull.base) else None
             if not lower or lower.number in seen:
                 return pull
             if record and not (lower.is_open and slot_of(lower)):
@@ -80,11 +82,15 @@ class Locator(Value, frozen=True):
             seen.add(lower.number)
             pull = lower
 
+    def _is_ours(self, branch: str, role: str | None = None) -> bool:
+        source = pull_from(branch, self.pulls) if branch != self.trunk else None
+        return bool(Slot.of(branch, role) or (source and source.imported_under))
+
     def _named_trunk(self, pull: PullRequest) -> str | None:
         """The bottom's base outranks a record, for the server moves it when trunk goes away."""
         bottom = self.bottom(pull)
         record = self.record(bottom)
-        if not Slot.of(bottom.base) and not (record and record.below == bottom.base):
+        if not self._is_ours(bottom.base) and not (record and record.below == bottom.base):
             return bottom.base
         record = record or self.record(pull)
         return record.trunk if record else None
@@ -96,7 +102,8 @@ class Locator(Value, frozen=True):
             return None
         latest = revisions[-1]
         slot, target = slot_of(pull), Slot.of(pull.base)
-        if pull.base != self.trunk and not is_parking(pull.base) and (not slot or target != slot):
+        is_on_own_branch = is_parking(pull.base) or (slot and pull.base in slot.branches)
+        if pull.base != self.trunk and not is_on_own_branch:
             return target.head if target else pull.base
         if pull.fork and is_parking(pull.base) and not latest.record:
             return self._parked_from(pull)
@@ -179,7 +186,7 @@ class Locator(Value, frozen=True):
         It has neither a record nor a `base`, so only the parent of its `orig` still tells.
         """
         orig = self._own(pull, "orig")
-        if not orig or pull.base != self.trunk or self._own(pull, "base"):
+        if not orig or pull.base != self.trunk or self._own(pull, "base") or pull.imported_under:
             return None
         parent = next((sha for sha in self.graph[orig].parents if sha in self.graph), None)
         if not parent or self.graph.on_trunk(parent):

@@ -56,8 +56,13 @@ class Submitted(Value, frozen=True):
 
     @property
     def is_ordinary(self) -> bool:
-        """Whether its branch is one that no `submit` has made."""
-        return Slot.of(self.pull.head, "head") is None
+        """Whether its branch is one that `submit` does not write to."""
+        return not (self.is_imported or Slot.of(self.pull.head, "head"))
+
+    @property
+    def is_imported(self) -> bool:
+        """Its older revisions are an ordinary branch's commits, and carry no record."""
+        return bool(self.pull.imported_under)
 
     @property
     def own_landing(self) -> str:
@@ -95,7 +100,20 @@ class Submitted(Value, frozen=True):
 
 def slot_of(pull: PullRequest) -> Slot | None:
     """None for an ordinary pull request, and for one whose branches live in a fork."""
+    if pull.imported_under:
+        return spare_slot(pull.imported_under, pull.number, pull.head)
     return None if pull.fork else Slot.of(pull.head, "head")
+
+
+def is_authors(pull: PullRequest, login: str) -> bool:
+    """Our branches name their owner. Any other belongs to whoever opened its pull request."""
+    slot = Slot.of(pull.head, "head")
+    return slot.belongs_to(login) if slot else pull.author.casefold() == login.casefold()
+
+
+def is_own(pull: PullRequest, viewer: str) -> bool:
+    """Whether `submit` updates it for this user, without their having adopted it."""
+    return bool(slot_of(pull)) and is_authors(pull, viewer)
 
 
 def parking_for(pull: PullRequest, prefix: str) -> str:

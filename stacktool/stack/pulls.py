@@ -95,6 +95,8 @@ class PullRequest(Value, frozen=True):
     queued: bool = False
     checks_page: str = "/checks"
     """Where its checks are shown, below `url`."""
+    imported_under: str = ""
+    """Set by `read` for one that `import` took in: the prefix of the branches that we add to it."""
 
     # Read only for a query with `verdicts`.
     reviews: tuple[Review, ...] = ()

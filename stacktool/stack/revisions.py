@@ -23,6 +23,7 @@ from stacktool.values import Value
 
 
 POISON = "[ghstack-poisoned]"
+RECORD_ONLY = "Record the base"
 _SHA = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 
 
@@ -142,7 +143,9 @@ def _own_commits(
         # After a reorder, the base holds a slot's own older revisions too. Those that have no
         # record are the first revision of a former bottom, and commits made on the web.
         is_plain = not is_generated(commit.message)
-        may_be_own = in_slot and is_recorded and is_plain and sha not in bounds
+        may_be_own = is_recorded and is_plain and sha not in bounds
+        # An imported branch runs on into plain commits of the branch below it.
+        may_be_own = may_be_own and (in_slot or _next_recorded(graph, sha) == branch)
         if not (own or may_be_own) and any(graph.reaches(bound, sha) for bound in bounds):
             break
         found.append((commit, own))
@@ -152,6 +155,15 @@ def _own_commits(
             bounds, is_recorded = [own.base], True
         sha = commit.parents[0]
     return found
+
+
+def _next_recorded(graph: Graph, sha: str) -> str | None:
+    """The branch of the first generated commit beneath this one."""
+    while sha in graph and not graph.on_trunk(sha) and graph[sha].parents:
+        if record := Record.parse(graph[sha].message):
+            return record.head
+        sha = graph[sha].parents[0]
+    return None
 
 
 def layout_of(revisions: Sequence[Revision], *, has_base_branch: bool) -> Layout:

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 
+from stacktool.errors import UsageError
 from stacktool.stack import trailers
-from stacktool.stack.commits import Commit
-from stacktool.stack.credits import credits_in, with_credits
+from stacktool.stack.commits import Commit, Identity
+from stacktool.stack.credits import co_author, credits_in, with_credits
 from stacktool.stack.descriptions import Text, same_words
 from stacktool.stack.links import own_trailers, without_link
 from stacktool.stack.revisions import POISON
@@ -68,3 +69,23 @@ def _agreed(merged: str | None, web: str, last: str) -> str:
     if merged is None:
         return last
     return merged if same_words(merged, web) else web
+
+
+def joined(message: str, other: Commit, author: Identity) -> str:
+    """A message with the words, the trailers and the credits of a commit that is folded into it."""
+    words, block = trailers.split(message)
+    theirs, their_block = trailers.split(without_link(other.text))
+    credits = (
+        [] if other.author.email.lower() == author.email.lower() else [co_author(other.author)]
+    )
+    known = trailers.read(message)
+    pairs = [*filter(None, map(trailers.parse_line, their_block)), *credits]
+    whole = "\n\n".join(filter(None, ("".join(lines).strip() for lines in (words, theirs, block))))
+    return trailers.append(f"{whole}\n", [p for p in dict.fromkeys(pairs) if p not in known])
+
+
+def typed_text(message: str) -> Text:
+    title, _, description = message.replace("\r\n", "\n").strip().partition("\n")
+    if not title:
+        raise UsageError("the message is empty", hint="Give it at least a title.")
+    return Text(title.strip(), description.strip("\n"))

@@ -9,12 +9,29 @@ from collections.abc import Sequence
 from typing import Literal
 
 from stacktool.errors import Refused
-from stacktool.stack.commits import Commit
+from stacktool.stack.commits import Commit, Identity
 from stacktool.stack.descriptions import Text
 from stacktool.stack.revisions import is_generated
 from stacktool.values import Value, field
 
-RewriteCommand = Literal["absorb", "amend", "checkout", "cherry-pick", "pull", "sync", "unlink"]
+RewriteCommand = Literal[
+    "absorb",
+    "amend",
+    "apply",
+    "checkout",
+    "cherry-pick",
+    "drop",
+    "fold",
+    "import",
+    "move",
+    "pull",
+    "restack",
+    "run",
+    "split",
+    "sync",
+    "ui",
+    "unlink",
+]
 RewriteAction = Literal[
     "unchanged",
     "rebased",
@@ -26,6 +43,8 @@ RewriteAction = Literal[
     "restored",
     "landed",
     "dropped",
+    "folded",
+    "moved",
     "emptied",
     "conflict",
     "waiting",
@@ -35,14 +54,38 @@ Patch = tuple[str, str]
 """Two trees. The patch is the diff from the first to the second."""
 
 
+Move = tuple[str | None, str | None]
+"""Where a branch was, and where it goes. None is nowhere."""
+
+
 class Position(Value, frozen=True):
     branch: str | None
     """Its full name, or None for a detached `HEAD`."""
     commit: str
+    at: str | None = None
+    """Set while the user stands on a lower change: `HEAD` is detached there, and `commit` is
+    still the branch's tip."""
 
     @property
     def name(self) -> str:
         return branch_name(self.branch) or self.commit
+
+    @property
+    def head(self) -> str:
+        """The commit whose files are checked out."""
+        return self.at or self.commit
+
+    @property
+    def for_git(self) -> "Position":
+        return Position(None, self.at) if self.at else self
+
+
+class Ending(Value, frozen=True):
+    """Why a pull request has no commit any more, so that the next submit closes it."""
+
+    branch: str | None
+    into: Identity | None = None
+    """The author line of the commit that it was folded into. None if it was dropped."""
 
 
 class Step(Value, frozen=True):
@@ -59,6 +102,12 @@ class Step(Value, frozen=True):
     is_utf8: bool = False
     is_local: bool = True
     """Whether the source is a commit of the stack that is being rewritten."""
+    replaces: tuple[str, ...] = ()
+    """Other local commits that it takes the place of, for whatever stands on them."""
+
+    @property
+    def olds(self) -> tuple[str, ...]:
+        return (self.source, *self.replaces) if self.is_local else self.replaces
 
 
 class Rewrite(Value, frozen=True):
@@ -80,6 +129,22 @@ class Rewrite(Value, frozen=True):
     """What counts as each pull request's last pulled message once the rewrite is done."""
     notes: tuple[str, ...] = ()
     then_submit: bool = False
+    imports: tuple[int, ...] = ()
+    """The ordinary pull requests that `submit` may add to once the rewrite is done."""
+    endings: dict[str, Ending] = field(default_factory=dict)
+    """By the pull request's URL."""
+    unstaged: Patch | None = None
+    """From the index to the files, if it takes in edits as if they had been staged."""
+    update_refs: bool = False
+    """Whether the branches that stand on the rewritten commits follow."""
+    others: dict[str, Move] = field(default_factory=dict)
+    """Further branches, whose new commits are built already."""
+    to_top: bool = False
+    """Whether a user who stood on a lower change ends on the branch."""
+
+    @property
+    def is_switch(self) -> bool:
+        return self.command in ("checkout", "import")
 
 
 def in_place(command: RewriteCommand, start: Position, onto: str, steps: Sequence[Step]) -> Rewrite:
@@ -127,6 +192,24 @@ class RewrittenChange(Value, frozen=True):
     """None for a commit that was left out, or that has not been written."""
 
 
+class MovedBranch(Value, frozen=True):
+    branch: str
+    before: str | None
+    after: str | None
+    """None if it was deleted, and in a dry run."""
+
+
+class Cost(Value, frozen=True):
+    """What an edit will cost, by what this clone last saw."""
+
+    conflicts: tuple[str, ...] = ()
+    """The titles of the changes that would conflict."""
+    approved: tuple[int, ...] = ()
+    """The approved pull requests whose patches would change."""
+    reruns: tuple[int, ...] = ()
+    """The pull requests that would run CI again."""
+
+
 class RewriteResult(Value, frozen=True):
     branch: str | None
     before: str
@@ -137,6 +220,8 @@ class RewriteResult(Value, frozen=True):
     """Bottom first."""
     conflicts: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    others: tuple[MovedBranch, ...] = ()
+    cost: Cost | None = None
 
 
 class Build(Value, frozen=True):
@@ -148,3 +233,18 @@ class Build(Value, frozen=True):
     """One for each finished step."""
     conflicts: tuple[str, ...] = ()
     """The paths at which the next patch does not apply."""
+
+
+def successors(plan: Rewrite, build: Build) -> dict[str, str]:
+    """The new commit that stands for each old one. Of several, it is the topmost."""
+    pairs = zip(plan.steps, build.done, strict=False)
+    return {old: row.after for step, row in pairs if row.after for old in step.olds}
+
+
+def end_of(plan: Rewrite, build: Build) -> Position:
+    """The user stays on their change. If that is gone, they stand on the next one above it."""
+    at = None if plan.is_switch or plan.to_top else plan.start.at
+    if own := [index for index, step in enumerate(plan.steps) if at in step.olds]:
+        above = (row.after for row in build.done[own[0] :] if row.after)
+        at = successors(plan, build).get(at or "") or next(above, None)
+    return Position(plan.branch, build.tip, None if at == build.tip else at)

@@ -44,6 +44,7 @@ class Scope:
         self._pulls: set[int] = set()
         self._branches: set[str] = set()
         self._heads: dict[str, int] = {}
+        self._comments: set[int] = set()
         self.written: set[int] = set()
         """The pull requests that were edited or pushed to."""
 
@@ -56,6 +57,9 @@ class Scope:
 
     def admit_branches(self, branches: Iterable[str]) -> None:
         self._branches.update(branches)
+
+    def admit_comment(self, comment: int) -> None:
+        self._comments.add(comment)
 
     def __contains__(self, number: int) -> bool:
         return number in self._pulls
@@ -79,6 +83,10 @@ class Scope:
         """For a comment, a label, a request for review or closing, which the bot may do to any."""
         if not self._bot_prefix:
             self.check_pulls([number])
+
+    def check_comment(self, comment: int) -> None:
+        if comment not in self._comments:
+            self.check_bot()
 
     def check_bot(self) -> None:
         if not self._bot_prefix:

@@ -15,6 +15,8 @@ class Slot(Value, frozen=True, order=True):
     prefix: str
     user: str
     number: int
+    imported: str = ""
+    """The branch of an imported pull request, which stands in for `head`."""
 
     @classmethod
     def of(cls, branch: str, role: str | None = None) -> "Slot | None":
@@ -27,7 +29,7 @@ class Slot(Value, frozen=True, order=True):
 
     @property
     def head(self) -> str:
-        return f"{self}/head"
+        return self.imported or f"{self}/head"
 
     @property
     def orig(self) -> str:
@@ -43,7 +45,7 @@ class Slot(Value, frozen=True, order=True):
 
     @property
     def branches(self) -> tuple[str, ...]:
-        """Every branch that it can have, with the `next` that `ghstack --direct` leaves."""
+        """Every branch that we may delete, with the `next` that `ghstack --direct` leaves."""
         return tuple(f"{self}/{role}" for role in _ROLES)
 
     def belongs_to(self, login: str) -> bool:
@@ -62,9 +64,9 @@ def user_prefix(prefix: str, login: str) -> str:
     return f"{prefix}/{branch_name_for(login)}/"
 
 
-def spare_slot(prefix: str, number: int) -> Slot:
+def spare_slot(prefix: str, number: int, imported: str = "") -> Slot:
     """For the branches that an ordinary pull request needs. No login starts with an underscore."""
-    return Slot(prefix, "_pull", number)
+    return Slot(prefix, "_pull", number, imported)
 
 
 def is_parking(branch: str) -> bool:

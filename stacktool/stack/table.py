@@ -4,11 +4,11 @@ It is a display. Its rows hint at which pull requests to read, and never decide 
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from stacktool.stack import markdown
-from stacktool.values import Value
+from stacktool.values import Value, replace
 
 Style = Literal["list", "grid"]
 
@@ -25,8 +25,8 @@ _GHSTACKS = re.compile(
     r"(?:\n\* (?:\*\*|__->__ )?(?:#\d.*|\(to be filled\)$))*(?:\n+----$)?",
     re.MULTILINE,
 )
-_LIST_ROW = re.compile(r"\* (?:\*\*|__->__ )?#(\d{1,9})\b( \(landed\))?.*")
-_GRID_ROW = re.compile(r"\|[^|]*\| #(\d{1,9})( \(landed\))? \|.*")
+_LIST_ROW = re.compile(r"\* (?:\*\*|__->__ )?#(\d{1,9})\b( \(landed\))?(?: \(on #(\d{1,9})\))?.*")
+_GRID_ROW = re.compile(r"\|[^|]*\| #(\d{1,9})( \(landed\))?(?: \(on #(\d{1,9})\))? \|.*")
 _MARKER = re.compile(r"^(?=<!-- /?stacktool:(?:stack|template))", re.MULTILINE)
 _LIST_ITEM = re.compile(r"\s*(?:[*+-]|\d+[.)])\s")
 
@@ -37,6 +37,8 @@ class Row(Value, frozen=True):
     title: str = ""
     own_diff: str | None = None
     """A link, for a pull request that also contains the changes below it."""
+    on: int | None = None
+    """The one that it stands on, where the stack forks and that is not the row below."""
 
 
 def read_rows(body: str) -> list[Row]:
@@ -44,12 +46,41 @@ def read_rows(body: str) -> list[Row]:
     table = _find(body, _MARKED, _GHSTACKS)
     lines = table[0].split("\n") if table else []
     rows = (_LIST_ROW.fullmatch(line) or _GRID_ROW.fullmatch(line) for line in reversed(lines))
-    return [Row(int(row[1]), bool(row[2])) for row in rows if row]
+    return [Row(int(row[1]), bool(row[2]), on=int(row[3] or 0) or None) for row in rows if row]
+
+
+def parents(rows: Sequence[Row]) -> dict[int, int | None]:
+    """What each stands on."""
+    previous = [None, *(row.number for row in rows)]
+    return {row.number: row.on or below for row, below in zip(rows, previous, strict=False)}
+
+
+def rows_below(rows: Sequence[Row], number: int) -> list[Row]:
+    """Those that it stands on, bottom first, without the other sides of a fork."""
+    below, wanted = parents(rows), {number}
+    for row in reversed(rows):
+        if row.number in wanted:
+            wanted.add(below[row.number] or number)
+    return [row for row in rows if row.number in wanted - {number}]
+
+
+def arranged(rows: Sequence[Row], below: Mapping[int, int | None]) -> list[Row]:
+    """A tree, side by side and the oldest side first, so that it reads alike from every side."""
+    ordered: list[Row] = []
+    todo = [row for row in rows if below[row.number] is None]
+    while todo:
+        row = todo.pop()
+        is_next = not ordered or ordered[-1].number == below[row.number]
+        ordered.append(replace(row, on=None if is_next else below[row.number]))
+        todo += sorted((r for r in rows if below[r.number] == row.number), key=lambda r: -r.number)
+    return ordered
 
 
 def waits_for_another(body: str, number: int) -> bool:
-    """Whether the lowest row that is not marked as landed is another than this one."""
-    return next((row.number for row in read_rows(body) if not row.landed), number) != number
+    """Whether it stands on a row that is not marked as landed."""
+    rows = read_rows(body)
+    is_listed = any(row.number == number for row in rows)
+    return any(not row.landed for row in (rows_below(rows, number) if is_listed else rows))
 
 
 def with_table(body: str, rows: Sequence[Row], current: int, style: Style) -> str:
@@ -87,16 +118,27 @@ def with_landed(body: str, numbers: frozenset[int]) -> str:
 
 
 def without_row(body: str, number: int) -> str:
-    """Take that row out, and touch nothing else."""
+    """Take that row out. What stood on it then stands on the one below."""
     table = _find(body, _MARKED, _GHSTACKS)
     if not table:
         return body
 
-    def stays(line: str) -> bool:
-        row = _LIST_ROW.fullmatch(line) or _GRID_ROW.fullmatch(line)
-        return not row or int(row[1]) != number
+    rows = read_rows(body)
+    below = parents(rows)
+    below = {n: below[number] if on == number else on for n, on in below.items()}
+    left = [row.number for row in rows if row.number != number]
+    previous = dict(zip(left, [None, *left], strict=False))
 
-    kept = "\n".join(filter(stays, table[0].split("\n")))
+    def mended(line: str) -> str | None:
+        if not (row := _LIST_ROW.fullmatch(line) or _GRID_ROW.fullmatch(line)):
+            return line
+        if (own := int(row[1])) == number:
+            return None
+        start = max(row.end(1), row.end(2))
+        on = _on(below[own] if below[own] != previous[own] else None)
+        return line[:start] + on + line[max(start, row.end(3) + 1) :]
+
+    kept = "\n".join(line for line in map(mended, table[0].split("\n")) if line is not None)
     return body[: table.start()] + kept + body[table.end() :]
 
 
@@ -127,7 +169,11 @@ def _link(row: Row) -> str:
 
 
 def _name(row: Row) -> str:
-    return f"#{row.number} (landed)" if row.landed else f"#{row.number}"
+    return f"#{row.number}{' (landed)' if row.landed else ''}{_on(row.on)}"
+
+
+def _on(number: int | None) -> str:
+    return f" (on #{number})" if number else ""
 
 
 def _find(body: str, *patterns: re.Pattern[str]) -> re.Match[str] | None:

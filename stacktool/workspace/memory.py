@@ -5,6 +5,8 @@ from pathlib import Path
 import msgspec
 
 from stacktool.stack.descriptions import Text
+from stacktool.stack.links import PULL_URL
+from stacktool.stack.rewrites import Ending
 from stacktool.state_files import Cache
 
 
@@ -27,6 +29,14 @@ class SeenPull(msgspec.Struct, omit_defaults=True):
     """Messages that a pull or a checkout replaced. Another branch may still hold one."""
     left_out: bool = False
     """It was above what this clone checked out, so a pull does not take it for a new change."""
+    imported: bool = False
+    """Until its first submit, only this clone knows. From then on its `orig` says so too."""
+    adopted: bool = False
+    """It is someone else's, and `submit --adopt` has taken it over."""
+    approved: bool = False
+    """When `status` last looked."""
+    closed: bool = False
+    ending: Ending | None = None
 
     def last_text(self, local: Text) -> Text | None:
         """`text`, unless `local` is an older copy, which would pass for a new edit beside it."""
@@ -66,6 +76,17 @@ class Memory(Cache[_File]):
         super().__init__(state_dir / "seen.json", _File)
         self.repository = repository
         self.seen = self.value.repositories.setdefault(repository, Seen())
+
+    def pull_at(self, url: str) -> SeenPull:
+        """For the commands that have no forge. A renamed repository is known by its numbers."""
+        match = PULL_URL.fullmatch(url.lower())
+        if not match:
+            return SeenPull()
+        site, number = match[1].rsplit("/", 2)[0], match[2]
+        every = self.value.repositories
+        knowing = (seen for seen in every.values() if int(number) in seen.pulls)
+        seen = every.get(site) or next(knowing, None) or every.setdefault(site, Seen())
+        return seen.pull(int(number))
 
     def trunks(self) -> set[str]:
         """Every branch that this clone has seen as a trunk, on any remote."""

@@ -11,9 +11,11 @@ from stacktool.git import heads
 from stacktool.git.repository import Repository
 from stacktool.git.worktree import WorkState, Worktree
 from stacktool.stack.commits import encode
-from stacktool.stack.rewrites import Build, Rewrite
+from stacktool.stack.rewrites import Build, Position, Rewrite
 from stacktool.state_files import load_state, save_state
 from stacktool.values import Value
+
+_WITH_FLAGS = ("amend", "checkout", "cherry-pick", "pull", "sync")
 
 
 class Stop(Value, frozen=True):
@@ -49,7 +51,8 @@ def stack_top(repo: Repository) -> str | None:
     pending = read_pending(repo)
     if pending and not repo.current_branch():
         return pending.plan.start.commit
-    return repo.resolve("HEAD")
+    head = repo.resolve("HEAD")
+    return heads.place(repo).commit if head and repo.is_detached else head
 
 
 def required_top(repo: Repository) -> str:
@@ -67,13 +70,34 @@ def check_not_pending(repo: Repository) -> None:
     raise Refused(f"`stacktool {command}` has stopped at a conflict", hint=next_step(repo, command))
 
 
+def check_restacked(repo: Repository) -> Position:
+    """The user's place, unless plain git has taken `HEAD` off the branch that they stand in."""
+    here, left_at = heads.visit(repo)
+    if here.head != left_at:
+        raise Refused(
+            f"HEAD has moved, and the rest of {here.name} is not on top of it yet",
+            hint="Run `stacktool restack`, and try again.",
+            command="stacktool restack",
+        )
+    return here
+
+
+def ending(command: str, how: str) -> str:
+    """The command that continues or aborts this one."""
+    return f"stacktool {command} --{how}" if command in _WITH_FLAGS else f"stacktool {how}"
+
+
 def cannot_continue(command: str, why: str) -> Refused:
-    return Refused(why, hint=f"Run `stacktool {command} --abort`, and start again.")
+    return Refused(why, hint=f"Run `{ending(command, 'abort')}`, and start again.")
 
 
 def next_step(repo: Repository, command: str) -> str:
-    go_on = f"run `stacktool {command} --continue`. To give up, use `--abort`."
-    return f"Resolve the conflicts, `{git_add(repo)}` the files, and {go_on}"
+    return f"Resolve the conflicts, `{git_add(repo)}` the files, and {ways_on(command)}"
+
+
+def ways_on(command: str) -> str:
+    abort = "--abort" if command in _WITH_FLAGS else "stacktool abort"
+    return f"run `{ending(command, 'continue')}`. To give up, use `{abort}`."
 
 
 def git_add(repo: Repository) -> str:
@@ -92,11 +116,12 @@ def write_pending(repo: Repository, pending: Pending | None) -> None:
         return
     plan, work, stop = pending.plan, pending.work, pending.stop
     commits = [plan.start.commit, pending.build.tip, *(step.source for step in plan.steps)]
+    commits += filter(None, [plan.start.at, *(new for _, new in plan.others.values())])
     trees = [tree for step in plan.steps for patch in step.patches for tree in patch]
     trees += filter(None, [plan.staged, stop.files if stop else None])
     heads.keep(repo, name, commits, trees)
     if not _path(repo).exists():
-        stash = Worktree(repo).as_stash(work, repo.objects.tree(plan.start.commit))
+        stash = Worktree(repo).as_stash(work, repo.objects.tree(plan.start.head))
         heads.force_ref(repo, _work_ref(repo), stash)
     save_state(_path(repo), pending)
     # `Repository.follow` leaves these alone, in whichever worktree it runs.

@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-pytest.register_assert_rewrite("tests.day.week")
+pytest.register_assert_rewrite("tests.day.week", "tests.day.week_of_switching")
 
 
 @pytest.fixture(params=["system git", "new git"])

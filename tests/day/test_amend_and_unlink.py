@@ -73,7 +73,7 @@ def test_bad_input_changes_nothing(offline):
     before = everything(ann)
 
     for args, status, said in [
-        (["amend"], 2, "name a commit"),
+        (["amend"], 3, "nothing is staged"),
         (["amend", "HEAD"], 3, "nothing is staged"),
         (["amend", "HEAD", "-m", " \n"], 2, "the message is empty"),
         (["amend", "HEAD~2", "-m", "Trunk"], 2, "neither a commit nor a pull request"),

@@ -30,7 +30,7 @@ def test_it_goes_back_step_by_step_even_after_gc(ann, origin):
         assert everything(ann) == states.pop()
 
     assert "nothing to undo on main" in ann.run("undo", status=3).stderr
-    assert ann.git("for-each-ref", "refs/stacktool") == ""
+    assert ann.git("for-each-ref", "--format=%(refname)", "refs/stacktool") == "refs/stacktool/undo"
 
 
 def test_after_a_submit_the_links_stay_and_nobody_is_accused(ann, origin, layout):

@@ -3,11 +3,16 @@
 import pytest
 
 from tests.day.week import play_the_week
+from tests.day.week_of_switching import WithGit, WithJj, play_the_week_of_switching
+from tests.harness.jujutsu import Jj
 
 
 class SandboxWeb:
     def __init__(self, origin):
         self.origin = origin
+
+    def open(self, login, head, base, title):
+        return self.origin.open_pull(login, head, base, title).number
 
     def approve(self, number, login):
         self.origin.review(number, login)
@@ -49,3 +54,16 @@ def test_the_week_under_each_other_kind_of_token(sandbox, bob, clone, origin, ki
         return developer
 
     play_the_week(new_clone(login), bob, new_clone, SandboxWeb(origin), "chain")
+
+
+def test_a_week_that_begins_with_branch_pull_requests(ann, origin):
+    play_the_week_of_switching(ann, ann, SandboxWeb(origin), WithGit(ann))
+
+
+@pytest.mark.parametrize("kind", ["colocated", "plain"])
+def test_that_week_with_jj(ann, clone, origin, tools, kind):
+    jj = Jj(ann, tools, kind)
+
+    play_the_week_of_switching(ann, clone("ann"), SandboxWeb(origin), WithJj(jj))
+
+    jj.assert_healthy()

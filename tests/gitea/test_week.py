@@ -1,11 +1,16 @@
 """The whole week, on a real Gitea."""
 
 from tests.day.week import play_the_week
+from tests.day.week_of_switching import WithGit, play_the_week_of_switching
 
 
 class GiteaWeb:
     def __init__(self, origin):
         self.origin = origin
+
+    def open(self, login, head, base, title):
+        pull = {"head": head, "base": base, "title": title}
+        return self.origin.call("POST", "pulls", pull, login=login).json()["number"]
 
     def approve(self, number, login):
         self.origin.review(number, login)
@@ -25,3 +30,7 @@ class GiteaWeb:
 
 def test_a_week_of_review_ends_with_the_right_trunk_and_no_branch(ann, bob, clone, origin, layout):
     play_the_week(ann, bob, clone, GiteaWeb(origin), layout)
+
+
+def test_a_week_that_begins_with_branch_pull_requests(ann, origin):
+    play_the_week_of_switching(ann, ann, GiteaWeb(origin), WithGit(ann))

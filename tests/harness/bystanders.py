@@ -131,6 +131,8 @@ class Bystanders:
         log = ("log", "--no-show-signature", "--format=%B", "--ignore-missing")
         revisions = [a for a in self._args[1:] if re.fullmatch(r"\w[\w/~^-]*(\.\.[\w/~^-]+)?", a)]
         local = named_pulls(git(*log, "HEAD", *revisions, "--", check=False))
+        if jj := getattr(self._developer, "jj", None):
+            local = named_pulls("\n".join(jj.log("description", "::@")))
         branch = git("branch", "--show-current", check=False)
         return given | {*local} | {pull.number for pull in pulls if pull.head == branch}
 

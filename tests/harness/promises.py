@@ -16,20 +16,26 @@ from collections import Counter
 from tests.harness.bystanders import Bystanders
 from tests.harness.local_work import check_edits, check_files, local_edits, local_files
 from tests.harness.purges import check_nothing_came_back, note_proposals
-from tests.harness.shown import bases_of, is_ordinary, named_pull, patch, patch_of, views
+from tests.harness.shown import bases_of, is_ordinary, named_pull, patch, patch_of, slot_of, views
 
 _FINISHED = (0, 3, 4)
-_REWRITE = ("sync", "pull", "amend", "absorb", "undo", "checkout", "cherry-pick", "unlink")
+_REWRITE = (
+    *("sync", "pull", "amend", "absorb", "undo", "redo", "checkout", "cherry-pick", "unlink"),
+    *("import", "restack", "move", "fold", "drop", "split", "continue", "abort"),
+    *("up", "down", "top", "bottom", "goto"),
+)
 
 
 @contextlib.contextmanager
 def keeping_promises(developer, args):
     """Yields a function, to be called with the run."""
-    command = args[0] if args else None
+    command = "drop" if "--drop" in args else args[0] if args else None
     note_proposals(developer, args)
     forge = ForgePromises(developer, args)
-    edits = local_edits(developer) if command in _REWRITE else []
-    has_files = (developer.path / ".git").exists()
+    # jj commits the working copy at every step, and keeps git's index to itself.
+    is_jj = hasattr(developer, "jj")
+    edits = local_edits(developer) if command in _REWRITE and not is_jj else []
+    has_files = (developer.path / ".git").exists() and not is_jj
     files = local_files(developer.path) if has_files and command not in (*_REWRITE, "bot") else {}
     runs = []
     yield runs.append
@@ -37,12 +43,12 @@ def keeping_promises(developer, args):
     forge.check(said=run.output if run.status == 0 else None)
     if run.status in _FINISHED:
         check_diffs(developer.origin, forge.views)
-    if run.status == 0 and command == "submit" and _submits_all(args):
+    if run.status == 0 and command == "submit" and _submits_all(args) and not is_jj:
         check_local_stack(developer)
     if files:
         check_files(developer.path, files)
     is_halfway = run.status == 4 or run.status < 0 or developer.was_interrupted
-    if is_halfway or {"--abort", "--continue"} & {*args}:
+    if is_halfway or {"--abort", "--continue", "abort", "continue"} & {*args}:
         # A rewrite that has stopped halfway has its own state in the tracked files.
         edits = [edit for edit in edits if edit.kind == "untracked"]
     check_edits(developer, edits)
@@ -100,7 +106,8 @@ def check_diffs(origin, before):
         head = origin.pulls[number].head
         if _has_taken_a_landing(origin, head, before.get(number)):
             continue
-        orig = head.endswith("/head") and origin.tip(head.removesuffix("head") + "orig")
+        slot = slot_of(head) or f"gh/_pull/{number}"
+        orig = origin.tip(f"{slot}/orig")
         if orig and patch(origin, *view) == patch_of(origin, orig):
             continue
         assert not orig or _has_other_peoples_commits(origin, view[1]), (

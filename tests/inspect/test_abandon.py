@@ -28,8 +28,8 @@ def test_the_rest_goes_on_without_it(ann, bob, origin, layout, gone):
     assert_freed(ann, gone, left)
     ann.run("abandon", number)
     assert ann.wrote_nothing()
-    advice = next(line for line in run.stderr.splitlines() if "git rebase" in line)
-    ann.git(*advice.split()[1:])
+    advice = next(line for line in run.stderr.splitlines() if "stacktool drop" in line)
+    ann.run(*advice.split()[1:])
     assert {change["action"] for change in ann.run("submit", "--json").json["changes"]} == {
         "unchanged"
     }

@@ -66,7 +66,8 @@ def test_it_takes_one_request_after_a_submit_and_after_itself(sandbox, ann, bob,
 
     for developer, args in [(ann, []), (ann, [1]), (ann, ["--all"]), (bob, [2])]:
         developer.run("status", *args)
-        assert len(sandbox.traffic.requests) == 1, args
+        # `--all` also asks which ordinary pull requests are the user's.
+        assert len(sandbox.traffic.requests) == 1 + (args == ["--all"]), args
         assert not sandbox.traffic.git_connections
 
 

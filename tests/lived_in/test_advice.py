@@ -82,7 +82,7 @@ def test_an_abandoned_change_is_dropped_and_the_rest_lands(ann, layout):
     ann.submit("Keep", "Unwanted", "Keep too")
     ann.run("abandon", 2)
 
-    assert steps_to_the_end(ann)[0] == "rebase"
+    assert steps_to_the_end(ann)[0] == "drop"
     assert ann.trunk_log() == ["Keep (#1)", "Keep too (#3)"]
 
 

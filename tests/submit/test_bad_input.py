@@ -93,7 +93,7 @@ def test_an_empty_commit(ann):
 @pytest.mark.parametrize("prefix", ["fixup!", "squash!", "amend!"])
 def test_a_commit_meant_for_autosquash(ann, prefix):
     ann.stack("A", f"{prefix} A")
-    assert "--autosquash" in refusal(ann)
+    assert "stacktool restack" in refusal(ann)
 
 
 def test_a_generated_commit(ann, layout):

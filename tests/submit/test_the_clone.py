@@ -41,8 +41,8 @@ def test_a_dry_run_shows_the_plan_and_writes_nothing(ann, origin):
 
     assert run.stdout.splitlines() == [
         "create  gh/ann/3/head  C",
-        f"rebase  {origin.url}/pull/2  B",
-        f"update  {origin.url}/pull/1  A",
+        f"rebase  {origin.url}/pull/2  B (stack table)",
+        f"update  {origin.url}/pull/1  A (stack table)",
     ]
     assert ann.wrote_nothing()
     assert ann.git("rev-parse", "HEAD") == head

@@ -18,6 +18,7 @@ from stacktool.errors import StacktoolError, UsageError
 from stacktool.forge.connect import Connection
 from stacktool.forge.protocol import Query
 from stacktool.forge.tokens import NoToken
+from stacktool.git.jujutsu import Jujutsu, mutable_command
 from stacktool.git.repository import Repository
 from stacktool.git.runner import Git
 from stacktool.git.transport import Transport
@@ -27,6 +28,7 @@ from stacktool.stack.commits import readable
 from stacktool.stack.pulls import Project, View, can_write
 from stacktool.values import replace
 from stacktool.workspace.context import reach
+from stacktool.workspace.memory import Memory
 from stacktool.workspace.settings import Settings, read_settings
 
 _OLDEST_GIT = (2, 38)
@@ -58,6 +60,8 @@ def _examine(directory: Path, progress: Progress) -> Iterator[Finding]:
         return
     with closing(repo), ExitStack() as resources:
         yield _identity(repo)
+        if repo.jj:
+            yield _jujutsu(repo, repo.jj)
         try:
             settings = read_settings(repo.config)
         except StacktoolError as error:
@@ -84,6 +88,19 @@ def _identity(repo: Repository) -> Finding:
     except StacktoolError as error:
         return failure("identity", error)
     return Finding("identity", "ok", readable(f"{me.name} <{me.email}>"))
+
+
+def _jujutsu(repo: Repository, jj: Jujutsu) -> Finding:
+    every = Memory(repo.state_dir, "").value.repositories.values()
+    prefix = next((seen.branch_prefix for seen in every), "gh")
+    if f"{prefix}/" in jj.immutable_heads():
+        return Finding("jujutsu", "ok", f"immutable_heads() leaves out {prefix}/*")
+    return Finding(
+        "jujutsu",
+        "warning",
+        f"`jj git fetch` brings in the {prefix}/* branches, and makes their commits immutable",
+        f"Run `{mutable_command(prefix)}`.",
+    )
 
 
 def _examine_forge(

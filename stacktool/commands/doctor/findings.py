@@ -9,6 +9,7 @@ Topic = Literal[
     "git",
     "clone",
     "identity",
+    "jujutsu",
     "settings",
     "remote",
     "token",

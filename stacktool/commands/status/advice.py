@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import takewhile
+from shlex import quote
 
 from stacktool.commands.checkout import CheckoutOptions, plan_checkout
 from stacktool.commands.pull import plan_pull
@@ -18,10 +19,9 @@ from stacktool.policy.verdicts import Verdict, listing
 from stacktool.read.local import read_local_stack
 from stacktool.read.remote import read_remote_stack
 from stacktool.stack.commits import short
-from stacktool.stack.model import Stack
+from stacktool.stack.model import Stack, is_authors
 from stacktool.stack.pulls import can_write
 from stacktool.stack.rewrites import Position
-from stacktool.stack.slots import Slot
 from stacktool.stack.submit.refusals import drop_command
 from stacktool.stack.submit.snapshot import SubmitOptions
 from stacktool.workspace.context import Context
@@ -42,9 +42,17 @@ class DryRuns:
     verdicts: Mapping[int, Verdict]
     is_local: bool
     """Whether `stack` is the one that the local commits name."""
+    away: str | None = None
+    """The branch that holds it, if that is not checked out."""
+
+    def switch(self, why: str) -> NextStep | None:
+        command = "jj new" if self.context.repo.jj else "git switch"
+        return NextStep(f"{command} {quote(self.away)}", why) if self.away else None
 
     def submit(self, why: str, *, ready: bool = False) -> NextStep | None:
         """None if it would write nothing."""
+        if self.away:
+            return self.switch(why)
         wanted = SubmitOptions(draft=False if ready else None)
         try:
             is_needed = has_work(self.context, wanted)
@@ -54,11 +62,15 @@ class DryRuns:
         return step if is_needed else None
 
     def sync(self, why: str, *, then_submit: bool = False) -> NextStep:
+        if step := self.switch(why):
+            return step
         plan = partial(plan_sync, self.context, self._start, self._local, SyncOptions())
         command = "stacktool sync --submit" if then_submit else "stacktool sync"
         return self._tried(NextStep(command, why), plan)
 
     def pull(self, why: str) -> NextStep:
+        if step := self.switch(why):
+            return step
         plan = partial(plan_pull, self.context, self._start, self._local)
         return self._tried(NextStep("stacktool pull", why), plan)
 
@@ -92,7 +104,7 @@ class DryRuns:
 
     @cached_property
     def _start(self) -> Position:
-        return heads.position(self.context.repo)
+        return heads.place(self.context.repo)
 
     def _tried(self, step: NextStep, plan: Callable[[], object]) -> NextStep:
         try:
@@ -133,7 +145,8 @@ def _catching_up(local: Sequence[ChangeStatus], plans: DryRuns) -> NextStep | No
         sha = change.commit or ""
         if plans.stack.known[change.number or 0].pull.state == "closed":
             keep = f"reopen it, or run `stacktool unlink {short(sha)}`"
-            return NextStep(drop_command(sha), f"to drop the closed #{change.number}; or {keep}")
+            why = f"to drop the closed #{change.number}"
+            return plans.switch(why) or NextStep(drop_command(sha), f"{why}; or {keep}")
     if foreign := [
         c for c in local if c.is_open and c.local in ("edited-elsewhere", "edited-both")
     ]:
@@ -187,17 +200,16 @@ def _unblocking(unlanded: Sequence[ChangeStatus], plans: DryRuns) -> NextStep:
     name = f"#{change.number}"
     if change.answered:
         kinds.discard("changes-requested")
-    slot = Slot.of(plans.stack.known[change.number or 0].pull.head, "head")
+    submitted = plans.stack.known[change.number or 0]
+    slot = not submitted.is_ordinary
+    is_mine = is_authors(submitted.pull, plans.stack.view.viewer)
+    is_mine |= plans.context.memory.seen.pull(submitted.number).adopted
     if slot and not change.commit and kinds & {"draft", *_NEEDS_A_REBASE, *_NEEDS_AN_EDIT}:
         return plans.checkout(change.number or 0, f"to work on {name}")
     # Nobody else's pull request is mended by this user's `submit`.
-    if (
-        slot
-        and slot.belongs_to(plans.stack.view.viewer)
-        and (step := _mending(change, kinds, plans))
-    ):
+    if slot and is_mine and (step := _mending(change, kinds, plans)):
         return step
-    if slot and not slot.belongs_to(plans.stack.view.viewer) and kinds & {*_NEEDS_A_REBASE}:
+    if slot and not is_mine and kinds & {*_NEEDS_A_REBASE}:
         return NextStep(WATCH, f"until {change.author} rebases {name}, with `sync --submit`")
     if change.answered:
         who = listing(change.changes_requested_by)
@@ -218,12 +230,14 @@ def _mending(change: ChangeStatus, kinds: Set[str], plans: DryRuns) -> NextStep 
     if failures == {"broken-on-trunk"} and "changes-requested" not in kinds:
         return plans.sync(f"once trunk passes what fails in {name}", then_submit=True)
     if kinds & {*_NEEDS_AN_EDIT}:
-        return NextStep(f"stacktool amend {short(change.commit)}", f"with a fix for {name}")
+        amend = NextStep(f"stacktool amend {short(change.commit)}", f"with a fix for {name}")
+        return plans.switch(f"to fix {name}") or amend
     if "draft" in kinds:
         return plans.submit(f"when {name} is ready for review", ready=True)
     is_unasked = not (change.answered or change.review_requested_from)
     if "approvals" in kinds and is_unasked and can_write(plans.stack.view.project.permission):
-        return NextStep("stacktool submit --reviewer LOGIN", f"to get {name} approved")
+        why = f"to get {name} approved"
+        return plans.switch(why) or NextStep("stacktool submit --reviewer LOGIN", why)
     return None
 
 

@@ -6,7 +6,11 @@ These names go into JSON, so none is ever renamed.
 from collections.abc import Mapping, Sequence
 from typing import Literal
 
-from stacktool.commands.queue import QueueEntry
+from stacktool.commands.queue import QueueEntry, queue_entries
+from stacktool.errors import StacktoolError
+from stacktool.landing.failed_checks import triage_changes
+from stacktool.landing.gating import judge
+from stacktool.policy.facts import GateOptions
 from stacktool.policy.reviews import opinions
 from stacktool.policy.triage import Failure, FailureKind
 from stacktool.policy.verdicts import CheckCounts, Reason, Verdict
@@ -14,10 +18,11 @@ from stacktool.read.landed import is_whole
 from stacktool.stack.commits import Commit
 from stacktool.stack.descriptions import commit_text
 from stacktool.stack.links import read_source
-from stacktool.stack.model import Change, Drift, Submitted
+from stacktool.stack.model import Change, Drift, Stack, Submitted
 from stacktool.stack.pulls import Review
 from stacktool.values import Value, field, replace
 from stacktool.workspace.context import Context
+from stacktool.workspace.trunk_files import read_policy
 
 Local = Literal[
     "new",
@@ -29,7 +34,9 @@ Local = Literal[
     "edited-both",
     "absent",
 ]
-ChangeState = Literal["unsubmitted", "blocked", "waiting", "ready", "queued", "landed", "closed"]
+ChangeState = Literal[
+    "unsubmitted", "blocked", "waiting", "ready", "queued", "landed", "closed", "unknown"
+]
 
 
 class FailingCheck(Value, frozen=True):
@@ -49,7 +56,7 @@ class ChangeStatus(Value, frozen=True):
     """The gate's verdict, for an open change that is not queued."""
     local: Local
     commit: str | None = None
-    """In the current branch."""
+    """In the branch of its stack, or of its side."""
     number: int | None = None
     url: str | None = None
     author: str | None = None
@@ -71,6 +78,10 @@ class ChangeStatus(Value, frozen=True):
     notes: tuple[str, ...] = ()
     queue: QueueEntry | None = None
     """The request in the bot's queue that would land it."""
+    branches: tuple[str, ...] = ()
+    """The local branches that end at it."""
+    is_here: bool = False
+    """Whether the user stands on it, below the top."""
 
     @property
     def is_open(self) -> bool:
@@ -82,6 +93,14 @@ class NextStep(Value, frozen=True):
     why: str
 
 
+class Side(Value, frozen=True):
+    """Another way up from a change of the stack."""
+
+    branch: str | None
+    changes: tuple[ChangeStatus, ...]
+    """Bottom first, from trunk. Those that it shares are the same values as in the stack."""
+
+
 class StackStatus(Value, frozen=True):
     trunk: str
     behind: int
@@ -89,6 +108,8 @@ class StackStatus(Value, frozen=True):
     changes: tuple[ChangeStatus, ...]
     """Bottom first."""
     next: NextStep | None
+    branch: str | None = None
+    sides: tuple[Side, ...] = ()
 
 
 class StatusResult(Value, frozen=True):
@@ -102,7 +123,31 @@ class StatusResult(Value, frozen=True):
 _PARTLY = "its newest revision has edits that did not land"
 
 
-def describe(
+def describe_all(
+    context: Context, stack: Stack, shown: Sequence[Change]
+) -> tuple[tuple[ChangeStatus, ...], Mapping[int, Verdict]]:
+    submitted = [change.remote for change in shown if change.remote]
+    # Also those that a landing would take along.
+    judged = {change.number: change for change in (*stack.unlanded, *submitted)}
+    verdicts = judge(context, stack, [*judged.values()], GateOptions())
+    policy = read_policy(context, stack.trunk_tip)
+    failures = triage_changes(context, stack, submitted, policy.land)
+    queue = _bots_queue(context) if policy.has_bot and submitted else ()
+    for number, verdict in verdicts.items():
+        context.memory.seen.pull(number).approved = bool(verdict.approvers)
+    changes = (_in_queue(_describe(context, one, verdicts, failures), queue) for one in shown)
+    return tuple(changes), verdicts
+
+
+def _bots_queue(context: Context) -> Sequence[QueueEntry]:
+    try:
+        return queue_entries(context)
+    except StacktoolError as error:
+        context.progress.notice(f"The bot's queue is not shown: {error.message}.")
+        return ()
+
+
+def _describe(
     context: Context,
     both: Change,
     verdicts: Mapping[int, Verdict],
@@ -140,7 +185,7 @@ def describe(
     )
 
 
-def in_queue(change: ChangeStatus, queue: Sequence[QueueEntry]) -> ChangeStatus:
+def _in_queue(change: ChangeStatus, queue: Sequence[QueueEntry]) -> ChangeStatus:
     entry = next((one for one in queue if change.number in one.changes), None)
     if not (entry and change.is_open):
         return change

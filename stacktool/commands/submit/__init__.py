@@ -10,7 +10,7 @@ from stacktool.errors import UsageError
 from stacktool.stack.submit.plan import SubmitPlan, plan_submit
 from stacktool.stack.submit.snapshot import SubmitOptions
 from stacktool.workspace.context import Context
-from stacktool.workspace.pending import check_not_pending
+from stacktool.workspace.pending import check_not_pending, check_restacked
 
 __all__ = ["SubmitResult", "has_work", "submit"]
 
@@ -27,6 +27,8 @@ def submit(
 ) -> SubmitResult:
     """`confirm` is asked before many pull requests are opened, and raises to stop that."""
     check_not_pending(context.repo)
+    if not options.revisions and context.repo.is_detached:
+        check_restacked(context.repo)
     plan = plan_submit(read_snapshot(context, options), options)
     _check_reviewers(context, plan)
     if dry_run:
@@ -41,7 +43,11 @@ def has_work(context: Context, options: SubmitOptions) -> bool:
     plan = plan_submit(read_snapshot(context, options), options)
     is_pushing = any(step.placed.updates for step in plan.steps)
     return bool(
-        is_pushing or plan.new_count or preview_edits(plan) or any(orig_updates(context, plan, {}))
+        is_pushing
+        or plan.new_count
+        or plan.snapshot.closing
+        or preview_edits(plan)
+        or any(orig_updates(context, plan, {}))
     )
 
 

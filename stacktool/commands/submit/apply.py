@@ -7,8 +7,9 @@ tables and the final bases. A rerun finds what an earlier run left, and plans th
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-from stacktool.commands.submit import linking
+from stacktool.commands.submit import linking, takeover
 from stacktool.commands.submit.native import Registration, plan_registration
+from stacktool.commands.submit.neighbours import close_ended
 from stacktool.commands.submit.result import SubmitResult, describe
 from stacktool.errors import Refused
 from stacktool.forge.protocol import NewPull, PullEdit
@@ -36,13 +37,15 @@ def apply_submit(context: Context, plan: SubmitPlan) -> SubmitResult:
         for update in (*written.updates(step.placed.updates), *filter(None, [orig]))
     ]
     _push(target, plan, updates, registration)
+    takeover.replace_lists(context, plan)
+    takeover.adopt(context, plan)
 
     pulls = _open(target, plan)
     context.admit(p for p, step in zip(pulls, plan.steps, strict=True) if step.placed.is_ours)
     _ask_for_reviews(context, plan, pulls)
     if plan.new_count:
         rewritten = linking.link(context, plan, pulls)
-    linking.follow(context, plan, pulls, rewritten)
+    commits = linking.follow(context, plan, pulls, rewritten)
 
     edits = plan_edits(plan, pulls)
     pushed = {update.branch: update.new for update in updates}
@@ -50,9 +53,10 @@ def apply_submit(context: Context, plan: SubmitPlan) -> SubmitResult:
     heads = [written[step.placed.head] for step in plan.steps]
     _finish(target, edits, dict(zip((p.number for p in pulls), heads, strict=True)), late)
     linking.remember_texts(context, plan, pulls)
+    close_ended(context, plan, pulls)
     registration.finish(pulls)
     target.transport.push(plan.obsolete)
-    return describe(plan, pulls, edits, commits=rewritten, heads=heads)
+    return describe(plan, pulls, edits, commits=commits, heads=heads)
 
 
 def _push(
@@ -158,4 +162,8 @@ def _edits(
         )
         if edit != PullEdit(edit.pull):
             edits.append(edit)
-    return edits
+    sides = (PullEdit(pull, body=body) for pull, body in plan.sides(numbers))
+    return [
+        *edits,
+        *(edit for edit in sides if (edit.body or "").strip() != edit.pull.body.strip()),
+    ]

@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 
+from stacktool.rewrite.dependents import with_dependents
+from stacktool.rewrite.with_jj import describe_as
 from stacktool.stack.commits import Commit
 from stacktool.stack.descriptions import commit_text
-from stacktool.stack.links import with_link
+from stacktool.stack.links import read_link, with_change_id, with_link, without_link
 from stacktool.stack.pulls import PullRequest
 from stacktool.stack.scope import Update
 from stacktool.stack.submit.plan import SubmitPlan
@@ -22,13 +24,18 @@ def link(context: Context, plan: SubmitPlan, pulls: Sequence[PullRequest | None]
         if sha != commit.sha:
             rewritten[commit.sha] = sha
 
+    jj = context.repo.jj
+    changes = jj.change_ids(step.placed.entry.commit.sha for step in plan.steps) if jj else {}
     for step, pull in zip(plan.steps, pulls, strict=True):
         entry = step.placed.entry
-        commit, message = entry.commit, None
+        commit, message = entry.commit, entry.commit.message
+        if read_link(commit.text, number_of).number != entry.link.number:
+            message = without_link(message)
         if pull and step.placed.is_submitted:
-            message = with_link(commit.message, pull.url, commit.tree, number_of)
+            message = with_link(message, pull.url, commit.tree, number_of)
+            message = with_change_id(message, changes[commit.sha]) if jj else message
         elif pull and entry.orig and not entry.link.number:
-            message = with_link(commit.message, pull.url, entry.orig.tree, number_of)
+            message = with_link(message, pull.url, entry.orig.tree, number_of)
         rewrite(commit, message)
     for commit in plan.snapshot.later:
         rewrite(commit)
@@ -75,10 +82,16 @@ def remember_attempt(context: Context, plan: SubmitPlan) -> None:
 
 def follow(
     context: Context, plan: SubmitPlan, pulls: Sequence[PullRequest], rewritten: Mapping[str, str]
-) -> None:
-    """Move the local branches to the linked commits, and note what was submitted."""
-    if rewritten:
-        context.repo.follow(rewritten, "submit")
+) -> Mapping[str, str]:
+    """Move the local branches to the linked commits, and note what was submitted.
+
+    Returns the id that each commit has now. Under jj, those in `rewritten` are only copies.
+    """
+    repo = context.repo
+    if repo.jj:
+        rewritten = describe_as(repo.jj, repo.objects, rewritten)
+    elif rewritten:
+        repo.follow(with_dependents(repo, context.memory, rewritten), "submit")
     for step, pull in zip(plan.steps, pulls, strict=True):
         seen = context.memory.seen.pull(pull.number)
         seen.head, seen.trunk = pull.head, plan.snapshot.view.trunk
@@ -87,6 +100,7 @@ def follow(
             seen.source, seen.unconfirmed = step.placed.entry.commit.tree, []
             seen.native = plan.snapshot.preferences.native
     remember_texts(context, plan, pulls, only_new=True)
+    return rewritten
 
 
 def remember_texts(

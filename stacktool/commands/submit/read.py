@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from stacktool.commands.submit.holders import find_holders
 from stacktool.commands.submit.native import can_be_native, was_native
+from stacktool.commands.submit.neighbours import with_neighbours
 from stacktool.errors import UsageError
 from stacktool.git import heads
 from stacktool.git.repository import Repository
@@ -97,9 +98,8 @@ def read_snapshot(context: Context, options: SubmitOptions) -> SubmitSnapshot:
     if options.revisions or not options.whole_stack:
         chosen = selected(context.repo, selection, stack.trunk_tip, options.whole_stack)
         entries = [replace(entry, selected=entry.commit.sha in chosen) for entry in entries]
-    context.memory.seen.branch_prefix = found.policy.submit.branch_prefix
     newest = newest_slot(stack.view)
-    return SubmitSnapshot(
+    snapshot = SubmitSnapshot(
         stack=stack,
         entries=tuple(entries),
         later=_later(context, selection),
@@ -110,6 +110,7 @@ def read_snapshot(context: Context, options: SubmitOptions) -> SubmitSnapshot:
         preferences=weigh_preferences(context, found, entries, options),
         fork=found.target.fork.url if found.target.fork else None,
     )
+    return with_neighbours(context, snapshot)
 
 
 def _with_origins(context: Context, found: Survey, entries: Sequence[Entry]) -> list[Entry]:
@@ -250,6 +251,7 @@ def _entry(context: Context, found: Survey, change: Change) -> Entry:
     # A first submit that was cut short remembers no message, but has pushed it.
     first = commit_text(orig) if orig and not link_url(orig.text) else None
     last = seen.last_text(commit_text(commit)) or first
+    entry = replace(entry, is_adopted=seen.adopted)
     return replace(entry, drift=drift, revisions=revisions, orig=orig, below=below, last_text=last)
 
 

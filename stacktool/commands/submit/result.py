@@ -39,6 +39,16 @@ class LeftBehind(Value, frozen=True):
     parked: bool
     own: bool
     """Whether the user opened it."""
+    is_held: bool = False
+    """Whether another local branch has it."""
+
+
+class ClosedChange(Value, frozen=True):
+    number: int
+    url: str
+    title: str
+    folded_into: str | None
+    """The title of the change that has its work now. None if it was dropped."""
 
 
 class SubmitResult(Value, frozen=True):
@@ -50,6 +60,9 @@ class SubmitResult(Value, frozen=True):
     """Bottom first."""
     left_behind: tuple[LeftBehind, ...]
     """Open pull requests that were dropped from the stack, or parked and left so."""
+    closed: tuple[ClosedChange, ...] = ()
+    others: tuple[int, ...] = ()
+    """The pull requests on the other sides of a fork whose tables were written."""
 
 
 def describe(
@@ -87,7 +100,7 @@ def describe(
                 left_queue=_leaves_queue(step),
             )
         )
-    snapshot = plan.snapshot
+    snapshot, known = plan.snapshot, plan.snapshot.view.pulls
     return SubmitResult(
         trunk=snapshot.view.trunk,
         layout=snapshot.preferences.layout,
@@ -95,6 +108,11 @@ def describe(
         fork=snapshot.fork,
         changes=tuple(changes),
         left_behind=_left_behind(plan),
+        closed=tuple(
+            ClosedChange(n, known[n].url, known[n].title, heir.commit.title if heir else None)
+            for n, heir in snapshot.closing.items()
+        ),
+        others=tuple(row.number for row in plan.surroundings.kept if row.number in by_number),
     )
 
 
@@ -123,6 +141,8 @@ def _left_behind(plan: SubmitPlan) -> tuple[LeftBehind, ...]:
             pull.title,
             parked=number in parked or is_parking(pull.base),
             own=pull.author == plan.snapshot.view.viewer,
+            is_held=number in plan.snapshot.elsewhere,
         )
         for number, pull in sorted(pulls.items())
+        if number not in plan.snapshot.closing
     )

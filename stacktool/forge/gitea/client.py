@@ -9,7 +9,7 @@ from stacktool.forge.gitea import merges, reads, verdicts, writes
 from stacktool.forge.gitea.api import Api
 from stacktool.forge.gitea.past import GiteaPast
 from stacktool.forge.gitea.people import People
-from stacktool.forge.gitea.pulls import conversation
+from stacktool.forge.gitea.pulls import all_open, conversation
 from stacktool.forge.gitea.replies import MAX_TITLE
 from stacktool.forge.protocol import (
     BotForge,
@@ -58,6 +58,14 @@ class Gitea(BaseClient):
 
     def read(self, query: Query) -> View:
         return reads.read(self.api, self._people, self._files, query)
+
+    def opened_by(self, login: str) -> set[int]:
+        def attempt() -> set[int]:
+            # Older servers ignore the filter.
+            found = all_open(self.api, poster=login)
+            return {p.number for p in found if p.user and p.user.login.lower() == login.lower()}
+
+        return self._retry(attempt)
 
     def create_pulls(self, pulls: Sequence[NewPull]) -> list[PullRequest]:
         return [writes.create_pull(self.api, pull) for pull in pulls]

@@ -8,8 +8,6 @@ from collections.abc import Collection
 from datetime import datetime
 from urllib.parse import urlencode
 
-import msgspec
-
 from stacktool.forge.common import BaseBot, IssueComment, iso_time, with_lf
 from stacktool.forge.github import questions
 from stacktool.forge.github.api import Api
@@ -20,7 +18,7 @@ from stacktool.forge.github.nodes import Node, Page
 from stacktool.forge.github.past import RefUpdate, activity
 from stacktool.forge.github.reader import Reader, pages_of_pull
 from stacktool.forge.github.reads import read_pull, visible_checks
-from stacktool.forge.github.replies import Actor, TimelineItem, target_of
+from stacktool.forge.github.replies import Actor, Issue, TimelineItem, target_of
 from stacktool.forge.http import segment
 from stacktool.forge.protocol import Comment, Glance
 from stacktool.stack.pulls import PullRequest, Target
@@ -59,11 +57,6 @@ class _Comment(Node):
 class _BaseEvent(TimelineItem):
     created_at: datetime | None = None
     """None for a review."""
-
-
-class _Issue(msgspec.Struct):
-    number: int
-    pull_request: object = None
 
 
 class GitHubBot(BaseBot):
@@ -121,7 +114,7 @@ class GitHubBot(BaseBot):
     def open_issue_with(self, label: str) -> int | None:
         query = urlencode({"labels": label, "state": "open", "per_page": 100})
         first = self._api.call("GET", f"issues?{query}")
-        issues = self._api.items(first, _Issue, "list the issues")
+        issues = self._api.items(first, Issue, "list the issues")
         return min((issue.number for issue in issues if not issue.pull_request), default=None)
 
     def has_label(self, label: str) -> bool:

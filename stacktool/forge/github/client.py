@@ -6,6 +6,7 @@ single writes, where names can stand in for ids and the status code tells refusa
 
 from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
+from urllib.parse import urlencode
 
 from stacktool.errors import Denied
 from stacktool.forge.common import BaseClient
@@ -15,6 +16,7 @@ from stacktool.forge.github.checks import Checks
 from stacktool.forge.github.nodes import Page
 from stacktool.forge.github.past import GitHubPast, past_reviews
 from stacktool.forge.github.reader import Reader
+from stacktool.forge.github.replies import Issue
 from stacktool.forge.github.stacks import GitHubStacks
 from stacktool.forge.protocol import (
     BotForge,
@@ -59,6 +61,13 @@ class GitHub(BaseClient):
 
     def read(self, query: Query) -> View:
         return reads.read(self.reader, query)
+
+    def opened_by(self, login: str) -> set[int]:
+        """GraphQL filters by author only in its search, whose index lags."""
+        query = urlencode({"creator": login, "state": "open", "per_page": 100})
+        first = self.api.call("GET", f"issues?{query}")
+        issues = self.api.items(first, Issue, "list the pull requests")
+        return {issue.number for issue in issues if issue.pull_request}
 
     def create_pulls(self, pulls: Sequence[NewPull]) -> list[PullRequest]:
         return writes.create_pulls(self.reader, pulls)

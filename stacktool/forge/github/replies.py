@@ -233,3 +233,10 @@ class Identity(Node):
 
     viewer: Actor
     repository: Repository
+
+
+class Issue(Node, rename=None):
+    """In a REST reply, where pull requests are listed among the issues."""
+
+    number: int
+    pull_request: object = None

@@ -1,76 +1,18 @@
 """Decides, from the bottom up, which revision each change has after a submit."""
 
-from collections.abc import Sequence
 from itertools import count, pairwise
 from typing import Literal
-from urllib.parse import quote
 
 from stacktool.stack.drafts import SignOffs
 from stacktool.stack.layouts import Bases, Below, NewBase
 from stacktool.stack.links import without_link
-from stacktool.stack.pulls import PullRequest
+from stacktool.stack.revisions import RECORD_ONLY, Record
 from stacktool.stack.scope import Update
-from stacktool.stack.slots import Slot, branch_name_for, is_parking
+from stacktool.stack.slots import Slot, branch_name_for
 from stacktool.stack.submit.refusals import cannot_stand_in_fork, going_back
 from stacktool.stack.submit.snapshot import Entry, SubmitOptions, SubmitSnapshot
-from stacktool.stack.table import Row, read_rows
-from stacktool.values import Value, replace
-
-# What a stack's table has besides the stack's own pull requests.
-
-
-class Surroundings(Value, frozen=True):
-    landed: tuple[Row, ...]
-    above: tuple[Row, ...]
-    """Kept by a submit from the middle of a stack."""
-    dropped: tuple[PullRequest, ...]
-    """Still open, and no longer in the stack."""
-
-
-def surroundings(snapshot: SubmitSnapshot, parked: frozenset[int]) -> Surroundings:
-    pulls = [entry.pull for entry in snapshot.entries if entry.pull]
-    own = {pull.number for pull in pulls}
-    others: dict[int, bool] = {}
-    for row in (row for pull in pulls for row in read_rows(pull.body) if row.number not in own):
-        others[row.number] = others.get(row.number) or row.landed or row.number in snapshot.landed
-    waiting = {
-        number: pull
-        for number, has_landed in others.items()
-        if not has_landed and (pull := snapshot.view.pulls.get(number)) and pull.is_open
-    }
-    above = [
-        number
-        for number in _rows_above(snapshot.entries[-1].pull, own)
-        if number in waiting
-        and number not in parked | snapshot.absorbed
-        and not is_parking(waiting[number].base)
-    ]
-
-    def row_for(number: int) -> Row:
-        pull = snapshot.view.pulls.get(number)
-        return Row(number, others[number], pull.title if pull else "")
-
-    return Surroundings(
-        landed=tuple(row_for(number) for number, has_landed in others.items() if has_landed),
-        above=tuple(map(row_for, above)),
-        dropped=tuple(pull for number, pull in waiting.items() if number not in above),
-    )
-
-
-def with_own_diffs(rows: Sequence[Row], branches: Sequence[str | None], fork: str) -> list[Row]:
-    """Link each row to its diff against the one below, where the fork has both branches."""
-    return [
-        replace(row, own_diff=f"{fork}/compare/{quote(f'{low}...{high}')}") if low and high else row
-        for row, low, high in zip(rows, [None, *branches], branches, strict=False)
-    ]
-
-
-def _rows_above(top: PullRequest | None, own: set[int]) -> list[int]:
-    """Nothing is above a new change, or above one that was moved to the top."""
-    numbers = [row.number for row in read_rows(top.body)] if top else []
-    above = numbers[numbers.index(top.number) + 1 :] if top and top.number in numbers else []
-    return [] if own.intersection(above) else above
-
+from stacktool.stack.submit.surroundings import surroundings
+from stacktool.values import Value
 
 SubmitAction = Literal["created", "updated", "rebased", "unchanged", "skipped", "borrowed"]
 
@@ -86,7 +28,7 @@ class Placed(Value, frozen=True):
 
     @property
     def slot(self) -> Slot | None:
-        return Slot.of(self.branch, "head")
+        return self.entry.slot or Slot.of(self.branch, "head")
 
     @property
     def is_submitted(self) -> bool:
@@ -117,7 +59,7 @@ def place(snapshot: SubmitSnapshot, options: SubmitOptions, bases: Bases) -> lis
 
 def _leaves_out_one_above(snapshot: SubmitSnapshot) -> bool:
     has_gap = any(low.selected and not high.selected for low, high in pairwise(snapshot.entries))
-    return has_gap or bool(surroundings(snapshot, frozenset()).above)
+    return has_gap or bool(surroundings(snapshot, frozenset()).kept)
 
 
 def _hold(
@@ -177,6 +119,7 @@ def _submit(
     new_base = bases.new_base(
         "chain" if is_on_trunk else layout,
         slot.head,
+        slot,
         parent_tree,
         _below(below, bases),
         note,
@@ -195,6 +138,8 @@ def _submit(
         if entry.pull and not options.force:
             raise going_back(entry, new_base.target)
         head = None
+    if head and slot.imported and entry.below != new_base.record.below:
+        head = _with_record(entry, head, bases, sign_offs)
     if is_linear or not (head or below or layout == "isolated"):
         # With the real message, a stack of one is an ordinary pull request.
         message = without_link(commit.message)
@@ -204,6 +149,16 @@ def _submit(
     action = "created" if not entry.pull else "rebased" if entry.same_patch else "updated"
     updates = (*new_base.updates, Update(slot.head, entry.head, head))
     return Placed(entry, action, slot.head, head, new_base.target, updates)
+
+
+def _with_record(entry: Entry, head: str, bases: Bases, sign_offs: SignOffs) -> str:
+    """Once an imported branch has moved, nothing else would tell where its own commits begin."""
+    change = entry.remote
+    if not change or change.record:
+        return head
+    record = Record(change.pull.head, change.base, entry.below, bases.trunk)
+    tree = bases.drafts.graph.tree(head)
+    return bases.drafts.revise(head, tree, record, RECORD_ONLY, "chain", sign_offs)
 
 
 def _can_follow(head: str, new_base: NewBase, bases: Bases) -> bool:

@@ -5,15 +5,25 @@ from collections.abc import Iterator, Sequence
 from stacktool.stack.commits import Commit
 from stacktool.stack.drafts import Drafts, SignOffs
 from stacktool.stack.layouts import Bases
+from stacktool.stack.model import is_own
 from stacktool.stack.parking import Parking, endangered, park
 from stacktool.stack.pulls import PullRequest
 from stacktool.stack.scope import Update
 from stacktool.stack.slots import is_parking
-from stacktool.stack.submit.placing import Placed, Surroundings, place, surroundings, with_own_diffs
+from stacktool.stack.submit.placing import Placed, place
 from stacktool.stack.submit.refusals import check_entry, check_lengths
 from stacktool.stack.submit.snapshot import SubmitOptions, SubmitSnapshot
+from stacktool.stack.submit.surroundings import Surroundings, surroundings, with_own_diffs
 from stacktool.stack.submit.texts import PullPlan, plan_pulls
-from stacktool.stack.table import BEGIN, Row, read_rows, with_table, without_table
+from stacktool.stack.table import (
+    BEGIN,
+    Row,
+    arranged,
+    parents,
+    read_rows,
+    with_table,
+    without_table,
+)
 from stacktool.values import Value
 
 
@@ -35,7 +45,9 @@ class SubmitPlan(Value, frozen=True):
     def pulls(self) -> list[PullRequest]:
         """Those that are open already, and that it may write to."""
         own = (step.placed.entry.pull for step in self.steps if step.placed.is_ours)
-        return [*filter(None, own), *(parking.pull for parking in self.parkings)]
+        others = map(self.snapshot.view.pulls.__getitem__, self.snapshot.closing)
+        sides = (pull for pull, _ in self.sides(self.likely_numbers()))
+        return [*filter(None, own), *(parking.pull for parking in self.parkings), *others, *sides]
 
     @property
     def branches(self) -> list[str]:
@@ -54,21 +66,31 @@ class SubmitPlan(Value, frozen=True):
             for number, step in zip(numbers, self.steps, strict=True)
         ]
 
+    def sides(self, numbers: Sequence[int]) -> list[tuple[PullRequest, str]]:
+        """The user's pull requests on the other sides of a fork, each with its new body."""
+        rows, view = self._rows(numbers), self.snapshot.view
+        others = (view.pulls[row.number] for row in self.surroundings.kept)
+        return [
+            (pull, with_table(pull.body, rows, pull.number, self.snapshot.preferences.table))
+            for pull in others
+            if is_own(pull, view.viewer) and any(r.on for r in (*rows, *read_rows(pull.body)))
+        ]
+
     def likely_numbers(self) -> list[int]:
         """As `bodies` wants them, with stand-ins for the pull requests not yet opened."""
         pulls = (step.placed.entry.pull for step in self.steps)
         return [pull.number if pull else 999_999_000 + at for at, pull in enumerate(pulls)]
 
     def _rows(self, numbers: Sequence[int]) -> list[Row]:
-        snapshot, above = self.snapshot, self.surroundings.above
-        pairs = zip(numbers, self.steps, strict=True)
-        rows = [*(Row(number, title=step.title) for number, step in pairs), *above]
-        if snapshot.fork:
-            placed = (step.placed for step in self.steps)
-            branches = [None if one.action == "borrowed" else one.branch for one in placed]
-            branches += [snapshot.view.pulls[row.number].head for row in above]
-            rows = with_own_diffs(rows, branches, snapshot.fork)
-        return [*self.surroundings.landed, *rows]
+        snapshot, landed, kept = self.snapshot, self.surroundings.landed, self.surroundings.kept
+        pairs = list(zip(numbers, self.steps, strict=True))
+        rows = [*landed, *(Row(number, title=step.title) for number, step in pairs)]
+        rows = arranged([*rows, *kept], parents(rows) | {row.number: row.on for row in kept})
+        if not snapshot.fork:
+            return rows
+        branches = {n: step.placed.branch for n, step in pairs if step.placed.action != "borrowed"}
+        branches |= {row.number: snapshot.view.pulls[row.number].head for row in kept}
+        return with_own_diffs(rows, branches, snapshot.fork)
 
 
 def plan_submit(snapshot: SubmitSnapshot, options: SubmitOptions) -> SubmitPlan:

@@ -81,7 +81,7 @@ def _check_commit(commit: Commit, graph: Graph, upstream: str) -> None:
     if commit.title.startswith(("fixup! ", "squash! ", "amend! ")):
         raise _and_again(
             f"{commit.label} is meant to be folded into another commit",
-            f"git rebase -i --autosquash --keep-base {quote(upstream)}",
+            "stacktool restack",
         )
     if not commit.title:
         raise _and_again(
@@ -122,7 +122,7 @@ def check_entry(entry: Entry, snapshot: SubmitSnapshot, options: SubmitOptions) 
 
 
 def drop_command(sha: str) -> str:
-    return f"git rebase --onto {short(sha)}~ {short(sha)}"
+    return f"stacktool drop {short(sha)}"
 
 
 def _unlink(commit: Commit) -> str:
@@ -177,14 +177,21 @@ def _held(commit: Commit, holder: PullRequest, snapshot: SubmitSnapshot) -> Refu
         ways.append(f"If {holder.head} is your trunk, run `{onto}`.")
         # A trunk's own pull request is a release, and those go to the default branch.
         command = onto if holder.base == snapshot.view.project.default_branch else command
+    can_import = is_own and not (Slot.of(holder.head, "head") or holder.fork)
+    if can_import:
+        ways[0] = f"To make it a change of a stack, run `stacktool import {number}`."
     if is_own:
-        ways.insert(0, f"To update #{number}, push to {holder.head}.")
+        ways.insert(0, f"To update #{number} as before, push to {holder.head}.")
     has_more = any(not entry.holder for entry in snapshot.entries)
     return Refused(
         f"{commit.label} is already in {whose} pull request #{number}",
         details=ways,
         hint="Run `stacktool submit --new` to open a second one all the same.",
-        command=command if has_more and not is_own else f"stacktool status {number}",
+        command=f"stacktool import {number}"
+        if can_import
+        else command
+        if has_more and not is_own
+        else f"stacktool status {number}",
     )
 
 
@@ -195,8 +202,10 @@ def _check_borrowed(entry: Entry, snapshot: SubmitSnapshot, unlink: str) -> None
     slot = Slot.of(pull.head, "head")
     if entry.slot:
         update = "Run `stacktool submit --adopt` to update it"
-    elif not slot:
+    elif not slot and pull.fork:
         update = f"It is an ordinary pull request: push to {pull.head} to update it"
+    elif not slot:
+        update = f"Run `stacktool import {pull.number}` to let `submit` add to {pull.head}"
     elif slot.belongs_to(snapshot.view.viewer):
         update = f"Set `stacktool.pushRemote` to a remote for {pull.fork} to update it"
     else:
@@ -207,7 +216,11 @@ def _check_borrowed(entry: Entry, snapshot: SubmitSnapshot, unlink: str) -> None
         f"you have edited {entry.name}, {whose}",
         details=[entry.commit.label],
         hint=f"{update}, or run `{unlink}` to open a new pull request.",
-        command="stacktool submit --adopt" if entry.slot else unlink,
+        command="stacktool submit --adopt"
+        if entry.slot
+        else unlink
+        if pull.fork
+        else f"stacktool import {pull.number}",
     )
 
 

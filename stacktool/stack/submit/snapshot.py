@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from stacktool.stack.commits import Commit, short
 from stacktool.stack.descriptions import Text
-from stacktool.stack.model import Change, Stack
+from stacktool.stack.model import Change, Stack, is_own
 from stacktool.stack.pulls import PullRequest, View
 from stacktool.stack.revisions import Revision, is_generated
 from stacktool.stack.slots import Layout, Slot
@@ -49,6 +49,8 @@ class Entry(Change, frozen=True):
     has_jj_conflict: bool = False
     is_purged: bool = False
     """Whether it is a commit that a force-push took off trunk, or a copy of one."""
+    is_adopted: bool = False
+    """Whether this clone has taken it over from its author."""
     holder: PullRequest | None = None
     """For a commit without a pull request of its own: an open one that has it."""
 
@@ -104,6 +106,12 @@ class SubmitSnapshot(Value, frozen=True):
     preferences: Preferences
     fork: str | None
     """The URL of the user's fork, if the slots are there."""
+    elsewhere: frozenset[int] = frozenset()
+    """Rows of its tables that another local branch holds, or that a checkout left out."""
+    unseen: frozenset[int] = frozenset()
+    """Rows that this clone has never submitted."""
+    closing: Mapping[int, Entry | None] = {}
+    """The pull requests whose commits were dropped, or folded into that entry."""
 
     @property
     def view(self) -> View:
@@ -112,4 +120,5 @@ class SubmitSnapshot(Value, frozen=True):
 
     def is_borrowed(self, entry: Entry) -> bool:
         """Whether it is someone else's change, or an ordinary pull request."""
-        return bool(entry.pull) and not (entry.slot and entry.slot.belongs_to(self.view.viewer))
+        is_ours = not entry.pull or is_own(entry.pull, self.view.viewer)
+        return not (is_ours or (entry.slot and entry.is_adopted))

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from stacktool.stack.descriptions import commit_text, merge_text, new_body
+from stacktool.stack.other_tools import without_lists
 from stacktool.stack.submit.placing import Placed
 from stacktool.stack.submit.snapshot import Entry, Preferences, SubmitOptions, SubmitSnapshot
 from stacktool.stack.table import read_rows, waits_for_another
@@ -52,7 +53,7 @@ def _step(placed: Placed, snapshot: SubmitSnapshot, options: SubmitOptions) -> P
     return PullPlan(
         placed,
         text.title,
-        text.body,
+        without_lists(text.body) if pull.imported_under else text.body,
         draft=pull.draft and options.draft is not False,
         reviewers=_less(reviewers, asked),
         labels=_less(labels, pull.labels),

@@ -1,0 +1,104 @@
+"""`stacktool move`, `fold`, `drop` and `restack`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from stacktool.cli.invocation import Invocation
+from stacktool.cli.options import Change, DryRun, Json, Verbose, Yes
+from stacktool.cli.rewriting import UpdateRefs, offline, run_rewrite
+from stacktool.errors import UsageError
+
+if TYPE_CHECKING:
+    from stacktool.commands.editing import Where
+    from stacktool.stack.rewrites import RewriteResult
+
+
+def move(
+    change: Change,
+    above: Annotated[str | None, Option(metavar="OTHER", help="Put it on that change.")] = None,
+    below: Annotated[str | None, Option(metavar="OTHER", help="Put it under that change.")] = None,
+    top: Annotated[bool, Option("--top", help="Put it at the top.")] = False,
+    bottom: Annotated[bool, Option("--bottom", help="Put it at the bottom.")] = False,
+    update_refs: UpdateRefs = None,
+    dry_run: DryRun = False,
+    as_json: Json = False,
+    yes: Yes = False,
+    verbose: Verbose = False,
+) -> None:
+    """Move a change to another place in the stack."""
+    invocation = Invocation("move", as_json, dry_run, yes, verbose)
+
+    def begin() -> "RewriteResult":
+        from stacktool.commands.editing import move
+
+        flags: dict[Where, object] = {"above": above, "below": below, "top": top, "bottom": bottom}
+        given = [where for where, value in flags.items() if value]
+        if len(given) != 1:
+            raise UsageError(
+                "say where it goes, with one of --above, --below, --top and --bottom",
+                hint="For example: `stacktool move HEAD --bottom`.",
+            )
+        with offline(invocation, update_refs) as engine:
+            return move(engine, change, given[0], above or below or None)
+
+    run_rewrite(invocation, begin)
+
+
+def fold(
+    change: Change,
+    into: Annotated[
+        str | None,
+        Option(metavar="OTHER", help="The one that survives. By default, the one below."),
+    ] = None,
+    update_refs: UpdateRefs = None,
+    dry_run: DryRun = False,
+    as_json: Json = False,
+    yes: Yes = False,
+    verbose: Verbose = False,
+) -> None:
+    """Join a change with another, and keep both messages."""
+    invocation = Invocation("fold", as_json, dry_run, yes, verbose)
+
+    def begin() -> "RewriteResult":
+        from stacktool.commands.editing import fold
+
+        with offline(invocation, update_refs) as engine:
+            return fold(engine, change, into)
+
+    run_rewrite(invocation, begin)
+
+
+def drop(
+    change: Change,
+    update_refs: UpdateRefs = None,
+    dry_run: DryRun = False,
+    as_json: Json = False,
+    yes: Yes = False,
+    verbose: Verbose = False,
+) -> None:
+    """Take a change out of the stack. The next submit closes its pull request."""
+    invocation = Invocation("drop", as_json, dry_run, yes, verbose)
+
+    def begin() -> "RewriteResult":
+        from stacktool.commands.editing import drop
+
+        with offline(invocation, update_refs) as engine:
+            return drop(engine, change)
+
+    run_rewrite(invocation, begin)
+
+
+def restack(
+    dry_run: DryRun = False, as_json: Json = False, yes: Yes = False, verbose: Verbose = False
+) -> None:
+    """Put changes and branches back on the current version of what they stand on."""
+    invocation = Invocation("restack", as_json, dry_run, yes, verbose)
+
+    def begin() -> "RewriteResult":
+        from stacktool.commands.restack import restack
+
+        with offline(invocation) as engine:
+            return restack(engine)
+
+    run_rewrite(invocation, begin)

@@ -1,0 +1,98 @@
+"""`stacktool split`."""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from stacktool.cli.invocation import Declined, Invocation
+from stacktool.cli.options import Change, DryRun, Json, Verbose, Yes
+from stacktool.cli.rewriting import UpdateRefs, offline, show_rewrite
+from stacktool.cli.terminal import Line, Span
+from stacktool.errors import UsageError
+
+if TYPE_CHECKING:
+    from stacktool.commands.editing import HunkList
+    from stacktool.rewrite.hunks import ListedHunk
+    from stacktool.stack.rewrites import RewriteResult
+
+
+def split(
+    change: Change,
+    paths: Annotated[
+        list[str] | None, Argument(metavar="[PATH]...", help="What the new change takes.")
+    ] = None,
+    message: Annotated[
+        list[str] | None,
+        Option(
+            "--message", "-m", metavar="TITLE", help="Of the new change. Repeat for paragraphs."
+        ),
+    ] = None,
+    above: Annotated[bool, Option("--above", help="Put the new change above the rest.")] = False,
+    only_list: Annotated[bool, Option("--list", help="Show the hunks and their ids.")] = False,
+    hunks: Annotated[
+        list[str] | None, Option(metavar="ID,...", help="The hunks that the new change takes.")
+    ] = None,
+    update_refs: UpdateRefs = None,
+    dry_run: DryRun = False,
+    as_json: Json = False,
+    yes: Yes = False,
+    verbose: Verbose = False,
+) -> None:
+    """Move some files or hunks of a change into a new change below it."""
+    invocation = Invocation("split", as_json, dry_run, yes, verbose)
+    terminal = invocation.terminal
+
+    def title() -> str:
+        if not (message or invocation.can_ask):
+            raise UsageError("the new change needs a title", hint="Give it one with `-m TITLE`.")
+        return "\n\n".join(message) if message else terminal.prompt("Title of the new change:")
+
+    def work() -> "RewriteResult | HunkList":
+        from stacktool.commands.editing import SplitOptions, list_hunks, split
+        from stacktool.workspace.settings import split_names
+
+        ids = split_names(hunks or ())
+        options = SplitOptions(
+            title, lambda listed: _pick(invocation, listed), paths or (), ids, above
+        )
+        with offline(invocation, update_refs) as engine:
+            return list_hunks(engine, change) if only_list else split(engine, change, options)
+
+    def show(result: "RewriteResult | HunkList") -> None:
+        from stacktool.commands.editing import HunkList
+
+        if isinstance(result, HunkList):
+            for hunk in result.hunks:
+                _show_hunk(hunk, terminal.say)
+        else:
+            show_rewrite(invocation, result)
+
+    invocation.run(work, show)
+
+
+def _pick(invocation: Invocation, hunks: "Sequence[ListedHunk]") -> set[str]:
+    if not invocation.can_ask:
+        raise UsageError(
+            "say what the new change takes", hint="Name paths, or `--hunks` from those of `--list`."
+        )
+    terminal, chosen = invocation.terminal, set()
+    for count, hunk in enumerate(hunks, 1):
+        _show_hunk(hunk, terminal.tell)
+        question = f"({count}/{len(hunks)}) Move it to the new change? [y]es, [N]o, [d]one, [q]uit:"
+        answer = terminal.prompt(question).lower()[:1]
+        if answer == "q":
+            raise Declined("you quit, so nothing was changed")
+        if answer == "d":
+            break
+        if answer == "y":
+            chosen.add(hunk.id)
+    return chosen
+
+
+def _show_hunk(hunk: "ListedHunk", write: Callable[[Line], None]) -> None:
+    place = f"{hunk.path}:{hunk.line}" if hunk.line else f"{hunk.path} ({hunk.summary})"
+    write([Span(hunk.id, "yellow"), "  ", Span(place, "bold")])
+    for mark, colour, lines in (("-", "red", hunk.removed), ("+", "green", hunk.added)):
+        for line in lines:
+            write(Span(f"    {mark}{line}", colour))

@@ -1,0 +1,100 @@
+"""`move`, `fold`, `drop` and `split`: one edit of the stack's shape each, made in memory."""
+
+from collections.abc import Callable, Sequence
+from typing import Literal
+
+from stacktool.errors import Refused, UsageError
+from stacktool.git.diffs import paths_matching
+from stacktool.read.naming import find_change
+from stacktool.read.offline import read_offline_stack
+from stacktool.rewrite.editing import Editing
+from stacktool.rewrite.engine import Engine
+from stacktool.rewrite.hunks import Hunks, ListedHunk
+from stacktool.stack.rewording import typed_text
+from stacktool.stack.rewrites import RewriteResult
+from stacktool.values import Value, replace
+
+Where = Literal["above", "below", "top", "bottom"]
+
+
+class HunkList(Value, frozen=True):
+    hunks: tuple[ListedHunk, ...]
+
+
+class SplitOptions(Value, frozen=True):
+    message: Callable[[], str]
+    pick: Callable[[Sequence[ListedHunk]], set[str]]
+    """Asked if there are neither `paths` nor `hunks`."""
+    paths: Sequence[str] = ()
+    hunks: Sequence[str] = ()
+    above: bool = False
+
+
+def begin_editing(engine: Engine, *names: str | None) -> tuple[Editing, list[str]]:
+    """With the commits that the names stand for. None stands for no commit, as an empty text."""
+    start = engine.start()
+    stack = read_offline_stack(engine.repo, engine.memory, start)
+    shas = ["" if n is None else find_change(engine.repo, stack, n).commit.sha for n in names]
+    return Editing.of(engine.repo.objects, start, stack), shas
+
+
+def move(engine: Engine, name: str, where: Where, other_name: str | None) -> RewriteResult:
+    editing, (change, other) = begin_editing(engine, name, other_name)
+    _check_differ(change, other)
+    rest: list[str | None] = [None, *(sha for sha in editing.live if sha != change)]
+    if other:
+        editing.move(change, above=rest[rest.index(other) - (where == "below")])
+    else:
+        editing.move(change, above=rest[-1 if where == "top" else 0])
+    return engine.edit(editing.plan("move"))
+
+
+def fold(engine: Engine, name: str, into_name: str | None) -> RewriteResult:
+    editing, (change, into) = begin_editing(engine, name, into_name)
+    _check_differ(change, into)
+    if not into and change == editing.live[0]:
+        raise Refused(
+            f'there is no change below "{editing.draft(change).title}"',
+            hint="Name the one that is to take it in, with `--into OTHER`.",
+        )
+    editing.fold(change, into or editing.live[editing.live.index(change) - 1])
+    return engine.edit(editing.plan("fold"))
+
+
+def drop(engine: Engine, name: str, *, is_closed: bool = False) -> RewriteResult:
+    editing, (change,) = begin_editing(engine, name)
+    editing.drop(change)
+    plan, number = editing.plan("drop"), editing.step(change).number
+    if is_closed or any(engine.memory.pull_at(url).closed for url in plan.endings):
+        plan = replace(plan, endings={}, notes=())
+    elif number and not editing.live:
+        note = f"Nothing is left to submit. `stacktool abandon {number}` closes #{number}."
+        plan = replace(plan, notes=(note,))
+    return engine.edit(plan)
+
+
+def list_hunks(engine: Engine, name: str) -> HunkList:
+    editing, (change,) = begin_editing(engine, name)
+    return HunkList(tuple(Hunks(engine.repo, editing.patch(change)).listed))
+
+
+def split(engine: Engine, name: str, options: SplitOptions) -> RewriteResult:
+    editing, (change,) = begin_editing(engine, name)
+    patch, title = editing.patch(change), editing.draft(change).title
+    hunks, chosen = Hunks(engine.repo, patch), set(options.hunks)
+    see = f"`stacktool split {change[:7]} --list` shows what it has."
+    if unknown := chosen - {hunk.id for hunk in hunks.listed}:
+        raise UsageError(f'"{title}" has no hunk {min(unknown)}', hint=see)
+    for pathspec in options.paths:
+        if not (paths := paths_matching(engine.repo, patch, pathspec)):
+            raise UsageError(f'"{title}" changes nothing in {pathspec}', hint=see)
+        chosen |= hunks.in_paths(set(paths))
+    between = hunks.between(chosen or options.pick(hunks.listed), above=options.above)
+    editing.check_splits(change, between)
+    editing.split(change, between, typed_text(options.message()), above=options.above)
+    return engine.edit(editing.plan("split"))
+
+
+def _check_differ(change: str, other: str) -> None:
+    if change == other:
+        raise UsageError("both names stand for the same change", hint="Name two different ones.")

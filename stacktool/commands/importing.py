@@ -1,0 +1,100 @@
+"""`import`: pull requests from ordinary branches become local commits, one for each.
+
+It writes nothing to the forge. This clone remembers which they are, until the first `submit`
+says so there too.
+"""
+
+from shlex import quote
+
+from stacktool.commands.checkout import CheckoutOptions, plan_checkout
+from stacktool.errors import Refused, UsageError
+from stacktool.git import heads
+from stacktool.read.naming import branch_pull, pull_number
+from stacktool.read.remote import read_remote_stack
+from stacktool.read.trunk import check_base
+from stacktool.rewrite.engine import Engine
+from stacktool.stack.model import Stack, Submitted
+from stacktool.stack.rewrites import RewriteResult, branch_name
+from stacktool.values import replace
+from stacktool.workspace.context import Context
+
+
+def import_pulls(
+    context: Context, name: str | None, *, branch: str | None, base: str | None, dry_run: bool
+) -> RewriteResult:
+    engine = Engine(context.repo, context.memory, context.progress, dry_run)
+    start = engine.start()
+    context.progress.step("Reading the stack")
+    number = _of_branch(context) if name is None else pull_number(context, name)
+    stack = read_remote_stack(context, number, trunk=base)
+    check_base(base, stack.trunk, stack.path[-1].pull)
+    ordinary = [change for change in stack.unlanded if change.is_ordinary]
+    for change in ordinary:
+        _check(context, stack, change)
+    plan = plan_checkout(context, start, stack, CheckoutOptions(branch), importing=True)
+    if plan.branch in {ref for change in ordinary for ref in _local_branches(context, change)}:
+        raise UsageError(
+            f"{branch_name(plan.branch)} is the branch of one of these pull requests",
+            hint="`import` leaves those alone. Name a new one with `--branch`.",
+        )
+    notes = (*plan.notes, *_notes(stack, ordinary))
+    imports = tuple(change.number for change in ordinary)
+    return engine.run(replace(plan, command="import", imports=imports, notes=notes))
+
+
+def _of_branch(context: Context) -> int:
+    if pull := branch_pull(context):
+        return pull.number
+    name = branch_name(heads.position(context.repo).branch)
+    raise UsageError(
+        f"{f'the branch {name}' if name else 'HEAD'} has no open pull request",
+        hint="Name the top one of the stack, as in `stacktool import 123`.",
+    )
+
+
+def _check(context: Context, stack: Stack, change: Submitted) -> None:
+    pull, repo = change.pull, context.repo
+    if pull.fork:
+        raise Refused(
+            f"#{pull.number} comes from the fork {pull.fork}, where `submit` cannot add to it",
+            hint=f"`stacktool checkout {pull.number}` lets you read it, and stack on it.",
+        )
+    if pull.head in {stack.view.project.default_branch, *context.memory.trunks()}:
+        raise Refused(
+            f"#{pull.number} comes from {pull.head}, which is a trunk",
+            hint=f"To import those that target it, add `--base {quote(pull.head)}`.",
+        )
+    # What the remote once had was pushed, even if someone has forced the branch since.
+    pushed = repo.history.former_tips(context.transport.tracking_ref(pull.head))
+    for ref, tip in _local_branches(context, change).items():
+        if unpushed := repo.history.between([change.head, stack.trunk_tip, *pushed], [tip]):
+            name = branch_name(ref) or ""
+            push = f"git push {quote(context.transport.name)} {quote(f'{name}:{pull.head}')}"
+            raise Refused(
+                f"the branch {name} has commits that #{pull.number} lacks",
+                details=[repo.objects.commit(sha).label for sha in unpushed[-10:]],
+                hint=f"Nothing was changed. Push them, as with `{push}`, and import again.",
+                command=push,
+            )
+
+
+def _local_branches(context: Context, change: Submitted) -> dict[str, str]:
+    """A branch that was begun from another one tracks it too, and so names count first."""
+    repo, head = context.repo, change.pull.head
+    tips = repo.branches()
+    tracking = [r for r in tips if heads.upstream(repo, r, context.transport.name) == head]
+    named = [ref for ref in tips if branch_name(ref) == head]
+    return {ref: tips[ref] for ref in named or tracking}
+
+
+def _notes(stack: Stack, ordinary: list[Submitted]) -> list[str]:
+    if not ordinary:
+        return []
+    listed = ", ".join(f"{change.pull.head} (#{change.number})" for change in ordinary)
+    notes = [
+        f"From now on `stacktool submit` adds to {listed}. Your old branches stay as they are."
+    ]
+    if above := [change for change in stack.above(stack.path[-1:]) if change.is_ordinary]:
+        top = above[-1].number
+        notes.append(f"#{top} is stacked on these. `stacktool import {top}` takes it too.")
+    return notes

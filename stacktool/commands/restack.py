@@ -1,0 +1,100 @@
+"""`restack`: put what plain git has left behind back on top, in this branch and in the others."""
+
+from stacktool.git import heads
+from stacktool.progress import Silent
+from stacktool.read.branches import stack_of
+from stacktool.read.offline import read_offline_stack
+from stacktool.read.trunk import known_trunks
+from stacktool.read.versions import DETACHED, Versions, read_versions
+from stacktool.rewrite.building import build_whole
+from stacktool.rewrite.dependents import Followed, moved_onto
+from stacktool.rewrite.editing import Editing
+from stacktool.rewrite.engine import Engine
+from stacktool.stack.model import Stack
+from stacktool.stack.rewrites import (
+    Position,
+    Rewrite,
+    RewriteResult,
+    branch_name,
+    check_straight,
+    in_place,
+)
+from stacktool.values import replace
+
+
+def restack(engine: Engine) -> RewriteResult:
+    start = engine.start(is_restacked=False)
+    if plan := plan_rejoining(engine):
+        return engine.edit(replace(plan, update_refs=True))
+    versions = read_versions(engine.repo, engine.memory, start)
+    editing = Editing.of(
+        engine.repo.objects, start, versions.stacks.get(versions.current, Stack(()))
+    )
+    editing.autosquash()
+    if len(editing.live) < len(editing.steps):
+        return engine.edit(replace(editing.plan("restack"), update_refs=True))
+    return engine.edit(_catching_up(engine, start, versions))
+
+
+def plan_rejoining(engine: Engine) -> Rewrite | None:
+    """If plain git has moved `HEAD` in mid-stack: the rest of the branch on top of it."""
+    repo = engine.repo
+    start, left_at = heads.visit(repo)
+    if start.head == left_at:
+        return None
+    stack = read_offline_stack(repo, engine.memory, start)
+    lost = set(repo.history.between([start.head], [left_at]))
+    upper = repo.history.between([left_at], [start.commit])
+    lower = repo.history.between(
+        [stack.floor, *heads.existing(repo, known_trunks(repo, engine.memory))], [start.head]
+    )
+    joined = stack_of(repo, [*lower, *upper], start.commit)
+    check_straight(joined.commits[: len(lower)], start.name)
+    editing = Editing.of(repo.objects, start, joined)
+    if not lower:
+        editing.onto = start.head
+    for old in (commit for commit in stack.commits if commit.sha in lost and lower):
+        heirs = (sha for sha in lower if repo.objects.commit(sha).author == old.author)
+        if heir := lower[-1] if old.sha == left_at else next(heirs, None):
+            editing.stand_in(heir, old.sha)
+    editing.autosquash()
+    return editing.plan("restack")
+
+
+def _catching_up(engine: Engine, start: Position, versions: Versions) -> Rewrite:
+    """Each move can make another branch out of date, so it goes on until none is."""
+    repo, current = engine.repo, versions.current
+    related = [current, *versions.sharing(current)]
+    refs = related if versions.stacks.get(current, Stack(())).local else [*versions.stacks]
+    plan, followed, stuck = in_place("restack", start, start.commit, []), Followed(), set()
+    for _ in range(len(refs) * max((len(s.local) for s in versions.stacks.values()), default=0)):
+        behind = ((ref, versions.catch_up(ref)) for ref in refs if ref not in stuck)
+        ref, move = next(((ref, move) for ref, move in behind if move), ("", None))
+        if not move:
+            break
+        old, onto = versions.stacks[ref], move.onto.commit.sha
+        if ref == current:
+            # Its lower commits are not rebuilt, so whoever stood on one goes to the top.
+            is_kept = any(change.commit.sha == start.at for change in move.own)
+            plan = replace(moved_onto(repo, start, onto, move.own), to_top=not is_kept)
+            build = build_whole(repo.objects, plan, Silent(), dry_run=engine.dry_run)
+            tip = None if build.conflicts else build.tip
+        else:
+            moved = moved_onto(repo, Position(ref, old.tip or ""), onto, move.own)
+            tip = None if ref == DETACHED else followed.rebuild(repo, moved, dry_run=engine.dry_run)
+        if tip:
+            shas = repo.history.between(versions.branches.trunks, [tip])
+            versions.move(ref, stack_of(repo, shas, tip))
+        else:
+            stuck.add(ref)
+    notes = (*followed.notes, *_divergences(versions))
+    return replace(plan, others=followed.moves, notes=notes)
+
+
+def _divergences(versions: Versions) -> list[str]:
+    found = versions.diverged(versions.current) if versions.current in versions.stacks else ()
+    return [
+        f'"{change.commit.title}" was edited both here and in {branch_name(other)}. '
+        "Each keeps its version."
+        for change, other in found
+    ]

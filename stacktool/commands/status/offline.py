@@ -1,0 +1,60 @@
+"""What `status` can still say when the server does not answer."""
+
+from contextlib import closing, suppress
+from pathlib import Path
+
+from stacktool.commands.status.result import ChangeStatus, Local, StackStatus, StatusResult
+from stacktool.errors import StacktoolError
+from stacktool.git import heads
+from stacktool.git.repository import Repository
+from stacktool.progress import Silent
+from stacktool.read.branches import read_branches
+from stacktool.read.trunk import known_trunks
+from stacktool.stack.links import link_url
+from stacktool.stack.model import Change, Stack
+from stacktool.stack.rewrites import Position, branch_name
+from stacktool.workspace.memory import Memory
+from stacktool.workspace.settings import read_settings
+
+
+def offline_status(directory: Path, *, every: bool) -> StatusResult | None:
+    with suppress(StacktoolError), closing(Repository(directory, Silent())) as repo:
+        memory, here = Memory(repo.state_dir, ""), heads.place(repo)
+        own = here.branch or "HEAD"
+        tips = {own: here.commit, **(repo.branches() if every else {})}
+        stacks = read_branches(repo, memory, tips, own=own).stacks
+        shown = [_status(repo, memory, here, ref, s) for ref, s in stacks.items() if s.local]
+        return StatusResult(tuple(shown)) if shown else None
+    return None
+
+
+def _status(
+    repo: Repository, memory: Memory, here: Position, ref: str, stack: Stack
+) -> StackStatus:
+    urls = filter(None, (link_url(commit.text) for commit in stack.commits))
+    settings = read_settings(repo.config)
+    seen = next(filter(None, (memory.pull_at(url).trunk for url in urls)), None)
+    trunk = seen or settings.trunk or heads.remote_head(repo, settings.remote) or "trunk"
+    refs = [f"refs/remotes/{settings.remote}/{trunk}", *known_trunks(repo, memory)]
+    behind = repo.history.between([stack.floor], [next(filter(None, map(repo.resolve, refs)))])
+    changes = tuple(_change(change, here) for change in stack.local)
+    return StackStatus(
+        trunk, len(behind), changes, None, branch_name(ref) if ref != "HEAD" else None
+    )
+
+
+def _change(change: Change, here: Position) -> ChangeStatus:
+    commit, link = change.commit, change.link
+    is_here = commit.sha == here.at
+    if not link.number:
+        return ChangeStatus(commit.title, "unsubmitted", "new", commit.sha, is_here=is_here)
+    local: Local = "in-step" if link.source == commit.tree else "edited-here"
+    return ChangeStatus(
+        commit.title,
+        "unknown",
+        local,
+        commit.sha,
+        link.number,
+        link_url(commit.text),
+        is_here=is_here,
+    )

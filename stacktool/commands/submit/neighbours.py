@@ -1,0 +1,72 @@
+"""What this clone knows of the pull requests that the stack's tables list and its commits lack."""
+
+from collections.abc import Sequence
+
+from stacktool.landing.messages import comment_once
+from stacktool.read.branches import read_branches
+from stacktool.read.local import numbers_in
+from stacktool.stack.links import link_url
+from stacktool.stack.model import is_own
+from stacktool.stack.pulls import PullRequest
+from stacktool.stack.submit.plan import SubmitPlan
+from stacktool.stack.submit.snapshot import Entry, SubmitSnapshot
+from stacktool.values import replace
+from stacktool.workspace.context import Context
+
+
+def with_neighbours(context: Context, snapshot: SubmitSnapshot) -> SubmitSnapshot:
+    view, seen = snapshot.view, context.memory.seen
+    own = {entry.pull.number for entry in snapshot.entries if entry.pull}
+    others = {n: pull for n, pull in view.pulls.items() if pull.is_open and n not in own}
+    if not others:
+        return snapshot
+    held, carrying = _in_other_branches(context, own)
+    later = {link_url(commit.text) for commit in snapshot.later}
+    closing: dict[int, Entry | None] = {}
+    for number, pull in others.items():
+        ending = seen.pull(number).ending
+        if not ending or number in carrying or pull.url in later:
+            continue
+        heirs = (e for e in snapshot.entries if e.commit.author == ending.into and e.selected)
+        heir = next(heirs, None)
+        if (heir or not ending.into) and (is_own(pull, view.viewer) or seen.pull(number).adopted):
+            closing[number] = heir
+    return replace(
+        snapshot,
+        elsewhere=frozenset(n for n in others if n in held or seen.pull(n).left_out),
+        unseen=frozenset(n for n in others if not seen.pull(n).text),
+        closing=closing,
+    )
+
+
+def _in_other_branches(context: Context, own: set[int]) -> tuple[set[int], set[int]]:
+    """The pull requests on the sides of forks, and those that other work stands on.
+
+    A branch that has one of this stack's own changes above them is only an older copy of it.
+    """
+    held: set[int] = set()
+    carrying: set[int] = set()
+    for stack in read_branches(context.repo, context.memory).stacks.values():
+        numbers = numbers_in(stack.local)
+        side = numbers[: next((at for at, n in enumerate(numbers) if n in own), len(numbers))]
+        held.update(side)
+        top = stack.local[-1].link.number if stack.local else None
+        if not (top and (top in own or context.memory.seen.pull(top).ending)):
+            carrying.update(side)
+    return held, carrying
+
+
+def close_ended(context: Context, plan: SubmitPlan, pulls: Sequence[PullRequest]) -> None:
+    """Last, once no pull request of the stack targets one of these."""
+    view, seen = plan.snapshot.view, context.memory.seen
+    for number, heir in plan.snapshot.closing.items():
+        if heir:
+            into = pulls[plan.snapshot.entries.index(heir)].number
+            text = f"Folded into #{into}, where this work and its review go on."
+        else:
+            text = f"Dropped from the stack, which goes on without it in #{pulls[-1].number}."
+        comment_once(context, view.viewer, number, text)
+        context.forge.close_pull(view.pulls[number])
+    ended = (n for n, pull in view.pulls.items() if not pull.is_open)
+    for number in (*plan.snapshot.closing, *ended, *(pull.number for pull in pulls)):
+        seen.pull(number).ending = None

@@ -1,0 +1,196 @@
+"""`sync --all`: every local stack in one go, without checking any of them out."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from shlex import quote
+from typing import Literal
+
+from stacktool.commands.sync import SyncOptions, note_trunk, plan_sync, with_resolutions
+from stacktool.errors import NotYet, Refused
+from stacktool.policy.verdicts import listing
+from stacktool.read.local import numbers_in, with_commits
+from stacktool.read.remote import read_linked_stacks
+from stacktool.read.versions import DETACHED, Versions, read_versions
+from stacktool.rewrite.building import build_whole, rows
+from stacktool.rewrite.dependents import why_not_free
+from stacktool.rewrite.engine import Engine
+from stacktool.stack.locating import pull_from
+from stacktool.stack.model import Stack
+from stacktool.stack.pulls import View
+from stacktool.stack.rewrites import (
+    Move,
+    Position,
+    Rewrite,
+    RewrittenChange,
+    branch_name,
+    in_place,
+    successors,
+)
+from stacktool.values import Value, field, replace
+from stacktool.workspace.context import Context
+
+Outcome = Literal[
+    "rebased", "fast-forwarded", "unchanged", "deleted", "landed", "conflict", "skipped"
+]
+
+
+class SyncedBranch(Value, frozen=True):
+    branch: str
+    outcome: Outcome
+    """One that has wholly landed is `deleted`, or else stays as it was."""
+    before: str
+    after: str | None
+    """None if it was deleted, and in a dry run that would make new commits."""
+    trunk: str | None = None
+    changes: tuple[RewrittenChange, ...] = ()
+    conflicts: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+
+
+class SyncAllResult(Value, frozen=True):
+    branches: tuple[SyncedBranch, ...]
+
+
+class _Planned(Value, frozen=True):
+    shown: SyncedBranch
+    plan: Rewrite | None = None
+    tip: str | None = None
+    rewritten: dict[str, str] = field(default_factory=dict)
+
+
+def sync_all(
+    context: Context,
+    options: SyncOptions,
+    *,
+    dry_run: bool,
+    may_delete: Callable[[Sequence[str]], bool],
+) -> SyncAllResult:
+    repo = context.repo
+    if repo.jj:
+        raise Refused(
+            "jj rebases all your stacks by itself",
+            hint="Run `jj git fetch` and `jj rebase -b 'mutable()' -d 'trunk()' --skip-emptied`.",
+        )
+    engine = Engine(repo, context.memory, context.progress, dry_run, update_refs=False)
+    start = engine.start()
+    context.progress.step("Reading the stacks")
+    planned = dict(_plan(context, start, options, dry_run))
+    landed = [ref for ref, one in planned.items() if one.shown.outcome == "landed"]
+    if landed and may_delete([branch_name(ref) or "" for ref in landed]):
+        for ref in landed:
+            planned[ref] = _Planned(replace(planned[ref].shown, outcome="deleted", after=None))
+    _apply(engine, start, planned)
+    result = SyncAllResult(tuple(one.shown for one in planned.values()))
+    if (stuck := [one.branch for one in result.branches if one.conflicts]) and not dry_run:
+        error = NotYet(
+            f"{listing(stuck)} could not be rebased without conflicts",
+            hint=f"To resolve them, run `git switch {quote(stuck[0])}` and `stacktool sync`.",
+        )
+        error.result = result
+        raise error
+    return result
+
+
+def _plan(
+    context: Context, start: Position, options: SyncOptions, dry_run: bool
+) -> Iterator[tuple[str, _Planned]]:
+    repo, versions = context.repo, read_versions(context.repo, context.memory, start)
+    own = {ref: stack for ref, stack in versions.stacks.items() if stack.local and ref != DETACHED}
+    others, tips = versions.branches.others, repo.branches()
+    groups = [numbers_in(stack.local) for stack in own.values()]
+    names = (branch_name(ref) or "" for ref in others if ref != DETACHED)
+    (usual, *stacks), view = read_linked_stacks(
+        context, [[], *groups], trunk=options.base, heads=names
+    )
+    trunks = {f"refs/heads/{stack.trunk}": stack for stack in (usual, *stacks)}
+    for stack in () if dry_run else trunks.values():
+        note_trunk(context, stack)
+    read = dict(zip(own, stacks, strict=True)) | {r: s for r, s in trunks.items() if r not in own}
+    for ref, tip in tips.items():
+        shown = SyncedBranch(branch_name(ref) or "", "skipped", tip, tip)
+        if ref not in read and ref not in others:
+            continue
+        if obstacle := why_not_free(repo, ref):
+            yield ref, _Planned(replace(shown, notes=(f"{obstacle[0].upper()}{obstacle[1:]}.",)))
+        elif ref in others:
+            has_landed = ref not in (start.branch, *trunks) and _was_merged(context, view, shown)
+            why = replace(shown, notes=(f"It {others[ref]}.",))
+            yield ref, _Planned(replace(shown, outcome="landed") if has_landed else why)
+        else:
+            here = start if ref == start.branch else Position(ref, tip)
+            stack = with_commits(context, read[ref], tip)
+            stays = ref in (start.branch, *trunks)
+            yield (
+                ref,
+                _synced(
+                    context, versions, here, stack, options, shown, stays=stays, dry_run=dry_run
+                ),
+            )
+
+
+def _synced(
+    context: Context,
+    versions: Versions,
+    here: Position,
+    stack: Stack,
+    options: SyncOptions,
+    shown: SyncedBranch,
+    *,
+    stays: bool,
+    dry_run: bool,
+) -> _Planned:
+    """A branch that `stays` is never deleted."""
+    objects = context.repo.objects
+    try:
+        plan = with_resolutions(plan_sync(context, here, stack, options), versions)
+        build = build_whole(objects, plan, context.progress, dry_run=dry_run)
+    except Refused as refusal:
+        why = f"{refusal.sentence} Switch to it. {refusal.hint}"
+        return _Planned(replace(shown, notes=(why,)))
+    shown = replace(shown, trunk=stack.trunk, changes=rows(objects, plan, build, dry_run=dry_run))
+    if build.conflicts:
+        return _Planned(replace(shown, outcome="conflict", changes=(), conflicts=build.conflicts))
+    shown = replace(shown, notes=plan.notes)
+    if build.tip == plan.onto and not stays:
+        return _Planned(replace(shown, outcome="landed"))
+    if build.tip == here.commit:
+        return _Planned(replace(shown, outcome="unchanged"))
+    after = None if dry_run and build.tip != plan.onto else build.tip
+    shown = replace(shown, outcome="rebased" if plan.steps else "fast-forwarded", after=after)
+    return _Planned(shown, plan, build.tip, successors(plan, build))
+
+
+def _was_merged(context: Context, view: View, branch: SyncedBranch) -> bool:
+    """Whether an ordinary branch holds nothing that its pull request did not take to trunk."""
+    pull, history = pull_from(branch.branch, view.pulls), context.repo.history
+    if not (pull and view.trunk_tip and pull.state == "merged" and pull.merge_commit):
+        return False
+    if context.repo.objects.missing([pull.head_sha]):
+        return False
+    is_on_trunk = not history.outside(view.trunk_tip, [pull.merge_commit])
+    return is_on_trunk and history.is_ancestor(branch.before, pull.head_sha)
+
+
+def _apply(engine: Engine, start: Position, planned: dict[str, _Planned]) -> None:
+    """As one rewrite. If the user's files are in the way of their own branch, the rest go on."""
+    others = {ref: one for ref, one in planned.items() if ref != start.branch}
+    moves: Mapping[str, Move] = {
+        ref: (one.shown.before, one.tip)
+        for ref, one in others.items()
+        if one.tip or one.shown.outcome == "deleted"
+    }
+    rest = replace(in_place("sync", start, start.commit, []), others={**moves})
+    own = planned.get(start.branch or "")
+    try:
+        engine.run(replace(own.plan, others=rest.others) if own and own.plan else rest)
+    except Refused as refusal:
+        if not (own and own.plan and start.branch):
+            raise
+        why = (refusal.sentence, *refusal.details)
+        planned[start.branch] = _Planned(
+            SyncedBranch(start.name, "skipped", start.commit, start.commit, notes=why)
+        )
+        engine.run(rest)
+    if not engine.dry_run:
+        engine.repo.announce(
+            {old: new for one in others.values() for old, new in one.rewritten.items()}
+        )

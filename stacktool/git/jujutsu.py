@@ -1,0 +1,151 @@
+"""All that stacktool asks of Jujutsu, in a workspace that `jj` manages.
+
+Only jj may rewrite its commits. A copy by git that keeps the `change-id` header is a second
+version of the change, and one that drops it is another change.
+"""
+
+import json
+import shlex
+import shutil
+import subprocess
+from collections.abc import Iterable
+from functools import cached_property
+from pathlib import Path
+
+from stacktool.errors import StacktoolError, UsageError
+from stacktool.progress import Progress
+from stacktool.stack.commits import decode, encode
+
+_TOP = 'coalesce(@ & ~empty() & ~description(exact:""), latest(@-))'
+_IMMUTABLE = 'revset-aliases."immutable_heads()"'
+
+
+def _workspace_root(directory: Path) -> Path | None:
+    """The nearest repository counts, if it is one of jj's."""
+    for folder in (directory.resolve(), *directory.resolve().parents):
+        if (folder / ".jj").is_dir():
+            return folder
+        if (folder / ".git").exists():
+            break
+    return None
+
+
+def find_jujutsu(directory: Path, progress: Progress) -> "Jujutsu | None":
+    """Without the program, a colocated repository is still one of git's."""
+    root = _workspace_root(directory)
+    if root and (program := shutil.which("jj")):
+        return Jujutsu(program, root, progress)
+    if root and not (root / ".git").exists():
+        raise UsageError(
+            "this is a Jujutsu repository, and jj is not on the PATH", hint="Install jj."
+        )
+    return None
+
+
+class Jujutsu:
+    """Commits are named by their git ids, and changes by their change ids."""
+
+    def __init__(self, program: str, root: Path, progress: Progress) -> None:
+        self._program, self.root, self._progress = program, root, progress
+        self._top: str | None = None
+
+    @property
+    def git_dir(self) -> str:
+        return self._ask("git", "root").strip()
+
+    @cached_property
+    def identity(self) -> dict[str, str]:
+        """As git's variables."""
+        parts = {
+            part.upper(): self._ask("config", "get", f"user.{part}").strip()
+            for part in ("name", "email")
+        }
+        return {f"GIT_{role}_{p}": parts[p] for role in ("AUTHOR", "COMMITTER") for p in parts}
+
+    @property
+    def top(self) -> str:
+        """The working copy if it is described and not empty, and otherwise its parent."""
+        if not self._top:
+            self._top = self._run("log", "--no-graph", "-r", _TOP, "-T", "commit_id")
+        return self._top
+
+    def resolve(self, revset: str) -> str | None:
+        try:
+            found = self._log(revset, "commit_id")
+        except StacktoolError:
+            return None
+        return found[0] if len(found) == 1 else None
+
+    def tops(self) -> dict[str, str]:
+        """The top of each stack, by a short change id."""
+        revset = 'heads(mutable() & ~description(exact:"") & ~remote_bookmarks())'
+        return dict(
+            row.split() for row in self._log(revset, 'change_id.short(8) ++ " " ++ commit_id')
+        )
+
+    def change_ids(self, commits: Iterable[str]) -> dict[str, str]:
+        rows = self._log("|".join(commits) or "none()", 'commit_id ++ " " ++ change_id')
+        return dict(row.split() for row in rows)
+
+    def commits(self, changes: Iterable[str]) -> dict[str, str]:
+        return {change: commit for commit, change in self.change_ids(changes).items()}
+
+    def describe(self, change: str, message: str) -> None:
+        self._change("describe", "--stdin", change, stdin=message)
+
+    def abandon(self, revisions: Iterable[str]) -> None:
+        if names := list(revisions):
+            self._change("abandon", *names)
+
+    def rebase(self, change: str, onto: str) -> None:
+        """With all that stands on it, or beside it."""
+        self._change("rebase", "--branch", change, "--destination", onto)
+
+    def restore(self, change: str, source: str) -> None:
+        self._change("restore", "--from", source, "--into", change)
+
+    def new(self, onto: str) -> None:
+        self._change("new", onto)
+
+    def conflicts(self, commit: str) -> list[str]:
+        template = 'if(conflict, path ++ "\\n")'
+        return self._ask("file", "list", "-r", commit, "-T", template).splitlines()
+
+    def import_refs(self) -> None:
+        self._change("git", "import")
+
+    def immutable_heads(self) -> str:
+        return self._ask("config", "get", _IMMUTABLE).strip()
+
+    def _log(self, revset: str, template: str) -> list[str]:
+        # Reading the top takes in the working copy, which is needed only once.
+        assert self.top
+        return self._ask(
+            "log", "--no-graph", f"--revisions={revset}", "-T", f'{template} ++ "\\n"'
+        ).splitlines()
+
+    def _ask(self, *args: str) -> str:
+        return self._run("--ignore-working-copy", *args)
+
+    def _change(self, *args: str, stdin: str = "") -> None:
+        self._top = None
+        self._run(*args, stdin=stdin)
+
+    def _run(self, *args: str, stdin: str = "") -> str:
+        self._progress.trace(shlex.join(["jj", *args]))
+        command = [self._program, "--no-pager", "--color=never", *args]
+        done = subprocess.run(command, cwd=self.root, input=encode(stdin), capture_output=True)
+        if done.returncode:
+            raise StacktoolError(
+                f"jj {next(arg for arg in args if arg[0] != '-')} failed",
+                details=decode(done.stderr).strip().splitlines(),
+                rerun="Fix what jj reports, and run the same command again.",
+            )
+        return decode(done.stdout)
+
+
+def mutable_command(prefix: str) -> str:
+    """Sets `immutable_heads()` to jj's own default, less our branches."""
+    ours = f"remote_bookmarks(glob:{json.dumps(f'{prefix}/*')})"
+    revset = f"present(trunk()) | tags() | (untracked_remote_bookmarks() ~ {ours})"
+    return shlex.join(["jj", "config", "set", "--repo", _IMMUTABLE, revset])

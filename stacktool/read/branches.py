@@ -1,0 +1,80 @@
+"""The stack of every local branch, from the clone alone."""
+
+from collections.abc import Iterable, Mapping
+
+from stacktool.git import heads
+from stacktool.git.repository import Repository
+from stacktool.read.offline import number_in
+from stacktool.read.trunk import known_trunks
+from stacktool.stack.links import read_links
+from stacktool.stack.model import MAX_CHANGES, Change, Stack
+from stacktool.stack.revisions import is_generated
+from stacktool.stack.slots import Slot
+from stacktool.values import Value
+from stacktool.workspace.memory import Memory
+
+
+class Branches(Value, frozen=True):
+    """By their full names."""
+
+    stacks: dict[str, Stack]
+    """That of a branch with nothing on top of trunk is empty."""
+    others: dict[str, str]
+    """Why each of the rest is no stack, as the end of a sentence."""
+    trunks: list[str]
+    """The tips that the stacks were told from."""
+    default: str | None = None
+    """That of the usual trunk."""
+
+
+def read_branches(
+    repo: Repository,
+    memory: Memory,
+    tips: Mapping[str, str] | None = None,
+    *,
+    own: str | None = None,
+) -> Branches:
+    """Of `tips`, or of all. `own` is known to be a stack, even if it has been pushed."""
+    tips = repo.branches() if tips is None else tips
+    refs = known_trunks(repo, memory)
+    trunks = heads.existing(repo, refs)
+    usual = next(filter(None, map(repo.resolve, refs)), None) if len(trunks) > 1 else None
+    found = Branches({}, {}, trunks, usual)
+    parents = repo.history.parents(found.trunks, tips.values()) if found.trunks else {}
+    pushed = _pushed(repo, parents, found.trunks)
+    for ref, tip in tips.items():
+        shas: list[str] = []
+        floor = tip
+        while len(parents.get(floor, ())) == 1 and len(shas) <= MAX_CHANGES:
+            shas.insert(0, floor)
+            floor = parents[floor][0]
+        if len(shas) > MAX_CHANGES:
+            found.others[ref] = f"has more than {MAX_CHANGES} commits"
+        elif floor in parents:
+            found.others[ref] = (
+                "has a merge commit" if parents[floor] else "has a history of its own"
+            )
+        else:
+            stack = stack_of(repo, shas, tip)
+            if any(is_generated(commit.message) for commit in stack.commits):
+                found.others[ref] = "holds the generated commits of a pull request"
+            elif ref != own and any(
+                c.commit.sha in pushed and not c.link.number for c in stack.local
+            ):
+                found.others[ref] = "has been pushed as an ordinary branch"
+            else:
+                found.stacks[ref] = stack
+    return found
+
+
+def stack_of(repo: Repository, shas: Iterable[str], tip: str) -> Stack:
+    commits = [repo.objects.commit(sha) for sha in shas]
+    return Stack(tuple(map(Change, commits, read_links(commits, number_in))), tip=tip)
+
+
+def _pushed(repo: Repository, shas: Iterable[str], trunks: Iterable[str]) -> set[str]:
+    """Those of these commits that an ordinary branch of some remote has."""
+    if not (shas := set(shas)):
+        return set()
+    remote = (sha for name, sha in repo.history.remote_tips().items() if not Slot.of(name))
+    return shas.difference(repo.history.between([*trunks, *remote], shas))

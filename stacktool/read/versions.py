@@ -1,0 +1,199 @@
+"""Where two branches hold different versions of one change, which is the current one.
+
+The reflogs tell: a branch that once had the other's version, and has since moved on, is ahead.
+That holds for a rewrite by plain git as for one of ours, and needs no record of our own.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from stacktool.git import heads
+from stacktool.git.repository import Repository
+from stacktool.read.branches import Branches, read_branches
+from stacktool.stack.commits import Commit
+from stacktool.stack.descriptions import commit_text
+from stacktool.stack.model import Change, Stack
+from stacktool.stack.rewrites import Position
+from stacktool.values import Value
+from stacktool.workspace.memory import Memory
+
+DETACHED = "HEAD"
+"""Stands for a detached `HEAD` among the branches."""
+_MAX_PAST = 5000
+
+
+class CatchUp(Value, frozen=True):
+    """How a branch gets from older versions of its lower changes onto the current ones."""
+
+    leader: str
+    onto: Change
+    own: tuple[Change, ...]
+    """What it has besides, bottom first."""
+
+
+@dataclass(slots=True)
+class Versions:
+    repo: Repository
+    branches: Branches
+    current: str
+    """It wins where nothing else decides."""
+    _pasts: dict[str, dict[str, Commit]] = field(default_factory=dict)
+
+    @property
+    def stacks(self) -> dict[str, Stack]:
+        return self.branches.stacks
+
+    def sharing(self, ref: str) -> list[str]:
+        """The other branches that hold some version of one of its changes."""
+        own = self.stacks[ref] if ref in self.stacks else Stack(())
+        marks = {mark for change in own.local for mark in _marks(change)}
+        return [
+            name
+            for name, other in self.stacks.items()
+            if name != ref
+            and any(marks & _marks(c) and self.counterpart(c, other, own) for c in other.local)
+        ]
+
+    def counterpart(self, change: Change, own: Stack, other: Stack) -> Change | None:
+        """The same change in the other stack, in whichever version."""
+        commit, number = change.commit, change.link.number
+        if number and (linked := [c for c in other.local if c.link.number == number]):
+            return linked[0]
+        alike = [
+            c
+            for c in other.local
+            if c.commit.author == commit.author and not (number and c.link.number)
+            if number or c.link.number or c.link.unlinked == change.link.unlinked
+        ]
+        if titled := [c for c in alike if c.commit.title == commit.title]:
+            return titled[0]
+        # A script gives many commits one date, so a reworded one must be alone with it.
+        is_alone = len(alike) == 1 == sum(c.author == commit.author for c in own.commits)
+        return alike[0] if is_alone and self._overlap(commit, alike[0].commit) else None
+
+    def catch_up(self, ref: str) -> CatchUp | None:
+        """The one that takes over the most of its changes, if any of them is out of date."""
+        found = (self._behind(ref, leader) for leader in self.sharing(ref))
+        return min(filter(None, found), key=lambda one: len(one.own), default=None)
+
+    def newer(self, ref: str) -> Iterator[tuple[Change, str, Change]]:
+        """Each of its changes that is out of date, with the branch and the version that are not."""
+        for leader in self.sharing(ref):
+            for change, version in self._differing(ref, leader):
+                if self._leads(leader, version.commit, ref, change.commit):
+                    yield change, leader, version
+
+    def diverged(self, ref: str) -> Iterator[tuple[Change, str]]:
+        """Each change that it and another branch have both edited."""
+        for other in self.sharing(ref):
+            for ours, theirs in self._differing(ref, other):
+                is_shared = self._parted(other, ref, ours.commit)
+                if is_shared and not (
+                    self._had(other, ours.commit) or self._had(ref, theirs.commit)
+                ):
+                    yield ours, other
+
+    def move(self, ref: str, stack: Stack) -> None:
+        """Take a branch to be somewhere else, as a plan would leave it."""
+        self._past(ref).update((commit.sha, commit) for commit in stack.commits)
+        self.stacks[ref] = stack
+
+    def _differing(self, ref: str, other: str) -> Iterator[tuple[Change, Change]]:
+        own, theirs = self.stacks[ref], self.stacks[other]
+        for change in own.local:
+            version = self.counterpart(change, own, theirs)
+            if version and version.commit.sha != change.commit.sha:
+                yield change, version
+
+    def _behind(self, ref: str, leader: str) -> CatchUp | None:
+        own, theirs = self.stacks[ref], self.stacks[leader]
+        differing = {change.commit.sha: new for change, new in self._differing(ref, leader)}
+        found, reached = None, -1
+        for count, change in enumerate(own.local if differing else (), 1):
+            commit = change.commit
+            if not self._had(leader, commit):
+                break
+            version = self.counterpart(change, own, theirs)
+            # After a split or a fold, only the tree tells which commit has all that this one had.
+            places = (
+                at
+                for at, c in enumerate(theirs.local)
+                if c is version or c.commit.tree == commit.tree
+            )
+            reached = max([reached, *places])
+            if commit.sha in differing and version:
+                if not self._leads(leader, version.commit, ref, commit):
+                    break
+            elif version or reached < 0 or theirs.commits[reached].tree != commit.tree:
+                continue
+            found = CatchUp(leader, theirs.local[reached], own.local[count:])
+        return found
+
+    def _leads(self, leader: str, new: Commit, follower: str, old: Commit) -> bool:
+        if not (self._parted(leader, follower, old) and self._had(leader, old)):
+            return False
+        floors = self.stacks[follower].floor, self.stacks[leader].floor
+        if not self._have_one_trunk(*floors):
+            return False
+        if not self._had(follower, new):
+            return True
+        held = old.sha in self._past(leader), new.sha in self._past(follower)
+        if held[0] != held[1]:
+            return held[0]
+        if floors[0] != floors[1]:
+            return self.repo.history.is_ancestor(*floors)
+        if self.current in (leader, follower):
+            return leader == self.current
+        return self._is_same(old, new) and leader < follower
+
+    def _parted(self, one: str, other: str, commit: Commit) -> bool:
+        """Whether both once held the very same commit of this change. A copy is not a version."""
+        shared = self._past(one).keys() & self._past(other)
+        return any(self._past(one)[sha].author == commit.author for sha in shared)
+
+    def _had(self, ref: str, commit: Commit) -> bool:
+        past = self._past(ref)
+        return commit.sha in past or any(self._is_same(old, commit) for old in past.values())
+
+    def _is_same(self, one: Commit, other: Commit) -> bool:
+        """Whether they differ in nothing but their bases and our trailers."""
+        if one.author != other.author or commit_text(one) != commit_text(other) or not one.parents:
+            return False
+        return self.repo.objects.same_patch(
+            (one.parents[0], one.sha), (other.parents[0], other.sha)
+        )
+
+    def _have_one_trunk(self, *floors: str) -> bool:
+        """A backport is on another trunk on purpose."""
+        trunks, history = self.branches.trunks, self.repo.history
+        if len(set(floors)) == 1 or len(trunks) == 1:
+            return True
+        first, second = ({t for t in trunks if history.is_ancestor(floor, t)} for floor in floors)
+        default = self.branches.default
+        return bool(first & second) and (default in first) == (default in second)
+
+    def _overlap(self, one: Commit, other: Commit) -> bool:
+        ours, theirs = (self.repo.objects.changed_paths(c.parents[0], c.sha) for c in (one, other))
+        return not set(ours).isdisjoint(theirs)
+
+    def _past(self, ref: str) -> dict[str, Commit]:
+        """Every commit that the branch has had on top of trunk, with its present ones."""
+        if ref not in self._pasts:
+            history = self.repo.history
+            tips = heads.since_switch(self.repo)[1] if ref == DETACHED else history.former_tips(ref)
+            shas = history.between(self.branches.trunks, [*tips, self.stacks[ref].tip or ref])
+            self._pasts[ref] = {sha: self.repo.objects.commit(sha) for sha in shas[-_MAX_PAST:]}
+        return self._pasts[ref]
+
+
+def read_versions(repo: Repository, memory: Memory, here: Position) -> Versions:
+    current = here.branch or DETACHED
+    others = {
+        ref: tip for ref, tip in repo.branches().items() if not (repo.jj and tip == here.commit)
+    }
+    tips = {**others, current: here.commit}
+    return Versions(repo, read_branches(repo, memory, tips, own=current), current)
+
+
+def _marks(change: Change) -> set[object]:
+    return {change.commit.author, change.link.number or change.commit.author}

@@ -1,0 +1,105 @@
+"""The other local branches that stand on the commits of a rewrite."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from stacktool.git import heads
+from stacktool.git.repository import Repository
+from stacktool.progress import Silent
+from stacktool.read.branches import read_branches
+from stacktool.rewrite.building import build_whole, restacked
+from stacktool.stack.model import Change, Stack
+from stacktool.stack.rewrites import (
+    Build,
+    Move,
+    Position,
+    Rewrite,
+    branch_name,
+    in_place,
+    successors,
+)
+from stacktool.workspace.memory import Memory
+
+
+@dataclass(slots=True)
+class Followed:
+    moves: dict[str, Move] = field(default_factory=dict)
+    rewritten: dict[str, str] = field(default_factory=dict)
+    """The successor of each of their own commits."""
+    notes: list[str] = field(default_factory=list)
+
+    def rebuild(self, repo: Repository, plan: Rewrite, *, dry_run: bool) -> str | None:
+        """The new tip of another branch, or None with a note on why it stays."""
+        assert plan.branch
+        name = plan.start.name
+        if obstacle := why_not_free(repo, plan.branch):
+            self.notes.append(f"{name} stays on the old commits: {obstacle}.")
+            return None
+        build = build_whole(repo.objects, plan, Silent(), dry_run=dry_run)
+        if build.conflicts:
+            self.notes.append(
+                f"{name} stays on the old commits: it conflicts in {', '.join(build.conflicts)}. "
+                "Switch to it, and run `stacktool restack`."
+            )
+            return None
+        self.moves[plan.branch] = self.moves.get(plan.branch, (plan.start.commit,))[0], build.tip
+        self.rewritten |= successors(plan, build)
+        return build.tip
+
+
+def why_not_free(repo: Repository, ref: str) -> str | None:
+    if refusal := heads.used_elsewhere(repo, ref):
+        return refusal.message
+    return "a rewrite of it has stopped at a conflict" if ref in repo.being_rewritten() else None
+
+
+def moved_onto(repo: Repository, start: Position, onto: str, own: tuple[Change, ...]) -> Rewrite:
+    return in_place("restack", start, onto, [restacked(repo.objects, change) for change in own])
+
+
+def follow(
+    repo: Repository, memory: Memory, plan: Rewrite, build: Build, *, dry_run: bool
+) -> Followed:
+    """The plan's `others`, and its dependents if it updates refs. Otherwise those are named."""
+    heirs = successors(plan, build)
+    olds = {old for step in plan.steps for old in step.olds if heirs.get(old) != old}
+    tips = repo.branches() if plan.others else {}
+    found = Followed({ref: m for ref, m in plan.others.items() if tips.get(ref) == m[0]})
+    stacks = _standing_on(repo, memory, olds, but={plan.branch, *plan.others})
+    if plan.is_switch or not plan.update_refs:
+        if names := ", ".join(branch_name(ref) or "" for ref in stacks):
+            found.notes.append(
+                f"These branches stay on the old commits: {names}. `stacktool restack` moves them."
+            )
+        return found
+    order = [plan.onto, *(row.after for row in build.done if row.after)]
+    for ref, stack in stacks.items():
+        shared = max(at for at, commit in enumerate(stack.commits, 1) if commit.sha in olds)
+        # After a reorder, the topmost of them is the one that has all that it stood on.
+        below = (heirs[c.sha] for c in stack.commits[:shared] if c.sha in heirs)
+        onto = max(below, key=order.index, default=plan.onto)
+        moved = moved_onto(repo, Position(ref, stack.tip or ""), onto, stack.local[shared:])
+        found.rebuild(repo, moved, dry_run=dry_run)
+    return found
+
+
+def with_dependents(
+    repo: Repository, memory: Memory, relinked: Mapping[str, str]
+) -> dict[str, str]:
+    """New trailers change no file, so whatever stands on those commits simply comes along."""
+    rewritten = dict(relinked)
+    for stack in _standing_on(repo, memory, set(relinked), but={repo.current_branch()}).values():
+        for commit in (commit for commit in stack.commits if commit.sha not in rewritten):
+            if parent := rewritten.get(commit.parents[0]):
+                rewritten[commit.sha] = repo.objects.rewrite(commit, parents=[parent])
+    return rewritten
+
+
+def _standing_on(
+    repo: Repository, memory: Memory, shas: set[str], but: set[str | None]
+) -> dict[str, Stack]:
+    lowest = (sha for sha in shas if shas.isdisjoint(repo.objects.commit(sha).parents))
+    tips = repo.branches(containing=lowest) if shas else {}
+    tips = {ref: tip for ref, tip in tips.items() if ref not in but}
+    stacks = read_branches(repo, memory, tips).stacks if tips else {}
+    return {ref: s for ref, s in stacks.items() if any(c.sha in shas for c in s.commits)}

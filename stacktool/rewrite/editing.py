@@ -1,0 +1,187 @@
+"""Edits of a stack's shape, which pile up as one plan. Nothing moves until the engine runs it."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from stacktool.errors import Refused
+from stacktool.git.objects import Conflict, Objects
+from stacktool.rewrite.building import draft_of, restacked
+from stacktool.stack.commits import Commit
+from stacktool.stack.credits import credits_in, with_credits
+from stacktool.stack.descriptions import Text
+from stacktool.stack.links import link_url
+from stacktool.stack.model import Stack
+from stacktool.stack.rewording import as_message, joined, reworded, typed_text
+from stacktool.stack.rewrites import (
+    Ending,
+    Patch,
+    Position,
+    Rewrite,
+    RewriteCommand,
+    Step,
+    in_place,
+)
+from stacktool.values import replace
+
+_FIXUP = re.compile(r"(fixup|squash|amend)! (?:(?:fixup|squash|amend)! )*(.+)")
+
+
+@dataclass(slots=True)
+class Editing:
+    """A change is named by its step's `source`, which no edit alters."""
+
+    objects: Objects
+    start: Position
+    onto: str
+    steps: list[Step]
+    """Bottom first, with those that are left out."""
+    endings: dict[str, Ending] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, objects: Objects, start: Position, stack: Stack) -> "Editing":
+        return cls(objects, start, stack.floor, [restacked(objects, c) for c in stack.local])
+
+    @property
+    def live(self) -> list[str]:
+        return [step.source for step in self.steps if step.patches]
+
+    def copy(self) -> "Editing":
+        return Editing(self.objects, self.start, self.onto, [*self.steps], {**self.endings})
+
+    def plan(self, command: RewriteCommand) -> Rewrite:
+        plan = in_place(command, self.start, self.onto, self.steps)
+        closing = (f"#{s.number}" for s in self.steps if self._url(s.source) in self.endings)
+        notes = tuple(f"The next `stacktool submit` closes {name}." for name in closing)
+        return replace(plan, endings=self.endings, notes=notes)
+
+    def step(self, change: str) -> Step:
+        return self.steps[self._index(change)]
+
+    def draft(self, change: str) -> Commit:
+        return draft_of(self.objects, self.step(change))
+
+    def patch(self, change: str) -> Patch:
+        """All that the change does, on its own base."""
+        (base, tree), *more = self.step(change).patches
+        for old, new in more:
+            merged = self.objects.merge(old, tree, new)
+            if isinstance(merged, Conflict):
+                raise Refused(
+                    f'"{self.draft(change).title}" holds edits that conflict on its own base',
+                    hint="Apply the edits so far, and go on from there.",
+                )
+            tree = merged
+        return base, tree
+
+    def move(self, change: str, *, above: str | None) -> None:
+        """`above` is None for the bottom."""
+        order = self.live
+        if above in (change, [None, *order][order.index(change)]):
+            return
+        step = self.steps.pop(self._index(change))
+        moved = replace(step, action="moved") if step.action == "rebased" else step
+        self.steps.insert(self._index(above) + 1 if above else 0, moved)
+
+    def drop(self, change: str) -> None:
+        self._end(change, None)
+        self._set(replace(self.step(change), patches=(), action="dropped", replaces=()))
+
+    def fold(self, change: str, into: str) -> None:
+        kept = self.draft(into)
+        self._merge(change, into, joined(kept.text, self.draft(change), kept.author))
+        self.stand_in(into, change)
+
+    def stand_in(self, change: str, old: str) -> None:
+        """Whatever stood on the commit `old` is to stand on this change."""
+        self._set(replace(self.step(change), replaces=(*self.step(change).replaces, old)))
+
+    def reword(self, change: str, text: Text) -> None:
+        step = self.step(change)
+        action = "reworded" if step.action == "rebased" else step.action
+        self._set(
+            replace(step, action=action, message=reworded(self.draft(change), text), is_utf8=True)
+        )
+
+    def amend(self, change: str, edits: Patch) -> None:
+        step = self.step(change)
+        self._set(replace(step, action="amended", patches=(*step.patches, edits)))
+
+    def check_splits(self, change: str, between: str) -> None:
+        if between in self.patch(change):
+            raise Refused(
+                f'that would leave "{self.draft(change).title}" in one piece',
+                hint="Choose some of it, and not all or nothing.",
+            )
+
+    def split(self, change: str, between: str, text: Text, *, above: bool) -> str:
+        """Cut it at the tree `between`, and return the new half."""
+        objects, step, old = self.objects, self.step(change), self.draft(change)
+        base, tree = self.patch(change)
+        self.check_splits(change, between)
+        message = as_message(Text(text.title, with_credits(text.description, credits_in(old.text))))
+        # With a date of its own, nothing takes it for a version of the other half.
+        author = replace(old.readable_author, date=objects.me.date)
+        source = objects.draft(Commit("", between, (), author, message), between, [])
+        lower, upper = (base, between), (between, tree)
+        self._set(replace(step, action="amended", patches=(lower if above else upper,)))
+        replaces = step.olds if above else ()
+        new = Step(source, (upper if above else lower,), "added", is_local=False, replaces=replaces)
+        self.steps.insert(self._index(change) + above, new)
+        return source
+
+    def autosquash(self) -> None:
+        """Fold each `fixup!`, `squash!` and `amend!` into its commit, as `git rebase` does."""
+        for change in self.live:
+            draft, lower = self.draft(change), self.live[: self.live.index(change)]
+            if not (match := _FIXUP.fullmatch(draft.title)) or not (
+                into := self._named(match[2], lower)
+            ):
+                continue
+            kept, body = self.draft(into), draft.text.partition("\n")[2].strip()
+            message = None
+            if body and match[1] == "amend":
+                message = reworded(kept, typed_text(body))
+            elif body and match[1] == "squash":
+                message = joined(
+                    kept.text, replace(draft, message=body, encoding=None), kept.author
+                )
+            self._merge(change, into, message)
+            self.stand_in(lower[-1], change)
+
+    def _named(self, name: str, lower: Sequence[str]) -> str | None:
+        titles = {change: self.objects.commit(change).title for change in lower}
+        found = (
+            *(change for change in lower if titles[change] == name),
+            *(change for change in lower if len(name) >= 4 and change.startswith(name)),
+            *(change for change in lower if titles[change].startswith(name)),
+        )
+        return next(iter(found), None)
+
+    def _merge(self, change: str, into: str, message: str | None) -> None:
+        self._end(change, into)
+        gone, kept = self.step(change), self.step(into)
+        lower, upper = sorted((gone, kept), key=self.steps.index)
+        patches, replaces = (*lower.patches, *upper.patches), (*kept.replaces, *gone.replaces)
+        kept = replace(kept, action="amended", patches=patches, replaces=replaces)
+        self._set(replace(kept, message=message, is_utf8=True) if message else kept)
+        self._set(replace(gone, patches=(), action="folded", replaces=()))
+
+    def _end(self, change: str, into: str | None) -> None:
+        """What was folded into this change shares its fate."""
+        author = self.objects.commit(change).author
+        ending = Ending(self.start.branch, self.objects.commit(into).author if into else None)
+        self.endings |= {url: ending for url, old in self.endings.items() if old.into == author}
+        # A split by hand leaves the link on both halves.
+        url, others = self._url(change), (other for other in self.live if other != change)
+        if url and url not in map(self._url, others):
+            self.endings[url] = ending
+
+    def _url(self, change: str) -> str | None:
+        return link_url(self.objects.commit(change).text)
+
+    def _index(self, change: str) -> int:
+        return [step.source for step in self.steps].index(change)
+
+    def _set(self, step: Step) -> None:
+        self.steps[self._index(step.source)] = step

@@ -1,0 +1,130 @@
+"""A branch as it was before a rewrite, with what has happened to it since.
+
+`submit` may have written its trailers into the commits, and the user may have committed on top.
+Neither counts as a change of mind, so both are carried over to the restored commits. Without the
+newer source id, the next submit would take the user's own revisions for someone else's.
+"""
+
+from collections.abc import Mapping, Sequence
+
+from stacktool.errors import Refused
+from stacktool.git import heads
+from stacktool.git.objects import Conflict, Objects
+from stacktool.read.offline import number_in
+from stacktool.read.trunk import known_trunks
+from stacktool.rewrite.engine import Engine
+from stacktool.rewrite.undo_log import UndoEntry
+from stacktool.stack.commits import Commit, short
+from stacktool.stack.descriptions import commit_text
+from stacktool.stack.links import link_url, read_source, with_link
+from stacktool.stack.model import MAX_CHANGES
+from stacktool.values import Value
+
+
+class Restored(Value, frozen=True):
+    tip: str
+    twins: Mapping[str, Commit] = {}
+    """The rewrite's commits that have new trailers, each with the commit as it is now."""
+    ids: Mapping[str, str] = {}
+    """The new id of each old commit that needs one."""
+
+
+def is_back(engine: Engine, before: str, after: str, tip: str) -> bool:
+    """Whether the branch is without the rewrite already, as a kill at either end can leave it."""
+    history = engine.repo.history
+    if after in (before, tip):
+        return before == after
+    return tip == before or (
+        history.is_ancestor(before, tip) and not history.is_ancestor(before, after)
+    )
+
+
+def restored(engine: Engine, entry: UndoEntry, before: str, after: str, tip: str) -> Restored:
+    """For a branch that `entry` took from `before` to `after`, and that is at `tip` now."""
+    repo, objects = engine.repo, engine.repo.objects
+    since = _since(objects, after, tip)
+    # What `git pull` has put on top is trunk's, and must not be copied onto the old stack.
+    trunks = heads.existing(repo, known_trunks(repo, engine.memory))
+    if not since or (since[1] and not repo.history.between(trunks, [since[1][0].sha])):
+        raise moved_on(entry)
+    twins, later = since
+    ids = _relinked(engine, entry, twins, repo.history.between([after], [before]) if twins else [])
+    top = ids.get(before, before)
+    for commit in later:
+        tree = clean(objects.replay(commit.parents[0], commit.sha, onto=top), entry)
+        ids[commit.sha] = top = objects.rewrite(commit, tree=tree, parents=[top])
+    return Restored(top, twins, ids)
+
+
+def _since(
+    objects: Objects, after: str, head: str
+) -> tuple[dict[str, Commit], list[Commit]] | None:
+    """The twins, and the commits on top of them, bottom first."""
+    later: list[Commit] = []
+    while not objects.missing([after]) and len(later) < MAX_CHANGES:
+        then, commit = objects.commit(after), objects.commit(head)
+        twins = _twins(objects, then, commit)
+        if twins is not None:
+            return twins, later
+        # A commit that was amended or rebased by hand is no new work to carry over.
+        if len(commit.parents) != 1 or commit.fingerprint == then.fingerprint:
+            break
+        later.insert(0, commit)
+        head = commit.parents[0]
+    return None
+
+
+def _twins(objects: Objects, then: Commit, now: Commit) -> dict[str, Commit] | None:
+    """None unless the two histories differ in nothing but stacktool's trailers."""
+    twins = {}
+    while then.sha != now.sha:
+        if not (then.parents and now.parents) or _essence(then) != _essence(now):
+            return None
+        twins[then.sha] = now
+        then, now = objects.commit(then.parents[0]), objects.commit(now.parents[0])
+    return twins
+
+
+def _essence(commit: Commit) -> object:
+    return commit.tree, commit.author, commit_text(commit), commit.parents[1:]
+
+
+def _relinked(
+    engine: Engine, entry: UndoEntry, twins: Mapping[str, Commit], old: Sequence[str]
+) -> dict[str, str]:
+    objects = engine.repo.objects
+    ids = {sha: twin.sha for sha, twin in twins.items()}
+    # An old commit lacks the edits that were pulled into it, and an unlinked one has its own link.
+    heirs = {
+        row.before: twin
+        for row in entry.changes
+        if (twin := twins.get(row.after or "")) and row.action not in ("pulled", "unlinked")
+    }
+    # The rows are of one branch. The commits of the others keep their authors and titles.
+    listed = {row.before for row in entry.changes}
+    alike = {twin.fingerprint: twin for twin in twins.values()}
+    for commit in map(objects.commit, old):
+        message = commit.message
+        heir = heirs.get(commit.sha) if commit.sha in listed else alike.get(commit.fingerprint)
+        if heir and (url := link_url(heir.text)) and (source := read_source(heir.message)):
+            message = with_link(message, url, source, number_in)
+        parents = [ids.get(parent, parent) for parent in commit.parents]
+        ids[commit.sha] = objects.rewrite(commit, parents=parents, message=message)
+    return ids
+
+
+def clean(tree: str | Conflict, entry: UndoEntry) -> str:
+    if isinstance(tree, Conflict):
+        raise Refused(
+            f"the commits made since `stacktool {entry.command}` depend on it",
+            details=tree.paths,
+            hint=f"Nothing was changed. The old stack is at {short(entry.before.commit)}.",
+        )
+    return tree
+
+
+def moved_on(entry: UndoEntry) -> Refused:
+    return Refused(
+        f"HEAD has been rewritten or moved since `stacktool {entry.command}`",
+        hint=f"To go back all the same, run `git reset --keep {short(entry.before.commit)}`.",
+    )

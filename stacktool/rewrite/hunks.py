@@ -1,0 +1,87 @@
+"""The hunks of a change, by ids that outlast a rebase, and the tree that has only some of them."""
+
+import re
+from collections import Counter
+from collections.abc import Collection
+from hashlib import sha1
+
+from stacktool.git.diffs import commit_patch
+from stacktool.git.repository import Repository
+from stacktool.stack.absorbing import FilePatch, Hunk
+from stacktool.stack.commits import decode, encode, readable
+from stacktool.stack.rewrites import Patch
+from stacktool.values import Value
+
+_WHOLE = {"A": "new file", "D": "deleted file", "T": "new type of file"}
+
+
+class ListedHunk(Value, frozen=True):
+    id: str
+    path: str
+    line: int | None
+    """Where it starts in the new file. None for a file that can only move as a whole."""
+    summary: str
+    """For such a file, what happens to it."""
+    removed: tuple[str, ...]
+    added: tuple[str, ...]
+
+
+class Hunks:
+    def __init__(self, repo: Repository, patch: Patch) -> None:
+        self._objects, self._patch = repo.objects, patch
+        self._places: dict[str, tuple[FilePatch, Hunk | None]] = {}
+        self._alike: Counter[bytes] = Counter()
+        self.listed = [one for file in commit_patch(repo, *patch) for one in self._list(file)]
+
+    def in_paths(self, paths: Collection[str]) -> set[str]:
+        places = self._places.items()
+        return {id_ for id_, (file, _) in places if file.path in paths or file.old_path in paths}
+
+    def between(self, chosen: Collection[str], *, above: bool) -> str:
+        """The tree at which to cut, so that the chosen hunks are below it, or `above`."""
+        files: dict[str, tuple[FilePatch, list[Hunk | None]]] = {}
+        for id_, (file, hunk) in self._places.items():
+            if (id_ in chosen) != above:
+                files.setdefault(file.path, (file, []))[1].append(hunk)
+        whole, parts = [], {}
+        for file, hunks in files.values():
+            if len(hunks) == len(file.hunks) or None in hunks:
+                whole += [file.old_path, file.path]
+                continue
+            old, new = self._lines(file)
+            for hunk in filter(None, reversed(hunks)):
+                old[hunk.old.start : hunk.old.stop] = new[hunk.new.start : hunk.new.stop]
+            parts[file.path] = b"".join(old)
+        trees = self._objects.trees
+        return trees.with_files(trees.with_paths_of(*self._patch, whole), parts)
+
+    def _list(self, file: FilePatch) -> list[ListedHunk]:
+        if not (file.status == "M" and file.is_text and file.hunks):
+            other = "new mode" if file.blobs[0] == file.blobs[1] else "not a text file"
+            summary = (
+                f"renamed from {readable(file.old_path)}"
+                if file.status == "R"
+                else _WHOLE.get(file.status, other)
+            )
+            return [ListedHunk(self._name(file, None, b""), file.path, None, summary, (), ())]
+        (old, new), listed = self._lines(file), []
+        for hunk in file.hunks:
+            sides = old[hunk.old.start : hunk.old.stop], new[hunk.new.start : hunk.new.stop]
+            id_ = self._name(file, hunk, b"\0".join(map(b"".join, sides)))
+            removed, added = (
+                tuple(readable(decode(line)).rstrip("\r\n") for line in s) for s in sides
+            )
+            listed.append(ListedHunk(id_, file.path, hunk.new.start + 1, "", removed, added))
+        return listed
+
+    def _name(self, file: FilePatch, hunk: Hunk | None, content: bytes) -> str:
+        key = encode(file.path) + b"\0" + content
+        self._alike[key] += 1
+        id_ = sha1(b"%s\0%d" % (key, self._alike[key]), usedforsecurity=False).hexdigest()[:8]
+        self._places[id_] = file, hunk
+        return id_
+
+    def _lines(self, file: FilePatch) -> tuple[list[bytes], list[bytes]]:
+        blobs = (self._objects.read(blob, "blob") or b"" for blob in file.blobs)
+        old, new = (re.findall(rb"[^\n]*\n|[^\n]+", blob) for blob in blobs)
+        return old, new

@@ -1,0 +1,33 @@
+"""The lists in which other stacking tools show a stack, and which our table replaces."""
+
+import re
+
+from stacktool.stack import markdown
+
+_IN_DESCRIPTION = re.compile(
+    # spr has a list and a warning, in either order with the description.
+    r"^(?:---\n+)?\*\*Stack\*\*:(?:\n- .*#\d+.*)+"
+    r"|^\W*Part of a stack created by \[spr\].*"
+    # gh-stack
+    r"|^<!---GHSTACKOPEN-->(?s:.*?)<!---GHSTACKCLOSE-->",
+    re.MULTILINE,
+)
+_IN_COMMENT = re.compile(
+    # Graphite
+    r"^This stack of pull requests is managed by .*Graphite"
+    # git-spice
+    r"|^<!-- gs:navigation comment -->"
+    # revup
+    r"|\AReviews in this chain:",
+    re.MULTILINE,
+)
+REPLACED = "The stack is now listed in the description."
+
+
+def without_lists(body: str) -> str:
+    rest = markdown.sub(_IN_DESCRIPTION, "", body)
+    return body if rest == body else markdown.tidy(rest)
+
+
+def is_list(comment: str) -> bool:
+    return any(markdown.find(_IN_COMMENT, comment.replace("\r\n", "\n")))

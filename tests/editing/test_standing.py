@@ -1,0 +1,125 @@
+"""Standing on a lower change, with the whole stack still there."""
+
+import pytest
+
+from tests.day.looking import everything, lines, submitted
+
+
+def branch_titles(developer, branch="work"):
+    return developer.git("log", "--reverse", "--format=%s", f"origin/main..{branch}").split()
+
+
+def place(developer):
+    return developer.git("log", "-1", "--format=%s"), developer.git("branch", "--show-current")
+
+
+def test_each_way_to_move_takes_uncommitted_work_along(abc):
+    abc.write({"a.txt": lines(l1="staged")})
+    (abc.path / "a.txt").write_text(lines(l1="staged", l9="unstaged"))
+    before = everything(abc)
+    for command, title in [("down", "B"), ("bottom", "A"), ("up", "B"), ("goto 1", "A")]:
+        assert abc.run(*command.split(), "--json").json["title"] == title
+        assert (place(abc), abc.git("status", "--porcelain")) == ((title, ""), "MM a.txt")
+    assert "at the bottom" in abc.run("down", status=3).stderr
+
+    assert abc.run("top").stdout == "On #3 C  (the top in work)\n"
+    assert everything(abc) == before and abc.wrote_nothing()
+
+
+def test_status_and_submit_see_the_whole_stack(abc):
+    abc.commit("D")
+    abc.run("goto", 2)
+    abc.write({"b.txt": lines(l1="new")})
+    abc.run("amend")
+
+    assert "◉ #2" in abc.run("status").stdout
+    assert submitted(abc) == ["edited", "edited", "edited", "created"]
+    assert place(abc) == ("B", "")
+    abc.run("up", 2)
+    assert place(abc) == ("D", "work")
+
+
+@pytest.mark.parametrize(
+    ("git", "titles"),
+    [
+        ("commit -qam New", ["A", "B", "New", "C"]),
+        ("commit -qa --amend --no-edit", ["A", "B", "C"]),
+        ("commit -qa --fixup HEAD", ["A", "B", "C"]),
+        ("reset -q --hard HEAD~", ["A", "C"]),
+    ],
+)
+@pytest.mark.parametrize("then", ["restack", "top"])
+def test_the_rest_goes_back_on_top_of_what_plain_git_did(abc, git, titles, then):
+    abc.run("down")
+    (abc.path / "b.txt").write_text(lines(l1="new"))
+    abc.git(*git.split())
+    assert "stacktool restack" in abc.run("submit", status=3).stderr
+
+    abc.run(then)
+
+    assert branch_titles(abc) == titles
+    assert place(abc)[0] == titles[-1 if then == "top" else -2]
+    assert "B" not in titles or abc.git("show", "work:b.txt").startswith("new")
+
+
+def test_a_conflict_above_ends_back_on_the_same_change(abc):
+    abc.commit("D", {"a.txt": lines(l1="from D")})
+    abc.run("bottom")
+    abc.write({"a.txt": lines(l1="from A")})
+    before = everything(abc)
+    abc.run("amend", status=4)
+    abc.run("abort")
+    assert everything(abc) == before
+
+    abc.run("amend", status=4)
+    abc.write({"a.txt": lines(l1="both")})
+    abc.run("continue")
+
+    assert (place(abc), abc.git("status", "--porcelain")) == (("A", ""), "")
+    abc.run("top")
+    assert (abc.path / "a.txt").read_text() == lines(l1="both")
+
+
+def test_a_conflict_right_where_you_stand(abc):
+    abc.run("down")
+    abc.commit("New", {"c.txt": "in the way\n"})
+    assert "stacktool continue" in abc.run("top", status=4).stderr
+    abc.write({"c.txt": "both\n"})
+    abc.run("continue")
+
+    assert abc.run("up", "--json").json["title"] == "C"
+    assert branch_titles(abc) == ["A", "B", "New", "C"]
+
+
+def test_a_switch_with_git_ends_the_visit_and_restack_mends_a_detached_amend(abc):
+    abc.run("bottom")
+    abc.git("switch", "-q", "--detach", "work~1")
+    abc.write({"b.txt": lines(l1="new")})
+
+    assert "stay on the old commits: work" in abc.run("amend").stderr
+    assert "no branch has its commit" in abc.run("down", status=3).stderr
+    abc.run("restack")
+
+    assert abc.git("rev-parse", "work~1") == abc.git("rev-parse", "HEAD")
+
+
+def test_up_lists_the_choices_at_a_fork(abc):
+    abc.git("switch", "-q", "-c", "other", "HEAD~1")
+    abc.commit("Other")
+    abc.run("down")
+
+    said = abc.run("up", status=3).stderr
+
+    assert "C (work)" in said and "Other (other)" in said
+    abc.run("goto", 3)
+    assert place(abc) == ("C", "work")
+
+
+def test_sync_keeps_your_place(abc, origin):
+    abc.run("down")
+    origin.commit("main", "bob", {"news.txt": "news\n"})
+
+    abc.run("sync")
+
+    assert place(abc) == ("B", "") and (abc.path / "news.txt").exists()
+    assert abc.git("rev-parse", "work~3") == origin.tip("main")
