@@ -17,6 +17,7 @@ from stacktool import clock
 from stacktool.cli.main import main
 from stacktool.sandbox import Sandbox
 from tests.harness.developer import Developer
+from tests.harness.reviewing import suggestion, threads
 
 PARSER = "def parse(text):\n    return text.split()\n"
 PRINTER = 'def show(words):\n    print(" ".join(words))\n'
@@ -234,6 +235,62 @@ def landing(screen):
         screen.type(ann, 'stacktool revert 1 -m "Breaks the Windows build"')
 
 
+def _thread_id(developer, start):
+    return next(one["id"] for text, one in threads(developer).items() if text.startswith(start))
+
+
+def answering(screen):
+    origin, ann = screen.origin, _three_commits(screen)
+    ann.run("submit")
+    origin.start_thread(1, "bob", "parser.py", "What about commas?", line=2)
+    shorter = suggestion("    print(*words)")
+    origin.start_thread(2, "bob", "printer.py", f"Shorter:\n{shorter}", line=2)
+    origin.review(2, "bob", "CHANGES_REQUESTED", "Nearly there.")
+    ann.amend("Add parser", {"parser.py": f'"""Splits text."""\n\n{PARSER}'})
+    with screen.example("comments"):
+        screen.type(ann, "stacktool comments")
+    with screen.example("apply"):
+        screen.type(ann, "stacktool apply --all")
+        screen.type(ann, "stacktool submit --rerequest")
+    with screen.example("reply"):
+        question = _thread_id(ann, "What")
+        screen.type(ann, f'stacktool reply {question} -m "They stay in the word." --resolve')
+    note = {"path": "printer.py", "line": 2, "message": "expected one string"}
+    log = "FAILED test_show - expected one string\n1 failed, 11 passed"
+    origin.report_check(origin.pulls[2].head, "test", "failure", annotations=[note], log=log)
+    with screen.example("checks"):
+        screen.type(ann, "stacktool checks 2 --log")
+
+
+def reviewing(screen):
+    ann, bob = _three_commits(screen), screen.clone("bob")
+    ann.run("submit", "--reviewer", "bob")
+    screen.approve(1, 2)
+    screen.origin.start_thread(2, "cat", "printer.py", "Should it return the text?", line=1)
+    printer = 'def show(words):\n    text = " ".join(words)\n    print(text)\n'
+    ann.amend("Add printer", {"printer.py": printer})
+    ann.run("submit")
+    with screen.example("inbox"):
+        screen.type(bob, "stacktool inbox")
+    with screen.example("review-print"):
+        screen.type(bob, "stacktool review 2 --print")
+    with screen.example("approve"):
+        screen.type(bob, 'stacktool review 2 --approve -m "Thanks!"')
+
+
+def review_loop(screen):
+    origin, ann = screen.origin, _three_commits(screen)
+    ann.run("submit")
+    origin.start_thread(1, "bob", "parser.py", "This should ignore case.", line=2)
+    thread = _thread_id(ann, "This")
+    with screen.example("loop"):
+        screen.type(ann, "stacktool comments --format quickfix")
+        (ann.path / "parser.py").write_text(PARSER.replace("split()", "lower().split()"))
+        screen.type(ann, "git add parser.py && stacktool absorb")
+        screen.type(ann, "stacktool submit --rerequest")
+        screen.type(ann, f'stacktool reply {thread} -m "It does now." --resolve')
+
+
 def two_trunks(screen):
     origin = screen.origin
     origin.commit("develop", "bob", {"parser.py": PARSER}, "Add parser")
@@ -256,7 +313,7 @@ def merge_bot(screen):
 
 STORIES = (
     *(first_steps, from_commit_to_trunk, rewriting, looking, switching, reshaping),
-    *(landing, two_trunks, merge_bot),
+    *(answering, reviewing, review_loop, landing, two_trunks, merge_bot),
 )
 
 

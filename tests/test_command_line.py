@@ -1,3 +1,5 @@
+import os
+import shlex
 import subprocess
 import sys
 
@@ -43,3 +45,26 @@ def test_the_demo_lands_its_stack():
     assert "  | * __->__ #2" in run.stdout
     assert "Explain how to run it (#3)" in run.stdout
     assert "Approved-by: bob" in run.stdout
+
+
+def test_the_demos_shell_has_a_review_to_work_through():
+    script = """set -e
+        stacktool comments; stacktool checks --log
+        sed 's/sys.argv.1./" ".join(sys.argv[1:])/' main.py > new; mv new main.py
+        git add main.py; stacktool absorb; stacktool apply --all
+        stacktool submit --rerequest; stacktool land
+    """.replace("stacktool", f"{shlex.quote(sys.executable)} -m stacktool")
+    command = [sys.executable, "-m", "stacktool", "demo", "--shell"]
+    env = os.environ | {"SHELL": "sh"}
+
+    run = subprocess.run(
+        command, input=script, env=env, capture_output=True, text=True, timeout=120
+    )
+
+    for shown in (
+        "bob: What if no name",
+        "main.py:5: error: IndexError",
+        "as applied",
+        "landed  #3",
+    ):
+        assert shown in run.stdout, run.stdout + run.stderr

@@ -89,6 +89,24 @@ def test_what_commands_print_fits_their_schemas(ann, origin):
         check(line)
 
 
+def test_what_the_review_commands_print_fits_their_schemas(ann, bob, origin):
+    ann.submit("A")
+    origin.review(1, "bob", "COMMENTED", "Hm.")
+    thread = origin.start_thread(1, "bob", "a.txt", "```suggestion\nB\n```", line=1).comments[0].url
+    origin.report_check(
+        "gh/ann/1/head", "test", "failure", annotations=[{"path": "a.txt", "message": "No"}]
+    )
+    authors = ["comments", "checks --log", "open", f"reply {thread} -m Yes", "apply --all"]
+    authors += ["submit --rerequest", f"unresolve {thread}", f"resolve {thread}"]
+    reviewers = ["inbox", "review 1 --print", "review 1 --approve"]
+
+    for developer, line in [*((ann, x) for x in authors), *((bob, x) for x in reviewers)]:
+        document = developer.run(*line.split(), "--json").json
+        schema = json.loads((generate.SCHEMAS / f"{document['command']}.json").read_text())
+        jsonschema.validate(document, schema)
+        assert set(document) <= set(schema["properties"])
+
+
 def test_every_command_that_the_manual_or_a_hint_suggests_exists():
     source = "\n".join(path.read_text() for path in ROOT.glob("stacktool/**/*.py"))
     for name, rest in re.findall(r"`stacktool ((?:bot )?[a-z][a-z-]*)([^`\n]*)`", MANUAL + source):

@@ -7,7 +7,7 @@ import inspect
 from collections.abc import Callable
 from functools import partial
 
-from live.experiments import actions, landing, rules, submitting
+from live.experiments import actions, landing, reviewing, rules, submitting
 from live.repository import Repository
 from live.verdicts import Needs, Trial
 
@@ -22,7 +22,7 @@ def _run(experiment: Callable[[Repository], str | None], repo: Repository) -> st
 
 TRIALS = [
     Trial(f"assumption/{name.replace('_', '-')}", inspect.getdoc(one) or "", partial(_run, one))
-    for module in (rules, submitting, landing, actions)
+    for module in (rules, submitting, reviewing, landing, actions)
     for name, one in vars(module).items()
     if inspect.isfunction(one) and one.__module__ == module.__name__ and name[0] != "_"
 ]

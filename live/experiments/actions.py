@@ -51,6 +51,19 @@ jobs:
     steps:
       - run: "true"
 """
+FAILING = """\
+name: failing
+on: pull_request
+jobs:
+  fail:
+    runs-on: ubuntu-latest
+    timeout-minutes: 2
+    steps:
+      - run: |
+          echo "::error file=fail-1.txt,line=1::Wrong"
+          echo "The last words"
+          exit 1
+"""
 IDLE = STAGES.replace("pull_request", "workflow_dispatch")
 
 
@@ -89,6 +102,22 @@ def no_green_gap(repo: Repository) -> str:
         raise Needs("a runner that finishes two short jobs in ten minutes")
     assert "second" in names, f"at one moment the only checks were {names}, and had passed"
     return "looking twice a second"
+
+
+def job_log(repo: Repository) -> None:
+    """A job has the id of its check, and its log needs no token once the API has redirected."""
+    _add_workflow(repo, FAILING)
+    clone, [number] = repo.submit(1, "Fail")
+    head = repo.pull(number)["head"]["sha"]
+    _await_start(repo, head)
+    until(partial(_have_ended, repo, head), _RUN_SECONDS, 10)
+    [change] = clone.run("checks", "--log", "--json").json["changes"]
+    if change["hidden"]:
+        raise Needs("a classic LIVE_TOKEN or a public repository, to read the checks")
+    [check] = change["failing"]
+    assert "The last words" in (check["log"] or [])[-2:], f"the log ends in {check['log']}"
+    places = [note["location"] and note["location"]["line"] for note in check["annotations"]]
+    assert 1 in places, f"the annotations are {check['annotations']}"
 
 
 def workflow_scope(repo: Repository) -> str:

@@ -24,6 +24,16 @@ JOBS = {
         "diff": "15 --since-review",
         "log": "15",
     },
+    "Answer a review": {
+        "comments": "--format quickfix",
+        "reply": '15-3f9a -m "Done" --resolve',
+        "resolve": "15-3f9a",
+        "unresolve": "15-3f9a",
+        "apply": "--all",
+        "checks": "--log",
+        "open": "15",
+    },
+    "Review someone else's stack": {"review": "15 --since-review", "inbox": ""},
     "Edit your stack": {
         "amend": "HEAD~1",
         "absorb": "--dry-run",

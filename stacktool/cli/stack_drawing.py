@@ -184,8 +184,12 @@ def _reviews(change: ChangeStatus, verbose: bool) -> Iterator[tuple[str, Span]]:
         yield "✓", Span(f"approved by {listing(change.approved_by)}")
     if change.review_requested_from and verbose:
         yield "…", Span(f"waiting for {listing(change.review_requested_from)}")
+    if change.commented_by:
+        yield "!", Span(f"comments by {listing(change.commented_by)}")
     if count := change.unresolved_threads:
-        yield "!", Span(counted(count, "unresolved thread"), link=f"{change.url}/files")
+        own = change.unanswered_threads
+        yours = f", {own} waiting for your answer" if own else ""
+        yield "!", Span(counted(count, "unresolved thread") + yours, link=f"{change.url}/files")
 
 
 def _failure(check: FailingCheck) -> tuple[str, Span]:

@@ -39,6 +39,12 @@ def submit(
     reviewer: Annotated[
         list[str] | None, Option(metavar="LOGIN", help="Ask a user or an ORG/TEAM to review.")
     ] = None,
+    rerequest: Annotated[
+        bool, Option("--rerequest", help="Ask earlier reviewers again where the patch has changed.")
+    ] = False,
+    assignee: Annotated[
+        list[str] | None, Option(metavar="LOGIN", help="Assign a user, or @me.")
+    ] = None,
     label: Annotated[list[str] | None, Option(metavar="NAME", help="Add a label.")] = None,
     base: Annotated[
         str | None, Option("--base", "-B", metavar="BRANCH", help="The trunk of a new stack.")
@@ -97,6 +103,8 @@ def submit(
             update_fields=update_fields,
             draft=draft if draft or ready else None,
             reviewers=split_reviewers(reviewer or ()),
+            assignees=split_names(assignee or ()),
+            rerequest=rerequest,
             labels=split_names(label or ()),
             base=base.removeprefix("refs/heads/") if base else None,
             layout=_layout(layout, direct),
@@ -155,6 +163,7 @@ def show_submit(terminal: Terminal, result: "SubmitResult", *, planned: bool) ->
     if names := ", ".join(f"#{number}" for number in result.others):
         verb = "Would update" if planned else "Updated"
         terminal.say(f"{verb} the stack table in {names}, on the other side of the fork.")
+    _show_follow_ups(terminal, result, planned)
     for change in result.changes:
         if change.web_text_kept:
             terminal.notice(
@@ -178,6 +187,19 @@ def show_submit(terminal: Terminal, result: "SubmitResult", *, planned: bool) ->
         terminal.notice(f"#{other.number} is open but not in this submit{parked}. {advice}")
     if planned:
         terminal.tell(Span("This is only the plan: nothing has been written.", "dim"))
+
+
+def _show_follow_ups(terminal: Terminal, result: "SubmitResult", planned: bool) -> None:
+    for one in result.follow_ups:
+        for names, plan, done, rest in (
+            (one.resolved, "resolve", "Resolved", "as applied"),
+            (one.rerequested, "ask", "Asked", f"to look at #{one.number} again"),
+            (one.assigned, "assign", "Assigned", f"to #{one.number}"),
+        ):
+            if names:
+                terminal.say(f"{f'Would {plan}' if planned else done} {', '.join(names)} {rest}.")
+    for note in result.notes:
+        terminal.notice(note)
 
 
 def _row(change: "SubmittedChange", planned: bool) -> list[Span]:

@@ -6,7 +6,6 @@ title cannot move the cursor or retitle the window.
 
 import io
 import os
-import re
 import shutil
 import sys
 import textwrap
@@ -17,12 +16,12 @@ from typing import IO, TYPE_CHECKING
 
 from stacktool import clock
 from stacktool.errors import StacktoolError
+from stacktool.stack.plain import printable
 
 if TYPE_CHECKING:
     from rich.console import Console
     from rich.status import Status
 
-_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _SILENT_WAIT_SECONDS = 1
 _WIDEST = 100
 _PLAIN_MARKS = str.maketrans("●○◉│├─╯┴✓✗…", "*o@||-/=+x~")
@@ -37,10 +36,6 @@ class Span:
 
 
 Line = str | Span | Iterable[str | Span]
-
-
-def printable(text: str) -> str:
-    return _CONTROL.sub("\N{REPLACEMENT CHARACTER}", text)
 
 
 def columns(rows: Sequence[Sequence[Span]], width: int, cut: int) -> list[list[Span]]:

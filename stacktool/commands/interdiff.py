@@ -11,8 +11,7 @@ from typing import Literal
 
 from stacktool.errors import Refused, UsageError
 from stacktool.forge.protocol import PastReview
-from stacktool.git.diffs import Comparison, FileChange, file_changes, patch_text
-from stacktool.git.objects import Conflict
+from stacktool.git.diffs import Comparison, FileChange, file_changes, interdiff, patch_text
 from stacktool.policy.verdicts import counted
 from stacktool.read.local import with_commits
 from stacktool.read.remote import read_remote_stack
@@ -21,6 +20,7 @@ from stacktool.stack.model import Drift, Submitted
 from stacktool.values import Value
 from stacktool.workspace.context import Context
 from stacktool.workspace.pending import stack_top
+from stacktool.workspace.reviews import note_shown
 
 LOCAL = "local"
 
@@ -126,13 +126,7 @@ class _Versions(Value, frozen=True):
         return not same_patch((old.base, old.commit), (new.base, new.commit))
 
     def comparisons(self, old: Side, new: Side) -> list[Comparison]:
-        replayed = self.context.repo.objects.replay(old.base, old.commit, onto=new.base)
-        if isinstance(replayed, Conflict):
-            return [
-                Comparison(replayed.tree, new.commit, but=replayed.paths),
-                Comparison(old.commit, new.commit, only=replayed.paths),
-            ]
-        return [Comparison(replayed, new.commit)]
+        return interdiff(self.context.repo, (old.base, old.commit), (new.base, new.commit))
 
     def files(self, comparisons: Sequence[Comparison]) -> tuple[FileChange, ...]:
         return tuple(file for one in comparisons for file in file_changes(self.context.repo, one))
@@ -159,6 +153,8 @@ def diff(
     new = versions.submitted[-1] if end is None else versions.named(end)
     old = old or _before(versions, new, skip_rebases=end is None)
     comparisons, pull = versions.comparisons(old, new), versions.change.pull
+    if new.commit == versions.change.head:
+        note_shown(context.repo, pull.url, new.commit)
     return DiffResult(
         number=number,
         url=pull.url,

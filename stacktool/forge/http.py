@@ -8,6 +8,7 @@ import json
 import sys
 import threading
 from collections.abc import Callable, Mapping
+from contextlib import closing
 from typing import TYPE_CHECKING
 from urllib.parse import quote, urljoin, urlsplit
 
@@ -83,6 +84,19 @@ class Transport:
         """One GET without the token, and without following a redirect."""
         return self._exchange("GET", url, None, "", None)
 
+    def tail(self, url: str, size: int) -> Response:
+        """The last bytes of a download, which the API may hand over to another host's storage."""
+        response = self._exchange("GET", url, None, "", self._token, size)
+        target = urljoin(url, response.headers.get("location", ""))
+        site = site_of(target)
+        if response.status not in _REDIRECTS or not site:
+            return response
+        if site != self.site and not target.startswith("https://"):
+            return response
+        # The address is its own credential, and the token is not for that host.
+        with closing(Transport(target, None, self._progress)) as storage:
+            return storage._exchange("GET", target, None, "", None, size)
+
     def close(self) -> None:
         with self._lock:
             if self._client is not None:
@@ -102,8 +116,15 @@ class Transport:
             return self._client
 
     def _exchange(
-        self, method: str, url: str, body: object, label: str, token: Callable[[], Token] | None
+        self,
+        method: str,
+        url: str,
+        body: object,
+        label: str,
+        token: Callable[[], Token] | None,
+        keep: int = 0,
     ) -> Response:
+        """`keep` limits the reply to its last bytes."""
         client = self._open()
         import httpx
 
@@ -118,7 +139,11 @@ class Transport:
         request = " ".join(filter(None, (method, urlsplit(url).path, label)))
         started = clock.now()
         try:
-            reply = client.request(method, url, headers=headers, content=content)
+            with client.stream(method, url, headers=headers, content=content) as reply:
+                data = bytearray()
+                for chunk in reply.iter_bytes():
+                    data += chunk
+                    del data[:-keep]
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
             self._progress.trace(f"{request}: no connection")
             raise self._unreachable(error) from None
@@ -135,7 +160,7 @@ class Transport:
         self._reached = True
         self._progress.trace(f"{request}: {reply.status_code} in {clock.now() - started:.2f} s")
         next_page = reply.links.get("next", {}).get("url")
-        return Response(reply.status_code, dict(reply.headers), reply.content, next_page)
+        return Response(reply.status_code, dict(reply.headers), bytes(data), next_page)
 
     def _unreachable(self, error: Exception) -> Exception:
         """A host that never answered is most likely misnamed or offline: waiting would not help."""

@@ -5,6 +5,7 @@ try. All waiting happens here, in the caller's thread and with no request in fli
 user sees one countdown and Ctrl-C works at once.
 """
 
+import itertools
 import math
 import threading
 from collections import deque
@@ -65,6 +66,11 @@ class Pacer:
             except TransientError as transient:
                 self.width = 1
                 backoff.wait(transient)
+
+    def once(self, write: Callable[[], object], has_arrived: Callable[[], bool]) -> None:
+        """For a write that a forge would take twice. After a lost reply, it is looked for first."""
+        tries = itertools.count()
+        self.retry(lambda: (next(tries) and has_arrived()) or write())
 
     def run(self, jobs: Iterable[Job]) -> None:
         """Run these and all that they return, in any order, each until it goes through."""

@@ -1,4 +1,4 @@
-"""What stacktool needs from a forge: `Forge`, and the four parts that hang off it.
+"""What stacktool needs from a forge: `Forge`, and the five parts that hang off it.
 
 Reading is one call with one query, so that a forge that can answer it in a single request does.
 Every write is safe to repeat: an implementation that loses a reply finds out whether the write
@@ -21,10 +21,15 @@ from stacktool.stack.pulls import (
     Target,
     View,
 )
+from stacktool.stack.threads import Annotation, NewReview, Thread
 from stacktool.values import Value, field
 
 if TYPE_CHECKING:
     from stacktool.policy.triage import Evidence
+
+
+Detail = Literal["none", "who", "whole"]
+"""`who` is enough to tell who has spoken, and who spoke last in each thread."""
 
 
 class Query(Value, frozen=True):
@@ -55,6 +60,8 @@ class Query(Value, frozen=True):
     """Read trunk's rules, and the reviews, checks and threads of `pulls`."""
     authors: bool = True
     """With `verdicts`, ask if a fork's author can write. That can cost a request for each."""
+    discussion: Detail = "none"
+    """How much to read of what people have said on `pulls`."""
     bypass: bool = False
     """With `verdicts`, also ask which rules spare the viewer. That can cost further requests."""
     past: Target | None = None
@@ -113,6 +120,8 @@ class Capabilities(Value, frozen=True):
     expands_references: bool = True
     """`#N` in a list is shown with that pull request's title."""
     max_title: int = MAX_TITLE
+    resolves_threads: bool = True
+    """Its API can, and not only its pages."""
 
 
 class HeadMoved(Refused):
@@ -312,6 +321,32 @@ class ChoresForge(Protocol):
         """Record a passing commit status."""
 
 
+class ReviewForge(Protocol):
+    """What authors and reviewers need. A write leaves alone what is there already."""
+
+    def to_review(self) -> dict[int, bool]:
+        """Other people's open pull requests that the viewer has reviewed, or (True) is asked to."""
+
+    def annotations(self, commits: Collection[str]) -> dict[int, list[Annotation]]:
+        """By run id, as far as the first 50 of each."""
+
+    def log(self, check: Check) -> str | None:
+        """The end of a job's log. None if the forge has none."""
+
+    def reply(self, pull: PullRequest, thread: Thread, body: str) -> None: ...
+
+    def resolve(self, pull: PullRequest, thread: Thread, resolved: bool) -> None: ...
+
+    def submit(self, pull: PullRequest, review: NewReview) -> None:
+        """All of it, or nothing."""
+
+    def assign(self, pull: PullRequest, logins: Sequence[str]) -> list[str]:
+        """Add these, and return who is assigned now. The forge may pass over some."""
+
+    def rerun(self, pull: PullRequest, checks: Sequence[Check]) -> None:
+        """The failed jobs of one workflow run. This alone is not safe to repeat."""
+
+
 class Forge(Protocol):
     @property
     def capabilities(self) -> Capabilities: ...
@@ -333,6 +368,9 @@ class Forge(Protocol):
     @property
     def rate_limit(self) -> RateLimit | None:
         """The budget that is nearest to its end. It makes no request."""
+
+    @property
+    def review(self) -> ReviewForge: ...
 
     def pull_number(self, url: str, project: Project | None = None) -> int | None:
         """The number in a pull request's URL, or None if that is not one of this repository's.

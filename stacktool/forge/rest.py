@@ -20,6 +20,8 @@ from stacktool.progress import Progress
 
 T = TypeVar("T")
 
+_LOG_BYTES = 2**20
+
 
 class _ErrorBody(msgspec.Struct):
     message: str = ""
@@ -75,6 +77,15 @@ class RestApi(ABC):
     def call(self, method: str, path: str, body: object = None) -> Response:
         """A request that is safe to repeat, tried until the server gives a real answer."""
         return self.pacer.retry(partial(self.send, method, path, body))
+
+    def log(self, job: int) -> str | None:
+        """The end of an Actions job's log, unless that is gone."""
+        url = f"{self.remote.api_url}/repos/{self.name}/actions/jobs/{job}/logs"
+        response = self.pacer.retry(partial(self._http.tail, url, _LOG_BYTES))
+        if response.status in (404, 410):
+            return None
+        self.check(response, "read a job's log")
+        return response.body.decode("utf-8-sig", "replace")
 
     def check(self, response: Response, action: str) -> None:
         if response.status >= 300:

@@ -21,6 +21,7 @@ _READS = frozenset(
         *("permission", "team_members", "login_for_email", "void_owners", "opened_by", "close"),
         *("comments_since", "conversation", "head_at", "target_at", "open_issue_with", "has_label"),
         *("glance", "rate_limit", "survey", "timelines", "evidence"),
+        *("to_review", "annotations", "log"),
     }
 )
 
@@ -49,6 +50,10 @@ class _ScopedForge:
     @property
     def chores(self) -> "_BotOnly":
         return _BotOnly(self._client.chores, self._scope)
+
+    @property
+    def review(self) -> "_ScopedReview":
+        return _ScopedReview(self._client.review, self._scope)
 
     def create_pulls(self, pulls: Sequence[NewPull]) -> list[PullRequest]:
         self._scope.check_branches(pull.head.rpartition(":")[2] for pull in pulls)
@@ -99,6 +104,21 @@ class _BotOnly:
     def edit_comment(self, comment: int, body: str) -> None:
         self._scope.check_comment(comment)
         cast("BotForge", self._part).edit_comment(comment, body)
+
+
+class _ScopedReview:
+    """Each of this part's writes takes its pull request first."""
+
+    def __init__(self, part: object, scope: Scope) -> None:
+        self._part = part
+        self._scope = scope
+
+    def __getattr__(self, name: str) -> Any:
+        def write(pull: PullRequest, *args: object) -> Any:
+            self._scope.check_pulls([pull.number])
+            return getattr(self._part, name)(pull, *args)
+
+        return getattr(self._part, name) if name in _READS else write
 
 
 class _ScopedStacks:

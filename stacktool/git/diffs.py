@@ -2,9 +2,10 @@
 
 import re
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from pathlib import Path
 
+from stacktool.git.objects import Conflict
 from stacktool.git.repository import Repository
 from stacktool.stack.absorbing import FilePatch, Hunk
 from stacktool.stack.commits import encode
@@ -33,6 +34,17 @@ class FileChange(Value, frozen=True):
     """Both are 0 for a binary file."""
 
 
+def interdiff(repo: Repository, old: tuple[str, str], new: tuple[str, str]) -> list[Comparison]:
+    """How one (base, head) pair differs from another, without what their bases differ in."""
+    replayed = repo.objects.replay(*old, onto=new[0])
+    if isinstance(replayed, Conflict):
+        return [
+            Comparison(replayed.tree, new[1], but=replayed.paths),
+            Comparison(old[1], new[1], only=replayed.paths),
+        ]
+    return [Comparison(replayed, new[1])]
+
+
 def patch_text(repo: Repository, comparison: Comparison) -> str:
     args = ("-c", "core.quotePath=false", *_DIFF, "--patch", *comparison.arguments)
     text = repo.git.run(*args, env={"GIT_DIFF_OPTS": ""})
@@ -58,12 +70,28 @@ _PATCH = (
     *("-r", "-z", "--raw", "--patch", "--unified=0", "--inter-hunk-context=0", "--full-index"),
     *("--no-abbrev", "--find-renames", "--no-ext-diff", "--no-textconv", "--irreversible-delete"),
 )
+_MAX_PATHS = 200
 # This variable would overrule `--unified`.
 _ENVIRONMENT = {"GIT_DIFF_OPTS": ""}
 _RAW = re.compile(r":(\d+) (\d+) (\w+) (\w+) ([A-Z])\d*\0([^\0]*)\0")
 _HEADER = re.compile(
     r"^(?:index (\w+)\.\.(\w+)|@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@)", re.MULTILINE
 )
+
+
+def patches_of(repo: Repository, old: str, new: str | None, paths: Set[str]) -> list[FilePatch]:
+    """What became of these files in `new`, or else in the index. It may tell of others too."""
+
+    def diff(only: Set[str]) -> list[FilePatch]:
+        command = (
+            ("diff-tree", *_PATCH, old, new) if new else ("diff-index", "--cached", *_PATCH, old)
+        )
+        literal = (f":(literal){path}" for path in sorted(only))
+        return _parse(repo.git.run(*command, "--", *literal, env=_ENVIRONMENT))
+
+    # A rebase can span thousands of files. Only a rename needs to look at them all.
+    found = diff(paths) if len(paths) <= _MAX_PATHS else None
+    return diff(set()) if found is None or any(one.status == "D" for one in found) else found
 
 
 def staged_patch(repo: Repository, head: str) -> list[FilePatch]:

@@ -1,22 +1,44 @@
 """The editor that git would open."""
 
 import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 
-from stacktool.errors import Refused, UsageError
+from stacktool.errors import Refused, StacktoolError, UsageError
 from stacktool.git.repository import Repository
 from stacktool.stack.commits import encode
 
 _SCISSORS = "# ------------------------ >8 ------------------------"
 
 
-def edit_message(repo: Repository, text: str) -> str:
-    """Only what is below the scissors is cut, since a line of Markdown can start with `#`."""
+def edit_file(repo: Repository, path: Path) -> None:
     editor = repo.git.attempt("var", "GIT_EDITOR").stdout.strip()
     if not editor:
         raise UsageError("git knows no editor", hint="Run `git config --global core.editor NAME`.")
+    # What it prints must not end up in a result that a program reads.
+    screen = None if sys.stdout.isatty() else sys.__stderr__
+    if subprocess.call(["sh", "-c", f'{editor} "$@"', editor, path], cwd=repo.root, stdout=screen):
+        raise Refused("the editor failed, so nothing was changed")
+
+
+@contextmanager
+def keeping(draft: Path) -> Iterator[None]:
+    """Whatever goes wrong in here names the file that has the user's text."""
+    try:
+        yield
+    except StacktoolError as error:
+        if draft.exists():
+            error.hint = f"{error.hint} Your text is kept in {draft}.".strip()
+        raise
+
+
+def edit_message(repo: Repository, text: str) -> str:
+    """Only what is below the scissors is cut, since a line of Markdown can start with `#`."""
     path = repo.git_dir / "COMMIT_EDITMSG"
     help_ = "# Everything from the line above is ignored. An empty message changes nothing."
     path.write_bytes(encode(f"{text.strip()}\n\n{_SCISSORS}\n{help_}\n"))
-    if subprocess.call(["sh", "-c", f'{editor} "$@"', editor, str(path)], cwd=repo.root):
-        raise Refused("the editor failed, so nothing was changed", hint=f"The text is in {path}.")
+    with keeping(path):
+        edit_file(repo, path)
     return path.read_text(encoding="utf-8-sig", errors="surrogateescape").partition(_SCISSORS)[0]

@@ -151,6 +151,7 @@ def _survey(
     """Widen the query until its answer covers the stack, and say where that ends."""
     roots = roots.union(numbers)
     tried: set[tuple[str, int]] = set()
+    query = replace(query, discussion=context.discussion)
     while True:
         query, view = trunks.read(query, context.forge.read)
         if top and top not in view.pulls:

@@ -10,10 +10,28 @@ from typing import Any, TypeVar, cast
 
 from stacktool.sandbox.git import trees
 from stacktool.sandbox.git.bare import HEADS
-from stacktool.sandbox.model import background, ci, issues, merging, pulls, queue, refs, reviews
+from stacktool.sandbox.model import (
+    background,
+    ci,
+    issues,
+    merging,
+    pulls,
+    queue,
+    refs,
+    reviews,
+    threads,
+)
 from stacktool.sandbox.model import stacks as native
 from stacktool.sandbox.model.checks import Annotation, Check, Status
-from stacktool.sandbox.model.records import Comment, Issue, Pull, Review, Stack, Thread
+from stacktool.sandbox.model.records import (
+    Comment,
+    Issue,
+    Pull,
+    Review,
+    ReviewComment,
+    Stack,
+    Thread,
+)
 from stacktool.sandbox.model.rules import Rules
 from stacktool.sandbox.model.site import ACTIONS
 from stacktool.sandbox.model.state import ROLES, RepositoryState
@@ -203,11 +221,31 @@ class Repository(RepositoryState):
         reviews.dismiss(review, self._login(who), message)
 
     @_locked
-    def start_thread(self, number: int, who: str, path: str, text: str) -> Thread:
-        thread = self.site.register(Thread(author=self._login(who), path=path, body=text))
-        self.pulls[number].threads.append(thread)
-        self.review(number, who, "COMMENTED")
+    def start_thread(self, number: int, who: str, path: str, text: str, **lines: Any) -> Thread:
+        """`lines` are `line`, `side`, `start_line` and `start_side`. Without, it is on the file."""
+        pull = self._current(number)
+        thread = (
+            threads.place(pull, pull.head_sha, path, **lines)
+            if lines
+            else threads.on_file(pull, path)
+        )
+        self.reply(thread, who, text)
         return thread
+
+    @_locked
+    def reply(self, thread: Thread, who: str, text: str) -> ReviewComment:
+        return threads.comment(thread, self._login(who), _typed_in_a_browser(text))
+
+    @_locked
+    def start_review(self, number: int, who: str) -> Review:
+        """Their comments are pending from now on, until `finish_review`."""
+        return threads.review(self._current(number), self._login(who), None, "", None, [])
+
+    @_locked
+    def finish_review(
+        self, number: int, who: str, state: str = "COMMENTED", body: str = ""
+    ) -> Review:
+        return threads.submit_pending(self.pulls[number], self._login(who), state, body)
 
     @_locked
     def update_branch(self, number: int, who: str, method: str = "merge") -> str:
@@ -261,6 +299,7 @@ class Repository(RepositoryState):
         title: str | None = None,
         summary: str | None = None,
         annotations: Iterable[Annotation | Mapping[str, Any]] = (),
+        log: str = "",
         app: str = "github-actions",
         workflow: str = "CI",
     ) -> Check:
@@ -271,7 +310,7 @@ class Repository(RepositoryState):
         check = next(running, None) or ci.add_check(suite, name)
         if conclusion:
             notes = [a if isinstance(a, Annotation) else Annotation(**a) for a in annotations]
-            ci.conclude(check, ci.Outcome(conclusion, title, summary, notes))
+            ci.conclude(check, ci.Outcome(conclusion, title, summary, notes, log))
         return check
 
     @_locked

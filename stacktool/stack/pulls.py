@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+from stacktool.stack.threads import Discussion
 from stacktool.values import Value
 
 PullState = Literal["open", "closed", "merged"]
@@ -112,6 +113,9 @@ class PullRequest(Value, frozen=True):
     """If the token may not see all its checks, what it would take."""
     hidden_workflows: str = ""
     """The same, for the workflows that its checks belong to."""
+
+    discussion: Discussion = Discussion()
+    """Read only for a query that asks for it."""
 
     @property
     def is_open(self) -> bool:

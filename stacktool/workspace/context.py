@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from stacktool.forge.connect import Connection, connect, git_denial
-from stacktool.forge.protocol import Forge
+from stacktool.forge.protocol import Detail, Forge
 from stacktool.forge.scoped import scoped
 from stacktool.git.repository import Repository
 from stacktool.git.transport import Transport, remote_url
@@ -43,6 +43,8 @@ class Context(Value, frozen=True):
     fork: Fork | None = None
     mends_settings: bool = False
     """Where trunk's settings cannot be read, the last that could be are in force."""
+    discussion: Detail = "none"
+    """How much of what people have said comes with each stack that is read."""
 
     def admit(self, pulls: Iterable[PullRequest], *branches: str) -> None:
         """Let the command write to these."""

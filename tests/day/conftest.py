@@ -3,7 +3,9 @@ import subprocess
 
 import pytest
 
-pytest.register_assert_rewrite("tests.day.week", "tests.day.week_of_switching")
+pytest.register_assert_rewrite(
+    "tests.day.week", "tests.day.week_of_switching", "tests.day.review_week"
+)
 
 
 @pytest.fixture(params=["system git", "new git"])

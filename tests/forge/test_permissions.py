@@ -129,6 +129,19 @@ def test_each_command_needs_what_the_table_says(holder, origin):
     me.run("revert", 1, "-m", "It broke the build")
 
 
+def test_the_review_commands_need_what_the_table_says(holder, origin, bob):
+    bob.submit("A")
+    thread = origin.start_thread(1, "cat", "a.txt", "Why?", line=1).comments[0].url
+    report(holder, 1)
+
+    holder.needs_exactly(["`comments`"], "comments", 1)
+    holder.developer.run("inbox")
+    holder.needs_exactly(["`reply`"], "reply", thread, "-m", "Because.")
+    holder.developer.run("review", 1, "--approve")
+    holder.needs_exactly(["`resolve`"], "resolve", thread)
+    holder.needs_exactly(["`checks`"], "checks", 1, says=lambda run: run.output)
+
+
 def test_the_bot_needs_what_the_table_says(holder, origin, sandbox, tmp_path):
     origin.commit("main", "cat", {".github/stacktool.toml": "[bot]\nfreeze_label = 'freeze'\n"})
     origin.commit("topic", "bob", {"a.txt": "a\n"}, "A")

@@ -21,7 +21,7 @@ from tests.harness.shown import bases_of, is_ordinary, named_pull, patch, patch_
 _FINISHED = (0, 3, 4)
 _REWRITE = (
     *("sync", "pull", "amend", "absorb", "undo", "redo", "checkout", "cherry-pick", "unlink"),
-    *("import", "restack", "move", "fold", "drop", "split", "continue", "abort"),
+    *("import", "restack", "move", "fold", "drop", "split", "continue", "abort", "apply"),
     *("up", "down", "top", "bottom", "goto"),
 )
 

@@ -10,6 +10,8 @@ from types import SimpleNamespace
 
 import pytest
 
+from stacktool.sandbox import Annotation, Outcome
+
 ROOT = Path(__file__).parents[2]
 _numbers = itertools.count(1)
 
@@ -54,6 +56,8 @@ def spare(sandbox):
     repo.add_workflow("revision", paths=["revise-*"])
     for job in ("first", "second"):
         repo.add_workflow(job, paths=["stage-*"])
+    failure = Outcome("failure", None, None, [Annotation("fail-1.txt", "Wrong")], "The last words")
+    repo.add_workflow("fail", paths=["fail-*"], verdict=lambda files: failure)
     yield repo
     sandbox.reset()
 

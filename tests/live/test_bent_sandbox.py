@@ -69,8 +69,14 @@ def bends_for(sandbox, repo):
         for rules in repo.rules:
             rules.dismiss_stale = False
 
+    revision, *_, failing = repo.workflows
+
     def run_twice(call, phase):
-        repo.workflows[1:] = [replace(repo.workflows[0], name="twin")]
+        repo.workflows[:] = [revision, replace(revision, name="twin")]
+
+    def lose_the_log(call, phase):
+        repo.workflows[:] = [failing]
+        return Fault(404) if phase == "before" and call.path.endswith("/logs") else None
 
     def hold_the_second_job(call, phase):
         repo.workflows[:] = [replace(repo.workflows[0], name="first", paths=["stage-*"])]
@@ -93,6 +99,11 @@ def bends_for(sandbox, repo):
         "large-requests": (fail_one_edit, "answered 502"),
         "ref-listing": (saying(r'{"number": \d+}', "", "name prefix"), "requests are {}"),
         "edit-history": (saying(r"Kept\\n\\n", "", "userContentEdits"), "starts with ['Second'"),
+        "thread-places": (saying('"LEFT"', '"RIGHT"'), "they are {"),
+        "replies": (saying('"isResolved": true', '"isResolved": false'), "are [(False"),
+        "pending-review": (saying('"PENDING"', '"COMMENTED"'), "is not listed"),
+        "review-search": (saying(r'{"number": \d+}', "", "search("), "request is not found"),
+        "job-log": (lose_the_log, "ends in None"),
         "mergeable-soon": (saying('"MERGEABLE"', '"UNKNOWN"'), "is not mergeable"),
         "approvals-stay": (dismiss_at_a_merge, "DISMISSED"),
         "approvals-dismissed": (never_dismiss, "is still approved"),

@@ -43,9 +43,11 @@ def test_all_holds_on_the_sandbox_and_its_recording_replays(sandbox, spare, live
         assert len(shapes) > 40
         check_traffic(shapes.values())
 
-    # The sandbox of the replay has no stand-ins for the two workflows.
+    # The sandbox of the replay has no stand-ins for the three workflows.
     differing = replay.differences(live.folder)
-    assert differing.keys() == {"assumption/one-run-a-push", "assumption/no-green-gap"}
+    assert differing.keys() == {
+        f"assumption/{name}" for name in ("one-run-a-push", "no-green-gap", "job-log")
+    }
 
 
 def test_one_token_is_enough_and_a_used_repository_serves_again(spare, live):
@@ -81,7 +83,7 @@ def test_the_manual_lists_every_assumption():
 
 
 def test_the_workflows_that_the_sandbox_cannot_run_are_valid(tools):
-    for text in (actions.REVISION, actions.STAGES, actions.IDLE):
+    for text in (actions.REVISION, actions.STAGES, actions.FAILING, actions.IDLE):
         done = subprocess.run(
             [tools / "actionlint", "-"], input=text, text=True, capture_output=True
         )

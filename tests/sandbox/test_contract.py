@@ -26,7 +26,7 @@ def busy(sandbox, origin):
     origin.label(1, "bob", "bug")
     origin.comment(1, "bob", "Nice")
     origin.edit(1, "bob", title="One", body="Text")
-    origin.start_thread(1, "bob", "one", "Why?")
+    origin.start_thread(1, "bob", "one", "Why?", line=1)
     origin.dismiss(origin.review(1, "bob"), "ann")
     origin.review(1, "bob")
     origin.report_status("one", "lint")
@@ -78,6 +78,7 @@ def tour(repo):
     yield "POST", "R/issues/5/comments", {"body": "Done"}
     yield "PATCH", comment, {"body": "Nicer"}
     yield "DELETE", comment, None
+    yield "POST", "R/issues/1/assignees", {"assignees": ["bob"]}
     yield "POST", "R/labels", {"name": "docs"}
     yield "POST", "R/issues/1/labels", {"labels": ["docs"]}
     yield "PUT", "R/issues/1/labels", {"labels": ["a/b c"]}
@@ -108,6 +109,7 @@ def tour(repo):
 def test_every_rest_route_fits_the_description(sandbox, busy, user, visit):
     for method, path, body in tour(busy):
         assert user.rest(method, path, body).is_success, path
+    assert user.rest("GET", f"R/actions/jobs/{busy.runs[0].check.id}/logs").status_code == 302
     app = sandbox.add_app("checker")
     installation, now = app.install(busy), int(sandbox.clock.now())
     claims = {"iss": app.client_id, "iat": now, "exp": now + 60}
@@ -125,7 +127,7 @@ def test_every_rest_route_fits_the_description(sandbox, busy, user, visit):
     visited = {
         next(r for r in ROUTES if r.method == call.method and r.pattern.fullmatch(call.path))
         for call in sandbox.traffic
-        if call.status < 300
+        if call.status <= 302
     }
     assert [route.template for route in ROUTES if route not in visited] == []
 
@@ -206,6 +208,7 @@ def test_every_mutation_answers(sandbox, origin, chain, user, visit):
     origin.add_labels("bug")
     labels = {"labelableId": pull.node_id, "labelIds": [origin.labels["bug"].node_id]}
     comment = origin.comment(2, "ann", "Draft")
+    thread = origin.start_thread(2, "cat", "two", "Why?")
     update = {"name": "refs/heads/new", "afterOid": pull.head_sha, "beforeOid": "0" * 40}
     new = {"repositoryId": origin.node_id, "headRefName": "new", "baseRefName": "main"}
     origin.add_ruleset("main", merge_queue="squash")
@@ -227,7 +230,15 @@ def test_every_mutation_answers(sandbox, origin, chain, user, visit):
             {**one, "userLogins": ["cat"]},
             lambda: pull.requested_reviewers == ["cat"],
         ),
-        ("addPullRequestReview", {**one, "event": "COMMENT"}, lambda: pull.reviews),
+        ("addPullRequestReview", one, lambda: pull.pending_reviews),
+        ("submitPullRequestReview", {**one, "event": "COMMENT"}, lambda: pull.reviews[1:]),
+        (
+            "addPullRequestReviewThreadReply",
+            {"pullRequestReviewThreadId": thread.node_id, "body": "Because."},
+            lambda: thread.comments[1:],
+        ),
+        ("resolveReviewThread", {"threadId": thread.node_id}, lambda: thread.resolved),
+        ("unresolveReviewThread", {"threadId": thread.node_id}, lambda: not thread.resolved),
         (
             "addReaction",
             {"subjectId": comment.node_id, "content": "EYES"},

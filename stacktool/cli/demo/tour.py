@@ -2,8 +2,10 @@
 
 import os
 import subprocess
+from collections.abc import Mapping
 
 from stacktool.cli.demo.stage import Stage
+from stacktool.sandbox import Annotation, Outcome
 
 _GREET = 'def greet(name):\n    return f"Hello, {name}!"\n'
 _MAIN = "import sys\n\nfrom greet import greet\n\nprint(greet(sys.argv[1]))\n"
@@ -37,11 +39,37 @@ def submit_and_land(stage: Stage) -> None:
 
 
 def playground(stage: Stage) -> None:
+    stage.origin.add_workflow("test", verdict=_test)
     submit_three(stage)
+    _review(stage)
     stage.narrate("Your turn. The URLs open in a browser. `exit` throws all of this away.")
-    stage.say("Try `stacktool status`, edit and `stacktool submit`, and then `stacktool land`.")
+    stage.say("Start with `stacktool comments` and `stacktool checks --log`. Then edit, `absorb`,")
+    stage.say("`apply --all`, `submit --rerequest` and `reply`. When the checks pass, `land`.")
     shell = os.environ.get("SHELL") or os.environ.get("COMSPEC") or "sh"
     subprocess.run([shell], cwd=stage.path, env=stage.env, check=False)
+
+
+def _test(files: Mapping[str, str]) -> Outcome:
+    lines = files.get("main.py", "").split("\n")
+    failing = [
+        at for at, line in enumerate(lines, 1) if line.startswith("print(greet(sys.argv[1]))")
+    ]
+    if not failing:
+        return Outcome("success")
+    problem = "IndexError: list index out of range"
+    log = f'Traceback (most recent call last):\n  File "main.py", line {failing[0]}\n{problem}'
+    return Outcome(
+        "failure", "No name given", None, [Annotation("main.py", problem, failing[0])], log
+    )
+
+
+def _review(stage: Stage) -> None:
+    stage.narrate("Bob has a suggestion and a question, and a check has failed.")
+    friendlier = 'Friendlier:\n```suggestion\n    return f"Hello there, {name}!"\n```'
+    stage.origin.start_thread(1, "bob", "greet.py", friendlier, line=2)
+    stage.origin.start_thread(2, "bob", "main.py", "What if no name is given?", line=5)
+    stage.origin.review(2, "bob", "COMMENTED", "Nearly there.")
+    stage.type("stacktool status")
 
 
 def submit_three(stage: Stage) -> None:

@@ -35,6 +35,7 @@ from stacktool.workspace.waiting import watching
 def status(context: Context, number: int | None = None, *, every: bool = False) -> StatusResult:
     """Of `every` open stack of the user's, of the one that has `number`, or else of `HEAD`'s."""
     context.progress.step("Reading the stack")
+    context = replace(context, discussion="who")
     if every:
         stacks = _of_all(context)
     elif number:

@@ -135,7 +135,7 @@ def advise(changes: Sequence[ChangeStatus], plans: DryRuns) -> NextStep | None:
     by_number = {change.number: change for change in changes}
     unlanded = [by_number[c.number] for c in plans.stack.unlanded if c.number in by_number]
     local = [change for change in changes if change.commit]
-    return _catching_up(local, plans) or _landing(unlanded, plans)
+    return _catching_up(local, plans) or _answering(unlanded, plans) or _landing(unlanded, plans)
 
 
 def _catching_up(local: Sequence[ChangeStatus], plans: DryRuns) -> NextStep | None:
@@ -154,6 +154,15 @@ def _catching_up(local: Sequence[ChangeStatus], plans: DryRuns) -> NextStep | No
     if any(c.state == "closed" or c.local in ("new", "edited-here", "rebased-here") for c in local):
         return plans.submit("to show reviewers what you have")
     return None
+
+
+def _answering(unlanded: Sequence[ChangeStatus], plans: DryRuns) -> NextStep | None:
+    """A question further up does not hold back what can land."""
+    asked = [change for change in unlanded if change.unanswered_threads]
+    if not asked or (unlanded[0].state == "ready" and asked[0] is not unlanded[0]):
+        return None
+    which = "" if asked[0].commit and not plans.away else f" {asked[0].number}"
+    return NextStep(f"stacktool comments{which}", f"to answer the threads on {_names(asked)}")
 
 
 def _landing(unlanded: Sequence[ChangeStatus], plans: DryRuns) -> NextStep | None:

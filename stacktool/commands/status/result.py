@@ -74,6 +74,10 @@ class ChangeStatus(Value, frozen=True):
     flaky_checks: tuple[str, ...] = ()
     """Those that passed only on a rerun."""
     unresolved_threads: int = 0
+    unanswered_threads: int = 0
+    """On your own pull request, the unresolved ones in which someone else spoke last."""
+    commented_by: tuple[str, ...] = ()
+    """People other than the author who have said something, and given no verdict."""
     reasons: tuple[Reason, ...] = ()
     notes: tuple[str, ...] = ()
     queue: QueueEntry | None = None
@@ -159,6 +163,7 @@ def _describe(
         return ChangeStatus(both.commit.title, "unsubmitted", "new", both.commit.sha, notes=notes)
     verdict, failures = verdicts[change.number], failed[change.number]
     pull, objections = change.pull, opinions(change.pull, "changes-requested")
+    is_own = pull.is_open and pull.author == context.memory.seen.viewer
     is_partly_landed = bool(change.landed) and not is_whole(context.repo.objects, change)
     return ChangeStatus(
         title=pull.title,
@@ -179,7 +184,9 @@ def _describe(
         checks_url=pull.checks_url,
         failing_checks=failing_checks(failures, verdict),
         flaky_checks=tuple(one.check.name for one in failures if one.kind == "flaky"),
-        unresolved_threads=pull.unresolved_threads,
+        unresolved_threads=sum(not thread.resolved for thread in pull.discussion.threads),
+        unanswered_threads=pull.discussion.unanswered(pull.author) if is_own else 0,
+        commented_by=pull.discussion.voices(but={pull.author, *(r.author for r in pull.reviews)}),
         reasons=verdict.reasons,
         notes=(*verdict.notes, *[_PARTLY] * is_partly_landed),
     )

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from stacktool.commands.submit.apply import apply_submit, preview_edits
 from stacktool.commands.submit.linking import orig_updates
+from stacktool.commands.submit.people import check_assignees, follow_up
 from stacktool.commands.submit.read import read_snapshot
 from stacktool.commands.submit.result import SubmitResult, describe
 from stacktool.errors import UsageError
@@ -31,11 +32,12 @@ def submit(
         check_restacked(context.repo)
     plan = plan_submit(read_snapshot(context, options), options)
     _check_reviewers(context, plan)
+    check_assignees(context, plan)
     if dry_run:
-        return _preview(plan)
+        return follow_up(context, plan, _preview(plan), dry_run=True)
     if plan.new_count > MANY:
         confirm(_preview(plan))
-    return apply_submit(context, plan)
+    return follow_up(context, plan, apply_submit(context, plan), dry_run=False)
 
 
 def has_work(context: Context, options: SubmitOptions) -> bool:

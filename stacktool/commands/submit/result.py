@@ -51,6 +51,14 @@ class ClosedChange(Value, frozen=True):
     """The title of the change that has its work now. None if it was dropped."""
 
 
+class FollowUp(Value, frozen=True):
+    number: int
+    resolved: tuple[str, ...] = ()
+    """The threads whose suggestions `apply` had taken."""
+    rerequested: tuple[str, ...] = ()
+    assigned: tuple[str, ...] = ()
+
+
 class SubmitResult(Value, frozen=True):
     trunk: str
     layout: Layout
@@ -63,6 +71,8 @@ class SubmitResult(Value, frozen=True):
     closed: tuple[ClosedChange, ...] = ()
     others: tuple[int, ...] = ()
     """The pull requests on the other sides of a fork whose tables were written."""
+    follow_ups: tuple[FollowUp, ...] = ()
+    notes: tuple[str, ...] = ()
 
 
 def describe(

@@ -22,6 +22,7 @@ from stacktool.forge.protocol import (
     PastReview,
     PullEdit,
     Query,
+    ReviewForge,
 )
 from stacktool.forge.remote import Remote
 from stacktool.forge.tokens import Token
@@ -33,7 +34,10 @@ class Gitea(BaseClient):
     api: Api
     stacks = None
     capabilities = Capabilities(
-        marks_reachable_merged=False, expands_references=False, max_title=MAX_TITLE
+        marks_reachable_merged=False,
+        expands_references=False,
+        max_title=MAX_TITLE,
+        resolves_threads=False,
     )
     _unfit_reviewer = (404, 422)
 
@@ -55,6 +59,12 @@ class Gitea(BaseClient):
         from stacktool.forge.gitea.chores import GiteaChores
 
         return GiteaChores(self.api, self.read)
+
+    @cached_property
+    def review(self) -> ReviewForge:
+        from stacktool.forge.gitea.review import GiteaReview
+
+        return GiteaReview(self.api, self._people)
 
     def read(self, query: Query) -> View:
         return reads.read(self.api, self._people, self._files, query)
@@ -84,7 +94,7 @@ class Gitea(BaseClient):
         return self._retry(lambda: conversation(self.api, number))
 
     def reviews(self, number: int) -> list[PastReview]:
-        return verdicts.history(self._retry(lambda: verdicts.submitted(self.api, number)))
+        return verdicts.history(self._retry(lambda: verdicts.all_reviews(self.api, number)))
 
     def add_comment(self, number: int, body: str) -> Comment:
         return writes.add_comment(self.api, self._people, number, body)

@@ -13,6 +13,7 @@ from stacktool.forge.gitea.api import Api
 from stacktool.forge.gitea.past import tip_before
 from stacktool.forge.gitea.people import People
 from stacktool.forge.gitea.replies import Pull, Repository
+from stacktool.forge.gitea.threads import discussion
 from stacktool.forge.http import steps
 from stacktool.forge.protocol import Query
 from stacktool.policy.files import file_text
@@ -183,8 +184,14 @@ class _ViewBuilder:
     def _complete(self, found: Pull) -> None:
         api = self._api
         pull = found.value(pulls.shown_head(api, found))
-        if self._query.verdicts and pull.number in self._query.pulls:
-            pull = verdicts.with_verdicts(api, pull, self._trunk, self._approvers)
+        is_named, has_talk = pull.number in self._query.pulls, self._query.discussion != "none"
+        if is_named and (self._query.verdicts or has_talk):
+            reviews = verdicts.all_reviews(api, pull.number)
+            pull = replace(pull, requested_reviewers=verdicts.still_requested(pull, reviews))
+        if is_named and has_talk:
+            pull = replace(pull, discussion=discussion(api, found, reviews, self._people.viewer))
+        if is_named and self._query.verdicts:
+            pull = verdicts.with_verdicts(api, pull, reviews, self._trunk, self._approvers)
             may_write = not pull.fork or can_write(self._people.permission(pull.author))
             pull = replace(pull, author_can_write=may_write)
         self._values[pull.number] = pull

@@ -97,6 +97,7 @@ class Pull(msgspec.Struct):
     created_at: datetime
     updated_at: datetime
     comments: int = 0
+    assignees: list[Account] | None = None
     allow_maintainer_edit: bool = False
     user: Account | None = None
     draft: bool = False

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from datetime import datetime
 
 import msgspec
 
@@ -24,7 +25,7 @@ from stacktool.stack.pulls import (
 )
 from stacktool.values import replace
 
-_STATES: dict[str, ReviewState] = {
+STATES: dict[str, ReviewState] = {
     "APPROVED": "approved",
     "REQUEST_CHANGES": "changes-requested",
     "COMMENT": "commented",
@@ -39,6 +40,10 @@ class SubmittedReview(msgspec.Struct):
     official: bool = False
     """Gitea's own word on whether it counts: a writer's, or one from the rule's allow list."""
     dismissed: bool = False
+    body: str = ""
+    html_url: str = ""
+    comments_count: int = 0
+    submitted_at: datetime | None = None
 
 
 class _Branch(msgspec.Struct):
@@ -65,24 +70,32 @@ class _Protection(msgspec.Struct):
         return self.dismiss_stale_approvals or self.ignore_stale_approvals
 
 
-def submitted(api: Api, number: int) -> list[SubmittedReview]:
-    """Oldest first, with the requests for a review, but without those still being written."""
+def all_reviews(api: Api, number: int) -> list[SubmittedReview]:
+    """Oldest first, with the requests for a review, and those that are still being written."""
     found = api.items(f"pulls/{number}/reviews", SubmittedReview, f"read the reviews of #{number}")
-    return sorted((one for one in found if one.state != "PENDING"), key=lambda one: one.id)
+    return sorted(found, key=lambda one: one.id)
+
+
+def still_requested(pull: PullRequest, reviews: Sequence[SubmittedReview]) -> tuple[str, ...]:
+    """Gitea goes on calling a reviewer requested once they have answered."""
+    last = {one.user.login: one.state for one in reviews if one.user and one.state != "PENDING"}
+    return tuple(login for login in pull.requested_reviewers if last.get(login) not in STATES)
 
 
 def with_verdicts(
-    api: Api, pull: PullRequest, trunk: str, approvers: frozenset[str] | None
+    api: Api,
+    pull: PullRequest,
+    reviews: Sequence[SubmittedReview],
+    trunk: str,
+    approvers: frozenset[str] | None,
 ) -> PullRequest:
     """`approvers` is trunk's allow list. Gitea asks only that of the base at the time."""
-    reviews = submitted(api, pull.number)
     standing = {login: one for login, one in _opinions(reviews).items() if not one.dismissed}
     is_approved = any(one.state == "APPROVED" for one in standing.values())
     events = timeline(api, pull.number) if is_approved else []
-    # Gitea goes on calling a reviewer requested once they have answered.
-    last = {one.user.login: one.state for one in reviews if one.user}
-    answered = {login for login, state in last.items() if state in _STATES}
-    official = {one.user.login for one in reviews if one.user and one.official}
+    official = {
+        one.user.login for one in reviews if one.user and one.official and one.state != "PENDING"
+    }
 
     def counts(login: str, review: SubmittedReview) -> bool:
         """Asking again makes a review unofficial, and that must not silence an objection."""
@@ -92,7 +105,6 @@ def with_verdicts(
 
     return replace(
         pull,
-        requested_reviewers=tuple(one for one in pull.requested_reviewers if one not in answered),
         checks=tuple(checks(api, pull.head_sha)) if pull.head_sha else (),
         reviews=tuple(
             Review(
@@ -131,11 +143,11 @@ def history(reviews: Sequence[SubmittedReview]) -> list[PastReview]:
     return [
         PastReview(
             one.user.login,
-            "dismissed" if one.id in dismissed else _STATES[one.state],
+            "dismissed" if one.id in dismissed else STATES[one.state],
             one.commit_id or None,
         )
         for one in reviews
-        if one.user and one.state in _STATES
+        if one.user and one.state in STATES
     ]
 
 

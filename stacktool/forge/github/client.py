@@ -28,6 +28,7 @@ from stacktool.forge.protocol import (
     PastReview,
     PullEdit,
     Query,
+    ReviewForge,
 )
 from stacktool.forge.remote import Remote
 from stacktool.forge.tokens import Token
@@ -58,6 +59,12 @@ class GitHub(BaseClient):
         from stacktool.forge.github.chores import GitHubChores
 
         return GitHubChores(self.reader)
+
+    @cached_property
+    def review(self) -> ReviewForge:
+        from stacktool.forge.github.review import GitHubReview
+
+        return GitHubReview(self.reader)
 
     def read(self, query: Query) -> View:
         return reads.read(self.reader, query)

@@ -67,6 +67,10 @@ _FRAGMENTS = {
         ... on AutomaticBaseChangeSucceededEvent { oldBase }
     } }""",
     "Threads": "PullRequestReviewThreadConnection { PAGE nodes { isResolved } }",
+    "Said": """PullRequestReviewCommentConnection { PAGE nodes {
+        url body createdAt state authorAssociation originalCommit { oid } pullRequestReview { id }
+        author { __typename login ... on User { databaseId } ... on Bot { databaseId } }
+    } }""",
     "Checks": """StatusCheckRollupContextConnection { PAGE nodes {
         __typename
         ... on StatusContext { context state createdAt targetUrl description }
@@ -146,6 +150,11 @@ def query(owner: str, name: str, fields: Sequence[Field], without: Collection[st
         }}"""
     variables = {"owner": ("String!", owner), "name": ("String!", name), **variables}
     return _document("query", "Read", body, variables, without)
+
+
+def root_query(one: Field) -> Document:
+    """For what does not hang off the repository."""
+    return _document("query", "Find", *_join([one]), ())
 
 
 def mutation(name: str, fields: Sequence[Field], without: Collection[str] = ()) -> Document:

@@ -87,6 +87,21 @@ class Reader:
         self.ask([pages_of_pull(number, selection, item, lists)])
         return lists.get(number)
 
+    def at_root(self, field: Field, shape: type[T], action: str) -> T | None:
+        """One field of the query itself, in a request of its own. None if it does not exist."""
+
+        def attempt() -> GraphqlReply:
+            answer = self.api.graphql(documents.root_query(field))
+            if answer.transient:
+                raise answer.transient
+            return answer
+
+        answer = self.api.pacer.retry(attempt)
+        if problems := [problem for problem in answer.problems if problem.type != "NOT_FOUND"]:
+            raise self.api.graphql_error(problems, action, StacktoolError, "pull_requests=read")
+        found = answer.data.get(documents.alias(0))
+        return None if found is None else self.api.convert(found, shape)
+
     def send(self, build: Callable[[frozenset[str]], Document]) -> GraphqlReply:
         """Try a document, built without the optional fields that turn out to be refused."""
         without = self._lacking

@@ -16,6 +16,7 @@ from stacktool.forge.github.past import past_tips
 from stacktool.forge.github.reader import Question, Reader
 from stacktool.forge.github.replies import Pull, Ref
 from stacktool.forge.github.rules import MergeQueue, Protection
+from stacktool.forge.github.threads import DiscussionReader
 from stacktool.forge.protocol import Query
 from stacktool.policy.files import file_text, plain_lines
 from stacktool.stack.pulls import (
@@ -87,6 +88,7 @@ class _ViewBuilder:
         self._protection = Protection()
         self._queue: MergeQueue | None = None
         self._newest_pull = 0
+        self._discussions: dict[int, DiscussionReader] = {}
 
     def agenda(self) -> Iterator[Question]:
         query = self._query
@@ -100,7 +102,11 @@ class _ViewBuilder:
         if query.prefix is not None:
             yield questions.branches(query.prefix, self._keep_listed, pulls=query.listed_pulls)
         for number in sorted(query.pulls):
-            yield from questions.pull(number, self._keep_named, verdicts=query.verdicts)
+            for question in questions.pull(number, self._keep_named, verdicts=query.verdicts):
+                yield question
+                if query.discussion != "none":
+                    self._discussions[number] = DiscussionReader(number, query.discussion)
+                    yield self._discussions[number].question()
         for name in sorted(query.branches):
             yield questions.branch(name, partial(self._keep_tip, name))
         for name in sorted(query.heads):
@@ -167,6 +173,8 @@ class _ViewBuilder:
 
     def _value(self, found: Pull) -> PullRequest:
         pull, deny = found.value(), self._reader.api.denial
+        if discussion := self._discussions.get(pull.number):
+            pull = replace(pull, discussion=discussion.value(self._reader))
         if found.hides_checks:
             pull = replace(pull, hidden_checks=deny("read them", (), permissions.CHECKS).advice)
         if any(check.is_workflow_hidden for check in pull.checks):

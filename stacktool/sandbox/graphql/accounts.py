@@ -15,6 +15,8 @@ _NODES = (
     records.Issue,
     records.Comment,
     records.Review,
+    records.Thread,
+    records.ReviewComment,
     records.QueueEntry,
     checks.Check,
     checks.CheckSuite,
@@ -28,6 +30,16 @@ def repository_of(record: Any) -> RepositoryState | None:
         return record
     parents = (getattr(record, name, None) for name in ("repo", "issue", "pull", "suite"))
     return repository_of(next(filter(None, parents), None))
+
+
+def _fits(pull: records.Pull, qualifier: str, value: str) -> bool:
+    return {
+        "repo": True,
+        "is": value in ("pr", pull.state),
+        "author": pull.author == value,
+        "reviewed-by": any(review.author == value for review in pull.reviews),
+        "review-requested": any(pull.repo.includes(r, value) for r in pull.requested_reviewers),
+    }.get(qualifier, False)
 
 
 class Query(View[None]):
@@ -72,6 +84,19 @@ class Query(View[None]):
             except NotFound as error:
                 found.append(error)
         return found
+
+    def search(self, query: str, type: str) -> list[records.Pull]:
+        """The qualifiers that find pull requests to review, in one repository. Newest first."""
+        terms = [term.replace("@me", self.me).partition(":")[::2] for term in query.split()]
+        try:
+            owner, _, name = dict(terms).get("repo", "").partition("/")
+            repo = self.repository(owner, name, follow_renames=False)
+        except NotFound:
+            return []
+        pulls = reversed(repo.pulls.values())
+        return [
+            p for p in pulls if all(_fits(p, k.lstrip("-"), v) != (k[0] == "-") for k, v in terms)
+        ]
 
     def rate_limit(self, dry_run: bool) -> Object:
         budget = self.site.limits.budget(self.me, "graphql", self.site.clock.now())

@@ -17,6 +17,7 @@ from stacktool.sandbox.graphql import (
     pulls,
     refs,
     repositories,
+    threads,
 )
 from stacktool.sandbox.graphql.paging import Estimate, page
 from stacktool.sandbox.graphql.schema import is_connection, load_schema
@@ -30,7 +31,7 @@ from stacktool.sandbox.model.tokens import Access
 
 _VIEWS = {
     name: view
-    for module in (accounts, commits, mutations, pulls, refs, repositories)
+    for module in (accounts, commits, mutations, pulls, refs, repositories, threads)
     for name, view in vars(module).items()
     if isinstance(view, type) and issubclass(view, View)
 }
@@ -53,6 +54,8 @@ _TYPENAMES = {
     "Pull": "PullRequest",
     "Comment": "IssueComment",
     "Review": "PullRequestReview",
+    "Thread": "PullRequestReviewThread",
+    "ReviewComment": "PullRequestReviewComment",
     "Check": "CheckRun",
     "Status": "StatusContext",
     "QueueEntry": "MergeQueueEntry",

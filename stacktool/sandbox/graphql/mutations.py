@@ -6,8 +6,8 @@ from typing import Any, TypeVar
 from stacktool.sandbox.graphql.accounts import Query, repository_of
 from stacktool.sandbox.graphql.paging import cursor
 from stacktool.sandbox.graphql.views import Object, View
-from stacktool.sandbox.model import issues, merging, pulls, queue, refs, reviews, stacks
-from stacktool.sandbox.model.records import Comment, Issue, Label, Pull, Record, Team, User
+from stacktool.sandbox.model import issues, merging, pulls, queue, refs, reviews, stacks, threads
+from stacktool.sandbox.model.records import Comment, Issue, Label, Pull, Record, Team, Thread, User
 from stacktool.sandbox.model.refusals import Invalid, Refusal
 from stacktool.sandbox.model.state import RepositoryState
 
@@ -106,11 +106,43 @@ class Mutation(View[None]):
         return {"pull_request": pull}
 
     def add_pull_request_review(
-        self, pull_request_id: str, event: str = "", body: str = "", commit_oid: str | None = None
+        self,
+        pull_request_id: str,
+        event: str = "",
+        body: str = "",
+        commit_oid: str | None = None,
+        **more: list[Object],
     ) -> Object:
-        pull, state = self._find(pull_request_id, Pull, "read"), reviews.STATES.get(event, event)
+        pull, state = self._find(pull_request_id, Pull, "read"), reviews.STATES.get(event)
         self.site.limits.create(self.me, self.site.clock.now())
-        return {"pull_request_review": reviews.add_review(pull, self.me, state, body, commit_oid)}
+        drafts = [
+            {key.replace("L", "_l").replace("S", "_s"): value for key, value in draft.items()}
+            for draft in more.get("threads", [])
+        ]
+        return {
+            "pull_request_review": threads.review(pull, self.me, state, body, commit_oid, drafts)
+        }
+
+    def submit_pull_request_review(
+        self, event: str, pull_request_id: str = "", body: str = ""
+    ) -> Object:
+        pull, state = self._find(pull_request_id, Pull, "read"), reviews.STATES[event]
+        return {"pull_request_review": threads.submit_pending(pull, self.me, state, body)}
+
+    def add_pull_request_review_thread_reply(
+        self, pull_request_review_thread_id: str, body: str
+    ) -> Object:
+        thread = self._find(pull_request_review_thread_id, Thread, "read")
+        self.site.limits.create(self.me, self.site.clock.now())
+        return {"comment": threads.comment(thread, self.me, body)}
+
+    def resolve_review_thread(self, thread_id: str) -> Object:
+        threads.resolve(thread := self._find(thread_id, Thread, "read"), self.me, True)
+        return {"thread": thread}
+
+    def unresolve_review_thread(self, thread_id: str) -> Object:
+        threads.resolve(thread := self._find(thread_id, Thread, "read"), self.me, False)
+        return {"thread": thread}
 
     def add_comment(self, subject_id: str, body: str) -> Object:
         issue = self._find(subject_id, Issue, "read")

@@ -48,7 +48,11 @@ def check_mutation(context: Context, name: str, arguments: Object) -> None:
     else:
         need = "issues=write; pull_requests=write"
     subjects = (context.site.nodes.get(str(value)) for value in arguments.values())
-    context.access.require(need, private=_is_private(next(filter(None, subjects), None)))
+    is_private = _is_private(next(filter(None, subjects), None))
+    context.access.require(need, private=is_private)
+    if name.endswith("resolve_review_thread"):
+        # Apps are said to need this too, although no branch moves.
+        context.access.require("contents=write", private=is_private)
 
 
 def shown(context: Context, node: Any) -> Any:

@@ -122,7 +122,8 @@ class PullRequest(Issue):
         return protection.review_decision(self.it)
 
     def reviews(self, author: str = "", states: list[str] | None = None) -> list[records.Review]:
-        reviews = (review for review in self.it.reviews if author in ("", review.author))
+        pending = filter(None, [self.it.pending_reviews.get(self.me)])
+        reviews = (r for r in (*self.it.reviews, *pending) if author in ("", r.author))
         return [review for review in reviews if states is None or review.state in states]
 
     def latest_reviews(self) -> list[records.Review]:
@@ -139,17 +140,11 @@ class PullRequest(Issue):
         owners = {owner for owners in code_owners(self.it) for owner in owners} if names else set()
         return [{"requested_reviewer": name, "as_code_owner": name in owners} for name in names]
 
-    def review_threads(self) -> list[Object]:
-        return [
-            {
-                "id": thread.node_id,
-                "path": thread.path,
-                "is_resolved": thread.resolved,
-                "is_outdated": False,
-                "comments": [thread],
-            }
-            for thread in self.it.threads
-        ]
+    def review_threads(self) -> list[records.Thread]:
+        return [thread for thread in self.it.threads if thread.seen_by(self.me)]
+
+    def assignees(self) -> list[records.User]:
+        return [self.site.add_user(login) for login in self.it.assignees]
 
     def user_content_edits(self) -> list[Object]:
         """Newest first. Despite its name, `diff` is the whole text."""
@@ -197,6 +192,9 @@ class Reaction(View[records.Reaction]):
 
 
 class PullRequestReview(View[records.Review]):
+    def submitted_at(self) -> float | None:
+        return None if self.it.state == "PENDING" else self.it.created_at
+
     def commit(self) -> ObjectAt:
         return ObjectAt(self.it.pull.repo, self.it.sha)
 

@@ -33,8 +33,9 @@ def load_schema() -> GraphQLSchema:
     text = re.sub(r"#.*", "", files(__package__).joinpath("schema.graphql").read_text("utf-8"))
     for name in sorted(set(re.findall(r": (\w+)Connection\b", text))):
         node, edge = _IRREGULAR.get(name, (name, f"{name}Edge"))
+        total = "" if name == "SearchResultItem" else "totalCount: Int!"
         text += f"""type {name}Connection {{
-            nodes: [{node}] edges: [{edge}] pageInfo: PageInfo! totalCount: Int!
+            nodes: [{node}] edges: [{edge}] pageInfo: PageInfo! {total}
         }}"""
         if edge == f"{name}Edge":
             text += f"type {edge} {{ cursor: String! node: {node}{'!' * (name == 'TeamMember')} }}"

@@ -13,7 +13,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from stacktool.sandbox.http import api, lfs, pages, smart_git
+from stacktool.sandbox.http import api, lfs, logs, pages, smart_git
 from stacktool.sandbox.http.exchange import Exchange, Incoming, Reply, at_once
 from stacktool.sandbox.http.faults import Fault, Interceptor, Latency, Phase
 from stacktool.sandbox.http.traffic import Call, Traffic
@@ -77,6 +77,8 @@ class Gateway:
             return api.graphql(self._site, incoming)
         if incoming.path == "/api/v3" or incoming.path.startswith("/api/v3/"):
             return api.rest(self._site, incoming)
+        if incoming.path.startswith(logs.PREFIX):
+            return at_once(logs.serve(self._site, incoming))
         match = _REPOSITORY.fullmatch(incoming.path)
         name, rest = (match[1], match[2] or "") if match else ("", "")
         if rest in ("/info/refs", "/git-upload-pack", "/git-receive-pack"):

@@ -54,6 +54,11 @@ def _conversation(issue: Issue) -> str:
         parts += [f'<h3 id="issuecomment-{comment.id}">{escape(comment.author)}</h3>']
         parts += [_text(issue, comment.body)]
     if isinstance(issue, Pull):
+        for thread in issue.threads:
+            for remark in thread.seen_by(None):
+                title = f"{remark.author} on {thread.path}:{thread.line or ''}"
+                parts += [f'<h3 id="discussion_r{remark.id}">{escape(title)}</h3>']
+                parts += [_text(issue, remark.body)]
         parts += ["<h2>Diff</h2><pre>", *map(_diff_line, issue.diff().split("\n")), "</pre>"]
     return "".join(parts)
 

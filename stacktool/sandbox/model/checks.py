@@ -75,6 +75,8 @@ class Check(Record):
     text: str | None = None
     annotations: list[Annotation] = field(default_factory=list)
     details_url: str | None = None
+    log: str | None = field(default="", repr=False)
+    """What its steps printed. None once it has expired."""
 
     @property
     def status(self) -> str:

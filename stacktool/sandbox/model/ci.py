@@ -21,6 +21,7 @@ class Outcome:
     title: str | None = None
     summary: str | None = None
     annotations: Sequence[Annotation] = ()
+    log: str = ""
 
 
 Verdict = bool | str | Outcome
@@ -98,7 +99,7 @@ def conclude(check: Check, outcome: Outcome) -> None:
     suite, repo = check.suite, check.suite.repo
     check.conclusion, check.completed_at = outcome.conclusion.lower(), repo.site.clock.now()
     check.title, check.summary = outcome.title, outcome.summary
-    check.annotations = list(outcome.annotations)
+    check.annotations, check.log = list(outcome.annotations), outcome.log
     repo.announce("check_run", "completed", suite.app, check)
     if suite.conclusion:
         repo.announce("check_suite", "completed", suite.app, suite)

@@ -148,7 +148,7 @@ def _review_faults(pull: Pull, rules: Rules) -> Iterator[str]:
     if any(review.state == "CHANGES_REQUESTED" for twin in twins for review in opinions(twin)):
         yield "1 review requesting changes by reviewers with write access."
     yield from _approval_faults(pull, rules)
-    if rules.resolve_threads and not all(thread.resolved for thread in pull.threads):
+    if rules.resolve_threads and any(t.seen_by(None) and not t.resolved for t in pull.threads):
         yield "All comments must be resolved."
 
 

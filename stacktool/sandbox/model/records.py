@@ -93,11 +93,42 @@ class Review(Record):
 
 @dataclass(kw_only=True, eq=False)
 class Thread(Record):
+    """Its lines count in `sha`, or for the side `LEFT` in `base`. Without any it is on the file."""
+
     prefix = "PRRT"
-    author: str
+    pull: Pull = field(repr=False)
     path: str
-    body: str
+    base: str
+    sha: str
+    line: int | None = None
+    side: str = "RIGHT"
+    start_line: int | None = None
+    start_side: str | None = None
+    hunk: str = field(default="", repr=False)
     resolved: bool = False
+    resolved_by: str | None = None
+    comments: list[ReviewComment] = field(default_factory=list)
+
+    def seen_by(self, login: str | None) -> list[ReviewComment]:
+        """A pending review shows only to its author."""
+        return [c for c in self.comments if c.review.state != "PENDING" or c.author == login]
+
+
+@dataclass(kw_only=True, eq=False)
+class ReviewComment(Record):
+    prefix = "PRRC"
+    thread: Thread = field(repr=False)
+    review: Review = field(repr=False)
+    author: str
+    body: str
+
+    @property
+    def pull(self) -> Pull:
+        return self.thread.pull
+
+    @property
+    def url(self) -> str:
+        return f"{self.pull.url}#discussion_r{self.id}"
 
 
 @dataclass(kw_only=True, eq=False)
@@ -126,6 +157,7 @@ class Issue(Record):
     versions: list[tuple[str, float, str]] = field(default_factory=list, repr=False)
     """The author, time and text of each version of a body that has been edited."""
     labels: list[str] = field(default_factory=list)
+    assignees: list[str] = field(default_factory=list)
     comments: list[Comment] = field(default_factory=list, repr=False)
     events: list[Event] = field(default_factory=list, repr=False)
 
@@ -172,6 +204,7 @@ class Pull(Issue):
     merged_by: str | None = None
     requested_reviewers: list[str] = field(default_factory=list)
     reviews: list[Review] = field(default_factory=list, repr=False)
+    pending_reviews: dict[str, Review] = field(default_factory=dict, repr=False)
     threads: list[Thread] = field(default_factory=list, repr=False)
     lag: Lag | None = field(default=None, repr=False)
     unknown_for_reads: int = field(default=0, repr=False)

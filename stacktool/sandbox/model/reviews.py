@@ -10,14 +10,19 @@ STATES = {"APPROVE": "APPROVED", "REQUEST_CHANGES": "CHANGES_REQUESTED", "COMMEN
 
 
 def add_review(pull: Pull, who: str, state: str, body: str = "", sha: str | None = None) -> Review:
-    repo = pull.repo
+    review = Review(pull=pull, author=who, state="PENDING", sha=sha or pull.head_sha, body=body)
+    return publish(review, state)
+
+
+def publish(review: Review, state: str) -> Review:
+    pull, repo, who = review.pull, review.pull.repo, review.author
     if state not in STATES.values():
         raise Invalid(f"A review is one of {', '.join(STATES.values())}.")
     if who == pull.author and state != "COMMENTED":
         verb = "approve" if state == "APPROVED" else "request changes on"
         raise Invalid(f"Can not {verb} your own pull request", resource="PullRequestReview")
-    review = Review(pull=pull, author=who, state=state, sha=sha or pull.head_sha, body=body)
-    pull.reviews.append(repo.site.register(review))
+    review.state = state
+    pull.reviews.append(review if review.id else repo.site.register(review))
     pull.requested_reviewers = [r for r in pull.requested_reviewers if not repo.includes(r, who)]
     pull.touch()
     repo.announce("pull_request_review", "submitted", who, review)

@@ -1,5 +1,6 @@
 """Routes for commit statuses, check runs and Actions."""
 
+from stacktool.sandbox.http import logs
 from stacktool.sandbox.http.exchange import Reply
 from stacktool.sandbox.model import ci, protection
 from stacktool.sandbox.model.checks import Annotation, Check, CheckSuite, Status
@@ -146,6 +147,16 @@ def rerun_job(request: Request) -> Json:
         raise NotFound
     ci.rerun(job.suite, only=job)
     return {}
+
+
+@route("GET R/actions/jobs/{job_id}/logs")
+def job_log(request: Request) -> Reply:
+    job = _check(request, "job_id")
+    if job.suite.workflow is None or job.conclusion is None:
+        raise NotFound
+    if job.log is None:
+        raise Refusal(410, "Gone")
+    return Reply(302, None, {"location": logs.address(request.site, job)})
 
 
 def _commit(request: Request, name: str) -> str:

@@ -79,7 +79,7 @@ def full_pull(it: Pull, viewer: str) -> Json:
         "changed_files": len(it.changed_files),
         "commits": len(it.commits),
         "comments": len(it.comments),
-        "review_comments": len(it.threads),
+        "review_comments": sum(len(thread.seen_by(None)) for thread in it.threads),
         "maintainer_can_modify": it.maintainer_can_modify,
         "mergeable": merging.mergeable(it),
         "mergeable_state": merging.merge_state(it, viewer),
@@ -178,6 +178,7 @@ def _conversation(it: Issue) -> Json:
         "labels": labels(it),
         "locked": False,
         "assignee": None,
+        "assignees": [user(it.repo.site, login) for login in it.assignees],
         "milestone": None,
     }
 

@@ -53,6 +53,18 @@ def create_issue(request: Request) -> Json:
     return shapes.issue(issue)
 
 
+@route("POST R/issues/{issue_number}/assignees", status=201)
+def add_assignees(request: Request) -> Json:
+    """Whoever cannot be assigned, or by this user, is passed over without a word."""
+    issue, repo = request.issue, request.repo
+    for name in request.optional("assignees", list) or []:
+        user = request.site.users.get(str(name).lower())
+        may = user and repo.association(user.login) != "NONE" and repo.allows(request.me, "triage")
+        if user and may and user.login not in issue.assignees:
+            issue.assignees.append(user.login)
+    return shapes.issue(issue)
+
+
 @route("GET R/issues/{issue_number}")
 def get_issue(request: Request) -> Json:
     return shapes.issue(request.issue)

@@ -21,6 +21,8 @@ class SubmitOptions(Value, frozen=True):
     draft: bool | None = None
     """True opens new pull requests as drafts. False also marks the open ones ready."""
     reviewers: tuple[str, ...] = ()
+    assignees: tuple[str, ...] = ()
+    rerequest: bool = False
     labels: tuple[str, ...] = ()
     base: str | None = None
     layout: Layout | None = None

@@ -1,0 +1,78 @@
+"""`stacktool apply`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from stacktool.cli.invocation import Invocation
+from stacktool.cli.options import (
+    THREAD,
+    DryRun,
+    Json,
+    Verbose,
+    Yes,
+)
+from stacktool.cli.rewriting import show_changes, show_notes
+from stacktool.cli.terminal import Span
+from stacktool.errors import UsageError
+
+if TYPE_CHECKING:
+    from stacktool.commands.review.apply import ApplyResult
+
+_WHY = {
+    "applied-before": "it is in the commit already",
+    "no-suggestion": "it suggests nothing",
+    "several": "it offers several versions",
+    "not-new-lines": "it is on a deleted line or on a whole file",
+    "not-in-branch": "its change is not in this branch",
+    "outsider": "its author has no write access, so name it by its id",
+    "changed": "its lines have changed since",
+    "changed-above": "a later commit changes its lines",
+    "overlaps": "another suggestion has the same lines",
+}
+
+
+def apply(
+    threads: Annotated[list[str] | None, Argument(metavar="[ID]...", help=THREAD)] = None,
+    every: Annotated[
+        bool, Option("--all", "-a", help="All that are unresolved, and from the project's people.")
+    ] = False,
+    dry_run: DryRun = False,
+    as_json: Json = False,
+    yes: Yes = False,
+    verbose: Verbose = False,
+) -> None:
+    """Fold reviewers' suggested changes into the right commits."""
+    invocation = Invocation("apply", as_json, dry_run, yes, verbose)
+    terminal = invocation.terminal
+
+    def work() -> "ApplyResult":
+        from stacktool.commands.review.apply import apply
+
+        if every == bool(threads):
+            raise UsageError(
+                "name some threads, or else give --all",
+                hint="`stacktool comments` lists their ids.",
+            )
+        with invocation.context() as context:
+            return apply(context, threads or (), dry_run=dry_run)
+
+    def show(result: "ApplyResult") -> None:
+        taken = [one for one in result.suggestions if not one.reason]
+        below = {
+            row.before or "": [
+                f"{s.id}  {s.path}, from {s.author}" for s in taken if s.number == row.number
+            ]
+            for row in result.changes
+        }
+        show_changes(terminal, result.changes if taken else (), planned=dry_run, below=below)
+        for one in result.suggestions:
+            if one.reason:
+                terminal.say(f"Left {one.id} on {one.path}: {_WHY[one.reason]}.")
+        if not result.suggestions:
+            terminal.say("No unresolved thread has a suggestion.")
+        show_notes(invocation, result)
+        if taken and not dry_run:
+            terminal.tell(Span("Run `stacktool submit` to update the pull requests.", "dim"))
+
+    invocation.run(work, show)

@@ -1,0 +1,77 @@
+"""`stacktool comments`."""
+
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Option
+
+from stacktool.cli.invocation import Invocation
+from stacktool.cli.options import (
+    ChangeOrStack,
+    Json,
+    Verbose,
+)
+from stacktool.cli.terminal import Span, Terminal
+
+if TYPE_CHECKING:
+    from stacktool.commands.review.comments import CommentsResult
+
+
+def comments(
+    change: ChangeOrStack = None,
+    every: Annotated[
+        bool, Option("--all", "-a", help="Also show resolved threads, and what bots have said.")
+    ] = False,
+    form: Annotated[
+        Literal["text", "quickfix"], Option("--format", help="quickfix is a line for each thread.")
+    ] = "text",
+    as_json: Json = False,
+    verbose: Verbose = False,
+) -> None:
+    """Show what reviewers have said, at its place in your files."""
+    invocation = Invocation("comments", as_json, verbose=verbose)
+    terminal = invocation.terminal
+
+    def work() -> "CommentsResult":
+        from stacktool.commands.review.comments import comments
+
+        with invocation.context(writes=False) as context:
+            return comments(context, change, every=every)
+
+    def show(result: "CommentsResult") -> None:
+        from stacktool.cli.thread_drawing import quickfix
+
+        if form == "text":
+            return _show(terminal, result)
+        for line in (line for one in result.changes for line in quickfix(one, result.root)):
+            terminal.say(line)
+        return None
+
+    invocation.run(work, show)
+
+
+def _show(terminal: Terminal, result: "CommentsResult") -> None:
+    from stacktool.cli.thread_drawing import draw_change
+    from stacktool.policy.verdicts import counted
+
+    changes = [one for one in result.changes if one.threads or one.reviews or one.comments]
+    for one in changes:
+        terminal.say(*draw_change(one, result.root, terminal.width), "")
+    threads = [thread for one in changes for thread in one.threads if not thread.resolved]
+    yours, hidden = (
+        [t for t in threads if t.awaits_you],
+        sum(c.resolved_left_out for c in result.changes),
+    )
+    parts = [
+        counted(len(threads), "unresolved thread") if threads else "No unresolved threads",
+        f", {len(yours)} waiting for your answer." if yours else ".",
+        f" `--all` shows {hidden} resolved." if hidden else "",
+    ]
+    terminal.say("".join(parts))
+    if suggested := [
+        t for t in yours if t.suggestion is not None and t.location.line and t.location.local
+    ]:
+        terminal.tell(Span(f"Take a suggestion with `stacktool apply {suggested[0].id}`.", "dim"))
+    if yours:
+        terminal.tell(Span(f"Answer with `stacktool reply {yours[0].id} -m TEXT`.", "dim"))
+    for one in (one for one in result.changes if one.pending_review):
+        terminal.notice(f"Your own review of #{one.number} is still pending, at {one.url}/files.")

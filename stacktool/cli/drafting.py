@@ -1,0 +1,22 @@
+"""Opens the editor that git would open, for text that is to be sent."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from stacktool.cli.terminal import Terminal
+from stacktool.errors import UsageError
+from stacktool.git.editor import edit_file
+from stacktool.git.repository import Repository
+
+
+def editor(terminal: Terminal, repo: Repository, instead: str) -> Callable[[Path], None]:
+    """Without a terminal, only `GIT_EDITOR` can name one that needs none."""
+    if not (terminal.is_interactive or os.environ.get("GIT_EDITOR")):
+        raise UsageError("there is no terminal to open an editor in", hint=instead)
+
+    def edit(path: Path) -> None:
+        terminal.rest()
+        edit_file(repo, path)
+
+    return edit

@@ -1,0 +1,55 @@
+"""`stacktool inbox`."""
+
+from typing import TYPE_CHECKING
+
+from stacktool.cli.invocation import Invocation
+from stacktool.cli.options import (
+    Json,
+    Verbose,
+)
+from stacktool.cli.terminal import Span, Terminal, columns
+
+if TYPE_CHECKING:
+    from stacktool.commands.review.inbox import InboxResult, Waiting
+
+_NEWS = {
+    "new": Span("new to you", "cyan"),
+    "changed": Span("changed since your review", "yellow"),
+    "unchanged": Span("same patch, asked again", "dim"),
+}
+
+
+def inbox(as_json: Json = False, verbose: Verbose = False) -> None:
+    """List what waits for your review, stack by stack."""
+    invocation = Invocation("inbox", as_json, verbose=verbose)
+
+    def work() -> "InboxResult":
+        from stacktool.commands.review.inbox import inbox
+
+        with invocation.context(writes=False) as context:
+            return inbox(context)
+
+    invocation.run(work, lambda result: _show(invocation.terminal, result))
+
+
+def _show(terminal: Terminal, result: "InboxResult") -> None:
+    changes = [one for stack in result.stacks for one in stack.changes]
+    if not changes:
+        terminal.say("Nothing waits for your review.")
+        return
+    lines = iter(columns([_row(one) for one in changes], terminal.width, cut=1))
+    for stack in result.stacks:
+        terminal.say(*(next(lines) for _ in stack.changes), "")
+    flags = " --since-review" * (changes[0].news == "changed")
+    terminal.say(["Next: ", Span(f"stacktool review {changes[0].number}{flags}", "bold")])
+
+
+def _row(one: "Waiting") -> list[Span]:
+    return [
+        Span(f"#{one.number}", "bold", one.url),
+        Span(one.title + " (draft)" * one.draft),
+        Span(one.author, "dim"),
+        Span(f"+{one.added} -{one.removed}"),
+        Span(f"{one.files} file{'s' * (one.files != 1)}", "dim"),
+        _NEWS[one.news],
+    ]

@@ -1,0 +1,63 @@
+"""`stacktool reply`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from stacktool.cli.invocation import Invocation
+from stacktool.cli.options import (
+    THREAD,
+    DryRun,
+    Json,
+    Verbose,
+    Yes,
+)
+from stacktool.cli.terminal import Span
+
+if TYPE_CHECKING:
+    from stacktool.commands.review.answers import ReplyResult
+
+
+def reply(
+    thread: Annotated[
+        str, Argument(metavar="ID", help=f"{THREAD} Or a change, to write in its conversation.")
+    ],
+    message: Annotated[
+        list[str] | None,
+        Option(
+            "--message",
+            "-m",
+            metavar="TEXT",
+            help="Repeat for paragraphs. Without it, the editor opens.",
+        ),
+    ] = None,
+    resolve: Annotated[bool, Option("--resolve", help="Also resolve the thread.")] = False,
+    dry_run: DryRun = False,
+    as_json: Json = False,
+    yes: Yes = False,
+    verbose: Verbose = False,
+) -> None:
+    """Answer a thread."""
+    invocation = Invocation("reply", as_json, dry_run, yes, verbose)
+    terminal = invocation.terminal
+
+    def work() -> "ReplyResult":
+        from stacktool.cli.drafting import editor
+        from stacktool.commands.review.answers import reply
+
+        # Someone who is typing should not keep other commands out of the clone.
+        with invocation.context(writes=False) as context:
+            text = (
+                "\n\n".join(message)
+                if message
+                else editor(terminal, context.repo, "Give `-m TEXT`.")
+            )
+            return reply(context, thread, text, resolve=resolve, dry_run=dry_run)
+
+    def show(result: "ReplyResult") -> None:
+        verb = "Would reply" if dry_run else "Replied"
+        start = f"{verb} to " if result.posted else "You have said that already in "
+        end = f", which {'would be' if dry_run else 'is'} resolved." if result.resolved else "."
+        terminal.say([start, Span(result.id or f"#{result.number}", "bold", result.url), end])
+
+    invocation.run(work, show)

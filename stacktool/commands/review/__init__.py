@@ -1,0 +1,1 @@
+"""The review loop: the author's commands, and the reviewer's."""

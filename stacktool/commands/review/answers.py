@@ -1,0 +1,200 @@
+"""`reply`, `resolve` and `unresolve`. The field names are those of `--json`."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from stacktool.errors import Refused, UsageError
+from stacktool.git.editor import keeping
+from stacktool.policy.files import file_text, plain_lines
+from stacktool.read.naming import pull_number
+from stacktool.read.threads import (
+    NamedThread,
+    find_threads,
+    is_thread,
+    number_of_thread,
+    read_pulls,
+)
+from stacktool.stack.commits import readable
+from stacktool.stack.plain import printable
+from stacktool.stack.pulls import PullRequest, View, can_write
+from stacktool.stack.threads import MAX_TEXT
+from stacktool.values import Value
+from stacktool.workspace.context import Context
+from stacktool.workspace.reviews import draft_path
+
+Edit = Callable[[Path], None]
+"""Lets the user edit a file."""
+
+_SCISSORS = "<!-- Everything from this line on is left out. -->"
+
+
+class ReplyResult(Value, frozen=True):
+    number: int
+    id: str | None
+    """None for a comment in the conversation."""
+    url: str
+    posted: bool
+    """False if these were your last words there already."""
+    resolved: bool
+
+
+class ResolvedThread(Value, frozen=True):
+    id: str
+    number: int
+    url: str
+    path: str
+    resolved: bool
+    changed: bool
+
+
+class ResolveResult(Value, frozen=True):
+    threads: tuple[ResolvedThread, ...]
+
+
+def reply(
+    context: Context, name: str, text: str | Edit, *, resolve: bool = False, dry_run: bool = False
+) -> ReplyResult:
+    """In a thread, or in the conversation if `name` is a change."""
+    number = number_of_thread(context, name) if is_thread(name) else pull_number(context, name)
+    view = read_pulls(context, [number])
+    pull = view.pulls[number]
+    named = find_threads(context, [name], view)[0] if is_thread(name) else None
+    if resolve and not named:
+        raise UsageError(
+            "--resolve needs a thread", hint=f"`stacktool comments {number}` lists their ids."
+        )
+    resolves = resolve and context.forge.capabilities.resolves_threads
+    if named:
+        check_nothing_pending(pull)
+    if resolves:
+        _check_may_resolve(view, pull)
+    if isinstance(text, str):
+        result = _send(context, view, named, pull, checked(text), resolves, dry_run)
+    else:
+        path = draft_path(context.repo, f"reply-{named.id if named else number}.md")
+        result = _send_typed(
+            path,
+            named,
+            text,
+            lambda body: _send(
+                context, read_pulls(context, [number]), named, pull, body, resolves, dry_run
+            ),
+            dry_run,
+        )
+    if resolve and not result.resolved:
+        context.progress.notice(
+            f"This server's API cannot resolve a thread. Do that at {result.url}."
+        )
+    return result
+
+
+def _send_typed(
+    path: Path,
+    named: NamedThread | None,
+    edit: Edit,
+    send: Callable[[str], ReplyResult],
+    dry_run: bool,
+) -> ReplyResult:
+    if not path.exists():
+        said = (f"{r.author}: {r.body}" for r in (named.thread.remarks if named else ()))
+        lines = [printable(line) for text in said for line in ("", *text.split("\n"))]
+        path.write_text("\n".join(["", "", _SCISSORS, *lines, ""]), encoding="utf-8")
+    with keeping(path):
+        edit(path)
+        if body := file_text(path.read_bytes()).partition(_SCISSORS)[0].strip():
+            result = send(checked(body))
+    if not (body and dry_run):
+        path.unlink()
+    if not body:
+        raise Refused(
+            "the reply is empty, so nothing was sent", hint="Type it at the top of the file."
+        )
+    return result
+
+
+def _send(
+    context: Context,
+    view: View,
+    named: NamedThread | None,
+    pull: PullRequest,
+    body: str,
+    resolves: bool,
+    dry_run: bool,
+) -> ReplyResult:
+    pull, thread = view.pulls[pull.number], named.thread if named else None
+    is_new = not pull.discussion.has_said(view.viewer, body, thread.key if thread else None)
+    context.admit([pull])
+    if thread:
+        check_nothing_pending(pull)
+    if is_new and thread and not dry_run:
+        context.forge.review.reply(pull, thread, body)
+    elif is_new and not dry_run:
+        context.forge.add_comment(pull.number, body)
+    if thread and resolves and not (thread.resolved or dry_run):
+        context.forge.review.resolve(pull, thread, True)
+    url, is_resolved = (
+        (thread.remarks[0].url, thread.resolved or resolves) if thread else (pull.url, False)
+    )
+    return ReplyResult(pull.number, named.id if named else None, url, is_new, is_resolved)
+
+
+def set_resolved(
+    context: Context, names: Sequence[str], resolved: bool, *, dry_run: bool = False
+) -> ResolveResult:
+    view = read_pulls(context, [number_of_thread(context, name) for name in names])
+    found = find_threads(context, names, view)
+    due = [one for one in found if one.thread.resolved != resolved]
+    if due and not context.forge.capabilities.resolves_threads:
+        raise Refused(
+            f"this server's API cannot {'resolve' if resolved else 'unresolve'} a thread",
+            details=[one.thread.remarks[0].url for one in due],
+            hint="Do that in the browser.",
+        )
+    for one in due:
+        _check_may_resolve(view, one.pull)
+    context.admit(one.pull for one in due)
+    for one in () if dry_run else due:
+        context.forge.review.resolve(one.pull, one.thread, resolved)
+    return ResolveResult(
+        tuple(
+            ResolvedThread(
+                one.id,
+                one.pull.number,
+                one.thread.remarks[0].url,
+                one.thread.anchor.path,
+                resolved,
+                one in due,
+            )
+            for one in found
+        )
+    )
+
+
+def checked(text: str) -> str:
+    """Text as the forge will keep it."""
+    body = readable(plain_lines(text)).strip("\n").rstrip()
+    if not body:
+        raise UsageError("the text is empty", hint="Give `-m` some words.")
+    if len(body) > MAX_TEXT:
+        raise UsageError(
+            f"the text has {len(body):,} characters, and the limit is {MAX_TEXT:,}",
+            hint="Shorten it.",
+        )
+    return body
+
+
+def check_nothing_pending(pull: PullRequest) -> None:
+    """GitHub would hide a reply in that review, and Gitea would publish the review with it."""
+    if pull.discussion.has_pending_review:
+        raise Refused(
+            f"you have a review of #{pull.number} that is still pending",
+            hint=f"Submit or discard it at {pull.url}/files, and try again.",
+        )
+
+
+def _check_may_resolve(view: View, pull: PullRequest) -> None:
+    if not (view.viewer == pull.author or can_write(view.project.permission)):
+        raise Refused(
+            f"only its author and those with write access can resolve a thread of #{pull.number}",
+            hint="Say so in a reply instead.",
+        )

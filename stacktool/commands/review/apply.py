@@ -1,0 +1,205 @@
+"""`apply`: fold suggested changes into the commits that they were made for.
+
+As in `absorb`, the very lines are replaced in that commit and in each one above, so nothing needs
+a merge and nothing can conflict.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Literal
+
+from stacktool.errors import Denied, Refused
+from stacktool.read.following import Follower, Origin
+from stacktool.read.threads import (
+    NamedThread,
+    find_threads,
+    read_changes,
+    threads_of,
+    with_discussions,
+)
+from stacktool.rewrite.engine import Engine
+from stacktool.stack import trailers
+from stacktool.stack.commits import decode, encode
+from stacktool.stack.credits import credits_in
+from stacktool.stack.model import Change, Stack
+from stacktool.stack.pulls import can_write
+from stacktool.stack.rewrites import RewriteResult, Step, check_straight, in_place
+from stacktool.stack.spots import Spot, has_replaced, occurrences, with_replaced
+from stacktool.stack.threads import Remark, last_suggestion
+from stacktool.values import Value, asdict, replace
+from stacktool.workspace.context import Context
+from stacktool.workspace.reviews import ReviewNotes
+
+WhyLeft = Literal[
+    "applied-before",
+    "no-suggestion",
+    "several",
+    "not-new-lines",
+    "not-in-branch",
+    "outsider",
+    "changed",
+    "changed-above",
+    "overlaps",
+]
+
+
+class Suggested(Value, frozen=True):
+    id: str
+    number: int
+    author: str
+    path: str
+    reason: WhyLeft | None
+    """Why it was left. None if it was applied."""
+
+
+class ApplyResult(RewriteResult, frozen=True):
+    suggestions: tuple[Suggested, ...] = ()
+
+
+class _Offer(Value, frozen=True):
+    named: NamedThread
+    by: Remark
+    blocks: Sequence[Sequence[str]]
+
+
+def apply(context: Context, names: Sequence[str], *, dry_run: bool = False) -> ApplyResult:
+    """Without `names`, all that are unresolved and come from people who can write."""
+    engine = Engine(context.repo, context.memory, context.progress, dry_run)
+    start = engine.start()
+    stack, changes = read_changes(with_discussions(context), None)
+    check_straight(stack.commits, f"{context.transport.name}/{stack.trunk}")
+    everything = [one for c in changes for one in threads_of(c.pull) if not one.thread.resolved]
+    found = find_threads(context, names, stack.view) if names else everything
+    offers = {
+        one.id: _Offer(one, *(last_suggestion(one.thread) or (one.thread.remarks[0], [])))
+        for one in found
+    }
+    offers = {id_: offer for id_, offer in offers.items() if names or offer.blocks}
+    outsiders = set() if names else _outsiders(context, [offer.by for offer in offers.values()])
+    left = {id_: why for id_, offer in offers.items() if (why := _unfit(offer, stack, outsiders))}
+    spots = _follow(context, stack, {i: o for i, o in offers.items() if i not in left}, left)
+    taken = {id_: offer for id_, offer in offers.items() if id_ not in left}
+    steps = _steps(context, stack, spots, taken)
+    if taken and not dry_run:
+        _remember(context, list(taken.values()))
+    done = engine.edit(in_place("apply", start, stack.floor, steps))
+    suggestions = tuple(
+        Suggested(id_, o.named.pull.number, o.by.author, o.named.thread.anchor.path, left.get(id_))
+        for id_, o in offers.items()
+    )
+    result = ApplyResult(**asdict(done), suggestions=suggestions)
+    if names and (refused := [id_ for id_, why in left.items() if why != "applied-before"]):
+        error = Refused(
+            f"{', '.join(refused)} could not be applied",
+            hint="Make the edit by hand, `git add` it, and run `stacktool absorb`.",
+        )
+        error.result = result
+        raise error
+    return result
+
+
+def _outsiders(context: Context, remarks: Sequence[Remark]) -> set[str]:
+    """On a public repository anyone can suggest code. Only a writer may ask who else writes."""
+    unknown = {remark.author for remark in remarks if not remark.by_member}
+    with suppress(Denied):
+        return {login for login in unknown if not can_write(context.forge.permission(login))}
+    return unknown
+
+
+def _unfit(offer: _Offer, stack: Stack, outsiders: set[str]) -> WhyLeft | None:
+    anchor = offer.named.thread.anchor
+    if len(offer.blocks) != 1:
+        return "several" if offer.blocks else "no-suggestion"
+    if not anchor.lines or "old" in (anchor.side, anchor.first_side):
+        return "not-new-lines"
+    if not any(c.remote and c.remote.number == offer.named.pull.number for c in stack.local):
+        return "not-in-branch"
+    return "outsider" if offer.by.author in outsiders else None
+
+
+def _follow(
+    context: Context, stack: Stack, offers: Mapping[str, _Offer], left: dict[str, WhyLeft]
+) -> list[dict[str, Spot]]:
+    """Where their lines are in each local commit. Those that cannot be applied join `left`."""
+    follower = Follower(context, stack)
+    origins = follower.origins(
+        {i: (stack.known[o.named.pull.number], o.named.thread.anchor) for i, o in offers.items()}
+    )
+    left |= dict.fromkeys(offers.keys() - origins.keys(), "changed")
+    levels: list[dict[str, Spot]] = []
+    waiting = dict(origins)
+    for change in stack.local:
+        sha = change.commit.sha
+        spots = follower.carry(levels[-1], change.commit.parents[0], sha) if levels else {}
+        for id_ in (id_ for id_, spot in spots.items() if not spot.is_intact):
+            left.setdefault(id_, "changed-above")
+        own = {
+            i: waiting.pop(i)
+            for i in list(waiting)
+            if offers[i].named.pull.number == change.link.number
+        }
+        for id_, spot in follower.into(own, sha).items():
+            spots[id_], text = spot, follower.text(sha, spot.path) or []
+            if why := _stale(own[id_], spot, text, offers[id_].blocks[0]):
+                left[id_] = why
+        levels.append(spots)
+    free: list[Spot] = []
+    for id_ in (id_ for id_ in offers if id_ not in left):
+        if any(levels[-1][id_].overlaps(other) for other in free):
+            left[id_] = "overlaps"
+        else:
+            free.append(levels[-1][id_])
+    return levels
+
+
+def _stale(origin: Origin, spot: Spot, text: Sequence[str], new: Sequence[str]) -> WhyLeft | None:
+    """A suggestion that only adds lines leaves its own in place, and would apply for ever."""
+    old = origin.spot.of(origin.text)
+    is_there = spot.is_intact and spot.of(text) == old
+    if (not is_there or occurrences(old, new)) and has_replaced(origin.text, text, old, new):
+        return "applied-before"
+    return None if is_there else "changed"
+
+
+def _steps(
+    context: Context,
+    stack: Stack,
+    levels: Sequence[Mapping[str, Spot]],
+    taken: Mapping[str, _Offer],
+) -> list[Step]:
+    objects = context.repo.objects
+    steps, below = [], objects.tree(stack.floor)
+    for change, spots in zip(stack.local, levels, strict=True):
+        commit, edits = change.commit, defaultdict(list)
+        for id_ in spots.keys() & taken.keys():
+            edits[spots[id_].path].append((spots[id_].lines, taken[id_].blocks[0]))
+        files = {
+            p: encode(with_replaced(decode(objects.file(commit.sha, p) or b""), edits[p]))
+            for p in edits
+        }
+        tree = objects.trees.with_files(commit.tree, files)
+        step = Step(commit.sha, ((below, tree),), number=change.link.number)
+        if own := [o.by for o in taken.values() if o.named.pull.number == change.link.number]:
+            step = replace(step, action="amended", message=_credited(change, own))
+        steps.append(step)
+        below = tree
+    return steps
+
+
+def _credited(change: Change, remarks: Sequence[Remark]) -> str:
+    author = change.pull.author if change.pull else ""
+    lines = (
+        f"Co-authored-by: {r.author} <{r.email}>" for r in remarks if r.email and r.author != author
+    )
+    missing = credits_in("\n".join(dict.fromkeys(lines)), unless_in=change.commit.text)
+    return trailers.append(change.commit.message, missing)
+
+
+def _remember(context: Context, offers: Sequence[_Offer]) -> None:
+    """`submit` looks whether each is really in the commit, so an `undo` need not come here."""
+    notes = ReviewNotes(context.repo)
+    for offer in offers:
+        keys = notes.value.applied.setdefault(offer.named.pull.url, [])
+        keys += {offer.named.thread.key}.difference(keys)
+    notes.save()

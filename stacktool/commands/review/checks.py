@@ -1,0 +1,155 @@
+"""`checks`: the stack's failing checks, with where they point and how their logs end."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Literal
+
+from stacktool.commands.review.comments import Location, location
+from stacktool.landing.failed_checks import current_checks, triage_changes
+from stacktool.policy.checks import newest
+from stacktool.policy.triage import Failure, FailureKind
+from stacktool.policy.verdicts import CheckCounts
+from stacktool.read.following import Follower
+from stacktool.read.threads import read_changes
+from stacktool.stack.model import Stack, Submitted
+from stacktool.stack.plain import uncoloured
+from stacktool.stack.pulls import Check
+from stacktool.stack.threads import Anchor
+from stacktool.values import Value
+from stacktool.workspace.context import Context
+from stacktool.workspace.trunk_files import read_policy
+
+LOG_LINES = 30
+_STAMP = re.compile(r"^\d{4}-\d\d-\d\dT[\d:.]+Z ?")
+_ERROR = "##[error]"
+
+Rerun = Literal["started", "still-running", "not-possible"]
+
+
+class ShownAnnotation(Value, frozen=True):
+    location: Location | None
+    """None for one that is about no file, such as a job's exit status."""
+    level: str
+    message: str
+
+
+class FailedCheck(Value, frozen=True):
+    name: str
+    url: str
+    summary: str
+    kind: FailureKind
+    below: int | None
+    """The lower change in which it first fails."""
+    annotations: tuple[ShownAnnotation, ...]
+    log: tuple[str, ...] | None
+    """Its last lines. None without `--log`, or if the server has none."""
+    rerun: Rerun | None
+
+
+class CheckedChange(Value, frozen=True):
+    number: int
+    url: str
+    title: str
+    checks: CheckCounts
+    failing: tuple[FailedCheck, ...]
+    flaky: tuple[str, ...]
+    """Those that passed only on a rerun."""
+    hidden: str | None
+    """If the token may not see all its checks, what it would take."""
+
+
+class ChecksResult(Value, frozen=True):
+    changes: tuple[CheckedChange, ...]
+    """Bottom first."""
+    root: str
+    """The top of the clone."""
+
+
+def checks(
+    context: Context,
+    name: str | None,
+    *,
+    log: bool = False,
+    rerun: bool = False,
+    dry_run: bool = False,
+) -> ChecksResult:
+    stack, changes = read_changes(context, name, verdicts=True)
+    sorted_out = triage_changes(context, stack, changes, read_policy(context, stack.trunk_tip).land)
+    failing = {n: [one for one in found if one.kind != "flaky"] for n, found in sorted_out.items()}
+    notes = _annotations(context, stack, [(c, f.check) for c in changes for f in failing[c.number]])
+
+    def of(change: Submitted) -> CheckedChange:
+        pull, failures = change.pull, failing[change.number]
+        logs = {f.check: context.forge.review.log(f.check) for f in failures if log}
+        reruns = _rerun(context, change, failures, dry_run) if rerun else {}
+        states: list[str] = [check.state for check in newest(current_checks(change))]
+        failed = (
+            FailedCheck(
+                name=one.check.name,
+                url=one.check.url,
+                summary=one.check.summary,
+                kind=one.kind,
+                below=one.below,
+                annotations=tuple(notes[one.check]),
+                log=None if (text := logs.get(one.check)) is None else log_end(text),
+                rerun=reruns.get(one.check),
+            )
+            for one in failures
+        )
+        return CheckedChange(
+            number=pull.number,
+            url=pull.url,
+            title=pull.title,
+            checks=CheckCounts(*map(states.count, ("passed", "failed", "pending"))),
+            failing=tuple(failed),
+            flaky=tuple(one.check.name for one in sorted_out[pull.number] if one.kind == "flaky"),
+            hidden=pull.hidden_checks or pull.hidden_workflows or None,
+        )
+
+    return ChecksResult(tuple(map(of, changes)), str(context.repo.root))
+
+
+def log_end(text: str) -> tuple[str, ...]:
+    """Up to the last error, since what follows is the runner's cleaning up."""
+    raw = (_STAMP.sub("", line) for line in uncoloured(text).rstrip().split("\n"))
+    # A progress bar draws over itself.
+    lines = [
+        line.rstrip("\r").rpartition("\r")[2] for line in raw if line.strip() != "##[endgroup]"
+    ]
+    end = max((at + 1 for at, line in enumerate(lines) if line.startswith(_ERROR)), default=None)
+    return tuple(re.sub(r"^##\[(group|error)\]", "", line) for line in lines[:end][-LOG_LINES:])
+
+
+def _annotations(
+    context: Context, stack: Stack, failed: Sequence[tuple[Submitted, Check]]
+) -> dict[Check, list[ShownAnnotation]]:
+    commits = {change.head for change, check in failed if check.run_id}
+    by_run = context.forge.review.annotations(commits) if commits else {}
+    notes = [(c, check, note) for c, check in failed for note in by_run.get(check.run_id or 0, ())]
+    anchors = {
+        at: (c, Anchor(n.path.removeprefix("./"), c.head, n.line or None))
+        for at, (c, _, n) in enumerate(notes)
+    }
+    places, found = Follower(context, stack).places(anchors), defaultdict(list)
+    for at, (_, check, note) in enumerate(notes):
+        # Actions files what is about no file under the folder of its workflows.
+        where = None if note.path == ".github" else location(note.path, places.get(at))
+        found[check].append(ShownAnnotation(where, note.level, uncoloured(note.message)))
+    return found
+
+
+def _rerun(
+    context: Context, change: Submitted, failures: Sequence[Failure], dry_run: bool
+) -> dict[Check, Rerun]:
+    runs = defaultdict(list)
+    for failure in failures:
+        runs[failure.check.workflow_run_id].append(failure.check)
+    outcomes: dict[Check, Rerun] = dict.fromkeys(runs.pop(None, []), "not-possible")
+    context.admit([change.pull])
+    for jobs in runs.values():
+        is_running = any(job.more_to_come for job in jobs)
+        if not (is_running or dry_run):
+            context.forge.review.rerun(change.pull, jobs)
+        outcomes |= dict.fromkeys(jobs, "still-running" if is_running else "started")
+    return outcomes

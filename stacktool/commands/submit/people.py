@@ -1,0 +1,161 @@
+"""What a submit does for the people around a stack, once its pull requests are up to date."""
+
+from collections.abc import Iterator, Sequence
+
+from stacktool.commands.submit.result import FollowUp, SubmitResult
+from stacktool.errors import Denied, Refused, UsageError
+from stacktool.policy.verdicts import listing
+from stacktool.read.following import Follower, has_changed
+from stacktool.read.threads import NamedThread, read_pulls, threads_of
+from stacktool.stack.pulls import PullRequest
+from stacktool.stack.spots import has_replaced
+from stacktool.stack.submit.plan import SubmitPlan
+from stacktool.stack.submit.snapshot import Entry
+from stacktool.stack.threads import last_suggestion
+from stacktool.values import replace
+from stacktool.workspace.context import Context
+from stacktool.workspace.reviews import ReviewNotes
+
+
+def check_assignees(context: Context, plan: SubmitPlan) -> None:
+    for login in _assignees(plan) if plan.snapshot.preferences.can_request else ():
+        if context.forge.permission(login) == "none":
+            raise UsageError(
+                f"{login} cannot be assigned in {plan.snapshot.view.project.name}",
+                hint="Nothing was pushed. Name a collaborator's login, or `@me`.",
+            )
+
+
+def follow_up(
+    context: Context, plan: SubmitPlan, result: SubmitResult, *, dry_run: bool
+) -> SubmitResult:
+    """It costs no request unless a flag asks for it, or `apply` has left threads to resolve."""
+    options, kept = plan.options, ReviewNotes(context.repo)
+    wants_all = (options.rerequest or options.assignees) and plan.snapshot.preferences.can_request
+    due = {
+        change.number: step.placed.entry
+        for step, change in zip(plan.steps, result.changes, strict=True)
+        if change.number and step.placed.is_ours and (wants_all or change.url in kept.value.applied)
+    }
+    pulls = read_pulls(context, list(due)).pulls if due else {}
+    errand = _Errand(context, plan, dry_run)
+    done = [
+        errand.run(entry, pulls[n], kept.value.applied.pop(pulls[n].url, []))
+        for n, entry in due.items()
+    ]
+    if not dry_run:
+        kept.save()
+    follow_ups = tuple(one for one in done if one != FollowUp(one.number))
+    result = replace(result, follow_ups=follow_ups)
+    return replace(result, notes=(*errand.notes, *_idle_flags(plan, result)))
+
+
+class _Errand:
+    def __init__(self, context: Context, plan: SubmitPlan, dry_run: bool) -> None:
+        self._context, self._plan, self._dry_run = context, plan, dry_run
+        self._follower = Follower(context, plan.snapshot.stack)
+        self.notes: list[str] = []
+
+    def run(self, entry: Entry, pull: PullRequest, applied: Sequence[str]) -> FollowUp:
+        may_ask = self._plan.snapshot.preferences.can_request
+        threads = (t for t in threads_of(pull) if t.thread.key in applied and not t.thread.resolved)
+        return FollowUp(
+            pull.number,
+            resolved=tuple(one.id for one in threads if self._resolve(entry, one)),
+            rerequested=tuple(self._rerequest(entry, pull)) if may_ask else (),
+            assigned=self._assign(pull) if may_ask else (),
+        )
+
+    def _resolve(self, entry: Entry, named: NamedThread) -> bool:
+        thread, follower, sha = named.thread, self._follower, entry.commit.sha
+        suggested = last_suggestion(thread)
+        origins = follower.origins({0: (entry.remote, thread.anchor)}) if entry.remote else {}
+        if not (suggested and origins):
+            return False
+        origin, text = origins[0], follower.text(sha, follower.into(origins, sha)[0].path) or []
+        if not has_replaced(origin.text, text, origin.spot.of(origin.text), suggested[1][0]):
+            return False
+        if not self._context.forge.capabilities.resolves_threads:
+            self.notes.append(
+                f"This server's API cannot resolve {named.id}. Do that at {thread.remarks[0].url}."
+            )
+            return False
+        try:
+            if not self._dry_run:
+                self._context.forge.review.resolve(named.pull, thread, True)
+        except (Refused, Denied) as refusal:
+            # The submit is done, and the next would only be refused again.
+            self.notes.append(f"{named.id} stays unresolved: {refusal.message}.")
+            return False
+        return True
+
+    def _rerequest(self, entry: Entry, pull: PullRequest) -> Iterator[str]:
+        if not (self._plan.options.rerequest and entry.remote):
+            return
+        patch = entry.commit.parents[0], entry.commit.sha
+        spared = {pull.author, self._plan.snapshot.view.viewer, *pull.requested_reviewers}
+        for login, look in pull.discussion.last_looks().items():
+            if (
+                login in spared
+                or look.by_bot
+                or not has_changed(self._context, entry.remote, look.commit, patch)
+            ):
+                continue
+            try:
+                if not self._dry_run:
+                    self._context.forge.request_reviews(pull, [login])
+                yield login
+            except UsageError:
+                # Anyone can review a public repository, and only its collaborators can be asked.
+                self.notes.append(f"{login} cannot be asked to review #{pull.number} again.")
+
+    def _assign(self, pull: PullRequest) -> tuple[str, ...]:
+        before = {login.casefold() for login in pull.discussion.assignees}
+        wanted = [login for login in _assignees(self._plan) if login.casefold() not in before]
+        if self._dry_run or not wanted:
+            return tuple(wanted)
+        now = {login.casefold() for login in self._context.forge.review.assign(pull, wanted)}
+        if passed_over := [login for login in wanted if login.casefold() not in now]:
+            self.notes.append(f"{listing(passed_over)} could not be assigned to #{pull.number}.")
+        return tuple(login for login in wanted if login not in passed_over)
+
+
+def _assignees(plan: SubmitPlan) -> list[str]:
+    viewer = plan.snapshot.view.viewer
+    return [viewer if name == "@me" else name.removeprefix("@") for name in plan.options.assignees]
+
+
+def _idle_flags(plan: SubmitPlan, result: SubmitResult) -> Iterator[str]:
+    options, steps, changes = plan.options, plan.steps, result.changes
+    edited = {field for change in changes for field in change.edited}
+    is_pushing = (
+        any(change.action in ("created", "updated") for change in changes)
+        or not options.skip_unchanged
+    )
+    asked = {login for step in steps for login in step.reviewers}
+    idle = [login for login in options.reviewers if login not in asked]
+    has_assigned = any(one.assigned for one in result.follow_ups) or plan.new_count
+    requests = {
+        f"--reviewer {','.join(idle)}": idle
+        and "they are the author, were asked before, or have reviewed. `--rerequest` asks again",
+        "--label": options.labels
+        and not any(step.labels for step in steps)
+        and "each pull request has that label",
+        "--assignee": options.assignees and not has_assigned and "nobody was newly assigned",
+        "--rerequest": options.rerequest
+        and not any(one.rerequested for one in result.follow_ups)
+        and "no patch has changed since a review by someone who is not asked already",
+    }
+    if not plan.snapshot.preferences.can_request:
+        requests = {flag: why and "that takes write access" for flag, why in requests.items()}
+    others = {
+        "--draft": options.draft and not plan.new_count and "no pull request is new",
+        "--ready": options.draft is False
+        and not (plan.new_count or "draft" in edited)
+        and "no draft could be marked ready",
+        "--message": options.message and not is_pushing and "no patch has changed",
+        "--update-fields": options.update_fields
+        and not edited & {"title", "body"}
+        and "no title or description differs",
+    }
+    return (f"`{flag}` did nothing: {why}." for flag, why in (requests | others).items() if why)

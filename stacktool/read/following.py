@@ -1,0 +1,198 @@
+"""Where the lines that someone commented on are now.
+
+They are followed a step at a time, each with git's own detection of renames:
+
+    the revision that was reviewed -> the local commit -> each commit above -> the files
+
+Whatever the steps say, a place counts only if it holds the very text that was commented on.
+"""
+
+from collections import defaultdict
+from collections.abc import Hashable, Mapping, Sequence
+from functools import cache
+from typing import TypeVar
+
+from stacktool.git.diffs import commit_patch, patches_of
+from stacktool.stack.commits import decode
+from stacktool.stack.model import Stack, Submitted
+from stacktool.stack.spots import Spot, hunks_between, occurrences, split_lines
+from stacktool.stack.threads import Anchor
+from stacktool.values import Value, replace
+from stacktool.workspace.context import Context
+
+K = TypeVar("K", bound=Hashable)
+
+
+class Origin(Value, frozen=True):
+    commit: str
+    spot: Spot
+    text: Sequence[str]
+    """The whole file."""
+
+
+class Place(Value, frozen=True):
+    spot: Spot
+    text: Sequence[str] | None
+    """The whole file. None if it is gone."""
+    is_local: bool
+    """Whether that is the user's file, and not the one in the pull request."""
+    origin: Origin
+
+
+class Follower:
+    def __init__(self, context: Context, stack: Stack) -> None:
+        self._context, self._repo, self._stack = context, context.repo, stack
+        self.text = cache(self._committed)
+        self._on_disk = cache(self._read_file)
+        self._renames = cache(self._read_renames)
+
+    def origins(self, anchors: Mapping[K, tuple[Submitted, Anchor]]) -> dict[K, Origin]:
+        """Without those whose revision is gone, or never had such a place."""
+        transport, objects = self._context.transport, self._repo.objects
+        shas = objects.missing(filter(None, (anchor.commit for _, anchor in anchors.values())))
+        if shas and not transport.can_get(sorted(shas)):
+            shas = {sha for sha in shas if not transport.can_get([sha])}
+        gone = objects.missing(shas)
+        found = {
+            key: self._origin(*pair) for key, pair in anchors.items() if pair[1].commit not in gone
+        }
+        return {key: origin for key, origin in found.items() if origin}
+
+    def places(self, anchors: Mapping[K, tuple[Submitted, Anchor]]) -> dict[K, Place]:
+        origins, by_change = self.origins(anchors), defaultdict[int, dict[K, Origin]](dict)
+        for key, origin in origins.items():
+            by_change[anchors[key][0].number][key] = origin
+        head, found = self._repo.resolve("HEAD"), dict[K, Place]()
+        carried: dict[K, Spot] = {}
+        for change in self._stack.local:
+            sha = change.commit.sha
+            carried = self.carry(carried, change.commit.parents[0], sha) if carried else {}
+            carried |= self.into(by_change.pop(change.link.number or 0, {}), sha)
+            if sha in (head, self._stack.tip):
+                # The changes above the one that the user stands on are not in the files.
+                found |= self._in_files(carried, sha, origins)
+                break
+        for number, own in by_change.items():
+            tip = self._stack.known[number].head
+            for key, spot in self.into(own, tip).items():
+                found[key] = _checked(Place(spot, self.text(tip, spot.path), False, own[key]))
+        return found
+
+    def into(self, origins: Mapping[K, Origin], commit: str) -> dict[K, Spot]:
+        by_commit = defaultdict[str, dict[K, Spot]](dict)
+        for key, origin in origins.items():
+            by_commit[origin.commit][key] = origin.spot
+        moved = (self.carry(spots, sha, commit) for sha, spots in by_commit.items())
+        return {key: spot for spots in moved for key, spot in spots.items()}
+
+    def carry(self, spots: Mapping[K, Spot], old: str, new: str) -> dict[K, Spot]:
+        objects = self._repo.objects
+        if not spots or objects.tree(old) == objects.tree(new):
+            return dict(spots)
+        paths = {spot.path for spot in spots.values()}
+        patches = {one.old_path: one for one in patches_of(self._repo, old, new, paths)}
+
+        def moved(spot: Spot) -> Spot:
+            if not (patch := patches.get(spot.path)):
+                return spot
+            is_kept = patch.is_text or not spot.lines
+            spot = spot.after(patch.hunks) if is_kept else replace(spot, is_intact=False)
+            return replace(spot, path=patch.path)
+
+        return {key: moved(spot) for key, spot in spots.items()}
+
+    def _in_files(
+        self, spots: Mapping[K, Spot], sha: str, origins: Mapping[K, Origin]
+    ) -> dict[K, Place]:
+        repo, paths = self._repo, {spot.path for spot in spots.values()}
+        if not repo.has_working_tree:
+            return {
+                k: _checked(Place(s, self.text(sha, s.path), False, origins[k]))
+                for k, s in spots.items()
+            }
+        lost = {path for path in paths if self._on_disk(path) is None}
+        renamed = {p.old_path: p.path for p in patches_of(repo, sha, None, lost)} if lost else {}
+        files = {path: self._on_disk(renamed.get(path, path)) for path in paths}
+        edits = {p: hunks_between(self.text(sha, p) or [], files[p] or []) for p in paths}
+        found = {}
+        for key, spot in spots.items():
+            moved = replace(spot.after(edits[spot.path]), path=renamed.get(spot.path, spot.path))
+            found[key] = _checked(Place(moved, files[spot.path], True, origins[key]))
+        return found
+
+    def _origin(self, change: Submitted, anchor: Anchor) -> Origin | None:
+        sha, path = anchor.commit, anchor.path
+        # Anyone who can comment chooses the path.
+        if not sha or "\0" in path or {"", ".", ".."} & {*path.split("/")}:
+            return None
+        is_deleted = not anchor.lines and self.text(sha, path) is None
+        if anchor.side == "old" or is_deleted:
+            if not (base := shown_base(self._context, self._stack, change, sha)):
+                return None
+            if self.text(base, path) is None:
+                path = self._renames(base, sha).get(path, path)
+            sha = base
+        text = self.text(sha, path)
+        is_there = text is not None and anchor.lines.stop <= len(text)
+        return Origin(sha, Spot(path, anchor.lines), text or []) if is_there else None
+
+    def _committed(self, sha: str, path: str) -> list[str] | None:
+        data = self._repo.objects.file(sha, path)
+        return None if data is None else split_lines(decode(data))
+
+    def _read_file(self, path: str) -> list[str] | None:
+        """A link is shown as git has it, and never followed."""
+        file = self._repo.root / path
+        if file.is_symlink():
+            return [str(file.readlink())]
+        is_inside = file.is_file() and file.resolve().is_relative_to(self._repo.root)
+        return split_lines(decode(file.read_bytes())) if is_inside else None
+
+    def _read_renames(self, base: str, sha: str) -> dict[str, str]:
+        return {patch.path: patch.old_path for patch in commit_patch(self._repo, base, sha)}
+
+
+def patch_at(context: Context, change: Submitted, sha: str | None) -> tuple[str, str] | None:
+    """The patch of that revision, even if a force-push has replaced it. None if it is gone."""
+    if own := next((one.patch for one in change.revisions if one.sha == sha), None):
+        return own
+    if sha == change.head:
+        return change.patch
+    if not (sha and context.transport.can_get([sha])):
+        return None
+    commit = context.repo.objects.commit(sha)
+    # Where `submit` replaces heads, each is one commit on its base.
+    is_single = not change.is_ordinary and len(commit.parents) == 1
+    base = commit.parents[0] if is_single else context.repo.history.merge_base(sha, change.base)
+    return (base, sha) if base else None
+
+
+def has_changed(
+    context: Context, change: Submitted, sha: str | None, now: tuple[str, str] | None = None
+) -> bool:
+    """Whether the patch is another than in that revision. What cannot be read may be."""
+    then = patch_at(context, change, sha)
+    return not (then and context.repo.objects.same_patch(then, now or change.patch))
+
+
+def shown_base(context: Context, stack: Stack, change: Submitted, sha: str) -> str | None:
+    """The old side of that revision on the web. From a fork, it is below the whole stack."""
+    if change.is_cumulative:
+        return context.repo.history.merge_base(sha, stack.trunk_tip)
+    patch = patch_at(context, change, sha)
+    return patch[0] if patch else None
+
+
+def _checked(place: Place) -> Place:
+    """Lines that were moved, or taken out and put back, are found where they are the only such."""
+    spot, text, origin = place.spot, place.text, place.origin
+    wanted = origin.spot.of(origin.text)
+    if text is None:
+        return replace(place, spot=replace(spot, is_intact=False))
+    if not wanted or (spot.is_intact and spot.of(text) == wanted):
+        return place
+    starts = occurrences(wanted, text)
+    if len(starts) == len(occurrences(wanted, origin.text)) == 1 and "".join(wanted).strip():
+        return replace(place, spot=Spot(spot.path, range(starts[0], starts[0] + len(wanted))))
+    near = max(min(spot.lines.start, len(text) - 1), 0)
+    return replace(place, spot=Spot(spot.path, range(near, near + 1), is_intact=False))

@@ -1,0 +1,332 @@
+"""A review as a file: a quoted patch, and whatever the reviewer types between its lines.
+
+    >| stacktool:review 12 HEAD [SINCE]     which patch this is
+    verdict: comment
+    The summary.
+    > diff --git a/f b/f
+    > @@ -1 +1,2 @@
+    [
+    > +one
+    > +two
+    About both lines.
+    >| thread 12-3f9a
+    >|   bob: Why?
+    A reply.
+
+The patch can be made again from the first line. So a quoted line that is not its next line is the
+reviewer's own quotation, and damage to the patch cannot send a comment to the wrong line.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from stacktool.errors import UsageError
+from stacktool.stack import markdown
+from stacktool.stack.commits import decode, encode, readable
+from stacktool.stack.plain import printable
+from stacktool.stack.threads import Anchor, NewComment, Remark, Side, Verdict, suggestions
+from stacktool.values import Value, replace
+
+VERDICTS: dict[str, Verdict] = {
+    "comment": "commented",
+    "approve": "approved",
+    "request-changes": "changes-requested",
+}
+_WORDS = {verdict: word for word, verdict in VERDICTS.items()}
+_NOTE = ">|"
+_HELP = """\
+Type a summary below the verdict, and a comment below the line that it is about.
+For several lines, put a line with only [ above the first. A ```suggestion block
+proposes new lines. Text below a thread is a reply. Leave the quoted lines as they are.
+The verdict is comment, approve or request-changes."""
+_PIN = re.compile(
+    r"^>\| stacktool:review ([0-9]{1,9}) ([0-9a-f]{40,64})(?: ([0-9a-f]{40,64}))?\s*$"
+)
+_THREAD = re.compile(r">\| thread ([0-9]+-[0-9a-f]+)")
+_VERDICT = re.compile(r"verdict:\s*(.*)", re.IGNORECASE)
+_HUNK = re.compile(r"@@ -(\d+)\S* \+(\d+)")
+_FILE = "diff --git "
+
+
+class Pin(Value, frozen=True):
+    number: int
+    head: str
+    since: str | None = None
+
+
+class Row(Value, frozen=True):
+    """A line of a patch."""
+
+    text: str
+    path: str
+    hunk: int = 0
+    old: int | None = None
+    new: int | None = None
+
+    @property
+    def place(self) -> tuple[str, Side, int] | None:
+        side: Side = "new" if self.new else "old"
+        return (self.path, side, line) if (line := self.new or self.old) else None
+
+    @property
+    def quoted(self) -> str:
+        return f"> {printable(readable(self.text).rstrip())}".rstrip()
+
+
+class Note(Value, frozen=True):
+    """Text below some rows. If they are no lines of code, it is about their file."""
+
+    rows: tuple[Row, ...]
+    body: str
+
+
+class Typed(Value, frozen=True):
+    verdict: Verdict = "commented"
+    summary: str = ""
+    notes: tuple[Note, ...] = ()
+    replies: tuple[tuple[str, str], ...] = ()
+    """The thread's id, and the text."""
+
+
+class QuotedThread(Value, frozen=True):
+    id: str
+    path: str
+    place: tuple[str, Side, int] | None
+    """None if it is on the file, or its lines are gone."""
+    resolved: bool
+    remarks: Sequence[Remark]
+
+
+def rows_of(patch: str) -> list[Row]:
+    rows: list[Row] = []
+    for part in re.split(f"^(?={_FILE})", patch, flags=re.MULTILINE)[1:]:
+        lines = part.removesuffix("\n").split("\n")
+        path, hunk, old, new = _path_of(lines), 0, 0, 0
+        for text in lines:
+            if header := _HUNK.match(text):
+                hunk, old, new = len(rows), int(header[1]), int(header[2])
+            mark = text[:1] if hunk else "@"
+            is_old, is_new = mark in (" ", "-", ""), mark in (" ", "+", "")
+            rows.append(Row(text, path, hunk, old if is_old else None, new if is_new else None))
+            old, new = old + is_old, new + is_new
+    return rows
+
+
+def _path_of(lines: Sequence[str]) -> str:
+    """Without a rename, the header has one name twice. git quotes an odd name as C does."""
+    both = lines[0].removeprefix(_FILE)
+    renamed = next((t[10:] for t in lines[:6] if t.startswith("rename to ")), None)
+    name = renamed or both[len(both) // 2 + 1 :]
+    if name.startswith('"'):
+        name = decode(encode(name[1:-1]).decode("unicode_escape").encode("latin-1"))
+    return name if renamed else name.removeprefix("b/")
+
+
+def render(
+    pin: Pin,
+    about: Sequence[str],
+    verdict: Verdict,
+    rows: Sequence[Row],
+    threads: Sequence[QuotedThread],
+) -> str:
+    lines = [f"{_NOTE} stacktool:review {pin.number} {pin.head} {pin.since or ''}".rstrip()]
+    lines += [
+        *_noted("\n".join(about)),
+        _NOTE,
+        *_noted(_HELP),
+        f"verdict: {_WORDS[verdict]}",
+        "",
+        "",
+    ]
+    places = {row.place: at for at, row in enumerate(rows) if row.place}
+    places |= {(row.path, "old", row.old): at for at, row in enumerate(rows) if row.old}
+    tops = {row.path: at for at, row in enumerate(rows) if not row.hunk}
+    below: dict[int, list[str]] = {}
+    for thread in threads:
+        at = places.get(thread.place) if thread.place else None
+        where = "" if at else f" on {printable(thread.path)}"
+        quoted = below.setdefault(at or tops.get(thread.path, len(rows)), [])
+        quoted.append(f"{_NOTE} thread {thread.id}{where}{' (resolved)' * thread.resolved}")
+        quoted += (line for one in thread.remarks for line in _noted(f"{one.author}: {one.body}"))
+    for at, row in enumerate(rows):
+        lines += [row.quoted, *below.get(at, ())]
+    return "\n".join([*lines, *below.get(len(rows), ()), ""])
+
+
+def with_verdict(draft: str, verdict: Verdict) -> str:
+    return re.sub(r"(?im)^verdict:.*", f"verdict: {_WORDS[verdict]}", draft, count=1)
+
+
+def _noted(text: str) -> Iterator[str]:
+    """The indent keeps other people's words from passing for a marker."""
+    return (f"{_NOTE}   {printable(line)}".rstrip() for line in text.rstrip().split("\n"))
+
+
+def sections(text: str, name: str) -> list[tuple[Pin, list[tuple[int, str]]]]:
+    """Each pull request's part of a file, with the numbers of its lines."""
+    found: list[tuple[Pin, list[tuple[int, str]]]] = []
+    for at, line in enumerate(text.split("\n"), 1):
+        if pin := _PIN.match(line):
+            found.append((Pin(int(pin[1]), pin[2], pin[3]), []))
+        elif found:
+            found[-1][1].append((at, line))
+        elif line.strip():
+            break
+    if not found:
+        raise UsageError(
+            f"{name} does not start with the line that says which revision it reviews",
+            hint="Keep the first line of `stacktool review PR --print` as the first.",
+        )
+    return found
+
+
+class _Parser:
+    def __init__(self, rows: Sequence[Row], name: str) -> None:
+        self._rows, self._name = rows, name
+        self._quoted = [row.quoted for row in rows]
+        self.typed = Typed()
+        self._next, self._line = 0, 0
+        self._text: list[str] = []
+        self._thread: str | None = None
+        self._range: int | None = None
+        self._fence = ""
+
+    def feed(self, number: int, line: str) -> None:
+        self._line, bare = number, line.rstrip()
+        if self._quoted[self._next : self._next + 1] == [bare]:
+            self._advance(self._next)
+        elif self._fence and not bare.startswith(_NOTE):
+            is_end = bare.strip().startswith(self._fence) and not bare.strip(f" {self._fence[0]}")
+            self._fence = "" if is_end else self._fence
+            self._text.append(line)
+        elif thread := _THREAD.match(bare):
+            self._flush()
+            self._thread = thread[1]
+        elif (later := self._skips_to(bare)) is not None:
+            self._check_whole()
+            self._advance(later)
+        elif bare.strip() == "[":
+            self._flush()
+            self._range = self._next
+        elif not (self._next or "".join(self._text).strip()) and (word := _VERDICT.fullmatch(bare)):
+            self._set_verdict(word[1])
+        elif not bare.startswith(_NOTE):
+            fence = re.match(r" {0,3}(`{3,}(?!.*`)|~{3,})", line)
+            self._fence = fence[1] if fence else ""
+            self._text.append(line)
+
+    def finish(self) -> Typed:
+        if self._next < len(self._rows):
+            self._check_whole()
+        self._flush()
+        if self._range is not None:
+            raise self._error("a [ has no comment below its lines")
+        return self.typed
+
+    def _skips_to(self, line: str) -> int | None:
+        """Whole files and hunks may be deleted from the draft."""
+        if line.startswith((f"> {_FILE}", "> @@ ")):
+            path = self._rows[self._next - 1].path if self._next else None
+            for at in range(self._next, len(self._rows)):
+                if self._quoted[at] == line and (_FILE in line[:13] or self._rows[at].path == path):
+                    return at
+        return None
+
+    def _check_whole(self) -> None:
+        if any(line.startswith(">") for line in self._text):
+            raise self._error(
+                f"the quoted patch has been edited. It lacks: {self._quoted[self._next]}"
+            )
+
+    def _advance(self, at: int) -> None:
+        self._flush()
+        self._next, self._thread = at + 1, None
+
+    def _set_verdict(self, word: str) -> None:
+        if not (verdict := VERDICTS.get(word.lower().replace(" ", "-"))):
+            raise self._error(f"the verdict is {word!r}, and must be one of {', '.join(VERDICTS)}")
+        self.typed = replace(self.typed, verdict=verdict)
+
+    def _flush(self) -> None:
+        if self._fence:
+            raise self._error(f"a block of code that starts with {self._fence} is never closed")
+        body, self._text, typed = "\n".join(self._text).rstrip(), [], self.typed
+        body = re.sub(r"\A\s*\n", "", body)
+        if body and self._thread:
+            self.typed = replace(typed, replies=(*typed.replies, (self._thread, body)))
+        elif body and not self._next:
+            self.typed = replace(typed, summary=f"{typed.summary}\n\n{body}".lstrip("\n"))
+        elif body:
+            rows = tuple(
+                self._rows[self._next - 1 if self._range is None else self._range : self._next]
+            )
+            if self._range is not None and not (
+                rows and rows[0].place and rows[0].hunk == rows[-1].hunk
+            ):
+                raise self._error("the lines from a [ to its comment must be lines of one hunk")
+            rows = tuple(row for row in rows if row.place) or self._before_marker(rows[-1])
+            self.typed, self._range = replace(typed, notes=(*typed.notes, Note(rows, body))), None
+
+    def _before_marker(self, row: Row) -> tuple[Row, ...]:
+        """git's remark on a missing newline belongs to the line above it."""
+        return (self._rows[self._next - 2] if row.text.startswith("\\") else row,)
+
+    def _error(self, problem: str) -> UsageError:
+        return UsageError(
+            f"{self._name}:{self._line}: {problem}",
+            hint="Nothing was sent. Fix that, and try again.",
+        )
+
+
+def parse(lines: Sequence[tuple[int, str]], rows: Sequence[Row], name: str) -> Typed:
+    parser = _Parser(rows, name)
+    for number, line in lines:
+        parser.feed(number, line)
+    return parser.finish()
+
+
+def rebased(
+    notes: Sequence[Note], then: Sequence[Row], now: Sequence[Row]
+) -> tuple[Note, ...] | None:
+    """The notes on the same patch at other line numbers. None if even its context differs."""
+    before, after = ([row for row in rows if row.place] for rows in (then, now))
+    if [(row.path, row.text) for row in before] != [(row.path, row.text) for row in after]:
+        return None
+    moved = {(a.place, a.text): b for a, b in zip(before, after, strict=True)}
+    rows = [
+        tuple(moved.get((row.place, row.text)) if row.place else row for row in n.rows)
+        for n in notes
+    ]
+    if not all(map(all, rows)):
+        return None
+    return tuple(Note(tuple(filter(None, new)), n.body) for n, new in zip(notes, rows, strict=True))
+
+
+def placed(
+    notes: Sequence[Note], whole: Sequence[Row], *, has_old_side: bool
+) -> tuple[list[NewComment], list[str]]:
+    """The inline comments, and paragraphs for the summary of those that the forge has no place for.
+
+    It takes only lines of the pull request's own diff, which is `whole`.
+    """
+    hunks = {row.place: row.hunk for row in whole if row.place and (row.new or has_old_side)}
+    inline, loose = [], []
+    for note in notes:
+        rows = note.rows
+        # A suggestion replaces new lines, so the old ones among them are beside the point.
+        if rows[-1].new and (suggestions(note.body) or not has_old_side):
+            rows = tuple(row for row in rows if row.new)
+        first, last = rows[0].place, rows[-1].place
+        if first and last and hunks.get(first, -1) == hunks.get(last):
+            start = first[2] if first != last else None
+            inline.append(
+                NewComment(Anchor(last[0], None, last[2], start, last[1], first[1]), note.body)
+            )
+        else:
+            code = [f"    {readable(row.text)}" for row in note.rows if row.place]
+            loose.append(
+                "\n\n".join(
+                    filter(None, [f"On {markdown.code(rows[0].path)}:", "\n".join(code), note.body])
+                )
+            )
+    return inline, loose

@@ -1,0 +1,163 @@
+"""What people have said about a pull request, in words that fit every forge."""
+
+from collections.abc import Iterator, Sequence, Set
+from typing import Literal
+from zlib import crc32
+
+from stacktool.values import Value
+
+Side = Literal["new", "old"]
+Verdict = Literal["approved", "changes-requested", "commented"]
+
+MAX_TEXT = 65_536
+
+
+class Remark(Value, frozen=True):
+    """A comment in a thread or in the conversation."""
+
+    author: str
+    body: str = ""
+    created: float = 0
+    url: str = ""
+    email: str = ""
+    """One by which the forge credits a commit to the author."""
+    by_member: bool = False
+    """The forge says that the author belongs to the project."""
+
+    @property
+    def by_bot(self) -> bool:
+        return self.author.endswith("[bot]")
+
+
+class GivenReview(Remark, frozen=True):
+    state: Verdict | Literal["dismissed"] = "commented"
+    commit: str | None = None
+    opens_threads: bool = False
+
+    @property
+    def is_a_look(self) -> bool:
+        """A forge wraps each reply in a review, which does not mean that the patch was read."""
+        return self.state != "commented" or bool(self.body) or self.opens_threads
+
+
+class Anchor(Value, frozen=True):
+    """Lines as they were when someone commented on them."""
+
+    path: str
+    """The new one, if the patch renames the file."""
+    commit: str | None = None
+    last: int | None = None
+    """From one. None for the file as a whole."""
+    first: int | None = None
+    """None unless there are several."""
+    side: Side = "new"
+    """Old lines count in the base of `commit`."""
+    first_side: Side = "new"
+
+    @property
+    def lines(self) -> range:
+        """From zero. Of a range that begins on the other side, only the last line."""
+        if self.last is None:
+            return range(0)
+        first = self.first if self.first and self.first_side == self.side else self.last
+        return range(min(first, self.last) - 1, self.last)
+
+
+class Thread(Value, frozen=True):
+    key: str
+    """The forge's."""
+    anchor: Anchor
+    resolved: bool
+    remarks: tuple[Remark, ...]
+    """Oldest first, and never none."""
+
+    def awaits(self, login: str) -> bool:
+        return not self.resolved and self.remarks[-1].author != login
+
+
+class Discussion(Value, frozen=True):
+    """Oldest first, and without what is still pending."""
+
+    threads: tuple[Thread, ...] = ()
+    reviews: tuple[GivenReview, ...] = ()
+    comments: tuple[Remark, ...] = ()
+    assignees: tuple[str, ...] = ()
+    has_pending_review: bool = False
+    """The viewer has begun one on the web. Whatever they send would become part of it."""
+
+    def last_looks(self) -> dict[str, GivenReview]:
+        return {review.author: review for review in self.reviews if review.is_a_look}
+
+    def unanswered(self, login: str) -> int:
+        return sum(thread.awaits(login) for thread in self.threads)
+
+    def voices(self, but: Set[str]) -> tuple[str, ...]:
+        said = (one for one in (*self.reviews, *self.comments) if not one.by_bot)
+        return tuple(dict.fromkeys(one.author for one in said if one.author not in but))
+
+    def has_said(self, login: str, body: str, thread: str | None) -> bool:
+        """Whether these were their last words in that thread, or else in the conversation."""
+        found = next((one.remarks for one in self.threads if one.key == thread), ())
+        own = [one for one in (found if thread else self.comments) if one.author == login]
+        return bool(own) and own[-1].body.strip() == body.strip()
+
+    def has_review(self, login: str, review: "NewReview") -> bool:
+        """Whether that is the last that they gave."""
+        last = self.last_looks().get(login)
+        said = {
+            (t.anchor.path, t.anchor.last, r.body.strip())
+            for t in self.threads
+            for r in t.remarks
+            if r.author == login
+        }
+        return (
+            last is not None
+            and (last.state, last.commit, last.body.strip())
+            == (review.verdict, review.commit, review.body.strip())
+            and all((c.anchor.path, c.anchor.last, c.body.strip()) in said for c in review.comments)
+        )
+
+
+class NewComment(Value, frozen=True):
+    anchor: Anchor
+    body: str
+
+
+class NewReview(Value, frozen=True):
+    commit: str
+    verdict: Verdict
+    body: str = ""
+    comments: tuple[NewComment, ...] = ()
+
+
+class Annotation(Value, frozen=True):
+    path: str
+    line: int
+    level: str
+    message: str
+
+
+def with_ids(number: int, threads: Sequence[Thread]) -> Iterator[tuple[str, Thread]]:
+    """Such as `12-3f9a`, alike in every clone. Where two would be the same, the later is longer."""
+    taken: set[str] = set()
+    for thread in threads:
+        digits = f"{crc32(thread.key.encode()):08x}{crc32(thread.key[::-1].encode()):08x}"
+        own = next((digits[:n] for n in range(4, 16) if digits[:n] not in taken), digits)
+        taken.add(own)
+        yield f"{number}-{own}", thread
+
+
+def suggestions(body: str) -> list[list[str]]:
+    """The lines of each block of code that is marked `suggestion`, and is not quoted."""
+    if "suggestion" not in body:
+        return []
+    from markdown_it import MarkdownIt
+
+    tokens = MarkdownIt("commonmark").disable("inline").parse(f"{body}\n")
+    fences = (token for token in tokens if token.type == "fence" and not token.level)
+    return [f.content.split("\n")[:-1] for f in fences if f.info.strip() == "suggestion"]
+
+
+def last_suggestion(thread: Thread) -> tuple[Remark, list[list[str]]] | None:
+    found = ((remark, suggestions(remark.body)) for remark in reversed(thread.remarks))
+    return next((pair for pair in found if pair[1]), None)

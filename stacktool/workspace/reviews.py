@@ -1,0 +1,31 @@
+"""What a clone keeps about reviews: unsent text, and what it has shown and applied."""
+
+from pathlib import Path
+
+import msgspec
+
+from stacktool.git.repository import Repository
+from stacktool.state_files import Cache
+
+
+class _File(msgspec.Struct):
+    shown: dict[str, str] = {}
+    """By the pull request's URL, the revision that `review` or `diff` last showed."""
+    applied: dict[str, list[str]] = {}
+    """The threads whose suggestions `apply` took, until the next submit."""
+
+
+class ReviewNotes(Cache[_File]):
+    def __init__(self, repo: Repository) -> None:
+        super().__init__(repo.state_dir / "reviews.json", _File)
+
+
+def draft_path(repo: Repository, name: str) -> Path:
+    repo.state_dir.mkdir(exist_ok=True)
+    return repo.state_dir / f"draft-{name}"
+
+
+def note_shown(repo: Repository, url: str, revision: str) -> None:
+    notes = ReviewNotes(repo)
+    notes.value.shown[url] = revision
+    notes.offer()

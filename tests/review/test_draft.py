@@ -1,0 +1,79 @@
+"""Reading a review's draft. Whatever is done to it, no comment lands on a wrong line."""
+
+import pytest
+
+from stacktool.errors import UsageError
+from stacktool.stack.review_draft import Pin, parse, render, rows_of, sections
+from tests.harness.reviewing import typed
+
+PATCH = """\
+diff --git a/one b/one
+--- a/one
++++ b/one
+@@ -1,2 +1,2 @@
+ same
+-old
++new
+@@ -9 +9 @@
+--- dashes
++++ pluses
+\\ No newline at end of file
+diff --git a/x "b/t\\303\\274\\two"
+rename from x
+rename to "t\\303\\274\\two"
+@@ -3 +4 @@
++last
+"""
+ROWS = rows_of(PATCH)
+DRAFT = render(Pin(1, "a" * 40), ["Title"], "commented", ROWS, [])
+
+
+def notes(text):
+    [(_, lines)] = sections(text, "draft")
+    return [
+        ([row.place for row in note.rows], note.body) for note in parse(lines, ROWS, "draft").notes
+    ]
+
+
+def without(text, first, before):
+    return text[: text.index(first)] + text[text.index(before) :]
+
+
+def test_each_comment_belongs_to_the_line_above():
+    fenced = "```\n[\n> +other\nverdict: approve\n```"
+    below = {"-old": fenced, "--- dashes": "#12 did", "end of file": "  Indented", "+last": "End"}
+
+    assert notes(typed(DRAFT, below)) == [
+        ([("one", "old", 2)], fenced),
+        ([("one", "old", 9)], "#12 did"),
+        ([("one", "new", 9)], "  Indented"),
+        ([("tü\two", "new", 4)], "End"),
+    ]
+
+
+def test_hunks_and_files_may_be_deleted():
+    draft = typed(DRAFT, {"+last": "End"})
+
+    for first, before in [("> @@ -1,2", "> @@ -9"), ("> diff --git a/one", "> diff --git a/x")]:
+        assert notes(without(draft, first, before)) == [([("tü\two", "new", 4)], "End")]
+    assert notes(DRAFT[: DRAFT.index("> +new")] + "Cut") == [([("one", "old", 2)], "Cut")]
+
+
+@pytest.mark.parametrize(
+    ("draft", "problem"),
+    [
+        (DRAFT.replace("> -old", "> -edited"), "It lacks: > -old"),
+        (DRAFT.replace("> -old\n", ""), "It lacks: > -old"),
+        (DRAFT.replace("> +last", "> +edited"), "It lacks: > +last"),
+        (typed(DRAFT, {"-old": "```suggestion\nopen"}), "never closed"),
+        (typed(DRAFT, {"-old": "[", "+++ pluses": "Far"}), "one hunk"),
+        (typed(DRAFT, {"-old": "["}), "has no comment"),
+        (DRAFT.replace("verdict: comment", "verdict: lgtm"), "draft:8: the verdict is 'lgtm'"),
+        ("Hello\n" + DRAFT, "does not start with"),
+    ],
+)
+def test_a_damaged_draft_is_refused_with_the_cause(draft, problem):
+    with pytest.raises(UsageError) as refusal:
+        notes(draft)
+
+    assert problem in refusal.value.message
