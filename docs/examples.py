@@ -211,6 +211,8 @@ def reshaping(screen):
         screen.type(ann, "stacktool down")
         screen.type(ann, "stacktool status")
         screen.type(ann, "stacktool top")
+    with screen.example("run"):
+        screen.type(ann, "stacktool run -- sh -c '! git grep -n -F \"print(\"'", status=1)
     with screen.example("split"):
         screen.type(ann, 'stacktool split 2 test_printer.py -m "Test the printer" --above')
     with screen.example("fold"):

@@ -70,6 +70,12 @@ class Engine(Value, frozen=True):
         self.check_git_is_idle()
         return check_restacked(self.repo) if is_restacked else heads.place(self.repo)
 
+    def check_unmoved(self, start: Position, *, hint: str) -> None:
+        """For a plan that was made without the clone's lock."""
+        if self.start() != start:
+            name = branch_name(start.branch) if not start.at else None
+            raise Refused(f"{name or 'HEAD'} has moved in the meantime", hint=hint)
+
     def recover(self) -> None:
         """Take back the files that an interrupted run has written."""
         if not was_interrupted(self.repo):

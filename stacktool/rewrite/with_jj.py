@@ -30,7 +30,7 @@ _INSTEAD = {
     "drop": "jj abandon CHANGE",
     "split": "jj split -r CHANGE",
     "restack": "jj log",
-    "run": "jj fix",
+    "run --fix": "jj fix",
     "ui": "jj log",
     "up": "jj next --edit",
     "down": "jj prev --edit",

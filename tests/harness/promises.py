@@ -22,7 +22,7 @@ _FINISHED = (0, 3, 4)
 _REWRITE = (
     *("sync", "pull", "amend", "absorb", "undo", "redo", "checkout", "cherry-pick", "unlink"),
     *("import", "restack", "move", "fold", "drop", "split", "continue", "abort", "apply"),
-    *("up", "down", "top", "bottom", "goto"),
+    *("up", "down", "top", "bottom", "goto", "run", "ui"),
 )
 
 

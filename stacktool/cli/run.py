@@ -1,0 +1,90 @@
+"""`stacktool run`."""
+
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from stacktool.cli.invocation import Invocation
+from stacktool.cli.options import DryRun, Json, Verbose, Yes
+from stacktool.cli.rewriting import UpdateRefs, offline, show_rewrite
+from stacktool.cli.terminal import Span
+
+if TYPE_CHECKING:
+    from stacktool.commands.run import RunResult
+
+_STYLES = {"passed": "green", "cached": "green", "failed": "bold red", "skipped": "dim"}
+
+
+def run(
+    command: Annotated[
+        list[str], Argument(metavar="-- COMMAND...", help="It starts in the top folder.")
+    ],
+    jobs: Annotated[
+        int, Option("--jobs", "-j", metavar="N", min=1, help="Run this many at once.")
+    ] = 1,
+    fix: Annotated[bool, Option("--fix", help="Fold its edits into each change.")] = False,
+    no_cache: Annotated[
+        bool, Option("--no-cache", help="Run it also where it has passed before.")
+    ] = False,
+    update_refs: UpdateRefs = None,
+    dry_run: DryRun = False,
+    as_json: Json = False,
+    yes: Yes = False,
+    verbose: Verbose = False,
+) -> None:
+    """Run a command on every change, and name the first that fails."""
+    invocation = Invocation("run", as_json, dry_run, yes, verbose)
+
+    def work() -> "RunResult":
+        from stacktool.commands.run import RunOptions, run
+        from stacktool.rewrite.engine import open_engine
+
+        options = RunOptions(command, jobs, fix, not no_cache, dry_run)
+        name = "run --fix" if fix else "run"
+        with (
+            _interrupted_by_signals(),
+            open_engine(Path.cwd(), invocation.terminal, name, dry_run=True) as reader,
+        ):
+            return run(reader, lambda: offline(invocation, update_refs), options)
+
+    invocation.run(work, lambda result: _show(invocation, result, fix=fix))
+
+
+@contextmanager
+def _interrupted_by_signals() -> Iterator[None]:
+    """The commands run in sessions of their own, where only we can end them."""
+    numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    fatal = [number for number in numbers if signal.getsignal(number) == signal.SIG_DFL]
+    for number in fatal:
+        signal.signal(number, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        for number in fatal:
+            signal.signal(number, signal.SIG_DFL)
+
+
+def _show(invocation: Invocation, result: "RunResult", *, fix: bool) -> None:
+    terminal, rows = invocation.terminal, result.changes
+    if result.fixed:
+        show_rewrite(invocation, result.fixed)
+        return
+    failed = next((row for row in rows if row.outcome == "failed"), None)
+    if failed and failed.output:
+        terminal.output(failed.output.rstrip("\n"))
+    is_plan = invocation.dry_run and not fix
+    words = ["run" if is_plan and row.outcome == "skipped" else row.outcome for row in rows]
+    digits = max(len(f"#{row.number}  ") if row.number else 0 for row in rows)
+    for row, word in reversed(list(zip(rows, words, strict=True))):
+        outcome = Span(word.ljust(max(map(len, words)) + 2), _STYLES[row.outcome])
+        number = (f"#{row.number}" if row.number else "").ljust(digits)
+        terminal.say([outcome, Span(row.commit[:7], "dim"), "  ", number, row.title])
+    is_edited = any(row.edited for row in rows)
+    if is_edited and not (fix or failed):
+        terminal.notice("The command edits files. `--fix` folds those edits into each change.")
+    elif fix and not (is_edited or failed):
+        terminal.say("There is nothing to change.")
