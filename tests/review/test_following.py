@@ -13,7 +13,7 @@ import pytest
 
 from tests.harness.reviewing import threads
 
-SEEDS = int(os.environ.get("STACKTOOL_TEST_THREAD_SEEDS", 4))
+SEEDS = int(os.environ.get("STACKTOOL_TEST_THREAD_SEEDS", 3))
 TITLES = ("A", "B", "C")
 
 

@@ -1,7 +1,6 @@
 """Gitea as a `ReviewForge`. Its API cannot resolve a thread, or run a job again."""
 
 from collections.abc import Callable, Collection, Sequence
-from functools import partial
 from urllib.parse import urlsplit
 
 import msgspec
@@ -67,8 +66,12 @@ class GiteaReview:
             return None
         for page in range(1, _JOB_PAGES + 1):
             listing = f"actions/jobs?status=failure&limit={PAGE}&page={page}"
-            found = self._retry(partial(self._api.find, listing, _Jobs, "read the jobs"))
-            if not (found and found.jobs):
+            response = self._api.call("GET", listing)
+            # Only an administrator of the repository may list its jobs.
+            if response.status in (403, 404):
+                break
+            found = self._api.expect(response, _Jobs, "read the jobs")
+            if not found.jobs:
                 break
             if job := next((j for j in found.jobs if urlsplit(j.html_url).path == path), None):
                 return self._api.log(job.id)
