@@ -289,6 +289,7 @@ def review_loop(screen):
         screen.type(ann, "stacktool comments --format quickfix")
         (ann.path / "parser.py").write_text(PARSER.replace("split()", "lower().split()"))
         screen.type(ann, "git add parser.py && stacktool absorb")
+        screen.type(ann, "stacktool run -- git grep -q lower parser.py")
         screen.type(ann, "stacktool submit --rerequest")
         screen.type(ann, f'stacktool reply {thread} -m "It does now." --resolve')
 
