@@ -32,13 +32,13 @@ def reference_files() -> Files:
 
 def example_files() -> Files:
     with examples.scratch_sandbox() as (sandbox, folder):
-        picture = draw_status.picture(sandbox, folder)
+        pictures = draw_status.pictures(sandbox, folder)
     shown = examples.transcripts()
     pages = {path: path.read_text() for path in [DOCS.parent / "README.md", *DOCS.glob("*.md")]}
     used = {match[2] for text in pages.values() for match in _EXAMPLE.finditer(text)}
     if odd := used ^ set(shown):
         raise LookupError(f"only in the pages or only in examples.py: {', '.join(sorted(odd))}")
-    return {DOCS / "status.svg": picture} | {
+    return {DOCS / name: text for name, text in pictures.items()} | {
         path: _EXAMPLE.sub(lambda match: match[1] + shown[match[2]] + match[3], text)
         for path, text in pages.items()
     }

@@ -24,7 +24,7 @@ def test_help_imports_nothing_heavy(args, shown):
 
     imported = {line.rpartition("|")[2].strip() for line in run.stderr.splitlines()}
     assert shown in run.stdout
-    assert not imported & {"git", "httpx", "rich", "msgspec", "yaml", "pydantic"}
+    assert not imported & {"git", "httpx", "rich", "textual", "msgspec", "yaml", "pydantic"}
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """`stacktool diff`."""
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
@@ -55,11 +56,15 @@ def show_diff(terminal: Terminal, result: "DiffResult") -> None:
     if not terminal.has_screen:
         terminal.pass_on(result.patch)
         return
+    for line in patch_lines(result.patch):
+        terminal.say(line)
+
+
+def patch_lines(patch: str) -> Iterator[Span]:
     in_header = True
-    for line in result.patch.split("\n")[:-1]:
+    for line in patch.split("\n")[:-1]:
         in_header = line.startswith("diff --git") or (in_header and not line.startswith("@@"))
-        style = "bold" if in_header else _COLOURS.get(line[:1], "")
-        terminal.say(Span(line.removesuffix("\r"), style))
+        yield Span(line.removesuffix("\r"), "bold" if in_header else _COLOURS.get(line[:1], ""))
 
 
 def _name(side: "Side") -> str:

@@ -45,6 +45,7 @@ JOBS = {
         "drop": "15",
         "split": '15 docs/ -m "Document the cache"',
         "restack": "",
+        "ui": "",
         "run": "--jobs 4 -- make test",
     },
     "Move around in it": {"down": "2", "up": "", "goto": "15", "top": "", "bottom": ""},

@@ -50,7 +50,7 @@ def draw_stacks(
         yield from _stack(stack, width, verbose)
 
 
-def _laid_out(stack: StackStatus) -> list[tuple[int, ChangeStatus | None]]:
+def laid_out(stack: StackStatus) -> list[tuple[int, ChangeStatus | None]]:
     """Top first, each with its column. None is where a side joins the column to its left."""
     above: dict[int, list[ChangeStatus]] = {}
     placed: dict[int, ChangeStatus] = {}
@@ -74,10 +74,10 @@ def _laid_out(stack: StackStatus) -> list[tuple[int, ChangeStatus | None]]:
 
 
 def _stack(stack: StackStatus, width: int, verbose: bool) -> Iterator[Spans]:
-    lines = _laid_out(stack)
+    lines = laid_out(stack)
     changes = [change for _, change in lines if change]
     widest = 2 * max((column for column, _ in lines), default=0) + 2
-    indent = widest + max((len(_name(change)) for change in changes), default=0) + 2
+    indent = widest + max((len(name_of(change)) for change in changes), default=0) + 2
     is_local = any(change.commit for change in changes)
     has_names = widest > 2 or sum(len(change.branches) for change in changes) > 1
     rows = [_heading(change, is_local, has_names) for change in changes]
@@ -89,8 +89,8 @@ def _stack(stack: StackStatus, width: int, verbose: bool) -> Iterator[Spans]:
             continue
         bullet = "◉" if change.is_here else "●" if change.number else "○"
         bullet = bullet.ljust(widest - len(rails))
-        yield [Span(rails, "dim"), Span(bullet, _verdict(change).style), *next(headings)]
-        for mark, detail in _details(change, verbose):
+        yield [Span(rails, "dim"), Span(bullet, verdict_of(change).style), *next(headings)]
+        for mark, detail in details_of(change, verbose):
             start = [
                 Span(f"{rails}│".ljust(indent), "dim"),
                 Span(f"{mark} ", _MARKS.get(mark, "yellow")),
@@ -110,16 +110,20 @@ def _heading(change: ChangeStatus, is_local: bool, has_names: bool) -> Spans:
     is_history = change.state == "landed" and change.local in ("absent", "restacked-elsewhere")
     names = ", ".join([*["you are here"] * change.is_here, *(change.branches if has_names else ())])
     return [
-        Span(_name(change), "bold", change.url),
+        Span(name_of(change), "bold", change.url),
         Span(change.title, "dim" if change.state == "landed" else ""),
         Span(names and f"({names})", "bold cyan"),
-        _LOCAL.get(change.local, Span("")) if is_local and not is_history else Span(""),
-        _checks(change) if change.is_open else Span(""),
-        _verdict(change),
+        local_of(change) if is_local and not is_history else Span(""),
+        checks_of(change) if change.is_open else Span(""),
+        verdict_of(change),
     ]
 
 
-def _verdict(change: ChangeStatus) -> Span:
+def local_of(change: ChangeStatus) -> Span:
+    return _LOCAL.get(change.local, Span(""))
+
+
+def verdict_of(change: ChangeStatus) -> Span:
     """The one thing to know about it."""
     kinds = {reason.kind for reason in change.reasons}
     if change.state == "unsubmitted":
@@ -145,7 +149,7 @@ def _verdict(change: ChangeStatus) -> Span:
     return Span("blocked", "red")
 
 
-def _checks(change: ChangeStatus) -> Span:
+def checks_of(change: ChangeStatus) -> Span:
     checks, link = change.checks, change.checks_url
     if any(reason.kind == "checks-hidden" for reason in change.reasons):
         return Span("? checks hidden", "yellow", link)
@@ -155,7 +159,7 @@ def _checks(change: ChangeStatus) -> Span:
     return Span("")
 
 
-def _details(change: ChangeStatus, verbose: bool) -> Iterator[tuple[str, Span]]:
+def details_of(change: ChangeStatus, verbose: bool) -> Iterator[tuple[str, Span]]:
     """Each with its mark. What every fresh pull request lacks is left to `verbose`."""
     if change.is_open:
         yield from _reviews(change, verbose)
@@ -203,5 +207,5 @@ def _few(logins: Sequence[str]) -> str:
     return f"{logins[0]} +{len(logins) - 1}" if logins[1:] else logins[0]
 
 
-def _name(change: ChangeStatus) -> str:
+def name_of(change: ChangeStatus) -> str:
     return f"#{change.number}" if change.number else "new"

@@ -6,13 +6,14 @@ from typing import Literal
 from stacktool.errors import Refused, UsageError
 from stacktool.git.diffs import paths_matching
 from stacktool.read.naming import find_change
-from stacktool.read.offline import read_offline_stack
+from stacktool.read.offline import number_in, read_offline_stack
 from stacktool.rewrite.editing import Editing
 from stacktool.rewrite.engine import Engine
 from stacktool.rewrite.hunks import Hunks, ListedHunk
 from stacktool.stack.rewording import typed_text
-from stacktool.stack.rewrites import RewriteResult
+from stacktool.stack.rewrites import Rewrite, RewriteCommand, RewriteResult
 from stacktool.values import Value, replace
+from stacktool.workspace.memory import Memory
 
 Where = Literal["above", "below", "top", "bottom"]
 
@@ -52,25 +53,38 @@ def move(engine: Engine, name: str, where: Where, other_name: str | None) -> Rew
 def fold(engine: Engine, name: str, into_name: str | None) -> RewriteResult:
     editing, (change, into) = begin_editing(engine, name, into_name)
     _check_differ(change, into)
-    if not into and change == editing.live[0]:
-        raise Refused(
-            f'there is no change below "{editing.draft(change).title}"',
-            hint="Name the one that is to take it in, with `--into OTHER`.",
-        )
-    editing.fold(change, into or editing.live[editing.live.index(change) - 1])
+    hint = "Name the one that is to take it in, with `--into OTHER`."
+    editing.fold(change, into or change_below(editing, change, hint=hint))
     return engine.edit(editing.plan("fold"))
+
+
+def change_below(editing: Editing, change: str, *, hint: str) -> str:
+    if change == editing.live[0]:
+        raise Refused(f'there is no change below "{editing.draft(change).title}"', hint=hint)
+    return editing.live[editing.live.index(change) - 1]
 
 
 def drop(engine: Engine, name: str, *, is_closed: bool = False) -> RewriteResult:
     editing, (change,) = begin_editing(engine, name)
     editing.drop(change)
-    plan, number = editing.plan("drop"), editing.step(change).number
-    if is_closed or any(engine.memory.pull_at(url).closed for url in plan.endings):
-        plan = replace(plan, endings={}, notes=())
-    elif number and not editing.live:
-        note = f"Nothing is left to submit. `stacktool abandon {number}` closes #{number}."
-        plan = replace(plan, notes=(note,))
-    return engine.edit(plan)
+    if is_closed:
+        editing.endings.clear()
+    return engine.edit(plan_of(engine.memory, editing, "drop"))
+
+
+def plan_of(memory: Memory, editing: Editing, command: RewriteCommand) -> Rewrite:
+    """Without a promise to close what is closed already, or what no submit will get to."""
+    endings = {url: why for url, why in editing.endings.items() if not memory.pull_at(url).closed}
+    editing = editing.copy()
+    editing.endings = endings
+    plan = editing.plan(command)
+    if editing.live:
+        return plan
+    notes = (
+        f"Nothing is left to submit. `stacktool abandon {number}` closes #{number}."
+        for number in map(number_in, endings)
+    )
+    return replace(plan, notes=tuple(notes))
 
 
 def list_hunks(engine: Engine, name: str) -> HunkList:

@@ -73,8 +73,8 @@ class Engine(Value, frozen=True):
     def check_unmoved(self, start: Position, *, hint: str) -> None:
         """For a plan that was made without the clone's lock."""
         if self.start() != start:
-            name = branch_name(start.branch) if not start.at else None
-            raise Refused(f"{name or 'HEAD'} has moved in the meantime", hint=hint)
+            name = f"the branch {start.name}" if start.branch and not start.at else "HEAD"
+            raise Refused(f"{name} has moved in the meantime", hint=hint)
 
     def recover(self) -> None:
         """Take back the files that an interrupted run has written."""

@@ -223,7 +223,7 @@ class Bystanders:
     def _is_landing(self, update):
         """The head of an open pull request is a trunk only if someone has said so."""
         origin, branch = self._origin, update.branch
-        if self._command not in ("land", "revert", "bot") or update.forced or not update.new:
+        if self._command not in ("land", "ui", "revert", "bot") or update.forced or not update.new:
             return False
         recorded = {name for number in self._own for name in self._recorded(number, "Trunk")}
         if branch in (origin.default_branch, *self._args, *recorded):

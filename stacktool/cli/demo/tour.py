@@ -5,10 +5,21 @@ import subprocess
 from collections.abc import Mapping
 
 from stacktool.cli.demo.stage import Stage
+from stacktool.cli.terminal import Span
 from stacktool.sandbox import Annotation, Outcome
 
 _GREET = 'def greet(name):\n    return f"Hello, {name}!"\n'
 _MAIN = "import sys\n\nfrom greet import greet\n\nprint(greet(sys.argv[1]))\n"
+_TO_TRY = {
+    "stacktool ui": "see the stack, and reshape it",
+    "stacktool comments": "read the review, and answer with `reply`",
+    "stacktool apply --all": "take the suggested edit",
+    "stacktool checks --log": "see why a check fails",
+    "stacktool absorb -a": "put your edits into their commits",
+    "stacktool run -- ls main.py": "find the first change where a command fails",
+    "stacktool submit --rerequest": "update the pull requests",
+    "stacktool land": "merge them, once the checks pass",
+}
 
 
 def submit_and_land(stage: Stage) -> None:
@@ -43,8 +54,8 @@ def playground(stage: Stage) -> None:
     submit_three(stage)
     _review(stage)
     stage.narrate("Your turn. The URLs open in a browser. `exit` throws all of this away.")
-    stage.say("Start with `stacktool comments` and `stacktool checks --log`. Then edit, `absorb`,")
-    stage.say("`apply --all`, `submit --rerequest` and `reply`. When the checks pass, `land`.")
+    for command, what in _TO_TRY.items():
+        stage.say([Span(f"  {command}".ljust(max(map(len, _TO_TRY)) + 4), "cyan"), what])
     shell = os.environ.get("SHELL") or os.environ.get("COMSPEC") or "sh"
     subprocess.run([shell], cwd=stage.path, env=stage.env, check=False)
 

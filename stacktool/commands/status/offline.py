@@ -1,5 +1,6 @@
 """What `status` can still say when the server does not answer."""
 
+from collections.abc import Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from stacktool.git.repository import Repository
 from stacktool.progress import Silent
 from stacktool.read.branches import read_branches
 from stacktool.read.trunk import known_trunks
+from stacktool.stack.commits import Commit
 from stacktool.stack.links import link_url
 from stacktool.stack.model import Change, Stack
 from stacktool.stack.rewrites import Position, branch_name
@@ -28,14 +30,18 @@ def offline_status(directory: Path, *, every: bool) -> StatusResult | None:
     return None
 
 
+def trunk_of(repo: Repository, memory: Memory, commits: Sequence[Commit]) -> str:
+    urls = filter(None, (link_url(commit.text) for commit in commits))
+    settings = read_settings(repo.config)
+    seen = next(filter(None, (memory.pull_at(url).trunk for url in urls)), None)
+    return seen or settings.trunk or heads.remote_head(repo, settings.remote) or "trunk"
+
+
 def _status(
     repo: Repository, memory: Memory, here: Position, ref: str, stack: Stack
 ) -> StackStatus:
-    urls = filter(None, (link_url(commit.text) for commit in stack.commits))
-    settings = read_settings(repo.config)
-    seen = next(filter(None, (memory.pull_at(url).trunk for url in urls)), None)
-    trunk = seen or settings.trunk or heads.remote_head(repo, settings.remote) or "trunk"
-    refs = [f"refs/remotes/{settings.remote}/{trunk}", *known_trunks(repo, memory)]
+    trunk, remote = trunk_of(repo, memory, stack.commits), read_settings(repo.config).remote
+    refs = [f"refs/remotes/{remote}/{trunk}", *known_trunks(repo, memory)]
     behind = repo.history.between([stack.floor], [next(filter(None, map(repo.resolve, refs)))])
     changes = tuple(_change(change, here) for change in stack.local)
     return StackStatus(

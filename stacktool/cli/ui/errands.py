@@ -1,0 +1,82 @@
+"""What writes is done between two showings of the screen, by the command line's own code.
+
+A passphrase, a hook, a question and Ctrl-C then all have the real terminal.
+"""
+
+from collections.abc import Callable
+from contextlib import closing, suppress
+from pathlib import Path
+
+import typer
+
+from stacktool.cli.invocation import Invocation
+from stacktool.cli.land import land
+from stacktool.cli.rewriting import offline, show_rewrite
+from stacktool.cli.submit import submit
+from stacktool.cli.terminal import Terminal
+from stacktool.cli.ui.screen import Errand, StackApp
+from stacktool.cli.ui.state import State
+from stacktool.commands.moving import Mover
+from stacktool.errors import NotYet, StacktoolError
+from stacktool.stack.rewrites import RewriteResult
+
+
+def run_ui(terminal: Terminal, update_refs: bool | None) -> None:
+    with closing(State(Path.cwd())) as state:
+        while errand := (app := StackApp(state)).run():
+            if errand.kind in ("submit", "land"):
+                _talk_to_server(terminal, state, errand)
+            else:
+                _rewrite(Invocation("ui"), state, errand, update_refs)
+    if app.return_code:
+        raise typer.Exit(app.return_code)
+
+
+def _rewrite(
+    invocation: Invocation, state: State, errand: Errand, update_refs: bool | None
+) -> None:
+    """A conflict ends the view, since it is resolved in the files. A refusal keeps the edits."""
+    try:
+        with offline(invocation, update_refs) as engine:
+            if errand.kind == "goto":
+                moved = Mover(engine, lambda question, choices: None).goto(errand.change)
+                message = f'On "{moved.title}", in {moved.branch}.'
+            else:
+                result = state.apply(engine)
+                show_rewrite(invocation, result)
+                is_same = result.before == result.after
+                done = "That changed nothing." if is_same else "`stacktool undo` takes it back."
+                message = " ".join(["Applied.", done, *result.notes])
+    except NotYet as stop:
+        if isinstance(stop.result, RewriteResult):
+            show_rewrite(invocation, stop.result)
+        stop.result = None
+        raise
+    except StacktoolError as error:
+        state.complain(error)
+        return
+    finally:
+        invocation.terminal.rest()
+    state.reload()
+    state.message = message
+
+
+def _talk_to_server(terminal: Terminal, state: State, errand: Errand) -> None:
+    # Two fetches at once would fight over the same refs.
+    terminal.step("Reading the stack")
+    state.reviews.wait()
+    terminal.say()
+    if errand.kind == "land":
+        _succeeds(lambda: land(errand.change))
+    elif _succeeds(lambda: submit(dry_run=True)) and terminal.ask("Go ahead?"):
+        _succeeds(submit)
+    terminal.prompt("Press Enter to go back.")
+    state.reload()
+
+
+def _succeeds(command: Callable[[], None]) -> bool:
+    """A command that fails has said why."""
+    with suppress(typer.Exit):
+        command()
+        return True
+    return False

@@ -1,0 +1,106 @@
+"""What the view shows, and the edits that have piled up. It holds no lock, and moves nothing."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+
+from stacktool.cli.ui.reviews import Reviews
+from stacktool.commands.editing import begin_editing, plan_of
+from stacktool.errors import Refused, StacktoolError
+from stacktool.git import heads
+from stacktool.progress import Silent
+from stacktool.read.branches import read_branches
+from stacktool.rewrite.cost import cost_of
+from stacktool.rewrite.editing import Editing
+from stacktool.rewrite.engine import Engine, open_engine
+from stacktool.stack.rewrites import Cost, RewriteResult
+from stacktool.workspace.memory import Memory
+
+
+class State:
+    def __init__(self, directory: Path) -> None:
+        self.directory = directory
+        self.selected: str | None = None
+        """The key of a row."""
+        self.index: int | None = None
+        """Its place, for when a rewrite has given it another key."""
+        self._resources = ExitStack()
+        self._load()
+        self.reviews = Reviews(directory)
+
+    def close(self) -> None:
+        self._resources.close()
+
+    def reload(self) -> None:
+        """Forget the edits, and read it all again."""
+        self._load()
+        if not self.reviews.is_reading:
+            self.reviews = Reviews(self.directory)
+
+    def _load(self) -> None:
+        self.close()
+        opening = open_engine(self.directory, Silent(), "ui", dry_run=True)
+        engine = self._resources.enter_context(opening)
+        self.repo, self.here = engine.repo, heads.place(engine.repo)
+        self.branch = self.here.branch or "HEAD"
+        tips = {**self.repo.branches(), self.branch: self.here.commit}
+        self.stacks = read_branches(self.repo, engine.memory, tips, own=self.branch).stacks
+        self.message = ""
+        self._history: list[Editing] = []
+        self.obstacle: StacktoolError | None = None
+        """Why nothing can be edited."""
+        try:
+            self._history.append(begin_editing(engine)[0])
+        except StacktoolError as error:
+            self.obstacle = error
+            self.complain(error)
+
+    def complain(self, error: StacktoolError) -> None:
+        details = f" ({', '.join(error.details[:3])})" if error.details else ""
+        self.message = f"{error.sentence[:-1]}{details}. {error.hint}"
+
+    @property
+    def editing(self) -> Editing | None:
+        """Of the branch that is checked out."""
+        return self._history[-1] if self._history else None
+
+    @property
+    def edit_count(self) -> int:
+        return len(self._history[1:])
+
+    def memory(self) -> Memory:
+        """As it is now: reading the reviews adds the approvals."""
+        return Memory(self.repo.state_dir, "")
+
+    def cost(self) -> Cost:
+        if not self.edit_count:
+            return Cost()
+        return cost_of(self.repo.objects, self.memory(), self._history[-1].plan("ui"))
+
+    def editable(self, change: str | None) -> Editing:
+        if self.editing and change in self.editing.live:
+            return self.editing
+        if self.editing and any(step.source == change for step in self.editing.steps):
+            raise Refused("that change is taken out", hint="Press u to step back.")
+        if self.obstacle and self.stacks.get(self.branch) and self.stacks[self.branch].local:
+            raise self.obstacle
+        raise Refused("that change is not in this branch", hint="Press Enter to go there.")
+
+    def edit(self, change: str, how: Callable[[Editing], object]) -> None:
+        before = self.editable(change)
+        how(after := before.copy())
+        if after.steps != before.steps:
+            self._history.append(after)
+
+    def step_back(self) -> None:
+        if not self.edit_count:
+            raise Refused(
+                "no edit is waiting", hint="`stacktool undo` takes back what has been applied."
+            )
+        self._history.pop()
+
+    def apply(self, engine: Engine) -> RewriteResult:
+        editing = self._history[-1]
+        hint = "Nothing was changed. Press R to start again from what it has now."
+        engine.check_unmoved(editing.start, hint=hint)
+        return engine.edit(plan_of(engine.memory, editing, "ui"))
