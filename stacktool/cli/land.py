@@ -116,7 +116,7 @@ def show_plan(terminal: Terminal, plan: "LandResult") -> None:
     if plan.rechecked and count:
         terminal.say(
             f"CI runs again for {_named(plan.rechecked)} after the rebase onto {plan.trunk}. "
-            "Only `--wait` goes on past that."
+            "With `--wait` it waits for that, and otherwise stops there."
         )
     if plan.others:
         terminal.say(f"It also updates the rest of the stack: {_named(plan.others)}.")

@@ -30,6 +30,21 @@ def play_the_week(ann, bob, new_clone, web, layout):
     assert show(ann, "Add parser", "parser.txt") == lines(l5="fixed")
     assert submitted(ann) == ["updated", "updated", "rebased"]
 
+    # That afternoon: the same stack in other shapes, and back.
+    ann.run("down", 2)
+    ann.write({"grammar.txt": lines()})
+    ann.run("amend")
+    ann.run("split", first, "grammar.txt", "-m", "Add grammar", "--above")
+    ann.run("top")
+    ann.run("move", third, "--below", second)
+    grammar = ann.run("submit", "--json").json["changes"][1]["number"]
+    assert ann.titles() == ["Add parser", "Add grammar", "Add docs", "Add printer"]
+    ann.commit("Try something")
+    ann.run("drop", "HEAD")
+    ann.run("fold", grammar, "--into", second)
+    ann.run("move", third, "--top")
+    assert [one["number"] for one in ann.run("submit", "--json").json["closed"]] == [grammar]
+
     # Thursday: Bob merges the bottom. In the isolated layout the button would miss trunk.
     if layout == "chain":
         web.merge(first, "bob")
@@ -62,4 +77,4 @@ def play_the_week(ann, bob, new_clone, web, layout):
         files = (developer.path / f"{name}.txt" for name in ("parser", "printer", "add-docs"))
         assert [file.read_text() for file in files] == [lines(l5="fixed"), printer, "From home\n"]
     assert list(web.branches()) == [ann.origin.default_branch]
-    assert web.states() == ["merged"] * 3
+    assert web.states() == ["merged"] * 3 + ["closed"]

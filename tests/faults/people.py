@@ -9,7 +9,8 @@ from stacktool.sandbox import DROP
 from tests.faults import work
 
 _WRITE = ("submit", "land", "abandon", "prune", "revert")
-_REPEATABLE = (*_WRITE, "sync", "pull", "checkout")
+_REPEATABLE = (*_WRITE, "sync", "pull", "checkout", "import", "restack")
+_MAY_REMOVE = ("checkout", "import", "undo", "abandon", "drop", "restack")
 
 
 class Conflict(Exception):
@@ -92,8 +93,10 @@ class Person:
         assert run.status in (0, 3) or (run.status == 4 and command not in _WRITE), run.output
         if run.status or not (command in _WRITE or "--submit" in args):
             assert developer.wrote_nothing(), "it wrote to the forge"
+        if run.status == 4 and "--all" in args:
+            return error
         if run.status == 4:
-            developer.run(command, "--abort")
+            developer.run("abort")
         if run.status:
             assert error["hint"]
             assert (self.head(), work.in_files(developer)) == (head, local)
@@ -137,7 +140,7 @@ class Person:
         if command in ("pull", "sync"):
             # These follow a colleague who took something out, which was pushed before that.
             lost = lost and lost - work.ever_pushed(self.origin)
-        assert not lost or command in ("checkout", "undo", "abandon"), f"the clone lost {lost}"
+        assert not lost or command in _MAY_REMOVE, f"the clone lost {lost}"
         assert self._draft.read_text() == "not committed"
 
     def _check_rerun(self, args):

@@ -14,6 +14,7 @@ from hypothesis.stateful import run_state_machine_as_test
 
 from tests.faults.history import History
 from tests.faults.lived_in import LivedIn
+from tests.faults.many_stacks import ManyStacks
 
 IS_LONG = os.environ.get("STACKTOOL_TEST_FAULTS") == "all"
 SEEDS = [int(end) for end in os.environ.get("STACKTOOL_TEST_SEEDS", "").split("-") if end]
@@ -82,6 +83,26 @@ def test_a_history_with_every_kind_of_neighbour(sandbox, clone, layout, story):
     history.an_untouched_template_never_lands()
 
 
+def test_a_history_with_forks_and_imports(sandbox, clone, layout, story):
+    history = ManyStacks(sandbox, clone, story)
+    history.begin(second="ann", lag=1, deletes=True)
+    history.fork(who=0, which=0, then="submit")
+    history.amend(who=0, which=0, then="submit")
+    history.switch(who=0, which=0, then="advice")
+    history.import_branches(who=0, count=3, undoes=False, then="submit")
+    history.suggest(which=5)
+    history.reshape(
+        who=0, which=0, edit="move --top", update_refs=True, undoes=False, then="advice"
+    )
+    history.fork(who=0, which=0, then="submit")
+    history.reshape(who=0, which=1, edit="fold", update_refs=False, undoes=False, then="submit")
+    history.land(who=1, which=0, method="merge")
+    history.sync_all(who=0, then="advice")
+    history.ask_the_bot(which=4, only_stacks=True)
+    history.teardown()
+    history.descriptions_keep_their_edits_and_nothing_lands_twice()
+
+
 @pytest.mark.parametrize("number", range(SEEDS[0], SEEDS[-1] + 1) if SEEDS else [None])
 def test_every_promise_holds_in_any_history(sandbox, clone, layout, story, request, number):
     numbers = itertools.count(1)
@@ -89,7 +110,7 @@ def test_every_promise_holds_in_any_history(sandbox, clone, layout, story, reque
     @seed(f"{layout} {number}" if SEEDS else request.config.getoption("hypothesis_seed") or layout)
     def history():
         story[:] = [f"history {next(numbers)}"]
-        return LivedIn(sandbox, clone, story)
+        return ManyStacks(sandbox, clone, story)
 
     options = settings(
         max_examples=40 if IS_LONG else 4 if SEEDS else 2,

@@ -150,7 +150,8 @@ def _examine_fork(
 
 def _permission(project: Project) -> Finding:
     if can_write(project.permission):
-        return Finding("access", "ok", f"{project.permission} access to {project.name}")
+        text = f"{project.permission} access to {project.name}, unless the token allows less"
+        return Finding("access", "ok", text)
     remedy = "Ask a maintainer for it, or name your fork with `git config stacktool.pushRemote`."
     return Finding("access", "problem", f"no write access to {project.name}", remedy)
 

@@ -89,4 +89,4 @@ def _merging(view: View) -> Finding:
             "squash merging is off, so landing replaces each change's revisions with one commit",
             "Allow squash merging to keep the review history.",
         )
-    return Finding("merging", "ok", f"{view.viewer} can merge into {view.trunk}")
+    return Finding("merging", "ok", f"no rule keeps {view.viewer} from merging into {view.trunk}")

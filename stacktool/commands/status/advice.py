@@ -207,6 +207,8 @@ def _unblocking(unlanded: Sequence[ChangeStatus], plans: DryRuns) -> NextStep:
     if (closed := unlanded[0]) is not change and "untrusted-base" not in kinds:
         return NextStep(f"stacktool abandon {closed.number}", f"to go on without #{closed.number}")
     name = f"#{change.number}"
+    if hidden := next((reason for reason in change.reasons if reason.is_about_access), None):
+        return NextStep("stacktool doctor", f"since {name} cannot be judged. {hidden.text}")
     if change.answered:
         kinds.discard("changes-requested")
     submitted = plans.stack.known[change.number or 0]

@@ -46,7 +46,7 @@ def remedy(remote: Remote, token: Token, need: str) -> str:
             return f"It needs {_titled(needs)}. Grant that at {page}."
         return (
             "It needs Checks: read, which no fine-grained token can have. Use a classic one with "
-            f"the scope `repo`: run `gh auth login --hostname {remote.authority}`."
+            f"the scope `repo` in its place. Make that at {settings}/tokens."
             + (f" For statuses alone, grant {_titled(needs)} at {page}." if needs else "")
         )
     if token.value.startswith(("ghs_", "ghu_")):
@@ -54,7 +54,10 @@ def remedy(remote: Remote, token: Token, need: str) -> str:
         if os.environ.get("GITHUB_ACTIONS") != "true":
             return text
         if needs.keys() & _SCOPES:
-            return f"{text} A job's own GITHUB_TOKEN cannot have it."
+            return (
+                f"{text} A job's own GITHUB_TOKEN cannot have it, so set STACKTOOL_TOKEN "
+                "to an App's or a user's token."
+            )
         keys = ", ".join(f"`{name.replace('_', '-')}: {level}`" for name, level in needs.items())
         return f"{text} For a job's own GITHUB_TOKEN, put {keys} under `permissions`."
     scope = next((_SCOPES[name] for name in needs if name in _SCOPES), "repo")
