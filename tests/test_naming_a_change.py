@@ -82,3 +82,13 @@ def test_landing_a_commit_refuses_to_land_less_than_it_holds(ann, origin):
     ann.amend("A")
 
     assert "#1 has local edits" in ann.run("land", "HEAD~1", status=3).stderr
+
+
+def test_a_short_id_of_digits_alone_is_a_commit(ann):
+    ann.submit("A")
+    header, _, message = ann.git("cat-file", "commit", "HEAD").partition("\n\n")
+    copies = (f"{header}\nnonce {count}\n\n{message}\n" for count in range(1000))
+    shas = (ann.git("hash-object", "-wt", "commit", "--stdin", stdin=copy) for copy in copies)
+    digits = next(sha[:7] for sha in shas if sha[:7].isdecimal() and sha[0] != "0")
+
+    assert ann.run("log", digits, "--json").json["number"] == 1

@@ -15,10 +15,9 @@ from stacktool.read.local import with_commits
 from stacktool.read.queries import check_can_write
 from stacktool.read.remote import read_remote_stack
 from stacktool.rewrite.engine import Engine
-from stacktool.stack.model import Stack, Submitted
+from stacktool.stack.model import Stack, Submitted, is_authors
 from stacktool.stack.pulls import can_write
 from stacktool.stack.rewrites import RewriteResult
-from stacktool.stack.slots import Slot
 from stacktool.stack.table import read_rows, without_row, without_table
 from stacktool.values import Value, replace
 from stacktool.workspace.context import Context
@@ -113,7 +112,7 @@ def _plan(context: Context, number: int) -> tuple[Restack, AbandonResult]:
         above=tuple(freed.values()),
         local_commit=local.sha if local else None,
         tables=_listing(stack, number),
-        prunable=bool((slot := Slot.of(pull.head, "head")) and slot.belongs_to(stack.view.viewer)),
+        prunable=not change.is_ordinary and is_authors(pull, stack.view.viewer),
     )
 
 

@@ -8,12 +8,13 @@ from collections.abc import Callable, Mapping
 from itertools import groupby
 from typing import Literal
 
+from stacktool.forge.protocol import Query
 from stacktool.read.landed import find_landed
 from stacktool.read.queries import check_can_write, existing_tip, widen
 from stacktool.stack.locating import pull_from
 from stacktool.stack.pulls import PullRequest, View
 from stacktool.stack.scope import Update
-from stacktool.stack.slots import Slot
+from stacktool.stack.slots import Slot, spare_slot
 from stacktool.values import Value, replace
 from stacktool.workspace.context import Context
 from stacktool.workspace.push_target import PushTarget, list_own_slots
@@ -68,9 +69,9 @@ def _plan(context: Context) -> PruneResult:
     context.progress.step("Reading your branches")
     query, view = list_own_slots(context)
     check_can_write(view)
-    idle = _idle_slots(view)
+    idle, imported = _idle_slots(view), _ended_imports(context)
     if not idle:
-        return PruneResult((), ())
+        return PruneResult(imported, ())
     names = [name for slot in idle for name in slot.branches if name in view.listed]
     query = widen(query, heads=(slot.head for slot in idle), bases=names)
     view = PushTarget(context, context.fork).read(query)
@@ -78,7 +79,27 @@ def _plan(context: Context) -> PruneResult:
     users = {slot: _targeting(view, slot) for slot in idle if still_idle.get(slot) == idle[slot]}
     unused = {slot: idle[slot] for slot, numbers in users.items() if not numbers}
     kept = tuple(KeptSlot(str(slot), numbers) for slot, numbers in users.items() if numbers)
-    return PruneResult(_describe(context, view, unused), kept)
+    return PruneResult((*_describe(context, view, unused), *imported), kept)
+
+
+def _ended_imports(context: Context) -> tuple[UnusedSlot, ...]:
+    """What `submit` added to imported pull requests that are closed. Their own branches stay."""
+    seen = context.memory.seen
+    slots = [spare_slot(seen.branch_prefix, n, p.head) for n, p in seen.pulls.items() if p.imported]
+    if not slots or context.fork:
+        return ()
+    names = frozenset(name for slot in slots for name in slot.branches)
+    numbers = frozenset(slot.number for slot in slots)
+    view = context.forge.read(Query(context.settings.trunk, numbers, names, bases=names))
+    unused = {
+        slot: {name: view.branches[name] for name in slot.branches if name in view.branches}
+        for slot in slots
+        if slot.number in view.pulls
+        and not (view.pulls[slot.number].is_open or _targeting(view, slot))
+    }
+    for slot in (slot for slot, tips in unused.items() if not tips):
+        seen.pull(slot.number).imported = False
+    return _describe(context, view, {slot: tips for slot, tips in unused.items() if tips})
 
 
 def _idle_slots(view: View) -> dict[Slot, dict[str, str]]:

@@ -37,7 +37,9 @@ def code_owner_reasons(
         approved = _includes((n for n in rule.owners if n not in unknown), approvers, facts)
         # Where only trunk asks for owners, the forge is the judge, and one good owner satisfies it.
         if unknown and (facts.policy.code_owners or not approved):
-            yield from (_unknown(name, facts.code_owners.path, rule.line) for name in unknown)
+            yield from (
+                _unknown(name, facts.code_owners.path, rule.line, facts) for name in unknown
+            )
         elif not approved:
             unapproved.setdefault(rule.owners, []).extend(paths)
     for owners, paths in unapproved.items():
@@ -61,7 +63,7 @@ def merge_rule_outcome(
     if not covering:
         return [_uncovered(candidate.paths, facts.merge_rules)], []
     if unknown := [
-        _unknown(approver.name, MERGE_RULES_PATH, approver.line)
+        _unknown(approver.name, MERGE_RULES_PATH, approver.line, facts)
         for rule in covering
         for approver in rule.approvers
         if _is_unknown(approver.name, facts)
@@ -124,7 +126,10 @@ def _includes(names: Iterable[str], logins: Collection[str], facts: GateFacts) -
     return any(login.casefold() in people for login in logins)
 
 
-def _unknown(name: str, path: str, line: int) -> Reason:
+def _unknown(name: str, path: str, line: int, facts: GateFacts) -> Reason:
+    if _key(name) in facts.hidden_teams:
+        text = f"{path}:{line} names the team {code(_key(name))}, which this token cannot see."
+        return Reason("unknown-owner", text, "Use one that can read the organisation's teams.")
     if re.fullmatch(r"[^@/]+/[^@/]+", name.removeprefix("@")) and (
         name.startswith("@") or path == MERGE_RULES_PATH
     ):

@@ -66,6 +66,14 @@ def test_they_can_be_reordered_and_another_clone_knows_them(ann, clone, origin):
     assert laptop.trunk_tree() == laptop.tree()
 
 
+def test_prune_deletes_what_was_added_to_a_dropped_one_and_not_its_branch(ann, origin):
+    on_the_sandbox(ann, "parser", "printer")
+    for command in ("import", "submit", "drop 1", "submit", "prune --yes"):
+        ann.run(*command.split())
+
+    assert sorted(origin.branches()) == ["gh/_pull/2/orig", "main", "parser", "printer"]
+
+
 def test_the_other_tools_lists_give_way_to_ours(ann, origin):
     on_the_sandbox(ann, "parser", "printer")
     origin.edit(2, "ann", body=SPR)
