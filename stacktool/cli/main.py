@@ -107,7 +107,8 @@ def _example(name: str) -> str:
     return f"Example: stacktool {name} {arguments}".rstrip()
 
 
-def build_app(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
+def build_app(names: tuple[str, ...] = COMMANDS, *, only_listed: bool = False) -> typer.Typer:
+    """Reading each command's flags is what takes the time, and a mere list does without them."""
     app = typer.Typer(
         name="stacktool",
         help="Stacked pull requests: one for each commit, landed from the bottom up.",
@@ -121,12 +122,13 @@ def build_app(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
     for name in names:
         identifier = name.replace("-", "_") + "_" * iskeyword(name)
         module = import_module(f"stacktool.cli.{_SHARED_MODULES.get(name, identifier)}")
-        if group := getattr(module, "app", None):
-            app.add_typer(group, name=name, short_help=group.info.help, epilog=_example(name))
+        group, command = getattr(module, "app", None), getattr(module, identifier, None)
+        summary = group.info.help if group else (command.__doc__ or "").partition("\n")[0]
+        if group and not only_listed:
+            app.add_typer(group, name=name, short_help=summary, epilog=_example(name))
         else:
-            command = getattr(module, identifier)
-            summary = command.__doc__.partition("\n")[0]
-            app.command(name, short_help=summary, epilog=_example(name))(command)
+            register = app.command(name, short_help=summary, epilog=_example(name))
+            register(command if command and not only_listed else lambda: None)
     return app
 
 
@@ -152,7 +154,8 @@ def main(args: list[str]) -> None:
         sys.stdout.reconfigure(errors="replace")
     if args[:1] == ["help"]:
         args = [*args[1:], "--help"]
-    app = build_app((args[0],) if args and args[0] in COMMANDS else COMMANDS)
+    names = (args[0],) if args and args[0] in COMMANDS else COMMANDS
+    app = build_app(names, only_listed=args in (["--help"], ["-h"]))
     if "--json" not in args:
         app(args, prog_name="stacktool")
     try:
