@@ -18,7 +18,7 @@ from stacktool.stack.model import Change, Stack
 from stacktool.stack.pulls import PullRequest
 from stacktool.stack.rewrites import branch_name
 from stacktool.workspace.context import Context
-from stacktool.workspace.pending import stack_top
+from stacktool.workspace.pending import read_pending, stack_top
 
 _SHORT_ID = 7
 
@@ -55,7 +55,8 @@ def branch_pull(context: Context) -> PullRequest | None:
 def commit_named(repo: Repository, name: str | None) -> str | None:
     """None where `name` is a pull request's number or URL."""
     if name is None:
-        return stack_top(repo)
+        # At a conflict `HEAD` is half built. Elsewhere it is the change that the user stands on.
+        return stack_top(repo) if read_pending(repo) else repo.resolve("HEAD")
     is_number = _number(name) and not (name.isdecimal() and len(name) >= _SHORT_ID)
     return None if is_number or "://" in name else repo.resolve(name)
 

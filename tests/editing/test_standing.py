@@ -123,3 +123,11 @@ def test_sync_keeps_your_place(abc, origin):
 
     assert place(abc) == ("B", "") and (abc.path / "news.txt").exists()
     assert abc.git("rev-parse", "work~3") == origin.tip("main")
+
+
+def test_land_takes_the_change_that_you_stand_on_and_none_above(abc):
+    abc.run("down")
+
+    abc.run("land")
+
+    assert abc.trunk_log() == ["A (#1)", "B (#2)"]
