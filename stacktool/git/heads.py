@@ -140,6 +140,13 @@ def set_head(repo: Repository, old: Position, new: Position) -> None:
         repo.git.run("update-ref", "-m", reason, *options, "HEAD", after.commit)
 
 
+def point(repo: Repository, here: Position, there: Position, tip: str | None, reason: str) -> None:
+    """Move the branch from `tip`, and then `HEAD`."""
+    if there.branch:
+        set_ref(repo, there.branch, tip, there.commit, reason)
+    set_head(repo, here, there)
+
+
 def keep(repo: Repository, name: str, commits: Iterable[str], trees: Iterable[str] = ()) -> None:
     """Hold these objects, and no longer those that it held before, against `git gc`."""
     objects, ref, wanted = repo.objects, f"refs/stacktool/{name}", set(commits)

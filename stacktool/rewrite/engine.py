@@ -1,7 +1,6 @@
 """Carries out a plan: build the commits in memory, then move the files and the branch, once.
 
-Only a conflict brings the worktree in earlier. The uncommitted work is then set aside, and comes
-back when the user continues or aborts.
+Only a conflict brings the worktree in earlier.
 """
 
 from collections.abc import Iterator
@@ -13,12 +12,13 @@ from stacktool.git import heads
 from stacktool.git.jujutsu import Jujutsu
 from stacktool.git.objects import Conflict
 from stacktool.git.repository import Repository
-from stacktool.git.worktree import WorkState, Worktree
+from stacktool.git.worktree import Worktree
 from stacktool.progress import Progress
-from stacktool.rewrite.building import advance, build_whole, draft_of, rows
+from stacktool.rewrite.building import advance, build_whole, rows
 from stacktool.rewrite.checkpoint import Checkpoint, recover, was_interrupted, writing_files
 from stacktool.rewrite.cost import cost_of, in_words
 from stacktool.rewrite.dependents import follow
+from stacktool.rewrite.stopping import come_back, folded_tree, stop
 from stacktool.rewrite.undo_log import UndoEntry, UndoLog, read_undo_log, recording
 from stacktool.rewrite.with_jj import leave_to_jj, run_with_jj
 from stacktool.stack.rewrites import (
@@ -38,12 +38,10 @@ from stacktool.values import Value, replace
 from stacktool.workspace.memory import Memory
 from stacktool.workspace.pending import (
     Pending,
-    Stop,
     check_not_pending,
     check_restacked,
     next_step,
     ways_on,
-    write_pending,
 )
 
 
@@ -144,7 +142,7 @@ class Engine(Value, frozen=True):
             return self._finish(plan, build, pending, result)
         if self.dry_run:
             return result
-        self._stop(plan, build, pending)
+        stop(self.repo, plan, build, pending)
         title = result.changes[len(build.done)].title
         hint = next_step(self.repo, plan.command)
         if not self.worktree.unmerged():
@@ -157,10 +155,6 @@ class Engine(Value, frozen=True):
         error = NotYet(f'"{title}" conflicts with {cause}', details=build.conflicts, hint=hint)
         error.result = result
         raise error
-
-    def folded_tree(self, plan: Rewrite) -> str:
-        """The tree that the rest of the uncommitted work was done on."""
-        return plan.staged or self.repo.objects.tree(plan.start.head)
 
     def move(
         self,
@@ -177,7 +171,7 @@ class Engine(Value, frozen=True):
         """
         if trees[0] == trees[1] and not restage:
             if not self.dry_run:
-                self._point(here, there, tip, reason)
+                heads.point(self.repo, here, there, tip, reason)
             return
         self.progress.step("Updating files")
         work = self.worktree.snapshot()
@@ -194,12 +188,7 @@ class Engine(Value, frozen=True):
             return
         with writing_files(self.repo, Checkpoint(here, work, (wanted,), there, tip)):
             self.worktree.replace(wanted)
-            self._point(here, there, tip, reason)
-
-    def _point(self, here: Position, there: Position, tip: str | None, reason: str) -> None:
-        if there.branch:
-            heads.set_ref(self.repo, there.branch, tip, there.commit, reason)
-        heads.set_head(self.repo, here, there)
+            heads.point(self.repo, here, there, tip, reason)
 
     def _describe(self, plan: Rewrite, build: Build) -> RewriteResult:
         changes = rows(self.repo.objects, plan, build, dry_run=self.dry_run)
@@ -231,10 +220,10 @@ class Engine(Value, frozen=True):
             self._check_staged_edits_stay(plan, end)
         with recording(repo, self._undo_log(), entry) if is_change else nullcontext():
             if not pending:
-                trees = self.folded_tree(plan), repo.objects.tree(end.head)
+                trees = folded_tree(repo, plan), repo.objects.tree(end.head)
                 self.move(plan.start, end, plan.replaces, trees, plan.command, plan.unstaged)
             elif not self.dry_run:
-                notes += self._come_back(pending, end)
+                notes += come_back(repo, pending, end)
         if not self.dry_run:
             repo.move_refs(followed.moves, plan.command)
             entry.remember(self.memory)
@@ -283,52 +272,6 @@ class Engine(Value, frozen=True):
         except Damaged:
             self.progress.notice("The undo log is damaged, and starts anew.")
             return UndoLog()
-
-    def _come_back(self, pending: Pending, end: Position) -> list[str]:
-        """End a rewrite that had stopped, and put the uncommitted work on top of it."""
-        plan, worktree, objects = pending.plan, self.worktree, self.repo.objects
-        base, tree, notes = self.folded_tree(plan), objects.tree(end.head), []
-        if plan.staged:
-            tree = objects.merge_favouring_ours(objects.tree(plan.start.head), tree, plan.staged)
-        work = worktree.rebased(worktree.restaged(pending.work, plan.unstaged), base, tree)
-        wanted = work if isinstance(work, WorkState) else WorkState(tree, tree)
-        if tree != objects.tree(end.head):
-            notes.append("The commits lack some of the staged edits, which stay staged.")
-        here = heads.position(self.repo)
-        point = Checkpoint(
-            here, worktree.snapshot(), (wanted,), end, plan.replaces, earlier=pending
-        )
-        with writing_files(self.repo, point):
-            write_pending(self.repo, replace(pending, stop=None))
-            worktree.replace(wanted)
-            if isinstance(work, Conflict):
-                worktree.stash(pending.work, base, f"before stacktool {plan.command}")
-                notes.append(
-                    "Your uncommitted edits conflict with the result. `git stash pop` has them."
-                )
-            self._point(here, end, plan.replaces, plan.command)
-            write_pending(self.repo, None)
-        return notes
-
-    def _stop(self, plan: Rewrite, build: Build, earlier: Pending | None) -> None:
-        objects, worktree = self.repo.objects, self.worktree
-        step = plan.steps[len(build.done)]
-        (base, theirs), title = step.patches[build.applied], draft_of(objects, step).title
-        head = objects.scratch(build.tree, build.tip, message=title) if build.applied else build.tip
-        patch = objects.scratch(theirs, objects.scratch(base), message=title)
-        here, there, found = heads.place(self.repo), Position(None, head), worktree.snapshot()
-        pending = replace(earlier or Pending(plan, build, found, None), build=build, stop=None)
-        merged = objects.merge(base, build.tree, theirs)
-        marked = merged.tree if isinstance(merged, Conflict) else merged
-        clean = WorkState(build.tree, build.tree)
-        targets = clean, WorkState(marked, marked)
-        point = Checkpoint(here, found, targets, there, patch=patch, earlier=earlier)
-        with writing_files(self.repo, point):
-            write_pending(self.repo, pending)
-            worktree.replace(clean)
-            heads.set_head(self.repo, here, there)
-            worktree.start_conflict(objects.commit(patch))
-            write_pending(self.repo, replace(pending, stop=Stop(head, patch, worktree.files())))
 
 
 @contextmanager

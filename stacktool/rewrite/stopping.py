@@ -1,0 +1,70 @@
+"""Leaves the user at a conflict with their uncommitted work set aside, and brings that back."""
+
+from stacktool.git import heads
+from stacktool.git.objects import Conflict
+from stacktool.git.repository import Repository
+from stacktool.git.worktree import WorkState, Worktree
+from stacktool.rewrite.building import draft_of
+from stacktool.rewrite.checkpoint import Checkpoint, writing_files
+from stacktool.stack.rewrites import (
+    Build,
+    Position,
+    Rewrite,
+)
+from stacktool.values import replace
+from stacktool.workspace.pending import (
+    Pending,
+    Stop,
+    write_pending,
+)
+
+
+def folded_tree(repo: Repository, plan: Rewrite) -> str:
+    """The tree that the rest of the uncommitted work was done on."""
+    return plan.staged or repo.objects.tree(plan.start.head)
+
+
+def come_back(repo: Repository, pending: Pending, end: Position) -> list[str]:
+    """End a rewrite that had stopped, and put the uncommitted work on top of it."""
+    plan, worktree, objects = pending.plan, Worktree(repo), repo.objects
+    base, tree, notes = folded_tree(repo, plan), objects.tree(end.head), []
+    if plan.staged:
+        tree = objects.merge_favouring_ours(objects.tree(plan.start.head), tree, plan.staged)
+    work = worktree.rebased(worktree.restaged(pending.work, plan.unstaged), base, tree)
+    wanted = work if isinstance(work, WorkState) else WorkState(tree, tree)
+    if tree != objects.tree(end.head):
+        notes.append("The commits lack some of the staged edits, which stay staged.")
+    here = heads.position(repo)
+    point = Checkpoint(here, worktree.snapshot(), (wanted,), end, plan.replaces, earlier=pending)
+    with writing_files(repo, point):
+        write_pending(repo, replace(pending, stop=None))
+        worktree.replace(wanted)
+        if isinstance(work, Conflict):
+            worktree.stash(pending.work, base, f"before stacktool {plan.command}")
+            notes.append(
+                "Your uncommitted edits conflict with the result. `git stash pop` has them."
+            )
+        heads.point(repo, here, end, plan.replaces, plan.command)
+        write_pending(repo, None)
+    return notes
+
+
+def stop(repo: Repository, plan: Rewrite, build: Build, earlier: Pending | None) -> None:
+    objects, worktree = repo.objects, Worktree(repo)
+    step = plan.steps[len(build.done)]
+    (base, theirs), title = step.patches[build.applied], draft_of(objects, step).title
+    head = objects.scratch(build.tree, build.tip, message=title) if build.applied else build.tip
+    patch = objects.scratch(theirs, objects.scratch(base), message=title)
+    here, there, found = heads.place(repo), Position(None, head), worktree.snapshot()
+    pending = replace(earlier or Pending(plan, build, found, None), build=build, stop=None)
+    merged = objects.merge(base, build.tree, theirs)
+    marked = merged.tree if isinstance(merged, Conflict) else merged
+    clean = WorkState(build.tree, build.tree)
+    targets = clean, WorkState(marked, marked)
+    point = Checkpoint(here, found, targets, there, patch=patch, earlier=earlier)
+    with writing_files(repo, point):
+        write_pending(repo, pending)
+        worktree.replace(clean)
+        heads.set_head(repo, here, there)
+        worktree.start_conflict(objects.commit(patch))
+        write_pending(repo, replace(pending, stop=Stop(head, patch, worktree.files())))
