@@ -98,7 +98,10 @@ def report(holder, *numbers):
 
 def test_the_table_has_every_command_that_uses_a_token():
     listed = {name for title in TABLE for name in re.findall(r"`([a-z -]+)`", title)}
-    assert set(COMMANDS) - listed == {"absorb", "amend", "bot init", "demo", "undo", "unlink"}
+    assert set(COMMANDS) - listed == {
+        *("absorb", "amend", "bot init", "demo", "undo", "redo", "unlink", "continue", "abort"),
+        *("move", "fold", "drop", "split", "restack", "run", "up", "down", "top", "bottom", "goto"),
+    }
 
 
 def test_each_command_needs_what_the_table_says(holder, origin):
