@@ -11,6 +11,8 @@ import typer
 
 from stacktool.cli.invocation import Invocation
 from stacktool.cli.land import land
+from stacktool.cli.reply import reply
+from stacktool.cli.resolve import resolve
 from stacktool.cli.rewriting import offline, show_rewrite
 from stacktool.cli.submit import submit
 from stacktool.cli.terminal import Terminal
@@ -26,6 +28,8 @@ def run_ui(terminal: Terminal, update_refs: bool | None) -> None:
         while errand := (app := StackApp(state)).run():
             if errand.kind in ("submit", "land"):
                 _talk_to_server(terminal, state, errand)
+            elif errand.kind in ("reply", "resolve"):
+                _answer(terminal, state, errand)
             else:
                 _rewrite(Invocation("ui"), state, errand, update_refs)
     if app.return_code:
@@ -72,6 +76,17 @@ def _talk_to_server(terminal: Terminal, state: State, errand: Errand) -> None:
         _succeeds(submit)
     terminal.prompt("Press Enter to go back.")
     state.reload()
+
+
+def _answer(terminal: Terminal, state: State, errand: Errand) -> None:
+    state.reviews.wait()
+    thread = errand.change
+    is_done = _succeeds(lambda: reply(thread) if errand.kind == "reply" else resolve([thread]))
+    if not is_done:
+        terminal.prompt("Press Enter to go back.")
+    state.reload()
+    if is_done:
+        state.message = f"{'Replied to' if errand.kind == 'reply' else 'Resolved'} {thread}."
 
 
 def _succeeds(command: Callable[[], None]) -> bool:

@@ -1,4 +1,4 @@
-"""What is shown beside the tree. To add a pane, subclass `Pane`, and list it in `PANES`."""
+"""What is shown beside the tree. To add a pane, subclass `Pane`, and list it in `StackApp`."""
 
 from collections.abc import Iterator
 
@@ -44,9 +44,6 @@ class DiffPane(Pane):
         if row.key != self._key:
             self._key = row.key
             self.scroll_home(animate=False)
-
-
-PANES: list[type[Pane]] = [DiffPane]
 
 
 def _describe(state: State, row: Row) -> Iterator[Span]:

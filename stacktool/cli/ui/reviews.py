@@ -1,19 +1,23 @@
 """Reviews and checks, read in the background, so that the view never waits for the server."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from threading import Thread
 
+from stacktool.commands.review.comments import ShownThread, comments
 from stacktool.commands.status import status
 from stacktool.commands.status.result import StackStatus
 from stacktool.errors import StacktoolError
 from stacktool.progress import Silent
-from stacktool.workspace.context import open_context
+from stacktool.workspace.context import Context, open_context
 
 
 class Reviews:
     def __init__(self, directory: Path) -> None:
         self.stacks: tuple[StackStatus, ...] = ()
         """That of `HEAD` comes first."""
+        self.threads: dict[int, tuple[ShownThread, ...]] = {}
+        """The unresolved ones of each pull request."""
         self.problem = ""
         # A daemon, since a server that does not answer must not keep the user from leaving.
         self._thread = Thread(target=self._read, args=(directory,), daemon=True)
@@ -30,7 +34,8 @@ class Reviews:
         for every in (False, True):
             try:
                 with open_context(directory, Silent(), lock=False) as context:
-                    self.stacks += status(context, every=every).stacks
+                    self.stacks += (stacks := status(context, every=every).stacks)
+                    self._read_threads(context, stacks, is_heads=not every)
             except StacktoolError as error:
                 self.problem = error.message
                 if error.exit_status == 1:
@@ -38,3 +43,13 @@ class Reviews:
             except OSError as error:
                 self.problem = str(error)
                 return
+
+    def _read_threads(
+        self, context: Context, stacks: Sequence[StackStatus], is_heads: bool
+    ) -> None:
+        """One request serves the stack of `HEAD`, and none is made where there is no thread."""
+        due = {c.number for s in stacks for c in s.changes if c.is_open and c.unresolved_threads}
+        for number in [None] * bool(due and is_heads) + [*due]:
+            if number not in self.threads:
+                found = comments(context, str(number) if number else None).changes
+                self.threads |= {change.number: change.threads for change in found}

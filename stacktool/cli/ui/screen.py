@@ -14,9 +14,10 @@ from textual.widgets.option_list import Option
 
 from stacktool.cli.terminal import Span
 from stacktool.cli.ui.dialogs import Confirm, HunkPicker, Wording
-from stacktool.cli.ui.panes import PANES, Pane
+from stacktool.cli.ui.panes import DiffPane, Pane
 from stacktool.cli.ui.state import State
 from stacktool.cli.ui.text import page
+from stacktool.cli.ui.threads import ThreadsPane
 from stacktool.cli.ui.tree import Row, tree_rows
 from stacktool.cli.ui.widgets import Choices, Keys
 from stacktool.commands.editing import change_below
@@ -35,8 +36,9 @@ _POLL_SECONDS = 0.1
 class Errand:
     """What the screen is left for."""
 
-    kind: Literal["apply", "goto", "submit", "land"]
+    kind: Literal["apply", "goto", "submit", "land", "reply", "resolve"]
     change: str = ""
+    """Or a thread."""
 
 
 class StackApp(App[Errand]):
@@ -72,7 +74,7 @@ class StackApp(App[Errand]):
         self._cost = Cost()
         self._is_reading = False
         self._list = Choices(id="tree")
-        self._panes: list[Pane] = [pane() for pane in PANES]
+        self._panes: list[Pane] = [DiffPane(), ThreadsPane()]
         self._bar = Static(id="bar")
 
     def compose(self) -> ComposeResult:
@@ -202,6 +204,11 @@ class StackApp(App[Errand]):
             if not (self.row and (change := self.row.change) and change.number):
                 raise Refused("it has no pull request yet", hint="Press S to submit.")
             self.exit(Errand("land", change.commit or str(change.number)))
+
+    def on_threads_pane_answer(self, answer: ThreadsPane.Answer) -> None:
+        with self._acting():
+            self._check_applied()
+            self.exit(Errand(answer.kind, answer.thread))
 
     def action_goto(self) -> None:
         with self._acting():
