@@ -62,6 +62,24 @@ def measure():
     return samples
 
 
+def ci_runs():
+    """How many runs a landing starts, once each pull request has passed, by what trunk asks for."""
+    found = {}
+    with open_rig() as rig:
+        for method, required in (("push", False), ("merge", False), ("merge", True)):
+            origin = rig.repository()
+            origin.add_workflow("test")
+            if required:
+                origin.add_ruleset("main", checks=["test"])
+            developer = rig.developer(origin)
+            developer.stack(*TEN)
+            rig.stacktool(developer, "submit")
+            before = len(origin.runs)
+            rig.stacktool(developer, "land", "--method", method, "--wait")
+            found[method + ", required check" * required] = len(origin.runs) - before
+    return found
+
+
 def counts(samples):
     most = {key: max(getattr(s, key) for s in samples) for key in ("requests", "writes", "pushes")}
     return "/".join(map(str, [*most.values(), max(s.connections for s in samples)]))
@@ -79,3 +97,4 @@ if __name__ == "__main__":
             mark = " " if share <= goal else "!"
             cells.append(f"{median(ours):5.2f} s {share:.2f}{mark} {counts(ours):13}")
         print(f"{step:13} {goal:4}  {'  '.join(cells)}".rstrip())
+    print(f"CI runs that a landing starts: {ci_runs()}")

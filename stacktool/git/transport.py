@@ -8,11 +8,13 @@ import base64
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import groupby, product
 from pathlib import PurePosixPath
 from shlex import quote
 from urllib.parse import urlsplit
 
+from stacktool.background import Background
 from stacktool.errors import Denied, Refused, StacktoolError, UsageError
 from stacktool.git.repository import Repository
 from stacktool.git.runner import GitFailed, Outcome
@@ -88,6 +90,7 @@ class Transport:
         self._deny = deny
         self._progress = progress
         self._max_refs = _MAX_REFS
+        self._ahead: Background | None = None
 
     def to_sibling(self, full_name: str) -> "Transport":
         """For another repository on the same server, such as a contributor's fork."""
@@ -103,12 +106,24 @@ class Transport:
     def fetch(self, shas: Iterable[str], track: Mapping[str, str] | None = None) -> None:
         """Get those commits that the clone lacks. `track` gives branches and their tips."""
         track = track or {}
+        if self._ahead:
+            self._ahead.finish()
         missing = self._repo.objects.missing([*shas, *track.values()])
         if not missing:
             return
         self._progress.step("Fetching")
         tracked = [f"+{sha}:{self.tracking_ref(branch)}" for branch, sha in track.items()]
         self._fetch([*sorted(missing - set(track.values())), *tracked])
+
+    def fetch_ahead(self, branch: str) -> Background:
+        """Start on a branch that is known to have moved. `fetch` makes up for any failure."""
+
+        def attempt() -> None:
+            with suppress(GitFailed):
+                self._fetch([f"+refs/heads/{branch}:{self.tracking_ref(branch)}"])
+
+        self._ahead = Background(attempt)
+        return self._ahead
 
     def can_get(self, shas: Sequence[str]) -> bool:
         """Fetches commits that the server may have collected since."""

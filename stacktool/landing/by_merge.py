@@ -5,7 +5,7 @@ again. So it can start from wherever an earlier run, or someone else's, left off
 """
 
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import partial
 
 from stacktool.errors import NotYet, Refused, StacktoolError
@@ -19,6 +19,7 @@ from stacktool.landing.restack import Restack
 from stacktool.landing.run import Landing
 from stacktool.policy.checks import answers
 from stacktool.policy.landing import stop_for
+from stacktool.policy.routes import ONTO_TRUNK
 from stacktool.policy.turns import Halt, LandingStep, Move, Turn, next_step, settling
 from stacktool.policy.verdicts import Verdict
 from stacktool.stack.commits import Commit
@@ -47,6 +48,7 @@ class _Loop:
         self._writes = 0
         self._was_queued = False
         self._has_parked = False
+        self._has_merged = False
         self._lag = pauses(CATCH_UP_SECONDS)
         self._ci_start: Iterator[float] | None = pauses(_CI_START_SECONDS)
         self._settling = iter(_SETTLING_PAUSES)
@@ -149,7 +151,9 @@ class _Loop:
         self._context.progress.step(text)
         with suppress(BranchMoved, BaseMoved, HeadMoved):
             write()
-        self._landing.refresh()
+        landing, transport = self._landing, self._context.transport
+        with transport.fetch_ahead(landing.stack.trunk) if self._has_merged else nullcontext():
+            landing.refresh()
 
     def _pause(self, lengths: Iterator[float] | None, reason: str) -> bool:
         """False once they have run out."""
@@ -176,6 +180,7 @@ class _Loop:
                 raise
         else:
             self._was_queued = self._landing.plan.method == "queue"
+            self._has_merged = not self._was_queued
 
     def _is_worth_another_try(self, refused: Submitted) -> bool:
         landing, tip = self._landing, self._landing.stack.trunk_tip
@@ -197,8 +202,10 @@ def _restack_for(landing: Landing, change: Submitted, move: Move, message: str) 
     if change.number in landing.native:
         return straighten(context, stack, landing.native, flat)
     fork = change.pull.fork if change.is_stacked_in_fork else None
-    restack = Restack(context, stack, move.floor, fork=fork)
-    restack.move(change, to_trunk=True, flat=flat, note=move.note)
+    starts_ci = _needs_another_run(landing, change, move)
+    restack = Restack(context, stack, move.floor, fork=fork, starts_ci=starts_ci)
+    note = move.note if starts_ci or not change.pull.checks else f"{ONTO_TRUNK} [skip ci]"
+    restack.move(change, to_trunk=True, flat=flat, note=note)
     # The revisions that vouched for their bases are about to go.
     for child in stack.above([change]) if flat else ():
         if child.below == change.number and not child.landed:
@@ -301,6 +308,19 @@ def _with_earlier_checks(landing: Landing, pinned: Submitted, change: Submitted)
     names = {check.name for check in earlier}
     checks = (*earlier, *(check for check in change.pull.checks if check.name not in names))
     return replace(change, pull=replace(change.pull, checks=checks))
+
+
+def _needs_another_run(landing: Landing, change: Submitted, move: Move) -> bool:
+    """False if CI could only repeat itself: every check that the stack knows has seen this tree."""
+    objects, own = landing.context.repo.objects, change.pull.checks
+    is_ruled = landing.plan.trunk.rules.forbids_push or change.is_ordinary or change.pull.fork
+    if is_ruled or move.flatten or move.note or not landing.verdicts[change.number].passes:
+        return True
+    known = {check.name for other in landing.first.path for check in other.pull.checks}
+    if known - {check.name for check in own if check.state == "passed"}:
+        return True
+    is_same = objects.replay(*change.patch, onto=move.floor) == objects.tree(change.head)
+    return bool(own) and not (is_same and all(check.state == "passed" for check in own))
 
 
 def _checks_are_due(landing: Landing, pinned: Submitted, change: Submitted) -> bool:

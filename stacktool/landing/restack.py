@@ -2,7 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
+from stacktool.background import Background
 from stacktool.forge.protocol import BaseLocked, PullEdit
 from stacktool.git.drafts import Written
 from stacktool.git.objects import Conflict
@@ -34,6 +36,8 @@ class Restack:
     """Changes that leave the stack. What stood on one goes onto whatever that stood on."""
     fork: str | None = None
     """The fork whose changes may be pushed to. Those of any other are only retargeted."""
+    starts_ci: bool = True
+    """False if no check has to see the push on trunk, which then need not await the retarget."""
     heads: dict[int, str] = field(default_factory=dict)
     """The new revisions."""
     conflicts: dict[int, tuple[str, ...]] = field(default_factory=dict)
@@ -116,6 +120,10 @@ class Restack:
         context.transport.push(
             [*before, *written.updates(self._records), *(p.copy for p in parkings)]
         )
+        if not (self.starts_ci or self.fork or parkings or late):
+            with Background(partial(self._retarget, early, edits)):
+                context.transport.push([*along, *written.updates(self._updates)])
+            return
         self._retarget(early, edits)
         if self.fork:
             context.transport.to_sibling(self.fork).push(written.updates(self._fork_updates))

@@ -2,6 +2,8 @@
 
 import pytest
 
+from stacktool.sandbox import BAD_GATEWAY
+
 # A matrix job that is cancelled before it starts keeps its unexpanded name.
 CANCELLED = {"build": "cancelled", "test (${{ matrix.os }})": "cancelled"}
 
@@ -59,3 +61,38 @@ def test_a_check_can_be_named_by_its_workflow(clone, origin, path, text):
     ann.run("land")
 
     assert ann.trunk_log()[-1] == "A (#1)"
+
+
+@pytest.mark.parametrize(
+    ("setting", "runs"), [("plain", 0), ("required", 2), ("trunk moved", 2), ("for trunk only", 4)]
+)
+def test_ci_runs_again_only_where_it_can_tell_something_new(ann, origin, setting, runs):
+    origin.add_workflow("test")
+    if setting == "required":
+        origin.add_ruleset("main", checks=["test"])
+    if setting == "for trunk only":
+        origin.add_workflow("licence", branches=["main"])
+    ann.submit("A", "B", "C")
+    if setting == "trunk moved":
+        origin.commit("main", "bob", {"news.txt": "news\n"})
+    before = len(origin.runs)
+
+    ann.run("land", "--wait")
+
+    assert len(origin.runs) - before == runs
+    assert ann.trunk_log()[-3:] == ["A (#1)", "B (#2)", "C (#3)"]
+    assert "skip ci" not in ann.remote_git("log", "--format=%B", "main")
+
+
+def test_a_landing_that_stops_after_sparing_ci_starts_it_when_run_again(ann, origin, sandbox):
+    origin.commit("main", "cat", {".github/stacktool.toml": '[land]\nrequired_checks = ["test"]'})
+    origin.add_workflow("test")
+    ann.rebase()
+    ann.submit("A", "B")
+    trap = sandbox.trap(BAD_GATEWAY, times=99, match=lambda call: call.path.endswith("/2/merge"))
+    ann.run("land", status=1)
+    sandbox.interceptors.remove(trap)
+
+    ann.run("land")
+
+    assert ann.trunk_log()[1:] == ["A (#1)", "B (#2)"]

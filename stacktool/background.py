@@ -1,0 +1,32 @@
+"""Overlapping one slow call with whatever the command does next."""
+
+import threading
+from collections.abc import Callable
+
+
+class Background:
+    """Starts at once. A daemon, since an executor's thread would hold up Ctrl-C."""
+
+    def __init__(self, call: Callable[[], object]) -> None:
+        self._error: Exception | None = None
+        self._thread = threading.Thread(target=self._run, args=[call], daemon=True)
+        self._thread.start()
+
+    def finish(self) -> None:
+        """Wait for it, and raise what it raised."""
+        self._thread.join()
+        if self._error:
+            raise self._error
+
+    def __enter__(self) -> "Background":
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        if kind is None or issubclass(kind, Exception):
+            self.finish()
+
+    def _run(self, call: Callable[[], object]) -> None:
+        try:
+            call()
+        except Exception as error:
+            self._error = error
