@@ -1,6 +1,8 @@
 """A busy day through the real bot, on the sandbox's clock, and the cost of a tick while it waits.
 
-The bot ticks at the server's fastest steady pace all day, whether or not anything has happened.
+As under the server, the bot ticks when something has happened, at most every 15 seconds, and every
+five minutes anyway. A busier repository would wake it in each other slot too, so those are charged
+at the price of the last tick that found nothing new.
 """
 
 import contextlib
@@ -24,7 +26,7 @@ from tests.harness.developer import Developer
 STACKS = 30
 BAD, FLAKY = 0.05, 0.15
 MINUTE, HOUR = 60, 3600
-CI, PACE, WORKDAY = 20 * MINUTE, 15, 8 * HOUR
+CI, PACE, SWEEP, WORKDAY = 20 * MINUTE, 15, 5 * MINUTE, 8 * HOUR
 POLICY = """
 [land]
 required_checks = ["test"]
@@ -77,11 +79,16 @@ def submit(bot, ann, files):
     return numbers
 
 
+def worst_hour(costs):
+    return max(sum(c for at, c in costs if since <= at < since + HOUR) for since, _ in costs)
+
+
 class Day:
     def __init__(self, bot, ann, seed):
         self.bot, self.ann, self.origin = bot, ann, bot.origin
         self.chance, self.luck = random.Random(seed), random.Random(f"CI {seed}")
         self.stacks, self.bad, self.flakes = [], set(), 0
+        self.costs, self.charged, self.ejected, self.trials = [], [], set(), 0
         self.origin.add_workflow("test", duration=CI)
         branches = ["main", "stacktool/queue/**"]
         self.ci = self.origin.add_workflow(
@@ -131,24 +138,37 @@ class Day:
         self.freeze = self.origin.open_issue("cat", "Release", labels=["freeze"])
 
     def run(self):
-        start, costs, ejected, runs, revert_took = clock.now(), [], set(), 0, None
+        sandbox, start, seen, last, idle_cost = self.bot.sandbox, clock.now(), None, 0, 0
         while clock.now() - start < 48 * HOUR:
             while self.agenda and self.agenda[0][0] <= clock.now() - start:
                 self.agenda.pop(0)[1]()
-            began = clock.now()
-            result, cost = one_tick(self.bot)
-            costs.append((began, cost))
-            runs += result.ci_runs
-            ejected |= {one.number for one in result.requests if one.cause}
-            if any(one.summary.startswith("Reverted") for one in result.requests):
-                revert_took = clock.now() - self.revert_asked
-            if not (self.agenda or result.waiting):
-                break
-            self.bot.sandbox.clock.advance(max(began + PACE - clock.now(), 0))
-        return self._figures(start, costs, ejected, runs, revert_took)
+            began, events = clock.now(), self._events()
+            if events != seen or began - last >= SWEEP:
+                result, cost = self._tick()
+                if not (self.agenda or result.waiting):
+                    break
+                has_written = sandbox.traffic.writes or sandbox.traffic.pushes
+                idle_cost = cost if events == seen and not has_written else idle_cost
+                seen, last = None if has_written else events, began
+            else:
+                self.charged.append((began, idle_cost))
+            sandbox.clock.advance(max(began + PACE - clock.now(), 0))
+        return self._figures(start)
 
-    def _figures(self, start, costs, ejected, runs, revert_took):
-        origin = self.origin
+    def _events(self):
+        return len(self.agenda), sum(bool(run.conclusion) for run in self.origin.runs)
+
+    def _tick(self):
+        began, (result, cost) = clock.now(), one_tick(self.bot)
+        self.costs.append((began, cost))
+        self.trials += result.ci_runs
+        self.ejected |= {one.number for one in result.requests if one.cause}
+        if any(one.summary.startswith("Reverted") for one in result.requests):
+            self.revert_took = clock.now() - self.revert_asked
+        return result, cost
+
+    def _figures(self, start):
+        origin, ejected = self.origin, self.ejected
         moves = [u.new for u in origin.ref_log if u.branch == "main" and u.who == "mergebot"]
         green = {run.sha for run in origin.runs if run.conclusion == "success"}
         states = Counter(origin.pulls[n].state for stack in self.stacks for n in stack)
@@ -156,16 +176,16 @@ class Day:
         assert set(moves) <= green, "trunk moved to a commit that had not passed"
         assert not any(name.startswith("bug") for name in origin.files("main"))
         assert all(origin.pulls[n].state == "merged" for n in good - ejected), "one was stranded"
-        hours = (sum(c for at, c in costs if since <= at < since + HOUR) for since, _ in costs)
         return {
             "landed": states["merged"],
             "flakes": self.flakes,
             "bad stacks ejected": f"{len(ejected & self.bad)} of {len(self.bad)}",
             "good stacks ejected": len(ejected - self.bad),
-            "trials": runs,
-            "minutes for the revert": round(revert_took / MINUTE),
+            "trials": self.trials,
+            "minutes for the revert": round(self.revert_took / MINUTE),
             "hours": round((clock.now() - start) / HOUR, 1),
-            "requests in the worst hour": max(hours),
+            "requests in the worst hour": worst_hour(self.costs),
+            "with every slot charged": worst_hour(self.costs + self.charged),
         }
 
 

@@ -314,9 +314,30 @@ def merge_bot(screen):
         screen.type(screen.clone("mergebot"), "stacktool bot run")
 
 
+def busy_queue(screen):
+    origin, ann = screen.origin, _three_commits(screen)
+    origin.grant("mergebot", "write")
+    policy = '[land]\nrequired_checks = ["test"]\n[bot]\nqueue = "batch"\nreport = false\n'
+    origin.commit("main", "cat", {".github/stacktool.toml": policy})
+    origin.add_workflow("test")
+    origin.add_workflow("test", on=["push"], branches=["stacktool/queue/**"], duration=1200)
+    ann.run("submit")
+    screen.approve(1, 2, 3)
+    origin.commit("typo", "cat", {"README.md": "# Widgets!\n"}, "Fix a typo")
+    origin.open_pull("cat", "typo", title="Fix a typo")
+    bot = screen.clone("mergebot")
+    for number, author, minutes in ((1, "ann", 20), (3, "ann", 4), (4, "cat", 1)):
+        screen.sandbox.clock.advance(2)
+        origin.comment(number, author, "@stacktool merge")
+        bot.run("bot", "run", status=4)
+        screen.sandbox.clock.advance(60 * minutes)
+    with screen.example("queue"):
+        screen.type(ann, "stacktool queue")
+
+
 STORIES = (
     *(first_steps, from_commit_to_trunk, rewriting, looking, switching, reshaping),
-    *(answering, reviewing, review_loop, landing, two_trunks, merge_bot),
+    *(answering, reviewing, review_loop, landing, two_trunks, merge_bot, busy_queue),
 )
 
 

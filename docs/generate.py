@@ -19,7 +19,7 @@ Files = Mapping[Path, str | None]
 """None is a file to delete."""
 
 _EXAMPLE = re.compile(r"(<!-- example: ([\w-]+) -->\n```console\n).*?(^```\n)", re.DOTALL | re.M)
-_VARYING = re.compile(r"\b(?:[0-9a-f]{7,40}|\d{4}-\d\d-\d\d \d\d:\d\d)\b")
+_VARYING = re.compile(r"\b(?:[0-9a-f]{7,40}|\d{4}-\d\d-\d\d \d\d:\d\d|at \d\d:\d\d \S+)\b")
 
 
 def reference_files() -> Files:

@@ -34,6 +34,8 @@ USAGE = {
 }
 _VERBS = tuple(dict.fromkeys(usage.split()[0] for usage in USAGE))
 _OPEN_TO_ALL = ("status", "help", "queue")
+_MAX_MENTIONS = 200
+_MAX_TYPOS = 3
 _STRAIGHT_QUOTES = str.maketrans("\u201c\u201d\u00a0", '"" ')
 _CONTAINER = re.compile(r"<(/?)(?:blockquote|code|details|pre)\b", re.IGNORECASE)
 
@@ -85,7 +87,7 @@ def near_miss(body: str, name: str) -> str | None:
     own = rf"@{re.escape(name)}(?:\[bot\])?(?![\w-])"
     mentions = [rf"^( *){own}[:,;.!]+ *", rf"(?<![\w/`])(){own}[:,;.! ]+(?:please,? +)?{verb}"]
     # A name that holds the bot's whole name is somebody else's.
-    for typo in set(re.findall(rf"(?im)^ *@([\w-]{{1,39}})[:, ]+{verb}", body)):
+    for typo in re.findall(rf"(?im)^ *@([\w-]{{1,39}})[:, ]+{verb}", body)[:_MAX_TYPOS]:
         is_close = difflib.get_close_matches(typo.lower(), [name.lower()], cutoff=0.85)
         if is_close and name.lower() not in typo.lower():
             mentions.append(rf"^( *)@{typo}[:, ]+{verb}")
@@ -109,7 +111,7 @@ def _in_plain_text(body: str, pattern: str) -> list[str]:
         return f"{match[1]}{word}{len(rests) - 1}{word}"
 
     shown, depth = "", 0
-    for block in MarkdownIt().parse(mention.sub(mark, body)):
+    for block in MarkdownIt().parse(mention.sub(mark, body, count=_MAX_MENTIONS)):
         for token in block.children or [block]:
             if token.type in ("html_block", "html_inline"):
                 for closes in _CONTAINER.findall(token.content):

@@ -23,7 +23,7 @@ from stacktool.bot.queue.line import Batched, build_line, urgent_ends
 from stacktool.bot.queue.pins import pins_of
 from stacktool.bot.queue.plan import Eject, Land, Odds, RunTrials, decide
 from stacktool.bot.queue.report import report
-from stacktool.bot.queue.trials import STALLS_ALONE, Trials
+from stacktool.bot.queue.trials import STALLS_ALONE, Trials, up_to_last_trial
 from stacktool.errors import Denied, Refused
 from stacktool.git.transport import BranchMoved, PushRejected
 from stacktool.landing.by_push import push_to_trunk
@@ -91,7 +91,7 @@ def advance(replies: Replies, trials: Trials, items: Sequence[QueueItem]) -> boo
         if not _land(replies, line[: step.count]):
             return not any(item.request.failing_since for item in items)
         trials.landed(entries[: step.count])
-        state.batch, record = entries[step.count :], record.after(good=step.count)
+        state.batch, record = up_to_last_trial(entries[step.count :]), record.after(good=step.count)
     elif isinstance(step, Eject):
         _dismiss(replies, items, line[:1], _failure(line[0]))
         state.batch, record = [], record.after(bad=1)
@@ -126,8 +126,7 @@ def _test(replies: Replies, trials: Trials, entries: Sequence[BatchEntry], step:
             trials.push(entry, now)
             is_doubtful |= entry.stalls >= STALLS_ALONE
         entry.settled &= entry.started is not None
-    last = max((n for n, entry in enumerate(entries, 1) if entry.started is not None), default=0)
-    state.batch, state.wake = list(entries[:last]), None
+    state.batch, state.wake = up_to_last_trial(entries), None
     if step.is_trunk_red:
         due = trunk.failures[-1].at + (_RETEST_TRUNK if len(trunk.failures) > 1 else 0)
         if trunk.is_running or due <= now:

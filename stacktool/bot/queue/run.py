@@ -30,7 +30,7 @@ from stacktool.bot.queue.items import (
 )
 from stacktool.bot.queue.pins import pins_of
 from stacktool.bot.queue.plan import MAX_BATCH
-from stacktool.bot.queue.trials import Trials, commits_to_watch
+from stacktool.bot.queue.trials import Trials, commits_to_watch, up_to_last_trial
 from stacktool.bot.session import read_session
 from stacktool.commands.land import land
 from stacktool.commands.queue import held_until
@@ -166,9 +166,7 @@ class _Round:
         # What is held keeps its trials, so that it can land the moment that the hold ends.
         is_held = self._hold or self._replies.session.broken
         wanted = {number for one in state.queue for number in one.pins if is_held}
-        kept = [*takewhile(lambda entry: entry.number in wanted, state.batch)]
-        while kept and kept[-1].started is None:
-            kept.pop()
+        kept = up_to_last_trial([*takewhile(lambda entry: entry.number in wanted, state.batch)])
         state.batch, state.wake = kept, None
         if state.trunk and not kept:
             state.trunk.settled = True

@@ -35,6 +35,12 @@ def commits_to_watch(session: Session, state: State) -> set[str]:
     return {existing_tip(session.view), *(t.commit for t in trials if t.started is not None)}
 
 
+def up_to_last_trial(entries: Sequence[BatchEntry]) -> list[BatchEntry]:
+    """Those behind it are on no branch, so the next tick might not get them."""
+    last = max((n for n, entry in enumerate(entries, 1) if entry.started is not None), default=0)
+    return list(entries[:last])
+
+
 class Trials:
     def __init__(
         self, session: Session, state: State, checks: Mapping[str, Sequence[Check]]
@@ -66,8 +72,8 @@ class Trials:
                 trunk.passed, trunk.failures = clock.now(), []
         for entry in self._state.batch:
             has_news |= entry.started is not None and self._take_in(entry)
-            is_alone_silent = trunk.started == entry.started and trunk.commit in self.passed
-            if entry.commit in self.stalled and is_alone_silent:
+            has_answered = trunk.settled and (trunk.passed or 0) > (trunk.started or 0)
+            if entry.commit in self.stalled and trunk.started == entry.started and has_answered:
                 self.stalled.remove(entry.commit)
                 self._fail(entry, (), [reason.text for reason in self.verdict(entry).reasons])
         return has_news
@@ -143,7 +149,7 @@ class Trials:
         else:
             # Some services say nothing of a run until it has ended.
             limit = max(SLOW_START, 1.5 * (usual or 0))
-        backoff = min(2 ** min(trial.stalls // 3, 3), _LONGEST_BACKOFF)
+        backoff = min(1 + trial.stalls // 3, _LONGEST_BACKOFF)
         return bool(clock.now() - (trial.started or 0) > limit * backoff)
 
     def _is_new_failure(self, trial: Trial, check: Check) -> bool:
@@ -171,8 +177,8 @@ class Trials:
         trunk = self.trunk
         if trunk.failures:
             return "unproven" if trunk.passed else "suspect"
-        is_proven = all((trunk.passed or 0) > f.at for f in sorted(failures, key=_time)[:1])
-        return "proven" if is_proven else "unproven"
+        first = min((failure.at for failure in failures), default=0)
+        return "proven" if (trunk.passed or 0) > first else "unproven"
 
     def _odds(self, failure: Failure) -> Odds:
         """Of several checks that failed, the steadiest says most."""
@@ -190,7 +196,9 @@ class Trials:
         for trial in passed:
             checks = self._required(trial.commit)
             outcomes += [(check.name, True) for check in checks]
-            took = max(max(map(_end, checks)) - (trial.started or 0), 0)
+            if trial.started is None:
+                continue
+            took = max(max(map(_end, checks)) - trial.started, 0)
             usual = took if state.ci_seconds is None else state.ci_seconds
             state.ci_seconds = round(0.7 * usual + 0.3 * took)
         for name, is_pass in outcomes:
@@ -210,10 +218,6 @@ def _mark(check: Check) -> str:
 
 def _end(check: Check) -> float:
     return max(check.order[0], check.ended)
-
-
-def _time(failure: Failure) -> float:
-    return failure.at
 
 
 def _flake_rate(odds: Odds) -> float:
