@@ -57,7 +57,7 @@ class QueueEntry(Value, frozen=True):
     def facts(self, zone: tzinfo | None = None) -> Iterator[str]:
         now = clock.now()
         if self.changes != (self.number,):
-            yield " ".join(["lands", *(f"#{number}" for number in self.changes)])
+            yield " ".join(["for", *(f"#{number}" for number in self.changes)])
         if self.author:
             yield f"by {self.author}"
         if self.asked:

@@ -42,7 +42,7 @@ def test_a_reader_sees_each_place_with_its_reason_and_when_it_should_land(
     assert tested["expected"] - sandbox.clock.now() == pytest.approx(900, abs=60)
     assert (waiting["place"], waiting["trial"], waiting["expected"]) == (2, None, None)
     for text in (shown, bot.reply(4)):
-        assert "lands #2 #3, by ann, waiting for 5m, expected at" in text
+        assert "for #2 #3, by ann, waiting for 5m, expected at" in text
         assert "#4: It needs 1 approval" in text
     assert "no write access" in dan.run("queue", "pause", "-m", "Stop", status=3).stderr
 
