@@ -67,7 +67,7 @@ class GiteaReview:
         for page in range(1, _JOB_PAGES + 1):
             listing = f"actions/jobs?status=failure&limit={PAGE}&page={page}"
             response = self._api.call("GET", listing)
-            # Only an administrator of the repository may list its jobs.
+            # Only an owner of the repository may list its jobs.
             if response.status in (403, 404):
                 break
             found = self._api.expect(response, _Jobs, "read the jobs")
