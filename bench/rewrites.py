@@ -201,7 +201,8 @@ class Bench:
         sandbox.latency, wall, cpu = latency, time.perf_counter(), 0.0
         for command in commands:
             env = os.environ | (login if command[0] == "git" else ann.env)
-            process = subprocess.Popen(command, cwd=ann.path, env=env, stdout=subprocess.DEVNULL)
+            quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+            process = subprocess.Popen(command, cwd=ann.path, env=env, **quiet)
             _, status, usage = os.wait4(process.pid, 0)
             process.returncode = os.waitstatus_to_exitcode(status)
             assert process.returncode == 0, command

@@ -1,7 +1,8 @@
 """The index and the files of one worktree.
 
-Files only ever change through git's two-tree merge, which writes the paths that differ and no
-others, and which refuses as a whole if that would overwrite anything it was not told about.
+Files change through git's two-tree merge, which writes the paths that differ and no others, and
+which refuses as a whole if that would overwrite anything it was not told about. A few files that
+are known to be unedited are simply restored, which spares a look at all the rest.
 git makes an exception for ignored files, which can be the only copy of a secret. We do not.
 
 git works on a copy of the index, which then replaces the real one in one step. So a kill leaves
@@ -35,6 +36,7 @@ _OPERATIONS = {
 _IN_THE_WAY = ("would be overwritten", "would be removed", "would lose untracked")
 _NOISE = ("Please ", "Aborting", "fatal: ")
 _MAX_ARGUMENTS = 100
+_PLAIN_MODES = ("000000", "100644", "100755")
 _PAGE = 4096
 
 
@@ -132,6 +134,44 @@ class Worktree:
             if not dry_run:
                 self._unstage(wanted, env)
                 self._install(env)
+
+    def unedited_paths(self, old: str, new: str) -> list[str] | None:
+        """Where two trees differ, if those are a few plain files that hold no work of the user's.
+
+        `overwrite` can then take them from one to the other, without a look at any other file.
+        """
+        raw = self._git.run("diff-tree", "-r", "-z", "--no-renames", old, new).split("\0")[:-1]
+        modes = {path: row[1:].split()[:2] for row, path in zip(raw[::2], raw[1::2], strict=True)}
+        is_plain = all(mode in _PLAIN_MODES for pair in modes.values() for mode in pair)
+        if (
+            len(modes) > _MAX_ARGUMENTS
+            or not is_plain
+            or self._repo.config.flag("core.sparsecheckout")
+        ):
+            return None
+        root, added = self._repo.root, {path for path in modes if not int(modes[path][0])}
+        folders = {str(folder) for path in added for folder in PurePosixPath(path).parents}
+        real = {f for f in folders if (root / f).is_dir() and not (root / f).is_symlink()}
+        if any(os.path.lexists(root / path) for path in added | (folders - real)):
+            return None
+        staged = self._git.run("diff-index", "--cached", "-z", "--name-status", old).split("\0")
+        if "U" in staged[::2] or not (modes.keys() | folders).isdisjoint(staged[1::2]):
+            return None
+        # Any other tag is an edit, or a file that git was told to overlook.
+        tagged = self._git.run("--literal-pathspecs", "ls-files", "-vcmz", "--", *modes)
+        return [*modes] if all(row[0] == "H" for row in tagged.split("\0")[:-1]) else None
+
+    def overwrite(self, paths: Iterable[str], tree: str) -> None:
+        """Make these files, and their entries in the index, what they are in the tree."""
+        with self._trial() as env:
+            outcome = self._write_files(
+                *("-c", f"core.hooksPath={os.devnull}", "restore", "--staged", "--worktree"),
+                *(f"--source={tree}", "--", *(f":(top,literal){path}" for path in paths)),
+                env={**env, "GIT_LITERAL_PATHSPECS": ""},
+            )
+            if outcome.status:
+                raise self._explain("restore", outcome)
+            self._install(env)
 
     def take_back(
         self, found: WorkState, targets: Sequence[WorkState], head: str, patch: str | None

@@ -33,9 +33,9 @@ class Checkpoint(Value, frozen=True):
 
 
 @contextmanager
-def writing_files(repo: Repository, point: Checkpoint) -> Iterator[None]:
+def writing_files(repo: Repository, point: Checkpoint, *, is_clear: bool = False) -> Iterator[None]:
     """Refuse if a file is in the way. Otherwise go back to `point` unless the block ends well."""
-    for target in point.targets:
+    for target in () if is_clear else point.targets:
         Worktree(repo).replace(target, dry_run=True)
     trees = [tree for each in (point.found, *point.targets) for tree in (each.index, each.files)]
     if point.earlier and point.earlier.stop:

@@ -12,7 +12,7 @@ from stacktool.git import heads
 from stacktool.git.jujutsu import Jujutsu
 from stacktool.git.objects import Conflict
 from stacktool.git.repository import Repository
-from stacktool.git.worktree import Worktree
+from stacktool.git.worktree import WorkState, Worktree
 from stacktool.progress import Progress
 from stacktool.rewrite.building import advance, build_whole, rows
 from stacktool.rewrite.checkpoint import Checkpoint, recover, was_interrupted, writing_files
@@ -174,6 +174,12 @@ class Engine(Value, frozen=True):
                 heads.point(self.repo, here, there, tip, reason)
             return
         self.progress.step("Updating files")
+        if not (restage or self.dry_run) and (paths := self.worktree.unedited_paths(*trees)):
+            old, new = (WorkState(tree, tree) for tree in trees)
+            with writing_files(self.repo, Checkpoint(here, old, (new,), there, tip), is_clear=True):
+                self.worktree.overwrite(paths, new.files)
+                heads.point(self.repo, here, there, tip, reason)
+            return
         work = self.worktree.snapshot()
         wanted = self.worktree.rebased(work, *trees)
         if isinstance(wanted, Conflict):

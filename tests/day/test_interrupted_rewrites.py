@@ -89,6 +89,23 @@ def test_a_killed_sync_and_a_killed_undo_are_finished_by_the_rerun(each_git, beh
     assert everything(ann)[1:] == before[1:]
 
 
+def test_a_kill_among_unedited_files_keeps_the_edits_beside_them(origin, clone):
+    origin.commit("main", "bob", dict.fromkeys([*NAMES, "0-gone", "f.txt"], lines()))
+    ann = clone("ann")
+    ann.commit("A", {**dict.fromkeys([*NAMES, "0-new"], "new\n"), "0-gone": None})
+    ann.write({"f.txt": lines(l1="staged")})
+    (ann.path / "f.txt").write_text(lines(l1="staged", l9="unstaged"))
+    (ann.path / ".git/info").mkdir()
+    (ann.path / ".git/info/attributes").write_text("*.dat filter=stop\n")
+    before = everything(ann)
+
+    interrupt(ann, "KILL", "drop", "HEAD")
+    # The checker would take the file that was written before the kill for one of Ann's.
+    assert ann.start("undo").communicate()[1] == ""
+
+    assert everything(ann) == before
+
+
 def test_edits_made_after_the_kill_are_kept(behind):
     ann = behind
     interrupt(ann, "KILL", "sync")

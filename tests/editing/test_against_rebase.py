@@ -129,4 +129,4 @@ def test_undo_restores_everything_after_a_kill_at_any_step(ann, monkeypatch, com
                 pass
         ann._in_process(["undo"], ann.path)
         assert everything(ann) == before, f"killed before git {since_first_write[step]}"
-    assert step > 10 and everything(ann) != before
+    assert step > 5 and everything(ann) != before
