@@ -164,6 +164,7 @@ class Terminal:
             self._status = None
 
     def notice(self, text: str) -> None:
+        self.rest()
         self.tell([Span("note:", "bold cyan"), f" {text}"])
 
     def output(self, text: str) -> None:

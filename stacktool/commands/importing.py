@@ -37,6 +37,9 @@ def import_pulls(
             f"{branch_name(plan.branch)} is the branch of one of these pull requests",
             hint="`import` leaves those alone. Name a new one with `--branch`.",
         )
+    for change in ordinary:
+        former = [revision.commit.fingerprint for revision in change.revisions]
+        context.memory.seen.pull(change.number).former = former
     notes = (*plan.notes, *_notes(stack, ordinary))
     imports = tuple(change.number for change in ordinary)
     return engine.run(replace(plan, command="import", imports=imports, notes=notes))

@@ -39,8 +39,8 @@ def restack(engine: Engine) -> RewriteResult:
 def plan_rejoining(engine: Engine) -> Rewrite | None:
     """If plain git has moved `HEAD` in mid-stack: the rest of the branch on top of it."""
     repo = engine.repo
-    start, left_at = heads.visit(repo)
-    if start.head == left_at:
+    start = heads.place(repo)
+    if not (left_at := start.left):
         return None
     stack = read_offline_stack(repo, engine.memory, start)
     lost = set(repo.history.between([start.head], [left_at]))
@@ -95,6 +95,6 @@ def _divergences(versions: Versions) -> list[str]:
     found = versions.diverged(versions.current) if versions.current in versions.stacks else ()
     return [
         f'"{change.commit.title}" was edited both here and in {branch_name(other)}. '
-        "Each keeps its version."
+        "Each keeps its version, until you make the two alike with `stacktool amend`."
         for change, other in found
     ]

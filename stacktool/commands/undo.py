@@ -175,6 +175,13 @@ def _restore(engine: Engine, entry: UndoEntry, here: Position) -> UndoResult:
     else:
         found = restored(engine, entry, before, after, here.commit)
         there = Position(here.branch, found.tip, _place(entry, here, found))
+        if (left := entry.before.left) and here.branch == entry.before.branch:
+            # Only `HEAD` had what the user did with plain git, so it goes back there.
+            there = replace(there, at=entry.before.at, left=found.ids.get(left, left))
+            notes.append(
+                f"HEAD is on your {objects.commit(there.head).label} again, without the rest on "
+                "top. `stacktool restack` puts that back."
+            )
         # What `amend` and `absorb` took from the index goes back there.
         edits = entry.before.head, entry.staged or entry.before.head
         trees = objects.tree(here.head), clean(objects.replay(*edits, there.head), entry)

@@ -1,5 +1,6 @@
 """Where `HEAD` stands, here and in the clone's other worktrees, and the refs that move with it."""
 
+import re
 import shlex
 from collections.abc import Iterable
 
@@ -11,7 +12,7 @@ from stacktool.stack.rewrites import Position, branch_name
 # is written in one step with the move, and ends by itself when the user switches with git.
 _SWITCH = "checkout: moving from "
 _VISIT = " for stacktool, in "
-_MAX_SINCE_SWITCH = 1000
+_MAX_ENTRIES = 1000
 
 
 def position(repo: Repository) -> Position:
@@ -24,31 +25,46 @@ def position(repo: Repository) -> Position:
 
 def place(repo: Repository) -> Position:
     """As the user sees it, who can stand on a lower change of a branch."""
-    return visit(repo)[0]
-
-
-def visit(repo: Repository) -> tuple[Position, str]:
-    """The place, and the commit at which `HEAD` left its branch, if plain git has moved it."""
     here = position(repo)
     branch, been = (None, []) if here.branch or repo.jj else since_switch(repo)
     if branch and (tip := repo.resolve(branch)):
         lost = repo.history.outside(tip, been)
         if held := [sha for sha in dict.fromkeys(been) if sha not in lost]:
             highest = min(held, key=lambda sha: len(repo.history.between([sha], [tip])))
-            return Position(branch, tip, here.commit), highest
-    return here, here.commit
+            return Position(branch, tip, here.commit, None if highest == here.commit else highest)
+    return here
 
 
 def since_switch(repo: Repository) -> tuple[str | None, list[str]]:
     """The branch that the last switch was a visit to, and where `HEAD` has been since."""
-    options = ("--no-show-signature", "--format=%H %gs", f"--max-count={_MAX_SINCE_SWITCH}")
     been = []
-    for line in repo.git.attempt("log", "-g", *options, "HEAD", "--").stdout.split("\n")[:-1]:
-        sha, _, reason = line.partition(" ")
+    for sha, reason in _reflog(repo):
         been.append(sha)
         if reason.startswith(_SWITCH):
-            return reason.partition(_VISIT)[2] or None, been
+            branch, *left = reason.partition(_VISIT)[2].split(" from ")
+            return branch or None, [*been, *left]
     return None, been
+
+
+def before_branching(repo: Repository, branch: str) -> list[str]:
+    """Where a detached `HEAD` had been when it was given this branch, as by `git switch -c`."""
+    entries = _reflog(repo)
+    made = rf"{_SWITCH}[0-9a-f]{{40,}} to {re.escape(branch_name(branch) or '')}"
+    been: list[str] = []
+    for at, (sha, reason) in enumerate(entries[:-1]):
+        if re.fullmatch(made, reason) and entries[at + 1][0] == sha:
+            for earlier, why in entries[at + 1 :]:
+                been.append(earlier)
+                if why.startswith(_SWITCH):
+                    break
+    return been
+
+
+def _reflog(repo: Repository) -> list[tuple[str, str]]:
+    """That of `HEAD`, newest first."""
+    options = ("--no-show-signature", "--format=%H %gs", f"--max-count={_MAX_ENTRIES}")
+    lines = repo.git.attempt("log", "-g", *options, "HEAD", "--").stdout.split("\n")[:-1]
+    return [line.partition(" ")[::2] for line in lines]
 
 
 def worktree_name(repo: Repository) -> str:
@@ -125,7 +141,7 @@ def set_head(repo: Repository, old: Position, new: Position) -> None:
     # `git switch -` finds the previous branch by these words in the reflog.
     reason = f"{_SWITCH}{before.name} to {after.name}"
     if before.branch == after.branch and (after.branch or before.commit == after.commit):
-        if not (new.at and new.branch) or since_switch(repo)[0] == new.branch:
+        if not (new.at and new.branch) or place(repo) == new:
             return
         # git logs nothing for a ref that stays where it is.
         repo.git.run("symbolic-ref", "HEAD", new.branch)
@@ -133,7 +149,7 @@ def set_head(repo: Repository, old: Position, new: Position) -> None:
         repo.git.run("symbolic-ref", "-m", reason, "HEAD", after.branch)
     else:
         if new.at:
-            reason += f"{_VISIT}{new.branch}"
+            reason += f"{_VISIT}{new.branch}" + (f" from {new.left}" if new.left else "")
         elif not old.branch:
             reason = "stacktool: rewrite"
         options = ("--no-deref", "--create-reflog")

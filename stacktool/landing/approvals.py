@@ -37,6 +37,7 @@ def is_of_same_patch(
         return True
     if not context.transport.can_get([reviewed]):
         return False
+    thorough = thorough or (change.is_imported and not _has_recorded(change, reviewed))
     tips = _tips_then(context, stack, target, thorough) if target else None
     if _has_recorded(change, reviewed) and target and target.is_past and not thorough:
         # Trunk may have been rewound since, so its present tip says less than the record.

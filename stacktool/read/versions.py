@@ -51,8 +51,16 @@ class Versions:
             name
             for name, other in self.stacks.items()
             if name != ref
-            and any(marks & _marks(c) and self.counterpart(c, other, own) for c in other.local)
+            and any(marks & _marks(c) and self._is_shared(c, name, ref) for c in other.local)
         ]
+
+    def _is_shared(self, change: Change, holder: str, other: str) -> bool:
+        """An imported commit looks like the first of its old branch, and is no version of it."""
+        commit, number = change.commit, change.link.number
+        version = self.counterpart(change, self.stacks[holder], self.stacks[other])
+        if not version or version.commit.sha == commit.sha:
+            return bool(version)
+        return bool(number and number == version.link.number) or self._parted(holder, other, commit)
 
     def counterpart(self, change: Change, own: Stack, other: Stack) -> Change | None:
         """The same change in the other stack, in whichever version."""
@@ -149,7 +157,11 @@ class Versions:
     def _parted(self, one: str, other: str, commit: Commit) -> bool:
         """Whether both once held the very same commit of this change. A copy is not a version."""
         shared = self._past(one).keys() & self._past(other)
-        return any(self._past(one)[sha].author == commit.author for sha in shared)
+        alike = [c for c in map(self._past(one).__getitem__, shared) if c.author == commit.author]
+        # A script gives many commits one date.
+        return any(
+            c.title == commit.title or (c.parents and self._overlap(c, commit)) for c in alike
+        )
 
     def _had(self, ref: str, commit: Commit) -> bool:
         past = self._past(ref)
@@ -181,6 +193,7 @@ class Versions:
         if ref not in self._pasts:
             history = self.repo.history
             tips = heads.since_switch(self.repo)[1] if ref == DETACHED else history.former_tips(ref)
+            tips += heads.before_branching(self.repo, ref)
             shas = history.between(self.branches.trunks, [*tips, self.stacks[ref].tip or ref])
             self._pasts[ref] = {sha: self.repo.objects.commit(sha) for sha in shas[-_MAX_PAST:]}
         return self._pasts[ref]

@@ -65,6 +65,8 @@ class Position(Value, frozen=True):
     at: str | None = None
     """Set while the user stands on a lower change: `HEAD` is detached there, and `commit` is
     still the branch's tip."""
+    left: str | None = None
+    """The change that they stood on, once plain git has moved `HEAD` off the branch from there."""
 
     @property
     def name(self) -> str:

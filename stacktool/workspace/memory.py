@@ -31,6 +31,8 @@ class SeenPull(msgspec.Struct, omit_defaults=True):
     """It was above what this clone checked out, so a pull does not take it for a new change."""
     imported: bool = False
     """Until its first submit, only this clone knows. From then on its `orig` says so too."""
+    former: list[tuple[str, int, str]] = []
+    """The fingerprints of the commits that it had when it was imported."""
     adopted: bool = False
     """It is someone else's, and `submit --adopt` has taken it over."""
     approved: bool = False

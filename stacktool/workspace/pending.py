@@ -72,8 +72,8 @@ def check_not_pending(repo: Repository) -> None:
 
 def check_restacked(repo: Repository) -> Position:
     """The user's place, unless plain git has taken `HEAD` off the branch that they stand in."""
-    here, left_at = heads.visit(repo)
-    if here.head != left_at:
+    here = heads.place(repo)
+    if here.left:
         raise Refused(
             f"HEAD has moved, and the rest of {here.name} is not on top of it yet",
             hint="Run `stacktool restack`, and try again.",

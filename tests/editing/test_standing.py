@@ -131,3 +131,30 @@ def test_land_takes_the_change_that_you_stand_on_and_none_above(abc):
     abc.run("land")
 
     assert abc.trunk_log() == ["A (#1)", "B (#2)"]
+
+
+@pytest.mark.parametrize("git", ["commit -qam New", "commit -qa --amend --no-edit"])
+def test_undoing_the_restack_keeps_what_plain_git_did(abc, git):
+    abc.run("down")
+    (abc.path / "b.txt").write_text("precious\n")
+    abc.git(*git.split())
+    before = everything(abc)
+    assert "HEAD has gone on to" in abc.run("status").stdout
+    abc.run("up")
+
+    assert "stacktool restack" in abc.run("undo").stderr
+
+    assert everything(abc) == before
+    abc.run("top")
+    assert (abc.path / "b.txt").read_text() == "precious\n" and place(abc) == ("C", "work")
+
+
+def test_a_branch_made_of_an_amended_change_is_the_newer_one(abc):
+    abc.run("down")
+    abc.write({"b.txt": "new\n"})
+    abc.git("commit", "-q", "--amend", "--no-edit")
+    abc.git("switch", "-qc", "side")
+
+    abc.run("restack")
+
+    assert abc.git("rev-parse", "work~1") == abc.git("rev-parse", "side")

@@ -74,6 +74,29 @@ def test_prune_deletes_what_was_added_to_a_dropped_one_and_not_its_branch(ann, o
     assert sorted(origin.branches()) == ["gh/_pull/2/orig", "main", "parser", "printer"]
 
 
+def test_an_old_branch_is_no_side_of_the_stack_and_is_not_submitted_again(ann, origin):
+    on_the_sandbox(ann, "parser", commits=1)
+    ann.run("import")
+    ann.amend("Add parser", {"parser.txt": "better\n"}, message="parser 1")
+    ann.submit("On top")
+    ann.git("switch", "-q", "parser")
+    assert "On top" not in ann.run("status").stdout
+    ann.run("land", 2)
+
+    assert "an old commit of #1" in ann.run("submit", status=3).stderr
+
+
+def test_a_reorder_leaves_their_approvals_as_good_as_they_were(ann, origin):
+    for number in on_the_sandbox(ann, "parser", "printer", "docs"):
+        ann.sandbox.clock.advance(5)
+        origin.review(number, "bob")
+    ann.sandbox.clock.advance(5)
+    for command in ("import", "move 3 --below 2", "submit"):
+        ann.run(*command.split())
+
+    assert "changed since" not in ann.run("status").stdout
+
+
 def test_the_other_tools_lists_give_way_to_ours(ann, origin):
     on_the_sandbox(ann, "parser", "printer")
     origin.edit(2, "ann", body=SPR)

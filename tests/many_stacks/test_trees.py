@@ -116,6 +116,14 @@ def test_restack_follows_plain_git_from_either_side(forked, standing_on):
     assert everything(forked) == before
 
 
+def test_submit_on_the_stale_side_names_restack(forked):
+    forked.amend("Shared", {"shared.txt": lines(l1="new")})
+    forked.run("submit")
+    forked.git("switch", "-q", "first")
+
+    assert "stacktool restack" in forked.run("submit", status=3).stderr
+
+
 def test_a_change_that_both_sides_edited_keeps_both_versions(forked):
     forked.amend("Shared", {"shared.txt": lines(l1="second")})
     forked.git("switch", "-q", "first")

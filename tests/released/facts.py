@@ -14,7 +14,7 @@ from itertools import combinations
 from pathlib import Path
 
 import stacktool
-from docs.interface import command_line, commands, result_schema, schema_of
+from docs.interface import command_line, commands, required_by_type, result_schema, schema_of
 from stacktool.cli.invocation import INTERRUPTED, Invocation
 from stacktool.errors import StacktoolError
 
@@ -129,7 +129,9 @@ def facts():
     yield from command_facts("stacktool", command_line())
     for name, command in commands(command_line()):
         yield from command_facts(name, command)
-        yield from schema_facts(f"json {name} $", result_schema(command), is_output=True)
+        # A flag that asks for another kind of result takes nothing from the usual one.
+        usual = {**result_schema(command), "required": [*required_by_type(command), []][0]}
+        yield from schema_facts(f"json {name} $", usual, is_output=True)
     policy = schema_of(module_with("Policy").Policy, is_output=False)
     yield from schema_facts("policy $", policy, is_output=False)
     yield from envelope_facts()

@@ -169,6 +169,6 @@ def _unfinished(repo: Repository) -> NextStep | None:
         return NextStep(ending(command, "continue"), "once the conflicts are resolved")
     if name := Worktree(repo).operation():
         return NextStep(f"git {name} --continue", f"to finish the {name} that is in progress")
-    if repo.is_detached and (visit := heads.visit(repo))[0].head != visit[1]:
-        return NextStep("stacktool restack", f"to put the rest of {visit[0].name} on top of HEAD")
+    if repo.is_detached and (here := heads.place(repo)).left:
+        return NextStep("stacktool restack", f"to put the rest of {here.name} on top of HEAD")
     return None

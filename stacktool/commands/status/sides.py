@@ -57,6 +57,11 @@ def with_sides(
     tree = _Tree(
         context, [replace(c, is_here=bool(here.at) and c.commit == here.at) for c in status.changes]
     )
+    for at in (
+        at for at, change in enumerate(tree.changes) if here.left and change.commit == here.left
+    ):
+        label = context.repo.objects.commit(here.head).label
+        tree.mark(at, note=f"You stood here, and HEAD has gone on to {label}.")
     if stack.local:
         tree.mark(len(stack.local) - 1, branch=status.branch)
     ways: list[tuple[str | None, list[int]]] = []

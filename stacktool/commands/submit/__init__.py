@@ -7,7 +7,10 @@ from stacktool.commands.submit.linking import orig_updates
 from stacktool.commands.submit.people import check_assignees, follow_up
 from stacktool.commands.submit.read import read_snapshot
 from stacktool.commands.submit.result import SubmitResult, describe
-from stacktool.errors import UsageError
+from stacktool.errors import Refused, UsageError
+from stacktool.git import heads
+from stacktool.read.versions import read_versions
+from stacktool.stack.rewrites import branch_name
 from stacktool.stack.submit.plan import SubmitPlan, plan_submit
 from stacktool.stack.submit.snapshot import SubmitOptions
 from stacktool.workspace.context import Context
@@ -30,7 +33,7 @@ def submit(
     check_not_pending(context.repo)
     if not options.revisions and context.repo.is_detached:
         check_restacked(context.repo)
-    plan = plan_submit(read_snapshot(context, options), options)
+    plan = _plan(context, options)
     _check_reviewers(context, plan)
     check_assignees(context, plan)
     if dry_run:
@@ -53,11 +56,27 @@ def has_work(context: Context, options: SubmitOptions) -> bool:
     )
 
 
+def _plan(context: Context, options: SubmitOptions) -> SubmitPlan:
+    """The edits that this branch lacks may be the user's own, from another side of a fork."""
+    snapshot = read_snapshot(context, options)
+    if not (options.force or options.revisions) and any(
+        e.drift and e.drift.foreign for e in snapshot.entries
+    ):
+        versions = read_versions(context.repo, context.memory, heads.place(context.repo))
+        if move := versions.catch_up(versions.current):
+            raise Refused(
+                f"{branch_name(move.leader)} has a newer version of a change that this stands on",
+                hint="Nothing was pushed. Run `stacktool restack`, and submit again.",
+                command="stacktool restack",
+            )
+    return plan_submit(snapshot, options)
+
+
 def _preview(plan: SubmitPlan) -> SubmitResult:
     placed = [step.placed for step in plan.steps]
-    heads = [change.head if change.head == change.entry.head else None for change in placed]
+    tips = [change.head if change.head == change.entry.head else None for change in placed]
     pulls = [change.entry.pull for change in placed]
-    return describe(plan, pulls, preview_edits(plan), commits={}, heads=heads)
+    return describe(plan, pulls, preview_edits(plan), commits={}, heads=tips)
 
 
 def _check_reviewers(context: Context, plan: SubmitPlan) -> None:

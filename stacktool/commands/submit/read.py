@@ -119,9 +119,11 @@ def _with_origins(context: Context, found: Survey, entries: Sequence[Entry]) -> 
     floors = (e.revisions[-1].base for e in entries if e.revisions and not e.below)
     purged = purged_among(context, found.view.trunk, found.stack.trunk_tip, new, floors)
     holders = find_holders(context, found, [e.commit for e in entries if _is_unclaimed(e)])
+    former = {mark: n for n, seen in context.memory.seen.pulls.items() for mark in seen.former}
     return [
         replace(
             entry,
+            imported_as=former.get(entry.commit.fingerprint) if _is_unclaimed(entry) else None,
             is_purged=entry.commit.sha in purged,
             holder=holders.get(entry.commit.sha),
             has_jj_conflict=context.repo.objects.has_jj_conflict(entry.commit.sha),

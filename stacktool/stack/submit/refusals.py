@@ -112,6 +112,14 @@ def check_entry(entry: Entry, snapshot: SubmitSnapshot, options: SubmitOptions) 
             hint=f"Drop it with `{drop_command(commit.sha)}`, and submit again.",
             command=drop_command(commit.sha),
         )
+    is_undone = entry.holder and not entry.holder.imported_under
+    if (number := entry.imported_as) and not (options.new or is_undone):
+        raise Refused(
+            f"{commit.label} is an old commit of #{number}, which you have imported",
+            hint="Go on in the branch that `import` made, and delete this one. "
+            "`stacktool submit --new` opens new pull requests all the same.",
+            command="stacktool status --all",
+        )
     if entry.holder and not options.new:
         top = [other for other in snapshot.entries if other.holder][-1]
         raise _held(top.commit, top.holder or entry.holder, snapshot)

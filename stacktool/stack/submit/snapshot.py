@@ -53,6 +53,8 @@ class Entry(Change, frozen=True):
     """Whether it is a commit that a force-push took off trunk, or a copy of one."""
     is_adopted: bool = False
     """Whether this clone has taken it over from its author."""
+    imported_as: int | None = None
+    """For a commit of an old branch: the pull request that `import` took it in with."""
     holder: PullRequest | None = None
     """For a commit without a pull request of its own: an open one that has it."""
 
