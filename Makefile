@@ -4,13 +4,16 @@ BIN := .venv/bin
 # The tests start stacktool many times, which takes twice as long without cached bytecode.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test check format docs faults histories bench live replay
+.PHONY: demo test test-all check format docs faults histories bench live replay
 
 demo: .venv-demo/installed
 	.venv-demo/bin/stacktool demo
 
 test: .venv/installed
 	$(BIN)/pytest -q -n auto --dist worksteal
+
+test-all: .venv/installed
+	STACKTOOL_TEST_ALL=1 $(BIN)/pytest -q -n auto --dist worksteal
 
 check: .venv/installed
 	$(BIN)/ruff check
@@ -26,7 +29,7 @@ docs: .venv/installed
 	$(BIN)/python -m docs.generate $(ONLY)
 
 faults: .venv/installed
-	STACKTOOL_TEST_FAULTS=all $(BIN)/pytest -q -n auto --dist worksteal tests/faults
+	STACKTOOL_TEST_ALL=1 STACKTOOL_TEST_FAULTS=all $(BIN)/pytest -q -n auto --dist worksteal tests/faults
 
 # Today's random histories and sandbox, on the client of COMMIT.
 COMMIT ?= HEAD
@@ -35,7 +38,7 @@ histories: .venv/installed
 	scratch=$$(mktemp -d) && trap 'rm -rf "$$scratch"' EXIT && \
 	git archive $(COMMIT) stacktool ':!stacktool/sandbox' | tar -x -C "$$scratch" && \
 	cp -R stacktool/sandbox "$$scratch/stacktool" && cp -R tests pyproject.toml "$$scratch" && \
-	cd "$$scratch" && PYTHONPATH="$$scratch" STACKTOOL_TEST_SEEDS=$(SEEDS) \
+	cd "$$scratch" && PYTHONPATH="$$scratch" STACKTOOL_TEST_ALL=1 STACKTOOL_TEST_SEEDS=$(SEEDS) \
 	$(abspath $(BIN))/pytest -q -n auto --tb=short tests/faults -k any_history
 
 bench: .venv/installed .venv-ghstack/installed

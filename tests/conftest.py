@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import signal
+import zlib
 from pathlib import Path
 
 import pytest
@@ -17,6 +18,7 @@ pytest.register_assert_rewrite("tests.harness")
 from tests.harness.developer import Developer  # noqa: E402
 from tests.harness.gitea import Server  # noqa: E402
 
+LAYOUTS = ("chain", "isolated")
 _numbers = itertools.count(1)
 _FOREIGN = re.compile(r"(GIT|GH|GITHUB|GHSTACKRC|XDG)_.*|STACKTOOL_TOKEN|.*_PROXY|(NO|FORCE)_COLOR")
 _GITCONFIG = """\
@@ -68,7 +70,7 @@ def origin(sandbox, monkeypatch):
     sandbox.reset()
 
 
-@pytest.fixture(params=["chain", "isolated"])
+@pytest.fixture(params=LAYOUTS)
 def layout(request, home):
     """Runs the test in each layout, by way of everyone's git config."""
     with (home / ".gitconfig").open("a") as config:
@@ -123,6 +125,24 @@ def gitea_server(tools, tmp_path_factory):
 def pytest_configure():
     """A background job ignores Ctrl-C, and so would every command that the tests start."""
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_collection_modifyitems(config, items):
+    """CI has twenty minutes on two cores, so it takes a sample. `make test-all` takes everything.
+
+    The sample leaves out what is marked `long`, and runs each test in one layout, chosen by its
+    name. A test that is named on the command line always runs.
+    """
+    if os.environ.get("STACKTOOL_TEST_ALL") or any("::" in arg for arg in config.args):
+        return
+
+    def is_left_out(item):
+        layout = getattr(item, "callspec", None) and item.callspec.params.get("layout")
+        chosen = LAYOUTS[zlib.crc32(item.originalname.encode()) % 2]
+        return item.get_closest_marker("long") or (layout in LAYOUTS and layout != chosen)
+
+    config.hook.pytest_deselected(items=[item for item in items if is_left_out(item)])
+    items[:] = [item for item in items if not is_left_out(item)]
 
 
 def pytest_sessionfinish(session):

@@ -39,6 +39,7 @@ def play_the_week(ann, bob, new_clone, web, layout):
     ann.run("move", third, "--below", second)
     grammar = ann.run("submit", "--json").json["changes"][1]["number"]
     assert ann.titles() == ["Add parser", "Add grammar", "Add docs", "Add printer"]
+    web.approve(grammar, "bob")
     ann.commit("Try something")
     ann.run("drop", "HEAD")
     ann.run("fold", grammar, "--into", second)

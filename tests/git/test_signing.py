@@ -41,11 +41,11 @@ def signing(clone, settings):
     return clone("ann", *(f"--config={key}={value}" for key, value in settings.items()))
 
 
-@pytest.mark.parametrize(("kind", "layout"), [("ssh", "isolated"), ("gpg", "chain")])
-def test_every_commit_that_we_push_has_a_good_signature(origin, clone, request, kind, layout):
+@pytest.mark.parametrize(("kind", "setting"), [("ssh", "isolated"), ("gpg", "chain")])
+def test_every_commit_that_we_push_has_a_good_signature(origin, clone, request, kind, setting):
     prepare(origin)
     origin.add_ruleset("main", signatures=True)
-    ann = signing(clone, {"stacktool.layout": layout, **request.getfixturevalue(kind)})
+    ann = signing(clone, {"stacktool.layout": setting, **request.getfixturevalue(kind)})
 
     travel(ann)
 

@@ -49,6 +49,9 @@ class GiteaDeveloper(Developer):
                 assert origin.git("merge-base", branches[name], tips[name]) == branches[name], name
         for number, pull in pulls.items():
             if pull.state == "open" != now[number].state:
+                said = origin.comments(number)[-1:]
+                if now[number].state == "closed" and said and said[0].startswith("Folded into"):
+                    continue
                 log = origin.git("log", "--format=%B", origin.default_branch, *_trunk(pull))
                 assert f"/pulls/{number}\n" in f"{log}\n", f"#{number} ended before trunk had it"
 

@@ -23,6 +23,7 @@ def shown(origin):
     return {pull.title: origin.changed_paths(pull.number) for pull in origin.open_pulls()}
 
 
+@pytest.mark.long
 def test_a_stack_from_a_fork_is_submitted_amended_reordered_and_landed(eve, fork, ann, origin):
     eve.commit("A")
     eve.commit("B", {"a.txt": "rewritten\n"})
@@ -48,6 +49,7 @@ def test_a_stack_from_a_fork_is_submitted_amended_reordered_and_landed(eve, fork
     assert list(fork.branches()) == ["main"]
 
 
+@pytest.mark.long
 def test_sync_shrinks_what_remains_and_the_bot_lands_it(eve, ann, clone, origin):
     eve.submit(*"ABC")
     ann.run("land", "1")

@@ -1,6 +1,7 @@
 """The main road, on a real Gitea."""
 
 
+@pytest.mark.long
 def test_a_stack_is_submitted_amended_reordered_and_landed(ann, bob, origin, layout):
     ann.submit("A\n\nWhy A.", "B", "C")
     ann.amend("B")
@@ -60,6 +61,7 @@ def test_a_protected_trunk_keeps_approvals_through_a_restack(ann, origin):
     assert ann.slots() == []
 
 
+@pytest.mark.long
 def test_an_admin_overrides_the_rules_only_when_asking_to(ann, clone, origin):
     origin.protect(required_approvals=1)
     origin.grant("cat", "admin")
@@ -72,6 +74,7 @@ def test_an_admin_overrides_the_rules_only_when_asking_to(ann, clone, origin):
     assert ann.trunk_log() == ["A (#1)"]
 
 
+@pytest.mark.long
 def test_a_branch_that_must_be_up_to_date_is_restacked(ann, origin):
     ann.submit("A")
     origin.commit("main", "bob", {"news.txt": "news\n"}, message="News")

@@ -175,7 +175,7 @@ def test_an_app_is_known_by_its_token_whatever_it_is_told_about_itself(ann, orig
     ann.env["STACKTOOL_TOKEN"] = origin.actions_token()
     bend(sandbox, viewer={"login": "github-actions"}, viewerPermission="READ")
 
-    assert "github-actions[bot] can merge" in ann.run("doctor").stdout
+    assert "no rule keeps github-actions[bot]" in ann.run("doctor").stdout
 
 
 def test_prune_does_not_trust_the_list_of_branches_about_pull_requests(ann, sandbox):

@@ -62,6 +62,7 @@ def test_the_last_pusher_cannot_be_the_approver(origin, chain, guard):
 
 def test_code_owners_are_summoned_when_a_diff_widens(sandbox, origin):
     sandbox.add_team("acme/core", ["cat"])
+    origin.grant("acme/core", "write")
     origin.commit("main", "bob", {".github/CODEOWNERS": "/core/ @acme/core\n*.md @bob\n"})
     origin.protect("main", code_owners=True)
     origin.commit("one", "ann", {"core/a.py": "a"})
