@@ -48,6 +48,9 @@ def land(
     bot: Annotated[
         bool | None, Option("--bot/--no-bot", help="Ask the merge bot, and follow it.")
     ] = None,
+    priority: Annotated[
+        Literal["high", "normal"] | None, Option(help="With --bot, high goes ahead in its queue.")
+    ] = None,
     base: Base = None,
     dry_run: DryRun = False,
     as_json: Json = False,
@@ -80,6 +83,7 @@ def land(
         options = LandOptions(
             method=method,
             via=None if bot is None else "bot" if bot else "self",
+            priority=priority,
             trunk=base and base.removeprefix("refs/heads/"),
             wait=waits,
             timeout=None if timeout is None else parse_duration(timeout),

@@ -61,6 +61,8 @@ def queue(
         if action and dry_run:
             terminal.say(f"Would {action} the queue of {result.repository}.")
         elif not watch:
+            if action == "resume":
+                terminal.say("Resumed the queue." if result.changed else "It was not paused.")
             _show(terminal, result)
 
     invocation.run(work, show)

@@ -128,6 +128,8 @@ def verdict_of(change: ChangeStatus) -> Span:
     kinds = {reason.kind for reason in change.reasons}
     if change.state == "unsubmitted":
         return Span("not submitted", "cyan")
+    if change.ejection and change.state in ("ready", "waiting"):
+        return Span("failed in the queue", "red")
     if change.state == "ready" and change.approved_by:
         return Span(f"ready, approved by {_few(change.approved_by)}", "green")
     if change.state == "queued" and change.queue:
@@ -173,6 +175,9 @@ def details_of(change: ChangeStatus, verbose: bool) -> Iterator[tuple[str, Span]
         if verbose or reason.kind not in usual:
             text = f"{reason.text} {reason.remedy}" if verbose else reason.text
             yield "…" if reason.waits else "✗", Span(text)
+    if change.ejection:
+        yield "✗", Span(change.ejection.summary)
+        yield from ((" ", Span(detail)) for detail in change.ejection.details)
     if change.queue and change.state != "queued":
         yield "…", Span(f"in place {change.queue.place} of the bot's queue")
     elif change.queue and change.queue.changes[-1] == change.number:
@@ -184,7 +189,7 @@ def _reviews(change: ChangeStatus, verbose: bool) -> Iterator[tuple[str, Span]]:
     if who := change.changes_requested_by:
         since = ", edited since" if change.answered else ""
         yield "✗", Span(f"changes requested by {listing(who)}{since}")
-    if change.approved_by and (verbose or change.state != "ready"):
+    if change.approved_by and (verbose or change.state != "ready" or change.ejection):
         yield "✓", Span(f"approved by {listing(change.approved_by)}")
     if change.review_requested_from and verbose:
         yield "…", Span(f"waiting for {listing(change.review_requested_from)}")

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from itertools import zip_longest
 
+from stacktool.commands.queue import current_pause
 from stacktool.errors import NotYet, Refused, StacktoolError
 from stacktool.landing.by_bot import goes_by_bot, land_by_bot
 from stacktool.landing.by_merge import land_by_merge
@@ -17,6 +18,7 @@ from stacktool.stack.model import Stack, Submitted
 from stacktool.values import replace
 from stacktool.workspace.context import Context
 from stacktool.workspace.pending import check_not_pending, stack_top
+from stacktool.workspace.trunk_files import read_policy
 
 
 def land(
@@ -41,6 +43,9 @@ def land(
             check_submitted(context, stack, stack.unlanded, local)
         return land_by_bot(context, stack, options, dry_run=dry_run, confirm=confirm)
     landing = Landing(context, number, options, stack)
+    # The bot, which lands with pins, has looked for a pause itself.
+    if stack.unlanded and options.pins is None:
+        _mention_pause(context, stack)
     try:
         if local:
             check_submitted(context, landing.stack, landing.plan.changes, local)
@@ -56,6 +61,21 @@ def land(
         error.result = error.result or landing.result()
         raise
     return _carry_out(landing)
+
+
+def _mention_pause(context: Context, stack: Stack) -> None:
+    if not read_policy(context, stack.trunk_tip).has_bot:
+        return
+    try:
+        pause = current_pause(context)
+    except StacktoolError as error:
+        context.progress.notice(f"It is not known whether the queue is paused: {error.message}.")
+        return
+    if pause:
+        context.progress.notice(
+            f"{pause.news}. That holds only the bot, and not this landing. "
+            "`--bot` would wait for `queue resume`."
+        )
 
 
 def _carry_out(landing: Landing) -> LandResult:

@@ -10,15 +10,15 @@ from stacktool.policy.bot_config import BotPolicy
 from stacktool.policy.verdicts import counted
 from stacktool.read.queries import check_can_write, existing_tip
 from stacktool.stack.durations import roughly
-from stacktool.stack.markdown import code
 from stacktool.stack.pulls import View
 from stacktool.stack.scope import Update
 from stacktool.state_files import encode_state
-from stacktool.values import Value
+from stacktool.values import Value, replace
 from stacktool.workspace.bot_state import (
     BRANCH_PREFIX,
     PAUSE_BRANCH,
     PAUSE_FILE,
+    Ejection,
     Pause,
     Priority,
     Request,
@@ -31,7 +31,7 @@ from stacktool.workspace.context import Context
 from stacktool.workspace.trunk_files import last_sound_policy
 from stacktool.workspace.waiting import watching
 
-_MAX_REASON = 200
+_RESUMED = "The pause is over. It goes on with the bot's next run."
 
 
 class QueueEntry(Value, frozen=True):
@@ -78,12 +78,22 @@ class QueueResult(Value, frozen=True):
     entries: tuple[QueueEntry, ...]
     flake_rates: dict[str, float]
     """For each check that has lately failed on good code, the share of its runs that did."""
+    changed: bool = False
+    """Whether `pause` or `resume` has changed anything, or would."""
 
     @property
     def summary(self) -> str:
         held = f" It is held {self.hold}." if self.hold else ""
         size = f"has {counted(len(self.entries), 'request')}" if self.entries else "is empty"
         return f"The queue of {self.repository} {size}.{held}"
+
+
+class QueueNews(Value, frozen=True):
+    """What bears on a stack."""
+
+    entries: tuple[QueueEntry, ...] = ()
+    ejections: tuple[Ejection, ...] = ()
+    pause: Pause | None = None
 
 
 def read_queue(context: Context) -> QueueResult:
@@ -102,10 +112,9 @@ def pause_queue(context: Context, reason: str | None, *, dry_run: bool = False) 
     view = _read(context)
     check_can_write(view)
     pause = None if reason is None else Pause(by=view.viewer, reason=reason)
-    if not dry_run:
-        set_pause(context, view, pause)
+    changed = read_pause(context, view) != pause if dry_run else set_pause(context, view, pause)
     hold = held_until(context, _policy(context, view), pause)
-    return _result(view, read_state(context, view), hold)
+    return replace(_result(view, read_state(context, view), pause, hold), changed=changed)
 
 
 def set_pause(context: Context, view: View, pause: Pause | None) -> bool:
@@ -122,18 +131,23 @@ def set_pause(context: Context, view: View, pause: Pause | None) -> bool:
 def held_until(context: Context, policy: BotPolicy, pause: Pause | None) -> str | None:
     """The end of a sentence that begins "It is held"."""
     if pause:
-        reason = code(" ".join(pause.reason.split())[:_MAX_REASON])
-        return f"until `queue resume`, since {pause.by} paused the queue: {reason}"
+        return f"until `queue resume`, since {pause.news}"
     return frozen_until(context, policy)
 
 
 def describe_queue(context: Context, view: View, policy: BotPolicy, state: State) -> QueueResult:
-    return _result(view, state, held_until(context, policy, read_pause(context, view)))
+    pause = read_pause(context, view)
+    return _result(view, state, pause, held_until(context, policy, pause))
 
 
-def queue_entries(context: Context) -> tuple[QueueEntry, ...]:
+def queue_news(context: Context) -> QueueNews:
     view = _read(context)
-    return _result(view, read_state(context, view), None).entries
+    state, pause = read_state(context, view), read_pause(context, view)
+    return QueueNews(_result(view, state, pause, None).entries, tuple(state.ejections), pause)
+
+
+def current_pause(context: Context) -> Pause | None:
+    return read_pause(context, _read(context))
 
 
 def _read(context: Context) -> View:
@@ -144,17 +158,20 @@ def _policy(context: Context, view: View) -> BotPolicy:
     return last_sound_policy(context, existing_tip(view)).bot
 
 
-def _result(view: View, state: State, hold: str | None) -> QueueResult:
-    entries = (_entry(view, state, place, one) for place, one in enumerate(state.queue, 1))
+def _result(view: View, state: State, pause: Pause | None, hold: str | None) -> QueueResult:
+    entries = (_entry(view, state, pause, place, one) for place, one in enumerate(state.queue, 1))
     rates = {name: bad / (good + bad) for name, (good, bad) in state.checks.items() if bad}
     flaky = {name: round(rate, 3) for name, rate in sorted(rates.items()) if rate >= 0.005}
     return QueueResult(view.project.name, hold, tuple(entries), flaky)
 
 
-def _entry(view: View, state: State, place: int, request: Request) -> QueueEntry:
+def _entry(
+    view: View, state: State, pause: Pause | None, place: int, request: Request
+) -> QueueEntry:
     first = next((n for n, one in enumerate(state.batch) if one.number in request.pins), None)
     trials = (one.branch for one in state.batch[first:] if first is not None and one.is_running)
     is_plain = request.ready and request.details
+    reasons = tuple(filter(None, ["" if is_plain else request.headline, *request.details]))
     return QueueEntry(
         place=place,
         number=request.number,
@@ -166,6 +183,6 @@ def _entry(view: View, state: State, place: int, request: Request) -> QueueEntry
         asked=int(request.asked) if request.asked else None,
         priority=request.priority,
         trial=next(trials, None),
-        reasons=tuple(filter(None, ["" if is_plain else request.headline, *request.details])),
+        reasons=(_RESUMED,) if request.paused and not pause else reasons,
         expected=int(request.expected) if request.expected else None,
     )

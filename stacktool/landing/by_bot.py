@@ -31,6 +31,8 @@ _ANSWER_SECONDS = 600
 def goes_by_bot(context: Context, stack: Stack, options: LandOptions) -> bool:
     """With nothing left to land, there is only tidying up, which needs no bot."""
     via = options.via or read_policy(context, stack.trunk_tip).land.via
+    if via != "bot" and options.priority:
+        raise UsageError("--priority is for the bot's queue", hint="Add `--bot`, or leave it out.")
     if via != "bot" or not stack.unlanded:
         return False
     own = {
@@ -65,6 +67,7 @@ def land_by_bot(
     if confirm:
         confirm(plan)
     words = ["merge", "-f", " ".join(why.split())] if (why := gate.ignore_checks) else ["merge"]
+    words += _priority(options)
     context.admit([top.pull])
     command = _ask(context, stack, f"@{policy.bot.name} {shlex.join(words)}")
     said = _follow(context, command, options)
@@ -74,11 +77,19 @@ def land_by_bot(
         error = Refused(
             f"the bot did not land #{top.number}",
             details=said,
-            rerun=f"When that is put right, run `{options.command} --bot` again.",
+            rerun=f"When that is put right, run `{_again(options)}` again.",
         )
         error.result = result
         raise error
     return result
+
+
+def _priority(options: LandOptions) -> list[str]:
+    return ["--priority", "high"] if options.priority == "high" else []
+
+
+def _again(options: LandOptions) -> str:
+    return " ".join([options.command, "--bot", *_priority(options)])
 
 
 def _ask(context: Context, stack: Stack, text: str) -> Comment:
@@ -99,7 +110,7 @@ def _ask(context: Context, stack: Stack, text: str) -> Comment:
 def _follow(context: Context, command: Comment, options: LandOptions) -> list[str]:
     """The lines of the final reply."""
     lengths, asked, shown = pauses(options.timeout, longest=15), clock.now(), None
-    again = f"The command stands. `{options.command} --bot` follows it, as does `stacktool queue`."
+    again = f"The command stands. `{_again(options)}` follows it, as does `stacktool queue`."
     while True:
         reply = _reply_to(context, command, context.forge.comments(command.number))
         lines = _plain_lines(reply[0].body) if reply else []

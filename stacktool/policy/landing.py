@@ -23,6 +23,8 @@ class LandOptions(Value, frozen=True):
     """None leaves it to the team's policy."""
     via: Literal["self", "bot"] | None = None
     """None leaves that to the policy too."""
+    priority: Literal["high", "normal"] | None = None
+    """In the bot's queue."""
     trunk: str | None = None
     wait: bool = False
     timeout: float | None = None

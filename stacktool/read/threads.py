@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from stacktool.errors import Refused, UsageError
 from stacktool.forge.protocol import Query
+from stacktool.read.following import Follower
 from stacktool.read.local import read_local_stack, with_commits
 from stacktool.read.naming import pull_number
 from stacktool.read.remote import read_remote_stack
@@ -56,6 +57,16 @@ def threads_of(pull: PullRequest) -> list[NamedThread]:
     return [
         NamedThread(id_, pull, one) for id_, one in with_ids(pull.number, pull.discussion.threads)
     ]
+
+
+def present_paths(context: Context, stack: Stack, threads: Sequence[NamedThread]) -> dict[str, str]:
+    """By id, where the file of each is now, as `comments` shows it."""
+    known = (one for one in threads if one.pull.number in stack.known)
+    anchors = {one.id: (stack.known[one.pull.number], one.thread.anchor) for one in known}
+    places = Follower(context, stack).places(anchors)
+    return {
+        t.id: places[t.id].spot.path if t.id in places else t.thread.anchor.path for t in threads
+    }
 
 
 def is_thread(name: str) -> bool:

@@ -1,5 +1,6 @@
 """What people have said about a pull request, in words that fit every forge."""
 
+import re
 from collections.abc import Iterator, Sequence, Set
 from typing import Literal
 from zlib import crc32
@@ -10,6 +11,7 @@ Side = Literal["new", "old"]
 Verdict = Literal["approved", "changes-requested", "commented"]
 
 MAX_TEXT = 65_536
+_BOT_MARKER = re.compile(r"\A<!-- stacktool:[^>\n]* -->\n*")
 
 
 class Remark(Value, frozen=True):
@@ -26,7 +28,13 @@ class Remark(Value, frozen=True):
 
     @property
     def by_bot(self) -> bool:
-        return self.author.endswith("[bot]")
+        """With a token, our bot's account looks like a person's, and may be one's too."""
+        return self.author.endswith("[bot]") or bool(_BOT_MARKER.match(self.body))
+
+    @property
+    def text(self) -> str:
+        """Without the line by which our bot knows its comments."""
+        return _BOT_MARKER.sub("", self.body)
 
 
 class GivenReview(Remark, frozen=True):

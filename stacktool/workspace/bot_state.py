@@ -11,6 +11,7 @@ import msgspec
 
 from stacktool.errors import StacktoolError
 from stacktool.stack.commits import short
+from stacktool.stack.markdown import code
 from stacktool.stack.pulls import View
 from stacktool.state_files import Damaged, Newer, decode_state
 from stacktool.workspace.context import Context
@@ -23,6 +24,7 @@ PAUSE_BRANCH = "stacktool/paused"
 """A branch of its own, so that a pause races no tick and outlives a state that is deleted."""
 PAUSE_FILE = "pause.json"
 
+_MAX_REASON = 200
 _MARKER = re.compile(r"<!-- stacktool:reply ([0-9]{1,20}) (open|final) -->\n")
 
 Sha = Annotated[str, msgspec.Meta(pattern=r"\A([0-9a-f]{40}|[0-9a-f]{64})\Z")]
@@ -67,6 +69,18 @@ class Request(msgspec.Struct, kw_only=True, omit_defaults=True):
     details: tuple[str, ...] = ()
     advice: str = ""
     expected: Moment | None = None
+    paused: bool = False
+    """The headline is about a pause, and is out of date once that has ended."""
+
+
+class Ejection(msgspec.Struct, frozen=True, kw_only=True):
+    """Why the batch queue threw a change out. The field names are those of `status --json`."""
+
+    number: Number
+    head: Sha
+    """It is old news once the pull request has another."""
+    summary: str
+    details: tuple[str, ...] = ()
 
 
 class Failure(msgspec.Struct, kw_only=True, omit_defaults=True):
@@ -139,6 +153,8 @@ class State(msgspec.Struct, kw_only=True, omit_defaults=True):
     checks: dict[str, tuple[Weight, Weight]] = {}
     """How often each has lately passed and failed on good code."""
     ci_seconds: Moment | None = None
+    ejections: list[Ejection] = []
+    """The last of each change, oldest first."""
     chores: dict[str, Any] = {}
     """Opaque to the rest of the bot."""
 
@@ -150,6 +166,11 @@ class State(msgspec.Struct, kw_only=True, omit_defaults=True):
 class Pause(msgspec.Struct, kw_only=True):
     by: str = "someone"
     reason: str = "no reason given"
+
+    @property
+    def news(self) -> str:
+        reason = code(" ".join(self.reason.split())[:_MAX_REASON])
+        return f"{self.by} paused the queue: {reason}"
 
 
 def read_state(context: Context, view: View) -> State:

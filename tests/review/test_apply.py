@@ -100,3 +100,12 @@ def test_a_file_keeps_its_line_ends(text, where, new, wanted):
 )
 def test_what_counts_as_a_suggestion(body, wanted):
     assert suggestions(body) == wanted
+
+
+def test_apply_and_resolve_name_a_renamed_file_as_comments_does(ann, origin, stack):
+    origin.start_thread(1, "bob", "a.txt", suggestion("two"), line=2)
+    ann.commit("C", {"a.txt": None, "c.txt": lines()})
+    [thread] = threads(ann).values()
+
+    assert f"{thread['id']}  c.txt, from bob" in ann.run("apply", "--all").stdout
+    assert ann.run("resolve", thread["id"]).stdout == f"resolved  {thread['id']}  c.txt\n"

@@ -51,12 +51,15 @@ class Answer(Value, frozen=True):
         return tuple("".join(line) for line in self.details)
 
     def comment(self, command: int) -> str:
+        return f"{marker(command, is_final=self.is_final)}\n{self.markdown}"
+
+    @property
+    def markdown(self) -> str:
         bullets = [f"* {_markdown(line)}" for line in self.details[:_MAX_LINES]]
         if len(self.details) > _MAX_LINES:
             bullets.append(f"* and {len(self.details) - _MAX_LINES} more")
         blocks = [_markdown(self.headline), "\n".join(bullets), _markdown(self.advice)]
-        first = marker(command, is_final=self.is_final)
-        return "\n".join([first, "\n\n".join(filter(None, blocks))])
+        return "\n\n".join(filter(None, blocks))
 
 
 class Stopped(Refused):

@@ -174,6 +174,7 @@ class Replies:
             self.publish([request])
         elif request.pins:
             request.headline, request.advice = answer.headline, answer.advice
+            request.paused = False
             request.details = answer.plain_details[:_MAX_KEPT]
             self.answers[request.comment] = request, replace(answer, details=request.details)
             request.failing_since = request.failing_since if answer.status == "failed" else None

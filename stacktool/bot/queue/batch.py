@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from stacktool import clock
 from stacktool.bot.comments.answers import Stopped, linked
 from stacktool.bot.comments.replies import Replies
+from stacktool.bot.queue.ejections import record_ejection, tell_culprit
 from stacktool.bot.queue.items import (
     Obstacle,
     QueueItem,
@@ -93,7 +94,10 @@ def advance(replies: Replies, trials: Trials, items: Sequence[QueueItem]) -> boo
         trials.landed(entries[: step.count])
         state.batch, record = up_to_last_trial(entries[step.count :]), record.after(good=step.count)
     elif isinstance(step, Eject):
-        _dismiss(replies, items, line[:1], _failure(line[0]))
+        failure = _failure(line[0])
+        tell_culprit(replies, items, line[0], failure)
+        _dismiss(replies, items, line[:1], failure)
+        record_ejection(replies, line[0], failure)
         state.batch, record = [], record.after(bad=1)
     else:
         _count_restarts(session.context, items, earlier)

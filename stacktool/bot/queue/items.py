@@ -281,9 +281,14 @@ def stop_at(session: Session, item: QueueItem, found: Sequence[Obstacle]) -> Non
     is_silent = any(reason.kind == "check-missing" for _, reason in found)
     raise AtTheGate(
         "its reviews or checks are not complete",
-        details=[f"#{change.number}: {reason.text}" for change, reason in found],
+        details=[f"#{change.number}: {_awaited(reason)}" for change, reason in found],
         hint=_slow_start(item.request.waiting_since) if is_silent else "",
     )
+
+
+def _awaited(reason: Reason) -> str:
+    """Reviews and checks come in their time. A conversation stays open until somebody is told."""
+    return f"{reason.text} {reason.remedy}" if reason.kind == "unresolved-threads" else reason.text
 
 
 def _slow_start(since: float | None) -> str:

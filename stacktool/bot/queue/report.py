@@ -33,12 +33,14 @@ def report(
         own = [lengths.get(change.number, 0) for change in item.stack.unlanded]
         request.expected = None
         if step.is_trunk_red and (item.rank == "normal" or max(own) not in step.trials):
-            details = [f"It is held, since {trunk} fails by itself."]
+            is_sure = trials.has_trunk_failed_again
+            doubt = f"CI failed on {trunk}. That may be a flake, so it is being run again"
+            details = [f"It is held, since {f'{trunk} fails by itself' if is_sure else doubt}."]
             details += trials.trunk.failures[-1].details
             details += ["It did not mend that."] * (
                 item.rank != "normal" and _has_failed(line, own)
             )
-            advice = _RED_TRUNK
+            advice = _RED_TRUNK if is_sure else ""
         elif not all(own) and not any(0 < length <= len(batch) for length in own):
             details = [_conflict(replies, item, line)]
         elif min(filter(None, own)) <= len(batch):

@@ -113,8 +113,8 @@ class _Round:
         numbers = {request.number for request in requests}
         glance = session.forge.glance(numbers, commits_to_watch(session, self._state))
         replies.conversations = glance.conversations
-        pause = read_pause(context, session.view)
-        self._hold = held_until(context, session.policy.bot, pause)
+        self._pause = read_pause(context, session.view)
+        self._hold = held_until(context, session.policy.bot, self._pause)
         return Trials(session, self._state, glance.checks)
 
     def _facts(self, request: Request) -> str:
@@ -141,7 +141,7 @@ class _Round:
         request.facts, request.wake, request.expected = "", None, None
         with replies.handling(request):
             try:
-                item = _take_turn(replies, request, self._hold)
+                item = _take_turn(replies, request, self._hold, is_paused=bool(self._pause))
             except AtTheGate:
                 request.facts, request.wake = facts, _next_look(replies, request)
                 raise
@@ -180,7 +180,9 @@ def _next_look(replies: Replies, request: Request) -> float:
     return int(min(moment for moment in moments if moment >= now))
 
 
-def _take_turn(replies: Replies, request: Request, hold: str | None) -> QueueItem | None:
+def _take_turn(
+    replies: Replies, request: Request, hold: str | None, *, is_paused: bool
+) -> QueueItem | None:
     """The item, if it is ready for the batch."""
     session, given = replies.session, replies.given(request)
     session.context.progress.step(f"Gating #{request.number}")
@@ -199,6 +201,7 @@ def _take_turn(replies: Replies, request: Request, hold: str | None) -> QueueIte
         request.waiting_since = None
         headline = f"{replies.noun(request)} started, and held {hold}."
         replies.note(request, Answer("waiting", headline, why))
+        request.paused = is_paused and not why
         return None
     with marking_landed(replies, request, stack):
         item = examine(replies, request, stack)

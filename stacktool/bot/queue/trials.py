@@ -58,6 +58,12 @@ class Trials:
             self._state.trunk = TrunkTrial(commit=self._tip, tip=self._tip)
         return self._state.trunk
 
+    @property
+    def has_trunk_failed_again(self) -> bool:
+        """Two checks of one run can fail at different times, so the first rerun has to end too."""
+        trunk = self.trunk
+        return len(trunk.failures) > 1 and not (trunk.is_running and trunk.pushes == 1)
+
     def take_in(self) -> bool:
         """Record the verdicts that have come in, and say whether there is anything to act on."""
         if not self._checks:

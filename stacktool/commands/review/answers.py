@@ -1,9 +1,11 @@
 """`reply`, `resolve` and `unresolve`. The field names are those of `--json`."""
 
+import os
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
-from stacktool.errors import Refused, UsageError
+from stacktool.errors import Refused, StacktoolError, UsageError
 from stacktool.git.editor import keeping
 from stacktool.policy.files import file_text, plain_lines
 from stacktool.read.naming import pull_number
@@ -12,6 +14,8 @@ from stacktool.read.threads import (
     find_threads,
     is_thread,
     number_of_thread,
+    present_paths,
+    read_changes,
     read_pulls,
 )
 from stacktool.stack.commits import readable
@@ -155,19 +159,31 @@ def set_resolved(
     context.admit(one.pull for one in due)
     for one in () if dry_run else due:
         context.forge.review.resolve(one.pull, one.thread, resolved)
+    paths = _paths(context, found)
     return ResolveResult(
         tuple(
             ResolvedThread(
                 one.id,
                 one.pull.number,
                 one.thread.remarks[0].url,
-                one.thread.anchor.path,
+                paths[one.id],
                 resolved,
                 one in due,
             )
             for one in found
         )
     )
+
+
+def _paths(context: Context, threads: Sequence[NamedThread]) -> dict[str, str]:
+    """The stack is read only for a file that is not where it was. The work is done by then."""
+    paths = {one.id: one.thread.anchor.path for one in threads}
+    lost = [one for one in threads if not os.path.lexists(context.repo.root / paths[one.id])]
+    for number in {one.pull.number for one in lost}:
+        with suppress(StacktoolError):
+            stack, _ = read_changes(context, f"#{number}")
+            paths |= present_paths(context, stack, [t for t in lost if t.pull.number == number])
+    return paths
 
 
 def checked(text: str) -> str:

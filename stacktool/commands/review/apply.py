@@ -14,6 +14,7 @@ from stacktool.read.following import Follower, Origin
 from stacktool.read.threads import (
     NamedThread,
     find_threads,
+    present_paths,
     read_changes,
     threads_of,
     with_discussions,
@@ -83,9 +84,10 @@ def apply(context: Context, names: Sequence[str], *, dry_run: bool = False) -> A
     steps = _steps(context, stack, spots, taken)
     if taken and not dry_run:
         _remember(context, list(taken.values()))
+    paths = present_paths(context, stack, [offer.named for offer in offers.values()])
     done = engine.edit(in_place("apply", start, stack.floor, steps))
     suggestions = tuple(
-        Suggested(id_, o.named.pull.number, o.by.author, o.named.thread.anchor.path, left.get(id_))
+        Suggested(id_, o.named.pull.number, o.by.author, paths[id_], left.get(id_))
         for id_, o in offers.items()
     )
     result = ApplyResult(**asdict(done), suggestions=suggestions)

@@ -154,7 +154,7 @@ def _code(place: Place) -> tuple[CodeLine, ...]:
 
 def _said(remark: Remark) -> Said:
     date = datetime.fromtimestamp(remark.created, UTC).isoformat()
-    return Said(remark.author, remark.body, date, remark.url)
+    return Said(remark.author, remark.text, date, remark.url)
 
 
 def _summary(review: GivenReview) -> Summary:

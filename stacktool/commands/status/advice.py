@@ -19,7 +19,7 @@ from stacktool.policy.verdicts import Verdict, listing
 from stacktool.read.local import read_local_stack
 from stacktool.read.remote import read_remote_stack
 from stacktool.stack.commits import short
-from stacktool.stack.model import Stack, is_authors
+from stacktool.stack.model import Stack, Submitted, is_authors
 from stacktool.stack.pulls import can_write
 from stacktool.stack.rewrites import Position
 from stacktool.stack.submit.refusals import drop_command
@@ -179,8 +179,11 @@ def _landing(unlanded: Sequence[ChangeStatus], plans: DryRuns) -> NextStep | Non
         return NextStep("stacktool queue --watch", f"while #{bottom.number} is in the bot's queue")
     if bottom.state == "queued":
         return NextStep(WATCH, f"while #{bottom.number} is in the merge queue")
-    ready = list(takewhile(lambda change: change.state == "ready", unlanded))
-    soon = list(takewhile(lambda change: change.state in ("ready", "waiting"), unlanded))
+    if bottom.ejection and bottom.state != "blocked":
+        return _after_ejection(bottom, plans)
+    sound = list(takewhile(lambda change: not change.ejection, unlanded))
+    ready = list(takewhile(lambda change: change.state == "ready", sound))
+    soon = list(takewhile(lambda change: change.state in ("ready", "waiting"), sound))
     if not soon:
         return _unblocking(unlanded, plans)
     if not can_write(stack.view.project.permission):
@@ -201,6 +204,25 @@ def _landing(unlanded: Sequence[ChangeStatus], plans: DryRuns) -> NextStep | Non
     return NextStep(f"stacktool land {top} --wait", f"to land {_names(soon)} when {when}")
 
 
+def _after_ejection(change: ChangeStatus, plans: DryRuns) -> NextStep:
+    """The same request would end alike."""
+    stack, name = plans.stack, f"#{change.number}"
+    submitted = stack.known[change.number or 0]
+    if submitted.is_ordinary or not _is_mine(submitted, plans):
+        return NextStep(WATCH, f"until {change.author} pushes a fix to {name}")
+    if not change.commit:
+        return plans.checkout(submitted.number, f"to fix {name}")
+    if stack.floor != stack.trunk_tip:
+        return plans.sync(f"to fix {name} on top of {stack.trunk}, where it fails")
+    amend = NextStep(f"stacktool amend {short(change.commit)}", f"with a fix for {name}")
+    return plans.switch(f"to fix {name}") or amend
+
+
+def _is_mine(change: Submitted, plans: DryRuns) -> bool:
+    is_adopted = plans.context.memory.seen.pull(change.number).adopted
+    return is_adopted or is_authors(change.pull, plans.stack.view.viewer)
+
+
 def _unblocking(unlanded: Sequence[ChangeStatus], plans: DryRuns) -> NextStep:
     change = next(change for change in unlanded if change.is_open)
     kinds = {reason.kind for reason in change.reasons}
@@ -213,8 +235,7 @@ def _unblocking(unlanded: Sequence[ChangeStatus], plans: DryRuns) -> NextStep:
         kinds.discard("changes-requested")
     submitted = plans.stack.known[change.number or 0]
     slot = not submitted.is_ordinary
-    is_mine = is_authors(submitted.pull, plans.stack.view.viewer)
-    is_mine |= plans.context.memory.seen.pull(submitted.number).adopted
+    is_mine = _is_mine(submitted, plans)
     if slot and not change.commit and kinds & {"draft", *_NEEDS_A_REBASE, *_NEEDS_AN_EDIT}:
         return plans.checkout(change.number or 0, f"to work on {name}")
     # Nobody else's pull request is mended by this user's `submit`.

@@ -6,7 +6,7 @@ These names go into JSON, so none is ever renamed.
 from collections.abc import Mapping, Sequence
 from typing import Literal
 
-from stacktool.commands.queue import QueueEntry, queue_entries
+from stacktool.commands.queue import QueueEntry, QueueNews, queue_news
 from stacktool.errors import StacktoolError
 from stacktool.landing.failed_checks import triage_changes
 from stacktool.landing.gating import judge
@@ -21,6 +21,7 @@ from stacktool.stack.links import read_source
 from stacktool.stack.model import Change, Drift, Stack, Submitted
 from stacktool.stack.pulls import Review
 from stacktool.values import Value, field, replace
+from stacktool.workspace.bot_state import Ejection
 from stacktool.workspace.context import Context
 from stacktool.workspace.trunk_files import read_policy
 
@@ -82,6 +83,8 @@ class ChangeStatus(Value, frozen=True):
     notes: tuple[str, ...] = ()
     queue: QueueEntry | None = None
     """The request in the bot's queue that would land it."""
+    ejection: Ejection | None = None
+    """Why the bot's queue threw out this very head, unless it is in there again."""
     branches: tuple[str, ...] = ()
     """The local branches that end at it."""
     is_here: bool = False
@@ -136,19 +139,20 @@ def describe_all(
     verdicts = judge(context, stack, [*judged.values()], GateOptions())
     policy = read_policy(context, stack.trunk_tip)
     failures = triage_changes(context, stack, submitted, policy.land)
-    queue = _bots_queue(context) if policy.has_bot and submitted else ()
+    queue = _bots_queue(context) if policy.has_bot and submitted else QueueNews()
     for number, verdict in verdicts.items():
         context.memory.seen.pull(number).approved = bool(verdict.approvers)
-    changes = (_in_queue(_describe(context, one, verdicts, failures), queue) for one in shown)
+    described = (_describe(context, one, verdicts, failures) for one in shown)
+    changes = (_in_queue(change, queue, stack) for change in described)
     return tuple(changes), verdicts
 
 
-def _bots_queue(context: Context) -> Sequence[QueueEntry]:
+def _bots_queue(context: Context) -> QueueNews:
     try:
-        return queue_entries(context)
+        return queue_news(context)
     except StacktoolError as error:
         context.progress.notice(f"The bot's queue is not shown: {error.message}.")
-        return ()
+        return QueueNews()
 
 
 def _describe(
@@ -192,10 +196,15 @@ def _describe(
     )
 
 
-def _in_queue(change: ChangeStatus, queue: Sequence[QueueEntry]) -> ChangeStatus:
-    entry = next((one for one in queue if change.number in one.changes), None)
-    if not (entry and change.is_open):
+def _in_queue(change: ChangeStatus, queue: QueueNews, stack: Stack) -> ChangeStatus:
+    if not change.is_open:
         return change
+    entry = next((one for one in queue.entries if change.number in one.changes), None)
+    if not entry:
+        own = (e for e in queue.ejections if (e.number, e.head) == (change.number, change.head))
+        is_next = any(one.number == change.number for one in stack.unlanded[:1])
+        paused = [queue.pause.news] if queue.pause and is_next else []
+        return replace(change, ejection=next(own, None), notes=(*change.notes, *paused))
     return replace(change, queue=entry, state="queued" if change.state == "ready" else change.state)
 
 

@@ -24,7 +24,7 @@ _WHOLE = {
 _WHO = {
     "reviewThreads": f"id isResolved comments(last: 1) {{ nodes {{ {_AUTHOR} }} }}",
     "reviews": f"state {_AUTHOR}",
-    "comments": _AUTHOR,
+    "comments": f"body {_AUTHOR}",
 }
 _REST_OF_THREAD = """node(id: $id) { ... on PullRequestReviewThread {
     comments(first: 100, after: $after) { ...Said }

@@ -1,0 +1,48 @@
+"""Leaves word of an ejection with the culprit: on its pull request, and for `status`."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from stacktool.bot.chores.authorship import marker
+from stacktool.bot.comments.answers import Answer, numbered
+from stacktool.bot.comments.replies import Replies
+from stacktool.bot.queue.items import QueueItem
+from stacktool.bot.queue.line import Batched
+from stacktool.errors import Refused, StacktoolError
+from stacktool.read.remote import read_remote_stack
+from stacktool.workspace.bot_state import Ejection
+
+_MAX_KEPT = 50
+
+
+def tell_culprit(
+    replies: Replies, items: Sequence[QueueItem], place: Batched, error: Refused
+) -> None:
+    """Unless a command was given there, whose reply says it."""
+    session, number = replies.session, place.change.number
+    asked = [item.request.number for item in items if number in item.request.pins]
+    if number in asked:
+        return
+    advice = f"When that is fixed, give the command on {numbered(asked)} again."
+    answer = Answer("refused", f"Taken out of the queue: {error.message}.", error.details, advice)
+    first = marker(f"ejected {place.entry.commit}")
+    try:
+        # A tick that was killed may have come this far.
+        said = session.forge.conversation(number) or []
+        if not any(c.author == session.view.viewer and c.body.startswith(first) for c in said):
+            session.context.forge.add_comment(number, f"{first}\n{answer.markdown}")
+    except StacktoolError as failure:
+        session.context.progress.notice(f"#{number}: {failure.message}")
+
+
+def record_ejection(replies: Replies, place: Batched, error: Refused) -> None:
+    """Once its requests have ended, since that rebases it if changes below it have landed."""
+    state, change = replies.state, place.change
+    if any(one.landed for one in place.item.stack.known.values()):
+        with suppress(StacktoolError):
+            change = read_remote_stack(replies.session.context, change.number).known[change.number]
+    ejection = Ejection(
+        number=change.number, head=change.head, summary=error.message, details=error.details
+    )
+    others = [one for one in state.ejections if one.number != change.number]
+    state.ejections = [*others, ejection][-_MAX_KEPT:]
