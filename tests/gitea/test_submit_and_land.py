@@ -1,5 +1,7 @@
 """The main road, on a real Gitea."""
 
+import pytest
+
 
 @pytest.mark.long
 def test_a_stack_is_submitted_amended_reordered_and_landed(ann, bob, origin, layout):
