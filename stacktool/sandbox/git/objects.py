@@ -5,6 +5,7 @@ format is a header and zlib, so they are handled here; only packed ones need `gi
 """
 
 import hashlib
+import re
 import subprocess
 import zlib
 from collections.abc import Mapping, Sequence
@@ -18,6 +19,7 @@ from stacktool.sandbox.git.program import Git
 TREE_MODE = "40000"
 FILE_MODE = "100644"
 SUBMODULE_MODE = "160000"
+_SIGNATURE = re.compile(r"\ngpgsig(?:-sha256)? (.*(?:\n .*)*)")
 
 
 class Entry(NamedTuple):
@@ -121,11 +123,26 @@ class Objects:
         return self._commits[sha]
 
     def write_commit(
-        self, tree: str, parents: Sequence[str], message: str, author: Identity, committer: Identity
+        self,
+        tree: str,
+        parents: Sequence[str],
+        message: str,
+        author: Identity,
+        committer: Identity,
+        signature: str = "",
     ) -> str:
         lines = [f"tree {tree}", *(f"parent {parent}" for parent in parents)]
-        lines += [f"author {author}", f"committer {committer}", "", message.rstrip("\n"), ""]
-        return self.write("commit", "\n".join(lines).encode())
+        lines += [f"author {author}", f"committer {committer}"]
+        if signature:
+            header = "gpgsig" if self.algorithm == "sha1" else "gpgsig-sha256"
+            lines.append(f"{header} {signature}".replace("\n", "\n "))
+        return self.write("commit", "\n".join([*lines, "", message.rstrip("\n"), ""]).encode())
+
+    def signed_parts(self, sha: str) -> tuple[str, str]:
+        """A signed commit without its signature, and that signature."""
+        content = self.read(sha)[1].decode(errors="replace")
+        before, signature, after = _SIGNATURE.split(content, maxsplit=1)
+        return before + after, signature.replace("\n ", "\n")
 
     def _read_tree(self, sha: str | None) -> Mapping[str, Entry]:
         content = self.read(sha)[1] if sha else b""

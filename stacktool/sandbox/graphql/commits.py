@@ -98,10 +98,16 @@ class Commit(Tag):
         return self._commit.committer.time
 
     def signature(self) -> Object | None:
-        if not self.it.repo.is_verified(self._commit):
+        if not self._commit.signed:
             return None
-        on_web = not self._commit.signed
-        return {"__typename": "GpgSignature", "is_valid": True, "was_signed_by_git_hub": on_web}
+        payload, signature = self.it.repo.objects.signed_parts(self.it.oid)
+        return {
+            "__typename": "GpgSignature",
+            "is_valid": True,
+            "was_signed_by_git_hub": self.it.oid in self.it.repo.web_commits,
+            "payload": payload,
+            "signature": signature,
+        }
 
     def tree(self) -> ObjectAt:
         return ObjectAt(self.it.repo, self._commit.tree)

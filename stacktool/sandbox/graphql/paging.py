@@ -2,7 +2,7 @@
 
 import base64
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from graphql import (
@@ -72,12 +72,25 @@ class Estimate:
     variables: dict[str, Any]
     nodes: int = 0
     fetches: int = 0
+    _known: dict[int, tuple[int, int]] = field(default_factory=dict)
+    """By the id of a selection, since a query spreads the same fragments many times."""
 
     @property
     def cost(self) -> int:
         return max(1, round(self.fetches / 100))
 
-    def add(self, parent: GraphQLNamedType, selections: SelectionSetNode, times: int = 1) -> None:
+    def add(self, root: GraphQLNamedType, selections: SelectionSetNode) -> None:
+        self.nodes, self.fetches = self._count(root, selections)
+        if self.nodes > MAX_NODES:
+            message = f"This query requests up to {self.nodes:,} possible nodes which exceeds "
+            message += f"the maximum limit of {MAX_NODES:,}."
+            raise Refusal(422, message, kind="MAX_NODE_LIMIT_EXCEEDED")
+
+    def _count(self, parent: GraphQLNamedType, selections: SelectionSetNode) -> tuple[int, int]:
+        """The nodes and the fetches."""
+        if id(selections) in self._known:
+            return self._known[id(selections)]
+        nodes = fetches = 0
         for owner, node in self._fields(parent, selections):
             definition = getattr(owner, "fields", {}).get(node.name.value)
             if definition is None or node.selection_set is None:
@@ -85,13 +98,11 @@ class Estimate:
             kind, size = get_named_type(definition.type), 1
             if is_connection(definition):
                 size = self._size(kind, node, node.selection_set)
-                self.fetches += times
-                self.nodes += times * size
-            self.add(kind, node.selection_set, times * size)
-        if self.nodes > MAX_NODES:
-            message = f"This query requests up to {self.nodes:,} possible nodes which exceeds "
-            message += f"the maximum limit of {MAX_NODES:,}."
-            raise Refusal(422, message, kind="MAX_NODE_LIMIT_EXCEEDED")
+                nodes, fetches = nodes + size, fetches + 1
+            inner = self._count(kind, node.selection_set)
+            nodes, fetches = nodes + size * inner[0], fetches + size * inner[1]
+        self._known[id(selections)] = nodes, fetches
+        return nodes, fetches
 
     def _size(self, kind: GraphQLNamedType, node: FieldNode, selections: SelectionSetNode) -> int:
         name = f"`{node.name.value}` connection"

@@ -78,12 +78,12 @@ def merge_faults(pull: Pull, rules: Rules, who: str, *, queued: bool = False) ->
         repo, rules, pull.head_sha, stale=is_behind(pull, rules) and not queued
     )
     if rules.signatures:
-        yield from _signature_faults(repo, repo.history.between([pull.base_tip], pull.head_sha))
+        yield from _signature_faults(repo.history.between([pull.base_tip], pull.head_sha))
 
 
 def commit_faults(repo: RepositoryState, rules: Rules, commits: Sequence[Commit]) -> Iterator[str]:
     if rules.signatures:
-        yield from _signature_faults(repo, commits)
+        yield from _signature_faults(commits)
     if rules.linear_history and any(len(commit.parents) > 1 for commit in commits):
         yield "This branch must not contain merge commits."
     pattern = rules.message_pattern
@@ -136,8 +136,8 @@ def _pusher_faults(repo: RepositoryState, rules: Rules, who: str) -> Iterator[st
         )
 
 
-def _signature_faults(repo: RepositoryState, commits: Sequence[Commit]) -> Iterator[str]:
-    if not all(map(repo.is_verified, commits)):
+def _signature_faults(commits: Sequence[Commit]) -> Iterator[str]:
+    if not all(commit.signed for commit in commits):
         yield "Commits must have verified signatures."
 
 

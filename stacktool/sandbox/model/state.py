@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from stacktool.sandbox.git.bare import HEADS, BareRepository
 from stacktool.sandbox.git.history import History
-from stacktool.sandbox.git.objects import Commit, Identity, Objects
+from stacktool.sandbox.git.objects import Identity, Objects
 from stacktool.sandbox.model.checks import Check, Status
 from stacktool.sandbox.model.records import (
     Accident,
@@ -27,6 +27,9 @@ from stacktool.sandbox.model.site import Happening, Site
 
 if TYPE_CHECKING:
     from stacktool.sandbox.model.ci import Run, Workflow
+
+# Nobody has keys here, so any signature counts. GitHub's own ends in a newline.
+_WEB_SIGNATURE = "-----BEGIN PGP SIGNATURE-----\n\nc2FuZGJveA==\n-----END PGP SIGNATURE-----\n"
 
 ROLES = ("none", "read", "triage", "write", "maintain", "admin")
 
@@ -205,17 +208,15 @@ class RepositoryState(Record):
     def queue_method(self, branch: str) -> str | None:
         return next((r.merge_queue for r in self.rules_for(branch) if r.merge_queue), None)
 
-    def is_verified(self, commit: Commit) -> bool:
-        """Users have no keys here, so any signature counts."""
-        return commit.signed or commit.sha in self.web_commits
-
     def identity(self, login: str) -> Identity:
         user = self.site.add_user(login)
         return Identity(user.login, user.email, self.site.clock.now())
 
     def web_commit(self, tree: str, parents: Sequence[str], message: str, author: str) -> str:
         committer = Identity("GitHub", "noreply@github.com", self.site.clock.now())
-        sha = self.objects.write_commit(tree, parents, message, self.identity(author), committer)
+        sha = self.objects.write_commit(
+            tree, parents, message, self.identity(author), committer, _WEB_SIGNATURE
+        )
         self.web_commits.add(sha)
         return sha
 
