@@ -2,6 +2,7 @@
 
 import compileall
 import contextlib
+import gc
 import itertools
 import os
 import statistics
@@ -59,6 +60,9 @@ class Rig:
         traffic = self.sandbox.traffic
         traffic.clear()
         self.sandbox.latency = NETWORK
+        # The sandbox shares this process, whose collector would stall it for a tenth of a second.
+        gc.collect()
+        gc.freeze()
         start = time.perf_counter()
         done = subprocess.run(command, cwd=cwd, env=env, input="", capture_output=True, text=True)
         seconds = time.perf_counter() - start

@@ -160,7 +160,7 @@ def landed_patch(context: Context, change: Submitted) -> tuple[str, str]:
 def _undone(context: Context, stack: Stack, since: str) -> set[str]:
     """The commits whose revert is on trunk, and has not been reverted in turn."""
     undone: set[str] = set()
-    for commit in context.repo.history.search(stack.trunk_tip, ["^This reverts commit "], since):
+    for commit in context.repo.history.search(stack.trunk_tip, ("^This reverts commit ",), since):
         if commit.sha not in undone:
             undone.update(_REVERTS.findall(commit.text))
     return undone

@@ -1,6 +1,7 @@
 """Questions about ancestry, asked of git in bulk."""
 
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 from stacktool.git.objects import Objects
 from stacktool.git.runner import Git, GitFailed
@@ -12,6 +13,9 @@ class History:
     def __init__(self, git: Git, objects: Objects) -> None:
         self._git = git
         self._objects = objects
+        # A landing reads its stack at every step, and little of the history differs each time.
+        self._related: dict[str, frozenset[str]] = {}
+        self.search = lru_cache(maxsize=4)(self._search)
 
     def between(self, exclude: Iterable[str], tips: Iterable[str]) -> list[str]:
         """What `tips` reach and `exclude` does not, parents first."""
@@ -74,8 +78,11 @@ class History:
     def merge_base(self, *tips: str) -> str | None:
         return self._git.attempt("merge-base", "--octopus", *tips).stdout.strip() or None
 
-    def search(self, tip: str, patterns: Sequence[str], since: str | None = None) -> list[Commit]:
-        """Commits with a line that matches an extended pattern, in any case, newest first."""
+    def _search(self, tip: str, patterns: tuple[str, ...], since: str | None) -> Sequence[Commit]:
+        """Commits with a line that matches an extended pattern, in any case, newest first.
+
+        `tip` and `since` are ids.
+        """
         greps = [f"--grep={pattern}" for pattern in patterns]
         revisions = [tip, f"^{since}"] if since else [tip]
         return [self._objects.commit(sha) for sha in self._list(revisions, "-E", "-i", *greps)]
@@ -91,10 +98,10 @@ class History:
         hooks -= {trunk, *(commit.sha for commit in commits)}
         # A shallow clone lacks the parents of its oldest commits.
         hooks -= self._objects.missing(hooks)
+        self._related = {**self._relate(hooks), trunk: frozenset(hooks)}
         graph = Graph()
-        for sha, ancestors in self._relate(hooks).items():
+        for sha, ancestors in self._related.items():
             graph.add(self._objects.commit(sha), trunk_ancestors=ancestors)
-        graph.add(self._objects.commit(trunk), trunk_ancestors=hooks)
         for commit in commits:
             graph.add(commit)
         return graph
@@ -103,6 +110,8 @@ class History:
         """Each of `shas` with those of them that are its ancestors, oldest first."""
         if len(shas) < 2:
             return dict.fromkeys(shas, frozenset())
+        if shas <= self._related.keys():
+            return {sha: older & shas for sha, older in self._related.items() if sha in shas}
         root = self.merge_base(*shas)
         revisions = [*shas, f"^{root}"] if root else [*shas]
         start = frozenset({root} & shas if root else ())

@@ -43,7 +43,8 @@ class MergeRule(Value, frozen=True):
 
 
 def parse_merge_rules(text: str) -> tuple[MergeRule, ...]:
-    return read_yaml(text, MERGE_RULES_PATH, _rules)
+    """Most repositories have none, and need not wait for PyYAML's import."""
+    return read_yaml(text, MERGE_RULES_PATH, _rules) if text else ()
 
 
 def _rules(root: "Node | None") -> tuple[MergeRule, ...]:

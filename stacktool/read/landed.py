@@ -38,9 +38,9 @@ def find_landed(
     pulls, graph = list(pulls), graph or Graph()
     heads = {pull.number: tip_of(pull, view.branches) for pull in pulls}
     merges = {p.number: p.merge_commit for p in pulls if p.merge_commit and not p.is_open}
-    unknown = (sha for sha in heads.values() if sha not in graph)
-    outside = context.repo.history.outside(trunk_tip, [*merges.values(), *unknown])
-    outside |= {sha for sha in heads.values() if sha in graph and not graph.on_trunk(sha)}
+    asked = {*heads.values(), *merges.values()}
+    outside = context.repo.history.outside(trunk_tip, (sha for sha in asked if sha not in graph))
+    outside |= {sha for sha in asked if sha in graph and not graph.on_trunk(sha)}
     landed: dict[int, str] = {}
     for pull in (p for p in pulls if p.state == "merged" and p.base == view.trunk):
         commit = pull.merge_commit
@@ -138,7 +138,7 @@ def _named_on_trunk(
     ]
     landed: dict[int, str] = {}
     reverted: set[str] = set()
-    for commit in context.repo.history.search(tip, patterns, since):
+    for commit in context.repo.history.search(tip, tuple(patterns), since):
         named = {
             *read_link(commit.text, context.number_of(view)).numbers,
             *merged.intersection(numbers_in_title(commit.title)),

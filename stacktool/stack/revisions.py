@@ -7,6 +7,7 @@ A1 ──── A2              and so keeps the base of B2.
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from itertools import takewhile
 
 from stacktool.stack import trailers
@@ -35,13 +36,14 @@ class Record(Value, frozen=True):
     """The head branch of the change below."""
     trunk: str
 
-    @classmethod
-    def parse(cls, message: str) -> "Record | None":
+    @staticmethod
+    @lru_cache(maxsize=1024)
+    def parse(message: str) -> "Record | None":
         found = dict(trailers.read(message))
         head, base, trunk = (found.get(f"Stack-{key}") for key in ("Head", "Base", "Trunk"))
         if not (head and base and trunk and _SHA.fullmatch(base)):
             return None
-        return cls(head, base, found.get("Stack-Below"), trunk)
+        return Record(head, base, found.get("Stack-Below"), trunk)
 
     def message(self, note: str, *, poisoned: bool) -> str:
         lines = [f"Stack-Head: {self.head}", f"Stack-Base: {self.base}"]
