@@ -9,6 +9,7 @@ from stacktool.landing.by_bot import goes_by_bot, land_by_bot
 from stacktool.landing.by_merge import land_by_merge
 from stacktool.landing.by_push import land_by_push
 from stacktool.landing.cleanup import clean_up
+from stacktool.landing.native import looking_ahead
 from stacktool.landing.result import Cleanup, LandResult
 from stacktool.landing.run import Landing
 from stacktool.policy.landing import LandOptions
@@ -37,12 +38,13 @@ def land(
     context.progress.step("Reading the stack")
     if not local or local != stack_top(context.repo):
         options = replace(options, command=f"stacktool land {number}")
-    stack = read_remote_stack(context, number, trunk=options.trunk, verdicts=True)
-    if goes_by_bot(context, stack, options):
-        if local:
-            check_submitted(context, stack, stack.unlanded, local)
-        return land_by_bot(context, stack, options, dry_run=dry_run, confirm=confirm)
-    landing = Landing(context, number, options, stack)
+    with looking_ahead(context, number):
+        stack = read_remote_stack(context, number, trunk=options.trunk, verdicts=True)
+        if goes_by_bot(context, stack, options):
+            if local:
+                check_submitted(context, stack, stack.unlanded, local)
+            return land_by_bot(context, stack, options, dry_run=dry_run, confirm=confirm)
+        landing = Landing(context, number, options, stack)
     # The bot, which lands with pins, has looked for a pause itself.
     if stack.unlanded and options.pins is None:
         _mention_pause(context, stack)

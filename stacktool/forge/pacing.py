@@ -55,8 +55,11 @@ class Pacer:
     def __init__(self, progress: Progress) -> None:
         self._progress = progress
         self._creations: deque[float] = deque(maxlen=CREATIONS_PER_MINUTE)
-        self.width = WIDTH
-        """How many requests may be in flight: one, once the forge has pushed back."""
+        self.is_slowed = False
+        """Once the forge has pushed back, requests go one at a time."""
+
+    def width(self, most: int) -> int:
+        return 1 if self.is_slowed else most
 
     def retry(self, attempt: Callable[[], T]) -> T:
         backoff = _Backoff(self._progress)
@@ -64,7 +67,7 @@ class Pacer:
             try:
                 return attempt()
             except TransientError as transient:
-                self.width = 1
+                self.is_slowed = True
                 backoff.wait(transient)
 
     def once(self, write: Callable[[], object], has_arrived: Callable[[], bool]) -> None:
@@ -72,12 +75,12 @@ class Pacer:
         tries = itertools.count()
         self.retry(lambda: (next(tries) and has_arrived()) or write())
 
-    def run(self, jobs: Iterable[Job]) -> None:
+    def run(self, jobs: Iterable[Job], most: int = WIDTH) -> None:
         """Run these and all that they return, in any order, each until it goes through."""
         waiting = deque(jobs)
         backoff = _Backoff(self._progress)
         while waiting:
-            wave = [waiting.popleft() for _ in range(min(self.width, len(waiting)))]
+            wave = [waiting.popleft() for _ in range(min(self.width(most), len(waiting)))]
             failed = []
             for job, outcome in zip(wave, _try_together(wave), strict=True):
                 if isinstance(outcome, TransientError):
@@ -88,7 +91,7 @@ class Pacer:
                     # Depth first, so that a dead server is not sent every half of every half.
                     waiting.extendleft(reversed([*outcome]))
             if failed:
-                self.width = 1
+                self.is_slowed = True
                 backoff.wait(max(failed, key=backoff.delay))
 
     def make_room(self, count: int) -> None:

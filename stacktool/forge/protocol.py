@@ -6,6 +6,7 @@ happened before it sends it again. Times are the server's own, in epoch seconds.
 """
 
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Literal, Protocol
 
 from stacktool.errors import Denied, Refused, StacktoolError
@@ -153,6 +154,9 @@ class NativeStacks(Protocol):
 
     def holding(self, numbers: Sequence[int]) -> list[NativeStack] | None:
         """The stacks that hold any of these, open or merged. None if the feature is off."""
+
+    def looking_ahead(self) -> AbstractContextManager[None]:
+        """Within it, `holding` answers as of its start, from a request that overlaps the others."""
 
     def register(self, numbers: Sequence[int]) -> None:
         """Make a stack of a chain, bottom first, or put its new top on the stack that it has."""

@@ -125,7 +125,7 @@ class _ScopedStacks:
     def __init__(self, stacks: NativeStacks, scope: Scope) -> None:
         self._stacks = stacks
         self._scope = scope
-        self.holding = stacks.holding
+        self.holding, self.looking_ahead = stacks.holding, stacks.looking_ahead
 
     def register(self, numbers: Sequence[int]) -> None:
         self._scope.check_pulls(numbers)

@@ -115,6 +115,15 @@ class Transport:
         tracked = [f"+{sha}:{self.tracking_ref(branch)}" for branch, sha in track.items()]
         self._fetch([*sorted(missing - set(track.values())), *tracked])
 
+    def receive(self, branch: str, tip: str, data: bytes) -> None:
+        """Spares the fetch of a merge whose tree this command has worked out by itself."""
+        if self._ahead:
+            self._ahead.finish()
+        if self._repo.objects.receive(tip, data):
+            self._repo.git.run(
+                "update-ref", "-m", "stacktool fetch", self.tracking_ref(branch), tip
+            )
+
     def fetch_ahead(self, branch: str) -> Background:
         """Start on a branch that is known to have moved. `fetch` makes up for any failure."""
 

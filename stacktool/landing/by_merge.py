@@ -100,7 +100,7 @@ class _Loop:
                 raise self._stop(change, step)
             case Move():
                 restack = _restack_for(landing, change, step, self._message)
-                self._write(f"Rebasing {change.label}", partial(_apply, restack, change))
+                self._write(f"Rebasing {change.label}", partial(self._move, restack, change))
             case "mark-ready":
                 ready = partial(
                     self._context.forge.edit_pulls, [PullEdit(change.pull, draft=False)]
@@ -140,8 +140,11 @@ class _Loop:
                     )
                     raise Refused(f"{name} left the merge queue without being merged", rerun=again)
 
-    def _write(self, text: str, write: Callable[[], None]) -> None:
-        """Losing a race is no failure: the next reading shows what the winner did."""
+    def _write(self, text: str, write: Callable[[], bool | None]) -> None:
+        """`write` is true if a reading has shown its outcome already.
+
+        Losing a race is no failure: the next reading shows what the winner did.
+        """
         self._writes += 1
         if self._writes > _MAX_WRITES:
             raise StacktoolError(
@@ -150,10 +153,22 @@ class _Loop:
             )
         self._context.progress.step(text)
         with suppress(BranchMoved, BaseMoved, HeadMoved):
-            write()
+            if write():
+                return
         landing, transport = self._landing, self._context.transport
-        with transport.fetch_ahead(landing.stack.trunk) if self._has_merged else nullcontext():
+        # A forge that showed the last tip whole will probably show the merge too.
+        will_fetch = self._has_merged and not landing.stack.view.trunk_object
+        with transport.fetch_ahead(landing.stack.trunk) if will_fetch else nullcontext():
             landing.refresh()
+
+    def _move(self, restack: Restack, change: Submitted) -> bool:
+        """The first look for the push overlaps its end, until one has come too early."""
+        landing = self._landing
+        _apply(restack, change, landing.refresh if landing.looks_early else lambda: None)
+        if landing.stack is restack.stack:
+            return False
+        landing.looks_early = self._change.head == restack.heads.get(change.number)
+        return landing.looks_early
 
     def _pause(self, lengths: Iterator[float] | None, reason: str) -> bool:
         """False once they have run out."""
@@ -269,10 +284,10 @@ def _squashes_exactly(context: Context, stack: Stack, change: Submitted) -> bool
     return is_whole and objects.replay(shown[0], change.head, onto=stack.trunk_tip) == wanted
 
 
-def _apply(restack: Restack, change: Submitted) -> None:
+def _apply(restack: Restack, change: Submitted, meanwhile: Callable[[], None]) -> None:
     """Only a fork that allows edits by maintainers takes our push."""
     try:
-        restack.apply()
+        restack.apply(meanwhile=meanwhile)
     except (GitFailed, PushRejected) as error:
         if not restack.fork:
             raise

@@ -1,11 +1,13 @@
 """`--method push`: replay every patch onto trunk in memory, and push once, never forced."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 
+from stacktool.background import Background
 from stacktool.errors import Refused, StacktoolError
 from stacktool.git.objects import Conflict
 from stacktool.git.transport import BranchMoved
-from stacktool.landing.marking import throwaway_bases
+from stacktool.landing.marking import onto_own_bases, throwaway_bases
 from stacktool.landing.messages import message_for, record_exceptions
 from stacktool.landing.run import Landing
 from stacktool.policy.config import LandPolicy
@@ -33,12 +35,28 @@ def land_by_push(landing: Landing) -> None:
             landing.refresh()
             landing.clear_the_way()
         else:
-            landing.refresh()
+            _read_and_retarget(landing)
             return
     raise StacktoolError(
         f"{landing.stack.trunk} moved {_ATTEMPTS} times while the stack was being rebased",
         rerun=f"Nothing has landed. Run `{landing.options.command}` again.",
     )
+
+
+def _read_and_retarget(landing: Landing) -> None:
+    """The first step of marking them merged keeps each diff, so it need not await the reading."""
+    context, moved = landing.context, {}
+    edits = onto_own_bases(context, landing.stack, landing.plan.changes)
+
+    def retarget() -> None:
+        # The clean-up tries again, and then knows whether one was closed meanwhile.
+        with suppress(Refused):
+            context.forge.edit_pulls(edits)
+            moved.update({edit.pull.number: edit.base for edit in edits if edit.base})
+
+    with Background(retarget):
+        landing.refresh()
+    landing.stack = landing.stack.with_bases(moved)
 
 
 def push_to_trunk(

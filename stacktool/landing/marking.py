@@ -4,7 +4,7 @@ A pull request turns merged when its own base reaches its head. So each is aimed
 nothing else uses, which is then moved. One that still stays open is closed, with a link.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
 from stacktool.forge.protocol import (
@@ -37,22 +37,32 @@ def throwaway_bases(context: Context, stack: Stack, changes: Iterable[Submitted]
     return [Update(name, None, sha) for name, sha in bases if name not in stack.view.branches]
 
 
+def onto_own_bases(context: Context, stack: Stack, changes: Sequence[Submitted]) -> list[PullEdit]:
+    unmarked = _unmarked(context, stack, changes)
+    return [PullEdit(c.pull, base=base) for c, base, _ in unmarked if c.pull.base != base]
+
+
 def mark_along_with(restack: Restack, changes: Sequence[Submitted]) -> None:
     """Apply the restack, and mark these changes within the same requests and pushes."""
     context, stack = restack.context, restack.stack
-    changes = [change for change in changes if change.revisions]
-    created = throwaway_bases(context, stack, changes)
-    edits, marks = [], []
+    created = throwaway_bases(context, stack, (change for change in changes if change.revisions))
+    marks = [
+        Update(base, tip, _joined(context, stack, tip, change.head))
+        for change, base, tip in _unmarked(context, stack, changes)
+        if context.forge.capabilities.marks_reachable_merged
+    ]
+    restack.apply(before=created, edits=onto_own_bases(context, stack, changes), along=marks)
+
+
+def _unmarked(
+    context: Context, stack: Stack, changes: Iterable[Submitted]
+) -> Iterator[tuple[Submitted, str, str]]:
+    """Each whose own `base` has not reached its head, with that branch and its tip."""
     for change in changes:
         base = slot_for(context, change).base
         tip = stack.view.branches.get(base, change.base)
-        if stack.graph.reaches(tip, change.head):
-            continue
-        if change.pull.base != base:
-            edits.append(PullEdit(change.pull, base=base))
-        if context.forge.capabilities.marks_reachable_merged:
-            marks.append(Update(base, tip, _joined(context, stack, tip, change.head)))
-    restack.apply(before=created, edits=edits, along=marks)
+        if change.revisions and not stack.graph.reaches(tip, change.head):
+            yield change, base, tip
 
 
 def _joined(context: Context, stack: Stack, base: str, head: str) -> str:

@@ -1,8 +1,7 @@
 """Moves changes onto a new base on the forge, each with its patch as it was."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 
 from stacktool.background import Background
 from stacktool.forge.protocol import BaseLocked, PullEdit
@@ -103,8 +102,12 @@ class Restack:
         before: Sequence[Update] = (),
         edits: Sequence[PullEdit] = (),
         along: Sequence[Update] = (),
+        meanwhile: Callable[[], None] = lambda: None,
     ) -> None:
-        """Push `before`, write `edits`, then push `along`, each with this restack's like step."""
+        """Push `before`, write `edits`, then push `along`, each with this restack's like step.
+
+        Where the push overlaps the retarget, `meanwhile` follows the retarget.
+        """
         context, view, known = self.context, self.stack.view, self.stack.known
         prefix, branches = context.memory.seen.branch_prefix, self._bases.branches
         at_risk = endangered(self._bases.drafts.graph, view.pulls.values(), branches, self._updates)
@@ -121,7 +124,12 @@ class Restack:
             [*before, *written.updates(self._records), *(p.copy for p in parkings)]
         )
         if not (self.starts_ci or self.fork or parkings or late):
-            with Background(partial(self._retarget, early, edits)):
+
+            def retarget() -> None:
+                self._retarget(early, edits)
+                meanwhile()
+
+            with Background(retarget):
                 context.transport.push([*along, *written.updates(self._updates)])
             return
         self._retarget(early, edits)

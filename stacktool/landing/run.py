@@ -33,6 +33,7 @@ class Landing:
         """The reading that the patches were pinned from."""
         self.pins = options.pins or {change.number: change.patch for change in self.stack.path}
         self.verdicts: dict[int, Verdict] = {}
+        self.looks_early = True
         self._pauses: Iterator[float] | None = None
         self._followers = followers(context, self.stack)
         self._trunk_note = _about_trunk(context, self.stack, number)

@@ -254,3 +254,10 @@ class Stack:
             for c in self.changes
         )
         return dataclasses.replace(self, changes=tuple(changes))
+
+    def with_bases(self, bases: Mapping[int, str]) -> "Stack":
+        """After retargets that kept each patch."""
+        moved = {n: replace(self.view.pulls[n], base=base) for n, base in bases.items()}
+        stack = self.with_remotes(replace(self.known[n], pull=pull) for n, pull in moved.items())
+        view = replace(self.view, pulls={**self.view.pulls, **moved})
+        return dataclasses.replace(stack, view=view)

@@ -53,6 +53,7 @@ _FRAGMENTS = {
         timelineItems(first: 100, BASE_HISTORY) { ...BaseHistory }
     }""".replace("BASE_HISTORY", BASE_HISTORY),
     "Pulls": "PullRequestConnection { PAGE nodes { ...Pull } }",
+    "Numbers": "PullRequestConnection { PAGE nodes { number } }",
     "Labels": "LabelConnection { PAGE nodes { name } }",
     "ReviewRequests": """ReviewRequestConnection { PAGE nodes { requestedReviewer {
         __typename ... on User { login } ... on Bot { login } ... on Team { combinedSlug }

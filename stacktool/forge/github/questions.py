@@ -1,6 +1,6 @@
 """The questions that stacktool asks about a repository, each with its further pages."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Set
 from typing import Any
 
 from stacktool.forge.github import replies
@@ -12,6 +12,7 @@ from stacktool.forge.github.replies import Pull, Ref, TimelineItem
 from stacktool.forge.github.rules import MergeQueue, Protection, Rule
 
 _NEWEST_FIRST = "orderBy: {field: CREATED_AT, direction: DESC}"
+_OPEN_ONTO = "baseRefName: $name, states: [OPEN]"
 _LARGEST_NUMBER = 2**31 - 1
 
 Keep = Callable[[Pull], None]
@@ -56,7 +57,17 @@ def open_onto(base: str, keep: Keep, after: str | None = None) -> Question:
         if page.cursor:
             yield open_onto(base, keep, page.cursor)
 
-    return _pulls("baseRefName: $name, states: [OPEN]", base, after, take)
+    return _pulls(_OPEN_ONTO, base, after, take)
+
+
+def others_onto(base: str, known: Set[int], keep: Keep) -> Question:
+    """What stands on a stack's branch is nearly always its next change, which is `known`."""
+
+    def take(page: Page[Numbered]) -> Iterator[Question]:
+        if page.cursor or any(found.number not in known for found in page.items):
+            yield open_onto(base, keep)
+
+    return _pulls(_OPEN_ONTO, base, None, take, whole=False) if known else open_onto(base, keep)
 
 
 class _Associated(Node):
@@ -75,13 +86,19 @@ def open_with(sha: str, keep: Keep) -> Question:
 
 
 def _pulls(
-    arguments: str, name: str, after: str | None, take: Callable[[Any], Iterator[Question]]
+    arguments: str,
+    name: str,
+    after: str | None,
+    take: Callable[[Any], Iterator[Question]],
+    *,
+    whole: bool = True,
 ) -> Question:
     # GitHub charges for the size of the page, full or not, and most branches have one pull request.
     size, weight = (100, 100) if after else (5, 1)
-    text = f"pullRequests({arguments}, first: {size}, after: $after) {{ ...Pulls }}"
+    selection, shape = ("...Pulls", Page[Pull]) if whole else ("...Numbers", Page[Numbered])
+    text = f"pullRequests({arguments}, first: {size}, after: $after) {{ {selection} }}"
     variables = {"name": ("String!", name), "after": ("String", after)}
-    return Question(Field(text, variables), Page[Pull], take, weight)
+    return Question(Field(text, variables), shape, take, weight)
 
 
 def newest_number(keep: Callable[[Page[Numbered]], None]) -> Question:
@@ -120,6 +137,11 @@ def trunk(name: str | None, paths: Sequence[str], keep: Callable[[Trunk], None])
     selection = f"target {{ oid ... on Commit {{ {files} }} }}" if paths else "...Tip"
     variables = {f"p{i}": ("String!", path) for i, path in enumerate(paths)}
     return Question(_on_branch(name, selection, variables), Trunk, keep)
+
+
+def tip_signature(name: str | None, keep: Callable[[replies.SignedTip], None]) -> Question:
+    selection = "target { ... on Commit { signature { payload signature } } }"
+    return Question(_on_branch(name, selection), replies.SignedTip, keep, dispensable=True)
 
 
 def protection(name: str | None, keep: Callable[[Protection], None]) -> Question:

@@ -130,7 +130,7 @@ class Reader:
             is_heavy = sum(question.weight for question in questions) > REQUEST_WEIGHT // 4
             if len(questions) < 2 or not (is_heavy or isinstance(transient, TooBig) or next(tries)):
                 raise
-            self.api.pacer.width = 1
+            self.api.pacer.is_slowed = True
             half = len(questions) // 2
             return [self._job(questions[:half], 1), self._job(questions[half:], 1)]
         self._check(answer, questions)

@@ -83,6 +83,7 @@ class _ViewBuilder:
         self._tips: dict[str, str] = {}
         self._listed: dict[str, ListedBranch] = {}
         self._trunk_tip: str | None = None
+        self._signed = replies.SignedTip()
         self._blobs: dict[str, replies.Blob] = {}
         self._template: str | None = None
         self._protection = Protection()
@@ -97,6 +98,7 @@ class _ViewBuilder:
         if query.template:
             yield questions.templates(self._keep_template)
         if query.verdicts:
+            yield questions.tip_signature(query.trunk, self._keep_signed)
             yield questions.protection(query.trunk, self._keep_protection)
             yield questions.merge_queue(query.trunk, self._keep_queue)
         if query.prefix is not None:
@@ -116,7 +118,7 @@ class _ViewBuilder:
         for sha in sorted(query.commits):
             yield questions.open_with(sha, self._keep_related)
         for name in sorted(query.bases):
-            yield questions.open_onto(name, self._keep_related)
+            yield questions.others_onto(name, query.pulls, self._keep_related)
 
     def view(self) -> View:
         identity = self._reader.identity
@@ -134,6 +136,7 @@ class _ViewBuilder:
             project=project,
             trunk=trunk,
             trunk_tip=self._trunk_tip,
+            trunk_object=self._signed.as_stored(self._trunk_tip or ""),
             pulls={number: self._value(found[number]) for number in sorted(found)},
             branches=self._tips,
             listed=self._listed,
@@ -204,6 +207,9 @@ class _ViewBuilder:
             file = self._reader.api.convert(trunk.target.get(f"p{index}") or {}, replies.File)
             if file.object and file.object.oid:
                 self._blobs[path] = file.object
+
+    def _keep_signed(self, tip: replies.SignedTip) -> None:
+        self._signed = tip
 
     def _keep_newest(self, page: Page[Numbered]) -> None:
         self._newest_pull = max((pull.number for pull in page.items), default=0)

@@ -17,13 +17,15 @@ from stacktool.forge.github.api import GraphqlReply
 from stacktool.forge.github.documents import Field
 from stacktool.forge.github.failures import GraphqlError, graphql_transient
 from stacktool.forge.github.reader import Reader
-from stacktool.forge.pacing import Job, TimedOut, TransientError
+from stacktool.forge.pacing import WIDTH, Job, TimedOut, TransientError
 from stacktool.forge.protocol import BaseLocked, Comment, NewPull, PullEdit
 from stacktool.stack.pulls import PullRequest
 from stacktool.values import Value
 
 BATCH = 10
 """Twice as many mutations have been seen to exceed GitHub's resource limit."""
+_RETARGETS_AT_ONCE = 10
+"""A landing waits for these. GitHub works through a batch in turn, and allows 100 in flight."""
 
 
 def create_pulls(reader: Reader, pulls: Sequence[NewPull]) -> list[PullRequest]:
@@ -37,9 +39,10 @@ def edit_pulls(reader: Reader, edits: Sequence[PullEdit]) -> None:
     # The mutations of one pull request stay together, so that they keep their order.
     groups = [group for edit in edits if (group := _mutations(edit))]
     per_request = BATCH // max(map(len, groups), default=1)
-    count = max(min(reader.api.pacer.width, len(groups)), math.ceil(len(groups) / per_request))
+    pacer, most = reader.api.pacer, _RETARGETS_AT_ONCE if all(e.base for e in edits) else WIDTH
+    count = max(min(pacer.width(most), len(groups)), math.ceil(len(groups) / per_request))
     batches = [[one for group in groups[i::count] for one in group] for i in range(count)]
-    reader.api.pacer.run(_Editing(reader, batch).advance for batch in batches)
+    pacer.run((_Editing(reader, batch).advance for batch in batches), most)
 
 
 def _fatal_problems(answer: GraphqlReply, index: int) -> list[GraphqlError]:

@@ -1,0 +1,86 @@
+"""What a landing asks of the server, and that its shortcuts change nothing else."""
+
+from stacktool.sandbox import Latency
+
+ABC = ["A (#1)", "B (#2)", "C (#3)"]
+
+
+def is_merge(call):
+    return call.path.endswith("/merge")
+
+
+def test_its_own_merges_are_not_fetched(sandbox, layout, ann, origin, on_trunk):
+    ann.submit(*"ABC")
+    on_trunk({"news.txt": "news\n"})
+    ann.git("fetch")
+
+    ann.run("land", "--method", "merge")
+
+    assert sandbox.traffic.fetches == []
+    assert ann.trunk_log() == ["Set up", *ABC]
+    assert ann.git("rev-parse", "origin/main") == origin.tip("main")
+    ann.git("fsck", "--connectivity-only")
+
+
+def test_a_tip_that_brings_more_than_the_merge_is_fetched(sandbox, ann, origin, on_trunk):
+    ann.submit(*"ABC")
+    sandbox.trap(lambda _: on_trunk({"before.txt": "x\n"}), match=is_merge)
+    sandbox.trap(lambda _: on_trunk({"after.txt": "x\n"}), phase="after", match=is_merge, skip=1)
+
+    ann.run("land", "--method", "merge")
+
+    assert len(sandbox.traffic.fetches) >= 2
+    assert ann.trunk_log() == ["Set up", *ABC[:2], "Set up", ABC[2]]
+    assert ann.git("show", "origin/main:before.txt", "origin/main:after.txt").split() == ["x", "x"]
+    ann.git("fsck", "--connectivity-only")
+
+
+def test_a_signed_text_that_is_not_the_commit_is_not_believed(sandbox, ann, origin, monkeypatch):
+    ann.submit(*"ABC")
+    honest = origin.objects.signed_parts
+    monkeypatch.setattr(
+        origin.objects, "signed_parts", lambda sha: (honest(sha)[0] + "More\n", honest(sha)[1])
+    )
+
+    ann.run("land", "--method", "merge")
+
+    assert len(sandbox.traffic.fetches) == 3
+    assert ann.trunk_log() == ABC
+
+
+def test_slow_pushes_cost_one_early_look_in_all(sandbox, ann):
+    ann.submit(*"ABCDE")
+    sandbox.latency = Latency(push=0.3)
+
+    ann.run("land", "--method", "merge")
+
+    stack_reads = [call for call in sandbox.traffic.reads if call.kind == "graphql"]
+    moves = len(sandbox.traffic.pushes) - 1
+    # The plan's and the clean-up's, and one after each merge and each move.
+    assert len(stack_reads) <= 2 + 5 + moves + 1
+    assert len(ann.trunk_log()) == 5
+
+
+def test_a_look_that_overlaps_the_push_is_gated_like_any_other(sandbox, ann, origin):
+    ann.submit(*"AB")
+    sandbox.latency = Latency(write=0.5)
+    sandbox.trap(
+        lambda _: origin.review(2, "cat", "CHANGES_REQUESTED"),
+        match=lambda call: any(
+            isinstance(given, dict) and given.get("pullRequestId") == origin.pulls[2].node_id
+            for given in call.variables.values()
+        ),
+    )
+
+    assert "cat requested changes" in ann.run("land", "--method", "merge", status=3).stderr
+    assert ann.trunk_log() == ABC[:1]
+
+
+def test_a_chain_is_marked_merged_with_one_wave_of_retargets(sandbox, ann, origin):
+    ann.submit(*"ABCDEF")
+
+    ann.run("land", "--method", "push")
+
+    assert [call.writes for call in sandbox.traffic.writes] == [1] * 6
+    assert len(sandbox.traffic.reads) == 4
+    assert {pull.state for pull in origin.pulls.values()} == {"merged"}
