@@ -13,7 +13,7 @@ import subprocess
 import sys
 import time
 from dataclasses import dataclass
-from itertools import islice
+from itertools import count, islice
 
 from bench.rig import NETWORK, STACKTOOL, open_rig
 from stacktool.sandbox import Latency
@@ -132,14 +132,14 @@ class Bench:
         ann, numbers = self.ann, iter(range(7, self.files, self.files // 100))
         ann.git("switch", "-q", "--detach", self.trunk)
         ann.git("branch", "-qf", "main", self.trunk)
-        script = []
+        script, seconds = [], count(self._now())
         for stack in range(STACKS):
             script.append(f"reset refs/heads/stack-{stack}\nfrom {self.trunk}\n")
             for number in islice(numbers, 5):
                 data, title = text(number, {2: "edited"}), f"Edit file {number}"
                 script += [
                     f"commit refs/heads/stack-{stack}\n",
-                    f"committer Ann <{ann.user.email}> {1700000000 + number} +0000\n",
+                    f"committer Ann <{ann.user.email}> {next(seconds)} +0000\n",
                     f"data {len(title)}\n{title}\n",
                     f"M 644 inline {path(number)}\ndata {len(data)}\n{data}\n",
                 ]
@@ -182,9 +182,13 @@ class Bench:
         self.ann.git("update-ref", "-d", "refs/stacktool/undo")
         (self.ann.path / ".git" / "stacktool" / "undo.json").unlink(missing_ok=True)
 
+    def _now(self):
+        """git's walks go wrong where many commits are dated before their ancestors."""
+        return int(self.rig.sandbox.clock.now())
+
     def _import(self, message, files):
         script = [
-            "commit refs/heads/main\ncommitter Bob <bob@example.com> 1700000000 +0000\n",
+            f"commit refs/heads/main\ncommitter Bob <bob@example.com> {self._now()} +0000\n",
             f"data {len(message)}\n{message}\nfrom {self.origin.tip('main')}\n",
             *(f"M 644 inline {name}\ndata {len(data)}\n{data}\n" for name, data in files.items()),
         ]

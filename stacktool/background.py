@@ -12,6 +12,10 @@ class Background:
         self._thread = threading.Thread(target=self._run, args=[call], daemon=True)
         self._thread.start()
 
+    @property
+    def is_done(self) -> bool:
+        return not self._thread.is_alive()
+
     def finish(self) -> None:
         """Wait for it, and raise what it raised."""
         self._thread.join()

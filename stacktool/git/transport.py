@@ -117,12 +117,10 @@ class Transport:
 
     def receive(self, branch: str, tip: str, data: bytes) -> None:
         """Spares the fetch of a merge whose tree this command has worked out by itself."""
-        if self._ahead:
-            self._ahead.finish()
         if self._repo.objects.receive(tip, data):
-            self._repo.git.run(
-                "update-ref", "-m", "stacktool fetch", self.tracking_ref(branch), tip
-            )
+            # Another git may hold its lock, and nothing here depends on it.
+            ref = self.tracking_ref(branch)
+            self._repo.git.attempt("update-ref", "-m", "stacktool fetch", ref, tip)
 
     def fetch_ahead(self, branch: str) -> Background:
         """Start on a branch that is known to have moved. `fetch` makes up for any failure."""

@@ -162,13 +162,17 @@ class _Loop:
             landing.refresh()
 
     def _move(self, restack: Restack, change: Submitted) -> bool:
-        """The first look for the push overlaps its end, until one has come too early."""
+        """The first look for the push overlaps its end, unless such looks keep coming too early.
+
+        One counts only if nothing is left to wait for, so that no merge is gated on old news.
+        """
         landing = self._landing
-        _apply(restack, change, landing.refresh if landing.looks_early else lambda: None)
+        is_fresh = _apply(restack, change, landing.refresh if landing.early_looks else lambda: None)
         if landing.stack is restack.stack:
             return False
-        landing.looks_early = self._change.head == restack.heads.get(change.number)
-        return landing.looks_early
+        is_shown = is_fresh and self._change.head == restack.heads.get(change.number)
+        landing.early_looks -= not is_shown
+        return is_shown
 
     def _pause(self, lengths: Iterator[float] | None, reason: str) -> bool:
         """False once they have run out."""
@@ -284,10 +288,10 @@ def _squashes_exactly(context: Context, stack: Stack, change: Submitted) -> bool
     return is_whole and objects.replay(shown[0], change.head, onto=stack.trunk_tip) == wanted
 
 
-def _apply(restack: Restack, change: Submitted, meanwhile: Callable[[], None]) -> None:
+def _apply(restack: Restack, change: Submitted, meanwhile: Callable[[], None]) -> bool:
     """Only a fork that allows edits by maintainers takes our push."""
     try:
-        restack.apply(meanwhile=meanwhile)
+        return restack.apply(meanwhile=meanwhile)
     except (GitFailed, PushRejected) as error:
         if not restack.fork:
             raise

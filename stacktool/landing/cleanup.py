@@ -40,6 +40,7 @@ def clean_up(context: Context, stack: Stack) -> Cleanup:
 
 def _clean_up(context: Context, stack: Stack) -> Cleanup:
     landed = [c for c in stack.known.values() if c.landed and _is_whole(context, stack, c)]
+    _return_to_trunk(context, stack.view, (c for c in stack.known.values() if c not in landed))
     if not landed:
         return Cleanup()
     gone = frozenset(change.number for change in landed)
@@ -62,6 +63,7 @@ def _clean_up(context: Context, stack: Stack) -> Cleanup:
         _plan_restack(restack, remaining, landed)
         mark_along_with(restack, unmarked)
     view = await_marks(context, _branches_query(context, stack, untidy, waiting), unmarked)
+    _return_to_trunk(context, view, unmarked)
     _update_tables(context, view, waiting, gone)
     return Cleanup(
         restacked=tuple(restack.heads),
@@ -78,9 +80,17 @@ def _is_whole(context: Context, stack: Stack, change: Submitted) -> bool:
         return True
     context.progress.notice(
         f"#{change.number} has landed, but {pull.head} holds edits that {stack.trunk} lacks, "
-        "so it was left as it is."
+        "so the branch was kept."
     )
     return False
+
+
+def _return_to_trunk(context: Context, view: View, changes: Iterable[Submitted]) -> None:
+    """One that got a push as it was being marked stays open, and must not merge into a dead end."""
+    marked = (change for change in changes if change.landed and change.layout == "chain")
+    pulls = ((view.pulls[change.number], slot_for(context, change).base) for change in marked)
+    stranded = (pull for pull, base in pulls if pull.is_open and pull.base == base)
+    context.forge.edit_pulls([PullEdit(pull, base=view.trunk) for pull in stranded])
 
 
 def _plan_restack(

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from stacktool.background import Background
 from stacktool.forge.protocol import BaseLocked, PullEdit
@@ -103,10 +104,11 @@ class Restack:
         edits: Sequence[PullEdit] = (),
         along: Sequence[Update] = (),
         meanwhile: Callable[[], None] = lambda: None,
-    ) -> None:
+    ) -> bool:
         """Push `before`, write `edits`, then push `along`, each with this restack's like step.
 
-        Where the push overlaps the retarget, `meanwhile` follows the retarget.
+        Where the push overlaps the retarget, `meanwhile` follows the retarget. The result is
+        whether that outlasted the push.
         """
         context, view, known = self.context, self.stack.view, self.stack.known
         prefix, branches = context.memory.seen.branch_prefix, self._bases.branches
@@ -123,15 +125,12 @@ class Restack:
         context.transport.push(
             [*before, *written.updates(self._records), *(p.copy for p in parkings)]
         )
+        updates = [*along, *written.updates(self._updates)]
         if not (self.starts_ci or self.fork or parkings or late):
-
-            def retarget() -> None:
+            with Background(partial(context.transport.push, updates)) as push:
                 self._retarget(early, edits)
                 meanwhile()
-
-            with Background(retarget):
-                context.transport.push([*along, *written.updates(self._updates)])
-            return
+                return push.is_done
         self._retarget(early, edits)
         if self.fork:
             context.transport.to_sibling(self.fork).push(written.updates(self._fork_updates))
@@ -140,9 +139,10 @@ class Restack:
                 f"#{change.number} gets a merge commit on {change.pull.author}'s branch "
                 f"{change.pull.head}, so that its diff stays as it is."
             )
-        context.transport.push([*along, *written.updates(self._updates)])
+        context.transport.push(updates)
         await_heads(context, {n: self.heads[n] for n in late if n in self.heads})
         self._retarget(late)
+        return False
 
     def _below(self, change: Submitted) -> Submitted | None:
         lower = reversed(self.stack.path_to(change)[:-1])

@@ -1,6 +1,10 @@
 """What a landing asks of the server, and that its shortcuts change nothing else."""
 
-from stacktool.sandbox import Latency
+import time
+
+import pytest
+
+from stacktool.sandbox import Fault, Latency
 
 ABC = ["A (#1)", "B (#2)", "C (#3)"]
 
@@ -48,7 +52,7 @@ def test_a_signed_text_that_is_not_the_commit_is_not_believed(sandbox, ann, orig
     assert ann.trunk_log() == ABC
 
 
-def test_slow_pushes_cost_one_early_look_in_all(sandbox, ann):
+def test_slow_pushes_cost_two_early_looks_in_all(sandbox, ann):
     ann.submit(*"ABCDE")
     sandbox.latency = Latency(push=0.3)
 
@@ -57,7 +61,7 @@ def test_slow_pushes_cost_one_early_look_in_all(sandbox, ann):
     stack_reads = [call for call in sandbox.traffic.reads if call.kind == "graphql"]
     moves = len(sandbox.traffic.pushes) - 1
     # The plan's and the clean-up's, and one after each merge and each move.
-    assert len(stack_reads) <= 2 + 5 + moves + 1
+    assert len(stack_reads) <= 2 + 5 + moves + 2
     assert len(ann.trunk_log()) == 5
 
 
@@ -84,3 +88,72 @@ def test_a_chain_is_marked_merged_with_one_wave_of_retargets(sandbox, ann, origi
     assert [call.writes for call in sandbox.traffic.writes] == [1] * 6
     assert len(sandbox.traffic.reads) == 4
     assert {pull.state for pull in origin.pulls.values()} == {"merged"}
+
+
+def pushes_second(call):
+    return call.kind == "push" and "refs/heads/gh/ann/2/head" in call.names
+
+
+def test_a_look_that_a_slow_push_outlasts_is_taken_again(sandbox, ann, origin):
+    def object_late(_):
+        time.sleep(1.5)
+        origin.review(2, "cat", "CHANGES_REQUESTED")
+
+    ann.submit(*"AB")
+    sandbox.latency = Latency(write=0.4)
+    sandbox.trap(object_late, phase="after", match=pushes_second)
+
+    assert "cat requested changes" in ann.run("land", "--method", "merge", status=3).stderr
+    assert ann.trunk_log() == ABC[:1]
+
+
+def test_a_failed_look_does_not_hide_why_the_push_failed(sandbox, ann):
+    def is_early_look(call):
+        return not call.writes and any("updatePullRequest" in c.names for c in sandbox.traffic)
+
+    ann.submit(*"AB")
+    sandbox.trap(Fault(403, {"message": "No"}), match=pushes_second, times=9)
+    sandbox.trap(Fault(401, {"message": "Bad"}), match=lambda c: c.is_api and is_early_look(c))
+
+    assert "may not push to origin" in ann.run("land", "--method", "merge", status=2).stderr
+
+
+def test_a_locked_tracking_ref_does_not_stop_a_landing(ann):
+    ann.submit(*"ABC")
+    lock = ann.path / ".git/refs/remotes/origin/main.lock"
+    lock.parent.mkdir(parents=True, exist_ok=True)
+    lock.touch()
+
+    ann.run("land", "--method", "merge")
+
+    assert ann.trunk_log() == ABC
+
+
+@pytest.mark.parametrize("phase", ["after", "before"], ids=["the landing", "the marks"])
+def test_one_that_gets_a_push_as_it_is_marked_targets_trunk_again(sandbox, ann, origin, phase):
+    ann.submit("A", "B")
+    sandbox.trap(
+        lambda _: origin.commit("gh/ann/2/head", "bob", {"late": "x\n"}),
+        match=lambda call: call.kind == "push" or "updateRefs" in call.names,
+        phase=phase,
+        skip=int(phase == "before"),
+    )
+
+    ann.run("land", "--method", "push")
+
+    assert [(p.state, p.base) for p in origin.pulls.values()][1] == ("open", "main")
+    assert "late" in origin.diff(2)
+
+
+def test_a_forks_late_push_can_still_be_merged_into_trunk(sandbox, ann, origin):
+    fork = sandbox.fork(origin, "eve")
+    fork.commit("fix", "eve", {"f": "x\n"}, start="main")
+    origin.open_pull("eve", head="eve:fix", base="main", title="Fix")
+    sandbox.trap(
+        lambda _: fork.commit("fix", "eve", {"late": "x\n"}), match=lambda c: c.kind == "push"
+    )
+
+    assert "holds edits that main lacks" in ann.run("land", 1, "--method", "push").stderr
+
+    origin.merge(1, "bob")
+    assert "late" in origin.files("main")
