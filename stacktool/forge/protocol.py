@@ -22,6 +22,7 @@ from stacktool.stack.pulls import (
     Target,
     View,
 )
+from stacktool.stack.scope import Update
 from stacktool.stack.threads import Annotation, NewReview, Thread
 from stacktool.values import Value, field
 
@@ -392,6 +393,12 @@ class Forge(Protocol):
 
     def edit_pulls(self, edits: Sequence[PullEdit]) -> None:
         """Apply these in any order."""
+
+    def move_branches(self, updates: Sequence[Update]) -> bool:
+        """Fast-forward or delete them as a leased push would, to commits that the forge has.
+
+        It tries once. False leaves it to a push, which can tell what was wrong.
+        """
 
     def request_reviews(self, pull: PullRequest, reviewers: Sequence[str]) -> None:
         """Ask logins and `ORG/TEAM` names. Raises `UsageError` for one that cannot review."""

@@ -13,7 +13,7 @@ from stacktool.forge.protocol import (
     PullEdit,
 )
 from stacktool.stack.pulls import NativeStack, PullRequest
-from stacktool.stack.scope import Scope
+from stacktool.stack.scope import Scope, Update
 
 _READS = frozenset(
     {
@@ -62,6 +62,10 @@ class _ScopedForge:
     def edit_pulls(self, edits: Sequence[PullEdit]) -> None:
         self._scope.check_pulls(edit.pull.number for edit in edits)
         self._client.edit_pulls(edits)
+
+    def move_branches(self, updates: Sequence[Update]) -> bool:
+        self._scope.check_branches(update.branch for update in updates)
+        return self._client.move_branches(updates)
 
     def merge_pull(self, pull: PullRequest, *, head: str, how: DirectMerge) -> str:
         self._scope.check_pulls([pull.number])

@@ -177,7 +177,8 @@ class Transport:
             outcome = self._push(chunk, hook=hook)
             said = outcome.stdout + outcome.stderr
             if self._repo.jj and self.name != self._url:
-                self._untrack(chunk)
+                # jj would take these remote-tracking refs for bookmarks, and show them.
+                self.untrack(chunk)
             # What a hook prints is its own affair, however much it reads like a network fault.
             if hook and _is_hooks_refusal(outcome):
                 raise _explain(outcome)
@@ -192,6 +193,13 @@ class Transport:
                 pending = self._unapplied(pending)
             else:
                 raise self._denial(outcome) or self._blame(_explain(outcome), chunk)
+
+    def untrack(self, updates: Sequence[Update]) -> None:
+        """Deletes the remote-tracking refs of our own branches, which nothing here reads."""
+        refs = (self.tracking_ref(update.branch) for update in updates if Slot.of(update.branch))
+        self._repo.git.attempt(
+            "update-ref", "--stdin", stdin="".join(f"delete {r}\n" for r in refs)
+        )
 
     def upload_large_files(self, updates: Sequence[Update], *, hook: bool) -> None:
         """Git LFS uploads from the pre-push hook, and a pointer is no use without its file."""
@@ -264,11 +272,6 @@ class Transport:
         if hook and self._repo.has_hook("pre-push"):
             return self._repo.git.stream(*args, on_line=self._show, env=env)
         return self._repo.git.attempt(*args, env=env)
-
-    def _untrack(self, updates: Sequence[Update]) -> None:
-        """jj would take the remote-tracking refs of our branches for bookmarks, and show them."""
-        refs = (self.tracking_ref(update.branch) for update in updates if Slot.of(update.branch))
-        self._repo.git.run("update-ref", "--stdin", stdin="".join(f"delete {r}\n" for r in refs))
 
     def _show(self, line: str) -> None:
         if not (_PORCELAIN.fullmatch(line) or _is_gits_own(line)):

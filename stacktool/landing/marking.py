@@ -51,7 +51,17 @@ def mark_along_with(restack: Restack, changes: Sequence[Submitted]) -> None:
         for change, base, tip in _unmarked(context, stack, changes)
         if context.forge.capabilities.marks_reachable_merged
     ]
-    restack.apply(before=created, edits=onto_own_bases(context, stack, changes), along=marks)
+    along, alone = (marks, []) if restack.heads else ([], marks)
+    restack.apply(before=created, edits=onto_own_bases(context, stack, changes), along=along)
+    move_branches(context, alone)
+
+
+def move_branches(context: Context, updates: Sequence[Update]) -> None:
+    """A push that sends no commit still waits for a connection and a list of every branch."""
+    if updates and context.forge.move_branches(updates):
+        context.transport.untrack(updates)
+    else:
+        context.transport.push(updates)
 
 
 def _unmarked(

@@ -59,9 +59,8 @@ def test_slow_pushes_cost_two_early_looks_in_all(sandbox, ann):
     ann.run("land", "--method", "merge")
 
     stack_reads = [call for call in sandbox.traffic.reads if call.kind == "graphql"]
-    moves = len(sandbox.traffic.pushes) - 1
     # The plan's and the clean-up's, and one after each merge and each move.
-    assert len(stack_reads) <= 2 + 5 + moves + 2
+    assert len(stack_reads) <= 2 + 5 + 4 + 2
     assert len(ann.trunk_log()) == 5
 
 
@@ -85,7 +84,9 @@ def test_a_chain_is_marked_merged_with_one_wave_of_retargets(sandbox, ann, origi
 
     ann.run("land", "--method", "push")
 
-    assert [call.writes for call in sandbox.traffic.writes] == [1] * 6
+    assert [call.writes for call in sandbox.traffic.writes] == [1] * 8
+    assert len(sandbox.traffic.pushes) == 1
+    assert ann.git("for-each-ref", "refs/remotes/origin/gh") == ""
     assert len(sandbox.traffic.reads) == 4
     assert {pull.state for pull in origin.pulls.values()} == {"merged"}
 
@@ -157,3 +158,26 @@ def test_a_forks_late_push_can_still_be_merged_into_trunk(sandbox, ann, origin):
 
     origin.merge(1, "bob")
     assert "late" in origin.files("main")
+
+
+def test_branches_that_the_api_will_not_move_are_pushed(sandbox, ann, origin):
+    ann.submit("A", "B")
+    denial = Fault(403, {"message": "Resource not accessible by personal access token"})
+    sandbox.trap(denial, match=lambda call: "updateRefs" in call.names, times=9)
+
+    ann.run("land", "--method", "push")
+
+    assert {pull.state for pull in origin.pulls.values()} == {"merged"}
+    assert list(origin.branches()) == ["main"]
+
+
+def test_a_branch_that_moves_just_before_its_deletion_is_kept(sandbox, ann, origin):
+    ann.submit("A")
+    sandbox.trap(
+        lambda _: origin.commit("gh/ann/1/head", "bob", {"late": "x\n"}),
+        match=lambda call: "updateRefs" in call.names,
+    )
+
+    ann.run("land", "--method", "merge")
+
+    assert "late" in origin.files("gh/ann/1/head")

@@ -34,6 +34,7 @@ from stacktool.forge.remote import Remote
 from stacktool.forge.tokens import Token
 from stacktool.progress import Progress
 from stacktool.stack.pulls import Check, Permission, PullRequest, View
+from stacktool.stack.scope import Update
 
 
 class GitHub(BaseClient):
@@ -86,6 +87,9 @@ class GitHub(BaseClient):
         if labels:
             response = self.api.call("POST", f"issues/{number}/labels", {"labels": list(labels)})
             self.api.expect(response, object, f"label #{number}")
+
+    def move_branches(self, updates: Sequence[Update]) -> bool:
+        return writes.move_branches(self.reader, updates)
 
     def close_pull(self, pull: PullRequest) -> None:
         merges.close_pull(self.reader, pull)

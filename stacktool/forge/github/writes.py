@@ -10,7 +10,7 @@ from functools import partial
 
 import msgspec
 
-from stacktool.errors import Refused
+from stacktool.errors import Refused, StacktoolError
 from stacktool.forge.common import IssueComment, with_lf
 from stacktool.forge.github import documents, questions, replies
 from stacktool.forge.github.api import GraphqlReply
@@ -20,6 +20,7 @@ from stacktool.forge.github.reader import Reader
 from stacktool.forge.pacing import WIDTH, Job, TimedOut, TransientError
 from stacktool.forge.protocol import BaseLocked, Comment, NewPull, PullEdit
 from stacktool.stack.pulls import PullRequest
+from stacktool.stack.scope import Update
 from stacktool.values import Value
 
 BATCH = 10
@@ -43,6 +44,19 @@ def edit_pulls(reader: Reader, edits: Sequence[PullEdit]) -> None:
     count = max(min(pacer.width(most), len(groups)), math.ceil(len(groups) / per_request))
     batches = [[one for group in groups[i::count] for one in group] for i in range(count)]
     pacer.run((_Editing(reader, batch).advance for batch in batches), most)
+
+
+def move_branches(reader: Reader, updates: Sequence[Update]) -> bool:
+    none = "0" * 40
+    moves = [
+        {"name": u.ref, "beforeOid": u.old or none, "afterOid": u.new or none} for u in updates
+    ]
+    repository = reader.identity.repository.id
+    update = documents.write("updateRefs", repositoryId=repository, refUpdates=moves)
+    try:
+        return not reader.api.graphql(documents.mutation("Move", [update])).problems
+    except (TransientError, StacktoolError):
+        return False
 
 
 def _fatal_problems(answer: GraphqlReply, index: int) -> list[GraphqlError]:
