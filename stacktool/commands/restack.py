@@ -3,8 +3,7 @@
 from stacktool.git import heads
 from stacktool.progress import Silent
 from stacktool.read.branches import stack_of
-from stacktool.read.offline import read_offline_stack
-from stacktool.read.trunk import known_trunks
+from stacktool.read.offline import known_trunks, read_offline_stack
 from stacktool.read.versions import DETACHED, Versions, read_versions
 from stacktool.rewrite.building import build_whole
 from stacktool.rewrite.dependents import Followed, moved_onto

@@ -17,7 +17,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 
+from stacktool.background import Background
 from stacktool.errors import Refused
+from stacktool.git.isolation import as_options
 from stacktool.git.objects import Conflict
 from stacktool.git.repository import Repository
 from stacktool.git.runner import GitFailed, Outcome
@@ -140,7 +142,10 @@ class Worktree:
 
         `overwrite` can then take them from one to the other, without a look at any other file.
         """
-        raw = self._git.run("diff-tree", "-r", "-z", "--no-renames", old, new).split("\0")[:-1]
+        # It would read the whole index, and has no use for it.
+        no_index = {"GIT_INDEX_FILE": str(self._repo.state_dir / "no-index")}
+        listing = self._git.run("diff-tree", "-r", "-z", "--no-renames", old, new, env=no_index)
+        raw = listing.split("\0")[:-1]
         modes = {path: row[1:].split()[:2] for row, path in zip(raw[::2], raw[1::2], strict=True)}
         is_plain = all(mode in _PLAIN_MODES for pair in modes.values() for mode in pair)
         if (
@@ -154,18 +159,21 @@ class Worktree:
         real = {f for f in folders if (root / f).is_dir() and not (root / f).is_symlink()}
         if any(os.path.lexists(root / path) for path in added | (folders - real)):
             return None
-        staged = self._git.run("diff-index", "--cached", "-z", "--name-status", old).split("\0")
+        tagged: list[str] = []
+        tagging = ("--literal-pathspecs", "ls-files", "-vcmz", "--", *modes)
+        with Background(lambda: tagged.extend(self._git.run(*tagging).split("\0")[:-1])):
+            staged = self._git.run("diff-index", "--cached", "-z", "--name-status", old).split("\0")
         if "U" in staged[::2] or not (modes.keys() | folders).isdisjoint(staged[1::2]):
             return None
         # Any other tag is an edit, or a file that git was told to overlook.
-        tagged = self._git.run("--literal-pathspecs", "ls-files", "-vcmz", "--", *modes)
-        return [*modes] if all(row[0] == "H" for row in tagged.split("\0")[:-1]) else None
+        return [*modes] if all(row[0] == "H" for row in tagged) else None
 
     def overwrite(self, paths: Iterable[str], tree: str) -> None:
         """Make these files, and their entries in the index, what they are in the tree."""
         with self._trial() as env:
             outcome = self._write_files(
-                *("-c", f"core.hooksPath={os.devnull}", "restore", "--staged", "--worktree"),
+                *as_options(f"core.hooksPath={os.devnull}", "core.preloadIndex=false"),
+                *("restore", "--staged", "--worktree"),
                 *(f"--source={tree}", "--", *(f":(top,literal){path}" for path in paths)),
                 env={**env, "GIT_LITERAL_PATHSPECS": ""},
             )
@@ -306,7 +314,7 @@ class Worktree:
         lock = self._repo.git_dir / "index.lock"
         lock.touch(exist_ok=False)
         try:
-            shutil.copy2(env["GIT_INDEX_FILE"], lock)
+            Path(env["GIT_INDEX_FILE"]).replace(lock)
         except BaseException:
             lock.unlink()
             raise
@@ -315,7 +323,7 @@ class Worktree:
     @contextmanager
     def _trial(self) -> Iterator[dict[str, str]]:
         """The environment in which git works on a copy of the index."""
-        with tempfile.TemporaryDirectory(prefix="stacktool-") as folder:
+        with tempfile.TemporaryDirectory(prefix="stacktool-", dir=self._repo.git_dir) as folder:
             copy, index = Path(folder, "index"), self._repo.git_dir / "index"
             if index.exists():
                 # git tells from the index's own date which files it must read again.

@@ -4,8 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from stacktool.git import heads
 from stacktool.git.repository import Repository
-from stacktool.read.offline import number_in
-from stacktool.read.trunk import known_trunks
+from stacktool.read.offline import known_trunks, number_in
 from stacktool.stack.links import read_links
 from stacktool.stack.model import MAX_CHANGES, Change, Stack
 from stacktool.stack.revisions import is_generated

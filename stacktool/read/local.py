@@ -5,14 +5,13 @@ clone's own guess breaks that circle, so that one request is enough whenever the
 """
 
 import dataclasses
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from stacktool.errors import Refused
-from stacktool.git.repository import Repository
 from stacktool.read.drift import drift_of
+from stacktool.read.offline import read_commits
 from stacktool.read.remote import read_linked_stack
 from stacktool.read.trunk import guess_tip
-from stacktool.stack.links import NumberOf, read_links
 from stacktool.stack.model import MAX_CHANGES, Change, Stack, Submitted
 from stacktool.values import replace
 from stacktool.workspace.context import Context
@@ -44,14 +43,6 @@ def read_local_stack(
             hint="If that is the wrong trunk, run `git config stacktool.trunk BRANCH`.",
         )
     return stack
-
-
-def read_commits(repo: Repository, top: str, trunks: Iterable[str], number_of: NumberOf) -> Stack:
-    """The local half alone: what `top` has and none of `trunks`."""
-    shas = repo.history.between(trunks, [top])
-    commits = [repo.objects.commit(sha) for sha in shas[-MAX_CHANGES:]]
-    changes = tuple(map(Change, commits, read_links(commits, number_of)))
-    return Stack(changes, tip=top, cut_off=len(shas) - len(changes))
 
 
 def with_commits(context: Context, stack: Stack, top: str | None) -> Stack:

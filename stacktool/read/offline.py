@@ -1,15 +1,13 @@
 """The local stack from the clone alone, for the commands that need no token and no network."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from shlex import quote
 
 from stacktool.errors import Refused, UsageError
 from stacktool.git import heads
 from stacktool.git.repository import Repository
-from stacktool.read.local import read_commits
-from stacktool.read.trunk import known_trunks
 from stacktool.stack.commits import Commit
-from stacktool.stack.links import PULL_URL, read_source
+from stacktool.stack.links import PULL_URL, NumberOf, read_links, read_source
 from stacktool.stack.model import MAX_CHANGES, Change, Stack
 from stacktool.stack.rewrites import Position, check_straight
 from stacktool.stack.slots import Slot
@@ -21,6 +19,24 @@ def number_in(url: str) -> int | None:
     """Without the forge, any pull request's URL is taken to be one of this repository."""
     match = PULL_URL.fullmatch(url)
     return int(match[2]) if match else None
+
+
+def known_trunks(repo: Repository, memory: Memory) -> list[str]:
+    """Offline: the tracking ref of every branch that this clone has seen as a trunk.
+
+    The usual one comes first.
+    """
+    settings = read_settings(repo.config)
+    names = filter(None, dict.fromkeys([settings.trunk, "HEAD", *sorted(memory.trunks())]))
+    return [f"refs/remotes/{settings.remote}/{name}" for name in names]
+
+
+def read_commits(repo: Repository, top: str, trunks: Iterable[str], number_of: NumberOf) -> Stack:
+    """The local half alone: what `top` has and none of `trunks`."""
+    shas = repo.history.between(trunks, [top])
+    commits = [repo.objects.commit(sha) for sha in shas[-MAX_CHANGES:]]
+    changes = tuple(map(Change, commits, read_links(commits, number_of)))
+    return Stack(changes, tip=top, cut_off=len(shas) - len(changes))
 
 
 def never_on_trunk(repo: Repository, memory: Memory, stack: Stack) -> list[Change]:

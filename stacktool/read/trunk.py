@@ -11,7 +11,6 @@ from shlex import quote
 from stacktool.errors import Refused, UsageError
 from stacktool.forge.protocol import Query
 from stacktool.git import heads
-from stacktool.git.repository import Repository
 from stacktool.read.queries import no_trunk, with_imports
 from stacktool.stack.locating import Locator, pull_from
 from stacktool.stack.model import Doubt
@@ -19,8 +18,6 @@ from stacktool.stack.pulls import PullRequest, View
 from stacktool.stack.slots import Slot
 from stacktool.values import replace
 from stacktool.workspace.context import Context
-from stacktool.workspace.memory import Memory
-from stacktool.workspace.settings import read_settings
 
 
 @dataclass(slots=True)
@@ -135,16 +132,6 @@ def guess_tip(context: Context, base: str | None) -> str | None:
     """Before the forge has been asked. A wrong guess costs a second request."""
     name = base or context.settings.trunk or context.memory.seen.default_branch or "HEAD"
     return context.repo.resolve(context.transport.tracking_ref(name))
-
-
-def known_trunks(repo: Repository, memory: Memory) -> list[str]:
-    """Offline: the tracking ref of every branch that this clone has seen as a trunk.
-
-    The usual one comes first.
-    """
-    settings = read_settings(repo.config)
-    names = filter(None, dict.fromkeys([settings.trunk, "HEAD", *sorted(memory.trunks())]))
-    return [f"refs/remotes/{settings.remote}/{name}" for name in names]
 
 
 def former_defaults(context: Context) -> set[str]:

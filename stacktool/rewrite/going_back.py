@@ -10,8 +10,7 @@ from collections.abc import Mapping, Sequence
 from stacktool.errors import Refused
 from stacktool.git import heads
 from stacktool.git.objects import Conflict, Objects
-from stacktool.read.offline import number_in
-from stacktool.read.trunk import known_trunks
+from stacktool.read.offline import known_trunks, number_in
 from stacktool.rewrite.engine import Engine
 from stacktool.rewrite.undo_log import UndoEntry
 from stacktool.stack.commits import Commit, short

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from stacktool.forge.connect import Connection, connect, git_denial
 from stacktool.forge.protocol import Detail, Forge
 from stacktool.forge.scoped import scoped
 from stacktool.git.repository import Repository
@@ -17,6 +17,9 @@ from stacktool.stack.scope import Scope
 from stacktool.values import Value
 from stacktool.workspace.memory import Memory
 from stacktool.workspace.settings import Settings, read_settings
+
+if TYPE_CHECKING:
+    from stacktool.forge.connect import Connection
 
 
 class Fork(Value, frozen=True):
@@ -87,8 +90,11 @@ def reach(
     progress: Progress,
     resources: ExitStack,
     scope: Scope | None = None,
-) -> tuple[Connection, Transport]:
+) -> tuple["Connection", Transport]:
     """Without a `scope`, nothing can be pushed."""
+    # The commands that work offline share modules with the rest, and need not wait for a client.
+    from stacktool.forge.connect import connect, git_denial
+
     url = remote_url(repo, remote)
     connection = connect(
         url,

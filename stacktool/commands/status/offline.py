@@ -10,7 +10,7 @@ from stacktool.git import heads
 from stacktool.git.repository import Repository
 from stacktool.progress import Silent
 from stacktool.read.branches import read_branches
-from stacktool.read.trunk import known_trunks
+from stacktool.read.offline import known_trunks
 from stacktool.stack.commits import Commit
 from stacktool.stack.links import link_url
 from stacktool.stack.model import Change, Stack

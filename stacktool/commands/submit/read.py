@@ -12,11 +12,9 @@ from stacktool.policy.config import GHSTACK_DIRECT
 from stacktool.read.drift import drift_of
 from stacktool.read.for_submit import Survey, newest_slot, survey
 from stacktool.read.landed import holds
-from stacktool.read.local import read_commits
 from stacktool.read.naming import find_change
-from stacktool.read.offline import number_in
+from stacktool.read.offline import known_trunks, number_in, read_commits
 from stacktool.read.purged import purged_among
-from stacktool.read.trunk import known_trunks
 from stacktool.stack.commits import Commit
 from stacktool.stack.descriptions import commit_text
 from stacktool.stack.links import link_url
