@@ -43,6 +43,10 @@ class Limits:
             self._resume = max(self._resume, self._now() + int(headers["retry-after"]))
 
 
+def is_reading(method: str, body: Any) -> bool:
+    return _cost(method, body)["point"] == 1
+
+
 def _cost(method: str, body: Any) -> dict[str, int]:
     if isinstance(body, dict) and (document := body.get("query")):
         points = 5 if document.startswith("mutation") else 1

@@ -10,14 +10,15 @@ import sys
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, TextIO
 from unittest import mock
 
 import httpx
 
-from live.limits import Limits
+from live.limits import Limits, is_reading
+from stacktool.git.transport import Transport
 
 Json = dict[str, Any]
 VERSION = 1
@@ -36,12 +37,13 @@ class Recording:
         self._limits = [Limits(time.time, self._wait) for _ in tokens]
         self._file: TextIO | None = None
         self._lock = threading.RLock()
+        self._writes_begun = self._writes_ended = self._pushing = 0
         self.interrupted = threading.Event()
         """Ends the waiting, so that the clean-up can spend what was kept in reserve."""
 
     @contextmanager
     def listening(self) -> Iterator[None]:
-        send = httpx.HTTPTransport.handle_request
+        send, send_push = httpx.HTTPTransport.handle_request, Transport.push
 
         def handle(transport: httpx.HTTPTransport, request: httpx.Request) -> httpx.Response:
             token = request.headers.get("authorization", "").rpartition(" ")[2]
@@ -51,16 +53,38 @@ class Recording:
                 self.note_pushes()
                 if self._paced and who is not None:
                     self._limits[who].admit(request.method, body)
-            started = time.monotonic()
-            response = send(transport, request)
-            response.read()
+            started, ended = time.monotonic(), self._writes_ended
+            is_read = is_reading(request.method, body)
+            with nullcontext() if is_read else self._writing():
+                response = send(transport, request)
+                response.read()
+            raced = is_read and self._writes_begun > ended
             if who is not None:
                 self._limits[who].note(response.headers)
-            self._note_exchange(who, request, response, time.monotonic() - started)
+            self._note_exchange(who, request, response, time.monotonic() - started, raced=raced)
             return response
 
-        with mock.patch.object(httpx.HTTPTransport, "handle_request", handle):
+        def push(*args: Any, **options: Any) -> None:
+            with self._writing(is_push=True):
+                send_push(*args, **options)
+
+        with (
+            mock.patch.object(httpx.HTTPTransport, "handle_request", handle),
+            mock.patch.object(Transport, "push", push),
+        ):
             yield
+
+    @contextmanager
+    def _writing(self, *, is_push: bool = False) -> Iterator[None]:
+        with self._lock:
+            self._writes_begun += 1
+            self._pushing += is_push
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._writes_ended += 1
+                self._pushing -= is_push
 
     @contextmanager
     def saving(self, folder: Path, header: Json) -> Iterator[None]:
@@ -97,8 +121,9 @@ class Recording:
         return self._scratch / f"packets-{who}"
 
     def note_pushes(self) -> None:
+        """Not in the middle of one, whose trace would be cut in two."""
         with self._lock:
-            for who in range(len(self._tokens)):
+            for who in range(0 if self._pushing else len(self._tokens)):
                 if (path := self.trace(who)).exists():
                     text = path.read_text(errors="replace")
                     path.unlink()
@@ -106,8 +131,15 @@ class Recording:
                         self.add(kind="push", who=who, refs=refs)
 
     def _note_exchange(
-        self, who: int | None, request: httpx.Request, response: httpx.Response, seconds: float
+        self,
+        who: int | None,
+        request: httpx.Request,
+        response: httpx.Response,
+        seconds: float,
+        *,
+        raced: bool,
     ) -> None:
+        """A read that `raced` a write may show the state before it, or after."""
         self.add(
             kind="request",
             who=who,
@@ -118,6 +150,7 @@ class Recording:
             headers={k: v for k, v in response.headers.items() if _KEPT_HEADERS.fullmatch(k)},
             reply=_parse(response.content),
             seconds=round(seconds, 3),
+            raced=raced,
         )
 
     def _wait(self, seconds: float) -> None:

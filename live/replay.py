@@ -22,7 +22,9 @@ from live.recording import OBJECTS, TRAFFIC, VERSION, Json
 from stacktool.sandbox import Sandbox
 
 _IDS = {"id", "node_id", "databaseId", "fullDatabaseId", "uuid", "endCursor", "ruleset_id"}
-_VOLATILE = re.compile(r".*(_at|At|Date|_url|Url)|date|timestamp|url|permalink|_links|rateLimit")
+_VOLATILE = re.compile(
+    r".*(_at|At|Date|_url|Url)|date|timestamp|url|permalink|_links|rateLimit|payload|signature"
+)
 # REST repeats whole accounts and repositories, of which the sandbox models little.
 _OUTLINES = {"login", "full_name", "default_branch", "private", "type", "delete_branch_on_merge"}
 _ID_IN_PATH = re.compile(r"(/(?:rulesets|comments|reviews|merge-async|runs|check-runs)/)([\w-]+)")
@@ -89,9 +91,11 @@ class _Replay:
         headers = {"Authorization": f"Bearer {token}"}
         reply = self._client.request(event["method"], url, json=body, headers=headers)
         where = f"{event['method']} {event['path']}"
+        # The replay runs at another time, and one request after another.
+        is_comparable = not (event.get("raced") or "since=" in path)
         if reply.status_code != event["status"]:
             yield f"{where}: recorded status {event['status']}, sandbox {reply.status_code}"
-        elif reply.content:
+        elif reply.content and is_comparable:
             for line in self._compare(recorded, reply.json(), "", strict=is_graphql):
                 yield f"{where} {line}"
 
