@@ -8,7 +8,7 @@ class Background:
     """Starts at once. A daemon, since an executor's thread would hold up Ctrl-C."""
 
     def __init__(self, call: Callable[[], object]) -> None:
-        self._error: Exception | None = None
+        self._error: BaseException | None = None
         self._thread = threading.Thread(target=self._run, args=[call], daemon=True)
         self._thread.start()
 
@@ -32,5 +32,5 @@ class Background:
     def _run(self, call: Callable[[], object]) -> None:
         try:
             call()
-        except Exception as error:
+        except BaseException as error:
             self._error = error

@@ -34,13 +34,12 @@ class Checkpoint(Value, frozen=True):
 
 @contextmanager
 def writing_files(repo: Repository, point: Checkpoint, *, is_clear: bool = False) -> Iterator[None]:
-    """Refuse if a file is in the way. Otherwise go back to `point` unless the block ends well."""
-    for target in () if is_clear else point.targets:
-        Worktree(repo).replace(target, dry_run=True)
-    trees = [tree for each in (point.found, *point.targets) for tree in (each.index, each.files)]
-    if point.earlier and point.earlier.stop:
-        trees.append(point.earlier.stop.files)
-    heads.keep(repo, _ref(repo), (point.here.commit, point.here.head, point.there.commit), trees)
+    """Refuse if a file is in the way. Otherwise go back to `point` unless the block ends well.
+
+    Where the way `is_clear`, its trees are those of commits that a branch or the undo log keeps.
+    """
+    if not is_clear:
+        _prepare(repo, point)
     save_state(_path(repo), point)
     try:
         yield
@@ -49,7 +48,19 @@ def writing_files(repo: Repository, point: Checkpoint, *, is_clear: bool = False
         repo.objects.close()
         recover(repo)
         raise
-    _forget(repo)
+    if is_clear:
+        _path(repo).unlink()
+    else:
+        _forget(repo)
+
+
+def _prepare(repo: Repository, point: Checkpoint) -> None:
+    for target in point.targets:
+        Worktree(repo).replace(target, dry_run=True)
+    trees = [tree for each in (point.found, *point.targets) for tree in (each.index, each.files)]
+    if point.earlier and point.earlier.stop:
+        trees.append(point.earlier.stop.files)
+    heads.keep(repo, _ref(repo), (point.here.commit, point.here.head, point.there.commit), trees)
 
 
 def was_interrupted(repo: Repository) -> bool:
