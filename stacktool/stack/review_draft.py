@@ -43,7 +43,7 @@ _PIN = re.compile(
     r"^>\| stacktool:review ([0-9]{1,9}) ([0-9a-f]{40,64})(?: ([0-9a-f]{40,64}))?\s*$"
 )
 _THREAD = re.compile(r">\| thread ([0-9]+-[0-9a-f]+)")
-_VERDICT = re.compile(r"verdict:\s*(.*)", re.IGNORECASE)
+_VERDICT = re.compile(r"^[ \t]*verdict[ \t]*:[ \t]*(.*)", re.IGNORECASE | re.MULTILINE)
 _HUNK = re.compile(r"@@ -(\d+)\S* \+(\d+)")
 _FILE = "diff --git "
 
@@ -154,7 +154,7 @@ def render(
 
 
 def with_verdict(draft: str, verdict: Verdict) -> str:
-    return re.sub(r"(?im)^verdict:.*", f"verdict: {_WORDS[verdict]}", draft, count=1)
+    return _VERDICT.sub(f"verdict: {_WORDS[verdict]}", draft, count=1)
 
 
 def _noted(text: str) -> Iterator[str]:
@@ -190,6 +190,8 @@ class _Parser:
         self._thread: str | None = None
         self._range: int | None = None
         self._fence = ""
+        self._has_verdict = False
+        self._first_quote = 0
 
     def feed(self, number: int, line: str) -> None:
         self._line, bare = number, line.rstrip()
@@ -208,11 +210,18 @@ class _Parser:
         elif bare.strip() == "[":
             self._flush()
             self._range = self._next
-        elif not (self._next or "".join(self._text).strip()) and (word := _VERDICT.fullmatch(bare)):
-            self._set_verdict(word[1])
-        elif not bare.startswith(_NOTE):
+        elif not self._take_verdict(bare):
+            self._take_text(line)
+
+    def _take_text(self, line: str) -> None:
+        if re.match(r">\| ?\S", line):
+            raise self._error(f"a line that starts with {_NOTE} is not sent. Take that off it")
+        closes_range = line.strip() == "]" and self._range is not None and not any(self._text)
+        if not (line.startswith(_NOTE) or closes_range):
             fence = re.match(r" {0,3}(`{3,}(?!.*`)|~{3,})", line)
             self._fence = fence[1] if fence else ""
+            if line.startswith(">") and not any(text.startswith(">") for text in self._text):
+                self._first_quote = self._line
             self._text.append(line)
 
     def finish(self) -> Typed:
@@ -234,6 +243,7 @@ class _Parser:
 
     def _check_whole(self) -> None:
         if any(line.startswith(">") for line in self._text):
+            self._line = self._first_quote or self._line
             raise self._error(
                 f"the quoted patch has been edited. It lacks: {self._quoted[self._next]}"
             )
@@ -242,10 +252,22 @@ class _Parser:
         self._flush()
         self._next, self._thread = at + 1, None
 
-    def _set_verdict(self, word: str) -> None:
-        if not (verdict := VERDICTS.get(word.lower().replace(" ", "-"))):
-            raise self._error(f"the verdict is {word!r}, and must be one of {', '.join(VERDICTS)}")
-        self.typed = replace(self.typed, verdict=verdict)
+    def _take_verdict(self, line: str) -> bool:
+        """Below the real one, "Verdict: fine by me" is prose."""
+        if not (found := _VERDICT.fullmatch(line)):
+            return False
+        if not (verdict := VERDICTS.get(found[1].lower().replace(" ", "-"))):
+            if self._has_verdict or self._next:
+                return False
+            words = ", ".join(VERDICTS)
+            raise self._error(f"the verdict is {found[1]!r}, and must be one of {words}")
+        if self._next:
+            raise self._error("the verdict belongs above the quoted patch")
+        # A new draft says "comment", which people leave there as they type their own.
+        if self.typed.verdict not in ("commented", verdict):
+            raise self._error("this is a second verdict")
+        self.typed, self._has_verdict = replace(self.typed, verdict=verdict), True
+        return True
 
     def _flush(self) -> None:
         if self._fence:
@@ -265,6 +287,8 @@ class _Parser:
             ):
                 raise self._error("the lines from a [ to its comment must be lines of one hunk")
             rows = tuple(row for row in rows if row.place) or self._before_marker(rows[-1])
+            if rows[-1].place and not rows[-1].new and suggestions(body):
+                raise self._error("the suggestion above is on a removed line")
             self.typed, self._range = replace(typed, notes=(*typed.notes, Note(rows, body))), None
 
     def _before_marker(self, row: Row) -> tuple[Row, ...]:

@@ -69,6 +69,11 @@ def test_hunks_and_files_may_be_deleted():
         (typed(DRAFT, {"-old": "[", "+++ pluses": "Far"}), "one hunk"),
         (typed(DRAFT, {"-old": "["}), "has no comment"),
         (DRAFT.replace("verdict: comment", "verdict: lgtm"), "draft:8: the verdict is 'lgtm'"),
+        (DRAFT.replace("> -old", "> -old  why?"), "draft:16: the quoted patch"),
+        (DRAFT.replace("\nverdict:", "\nverdict: approve\nverdict:"), "a second verdict"),
+        (DRAFT + "Verdict: approve\n", "belongs above the quoted patch"),
+        (typed(DRAFT, {"+new": ">| This leaks."}), "is not sent"),
+        (typed(DRAFT, {"-old": "```suggestion\nx\n```"}), "on a removed line"),
         ("Hello\n" + DRAFT, "does not start with"),
     ],
 )
@@ -77,3 +82,21 @@ def test_a_damaged_draft_is_refused_with_the_cause(draft, problem):
         notes(draft)
 
     assert problem in refusal.value.message
+
+
+@pytest.mark.parametrize(
+    "head",
+    ["Thanks.\nverdict: approve", " verdict : Approve\nThanks.", "VERDICT:approve\n\nThanks."],
+)
+def test_the_verdict_counts_wherever_it_stands_in_the_summary(head):
+    [(_, lines)] = sections(DRAFT.replace("verdict: comment", head), "draft")
+
+    found = parse(lines, ROWS, "draft")
+
+    assert (found.verdict, found.summary) == ("approved", "Thanks.")
+
+
+def test_a_bracket_that_closes_a_range_is_not_part_of_the_comment():
+    draft = typed(DRAFT, {" same": "[", "+new": "]\nBoth"})
+
+    assert notes(draft) == [([("one", "old", 2), ("one", "new", 2)], "Both")]

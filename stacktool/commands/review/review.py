@@ -32,7 +32,7 @@ from stacktool.stack.review_draft import (
     with_verdict,
 )
 from stacktool.stack.table import without_table
-from stacktool.stack.threads import NewComment, NewReview, Verdict
+from stacktool.stack.threads import NewComment, NewReview, Side, Verdict
 from stacktool.values import Value, replace
 from stacktool.workspace.context import Context
 from stacktool.workspace.reviews import ReviewNotes, draft_path, note_shown
@@ -47,6 +47,14 @@ class ReviewOptions(Value, frozen=True):
     dry_run: bool = False
 
 
+class InlineComment(Value, frozen=True):
+    path: str
+    line: int | None
+    start_line: int | None
+    side: Side
+    body: str
+
+
 class ReviewedChange(Value, frozen=True):
     number: int
     url: str
@@ -56,6 +64,7 @@ class ReviewedChange(Value, frozen=True):
     action: Literal["printed", "sent", "already-sent", "empty"]
     verdict: Verdict | None = None
     comments: int = 0
+    inline: tuple[InlineComment, ...] = ()
     replies: int = 0
     draft: str | None = None
     """What `--print` prints, and `--file` takes."""
@@ -308,6 +317,7 @@ class Reviewer:
                     else "empty",
                     verdict=review.verdict if plan.is_review else None,
                     comments=len(review.comments),
+                    inline=tuple(map(_inline, review.comments)),
                     replies=len(plan.replies),
                 )
             )
@@ -317,3 +327,8 @@ class Reviewer:
         viewer = self._stack.view.viewer
         is_asked = viewer in pull.requested_reviewers and not review.comments
         return pull.discussion.has_review(viewer, review) and not is_asked
+
+
+def _inline(comment: NewComment) -> InlineComment:
+    at = comment.anchor
+    return InlineComment(at.path, at.last, at.first, at.side, comment.body)
