@@ -11,6 +11,7 @@ from stacktool.policy.tables import BadValue
 _DAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _MONDAY = datetime(2001, 1, 1)
 _TIME = re.compile(r"(?:([a-z]{3,9}) +)?([0-9]{1,2}):([0-9]{2})")
+_DATE = re.compile(r"[0-9-]+")
 _FORMS = '"2031-12-23 18:00", "Fri 16:00" or "22:00"'
 
 
@@ -62,7 +63,9 @@ def _parse(text: str, key: str) -> tuple[datetime, timedelta | None]:
             [day] = (index for index, name in enumerate(_DAYS) if name.startswith(found[1]))
             return time + timedelta(days=day), timedelta(weeks=1)
         if not (once := datetime.fromisoformat(text.strip())).tzinfo:
-            return once, None
-    except ValueError:
+            # "From the 24th to the 31st" takes in the 31st.
+            is_last_day = key == "end" and _DATE.fullmatch(text.strip())
+            return once + timedelta(days=bool(is_last_day)), None
+    except (ValueError, OverflowError):
         pass
     raise BadValue(f"`{key}` must be a time such as {_FORMS}.", key)

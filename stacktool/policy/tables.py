@@ -53,7 +53,7 @@ def _convert(value: object, kind: Any, name: str) -> object:
             problem = f"must be {wanted}" if wanted else f"is wrong: {error}"
             raise BadValue(f"`{name}` {problem}.") from None
     if not isinstance(value, dict):
-        raise BadValue(f"`{name}` must be a table.")
+        raise BadValue(f"`{name}` must be a table{_shape(kind) if is_struct else ''}.")
     if not is_struct:
         return {key: _entry(key, item, get_args(kind)[1]) for key, item in value.items()}
     fields = {field.encode_name: field for field in msgspec.structs.fields(kind)}
@@ -64,6 +64,12 @@ def _convert(value: object, kind: Any, name: str) -> object:
         if field.required and key not in value:
             raise BadValue(f"`{name}` lacks the key `{key}`.")
     return kind(**{fields[key].name: _entry(key, value[key], fields[key].type) for key in value})
+
+
+def _shape(kind: type[msgspec.Struct]) -> str:
+    """A setting that stands below a table of named entries is taken for one of them."""
+    keys = [f"{field.encode_name} = …" for field in msgspec.structs.fields(kind) if field.required]
+    return f", as in `{{ {', '.join(keys)} }}`, or else stand above this table" if keys else ""
 
 
 def _entry(key: str, value: object, kind: Any) -> object:
