@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from itertools import zip_longest
 
-from stacktool.commands.queue import current_pause
+from stacktool.commands.queue import mention_queue
 from stacktool.errors import NotYet, Refused, StacktoolError
 from stacktool.landing.by_bot import goes_by_bot, land_by_bot
 from stacktool.landing.by_merge import land_by_merge
@@ -19,7 +19,6 @@ from stacktool.stack.model import Stack, Submitted
 from stacktool.values import replace
 from stacktool.workspace.context import Context
 from stacktool.workspace.pending import check_not_pending, stack_top
-from stacktool.workspace.trunk_files import read_policy
 
 
 def land(
@@ -47,7 +46,7 @@ def land(
         landing = Landing(context, number, options, stack)
     # The bot, which lands with pins, has looked for a pause itself.
     if stack.unlanded and options.pins is None:
-        _mention_pause(context, stack)
+        _mention_bot(context, stack)
     try:
         if local:
             check_submitted(context, landing.stack, landing.plan.changes, local)
@@ -65,15 +64,8 @@ def land(
     return _carry_out(landing)
 
 
-def _mention_pause(context: Context, stack: Stack) -> None:
-    if not read_policy(context, stack.trunk_tip).has_bot:
-        return
-    try:
-        pause = current_pause(context)
-    except StacktoolError as error:
-        context.progress.notice(f"It is not known whether the queue is paused: {error.message}.")
-        return
-    if pause:
+def _mention_bot(context: Context, stack: Stack) -> None:
+    if pause := mention_queue(context, stack, stack.unlanded):
         context.progress.notice(
             f"{pause.news}. That holds only the bot, and not this landing. "
             "`--bot` would wait for `queue resume`."
@@ -81,19 +73,25 @@ def _mention_pause(context: Context, stack: Stack) -> None:
 
 
 def _carry_out(landing: Landing) -> LandResult:
-    context = landing.context
     try:
         landing.clear_the_way()
         (land_by_push if landing.plan.method == "push" else land_by_merge)(landing)
     except (Refused, NotYet) as stop:
         # What has landed stays landed, and the rest is left fit to review.
-        stop.result = landing.result()
-        stop.result = landing.result(clean_up(context, landing.stack))
+        stop.result = _cleaned_up(landing)
         raise
     except StacktoolError as error:
         error.result = landing.result(Cleanup())
         raise
-    return landing.result(clean_up(context, landing.stack))
+    return _cleaned_up(landing)
+
+
+def _cleaned_up(landing: Landing) -> LandResult:
+    try:
+        return landing.result(clean_up(landing.context, landing.stack))
+    except StacktoolError as error:
+        error.result = landing.result(Cleanup())
+        raise
 
 
 def check_submitted(context: Context, stack: Stack, changes: Sequence[Submitted], top: str) -> None:

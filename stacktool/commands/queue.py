@@ -1,15 +1,17 @@
 """`queue`: the merge bot's queue as its last tick left it, and the switch that pauses it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, tzinfo
 
 from stacktool import clock
+from stacktool.errors import StacktoolError
 from stacktool.forge.protocol import Query
 from stacktool.landing.freezes import frozen_until
 from stacktool.policy.bot_config import BotPolicy
 from stacktool.policy.verdicts import counted
 from stacktool.read.queries import check_can_write, existing_tip
 from stacktool.stack.durations import roughly
+from stacktool.stack.model import Stack, Submitted
 from stacktool.stack.pulls import View
 from stacktool.stack.scope import Update
 from stacktool.state_files import encode_state
@@ -28,7 +30,7 @@ from stacktool.workspace.bot_state import (
     read_state,
 )
 from stacktool.workspace.context import Context
-from stacktool.workspace.trunk_files import last_sound_policy
+from stacktool.workspace.trunk_files import last_sound_policy, read_policy
 from stacktool.workspace.waiting import watching
 
 _RESUMED = "The pause is over. It goes on with the bot's next run."
@@ -146,8 +148,19 @@ def queue_news(context: Context) -> QueueNews:
     return QueueNews(_result(view, state, pause, None).entries, tuple(state.ejections), pause)
 
 
-def current_pause(context: Context) -> Pause | None:
-    return read_pause(context, _read(context))
+def mention_queue(context: Context, stack: Stack, changes: Iterable[Submitted]) -> Pause | None:
+    """Says which of these failed in the queue, as their own checks do not. Returns its pause."""
+    if not read_policy(context, stack.trunk_tip).has_bot:
+        return None
+    try:
+        news = queue_news(context)
+    except StacktoolError as error:
+        context.progress.notice(f"The bot's queue could not be read: {error.message}.")
+        return None
+    heads = {(change.number, change.head) for change in changes if change.is_pending}
+    for one in (one for one in news.ejections if (one.number, one.head) in heads):
+        context.progress.notice(" ".join([f"In the bot's queue, {one.summary}.", *one.details]))
+    return news.pause
 
 
 def _read(context: Context) -> View:

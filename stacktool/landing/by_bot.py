@@ -64,8 +64,13 @@ def land_by_bot(
     plan = _result(stack, stack, judge(context, stack, stack.unlanded, gate))
     if dry_run:
         return plan
+    # The queue can take hours.
+    context.unlock()
     if confirm:
         confirm(plan)
+        # An earlier command may have been carried out while the question stood.
+        if not (now := read_remote_stack(context, top.number, also=stack.known)).unlanded:
+            return _result(stack, now, {})
     words = ["merge", "-f", " ".join(why.split())] if (why := gate.ignore_checks) else ["merge"]
     words += _priority(options)
     context.admit([top.pull])

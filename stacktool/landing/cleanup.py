@@ -41,9 +41,10 @@ def clean_up(context: Context, stack: Stack) -> Cleanup:
 
 def _clean_up(context: Context, stack: Stack) -> Cleanup:
     landed = [c for c in stack.known.values() if c.landed and _is_whole(context, stack, c)]
-    _return_to_trunk(context, stack.view, (c for c in stack.known.values() if c not in landed))
+    partly = [c for c in stack.known.values() if c.landed and c not in landed]
+    _return_to_trunk(context, stack.view, partly)
     if not landed:
-        return Cleanup()
+        return Cleanup(partly=_reported(context, stack, partly))
     gone = frozenset(change.number for change in landed)
     unmarked = [change for change in landed if change.pull.is_open]
     remaining = [change for change in (*stack.path, *stack.rest) if not change.landed]
@@ -64,12 +65,14 @@ def _clean_up(context: Context, stack: Stack) -> Cleanup:
         _plan_restack(restack, remaining, landed)
         mark_along_with(restack, unmarked)
     view = await_marks(context, _branches_query(context, stack, untidy, waiting), unmarked)
+    partly += (change for change in unmarked if view.pulls[change.number].is_open)
     _return_to_trunk(context, view, unmarked)
     _update_tables(context, view, waiting, gone)
     return Cleanup(
         restacked=tuple(restack.heads),
         stranded=tuple(Stranded(number, paths) for number, paths in restack.conflicts.items()),
         deleted=_delete_branches(context, view, untidy, waiting),
+        partly=_reported(context, stack, partly),
     )
 
 
@@ -77,18 +80,27 @@ def _is_whole(context: Context, stack: Stack, change: Submitted) -> bool:
     """What was pushed to its branch after it landed must not vanish."""
     pull = change.pull
     tip = change.head if pull.fork else stack.view.branches.get(pull.head)
-    if not (pull.is_open or (change.slot and tip)) or is_whole(context.repo.objects, change, tip):
-        return True
-    context.progress.notice(
-        f"#{change.number} has landed, but {pull.head} holds edits that {stack.trunk} lacks, "
-        "so the branch was kept."
-    )
-    return False
+    is_gone = not (pull.is_open or (change.slot and tip))
+    return is_gone or is_whole(context.repo.objects, change, tip)
+
+
+def _reported(context: Context, stack: Stack, partly: Sequence[Submitted]) -> tuple[int, ...]:
+    for change in partly:
+        kept = "it stays open" if change.pull.is_open else "the branch was kept"
+        context.progress.notice(
+            f"#{change.number} has landed, but {change.pull.head} holds edits that {stack.trunk} "
+            f"lacks, so {kept}. `stacktool cherry-pick {change.number}` and "
+            "`stacktool sync --keep-edits` make a new change of them."
+        )
+    return tuple(change.number for change in partly)
 
 
 def _return_to_trunk(context: Context, view: View, changes: Iterable[Submitted]) -> None:
-    """One that got a push as it was being marked stays open, and must not merge into a dead end."""
-    marked = (change for change in changes if change.landed and change.layout == "chain")
+    """One that got a push as it was being marked stays open, and must not merge into a dead end.
+
+    Only the bottom can go back, since any other would show the changes below it too.
+    """
+    marked = (change for change in changes if change.layout == "chain" and not change.below)
     pulls = ((view.pulls[change.number], slot_for(context, change).base) for change in marked)
     stranded = (pull for pull, base in pulls if pull.is_open and pull.base == base)
     context.forge.edit_pulls([PullEdit(pull, base=view.trunk) for pull in stranded])

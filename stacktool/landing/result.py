@@ -39,6 +39,8 @@ class Cleanup(Value, frozen=True):
     restacked: tuple[int, ...] = ()
     stranded: tuple[Stranded, ...] = ()
     deleted: tuple[str, ...] = ()
+    partly: tuple[int, ...] = ()
+    """Those that have landed, but not with all that was pushed to them."""
 
 
 class LandResult(Value, frozen=True):

@@ -173,7 +173,7 @@ class Landing:
                     approvers=verdict.approvers,
                     checks=verdict.checks,
                     reasons=verdict.reasons,
-                    notes=(*verdict.notes, *self._side_effects(change)),
+                    notes=(*verdict.notes, *self._side_effects(change, cleanup)),
                     excused=verdict.excused,
                     loses_approvals=self.plan.dismissals.get(change.number, False),
                 )
@@ -191,7 +191,9 @@ class Landing:
             others=tuple(sorted(others.difference(change.number for change in changes))),
         )
 
-    def _side_effects(self, change: Submitted) -> Iterator[str]:
+    def _side_effects(self, change: Submitted, cleanup: Cleanup) -> Iterator[str]:
+        if change.number in cleanup.partly:
+            yield "its latest edits did not land"
         if self._trunk_note and change.number == self.number:
             yield self._trunk_note
         if self.plan.method != "push" and (numbers := self._followers.get(change.number)):

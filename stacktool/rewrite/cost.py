@@ -24,10 +24,9 @@ def cost_of(objects: Objects, memory: Memory, plan: Rewrite) -> Cost:
         old = objects.commit(step.source)
         if not (step.number and step.is_local and (url := link_url(old.text))):
             continue
-        if (patch := own_patch(objects, old)) == (below, tree) and is_clean:
+        if not step.patches or ((patch := own_patch(objects, old)) == (below, tree) and is_clean):
             continue
-        if step.patches:
-            reruns.append(step.number)
+        reruns.append(step.number)
         is_same = is_clean and objects.merge(patch[0], below, patch[1]) == tree
         if not is_same and memory.pull_at(url).approved:
             approved.append(step.number)

@@ -1,6 +1,6 @@
 """What every workflow works with: the clone, its remote, the forge and the user's settings."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from pathlib import Path
@@ -48,6 +48,8 @@ class Context(Value, frozen=True):
     """Where trunk's settings cannot be read, the last that could be are in force."""
     discussion: Detail = "none"
     """How much of what people have said comes with each stack that is read."""
+    unlock: Callable[[], None] = lambda: None
+    """Lets other commands into the clone, for one that from now on only waits and reads."""
 
     def admit(self, pulls: Iterable[PullRequest], *branches: str) -> None:
         """Let the command write to these."""
@@ -67,8 +69,9 @@ def open_context(directory: Path, progress: Progress, *, lock: bool) -> Iterator
     with ExitStack() as resources:
         repo = resources.enter_context(closing(Repository(directory, progress)))
         settings = read_settings(repo.config)
+        locked = resources.enter_context(ExitStack())
         if lock:
-            resources.enter_context(repo.lock())
+            locked.enter_context(repo.lock())
         scope = Scope()
         upstream, transport = reach(repo, settings.remote, progress, resources, scope)
         fork = None
@@ -79,9 +82,11 @@ def open_context(directory: Path, progress: Progress, *, lock: bool) -> Iterator
                 fork = Fork(own.remote.full_name, own.remote.web_url, forked, pusher)
         memory = Memory(repo.state_dir, upstream.remote.web_url.lower())
         if lock:
-            resources.callback(memory.save)
+            locked.callback(memory.save)
         forge = scoped(upstream.forge, scope)
-        yield Context(repo, transport, forge, settings, memory, progress, scope, fork)
+        yield Context(
+            repo, transport, forge, settings, memory, progress, scope, fork, unlock=locked.close
+        )
 
 
 def reach(

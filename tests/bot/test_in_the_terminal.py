@@ -22,6 +22,8 @@ def test_an_ejection_shows_on_the_culprit_until_it_has_a_new_head(bot, ann, orig
     shown = ann.run("status").stdout
     assert "failed in the queue" in shown and "✗ #2 fails on top of main" in shown
     assert "Next: stacktool amend" in shown and "mergebot" not in shown
+    for command in (["checks"], ["land", "--dry-run"]):
+        assert "In the bot's queue, #2 fails on top of main" in ann.run(*command).stderr
     ann.amend("Bad", {"bug": None, "fix": "!\n"})
     ann.run("submit")
     assert "queue" not in ann.run("status").stdout
@@ -106,3 +108,17 @@ def test_land_passes_on_a_priority_and_the_command_it_replaces_is_reported_once(
     assert "--bot --priority high` follows it" in words(run.stderr)
     assert ["Folded into" in bot.tick(status=4).stdout for _ in range(2)] == [True, False]
     assert [request["priority"] for request in bot.state["requests"]] == ["high"]
+
+
+def test_waiting_for_the_bot_leaves_the_clone_to_other_commands(bot, ann, sandbox):
+    ann.submit("A")
+    statuses = []
+    sandbox.trap(
+        lambda _: statuses.append(ann.start("sync").wait()),
+        phase="after",
+        match=lambda call: call.method == "POST" and call.path.endswith("/comments"),
+    )
+
+    ann.run("land", "--bot", "--timeout", "1s", status=4)
+
+    assert statuses == [0]

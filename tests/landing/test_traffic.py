@@ -1,5 +1,6 @@
 """What a landing asks of the server, and that its shortcuts change nothing else."""
 
+import json
 import time
 
 import pytest
@@ -130,20 +131,37 @@ def test_a_locked_tracking_ref_does_not_stop_a_landing(ann):
     assert ann.trunk_log() == ABC
 
 
+@pytest.mark.parametrize(("number", "base"), [(1, "main"), (2, "gh/ann/2/base")])
 @pytest.mark.parametrize("phase", ["after", "before"], ids=["the landing", "the marks"])
-def test_one_that_gets_a_push_as_it_is_marked_targets_trunk_again(sandbox, ann, origin, phase):
+def test_a_push_to_one_that_is_being_marked_can_become_a_new_change(
+    sandbox, ann, origin, phase, number, base
+):
     ann.submit("A", "B")
     sandbox.trap(
-        lambda _: origin.commit("gh/ann/2/head", "bob", {"late": "x\n"}),
+        lambda _: origin.commit(f"gh/ann/{number}/head", "bob", {"late": "x\n"}),
         match=lambda call: call.kind == "push" or "updateRefs" in call.names,
         phase=phase,
         skip=int(phase == "before"),
     )
 
-    ann.run("land", "--method", "push")
+    run = ann.run("land", "--method", "push", "--json")
 
-    assert [(p.state, p.base) for p in origin.pulls.values()][1] == ("open", "main")
-    assert "late" in origin.diff(2)
+    assert "its latest edits did not land" in json.loads(run.stdout)["changes"][number - 1]["notes"]
+    assert (origin.pulls[number].state, origin.pulls[number].base) == ("open", base)
+    assert "late" in origin.diff(number) and (number == 1 or "a.txt" not in origin.diff(number))
+    ann.git("fetch")
+    ann.git("switch", "-c", "rest", "origin/main")
+    ann.run("cherry-pick", number)
+    ann.run("sync", "--keep-edits")
+    assert ann.git("diff", "--name-only", "origin/main") == "late"
+
+
+def test_what_has_landed_is_shown_although_the_tidying_up_fails(sandbox, ann):
+    ann.submit("A", "B")
+    denial = Fault(403, {"message": "Resource not accessible by personal access token"})
+    sandbox.trap(denial, match=lambda call: "updatePullRequest" in call.names, times=9)
+
+    assert "landed  #1 A" in ann.run("land", 1, "--method", "push", status=2).stdout
 
 
 def test_a_forks_late_push_can_still_be_merged_into_trunk(sandbox, ann, origin):

@@ -189,12 +189,11 @@ def _still_holds(replies: Replies, item: QueueItem) -> bool:
 def _failure(place: Batched) -> Refused:
     entry, trunk = place.entry, place.item.stack.trunk
     last, runs = entry.failures[-1], counted(len(entry.failures), "run")
-    said = dict.fromkeys(line for failure in entry.failures for line in failure.details)
     fails = "fails" if last.checks else "gets no answer from CI"
     return Stopped(
         "batch-failed" if last.checks else "batch-silent",
         f"#{entry.number} {fails} on top of {trunk}, as {linked(entry.commit)}",
-        details=[*said, f"It did so in {runs}, and {trunk} passes without it."],
+        details=[*last.details, f"It did so in {runs}, and {trunk} passes without it."],
         hint="When that is fixed, give the command again.",
     )
 

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Literal
 
+from stacktool.commands.queue import mention_queue
 from stacktool.commands.review.comments import Location, location
 from stacktool.landing.failed_checks import current_checks, triage_changes
 from stacktool.policy.checks import newest
@@ -75,6 +76,7 @@ def checks(
     dry_run: bool = False,
 ) -> ChecksResult:
     stack, changes = read_changes(context, name, verdicts=True)
+    mention_queue(context, stack, changes)
     sorted_out = triage_changes(context, stack, changes, read_policy(context, stack.trunk_tip).land)
     failing = {n: [one for one in found if one.kind != "flaky"] for n, found in sorted_out.items()}
     notes = _annotations(context, stack, [(c, f.check) for c in changes for f in failing[c.number]])
