@@ -189,11 +189,12 @@ def _still_holds(replies: Replies, item: QueueItem) -> bool:
 def _failure(place: Batched) -> Refused:
     entry, trunk = place.entry, place.item.stack.trunk
     last, runs = entry.failures[-1], counted(len(entry.failures), "run")
+    said = next(failure.details for failure in entry.failures if failure.checks == last.checks)
     fails = "fails" if last.checks else "gets no answer from CI"
     return Stopped(
         "batch-failed" if last.checks else "batch-silent",
         f"#{entry.number} {fails} on top of {trunk}, as {linked(entry.commit)}",
-        details=[*last.details, f"It did so in {runs}, and {trunk} passes without it."],
+        details=[*said, f"It did so in {runs}, and {trunk} passes without it."],
         hint="When that is fixed, give the command again.",
     )
 
