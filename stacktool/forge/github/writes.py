@@ -16,6 +16,7 @@ from stacktool.forge.github import documents, questions, replies
 from stacktool.forge.github.api import GraphqlReply
 from stacktool.forge.github.documents import Field
 from stacktool.forge.github.failures import GraphqlError, graphql_transient
+from stacktool.forge.github.merges import mutate
 from stacktool.forge.github.reader import Reader
 from stacktool.forge.pacing import WIDTH, Job, TimedOut, TransientError
 from stacktool.forge.protocol import BaseLocked, Comment, NewPull, PullEdit
@@ -54,7 +55,7 @@ def move_branches(reader: Reader, updates: Sequence[Update]) -> bool:
     repository = reader.identity.repository.id
     update = documents.write("updateRefs", repositoryId=repository, refUpdates=moves)
     try:
-        return not reader.api.graphql(documents.mutation("Move", [update])).problems
+        return not mutate(reader, "Move", update)
     except (TransientError, StacktoolError):
         return False
 
