@@ -12,7 +12,7 @@ from stacktool.cli.terminal import Line, Span
 from stacktool.errors import UsageError
 
 if TYPE_CHECKING:
-    from stacktool.commands.editing import HunkList
+    from stacktool.commands.split import HunkList
     from stacktool.rewrite.hunks import ListedHunk
     from stacktool.stack.rewrites import RewriteResult
 
@@ -49,7 +49,7 @@ def split(
         return "\n\n".join(message) if message else terminal.prompt("Title of the new change:")
 
     def work() -> "RewriteResult | HunkList":
-        from stacktool.commands.editing import SplitOptions, list_hunks, split
+        from stacktool.commands.split import SplitOptions, list_hunks, split
         from stacktool.workspace.settings import split_names
 
         ids = split_names(hunks or ())
@@ -60,7 +60,7 @@ def split(
             return list_hunks(engine, change) if only_list else split(engine, change, options)
 
     def show(result: "RewriteResult | HunkList") -> None:
-        from stacktool.commands.editing import HunkList
+        from stacktool.commands.split import HunkList
 
         if isinstance(result, HunkList):
             for hunk in result.hunks:

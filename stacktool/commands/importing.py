@@ -8,12 +8,15 @@ from shlex import quote
 
 from stacktool.commands.checkout import CheckoutOptions, plan_checkout
 from stacktool.errors import Refused, UsageError
+from stacktool.forge.protocol import Query
 from stacktool.git import heads
-from stacktool.read.naming import branch_pull, pull_number
+from stacktool.read.naming import pull_number
 from stacktool.read.remote import read_remote_stack
 from stacktool.read.trunk import check_base
 from stacktool.rewrite.engine import Engine
+from stacktool.stack.locating import pull_from
 from stacktool.stack.model import Stack, Submitted
+from stacktool.stack.pulls import PullRequest
 from stacktool.stack.rewrites import RewriteResult, branch_name
 from stacktool.values import replace
 from stacktool.workspace.context import Context
@@ -45,8 +48,18 @@ def import_pulls(
     return engine.run(replace(plan, command="import", imports=imports, notes=notes))
 
 
+def _branch_pull(context: Context) -> PullRequest | None:
+    """The open pull request from the branch that is checked out, or else from its upstream."""
+    branch = context.repo.current_branch()
+    tracked = heads.upstream(context.repo, branch, context.transport.name)
+    names = [name for name in (branch_name(branch), tracked) if name]
+    view = context.forge.read(Query(open_heads=frozenset(names)))
+    found = (pull_from(name, view.pulls) for name in names if name != view.project.default_branch)
+    return next(filter(None, found), None)
+
+
 def _of_branch(context: Context) -> int:
-    if pull := branch_pull(context):
+    if pull := _branch_pull(context):
         return pull.number
     name = branch_name(heads.position(context.repo).branch)
     raise UsageError(

@@ -4,25 +4,26 @@ ghstack also looks for its file in the working directory and above. stacktool do
 repository could then name the proxy through which the token travels.
 """
 
-import configparser
 import os
 import re
-from dataclasses import dataclass, field, fields
 from pathlib import Path
 
 from stacktool.errors import UsageError
-from stacktool.policy.files import file_text
+from stacktool.values import Value
 
 
-@dataclass(frozen=True, slots=True)
-class Ghstackrc:
+class Ghstackrc(Value, frozen=True):
     github_url: str = "github.com"
-    github_oauth: str | None = field(default=None, repr=False)
+    github_oauth: str | None = None
     remote_name: str | None = None
-    proxy: str | None = field(default=None, repr=False)
+    proxy: str | None = None
     reviewer: str | None = None
     """Separated by commas, as is `label`."""
     label: str | None = None
+
+    def __repr__(self) -> str:
+        """Without the token, and the proxy's password."""
+        return f"Ghstackrc(github_url={self.github_url!r}, ...)"
 
 
 def ghstackrc_path() -> Path:
@@ -36,6 +37,15 @@ def read_ghstackrc() -> Ghstackrc:
         raw = path.read_bytes()
     except (OSError, RuntimeError):
         return Ghstackrc()
+    return _parse(path, raw)
+
+
+def _parse(path: Path, raw: bytes) -> Ghstackrc:
+    # Every command looks for the file, and few users have one.
+    import configparser
+
+    from stacktool.policy.files import file_text
+
     parser = configparser.ConfigParser(
         interpolation=None, strict=False, inline_comment_prefixes=("#", ";")
     )
@@ -47,7 +57,7 @@ def read_ghstackrc() -> Ghstackrc:
             f"{path} is not a valid settings file",
             hint="It needs a `[ghstack]` line, then `key = value` lines. Mend it or remove it.",
         ) from None
-    values = {key.name: parser.get("ghstack", key.name, fallback="") for key in fields(Ghstackrc)}
+    values = {key: parser.get("ghstack", key, fallback="") for key in Ghstackrc.__struct_fields__}
     return Ghstackrc(**{key: plain for key, value in values.items() if (plain := _plain(value))})
 
 

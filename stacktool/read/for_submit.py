@@ -1,6 +1,5 @@
 """Asks the forge about the local stack, in one request when this clone has seen it before."""
 
-import dataclasses
 from collections.abc import Mapping, Sequence
 
 from stacktool.errors import Refused
@@ -172,7 +171,7 @@ def _with_pulls(context: Context, found: Survey) -> Survey:
         paired(context, change, own[pull.number] if pull else None)
         for change, pull in zip(stack.local, pulls, strict=True)
     )
-    stack = dataclasses.replace(stack, changes=changes)
+    stack = replace(stack, changes=changes)
     return replace(found, stack=stack, adopted=adopted, landed=frozenset(landed))
 
 

@@ -4,7 +4,6 @@ Only the forge knows the stack's trunk, and only trunk tells which commits are t
 clone's own guess breaks that circle, so that one request is enough whenever the guess was right.
 """
 
-import dataclasses
 from collections.abc import Sequence
 
 from stacktool.errors import Refused
@@ -53,7 +52,7 @@ def with_commits(context: Context, stack: Stack, top: str | None) -> Stack:
     local = [paired(context, c, stack.known.get(c.link.number or 0)) for c in own.local]
     linked = {change.link.number for change in local}
     rest = (Change(remote=remote) for n, remote in stack.known.items() if n not in linked)
-    return dataclasses.replace(stack, changes=(*local, *rest), tip=top, cut_off=own.cut_off)
+    return replace(stack, changes=(*local, *rest), tip=top, cut_off=own.cut_off)
 
 
 def paired(context: Context, change: Change, remote: Submitted | None) -> Change:

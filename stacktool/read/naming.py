@@ -6,26 +6,24 @@ and the clone has that commit.
 """
 
 import re
-from functools import partial
+from typing import TYPE_CHECKING
 
 from stacktool.errors import Refused, UsageError
-from stacktool.forge.protocol import Query
-from stacktool.git import heads
 from stacktool.git.repository import Repository
 from stacktool.stack.links import PULL_URL, link_url, read_link
-from stacktool.stack.locating import pull_from
 from stacktool.stack.model import Change, Stack
-from stacktool.stack.pulls import PullRequest
-from stacktool.stack.rewrites import branch_name
-from stacktool.workspace.context import Context
 from stacktool.workspace.pending import read_pending, stack_top
+
+if TYPE_CHECKING:
+    # The offline edits name changes too, and have no use for a forge.
+    from stacktool.workspace.context import Context
 
 _SHORT_ID = 7
 
 
-def pull_number(context: Context, name: str | None) -> int:
+def pull_number(context: "Context", name: str | None) -> int:
     """The pull request that `name` stands for, or else that of `HEAD`."""
-    number_of, commit = partial(_number_in_url, context), commit_named(context.repo, name)
+    number_of, commit = context.number_in_url, commit_named(context.repo, name)
     if commit or name is None:
         text = context.repo.objects.commit(commit).text if commit else ""
         if number := read_link(text, number_of).number:
@@ -40,16 +38,6 @@ def pull_number(context: Context, name: str | None) -> int:
         f"{name} is not a pull request of the remote {context.transport.name}, nor a commit",
         hint="Name one as `123`, as `#123`, by its URL, or by its commit, such as `HEAD~1`.",
     )
-
-
-def branch_pull(context: Context) -> PullRequest | None:
-    """The open pull request from the branch that is checked out, or else from its upstream."""
-    branch = context.repo.current_branch()
-    tracked = heads.upstream(context.repo, branch, context.transport.name)
-    names = [name for name in (branch_name(branch), tracked) if name]
-    view = context.forge.read(Query(open_heads=frozenset(names)))
-    found = (pull_from(name, view.pulls) for name in names if name != view.project.default_branch)
-    return next(filter(None, found), None)
 
 
 def commit_named(repo: Repository, name: str | None) -> str | None:
@@ -93,9 +81,3 @@ def find_change(repo: Repository, stack: Stack, name: str) -> Change:
 def _number(name: str) -> int | None:
     digits = re.fullmatch(r"#?([1-9][0-9]{0,8})", name.strip())
     return int(digits[1]) if digits else None
-
-
-def _number_in_url(context: Context, url: str) -> int | None:
-    """Only the forge knows the present name of a repository that was renamed."""
-    forge = context.forge
-    return forge.pull_number(url) or forge.pull_number(url, forge.read(Query()).project)

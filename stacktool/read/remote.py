@@ -1,6 +1,5 @@
 """Reads a stack from the forge alone, so that it can be landed or checked out from any clone."""
 
-import dataclasses
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 
@@ -137,7 +136,7 @@ def _read(
     # A command that is told how to read a stack does not decide that for the next.
     decided = (n for n in stack.known if locator.trunk_of(view.pulls[n]) in (None, view.trunk))
     remember(context.memory.seen, view, decided, query.pulls)
-    return dataclasses.replace(stack, doubt=trunks.doubt)
+    return replace(stack, doubt=trunks.doubt)
 
 
 def _survey(

@@ -1,7 +1,6 @@
 """The other local branches that stand on the commits of a rewrite."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 
 from stacktool.git import heads
 from stacktool.git.repository import Repository
@@ -18,11 +17,11 @@ from stacktool.stack.rewrites import (
     in_place,
     successors,
 )
+from stacktool.values import Value, field
 from stacktool.workspace.memory import Memory
 
 
-@dataclass(slots=True)
-class Followed:
+class Followed(Value):
     moves: dict[str, Move] = field(default_factory=dict)
     rewritten: dict[str, str] = field(default_factory=dict)
     """The successor of each of their own commits."""

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 
 from stacktool.errors import Refused
 from stacktool.git.objects import Conflict, Objects
@@ -22,13 +21,12 @@ from stacktool.stack.rewrites import (
     Step,
     in_place,
 )
-from stacktool.values import replace
+from stacktool.values import Value, field, replace
 
 _FIXUP = re.compile(r"(fixup|squash|amend)! (?:(?:fixup|squash|amend)! )*(.+)")
 
 
-@dataclass(slots=True)
-class Editing:
+class Editing(Value):
     """A change is named by its step's `source`, which no edit alters."""
 
     objects: Objects

@@ -4,9 +4,7 @@ A `Change` is a local commit, a pull request, or both. The pull requests form a 
 `path_to` and `above` walk. The local commits have an order of their own until they are submitted.
 """
 
-import dataclasses
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
 from functools import cached_property
 
 from stacktool.stack.commits import Commit, Identity
@@ -16,7 +14,7 @@ from stacktool.stack.pulls import Project, PullRequest, View
 from stacktool.stack.revisions import Record, Revision
 from stacktool.stack.slots import Layout, Slot, spare_slot
 from stacktool.stack.table import waits_for_another
-from stacktool.values import Value, replace
+from stacktool.values import Value, field, replace
 
 MAX_CHANGES = 200
 _OFFLINE = View("", Project("", "", "", "none", frozenset(), False, 0), "", None)
@@ -158,8 +156,7 @@ class Change(Value, frozen=True):
         return self.remote.pull if self.remote else None
 
 
-@dataclass(frozen=True)
-class Stack:
+class Stack(Value, frozen=True, dict=True):
     changes: tuple[Change, ...]
     """The local ones, bottom first, and then the rest of what bases and tables tie to them.
 
@@ -253,11 +250,11 @@ class Stack:
             replace(c, remote=new.get(c.remote.number, c.remote)) if c.remote else c
             for c in self.changes
         )
-        return dataclasses.replace(self, changes=tuple(changes))
+        return replace(self, changes=tuple(changes))
 
     def with_bases(self, bases: Mapping[int, str]) -> "Stack":
         """After retargets that kept each patch."""
         moved = {n: replace(self.view.pulls[n], base=base) for n, base in bases.items()}
         stack = self.with_remotes(replace(self.known[n], pull=pull) for n, pull in moved.items())
         view = replace(self.view, pulls={**self.view.pulls, **moved})
-        return dataclasses.replace(stack, view=view)
+        return replace(stack, view=view)

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from stacktool.forge.protocol import Detail, Forge
+from stacktool.forge.protocol import Detail, Forge, Query
 from stacktool.forge.scoped import scoped
 from stacktool.git.repository import Repository
 from stacktool.git.transport import Transport, remote_url
@@ -61,6 +61,11 @@ class Context(Value, frozen=True):
 
     def number_in(self, project: Project) -> NumberOf:
         return partial(self.forge.pull_number, project=project)
+
+    def number_in_url(self, url: str) -> int | None:
+        """Only the forge knows the present name of a repository that was renamed."""
+        forge = self.forge
+        return forge.pull_number(url) or forge.pull_number(url, forge.read(Query()).project)
 
 
 @contextmanager

@@ -1,13 +1,12 @@
 """`rebase`: a restack on the forge, which the author's `pull` or `sync` then picks up."""
 
-import dataclasses
-
 from stacktool.errors import Refused
 from stacktool.forge.protocol import Query
 from stacktool.landing.restack import Restack
 from stacktool.policy.verdicts import listing
 from stacktool.stack.markdown import code
 from stacktool.stack.model import Stack
+from stacktool.values import replace
 from stacktool.workspace.context import Context
 
 
@@ -18,7 +17,7 @@ def rebase(context: Context, stack: Stack, branch: str | None = None) -> list[in
     if branch:
         floor = _trailing_tip(context, stack, branch)
         tips = {floor, *stack.view.branches.values(), *(c.head for c in stack.known.values())}
-        stack = dataclasses.replace(stack, graph=context.transport.graph(tips, stack.trunk_tip))
+        stack = replace(stack, graph=context.transport.graph(tips, stack.trunk_tip))
     restack = Restack(context, stack, floor)
     for change in (*stack.unlanded, *stack.rest):
         if not change.landed:

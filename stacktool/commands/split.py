@@ -1,0 +1,47 @@
+"""`split`: some paths or hunks of a change become a change of their own."""
+
+from collections.abc import Callable, Sequence
+
+from stacktool.commands.editing import begin_editing
+from stacktool.errors import UsageError
+from stacktool.git.diffs import paths_matching
+from stacktool.rewrite.engine import Engine
+from stacktool.rewrite.hunks import Hunks, ListedHunk
+from stacktool.stack.rewording import typed_text
+from stacktool.stack.rewrites import RewriteResult
+from stacktool.values import Value
+
+
+class HunkList(Value, frozen=True):
+    hunks: tuple[ListedHunk, ...]
+
+
+class SplitOptions(Value, frozen=True):
+    message: Callable[[], str]
+    pick: Callable[[Sequence[ListedHunk]], set[str]]
+    """Asked if there are neither `paths` nor `hunks`."""
+    paths: Sequence[str] = ()
+    hunks: Sequence[str] = ()
+    above: bool = False
+
+
+def list_hunks(engine: Engine, name: str) -> HunkList:
+    editing, (change,) = begin_editing(engine, name)
+    return HunkList(tuple(Hunks(engine.repo, editing.patch(change)).listed))
+
+
+def split(engine: Engine, name: str, options: SplitOptions) -> RewriteResult:
+    editing, (change,) = begin_editing(engine, name)
+    patch, title = editing.patch(change), editing.draft(change).title
+    hunks, chosen = Hunks(engine.repo, patch), set(options.hunks)
+    see = f"`stacktool split {change[:7]} --list` shows what it has."
+    if unknown := chosen - {hunk.id for hunk in hunks.listed}:
+        raise UsageError(f'"{title}" has no hunk {min(unknown)}', hint=see)
+    for pathspec in options.paths:
+        if not (paths := paths_matching(engine.repo, patch, pathspec)):
+            raise UsageError(f'"{title}" changes nothing in {pathspec}', hint=see)
+        chosen |= hunks.in_paths(set(paths))
+    between = hunks.between(chosen or options.pick(hunks.listed), above=options.above)
+    editing.check_splits(change, between)
+    editing.split(change, between, typed_text(options.message()), above=options.above)
+    return engine.edit(editing.plan("split"))
