@@ -13,7 +13,7 @@ from functools import partial
 from pathlib import Path
 from urllib.parse import quote
 
-from filelock import FileLock
+from locket import lock_file
 
 from stacktool.forge.connect import connect, git_denial
 from stacktool.forge.github.client import GitHub
@@ -73,7 +73,7 @@ def open_cache(target: BotRepository, progress: Progress) -> Iterator[Context]:
     path = target.caches.resolve() / f"{name}.git"
     path.parent.mkdir(parents=True, exist_ok=True)
     with ExitStack() as resources:
-        resources.enter_context(FileLock(path.with_suffix(".lock")))
+        resources.enter_context(lock_file(path.with_suffix(".lock")))
         bare = open_bare(path, url, target.object_format, progress)
         repo = resources.enter_context(closing(bare))
         forge, remote, token = _connect(target, url, repo, progress)

@@ -10,11 +10,11 @@ import signal
 import subprocess
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from locket import LockError, lock_file
 
 from stacktool.errors import UsageError
 from stacktool.git.isolation import as_options
@@ -135,12 +135,12 @@ def borrow_checkout(repo: Repository) -> Iterator[Checkout]:
     for number in count(1):
         folder = repo.state_dir / "run" / str(number)
         folder.mkdir(parents=True, exist_ok=True)
-        try:
-            held = FileLock(folder / "lock").acquire(blocking=False)
-        except Timeout:
-            continue
-        checkout = Checkout(repo, folder)
-        with held:
+        with ExitStack() as held:
+            try:
+                held.enter_context(lock_file(folder / "lock", timeout=0))
+            except LockError:
+                continue
+            checkout = Checkout(repo, folder)
             try:
                 yield checkout
             finally:

@@ -7,6 +7,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
+from locket import LockError, lock_file
+
 from stacktool.errors import NoClone, Refused
 from stacktool.git.config import Config
 from stacktool.git.history import History
@@ -167,13 +169,11 @@ class Repository:
     @contextmanager
     def lock(self) -> Iterator[None]:
         """Keep other commands out. The system holds the lock, so a killed process leaves none."""
-        from filelock import FileLock, Timeout
-
         self.state_dir.mkdir(exist_ok=True)
-        lock = FileLock(self.state_dir / "lock")
+        lock = lock_file(self.state_dir / "lock", timeout=0)
         try:
-            lock.acquire(blocking=False)
-        except Timeout:
+            lock.acquire()
+        except LockError:
             raise Refused(
                 "another stacktool command is running in this clone",
                 rerun="Let it finish, and run the same command again.",

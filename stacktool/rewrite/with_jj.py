@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from itertools import pairwise
-from secrets import token_hex
+from uuid import uuid4
 
 from stacktool.errors import NotYet, Refused
 from stacktool.git import heads
@@ -138,7 +138,7 @@ def _set_trees(repo: Repository, jj: Jujutsu, trees: Mapping[str, str]) -> None:
     objects, now = repo.objects, jj.commits(trees)
     if all(objects.tree(now[change]) == tree for change, tree in trees.items()):
         return
-    sources = {change: objects.scratch(tree, message=token_hex()) for change, tree in trees.items()}
+    sources = {change: objects.scratch(tree, message=uuid4().hex) for change, tree in trees.items()}
     holder = objects.scratch(objects.tree(jj.top), *sources.values())
     heads.force_ref(repo, _PASSING, holder)
     jj.import_refs()

@@ -13,7 +13,6 @@ import subprocess
 import sys
 
 _WARM = (
-    "filelock",
     "httpcore",
     "stacktool.forge.github.client",
     "stacktool.forge.network",
