@@ -2,12 +2,15 @@
 
 import threading
 from collections.abc import Callable
+from typing import Generic, Self, TypeVar
+
+T = TypeVar("T")
 
 
-class Background:
+class Background(Generic[T]):
     """Starts at once. A daemon, since an executor's thread would hold up Ctrl-C."""
 
-    def __init__(self, call: Callable[[], object]) -> None:
+    def __init__(self, call: Callable[[], T]) -> None:
         self._error: BaseException | None = None
         self._thread = threading.Thread(target=self._run, args=[call], daemon=True)
         self._thread.start()
@@ -16,21 +19,22 @@ class Background:
     def is_done(self) -> bool:
         return not self._thread.is_alive()
 
-    def finish(self) -> None:
-        """Wait for it, and raise what it raised."""
+    def finish(self) -> T:
+        """Wait for it, and return or raise what it did."""
         self._thread.join()
         if self._error:
             raise self._error
+        return self._result
 
-    def __enter__(self) -> "Background":
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         if kind is None or issubclass(kind, Exception):
             self.finish()
 
-    def _run(self, call: Callable[[], object]) -> None:
+    def _run(self, call: Callable[[], T]) -> None:
         try:
-            call()
+            self._result = call()
         except BaseException as error:
             self._error = error

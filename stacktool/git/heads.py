@@ -4,6 +4,7 @@ import re
 import shlex
 from collections.abc import Iterable
 
+from stacktool.background import Background
 from stacktool.errors import Refused, UsageError
 from stacktool.git.repository import Repository
 from stacktool.stack.rewrites import Position, branch_name
@@ -17,10 +18,11 @@ _MAX_ENTRIES = 1000
 
 def position(repo: Repository) -> Position:
     """As git sees it."""
-    head = repo.resolve("HEAD")
+    with Background(repo.current_branch) as branch:
+        head = repo.resolve("HEAD")
     if not head:
         raise UsageError("this branch has no commits yet", hint="Commit your work first.")
-    return Position(repo.current_branch(), head)
+    return Position(branch.finish(), head)
 
 
 def place(repo: Repository) -> Position:

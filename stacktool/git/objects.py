@@ -200,8 +200,14 @@ class Objects:
 
     def changed_paths(self, base: str, head: str) -> list[str]:
         """With both paths of a rename."""
-        options = ("-r", "-z", "--name-only", "--no-renames", "--ignore-submodules=none")
-        return self._git.run("diff-tree", *options, base, head).split("\0")[:-1]
+        return self.differences(base, head, "--name-only", "--ignore-submodules=none")
+
+    def differences(self, old: str, new: str, *options: str) -> list[str]:
+        """The fields that `git diff-tree -z` prints for the files that differ."""
+        # It would read the whole index, and has no use for it.
+        no_index = {"GIT_INDEX_FILE": str(self._folder / "no-index")}
+        command = ("diff-tree", "-r", "-z", "--no-renames", *options, old, new)
+        return self._git.run(*command, env=no_index).split("\0")[:-1]
 
     def _merge(self, base: str, ours: str, theirs: str, *settings: str) -> str | Conflict:
         # Before git 2.40 there is no `--merge-base`, so the sides get a common parent instead.
@@ -264,6 +270,8 @@ class Objects:
             options = ("-w", "-t", kind, "--no-filters", "--stdin-paths")
             writer = self._git.converse("hash-object", *options)
             self._writers[kind] = self._resources.enter_context(closing(writer))
+        # ext4 sends a file to the disk at once if it was written over.
+        self._scratch_file.unlink(missing_ok=True)
         self._scratch_file.write_bytes(data)
         return self._writers[kind].ask(str(self._scratch_file))
 

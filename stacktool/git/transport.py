@@ -90,7 +90,7 @@ class Transport:
         self._deny = deny
         self._progress = progress
         self._max_refs = _MAX_REFS
-        self._ahead: Background | None = None
+        self._ahead: Background[None] | None = None
 
     def to_sibling(self, full_name: str) -> "Transport":
         """For another repository on the same server, such as a contributor's fork."""
@@ -122,7 +122,7 @@ class Transport:
             ref = self.tracking_ref(branch)
             self._repo.git.attempt("update-ref", "-m", "stacktool fetch", ref, tip)
 
-    def fetch_ahead(self, branch: str) -> Background:
+    def fetch_ahead(self, branch: str) -> Background[None]:
         """Start on a branch that is known to have moved. `fetch` makes up for any failure."""
 
         def attempt() -> None:

@@ -142,10 +142,7 @@ class Worktree:
 
         `overwrite` can then take them from one to the other, without a look at any other file.
         """
-        # It would read the whole index, and has no use for it.
-        no_index = {"GIT_INDEX_FILE": str(self._repo.state_dir / "no-index")}
-        listing = self._git.run("diff-tree", "-r", "-z", "--no-renames", old, new, env=no_index)
-        raw = listing.split("\0")[:-1]
+        raw = self._objects.differences(old, new)
         modes = {path: row[1:].split()[:2] for row, path in zip(raw[::2], raw[1::2], strict=True)}
         is_plain = all(mode in _PLAIN_MODES for pair in modes.values() for mode in pair)
         if (
@@ -159,14 +156,13 @@ class Worktree:
         real = {f for f in folders if (root / f).is_dir() and not (root / f).is_symlink()}
         if any(os.path.lexists(root / path) for path in added | (folders - real)):
             return None
-        tagged: list[str] = []
         tagging = ("--literal-pathspecs", "ls-files", "-vcmz", "--", *modes)
-        with Background(lambda: tagged.extend(self._git.run(*tagging).split("\0")[:-1])):
+        with Background(lambda: self._git.run(*tagging).split("\0")[:-1]) as tagged:
             staged = self._git.run("diff-index", "--cached", "-z", "--name-status", old).split("\0")
         if "U" in staged[::2] or not (modes.keys() | folders).isdisjoint(staged[1::2]):
             return None
         # Any other tag is an edit, or a file that git was told to overlook.
-        return [*modes] if all(row[0] == "H" for row in tagged) else None
+        return [*modes] if all(row[0] == "H" for row in tagged.finish()) else None
 
     def overwrite(self, paths: Iterable[str], tree: str) -> None:
         """Make these files, and their entries in the index, what they are in the tree."""
@@ -277,8 +273,7 @@ class Worktree:
         return is_cut or bool(patch and self.has_markers(now, path, patch))
 
     def _differing(self, old: str, new: str, *filters: str) -> set[str]:
-        options = ("-r", "-z", "--name-only", "--no-renames", *filters)
-        return set(self._git.run("diff-tree", *options, old, new).split("\0")[:-1])
+        return set(self._objects.differences(old, new, "--name-only", *filters))
 
     def _stage_all(self, env: Mapping[str, str], also: Iterable[str]) -> str:
         lenient = ("-c", "core.safecrlf=false")

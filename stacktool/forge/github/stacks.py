@@ -55,7 +55,7 @@ class _Progress(msgspec.Struct):
 class GitHubStacks:
     def __init__(self, reader: Reader) -> None:
         self._reader, self._api = reader, reader.api
-        self._ahead: Background | None = None
+        self._ahead: Background[None] | None = None
         self._newest: Response | None = None
 
     @contextmanager
