@@ -9,6 +9,7 @@ from pathlib import Path
 
 from locket import LockError, lock_file
 
+from stacktool.background import Background
 from stacktool.errors import NoClone, Refused
 from stacktool.git.config import Config
 from stacktool.git.history import History
@@ -28,6 +29,7 @@ class Repository:
         if self.jj and not (self.jj.root / ".git").exists():
             env = {"GIT_DIR": self.jj.git_dir}
         self.git_in_current_folder = Git(directory, progress, env)
+        config = Background(lambda: Config(self.git_in_current_folder))
         found = self.git_in_current_folder.attempt(
             *("rev-parse", "--path-format=absolute", "--git-dir", "--git-common-dir"),
             *("--git-path", "hooks", "--git-path", "objects"),
@@ -47,7 +49,7 @@ class Repository:
         self.root = (directory / up).resolve()
         self.git = Git(self.root, progress, env)
         self._output = progress.output
-        self.config = Config(self.git)
+        self.config = config.finish()
         if "stacktool.jj" in self.config and not self.config.flag("stacktool.jj"):
             self.jj = None
         if self.jj:

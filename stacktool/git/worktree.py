@@ -13,8 +13,9 @@ import os
 import shlex
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path, PurePosixPath
 
 from stacktool.background import Background
@@ -137,45 +138,15 @@ class Worktree:
                 self._unstage(wanted, env)
                 self._install(env)
 
-    def unedited_paths(self, old: str, new: str) -> list[str] | None:
-        """Where two trees differ, if those are a few plain files that hold no work of the user's.
+    @contextmanager
+    def shortcut(self, old: str, new: str) -> Iterator[Callable[[], None] | None]:
+        """A call that takes the files from one tree to the other with no look at the rest.
 
-        `overwrite` can then take them from one to the other, without a look at any other file.
+        There is one if the trees differ in a few plain files that hold no work of the user's.
         """
-        raw = self._objects.differences(old, new)
-        modes = {path: row[1:].split()[:2] for row, path in zip(raw[::2], raw[1::2], strict=True)}
-        is_plain = all(mode in _PLAIN_MODES for pair in modes.values() for mode in pair)
-        if (
-            len(modes) > _MAX_ARGUMENTS
-            or not is_plain
-            or self._repo.config.flag("core.sparsecheckout")
-        ):
-            return None
-        root, added = self._repo.root, {path for path in modes if not int(modes[path][0])}
-        folders = {str(folder) for path in added for folder in PurePosixPath(path).parents}
-        real = {f for f in folders if (root / f).is_dir() and not (root / f).is_symlink()}
-        if any(os.path.lexists(root / path) for path in added | (folders - real)):
-            return None
-        tagging = ("--literal-pathspecs", "ls-files", "-vcmz", "--", *modes)
-        with Background(lambda: self._git.run(*tagging).split("\0")[:-1]) as tagged:
-            staged = self._git.run("diff-index", "--cached", "-z", "--name-status", old).split("\0")
-        if "U" in staged[::2] or not (modes.keys() | folders).isdisjoint(staged[1::2]):
-            return None
-        # Any other tag is an edit, or a file that git was told to overlook.
-        return [*modes] if all(row[0] == "H" for row in tagged.finish()) else None
-
-    def overwrite(self, paths: Iterable[str], tree: str) -> None:
-        """Make these files, and their entries in the index, what they are in the tree."""
-        with self._trial() as env:
-            outcome = self._write_files(
-                *as_options(f"core.hooksPath={os.devnull}", "core.preloadIndex=false"),
-                *("restore", "--staged", "--worktree"),
-                *(f"--source={tree}", "--", *(f":(top,literal){path}" for path in paths)),
-                env={**env, "GIT_LITERAL_PATHSPECS": ""},
-            )
-            if outcome.status:
-                raise self._explain("restore", outcome)
-            self._install(env)
+        with Background(partial(self._unedited_paths, old, new)) as look, self._trial() as env:
+            paths = look.finish()
+            yield partial(self._overwrite, paths, new, env) if paths else None
 
     def take_back(
         self, found: WorkState, targets: Sequence[WorkState], head: str, patch: str | None
@@ -237,6 +208,40 @@ class Worktree:
         objects = self._objects
         root = objects.scratch(base)
         return objects.scratch(work.files, root, objects.scratch(work.index, root))
+
+    def _unedited_paths(self, old: str, new: str) -> list[str] | None:
+        raw = self._objects.differences(old, new)
+        modes = {path: row[1:].split()[:2] for row, path in zip(raw[::2], raw[1::2], strict=True)}
+        is_plain = all(mode in _PLAIN_MODES for pair in modes.values() for mode in pair)
+        if (
+            len(modes) > _MAX_ARGUMENTS
+            or not is_plain
+            or self._repo.config.flag("core.sparsecheckout")
+        ):
+            return None
+        root, added = self._repo.root, {path for path in modes if not int(modes[path][0])}
+        folders = {str(folder) for path in added for folder in PurePosixPath(path).parents}
+        real = {f for f in folders if (root / f).is_dir() and not (root / f).is_symlink()}
+        if any(os.path.lexists(root / path) for path in added | (folders - real)):
+            return None
+        tagging = ("--literal-pathspecs", "ls-files", "-vcmz", "--", *modes)
+        with Background(lambda: self._git.run(*tagging).split("\0")[:-1]) as tagged:
+            staged = self._git.run("diff-index", "--cached", "-z", "--name-status", old).split("\0")
+        if "U" in staged[::2] or not (modes.keys() | folders).isdisjoint(staged[1::2]):
+            return None
+        # Any other tag is an edit, or a file that git was told to overlook.
+        return [*modes] if all(row[0] == "H" for row in tagged.finish()) else None
+
+    def _overwrite(self, paths: Iterable[str], tree: str, env: Mapping[str, str]) -> None:
+        outcome = self._write_files(
+            *as_options(f"core.hooksPath={os.devnull}", "core.preloadIndex=false"),
+            *("restore", "--staged", "--worktree"),
+            *(f"--source={tree}", "--", *(f":(top,literal){path}" for path in paths)),
+            env={**env, "GIT_LITERAL_PATHSPECS": ""},
+        )
+        if outcome.status:
+            raise self._explain("restore", outcome)
+        self._install(env)
 
     def _spare_ignored(self, old: str, new: str) -> None:
         """Refuse if an ignored file is where `new` adds a file, or needs a folder."""

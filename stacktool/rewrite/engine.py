@@ -174,12 +174,14 @@ class Engine(Value, frozen=True):
                 heads.point(self.repo, here, there, tip, reason)
             return
         self.progress.step("Updating files")
-        if not (restage or self.dry_run) and (paths := self.worktree.unedited_paths(*trees)):
-            old, new = (WorkState(tree, tree) for tree in trees)
-            with writing_files(self.repo, Checkpoint(here, old, (new,), there, tip), is_clear=True):
-                self.worktree.overwrite(paths, new.files)
-                heads.point(self.repo, here, there, tip, reason)
-            return
+        with nullcontext() if restage or self.dry_run else self.worktree.shortcut(*trees) as write:
+            if write:
+                old, new = (WorkState(tree, tree) for tree in trees)
+                point = Checkpoint(here, old, (new,), there, tip)
+                with writing_files(self.repo, point, is_clear=True):
+                    write()
+                    heads.point(self.repo, here, there, tip, reason)
+                return
         work = self.worktree.snapshot()
         wanted = self.worktree.rebased(work, *trees)
         if isinstance(wanted, Conflict):

@@ -1,7 +1,6 @@
 """Pull requests and repositories as a forge reports them, in words that fit every forge."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from typing import Literal
 
 from stacktool.stack.threads import Discussion
@@ -26,8 +25,7 @@ class Target(Value, frozen=True):
     """Whether the pull request has left that branch since, or the branch was rewritten."""
 
 
-@dataclass(frozen=True, slots=True)
-class Review:
+class Review(Value, frozen=True):
     """One person's latest opinion. Comments and dismissed reviews are not opinions."""
 
     author: str
@@ -35,12 +33,11 @@ class Review:
     commit: str | None
     """The revision that was reviewed, if the forge still has it."""
     by_writer: bool
-    target: Target | None = field(default=None, compare=False)
+    target: Target | None = None
     """What its diff was drawn against, where the forge keeps a record of that."""
 
 
-@dataclass(frozen=True, slots=True)
-class Check:
+class Check(Value, frozen=True):
     """One check run or commit status. Reruns are separate values: the highest `order` is newest."""
 
     name: str
@@ -57,7 +54,7 @@ class Check:
     workflow_run_id: int | None = None
     cancelled: bool = False
     """It counts as failed, but says nothing about the code."""
-    ended: float = field(default=0, compare=False)
+    ended: float = 0
     """When a run finished, where the forge says. A status has only the time in `order`."""
     workflow: str = ""
     workflow_id: int | None = None

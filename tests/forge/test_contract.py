@@ -162,8 +162,8 @@ def test_verdicts_hold_each_persons_latest_opinion(host, forge):
     [pull] = forge.create_pulls(chain(host, 1))
     host.review(pull.number, "bob", approve=False)
     host.review(pull.number, "bob")
-    reviews = reread(forge, pull, verdicts=True).reviews
-    assert reviews == (Review(bob, "approved", pull.head_sha, by_writer=True),)
+    [review] = reread(forge, pull, verdicts=True).reviews
+    assert review == Review(bob, "approved", pull.head_sha, by_writer=True, target=review.target)
     assert forge.permission(bob) == "write"
 
 
@@ -172,8 +172,8 @@ def test_a_reader_is_known_as_one(host, forge):
     assert forge.permission(eve) == host.forge("eve").read(Query()).project.permission == "read"
     [pull] = forge.create_pulls(chain(host, 1))
     host.review(pull.number, "eve", approve=False)
-    reviews = reread(forge, pull, verdicts=True).reviews
-    assert reviews == (Review(eve, "changes-requested", pull.head_sha, by_writer=False),)
+    [review] = reread(forge, pull, verdicts=True).reviews
+    assert review == Review(eve, "changes-requested", pull.head_sha, False, target=review.target)
 
 
 def test_verdicts_hold_the_checks(host, forge):
