@@ -71,12 +71,12 @@ class Cache(Generic[T]):
             self.value = load_state(path, kind) or self.value
         except (Newer, Damaged, OSError) as error:
             self._is_newer = isinstance(error, Newer)
-        self._saved = encode_state(self.value)
+        self._saved = msgspec.to_builtins(self.value)
 
     def save(self) -> None:
-        if not self._is_newer and (text := encode_state(self.value)) != self._saved:
+        if not self._is_newer and (state := msgspec.to_builtins(self.value)) != self._saved:
             save_state(self._path, self.value)
-            self._saved, self._stamp = text, self._modified()
+            self._saved, self._stamp = state, self._modified()
 
     def offer(self) -> None:
         """Save without the clone's lock: only if nobody else has since, and only if that works."""

@@ -1,5 +1,7 @@
 """`amend`: fold the staged edits into one commit of the stack, or reword it."""
 
+import re
+
 from stacktool.commands.editing import begin_editing
 from stacktool.errors import Refused
 from stacktool.git.editor import edit_message
@@ -45,7 +47,7 @@ def amend(engine: Engine, name: str, options: AmendOptions) -> RewriteResult:
         if (
             options.message
             and not text.description
-            and CREDIT_LINE.sub("", old.description).strip()
+            and re.sub(CREDIT_LINE, "", old.description).strip()
         ):
             notes.append("`-m` has removed the description. `--title` changes the title alone.")
     if folds:

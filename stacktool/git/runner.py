@@ -76,6 +76,7 @@ class Git:
         self.directory = directory
         self._program = str(Path(program).absolute())
         self.env = {**_ENVIRONMENT, **(env or {})}
+        self._inherited, self._locale = dict(os.environ), _locale()
         self._progress = progress
 
     def run(self, *args: str, stdin: str = "", env: Mapping[str, str] | None = None) -> str:
@@ -126,8 +127,8 @@ class Git:
 
     def _start(self, args: tuple[str, ...], env: Mapping[str, str] | None) -> Popen[bytes]:
         self._progress.trace(shlex.join(["git", *args]))
-        ours = {**self.env, **_locale(), **(env or {})}
-        whole = {k: v for k, v in {**os.environ, **ours}.items() if v or k not in ours}
+        ours = {**self.env, **self._locale, **(env or {})}
+        whole = {k: v for k, v in {**self._inherited, **ours}.items() if v or k not in ours}
         command = [self._program, *args]
         return Popen(command, cwd=self.directory, env=whole, stdin=PIPE, stdout=PIPE, stderr=PIPE)
 

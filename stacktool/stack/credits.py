@@ -1,6 +1,5 @@
 """Sign-offs and co-authors. New words never drop one: only taking it out of the commit does."""
 
-import re
 from collections.abc import Iterable
 
 from stacktool.stack import markdown, trailers
@@ -10,7 +9,7 @@ from stacktool.stack.revisions import is_generated
 
 Credit = tuple[str, str]
 
-CREDIT_LINE = re.compile(r"^(Co-authored-by|Signed-off-by)[ \t]*:[ \t]*(\S.*)", re.I | re.M)
+CREDIT_LINE = r"(?im)^(Co-authored-by|Signed-off-by)[ \t]*:[ \t]*(\S.*)"
 
 
 def credits_in(text: str, *, unless_in: str = "") -> list[Credit]:

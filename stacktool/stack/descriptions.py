@@ -57,8 +57,8 @@ MAX_TITLE = 256
 MAX_BODY = 65_536
 
 _MENTION = r"@[\w-]+(?:/[\w.-]+)?"
-CC_LINE = re.compile(rf"^cc:?(?:[ ,]+{_MENTION})+[ ,]*$", re.MULTILINE | re.IGNORECASE)
-_REVISION_LINE = re.compile(r"^Differential Revision:.*?\b(D\d+)\b.*$", re.MULTILINE)
+CC_LINE = rf"(?im)^cc:?(?:[ ,]+{_MENTION})+[ ,]*$"
+_REVISION_LINE = r"(?m)^Differential Revision:.*?\b(D\d+)\b.*$"
 
 
 class Text(Value, frozen=True):
@@ -93,7 +93,7 @@ def read_body(body: str, template: str | None) -> tuple[str, str]:
     if part or not template or not (blank := _words(template)):
         return description, part
     pattern = templates.BOX.pattern.join(map(re.escape, templates.BOX.split(blank)))
-    copies = list(markdown.find(re.compile(f"^{pattern}$", re.MULTILINE), description))
+    copies = list(markdown.find(f"^{pattern}$", description))
     if not copies:
         return description, ""
     start, end = copies[-1].span()
@@ -104,7 +104,7 @@ def read_body(body: str, template: str | None) -> tuple[str, str]:
 
 def differential_revision(text: str) -> str | None:
     """The `D123` under which Phabricator knows a change."""
-    match = _REVISION_LINE.search(text)
+    match = re.search(_REVISION_LINE, text)
     return match[1] if match else None
 
 
@@ -171,7 +171,7 @@ def _replace(body: str, description: str, template_part: str) -> str:
     body = templates.split(body)[0]
     old_cc, new_cc = ([cc[0] for cc in markdown.find(CC_LINE, t)] for t in (body, description))
     mentions = re.findall(_MENTION, " ".join(old_cc + new_cc))
-    revision = None if differential_revision(description) else _REVISION_LINE.search(body)
+    revision = None if differential_revision(description) else re.search(_REVISION_LINE, body)
     if old_cc:
         description = markdown.tidy(markdown.sub(CC_LINE, "", description))
     parts = [
@@ -189,5 +189,5 @@ def _words(body: str) -> str:
 
 def _core(text: str) -> str:
     for line in (CC_LINE, _REVISION_LINE, CREDIT_LINE):
-        text = re.sub(rf"{line.pattern}\n?", "", text, flags=line.flags)
+        text = re.sub(rf"{line}\n?", "", text)
     return markdown.squeezed(table.defused(text)).strip()

@@ -1,4 +1,7 @@
-"""Markdown: where a text has code, and how to show a name as it is."""
+"""Markdown: where a text has code, and how to show a name as it is.
+
+Patterns are passed as text, so that a command compiles only those that it uses.
+"""
 
 import re
 from collections.abc import Callable, Iterator
@@ -7,7 +10,7 @@ from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 _MAY_HAVE_CODE = re.compile(r"```|~~~|    |\t")
-_CODE_SPAN_OR_COMMENT = re.compile(r"((?<!`)(`+)(?!`)[^\n]*?(?<!`)\2(?!`))|<!--.*?-->", re.DOTALL)
+_CODE_SPAN_OR_COMMENT = r"(?s)((?<!`)(`+)(?!`)[^\n]*?(?<!`)\2(?!`))|<!--.*?-->"
 
 
 class _Block(NamedTuple):
@@ -32,7 +35,7 @@ def without_code(text: str) -> str:
 def without_comments(text: str) -> str:
     if "<!--" not in text:
         return text
-    return edit_prose(text, lambda prose: _CODE_SPAN_OR_COMMENT.sub(r"\1", prose))
+    return edit_prose(text, lambda prose: re.sub(_CODE_SPAN_OR_COMMENT, r"\1", prose))
 
 
 def tidy(text: str) -> str:
@@ -46,13 +49,13 @@ def squeezed(text: str) -> str:
 
 def paragraphs(text: str) -> list[str]:
     """A blank line in code does not end one."""
-    gaps = (gap.span() for gap in find(re.compile(r"\n{2,}"), text))
+    gaps = (gap.span() for gap in find(r"\n{2,}", text))
     edges = [0, *(edge for gap in gaps for edge in gap), len(text)]
     return [text[start:end] for start, end in list(pairwise(edges))[::2] if start < end]
 
 
-def find(pattern: re.Pattern[str], text: str) -> Iterator[re.Match[str]]:
-    """The matches that code does not quote.
+def find(pattern: str, text: str) -> Iterator[re.Match[str]]:
+    """The matches that code does not quote. `^` and `$` match at each line.
 
     A fence that is never closed quotes nothing, or it would swallow what we add below it.
     """
@@ -63,11 +66,11 @@ def find(pattern: re.Pattern[str], text: str) -> Iterator[re.Match[str]]:
             block.is_closed and block.start <= at < block.end for block in _blocks(text)
         )
 
-    matches = pattern.finditer(text)
+    matches = re.finditer(pattern, text, re.MULTILINE)
     return (m for m in matches if not (is_quoted(m.start()) and is_quoted(m.end() - bool(m[0]))))
 
 
-def sub(pattern: re.Pattern[str], new: str, text: str) -> str:
+def sub(pattern: str, new: str, text: str) -> str:
     """Replace the matches that code does not quote."""
     for match in reversed(list(find(pattern, text))):
         text = text[: match.start()] + match.expand(new) + text[match.end() :]

@@ -1,25 +1,21 @@
 """The lists in which other stacking tools show a stack, and which our table replaces."""
 
-import re
-
 from stacktool.stack import markdown
 
-_IN_DESCRIPTION = re.compile(
+_IN_DESCRIPTION = (
     # spr has a list and a warning, in either order with the description.
     r"^(?:---\n+)?\*\*Stack\*\*:(?:\n- .*#\d+.*)+"
     r"|^\W*Part of a stack created by \[spr\].*"
     # gh-stack
-    r"|^<!---GHSTACKOPEN-->(?s:.*?)<!---GHSTACKCLOSE-->",
-    re.MULTILINE,
+    r"|^<!---GHSTACKOPEN-->(?s:.*?)<!---GHSTACKCLOSE-->"
 )
-_IN_COMMENT = re.compile(
+_IN_COMMENT = (
     # Graphite
     r"^This stack of pull requests is managed by .*Graphite"
     # git-spice
     r"|^<!-- gs:navigation comment -->"
     # revup
-    r"|\AReviews in this chain:",
-    re.MULTILINE,
+    r"|\AReviews in this chain:"
 )
 REPLACED = "The stack is now listed in the description."
 

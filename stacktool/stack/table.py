@@ -16,19 +16,18 @@ BEGIN = "<!-- stacktool:stack -->"
 END = "<!-- /stacktool:stack -->"
 _HEADING = "Stack (oldest at bottom):"
 
-_MARKED = re.compile(rf"^{BEGIN}[ \t]*\n(?:(?!{BEGIN}).*\n)*?{END}[ \t]*$", re.MULTILINE)
-_PLACEHOLDER = re.compile(rf"^{BEGIN}[ \t]*$", re.MULTILINE)
+_MARKED = rf"^{BEGIN}[ \t]*\n(?:(?!{BEGIN}).*\n)*?{END}[ \t]*$"
+_PLACEHOLDER = rf"^{BEGIN}[ \t]*$"
 # Only the mark on the current row tells ghstack's table from an author's own list of issues.
-_GHSTACKS = re.compile(
+_GHSTACKS = (
     r"^Stack\b.*:(?:\n\* #\d.*)*+"
     r"\n\* (?:(?:\*\*|__->__ )#\d.*|(?:\*\*|__->__ )?\(to be filled\)$)"
-    r"(?:\n\* (?:\*\*|__->__ )?(?:#\d.*|\(to be filled\)$))*(?:\n+----$)?",
-    re.MULTILINE,
+    r"(?:\n\* (?:\*\*|__->__ )?(?:#\d.*|\(to be filled\)$))*(?:\n+----$)?"
 )
-_LIST_ROW = re.compile(r"\* (?:\*\*|__->__ )?#(\d{1,9})\b( \(landed\))?(?: \(on #(\d{1,9})\))?.*")
-_GRID_ROW = re.compile(r"\|[^|]*\| #(\d{1,9})( \(landed\))?(?: \(on #(\d{1,9})\))? \|.*")
-_MARKER = re.compile(r"^(?=<!-- /?stacktool:(?:stack|template))", re.MULTILINE)
-_LIST_ITEM = re.compile(r"\s*(?:[*+-]|\d+[.)])\s")
+_LIST_ROW = r"\* (?:\*\*|__->__ )?#(\d{1,9})\b( \(landed\))?(?: \(on #(\d{1,9})\))?.*"
+_GRID_ROW = r"\|[^|]*\| #(\d{1,9})( \(landed\))?(?: \(on #(\d{1,9})\))? \|.*"
+_MARKER = r"^(?=<!-- /?stacktool:(?:stack|template))"
+_LIST_ITEM = r"\s*(?:[*+-]|\d+[.)])\s"
 
 
 class Row(Value, frozen=True):
@@ -45,7 +44,7 @@ def read_rows(body: str) -> list[Row]:
     """Bottom first, without titles."""
     table = _find(body, _MARKED, _GHSTACKS)
     lines = table[0].split("\n") if table else []
-    rows = (_LIST_ROW.fullmatch(line) or _GRID_ROW.fullmatch(line) for line in reversed(lines))
+    rows = map(_match_row, reversed(lines))
     return [Row(int(row[1]), bool(row[2]), on=int(row[3] or 0) or None) for row in rows if row]
 
 
@@ -88,7 +87,7 @@ def with_table(body: str, rows: Sequence[Row], current: int, style: Style) -> st
     table = _find(body, _MARKED, _GHSTACKS, _PLACEHOLDER)
     before, after = (body[: table.start()], body[table.end() :]) if table else ("", f"\n\n{body}")
     lines = [BEGIN, *(_list if style == "list" else _grid)(rows[::-1], current), ""]
-    if _LIST_ITEM.match(after):
+    if re.match(_LIST_ITEM, after):
         lines += ["---", ""]
     return (before + "\n".join([*lines, END]) + after).rstrip()
 
@@ -108,7 +107,7 @@ def with_landed(body: str, numbers: frozenset[int]) -> str:
         return body
 
     def mark(line: str) -> str:
-        row = _LIST_ROW.fullmatch(line) or _GRID_ROW.fullmatch(line)
+        row = _match_row(line)
         if not row or row[2] or int(row[1]) not in numbers:
             return line
         return f"{line[: row.end(1)]} (landed){line[row.end(1) :]}"
@@ -130,7 +129,7 @@ def without_row(body: str, number: int) -> str:
     previous = dict(zip(left, [None, *left], strict=False))
 
     def mended(line: str) -> str | None:
-        if not (row := _LIST_ROW.fullmatch(line) or _GRID_ROW.fullmatch(line)):
+        if not (row := _match_row(line)):
             return line
         if (own := int(row[1])) == number:
             return None
@@ -176,5 +175,9 @@ def _on(number: int | None) -> str:
     return f" (on #{number})" if number else ""
 
 
-def _find(body: str, *patterns: re.Pattern[str]) -> re.Match[str] | None:
+def _match_row(line: str) -> re.Match[str] | None:
+    return re.fullmatch(_LIST_ROW, line) or re.fullmatch(_GRID_ROW, line)
+
+
+def _find(body: str, *patterns: str) -> re.Match[str] | None:
     return next((match for pattern in patterns for match in markdown.find(pattern, body)), None)

@@ -12,12 +12,10 @@ from stacktool.stack import markdown, table
 from stacktool.stack.commits import encode
 
 _END = "<!-- /stacktool:template -->"
-_BEGIN = re.compile(r"^<!-- stacktool:template((?: [0-9a-f]{6})*) -->[ \t]*$", re.MULTILINE)
-_MARKED = re.compile(
-    rf"{_BEGIN.pattern}\n(?:(?!{_BEGIN.pattern}).*\n)*?{_END}[ \t]*$", re.MULTILINE
-)
+_BEGIN = r"^<!-- stacktool:template((?: [0-9a-f]{6})*) -->[ \t]*$"
+_MARKED = rf"{_BEGIN}\n(?:(?!{_BEGIN}).*\n)*?{_END}[ \t]*$"
 BOX = re.compile(r"\[[ xX]\]")
-_HEADING = re.compile(r" {0,3}#{1,6}\s.*|.*\n(?:=+|-+)|\*\*.*\*\*:?|.*[:?]")
+_HEADING = r" {0,3}#{1,6}\s.*|.*\n(?:=+|-+)|\*\*.*\*\*:?|.*[:?]"
 
 
 def marked(template: str) -> str:
@@ -40,7 +38,7 @@ def split(body: str) -> tuple[str, str]:
 
 def answers(part: str) -> Iterator[str]:
     """The paragraphs that people wrote in, under their headings. A tick is not writing."""
-    begin = _BEGIN.match(part)
+    begin = re.match(_BEGIN, part, re.MULTILINE)
     asked = set(begin[1].split()) if begin else set()
 
     def is_asked(line: str) -> bool:
@@ -58,7 +56,7 @@ def answers(part: str) -> Iterator[str]:
                 yield heading
             yield kept
             heading = ""
-        elif _HEADING.fullmatch(kept):
+        elif re.fullmatch(_HEADING, kept):
             heading = kept
         elif re.match(r"#+\s", kept):
             heading = kept.partition("\n")[0]
