@@ -191,3 +191,16 @@ def test_submit_warns_in_the_middle_of_a_rebase(abc):
     abc.git("rebase", "-q", "--exec", "false", "HEAD~2", check=False)
 
     assert "`git rebase` is in progress" in abc.run("submit").stderr
+
+
+def test_a_drop_loads_nothing_for_the_forge_and_looks_at_no_other_file(abc):
+    abc.env |= {"PYTHONPROFILEIMPORTTIME": "1"}
+
+    said = abc.run("drop", 2, "--verbose", process=True).stderr.splitlines()
+
+    imported = {line.rpartition("|")[2].strip() for line in said if line.startswith("import time")}
+    assert "stacktool.rewrite.engine" in imported
+    assert not imported & {"httpx", "rich", "hashlib", "logging", "stacktool.git.transport"}
+    gits = [line for line in said if "git " in line]
+    assert any(" restore " in line for line in gits) and len(gits) <= 17
+    assert not any(" read-tree " in line or " add " in line for line in gits)
