@@ -5,7 +5,6 @@ that gave no verdict is no evidence, and is pushed again. But a change can itsel
 answering, so after two such runs trunk is pushed along with it, to tell that from an outage.
 """
 
-import dataclasses
 from collections.abc import Mapping, Sequence
 
 from stacktool import clock
@@ -18,6 +17,7 @@ from stacktool.policy.verdicts import Verdict
 from stacktool.read.queries import existing_tip
 from stacktool.stack.markdown import code
 from stacktool.stack.pulls import Check
+from stacktool.values import replace
 from stacktool.workspace.bot_state import BatchEntry, Failure, State, Trial, TrunkTrial
 
 STALLS_ALONE = 2
@@ -169,7 +169,7 @@ class Trials:
 
     def _required(self, commit: str) -> list[Check]:
         return [
-            dataclasses.replace(check, more_to_come=False)
+            replace(check, more_to_come=False)
             for check in newest(self._checks.get(commit, ()))
             if is_named(self._demands.by_policy, check)
             or any(answers(rule, check.name) for rule in self._demands.by_trunk)
