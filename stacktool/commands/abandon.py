@@ -11,6 +11,7 @@ from stacktool.commands.editing import drop
 from stacktool.errors import Refused, StacktoolError
 from stacktool.forge.protocol import PullEdit, Query
 from stacktool.landing.restack import Restack
+from stacktool.read.landed import has_late_edits
 from stacktool.read.local import with_commits
 from stacktool.read.queries import check_can_write
 from stacktool.read.remote import read_remote_stack
@@ -92,8 +93,10 @@ def with_commit_dropped(engine: Engine, result: AbandonResult) -> AbandonResult:
 def _plan(context: Context, number: int) -> tuple[Restack, AbandonResult]:
     stack = with_commits(context, read_remote_stack(context, number), stack_top(context.repo))
     change = stack.known[number]
-    above = stack.above([change])
-    _check(stack, change, above)
+    # What has landed keeps its row, and nothing has to be moved off it.
+    only_closes = has_late_edits(context.repo.objects, change)
+    above = [] if only_closes else stack.above([change])
+    _check(stack, change, above, only_closes)
     above = [_resumed(stack, other, change) for other in above]
     stack = stack.with_remotes(above)
     restack = Restack(context, stack, _floor(stack, change, above), without=frozenset({number}))
@@ -110,8 +113,8 @@ def _plan(context: Context, number: int) -> tuple[Restack, AbandonResult]:
         is_own=_is_own(stack, change),
         was_open=pull.is_open,
         above=tuple(freed.values()),
-        local_commit=local.sha if local else None,
-        tables=_listing(stack, number),
+        local_commit=local.sha if local and not only_closes else None,
+        tables=() if only_closes else _listing(stack, number),
         prunable=not change.is_ordinary and is_authors(pull, stack.view.viewer),
     )
 
@@ -125,10 +128,10 @@ def _is_from_own_fork(stack: Stack, change: Submitted) -> bool:
     return bool(change.pull.fork) and _is_own(stack, change)
 
 
-def _check(stack: Stack, change: Submitted, above: Iterable[Submitted]) -> None:
+def _check(stack: Stack, change: Submitted, above: Iterable[Submitted], only_closes: bool) -> None:
     if not _is_from_own_fork(stack, change):
         check_can_write(stack.view)
-    if change.landed:
+    if change.landed and not only_closes:
         raise Refused(
             f"#{change.number} has landed on {stack.trunk}",
             hint=f"Run `stacktool revert {change.number} -m REASON` to take it out again.",

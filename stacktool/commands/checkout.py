@@ -6,6 +6,7 @@ from shlex import quote
 from stacktool.errors import Refused
 from stacktool.git import heads
 from stacktool.read.branches import read_branches
+from stacktool.read.landed import has_late_edits, saving_late_edits
 from stacktool.read.local import numbers_in, with_commits
 from stacktool.read.naming import pull_number
 from stacktool.read.remote import read_remote_stack
@@ -71,6 +72,11 @@ def plan_checkout(
     repo, number = context.repo, stack.path[-1].number
     chosen = f"pr-{number}" if options.branch is None else options.branch
     branch = None if options.detach else heads.branch_ref(repo, chosen)
+    if has_late_edits(repo.objects, stack.path[-1]):
+        raise Refused(
+            f"#{number} has landed on {stack.trunk}, without its latest edits",
+            hint=saving_late_edits(number),
+        )
     if stack.path[-1].landed:
         raise Refused(
             f"#{number} has landed on {stack.trunk}", hint="Run `stacktool sync` to get it."

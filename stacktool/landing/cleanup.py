@@ -17,7 +17,7 @@ from stacktool.landing.marking import (
 )
 from stacktool.landing.restack import Restack
 from stacktool.landing.result import Cleanup, Stranded
-from stacktool.read.landed import is_whole
+from stacktool.read.landed import is_whole, saving_late_edits
 from stacktool.read.remote import read_remote_stack
 from stacktool.stack.model import Stack, Submitted
 from stacktool.stack.pulls import View
@@ -89,8 +89,7 @@ def _reported(context: Context, stack: Stack, partly: Sequence[Submitted]) -> tu
         kept = "it stays open" if change.pull.is_open else "the branch was kept"
         context.progress.notice(
             f"#{change.number} has landed, but {change.pull.head} holds edits that {stack.trunk} "
-            f"lacks, so {kept}. `stacktool cherry-pick {change.number}` and "
-            "`stacktool sync --keep-edits` make a new change of them."
+            f"lacks, so {kept}. {saving_late_edits(change.number)}"
         )
     return tuple(change.number for change in partly)
 

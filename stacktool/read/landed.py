@@ -89,6 +89,18 @@ def is_whole(objects: Objects, change: Submitted, head: str | None = None) -> bo
     return holds(objects, change.landed, (base, head))
 
 
+def has_late_edits(objects: Objects, change: Submitted) -> bool:
+    """It has landed, and stays open for what was pushed to it meanwhile."""
+    return bool(change.landed) and change.pull.is_open and not is_whole(objects, change)
+
+
+def saving_late_edits(number: int) -> str:
+    return (
+        f"`stacktool cherry-pick {number}` and `stacktool sync --keep-edits` "
+        "make a new change of them."
+    )
+
+
 def holds(objects: Objects, commit: str, patch: tuple[str, str]) -> bool:
     """Whether a patch would add nothing to a commit."""
     return objects.replay(*patch, onto=commit) == objects.tree(commit)

@@ -149,11 +149,17 @@ def test_a_push_to_one_that_is_being_marked_can_become_a_new_change(
     assert "its latest edits did not land" in json.loads(run.stdout)["changes"][number - 1]["notes"]
     assert (origin.pulls[number].state, origin.pulls[number].base) == ("open", base)
     assert "late" in origin.diff(number) and (number == 1 or "a.txt" not in origin.diff(number))
-    ann.git("fetch")
-    ann.git("switch", "-c", "rest", "origin/main")
+    ann.run("sync")
+    assert f"`stacktool cherry-pick {number}`" in ann.run("checkout", number, status=3).stderr
+    assert f"Next: stacktool cherry-pick {number}" in ann.run("status", "--all").stdout
     ann.run("cherry-pick", number)
     ann.run("sync", "--keep-edits")
     assert ann.git("diff", "--name-only", "origin/main") == "late"
+    ann.run("submit")
+    ann.run("land")
+    assert f"Next: stacktool abandon {number}" in ann.run("status", "--all").stdout
+    ann.run("abandon", number, "--yes")
+    assert not ann.open_pull_requests() and "late" in origin.files("main")
 
 
 def test_what_has_landed_is_shown_although_the_tidying_up_fails(sandbox, ann):

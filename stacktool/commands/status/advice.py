@@ -16,6 +16,7 @@ from stacktool.git import heads
 from stacktool.landing.run import trunk_for
 from stacktool.policy.landing import LandOptions, plan_landing
 from stacktool.policy.verdicts import Verdict, listing
+from stacktool.read.landed import has_late_edits, holds
 from stacktool.read.local import read_local_stack
 from stacktool.read.remote import read_remote_stack
 from stacktool.stack.commits import short
@@ -135,7 +136,22 @@ def advise(changes: Sequence[ChangeStatus], plans: DryRuns) -> NextStep | None:
     by_number = {change.number: change for change in changes}
     unlanded = [by_number[c.number] for c in plans.stack.unlanded if c.number in by_number]
     local = [change for change in changes if change.commit]
-    return _catching_up(local, plans) or _answering(unlanded, plans) or _landing(unlanded, plans)
+    step = _catching_up(local, plans) or _answering(unlanded, plans) or _landing(unlanded, plans)
+    return step or _saving_late_edits(plans)
+
+
+def _saving_late_edits(plans: DryRuns) -> NextStep | None:
+    objects, stack = plans.context.repo.objects, plans.stack
+    change = next((change for change in stack.path if has_late_edits(objects, change)), None)
+    if not change:
+        return None
+    abandon = f"stacktool abandon {change.number}"
+    if holds(objects, stack.trunk_tip, change.patch):
+        return NextStep(abandon, f"since {stack.trunk} has those edits by now")
+    return NextStep(
+        f"stacktool cherry-pick {change.number}",
+        f"to get the edits that did not land; `{abandon}` then closes it",
+    )
 
 
 def _catching_up(local: Sequence[ChangeStatus], plans: DryRuns) -> NextStep | None:
