@@ -59,6 +59,7 @@ def sync(context: Context, options: SyncOptions, *, dry_run: bool = False) -> Re
     plan = with_resolutions(plan, read_versions(repo, context.memory, start))
     if not dry_run:
         note_trunk(context, stack)
+        forget_landed(context, [stack])
     return engine.run(plan)
 
 
@@ -66,6 +67,20 @@ def note_trunk(context: Context, stack: Stack) -> None:
     """A fetch moves the ref only if the clone lacked the commit."""
     ref = context.transport.tracking_ref(stack.trunk)
     heads.set_ref(context.repo, ref, context.repo.resolve(ref), stack.trunk_tip, "sync")
+
+
+def forget_landed(context: Context, stacks: Iterable[Stack]) -> None:
+    """Where someone else has landed a change, this clone still tracks its deleted branches."""
+    gone = {
+        name
+        for stack in stacks
+        for change in stack.known.values()
+        if change.landed and change.slot and not change.pull.fork
+        for name in change.slot.branches
+        if name not in stack.view.branches
+    }
+    if gone:
+        context.transport.untrack(gone)
 
 
 def with_resolutions(plan: Rewrite, versions: Versions) -> Rewrite:

@@ -4,7 +4,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from shlex import quote
 from typing import Literal
 
-from stacktool.commands.sync import SyncOptions, note_trunk, plan_sync, with_resolutions
+from stacktool.commands.sync import (
+    SyncOptions,
+    forget_landed,
+    note_trunk,
+    plan_sync,
+    with_resolutions,
+)
 from stacktool.errors import NotYet, Refused
 from stacktool.policy.verdicts import listing
 from stacktool.read.local import numbers_in, with_commits
@@ -102,8 +108,10 @@ def _plan(
         context, [[], *groups], trunk=options.base, heads=names
     )
     trunks = {f"refs/heads/{stack.trunk}": stack for stack in (usual, *stacks)}
-    for stack in () if dry_run else trunks.values():
-        note_trunk(context, stack)
+    if not dry_run:
+        forget_landed(context, stacks)
+        for stack in trunks.values():
+            note_trunk(context, stack)
     read = dict(zip(own, stacks, strict=True)) | {r: s for r, s in trunks.items() if r not in own}
     for ref, tip in tips.items():
         shown = SyncedBranch(branch_name(ref) or "", "skipped", tip, tip)

@@ -178,7 +178,7 @@ class Transport:
             said = outcome.stdout + outcome.stderr
             if self._repo.jj and self.name != self._url:
                 # jj would take these remote-tracking refs for bookmarks, and show them.
-                self.untrack(chunk)
+                self.untrack(update.branch for update in chunk)
             # What a hook prints is its own affair, however much it reads like a network fault.
             if hook and _is_hooks_refusal(outcome):
                 raise _explain(outcome)
@@ -194,9 +194,9 @@ class Transport:
             else:
                 raise self._denial(outcome) or self._blame(_explain(outcome), chunk)
 
-    def untrack(self, updates: Sequence[Update]) -> None:
+    def untrack(self, branches: Iterable[str]) -> None:
         """Deletes the remote-tracking refs of our own branches, which nothing here reads."""
-        refs = (self.tracking_ref(update.branch) for update in updates if Slot.of(update.branch))
+        refs = (self.tracking_ref(branch) for branch in branches if Slot.of(branch))
         self._repo.git.attempt(
             "update-ref", "--stdin", stdin="".join(f"delete {r}\n" for r in refs)
         )
