@@ -13,8 +13,9 @@ import os
 import shlex
 import shutil
 import tempfile
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path, PurePosixPath
 
@@ -41,6 +42,8 @@ _NOISE = ("Please ", "Aborting", "fatal: ")
 _MAX_ARGUMENTS = 100
 _PLAIN_MODES = ("000000", "100644", "100755")
 _PAGE = 4096
+_HOUR = 3600
+_TRIAL = "stacktool-index-"
 
 
 class WorkState(Value, frozen=True):
@@ -323,7 +326,12 @@ class Worktree:
     @contextmanager
     def _trial(self) -> Iterator[dict[str, str]]:
         """The environment in which git works on a copy of the index."""
-        with tempfile.TemporaryDirectory(prefix="stacktool-", dir=self._repo.git_dir) as folder:
+        # A kill leaves one behind. A recent one may belong to a command that takes no lock.
+        for left in self._repo.git_dir.glob(f"{_TRIAL}*"):
+            with suppress(OSError):
+                if time.time() - left.stat().st_mtime > _HOUR:
+                    shutil.rmtree(left)
+        with tempfile.TemporaryDirectory(prefix=_TRIAL, dir=self._repo.git_dir) as folder:
             copy, index = Path(folder, "index"), self._repo.git_dir / "index"
             if index.exists():
                 # git tells from the index's own date which files it must read again.

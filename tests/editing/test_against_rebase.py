@@ -4,10 +4,10 @@ import itertools
 import os
 import random
 import shutil
+import signal
 
 import pytest
 
-from stacktool.git.runner import Git
 from tests.day.looking import everything, lines
 from tests.harness.developer import Developer
 
@@ -98,35 +98,46 @@ def test_any_edits_match_git_and_are_undone(ann, tmp_path, seed):
         assert everything(ann)[1] == refs
 
 
-class Killed(BaseException):
-    """Nothing catches it, so nothing is cleaned up."""
+# Stands in for git. From the first write on, it counts the moments before and after each call, and
+# at the chosen one kills stacktool with all that it has started.
+KILLER = """#!/bin/sh
+moment() {
+    [ -s "$0.log" ] || [ "$1" = update-ref ] || return 0
+    echo "$*" >> "$0.log"
+    [ "$(wc -l < "$0.log")" -le "$KILL_AT" ] || kill -KILL 0
+}
+moment "$@"
+git "$@"
+status=$?
+moment "$@"
+exit $status
+"""
 
 
-@pytest.mark.parametrize("command", ["drop HEAD --update-refs", "amend -a --update-refs"])
-def test_undo_restores_everything_after_a_kill_at_any_step(ann, monkeypatch, command):
+@pytest.mark.parametrize("command", ["drop HEAD~ --update-refs", "amend -a --update-refs"])
+def test_undo_restores_everything_after_a_kill_at_any_step(ann, tmp_path, command):
     ann.git("switch", "-q", "-c", "side")
     ann.stack("A", "B", "Side")
     ann.git("switch", "-q", "-c", "work", "HEAD~")
     ann.commit("C")
     ann.run("down")
-    (ann.path / "a.txt").write_text("edited\n")
-    before, start = everything(ann), Git._start
+    (ann.path / "b.txt").write_text("edited\n")
+    (killer := tmp_path / "killer").write_text(KILLER)
+    killer.chmod(0o755)
+    before, usual, log = everything(ann), ann.env, tmp_path / "killer.log"
     for step in itertools.count():
-        since_first_write = []
-
-        def start_or_die(git, args, env, calls=since_first_write, step=step):
-            calls += [args] if calls or "update-ref" in args else []
-            if len(calls) > step:
-                raise Killed
-            return start(git, args, env)
-
-        with monkeypatch.context() as patched:
-            patched.setattr(Git, "_start", start_or_die)
-            try:
-                ann._in_process(command.split(), ann.path)
-                break
-            except Killed:
-                pass
+        log.write_text("")
+        ann.env = usual | {"GIT_PYTHON_GIT_EXECUTABLE": str(killer), "KILL_AT": str(step)}
+        run = ann._as_process(command.split(), ann.path)
+        ann.env = usual
+        if run.status != -signal.SIGKILL:
+            break
         ann._in_process(["undo"], ann.path)
-        assert everything(ann) == before, f"killed before git {since_first_write[step]}"
-    assert step > 5 and everything(ann) != before
+        assert everything(ann) == before, f"killed after\n{log.read_text()}"
+        assert not [*ann.path.glob(".git/*.lock")]
+    assert run.status == 0 and step > 10 and everything(ann) != before
+    recent, *old = ann.path.glob(".git/stacktool-index-*")
+    for copy in old:
+        os.utime(copy, (0, 0))
+    ann.run("undo")
+    assert old and [*ann.path.glob(".git/stacktool-index-*")] == [recent]
