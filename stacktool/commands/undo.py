@@ -182,6 +182,10 @@ def _restore(engine: Engine, entry: UndoEntry, here: Position) -> UndoResult:
                 f"HEAD is on your {objects.commit(there.head).label} again, without the rest on "
                 "top. `stacktool restack` puts that back."
             )
+        elif there.at:
+            notes.append(
+                f"You stand on {objects.commit(there.at).label}. `stacktool top` goes to the top."
+            )
         # What `amend` and `absorb` took from the index goes back there.
         edits = entry.before.head, entry.staged or entry.before.head
         trees = objects.tree(here.head), clean(objects.replay(*edits, there.head), entry)
