@@ -70,6 +70,12 @@ class Anchor(Value, frozen=True):
         first = self.first if self.first and self.first_side == self.side else self.last
         return range(min(first, self.last) - 1, self.last)
 
+    @property
+    def place(self) -> tuple[object, ...]:
+        """Equal for the same lines, in any revision, and however a single one is spelt."""
+        end = self.side, self.last
+        return self.path, (self.first_side, self.first) if self.first else end, end
+
 
 class Thread(Value, frozen=True):
     key: str
@@ -113,7 +119,7 @@ class Discussion(Value, frozen=True):
         """Whether that is the last that they gave."""
         last = self.last_looks().get(login)
         said = {
-            (t.anchor.path, t.anchor.last, r.body.strip())
+            (t.anchor.place, r.body.strip())
             for t in self.threads
             for r in t.remarks
             if r.author == login
@@ -122,7 +128,7 @@ class Discussion(Value, frozen=True):
             last is not None
             and (last.state, last.commit, last.body.strip())
             == (review.verdict, review.commit, review.body.strip())
-            and all((c.anchor.path, c.anchor.last, c.body.strip()) in said for c in review.comments)
+            and all((c.anchor.place, c.body.strip()) in said for c in review.comments)
         )
 
 

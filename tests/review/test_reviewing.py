@@ -70,6 +70,15 @@ def test_what_is_typed_in_the_editor_goes_out_as_one_review(sandbox, bob, origin
     assert not list((bob.path / ".git" / "stacktool").glob("draft*"))
 
 
+def test_the_same_words_on_other_lines_are_a_new_comment(bob, edit):
+    blank = bob.run("review", 1, "--print").stdout
+    for typing in ({"+five": "No."}, {"-line 5": "No."}, {" line 4": "[", "+five": "No."}):
+        assert "already" not in send(bob, typed(blank, typing), 1).stdout
+        assert "already" in send(bob, typed(blank, typing), 1).stdout
+
+    assert len(set(placed(edit))) == len(edit.threads) == 3
+
+
 def test_a_file_is_sent_once_however_it_was_saved(bob, edit):
     draft = typed(bob.run("review", 1, "--print").stdout, {"+five": "One\nTwo"})
     send(bob, draft, 1, "--approve", "--dry-run")
