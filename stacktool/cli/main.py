@@ -74,6 +74,7 @@ _SHARED_MODULES = {
     **dict.fromkeys(("move", "fold", "drop", "restack"), "editing"),
     **dict.fromkeys(("continue", "abort"), "conflicts"),
     "redo": "undo",
+    "unresolve": "resolve",
 }
 
 _MEANT = {

@@ -1,15 +1,9 @@
-"""`stacktool resolve`."""
+"""`stacktool resolve` and `stacktool unresolve`."""
 
 from typing import TYPE_CHECKING
 
 from stacktool.cli.invocation import Invocation
-from stacktool.cli.options import (
-    DryRun,
-    Json,
-    Threads,
-    Verbose,
-    Yes,
-)
+from stacktool.cli.options import DryRun, Json, Threads, Verbose, Yes
 from stacktool.cli.terminal import Span
 
 if TYPE_CHECKING:
@@ -32,10 +26,29 @@ def resolve(
         with invocation.context(writes=False) as context:
             return set_resolved(context, threads, True, dry_run=dry_run)
 
-    invocation.run(work, lambda result: show_resolved(invocation, result))
+    invocation.run(work, lambda result: _show(invocation, result))
 
 
-def show_resolved(invocation: Invocation, result: "ResolveResult") -> None:
+def unresolve(
+    threads: Threads,
+    dry_run: DryRun = False,
+    as_json: Json = False,
+    yes: Yes = False,
+    verbose: Verbose = False,
+) -> None:
+    """Open resolved threads again."""
+    invocation = Invocation("unresolve", as_json, dry_run, yes, verbose)
+
+    def work() -> "ResolveResult":
+        from stacktool.commands.review.answers import set_resolved
+
+        with invocation.context(writes=False) as context:
+            return set_resolved(context, threads, False, dry_run=dry_run)
+
+    invocation.run(work, lambda result: _show(invocation, result))
+
+
+def _show(invocation: Invocation, result: "ResolveResult") -> None:
     for one in result.threads:
         verb = invocation.command
         word = (
