@@ -89,7 +89,7 @@ def _do_chores(session: Session, store: Store, *, dry_run: bool = False) -> Chor
     if budget and budget.remaining < budget.limit * _SHARE_FOR_THE_QUEUE:
         session.context.progress.notice("The chores wait, since the rate limit is nearly spent.")
     elif not session.broken:
-        return do_chores(session, store.state.chores, dry_run=dry_run)
+        return do_chores(session, store.state, dry_run=dry_run)
     return ChoresOutcome(store.state.chores)
 
 

@@ -60,21 +60,25 @@ def checks(
                 ]
             )
             for check in one.failing:
-                terminal.say(*_failure(check, result.root, log, dry_run))
+                kind = f"from #{check.below}" if check.below else check.kind.replace("-", " ")
+                terminal.say(*_failure(check, kind, result.root, log, dry_run))
+            for check in one.failing_in_queue:
+                terminal.say(*_failure(check, "in the bot's queue", result.root, log, dry_run))
             for name in one.flaky:
                 terminal.say([Span("  ! ", "yellow"), f"{name} passed only on a rerun"])
         for advice in {one.hidden for one in result.changes if one.hidden}:
             terminal.notice(advice)
         if rerun and not any(one.failing for one in result.changes):
-            terminal.notice("`--rerun` did nothing: no check has failed.")
+            terminal.notice("`--rerun` did nothing: no check has failed on a pull request.")
 
     invocation.run(work, show)
 
 
-def _failure(check: "FailedCheck", root: str, log: bool, planned: bool) -> Iterator[list[Span]]:
+def _failure(
+    check: "FailedCheck", kind: str, root: str, log: bool, planned: bool
+) -> Iterator[list[Span]]:
     from stacktool.cli.thread_drawing import caveat, place
 
-    kind = f"from #{check.below}" if check.below else check.kind.replace("-", " ")
     summary = f": {check.summary}" if check.summary else ""
     yield [Span("  ✗ ", "red"), Span(check.name, "bold"), Span(f" failed{summary} ({kind})")]
     if check.url:

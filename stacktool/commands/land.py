@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from itertools import zip_longest
 
-from stacktool.commands.queue import mention_queue
+from stacktool.commands.queue import mention_ejections, queue_news
 from stacktool.errors import NotYet, Refused, StacktoolError
 from stacktool.landing.by_bot import goes_by_bot, land_by_bot
 from stacktool.landing.by_merge import land_by_merge
@@ -65,7 +65,9 @@ def land(
 
 
 def _mention_bot(context: Context, stack: Stack) -> None:
-    if pause := mention_queue(context, stack, stack.unlanded):
+    news = queue_news(context, stack)
+    mention_ejections(context, news, stack.unlanded)
+    if pause := news.pause:
         context.progress.notice(
             f"{pause.news}. That holds only the bot, and not this landing. "
             "`--bot` would wait for `queue resume`."

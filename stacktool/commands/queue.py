@@ -142,25 +142,28 @@ def describe_queue(context: Context, view: View, policy: BotPolicy, state: State
     return _result(view, state, pause, held_until(context, policy, pause))
 
 
-def queue_news(context: Context) -> QueueNews:
-    view = _read(context)
-    state, pause = read_state(context, view), read_pause(context, view)
+def queue_news(context: Context, stack: Stack) -> QueueNews:
+    """Empty where there is no bot. A command can do without it, so a failure is only told."""
+    if not read_policy(context, stack.trunk_tip).has_bot:
+        return QueueNews()
+    try:
+        view = _read(context)
+        state, pause = read_state(context, view), read_pause(context, view)
+    except StacktoolError as error:
+        context.progress.notice(f"The bot's queue could not be read: {error.message}.")
+        return QueueNews()
     return QueueNews(_result(view, state, pause, None).entries, tuple(state.ejections), pause)
 
 
-def mention_queue(context: Context, stack: Stack, changes: Iterable[Submitted]) -> Pause | None:
-    """Says which of these failed in the queue, as their own checks do not. Returns its pause."""
-    if not read_policy(context, stack.trunk_tip).has_bot:
-        return None
-    try:
-        news = queue_news(context)
-    except StacktoolError as error:
-        context.progress.notice(f"The bot's queue could not be read: {error.message}.")
-        return None
+def mention_ejections(
+    context: Context, news: QueueNews, changes: Iterable[Submitted]
+) -> dict[int, Ejection]:
+    """Says which of these failed in the queue, as their own checks do not."""
     heads = {(change.number, change.head) for change in changes if change.is_pending}
-    for one in (one for one in news.ejections if (one.number, one.head) in heads):
+    found = {one.number: one for one in news.ejections if (one.number, one.head) in heads}
+    for one in found.values():
         context.progress.notice(" ".join([f"In the bot's queue, {one.summary}.", *one.details]))
-    return news.pause
+    return found
 
 
 def _read(context: Context) -> View:

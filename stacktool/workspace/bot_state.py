@@ -81,6 +81,8 @@ class Ejection(msgspec.Struct, frozen=True, kw_only=True):
     """It is old news once the pull request has another."""
     summary: str
     details: tuple[str, ...] = ()
+    commit: Sha | None = None
+    """The change on top of trunk, on which the checks failed."""
 
 
 class Failure(msgspec.Struct, kw_only=True, omit_defaults=True):

@@ -29,6 +29,45 @@ def test_an_ejection_shows_on_the_culprit_until_it_has_a_new_head(bot, ann, orig
     assert "queue" not in ann.run("status").stdout
 
 
+def test_the_report_and_checks_tell_of_a_failure_in_the_queue(bot, ann, origin):
+    bot.use_batches()
+    policy = origin.files("main")[".github/stacktool.toml"].replace("report = false", "")
+    origin.commit("main", "cat", {".github/stacktool.toml": policy})
+    ann.git("pull", "-q")
+    ann.commit("Bad", {"bug": "!\n"})
+    ann.submit("Top")
+    bot.approve(1, 2)
+
+    def report(number):
+        [body] = [c.body for c in origin.pulls[number].comments if "stacktool:report" in c.body]
+        return body
+
+    bot.ask(2)
+    bot.drain()
+
+    assert "- Taken out of the queue: #1 fails on top of main" in report(1)
+    assert "Below it, #1 cannot land yet" in report(2)
+    shown = ann.run("checks", "--log").stdout
+    assert "✗ test failed (in the bot's queue)" in shown and "│ Run test" in shown
+    ann.amend("Bad", {"bug": None, "fix": "!\n"})
+    ann.run("submit")
+    bot.tick()
+    assert "Nothing blocks landing" in report(1) and "Nothing blocks landing" in report(2)
+
+
+@pytest.mark.parametrize("command", ["sync", "sync --all"])
+def test_sync_forgets_the_branches_that_the_bot_has_deleted(bot, ann, command):
+    ann.submit("A", "B")
+    bot.approve(1)
+    bot.ask(1)
+    bot.drain()
+
+    ann.run(*command.split())
+
+    tracked = ann.git("for-each-ref", "--format=%(refname:lstrip=3)", "refs/remotes/origin/gh")
+    assert tracked.split() == ["gh/ann/2/head", "gh/ann/2/orig"]
+
+
 def test_a_pause_is_named_by_status_and_by_a_land_that_it_does_not_hold(bot, ann):
     ann.submit("A")
     ann.run("queue", "pause", "-m", "Deploying")

@@ -1,6 +1,6 @@
 """What the chores of one tick share: trunk's settings, a budget of writes, and their record."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Literal
@@ -16,6 +16,7 @@ from stacktool.policy.labels import LabelRule, configured_rules
 from stacktool.read.queries import existing_tip
 from stacktool.stack.pulls import can_write
 from stacktool.values import Value, replace
+from stacktool.workspace.bot_state import Ejection
 from stacktool.workspace.trunk_files import read_file
 
 WRITES_A_TICK = 60
@@ -44,6 +45,7 @@ class Budget:
     session: Session
     forge: ChoresForge
     state: ChoreState
+    ejections: Mapping[int, Ejection]
     dry_run: bool
     done: list[Done] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)

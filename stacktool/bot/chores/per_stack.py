@@ -136,7 +136,7 @@ class StackChores:
         if not wanted:
             return
         bot, write = self._budget.session.forge, self._budget.write
-        for facts in gather_facts(self._context, self._stack, changes):
+        for facts in gather_facts(self._context, self._stack, changes, self._budget.ejections):
             number, body = facts.number, report(facts, self._policy.links)
             self._notes[number].floor = facts.merge_base if rests_on_trunk(facts) else None
             self._notes[number].below = facts.below

@@ -21,6 +21,7 @@ from stacktool.stack.markdown import inert
 from stacktool.stack.model import Stack, Submitted
 from stacktool.stack.pulls import Check
 from stacktool.values import Value
+from stacktool.workspace.bot_state import Ejection
 from stacktool.workspace.context import Context
 from stacktool.workspace.trunk_files import read_policy
 
@@ -51,6 +52,7 @@ class Facts(Value, frozen=True):
     """The changes below that cannot land yet."""
     below: int | None = None
     base_totals: Totals | None = None
+    ejection: Ejection | None = None
 
 
 def report(facts: Facts, links: Mapping[str, str]) -> str:
@@ -125,6 +127,9 @@ def _reasons(facts: Facts, checks: Sequence[Check]) -> Iterator[str]:
         if reason.kind not in ("check-failed", "check-pending"):
             text = _shortened(f"{reason.text} {reason.remedy}", 3 * _LONGEST_TEXT)
             yield prose(text, links=reason.kind in _POINTING)
+    if facts.ejection:
+        text = f"Taken out of the queue: {facts.ejection.summary}."
+        yield prose(" ".join([text, *facts.ejection.details]), links=True)
     if facts.waits_for:
         yield f"Below it, {listing([f'#{number}' for number in facts.waits_for])} cannot land yet."
 
@@ -164,7 +169,9 @@ def _link(text: str, url: str) -> str:
 # Gathers what the reports on a stack say: the gate's verdicts, the triage, and coverage below.
 
 
-def gather_facts(context: Context, stack: Stack, changes: Sequence[Submitted]) -> Iterator[Facts]:
+def gather_facts(
+    context: Context, stack: Stack, changes: Sequence[Submitted], ejections: Mapping[int, Ejection]
+) -> Iterator[Facts]:
     """`changes` are open, and each comes after the one below it."""
     verdicts = judge(context, stack, changes, GateOptions(default_approvals=1, ignore_freeze=True))
     failures = triage_changes(context, stack, changes, read_policy(context, stack.trunk_tip).land)
@@ -175,7 +182,10 @@ def gather_facts(context: Context, stack: Stack, changes: Sequence[Submitted]) -
         below = None if stack.graph.on_trunk(change.base) else below
         is_closed = below and not below.landed and not below.pull.is_open
         waits_for = (below.number,) if below and is_closed else blocked.get(change.below, ())
-        blocked[number] = waits_for if verdicts[number].passes else (*waits_for, number)
+        ejection = ejections.get(number)
+        ejection = ejection if ejection and ejection.head == change.head else None
+        is_sound = verdicts[number].passes and not ejection
+        blocked[number] = waits_for if is_sound else (*waits_for, number)
         has_totals = recorded_totals(checks) is not None
         yield Facts(
             number=number,
@@ -189,6 +199,7 @@ def gather_facts(context: Context, stack: Stack, changes: Sequence[Submitted]) -
             waits_for=waits_for,
             below=below.number if below else None,
             base_totals=_base_totals(context, stack, change, below) if has_totals else None,
+            ejection=ejection,
         )
 
 

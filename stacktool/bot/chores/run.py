@@ -4,7 +4,6 @@ The chores' own writes look like news too. So a tick surveys and visits again un
 and leaves the next one nothing to do. Its work is bounded, and what is left stays due.
 """
 
-from collections.abc import Mapping
 from typing import Any
 
 from stacktool import clock
@@ -20,6 +19,7 @@ from stacktool.policy.merge_rules import MERGE_RULES_PATH
 from stacktool.policy.verdicts import counted
 from stacktool.read.remote import read_remote_stack
 from stacktool.values import Value
+from stacktool.workspace.bot_state import State
 
 STACKS_A_TICK = 40
 _ROUNDS = 5
@@ -35,10 +35,12 @@ class ChoresOutcome(Value, frozen=True):
     problems: tuple[Problem, ...] = ()
 
 
-def do_chores(
-    session: Session, saved: Mapping[str, Any], *, dry_run: bool = False
-) -> ChoresOutcome:
-    budget = Budget(session, session.context.forge.chores, load_chore_state(saved), dry_run)
+def do_chores(session: Session, bot: State, *, dry_run: bool = False) -> ChoresOutcome:
+    asked_again = {number for request in bot.queue for number in request.pins}
+    ejections = {one.number: one for one in bot.ejections if one.number not in asked_again}
+    state = load_chore_state(bot.chores)
+    state.take_in_ejections(ejections.keys())
+    budget = Budget(session, session.context.forge.chores, state, ejections, dry_run)
     try:
         _work(budget)
     except BudgetSpent:
@@ -50,7 +52,7 @@ def do_chores(
             f"The chores of {counted(left, 'pull request')} are left for later runs."
         )
     return ChoresOutcome(
-        saved=dict(saved) if dry_run else save_chore_state(budget.state),
+        saved=bot.chores if dry_run else save_chore_state(budget.state),
         done=tuple(budget.done),
         problems=tuple(dict.fromkeys(budget.problems)),
     )

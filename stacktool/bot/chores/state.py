@@ -5,7 +5,7 @@ look at each recent pull request.
 """
 
 import random
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from typing import Annotated, Any
 
 import msgspec
@@ -41,6 +41,7 @@ class Tracked(msgspec.Struct, kw_only=True, omit_defaults=True):
     """The change under it, whose closing changes the report but does not update this one."""
     asked: tuple[str, ...] = ()
     retried: tuple[str, ...] = ()
+    ejected: bool = False
 
 
 class ChoreState(msgspec.Struct, kw_only=True, omit_defaults=True):
@@ -81,6 +82,12 @@ class ChoreState(msgspec.Struct, kw_only=True, omit_defaults=True):
         floors = {note.floor for note in self.notes.values()}
         known = {**self.floors, **survey.commits}
         self.floors = {sha: digest for sha, digest in known.items() if sha in floors}
+
+    def take_in_ejections(self, numbers: Set[int]) -> None:
+        """The queue may only edit a reply to say so, which updates no pull request."""
+        for number, note in self.notes.items():
+            note.due |= note.ejected != (number in numbers)
+            note.ejected = number in numbers
 
     def due(self, now: float) -> list[int]:
         """The most recently updated first: somebody is waiting for those."""

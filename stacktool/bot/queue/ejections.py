@@ -42,7 +42,11 @@ def record_ejection(replies: Replies, place: Batched, error: Refused) -> None:
         with suppress(StacktoolError):
             change = read_remote_stack(replies.session.context, change.number).known[change.number]
     ejection = Ejection(
-        number=change.number, head=change.head, summary=error.message, details=error.details
+        number=change.number,
+        head=change.head,
+        summary=error.message,
+        details=error.details,
+        commit=place.entry.commit,
     )
     others = [one for one in state.ejections if one.number != change.number]
     state.ejections = [*others, ejection][-_MAX_KEPT:]

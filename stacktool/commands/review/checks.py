@@ -2,10 +2,10 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Literal
 
-from stacktool.commands.queue import mention_queue
+from stacktool.commands.queue import mention_ejections, queue_news
 from stacktool.commands.review.comments import Location, location
 from stacktool.landing.failed_checks import current_checks, triage_changes
 from stacktool.policy.checks import newest
@@ -18,6 +18,7 @@ from stacktool.stack.plain import uncoloured
 from stacktool.stack.pulls import Check
 from stacktool.stack.threads import Anchor
 from stacktool.values import Value
+from stacktool.workspace.bot_state import Ejection
 from stacktool.workspace.context import Context
 from stacktool.workspace.trunk_files import read_policy
 
@@ -58,6 +59,8 @@ class CheckedChange(Value, frozen=True):
     """Those that passed only on a rerun."""
     hidden: str | None
     """If the token may not see all its checks, what it would take."""
+    failing_in_queue: tuple[FailedCheck, ...]
+    """On top of trunk, where the bot's queue has thrown it out for that."""
 
 
 class ChecksResult(Value, frozen=True):
@@ -76,14 +79,13 @@ def checks(
     dry_run: bool = False,
 ) -> ChecksResult:
     stack, changes = read_changes(context, name, verdicts=True)
-    mention_queue(context, stack, changes)
+    ejections = mention_ejections(context, queue_news(context, stack), changes)
     sorted_out = triage_changes(context, stack, changes, read_policy(context, stack.trunk_tip).land)
     failing = {n: [one for one in found if one.kind != "flaky"] for n, found in sorted_out.items()}
     notes = _annotations(context, stack, [(c, f.check) for c in changes for f in failing[c.number]])
 
     def of(change: Submitted) -> CheckedChange:
         pull, failures = change.pull, failing[change.number]
-        logs = {f.check: context.forge.review.log(f.check) for f in failures if log}
         reruns = _rerun(context, change, failures, dry_run) if rerun else {}
         states: list[str] = [check.state for check in newest(current_checks(change))]
         failed = (
@@ -94,7 +96,7 @@ def checks(
                 kind=one.kind,
                 below=one.below,
                 annotations=tuple(notes[one.check]),
-                log=None if (text := logs.get(one.check)) is None else log_end(text),
+                log=_log(context, one.check) if log else None,
                 rerun=reruns.get(one.check),
             )
             for one in failures
@@ -107,9 +109,22 @@ def checks(
             failing=tuple(failed),
             flaky=tuple(one.check.name for one in sorted_out[pull.number] if one.kind == "flaky"),
             hidden=pull.hidden_checks or pull.hidden_workflows or None,
+            failing_in_queue=tuple(_in_queue(context, ejections.get(pull.number), log)),
         )
 
     return ChecksResult(tuple(map(of, changes)), str(context.repo.root))
+
+
+def _in_queue(context: Context, ejection: Ejection | None, log: bool) -> Iterator[FailedCheck]:
+    ran = context.forge.commit_checks(ejection.commit) if ejection and ejection.commit else ()
+    for check in (check for check in newest(ran) if check.state == "failed"):
+        text = _log(context, check) if log else None
+        yield FailedCheck(check.name, check.url, check.summary, "new", None, (), text, None)
+
+
+def _log(context: Context, check: Check) -> tuple[str, ...] | None:
+    text = context.forge.review.log(check)
+    return None if text is None else log_end(text)
 
 
 def log_end(text: str) -> tuple[str, ...]:

@@ -7,7 +7,6 @@ from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from stacktool.commands.queue import QueueEntry, QueueNews, queue_news
-from stacktool.errors import StacktoolError
 from stacktool.landing.failed_checks import triage_changes
 from stacktool.landing.gating import judge
 from stacktool.policy.facts import GateOptions
@@ -139,20 +138,12 @@ def describe_all(
     verdicts = judge(context, stack, [*judged.values()], GateOptions())
     policy = read_policy(context, stack.trunk_tip)
     failures = triage_changes(context, stack, submitted, policy.land)
-    queue = _bots_queue(context) if policy.has_bot and submitted else QueueNews()
+    queue = queue_news(context, stack) if submitted else QueueNews()
     for number, verdict in verdicts.items():
         context.memory.seen.pull(number).approved = bool(verdict.approvers)
     described = (_describe(context, one, verdicts, failures) for one in shown)
     changes = (_in_queue(change, queue, stack) for change in described)
     return tuple(changes), verdicts
-
-
-def _bots_queue(context: Context) -> QueueNews:
-    try:
-        return queue_news(context)
-    except StacktoolError as error:
-        context.progress.notice(f"The bot's queue is not shown: {error.message}.")
-        return QueueNews()
 
 
 def _describe(
