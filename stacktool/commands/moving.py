@@ -60,9 +60,11 @@ class Mover:
 
     def down(self, steps: int | None) -> Moved:
         at = self._index()
-        if steps and not at:
+        if steps and at <= 0:
             raise Refused("you are at the bottom of the stack", hint="`stacktool top` goes back.")
-        return self._go(self._branch, self._stacks[self._branch].local[max(at - (steps or at), 0)])
+        return self._go(
+            self._branch, self._stacks[self._branch].local[max(at - steps, 0) if steps else 0]
+        )
 
     def goto(self, name: str) -> Moved:
         """This branch is searched first, and then those that share the most with it."""
@@ -85,11 +87,12 @@ class Mover:
         raise next(iter(errors), _no_stack())
 
     def _index(self) -> int:
+        """-1 below the bottom, where `git reset` of the lowest change leaves the user."""
         stack = self._stacks.get(self._branch)
         if not (stack and stack.local):
             read_offline_stack(self.engine.repo, self.engine.memory, self._here)
             raise _no_stack()
-        return [commit.sha for commit in stack.commits].index(self._here.head)
+        return next((at for at, c in enumerate(stack.commits) if c.sha == self._here.head), -1)
 
     def _holding(self, sha: str) -> str:
         """For a `HEAD` that was detached by hand, and whose commit must not be stranded."""
@@ -109,6 +112,8 @@ class Mover:
 
     def _way_up(self, branch: str, at: int) -> str | None:
         """The branch on which to take the next step."""
+        if at < 0:
+            return branch
         sha = self._stacks[branch].commits[at].sha
         ways: dict[str, str] = {}
         for ref in sorted(self._stacks, key=lambda ref: ref != branch):
