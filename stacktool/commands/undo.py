@@ -210,7 +210,7 @@ def _place(entry: UndoEntry, here: Position, found: Restored) -> str | None:
     then = next((sha for sha, twin in found.twins.items() if twin.sha == here.at), here.at)
     if here.branch == entry.after.branch and then == entry.after.at:
         at = entry.before.at
-    elif here.at in found.ids or then not in (row.after for row in entry.changes):
+    elif not then or here.at in found.ids or then not in (row.after for row in entry.changes):
         at = here.at if here.branch == entry.after.branch else None
     else:
         at = next(row.before for row in entry.changes if row.after == then)
