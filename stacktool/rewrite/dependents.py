@@ -1,12 +1,13 @@
 """The other local branches that stand on the commits of a rewrite."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from stacktool.git import heads
 from stacktool.git.repository import Repository
 from stacktool.progress import Silent
 from stacktool.read.branches import read_branches
 from stacktool.rewrite.building import build_whole, restacked
+from stacktool.stack.commits import short
 from stacktool.stack.model import Change, Stack
 from stacktool.stack.rewrites import (
     Build,
@@ -66,10 +67,7 @@ def follow(
     found = Followed({ref: m for ref, m in plan.others.items() if tips.get(ref) == m[0]})
     stacks = _standing_on(repo, memory, olds, but={plan.branch, *plan.others})
     if plan.is_switch or not plan.update_refs:
-        if names := ", ".join(branch_name(ref) or "" for ref in stacks):
-            found.notes.append(
-                f"These branches stay on the old commits: {names}. `stacktool restack` moves them."
-            )
+        found.notes += _left_behind(plan, stacks, olds)
         return found
     order = [plan.onto, *(row.after for row in build.done if row.after)]
     for ref, stack in stacks.items():
@@ -80,6 +78,21 @@ def follow(
         moved = moved_onto(repo, Position(ref, stack.tip or ""), onto, stack.local[shared:])
         found.rebuild(repo, moved, dry_run=dry_run)
     return found
+
+
+def _left_behind(plan: Rewrite, stacks: Mapping[str, Stack], olds: set[str]) -> Iterator[str]:
+    """To `restack`, a dropped commit right below a branch's own looks like one of its own."""
+    dropped = {step.source for step in plan.steps if step.action == "dropped"}
+    movable = []
+    for ref, stack in stacks.items():
+        name, top = branch_name(ref) or "", [c for c in stack.commits if c.sha in olds][-1]
+        if top.sha in dropped:
+            command = f"stacktool drop {short(top.sha)}"
+            yield f'{name} still has "{top.title}". On that branch, `{command}` takes it out too.'
+        else:
+            movable.append(name)
+    if names := ", ".join(movable):
+        yield f"These branches stay on the old commits: {names}. `stacktool restack` moves them."
 
 
 def with_dependents(
