@@ -1,5 +1,6 @@
 """`stacktool undo` and `stacktool redo`."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
@@ -27,9 +28,15 @@ def undo(
 
     def work() -> "UndoResult | UndoList":
         from stacktool.commands.undo import list_rewrites, undo
+        from stacktool.rewrite.engine import open_engine
 
+        if only_list:
+            with open_engine(
+                Path.cwd(), invocation.terminal, "undo --list", dry_run=True
+            ) as engine:
+                return list_rewrites(engine)
         with offline(invocation) as engine:
-            return list_rewrites(engine) if only_list else undo(engine)
+            return undo(engine)
 
     def show(result: "UndoResult | UndoList") -> None:
         from stacktool.commands.undo import UndoList

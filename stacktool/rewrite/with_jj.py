@@ -38,6 +38,7 @@ _INSTEAD = {
     "bottom": "jj edit 'roots(trunk()..@)'",
     "goto": "jj edit CHANGE",
     "undo": "jj undo",
+    "undo --list": "jj op log",
     "redo": "jj redo",
     "continue": "jj resolve",
     "abort": "jj undo",
