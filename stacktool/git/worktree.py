@@ -10,6 +10,7 @@ neither a lock nor an index in which unstaged edits have become staged.
 """
 
 import os
+import re
 import shlex
 import shutil
 import tempfile
@@ -19,8 +20,9 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path, PurePosixPath
 
+from stacktool import clock
 from stacktool.background import Background
-from stacktool.errors import Refused
+from stacktool.errors import Refused, StacktoolError
 from stacktool.git.isolation import as_options
 from stacktool.git.objects import Conflict
 from stacktool.git.repository import Repository
@@ -43,6 +45,7 @@ _MAX_ARGUMENTS = 100
 _PLAIN_MODES = ("000000", "100644", "100755")
 _PAGE = 4096
 _HOUR = 3600
+_LOCK_LOOKS = 20
 _TRIAL = "stacktool-index-"
 
 
@@ -88,6 +91,18 @@ class Worktree:
             raise self._explain("write-tree", outcome)
         return outcome.stdout.strip()
 
+    def await_index(self) -> None:
+        """An editor runs `git status` when files change, which locks the index for a moment."""
+        lock = self._repo.git_dir / "index.lock"
+        for _ in range(_LOCK_LOOKS):
+            if not lock.exists():
+                return
+            clock.sleep(0.1)
+        raise StacktoolError(
+            "another git process has locked the index",
+            rerun=f"Let it finish, or delete {lock} if it has crashed, and try again.",
+        )
+
     def snapshot(self) -> WorkState:
         index, files = self.staged_tree(), self.files()
         if index != files:
@@ -121,6 +136,17 @@ class Worktree:
         files = self._objects.merge(work.index, index, work.files)
         return files if isinstance(files, Conflict) else WorkState(index, files)
 
+    def absorbed(self, work: WorkState, old: str, new: str) -> WorkState | None:
+        """Of work done on `old`, the part that `new` has too. The way back would take it out."""
+        there = self.rebased(work, old, new)
+        if isinstance(there, Conflict) or (back := self.rebased(there, new, old)) == work:
+            return None
+        if isinstance(back, Conflict):
+            # That part borders on the rest, and cannot be told from it.
+            return work
+        merge = self._objects.merge_favouring_ours
+        return WorkState(merge(back.index, work.index, old), merge(back.files, work.files, old))
+
     def restaged(self, work: WorkState, patch: tuple[str, str] | None) -> WorkState:
         """With a patch applied to the index alone, if it still applies. The files have it all."""
         index = self._objects.merge(patch[0], work.index, patch[1]) if patch else work.index
@@ -153,8 +179,11 @@ class Worktree:
 
     def take_back(
         self, found: WorkState, targets: Sequence[WorkState], head: str, patch: str | None
-    ) -> None:
-        """Return to `found` from anywhere on the way through `targets`, and keep later edits."""
+    ) -> set[str]:
+        """Return to `found` from anywhere on the way through `targets`.
+
+        Files that were edited since stay as they are, and are returned.
+        """
         trees = self._objects.trees
         touched = {path for each in targets for path in self._differing(found.files, each.files)}
         touched |= self._absent_edits(found)
@@ -172,12 +201,15 @@ class Worktree:
                 hint="Move them elsewhere, and try again: that brings back the earlier edits.",
             )
         staged = {path for each in targets for path in self._differing(found.index, each.index)}
-        index = found.index if self.unmerged() else self.staged_tree()
+        # The index may be locked, which can be why the rewrite failed.
+        with self._trial() as env:
+            index = found.index if self.unmerged() else self._git.run("write-tree", env=env)
         wanted = WorkState(
             trees.with_paths_of(index, found.index, staged),
             trees.with_paths_of(now, found.files, touched - edited),
         )
         self.replace(wanted, also=touched)
+        return edited
 
     def start_conflict(self, patch: Commit) -> None:
         """Have git itself apply a commit, so that conflict styles, drivers and rerere all work."""
@@ -315,6 +347,7 @@ class Worktree:
     def _install(self, env: Mapping[str, str]) -> None:
         """Make the copy the real index, under git's own lock."""
         lock = self._repo.git_dir / "index.lock"
+        self.await_index()
         lock.touch(exist_ok=False)
         try:
             Path(env["GIT_INDEX_FILE"]).replace(lock)
@@ -341,6 +374,8 @@ class Worktree:
     def _explain(self, command: str, outcome: Outcome) -> Refused | GitFailed:
         lines = (line.removeprefix("error: ") for line in outcome.stderr.splitlines())
         details = [line.strip() for line in lines if not line.startswith(_NOISE)]
+        # git's sentences about these files speak of a merge, which the user has not asked for.
+        details = [re.sub(r"^[^']*'(.+)'.* merge\.$", r"\1", line) for line in details]
         if "not uptodate" in outcome.stderr:
             return Refused(
                 "a file has edits that git was told to overlook",

@@ -11,6 +11,7 @@ from stacktool.errors import StacktoolError
 from stacktool.git import heads
 from stacktool.git.repository import Repository
 from stacktool.git.worktree import WorkState, Worktree
+from stacktool.policy.verdicts import listing
 from stacktool.stack.rewrites import Position
 from stacktool.state_files import load_state, save_state
 from stacktool.values import Value
@@ -38,6 +39,7 @@ def writing_files(repo: Repository, point: Checkpoint, *, is_clear: bool = False
 
     Where the way `is_clear`, its trees are those of commits that a branch or the undo log keeps.
     """
+    Worktree(repo).await_index()
     if not is_clear:
         _prepare(repo, point)
     save_state(_path(repo), point)
@@ -46,7 +48,11 @@ def writing_files(repo: Repository, point: Checkpoint, *, is_clear: bool = False
     except (StacktoolError, OSError, KeyboardInterrupt):
         # Ctrl-C also reaches the git processes that read and write objects.
         repo.objects.close()
-        recover(repo)
+        try:
+            recover(repo)
+        except StacktoolError as error:
+            error.details += ("Some files may be changed. The next run puts them back.",)
+            raise
         raise
     if is_clear:
         _path(repo).unlink()
@@ -67,25 +73,33 @@ def was_interrupted(repo: Repository) -> bool:
     return _path(repo).exists()
 
 
-def recover(repo: Repository) -> None:
+def recover(repo: Repository) -> str:
+    """Returns what the user should know of it, if anything."""
     point = load_state(_path(repo), Checkpoint, if_damaged="`git status` shows what was written.")
     if not point:
-        return
+        return ""
     now, there, pending = heads.position(repo), point.there, read_pending(repo)
     if pending and pending.stop and pending != point.earlier:
         # The conflict was recorded, and the user may have worked on it since.
         _forget(repo)
-        return
+        return ""
+    news = "A command was interrupted while it wrote files."
     if now == point.here.for_git or (now == there.for_git and point.patch):
-        Worktree(repo).take_back(point.found, point.targets, point.here.head, point.patch)
+        kept = Worktree(repo).take_back(point.found, point.targets, point.here.head, point.patch)
         heads.set_head(repo, now, point.here)
         if there.branch and repo.resolve(there.branch) == there.commit:
             heads.set_ref(repo, there.branch, there.commit, point.tip, "interrupted")
         write_pending(repo, point.earlier)
+        news += " They are back as they were before it"
+        news += f", but for {listing(sorted(kept))}, edited since." if kept else "."
     elif now == there.for_git:
         # `HEAD` moves last, so the rewrite is done.
         write_pending(repo, None)
+        news = ""
+    else:
+        news += " HEAD has moved since, so they stay. Look for them in `git status`."
     _forget(repo)
+    return news
 
 
 def _forget(repo: Repository) -> None:

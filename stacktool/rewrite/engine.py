@@ -5,6 +5,7 @@ Only a conflict brings the worktree in earlier.
 
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, nullcontext
+from functools import partial
 from pathlib import Path
 
 from stacktool.errors import NotYet, Refused, UsageError
@@ -19,7 +20,7 @@ from stacktool.rewrite.checkpoint import Checkpoint, recover, was_interrupted, w
 from stacktool.rewrite.cost import cost_of, in_words
 from stacktool.rewrite.dependents import follow
 from stacktool.rewrite.stopping import come_back, folded_tree, stop
-from stacktool.rewrite.undo_log import UndoEntry, UndoLog, read_undo_log, recording
+from stacktool.rewrite.undo_log import UndoEntry, UndoLog, read_undo_log, record_absorbed, recording
 from stacktool.rewrite.with_jj import leave_to_jj, run_with_jj
 from stacktool.stack.rewrites import (
     Build,
@@ -84,7 +85,8 @@ class Engine(Value, frozen=True):
                 hint="Run that command again, without `--dry-run`.",
             )
         self.check_git_is_idle()
-        recover(self.repo)
+        if news := recover(self.repo):
+            self.progress.notice(news)
 
     def check_git_is_idle(self) -> None:
         if name := self.worktree.operation():
@@ -164,15 +166,15 @@ class Engine(Value, frozen=True):
         trees: Patch,
         reason: str,
         restage: Patch | None = None,
-    ) -> None:
+    ) -> WorkState | None:
         """Take the files from one tree to the other, and then the branch from `tip`, and `HEAD`.
 
-        `restage` is applied to the index alone.
+        `restage` is applied to the index alone. Returns the work that had to be carried, if any.
         """
         if trees[0] == trees[1] and not restage:
             if not self.dry_run:
                 heads.point(self.repo, here, there, tip, reason)
-            return
+            return None
         self.progress.step("Updating files")
         with nullcontext() if restage or self.dry_run else self.worktree.shortcut(*trees) as write:
             if write:
@@ -181,22 +183,35 @@ class Engine(Value, frozen=True):
                 with writing_files(self.repo, point, is_clear=True):
                     write()
                     heads.point(self.repo, here, there, tip, reason)
-                return
+                return None
         work = self.worktree.snapshot()
-        wanted = self.worktree.rebased(work, *trees)
-        if isinstance(wanted, Conflict):
-            raise Refused(
-                "your uncommitted edits conflict with the result",
-                details=wanted.paths,
-                hint="Nothing was changed. Commit them or `git stash` them, and try again.",
-            )
+        wanted = self._carried(
+            work, trees, is_visit=reason == "goto" or here.branch != there.branch
+        )
         wanted = self.worktree.restaged(wanted, restage)
         if self.dry_run:
             self.worktree.replace(wanted, dry_run=True)
-            return
+            return work
         with writing_files(self.repo, Checkpoint(here, work, (wanted,), there, tip)):
             self.worktree.replace(wanted)
             heads.point(self.repo, here, there, tip, reason)
+        return work
+
+    def _carried(self, work: WorkState, trees: Patch, *, is_visit: bool) -> WorkState:
+        """From a visit the user comes back, and not by `undo`, which knows what was absorbed."""
+        hint = "Nothing was changed. Commit them or `git stash` them, and try again."
+        wanted = self.worktree.rebased(work, *trees)
+        if isinstance(wanted, Conflict):
+            message = "your uncommitted edits conflict with the result"
+            raise Refused(message, details=wanted.paths, hint=hint)
+        if is_visit and (lost := self.worktree.absorbed(work, *trees)):
+            changed = partial(self.repo.objects.changed_paths, trees[0])
+            raise Refused(
+                "some of your uncommitted edits match that commit, and would vanish in it",
+                details=sorted({*changed(lost.index), *changed(lost.files)}),
+                hint=hint,
+            )
+        return wanted
 
     def _describe(self, plan: Rewrite, build: Build) -> RewriteResult:
         changes = rows(self.repo.objects, plan, build, dry_run=self.dry_run)
@@ -226,12 +241,17 @@ class Engine(Value, frozen=True):
         is_change = not self.dry_run and (end != plan.start or followed.moves)
         if not pending:
             self._check_staged_edits_stay(plan, end)
+        trees, work = (
+            (folded_tree(repo, plan), repo.objects.tree(end.head)),
+            pending and pending.work,
+        )
         with recording(repo, self._undo_log(), entry) if is_change else nullcontext():
             if not pending:
-                trees = folded_tree(repo, plan), repo.objects.tree(end.head)
-                self.move(plan.start, end, plan.replaces, trees, plan.command, plan.unstaged)
+                work = self.move(plan.start, end, plan.replaces, trees, plan.command, plan.unstaged)
             elif not self.dry_run:
                 notes += come_back(repo, pending, end)
+        if is_change and work and not plan.staged:
+            record_absorbed(repo, self.worktree.absorbed(work, *trees))
         if not self.dry_run:
             repo.move_refs(followed.moves, plan.command)
             entry.remember(self.memory)

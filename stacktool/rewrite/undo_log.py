@@ -7,10 +7,11 @@ from pathlib import Path
 from stacktool.errors import StacktoolError
 from stacktool.git import heads
 from stacktool.git.repository import Repository
+from stacktool.git.worktree import WorkState
 from stacktool.stack.descriptions import Text
 from stacktool.stack.rewrites import Ending, Move, Patch, Position, RewrittenChange
 from stacktool.state_files import load_state, save_state
-from stacktool.values import Value, field
+from stacktool.values import Value, field, replace
 from stacktool.workspace.memory import Memory
 
 DEPTH = 50
@@ -97,6 +98,15 @@ def recording(repo: Repository, log: UndoLog, entry: UndoEntry) -> Iterator[None
     except StacktoolError:
         write_undo_log(repo, log)
         raise
+
+
+def record_absorbed(repo: Repository, edits: WorkState | None) -> None:
+    """Uncommitted edits that the last rewrite has made as well come back with its `undo`."""
+    if edits:
+        log = read_undo_log(repo)
+        staged, unstaged = repo.objects.scratch(edits.files), (edits.index, edits.files)
+        last = replace(log.entries[-1], staged=staged, unstaged=unstaged)
+        write_undo_log(repo, replace(log, entries=(*log.entries[:-1], last)))
 
 
 def _path(repo: Repository) -> Path:

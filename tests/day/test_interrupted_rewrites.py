@@ -101,7 +101,7 @@ def test_a_kill_among_unedited_files_keeps_the_edits_beside_them(origin, clone):
 
     interrupt(ann, "KILL", "drop", "HEAD")
     # The checker would take the file that was written before the kill for one of Ann's.
-    assert ann.start("undo").communicate()[1] == ""
+    assert ann.start("undo").communicate()[1].endswith("back as they were before it.\n")
 
     assert everything(ann) == before
 
@@ -115,7 +115,7 @@ def test_edits_made_after_the_kill_are_kept(behind):
     assert "0.dat" in ann.run("sync", status=3).stderr
     (ann.path / "0.dat").rename(ann.path / "elsewhere")
 
-    ann.run("sync")
+    assert "but for 1.dat and 3.dat, edited since" in ann.run("sync").stderr
 
     texts = [(ann.path / name).read_text() for name in ("0.dat", "1.dat", "3.dat")]
     assert texts == [EDITED, lines(l5="trunk", l9="later"), lines(l5="trunk", l12=None)]

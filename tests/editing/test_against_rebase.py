@@ -12,6 +12,7 @@ from tests.day.looking import everything, lines
 from tests.harness.developer import Developer
 
 FIRST, _, LAST = os.environ.get("STACKTOOL_TEST_SEEDS", "1-4").partition("-")
+SEEDS = range(int(FIRST), int(LAST or FIRST) + 1)
 EDITS = 6
 
 
@@ -65,7 +66,7 @@ def draw(ann, chance, name):
     return ["goto", ours[at]], None
 
 
-@pytest.mark.parametrize("seed", range(int(FIRST), int(LAST or FIRST) + 1))
+@pytest.mark.parametrize("seed", SEEDS)
 def test_any_edits_match_git_and_are_undone(ann, tmp_path, seed):
     chance = random.Random(seed)
     begin(ann, chance)
@@ -96,6 +97,35 @@ def test_any_edits_match_git_and_are_undone(ann, tmp_path, seed):
     for refs in reversed(earlier):
         ann.run("undo")
         assert everything(ann)[1] == refs
+
+
+def scribble(ann, chance):
+    """Staged and unstaged edits among the stack's own lines, many of which take one back."""
+    for is_staged in (True, False):
+        for path in (ann.path / name for name in chance.sample(["x.txt", "y.txt", "z.txt"], 2)):
+            text = path.read_text().splitlines()
+            edited = [at for at, line in enumerate(text) if line.startswith("C")]
+            at = chance.choice(edited if edited and chance.random() < 0.6 else range(40))
+            text[at] = f"line {at + 1}" if at in edited else f"mine {at}"
+            path.write_text("\n".join(text) + "\n")
+        if is_staged:
+            ann.git("add", "x.txt", "y.txt", "z.txt")
+
+
+# With 53, an edit that the target has too borders on one that it lacks.
+@pytest.mark.parametrize("seed", sorted({*SEEDS, 53}))
+def test_work_among_the_stacks_own_lines_comes_back_from_anywhere(ann, seed):
+    chance = random.Random(seed)
+    begin(ann, chance)
+    scribble(ann, chance)
+    before = everything(ann)
+    for sha in shas(ann):
+        for there, back in (("drop", "undo"), ("goto", "top")):
+            status = ann.run(there, sha, status=None).status
+            assert status in (0, 3, 4)
+            if status != 3:
+                ann.run("abort" if status else back)
+            assert everything(ann) == before, f"{there} {sha}"
 
 
 # Stands in for git. From the first write on, it counts the moments before and after each call, and

@@ -158,3 +158,108 @@ def test_a_branch_made_of_an_amended_change_is_the_newer_one(abc):
     abc.run("restack")
 
     assert abc.git("rev-parse", "work~1") == abc.git("rev-parse", "side")
+
+
+TAKING_BACK = {
+    "an unstaged deletion": lambda ann: (ann.path / "c.txt").unlink(),
+    "a staged deletion": lambda ann: ann.git("rm", "-q", "c.txt"),
+    "an unstaged line": lambda ann: (ann.path / "a.txt").write_text(lines(l1="mine")),
+    "a staged line": lambda ann: ann.write({"a.txt": lines(l1="mine")}),
+}
+
+
+@pytest.fixture(params=TAKING_BACK)
+def taken_back(request, abc):
+    """An uncommitted edit takes back a part of C. One of them has another edit beside it."""
+    abc.amend("C", {"a.txt": lines(l9="debug")})
+    TAKING_BACK[request.param](abc)
+    return abc
+
+
+@pytest.mark.parametrize("command", ["down", "checkout 2"])
+def test_no_visit_swallows_an_edit_that_its_commit_matches(taken_back, command):
+    before = everything(taken_back)
+
+    assert "would vanish" in taken_back.run(*command.split(), status=3).stderr
+
+    assert everything(taken_back) == before
+
+
+def test_undo_gives_back_an_edit_that_a_rewrite_has_made_too(taken_back):
+    before = everything(taken_back)
+    taken_back.run("drop", 3)
+    after = everything(taken_back)
+
+    for command, state in [("undo", before), ("redo", after), ("undo", before)]:
+        taken_back.run(command)
+        assert everything(taken_back) == state, command
+
+
+@pytest.mark.parametrize("command", ["down", "drop 3", "goto 1"])
+def test_a_locked_index_stops_a_command_before_it_writes(abc, command):
+    before, lock = everything(abc), abc.path / ".git/index.lock"
+    lock.touch()
+
+    said = abc.start(*command.split()).communicate()[1]
+
+    lock.unlink()
+    assert "has locked the index" in said and everything(abc) == before
+
+
+@pytest.mark.parametrize(
+    "held", ["sleep 0.3; rm .git/index.lock", ":"], ids=["briefly", "for good"]
+)
+def test_an_index_that_gets_locked_while_files_are_written(abc, held):
+    abc.commit("D", {"a.txt": "new\n"})
+    (abc.path / ".git/info").mkdir(exist_ok=True)
+    (abc.path / ".git/info/attributes").write_text("a.txt filter=editor\n")
+    before = everything(abc)
+    smudge = f"touch .git/index.lock; ({held}) >/dev/null 2>&1 & cat"
+    abc.git("config", "filter.editor.smudge", smudge)
+
+    process = abc.start("down")
+    said = process.communicate()[1]
+
+    if held == ":":
+        (abc.path / ".git/index.lock").unlink()
+        assert "has locked the index" in said and everything(abc) == before
+    else:
+        assert (process.returncode, place(abc)) == (0, ("C", ""))
+
+
+@pytest.mark.parametrize(("command", "title"), [("top", "C"), ("up", "B"), ("bottom", "B")])
+def test_moving_on_after_a_reset_of_the_bottom(abc, command, title):
+    abc.run("bottom")
+    abc.git("reset", "-q", "--hard", "HEAD~")
+
+    abc.run(command)
+
+    assert (place(abc)[0], branch_titles(abc)) == (title, ["B", "C"])
+
+
+def test_undo_of_a_drop_leaves_someone_at_the_top_there(abc):
+    for command in ("bottom", "drop 2", "top", "undo"):
+        said = abc.run(*command.split()).stderr
+
+    assert place(abc) == ("C", "work") and "You stand on" not in said
+
+
+def test_undo_says_where_it_leaves_someone_in_mid_stack(abc):
+    abc.run("bottom")
+    abc.run("drop", 2)
+
+    assert "You stand on" in abc.run("undo").stderr and place(abc) == ("A", "")
+
+
+def test_a_branch_that_stands_on_a_dropped_commit_gets_a_step_that_works(abc):
+    abc.git("switch", "-q", "-c", "side", "HEAD~")
+    abc.commit("Side")
+    abc.git("switch", "-q", "work")
+
+    said = abc.run("drop", 2).stderr
+    abc.git("switch", "-q", "side")
+    abc.run(
+        *said.partition('side still has "B". On that branch, `stacktool ')[2].split("`")[0].split()
+    )
+
+    assert branch_titles(abc, "side") == ["A", "Side"]
