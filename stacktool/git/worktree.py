@@ -4,25 +4,19 @@ Files change through git's two-tree merge, which writes the paths that differ an
 which refuses as a whole if that would overwrite anything it was not told about. A few files that
 are known to be unedited are simply restored, which spares a look at all the rest.
 git makes an exception for ignored files, which can be the only copy of a secret. We do not.
-
-git works on a copy of the index, which then replaces the real one in one step. So a kill leaves
-neither a lock nor an index in which unstaged edits have become staged.
 """
 
 import os
 import re
 import shlex
-import shutil
-import tempfile
-import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path, PurePosixPath
 
-from stacktool import clock
 from stacktool.background import Background
-from stacktool.errors import Refused, StacktoolError
+from stacktool.errors import Refused
+from stacktool.git.index import Index
 from stacktool.git.isolation import as_options
 from stacktool.git.objects import Conflict
 from stacktool.git.repository import Repository
@@ -44,9 +38,6 @@ _NOISE = ("Please ", "Aborting", "fatal: ")
 _MAX_ARGUMENTS = 100
 _PLAIN_MODES = ("000000", "100644", "100755")
 _PAGE = 4096
-_HOUR = 3600
-_LOCK_LOOKS = 20
-_TRIAL = "stacktool-index-"
 
 
 class WorkState(Value, frozen=True):
@@ -61,6 +52,7 @@ class Worktree:
         self._repo = repo
         self._git = repo.git
         self._objects = repo.objects
+        self._index = Index(repo.git_dir)
 
     def operation(self) -> str | None:
         """The git command that has stopped halfway here."""
@@ -86,22 +78,11 @@ class Worktree:
         return bool(self._git.attempt("--no-optional-locks", "status", *options).stdout)
 
     def staged_tree(self) -> str:
+        self._index.await_unlocked()
         outcome = self._git.attempt("write-tree")
         if outcome.status:
             raise self._explain("write-tree", outcome)
         return outcome.stdout.strip()
-
-    def await_index(self) -> None:
-        """An editor runs `git status` when files change, which locks the index for a moment."""
-        lock = self._repo.git_dir / "index.lock"
-        for _ in range(_LOCK_LOOKS):
-            if not lock.exists():
-                return
-            clock.sleep(0.1)
-        raise StacktoolError(
-            "another git process has locked the index",
-            rerun=f"Let it finish, or delete {lock} if it has crashed, and try again.",
-        )
 
     def snapshot(self) -> WorkState:
         index, files = self.staged_tree(), self.files()
@@ -113,7 +94,7 @@ class Worktree:
 
     def files(self, also: Iterable[str] = ()) -> str:
         """The tracked files as a tree, conflict markers and all, and those of `also` that exist."""
-        with self._trial() as env:
+        with self._index.trial() as env:
             return self._stage_all(env, also)
 
     def copies(self, tracked: str, tree: str) -> set[str]:
@@ -156,7 +137,7 @@ class Worktree:
         self, wanted: WorkState, *, also: Iterable[str] = (), dry_run: bool = False
     ) -> None:
         """Overwrite the index, the tracked files and those of `also`, whatever they hold."""
-        with self._trial() as env:
+        with self._index.trial() as env:
             found = self._stage_all(env, also)
             self._spare_ignored(found, wanted.files)
             options = ("-m", "-u", "--no-recurse-submodules", *(("--dry-run",) if dry_run else ()))
@@ -165,7 +146,7 @@ class Worktree:
                 raise self._explain("read-tree", outcome)
             if not dry_run:
                 self._unstage(wanted, env)
-                self._install(env)
+                self._index.install(env)
 
     @contextmanager
     def shortcut(self, old: str, new: str) -> Iterator[Callable[[], None] | None]:
@@ -173,7 +154,10 @@ class Worktree:
 
         There is one if the trees differ in a few plain files that hold no work of the user's.
         """
-        with Background(partial(self._unedited_paths, old, new)) as look, self._trial() as env:
+        with (
+            Background(partial(self._unedited_paths, old, new)) as look,
+            self._index.trial() as env,
+        ):
             paths = look.finish()
             yield partial(self._overwrite, paths, new, env) if paths else None
 
@@ -202,7 +186,7 @@ class Worktree:
             )
         staged = {path for each in targets for path in self._differing(found.index, each.index)}
         # The index may be locked, which can be why the rewrite failed.
-        with self._trial() as env:
+        with self._index.trial() as env:
             index = found.index if self.unmerged() else self._git.run("write-tree", env=env)
         wanted = WorkState(
             trees.with_paths_of(index, found.index, staged),
@@ -214,13 +198,13 @@ class Worktree:
     def start_conflict(self, patch: Commit) -> None:
         """Have git itself apply a commit, so that conflict styles, drivers and rerere all work."""
         self._spare_ignored(patch.parents[0], patch.sha)
-        with self._trial() as env:
+        with self._index.trial() as env:
             outcome = self._write_files(
                 *("-c", "merge.renames=true", "-c", "merge.directoryRenames=conflict"),
                 *("cherry-pick", "--no-commit", patch.sha),
                 env=env,
             )
-            self._install(env)
+            self._index.install(env)
         # git would offer the throwaway commit's message to the user's next commit.
         (self._repo.git_dir / "MERGE_MSG").unlink(missing_ok=True)
         if outcome.status > 1:
@@ -276,7 +260,7 @@ class Worktree:
         )
         if outcome.status:
             raise self._explain("restore", outcome)
-        self._install(env)
+        self._index.install(env)
 
     def _spare_ignored(self, old: str, new: str) -> None:
         """Refuse if an ignored file is where `new` adds a file, or needs a folder."""
@@ -343,33 +327,6 @@ class Worktree:
     def _absent_edits(self, work: WorkState) -> set[str]:
         edited = self._differing(work.index, work.files, "--diff-filter=d")
         return {path for path in edited if not os.path.lexists(self._repo.root / path)}
-
-    def _install(self, env: Mapping[str, str]) -> None:
-        """Make the copy the real index, under git's own lock."""
-        lock = self._repo.git_dir / "index.lock"
-        self.await_index()
-        lock.touch(exist_ok=False)
-        try:
-            Path(env["GIT_INDEX_FILE"]).replace(lock)
-        except BaseException:
-            lock.unlink()
-            raise
-        lock.replace(self._repo.git_dir / "index")
-
-    @contextmanager
-    def _trial(self) -> Iterator[dict[str, str]]:
-        """The environment in which git works on a copy of the index."""
-        # A kill leaves one behind. A recent one may belong to a command that takes no lock.
-        for left in self._repo.git_dir.glob(f"{_TRIAL}*"):
-            with suppress(OSError):
-                if time.time() - left.stat().st_mtime > _HOUR:
-                    shutil.rmtree(left)
-        with tempfile.TemporaryDirectory(prefix=_TRIAL, dir=self._repo.git_dir) as folder:
-            copy, index = Path(folder, "index"), self._repo.git_dir / "index"
-            if index.exists():
-                # git tells from the index's own date which files it must read again.
-                shutil.copy2(index, copy)
-            yield {"GIT_INDEX_FILE": str(copy)}
 
     def _explain(self, command: str, outcome: Outcome) -> Refused | GitFailed:
         lines = (line.removeprefix("error: ") for line in outcome.stderr.splitlines())

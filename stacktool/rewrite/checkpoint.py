@@ -9,6 +9,7 @@ from pathlib import Path
 
 from stacktool.errors import StacktoolError
 from stacktool.git import heads
+from stacktool.git.index import Index
 from stacktool.git.repository import Repository
 from stacktool.git.worktree import WorkState, Worktree
 from stacktool.policy.verdicts import listing
@@ -39,7 +40,7 @@ def writing_files(repo: Repository, point: Checkpoint, *, is_clear: bool = False
 
     Where the way `is_clear`, its trees are those of commits that a branch or the undo log keeps.
     """
-    Worktree(repo).await_index()
+    Index(repo.git_dir).await_unlocked()
     if not is_clear:
         _prepare(repo, point)
     save_state(_path(repo), point)

@@ -185,10 +185,8 @@ class Engine(Value, frozen=True):
                     heads.point(self.repo, here, there, tip, reason)
                 return None
         work = self.worktree.snapshot()
-        wanted = self._carried(
-            work, trees, is_visit=reason == "goto" or here.branch != there.branch
-        )
-        wanted = self.worktree.restaged(wanted, restage)
+        is_visit = reason == "goto" or here.branch != there.branch
+        wanted = self.worktree.restaged(self._carried(work, trees, is_visit), restage)
         if self.dry_run:
             self.worktree.replace(wanted, dry_run=True)
             return work
@@ -197,7 +195,7 @@ class Engine(Value, frozen=True):
             heads.point(self.repo, here, there, tip, reason)
         return work
 
-    def _carried(self, work: WorkState, trees: Patch, *, is_visit: bool) -> WorkState:
+    def _carried(self, work: WorkState, trees: Patch, is_visit: bool) -> WorkState:
         """From a visit the user comes back, and not by `undo`, which knows what was absorbed."""
         hint = "Nothing was changed. Commit them or `git stash` them, and try again."
         wanted = self.worktree.rebased(work, *trees)
@@ -241,10 +239,8 @@ class Engine(Value, frozen=True):
         is_change = not self.dry_run and (end != plan.start or followed.moves)
         if not pending:
             self._check_staged_edits_stay(plan, end)
-        trees, work = (
-            (folded_tree(repo, plan), repo.objects.tree(end.head)),
-            pending and pending.work,
-        )
+        trees = folded_tree(repo, plan), repo.objects.tree(end.head)
+        work = pending.work if pending else None
         with recording(repo, self._undo_log(), entry) if is_change else nullcontext():
             if not pending:
                 work = self.move(plan.start, end, plan.replaces, trees, plan.command, plan.unstaged)
