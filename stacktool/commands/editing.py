@@ -63,9 +63,10 @@ def plan_of(memory: Memory, editing: Editing, command: RewriteCommand) -> Rewrit
     plan = editing.plan(command)
     if editing.live:
         return plan
+    numbers = memory.ended_on(editing.start.branch).union(filter(None, map(number_in, endings)))
     notes = (
         f"Nothing is left to submit. `stacktool abandon {number}` closes #{number}."
-        for number in map(number_in, endings)
+        for number in sorted(numbers, reverse=True)
     )
     return replace(plan, notes=tuple(notes))
 

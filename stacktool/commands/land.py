@@ -13,7 +13,7 @@ from stacktool.landing.native import looking_ahead
 from stacktool.landing.result import Cleanup, LandResult
 from stacktool.landing.run import Landing
 from stacktool.policy.landing import LandOptions
-from stacktool.read.local import with_commits
+from stacktool.read.local import numbers_in, with_commits
 from stacktool.read.remote import read_remote_stack
 from stacktool.stack.model import Stack, Submitted
 from stacktool.values import replace
@@ -39,6 +39,7 @@ def land(
         options = replace(options, command=f"stacktool land {number}")
     with looking_ahead(context, number):
         stack = read_remote_stack(context, number, trunk=options.trunk, verdicts=True)
+        _check_not_ended(context, stack)
         if goes_by_bot(context, stack, options):
             if local:
                 check_submitted(context, stack, stack.unlanded, local)
@@ -62,6 +63,24 @@ def land(
         error.result = error.result or landing.result()
         raise
     return _carry_out(landing)
+
+
+def _check_not_ended(context: Context, stack: Stack) -> None:
+    """A number takes what the forge has, but not what the user has told us to close."""
+    seen = context.memory.seen
+    endings = ((c.number, seen.pull(c.number).ending) for c in stack.unlanded if c.pull.is_open)
+    for number, ending in endings:
+        if ending and number not in _local_numbers(context, stack):
+            how = "folded into another change" if ending.into else "dropped from your stack"
+            raise Refused(
+                f"#{number} was {how}, and would land all the same",
+                hint=f"Run `stacktool submit` first, or `stacktool abandon {number}`. "
+                f"To land it after all, run `stacktool checkout {stack.path[-1].number}`.",
+            )
+
+
+def _local_numbers(context: Context, stack: Stack) -> list[int]:
+    return numbers_in(with_commits(context, stack, stack_top(context.repo)).local)
 
 
 def _mention_bot(context: Context, stack: Stack) -> None:
@@ -105,7 +124,8 @@ def check_submitted(context: Context, stack: Stack, changes: Sequence[Submitted]
         if change is None:
             return
         if change.number != number:
-            done = "moved in" if change.number in local else "dropped from"
+            is_kept = change.number in (*local, *_local_numbers(context, stack))
+            done = "moved in" if is_kept else "dropped from"
             raise _unsubmitted(stack, f"#{change.number} was {done} your stack since you submitted")
         if (drift := local[number].drift) and drift.edited:
             problem = f"#{number} has local edits that were never submitted"

@@ -90,6 +90,11 @@ class Memory(Cache[_File]):
         seen = every.get(site) or next(knowing, None) or every.setdefault(site, Seen())
         return seen.pull(int(number))
 
+    def ended_on(self, branch: str | None) -> set[int]:
+        """The pull requests that a submit of this branch is still to close."""
+        pulls = (pair for seen in self.value.repositories.values() for pair in seen.pulls.items())
+        return {n for n, p in pulls if p.ending and p.ending.branch == branch and not p.closed}
+
     def trunks(self) -> set[str]:
         """Every branch that this clone has seen as a trunk, on any remote."""
         every = self.value.repositories.values()

@@ -204,3 +204,38 @@ def test_a_drop_loads_nothing_for_the_forge_and_looks_at_no_other_file(abc):
     gits = [line for line in said if "git " in line]
     assert any(" restore " in line for line in gits) and len(gits) <= 17
     assert not any(" read-tree " in line or " add " in line for line in gits)
+
+
+@pytest.mark.parametrize("edit", ["drop 1", "fold 1 --into 3"])
+def test_a_number_does_not_land_what_was_taken_out(abc, edit):
+    abc.run(*edit.split())
+
+    said = abc.run("land", 2, status=3).stderr
+
+    assert "#1 was" in said and "`stacktool checkout 2`" in said and abc.wrote_nothing()
+    abc.run("checkout", 2)
+    abc.run("land", 2)
+    assert abc.trunk_log()[-2:] == ["A (#1)", "B (#2)"]
+
+
+def test_a_drop_that_no_submit_will_get_to_is_not_offered_for_landing(abc):
+    abc.run("drop", 3)
+    assert "the next submit of its stack closes it" in abc.run("status").stdout
+    abc.run("land")
+    abc.run("sync")
+
+    assert "Next: stacktool abandon 3" in abc.run("status", "--all").stdout
+
+
+def test_dropping_the_last_change_names_all_that_stay_open(abc):
+    for number in (1, 2, 3):
+        said = abc.run("drop", number).stderr
+
+    assert all(f"`stacktool abandon {number}`" in said for number in (1, 2, 3))
+
+
+def test_land_tells_a_move_from_a_drop(abc):
+    abc.run("move", 3, "--bottom")
+    abc.run("bottom")
+
+    assert "#1 was moved in your stack" in abc.run("land", status=3).stderr

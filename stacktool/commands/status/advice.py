@@ -136,8 +136,22 @@ def advise(changes: Sequence[ChangeStatus], plans: DryRuns) -> NextStep | None:
     by_number = {change.number: change for change in changes}
     unlanded = [by_number[c.number] for c in plans.stack.unlanded if c.number in by_number]
     local = [change for change in changes if change.commit]
-    step = _catching_up(local, plans) or _answering(unlanded, plans) or _landing(unlanded, plans)
-    return step or _saving_late_edits(plans)
+    return (
+        _catching_up(local, plans)
+        or _closing(unlanded, plans)
+        or _answering(unlanded, plans)
+        or _landing(unlanded, plans)
+        or _saving_late_edits(plans)
+    )
+
+
+def _closing(unlanded: Sequence[ChangeStatus], plans: DryRuns) -> NextStep | None:
+    """With none of its stack left to submit, nothing else would."""
+    seen = plans.context.memory.seen
+    for change in reversed(unlanded):
+        if change.is_open and not change.commit and seen.pull(change.number or 0).ending:
+            return NextStep(f"stacktool abandon {change.number}", "to close what you have dropped")
+    return None
 
 
 def _saving_late_edits(plans: DryRuns) -> NextStep | None:

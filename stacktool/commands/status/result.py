@@ -127,6 +127,7 @@ class StatusResult(Value, frozen=True):
 
 
 _PARTLY = "its newest revision has edits that did not land"
+_ENDED = "you have dropped or folded it, so the next submit of its stack closes it"
 
 
 def describe_all(
@@ -160,6 +161,7 @@ def _describe(
     pull, objections = change.pull, opinions(change.pull, "changes-requested")
     is_own = pull.is_open and pull.author == context.memory.seen.viewer
     is_partly_landed = bool(change.landed) and not is_whole(context.repo.objects, change)
+    is_ended = pull.is_open and not commit and bool(context.memory.seen.pull(pull.number).ending)
     return ChangeStatus(
         title=pull.title,
         state=_state_of(change, verdict),
@@ -183,7 +185,7 @@ def _describe(
         unanswered_threads=pull.discussion.unanswered(pull.author) if is_own else 0,
         commented_by=pull.discussion.voices(but={pull.author, *(r.author for r in pull.reviews)}),
         reasons=verdict.reasons,
-        notes=(*verdict.notes, *[_PARTLY] * is_partly_landed),
+        notes=(*verdict.notes, *[_PARTLY] * is_partly_landed, *[_ENDED] * is_ended),
     )
 
 
