@@ -1,14 +1,17 @@
 """`restack`: put what plain git has left behind back on top, in this branch and in the others."""
 
 from stacktool.git import heads
+from stacktool.policy.verdicts import listing
 from stacktool.progress import Silent
 from stacktool.read.branches import stack_of
+from stacktool.read.local import numbers_in
 from stacktool.read.offline import known_trunks, read_offline_stack
 from stacktool.read.versions import DETACHED, Versions, read_versions
 from stacktool.rewrite.building import build_whole
 from stacktool.rewrite.dependents import Followed, moved_onto
 from stacktool.rewrite.editing import Editing
 from stacktool.rewrite.engine import Engine
+from stacktool.stack.commits import short
 from stacktool.stack.model import Stack
 from stacktool.stack.rewrites import (
     Position,
@@ -30,6 +33,11 @@ def restack(engine: Engine) -> RewriteResult:
         engine.repo.objects, start, versions.stacks.get(versions.current, Stack(()))
     )
     editing.autosquash()
+    for stray in editing.stray_fixups():
+        engine.progress.notice(
+            f"{stray.label} names no change of this stack. Run `stacktool fold {short(stray.sha)} "
+            f"--into OTHER`, or `stacktool amend {short(stray.sha)} --title TITLE`."
+        )
     if len(editing.live) < len(editing.steps):
         return engine.edit(replace(editing.plan("restack"), update_refs=True))
     return engine.edit(_catching_up(engine, start, versions))
@@ -57,7 +65,10 @@ def plan_rejoining(engine: Engine) -> Rewrite | None:
         if heir := lower[-1] if old.sha == left_at else next(heirs, None):
             editing.stand_in(heir, old.sha)
     editing.autosquash()
-    return editing.plan("restack")
+    gone = [f"#{n}" for n in reversed(numbers_in(stack.local)) if n not in numbers_in(joined.local)]
+    notes = (f"{start.name} no longer has {listing(gone)}.",) if gone else ()
+    plan = editing.plan("restack")
+    return replace(plan, notes=(*plan.notes, *notes))
 
 
 def _catching_up(engine: Engine, start: Position, versions: Versions) -> Rewrite:

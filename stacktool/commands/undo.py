@@ -2,16 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from shlex import quote
 
 from stacktool.errors import Refused
 from stacktool.git import heads
-from stacktool.git.objects import Objects
+from stacktool.git.objects import Conflict, Objects
 from stacktool.read.offline import number_in
 from stacktool.rewrite.dependents import why_not_free
 from stacktool.rewrite.engine import Engine
-from stacktool.rewrite.going_back import Restored, clean, is_back, moved_on, restored
+from stacktool.rewrite.going_back import Restored, clean, is_back, moved_on, restored, where_head_is
 from stacktool.rewrite.undo_log import UndoEntry, UndoLog, read_undo_log, write_undo_log
-from stacktool.stack.commits import Commit
+from stacktool.stack.commits import Commit, short
 from stacktool.stack.links import read_link
 from stacktool.stack.rewrites import (
     Move,
@@ -174,20 +175,13 @@ def _restore(engine: Engine, entry: UndoEntry, here: Position) -> UndoResult:
         found, there = Restored(here.commit), here
     else:
         found = restored(engine, entry, before, after, here.commit)
-        there = Position(here.branch, found.tip, _place(entry, here, found))
-        if (left := entry.before.left) and here.branch == entry.before.branch:
-            # Only `HEAD` had what the user did with plain git, so it goes back there.
-            there = replace(there, at=entry.before.at, left=found.ids.get(left, left))
-            notes.append(
-                f"HEAD is on your {objects.commit(there.head).label} again, without the rest on "
-                "top. `stacktool restack` puts that back."
-            )
-        elif there.at:
-            notes.append(
-                f"You stand on {objects.commit(there.at).label}. `stacktool top` goes to the top."
-            )
+        there = _position(engine, entry, here, found)
         # What `amend` and `absorb` took from the index goes back there.
         edits = entry.before.head, entry.staged or entry.before.head
+        if isinstance(objects.replay(*edits, there.head), Conflict) and not there.left:
+            # Those edits only fit the change that they were made on.
+            there = replace(there, at=found.ids.get(entry.before.at or "", entry.before.at))
+        notes += where_head_is(objects, there)
         trees = objects.tree(here.head), clean(objects.replay(*edits, there.head), entry)
         engine.move(
             here, there, here.commit, trees, "undo", restage=entry.unstaged and entry.unstaged[::-1]
@@ -203,6 +197,21 @@ def _restore(engine: Engine, entry: UndoEntry, here: Position) -> UndoResult:
         others=tuple(MovedBranch(branch_name(ref) or "", *move) for ref, move in others.items()),
         undone=entry.command,
     )
+
+
+def _position(engine: Engine, entry: UndoEntry, here: Position, found: Restored) -> Position:
+    """Only `HEAD` has what the user did with plain git in mid-stack, so it must stay on that."""
+    if here.left and here.at != entry.after.at:
+        if not engine.repo.history.is_ancestor(here.left, found.tip):
+            raise Refused(
+                f"what you have done with git stands on the result of `stacktool {entry.command}`",
+                hint="Nothing was changed. To leave that behind, as the commit "
+                f"{short(here.head)}, run `git switch {quote(here.name)}`, and try again.",
+            )
+        return replace(here, commit=found.tip)
+    if (left := entry.before.left) and here.branch == entry.before.branch:
+        return Position(here.branch, found.tip, entry.before.at, found.ids.get(left, left))
+    return Position(here.branch, found.tip, _place(entry, here, found))
 
 
 def _place(entry: UndoEntry, here: Position, found: Restored) -> str | None:

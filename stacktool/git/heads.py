@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 
 from stacktool.background import Background
 from stacktool.errors import Refused, UsageError
@@ -48,6 +48,11 @@ def since_switch(repo: Repository) -> tuple[str | None, list[str]]:
     return None, been
 
 
+def detached_past(repo: Repository) -> list[str]:
+    """Where a detached `HEAD` has been on its way to the commit that it has now."""
+    return [*since_switch(repo)[1], *_way_to(_reflog(repo))]
+
+
 def before_branching(repo: Repository, branch: str) -> list[str]:
     """Where a detached `HEAD` had been when it was given this branch, as by `git switch -c`."""
     entries = _reflog(repo)
@@ -55,11 +60,19 @@ def before_branching(repo: Repository, branch: str) -> list[str]:
     been: list[str] = []
     for at, (sha, reason) in enumerate(entries[:-1]):
         if re.fullmatch(made, reason) and entries[at + 1][0] == sha:
-            for earlier, why in entries[at + 1 :]:
-                been.append(earlier)
-                if why.startswith(_SWITCH):
-                    break
+            been += _way_to(entries[at + 1 :])
     return been
+
+
+def _way_to(entries: Sequence[tuple[str, str]]) -> Iterator[str]:
+    """Back to the last switch. If that came back to a detached commit, on from where it left."""
+    awaited = None
+    for sha, reason in entries:
+        if awaited:
+            awaited = None if reason.startswith(f"{_SWITCH}{awaited} to ") else awaited
+            continue
+        yield sha
+        awaited = sha if reason.startswith(_SWITCH) else None
 
 
 def _reflog(repo: Repository) -> list[tuple[str, str]]:

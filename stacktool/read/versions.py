@@ -192,7 +192,7 @@ class Versions:
         """Every commit that the branch has had on top of trunk, with its present ones."""
         if ref not in self._pasts:
             history = self.repo.history
-            tips = heads.since_switch(self.repo)[1] if ref == DETACHED else history.former_tips(ref)
+            tips = heads.detached_past(self.repo) if ref == DETACHED else history.former_tips(ref)
             tips += heads.before_branching(self.repo, ref)
             shas = history.between(self.branches.trunks, [*tips, self.stacks[ref].tip or ref])
             self._pasts[ref] = {sha: self.repo.objects.commit(sha) for sha in shas[-_MAX_PAST:]}

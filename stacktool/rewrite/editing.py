@@ -131,10 +131,12 @@ class Editing(Value):
     def autosquash(self) -> None:
         """Fold each `fixup!`, `squash!` and `amend!` into its commit, as `git rebase` does."""
         for change in self.live:
-            draft, lower = self.draft(change), self.live[: self.live.index(change)]
-            if not (match := _FIXUP.fullmatch(draft.title)) or not (
-                into := self._named(match[2], lower)
-            ):
+            draft, at = self.draft(change), self.live.index(change)
+            lower, upper = self.live[:at], self.live[at + 1 :]
+            if not (match := _FIXUP.fullmatch(draft.title)):
+                continue
+            # One that was made in mid-stack can be for a change further up.
+            if not (into := self._named(match[2], lower) or self._named(match[2], upper)):
                 continue
             kept, body = self.draft(into), draft.text.partition("\n")[2].strip()
             message = None
@@ -145,14 +147,19 @@ class Editing(Value):
                     kept.text, replace(draft, message=body, encoding=None), kept.author
                 )
             self._merge(change, into, message)
-            self.stand_in(lower[-1], change)
+            if lower:
+                self.stand_in(lower[-1], change)
 
-    def _named(self, name: str, lower: Sequence[str]) -> str | None:
-        titles = {change: self.objects.commit(change).title for change in lower}
+    def stray_fixups(self) -> list[Commit]:
+        """After `autosquash`, those that name no change."""
+        return [draft for draft in map(self.draft, self.live) if _FIXUP.fullmatch(draft.title)]
+
+    def _named(self, name: str, among: Sequence[str]) -> str | None:
+        titles = {change: self.objects.commit(change).title for change in among}
         found = (
-            *(change for change in lower if titles[change] == name),
-            *(change for change in lower if len(name) >= 4 and change.startswith(name)),
-            *(change for change in lower if titles[change].startswith(name)),
+            *(change for change in among if titles[change] == name),
+            *(change for change in among if len(name) >= 4 and change.startswith(name)),
+            *(change for change in among if titles[change].startswith(name)),
         )
         return next(iter(found), None)
 

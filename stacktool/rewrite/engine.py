@@ -214,11 +214,12 @@ class Engine(Value, frozen=True):
     def _describe(self, plan: Rewrite, build: Build) -> RewriteResult:
         changes = rows(self.repo.objects, plan, build, dry_run=self.dry_run)
         is_real = not self.dry_run or build.tip in (plan.onto, *(row.after for row in changes))
+        kept = {row.number for row in changes if row.action != "emptied"}
         emptied = (
             f"#{row.number} has nothing left to change. If it is open, "
             f"`stacktool abandon {row.number}` closes it."
             for row in changes
-            if row.action == "emptied" and row.number and row.before
+            if row.action == "emptied" and row.number and row.before and row.number not in kept
         )
         return RewriteResult(
             branch=branch_name(plan.branch),

@@ -17,6 +17,7 @@ from stacktool.stack.commits import Commit, short
 from stacktool.stack.descriptions import commit_text
 from stacktool.stack.links import link_url, read_source, with_link
 from stacktool.stack.model import MAX_CHANGES
+from stacktool.stack.rewrites import Position
 from stacktool.values import Value
 
 
@@ -127,3 +128,15 @@ def moved_on(entry: UndoEntry) -> Refused:
         f"HEAD has been rewritten or moved since `stacktool {entry.command}`",
         hint=f"To go back all the same, run `git reset --keep {short(entry.before.commit)}`.",
     )
+
+
+def where_head_is(objects: Objects, there: Position) -> list[str]:
+    """Notes for a user who is back on their branch, and yet not at its top."""
+    if not there.at:
+        return []
+    label = objects.commit(there.at).label
+    if there.left:
+        return [
+            f"HEAD is on your {label}, without the rest on top. `stacktool restack` puts that back."
+        ]
+    return [f"You stand on {label}. `stacktool top` goes to the top."]

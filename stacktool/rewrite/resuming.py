@@ -4,6 +4,7 @@ from stacktool.errors import NotYet, Refused
 from stacktool.git import heads
 from stacktool.git.worktree import WorkState
 from stacktool.rewrite.engine import Engine
+from stacktool.rewrite.going_back import where_head_is
 from stacktool.stack.commits import short
 from stacktool.stack.rewrites import Position, Rewrite, RewriteResult, branch_name
 from stacktool.values import replace
@@ -118,6 +119,7 @@ def abort(engine: Engine, recorded: Pending) -> RewriteResult:
         notes += _set_aside(engine, pending) if has_left else _restore(engine, pending, here)
         heads.set_head(repo, here, start)
         write_pending(repo, None)
+    notes += where_head_is(repo.objects, start)
     return RewriteResult(branch_name(start.branch), here.commit, start.head, notes=tuple(notes))
 
 

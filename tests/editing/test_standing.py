@@ -263,3 +263,85 @@ def test_a_branch_that_stands_on_a_dropped_commit_gets_a_step_that_works(abc):
     )
 
     assert branch_titles(abc, "side") == ["A", "Side"]
+
+
+def test_undo_keeps_a_commit_that_git_has_made_in_mid_stack(abc):
+    abc.run("drop", 2)
+    abc.run("bottom")
+    abc.commit("New")
+
+    assert "`stacktool restack` puts that back" in abc.run("undo").stderr
+    abc.run("top")
+
+    assert branch_titles(abc) == ["A", "New", "B", "C"]
+
+
+def test_undo_refuses_under_a_commit_that_stands_on_its_result(abc):
+    abc.run("drop", 1)
+    abc.run("bottom")
+    abc.commit("New")
+    before = everything(abc)
+
+    assert "`git switch work`" in abc.run("undo", status=3).stderr
+    assert everything(abc) == before
+    abc.git("switch", "-q", "work")
+    abc.run("undo")
+    assert branch_titles(abc) == ["A", "B", "C"]
+
+
+def test_undo_returns_to_where_the_edits_that_it_gives_back_were_made(abc):
+    abc.write({"c.txt": lines(l1="new")})
+    before = everything(abc)
+    abc.run("amend")
+    abc.run("down")
+
+    abc.run("undo")
+
+    assert everything(abc) == before
+
+
+@pytest.mark.parametrize("then", ["", "switch -qc keep"])
+def test_restack_finds_an_amend_that_was_left_and_returned_to(abc, then):
+    abc.run("down")
+    abc.write({"b.txt": lines(l1="new")})
+    for command in filter(
+        None, ["commit -q --amend --no-edit", "switch -q main", "switch -qd -", then]
+    ):
+        abc.git(*command.split())
+
+    abc.run("restack")
+
+    assert abc.git("rev-parse", "work~1") == abc.git("rev-parse", "HEAD")
+
+
+def test_a_change_that_was_picked_further_down_is_not_called_empty(abc):
+    abc.run("bottom")
+    abc.git("cherry-pick", "work")
+
+    assert "abandon" not in abc.run("top").stderr
+    assert branch_titles(abc) == ["A", "C", "B"]
+
+
+def test_changes_that_git_has_taken_out_are_named(abc):
+    abc.run("down")
+    abc.git("reset", "-q", "--hard", "origin/main")
+
+    assert "work no longer has #1 and #2." in abc.run("top").stderr
+
+
+@pytest.mark.parametrize("reset", ["HEAD", "HEAD~"])
+def test_a_fixup_reaches_a_change_above_it(abc, reset):
+    abc.run("bottom")
+    abc.git("reset", "-q", "--hard", reset)
+    abc.commit("fixup! C", {"more.txt": "more\n"})
+
+    abc.run("top")
+
+    assert branch_titles(abc)[-2:] == ["B", "C"]
+    assert abc.git("show", "--format=", "--name-only").split() == ["c.txt", "more.txt"]
+
+
+def test_restack_names_a_fixup_of_nothing(abc):
+    abc.commit("fixup! Gone", {"more.txt": "more\n"})
+
+    assert "names no change of this stack" in abc.run("restack").stderr
