@@ -71,10 +71,10 @@ class Cache(Generic[T]):
             self.value = load_state(path, kind) or self.value
         except (Newer, Damaged, OSError) as error:
             self._is_newer = isinstance(error, Newer)
-        self._saved = msgspec.to_builtins(self.value)
+        self._saved = self._contents()
 
     def save(self) -> None:
-        if not self._is_newer and (state := msgspec.to_builtins(self.value)) != self._saved:
+        if not self._is_newer and (state := self._contents()) != self._saved:
             save_state(self._path, self.value)
             self._saved, self._stamp = state, self._modified()
 
@@ -83,6 +83,10 @@ class Cache(Generic[T]):
         with suppress(OSError):
             if self._modified() == self._stamp:
                 self.save()
+
+    def _contents(self) -> str:
+        """To compare. Indenting, as the file does, is much slower."""
+        return json.dumps(msgspec.to_builtins(self.value))
 
     def _modified(self) -> int | None:
         return self._path.stat().st_mtime_ns if self._path.is_file() else None

@@ -11,7 +11,7 @@ from stacktool.commands.editing import drop
 from stacktool.errors import Refused, StacktoolError
 from stacktool.forge.protocol import PullEdit, Query
 from stacktool.landing.restack import Restack
-from stacktool.read.landed import has_late_edits
+from stacktool.read.landed import has_late_edits, holds, saving_late_edits
 from stacktool.read.local import with_commits
 from stacktool.read.queries import check_can_write
 from stacktool.read.remote import read_remote_stack
@@ -63,6 +63,7 @@ def abandon(
     """`confirm` sees the plan, and raises to stop it."""
     context.progress.step("Reading the stack")
     restack, result = _plan(context, number)
+    _mention_late_edits(context, restack.stack, restack.stack.known[number])
     if dry_run:
         return result
     if confirm and (result.was_open or result.above):
@@ -88,6 +89,14 @@ def with_commit_dropped(engine: Engine, result: AbandonResult) -> AbandonResult:
         stopped = error.result if isinstance(error.result, RewriteResult) else None
         error.result = replace(result, dropped=stopped)
         raise
+
+
+def _mention_late_edits(context: Context, stack: Stack, change: Submitted) -> None:
+    if change.landed and not holds(context.repo.objects, stack.trunk_tip, change.patch):
+        context.progress.notice(
+            f"#{change.number} has landed without its latest edits. "
+            + saving_late_edits(change.number)
+        )
 
 
 def _plan(context: Context, number: int) -> tuple[Restack, AbandonResult]:

@@ -4,12 +4,12 @@ A slot goes whole or not at all. A lease protects a branch from a push, but not 
 that is opened on it, so the forge is read again after the user has been asked.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from itertools import groupby
 from typing import Literal
 
 from stacktool.forge.protocol import Query
-from stacktool.read.landed import find_landed
+from stacktool.read.landed import find_landed, holds
 from stacktool.read.queries import check_can_write, existing_tip, widen
 from stacktool.stack.locating import pull_from
 from stacktool.stack.pulls import PullRequest, View
@@ -139,11 +139,14 @@ def _describe(
     described = []
     for slot, tips in slots.items():
         pull, head = pulls[slot], tips.get(slot.head)
+        fate = _fate(pull, head, landed)
+        if fate == "landed" and pull and pull.state == "closed" and (orig := tips.get(slot.orig)):
+            fate = _fate_of_closed(context, orig, head or orig, (landed[pull.number], tip))
         commit = _work_in(context, slot, tips)
         described.append(
             UnusedSlot(
                 slot=str(slot),
-                fate=_fate(pull, head, landed),
+                fate=fate,
                 number=pull.number if pull else None,
                 url=pull.url if pull else None,
                 title=pull.title if pull else context.repo.objects.commit(commit).title,
@@ -167,3 +170,11 @@ def _fate(pull: PullRequest | None, head: str | None, landed: Mapping[int, str])
     if pull and (pull.number in landed or (pull.state == "merged" and not Slot.of(pull.base))):
         return "landed" if head in (None, pull.head_sha) else "pushed-after-landing"
     return "never-landed"
+
+
+def _fate_of_closed(context: Context, orig: str, head: str, on_trunk: Iterable[str]) -> Fate:
+    """A pull request is closed at any head, also at one that is newer than what landed."""
+    objects = context.repo.objects
+    patches = ((base, head) for base in objects.commit(orig).parents[:1])
+    is_held = all(any(holds(objects, sha, patch) for sha in on_trunk) for patch in patches)
+    return "landed" if is_held else "pushed-after-landing"

@@ -27,35 +27,51 @@ class Index(Value, frozen=True):
         """The environment in which git works on a copy."""
         self._remove_old_copies()
         with tempfile.TemporaryDirectory(prefix=_COPY, dir=self.git_dir) as folder:
-            copy, index = Path(folder, "index"), self.git_dir / "index"
-            if index.exists():
+            copy = Path(folder, "index")
+            if self._path.exists():
                 # git tells from the index's own date which files it must read again.
-                shutil.copy2(index, copy)
+                shutil.copy2(self._path, copy)
             yield {"GIT_INDEX_FILE": str(copy)}
 
     def install(self, env: Mapping[str, str]) -> None:
         """Make the copy the real index, under git's own lock."""
-        lock = self.git_dir / "index.lock"
+        stamp = self._stamp()
         self.await_unlocked()
-        lock.touch(exist_ok=False)
+        self.check_unlocked()
+        if self._stamp() != stamp:
+            raise StacktoolError("another git process has written the index", rerun="Try again.")
+        self._lock.touch(exist_ok=False)
         try:
-            Path(env["GIT_INDEX_FILE"]).replace(lock)
+            Path(env["GIT_INDEX_FILE"]).replace(self._lock)
         except BaseException:
-            lock.unlink()
+            self._lock.unlink()
             raise
-        lock.replace(self.git_dir / "index")
+        self._lock.replace(self._path)
 
     def await_unlocked(self) -> None:
-        """An editor runs `git status` when files change, which locks the index for a moment."""
-        lock = self.git_dir / "index.lock"
+        """An editor's `git status` holds the lock for a moment. What was read before is stale."""
         for _ in range(_LOCK_LOOKS):
-            if not lock.exists():
+            if not self._lock.exists():
                 return
             clock.sleep(0.1)
-        raise StacktoolError(
-            "another git process has locked the index",
-            rerun=f"Let it finish, or delete {lock} if it has crashed, and try again.",
-        )
+
+    def check_unlocked(self) -> None:
+        if self._lock.exists():
+            raise StacktoolError(
+                "another git process has locked the index",
+                rerun=f"Let it finish, or delete {self._lock} if it has crashed, and try again.",
+            )
+
+    @property
+    def _path(self) -> Path:
+        return self.git_dir / "index"
+
+    @property
+    def _lock(self) -> Path:
+        return self.git_dir / "index.lock"
+
+    def _stamp(self) -> int | None:
+        return self._path.stat().st_mtime_ns if self._path.exists() else None
 
     def _remove_old_copies(self) -> None:
         """A kill leaves one behind. A recent one may belong to a command that takes no lock."""

@@ -78,7 +78,6 @@ class Worktree:
         return bool(self._git.attempt("--no-optional-locks", "status", *options).stdout)
 
     def staged_tree(self) -> str:
-        self._index.await_unlocked()
         outcome = self._git.attempt("write-tree")
         if outcome.status:
             raise self._explain("write-tree", outcome)
@@ -123,8 +122,7 @@ class Worktree:
         if isinstance(there, Conflict) or (back := self.rebased(there, new, old)) == work:
             return None
         if isinstance(back, Conflict):
-            # That part borders on the rest, and cannot be told from it.
-            return work
+            back = WorkState(*(self._back(tree, new, old) for tree in (there.index, there.files)))
         merge = self._objects.merge_favouring_ours
         return WorkState(merge(back.index, work.index, old), merge(back.files, work.files, old))
 
@@ -227,6 +225,13 @@ class Worktree:
         objects = self._objects
         root = objects.scratch(base)
         return objects.scratch(work.files, root, objects.scratch(work.index, root))
+
+    def _back(self, work: str, new: str, old: str) -> str:
+        """In a file where an absorbed edit borders on another, the two cannot be told apart."""
+        back = self._objects.merge(new, old, work)
+        if isinstance(back, Conflict):
+            return self._objects.trees.with_paths_of(back.tree, old, back.paths)
+        return back
 
     def _unedited_paths(self, old: str, new: str) -> list[str] | None:
         raw = self._objects.differences(old, new)
@@ -348,8 +353,10 @@ class Worktree:
             )
         if any(phrase in outcome.stderr for phrase in _IN_THE_WAY):
             return _in_the_way(details)
-        if command == "write-tree" and (paths := self.unmerged()):
-            return unresolved(paths)
+        if command == "write-tree":
+            self._index.check_unlocked()
+            if paths := self.unmerged():
+                return unresolved(paths)
         return GitFailed(command, outcome)
 
 

@@ -90,8 +90,8 @@ def is_whole(objects: Objects, change: Submitted, head: str | None = None) -> bo
 
 
 def has_late_edits(objects: Objects, change: Submitted) -> bool:
-    """It has landed, and stays open for what was pushed to it meanwhile."""
-    return bool(change.landed) and change.pull.is_open and not is_whole(objects, change)
+    """It has landed, but not with what was pushed to it meanwhile."""
+    return bool(change.landed) and not is_whole(objects, change)
 
 
 def saving_late_edits(number: int) -> str:

@@ -40,7 +40,7 @@ def writing_files(repo: Repository, point: Checkpoint, *, is_clear: bool = False
 
     Where the way `is_clear`, its trees are those of commits that a branch or the undo log keeps.
     """
-    Index(repo.git_dir).await_unlocked()
+    Index(repo.git_dir).check_unlocked()
     if not is_clear:
         _prepare(repo, point)
     save_state(_path(repo), point)

@@ -3,13 +3,14 @@
 Only a conflict brings the worktree in earlier.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 
 from stacktool.errors import NotYet, Refused, UsageError
 from stacktool.git import heads
+from stacktool.git.index import Index
 from stacktool.git.jujutsu import Jujutsu
 from stacktool.git.objects import Conflict
 from stacktool.git.repository import Repository
@@ -76,7 +77,8 @@ class Engine(Value, frozen=True):
             raise Refused(f"{name} has moved in the meantime", hint=hint)
 
     def recover(self) -> None:
-        """Take back the files that an interrupted run has written."""
+        """Let another git finish, and take back the files that an interrupted run has written."""
+        Index(self.repo.git_dir).await_unlocked()
         if not was_interrupted(self.repo):
             return
         if self.dry_run:
@@ -166,15 +168,16 @@ class Engine(Value, frozen=True):
         trees: Patch,
         reason: str,
         restage: Patch | None = None,
-    ) -> WorkState | None:
+        on_work: Callable[[WorkState], None] = lambda work: None,
+    ) -> None:
         """Take the files from one tree to the other, and then the branch from `tip`, and `HEAD`.
 
-        `restage` is applied to the index alone. Returns the work that had to be carried, if any.
+        `restage` is applied to the index alone. `on_work` sees what has to be carried, beforehand.
         """
         if trees[0] == trees[1] and not restage:
             if not self.dry_run:
                 heads.point(self.repo, here, there, tip, reason)
-            return None
+            return
         self.progress.step("Updating files")
         with nullcontext() if restage or self.dry_run else self.worktree.shortcut(*trees) as write:
             if write:
@@ -183,17 +186,17 @@ class Engine(Value, frozen=True):
                 with writing_files(self.repo, point, is_clear=True):
                     write()
                     heads.point(self.repo, here, there, tip, reason)
-                return None
+                return
         work = self.worktree.snapshot()
         is_visit = reason == "goto" or here.branch != there.branch
         wanted = self.worktree.restaged(self._carried(work, trees, is_visit), restage)
         if self.dry_run:
             self.worktree.replace(wanted, dry_run=True)
-            return work
+            return
+        on_work(work)
         with writing_files(self.repo, Checkpoint(here, work, (wanted,), there, tip)):
             self.worktree.replace(wanted)
             heads.point(self.repo, here, there, tip, reason)
-        return work
 
     def _carried(self, work: WorkState, trees: Patch, is_visit: bool) -> WorkState:
         """From a visit the user comes back, and not by `undo`, which knows what was absorbed."""
@@ -241,14 +244,19 @@ class Engine(Value, frozen=True):
         if not pending:
             self._check_staged_edits_stay(plan, end)
         trees = folded_tree(repo, plan), repo.objects.tree(end.head)
-        work = pending.work if pending else None
+
+        def record(work: WorkState) -> None:
+            if is_change and not plan.staged:
+                record_absorbed(repo, self.worktree.absorbed(work, *trees))
+
         with recording(repo, self._undo_log(), entry) if is_change else nullcontext():
             if not pending:
-                work = self.move(plan.start, end, plan.replaces, trees, plan.command, plan.unstaged)
+                self.move(
+                    plan.start, end, plan.replaces, trees, plan.command, plan.unstaged, record
+                )
             elif not self.dry_run:
+                record(pending.work)
                 notes += come_back(repo, pending, end)
-        if is_change and work and not plan.staged:
-            record_absorbed(repo, self.worktree.absorbed(work, *trees))
         if not self.dry_run:
             repo.move_refs(followed.moves, plan.command)
             entry.remember(self.memory)

@@ -101,7 +101,7 @@ def recording(repo: Repository, log: UndoLog, entry: UndoEntry) -> Iterator[None
 
 
 def record_absorbed(repo: Repository, edits: WorkState | None) -> None:
-    """Uncommitted edits that the last rewrite has made as well come back with its `undo`."""
+    """Uncommitted edits that the last rewrite makes as well come back with its `undo`."""
     if edits:
         log = read_undo_log(repo)
         staged, unstaged = repo.objects.scratch(edits.files), (edits.index, edits.files)

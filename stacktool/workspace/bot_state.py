@@ -83,6 +83,7 @@ class Ejection(msgspec.Struct, frozen=True, kw_only=True):
     details: tuple[str, ...] = ()
     commit: Sha | None = None
     """The change on top of trunk, on which the checks failed."""
+    checks: tuple[str, ...] = ()
 
 
 class Failure(msgspec.Struct, kw_only=True, omit_defaults=True):

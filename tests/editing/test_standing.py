@@ -345,3 +345,62 @@ def test_restack_names_a_fixup_of_nothing(abc):
     abc.commit("fixup! Gone", {"more.txt": "more\n"})
 
     assert "names no change of this stack" in abc.run("restack").stderr
+
+
+@pytest.mark.parametrize("command", ["down", "drop HEAD"])
+def test_what_is_saved_and_staged_while_the_index_is_awaited_is_kept(abc, monkeypatch, command):
+    abc.commit("D", {"a.txt": lines(l1="D")})
+    (lock := abc.path / ".git/index.lock").touch()
+
+    def finish(seconds):
+        lock.unlink()
+        (abc.path / "a.txt").write_text(lines(l1="D", l9="saved"))
+        abc.write({"new.txt": "new\n"})
+
+    monkeypatch.setattr("stacktool.clock.sleep", finish)
+    assert abc._in_process(command.split(), abc.path).status == 0
+
+    assert (abc.path / "a.txt").read_text() == lines(l9="saved")
+    assert "A  new.txt" in abc.git("status", "--porcelain")
+
+
+def test_an_index_that_is_written_during_the_last_wait_is_not_replaced(abc, monkeypatch):
+    abc.commit("D", {"a.txt": "new\n"})
+    (abc.path / ".git/info").mkdir(exist_ok=True)
+    (abc.path / ".git/info/attributes").write_text("a.txt filter=editor\n")
+    abc.git("config", "filter.editor.smudge", "mkdir .git/once && touch .git/index.lock; cat")
+
+    def finish(seconds):
+        (abc.path / ".git/index.lock").unlink()
+        abc.write({"new.txt": "new\n"})
+
+    monkeypatch.setattr("stacktool.clock.sleep", finish)
+    assert "has written the index" in abc._in_process(["down"], abc.path).stderr
+
+    assert (abc.git("status", "--porcelain"), place(abc)) == ("A  new.txt", ("D", "work"))
+
+
+def test_undo_brings_back_no_discarded_edit_of_another_file(abc):
+    abc.commit("D", {"a.txt": lines(l5="debug")})
+    abc.write({"a.txt": lines()})
+    (abc.path / "a.txt").write_text(lines(l6="next to it"))
+    (abc.path / "b.txt").write_text(lines(l2="other"))
+    abc.run("drop", "HEAD")
+    abc.git("restore", "b.txt")
+
+    abc.run("undo")
+
+    assert abc.git("status", "--porcelain") == "MM a.txt"
+
+
+def test_an_absorbed_edit_is_on_record_before_the_branch_moves(taken_back):
+    before, hook = everything(taken_back), taken_back.path / ".git/hooks/reference-transaction"
+    hook.parent.mkdir(exist_ok=True)
+    hook.write_text('#!/bin/sh\n[ "$1" = committed ] && grep -q heads/work && kill -KILL 0\n:\n')
+    hook.chmod(0o755)
+    assert taken_back._as_process(["drop", "3"], taken_back.path).status == -9
+    hook.unlink()
+
+    taken_back._in_process(["undo"], taken_back.path)
+
+    assert everything(taken_back) == before

@@ -162,6 +162,21 @@ def test_a_push_to_one_that_is_being_marked_can_become_a_new_change(
     assert not ann.open_pull_requests() and "late" in origin.files("main")
 
 
+def test_late_edits_are_named_by_whatever_would_remove_them(sandbox, ann, origin):
+    ann.submit("A", "B")
+    sandbox.trap(
+        lambda _: origin.commit("gh/ann/1/head", "bob", {"late": "x\n"}),
+        match=lambda call: call.kind == "push",
+        phase="after",
+    )
+    ann.run("land", "--method", "push")
+
+    for _ in range(2):
+        assert "`stacktool cherry-pick 1`" in ann.run("abandon", 1, "--yes").stderr
+    [slot] = ann.run("prune", "--dry-run", "--json").json["slots"]
+    assert (slot["fate"], slot["commit"]) == ("pushed-after-landing", origin.tip("gh/ann/1/head"))
+
+
 def test_what_has_landed_is_shown_although_the_tidying_up_fails(sandbox, ann):
     ann.submit("A", "B")
     denial = Fault(403, {"message": "Resource not accessible by personal access token"})

@@ -47,6 +47,7 @@ def record_ejection(replies: Replies, place: Batched, error: Refused) -> None:
         summary=error.message,
         details=error.details,
         commit=place.entry.commit,
+        checks=place.entry.failures[-1].checks,
     )
     others = [one for one in state.ejections if one.number != change.number]
     state.ejections = [*others, ejection][-_MAX_KEPT:]

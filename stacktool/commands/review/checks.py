@@ -116,8 +116,10 @@ def checks(
 
 
 def _in_queue(context: Context, ejection: Ejection | None, log: bool) -> Iterator[FailedCheck]:
-    ran = context.forge.commit_checks(ejection.commit) if ejection and ejection.commit else ()
-    for check in (check for check in newest(ran) if check.state == "failed"):
+    if not (ejection and ejection.commit):
+        return
+    ran = newest(context.forge.commit_checks(ejection.commit))
+    for check in (one for one in ran if one.state == "failed" and one.name in ejection.checks):
         text = _log(context, check) if log else None
         yield FailedCheck(check.name, check.url, check.summary, "new", None, (), text, None)
 

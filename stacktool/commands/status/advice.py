@@ -156,7 +156,7 @@ def _closing(unlanded: Sequence[ChangeStatus], plans: DryRuns) -> NextStep | Non
 
 def _saving_late_edits(plans: DryRuns) -> NextStep | None:
     objects, stack = plans.context.repo.objects, plans.stack
-    change = next((change for change in stack.path if has_late_edits(objects, change)), None)
+    change = next((c for c in stack.path if c.pull.is_open and has_late_edits(objects, c)), None)
     if not change:
         return None
     abandon = f"stacktool abandon {change.number}"
