@@ -1,0 +1,131 @@
+"""Uncommitted work outlasts a move or an edit, also beside another git that is at work."""
+
+import pytest
+
+from tests.day.looking import everything, lines
+from tests.editing.test_standing import place
+
+TAKING_BACK = {
+    "an unstaged deletion": lambda ann: (ann.path / "c.txt").unlink(),
+    "a staged deletion": lambda ann: ann.git("rm", "-q", "c.txt"),
+    "an unstaged line": lambda ann: (ann.path / "a.txt").write_text(lines(l1="mine")),
+    "a staged line": lambda ann: ann.write({"a.txt": lines(l1="mine")}),
+}
+
+
+@pytest.fixture(params=TAKING_BACK)
+def taken_back(request, abc):
+    """An uncommitted edit takes back a part of C. One of them has another edit beside it."""
+    abc.amend("C", {"a.txt": lines(l9="debug")})
+    TAKING_BACK[request.param](abc)
+    return abc
+
+
+@pytest.mark.parametrize("command", ["down", "checkout 2"])
+def test_no_visit_swallows_an_edit_that_its_commit_matches(taken_back, command):
+    before = everything(taken_back)
+
+    assert "would vanish" in taken_back.run(*command.split(), status=3).stderr
+
+    assert everything(taken_back) == before
+
+
+def test_undo_gives_back_an_edit_that_a_rewrite_has_made_too(taken_back):
+    before = everything(taken_back)
+    taken_back.run("drop", 3)
+    after = everything(taken_back)
+
+    for command, state in [("undo", before), ("redo", after), ("undo", before)]:
+        taken_back.run(command)
+        assert everything(taken_back) == state, command
+
+
+@pytest.mark.parametrize("command", ["down", "drop 3", "goto 1"])
+def test_a_locked_index_stops_a_command_before_it_writes(abc, command):
+    before, lock = everything(abc), abc.path / ".git/index.lock"
+    lock.touch()
+
+    said = abc.start(*command.split()).communicate()[1]
+
+    lock.unlink()
+    assert "has locked the index" in said and everything(abc) == before
+
+
+@pytest.mark.parametrize(
+    "held", ["sleep 0.3; rm .git/index.lock", ":"], ids=["briefly", "for good"]
+)
+def test_an_index_that_gets_locked_while_files_are_written(abc, held):
+    abc.commit("D", {"a.txt": "new\n"})
+    (abc.path / ".git/info").mkdir(exist_ok=True)
+    (abc.path / ".git/info/attributes").write_text("a.txt filter=editor\n")
+    before = everything(abc)
+    smudge = f"touch .git/index.lock; ({held}) >/dev/null 2>&1 & cat"
+    abc.git("config", "filter.editor.smudge", smudge)
+
+    process = abc.start("down")
+    said = process.communicate()[1]
+
+    if held == ":":
+        (abc.path / ".git/index.lock").unlink()
+        assert "has locked the index" in said and everything(abc) == before
+    else:
+        assert (process.returncode, place(abc)) == (0, ("C", ""))
+
+
+@pytest.mark.parametrize("command", ["down", "drop HEAD"])
+def test_what_is_saved_and_staged_while_the_index_is_awaited_is_kept(abc, monkeypatch, command):
+    abc.commit("D", {"a.txt": lines(l1="D")})
+    (lock := abc.path / ".git/index.lock").touch()
+
+    def finish(seconds):
+        lock.unlink()
+        (abc.path / "a.txt").write_text(lines(l1="D", l9="saved"))
+        abc.write({"new.txt": "new\n"})
+
+    monkeypatch.setattr("stacktool.clock.sleep", finish)
+    assert abc._in_process(command.split(), abc.path).status == 0
+
+    assert (abc.path / "a.txt").read_text() == lines(l9="saved")
+    assert "A  new.txt" in abc.git("status", "--porcelain")
+
+
+def test_an_index_that_is_written_during_the_last_wait_is_not_replaced(abc, monkeypatch):
+    abc.commit("D", {"a.txt": "new\n"})
+    (abc.path / ".git/info").mkdir(exist_ok=True)
+    (abc.path / ".git/info/attributes").write_text("a.txt filter=editor\n")
+    abc.git("config", "filter.editor.smudge", "mkdir .git/once && touch .git/index.lock; cat")
+
+    def finish(seconds):
+        (abc.path / ".git/index.lock").unlink()
+        abc.write({"new.txt": "new\n"})
+
+    monkeypatch.setattr("stacktool.clock.sleep", finish)
+    assert "has written the index" in abc._in_process(["down"], abc.path).stderr
+
+    assert (abc.git("status", "--porcelain"), place(abc)) == ("A  new.txt", ("D", "work"))
+
+
+def test_undo_brings_back_no_discarded_edit_of_another_file(abc):
+    abc.commit("D", {"a.txt": lines(l5="debug")})
+    abc.write({"a.txt": lines()})
+    (abc.path / "a.txt").write_text(lines(l6="next to it"))
+    (abc.path / "b.txt").write_text(lines(l2="other"))
+    abc.run("drop", "HEAD")
+    abc.git("restore", "b.txt")
+
+    abc.run("undo")
+
+    assert abc.git("status", "--porcelain") == "MM a.txt"
+
+
+def test_an_absorbed_edit_is_on_record_before_the_branch_moves(taken_back):
+    before, hook = everything(taken_back), taken_back.path / ".git/hooks/reference-transaction"
+    hook.parent.mkdir(exist_ok=True)
+    hook.write_text('#!/bin/sh\n[ "$1" = committed ] && grep -q heads/work && kill -KILL 0\n:\n')
+    hook.chmod(0o755)
+    assert taken_back._as_process(["drop", "3"], taken_back.path).status == -9
+    hook.unlink()
+
+    taken_back._in_process(["undo"], taken_back.path)
+
+    assert everything(taken_back) == before
