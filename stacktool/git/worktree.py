@@ -18,6 +18,7 @@ from stacktool.background import Background
 from stacktool.errors import Refused
 from stacktool.git.index import Index
 from stacktool.git.isolation import as_options
+from stacktool.git.look import MAX_PATHS, Look
 from stacktool.git.objects import Conflict
 from stacktool.git.repository import Repository
 from stacktool.git.runner import GitFailed, Outcome
@@ -35,7 +36,6 @@ _OPERATIONS = {
 }
 _IN_THE_WAY = ("would be overwritten", "would be removed", "would lose untracked")
 _NOISE = ("Please ", "Aborting", "fatal: ")
-_MAX_ARGUMENTS = 100
 _PLAIN_MODES = ("000000", "100644", "100755")
 _PAGE = 4096
 
@@ -147,16 +147,18 @@ class Worktree:
                 self._index.install(env)
 
     @contextmanager
-    def shortcut(self, old: str, new: str) -> Iterator[Callable[[], None] | None]:
+    def shortcut(
+        self, old: str, new: str, early: Look | None
+    ) -> Iterator[Callable[[], None] | None]:
         """A call that takes the files from one tree to the other with no look at the rest.
 
         There is one if the trees differ in a few plain files that hold no work of the user's.
         """
         with (
-            Background(partial(self._unedited_paths, old, new)) as look,
+            Background(partial(self._unedited_paths, old, new, early)) as found,
             self._index.trial() as env,
         ):
-            paths = look.finish()
+            paths = found.finish()
             yield partial(self._overwrite, paths, new, env) if paths else None
 
     def take_back(
@@ -233,28 +235,21 @@ class Worktree:
             return self._objects.trees.with_paths_of(back.tree, old, back.paths)
         return back
 
-    def _unedited_paths(self, old: str, new: str) -> list[str] | None:
+    def _unedited_paths(self, old: str, new: str, look: Look | None) -> list[str] | None:
         raw = self._objects.differences(old, new)
         modes = {path: row[1:].split()[:2] for row, path in zip(raw[::2], raw[1::2], strict=True)}
         is_plain = all(mode in _PLAIN_MODES for pair in modes.values() for mode in pair)
-        if (
-            len(modes) > _MAX_ARGUMENTS
-            or not is_plain
-            or self._repo.config.flag("core.sparsecheckout")
-        ):
+        if len(modes) > MAX_PATHS or not is_plain or self._repo.config.flag("core.sparsecheckout"):
             return None
         root, added = self._repo.root, {path for path in modes if not int(modes[path][0])}
         folders = {str(folder) for path in added for folder in PurePosixPath(path).parents}
         real = {f for f in folders if (root / f).is_dir() and not (root / f).is_symlink()}
         if any(os.path.lexists(root / path) for path in added | (folders - real)):
             return None
-        tagging = ("--literal-pathspecs", "ls-files", "-vcmz", "--", *modes)
-        with Background(lambda: self._git.run(*tagging).split("\0")[:-1]) as tagged:
-            staged = self._git.run("diff-index", "--cached", "-z", "--name-status", old).split("\0")
-        if "U" in staged[::2] or not (modes.keys() | folders).isdisjoint(staged[1::2]):
-            return None
-        # Any other tag is an edit, or a file that git was told to overlook.
-        return [*modes] if all(row[0] == "H" for row in tagged.finish()) else None
+        if not (look and look.still_tells_of(old, modes)):
+            look = Look(self._repo, old)
+            look.at(modes.keys)
+        return None if look.finds_work(modes.keys() | folders) else [*modes]
 
     def _overwrite(self, paths: Iterable[str], tree: str, env: Mapping[str, str]) -> None:
         outcome = self._write_files(
@@ -276,7 +271,7 @@ class Worktree:
         if not taken:
             return
         # A list of paths can be too long for a command line, and `ls-files` reads none from stdin.
-        paths = sorted(taken) if len(taken) <= _MAX_ARGUMENTS else []
+        paths = sorted(taken) if len(taken) <= MAX_PATHS else []
         options = ("-z", "--others", "--ignored", "--exclude-standard", "--", *paths)
         ignored = self._git.run("--literal-pathspecs", "ls-files", *options).split("\0")[:-1]
         if lost := [

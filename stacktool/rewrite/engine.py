@@ -12,6 +12,7 @@ from stacktool.errors import NotYet, Refused, UsageError
 from stacktool.git import heads
 from stacktool.git.index import Index
 from stacktool.git.jujutsu import Jujutsu
+from stacktool.git.look import Look
 from stacktool.git.objects import Conflict
 from stacktool.git.repository import Repository
 from stacktool.git.worktree import WorkState, Worktree
@@ -54,6 +55,8 @@ class Engine(Value, frozen=True):
     dry_run: bool
     update_refs: bool | None = None
     """As the command line has it."""
+    look: Look | None = None
+    """At the files that the plan is expected to change."""
 
     @property
     def worktree(self) -> Worktree:
@@ -179,7 +182,11 @@ class Engine(Value, frozen=True):
                 heads.point(self.repo, here, there, tip, reason)
             return
         self.progress.step("Updating files")
-        with nullcontext() if restage or self.dry_run else self.worktree.shortcut(*trees) as write:
+        with (
+            nullcontext()
+            if restage or self.dry_run
+            else self.worktree.shortcut(*trees, self.look) as write
+        ):
             if write:
                 old, new = (WorkState(tree, tree) for tree in trees)
                 point = Checkpoint(here, old, (new,), there, tip)

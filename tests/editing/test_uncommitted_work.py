@@ -129,3 +129,23 @@ def test_an_absorbed_edit_is_on_record_before_the_branch_moves(taken_back):
     taken_back._in_process(["undo"], taken_back.path)
 
     assert everything(taken_back) == before
+
+
+@pytest.mark.parametrize(
+    ("meanwhile", "status"),
+    [
+        ("sed 's/line 9/saved!/' a.txt > new; cat new > a.txt; rm new", " M a.txt"),
+        ("git update-index --chmod=+x a.txt", "MM a.txt"),
+    ],
+    ids=["saved", "staged"],
+)
+def test_a_drop_keeps_what_is_done_while_it_builds_its_commits(abc, meanwhile, status):
+    abc.commit("D", {"a.txt": lines(l1="D")})
+    (hook := abc.path / ".git/hooks/reference-transaction").parent.mkdir(exist_ok=True)
+    hook.write_text(f'#!/bin/sh\nrm "$0"; sleep 0.5; {meanwhile}\n')
+    hook.chmod(0o755)
+
+    assert abc._in_process(["drop", "HEAD"], abc.path).status == 0
+
+    assert abc.git("status", "--porcelain", "--branch").splitlines()[1:] == [status]
+    assert (abc.path / "a.txt").read_text().startswith("line 1\n")
