@@ -225,7 +225,8 @@ def measure(files=FILES, runs=RUNS):
     """The figures of each command, and the peak memory of the edits in megabytes."""
     with open_rig() as rig:
         bench = Bench(rig, files)
-        figures = {name: _medians(bench.edit(name) for _ in range(runs)) for name in EDITS}
+        # These are over so soon that a stray moment of the machine's shows in five runs.
+        figures = {name: _medians(bench.edit(name) for _ in range(3 * runs)) for name in EDITS}
         megabytes = max(rig.megabytes(bench.ann, *edit) for edit in (["drop", "HEAD~5"], ["undo"]))
         figures["absorb"] = _medians(map(bench.absorb, range(runs)))
         figures["sync"] = _medians(map(bench.sync, range(runs)))
@@ -238,7 +239,7 @@ if __name__ == "__main__":
     figures, megabytes = measure(*map(int, sys.argv[1:]))
     for name, of in figures.items():
         print(
-            f"{name}: {of.ours:.2f} s against git's {of.gits:.2f} s, a ratio of {of.ratio:.2f} "
+            f"{name}: {of.ours:.2f} s against git's {of.gits:.2f} s, a ratio of {of.ratio:.3f} "
             f"(CPU: {of.ours_cpu:.2f} s against {of.gits_cpu:.2f} s)"
         )
     print(f"peak memory of an edit, or of a git under it: {megabytes:.0f} MB")

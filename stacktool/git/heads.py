@@ -111,8 +111,7 @@ def remote_head(repo: Repository, remote: str) -> str | None:
 
 def existing(repo: Repository, refs: Iterable[str]) -> list[str]:
     """The commits of those refs that exist."""
-    names = "".join(f"{ref}\n" for ref in refs)
-    return repo.git.run("rev-list", "--no-walk", "--ignore-missing", "--stdin", stdin=names).split()
+    return list(dict.fromkeys(filter(None, map(repo.objects.tip_of, refs))))
 
 
 def used_elsewhere(repo: Repository, branch: str) -> Refused | None:

@@ -244,11 +244,20 @@ class Objects:
 
     def read(self, name: str, kind: str) -> bytes | None:
         """An object's bytes, if it exists and is of that kind."""
+        _, found, data = self._ask(name)
+        return data if found == kind else None
+
+    def tip_of(self, ref: str) -> str | None:
+        """By its full name. What a user types goes to `rev-parse`, as it can end the reader."""
+        sha, kind, _ = self._ask(ref)
+        return sha if kind == "commit" else None
+
+    def _ask(self, name: str) -> tuple[str, str, bytes]:
+        """The id, the kind and the bytes, which are all empty if there is no such object."""
         header = self._reader.ask(name).rsplit(" ", 2)
         if not header[-1].isdecimal():
-            return None
-        data = self._reader.read(int(header[2]) + 1)[:-1]
-        return data if header[1] == kind else None
+            return "", "", b""
+        return header[0], header[1], self._reader.read(int(header[2]) + 1)[:-1]
 
     def _commit(self, draft: Commit) -> str:
         return self._sign(draft) if self.signs else self._store(draft, self.me)

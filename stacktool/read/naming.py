@@ -58,7 +58,7 @@ def find_change(repo: Repository, stack: Stack, name: str) -> Change:
             c for c in stack.local if (link_url(c.commit.text) or "").lower() == url[1].lower()
         ]
     else:
-        found = []
+        found = [change for change in stack.local if change.commit.sha == name]
     if len(found) > 1:
         raise Refused(
             f"{len(found)} commits name that pull request",

@@ -202,7 +202,7 @@ def test_a_drop_loads_nothing_for_the_forge_and_looks_at_no_other_file(abc):
     assert "stacktool.rewrite.engine" in imported
     assert not imported & {"httpx", "rich", "hashlib", "logging", "stacktool.git.transport"}
     gits = [line for line in said if "git " in line]
-    assert any(" restore " in line for line in gits) and len(gits) <= 18
+    assert any(" restore " in line for line in gits) and len(gits) <= 17
     assert not any(" read-tree " in line or " add " in line for line in gits)
 
 
