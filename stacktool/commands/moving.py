@@ -14,6 +14,7 @@ from stacktool.stack.commits import short
 from stacktool.stack.model import Change
 from stacktool.stack.rewrites import Position, RewriteResult, branch_name
 from stacktool.values import Value
+from stacktool.workspace.pending import check_restacked
 
 Choose = Callable[[str, Sequence[str]], int | None]
 """Asks a question, and gives the index of the answer. None if nobody can be asked."""
@@ -41,7 +42,7 @@ class Mover:
         engine.start(is_restacked=False)
         plan = None if engine.dry_run else plan_rejoining(engine)
         self._restacked = engine.edit(plan) if plan else None
-        self._here = here = engine.start()
+        self._here = here = check_restacked(repo)
         self._stacks = read_branches(repo, engine.memory, own=here.branch).stacks
         self._branch = here.branch or self._holding(here.head)
 

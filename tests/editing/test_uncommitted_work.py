@@ -149,3 +149,14 @@ def test_a_drop_keeps_what_is_done_while_it_builds_its_commits(abc, meanwhile, s
 
     assert abc.git("status", "--porcelain", "--branch").splitlines()[1:] == [status]
     assert (abc.path / "a.txt").read_text().startswith("line 1\n")
+
+
+@pytest.mark.parametrize("command", ["down", "drop 3", "amend -a", "undo"])
+def test_a_locked_index_is_awaited_for_two_seconds_in_all(abc, monkeypatch, command):
+    abc.run("drop", 2)
+    (abc.path / ".git/index.lock").touch()
+    monkeypatch.setattr("stacktool.clock.sleep", (waits := []).append)
+
+    run = abc._in_process(command.split(), abc.path)
+
+    assert (run.status, round(sum(waits), 1)) == (1, 2) and "has locked the index" in run.stderr
