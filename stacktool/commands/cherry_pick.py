@@ -3,9 +3,8 @@
 from stacktool.errors import Refused, UsageError
 from stacktool.forge.protocol import Query
 from stacktool.git import heads
-from stacktool.read.local import numbers_in
 from stacktool.read.naming import pull_number
-from stacktool.read.offline import read_commits
+from stacktool.read.offline import numbers_in, read_commits
 from stacktool.read.remote import read_remote_stack
 from stacktool.rewrite.building import restacked
 from stacktool.rewrite.engine import Engine

@@ -13,7 +13,8 @@ from stacktool.landing.native import looking_ahead
 from stacktool.landing.result import Cleanup, LandResult
 from stacktool.landing.run import Landing
 from stacktool.policy.landing import LandOptions
-from stacktool.read.local import numbers_in, with_commits
+from stacktool.read.local import with_commits
+from stacktool.read.offline import numbers_in
 from stacktool.read.remote import read_remote_stack
 from stacktool.stack.model import Stack, Submitted
 from stacktool.values import replace

@@ -4,8 +4,7 @@ from stacktool.git import heads
 from stacktool.policy.verdicts import listing
 from stacktool.progress import Silent
 from stacktool.read.branches import stack_of
-from stacktool.read.local import numbers_in
-from stacktool.read.offline import known_trunks, read_offline_stack
+from stacktool.read.offline import known_trunks, numbers_in, read_offline_stack
 from stacktool.read.versions import DETACHED, Versions, read_versions
 from stacktool.rewrite.building import build_whole
 from stacktool.rewrite.dependents import Followed, moved_onto
@@ -65,7 +64,8 @@ def plan_rejoining(engine: Engine) -> Rewrite | None:
         if heir := lower[-1] if old.sha == left_at else next(heirs, None):
             editing.stand_in(heir, old.sha)
     editing.autosquash()
-    gone = [f"#{n}" for n in reversed(numbers_in(stack.local)) if n not in numbers_in(joined.local)]
+    kept = numbers_in(joined.local)
+    gone = [f"#{number}" for number in reversed(numbers_in(stack.local)) if number not in kept]
     notes = (f"{start.name} no longer has {listing(gone)}.",) if gone else ()
     plan = editing.plan("restack")
     return replace(plan, notes=(*plan.notes, *notes))

@@ -13,7 +13,8 @@ from stacktool.commands.sync import (
 )
 from stacktool.errors import NotYet, Refused
 from stacktool.policy.verdicts import listing
-from stacktool.read.local import numbers_in, with_commits
+from stacktool.read.local import with_commits
+from stacktool.read.offline import numbers_in
 from stacktool.read.remote import read_linked_stacks
 from stacktool.read.versions import DETACHED, Versions, read_versions
 from stacktool.rewrite.building import build_whole, rows

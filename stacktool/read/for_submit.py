@@ -8,8 +8,8 @@ from stacktool.git import heads
 from stacktool.policy.config import GHSTACK_DIRECT, POLICY_PATH, Policy
 from stacktool.read.adoption import adopted_slots
 from stacktool.read.landed import find_landed
-from stacktool.read.local import numbers_in, paired
-from stacktool.read.offline import read_commits
+from stacktool.read.local import paired
+from stacktool.read.offline import numbers_in, read_commits
 from stacktool.read.queries import around, existing_tip, recall, remember, widen, with_spares
 from stacktool.read.trunk import Trunks, check_base, guess_tip
 from stacktool.stack.locating import Locator, pull_from, tip_of

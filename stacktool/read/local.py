@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from stacktool.errors import Refused
 from stacktool.read.drift import drift_of
-from stacktool.read.offline import read_commits
+from stacktool.read.offline import numbers_in, read_commits
 from stacktool.read.remote import read_linked_stack
 from stacktool.read.trunk import guess_tip
 from stacktool.stack.model import MAX_CHANGES, Change, Stack, Submitted
@@ -61,8 +61,3 @@ def paired(context: Context, change: Change, remote: Submitted | None) -> Change
     seen = context.memory.seen.pull(remote.number)
     drift = drift_of(context.repo.objects, change.commit, remote.revisions, remote.orig, seen)
     return replace(change, remote=remote, drift=drift)
-
-
-def numbers_in(changes: Sequence[Change]) -> list[int]:
-    """Top first."""
-    return [number for change in reversed(changes) for number in change.link.numbers]

@@ -21,6 +21,11 @@ def number_in(url: str) -> int | None:
     return int(match[2]) if match else None
 
 
+def numbers_in(changes: Sequence[Change]) -> list[int]:
+    """Top first."""
+    return [number for change in reversed(changes) for number in change.link.numbers]
+
+
 def known_trunks(repo: Repository, memory: Memory) -> list[str]:
     """Offline: the tracking ref of every branch that this clone has seen as a trunk.
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from stacktool.landing.messages import comment_once
 from stacktool.read.branches import read_branches
-from stacktool.read.local import numbers_in
+from stacktool.read.offline import numbers_in
 from stacktool.stack.links import link_url
 from stacktool.stack.model import is_own
 from stacktool.stack.pulls import PullRequest
