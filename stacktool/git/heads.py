@@ -28,7 +28,7 @@ def position(repo: Repository) -> Position:
 def place(repo: Repository) -> Position:
     """As the user sees it, who can stand on a lower change of a branch."""
     here = position(repo)
-    branch, been = (None, []) if here.branch or repo.jj else since_switch(repo)
+    branch, been = (None, []) if here.branch or repo.jj else _since_switch(_reflog(repo))
     if branch and (tip := repo.resolve(branch)):
         lost = repo.history.outside(tip, been)
         if held := [sha for sha in dict.fromkeys(been) if sha not in lost]:
@@ -37,10 +37,10 @@ def place(repo: Repository) -> Position:
     return here
 
 
-def since_switch(repo: Repository) -> tuple[str | None, list[str]]:
+def _since_switch(entries: Sequence[tuple[str, str]]) -> tuple[str | None, list[str]]:
     """The branch that the last switch was a visit to, and where `HEAD` has been since."""
     been = []
-    for sha, reason in _reflog(repo):
+    for sha, reason in entries:
         been.append(sha)
         if reason.startswith(_SWITCH):
             branch, *left = reason.partition(_VISIT)[2].split(" from ")
@@ -50,7 +50,8 @@ def since_switch(repo: Repository) -> tuple[str | None, list[str]]:
 
 def detached_past(repo: Repository) -> list[str]:
     """Where a detached `HEAD` has been on its way to the commit that it has now."""
-    return [*since_switch(repo)[1], *_way_to(_reflog(repo))]
+    entries = _reflog(repo)
+    return [*_since_switch(entries)[1], *_way_to(entries)]
 
 
 def before_branching(repo: Repository, branch: str) -> list[str]:
@@ -110,7 +111,7 @@ def remote_head(repo: Repository, remote: str) -> str | None:
 
 
 def existing(repo: Repository, refs: Iterable[str]) -> list[str]:
-    """The commits of those refs that exist."""
+    """The commits of those refs that exist, in their order."""
     return list(dict.fromkeys(filter(None, map(repo.objects.tip_of, refs))))
 
 

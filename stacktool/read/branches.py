@@ -35,9 +35,8 @@ def read_branches(
 ) -> Branches:
     """Of `tips`, or of all. `own` is known to be a stack, even if it has been pushed."""
     tips = repo.branches() if tips is None else tips
-    refs = known_trunks(repo, memory)
-    trunks = heads.existing(repo, refs)
-    usual = next(filter(None, map(repo.resolve, refs)), None) if len(trunks) > 1 else None
+    trunks = heads.existing(repo, known_trunks(repo, memory))
+    usual = trunks[0] if len(trunks) > 1 else None
     found = Branches({}, {}, trunks, usual)
     parents = repo.history.parents(found.trunks, tips.values()) if found.trunks else {}
     pushed = _pushed(repo, parents, found.trunks)
