@@ -21,10 +21,7 @@ def resolve(
     invocation = Invocation("resolve", as_json, dry_run, yes, verbose)
 
     def work() -> "ResolveResult":
-        from stacktool.commands.review.answers import set_resolved
-
-        with invocation.context(writes=False) as context:
-            return set_resolved(context, threads, True, dry_run=dry_run)
+        return _set(invocation, threads, resolved=True)
 
     invocation.run(work, lambda result: _show(invocation, result))
 
@@ -40,12 +37,16 @@ def unresolve(
     invocation = Invocation("unresolve", as_json, dry_run, yes, verbose)
 
     def work() -> "ResolveResult":
-        from stacktool.commands.review.answers import set_resolved
-
-        with invocation.context(writes=False) as context:
-            return set_resolved(context, threads, False, dry_run=dry_run)
+        return _set(invocation, threads, resolved=False)
 
     invocation.run(work, lambda result: _show(invocation, result))
+
+
+def _set(invocation: Invocation, threads: list[str], *, resolved: bool) -> "ResolveResult":
+    from stacktool.commands.review.answers import set_resolved
+
+    with invocation.context(writes=False) as context:
+        return set_resolved(context, threads, resolved, dry_run=invocation.dry_run)
 
 
 def _show(invocation: Invocation, result: "ResolveResult") -> None:

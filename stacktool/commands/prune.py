@@ -4,7 +4,7 @@ A slot goes whole or not at all. A lease protects a branch from a push, but not 
 that is opened on it, so the forge is read again after the user has been asked.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from itertools import groupby
 from typing import Literal
 
@@ -138,10 +138,8 @@ def _describe(
     landed = find_landed(context, view, filter(None, pulls.values()), trunk_tip=tip, since=None)
     described = []
     for slot, tips in slots.items():
-        pull, head = pulls[slot], tips.get(slot.head)
-        fate = _fate(pull, head, landed)
-        if fate == "landed" and pull and pull.state == "closed" and (orig := tips.get(slot.orig)):
-            fate = _fate_of_closed(context, orig, head or orig, (landed[pull.number], tip))
+        pull = pulls[slot]
+        fate = _fate(context, pull, tips.get(slot.head), tips.get(slot.orig), landed, tip)
         commit = _work_in(context, slot, tips)
         described.append(
             UnusedSlot(
@@ -165,16 +163,25 @@ def _work_in(context: Context, slot: Slot, tips: Mapping[str, str]) -> str:
     return head or next(iter(tips.values()))
 
 
-def _fate(pull: PullRequest | None, head: str | None, landed: Mapping[int, str]) -> Fate:
+def _fate(
+    context: Context,
+    pull: PullRequest | None,
+    head: str | None,
+    orig: str | None,
+    landed: Mapping[int, str],
+    trunk_tip: str,
+) -> Fate:
     # A stack can have another trunk than the one that was searched.
-    if pull and (pull.number in landed or (pull.state == "merged" and not Slot.of(pull.base))):
-        return "landed" if head in (None, pull.head_sha) else "pushed-after-landing"
-    return "never-landed"
-
-
-def _fate_of_closed(context: Context, orig: str, head: str, on_trunk: Iterable[str]) -> Fate:
-    """A pull request is closed at any head, also at one that is newer than what landed."""
+    if not (
+        pull and (pull.number in landed or (pull.state == "merged" and not Slot.of(pull.base)))
+    ):
+        return "never-landed"
+    if head not in (None, pull.head_sha):
+        return "pushed-after-landing"
     objects = context.repo.objects
-    patches = ((base, head) for base in objects.commit(orig).parents[:1])
-    is_held = all(any(holds(objects, sha, patch) for sha in on_trunk) for patch in patches)
-    return "landed" if is_held else "pushed-after-landing"
+    # A pull request is closed at any head, also at one that is newer than what landed.
+    if pull.state == "closed" and orig and (parents := objects.commit(orig).parents):
+        patch = parents[0], head or orig
+        if not any(holds(objects, sha, patch) for sha in (landed[pull.number], trunk_tip)):
+            return "pushed-after-landing"
+    return "landed"

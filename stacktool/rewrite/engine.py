@@ -182,18 +182,10 @@ class Engine(Value, frozen=True):
                 heads.point(self.repo, here, there, tip, reason)
             return
         self.progress.step("Updating files")
-        with (
-            nullcontext()
-            if restage or self.dry_run
-            else self.worktree.shortcut(*trees, self.look) as write
+        if not (restage or self.dry_run) and self._move_by_shortcut(
+            here, there, tip, trees, reason
         ):
-            if write:
-                old, new = (WorkState(tree, tree) for tree in trees)
-                point = Checkpoint(here, old, (new,), there, tip)
-                with writing_files(self.repo, point, is_clear=True):
-                    write()
-                    heads.point(self.repo, here, there, tip, reason)
-                return
+            return
         work = self.worktree.snapshot()
         is_visit = reason == "goto" or here.branch != there.branch
         wanted = self.worktree.restaged(self._carried(work, trees, is_visit), restage)
@@ -204,6 +196,19 @@ class Engine(Value, frozen=True):
         with writing_files(self.repo, Checkpoint(here, work, (wanted,), there, tip)):
             self.worktree.replace(wanted)
             heads.point(self.repo, here, there, tip, reason)
+
+    def _move_by_shortcut(
+        self, here: Position, there: Position, tip: str | None, trees: Patch, reason: str
+    ) -> bool:
+        """Whether there was one."""
+        with self.worktree.shortcut(*trees, self.look) as write:
+            if not write:
+                return False
+            old, new = (WorkState(tree, tree) for tree in trees)
+            with writing_files(self.repo, Checkpoint(here, old, (new,), there, tip), is_clear=True):
+                write()
+                heads.point(self.repo, here, there, tip, reason)
+            return True
 
     def _carried(self, work: WorkState, trees: Patch, is_visit: bool) -> WorkState:
         """From a visit the user comes back, and not by `undo`, which knows what was absorbed."""

@@ -13,7 +13,7 @@ from stacktool.policy.facts import GateOptions
 from stacktool.policy.reviews import opinions
 from stacktool.policy.triage import Failure, FailureKind
 from stacktool.policy.verdicts import CheckCounts, Reason, Verdict
-from stacktool.read.landed import is_whole
+from stacktool.read.landed import has_late_edits
 from stacktool.stack.commits import Commit
 from stacktool.stack.descriptions import commit_text
 from stacktool.stack.links import read_source
@@ -160,7 +160,7 @@ def _describe(
     verdict, failures = verdicts[change.number], failed[change.number]
     pull, objections = change.pull, opinions(change.pull, "changes-requested")
     is_own = pull.is_open and pull.author == context.memory.seen.viewer
-    is_partly_landed = bool(change.landed) and not is_whole(context.repo.objects, change)
+    is_partly_landed = has_late_edits(context.repo.objects, change)
     is_ended = pull.is_open and not commit and bool(context.memory.seen.pull(pull.number).ending)
     return ChangeStatus(
         title=pull.title,
