@@ -83,6 +83,7 @@ def open_cache(target: BotRepository, progress: Progress) -> Iterator[Context]:
         # With `stacktool.apiUrl` on another host, the token belongs to that host.
         lent = (lambda: None) if remote.git_site else (lambda: token().value)
         scope = Scope(bot_prefix=BRANCH_PREFIX)
+        scope.look_up = forge.branch_uses
         transport = Transport(
             repo, "origin", url, lent, partial(git_denial, remote, token), progress, scope
         )

@@ -180,7 +180,7 @@ def _free(restack: Restack, change: Submitted, abandoned: Submitted) -> FreedCha
     # Nothing can be pushed to a fork, and a retarget alone would hand it the abandoned patch.
     if not (pull.fork or change.base_problem or _is_from_own_fork(restack.stack, abandoned)):
         restack.move(change)
-        if change.number not in restack.conflicts:
+        if not restack.is_stuck(change):
             return FreedChange(pull.number, pull.url, pull.title, "restacked")
     if pull.base == abandoned.pull.head and not abandoned.pull.fork:
         restack.park(change)

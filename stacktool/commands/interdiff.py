@@ -153,7 +153,7 @@ def diff(
     new = versions.submitted[-1] if end is None else versions.named(end)
     old = old or _before(versions, new, skip_rebases=end is None)
     comparisons, pull = versions.comparisons(old, new), versions.change.pull
-    if new.commit == versions.change.head:
+    if new.revision not in (0, LOCAL):
         note_shown(context.repo, pull.url, new.commit)
     return DiffResult(
         number=number,

@@ -5,7 +5,7 @@ there on it is an ordinary `submit`, and an ordinary `land`.
 """
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Literal
 
 from stacktool.commands.land import land
@@ -19,11 +19,12 @@ from stacktool.policy.landing import LandOptions
 from stacktool.policy.verdicts import listing
 from stacktool.read.dependents import landed_dependents
 from stacktool.read.remote import read_remote_stack
+from stacktool.read.reverts import landed_patch, why_not_going_back
 from stacktool.read.trunk import check_base
 from stacktool.stack.commits import Commit, short
 from stacktool.stack.descriptions import MAX_TITLE
+from stacktool.stack.landed_message import closing_nothing
 from stacktool.stack.model import Stack, Submitted
-from stacktool.stack.revisions import is_generated
 from stacktool.stack.slots import Slot, user_prefix
 from stacktool.stack.submit.snapshot import SubmitOptions
 from stacktool.values import Value, replace
@@ -94,7 +95,10 @@ def revert(
         context.admit(stack.pulls)
         clean_up(context, stack)
     result, top = _open(context, result, commits, options)
-    return _land(context, result, top, options.land) if options.land else result
+    if not options.land:
+        return result
+    reverted = (change for change in changes if change.number in commits)
+    return _land(context, result, top, _as_revert(context, reverted, options.land))
 
 
 def _planned(change: Submitted, is_needed: bool) -> RevertedChange:
@@ -137,26 +141,6 @@ def _build(
     return commits
 
 
-def landed_patch(context: Context, change: Submitted) -> tuple[str, str]:
-    """Trunk just before and just after the change. A rebase merge lands several commits."""
-    objects = context.repo.objects
-    first = objects.commit(change.own_landing)
-    if change.landed == change.head and (
-        change.is_imported or not change.slot or is_generated(first.message)
-    ):
-        raise Refused(
-            f"#{change.number} reached trunk by a plain push, which does not show where it began",
-            hint="Revert its commits with `git revert`, and run `stacktool submit`.",
-        )
-    own = [revision.commit.fingerprint for revision in change.revisions]
-    while first.fingerprint in own:
-        own.remove(first.fingerprint)
-        if (parent := objects.commit(first.parents[0])).fingerprint not in own:
-            break
-        first = parent
-    return first.parents[0], change.own_landing
-
-
 def _undone(context: Context, stack: Stack, since: str) -> set[str]:
     """The commits whose revert is on trunk, and has not been reverted in turn."""
     undone: set[str] = set()
@@ -187,10 +171,10 @@ def _floor(context: Context, stack: Stack, top: Submitted, earlier: Mapping[str,
 
 def _message(change: Submitted, reason: str) -> str:
     # On one line, neither the title nor the reason can pass for a trailer.
-    title = " ".join(change.pull.title.split())[: MAX_TITLE - len('Revert ""')]
+    title = closing_nothing(" ".join(change.pull.title.split()))[: MAX_TITLE - len('Revert ""')]
     return (
         f'Revert "{title}"\n\n'
-        f"Reverts #{change.number}: {' '.join(reason.split())}\n\n"
+        f"Reverts #{change.number}: {closing_nothing(' '.join(reason.split()))}\n\n"
         f"This reverts commit {change.own_landing}.\n"
     )
 
@@ -218,8 +202,17 @@ def _open(
     return replace(plan, changes=changes), top
 
 
+def _as_revert(
+    context: Context, originals: Iterable[Submitted], options: LandOptions
+) -> LandOptions:
+    """Only a revert that just goes back skips a freeze and the bot's queue."""
+    if why := why_not_going_back(context, originals):
+        context.progress.notice(f"{why} It lands like any other change.")
+        return options
+    return replace(options, via="self", gate=replace(options.gate, ignore_freeze=True))
+
+
 def _land(context: Context, result: RevertResult, top: int, options: LandOptions) -> RevertResult:
-    options = replace(options, via="self", gate=replace(options.gate, ignore_freeze=True))
     try:
         return _with_landing(result, land(context, top, options))
     except StacktoolError as error:

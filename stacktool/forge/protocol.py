@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Literal, Protocol
 
 from stacktool.errors import Denied, Refused, StacktoolError
 from stacktool.stack.descriptions import MAX_TITLE
+from stacktool.stack.head_branches import BranchUse
 from stacktool.stack.pulls import (
     Check,
     CheckState,
@@ -178,10 +179,22 @@ class PullPast(Value, frozen=True):
     """Whether someone has changed its base. The server's own retargeting does not count."""
 
 
+class Push(Value, frozen=True):
+    who: str
+    """Empty if the account is gone."""
+    sha: str
+
+
 class Past(Protocol):
     """What a forge remembers and its present state does not show. Each answer costs a request."""
 
     def of_pull(self, number: int) -> PullPast: ...
+
+    def pushes(self, branch: str, fork: str | None = None) -> list[Push]:
+        """The pushes to a branch of this repository or of `fork`, oldest first.
+
+        Empty if the viewer may not see the record, as for a private fork.
+        """
 
     def former_tips(self, branch: str, since: float) -> list[str]:
         """Where the branch has been, with at least every tip that a force-push replaced.
@@ -242,6 +255,12 @@ class BotForge(Protocol):
 
     def target_at(self, pull: PullRequest, moment: float) -> Target:
         """What it targeted at the end of that second."""
+
+    def author_edited_since(self, pull: PullRequest, moment: float) -> bool | None:
+        """Whether its author has edited its title or description in that second or later.
+
+        None if the forge's record cannot rule that out.
+        """
 
     def dequeue(self, pull: PullRequest) -> None:
         """Take it out of the forge's own merge queue. One that has left already is no error."""
@@ -384,6 +403,9 @@ class Forge(Protocol):
         """
 
     def read(self, query: Query) -> View: ...
+
+    def branch_uses(self, names: Collection[str]) -> dict[str, BranchUse]:
+        """What each of these branches is used for, and how it is protected."""
 
     def opened_by(self, login: str) -> set[int]:
         """The open pull requests of one author."""

@@ -21,7 +21,7 @@ _READS = frozenset(
         *("permission", "team_members", "login_for_email", "void_owners", "opened_by", "close"),
         *("comments_since", "conversation", "head_at", "target_at", "open_issue_with", "has_label"),
         *("glance", "rate_limit", "survey", "timelines", "evidence"),
-        *("to_review", "annotations", "log"),
+        *("to_review", "annotations", "log", "branch_uses", "author_edited_since"),
     }
 )
 
@@ -64,7 +64,7 @@ class _ScopedForge:
         self._client.edit_pulls(edits)
 
     def move_branches(self, updates: Sequence[Update]) -> bool:
-        self._scope.check_branches(update.branch for update in updates)
+        self._scope.check_updates(updates)
         return self._client.move_branches(updates)
 
     def merge_pull(self, pull: PullRequest, *, head: str, how: DirectMerge) -> str:

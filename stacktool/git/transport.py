@@ -165,7 +165,7 @@ class Transport:
 
     def push(self, updates: Sequence[Update], *, hook: bool = False) -> None:
         """Push all at once, or slot by slot where the repository caps the refs of a push."""
-        self._scope.check_branches((u.branch for u in updates if u.old != u.new), self._fork)
+        self._scope.check_updates(updates, self._fork)
         self._check_push_url()
         pending = list(updates)
         failures = 0

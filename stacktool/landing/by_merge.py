@@ -21,7 +21,7 @@ from stacktool.policy.checks import answers
 from stacktool.policy.landing import stop_for
 from stacktool.policy.routes import ONTO_TRUNK
 from stacktool.policy.turns import Halt, LandingStep, Move, Turn, next_step, settling
-from stacktool.policy.verdicts import Verdict
+from stacktool.policy.verdicts import Verdict, listing
 from stacktool.stack.commits import Commit
 from stacktool.stack.model import Stack, Submitted
 from stacktool.values import replace
@@ -185,10 +185,14 @@ class _Loop:
         stop = stop_for([(change, reason) for reason in halt.reasons], self._command)
         if not halt.approvals_lapsed:
             return stop
+        if outdated := self._landing.plan.verdicts[change.number].outdated:
+            patch = f"Its patch has changed since {listing(outdated)} approved it."
+        else:
+            patch = "Its patch is unchanged."
         return NotYet(
             f"the approvals of #{change.number} were dismissed by its rebase onto trunk",
             details=stop.details,
-            rerun=f"Its patch is unchanged. Have it approved again, and run `{self._command}`.",
+            rerun=f"{patch} Have it approved again, and run `{self._command}`.",
         )
 
     def _merge(self, change: Submitted, verdict: Verdict) -> None:

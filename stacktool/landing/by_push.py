@@ -75,7 +75,8 @@ def push_to_trunk(
             # git sends nothing for this, but gives up if the head has moved.
             updates.insert(0, Update(change.pull.head, change.head, change.head))
     context.progress.step(f"Pushing {counted(len(changes), 'change')} to {first.trunk}")
-    context.transport.push(updates)
+    with context.scope.landing_on(first.trunk):
+        context.transport.push(updates)
 
 
 def build_commits(

@@ -113,9 +113,11 @@ def _plan_restack(
     for change in remaining:
         if change.below:
             restack.move(change)
-        is_stuck = change.base_problem or change.number in restack.conflicts
+        is_stuck = change.base_problem or restack.is_stuck(change)
         if is_stuck and change.pull.base in doomed:
             restack.park(change)
+    for number, why in restack.unpushable.items():
+        restack.context.progress.notice(f"#{number} was not rebased, since {why}.")
 
 
 def _update_tables(

@@ -11,14 +11,16 @@ from stacktool.git.objects import Conflict
 from stacktool.landing.approvals import is_of_same_patch
 from stacktool.landing.failed_checks import trunk_excuses
 from stacktool.landing.freezes import freeze_reason
+from stacktool.landing.pushers import co_authors, has_outsiders_work, last_pushers
 from stacktool.policy import owners
-from stacktool.policy.config import Policy
+from stacktool.policy.config import LandPolicy, Policy
 from stacktool.policy.dependencies import Prerequisite, Reference, depends_on
 from stacktool.policy.facts import Candidate, GateFacts, GateOptions
 from stacktool.policy.gate import gate
 from stacktool.policy.merge_rules import MERGE_RULES_PATH, parse_merge_rules
-from stacktool.policy.reviews import needs_same_patch, opinions
+from stacktool.policy.reviews import binds, opinions
 from stacktool.policy.verdicts import Verdict
+from stacktool.read.folds import folded_reviews
 from stacktool.read.landed import find_landed
 from stacktool.read.remote import read_remote_stack
 from stacktool.read.templates import template_of
@@ -29,6 +31,8 @@ from stacktool.values import replace
 from stacktool.workspace.context import Context
 from stacktool.workspace.trunk_files import (
     broken_between,
+    changed_rule_files,
+    is_sound,
     read_code_owners,
     read_policy,
     read_settings_file,
@@ -38,14 +42,49 @@ from stacktool.workspace.trunk_files import (
 def judge(
     context: Context, stack: Stack, changes: Sequence[Submitted], options: GateOptions
 ) -> dict[int, Verdict]:
-    """The verdict on each of `changes`, from a stack that was read with `verdicts`."""
+    """The verdict on each of `changes`, from a stack that was read with `verdicts`.
+
+    Each must pass under trunk's rule files, and under those that the changes below it bring.
+    """
     project = stack.view.project
     if options.admin and project.permission != "admin":
         raise Refused(
             f"--admin is for admins, and {stack.view.viewer} is not one of {project.name}",
             hint="Leave it out, or ask an admin to land this.",
         )
-    facts = _gate_facts(context, stack, changes, options)
+    verdicts = _judge_by(context, stack, changes, options, stack.trunk_tip)
+    for change in changes:
+        if rules := _rules_at_its_turn(context, stack, change):
+            later = _judge_by(context, stack, [change], options, rules)[change.number]
+            verdicts[change.number] = _with_later_reasons(verdicts[change.number], later)
+    return verdicts
+
+
+def _rules_at_its_turn(context: Context, stack: Stack, change: Submitted) -> str | None:
+    """Trunk's tree once the changes below have landed, if that has other rules and sound ones."""
+    if not change.is_pending or all(step.landed for step in stack.path_to(change)[:-1]):
+        return None
+    tree = _trunk_at_its_turn(context, stack, change)
+    if isinstance(tree, Conflict) or not changed_rule_files(context, stack.trunk_tip, tree):
+        return None
+    return tree if is_sound(context, tree) else None
+
+
+def _with_later_reasons(now: Verdict, later: Verdict) -> Verdict:
+    added = (
+        replace(reason, text=f"{reason.text} A change below it brings that rule.")
+        for reason in later.reasons
+        if reason not in now.reasons
+    )
+    excused = dict.fromkeys((*now.excused, *later.excused))
+    return replace(now, reasons=(*now.reasons, *added), excused=tuple(excused))
+
+
+def _judge_by(
+    context: Context, stack: Stack, changes: Sequence[Submitted], options: GateOptions, files: str
+) -> dict[int, Verdict]:
+    """`files` is the commit or tree that the policy, the owners and the merge rules come from."""
+    facts = _gate_facts(context, stack, changes, options, files)
     excuses = trunk_excuses(context, stack, changes, facts.policy)
     options = replace(options, excuses={**excuses, **options.excuses})
     verdicts = gate(facts, options)
@@ -57,18 +96,19 @@ def judge(
 
 
 def _gate_facts(
-    context: Context, stack: Stack, changes: Sequence[Submitted], options: GateOptions
+    context: Context, stack: Stack, changes: Sequence[Submitted], options: GateOptions, files: str
 ) -> GateFacts:
-    tip, rules = stack.trunk_tip, stack.view.rules
-    settings = read_policy(context, tip)
+    rules, settings = stack.view.rules, read_policy(context, files)
     policy = settings.land
-    merge_rules = read_settings_file(context, tip, MERGE_RULES_PATH, parse_merge_rules)
+    merge_rules = read_settings_file(context, files, MERGE_RULES_PATH, parse_merge_rules)
     may_be_frozen = not options.ignore_freeze and any(change.is_pending for change in changes)
     wants_owners = policy.code_owners or rules.code_owners
-    code_owners = read_code_owners(context.repo, tip) if wants_owners else None
+    code_owners = read_code_owners(context.repo, files) if wants_owners else None
+    with_paths = bool(code_owners or merge_rules)
     candidates = tuple(
-        _candidate(context, stack, change, settings, with_paths=bool(code_owners or merge_rules))
+        _with_reviews(context, stack, candidate, policy, options)
         for change in changes
+        for candidate in [_candidate(context, stack, change, settings, with_paths=with_paths)]
     )
     facts = GateFacts(
         trunk=stack.trunk,
@@ -99,9 +139,7 @@ def _candidate(
         return Candidate(change)
     objects = context.repo.objects
     lower = stack.path_to(change)[:-1]
-    onto: str | Conflict = objects.tree(stack.trunk_tip)
-    for step in lower:
-        onto = onto if step.landed else _apply(context, step, onto)
+    onto = _trunk_at_its_turn(context, stack, change)
     result = _apply(context, change, onto)
     paths = objects.changed_paths(*change.patch) if with_paths else []
     breaks: list[str] = []
@@ -109,18 +147,13 @@ def _candidate(
         # A file that trunk has renamed since takes the patch with it, perhaps to other owners.
         paths += objects.changed_paths(onto, result) if with_paths else []
         breaks = broken_between(context, onto, result, policy)
-    thorough = needs_same_patch(change.pull, policy.land)
     closes = closing(change, stack.view.project) if stack.is_for_default_branch else []
     waiting = {n for n, c in stack.known.items() if c.is_pending}
     return Candidate(
         change=change,
         below=tuple(step.number for step in lower),
         paths=tuple(dict.fromkeys(paths)),
-        same_patch=frozenset(
-            review.author
-            for review in opinions(change.pull, "approved")
-            if is_of_same_patch(context, stack, change, review, lower, thorough=thorough)
-        ),
+        is_current=result == objects.tree(change.head),
         conflicts=result.paths if isinstance(result, Conflict) and result is not onto else (),
         depends_on=_references(context, stack, change.pull),
         template=template_of(context.repo, stack, change)
@@ -132,6 +165,45 @@ def _candidate(
         closes=tuple(closes),
         closes_changes=tuple(n for n in closes if n in waiting - {s.number for s in lower}),
     )
+
+
+def _with_reviews(
+    context: Context, stack: Stack, candidate: Candidate, policy: LandPolicy, options: GateOptions
+) -> Candidate:
+    """Adds what decides whose review counts. The record of pushes is read only where it matters."""
+    change, pull, rules = candidate.change, candidate.change.pull, stack.view.rules
+    if not change.is_pending:
+        return candidate
+    if approved := opinions(pull, "approved"):
+        needs_last_push = binds(rules.last_push_approval, pull, stack.trunk, options)
+        needs_same_patch = (
+            policy.approvals_cover == "same-patch"
+            or binds(rules.dismiss_stale, pull, stack.trunk, options)
+            or has_outsiders_work(context, change)
+        )
+        lower = stack.path_to(change)[:-1]
+        candidate = replace(
+            candidate,
+            same_patch=frozenset(
+                review.author
+                for review in approved
+                if is_of_same_patch(
+                    context, stack, change, review, lower, thorough=needs_same_patch
+                )
+            ),
+            needs_same_patch=needs_same_patch,
+            co_authors=co_authors(context, stack, change),
+            last_pushers=last_pushers(context, change) if needs_last_push else frozenset(),
+        )
+    return replace(candidate, folded=folded_reviews(context, change, candidate.same_patch))
+
+
+def _trunk_at_its_turn(context: Context, stack: Stack, change: Submitted) -> str | Conflict:
+    """Trunk's tree once the changes below this one have landed."""
+    tree: str | Conflict = context.repo.objects.tree(stack.trunk_tip)
+    for step in stack.path_to(change)[:-1]:
+        tree = tree if step.landed else _apply(context, step, tree)
+    return tree
 
 
 def _apply(context: Context, change: Submitted, onto: str | Conflict) -> str | Conflict:

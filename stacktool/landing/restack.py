@@ -41,6 +41,8 @@ class Restack:
     heads: dict[int, str] = field(default_factory=dict)
     """The new revisions."""
     conflicts: dict[int, tuple[str, ...]] = field(default_factory=dict)
+    unpushable: dict[int, str] = field(default_factory=dict)
+    """Why each change whose head branch we must not push to was left as it is."""
     flattens: bool = False
     """Whether it replaces a head's history."""
     _targets: dict[int, str] = field(default_factory=dict)
@@ -65,11 +67,17 @@ class Restack:
         replaces its history. With a `note` it gets a new revision even if it needs none.
         """
         below = self._below(change)
-        if change.base_problem or change.pull.queued or (below and below.number in self.conflicts):
+        if change.base_problem or change.pull.queued or (below and self.is_stuck(below)):
             return
         if change.pull.fork not in (None, self.fork):
             if not below:
                 self._targets[change.number] = self.stack.trunk
+            return
+        if below and below.pull.fork not in (None, self.fork):
+            # Following it would copy the fork's latest, unreviewed commits to our own branches.
+            return
+        if why := self._why_not_pushable(change):
+            self.unpushable[change.number] = why
             return
         graph = self._bases.drafts.graph
         parent = self.heads.get(below.number, below.head) if below else self.floor
@@ -91,6 +99,10 @@ class Restack:
         self._targets[change.number] = new_base.target
         self._revise(change, tree, new_base, flat, note)
         self._move_orig(change, below, tree)
+
+    def is_stuck(self, change: Submitted) -> bool:
+        """Whether `move` had to leave it on its old base."""
+        return change.number in self.conflicts or change.number in self.unpushable
 
     def park(self, change: Submitted) -> None:
         """Take a change off a branch that is about to go, and keep its diff."""
@@ -144,6 +156,9 @@ class Restack:
         self._retarget(late)
         return False
 
+    def _why_not_pushable(self, change: Submitted) -> str | None:
+        return self.context.scope.why_not_pushable(change.pull, self.stack.pulls)
+
     def _below(self, change: Submitted) -> Submitted | None:
         lower = reversed(self.stack.path_to(change)[:-1])
         below = next((one for one in lower if one.number not in self.without), None)
@@ -192,6 +207,8 @@ class Restack:
         pull, below = change.pull, self.stack.known[change.below] if change.below else None
         has_own_base = change.slot and pull.base == change.slot.base
         if not below or has_own_base or pull.fork or change.base_problem or change.record:
+            return change.head
+        if self._why_not_pushable(change):
             return change.head
         record = Record(pull.head, change.base, below.pull.head, self.stack.trunk)
         drafts = self._bases.drafts

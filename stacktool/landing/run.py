@@ -1,6 +1,6 @@
 """One landing in progress: the patches that it pinned, and its latest reading of the stack."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from shlex import quote
 
 from stacktool.errors import NotYet, Refused, StacktoolError
@@ -9,14 +9,24 @@ from stacktool.landing.gating import judge
 from stacktool.landing.native import registered
 from stacktool.landing.parking import followers
 from stacktool.landing.result import Cleanup, LandingChange, LandingStatus, LandResult
-from stacktool.policy.landing import DEFERRED, LandOptions, LandPlan, plan_landing, stop_for
+from stacktool.policy.facts import GateOptions
+from stacktool.policy.landing import (
+    DEFERRED,
+    LandOptions,
+    LandPlan,
+    plan_landing,
+    route_for,
+    stop_for,
+)
 from stacktool.policy.routes import Route, TrunkFacts, needs_bypass
 from stacktool.policy.verdicts import Verdict
 from stacktool.read.remote import read_remote_stack
 from stacktool.read.trunk import ambiguous, check_base
 from stacktool.stack.commits import short
+from stacktool.stack.landed_message import landing_text
 from stacktool.stack.locating import pull_from
 from stacktool.stack.model import Stack, Submitted
+from stacktool.stack.pulls import can_write
 from stacktool.values import replace
 from stacktool.workspace.context import Context
 from stacktool.workspace.trunk_files import read_policy
@@ -31,7 +41,7 @@ class Landing:
         _check_trunk(self.stack, number, options.trunk)
         self.first = self.stack
         """The reading that the patches were pinned from."""
-        self.pins = options.pins or {change.number: change.patch for change in self.stack.path}
+        self.pins = {change.number: change for change in options.pins or self.stack.path}
         self.verdicts: dict[int, Verdict] = {}
         self.early_looks = 2
         """How many more readings may be wasted by overlapping a push."""
@@ -40,7 +50,7 @@ class Landing:
         self._trunk_note = _about_trunk(context, self.stack, number)
         self.native = registered(context, self.stack)
         self.plan = self.replan()
-        context.admit(self.stack.pulls, self.stack.trunk)
+        context.admit(self.stack.pulls)
         if self.native and self.plan.method == "push":
             raise Refused(
                 f"#{number} is in a native stack, which cannot land by a push",
@@ -80,9 +90,9 @@ class Landing:
         stack, changes = self.stack, self.stack.unlanded
         for change in changes:
             self.check_pin(change)
-        trunk = trunk_for(self.context, stack, self.options)
-        verdicts = judge(self.context, stack, changes, self.options.gate)
-        self.plan = plan_landing(changes, verdicts, trunk, self.options, stack.rest)
+        route = plan_route(self.context, stack, changes, self.options)
+        verdicts = judge(self.context, stack, changes, self._gate_options(route))
+        self.plan = plan_landing(changes, verdicts, route, self.options, stack.rest)
         self.verdicts |= self.plan.verdicts
         self._planned = stack
         return self.plan
@@ -108,19 +118,30 @@ class Landing:
             self.wait(stop)
 
     def gate(self, change: Submitted) -> Verdict:
-        self.verdicts |= judge(self.context, self.stack, [change], self.options.gate)
+        self.verdicts |= judge(self.context, self.stack, [change], self._gate_options(self.route))
         return self.verdicts[change.number]
 
+    def _gate_options(self, route: Route) -> GateOptions:
+        return replace(self.options.gate, pushes=route.method == "push", in_batch=False)
+
     def check_pin(self, change: Submitted) -> None:
-        """A restack, ours or anyone's, keeps the patch. Any other push stops the landing."""
-        pin = self.pins.get(change.number)
-        if pin != change.patch and not (
-            pin and self.context.repo.objects.same_patch(pin, change.patch)
-        ):
-            was = f"was {short(pin[1])}" if pin else "was not in the stack"
+        """A restack, ours or anyone's, keeps the patch. Any other push stops the landing.
+
+        So does an edit of the title or description, if its author has no write access.
+        """
+        pin, project = self.pins.get(change.number), self.stack.view.project
+        if not (pin and self.context.repo.objects.same_patch(pin.patch, change.patch)):
+            was = f"was {short(pin.head)}" if pin else "was not in the stack"
             raise Refused(
                 f"#{change.number} changed while it was being landed",
                 details=[f"Its head {was}, and is now {short(change.head)}."],
+                rerun=self._look_again,
+            )
+        is_edited = landing_text(pin, project) != landing_text(change, project)
+        if is_edited and not can_write(self.context.forge.permission(change.pull.author)):
+            raise Refused(
+                f"the title or description of #{change.number} changed while it was being landed",
+                details=[f"Its author, {change.pull.author}, has no write access."],
                 rerun=self._look_again,
             )
 
@@ -216,7 +237,17 @@ class Landing:
         return read_remote_stack(self.context, self.number, also=also, trunk=trunk, verdicts=True)
 
 
-def trunk_for(context: Context, stack: Stack, options: LandOptions) -> TrunkFacts:
+def plan_route(
+    context: Context, stack: Stack, changes: Sequence[Submitted], options: LandOptions
+) -> Route:
+    """The route for these changes, which knows the head branches that it cannot push to."""
+    route = route_for(changes, _trunk_for(context, stack, options), options)
+    pushed = (c.pull for c in changes if c.pull.is_open and route.may_push_to(c))
+    reasons = {pull.number: context.scope.why_not_pushable(pull, stack.pulls) for pull in pushed}
+    return replace(route, unpushable={number: why for number, why in reasons.items() if why})
+
+
+def _trunk_for(context: Context, stack: Stack, options: LandOptions) -> TrunkFacts:
     policy = read_policy(context, stack.trunk_tip)
     context.memory.seen.branch_prefix = policy.submit.branch_prefix
     trunk = TrunkFacts(

@@ -60,12 +60,12 @@ def judge_checks(checks: Iterable[Check], demands: CheckDemands) -> Verdict:
         why = _excuse(check, demands)
         binding = any(_satisfies(check, required) for required in demands.by_trunk)
         if why and not binding:
-            excused.append(Excuse(check.name, why))
+            excused.append(Excuse(check.name, why, _is_required(check, demands)))
         else:
             reasons.append(_unfinished(check, despite_excuse=why is not None))
     for name, binding in _silent(runs, demands):
         if demands.ignore and not binding:
-            excused.append(Excuse(name, demands.ignore))
+            excused.append(Excuse(name, demands.ignore, required=True))
         else:
             reasons.append(_missing(name, runs))
     states = Counter(check.state for check in (*runs, *gaps))
@@ -100,6 +100,11 @@ def _satisfies(check: Check, required: RequiredCheck) -> bool:
     # Where it is not said which App reported, as for a commit status, the forge enforces the pin.
     unattributed = check.is_app_hidden or (check.kind == "status" and check.app_id is None)
     return unattributed or required.app_id in (None, check.app_id)
+
+
+def _is_required(check: Check, demands: CheckDemands) -> bool:
+    by_rule = (part in name for part in demands.by_merge_rule for name in check.names)
+    return is_named(demands.by_policy, check) or any(by_rule)
 
 
 def _excuse(check: Check, demands: CheckDemands) -> str | None:

@@ -13,8 +13,7 @@ from stacktool.policy.tables import BadValue, parse_tables
 from stacktool.stack.slots import Layout
 
 GHSTACK_DIRECT = ".github/ghstack_direct"
-
-
+LABELER_PATH = ".github/labeler.yml"
 POLICY_PATH = ".github/stacktool.toml"
 
 Count = Annotated[int, msgspec.Meta(ge=0, description="a whole number, 0 or more")]

@@ -25,7 +25,19 @@ class GateOptions(Value, frozen=True):
     """For a policy that does not set `approvals`."""
     pushes: bool = False
     """It will be pushed past trunk's rules, so the forge will judge nothing."""
+    in_batch: bool = False
+    """Its required checks will run again, on the very commit that is pushed."""
     ignore_freeze: bool = False
+
+
+class FoldedReview(Value, frozen=True):
+    """What is still open on a pull request that was folded into another."""
+
+    number: int
+    url: str
+    objectors: tuple[str, ...]
+    """Those who requested changes there, and have not approved the folded patch since."""
+    unresolved_threads: int
 
 
 class Candidate(Value, frozen=True):
@@ -36,6 +48,15 @@ class Candidate(Value, frozen=True):
     """All that the patch touches, with both sides of a rename."""
     same_patch: frozenset[str] = frozenset()
     """The approvers who were shown exactly the patch that it has now."""
+    needs_same_patch: bool = False
+    """An approval counts only while the patch is the one that was approved."""
+    co_authors: frozenset[str] | None = frozenset()
+    """Who else counts as its author, in lower case. None if the record of pushes is hidden."""
+    last_pushers: frozenset[str] | None = frozenset()
+    """Who cannot approve its last push, in lower case. None if the record of pushes is hidden."""
+    folded: tuple[FoldedReview, ...] = ()
+    is_current: bool = True
+    """Whether its head is trunk's tip with the changes up to this one, which its checks tested."""
     conflicts: tuple[str, ...] = ()
     """The files that keep the patch from applying to trunk and the changes below."""
     depends_on: tuple[Reference, ...] = ()

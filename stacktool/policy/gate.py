@@ -57,7 +57,7 @@ def _verdict(candidate: Candidate, facts: GateFacts, options: GateOptions) -> Ve
         return Verdict()
     if not change.pull.is_open:
         return Verdict((_closed(change, facts.trunk),))
-    found = approvals(candidate, facts.policy)
+    found = approvals(candidate)
     unruly, allowing = owners.merge_rule_outcome(candidate, found.counting, facts)
     mandatory = [rule.checks for rule in allowing] or [()]
     checks = min(
@@ -68,7 +68,7 @@ def _verdict(candidate: Candidate, facts: GateFacts, options: GateOptions) -> Ve
         *_state_reasons(candidate, facts),
         *_label_reasons(change.pull.labels, facts.policy),
         *_message_reasons(candidate, found.counting, facts),
-        *review_reasons(change.pull, found, facts, options),
+        *review_reasons(candidate, found, facts, options),
         *owners.code_owner_reasons(candidate, found.counting, facts),
         *unruly,
         *dependency_reasons(
@@ -78,6 +78,7 @@ def _verdict(candidate: Candidate, facts: GateFacts, options: GateOptions) -> Ve
             Reason("breaks-settings", f"It would break {problem}", "Correct that file.")
             for problem in candidate.breaks
         ),
+        *(_bypass_reasons(candidate, facts, options) if options.pushes else ()),
         *checks.reasons,
         *([facts.freeze] if facts.freeze else []),
     )
@@ -87,7 +88,14 @@ def _verdict(candidate: Candidate, facts: GateFacts, options: GateOptions) -> Ve
     closed = [n for n in candidate.closes if n not in (*candidate.below, *candidate.closes_changes)]
     closes = [f"a keyword in its text, such as `fixes`, closes {_named(closed)}"] if closed else []
     notes = (*found.notes, *closes, *near_misses(change.pull.body))
-    return replace(checks, reasons=reasons, approvers=found.counting, notes=notes)
+    return replace(
+        checks,
+        reasons=reasons,
+        approvers=found.counting,
+        inherited_objectors=tuple(who for folded in candidate.folded for who in folded.objectors),
+        outdated=found.outdated,
+        notes=notes,
+    )
 
 
 def _named(numbers: Sequence[int]) -> str:
@@ -147,6 +155,26 @@ def _state_reasons(candidate: Candidate, facts: GateFacts) -> Iterator[Reason]:
             "phabricator",
             f"It is an export of {name}, which lands through Phabricator.",
             f'Land it there, or set `phabricator = "allow"` under [land] in {POLICY_PATH}.',
+        )
+
+
+def _bypass_reasons(
+    candidate: Candidate, facts: GateFacts, options: GateOptions
+) -> Iterator[Reason]:
+    """What the merge button would refuse, and a push past trunk's rules would let through."""
+    rules, trunk = facts.rules, facts.trunk
+    if rules.strict and rules.checks and not (candidate.is_current or options.in_batch):
+        yield Reason(
+            "behind",
+            f"{trunk} requires checks on a branch that is up to date, and this one is behind.",
+            f"Bring it up to date with {trunk}, or land with `--method merge`.",
+        )
+    for rule in rules.unjudged:
+        yield Reason(
+            "unjudged-rule",
+            f"{trunk} has the rule {code(rule)}, which only the merge button can judge, "
+            "and which a push would bypass.",
+            'Land with `--method merge`, or set `queue = "direct"` for the bot.',
         )
 
 

@@ -11,10 +11,9 @@ from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
 from stacktool.errors import UsageError
 from stacktool.policy.bot_config import expression_problem, label_problem
+from stacktool.policy.config import LABELER_PATH
 from stacktool.policy.files import broken, read_yaml, unknown_key
 from stacktool.policy.labels import LabelRule, LabelTest, Subject, path_glob
-
-LABELER_PATH = ".github/labeler.yml"
 
 _Quantifier = Callable[[Iterable[bool]], bool]
 

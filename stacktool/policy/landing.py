@@ -31,8 +31,8 @@ class LandOptions(Value, frozen=True):
     """In seconds, for all the waiting together."""
     passing: bool = False
     gate: GateOptions = field(default_factory=GateOptions)
-    pins: Mapping[int, tuple[str, str]] | None = None
-    """The only patches that may land, by pull request. None pins those that are there now."""
+    pins: Sequence[Submitted] | None = None
+    """The only changes that may land, as they were then. None pins those that are there now."""
     command: str = "stacktool land"
     """For hints. Without a number, it would land whatever happens to be checked out."""
 
@@ -71,20 +71,23 @@ class LandPlan(Value, frozen=True):
         return self.route.method
 
 
-def plan_landing(
-    changes: Sequence[Submitted],
-    verdicts: Mapping[int, Verdict],
-    trunk: TrunkFacts,
-    options: LandOptions,
-    above: Sequence[Submitted] = (),
-) -> LandPlan:
-    """`above` are the open changes that will be restacked."""
+def route_for(changes: Sequence[Submitted], trunk: TrunkFacts, options: LandOptions) -> Route:
     if not can_write(trunk.project.permission):
         raise Refused(
             f"you have no write access to {trunk.project.name}",
             hint="Ask a maintainer to land this.",
         )
-    route = choose_route(changes, trunk, options.method, options.command, admin=options.gate.admin)
+    return choose_route(changes, trunk, options.method, options.command, admin=options.gate.admin)
+
+
+def plan_landing(
+    changes: Sequence[Submitted],
+    verdicts: Mapping[int, Verdict],
+    route: Route,
+    options: LandOptions,
+    above: Sequence[Submitted] = (),
+) -> LandPlan:
+    """`above` are the open changes that will be restacked."""
     verdicts = dict(verdicts)
     for change in changes:
         verdict, has_more = verdicts[change.number], bool(above) or change is not changes[-1]

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from stacktool.policy.config import LandPolicy
 from stacktool.policy.facts import Candidate, GateFacts, GateOptions
 from stacktool.policy.verdicts import Reason, counted, listing
 from stacktool.stack.pulls import PullRequest, Review
@@ -13,8 +12,8 @@ class Approvals(Value, frozen=True):
     counting: tuple[str, ...]
     outdated: tuple[str, ...]
     """Those who approved another patch than the head's, whether that still counts or not."""
-    of_head: bool
-    """Whether anyone approved the newest revision itself."""
+    by_authors: tuple[str, ...]
+    """Those whose approval does not count, because the work is their own."""
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -31,46 +30,47 @@ def opinions(pull: PullRequest, state: str) -> list[Review]:
     ]
 
 
-def needs_same_patch(pull: PullRequest, policy: LandPolicy) -> bool:
-    return policy.approvals_cover == "same-patch" or not pull.author_can_write
+def binds(rule: bool | None, pull: PullRequest, trunk: str, options: GateOptions) -> bool:
+    """Whether the gate has to enforce one of trunk's rules on reviews.
+
+    A rule that is hidden (None) is left to the forge, if that will judge the merge or has judged
+    the reviews. For a change that is pushed unjudged, it has to be taken for switched on.
+    """
+    is_judged = pull.base == trunk and pull.review_decision is not None
+    return rule if rule is not None else options.pushes and not is_judged
 
 
-def approvals(candidate: Candidate, policy: LandPolicy) -> Approvals:
-    pull = candidate.change.pull
-    approved = {r.author: r.author in candidate.same_patch for r in opinions(pull, "approved")}
-    exact = needs_same_patch(pull, policy)
+def approvals(candidate: Candidate) -> Approvals:
+    approved = [review.author for review in opinions(candidate.change.pull, "approved")]
+    own = [login for login in approved if login.casefold() in (candidate.co_authors or ())]
+    outdated = [login for login in approved if login not in (*candidate.same_patch, *own)]
+    void = {*own, *(outdated if candidate.needs_same_patch else ())}
     return Approvals(
-        counting=tuple(login for login, same in approved.items() if same or not exact),
-        outdated=tuple(login for login, same in approved.items() if not same),
-        of_head=any(r.commit == candidate.change.head for r in opinions(pull, "approved")),
+        counting=tuple(login for login in approved if login not in void),
+        outdated=tuple(outdated),
+        by_authors=tuple(own),
     )
 
 
 def review_reasons(
-    pull: PullRequest, found: Approvals, facts: GateFacts, options: GateOptions
+    candidate: Candidate, found: Approvals, facts: GateFacts, options: GateOptions
 ) -> Iterator[Reason]:
-    rules = facts.rules
+    pull, rules = candidate.change.pull, facts.rules
     for review in opinions(pull, "changes-requested"):
         yield Reason(
             "changes-requested",
             f"{review.author} requested changes.",
             f"Ask {review.author} to approve, or have the review dismissed.",
         )
+    yield from _folded_reasons(candidate)
     asked = facts.policy.approvals
     needed = max(rules.approvals, options.default_approvals if asked is None else asked)
     if len(found.counting) < needed:
-        lapsed = [login for login in found.outdated if login not in found.counting]
-        text = f"It needs {counted(needed, 'approval')} and has {len(found.counting) or 'none'}."
-        if lapsed:
-            text += f" The patch has changed since {listing(lapsed)} approved."
-        remedy = f"Ask {listing(lapsed)} to approve again." if lapsed else "Ask for a review."
-        yield Reason("approvals", text, remedy)
-    elif rules.last_push_approval and not found.of_head:
-        yield Reason(
-            "last-push-approval",
-            f"{facts.trunk} requires an approval of the latest push, and that has none.",
-            "Ask someone other than whoever pushed last to approve.",
-        )
+        yield _too_few(found, needed)
+    elif candidate.co_authors is None and found.counting:
+        yield _unknown_pushers("The bot opened it, so whoever pushed to it cannot approve it")
+    elif binds(rules.last_push_approval, pull, facts.trunk, options):
+        yield from _last_push_reasons(candidate, found, facts, options)
     if rules.resolve_threads and pull.unresolved_threads:
         yield Reason(
             "unresolved-threads",
@@ -78,3 +78,68 @@ def review_reasons(
             f"and {facts.trunk} allows none.",
             f"Resolve each at {pull.url}/files.",
         )
+
+
+def _too_few(found: Approvals, needed: int) -> Reason:
+    lapsed = [login for login in found.outdated if login not in found.counting]
+    text = f"It needs {counted(needed, 'approval')} and has {len(found.counting) or 'none'}."
+    if lapsed:
+        text += f" The patch has changed since {listing(lapsed)} approved."
+    if found.by_authors:
+        text += (
+            f" The approval of {listing(found.by_authors)} does not count: in a pull request that "
+            "the bot opened, whoever asked for it or pushed to it is its author."
+        )
+    remedy = f"Ask {listing(lapsed)} to approve again." if lapsed else "Ask for a review."
+    return Reason("approvals", text, remedy)
+
+
+def _last_push_reasons(
+    candidate: Candidate, found: Approvals, facts: GateFacts, options: GateOptions
+) -> Iterator[Reason]:
+    change, pushers = candidate.change, candidate.last_pushers
+    is_shown = bool(facts.rules.last_push_approval)
+    if not (is_shown or found.counting):
+        return
+    fresh = {
+        review.author.casefold()
+        for review in opinions(change.pull, "approved")
+        if review.author in found.counting
+        and (review.commit == change.head if is_shown else review.author in candidate.same_patch)
+    }
+    requires = "requires" if is_shown else "hides its rules from this account, and may require"
+    demand = f"{facts.trunk} {requires} an approval of the latest push"
+    if not fresh - (pushers or set()):
+        has = f"only that of {listing(sorted(fresh))}, who pushed it" if fresh else "none"
+        yield Reason(
+            "last-push-approval",
+            f"{demand}, and that has {has}.",
+            "Ask someone other than whoever pushed last to approve.",
+        )
+    elif pushers is None and binds(None, change.pull, facts.trunk, options):
+        yield _unknown_pushers(f"{demand} by someone other than whoever pushed it")
+
+
+def _unknown_pushers(need: str) -> Reason:
+    return Reason(
+        "pushes-hidden",
+        f"{need}, and the server's record of pushes does not show who that is.",
+        "Try again in a moment, or use the merge button.",
+    )
+
+
+def _folded_reasons(candidate: Candidate) -> Iterator[Reason]:
+    for folded in candidate.folded:
+        source = f"#{folded.number}, which was folded into it"
+        for login in folded.objectors:
+            yield Reason(
+                "changes-requested",
+                f"{login} requested changes on {source}.",
+                f"Ask {login} to approve #{candidate.change.number}.",
+            )
+        if folded.unresolved_threads:
+            yield Reason(
+                "unresolved-threads",
+                f"{source}, has {counted(folded.unresolved_threads, 'unresolved conversation')}.",
+                f"Resolve each at {folded.url}/files.",
+            )

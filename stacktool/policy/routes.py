@@ -3,7 +3,7 @@
 The gate says whether a change may land at all. What is here depends on who lands it and how.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal
 
 from stacktool.errors import Refused
@@ -42,6 +42,8 @@ class Route(Value, frozen=True):
     method: Method
     why: str
     style: MergeStyle
+    unpushable: Mapping[int, str] = field(default_factory=dict)
+    """By pull request, why we must not push to its head branch."""
 
     @property
     def must_be_current(self) -> bool | None:
@@ -67,6 +69,12 @@ class Route(Value, frozen=True):
             return False
         return bool(self.moves(change)) or slept_through_retarget(change)
 
+    def may_push_to(self, change: Submitted) -> bool:
+        """Whether its turn may bring a push to its head branch."""
+        return (
+            self.moves(change) is not False or self.starts_checks(change) or self.flattens(change)
+        )
+
     def dismisses(self, change: Submitted) -> bool | None:
         rules, moves = self.trunk.rules, self.moves(change)
         if rules.last_push_approval and self.flattens(change) and not _is_flat(change):
@@ -87,6 +95,13 @@ class Route(Value, frozen=True):
         elif change.is_ordinary and pull.fork and pull.base == trunk and self.moves(change):
             text = f"It must be brought up to date with {trunk}, in its fork."
             yield Reason("behind", text, f"Press Update branch on {pull.url}.")
+        elif (why := self.unpushable.get(change.number)) and (
+            self.starts_checks(change) or self.flattens(change)
+        ):
+            text = f"It needs a rebase onto {trunk}, which stacktool does not push, since {why}."
+            yield Reason(
+                "behind", text, f"Update it with git, or press Update branch on {pull.url}."
+            )
         if self.trunk.rules.signatures:
             yield from self._unsigned(change, restacks_others)
 

@@ -33,6 +33,8 @@ ReasonKind = Literal[
     "check-missing",
     "checks-hidden",
     "rules-hidden",
+    "pushes-hidden",
+    "unjudged-rule",
     "team-hidden",
     "breaks-settings",
     "freeze",
@@ -60,6 +62,8 @@ class Reason(Value, frozen=True):
 class Excuse(Value, frozen=True):
     check: str
     why: str
+    required: bool = False
+    """The team's policy or a merge rule requires this check."""
 
 
 class CheckCounts(Value, frozen=True):
@@ -74,6 +78,10 @@ class Verdict(Value, frozen=True):
     reasons: tuple[Reason, ...] = ()
     approvers: tuple[str, ...] = ()
     """Those whose approval counts."""
+    inherited_objectors: tuple[str, ...] = ()
+    """Those who requested changes on a pull request that was folded into this one."""
+    outdated: tuple[str, ...] = ()
+    """Those who approved another patch than the present one, whether that counts or not."""
     notes: tuple[str, ...] = ()
     excused: tuple[Excuse, ...] = ()
     checks: CheckCounts = CheckCounts()

@@ -1,5 +1,6 @@
 """Sign-offs and co-authors. New words never drop one: only taking it out of the commit does."""
 
+import re
 from collections.abc import Iterable
 
 from stacktool.stack import markdown, trailers
@@ -49,3 +50,13 @@ def co_author(author: Identity) -> Credit:
 
 def _folded(credit: Credit) -> Credit:
     return credit[0].lower(), credit[1].lower()
+
+
+def asked_for_by(login: str, remark: str = "") -> str:
+    """How a commit that the bot makes names the person who asked for it."""
+    return f"(asked for by {login}{f', {remark}' if remark else ''})"
+
+
+def askers_in(message: str) -> list[str]:
+    """The logins that `asked_for_by` has put into a message."""
+    return re.findall(r"\(asked for by ([^\s,)]{1,100})[,)]", message)

@@ -10,6 +10,7 @@ from collections import defaultdict
 from stacktool.stack import markdown, table, templates
 from stacktool.stack.commits import Commit
 from stacktool.stack.credits import CREDIT_LINE, credits_in, with_credits
+from stacktool.stack.folds import without_folds
 from stacktool.stack.links import without_link
 from stacktool.stack.markdown import squeezed
 from stacktool.stack.other_tools import without_lists
@@ -184,7 +185,8 @@ def _replace(body: str, description: str, template_part: str) -> str:
 
 
 def _words(body: str) -> str:
-    return markdown.tidy(markdown.sub(CC_LINE, "", without_lists(table.without_table(body))))
+    own = without_lists(without_folds(table.without_table(body)))
+    return markdown.tidy(markdown.sub(CC_LINE, "", own))
 
 
 def _core(text: str) -> str:

@@ -78,7 +78,7 @@ def _trailers_last(description: str, answers: str, own: Iterable[tuple[str, str]
 # GitHub and Gitea obey `Fixes #12` in a description and in a commit, for pull requests too.
 
 
-_KEYWORD = r"\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):?\s+"
+_KEYWORD = r"\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?)(?::\s*|\s+)"
 _COMMENT = re.compile(r"<!--.*?-->", re.DOTALL)
 
 
@@ -92,3 +92,16 @@ def closing(change: Submitted, project: Project) -> list[int]:
     reference = rf"{_KEYWORD}(?:(?:{name})?[#!]|{url}/(?:pulls?|issues)/)([0-9]{{1,9}})\b"
     found = (int(n) for text in texts for n in re.findall(reference, text, re.IGNORECASE))
     return [number for number in dict.fromkeys(found) if number != change.number]
+
+
+def closing_nothing(text: str) -> str:
+    """The text with each `fixes #12` turned into `fixes (#12)`, which is only a link."""
+    reference = r"(?:[\w.-]+/[\w.-]+)?[#!][0-9]+|GH-[0-9]+|https?://\S+/[0-9]+"
+    return re.sub(rf"({_KEYWORD})({reference})", r"\1(\2)", text, flags=re.IGNORECASE)
+
+
+def landing_text(change: Submitted, project: Project) -> tuple[object, ...]:
+    """All that the title and description give to a landing: words for the commit, and closings."""
+    description, part = read_body(change.pull.body, None)
+    answers = [*templates.answers(part)]
+    return change.pull.title, description, answers, closing(change, project)

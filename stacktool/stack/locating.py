@@ -105,7 +105,7 @@ class Locator(Value, frozen=True):
         is_on_own_branch = is_parking(pull.base) or (slot and pull.base in slot.branches)
         if pull.base != self.trunk and not is_on_own_branch:
             return target.head if target else pull.base
-        if pull.fork and is_parking(pull.base) and not latest.record:
+        if is_parking(pull.base) and not latest.record and (pull.fork or not slot):
             return self._parked_from(pull)
         former = None if latest.record else self._former_below(pull)
         if self.graph.on_trunk(latest.base):
@@ -194,7 +194,7 @@ class Locator(Value, frozen=True):
         return read_link(self.graph[parent].message, self.number_of).number
 
     def _parked_from(self, pull: PullRequest) -> int | None:
-        """No record can be pushed to a fork, but the copy that it is parked on still tells."""
+        """No record is pushed to a fork or a protected branch, but the parked copy still tells."""
         if not (sha := self._known(pull.base)):
             return None
         copy = self.graph[sha]

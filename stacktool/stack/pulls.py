@@ -85,6 +85,8 @@ class PullRequest(Value, frozen=True):
     """The head that the forge shows. It can trail the branch, and stays put once closed."""
     fork: str | None = None
     """`OWNER/NAME` of the repository that holds `head`, unless that is this one."""
+    allows_edits: bool = False
+    """Its fork lets the maintainers of this repository push to `head`."""
     draft: bool = False
     merge_commit: str | None = None
     labels: tuple[str, ...] = ()
@@ -164,7 +166,8 @@ class TrunkRules(Value, frozen=True):
     code_owners: bool = False
     dismiss_stale: bool | None = False
     """None when classic protection is on and hides the setting from the viewer."""
-    last_push_approval: bool = False
+    last_push_approval: bool | None = False
+    """None when classic protection is on and hides the setting from the viewer."""
     resolve_threads: bool = False
     checks: tuple[RequiredCheck, ...] = ()
     strict: bool | None = False
@@ -175,6 +178,8 @@ class TrunkRules(Value, frozen=True):
     queue_style: MergeStyle = "squash"
     styles: frozenset[MergeStyle] = frozenset({"squash", "merge", "rebase"})
     message_rules: tuple[MessageRule, ...] = ()
+    unjudged: tuple[str, ...] = ()
+    """The rules that stacktool cannot judge, and that a bypass of the others would skip too."""
     undeletable: bool = False
     hides_reviews: bool = False
     """It may ask for more reviews than it shows: a viewer is not told what they may bypass."""

@@ -42,6 +42,8 @@ class Request(msgspec.Struct, kw_only=True, omit_defaults=True):
     number: Number
     pins: dict[Number, tuple[Sha, Sha]] = {}
     """The base and head of each change that may land. Empty until it has joined the queue."""
+    texts: dict[Number, str] = {}
+    """A digest of the title and description of each change whose author has no write access."""
     trunk: str = ""
     waived: list[tuple[Number, str]] = []
     waiting_since: Moment | None = None

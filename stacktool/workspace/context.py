@@ -79,6 +79,7 @@ def open_context(directory: Path, progress: Progress, *, lock: bool) -> Iterator
             locked.enter_context(repo.lock())
         scope = Scope()
         upstream, transport = reach(repo, settings.remote, progress, resources, scope)
+        scope.look_up = upstream.forge.branch_uses
         fork = None
         if settings.push_remote and settings.push_remote != settings.remote:
             own, pusher = reach(repo, settings.push_remote, progress, resources, scope)

@@ -7,7 +7,7 @@ from typing import TypeVar
 from stacktool.errors import UsageError
 from stacktool.git.repository import Repository
 from stacktool.policy.codeowners import CODEOWNERS_PATHS, CodeOwners
-from stacktool.policy.config import POLICY_PATH, Policy, parse_policy
+from stacktool.policy.config import LABELER_PATH, POLICY_PATH, Policy, parse_policy
 from stacktool.policy.files import file_text
 from stacktool.policy.merge_rules import MERGE_RULES_PATH, parse_merge_rules
 from stacktool.stack.pulls import View
@@ -21,6 +21,8 @@ GATE_FILES: Mapping[str, Callable[[str], object]] = {
     MERGE_RULES_PATH: parse_merge_rules,
 }
 """Nothing can be gated while one of these cannot be read."""
+RULE_FILES = (*GATE_FILES, *CODEOWNERS_PATHS, LABELER_PATH)
+"""Each has a say in what may land. The labels that the last one gives can hold a change back."""
 _MAX_VERSIONS = 50
 
 
@@ -63,12 +65,18 @@ def problem_with(text: str | None, parse: Callable[[str], object]) -> UsageError
     return None
 
 
+def is_sound(context: Context, tree: str) -> bool:
+    """Whether all of `GATE_FILES` can be read in that commit or tree."""
+    texts = ((read_file(context, tree, path), parse) for path, parse in GATE_FILES.items())
+    return not any(problem_with(text, parse) for text, parse in texts)
+
+
 def broken_between(context: Context, before: str, after: str, policy: Policy) -> list[str]:
     """What is wrong with each settings file that one tree can read, and the other cannot."""
     parsers = dict(GATE_FILES)
     if policy.has_bot:
         # Without the bot, a file of this name may be another tool's, in another format.
-        from stacktool.policy.labeler import LABELER_PATH, parse_labeler
+        from stacktool.policy.labeler import parse_labeler
 
         parsers[LABELER_PATH] = parse_labeler
     problems = []
@@ -77,6 +85,12 @@ def broken_between(context: Context, before: str, after: str, policy: Policy) ->
         if old != new and (error := problem_with(new, parse)) and not problem_with(old, parse):
             problems.append(error.message)
     return problems
+
+
+def changed_rule_files(context: Context, before: str, after: str) -> list[str]:
+    """Those of `RULE_FILES` that differ between two commits or trees."""
+    file = context.repo.objects.file
+    return [path for path in RULE_FILES if file(before, path) != file(after, path)]
 
 
 def read_code_owners(repo: Repository, trunk_tip: str) -> CodeOwners | None:

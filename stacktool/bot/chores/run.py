@@ -13,8 +13,7 @@ from stacktool.bot.chores.state import Tracked, load_chore_state, save_chore_sta
 from stacktool.bot.session import Session
 from stacktool.errors import StacktoolError
 from stacktool.policy.codeowners import CODEOWNERS_PATHS
-from stacktool.policy.config import POLICY_PATH
-from stacktool.policy.labeler import LABELER_PATH
+from stacktool.policy.config import LABELER_PATH, POLICY_PATH
 from stacktool.policy.merge_rules import MERGE_RULES_PATH
 from stacktool.policy.verdicts import counted
 from stacktool.read.remote import read_remote_stack

@@ -4,14 +4,14 @@ Its branch's name follows from the change and the target, so a second try finds 
 """
 
 from stacktool.bot.commands.rebase import branch_tip
-from stacktool.commands.revert import landed_patch
 from stacktool.errors import Refused
 from stacktool.forge.protocol import NewPull, Query
 from stacktool.git.objects import Conflict
 from stacktool.policy.verdicts import listing
 from stacktool.read.remote import read_remote_stack
+from stacktool.read.reverts import landed_patch
 from stacktool.stack.commits import short
-from stacktool.stack.credits import credits_in, with_credits
+from stacktool.stack.credits import asked_for_by, credits_in, with_credits
 from stacktool.stack.descriptions import MAX_TITLE
 from stacktool.stack.markdown import code
 from stacktool.stack.pulls import PullRequest
@@ -19,7 +19,7 @@ from stacktool.stack.scope import Update
 from stacktool.workspace.context import Context
 
 
-def backport(context: Context, number: int, onto: str) -> PullRequest:
+def backport(context: Context, number: int, onto: str, asker: str) -> PullRequest:
     stack = read_remote_stack(context, number)
     change, objects = stack.known[number], context.repo.objects
     if not change.landed:
@@ -38,7 +38,8 @@ def backport(context: Context, number: int, onto: str) -> PullRequest:
     if tree == objects.tree(tip):
         raise Refused(f"{code(onto)} already has #{number}")
     title = " ".join(f"[{onto}] {change.pull.title}".split())[:MAX_TITLE]
-    body = f"Backport of #{number}.\n\n(cherry picked from commit {change.own_landing})"
+    body = f"Backport of #{number} {asked_for_by(asker)}."
+    body += f"\n\n(cherry picked from commit {change.own_landing})"
     body = with_credits(body, credits_in(objects.commit(change.own_landing).text)) + "\n"
     commit = objects.create(tree, [tip], f"{title}\n\n{body}", author=change.author)
     context.transport.push([Update(head, view.branches.get(head), commit)])

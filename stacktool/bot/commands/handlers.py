@@ -19,7 +19,7 @@ from stacktool.bot.queue.items import (
     leave_forges_queue,
     open_reverts,
 )
-from stacktool.bot.queue.pins import check_record, failed_by, pins_of
+from stacktool.bot.queue.pins import check_record, check_texts, failed_by, pins_of
 from stacktool.bot.session import read_session
 from stacktool.commands.queue import QueueEntry, describe_queue, held_until, set_pause
 from stacktool.errors import Refused, UsageError
@@ -51,6 +51,7 @@ def _merge(replies: Replies, request: Request, given: AuthorisedCommand) -> Answ
     if not stack.unlanded:
         return conclude(replies, request, stack)
     check_record(replies.session, stack, given.comment)
+    check_texts(replies, request, stack)
     check_trunk(stack)
     if command.ignore_current:
         request.waived = [
@@ -136,7 +137,8 @@ def _rebase(replies: Replies, request: Request, given: AuthorisedCommand) -> Ans
 
 
 def _cherry_pick(replies: Replies, request: Request, given: AuthorisedCommand) -> Answer:
-    pull = backport(replies.session.context, request.number, given.command.branch or "")
+    onto, asker = given.command.branch or "", given.comment.author
+    pull = backport(replies.session.context, request.number, onto, asker)
     return Answer("done", f"The backport to {code(pull.base)} is #{pull.number}.")
 
 

@@ -13,6 +13,7 @@ from stacktool.workspace.context import Context
 def rebase(context: Context, stack: Stack, branch: str | None = None) -> list[int]:
     """Move the stack, with what stands on it, and return the changes that moved."""
     _check_movable(stack)
+    context.scope.check_heads((change.pull for change in stack.unlanded), stack.pulls)
     floor = stack.trunk_tip
     if branch:
         floor = _trailing_tip(context, stack, branch)

@@ -62,10 +62,16 @@ class Replies:
         self._nouns: dict[int, str] = {}
 
     def given(self, request: Request) -> AuthorisedCommand:
-        if given := self._given.get(request.comment):
-            return given
-        conversation = self.conversations.get(request.number)
-        return self._give(request, conversation or self.session.forge.conversation(request.number))
+        if not (given := self._given.get(request.comment)):
+            said = self.conversations.get(request.number)
+            given = self._give(request, said or self.session.forge.conversation(request.number))
+        self._act_for(given)
+        return given
+
+    def _act_for(self, given: AuthorisedCommand | None) -> None:
+        """The pushes that follow are held to what the author of this command may do."""
+        asker = [given.comment.author] if given else []
+        self.session.context.scope.people = [self.session.view.viewer, *asker]
 
     def read_given(self, request: Request) -> AuthorisedCommand:
         """Read the comment and its author's permission afresh."""
@@ -81,14 +87,14 @@ class Replies:
             raise Stopped("command", "its comment was deleted")
         command = self._parse(comment)
         self._nouns[request.comment] = _NOUNS.get(command.verb, "Command")
-        if command.needs_write and not self._can_write(comment.author):
+        if command.needs_write and not self.can_write(comment.author):
             raise Stopped(
                 "command",
                 f"it needs write access, which {comment.author} lacks",
                 hint="Ask a maintainer to give the command.",
             )
         if command.is_forced:
-            self._check_may_force(comment.author)
+            self.check_may_force(comment.author, "`merge -f`")
         if request.pins and self._has_cancel(request, comment, conversation):
             raise NotYet("a `cancel` has just come in")
         return self._given.setdefault(request.comment, AuthorisedCommand(comment, command))
@@ -106,7 +112,8 @@ class Replies:
             raise Stopped("command", "its comment was edited", hint=hint)
         return parse_command(lines)
 
-    def _check_may_force(self, login: str) -> None:
+    def check_may_force(self, login: str, what: str) -> None:
+        """`what` names the skipping of checks that was asked for."""
         allowed, forge = self.session.policy.bot.force_by, self.session.context.forge
         if allowed is None:
             return
@@ -117,7 +124,7 @@ class Replies:
                 return
         raise Stopped(
             "command",
-            f"`force_by` in the policy leaves `merge -f` to {listing(names) or 'nobody'}",
+            f"`force_by` in the policy leaves {what} to {listing(names) or 'nobody'}",
             hint="`merge --priority high` goes first, and is tested.",
         )
 
@@ -134,6 +141,7 @@ class Replies:
     @contextmanager
     def handling(self, request: Request) -> Iterator[None]:
         """Whatever goes wrong inside becomes this request's answer, and troubles no other."""
+        self._act_for(self._given.get(request.comment))
         try:
             with self.session.context.scope.apart(), self._answering(request):
                 yield
@@ -273,13 +281,13 @@ class Replies:
             and not comment.edited
             and [line.lower() for line in self._lines(comment)] == ["cancel"]
             and not self.is_answered(request, conversation)
-            and self._can_write(comment.author)
+            and self.can_write(comment.author)
         )
 
     def _lines(self, comment: Comment) -> list[str]:
         return command_lines(comment.body, self.session.policy.bot.name)
 
-    def _can_write(self, login: str) -> bool:
+    def can_write(self, login: str) -> bool:
         if login and login not in self._writers:
             self._writers[login] = can_write(self.session.context.forge.permission(login))
         return self._writers.get(login, False)

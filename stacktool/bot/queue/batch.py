@@ -69,6 +69,11 @@ def _check_pushable(context: Context, stack: Stack, *, is_new: bool) -> None:
             f"#{taken.number} is in GitHub's merge queue, which would land it a second time",
             hint="Leave it to that queue, or take it out and give the command again.",
         )
+    if stack.view.rules.signatures and not context.repo.objects.signs:
+        raise Refused(
+            f"{stack.trunk} requires signed commits, and the bot would push unsigned ones",
+            hint='Give the bot a signing key and `commit.gpgSign`, or set `queue = "direct"`.',
+        )
     if is_new and registered(context, stack):
         raise Refused(
             f"#{stack.unlanded[0].number} is in a native stack, which the batch queue cannot push",
@@ -151,7 +156,7 @@ def _land(replies: Replies, places: Sequence[Batched]) -> bool:
     if not all(_still_holds(replies, item) for item in items):
         return False
     with context.scope.apart():
-        context.admit((place.change.pull for place in places), items[0].stack.trunk)
+        context.admit(place.change.pull for place in places)
         return _push(replies, items, places)
 
 

@@ -10,7 +10,7 @@ from stacktool import clock
 from stacktool.bot.chores.retry import will_retry
 from stacktool.bot.comments.answers import Answer, AnswerLine, Quoted, Stopped, linked, numbered
 from stacktool.bot.comments.replies import AuthorisedCommand, Replies
-from stacktool.bot.queue.pins import check_pins, check_record, failed_by, pins_of
+from stacktool.bot.queue.pins import check_pins, check_record, check_texts, failed_by, pins_of
 from stacktool.bot.session import Session
 from stacktool.commands.revert import RevertOptions, revert
 from stacktool.errors import NotYet, Refused, UsageError
@@ -23,13 +23,15 @@ from stacktool.policy.checks import newest
 from stacktool.policy.facts import GateOptions
 from stacktool.policy.verdicts import Reason, Verdict
 from stacktool.read.remote import read_remote_stack
+from stacktool.read.reverts import why_not_plain_reverts
+from stacktool.stack.credits import asked_for_by
 from stacktool.stack.landed_message import closing
 from stacktool.stack.markdown import code
 from stacktool.stack.model import Stack, Submitted
 from stacktool.values import Value, replace
 from stacktool.workspace.bot_state import Priority, Request
 from stacktool.workspace.context import Context
-from stacktool.workspace.trunk_files import GATE_FILES, problem_with, read_file
+from stacktool.workspace.trunk_files import is_sound
 
 BOT_GATE = GateOptions(default_approvals=1, ignore_freeze=True)
 """The queue looks for a freeze once, for all requests."""
@@ -45,10 +47,12 @@ class QueueItem(Value, frozen=True):
     stack: Stack
     gate: GateOptions
     verdicts: Mapping[int, Verdict]
+    unlike_revert: str | None = None
+    """For a `revert`, why it does more than go back, and so has none of a revert's privileges."""
 
     @property
     def rank(self) -> Priority:
-        return self.given.command.rank
+        return "high" if self.unlike_revert else self.given.command.rank
 
 
 def stack_of(replies: Replies, request: Request) -> Stack:
@@ -93,18 +97,29 @@ def examine(replies: Replies, request: Request, stack: Stack) -> QueueItem:
     session, given = replies.session, replies.given(request)
     check_trunk(stack)
     check_pins(session.context, request, stack)
-    pushes, command = session.policy.bot.queue == "batch", given.command
-    gate = replace(BOT_GATE, pushes=pushes)
-    if command.verb == "revert":
-        # What it restores was reviewed once, and someone with write access asks for it.
+    check_texts(replies, request, stack)
+    in_batch, command = is_batched(session, request), given.command
+    gate = replace(BOT_GATE, pushes=in_batch, in_batch=in_batch)
+    unlike_revert = why_no_plain_revert(session.context, given, stack)
+    if command.verb == "revert" and not unlike_revert:
+        # What it restores was on trunk before, and someone with write access asks for it.
         gate = replace(gate, default_approvals=0)
     elif command.is_forced:
         gate = replace(gate, ignore_checks=f"forced by {given.comment.author}: {command.reason}")
     elif command.ignore_current:
         gate = replace(gate, waived=frozenset(request.waived))
-    return QueueItem(
-        request, given, stack, gate, judge(session.context, stack, stack.unlanded, gate)
-    )
+    verdicts = judge(session.context, stack, stack.unlanded, gate)
+    for number, verdict in verdicts.items():
+        for excuse in verdict.excused:
+            if excuse.required and (number, excuse.check) in gate.waived:
+                what = f"skipping the required check {code(excuse.check)}"
+                replies.check_may_force(given.comment.author, what)
+    return QueueItem(request, given, stack, gate, verdicts, unlike_revert)
+
+
+def why_no_plain_revert(context: Context, given: AuthorisedCommand, stack: Stack) -> str | None:
+    """For a `revert` that does more than go back, why it is treated like any other change."""
+    return why_not_plain_reverts(context, stack) if given.command.verb == "revert" else None
 
 
 def mends_settings(context: Context, stack: Stack) -> bool:
@@ -114,7 +129,7 @@ def mends_settings(context: Context, stack: Stack) -> bool:
     for change in stack.unlanded:
         merged = objects.merge(objects.tree(change.base), tree, objects.tree(change.head))
         tree = merged if isinstance(merged, str) else tree
-    return not any(problem_with(read_file(context, tree, p), f) for p, f in GATE_FILES.items())
+    return is_sound(context, tree)
 
 
 def leave_forges_queue(replies: Replies, request: Request) -> Stack:
@@ -148,6 +163,7 @@ def is_batched(session: Session, request: Request) -> bool:
 def authorise(replies: Replies, item: QueueItem) -> None:
     """The last look before trunk moves, which takes nothing from the state on trust."""
     given = replies.read_given(item.request)
+    check_texts(replies, item.request, item.stack)
     if given.command.verb != "revert":
         check_record(replies.session, item.stack, given.comment)
         _check_waivers(replies.session, item, given.comment.created)
@@ -172,9 +188,9 @@ def _check_waivers(session: Session, item: QueueItem, moment: float) -> None:
 def open_reverts(session: Session, given: AuthorisedCommand) -> list[int]:
     """The pull requests that revert the change and its dependents, bottom first."""
     command, comment = given.command, given.comment
-    kind = f", class {command.classification}" if command.classification else ""
+    kind = f"class {command.classification}" if command.classification else ""
     # Mentions in the reason would ping from the new pull request's description.
-    reason = f"{command.reason} (asked for by {comment.author}{kind})".replace("@", "@\u200b")
+    reason = f"{command.reason} {asked_for_by(comment.author, kind)}".replace("@", "@\u200b")
     options = RevertOptions(reason.replace("<!", "<\u200b!"), verify=False)
     result = revert(session.context, comment.number, options)
     return [change.revert_number for change in result.changes if change.revert_number]
@@ -241,6 +257,7 @@ _WORTH_WAITING = frozenset(
     {
         "approvals",
         "last-push-approval",
+        "pushes-hidden",
         "code-owners",
         "merge-rule",
         "unresolved-threads",
@@ -281,7 +298,10 @@ def stop_at(session: Session, item: QueueItem, found: Sequence[Obstacle]) -> Non
     is_silent = any(reason.kind == "check-missing" for _, reason in found)
     raise AtTheGate(
         "its reviews or checks are not complete",
-        details=[f"#{change.number}: {_awaited(reason)}" for change, reason in found],
+        details=[
+            *(f"#{change.number}: {_awaited(reason)}" for change, reason in found),
+            *filter(None, [item.unlike_revert]),
+        ],
         hint=_slow_start(item.request.waiting_since) if is_silent else "",
     )
 

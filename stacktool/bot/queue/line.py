@@ -15,13 +15,15 @@ from stacktool.stack.model import Submitted
 from stacktool.values import Value, replace
 from stacktool.workspace.bot_state import BatchEntry
 from stacktool.workspace.context import Context
-from stacktool.workspace.trunk_files import broken_between
+from stacktool.workspace.trunk_files import changed_rule_files
 
 
 class Batched(Value, frozen=True):
     item: QueueItem
     change: Submitted
     entry: BatchEntry
+    rule_files: tuple[str, ...] = ()
+    """Those of the files that say what may land which this change edits."""
 
 
 def build_line(
@@ -29,7 +31,8 @@ def build_line(
 ) -> list[Batched]:
     """A change that several requests share stands there once.
 
-    One that conflicts with a change ahead is left out, with what is stacked on it.
+    One that conflicts with a change ahead is left out, with what is stacked on it. The line ends
+    at a change to the rule files, so that those behind it are judged and tested by the new rules.
     """
     context, stored = session.context, {entry.number: entry for entry in earlier}
     wanted = _in_order(items, earlier)
@@ -44,9 +47,10 @@ def build_line(
             )
         except Refused:
             continue
-        # Two edits of a settings file can each be sound, and not both together.
-        if not broken_between(context, onto, entry.commit, session.policy):
-            line[number], onto = Batched(item, change, entry), entry.commit
+        rule_files = tuple(changed_rule_files(context, onto, entry.commit))
+        line[number], onto = Batched(item, change, entry, rule_files), entry.commit
+        if rule_files:
+            break
     return list(line.values())
 
 

@@ -7,12 +7,15 @@ pushes. Commit dates would not do: their author chooses them.
 from collections.abc import Iterable
 
 from stacktool.bot.comments.answers import Stopped
+from stacktool.bot.comments.replies import Replies
 from stacktool.bot.session import Session
 from stacktool.errors import Refused
+from stacktool.forge.common import digest
 from stacktool.forge.protocol import Comment
 from stacktool.landing.approvals import is_of_same_patch
 from stacktool.policy.reviews import opinions
 from stacktool.stack.commits import short
+from stacktool.stack.landed_message import landing_text
 from stacktool.stack.locating import pull_from
 from stacktool.stack.markdown import code
 from stacktool.stack.model import Stack, Submitted
@@ -46,6 +49,29 @@ def check_pins(context: Context, request: Request, stack: Stack) -> None:
         ):
             raise _changed(change)
         request.pins[change.number] = change.patch
+
+
+def check_texts(replies: Replies, request: Request, stack: Stack) -> None:
+    """End a request if an author without write access has edited a title or description since.
+
+    Those become the commit message, and their keywords close issues. Where the forge's record
+    cannot rule an edit out, the text is held to what the bot first saw, whoever changed it.
+    """
+    command = replies.given(request).comment
+    for change in stack.unlanded:
+        author = change.pull.author
+        if author in (command.author, stack.view.viewer) or replies.can_write(author):
+            continue
+        text = digest(landing_text(change, stack.view.project))
+        is_edited = replies.session.forge.author_edited_since(change.pull, command.created)
+        is_other = request.texts.setdefault(change.number, text) != text
+        if is_edited or (is_edited is None and is_other):
+            raise Stopped(
+                "changed",
+                f"the title or description of #{change.number} was edited after the command",
+                details=[f"Its author, {author}, has no write access."],
+                hint="Read what it says now, and give the command again.",
+            )
 
 
 def check_record(session: Session, stack: Stack, command: Comment) -> None:

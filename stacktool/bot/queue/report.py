@@ -42,7 +42,7 @@ def report(
             )
             advice = _RED_TRUNK if is_sure else ""
         elif not all(own) and not any(0 < length <= len(batch) for length in own):
-            details = [_conflict(replies, item, line)]
+            details = [_left_out(replies, item, line)]
         elif min(filter(None, own)) <= len(batch):
             details, advice = [*under_way], NEVER_BEGAN if is_mute else ""
         else:
@@ -78,7 +78,10 @@ def _has_failed(line: Sequence[Batched], lengths: Sequence[int]) -> bool:
     return any(line[length - 1].entry.failures for length in lengths if length)
 
 
-def _conflict(replies: Replies, item: QueueItem, line: Sequence[Batched]) -> str:
+def _left_out(replies: Replies, item: QueueItem, line: Sequence[Batched]) -> str:
+    if line and (last := line[-1]).rule_files:
+        which = f"#{last.change.number}, which changes the rules in {code(last.rule_files[0])}"
+        return f"It waits for {which}, and is then judged by those."
     paths = replies.session.context.repo.objects.changed_paths
     own = {path for change in item.stack.unlanded for path in paths(*change.patch)}
     for place in line:

@@ -27,8 +27,8 @@ from stacktool.bot.queue.items import (
     obstacles,
     stack_of,
     stop_at,
+    why_no_plain_revert,
 )
-from stacktool.bot.queue.pins import pins_of
 from stacktool.bot.queue.plan import MAX_BATCH
 from stacktool.bot.queue.trials import Trials, commits_to_watch, up_to_last_trial
 from stacktool.bot.session import read_session
@@ -191,17 +191,19 @@ def _take_turn(
     if not stack.unlanded:
         replies.note(request, conclude(replies, request, stack))
         return None
-    hold = None if given.command.is_urgent else hold
-    why: tuple[str, ...] = ()
+    unlike_revert = why_no_plain_revert(session.context, given, stack) if hold else None
+    hold = None if given.command.is_urgent and not unlike_revert else hold
+    why: tuple[str, ...] = (unlike_revert,) if unlike_revert else ()
     is_affected = session.broken and stack.trunk == session.view.trunk
     if session.broken and is_affected and not mends_settings(session.context, stack):
         hold = f"until the settings on {stack.trunk} can be read again"
         why = (session.broken.message, "A change that mends the file can land.")
+        is_paused = False
     if hold:
         request.waiting_since = None
         headline = f"{replies.noun(request)} started, and held {hold}."
         replies.note(request, Answer("waiting", headline, why))
-        request.paused = is_paused and not why
+        request.paused = is_paused
         return None
     with marking_landed(replies, request, stack):
         item = examine(replies, request, stack)
@@ -221,7 +223,7 @@ def _land_directly(replies: Replies, item: QueueItem) -> None:
     request, top = item.request, item.stack.path[-1].number
     authorise(replies, item)
     try:
-        options = LandOptions(pins=pins_of(item.stack), gate=item.gate, via="self")
+        options = LandOptions(pins=item.stack.unlanded, gate=item.gate, via="self")
         result = land(replies.session.context, top, options)
     except (NotYet, Refused) as stop:
         # It may have come part of the way, and the bot has its own words for where it stands.

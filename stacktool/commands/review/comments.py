@@ -8,8 +8,10 @@ from datetime import UTC, datetime
 from typing import Literal
 
 from stacktool.read.following import Follower, Place
+from stacktool.read.remote import read_remote_stack
 from stacktool.read.threads import NamedThread, read_changes, threads_of, with_discussions
 from stacktool.stack.commits import readable
+from stacktool.stack.folds import folds_in
 from stacktool.stack.model import Stack, Submitted
 from stacktool.stack.threads import GivenReview, Remark, Side, last_suggestion
 from stacktool.values import Value
@@ -85,7 +87,16 @@ class CommentsResult(Value, frozen=True):
 def comments(context: Context, name: str | None, *, every: bool = False) -> CommentsResult:
     """`every` adds resolved threads, and what bots have said in the conversation."""
     stack, changes = read_changes(with_discussions(context), name)
+    changes = [one for change in changes for one in (change, *_folded_into(context, change))]
     return CommentsResult(describe(context, stack, changes, every=every), str(context.repo.root))
+
+
+def _folded_into(context: Context, change: Submitted) -> list[Submitted]:
+    """The pull requests whose review goes on in this one."""
+    if not (numbers := [fold.number for fold in folds_in(change.pull.body)]):
+        return []
+    known = read_remote_stack(with_discussions(context), change.number, also=numbers).known
+    return [known[number] for number in numbers if number in known]
 
 
 def describe(

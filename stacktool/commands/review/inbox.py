@@ -21,7 +21,7 @@ class Waiting(Value, frozen=True):
     requested: bool
     """Your review is asked for, by name or through a team."""
     news: Literal["new", "changed", "unchanged"]
-    """How its patch stands to the one that you last reviewed."""
+    """How its patch stands to the ones that you last reviewed and last gave a verdict on."""
     files: int
     added: int
     removed: int
@@ -62,6 +62,9 @@ def _waiting(
     is_changed = bool(look and has_changed(context, change, look.commit))
     if not (is_asked or is_changed):
         return None
+    # A comment on the present patch does not make it the one that was approved.
+    verdicts = [r for r in pull.discussion.reviews if r.author == viewer and r.state != "commented"]
+    is_changed = is_changed or any(has_changed(context, change, r.commit) for r in verdicts[-1:])
     files = file_changes(context.repo, Comparison(*change.patch))
     return Waiting(
         number=pull.number,

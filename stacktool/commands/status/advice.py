@@ -13,7 +13,7 @@ from stacktool.commands.submit import has_work
 from stacktool.commands.sync import SyncOptions, plan_sync
 from stacktool.errors import Refused, StacktoolError, UsageError
 from stacktool.git import heads
-from stacktool.landing.run import trunk_for
+from stacktool.landing.run import plan_route
 from stacktool.policy.landing import LandOptions, plan_landing
 from stacktool.policy.verdicts import Verdict, listing
 from stacktool.read.landed import has_late_edits, holds
@@ -88,8 +88,8 @@ class DryRuns:
         changes = changes[: [change.number for change in changes].index(top) + 1]
         options, above = LandOptions(), self.stack.above(changes[-1:])
         try:
-            trunk = trunk_for(self.context, self.stack, options)
-            plan = plan_landing(changes, self.verdicts, trunk, options, above)
+            route = plan_route(self.context, self.stack, changes, options)
+            plan = plan_landing(changes, self.verdicts, route, options, above)
         except Refused as refusal:
             return f"{refusal.message}. {refusal.hint}"
         stops = (

@@ -159,6 +159,9 @@ def _describe(
         return ChangeStatus(both.commit.title, "unsubmitted", "new", both.commit.sha, notes=notes)
     verdict, failures = verdicts[change.number], failed[change.number]
     pull, objections = change.pull, opinions(change.pull, "changes-requested")
+    objectors = tuple(
+        dict.fromkeys([*(r.author for r in objections), *verdict.inherited_objectors])
+    )
     is_own = pull.is_open and pull.author == context.memory.seen.viewer
     is_partly_landed = has_late_edits(context.repo.objects, change)
     is_ended = pull.is_open and not commit and bool(context.memory.seen.pull(pull.number).ending)
@@ -174,8 +177,8 @@ def _describe(
         below=change.below,
         draft=pull.draft,
         approved_by=verdict.approvers,
-        changes_requested_by=tuple(review.author for review in objections),
-        answered=pull.is_open and _has_answered(context, change, objections),
+        changes_requested_by=objectors,
+        answered=pull.is_open and bool(objectors) and _has_answered(context, change, objections),
         review_requested_from=pull.requested_reviewers,
         checks=verdict.checks,
         checks_url=pull.checks_url,
@@ -219,7 +222,7 @@ def failing_checks(failures: Sequence[Failure], verdict: Verdict) -> tuple[Faili
 
 def _has_answered(context: Context, change: Submitted, objections: Sequence[Review]) -> bool:
     reviewed = {review.commit for review in objections}
-    return bool(reviewed) and not any(
+    return not any(
         context.repo.objects.same_patch(revision.patch, change.patch)
         for revision in change.revisions
         if revision.sha in reviewed

@@ -1,10 +1,12 @@
 """What this clone knows of the pull requests that the stack's tables list and its commits lack."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from stacktool.landing.messages import comment_once
 from stacktool.read.branches import read_branches
+from stacktool.read.folds import open_reviews
 from stacktool.read.offline import numbers_in
+from stacktool.stack.folds import folds_in
 from stacktool.stack.links import link_url
 from stacktool.stack.model import is_own
 from stacktool.stack.pulls import PullRequest
@@ -17,18 +19,24 @@ from stacktool.workspace.context import Context
 def with_neighbours(context: Context, snapshot: SubmitSnapshot) -> SubmitSnapshot:
     view, seen = snapshot.view, context.memory.seen
     own = {entry.pull.number for entry in snapshot.entries if entry.pull}
+    later = {link_url(commit.text) for commit in snapshot.later}
     others = {n: pull for n, pull in view.pulls.items() if pull.is_open and n not in own}
+    heirs = {
+        number: entry
+        for number, pull in view.pulls.items()
+        if (ending := seen.pull(number).ending) and number not in own and pull.url not in later
+        for entry in reversed(snapshot.entries)
+        if entry.commit.author == ending.into and entry.selected
+    }
+    snapshot = replace(snapshot, inherited=_inherited(context, snapshot, heirs))
     if not others:
         return snapshot
     held, carrying = _in_other_branches(context, own)
-    later = {link_url(commit.text) for commit in snapshot.later}
     closing: dict[int, Entry | None] = {}
     for number, pull in others.items():
-        ending = seen.pull(number).ending
+        ending, heir = seen.pull(number).ending, heirs.get(number)
         if not ending or number in carrying or pull.url in later:
             continue
-        heirs = (e for e in snapshot.entries if e.commit.author == ending.into and e.selected)
-        heir = next(heirs, None)
         if (heir or not ending.into) and (is_own(pull, view.viewer) or seen.pull(number).adopted):
             closing[number] = heir
     return replace(
@@ -37,6 +45,16 @@ def with_neighbours(context: Context, snapshot: SubmitSnapshot) -> SubmitSnapsho
         unseen=frozenset(n for n in others if not seen.pull(n).text),
         closing=closing,
     )
+
+
+def _inherited(
+    context: Context, snapshot: SubmitSnapshot, heirs: Mapping[int, Entry]
+) -> dict[int, Entry]:
+    """A folded pull request passes on its unfinished review, and any that it had inherited."""
+    sources = dict(heirs)
+    for number, heir in heirs.items():
+        sources |= {fold.number: heir for fold in folds_in(snapshot.view.pulls[number].body)}
+    return {review.number: sources[review.number] for review in open_reviews(context, sources)}
 
 
 def _in_other_branches(context: Context, own: set[int]) -> tuple[set[int], set[int]]:

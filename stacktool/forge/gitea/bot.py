@@ -16,6 +16,9 @@ from stacktool.forge.http import segment
 from stacktool.forge.protocol import Comment, Glance
 from stacktool.stack.pulls import PullRequest, Target
 
+_STAMP_SKEW = 1
+"""Gitea stamps an event and its pull request one after the other, and in whole seconds."""
+
 
 class _IssueSettings(msgspec.Struct):
     internal_tracker: dict[str, object] | None = None
@@ -63,6 +66,19 @@ class GiteaBot(BaseBot):
             if one.type == "change_target_branch" and one.created_at.timestamp() > moment
         )
         return Target(next(left, pull.base), moment, is_past=True)
+
+    def author_edited_since(self, pull: PullRequest, moment: float) -> bool | None:
+        """Gitea's API has no record of edits to a description, which only move `updated_at`.
+
+        So an update that no event in the timeline accounts for is taken for such an edit.
+        """
+        now = self._retry(lambda: pulls.numbered(self._api, pull.number))
+        timeline = self._retry(lambda: pulls.timeline(self._api, pull.number))
+        events = [one for one in timeline if one.created_at.timestamp() >= moment]
+        if any((one.type, one.actor) == ("change_title", pull.author) for one in events):
+            return True
+        last = max([moment, *(one.updated_at.timestamp() for one in events)])
+        return True if now and now.updated_at.timestamp() > last + _STAMP_SKEW else None
 
     def dequeue(self, pull: PullRequest) -> None:
         """Gitea has no merge queue, so nothing is ever in it."""

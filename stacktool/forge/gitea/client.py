@@ -5,7 +5,7 @@ from functools import cached_property, partial
 
 from stacktool.errors import Denied
 from stacktool.forge.common import BaseClient
-from stacktool.forge.gitea import merges, reads, verdicts, writes
+from stacktool.forge.gitea import branches, merges, reads, verdicts, writes
 from stacktool.forge.gitea.api import Api
 from stacktool.forge.gitea.past import GiteaPast
 from stacktool.forge.gitea.people import People
@@ -27,6 +27,7 @@ from stacktool.forge.protocol import (
 from stacktool.forge.remote import Remote
 from stacktool.forge.tokens import Token
 from stacktool.progress import Progress
+from stacktool.stack.head_branches import BranchUse
 from stacktool.stack.pulls import Check, Permission, PullRequest, View
 from stacktool.stack.scope import Update
 
@@ -69,6 +70,9 @@ class Gitea(BaseClient):
 
     def read(self, query: Query) -> View:
         return reads.read(self.api, self._people, self._files, query)
+
+    def branch_uses(self, names: Collection[str]) -> dict[str, BranchUse]:
+        return branches.branch_uses(self.api, names)
 
     def opened_by(self, login: str) -> set[int]:
         def attempt() -> set[int]:

@@ -9,19 +9,21 @@ from itertools import islice
 
 import msgspec
 
+from stacktool.forge.common import Account
 from stacktool.forge.gitea import pulls
 from stacktool.forge.gitea.api import Api
 from stacktool.forge.http import steps
-from stacktool.forge.protocol import PullPast
+from stacktool.forge.protocol import PullPast, Push
 from stacktool.values import Value
 
 MAX_ACTIVITY = 1000
 
 
-class Push(Value, frozen=True, order=True):
+class DatedPush(Value, frozen=True, order=True):
     at: float
     id: int
     sha: str
+    who: str
 
 
 class _Activity(msgspec.Struct):
@@ -30,6 +32,7 @@ class _Activity(msgspec.Struct):
     created: datetime
     ref_name: str = ""
     content: str = ""
+    act_user: Account | None = None
 
 
 class _Commit(msgspec.Struct, rename="pascal"):
@@ -40,9 +43,9 @@ class _Content(msgspec.Struct, rename="pascal"):
     head_commit: _Commit | None = None
 
 
-def pushes_since(api: Api, repository: str, branch: str, moment: float) -> list[Push]:
+def pushes_since(api: Api, repository: str, branch: str, moment: float) -> list[DatedPush]:
     """Oldest first, from the last one before that second, if the record goes so far. One try."""
-    path, found = f"/repos/{steps(repository)}/activities/feeds", list[Push]()
+    path, found = f"/repos/{steps(repository)}/activities/feeds", list[DatedPush]()
     for one in islice(api.items(path, _Activity, f"read the pushes to {branch}"), MAX_ACTIVITY):
         at = one.created.timestamp()
         # Newest first, but in any order within one second.
@@ -50,7 +53,8 @@ def pushes_since(api: Api, repository: str, branch: str, moment: float) -> list[
             break
         if (one.op_type, one.ref_name) == ("commit_repo", f"refs/heads/{branch}") and one.content:
             head = msgspec.json.decode(one.content, type=_Content).head_commit
-            found += [Push(at, one.id, head.sha1)] if head else []
+            who = one.act_user.login if one.act_user else ""
+            found += [DatedPush(at, one.id, head.sha1, who)] if head else []
     return sorted(found)
 
 
@@ -70,6 +74,11 @@ class GiteaPast:
         times = (event.created_at.timestamp() for event in events if event.type == "reopen")
         was_retargeted = any(event.type == "change_target_branch" for event in events)
         return PullPast(max(times, default=None), was_retargeted)
+
+    def pushes(self, branch: str, fork: str | None = None) -> list[Push]:
+        api = self._api
+        found = api.pacer.retry(lambda: pushes_since(api, fork or api.name, branch, 0))
+        return [Push(push.who, push.sha) for push in found]
 
     def former_tips(self, branch: str, since: float) -> list[str]:
         """The activity does not say which pushes were forced, so these are all of them."""

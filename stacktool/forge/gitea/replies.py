@@ -145,6 +145,7 @@ class Pull(msgspec.Struct):
             head=self.head.label or self.head.ref,
             head_sha=head_sha or self.head.sha,
             fork=self.fork,
+            allows_edits=self.allow_maintainer_edit,
             draft=self.is_draft,
             checks_page="",
             merge_commit=self.merge_commit_sha if self.merged else None,

@@ -14,7 +14,7 @@ from stacktool.forge.github.api import Api
 from stacktool.forge.github.checks import Checks
 from stacktool.forge.github.documents import BASE_HISTORY, PAGE, write
 from stacktool.forge.github.merges import mutate
-from stacktool.forge.github.nodes import Node, Page
+from stacktool.forge.github.nodes import Node, Page, items
 from stacktool.forge.github.past import RefUpdate, activity
 from stacktool.forge.github.reader import Reader, pages_of_pull
 from stacktool.forge.github.reads import read_pull, visible_checks
@@ -32,6 +32,24 @@ _BASES = f"""page: timelineItems(first: 100, after: $after, {BASE_HISTORY}) {{ {
     ... on BaseRefForcePushedEvent {{ createdAt }}
     ... on BaseRefDeletedEvent {{ createdAt }}
 }} }}"""
+
+_EDITS = """
+    titles: timelineItems(last: 100, itemTypes: [RENAMED_TITLE_EVENT]) { nodes {
+        ... on RenamedTitleEvent { at: createdAt by: actor { __typename login } }
+    } }
+    bodies: userContentEdits(first: 100) { nodes { at: editedAt by: editor { __typename login } } }
+"""
+
+
+class _Edit(Node):
+    at: datetime
+    by: Actor | None = None
+
+
+class _Edits(Node):
+    titles: Page[_Edit]
+    bodies: Page[_Edit] | None = None
+    """Newest first. Once there is an edit, the oldest entry is the text that it was opened with."""
 
 
 class _Comment(Node):
@@ -102,6 +120,14 @@ class GitHubBot(BaseBot):
         events = self._reader.list_of_pull(pull.number, _BASES, _BaseEvent) or []
         later = [one for one in events if one.created_at and one.created_at.timestamp() > moment]
         return target_of("", moment, pull.base, later)
+
+    def author_edited_since(self, pull: PullRequest, moment: float) -> bool | None:
+        if not (found := self._reader.about_pull(pull.number, _EDITS, _Edits)):
+            return None
+        return any(
+            edit.at.timestamp() >= moment and (not edit.by or edit.by.name == pull.author)
+            for edit in (*found.titles.items, *items(found.bodies)[:-1])
+        )
 
     def dequeue(self, pull: PullRequest) -> None:
         field = write("dequeuePullRequest", id=pull.id)

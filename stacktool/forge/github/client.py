@@ -10,7 +10,7 @@ from urllib.parse import urlencode
 
 from stacktool.errors import Denied
 from stacktool.forge.common import BaseClient
-from stacktool.forge.github import merges, people, questions, reads, writes
+from stacktool.forge.github import branches, merges, people, questions, reads, writes
 from stacktool.forge.github.api import Api
 from stacktool.forge.github.checks import Checks
 from stacktool.forge.github.nodes import Page
@@ -33,6 +33,7 @@ from stacktool.forge.protocol import (
 from stacktool.forge.remote import Remote
 from stacktool.forge.tokens import Token
 from stacktool.progress import Progress
+from stacktool.stack.head_branches import BranchUse
 from stacktool.stack.pulls import Check, Permission, PullRequest, View
 from stacktool.stack.scope import Update
 
@@ -69,6 +70,9 @@ class GitHub(BaseClient):
 
     def read(self, query: Query) -> View:
         return reads.read(self.reader, query)
+
+    def branch_uses(self, names: Collection[str]) -> dict[str, BranchUse]:
+        return branches.branch_uses(self.reader, names)
 
     def opened_by(self, login: str) -> set[int]:
         """GraphQL filters by author only in its search, whose index lags."""

@@ -38,7 +38,7 @@ _FRAGMENTS = {
     "Pull": """PullRequest {
         id number url state title body isDraft isInMergeQueue
         author { __typename login }
-        baseRefName headRefName headRefOid isCrossRepository
+        baseRefName headRefName headRefOid isCrossRepository maintainerCanModify
         headRepository { nameWithOwner }
         baseRef { ...Tip } headRef { ...Tip }
         mergeCommit { oid }

@@ -1,16 +1,18 @@
 """The past of branches and pull requests, from GitHub's activity, timelines and redirects."""
 
 from datetime import datetime
+from itertools import takewhile
 from urllib.parse import quote, urlencode
 
 import msgspec
 
+from stacktool.forge.common import Account
 from stacktool.forge.github.api import Api
 from stacktool.forge.github.nodes import Named, Node, Page
 from stacktool.forge.github.reader import Reader
 from stacktool.forge.github.replies import Opinion
 from stacktool.forge.http import Response, steps
-from stacktool.forge.protocol import PastReview, PullPast, ReviewState
+from stacktool.forge.protocol import PastReview, PullPast, Push, ReviewState
 from stacktool.stack.pulls import Target
 
 
@@ -19,6 +21,7 @@ class RefUpdate(msgspec.Struct):
     after: str
     timestamp: datetime
     activity_type: str = "push"
+    actor: Account | None = None
 
 
 def activity(api: Api, repository: str, branch: str, **filters: str) -> Response:
@@ -74,6 +77,16 @@ class GitHubPast:
         found = self._reader.about_pull(number, _TIMELINE, _Timeline) or _Timeline(Page(), Page())
         times = (event.created_at.timestamp() for event in found.reopenings.items)
         return PullPast(max(times, default=None), bool(found.retargets.items))
+
+    def pushes(self, branch: str, fork: str | None = None) -> list[Push]:
+        api = self._reader.api
+        response = activity(api, fork or api.name, branch)
+        if response.status in (403, 404):
+            return []
+        updates = api.items(response, RefUpdate, f"read the pushes to {branch}")
+        # What came before the branch was last deleted belongs to another branch of that name.
+        own = takewhile(lambda update: update.activity_type != "branch_deletion", updates)
+        return [Push(one.actor.login if one.actor else "", one.after) for one in own][::-1]
 
     def former_tips(self, branch: str, since: float) -> list[str]:
         api = self._reader.api

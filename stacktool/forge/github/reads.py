@@ -73,6 +73,15 @@ def visible_checks(api: Api, sha: str, found: Checks) -> list[Check]:
     return [check.value() for check in found.items]
 
 
+def reveal_classic(api: Api, protection: Protection, branch: str) -> None:
+    """Where GraphQL withholds a branch's classic protection, ask REST whether it has any."""
+    if protection.is_withheld:
+        response = api.call("GET", f"branches/{quote(branch)}")
+        classic = api.expect(response, _Branch, f"read the rules of {branch}").protection
+        if classic and classic.enabled:
+            protection.assume_classic((classic.required_status_checks or _Contexts()).contexts)
+
+
 class _ViewBuilder:
     def __init__(self, reader: Reader, query: Query) -> None:
         self._reader = reader
@@ -149,12 +158,8 @@ class _ViewBuilder:
 
     def _rules(self, trunk: str, project: Project) -> TrunkRules:
         """Where GitHub's word on the branch may be incomplete, it is held against a second one."""
-        api, protection = self._reader.api, self._protection
-        if protection.is_withheld:
-            response = api.call("GET", f"branches/{quote(trunk)}")
-            classic = api.expect(response, _Branch, f"read the rules of {trunk}").protection
-            if classic and classic.enabled:
-                protection.assume_classic((classic.required_status_checks or _Contexts()).contexts)
+        protection = self._protection
+        reveal_classic(self._reader.api, protection, trunk)
         pulls = [p for p in self._named.values() if (p.state, p.base_ref_name) == ("OPEN", trunk)]
         has_queue = next((pull.is_merge_queue_enabled for pull in pulls), None)
         if has_queue not in (None, bool(self._queue)):

@@ -143,6 +143,7 @@ class Pull(Partial):
     head_ref_name: str
     head_ref_oid: str
     is_cross_repository: bool
+    maintainer_can_modify: bool = False
     author: Actor | None = None
     head_repository: HeadRepository | None = None
     base_ref: Ref | None = None
@@ -181,6 +182,7 @@ class Pull(Partial):
             head=self.head_ref_name,
             head_sha=self.head_ref_oid,
             fork=fork if self.is_cross_repository else None,
+            allows_edits=self.maintainer_can_modify,
             draft=self.is_draft,
             merge_commit=self.merge_commit.oid if self.merge_commit else None,
             labels=tuple(label.name for label in items(self.labels)),

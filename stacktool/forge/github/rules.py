@@ -1,8 +1,9 @@
 """Trunk's rules, folded from the three places where GitHub keeps them.
 
 Rulesets are open to every reader. Of classic protection, an administrator sees everything, and
-everyone else a summary that leaves out stale-review dismissal and strictness. The summary holds
-only what binds the viewer, so someone who may bypass reviews reads that none are needed.
+everyone else a summary that leaves out stale-review dismissal, approval of the last push and
+strictness. The summary holds only what binds the viewer, so someone who may bypass reviews reads
+that none are needed.
 """
 
 from collections.abc import Collection, Mapping, Sequence
@@ -39,6 +40,13 @@ _PLAIN_RULES = {
     "REQUIRED_REVIEW_THREAD_RESOLUTION": TrunkRules(resolve_threads=True),
     # Required workflows run for pull requests only, so no direct push can satisfy them.
     "WORKFLOWS": TrunkRules(pull_request=True),
+}
+_UNJUDGED = {
+    "CODE_SCANNING": "Require code scanning results",
+    "COMMIT_AUTHOR_EMAIL_PATTERN": "Restrict commit author email",
+    "COMMITTER_EMAIL_PATTERN": "Restrict committer email",
+    "REQUIRED_DEPLOYMENTS": "Require deployments to succeed",
+    "WORKFLOWS": "Require workflows to pass",
 }
 
 
@@ -123,6 +131,7 @@ class _Summary(Node):
             approvals=approvals or 0,
             code_owners=self.requires_code_owner_reviews,
             dismiss_stale=None,
+            last_push_approval=None,
             resolve_threads=self.requires_conversation_resolution,
             checks=tuple(RequiredCheck(name) for name in names or () if name),
             strict=None,
@@ -209,6 +218,10 @@ class Protection(Partial):
             )
         sources = [summary, *(rule.value() for rule in items(self.rules))]
         rules = reduce(_stricter, sources)
+        # A bypass is for a whole ruleset. The server still enforces those that allow a push.
+        bypassed = (rule for rule in items(self.rules) if rule.ruleset in self.barring_rulesets)
+        unjudged = {_UNJUDGED[rule.type] for rule in bypassed if rule.type in _UNJUDGED}
+        rules = replace(rules, unjudged=tuple(sorted(unjudged)))
         # GitHub holds a branch to being up to date only where it requires a check.
         rules = rules if rules.checks else replace(rules, strict=False)
         return replace(rules, queue=True, queue_style=queue.style) if queue else rules
@@ -242,7 +255,7 @@ def _stricter(one: TrunkRules, other: TrunkRules) -> TrunkRules:
         approvals=max(one.approvals, other.approvals),
         code_owners=one.code_owners or other.code_owners,
         dismiss_stale=_either(one.dismiss_stale, other.dismiss_stale),
-        last_push_approval=one.last_push_approval or other.last_push_approval,
+        last_push_approval=_either(one.last_push_approval, other.last_push_approval),
         resolve_threads=one.resolve_threads or other.resolve_threads,
         checks=tuple(dict.fromkeys(one.checks + other.checks)),
         strict=_either(one.strict, other.strict),

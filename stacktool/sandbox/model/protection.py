@@ -73,7 +73,7 @@ def merge_faults(pull: Pull, rules: Rules, who: str, *, queued: bool = False) ->
     """Why a pull request may not merge, whatever the method."""
     repo = pull.repo
     yield from _pusher_faults(repo, rules, who)
-    yield from _review_faults(pull, rules)
+    yield from review_faults(pull, rules)
     yield from _check_faults(
         repo, rules, pull.head_sha, stale=is_behind(pull, rules) and not queued
     )
@@ -108,7 +108,7 @@ def push_faults(repo: RepositoryState, rules: Rules, update: RefUpdate) -> Itera
         yield QUEUE_ONLY
     if rules.pull_request:
         if pull:
-            yield from _review_faults(pull, rules)
+            yield from review_faults(pull, rules)
         else:
             yield "Changes must be made through a pull request."
     yield from _check_faults(repo, rules, pull.head_sha if pull else update.new)
@@ -141,10 +141,10 @@ def _signature_faults(commits: Sequence[Commit]) -> Iterator[str]:
         yield "Commits must have verified signatures."
 
 
-def _review_faults(pull: Pull, rules: Rules) -> Iterator[str]:
+def review_faults(pull: Pull, rules: Rules) -> Iterator[str]:
     if not rules.pull_request:
         return
-    twins = [other for other in pull.repo.open_pulls() if other.head_sha == pull.head_sha]
+    twins = [pull, *(other for other in pull.repo.open_pulls() if other.head_sha == pull.head_sha)]
     if any(review.state == "CHANGES_REQUESTED" for twin in twins for review in opinions(twin)):
         yield "1 review requesting changes by reviewers with write access."
     yield from _approval_faults(pull, rules)
@@ -173,6 +173,8 @@ def _approval_faults(pull: Pull, rules: Rules) -> Iterator[str]:
 def _check_faults(
     repo: RepositoryState, rules: Rules, sha: str, *, stale: bool = False
 ) -> Iterator[str]:
+    for environment in rules.deployments:
+        yield f"Missing successful active {environment} deployment."
     for name, app in rules.required_checks.items():
         state = "expected" if stale else check_state(repo, sha, name, app)
         if state != "passing":

@@ -27,6 +27,8 @@ class Rules(Record):
     checks: Sequence[str] | Mapping[str, int | None] = ()
     """Names, or names with the id of the App that must report each."""
     strict: bool = False
+    deployments: Sequence[str] = ()
+    """Environments that a commit must be deployed to first. Nothing here is ever deployed."""
     signatures: bool = False
     linear_history: bool = False
     message_pattern: str | None = None
@@ -81,6 +83,7 @@ class Rules(Record):
             "min_entries_to_merge": 1,
             "min_entries_to_merge_wait_minutes": 0,
         }
+        deployments = {"required_deployment_environments": list(self.deployments)}
         message = {"name": "", "negate": False, "operator": "regex"}
         candidates: list[tuple[object, str, dict[str, Any] | None]] = [
             (not self.allow_deletions, "deletion", None),
@@ -88,6 +91,7 @@ class Rules(Record):
             (self.pushers is not None, "update", {"update_allows_fetch_and_merge": False}),
             (self.pull_request, "pull_request", reviews),
             (self.checks, "required_status_checks", checks),
+            (self.deployments, "required_deployments", deployments),
             (self.signatures, "required_signatures", None),
             (self.linear_history, "required_linear_history", None),
             (self.merge_queue, "merge_queue", queue),

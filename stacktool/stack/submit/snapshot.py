@@ -116,6 +116,8 @@ class SubmitSnapshot(Value, frozen=True):
     """Rows that this clone has never submitted."""
     closing: Mapping[int, Entry | None] = {}
     """The pull requests whose commits were dropped, or folded into that entry."""
+    inherited: Mapping[int, Entry] = {}
+    """The folded pull requests whose review is not finished, and goes on in that entry."""
 
     @property
     def view(self) -> View:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from stacktool.stack.descriptions import commit_text, merge_text, new_body
+from stacktool.stack.folds import Fold, folds_in, with_folds
 from stacktool.stack.other_tools import without_lists
 from stacktool.stack.submit.placing import Placed
 from stacktool.stack.submit.snapshot import Entry, Preferences, SubmitOptions, SubmitSnapshot
@@ -35,9 +36,10 @@ def _step(placed: Placed, snapshot: SubmitSnapshot, options: SubmitOptions) -> P
     if pull and not placed.is_ours:
         return PullPlan(placed, pull.title, pull.body, pull.draft)
     reviewers, labels = _requests(entry, preferences, options)
+    folds = [Fold(n, entry.head or "") for n, heir in snapshot.inherited.items() if heir == entry]
     if not pull:
         draft = _starts_as_draft(preferences, options)
-        body = new_body(local.description, snapshot.view.template)
+        body = with_folds(new_body(local.description, snapshot.view.template), folds)
         return PullPlan(
             placed, local.title, body, draft, _less(reviewers, [snapshot.view.viewer]), labels
         )
@@ -50,10 +52,11 @@ def _step(placed: Placed, snapshot: SubmitSnapshot, options: SubmitOptions) -> P
         comment=preferences.comment,
     )
     asked = [pull.author, *pull.requested_reviewers, *(review.author for review in pull.reviews)]
+    body = without_lists(text.body) if pull.imported_under else text.body
     return PullPlan(
         placed,
         text.title,
-        without_lists(text.body) if pull.imported_under else text.body,
+        with_folds(body, [*folds_in(pull.body), *folds]),
         draft=pull.draft and options.draft is not False,
         reviewers=_less(reviewers, asked),
         labels=_less(labels, pull.labels),
