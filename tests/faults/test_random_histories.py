@@ -12,6 +12,7 @@ import pytest
 from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis.stateful import run_state_machine_as_test
 
+from tests.faults.guarded import Guarded
 from tests.faults.history import History
 from tests.faults.lived_in import LivedIn
 from tests.faults.many_stacks import ManyStacks
@@ -104,13 +105,16 @@ def test_a_history_with_forks_and_imports(sandbox, clone, layout, story):
 
 
 @pytest.mark.parametrize("number", range(SEEDS[0], SEEDS[-1] + 1) if SEEDS else [None])
-def test_every_promise_holds_in_any_history(sandbox, clone, layout, story, request, number):
+@pytest.mark.parametrize("machine", [ManyStacks, Guarded])
+def test_every_promise_holds_in_any_history(
+    sandbox, clone, layout, story, request, machine, number
+):
     numbers = itertools.count(1)
 
     @seed(f"{layout} {number}" if SEEDS else request.config.getoption("hypothesis_seed") or layout)
     def history():
         story[:] = [f"history {next(numbers)}"]
-        return ManyStacks(sandbox, clone, story)
+        return machine(sandbox, clone, story)
 
     options = settings(
         max_examples=40 if IS_LONG else 4 if SEEDS else 2,

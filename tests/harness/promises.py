@@ -5,6 +5,7 @@
 3. Nothing is merged or closed by accident, and no bystander is touched.
 4. No local edit is lost, and only a rewrite touches the index and the working tree at all.
 5. What lands is what was reviewed, and what was taken off trunk does not come back.
+10. No ref moves for a person who could not have moved it by their own push or the merge button.
 
 The rest needs to know what people did and meant, and is left to the random histories.
 """
@@ -13,6 +14,7 @@ import contextlib
 import re
 from collections import Counter
 
+from tests.harness.authority import Authority
 from tests.harness.bystanders import Bystanders
 from tests.harness.local_work import check_edits, check_files, local_edits, local_files
 from tests.harness.purges import check_nothing_came_back, note_proposals
@@ -62,10 +64,12 @@ class ForgePromises:
         self._login, self._args = developer.login, args
         self._updates, self._accidents = len(origin.ref_log), len(origin.accidents)
         self._bystanders = Bystanders(developer, args)
+        self._authority = Authority(developer, args)
         self.views = views(origin)
 
     def check(self, said=None):
         origin, login = self._origin, self._login
+        self._authority.check()
         updates = _by(login, origin.ref_log[self._updates :])
         if "--force" not in self._args:
             check_append_only(origin, updates, login)
