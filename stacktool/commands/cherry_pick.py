@@ -81,4 +81,12 @@ def _from_clone(context: Context, start: Position, number: int, whole_stack: boo
         for change in theirs.local
         if change.link.number not in present
     ]
-    return in_place("cherry-pick", start, start.commit, steps)
+    shown = _fetched_heads(context, {step.number for step in steps if step.number})
+    return replace(in_place("cherry-pick", start, start.commit, steps), shown=shown)
+
+
+def _fetched_heads(context: Context, numbers: set[int]) -> dict[str, str]:
+    """By the pull request's URL, its head as `git fetch` last saw it."""
+    pulls = context.forge.read(Query(pulls=frozenset(numbers))).pulls.values()
+    refs = {pull.url: context.transport.tracking_ref(pull.head) for pull in pulls}
+    return {url: tip for url, ref in refs.items() if (tip := context.repo.resolve(ref))}

@@ -154,7 +154,7 @@ def diff(
     old = old or _before(versions, new, skip_rebases=end is None)
     comparisons, pull = versions.comparisons(old, new), versions.change.pull
     if new.revision not in (0, LOCAL):
-        note_shown(context.repo, pull.url, new.commit)
+        note_shown(context.repo, {pull.url: new.commit})
     return DiffResult(
         number=number,
         url=pull.url,

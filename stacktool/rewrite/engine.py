@@ -46,6 +46,7 @@ from stacktool.workspace.pending import (
     next_step,
     ways_on,
 )
+from stacktool.workspace.reviews import note_shown
 
 
 class Engine(Value, frozen=True):
@@ -122,6 +123,7 @@ class Engine(Value, frozen=True):
         result = run_with_jj(self.repo, jj, plan, build)
         if build:
             self._entry(plan, build, plan.start, {}).remember(self.memory)
+            note_shown(self.repo, plan.shown)
         return result
 
     def edit(self, plan: Rewrite) -> RewriteResult:
@@ -272,6 +274,7 @@ class Engine(Value, frozen=True):
         if not self.dry_run:
             repo.move_refs(followed.moves, plan.command)
             entry.remember(self.memory)
+            note_shown(repo, plan.shown)
             repo.announce(successors(plan, build) | followed.rewritten)
         others = tuple(
             MovedBranch(branch_name(ref) or "", old, None if self.dry_run else new)

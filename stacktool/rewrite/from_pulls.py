@@ -30,6 +30,7 @@ class FromPulls:
     context: Context
     stack: Stack
     texts: dict[int, Text] = field(default_factory=dict)
+    shown: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
     def plan(self, plan: Rewrite) -> Rewrite:
@@ -40,6 +41,7 @@ class FromPulls:
             trunk=self.stack.trunk,
             repository=self.context.memory.repository,
             texts=self.texts,
+            shown=self.shown,
             notes=tuple(self.notes),
         )
 
@@ -63,6 +65,7 @@ class FromPulls:
 
     def worded(self, step: Step, commit: Commit, change: Submitted, last: Text | None) -> Step:
         """The step with the pull request's words merged in, and linked to its present head."""
+        self.shown[change.pull.url] = change.head
         local, web = commit_text(commit), self._web_text(change)
         theirs = commit_text(change.orig) if change.orig else None
         if not last and theirs == local:

@@ -129,6 +129,8 @@ class Rewrite(Value, frozen=True):
     """The key in this clone's memory under which `texts` belong."""
     texts: dict[int, Text] = field(default_factory=dict)
     """What counts as each pull request's last pulled message once the rewrite is done."""
+    shown: dict[str, str] = field(default_factory=dict)
+    """By the pull request's URL, the revision that it brings here, for a review to be pinned to."""
     notes: tuple[str, ...] = ()
     then_submit: bool = False
     imports: tuple[int, ...] = ()

@@ -1,5 +1,6 @@
 """What a clone keeps about reviews: unsent text, and what it has shown and applied."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 import msgspec
@@ -10,7 +11,7 @@ from stacktool.state_files import Cache
 
 class _File(msgspec.Struct):
     shown: dict[str, str] = {}
-    """By the pull request's URL, the revision that `review` or `diff` last showed."""
+    """By the pull request's URL, the revision that was last printed or checked out."""
     applied: dict[str, list[str]] = {}
     """The threads whose suggestions `apply` took, until the next submit."""
 
@@ -25,7 +26,9 @@ def draft_path(repo: Repository, name: str) -> Path:
     return repo.state_dir / f"draft-{name}"
 
 
-def note_shown(repo: Repository, url: str, revision: str) -> None:
-    notes = ReviewNotes(repo)
-    notes.value.shown[url] = revision
-    notes.offer()
+def note_shown(repo: Repository, revisions: Mapping[str, str]) -> None:
+    """Remember the revisions, by pull request URL, that a verdict without a draft will be for."""
+    if revisions:
+        notes = ReviewNotes(repo)
+        notes.value.shown |= revisions
+        notes.offer()

@@ -214,3 +214,33 @@ def test_the_inbox_has_news_and_no_rebases(sandbox, ann, bob, clone, origin, sta
     origin.pulls[1].requested_reviewers.append("bob")
     assert inbox(bob) == [[(2, "changed"), (1, "unchanged")]]
     assert inbox(ann) == []
+
+
+@pytest.mark.parametrize(
+    "look", [["checkout", 1], ["cherry-pick", 1], ["cherry-pick", 1, "--no-fetch"], ["diff", 1]]
+)
+def test_an_approval_is_for_the_revision_that_any_command_last_showed(ann, bob, origin, look):
+    ann.submit("A")
+    bob.git("fetch", "-q")
+    bob.run(*look)
+    ann.amend("A", {"a.txt": "bob has never seen this\n"})
+    ann.run("submit")
+
+    run = bob.run("review", 1, "--approve", status=3)
+
+    assert "#1 has changed since it was shown to you" in run.stderr
+    assert given(origin.pulls[1]) == []
+
+
+def test_a_pull_shows_the_new_revision_and_its_dry_run_does_not(ann, bob, origin):
+    ann.submit("A")
+    bob.run("checkout", 1)
+    ann.amend("A")
+    ann.run("submit")
+    bob.run("pull", "--dry-run")
+    bob.run("review", 1, "--approve", status=3)
+
+    bob.run("pull")
+    bob.run("review", 1, "--approve")
+
+    assert origin.pulls[1].reviews[0].sha == origin.pulls[1].head_sha

@@ -195,7 +195,7 @@ class Reviewer:
                 "",
                 "You have no earlier review to compare with, so this is all of it.",
             ]
-        note_shown(context.repo, pull.url, change.head)
+        note_shown(context.repo, {pull.url: change.head})
         pin, verdict = Pin(pull.number, change.head, since), options.verdict or "commented"
         return render(pin, about, verdict, rows, list(self._threads(change)))
 
