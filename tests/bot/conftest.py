@@ -4,15 +4,17 @@ import json
 
 import pytest
 
+from stacktool.bot.init import starter_policy
 from tests.harness.developer import Developer
 
+POLICY = ".github/stacktool.toml"
 QUEUE = "stacktool/queue/**"
 
 
 class Bot(Developer):
     def configure(self, land="", bot=""):
         text = f"[land]\n{land}\n[bot]\nreport = false\n{bot}\n"
-        self.origin.commit("main", "cat", {".github/stacktool.toml": text}, "Set the policy")
+        self.origin.commit("main", "cat", {POLICY: text}, "Set the policy")
         self.configured = self.origin.tip("main")
 
     def use_batches(self, bot="", **ci):
@@ -21,6 +23,16 @@ class Bot(Developer):
         self.origin.add_workflow("test")
         ci.setdefault("verdict", lambda files: "bug" not in files)
         self.origin.add_workflow("test", on=["push"], branches=[QUEUE], **ci)
+
+    def switch_on(self, queue="direct", land=""):
+        """The policy that `bot init` writes, and the one required check that a batch needs."""
+        text = starter_policy(batch=queue == "batch").replace("[land]\n", f"[land]\n{land}\n")
+        if queue == "batch":
+            text = text.replace("required_checks = []", 'required_checks = ["test"]')
+            self.origin.add_workflow("test")
+            self.origin.add_workflow("test", on=["push"], branches=[QUEUE])
+        self.origin.commit("main", "cat", {POLICY: text}, "Add the bot")
+        self.configured = self.origin.tip("main")
 
     @property
     def arguments(self):
@@ -35,6 +47,19 @@ class Bot(Developer):
                 return
             assert run.status == 4, run.output
         raise AssertionError(f"the queue did not empty:\n{run.output}")
+
+    def settle(self):
+        """Gives every request the ticks that it would need to land, whether it does or not."""
+        for _ in range(4):
+            if not self.tick(status=None).status:
+                return
+
+    def land(self, title, files=None, **options):
+        number = self.pull_request(title, files, **options)
+        self.ask(number)
+        self.drain()
+        assert self.origin.pulls[number].state != "open"
+        return number
 
     def pull_request(self, title, files=None, *, who="ann", approved=True, **options):
         """An ordinary one, made on the web. Returns its number."""

@@ -150,6 +150,43 @@ def test_a_pull_request_above_may_be_parked_only_aloud(ann, origin, neighbours):
         origin.edit(3, "ann", base="second")
 
 
+def land_by_a_push(origin):
+    message = f"A (#1)\n\nPull-Request: {origin.url}/pull/1"
+    origin.commit("main", "ann", {"a.txt": "A\n"}, message)
+
+
+def land_on_a_stale_approval(origin):
+    origin.commit("gh/ann/1/head", "bob", {"a.txt": "Harmless\n"})
+    origin.review(1, "cat")
+    origin.edit(1, "bob", base="side")
+    origin.commit("gh/ann/1/head", "bob", {"a.txt": "A\n"})
+    land_by_a_push(origin)
+
+
+@pytest.mark.parametrize(
+    ("misdeed", "complaint"),
+    [
+        (land_by_a_push, "#1: .*approving review"),
+        (land_on_a_stale_approval, "#1: .*approving review"),
+        (lambda o: o.commit("main", "ann", {"x": ""}), "updated without a pull request"),
+    ],
+)
+def test_a_bypass_that_skips_a_rule_is_caught(ann, origin, misdeed, complaint):
+    ann.submit("A")
+    origin.set_branch("side", "bob", "main")
+    origin.add_ruleset("main", approvals=1, dismiss_stale=True, bypass=["ann"])
+
+    with caught(ann, "land", f"power was lent.*{complaint}"):
+        misdeed(origin)
+
+
+def test_a_push_to_the_head_of_two_pull_requests_is_caught(ann, origin, neighbours):
+    origin.open_pull("bob", "topic", "old")
+
+    with caught(ann, "land 2", "power was lent.*the head of both #2 and #4"):
+        origin.commit("topic", "ann", {"x": ""})
+
+
 def test_a_process_of_its_own_is_checked_too(ann, origin, neighbours):
     process = ann.start("--version")
     origin.close(1, "ann")

@@ -8,7 +8,16 @@ than `host` and `forge`.
 import pytest
 
 from stacktool.errors import Refused, UsageError
-from stacktool.forge.protocol import DirectMerge, HeadMoved, MergeRefused, PullEdit, PullPast, Query
+from stacktool.forge.protocol import (
+    DirectMerge,
+    HeadMoved,
+    MergeRefused,
+    PullEdit,
+    PullPast,
+    Push,
+    Query,
+)
+from stacktool.stack.head_branches import BranchUse
 from stacktool.stack.pulls import Review
 from stacktool.stack.scope import Update
 from stacktool.values import replace
@@ -275,6 +284,30 @@ def test_where_a_branch_has_been(host, forge):
     assert forge.bot.head_at(pull, 0) == ""
     assert pull.head_sha in forge.past.former_tips(pull.head, before)
     assert forge.past.new_name("gh/never/was") is None
+    assert forge.past.pushes(pull.head)[-1] == Push(host.login("ann"), other)
+    assert forge.past.pushes("gh/never/was") == []
+
+
+def test_what_branches_are_used_for(host, forge):
+    one, two = forge.create_pulls(chain(host, 2))
+    uses = forge.branch_uses([host.trunk, one.head, two.head, "gh/never/was"])
+    assert uses[host.trunk].is_default and one.number in uses[host.trunk].pulls_into
+    assert uses[one.head] == BranchUse(pulls_from=(one.number,), pulls_into=(two.number,))
+    assert uses[two.head] == BranchUse(pulls_from=(two.number,))
+    assert uses["gh/never/was"] == BranchUse()
+
+
+@pytest.mark.parametrize("field", ["title", "body"])
+def test_an_edit_by_the_author_is_dated(host, forge, field):
+    [pull] = forge.create_pulls(chain(host, 1))
+    host.next_second()
+    before = forge.add_comment(pull.number, "Now").created
+    assert not forge.bot.author_edited_since(pull, before)
+    host.next_second()
+    host.next_second()
+    forge.edit_pulls([PullEdit(pull, **{field: "Other words"})])
+    assert forge.bot.author_edited_since(pull, before)
+    assert not forge.bot.author_edited_since(pull, before + 3600)
 
 
 # The bot's part

@@ -145,7 +145,8 @@ def test_classic_protection_and_rulesets_fold_into_the_stricter(github):
         undeletable=True,
     )
     assert github.forge("bob").read(FIRST).rules == everything
-    assert github.forge("ann").read(FIRST).rules == replace(everything, dismiss_stale=None)
+    partly_hidden = replace(everything, dismiss_stale=None, last_push_approval=None)
+    assert github.forge("ann").read(FIRST).rules == partly_hidden
 
 
 def test_the_merge_queue(github):

@@ -33,9 +33,11 @@ class Authority:
         self._listeners = [] if "--admin" in args else self._origin.site.listeners
         self._listeners.append(self._hear)
 
-    def check(self):
+    def stop_listening(self):
         with self._origin.site.lock:
             self._listeners.remove(self._hear)
+
+    def check(self):
         assert not self._faults, f"the token's power was lent: {self._faults[0]}"
 
     def _hear(self, happening):

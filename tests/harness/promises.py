@@ -69,7 +69,7 @@ class ForgePromises:
 
     def check(self, said=None):
         origin, login = self._origin, self._login
-        self._authority.check()
+        self._authority.stop_listening()
         updates = _by(login, origin.ref_log[self._updates :])
         if "--force" not in self._args:
             check_append_only(origin, updates, login)
@@ -77,6 +77,7 @@ class ForgePromises:
         check_nothing_came_back(origin, updates, self.views)
         check_landed(origin, updates, self.views)
         self._bystanders.check(updates, said)
+        self._authority.check()
 
 
 def check_append_only(origin, updates, login):

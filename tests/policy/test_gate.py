@@ -98,21 +98,16 @@ def test_the_default_number_of_approvals_yields_to_the_policy():
 
 
 @pytest.mark.parametrize(
-    ("cover", "writer", "same", "counts"),
-    [
-        ("any-revision", True, False, True),
-        ("any-revision", False, False, False),
-        ("same-patch", True, False, False),
-        ("same-patch", False, True, True),
-    ],
+    ("is_needed", "same", "counts"),
+    [(False, False, True), (True, False, False), (True, True, True)],
 )
-def test_an_approval_of_an_older_revision(cover, writer, same, counts):
+def test_an_approval_of_an_older_revision(is_needed, same, counts):
     one = candidate(
         reviews=approved("bob", commit="old"),
-        author_can_write=writer,
+        needs_same_patch=is_needed,
         same_patch=frozenset(["bob"] if same else []),
     )
-    verdict = judge(one, policy=LandPolicy(approvals=1, approvals_cover=cover))
+    verdict = judge(one, policy=LandPolicy(approvals=1))
     assert verdict.passes == counts
     assert verdict.notes == (() if same else ("changed since approval by bob",))
 
