@@ -2,19 +2,22 @@
 
 It has no working tree, no hooks and no attributes that name a program, so nothing that a pull
 request holds is ever run. Even in a clone the bot works here, and takes only the remote's address
-and the `stacktool.*` settings from the clone. Deleting a cache loses nothing.
+and the `stacktool.*` settings from the clone. Deleting a cache loses nothing. It is a copy of a
+repository that may be private, so only the user who runs the bot can read it.
 """
 
 import os
 import re
+import stat
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from urllib.parse import quote
 
 from locket import lock_file
 
+from stacktool.errors import UsageError
 from stacktool.forge.connect import connect, git_denial
 from stacktool.forge.github.client import GitHub
 from stacktool.forge.protocol import Forge
@@ -32,6 +35,9 @@ from stacktool.workspace.bot_state import BRANCH_PREFIX
 from stacktool.workspace.context import Context
 from stacktool.workspace.memory import Memory
 from stacktool.workspace.settings import Settings, read_settings
+
+_CACHE_NAME = re.compile(r".+%2F.+\.(git|lock|new)")
+"""A cache, its lock, or its draft. Each is named for `HOST/OWNER/NAME`, with the slashes quoted."""
 
 
 class BotRepository(Value, frozen=True):
@@ -71,11 +77,17 @@ def open_cache(target: BotRepository, progress: Progress) -> Iterator[Context]:
     remote = parse_remote(url, api_url=api_url, allow_http=True)
     name = quote(f"{remote.authority}/{remote.full_name}".lower(), safe="")
     path = target.caches.resolve() / f"{name}.git"
-    path.parent.mkdir(parents=True, exist_ok=True)
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if path.exists() and not _is_mine(path):
+        raise UsageError(
+            f"the cache {path} belongs to another user",
+            hint="Delete it, or give a folder of your own with `--cache DIR`.",
+        )
     with ExitStack() as resources:
         resources.enter_context(lock_file(path.with_suffix(".lock")))
         bare = open_bare(path, url, target.object_format, progress)
         repo = resources.enter_context(closing(bare))
+        _make_private(path.parent)
         forge, remote, token = _connect(target, url, repo, progress)
         resources.enter_context(closing(forge))
         memory = Memory(repo.state_dir, remote.web_url.lower())
@@ -88,6 +100,30 @@ def open_cache(target: BotRepository, progress: Progress) -> Iterator[Context]:
             repo, "origin", url, lent, partial(git_denial, remote, token), progress, scope
         )
         yield Context(repo, transport, scoped(forge, scope), Settings(), memory, progress, scope)
+
+
+def _make_private(folder: Path) -> None:
+    """Close all of this user's caches in `folder` to others, also those that are no longer used.
+
+    Their names tell which repositories exist, so the folder is closed too, unless it has another
+    use: `--cache` can name any folder.
+    """
+    entries = list(folder.iterdir())
+    ours = [path for path in entries if _CACHE_NAME.fullmatch(path.name) and _is_mine(path)]
+    is_shared = len(ours) < len(entries) or folder.stat().st_mode & stat.S_ISVTX
+    for path in ours if is_shared or not _is_mine(folder) else [*ours, folder]:
+        # Another repository's tick may rename its draft at any moment.
+        with suppress(FileNotFoundError):
+            if (mode := stat.S_IMODE(path.stat().st_mode)) & 0o077:
+                path.chmod(mode & ~0o077)
+
+
+def _is_mine(path: Path) -> bool:
+    """Windows has no owner's id, and keeps a user's own folders private by itself."""
+    try:
+        return os.name == "nt" or path.lstat().st_uid == os.geteuid()
+    except FileNotFoundError:
+        return False
 
 
 def _connect(
