@@ -12,6 +12,7 @@ COPY stacktool /src/stacktool
 RUN pip install --no-cache-dir --constraint /src/requirements-dev.txt "/src[bot]"
 
 USER 10001
+# /metrics names your repositories, and stays on the container's loopback address.
 EXPOSE 8080
 HEALTHCHECK CMD ["python", "-c", "import httpx; httpx.get('http://127.0.0.1:8080/healthz', trust_env=False).raise_for_status()"]
 ENTRYPOINT ["stacktool", "bot", "serve", "--host", "0.0.0.0"]

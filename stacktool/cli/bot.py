@@ -112,6 +112,19 @@ def serve(
     port: Annotated[
         int, Option("--port", metavar="PORT", min=0, max=65535, help="0 takes a free one.")
     ] = 8080,
+    metrics_host: Annotated[
+        str, Option("--metrics-host", metavar="ADDRESS", help="The address for /metrics.")
+    ] = "127.0.0.1",
+    metrics_port: Annotated[
+        int | None,
+        Option(
+            "--metrics-port",
+            metavar="PORT",
+            min=0,
+            max=65535,
+            help="The port for /metrics. By default 9464, or a free one if that is taken.",
+        ),
+    ] = None,
     interval: Annotated[
         str, Option("--interval", metavar="TIME", help="How often every repository is swept.")
     ] = "5m",
@@ -134,7 +147,10 @@ def serve(
             )
         from stacktool.bot.server.app import ServerOptions, serve
 
-        serve(ServerOptions(app_id, private_key, url, host, port, interval, cache, verbose))
+        metrics = (metrics_host, metrics_port)
+        serve(
+            ServerOptions(app_id, private_key, url, host, port, *metrics, interval, cache, verbose)
+        )
 
     invocation.run(work, lambda nothing: None)
 

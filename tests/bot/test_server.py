@@ -4,15 +4,19 @@ import asyncio
 import hmac
 import json
 import os
+import select
 import signal
+import socket
 import sys
 import threading
 import time
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import httpx
 import pytest
 
+from stacktool.bot.server.connections import MAX_CONNECTIONS, MAX_HELD_BYTES
 from stacktool.bot.server.scheduler import Scheduler
 from stacktool.bot.server.webhooks import MAX_BYTES, web_app
 from stacktool.forge.github.apps import App
@@ -155,6 +159,70 @@ def test_it_will_not_start_without_what_it_needs(bot, app, key, sandbox, monkeyp
     assert "PRIVATE" not in complaint(key=app.private_key)
     monkeypatch.setitem(sys.modules, "jwt", None)
     assert "needs the `bot` extra" in complaint()
+
+
+@pytest.fixture
+def serving(bot, app, key, sandbox):
+    """Starts a server, and gives the entry of its log that names its ports."""
+    bot.env = {"STACKTOOL_WEBHOOK_SECRET": SECRET}
+    options = ("--url", sandbox.url, "--port", 0, "--app-id", app.id, "--private-key", key)
+
+    @contextmanager
+    def serving(*more):
+        server = bot.start("bot", "serve", *options, *more)
+        try:
+            yield json.loads(server.stderr.readline())
+        finally:
+            server.send_signal(signal.SIGTERM)
+            server.communicate(timeout=60)
+
+    serving.options = options
+    return serving
+
+
+def on_port(port):
+    return httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=60)
+
+
+def test_metrics_have_a_port_of_their_own_and_two_servers_can_share_a_machine(serving, bot):
+    with serving() as first, serving() as second:
+        for ports in (first, second):
+            with on_port(ports["port"]) as public, on_port(ports["metrics_port"]) as private:
+                assert public.get("/metrics").status_code == 404
+                assert "stacktool_queue_depth" in private.get("/metrics").text
+        taken = ("--metrics-port", first["metrics_port"])
+        refusal = bot.run("bot", "serve", *serving.options, *taken, status=2).stderr
+
+    assert first["metrics_port"] != second["metrics_port"]
+    assert "cannot listen on 127.0.0.1" in refusal and "--metrics-port" in refusal
+
+
+UPLOAD = f"POST /webhook HTTP/1.1\r\nHost: bot\r\nContent-Length: {MAX_BYTES}\r\n\r\n".encode()
+
+
+@pytest.mark.parametrize(
+    ("start", "count", "kept"),
+    [
+        (UPLOAD + bytes(MAX_BYTES - 1), 20, MAX_HELD_BYTES // MAX_BYTES),
+        (b"POST /webhook HTTP/1.1\r\nHost: b", MAX_CONNECTIONS + 20, MAX_CONNECTIONS),
+        (b"", MAX_CONNECTIONS + 20, MAX_CONNECTIONS),
+    ],
+    ids=["bodies", "headers", "silence"],
+)
+def test_unfinished_requests_are_dropped_and_keep_no_webhook_out(serving, start, count, kept):
+    with serving() as ports, ExitStack() as stack:
+        closed = select.poll()
+        for _ in range(count):
+            connection = stack.enter_context(socket.create_connection(("127.0.0.1", ports["port"])))
+            closed.register(connection, select.POLLIN)
+            with suppress(ConnectionError):
+                connection.sendall(start)
+
+        eventually(lambda: len(closed.poll(0)) >= count - kept)
+
+        # More than the server may hold at once, on one connection that it must keep.
+        github, largest = stack.enter_context(on_port(ports["port"])), b"{}".ljust(MAX_BYTES)
+        assert [post(github.request, largest).status_code for _ in range(6)] == [200] * 6
 
 
 def test_as_an_app_it_sweeps_obeys_signed_webhooks_and_stops_cleanly(

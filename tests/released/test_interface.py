@@ -30,6 +30,9 @@ BREAKS = [
     (r'"/healthz"', '"/health"', "route GET /healthz"),
 ]
 
+# What was taken away on purpose. CHANGELOG.md has the upgrade step for each.
+WITHDRAWN = {"route GET /metrics", "route HEAD /metrics"}
+
 
 @functools.cache
 def facts(folder):
@@ -46,7 +49,7 @@ def facts(folder):
 
 
 def test_no_command_flag_field_setting_or_route_is_gone(release):
-    assert sorted(facts(release) - facts(ROOT)) == []
+    assert sorted(facts(release) - facts(ROOT) - WITHDRAWN) == []
 
 
 def test_each_kind_of_break_is_noticed(release, tmp_path):

@@ -6,15 +6,17 @@ import socket
 import threading
 import time
 import traceback
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 
 import uvicorn
 from msgspec import to_builtins
+from prometheus_client import start_http_server
 
 from stacktool import clock
 from stacktool.bot.cache import BotRepository, app_remote, default_caches, open_cache
+from stacktool.bot.server.connections import LimitedConnection
 from stacktool.bot.server.logs import Logged, log, start_logging
 from stacktool.bot.server.monitor import Monitor
 from stacktool.bot.server.scheduler import Scheduler, rest_after
@@ -28,6 +30,7 @@ from stacktool.stack.durations import parse_duration
 from stacktool.values import Value
 
 SECRET_VARIABLE = "STACKTOOL_WEBHOOK_SECRET"
+_METRICS_PORT = 9464
 _GRACE_SECONDS = 25
 """Short of the 30 that service managers tend to allow. A tick that is cut off loses nothing."""
 
@@ -38,6 +41,8 @@ class ServerOptions(Value, frozen=True):
     url: str
     host: str
     port: int
+    metrics_host: str
+    metrics_port: int | None
     interval: str
     caches: Path | None
     verbose: bool
@@ -56,9 +61,12 @@ def serve(options: ServerOptions) -> None:
     start_logging(verbose=options.verbose)
     with closing(_sign_in(options)) as app, _listen(options.host, options.port) as listener:
         monitor = Monitor()
+        metrics_port = _serve_metrics(options, monitor)
         scheduler = Scheduler(partial(_tick, options, app, monitor))
         config = uvicorn.Config(
             web_app(os.fsencode(secret), scheduler, monitor),
+            http=LimitedConnection,
+            ws="none",
             log_config=None,
             access_log=False,
             lifespan="off",
@@ -72,7 +80,8 @@ def serve(options: ServerOptions) -> None:
         scheduler.start()
         sweep = partial(_sweep, app, scheduler, monitor, interval, stopping)
         threading.Thread(target=sweep, daemon=True).start()
-        log("listening", host=options.host, port=listener.getsockname()[1])
+        port = listener.getsockname()[1]
+        log("listening", host=options.host, port=port, metrics_port=metrics_port)
         server.run([listener])
         stopping.set()
         log("stopped", ticks_finished=scheduler.stop(_GRACE_SECONDS))
@@ -102,13 +111,35 @@ def _listen(host: str, port: int) -> socket.socket:
     try:
         listener = socket.create_server((host, port), family=family, backlog=1024)
     except OSError as error:
-        raise UsageError(
-            f"cannot listen on {host}, port {port}",
-            details=[error.strerror or str(error)],
-            hint="Choose another with `--host` or `--port`.",
-        ) from None
+        raise _cannot_listen(host, port, error, "`--host` or `--port`") from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
+
+
+def _serve_metrics(options: ServerOptions, monitor: Monitor) -> int:
+    """Metrics name private repositories, so they get a port of their own. Returns that port."""
+    host, port = options.metrics_host, options.metrics_port
+
+    def start(port: int) -> int:
+        return start_http_server(port, host, monitor.registry)[0].server_port
+
+    if port is None:
+        # A second server on this machine must still start, so it takes any free port.
+        with suppress(OSError):
+            return start(_METRICS_PORT)
+    try:
+        return start(port or 0)
+    except OSError as error:
+        flags = "`--metrics-host` or `--metrics-port`"
+        raise _cannot_listen(host, port or 0, error, flags) from None
+
+
+def _cannot_listen(host: str, port: int, error: OSError, flags: str) -> UsageError:
+    return UsageError(
+        f"cannot listen on {host}, port {port}",
+        details=[error.strerror or str(error)],
+        hint=f"Choose another with {flags}.",
+    )
 
 
 def _url(options: ServerOptions, repository: str) -> str:

@@ -1,4 +1,4 @@
-"""The server's routes.
+"""The routes on the webhook's port, which anyone may be able to reach.
 
 A webhook only says which repository to look at. Nothing else in it is believed, least of all an
 address, and nothing of it is parsed before its signature has been checked.
@@ -8,10 +8,9 @@ import hmac
 from typing import Annotated
 
 import msgspec
-from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.applications import Starlette
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import JSONResponse, Response
+from starlette.responses import JSONResponse
 from starlette.routing import Route
 
 from stacktool.bot.server.logs import log
@@ -65,15 +64,8 @@ def web_app(secret: bytes, scheduler: Scheduler, monitor: Monitor | None = None)
         report = {"ok": ok, "running": running, "due": due, "failing": failing}
         return JSONResponse(report, 200 if ok else 503)
 
-    async def metrics(request: Request) -> Response:
-        return Response(generate_latest(monitor.registry), media_type=CONTENT_TYPE_LATEST)
-
     return Starlette(
-        routes=[
-            Route("/webhook", webhook, methods=["POST"]),
-            Route("/healthz", health),
-            Route("/metrics", metrics),
-        ]
+        routes=[Route("/webhook", webhook, methods=["POST"]), Route("/healthz", health)]
     )
 
 
