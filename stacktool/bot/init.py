@@ -16,6 +16,14 @@ from stacktool.forge.connect import anonymous_status
 from stacktool.forge.protocol import Query
 from stacktool.git.repository import Repository
 from stacktool.policy.bot_config import BotPolicy
+from stacktool.policy.bot_secret import (
+    ENVIRONMENT,
+    NO_ENVIRONMENTS,
+    SECRET,
+    SOURCE_VARIABLE,
+    limiting_commands,
+    storing_command,
+)
 from stacktool.policy.config import POLICY_PATH, Policy, parse_policy
 from stacktool.policy.files import file_text
 from stacktool.progress import Progress
@@ -23,7 +31,6 @@ from stacktool.stack.pulls import View
 from stacktool.values import Value
 from stacktool.workspace.context import open_context
 
-SOURCE_VARIABLE = "STACKTOOL_SOURCE"
 WORKFLOW_NAME = "stacktool bot"
 RELAY_NAME = "stacktool wake-up"
 TIMER_HOURS = 8
@@ -55,6 +62,8 @@ _WORKFLOW = Template("""\
 #
 # Never add a checkout here: this job holds a token that can write. Nor add a pull_request trigger
 # of any kind: the job would become a check on the pull request, and the bot would wait for itself.
+# Each event below runs on the default branch, which alone may use the job's environment. A review
+# runs on its pull request's ref, so it comes by way of the wake-up workflow, which has no secret.
 name: $name
 
 on:
@@ -89,6 +98,8 @@ jobs:
         contains(github.event.comment.body, $mention) &&
         !startsWith(github.event.comment.body, '<!-- stacktool:')) &&
       (github.event_name != 'delete' || github.event.ref == 'stacktool/paused') &&
+      (github.event_name != 'workflow_dispatch' ||
+        github.ref_name == github.event.repository.default_branch) &&
       (github.event_name != 'status' || github.event.state != 'pending') &&
       (github.event_name != 'issues' || github.event.label.name == $freeze ||
         contains(github.event.issue.labels.*.name, $freeze)) &&
@@ -101,6 +112,8 @@ jobs:
     concurrency:
       group: stacktool-bot
       cancel-in-progress: false
+    # It holds the token. Limit it to the default branch, or any branch's workflow can read that.
+    environment: $environment
     runs-on: ubuntu-latest
     timeout-minutes: 30
     steps:
@@ -112,7 +125,7 @@ jobs:
           "$$RUNNER_TEMP/stacktool/bin/pip" install --quiet "$${SOURCE:?Set the variable $variable}"
       - name: Tick
         env:
-          STACKTOOL_TOKEN: $${{ secrets.STACKTOOL_TOKEN }}
+          STACKTOOL_TOKEN: $${{ secrets.$secret }}
         # Status 4 means that a request is waiting, which is no failure.
         run: |
           "$$RUNNER_TEMP/stacktool/bin/stacktool" bot run \\
@@ -153,6 +166,8 @@ def starter_workflow(source: str | None, ci_workflows: Sequence[str], bot: BotPo
     names = json.dumps([*(patterns or ["CI"]), RELAY_NAME], ensure_ascii=False)
     return _WORKFLOW.substitute(
         name=WORKFLOW_NAME,
+        environment=ENVIRONMENT,
+        secret=SECRET,
         variable=SOURCE_VARIABLE,
         source=json.dumps(source) if source else f"${{{{ vars.{SOURCE_VARIABLE} }}}}",
         names=names,
@@ -216,7 +231,26 @@ def init(directory: Path, options: InitOptions, progress: Progress, *, dry_run: 
     policy = parse_policy(texts[POLICY_PATH])
     texts[WORKFLOW_PATH] = starter_workflow(options.source, ci_workflows, policy.bot)
     texts[RELAY_PATH] = starter_relay()
-    warnings += _warnings(directory, policy, progress)
+    if policy.land.approvals_cover != "same-patch":
+        warnings.append(
+            'An approval outlives a push. Set `approvals_cover = "same-patch"` under [land].'
+        )
+    try:
+        view, has_environments = _read_forge(directory, progress)
+    except StacktoolError as error:
+        trunk, has_environments = "TRUNK", True
+        warnings.append(
+            f"Trunk's rules were not checked: {error.message}. "
+            f"In the steps, replace {trunk} with the default branch's name."
+        )
+    else:
+        trunk = view.project.default_branch or "main"
+        warnings += _rule_warnings(view, policy)
+    if not has_environments:
+        warnings.append(
+            f"The token is not safe on Actions: {NO_ENVIRONMENTS}. Give its account no other "
+            "access, or run the bot on a machine of your own."
+        )
     files = []
     for path, text in texts.items():
         differs = present.get(path, text) != text
@@ -234,7 +268,15 @@ def init(directory: Path, options: InitOptions, progress: Progress, *, dry_run: 
         )
     if options.batch and policy.bot.queue != "batch":
         warnings.append(f'Set `queue = "batch"` under [bot] in {POLICY_PATH}, which was kept.')
-    return InitResult(tuple(files), tuple(_steps(options, policy)), tuple(warnings))
+    steps = _steps(options, policy, trunk, has_environments=has_environments)
+    return InitResult(tuple(files), tuple(steps), tuple(warnings))
+
+
+def _read_forge(directory: Path, progress: Progress) -> tuple[View, bool]:
+    """Also returns whether the repository can have environments."""
+    with open_context(directory, progress, lock=False) as context:
+        view, secrets = context.forge.read(Query(verdicts=True, bypass=True)), context.forge.secrets
+        return view, secrets is not None and secrets.has_environments()
 
 
 def _check_source(source: str, progress: Progress) -> list[str]:
@@ -278,33 +320,40 @@ def _ci_workflows(root: Path) -> Iterator[str]:
             yield name if name and isinstance(name, str) else path.relative_to(root).as_posix()
 
 
-def _steps(options: InitOptions, policy: Policy) -> Iterator[str]:
+def _steps(
+    options: InitOptions, policy: Policy, trunk: str, *, has_environments: bool
+) -> Iterator[str]:
     yield (
         "Give an account write access, best one kept for the bot, and make it a classic token "
         "with the scopes repo, workflow and read:org. GITHUB_TOKEN will not do: what it pushes "
         "starts no CI."
     )
-    yield "Store it: `gh secret set STACKTOOL_TOKEN`."
-    if not options.source:
+    if has_environments:
+        create, limit = limiting_commands(ENVIRONMENT, trunk)
+        yield f"As an admin, create the environment that will hold it: `{create}`."
+        yield f"Let only {trunk} use that environment: `{limit}`."
         yield (
-            f"Say where stacktool is installed from: `gh variable set {SOURCE_VARIABLE} "
+            f"Store the token there: `{storing_command(ENVIRONMENT)}`. Delete any repository or "
+            "organisation secret of that name, since every branch can read those."
+        )
+    else:
+        yield f"Store it: `gh secret set {SECRET}`."
+    if not options.source:
+        # Any writer can set a repository's variable, and so choose what runs beside the token.
+        place = f" --env {ENVIRONMENT}" if has_environments else ""
+        yield (
+            f"Say where stacktool is installed from: `gh variable set {SOURCE_VARIABLE}{place} "
             "--body git+https://HOST/OWNER/stacktool@COMMIT`."
         )
     if policy.bot.queue == "batch":
         yield "Have CI run on a push to `stacktool/queue/**`, and let the bot push to trunk."
     yield "Let the bot push and force-push to `stacktool/**` and `gh/**`, if a rule covers them."
     yield f"Bring these files to trunk, and comment `@{policy.bot.name} help` on a pull request."
+    if has_environments:
+        yield "Run `stacktool doctor`, which says whether another branch can still read the token."
 
 
-def _warnings(directory: Path, policy: Policy, progress: Progress) -> Iterator[str]:
-    if policy.land.approvals_cover != "same-patch":
-        yield 'An approval outlives a push. Set `approvals_cover = "same-patch"` under [land].'
-    try:
-        with open_context(directory, progress, lock=False) as context:
-            view = context.forge.read(Query(verdicts=True, bypass=True))
-    except StacktoolError as error:
-        yield f"Trunk's rules were not checked: {error.message}."
-        return
+def _rule_warnings(view: View, policy: Policy) -> Iterator[str]:
     rules, is_batch = view.rules, policy.bot.queue == "batch"
     if not (rules.checks or policy.land.required_checks):
         effect = (

@@ -1,4 +1,4 @@
-"""What stacktool needs from a forge: `Forge`, and the five parts that hang off it.
+"""What stacktool needs from a forge: `Forge`, and the parts that hang off it.
 
 Reading is one call with one query, so that a forge that can answer it in a single request does.
 Every write is safe to repeat: an implementation that loses a reply finds out whether the write
@@ -371,6 +371,33 @@ class ReviewForge(Protocol):
         """The failed jobs of one workflow run. This alone is not safe to repeat."""
 
 
+class Environment(Value, frozen=True):
+    """An environment of Actions. `secrets` and `variables` hold names, or None if hidden."""
+
+    admits: Literal["all", "protected", "selected"]
+    """Which branches can run a job in it."""
+    secrets: frozenset[str] | None
+    variables: frozenset[str] | None
+    branches: tuple[str, ...] = ()
+    """The selected ones, as patterns, like `tags`."""
+    tags: tuple[str, ...] = ()
+
+
+class Secrets(Protocol):
+    """Where the secrets of Actions are kept. A method returns None if the token may not look."""
+
+    def has_environments(self) -> bool:
+        """False if the forge says that the repository's plan lacks them."""
+
+    def of_repository(self) -> frozenset[str] | None: ...
+
+    def of_organisation(self) -> frozenset[str] | None:
+        """The names of those that this repository's workflows can read."""
+
+    def environment(self, name: str) -> Environment | None:
+        """One that does not exist yet is empty and admits all, as the first job will create it."""
+
+
 class Forge(Protocol):
     @property
     def capabilities(self) -> Capabilities: ...
@@ -381,6 +408,10 @@ class Forge(Protocol):
 
     @property
     def past(self) -> Past: ...
+
+    @property
+    def secrets(self) -> Secrets | None:
+        """None for a kind of forge that cannot keep a secret from any branch."""
 
     @property
     def bot(self) -> BotForge:

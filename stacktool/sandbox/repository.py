@@ -25,6 +25,7 @@ from stacktool.sandbox.model import stacks as native
 from stacktool.sandbox.model.checks import Annotation, Check, Status
 from stacktool.sandbox.model.records import (
     Comment,
+    Environment,
     Issue,
     Pull,
     Review,
@@ -80,6 +81,12 @@ class Repository(RepositoryState):
         """Adds CI. The options are the fields of `Workflow`."""
         self.workflows.append(ci.Workflow(name, **options))
         return self.workflows[-1]
+
+    @_locked
+    def add_environment(self, name: str, **options: Any) -> Environment:
+        """The options are the fields of `Environment`."""
+        self.environments[name.lower()] = self.site.register(Environment(name=name, **options))
+        return self.environments[name.lower()]
 
     @_locked
     def add_labels(self, *names: str) -> None:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import subprocess
 import sys
 
@@ -46,6 +47,45 @@ def test_the_workflow_passes_actionlint_and_runs_nothing_from_an_event(ann, tool
     assert not any("uses" in step or "${{" in step["run"] for step in steps)
     assert "github.event" not in str(steps)
     assert steps[0]["env"]["SOURCE"] == (SOURCE if options else "${{ vars.STACKTOOL_SOURCE }}")
+
+
+def test_the_bots_token_is_out_of_reach_of_other_branches(ann):
+    ann.run("bot", "init")
+
+    workflow, relay = ((ann.path / path).read_text() for path in (WORKFLOW, RELAY))
+    assert yaml.safe_load(workflow)["jobs"]["tick"]["environment"] == "stacktool"
+    assert "secrets" not in relay and "environment" not in relay
+    # Any other event would run on a ref that the environment refuses, and wake nobody.
+    on_trunk = {"issue_comment", "status", "check_suite", "issues", "delete", "workflow_run"}
+    assert yaml.safe_load(workflow)[True].keys() == {*on_trunk, "schedule", "workflow_dispatch"}
+
+
+def test_the_printed_commands_make_an_environment_for_the_default_branch(ann, origin, tools):
+    origin.rename_branch("main", "dev", "ann")
+    origin.grant("ann", "admin")
+    steps = " ".join(ann.run("bot", "init", "--json").json["steps"])
+    env = {"GH_REPO": f"127.0.0.1/{origin.full_name}", "GH_HOST": "127.0.0.1"}
+    env |= {"GH_ENTERPRISE_TOKEN": ann.user.token, "GH_NO_UPDATE_NOTIFIER": "1"}
+
+    for command in re.findall(r"`gh (api .*?)`", steps):
+        # gh would ask for HTTPS, unless it is given a whole URL.
+        words = shlex.split(command.replace("repos/", f"{ann.sandbox.url}/api/v3/repos/"))
+        header = ("-H", f"Authorization: token {ann.user.token}")
+        subprocess.run([tools / "gh", *words, *header], env=os.environ | env, check=True)
+
+    assert origin.environments["stacktool"].branches == ["dev"]
+    assert "gh secret set STACKTOOL_TOKEN --env stacktool" in steps
+    assert "gh variable set STACKTOOL_SOURCE --env stacktool" in steps
+
+
+def test_without_environments_it_says_what_that_exposes(ann, origin):
+    origin.settings.free_plan = True
+
+    result = ann.run("bot", "init", "--json").json
+
+    assert "whoever can push a branch can read STACKTOOL_TOKEN" in " ".join(result["warnings"])
+    assert "Store it: `gh secret set STACKTOOL_TOKEN`." in result["steps"]
+    assert "--env" not in " ".join(result["steps"])
 
 
 def test_the_starter_files_make_a_working_bot(bot, clone, sandbox, origin, tmp_path):
@@ -111,7 +151,7 @@ def starts_a_runner(job, name, event):
     """Evaluates the job's `if`, in the part of Actions' language that the starter uses."""
 
     def look_up(path):
-        value = {"event_name": name, "event": event}
+        value = {"event_name": name, "event": event, "ref_name": "main"}
         for key in path.replace(".*", "").split("."):
             value = (
                 [one[key] for one in value] if isinstance(value, list) else (value or {}).get(key)
@@ -146,6 +186,7 @@ def test_only_events_that_can_be_news_cost_minutes(ann):
         ("issues", {"issue": {"labels": [{"name": "ice"}]}}),
         ("issues", {"issue": {"labels": []}, "label": {"name": "ice"}}),
         ("schedule", {}),
+        ("workflow_dispatch", {"repository": {"default_branch": "main"}}),
     ]
     noise = [
         comment("Looks good"),
@@ -154,6 +195,7 @@ def test_only_events_that_can_be_news_cost_minutes(ann):
         run_of("CI", "schedule", "completed"),
         run_of("stacktool wake-up", "pull_request", "requested"),
         ("status", {"state": "pending"}),
+        ("workflow_dispatch", {"repository": {"default_branch": "another"}}),
         ("issues", {"issue": {"labels": [{"name": "bug"}]}}),
     ]
 

@@ -96,3 +96,14 @@ def test_a_batch_with_a_flake_lands_whole(tick, ann, origin):
     assert flaked == last == origin.tip("main")
     assert "Merged into main." in origin.comments(2)[-1]
     assert list(ann.run("queue", "--json").json["flake_rates"]) == ["test"]
+
+
+def test_doctor_says_that_every_branch_can_read_a_secret_of_gitea_actions(ann):
+    job = "jobs: {tick: {env: {STACKTOOL_TOKEN: '${{ secrets.STACKTOOL_TOKEN }}'}}}"
+    ann.commit("Run the bot", {".gitea/workflows/bot.yml": f"on: issue_comment\n{job}\n"})
+    ann.git("push", "-q", "origin", "HEAD:main")
+
+    findings = ann.run("doctor", "--json").json["findings"]
+
+    [finding] = [one for one in findings if one["check"] == "secret"]
+    assert "whoever can push a branch can read STACKTOOL_TOKEN" in finding["text"]

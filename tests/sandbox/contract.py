@@ -18,7 +18,10 @@ SOURCES = {
     "openapi.json": "the npm package @octokit/openapi",
 }
 # Real routes that the copy of the description leaves out.
-UNDESCRIBED = re.compile(r"/installation/repositories|/search/users|/repos/.+/git/blobs/[^/]+")
+UNDESCRIBED = re.compile(
+    r"/installation/repositories|/search/users|/repos/.+/git/blobs/[^/]+"
+    r"|/repos/[^/]+/[^/]+/(environments.*|actions/(organization-)?secrets)"
+)
 
 
 def published(name):

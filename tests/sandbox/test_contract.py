@@ -96,6 +96,13 @@ def tour(repo):
     for number in (1, 2, 7):
         yield "GET", f"R/issues/{number}/timeline", None
     yield "DELETE", "R/labels/docs", None
+    limit = {"protected_branches": False, "custom_branch_policies": True}
+    yield "PUT", "R/environments/live", {"deployment_branch_policy": limit}
+    yield "POST", "R/environments/live/deployment-branch-policies", {"name": "main"}
+    for path in ("deployment-branch-policies", "secrets", "variables"):
+        yield "GET", f"R/environments/live/{path}", None
+    for path in ("environments", "actions/secrets", "actions/organization-secrets"):
+        yield "GET", f"R/{path}", None
     yield "PATCH", "R", {"delete_branch_on_merge": True}
     sections = ("required_status_checks", "required_pull_request_reviews", "restrictions")
     yield "PUT", "R/branches/main/protection", dict.fromkeys(sections) | {"enforce_admins": True}

@@ -9,6 +9,7 @@ from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing
 from pathlib import Path
 
+from stacktool.commands.doctor.bot_secret import examine_secret
 from stacktool.commands.doctor.findings import DoctorResult, Finding, failure
 from stacktool.commands.doctor.reads import examine_reads
 from stacktool.commands.doctor.settings_files import examine_owners
@@ -124,6 +125,7 @@ def _examine_forge(
     if view.trunk_tip:
         yield _fetch(transport, view.trunk, view.trunk_tip)
         yield from examine_reads(repo, connection.forge, view, view.trunk_tip)
+        yield from examine_secret(repo, connection.forge, view, view.trunk_tip)
     else:
         remedy = "Push it, or name another with `git config stacktool.trunk BRANCH`."
         lack = f"branch {view.trunk}" if view.trunk else "branches"

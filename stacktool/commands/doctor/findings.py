@@ -19,6 +19,7 @@ Topic = Literal[
     "trunk",
     "policy",
     "workflows",
+    "secret",
     "reviews",
     "queue",
     "signatures",

@@ -35,6 +35,7 @@ from stacktool.stack.scope import Update
 class Gitea(BaseClient):
     api: Api
     stacks = None
+    secrets = None
     capabilities = Capabilities(
         marks_reachable_merged=False,
         expands_references=False,

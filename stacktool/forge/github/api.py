@@ -72,12 +72,14 @@ class Api(RestApi):
         transient = failures.graphql_transient(problems, response.headers)
         return GraphqlReply(envelope.data or {}, problems, transient, response.headers)
 
-    def items(self, first: Response, item: type[T], action: str) -> list[T]:
-        """Everything in a REST list, from its first page on."""
+    def items(self, first: Response, item: type[T], action: str, key: str = "") -> list[T]:
+        """Everything in a REST list, from its first page on. Some lists come under a `key`."""
         found: list[T] = []
         page = first
         while True:
-            found += self.expect(page, list[item], action)  # type: ignore[valid-type]
+            body = self.expect(page, dict if key else list, action)
+            listed = body.get(key) if isinstance(body, dict) else body
+            found += self.convert(listed, list[item])  # type: ignore[valid-type]
             if page.next_page is None:
                 return found
             page = self.pacer.retry(partial(self._send, "GET", page.next_page))

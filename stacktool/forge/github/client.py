@@ -29,6 +29,7 @@ from stacktool.forge.protocol import (
     PullEdit,
     Query,
     ReviewForge,
+    Secrets,
 )
 from stacktool.forge.remote import Remote
 from stacktool.forge.tokens import Token
@@ -67,6 +68,12 @@ class GitHub(BaseClient):
         from stacktool.forge.github.review import GitHubReview
 
         return GitHubReview(self.reader)
+
+    @cached_property
+    def secrets(self) -> Secrets:
+        from stacktool.forge.github.secrets import GitHubSecrets
+
+        return GitHubSecrets(self.api)
 
     def read(self, query: Query) -> View:
         return reads.read(self.reader, query)

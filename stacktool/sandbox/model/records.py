@@ -304,3 +304,15 @@ class Accident:
     base: str
     head_sha: str
     trunk_sha: str | None
+
+
+@dataclass(kw_only=True, eq=False)
+class Environment(Record):
+    prefix = "EN"
+    name: str
+    protected_only: bool = False
+    branches: list[str] | None = None
+    """The patterns under "Selected branches and tags". None if that is not chosen."""
+    tags: list[str] = field(default_factory=list)
+    secrets: list[str] = field(default_factory=list)
+    variables: dict[str, str] = field(default_factory=dict)

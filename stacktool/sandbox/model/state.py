@@ -13,6 +13,7 @@ from stacktool.sandbox.git.objects import Identity, Objects
 from stacktool.sandbox.model.checks import Check, Status
 from stacktool.sandbox.model.records import (
     Accident,
+    Environment,
     Issue,
     Label,
     Pull,
@@ -75,6 +76,11 @@ class RepositoryState(Record):
     checks: dict[str, list[Check]] = field(default_factory=dict)
     statuses: dict[str, list[Status]] = field(default_factory=dict)
     workflows: list[Workflow] = field(default_factory=list)
+    environments: dict[str, Environment] = field(default_factory=dict)
+    """By lower-case name."""
+    secrets: list[str] = field(default_factory=list)
+    organisation_secrets: list[str] = field(default_factory=list)
+    """Like `secrets`, only names: no job runs here that could use a value."""
     runs: list[Run] = field(default_factory=list)
     queue: list[QueueEntry] = field(default_factory=list)
     stacks: dict[int, Stack] = field(default_factory=dict)

@@ -9,13 +9,14 @@ from stacktool.sandbox.model.refusals import Refusal
 Kind = Literal["classic", "fine-grained", "app", "actions"]
 
 _COMMON = ("actions", "contents", "issues", "pull_requests", "statuses")
+_FOR_ADMINS = ("administration", "environments", "secrets")
 _OFFERED = {
-    "fine-grained": {*_COMMON, "administration", "members", "workflows"},
-    "app": {*_COMMON, "administration", "checks", "members", "workflows"},
+    "fine-grained": {*_COMMON, *_FOR_ADMINS, "members", "workflows"},
+    "app": {*_COMMON, *_FOR_ADMINS, "checks", "members", "workflows"},
     "actions": {*_COMMON, "checks"},
 }
 _SCOPES = {"members": {"read:org", "write:org", "admin:org"}, "workflows": {"workflow"}}
-_PRIVATE_EVERYWHERE = ("administration", "members")
+_PRIVATE_EVERYWHERE = (*_FOR_ADMINS, "members")
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,6 @@ def classic(scopes: Iterable[str]) -> Access:
 
 
 def granular(kind: Kind, permissions: Mapping[str, str] | None = None) -> Access:
-    """By default with all that its kind is offered, short of administration."""
-    everything = dict.fromkeys(sorted(_OFFERED[kind] - {"administration"}), "write")
+    """By default with all that its kind is offered, short of administration and secrets."""
+    everything = dict.fromkeys(sorted(_OFFERED[kind] - {*_FOR_ADMINS}), "write")
     return Access(kind, (), everything if permissions is None else permissions)

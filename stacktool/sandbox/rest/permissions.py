@@ -7,7 +7,9 @@ _PLACES = (
     (r"R/branches/.*/protection", "administration"),
     (r"R/(statuses/.*|commits/.*/status(es)?)", "statuses"),
     (r"R/(commits/.*/)?check-runs.*", "checks"),
-    (r"R/actions/.*", "actions"),
+    (r"R/actions/(organization-)?secrets", "secrets"),
+    (r"R/environments/.*/(secrets|variables)", "environments"),
+    (r"R/(actions/|environments).*", "actions"),
     (r"R/pulls/.*/merge(-async.*)?", "contents"),
     (r"R/(pulls.*|stacks.*|commits/.*/pulls)", "pull_requests"),
     (r"R/issues(/comments/.*/reactions)?", "issues"),
@@ -20,5 +22,7 @@ def need(method: str, template: str) -> str | None:
     """None for a route that any token may use."""
     path = template.replace("/repos/{owner}/{repo}", "R")
     names = next((names for place, names in _PLACES if re.fullmatch(place, path)), "")
+    if method != "GET" and path.startswith("R/environments"):
+        names = "administration"
     level = "read" if method == "GET" else "write"
     return "; ".join(f"{name}={level}" for name in names.split()) or None

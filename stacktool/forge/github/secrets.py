@@ -1,0 +1,86 @@
+"""Where Actions keeps a secret, and which branches may use an environment. No value is read."""
+
+from typing import TypeVar
+
+import msgspec
+
+from stacktool.forge.github.api import Api
+from stacktool.forge.github.failures import NOT_IN_PLAN
+from stacktool.forge.http import segment
+from stacktool.forge.protocol import Environment
+from stacktool.forge.rest import words_of
+
+T = TypeVar("T")
+
+
+class _Named(msgspec.Struct):
+    name: str
+
+
+class _Pattern(_Named):
+    type: str = "branch"
+
+
+class _Limit(msgspec.Struct):
+    protected_branches: bool
+
+
+class _Environment(_Named):
+    deployment_branch_policy: _Limit | None = None
+
+
+class _Owner(msgspec.Struct):
+    type: str
+
+
+class _Repository(msgspec.Struct):
+    owner: _Owner
+
+
+class GitHubSecrets:
+    def __init__(self, api: Api) -> None:
+        self._api = api
+
+    def has_environments(self) -> bool:
+        """A plan without environments also lacks rulesets, whose route says so in words."""
+        response = self._api.call("GET", "rulesets?per_page=1")
+        return not any(words.startswith(NOT_IN_PLAN) for words in words_of(response))
+
+    def of_repository(self) -> frozenset[str] | None:
+        return self._names("actions/secrets", "secrets")
+
+    def of_organisation(self) -> frozenset[str] | None:
+        repository = self._api.expect(self._api.call("GET", ""), _Repository, "read the repository")
+        if repository.owner.type != "Organization":
+            return frozenset()
+        return self._names("actions/organization-secrets", "secrets")
+
+    def environment(self, name: str) -> Environment | None:
+        every = self._list("environments", "environments", _Environment)
+        if every is None:
+            return None
+        found = next((one for one in every if one.name.lower() == name.lower()), None)
+        if found is None:
+            return Environment("all", secrets=frozenset(), variables=frozenset())
+        path, limit = f"environments/{segment(found.name)}", found.deployment_branch_policy
+        secrets = self._names(f"{path}/secrets", "secrets")
+        variables = self._names(f"{path}/variables", "variables")
+        if limit is None or limit.protected_branches:
+            return Environment("protected" if limit else "all", secrets, variables)
+        patterns = self._list(f"{path}/deployment-branch-policies", "branch_policies", _Pattern)
+        if patterns is None:
+            return None
+        branches = tuple(one.name for one in patterns if one.type == "branch")
+        tags = tuple(one.name for one in patterns if one.type != "branch")
+        return Environment("selected", secrets, variables, branches, tags)
+
+    def _names(self, path: str, key: str) -> frozenset[str] | None:
+        listed = self._list(path, key, _Named)
+        return None if listed is None else frozenset(one.name for one in listed)
+
+    def _list(self, path: str, key: str, item: type[T]) -> list[T] | None:
+        """A list tells what is absent from what is hidden. Asked by name, both can be 404."""
+        response = self._api.call("GET", f"{path}?per_page=30")
+        if response.status in (403, 404):
+            return None
+        return self._api.items(response, item, f"list the {key.replace('_', ' ')}", key)
