@@ -16,7 +16,6 @@ from stacktool.policy.bot_secret import (
     SOURCE_VARIABLE,
     TokenJob,
     jobs_with_token,
-    limiting_commands,
     storing_command,
 )
 from stacktool.policy.files import file_text
@@ -110,15 +109,21 @@ def _examine_job(secrets: Secrets, job: TokenJob, trunk: str) -> Iterator[Findin
 def _branch_limit(environment: Environment, name: str, trunk: str) -> Iterator[Finding]:
     others = [f"the branch {one}" for one in environment.branches if one != trunk]
     others += [f"the tag {one}" for one in environment.tags]
-    commands = " and ".join(f"`{command}`" for command in limiting_commands(name, trunk))
-    if environment.admits != "selected":
-        who = "every protected branch, or every branch if none is,"
-        who = "every branch" if environment.admits == "all" else who
-        yield _finding("warning", f"{who} can use the environment {name}", f"Run {commands}.")
-    elif others or trunk not in environment.branches:
-        text = f"{listing(others)} can" if others else f"{trunk} cannot"
-        remedy = f"Under Settings, Environments, make {trunk} its only deployment branch."
-        yield _finding("warning", f"{text} use the environment {name}", remedy)
+    if environment.admits == "all":
+        who = "every branch can"
+    elif environment.admits == "protected":
+        who = "every protected branch, or every branch if none is protected, can"
+    elif others:
+        who = f"{listing(others)} can"
+    elif trunk not in environment.branches:
+        who = f"{trunk} cannot"
+    else:
+        return
+    remedy = (
+        f"In the repository's Settings, under Environments, create or open {name}. "
+        f'Choose "Selected branches and tags", and list only the branch {trunk}.'
+    )
+    yield _finding("warning", f"{who} use the environment {name}", remedy)
 
 
 def _unknown(question: str, reason: str = "this token may not look") -> Finding:
