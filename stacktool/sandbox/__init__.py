@@ -1,14 +1,19 @@
 """A local GitHub for the demo and the tests. It shares no code with the client."""
 
 from stacktool.sandbox.http.faults import (
+    BAD_CREDENTIALS,
     BAD_GATEWAY,
     DROP,
     GATEWAY_TIMEOUT,
     GRAPHQL_TIMEOUT,
+    HEAD_OUT_OF_DATE,
+    PUSH_FUMBLES,
     Fault,
     Latency,
     primary_limit,
     secondary_limit,
+    single_sign_on,
+    unknown_pull,
 )
 from stacktool.sandbox.http.traffic import Call, Traffic
 from stacktool.sandbox.model.checks import Annotation
@@ -22,10 +27,13 @@ from stacktool.sandbox.sandbox import Sandbox
 
 __all__ = [
     "ACTIONS_APP_ID",
+    "BAD_CREDENTIALS",
     "BAD_GATEWAY",
     "DROP",
     "GATEWAY_TIMEOUT",
     "GRAPHQL_TIMEOUT",
+    "HEAD_OUT_OF_DATE",
+    "PUSH_FUMBLES",
     "Accident",
     "Annotation",
     "Call",
@@ -41,4 +49,6 @@ __all__ = [
     "User",
     "primary_limit",
     "secondary_limit",
+    "single_sign_on",
+    "unknown_pull",
 ]

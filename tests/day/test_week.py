@@ -42,6 +42,7 @@ def test_the_week_under_each_other_kind_of_token(sandbox, bob, clone, origin, ki
     if kind == "fine-grained":
         token = sandbox.fine_grained_token(login)
     elif kind == "actions":
+        origin.settings.actions_open_pulls = True
         login, token = "github-actions[bot]", origin.actions_token()
     else:
         app = sandbox.add_app("weekly")

@@ -197,6 +197,7 @@ def test_a_merge_stops_when_its_base_moves_or_changes(github):
 
 
 def test_a_bot_has_its_suffix_everywhere(github):
+    github.repo.settings.actions_open_pulls = True
     forge, bot = github.forge(token=github.repo.actions_token()), "github-actions[bot]"
     [pull] = forge.create_pulls(chain(github, 1))
     github.repo.protect("trunk", approvals=1)

@@ -67,6 +67,7 @@ def test_a_long_limit_ends_with_the_way_to_resume(sandbox, ann):
 
 
 def test_git_tries_again_while_an_apps_token_is_too_new(ann, origin, sandbox):
+    origin.settings.actions_open_pulls = True
     ann.env["STACKTOOL_TOKEN"] = origin.actions_token()
     refusal = Fault(401, "Invalid token", {"www-authenticate": 'Basic realm="GitHub"'})
     trap = sandbox.trap(refusal, match=lambda call: call.kind == "push")

@@ -149,3 +149,18 @@ def test_lfs_objects_reach_the_server_and_come_back(origin, user, visit, tools, 
     bob.git("lfs", "install", "--local")
     bob.git("lfs", "pull")
     assert (bob.folder / "model.bin").read_text() == "weights"
+
+
+def test_the_head_of_a_queued_pull_request_is_locked(origin, user):
+    origin.add_ruleset("main", merge_queue="squash")
+    origin.settings.queue_paused = True
+    user.clone()
+    queued = user.commit("a.txt")
+    user.push("HEAD:refs/heads/topic")
+    origin.enqueue(origin.open_pull("ann", "topic").number, "ann")
+    user.commit("b.txt")
+
+    assert "queued for merging cannot be updated" in user.push("HEAD:topic")
+    assert (origin.tip("topic"), len(origin.queue)) == (queued, 1)
+    origin.dequeue(1, "ann")
+    assert user.push("HEAD:topic") is None

@@ -36,6 +36,7 @@ def test_reachability_is_judged_on_the_head_that_is_shown(origin, chain, user, l
 
 
 def test_the_head_and_then_mergeability_lag_by_a_number_of_reads(origin, chain, user):
+    origin.settle()
     origin.settings.head_lag, origin.settings.mergeability_lag = 2, 1
     old, new = origin.tip("one"), origin.commit("one", "ann", {"one.txt": "uno\n"})
     assert user.rest("PUT", "R/pulls/1/merge", {"sha": new}).status_code == 409
@@ -131,6 +132,7 @@ def test_merge_methods(origin, chain, user):
     landed = origin.objects.commit(merge(1, merge_method="squash").json()["sha"])
     assert (landed.message, landed.author.name, len(landed.parents)) == ("Add one (#1)", "ann", 1)
     origin.edit(2, "ann", base="main")
+    origin.settle()
     assert user.pull(2, "mergeStateStatus") == {"mergeStateStatus": "DIRTY"}
     assert merge(2, merge_method="rebase").status_code == 405
 
@@ -191,3 +193,22 @@ def test_renaming_a_head_closes_its_pull_request(origin, chain):
 def test_a_rename_needs_a_branch_and_a_free_name(origin, chain, old, new):
     with pytest.raises(Refusal):
         origin.rename_branch(old, new, "bob")
+
+
+def test_a_new_pull_request_starts_with_unknown_mergeability(origin, user):
+    origin.commit("topic", "ann", {"a.txt": "a\n"})
+    origin.open_pull("ann", "topic")
+
+    assert [user.pull(1, "mergeable")["mergeable"] for _ in range(2)] == ["UNKNOWN", "MERGEABLE"]
+
+
+def test_a_refused_creation_has_a_payload_beside_its_error(origin, user):
+    origin.commit("topic", "ann", {"a.txt": "a\n"})
+    given = {"repositoryId": user.read("id")["id"], "headRefName": "topic", "title": "A"}
+
+    reply = user.mutate("createPullRequest", "pullRequest { id }", baseRefName="none", **given)
+
+    assert [(e["type"], e["path"]) for e in reply["errors"]] == [
+        ("UNPROCESSABLE", ["createPullRequest"])
+    ]
+    assert reply["data"] == {"createPullRequest": {"pullRequest": None}}

@@ -84,6 +84,7 @@ def test_required_checks_are_pinned_and_strict(origin, chain, guard, user):
     origin.report_check("one", "test", None)
     assert '"test" is in progress' in refusal(origin)
     origin.report_check("one", "test", "skipped")
+    origin.settle()
     assert user.pull(1, "mergeStateStatus") == {"mergeStateStatus": "CLEAN"}
     origin.commit("main", "bob", {"other": "x"})
     assert user.pull(1, "mergeStateStatus") == {"mergeStateStatus": "BEHIND"}

@@ -78,8 +78,16 @@ class Document:
 
     @property
     def fields(self) -> tuple[str, ...]:
+        return tuple(node.name.value for node in self._top_level)
+
+    @property
+    def keys(self) -> tuple[str, ...]:
+        return tuple((node.alias or node.name).value for node in self._top_level)
+
+    @property
+    def _top_level(self) -> list[graphql.FieldNode]:
         selections = self.operation.selection_set.selections if self.operation else ()
-        return tuple(node.name.value for node in selections if isinstance(node, graphql.FieldNode))
+        return [node for node in selections if isinstance(node, graphql.FieldNode)]
 
 
 @lru_cache(maxsize=512)
@@ -147,8 +155,8 @@ def execute(
         type_resolver=_typename,
     )
     reply: dict[str, Any] = {} if result.data is None else {"data": result.data}
-    if result.errors:
-        reply["errors"] = [_format(error) for error in result.errors]
+    if failures := [*context.refusals, *(result.errors or ())]:
+        reply["errors"] = [_format(error) for error in failures]
     return reply
 
 
@@ -205,7 +213,15 @@ def _resolver(owner: str, name: str, definition: graphql.GraphQLField) -> Callab
             raise Refusal(422, message, kind="RESOURCE_LIMITS_EXCEEDED")
         permissions.check_mutation(context, name, arguments)
         echo = {"client_mutation_id": arguments.pop("clientMutationId", None)}
-        return fetch(source, context, arguments) | echo
+        try:
+            return fetch(source, context, arguments) | echo
+        except Refusal as refusal:
+            if (name, refusal.kind) != ("create_pull_request", "UNPROCESSABLE"):
+                raise
+            # A refused creation still has a payload, whose pull request is null.
+            path = info.path.as_list()
+            context.refusals.append(graphql.located_error(refusal, info.field_nodes, path))
+            return echo
 
     return mutate if owner == "Mutation" else resolve
 

@@ -7,6 +7,8 @@ one. Any other field is the attribute, or the dictionary key, of the same name i
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
+from graphql import GraphQLError
+
 from stacktool.sandbox.model import records
 from stacktool.sandbox.model.site import Site
 from stacktool.sandbox.model.state import RepositoryState
@@ -25,6 +27,8 @@ class Context:
     cost: int
     node_count: int
     mutations: int = field(default=0, init=False)
+    refusals: list[GraphQLError] = field(default_factory=list, init=False)
+    """The errors of mutations that answer with a payload all the same."""
 
 
 @dataclass(frozen=True)

@@ -41,6 +41,7 @@ def graphql(site: Site, incoming: Incoming) -> Exchange:
     operation = call.body.get("operationName") if isinstance(call.body, dict) else None
     document = execution.prepare(call.document, str(operation) if operation else None)
     call.names, call.writes = document.fields, len(document.fields) * document.is_mutation
+    call.keys = document.keys
     return exchange
 
 

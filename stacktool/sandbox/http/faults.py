@@ -8,9 +8,11 @@ repository, run another client, or kill the one that is waiting.
 import math
 import threading
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, Literal
 
+from stacktool.sandbox.http.smart_git import push_report
 from stacktool.sandbox.http.traffic import Call
 
 Phase = Literal["before", "after"]
@@ -42,6 +44,55 @@ GRAPHQL_TIMEOUT = Fault(
         ],
     },
 )
+BAD_CREDENTIALS = Fault(401, {"message": "Bad credentials"})
+HEAD_OUT_OF_DATE = Fault(
+    409, {"message": "Head branch is out of date. Review and try the merge again."}
+)
+
+_FUMBLES = {
+    "commit-refs": ("failure", "fatal error in commit_refs\n"),
+    "server-error": ("Internal Server Error", "Internal Server Error\n"),
+    "workflow-timeout": (
+        "Unable to determine if workflow can be created or updated due to timeout; "
+        "`workflows` scope may be required.",
+        "",
+    ),
+}
+
+
+def _fumble(reason: str, remarks: str, push: Call) -> Fault:
+    reply = push_report(["unpack ok", *(f"ng {ref} {reason}" for ref in push.names)], remarks)
+    return Fault(reply.status, reply.body, reply.headers)
+
+
+PUSH_FUMBLES = {name: partial(_fumble, *words) for name, words in _FUMBLES.items()}
+"""Actions for a trap on a push: the ways in which GitHub rejects one, only to take it later."""
+
+
+def unknown_pull(call: Call) -> Fault:
+    """An action for a trap: a write reaches a server that has not heard of a new pull request."""
+    message = "Could not resolve to a node with the global id of 'PR_kwDOAAAAAc4AAAAB'."
+    if call.kind == "graphql":
+        return _failed_fields(call, "NOT_FOUND", message)
+    error = {"code": "unprocessable", "field": "data", "message": message}
+    return Fault(422, {"message": "Validation Failed", "errors": [error]})
+
+
+def single_sign_on(url: str, call: Call) -> Fault:
+    """The refusal of a token that has yet to be authorised for the organisation, at `url`."""
+    message = (
+        "Resource protected by organization SAML enforcement. "
+        "You must grant your Personal Access token access to this organization."
+    )
+    headers = {"x-github-sso": f"required; url={url}"}
+    if call.kind == "graphql":
+        return replace(_failed_fields(call, "FORBIDDEN", message), headers=headers)
+    return Fault(403, {"message": message}, headers)
+
+
+def _failed_fields(call: Call, kind: str, message: str) -> Fault:
+    errors = [{"type": kind, "path": [key], "message": message} for key in call.keys]
+    return Fault(200, {"data": dict.fromkeys(call.keys), "errors": errors})
 
 
 def secondary_limit(retry_after: float | None = 60, status: int = 403) -> Fault:

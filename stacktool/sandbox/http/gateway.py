@@ -1,5 +1,6 @@
 """The one way in: every request is sorted, logged, delayed and intercepted here."""
 
+import itertools
 import json
 import logging
 import re
@@ -32,6 +33,7 @@ class Gateway:
         self._site = site
         self._disconnect = disconnect
         self._in_flight = 0
+        self._request_ids = itertools.count(1)
         self._counting = threading.Lock()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -67,6 +69,7 @@ class Gateway:
         if reply is None:
             return None
         headers = {"date": formatdate(self._site.clock.now(), usegmt=True), **reply.headers}
+        headers["x-github-request-id"] = f"5A4D:{next(self._request_ids):08X}"
         if reply.body is None or isinstance(reply.body, bytes):
             return Response(reply.body, reply.status, headers)
         headers.setdefault("content-type", "application/json; charset=utf-8")

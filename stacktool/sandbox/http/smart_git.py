@@ -121,10 +121,15 @@ def _apply(repo: RepositoryState, who: str, access: Access, push: Push) -> Reply
             outcomes |= {line.split()[1]: line for line in lines}
         done = [ref for ref, outcome in outcomes.items() if outcome.startswith("ok ")]
         refs.adopt(repo, who, {ref: _target(push, ref) for ref in done})
-    report = b"".join(_packet(f"{line}\n".encode()) for line in [unpacked, *outcomes.values()])
-    report += _FLUSH
-    if b"side-band-64k" in push.capabilities:
-        remarks = "".join(dict.fromkeys(rejection.explanation for rejection in rejections.values()))
+    remarks = "".join(dict.fromkeys(rejection.explanation for rejection in rejections.values()))
+    has_bands = b"side-band-64k" in push.capabilities
+    return push_report([unpacked, *outcomes.values()], remarks if has_bands else None)
+
+
+def push_report(lines: list[str], remarks: str | None) -> Reply:
+    """The answer to a push. git prints `remarks` after `remote:`. None leaves out the bands."""
+    report = b"".join(_packet(f"{line}\n".encode()) for line in lines) + _FLUSH
+    if remarks is not None:
         report = _band(b"\2", remarks.encode()) + _band(b"\1", report) + _FLUSH
     return Reply(200, report, {"content-type": "application/x-git-receive-pack-result"})
 

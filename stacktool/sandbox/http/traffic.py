@@ -17,6 +17,8 @@ class Call:
     """One for a REST write or a push; for GraphQL, the number of mutations."""
     names: tuple[str, ...] = ()
     """The top-level fields of a GraphQL document, or the refs of a push."""
+    keys: tuple[str, ...] = field(default=(), repr=False)
+    """The names that a GraphQL reply gives those fields, which can be aliases."""
     status: int | None = None
     """None while the call is in flight, and if its connection was dropped."""
     repository: str | None = None

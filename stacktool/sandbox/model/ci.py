@@ -145,6 +145,9 @@ def rerun(suite: CheckSuite, *, failed_only: bool = False, only: Check | None = 
     """Runs the same commit again. The earlier attempts stay in the rollup."""
     if suite.conclusion is None:
         raise Refusal(403, "This workflow is already running")
+    if suite.repo.site.clock.now() > suite.created_at + 30 * 24 * 3600:
+        words = "Unable to retry this workflow run because it was created over a month ago"
+        raise Refusal(403, words)
     checks = [only] if only else suite.latest
     checks = [check for check in checks if not failed_only or check.conclusion not in PASSING]
     if not checks:

@@ -4,6 +4,7 @@ from stacktool.sandbox.git.bare import HEADS
 from stacktool.sandbox.model import ci, issues, reviews
 from stacktool.sandbox.model.records import Accident, Issue, Pull
 from stacktool.sandbox.model.refusals import Invalid, Refusal
+from stacktool.sandbox.model.site import ACTIONS
 from stacktool.sandbox.model.state import RepositoryState
 
 
@@ -33,6 +34,8 @@ def open_pull(
             graphql="Head sha can't be blank, Base sha can't be blank, "
             f"No commits between {base} and {head}, {side.capitalize()} ref must be a branch",
         )
+    if who == ACTIONS and not repo.settings.actions_open_pulls:
+        raise Refusal(403, "GitHub Actions is not permitted to create or approve pull requests")
     issues.check_text(title, body)
     if _twin(repo, source, head, base):
         raise Invalid(f"A pull request already exists for {source.owner}:{head}.")
@@ -159,7 +162,6 @@ def catch_up(pull: Pull) -> None:
         pull.record("head_ref_force_pushed", who, before=old, commit=new)
     pull.head_sha, pull.last_pusher = new, who
     pull.touch()
-    leave_queue(pull, who, "The head branch was modified")
     if history.contains(pull.base_tip, new):
         pull.repo.bare.write(f"refs/pull/{pull.number}/head", new)
         end_by_accident(pull, who, "reachable" if lag.base_moved else "head emptied")

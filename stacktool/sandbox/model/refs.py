@@ -11,6 +11,12 @@ from stacktool.sandbox.model.state import RepositoryState
 from stacktool.sandbox.model.tokens import Access
 
 RULE_VIOLATION = "push declined due to repository rule violations"
+_PROTECTED = "protected branch hook declined"
+_QUEUED = (
+    "error: A pull request for this branch has been added to a merge queue. Branches that\n"
+    "are queued for merging cannot be updated. To modify this branch, dequeue the\n"
+    "associated pull request.\n"
+)
 
 
 @dataclass(frozen=True)
@@ -43,7 +49,14 @@ def may_push(repo: RepositoryState, who: str, ref: str | None = None) -> bool:
 def is_guarded(repo: RepositoryState, access: Access, ref: str) -> bool:
     """Whether `judge` has anything to say, for which it needs the pushed objects."""
     is_limited = not access.allows("workflows=write")
-    return ref.startswith(HEADS) and (is_limited or bool(repo.rules_for(ref[len(HEADS) :])))
+    branch = ref.removeprefix(HEADS)
+    is_ruled = bool(repo.rules_for(branch)) or _is_queued(repo, branch)
+    return ref.startswith(HEADS) and (is_limited or is_ruled)
+
+
+def _is_queued(repo: RepositoryState, branch: str) -> bool:
+    """A queue locks the heads in its own repository, and none in a fork."""
+    return any(e.pull.head_repo is repo and e.pull.head == branch for e in repo.queue)
 
 
 def judge(
@@ -57,13 +70,15 @@ def judge(
         and (path := _changed_workflow(repo, update))
     ):
         return Rejection(access.workflow_refusal(path))
+    classic = f"error: GH006: Protected branch update failed for {update.ref}.\n"
+    if _is_queued(repo, update.branch):
+        return Rejection(_PROTECTED, classic + _QUEUED)
     for rules in repo.rules_for(update.branch):
         if repo.may_bypass(rules, update.who):
             continue
         faults = "".join(f"\n- {fault}\n" for fault in protection.push_faults(repo, rules, update))
         if faults and rules.classic:
-            headline = f"GH006: Protected branch update failed for {update.ref}."
-            return Rejection("protected branch hook declined", f"error: {headline}\n{faults}")
+            return Rejection(_PROTECTED, classic + faults)
         if faults:
             headline = f"GH013: Repository rule violations found for {update.ref}."
             return Rejection(RULE_VIOLATION, f"error: {headline}\n{faults}")

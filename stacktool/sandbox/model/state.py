@@ -50,8 +50,10 @@ class Settings:
     max_refs_per_push: int | None = None
     head_lag: int = 0
     """How many API reads of the repository still show the old head after a push."""
-    mergeability_lag: int = 0
-    """How many reads after that report mergeability as unknown."""
+    mergeability_lag: int = 1
+    """How many reads say that mergeability is unknown after an opening, a push or a retarget."""
+    actions_open_pulls: bool = False
+    """Whether a job's own token may open pull requests."""
     merged_head_follows_branch: bool = False
     queue_paused: bool = False
     native_stacks: bool = False
