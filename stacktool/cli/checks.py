@@ -97,6 +97,8 @@ def _failure(
     yield from ([Span("    │ ", "dim"), Span(line)] for line in check.log or ())
     if log and check.log is None:
         yield [Span("    The API has no log of it.", "dim")]
-    if check.rerun:
+    if check.rerun_refusal:
+        yield [Span(f"    The server would not run it again: {check.rerun_refusal}", "yellow")]
+    elif check.rerun:
         is_plan = planned and check.rerun == "started"
         yield [Span(f"    {'It would run again.' if is_plan else _RERUNS[check.rerun]}", "yellow")]

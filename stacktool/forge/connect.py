@@ -4,7 +4,7 @@ What a host runs decides which token may go there, so that question is asked wit
 asked once for each clone, and never of a host that GitHub runs.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 
@@ -12,7 +12,7 @@ import msgspec
 
 from stacktool.errors import Denied, StacktoolError, UsageError
 from stacktool.forge.github.client import GitHub
-from stacktool.forge.github.permissions import denial
+from stacktool.forge.github.permissions import denial, forbidden
 from stacktool.forge.http import Response, Transport
 from stacktool.forge.pacing import Pacer, TransientError
 from stacktool.forge.protocol import Forge
@@ -66,11 +66,14 @@ def connect(
     return Connection(GitHub(remote, lambda: token, progress), remote, token)
 
 
-def git_denial(remote: Remote, token: Callable[[], Token], action: str, need: str) -> Denied:
+def git_denial(
+    remote: Remote, token: Callable[[], Token], action: str, said: Sequence[str], need: str
+) -> Denied:
     """The error for what git was refused with that token."""
-    error = denial(remote, token(), action, (), need)
-    if remote.forge == "gitea":
-        error.hint = login_hint(remote)
+    if remote.forge != "gitea":
+        return forbidden(remote, token(), action, said, need)
+    error = denial(remote, token(), action, said, need)
+    error.hint = login_hint(remote)
     return error
 
 

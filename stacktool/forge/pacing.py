@@ -32,15 +32,21 @@ Job = Callable[[], Iterable["Job"]]
 class TransientError(Exception):
     """The try failed, and another may not. A write may have happened all the same."""
 
-    def __init__(self, reason: str) -> None:
+    def __init__(self, reason: str, details: Iterable[str] = ()) -> None:
         super().__init__(reason)
         self.reason = reason
+        self.details = tuple(details)
+        """The server's words and its id of the request, to show if the tries run out."""
         self.advanced = False
         """Part of the work got done, so the count of fruitless tries starts again."""
 
 
 class TimedOut(TransientError):
     """The forge ran out of time or resources. A smaller request may fit."""
+
+
+class Unauthorized(TransientError):
+    """A 401 for a token that may well be valid. The request had no effect."""
 
 
 class RateLimited(TransientError):
@@ -159,6 +165,7 @@ class _Backoff:
         if is_exhausted or self._waited > LONGEST_WAIT:
             raise StacktoolError(
                 transient.reason,
+                details=transient.details,
                 rerun=f"Run the same command again {when}. It carries on where it stopped.",
             ) from None
         self._progress.wait(seconds, transient.reason)

@@ -123,8 +123,6 @@ class Capabilities(Value, frozen=True):
     expands_references: bool = True
     """`#N` in a list is shown with that pull request's title."""
     max_title: int = MAX_TITLE
-    resolves_threads: bool = True
-    """Its API can, and not only its pages."""
 
 
 class HeadMoved(Refused):
@@ -262,9 +260,6 @@ class BotForge(Protocol):
         None if the forge's record cannot rule that out.
         """
 
-    def dequeue(self, pull: PullRequest) -> None:
-        """Take it out of the forge's own merge queue. One that has left already is no error."""
-
     def open_issue_with(self, label: str) -> int | None:
         """The number of an open issue, not a pull request, that has the label."""
 
@@ -359,6 +354,9 @@ class ReviewForge(Protocol):
 
     def reply(self, pull: PullRequest, thread: Thread, body: str) -> None: ...
 
+    def can_resolve(self) -> bool:
+        """Whether the server's API can resolve a thread, and not only its pages."""
+
     def resolve(self, pull: PullRequest, thread: Thread, resolved: bool) -> None: ...
 
     def submit(self, pull: PullRequest, review: NewReview) -> None:
@@ -367,8 +365,14 @@ class ReviewForge(Protocol):
     def assign(self, pull: PullRequest, logins: Sequence[str]) -> list[str]:
         """Add these, and return who is assigned now. The forge may pass over some."""
 
+    def workflow_run(self, check: Check) -> int | None:
+        """The workflow run that the check is a job of, if the API can run that again."""
+
     def rerun(self, pull: PullRequest, checks: Sequence[Check]) -> None:
-        """The failed jobs of one workflow run. This alone is not safe to repeat."""
+        """The failed jobs of one workflow run. This alone is not safe to repeat.
+
+        Raises `Refused` if the server will not repeat this run, whatever it makes of others.
+        """
 
 
 class Environment(Value, frozen=True):
@@ -475,6 +479,9 @@ class Forge(Protocol):
 
     def enqueue_pull(self, pull: PullRequest, *, head: str) -> None:
         """Put it in trunk's merge queue, unless it is there. Raises like `merge_pull`."""
+
+    def dequeue_pull(self, pull: PullRequest) -> bool:
+        """Take it out of the merge queue, unless it has left. False if the queue has merged it."""
 
     def commit_checks(self, sha: str) -> list[Check]: ...
 

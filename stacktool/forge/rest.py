@@ -12,7 +12,7 @@ import msgspec
 
 from stacktool.errors import Refused, StacktoolError, UsageError, WrongRemote
 from stacktool.forge.http import Response, Transport
-from stacktool.forge.pacing import Pacer
+from stacktool.forge.pacing import Pacer, RateLimited, TransientError, Unauthorized
 from stacktool.forge.protocol import RateLimit
 from stacktool.forge.remote import Remote
 from stacktool.forge.tokens import Token, login_hint
@@ -77,6 +77,20 @@ class RestApi(ABC):
     def call(self, method: str, path: str, body: object = None) -> Response:
         """A request that is safe to repeat, tried until the server gives a real answer."""
         return self.pacer.retry(partial(self.send, method, path, body))
+
+    def start_job(self, path: str, name: str) -> Response:
+        """Ask for a rerun. After a lost reply it is not sent again, or the job could run twice."""
+
+        def attempt() -> Response:
+            try:
+                return self.send("POST", path)
+            except (RateLimited, Unauthorized):
+                raise
+            except TransientError as lost:
+                problem = f"{name} may not have been run again: {lost}"
+                raise StacktoolError(problem, details=lost.details) from None
+
+        return self.pacer.retry(attempt)
 
     def log(self, job: int) -> str | None:
         """The end of an Actions job's log, unless that is gone."""

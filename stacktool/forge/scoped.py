@@ -22,6 +22,7 @@ _READS = frozenset(
         *("comments_since", "conversation", "head_at", "target_at", "open_issue_with", "has_label"),
         *("glance", "secrets", "rate_limit", "survey", "timelines", "evidence"),
         *("to_review", "annotations", "log", "branch_uses", "author_edited_since"),
+        *("can_resolve", "workflow_run"),
     }
 )
 
@@ -74,6 +75,10 @@ class _ScopedForge:
     def enqueue_pull(self, pull: PullRequest, *, head: str) -> None:
         self._scope.check_pulls([pull.number])
         self._client.enqueue_pull(pull, head=head)
+
+    def dequeue_pull(self, pull: PullRequest) -> bool:
+        self._scope.check_chore(pull.number)
+        return self._client.dequeue_pull(pull)
 
     def request_reviews(self, pull: PullRequest, reviewers: Sequence[str]) -> None:
         self._scope.check_chore(pull.number)

@@ -35,6 +35,12 @@ _TRANSIENT = re.compile(
     r"error: 5\d\d|HTTP 5\d\d|hung up|unexpected disconnect|early EOF|Empty reply|"
     r"Connection reset|Recv failure|Send failure|transfer closed|remote failed to report"
 )
+# The server's own faults, which git reports as it does a rule's refusal.
+_FUMBLE = re.compile(
+    r"^remote: (\w+: )?(fatal error in commit_refs|Internal Server Error)|"
+    r"\[remote rejected\] \((Internal Server Error|Unable to determine if workflow .* timeout)",
+    re.MULTILINE,
+)
 
 
 class BranchMoved(Refused):
@@ -50,6 +56,17 @@ class BranchMoved(Refused):
 
 class PushRejected(Refused):
     """A hook or one of the server's rules turned the push down."""
+
+
+class PushFumbled(StacktoolError):
+    """The server failed at every try. No rule is against the push, so a later one may pass."""
+
+    def __init__(self, outcome: Outcome) -> None:
+        super().__init__(
+            "the server failed to take the push",
+            details=dict.fromkeys(_remarks(outcome) or _rejected(outcome).values()),
+            rerun="Run the same command again later. It carries on where it stopped.",
+        )
 
 
 class BranchInTheWay(Refused):
@@ -72,12 +89,12 @@ class Transport:
         name: str,
         url: str,
         token: Callable[[], str | None],
-        deny: Callable[[str, str], Denied],
+        deny: Callable[[str, Sequence[str], str], Denied],
         progress: Progress,
         scope: Scope,
         fork: str | None = None,
     ) -> None:
-        """`deny` words an action that the token may not take, and the permission that it needs.
+        """`deny` makes the error from a forbidden action, the server's words and the permission.
 
         `fork` names the repository, if that is another person's.
         """
@@ -189,8 +206,11 @@ class Transport:
             elif (cap := _CAP.search(said)) and int(cap[1]) < len(chunk):
                 self._max_refs = int(cap[1])
             elif self._may_pass(said) and (failures := failures + 1) < _ATTEMPTS:
-                self._progress.wait(0.2 * 4 ** (failures - 1), "The push was cut off")
+                why = "The server failed" if _FUMBLE.search(said) else "The push was cut off"
+                self._progress.wait(0.2 * 4 ** (failures - 1), why)
                 pending = self._unapplied(pending)
+            elif _FUMBLE.search(said):
+                raise PushFumbled(outcome)
             else:
                 raise self._denial(outcome) or self._blame(_explain(outcome), chunk)
 
@@ -225,20 +245,20 @@ class Transport:
     def _may_pass(self, said: str) -> bool:
         """GitHub can refuse an App's token for some seconds after it was made."""
         is_too_new = _SIGNED_OUT.search(said) and (self._token() or "").startswith("ghs_")
-        return bool(is_too_new or _TRANSIENT.search(said))
+        return bool(is_too_new or _TRANSIENT.search(said) or _FUMBLE.search(said))
 
     def _denial(self, outcome: Outcome) -> PushDenied | None:
         """git's own credential may well do, so the token has to be named."""
         if not self._credentials()[0]:
             return None
         if said := _WORKFLOW.findall(outcome.stdout):
-            error = self._deny("push a change to .github/workflows", "workflows=write")
+            error = self._deny("push a change to .github/workflows", said, "workflows=write")
         elif "returned error: 403" in outcome.stderr and not self._fork:
-            said = re.findall(r"(?m)^remote: (.+)", outcome.stderr)
-            error = self._deny(f"push to {self.name}", "contents=write")
+            said = _remarks(outcome) or ["HTTP 403"]
+            error = self._deny(f"push to {self.name}", said, "contents=write")
         else:
             return None
-        return PushDenied(error.message, details=dict.fromkeys(said), hint=error.hint)
+        return PushDenied(error.message, details=dict.fromkeys(error.details), hint=error.hint)
 
     def _blame(self, error: StacktoolError, updates: Sequence[Update]) -> StacktoolError:
         """Servers word a lost race, a clash of names and a rule's refusal much alike."""
@@ -380,14 +400,20 @@ def _is_hooks_refusal(outcome: Outcome) -> bool:
     )
 
 
-def _explain(outcome: Outcome) -> StacktoolError:
+def _rejected(outcome: Outcome) -> dict[str, str]:
+    """Each branch that a push did not update, with git's reason."""
     rows = filter(None, map(_PORCELAIN.fullmatch, outcome.stdout.splitlines()))
-    failed = {row[2].removeprefix("refs/heads/"): row[3] for row in rows if row[1] == "!"}
-    said = [
-        line.removeprefix("remote:").strip()
-        for line in outcome.stderr.splitlines()
-        if line.startswith("remote:") and line.removeprefix("remote:").strip()
-    ]
+    return {row[2].removeprefix("refs/heads/"): row[3] for row in rows if row[1] == "!"}
+
+
+def _remarks(outcome: Outcome) -> list[str]:
+    """What the server said, which git prints after `remote:`."""
+    lines = (line for line in outcome.stderr.splitlines() if line.startswith("remote:"))
+    return [text for line in lines if (text := line.removeprefix("remote:").strip())]
+
+
+def _explain(outcome: Outcome) -> StacktoolError:
+    failed, said = _rejected(outcome), _remarks(outcome)
     if raced := [branch for branch, why in failed.items() if _RACE.search(why)]:
         return BranchMoved(raced)
     # A rule blames a ref. A ref that moved while the pack was on its way fails them all alike.

@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from stacktool.sandbox import BAD_GATEWAY, Fault
+from stacktool.sandbox import BAD_GATEWAY, PUSH_FUMBLES, Fault
 
 KILLS = int(os.environ.get("STACKTOOL_TEST_KILLS", "1"))
 """How many seeds to try in each queue. Each kills tick after tick."""
@@ -184,3 +184,22 @@ def test_a_cancel_that_hits_a_fault_still_holds_the_merge(bot, ann, sandbox):
 
     assert bot.reply(2) == "Cancelled by cat on #1."
     assert bot.landed() == []
+
+
+@pytest.mark.parametrize(
+    ("fumble", "times"), [("commit-refs", 1), ("server-error", 6), ("workflow-timeout", 6)]
+)
+def test_a_green_batch_outlives_pushes_that_github_fumbles(bot, sandbox, fumble, times):
+    bot.use_batches()
+    numbers = [bot.pull_request(title) for title in "AB"]
+    for number in numbers:
+        bot.ask(number)
+    trap = sandbox.trap(
+        PUSH_FUMBLES[fumble], match=lambda call: "refs/heads/main" in call.names, times=times
+    )
+
+    for _ in range(5):
+        bot.tick(status=None)
+
+    assert len(trap.sprung) == times
+    assert len(bot.landed()) == 2, [bot.reply(number) for number in numbers]

@@ -331,7 +331,7 @@ def test_the_bot_finds_edits_and_deletes_comments(host, forge):
     [now] = bot.conversation(pull.number)
     assert (now.id, now.body, now.created, now.edited) == (kept.id, "Better", kept.created, True)
     assert [one.body for one in bot.comments_since(now.updated)] == ["Better"]
-    bot.dequeue(pull)
+    assert forge.dequeue_pull(pull)
     assert reread(forge, pull).state == "open"
 
 

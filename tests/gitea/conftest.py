@@ -2,10 +2,13 @@
 
 import itertools
 import subprocess
+from contextlib import closing
 
 import pytest
 
+from tests.forge.hosts import GiteaHost
 from tests.gitea.developer import GiteaDeveloper
+from tests.gitea.proxy import Proxy
 from tests.gitea.repository import Repository
 
 _numbers = itertools.count(1)
@@ -23,3 +26,15 @@ def clone(origin, tmp_path):
         return GiteaDeveloper.on(origin, login, tmp_path / f"{login}-{next(_numbers)}")
 
     return clone
+
+
+@pytest.fixture
+def host(gitea_server):
+    with closing(GiteaHost(gitea_server)) as host:
+        yield host
+
+
+@pytest.fixture
+def proxy(gitea_server):
+    with Proxy(gitea_server.url).running() as proxy:
+        yield proxy

@@ -1,7 +1,11 @@
-"""A reverse proxy in front of the test's Gitea, which can lose replies and serve below a path."""
+"""A reverse proxy in front of the test's Gitea, which can lose replies and serve below a path.
+
+With a `bend` it plays Forgejo or a later Gitea.
+"""
 
 import contextlib
 import threading
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx
@@ -17,6 +21,8 @@ class Proxy(ThreadingHTTPServer):
         """Each one's method, path and Authorization header."""
         self.losing = set()
         """The next write to a path with each of these endings is carried out, and gets a 502."""
+        self.bend = lambda method, path, forward: forward(path)
+        """Returns the reply to a request. `forward` sends it on to Gitea, under a path."""
 
     @contextlib.contextmanager
     def running(self):
@@ -32,7 +38,8 @@ class _Handler(BaseHTTPRequestHandler):
         proxy.requests.append((self.command, self.path, self.headers["Authorization"]))
         headers = {name: value for name, value in self.headers.items() if name != "Host"}
         path = self.path.removeprefix(proxy.root)
-        reply = proxy.client.request(self.command, path, headers=headers, content=body)
+        forward = partial(proxy.client.request, self.command, headers=headers, content=body)
+        reply = proxy.bend(self.command, path, forward)
         lost = {end for end in proxy.losing if self.command != "GET" and path.endswith(end)}
         proxy.losing -= lost
         self.send_response(502 if lost else reply.status_code)

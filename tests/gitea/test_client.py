@@ -11,20 +11,7 @@ from stacktool.forge.gitea import api, reads
 from stacktool.forge.protocol import DirectMerge, Query
 from stacktool.progress import Silent
 from stacktool.stack.pulls import RequiredCheck, TrunkRules
-from tests.forge.hosts import GiteaHost, chain
-from tests.gitea.proxy import Proxy
-
-
-@pytest.fixture
-def host(gitea_server):
-    with closing(GiteaHost(gitea_server)) as host:
-        yield host
-
-
-@pytest.fixture
-def proxy(gitea_server):
-    with Proxy(gitea_server.url).running() as proxy:
-        yield proxy
+from tests.forge.hosts import chain
 
 
 def viewer(url, token, state_dir):

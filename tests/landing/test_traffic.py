@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from stacktool.sandbox import Fault, Latency
+from stacktool.sandbox import BAD_CREDENTIALS, Fault, Latency
 
 ABC = ["A (#1)", "B (#2)", "C (#3)"]
 
@@ -115,7 +115,7 @@ def test_a_failed_look_does_not_hide_why_the_push_failed(sandbox, ann):
 
     ann.submit(*"AB")
     sandbox.trap(Fault(403, {"message": "No"}), match=pushes_second, times=9)
-    sandbox.trap(Fault(401, {"message": "Bad"}), match=lambda c: c.is_api and is_early_look(c))
+    sandbox.trap(BAD_CREDENTIALS, match=lambda c: c.is_api and is_early_look(c), times=9)
 
     assert "may not push to origin" in ann.run("land", "--method", "merge", status=2).stderr
 

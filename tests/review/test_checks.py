@@ -50,3 +50,16 @@ def test_rerun_starts_what_the_api_can_and_says_why_not_the_rest(ann, origin, st
     again = ann.run("checks", 1, "--rerun")
     assert (again.stdout, ann.wrote_nothing()) == ("#1 A  2 pending, 1 passed\n", True)
     assert "`--rerun` did nothing" in again.stderr
+
+
+def test_a_run_too_old_to_repeat_neither_blames_the_token_nor_stops_the_rest(ann, origin, sandbox):
+    ann.submit("A", "B")
+    origin.report_check("gh/ann/1/head", "old", "failure", workflow="CI")
+    sandbox.clock.advance(31 * 24 * 3600)
+    origin.report_check("gh/ann/2/head", "new", "failure", workflow="CI")
+
+    run = ann.run("checks", "--rerun")
+
+    assert "would not run it again: Unable to retry this workflow run because" in run.stdout
+    assert "It runs again." in run.stdout
+    assert "scope" not in run.output

@@ -349,3 +349,15 @@ def test_a_fork_inside_the_same_organisation(sandbox, origin, ann):
     assert [pull.head_repo for pull in origin.pulls.values()] == [fork, fork]
     ann.run("land")
     assert ann.trunk_log() == ["A (#1)", "B (#2)"]
+
+
+def test_an_outsider_is_told_beforehand_that_a_queued_change_cannot_be_edited(dan, origin):
+    origin.add_ruleset("main", merge_queue="squash")
+    origin.settings.queue_paused = True
+    dan.submit("A")
+    origin.enqueue(1, "ann")
+    dan.amend("A")
+
+    for flags in (["--dry-run"], []):
+        assert "Ask a maintainer" in dan.run("submit", *flags, status=3).stderr
+        assert dan.wrote_nothing()

@@ -139,7 +139,7 @@ def leave_forges_queue(replies: Replies, request: Request) -> Stack:
     stack = admit_stack(context, top, also=request.pins)
     for number in request.pins.keys() & stack.known.keys() - wanted:
         if stack.known[number].pull.queued:
-            replies.session.forge.dequeue(stack.known[number].pull)
+            context.forge.dequeue_pull(stack.known[number].pull)
             stack = read_remote_stack(context, top, also=request.pins)
             return_children(context, stack, stack.known[number])
     return stack

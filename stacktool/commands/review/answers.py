@@ -67,7 +67,7 @@ def reply(
         raise UsageError(
             "--resolve needs a thread", hint=f"`stacktool comments {number}` lists their ids."
         )
-    resolves = resolve and context.forge.capabilities.resolves_threads
+    resolves = resolve and context.forge.review.can_resolve()
     if named:
         check_nothing_pending(pull)
     if resolves:
@@ -148,7 +148,7 @@ def set_resolved(
     view = read_pulls(context, [number_of_thread(context, name) for name in names])
     found = find_threads(context, names, view)
     due = [one for one in found if one.thread.resolved != resolved]
-    if due and not context.forge.capabilities.resolves_threads:
+    if due and not context.forge.review.can_resolve():
         raise Refused(
             f"this server's API cannot {'resolve' if resolved else 'unresolve'} a thread",
             details=[one.thread.remarks[0].url for one in due],

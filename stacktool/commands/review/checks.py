@@ -7,6 +7,7 @@ from typing import Literal
 
 from stacktool.commands.queue import mention_ejections, queue_news
 from stacktool.commands.review.comments import Location, location
+from stacktool.errors import Refused
 from stacktool.landing.failed_checks import current_checks, triage_changes
 from stacktool.policy.checks import newest
 from stacktool.policy.triage import Failure, FailureKind
@@ -47,6 +48,8 @@ class FailedCheck(Value, frozen=True):
     log: tuple[str, ...] | None
     """Its last lines. None without `--log`, or if the server has none."""
     rerun: Rerun | None
+    rerun_refusal: str | None = None
+    """The server's words, if a rerun is not possible because it refused one."""
 
 
 class CheckedChange(Value, frozen=True):
@@ -86,7 +89,7 @@ def checks(
 
     def of(change: Submitted) -> CheckedChange:
         pull, failures = change.pull, failing[change.number]
-        reruns = _rerun(context, change, failures, dry_run) if rerun else {}
+        reruns, refusals = _rerun(context, change, failures, dry_run) if rerun else ({}, {})
         states: list[str] = [check.state for check in newest(current_checks(change))]
         failed = (
             FailedCheck(
@@ -98,6 +101,7 @@ def checks(
                 annotations=tuple(notes[one.check]),
                 log=_log(context, one.check) if log else None,
                 rerun=reruns.get(one.check),
+                rerun_refusal=refusals.get(one.check),
             )
             for one in failures
         )
@@ -160,15 +164,21 @@ def _annotations(
 
 def _rerun(
     context: Context, change: Submitted, failures: Sequence[Failure], dry_run: bool
-) -> dict[Check, Rerun]:
+) -> tuple[dict[Check, Rerun], dict[Check, str]]:
+    """What became of each failed check, and the server's words for those that it refused."""
     runs = defaultdict(list)
     for failure in failures:
-        runs[failure.check.workflow_run_id].append(failure.check)
+        runs[context.forge.review.workflow_run(failure.check)].append(failure.check)
     outcomes: dict[Check, Rerun] = dict.fromkeys(runs.pop(None, []), "not-possible")
+    refusals: dict[Check, str] = {}
     context.admit([change.pull])
     for jobs in runs.values():
         is_running = any(job.more_to_come for job in jobs)
-        if not (is_running or dry_run):
-            context.forge.review.rerun(change.pull, jobs)
         outcomes |= dict.fromkeys(jobs, "still-running" if is_running else "started")
-    return outcomes
+        try:
+            if not (is_running or dry_run):
+                context.forge.review.rerun(change.pull, jobs)
+        except Refused as refusal:
+            outcomes |= dict.fromkeys(jobs, "not-possible")
+            refusals |= dict.fromkeys(jobs, " ".join(refusal.details) or refusal.message)
+    return outcomes, refusals

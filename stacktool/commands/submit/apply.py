@@ -1,7 +1,7 @@
 """Carries out a submit, in an order that is safe to cut short at any point.
 
-Park, push, open the new pull requests, link the local commits to them, and only then write the
-tables and the final bases. A rerun finds what an earlier run left, and plans the rest.
+Dequeue, park, push, open the new pull requests, link the local commits to them, and only then write
+the tables and the final bases. A rerun finds what an earlier run left, and plans the rest.
 """
 
 from collections.abc import Mapping, Sequence
@@ -67,9 +67,10 @@ def _push(
     if verify:
         _run_ghstacks_hook(context, plan)
     transport.upload_large_files(updates, hook=verify)
-    is_first_write = not (plan.parkings or registration.outdated)
+    is_first_write = not (plan.leaving_queue or plan.parkings or registration.outdated)
     if verify and not is_first_write:
         transport.rehearse(updates)
+    _dequeue(context, plan)
     registration.begin(plan)
     if plan.parkings:
         context.progress.step("Retargeting pull requests, so that the push does not merge them")
@@ -79,6 +80,18 @@ def _push(
     if updates:
         context.progress.step("Pushing")
         transport.push(updates, hook=verify and is_first_write)
+
+
+def _dequeue(context: Context, plan: SubmitPlan) -> None:
+    """From the top, so that no change is left in the queue without the one below it."""
+    for number, pull in reversed(plan.leaving_queue.items()):
+        context.progress.step(f"Taking #{number} out of the merge queue")
+        if not context.forge.dequeue_pull(pull):
+            raise Refused(
+                f"the merge queue merged #{number} while this command ran",
+                hint="Nothing was pushed. Run `stacktool sync`, and submit again.",
+                command="stacktool sync",
+            )
 
 
 def _run_ghstacks_hook(context: Context, plan: SubmitPlan) -> None:

@@ -75,7 +75,7 @@ class _Errand:
         origin, text = origins[0], follower.text(sha, follower.into(origins, sha)[0].path) or []
         if not has_replaced(origin.text, text, origin.spot.of(origin.text), suggested[1][0]):
             return False
-        if not self._context.forge.capabilities.resolves_threads:
+        if not self._context.forge.review.can_resolve():
             self.notes.append(
                 f"This server's API cannot resolve {named.id}. Do that at {thread.remarks[0].url}."
             )

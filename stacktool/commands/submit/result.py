@@ -8,7 +8,6 @@ from stacktool.stack.pulls import PullRequest
 from stacktool.stack.slots import Layout, is_parking
 from stacktool.stack.submit.placing import SubmitAction
 from stacktool.stack.submit.plan import SubmitPlan
-from stacktool.stack.submit.texts import PullPlan
 from stacktool.stack.table import without_table
 from stacktool.values import Value
 
@@ -29,7 +28,7 @@ class SubmittedChange(Value, frozen=True):
     """What `body` among those stands for."""
     web_text_kept: bool
     left_queue: bool
-    """Whether it was in the merge queue, which a new revision or a new base takes it out of."""
+    """Whether it was in the merge queue, and was taken out for a new revision or a new base."""
 
 
 class LeftBehind(Value, frozen=True):
@@ -84,6 +83,7 @@ def describe(
     heads: Sequence[str | None],
 ) -> SubmitResult:
     by_number = {edit.pull.number: edit for edit in edits}
+    dequeued = plan.leaving_queue
     changes = []
     for step, pull, head in zip(plan.steps, pulls, heads, strict=True):
         entry = step.placed.entry
@@ -107,7 +107,7 @@ def describe(
                 edited=tuple(fields),
                 body_edit=_body_edit(edit),
                 web_text_kept=step.diverged,
-                left_queue=_leaves_queue(step),
+                left_queue=bool(pull and pull.number in dequeued),
             )
         )
     snapshot, known = plan.snapshot, plan.snapshot.view.pulls
@@ -131,13 +131,6 @@ def _body_edit(edit: PullEdit | None) -> Literal["table", "rewritten", "erased"]
         return None
     old, new = (without_table(body).strip() for body in (edit.pull.body, edit.body))
     return "table" if old == new else "rewritten" if new else "erased"
-
-
-def _leaves_queue(step: PullPlan) -> bool:
-    placed, pull = step.placed, step.placed.entry.pull
-    if not (pull and pull.queued and placed.is_submitted):
-        return False
-    return placed.head != placed.entry.head or placed.target != pull.base or step.draft
 
 
 def _left_behind(plan: SubmitPlan) -> tuple[LeftBehind, ...]:

@@ -4,15 +4,18 @@ It has no batches, so `together` is how a stack's many small requests overlap.
 """
 
 import itertools
+import re
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, TypeVar
 from urllib.parse import urlencode
+
+import msgspec
 
 from stacktool.errors import Denied, StacktoolError
 from stacktool.forge.http import Response
 from stacktool.forge.pacing import Job, RateLimited, TransientError
-from stacktool.forge.rest import RestApi, details_of
+from stacktool.forge.rest import RestApi, details_of, words_of
 from stacktool.forge.tokens import login_hint
 
 T = TypeVar("T")
@@ -22,10 +25,21 @@ PAGE = 50
 """The most that a server gives, unless its administrator changed that."""
 
 
+class _Swagger(msgspec.Struct):
+    paths: dict[str, msgspec.Raw]
+
+
+def _total(response: Response) -> int | None:
+    total = response.headers.get("x-total-count", "")
+    return int(total) if total.isdecimal() else None
+
+
 class Api(RestApi):
     product = "Gitea"
     _headers = _HEADERS
     _unsupported_hint = "Check `git config stacktool.forge` and `git config stacktool.apiUrl`."
+    sends_whole_timelines = False
+    """Whether this server has been seen to, as Gitea does up to 1.25."""
 
     def find(self, path: str, shape: type[T], action: str) -> T | None:
         response = self.send("GET", path)
@@ -35,19 +49,57 @@ class Api(RestApi):
         """A list, a page at a time, or nothing if there is no such list.
 
         Half of the lists have no link to their next page, so the total tells where one ends.
+        Without a total, only an empty page does, since a server can make its pages shorter.
         """
         count = 0
+        for page, response in enumerate(self.pages(path, **filters), 1):
+            found = self._entries(response, item, action)
+            yield from (one for one in found if one is not None)
+            count += len(found)
+            total = _total(response)
+            # What the viewer may not see can be counted, and can leave a whole page empty.
+            if not found and page * PAGE >= (total or 0):
+                return
+            # Some lists give the length of the page as their total.
+            if total is not None and count >= total and not total == len(found) >= PAGE:
+                return
+
+    def pages(self, path: str, **filters: str) -> Iterator[Response]:
+        """A list's pages, for as long as the caller asks. None if there is no such list."""
+        previous = None
         for page in itertools.count(1):
             query = urlencode({**filters, "limit": PAGE, "page": page})
             response = self.send("GET", f"{path}?{query}")
-            if response.status == 404:
+            # A list that ignores `page` would repeat itself for ever.
+            if response.status == 404 or (response.body == previous and b"{" in response.body):
                 return
-            found = self.listing(response, item, action)
-            yield from found
-            count += len(found)
-            total = response.headers.get("x-total-count", "")
-            if not found or (count >= int(total) if total.isdecimal() else len(found) < PAGE):
-                return
+            yield response
+            previous = response.body
+
+    def whole(self, path: str, item: type[T], action: str) -> list[T]:
+        """A list that Gitea 1.25 sends whole. It is paged if the reply's total shows more."""
+        response = self.send("GET", path)
+        found = self.listing(response, item, action)
+        is_cut = len(found) < (_total(response) or 0)
+        return list(self.items(path, item, action)) if is_cut else found
+
+    def offers(self, route: str) -> bool:
+        """Whether the server's Swagger file lists a repository's route, such as `pulls/{}/merge`.
+
+        Version numbers cannot tell, since Forgejo has its own. A server that hides the file is
+        taken to have the route, and answers for itself.
+        """
+        return self._routes is None or f"/repos/{{}}/{{}}/{route}" in self._routes
+
+    @cached_property
+    def _routes(self) -> set[str] | None:
+        url = self.remote.api_url.removesuffix("/api/v1") + "/swagger.v1.json"
+        response = self.pacer.retry(partial(self._http.visit, url))
+        try:
+            paths = msgspec.json.decode(response.body, type=_Swagger).paths
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            return None
+        return {re.sub(r"\{[^}]*\}", "{}", path) for path in paths}
 
     def together(self, tasks: Iterable[Callable[[], object]]) -> None:
         """Run these in any order, each until it has no transient."""
@@ -59,8 +111,11 @@ class Api(RestApi):
         self.pacer.run(partial(job, task) for task in tasks)
 
     def listing(self, response: Response, item: type[T], action: str) -> list[T]:
-        """An empty list can come as null."""
-        shape: Any = list[item] | None  # type: ignore[valid-type]
+        """An empty list can come as null, and so can an entry that Forgejo fails to load."""
+        return [one for one in self._entries(response, item, action) if one is not None]
+
+    def _entries(self, response: Response, item: type[T], action: str) -> list[T | None]:
+        shape: Any = list[item | None] | None  # type: ignore[valid-type]
         return self.expect(response, shape, action) or []
 
     def error(self, response: Response, action: str) -> StacktoolError:
@@ -81,5 +136,5 @@ class Api(RestApi):
             after = response.headers.get("retry-after", "")
             raise RateLimited("Gitea asks to slow down", int(after) if after.isdecimal() else None)
         if response.status >= 500 or response.status == 408:
-            raise TransientError(f"Gitea answered {response.status}")
+            raise TransientError(f"Gitea answered {response.status}", words_of(response))
         return response

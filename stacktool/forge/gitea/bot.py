@@ -80,9 +80,6 @@ class GiteaBot(BaseBot):
         last = max([moment, *(one.updated_at.timestamp() for one in events)])
         return True if now and now.updated_at.timestamp() > last + _STAMP_SKEW else None
 
-    def dequeue(self, pull: PullRequest) -> None:
-        """Gitea has no merge queue, so nothing is ever in it."""
-
     def open_issue_with(self, label: str) -> int | None:
         def attempt() -> int | None:
             filters = {"type": "issues", "state": "open", "labels": label}

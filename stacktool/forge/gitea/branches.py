@@ -7,7 +7,7 @@ from itertools import islice
 import msgspec
 
 from stacktool.forge.gitea import pulls
-from stacktool.forge.gitea.api import PAGE, Api
+from stacktool.forge.gitea.api import Api
 from stacktool.forge.gitea.replies import Pull, Repository
 from stacktool.forge.http import steps
 from stacktool.stack.head_branches import BranchUse
@@ -40,6 +40,7 @@ def branch_uses(api: Api, names: Collection[str]) -> dict[str, BranchUse]:
 
 
 def _has_taken_merges(api: Api, branch: str) -> bool:
-    """Older servers ignore the filter, and then only the latest pull requests are looked at."""
+    """Forgejo and older Giteas ignore the filter, and then the latest ones have to do."""
     closed = api.items("pulls", Pull, "read the pull requests", state="closed", base_branch=branch)
-    return any(pull.merged and pull.base.label == branch for pull in islice(closed, PAGE))
+    latest = islice(closed, pulls.MAX_CLOSED)
+    return any(pull.merged and pull.base.label == branch for pull in latest)

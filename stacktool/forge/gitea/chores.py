@@ -98,7 +98,7 @@ class GiteaChores(BaseChores):
         self._retry(attempt)
 
     def rerun(self, checks: Sequence[Check]) -> None:
-        raise StacktoolError(f"Gitea's API cannot run {checks[0].name} again")
+        raise StacktoolError(f"the bot cannot run {checks[0].name} again on Gitea")
 
     def _recent(self, since: float | None) -> list[Pull]:
         found = pulls.all_open(self._api, sort="recentupdate")

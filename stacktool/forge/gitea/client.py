@@ -40,7 +40,6 @@ class Gitea(BaseClient):
         marks_reachable_merged=False,
         expands_references=False,
         max_title=MAX_TITLE,
-        resolves_threads=False,
     )
     _unfit_reviewer = (404, 422)
 
@@ -114,6 +113,10 @@ class Gitea(BaseClient):
 
     def enqueue_pull(self, pull: PullRequest, *, head: str) -> None:
         raise MergeRefused("Gitea has no merge queue", rerun="Land with `--method auto`.")
+
+    def dequeue_pull(self, pull: PullRequest) -> bool:
+        """Gitea has no merge queue, so nothing is ever in it."""
+        return True
 
     def commit_checks(self, sha: str) -> list[Check]:
         return self._retry(lambda: verdicts.checks(self.api, sha))

@@ -12,6 +12,9 @@ from stacktool.forge.protocol import Comment
 MAX_CLOSED = 1000
 """How many closed pull requests, newest first, are searched for a head branch."""
 
+_EMPTY_PAGES = 3
+"""So many in a row end a timeline. Gitea gives no true total, and drops the comments on lines only
+after it has cut a page, so a long review can leave an empty page in the middle."""
 _ACTION = "read the pull requests"
 
 
@@ -20,17 +23,24 @@ def numbered(api: Api, number: int) -> Pull | None:
 
 
 def newest_number(api: Api) -> int:
-    found = api.find("pulls?state=all&limit=1&page=1", list[Pull], _ACTION)
-    return found[0].number if found else 0
+    found = api.find("pulls?state=all&limit=1&page=1", list[Pull | None], _ACTION)
+    newest = found and (found[0] or next(api.items("pulls", Pull, _ACTION, state="all"), None))
+    return newest.number if newest else 0
 
 
 def all_open(api: Api, **filters: str) -> Iterator[Pull]:
     return api.items("pulls", Pull, _ACTION, state="open", **filters)
 
 
-def open_onto(api: Api, base: str) -> list[Pull]:
-    """Older servers ignore the filter."""
-    return [pull for pull in all_open(api, base_branch=base) if pull.base.label == base]
+def open_onto(api: Api, bases: Collection[str]) -> list[Pull]:
+    """Forgejo and older Giteas ignore the filter, and then one listing answers for every base."""
+    found: list[Pull] = []
+    for base in bases:
+        listed = list(all_open(api, base_branch=base))
+        if any(pull.base.label != base for pull in listed):
+            return [pull for pull in listed if pull.base.label in bases]
+        found += listed
+    return found
 
 
 def newest_from(api: Api, heads: Collection[str]) -> dict[str, Pull]:
@@ -51,9 +61,19 @@ def shown_head(api: Api, pull: Pull) -> str:
 
 
 def timeline(api: Api, number: int) -> list[TimelineItem]:
-    """Oldest first. Asked for no page, Gitea sends it whole."""
-    response = api.send("GET", f"issues/{number}/timeline")
-    found = api.listing(response, TimelineItem, f"read the timeline of #{number}")
+    """Oldest first.
+
+    Asked for no page, Gitea 1.25 ignores the limit and sends it whole. Other servers send page 1.
+    """
+    path, action = f"issues/{number}/timeline", f"read the timeline of #{number}"
+    found = api.listing(api.send("GET", f"{path}?limit=1"), TimelineItem, action)
+    api.sends_whole_timelines |= len(found) > 1
+    if not api.sends_whole_timelines:
+        found, empty = [], 0
+        for response in api.pages(path):
+            found += (page := api.listing(response, TimelineItem, action))
+            if (empty := 0 if page else empty + 1) == _EMPTY_PAGES:
+                break
     return sorted(found, key=lambda one: one.id)
 
 
@@ -73,7 +93,5 @@ def _refs(api: Api, prefix: str) -> dict[str, str]:
 
 
 def conversation(api: Api, number: int) -> list[Comment]:
-    """This list has no pages."""
-    response = api.send("GET", f"issues/{number}/comments")
-    found = api.listing(response, IssueComment, f"read the comments on #{number}")
+    found = api.whole(f"issues/{number}/comments", IssueComment, f"read the comments on #{number}")
     return [one.value() for one in found]

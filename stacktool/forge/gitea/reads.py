@@ -170,9 +170,8 @@ class _ViewBuilder:
             self._open = list(pulls.all_open(api))
         else:
             # Most of a slot's possible branches do not exist, and nothing can target those.
-            for prefix in set(map(_folder, bases)):
-                for base in bases & pulls.branches(api, prefix).keys():
-                    self._keep(*pulls.open_onto(api, base))
+            folders = (pulls.branches(api, prefix) for prefix in set(map(_folder, bases)))
+            self._keep(*pulls.open_onto(api, bases & {name for one in folders for name in one}))
         heads, commits = self._query.open_heads, self._query.commits
         for pull in self._open:
             if pull.base.label in bases or pull.source in heads or pull.head.sha in commits:

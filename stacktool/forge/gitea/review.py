@@ -1,14 +1,17 @@
-"""Gitea as a `ReviewForge`. Its API cannot resolve a thread, or run a job again."""
+"""Gitea as a `ReviewForge`. Up to 1.25 its API cannot resolve a thread, or run a job again."""
 
+import re
 from collections.abc import Callable, Collection, Sequence
+from itertools import islice
+from typing import Any
 from urllib.parse import urlsplit
 
 import msgspec
 
-from stacktool.errors import Refused
+from stacktool.errors import Denied, Refused
 from stacktool.forge.common import Account
 from stacktool.forge.gitea import pulls
-from stacktool.forge.gitea.api import PAGE, Api
+from stacktool.forge.gitea.api import Api
 from stacktool.forge.gitea.people import People
 from stacktool.forge.gitea.threads import discussion, with_range
 from stacktool.forge.gitea.verdicts import STATES, all_reviews
@@ -60,22 +63,15 @@ class GiteaReview:
         return {}
 
     def log(self, check: Check) -> str | None:
-        """A status of Gitea's own Actions links to its job by numbers that are no ids."""
-        path = urlsplit(check.url).path
-        if f"/{self._api.name}/actions/runs/" not in path:
+        """Only an owner of the repository may list all its jobs, but a reader may list a run's."""
+        if not (run := self._linked_run(check)):
             return None
-        for page in range(1, _JOB_PAGES + 1):
-            listing = f"actions/jobs?status=failure&limit={PAGE}&page={page}"
-            response = self._api.call("GET", listing)
-            # Only an owner of the repository may list its jobs.
-            if response.status in (403, 404):
-                break
-            found = self._api.expect(response, _Jobs, "read the jobs")
-            if not found.jobs:
-                break
-            if job := next((j for j in found.jobs if urlsplit(j.html_url).path == path), None):
-                return self._api.log(job.id)
-        return None
+        job = self._job(check, f"actions/runs/{run}/jobs")
+        job = job or self._job(check, "actions/jobs", status="failure")
+        try:
+            return self._api.log(job.id) if job else None
+        except Denied:
+            return None
 
     def reply(self, pull: PullRequest, thread: Thread, body: str) -> None:
         """A reply is one more comment on that line of that revision."""
@@ -83,11 +79,19 @@ class GiteaReview:
         review = NewReview(thread.anchor.commit or pull.head_sha, "commented", "", (comment,))
         self._send(pull, review, lambda now, me: now.has_said(me, body, thread.key))
 
+    def can_resolve(self) -> bool:
+        return self._api.offers("pulls/comments/{}/resolve")
+
     def resolve(self, pull: PullRequest, thread: Thread, resolved: bool) -> None:
+        """A thread's key is the id of its first comment, which carries the mark."""
         verb = "resolve" if resolved else "unresolve"
-        raise Refused(
-            f"Gitea's API cannot {verb} a thread", hint=f"Do that at {thread.remarks[0].url}."
-        )
+        response = self._api.call("POST", f"pulls/comments/{thread.key}/{verb}")
+        if response.status in (404, 405):
+            raise Refused(
+                f"this server's API cannot {verb} the thread",
+                hint=f"Do that at {thread.remarks[0].url}.",
+            )
+        self._api.check(response, f"{verb} a thread of #{pull.number}")
 
     def submit(self, pull: PullRequest, review: NewReview) -> None:
         self._send(pull, review, lambda now, me: now.has_review(me, review))
@@ -100,10 +104,44 @@ class GiteaReview:
         issue = self._api.expect(response, _Issue, f"assign #{pull.number}")
         return [one.login for one in issue.assignees or ()]
 
+    def workflow_run(self, check: Check) -> int | None:
+        run = self._linked_run(check)
+        if not (run and self._api.offers("actions/runs/{}/rerun-failed-jobs")):
+            return None
+        return run if self._job(check, f"actions/runs/{run}/jobs") else None
+
     def rerun(self, pull: PullRequest, checks: Sequence[Check]) -> None:
-        raise Refused(
-            f"Gitea's API cannot run {checks[0].name} again", hint=f"Do that at {checks[0].url}."
-        )
+        name, run = checks[0].name, self._linked_run(checks[0])
+        response = self._api.start_job(f"actions/runs/{run}/rerun-failed-jobs", name)
+        self._api.check(response, f"run {name} again")
+
+    def _linked_run(self, check: Check) -> int | None:
+        """The run in the link of a status of Gitea's own Actions.
+
+        Up to Gitea 1.25 that number is no id, so it counts only if that run has the linked job.
+        """
+        pattern = rf"/{re.escape(self._api.name)}/actions/runs/([0-9]{{1,18}})/"
+        link = re.search(pattern, urlsplit(check.url).path)
+        return int(link[1]) if link else None
+
+    def _job(self, check: Check, listing: str, **filters: str) -> _Job | None:
+        """The job in that list to which the check links. None also if the list is hidden."""
+        path = urlsplit(check.url).path
+
+        def attempt() -> _Job | None:
+            for response in islice(self._api.pages(listing, **filters), _JOB_PAGES):
+                if response.status == 403:
+                    break
+                # Another server can answer here with a plain list, which is of no use.
+                shape: Any = _Jobs | list[object]
+                found = self._api.expect(response, shape, "read the jobs")
+                if not (isinstance(found, _Jobs) and found.jobs):
+                    break
+                if job := next((j for j in found.jobs if urlsplit(j.html_url).path == path), None):
+                    return job
+            return None
+
+        return self._retry(attempt)
 
     def _send(
         self, pull: PullRequest, review: NewReview, is_in: Callable[[Discussion, str], bool]

@@ -54,7 +54,7 @@ def discussion(api: Api, pull: Pull, reviews: Sequence[SubmittedReview], viewer:
 
     def listed(path: str, count: int) -> list[_Comment]:
         action = f"read the comments on #{pull.number}"
-        return api.listing(api.send("GET", path), _Comment, action) if count else []
+        return api.whole(path, _Comment, action) if count else []
 
     given = [review for review in reviews if review.state in STATES]
     said = [

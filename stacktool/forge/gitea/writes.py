@@ -18,7 +18,7 @@ def create_pull(api: Api, new: NewPull) -> PullRequest:
     request = {"head": new.head, "base": new.base, "title": title, "body": new.body}
     response = api.call("POST", "pulls", request)
     rivals = (
-        api.pacer.retry(lambda: pulls.open_onto(api, new.base)) if response.status == 409 else []
+        api.pacer.retry(lambda: pulls.open_onto(api, [new.base])) if response.status == 409 else []
     )
     existing = next((pull for pull in rivals if pull.source.lower() == new.head.lower()), None)
     pull = existing or api.expect(response, Pull, f"open “{new.title}”")

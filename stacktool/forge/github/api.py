@@ -17,7 +17,7 @@ from stacktool.forge.github import failures, permissions
 from stacktool.forge.github.documents import Document
 from stacktool.forge.github.failures import GraphqlError
 from stacktool.forge.http import Response
-from stacktool.forge.pacing import TransientError
+from stacktool.forge.pacing import TransientError, Unauthorized
 from stacktool.forge.protocol import RateLimit
 from stacktool.forge.remote import OTHER_REMOTE_HINT, Remote
 from stacktool.forge.rest import RestApi, details_of, words_of
@@ -28,8 +28,10 @@ from stacktool.values import Value
 T = TypeVar("T")
 
 _HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
-_NEW_TOKEN_SECONDS = 6
-"""For so long a new installation token may not have reached every server."""
+_DOUBT_SECONDS = 6
+"""For so long a 401 is doubted if the token has worked, or is an App's and so may be too new."""
+_FIRST_DOUBT_SECONDS = 0.5
+"""Valid tokens get stray 401s, so even one that has never worked gets a second try."""
 
 
 class GraphqlReply(Value, frozen=True):
@@ -56,7 +58,10 @@ class Api(RestApi):
 
     def __init__(self, remote: Remote, token: Callable[[], Token], progress: Progress) -> None:
         super().__init__(remote, token, progress)
-        self._first_refused: dict[str, float] = {}
+        self._first_refused: dict[tuple[str, ...], float] = {}
+        """When each request that still gets a 401 first got one."""
+        self._accepted: str | None = None
+        self._sign_on = ""
 
     def graphql(self, document: Document) -> GraphqlReply:
         body = {"query": document.text, "variables": document.variables}
@@ -93,9 +98,11 @@ class Api(RestApi):
     def error(self, response: Response, action: str) -> StacktoolError:
         said = details_of(response)
         is_unscoped = permissions.lacks_scope(response.headers, "repo", "public_repo")
-        if response.status == 403 or (response.status == 404 and is_unscoped):
-            need = response.headers.get("x-accepted-github-permissions") or "contents=write"
+        need = response.headers.get("x-accepted-github-permissions") or "contents=write"
+        if response.status == 404 and is_unscoped:
             return self.denial(action, said, need)
+        if response.status == 403:
+            return self.forbidden(action, said, need)
         return self.refusal(action, said)
 
     def graphql_error(
@@ -106,8 +113,10 @@ class Api(RestApi):
         need: str = "pull_requests=write",
     ) -> StacktoolError:
         said = list(dict.fromkeys(problem.message for problem in problems))
-        if any(problem.is_denial for problem in problems):
+        if any(problem.type == "INSUFFICIENT_SCOPES" for problem in problems):
             return self.denial(action, said, need)
+        if any(problem.is_denial for problem in problems):
+            return self.forbidden(action, said, need)
         if any("'statusCheckRollup' doesn't exist" in text for text in said):
             return UsageError(
                 f"{self.remote.authority} runs a GitHub Enterprise Server older than 3.15",
@@ -120,6 +129,10 @@ class Api(RestApi):
 
     def denial(self, action: str, said: Sequence[str], need: str) -> Denied:
         return permissions.denial(self.remote, self.token, action, said, need)
+
+    def forbidden(self, action: str, said: Sequence[str], need: str) -> Denied:
+        """Like `denial`, but it blames a permission only if GitHub's words do."""
+        return permissions.forbidden(self.remote, self.token, action, said, need, self._sign_on)
 
     @property
     def is_app(self) -> bool:
@@ -141,14 +154,25 @@ class Api(RestApi):
         self._note_limit(response.headers)
         if "x-gitlab-meta" in response.headers:
             raise self._unsupported("It is GitLab.")
+        request = (self.token.value, method, url, label)
         if response.status == 401:
-            since = self._first_refused.setdefault(self.token.value, clock.now())
-            if self.is_app and clock.now() - since < _NEW_TOKEN_SECONDS:
-                raise TransientError("GitHub does not know the App's token yet")
-            raise self._bad_token(*words_of(response))
+            raise self._unauthorized(response, self._first_refused.setdefault(request, clock.now()))
+        self._first_refused.pop(request, None)
+        if address := response.headers.get("x-github-sso", "").partition("url=")[2]:
+            self._sign_on = address
         if transient := failures.http_transient(response):
             raise transient
+        self._accepted = self.token.value
         is_json = "json" in response.headers.get("content-type", "")
         if response.status == 200 and is_json and not response.body.rstrip().endswith((b"}", b"]")):
             raise TransientError("GitHub's reply was cut short")
         return response
+
+    def _unauthorized(self, response: Response, since: float) -> Exception:
+        token, said = self.token.value, words_of(response)
+        is_trusted = self.is_app or token == self._accepted
+        if clock.now() - since >= (_DOUBT_SECONDS if is_trusted else _FIRST_DOUBT_SECONDS):
+            return self._bad_token(*said)
+        if self.is_app and token != self._accepted:
+            return Unauthorized("GitHub does not know the App's token yet", said)
+        return Unauthorized("GitHub did not accept the token", said)

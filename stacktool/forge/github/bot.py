@@ -12,12 +12,11 @@ from stacktool.forge.common import BaseBot, IssueComment, iso_time, with_lf
 from stacktool.forge.github import questions
 from stacktool.forge.github.api import Api
 from stacktool.forge.github.checks import Checks
-from stacktool.forge.github.documents import BASE_HISTORY, PAGE, write
-from stacktool.forge.github.merges import mutate
+from stacktool.forge.github.documents import BASE_HISTORY, PAGE
 from stacktool.forge.github.nodes import Node, Page, items
 from stacktool.forge.github.past import RefUpdate, activity
 from stacktool.forge.github.reader import Reader, pages_of_pull
-from stacktool.forge.github.reads import read_pull, visible_checks
+from stacktool.forge.github.reads import visible_checks
 from stacktool.forge.github.replies import Actor, Issue, TimelineItem, target_of
 from stacktool.forge.http import segment
 from stacktool.forge.protocol import Comment, Glance
@@ -128,14 +127,6 @@ class GitHubBot(BaseBot):
             edit.at.timestamp() >= moment and (not edit.by or edit.by.name == pull.author)
             for edit in (*found.titles.items, *items(found.bodies)[:-1])
         )
-
-    def dequeue(self, pull: PullRequest) -> None:
-        field = write("dequeuePullRequest", id=pull.id)
-        if problems := self._api.pacer.retry(lambda: mutate(self._reader, "Dequeue", field)):
-            now = read_pull(self._reader, pull.number)
-            if now and now.is_in_merge_queue:
-                action = f"take #{pull.number} out of the queue"
-                raise self._api.graphql_error(problems, action, need="contents=write")
 
     def open_issue_with(self, label: str) -> int | None:
         query = urlencode({"labels": label, "state": "open", "per_page": 100})

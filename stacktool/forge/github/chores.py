@@ -14,10 +14,10 @@ from stacktool.forge.github import writes
 from stacktool.forge.github.api import Api
 from stacktool.forge.github.documents import PAGE, TEAM, Field, on_pull
 from stacktool.forge.github.nodes import Identified, Named, Node, Page, items
+from stacktool.forge.github.permissions import Forbidden
 from stacktool.forge.github.reader import Question, Reader
 from stacktool.forge.github.replies import Actor
 from stacktool.forge.http import segment
-from stacktool.forge.pacing import TransientError
 from stacktool.forge.protocol import (
     COVERAGE_STATUS,
     Event,
@@ -380,10 +380,10 @@ class GitHubChores(BaseChores):
     def rerun(self, checks: Sequence[Check]) -> None:
         first, *others = checks
         job, run = f"jobs/{first.run_id}/rerun", f"runs/{first.workflow_run_id}/rerun-failed-jobs"
-        path = f"actions/{run if others else job}"
+        response = self._api.start_job(f"actions/{run if others else job}", first.name)
+        action = f"run {first.name} again"
         try:
-            # Sent again after a lost reply, it could run the job a third time.
-            response = self._api.send("POST", path)
-        except TransientError as transient:
-            raise StacktoolError(f"{first.name} may not have been run again: {transient}") from None
-        self._api.check(response, f"run {first.name} again")
+            self._api.check(response, action)
+        except Forbidden as refusal:
+            # GitHub answers 403 to every rerun that it refuses, as of a run that is too old.
+            raise self._api.refusal(action, refusal.details) from None

@@ -120,6 +120,9 @@ class GitHub(BaseClient):
     def enqueue_pull(self, pull: PullRequest, *, head: str) -> None:
         merges.enqueue_pull(self.reader, pull, head=head)
 
+    def dequeue_pull(self, pull: PullRequest) -> bool:
+        return merges.dequeue_pull(self.reader, pull)
+
     def commit_checks(self, sha: str) -> list[Check]:
         found: Checks = Page()
         self.reader.ask([questions.checks(sha, found)])

@@ -20,7 +20,12 @@ _LIMIT_TYPES = frozenset({"RATE_LIMITED", "RATE_LIMIT"})
 _SIZE_TYPES = frozenset({"RESOURCE_LIMITS_EXCEEDED", "MAX_NODE_LIMIT_EXCEEDED"})
 _FAULT_TYPES = frozenset({"SERVICE_UNAVAILABLE", "INTERNAL"})
 _ACCESS_TYPES = frozenset({"FORBIDDEN", "INSUFFICIENT_SCOPES"})
-_TOKEN = re.compile(r"not accessible by|required scopes|refusing to allow")
+_TOKEN = re.compile(
+    r"not accessible by|required scopes|refusing to allow|"
+    r"Write access to repository not granted|Permission to \S+ denied"
+)
+# The same words about another kind of node, such as a team that is hidden, are final.
+_TOO_NEW = re.compile(r"to a node with the global id of 'PR_|^Issue not found")
 NOT_IN_PLAN = "Upgrade to GitHub"
 """The start of a refusal that means that the repository cannot have any rules."""
 
@@ -50,11 +55,14 @@ def http_transient(response: Response) -> TransientError | None:
             return _limited(said, headers)
         if status == 403 and not said and headers.get("x-ratelimit-remaining") == "0":
             return _limited(said, headers)
+    if status == 422 and (too_new := _too_new(words_of(response), headers)):
+        return too_new
     if status == 503 and "retry-after" in headers:
         return RateLimited("GitHub is unavailable", _seconds_to_wait(headers))
-    if status in (502, 504):
-        return TimedOut(f"GitHub answered {status}")
-    return TransientError(f"GitHub answered {status}") if status >= 500 or status == 408 else None
+    if status < 500 and status != 408:
+        return None
+    kind = TimedOut if status in (502, 504) else TransientError
+    return kind(f"GitHub answered {status}", _for_support(words_of(response), headers))
 
 
 def graphql_transient(
@@ -63,18 +71,37 @@ def graphql_transient(
     """The gravest reason among these to try again, if there is one."""
     untyped = " ".join(problem.message for problem in problems if problem.type is None)
     types = {problem.type for problem in problems}
-    said = " ".join(problem.message for problem in problems)
+    messages = [problem.message for problem in problems]
+    said = " ".join(messages)
     if types & _LIMIT_TYPES or _SECONDARY.search(said) or "rate limit" in untyped.lower():
         return _limited(said, headers)
     if types & _SIZE_TYPES:
-        return TooBig("GitHub found the request too big")
+        return TooBig("GitHub found the request too big", _for_support(messages, headers))
     if types & _FAULT_TYPES or _TIMEOUT.search(untyped):
-        return TimedOut("GitHub did not finish the request")
-    return None
+        return TimedOut("GitHub did not finish the request", _for_support(messages, headers))
+    return _too_new(messages, headers)
 
 
 def blames_token(said: Iterable[str]) -> bool:
     return any(map(_TOKEN.search, said))
+
+
+def needs_sign_on(said: Iterable[str]) -> bool:
+    return any(re.search(r"SAML (enforcement|SSO)", text) for text in said)
+
+
+def _too_new(said: Sequence[str], headers: Mapping[str, str]) -> TransientError | None:
+    """For some seconds after a pull request is opened, not all of GitHub's servers know it."""
+    if not any(map(_TOO_NEW.search, said)):
+        return None
+    return TransientError("GitHub does not know the pull request yet", _for_support(said, headers))
+
+
+def _for_support(said: Iterable[str], headers: Mapping[str, str]) -> list[str]:
+    """GitHub's words, and the id by which its support finds the request."""
+    words, request = list(dict.fromkeys(said)), headers.get("x-github-request-id")
+    is_named = not request or any(request in text for text in words)
+    return words if is_named else [*words, f"Request id: {request}"]
 
 
 def _limited(said: str, headers: Mapping[str, str]) -> RateLimited:

@@ -10,14 +10,16 @@ import msgspec
 
 from stacktool.forge.common import base_moved, head_moved, merge_refused
 from stacktool.forge.github import documents
-from stacktool.forge.github.failures import GraphqlError, blames_token
+from stacktool.forge.github.failures import GraphqlError, blames_token, needs_sign_on
 from stacktool.forge.github.reader import Reader
 from stacktool.forge.github.reads import read_pull
 from stacktool.forge.github.replies import Pull
 from stacktool.forge.pacing import TransientError
-from stacktool.forge.protocol import DirectMerge
+from stacktool.forge.protocol import DirectMerge, MergeRefused
 from stacktool.forge.rest import words_of
 from stacktool.stack.pulls import PullRequest
+
+_DOUBTFUL_TRIES = 3
 
 
 class _Merge(msgspec.Struct):
@@ -26,24 +28,30 @@ class _Merge(msgspec.Struct):
 
 def merge_pull(reader: Reader, pull: PullRequest, head: str, how: DirectMerge) -> str:
     api, request = reader.api, {"sha": head, **merge_fields(how)}
-    tried = False
+    tries = 0
 
     def attempt() -> str:
-        nonlocal tried
-        now = read_pull(reader, pull.number) if tried else None
+        nonlocal tries
+        now = read_pull(reader, pull.number) if tries else None
         if commit := _merge_commit(now):
             return commit
         # GitHub pins only the head, and a wait is long enough for someone to change the base.
         if now and now.base_ref_name != pull.base:
             raise base_moved(pull, now.base_ref_name)
-        tried = True
+        tries += 1
         response = api.send("PUT", f"pulls/{pull.number}/merge", request)
         if response.status == 200:
             return api.expect(response, _Merge, f"merge #{pull.number}").sha
         now = read_pull(reader, pull.number)
         if commit := _merge_commit(now):
             return commit
-        raise refusal(reader, pull, now, head, words_of(response), "merge")
+        said = words_of(response)
+        error = refusal(reader, pull, now, head, said, "merge")
+        # GitHub has said this of a head that it merged a moment later.
+        is_doubtful = response.status == 409 and "out of date" in " ".join(said)
+        if is_doubtful and isinstance(error, MergeRefused) and tries < _DOUBTFUL_TRIES:
+            raise TransientError(f"GitHub calls the head of #{pull.number} out of date", said)
+        raise error
 
     return api.pacer.retry(attempt)
 
@@ -65,6 +73,16 @@ def enqueue_pull(reader: Reader, pull: PullRequest, *, head: str) -> None:
             )
 
     reader.api.pacer.retry(attempt)
+
+
+def dequeue_pull(reader: Reader, pull: PullRequest) -> bool:
+    dequeue = documents.write("dequeuePullRequest", id=pull.id)
+    problems = reader.api.pacer.retry(lambda: mutate(reader, "Dequeue", dequeue))
+    now = read_pull(reader, pull.number) if problems else None
+    if now and now.is_in_merge_queue:
+        action = f"take #{pull.number} out of the queue"
+        raise reader.api.graphql_error(problems, action, need="contents=write")
+    return not _merge_commit(now)
 
 
 def close_pull(reader: Reader, pull: PullRequest) -> None:
@@ -92,9 +110,9 @@ def refusal(
     reader: Reader, pull: PullRequest, now: Pull | None, head: str, said: Sequence[str], verb: str
 ) -> Exception:
     label, words = f"#{pull.number}", " ".join(said).lower()
-    if blames_token(said):
+    if blames_token(said) or needs_sign_on(said):
         need = "workflows=write" if "workflow" in words else "contents=write"
-        return reader.api.denial(f"{verb} {label}", said, need)
+        return reader.api.forbidden(f"{verb} {label}", said, need)
     if now and now.state == "OPEN":
         tip = now.head_ref.target.oid if now.head_ref and now.head_ref.target else now.head_ref_oid
         if tip != head:

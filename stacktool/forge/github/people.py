@@ -11,6 +11,7 @@ from stacktool.forge.github.api import Api
 from stacktool.forge.github.permissions import lacks_scope
 from stacktool.forge.github.replies import PERMISSIONS
 from stacktool.forge.http import segment
+from stacktool.forge.rest import details_of
 from stacktool.stack.pulls import Permission
 
 
@@ -56,8 +57,10 @@ def team_members(api: Api, team: str) -> frozenset[str] | None:
     path = f"/orgs/{segment(organisation)}/teams/{segment(slug.lower())}/members?per_page=100"
     response = api.call("GET", path)
     is_unscoped = lacks_scope(response.headers, "read:org", "write:org", "admin:org")
-    if response.status == 403 or (response.status == 404 and is_unscoped):
+    if response.status in (403, 404) and is_unscoped:
         raise api.denial(f"list {team}", (), "members=read")
+    if response.status == 403:
+        raise api.forbidden(f"list {team}", details_of(response), "members=read")
     if response.status == 404:
         return None
     return frozenset(member.login for member in api.items(response, Account, f"list {team}"))
@@ -88,7 +91,7 @@ def probe(api: Api, sha: str) -> Iterator[Denied]:
     ):
         response = api.call("GET", f"{path}?per_page=1")
         if response.status == 403:
-            yield api.denial(action, (), need)
+            yield api.forbidden(action, details_of(response), need)
     if lacks_scope(response.headers, "repo", "public_repo"):
         yield api.denial("push", (), "contents=write")
     if lacks_scope(response.headers, "workflow"):

@@ -1,13 +1,14 @@
-"""What to tell someone whose token lacks a permission, in the words for that kind of token.
+"""What to tell someone whom GitHub forbids something, in the words for that kind of token.
 
 A need is written as in GitHub's header X-Accepted-GitHub-Permissions, such as `contents=write`.
 """
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from stacktool.errors import Denied
+from stacktool.forge.github.failures import blames_token, needs_sign_on
 from stacktool.forge.remote import Remote
 from stacktool.forge.tokens import Token
 
@@ -15,6 +16,14 @@ CHECKS = "checks=read,statuses=read"
 
 _SCOPES = {"members": "read:org", "workflows": "workflow"}
 _TITLES = {"statuses": "Commit statuses"}
+
+
+class Forbidden(Denied):
+    """A 403 that blames neither the token's permissions nor a setting that is known here."""
+
+    @property
+    def advice(self) -> str:
+        return " ".join([self.sentence, *self.details])
 
 
 def is_apps(token: Token) -> bool:
@@ -33,6 +42,35 @@ def denial(remote: Remote, token: Token, action: str, said: Iterable[str], need:
         f"the token from {token.source} may not {action}",
         details=said,
         hint=remedy(remote, token, need),
+    )
+
+
+def forbidden(
+    remote: Remote, token: Token, action: str, said: Sequence[str], need: str, sign_on: str = ""
+) -> Denied:
+    """Sorts a 403 by GitHub's words. `sign_on` is the address from the header X-GitHub-SSO."""
+    words = " ".join(said)
+    if blames_token(said):
+        return denial(remote, token, action, said, need)
+    if needs_sign_on(said):
+        quoted = re.search(r"\S+/sso\?\S+", words)
+        page = sign_on or (quoted[0] if quoted else f"{remote.origin}/orgs/{remote.owner}/sso")
+        return Denied(
+            f"the token from {token.source} needs single sign-on to {action}",
+            details=said,
+            hint=f"Authorize it at {page} and run the same command again.",
+        )
+    if "Actions is not permitted to create" in words:
+        return Denied(
+            f"{remote.full_name} does not let a job's own token {action}",
+            details=said,
+            hint="Turn on “Allow GitHub Actions to create and approve pull requests” at "
+            f"{remote.web_url}/settings/actions, or set STACKTOOL_TOKEN to an App's token.",
+        )
+    return Forbidden(
+        f"the token from {token.source} may not {action}",
+        details=said,
+        rerun="Put that right, and run the same command again.",
     )
 
 

@@ -99,6 +99,9 @@ class GitHubReview:
         )
         self._create(pull, write, "reply", lambda now, me: now.has_said(me, body, thread.key))
 
+    def can_resolve(self) -> bool:
+        return True
+
     def resolve(self, pull: PullRequest, thread: Thread, resolved: bool) -> None:
         verb = "resolve" if resolved else "unresolve"
         write = documents.write(f"{verb}ReviewThread", threadId=thread.key)
@@ -122,6 +125,9 @@ class GitHubReview:
         path, action = f"issues/{pull.number}/assignees", f"assign #{pull.number}"
         response = self._api.call("POST", path, {"assignees": list(logins)})
         return [one.login for one in self._api.expect(response, _Assigned, action).assignees or ()]
+
+    def workflow_run(self, check: Check) -> int | None:
+        return check.workflow_run_id
 
     def rerun(self, pull: PullRequest, checks: Sequence[Check]) -> None:
         GitHubChores(self._reader).rerun(checks)

@@ -18,11 +18,12 @@ from stacktool.forge.github.documents import Field
 from stacktool.forge.github.failures import GraphqlError, graphql_transient
 from stacktool.forge.github.merges import mutate
 from stacktool.forge.github.reader import Reader
+from stacktool.forge.github.reads import read_pull
 from stacktool.forge.pacing import WIDTH, Job, TimedOut, TransientError
 from stacktool.forge.protocol import BaseLocked, Comment, NewPull, PullEdit
 from stacktool.stack.pulls import PullRequest
 from stacktool.stack.scope import Update
-from stacktool.values import Value
+from stacktool.values import Value, replace
 
 BATCH = 10
 """Twice as many mutations have been seen to exceed GitHub's resource limit."""
@@ -163,6 +164,8 @@ class _Creation:
 class _Mutation(Value, frozen=True):
     field: Field
     action: str
+    retarget: PullEdit | None = None
+    """The edit that it carries out, if that sets a base."""
 
 
 def _mutations(edit: PullEdit) -> list[_Mutation]:
@@ -177,7 +180,7 @@ def _mutations(edit: PullEdit) -> list[_Mutation]:
             baseRefName=edit.base,
         )
         action = f"retarget {label} to {edit.base}" if edit.base else f"edit {label}"
-        found.append(_Mutation(update, action))
+        found.append(_Mutation(update, action, edit if edit.base else None))
     # Code owners are summoned only while it is ready, so it is a draft for as long as it can be.
     if edit.draft:
         convert = documents.write("convertPullRequestToDraft", pullRequestId=identity)
@@ -190,7 +193,7 @@ def _mutations(edit: PullEdit) -> list[_Mutation]:
 
 class _Editing:
     def __init__(self, reader: Reader, mutations: Sequence[_Mutation]) -> None:
-        self._api = reader.api
+        self._reader, self._api = reader, reader.api
         self._left = list(mutations)
         self._size = BATCH
 
@@ -208,20 +211,31 @@ class _Editing:
 
     def _apply(self, batch: Sequence[_Mutation]) -> None:
         answer = self._api.graphql(documents.mutation("Edit", [one.field for one in batch]))
-        failed = []
+        failed: list[_Mutation] = []
+        remainders: list[_Mutation] = []
         for index, one in enumerate(batch):
             key = documents.alias(index)
             # A mutation that fails can still come back as an object, beside its error.
             blamed = any(problem.path and problem.path[0] == key for problem in answer.problems)
-            if answer.data.get(key) is None or blamed:
-                if problems := _fatal_problems(answer, index):
-                    is_locked = any("part of a stack" in problem.message for problem in problems)
-                    kind = BaseLocked if is_locked else Refused
-                    raise self._api.graphql_error(problems, one.action, kind)
+            if answer.data.get(key) is not None and not blamed:
+                continue
+            if not (problems := _fatal_problems(answer, index)):
                 failed.append(one)
-        self._left[: len(batch)] = failed
+            elif one.retarget and self._has_taken_effect(one.retarget, problems):
+                remainders += _mutations(replace(one.retarget, base=None, draft=None))
+            else:
+                is_locked = any("part of a stack" in problem.message for problem in problems)
+                kind = BaseLocked if is_locked else Refused
+                raise self._api.graphql_error(problems, one.action, kind)
+        self._left[: len(batch)] = [*failed, *remainders]
         if failed:
             raise _transient(answer)
+
+    def _has_taken_effect(self, retarget: PullEdit, problems: Sequence[GraphqlError]) -> bool:
+        """GitHub can change the base, and then call the pull request a duplicate of itself."""
+        is_duplicate = any("already exists" in problem.message for problem in problems)
+        now = read_pull(self._reader, retarget.pull.number) if is_duplicate else None
+        return bool(now and now.base_ref_name == retarget.base)
 
 
 class Comments:

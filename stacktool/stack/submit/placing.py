@@ -79,7 +79,7 @@ def _hold(
     is_spared = (
         (
             (preferences.only_changed and entry is not snapshot.entries[-1])
-            # A push would take it out of the queue, which tests it on trunk's tip anyway.
+            # A push would need it out of the queue, which tests it on trunk's tip anyway.
             or (preferences.can_skip and pull.queued)
         )
         and entry.same_patch

@@ -11,7 +11,7 @@ from stacktool.stack.pulls import PullRequest
 from stacktool.stack.scope import Update
 from stacktool.stack.slots import is_parking
 from stacktool.stack.submit.placing import Placed, place
-from stacktool.stack.submit.refusals import check_entry, check_lengths
+from stacktool.stack.submit.refusals import check_entry, check_lengths, check_may_dequeue
 from stacktool.stack.submit.snapshot import SubmitOptions, SubmitSnapshot
 from stacktool.stack.submit.surroundings import Surroundings, surroundings, with_own_diffs
 from stacktool.stack.submit.texts import PullPlan, plan_pulls
@@ -53,6 +53,27 @@ class SubmitPlan(Value, frozen=True):
     def branches(self) -> list[str]:
         slots = (step.placed.slot for step in self.steps if step.placed.is_submitted)
         return [branch for slot in slots if slot for branch in slot.branches]
+
+    @property
+    def leaving_queue(self) -> dict[int, PullRequest]:
+        """The pull requests in the merge queue that it changes, parks or closes, by number.
+
+        GitHub locks the head of a queued pull request, so these have to be dequeued first.
+        """
+        changed = (
+            placed.entry.pull
+            for step in self.steps
+            if (placed := step.placed).is_submitted
+            and placed.entry.pull
+            and (
+                placed.head != placed.entry.head
+                or placed.target != placed.entry.pull.base
+                or step.draft
+            )
+        )
+        closed = map(self.snapshot.view.pulls.__getitem__, self.snapshot.closing)
+        pulls = (*changed, *(parking.pull for parking in self.parkings), *closed)
+        return {pull.number: pull for pull in pulls if pull.queued}
 
     def bodies(self, numbers: Sequence[int]) -> list[str]:
         """Each step's body with its table, given each step's pull request."""
@@ -127,6 +148,8 @@ def plan_submit(snapshot: SubmitSnapshot, options: SubmitOptions) -> SubmitPlan:
     for step, body in zip(plan.steps, plan.bodies(plan.likely_numbers()), strict=True):
         if step.placed.is_ours:
             check_lengths(step.placed.entry, step.title, body, snapshot.preferences.max_title)
+    for pull in plan.leaving_queue.values():
+        check_may_dequeue(pull, snapshot)
     return plan
 
 
