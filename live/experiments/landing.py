@@ -6,7 +6,7 @@ from typing import Any
 
 from live import settings
 from live.account import words
-from live.clone import Clone
+from live.clone import Clone, GitFailed
 from live.repository import Repository, until
 from live.verdicts import Needs
 
@@ -83,6 +83,49 @@ def merge_queue(repo: Repository) -> None:
     assert seen["named"] and seen["unnamed"] == seen["named"], f"the queues are {seen}"
     clone, numbers = _approved(repo, 2)
     _land(repo, clone, numbers, "--timeout", "10m")
+
+
+def queued_head(repo: Repository) -> None:
+    """The head of a queued pull request is locked, and takes a push as soon as it is dequeued."""
+    # The queue holds it for as long as this check is missing from its own commit.
+    checks = {
+        "required_status_checks": [{"context": "test"}],
+        "strict_required_status_checks_policy": False,
+    }
+    settings.add_ruleset(
+        repo,
+        {"type": "merge_queue", "parameters": _QUEUE},
+        {"type": "required_status_checks", "parameters": checks},
+    )
+    clone, [number] = repo.submit(1)
+    pull = repo.current(number)
+    repo.report_status(pull["head"]["sha"], "test", "success")
+    enqueue = """mutation($id: ID!) {
+        enqueuePullRequest(input: {pullRequestId: $id}) { clientMutationId }
+    }"""
+    request = {"query": enqueue, "variables": {"id": pull["node_id"]}}
+    is_queued = until(
+        lambda: "errors" not in repo.ann.call("POST", "/graphql", request), repo.patience
+    )
+    assert is_queued, f"#{number} was not taken into the queue"
+    try:
+        repo.commit(pull["head"]["ref"], {"late.txt": "late\n"})
+    except GitFailed as refusal:
+        assert "merge queue" in str(refusal), f"the push was refused with: {refusal}"
+    else:
+        raise AssertionError("the head of a queued pull request took a push")
+    clone.amend("Change 1")
+    clone.run("submit")
+    assert not repo.ann.pull(number, "isInMergeQueue")["isInMergeQueue"], "it is still queued"
+
+
+def merge_at_once(repo: Repository) -> str:
+    """A pull request can be merged at once, while its mergeability may still be unknown."""
+    repo.commit("live/new", {"new.txt": "new\n"})
+    request = {"head": "live/new", "base": repo.default_branch, "title": "New"}
+    pull = repo.ann.call("POST", "pulls", request)
+    repo.ann.call("PUT", f"pulls/{pull['number']}/merge", {"merge_method": "squash"})
+    return f"it was opened as {pull['mergeable_state']}"
 
 
 def native_stack(repo: Repository) -> None:

@@ -3,6 +3,7 @@
 import random
 import re
 
+from live import settings
 from live.recording import Json
 from live.repository import Repository
 
@@ -46,6 +47,15 @@ def creations(repo: Repository) -> str:
         opened = len(repo.ann.items("pulls?state=open"))
         assert opened == size, f"{size} changes have {opened} pull requests"
     return f"{size} opened"
+
+
+def new_pull_writes(repo: Repository) -> str:
+    """A label reaches a pull request that was just opened, within the client's 15 s of retries."""
+    clone = repo.clone()
+    clone.stack(*(f"Change {number}" for number in range(1, repo.count(10) + 1)))
+    with repo.recording.exchanges() as seen:
+        clone.numbers("--label", settings.NAME)
+    return f"{sum(exchange['status'] == 422 for exchange in seen)} writes were refused at first"
 
 
 def large_requests(repo: Repository) -> str:

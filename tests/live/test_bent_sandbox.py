@@ -69,6 +69,14 @@ def bends_for(sandbox, repo):
         for rules in repo.rules:
             rules.dismiss_stale = False
 
+    def unlock(call, phase):
+        if call.kind == "push":
+            repo.queue.clear()
+
+    def labels(call):
+        return call.writes and "/issues/" in call.path
+
+    not_yet = Fault(405, {"message": "Pull Request is not mergeable"})
     revision, *_, failing = repo.workflows
 
     def run_twice(call, phase):
@@ -96,6 +104,12 @@ def bends_for(sandbox, repo):
             "they are ['merged'",
         ),
         "creations": (take_five, "RESOURCE_LIMITS_EXCEEDED"),
+        "new-pull-writes": (
+            answering(Fault(422, {"message": "No such pull"}), labels),
+            "No such pull",
+        ),
+        "queued-head": (unlock, "took a push"),
+        "merge-at-once": (answering(not_yet, lambda call: "/merge" in call.path), "405"),
         "large-requests": (fail_one_edit, "answered 502"),
         "ref-listing": (saying(r'{"number": \d+}', "", "name prefix"), "requests are {}"),
         "edit-history": (saying(r"Kept\\n\\n", "", "userContentEdits"), "starts with ['Second'"),
