@@ -107,3 +107,53 @@ def test_doctor_says_that_every_branch_can_read_a_secret_of_gitea_actions(ann):
 
     [finding] = [one for one in findings if one["check"] == "secret"]
     assert "whoever can push a branch can read STACKTOOL_TOKEN" in finding["text"]
+
+
+def test_a_protected_trunk_takes_a_checked_change_and_no_rebase(tick, ann, origin):
+    origin.commit("feature", "ann", {"wip.txt": "never reviewed\n"})
+    origin.commit("main", "cat", {"news.txt": "x\n"})
+    pushers = {"enable_push_whitelist": True, "push_whitelist_usernames": ["mergebot"]}
+    origin.protect(required_approvals=1, enable_push=True, **pushers)
+    hook = ann.path / ".git" / "hooks" / "pre-commit"
+    hook.parent.mkdir(exist_ok=True)
+    hook.write_text("#!/bin/sh\n! git diff --cached | grep SECRET\n")
+    hook.chmod(0o755)
+    ann.rebase()
+    ann.submit("A", "B")
+
+    ann.write({"a.txt": "SECRET\n"})
+    assert "pre-commit hook refused" in ann.run("amend", 1, status=3).stderr
+    ann.write({"a.txt": "harmless\n"})
+    ann.run("amend", 1)
+    ann.run("submit")
+    origin.review(1, "cat")
+    origin.review(2, "cat")
+    origin.comment(2, "bob", "@stacktool merge")
+    tick()
+    assert ann.trunk_log()[1:] == ["A (#1)", "B (#2)"]
+    assert origin.git("show", "main:a.txt") == "harmless"
+
+    tip = origin.tip("main")
+    origin.call("POST", "pulls", {"head": "main", "base": "feature", "title": "Up"}, login="ann")
+    origin.comment(3, "ann", "@stacktool rebase")
+    tick()
+    assert origin.tip("main") == tip
+    assert "main is the default branch" in origin.comments(3)[-1]
+
+
+def test_one_writer_alone_lands_nothing_in_the_bots_revert(tick, ann, origin):
+    origin.protect(required_approvals=1)
+    ann.submit("A")
+    origin.review(1, "cat")
+    origin.merge(1, "cat")
+    origin.comment(1, "ann", '@stacktool revert -m "Broken"')
+    tick(status=4)
+    origin.commit(origin.pull(2).head, "ann", {"extra.txt": "never reviewed\n"})
+    origin.review(2, "ann")
+    time.sleep(1)  # The server's record counts whole seconds.
+    origin.comment(2, "ann", "@stacktool merge")
+
+    tick(status=4)
+
+    assert "The approval of ann does not count" in origin.comments(2)[-1]
+    assert ann.trunk_log() == ["A (#1)"]
