@@ -23,8 +23,8 @@ class Remark(Value, frozen=True):
     url: str = ""
     email: str = ""
     """One by which the forge credits a commit to the author."""
-    by_member: bool = False
-    """The forge says that the author belongs to the project."""
+    by_writer: bool = False
+    """True if the forge has said, along with the comment, that its author has write access."""
 
     @property
     def by_bot(self) -> bool:

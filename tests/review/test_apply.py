@@ -75,6 +75,30 @@ def test_what_cannot_be_applied_is_left_with_its_reason(ann, origin, stack):
     assert show(ann, "A", "a.txt") == lines(l1="first", l4="mine", l12="trust me")
 
 
+def test_a_user_who_cannot_write_still_takes_what_writers_suggest(stack, ann, origin):
+    origin.start_thread(1, "bob", "a.txt", suggestion("better"), line=1)
+    origin.start_thread(1, "eve", "a.txt", suggestion("trust me"), line=12)
+    origin.grant("ann", "read")
+
+    assert reasons(ann.run("apply", "--all", "--json")) == [None, "outsider"]
+
+
+def test_an_outsiders_reply_to_a_writers_suggestion_is_not_taken(stack, ann, origin):
+    thread = origin.start_thread(1, "bob", "a.txt", suggestion("better"), line=1)
+    origin.reply(thread, "eve", suggestion("trust me"))
+
+    assert reasons(ann.run("apply", "--all", "--json")) == ["outsider"]
+    assert show(ann, "A", "a.txt") == lines()
+
+
+def test_a_collaborator_who_can_only_read_is_an_outsider(stack, ann, origin):
+    origin.grant("eve", "read")
+    origin.start_thread(1, "eve", "a.txt", suggestion("trust me"), line=12)
+
+    assert reasons(ann.run("apply", "--all", "--json")) == ["outsider"]
+    assert show(ann, "A", "a.txt") == lines()
+
+
 @pytest.mark.parametrize(
     ("text", "where", "new", "wanted"),
     [

@@ -1,15 +1,15 @@
 """`apply`: fold suggested changes into the commits that they were made for.
 
 As in `absorb`, the very lines are replaced in that commit and in each one above, so nothing needs
-a merge and nothing can conflict.
+a merge, and only the edits of a hook can conflict.
 """
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Literal
 
-from stacktool.errors import Denied, Refused
+from stacktool.errors import Denied, NotYet, Refused
 from stacktool.read.following import Follower, Origin
 from stacktool.read.threads import (
     NamedThread,
@@ -77,7 +77,7 @@ def apply(context: Context, names: Sequence[str], *, dry_run: bool = False) -> A
         for one in found
     }
     offers = {id_: offer for id_, offer in offers.items() if names or offer.blocks}
-    outsiders = set() if names else _outsiders(context, [offer.by for offer in offers.values()])
+    outsiders = set() if names else _outsiders(context, stack, offers.values())
     left = {id_: why for id_, offer in offers.items() if (why := _unfit(offer, stack, outsiders))}
     spots = _follow(context, stack, {i: o for i, o in offers.items() if i not in left}, left)
     taken = {id_: offer for id_, offer in offers.items() if id_ not in left}
@@ -85,11 +85,16 @@ def apply(context: Context, names: Sequence[str], *, dry_run: bool = False) -> A
     if taken and not dry_run:
         _remember(context, list(taken.values()))
     paths = present_paths(context, stack, [offer.named for offer in offers.values()])
-    done = engine.edit(in_place("apply", start, stack.floor, steps))
     suggestions = tuple(
         Suggested(id_, o.named.pull.number, o.by.author, paths[id_], left.get(id_))
         for id_, o in offers.items()
     )
+    try:
+        done = engine.edit(in_place("apply", start, stack.floor, steps))
+    except NotYet as conflict:
+        assert isinstance(conflict.result, RewriteResult)
+        conflict.result = ApplyResult(**asdict(conflict.result), suggestions=suggestions)
+        raise
     result = ApplyResult(**asdict(done), suggestions=suggestions)
     if names and (refused := [id_ for id_, why in left.items() if why != "applied-before"]):
         error = Refused(
@@ -101,9 +106,12 @@ def apply(context: Context, names: Sequence[str], *, dry_run: bool = False) -> A
     return result
 
 
-def _outsiders(context: Context, remarks: Sequence[Remark]) -> set[str]:
-    """On a public repository anyone can suggest code. Only a writer may ask who else writes."""
-    unknown = {remark.author for remark in remarks if not remark.by_member}
+def _outsiders(context: Context, stack: Stack, offers: Iterable[_Offer]) -> set[str]:
+    """The authors of suggestions, other than the user, who are not known to have write access.
+
+    Where a comment does not say, the forge is asked, which answers only a user who can write.
+    """
+    unknown = {offer.by.author for offer in offers if not offer.by.by_writer} - {stack.view.viewer}
     with suppress(Denied):
         return {login for login in unknown if not can_write(context.forge.permission(login))}
     return unknown

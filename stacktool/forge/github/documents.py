@@ -69,7 +69,8 @@ _FRAGMENTS = {
     } }""",
     "Threads": "PullRequestReviewThreadConnection { PAGE nodes { isResolved } }",
     "Said": """PullRequestReviewCommentConnection { PAGE nodes {
-        url body createdAt state authorAssociation originalCommit { oid } pullRequestReview { id }
+        url body createdAt state originalCommit { oid }
+        pullRequestReview { id authorCanPushToRepository }
         author { __typename login ... on User { databaseId } ... on Bot { databaseId } }
     } }""",
     "Checks": """StatusCheckRollupContextConnection { PAGE nodes {

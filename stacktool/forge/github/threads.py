@@ -39,8 +39,11 @@ _STATES: dict[str, ReviewState] = {
 _SIDES: dict[str | None, Side] = {"LEFT": "old"}
 
 
-class _Keyed(Node):
+class _OwnReview(Node):
+    """The review that a comment in a thread belongs to. Both have the same author."""
+
     id: str
+    author_can_push_to_repository: bool
 
 
 class _Said(Node):
@@ -52,20 +55,19 @@ class _Said(Node):
     body: str = ""
     state: str = ""
     created_at: datetime | None = None
-    author_association: str = ""
     commit: Commit | None = None
     original_commit: Commit | None = None
-    pull_request_review: _Keyed | None = None
+    pull_request_review: _OwnReview | None = None
 
     def remark(self, host: str) -> Remark:
-        who = self.author or Actor(login="ghost")
+        who, review = self.author or Actor(login="ghost"), self.pull_request_review
         return Remark(
             author=who.name,
             body=with_lf(self.body),
             created=self.created_at.timestamp() if self.created_at else 0,
             url=self.url,
             email=f"{who.database_id}+{who.name}@users.noreply.{host}" if who.database_id else "",
-            by_member=self.author_association in ("OWNER", "MEMBER", "COLLABORATOR"),
+            by_writer=bool(review and review.author_can_push_to_repository),
         )
 
     def review(self, host: str, openers: set[str]) -> GivenReview:
