@@ -15,6 +15,7 @@ from stacktool.sandbox import Sandbox
 
 pytest.register_assert_rewrite("tests.harness")
 
+from tests.harness import hooks  # noqa: E402
 from tests.harness.developer import Developer  # noqa: E402
 from tests.harness.gitea import Server  # noqa: E402
 
@@ -111,6 +112,16 @@ def tools():
         "STACKTOOL_TEST_TOOLS",
         "a folder with conda-forge's git, git-lfs, gh, gitea, jj, actionlint",
     )
+
+
+@pytest.fixture(params=["file", "setting"])
+def add_hook(request, monkeypatch):
+    """Runs the test with a file under the system's git, and with a setting under a current git."""
+    if request.param == "file":
+        return hooks.install
+    tools = request.getfixturevalue("tools")
+    monkeypatch.setenv("PATH", f"{tools}{os.pathsep}{os.environ['PATH']}")
+    return hooks.configure
 
 
 @pytest.fixture(scope="session")

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from stacktool.cli.invocation import Invocation
-from stacktool.cli.options import Change, DryRun, Json, Verbose, Yes
+from stacktool.cli.options import Change, DryRun, Json, NoVerify, Verbose, Yes
 from stacktool.cli.rewriting import offline, show_rewrite
 from stacktool.cli.terminal import Span, Terminal
 
@@ -23,13 +23,14 @@ _STYLES = {"restacked": "blue", "parked": "yellow", "closed": "red"}
 def abandon(
     pull: Change,
     drop: Annotated[bool, Option("--drop", help="Also take its commit out of your stack.")] = False,
+    no_verify: NoVerify = False,
     dry_run: DryRun = False,
     as_json: Json = False,
     yes: Yes = False,
     verbose: Verbose = False,
 ) -> None:
     """Close a pull request, and rebase those above it without it."""
-    invocation = Invocation("abandon", as_json, dry_run, yes, verbose)
+    invocation = Invocation("abandon", as_json, dry_run, yes, verbose, no_verify)
     terminal = invocation.terminal
 
     def confirm(plan: "AbandonResult") -> None:

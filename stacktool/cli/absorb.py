@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from stacktool.cli.invocation import Invocation
-from stacktool.cli.options import DryRun, Json, Verbose, Yes
+from stacktool.cli.options import DryRun, Json, NoVerify, Verbose, Yes
 from stacktool.cli.rewriting import (
     AllEdits,
     UpdateRefs,
@@ -30,13 +30,14 @@ _REASONS = {
 def absorb(
     every: AllEdits = False,
     update_refs: UpdateRefs = None,
+    no_verify: NoVerify = False,
     dry_run: DryRun = False,
     as_json: Json = False,
     yes: Yes = False,
     verbose: Verbose = False,
 ) -> None:
     """Fold each staged hunk into the commit that last touched it."""
-    invocation = Invocation("absorb", as_json, dry_run, yes, verbose)
+    invocation = Invocation("absorb", as_json, dry_run, yes, verbose, no_verify)
     terminal = invocation.terminal
 
     def work() -> "AbsorbResult":

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from stacktool.cli.invocation import Invocation
-from stacktool.cli.options import ChangeOrHead, DryRun, Json, Verbose, Yes
+from stacktool.cli.options import ChangeOrHead, DryRun, Json, NoVerify, Verbose, Yes
 from stacktool.cli.rewriting import (
     Abort,
     AllEdits,
@@ -31,13 +31,14 @@ def amend(
     update_refs: UpdateRefs = None,
     resume: Continue = False,
     abort: Abort = False,
+    no_verify: NoVerify = False,
     dry_run: DryRun = False,
     as_json: Json = False,
     yes: Yes = False,
     verbose: Verbose = False,
 ) -> None:
     """Fold the staged edits into any commit of the stack, or reword it."""
-    invocation = Invocation("amend", as_json, dry_run, yes, verbose)
+    invocation = Invocation("amend", as_json, dry_run, yes, verbose, no_verify)
 
     def begin() -> "RewriteResult":
         from stacktool.commands.amend import AmendOptions, amend

@@ -9,10 +9,11 @@ from stacktool.cli.options import (
     THREAD,
     DryRun,
     Json,
+    NoVerify,
     Verbose,
     Yes,
 )
-from stacktool.cli.rewriting import show_changes, show_notes
+from stacktool.cli.rewriting import show_changes, show_notes, show_rewrite
 from stacktool.cli.terminal import Span
 from stacktool.errors import UsageError
 
@@ -25,7 +26,7 @@ _WHY = {
     "several": "it offers several versions",
     "not-new-lines": "it is on a deleted line or on a whole file",
     "not-in-branch": "its change is not in this branch",
-    "outsider": "its author has no write access, so name it by its id",
+    "outsider": "its author is not known to have write access, so name it by its id",
     "changed": "its lines have changed since",
     "changed-above": "a later commit changes its lines",
     "overlaps": "another suggestion has the same lines",
@@ -35,15 +36,16 @@ _WHY = {
 def apply(
     threads: Annotated[list[str] | None, Argument(metavar="[ID]...", help=THREAD)] = None,
     every: Annotated[
-        bool, Option("--all", "-a", help="All that are unresolved, and from the project's people.")
+        bool, Option("--all", "-a", help="All that are unresolved, and from people who can write.")
     ] = False,
+    no_verify: NoVerify = False,
     dry_run: DryRun = False,
     as_json: Json = False,
     yes: Yes = False,
     verbose: Verbose = False,
 ) -> None:
     """Fold reviewers' suggested changes into the right commits."""
-    invocation = Invocation("apply", as_json, dry_run, yes, verbose)
+    invocation = Invocation("apply", as_json, dry_run, yes, verbose, no_verify)
     terminal = invocation.terminal
 
     def work() -> "ApplyResult":
@@ -58,6 +60,10 @@ def apply(
             return apply(context, threads or (), dry_run=dry_run)
 
     def show(result: "ApplyResult") -> None:
+        if result.conflicts:
+            # A hook's edits to one commit conflict with a commit above it.
+            show_rewrite(invocation, result)
+            return
         taken = [one for one in result.suggestions if not one.reason]
         below = {
             row.before or "": [

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from stacktool.cli.invocation import Invocation
-from stacktool.cli.options import DryRun, Json, Verbose, Yes
+from stacktool.cli.options import DryRun, Json, NoVerify, Verbose, Yes
 from stacktool.cli.rewriting import end_conflict, show_rewrite
 from stacktool.cli.sync import resumed, show_sync
 
@@ -13,10 +13,14 @@ if TYPE_CHECKING:
 
 
 def continue_(
-    dry_run: DryRun = False, as_json: Json = False, yes: Yes = False, verbose: Verbose = False
+    no_verify: NoVerify = False,
+    dry_run: DryRun = False,
+    as_json: Json = False,
+    yes: Yes = False,
+    verbose: Verbose = False,
 ) -> None:
     """Go on with the command that stopped, now that the conflict is resolved."""
-    invocation = Invocation("continue", as_json, dry_run, yes, verbose)
+    invocation = Invocation("continue", as_json, dry_run, yes, verbose, no_verify)
 
     def work() -> "RewriteResult | SyncResult":
         return resumed(invocation)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from stacktool.cli.invocation import Invocation
-from stacktool.cli.options import Change, DryRun, Json, Verbose, Yes
+from stacktool.cli.options import Change, DryRun, Json, NoVerify, Verbose, Yes
 from stacktool.cli.rewriting import UpdateRefs, offline, run_rewrite
 from stacktool.errors import UsageError
 
@@ -52,13 +52,14 @@ def fold(
         Option(metavar="OTHER", help="The one that survives. By default, the one below."),
     ] = None,
     update_refs: UpdateRefs = None,
+    no_verify: NoVerify = False,
     dry_run: DryRun = False,
     as_json: Json = False,
     yes: Yes = False,
     verbose: Verbose = False,
 ) -> None:
     """Join a change with another, and keep both messages."""
-    invocation = Invocation("fold", as_json, dry_run, yes, verbose)
+    invocation = Invocation("fold", as_json, dry_run, yes, verbose, no_verify)
 
     def begin() -> "RewriteResult":
         from stacktool.commands.editing import fold

@@ -29,6 +29,7 @@ class Invocation:
     dry_run: bool = False
     yes: bool = False
     verbose: bool = False
+    no_verify: bool = False
     terminal: Terminal = field(init=False)
 
     def __post_init__(self) -> None:
@@ -41,7 +42,8 @@ class Invocation:
     def context(self, *, writes: bool = True) -> "AbstractContextManager[Context]":
         from stacktool.workspace.context import open_context
 
-        return open_context(Path.cwd(), self.terminal, lock=writes and not self.dry_run)
+        lock = writes and not self.dry_run
+        return open_context(Path.cwd(), self.terminal, lock=lock, verify=not self.no_verify)
 
     def confirm(self, question: str, show_plan: Callable[[], None], *, unasked: str = "") -> None:
         """Show the plan and ask. Where nobody can be asked, `unasked` is the refusal, if any."""

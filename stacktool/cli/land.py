@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Option
 
 from stacktool.cli.invocation import Invocation
-from stacktool.cli.options import ChangeOrHead, DryRun, Json, Verbose, Yes
+from stacktool.cli.options import ChangeOrHead, DryRun, Json, NoVerify, Verbose, Yes
 from stacktool.cli.terminal import Span, Terminal
 from stacktool.errors import UsageError
 
@@ -52,13 +52,14 @@ def land(
         Literal["high", "normal"] | None, Option(help="With --bot, high goes ahead in its queue.")
     ] = None,
     base: Base = None,
+    no_verify: NoVerify = False,
     dry_run: DryRun = False,
     as_json: Json = False,
     yes: Yes = False,
     verbose: Verbose = False,
 ) -> None:
     """Merge a pull request and all below it, bottom first."""
-    invocation = Invocation("land", as_json, dry_run, yes, verbose)
+    invocation = Invocation("land", as_json, dry_run, yes, verbose, no_verify)
     terminal = invocation.terminal
 
     waits = wait or timeout is not None

@@ -10,6 +10,7 @@ Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask before going 
 Verbose = Annotated[
     bool, typer.Option("--verbose", "-v", help="Show each request and git command.")
 ]
+NoVerify = Annotated[bool, typer.Option("--no-verify", help="Skip the hooks.")]
 CHANGE = "A pull request (123, '#123' in quotes, a URL) or its commit (HEAD~1, a SHA)."
 ChangeOrHead = Annotated[
     str | None, typer.Argument(metavar="[CHANGE]", help=f"{CHANGE} By default, HEAD.")

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from stacktool.cli.invocation import Invocation
-from stacktool.cli.options import DryRun, Json, Verbose, Yes
+from stacktool.cli.options import DryRun, Json, NoVerify, Verbose, Yes
 from stacktool.cli.terminal import Span, Terminal
 from stacktool.errors import Refused
 
@@ -12,10 +12,14 @@ if TYPE_CHECKING:
 
 
 def prune(
-    dry_run: DryRun = False, as_json: Json = False, yes: Yes = False, verbose: Verbose = False
+    no_verify: NoVerify = False,
+    dry_run: DryRun = False,
+    as_json: Json = False,
+    yes: Yes = False,
+    verbose: Verbose = False,
 ) -> None:
     """Delete your remote branches that no open pull request uses."""
-    invocation = Invocation("prune", as_json, dry_run, yes, verbose)
+    invocation = Invocation("prune", as_json, dry_run, yes, verbose, no_verify)
     terminal = invocation.terminal
 
     def confirm(plan: "PruneResult") -> None:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Argument, Option
 
 from stacktool.cli.invocation import Invocation
-from stacktool.cli.options import DryRun, Json, Verbose, Yes
+from stacktool.cli.options import DryRun, Json, NoVerify, Verbose, Yes
 from stacktool.cli.terminal import Span, Terminal, hanging
 from stacktool.errors import UsageError
 
@@ -25,13 +25,14 @@ def queue(
     watch: Annotated[
         bool, Option("--watch", "-w", help="Keep it up to date until it is empty.")
     ] = False,
+    no_verify: NoVerify = False,
     dry_run: DryRun = False,
     as_json: Json = False,
     yes: Yes = False,
     verbose: Verbose = False,
 ) -> None:
     """Show the merge bot's queue, or pause it."""
-    invocation = Invocation("queue", as_json, dry_run, yes, verbose)
+    invocation = Invocation("queue", as_json, dry_run, yes, verbose, no_verify)
     terminal = invocation.terminal
 
     def work() -> "QueueResult":

@@ -6,7 +6,7 @@ from typer import Option
 
 from stacktool.cli.invocation import Invocation
 from stacktool.cli.land import Base, Timeout, Wait
-from stacktool.cli.options import Change, DryRun, Json, Verbose, Yes
+from stacktool.cli.options import Change, DryRun, Json, NoVerify, Verbose, Yes
 from stacktool.cli.terminal import Span, Terminal
 from stacktool.errors import UsageError
 
@@ -27,13 +27,14 @@ def revert(
     wait: Wait = False,
     timeout: Timeout = None,
     base: Base = None,
+    no_verify: NoVerify = False,
     dry_run: DryRun = False,
     as_json: Json = False,
     yes: Yes = False,
     verbose: Verbose = False,
 ) -> None:
     """Undo a landed change, and the landed ones that were stacked on it."""
-    invocation = Invocation("revert", as_json, dry_run, yes, verbose)
+    invocation = Invocation("revert", as_json, dry_run, yes, verbose, no_verify)
     terminal = invocation.terminal
 
     def confirm(plan: "RevertResult") -> None:

@@ -63,6 +63,7 @@ def offline(
         invocation.command,
         dry_run=invocation.dry_run,
         update_refs=update_refs,
+        verify=not invocation.no_verify,
     )
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from stacktool.cli.invocation import Invocation
-from stacktool.cli.options import DryRun, Json, Verbose, Yes
+from stacktool.cli.options import DryRun, Json, NoVerify, Verbose, Yes
 from stacktool.cli.rewriting import UpdateRefs, offline, show_rewrite
 from stacktool.cli.terminal import Span
 
@@ -31,13 +31,14 @@ def run(
         bool, Option("--no-cache", help="Run it also where it has passed before.")
     ] = False,
     update_refs: UpdateRefs = None,
+    no_verify: NoVerify = False,
     dry_run: DryRun = False,
     as_json: Json = False,
     yes: Yes = False,
     verbose: Verbose = False,
 ) -> None:
     """Run a command on every change, and name the first that fails."""
-    invocation = Invocation("run", as_json, dry_run, yes, verbose)
+    invocation = Invocation("run", as_json, dry_run, yes, verbose, no_verify)
 
     def work() -> "RunResult":
         from stacktool.commands.run import RunOptions, run

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from stacktool.cli.invocation import Declined, Invocation
-from stacktool.cli.options import Change, DryRun, Json, Verbose, Yes
+from stacktool.cli.options import Change, DryRun, Json, NoVerify, Verbose, Yes
 from stacktool.cli.rewriting import UpdateRefs, offline, show_rewrite
 from stacktool.cli.terminal import Line, Span
 from stacktool.errors import UsageError
@@ -34,13 +34,14 @@ def split(
         list[str] | None, Option(metavar="ID,...", help="The hunks that the new change takes.")
     ] = None,
     update_refs: UpdateRefs = None,
+    no_verify: NoVerify = False,
     dry_run: DryRun = False,
     as_json: Json = False,
     yes: Yes = False,
     verbose: Verbose = False,
 ) -> None:
     """Move some files or hunks of a change into a new change below it."""
-    invocation = Invocation("split", as_json, dry_run, yes, verbose)
+    invocation = Invocation("split", as_json, dry_run, yes, verbose, no_verify)
     terminal = invocation.terminal
 
     def title() -> str:

@@ -7,7 +7,7 @@ import typer
 from typer import Option
 
 from stacktool.cli.invocation import Invocation
-from stacktool.cli.options import DryRun, Json, Verbose, Yes
+from stacktool.cli.options import DryRun, Json, NoVerify, Verbose, Yes
 from stacktool.cli.terminal import Span, Terminal
 from stacktool.errors import UsageError
 
@@ -73,7 +73,7 @@ def submit(
         bool, Option("--new", help="Open pull requests even for commits that others have.")
     ] = False,
     force: Annotated[bool, Option("--force", help="Discard edits made elsewhere.")] = False,
-    no_verify: Annotated[bool, Option("--no-verify", help="Skip the hooks.")] = False,
+    no_verify: NoVerify = False,
     no_fetch: Annotated[bool, Option("--no-fetch", help="Do not fetch trunk.")] = False,
     short: Annotated[bool, Option("--short", help="Print only the URLs, top first.")] = False,
     dry_run: DryRun = False,
@@ -82,7 +82,7 @@ def submit(
     verbose: Verbose = False,
 ) -> None:
     """Open or update one pull request for each commit on top of trunk."""
-    invocation = Invocation("submit", as_json, dry_run, yes, verbose)
+    invocation = Invocation("submit", as_json, dry_run, yes, verbose, no_verify)
     terminal = invocation.terminal
 
     def ask(question: str) -> None:
@@ -109,7 +109,6 @@ def submit(
             base=base.removeprefix("refs/heads/") if base else None,
             layout=_layout(layout, direct),
             force=force,
-            verify=not no_verify,
             skip_unchanged=not no_skip,
             only_changed=only_changed,
             native=native,

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from stacktool.cli.invocation import Declined, Invocation
-from stacktool.cli.options import DryRun, Json, Verbose, Yes
+from stacktool.cli.options import DryRun, Json, NoVerify, Verbose, Yes
 from stacktool.cli.rewriting import (
     Abort,
     Continue,
@@ -51,13 +51,14 @@ def sync(
     update_refs: UpdateRefs = None,
     resume: Continue = False,
     abort: Abort = False,
+    no_verify: NoVerify = False,
     dry_run: DryRun = False,
     as_json: Json = False,
     yes: Yes = False,
     verbose: Verbose = False,
 ) -> None:
     """Fetch trunk, drop the changes that have landed, and rebase the rest."""
-    invocation = Invocation("sync", as_json, dry_run, yes, verbose)
+    invocation = Invocation("sync", as_json, dry_run, yes, verbose, no_verify)
 
     def work() -> "RewriteResult | SyncAllResult":
         from stacktool.commands.sync import SyncOptions, sync
@@ -105,6 +106,7 @@ def resumed(invocation: Invocation, *, then_submit: bool = False) -> "RewriteRes
 
     with offline(invocation) as engine:
         plan = stopped(engine, "sync" if invocation.command == "sync" else None).plan
+    invocation.no_verify |= not plan.verify
     result = end_conflict(invocation, resume=True, abort=False)
     return _submit(invocation, result) if then_submit or plan.then_submit else result
 

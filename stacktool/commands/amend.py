@@ -1,10 +1,11 @@
 """`amend`: fold the staged edits into one commit of the stack, or reword it."""
 
 import re
+from contextlib import nullcontext
 
 from stacktool.commands.editing import begin_editing
 from stacktool.errors import Refused
-from stacktool.git.editor import edit_message
+from stacktool.git.editor import edit_message, keeping_message
 from stacktool.rewrite.engine import Engine
 from stacktool.stack.commits import Commit, short
 from stacktool.stack.credits import CREDIT_LINE
@@ -55,7 +56,9 @@ def amend(engine: Engine, name: str, options: AmendOptions) -> RewriteResult:
     elif edits[0] != edits[1]:
         notes.append("The staged edits stay staged: without `-a`, this only rewords.")
     plan = replace(editing.plan("amend"), notes=tuple(notes))
-    return engine.edit(replace(plan, staged=staged, unstaged=unstaged) if folds else plan)
+    is_typed = rewords and not engine.dry_run
+    with keeping_message(engine.repo, editing.draft(change).text) if is_typed else nullcontext():
+        return engine.edit(replace(plan, staged=staged, unstaged=unstaged) if folds else plan)
 
 
 def _words(engine: Engine, commit: Commit, options: AmendOptions) -> Text:

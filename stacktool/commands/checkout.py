@@ -38,6 +38,7 @@ def checkout(
 ) -> RewriteResult:
     """`prefers` is asked about a local branch that holds the stack already."""
     engine = Engine(context.repo, context.memory, context.progress, dry_run)
+    engine.guard_against_hooks("checkout")
     start, number = engine.start(), pull_number(context, name)
     holder = None if options != CheckoutOptions() or context.repo.jj else _holder(context, number)
     if holder and holder.branch != start.branch and prefers(holder.name):

@@ -27,6 +27,7 @@ def cherry_pick(
     context: Context, name: str, *, whole_stack: bool, fetch: bool, dry_run: bool = False
 ) -> RewriteResult:
     engine = Engine(context.repo, context.memory, context.progress, dry_run)
+    engine.guard_against_hooks("cherry-pick")
     start, number = engine.start(), pull_number(context, name)
     context.progress.step("Reading the stack")
     plan = (_from_forge if fetch else _from_clone)(context, start, number, whole_stack)

@@ -26,6 +26,7 @@ def import_pulls(
     context: Context, name: str | None, *, branch: str | None, base: str | None, dry_run: bool
 ) -> RewriteResult:
     engine = Engine(context.repo, context.memory, context.progress, dry_run)
+    engine.guard_against_hooks("import")
     start = engine.start()
     context.progress.step("Reading the stack")
     number = _of_branch(context) if name is None else pull_number(context, name)

@@ -30,6 +30,7 @@ def pull(
     context: Context, *, dry_run: bool = False, update_refs: bool | None = None
 ) -> RewriteResult:
     engine = Engine(context.repo, context.memory, context.progress, dry_run, update_refs)
+    engine.guard_against_hooks("pull")
     start = engine.start()
     context.progress.step("Reading the stack")
     return engine.run(plan_pull(context, start, read_local_stack(context, start.commit)))

@@ -39,8 +39,6 @@ class RevertOptions(Value, frozen=True):
     land: LandOptions | None = None
     """None only opens the pull requests."""
     trunk: str | None = None
-    verify: bool = True
-    """Whether the clone's hooks run."""
 
 
 class RevertedChange(Value, frozen=True):
@@ -187,7 +185,6 @@ def _open(
         revisions=([*commits.values()][-1],),
         base=plan.trunk,
         draft=False,
-        verify=options.verify,
         new=True,
     )
     opened = dict(zip(commits, submit(context, wanted).changes, strict=True))

@@ -1,10 +1,12 @@
 """`split`: some paths or hunks of a change become a change of their own."""
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 
 from stacktool.commands.editing import begin_editing
 from stacktool.errors import UsageError
 from stacktool.git.diffs import paths_matching
+from stacktool.git.editor import keeping_message
 from stacktool.rewrite.engine import Engine
 from stacktool.rewrite.hunks import Hunks, ListedHunk
 from stacktool.stack.rewording import typed_text
@@ -43,5 +45,7 @@ def split(engine: Engine, name: str, options: SplitOptions) -> RewriteResult:
         chosen |= hunks.in_paths(set(paths))
     between = hunks.between(chosen or options.pick(hunks.listed), above=options.above)
     editing.check_splits(change, between)
-    editing.split(change, between, typed_text(options.message()), above=options.above)
-    return engine.edit(editing.plan("split"))
+    message = options.message()
+    editing.split(change, between, typed_text(message), above=options.above)
+    with nullcontext() if engine.dry_run else keeping_message(engine.repo, message):
+        return engine.edit(editing.plan("split"))

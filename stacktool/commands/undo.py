@@ -54,6 +54,7 @@ def undo(engine: Engine) -> UndoResult:
             f"there is nothing to undo on {_name(here)}",
             hint="`undo` takes back stacktool's own rewrites. `git reflog` lists the others.",
         )
+    engine.guard_against_hooks(entry.command)
     result = (_switch_back if _is_switch(entry) else _restore)(engine, entry, here)
     if not engine.dry_run:
         entry.forget(Memory(repo.state_dir, entry.repository))
@@ -70,6 +71,7 @@ def redo(engine: Engine) -> UndoResult:
             f"there is nothing to redo on {_name(here)}",
             hint="`redo` takes back an `undo`, until the next rewrite.",
         )
+    engine.guard_against_hooks(entry.command)
     if _is_switch(entry):
         result = _switch_again(engine, entry, here)
     else:

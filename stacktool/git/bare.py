@@ -21,7 +21,9 @@ def open_bare(path: Path, url: str, object_format: str, progress: Progress) -> R
     # The first release stored an address that belongs to no account.
     git.attempt("config", "--unset", "user.email", "^bot@stacktool.invalid$")
     git.attempt("-c", "gc.autoDetach=false", "gc", "--auto", "--quiet")
-    return Repository(path, progress, _only(path))
+    repo = Repository(path, progress, _only(path))
+    repo.hooks.turn_off()
+    return repo
 
 
 def _create(path: Path, object_format: str, progress: Progress) -> None:

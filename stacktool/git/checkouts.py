@@ -122,10 +122,8 @@ class Checkout:
 
     def _git(self, *args: str) -> str:
         own = {"GIT_DIR": str(self._git_dir), "GIT_WORK_TREE": str(self.root)}
-        settings = as_options(
-            f"core.hooksPath={os.devnull}", "core.fsmonitor=false", "core.sparseCheckout=false"
-        )
-        env = dict.fromkeys(_OF_THE_CALLER, "") | own
+        settings = as_options("core.fsmonitor=false", "core.sparseCheckout=false")
+        env = dict.fromkeys(_OF_THE_CALLER, "") | own | self._repo.hooks.disabling_env()
         return self._repo.git.run("-C", str(self.root), *settings, *args, env=env)
 
 

@@ -34,6 +34,18 @@ def keeping(draft: Path) -> Iterator[None]:
         raise
 
 
+@contextmanager
+def keeping_message(repo: Repository, text: str) -> Iterator[None]:
+    """If the block is refused, save the message that the user typed where git would save it."""
+    try:
+        yield
+    except Refused as error:
+        path = repo.git_dir / "COMMIT_EDITMSG"
+        path.write_bytes(encode(f"{text.strip()}\n"))
+        error.hint = f"{error.hint} Your message is kept in {path}.".strip()
+        raise
+
+
 def edit_message(repo: Repository, text: str) -> str:
     """Only what is below the scissors is cut, since a line of Markdown can start with `#`."""
     path = repo.git_dir / "COMMIT_EDITMSG"

@@ -13,6 +13,7 @@ from stacktool.stack.rewrites import Position, branch_name
 # is written in one step with the move, and ends by itself when the user switches with git.
 _SWITCH = "checkout: moving from "
 _VISIT = " for stacktool, in "
+_FOR_HOOKS = "stacktool: run hooks"
 _MAX_ENTRIES = 1000
 
 
@@ -77,10 +78,10 @@ def _way_to(entries: Sequence[tuple[str, str]]) -> Iterator[str]:
 
 
 def _reflog(repo: Repository) -> list[tuple[str, str]]:
-    """That of `HEAD`, newest first."""
+    """The reflog of `HEAD`, newest first, without the moves that were only made for hooks."""
     options = ("--no-show-signature", "--format=%H %gs", f"--max-count={_MAX_ENTRIES}")
     lines = repo.git.attempt("log", "-g", *options, "HEAD", "--").stdout.split("\n")[:-1]
-    return [line.partition(" ")[::2] for line in lines]
+    return [line.partition(" ")[::2] for line in lines if not line.endswith(f" {_FOR_HOOKS}")]
 
 
 def worktree_name(repo: Repository) -> str:
@@ -169,6 +170,17 @@ def set_head(repo: Repository, old: Position, new: Position) -> None:
             reason = "stacktool: rewrite"
         options = ("--no-deref", "--create-reflog")
         repo.git.run("update-ref", "-m", reason, *options, "HEAD", after.commit)
+
+
+def set_head_for_hooks(repo: Repository, old: Position, new: Position) -> None:
+    """Move `HEAD` for a moment. That counts as no switch, for `git switch -` or for `place`."""
+    after = new.for_git
+    if after == old.for_git:
+        return
+    if after.branch:
+        repo.git.run("symbolic-ref", "-m", _FOR_HOOKS, "HEAD", after.branch)
+    else:
+        repo.git.run("update-ref", "-m", _FOR_HOOKS, "--no-deref", "HEAD", after.commit)
 
 
 def point(repo: Repository, here: Position, there: Position, tip: str | None, reason: str) -> None:

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shlex
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,6 +12,7 @@ from stacktool.background import Background
 from stacktool.errors import NoClone, Refused
 from stacktool.git.config import Config
 from stacktool.git.history import History
+from stacktool.git.hooks import Hooks
 from stacktool.git.jujutsu import find_jujutsu
 from stacktool.git.objects import Objects
 from stacktool.git.runner import Git
@@ -23,8 +23,14 @@ from stacktool.stack.rewrites import Move
 
 class Repository:
     def __init__(
-        self, directory: Path, progress: Progress, env: Mapping[str, str] | None = None
+        self,
+        directory: Path,
+        progress: Progress,
+        env: Mapping[str, str] | None = None,
+        *,
+        verify: bool = True,
     ) -> None:
+        """`verify` is False under `--no-verify`."""
         self.jj = None if env else find_jujutsu(directory, progress)
         if self.jj and not (self.jj.root / ".git").exists():
             env = {"GIT_DIR": self.jj.git_dir}
@@ -43,13 +49,14 @@ class Repository:
                 hint="Change to your clone, or run `stacktool demo` to try stacktool without one.",
             )
         git_dir, common_dir, hooks, objects, has_files, up = found.stdout.split("\n")[:6]
-        self.git_dir, self.common_dir, self.hooks = Path(git_dir), Path(common_dir), Path(hooks)
+        self.git_dir, self.common_dir = Path(git_dir), Path(common_dir)
         self.has_working_tree = has_files == "true"
         # From a subfolder, git would list only that folder's paths.
         self.root = (directory / up).resolve()
         self.git = Git(self.root, progress, env)
-        self._output = progress.output
         self.config = config.finish()
+        gits = self.git, self.git_in_current_folder
+        self.hooks = Hooks(gits, self.config, Path(hooks), progress.output, verify=verify)
         if "stacktool.jj" in self.config and not self.config.flag("stacktool.jj"):
             self.jj = None
         if self.jj:
@@ -104,27 +111,13 @@ class Repository:
         rows = (line.split(" ") for line in listing.split("\n") if line)
         return {name: sha for name, sha, symbolic in rows if not symbolic}
 
-    def has_hook(self, name: str) -> bool:
-        return os.access(self.hooks / name, os.X_OK)
-
-    def run_hook(self, name: str, *args: str) -> bool:
-        """Run a hook where git itself does not, show its output, and say whether it agreed."""
-        return not self.git.stream(*self._as_alias(name), *args, on_line=self._output).status
-
     def announce(self, rewritten: Mapping[str, str]) -> None:
         """Carry the notes and run the hook, as `git rebase` does at its end."""
         pairs = "".join(f"{old} {new}\n" for old, new in rewritten.items() if old != new)
         if pairs and ("notes.rewriteref" in self.config or "GIT_NOTES_REWRITE_REF" in os.environ):
             self.git.attempt("notes", "copy", "--for-rewrite=rebase", stdin=pairs)
-        if pairs and self.has_hook("post-rewrite"):
-            outcome = self.git.attempt(*self._as_alias("post-rewrite"), "rebase", stdin=pairs)
-            for line in (outcome.stdout + outcome.stderr).splitlines():
-                self._output(line)
-
-    def _as_alias(self, hook: str) -> tuple[str, ...]:
-        """As an alias it gets git's own shell, and so works wherever git's hooks do."""
-        path = shlex.quote((self.hooks / hook).as_posix())
-        return "-c", f"alias.stacktool-hook=!{path}", "stacktool-hook"
+        if pairs:
+            self.hooks.run("post-rewrite", "rebase", stdin=pairs)
 
     def follow(self, rewritten: Mapping[str, str], reason: str) -> None:
         """Move what points at a rewritten commit.

@@ -15,8 +15,12 @@ from stacktool.progress import Progress
 from stacktool.stack.commits import decode, encode
 from stacktool.values import Value
 
-# A replaced object would make us reason about a history that the forge does not have.
-_ENVIRONMENT = {"GIT_NO_REPLACE_OBJECTS": "1"}
+_ENVIRONMENT = {
+    # A replaced object would make us reason about a history that the forge does not have.
+    "GIT_NO_REPLACE_OBJECTS": "1",
+    # This token is meant for stacktool alone, and git would hand it on to every hook.
+    "STACKTOOL_TOKEN": "",
+}
 
 
 class Outcome(Value, frozen=True):
@@ -99,24 +103,27 @@ class Git:
 
     def stream(
         self, *args: str, on_line: Callable[[str], None], env: Mapping[str, str] | None = None
-    ) -> Outcome:
-        """As `attempt`, and hand over each line of either stream as it comes."""
+    ) -> int:
+        """Hand over each line that git prints as it comes, and return git's exit status."""
 
-        def collect(stream: IO[bytes], lines: list[str]) -> None:
+        def relay(stream: IO[bytes]) -> None:
             for line in map(decode, stream):
-                lines.append(line)
                 on_line(line.rstrip("\r\n"))
 
-        stdout: list[str] = []
-        stderr: list[str] = []
         with self._start(args, env) as process:
             assert process.stdin and process.stdout
             process.stdin.close()
-            other = Thread(target=collect, args=(process.stderr, stderr), daemon=True)
+            other = Thread(target=relay, args=(process.stderr,), daemon=True)
             other.start()
-            collect(process.stdout, stdout)
-            other.join()
-        return Outcome(process.returncode, "".join(stdout), "".join(stderr))
+            try:
+                relay(process.stdout)
+                other.join()
+            except KeyboardInterrupt:
+                # A hook can outlive git while it puts files back, so wait for its output to end.
+                process.terminate()
+                other.join()
+                raise
+        return process.returncode
 
     def version(self) -> str:
         """Such as `2.43.0` or `2.39.3 (Apple Git-146)`."""

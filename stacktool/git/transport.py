@@ -2,6 +2,9 @@
 
 A fetch names commits, not branches, so it brings exactly what the forge reported. A push is
 atomic and leased, so it either fits the snapshot that it was planned from or changes nothing.
+
+A git that has been lent the token runs no hook, because a hook inherits git's environment. So the
+`pre-push` hook is run from here, before each push and without the token.
 """
 
 import base64
@@ -16,6 +19,7 @@ from urllib.parse import urlsplit
 
 from stacktool.background import Background
 from stacktool.errors import Denied, Refused, StacktoolError, UsageError
+from stacktool.git.hooks import HookRefused
 from stacktool.git.repository import Repository
 from stacktool.git.runner import GitFailed, Outcome
 from stacktool.progress import Progress
@@ -49,7 +53,7 @@ class BranchMoved(Refused):
 
 
 class PushRejected(Refused):
-    """A hook or one of the server's rules turned the push down."""
+    """One of the server's rules turned the push down."""
 
 
 class BranchInTheWay(Refused):
@@ -91,6 +95,7 @@ class Transport:
         self._progress = progress
         self._max_refs = _MAX_REFS
         self._ahead: Background[None] | None = None
+        self._prepared: set[Update] = set()
 
     def to_sibling(self, full_name: str) -> "Transport":
         """For another repository on the same server, such as a contributor's fork."""
@@ -156,34 +161,32 @@ class Transport:
         listing = self._retrying("ls-remote", ["--", self.name, *refs])
         return {ref: sha for sha, ref in map(str.split, listing.stdout.splitlines())}
 
-    def rehearse(self, updates: Sequence[Update]) -> None:
-        """Run the pre-push hook for a push that has to come after other writes."""
-        if self._repo.has_hook("pre-push"):
-            outcome = self._push(updates, "--dry-run", hook=True)
-            if outcome.status:
-                raise self._denial(outcome) or _explain(outcome)
+    def prepare(self, updates: Sequence[Update]) -> None:
+        """Run the pre-push hook, and upload large files, for updates that have not had that yet.
 
-    def push(self, updates: Sequence[Update], *, hook: bool = False) -> None:
+        `push` does so by itself. A command that writes something else before it pushes calls this
+        first, so that a refusal comes before its first write.
+        """
+        due = [u for u in updates if u.old != u.new and u not in self._prepared]
+        if due:
+            self._run_pre_push(due)
+            self._upload_large_files(due)
+            self._prepared.update(due)
+
+    def push(self, updates: Sequence[Update]) -> None:
         """Push all at once, or slot by slot where the repository caps the refs of a push."""
         self._scope.check_updates(updates, self._fork)
         self._check_push_url()
+        self.prepare(updates)
         pending = list(updates)
         failures = 0
-        if hook and len(pending) > self._max_refs:
-            self.rehearse(pending)
-            hook = False
         while pending:
             chunk = next(_chunks(pending, self._max_refs))
-            outcome = self._push(chunk, hook=hook)
+            outcome = self._push(chunk)
             said = outcome.stdout + outcome.stderr
             if self._repo.jj and self.name != self._url:
                 # jj would take these remote-tracking refs for bookmarks, and show them.
                 self.untrack(update.branch for update in chunk)
-            # What a hook prints is its own affair, however much it reads like a network fault.
-            if hook and _is_hooks_refusal(outcome):
-                raise _explain(outcome)
-            # Git runs the hook once it has reached the server, and before it sends anything.
-            hook = hook and "unable to access" in said
             if not outcome.status:
                 pending = pending[len(chunk) :]
             elif (cap := _CAP.search(said)) and int(cap[1]) < len(chunk):
@@ -201,20 +204,34 @@ class Transport:
             "update-ref", "--stdin", stdin="".join(f"delete {r}\n" for r in refs)
         )
 
-    def upload_large_files(self, updates: Sequence[Update], *, hook: bool) -> None:
-        """Git LFS uploads from the pre-push hook, and a pointer is no use without its file."""
+    @property
+    def _uses_lfs(self) -> bool:
+        return "filter.lfs.clean" in self._repo.config
+
+    def _run_pre_push(self, updates: Sequence[Update]) -> None:
+        hooks = self._repo.hooks
+        if not hooks.will_run("pre-push"):
+            return
+        # The hook of Git LFS has no token to upload with, so we upload in its place.
+        env = {"GIT_LFS_SKIP_PUSH": "1"} if self._uses_lfs else {}
+        url = self._push_url() or self._url
+        if not hooks.run("pre-push", self.name, url, stdin=_pre_push_input(updates), env=env):
+            outcome = "That push was not made" if self._prepared else "Nothing was pushed"
+            raise HookRefused(
+                "the pre-push hook refused the push",
+                hint=f"{outcome}. Fix what it reports and run the same command again, "
+                "or skip the hook with `--no-verify`.",
+            )
+
+    def _upload_large_files(self, updates: Sequence[Update]) -> None:
+        """A Git LFS pointer is useless without its file, so this also runs under `--no-verify`."""
         repo = self._repo
         store = repo.common_dir / repo.config.get("lfs.storage", "lfs") / "objects"
-        has_own_hook = (
-            repo.has_hook("pre-push") and b"lfs" in (repo.hooks / "pre-push").read_bytes()
-        )
-        if not store.is_dir() or "filter.lfs.clean" not in repo.config or (hook and has_own_hook):
+        lines = _pre_push_input([update for update in updates if update.new])
+        if not (lines and self._uses_lfs and store.is_dir()):
             return
-        lines = [f"{u.new} {u.new} {u.ref} {u.old or '0' * len(u.new)}\n" for u in updates if u.new]
         lending, env = self._credentials()
-        outcome = repo.git.attempt(
-            *lending, "lfs", "pre-push", self.name, stdin="".join(lines), env=env
-        )
+        outcome = repo.git.attempt(*lending, "lfs", "pre-push", self.name, stdin=lines, env=env)
         if outcome.status:
             raise StacktoolError(
                 "Git LFS could not upload the stack's large files",
@@ -259,23 +276,16 @@ class Transport:
         tips = self.tips(update.ref for update in updates)
         return [update for update in updates if tips.get(update.ref) != update.new]
 
-    def _push(self, updates: Sequence[Update], *options: str, hook: bool) -> Outcome:
+    def _push(self, updates: Sequence[Update]) -> Outcome:
         lending, env = self._credentials()
         args = [
             *lending,
             *("-c", f"remote.{self.name}.mirror=false", "push", "--porcelain", "--atomic"),
-            *("--no-follow-tags", "--recurse-submodules=no", *options),
-            *(() if hook else ("--no-verify",)),
+            *("--no-follow-tags", "--recurse-submodules=no", "--no-verify"),
             *(f"--force-with-lease={u.ref}:{u.old or ''}" for u in updates),
             *("--", self.name, *(f"{u.new or ''}:{u.ref}" for u in updates)),
         ]
-        if hook and self._repo.has_hook("pre-push"):
-            return self._repo.git.stream(*args, on_line=self._show, env=env)
         return self._repo.git.attempt(*args, env=env)
-
-    def _show(self, line: str) -> None:
-        if not (_PORCELAIN.fullmatch(line) or _is_gits_own(line)):
-            self._progress.output(line)
 
     def _fetch(self, refspecs: Sequence[str], *options: str) -> None:
         quietly = ("--quiet", "--no-tags", "--no-prune", "--no-write-fetch-head", "--no-auto-gc")
@@ -312,7 +322,8 @@ class Transport:
         """The options and variables that lend git the token, for this remote's host only.
 
         A header in the environment stays out of argument lists and, unlike the answer of a
-        credential helper, is never handed to other helpers to be stored.
+        credential helper, is never handed to other helpers to be stored. The variables also
+        turn off every hook, which would otherwise inherit the header.
         """
         url = urlsplit(self._url)
         token = self._token() if url.scheme in ("http", "https") and not url.password else None
@@ -328,14 +339,18 @@ class Transport:
         values = [*filter(None, kept), f"Authorization: Basic {secret}"]
         env = {f"STACKTOOL_HEADER_{index}": value for index, value in enumerate(values)}
         # The empty value resets the list: a second Authorization header would be refused.
-        return ["-c", f"{key}=", *(f"--config-env={key}={name}" for name in env)], env
+        options = ["-c", f"{key}=", *(f"--config-env={key}={name}" for name in env)]
+        return options, env | self._repo.hooks.disabling_env()
+
+    def _push_url(self) -> str:
+        """The URL that git's settings give for pushes, or an empty text if they give none."""
+        if not any(key.endswith((".pushurl", ".pushinsteadof")) for key in self._repo.config):
+            return ""
+        return self._repo.git.attempt("remote", "get-url", "--push", "--", self.name).stdout.strip()
 
     def _check_push_url(self) -> None:
         """What was read from one repository says nothing of another's branches."""
-        config = self._repo.config
-        if not any(key.endswith((".pushurl", ".pushinsteadof")) for key in config):
-            return
-        url = self._repo.git.attempt("remote", "get-url", "--push", "--", self.name).stdout.strip()
+        url = self._push_url()
         if url and _repository_in(url) != _repository_in(self._url):
             raise UsageError(
                 f"the remote {self.name} fetches from {_repository_in(self._url)}, "
@@ -349,9 +364,14 @@ def _repository_in(url: str) -> str:
     return "/".join(re.split("[/:]", url.rstrip("/").removesuffix(".git").lower())[-2:])
 
 
-def _is_gits_own(line: str) -> bool:
-    own = r"To \S+$|Done$|remote:|error: (failed to push|atomic push failed)|Pushing to \S+$"
-    return re.match(own, line) is not None
+def _pre_push_input(updates: Sequence[Update]) -> str:
+    """The lines that git gives a pre-push hook: a local ref and its id, then the remote's."""
+    lines = []
+    for update in updates:
+        nothing = "0" * len(update.new or update.old or "")
+        local = f"{update.new or '(delete)'} {update.new or nothing}"
+        lines.append(f"{local} {update.ref} {update.old or nothing}\n")
+    return "".join(lines)
 
 
 def _chunks(updates: Sequence[Update], most: int) -> Iterator[list[Update]]:
@@ -368,16 +388,6 @@ def _chunks(updates: Sequence[Update], most: int) -> Iterator[list[Update]]:
             group = group[size:]
         chunk += group
     yield chunk
-
-
-def _is_hooks_refusal(outcome: Outcome) -> bool:
-    """git gave up without a word on any ref, and without a fault of the connection."""
-    lines = outcome.stdout.splitlines()
-    return (
-        "error: failed to push some refs" in outcome.stderr
-        and not any(line == "Done" or _PORCELAIN.fullmatch(line) for line in lines)
-        and "send-pack: " not in outcome.stderr
-    )
 
 
 def _explain(outcome: Outcome) -> StacktoolError:
@@ -399,11 +409,6 @@ def _explain(outcome: Outcome) -> StacktoolError:
             "the server refused the push",
             details=said or [f"{branch}: {why}" for branch, why in failed.items()],
             hint="That push changed nothing. Meet the rule that it names, and try again.",
-        )
-    if _is_hooks_refusal(outcome):
-        return PushRejected(
-            "the pre-push hook refused the push",
-            hint="Nothing was pushed. Fix what it reports, or skip it with `--no-verify`.",
         )
     return GitFailed("push", outcome)
 

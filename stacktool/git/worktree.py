@@ -253,10 +253,10 @@ class Worktree:
 
     def _overwrite(self, paths: Iterable[str], tree: str, env: Mapping[str, str]) -> None:
         outcome = self._write_files(
-            *as_options(f"core.hooksPath={os.devnull}", "core.preloadIndex=false"),
+            *as_options("core.preloadIndex=false"),
             *("restore", "--staged", "--worktree"),
             *(f"--source={tree}", "--", *(f":(top,literal){path}" for path in paths)),
-            env={**env, "GIT_LITERAL_PATHSPECS": ""},
+            env={**env, **self._repo.hooks.disabling_env(), "GIT_LITERAL_PATHSPECS": ""},
         )
         if outcome.status:
             raise self._explain("restore", outcome)

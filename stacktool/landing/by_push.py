@@ -68,12 +68,14 @@ def push_to_trunk(
     """
     first = changes[0][0]
     updates = [Update(first.trunk, first.trunk_tip, tip)]
-    for stack, change, verdict in changes:
-        record_exceptions(context, stack.view.viewer, change, verdict)
+    for stack, change, _ in changes:
         updates += throwaway_bases(context, stack, [change])
         if not change.pull.fork:
             # git sends nothing for this, but gives up if the head has moved.
             updates.insert(0, Update(change.pull.head, change.head, change.head))
+    context.transport.prepare(updates)
+    for stack, change, verdict in changes:
+        record_exceptions(context, stack.view.viewer, change, verdict)
     context.progress.step(f"Pushing {counted(len(changes), 'change')} to {first.trunk}")
     with context.scope.landing_on(first.trunk):
         context.transport.push(updates)

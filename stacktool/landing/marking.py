@@ -58,6 +58,7 @@ def mark_along_with(restack: Restack, changes: Sequence[Submitted]) -> None:
 
 def move_branches(context: Context, updates: Sequence[Update]) -> None:
     """A push that sends no commit still waits for a connection and a list of every branch."""
+    context.transport.prepare(updates)
     if updates and context.forge.move_branches(updates):
         context.transport.untrack(update.branch for update in updates)
     else:

@@ -134,18 +134,20 @@ class Restack:
         written = Written(context.repo.objects, self._bases.drafts.commits)
         self.heads = {number: written[sha] for number, sha in self.heads.items()}
 
-        context.transport.push(
-            [*before, *written.updates(self._records), *(p.copy for p in parkings)]
-        )
+        first = [*before, *written.updates(self._records), *(p.copy for p in parkings)]
         updates = [*along, *written.updates(self._updates)]
+        context.transport.prepare([*updates, *first])
+        if fork := self.fork and context.transport.to_sibling(self.fork):
+            fork.prepare(written.updates(self._fork_updates))
+        context.transport.push(first)
         if not (self.starts_ci or self.fork or parkings or late):
             with Background(partial(context.transport.push, updates)) as push:
                 self._retarget(early, edits)
                 meanwhile()
                 return push.is_done
         self._retarget(early, edits)
-        if self.fork:
-            context.transport.to_sibling(self.fork).push(written.updates(self._fork_updates))
+        if fork:
+            fork.push(written.updates(self._fork_updates))
         for change in (known[number] for number in self.heads if known[number].is_ordinary):
             context.progress.notice(
                 f"#{change.number} gets a merge commit on {change.pull.author}'s branch "

@@ -1,5 +1,7 @@
 """Builds a plan's commits in memory, as far as the first conflict."""
 
+from collections.abc import Callable
+
 from stacktool.errors import Refused
 from stacktool.git.objects import Conflict, Objects
 from stacktool.progress import Progress
@@ -7,6 +9,9 @@ from stacktool.stack.commits import Commit, short
 from stacktool.stack.model import Change
 from stacktool.stack.rewrites import Build, Patch, Rewrite, RewriteAction, RewrittenChange, Step
 from stacktool.values import replace
+
+Check = Callable[[Step, Build], tuple[Step, Build]]
+"""Sees each commit just before it is written, and can change its message and its tree."""
 
 
 def own_patch(objects: Objects, commit: Commit) -> Patch:
@@ -24,7 +29,13 @@ def build_whole(objects: Objects, plan: Rewrite, progress: Progress, *, dry_run:
 
 
 def advance(
-    objects: Objects, plan: Rewrite, build: Build, progress: Progress, *, dry_run: bool
+    objects: Objects,
+    plan: Rewrite,
+    build: Build,
+    progress: Progress,
+    *,
+    dry_run: bool,
+    check: Check | None = None,
 ) -> Build:
     for step in plan.steps[len(build.done) :]:
         progress.step(f"Rewriting {len(build.done) + 1} of {len(plan.steps)}")
@@ -34,7 +45,10 @@ def advance(
             if isinstance(tree, Conflict):
                 return replace(build, conflicts=tree.paths)
             build = replace(build, tree=tree, applied=build.applied + 1)
-        build = _commit(objects, step, build, dry_run)
+        if check and step.patches and not _is_emptied(objects, step, build):
+            build = _commit(objects, *check(step, build), dry_run)
+        else:
+            build = _commit(objects, step, build, dry_run)
     return build
 
 
@@ -71,12 +85,16 @@ def _check_resolved(objects: Objects, step: Step, build: Build) -> None:
         )
 
 
+def _is_emptied(objects: Objects, step: Step, build: Build) -> bool:
+    was_empty = all(base == theirs for base, theirs in step.patches)
+    return build.tree == objects.tree(build.tip) and not was_empty
+
+
 def _commit(objects: Objects, step: Step, build: Build, dry_run: bool) -> Build:
     source, draft, tip = objects.commit(step.source), draft_of(objects, step), build.tip
-    was_empty = all(base == theirs for base, theirs in step.patches)
     action: RewriteAction = step.action
     after = None
-    if step.patches and build.tree == objects.tree(tip) and not was_empty:
+    if _is_emptied(objects, step, build):
         action = "emptied"
     elif step.patches and replace(draft, tree=build.tree, parents=(tip,)) == source:
         after = tip = source.sha

@@ -32,6 +32,8 @@ class Checkpoint(Value, frozen=True):
     """The throwaway commit that git applies last, if this leads to a conflict."""
     earlier: Pending | None = None
     """The conflict that the rewrite had stopped at."""
+    is_for_hooks: bool = False
+    """Whether the files are only written for hooks to see, so that `there` is not the end."""
 
 
 @contextmanager
@@ -85,11 +87,14 @@ def recover(repo: Repository) -> str:
         _forget(repo)
         return ""
     news = "A command was interrupted while it wrote files."
-    if now == point.here.for_git or (now == there.for_git and point.patch):
+    if now == point.here.for_git or (now == there.for_git and (point.patch or point.is_for_hooks)):
         kept = Worktree(repo).take_back(point.found, point.targets, point.here.head, point.patch)
-        heads.set_head(repo, now, point.here)
-        if there.branch and repo.resolve(there.branch) == there.commit:
-            heads.set_ref(repo, there.branch, there.commit, point.tip, "interrupted")
+        if point.is_for_hooks:
+            heads.set_head_for_hooks(repo, now, point.here)
+        else:
+            heads.set_head(repo, now, point.here)
+            if there.branch and repo.resolve(there.branch) == there.commit:
+                heads.set_ref(repo, there.branch, there.commit, point.tip, "interrupted")
         write_pending(repo, point.earlier)
         news += " They are back as they were before it"
         news += f", but for {listing(sorted(kept))}, edited since." if kept else "."
@@ -97,10 +102,21 @@ def recover(repo: Repository) -> str:
         # `HEAD` moves last, so the rewrite is done.
         write_pending(repo, None)
         news = ""
+    elif point.is_for_hooks and _stash_found(repo, point):
+        news += " HEAD has moved since. `git stash pop` has the edits that you had not committed."
     else:
         news += " HEAD has moved since, so they stay. Look for them in `git status`."
     _forget(repo)
     return news
+
+
+def _stash_found(repo: Repository, point: Checkpoint) -> bool:
+    """Stash the uncommitted work that only the checkpoint holds. Return False if there is none."""
+    tree = repo.objects.tree(point.here.head)
+    if point.found == WorkState(tree, tree):
+        return False
+    Worktree(repo).stash(point.found, tree, "before stacktool ran the hooks")
+    return True
 
 
 def _forget(repo: Repository) -> None:

@@ -1,6 +1,6 @@
 """Carries out a plan: build the commits in memory, then move the files and the branch, once.
 
-Only a conflict brings the worktree in earlier.
+Only a conflict or a commit hook brings the worktree in earlier.
 """
 
 from collections.abc import Callable, Iterator
@@ -19,12 +19,14 @@ from stacktool.git.worktree import WorkState, Worktree
 from stacktool.progress import Progress
 from stacktool.rewrite.building import advance, build_whole, rows
 from stacktool.rewrite.checkpoint import Checkpoint, recover, was_interrupted, writing_files
+from stacktool.rewrite.commit_hooks import CommitHooks, has_commit_hooks
 from stacktool.rewrite.cost import cost_of, in_words
 from stacktool.rewrite.dependents import follow
 from stacktool.rewrite.stopping import come_back, folded_tree, stop
 from stacktool.rewrite.undo_log import UndoEntry, UndoLog, read_undo_log, record_absorbed, recording
 from stacktool.rewrite.with_jj import leave_to_jj, run_with_jj
 from stacktool.stack.rewrites import (
+    BRINGS_PULL_REQUESTS,
     Build,
     Move,
     MovedBranch,
@@ -61,6 +63,11 @@ class Engine(Value, frozen=True):
     @property
     def worktree(self) -> Worktree:
         return Worktree(self.repo)
+
+    def guard_against_hooks(self, command: str) -> None:
+        """Turn off all hooks if `command` is one that writes pull requests into the files."""
+        if command in BRINGS_PULL_REQUESTS:
+            self.repo.hooks.turn_off()
 
     def start(self, *, is_restacked: bool = True) -> Position:
         """Where the user stands, if that may be rewritten now."""
@@ -143,7 +150,8 @@ class Engine(Value, frozen=True):
                 plan, update_refs=wanted if self.update_refs is None else self.update_refs
             )
         heads.check_free(self.repo, plan.branch)
-        build = advance(self.repo.objects, plan, build, self.progress, dry_run=self.dry_run)
+        plan = replace(plan, verify=plan.verify and self.repo.hooks.verify)
+        build = self._build(plan, build, is_resumed=pending is not None)
         result = self._describe(plan, build)
         if not build.conflicts:
             return self._finish(plan, build, pending, result)
@@ -163,6 +171,17 @@ class Engine(Value, frozen=True):
         error.result = result
         raise error
 
+    def _build(self, plan: Rewrite, start: Build, *, is_resumed: bool) -> Build:
+        """Build the commits. Hooks only run once a trial without them has not been refused."""
+        build_from = partial(advance, self.repo.objects, plan, start, self.progress)
+        has_hooks = not self.dry_run and has_commit_hooks(self.repo, plan)
+        build = build_from(dry_run=self.dry_run or has_hooks)
+        if not (is_resumed or build.conflicts):
+            self._check_staged_edits_stay(plan, end_of(plan, build))
+        if not has_hooks:
+            return build
+        return build_from(dry_run=False, check=CommitHooks(self.repo, plan, self.progress).check)
+
     def move(
         self,
         here: Position,
@@ -172,23 +191,28 @@ class Engine(Value, frozen=True):
         reason: str,
         restage: Patch | None = None,
         on_work: Callable[[WorkState], None] = lambda work: None,
+        *,
+        stage_first: Patch | None = None,
     ) -> None:
         """Take the files from one tree to the other, and then the branch from `tip`, and `HEAD`.
 
-        `restage` is applied to the index alone. `on_work` sees what has to be carried, beforehand.
+        `stage_first` is applied to the index alone before the uncommitted work is carried over, and
+        `restage` after that. `on_work` sees what has to be carried, beforehand.
         """
-        if trees[0] == trees[1] and not restage:
+        changes_index = bool(restage or stage_first)
+        if trees[0] == trees[1] and not changes_index:
             if not self.dry_run:
                 heads.point(self.repo, here, there, tip, reason)
             return
         self.progress.step("Updating files")
-        if not (restage or self.dry_run) and self._move_by_shortcut(
+        if not (changes_index or self.dry_run) and self._move_by_shortcut(
             here, there, tip, trees, reason
         ):
             return
         work = self.worktree.snapshot()
         is_visit = reason == "goto" or here.branch != there.branch
-        wanted = self.worktree.restaged(self._carried(work, trees, is_visit), restage)
+        carried = self._carried(self.worktree.restaged(work, stage_first), trees, is_visit)
+        wanted = self.worktree.restaged(carried, restage)
         if self.dry_run:
             self.worktree.replace(wanted, dry_run=True)
             return
@@ -253,9 +277,10 @@ class Engine(Value, frozen=True):
         followed = follow(repo, self.memory, plan, build, dry_run=self.dry_run)
         entry, notes = self._entry(plan, build, end, followed.moves), followed.notes
         is_change = not self.dry_run and (end != plan.start or followed.moves)
-        if not pending:
-            self._check_staged_edits_stay(plan, end)
         trees = folded_tree(repo, plan), repo.objects.tree(end.head)
+        if plan.staged and not pending and trees[0] != trees[1]:
+            # A hook has changed the edits, and `undo` gives them back as they were committed.
+            entry = replace(entry, staged=repo.objects.scratch(trees[1]))
 
         def record(work: WorkState) -> None:
             if is_change and not plan.staged:
@@ -264,7 +289,13 @@ class Engine(Value, frozen=True):
         with recording(repo, self._undo_log(), entry) if is_change else nullcontext():
             if not pending:
                 self.move(
-                    plan.start, end, plan.replaces, trees, plan.command, plan.unstaged, record
+                    plan.start,
+                    end,
+                    plan.replaces,
+                    trees,
+                    plan.command,
+                    on_work=record,
+                    stage_first=plan.unstaged,
                 )
             elif not self.dry_run:
                 record(pending.work)
@@ -327,9 +358,10 @@ def open_engine(
     *,
     dry_run: bool,
     update_refs: bool | None = None,
+    verify: bool = True,
 ) -> Iterator[Engine]:
     with ExitStack() as resources:
-        repo = resources.enter_context(closing(Repository(directory, progress)))
+        repo = resources.enter_context(closing(Repository(directory, progress, verify=verify)))
         if repo.jj:
             leave_to_jj(command)
         if not dry_run:

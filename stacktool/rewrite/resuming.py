@@ -35,6 +35,7 @@ def stopped(engine: Engine, command: str | None) -> Pending:
         raise Refused(
             f"it is `stacktool {other}` that has stopped", hint=next_step(engine.repo, other)
         )
+    engine.guard_against_hooks(pending.plan.command)
     return pending
 
 

@@ -50,6 +50,14 @@ RewriteAction = Literal[
     "waiting",
 ]
 
+BRINGS_PULL_REQUESTS = ("checkout", "cherry-pick", "import", "pull")
+"""The commands that write other people's work into the files, and therefore run no hook.
+
+A pull request can bring a hook, or a file that an installed hook reads and runs.
+"""
+_TAKES_EDITS = ("absorb", "amend", "apply", "fold", "run", "split", "ui")
+"""The commands that commit new content or new messages, as `git commit --amend` does."""
+
 Patch = tuple[str, str]
 """Two trees. The patch is the diff from the first to the second."""
 
@@ -143,6 +151,13 @@ class Rewrite(Value, frozen=True):
     """Further branches, whose new commits are built already."""
     to_top: bool = False
     """Whether a user who stood on a lower change ends on the branch."""
+    verify: bool = True
+    """False if the command was begun with `--no-verify`, which still holds after a conflict."""
+
+    def is_authored(self, step: Step) -> bool:
+        """Whether the user gives this step new content or a new message, and no mere rebase."""
+        is_edited = step.action in ("amended", "added") or step.message is not None
+        return is_edited and self.command in _TAKES_EDITS
 
     @property
     def is_switch(self) -> bool:

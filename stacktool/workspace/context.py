@@ -69,10 +69,12 @@ class Context(Value, frozen=True):
 
 
 @contextmanager
-def open_context(directory: Path, progress: Progress, *, lock: bool) -> Iterator[Context]:
+def open_context(
+    directory: Path, progress: Progress, *, lock: bool, verify: bool = True
+) -> Iterator[Context]:
     """A command that writes takes the clone's lock, and only such a command keeps what it saw."""
     with ExitStack() as resources:
-        repo = resources.enter_context(closing(Repository(directory, progress)))
+        repo = resources.enter_context(closing(Repository(directory, progress, verify=verify)))
         settings = read_settings(repo.config)
         locked = resources.enter_context(ExitStack())
         if lock:

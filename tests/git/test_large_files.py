@@ -6,6 +6,7 @@ import os
 import pytest
 
 from stacktool.sandbox.http.lfs import stored
+from tests.harness.hooks import install
 
 
 @pytest.fixture
@@ -56,3 +57,16 @@ def test_no_pointer_is_pushed_without_its_object(ann):
 
     assert "a.bin" in ann.run("submit", "--no-verify", status=1).stderr
     assert ann.wrote_nothing()
+
+
+def test_a_commit_hook_in_mid_stack_sees_large_files_and_leaves_them_whole(ann, origin):
+    ann.commit("A", {"a.bin": "first"})
+    ann.commit("B", {"b.bin": "second"})
+    ann.write({"a.bin": "third"})
+    install(ann, "pre-commit", "grep -q third a.bin")
+
+    ann.run("amend", "HEAD~")
+    ann.run("submit")
+
+    assert (ann.path / "b.bin").read_text() == "second" and ann.git("status", "--short") == ""
+    assert is_uploaded(origin, "third")

@@ -125,4 +125,4 @@ def test_hooks_keep_the_users_character_set(ann):
     hook.write_text("#!/bin/sh\nlocale charmap\n")
     hook.chmod(0o755)
 
-    assert ann.submit("A").stderr == "UTF-8\n"
+    assert set(ann.submit("A").stderr.splitlines()) == {"UTF-8"}

@@ -4,12 +4,7 @@ import subprocess
 
 import pytest
 
-
-def install(ann, name, script):
-    path = ann.path / ".git" / "hooks" / name
-    path.parent.mkdir(exist_ok=True)
-    path.write_text(f"#!/bin/sh\n{script}\n")
-    path.chmod(0o755)
+from tests.harness.hooks import install
 
 
 def test_branches_follow_and_uncommitted_work_stays(ann):
@@ -49,16 +44,14 @@ def test_a_dry_run_shows_the_plan_and_writes_nothing(ann, origin):
 
 
 @pytest.mark.parametrize("reorder", [False, True])
-def test_the_pre_push_hook_runs_once_and_is_heard(ann, reorder):
-    ann.stack("A", "B")
-    if reorder:
-        ann.run("submit")
-        ann.reorder("B", "A")
-    install(ann, "pre-push", 'echo "linting $(grep -c /head) heads"; echo "looks fine" >&2')
+def test_the_pre_push_hook_runs_once_for_an_update_and_is_heard(ann, reorder):
+    ann.submit("A", "B")
+    ann.reorder("B", "A") if reorder else ann.amend("A")
+    install(ann, "pre-push", 'echo "linting $(grep -c "/head ") heads"; echo "looks fine" >&2')
 
     said = ann.run("submit").stderr
 
-    assert sorted(said.splitlines()) == ["linting 4 heads", "looks fine"]
+    assert sorted(said.splitlines()) == ["linting 2 heads", "looks fine"]
 
 
 @pytest.mark.parametrize("reorder", [False, True])

@@ -191,7 +191,7 @@ def open_reverts(session: Session, given: AuthorisedCommand) -> list[int]:
     kind = f"class {command.classification}" if command.classification else ""
     # Mentions in the reason would ping from the new pull request's description.
     reason = f"{command.reason} {asked_for_by(comment.author, kind)}".replace("@", "@\u200b")
-    options = RevertOptions(reason.replace("<!", "<\u200b!"), verify=False)
+    options = RevertOptions(reason.replace("<!", "<\u200b!"))
     result = revert(session.context, comment.number, options)
     return [change.revert_number for change in result.changes if change.revert_number]
 

@@ -20,18 +20,19 @@ from stacktool.cli.ui.screen import Errand, StackApp
 from stacktool.cli.ui.state import State
 from stacktool.commands.moving import Mover
 from stacktool.errors import NotYet, StacktoolError
+from stacktool.git.hooks import HookRefused
 from stacktool.stack.rewrites import RewriteResult
 
 
-def run_ui(terminal: Terminal, update_refs: bool | None) -> None:
+def run_ui(invocation: Invocation, update_refs: bool | None) -> None:
     with closing(State(Path.cwd())) as state:
         while errand := (app := StackApp(state)).run():
             if errand.kind in ("submit", "land"):
-                _talk_to_server(terminal, state, errand)
+                _talk_to_server(invocation, state, errand)
             elif errand.kind in ("reply", "resolve"):
-                _answer(terminal, state, errand)
+                _answer(invocation.terminal, state, errand)
             else:
-                _rewrite(Invocation("ui"), state, errand, update_refs)
+                _rewrite(invocation, state, errand, update_refs)
     if app.return_code:
         raise typer.Exit(app.return_code)
 
@@ -57,6 +58,10 @@ def _rewrite(
         stop.result = None
         raise
     except StacktoolError as error:
+        if isinstance(error, HookRefused):
+            # The screen would cover what the hook has printed.
+            invocation.terminal.prompt(f"{error.sentence} Press Enter to go back.")
+            error.hint = "Your edits are still waiting. `stacktool ui --no-verify` skips the hooks."
         state.complain(error)
         return
     finally:
@@ -65,15 +70,16 @@ def _rewrite(
     state.message = message
 
 
-def _talk_to_server(terminal: Terminal, state: State, errand: Errand) -> None:
+def _talk_to_server(invocation: Invocation, state: State, errand: Errand) -> None:
+    terminal, no_verify = invocation.terminal, invocation.no_verify
     # Two fetches at once would fight over the same refs.
     terminal.step("Reading the stack")
     state.reviews.wait()
     terminal.say()
     if errand.kind == "land":
-        _succeeds(lambda: land(errand.change))
+        _succeeds(lambda: land(errand.change, no_verify=no_verify))
     elif _succeeds(lambda: submit(dry_run=True)) and terminal.ask("Go ahead?"):
-        _succeeds(submit)
+        _succeeds(lambda: submit(no_verify=no_verify))
     terminal.prompt("Press Enter to go back.")
     state.reload()
 

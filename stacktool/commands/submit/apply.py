@@ -63,13 +63,9 @@ def _push(
     target: PushTarget, plan: SubmitPlan, updates: Sequence[Update], registration: Registration
 ) -> None:
     context, transport = target.context, target.transport
-    verify = plan.options.verify and bool(updates)
-    if verify:
+    if updates:
         _run_ghstacks_hook(context, plan)
-    transport.upload_large_files(updates, hook=verify)
-    is_first_write = not (plan.parkings or registration.outdated)
-    if verify and not is_first_write:
-        transport.rehearse(updates)
+    transport.prepare([*updates, *(parking.copy for parking in plan.parkings), *plan.obsolete])
     registration.begin(plan)
     if plan.parkings:
         context.progress.step("Retargeting pull requests, so that the push does not merge them")
@@ -78,13 +74,13 @@ def _push(
     linking.remember_attempt(context, plan)
     if updates:
         context.progress.step("Pushing")
-        transport.push(updates, hook=verify and is_first_write)
+        transport.push(updates)
 
 
 def _run_ghstacks_hook(context: Context, plan: SubmitPlan) -> None:
     repo, top = context.repo, plan.steps[-1].placed.entry.commit.sha
     upstream = f"{context.transport.name}/{plan.snapshot.view.trunk}"
-    if repo.has_hook("pre-ghstack") and not repo.run_hook("pre-ghstack", upstream, top):
+    if not repo.hooks.run("pre-ghstack", upstream, top):
         raise Refused(
             "the pre-ghstack hook refused the stack",
             hint="Nothing was pushed. Fix what it reports, or skip it with `--no-verify`.",

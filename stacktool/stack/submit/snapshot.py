@@ -27,7 +27,6 @@ class SubmitOptions(Value, frozen=True):
     base: str | None = None
     layout: Layout | None = None
     force: bool = False
-    verify: bool = True
     skip_unchanged: bool = True
     only_changed: bool | None = None
     native: bool | None = None
