@@ -53,10 +53,16 @@ def create_ruleset(request: Request) -> object:
     asked = {rule["type"]: rule.get("parameters", {}) for rule in request.required("rules", list)}
     patterns = request.required("conditions", dict)["ref_name"]["include"]
     actors = request.optional("bypass_actors", list) or []
-    known = {"pull_request", "merge_queue", "deletion", "non_fast_forward"}
+    known = {
+        "pull_request",
+        "merge_queue",
+        "required_status_checks",
+        "deletion",
+        "non_fast_forward",
+    }
     if asked.keys() - known or len(patterns) != 1 or actors not in ([], [_ADMIN_ROLE]):
         raise Refusal(422, "The sandbox does not model such a ruleset.")
-    reviews = asked.get("pull_request", {})
+    reviews, checks = asked.get("pull_request", {}), asked.get("required_status_checks", {})
     rules = Rules(
         name=request.required("name", str),
         pattern=patterns[0].removeprefix("refs/heads/"),
@@ -64,6 +70,8 @@ def create_ruleset(request: Request) -> object:
         pull_request="pull_request" in asked,
         approvals=reviews.get("required_approving_review_count", 0),
         dismiss_stale=reviews.get("dismiss_stale_reviews_on_push", False),
+        checks=[check["context"] for check in checks.get("required_status_checks", ())],
+        strict=checks.get("strict_required_status_checks_policy", False),
         merge_queue=asked.get("merge_queue", {}).get("merge_method", "").lower() or None,
         allow_deletions="deletion" not in asked,
         allow_force_pushes="non_fast_forward" not in asked,

@@ -8,7 +8,7 @@ from stacktool.stack.descriptions import MAX_BODY
 from stacktool.stack.graph import Graph
 from stacktool.stack.links import SOURCE_KEY, Link
 from stacktool.stack.model import MAX_CHANGES, Drift, Stack
-from stacktool.stack.pulls import PullRequest, can_write, merged_in_vain
+from stacktool.stack.pulls import PullRequest, merged_in_vain
 from stacktool.stack.revisions import is_generated
 from stacktool.stack.slots import Slot
 from stacktool.stack.submit.snapshot import Entry, SubmitOptions, SubmitSnapshot
@@ -267,7 +267,7 @@ def check_lengths(entry: Entry, title: str, body: str, max_title: int) -> None:
 
 
 def check_may_dequeue(pull: PullRequest, snapshot: SubmitSnapshot) -> None:
-    if not can_write(snapshot.view.project.permission):
+    if not snapshot.preferences.can_request:
         raise Refused(
             f"#{pull.number} is in the merge queue, and taking it out needs write access",
             hint=f"Nothing was pushed. Ask a maintainer to remove it from the queue at {pull.url}, "

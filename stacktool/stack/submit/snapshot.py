@@ -85,7 +85,7 @@ class Preferences(Value, frozen=True):
     reviewers: tuple[str, ...]
     labels: tuple[str, ...]
     can_request: bool
-    """Whether the forge lets the user ask for reviews and add labels."""
+    """Whether the forge lets the user ask for reviews, add labels and dequeue."""
     can_skip: bool
     """Whether a change that would only be rebased may be left as it is."""
     only_changed: bool
