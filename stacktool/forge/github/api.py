@@ -154,9 +154,9 @@ class Api(RestApi):
         self._note_limit(response.headers)
         if "x-gitlab-meta" in response.headers:
             raise self._unsupported("It is GitLab.")
-        request = (self.token.value, method, url, label)
+        request = (method, url, label)
         if response.status == 401:
-            raise self._unauthorized(response, self._first_refused.setdefault(request, clock.now()))
+            raise self._unauthorized(response, request)
         self._first_refused.pop(request, None)
         if address := response.headers.get("x-github-sso", "").partition("url=")[2]:
             self._sign_on = address
@@ -168,10 +168,12 @@ class Api(RestApi):
             raise TransientError("GitHub's reply was cut short")
         return response
 
-    def _unauthorized(self, response: Response, since: float) -> Exception:
+    def _unauthorized(self, response: Response, request: tuple[str, ...]) -> Exception:
         token, said = self.token.value, words_of(response)
+        since = self._first_refused.setdefault(request, clock.now())
         is_trusted = self.is_app or token == self._accepted
         if clock.now() - since >= (_DOUBT_SECONDS if is_trusted else _FIRST_DOUBT_SECONDS):
+            self._first_refused.pop(request, None)
             return self._bad_token(*said)
         if self.is_app and token != self._accepted:
             return Unauthorized("GitHub does not know the App's token yet", said)
