@@ -68,7 +68,7 @@ def ci_runs():
     with open_rig() as rig:
         for method, required in (("push", False), ("merge", False), ("merge", True)):
             origin = rig.repository()
-            origin.add_workflow("test")
+            origin.add_workflow("test", delay=0)
             if required:
                 origin.add_ruleset("main", checks=["test"])
             developer = rig.developer(origin)

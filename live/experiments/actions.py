@@ -64,6 +64,21 @@ jobs:
           echo "The last words"
           exit 1
 """
+FILTERED = """\
+name: filtered
+on:
+  push:
+    paths: ["filtered-*"]
+jobs:
+  pass:
+    runs-on: ubuntu-latest
+    timeout-minutes: 2
+    steps:
+      - run: "true"
+"""
+_ATTEMPTS = """... on Commit { checkSuites(first: 20) { nodes {
+    checkRuns(first: 20, filterBy: {checkType: ALL}) { nodes { conclusion } }
+} } }"""
 IDLE = STAGES.replace("pull_request", "workflow_dispatch")
 
 
@@ -118,6 +133,40 @@ def job_log(repo: Repository) -> None:
     assert "The last words" in (check["log"] or [])[-2:], f"the log ends in {check['log']}"
     places = [note["location"] and note["location"]["line"] for note in check["annotations"]]
     assert 1 in places, f"the annotations are {check['annotations']}"
+
+
+def rerun_shows(repo: Repository) -> None:
+    """A red commit never looks green during a rerun, and its suite keeps the first attempt."""
+    _add_workflow(repo, FAILING)
+    clone, [number] = repo.submit(1, "Fail")
+    head = repo.pull(number)["head"]["sha"]
+    _await_start(repo, head)
+    until(partial(_have_ended, repo, head), _RUN_SECONDS, 10)
+    [change] = clone.run("checks", "--rerun", "--json").json["changes"]
+    if change["hidden"]:
+        raise Needs("a classic LIVE_TOKEN or a public repository, to read the checks")
+
+    def has_failed_again() -> bool:
+        counts = clone.run("checks", "--json").json["changes"][0]["checks"]
+        assert counts["failed"] or counts["pending"], f"at one moment the checks were {counts}"
+        return all(run["run_attempt"] > 1 and run["conclusion"] for run in _runs(repo, head))
+
+    until(has_failed_again, _RUN_SECONDS, 1)
+    suites = repo.ann.read(f'object(oid: "{head}") {{ {_ATTEMPTS} }}')["object"]["checkSuites"]
+    ends = [run["conclusion"] for suite in suites["nodes"] for run in suite["checkRuns"]["nodes"]]
+    assert ends == ["FAILURE", "FAILURE"], f"the suites list the attempts {ends}"
+
+
+def paths_of_a_new_branch(repo: Repository) -> None:
+    """A new branch with trunk's files passes a path filter by its diff from its pushed parent."""
+    _add_workflow(repo, FILTERED)
+    trial = repo.commit("live/trial", {"filtered-1.txt": "1\n"})
+    _await_start(repo, trial)
+    own = repo.own
+    own.git("revert", "--no-edit", "HEAD")
+    own.git("push", "origin", "HEAD:refs/heads/live/trunk-alone")
+    alone = own.git("rev-parse", "HEAD")
+    assert until(partial(_runs, repo, alone), repo.patience), "no run has started"
 
 
 def workflow_scope(repo: Repository) -> str:

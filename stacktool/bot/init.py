@@ -355,11 +355,8 @@ def _steps(
 
 def _rule_warnings(view: View, policy: Policy) -> Iterator[str]:
     rules, is_batch = view.rules, policy.bot.queue == "batch"
-    if not (rules.checks or policy.land.required_checks):
-        effect = (
-            "the batch queue will not run" if is_batch else "a change can land before CI begins"
-        )
-        yield f"No check is required, so {effect}. Name one in `required_checks`."
+    if is_batch and not (rules.checks or policy.land.required_checks):
+        yield "No check is required, and the batch queue needs one. Name it in `required_checks`."
     if rules.restricted or (is_batch and (rules.pull_request or rules.queue)):
         yield _barred(view, is_batch)
     if is_batch and rules.signatures:

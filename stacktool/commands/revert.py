@@ -25,6 +25,7 @@ from stacktool.stack.commits import Commit, short
 from stacktool.stack.descriptions import MAX_TITLE
 from stacktool.stack.landed_message import closing_nothing
 from stacktool.stack.model import Stack, Submitted
+from stacktool.stack.skip_markers import without_skip_markers
 from stacktool.stack.slots import Slot, user_prefix
 from stacktool.stack.submit.snapshot import SubmitOptions
 from stacktool.values import Value, replace
@@ -170,7 +171,7 @@ def _floor(context: Context, stack: Stack, top: Submitted, earlier: Mapping[str,
 def _message(change: Submitted, reason: str) -> str:
     # On one line, neither the title nor the reason can pass for a trailer.
     title = closing_nothing(" ".join(change.pull.title.split()))[: MAX_TITLE - len('Revert ""')]
-    return (
+    return without_skip_markers(
         f'Revert "{title}"\n\n'
         f"Reverts #{change.number}: {closing_nothing(' '.join(reason.split()))}\n\n"
         f"This reverts commit {change.own_landing}.\n"

@@ -67,6 +67,8 @@ class Query(Value, frozen=True):
     """How much to read of what people have said on `pulls`."""
     bypass: bool = False
     """With `verdicts`, also ask which rules spare the viewer. That can cost further requests."""
+    lately_landed: bool = False
+    """Read the checks of the last few pull requests that were merged."""
     past: Target | None = None
     """Ask where this branch was at that moment. That can cost a further request."""
 
@@ -195,6 +197,9 @@ class Past(Protocol):
 
         Empty if the viewer may not see the record, as for a private fork.
         """
+
+    def checks(self, commits: Collection[str]) -> dict[str, Sequence[Check]]:
+        """Those that the viewer may see, on commits that were once a pull request's head."""
 
     def former_tips(self, branch: str, since: float) -> list[str]:
         """Where the branch has been, with at least every tip that a force-push replaced.
@@ -437,6 +442,9 @@ class Forge(Protocol):
 
     def branch_uses(self, names: Collection[str]) -> dict[str, BranchUse]:
         """What each of these branches is used for, and how it is protected."""
+
+    def disabled_workflows(self) -> frozenset[str] | None:
+        """The names of the files whose workflows are switched off. None if that is not known."""
 
     def opened_by(self, login: str) -> set[int]:
         """The open pull requests of one author."""

@@ -22,6 +22,7 @@ _READS = frozenset(
         *("comments_since", "conversation", "head_at", "target_at", "open_issue_with", "has_label"),
         *("glance", "secrets", "rate_limit", "survey", "timelines", "evidence"),
         *("to_review", "annotations", "log", "branch_uses", "author_edited_since"),
+        "disabled_workflows",
     }
 )
 

@@ -71,9 +71,9 @@ class Objects:
             name = self._git.attempt("rev-parse", "--verify", "--quiet", name).stdout.strip()
         return self.read(name, "blob") if name else None
 
-    def files_in(self, sha: str, folder: str) -> list[str]:
-        """The paths of what a commit has directly in `folder`."""
-        return self._git.run("ls-tree", "-z", "--name-only", sha, f"{folder}/").split("\0")[:-1]
+    def files_in(self, sha: str, folder: str) -> dict[str, str]:
+        """By path, the id of all that a commit has directly in `folder`."""
+        return self.trees.listing(self.tree(sha), folder)
 
     def has_jj_conflict(self, sha: str) -> bool:
         """Jujutsu commits conflicts. A rewrite by git drops its header, and keeps its folders."""

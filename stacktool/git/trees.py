@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from pathlib import PurePosixPath
 
 from stacktool.stack.commits import decode, encode
 from stacktool.values import Value
@@ -17,6 +18,14 @@ class Trees(Value, frozen=True):
 
     def names(self, tree: str) -> list[bytes]:
         return list(self._entries(tree) or ())
+
+    def listing(self, tree: str, folder: str) -> dict[str, str]:
+        """By path, the id of all that lies directly in `folder`."""
+        entries, steps = self._entries(tree) or {}, PurePosixPath(folder).parts
+        for name in steps:
+            inner = _folder_id(entries.get(encode(name)))
+            entries = (self._entries(inner) if inner else None) or {}
+        return {"/".join([*steps, decode(name)]): id_.hex() for name, (_, id_) in entries.items()}
 
     def of_one_file(self, name: str, data: bytes) -> str:
         blob = bytes.fromhex(self.write("blob", data))

@@ -24,6 +24,8 @@ from stacktool.policy.turns import Halt, LandingStep, Move, Turn, next_step, set
 from stacktool.policy.verdicts import Verdict, listing
 from stacktool.stack.commits import Commit
 from stacktool.stack.model import Stack, Submitted
+from stacktool.stack.pulls import Check
+from stacktool.stack.skip_markers import SKIP_CI
 from stacktool.values import replace
 from stacktool.workspace.context import Context
 from stacktool.workspace.waiting import CATCH_UP_SECONDS, pauses
@@ -89,7 +91,7 @@ class _Loop:
             is_flat=_is_flat(stack.graph[change.head], change.base, self._message),
             is_linear=is_linear(stack, landing.native),
             squashes_exactly=_squashes_exactly(self._context, stack, change),
-            checks_are_due=bool(self._ci_start) and _checks_are_due(landing, self._pinned, change),
+            has_just_pushed=bool(self._ci_start) and change.head != self._pinned.head,
             endangers_others=bool(endangered_by(stack, change, landing.native)),
         )
 
@@ -227,7 +229,7 @@ def _restack_for(landing: Landing, change: Submitted, move: Move, message: str) 
     fork = change.pull.fork if change.is_stacked_in_fork else None
     starts_ci = _needs_another_run(landing, change, move)
     restack = Restack(context, stack, move.floor, fork=fork, starts_ci=starts_ci)
-    note = move.note if starts_ci or not change.pull.checks else f"{ONTO_TRUNK} [skip ci]"
+    note = move.note if starts_ci or not change.pull.checks else f"{ONTO_TRUNK} {SKIP_CI}"
     restack.move(change, to_trunk=True, flat=flat, note=note)
     # The revisions that vouched for their bases are about to go.
     for child in stack.above([change]) if flat else ():
@@ -322,38 +324,36 @@ def _with_earlier_checks(landing: Landing, pinned: Submitted, change: Submitted)
     if change.head == pinned.head or not _was_checked(landing, pinned, change):
         return change
     required = landing.plan.trunk.rules.checks
-    finished = {check.name for check in change.pull.checks if check.state != "pending"}
+    finished = {c.name for c in change.pull.checks if c.state != "pending" and not c.skipped}
     earlier = [
         check
         for check in pinned.pull.checks
         if check.name not in finished and not any(answers(one, check.name) for one in required)
+        # A job that was skipped there may run here, where the pull request targets trunk.
+        if not check.skipped or change.skip_marker
     ]
-    names = {check.name for check in earlier}
-    checks = (*earlier, *(check for check in change.pull.checks if check.name not in names))
+    names, workflows = {check.name for check in earlier}, {check.workflow for check in earlier}
+
+    def only_repeats(check: Check) -> bool:
+        is_queued = check.is_whole_run and check.state == "pending"
+        return check.workflow in workflows if is_queued else check.name in names
+
+    checks = (*earlier, *(check for check in change.pull.checks if not only_repeats(check)))
     return replace(change, pull=replace(change.pull, checks=checks))
 
 
 def _needs_another_run(landing: Landing, change: Submitted, move: Move) -> bool:
-    """False if CI could only repeat itself: every check that the stack knows has seen this tree."""
+    """False if CI could only repeat itself: every check that is expected has seen this tree.
+
+    A protected trunk gets its run anyway, since a rule that is hidden from us may need it.
+    """
     objects, own = landing.context.repo.objects, change.pull.checks
-    is_ruled = landing.plan.trunk.rules.forbids_push or change.is_ordinary or change.pull.fork
-    if is_ruled or move.flatten or move.note or not landing.verdicts[change.number].passes:
-        return True
-    known = {check.name for other in landing.first.path for check in other.pull.checks}
-    if known - {check.name for check in own if check.state == "passed"}:
+    verdict = landing.verdicts[change.number]
+    is_ruled = landing.plan.trunk.rules.protects or change.is_ordinary or change.pull.fork
+    if is_ruled or move.flatten or move.note or verdict.silent or not verdict.passes:
         return True
     is_same = objects.replay(*change.patch, onto=move.floor) == objects.tree(change.head)
     return bool(own) and not (is_same and all(check.state == "passed" for check in own))
-
-
-def _checks_are_due(landing: Landing, pinned: Submitted, change: Submitted) -> bool:
-    """Right after a push, no checks can simply mean that CI has not begun."""
-    if change.pull.checks or change.head == pinned.head or landing.options.gate.ignore_checks:
-        return False
-    if pinned.pull.checks:
-        return not _was_checked(landing, pinned, change)
-    # Checks on its neighbours alone are the mark of CI that runs only for trunk.
-    return any(other.pull.checks for other in landing.first.path)
 
 
 def _was_checked(landing: Landing, pinned: Submitted, change: Submitted) -> bool:

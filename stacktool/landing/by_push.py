@@ -14,6 +14,7 @@ from stacktool.policy.config import LandPolicy
 from stacktool.policy.verdicts import Verdict, counted, listing
 from stacktool.stack.model import Stack, Submitted
 from stacktool.stack.scope import Update
+from stacktool.stack.skip_markers import without_skip_markers
 from stacktool.workspace.context import Context
 
 _ATTEMPTS = 10
@@ -104,6 +105,7 @@ def build_commits(
                 hint=f"Close it with `stacktool abandon {change.number}`.",
             )
         message = message_for(context, stack, change, verdicts[change.number], policy)
-        onto = objects.create(tree, [onto], message, author=change.author)
+        # A marker in one change's title would switch off CI for all that is pushed with it.
+        onto = objects.create(tree, [onto], without_skip_markers(message), author=change.author)
         commits.append(onto)
     return commits

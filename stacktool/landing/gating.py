@@ -9,6 +9,7 @@ from stacktool.errors import Denied, Refused
 from stacktool.forge.protocol import Query
 from stacktool.git.objects import Conflict
 from stacktool.landing.approvals import is_of_same_patch
+from stacktool.landing.expected_checks import silent_checks
 from stacktool.landing.failed_checks import trunk_excuses
 from stacktool.landing.freezes import freeze_reason
 from stacktool.landing.pushers import co_authors, has_outsiders_work, last_pushers
@@ -105,8 +106,12 @@ def _gate_facts(
     wants_owners = policy.code_owners or rules.code_owners
     code_owners = read_code_owners(context.repo, files) if wants_owners else None
     with_paths = bool(code_owners or merge_rules)
+    silent = silent_checks(context, stack, changes, on_trunk=not options.in_batch)
     candidates = tuple(
-        _with_reviews(context, stack, candidate, policy, options)
+        replace(
+            _with_reviews(context, stack, candidate, policy, options),
+            expected=silent.get(change.number, ()),
+        )
         for change in changes
         for candidate in [_candidate(context, stack, change, settings, with_paths=with_paths)]
     )

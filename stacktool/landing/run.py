@@ -5,6 +5,7 @@ from shlex import quote
 
 from stacktool.errors import NotYet, Refused, StacktoolError
 from stacktool.forge.protocol import Query
+from stacktool.landing.expected_checks import needs_trunk
 from stacktool.landing.gating import judge
 from stacktool.landing.native import registered
 from stacktool.landing.parking import followers
@@ -241,7 +242,10 @@ def plan_route(
     context: Context, stack: Stack, changes: Sequence[Submitted], options: LandOptions
 ) -> Route:
     """The route for these changes, which knows the head branches that it cannot push to."""
-    route = route_for(changes, _trunk_for(context, stack, options), options)
+    trunk = _trunk_for(context, stack, options)
+    if not options.gate.ignore_checks and all(change.layout == "isolated" for change in changes):
+        trunk = replace(trunk, has_own_ci=needs_trunk(context, stack, changes, trunk.policy))
+    route = route_for(changes, trunk, options)
     pushed = (c.pull for c in changes if c.pull.is_open and route.may_push_to(c))
     reasons = {pull.number: context.scope.why_not_pushable(pull, stack.pulls) for pull in pushed}
     return replace(route, unpushable={number: why for number, why in reasons.items() if why})

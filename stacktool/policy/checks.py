@@ -1,12 +1,13 @@
 """Whether the checks on one commit allow it to land.
 
-Every check that reported counts, required or not. Being required adds that silence is no pass,
-and, where trunk's own rules require it, that nothing excuses it.
+Every check that reported counts, required or not. Silence is no pass from one that is required or
+expected, and nothing excuses one that trunk's own rules require.
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
+from stacktool.policy.expected_checks import Expected
 from stacktool.policy.globs import names
 from stacktool.policy.verdicts import CheckCounts, Excuse, Reason, Verdict
 from stacktool.stack.markdown import code
@@ -20,6 +21,10 @@ class CheckDemands(Value, frozen=True):
     """Whole names, or globs."""
     by_merge_rule: Sequence[str] = ()
     """Parts of names."""
+    expected: Sequence[Expected] = ()
+    """Those that have not reported."""
+    stalled: Callable[[Expected], Reason | None] = lambda expected: None
+    """Why one of those is never going to."""
     unstable: Sequence[str] = ()
     excuses: Mapping[str, str] = field(default_factory=dict)
     """Why the check of that name may fail."""
@@ -30,13 +35,12 @@ class CheckDemands(Value, frozen=True):
 def newest(checks: Iterable[Check]) -> list[Check]:
     """A rerun replaces a job, and a workflow's new run all its jobs, whatever their names.
 
-    A job of the same name from elsewhere replaces nothing.
+    A job of the same name from elsewhere replaces nothing. Nor does a run whose jobs were all
+    skipped, as when a label starts a workflow that has nothing to do for it.
     """
     ordered = sorted(checks, key=lambda check: check.order)
-    last_run = {
-        _origin(check): check.workflow_run_id
-        for check in sorted(ordered, key=lambda check: check.workflow_run_id or 0)
-    }
+    by_run = sorted(ordered, key=lambda check: (not check.skipped, check.workflow_run_id or 0))
+    last_run = {_origin(check): check.workflow_run_id for check in by_run}
     latest = {
         (check.name, _origin(check)): check
         for check in ordered
@@ -63,15 +67,24 @@ def judge_checks(checks: Iterable[Check], demands: CheckDemands) -> Verdict:
             excused.append(Excuse(check.name, why, _is_required(check, demands)))
         else:
             reasons.append(_unfinished(check, despite_excuse=why is not None))
-    for name, binding in _silent(runs, demands):
+    missing = list(_silent(runs, demands))
+    for name, binding in missing:
         if demands.ignore and not binding:
             excused.append(Excuse(name, demands.ignore, required=True))
         else:
             reasons.append(_missing(name, runs))
+    silent = tuple(one for one in demands.expected if not is_named(demands.unstable, one.as_check))
+    for one in (one for one in silent if not (one.is_overdue or one.name in dict(missing))):
+        if demands.ignore:
+            excused.append(Excuse(one.name, demands.ignore))
+        else:
+            reasons.append(demands.stalled(one) or _not_begun(one))
     states = Counter(check.state for check in (*runs, *gaps))
     return Verdict(
         reasons=tuple(sorted(dict.fromkeys(reasons), key=lambda reason: reason.waits)),
+        notes=tuple(_passed_over(one) for one in silent if one.is_overdue),
         excused=tuple(dict.fromkeys(excused)),
+        silent=silent,
         checks=CheckCounts(states["passed"], states["failed"], states["pending"]),
     )
 
@@ -130,12 +143,14 @@ def _silent(runs: Sequence[Check], demands: CheckDemands) -> Iterator[tuple[str,
 
 def _unfinished(check: Check, *, despite_excuse: bool) -> Reason:
     binding = " Trunk's rules require it, so it cannot be skipped." if despite_excuse else ""
+    usual = "has not finished" if check.state == "pending" else "failed"
+    state = (check.is_whole_run and check.summary) or usual
+    text = f"The check {code(check.name)} {state}.{binding}"
     if check.state == "pending":
-        text = f"The check {code(check.name)} has not finished.{binding}"
         return Reason("check-pending", text, "Wait for it.")
     return Reason(
         "check-failed",
-        f"The check {code(check.name)} failed.{binding}",
+        text,
         f"Fix it or run it again: {check.url}" if check.url else "Fix it or run it again.",
         check.name,
     )
@@ -149,3 +164,22 @@ def _missing(name: str, runs: Sequence[Check]) -> Reason:
         f"The required check {code(name)} has not reported{source}.",
         "Wait for it. If it never starts, look at its workflow's branch and path filters.",
     )
+
+
+def _not_begun(expected: Expected) -> Reason:
+    name = code(expected.name)
+    if expected.needs_trunk:
+        text = f"The workflow {name} starts only once this pull request targets trunk."
+        return Reason("check-missing", text, "`stacktool land --wait` sees to that.")
+    if not expected.is_certain:
+        text = f"The check {name} is expected, and has not begun."
+        return Reason("check-missing", text, "Wait for it. It gets a few minutes from the push.")
+    return Reason(
+        "check-missing",
+        f"The workflow {name} has not started.",
+        "Wait for it. If it never starts, close and reopen the pull request, or push to it.",
+    )
+
+
+def _passed_over(expected: Expected) -> str:
+    return f"{code(expected.name)} was expected, but has not run and is no longer awaited"

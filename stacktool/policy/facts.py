@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from stacktool.policy.codeowners import CodeOwners
 from stacktool.policy.config import LandPolicy
 from stacktool.policy.dependencies import Prerequisite, Reference
+from stacktool.policy.expected_checks import Expected
 from stacktool.policy.merge_rules import MergeRule
 from stacktool.policy.verdicts import Reason
 from stacktool.stack.model import Submitted
@@ -54,6 +55,8 @@ class Candidate(Value, frozen=True):
     """Who else counts as its author, in lower case. None if the record of pushes is hidden."""
     last_pushers: frozenset[str] | None = frozenset()
     """Who cannot approve its last push, in lower case. None if the record of pushes is hidden."""
+    expected: tuple[Expected, ...] = ()
+    """The checks that it is going to get, and that have not reported."""
     folded: tuple[FoldedReview, ...] = ()
     is_current: bool = True
     """Whether its head is trunk's tip with the changes up to this one, which its checks tested."""

@@ -7,11 +7,13 @@ for the caller to act on.
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from stacktool.policy import owners
 from stacktool.policy.checks import CheckDemands, judge_checks
 from stacktool.policy.config import POLICY_PATH, LandPolicy
 from stacktool.policy.dependencies import dependency_reasons, near_misses
+from stacktool.policy.expected_checks import Expected
 from stacktool.policy.facts import Candidate, GateFacts, GateOptions
 from stacktool.policy.globs import names
 from stacktool.policy.hidden import hidden_reasons
@@ -61,7 +63,7 @@ def _verdict(candidate: Candidate, facts: GateFacts, options: GateOptions) -> Ve
     unruly, allowing = owners.merge_rule_outcome(candidate, found.counting, facts)
     mandatory = [rule.checks for rule in allowing] or [()]
     checks = min(
-        (_checks(change, parts, facts, options) for parts in mandatory),
+        (_checks(candidate, parts, facts, options) for parts in mandatory),
         key=lambda verdict: len(verdict.reasons),
     )
     reasons = (
@@ -87,7 +89,7 @@ def _verdict(candidate: Candidate, facts: GateFacts, options: GateOptions) -> Ve
     reasons = (*reasons, *hidden_reasons(candidate, reasons, facts, options))
     closed = [n for n in candidate.closes if n not in (*candidate.below, *candidate.closes_changes)]
     closes = [f"a keyword in its text, such as `fixes`, closes {_named(closed)}"] if closed else []
-    notes = (*found.notes, *closes, *near_misses(change.pull.body))
+    notes = (*found.notes, *checks.notes, *closes, *near_misses(change.pull.body))
     return replace(
         checks,
         reasons=reasons,
@@ -231,13 +233,16 @@ def _breaks(message: str, rule: MessageRule) -> bool:
 
 
 def _checks(
-    change: Submitted, mandatory: Sequence[str], facts: GateFacts, options: GateOptions
+    candidate: Candidate, mandatory: Sequence[str], facts: GateFacts, options: GateOptions
 ) -> Verdict:
+    change = candidate.change
     excuses = {**dict.fromkeys(options.waived, "waived"), **options.excuses}
     demands = CheckDemands(
         by_trunk=facts.rules.checks,
         by_policy=facts.policy.required_checks,
         by_merge_rule=mandatory,
+        expected=candidate.expected,
+        stalled=partial(_cannot_start, change, facts.trunk, options),
         unstable=facts.policy.unstable_checks,
         excuses={name: why for (number, name), why in excuses.items() if number == change.number},
         ignore=options.ignore_checks,
@@ -250,3 +255,25 @@ def _checks(
         return verdict
     text = f"No check has reported on its newest revision, {short(change.head)}."
     return Verdict((Reason("check-missing", text, "Wait for them."),))
+
+
+def _cannot_start(
+    change: Submitted, trunk: str, options: GateOptions, expected: Expected
+) -> Reason | None:
+    """A landing by merge starts CI itself, by a retarget and a push to a branch that we made."""
+    name = code(expected.name)
+    if expected.is_certain and expected.needs_trunk and options.pushes:
+        return Reason(
+            "check-cannot-start",
+            f"The workflow {name} runs only for pull requests into {trunk}, "
+            "so a landing by push would never start it.",
+            "Land with `--method merge`.",
+        )
+    if expected.is_certain and change.skip_marker and (options.pushes or change.is_ordinary):
+        return Reason(
+            "check-cannot-start",
+            f"The workflow {name} has not started, since the head commit says "
+            f"{code(change.skip_marker)}.",
+            "Push a commit without that, or land with `--ignore-checks`.",
+        )
+    return None

@@ -34,6 +34,8 @@ class TrunkFacts(Value, frozen=True):
     """Whether git signs the commits that this clone makes."""
     bypass: Bypass = field(default_factory=Bypass)
     """It opens a way to trunk, and lets nothing past the gate."""
+    has_own_ci: bool = False
+    """A workflow will run for one of the changes only once its pull request targets trunk."""
 
 
 class Route(Value, frozen=True):
@@ -67,7 +69,7 @@ class Route(Value, frozen=True):
         """Whether its turn brings a push, which starts the checks that run only for trunk."""
         if self.method == "push":
             return False
-        return bool(self.moves(change)) or slept_through_retarget(change)
+        return bool(self.moves(change)) or needs_waking(change)
 
     def may_push_to(self, change: Submitted) -> bool:
         """Whether its turn may bring a push to its head branch."""
@@ -132,11 +134,14 @@ def stands_on_trunk(change: Submitted, trunk: str) -> bool:
     return change.pull.base == trunk and change.base_is_on_trunk
 
 
-def slept_through_retarget(change: Submitted) -> bool:
-    """Whether its head may be older than its retarget, so that CI for trunk never saw it.
+def needs_waking(change: Submitted) -> bool:
+    """Whether CI for trunk may never have seen its head, which another push would mend.
 
-    A reorder pushes first and retargets after, and the merge button only retargets.
+    Its message may say `[skip ci]`. Or it may be older than its retarget: a reorder pushes first
+    and retargets after, and the merge button only retargets.
     """
+    if change.skip_marker and not change.is_ordinary:
+        return True
     recent = change.revisions[-2:]
     was_stacked = any(revision.record and revision.record.below for revision in recent)
     return was_stacked and recent[-1].commit.title not in (ONTO_TRUNK, WAKE_NOTE)
@@ -199,6 +204,8 @@ def _method(changes: Sequence[Submitted], trunk: TrunkFacts) -> tuple[Method, st
         return "merge", "each pull request can be merged in turn"
     if trunk.rules.forbids_push:
         return "merge", f"the rules of {trunk.name} forbid a push"
+    if trunk.has_own_ci:
+        return "merge", f"a workflow runs only for pull requests into {trunk.name}"
     return "push", f"the stack is isolated and no rule of {trunk.name} forbids a push"
 
 

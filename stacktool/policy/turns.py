@@ -6,7 +6,7 @@ own patch. Trunk's rules can ask for more: its very tip, or one commit that hold
 
 from typing import Literal
 
-from stacktool.policy.routes import WAKE_NOTE, Route, slept_through_retarget, stands_on_trunk
+from stacktool.policy.routes import WAKE_NOTE, Route, needs_waking, stands_on_trunk
 from stacktool.policy.verdicts import Reason, Verdict
 from stacktool.stack.model import Submitted
 from stacktool.values import Value
@@ -29,7 +29,8 @@ class Turn(Value, frozen=True):
     """Whether its native stack is a straight line on trunk's tip."""
     squashes_exactly: bool = False
     """Whether the whole diff from a fork adds only its own patch to trunk."""
-    checks_are_due: bool = False
+    has_just_pushed: bool = False
+    """Whether this landing pushed its head a moment ago, so that CI is about to start."""
     endangers_others: bool = False
 
 
@@ -72,9 +73,8 @@ def next_step(turn: Turn) -> LandingStep:
     if move := _move(turn):
         return move
     if not verdict.passes:
-        return "await-checks"
-    if turn.checks_are_due:
-        return "await-ci"
+        is_silent = all(reason.kind == "check-missing" for reason in verdict.reasons)
+        return "await-ci" if is_silent and turn.has_just_pushed else "await-checks"
     return "park-others" if turn.endangers_others else "merge"
 
 
@@ -85,9 +85,9 @@ def _move(turn: Turn) -> Move | Halt | None:
     if turn.is_native:
         return Move(trunk.tip, flatten) if flatten or not turn.is_linear else None
     is_placed = stands_on_trunk(change, trunk.name)
-    # A required check can be silent for want of a push since the change reached trunk.
+    # A check can be silent for want of a push since the change reached trunk.
     is_silent = any(reason.kind == "check-missing" for reason in turn.verdict.reasons)
-    note = WAKE_NOTE if is_placed and is_silent and slept_through_retarget(change) else ""
+    note = WAKE_NOTE if is_placed and is_silent and needs_waking(change) else ""
     if (is_placed or turn.squashes_exactly) and not (is_behind or flatten or note):
         return None
     if reasons := tuple(route.hindrances(change, restacks_others=False)):

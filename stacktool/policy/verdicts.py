@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal
 
+from stacktool.policy.expected_checks import Expected
 from stacktool.values import Value
 
 ReasonKind = Literal[
@@ -31,6 +32,7 @@ ReasonKind = Literal[
     "check-failed",
     "check-pending",
     "check-missing",
+    "check-cannot-start",
     "checks-hidden",
     "rules-hidden",
     "pushes-hidden",
@@ -85,6 +87,8 @@ class Verdict(Value, frozen=True):
     notes: tuple[str, ...] = ()
     excused: tuple[Excuse, ...] = ()
     checks: CheckCounts = CheckCounts()
+    silent: tuple[Expected, ...] = ()
+    """The expected checks that have not reported, whether they are still awaited or not."""
     bypassed: tuple[Reason, ...] = ()
     """What trunk's rules would say, but for an admin's bypass."""
 

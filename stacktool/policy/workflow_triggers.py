@@ -1,28 +1,67 @@
-"""When a GitHub Actions workflow starts: the `on` key of its file, and its branch filters."""
+"""When a workflow of GitHub Actions starts: the `on` key of its file, and its filters."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from stacktool.policy.files import broken, tidy
+from stacktool.stack.pulls import Check
 from stacktool.values import Value
 
 WORKFLOWS_PATH = ".github/workflows"
+PULL_EVENTS = ("pull_request", "pull_request_target")
 
-_TOKEN = re.compile(r"\*+|\[[^\]]+\]|\\.|[?+]+|.")
+_TOKEN = re.compile(r"\*\*/|\*+|\[[^\]]+\]|\\.|[?+]+|.")
+_WILDCARDS = {"*": "[^/]*", "**/": "(?:.*/)?"}
 _RANGES = re.compile(r"\[(?:[A-Za-z0-9](?:-[A-Za-z0-9])?)+\]")
 
 
-class Trigger(Value, frozen=True):
-    branches: tuple[str, ...] | None = None
+class Filter(Value, frozen=True):
+    """Either `branches` and `branches-ignore`, or `paths` and `paths-ignore`."""
+
+    only: tuple[str, ...] | None = None
     ignored: tuple[str, ...] = ()
 
-    def starts_for(self, branch: str) -> bool:
-        is_listed = self.branches is None or _selects(self.branches, branch)
-        return is_listed and not _selects(self.ignored, branch)
+    @property
+    def is_open(self) -> bool:
+        return self.only is None and not self.ignored
+
+    def admits(self, name: str) -> bool:
+        is_listed = self.only is None or _selects(self.only, name)
+        return is_listed and not _selects(self.ignored, name)
 
 
-def parse_triggers(text: str, path: str) -> dict[str, Trigger]:
+class Trigger(Value, frozen=True):
+    branches: Filter = Filter()
+    paths: Filter = Filter()
+    types: tuple[str, ...] = ("opened", "synchronize", "reopened")
+
+    def starts_for(self, branch: str, paths: Collection[str] | None = None) -> bool:
+        """With `paths`, one of them must pass the filter too, if there is a filter."""
+        is_touched = paths is None or self.paths.is_open or any(map(self.paths.admits, paths))
+        return self.branches.admits(branch) and is_touched
+
+
+class Workflow(Value, frozen=True):
+    file: str
+    """Without its folder."""
+    name: str
+    triggers: Mapping[str, Trigger]
     """By event."""
+
+    @property
+    def on_revisions(self) -> list[Trigger]:
+        """Those that fire whenever a pull request gets a new head."""
+        found = filter(None, map(self.triggers.get, PULL_EVENTS))
+        return [trigger for trigger in found if {"opened", "synchronize"} <= {*trigger.types}]
+
+    def owns(self, check: Check) -> bool:
+        """Gitea's Actions report commit statuses that are named `WORKFLOW / JOB (EVENT)`."""
+        if check.kind == "status":
+            return check.name.startswith(f"{self.name} / ")
+        return self.file == check.workflow_file or self.name == check.workflow
+
+
+def parse_workflow(text: str, path: str) -> Workflow:
     import yaml
 
     try:
@@ -34,43 +73,49 @@ def parse_triggers(text: str, path: str) -> dict[str, Trigger]:
     events = root.get("on") if isinstance(root, dict) else None
     if not events:
         raise broken(path, None, "this workflow has no `on` key.")
-    if isinstance(events, dict):
-        return {event: _trigger(filters) for event, filters in events.items()}
-    return dict.fromkeys(_names(events), Trigger())
+    file = path.rpartition("/")[2]
+    filters = events if isinstance(events, dict) else dict.fromkeys(_names(events))
+    triggers = {event: _trigger(settings) for event, settings in filters.items()}
+    return Workflow(file, next(iter(_names(root.get("name"))), file), triggers)
 
 
-def _trigger(filters: object) -> Trigger:
-    if not isinstance(filters, Mapping):
+def _trigger(settings: object) -> Trigger:
+    if not isinstance(settings, Mapping):
         return Trigger()
-    if "branches" in filters:
-        return Trigger(branches=_names(filters["branches"]))
-    if "branches-ignore" in filters:
-        return Trigger(ignored=_names(filters["branches-ignore"]))
+    branches = _filter(settings, "branches")
     # A push filter that names only tags leaves out every branch.
-    return Trigger(branches=() if {"tags", "tags-ignore"} & filters.keys() else None)
+    if branches.is_open and {"tags", "tags-ignore"} & settings.keys():
+        branches = Filter(only=())
+    types = _names(settings.get("types")) or Trigger().types
+    return Trigger(branches, _filter(settings, "paths"), types)
+
+
+def _filter(settings: Mapping[str, object], key: str) -> Filter:
+    only = _names(settings[key]) if key in settings else None
+    return Filter(only, _names(settings.get(f"{key}-ignore")))
 
 
 def _names(value: object) -> tuple[str, ...]:
     return tuple(v for v in (value if isinstance(value, list) else [value]) if isinstance(v, str))
 
 
-def _selects(patterns: Sequence[str], branch: str) -> bool:
+def _selects(patterns: Sequence[str], name: str) -> bool:
     """The last pattern that matches decides, and one that starts with `!` says no."""
-    matching = (p for p in reversed(patterns) if _matches(p.removeprefix("!"), branch))
+    matching = (p for p in reversed(patterns) if _matches(p.removeprefix("!"), name))
     return not next(matching, "!").startswith("!")
 
 
-def _matches(pattern: str, branch: str) -> bool:
+def _matches(pattern: str, name: str) -> bool:
     """Unlike in a glob, `?` and `+` repeat the character before them."""
     parts: list[str] = []
     for token in _TOKEN.findall(pattern):
         if token[0] == "*":
-            parts.append("[^/]*" if token == "*" else ".*")
+            parts.append(_WILDCARDS.get(token, ".*"))
         elif token[0] in "?+" and parts:
             parts[-1] = f"(?:{parts[-1]}){token[0]}"
         else:
             parts.append(token if _RANGES.fullmatch(token) else re.escape(token.removeprefix("\\")))
     try:
-        return re.fullmatch("".join(parts), branch) is not None
+        return re.fullmatch("".join(parts), name) is not None
     except re.error:
         return False  # A range that runs backwards.

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 
 from stacktool.errors import Denied, UsageError
 from stacktool.forge.protocol import Query
@@ -152,7 +153,7 @@ def _survey(
     tried: set[tuple[str, int]] = set()
     query = replace(query, discussion=context.discussion)
     while True:
-        query, view = trunks.read(query, context.forge.read)
+        query, view = trunks.read(query, partial(_read_with_ci, context))
         if top and top not in view.pulls:
             raise UsageError(
                 f"{view.project.name} has no pull request #{top}",
@@ -175,6 +176,15 @@ def _survey(
         if wider == query:
             return query, view, locator, pull.number if pull else None
         query = wider
+
+
+def _read_with_ci(context: Context, query: Query) -> View:
+    """The first read of verdicts also asks which checks pull requests usually get."""
+    is_first = query.verdicts and context.ci.lately_landed is None
+    view = context.forge.read(replace(query, lately_landed=is_first))
+    if is_first:
+        context.ci.lately_landed = view.lately_landed
+    return view
 
 
 def _top_of(view: View, numbers: Sequence[int]) -> PullRequest | None:

@@ -83,6 +83,14 @@ class Repository(RepositoryState):
         return self.workflows[-1]
 
     @_locked
+    def commit_workflow(self, name: str, **options: Any) -> ci.Workflow:
+        """Adds CI, with its file on the default branch, as GitHub Actions always has one."""
+        workflow = ci.Workflow(name, **options)
+        self.commit(self.default_branch, "octocat", {workflow.path: workflow.text}, f"Add {name}")
+        self.workflows.append(workflow)
+        return workflow
+
+    @_locked
     def add_environment(self, name: str, **options: Any) -> Environment:
         """The options are the fields of `Environment`."""
         self.environments[name.lower()] = self.site.register(Environment(name=name, **options))
@@ -324,9 +332,12 @@ class Repository(RepositoryState):
     def report_run(
         self, sha: str, jobs: Mapping[str, str], workflow: str = "CI", waiting: Iterable[str] = ()
     ) -> None:
-        """One more run of a workflow: each job's conclusion, and the jobs yet to start."""
+        """One more run of a workflow: each job's conclusion, and the jobs yet to start.
+
+        A run without any job has failed to start.
+        """
         suite = ci.new_suite(self, self._sha(sha), ACTIONS, workflow)
-        suite.waiting = set(waiting)
+        suite.waiting, suite.ending = set(waiting), "startup_failure"
         for name, conclusion in jobs.items():
             ci.conclude(ci.add_check(suite, name), ci.Outcome(conclusion))
 
@@ -339,8 +350,15 @@ class Repository(RepositoryState):
         return ci.add_status(Status(repo=self, sha=self._sha(sha), **details))
 
     @_locked
+    def start_runs(self) -> None:
+        """Starts every run that is due, without its delay."""
+        while self.starting:
+            ci.start_now(self, self.starting[0])
+
+    @_locked
     def finish_runs(self, verdict: ci.Verdict | None = None) -> None:
         """Ends every run that is pending, by default as its workflow's own verdict says."""
+        self.start_runs()
         for run in list(self.runs):
             run.finish(verdict)
 

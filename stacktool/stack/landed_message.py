@@ -9,6 +9,7 @@ from stacktool.stack.credits import co_author, credits_in, credits_of, with_cred
 from stacktool.stack.descriptions import CC_LINE, read_body
 from stacktool.stack.model import Submitted
 from stacktool.stack.pulls import Project
+from stacktool.stack.skip_markers import without_skip_markers
 
 # Some readers break lines at more than a line feed.
 _BREAK = r"[\r\v\f\x1c-\x1e\x85\u2028\u2029]"
@@ -36,7 +37,7 @@ def landed_message(
     description = _trailers_last(_cleaned(description), _cleaned(answers), own)
     authors = [co_author(change.author)] * credit_author
     description = with_credits(description, [*credits_of(change), *authors])
-    message = f"{title}\n\n{description}".rstrip() + "\n"
+    message = f"{title}\n\n{without_skip_markers(description)}".rstrip() + "\n"
     if style == "git":
         added = [("Pull-Request", pull.url), *(("Approved-by", login) for login in approvers)]
     else:

@@ -12,6 +12,7 @@ from stacktool.stack.graph import Graph
 from stacktool.stack.links import Link
 from stacktool.stack.pulls import Project, PullRequest, View
 from stacktool.stack.revisions import Record, Revision
+from stacktool.stack.skip_markers import skip_marker
 from stacktool.stack.slots import Layout, Slot, spare_slot
 from stacktool.stack.table import waits_for_another
 from stacktool.values import Value, field, replace
@@ -51,6 +52,11 @@ class Submitted(Value, frozen=True):
     @property
     def slot(self) -> Slot | None:
         return slot_of(self.pull)
+
+    @property
+    def skip_marker(self) -> str | None:
+        """The words in its head's message that keep CI from starting, if there are any."""
+        return skip_marker(self.revisions[-1].commit.message) if self.revisions else None
 
     @property
     def is_ordinary(self) -> bool:

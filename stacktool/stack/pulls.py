@@ -61,6 +61,12 @@ class Check(Value, frozen=True):
     """Two files can give their workflows one name."""
     more_to_come: bool = False
     """Its workflow still runs. A job that waits for another has no check yet."""
+    workflow_file: str = ""
+    """The name of that workflow's file, without its folder."""
+    skipped: bool = False
+    """It counts as passed, but says nothing about the code."""
+    is_whole_run: bool = False
+    """It stands for a run of a workflow that has no job to show yet, or that failed outside one."""
     is_app_hidden: bool = False
     is_workflow_hidden: bool = False
 
@@ -102,6 +108,10 @@ class PullRequest(Value, frozen=True):
     reviews: tuple[Review, ...] = ()
     checks: tuple[Check, ...] = ()
     """Every run on `head_sha`, superseded ones too."""
+    revised: float = 0
+    """CI for its head cannot have begun before this: it was opened, committed or made ready."""
+    updated: float = 0
+    """When anything last happened to it."""
     unresolved_threads: int = 0
     author_can_write: bool = True
     review_decision: bool | None = None
@@ -215,6 +225,15 @@ class Project(Value, frozen=True):
     deletes_merged_heads: bool
     newest_pull: int
     """The highest pull request number, or 0."""
+    workflow_folders: tuple[str, ...] = ()
+    """The forge's own CI runs the workflows in the first of these folders that has any."""
+
+
+class LandedChecks(Value, frozen=True):
+    """The checks that a pull request got before it was merged."""
+
+    base: str
+    checks: tuple[Check, ...]
 
 
 class ListedBranch(Value, frozen=True):
@@ -243,6 +262,7 @@ class View(Value, frozen=True):
     bypass: Bypass = Bypass()
     past_tips: tuple[str, ...] | None = None
     """Several if it moved within that second, and None if the forge keeps no record."""
+    lately_landed: tuple[LandedChecks, ...] = ()
     upstream_permission: Permission | None = None
     """Set where `project` has the one that the viewer has in their fork."""
     viewer_email: str = ""

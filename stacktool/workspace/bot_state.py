@@ -13,6 +13,7 @@ from stacktool.errors import StacktoolError
 from stacktool.stack.commits import short
 from stacktool.stack.markdown import code
 from stacktool.stack.pulls import View
+from stacktool.stack.skip_markers import SKIP_CI
 from stacktool.state_files import Damaged, Newer, decode_state
 from stacktool.workspace.context import Context
 
@@ -211,7 +212,7 @@ def commit_of_file(context: Context, name: str, text: str, title: str) -> str:
     """Without a parent, so that a reader fetches one small commit however old the bot."""
     objects = context.repo.objects
     tree = objects.trees.of_one_file(name, text.encode())
-    return objects.create(tree, [], f"{title} [skip ci]\n")
+    return objects.create(tree, [], f"{title} {SKIP_CI}\n")
 
 
 def _file(context: Context, view: View, branch: str, name: str) -> bytes:

@@ -14,7 +14,8 @@ from stacktool.progress import Progress
 from stacktool.stack.links import NumberOf
 from stacktool.stack.pulls import Project, PullRequest, View
 from stacktool.stack.scope import Scope
-from stacktool.values import Value
+from stacktool.values import Value, field
+from stacktool.workspace.ci_notes import CiNotes
 from stacktool.workspace.memory import Memory
 from stacktool.workspace.settings import Settings, read_settings
 
@@ -48,6 +49,7 @@ class Context(Value, frozen=True):
     """Where trunk's settings cannot be read, the last that could be are in force."""
     discussion: Detail = "none"
     """How much of what people have said comes with each stack that is read."""
+    ci: CiNotes = field(default_factory=CiNotes)
     unlock: Callable[[], None] = lambda: None
     """Lets other commands into the clone, for one that from now on only waits and reads."""
 

@@ -267,6 +267,7 @@ def test_the_metrics_count_depth_ejections_and_runs(bot, origin, tmp_path, monke
     monitor = Monitor()
 
     for _ in range(7):
+        origin.start_runs()
         cache = open_cache(BotRepository(origin.clone_url, tmp_path), Silent())
         with cache as context, pytest.raises(NotYet) as waiting:
             tick(context)

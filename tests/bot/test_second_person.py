@@ -116,7 +116,7 @@ def test_a_maintainer_may_correct_an_outsiders_title_after_the_command(bot, orig
 )
 def test_excusing_a_required_check_takes_the_right_to_force(bot, origin, required, who, lands):
     bot.configure(f"required_checks = {required}", 'force_by = ["cat"]')
-    origin.add_workflow("test", verdict=lambda files: False)
+    origin.add_workflow("test", verdict=lambda files: False, delay=0)
     bot.ask(bot.pull_request("Red"), "merge -i", who)
 
     bot.settle()

@@ -14,6 +14,7 @@ from hypothesis.stateful import run_state_machine_as_test
 
 from tests.faults.guarded import Guarded
 from tests.faults.history import History
+from tests.faults.late_ci import LateCi
 from tests.faults.lived_in import LivedIn
 from tests.faults.many_stacks import ManyStacks
 
@@ -105,7 +106,7 @@ def test_a_history_with_forks_and_imports(sandbox, clone, layout, story):
 
 
 @pytest.mark.parametrize("number", range(SEEDS[0], SEEDS[-1] + 1) if SEEDS else [None])
-@pytest.mark.parametrize("machine", [ManyStacks, Guarded])
+@pytest.mark.parametrize("machine", [ManyStacks, Guarded, LateCi])
 def test_every_promise_holds_in_any_history(
     sandbox, clone, layout, story, request, machine, number
 ):

@@ -180,6 +180,7 @@ def test_workflows_and_teams_need_what_the_table_says(holder, origin, sandbox):
     }
     origin.commit("main", "cat", files)
     origin.review(1, "bob")
+    sandbox.clock.advance(600)  # The sandbox does not run the workflow that the change brings.
     holder.needs_exactly(["`land`", "workflows", "teams"], "land", only="teams")
 
 

@@ -53,6 +53,8 @@ class Developer:
         self.user = sandbox.add_user(login)
         self.env = {"STACKTOOL_TOKEN": self.user.token}
         self.was_interrupted = False
+        self.is_hasty = False
+        """Otherwise the seconds that CI takes to start pass between one command and the next."""
 
     @classmethod
     def with_clone(cls, sandbox, origin, login, path, *options):
@@ -70,17 +72,24 @@ class Developer:
         Afterwards `sandbox.traffic` holds this command's calls and no others.
         """
         args = [str(arg) for arg in args]
+        self._let_ci_start()
         with keeping_promises(self, args) as finished:
             self.sandbox.traffic.clear()
             run = (self._as_process if process else self._in_process)(args, cwd or self.path)
             assert status in (None, run.status), f"{args} left with {run.status}:\n{run.output}"
             finished(run)
         self.was_interrupted = run.status < 0 or (self.was_interrupted and run.status != 0)
+        self._let_ci_start()
         return run
+
+    def _let_ci_start(self):
+        if not self.is_hasty:
+            self.origin.start_runs()
 
     def start(self, *args, cwd=None):
         """Starts stacktool as a process of its own, to race it or to kill it."""
         args = [str(arg) for arg in args]
+        self._let_ci_start()
         promises, self.was_interrupted = ForgePromises(self, args), True
         process = self._spawn(args, cwd or self.path)
         process.promises = promises

@@ -4,7 +4,7 @@
 2. Review history is append-only.
 3. Nothing is merged or closed by accident, and no bystander is touched.
 4. No local edit is lost, and only a rewrite touches the index and the working tree at all.
-5. What lands is what was reviewed, and what was taken off trunk does not come back.
+5. What lands is what was reviewed and checked, and what was taken off trunk does not come back.
 10. No ref moves for a person who could not have moved it by their own push or the merge button.
 
 The rest needs to know what people did and meant, and is left to the random histories.
@@ -16,6 +16,7 @@ from collections import Counter
 
 from tests.harness.authority import Authority
 from tests.harness.bystanders import Bystanders
+from tests.harness.checked import Checked
 from tests.harness.local_work import check_edits, check_files, local_edits, local_files
 from tests.harness.purges import check_nothing_came_back, note_proposals
 from tests.harness.shown import bases_of, is_ordinary, named_pull, patch, patch_of, slot_of, views
@@ -64,12 +65,13 @@ class ForgePromises:
         self._login, self._args = developer.login, args
         self._updates, self._accidents = len(origin.ref_log), len(origin.accidents)
         self._bystanders = Bystanders(developer, args)
-        self._authority = Authority(developer, args)
+        self._listeners = [Authority(developer, args), Checked(developer, args)]
         self.views = views(origin)
 
     def check(self, said=None):
         origin, login = self._origin, self._login
-        self._authority.stop_listening()
+        for listener in self._listeners:
+            listener.stop_listening()
         updates = _by(login, origin.ref_log[self._updates :])
         if "--force" not in self._args:
             check_append_only(origin, updates, login)
@@ -77,7 +79,8 @@ class ForgePromises:
         check_nothing_came_back(origin, updates, self.views)
         check_landed(origin, updates, self.views)
         self._bystanders.check(updates, said)
-        self._authority.check()
+        for listener in self._listeners:
+            listener.check()
 
 
 def check_append_only(origin, updates, login):

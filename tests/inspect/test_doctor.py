@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from stacktool.policy.workflow_triggers import parse_triggers
+from stacktool.policy.workflow_triggers import parse_workflow
 
 FILTERED = "on:\n  pull_request:\n    branches: [main]\n"
 
@@ -108,7 +108,7 @@ def test_an_old_git_is_a_problem(ann, tmp_path):
     ],
 )
 def test_branch_filters_mean_what_they_mean_to_github(trigger, starts):
-    triggers = parse_triggers(f"on: {trigger}\n", "test.yml")
+    triggers = parse_workflow(f"on: {trigger}\n", "test.yml").triggers
 
     assert triggers["push"].starts_for("gh/ann/12/head") == starts
 
@@ -199,3 +199,22 @@ def test_it_finds_the_scopes_that_a_classic_token_lacks(ann, origin, sandbox):
     origin.grant(sandbox.add_team("acme/doctors", ["bob"]).full_name, "write")
     origin.commit("main", "bob", {"CODEOWNERS": "* @acme/doctors\n"})
     assert "`read:org`" in ann.run("doctor", status=2).stdout
+
+
+@pytest.mark.parametrize(
+    ("push", "complaint"),
+    [
+        ("{branches: [main]}", "no workflow runs for the bot's batches"),
+        ("{branches: ['stacktool/queue/**'], paths: ['src/**']}", "a path filter in ci.yml"),
+        ("{branches: ['stacktool/queue/**']}", "no filter in the way"),
+    ],
+)
+def test_the_filters_that_keep_ci_from_a_batch(ann, origin, push, complaint):
+    files = {
+        ".github/stacktool.toml": '[bot]\nqueue = "batch"\n',
+        ".github/workflows/ci.yml": f"on: {{pull_request: null, push: {push}}}\n",
+    }
+    origin.commit("main", "cat", files)
+    ann.rebase()
+
+    assert complaint in " ".join(ann.run("doctor", status=None).stdout.split())

@@ -58,6 +58,10 @@ def spare(sandbox):
         repo.add_workflow(job, paths=["stage-*"])
     failure = Outcome("failure", None, None, [Annotation("fail-1.txt", "Wrong")], "The last words")
     repo.add_workflow("fail", paths=["fail-*"], verdict=lambda files: failure)
+    repo.add_workflow("filtered", on=["push"], paths=["filtered-*"])
+    for workflow in repo.workflows:
+        # These runs take real time.
+        workflow.delay, workflow.rerun_delay = 0, 1
     yield repo
     sandbox.reset()
 

@@ -69,7 +69,7 @@ def bends_for(sandbox, repo):
         for rules in repo.rules:
             rules.dismiss_stale = False
 
-    revision, *_, failing = repo.workflows
+    revision, *_, failing, _ = repo.workflows
 
     def run_twice(call, phase):
         repo.workflows[:] = [revision, replace(revision, name="twin")]
@@ -78,8 +78,21 @@ def bends_for(sandbox, repo):
         repo.workflows[:] = [failing]
         return Fault(404) if phase == "before" and call.path.endswith("/logs") else None
 
+    def forget_attempts(call, phase):
+        repo.workflows[:] = [failing]
+        return saying(r'{"conclusion": "FAILURE"}, ', "", "checkType: ALL}")(call, phase)
+
+    def compare_with_trunk(call, phase):
+        def start_once(files):
+            repo.workflows.clear()
+            return True
+
+        if not repo.tip("live/trial"):
+            options = {"on": ["push"], "paths": ["filtered-*"], "verdict": start_once}
+            repo.workflows[:] = [replace(failing, **options)]
+
     def hold_the_second_job(call, phase):
-        repo.workflows[:] = [replace(repo.workflows[0], name="first", paths=["stage-*"])]
+        repo.workflows[:] = [replace(revision, name="first", paths=["stage-*"])]
 
     fail_one_edit = Trap(BAD_GATEWAY, match=lambda call: call.writes and "again" in str(call.body))
     dismiss_at_a_merge = after_a_merge(repo, lambda pull: repo.dismiss(pull.reviews[0], "ann"))
@@ -104,6 +117,8 @@ def bends_for(sandbox, repo):
         "pending-review": (saying('"PENDING"', '"COMMENTED"'), "is not listed"),
         "review-search": (saying(r'{"number": \d+}', "", "search("), "request is not found"),
         "job-log": (lose_the_log, "ends in None"),
+        "rerun-shows": (forget_attempts, "the attempts ['FAILURE']"),
+        "paths-of-a-new-branch": (compare_with_trunk, "no run has started"),
         "mergeable-soon": (saying('"MERGEABLE"', '"UNKNOWN"'), "is not mergeable"),
         "approvals-stay": (dismiss_at_a_merge, "DISMISSED"),
         "approvals-dismissed": (never_dismiss, "is still approved"),

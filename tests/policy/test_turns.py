@@ -63,7 +63,7 @@ STACKED = {"pull": {"base": "gh/ann/1/head"}, "change": {"base_is_on_trunk": Fal
         (turn(is_native=True, is_linear=False), Move("tip")),
         (turn(SILENT), "await-checks"),
         (turn(SILENT, change=RETARGETED), Move("old", note=WAKE_NOTE)),
-        (turn(checks_are_due=True, endangers_others=True), "await-ci"),
+        (turn(SILENT, has_just_pushed=True), "await-ci"),
         (turn(endangers_others=True), "park-others"),
     ],
 )

@@ -18,7 +18,7 @@ def busy(sandbox, origin):
     sandbox.add_team("acme/core", ["bob"])
     files = {"CODEOWNERS": "* @cat @acme/core", ".github/pull_request_template.md": "Why?"}
     origin.commit("main", "bob", files)
-    origin.add_workflow("test", verdict=lambda files: False)
+    origin.add_workflow("test", verdict=lambda files: False, delay=0)
     for name, base in [("one", "main"), ("two", "one"), ("three", "two"), ("four", "main")]:
         origin.commit(name, "ann", {name: name, "README.md": None}, start=base)
         origin.open_pull("ann", name, base)
@@ -56,6 +56,7 @@ def tour(repo):
         R/git/blobs/{blob} R/commits R/commits/{sha} R/commits/{sha}/status R/commits/{sha}/pulls
         R/commits/{sha}/statuses R/commits/{sha}/check-runs R/compare/main...two
         R/contents/CODEOWNERS R/contents/.github R/check-runs/{check}
+        R/actions/workflows
         R/check-runs/{check}/annotations R/actions/runs R/actions/runs/{runs[0].suite.id}
         R/issues R/issues/1 R/issues/comments?sort=updated R/issues/1/comments {comment}
         {comment}/reactions R/labels R/labels/bug R/issues/1/labels R/issues/events

@@ -125,15 +125,16 @@ def test_a_writer_reads_less_of_classic_protection_than_an_admin(origin, user):
         }
 
 
-def test_ci_starts_on_a_push_but_not_on_a_retarget(origin, chain):
+def test_ci_starts_seconds_after_a_push_but_not_on_a_retarget(sandbox, origin, chain):
     origin.add_workflow("test", branches=["main"], verdict=lambda files: "bug" not in files)
     origin.add_workflow("docs", paths=["docs/**"])
     origin.commit("two", "ann", {"two.txt": "upper"})
     origin.edit(2, "ann", base="main")
     origin.commit("two", "ann", {}, "Wait [skip ci]")
-    assert origin.runs == []
     origin.commit("main", "bob", {"bug": "in the test merge"})
     sha = origin.commit("two", "ann", {})
+    assert origin.runs == []
+    sandbox.clock.advance(5)
     assert [(run.name, run.sha, run.conclusion) for run in origin.runs] == [
         ("test", sha, "failure")
     ]
@@ -145,25 +146,29 @@ def test_the_actions_token_starts_nothing_and_cannot_push_workflows(origin, chai
     actions.clone("--branch=one")
     actions.commit("a.txt")
     assert actions.push("HEAD") is None
-    assert origin.runs == []
+    assert origin.starting == []
     actions.commit(".github/workflows/ci.yml")
     assert "refusing to allow a GitHub App" in actions.push("HEAD")
 
 
-def test_a_rerun_takes_its_time_and_leaves_the_old_run_in_the_rollup(sandbox, origin, chain, user):
+def test_a_rerun_leaves_the_rollup_for_a_while_and_replaces_its_job(sandbox, origin, chain, user):
     verdicts = iter([False, True])
     origin.add_workflow("test", duration=1800, verdict=lambda files: next(verdicts))
     origin.commit("one", "ann", {})
+    origin.start_runs()
     rerun = f"R/actions/runs/{origin.runs[0].check.suite.id}/rerun-failed-jobs"
     assert user.rest("POST", rerun).status_code == 403
     sandbox.clock.advance(1800)
     assert user.rest("POST", rerun).status_code == 201
+
+    def rollup():
+        fields = "state contexts(first: 9) { nodes { ... on CheckRun { conclusion } } }"
+        return user.pull(1, f"statusCheckRollup {{ {fields} }}")["statusCheckRollup"]
+
+    assert rollup() is None
+    sandbox.clock.advance(12)
     sandbox.clock.advance(1800)
-    fields = "state contexts(first: 9) { nodes { ... on CheckRun { conclusion } } }"
-    assert user.pull(1, f"statusCheckRollup {{ {fields} }}")["statusCheckRollup"] == {
-        "state": "SUCCESS",
-        "contexts": {"nodes": [{"conclusion": "FAILURE"}, {"conclusion": "SUCCESS"}]},
-    }
+    assert rollup() == {"state": "SUCCESS", "contexts": {"nodes": [{"conclusion": "SUCCESS"}]}}
 
 
 def test_the_queue_ejects_a_red_entry_and_rebuilds_the_rest(origin, user):

@@ -12,7 +12,7 @@ def will_retry(policy: ChoresPolicy, checks: Sequence[Check], check: Check) -> b
     """Only a workflow's job can be run again by others, and a cancelled one was meant to stop."""
     return (
         check.state == "failed"
-        and not check.cancelled
+        and not (check.cancelled or check.is_whole_run)
         and check.workflow_run_id is not None
         and is_named(policy.retry, check)
         and len(attempts(check, checks)) == 1

@@ -16,6 +16,7 @@ from stacktool.stack.descriptions import MAX_TITLE
 from stacktool.stack.markdown import code
 from stacktool.stack.pulls import PullRequest
 from stacktool.stack.scope import Update
+from stacktool.stack.skip_markers import without_skip_markers
 from stacktool.workspace.context import Context
 
 
@@ -41,6 +42,7 @@ def backport(context: Context, number: int, onto: str, asker: str) -> PullReques
     body = f"Backport of #{number} {asked_for_by(asker)}."
     body += f"\n\n(cherry picked from commit {change.own_landing})"
     body = with_credits(body, credits_in(objects.commit(change.own_landing).text)) + "\n"
-    commit = objects.create(tree, [tip], f"{title}\n\n{body}", author=change.author)
+    message = without_skip_markers(f"{title}\n\n{body}")
+    commit = objects.create(tree, [tip], message, author=change.author)
     context.transport.push([Update(head, view.branches.get(head), commit)])
     return context.forge.create_pulls([NewPull(head, onto, title, body)])[0]

@@ -26,6 +26,7 @@ from stacktool.bot.queue.plan import Eject, Land, Odds, RunTrials, decide
 from stacktool.bot.queue.report import report
 from stacktool.bot.queue.trials import STALLS_ALONE, Trials, up_to_last_trial
 from stacktool.errors import Denied, Refused
+from stacktool.git.objects import Objects
 from stacktool.git.transport import BranchMoved, PushRejected
 from stacktool.landing.by_push import push_to_trunk
 from stacktool.landing.native import registered
@@ -39,6 +40,7 @@ from stacktool.workspace.context import Context
 
 _RETEST_TRUNK = 3600
 """A red trunk can turn green with no new commit, when something that its CI needs is back."""
+_COMMITS_BACK = 20
 
 
 def obstacles_to_joining(replies: Replies, item: QueueItem) -> list[Obstacle]:
@@ -147,7 +149,21 @@ def _test(replies: Replies, trials: Trials, entries: Sequence[BatchEntry], step:
         trials.push(trunk, now)
         # A new commit each time, since an earlier pass on the same one would look like an answer.
         title = f"Test {replies.session.view.trunk} by itself, run {trunk.pushes}\n"
-        trunk.commit = objects.create(objects.tree(trunk.tip), [trunk.tip], title)
+        parent = _parent_for_trunks_trial(objects, trunk.tip, entries)
+        trunk.commit = objects.create(objects.tree(trunk.tip), [parent], title)
+
+
+def _parent_for_trunks_trial(objects: Objects, tip: str, entries: Sequence[BatchEntry]) -> str:
+    """A commit on the server that differs from trunk in paths which are known to start CI.
+
+    On trunk's own tip the trial would change no file, and start no workflow that filters on paths.
+    A red trial has started CI. So have trunk's latest commits, most likely.
+    """
+    if red := [entry.commit for entry in entries if any(one.checks for one in entry.failures)]:
+        return red[-1]
+    for _ in range(_COMMITS_BACK):
+        tip = next(iter(objects.commit(tip).parents), tip)
+    return tip
 
 
 def _land(replies: Replies, places: Sequence[Batched]) -> bool:

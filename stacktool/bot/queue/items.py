@@ -40,6 +40,9 @@ BOT_GATE = GateOptions(default_approvals=1, ignore_freeze=True)
 class AtTheGate(NotYet):
     """Another try would end alike, until something happens to the stack."""
 
+    is_brief: bool = False
+    """A check that it waits for will be passed over within minutes, with no event to say so."""
+
 
 class QueueItem(Value, frozen=True):
     request: Request
@@ -268,7 +271,7 @@ _WORTH_WAITING = frozenset(
 SLOW_START = 600
 NEVER_BEGAN = (
     "The checks have not begun. A push made with GITHUB_TOKEN starts no workflow, so the bot needs "
-    "an App's or a personal token. A branch filter, or `[skip ci]` in a description, does the same."
+    "an App's or a personal token. A workflow's filters can do the same, or skip its jobs."
 )
 
 Obstacle = tuple[Submitted, Reason]
@@ -296,7 +299,7 @@ def stop_at(session: Session, item: QueueItem, found: Sequence[Obstacle]) -> Non
             hint=f"When that is fixed, give the command again.{waiver}",
         )
     is_silent = any(reason.kind == "check-missing" for _, reason in found)
-    raise AtTheGate(
+    stop = AtTheGate(
         "its reviews or checks are not complete",
         details=[
             *(f"#{change.number}: {_awaited(reason)}" for change, reason in found),
@@ -304,6 +307,9 @@ def stop_at(session: Session, item: QueueItem, found: Sequence[Obstacle]) -> Non
         ],
         hint=_slow_start(item.request.waiting_since) if is_silent else "",
     )
+    silent = (one for verdict in item.verdicts.values() for one in verdict.silent)
+    stop.is_brief = any(not (one.is_certain or one.is_overdue) for one in silent)
+    raise stop
 
 
 def _awaited(reason: Reason) -> str:

@@ -38,11 +38,13 @@ from stacktool.errors import Denied, NotYet, Refused
 from stacktool.forge.common import digest
 from stacktool.forge.protocol import Query
 from stacktool.policy.landing import LandOptions
+from stacktool.values import replace
 from stacktool.workspace.bot_state import Request, read_pause
 
 _MAX_ROUNDS = 8
 _LOOK_AGAIN = 900
 """The bulk read does not show who is in a team, or what became of a prerequisite."""
+_LOOK_AGAIN_SOON = 60
 _PATIENCE = 1800
 """For so long, a request that cannot be read keeps the batch that it is in as it is."""
 
@@ -122,7 +124,8 @@ class _Round:
         view, said = self._replies.session.view, self._replies.conversations.get(request.number)
         if said is None or not request.pins.keys() <= view.pulls.keys():
             return ""
-        pulls = [view.pulls[number] for number in request.pins]
+        # The bot's own replies count as updates.
+        pulls = [replace(view.pulls[number], updated=0) for number in request.pins]
         branches = (request.trunk, *(name for pull in pulls for name in (pull.base, pull.head)))
         tips = [view.trunk_tip, *map(view.branches.get, branches)]
         command = [comment for comment in said if comment.id == request.comment]
@@ -142,8 +145,8 @@ class _Round:
         with replies.handling(request):
             try:
                 item = _take_turn(replies, request, self._hold, is_paused=bool(self._pause))
-            except AtTheGate:
-                request.facts, request.wake = facts, _next_look(replies, request)
+            except AtTheGate as stop:
+                request.facts, request.wake = facts, _next_look(replies, request, stop)
                 raise
             request.facts = facts
             if item:
@@ -173,10 +176,11 @@ class _Round:
         return False
 
 
-def _next_look(replies: Replies, request: Request) -> float:
+def _next_look(replies: Replies, request: Request, stop: AtTheGate) -> float:
     now, timeout = clock.now(), replies.session.policy.bot.timeout_seconds
     since = request.waiting_since or now
-    moments = (now + _LOOK_AGAIN, since + SLOW_START, since + timeout)
+    soon = now + (_LOOK_AGAIN_SOON if stop.is_brief else _LOOK_AGAIN)
+    moments = (soon, since + SLOW_START, since + timeout)
     return int(min(moment for moment in moments if moment >= now))
 
 

@@ -111,10 +111,12 @@ class Trials:
 
     def verdict(self, trial: Trial) -> Verdict:
         """Only the required checks count here, and nothing excuses them."""
-        return judge_checks(self._required(trial.commit), self._demands)
+        required = self._required(trial.commit) if self.has_begun(trial) else []
+        return judge_checks(required, self._demands)
 
     def has_begun(self, trial: Trial) -> bool:
-        return bool(self._checks.get(trial.commit))
+        """A commit on which every job was skipped has not been tested."""
+        return not all(check.skipped for check in self._checks.get(trial.commit, ()))
 
     def _take_in(self, trial: Trial) -> bool:
         if self.verdict(trial).passes:
@@ -134,7 +136,7 @@ class Trials:
         """Trunk's own CI, where it has any."""
         is_new = not self._state.trunk or self._state.trunk.tip != self._tip
         trunk, checks = self.trunk, self._required(self._tip)
-        ended = [c for c in checks if c.state != "pending" and not c.cancelled]
+        ended = [c for c in checks if c.state != "pending" and not (c.cancelled or c.skipped)]
         if failed := [c for c in ended if c.state == "failed" and _mark(c) not in trunk.counted]:
             which = tuple(check.name for check in failed)
             trunk.failures.append(Failure(at=clock.now(), checks=which, details=_described(failed)))

@@ -49,8 +49,9 @@ def _set_up(stage: Stage) -> None:
     origin = stage.origin
     origin.grant("mergebot", "write")
     origin.commit("main", "bob", {".github/stacktool.toml": _POLICY}, "Turn on the batch queue")
-    origin.add_workflow("test", verdict=_passes)
-    origin.add_workflow("test", on=["push"], branches=["stacktool/queue/**"], verdict=_passes)
+    origin.add_workflow("test", verdict=_passes, delay=0)
+    queue = ["stacktool/queue/**"]
+    origin.add_workflow("test", on=["push"], branches=queue, verdict=_passes, delay=0)
     stage.git("pull", "--ff-only", "origin", "main")
 
 

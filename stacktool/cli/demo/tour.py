@@ -50,7 +50,7 @@ def submit_and_land(stage: Stage) -> None:
 
 
 def playground(stage: Stage) -> None:
-    stage.origin.add_workflow("test", verdict=_test)
+    stage.origin.add_workflow("test", verdict=_test, delay=0)
     submit_three(stage)
     _review(stage)
     stage.narrate("Your turn. The URLs open in a browser. `exit` throws all of this away.")

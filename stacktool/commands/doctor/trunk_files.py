@@ -1,20 +1,19 @@
 """What trunk's files foretell: a policy that will not load, and CI that will not start."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 
 from stacktool.commands.doctor.findings import Finding, failure
 from stacktool.commands.doctor.settings_files import examine_settings
 from stacktool.errors import StacktoolError
 from stacktool.git.repository import Repository
+from stacktool.policy.config import Policy
 from stacktool.policy.files import file_text
 from stacktool.policy.verdicts import counted, listing
-from stacktool.policy.workflow_triggers import WORKFLOWS_PATH, Trigger, parse_triggers
+from stacktool.policy.workflow_triggers import PULL_EVENTS, WORKFLOWS_PATH, Workflow, parse_workflow
 from stacktool.stack.pulls import View
 from stacktool.stack.slots import Slot, branch_name_for
+from stacktool.workspace.bot_state import QUEUE_PREFIX
 from stacktool.workspace.settings import Settings
-
-Workflows = Mapping[str, Mapping[str, Trigger]]
-"""The triggers in each file, by event."""
 
 
 def examine_files(
@@ -32,50 +31,44 @@ def examine_files(
     policy, findings = examine_settings(repo, tip, view)
     yield from findings
 
-    workflows = {}
+    workflows = []
     for path in repo.objects.files_in(tip, WORKFLOWS_PATH):
         try:
             if path.endswith((".yml", ".yaml")):
                 text = file_text(repo.objects.file(tip, path) or b"")
-                workflows[path.rpartition("/")[2]] = parse_triggers(text, path)
+                workflows.append(parse_workflow(text, path))
         except StacktoolError as error:
             yield failure("workflows", error, "warning")
     slot = Slot(policy.submit.branch_prefix, branch_name_for(view.viewer) if view else "you", 1)
     is_isolated = (settings.layout or policy.submit.layout) == "isolated"
     # A fork's pull requests all target trunk, and its branches are not in this repository.
     filters = () if in_fork else _filters(workflows, slot, trunk, is_isolated)
-    findings = [*filters, *_queue(workflows, view)]
-    fine = f"no branch filter in the way in {counted(len(workflows), 'file')}"
+    findings = [*filters, *_queue(workflows, view), *_batches(workflows, policy)]
+    fine = f"no filter in the way in {counted(len(workflows), 'file')}"
     yield from findings or [Finding("workflows", "ok", fine if workflows else "none on trunk")]
 
 
 def _filters(
-    workflows: Workflows, slot: Slot, trunk: str | None, is_isolated: bool
+    workflows: Sequence[Workflow], slot: Slot, trunk: str | None, is_isolated: bool
 ) -> Iterator[Finding]:
     target, role = (slot.base, "base") if is_isolated else (slot.head, "head")
     filtered = [
-        name
-        for name, triggers in workflows.items()
-        for event in ("pull_request", "pull_request_target")
-        if (trigger := triggers.get(event))
-        and (not trunk or trigger.starts_for(trunk))
-        and not trigger.starts_for(target)
+        workflow.file
+        for workflow in workflows
+        if any(
+            (not trunk or trigger.starts_for(trunk)) and not trigger.starts_for(target)
+            for trigger in filter(None, map(workflow.triggers.get, PULL_EVENTS))
+        )
     ]
     if filtered:
         which = "any change of an isolated stack" if is_isolated else "changes above the bottom"
         yield Finding(
             "workflows",
             "warning",
-            f"a branch filter keeps {listing(list(dict.fromkeys(filtered)))} "
-            f"from running for {which}",
+            f"a branch filter keeps {listing(filtered)} from running for {which}",
             f'Let the pull request filter accept "{slot.prefix}/*/*/{role}".',
         )
-    eager = [
-        name
-        for name, triggers in workflows.items()
-        if "push" in triggers and triggers["push"].starts_for(slot.orig)
-    ]
-    if eager:
+    if eager := [workflow.file for workflow in _on_push_to(workflows, slot.orig)]:
         yield Finding(
             "workflows",
             "warning",
@@ -84,17 +77,41 @@ def _filters(
         )
 
 
-def _queue(workflows: Workflows, view: View | None) -> Iterator[Finding]:
+def _queue(workflows: Sequence[Workflow], view: View | None) -> Iterator[Finding]:
     if not (view and view.rules.queue and view.rules.checks and workflows):
         return
-    branch = f"gh-readonly-queue/{view.trunk}/pr-1"
-    if not any(
-        "merge_group" in triggers or ("push" in triggers and triggers["push"].starts_for(branch))
-        for triggers in workflows.values()
-    ):
+    has_event = any("merge_group" in workflow.triggers for workflow in workflows)
+    if not (has_event or _on_push_to(workflows, f"gh-readonly-queue/{view.trunk}/pr-1")):
         yield Finding(
             "workflows",
             "warning",
             "no workflow runs in the merge queue, which waits for the required checks",
             "Add `merge_group` to the events of the workflows that report them.",
         )
+
+
+def _batches(workflows: Sequence[Workflow], policy: Policy) -> Iterator[Finding]:
+    """The bot's own workflows test nothing, so only those for pull requests are looked at."""
+    if policy.bot.queue != "batch" or not any(workflow.on_revisions for workflow in workflows):
+        return
+    running = _on_push_to(workflows, f"{QUEUE_PREFIX}1-0000000")
+    if not running:
+        yield Finding(
+            "workflows",
+            "warning",
+            "no workflow runs for the bot's batches, which wait for the required checks",
+            f'Let the push filter of those that report them accept "{QUEUE_PREFIX}**".',
+        )
+    elif not any(workflow.triggers["push"].paths.is_open for workflow in running):
+        yield Finding(
+            "workflows",
+            "warning",
+            f"a path filter in {listing([workflow.file for workflow in running])} leaves a batch "
+            "without its checks, unless it changes one of those paths",
+            "Take the filter off the `push` event, and let jobs skip what they do not need.",
+        )
+
+
+def _on_push_to(workflows: Sequence[Workflow], branch: str) -> list[Workflow]:
+    pushed = (workflow for workflow in workflows if "push" in workflow.triggers)
+    return [workflow for workflow in pushed if workflow.triggers["push"].starts_for(branch)]

@@ -75,6 +75,10 @@ class Gitea(BaseClient):
     def branch_uses(self, names: Collection[str]) -> dict[str, BranchUse]:
         return branches.branch_uses(self.api, names)
 
+    def disabled_workflows(self) -> frozenset[str] | None:
+        """Gitea lists its workflows only for the repository's owners."""
+        return None
+
     def opened_by(self, login: str) -> set[int]:
         def attempt() -> set[int]:
             # Older servers ignore the filter.

@@ -4,16 +4,19 @@ A pull request's timeline will not do for pushes: it forgets them on a retarget,
 base's.
 """
 
+from collections.abc import Collection, Sequence
 from datetime import datetime
+from functools import partial
 from itertools import islice
 
 import msgspec
 
 from stacktool.forge.common import Account
-from stacktool.forge.gitea import pulls
+from stacktool.forge.gitea import pulls, verdicts
 from stacktool.forge.gitea.api import Api
 from stacktool.forge.http import steps
 from stacktool.forge.protocol import PullPast, Push
+from stacktool.stack.pulls import Check
 from stacktool.values import Value
 
 MAX_ACTIVITY = 1000
@@ -79,6 +82,15 @@ class GiteaPast:
         api = self._api
         found = api.pacer.retry(lambda: pushes_since(api, fork or api.name, branch, 0))
         return [Push(push.who, push.sha) for push in found]
+
+    def checks(self, commits: Collection[str]) -> dict[str, Sequence[Check]]:
+        found: dict[str, Sequence[Check]] = {}
+
+        def read(sha: str) -> None:
+            found[sha] = verdicts.checks(self._api, sha)
+
+        self._api.together(partial(read, sha) for sha in sorted(commits))
+        return found
 
     def former_tips(self, branch: str, since: float) -> list[str]:
         """The activity does not say which pushes were forced, so these are all of them."""

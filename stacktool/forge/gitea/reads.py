@@ -19,6 +19,7 @@ from stacktool.forge.protocol import Query
 from stacktool.policy.files import file_text
 from stacktool.stack.pulls import (
     Bypass,
+    LandedChecks,
     ListedBranch,
     PullRequest,
     Target,
@@ -70,6 +71,7 @@ class _ViewBuilder:
         self._rules, self._bypass = TrunkRules(), Bypass()
         self._approvers: frozenset[str] | None = None
         self._past_tips: tuple[str, ...] | None = None
+        self._landed: tuple[LandedChecks, ...] = ()
         self._found: dict[int, Pull] = {}
         self._open: list[Pull] = []
         self._values: dict[int, PullRequest] = {}
@@ -95,6 +97,7 @@ class _ViewBuilder:
             rules=self._rules,
             bypass=self._bypass if query.bypass else Bypass(),
             past_tips=self._past_tips,
+            lately_landed=self._landed,
         )
 
     def _named(self) -> Iterator[Task]:
@@ -103,6 +106,8 @@ class _ViewBuilder:
         yield from (partial(self._read_pull, number) for number in sorted(self._query.pulls))
         if self._query.verdicts:
             yield self._read_rules
+        if self._query.lately_landed:
+            yield self._read_landed
         if self._query.past:
             yield partial(self._read_past, self._query.past)
 
@@ -158,6 +163,9 @@ class _ViewBuilder:
         found = verdicts.trunk_rules(self._api, self._people, self._trunk)
         self._rules, self._bypass, self._approvers = found
 
+    def _read_landed(self) -> None:
+        self._landed = verdicts.lately_landed(self._api)
+
     def _read_past(self, target: Target) -> None:
         self._past_tips = tip_before(self._api, target.branch, target.moment)
 
@@ -193,7 +201,8 @@ class _ViewBuilder:
         if is_named and self._query.verdicts:
             pull = verdicts.with_verdicts(api, pull, reviews, self._trunk, self._approvers)
             may_write = not pull.fork or can_write(self._people.permission(pull.author))
-            pull = replace(pull, author_can_write=may_write)
+            opened, updated = found.created_at.timestamp(), found.updated_at.timestamp()
+            pull = replace(pull, author_can_write=may_write, revised=opened, updated=updated)
         self._values[pull.number] = pull
 
     def _read_file(self, commit: str, path: str) -> None:

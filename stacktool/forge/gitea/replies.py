@@ -16,6 +16,7 @@ from stacktool.stack.pulls import (
 )
 
 _STATUSES: dict[str, CheckState] = {"success": "passed", "skipped": "passed", "pending": "pending"}
+_WORKFLOW_FOLDERS = (".forgejo/workflows", ".gitea/workflows", ".github/workflows")
 
 
 class Named(msgspec.Struct):
@@ -38,6 +39,7 @@ class Repository(msgspec.Struct):
     allow_squash_merge: bool = False
     allow_merge_commits: bool = False
     allow_rebase: bool = False
+    has_actions: bool = False
 
     @property
     def permission(self) -> Permission:
@@ -60,6 +62,7 @@ class Repository(msgspec.Struct):
             # The repository's setting only ticks a box, which a merge of ours leaves empty.
             deletes_merged_heads=False,
             newest_pull=newest_pull,
+            workflow_folders=_WORKFLOW_FOLDERS if self.has_actions else (),
         )
 
 
@@ -194,6 +197,8 @@ class Status(msgspec.Struct):
             order=(self.created_at.timestamp(), self.id),
             url=origin * self.target_url.startswith("/") + self.target_url,
             summary=self.description,
+            # Older Giteas call a skipped job a success, and say so only in words.
+            skipped=self.status == "skipped" or self.description == "Has been skipped",
         )
 
 

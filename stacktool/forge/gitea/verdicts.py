@@ -11,20 +11,25 @@ from stacktool.forge.common import Account
 from stacktool.forge.gitea.api import Api
 from stacktool.forge.gitea.people import People
 from stacktool.forge.gitea.pulls import timeline
-from stacktool.forge.gitea.replies import Status, TimelineItem
+from stacktool.forge.gitea.replies import Pull, Status, TimelineItem
 from stacktool.forge.http import segment, steps
 from stacktool.forge.protocol import PastReview, ReviewState
 from stacktool.stack.pulls import (
     Bypass,
     Check,
+    LandedChecks,
     PullRequest,
     RequiredCheck,
     Review,
     Target,
     TrunkRules,
 )
+from stacktool.stack.skip_markers import skip_marker
+from stacktool.stack.slots import Slot
 from stacktool.values import replace
 
+_SAMPLES = 3
+"""How many merged pull requests show which checks are usual. Each costs a request or more."""
 STATES: dict[str, ReviewState] = {
     "APPROVED": "approved",
     "REQUEST_CHANGES": "changes-requested",
@@ -55,6 +60,19 @@ class _Branch(msgspec.Struct):
     status_check_contexts: list[str] | None = None
     effective_branch_protection_name: str = ""
     """Empty except to an administrator."""
+
+
+class _Parent(msgspec.Struct):
+    sha: str
+
+
+class _Message(msgspec.Struct):
+    message: str
+
+
+class _Commit(msgspec.Struct):
+    commit: _Message
+    parents: list[_Parent]
 
 
 class _Protection(msgspec.Struct):
@@ -156,6 +174,23 @@ def checks(api: Api, sha: str) -> list[Check]:
     path, action = f"commits/{segment(sha)}/statuses", "read the commit statuses"
     found = api.items(path, Status, action, sort="highestindex")
     return sorted((one.value(api.remote.origin) for one in found), key=lambda one: one.order)
+
+
+def lately_landed(api: Api) -> tuple[LandedChecks, ...]:
+    path = f"pulls?state=closed&sort=recentupdate&limit={4 * _SAMPLES}&page=1"
+    closed = api.find(path, list[Pull | None], "read the pull requests") or []
+    merged = [pull for pull in closed if pull and pull.merged and pull.head.sha][:_SAMPLES]
+    return tuple(LandedChecks(pull.base.label, tuple(_last_checks(api, pull))) for pull in merged)
+
+
+def _last_checks(api: Api, pull: Pull) -> list[Check]:
+    """Its very last revision has none if a landing spared it the run."""
+    if (found := checks(api, pull.head.sha)) or not Slot.of(pull.head.label):
+        return found
+    path = f"git/commits/{segment(pull.head.sha)}?stat=false&files=false&verification=false"
+    head = api.find(path, _Commit, "read a commit")
+    was_spared = head and head.parents and skip_marker(head.commit.message)
+    return checks(api, head.parents[0].sha) if head and was_spared else []
 
 
 def trunk_rules(

@@ -11,7 +11,7 @@ from urllib.parse import urlencode
 from stacktool.forge.common import BaseBot, IssueComment, iso_time, with_lf
 from stacktool.forge.github import questions
 from stacktool.forge.github.api import Api
-from stacktool.forge.github.checks import Checks
+from stacktool.forge.github.checks import CheckedCommit
 from stacktool.forge.github.documents import BASE_HISTORY, PAGE, write
 from stacktool.forge.github.merges import mutate
 from stacktool.forge.github.nodes import Node, Page, items
@@ -96,16 +96,16 @@ class GitHubBot(BaseBot):
 
     def glance(self, numbers: Collection[int], commits: Collection[str]) -> Glance:
         said: dict[int, list[_Comment]] = {}
-        found: dict[str, Checks] = {sha: Page() for sha in commits}
+        found = [CheckedCommit(oid=sha) for sha in commits]
         self._reader.ask(
             [
-                *(questions.checks(sha, page) for sha, page in found.items()),
+                *map(questions.checks, found),
                 *(pages_of_pull(number, _CONVERSATION, _Comment, said) for number in numbers),
             ]
         )
         return Glance(
             {number: [one.value(number) for one in page] for number, page in said.items()},
-            {sha: visible_checks(self._api, sha, page) for sha, page in found.items()},
+            {commit.oid: visible_checks(self._api, commit) for commit in found},
         )
 
     def head_at(self, pull: PullRequest, moment: float) -> str | None:

@@ -380,7 +380,8 @@ class GitHubChores(BaseChores):
     def rerun(self, checks: Sequence[Check]) -> None:
         first, *others = checks
         job, run = f"jobs/{first.run_id}/rerun", f"runs/{first.workflow_run_id}/rerun-failed-jobs"
-        path = f"actions/{run if others else job}"
+        whole = f"runs/{first.workflow_run_id}/rerun"
+        path = f"actions/{whole if first.is_whole_run else run if others else job}"
         try:
             # Sent again after a lost reply, it could run the job a third time.
             response = self._api.send("POST", path)

@@ -10,10 +10,9 @@ from urllib.parse import urlencode
 
 from stacktool.errors import Denied
 from stacktool.forge.common import BaseClient
-from stacktool.forge.github import branches, merges, people, questions, reads, writes
+from stacktool.forge.github import branches, merges, people, questions, reads, workflows, writes
 from stacktool.forge.github.api import Api
-from stacktool.forge.github.checks import Checks
-from stacktool.forge.github.nodes import Page
+from stacktool.forge.github.checks import CheckedCommit
 from stacktool.forge.github.past import GitHubPast, past_reviews
 from stacktool.forge.github.reader import Reader
 from stacktool.forge.github.replies import Issue
@@ -121,9 +120,12 @@ class GitHub(BaseClient):
         merges.enqueue_pull(self.reader, pull, head=head)
 
     def commit_checks(self, sha: str) -> list[Check]:
-        found: Checks = Page()
-        self.reader.ask([questions.checks(sha, found)])
-        return reads.visible_checks(self.api, sha, found)
+        commit = CheckedCommit(oid=sha)
+        self.reader.ask([questions.checks(commit)])
+        return reads.visible_checks(self.api, commit)
+
+    def disabled_workflows(self) -> frozenset[str] | None:
+        return workflows.disabled(self.api)
 
     def permission(self, login: str) -> Permission:
         return people.permission(self.api, login)

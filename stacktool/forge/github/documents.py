@@ -49,7 +49,14 @@ _FRAGMENTS = {
         reviewDecision viewerCanMergeAsAdmin isMergeQueueEnabled
         latestOpinionatedReviews(first: 100) { ...Reviews }
         reviewThreads(first: 100) { ...Threads }
+        createdAt updatedAt
         statusCheckRollup { commit { oid } contexts(first: 100) { ...Checks } }
+        commits(last: 1) { nodes { commit {
+            oid committedDate checkSuites(first: 100) { ...Suites }
+        } } }
+        readied: timelineItems(last: 1, itemTypes: [READY_FOR_REVIEW_EVENT]) { nodes {
+            ... on ReadyForReviewEvent { createdAt }
+        } }
         timelineItems(first: 100, BASE_HISTORY) { ...BaseHistory }
     }""".replace("BASE_HISTORY", BASE_HISTORY),
     "Pulls": "PullRequestConnection { PAGE nodes { ...Pull } }",
@@ -76,14 +83,17 @@ _FRAGMENTS = {
     "Checks": """StatusCheckRollupContextConnection { PAGE nodes {
         __typename
         ... on StatusContext { context state createdAt targetUrl description }
-        ... on CheckRun {
-            databaseId name status conclusion startedAt completedAt detailsUrl title
-            checkSuite {
-                databaseId status app { databaseId }
-                workflowRun { databaseId event workflow { databaseId name } }
-            }
-        }
+        ...Run
     } }""",
+    "Run": """CheckRun {
+        databaseId name status conclusion startedAt completedAt detailsUrl title
+        checkSuite { ...Suite }
+    }""",
+    "Suites": "CheckSuiteConnection { PAGE nodes { ...Suite conclusion createdAt } }",
+    "Suite": """CheckSuite {
+        databaseId status app { databaseId }
+        workflowRun { databaseId event runAttempt url workflow { databaseId name resourcePath } }
+    }""",
     "Branches": """RefConnection { PAGE nodes {
         prefix name target { oid ... on Commit { authoredDate } }
     } }""",

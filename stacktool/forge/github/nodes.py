@@ -36,6 +36,10 @@ class Page(Node, Generic[T]):
         """Where the next page starts, if there is one."""
         return self.page_info.end_cursor if self.page_info.has_next_page else None
 
+    def extend(self, following: "Page[T]") -> None:
+        self.nodes += following.nodes
+        self.page_info = following.page_info
+
 
 class Named(Node):
     name: str

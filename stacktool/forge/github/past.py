@@ -1,5 +1,6 @@
 """The past of branches and pull requests, from GitHub's activity, timelines and redirects."""
 
+from collections.abc import Collection, Sequence
 from datetime import datetime
 from itertools import takewhile
 from urllib.parse import quote, urlencode
@@ -7,13 +8,15 @@ from urllib.parse import quote, urlencode
 import msgspec
 
 from stacktool.forge.common import Account
+from stacktool.forge.github import questions
 from stacktool.forge.github.api import Api
+from stacktool.forge.github.checks import CheckedCommit
 from stacktool.forge.github.nodes import Named, Node, Page
 from stacktool.forge.github.reader import Reader
 from stacktool.forge.github.replies import Opinion
 from stacktool.forge.http import Response, steps
 from stacktool.forge.protocol import PastReview, PullPast, Push, ReviewState
-from stacktool.stack.pulls import Target
+from stacktool.stack.pulls import Check, Target
 
 
 class RefUpdate(msgspec.Struct):
@@ -87,6 +90,11 @@ class GitHubPast:
         # What came before the branch was last deleted belongs to another branch of that name.
         own = takewhile(lambda update: update.activity_type != "branch_deletion", updates)
         return [Push(one.actor.login if one.actor else "", one.after) for one in own][::-1]
+
+    def checks(self, commits: Collection[str]) -> dict[str, Sequence[Check]]:
+        found = [CheckedCommit(oid=sha) for sha in sorted(commits)]
+        self._reader.ask(map(questions.checks, found))
+        return {commit.oid: commit.checks() for commit in found}
 
     def former_tips(self, branch: str, since: float) -> list[str]:
         api = self._reader.api

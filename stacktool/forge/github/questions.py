@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence, Set
 from typing import Any
 
 from stacktool.forge.github import replies
-from stacktool.forge.github.checks import CheckedCommit, Checks
+from stacktool.forge.github.checks import CheckedCommit, CheckRun
 from stacktool.forge.github.documents import BASE_HISTORY, Field, Variables, on_pull
 from stacktool.forge.github.nodes import Named, Node, Numbered, Page, items
 from stacktool.forge.github.reader import Question
@@ -163,22 +163,68 @@ def templates(keep: Callable[[list[replies.Template]], None]) -> Question:
     return Question(Field("pullRequestTemplates { filename body }"), list[replies.Template], keep)
 
 
-def checks(sha: str, into: Checks, after: str | None = None) -> Question:
-    """A None among the nodes stands for what is hidden."""
+def lately_landed(keep: Callable[[Page[replies.LandedPull]], None]) -> Question:
+    text = """pullRequests(
+        states: [MERGED], first: 5, orderBy: {field: UPDATED_AT, direction: DESC}
+    ) { nodes { baseRefName commits(last: 2) { nodes { commit {
+        statusCheckRollup { contexts(first: 100) { ...Checks } }
+    } } } } }"""
+    return Question(Field(text), Page[replies.LandedPull], keep, 10, dispensable=True)
 
-    def take(commit: CheckedCommit) -> Iterator[Question]:
-        if commit.denied:
-            into.nodes.append(None)
-        elif rollup := commit.status_check_rollup:
-            into.nodes += rollup.contexts.nodes
-            if rollup.contexts.cursor:
-                yield checks(sha, into, rollup.contexts.cursor)
 
-    text = """object(oid: $sha) { ... on Commit {
-        statusCheckRollup { contexts(first: 100, after: $after) { ...Checks } }
-    } }"""
-    variables = {"sha": ("GitObjectID!", sha), "after": ("String", after)}
-    return Question(Field(text, variables), CheckedCommit, take, 10, may_lack="statusCheckRollup")
+def checks(into: CheckedCommit) -> Question:
+    """All the checks of the commit `into.oid`."""
+
+    def take(found: CheckedCommit) -> Iterator[Question]:
+        into.denied, into.check_suites = found.denied, found.check_suites
+        into.status_check_rollup = found.status_check_rollup
+        return _rest_of_checks(into)
+
+    selection = """statusCheckRollup { contexts(first: 100) { ...Checks } }
+        checkSuites(first: 100) { ...Suites }"""
+    field = _on_commit(into.oid, selection)
+    return Question(field, CheckedCommit, take, 10, may_lack="statusCheckRollup")
+
+
+class _SuiteRuns(Node):
+    check_runs: Page[CheckRun] | None = None
+
+
+def _rest_of_checks(commit: CheckedCommit) -> Iterator[Question]:
+    def more_rows(found: CheckedCommit) -> Iterator[Question]:
+        if rollup and found.status_check_rollup:
+            rollup.contexts.extend(found.status_check_rollup.contexts)
+            yield from _rest_of_checks(commit)
+
+    def more_suites(found: CheckedCommit) -> Iterator[Question]:
+        if suites and found.check_suites:
+            suites.extend(found.check_suites)
+            yield from _rest_of_checks(commit)
+
+    def keep_attempts(found: dict[str, Page[_SuiteRuns]]) -> None:
+        runs = (run for suite in items(found.get("page")) for run in items(suite.check_runs))
+        commit.failed_attempts = tuple(runs)
+
+    rollup, suites = commit.status_check_rollup, commit.check_suites
+    if rollup and rollup.contexts.cursor:
+        selection = "statusCheckRollup { contexts(first: 100, after: $after) { ...Checks } }"
+        field = _on_commit(commit.oid, selection, after=("String", rollup.contexts.cursor))
+        yield Question(field, CheckedCommit, more_rows, 10, may_lack="statusCheckRollup")
+    elif suites and suites.cursor:
+        selection = "checkSuites(first: 100, after: $after) { ...Suites }"
+        field = _on_commit(commit.oid, selection, after=("String", suites.cursor))
+        yield Question(field, CheckedCommit, more_suites, 2)
+    elif commit.was_rerun and not commit.hides_checks:
+        selection = """page: checkSuites(first: 100) { nodes { checkRuns(first: 50, filterBy: {
+            checkType: ALL, conclusions: [FAILURE, TIMED_OUT, CANCELLED, STARTUP_FAILURE]
+        }) { nodes { __typename ...Run } } } }"""
+        field = _on_commit(commit.oid, selection)
+        yield Question(field, dict[str, Page[_SuiteRuns]], keep_attempts, 10)
+
+
+def _on_commit(sha: str, selection: str, **variables: tuple[str, Any]) -> Field:
+    text = f"object(oid: $sha) {{ ... on Commit {{ {selection} }} }}"
+    return Field(text, {"sha": ("GitObjectID!", sha), **variables})
 
 
 def rest_of_pull(found: Pull) -> Iterator[Question]:
@@ -194,13 +240,20 @@ def rest_of_pull(found: Pull) -> Iterator[Question]:
         only = BASE_HISTORY if item is TimelineItem else ""
         selection = f"page: {name}(first: 100, after: $after {only}) {{ ...{fragment} }}"
         yield from _further(page, item, on_pull(found.number, selection))
-    if rollup := found.status_check_rollup:
-        if rollup.commit is None or rollup.commit.oid != found.head_ref_oid:
-            # Just after a push, the rollup and the head can be of different commits.
-            rollup.contexts = Page()
-            yield checks(found.head_ref_oid, rollup.contexts)
-        elif rollup.contexts.cursor:
-            yield checks(found.head_ref_oid, rollup.contexts, rollup.contexts.cursor)
+    if found.commits is not None:
+        yield from _checks_of_head(found)
+
+
+def _checks_of_head(found: Pull) -> Iterator[Question]:
+    head, rollup = found.head_ref_oid, found.status_check_rollup
+    last = next((one.commit for one in items(found.commits) if one.commit.oid == head), None)
+    found.checked = last or CheckedCommit(oid=head)
+    if last and (not rollup or (rollup.commit and rollup.commit.oid == head)):
+        last.status_check_rollup, last.denied = rollup, found.denied
+        yield from _rest_of_checks(last)
+    elif rollup or found.state == "OPEN":
+        # Just after a push, the head, the last commit and the rollup can be of different commits.
+        yield checks(found.checked)
 
 
 def _further(page: Page[Any] | None, item: Any, rest: Field) -> Iterator[Question]:
@@ -209,8 +262,7 @@ def _further(page: Page[Any] | None, item: Any, rest: Field) -> Iterator[Questio
         return
 
     def take(holder: dict[str, Page[Any]]) -> Iterator[Question]:
-        page.nodes += holder["page"].nodes
-        page.page_info = holder["page"].page_info
+        page.extend(holder["page"])
         return _further(page, item, rest)
 
     field = Field(rest.text, {**rest.variables, "after": ("String", page.cursor)})

@@ -29,7 +29,8 @@ REQUEST_WEIGHT = 500
 # Tokens are often denied these, and the shapes that hold them allow for that. Being denied anything
 # else is an error, since a review or rule that is hidden would read as one that does not exist.
 _DISPENSABLE = frozenset(
-    {"branchProtectionRule", "repositoryRuleset", "requestedReviewer", "workflowRun", "app"}
+    {"branchProtectionRule", "repositoryRuleset", "requestedReviewer"}
+    | {"checkSuites", "workflowRun", "app"}
 )
 _NEEDS = {
     "statusCheckRollup": permissions.CHECKS,

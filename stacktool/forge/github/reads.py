@@ -10,7 +10,7 @@ import msgspec
 
 from stacktool.forge.github import people, permissions, questions, replies
 from stacktool.forge.github.api import Api
-from stacktool.forge.github.checks import Checks
+from stacktool.forge.github.checks import CheckedCommit
 from stacktool.forge.github.nodes import Numbered, Page, items
 from stacktool.forge.github.past import past_tips
 from stacktool.forge.github.reader import Question, Reader
@@ -67,10 +67,10 @@ def read_pull(reader: Reader, number: int) -> Pull | None:
     return found[0] if found else None
 
 
-def visible_checks(api: Api, sha: str, found: Checks) -> list[Check]:
-    if None in found.nodes:
-        raise api.denial(f"read the checks of {sha[:7]}", (), permissions.CHECKS)
-    return [check.value() for check in found.items]
+def visible_checks(api: Api, commit: CheckedCommit) -> list[Check]:
+    if commit.hides_checks:
+        raise api.denial(f"read the checks of {commit.oid[:7]}", (), permissions.CHECKS)
+    return commit.checks()
 
 
 def reveal_classic(api: Api, protection: Protection, branch: str) -> None:
@@ -98,9 +98,13 @@ class _ViewBuilder:
         self._protection = Protection()
         self._queue: MergeQueue | None = None
         self._newest_pull = 0
+        self._landed: Page[replies.LandedPull] = Page()
         self._discussions: dict[int, DiscussionReader] = {}
 
-    def agenda(self) -> Iterator[Question]:
+    def agenda(self) -> list[Question]:
+        return [*self._about_the_repository(), *self._about_pulls()]
+
+    def _about_the_repository(self) -> Iterator[Question]:
         query = self._query
         yield questions.trunk(query.trunk, self._paths, self._keep_trunk)
         yield questions.newest_number(self._keep_newest)
@@ -110,8 +114,13 @@ class _ViewBuilder:
             yield questions.tip_signature(query.trunk, self._keep_signed)
             yield questions.protection(query.trunk, self._keep_protection)
             yield questions.merge_queue(query.trunk, self._keep_queue)
+        if query.lately_landed:
+            yield questions.lately_landed(self._landed.extend)
         if query.prefix is not None:
             yield questions.branches(query.prefix, self._keep_listed, pulls=query.listed_pulls)
+
+    def _about_pulls(self) -> Iterator[Question]:
+        query = self._query
         for number in sorted(query.pulls):
             for question in questions.pull(number, self._keep_named, verdicts=query.verdicts):
                 yield question
@@ -154,6 +163,7 @@ class _ViewBuilder:
             rules=self._rules(trunk, project),
             bypass=self._bypass() if self._query.bypass else Bypass(),
             past_tips=past_tips(self._reader.api, past) if past else None,
+            lately_landed=tuple(pull.value() for pull in self._landed.items),
         )
 
     def _rules(self, trunk: str, project: Project) -> TrunkRules:
@@ -183,7 +193,7 @@ class _ViewBuilder:
         pull, deny = found.value(), self._reader.api.denial
         if discussion := self._discussions.get(pull.number):
             pull = replace(pull, discussion=discussion.value(self._reader))
-        if found.hides_checks:
+        if found.checked.hides_checks:
             pull = replace(pull, hidden_checks=deny("read them", (), permissions.CHECKS).advice)
         if any(check.is_workflow_hidden for check in pull.checks):
             pull = replace(pull, hidden_workflows=deny("read them", (), "actions=read").advice)

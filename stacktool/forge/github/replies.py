@@ -11,9 +11,11 @@ from hashlib import sha1
 import msgspec
 
 from stacktool.forge.common import with_lf
-from stacktool.forge.github.checks import Rollup
+from stacktool.forge.github.checks import CheckedCommit, Rollup
 from stacktool.forge.github.nodes import Commit, Named, Node, Page, Partial, items
+from stacktool.policy.workflow_triggers import WORKFLOWS_PATH
 from stacktool.stack.pulls import (
+    LandedChecks,
     MergeStyle,
     Permission,
     Project,
@@ -130,6 +132,28 @@ class HeadRepository(Node):
     name_with_owner: str
 
 
+class PullCommit(Node):
+    commit: CheckedCommit
+
+
+class Dated(Node):
+    created_at: datetime
+
+
+class LandedPull(Partial):
+    base_ref_name: str
+    commits: Page[PullCommit] | None = None
+
+    def value(self) -> LandedChecks:
+        """Its very last revision has none if a landing spared it the run."""
+        found = (one.commit.checks() for one in reversed(items(self.commits)))
+        return LandedChecks(self.base_ref_name, tuple(next(filter(None, found), ())))
+
+
+def _seconds(moment: datetime | None) -> float:
+    return moment.timestamp() if moment else 0
+
+
 class Pull(Partial):
     id: str
     number: int
@@ -155,21 +179,25 @@ class Pull(Partial):
     review_threads: Page[Thread] | None = None
     status_check_rollup: Rollup | None = None
     timeline_items: Page[TimelineItem] | None = None
+    created_at: datetime | None = None
+    updated_at: datetime | None = None
+    commits: Page[PullCommit] | None = None
+    readied: Page[Dated] | None = None
+    checked: CheckedCommit = msgspec.field(default_factory=CheckedCommit)
+    """Its head with all its checks, which `rest_of_pull` puts together."""
     review_decision: str | None = None
     viewer_can_merge_as_admin: bool = False
     is_merge_queue_enabled: bool | None = None
-
-    @property
-    def hides_checks(self) -> bool:
-        rollup = self.status_check_rollup
-        return None in rollup.contexts.nodes if rollup else "statusCheckRollup" in self.denied
 
     def value(self) -> PullRequest:
         fork = self.head_repository.name_with_owner if self.head_repository else f"{_GHOST}/deleted"
         asked = [request.requested_reviewer for request in items(self.review_requests)]
         opinions, timeline = items(self.latest_opinionated_reviews), items(self.timeline_items)
         reviews = [opinion.value(self.base_ref_name, timeline) for opinion in opinions]
-        checks = self.status_check_rollup.contexts.items if self.status_check_rollup else []
+        updated = _seconds(self.updated_at)
+        # Whoever makes a commit chooses its date, which may lie in the future.
+        committed = min(_seconds(self.checked.committed_date), updated)
+        readied = (_seconds(event.created_at) for event in items(self.readied))
         return PullRequest(
             number=self.number,
             id=self.id,
@@ -189,7 +217,9 @@ class Pull(Partial):
             requested_reviewers=tuple(actor.name for actor in asked if actor and actor.name),
             queued=self.is_in_merge_queue,
             reviews=tuple(review for review in reviews if review),
-            checks=tuple(check.value() for check in checks),
+            checks=tuple(self.checked.checks()),
+            revised=max(_seconds(self.created_at), committed, *readied),
+            updated=updated,
             unresolved_threads=sum(not thread.is_resolved for thread in items(self.review_threads)),
             review_decision=self.review_decision == "APPROVED" if self.review_decision else None,
             viewer_may_bypass=self.viewer_can_merge_as_admin,
@@ -228,6 +258,7 @@ class Repository(Node):
             styles=frozenset(style for style, is_allowed in allowed.items() if is_allowed),
             deletes_merged_heads=self.delete_branch_on_merge,
             newest_pull=newest_pull,
+            workflow_folders=(WORKFLOWS_PATH,),
         )
 
 

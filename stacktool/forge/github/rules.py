@@ -38,8 +38,10 @@ _PLAIN_RULES = {
     "REQUIRED_SIGNATURES": TrunkRules(signatures=True),
     "REQUIRED_LINEAR_HISTORY": TrunkRules(linear=True),
     "REQUIRED_REVIEW_THREAD_RESOLUTION": TrunkRules(resolve_threads=True),
-    # Required workflows run for pull requests only, so no direct push can satisfy them.
+    # These need a run on the very commit, so none that a landing makes can be pushed directly.
     "WORKFLOWS": TrunkRules(pull_request=True),
+    "CODE_SCANNING": TrunkRules(pull_request=True),
+    "REQUIRED_DEPLOYMENTS": TrunkRules(pull_request=True),
 }
 _UNJUDGED = {
     "CODE_SCANNING": "Require code scanning results",

@@ -15,12 +15,18 @@ _STATES = {"passing": "success", "failing": "failure", "pending": "pending"}
 
 
 def rollup(repo: RepositoryState, sha: str) -> Object | None:
-    """Holds superseded check runs too."""
-    contexts = [*repo.checks.get(sha, []), *protection.latest_statuses(repo, sha)]
+    """Holds the jobs of superseded runs too, but only the last attempt at each."""
+    suites = (suite for suite in repo.suites.get(sha, []) if not suite.is_queued)
+    jobs = sorted((job for suite in suites for job in _shown(suite)), key=lambda job: job.id)
+    contexts = [*jobs, *protection.latest_statuses(repo, sha)]
     if not contexts:
         return None
     state = _STATES[protection.check_state(repo, sha)]
     return {"state": state, "contexts": contexts, "commit": ObjectAt(repo, sha)}
+
+
+def _shown(suite: checks.CheckSuite) -> list[checks.Check]:
+    return suite.latest if suite.workflow else suite.checks
 
 
 def app(login: str, number: int) -> Object:
@@ -141,7 +147,7 @@ class Commit(Tag):
         return rollup(self.it.repo, self.it.oid)
 
     def check_suites(self) -> list[checks.CheckSuite]:
-        return list(dict.fromkeys(c.suite for c in self.it.repo.checks.get(self.it.oid, [])))
+        return self.it.repo.suites.get(self.it.oid, [])
 
     def _actor(self, identity: objects.Identity) -> Object:
         user = self.site.user_with_email(identity.email)
@@ -192,8 +198,11 @@ class CheckSuite(View[checks.CheckSuite]):
             raise self.request.access.refusal("metadata=read")
         return app(self.it.app, self.site.app_ids[self.it.app])
 
-    def check_runs(self) -> list[checks.Check]:
-        return self.it.latest
+    def check_runs(self, filter_by: Object | None = None) -> list[checks.Check]:
+        wanted = filter_by or {}
+        found = self.it.checks if wanted.get("checkType") == "ALL" else self.it.latest
+        endings = wanted.get("conclusions")
+        return [one for one in found if not endings or str(one.conclusion).upper() in endings]
 
     def workflow_run(self) -> Object | None:
         suite = self.it
@@ -207,7 +216,11 @@ class CheckSuite(View[checks.CheckSuite]):
             "run_number": suite.id,
             "url": suite.url,
             "created_at": suite.created_at,
-            "workflow": {"name": suite.workflow, "database_id": suite.workflow_id},
+            "workflow": {
+                "name": suite.workflow,
+                "database_id": suite.workflow_id,
+                "resource_path": f"/{suite.repo.full_name}/actions/workflows/{suite.workflow}.yml",
+            },
         }
 
 

@@ -35,6 +35,10 @@ class CheckSuite(Record):
     event: str = "pull_request"
     branch: str | None = None
     attempt: int = 1
+    ending: str | None = None
+    """The conclusion of a run that ended without a job, such as `startup_failure`."""
+    is_queued: bool = False
+    """A rerun has been asked for, and its jobs are out of the rollup until they start."""
     checks: list[Check] = field(default_factory=list, repr=False)
     waiting: set[str] = field(default_factory=set)
     """Jobs behind `needs`, which get their check only when they start."""
@@ -50,13 +54,16 @@ class CheckSuite(Record):
     @property
     def conclusion(self) -> str | None:
         conclusions = [check.conclusion for check in self.latest]
-        if None in conclusions or self.waiting:
+        if None in conclusions or self.waiting or self.is_queued:
             return None
+        if not conclusions:
+            return self.ending
         return next((c for c in conclusions if c not in PASSING), "success")
 
     @property
     def status(self) -> str:
-        return "completed" if self.conclusion else "in_progress"
+        has_begun = self.checks and not self.is_queued
+        return "completed" if self.conclusion else "in_progress" if has_begun else "queued"
 
     @property
     def url(self) -> str:

@@ -1,8 +1,9 @@
 """Checks, and a stand-in for Actions that starts them when GitHub would and at no other time."""
 
+import json
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from stacktool.sandbox.git.trees import Files
 from stacktool.sandbox.model.checks import PASSING, Annotation, Check, CheckSuite, Status
@@ -13,6 +14,7 @@ from stacktool.sandbox.model.site import ACTIONS
 from stacktool.sandbox.model.state import RepositoryState
 
 _SKIP = re.compile(r"\[(skip ci|ci skip|no ci|skip actions|actions skip)\]", re.IGNORECASE)
+_RERUN_DELAY = 12
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,7 @@ class Outcome:
 Verdict = bool | str | Outcome
 
 
-@dataclass
+@dataclass(eq=False)
 class Workflow:
     """A workflow of one job, whose check has the same name."""
 
@@ -40,6 +42,31 @@ class Workflow:
     """Whether runs wait for `finish`."""
     duration: float = 0
     """How long a run takes on the sandbox's clock."""
+    delay: float = 5
+    """How long after its event a run starts. Until then, nothing shows that it will."""
+    rerun_delay: float = _RERUN_DELAY
+    disabled: bool = False
+
+    @property
+    def path(self) -> str:
+        return f".github/workflows/{self.name}.yml"
+
+    @property
+    def text(self) -> str:
+        """Its file, in JSON, which is YAML too."""
+        filters = {"branches": self.branches, "paths": self.paths}
+        events = {event: {key: x for key, x in filters.items() if x} for event in self.on}
+        job = {"runs-on": "ubuntu-latest", "steps": [{"run": "make"}]}
+        return json.dumps({"name": self.name, "on": events, "jobs": {self.name: job}}) + "\n"
+
+
+@dataclass(eq=False)
+class Start:
+    """A run or a rerun that is due."""
+
+    workflow: Workflow | None
+    sha: str
+    action: Callable[[], None]
 
 
 @dataclass(eq=False)
@@ -76,6 +103,7 @@ def add_check(suite: CheckSuite, name: str) -> Check:
     repo = suite.repo
     check = repo.site.register(Check(suite=suite, name=name))
     check.details_url = check.url
+    suite.attempt = max(suite.attempt, 1 + sum(other.name == name for other in suite.checks))
     suite.checks.append(check)
     suite.waiting.discard(name)
     repo.checks.setdefault(suite.sha, []).append(check)
@@ -84,15 +112,17 @@ def add_check(suite: CheckSuite, name: str) -> Check:
 
 
 def suite_for(repo: RepositoryState, sha: str, app: str, workflow: str | None) -> CheckSuite:
-    for check in reversed(repo.checks.get(sha, [])):
-        if (check.suite.app, check.suite.workflow) == (app, workflow):
-            return check.suite
+    for suite in reversed(repo.suites.get(sha, [])):
+        if (suite.app, suite.workflow) == (app, workflow):
+            return suite
     return new_suite(repo, sha, app, workflow)
 
 
 def new_suite(repo: RepositoryState, sha: str, app: str, workflow: str | None) -> CheckSuite:
     repo.site.app_ids.setdefault(app, repo.site.add_user(app).id)
-    return repo.site.register(CheckSuite(repo=repo, sha=sha, app=app, workflow=workflow))
+    suite = repo.site.register(CheckSuite(repo=repo, sha=sha, app=app, workflow=workflow))
+    repo.suites.setdefault(sha, []).append(suite)
+    return suite
 
 
 def conclude(check: Check, outcome: Outcome) -> None:
@@ -119,7 +149,7 @@ def start_for_pull(pull: Pull, who: str) -> None:
     repo = pull.repo
     if not repo.workflows or _is_skipped(repo, pull.head_sha, who):
         return
-    workflows = _triggered(repo, "pull_request", pull.governing_branch, lambda: pull.changed_paths)
+    workflows = triggered(repo, "pull_request", pull.governing_branch, lambda: pull.changed_paths)
     if workflows and (tree := repo.history.merge(pull.base_tip, pull.head_sha)):
         for workflow in workflows:
             _start(repo, workflow, "pull_request", pull.head_sha, pull.head, tree, pull.number)
@@ -128,21 +158,31 @@ def start_for_pull(pull: Pull, who: str) -> None:
 def start_for_push(repo: RepositoryState, branch: str, old: str | None, new: str, who: str) -> None:
     if not repo.workflows or _is_skipped(repo, new, who):
         return
-    before = old or repo.tip(repo.default_branch)
-    for workflow in _triggered(
-        repo, "push", branch, lambda: repo.history.changed_paths(before, new)
-    ):
+
+    def paths() -> list[str]:
+        return repo.history.changed_paths(old or _fork_point(repo, branch, new), new)
+
+    for workflow in triggered(repo, "push", branch, paths):
         _start(repo, workflow, "push", new, branch, repo.history.tree(new))
+
+
+def _fork_point(repo: RepositoryState, branch: str, tip: str) -> str | None:
+    """A new branch is compared with the parent of the deepest commit that was pushed."""
+    known = {update.new for update in repo.ref_log if update.new and update.branch != branch}
+    pushed = repo.history.between(known, tip)
+    shas = {commit.sha for commit in pushed}
+    parents = (parent for commit in pushed for parent in commit.parents if parent not in shas)
+    return next(parents, repo.tip(repo.default_branch))
 
 
 def start_for_group(pull: Pull, branch: str, sha: str) -> None:
     repo = pull.repo
-    for workflow in _triggered(repo, "merge_group", pull.governing_branch, None):
+    for workflow in triggered(repo, "merge_group", pull.governing_branch, None):
         _start(repo, workflow, "merge_group", sha, branch, repo.history.tree(sha), pull.number)
 
 
 def rerun(suite: CheckSuite, *, failed_only: bool = False, only: Check | None = None) -> None:
-    """Runs the same commit again. The earlier attempts stay in the rollup."""
+    """Runs the same commit again. A workflow's jobs are out of the rollup until that starts."""
     if suite.conclusion is None:
         raise Refusal(403, "This workflow is already running")
     checks = [only] if only else suite.latest
@@ -150,17 +190,40 @@ def rerun(suite: CheckSuite, *, failed_only: bool = False, only: Check | None = 
     if not checks:
         raise Refusal(403, "This workflow run cannot be retried")
     suite.attempt += 1
-    for check in checks:
-        again = add_check(suite, check.name)
-        if run := next((run for run in suite.repo.runs if run.check is check), None):
-            _launch(Run(run.workflow, again, run.event, run.sha, run.branch, run.pull, run.files))
+    suite.is_queued = True
+    runs = {run.check: run for run in suite.repo.runs}
+
+    def begin() -> None:
+        suite.is_queued = False
+        attempts = [(runs.get(check), add_check(suite, check.name)) for check in checks]
+        for run, again in attempts:
+            if run:
+                _launch(replace(run, check=again))
+
+    workflow = next((runs[check].workflow for check in checks if check in runs), None)
+    delay = workflow.rerun_delay if workflow else _RERUN_DELAY if suite.workflow else 0
+    _schedule(suite.repo, delay, Start(workflow, suite.sha, begin))
+
+
+def start_now(repo: RepositoryState, start: Start) -> None:
+    if start in repo.starting:
+        repo.starting.remove(start)
+        start.action()
+
+
+def _schedule(repo: RepositoryState, delay: float, start: Start) -> None:
+    repo.starting.append(start)
+    if delay:
+        repo.site.set_alarm(delay, lambda: start_now(repo, start))
+    else:
+        start_now(repo, start)
 
 
 def _is_skipped(repo: RepositoryState, sha: str, who: str) -> bool:
     return who == ACTIONS or bool(_SKIP.search(repo.objects.commit(sha).message))
 
 
-def _triggered(
+def triggered(
     repo: RepositoryState, event: str, branch: str, paths: Callable[[], list[str]] | None
 ) -> list[Workflow]:
     def passes(patterns: Sequence[str], names: list[str]) -> bool:
@@ -170,6 +233,7 @@ def _triggered(
         workflow
         for workflow in repo.workflows
         if event in workflow.on
+        and not workflow.disabled
         and (workflow.branches is None or passes(workflow.branches, [branch]))
         and (workflow.paths is None or paths is None or passes(workflow.paths, paths()))
     ]
@@ -184,10 +248,13 @@ def _start(
     tree: str,
     pull: int | None = None,
 ) -> None:
-    name = workflow.name
-    suite = CheckSuite(repo=repo, sha=sha, app=ACTIONS, workflow=name, event=event, branch=branch)
-    check = add_check(repo.site.register(suite), name)
-    _launch(Run(workflow, check, event, sha, branch, pull, Files(repo.objects, tree)))
+    def begin() -> None:
+        suite = new_suite(repo, sha, ACTIONS, workflow.name)
+        suite.event, suite.branch = event, branch
+        check = add_check(suite, workflow.name)
+        _launch(Run(workflow, check, event, sha, branch, pull, Files(repo.objects, tree)))
+
+    _schedule(repo, workflow.delay, Start(workflow, sha, begin))
 
 
 def _launch(run: Run) -> None:

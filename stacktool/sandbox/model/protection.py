@@ -31,7 +31,7 @@ def combined_state(statuses: Sequence[Status]) -> str:
 
 
 def latest_checks(repo: RepositoryState, sha: str) -> list[Check]:
-    checks = repo.checks.get(sha, [])
+    checks = [check for check in repo.checks.get(sha, []) if not check.suite.is_queued]
     return list(
         {(c.name, c.suite.app, c.suite.workflow, c.suite.event): c for c in checks}.values()
     )

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from stacktool.sandbox.git.bare import HEADS, BareRepository
 from stacktool.sandbox.git.history import History
 from stacktool.sandbox.git.objects import Identity, Objects
-from stacktool.sandbox.model.checks import Check, Status
+from stacktool.sandbox.model.checks import Check, CheckSuite, Status
 from stacktool.sandbox.model.records import (
     Accident,
     Environment,
@@ -27,7 +27,7 @@ from stacktool.sandbox.model.rules import MERGE_METHODS, Rules, glob
 from stacktool.sandbox.model.site import Happening, Site
 
 if TYPE_CHECKING:
-    from stacktool.sandbox.model.ci import Run, Workflow
+    from stacktool.sandbox.model.ci import Run, Start, Workflow
 
 # Nobody has keys here, so any signature counts. GitHub's own ends in a newline.
 _WEB_SIGNATURE = "-----BEGIN PGP SIGNATURE-----\n\nc2FuZGJveA==\n-----END PGP SIGNATURE-----\n"
@@ -74,6 +74,7 @@ class RepositoryState(Record):
     issues: dict[int, Issue] = field(default_factory=dict)
     labels: dict[str, Label] = field(default_factory=dict)
     checks: dict[str, list[Check]] = field(default_factory=dict)
+    suites: dict[str, list[CheckSuite]] = field(default_factory=dict)
     statuses: dict[str, list[Status]] = field(default_factory=dict)
     workflows: list[Workflow] = field(default_factory=list)
     environments: dict[str, Environment] = field(default_factory=dict)
@@ -82,6 +83,8 @@ class RepositoryState(Record):
     organisation_secrets: list[str] = field(default_factory=list)
     """Like `secrets`, only names: no job runs here that could use a value."""
     runs: list[Run] = field(default_factory=list)
+    starting: list[Start] = field(default_factory=list)
+    """The runs that are due, and that nothing shows yet."""
     queue: list[QueueEntry] = field(default_factory=list)
     stacks: dict[int, Stack] = field(default_factory=dict)
     async_merges: dict[str, tuple[Pull, dict[str, Any]]] = field(default_factory=dict)

@@ -4,6 +4,7 @@ from stacktool.sandbox.http import logs
 from stacktool.sandbox.http.exchange import Reply
 from stacktool.sandbox.model import ci, protection
 from stacktool.sandbox.model.checks import Annotation, Check, CheckSuite, Status
+from stacktool.sandbox.model.clock import timestamp
 from stacktool.sandbox.model.refusals import Invalid, NotFound, Refusal
 from stacktool.sandbox.rest import conversation_shapes, shapes
 from stacktool.sandbox.rest.routing import Json, Request, route
@@ -108,9 +109,28 @@ def rerequest_check(request: Request) -> Json:
     return {}
 
 
+@route("GET R/actions/workflows")
+def workflows(request: Request) -> Reply:
+    def shape(workflow: ci.Workflow) -> Json:
+        repo, number = request.repo, request.repo.workflows.index(workflow) + 1
+        return {
+            **dict.fromkeys(["created_at", "updated_at"], timestamp(repo.created_at)),
+            "id": number,
+            "node_id": f"W_{number}",
+            "name": workflow.name,
+            "path": workflow.path,
+            "state": "disabled_manually" if workflow.disabled else "active",
+            "url": f"{repo.api_url}/actions/workflows/{number}",
+            "html_url": f"{repo.url}/blob/{repo.default_branch}/{workflow.path}",
+            "badge_url": f"{repo.url}/workflows/{number}/badge.svg",
+        }
+
+    return request.page(request.repo.workflows, shape, "workflows")
+
+
 @route("GET R/actions/runs")
 def runs(request: Request) -> Reply:
-    suites = {check.suite for checks in request.repo.checks.values() for check in checks}
+    suites = (suite for suites in request.repo.suites.values() for suite in suites)
     listed = [
         suite
         for suite in sorted(suites, key=lambda suite: -suite.id)

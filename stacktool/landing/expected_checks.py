@@ -1,0 +1,167 @@
+"""Gathers the evidence of which checks a change will get, for `policy/expected_checks.py`.
+
+A stack whose checks have all reported costs no request here.
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+from stacktool import clock
+from stacktool.landing.failed_checks import current_checks
+from stacktool.policy.checks import is_named
+from stacktool.policy.config import LandPolicy
+from stacktool.policy.expected_checks import (
+    PATIENCE,
+    Expected,
+    from_workflow,
+    may_run,
+    unanswered,
+    usual_checks,
+)
+from stacktool.policy.workflow_triggers import Workflow
+from stacktool.stack.model import Stack, Submitted
+from stacktool.stack.pulls import Check, LandedChecks
+from stacktool.values import replace
+from stacktool.workspace.context import Context
+from stacktool.workspace.workflows import read_workflow, workflow_files
+
+_EARLIER_REVISIONS = 2
+"""More than one, since the last may have been pushed over before its CI began."""
+
+
+def silent_checks(
+    context: Context, stack: Stack, changes: Sequence[Submitted], *, on_trunk: bool = True
+) -> dict[int, tuple[Expected, ...]]:
+    """What each change has yet to get, once it targets trunk or else where it stands now."""
+    pending, seen = [change for change in changes if change.is_pending], context.ci.checks
+    if unread := {sha for change in pending for sha in _revisions_to_read(context, change)}:
+        seen |= context.forge.past.checks(unread)
+    seen |= {change.pull.head_sha: change.pull.checks for change in pending}
+    return {
+        change.number: _Evidence(context, stack, change, on_trunk=on_trunk).silent()
+        for change in pending
+    }
+
+
+def needs_trunk(
+    context: Context, stack: Stack, changes: Sequence[Submitted], policy: LandPolicy
+) -> bool:
+    """Whether a workflow will run for one of these only once its pull request targets trunk."""
+    found = (one for silent in silent_checks(context, stack, changes).values() for one in silent)
+    awaited = (one for one in found if not is_named(policy.unstable_checks, one.as_check))
+    return any(one.needs_trunk and one.is_certain for one in awaited)
+
+
+def _earlier_revisions(change: Submitted) -> list[str]:
+    return [revision.sha for revision in change.revisions[-1 - _EARLIER_REVISIONS : -1]]
+
+
+def _revisions_to_read(context: Context, change: Submitted) -> list[str]:
+    """None for a head that has long had checks, or whose predecessor this command has seen."""
+    shas = _earlier_revisions(change)
+    has_settled = _has_had_checks_for(change, PATIENCE)
+    return [] if has_settled or any(sha in context.ci.checks for sha in shas) else shas
+
+
+def _has_had_checks_for(change: Submitted, seconds: float) -> bool:
+    starts = (check.order[0] for check in current_checks(change) if not check.skipped)
+    return any(0 < start <= clock.now() - seconds for start in starts)
+
+
+class _Evidence:
+    def __init__(
+        self, context: Context, stack: Stack, change: Submitted, *, on_trunk: bool
+    ) -> None:
+        self._context, self._stack, self._change = context, stack, change
+        self._base = stack.trunk if on_trunk else change.pull.base
+        self._checks = current_checks(change)
+        self._objects, project = context.repo.objects, stack.view.project
+        self._trunks_files = workflow_files(self._objects, stack.trunk_tip, project)
+        self._own_files = workflow_files(self._objects, change.head, project)
+
+    def silent(self) -> tuple[Expected, ...]:
+        found: dict[str, Expected] = {}
+        for one in (*self._by_workflows(), *self._by_history()):
+            found.setdefault(one.name, one)
+        is_late = not all(one.is_certain for one in found.values()) and not self._is_young()
+        return tuple(
+            replace(one, is_overdue=is_late and not one.is_certain) for one in found.values()
+        )
+
+    @cached_property
+    def _paths(self) -> list[str]:
+        return self._objects.changed_paths(*self._change.patch)
+
+    @cached_property
+    def _workflows(self) -> list[tuple[Workflow, Expected | None]]:
+        """Each of trunk's and of the change's own, with what it gives reason to expect."""
+        found = []
+        for path, blob in (self._own_files | self._trunks_files).items():
+            own, trunks = self._own_files.get(path), self._trunks_files.get(path)
+            is_edited = own != trunks and path in self._paths
+            workflow = read_workflow(self._objects, path, (own if is_edited else None) or blob)
+            if workflow and is_edited:
+                is_likely = own and may_run(workflow)
+                found.append((workflow, Expected(workflow.name, False) if is_likely else None))
+            elif workflow and trunks:
+                found.append((workflow, self._from_trunks(workflow, is_in_head=own == trunks)))
+        return found
+
+    def _from_trunks(self, workflow: Workflow, *, is_in_head: bool) -> Expected | None:
+        """A head that lacks trunk's version of the file may have been pushed before that landed."""
+        is_filtered = not all(trigger.paths.is_open for trigger in workflow.triggers.values())
+        paths = self._paths if is_filtered else ()
+        expected = from_workflow(workflow, self._change.pull, self._base, paths)
+        if expected and not (is_in_head or expected.needs_trunk):
+            return replace(expected, is_certain=False)
+        return expected
+
+    def _by_workflows(self) -> list[Expected]:
+        silent = [
+            (workflow, expected)
+            for workflow, expected in self._workflows
+            if expected and not any(map(workflow.owns, self._checks))
+        ]
+        # Runs whose workflows the token may not see can only be counted.
+        hidden = {check.source for check in self._checks if check.is_workflow_hidden}
+        if sum(not expected.needs_trunk for _, expected in silent) <= len(hidden):
+            silent = [(workflow, expected) for workflow, expected in silent if expected.needs_trunk]
+        if not silent:
+            return []
+        disabled = self._context.ci.disabled_workflows(self._context.forge)
+        return [
+            replace(expected, is_certain=expected.is_certain and self._is_certain(workflow))
+            for workflow, expected in silent
+            if workflow.file not in (disabled or ())
+        ]
+
+    def _is_certain(self, workflow: Workflow) -> bool:
+        """A file says nothing if the workflow may be disabled, or the forge's CI switched off."""
+        landed = self._context.ci.lately_landed or ()
+        earlier = [check for one in landed for check in one.checks]
+        if self._context.ci.disabled_workflows(self._context.forge) is None:
+            return any(map(workflow.owns, earlier))
+        return not landed or any(check.workflow for check in earlier)
+
+    def _by_history(self) -> Iterator[Expected]:
+        ci, stack = self._context.ci, self._stack
+        # CI that runs only for trunk shows on the lowest change alone.
+        others = (one.pull for one in stack.known.values() if one.number != self._change.number)
+        samples = [LandedChecks(p.base, p.checks) for p in others if p.base == stack.trunk]
+        earlier = usual_checks([*(ci.lately_landed or ()), *samples], stack.trunk)
+        earlier += (c for sha in _earlier_revisions(self._change) for c in ci.checks.get(sha, ()))
+        return unanswered(filter(self._may_recur, earlier), self._checks)
+
+    def _may_recur(self, check: Check) -> bool:
+        """Where a workflow's file is at hand, that says whether it runs."""
+        owners = [(one, expected) for one, expected in self._workflows if one.owns(check)]
+        return not owners or any(expected for _, expected in owners)
+
+    def _is_young(self) -> bool:
+        """Whether its head was pushed, or it was opened or made ready, within `PATIENCE`."""
+        change, pull, then = self._change, self._change.pull, clock.now() - PATIENCE
+        if pull.head_sha != change.head or pull.revised > then:
+            return True
+        if pull.updated <= then or _has_had_checks_for(change, PATIENCE):
+            return False
+        return self._context.forge.bot.head_at(pull, then) != change.head
