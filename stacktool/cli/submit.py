@@ -73,6 +73,10 @@ def submit(
         bool, Option("--new", help="Open pull requests even for commits that others have.")
     ] = False,
     force: Annotated[bool, Option("--force", help="Discard edits made elsewhere.")] = False,
+    rewrite_history: Annotated[
+        bool,
+        Option("--rewrite-history", help="Replace all revisions with the present commits."),
+    ] = False,
     no_verify: Annotated[bool, Option("--no-verify", help="Skip the hooks.")] = False,
     no_fetch: Annotated[bool, Option("--no-fetch", help="Do not fetch trunk.")] = False,
     short: Annotated[bool, Option("--short", help="Print only the URLs, top first.")] = False,
@@ -96,6 +100,11 @@ def submit(
 
         if draft and ready:
             raise UsageError("--draft and --ready contradict each other", hint="Keep one of them.")
+        if rewrite_history and (revisions or not stack):
+            raise UsageError(
+                "--rewrite-history takes the whole stack, whose branches share their history",
+                hint="Leave out the revisions and `--no-stack`.",
+            )
         options = SubmitOptions(
             revisions=tuple(revisions or ()),
             whole_stack=stack,
@@ -109,6 +118,7 @@ def submit(
             base=base.removeprefix("refs/heads/") if base else None,
             layout=_layout(layout, direct),
             force=force,
+            rewrite_history=rewrite_history,
             verify=not no_verify,
             skip_unchanged=not no_skip,
             only_changed=only_changed,
@@ -119,7 +129,11 @@ def submit(
         )
         with invocation.context() as context, minding_local_work(context, ask):
             return submit(
-                context, options, dry_run=dry_run, confirm=partial(confirm_many, invocation)
+                context,
+                options,
+                dry_run=dry_run,
+                confirm=partial(confirm_many, invocation),
+                confirm_rewrite=partial(_confirm_rewrite, invocation),
             )
 
     def show(result: "SubmitResult") -> None:
@@ -138,6 +152,19 @@ def confirm_many(invocation: Invocation, plan: "SubmitResult") -> None:
         f"Open {count} pull requests for {plan.trunk}?",
         lambda: show_submit(invocation.terminal, plan, planned=True),
         unasked=f"this would open {count} pull requests for {plan.trunk}",
+    )
+
+
+def _confirm_rewrite(invocation: Invocation, plan: "SubmitResult") -> None:
+    names = ", ".join(
+        f"#{change.number}" if change.number else change.branch
+        for change in plan.changes
+        if change.history_replaced
+    )
+    invocation.confirm(
+        f"Force-push {names}, and drop the earlier revisions?",
+        lambda: show_submit(invocation.terminal, plan, planned=True),
+        unasked=f"this would force-push {names}, and drop the earlier revisions",
     )
 
 
@@ -209,6 +236,7 @@ def _row(change: "SubmittedChange", planned: bool) -> list[Span]:
         _EDITS[change.body_edit or name if name == "body" else name] for name in change.edited
     ]
     remarks += ["draft"] * change.draft + ["not yours"] * (change.action == "borrowed")
+    remarks += ["new history"] * change.history_replaced
     return [
         Span(_VERBS.get(word, word) if planned else word, _STYLES.get(word, "dim")),
         Span(change.url or change.branch, link=change.url),

@@ -90,6 +90,13 @@ class Jujutsu:
     def commits(self, changes: Iterable[str]) -> dict[str, str]:
         return {change: commit for commit, change in self.change_ids(changes).items()}
 
+    def private(self, commits: Iterable[str]) -> set[str]:
+        """Those of these commits that `jj git push` would refuse as private."""
+        revset = self._ask("config", "get", "git.private-commits").strip()
+        if revset == "none()":
+            return set()
+        return set(self._log(f"({revset}) & ({'|'.join(commits) or 'none()'})", "commit_id"))
+
     def describe(self, change: str, message: str) -> None:
         self._change("describe", "--stdin", change, stdin=message)
 

@@ -12,9 +12,8 @@ from stacktool.forge.protocol import Forge, Query
 from stacktool.read.landed import holds
 from stacktool.read.trunk import former_defaults
 from stacktool.stack.commits import Commit
-from stacktool.stack.graph import Graph
 from stacktool.stack.model import Stack, Submitted
-from stacktool.stack.revisions import is_generated
+from stacktool.stack.revisions import Record, is_generated
 from stacktool.stack.rewrites import Patch
 from stacktool.workspace.context import Context
 
@@ -48,34 +47,40 @@ def purged_among(
     return found
 
 
+def purged_in(context: Context, stack: Stack, tips: Iterable[str]) -> list[Commit]:
+    """The commits that trunk has lost, and that are in the history of these branch tips.
+
+    Most branches that stacktool made show by themselves that they have none, at no request.
+    """
+    history = stack.graph.off_trunk(tips)
+    own = {r.sha for c in stack.known.values() if _starts_cleanly(c) for r in c.revisions}
+    plain = [c for c in history if c.sha not in own and not is_generated(c.message)]
+    if not plain:
+        return []
+    records = filter(None, (Record.parse(commit.message) for commit in history))
+    lower = {record.base for record in records if record.below}
+    suspects = [commit for commit in plain if commit.sha not in lower]
+    tip = stack.view.trunk_tip or stack.trunk_tip
+    if tip != stack.trunk_tip:
+        # What is newer than the clone's copy of trunk would pass for lost.
+        context.transport.fetch([tip])
+    lost = _lost(context, stack.trunk, tip, suspects)
+    return [commit for commit in plain if commit.sha in lost]
+
+
 def check_not_purged(context: Context, stack: Stack, change: Submitted) -> str | None:
-    """Why landing a change would undo a force-push, where only the records can tell."""
-    if not change.revisions or not _may_hold_purged(stack.graph, change):
-        return None
-    objects, trunk, tip = context.repo.objects, stack.trunk, stack.trunk_tip
-    history = context.repo.history.commits(tip, change.head)
-    lost = _lost(context, trunk, tip, history)
-
-    def comes_back(commit: Commit) -> bool:
-        """Our own heads land as their patch, and others can be merged with all their history."""
-        if change.is_ordinary or not commit.parents:
-            return True
-        patch = commit.parents[0], commit.sha
-        return holds(objects, change.head, patch) and not holds(objects, change.base, patch)
-
-    found = (commit for commit in history if commit.sha in lost and comes_back(commit))
-    return next(
-        (f"It would bring back {c.label}, which was taken off {trunk}." for c in found), None
-    )
+    """Why a change can neither land nor be restacked, if its branches have what trunk has lost."""
+    own_base = change.slot and change.pull.base == change.slot.base
+    tips = [change.head, stack.view.branches.get(change.pull.base) if own_base else None]
+    found = purged_in(context, stack, filter(None, tips)) if change.revisions else []
+    return next((f"It holds {c.label}, which was taken off {stack.trunk}." for c in found), None)
 
 
-def _may_hold_purged(graph: Graph, change: Submitted) -> bool:
-    """Most of our own pull requests show by themselves that they began on trunk as it is."""
-    first = change.revisions[0]
+def _starts_cleanly(change: Submitted) -> bool:
+    """Whether its revisions are known to be its own, and not commits that trunk has lost."""
     if change.is_imported or not change.slot:
-        return not (change.is_stacked_in_fork and change.below)
-    is_plain = not is_generated(first.commit.message)
-    return is_plain and not change.below and not graph.on_trunk(first.base)
+        return bool(change.landed or (change.is_stacked_in_fork and change.below))
+    return True
 
 
 def _lost(

@@ -36,8 +36,10 @@ class SignOffs(Value, frozen=True):
 
 
 class Drafts:
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Graph, reusable: Sequence[Commit] = ()) -> None:
+        """A draft that would only repeat one of the `reusable` commits is that commit."""
         self.graph = graph.copy()
+        self._reusable = reusable
         self.commits: list[Commit] = []
 
     def add(
@@ -48,6 +50,11 @@ class Drafts:
         author: Identity = COMMITTER,
         encoding: str | None = None,
     ) -> str:
+        for old in self._reusable:
+            is_alike = (old.tree, old.parents, old.message) == (tree, tuple(parents), message)
+            # A draft without a date gets its author only when it is written.
+            if is_alike and (old.author == author or not author.date):
+                return old.sha
         sha = f"{len(self.commits) + 1:0{len(tree)}x}"
         self.commits.append(Commit(sha, tree, tuple(parents), author, message, encoding))
         self.graph.add(self.commits[-1])

@@ -5,6 +5,8 @@ ancestors are the bits of one integer, so an answer costs next to nothing.
 """
 
 from collections.abc import Iterable
+from functools import reduce
+from operator import or_
 
 from stacktool.stack.commits import Commit
 
@@ -48,6 +50,11 @@ class Graph:
 
     def reaches(self, tip: str, ancestor: str) -> bool:
         return bool(self._reach[tip] & self._bit.get(ancestor, 0))
+
+    def off_trunk(self, tips: Iterable[str]) -> list[Commit]:
+        """The commits in the history of `tips` that trunk lacks, oldest first."""
+        wanted = reduce(or_, (self._reach[tip] for tip in tips), 0) & ~self._trunk
+        return [self._commits[sha] for sha in self._order if self._bit[sha] & wanted]
 
     def merge_bases(self, one: str, other: str) -> list[str]:
         return self._newest(self._reach[one] & self._reach[other])

@@ -50,6 +50,15 @@ class Bases(Value, frozen=True):
     """Every pull request targets trunk, as those from a fork must."""
     afresh: bool = False
     """Every branch starts a new history."""
+    purged: frozenset[str] = frozenset()
+    """Commits that a force-push took off trunk. A branch that has one starts a new history."""
+
+    def holds_purged(self, sha: str) -> bool:
+        return any(self.drafts.graph.reaches(sha, lost) for lost in self.purged)
+
+    def keeps(self, tip: str) -> bool:
+        """Whether the history of a branch with this tip may be added to."""
+        return not (self.afresh or self.holds_purged(tip))
 
     def new_base(
         self,
@@ -74,7 +83,7 @@ class Bases(Value, frozen=True):
                     return NewBase(target, below.revisions[-1], record)
         assert slot, "an ordinary branch is only ever restacked onto the head below it"
         tip = self.branches.get(slot.base)
-        old = new = None if self.afresh else tip
+        old = new = tip if tip and self.keeps(tip) else None
         lacks_floor = not old or not graph.reaches(old, self.floor)
         if not new or graph.tree(new) != parent_tree or (lacks_floor and not below):
             parents = [*([old] if old else []), *([self.floor] if lacks_floor else [])]

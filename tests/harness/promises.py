@@ -17,7 +17,7 @@ from collections import Counter
 from tests.harness.authority import Authority
 from tests.harness.bystanders import Bystanders
 from tests.harness.local_work import check_edits, check_files, local_edits, local_files
-from tests.harness.purges import check_nothing_came_back, note_proposals
+from tests.harness.purges import check_nothing_came_back, holds_purged, note_proposals
 from tests.harness.shown import bases_of, is_ordinary, named_pull, patch, patch_of, slot_of, views
 
 _FINISHED = (0, 3, 4)
@@ -71,7 +71,7 @@ class ForgePromises:
         origin, login = self._origin, self._login
         self._authority.check()
         updates = _by(login, origin.ref_log[self._updates :])
-        if "--force" not in self._args:
+        if not {"--force", "--rewrite-history"} & {*self._args}:
             check_append_only(origin, updates, login)
         check_no_accidents(origin, _by(login, origin.accidents[self._accidents :]))
         check_nothing_came_back(origin, updates, self.views)
@@ -80,9 +80,14 @@ class ForgePromises:
 
 
 def check_append_only(origin, updates, login):
-    """A head may be replaced only by the commit that is to land, or in a native stack."""
+    """A head may be replaced only by the commit that is to land, or in a native stack.
+
+    Any branch may be replaced to take out of it what was purged from trunk.
+    """
     for update in _by(login, updates):
         if update.forced and re.search(r"/\d+/(head|base)$", update.ref):
+            if holds_purged(origin, update.old):
+                continue
             is_last_step = named_pull(origin.objects.commit(update.new).message)
             assert is_last_step or origin.settings.native_stacks, f"history was rewritten: {update}"
 

@@ -1,5 +1,6 @@
 """What a force-push took off a trunk stays off it, and out of pull requests."""
 
+import re
 import weakref
 
 from tests.harness.shown import bases_of, is_ordinary, named_pull, patch, patch_of, views
@@ -13,6 +14,10 @@ def note_proposals(developer, args):
     for name in names:
         mark = developer.git("log", "-1", "--format=%ae %at", name, "--", check=False)
         _PROPOSED.setdefault(developer.origin, set()).add(mark)
+
+
+def holds_purged(origin, tip):
+    return any(origin.history.contains(tip, commit.sha) for commit in _taken_off(origin))
 
 
 def check_nothing_came_back(origin, updates, before):
@@ -33,9 +38,22 @@ def check_nothing_came_back(origin, updates, before):
             if number in before:
                 back -= _added(patch(origin, *before[number]))
             assert not back, f"what was purged came back in #{number}: {back}"
+    trunks = [tip for name, tip in origin.branches().items() if name in _trunks(origin)]
+    for update in updates:
+        if update.new and re.search(r"/\d+/(head|orig)$", update.ref):
+            held = {*plain} & {*origin.history.between(trunks, update.new)}
+            assert not held, f"what was purged was pushed to {update.branch}: {held}"
 
 
 def _purged(origin):
+    return [c for c in _taken_off(origin) if _mark(c) not in _PROPOSED.get(origin, ())]
+
+
+def _trunks(origin):
+    return {origin.default_branch, *filter(is_ordinary, bases_of(origin.pulls.values()))}
+
+
+def _taken_off(origin):
     """Rewriting the branch of a pull request is everyday work, and no purge."""
     heads = {pull.head for pull in origin.pulls.values()} - bases_of(origin.pulls.values())
     return [
@@ -44,7 +62,6 @@ def _purged(origin):
         if update.forced and update.branch and is_ordinary(update.branch)
         if update.branch not in heads
         for commit in origin.history.between([update.new], update.old)
-        if _mark(commit) not in _PROPOSED.get(origin, ())
     ]
 
 

@@ -163,3 +163,18 @@ def test_adopting_sticks_and_the_author_is_told_once(ann, bob, origin, kind):
     assert comment.body.startswith("@bob, I have taken over #1, #2")
     [stack] = ann.run("status", "--all", "--json").json["stacks"]
     assert [change["number"] for change in stack["changes"]] == [1, 2]
+
+
+@pytest.mark.parametrize("flags", [(), ("--dry-run",)])
+def test_submit_foresees_that_a_branch_is_the_head_of_a_second_pull_request(ann, origin, flags):
+    on_the_sandbox(ann, "parser", "printer")
+    ann.run("import")
+    origin.set_branch("release", "bob", origin.tip("main"))
+    origin.open_pull("bob", "parser", base="release")
+    # The swap would begin by parking #2, which is a write.
+    ann.reorder("Add printer", "Add parser")
+
+    run = ann.run("submit", *flags, status=3)
+
+    assert "parser is also the head of #3" in run.stderr
+    assert ann.wrote_nothing()

@@ -91,3 +91,21 @@ def test_editing_is_jjs_job_and_doctor_keeps_our_branches_mutable(jj, ann):
     ann.run("submit")
     jj("git", "fetch")
     assert not jj.log(revset="divergent() | (immutable() ~ ::trunk())")
+
+
+def test_a_commit_that_jj_keeps_private_is_not_pushed(jj, ann):
+    jj("config", "set", "--repo", "git.private-commits", "description(glob:'private:*')")
+    jj.commit("private: my own settings", {"local.env": "KEY=hunter2\n"})
+    jj.commit("A")
+
+    def advice(*args):
+        error = ann.run("submit", *args, "--json", status=3).json["error"]
+        assert "private: my own settings is private" in error["message"] and ann.wrote_nothing()
+        return shlex.split(error["hint"].split("`")[1])[1:]
+
+    advice("--dry-run")
+    jj(*advice())
+    ann.run(*advice())
+
+    assert ann.open_pull_requests() == ["#1 A"]
+    assert ann.remote_git("log", "--branches", "--", "local.env") == ""

@@ -28,24 +28,31 @@ def submit(
     *,
     dry_run: bool = False,
     confirm: Callable[[SubmitResult], None] = lambda preview: None,
+    confirm_rewrite: Callable[[SubmitResult], None] = lambda preview: None,
 ) -> SubmitResult:
-    """`confirm` is asked before many pull requests are opened, and raises to stop that."""
+    """`confirm` is asked before many pull requests are opened, and `confirm_rewrite` before
+    `--rewrite-history` replaces anything. Each raises to stop the submit.
+    """
     check_not_pending(context.repo)
     if not options.revisions and context.repo.is_detached:
         check_restacked(context.repo)
     plan = _plan(context, options)
+    _check_imported_heads(context, plan)
     _check_reviewers(context, plan)
     check_assignees(context, plan)
     if dry_run:
         return follow_up(context, plan, _preview(plan), dry_run=True)
     if plan.new_count > MANY:
         confirm(_preview(plan))
+    if options.rewrite_history and any(step.placed.replaces_history for step in plan.steps):
+        confirm_rewrite(_preview(plan))
     return follow_up(context, plan, apply_submit(context, plan), dry_run=False)
 
 
 def has_work(context: Context, options: SubmitOptions) -> bool:
     """Whether a submit would write anything. Raises what it would be refused with."""
     plan = plan_submit(read_snapshot(context, options), options)
+    _check_imported_heads(context, plan)
     is_pushing = any(step.placed.updates for step in plan.steps)
     return bool(
         is_pushing
@@ -77,6 +84,12 @@ def _preview(plan: SubmitPlan) -> SubmitResult:
     tips = [change.head if change.head == change.entry.head else None for change in placed]
     pulls = [change.entry.pull for change in placed]
     return describe(plan, pulls, preview_edits(plan), commits={}, heads=tips)
+
+
+def _check_imported_heads(context: Context, plan: SubmitPlan) -> None:
+    """Foresee the scope's refusal to push to an ordinary branch that is no topic branch."""
+    moving = (s.placed.entry.pull for s in plan.steps if s.placed.head != s.placed.entry.head)
+    context.scope.check_heads((p for p in moving if p and p.imported_under), plan.pulls)
 
 
 def _check_reviewers(context: Context, plan: SubmitPlan) -> None:

@@ -47,7 +47,7 @@ def follow_up(
         kept.save()
     follow_ups = tuple(one for one in done if one != FollowUp(one.number))
     result = replace(result, follow_ups=follow_ups)
-    return replace(result, notes=(*errand.notes, *_idle_flags(plan, result)))
+    return replace(result, notes=(*result.notes, *errand.notes, *_idle_flags(plan, result)))
 
 
 class _Errand:

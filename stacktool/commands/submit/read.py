@@ -14,7 +14,7 @@ from stacktool.read.for_submit import Survey, newest_slot, survey
 from stacktool.read.landed import holds
 from stacktool.read.naming import find_change
 from stacktool.read.offline import known_trunks, number_in, read_commits
-from stacktool.read.purged import purged_among
+from stacktool.read.purged import purged_among, purged_in
 from stacktool.stack.commits import Commit
 from stacktool.stack.descriptions import commit_text
 from stacktool.stack.links import link_url
@@ -107,6 +107,7 @@ def read_snapshot(context: Context, options: SubmitOptions) -> SubmitSnapshot:
         highest_slot=newest.number if newest else 0,
         preferences=weigh_preferences(context, found, entries, options),
         fork=found.target.fork.url if found.target.fork else None,
+        purged=_purged_in_branches(context, found, entries),
     )
     return with_neighbours(context, snapshot)
 
@@ -118,16 +119,27 @@ def _with_origins(context: Context, found: Survey, entries: Sequence[Entry]) -> 
     purged = purged_among(context, found.view.trunk, found.stack.trunk_tip, new, floors)
     holders = find_holders(context, found, [e.commit for e in entries if _is_unclaimed(e)])
     former = {mark: n for n, seen in context.memory.seen.pulls.items() for mark in seen.former}
+    jj = context.repo.jj
+    private = jj.private(entry.commit.sha for entry in entries) if jj else set()
     return [
         replace(
             entry,
             imported_as=former.get(entry.commit.fingerprint) if _is_unclaimed(entry) else None,
+            is_private=entry.commit.sha in private,
             is_purged=entry.commit.sha in purged,
             holder=holders.get(entry.commit.sha),
             has_jj_conflict=context.repo.objects.has_jj_conflict(entry.commit.sha),
         )
         for entry in entries
     ]
+
+
+def _purged_in_branches(
+    context: Context, found: Survey, entries: Sequence[Entry]
+) -> frozenset[str]:
+    bases = (found.locator.branches.get(entry.slot.base) for entry in entries if entry.slot)
+    tips = filter(None, [*bases, *(entry.head for entry in entries)])
+    return frozenset(commit.sha for commit in purged_in(context, found.stack, tips))
 
 
 def _is_under_review(entry: Entry) -> bool:

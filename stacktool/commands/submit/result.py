@@ -1,6 +1,6 @@
 """What a submit did, or would do. The field names are those of `--json`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal
 
 from stacktool.forge.protocol import PullEdit
@@ -30,6 +30,8 @@ class SubmittedChange(Value, frozen=True):
     web_text_kept: bool
     left_queue: bool
     """Whether it was in the merge queue, which a new revision or a new base takes it out of."""
+    history_replaced: bool = False
+    """Whether its earlier revisions were taken out of its branches."""
 
 
 class LeftBehind(Value, frozen=True):
@@ -108,6 +110,7 @@ def describe(
                 body_edit=_body_edit(edit),
                 web_text_kept=step.diverged,
                 left_queue=_leaves_queue(step),
+                history_replaced=step.placed.replaces_history,
             )
         )
     snapshot, known = plan.snapshot, plan.snapshot.view.pulls
@@ -123,7 +126,30 @@ def describe(
             for n, heir in snapshot.closing.items()
         ),
         others=tuple(row.number for row in plan.surroundings.kept if row.number in by_number),
+        notes=tuple(_history_notes(plan)),
     )
+
+
+def _history_notes(plan: SubmitPlan) -> Iterator[str]:
+    """Say where a secret can still be found after the branches' history has been replaced."""
+    snapshot = plan.snapshot
+    is_purging = snapshot.purged and any(step.placed.replaces_history for step in plan.steps)
+    if is_purging:
+        yield f"The old revisions hold commits that were taken off {snapshot.view.trunk}."
+    if not (is_purging or plan.options.rewrite_history):
+        return
+    yield (
+        "The server keeps replaced commits: anyone who can read the repository can open them by "
+        "their SHA, and each pull request's timeline links to them. Clones and forks keep theirs "
+        "too. If they hold a secret, rotate it."
+    )
+    for pull in plan.keeping_history:
+        yield (
+            f"#{pull.number} is not in this submit, and its branches keep the old history until "
+            f"{pull.author} rebases it and runs `stacktool submit --rewrite-history` there."
+        )
+    if plan.options.rewrite_history:
+        yield "A closed pull request keeps its branches until `stacktool prune` deletes them."
 
 
 def _body_edit(edit: PullEdit | None) -> Literal["table", "rewritten", "erased"] | None:

@@ -25,6 +25,8 @@ class Placed(Value, frozen=True):
     target: str
     updates: tuple[Update, ...] = ()
     """Of `base` and `head`, in that order."""
+    replaces_history: bool = False
+    """Whether it takes the earlier revisions out of the branches, so that their content is gone."""
 
     @property
     def slot(self) -> Slot | None:
@@ -83,6 +85,7 @@ def _hold(
             or (preferences.can_skip and pull.queued)
         )
         and entry.same_patch
+        and bases.keeps(head)
         and entry.commit.tree != bases.drafts.graph.tree(head)
         and _still_stands(entry, pull.base, below, bases)
     )
@@ -112,7 +115,9 @@ def _submit(
 ) -> Placed:
     commit, drafts, layout = entry.commit, bases.drafts, snapshot.preferences.layout
     graph = drafts.graph
-    note, sign_offs = _note(entry, options), SignOffs.of(commit)
+    head = entry.head if entry.head and bases.keeps(entry.head) else None
+    is_new_history = head != entry.head
+    note, sign_offs = _note(entry, options, is_first=not head), SignOffs.of(commit)
     parent_tree = graph.tree(commit.parents[0])
     # `land` moves an isolated change onto trunk at its turn. Moving it back would cost approvals.
     is_on_trunk = not below and entry.pull and entry.pull.base == snapshot.view.trunk
@@ -127,7 +132,6 @@ def _submit(
     )
     if snapshot.fork and new_base.target != snapshot.view.trunk:
         raise cannot_stand_in_fork(entry)
-    head = None if bases.afresh else entry.head
     # Plain commits are how a later submit knows that the stack is native.
     turns_native = is_linear and options.native and entry.has_generated_revisions
     can_stay = options.skip_unchanged and not turns_native
@@ -146,9 +150,12 @@ def _submit(
         head = drafts.add(commit.tree, [new_base.base], message, commit.author, commit.encoding)
     else:
         head = drafts.revise(head, commit.tree, new_base.record, note, layout, sign_offs)
+    if head == entry.head:
+        action = "unchanged" if entry.pull else "created"
+        return Placed(entry, action, slot.head, head, new_base.target, new_base.updates)
     action = "created" if not entry.pull else "rebased" if entry.same_patch else "updated"
     updates = (*new_base.updates, Update(slot.head, entry.head, head))
-    return Placed(entry, action, slot.head, head, new_base.target, updates)
+    return Placed(entry, action, slot.head, head, new_base.target, updates, is_new_history)
 
 
 def _with_record(entry: Entry, head: str, bases: Bases, sign_offs: SignOffs) -> str:
@@ -190,10 +197,10 @@ def _below(placed: Placed | None, bases: Bases) -> Below | None:
         return Below(placed.branch, [placed.head])
     # A branch in a fork cannot be a base.
     revisions = () if pull and pull.fork and not bases.cumulative else placed.entry.revisions
-    return Below(placed.branch, [revision.sha for revision in revisions])
+    return Below(placed.branch, [r.sha for r in revisions if not bases.holds_purged(r.sha)])
 
 
-def _note(entry: Entry, options: SubmitOptions) -> str:
-    if entry.head and entry.same_patch and options.skip_unchanged:
+def _note(entry: Entry, options: SubmitOptions, *, is_first: bool) -> str:
+    if not is_first and entry.same_patch and options.skip_unchanged:
         return "Rebase only"
-    return (options.message or "").strip() or ("Update" if entry.head else entry.commit.title)
+    return (options.message or "").strip() or (entry.commit.title if is_first else "Update")

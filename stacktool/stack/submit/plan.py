@@ -4,15 +4,16 @@ from collections.abc import Iterator, Sequence
 
 from stacktool.stack.commits import Commit
 from stacktool.stack.drafts import Drafts, SignOffs
+from stacktool.stack.graph import Graph
 from stacktool.stack.layouts import Bases
+from stacktool.stack.locating import tip_of
 from stacktool.stack.model import is_own
 from stacktool.stack.parking import Parking, endangered, park
 from stacktool.stack.pulls import PullRequest
 from stacktool.stack.scope import Update
-from stacktool.stack.slots import is_parking
 from stacktool.stack.submit.placing import Placed, place
-from stacktool.stack.submit.refusals import check_entry, check_lengths
-from stacktool.stack.submit.snapshot import SubmitOptions, SubmitSnapshot
+from stacktool.stack.submit.refusals import check_entry, check_lengths, check_may_be_pushed
+from stacktool.stack.submit.snapshot import Entry, SubmitOptions, SubmitSnapshot
 from stacktool.stack.submit.surroundings import Surroundings, surroundings, with_own_diffs
 from stacktool.stack.submit.texts import PullPlan, plan_pulls
 from stacktool.stack.table import (
@@ -36,6 +37,8 @@ class SubmitPlan(Value, frozen=True):
     surroundings: Surroundings
     obsolete: tuple[Update, ...]
     """Deletions of the branches that pull requests leave for their final bases."""
+    keeping_history: tuple[PullRequest, ...]
+    """The other open pull requests whose branches still have history that this submit replaces."""
 
     @property
     def new_count(self) -> int:
@@ -96,7 +99,7 @@ class SubmitPlan(Value, frozen=True):
 def plan_submit(snapshot: SubmitSnapshot, options: SubmitOptions) -> SubmitPlan:
     for entry in snapshot.entries:
         check_entry(entry, snapshot, options)
-    drafts = Drafts(snapshot.stack.graph)
+    drafts = Drafts(snapshot.stack.graph, _reusable(snapshot, options))
     floor = snapshot.entries[0].commit.parents[0]
     bases = Bases(
         drafts,
@@ -105,9 +108,12 @@ def plan_submit(snapshot: SubmitSnapshot, options: SubmitOptions) -> SubmitPlan:
         snapshot.stack.trunk_tip,
         floor,
         cumulative=bool(snapshot.fork),
-        afresh=options.force and (_lacks_signatures(snapshot) or _lacks_sign_offs(snapshot)),
+        afresh=options.rewrite_history
+        or (options.force and (_lacks_signatures(snapshot) or _lacks_sign_offs(snapshot))),
+        purged=snapshot.purged,
     )
     placed = place(snapshot, options, bases)
+    check_may_be_pushed(_pushed(placed), snapshot)
     updates = [update for change in placed for update in change.updates]
     parkings = tuple(
         park(pull, snapshot.branches, snapshot.preferences.branch_prefix)
@@ -122,12 +128,43 @@ def plan_submit(snapshot: SubmitSnapshot, options: SubmitOptions) -> SubmitPlan:
         drafts=tuple(drafts.commits),
         parkings=parkings,
         surroundings=surroundings(snapshot, frozenset(p.pull.number for p in parkings)),
-        obsolete=tuple(_obsolete(placed, parkings, snapshot)),
+        obsolete=tuple(_obsolete(placed, parkings, snapshot, bases)),
+        keeping_history=_keeping_history(placed, snapshot, drafts.graph),
     )
     for step, body in zip(plan.steps, plan.bodies(plan.likely_numbers()), strict=True):
         if step.placed.is_ours:
             check_lengths(step.placed.entry, step.title, body, snapshot.preferences.max_title)
     return plan
+
+
+def _pushed(placed: Sequence[Placed]) -> list[Entry]:
+    """The entries whose content goes to the remote: a change's branches also have all below it."""
+    count = max((at for at, change in enumerate(placed, 1) if change.is_submitted), default=0)
+    return [change.entry for change in placed[:count]]
+
+
+def _reusable(snapshot: SubmitSnapshot, options: SubmitOptions) -> list[Commit]:
+    """The branch tips that `--rewrite-history` keeps where it would only write them again."""
+    if not (options.rewrite_history and options.skip_unchanged):
+        return []
+    names = (name for e in snapshot.entries if e.slot for name in (e.slot.head, e.slot.base))
+    tips = (snapshot.stack.graph[sha] for name in names if (sha := snapshot.branches.get(name)))
+    return [tip for tip in tips if tip.signed or not snapshot.preferences.signs]
+
+
+def _keeping_history(
+    placed: Sequence[Placed], snapshot: SubmitSnapshot, graph: Graph
+) -> tuple[PullRequest, ...]:
+    old = graph.off_trunk(c.entry.head for c in placed if c.replaces_history and c.entry.head)
+    kept = {commit.sha for commit in graph.off_trunk(c.head for c in placed if c.is_submitted)}
+    gone = {commit.sha for commit in old} - kept
+    own = [change.entry.pull for change in placed if change.is_submitted]
+    return tuple(
+        pull
+        for number, pull in sorted(snapshot.view.pulls.items())
+        if pull.is_open and pull not in own and number not in snapshot.closing
+        if any(graph.reaches(tip_of(pull, snapshot.branches), sha) for sha in gone)
+    )
 
 
 def _lacks_signatures(snapshot: SubmitSnapshot) -> bool:
@@ -148,7 +185,7 @@ def _lacks_sign_offs(snapshot: SubmitSnapshot) -> bool:
 
 
 def _obsolete(
-    placed: Sequence[Placed], parkings: Sequence[Parking], snapshot: SubmitSnapshot
+    placed: Sequence[Placed], parkings: Sequence[Parking], snapshot: SubmitSnapshot, bases: Bases
 ) -> Iterator[Update]:
     tips = {**snapshot.branches, **{p.copy.branch: p.copy.new for p in parkings}}
     for change in placed:
@@ -157,7 +194,10 @@ def _obsolete(
             continue
         others = (p for p in snapshot.view.pulls.values() if p.is_open and p is not pull)
         in_use = {change.target, *(other.base for other in others)}
-        for branch in (slot.parked, slot.base):
-            is_spare = is_parking(branch) or snapshot.preferences.layout == "chain"
-            if is_spare and branch in tips and branch not in in_use:
-                yield Update(branch, tips[branch], None)
+        spare = (
+            (slot.parked, slot.base) if snapshot.preferences.layout == "chain" else (slot.parked,)
+        )
+        for branch in slot.branches:
+            tip = None if branch in {*in_use, slot.head, slot.orig} else tips.get(branch)
+            if tip and (branch in spare or not bases.keeps(tip)):
+                yield Update(branch, tip, None)

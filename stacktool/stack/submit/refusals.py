@@ -1,5 +1,6 @@
 """What `submit` turns down, before it writes anything."""
 
+from collections.abc import Sequence
 from shlex import quote
 
 from stacktool.errors import Refused
@@ -127,6 +128,31 @@ def check_entry(entry: Entry, snapshot: SubmitSnapshot, options: SubmitOptions) 
         _check_borrowed(entry, snapshot, unlink)
     elif entry.selected and entry.drift and entry.drift.foreign and not options.force:
         _refuse_foreign(entry, entry.drift)
+
+
+def check_may_be_pushed(entries: Sequence[Entry], snapshot: SubmitSnapshot) -> None:
+    """`entries` are those whose content the submit would send to the remote."""
+    # Someone else's change is public already, whatever this user's setting says of it.
+    if private := next((e for e in entries if e.is_private and not snapshot.is_borrowed(e)), None):
+        raise _private(private, snapshot)
+
+
+def _private(entry: Entry, snapshot: SubmitSnapshot) -> Refused:
+    sha, at = short(entry.commit.sha), snapshot.entries.index(entry)
+    if public := [above for above in snapshot.entries[at:] if not above.is_private]:
+        command = f"jj rebase -r {sha} --insert-after {short(public[-1].commit.sha)}"
+        way = f"Move it to the top with `{command}`, and submit what is below it."
+    elif at:
+        command = f"stacktool submit {short(snapshot.entries[at - 1].commit.sha)}"
+        way = f"Run `{command}` to submit what is below it."
+    else:
+        command = "jj config get git.private-commits"
+        way = f"`{command}` shows which commits are private."
+    return Refused(
+        f"{entry.commit.label} is private, by Jujutsu's `git.private-commits`",
+        hint=f"Nothing was pushed. {way}",
+        command=command,
+    )
 
 
 def drop_command(sha: str) -> str:

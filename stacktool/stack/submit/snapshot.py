@@ -35,6 +35,8 @@ class SubmitOptions(Value, frozen=True):
     fetch_trunk: bool = True
     new: bool = False
     """Open a pull request even for a commit that another one holds."""
+    rewrite_history: bool = False
+    """Replace the revisions of each change with one that has its present commit."""
 
 
 class Entry(Change, frozen=True):
@@ -49,6 +51,8 @@ class Entry(Change, frozen=True):
     """The head branch of the change that the forge has below it."""
     last_text: Text | None = None
     has_jj_conflict: bool = False
+    is_private: bool = False
+    """Whether Jujutsu's `git.private-commits` covers it."""
     is_purged: bool = False
     """Whether it is a commit that a force-push took off trunk, or a copy of one."""
     is_adopted: bool = False
@@ -118,6 +122,8 @@ class SubmitSnapshot(Value, frozen=True):
     """The pull requests whose commits were dropped, or folded into that entry."""
     inherited: Mapping[int, Entry] = {}
     """The folded pull requests whose review is not finished, and goes on in that entry."""
+    purged: frozenset[str] = frozenset()
+    """The commits in the history of its branches that a force-push took off trunk."""
 
     @property
     def view(self) -> View:
