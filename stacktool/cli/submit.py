@@ -72,6 +72,10 @@ def submit(
     new: Annotated[
         bool, Option("--new", help="Open pull requests even for commits that others have.")
     ] = False,
+    trust: Annotated[
+        list[int] | None,
+        Option(metavar="NUMBER", help="Let an outsider's pull request be pushed with yours."),
+    ] = None,
     force: Annotated[bool, Option("--force", help="Discard edits made elsewhere.")] = False,
     rewrite_history: Annotated[
         bool,
@@ -125,6 +129,7 @@ def submit(
             native=native,
             adopt=adopt,
             new=new,
+            trust=tuple(trust or ()),
             fetch_trunk=not no_fetch,
         )
         with invocation.context() as context, minding_local_work(context, ask):

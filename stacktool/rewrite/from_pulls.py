@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from stacktool.git.diffs import merge_lines
+from stacktool.read.fork_work import remember_fork_work
 from stacktool.read.templates import template_of
 from stacktool.stack.commits import Commit
 from stacktool.stack.credits import credits_in, credits_of, with_credits
@@ -63,6 +64,7 @@ class FromPulls:
 
     def worded(self, step: Step, commit: Commit, change: Submitted, last: Text | None) -> Step:
         """The step with the pull request's words merged in, and linked to its present head."""
+        remember_fork_work(self.context, change)
         local, web = commit_text(commit), self._web_text(change)
         theirs = commit_text(change.orig) if change.orig else None
         if not last and theirs == local:

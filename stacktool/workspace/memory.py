@@ -4,10 +4,20 @@ from pathlib import Path
 
 import msgspec
 
+from stacktool.stack.commits import Identity
 from stacktool.stack.descriptions import Text
 from stacktool.stack.links import PULL_URL
 from stacktool.stack.rewrites import Ending
 from stacktool.state_files import Cache
+
+
+class ForkRevision(msgspec.Struct, frozen=True):
+    """A revision of a fork's pull request that was made into a local commit."""
+
+    patch: tuple[str, str]
+    author: Identity
+    files: dict[str, str]
+    """The object id of each file that it changes, by path."""
 
 
 class SeenPull(msgspec.Struct, omit_defaults=True):
@@ -35,6 +45,8 @@ class SeenPull(msgspec.Struct, omit_defaults=True):
     """The fingerprints of the commits that it had when it was imported."""
     adopted: bool = False
     """It is someone else's, and `submit --adopt` has taken it over."""
+    from_fork: list[ForkRevision] = []
+    """What this clone has taken from it since `submit --trust` last named it."""
     approved: bool = False
     """When `status` last looked."""
     closed: bool = False

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from stacktool.commands.submit.apply import apply_submit, preview_edits
 from stacktool.commands.submit.linking import orig_updates
+from stacktool.commands.submit.outsiders import forget_trusted
 from stacktool.commands.submit.people import check_assignees, follow_up
 from stacktool.commands.submit.read import read_snapshot
 from stacktool.commands.submit.result import SubmitResult, describe
@@ -46,7 +47,9 @@ def submit(
         confirm(_preview(plan))
     if options.rewrite_history and any(step.placed.replaces_history for step in plan.steps):
         confirm_rewrite(_preview(plan))
-    return follow_up(context, plan, apply_submit(context, plan), dry_run=False)
+    result = apply_submit(context, plan)
+    forget_trusted(context, options)
+    return follow_up(context, plan, result, dry_run=False)
 
 
 def has_work(context: Context, options: SubmitOptions) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from stacktool.commands.submit.holders import find_holders
 from stacktool.commands.submit.native import can_be_native, was_native
 from stacktool.commands.submit.neighbours import with_neighbours
+from stacktool.commands.submit.outsiders import with_outsiders
 from stacktool.errors import UsageError
 from stacktool.git import heads
 from stacktool.git.repository import Repository
@@ -109,7 +110,7 @@ def read_snapshot(context: Context, options: SubmitOptions) -> SubmitSnapshot:
         fork=found.target.fork.url if found.target.fork else None,
         purged=_purged_in_branches(context, found, entries),
     )
-    return with_neighbours(context, snapshot)
+    return with_neighbours(context, with_outsiders(context, snapshot, options))
 
 
 def _with_origins(context: Context, found: Survey, entries: Sequence[Entry]) -> list[Entry]:

@@ -113,7 +113,7 @@ def plan_submit(snapshot: SubmitSnapshot, options: SubmitOptions) -> SubmitPlan:
         purged=snapshot.purged,
     )
     placed = place(snapshot, options, bases)
-    check_may_be_pushed(_pushed(placed), snapshot)
+    check_may_be_pushed(_pushed(placed), snapshot, options)
     updates = [update for change in placed for update in change.updates]
     parkings = tuple(
         park(pull, snapshot.branches, snapshot.preferences.branch_prefix)

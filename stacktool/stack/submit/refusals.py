@@ -130,11 +130,33 @@ def check_entry(entry: Entry, snapshot: SubmitSnapshot, options: SubmitOptions) 
         _refuse_foreign(entry, entry.drift)
 
 
-def check_may_be_pushed(entries: Sequence[Entry], snapshot: SubmitSnapshot) -> None:
+def check_may_be_pushed(
+    entries: Sequence[Entry], snapshot: SubmitSnapshot, options: SubmitOptions
+) -> None:
     """`entries` are those whose content the submit would send to the remote."""
     # Someone else's change is public already, whatever this user's setting says of it.
     if private := next((e for e in entries if e.is_private and not snapshot.is_borrowed(e)), None):
         raise _private(private, snapshot)
+    if untrusted := [entry for entry in entries if entry.outsiders]:
+        raise _untrusted(untrusted, snapshot, options)
+
+
+def _untrusted(
+    entries: Sequence[Entry], snapshot: SubmitSnapshot, options: SubmitOptions
+) -> Refused:
+    pairs = [(entry.commit, pull) for entry in entries for pull in entry.outsiders]
+    numbers = sorted({pull.number for _, pull in pairs})
+    words = ["stacktool submit", *map(quote, options.revisions)]
+    words += ["--new"] * options.new + [f"--trust {n}" for n in sorted({*numbers, *options.trust})]
+    command, names = " ".join(words), ", ".join(f"#{number}" for number in numbers)
+    return Refused(
+        f"this would push an outsider's work from {names} to the branches of "
+        f"{snapshot.view.project.name}, where CI has secrets",
+        details=[f"{commit.label} (#{pull.number}, from {pull.fork})" for commit, pull in pairs],
+        hint="Nothing was pushed. Read it, workflows and build scripts included, and then run "
+        f"`{command}`.",
+        command=command,
+    )
 
 
 def _private(entry: Entry, snapshot: SubmitSnapshot) -> Refused:

@@ -37,6 +37,8 @@ class SubmitOptions(Value, frozen=True):
     """Open a pull request even for a commit that another one holds."""
     rewrite_history: bool = False
     """Replace the revisions of each change with one that has its present commit."""
+    trust: tuple[int, ...] = ()
+    """The outsiders' pull requests whose work may be pushed to the repository's own branches."""
 
 
 class Entry(Change, frozen=True):
@@ -61,6 +63,8 @@ class Entry(Change, frozen=True):
     """For a commit of an old branch: the pull request that `import` took it in with."""
     holder: PullRequest | None = None
     """For a commit without a pull request of its own: an open one that has it."""
+    outsiders: tuple[PullRequest, ...] = ()
+    """The outsiders' pull requests that it has work of, and that the user has not trusted."""
 
     @property
     def same_patch(self) -> bool:

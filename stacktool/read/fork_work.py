@@ -1,0 +1,52 @@
+"""Finds the work of a fork's pull request in local commits that no longer name it.
+
+`unlink`, `fold`, `split` and plain git all lose the `Pull-Request` trailer. So the clone remembers
+each revision that it takes from a fork, and knows it again by its author, a file, or its patch.
+"""
+
+from collections.abc import Iterator
+
+from stacktool.git.objects import Objects
+from stacktool.read.landed import holds
+from stacktool.stack.commits import Commit, readable
+from stacktool.stack.model import Submitted
+from stacktool.workspace.context import Context
+from stacktool.workspace.memory import ForkRevision
+
+
+def remember_fork_work(context: Context, change: Submitted) -> None:
+    """Call this when a change from the forge becomes, or updates, a local commit."""
+    if not change.pull.fork or change.landed:
+        return
+    seen = context.memory.seen.pull(change.number)
+    if all(taken.patch != change.patch for taken in seen.from_fork):
+        files = _new_files(context.repo.objects, *change.patch)
+        author = change.revisions[0].commit.author
+        seen.from_fork = [*seen.from_fork, ForkRevision(change.patch, author, files)]
+
+
+def fork_work_in(context: Context, commit: Commit) -> Iterator[tuple[int, ForkRevision]]:
+    """The remembered revisions that this commit has work of, each with its pull request."""
+    objects, parent = context.repo.objects, commit.parents[0]
+    taken = [(n, one) for n, seen in context.memory.seen.pulls.items() for one in seen.from_fork]
+    files = _new_files(objects, parent, commit.sha) if taken else {}
+
+    def adds_patch(patch: tuple[str, str]) -> bool:
+        if not context.transport.can_get(patch):
+            return False
+        return holds(objects, commit.sha, patch) and not holds(objects, parent, patch)
+
+    for number, one in taken:
+        if (
+            one.author == commit.author
+            or files.items() & one.files.items()
+            or (files.keys() & one.files.keys() and adds_patch(one.patch))
+        ):
+            yield number, one
+
+
+def _new_files(objects: Objects, base: str, head: str) -> dict[str, str]:
+    """The object id of each file that a patch changes, by path. A deleted file's is all zeros."""
+    fields = objects.differences(base, head, "--raw", "--ignore-submodules=none")
+    pairs = zip(fields[::2], fields[1::2], strict=True)
+    return {readable(path): status.split()[3] for status, path in pairs}
