@@ -13,6 +13,7 @@ from stacktool.errors import Refused, UsageError
 from stacktool.forge.protocol import PastReview
 from stacktool.git.diffs import Comparison, FileChange, file_changes, interdiff, patch_text
 from stacktool.policy.verdicts import counted
+from stacktool.read.following import patch_at
 from stacktool.read.local import with_commits
 from stacktool.read.remote import read_remote_stack
 from stacktool.stack.commits import Commit, readable
@@ -116,10 +117,8 @@ class _Versions(Value, frozen=True):
         raise Refused(f"the revision of #{change.number} that you reviewed is gone", hint=whole)
 
     def _replaced(self, sha: str) -> Side | None:
-        if not self.context.transport.can_get([sha]):
-            return None
-        base = self.context.repo.history.merge_base(sha, self.change.base)
-        return Side(None, base, sha) if base else None
+        patch = patch_at(self.context, self.change, sha)
+        return Side(None, *patch) if patch else None
 
     def is_edit(self, old: Side, new: Side) -> bool:
         same_patch = self.context.repo.objects.same_patch

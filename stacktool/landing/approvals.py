@@ -10,6 +10,7 @@ from functools import lru_cache
 
 from stacktool.forge.protocol import Forge, Query
 from stacktool.read.base_checks import patch_of
+from stacktool.read.following import patch_at
 from stacktool.stack.model import Stack, Submitted
 from stacktool.stack.pulls import Review, Target
 from stacktool.stack.revisions import Revision, read_revisions
@@ -60,9 +61,11 @@ def _bases(
     assert review.commit
     revision = _revision(context, stack, change, review.commit)
     recorded = revision.base if revision else None
-    if recorded and tips is None and _has_recorded(change, review.commit):
-        yield recorded
-        return
+    if tips is None and _has_recorded(change, review.commit):
+        if patch := patch_at(context, change, review.commit):
+            yield patch[0]
+        if revision:
+            return
     # A diff against trunk also showed the changes below, as in a fork or after the merge button.
     saw_all = tips is None or (review.target and review.target.branch == stack.trunk)
     if recorded and saw_all and _is_settled(context, stack, recorded, lower):

@@ -15,6 +15,7 @@ from typing import TypeVar
 from stacktool.git.diffs import commit_patch, patches_of
 from stacktool.stack.commits import decode
 from stacktool.stack.model import Stack, Submitted
+from stacktool.stack.revisions import Record
 from stacktool.stack.spots import Spot, hunks_between, occurrences, split_lines
 from stacktool.stack.threads import Anchor
 from stacktool.values import Value, replace
@@ -161,7 +162,10 @@ def patch_at(context: Context, change: Submitted, sha: str | None) -> tuple[str,
     if not (sha and context.transport.can_get([sha])):
         return None
     commit = context.repo.objects.commit(sha)
-    # Where `submit` replaces heads, each is one commit on its base.
+    record = None if change.is_ordinary else Record.parse(commit.message)
+    if record and not context.repo.history.outside(sha, [record.base]):
+        return record.base, sha
+    # A revision that `submit` made without a record is one commit on its base.
     is_single = not change.is_ordinary and len(commit.parents) == 1
     base = commit.parents[0] if is_single else context.repo.history.merge_base(sha, change.base)
     return (base, sha) if base else None

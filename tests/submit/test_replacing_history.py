@@ -176,3 +176,17 @@ def test_a_restack_does_not_carry_a_purged_commit_along(ann, clone, origin, layo
 
     assert origin.tip("gh/ann/3/head") == head
     assert shown(origin)[3] == ["c.txt"]
+
+
+def test_a_review_of_a_replaced_revision_is_compared_by_its_patch(ann, bob, origin, layout):
+    amend_a_password_away(ann)
+    for number in origin.pulls:
+        origin.review(number, "bob")
+    ann.sandbox.clock.advance(2)
+    ann.amend("C", {"c.txt": "edited\n"})
+
+    ann.run(*REWRITE)
+
+    assert ann.run("status").stdout.count("changed since approval") == 1
+    since = (bob.run("diff", n, "--since-review", "--json").json["files"] for n in (1, 2, 3))
+    assert [[file["path"] for file in files] for files in since] == [[], [], ["c.txt"]]
