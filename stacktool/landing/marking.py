@@ -17,6 +17,7 @@ from stacktool.forge.protocol import (
 )
 from stacktool.landing.messages import comment_once
 from stacktool.landing.restack import Restack
+from stacktool.read.landed import holds
 from stacktool.stack.model import Stack, Submitted
 from stacktool.stack.pulls import View
 from stacktool.stack.revisions import base_message
@@ -45,6 +46,7 @@ def onto_own_bases(context: Context, stack: Stack, changes: Sequence[Submitted])
 def mark_along_with(restack: Restack, changes: Sequence[Submitted]) -> None:
     """Apply the restack, and mark these changes within the same requests and pushes."""
     context, stack = restack.context, restack.stack
+    changes = [change for change in changes if _may_copy_head(context, change)]
     created = throwaway_bases(context, stack, (change for change in changes if change.revisions))
     marks = [
         Update(base, tip, _joined(context, stack, tip, change.head))
@@ -54,6 +56,17 @@ def mark_along_with(restack: Restack, changes: Sequence[Submitted]) -> None:
     along, alone = (marks, []) if restack.heads else ([], marks)
     restack.apply(before=created, edits=onto_own_bases(context, stack, changes), along=along)
     move_branches(context, alone)
+
+
+def _may_copy_head(context: Context, change: Submitted) -> bool:
+    """Marking copies a head to our own branches, where CI has secrets.
+
+    A fork can have put anything beneath its patch since that landed, so trunk must have it all.
+    """
+    if not (change.pull.fork and change.landed) or change.base_is_on_trunk:
+        return True
+    start = context.repo.history.merge_base(change.head, change.landed)
+    return bool(start and holds(context.repo.objects, change.landed, (start, change.head)))
 
 
 def move_branches(context: Context, updates: Sequence[Update]) -> None:
@@ -115,7 +128,8 @@ def _merge_into_own_bases(context: Context, view: View, changes: Sequence[Submit
     styles = sorted(view.project.styles)
     for change in changes:
         pull = view.pulls[change.number]
-        if styles and pull.is_open and pull.base == slot_for(context, change).base:
+        is_aimed = pull.is_open and pull.base == slot_for(context, change).base
+        if styles and is_aimed and _may_copy_head(context, change):
             how = DirectMerge(styles[0], f"Landed on {view.trunk} as {change.landed}", "")
             with suppress(BaseMoved, HeadMoved, MergeRefused):
                 context.forge.merge_pull(pull, head=change.head, how=how)

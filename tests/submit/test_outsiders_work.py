@@ -4,6 +4,8 @@ import shlex
 
 import pytest
 
+from stacktool.sandbox import BAD_GATEWAY
+
 WORKFLOW = ".github/workflows/theirs.yml"
 
 
@@ -151,3 +153,23 @@ def test_no_restack_follows_a_fork_to_its_new_head(ann, origin, fork):
     ann.run("abandon", 2)
 
     assert not branches_with_the_workflow(origin)
+
+
+def test_marking_it_merged_does_not_copy_what_it_got_after_it_landed(sandbox, ann, origin, fork):
+    fork.commit("fix", "dan", {WORKFLOW: None})
+    origin.review(1, "bob")
+    old = origin.tip("main")
+    outage = sandbox.trap(
+        BAD_GATEWAY, match=lambda call: call.is_api and origin.tip("main") != old, times=99
+    )
+    ann.run("land", 1, "--method", "push", status=1)
+    sandbox.interceptors.remove(outage)
+    base = fork.commit("fix", "dan", {WORKFLOW: "on: push\n", "fix.txt": None})
+    record = f"Stack-Head: fix\nStack-Base: {base}\nStack-Trunk: main"
+    fork.commit("fix", "dan", {"fix.txt": "fix\n"}, f"Fix\n\n{record}")
+
+    ann.run("land", 1, "--method", "push")
+
+    pushed = (update.new for update in origin.ref_log if update.branch and update.new)
+    assert not any(WORKFLOW in origin.history.files(sha) for sha in pushed)
+    assert not origin.open_pulls()
