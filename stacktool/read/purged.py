@@ -4,7 +4,7 @@ git finds them in the reflog of the remote-tracking branch, as `git pull --rebas
 clone and the bot have no reflog, so the forge's own record is a second source.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from itertools import product
 
@@ -12,6 +12,7 @@ from stacktool.forge.protocol import Forge, Query
 from stacktool.read.landed import holds
 from stacktool.read.trunk import former_defaults
 from stacktool.stack.commits import Commit
+from stacktool.stack.locating import pull_from
 from stacktool.stack.model import Stack, Submitted
 from stacktool.stack.revisions import Record, is_generated
 from stacktool.stack.rewrites import Patch
@@ -48,24 +49,42 @@ def purged_among(
 
 
 def purged_in(context: Context, stack: Stack, tips: Iterable[str]) -> list[Commit]:
-    """The commits that trunk has lost, and that are in the history of these branch tips.
+    """The commits in the history of these branch tips that trunk has lost, or lost a squash of.
 
     Most branches that stacktool made show by themselves that they have none, at no request.
     """
     history = stack.graph.off_trunk(tips)
     own = {r.sha for c in stack.known.values() if _starts_cleanly(c) for r in c.revisions}
     plain = [c for c in history if c.sha not in own and not is_generated(c.message)]
-    if not plain:
-        return []
     records = filter(None, (Record.parse(commit.message) for commit in history))
-    lower = {record.base for record in records if record.below}
-    suspects = [commit for commit in plain if commit.sha not in lower]
+    lower = {record.base: record.below for record in records if record.below}
+    merges = _merges_of(stack, lower)
+    if not (plain or merges):
+        return []
     tip = stack.view.trunk_tip or stack.trunk_tip
     if tip != stack.trunk_tip:
         # What is newer than the clone's copy of trunk would pass for lost.
         context.transport.fetch([tip])
+    gone = context.repo.history.outside(tip, merges.values())
+    suspects = [c for c in plain if c.sha not in lower]
+    suspects += (c for c in history if merges.get(c.sha) in gone)
     lost = _lost(context, stack.trunk, tip, suspects)
-    return [commit for commit in plain if commit.sha in lost]
+    return [c for c in history if (c.sha in lost and c in plain) or merges.get(c.sha) in lost]
+
+
+def _merges_of(stack: Stack, lower: Mapping[str, str]) -> dict[str, str]:
+    """By recorded base, the commit that the change below was merged as, if trunk may lack it.
+
+    `lower` has the head branch of the change below, by recorded base.
+    """
+    landed = {number for number, change in stack.known.items() if change.landed}
+    pulls = {base: pull_from(branch, stack.view.pulls) for base, branch in lower.items()}
+    return {
+        base: pull.merge_commit
+        for base, pull in pulls.items()
+        if pull and pull.state == "merged" and pull.base == stack.trunk
+        if pull.merge_commit and pull.number not in landed
+    }
 
 
 def check_not_purged(context: Context, stack: Stack, change: Submitted) -> str | None:

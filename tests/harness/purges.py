@@ -17,7 +17,15 @@ def note_proposals(developer, args):
 
 
 def holds_purged(origin, tip):
-    return any(origin.history.contains(tip, commit.sha) for commit in _taken_off(origin))
+    """Whether a branch has a commit that trunk lost, or a change whose squash trunk lost."""
+    lost = {commit.sha for commit in _taken_off(origin)}
+    squashed = [pull for pull in origin.pulls.values() if pull.merge_sha in lost]
+    trees = {origin.history.tree(pull.head_sha) for pull in squashed}
+    below = {f"Stack-Below: {pull.head}" for pull in squashed}
+    return any(
+        commit.sha in lost or commit.tree in trees or below & {*commit.message.splitlines()}
+        for commit in map(origin.objects.commit, origin.history.log(tip))
+    )
 
 
 def check_nothing_came_back(origin, updates, before):

@@ -190,3 +190,19 @@ def test_a_review_of_a_replaced_revision_is_compared_by_its_patch(ann, bob, orig
     assert ann.run("status").stdout.count("changed since approval") == 1
     since = (bob.run("diff", n, "--since-review", "--json").json["files"] for n in (1, 2, 3))
     assert [[file["path"] for file in files] for files in since] == [[], [], ["c.txt"]]
+
+
+def test_a_change_whose_squash_was_purged_leaves_the_branches_above_it(ann, origin, layout):
+    clean = origin.tip("main")
+    ann.commit("A", {"password.txt": "hunter2\n"})
+    ann.submit("B")
+    if layout == "isolated":
+        origin.edit(1, "bob", base="main")
+    origin.merge(1, "bob")
+    origin.set_branch("main", "bob", clean)
+    ann.run("drop", 1)
+
+    ann.run("submit")
+
+    assert not has_password(ann, "--branches=gh/ann/2/*")
+    assert shown(origin) == {2: ["b.txt"]}
