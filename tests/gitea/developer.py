@@ -20,7 +20,7 @@ class GiteaDeveloper(Developer):
 
     def run(self, *args, status=0, cwd=None):
         args = [str(arg) for arg in args]
-        with self._keeping_promises("--force" in args):
+        with self._keeping_promises("--force" in args or "--rewrite-history" in args):
             run = self._in_process(args, cwd or self.path)
             assert status in (None, run.status), f"{args} left with {run.status}:\n{run.output}"
         if run.status in _FINISHED:

@@ -72,6 +72,19 @@ def test_a_purge_is_found_in_the_activity(ann, clone, origin):
     assert "was taken off main" in clone("cat").run("land", 1, status=3).stderr
 
 
+def test_pull_requests_stay_open_when_their_history_is_replaced(ann, origin, layout):
+    ann.commit("A", {"a.txt": "A\n", "password.txt": "hunter2\n"})
+    ann.submit("B")
+    ann.amend("A", {"password.txt": None})
+
+    ann.run("submit", "--rewrite-history", "--yes")
+
+    ann.git("fetch", "-q")
+    assert ann.git("log", "--remotes", "--full-history", "--", "password.txt") == ""
+    assert len(origin.open_pulls()) == 2
+    until(lambda: [*map(origin.changed_paths, (1, 2))] == [["a.txt"], ["b.txt"]], "the diffs")
+
+
 def test_every_request_is_in_the_swagger_file(ann, clone, origin, monkeypatch):
     sent, send = [], Api.send
 
