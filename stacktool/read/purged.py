@@ -4,7 +4,7 @@ git finds them in the reflog of the remote-tracking branch, as `git pull --rebas
 clone and the bot have no reflog, so the forge's own record is a second source.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from itertools import product
 
@@ -12,9 +12,9 @@ from stacktool.forge.protocol import Forge, Query
 from stacktool.read.landed import holds
 from stacktool.read.trunk import former_defaults
 from stacktool.stack.commits import Commit
-from stacktool.stack.graph import Graph
+from stacktool.stack.locating import pull_from
 from stacktool.stack.model import Stack, Submitted
-from stacktool.stack.revisions import is_generated
+from stacktool.stack.revisions import Record, is_generated
 from stacktool.stack.rewrites import Patch
 from stacktool.workspace.context import Context
 
@@ -48,34 +48,58 @@ def purged_among(
     return found
 
 
+def purged_in(context: Context, stack: Stack, tips: Iterable[str]) -> list[Commit]:
+    """The commits in the history of these branch tips that trunk has lost, or lost a squash of.
+
+    Most branches that stacktool made show by themselves that they have none, at no request.
+    """
+    history = stack.graph.off_trunk(tips)
+    own = {r.sha for c in stack.known.values() if _starts_cleanly(c) for r in c.revisions}
+    plain = [c for c in history if c.sha not in own and not is_generated(c.message)]
+    records = filter(None, (Record.parse(commit.message) for commit in history))
+    lower = {record.base: record.below for record in records if record.below}
+    merges = _merges_of(stack, lower)
+    if not (plain or merges):
+        return []
+    tip = stack.view.trunk_tip or stack.trunk_tip
+    if tip != stack.trunk_tip:
+        # What is newer than the clone's copy of trunk would pass for lost.
+        context.transport.fetch([tip])
+    gone = context.repo.history.outside(tip, merges.values())
+    suspects = [c for c in plain if c.sha not in lower]
+    suspects += (c for c in history if merges.get(c.sha) in gone)
+    lost = _lost(context, stack.trunk, tip, suspects)
+    return [c for c in history if (c.sha in lost and c in plain) or merges.get(c.sha) in lost]
+
+
+def _merges_of(stack: Stack, lower: Mapping[str, str]) -> dict[str, str]:
+    """By recorded base, the commit that the change below was merged as, if trunk may lack it.
+
+    `lower` has the head branch of the change below, by recorded base.
+    """
+    landed = {number for number, change in stack.known.items() if change.landed}
+    pulls = {base: pull_from(branch, stack.view.pulls) for base, branch in lower.items()}
+    return {
+        base: pull.merge_commit
+        for base, pull in pulls.items()
+        if pull and pull.state == "merged" and pull.base == stack.trunk
+        if pull.merge_commit and pull.number not in landed
+    }
+
+
 def check_not_purged(context: Context, stack: Stack, change: Submitted) -> str | None:
-    """Why landing a change would undo a force-push, where only the records can tell."""
-    if not change.revisions or not _may_hold_purged(stack.graph, change):
-        return None
-    objects, trunk, tip = context.repo.objects, stack.trunk, stack.trunk_tip
-    history = context.repo.history.commits(tip, change.head)
-    lost = _lost(context, trunk, tip, history)
-
-    def comes_back(commit: Commit) -> bool:
-        """Our own heads land as their patch, and others can be merged with all their history."""
-        if change.is_ordinary or not commit.parents:
-            return True
-        patch = commit.parents[0], commit.sha
-        return holds(objects, change.head, patch) and not holds(objects, change.base, patch)
-
-    found = (commit for commit in history if commit.sha in lost and comes_back(commit))
-    return next(
-        (f"It would bring back {c.label}, which was taken off {trunk}." for c in found), None
-    )
+    """Why a change can neither land nor be restacked, if its branches have what trunk has lost."""
+    own_base = change.slot and change.pull.base == change.slot.base
+    tips = [change.head, stack.view.branches.get(change.pull.base) if own_base else None]
+    found = purged_in(context, stack, filter(None, tips)) if change.revisions else []
+    return next((f"It holds {c.label}, which was taken off {stack.trunk}." for c in found), None)
 
 
-def _may_hold_purged(graph: Graph, change: Submitted) -> bool:
-    """Most of our own pull requests show by themselves that they began on trunk as it is."""
-    first = change.revisions[0]
+def _starts_cleanly(change: Submitted) -> bool:
+    """Whether its revisions are known to be its own, and not commits that trunk has lost."""
     if change.is_imported or not change.slot:
-        return not (change.is_stacked_in_fork and change.below)
-    is_plain = not is_generated(first.commit.message)
-    return is_plain and not change.below and not graph.on_trunk(first.base)
+        return bool(change.landed or (change.is_stacked_in_fork and change.below))
+    return True
 
 
 def _lost(

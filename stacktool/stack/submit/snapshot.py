@@ -34,6 +34,10 @@ class SubmitOptions(Value, frozen=True):
     fetch_trunk: bool = True
     new: bool = False
     """Open a pull request even for a commit that another one holds."""
+    rewrite_history: bool = False
+    """Replace the revisions of each change with one that has its present commit."""
+    trust: tuple[int, ...] = ()
+    """The outsiders' pull requests whose work may be pushed to the repository's own branches."""
 
 
 class Entry(Change, frozen=True):
@@ -48,6 +52,8 @@ class Entry(Change, frozen=True):
     """The head branch of the change that the forge has below it."""
     last_text: Text | None = None
     has_jj_conflict: bool = False
+    is_private: bool = False
+    """Whether Jujutsu's `git.private-commits` covers it."""
     is_purged: bool = False
     """Whether it is a commit that a force-push took off trunk, or a copy of one."""
     is_adopted: bool = False
@@ -56,6 +62,8 @@ class Entry(Change, frozen=True):
     """For a commit of an old branch: the pull request that `import` took it in with."""
     holder: PullRequest | None = None
     """For a commit without a pull request of its own: an open one that has it."""
+    outsiders: tuple[PullRequest, ...] = ()
+    """The outsiders' pull requests that it has work of, and that the user has not trusted."""
 
     @property
     def same_patch(self) -> bool:
@@ -117,6 +125,8 @@ class SubmitSnapshot(Value, frozen=True):
     """The pull requests whose commits were dropped, or folded into that entry."""
     inherited: Mapping[int, Entry] = {}
     """The folded pull requests whose review is not finished, and goes on in that entry."""
+    purged: frozenset[str] = frozenset()
+    """The commits in the history of its branches that a force-push took off trunk."""
 
     @property
     def view(self) -> View:
