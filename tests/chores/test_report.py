@@ -75,7 +75,7 @@ def test_a_later_failure_on_trunk_and_an_approval_reach_the_report(robot, origin
 def test_a_listed_check_is_rerun_once(robot, origin, three):
     robot.configure('[bot]\nretry = ["net*"]')
     luck = iter([False, True, False, True, False])
-    origin.add_workflow("network", verdict=lambda files: next(luck))
+    origin.add_workflow("network", verdict=lambda files: next(luck), rerun_delay=0)
     origin.add_workflow("lint", verdict=lambda files: "docs/guide.md" not in files)
     three()
 
@@ -173,7 +173,7 @@ def test_its_requests_fit_githubs_schemas(robot, origin, three, sandbox):
 def test_a_merge_request_waits_for_the_rerun_under_an_actions_token(robot, origin, clone):
     robot.configure('[bot]\nretry = ["network"]')
     luck = iter([False, True])
-    origin.add_workflow("network", verdict=lambda files: next(luck))
+    origin.add_workflow("network", verdict=lambda files: next(luck), rerun_delay=0)
     ann = clone("ann")
     ann.submit("Add parser")
     origin.review(1, "bob")

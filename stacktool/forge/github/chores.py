@@ -380,7 +380,9 @@ class GitHubChores(BaseChores):
     def rerun(self, checks: Sequence[Check]) -> None:
         first, *others = checks
         job, run = f"jobs/{first.run_id}/rerun", f"runs/{first.workflow_run_id}/rerun-failed-jobs"
-        response = self._api.start_job(f"actions/{run if others else job}", first.name)
+        whole = f"runs/{first.workflow_run_id}/rerun"
+        path = f"actions/{whole if first.is_whole_run else run if others else job}"
+        response = self._api.start_job(path, first.name)
         action = f"run {first.name} again"
         try:
             self._api.check(response, action)
