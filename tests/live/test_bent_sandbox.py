@@ -61,6 +61,10 @@ def after_a_merge(repo, act):
     return bend
 
 
+def labels(call):
+    return call.writes and "/issues/" in call.path
+
+
 def bends_for(sandbox, repo):
     def take_five(call, phase):
         sandbox.limits = Limits(mutations_per_request=5 if phase == "before" else None)
@@ -69,13 +73,7 @@ def bends_for(sandbox, repo):
         for rules in repo.rules:
             rules.dismiss_stale = False
 
-    def unlock(call, phase):
-        if call.kind == "push":
-            repo.queue.clear()
-
-    def labels(call):
-        return call.writes and "/issues/" in call.path
-
+    unlock = Trap(lambda call: repo.queue.clear(), match=lambda c: c.kind == "push", times=99)
     not_yet = Fault(405, {"message": "Pull Request is not mergeable"})
     revision, *_, failing, _ = repo.workflows
 
