@@ -80,7 +80,7 @@ def test_land_excuses_a_broken_trunk_only_where_it_may(robot, origin, clone, san
     assert "`test` failed" in ann.run("land", status=3).output
     origin.report_check(robot.head(1), "test", "failure", summary="test_io failed")
     ann.run("land", "--dry-run")
-    assert len(sandbox.traffic.requests) == when_green + 2
+    assert len(sandbox.traffic.requests) == when_green + 3  # One is for the earlier attempts.
 
     origin.protect("main", checks=["test"])
     assert "rules require it" in ann.run("land", status=3).output
