@@ -131,7 +131,7 @@ def test_a_backport_of_what_has_landed_needs_no_naming(ann, origin, fork):
     origin.set_branch("release", "bob", origin.tip("main"))
     ann.run("checkout", 1)
     origin.review(1, "bob")
-    ann.run("land", 1)
+    ann.run("land", 1, "--wait")
     ann.git("fetch", "-q")
     ann.git("switch", "-q", "-c", "backport", "origin/release")
     ann.run("cherry-pick", 1)
