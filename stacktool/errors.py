@@ -70,3 +70,11 @@ class NotYet(StacktoolError):
 
     exit_status = 4
     kind = "not-yet"
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C in a command that is not safe to repeat, and so has to say how far it came."""
+
+    def __init__(self, hint: str) -> None:
+        super().__init__(hint)
+        self.hint = hint

@@ -91,7 +91,13 @@ def drop(
 
 
 def restack(
-    dry_run: DryRun = False, as_json: Json = False, yes: Yes = False, verbose: Verbose = False
+    update_refs: Annotated[
+        bool, Option("--update-refs", help="Also move the branches with no work of their own.")
+    ] = False,
+    dry_run: DryRun = False,
+    as_json: Json = False,
+    yes: Yes = False,
+    verbose: Verbose = False,
 ) -> None:
     """Put changes and branches back on the current version of what they stand on."""
     invocation = Invocation("restack", as_json, dry_run, yes, verbose)
@@ -99,7 +105,7 @@ def restack(
     def begin() -> "RewriteResult":
         from stacktool.commands.restack import restack
 
-        with offline(invocation) as engine:
+        with offline(invocation, update_refs or None) as engine:
             return restack(engine)
 
     run_rewrite(invocation, begin)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 import typer
 
 from stacktool.cli.terminal import Terminal
-from stacktool.errors import Refused, StacktoolError, UsageError
+from stacktool.errors import Interrupted, Refused, StacktoolError, UsageError
 
 if TYPE_CHECKING:
     from stacktool.workspace.context import Context
@@ -62,8 +62,9 @@ class Invocation:
         except StacktoolError as error:
             self._report(error, show)
             raise typer.Exit(error.exit_status) from None
-        except KeyboardInterrupt:
-            hint = "Run the same command again to finish."
+        except KeyboardInterrupt as stop:
+            again = "Run the same command again to finish."
+            hint = stop.hint if isinstance(stop, Interrupted) else again
             self._report(StacktoolError("interrupted", hint=hint), show)
             raise typer.Exit(INTERRUPTED) from None
         except OSError as error:

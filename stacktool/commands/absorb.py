@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 from stacktool.errors import Refused
 from stacktool.git.diffs import commit_patch, staged_patch
+from stacktool.git.file_writer import unresolved
 from stacktool.git.repository import Repository
-from stacktool.git.worktree import unresolved
 from stacktool.read.offline import read_offline_stack
 from stacktool.rewrite.building import restacked
 from stacktool.rewrite.engine import Engine

@@ -1,15 +1,13 @@
 """`move`, `fold` and `drop`: one edit of the stack's shape each, made in memory."""
 
-from functools import partial
 from typing import Literal
 
 from stacktool.errors import Refused, UsageError
-from stacktool.git.look import Look
 from stacktool.read.naming import find_change
 from stacktool.read.offline import number_in, read_offline_stack
 from stacktool.rewrite.editing import Editing
 from stacktool.rewrite.engine import Engine
-from stacktool.stack.rewrites import Position, Rewrite, RewriteCommand, RewriteResult
+from stacktool.stack.rewrites import Rewrite, RewriteCommand, RewriteResult
 from stacktool.values import replace
 from stacktool.workspace.memory import Memory
 
@@ -18,10 +16,7 @@ Where = Literal["above", "below", "top", "bottom"]
 
 def begin_editing(engine: Engine, *names: str | None) -> tuple[Editing, list[str]]:
     """With the commits that the names stand for. None stands for no commit, as an empty text."""
-    return _editing_from(engine, engine.start(), *names)
-
-
-def _editing_from(engine: Engine, start: Position, *names: str | None) -> tuple[Editing, list[str]]:
+    start = engine.start()
     stack = read_offline_stack(engine.repo, engine.memory, start)
     shas = ["" if n is None else find_change(engine.repo, stack, n).commit.sha for n in names]
     return Editing.of(engine.repo.objects, start, stack), shas
@@ -53,16 +48,11 @@ def change_below(editing: Editing, change: str, *, hint: str) -> str:
 
 
 def drop(engine: Engine, name: str, *, is_closed: bool = False) -> RewriteResult:
-    start, objects = engine.start(), engine.repo.objects
-    # Of these edits it alone is sure to change files, and it knows early which.
-    look = None if engine.dry_run else Look(engine.repo, objects.tree(start.head))
-    editing, (change,) = _editing_from(engine, start, name)
-    if look:
-        look.at(partial(objects.changed_paths, *editing.patch(change)))
+    editing, (change,) = begin_editing(engine, name)
     editing.drop(change)
     if is_closed:
         editing.endings.clear()
-    return replace(engine, look=look).edit(plan_of(engine.memory, editing, "drop"))
+    return engine.edit(plan_of(engine.memory, editing, "drop"))
 
 
 def plan_of(memory: Memory, editing: Editing, command: RewriteCommand) -> Rewrite:

@@ -7,7 +7,7 @@ from stacktool.read.branches import stack_of
 from stacktool.read.offline import known_trunks, numbers_in, read_offline_stack
 from stacktool.read.versions import DETACHED, Versions, read_versions
 from stacktool.rewrite.building import build_whole
-from stacktool.rewrite.dependents import Followed, moved_onto
+from stacktool.rewrite.dependents import Followed, is_copy, moved_onto, staying
 from stacktool.rewrite.editing import Editing
 from stacktool.rewrite.engine import Engine
 from stacktool.stack.commits import short
@@ -26,7 +26,7 @@ from stacktool.values import replace
 def restack(engine: Engine) -> RewriteResult:
     start = engine.start(is_restacked=False)
     if plan := plan_rejoining(engine):
-        return engine.edit(replace(plan, update_refs=True))
+        return engine.edit(replace(plan, restacks_others=True))
     versions = read_versions(engine.repo, engine.memory, start)
     editing = Editing.of(
         engine.repo.objects, start, versions.stacks.get(versions.current, Stack(()))
@@ -38,7 +38,7 @@ def restack(engine: Engine) -> RewriteResult:
             f"--into OTHER`, or `stacktool amend {short(stray.sha)} --title TITLE`."
         )
     if len(editing.live) < len(editing.steps):
-        return engine.edit(replace(editing.plan("restack"), update_refs=True))
+        return engine.edit(replace(editing.plan("restack"), restacks_others=True))
     return engine.edit(_catching_up(engine, start, versions))
 
 
@@ -77,6 +77,7 @@ def _catching_up(engine: Engine, start: Position, versions: Versions) -> Rewrite
     related = [current, *versions.sharing(current)]
     refs = related if versions.stacks.get(current, Stack(())).local else [*versions.stacks]
     plan, followed, stuck = in_place("restack", start, start.commit, []), Followed(), set()
+    copies = []
     for _ in range(len(refs) * max((len(s.local) for s in versions.stacks.values()), default=0)):
         behind = ((ref, versions.catch_up(ref)) for ref in refs if ref not in stuck)
         ref, move = next(((ref, move) for ref, move in behind if move), ("", None))
@@ -89,6 +90,9 @@ def _catching_up(engine: Engine, start: Position, versions: Versions) -> Rewrite
             plan = replace(moved_onto(repo, start, onto, move.own), to_top=not is_kept)
             build = build_whole(repo.objects, plan, Silent(), dry_run=engine.dry_run)
             tip = None if build.conflicts else build.tip
+        elif not engine.updates_refs and (not move.own or is_copy(repo, ref, old, ())):
+            copies.append(branch_name(ref) or "")
+            tip = None
         else:
             moved = moved_onto(repo, Position(ref, old.tip or ""), onto, move.own)
             tip = None if ref == DETACHED else followed.rebuild(repo, moved, dry_run=engine.dry_run)
@@ -97,7 +101,7 @@ def _catching_up(engine: Engine, start: Position, versions: Versions) -> Rewrite
             versions.move(ref, stack_of(repo, shas, tip))
         else:
             stuck.add(ref)
-    notes = (*followed.notes, *_divergences(versions))
+    notes = (*followed.notes, *staying(copies), *_divergences(versions))
     return replace(plan, others=followed.moves, notes=notes)
 
 

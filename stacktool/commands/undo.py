@@ -7,11 +7,18 @@ from shlex import quote
 from stacktool.errors import Refused
 from stacktool.git import heads
 from stacktool.git.objects import Conflict, Objects
+from stacktool.git.repository import Repository
 from stacktool.read.offline import number_in
 from stacktool.rewrite.dependents import why_not_free
 from stacktool.rewrite.engine import Engine
 from stacktool.rewrite.going_back import Restored, clean, is_back, moved_on, restored, where_head_is
-from stacktool.rewrite.undo_log import UndoEntry, UndoLog, read_undo_log, write_undo_log
+from stacktool.rewrite.undo_log import (
+    UndoEntry,
+    UndoLog,
+    read_undo_log,
+    under_present_names,
+    write_undo_log,
+)
 from stacktool.stack.commits import Commit, short
 from stacktool.stack.links import read_link
 from stacktool.stack.rewrites import (
@@ -47,7 +54,7 @@ class UndoList(Value, frozen=True):
 
 def undo(engine: Engine) -> UndoResult:
     repo, here = engine.repo, engine.start(is_restacked=False)
-    log, worktree = read_undo_log(repo), heads.worktree_name(repo)
+    log, worktree = _read_log(repo), heads.worktree_name(repo)
     entry = next((e for e in reversed(log.entries) if e.concerns(here, worktree)), None)
     if not entry:
         raise Refused(
@@ -64,7 +71,7 @@ def undo(engine: Engine) -> UndoResult:
 
 def redo(engine: Engine) -> UndoResult:
     repo, here = engine.repo, engine.start(is_restacked=False)
-    log, worktree = read_undo_log(repo), heads.worktree_name(repo)
+    log, worktree = _read_log(repo), heads.worktree_name(repo)
     entry = next((e for e in reversed(log.undone) if _reversed(e).concerns(here, worktree)), None)
     if not entry:
         raise Refused(
@@ -75,7 +82,7 @@ def redo(engine: Engine) -> UndoResult:
     if _is_switch(entry):
         result = _switch_again(engine, entry, here)
     else:
-        result = _restore(engine, _reversed(entry), here)
+        result = _restore(engine, _reversed(entry), here, redoes=entry)
     if not engine.dry_run:
         entry.remember(Memory(repo.state_dir, entry.repository))
         write_undo_log(repo, UndoLog((*log.entries, entry), _without(log.undone, entry)))
@@ -84,7 +91,7 @@ def redo(engine: Engine) -> UndoResult:
 
 def list_rewrites(engine: Engine) -> UndoList:
     repo = engine.repo
-    log, here, worktree = read_undo_log(repo), heads.place(repo), heads.worktree_name(repo)
+    log, here, worktree = _read_log(repo), heads.place(repo), heads.worktree_name(repo)
     undone = [e for e in log.undone if _reversed(e).concerns(here, worktree)]
     done = [e for e in reversed(log.entries) if e.concerns(here, worktree)]
     return UndoList(
@@ -100,6 +107,10 @@ def list_rewrites(engine: Engine) -> UndoList:
             for at, entry in enumerate([*undone, *done])
         )
     )
+
+
+def _read_log(repo: Repository) -> UndoLog:
+    return under_present_names(repo, read_undo_log(repo))
 
 
 def _name(here: Position) -> str:
@@ -164,7 +175,9 @@ def _switch_again(engine: Engine, entry: UndoEntry, here: Position) -> UndoResul
     return UndoResult(branch_name(there.branch), here.commit, there.commit, undone=entry.command)
 
 
-def _restore(engine: Engine, entry: UndoEntry, here: Position) -> UndoResult:
+def _restore(
+    engine: Engine, entry: UndoEntry, here: Position, redoes: UndoEntry | None = None
+) -> UndoResult:
     repo, objects = engine.repo, engine.repo.objects
     heads.check_free(repo, here.branch)
     moves: dict[str | None, Move] = {entry.after.branch: (entry.before.commit, entry.after.commit)}
@@ -185,9 +198,9 @@ def _restore(engine: Engine, entry: UndoEntry, here: Position) -> UndoResult:
             there = replace(there, at=found.ids.get(entry.before.at or "", entry.before.at))
         notes += where_head_is(objects, there)
         trees = objects.tree(here.head), clean(objects.replay(*edits, there.head), entry)
-        engine.move(
-            here, there, here.commit, trees, "undo", restage=entry.unstaged and entry.unstaged[::-1]
-        )
+        restage = entry.unstaged and entry.unstaged[::-1]
+        given_back = _with_edits_given_back(objects, redoes, here)
+        engine.move(here, there, here.commit, trees, "undo", restage, may_absorb=given_back)
     if not engine.dry_run:
         repo.move_refs(others, "undo")
     return UndoResult(
@@ -199,6 +212,14 @@ def _restore(engine: Engine, entry: UndoEntry, here: Position) -> UndoResult:
         others=tuple(MovedBranch(branch_name(ref) or "", *move) for ref, move in others.items()),
         undone=entry.command,
     )
+
+
+def _with_edits_given_back(objects: Objects, undone: UndoEntry | None, here: Position) -> str:
+    """The tree of `HEAD` with the edits that an `undo` gave back, which its `redo` takes again."""
+    if undone and undone.staged:
+        tree = objects.replay(undone.before.head, undone.staged, here.head)
+        return tree if isinstance(tree, str) else objects.tree(undone.staged)
+    return objects.tree(here.head)
 
 
 def _position(engine: Engine, entry: UndoEntry, here: Position, found: Restored) -> Position:

@@ -3,17 +3,21 @@
 import re
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 
 from stacktool.background import Background
 from stacktool.errors import Refused, UsageError
 from stacktool.git.repository import Repository
 from stacktool.stack.rewrites import Position, branch_name
+from stacktool.values import Value
 
 # A visit to a lower change is on record in the reflog of `HEAD` and nowhere else. So the record
 # is written in one step with the move, and ends by itself when the user switches with git.
 _SWITCH = "checkout: moving from "
 _VISIT = " for stacktool, in "
 _FOR_HOOKS = "stacktool: run hooks"
+_RENAMED = "Branch: renamed "
+_CREATED = "branch: Created from "
 _MAX_ENTRIES = 1000
 
 
@@ -29,7 +33,12 @@ def position(repo: Repository) -> Position:
 def place(repo: Repository) -> Position:
     """As the user sees it, who can stand on a lower change of a branch."""
     here = position(repo)
-    branch, been = (None, []) if here.branch or repo.jj else _since_switch(_reflog(repo))
+    return here if here.branch or repo.jj else _place_of(repo, here, "HEAD")
+
+
+def _place_of(repo: Repository, here: Position, head: str) -> Position:
+    """For a detached `HEAD`. `head` is the ref's name, which may be another worktree's."""
+    branch, been = _since_switch(_reflog(repo, head))
     if branch and (tip := repo.resolve(branch)):
         lost = repo.history.outside(tip, been)
         if held := [sha for sha in dict.fromkeys(been) if sha not in lost]:
@@ -77,10 +86,10 @@ def _way_to(entries: Sequence[tuple[str, str]]) -> Iterator[str]:
         awaited = sha if reason.startswith(_SWITCH) else None
 
 
-def _reflog(repo: Repository) -> list[tuple[str, str]]:
+def _reflog(repo: Repository, head: str = "HEAD") -> list[tuple[str, str]]:
     """The reflog of `HEAD`, newest first, without the moves that were only made for hooks."""
     options = ("--no-show-signature", "--format=%H %gs", f"--max-count={_MAX_ENTRIES}")
-    lines = repo.git.attempt("log", "-g", *options, "HEAD", "--").stdout.split("\n")[:-1]
+    lines = repo.git.attempt("log", "-g", *options, head, "--").stdout.split("\n")[:-1]
     return [line.partition(" ")[::2] for line in lines if not line.endswith(f" {_FOR_HOOKS}")]
 
 
@@ -117,7 +126,7 @@ def existing(repo: Repository, refs: Iterable[str]) -> list[str]:
 
 
 def used_elsewhere(repo: Repository, branch: str) -> Refused | None:
-    """Why a branch must not move: another worktree has it checked out, or is rebasing it."""
+    """Why a branch must not move: another worktree has it checked out, or works inside it."""
     if not (repo.common_dir / "worktrees").exists():
         return None
     for record in repo.git.run("worktree", "list", "--porcelain", "-z").split("\0\0"):
@@ -131,12 +140,39 @@ def used_elsewhere(repo: Repository, branch: str) -> Refused | None:
                 if is_gone
                 else f"Run `git -C {shlex.quote(folder)} switch --detach`, and try again.",
             )
+    for head, there in visits_elsewhere(repo).items():
+        if there.branch == branch:
+            folder = shlex.quote(str(_folder_of(repo, head)))
+            return Refused(
+                f"the worktree {folder} stands on a change of the branch {branch_name(branch)}",
+                hint=f"Run the command there, or run `git -C {folder} switch --detach` first.",
+            )
     if branch in repo.being_rebased():
         return Refused(
             f"another worktree is rebasing the branch {branch_name(branch)}",
             hint="Finish that rebase or abort it, and try again. `git worktree list` shows where.",
         )
     return None
+
+
+def visits_elsewhere(repo: Repository) -> dict[str, Position]:
+    """The other worktrees that stand on a lower change of a branch, by the name of their `HEAD`."""
+    linked = [f"worktrees/{folder.name}" for folder in repo.common_dir.glob("worktrees/*")]
+    others = {"main-worktree", *linked} - {worktree_name(repo)}
+    found = {}
+    for head in (f"{name}/HEAD" for name in sorted(others)):
+        is_detached = repo.git.attempt("symbolic-ref", "--quiet", head).status == 1
+        if is_detached and _folder_of(repo, head).exists() and (sha := repo.resolve(head)):
+            found[head] = _place_of(repo, Position(None, sha), head)
+    return {head: there for head, there in found.items() if there.branch}
+
+
+def _folder_of(repo: Repository, head: str) -> Path:
+    """The top folder of the worktree whose `HEAD` has that name."""
+    if head.startswith("main-worktree/"):
+        return repo.common_dir.parent
+    own = repo.common_dir / head.removesuffix("/HEAD")
+    return (own / (own / "gitdir").read_text().strip()).parent
 
 
 def check_free(repo: Repository, branch: str | None) -> None:
@@ -207,3 +243,31 @@ def force_ref(repo: Repository, ref: str, sha: str | None) -> None:
 def _is_here(repo: Repository, folder: str) -> bool:
     # For a submodule, git names its directory in place of its working tree.
     return (repo.root / folder).resolve() in (repo.root, repo.git_dir.resolve())
+
+
+class BranchPast(Value, frozen=True):
+    """What a branch's reflog says of it. A rename takes that along, and a deletion ends it."""
+
+    names: set[str]
+    """Its present full name, and those that it had before."""
+    commits: set[str]
+    is_whole: bool
+    """Whether the reflog still reaches back to the branch's creation."""
+
+
+def branch_pasts(repo: Repository) -> dict[str, BranchPast]:
+    """By the full name of each branch that has a reflog."""
+    options = ("--no-show-signature", "--format=%gD %H %gs", "--branches")
+    entries: dict[str, list[tuple[str, str]]] = {}
+    for line in repo.git.attempt("log", "-g", *options, "--").stdout.split("\n")[:-1]:
+        selector, sha, reason = line.split(" ", 2)
+        name = selector.rpartition("@{")[0].removeprefix("refs/heads/")
+        entries.setdefault(f"refs/heads/{name}", []).append((sha, reason))
+    return {
+        ref: BranchPast(
+            {ref, *(reason.split(" ")[2] for _, reason in log if reason.startswith(_RENAMED))},
+            {sha for sha, _ in log},
+            is_whole=log[-1][1].startswith(_CREATED),
+        )
+        for ref, log in entries.items()
+    }

@@ -1,6 +1,7 @@
 """The index as a file. git works on a copy, which then replaces the real one in one step.
 
-So a kill leaves neither a lock nor an index in which unstaged edits have become staged.
+So a kill never leaves an index in which unstaged edits have become staged. While files are written
+we hold git's own lock, so that a `git add` meanwhile fails, and is not overwritten.
 """
 
 import shutil
@@ -12,70 +13,87 @@ from pathlib import Path
 
 from stacktool import clock
 from stacktool.errors import StacktoolError
-from stacktool.values import Value
 
 _COPY = "stacktool-index-"
+_OUR_LOCK = b"stacktool is writing files. If it was killed, run it again.\n"
 _HOUR = 3600
-_LOCK_LOOKS = 20
+_TRIES = 20
+_PAUSE = 0.1
 
 
-class Index(Value, frozen=True):
-    git_dir: Path
+class Index:
+    def __init__(self, git_dir: Path) -> None:
+        self._git_dir = git_dir
+        self._path, self._lock = git_dir / "index", git_dir / "index.lock"
+        self._is_held = False
 
     @contextmanager
     def trial(self) -> Iterator[dict[str, str]]:
         """The environment in which git works on a copy."""
         self._remove_old_copies()
-        with tempfile.TemporaryDirectory(prefix=_COPY, dir=self.git_dir) as folder:
+        with tempfile.TemporaryDirectory(prefix=_COPY, dir=self._git_dir) as folder:
             copy = Path(folder, "index")
             if self._path.exists():
                 # git tells from the index's own date which files it must read again.
                 shutil.copy2(self._path, copy)
             yield {"GIT_INDEX_FILE": str(copy)}
 
-    def install(self, env: Mapping[str, str]) -> None:
-        """Make the copy the real index, under git's own lock."""
-        stamp = self._stamp()
-        self.await_unlocked()
-        self.check_unlocked()
-        if self._stamp() != stamp:
-            raise StacktoolError("another git process has written the index", rerun="Try again.")
-        self._lock.touch(exist_ok=False)
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keep every other git from writing the index. It can be entered again from inside."""
+        if self._is_held:
+            yield
+            return
+        while not self._take_lock():
+            self.await_unlocked()
+        self._is_held = True
         try:
-            Path(env["GIT_INDEX_FILE"]).replace(self._lock)
-        except BaseException:
-            self._lock.unlink()
-            raise
-        self._lock.replace(self._path)
+            yield
+        finally:
+            self._is_held = False
+            self._lock.unlink(missing_ok=True)
+
+    def install(self, env: Mapping[str, str]) -> None:
+        """Make the copy the real index. Windows refuses that while any program reads the index."""
+        assert self._is_held
+        copy = Path(env["GIT_INDEX_FILE"])
+        for _ in range(_TRIES):
+            with suppress(PermissionError):
+                copy.replace(self._path)
+                return
+            clock.sleep(_PAUSE)
+        copy.replace(self._path)
 
     def await_unlocked(self) -> None:
-        """An editor's `git status` holds the lock for a moment. What was read before is stale."""
-        for _ in range(_LOCK_LOOKS):
-            if not self._lock.exists():
+        """Wait for another git, such as an editor's, to finish. Raises if it does not.
+
+        Only a command that holds the clone's lock may call this. So a lock of our own kind is one
+        that a kill has left, and is removed.
+        """
+        for _ in range(_TRIES):
+            try:
+                with self._lock.open("rb") as lock:
+                    is_stale = lock.read(len(_OUR_LOCK)) == _OUR_LOCK
+            except FileNotFoundError:
                 return
-            clock.sleep(0.1)
+            if is_stale:
+                self._lock.unlink()
+                return
+            clock.sleep(_PAUSE)
+        raise StacktoolError(
+            "another git process has locked the index",
+            rerun=f"Let it finish, or delete {self._lock} if it has crashed, and try again.",
+        )
 
-    def check_unlocked(self) -> None:
-        if self._lock.exists():
-            raise StacktoolError(
-                "another git process has locked the index",
-                rerun=f"Let it finish, or delete {self._lock} if it has crashed, and try again.",
-            )
-
-    @property
-    def _path(self) -> Path:
-        return self.git_dir / "index"
-
-    @property
-    def _lock(self) -> Path:
-        return self.git_dir / "index.lock"
-
-    def _stamp(self) -> int | None:
-        return self._path.stat().st_mtime_ns if self._path.exists() else None
+    def _take_lock(self) -> bool:
+        with suppress(FileExistsError), self._lock.open("xb") as lock:
+            lock.write(_OUR_LOCK)
+            return True
+        return False
 
     def _remove_old_copies(self) -> None:
         """A kill leaves one behind. A recent one may belong to a command that takes no lock."""
-        for folder in self.git_dir.glob(f"{_COPY}*"):
+        for folder in self._git_dir.glob(f"{_COPY}*"):
             with suppress(OSError):
                 if time.time() - folder.stat().st_mtime > _HOUR:
                     shutil.rmtree(folder)

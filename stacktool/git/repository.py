@@ -13,8 +13,10 @@ from stacktool.errors import NoClone, Refused
 from stacktool.git.config import Config
 from stacktool.git.history import History
 from stacktool.git.hooks import Hooks
+from stacktool.git.index import Index
 from stacktool.git.jujutsu import find_jujutsu
 from stacktool.git.objects import Objects
+from stacktool.git.overwritten import Overwritten
 from stacktool.git.runner import Git
 from stacktool.progress import Progress
 from stacktool.stack.commits import decode
@@ -65,6 +67,8 @@ class Repository:
                 self.git.env |= self.jj.identity
         self.objects = Objects(self.git, self.config, Path(objects), copies_jj=bool(self.jj))
         self.history = History(self.git, self.objects)
+        self.index = Index(self.git_dir)
+        self.overwritten = Overwritten(self.git, self.objects, self.root, self.git_dir, progress)
 
     def close(self) -> None:
         self.objects.close()
@@ -119,12 +123,12 @@ class Repository:
         if pairs:
             self.hooks.run("post-rewrite", "rebase", stdin=pairs)
 
-    def follow(self, rewritten: Mapping[str, str], reason: str) -> None:
-        """Move what points at a rewritten commit.
+    def follow(self, rewritten: Mapping[str, str], reason: str, visits: Mapping[str, str]) -> None:
+        """Move what points at a rewritten commit, with the `HEAD`s of other worktrees in `visits`.
 
         This leaves indexes and files alone, so each new commit must have the tree of the old.
         """
-        refs = self.branches()
+        refs = {**self.branches(), **visits}
         current = self.current_branch()
         if current is None and (head := self.resolve("HEAD")):
             refs["HEAD"] = head

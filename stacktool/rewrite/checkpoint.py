@@ -9,9 +9,9 @@ from pathlib import Path
 
 from stacktool.errors import StacktoolError
 from stacktool.git import heads
-from stacktool.git.index import Index
+from stacktool.git.file_writer import FileWriter, WorkState
 from stacktool.git.repository import Repository
-from stacktool.git.worktree import WorkState, Worktree
+from stacktool.git.worktree import Worktree
 from stacktool.policy.verdicts import listing
 from stacktool.stack.rewrites import Position
 from stacktool.state_files import load_state, save_state
@@ -37,14 +37,14 @@ class Checkpoint(Value, frozen=True):
 
 
 @contextmanager
-def writing_files(repo: Repository, point: Checkpoint, *, is_clear: bool = False) -> Iterator[None]:
-    """Refuse if a file is in the way. Otherwise go back to `point` unless the block ends well.
-
-    Where the way `is_clear`, its trees are those of commits that a branch or the undo log keeps.
-    """
-    Index(repo.git_dir).check_unlocked()
-    if not is_clear:
-        _prepare(repo, point)
+def writing_files(repo: Repository, writer: FileWriter, point: Checkpoint) -> Iterator[None]:
+    """Refuse if a file is in the way. Otherwise go back to `point` unless the block ends well."""
+    for target in point.targets:
+        writer.check(target.files)
+    trees = [tree for each in (point.found, *point.targets) for tree in (each.index, each.files)]
+    if point.earlier and point.earlier.stop:
+        trees.append(point.earlier.stop.files)
+    heads.keep(repo, _ref(repo), (point.here.commit, point.here.head, point.there.commit), trees)
     save_state(_path(repo), point)
     try:
         yield
@@ -57,19 +57,8 @@ def writing_files(repo: Repository, point: Checkpoint, *, is_clear: bool = False
             error.details += ("Some files may be changed. The next run puts them back.",)
             raise
         raise
-    if is_clear:
-        _path(repo).unlink()
-    else:
-        _forget(repo)
-
-
-def _prepare(repo: Repository, point: Checkpoint) -> None:
-    for target in point.targets:
-        Worktree(repo).replace(target, dry_run=True)
-    trees = [tree for each in (point.found, *point.targets) for tree in (each.index, each.files)]
-    if point.earlier and point.earlier.stop:
-        trees.append(point.earlier.stop.files)
-    heads.keep(repo, _ref(repo), (point.here.commit, point.here.head, point.there.commit), trees)
+    _forget(repo)
+    repo.overwritten.announce()
 
 
 def was_interrupted(repo: Repository) -> bool:

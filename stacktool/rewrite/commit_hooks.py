@@ -8,14 +8,15 @@ is put back, whatever the hooks have said.
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from stacktool.git import heads
+from stacktool.git.file_writer import WorkState
 from stacktool.git.hooks import HookRefused
 from stacktool.git.objects import Conflict
 from stacktool.git.repository import Repository
-from stacktool.git.worktree import WorkState, Worktree
+from stacktool.git.worktree import Worktree
 from stacktool.policy.verdicts import listing
 from stacktool.progress import Progress
 from stacktool.rewrite.building import draft_of, own_patch
@@ -107,15 +108,19 @@ class CommitHooks(Value, frozen=True):
     def _checked_out(self, head: str, tree: str) -> Iterator[None]:
         """Put `HEAD` on `head`, and `tree` in the index and the files, until the block ends."""
         repo, worktree = self.repo, Worktree(self.repo)
-        here, found, shown = heads.place(repo), worktree.snapshot(), WorkState(tree, tree)
+        here, shown, pending = heads.place(repo), WorkState(tree, tree), read_pending(repo)
         there = here.for_git if head == here.head else Position(None, head)
-        pending = read_pending(repo)
-        point = Checkpoint(here, found, (shown,), there, earlier=pending, is_for_hooks=True)
         failure: BaseException | None = None
-        with writing_files(repo, point):
+        with ExitStack() as whole, ExitStack() as locked:
+            writer = locked.enter_context(worktree.writer())
+            found = writer.work
+            point = Checkpoint(here, found, (shown,), there, earlier=pending, is_for_hooks=True)
+            whole.enter_context(writing_files(repo, writer, point))
             if found != shown:
-                worktree.replace(shown)
+                writer.write(shown)
             heads.set_head_for_hooks(repo, here, there)
+            # The hooks may stage files.
+            locked.close()
             try:
                 yield
             except (HookRefused, KeyboardInterrupt) as error:
@@ -123,7 +128,8 @@ class CommitHooks(Value, frozen=True):
                 failure = error
                 # Ctrl-C also reaches the git processes that read and write objects.
                 repo.objects.close()
-            self._put_back(found, tree, is_refused=failure is not None)
+            with repo.index.locked():
+                self._put_back(found, tree, is_refused=failure is not None)
             heads.set_head_for_hooks(repo, there, here)
         if failure:
             raise failure
@@ -148,7 +154,8 @@ class CommitHooks(Value, frozen=True):
         base = objects.trees.with_paths_of(shown, left.index, added) if is_refused else left.index
         wanted = WorkState(index, self._with_edits(files, base, left.files))
         if wanted != left or saved:
-            worktree.replace(wanted, also=saved)
+            with worktree.writer(saved) as writer:
+                writer.write(wanted)
         if is_refused and (paths := objects.changed_paths(found.files, wanted.files)):
             self.progress.notice(f"The hook has edited {_names(paths)}. `git status` shows that.")
 

@@ -1,12 +1,14 @@
 """The other local branches that stand on the commits of a rewrite."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
 
 from stacktool.git import heads
 from stacktool.git.repository import Repository
 from stacktool.progress import Silent
 from stacktool.read.branches import read_branches
 from stacktool.rewrite.building import build_whole, restacked
+from stacktool.rewrite.undo_log import read_undo_log
 from stacktool.stack.commits import short
 from stacktool.stack.model import Change, Stack
 from stacktool.stack.rewrites import (
@@ -18,6 +20,7 @@ from stacktool.stack.rewrites import (
     in_place,
     successors,
 )
+from stacktool.state_files import Damaged
 from stacktool.values import Value, field
 from stacktool.workspace.memory import Memory
 
@@ -66,9 +69,13 @@ def follow(
     tips = repo.branches() if plan.others else {}
     found = Followed({ref: m for ref, m in plan.others.items() if tips.get(ref) == m[0]})
     stacks = _standing_on(repo, memory, olds, but={plan.branch, *plan.others})
-    if plan.is_switch or not plan.update_refs:
-        found.notes += _left_behind(plan, stacks, olds)
+    if plan.is_switch or not (plan.update_refs or plan.restacks_others):
+        found.notes += _left_behind(repo, plan, stacks, olds)
         return found
+    if not plan.update_refs:
+        copies = {ref: stack for ref, stack in stacks.items() if is_copy(repo, ref, stack, olds)}
+        found.notes += _left_behind(repo, plan, copies, olds)
+        stacks = {ref: stack for ref, stack in stacks.items() if ref not in copies}
     order = [plan.onto, *(row.after for row in build.done if row.after)]
     for ref, stack in stacks.items():
         shared = max(at for at, commit in enumerate(stack.commits, 1) if commit.sha in olds)
@@ -80,17 +87,43 @@ def follow(
     return found
 
 
-def _left_behind(plan: Rewrite, stacks: Mapping[str, Stack], olds: set[str]) -> Iterator[str]:
+def is_copy(repo: Repository, ref: str, stack: Stack, shared: Collection[str]) -> bool:
+    """Whether a branch has no work of its own on top of the `shared` commits, like a backup.
+
+    Nor has one that marks where another branch was before stacktool rewrote that.
+    """
+    with suppress(Damaged):
+        entries = read_undo_log(repo).entries
+        rewritten = (e.before for e in entries if e.before.branch == e.after.branch != ref)
+        shared = {*shared, *(before.commit for before in rewritten)}
+    return stack.tip in shared
+
+
+def staying(names: Iterable[str]) -> list[str]:
+    """The note that names the branches which `restack` takes for backups, if there are any."""
+    if not (listed := ", ".join(names)):
+        return []
+    return [
+        f"These branches have no work of their own on top, and stay as they are: {listed}. "
+        "`stacktool restack --update-refs` moves them."
+    ]
+
+
+def _left_behind(
+    repo: Repository, plan: Rewrite, stacks: Mapping[str, Stack], olds: set[str]
+) -> Iterator[str]:
     """To `restack`, a dropped commit right below a branch's own looks like one of its own."""
     dropped = {step.source for step in plan.steps if step.action == "dropped"}
-    movable = []
+    movable: list[str] = []
+    copies: list[str] = []
     for ref, stack in stacks.items():
         name, top = branch_name(ref) or "", [c for c in stack.commits if c.sha in olds][-1]
         if top.sha in dropped:
             command = f"stacktool drop {short(top.sha)}"
             yield f'{name} still has "{top.title}". On that branch, `{command}` takes it out too.'
         else:
-            movable.append(name)
+            (copies if is_copy(repo, ref, stack, olds) else movable).append(name)
+    yield from staying(copies)
     if names := ", ".join(movable):
         yield f"These branches stay on the old commits: {names}. `stacktool restack` moves them."
 

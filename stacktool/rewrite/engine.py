@@ -8,14 +8,13 @@ from contextlib import ExitStack, closing, contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 
-from stacktool.errors import NotYet, Refused, UsageError
+from stacktool.errors import Interrupted, NotYet, Refused, UsageError
 from stacktool.git import heads
-from stacktool.git.index import Index
+from stacktool.git.file_writer import WorkState
 from stacktool.git.jujutsu import Jujutsu
-from stacktool.git.look import Look
 from stacktool.git.objects import Conflict
 from stacktool.git.repository import Repository
-from stacktool.git.worktree import WorkState, Worktree
+from stacktool.git.worktree import Worktree
 from stacktool.progress import Progress
 from stacktool.rewrite.building import advance, build_whole, rows
 from stacktool.rewrite.checkpoint import Checkpoint, recover, was_interrupted, writing_files
@@ -39,7 +38,7 @@ from stacktool.stack.rewrites import (
     successors,
 )
 from stacktool.state_files import Damaged
-from stacktool.values import Value, replace
+from stacktool.values import Value, field, replace
 from stacktool.workspace.memory import Memory
 from stacktool.workspace.pending import (
     Pending,
@@ -50,6 +49,8 @@ from stacktool.workspace.pending import (
 )
 from stacktool.workspace.reviews import note_shown
 
+_PUT_EDITS_AWAY = "Nothing was changed. Commit them or `git stash` them, and try again."
+
 
 class Engine(Value, frozen=True):
     repo: Repository
@@ -58,12 +59,18 @@ class Engine(Value, frozen=True):
     dry_run: bool
     update_refs: bool | None = None
     """As the command line has it."""
-    look: Look | None = None
-    """At the files that the plan is expected to change."""
+    aims: list[Position] = field(default_factory=list)
+    """Where this command has set out to take `HEAD`. After Ctrl-C, that tells if it is done."""
 
     @property
     def worktree(self) -> Worktree:
         return Worktree(self.repo)
+
+    @property
+    def updates_refs(self) -> bool:
+        """Whether the flag, or git's setting, asks for all branches to follow."""
+        is_set = self.repo.config.flag("rebase.updaterefs")
+        return is_set if self.update_refs is None else self.update_refs
 
     def guard_against_hooks(self, command: str) -> None:
         """Turn off all hooks if `command` is one that writes pull requests into the files."""
@@ -89,7 +96,8 @@ class Engine(Value, frozen=True):
 
     def recover(self) -> None:
         """Let another git finish, and take back the files that an interrupted run has written."""
-        Index(self.repo.git_dir).await_unlocked()
+        if not self.dry_run:
+            self.repo.index.await_unlocked()
         if not was_interrupted(self.repo):
             return
         if self.dry_run:
@@ -147,19 +155,18 @@ class Engine(Value, frozen=True):
 
     def carry_on(self, plan: Rewrite, build: Build, pending: Pending | None) -> RewriteResult:
         if self.update_refs is not None or not pending:
-            wanted = self.repo.config.flag("rebase.updaterefs") or plan.update_refs
-            plan = replace(
-                plan, update_refs=wanted if self.update_refs is None else self.update_refs
-            )
+            restacks = plan.restacks_others and self.update_refs is None
+            plan = replace(plan, update_refs=self.updates_refs, restacks_others=restacks)
         heads.check_free(self.repo, plan.branch)
         plan = replace(plan, verify=plan.verify and self.repo.hooks.verify)
-        build = self._build(plan, build, is_resumed=pending is not None)
+        resolved, build = build.tree, self._build(plan, build, is_resumed=pending is not None)
         result = self._describe(plan, build)
         if not build.conflicts:
-            return self._finish(plan, build, pending, result)
+            return self._finish(plan, build, pending, resolved, result)
         if self.dry_run:
             return result
-        stop(self.repo, plan, build, pending)
+        for note in stop(self.repo, plan, build, pending, resolved):
+            self.progress.notice(note)
         title = result.changes[len(build.done)].title
         hint = next_step(self.repo, plan.command)
         if not self.worktree.unmerged():
@@ -195,62 +202,64 @@ class Engine(Value, frozen=True):
         on_work: Callable[[WorkState], None] = lambda work: None,
         *,
         stage_first: Patch | None = None,
+        may_absorb: str | None = None,
     ) -> None:
         """Take the files from one tree to the other, and then the branch from `tip`, and `HEAD`.
 
         `stage_first` is applied to the index alone before the uncommitted work is carried over, and
         `restage` after that. `on_work` sees what has to be carried, beforehand.
+
+        An uncommitted edit that the new commit has too vanishes in it. With `may_absorb`, that is
+        refused unless this tree has the edit, since nothing would bring it back.
         """
+        self.aims.extend([there] * (there != here))
         changes_index = bool(restage or stage_first)
         if trees[0] == trees[1] and not changes_index:
             if not self.dry_run:
                 heads.point(self.repo, here, there, tip, reason)
             return
         self.progress.step("Updating files")
-        if not (changes_index or self.dry_run) and self._move_by_shortcut(
-            here, there, tip, trees, reason
-        ):
-            return
-        work = self.worktree.snapshot()
-        is_visit = reason == "goto" or here.branch != there.branch
-        carried = self._carried(self.worktree.restaged(work, stage_first), trees, is_visit)
-        wanted = self.worktree.restaged(carried, restage)
-        if self.dry_run:
-            self.worktree.replace(wanted, dry_run=True)
-            return
-        on_work(work)
-        with writing_files(self.repo, Checkpoint(here, work, (wanted,), there, tip)):
-            self.worktree.replace(wanted)
-            heads.point(self.repo, here, there, tip, reason)
-
-    def _move_by_shortcut(
-        self, here: Position, there: Position, tip: str | None, trees: Patch, reason: str
-    ) -> bool:
-        """Whether there was one."""
-        with self.worktree.shortcut(*trees, self.look) as write:
-            if not write:
-                return False
-            old, new = (WorkState(tree, tree) for tree in trees)
-            with writing_files(self.repo, Checkpoint(here, old, (new,), there, tip), is_clear=True):
-                write()
+        if reason == "goto" or here.branch != there.branch:
+            may_absorb = trees[0]
+        with self.worktree.writer(dry_run=self.dry_run) as writer:
+            work = writer.work
+            carried = self._carried(self.worktree.restaged(work, stage_first), trees)
+            if may_absorb:
+                self._check_nothing_vanishes(work, trees[0], there.head, may_absorb)
+            wanted = self.worktree.restaged(carried, restage)
+            writer.check(wanted.files)
+            if self.dry_run:
+                return
+            on_work(work)
+            with writing_files(self.repo, writer, Checkpoint(here, work, (wanted,), there, tip)):
+                writer.write(wanted)
                 heads.point(self.repo, here, there, tip, reason)
-            return True
 
-    def _carried(self, work: WorkState, trees: Patch, is_visit: bool) -> WorkState:
-        """From a visit the user comes back, and not by `undo`, which knows what was absorbed."""
-        hint = "Nothing was changed. Commit them or `git stash` them, and try again."
+    def has_arrived(self) -> bool:
+        """After Ctrl-C, whether `HEAD` is where this command was taking it."""
+        # Ctrl-C also reaches the git processes that read and write objects.
+        self.repo.objects.close()
+        return bool(self.aims) and heads.place(self.repo) == self.aims[-1]
+
+    def _carried(self, work: WorkState, trees: Patch) -> WorkState:
         wanted = self.worktree.rebased(work, *trees)
         if isinstance(wanted, Conflict):
             message = "your uncommitted edits conflict with the result"
-            raise Refused(message, details=wanted.paths, hint=hint)
-        if is_visit and (lost := self.worktree.absorbed(work, *trees)):
-            changed = partial(self.repo.objects.changed_paths, trees[0])
+            raise Refused(message, details=wanted.paths, hint=_PUT_EDITS_AWAY)
+        return wanted
+
+    def _check_nothing_vanishes(self, work: WorkState, old: str, head: str, allowed: str) -> None:
+        objects = self.repo.objects
+        lost = self.worktree.absorbed(work, old, objects.tree(head))
+        sides = (lost.index, lost.files) if lost else ()
+        if any(objects.merge(old, allowed, side) != allowed for side in sides):
             raise Refused(
                 "some of your uncommitted edits match that commit, and would vanish in it",
-                details=sorted({*changed(lost.index), *changed(lost.files)}),
-                hint=hint,
+                details=sorted(
+                    {path for side in sides for path in objects.changed_paths(old, side)}
+                ),
+                hint=_PUT_EDITS_AWAY,
             )
-        return wanted
 
     def _describe(self, plan: Rewrite, build: Build) -> RewriteResult:
         changes = rows(self.repo.objects, plan, build, dry_run=self.dry_run)
@@ -273,7 +282,12 @@ class Engine(Value, frozen=True):
         )
 
     def _finish(
-        self, plan: Rewrite, build: Build, pending: Pending | None, result: RewriteResult
+        self,
+        plan: Rewrite,
+        build: Build,
+        pending: Pending | None,
+        resolved: str,
+        result: RewriteResult,
     ) -> RewriteResult:
         repo, end = self.repo, end_of(plan, build)
         followed = follow(repo, self.memory, plan, build, dry_run=self.dry_run)
@@ -288,24 +302,26 @@ class Engine(Value, frozen=True):
             if is_change and not plan.staged:
                 record_absorbed(repo, self.worktree.absorbed(work, *trees))
 
-        with recording(repo, self._undo_log(), entry) if is_change else nullcontext():
-            if not pending:
-                self.move(
-                    plan.start,
-                    end,
-                    plan.replaces,
-                    trees,
-                    plan.command,
-                    on_work=record,
-                    stage_first=plan.unstaged,
-                )
-            elif not self.dry_run:
-                record(pending.work)
-                notes += come_back(repo, pending, end)
-        if not self.dry_run:
+        def conclude() -> None:
             repo.move_refs(followed.moves, plan.command)
             entry.remember(self.memory)
             note_shown(repo, plan.shown)
+
+        try:
+            with recording(repo, self._undo_log(), entry) if is_change else nullcontext():
+                if not pending:
+                    move = plan.start, end, plan.replaces, trees, plan.command
+                    self.move(*move, on_work=record, stage_first=plan.unstaged)
+                elif not self.dry_run:
+                    record(pending.work)
+                    self.aims.append(end)
+                    notes += come_back(repo, pending, resolved, end)
+        except KeyboardInterrupt:
+            if not self.dry_run and self.has_arrived():
+                conclude()
+            raise
+        if not self.dry_run:
+            conclude()
             repo.announce(successors(plan, build) | followed.rewritten)
         others = tuple(
             MovedBranch(branch_name(ref) or "", old, None if self.dry_run else new)
@@ -369,4 +385,12 @@ def open_engine(
             leave_to_jj(command)
         if not dry_run:
             resources.enter_context(repo.lock())
-        yield Engine(repo, Memory(repo.state_dir, ""), progress, dry_run, update_refs)
+        engine = Engine(repo, Memory(repo.state_dir, ""), progress, dry_run, update_refs)
+        try:
+            yield engine
+        except KeyboardInterrupt:
+            if not dry_run and engine.has_arrived():
+                raise Interrupted(
+                    f"`stacktool {command}` was done by then. Do not repeat it."
+                ) from None
+            raise Interrupted("It was not carried out. Run the same command again.") from None

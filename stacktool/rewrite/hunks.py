@@ -10,7 +10,7 @@ from stacktool.git.repository import Repository
 from stacktool.stack.absorbing import FilePatch, Hunk
 from stacktool.stack.commits import decode, encode, readable
 from stacktool.stack.rewrites import Patch
-from stacktool.values import Value
+from stacktool.values import Value, replace
 
 _WHOLE = {"A": "new file", "D": "deleted file", "T": "new type of file"}
 
@@ -19,9 +19,9 @@ class ListedHunk(Value, frozen=True):
     id: str
     path: str
     line: int | None
-    """Where it starts in the new file. None for a file that can only move as a whole."""
+    """Where it starts in the new file. None for a new mode, or a file that only moves whole."""
     summary: str
-    """For such a file, what happens to it."""
+    """For those, what happens to the file."""
     removed: tuple[str, ...]
     added: tuple[str, ...]
 
@@ -31,7 +31,8 @@ class Hunks:
         self._objects, self._patch = repo.objects, patch
         self._places: dict[str, tuple[FilePatch, Hunk | None]] = {}
         self._alike: Counter[bytes] = Counter()
-        self.listed = [one for file in commit_patch(repo, *patch) for one in self._list(file)]
+        files = (part for file in commit_patch(repo, *patch) for part in self._apart(file))
+        self.listed = [one for file in files for one in self._list(file)]
 
     def in_paths(self, paths: Collection[str]) -> set[str]:
         places = self._places.items()
@@ -45,9 +46,11 @@ class Hunks:
                 files.setdefault(file.path, (file, []))[1].append(hunk)
         whole, parts = [], {}
         for file, hunks in files.values():
-            if len(hunks) == len(file.hunks) or None in hunks:
+            if not _has_hunks(file):
                 whole += [file.old_path, file.path]
                 continue
+            # The file comes from the side whose mode it is to have, and gets its lines below.
+            whole += [file.path] * (None in hunks)
             old, new = self._lines(file)
             for hunk in filter(None, reversed(hunks)):
                 old[hunk.old.start : hunk.old.stop] = new[hunk.new.start : hunk.new.stop]
@@ -55,8 +58,15 @@ class Hunks:
         trees = self._objects.trees
         return trees.with_files(trees.with_paths_of(*self._patch, whole), parts)
 
+    def _apart(self, file: FilePatch) -> list[FilePatch]:
+        """git takes any two empty files, one deleted and one added, for a rename."""
+        if file.status != "R" or self._objects.read(file.blobs[0], "blob") != b"":
+            return [file]
+        deleted = replace(file, status="D", path=file.old_path)
+        return [deleted, replace(file, status="A", old_path=file.path)]
+
     def _list(self, file: FilePatch) -> list[ListedHunk]:
-        if not (file.status == "M" and file.is_text and file.hunks):
+        if not _has_hunks(file):
             other = "new mode" if file.blobs[0] == file.blobs[1] else "not a text file"
             summary = (
                 f"renamed from {readable(file.old_path)}"
@@ -65,6 +75,10 @@ class Hunks:
             )
             return [ListedHunk(self._name(file, None, b""), file.path, None, summary, (), ())]
         (old, new), listed = self._lines(file), []
+        if file.modes[0] != file.modes[1]:
+            listed.append(
+                ListedHunk(self._name(file, None, b""), file.path, None, "new mode", (), ())
+            )
         for hunk in file.hunks:
             sides = old[hunk.old.start : hunk.old.stop], new[hunk.new.start : hunk.new.stop]
             id_ = self._name(file, hunk, b"\0".join(map(b"".join, sides)))
@@ -85,3 +99,7 @@ class Hunks:
         blobs = (self._objects.read(blob, "blob") or b"" for blob in file.blobs)
         old, new = (re.findall(rb"[^\n]*\n|[^\n]+", blob) for blob in blobs)
         return old, new
+
+
+def _has_hunks(file: FilePatch) -> bool:
+    return file.status == "M" and file.is_text and bool(file.hunks)

@@ -2,7 +2,7 @@
 
 from stacktool.errors import NotYet, Refused
 from stacktool.git import heads
-from stacktool.git.worktree import WorkState
+from stacktool.git.file_writer import WorkState
 from stacktool.rewrite.engine import Engine
 from stacktool.rewrite.going_back import where_head_is
 from stacktool.stack.commits import short
@@ -134,7 +134,9 @@ def _restore(engine: Engine, pending: Pending, here: Position) -> list[str]:
     if not stop or engine.repo.history.is_ancestor(stop.head, here.commit):
         worktree.untrack(_brought(engine, pending, found))
     # An abort that was interrupted has written files that the index does not know yet.
-    worktree.replace(pending.work, also=worktree.copies(found, pending.work.files))
+    with worktree.writer(worktree.copies(found, pending.work.files)) as writer:
+        writer.write(pending.work)
+    engine.repo.overwritten.announce()
     worktree.end_conflict(resolved=False)
     return notes
 

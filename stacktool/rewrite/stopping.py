@@ -1,11 +1,13 @@
 """Leaves the user at a conflict with their uncommitted work set aside, and brings that back."""
 
 from stacktool.git import heads
+from stacktool.git.file_writer import WorkState
 from stacktool.git.objects import Conflict
 from stacktool.git.repository import Repository
-from stacktool.git.worktree import WorkState, Worktree
+from stacktool.git.worktree import Worktree
 from stacktool.rewrite.building import draft_of
 from stacktool.rewrite.checkpoint import Checkpoint, writing_files
+from stacktool.stack.commits import short
 from stacktool.stack.rewrites import (
     Build,
     Position,
@@ -24,8 +26,11 @@ def folded_tree(repo: Repository, plan: Rewrite) -> str:
     return plan.staged or repo.objects.tree(plan.start.head)
 
 
-def come_back(repo: Repository, pending: Pending, end: Position) -> list[str]:
-    """End a rewrite that had stopped, and put the uncommitted work on top of it."""
+def come_back(repo: Repository, pending: Pending, resolved: str, end: Position) -> list[str]:
+    """End a rewrite that had stopped, and put the uncommitted work on top of it.
+
+    `resolved` is the tree that the user has resolved the last conflict with.
+    """
     plan, worktree, objects = pending.plan, Worktree(repo), repo.objects
     base, tree, notes = folded_tree(repo, plan), objects.tree(end.head), []
     if plan.staged:
@@ -35,36 +40,53 @@ def come_back(repo: Repository, pending: Pending, end: Position) -> list[str]:
     if tree != objects.tree(end.head):
         notes.append("The commits lack some of the staged edits, which stay staged.")
     here = heads.position(repo)
-    point = Checkpoint(here, worktree.snapshot(), (wanted,), end, plan.replaces, earlier=pending)
-    with writing_files(repo, point):
-        write_pending(repo, replace(pending, stop=None))
-        worktree.replace(wanted)
-        if isinstance(work, Conflict):
-            worktree.stash(pending.work, base, f"before stacktool {plan.command}")
-            notes.append(
-                "Your uncommitted edits conflict with the result. `git stash pop` has them."
-            )
-        heads.point(repo, here, end, plan.replaces, plan.command)
-        write_pending(repo, None)
+    with worktree.writer() as writer:
+        point = Checkpoint(here, writer.work, (wanted,), end, plan.replaces, earlier=pending)
+        notes += _keep_late_edits(repo, point.found, resolved)
+        with writing_files(repo, writer, point):
+            write_pending(repo, replace(pending, stop=None))
+            writer.write(wanted)
+            if isinstance(work, Conflict):
+                worktree.stash(pending.work, base, f"before stacktool {plan.command}")
+                notes.append(
+                    "Your uncommitted edits conflict with the result. `git stash pop` has them."
+                )
+            heads.point(repo, here, end, plan.replaces, plan.command)
+            write_pending(repo, None)
     return notes
 
 
-def stop(repo: Repository, plan: Rewrite, build: Build, earlier: Pending | None) -> None:
+def _keep_late_edits(repo: Repository, found: WorkState, resolved: str) -> list[str]:
+    """What was saved or staged after `continue` had read the resolution is in no commit yet."""
+    if found == WorkState(resolved, resolved):
+        return []
+    stash = Worktree(repo).as_stash(found, resolved)
+    return [f"Some files were edited meanwhile. `git stash apply {short(stash)}` has those edits."]
+
+
+def stop(
+    repo: Repository, plan: Rewrite, build: Build, earlier: Pending | None, resolved: str
+) -> list[str]:
+    """Leave the user at the conflict in `build`. `resolved` counts only after an `earlier` one."""
     objects, worktree = repo.objects, Worktree(repo)
     step = plan.steps[len(build.done)]
     (base, theirs), title = step.patches[build.applied], draft_of(objects, step).title
     head = objects.scratch(build.tree, build.tip, message=title) if build.applied else build.tip
     patch = objects.scratch(theirs, objects.scratch(base), message=title)
-    here, there, found = heads.place(repo), Position(None, head), worktree.snapshot()
-    pending = replace(earlier or Pending(plan, build, found, None), build=build, stop=None)
+    here, there = heads.place(repo), Position(None, head)
     merged = objects.merge(base, build.tree, theirs)
     marked = merged.tree if isinstance(merged, Conflict) else merged
     clean = WorkState(build.tree, build.tree)
-    targets = clean, WorkState(marked, marked)
-    point = Checkpoint(here, found, targets, there, patch=patch, earlier=earlier)
-    with writing_files(repo, point):
-        write_pending(repo, pending)
-        worktree.replace(clean)
-        heads.set_head(repo, here, there)
-        worktree.start_conflict(objects.commit(patch))
-        write_pending(repo, replace(pending, stop=Stop(head, patch, worktree.files())))
+    with worktree.writer() as writer:
+        found, targets = writer.work, (clean, WorkState(marked, marked))
+        notes = _keep_late_edits(repo, found, resolved) if earlier else []
+        pending = replace(earlier or Pending(plan, build, found, None), build=build, stop=None)
+        point = Checkpoint(here, found, targets, there, patch=patch, earlier=earlier)
+        with writing_files(repo, writer, point):
+            write_pending(repo, pending)
+            writer.write(clean)
+            heads.set_head(repo, here, there)
+            with worktree.writer() as second:
+                second.apply(objects.commit(patch), marked)
+            write_pending(repo, replace(pending, stop=Stop(head, patch, worktree.files())))
+    return notes

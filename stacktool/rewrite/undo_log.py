@@ -6,8 +6,8 @@ from pathlib import Path
 
 from stacktool.errors import StacktoolError
 from stacktool.git import heads
+from stacktool.git.file_writer import WorkState
 from stacktool.git.repository import Repository
-from stacktool.git.worktree import WorkState
 from stacktool.stack.descriptions import Text
 from stacktool.stack.rewrites import Ending, Move, Patch, Position, RewrittenChange
 from stacktool.state_files import load_state, save_state
@@ -69,6 +69,36 @@ class UndoLog(Value, frozen=True):
 
 def read_undo_log(repo: Repository) -> UndoLog:
     return load_state(_path(repo), UndoLog, if_damaged="`git reflog` has their past.") or UndoLog()
+
+
+def under_present_names(repo: Repository, log: UndoLog) -> UndoLog:
+    """The log with each branch as it is called now, and without the entries of deleted ones.
+
+    Otherwise a new branch would inherit the rewrites of an old one that had its name.
+    """
+    pasts = heads.branch_pasts(repo)
+
+    def name_now(ref: str | None, *commits: str | None) -> str | None:
+        heirs = (
+            name for name in sorted(pasts, key=lambda name: name != ref) if ref in pasts[name].names
+        )
+        return next((name for name in heirs if not pasts[name].commits.isdisjoint(commits)), None)
+
+    def renamed(entry: UndoEntry) -> Iterator[UndoEntry]:
+        before, after = entry.before, entry.after
+        is_switch = before.branch != after.branch
+        own = name_now(after.branch, after.commit, entry.replaced)
+        if not (own or is_switch) and after.branch in pasts and pasts[after.branch].is_whole:
+            return
+        after = replace(after, branch=own or after.branch)
+        first = name_now(before.branch, before.commit) or before.branch
+        before = replace(before, branch=first if is_switch else after.branch)
+        others = {name_now(ref, *move) or ref: move for ref, move in entry.others.items()}
+        yield replace(entry, before=before, after=after, others=others)
+
+    return UndoLog(
+        *(tuple(new for e in part for new in renamed(e)) for part in (log.entries, log.undone))
+    )
 
 
 def write_undo_log(repo: Repository, log: UndoLog) -> None:

@@ -149,6 +149,8 @@ class Rewrite(Value, frozen=True):
     """From the index to the files, if it takes in edits as if they had been staged."""
     update_refs: bool = False
     """Whether the branches that stand on the rewritten commits follow."""
+    restacks_others: bool = False
+    """Whether those of them follow that have work of their own on top. The rest may be backups."""
     others: dict[str, Move] = field(default_factory=dict)
     """Further branches, whose new commits are built already."""
     to_top: bool = False

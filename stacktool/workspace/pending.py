@@ -8,8 +8,9 @@ from pathlib import Path
 
 from stacktool.errors import Refused, UsageError
 from stacktool.git import heads
+from stacktool.git.file_writer import WorkState
 from stacktool.git.repository import Repository
-from stacktool.git.worktree import WorkState, Worktree
+from stacktool.git.worktree import Worktree
 from stacktool.stack.commits import encode
 from stacktool.stack.rewrites import Build, Position, Rewrite
 from stacktool.state_files import load_state, save_state

@@ -1,9 +1,10 @@
 """Uncommitted work outlasts a move or an edit, also beside another git that is at work."""
 
+from pathlib import Path
+
 import pytest
 
 from tests.day.looking import everything, lines
-from tests.editing.test_standing import place
 
 TAKING_BACK = {
     "an unstaged deletion": lambda ann: (ann.path / "c.txt").unlink(),
@@ -40,6 +41,23 @@ def test_undo_gives_back_an_edit_that_a_rewrite_has_made_too(taken_back):
         assert everything(taken_back) == state, command
 
 
+def test_undo_swallows_no_edit_that_its_result_has_too(abc):
+    abc.commit("D", {"a.txt": lines(l2="D")})
+    abc.run("drop", "HEAD")
+    (abc.path / "a.txt").write_text(lines(l2="D"))
+
+    assert "would vanish" in abc.run("undo", status=3).stderr
+
+
+def test_redo_swallows_no_edit_that_undo_did_not_give_back(abc):
+    abc.commit("D", {"a.txt": lines(l2="D")})
+    abc.run("drop", "HEAD")
+    abc.run("undo")
+    (abc.path / "a.txt").write_text(lines())
+
+    assert "would vanish" in abc.run("redo", status=3).stderr
+
+
 @pytest.mark.parametrize("command", ["down", "drop 3", "goto 1"])
 def test_a_locked_index_stops_a_command_before_it_writes(abc, command):
     before, lock = everything(abc), abc.path / ".git/index.lock"
@@ -51,25 +69,50 @@ def test_a_locked_index_stops_a_command_before_it_writes(abc, command):
     assert "has locked the index" in said and everything(abc) == before
 
 
-@pytest.mark.parametrize(
-    "held", ["sleep 0.3; rm .git/index.lock", ":"], ids=["briefly", "for good"]
-)
-def test_an_index_that_gets_locked_while_files_are_written(abc, held):
+def while_git_writes(developer, path, line):
+    """Runs a line of shell while git writes that file, as a user might during an LFS download."""
+    developer.git("config", "filter.slow.smudge", f"({line}) </dev/null >/dev/null 2>&1; cat")
+    (developer.path / ".git/info").mkdir(exist_ok=True)
+    (developer.path / ".git/info/attributes").write_text(f"{path} filter=slow\n")
+
+
+@pytest.mark.parametrize("command", ["down", "drop HEAD"])
+def test_a_git_add_fails_while_files_are_written_and_the_edit_stays(abc, command):
     abc.commit("D", {"a.txt": "new\n"})
-    (abc.path / ".git/info").mkdir(exist_ok=True)
-    (abc.path / ".git/info/attributes").write_text("a.txt filter=editor\n")
-    before = everything(abc)
-    smudge = f"touch .git/index.lock; ({held}) >/dev/null 2>&1 & cat"
-    abc.git("config", "filter.editor.smudge", smudge)
+    add = "env -u GIT_INDEX_FILE git add b.txt || touch ../refused"
+    while_git_writes(abc, "a.txt", f"echo saved > b.txt; {add}")
 
-    process = abc.start("down")
-    said = process.communicate()[1]
+    assert abc._in_process(command.split(), abc.path).status == 0
 
-    if held == ":":
-        (abc.path / ".git/index.lock").unlink()
-        assert "has locked the index" in said and everything(abc) == before
-    else:
-        assert (process.returncode, place(abc)) == (0, ("C", ""))
+    assert (abc.path.parent / "refused").exists()
+    assert abc.git("status", "--porcelain") == " M b.txt"
+
+
+def test_a_file_that_is_saved_just_before_it_is_written_is_not_overwritten(abc):
+    abc.commit("D", {"a.txt": "new\n"})
+    (hook := abc.path / ".git/hooks/reference-transaction").parent.mkdir(exist_ok=True)
+    hook.write_text('#!/bin/sh\ngrep -q checkpoint && rm "$0" && echo saved > a.txt\n:\n')
+    hook.chmod(0o755)
+
+    run = abc._in_process(["down"], abc.path)
+
+    assert (run.status, (abc.path / "a.txt").read_text()) == (3, "saved\n")
+    assert "saved just now" in run.stderr
+
+
+def test_the_index_is_replaced_once_no_other_program_has_it_open(abc, monkeypatch):
+    """Windows refuses the rename until then."""
+    replace, refusals = Path.replace, [PermissionError(), PermissionError()]
+
+    def busy(path, target):
+        if Path(target).name == "index" and refusals:
+            raise refusals.pop()
+        return replace(path, target)
+
+    monkeypatch.setattr(Path, "replace", busy)
+    abc.run("down")
+
+    assert (refusals, abc.git("status", "--porcelain")) == ([], "")
 
 
 @pytest.mark.parametrize("command", ["down", "drop HEAD"])
@@ -87,22 +130,6 @@ def test_what_is_saved_and_staged_while_the_index_is_awaited_is_kept(abc, monkey
 
     assert (abc.path / "a.txt").read_text() == lines(l9="saved")
     assert "A  new.txt" in abc.git("status", "--porcelain")
-
-
-def test_an_index_that_is_written_during_the_last_wait_is_not_replaced(abc, monkeypatch):
-    abc.commit("D", {"a.txt": "new\n"})
-    (abc.path / ".git/info").mkdir(exist_ok=True)
-    (abc.path / ".git/info/attributes").write_text("a.txt filter=editor\n")
-    abc.git("config", "filter.editor.smudge", "mkdir .git/once && touch .git/index.lock; cat")
-
-    def finish(seconds):
-        (abc.path / ".git/index.lock").unlink()
-        abc.write({"new.txt": "new\n"})
-
-    monkeypatch.setattr("stacktool.clock.sleep", finish)
-    assert "has written the index" in abc._in_process(["down"], abc.path).stderr
-
-    assert (abc.git("status", "--porcelain"), place(abc)) == ("A  new.txt", ("D", "work"))
 
 
 def test_undo_brings_back_no_discarded_edit_of_another_file(abc):

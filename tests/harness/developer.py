@@ -53,6 +53,9 @@ class Developer:
         self.user = sandbox.add_user(login)
         self.env = {"STACKTOOL_TOKEN": self.user.token}
         self.was_interrupted = False
+        self.before_conflict = None
+        self.has_helpers = False
+        """Whether hooks or other programs of the test's write files while a command runs."""
         self.is_hasty = False
         """Otherwise the seconds that CI takes to start pass between one command and the next."""
 

@@ -17,7 +17,7 @@ from collections import Counter
 from tests.harness.authority import Authority
 from tests.harness.bystanders import Bystanders
 from tests.harness.checked import Checked
-from tests.harness.local_work import check_edits, check_files, local_edits, local_files
+from tests.harness.local_work import Disk, check_edits, check_files, local_edits, local_files
 from tests.harness.purges import check_nothing_came_back, holds_purged, note_proposals
 from tests.harness.shown import bases_of, is_ordinary, named_pull, patch, patch_of, slot_of, views
 
@@ -40,6 +40,7 @@ def keeping_promises(developer, args):
     edits = local_edits(developer) if command in _REWRITE and not is_jj else []
     has_files = (developer.path / ".git").exists() and not is_jj
     files = local_files(developer.path) if has_files and command not in (*_REWRITE, "bot") else {}
+    disk = Disk(developer) if has_files and command in _REWRITE else None
     runs = []
     yield runs.append
     [run] = runs
@@ -51,10 +52,18 @@ def keeping_promises(developer, args):
     if files:
         check_files(developer.path, files)
     is_halfway = run.status == 4 or run.status < 0 or developer.was_interrupted
-    if is_halfway or {"--abort", "--continue", "abort", "continue"} & {*args}:
+    is_abort = bool({"--abort", "abort"} & {*args})
+    is_halfway = is_halfway or is_abort or bool({"--continue", "continue"} & {*args})
+    if is_halfway:
         # A rewrite that has stopped halfway has its own state in the tracked files.
         edits = [edit for edit in edits if edit.kind == "untracked"]
     check_edits(developer, edits)
+    if disk and not developer.has_helpers:
+        disk.check(is_halfway=is_halfway)
+        if is_abort and not run.status and developer.before_conflict:
+            developer.before_conflict.check_aborted()
+        if run.status in (0, 4):
+            developer.before_conflict = (developer.before_conflict or disk) if run.status else None
 
 
 class ForgePromises:

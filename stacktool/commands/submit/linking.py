@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+from stacktool.git import heads
 from stacktool.rewrite.dependents import with_dependents
 from stacktool.rewrite.with_jj import describe_as
 from stacktool.stack.commits import Commit
@@ -91,7 +92,8 @@ def follow(
     if repo.jj:
         rewritten = describe_as(repo.jj, repo.objects, rewritten)
     elif rewritten:
-        repo.follow(with_dependents(repo, context.memory, rewritten), "submit")
+        visits = {head: there.head for head, there in heads.visits_elsewhere(repo).items()}
+        repo.follow(with_dependents(repo, context.memory, rewritten), "submit", visits)
     for step, pull in zip(plan.steps, pulls, strict=True):
         seen = context.memory.seen.pull(pull.number)
         seen.head, seen.trunk = pull.head, plan.snapshot.view.trunk

@@ -1,0 +1,159 @@
+"""Copies of the files that hold more than git stores, made before they are overwritten.
+
+A clean filter may strip a notebook's outputs, and git knows no mode but executable or not. So a
+tree does not bring such a file back. Its copy is filed under its path and its blob, and takes the
+place of git's version when that blob is next checked out there. That is what makes `abort`, `undo`
+and the way back from a lower change exact.
+"""
+
+import filecmp
+import hashlib
+import shutil
+import stat
+import tempfile
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from stacktool.git.objects import Objects
+from stacktool.git.runner import Git
+from stacktool.progress import Progress
+from stacktool.stack.commits import readable
+from stacktool.values import Value
+
+KEPT_DAYS = 30
+_FILE_MODES = ("100644", "100755")
+_LFS_POINTER = b"version https://git-lfs"
+
+
+class FileUpdate(Value, frozen=True):
+    """One path that differs between two trees."""
+
+    path: str
+    old_mode: str
+    new_mode: str
+    old: str
+    new: str
+    """Like `old`, the id of a blob, or zeros where there is no such path."""
+
+
+class Overwritten:
+    def __init__(
+        self, git: Git, objects: Objects, root: Path, git_dir: Path, progress: Progress
+    ) -> None:
+        self._git, self._objects, self._root = git, objects, root
+        self._folder = git_dir / "stacktool" / "overwritten"
+        self._progress = progress
+        self._unannounced: dict[str, Path] = {}
+
+    def save(self, updates: Sequence[FileUpdate], env: Mapping[str, str]) -> dict[str, int]:
+        """Copy what these updates would lose. The index in `env` must hold their old blobs.
+
+        Returns each mode that git would not have given, for `keep_modes`.
+        """
+        files = [one for one in updates if one.old_mode in _FILE_MODES and self._is_file(one.path)]
+        if not files:
+            return {}
+        with tempfile.TemporaryDirectory(dir=Path(env["GIT_INDEX_FILE"]).parent) as scratch:
+            modes = self._own_modes(files, Path(scratch))
+            richer = self._richer(files, Path(scratch), env)
+        stamp = time.time_ns()
+        for one in files:
+            is_gone = one.new_mode not in _FILE_MODES
+            if one.path in richer or (one.path in modes and is_gone):
+                copy = self._folder / f"{stamp}-{one.old[:12]}" / one.path
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy(self._root / one.path, copy)
+                self._unannounced |= {one.path: copy} if one.path in richer else {}
+        return modes
+
+    def put_back(self, updates: Sequence[FileUpdate]) -> list[str]:
+        """After git has made the updates. Returns the paths whose copies have replaced git's."""
+        shelves, restored = self._shelves(), []
+        for one in self._written(updates):
+            copies = (shelf / one.path for shelf in shelves.get(one.new[:12], ()))
+            if copy := next(filter(Path.is_file, copies), None):
+                file = self._root / one.path
+                file.unlink()
+                shutil.copyfile(copy, file)
+                file.chmod(_with_gits_bit(stat.S_IMODE(copy.stat().st_mode), one.new_mode))
+                copy.unlink()
+                restored.append(one.path)
+        return restored
+
+    def keep_modes(self, updates: Sequence[FileUpdate], modes: Mapping[str, int]) -> None:
+        """A file that only its owner could read stays so, whatever its new content."""
+        for one in self._written(one for one in updates if one.path in modes):
+            mode, is_same_kind = modes[one.path], one.old_mode == one.new_mode
+            (self._root / one.path).chmod(
+                mode if is_same_kind else _with_gits_bit(mode, one.new_mode)
+            )
+
+    def announce(self) -> None:
+        """Name each file that this command has overwritten, and has not put back."""
+        while self._unannounced:
+            path, copy = self._unannounced.popitem()
+            if copy.exists():
+                self._progress.notice(
+                    f"{readable(path)} held more than git stores, as with a clean filter. It comes "
+                    f"back with that version of the file, and is kept as {readable(str(copy))}."
+                )
+
+    def _written(self, updates: Iterable[FileUpdate]) -> Iterator[FileUpdate]:
+        return (one for one in updates if one.new_mode in _FILE_MODES and self._is_file(one.path))
+
+    def _is_file(self, path: str) -> bool:
+        file = self._root / path
+        return file.is_file() and not file.is_symlink()
+
+    def _own_modes(self, files: Sequence[FileUpdate], scratch: Path) -> dict[str, int]:
+        """The umask and the file system decide which modes git gives, so two probes are made."""
+        usual = {}
+        for kind, wanted in zip(_FILE_MODES, (0o666, 0o777), strict=True):
+            (probe := scratch / kind).touch(wanted)
+            usual[kind] = stat.S_IMODE(probe.stat().st_mode)
+        found = ((one, stat.S_IMODE((self._root / one.path).stat().st_mode)) for one in files)
+        return {one.path: mode for one, mode in found if mode != usual[one.old_mode]}
+
+    def _richer(
+        self, files: Sequence[FileUpdate], scratch: Path, env: Mapping[str, str]
+    ) -> set[str]:
+        """The files that a checkout of their blobs would not give back."""
+        converted = [one.path for one in files if self._may_lose(one)]
+        if converted:
+            options = (f"--prefix={scratch.as_posix()}/files/", "-z", "--stdin")
+            names = "".join(f"{path}\0" for path in converted)
+            self._git.attempt("checkout-index", *options, stdin=names, env=env)
+        same, *_ = filecmp.cmpfiles(self._root, scratch / "files", converted, shallow=False)
+        return {*converted} - {*same}
+
+    def _may_lose(self, update: FileUpdate) -> bool:
+        """Not if the file is its very blob, or if Git LFS has it, where it may be very large."""
+        file = self._root / update.path
+        header = b"blob %d\0" % file.stat().st_size
+        name = "sha1" if len(update.old) == 40 else "sha256"
+        with file.open("rb") as data:
+            digest = hashlib.file_digest(data, lambda: hashlib.new(name, header))
+        if digest.hexdigest() == update.old:
+            return False
+        return not (self._objects.read(update.old, "blob") or b"").startswith(_LFS_POINTER)
+
+    def _shelves(self) -> dict[str, list[Path]]:
+        """The folders of copies by the start of their blob's id, newest first. Old ones go."""
+        found: dict[str, list[Path]] = {}
+        for shelf in sorted(self._folder.glob("*-*"), reverse=True):
+            stamp, _, blob = shelf.name.partition("-")
+            with suppress(ValueError):
+                if time.time() - int(stamp) / 1e9 > KEPT_DAYS * 86_400:
+                    shutil.rmtree(shelf, ignore_errors=True)
+                else:
+                    found.setdefault(blob, []).append(shelf)
+        return found
+
+
+def _with_gits_bit(mode: int, kind: str) -> int:
+    """The mode, executable by whoever may read it or by nobody, as git's `kind` says."""
+    if bool(mode & stat.S_IXUSR) == (kind == "100755"):
+        return mode
+    return mode & 0o666 | ((mode & 0o444) >> 2 if kind == "100755" else 0)
