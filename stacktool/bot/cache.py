@@ -30,6 +30,7 @@ from stacktool.git.repository import Repository
 from stacktool.git.transport import Transport, remote_url
 from stacktool.progress import Progress
 from stacktool.stack.scope import Scope
+from stacktool.user_folders import cache_home
 from stacktool.values import Value
 from stacktool.workspace.bot_state import BRANCH_PREFIX
 from stacktool.workspace.context import Context
@@ -53,8 +54,7 @@ class BotRepository(Value, frozen=True):
 
 
 def default_caches() -> Path:
-    root = os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA")
-    return (Path(root) if root else Path.home() / ".cache") / "stacktool"
+    return cache_home() / "stacktool"
 
 
 def target_of_clone(directory: Path, caches: Path | None, progress: Progress) -> BotRepository:

@@ -4,22 +4,28 @@ The clone's lock is only taken to write what `--fix` has made, so a long run hol
 """
 
 import json
+import os
+import re
 import shlex
+import shutil
 import time
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import AbstractContextManager, ExitStack, suppress
 from hashlib import sha256
+from pathlib import Path
 from typing import Literal
 
 from stacktool.errors import StacktoolError
 from stacktool.git.checkouts import Checkout, borrow_checkout
 from stacktool.git.repository import Repository
+from stacktool.git.worktree import Worktree
 from stacktool.policy.verdicts import listing
 from stacktool.progress import Progress
 from stacktool.read.offline import read_offline_stack
 from stacktool.rewrite.editing import Editing
 from stacktool.rewrite.engine import Engine
-from stacktool.stack.commits import readable, short
+from stacktool.stack.commits import Commit, readable, short
+from stacktool.stack.links import without_link
 from stacktool.stack.model import Change
 from stacktool.stack.rewrites import Rewrite, RewriteResult
 from stacktool.state_files import Cache
@@ -27,6 +33,7 @@ from stacktool.values import Value, field, replace
 
 MAX_PASSES = 2000
 _POLL_SECONDS = 0.01
+_SHELL_WORD = re.compile(r"""(?:>\s*)?[^\s;&|()<>="']+""")
 
 Outcome = Literal["passed", "cached", "failed", "skipped"]
 
@@ -49,7 +56,7 @@ class RanChange(Value, frozen=True):
     output: str | None = None
     """Only of a failure."""
     edited: bool = False
-    """Whether the command has edited tracked files."""
+    """Whether the command has edited tracked files or, under `--fix`, has added one."""
 
 
 class RunResult(Value, frozen=True):
@@ -60,7 +67,7 @@ class RunResult(Value, frozen=True):
 
 class _Passes(Value):
     passes: dict[str, str] = field(default_factory=dict)
-    """By a hash of the tree and the command, the tree that it left. The oldest come first."""
+    """By a hash of the change and the command, the tree that it left. The oldest come first."""
 
 
 def run(
@@ -75,13 +82,11 @@ def run(
     result = RunResult(tuple(runs.rows))
     try:
         _check_passed(result, options)
-        if not options.fix:
+        if not (options.fix and any(row.edited for row in runs.rows)):
             return result
         if runs.new_files:
             names = listing([readable(path) for path in sorted(runs.new_files)], limit=3)
-            reader.progress.notice(f"The command made new files, which are left out: {names}.")
-        if not any(row.edited for row in runs.rows):
-            return result
+            reader.progress.notice(f"The command has made new files, which are taken in: {names}.")
         plan = _plan_fix(Editing.of(repo.objects, start, stack), runs.trees)
         with writer() as engine:
             engine.check_unmoved(start, hint="Nothing was changed. Run the same command again.")
@@ -126,12 +131,15 @@ class _Runs:
         self.trees = [change.commit.tree for change in changes]
         """As the command has left each."""
         self.new_files: set[str] = set()
+        scripts = _named_files(options.command)
+        self._keys = [_key(change.commit, options, scripts) for change in changes]
+        self._empty_submodules: set[str] = set()
         self._waiting: list[int] = []
         self._running: dict[int, Checkout] = {}
         self._idle: list[Checkout] = []
         passes = self._cache().value.passes if options.use_cache else {}
         for at, tree in enumerate(self.trees):
-            left = passes.get(self._key(tree))
+            left = passes.get(self._keys[at])
             # A tree with fixes is in no commit, and `git gc` may have taken it.
             if left == tree or (left and not options.fix):
                 self.rows[at] = replace(self.rows[at], outcome="cached", edited=left != tree)
@@ -152,13 +160,17 @@ class _Runs:
 
     def _start(self, at: int, checkout: Checkout) -> None:
         self._progress.step(f"Running on {at + 1} of {len(self.rows)}: {self.rows[at].title}")
-        checkout.switch(self.rows[at].commit)
+        for path in sorted({*checkout.switch(self.rows[at].commit)} - self._empty_submodules):
+            self._empty_submodules.add(path)
+            self._progress.notice(
+                f"The submodule {readable(path)} is empty, as it is in your clone."
+            )
         checkout.start(self._options.command)
         self._running[at] = checkout
 
     def _finish(self, at: int, checkout: Checkout, status: int) -> None:
         row, tree = self.rows[at], self._repo.objects.tree(self.rows[at].commit)
-        self.trees[at] = left = checkout.tree()
+        self.trees[at] = left = checkout.tree(with_new_files=self._options.fix)
         self.rows[at] = replace(row, status=status, edited=left != tree)
         if status and self._options.fix and left != tree and row.status is None:
             # Some formatters fail to say that they have edited. A second run tells.
@@ -167,27 +179,47 @@ class _Runs:
         self._idle.append(self._running.pop(at))
         if not status:
             self.rows[at] = replace(self.rows[at], outcome="passed")
-            self.new_files.update(checkout.untracked() if self._options.fix else ())
-            self._remember(tree, None if row.status else left)
+            self.new_files |= Worktree(self._repo).added(tree, left) if left != tree else set()
+            self._remember(self._keys[at], None if row.status else left)
             return
         self.rows[at] = replace(self.rows[at], outcome="failed", output=checkout.output())
-        self._remember(tree, None)
+        self._remember(self._keys[at], None)
         self._waiting.clear()
         for above in [other for other in self._running if other > at]:
             self._running.pop(above).stop()
 
-    def _remember(self, tree: str, left: str | None) -> None:
+    def _remember(self, key: str, left: str | None) -> None:
         """At once, so that it outlasts Ctrl-C, and beside what another run has saved."""
         cache = self._cache()
         passes = cache.value.passes
-        passes.pop(self._key(tree), None)
+        passes.pop(key, None)
         if left:
-            passes[self._key(tree)] = left
+            passes[key] = left
         cache.value.passes = dict([*passes.items()][-MAX_PASSES:])
         cache.offer()
 
     def _cache(self) -> Cache[_Passes]:
         return Cache(self._repo.state_dir / "passes.json", _Passes)
 
-    def _key(self, tree: str) -> str:
-        return sha256(json.dumps([tree, *self._options.command]).encode()).hexdigest()
+
+def _key(commit: Commit, options: RunOptions, scripts: object) -> str:
+    """All that a pass holds for. The trailers that `submit` writes are no reason to run again."""
+    author = commit.author.name, commit.author.email
+    change = commit.tree, without_link(commit.message).strip(), author
+    return sha256(json.dumps([change, options.command, options.fix, scripts]).encode()).hexdigest()
+
+
+def _named_files(command: Sequence[str]) -> list[tuple[str, int, int]]:
+    """The size and time of the program, and of each file outside the tree that the command names.
+
+    An argument may be a line of shell. A file that such a line writes to does not count.
+    """
+    words = {*command, *(word for argument in command for word in _SHELL_WORD.findall(argument))}
+    paths = {os.path.expandvars(os.path.expanduser(word)) for word in words}  # noqa: PTH111
+    paths |= {shutil.which(word) or "" for word in words if "/" not in word}
+    found = []
+    for path in filter(Path.is_absolute, map(Path, sorted(paths))):
+        # A word may be too long to be a path at all.
+        with suppress(OSError):
+            found += [(str(path), path.stat().st_size, path.stat().st_mtime_ns)] * path.is_file()
+    return found

@@ -1,59 +1,125 @@
 """Worktrees of our own, in which a command runs on one commit after another.
 
+They lie in the user's cache folder. Inside the clone, tools would find its settings by looking
+upwards, and inside `.git` some would skip every file.
+
 git is not told of them. Each has a `HEAD` and an index, and finds the rest of the clone through a
 `commondir` file. So `git worktree list` does not show them, they hold no branch and no commit, and
-they can be deleted at any time. The paths are relative, so that the clone can be moved or copied.
+they can be deleted at any time.
 """
 
 import os
-import signal
-import subprocess
-import time
+import shutil
+import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
-from itertools import count
+from contextlib import ExitStack, contextmanager
+from hashlib import sha256
 from pathlib import Path
 
 from locket import LockError, lock_file
 
-from stacktool.errors import UsageError
+from stacktool.errors import Refused, UsageError
 from stacktool.git.isolation import as_options
 from stacktool.git.repository import Repository
+from stacktool.process_group import ProcessGroup
+from stacktool.stack.commits import short
+from stacktool.user_folders import cache_home
 
 MAX_OUTPUT = 1_000_000
-_GRACE_SECONDS = 2
 _NOT_STARTED = 127
+_SUBMODULE = "160000 "
 _OF_THE_CALLER = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
 """A hook or an alias has these, and they would lead git back to the user's own files."""
 
 
+class _Files:
+    """The files of one repository: the clone, or one of its submodules."""
+
+    def __init__(self, repo: Repository, root: Path, git_dir: Path, source: Path) -> None:
+        """`source` is the user's own folder of that repository."""
+        self._repo, self._root, self._git_dir, self._source = repo, root, git_dir, source
+        self._common_dir = Path(self._ask_source("--path-format=absolute", "--git-common-dir"))
+        self._seconds: dict[Path, int] = {}
+
+    def switch(self, commit: str) -> list[str]:
+        """Only ignored files stay, so that a build can go on from the last one.
+
+        Returns the submodules that stay empty, because the user has not checked them out either.
+        """
+        self._mend(commit)
+        self.git("update-ref", "--no-deref", "HEAD", commit)
+        options = ("--cached", "-z", "--name-only", commit, "--")
+        changed = [self._root / path for path in self.git("diff-index", *options).split("\0")[:-1]]
+        self._seconds |= {file: int(file.stat().st_mtime) for file in changed if _is_plain(file)}
+        self.git("read-tree", "--reset", "-u", "--no-recurse-submodules", commit)
+        self.git("clean", "-ffdq")
+        self._give_new_seconds(changed)
+        return [*self._switch_submodules()] if (self._root / ".gitmodules").exists() else []
+
+    def git(self, *args: str) -> str:
+        own = {"GIT_DIR": str(self._git_dir), "GIT_WORK_TREE": str(self._root)}
+        settings = as_options("core.fsmonitor=false", "core.sparseCheckout=false")
+        env = dict.fromkeys(_OF_THE_CALLER, "") | own | self._repo.hooks.disabling_env()
+        return self._repo.git.run("-C", str(self._root), *settings, *args, env=env)
+
+    def _switch_submodules(self) -> Iterator[str]:
+        """From the user's own copy of each, so that nothing is downloaded."""
+        for entry in self.git("ls-files", "--stage", "-z").split("\0"):
+            if not entry.startswith(_SUBMODULE):
+                continue
+            commit, path = entry.split(" ")[1], entry.partition("\t")[2]
+            if not (self._source / path / ".git").exists():
+                yield path
+                continue
+            git_dir = self._git_dir / "modules" / _digest(path)
+            inner = _Files(self._repo, self._root / path, git_dir, self._source / path)
+            if not inner._ask_source("--verify", "--quiet", f"{commit}^{{commit}}"):
+                raise Refused(
+                    f"your copy of the submodule {path} lacks the commit {short(commit)}",
+                    hint="Run `git submodule foreach --recursive git fetch`, and try again.",
+                )
+            yield from (f"{path}/{empty}" for empty in inner.switch(commit))
+
+    def _ask_source(self, *options: str) -> str:
+        is_nested = self._source != self._repo.root
+        env = dict.fromkeys(_OF_THE_CALLER, "") if is_nested else None
+        found = self._repo.git.attempt("-C", str(self._source), "rev-parse", *options, env=env)
+        return found.stdout.removesuffix("\n")
+
+    def _mend(self, commit: str) -> None:
+        """Make it, or put right what the last command has left."""
+        self._root.mkdir(exist_ok=True)
+        self._git_dir.mkdir(parents=True, exist_ok=True)
+        if (self._common_dir / "reftable").is_dir():
+            (self._git_dir / "reftable").mkdir(exist_ok=True)
+        for lock in self._git_dir.glob("*.lock"):
+            lock.unlink()
+        (self._git_dir / "HEAD").write_text(f"{commit}\n")
+        (self._git_dir / "commondir").write_bytes(bytes(self._common_dir) + b"\n")
+        (self._root / ".git").write_bytes(b"gitdir: %s\n" % bytes(self._git_dir))
+
+    def _give_new_seconds(self, files: Sequence[Path]) -> None:
+        """Python and some makes take a file for unchanged if it is rewritten within its second."""
+        for file in filter(_is_plain, files):
+            if int(file.stat().st_mtime) <= (last := self._seconds.get(file, 0)):
+                os.utime(file, (last + 1, last + 1))
+
+
 class Checkout:
     def __init__(self, repo: Repository, folder: Path) -> None:
-        self._repo, self._git_dir, self._log = repo, folder / "git", folder / "output"
-        self.root = folder / "files"
-        self._process: subprocess.Popen[bytes] | None = None
+        self._root, self._log = folder / "files", folder / "output"
+        self._files = _Files(repo, self._root, folder / "git", repo.root)
+        self._group: ProcessGroup | None = None
 
-    def switch(self, commit: str) -> None:
-        """Only ignored files stay, so that a build can go on from the last one."""
-        self._mend(commit)
-        self._git("update-ref", "--no-deref", "HEAD", commit)
-        self._await_new_second(commit)
-        self._git("read-tree", "--reset", "-u", "--no-recurse-submodules", commit)
-        self._git("clean", "-ffdq")
+    def switch(self, commit: str) -> list[str]:
+        """Returns the submodules that stay empty."""
+        return self._files.switch(commit)
 
     def start(self, command: Sequence[str]) -> None:
         env = {name: value for name, value in os.environ.items() if name not in _OF_THE_CALLER}
         with self._log.open("wb") as log:
             try:
-                self._process = subprocess.Popen(
-                    command,
-                    cwd=self.root,
-                    env=env | {"PWD": str(self.root)},
-                    stdin=subprocess.DEVNULL,
-                    stdout=log,
-                    stderr=log,
-                    start_new_session=True,
-                )
+                self._group = ProcessGroup(command, self._root, env | {"PWD": str(self._root)}, log)
             except OSError as error:
                 # A script of the project's own may only be missing from this commit.
                 if " " in command[0] or "/" not in command[0]:
@@ -65,24 +131,16 @@ class Checkout:
 
     def poll(self) -> int | None:
         """The exit status as a shell gives it, once there is one."""
-        status = self._process.poll() if self._process else _NOT_STARTED
-        if status is None:
-            return None
-        self.stop()
-        return status if status >= 0 else 128 - status
+        status = self._group.poll() if self._group else _NOT_STARTED
+        if status is not None:
+            self.stop()
+        return status
 
     def stop(self) -> None:
         """End the command, and whatever it has started."""
-        if not (process := self._process):
-            return
-        try:
-            _signal_group(process, "SIGTERM")
-            with suppress(subprocess.TimeoutExpired):
-                process.wait(_GRACE_SECONDS)
-        finally:
-            _signal_group(process, "SIGKILL")
-            process.wait()
-            self._process = None
+        group, self._group = self._group, None
+        if group:
+            group.stop()
 
     def output(self) -> str:
         with self._log.open("rb") as log:
@@ -90,65 +148,67 @@ class Checkout:
             start = f"(The first {cut} bytes are only in {self._log}.)\n" if cut else ""
             return start + log.read().decode(errors="replace")
 
-    def tree(self) -> str:
-        """The tracked files, as the command has left them."""
-        self._git("-c", "core.safecrlf=false", "add", "--update")
-        return self._git("write-tree")
-
-    def untracked(self) -> list[str]:
-        options = ("-z", "--others", "--exclude-standard", "--directory", "--no-empty-directory")
-        return self._git("ls-files", *options).split("\0")[:-1]
-
-    def _mend(self, commit: str) -> None:
-        """Make it, or put right what a kill or the last command has left."""
-        self.root.mkdir(exist_ok=True)
-        self._git_dir.mkdir(exist_ok=True)
-        if (self._repo.common_dir / "reftable").is_dir():
-            (self._git_dir / "reftable").mkdir(exist_ok=True)
-        for lock in self._git_dir.glob("*.lock"):
-            lock.unlink()
-        (self._git_dir / "HEAD").write_text(f"{commit}\n")
-        (self._git_dir / "commondir").write_text("../../../..\n")
-        (self.root / ".git").write_text("gitdir: ../git\n")
-
-    def _await_new_second(self, commit: str) -> None:
-        """Python and some makes take a file for unchanged if it is rewritten within its second."""
-        options = ("--cached", "-z", "--name-only", "--diff-filter=M")
-        paths = self._git("diff-index", *options, commit, "--").split("\0")[:-1]
-        files = (self.root / path for path in paths)
-        newest = max((file.stat().st_mtime for file in files if file.is_file()), default=0)
-        # A file's clock can be a tick behind.
-        time.sleep(min(max(int(newest) + 1.02 - time.time(), 0), 1.02))
-
-    def _git(self, *args: str) -> str:
-        own = {"GIT_DIR": str(self._git_dir), "GIT_WORK_TREE": str(self.root)}
-        settings = as_options("core.fsmonitor=false", "core.sparseCheckout=false")
-        env = dict.fromkeys(_OF_THE_CALLER, "") | own | self._repo.hooks.disabling_env()
-        return self._repo.git.run("-C", str(self.root), *settings, *args, env=env)
+    def tree(self, *, with_new_files: bool) -> str:
+        """The files as the command has left them. Ignored ones are never among them."""
+        self._files.git("-c", "core.safecrlf=false", "add", "-A" if with_new_files else "-u")
+        return self._files.git("write-tree")
 
 
 @contextmanager
 def borrow_checkout(repo: Repository) -> Iterator[Checkout]:
-    """The first that no other run is using."""
-    for number in count(1):
-        folder = repo.state_dir / "run" / str(number)
-        folder.mkdir(parents=True, exist_ok=True)
-        with ExitStack() as held:
-            try:
-                held.enter_context(lock_file(folder / "lock", timeout=0))
-            except LockError:
-                continue
-            checkout = Checkout(repo, folder)
-            try:
-                yield checkout
-            finally:
-                checkout.stop()
-        return
+    """One that no other run is using, and that no run was killed in.
+
+    A program that a killed run has left behind may still write to its worktree, so that is deleted,
+    and its path is never used again.
+    """
+    home = _home_of(repo)
+    with ExitStack() as held:
+        with lock_file(home / "lock"):
+            idle = (folder for folder in sorted(home.glob("run-*")) if _is_idle(folder))
+            folder = next(idle, None) or Path(tempfile.mkdtemp(prefix="run-", dir=home))
+            held.enter_context(lock_file(folder / "lock"))
+            (folder / "idle").unlink(missing_ok=True)
+        checkout = Checkout(repo, folder)
+        try:
+            yield checkout
+        finally:
+            checkout.stop()
+            (folder / "idle").touch()
 
 
-def _signal_group(process: subprocess.Popen[bytes], name: str) -> None:
-    with suppress(ProcessLookupError, PermissionError):
-        if hasattr(os, "killpg"):
-            os.killpg(process.pid, getattr(signal, name))
-        else:
-            process.kill()
+def _is_idle(folder: Path) -> bool:
+    """It deletes the worktree of a run that was killed, which has let go of its lock unasked."""
+    try:
+        with lock_file(folder / "lock", timeout=0):
+            if (folder / "idle").exists():
+                return True
+    except LockError:
+        return False
+    shutil.rmtree(folder, ignore_errors=True)
+    return False
+
+
+def _home_of(repo: Repository) -> Path:
+    """The folder with this clone's worktrees. Those of clones that are gone are deleted."""
+    homes = cache_home().resolve() / "stacktool-run"
+    if homes.is_relative_to(repo.root) or ".git" in homes.parts:
+        raise UsageError(
+            f"`run` needs a folder outside your clone, and {homes} is not",
+            hint="Set XDG_CACHE_HOME to a folder that is.",
+        )
+    homes.mkdir(0o700, parents=True, exist_ok=True)
+    for record in homes.glob("*/clone"):
+        if (clone := record.read_bytes()) and not os.path.lexists(clone):
+            shutil.rmtree(record.parent, ignore_errors=True)
+    home = homes / _digest(str(repo.common_dir))
+    home.mkdir(exist_ok=True)
+    (home / "clone").write_bytes(bytes(repo.common_dir))
+    return home
+
+
+def _is_plain(file: Path) -> bool:
+    return file.is_file() and not file.is_symlink()
+
+
+def _digest(text: str) -> str:
+    return sha256(os.fsencode(text)).hexdigest()[:16]

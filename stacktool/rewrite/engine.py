@@ -389,7 +389,9 @@ def open_engine(
         try:
             yield engine
         except KeyboardInterrupt:
-            if not dry_run and engine.has_arrived():
+            if dry_run:
+                raise
+            if engine.has_arrived():
                 raise Interrupted(
                     f"`stacktool {command}` was done by then. Do not repeat it."
                 ) from None
