@@ -23,6 +23,10 @@ def import_(
     base: Annotated[
         str | None, Option("--base", "-B", metavar="BRANCH", help="The trunk at which to stop.")
     ] = None,
+    after: Annotated[
+        list[str] | None,
+        Option(metavar="PR:COMMIT", help="The commit after which that one's own work begins."),
+    ] = None,
     dry_run: DryRun = False,
     as_json: Json = False,
     yes: Yes = False,
@@ -35,6 +39,8 @@ def import_(
         from stacktool.commands.importing import import_pulls
 
         with invocation.context() as context:
-            return import_pulls(context, pull, branch=branch, base=base, dry_run=dry_run)
+            return import_pulls(
+                context, pull, branch=branch, base=base, after=after or (), dry_run=dry_run
+            )
 
     run_rewrite(invocation, begin)

@@ -159,6 +159,8 @@ def show_submit(terminal: Terminal, result: "SubmitResult", *, planned: bool) ->
     width = max(len(word.text) for word, _, _ in rows)
     for word, place, title in rows:
         terminal.say([word, " " * (width - len(word.text) + 2), place, "  ", title])
+    if not result.is_for_default_branch:
+        terminal.say(f"The stack's trunk is {result.trunk}.")
     if names := ", ".join(f"#{number}" for number in result.others):
         verb = "Would update" if planned else "Updated"
         terminal.say(f"{verb} the stack table in {names}, on the other side of the fork.")

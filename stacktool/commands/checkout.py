@@ -1,6 +1,6 @@
 """`checkout`: a stack as clean local commits, from the forge alone."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from shlex import quote
 
 from stacktool.errors import Refused
@@ -70,7 +70,9 @@ def plan_checkout(
     options: CheckoutOptions,
     *,
     importing: bool = False,
+    floors: Sequence[str] = (),
 ) -> Rewrite:
+    """`floors` are further trunk commits that the stack has to stand on."""
     repo, number = context.repo, stack.path[-1].number
     chosen = f"pr-{number}" if options.branch is None else options.branch
     branch = None if options.detach else heads.branch_ref(repo, chosen)
@@ -84,7 +86,7 @@ def plan_checkout(
             f"#{number} has landed on {stack.trunk}", hint="Run `stacktool sync` to get it."
         )
     from_pulls = FromPulls(context, stack)
-    floor = from_pulls.floor(stack.path)
+    floor = from_pulls.floor(stack.path, *floors)
     if options.same_base:
         _check_base(context, stack, start.commit, floor)
     tip = branch and repo.resolve(branch)

@@ -4,26 +4,40 @@ It writes nothing to the forge. This clone remembers which they are, until the f
 says so there too.
 """
 
-from shlex import quote
+from collections.abc import Sequence
+from shlex import join, quote
 
 from stacktool.commands.checkout import CheckoutOptions, plan_checkout
 from stacktool.errors import Refused, UsageError
 from stacktool.forge.protocol import Query
 from stacktool.git import heads
+from stacktool.policy.verdicts import counted
+from stacktool.read.local_trunk import check_settled
 from stacktool.read.naming import pull_number
+from stacktool.read.offline import read_commits
+from stacktool.read.own_work import read_own_work
 from stacktool.read.remote import read_remote_stack
 from stacktool.read.trunk import check_base
+from stacktool.rewrite.building import restacked
 from stacktool.rewrite.engine import Engine
+from stacktool.stack.commits import short
 from stacktool.stack.locating import pull_from
 from stacktool.stack.model import Stack, Submitted
 from stacktool.stack.pulls import PullRequest
-from stacktool.stack.rewrites import RewriteResult, branch_name
+from stacktool.stack.rewrites import Position, RewriteResult, branch_name
+from stacktool.stack.trunks import is_named_like_a_trunk
 from stacktool.values import replace
 from stacktool.workspace.context import Context
 
 
 def import_pulls(
-    context: Context, name: str | None, *, branch: str | None, base: str | None, dry_run: bool
+    context: Context,
+    name: str | None,
+    *,
+    branch: str | None,
+    base: str | None,
+    after: Sequence[str],
+    dry_run: bool,
 ) -> RewriteResult:
     engine = Engine(context.repo, context.memory, context.progress, dry_run)
     engine.guard_against_hooks("import")
@@ -32,10 +46,26 @@ def import_pulls(
     number = _of_branch(context) if name is None else pull_number(context, name)
     stack = read_remote_stack(context, number, trunk=base)
     check_base(base, stack.trunk, stack.path[-1].pull)
+    again = ["stacktool", "import", str(number), *(["--branch", branch] if branch else [])]
+    again += [word for answer in after for word in ("--after", answer)]
+    check_settled(context, stack, join(again))
     ordinary = [change for change in stack.unlanded if change.is_ordinary]
+    later = _later_commits(context, start, stack)
     for change in ordinary:
-        _check(context, stack, change)
-    plan = plan_checkout(context, start, stack, CheckoutOptions(branch), importing=True)
+        _check(context, stack, change, later)
+    _check_branches(context, [change.pull for change in ordinary if change.pull.is_open])
+    answers = dict(_answer(context, ordinary, text) for text in after)
+    own = read_own_work(
+        context, stack, answers, join([*again, *(["--base", base] if base else [])])
+    )
+    plan = plan_checkout(
+        context, start, own.stack, CheckoutOptions(branch), importing=True, floors=own.floors
+    )
+    added = (
+        replace(restacked(context.repo.objects, c), action="added", is_local=False)
+        for c in later.local
+    )
+    plan = replace(plan, steps=(*plan.steps, *added))
     if plan.branch in {ref for change in ordinary for ref in _local_branches(context, change)}:
         raise UsageError(
             f"{branch_name(plan.branch)} is the branch of one of these pull requests",
@@ -44,7 +74,7 @@ def import_pulls(
     for change in ordinary:
         former = [revision.commit.fingerprint for revision in change.revisions]
         context.memory.seen.pull(change.number).former = former
-    notes = (*plan.notes, *_notes(stack, ordinary))
+    notes = (*plan.notes, *own.notes, *_notes(stack, ordinary, later))
     imports = tuple(change.number for change in ordinary)
     return engine.run(replace(plan, command="import", imports=imports, notes=notes))
 
@@ -69,14 +99,61 @@ def _of_branch(context: Context) -> int:
     )
 
 
-def _check(context: Context, stack: Stack, change: Submitted) -> None:
+def _answer(context: Context, ordinary: Sequence[Submitted], text: str) -> tuple[int, str]:
+    """The pull request and the commit that one `--after` names."""
+    name, _, revision = text.removeprefix("#").partition(":")
+    change = next((change for change in ordinary if str(change.number) == name), None)
+    if not (change and revision):
+        raise UsageError(
+            f"--after {text} does not name a pull request of this import and a commit",
+            hint="Write it as in `--after 12:9f3c2aa`.",
+        )
+    sha = context.repo.resolve(revision)
+    if not sha or sha == change.head or not context.repo.history.is_ancestor(sha, change.head):
+        raise UsageError(
+            f"{revision} is no commit beneath the head of #{change.number}",
+            hint=f"`git log {short(change.head)}` lists them.",
+        )
+    return change.number, sha
+
+
+def _later_commits(context: Context, start: Position, stack: Stack) -> Stack:
+    """The unpushed commits on top of the top pull request, if the user is on its branch."""
+    repo, top = context.repo, stack.path[-1]
+    if not (top.is_ordinary and start.branch in _local_branches(context, top)):
+        return Stack(())
+    later = read_commits(repo, start.commit, [top.head], context.number_of(stack.view))
+    is_straight = all(len(commit.parents) == 1 for commit in later.commits)
+    pushed = repo.history.former_tips(context.transport.tracking_ref(top.pull.head))
+    is_new = len(repo.history.between(pushed, [start.commit])) >= len(later.local)
+    return later if is_straight and is_new and later.floor == top.head else Stack(())
+
+
+def _check_branches(context: Context, pulls: Sequence[PullRequest]) -> None:
+    """What `submit` adds to a branch would show in every pull request from it."""
+    uses = context.forge.branch_uses([pull.head for pull in pulls]) if pulls else {}
+    for pull in pulls:
+        if others := [number for number in uses[pull.head].pulls_from if number != pull.number]:
+            raise Refused(
+                f"{pull.head} is the branch of both #{pull.number} and #{others[0]}",
+                details=[f"Whatever `submit` adds to #{pull.number} would show in #{others[0]}."],
+                hint=f"Nothing was changed. Close #{others[0]}, or open it again from a branch "
+                "of its own, and import again.",
+            )
+
+
+def _check(context: Context, stack: Stack, change: Submitted, later: Stack) -> None:
     pull, repo = change.pull, context.repo
     if pull.fork:
         raise Refused(
             f"#{pull.number} comes from the fork {pull.fork}, where `submit` cannot add to it",
             hint=f"`stacktool checkout {pull.number}` lets you read it, and stack on it.",
         )
-    if pull.head in {stack.view.project.default_branch, *context.memory.trunks()}:
+    if (
+        pull.head == stack.view.project.default_branch
+        or is_named_like_a_trunk(pull.head)
+        or pull.head in context.memory.trunks()
+    ):
         raise Refused(
             f"#{pull.number} comes from {pull.head}, which is a trunk",
             hint=f"To import those that target it, add `--base {quote(pull.head)}`.",
@@ -84,6 +161,8 @@ def _check(context: Context, stack: Stack, change: Submitted) -> None:
     # What the remote once had was pushed, even if someone has forced the branch since.
     pushed = repo.history.former_tips(context.transport.tracking_ref(pull.head))
     for ref, tip in _local_branches(context, change).items():
+        if tip == later.tip:
+            continue
         if unpushed := repo.history.between([change.head, stack.trunk_tip, *pushed], [tip]):
             name = branch_name(ref) or ""
             push = f"git push {quote(context.transport.name)} {quote(f'{name}:{pull.head}')}"
@@ -104,13 +183,18 @@ def _local_branches(context: Context, change: Submitted) -> dict[str, str]:
     return {ref: tips[ref] for ref in named or tracking}
 
 
-def _notes(stack: Stack, ordinary: list[Submitted]) -> list[str]:
+def _notes(stack: Stack, ordinary: list[Submitted], later: Stack) -> list[str]:
     if not ordinary:
         return []
     listed = ", ".join(f"{change.pull.head} (#{change.number})" for change in ordinary)
     notes = [
         f"From now on `stacktool submit` adds to {listed}. Your old branches stay as they are."
     ]
+    if later.local:
+        notes.append(
+            f"The {counted(len(later.local), 'commit')} that you had not pushed came along on top. "
+            "`stacktool fold` makes one a part of the change below it."
+        )
     if above := [change for change in stack.above(stack.path[-1:]) if change.is_ordinary]:
         top = above[-1].number
         notes.append(f"#{top} is stacked on these. `stacktool import {top}` takes it too.")

@@ -4,7 +4,8 @@ from stacktool.git import heads
 from stacktool.policy.verdicts import listing
 from stacktool.progress import Silent
 from stacktool.read.branches import stack_of
-from stacktool.read.offline import known_trunks, numbers_in, read_offline_stack
+from stacktool.read.candidates import trunk_tips
+from stacktool.read.offline import numbers_in, read_offline_stack
 from stacktool.read.versions import DETACHED, Versions, read_versions
 from stacktool.rewrite.building import build_whole
 from stacktool.rewrite.dependents import Followed, moved_onto
@@ -51,9 +52,7 @@ def plan_rejoining(engine: Engine) -> Rewrite | None:
     stack = read_offline_stack(repo, engine.memory, start)
     lost = set(repo.history.between([start.head], [left_at]))
     upper = repo.history.between([left_at], [start.commit])
-    lower = repo.history.between(
-        [stack.floor, *heads.existing(repo, known_trunks(repo, engine.memory))], [start.head]
-    )
+    lower = repo.history.between([stack.floor, *trunk_tips(repo, engine.memory)], [start.head])
     joined = stack_of(repo, [*lower, *upper], start.commit)
     check_straight(joined.commits[: len(lower)], start.name)
     editing = Editing.of(repo.objects, start, joined)

@@ -5,12 +5,11 @@ from shlex import quote
 
 from stacktool.commands.submit import SubmitResult, submit
 from stacktool.errors import Refused
-from stacktool.forge.protocol import Query
 from stacktool.git import heads
 from stacktool.policy.verdicts import counted
 from stacktool.read.landed import holds
 from stacktool.read.local import read_local_stack
-from stacktool.read.offline import published
+from stacktool.read.local_trunk import check_settled
 from stacktool.read.purged import purged_among
 from stacktool.read.trunk import check_base
 from stacktool.read.versions import DETACHED, Versions, read_versions
@@ -181,22 +180,15 @@ def submit_synced(
 
 
 def _check_trunk(context: Context, start: Position, stack: Stack, base: str | None) -> None:
-    name = context.transport.name
     if stack.path:
         check_base(base, stack.trunk, stack.path[-1].pull)
-    tracked = heads.upstream(context.repo, start.branch, name)
-    is_settled = any(change.pull.is_open for change in stack.path)
-    if base or is_settled or context.settings.trunk or not tracked or tracked == stack.trunk:
-        return
-    commits = stack.commits
-    if published(context.repo, commits, context.transport.tracking_ref(tracked)) and (
-        tracked in context.forge.read(Query(branches=frozenset({tracked}))).branches
-    ):
-        usual = f"stacktool sync --base {quote(stack.trunk)}"
+    check_settled(context, stack, "stacktool sync")
+    if (itself := stack.reading.itself) and itself != stack.trunk:
         raise Refused(
-            f"{start.name} holds commits of {name}/{tracked}, so its trunk is in doubt",
-            hint=f"Run `stacktool sync --base {quote(tracked)}`, or `{usual}`.",
-            command=usual,
+            f"{start.name} is a copy of the trunk {itself}, and is not moved onto {stack.trunk}",
+            hint=f"To take its commits to {stack.trunk}, run `git switch -c NAME` and sync that "
+            f"branch. `stacktool sync --base {quote(itself)}` brings this one up to date.",
+            command=f"stacktool sync --base {quote(itself)}",
         )
 
 

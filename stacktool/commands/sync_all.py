@@ -13,9 +13,10 @@ from stacktool.commands.sync import (
 )
 from stacktool.errors import NotYet, Refused
 from stacktool.policy.verdicts import listing
-from stacktool.read.local import with_commits
-from stacktool.read.offline import numbers_in
-from stacktool.read.remote import read_linked_stacks
+from stacktool.read.candidates import remote_branches
+from stacktool.read.landed import holds
+from stacktool.read.local import read_local_stacks, with_commits
+from stacktool.read.local_trunk import trunks_among
 from stacktool.read.versions import DETACHED, Versions, read_versions
 from stacktool.rewrite.building import build_whole, rows
 from stacktool.rewrite.dependents import why_not_free
@@ -32,6 +33,7 @@ from stacktool.stack.rewrites import (
     in_place,
     successors,
 )
+from stacktool.stack.trunks import Reading
 from stacktool.values import Value, field, replace
 from stacktool.workspace.context import Context
 
@@ -103,17 +105,20 @@ def _plan(
     repo, versions = context.repo, read_versions(context.repo, context.memory, start)
     own = {ref: stack for ref, stack in versions.stacks.items() if stack.local and ref != DETACHED}
     others, tips = versions.branches.others, repo.branches()
-    groups = [numbers_in(stack.local) for stack in own.values()]
-    names = (branch_name(ref) or "" for ref in others if ref != DETACHED)
-    (usual, *stacks), view = read_linked_stacks(
-        context, [[], *groups], trunk=options.base, heads=names
-    )
-    trunks = {f"refs/heads/{stack.trunk}": stack for stack in (usual, *stacks)}
+    names = [branch_name(ref) or "" for ref in others if ref != DETACHED]
+    stacks, usual = read_local_stacks(context, own, trunk=options.base, heads=names)
+    trunks = {f"refs/heads/{stack.trunk}": stack for stack in (*stacks.values(), usual)}
     if not dry_run:
-        forget_landed(context, stacks)
+        forget_landed(context, stacks.values())
         for stack in trunks.values():
             note_trunk(context, stack)
-    read = dict(zip(own, stacks, strict=True)) | {r: s for r, s in trunks.items() if r not in own}
+    read = stacks | {
+        ref: with_commits(
+            context, replace(stack, top=None, doubt=None, reading=Reading()), tips[ref]
+        )
+        for ref, stack in trunks.items()
+        if ref in tips and ref not in own and ref not in others
+    }
     for ref, tip in tips.items():
         shown = SyncedBranch(branch_name(ref) or "", "skipped", tip, tip)
         if ref not in read and ref not in others:
@@ -121,17 +126,18 @@ def _plan(
         if obstacle := why_not_free(repo, ref):
             yield ref, _Planned(replace(shown, notes=(f"{obstacle[0].upper()}{obstacle[1:]}.",)))
         elif ref in others:
-            has_landed = ref not in (start.branch, *trunks) and _was_merged(context, view, shown)
+            has_landed = ref not in (start.branch, *trunks) and _was_merged(
+                context, usual.view, shown
+            )
             why = replace(shown, notes=(f"It {others[ref]}.",))
             yield ref, _Planned(replace(shown, outcome="landed") if has_landed else why)
         else:
             here = start if ref == start.branch else Position(ref, tip)
-            stack = with_commits(context, read[ref], tip)
             stays = ref in (start.branch, *trunks)
             yield (
                 ref,
                 _synced(
-                    context, versions, here, stack, options, shown, stays=stays, dry_run=dry_run
+                    context, versions, here, read[ref], options, shown, stays=stays, dry_run=dry_run
                 ),
             )
 
@@ -154,10 +160,16 @@ def _synced(
         build = build_whole(objects, plan, context.progress, dry_run=dry_run)
     except Refused as refusal:
         why = f"{refusal.sentence} Switch to it. {refusal.hint}"
-        return _Planned(replace(shown, notes=(why,)))
+        return _Planned(replace(shown, notes=(why, *refusal.details)))
     shown = replace(shown, trunk=stack.trunk, changes=rows(objects, plan, build, dry_run=dry_run))
     if build.conflicts:
         return _Planned(replace(shown, outcome="conflict", changes=(), conflicts=build.conflicts))
+    if build.tip == plan.onto and not options.base and (release := _may_be_for(context, stack)):
+        why = (
+            f"{stack.trunk} has its work, but it was never submitted, and may be a backport. "
+            f"Switch to it, and run `stacktool submit --base {quote(release)}` or `stacktool sync`."
+        )
+        return _Planned(replace(shown, trunk=None, changes=(), notes=(why,)))
     shown = replace(shown, notes=plan.notes)
     if build.tip == plan.onto and not stays:
         return _Planned(replace(shown, outcome="landed"))
@@ -168,15 +180,35 @@ def _synced(
     return _Planned(shown, plan, build.tip, successors(plan, build))
 
 
+def _may_be_for(context: Context, stack: Stack) -> str | None:
+    """Another trunk that has the commit under the stack, and lacks the stack's unsubmitted work."""
+    if all(change.link.source for change in stack.local):
+        return None
+    repo, tips = context.repo, remote_branches(context.repo)
+    names = tips.keys() & repo.history.remote_branches_with(stack.floor)
+    patch = stack.floor, stack.commits[-1].sha
+    lacking = [
+        name
+        for name in names - {stack.trunk, stack.view.project.default_branch}
+        if not holds(repo.objects, tips[name], patch)
+    ]
+    return min(trunks_among(context, lacking)[1], default=None) if lacking else None
+
+
 def _was_merged(context: Context, view: View, branch: SyncedBranch) -> bool:
-    """Whether an ordinary branch holds nothing that its pull request did not take to trunk."""
+    """Whether an ordinary branch holds nothing that its pull request did not take to trunk.
+
+    A trunk can have such a pull request too, as `develop` has after a release, and is kept.
+    """
     pull, history = pull_from(branch.branch, view.pulls), context.repo.history
     if not (pull and view.trunk_tip and pull.state == "merged" and pull.merge_commit):
         return False
     if context.repo.objects.missing([pull.head_sha]):
         return False
     is_on_trunk = not history.outside(view.trunk_tip, [pull.merge_commit])
-    return is_on_trunk and history.is_ancestor(branch.before, pull.head_sha)
+    if not (is_on_trunk and history.is_ancestor(branch.before, pull.head_sha)):
+        return False
+    return not trunks_among(context, [branch.branch])[1]
 
 
 def _apply(engine: Engine, start: Position, planned: dict[str, _Planned]) -> None:

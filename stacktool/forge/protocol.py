@@ -177,6 +177,8 @@ class PullPast(Value, frozen=True):
     """When it was last reopened."""
     was_retargeted: bool = False
     """Whether someone has changed its base. The server's own retargeting does not count."""
+    former_bases: tuple[str, ...] = ()
+    """The branches that it has targeted before, whoever moved it."""
 
 
 class Push(Value, frozen=True):

@@ -104,6 +104,29 @@ def upstream(repo: Repository, branch: str | None, remote: str) -> str | None:
     return branch_name(repo.config.get(f"{section}.merge"))
 
 
+def created_from(repo: Repository, branch: str, remote: str) -> str | None:
+    """The name of the branch, local or of `remote`, that the reflogs say a branch began on."""
+    start = _first_reason(repo, branch).partition("branch: Created from ")[2]
+    if start == "HEAD":
+        arrival = f" to {branch_name(branch)}"
+        switches = (reason for _, reason in reversed(_reflog(repo)) if reason.endswith(arrival))
+        start = next(switches, "").removeprefix(_SWITCH).removesuffix(arrival)
+    return re.sub(rf"^(refs/heads/|(refs/remotes/)?{re.escape(remote)}/)", "", start) or None
+
+
+def was_created_by_push(repo: Repository, tracking_ref: str) -> bool:
+    """Whether this clone first knew of a remote branch by pushing it."""
+    # A clone logs nothing, so a branch that it brought shows as an older tip without an entry.
+    logged = repo.git.attempt("rev-list", "--walk-reflogs", tracking_ref, "--").stdout.split()
+    is_whole = set(logged).issuperset(repo.history.former_tips(tracking_ref))
+    return is_whole and _first_reason(repo, tracking_ref) == "update by push"
+
+
+def _first_reason(repo: Repository, ref: str) -> str:
+    log = repo.git.attempt("log", "-g", "--no-show-signature", "--format=%gs", ref, "--")
+    return next(reversed(log.stdout.splitlines()), "")
+
+
 def remote_head(repo: Repository, remote: str) -> str | None:
     """The remote's default branch, as it was when the clone was made."""
     prefix = f"refs/remotes/{remote}/"

@@ -268,7 +268,7 @@ def _trunk_for(context: Context, stack: Stack, options: LandOptions) -> TrunkFac
 def _check_trunk(stack: Stack, number: int, base: str | None) -> None:
     check_base(base, stack.trunk, stack.known[number].pull)
     if stack.doubt:
-        raise ambiguous(stack.doubt, number, stack.trunk)
+        raise ambiguous(stack.doubt, f"stacktool land {number}", stack.trunk)
 
 
 def _about_trunk(context: Context, stack: Stack, number: int) -> str | None:

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Mapping
 
-from stacktool.git import heads
 from stacktool.git.repository import Repository
-from stacktool.read.offline import known_trunks, number_in
+from stacktool.read.candidates import trunk_tips
+from stacktool.read.offline import number_in
 from stacktool.stack.links import read_links
 from stacktool.stack.model import MAX_CHANGES, Change, Stack
 from stacktool.stack.revisions import is_generated
@@ -35,7 +35,7 @@ def read_branches(
 ) -> Branches:
     """Of `tips`, or of all. `own` is known to be a stack, even if it has been pushed."""
     tips = repo.branches() if tips is None else tips
-    trunks = heads.existing(repo, known_trunks(repo, memory))
+    trunks = trunk_tips(repo, memory)
     usual = trunks[0] if len(trunks) > 1 else None
     found = Branches({}, {}, trunks, usual)
     parents = repo.history.parents(found.trunks, tips.values()) if found.trunks else {}

@@ -9,6 +9,7 @@ from stacktool.policy.config import GHSTACK_DIRECT, POLICY_PATH, Policy
 from stacktool.read.adoption import adopted_slots
 from stacktool.read.landed import find_landed
 from stacktool.read.local import paired
+from stacktool.read.local_trunk import read_trunk, with_reading
 from stacktool.read.offline import numbers_in, read_commits
 from stacktool.read.queries import around, existing_tip, recall, remember, widen, with_spares
 from stacktool.read.trunk import Trunks, check_base, guess_tip
@@ -18,22 +19,23 @@ from stacktool.stack.pulls import View, can_write
 from stacktool.stack.slots import Slot, user_prefix
 from stacktool.stack.submit.snapshot import SubmitOptions
 from stacktool.stack.table import read_rows
+from stacktool.stack.trunks import Reading
 from stacktool.values import Value, replace
 from stacktool.workspace.context import Context
 from stacktool.workspace.push_target import PushTarget
 from stacktool.workspace.trunk_files import policy_in
 
 
-def first_query(context: Context, top: str, options: SubmitOptions) -> Query:
+def first_query(context: Context, top: str, options: SubmitOptions, trunk: str | None) -> Query:
     """A guess from what this clone last saw. A wrong one costs a second request."""
     seen = context.memory.seen
     query = Query(
-        trunk=options.base or context.settings.trunk,
+        trunk=trunk,
         files=frozenset({POLICY_PATH, GHSTACK_DIRECT}),
         template=True,
         verdicts=bool(options.reviewers),
     )
-    if not (tip := guess_tip(context, options.base)):
+    if not (tip := guess_tip(context, trunk)):
         return query
     stack = read_commits(context.repo, top, [tip], context.forge.pull_number).local
     query = recall(widen(query, pulls=numbers_in(stack)), seen)
@@ -97,8 +99,9 @@ class Survey(Value, frozen=True):
 
 def survey(context: Context, top: str, options: SubmitOptions) -> Survey:
     """Reads again if the stack's own pull requests name another trunk than the one guessed."""
-    query = first_query(context, top, options)
-    trunks, target = Trunks(context, options.base), PushTarget(context, context.fork)
+    reading = Reading() if options.base else read_trunk(context, top)
+    trunks, target = Trunks(context, options.base, reading.trunk), PushTarget(context, context.fork)
+    query = first_query(context, top, options, trunks.fallback)
     tried: set[str] = set()
     while True:
         query, found = _survey_on_trunk(target, query, top, options, trunks)
@@ -115,7 +118,8 @@ def survey(context: Context, top: str, options: SubmitOptions) -> Survey:
     locator = replace(locator, former_names=trunks.former_names(view.trunk))
     found = _with_pulls(context, replace(found, locator=locator))
     remember(context.memory.seen, view, found.stack.known, query.pulls)
-    return found
+    stack = with_reading(context, replace(found.stack, doubt=trunks.doubt), reading, options.base)
+    return replace(found, stack=stack)
 
 
 def _survey_on_trunk(

@@ -4,14 +4,17 @@ Only the forge knows the stack's trunk, and only trunk tells which commits are t
 clone's own guess breaks that circle, so that one request is enough whenever the guess was right.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 
 from stacktool.errors import Refused
 from stacktool.read.drift import drift_of
+from stacktool.read.local_trunk import read_trunk, read_trunks, with_reading
 from stacktool.read.offline import numbers_in, read_commits
-from stacktool.read.remote import read_linked_stack
+from stacktool.read.remote import read_linked_stack, read_linked_stacks
 from stacktool.read.trunk import guess_tip
 from stacktool.stack.model import MAX_CHANGES, Change, Stack, Submitted
+from stacktool.stack.rewrites import Position
 from stacktool.values import replace
 from stacktool.workspace.context import Context
 
@@ -25,23 +28,71 @@ def read_local_stack(
     verdicts: bool = False,
 ) -> Stack:
     """Both halves. `trunk` counts only where the pull requests do not say."""
-    guess = guess_tip(context, trunk) or f"{top}^@"
-    asked = numbers_in(read_commits(context.repo, top, [guess], context.forge.pull_number).local)
-    while True:
-        stack = read_linked_stack(context, asked, also=also, trunk=trunk, verdicts=verdicts)
-        if context.repo.is_shallow:
-            context.transport.graph([top], stack.trunk_tip)
-        stack = with_commits(context, stack, top)
-        if set(asked).issuperset(numbers_in(stack.local)):
-            break
-        asked = list(dict.fromkeys([*numbers_in(stack.local), *asked]))
-    if stack.cut_off:
+
+    def read_on(presumed: str | None) -> Stack:
+        guess = guess_tip(context, trunk or presumed) or f"{top}^@"
+        guessed = read_commits(context.repo, top, [guess], context.forge.pull_number)
+        asked = numbers_in(guessed.local)
+        while True:
+            stack = read_linked_stack(
+                context, asked, also=also, trunk=trunk, presumed=presumed, verdicts=verdicts
+            )
+            if context.repo.is_shallow:
+                context.transport.graph([top], stack.trunk_tip)
+            stack = with_commits(context, stack, top)
+            if set(asked).issuperset(numbers_in(stack.local)):
+                return stack
+            asked = list(dict.fromkeys([*numbers_in(stack.local), *asked]))
+
+    reading = read_trunk(context, top)
+    stack = with_reading(context, read_on(reading.trunk), reading, trunk, read_on)
+    if stack.cut_off and not stack.reading.rival:
         raise Refused(
             f"the stack has {MAX_CHANGES + stack.cut_off} commits on top of "
             f"{context.transport.name}/{stack.trunk}, and the limit is {MAX_CHANGES}",
             hint="If that is the wrong trunk, run `git config stacktool.trunk BRANCH`.",
         )
     return stack
+
+
+def read_local_stacks(
+    context: Context,
+    branches: Mapping[str, Stack],
+    *,
+    trunk: str | None = None,
+    heads: Iterable[str] = (),
+    verdicts: bool = False,
+) -> tuple[dict[str, Stack], Stack]:
+    """Both halves for each of these local branches, with one query for all on one trunk.
+
+    Also returns the usual trunk as an empty stack, whose view has the pull requests from `heads`.
+    """
+    places = [Position(ref, stack.tip or "") for ref, stack in branches.items()]
+    readings = dict(zip(branches, read_trunks(context, places), strict=True))
+
+    def read_on(presumed: str | None, refs: Sequence[str]) -> tuple[dict[str, Stack], Stack]:
+        groups = [numbers_in(branches[ref].local) for ref in refs]
+        empty, *stacks = read_linked_stacks(
+            context,
+            [[], *groups],
+            trunk=trunk,
+            presumed=presumed,
+            heads=() if presumed else heads,
+            verdicts=verdicts,
+        )
+        pairs = zip(refs, stacks, strict=True)
+        return {ref: with_commits(context, s, branches[ref].tip) for ref, s in pairs}, empty
+
+    def read_one(ref: str, presumed: str) -> Stack:
+        return read_on(presumed, [ref])[0][ref]
+
+    found, usual = read_on(None, [ref for ref in branches if not readings[ref].trunk])
+    for name in sorted({reading.trunk for reading in readings.values() if reading.trunk}):
+        found |= read_on(name, [ref for ref in branches if readings[ref].trunk == name])[0]
+    return {
+        ref: with_reading(context, found[ref], readings[ref], trunk, partial(read_one, ref))
+        for ref in branches
+    }, usual
 
 
 def with_commits(context: Context, stack: Stack, top: str | None) -> Stack:

@@ -6,11 +6,18 @@ from shlex import quote
 from stacktool.errors import Refused, UsageError
 from stacktool.git import heads
 from stacktool.git.repository import Repository
+from stacktool.read.candidates import (
+    find_candidates,
+    known_trunks,
+    remote_branches,
+    trunk_tips,
+    usual_trunk,
+)
 from stacktool.stack.commits import Commit
 from stacktool.stack.links import PULL_URL, NumberOf, read_links, read_source
 from stacktool.stack.model import MAX_CHANGES, Change, Stack
 from stacktool.stack.rewrites import Position, check_straight
-from stacktool.stack.slots import Slot
+from stacktool.stack.trunks import weigh
 from stacktool.workspace.memory import Memory
 from stacktool.workspace.settings import read_settings
 
@@ -24,16 +31,6 @@ def number_in(url: str) -> int | None:
 def numbers_in(changes: Sequence[Change]) -> list[int]:
     """Top first."""
     return [number for change in reversed(changes) for number in change.link.numbers]
-
-
-def known_trunks(repo: Repository, memory: Memory) -> list[str]:
-    """Offline: the tracking ref of every branch that this clone has seen as a trunk.
-
-    The usual one comes first.
-    """
-    settings = read_settings(repo.config)
-    names = filter(None, dict.fromkeys([settings.trunk, "HEAD", *sorted(memory.trunks())]))
-    return [f"refs/remotes/{settings.remote}/{name}" for name in names]
 
 
 def read_commits(repo: Repository, top: str, trunks: Iterable[str], number_of: NumberOf) -> Stack:
@@ -54,17 +51,20 @@ def never_on_trunk(repo: Repository, memory: Memory, stack: Stack) -> list[Chang
 def read_offline_stack(repo: Repository, memory: Memory, start: Position) -> Stack:
     """The commits that none of the trunks known to this clone has, bottom first."""
     settings = read_settings(repo.config)
-    prefix = f"refs/remotes/{settings.remote}/"
-    trunks = heads.existing(repo, known_trunks(repo, memory))
+    branches, found = remote_branches(repo), find_candidates(repo, memory, start)
+    # Without the server a branch in doubt counts as a trunk, so that its commits stay as they are.
+    unsure = [branches[one.name] for one in found if one.role != "topic"]
     tracked = None if settings.trunk else heads.upstream(repo, start.branch, settings.remote)
-    if not trunks and not (tracked and (trunks := heads.existing(repo, [prefix + tracked]))):
+    pushed = [branches[tracked]] if tracked and tracked in branches else []
+    trunks = trunk_tips(repo, memory) or pushed
+    if not trunks:
         raise UsageError(
             f"this clone does not know which branch of {settings.remote} is trunk",
             hint=f"Run `git fetch {quote(settings.remote)}` and "
             "`git config stacktool.trunk BRANCH`.",
         )
     stack = read_commits(repo, start.commit, trunks, number_in)
-    skipped = published(repo, stack.commits, tracked and prefix + tracked)
+    skipped = _published(repo, stack.commits, [*unsure, *pushed])
     commits = stack.commits[skipped:]
     if stack.cut_off and not skipped:
         raise Refused(
@@ -81,14 +81,17 @@ def read_offline_stack(repo: Repository, memory: Memory, start: Position) -> Sta
     return Stack(stack.local[skipped:], tip=start.commit)
 
 
-def published(repo: Repository, commits: Sequence[Commit], upstream: str | None) -> int:
-    """How many at the bottom were never submitted and are on the branch's upstream.
-
-    That upstream may be a trunk that nothing else has told us about.
-    """
-    if not commits or not upstream or Slot.of(upstream) or read_source(commits[0].message):
+def _published(repo: Repository, commits: Sequence[Commit], tips: Sequence[str]) -> int:
+    """How many commits at the bottom were never submitted, and are on one of these branches."""
+    if not commits or not tips:
         return 0
-    tips = heads.existing(repo, [upstream])
-    own = set(repo.history.between(tips, [commits[-1].sha])) if tips else {commits[0].sha}
+    own = set(repo.history.between(tips, [commits[-1].sha]))
     mine = (at for at, c in enumerate(commits) if c.sha in own or read_source(c.message))
     return next(mine, len(commits))
+
+
+def offline_trunk(repo: Repository, memory: Memory, here: Position) -> str | None:
+    """The likeliest trunk of a stack whose pull requests this clone has not seen."""
+    is_configured = bool(read_settings(repo.config).trunk)
+    reading = weigh(find_candidates(repo, memory, here), is_configured=is_configured)
+    return reading.trunk or usual_trunk(repo, memory)

@@ -32,7 +32,7 @@ def read_remote_stack(
 
     `trunk` counts only where the pull requests leave it open, as those of ghstack do.
     """
-    return _read(context, number, [number], [*also], trunk, verdicts)
+    return _read(context, number, [number], [*also], Trunks(context, trunk), verdicts)
 
 
 def read_linked_stack(
@@ -41,13 +41,14 @@ def read_linked_stack(
     *,
     also: Sequence[int] = (),
     trunk: str | None = None,
+    presumed: str | None = None,
     verdicts: bool = False,
 ) -> Stack:
     """Read the pull requests that local commits name, top first, of which any may not exist.
 
     The stack ends at the first that is open, or else at the first. Without one it is empty.
     """
-    return _read(context, None, numbers, also, trunk, verdicts)
+    return _read(context, None, numbers, also, Trunks(context, trunk, presumed), verdicts)
 
 
 def read_linked_stacks(
@@ -55,14 +56,15 @@ def read_linked_stacks(
     groups: Sequence[Sequence[int]],
     *,
     trunk: str | None = None,
+    presumed: str | None = None,
     heads: Iterable[str] = (),
     verdicts: bool = False,
-) -> tuple[list[Stack], View]:
+) -> list[Stack]:
     """As `read_linked_stack` for each group, with one query and one fetch for all on one trunk.
 
-    The view also has the newest pull request from each of `heads`.
+    Their view also has the newest pull request from each of `heads`.
     """
-    seen, trunks = context.memory.seen, Trunks(context, trunk)
+    seen, trunks = context.memory.seen, Trunks(context, trunk, presumed)
     numbers = frozenset(number for group in groups for number in group)
     query = recall(Query(pulls=numbers, heads=frozenset(heads), verdicts=verdicts), seen)
     query = replace(query, trunk=trunks.fallback)
@@ -71,11 +73,13 @@ def read_linked_stacks(
     for group in groups:
         top = _top_of(view, group)
         if top and locator.trunk_of(top) not in (None, view.trunk):
-            stacks.append(read_linked_stack(context, group, trunk=trunk, verdicts=verdicts))
+            stacks.append(
+                read_linked_stack(context, group, trunk=trunk, presumed=presumed, verdicts=verdicts)
+            )
             continue
         stacks.append(_assemble(context, view, locator, top.number if top else None, group, known))
         remember(seen, view, stacks[-1].known, stacks[-1].known)
-    return stacks, view
+    return stacks
 
 
 def read_open_stacks(context: Context, prefix: str) -> list[Stack]:
@@ -121,10 +125,10 @@ def _read(
     top: int | None,
     own: Sequence[int],
     also: Sequence[int],
-    trunk: str | None,
+    trunks: Trunks,
     verdicts: bool,
 ) -> Stack:
-    trunks, numbers = Trunks(context, trunk), [*own, *also]
+    numbers = [*own, *also]
     query = Query(trunk=trunks.fallback, pulls=frozenset(numbers), template=True, verdicts=verdicts)
     query = recall(query, context.memory.seen)
     # One reply can show a merge, and trunk as it was just before.

@@ -1,7 +1,8 @@
 """Which branch is a stack's trunk.
 
-Its pull requests say, but the branch that they name may be gone, or may be no trunk at all: the
-head of another open pull request is as likely a change that someone stacked on by hand.
+Its open pull requests say, but the branch that they name may be gone, or may be no trunk at all:
+the head of another pull request is as likely a change that someone stacked on by hand. A stack
+without one is judged by its commits and its local branch, in `read/local_trunk.py`.
 """
 
 from collections.abc import Callable
@@ -16,6 +17,7 @@ from stacktool.stack.locating import Locator, pull_from
 from stacktool.stack.model import Doubt
 from stacktool.stack.pulls import PullRequest, View
 from stacktool.stack.slots import Slot
+from stacktool.stack.trunks import is_named_like_a_trunk
 from stacktool.values import replace
 from stacktool.workspace.context import Context
 
@@ -27,6 +29,8 @@ class Trunks:
     context: Context
     base: str | None
     """The branch that the command was told."""
+    presumed: str | None = None
+    """The branch that the local commits were cut from, if that is not the usual trunk."""
     doubt: Doubt | None = None
     _successors: dict[str, str | None] = field(default_factory=dict)
     _views: dict[str, View] = field(default_factory=dict)
@@ -34,7 +38,7 @@ class Trunks:
     @property
     def fallback(self) -> str | None:
         """For a stack whose pull requests do not say. None is the default branch."""
-        return self.base or self.context.settings.trunk
+        return self.base or self.presumed or self.context.settings.trunk
 
     def former_names(self, trunk: str) -> frozenset[str]:
         return frozenset(old for old, new in self._successors.items() if new == trunk)
@@ -82,7 +86,7 @@ class Trunks:
         ):
             if lower.number in passed:
                 break
-            if lower.is_open and not self.base:
+            if not self.base and self._may_be_trunk(locator, pull, lower):
                 self.doubt = self.doubt or Doubt(locator.bottom(pull), lower)
             passed.add(lower.number)
             pull = lower
@@ -93,8 +97,7 @@ class Trunks:
     ) -> PullRequest | None:
         """The pull request whose head is `branch`, unless that branch is known to be a trunk."""
         named = (view.project.default_branch, self.base, self.context.settings.trunk)
-        records = map(locator.record, (pull, locator.bottom(pull)))
-        if branch in named or any(record and record.trunk == branch for record in records):
+        if branch in named:
             return None
         if branch not in self._views:
             names = frozenset({branch})
@@ -103,12 +106,29 @@ class Trunks:
         lower = pull_from(branch, self._views[branch].pulls)
         if not lower or self._views[branch].rules.protects:
             return None
-        if not lower.is_open and not (self.base and lower.state == "merged"):
+        if not lower.is_open and (is_named_like_a_trunk(branch) or not self._tip(lower)):
             return None
-        return None if self._was_submitted_for(locator, locator.bottom(pull)) else lower
+        is_alive = lower.is_open or self._tip(lower) != lower.head_sha
+        return None if is_alive and self._was_submitted_for(locator, pull, branch) else lower
 
-    def _was_submitted_for(self, locator: Locator, bottom: PullRequest) -> bool:
+    def _tip(self, pull: PullRequest) -> str | None:
+        return self._views[pull.head].trunk_tip
+
+    def _may_be_trunk(self, locator: Locator, pull: PullRequest, lower: PullRequest) -> bool:
+        """The branch of a merged or closed pull request is none, unless it has served as one."""
+        branch = lower.head
+        return (
+            lower.is_open
+            or self._tip(lower) != lower.head_sha
+            or self._was_submitted_for(locator, pull, branch)
+            or self.context.forge.branch_uses([branch])[branch].has_taken_merges
+        )
+
+    def _was_submitted_for(self, locator: Locator, pull: PullRequest, branch: str) -> bool:
         """A plain first revision has no record. The base that it was opened with stands in."""
+        bottom = locator.bottom(pull)
+        if any(record and record.trunk == branch for record in map(locator.record, (pull, bottom))):
+            return True
         is_plain = Slot.of(bottom.head, "head") and not locator.record(bottom)
         return bool(is_plain) and not self.context.forge.past.of_pull(bottom.number).was_retargeted
 
@@ -128,9 +148,9 @@ class Trunks:
         return trunk if trunk and trunk != gone and trunk not in self._successors else None
 
 
-def guess_tip(context: Context, base: str | None) -> str | None:
+def guess_tip(context: Context, trunk: str | None) -> str | None:
     """Before the forge has been asked. A wrong guess costs a second request."""
-    name = base or context.settings.trunk or context.memory.seen.default_branch or "HEAD"
+    name = trunk or context.settings.trunk or context.memory.seen.default_branch or "HEAD"
     return context.repo.resolve(context.transport.tracking_ref(name))
 
 
@@ -150,15 +170,18 @@ def check_base(base: str | None, trunk: str, pull: PullRequest) -> None:
         )
 
 
-def ambiguous(doubt: Doubt, top: int, trunk: str) -> Refused:
+def ambiguous(doubt: Doubt, command: str, trunk: str) -> Refused:
+    """`command` is the one that was run, without `--base`."""
     pull, lower = doubt.pull, doubt.lower
-    into, both = (f"stacktool land {top} --base {quote(name)}" for name in (lower.head, trunk))
+    into, past = (f"{command} --base {quote(name)}" for name in (lower.head, trunk))
+    goes = f"takes both to {trunk}" if lower.is_open else f"takes it to {trunk}"
     return Refused(
-        f"#{pull.number} targets {lower.head}, the branch of the open pull request #{lower.number}",
+        f"#{pull.number} targets {lower.head}, "
+        f"the branch of the {lower.state} pull request #{lower.number}",
         details=[
-            f"If {lower.head} is a trunk, `{into}` merges into it.",
-            f"If #{pull.number} is stacked on #{lower.number}, `{both}` lands both on {trunk}.",
+            f"If {lower.head} is a trunk, `{into}` keeps it there.",
+            f"If #{pull.number} is stacked on #{lower.number}, `{past}` {goes}.",
         ],
         hint="Run one of these. A protected branch always counts as a trunk.",
-        command=both,
+        command=past,
     )

@@ -8,9 +8,9 @@ newer source id, the next submit would take the user's own revisions for someone
 from collections.abc import Mapping, Sequence
 
 from stacktool.errors import Refused
-from stacktool.git import heads
 from stacktool.git.objects import Conflict, Objects
-from stacktool.read.offline import known_trunks, number_in
+from stacktool.read.candidates import trunk_tips
+from stacktool.read.offline import number_in
 from stacktool.rewrite.engine import Engine
 from stacktool.rewrite.undo_log import UndoEntry
 from stacktool.stack.commits import Commit, short
@@ -44,7 +44,7 @@ def restored(engine: Engine, entry: UndoEntry, before: str, after: str, tip: str
     repo, objects = engine.repo, engine.repo.objects
     since = _since(objects, after, tip)
     # What `git pull` has put on top is trunk's, and must not be copied onto the old stack.
-    trunks = heads.existing(repo, known_trunks(repo, engine.memory))
+    trunks = trunk_tips(repo, engine.memory)
     if not since or (since[1] and not repo.history.between(trunks, [since[1][0].sha])):
         raise moved_on(entry)
     twins, later = since

@@ -14,6 +14,7 @@ from stacktool.stack.pulls import Project, PullRequest, View
 from stacktool.stack.revisions import Record, Revision
 from stacktool.stack.slots import Layout, Slot, spare_slot
 from stacktool.stack.table import waits_for_another
+from stacktool.stack.trunks import Reading
 from stacktool.values import Value, field, replace
 
 MAX_CHANGES = 200
@@ -175,6 +176,8 @@ class Stack(Value, frozen=True, dict=True):
     """Branches that are gone, and whose place trunk has taken."""
     doubt: Doubt | None = None
     """Set where it was read as stacked by hand on a branch that could be a trunk as well."""
+    reading: Reading = Reading()
+    """What the local commits and their branch say about trunk."""
 
     @property
     def trunk(self) -> str:

@@ -8,6 +8,16 @@ _IN_DESCRIPTION = (
     r"|^\W*Part of a stack created by \[spr\].*"
     # gh-stack
     r"|^<!---GHSTACKOPEN-->(?s:.*?)<!---GHSTACKCLOSE-->"
+    # stack-pr follows its list with a rule, and repeats the title as a heading.
+    r"|^Stacked PRs:(?:\n \* .*#\d+.*)+(?:\n+--- --- ---(?:\n+### .*)?)?"
+    r"|^stack-info: PR: .*, branch: .*"
+    # Sapling
+    r"|^(?:---\n+)?\[//\]: # \(BEGIN SAPLING FOOTER\)(?:\n.*Sapling.*)?(?:\n\* .*#\d+.*)*"
+    r"|^(?:---\n+)?Stack created with \[Sapling\].*(?:\n\* .*#\d+.*)+"
+    # Git Town, git-machete and Aviator
+    r"|^<!-- branch-stack-start -->(?s:.*?)<!-- branch-stack-end -->"
+    r"|^<!-- start git-machete generated -->(?s:.*?)<!-- end git-machete generated -->"
+    r"|^<!-- av pr stack begin -->(?s:.*?)<!-- av pr stack end -->"
 )
 _IN_COMMENT = (
     # Graphite

@@ -83,11 +83,13 @@ def check_trunk(stack: Stack) -> None:
     """A comment has no `--base` to say which reading is meant."""
     if doubt := stack.doubt:
         number, branch, lower = doubt.pull.number, doubt.lower.head, doubt.lower.number
+        first = "merge that first, and " if doubt.lower.is_open else ""
         raise Refused(
-            f"#{number} targets {code(branch)}, the branch of the open pull request #{lower}",
+            f"#{number} targets {code(branch)}, "
+            f"the branch of the {doubt.lower.state} pull request #{lower}",
             details=[
                 f"If {code(branch)} is a trunk, protect it.",
-                f"If #{number} is stacked on #{lower}, merge that first, and retarget #{number}.",
+                f"If #{number} is stacked on #{lower}, {first}retarget #{number}.",
             ],
             hint="Then give the command again.",
         )

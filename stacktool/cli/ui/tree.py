@@ -85,7 +85,7 @@ def _stacks(state: State) -> Iterator[StackStatus]:
     for (branch, changes), *others in groups.values():
         own = state.stacks.get(f"refs/heads/{branch}")
         trunk = trunks.get(changes[0].number) or trunk_of(
-            state.repo, memory, own.commits if own else ()
+            state.repo, memory, own.commits if own else (), f"refs/heads/{branch}" if own else None
         )
         sides = tuple(Side(name, tuple(way)) for name, way in others)
         yield StackStatus(trunk, 0, tuple(changes), None, branch, sides)

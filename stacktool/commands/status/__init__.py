@@ -18,9 +18,9 @@ from stacktool.git.repository import Repository
 from stacktool.git.worktree import Worktree
 from stacktool.progress import Silent
 from stacktool.read.branches import read_branches
-from stacktool.read.local import read_local_stack, with_commits
+from stacktool.read.local import read_local_stack, read_local_stacks, with_commits
 from stacktool.read.offline import numbers_in
-from stacktool.read.remote import read_linked_stacks, read_open_stacks, read_remote_stack
+from stacktool.read.remote import read_open_stacks, read_remote_stack
 from stacktool.read.versions import read_versions
 from stacktool.stack.model import Change, Stack
 from stacktool.stack.pulls import PullRequest
@@ -105,10 +105,9 @@ def _of_all(context: Context) -> list[StackStatus]:
         if new := {c.commit.fingerprint for c in local[ref].local if not c.link.number} - shown:
             rest.append(ref)
             shown |= new
-    groups = [numbers_in(local[ref].local) for ref in rest]
-    stacks = read_linked_stacks(context, groups, verdicts=True)[0] if rest else []
-    for ref, stack in zip(rest, stacks, strict=True):
-        stack = with_commits(context, stack, local[ref].tip)
+    unshown = {ref: local[ref] for ref in rest}
+    stacks = read_local_stacks(context, unshown, verdicts=True)[0] if rest else {}
+    for ref, stack in stacks.items():
         found.append(_of_branch(context, stack, branch_name(ref), is_away=ref != here.branch))
     return found
 

@@ -200,10 +200,10 @@ def _landing(unlanded: Sequence[ChangeStatus], plans: DryRuns) -> NextStep | Non
         return None
     stack, bottom = plans.stack, unlanded[0]
     if doubt := stack.doubt:
+        other = f"to land #{doubt.lower.number} too" if doubt.lower.is_open else "if it is not"
         return NextStep(
             f"stacktool land {unlanded[-1].number} --base BRANCH",
-            f"with {doubt.lower.head} if that is a trunk, "
-            f"or with {stack.trunk} to land #{doubt.lower.number} too",
+            f"with {doubt.lower.head} if that is a trunk, or with {stack.trunk} {other}",
         )
     if bottom.queue and bottom.state != "blocked":
         return NextStep("stacktool queue --watch", f"while #{bottom.number} is in the bot's queue")

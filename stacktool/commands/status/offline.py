@@ -10,7 +10,8 @@ from stacktool.git import heads
 from stacktool.git.repository import Repository
 from stacktool.progress import Silent
 from stacktool.read.branches import read_branches
-from stacktool.read.offline import known_trunks
+from stacktool.read.candidates import known_trunks, usual_trunk
+from stacktool.read.offline import offline_trunk
 from stacktool.stack.commits import Commit
 from stacktool.stack.links import link_url
 from stacktool.stack.model import Change, Stack
@@ -30,17 +31,21 @@ def offline_status(directory: Path, *, every: bool) -> StatusResult | None:
     return None
 
 
-def trunk_of(repo: Repository, memory: Memory, commits: Sequence[Commit]) -> str:
+def trunk_of(
+    repo: Repository, memory: Memory, commits: Sequence[Commit], branch: str | None
+) -> str:
     urls = filter(None, (link_url(commit.text) for commit in commits))
-    settings = read_settings(repo.config)
     seen = next(filter(None, (memory.pull_at(url).trunk for url in urls)), None)
-    return seen or settings.trunk or heads.remote_head(repo, settings.remote) or "trunk"
+    if seen or not commits:
+        return seen or usual_trunk(repo, memory) or "trunk"
+    return offline_trunk(repo, memory, Position(branch, commits[-1].sha)) or "trunk"
 
 
 def _status(
     repo: Repository, memory: Memory, here: Position, ref: str, stack: Stack
 ) -> StackStatus:
-    trunk, remote = trunk_of(repo, memory, stack.commits), read_settings(repo.config).remote
+    trunk = trunk_of(repo, memory, stack.commits, ref if ref != "HEAD" else None)
+    remote = read_settings(repo.config).remote
     refs = [f"refs/remotes/{remote}/{trunk}", *known_trunks(repo, memory)]
     behind = repo.history.between([stack.floor], [next(filter(None, map(repo.resolve, refs)))])
     changes = tuple(_change(change, here) for change in stack.local)

@@ -6,14 +6,15 @@ from stacktool.commands.submit.holders import find_holders
 from stacktool.commands.submit.native import can_be_native, was_native
 from stacktool.commands.submit.neighbours import with_neighbours
 from stacktool.errors import UsageError
-from stacktool.git import heads
 from stacktool.git.repository import Repository
 from stacktool.policy.config import GHSTACK_DIRECT
+from stacktool.read.candidates import trunk_tips
 from stacktool.read.drift import drift_of
 from stacktool.read.for_submit import Survey, newest_slot, survey
 from stacktool.read.landed import holds
+from stacktool.read.local_trunk import check_settled
 from stacktool.read.naming import find_change
-from stacktool.read.offline import known_trunks, number_in, read_commits
+from stacktool.read.offline import number_in, read_commits
 from stacktool.read.purged import purged_among
 from stacktool.stack.commits import Commit
 from stacktool.stack.descriptions import commit_text
@@ -81,7 +82,7 @@ def _resolve(context: Context, name: str) -> str:
     repo = context.repo
     if sha := repo.resolve(name):
         return sha
-    trunks = heads.existing(repo, known_trunks(repo, context.memory))
+    trunks = trunk_tips(repo, context.memory)
     stack = read_commits(repo, required_top(repo), trunks, number_in)
     return find_change(repo, stack, name).commit.sha
 
@@ -91,6 +92,9 @@ def read_snapshot(context: Context, options: SubmitOptions) -> SubmitSnapshot:
     selection = select(context, options)
     found = survey(context, selection.top, options)
     stack, upstream = found.stack, f"{context.transport.name}/{found.view.trunk}"
+    # The commits of an open pull request are refused one by one, with the ways to stack on it.
+    if not (stack.reading.rival and stack.reading.rival.has_open_pull):
+        check_settled(context, stack, "stacktool submit")
     check_commits(stack, upstream)
     entries = _with_origins(context, found, [_entry(context, found, c) for c in stack.local])
     if options.revisions or not options.whole_stack:

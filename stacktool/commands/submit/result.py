@@ -73,6 +73,8 @@ class SubmitResult(Value, frozen=True):
     """The pull requests on the other sides of a fork whose tables were written."""
     follow_ups: tuple[FollowUp, ...] = ()
     notes: tuple[str, ...] = ()
+    is_for_default_branch: bool = True
+    """Whether `trunk` is the repository's default branch."""
 
 
 def describe(
@@ -113,6 +115,7 @@ def describe(
     snapshot, known = plan.snapshot, plan.snapshot.view.pulls
     return SubmitResult(
         trunk=snapshot.view.trunk,
+        is_for_default_branch=snapshot.stack.is_for_default_branch,
         layout=snapshot.preferences.layout,
         native=snapshot.preferences.native,
         fork=snapshot.fork,

@@ -72,8 +72,8 @@ class GiteaPast:
     def of_pull(self, number: int) -> PullPast:
         events = self._api.pacer.retry(lambda: pulls.timeline(self._api, number))
         times = (event.created_at.timestamp() for event in events if event.type == "reopen")
-        was_retargeted = any(event.type == "change_target_branch" for event in events)
-        return PullPast(max(times, default=None), was_retargeted)
+        bases = tuple(event.old_ref for event in events if event.type == "change_target_branch")
+        return PullPast(max(times, default=None), bool(bases), bases)
 
     def pushes(self, branch: str, fork: str | None = None) -> list[Push]:
         api = self._api

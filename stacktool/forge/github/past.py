@@ -55,8 +55,13 @@ _TIMELINE = """
     reopenings: timelineItems(last: 1, itemTypes: [REOPENED_EVENT]) {
         nodes { ... on ReopenedEvent { createdAt } }
     }
-    retargets: timelineItems(last: 1, itemTypes: [BASE_REF_CHANGED_EVENT]) {
-        nodes { ... on BaseRefChangedEvent { createdAt } }
+    retargets: timelineItems(
+        last: 100, itemTypes: [BASE_REF_CHANGED_EVENT, AUTOMATIC_BASE_CHANGE_SUCCEEDED_EVENT]
+    ) {
+        nodes {
+            ... on BaseRefChangedEvent { previousRefName }
+            ... on AutomaticBaseChangeSucceededEvent { oldBase }
+        }
     }"""
 
 
@@ -64,9 +69,16 @@ class _Event(Node):
     created_at: datetime
 
 
+class _Retarget(Node):
+    previous_ref_name: str = ""
+    """Set if a person did it."""
+    old_base: str = ""
+    """Set if GitHub did it."""
+
+
 class _Timeline(Node):
     reopenings: Page[_Event]
-    retargets: Page[_Event]
+    retargets: Page[_Retarget]
 
 
 class GitHubPast:
@@ -76,7 +88,12 @@ class GitHubPast:
     def of_pull(self, number: int) -> PullPast:
         found = self._reader.about_pull(number, _TIMELINE, _Timeline) or _Timeline(Page(), Page())
         times = (event.created_at.timestamp() for event in found.reopenings.items)
-        return PullPast(max(times, default=None), bool(found.retargets.items))
+        moves = found.retargets.items
+        return PullPast(
+            max(times, default=None),
+            any(move.previous_ref_name for move in moves),
+            tuple(move.previous_ref_name or move.old_base for move in moves),
+        )
 
     def pushes(self, branch: str, fork: str | None = None) -> list[Push]:
         api = self._reader.api

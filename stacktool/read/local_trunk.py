@@ -1,0 +1,150 @@
+"""The trunk of local commits: what the clone suggests, checked against the forge.
+
+A branch that was cut from the usual trunk has no candidates, and costs no request.
+"""
+
+from collections.abc import Callable, Collection, Sequence
+from shlex import quote
+from typing import Literal
+
+from stacktool.errors import Refused
+from stacktool.forge.protocol import Query
+from stacktool.git import heads
+from stacktool.read.candidates import find_candidates, remote_branches, usual_trunk
+from stacktool.read.trunk import ambiguous, former_defaults
+from stacktool.stack.commits import short
+from stacktool.stack.locating import pull_from
+from stacktool.stack.model import Stack
+from stacktool.stack.pulls import View
+from stacktool.stack.rewrites import Position
+from stacktool.stack.trunks import Candidate, Reading, Rival, is_named_like_a_trunk, weigh
+from stacktool.values import replace
+from stacktool.workspace.context import Context
+
+
+def read_trunk(context: Context, top: str) -> Reading:
+    """Of the stack that ends at `top`, in the branch that the user stands in or in another."""
+    repo = context.repo
+    if remote_branches(repo).keys() <= {usual_trunk(repo, context.memory)}:
+        return Reading()
+    here = heads.place(repo)
+    if top != here.commit and not repo.history.is_ancestor(top, here.commit):
+        here = Position(next(iter(repo.branches(containing=[top])), None), top)
+    return read_trunks(context, [Position(here.branch, top)])[0]
+
+
+def read_trunks(context: Context, stacks: Sequence[Position]) -> list[Reading]:
+    """For each of these local branches, with two requests for all."""
+    found = [find_candidates(context.repo, context.memory, here) for here in stacks]
+    names = frozenset(one.name for candidates in found for one in candidates)
+    if not names:
+        return [Reading() for _ in stacks]
+    view, trunks = trunks_among(context, names)
+    usual = context.settings.trunk or view.project.default_branch
+    retired = former_defaults(context) - {view.project.default_branch}
+
+    def checked(one: Candidate) -> Candidate:
+        pull = pull_from(one.name, view.pulls)
+        state: Literal["open", "ended"] | None = (
+            None if not pull else "open" if pull.is_open else "ended"
+        )
+        return replace(one, is_trunk=one.name in trunks, pull=state)
+
+    def counts(one: Candidate) -> bool:
+        """A clone tracks the default branch of its day without anyone having chosen that."""
+        is_present = one.name in view.branches and one.name != usual
+        return is_present and (bool(one.held) or one.name not in retired)
+
+    is_configured = bool(context.settings.trunk)
+    return [weigh(map(checked, filter(counts, c)), is_configured=is_configured) for c in found]
+
+
+def trunks_among(context: Context, names: Collection[str]) -> tuple[View, set[str]]:
+    """Those of these branches that are trunks, and a view with the pull requests from them."""
+    asked = frozenset(names)
+    view = context.forge.read(Query(branches=asked, heads=asked, open_heads=asked))
+    present = asked & view.branches.keys()
+    trunks = {name for name in present if is_named_like_a_trunk(name)}
+    for name, use in (
+        context.forge.branch_uses(present - trunks).items() if present - trunks else ()
+    ):
+        pull = pull_from(name, view.pulls)
+        # Branches that are stacked by hand are targeted too, but have pull requests of their own.
+        has_outlived = pull and not pull.is_open and pull.head_sha != view.branches[name]
+        is_targeted = use.has_taken_merges or bool(use.pulls_into)
+        if use.is_default or use.is_protected or (is_targeted and (not pull or has_outlived)):
+            trunks.add(name)
+    return view, trunks
+
+
+def with_reading(
+    context: Context,
+    stack: Stack,
+    reading: Reading,
+    base: str | None,
+    read_on: Callable[[str], Stack] | None = None,
+) -> Stack:
+    """Sets the local evidence beside what the pull requests have said.
+
+    A commit that was picked from another trunk still names its pull request there. If that has
+    ended, `read_on` reads the stack again on the trunk that the commits stand on.
+    """
+    live = [change.remote for change in stack.local if change.remote and change.remote.pull.is_open]
+    expected = reading.trunk or context.settings.trunk or stack.view.project.default_branch
+    rival = reading.rival
+    if base or live or (rival and rival.name == stack.trunk):
+        rival = None
+    if not base and expected != stack.trunk and _stands_on(context, stack, expected):
+        if live:
+            rival = Rival(expected, f"your commits stand on {expected}", against=live[-1].number)
+        elif read_on:
+            stack = read_on(expected)
+    return replace(
+        stack, reading=replace(reading, rival=rival, itself=None if live else reading.itself)
+    )
+
+
+def _stands_on(context: Context, stack: Stack, branch: str) -> bool:
+    """Whether the stack has commits of `branch` that neither trunk nor its pull requests have."""
+    history, tip = (
+        context.repo.history,
+        context.repo.resolve(context.transport.tracking_ref(branch)),
+    )
+    if not (tip and stack.tip):
+        return False
+    submitted = (c.remote.head for c in stack.local if c.remote and c.link.source)
+    own = history.between([stack.trunk_tip, *submitted], [stack.tip])
+    return not set(history.between([tip], [stack.tip])).issuperset(own)
+
+
+def check_settled(context: Context, stack: Stack, command: str) -> None:
+    """Stops `command`, which takes `--base`, where the evidence leaves two trunks."""
+    if stack.doubt and not stack.doubt.lower.is_open:
+        raise ambiguous(stack.doubt, command, stack.trunk)
+    if not (rival := stack.reading.rival):
+        return
+    if rival.against:
+        raise _picked(context, stack, rival, rival.against)
+    raise Refused(
+        f"this stack's trunk is in doubt: it could be {rival.name} or {stack.trunk}",
+        details=[
+            f"{rival.why}. If it is the trunk, run `{command} --base {quote(rival.name)}`.",
+            f"If {stack.trunk} is, run `{command} --base {quote(stack.trunk)}`.",
+        ],
+        hint="Nothing was changed. Run one of these.",
+        command=f"{command} --base BRANCH",
+    )
+
+
+def _picked(context: Context, stack: Stack, rival: Rival, number: int) -> Refused:
+    unlink = f"stacktool unlink {short(stack.change(number).commit.sha)}"
+    onto, start = (quote(f"{context.transport.name}/{name}") for name in (stack.trunk, rival.name))
+    return Refused(
+        f"#{number} is headed for {stack.trunk}, but {rival.why}",
+        details=[
+            f"If this is a copy for {rival.name}, `{unlink}` gives it a pull request of its own.",
+            f"If it is meant for {stack.trunk}, run `git rebase --onto {onto} {start}`.",
+        ],
+        hint="Nothing was changed. Run one of these.",
+        command=unlink,
+    )

@@ -1,0 +1,207 @@
+"""The own work of each pull request that is stacked by hand, for `import`.
+
+A pull request shows everything since its merge base with the branch below. Once either branch has
+been rewritten, or the lower one was squashed into trunk, that includes old commits of the lower
+one. They are known by the lower branch's earlier heads, which the server and the reflogs record.
+"""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from stacktool.errors import Refused
+from stacktool.forge.protocol import Query
+from stacktool.policy.verdicts import counted
+from stacktool.stack.commits import Commit, short
+from stacktool.stack.locating import pull_from
+from stacktool.stack.model import Stack, Submitted
+from stacktool.stack.pulls import PullRequest
+from stacktool.stack.slots import Slot
+from stacktool.values import Value, replace
+from stacktool.workspace.context import Context
+
+
+class OwnWork(Value, frozen=True):
+    stack: Stack
+    """In it, the patch and the revisions of each ordinary change are its own work only."""
+    floors: tuple[str, ...]
+    """Trunk commits that the imported stack has to stand on."""
+    notes: tuple[str, ...]
+
+
+class _Lower(Value, frozen=True):
+    """A pull request that another stands on, or once stood on."""
+
+    pull: PullRequest
+    commits: tuple[Commit, ...]
+    """All that its branch is known to have had, apart from trunk's."""
+    present: frozenset[object]
+    """The fingerprints of those that it still has."""
+    is_whole: bool
+    """Whether the server's record shows every earlier head."""
+
+
+def read_own_work(
+    context: Context, stack: Stack, answers: Mapping[int, str], command: str
+) -> OwnWork:
+    """`answers` has the user's word on the commit after which a pull request's own work begins.
+
+    Where the evidence leaves that open, the error names `command` with each answer.
+    """
+    reader, changes = _Reader(context, stack, command), []
+    for change in (c for c in stack.unlanded if c.is_ordinary and c.revisions):
+        base = answers.get(change.number) or reader.base_of(change)
+        if context.repo.objects.tree(base) != stack.graph.tree(change.base):
+            changes.append(_narrowed(context, stack, change, base))
+    return OwnWork(stack.with_remotes(changes), tuple(reader.floors), tuple(reader.notes))
+
+
+def _narrowed(context: Context, stack: Stack, change: Submitted, base: str) -> Submitted:
+    if base not in stack.graph:
+        stack.graph.add(context.repo.objects.commit(base))
+    own = tuple(r for r in change.revisions if not stack.graph.reaches(base, r.sha))
+    own = own or change.revisions
+    author = own[0].commit.readable_author
+    return replace(change, base=base, revisions=own, author=author, base_problem=None)
+
+
+@dataclass(slots=True)
+class _Reader:
+    context: Context
+    stack: Stack
+    command: str
+    floors: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    _former_bases: dict[int, tuple[str, ...]] = field(default_factory=dict)
+    _lowers: dict[tuple[int, bool], _Lower] = field(default_factory=dict)
+
+    def base_of(self, change: Submitted) -> str:
+        """The commit from which the diff to its head is its own work."""
+        below = [other.pull for other in self.stack.path_to(change)[:-1]]
+        left = self._left_behind(change)
+        lowers = [self._lower(pull, change) for pull in (*below, *left)]
+        commits = self.context.repo.history.commits(self.stack.trunk_tip, change.head)
+        sources = {c.sha: lower for c in commits if (lower := _source(c, lowers))}
+        own = [commit for commit in commits if commit.sha not in sources]
+        if not own:
+            source = sources[change.head].pull
+            why = f"{source.head} (#{source.number}) once had all its commits"
+            raise self._doubt(change, change.revisions[-1].commit.parents[0], why)
+        base = self._beneath(change, own)
+        shown = [c for c in commits if not self.stack.graph.reaches(change.base, c.sha)]
+        for commit in (commit for commit in shown if commit.sha in sources):
+            self._check_left_out(change, base, commit, sources[commit.sha], left)
+        if len(own) > 1 and (unknown := next((o.pull for o in lowers if not o.is_whole), None)):
+            why = f"the server does not show every earlier head of {unknown.head}"
+            raise self._doubt(change, own[0].sha, why, widest=base)
+        return base
+
+    def _left_behind(self, change: Submitted) -> list[PullRequest]:
+        """The pull requests outside the stack whose branches it has targeted."""
+        known = {self.stack.trunk, *(other.pull.head for other in self.stack.path)}
+        names = frozenset(n for n in self._bases(change.pull) if not (n in known or Slot.of(n)))
+        pulls = self.context.forge.read(Query(heads=names)).pulls if names else {}
+        return list(filter(None, (pull_from(name, pulls) for name in sorted(names))))
+
+    def _bases(self, pull: PullRequest) -> tuple[str, ...]:
+        if pull.number not in self._former_bases:
+            past = self.context.forge.past.of_pull(pull.number)
+            self._former_bases[pull.number] = past.former_bases
+        return self._former_bases[pull.number]
+
+    def _lower(self, pull: PullRequest, upper: Submitted) -> _Lower:
+        """If the two have swapped places, the earlier heads of `pull` hold the work of `upper`."""
+        key = pull.number, upper.pull.head in self._bases(pull)
+        if key not in self._lowers:
+            self._lowers[key] = self._read_lower(pull, with_past=not key[1])
+        return self._lowers[key]
+
+    def _read_lower(self, pull: PullRequest, *, with_past: bool) -> _Lower:
+        repo, transport, past = self.context.repo, self.context.transport, self.context.forge.past
+        head = (
+            self.stack.known[pull.number].head if pull.number in self.stack.known else pull.head_sha
+        )
+        recorded, logged, has_record = [head], [], True
+        if with_past and not Slot.of(pull.head):
+            recorded += past.former_tips(pull.head, 0)
+            logged = repo.history.former_tips(transport.tracking_ref(pull.head))
+            # The record of a deleted branch ends at its deletion, and so says nothing either way.
+            has_record = not pull.is_open or bool(past.pushes(pull.head))
+        lost = {sha for sha in repo.objects.missing(recorded) if not transport.can_get([sha])}
+
+        def commits(tips: Iterable[str]) -> list[Commit]:
+            shas = repo.history.between([self.stack.trunk_tip], set(tips) - lost)
+            return [repo.objects.commit(sha) for sha in shas]
+
+        present = frozenset(commit.fingerprint for commit in commits([head]))
+        return _Lower(pull, tuple(commits([*recorded, *logged])), present, has_record and not lost)
+
+    def _beneath(self, change: Submitted, own: Sequence[Commit]) -> str:
+        """What the own commits stand on. If they have merged several commits, a merge of those."""
+        repo, graph = self.context.repo, self.stack.graph
+        parents = {sha: None for commit in own for sha in commit.parents}
+        edges = [sha for sha in parents if sha not in {commit.sha for commit in own}]
+        base, *others = [a for a in edges if not any(a != b and graph.reaches(b, a) for b in edges)]
+        if any(graph.reaches(edge, commit.sha) for edge in edges for commit in own):
+            raise self._doubt(change, base, "its commits are mixed with those of a lower branch")
+        for other in others:
+            shared = repo.history.merge_base(base, other)
+            tree = repo.objects.replay(shared, other, onto=base) if shared else None
+            if not isinstance(tree, str):
+                why = "it has merged versions of what it stands on that conflict with each other"
+                raise self._doubt(change, edges[0], why)
+            base = repo.objects.scratch(tree, base, other)
+            graph.add(repo.objects.commit(base))
+        return base
+
+    def _check_left_out(
+        self,
+        change: Submitted,
+        base: str,
+        commit: Commit,
+        lower: _Lower,
+        left: Collection[PullRequest],
+    ) -> None:
+        """For a lower branch's commit that the pull request shows, and that the import omits."""
+        pull, repo = lower.pull, self.context.repo
+        if not any(self._is_same(commit, version) for version in lower.commits):
+            raise self._doubt(change, base, f"it has edited {commit.label} of #{pull.number}")
+        if pull in left:
+            merge = pull.merge_commit if pull.state == "merged" else None
+            if not merge or repo.history.outside(self.stack.trunk_tip, [merge]):
+                why = f"it has the commits of #{pull.number}, which has not landed"
+                raise self._doubt(change, base, why)
+            self.floors.append(merge)
+        if commit.fingerprint not in lower.present and len(commit.parents) == 1:
+            self.notes.append(
+                f"{commit.label} is left out of #{change.number}: it was a commit of "
+                f"{pull.head} (#{pull.number}), which has since been rewritten."
+            )
+
+    def _is_same(self, commit: Commit, version: Commit) -> bool:
+        if commit.sha == version.sha:
+            return True
+        if commit.fingerprint != version.fingerprint or not (commit.parents and version.parents):
+            return False
+        old, new = ((one.parents[0], one.sha) for one in (version, commit))
+        return self.context.repo.objects.same_patch(old, new)
+
+    def _doubt(self, change: Submitted, base: str, why: str, widest: str = "") -> Refused:
+        def reading(start: str) -> str:
+            count = len(self.context.repo.history.between([start], [change.head]))
+            answer = f"{self.command} --after {change.number}:{short(start)}"
+            return f"`{answer}` takes its last {counted(count, 'commit')}."
+
+        newest = [revision.commit.label for revision in reversed(change.revisions)]
+        return Refused(
+            f"it is unclear which commits are #{change.number}'s own: {why}",
+            details=[*newest[:10], *map(reading, dict.fromkeys([base, widest or change.base]))],
+            hint="Nothing was changed. Run one of these, or name another commit after which "
+            "its own work begins.",
+        )
+
+
+def _source(commit: Commit, lowers: Sequence[_Lower]) -> _Lower | None:
+    """The lowest pull request that has had this commit, or else the original of this copy."""
+    exact = (one for one in lowers if any(c.sha == commit.sha for c in one.commits))
+    alike = (o for o in lowers if any(c.fingerprint == commit.fingerprint for c in o.commits))
+    return next(exact, None) or next(alike, None)
