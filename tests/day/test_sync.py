@@ -126,8 +126,7 @@ def test_a_stack_keeps_its_own_trunk(origin, clone):
     origin.commit("release", "bob", {"version.txt": "1\n"})
     ann = clone("ann", "--branch", "release")
     ann.commit("Fix")
-    assert "trunk is in doubt" in ann.run("sync", status=3).stderr
-    ann.run("submit", "--base", "release")
+    ann.run("submit")
     origin.commit("main", "bob", {"news.txt": "news\n"})
     origin.commit("release", "bob", {"version.txt": "2\n"})
     ann.forget()

@@ -16,6 +16,7 @@ from tests.faults.guarded import Guarded
 from tests.faults.history import History
 from tests.faults.lived_in import LivedIn
 from tests.faults.many_stacks import ManyStacks
+from tests.faults.releases import Releases
 
 IS_LONG = os.environ.get("STACKTOOL_TEST_FAULTS") == "all"
 SEEDS = [int(end) for end in os.environ.get("STACKTOOL_TEST_SEEDS", "").split("-") if end]
@@ -104,8 +105,22 @@ def test_a_history_with_forks_and_imports(sandbox, clone, layout, story):
     history.descriptions_keep_their_edits_and_nothing_lands_twice()
 
 
+def test_a_history_with_releases_and_rewritten_imports(sandbox, clone, layout, story):
+    history = Releases(sandbox, clone, story)
+    history.begin(is_fresh=False)
+    history.write_a_fix(which=0, cut="from the local branch", steps=["land", "advice"])
+    history.cut_a_release(is_fresh=True)
+    history.backport(which=1, cut="--no-track", stays=False, steps=[])
+    history.sync_a_trunk(which=2, command="sync")
+    history.import_a_stack(which=1, rewrite="cut back", fate="squash", lands=True)
+    history.a_trunk_has_only_what_was_made_for_it()
+    history.nothing_lands_in_the_branch_of_a_merged_pull_request()
+    history.a_local_branch_stays_on_its_trunk_and_keeps_its_unlanded_work()
+    assert not history.origin.open_pulls()
+
+
 @pytest.mark.parametrize("number", range(SEEDS[0], SEEDS[-1] + 1) if SEEDS else [None])
-@pytest.mark.parametrize("machine", [ManyStacks, Guarded])
+@pytest.mark.parametrize("machine", [ManyStacks, Guarded, Releases])
 def test_every_promise_holds_in_any_history(
     sandbox, clone, layout, story, request, machine, number
 ):

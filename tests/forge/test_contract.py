@@ -266,7 +266,7 @@ def test_a_reopening_and_a_retarget_are_remembered(host, forge):
     forge.edit_pulls([PullEdit(two, base=host.trunk)])
     reopened = forge.past.of_pull(one.number)
     assert reopened.reopened >= before and not reopened.was_retargeted
-    assert forge.past.of_pull(two.number) == PullPast(None, was_retargeted=True)
+    assert forge.past.of_pull(two.number) == PullPast(None, True, former_bases=(one.head,))
     two = reread(forge, two)
     then, now = (forge.bot.target_at(two, moment) for moment in (before, before + 3600))
     assert (then.branch, then.is_past, now.branch) == (one.head, True, host.trunk)

@@ -69,10 +69,12 @@ def test_a_commit_on_top_of_them_is_pointed_to_the_upper_one(ann, by_hand):
     assert "joins bob's open pull request #2" in ann.run("land", "--dry-run").stdout
 
 
-def test_landing_on_a_branch_that_was_merged_already_is_pointed_out(ann, origin, by_hand):
+def test_one_that_targets_a_merged_branch_lands_where_that_did(ann, origin, by_hand):
     origin.merge(1, "cat")
 
-    assert "`stacktool land 2 --base main`" in ann.run("land", 2, "--dry-run").stdout
+    ann.run("land", 2)
+
+    assert ann.trunk_log() == ["Bob A (#1)", "Bob B (#2)"]
 
 
 def test_a_push_to_a_colleagues_branch_is_announced(ann, origin):
