@@ -2,9 +2,11 @@
 
 import random
 import re
+from functools import partial
 
+from live import settings
 from live.recording import Json
-from live.repository import Repository
+from live.repository import Repository, until
 
 _SLOW_DOWN = re.compile(r"rate.limit|too quickly|abuse|resource.limits|timeout", re.IGNORECASE)
 
@@ -19,6 +21,38 @@ def activity(repo: Repository) -> None:
         pushes = repo.ann.call("GET", f"activity?ref=refs/heads/{change['branch']}")
         earlier = [push["after"] for push in pushes if push["timestamp"] <= comment["created_at"]]
         assert earlier[:1] == [change["head"]], f"it lacks the last push to {change['branch']}"
+
+
+def earlier_heads(repo: Repository) -> None:
+    """`/activity` keeps a force-push after its branch is deleted, and git fetches the old head."""
+    kept = repo.commit("live/lower", {"lower.txt": "lower\n"})
+    old = repo.commit("live/lower", {"debug.env": "oops\n"})
+    repo.own.git("push", "-q", "--force", "origin", f"{kept}:refs/heads/live/lower")
+    repo.own.git("push", "-q", "origin", ":refs/heads/live/lower")
+    path = "activity?ref=refs/heads/live/lower&activity_type=force_push"
+    is_listed = until(
+        lambda: old in (push["before"] for push in repo.ann.call("GET", path)), repo.patience
+    )
+    assert is_listed, "it lacks the head that was replaced"
+    repo.clone().git("fetch", "-q", "origin", old)
+
+
+def former_base(repo: Repository) -> None:
+    """After GitHub has retargeted a pull request, its timeline leads `import` to the merged one."""
+    settings.delete_merged_branches(repo)
+    numbers, base = [], repo.default_branch
+    for head in ("live/lower", "live/upper"):
+        repo.commit(head, {"shared.txt": f"{head}\n"}, start=base)
+        request = {"head": head, "base": base, "title": f"Add {head}"}
+        numbers.append(repo.ann.call("POST", "pulls", request)["number"])
+        base = head
+    press = partial(repo.ann.send, "PUT", f"pulls/{numbers[0]}/merge", {"merge_method": "squash"})
+    assert until(lambda: press().is_success, 60), "the button does not merge the lower one"
+    until(lambda: repo.pull(numbers[1])["base"]["ref"] == repo.default_branch, repo.patience)
+    clone = repo.clone()
+    clone.run("import", numbers[1])
+    changed = clone.git("show", "--format=", "--name-status")
+    assert changed == "M\tshared.txt", "the imported change holds the work of the merged one"
 
 
 def reordering(repo: Repository) -> None:

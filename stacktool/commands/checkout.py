@@ -10,6 +10,7 @@ from stacktool.read.landed import has_late_edits, saving_late_edits
 from stacktool.read.local import with_commits
 from stacktool.read.naming import pull_number
 from stacktool.read.offline import numbers_in
+from stacktool.read.own_work import read_own_work
 from stacktool.read.remote import read_remote_stack
 from stacktool.rewrite.building import draft_of
 from stacktool.rewrite.engine import Engine
@@ -46,7 +47,10 @@ def checkout(
             Rewrite("checkout", start, holder.commit, (), holder.branch, holder.commit)
         )
     context.progress.step("Reading the stack")
-    plan = plan_checkout(context, start, read_remote_stack(context, number), options)
+    stack = read_remote_stack(context, number)
+    imported = (change for change in stack.unlanded if change.awaits_first_submit)
+    own = read_own_work(context, stack, imported, {}, f"stacktool import {number}")
+    plan = plan_checkout(context, start, own.stack, options, floors=own.floors)
     if holder:
         note = f"Your branch {holder.name} holds #{number} too: `git switch {quote(holder.name)}`."
         plan = replace(plan, notes=(*plan.notes, note))

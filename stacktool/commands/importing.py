@@ -49,14 +49,16 @@ def import_pulls(
     again = ["stacktool", "import", str(number), *(["--branch", branch] if branch else [])]
     again += [word for answer in after for word in ("--after", answer)]
     check_settled(context, stack, join(again))
-    ordinary = [change for change in stack.unlanded if change.is_ordinary]
+    ordinary = [
+        change for change in stack.unlanded if change.is_ordinary or change.awaits_first_submit
+    ]
     later = _later_commits(context, start, stack)
     for change in ordinary:
         _check(context, stack, change, later)
     _check_branches(context, [change.pull for change in ordinary if change.pull.is_open])
     answers = dict(_answer(context, ordinary, text) for text in after)
     own = read_own_work(
-        context, stack, answers, join([*again, *(["--base", base] if base else [])])
+        context, stack, ordinary, answers, join([*again, *(["--base", base] if base else [])])
     )
     plan = plan_checkout(
         context, start, own.stack, CheckoutOptions(branch), importing=True, floors=own.floors

@@ -22,7 +22,7 @@ from stacktool.workspace.context import Context
 
 class OwnWork(Value, frozen=True):
     stack: Stack
-    """In it, the patch and the revisions of each ordinary change are its own work only."""
+    """In it, the patch and the revisions of those changes are its own work only."""
     floors: tuple[str, ...]
     """Trunk commits that the imported stack has to stand on."""
     notes: tuple[str, ...]
@@ -41,18 +41,22 @@ class _Lower(Value, frozen=True):
 
 
 def read_own_work(
-    context: Context, stack: Stack, answers: Mapping[int, str], command: str
+    context: Context,
+    stack: Stack,
+    changes: Iterable[Submitted],
+    answers: Mapping[int, str],
+    command: str,
 ) -> OwnWork:
     """`answers` has the user's word on the commit after which a pull request's own work begins.
 
     Where the evidence leaves that open, the error names `command` with each answer.
     """
-    reader, changes = _Reader(context, stack, command), []
-    for change in (c for c in stack.unlanded if c.is_ordinary and c.revisions):
+    reader, narrowed = _Reader(context, stack, command), []
+    for change in (change for change in changes if change.revisions):
         base = answers.get(change.number) or reader.base_of(change)
         if context.repo.objects.tree(base) != stack.graph.tree(change.base):
-            changes.append(_narrowed(context, stack, change, base))
-    return OwnWork(stack.with_remotes(changes), tuple(reader.floors), tuple(reader.notes))
+            narrowed.append(_narrowed(context, stack, change, base))
+    return OwnWork(stack.with_remotes(narrowed), tuple(reader.floors), tuple(reader.notes))
 
 
 def _narrowed(context: Context, stack: Stack, change: Submitted, base: str) -> Submitted:

@@ -64,6 +64,11 @@ class Submitted(Value, frozen=True):
         return bool(self.pull.imported_under)
 
     @property
+    def awaits_first_submit(self) -> bool:
+        """It is imported, and its branch is still as its author made it."""
+        return self.is_imported and not self.orig
+
+    @property
     def own_landing(self) -> str:
         """The commit to revert or to backport."""
         return self.merged_as or self.landed or ""

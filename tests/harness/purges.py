@@ -45,7 +45,16 @@ def _purged(origin):
         if update.branch not in heads
         for commit in origin.history.between([update.new], update.old)
         if _mark(commit) not in _PROPOSED.get(origin, ())
+        if not _was_only_restacked(origin, update, commit)
     ]
+
+
+def _was_only_restacked(origin, update, commit):
+    """The lower branch of a stack that was made by hand is rewritten, and keeps most lines."""
+    if not commit.parents or all(pull.head != update.branch for pull in origin.pulls.values()):
+        return False
+    kept = _added(patch(origin, commit.parents[0], update.new))
+    return _added(patch_of(origin, commit.sha)) <= kept
 
 
 def _added(patch):

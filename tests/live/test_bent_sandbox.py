@@ -91,6 +91,8 @@ def bends_for(sandbox, repo):
         "classic-bypass": (saying('"REVIEW_REQUIRED"', "null"), "reviewDecision: null"),
         "ruleset-bypass": (saying("PULL_REQUEST", "DELETION"), "`Ref.rules` is"),
         "activity": (saying(r"^\[.*\]$", "[]", "/activity"), "lacks the last push"),
+        "earlier-heads": (saying(r"^\[.*\]$", "[]", "/activity"), "lacks the head"),
+        "former-base": (saying('"oldBase": ".*?"', '"oldBase": "gone"'), "work of the merged one"),
         "reordering": (
             saying('"merged": false', '"merged": true', "/pulls/"),
             "they are ['merged'",

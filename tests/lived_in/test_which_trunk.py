@@ -214,7 +214,7 @@ def test_sync_all_takes_each_stack_to_its_own_trunk(ann, origin):
     begin_on(ann)
     ann.commit("Hotfix")
     ann.git("switch", "-q", "-c", "feature", "main")
-    ann.commit("Feature")
+    ann.commit("New work")
     origin.commit(RELEASE, "bob", {"VERSION": "0.16.2\n"}, "Release 0.16.2")
 
     ann.run("sync", "--all")

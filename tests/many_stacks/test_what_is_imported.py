@@ -72,6 +72,15 @@ def test_a_commit_that_is_left_out_is_named_and_can_be_kept(ann, by_hand):
     assert changed(ann) == ["A\tdebug.env", "A\tprinter.txt"]
 
 
+def test_checking_an_imported_one_out_again_does_not_widen_it(ann, by_hand):
+    force(ann, "parser", "reset -q --hard HEAD~")
+    ann.run("import", 2)
+
+    ann.run("checkout", 2, "--branch", "again")
+
+    assert changed(ann) == ["A\tprinter.txt"]
+
+
 @pytest.mark.parametrize("how", ["--rebase", "--no-rebase"])
 def test_the_upper_branch_alone_was_brought_up_to_date(ann, origin, by_hand, how):
     origin.commit("main", "cat", {"news.txt": "news\n"})
@@ -130,7 +139,7 @@ def test_the_work_of_a_closed_one_stays_apart_and_can_be_dropped(ann, origin, by
 
 
 @pytest.mark.parametrize("doubt", ["retargeted", "edited", "unrecorded"])
-def test_where_the_record_cannot_settle_it_import_asks(sandbox, ann, origin, by_hand, doubt):
+def test_where_the_record_cannot_settle_it_import_asks(ann, origin, by_hand, doubt):
     if doubt == "retargeted":
         origin.edit(2, "ann", base="main")
         origin.close(1, "ann")
@@ -138,18 +147,17 @@ def test_where_the_record_cannot_settle_it_import_asks(sandbox, ann, origin, by_
         amend = ["mv debug.env other.env", "commit -q --amend --no-edit"]
         force(ann, "printer", "reset -q --hard parser", *amend, "cherry-pick parser..@{upstream}")
     else:
+        force(ann, "printer", "reset -q --hard HEAD~", "rm -q debug.env", "commit -q -m Tidy")
         origin.ref_log.clear()
     before = everything(ann)
 
     run = ann.run("import", status=3)
 
     assert everything(ann) == before
-    for at, answer in enumerate(answers := answers_in(run)):
-        ann.run(*answer, "--branch", f"reading-{at}")
-    assert len(answers) == 2
-    assert changed(ann, "reading-0") == [
-        "M\tprinter.txt" if doubt == "unrecorded" else "A\tprinter.txt"
-    ]
+    narrow, wide = answers_in(run)
+    ann.run(*narrow, "--branch", "narrow")
+    ann.run(*wide, "--branch", "wide")
+    assert len(changed(ann, "narrow")) == 1 < len(changed(ann, "wide"))
 
 
 @pytest.mark.parametrize("answer", ["2", "7:HEAD~", "2:nowhere", "2:HEAD", "1:printer"])
@@ -182,7 +190,8 @@ def test_a_second_pull_request_that_is_opened_after_the_import_is_not_widened(an
 
 LISTS = {
     "stack-pr": "Stacked PRs:\n * #2\n * __->__#1\n\n--- --- ---\n\n### Add parser\n\nWords.\n",
-    "sapling": "Words.\n\n---\n[//]: # (BEGIN SAPLING FOOTER)\nMade with Sapling.\n* #2\n* __->__ #1\n",
+    "sapling": "Words.\n\n---\n[//]: # (BEGIN SAPLING FOOTER)\n"
+    "Made with Sapling.\n* #2\n* __->__ #1\n",
     "git-town": "Words.\n\n<!-- branch-stack-start -->\n- main\n  - #2\n<!-- branch-stack-end -->",
 }
 

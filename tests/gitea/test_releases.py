@@ -1,0 +1,44 @@
+"""Release branches and rewritten branches, on a real Gitea."""
+
+from tests.many_stacks.branch_pulls import push_branches
+
+RELEASE = "release/0.16"
+
+
+def test_a_hotfix_goes_from_a_branch_cut_from_a_release_to_that_release(ann, origin):
+    origin.commit(RELEASE, "bob", {"VERSION": "0.16.1\n"}, message="Release 0.16.1")
+    main = origin.commit("main", "bob", {"feature.txt": "unreleased\n"})
+    ann.git("fetch", "-q")
+    ann.git("switch", "-q", RELEASE)
+    ann.git("switch", "-q", "-c", "hotfix")
+
+    assert f"trunk is {RELEASE}" in ann.submit("Hotfix").stdout
+    assert [(pull.title, pull.base) for pull in origin.open_pulls()] == [("Hotfix", RELEASE)]
+    ann.run("land", "--wait")
+    ann.run("sync")
+
+    log = origin.git("log", "-2", "--format=%s", RELEASE)
+    assert log.splitlines() == ["Hotfix (#1)", "Release 0.16.1"]
+    assert (origin.tip("main"), ann.git("rev-parse", "HEAD")) == (main, origin.tip(RELEASE))
+
+
+def test_what_was_forced_out_of_a_merged_lower_branch_is_not_imported(ann, clone, origin):
+    def open_pull(head, base, title):
+        request = {"head": head, "base": base, "title": title}
+        return origin.call("POST", "pulls", request, login="ann").json()["number"]
+
+    push_branches(ann, open_pull, "parser", "printer")
+    ann.git("push", "-q", "-f", "origin", "parser~:parser")
+    origin.settle(1)
+    origin.merge(1, "bob")
+    laptop = clone("ann")
+
+    laptop.run("import", 2)
+    laptop.run("submit")
+    laptop.run("land")
+
+    assert origin.git("show", "main:parser.txt", "main:printer.txt").split() == [
+        "parser",
+        "printer",
+        "printer",
+    ]
