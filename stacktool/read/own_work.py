@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from stacktool.errors import Refused
 from stacktool.forge.protocol import Query
 from stacktool.policy.verdicts import counted
+from stacktool.read.landed import holds
 from stacktool.stack.commits import Commit, short
 from stacktool.stack.locating import pull_from
 from stacktool.stack.model import Stack, Submitted
@@ -34,8 +35,8 @@ class _Lower(Value, frozen=True):
     pull: PullRequest
     commits: tuple[Commit, ...]
     """All that its branch is known to have had, apart from trunk's."""
-    present: frozenset[object]
-    """The fingerprints of those that it still has."""
+    head: str | None
+    """None if the server no longer has it."""
     is_whole: bool
     """Whether the server's record shows every earlier head."""
 
@@ -131,13 +132,9 @@ class _Reader:
             # The record of a deleted branch ends at its deletion, and so says nothing either way.
             has_record = not pull.is_open or bool(past.pushes(pull.head))
         lost = {sha for sha in repo.objects.missing(recorded) if not transport.can_get([sha])}
-
-        def commits(tips: Iterable[str]) -> list[Commit]:
-            shas = repo.history.between([self.stack.trunk_tip], set(tips) - lost)
-            return [repo.objects.commit(sha) for sha in shas]
-
-        present = frozenset(commit.fingerprint for commit in commits([head]))
-        return _Lower(pull, tuple(commits([*recorded, *logged])), present, has_record and not lost)
+        shas = repo.history.between([self.stack.trunk_tip], {*recorded, *logged} - lost)
+        commits = tuple(map(repo.objects.commit, shas))
+        return _Lower(pull, commits, None if head in lost else head, has_record and not lost)
 
     def _beneath(self, change: Submitted, own: Sequence[Commit]) -> str:
         """What the own commits stand on. If they have merged several commits, a merge of those."""
@@ -175,11 +172,19 @@ class _Reader:
                 why = f"it has the commits of #{pull.number}, which has not landed"
                 raise self._doubt(change, base, why)
             self.floors.append(merge)
-        if commit.fingerprint not in lower.present and len(commit.parents) == 1:
+        if len(commit.parents) == 1 and not self._still_has(lower, commit):
             self.notes.append(
                 f"{commit.label} is left out of #{change.number}: it was a commit of "
-                f"{pull.head} (#{pull.number}), which has since been rewritten."
+                f"{pull.head} (#{pull.number}), which no longer has it."
             )
+
+    def _still_has(self, lower: _Lower, commit: Commit) -> bool:
+        repo = self.context.repo
+        if not lower.head:
+            return False
+        present = repo.history.commits(self.stack.trunk_tip, lower.head)
+        is_kept = any(other.fingerprint == commit.fingerprint for other in present)
+        return is_kept or holds(repo.objects, lower.head, (commit.parents[0], commit.sha))
 
     def _is_same(self, commit: Commit, version: Commit) -> bool:
         if commit.sha == version.sha:

@@ -91,11 +91,13 @@ class Releases(RuleBasedStateMachine):
             self.made_for[file].add(name)
         self.trunks.append(name)
         for trunk in ["main"] if is_fresh else ["main", name]:
-            self.move_a_trunk(self.trunks.index(trunk))
+            self.add_news(trunk)
 
     @rule(which=WHICH)
     def move_a_trunk(self, which):
-        trunk = pick(self.trunks, which)
+        self.add_news(pick(self.trunks, which))
+
+    def add_news(self, trunk):
         file = self.new_file(trunk)
         self.story.append(f"web: bob adds {file} to {trunk}")
         self.origin.commit(trunk, "bob", {file: "news\n"}, f"Add {file}")
@@ -113,7 +115,7 @@ class Releases(RuleBasedStateMachine):
 
     @rule(which=WHICH, cut=CUTS, stays=st.booleans(), steps=STEPS)
     def backport(self, which, cut, stays, steps):
-        trunk, file = pick(self.trunks[1:], which), self.move_a_trunk(0)
+        trunk, file = pick(self.trunks[1:], which), self.add_news("main")
         name = self.branch_off(trunk, cut)
         self.git("cherry-pick origin/main")
         self.made_for[file].add(trunk)
@@ -161,7 +163,7 @@ class Releases(RuleBasedStateMachine):
 
     def rewrite(self, how, trunk, lower, upper, extra):
         if how == "rebase the upper":
-            self.move_a_trunk(self.trunks.index(trunk))
+            self.add_news(trunk)
             self.git(f"pull -q --rebase origin {trunk}", f"push -q -f origin {upper}")
         elif how != "nothing":
             self.made_for[extra].clear()
