@@ -185,7 +185,7 @@ def _check_trunk(context: Context, start: Position, stack: Stack, base: str | No
     check_settled(context, stack, "stacktool sync")
     if (itself := stack.reading.itself) and itself != stack.trunk:
         raise Refused(
-            f"{start.name} is a copy of the trunk {itself}, and is not moved onto {stack.trunk}",
+            f"{start.name} is itself a trunk, and is never moved onto {stack.trunk}",
             hint=f"To take its commits to {stack.trunk}, run `git switch -c NAME` and sync that "
             f"branch. `stacktool sync --base {quote(itself)}` brings this one up to date.",
             command=f"stacktool sync --base {quote(itself)}",

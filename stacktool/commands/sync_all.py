@@ -159,8 +159,9 @@ def _synced(
         plan = with_resolutions(plan_sync(context, here, stack, options), versions)
         build = build_whole(objects, plan, context.progress, dry_run=dry_run)
     except Refused as refusal:
-        why = f"{refusal.sentence} Switch to it. {refusal.hint}"
-        return _Planned(replace(shown, notes=(why, *refusal.details)))
+        ways = refusal.details if stack.reading.rival or stack.doubt else ()
+        why = f"{refusal.sentence} Switch to it. {' '.join(ways) or refusal.hint}"
+        return _Planned(replace(shown, notes=(why,)))
     shown = replace(shown, trunk=stack.trunk, changes=rows(objects, plan, build, dry_run=dry_run))
     if build.conflicts:
         return _Planned(replace(shown, outcome="conflict", changes=(), conflicts=build.conflicts))

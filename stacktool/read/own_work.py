@@ -198,7 +198,7 @@ class _Reader:
         def reading(start: str) -> str:
             count = len(self.context.repo.history.between([start], [change.head]))
             answer = f"{self.command} --after {change.number}:{short(start)}"
-            return f"`{answer}` takes its last {counted(count, 'commit')}."
+            return f"`{answer}` takes {counted(count, 'commit')} from the top."
 
         newest = [revision.commit.label for revision in reversed(change.revisions)]
         return Refused(

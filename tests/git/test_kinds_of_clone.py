@@ -117,7 +117,7 @@ def test_a_single_branch_clone_of_another_branch(clone, origin):
     assert ann.wrote_nothing()
     ann.run("land")
 
-    assert ann.trunk_log()[-2:] == ["A (#1)", "B (#2)"]
+    assert ann.remote_git("log", "-2", "--format=%s", "release") == "B (#2)\nA (#1)"
 
 
 @pytest.fixture
