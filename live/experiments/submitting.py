@@ -82,6 +82,15 @@ def creations(repo: Repository) -> str:
     return f"{size} opened"
 
 
+def new_pull_writes(repo: Repository) -> str:
+    """A label reaches a pull request that was just opened, within the client's 15 s of retries."""
+    clone = repo.clone()
+    clone.stack(*(f"Change {number}" for number in range(1, repo.count(10) + 1)))
+    with repo.recording.exchanges() as seen:
+        clone.numbers("--label", settings.NAME)
+    return f"{sum(exchange['status'] == 422 for exchange in seen)} writes were refused at first"
+
+
 def large_requests(repo: Repository) -> str:
     """A large stack with checks is read within 10 s a request, and edited without throttling."""
     clone, _ = repo.submit(repo.count(100, 3))

@@ -314,6 +314,16 @@ def check_lengths(entry: Entry, title: str, body: str, max_title: int) -> None:
             )
 
 
+def check_may_dequeue(pull: PullRequest, snapshot: SubmitSnapshot) -> None:
+    if not snapshot.preferences.can_request:
+        raise Refused(
+            f"#{pull.number} is in the merge queue, and taking it out needs write access",
+            hint=f"Nothing was pushed. Ask a maintainer to remove it from the queue at {pull.url}, "
+            "or let it land and submit your edit as a new change.",
+            command="stacktool status --watch",
+        )
+
+
 def cannot_stand_in_fork(entry: Entry) -> Refused:
     return Refused(
         f"the change below {entry.name} differs from its pull request",
