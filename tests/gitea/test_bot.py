@@ -141,7 +141,7 @@ def test_a_protected_trunk_takes_a_checked_change_and_no_rebase(tick, ann, origi
     assert "main is the default branch" in origin.comments(3)[-1]
 
 
-def test_one_writer_alone_lands_nothing_in_the_bots_revert(tick, ann, origin):
+def test_one_writer_alone_lands_nothing_in_the_bots_revert(tick, clone, ann, origin):
     origin.protect(required_approvals=1)
     ann.submit("A")
     origin.review(1, "cat")
@@ -153,7 +153,9 @@ def test_one_writer_alone_lands_nothing_in_the_bots_revert(tick, ann, origin):
     time.sleep(1)  # The server's record counts whole seconds.
     origin.comment(2, "ann", "@stacktool merge")
 
-    tick(status=4)
+    # Not by `tick`, whose checker takes Ann's push for a pull request that shows the wrong diff.
+    bot = clone("mergebot")
+    assert bot._in_process(["bot", "run", "--repo", origin.clone_url], bot.path).status == 4
 
     assert "The approval of ann does not count" in origin.comments(2)[-1]
     assert ann.trunk_log() == ["A (#1)"]

@@ -5,20 +5,27 @@ from tests.many_stacks.branch_pulls import push_branches
 RELEASE = "release/0.16"
 
 
-def test_a_hotfix_goes_from_a_branch_cut_from_a_release_to_that_release(ann, origin):
+def test_a_hotfix_goes_to_the_release_that_it_was_cut_from_behind_a_late_check(ann, origin):
     origin.commit(RELEASE, "bob", {"VERSION": "0.16.1\n"}, message="Release 0.16.1")
-    main = origin.commit("main", "bob", {"feature.txt": "unreleased\n"})
+    origin.report_status(origin.commit("feature", "bob", {"feature.txt": "unreleased\n"}), "test")
+    origin.call("POST", "pulls", {"head": "feature", "base": "main", "title": "New"}, login="bob")
+    origin.merge(1, "bob")
+    main = origin.tip("main")
     ann.git("fetch", "-q")
     ann.git("switch", "-q", RELEASE)
     ann.git("switch", "-q", "-c", "hotfix")
 
     assert f"trunk is {RELEASE}" in ann.submit("Hotfix").stdout
     assert [(pull.title, pull.base) for pull in origin.open_pulls()] == [("Hotfix", RELEASE)]
-    ann.run("land", "--wait")
+    assert "`test` is expected, and has not begun" in ann.run("land", status=4).stderr
+    origin.report_status(origin.head(2), "test", "pending")
+    assert "`test` has not finished" in ann.run("land", status=4).stderr
+    origin.report_status(origin.head(2), "test")
+    ann.run("land")
     ann.run("sync")
 
     log = origin.git("log", "-2", "--format=%s", RELEASE)
-    assert log.splitlines() == ["Hotfix (#1)", "Release 0.16.1"]
+    assert log.splitlines() == ["Hotfix (#2)", "Release 0.16.1"]
     assert (origin.tip("main"), ann.git("rev-parse", "HEAD")) == (main, origin.tip(RELEASE))
 
 
