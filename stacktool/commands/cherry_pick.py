@@ -3,6 +3,7 @@
 from stacktool.errors import Refused, UsageError
 from stacktool.forge.protocol import Query
 from stacktool.git import heads
+from stacktool.read.candidates import trunk_tips
 from stacktool.read.naming import pull_number
 from stacktool.read.offline import numbers_in, read_commits
 from stacktool.read.remote import read_remote_stack
@@ -68,9 +69,8 @@ def _from_clone(context: Context, start: Position, number: int, whole_stack: boo
     view = context.forge.read(Query(trunk=context.settings.trunk, pulls=frozenset({number})))
     slot = slot_of(view.pulls[number]) if number in view.pulls else None
     orig = slot and repo.resolve(transport.tracking_ref(slot.orig))
-    trunks = heads.existing(
-        repo, map(transport.tracking_ref, {view.trunk, *context.memory.trunks()})
-    )
+    usual = heads.existing(repo, [transport.tracking_ref(view.trunk)])
+    trunks = [*usual, *trunk_tips(repo, context.memory)]
     if not orig or not trunks:
         raise UsageError(f"this clone has no copy of #{number}", hint="Leave out `--no-fetch`.")
     number_of = context.number_of(view)

@@ -15,6 +15,7 @@ from stacktool.stack.revisions import Record, Revision
 from stacktool.stack.skip_markers import skip_marker
 from stacktool.stack.slots import Layout, Slot, spare_slot
 from stacktool.stack.table import waits_for_another
+from stacktool.stack.trunks import Reading
 from stacktool.values import Value, field, replace
 
 MAX_CHANGES = 200
@@ -67,6 +68,11 @@ class Submitted(Value, frozen=True):
     def is_imported(self) -> bool:
         """Its older revisions are an ordinary branch's commits, and carry no record."""
         return bool(self.pull.imported_under)
+
+    @property
+    def awaits_first_submit(self) -> bool:
+        """It is imported, and its branch is still as its author made it."""
+        return self.is_imported and not self.orig
 
     @property
     def own_landing(self) -> str:
@@ -181,6 +187,8 @@ class Stack(Value, frozen=True, dict=True):
     """Branches that are gone, and whose place trunk has taken."""
     doubt: Doubt | None = None
     """Set where it was read as stacked by hand on a branch that could be a trunk as well."""
+    reading: Reading = Reading()
+    """What the local commits and their branch say about trunk."""
 
     @property
     def trunk(self) -> str:
