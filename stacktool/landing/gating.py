@@ -152,7 +152,7 @@ def _candidate(
         # A file that trunk has renamed since takes the patch with it, perhaps to other owners.
         paths += objects.changed_paths(onto, result) if with_paths else []
         breaks = broken_between(context, onto, result, policy)
-    closes = closing(change, stack.view.project) if stack.is_for_default_branch else []
+    closes = closing(change, stack.view.project) if stack.obeys_keywords else []
     waiting = {n for n, c in stack.known.items() if c.is_pending}
     return Candidate(
         change=change,

@@ -198,6 +198,11 @@ class Stack(Value, frozen=True, dict=True):
     def is_for_default_branch(self) -> bool:
         return self.trunk == self.view.project.default_branch
 
+    @property
+    def obeys_keywords(self) -> bool:
+        """Whether a `fixes #12` in one of its changes closes #12 when that lands."""
+        return self.is_for_default_branch or self.view.project.closes_from_any_branch
+
     @cached_property
     def local(self) -> tuple[Change, ...]:
         return tuple(change for change in self.changes if change.local)

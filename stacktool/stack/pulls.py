@@ -225,6 +225,8 @@ class Project(Value, frozen=True):
     deletes_merged_heads: bool
     newest_pull: int
     """The highest pull request number, or 0."""
+    closes_from_any_branch: bool = False
+    """A keyword such as `fixes` also counts in a merge into another branch than the default."""
     workflow_folders: tuple[str, ...] = ()
     """The forge's own CI runs the workflows in the first of these folders that has any."""
 

@@ -49,3 +49,14 @@ def test_what_was_forced_out_of_a_merged_lower_branch_is_not_imported(ann, clone
         "printer",
         "printer",
     ]
+
+
+def test_what_a_hotfix_closes_on_a_release_is_announced(ann, origin):
+    origin.commit(RELEASE, "bob", {"VERSION": "0.16.1\n"})
+    origin.call("POST", "issues", {"title": "It crashes"})
+    ann.git("fetch", "-q")
+    ann.git("switch", "-q", "-c", "hotfix", f"origin/{RELEASE}")
+    ann.submit("Hotfix\n\nFixes #1")
+
+    assert "closes #1" in ann.run("land").stdout
+    assert origin.call("GET", "issues/1").json()["state"] == "closed"

@@ -237,7 +237,7 @@ def landed_answer(
     ]
     if result:
         lines += [f"#{one.number}: {note}" for one in result.changes for note in one.notes]
-    for one in _landed(request, stack) if stack.is_for_default_branch and not result else ():
+    for one in _landed(request, stack) if stack.obeys_keywords and not result else ():
         if closed := closing(one, stack.view.project):
             lines.append(f"#{one.number}: closes {numbered(closed)}")
     if others := result and result.others:

@@ -62,6 +62,7 @@ class Repository(msgspec.Struct):
             # The repository's setting only ticks a box, which a merge of ours leaves empty.
             deletes_merged_heads=False,
             newest_pull=newest_pull,
+            closes_from_any_branch=True,
             workflow_folders=_WORKFLOW_FOLDERS if self.has_actions else (),
         )
 
