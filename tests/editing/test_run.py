@@ -232,7 +232,7 @@ def test_fix_takes_new_files_but_not_ignored_ones(ann):
 
     assert "a.md" in sh(ann, "mv a.txt a.md; touch build", "--fix").stderr
 
-    assert ann.git("ls-files").split() == [".gitignore", "a.md"]
+    assert ann.git("ls-files").split() == [".gitignore", "README.md", "a.md"]
 
 
 def test_each_change_has_its_own_commit_of_a_submodule(ann, tmp_path):

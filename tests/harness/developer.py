@@ -54,8 +54,7 @@ class Developer:
         self.env = {"STACKTOOL_TOKEN": self.user.token}
         self.was_interrupted = False
         self.before_conflict = None
-        self.has_helpers = False
-        """Whether hooks or other programs of the test's write files while a command runs."""
+        """What was on disk before the rewrite that has stopped, if one has."""
         self.is_hasty = False
         """Otherwise the seconds that CI takes to start pass between one command and the next."""
 

@@ -41,6 +41,10 @@ def keeping_promises(developer, args):
     has_files = (developer.path / ".git").exists() and not is_jj
     files = local_files(developer.path) if has_files and command not in (*_REWRITE, "bot") else {}
     disk = Disk(developer) if has_files and command in _REWRITE else None
+    is_abort = bool({"--abort", "abort"} & {*args})
+    if is_abort and disk and developer.git("branch", "--show-current"):
+        # The user has left the conflict for other work, which `abort` leaves alone.
+        developer.before_conflict = None
     runs = []
     yield runs.append
     [run] = runs
@@ -52,13 +56,12 @@ def keeping_promises(developer, args):
     if files:
         check_files(developer.path, files)
     is_halfway = run.status == 4 or run.status < 0 or developer.was_interrupted
-    is_abort = bool({"--abort", "abort"} & {*args})
     is_halfway = is_halfway or is_abort or bool({"--continue", "continue"} & {*args})
     if is_halfway:
         # A rewrite that has stopped halfway has its own state in the tracked files.
         edits = [edit for edit in edits if edit.kind == "untracked"]
     check_edits(developer, edits)
-    if disk and not developer.has_helpers:
+    if disk:
         disk.check(is_halfway=is_halfway)
         if is_abort and not run.status and developer.before_conflict:
             developer.before_conflict.check_aborted()
