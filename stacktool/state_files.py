@@ -50,8 +50,14 @@ def encode_state(state: Value) -> str:
 def load_state(path: Path, kind: type[T], *, if_damaged: str = "") -> T | None:
     try:
         return decode_state(path.read_bytes(), kind, str(path), if_damaged)
-    except FileNotFoundError:
+    except (FileNotFoundError, NotADirectoryError):
         return None
+    except OSError as error:
+        raise Damaged(
+            f"{path} cannot be read",
+            details=[error.strerror or str(error)],
+            hint=f"Make it a file that you can read, or delete it. {if_damaged}",
+        ) from None
 
 
 def save_state(path: Path, state: Value) -> None:
@@ -69,7 +75,7 @@ class Cache(Generic[T]):
         self._stamp, self.value = self._modified(), kind()
         try:
             self.value = load_state(path, kind) or self.value
-        except (Newer, Damaged, OSError) as error:
+        except (Newer, Damaged) as error:
             self._is_newer = isinstance(error, Newer)
         self._saved = self._contents()
 

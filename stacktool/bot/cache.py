@@ -90,7 +90,7 @@ def open_cache(target: BotRepository, progress: Progress) -> Iterator[Context]:
         _make_private(path.parent)
         forge, remote, token = _connect(target, url, repo, progress)
         resources.enter_context(closing(forge))
-        memory = Memory(repo.state_dir, remote.web_url.lower())
+        memory = Memory(repo.state_dir, remote.web_url.lower(), disposable=True)
         resources.callback(memory.save)
         # With `stacktool.apiUrl` on another host, the token belongs to that host.
         lent = (lambda: None) if remote.git_site else (lambda: token().value)

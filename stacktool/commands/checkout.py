@@ -135,12 +135,12 @@ def _add_notes(from_pulls: FromPulls, importing: bool) -> None:
         if not change.pull.is_open:
             from_pulls.notes.append(f"#{change.number} is {change.pull.state}.")
     top = stack.path[-1]
-    pull, seen = top.pull, from_pulls.context.memory.seen
+    pull, decided = top.pull, from_pulls.context.memory.decided
     if top.is_ordinary and not (importing or pull.fork):
         from_pulls.notes.append(
             f"#{top.number} has an ordinary branch. To update it, `stacktool import` it."
         )
-    elif not (pull.fork or is_authors(pull, stack.view.viewer) or seen.pull(top.number).adopted):
+    elif not (pull.fork or is_authors(pull, stack.view.viewer) or decided[top.number].adopted):
         from_pulls.notes.append(
             f"#{top.number} is {top.pull.author}'s. Updating it takes `stacktool submit --adopt`."
         )

@@ -43,7 +43,7 @@ def import_pulls(
         )
     for change in ordinary:
         former = [revision.commit.fingerprint for revision in change.revisions]
-        context.memory.seen.pull(change.number).former = former
+        context.memory.decided[change.number].former = former
     notes = (*plan.notes, *_notes(stack, ordinary))
     imports = tuple(change.number for change in ordinary)
     return engine.run(replace(plan, command="import", imports=imports, notes=notes))

@@ -68,8 +68,8 @@ def land(
 
 def _check_not_ended(context: Context, stack: Stack) -> None:
     """A number takes what the forge has, but not what the user has told us to close."""
-    seen = context.memory.seen
-    endings = ((c.number, seen.pull(c.number).ending) for c in stack.unlanded if c.pull.is_open)
+    decided = context.memory.decided
+    endings = ((c.number, decided[c.number].ending) for c in stack.unlanded if c.pull.is_open)
     for number, ending in endings:
         if ending and number not in _local_numbers(context, stack):
             how = "folded into another change" if ending.into else "dropped from your stack"

@@ -85,7 +85,8 @@ def _plan(context: Context) -> PruneResult:
 def _ended_imports(context: Context) -> tuple[UnusedSlot, ...]:
     """What `submit` added to imported pull requests that are closed. Their own branches stay."""
     seen = context.memory.seen
-    slots = [spare_slot(seen.branch_prefix, n, p.head) for n, p in seen.pulls.items() if p.imported]
+    imported = (number for number, one in context.memory.decided.items() if one.imported)
+    slots = [spare_slot(seen.branch_prefix, n, seen.pull(n).head) for n in imported]
     if not slots or context.fork:
         return ()
     names = frozenset(name for slot in slots for name in slot.branches)
@@ -98,7 +99,7 @@ def _ended_imports(context: Context) -> tuple[UnusedSlot, ...]:
         and not (view.pulls[slot.number].is_open or _targeting(view, slot))
     }
     for slot in (slot for slot, tips in unused.items() if not tips):
-        seen.pull(slot.number).imported = False
+        context.memory.decided[slot.number].imported = False
     return _describe(context, view, {slot: tips for slot, tips in unused.items() if tips})
 
 

@@ -77,8 +77,8 @@ def _order(context: Context, stack: Stack) -> Order:
         return change.number, None if at is None else change.revisions[at]
 
     def is_seen(number: int) -> bool:
-        seen = context.memory.seen.pull(number)
-        return seen.left_out or seen.text is not None
+        memory = context.memory
+        return memory.decided[number].left_out or memory.seen.pull(number).text is not None
 
     return merge_order(
         stack,

@@ -288,7 +288,7 @@ def _on_the_remote(engine: Engine, entry: UndoEntry, found: Restored) -> Iterato
         yield f"The remote keeps {', '.join(orphaned)}. `stacktool abandon PR` closes one."
     if landed := [f"#{row.number}" for row in entry.changes if row.action == "landed"]:
         yield f"Trunk keeps what has landed: {', '.join(landed)}."
-    if closed := [url for url in entry.endings if not engine.memory.pull_at(url).ending]:
+    if closed := [url for url in entry.endings if not engine.memory.decided_at(url).ending]:
         yield f"A submit has closed {', '.join(closed)} since. Reopen it before the next one."
     if entry.command == "amend" and entry.changes[0].action == "reworded":
         yield "If the new message was submitted, its pull request has it until the next submit."

@@ -36,8 +36,8 @@ def first_query(context: Context, top: str, options: SubmitOptions) -> Query:
     if not (tip := guess_tip(context, options.base)):
         return query
     stack = read_commits(context.repo, top, [tip], context.forge.pull_number).local
-    query = recall(widen(query, pulls=numbers_in(stack)), seen)
-    if endings := {number: pull.ending for number, pull in seen.pulls.items() if pull.ending}:
+    query = recall(widen(query, pulls=numbers_in(stack)), context.memory)
+    if endings := {n: one.ending for n, one in context.memory.decided.items() if one.ending}:
         branch = heads.place(context.repo).branch
         query = widen(query, pulls=(n for n, ending in endings.items() if ending.branch == branch))
     query = _with_holders(query, stack)
@@ -114,7 +114,7 @@ def survey(context: Context, top: str, options: SubmitOptions) -> Survey:
         check_base(options.base, view.trunk, pull)
     locator = replace(locator, former_names=trunks.former_names(view.trunk))
     found = _with_pulls(context, replace(found, locator=locator))
-    remember(context.memory.seen, view, found.stack.known, query.pulls)
+    remember(context.memory, view, found.stack.known, query.pulls)
     return found
 
 

@@ -11,24 +11,24 @@ from stacktool.read.landed import holds
 from stacktool.stack.commits import Commit, readable
 from stacktool.stack.model import Submitted
 from stacktool.workspace.context import Context
-from stacktool.workspace.memory import ForkRevision
+from stacktool.workspace.decisions import ForkRevision
 
 
 def remember_fork_work(context: Context, change: Submitted) -> None:
     """Call this when a change from the forge becomes, or updates, a local commit."""
     if not change.pull.fork or change.landed:
         return
-    seen = context.memory.seen.pull(change.number)
-    if all(taken.patch != change.patch for taken in seen.from_fork):
+    decided = context.memory.decided[change.number]
+    if all(taken.patch != change.patch for taken in decided.from_fork):
         files = _new_files(context.repo.objects, *change.patch)
         author = change.revisions[0].commit.author
-        seen.from_fork = [*seen.from_fork, ForkRevision(change.patch, author, files)]
+        decided.from_fork = [*decided.from_fork, ForkRevision(change.patch, author, files)]
 
 
 def fork_work_in(context: Context, commit: Commit) -> Iterator[tuple[int, ForkRevision]]:
     """The remembered revisions that this commit has work of, each with its pull request."""
     objects, parent = context.repo.objects, commit.parents[0]
-    taken = [(n, one) for n, seen in context.memory.seen.pulls.items() for one in seen.from_fork]
+    taken = [(n, one) for n, pull in context.memory.decided.items() for one in pull.from_fork]
     files = _new_files(objects, parent, commit.sha) if taken else {}
 
     def adds_patch(patch: tuple[str, str]) -> bool:

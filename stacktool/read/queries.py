@@ -12,7 +12,7 @@ from stacktool.stack.model import slot_of
 from stacktool.stack.pulls import PullRequest, View, can_write
 from stacktool.stack.slots import Slot, spare_slot
 from stacktool.values import replace
-from stacktool.workspace.memory import Seen
+from stacktool.workspace.memory import Memory
 
 
 def widen(
@@ -42,8 +42,9 @@ def around(query: Query, slots: Iterable[Slot | None]) -> Query:
     )
 
 
-def recall(query: Query, seen: Seen) -> Query:
+def recall(query: Query, memory: Memory) -> Query:
     """Add what the last reading of these pull requests turned out to need."""
+    seen = memory.seen
     known = [seen.pulls[number] for number in sorted(query.pulls) if number in seen.pulls]
     query = widen(query, pulls=(number for pull in known for number in pull.related))
     query = replace(query, trunk=next((pull.trunk for pull in known if pull.trunk), query.trunk))
@@ -51,7 +52,7 @@ def recall(query: Query, seen: Seen) -> Query:
     ordinary = (number for number, head in heads.items() if not Slot.of(head, "head"))
     slots = (
         spare_slot(seen.branch_prefix, number, head)
-        if seen.pulls[number].imported and head
+        if memory.decided[number].imported and head
         else Slot.of(head, "head")
         for number, head in heads.items()
     )
@@ -64,26 +65,26 @@ def with_spares(query: Query, ordinary: Iterable[int], prefix: str) -> Query:
     return widen(query, branches=(n for s in slots for n in (s.base, s.parked, s.orig)))
 
 
-def with_imports(view: View, seen: Seen) -> View:
+def with_imports(view: View, memory: Memory) -> View:
     """Marks the ordinary pull requests that this clone or another has imported."""
+    seen = memory.seen
 
     def marked(pull: PullRequest) -> PullRequest:
-        known = seen.pulls.get(pull.number)
         has_orig = spare_slot(seen.branch_prefix, pull.number).orig in view.branches
-        if pull.fork or slot_of(pull) or not (has_orig or (known and known.imported)):
+        if pull.fork or slot_of(pull) or not (has_orig or memory.decided[pull.number].imported):
             return pull
         return replace(pull, imported_under=seen.branch_prefix)
 
     return replace(view, pulls={number: marked(pull) for number, pull in view.pulls.items()})
 
 
-def remember(seen: Seen, view: View, stack: Iterable[int], related: Iterable[int]) -> None:
-    stack, related = set(stack), set(related)
+def remember(memory: Memory, view: View, stack: Iterable[int], related: Iterable[int]) -> None:
+    seen, stack, related = memory.seen, set(stack), set(related)
     seen.viewer = view.viewer
     for number in (stack | related) & view.pulls.keys():
         seen.pull(number).head = view.pulls[number].head
         seen.pull(number).closed = view.pulls[number].state == "closed"
-        seen.pull(number).imported |= bool(view.pulls[number].imported_under)
+        memory.decided[number].imported |= bool(view.pulls[number].imported_under)
     for number in stack:
         seen.pull(number).trunk = view.trunk
         seen.pull(number).related = sorted(related - {number})

@@ -63,9 +63,9 @@ def read_linked_stacks(
 
     The view also has the newest pull request from each of `heads`.
     """
-    seen, trunks = context.memory.seen, Trunks(context, trunk)
+    trunks = Trunks(context, trunk)
     numbers = frozenset(number for group in groups for number in group)
-    query = recall(Query(pulls=numbers, heads=frozenset(heads), verdicts=verdicts), seen)
+    query = recall(Query(pulls=numbers, heads=frozenset(heads), verdicts=verdicts), context.memory)
     query = replace(query, trunk=trunks.fallback)
     _, view, locator, _ = _survey(context, query, None, [], trunks, roots=numbers)
     known, stacks = _located(locator), []
@@ -75,7 +75,7 @@ def read_linked_stacks(
             stacks.append(read_linked_stack(context, group, trunk=trunk, verdicts=verdicts))
             continue
         stacks.append(_assemble(context, view, locator, top.number if top else None, group, known))
-        remember(seen, view, stacks[-1].known, stacks[-1].known)
+        remember(context.memory, view, stacks[-1].known, stacks[-1].known)
     return stacks, view
 
 
@@ -86,7 +86,7 @@ def read_open_stacks(context: Context, prefix: str) -> list[Stack]:
     those that they have adopted.
     """
     seen, fallback = context.memory.seen, context.settings.trunk
-    named = {number for number, pull in seen.pulls.items() if pull.adopted}
+    named = {number for number, one in context.memory.decided.items() if one.adopted}
     # A token that may not list the issues still finds the stacks.
     with suppress(Denied):
         named |= context.forge.opened_by(seen.viewer or "")
@@ -95,9 +95,9 @@ def read_open_stacks(context: Context, prefix: str) -> list[Stack]:
         named |= _listed_pulls(context, listing)
     pulls = frozenset({*seen.own, *named})
     query = Query(pulls=pulls, prefix=prefix, listed_pulls=True, verdicts=True)
-    query = replace(recall(query, seen), trunk=fallback)
+    query = replace(recall(query, context.memory), trunk=fallback)
     _, view, locator, _ = _survey(context, query, None, [], Trunks(context, None))
-    remember(seen, view, [], view.pulls)
+    remember(context.memory, view, [], view.pulls)
     named |= _listed_pulls(context, view)
     own = [view.pulls[number] for number in named & view.pulls.keys() if view.pulls[number].is_open]
     known = _located(locator)
@@ -110,7 +110,7 @@ def read_open_stacks(context: Context, prefix: str) -> list[Stack]:
         if top.number not in lower
     ]
     for number in (n for n, pull in view.pulls.items() if not pull.is_open):
-        seen.pull(number).adopted = False
+        context.memory.decided[number].adopted = False
     shown = [change for stack in stacks for change in (*stack.path, *stack.rest)]
     rows = (row.number for change in shown for row in read_rows(change.pull.body))
     seen.own = sorted({*rows, *(change.number for change in shown)})
@@ -127,7 +127,7 @@ def _read(
 ) -> Stack:
     trunks, numbers = Trunks(context, trunk), [*own, *also]
     query = Query(trunk=trunks.fallback, pulls=frozenset(numbers), template=True, verdicts=verdicts)
-    query = recall(query, context.memory.seen)
+    query = recall(query, context.memory)
     # One reply can show a merge, and trunk as it was just before.
     for _ in range(2):
         query, view, locator, end = _survey(context, query, top, own, trunks, frozenset(also))
@@ -136,7 +136,7 @@ def _read(
             break
     # A command that is told how to read a stack does not decide that for the next.
     decided = (n for n in stack.known if locator.trunk_of(view.pulls[n]) in (None, view.trunk))
-    remember(context.memory.seen, view, decided, query.pulls)
+    remember(context.memory, view, decided, query.pulls)
     return replace(stack, doubt=trunks.doubt)
 
 

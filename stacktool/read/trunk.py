@@ -42,7 +42,7 @@ class Trunks:
     def read(self, query: Query, ask: Callable[[Query], View]) -> tuple[Query, View]:
         """The answer, and the query as it had to be asked if its trunk is gone."""
         while True:
-            view = with_imports(ask(query), self.context.memory.seen)
+            view = with_imports(ask(query), self.context.memory)
             self.context.memory.seen.note_default(view.project.default_branch)
             if view.trunk_tip is not None:
                 return query, view

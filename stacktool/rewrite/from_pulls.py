@@ -36,7 +36,7 @@ class FromPulls:
 
     def plan(self, plan: Rewrite) -> Rewrite:
         for number in {c.number for c in self.stack.rest} - {step.number for step in plan.steps}:
-            self.context.memory.seen.pull(number).left_out = True
+            self.context.memory.decided[number].left_out = True
         return replace(
             plan,
             trunk=self.stack.trunk,

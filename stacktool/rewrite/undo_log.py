@@ -55,9 +55,9 @@ class UndoEntry(Value, frozen=True):
 
     def _mark(self, memory: Memory, *, is_done: bool) -> None:
         for number in self.imports:
-            memory.seen.pull(number).imported = is_done
+            memory.decided[number].imported = is_done
         for url, ending in self.endings.items():
-            memory.pull_at(url).ending = ending if is_done else None
+            memory.decided_at(url).ending = ending if is_done else None
         if self.texts or self.imports or self.endings:
             memory.save()
 

@@ -1,23 +1,15 @@
-"""What this clone last saw. It saves requests and settles doubts; losing it loses no work."""
+"""What a clone remembers: the cache of what it last saw, and beside it the user's decisions."""
 
+from collections.abc import Container
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 
-from stacktool.stack.commits import Identity
 from stacktool.stack.descriptions import Text
 from stacktool.stack.links import PULL_URL
-from stacktool.stack.rewrites import Ending
 from stacktool.state_files import Cache
-
-
-class ForkRevision(msgspec.Struct, frozen=True):
-    """A revision of a fork's pull request that was made into a local commit."""
-
-    patch: tuple[str, str]
-    author: Identity
-    files: dict[str, str]
-    """The object id of each file that it changes, by path."""
+from stacktool.workspace.decisions import Decision, Decisions
 
 
 class SeenPull(msgspec.Struct, omit_defaults=True):
@@ -29,28 +21,13 @@ class SeenPull(msgspec.Struct, omit_defaults=True):
     """The tree that this clone last submitted, for a commit that loses its trailers."""
     unconfirmed: list[str] = []
     """Trees that a submit set out to push, until the local trailer says so too."""
-    native: bool = False
-    """It was last submitted as a native stack, which the heads of a stack of one cannot show."""
-    unregistered: bool = False
-    """A submit set out to put it in a native stack, and has not got that far."""
     related: list[int] = []
     """The other pull requests that reading its stack turned out to need."""
     outdated: list[Text] = []
     """Messages that a pull or a checkout replaced. Another branch may still hold one."""
-    left_out: bool = False
-    """It was above what this clone checked out, so a pull does not take it for a new change."""
-    imported: bool = False
-    """Until its first submit, only this clone knows. From then on its `orig` says so too."""
-    former: list[tuple[str, int, str]] = []
-    """The fingerprints of the commits that it had when it was imported."""
-    adopted: bool = False
-    """It is someone else's, and `submit --adopt` has taken it over."""
-    from_fork: list[ForkRevision] = []
-    """What this clone has taken from it since `submit --trust` last named it."""
     approved: bool = False
     """When `status` last looked."""
     closed: bool = False
-    ending: Ending | None = None
 
     def last_text(self, local: Text) -> Text | None:
         """`text`, unless `local` is an older copy, which would pass for a new edit beside it."""
@@ -85,30 +62,61 @@ class _File(msgspec.Struct):
     repositories: dict[str, Seen] = {}
 
 
-class Memory(Cache[_File]):
-    def __init__(self, state_dir: Path, repository: str) -> None:
-        super().__init__(state_dir / "seen.json", _File)
-        self.repository = repository
-        self.seen = self.value.repositories.setdefault(repository, Seen())
+class Memory:
+    def __init__(self, state_dir: Path, repository: str, *, disposable: bool = False) -> None:
+        """`disposable` is for the bot's cache, where no person decides anything."""
+        self._cache = Cache(state_dir / "seen.json", _File)
+        self._decisions = Decisions(state_dir, disposable=disposable)
+        self.repository, self.repositories = repository, self._cache.value.repositories
+        self.seen = self.repositories.setdefault(repository, Seen())
+        self.decided = self._decisions.of(repository)
+
+    def save(self) -> None:
+        self._decisions.save()
+        self._cache.save()
+
+    def offer(self) -> None:
+        """Save without the clone's lock: only if nobody else has since, and only if that works."""
+        with suppress(OSError):
+            self._decisions.save(has_lock=False)
+            self._cache.offer()
 
     def pull_at(self, url: str) -> SeenPull:
-        """For the commands that have no forge. A renamed repository is known by its numbers."""
-        match = PULL_URL.fullmatch(url.lower())
-        if not match:
+        """For the commands that have no forge."""
+        if not (found := self._locate(url)):
             return SeenPull()
-        site, number = match[1].rsplit("/", 2)[0], match[2]
-        every = self.value.repositories
-        knowing = (seen for seen in every.values() if int(number) in seen.pulls)
-        seen = every.get(site) or next(knowing, None) or every.setdefault(site, Seen())
-        return seen.pull(int(number))
+        return self.repositories.setdefault(found[0], Seen()).pull(found[1])
+
+    def decided_at(self, url: str) -> Decision:
+        """For the commands that have no forge."""
+        found = self._locate(url)
+        return self._decisions.of(found[0])[found[1]] if found else Decision()
+
+    def _locate(self, url: str) -> tuple[str, int] | None:
+        """The repository and the number. A renamed repository is known by its numbers."""
+        if not (match := PULL_URL.fullmatch(url.lower())):
+            return None
+        site, number = match[1].rsplit("/", 2)[0], int(match[2])
+        known: list[tuple[str, Container[int]]] = [
+            *self._decisions.repositories.items(),
+            *((name, seen.pulls) for name, seen in self.repositories.items()),
+        ]
+        if site not in dict(known):
+            site = next((name for name, pulls in known if number in pulls), site)
+        return site, number
 
     def ended_on(self, branch: str | None) -> set[int]:
         """The pull requests that a submit of this branch is still to close."""
-        pulls = (pair for seen in self.value.repositories.values() for pair in seen.pulls.items())
-        return {n for n, p in pulls if p.ending and p.ending.branch == branch and not p.closed}
+        return {
+            number
+            for name, pulls in self._decisions.repositories.items()
+            for number, decision in pulls.items()
+            if decision.ending and decision.ending.branch == branch
+            if not self.repositories.get(name, Seen()).pull(number).closed
+        }
 
     def trunks(self) -> set[str]:
         """Every branch that this clone has seen as a trunk, on any remote."""
-        every = self.value.repositories.values()
+        every = self.repositories.values()
         names = {pull.trunk for seen in every for pull in seen.pulls.values()}
         return set(filter(None, names.union(seen.default_branch or "" for seen in every)))

@@ -9,7 +9,7 @@ import pytest
 ROOT = Path(__file__).parents[2]
 
 # Add each release here. If it needs a package that today's code does not, pin that too.
-RELEASES = ["633693a1edfbfc6a5942321154af4f9d2b28c322"]
+RELEASES = ["633693a1edfbfc6a5942321154af4f9d2b28c322", "3c1f16835a9b295d5c4b0c377847b0769d8042b8"]
 
 
 @pytest.fixture(scope="session", params=RELEASES, ids=lambda commit: commit[:7])

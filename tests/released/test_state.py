@@ -194,3 +194,75 @@ def test_a_release_stays_out_while_todays_client_writes(ann, run_released):
 
     today.communicate()
     assert today.returncode == 0
+
+
+def lose_the_cache_after_a_look(developer):
+    """`status` takes no lock, and still has to move the decisions before it rewrites the cache."""
+    developer.run("status")
+    (developer.path / ".git" / "stacktool" / "seen.json").unlink()
+
+
+def test_a_native_stack_of_one_stays_native(run_released, ann, origin, reading):
+    origin.settings.native_stacks = True
+    ann.stack("A")
+    run_released(ann, "submit", "--native")
+
+    with reading("native", *state_file(ann, "seen.json")):
+        lose_the_cache_after_a_look(ann)
+        ann.commit("B")
+        assert ann.run("submit", "--json").json["native"]
+
+
+@pytest.fixture
+def run_reshaping(release, run_released):
+    if not (release / "stacktool" / "cli" / "import_.py").exists():
+        pytest.skip("this release could not drop, fold, import or adopt")
+    return run_released
+
+
+@pytest.mark.parametrize("command", ["drop", "fold"])
+def test_what_was_dropped_or_folded_is_closed(run_reshaping, ann, reading, command):
+    ann.stack("A", "B", "C")
+    run_reshaping(ann, "submit")
+    run_reshaping(ann, command, 2)
+
+    with reading("ending", *state_file(ann, "seen.json")):
+        lose_the_cache_after_a_look(ann)
+        ann.run("submit")
+        assert ann.open_pull_requests() == ["#1 A", "#3 C"]
+
+
+def test_what_was_imported_is_updated(run_reshaping, ann, origin, reading):
+    origin.commit("topic", "ann", {"topic.txt": "topic\n"}, "Topic")
+    origin.open_pull("ann", "topic", title="Topic")
+    run_reshaping(ann, "import", 1)
+
+    with reading("imported", *state_file(ann, "seen.json")):
+        lose_the_cache_after_a_look(ann)
+        ann.amend("Topic", {"topic.txt": "better\n"})
+        ann.run("submit")
+        assert origin.files("topic")["topic.txt"] == "better\n"
+
+
+def test_what_was_adopted_is_updated(run_reshaping, ann, bob, origin, reading):
+    bob.submit("A")
+    run_reshaping(ann, "checkout", 1)
+    ann.amend("A", {"a.txt": "taken over\n"})
+    run_reshaping(ann, "submit", "--adopt")
+
+    with reading("adopted", *state_file(ann, "seen.json")):
+        lose_the_cache_after_a_look(ann)
+        ann.amend("A", {"a.txt": "better\n"})
+        ann.run("submit")
+        assert origin.files(origin.pulls[1].head)["a.txt"] == "better\n"
+
+
+def test_a_releases_damaged_file_may_have_held_decisions(run_released, ann):
+    ann.stack("A")
+    run_released(ann, "submit")
+    path = ann.path / ".git" / "stacktool" / "seen.json"
+    path.write_text("")
+
+    assert "seen.json is damaged" in ann.run("land", status=3).stderr
+    path.unlink()
+    ann.run("land")

@@ -173,3 +173,11 @@ def test_marking_it_merged_does_not_copy_what_it_got_after_it_landed(sandbox, an
     pushed = (update.new for update in origin.ref_log if update.branch and update.new)
     assert not any(WORKFLOW in origin.history.files(sha) for sha in pushed)
     assert not origin.open_pulls()
+
+
+def test_a_forks_work_is_still_known_once_the_cache_is_lost(ann, fork):
+    ann.run("cherry-pick", 1)
+    ann.run("unlink")
+    (ann.path / ".git" / "stacktool" / "seen.json").unlink()
+
+    assert refused(ann) == ["submit", "--trust", "1"]

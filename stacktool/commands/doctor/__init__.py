@@ -61,8 +61,13 @@ def _examine(directory: Path, progress: Progress) -> Iterator[Finding]:
         return
     with closing(repo), ExitStack() as resources:
         yield _identity(repo)
+        try:
+            memory = Memory(repo.state_dir, "")
+        except StacktoolError as error:
+            yield failure("clone", error)
+            return
         if repo.jj:
-            yield _jujutsu(repo, repo.jj)
+            yield _jujutsu(memory, repo.jj)
         try:
             settings = read_settings(repo.config)
         except StacktoolError as error:
@@ -91,8 +96,8 @@ def _identity(repo: Repository) -> Finding:
     return Finding("identity", "ok", readable(f"{me.name} <{me.email}>"))
 
 
-def _jujutsu(repo: Repository, jj: Jujutsu) -> Finding:
-    every = Memory(repo.state_dir, "").value.repositories.values()
+def _jujutsu(memory: Memory, jj: Jujutsu) -> Finding:
+    every = memory.repositories.values()
     prefix = next((seen.branch_prefix for seen in every), "gh")
     if f"{prefix}/" in jj.immutable_heads():
         return Finding("jujutsu", "ok", f"immutable_heads() leaves out {prefix}/*")

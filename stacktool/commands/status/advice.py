@@ -147,9 +147,9 @@ def advise(changes: Sequence[ChangeStatus], plans: DryRuns) -> NextStep | None:
 
 def _closing(unlanded: Sequence[ChangeStatus], plans: DryRuns) -> NextStep | None:
     """With none of its stack left to submit, nothing else would."""
-    seen = plans.context.memory.seen
+    decided = plans.context.memory.decided
     for change in reversed(unlanded):
-        if change.is_open and not change.commit and seen.pull(change.number or 0).ending:
+        if change.is_open and not change.commit and decided[change.number or 0].ending:
             return NextStep(f"stacktool abandon {change.number}", "to close what you have dropped")
     return None
 
@@ -249,7 +249,7 @@ def _after_ejection(change: ChangeStatus, plans: DryRuns) -> NextStep:
 
 
 def _is_mine(change: Submitted, plans: DryRuns) -> bool:
-    is_adopted = plans.context.memory.seen.pull(change.number).adopted
+    is_adopted = plans.context.memory.decided[change.number].adopted
     return is_adopted or is_authors(change.pull, plans.stack.view.viewer)
 
 

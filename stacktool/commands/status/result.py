@@ -164,7 +164,7 @@ def _describe(
     )
     is_own = pull.is_open and pull.author == context.memory.seen.viewer
     is_partly_landed = has_late_edits(context.repo.objects, change)
-    is_ended = pull.is_open and not commit and bool(context.memory.seen.pull(pull.number).ending)
+    is_ended = pull.is_open and not commit and bool(context.memory.decided[pull.number].ending)
     return ChangeStatus(
         title=pull.title,
         state=_state_of(change, verdict),

@@ -98,7 +98,7 @@ def follow(
         seen.related = sorted({*seen.related, *(other.number for other in pulls)} - {pull.number})
         if step.placed.is_submitted:
             seen.source, seen.unconfirmed = step.placed.entry.commit.tree, []
-            seen.native = plan.snapshot.preferences.native
+            context.memory.decided[pull.number].native = plan.snapshot.preferences.native
     remember_texts(context, plan, pulls, only_new=True)
     return rewritten
 

@@ -13,7 +13,7 @@ from stacktool.stack.submit.plan import SubmitPlan
 from stacktool.stack.submit.snapshot import Entry
 from stacktool.values import Value
 from stacktool.workspace.context import Context
-from stacktool.workspace.memory import Seen
+from stacktool.workspace.memory import Memory
 from stacktool.workspace.push_target import PushTarget
 
 MAX_NATIVE = 100
@@ -44,17 +44,17 @@ class Registration(Value, frozen=True):
     def _remember(self, numbers: Sequence[int], *, unregistered: bool) -> None:
         memory = self.context.memory
         for number in numbers:
-            memory.seen.pull(number).unregistered = unregistered
+            memory.decided[number].unregistered = unregistered
         memory.save()
 
 
-def was_native(seen: Seen, entries: Sequence[Entry], viewer: str) -> bool:
+def was_native(memory: Memory, entries: Sequence[Entry], viewer: str) -> bool:
     """Only in a native stack does a change stand on another without a generated commit."""
 
     def stands_on_another(entry: Entry) -> bool:
         return bool(entry.below or (entry.pull and is_parking(entry.pull.base)))
 
-    if any(entry.pull and seen.pull(entry.pull.number).native for entry in entries):
+    if any(entry.pull and memory.decided[entry.pull.number].native for entry in entries):
         return True
     own = (entry for entry in entries if entry.slot and entry.slot.belongs_to(viewer))
     return any(stands_on_another(entry) and not entry.has_generated_revisions for entry in own)
@@ -84,7 +84,7 @@ def plan_registration(context: Context, plan: SubmitPlan) -> Registration:
         return Registration(context)
     placed = [step.placed for step in plan.steps]
     own, moving = _present_numbers(plan), _moving(plan)
-    is_wanted = preferences.native or any(context.memory.seen.pull(n).unregistered for n in own)
+    is_wanted = preferences.native or any(context.memory.decided[n].unregistered for n in own)
     if not (is_wanted or moving or plan.new_count):
         return Registration(context)
     present = (stacks.holding([*own, *sorted(moving)]) or []) if own else []

@@ -17,14 +17,14 @@ from stacktool.workspace.context import Context
 
 
 def with_neighbours(context: Context, snapshot: SubmitSnapshot) -> SubmitSnapshot:
-    view, seen = snapshot.view, context.memory.seen
+    view, seen, decided = snapshot.view, context.memory.seen, context.memory.decided
     own = {entry.pull.number for entry in snapshot.entries if entry.pull}
     later = {link_url(commit.text) for commit in snapshot.later}
     others = {n: pull for n, pull in view.pulls.items() if pull.is_open and n not in own}
     heirs = {
         number: entry
         for number, pull in view.pulls.items()
-        if (ending := seen.pull(number).ending) and number not in own and pull.url not in later
+        if (ending := decided[number].ending) and number not in own and pull.url not in later
         for entry in reversed(snapshot.entries)
         if entry.commit.author == ending.into and entry.selected
     }
@@ -34,14 +34,14 @@ def with_neighbours(context: Context, snapshot: SubmitSnapshot) -> SubmitSnapsho
     held, carrying = _in_other_branches(context, own)
     closing: dict[int, Entry | None] = {}
     for number, pull in others.items():
-        ending, heir = seen.pull(number).ending, heirs.get(number)
+        ending, heir = decided[number].ending, heirs.get(number)
         if not ending or number in carrying or pull.url in later:
             continue
-        if (heir or not ending.into) and (is_own(pull, view.viewer) or seen.pull(number).adopted):
+        if (heir or not ending.into) and (is_own(pull, view.viewer) or decided[number].adopted):
             closing[number] = heir
     return replace(
         snapshot,
-        elsewhere=frozenset(n for n in others if n in held or seen.pull(n).left_out),
+        elsewhere=frozenset(n for n in others if n in held or decided[n].left_out),
         unseen=frozenset(n for n in others if not seen.pull(n).text),
         closing=closing,
     )
@@ -69,14 +69,14 @@ def _in_other_branches(context: Context, own: set[int]) -> tuple[set[int], set[i
         side = numbers[: next((at for at, n in enumerate(numbers) if n in own), len(numbers))]
         held.update(side)
         top = stack.local[-1].link.number if stack.local else None
-        if not (top and (top in own or context.memory.seen.pull(top).ending)):
+        if not (top and (top in own or context.memory.decided[top].ending)):
             carrying.update(side)
     return held, carrying
 
 
 def close_ended(context: Context, plan: SubmitPlan, pulls: Sequence[PullRequest]) -> None:
     """Last, once no pull request of the stack targets one of these."""
-    view, seen = plan.snapshot.view, context.memory.seen
+    view, decided = plan.snapshot.view, context.memory.decided
     for number, heir in plan.snapshot.closing.items():
         if heir:
             into = pulls[plan.snapshot.entries.index(heir)].number
@@ -87,4 +87,4 @@ def close_ended(context: Context, plan: SubmitPlan, pulls: Sequence[PullRequest]
         context.forge.close_pull(view.pulls[number])
     ended = (n for n, pull in view.pulls.items() if not pull.is_open)
     for number in (*plan.snapshot.closing, *ended, *(pull.number for pull in pulls)):
-        seen.pull(number).ending = None
+        decided[number].ending = None

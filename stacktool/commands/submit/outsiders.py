@@ -36,7 +36,7 @@ def with_outsiders(
 def forget_trusted(context: Context, options: SubmitOptions) -> None:
     """Once it is pushed, the user may reshape it freely. A later revision is asked about anew."""
     for number in options.trust:
-        context.memory.seen.pull(number).from_fork = []
+        context.memory.decided[number].from_fork = []
 
 
 def _from_forks(

@@ -119,7 +119,7 @@ def _with_origins(context: Context, found: Survey, entries: Sequence[Entry]) -> 
     floors = (e.revisions[-1].base for e in entries if e.revisions and not e.below)
     purged = purged_among(context, found.view.trunk, found.stack.trunk_tip, new, floors)
     holders = find_holders(context, found, [e.commit for e in entries if _is_unclaimed(e)])
-    former = {mark: n for n, seen in context.memory.seen.pulls.items() for mark in seen.former}
+    former = {mark: n for n, one in context.memory.decided.items() for mark in one.former}
     jj = context.repo.jj
     private = jj.private(entry.commit.sha for entry in entries) if jj else set()
     return [
@@ -180,7 +180,7 @@ def weigh_preferences(
     capabilities = context.forge.capabilities
     wants_native = options.native
     if wants_native is None:
-        wants_native = policy.native or was_native(context.memory.seen, entries, found.view.viewer)
+        wants_native = policy.native or was_native(context.memory, entries, found.view.viewer)
     layout = _layout(found, entries, options.layout, wants_native)
     native = wants_native and can_be_native(found.target, found.view, entries, layout)
     only_changed = settings.only_changed if options.only_changed is None else options.only_changed
@@ -264,7 +264,9 @@ def _entry(context: Context, found: Survey, change: Change) -> Entry:
     # A first submit that was cut short remembers no message, but has pushed it.
     first = commit_text(orig) if orig and not link_url(orig.text) else None
     last = seen.last_text(commit_text(commit)) or first
-    entry = replace(entry, is_adopted=seen.adopted)
+    entry = replace(
+        entry, is_adopted=bool(remote and context.memory.decided[remote.number].adopted)
+    )
     return replace(entry, drift=drift, revisions=revisions, orig=orig, below=below, last_text=last)
 
 

@@ -26,7 +26,7 @@ def replace_lists(context: Context, plan: SubmitPlan) -> None:
 
 def adopt(context: Context, plan: SubmitPlan) -> None:
     """Tell each author once, on the topmost of their pull requests, and remember it."""
-    viewer, seen = plan.snapshot.view.viewer, context.memory.seen
+    viewer = plan.snapshot.view.viewer
     taken: dict[str, list[int]] = {}
     for step in plan.steps:
         entry, pull = step.placed.entry, step.placed.entry.pull
@@ -41,4 +41,4 @@ def adopt(context: Context, plan: SubmitPlan) -> None:
             )
             comment_once(context, viewer, numbers[-1], text)
         for number in numbers:
-            seen.pull(number).adopted = True
+            context.memory.decided[number].adopted = True

@@ -1,0 +1,128 @@
+"""What the user has decided about pull requests, and the forge does not know yet.
+
+Nothing can rebuild this record. Without it a dropped change would land, so a command stops if
+`decisions.json` cannot be read.
+"""
+
+from collections import defaultdict
+from copy import deepcopy
+from pathlib import Path
+
+import msgspec
+
+from stacktool.stack.commits import Identity
+from stacktool.stack.rewrites import Ending
+from stacktool.state_files import Damaged, Newer, load_state, save_state
+from stacktool.values import asdict
+
+_IF_DAMAGED = (
+    "This clone then forgets which pull requests you dropped, folded, imported or adopted, and "
+    "which commits came from forks. So look at `stacktool status` before you submit or land, and "
+    "close what you had dropped with `stacktool abandon PR`."
+)
+
+
+class ForkRevision(msgspec.Struct, frozen=True):
+    """A revision of a fork's pull request that was made into a local commit."""
+
+    patch: tuple[str, str]
+    author: Identity
+    files: dict[str, str]
+    """The object id of each file that it changes, by path."""
+
+
+class Decision(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True):
+    """About one pull request."""
+
+    ending: Ending | None = None
+    """It was dropped or folded, and the next submit closes it."""
+    imported: bool = False
+    """Until its first submit, only this clone knows. From then on its `orig` says so too."""
+    former: list[tuple[str, int, str]] = []
+    """The fingerprints of the commits that it had when it was imported."""
+    adopted: bool = False
+    """It is someone else's, and `submit --adopt` has taken it over."""
+    from_fork: list[ForkRevision] = []
+    """What this clone has taken from it since `submit --trust` last named it."""
+    left_out: bool = False
+    """It was above what this clone checked out, so a pull does not take it for a new change."""
+    native: bool = False
+    """It was last submitted as a native stack, which the heads of a stack of one cannot show."""
+    unregistered: bool = False
+    """A submit set out to put it in a native stack, and has not got that far."""
+
+
+class _File(msgspec.Struct):
+    repositories: dict[str, dict[int, Decision]]
+
+
+class Decisions:
+    def __init__(self, state_dir: Path, *, disposable: bool = False) -> None:
+        """With `disposable`, as in the bot's cache, a file that cannot be read starts anew."""
+        self._path = state_dir / "decisions.json"
+        self._every: dict[str, dict[int, Decision]] = {}
+        self._saved: _File | None = None
+        try:
+            self._saved = self._load()
+            found = self._saved or _from_seen_json(state_dir / "seen.json")
+        except (Damaged, Newer):
+            if not disposable:
+                raise
+            found = _File({})
+        for repository, pulls in deepcopy(found).repositories.items():
+            self.of(repository).update(pulls)
+
+    def of(self, repository: str) -> dict[int, Decision]:
+        """By number. Indexing it with a new number adds a blank decision."""
+        return self._every.setdefault(repository, defaultdict(Decision))
+
+    @property
+    def repositories(self) -> dict[str, dict[int, Decision]]:
+        """Without the blank decisions."""
+        made = {
+            repository: {number: one for number, one in pulls.items() if one != Decision()}
+            for repository, pulls in self._every.items()
+        }
+        return {repository: pulls for repository, pulls in made.items() if pulls}
+
+    def save(self, *, has_lock: bool = True) -> None:
+        """Without the clone's lock, it yields to whatever another command has saved since."""
+        now = _File(self.repositories)
+        if now == self._saved:
+            return
+        from filelock import FileLock
+
+        with FileLock(self._path.with_suffix(".lock")):
+            if has_lock or self._load() == self._saved:
+                save_state(self._path, now)
+                self._saved = deepcopy(now)
+
+    def _load(self) -> _File | None:
+        return load_state(self._path, _File, if_damaged=_IF_DAMAGED)
+
+
+class _SeenPull(Decision, forbid_unknown_fields=False):
+    """Reads a decision's fields, and passes over the rest."""
+
+
+class _SeenRepository(msgspec.Struct):
+    pulls: dict[int, _SeenPull] = {}
+
+
+class _SeenFile(msgspec.Struct):
+    repositories: dict[str, _SeenRepository] = {}
+
+
+def _from_seen_json(path: Path) -> _File:
+    """Earlier releases had no `decisions.json`, and kept the same fields among those of the cache.
+
+    `decisions.json` is always saved before the cache, even if it is empty. So a damaged cache
+    without it may have held decisions, and stops the command too.
+    """
+    seen = load_state(path, _SeenFile, if_damaged=_IF_DAMAGED) or _SeenFile()
+    return _File(
+        {
+            name: {number: Decision(**asdict(pull)) for number, pull in repository.pulls.items()}
+            for name, repository in seen.repositories.items()
+        }
+    )
