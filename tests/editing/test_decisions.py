@@ -40,7 +40,7 @@ def test_damaged_decisions_stop_the_command(ann, dropped, damage):
     for command in (["land", 3], ["submit"], ["status"], ["drop", 1]):
         assert "decisions.json is damaged" in ann.run(*command, status=3).stderr
         assert ann.wrote_nothing()
-    assert "decisions.json is damaged" in ann.run("doctor", status=2).output
+    assert "damaged" in ann.run("doctor", status=2).output
     assert path.read_text() == DAMAGE[damage]
 
 

@@ -12,6 +12,7 @@ import pytest
 
 from tests.bot.conftest import Bot
 from tests.git.test_interruptions import MOMENTS, held_at
+from tests.released.conftest import RELEASES
 
 
 @pytest.fixture(params=["as-released", "key-renamed"])
@@ -213,18 +214,18 @@ def test_a_native_stack_of_one_stays_native(run_released, ann, origin, reading):
         assert ann.run("submit", "--json").json["native"]
 
 
-@pytest.fixture
-def run_reshaping(release, run_released):
-    if not (release / "stacktool" / "cli" / "import_.py").exists():
-        pytest.skip("this release could not drop, fold, import or adopt")
-    return run_released
+# The first release could not drop, fold, import or adopt.
+since_the_second = pytest.mark.parametrize(
+    "release", RELEASES[1:], indirect=True, ids=lambda commit: commit[:7]
+)
 
 
 @pytest.mark.parametrize("command", ["drop", "fold"])
-def test_what_was_dropped_or_folded_is_closed(run_reshaping, ann, reading, command):
+@since_the_second
+def test_what_was_dropped_or_folded_is_closed(run_released, ann, reading, command):
     ann.stack("A", "B", "C")
-    run_reshaping(ann, "submit")
-    run_reshaping(ann, command, 2)
+    run_released(ann, "submit")
+    run_released(ann, command, 2)
 
     with reading("ending", *state_file(ann, "seen.json")):
         lose_the_cache_after_a_look(ann)
@@ -232,10 +233,11 @@ def test_what_was_dropped_or_folded_is_closed(run_reshaping, ann, reading, comma
         assert ann.open_pull_requests() == ["#1 A", "#3 C"]
 
 
-def test_what_was_imported_is_updated(run_reshaping, ann, origin, reading):
+@since_the_second
+def test_what_was_imported_is_updated(run_released, ann, origin, reading):
     origin.commit("topic", "ann", {"topic.txt": "topic\n"}, "Topic")
     origin.open_pull("ann", "topic", title="Topic")
-    run_reshaping(ann, "import", 1)
+    run_released(ann, "import", 1)
 
     with reading("imported", *state_file(ann, "seen.json")):
         lose_the_cache_after_a_look(ann)
@@ -244,11 +246,12 @@ def test_what_was_imported_is_updated(run_reshaping, ann, origin, reading):
         assert origin.files("topic")["topic.txt"] == "better\n"
 
 
-def test_what_was_adopted_is_updated(run_reshaping, ann, bob, origin, reading):
+@since_the_second
+def test_what_was_adopted_is_updated(run_released, ann, bob, origin, reading):
     bob.submit("A")
-    run_reshaping(ann, "checkout", 1)
+    run_released(ann, "checkout", 1)
     ann.amend("A", {"a.txt": "taken over\n"})
-    run_reshaping(ann, "submit", "--adopt")
+    run_released(ann, "submit", "--adopt")
 
     with reading("adopted", *state_file(ann, "seen.json")):
         lose_the_cache_after_a_look(ann)
