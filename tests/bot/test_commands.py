@@ -115,3 +115,16 @@ def test_cancel_takes_it_out_of_githubs_own_queue(bot, sandbox, origin):
 
     assert "Cancelled" in bot.reply(1)
     assert bot.landed() == []
+
+
+def test_two_backport_targets_are_refused(ann, origin, bot):
+    for branch in ("release-1", "release-2"):
+        origin.set_branch(branch, "bob", "main")
+    ann.submit("Hotfix")
+    ann.run("land")
+    origin.comment(1, "ann", "@stacktool cherry-pick --onto release-1 --onto release-2")
+
+    bot.tick()
+
+    assert "--onto is given twice" in bot.reply(1)
+    assert not origin.open_pulls()

@@ -57,6 +57,7 @@ def test_only_the_authors_own_plain_line_is_a_command(body, lines):
         ("Merge -ir", Command("merge", ignore_current=True, rebase=True)),
         ("merge --force \u201cit's down\u201d", Command("merge", reason="it's down")),
         ("revert -m slow -c weird", Command("revert", reason="slow", classification="weird")),
+        ("merge -r -r -f x -f x", Command("merge", reason="x", rebase=True)),
         ("label 'a b' c", Command("label", labels=("a b", "c"))),
     ],
 )
@@ -73,6 +74,13 @@ def test_commands_are_read_as_a_shell_would(line, command):
         ["merge 'x"],
         ["revert"],
         ["help", "merge"],
+        ["cherry-pick --onto one --onto two"],
+        ["rebase -b one --branch two"],
+        ["revert -m one -m two"],
+        ["revert -m slow -c one -c two"],
+        ["merge -f one -f two"],
+        ["merge --priority high --priority normal"],
+        ["queue pause -m one -m two"],
     ],
 )
 def test_what_is_not_quite_a_command_is_not_guessed_at(lines):

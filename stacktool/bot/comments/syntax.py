@@ -147,8 +147,24 @@ class _Parser(argparse.ArgumentParser):
         raise Mistyped(f"`{self.prog}`: {message}")
 
 
+class _Once(argparse.Action):
+    """Stores a flag's value. argparse itself would keep the last of two, and drop the first."""
+
+    def __call__(
+        self,
+        parser: argparse.ArgumentParser,
+        namespace: argparse.Namespace,
+        values: object,
+        option_string: str | None = None,
+    ) -> None:
+        if getattr(namespace, self.dest) not in (None, values):
+            parser.error(f"{option_string} is given twice, and a command takes only one")
+        setattr(namespace, self.dest, values)
+
+
 def _parser(verb: str) -> _Parser:
     parser = _Parser(prog=verb, add_help=False, allow_abbrev=False)
+    parser.register("action", None, _Once)
     if verb == "merge":
         checks = parser.add_mutually_exclusive_group()
         checks.add_argument("-i", "--ignore-current", action="store_true")
