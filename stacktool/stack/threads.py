@@ -110,10 +110,28 @@ class Discussion(Value, frozen=True):
         return tuple(dict.fromkeys(one.author for one in said if one.author not in but))
 
     def has_said(self, login: str, body: str, thread: str | None) -> bool:
-        """Whether these were their last words in that thread, or else in the conversation."""
-        found = next((one.remarks for one in self.threads if one.key == thread), ())
-        own = [one for one in (found if thread else self.comments) if one.author == login]
-        return bool(own) and own[-1].body.strip() == body.strip()
+        """Whether nobody has spoken since they said this, in that thread or the conversation."""
+        if not (said := self._remarks(thread)):
+            return False
+        last = said[-1]
+        is_answered = not thread and any(
+            review.is_a_look and review.author != login and review.created > last.created
+            for review in self.reviews
+        )
+        return (last.author, last.body.strip()) == (login, body.strip()) and not is_answered
+
+    def times_said(self, login: str, body: str, thread: str | None) -> int:
+        said = self._remarks(thread)
+        return sum((one.author, one.body.strip()) == (login, body.strip()) for one in said)
+
+    def has_gained(self, before: "Discussion", login: str, body: str, thread: str) -> bool:
+        """Whether a reply that was sent after `before` was read has arrived."""
+        return self.times_said(login, body, thread) > before.times_said(login, body, thread)
+
+    def _remarks(self, thread: str | None) -> tuple[Remark, ...]:
+        if not thread:
+            return self.comments
+        return next((one.remarks for one in self.threads if one.key == thread), ())
 
     def has_review(self, login: str, review: "NewReview") -> bool:
         """Whether that is the last that they gave."""

@@ -23,13 +23,50 @@ def test_a_reply_is_posted_once_whatever_is_lost_or_repeated(sandbox, ann, origi
     sandbox.trap(BAD_GATEWAY, match=is_write, phase="after")
 
     ann.run("reply", thread.short, "-m", "Speed.", "-m", "Really.", "--resolve")
-    origin.reply(thread, "bob", "Thanks.")
     again = ann.run("reply", thread.comments[0].url, "-m", "Speed.\r\n\r\nReally.\n", "--resolve")
 
-    assert said(thread) == ["Speed.\n\nReally.", "Thanks."]
+    assert said(thread) == ["Speed.\n\nReally."]
     assert thread.resolved_by == "ann"
     assert "already" in again.stdout
     assert ann.wrote_nothing()
+
+
+@pytest.mark.parametrize("phase", ["before", "after"])
+def test_the_same_reply_is_new_once_someone_has_answered(sandbox, ann, origin, thread, phase):
+    ann.run("reply", thread.short, "-m", "Done")
+    origin.reply(thread, "bob", "It is still wrong.")
+    sandbox.trap(BAD_GATEWAY, match=is_write, phase=phase)
+
+    ann.run("reply", thread.short, "-m", "Done")
+    ann.run("reply", thread.short, "-m", "Done")
+
+    assert said(thread) == ["Done", "It is still wrong.", "Done"]
+
+
+@pytest.mark.parametrize("phase", ["before", "after"])
+def test_the_same_comment_is_new_once_someone_has_answered(sandbox, ann, origin, stack, phase):
+    ann.run("reply", 1, "-m", "Done")
+    origin.comment(1, "bob", "It is still wrong.")
+    sandbox.trap(BAD_GATEWAY, match=is_write, phase=phase)
+
+    ann.run("reply", 1, "-m", "Done")
+    ann.run("reply", 1, "-m", "Done")
+
+    assert [one.body for one in origin.pulls[1].comments] == ["Done", "It is still wrong.", "Done"]
+
+
+def test_an_answer_to_a_reply_whose_response_is_lost_does_not_repeat_it(
+    sandbox, ann, origin, thread
+):
+    def answer_and_fail(call):
+        origin.reply(thread, "bob", "Thanks.")
+        return BAD_GATEWAY
+
+    sandbox.trap(answer_and_fail, match=is_write, phase="after")
+
+    ann.run("reply", thread.short, "-m", "Done")
+
+    assert said(thread) == ["Done", "Thanks."]
 
 
 def test_resolve_and_unresolve(ann, clone, origin, thread):

@@ -38,7 +38,7 @@ class ReplyResult(Value, frozen=True):
     """None for a comment in the conversation."""
     url: str
     posted: bool
-    """False if these were your last words there already."""
+    """False if you had said this already, and nobody has spoken there since."""
     resolved: bool
 
 
@@ -133,6 +133,9 @@ def _send(
     if is_new and thread and not dry_run:
         context.forge.review.reply(pull, thread, body)
     elif is_new and not dry_run:
+        if pull.discussion.times_said(view.viewer, body, None):
+            # After a failed request, the forge takes a comment that it has not listed for this one.
+            context.forge.comments(pull.number)
         context.forge.add_comment(pull.number, body)
     if thread and resolves and not (thread.resolved or dry_run):
         context.forge.review.resolve(pull, thread, True)

@@ -81,7 +81,9 @@ class GiteaReview:
         """A reply is one more comment on that line of that revision."""
         comment = NewComment(replace(thread.anchor, first=None), body)
         review = NewReview(thread.anchor.commit or pull.head_sha, "commented", "", (comment,))
-        self._send(pull, review, lambda now, me: now.has_said(me, body, thread.key))
+        self._send(
+            pull, review, lambda now, me: now.has_gained(pull.discussion, me, body, thread.key)
+        )
 
     def resolve(self, pull: PullRequest, thread: Thread, resolved: bool) -> None:
         verb = "resolve" if resolved else "unresolve"

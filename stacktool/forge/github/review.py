@@ -97,7 +97,12 @@ class GitHubReview:
         write = documents.write(
             "addPullRequestReviewThreadReply", pullRequestReviewThreadId=thread.key, body=body
         )
-        self._create(pull, write, "reply", lambda now, me: now.has_said(me, body, thread.key))
+        self._create(
+            pull,
+            write,
+            "reply",
+            lambda now, me: now.has_gained(pull.discussion, me, body, thread.key),
+        )
 
     def resolve(self, pull: PullRequest, thread: Thread, resolved: bool) -> None:
         verb = "resolve" if resolved else "unresolve"
