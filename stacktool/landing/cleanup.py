@@ -66,8 +66,8 @@ def _clean_up(context: Context, stack: Stack) -> Cleanup:
         mark_along_with(restack, unmarked)
     view = await_marks(context, _branches_query(context, stack, untidy, waiting), unmarked)
     partly += (change for change in unmarked if view.pulls[change.number].is_open)
-    _return_to_trunk(context, view, unmarked)
     _update_tables(context, view, waiting, gone)
+    _return_to_trunk(context, view, unmarked)
     return Cleanup(
         restacked=tuple(restack.heads),
         stranded=tuple(Stranded(number, paths) for number, paths in restack.conflicts.items()),
@@ -123,15 +123,21 @@ def _plan_restack(
 def _update_tables(
     context: Context, view: View, waiting: Sequence[Submitted], gone: frozenset[int]
 ) -> None:
-    edits = [
-        PullEdit(pull, body=body)
-        for pull in (view.pulls.get(change.number) for change in waiting)
-        if pull and (body := with_landed(pull.body, gone)) != pull.body
-    ]
+    """`view` has to be fresh, so that text which was typed on the web meanwhile is kept."""
+
+    def marked(view: View) -> dict[int, PullEdit]:
+        return {
+            pull.number: PullEdit(pull, body=body)
+            for pull in (view.pulls.get(change.number) for change in waiting)
+            if pull and (body := with_landed(pull.body, gone)) != pull.body
+        }
+
+    edits = marked(view)
     # A row is marked once, so a draft that someone asks for later stays one.
-    marked = {edit.pull.number for edit in edits}
-    context.forge.edit_pulls(_ready_edits((c for c in waiting if c.number in marked), gone))
-    context.forge.edit_pulls(edits)
+    if ready := _ready_edits((change for change in waiting if change.number in edits), gone):
+        context.forge.edit_pulls(ready)
+        edits = marked(context.forge.read(Query(pulls=frozenset(edits))))
+    context.forge.edit_pulls([*edits.values()])
 
 
 # Deleting the branches of landed changes, but none that holds work or that a pull request uses.

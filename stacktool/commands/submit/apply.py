@@ -4,7 +4,7 @@ Park, push, open the new pull requests, link the local commits to them, and only
 tables and the final bases. A rerun finds what an earlier run left, and plans the rest.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from stacktool.commands.submit import linking, takeover
@@ -12,11 +12,12 @@ from stacktool.commands.submit.native import Registration, plan_registration
 from stacktool.commands.submit.neighbours import close_ended
 from stacktool.commands.submit.result import SubmitResult, describe
 from stacktool.errors import Refused
-from stacktool.forge.protocol import NewPull, PullEdit
+from stacktool.forge.protocol import NewPull, PullEdit, Query
 from stacktool.git.drafts import Written
 from stacktool.stack.pulls import PullRequest
 from stacktool.stack.scope import Update
 from stacktool.stack.submit.plan import SubmitPlan
+from stacktool.stack.submit.texts import with_web_edit
 from stacktool.values import replace
 from stacktool.workspace.context import Context
 from stacktool.workspace.push_target import PushTarget
@@ -47,11 +48,21 @@ def apply_submit(context: Context, plan: SubmitPlan) -> SubmitResult:
         rewritten = linking.link(context, plan, pulls)
     commits = linking.follow(context, plan, pulls, rewritten)
 
-    edits = plan_edits(plan, pulls)
     pushed = {update.branch: update.new for update in updates}
     late = linking.orig_updates(context, plan, rewritten, pushed) if plan.new_count else []
     heads = [written[step.placed.head] for step in plan.steps]
-    _finish(target, edits, dict(zip((p.number for p in pulls), heads, strict=True)), late)
+    with ThreadPoolExecutor(1) as pool:
+        # The linked commits go to `orig` while the tables and the final bases are written.
+        pushing = pool.submit(target.transport.push, list(filter(None, late)))
+        # Paired with the head that it still shows, a new base could merge a pull request.
+        moving = {edit.pull.number for edit in plan_edits(plan, pulls) if edit.base}
+        pairs = zip(pulls, heads, strict=True)
+        await_heads(context, {pull.number: head for pull, head in pairs if pull.number in moving})
+        plan, pulls = _with_web_edits(context, plan, pulls)
+        if edits := plan_edits(plan, pulls):
+            context.progress.step("Updating pull requests")
+            context.forge.edit_pulls(edits)
+        pushing.result()
     linking.remember_texts(context, plan, pulls)
     close_ended(context, plan, pulls)
     registration.finish(pulls)
@@ -110,23 +121,33 @@ def _ask_for_reviews(context: Context, plan: SubmitPlan, pulls: Sequence[PullReq
             context.forge.request_reviews(pull, step.reviewers)
 
 
-def _finish(
-    target: PushTarget,
-    edits: Sequence[PullEdit],
-    heads: Mapping[int, str],
-    origs: Sequence[Update | None],
-) -> None:
-    """Write the tables and the final bases while the linked commits go to `orig`."""
-    context = target.context
-    with ThreadPoolExecutor(1) as pool:
-        pushing = pool.submit(target.transport.push, list(filter(None, origs)))
-        # Paired with the head that it still shows, a new base could merge a pull request.
-        moving = [edit.pull.number for edit in edits if edit.base]
-        await_heads(context, {number: heads[number] for number in moving})
-        if edits:
-            context.progress.step("Updating pull requests")
-            context.forge.edit_pulls(edits)
-        pushing.result()
+def _with_web_edits(
+    context: Context, plan: SubmitPlan, pulls: list[PullRequest]
+) -> tuple[SubmitPlan, list[PullRequest]]:
+    """Read again each text that is about to be written, since a push can take minutes."""
+    due = {e.pull.number: e.pull for e in plan_edits(plan, pulls) if e.title or e.body is not None}
+    if not due:
+        return plan, pulls
+    edited = {
+        number: now
+        for number, now in context.forge.read(Query(pulls=frozenset(due))).pulls.items()
+        if number in due and (now.title, now.body) != (due[number].title, due[number].body)
+    }
+
+    def updated(pull: PullRequest) -> PullRequest:
+        now = edited.get(pull.number, pull)
+        return replace(pull, title=now.title, body=now.body)
+
+    snapshot = plan.snapshot
+    steps = tuple(
+        with_web_edit(step, updated(pull), snapshot, plan.options)
+        if pull.number in edited
+        else step
+        for step, pull in zip(plan.steps, pulls, strict=True)
+    )
+    view = replace(snapshot.view, pulls={n: updated(p) for n, p in snapshot.view.pulls.items()})
+    snapshot = replace(snapshot, stack=replace(snapshot.stack, view=view))
+    return replace(plan, snapshot=snapshot, steps=steps), [*map(updated, pulls)]
 
 
 # The writes that bring pull requests in line with a plan: only the fields that differ.

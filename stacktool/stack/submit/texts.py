@@ -2,9 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 
-from stacktool.stack.descriptions import commit_text, merge_text, new_body
+from stacktool.stack.descriptions import (
+    MergedText,
+    Text,
+    commit_text,
+    merge_text,
+    new_body,
+    pull_text,
+)
 from stacktool.stack.folds import Fold, folds_in, with_folds
 from stacktool.stack.other_tools import without_lists
+from stacktool.stack.pulls import PullRequest
 from stacktool.stack.submit.placing import Placed
 from stacktool.stack.submit.snapshot import Entry, Preferences, SubmitOptions, SubmitSnapshot
 from stacktool.stack.table import read_rows, waits_for_another
@@ -36,32 +44,59 @@ def _step(placed: Placed, snapshot: SubmitSnapshot, options: SubmitOptions) -> P
     if pull and not placed.is_ours:
         return PullPlan(placed, pull.title, pull.body, pull.draft)
     reviewers, labels = _requests(entry, preferences, options)
-    folds = [Fold(n, entry.head or "") for n, heir in snapshot.inherited.items() if heir == entry]
     if not pull:
         draft = _starts_as_draft(preferences, options)
-        body = with_folds(new_body(local.description, snapshot.view.template), folds)
+        body = with_folds(
+            new_body(local.description, snapshot.view.template), _folds(entry, snapshot)
+        )
         return PullPlan(
             placed, local.title, body, draft, _less(reviewers, [snapshot.view.viewer]), labels
         )
-    text = merge_text(
-        entry.last_text,
-        local,
-        pull,
-        snapshot.view.template,
-        overwrite=options.update_fields,
-        comment=preferences.comment,
-    )
+    text = _merged(entry, pull, snapshot, entry.last_text, overwrite=options.update_fields)
     asked = [pull.author, *pull.requested_reviewers, *(review.author for review in pull.reviews)]
-    body = without_lists(text.body) if pull.imported_under else text.body
     return PullPlan(
         placed,
         text.title,
-        with_folds(body, [*folds_in(pull.body), *folds]),
+        text.body,
         draft=pull.draft and options.draft is not False,
         reviewers=_less(reviewers, asked),
         labels=_less(labels, pull.labels),
         diverged=text.diverged,
     )
+
+
+def with_web_edit(
+    step: PullPlan, now: PullRequest, snapshot: SubmitSnapshot, options: SubmitOptions
+) -> PullPlan:
+    """Plan the text again, for a pull request that was edited on the web after it was read."""
+    entry = step.placed.entry
+    if not entry.pull:
+        return replace(step, title=now.title, body=now.body)
+    # `--update-fields` overwrites only the text that was there when the user gave it.
+    last = (
+        pull_text(entry.pull, snapshot.view.template) if options.update_fields else entry.last_text
+    )
+    text = _merged(entry, now, snapshot, last, overwrite=False)
+    return replace(step, title=text.title, body=text.body, diverged=text.diverged)
+
+
+def _merged(
+    entry: Entry, pull: PullRequest, snapshot: SubmitSnapshot, last: Text | None, *, overwrite: bool
+) -> MergedText:
+    text = merge_text(
+        last,
+        commit_text(entry.commit),
+        pull,
+        snapshot.view.template,
+        overwrite=overwrite,
+        comment=snapshot.preferences.comment,
+    )
+    body = without_lists(text.body) if pull.imported_under else text.body
+    return replace(text, body=with_folds(body, [*folds_in(pull.body), *_folds(entry, snapshot)]))
+
+
+def _folds(entry: Entry, snapshot: SubmitSnapshot) -> list[Fold]:
+    return [Fold(n, entry.head or "") for n, heir in snapshot.inherited.items() if heir == entry]
 
 
 def _requests(
