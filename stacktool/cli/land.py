@@ -38,6 +38,9 @@ def land(
     passing: Annotated[
         bool, Option("--passing", help="Land as much as passes, from the bottom.")
     ] = False,
+    as_submitted: Annotated[
+        bool, Option("--as-submitted", help="Land the server's version, despite local edits.")
+    ] = False,
     ignore_checks: Annotated[
         str | None, Option(metavar="REASON", help="Skip checks, never reviews, and record why.")
     ] = None,
@@ -89,6 +92,7 @@ def land(
             wait=waits,
             timeout=None if timeout is None else parse_duration(timeout),
             passing=passing,
+            as_submitted=as_submitted,
             gate=GateOptions(ignore_checks=ignore_checks, admin=admin, ignore_freeze=ignore_freeze),
         )
         with invocation.context() as context:

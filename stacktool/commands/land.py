@@ -1,7 +1,6 @@
 """`land`: put a change and all below it on trunk, bottom first."""
 
 from collections.abc import Callable, Sequence
-from itertools import zip_longest
 
 from stacktool.commands.queue import mention_ejections, queue_news
 from stacktool.errors import NotYet, Refused, StacktoolError
@@ -12,14 +11,13 @@ from stacktool.landing.cleanup import clean_up
 from stacktool.landing.native import looking_ahead
 from stacktool.landing.result import Cleanup, LandResult
 from stacktool.landing.run import Landing
+from stacktool.landing.unsubmitted import check_no_edits, check_submitted, local_numbers
 from stacktool.policy.landing import LandOptions
-from stacktool.read.local import with_commits
-from stacktool.read.offline import numbers_in
 from stacktool.read.remote import read_remote_stack
 from stacktool.stack.model import Stack, Submitted
 from stacktool.values import replace
 from stacktool.workspace.context import Context
-from stacktool.workspace.pending import check_not_pending, stack_top
+from stacktool.workspace.pending import stack_top
 
 
 def land(
@@ -38,20 +36,20 @@ def land(
     context.progress.step("Reading the stack")
     if not local or local != stack_top(context.repo):
         options = replace(options, command=f"stacktool land {number}")
+    if options.as_submitted:
+        options = replace(options, command=f"{options.command} --as-submitted")
     with looking_ahead(context, number):
         stack = read_remote_stack(context, number, trunk=options.trunk, verdicts=True)
         _check_not_ended(context, stack)
         if goes_by_bot(context, stack, options):
-            if local:
-                check_submitted(context, stack, stack.unlanded, local)
+            _check_clone(context, stack, stack.unlanded, options, local)
             return land_by_bot(context, stack, options, dry_run=dry_run, confirm=confirm)
         landing = Landing(context, number, options, stack)
     # The bot, which lands with pins, has looked for a pause itself.
     if stack.unlanded and options.pins is None:
         _mention_bot(context, stack)
     try:
-        if local:
-            check_submitted(context, landing.stack, landing.plan.changes, local)
+        _check_clone(context, landing.stack, landing.plan.changes, options, local)
         stop = landing.obstacle()
         if stop and (isinstance(stop, Refused) or (dry_run and not options.wait)):
             raise stop
@@ -67,11 +65,11 @@ def land(
 
 
 def _check_not_ended(context: Context, stack: Stack) -> None:
-    """A number takes what the forge has, but not what the user has told us to close."""
+    """Refuse to land a pull request that was dropped or folded locally and is still open."""
     decided = context.memory.decided
     endings = ((c.number, decided[c.number].ending) for c in stack.unlanded if c.pull.is_open)
     for number, ending in endings:
-        if ending and number not in _local_numbers(context, stack):
+        if ending and number not in local_numbers(context, stack):
             how = "folded into another change" if ending.into else "dropped from your stack"
             raise Refused(
                 f"#{number} was {how}, and would land all the same",
@@ -80,8 +78,20 @@ def _check_not_ended(context: Context, stack: Stack) -> None:
             )
 
 
-def _local_numbers(context: Context, stack: Stack) -> list[int]:
-    return numbers_in(with_commits(context, stack, stack_top(context.repo)).local)
+def _check_clone(
+    context: Context,
+    stack: Stack,
+    changes: Sequence[Submitted],
+    options: LandOptions,
+    local: str | None,
+) -> None:
+    """The bot, which lands with pins, has no commits of its own to compare."""
+    if options.as_submitted or options.pins is not None:
+        return
+    if local:
+        check_submitted(context, stack, changes, local)
+    else:
+        check_no_edits(context, stack, changes)
 
 
 def _mention_bot(context: Context, stack: Stack) -> None:
@@ -114,34 +124,3 @@ def _cleaned_up(landing: Landing) -> LandResult:
     except StacktoolError as error:
         error.result = landing.result(Cleanup())
         raise
-
-
-def check_submitted(context: Context, stack: Stack, changes: Sequence[Submitted], top: str) -> None:
-    """`land` takes what the forge has. Whoever lands a commit expects that to be what they see."""
-    check_not_pending(context.repo)
-    stack = with_commits(context, stack, top)
-    local = {c.link.number: c for c in stack.local if c.remote and _is_pending(c.remote)}
-    for change, number in zip_longest(filter(_is_pending, changes), local):
-        if change is None:
-            return
-        if change.number != number:
-            is_kept = change.number in (*local, *_local_numbers(context, stack))
-            done = "moved in" if is_kept else "dropped from"
-            raise _unsubmitted(stack, f"#{change.number} was {done} your stack since you submitted")
-        if (drift := local[number].drift) and drift.edited:
-            problem = f"#{number} has local edits that were never submitted"
-            raise _unsubmitted(stack, problem, local[number].commit.label)
-
-
-def _is_pending(change: Submitted) -> bool:
-    """An ordinary pull request has no local commit to compare with."""
-    return change.is_pending and bool(change.revisions) and not change.is_ordinary
-
-
-def _unsubmitted(stack: Stack, problem: str, *details: str) -> Refused:
-    return Refused(
-        problem,
-        details=details,
-        rerun="Run `stacktool submit` first, or land what was submitted with "
-        f"`stacktool land {stack.path[-1].number}`.",
-    )

@@ -4,7 +4,6 @@ The commits are made in memory, so it works in a bare clone and never disturbs a
 there on it is an ordinary `submit`, and an ordinary `land`.
 """
 
-import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Literal
 
@@ -21,6 +20,7 @@ from stacktool.read.dependents import landed_dependents
 from stacktool.read.remote import read_remote_stack
 from stacktool.read.reverts import landed_patch, why_not_going_back
 from stacktool.read.trunk import check_base
+from stacktool.read.undone import is_reverted, said_to_revert
 from stacktool.stack.commits import Commit, short
 from stacktool.stack.descriptions import MAX_TITLE
 from stacktool.stack.landed_message import closing_nothing
@@ -31,8 +31,6 @@ from stacktool.stack.submit.snapshot import SubmitOptions
 from stacktool.values import Value, replace
 from stacktool.workspace.context import Context
 from stacktool.workspace.trunk_files import read_policy
-
-_REVERTS = re.compile(r"^This reverts commit ([0-9a-f]{40,64})\b", re.MULTILINE)
 
 
 class RevertOptions(Value, frozen=True):
@@ -116,8 +114,9 @@ def _build(
     """The commit that reverts each change, for those that trunk still has."""
     objects = context.repo.objects
     patches = {change.number: landed_patch(context, change) for change in changes}
-    undone = _undone(context, stack, since=patches[changes[-1].number][1])
-    changes = [change for change in changes if change.own_landing not in undone]
+    changes = [
+        c for c in changes if not is_reverted(context.repo, patches[c.number], stack.trunk_tip)
+    ]
     if not changes:
         return {}
     earlier = _earlier_attempts(context, stack)
@@ -140,15 +139,6 @@ def _build(
     return commits
 
 
-def _undone(context: Context, stack: Stack, since: str) -> set[str]:
-    """The commits whose revert is on trunk, and has not been reverted in turn."""
-    undone: set[str] = set()
-    for commit in context.repo.history.search(stack.trunk_tip, ("^This reverts commit ",), since):
-        if commit.sha not in undone:
-            undone.update(_REVERTS.findall(commit.text))
-    return undone
-
-
 def _earlier_attempts(context: Context, stack: Stack) -> dict[str, Commit]:
     """The user's submitted reverts, by the commit that each reverts."""
     prefix = read_policy(context, stack.trunk_tip).submit.branch_prefix
@@ -157,7 +147,7 @@ def _earlier_attempts(context: Context, stack: Stack) -> dict[str, Commit]:
     origs = [view.listed[slot.orig].sha for slot in slots]
     context.transport.fetch(origs)
     commits = map(context.repo.objects.commit, origs)
-    return {sha: commit for commit in commits for sha in _REVERTS.findall(commit.text)}
+    return {sha: commit for commit in commits for sha in said_to_revert(commit)}
 
 
 def _floor(context: Context, stack: Stack, top: Submitted, earlier: Mapping[str, Commit]) -> str:

@@ -30,6 +30,8 @@ class LandOptions(Value, frozen=True):
     timeout: float | None = None
     """In seconds, for all the waiting together."""
     passing: bool = False
+    as_submitted: bool = False
+    """Land the server's version even if this clone has edited it since."""
     gate: GateOptions = field(default_factory=GateOptions)
     pins: Sequence[Submitted] | None = None
     """The only changes that may land, as they were then. None pins those that are there now."""

@@ -95,13 +95,19 @@ class Survey(Value, frozen=True):
         return self.stack.view
 
 
-def survey(context: Context, top: str, options: SubmitOptions) -> Survey:
-    """Reads again if the stack's own pull requests name another trunk than the one guessed."""
+def survey(
+    context: Context, top: str, options: SubmitOptions, picked: Mapping[str, Change] | None = None
+) -> Survey:
+    """Reads again if the stack's own pull requests name another trunk than the one guessed.
+
+    It also does if commits turn out to be `picked` again after a revert, since new changes need
+    slots, or have some from an interrupted run.
+    """
     query = first_query(context, top, options)
     trunks, target = Trunks(context, options.base), PushTarget(context, context.fork)
     tried: set[str] = set()
     while True:
-        query, found = _survey_on_trunk(target, query, top, options, trunks)
+        query, found = _survey_on_trunk(target, query, top, options, trunks, picked or {})
         view, locator = found.view, found.locator
         tried.add(view.trunk)
         pulls = map(view.pulls.get, numbers_in(found.stack.local))
@@ -113,13 +119,24 @@ def survey(context: Context, top: str, options: SubmitOptions) -> Survey:
     if pull:
         check_base(options.base, view.trunk, pull)
     locator = replace(locator, former_names=trunks.former_names(view.trunk))
+    linked = {change.commit.sha for change in found.stack.local if change.link.number}
     found = _with_pulls(context, replace(found, locator=locator))
+    new = {
+        c.commit.sha: c for c in found.stack.local if c.commit.sha in linked and not c.link.number
+    }
+    if new and not picked:
+        return survey(context, top, options, new)
     remember(context.memory, view, found.stack.known, query.pulls)
     return found
 
 
 def _survey_on_trunk(
-    target: PushTarget, query: Query, top: str, options: SubmitOptions, trunks: Trunks
+    target: PushTarget,
+    query: Query,
+    top: str,
+    options: SubmitOptions,
+    trunks: Trunks,
+    picked: Mapping[str, Change],
 ) -> tuple[Query, Survey]:
     """Widens the query until its answer raises no new question."""
     context = target.context
@@ -129,6 +146,7 @@ def _survey_on_trunk(
         context.memory.seen.branch_prefix = policy.submit.branch_prefix
         trunk_tip = _trunk_tip(target, view, top, options)
         stack = read_commits(context.repo, top, [trunk_tip], context.number_of(view))
+        stack = replace(stack, changes=tuple(picked.get(c.commit.sha, c) for c in stack.changes))
         if target.fork and _began_upstream(view, stack):
             target = PushTarget(context, None)
             continue

@@ -11,6 +11,7 @@ from stacktool.read.drift import drift_of
 from stacktool.read.offline import numbers_in, read_commits
 from stacktool.read.remote import read_linked_stack
 from stacktool.read.trunk import guess_tip
+from stacktool.read.undone import is_picked_again
 from stacktool.stack.model import MAX_CHANGES, Change, Stack, Submitted
 from stacktool.values import replace
 from stacktool.workspace.context import Context
@@ -56,6 +57,9 @@ def with_commits(context: Context, stack: Stack, top: str | None) -> Stack:
 
 
 def paired(context: Context, change: Change, remote: Submitted | None) -> Change:
+    """A commit that was picked again after a revert is a new change, whatever its trailer says."""
+    if remote and is_picked_again(context.repo, change.commit, remote):
+        return replace(change, link=replace(change.link, numbers=(), source=None))
     if not (remote and remote.revisions and change.commit.parents):
         return replace(change, remote=remote)
     seen = context.memory.seen.pull(remote.number)

@@ -14,6 +14,7 @@ from stacktool.commands.sync import SyncOptions, plan_sync
 from stacktool.errors import Refused, StacktoolError, UsageError
 from stacktool.git import heads
 from stacktool.landing.run import plan_route
+from stacktool.landing.unsubmitted import check_no_edits
 from stacktool.policy.landing import LandOptions, plan_landing
 from stacktool.policy.verdicts import Verdict, listing
 from stacktool.read.landed import has_late_edits, holds
@@ -81,6 +82,14 @@ class DryRuns:
             plan_checkout(self.context, self._start, remote, CheckoutOptions())
 
         return self._tried(NextStep(f"stacktool checkout {number}", why), plan)
+
+    def unsubmitted_edit(self, top: int) -> NextStep | None:
+        """The step that `land` would ask for, if some branch has edited what it would land."""
+        try:
+            check_no_edits(self.context, self.stack, self.stack.path_to(self.stack.known[top]))
+        except Refused as refusal:
+            return _named_by(refusal)
+        return None
 
     def landing_obstacle(self, top: int) -> str | None:
         """Why this user cannot land changes that the gate lets through."""
@@ -219,6 +228,8 @@ def _landing(unlanded: Sequence[ChangeStatus], plans: DryRuns) -> NextStep | Non
     if not can_write(stack.view.project.permission):
         return NextStep(WATCH, f"until a maintainer lands #{bottom.number}")
     top = (ready or soon)[-1].number or 0
+    if step := plans.unsubmitted_edit(top):
+        return step
     policy = read_policy(plans.context, stack.trunk_tip)
     if policy.land.via == "bot" or policy.bot.queue == "batch":
         flag = "" if policy.land.via == "bot" else " --bot"
