@@ -14,6 +14,7 @@ from stacktool.landing.run import Landing
 from stacktool.landing.unsubmitted import check_no_edits, check_submitted, local_numbers
 from stacktool.policy.landing import LandOptions
 from stacktool.read.remote import read_remote_stack
+from stacktool.read.undone import is_picked_again
 from stacktool.stack.model import Stack, Submitted
 from stacktool.values import replace
 from stacktool.workspace.context import Context
@@ -41,6 +42,8 @@ def land(
     with looking_ahead(context, number):
         stack = read_remote_stack(context, number, trunk=options.trunk, verdicts=True)
         _check_not_ended(context, stack)
+        if local:
+            _check_not_picked_again(context, stack.known[number], local)
         if goes_by_bot(context, stack, options):
             _check_clone(context, stack, stack.unlanded, options, local)
             return land_by_bot(context, stack, options, dry_run=dry_run, confirm=confirm)
@@ -76,6 +79,15 @@ def _check_not_ended(context: Context, stack: Stack) -> None:
                 hint=f"Run `stacktool submit` first, or `stacktool abandon {number}`. "
                 f"To land it after all, run `stacktool checkout {stack.path[-1].number}`.",
             )
+
+
+def _check_not_picked_again(context: Context, change: Submitted, sha: str) -> None:
+    commit = context.repo.objects.commit(sha)
+    if is_picked_again(context.repo, commit, change):
+        raise Refused(
+            f"{commit.label} brings back the reverted #{change.number}, and has no pull request",
+            hint="Run `stacktool submit` to open one.",
+        )
 
 
 def _check_clone(

@@ -19,11 +19,6 @@ def check_submitted(context: Context, stack: Stack, changes: Sequence[Submitted]
     """Whoever lands the commit `top` expects the changes and the order that it has."""
     check_not_pending(context.repo)
     stack = with_commits(context, stack, top)
-    if stack.local and not stack.local[-1].remote:
-        raise Refused(
-            f"{stack.commits[-1].label} has no pull request of its own: #{stack.top} was reverted",
-            hint="Run `stacktool submit` to open one.",
-        )
     local = {c.link.number: c for c in stack.local if c.remote and _is_pending(c.remote)}
     for change, number in zip_longest(filter(_is_pending, changes), local):
         if change is None:
