@@ -61,6 +61,10 @@ def after_a_merge(repo, act):
     return bend
 
 
+def labels(call):
+    return call.writes and "/issues/" in call.path
+
+
 def bends_for(sandbox, repo):
     def take_five(call, phase):
         sandbox.limits = Limits(mutations_per_request=5 if phase == "before" else None)
@@ -69,6 +73,8 @@ def bends_for(sandbox, repo):
         for rules in repo.rules:
             rules.dismiss_stale = False
 
+    unlock = Trap(lambda call: repo.queue.clear(), match=lambda c: c.kind == "push", times=99)
+    not_yet = Fault(405, {"message": "Pull Request is not mergeable"})
     revision, *_, failing, _ = repo.workflows
 
     def run_twice(call, phase):
@@ -109,6 +115,12 @@ def bends_for(sandbox, repo):
             "they are ['merged'",
         ),
         "creations": (take_five, "RESOURCE_LIMITS_EXCEEDED"),
+        "new-pull-writes": (
+            answering(Fault(422, {"message": "No such pull"}), labels),
+            "No such pull",
+        ),
+        "queued-head": (unlock, "took a push"),
+        "merge-at-once": (answering(not_yet, lambda call: "/merge" in call.path), "405"),
         "large-requests": (fail_one_edit, "answered 502"),
         "ref-listing": (saying(r'{"number": \d+}', "", "name prefix"), "requests are {}"),
         "edit-history": (saying(r"Kept\\n\\n", "", "userContentEdits"), "starts with ['Second'"),
