@@ -38,8 +38,8 @@ def first_query(context: Context, top: str, options: SubmitOptions, trunk: str |
     if not (tip := guess_tip(context, trunk)):
         return query
     stack = read_commits(context.repo, top, [tip], context.forge.pull_number).local
-    query = recall(widen(query, pulls=numbers_in(stack)), seen)
-    if endings := {number: pull.ending for number, pull in seen.pulls.items() if pull.ending}:
+    query = recall(widen(query, pulls=numbers_in(stack)), context.memory)
+    if endings := {n: one.ending for n, one in context.memory.decided.items() if one.ending}:
         branch = heads.place(context.repo).branch
         query = widen(query, pulls=(n for n, ending in endings.items() if ending.branch == branch))
     query = _with_holders(query, stack)
@@ -97,14 +97,20 @@ class Survey(Value, frozen=True):
         return self.stack.view
 
 
-def survey(context: Context, top: str, options: SubmitOptions) -> Survey:
-    """Reads again if the stack's own pull requests name another trunk than the one guessed."""
+def survey(
+    context: Context, top: str, options: SubmitOptions, picked: Mapping[str, Change] | None = None
+) -> Survey:
+    """Reads again if the stack's own pull requests name another trunk than the one guessed.
+
+    It also does if commits turn out to be `picked` again after a revert, since new changes need
+    slots, or have some from an interrupted run.
+    """
     reading = Reading() if options.base else read_trunk(context, top)
     trunks, target = Trunks(context, options.base, reading.trunk), PushTarget(context, context.fork)
     query = first_query(context, top, options, trunks.fallback)
     tried: set[str] = set()
     while True:
-        query, found = _survey_on_trunk(target, query, top, options, trunks)
+        query, found = _survey_on_trunk(target, query, top, options, trunks, picked or {})
         view, locator = found.view, found.locator
         tried.add(view.trunk)
         pulls = map(view.pulls.get, numbers_in(found.stack.local))
@@ -116,14 +122,25 @@ def survey(context: Context, top: str, options: SubmitOptions) -> Survey:
     if pull:
         check_base(options.base, view.trunk, pull)
     locator = replace(locator, former_names=trunks.former_names(view.trunk))
+    linked = {change.commit.sha for change in found.stack.local if change.link.number}
     found = _with_pulls(context, replace(found, locator=locator))
-    remember(context.memory.seen, view, found.stack.known, query.pulls)
+    new = {
+        c.commit.sha: c for c in found.stack.local if c.commit.sha in linked and not c.link.number
+    }
+    if new and not picked:
+        return survey(context, top, options, new)
+    remember(context.memory, view, found.stack.known, query.pulls)
     stack = with_reading(context, replace(found.stack, doubt=trunks.doubt), reading, options.base)
     return replace(found, stack=stack)
 
 
 def _survey_on_trunk(
-    target: PushTarget, query: Query, top: str, options: SubmitOptions, trunks: Trunks
+    target: PushTarget,
+    query: Query,
+    top: str,
+    options: SubmitOptions,
+    trunks: Trunks,
+    picked: Mapping[str, Change],
 ) -> tuple[Query, Survey]:
     """Widens the query until its answer raises no new question."""
     context = target.context
@@ -133,6 +150,7 @@ def _survey_on_trunk(
         context.memory.seen.branch_prefix = policy.submit.branch_prefix
         trunk_tip = _trunk_tip(target, view, top, options)
         stack = read_commits(context.repo, top, [trunk_tip], context.number_of(view))
+        stack = replace(stack, changes=tuple(picked.get(c.commit.sha, c) for c in stack.changes))
         if target.fork and _began_upstream(view, stack):
             target = PushTarget(context, None)
             continue

@@ -13,6 +13,7 @@ from stacktool.read.local_trunk import read_trunk, read_trunks, with_reading
 from stacktool.read.offline import numbers_in, read_commits
 from stacktool.read.remote import read_linked_stack, read_linked_stacks
 from stacktool.read.trunk import guess_tip
+from stacktool.read.undone import is_picked_again
 from stacktool.stack.model import MAX_CHANGES, Change, Stack, Submitted
 from stacktool.stack.rewrites import Position
 from stacktool.values import replace
@@ -107,6 +108,9 @@ def with_commits(context: Context, stack: Stack, top: str | None) -> Stack:
 
 
 def paired(context: Context, change: Change, remote: Submitted | None) -> Change:
+    """A commit that was picked again after a revert is a new change, whatever its trailer says."""
+    if remote and is_picked_again(context.repo, change.commit, remote):
+        return replace(change, link=replace(change.link, numbers=(), source=None))
     if not (remote and remote.revisions and change.commit.parents):
         return replace(change, remote=remote)
     seen = context.memory.seen.pull(remote.number)

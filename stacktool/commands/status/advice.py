@@ -14,6 +14,7 @@ from stacktool.commands.sync import SyncOptions, plan_sync
 from stacktool.errors import Refused, StacktoolError, UsageError
 from stacktool.git import heads
 from stacktool.landing.run import plan_route
+from stacktool.landing.unsubmitted import check_no_edits
 from stacktool.policy.landing import LandOptions, plan_landing
 from stacktool.policy.verdicts import Verdict, listing
 from stacktool.read.landed import has_late_edits, holds
@@ -82,6 +83,14 @@ class DryRuns:
 
         return self._tried(NextStep(f"stacktool checkout {number}", why), plan)
 
+    def unsubmitted_edit(self, top: int) -> NextStep | None:
+        """The step that `land` would ask for, if some branch has edited what it would land."""
+        try:
+            check_no_edits(self.context, self.stack, self.stack.path_to(self.stack.known[top]))
+        except Refused as refusal:
+            return _named_by(refusal)
+        return None
+
     def landing_obstacle(self, top: int) -> str | None:
         """Why this user cannot land changes that the gate lets through."""
         changes = self.stack.unlanded
@@ -147,9 +156,9 @@ def advise(changes: Sequence[ChangeStatus], plans: DryRuns) -> NextStep | None:
 
 def _closing(unlanded: Sequence[ChangeStatus], plans: DryRuns) -> NextStep | None:
     """With none of its stack left to submit, nothing else would."""
-    seen = plans.context.memory.seen
+    decided = plans.context.memory.decided
     for change in reversed(unlanded):
-        if change.is_open and not change.commit and seen.pull(change.number or 0).ending:
+        if change.is_open and not change.commit and decided[change.number or 0].ending:
             return NextStep(f"stacktool abandon {change.number}", "to close what you have dropped")
     return None
 
@@ -219,6 +228,8 @@ def _landing(unlanded: Sequence[ChangeStatus], plans: DryRuns) -> NextStep | Non
     if not can_write(stack.view.project.permission):
         return NextStep(WATCH, f"until a maintainer lands #{bottom.number}")
     top = (ready or soon)[-1].number or 0
+    if step := plans.unsubmitted_edit(top):
+        return step
     policy = read_policy(plans.context, stack.trunk_tip)
     if policy.land.via == "bot" or policy.bot.queue == "batch":
         flag = "" if policy.land.via == "bot" else " --bot"
@@ -249,7 +260,7 @@ def _after_ejection(change: ChangeStatus, plans: DryRuns) -> NextStep:
 
 
 def _is_mine(change: Submitted, plans: DryRuns) -> bool:
-    is_adopted = plans.context.memory.seen.pull(change.number).adopted
+    is_adopted = plans.context.memory.decided[change.number].adopted
     return is_adopted or is_authors(change.pull, plans.stack.view.viewer)
 
 

@@ -77,7 +77,9 @@ class GiteaReview:
         """A reply is one more comment on that line of that revision."""
         comment = NewComment(replace(thread.anchor, first=None), body)
         review = NewReview(thread.anchor.commit or pull.head_sha, "commented", "", (comment,))
-        self._send(pull, review, lambda now, me: now.has_said(me, body, thread.key))
+        self._send(
+            pull, review, lambda now, me: now.has_gained(pull.discussion, me, body, thread.key)
+        )
 
     def can_resolve(self) -> bool:
         return self._api.offers("pulls/comments/{}/resolve")
