@@ -19,7 +19,7 @@ def begin_editing(engine: Engine, *names: str | None) -> tuple[Editing, list[str
     start = engine.start()
     stack = read_offline_stack(engine.repo, engine.memory, start)
     shas = ["" if n is None else find_change(engine.repo, stack, n).commit.sha for n in names]
-    return Editing.of(engine.repo.objects, start, stack), shas
+    return Editing.of(engine.repo.objects, start, stack, engine.memory), shas
 
 
 def move(engine: Engine, name: str, where: Where, other_name: str | None) -> RewriteResult:
@@ -63,7 +63,7 @@ def plan_of(memory: Memory, editing: Editing, command: RewriteCommand) -> Rewrit
     plan = editing.plan(command)
     if editing.live:
         return plan
-    numbers = memory.ended_on(editing.start.branch).union(filter(None, map(number_in, endings)))
+    numbers = set(filter(None, map(number_in, [*editing.earlier, *endings])))
     notes = (
         f"Nothing is left to submit. `stacktool abandon {number}` closes #{number}."
         for number in sorted(numbers, reverse=True)

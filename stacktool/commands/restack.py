@@ -29,9 +29,8 @@ def restack(engine: Engine) -> RewriteResult:
     if plan := plan_rejoining(engine):
         return engine.edit(replace(plan, restacks_others=True))
     versions = read_versions(engine.repo, engine.memory, start)
-    editing = Editing.of(
-        engine.repo.objects, start, versions.stacks.get(versions.current, Stack(()))
-    )
+    stack = versions.stacks.get(versions.current, Stack(()))
+    editing = Editing.of(engine.repo.objects, start, stack, engine.memory)
     editing.autosquash()
     for stray in editing.stray_fixups():
         engine.progress.notice(
@@ -55,12 +54,14 @@ def plan_rejoining(engine: Engine) -> Rewrite | None:
     lower = repo.history.between([stack.floor, *trunk_tips(repo, engine.memory)], [start.head])
     joined = stack_of(repo, [*lower, *upper], start.commit)
     check_straight(joined.commits[: len(lower)], start.name)
-    editing = Editing.of(repo.objects, start, joined)
+    editing = Editing.of(repo.objects, start, joined, engine.memory)
     if not lower:
         editing.onto = start.head
     for old in (commit for commit in stack.commits if commit.sha in lost and lower):
-        heirs = (sha for sha in lower if repo.objects.commit(sha).author == old.author)
-        if heir := lower[-1] if old.sha == left_at else next(heirs, None):
+        alike = [c for c in map(repo.objects.commit, lower) if c.author == old.author]
+        # A script makes many commits in one second, so the title has to tell those apart.
+        heirs = [c for c in alike if c.title == old.title] or (alike if len(alike) == 1 else [])
+        if heir := lower[-1] if old.sha == left_at else next((c.sha for c in heirs), None):
             editing.stand_in(heir, old.sha)
     editing.autosquash()
     kept = numbers_in(joined.local)

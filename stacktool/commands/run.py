@@ -87,7 +87,7 @@ def run(
         if runs.new_files:
             names = listing([readable(path) for path in sorted(runs.new_files)], limit=3)
             reader.progress.notice(f"The command has made new files, which are taken in: {names}.")
-        plan = _plan_fix(Editing.of(repo.objects, start, stack), runs.trees)
+        plan = _plan_fix(Editing.of(repo.objects, start, stack, reader.memory), runs.trees)
         with writer() as engine:
             engine.check_unmoved(start, hint="Nothing was changed. Run the same command again.")
             return replace(result, fixed=engine.edit(plan))

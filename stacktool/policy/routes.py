@@ -10,6 +10,7 @@ from stacktool.errors import Refused
 from stacktool.policy.config import LandPolicy
 from stacktool.policy.verdicts import Reason
 from stacktool.stack.commits import short
+from stacktool.stack.head_branches import BY_HAND
 from stacktool.stack.model import Submitted
 from stacktool.stack.pulls import Bypass, MergeStyle, Project, TrunkRules
 from stacktool.values import Value, field, replace
@@ -101,9 +102,7 @@ class Route(Value, frozen=True):
             self.starts_checks(change) or self.flattens(change)
         ):
             text = f"It needs a rebase onto {trunk}, which stacktool does not push, since {why}."
-            yield Reason(
-                "behind", text, f"Update it with git, or press Update branch on {pull.url}."
-            )
+            yield Reason("behind", text, BY_HAND)
         if self.trunk.rules.signatures:
             yield from self._unsigned(change, restacks_others)
 

@@ -1,7 +1,7 @@
 """Edits of a stack's shape, which pile up as one plan. Nothing moves until the engine runs it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from stacktool.errors import Refused
 from stacktool.git.objects import Conflict, Objects
@@ -22,6 +22,7 @@ from stacktool.stack.rewrites import (
     in_place,
 )
 from stacktool.values import Value, field, replace
+from stacktool.workspace.memory import Memory
 
 _FIXUP = re.compile(r"(fixup|squash|amend)! (?:(?:fixup|squash|amend)! )*(.+)")
 
@@ -34,18 +35,21 @@ class Editing(Value):
     onto: str
     steps: list[Step]
     """Bottom first, with those that are left out."""
+    earlier: Mapping[str, Ending]
+    """The drops and folds of earlier commands that no submit has carried out yet, by URL."""
     endings: dict[str, Ending] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, objects: Objects, start: Position, stack: Stack) -> "Editing":
-        return cls(objects, start, stack.floor, [restacked(objects, c) for c in stack.local])
+    def of(cls, objects: Objects, start: Position, stack: Stack, memory: Memory) -> "Editing":
+        steps = [restacked(objects, change) for change in stack.local]
+        return cls(objects, start, stack.floor, steps, memory.endings_on(start.branch))
 
     @property
     def live(self) -> list[str]:
         return [step.source for step in self.steps if step.patches]
 
     def copy(self) -> "Editing":
-        return Editing(self.objects, self.start, self.onto, [*self.steps], {**self.endings})
+        return replace(self, steps=[*self.steps], endings={**self.endings})
 
     def plan(self, command: RewriteCommand) -> Rewrite:
         plan = in_place(command, self.start, self.onto, self.steps)
@@ -174,9 +178,12 @@ class Editing(Value):
 
     def _end(self, change: str, into: str | None) -> None:
         """What was folded into this change shares its fate."""
-        author = self.objects.commit(change).author
-        ending = Ending(self.start.branch, self.objects.commit(into).author if into else None)
-        self.endings |= {url: ending for url, old in self.endings.items() if old.into == author}
+        branch = self.start.branch
+        ending = Ending.folded(branch, self.draft(into)) if into else Ending(branch)
+        drafts = [self.draft(one) for one in self.live]
+        for folded, old in {**self.earlier, **self.endings}.items():
+            if old.survivors(drafts) == [self.draft(change)]:
+                self.endings[folded] = ending
         # A split by hand leaves the link on both halves.
         url, others = self._url(change), (other for other in self.live if other != change)
         if url and url not in map(self._url, others):

@@ -348,6 +348,11 @@ class Engine(Value, frozen=True):
             unstaged=plan.unstaged,
             imports=plan.imports,
             endings=plan.endings,
+            former_endings={
+                url: former
+                for url in plan.endings
+                if (former := self.memory.decided_at(url).ending)
+            },
         )
 
     def _check_staged_edits_stay(self, plan: Rewrite, end: Position) -> None:

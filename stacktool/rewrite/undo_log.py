@@ -35,6 +35,8 @@ class UndoEntry(Value, frozen=True):
     """The edits that it staged to take them in."""
     imports: tuple[int, ...] = ()
     endings: dict[str, Ending] = field(default_factory=dict)
+    former_endings: dict[str, Ending] = field(default_factory=dict)
+    """What `endings` replaced, as when the survivor of one fold is folded in its turn."""
 
     def concerns(self, here: Position, worktree: str) -> bool:
         if here.branch:
@@ -57,7 +59,7 @@ class UndoEntry(Value, frozen=True):
         for number in self.imports:
             memory.decided[number].imported = is_done
         for url, ending in self.endings.items():
-            memory.decided_at(url).ending = ending if is_done else None
+            memory.decided_at(url).ending = ending if is_done else self.former_endings.get(url)
         if self.texts or self.imports or self.endings:
             memory.save()
 

@@ -11,6 +11,12 @@ from stacktool.stack.pulls import PullRequest
 from stacktool.stack.slots import Slot
 from stacktool.values import Value
 
+BY_HAND = (
+    "Open the pull request from a copy of that branch, or update the branch with git if you mean "
+    "to change it for all who use it."
+)
+"""The way on for a pull request whose head we leave alone."""
+
 
 class BranchUse(Value, frozen=True):
     """What a branch is used for, and how the server guards it."""

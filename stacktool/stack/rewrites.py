@@ -11,6 +11,7 @@ from typing import Literal
 from stacktool.errors import Refused
 from stacktool.stack.commits import Commit, Identity
 from stacktool.stack.descriptions import Text
+from stacktool.stack.links import link_url
 from stacktool.stack.revisions import is_generated
 from stacktool.values import Value, field
 
@@ -96,6 +97,25 @@ class Ending(Value, frozen=True):
     branch: str | None
     into: Identity | None = None
     """The author line of the commit that it was folded into. None if it was dropped."""
+    into_title: str | None = None
+    into_url: str | None = None
+    """The pull request of the commit that it was folded into, if that had one."""
+
+    @classmethod
+    def folded(cls, branch: str | None, into: Commit) -> "Ending":
+        return cls(branch, into.author, into.title, link_url(into.text))
+
+    def survivors(self, commits: Sequence[Commit]) -> list[Commit]:
+        """Those of `commits` that it may have been folded into, by the best evidence there is.
+
+        The author line alone is the weakest, since a script makes many commits in one second.
+        """
+        if self.into_url:
+            if linked := [c for c in commits if link_url(c.text) == self.into_url]:
+                return linked
+            commits = [c for c in commits if not link_url(c.text)]
+        alike = [c for c in commits if c.author == self.into]
+        return [c for c in alike if c.title == self.into_title] or alike
 
 
 class Step(Value, frozen=True):

@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 
 from stacktool.errors import Refused
-from stacktool.stack.head_branches import BranchUse, why_not_pushable
+from stacktool.stack.head_branches import BY_HAND, BranchUse, why_not_pushable
 from stacktool.stack.model import slot_of
 from stacktool.stack.pulls import PullRequest
 from stacktool.stack.slots import Slot, spare_slot
@@ -43,7 +43,7 @@ class HeadNotPushable(Refused):
     def __init__(self, pull: PullRequest, why: str) -> None:
         super().__init__(
             f"stacktool does not push to the branch of #{pull.number}: {why}",
-            hint=f"Update it with git, or press Update branch on {pull.url}.",
+            hint=BY_HAND,
         )
 
 

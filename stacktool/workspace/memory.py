@@ -8,6 +8,7 @@ import msgspec
 
 from stacktool.stack.descriptions import Text
 from stacktool.stack.links import PULL_URL
+from stacktool.stack.rewrites import Ending
 from stacktool.state_files import Cache
 from stacktool.workspace.decisions import Decision, Decisions
 
@@ -105,10 +106,10 @@ class Memory:
             site = next((name for name, pulls in known if number in pulls), site)
         return site, number
 
-    def ended_on(self, branch: str | None) -> set[int]:
-        """The pull requests that a submit of this branch is still to close."""
+    def endings_on(self, branch: str | None) -> dict[str, Ending]:
+        """By URL, the pull requests that a submit of this branch is still to close."""
         return {
-            number
+            f"{name}/pull/{number}": decision.ending
             for name, pulls in self._decisions.repositories.items()
             for number, decision in pulls.items()
             if decision.ending and decision.ending.branch == branch

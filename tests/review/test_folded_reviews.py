@@ -79,3 +79,62 @@ def test_a_fold_of_an_unreviewed_change_leaves_no_line(ann, origin):
 
     assert "folded" not in origin.pulls[1].body
     ann.run("land")
+
+
+def in_one_second(developer, *titles):
+    """Commits that share their author line, as a script's do."""
+    for title in titles:
+        developer.commit(title)
+        developer.git("commit", "-q", "--amend", "--no-edit", "--date=1700000000 +0100")
+
+
+def test_the_survivor_is_told_from_other_commits_of_the_same_second(ann, origin):
+    in_one_second(ann, "A", "B", "C")
+    ann.run("submit")
+    origin.review(3, "bob", "CHANGES_REQUESTED", "Not yet.")
+
+    ann.run("fold", 3)
+    ann.amend("B", message="B and C")
+    assert 'folded into "B and C"' in ann.run("submit", "-u").stdout
+
+    ann.run("land", 1)
+    assert "bob requested changes on #3" in ann.run("land", 2, status=3).stderr
+
+
+def test_so_is_a_survivor_that_has_no_pull_request_yet(ann, thread):
+    in_one_second(ann, "C", "D", "E")
+
+    ann.run("fold", 2, "--into", ann.sha("D"))
+
+    assert 'folded into "D"' in ann.run("submit").stdout
+
+
+def test_submit_stops_where_nothing_tells_the_survivor(ann, origin, thread):
+    in_one_second(ann, "C", "D")
+    ann.run("fold", 2, "--into", ann.sha("D"))
+    ann.git("commit", "-q", "--amend", "-m", "Other words")
+
+    refusal = ann.run("submit", status=3).stderr
+
+    assert "#2 was folded into one of these commits" in refusal
+    assert len(origin.pulls) == 2
+
+
+def test_it_follows_two_folds_with_no_submit_between_them(ann, origin, thread):
+    ann.commit("C")
+    ann.run("fold", 2, "--into", ann.sha("C"))
+
+    fold(ann, ann.sha("C"), "--into", 1)
+
+    assert origin.pulls[2].state == "closed"
+    assert "bob requested changes on #2" in ann.run("land", status=3).stderr
+
+
+def test_undoing_the_second_fold_keeps_the_first(ann, thread):
+    ann.commit("C")
+    ann.run("fold", 2, "--into", ann.sha("C"))
+    ann.run("fold", ann.sha("C"), "--into", 1)
+
+    ann.run("undo")
+
+    assert 'folded into "C"' in ann.run("submit").stdout

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+from stacktool.errors import Refused
 from stacktool.landing.messages import comment_once
 from stacktool.read.branches import read_branches
 from stacktool.read.folds import open_reviews
@@ -10,6 +11,7 @@ from stacktool.stack.folds import folds_in
 from stacktool.stack.links import link_url
 from stacktool.stack.model import is_own
 from stacktool.stack.pulls import PullRequest
+from stacktool.stack.rewrites import Ending
 from stacktool.stack.submit.plan import SubmitPlan
 from stacktool.stack.submit.snapshot import Entry, SubmitSnapshot
 from stacktool.values import replace
@@ -22,11 +24,10 @@ def with_neighbours(context: Context, snapshot: SubmitSnapshot) -> SubmitSnapsho
     later = {link_url(commit.text) for commit in snapshot.later}
     others = {n: pull for n, pull in view.pulls.items() if pull.is_open and n not in own}
     heirs = {
-        number: entry
+        number: heir
         for number, pull in view.pulls.items()
         if (ending := decided[number].ending) and number not in own and pull.url not in later
-        for entry in reversed(snapshot.entries)
-        if entry.commit.author == ending.into and entry.selected
+        if (heir := _survivor(snapshot, pull, ending))
     }
     snapshot = replace(snapshot, inherited=_inherited(context, snapshot, heirs))
     if not others:
@@ -45,6 +46,22 @@ def with_neighbours(context: Context, snapshot: SubmitSnapshot) -> SubmitSnapsho
         unseen=frozenset(n for n in others if not seen.pull(n).text),
         closing=closing,
     )
+
+
+def _survivor(snapshot: SubmitSnapshot, pull: PullRequest, ending: Ending) -> Entry | None:
+    """The change that `pull` was folded into, if this submit covers it."""
+    entries = {entry.commit.sha: entry for entry in snapshot.entries}
+    found = ending.survivors([*(entry.commit for entry in snapshot.entries), *snapshot.later])
+    if len(found) > 1 and pull.is_open:
+        command = f"stacktool abandon {pull.number}"
+        raise Refused(
+            f"#{pull.number} was folded into one of these commits, and nothing tells which",
+            details=[commit.label for commit in found],
+            hint=f"Take the fold back with `stacktool undo`, or close it with `{command}`.",
+            command=command,
+        )
+    entry = entries.get(found[0].sha) if len(found) == 1 else None
+    return entry if entry and entry.selected else None
 
 
 def _inherited(
