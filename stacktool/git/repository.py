@@ -18,6 +18,7 @@ from stacktool.git.jujutsu import find_jujutsu
 from stacktool.git.objects import Objects
 from stacktool.git.overwritten import Overwritten
 from stacktool.git.runner import Git
+from stacktool.git.stalls import http_limits
 from stacktool.progress import Progress
 from stacktool.stack.commits import decode
 from stacktool.stack.rewrites import Move
@@ -57,6 +58,8 @@ class Repository:
         self.root = (directory / up).resolve()
         self.git = Git(self.root, progress, env)
         self.config = config.finish()
+        # For every git, since in a partial clone any of them may fetch.
+        self.git.env |= http_limits(self.config)
         gits = self.git, self.git_in_current_folder
         self.hooks = Hooks(gits, self.config, Path(hooks), progress.output, verify=verify)
         if "stacktool.jj" in self.config and not self.config.flag("stacktool.jj"):

@@ -3,10 +3,10 @@
 import os
 import shlex
 import shutil
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from subprocess import PIPE, Popen
+from subprocess import PIPE, Popen, call
 from threading import Thread
 from typing import IO
 
@@ -91,7 +91,7 @@ class Git:
         return outcome.stdout.removesuffix("\n")
 
     def attempt(self, *args: str, stdin: str = "", env: Mapping[str, str] | None = None) -> Outcome:
-        process = self._start(args, env)
+        process = self.start(args, env)
         try:
             stdout, stderr = process.communicate(encode(stdin))
         except KeyboardInterrupt:
@@ -110,7 +110,7 @@ class Git:
             for line in map(decode, stream):
                 on_line(line.rstrip("\r\n"))
 
-        with self._start(args, env) as process:
+        with self.start(args, env) as process:
             assert process.stdin and process.stdout
             process.stdin.close()
             other = Thread(target=relay, args=(process.stderr,), daemon=True)
@@ -130,14 +130,23 @@ class Git:
         return self.run("version").removeprefix("git version ")
 
     def converse(self, *args: str) -> Conversation:
-        return Conversation(_subcommand(args), self._start(args, None))
+        return Conversation(_subcommand(args), self.start(args, None))
 
-    def _start(self, args: tuple[str, ...], env: Mapping[str, str] | None) -> Popen[bytes]:
+    def run_on_terminal(self, *args: str, stdout: IO[str] | None) -> int:
+        """Run git with the user's own terminal and variables, and return its exit status."""
+        return call([self._program, *args], cwd=self.directory, stdout=stdout)
+
+    def start(
+        self,
+        args: Sequence[str],
+        env: Mapping[str, str] | None,
+        streams: Sequence[IO[bytes] | int] = (PIPE, PIPE, PIPE),
+    ) -> Popen[bytes]:
         self._progress.trace(shlex.join(["git", *args]))
         ours = {**self.env, **self._locale, **(env or {})}
         whole = {k: v for k, v in {**self._inherited, **ours}.items() if v or k not in ours}
-        command = [self._program, *args]
-        return Popen(command, cwd=self.directory, env=whole, stdin=PIPE, stdout=PIPE, stderr=PIPE)
+        command, (stdin, out, err) = [self._program, *args], streams
+        return Popen(command, cwd=self.directory, env=whole, stdin=stdin, stdout=out, stderr=err)
 
 
 def _locale() -> dict[str, str]:

@@ -20,8 +20,10 @@ from urllib.parse import urlsplit
 from stacktool.background import Background
 from stacktool.errors import Denied, Refused, StacktoolError, UsageError
 from stacktool.git.hooks import HookRefused
+from stacktool.git.isolation import as_options
 from stacktool.git.repository import Repository
 from stacktool.git.runner import GitFailed, Outcome
+from stacktool.git.stalls import Stalled, is_http_stall, run_watched
 from stacktool.progress import Progress
 from stacktool.stack.graph import Graph
 from stacktool.stack.scope import Scope, Update
@@ -250,8 +252,7 @@ class Transport:
         lines = _pre_push_input([update for update in updates if update.new])
         if not (lines and self._uses_lfs and store.is_dir()):
             return
-        lending, env = self._credentials()
-        outcome = repo.git.attempt(*lending, "lfs", "pre-push", self.name, stdin=lines, env=env)
+        outcome = self._contact("lfs", ["pre-push", self.name], lines)
         if outcome.status:
             raise StacktoolError(
                 "Git LFS could not upload the stack's large files",
@@ -297,21 +298,19 @@ class Transport:
         return [update for update in updates if tips.get(update.ref) != update.new]
 
     def _push(self, updates: Sequence[Update]) -> Outcome:
-        lending, env = self._credentials()
         args = [
-            *lending,
-            *("-c", f"remote.{self.name}.mirror=false", "push", "--porcelain", "--atomic"),
+            *("--porcelain", "--atomic"),
             *("--no-follow-tags", "--recurse-submodules=no", "--no-verify"),
             *(f"--force-with-lease={u.ref}:{u.old or ''}" for u in updates),
             *("--", self.name, *(f"{u.new or ''}:{u.ref}" for u in updates)),
         ]
-        return self._repo.git.attempt(*args, env=env)
+        return self._contact("push", args, settings=[f"remote.{self.name}.mirror=false"])
 
     def _fetch(self, refspecs: Sequence[str], *options: str) -> None:
-        quietly = ("--quiet", "--no-tags", "--no-prune", "--no-write-fetch-head", "--no-auto-gc")
+        only = ("--no-tags", "--no-prune", "--no-write-fetch-head", "--no-auto-gc")
         self._retrying(
             "fetch",
-            [*quietly, "--no-recurse-submodules", *options, "--stdin", "--", self.name],
+            [*only, "--no-recurse-submodules", *options, "--stdin", "--", self.name],
             stdin="".join(f"{refspec}\n" for refspec in refspecs),
         )
 
@@ -320,15 +319,30 @@ class Transport:
             if attempt:
                 self._progress.wait(0.2 * 4 ** (attempt - 1), "The connection was cut off")
             # Only version 2 of the protocol lets every server hand out a commit by its id.
-            lending, env = self._credentials()
-            outcome = self._repo.git.attempt(
-                *lending, "-c", "protocol.version=2", command, *args, stdin=stdin, env=env
-            )
+            outcome = self._contact(command, args, stdin, ["protocol.version=2"])
             if not outcome.status:
                 return outcome
             if not self._may_pass(outcome.stderr):
                 break
         raise GitFailed(command, outcome)
+
+    def _contact(
+        self, command: str, args: Sequence[str], stdin: str = "", settings: Sequence[str] = ()
+    ) -> Outcome:
+        """Run a git command that talks to the server. Raises if the server stops answering."""
+        repo, (lending, env) = self._repo, self._credentials()
+        start = [*lending, *as_options(*settings), command]
+        url = self._push_url() if command in ("push", "lfs") else ""
+        if (url or self._url).startswith(("http://", "https://")):
+            quiet = ["--quiet"] if command == "fetch" else []
+            outcome = repo.git.attempt(*start, *quiet, *args, stdin=stdin, env=env)
+            if not is_http_stall(outcome):
+                return outcome
+        else:
+            progress = ["--progress"] if command in ("fetch", "push") else []
+            if ended := run_watched(repo.git, repo.config, [*start, *progress, *args], stdin, env):
+                return ended
+        raise Stalled(command)
 
     def _is_cut_off(self, tips: set[str], trunk: str) -> bool:
         """Whether a history ends before it meets trunk's, or runs on past where trunk's ends."""
