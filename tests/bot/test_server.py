@@ -16,7 +16,9 @@ from pathlib import Path
 import httpx
 import pytest
 
+from stacktool.bot.server.app import ServerOptions, _tick
 from stacktool.bot.server.connections import MAX_CONNECTIONS, MAX_HELD_BYTES
+from stacktool.bot.server.monitor import Monitor
 from stacktool.bot.server.scheduler import Scheduler
 from stacktool.bot.server.webhooks import MAX_BYTES, web_app
 from stacktool.forge.github.apps import App
@@ -93,7 +95,31 @@ def test_the_signature_is_checked_before_anything_is_parsed(client, scheduler):
     assert scheduler.woken == []
 
     assert [post(client, event).status_code for _ in range(2)] == [202, 202]
-    assert client("GET", "/healthz").json() == {"ok": True, "running": 0, "due": 1, "failing": 0}
+    health = client("GET", "/healthz").json()
+    assert health == {"ok": True, "running": 0, "due": 1, "failing": 0, "stuck": 0}
+
+
+def test_a_tick_that_hangs_fails_the_health_check_until_it_ends(
+    app, key, sandbox, origin, scheduler, tmp_path
+):
+    signed_in = App(parse_remote(origin.clone_url), str(app.id), app.private_key.encode(), Silent())
+    options = ServerOptions(str(app.id), key, sandbox.url, "", 0, "", None, "1h", tmp_path, False)
+    monitor, seen = Monitor(), []
+    transport = httpx.ASGITransport(web_app(SECRET.encode(), scheduler, monitor))
+    client = httpx.AsyncClient(transport=transport, base_url="http://127.0.0.1")
+
+    def look(minutes_later):
+        sandbox.clock.advance(minutes_later * 60)
+        reply = asyncio.run(client.get("/healthz"))
+        seen.append((reply.status_code, reply.json()["stuck"]))
+
+    sandbox.trap(lambda call: [look(0), look(31)])
+    _tick(options, signed_in, monitor, origin.full_name, app.install(origin))
+    look(31)
+
+    assert seen == [(200, 0), (503, 1), (200, 0)]
+    signed_in.close()
+    del origin.roles[app.login]
 
 
 def test_githubs_own_payloads_wake_their_repository(client, scheduler):

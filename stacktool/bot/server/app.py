@@ -181,6 +181,7 @@ def _tick(
     target = BotRepository(
         _url(options, repository), caches, app_token=partial(app.token, installation)
     )
+    monitor.begin(repository)
     result: object = None
     failure: dict[str, object] = {}
     try:

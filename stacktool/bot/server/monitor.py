@@ -7,12 +7,16 @@ from prometheus_client import CollectorRegistry, Counter, Gauge
 from stacktool import clock
 from stacktool.bot.tick import TickResult
 
+_STUCK_SECONDS = 30 * 60
+"""The time that the bot's workflow allows a tick in GitHub Actions."""
+
 
 class Monitor:
     def __init__(self) -> None:
         self.registry = CollectorRegistry()
         self._lock = threading.Lock()
         self._failing: dict[str, bool] = {}
+        self._started: dict[str, float] = {}
         self.sweep_fails = False
         self._depth = self._gauge("queue_depth", "Requests in the queue.")
         self._oldest = self._gauge("queue_oldest_wait_seconds", "The age of its oldest request.")
@@ -22,9 +26,14 @@ class Monitor:
         self._runs = self._counter("ci_runs", "Trials pushed for CI.")
         self._ticks = self._counter("ticks", "Ticks, by how they ended.", "outcome")
 
+    def begin(self, repository: str) -> None:
+        with self._lock:
+            self._started[repository] = clock.now()
+
     def record(self, repository: str, result: TickResult | None, *, failed: bool) -> None:
         with self._lock:
             self._failing[repository] = failed
+            self._started.pop(repository, None)
         self._failure.labels(repository).set(failed)
         self._ticks.labels(repository, "failed" if failed else "ok").inc()
         if result is None:
@@ -46,14 +55,17 @@ class Monitor:
                 for gauge in (self._depth, self._oldest, self._left, self._failure):
                     gauge.remove(name)
 
-    def health(self) -> tuple[bool, int]:
-        """Whether anything works, and in how many repositories the last tick failed.
+    def health(self) -> tuple[bool, int, int]:
+        """Whether the server is well, how many repositories' last ticks failed, and how many hang.
 
-        One repository's mistake must not get the server restarted for all.
+        One repository's mistake must not get the server restarted for all. A tick that hangs
+        must, since only a restart frees its worker and its repository.
         """
         with self._lock:
             failing = sum(self._failing.values())
-            return not (self.sweep_fails or 0 < failing == len(self._failing)), failing
+            stuck = sum(clock.now() - at > _STUCK_SECONDS for at in self._started.values())
+            all_fail = self.sweep_fails or 0 < failing == len(self._failing)
+            return not (all_fail or stuck), failing, stuck
 
     def _gauge(self, name: str, meaning: str) -> Gauge:
         return Gauge(f"stacktool_{name}", meaning, ["repository"], registry=self.registry)

@@ -60,8 +60,8 @@ def web_app(secret: bytes, scheduler: Scheduler, monitor: Monitor | None = None)
         return JSONResponse({"woken": True}, 202)
 
     async def health(request: Request) -> JSONResponse:
-        (running, due), (ok, failing) = scheduler.load(), monitor.health()
-        report = {"ok": ok, "running": running, "due": due, "failing": failing}
+        (running, due), (ok, failing, stuck) = scheduler.load(), monitor.health()
+        report = {"ok": ok, "running": running, "due": due, "failing": failing, "stuck": stuck}
         return JSONResponse(report, 200 if ok else 503)
 
     return Starlette(
