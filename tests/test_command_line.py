@@ -2,6 +2,7 @@ import os
 import shlex
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -68,3 +69,24 @@ def test_the_demos_shell_has_a_review_to_work_through():
         "landed  #3",
     ):
         assert shown in run.stdout, run.stdout + run.stderr
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
+@pytest.mark.parametrize(
+    ("line", "said"),
+    [
+        ("review 1 --print >/dev/full", "cannot write the output: No space left on device"),
+        ("status --json >/dev/full", "cannot write the output: No space left on device"),
+        ("--help >/dev/full", "cannot write the output: No space left on device"),
+        ("status >&-", "stdout is closed, so nothing was done. Redirect it to /dev/null instead."),
+    ],
+)
+def test_output_that_cannot_be_written_gives_one_line(ann, line, said):
+    ann.submit("A")
+    command = f"{shlex.quote(sys.executable)} -m stacktool {line}"
+
+    done = subprocess.run(
+        command, shell=True, cwd=ann.path, env=os.environ | ann.env, capture_output=True, text=True
+    )
+
+    assert (done.returncode, done.stderr) == (1, f"error: {said}\n")
