@@ -1,6 +1,5 @@
 """The editor that git would open."""
 
-import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,6 +7,7 @@ from pathlib import Path
 
 from stacktool.errors import Refused, StacktoolError, UsageError
 from stacktool.git.repository import Repository
+from stacktool.policy.files import file_text
 from stacktool.stack.commits import encode
 
 _SCISSORS = "# ------------------------ >8 ------------------------"
@@ -19,7 +19,10 @@ def edit_file(repo: Repository, path: Path) -> None:
         raise UsageError("git knows no editor", hint="Run `git config --global core.editor NAME`.")
     # What it prints must not end up in a result that a program reads.
     screen = None if sys.stdout.isatty() else sys.__stderr__
-    if subprocess.call(["sh", "-c", f'{editor} "$@"', editor, path], cwd=repo.root, stdout=screen):
+    # An alias runs in git's own shell, which on Windows is not on the PATH. Without the `:;`,
+    # git would skip the shell for a single word, such as the editor `:`.
+    alias = ("-c", f"alias.stacktool-editor=!:; {editor}", "stacktool-editor")
+    if repo.git.run_on_terminal(*alias, str(path), stdout=screen):
         raise Refused("the editor failed, so nothing was changed")
 
 
@@ -53,4 +56,4 @@ def edit_message(repo: Repository, text: str) -> str:
     path.write_bytes(encode(f"{text.strip()}\n\n{_SCISSORS}\n{help_}\n"))
     with keeping(path):
         edit_file(repo, path)
-    return path.read_text(encoding="utf-8-sig", errors="surrogateescape").partition(_SCISSORS)[0]
+    return file_text(path.read_bytes()).partition(_SCISSORS)[0]

@@ -17,6 +17,7 @@ from stacktool.progress import Progress
 from stacktool.stack.commits import decode, encode
 
 _TOP = 'coalesce(@ & ~empty() & ~description(exact:""), latest(@-))'
+_PLAIN_OUTPUT = ("--no-pager", "--color=never", "--config=ui.log-word-wrap=false")
 _IMMUTABLE = 'revset-aliases."immutable_heads()"'
 
 
@@ -140,7 +141,7 @@ class Jujutsu:
 
     def _run(self, *args: str, stdin: str = "") -> str:
         self._progress.trace(shlex.join(["jj", *args]))
-        command = [self._program, "--no-pager", "--color=never", *args]
+        command = [self._program, *_PLAIN_OUTPUT, *args]
         done = subprocess.run(command, cwd=self.root, input=encode(stdin), capture_output=True)
         if done.returncode:
             raise StacktoolError(

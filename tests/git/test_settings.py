@@ -6,6 +6,7 @@ from tests.git.road import POEM, prepare, travel
 
 UNUSUAL = {
     "alias.rev-list": "!false",
+    "branch.sort": "-committerdate",
     "color.ui": "always",
     "column.ui": "always",
     "commit.cleanup": "scissors",
@@ -20,6 +21,8 @@ UNUSUAL = {
     "format.pretty": "oneline",
     "grep.patternType": "fixed",
     "i18n.logOutputEncoding": "ISO-8859-1",
+    "log.abbrevCommit": "true",
+    "log.date": "relative",
     "log.decorate": "full",
     "log.showSignature": "true",
     "merge.conflictStyle": "diff3",
@@ -32,6 +35,9 @@ UNUSUAL = {
     "rebase.updateRefs": "true",
     "remote.origin.push": "refs/heads/*:refs/heads/ann/*",
     "remote.pushDefault": "nowhere",
+    "status.branch": "true",
+    "status.short": "true",
+    "status.showStash": "true",
     "trailer.separators": "=",
     "transfer.fsckObjects": "true",
     "user.useConfigOnly": "true",

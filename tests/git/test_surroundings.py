@@ -1,7 +1,15 @@
 """Settings, variables and branches that git has opinions on."""
 
 import json
+import shutil
 import sys
+from contextlib import closing
+
+import pytest
+
+from stacktool.git.editor import edit_file
+from stacktool.git.repository import Repository
+from stacktool.progress import Silent
 
 
 def test_a_pre_push_hook_that_loses_empty_variables_can_still_run_git(ann):
@@ -36,3 +44,28 @@ def test_a_remote_that_pushes_to_another_repository_is_refused(ann, origin):
 
     ann.git("config", "remote.origin.pushurl", url.removesuffix(".git"))
     ann.run("submit")
+
+
+def test_the_editor_opens_where_only_git_is_on_the_path(ann, tmp_path, monkeypatch):
+    """As in PowerShell, where git finds its own shell and nothing else does."""
+    folder = tmp_path / "only-git"
+    folder.mkdir()
+    (folder / "git").symlink_to(shutil.which("git"))
+    monkeypatch.setenv("PATH", str(folder))
+    monkeypatch.setenv("GIT_EDITOR", "echo Thanks >")
+
+    with closing(Repository(ann.path, Silent())) as repo:
+        edit_file(repo, tmp_path / "reply.md")
+
+    assert (tmp_path / "reply.md").read_text() == "Thanks\n"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_message_may_be_saved_as_windows_editors_save_it(ann, tmp_path, encoding):
+    ann.commit("A")
+    (tmp_path / "saved").write_bytes("Café\r\n\r\nDéjà vu.\r\n".encode(encoding))
+    ann.env["GIT_EDITOR"] = f"cp '{tmp_path}/saved'"
+
+    ann.run("amend", "HEAD", "--edit")
+
+    assert ann.message().strip() == "Café\n\nDéjà vu."

@@ -109,3 +109,11 @@ def test_a_commit_that_jj_keeps_private_is_not_pushed(jj, ann):
 
     assert ann.open_pull_requests() == ["#1 A"]
     assert ann.remote_git("log", "--branches", "--", "local.env") == ""
+
+
+def test_jj_may_wrap_its_log_in_a_narrow_terminal(jj, ann):
+    jj("config", "set", "--repo", "ui.log-word-wrap", "true")
+    jj.commit("A")
+    ann.env["COLUMNS"] = "30"
+
+    assert submitted(ann) == ["created"]
