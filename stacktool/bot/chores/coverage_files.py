@@ -3,15 +3,17 @@
 The libraries for these formats load a whole report as objects, which CI's largest do not allow.
 """
 
-import io
 import re
+import tempfile
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import IO
+from typing import IO, cast
 from xml.parsers import expat
 
 import msgspec
+import webencodings
 
 from stacktool.bot.chores.coverage import Totals
 from stacktool.bot.chores.coverage_tally import (
@@ -272,7 +274,8 @@ def _reader_for(start: str, tally: Tally) -> _XmlReport | _Json | _GoProfile | _
     return _GoProfile(tally) if start.startswith("mode:") else _Lcov(tally)
 
 
-def _open(path: Path) -> IO[str]:
+@contextmanager
+def _open(path: Path) -> Iterator[IO[str]]:
     if not path.is_file():
         raise _unusable(f"{path} is not a file")
     if path.stat().st_size > LARGEST_REPORT:
@@ -280,10 +283,14 @@ def _open(path: Path) -> IO[str]:
             f"{path} is larger than {LARGEST_REPORT // 10**6} MB",
             hint="Leave generated and third-party code out of the report.",
         )
-    stream = path.open("rb")
-    # Windows PowerShell writes UTF-16 unasked, whatever the XML declares.
-    is_wide = stream.peek(2)[:2] in (b"\xff\xfe", b"\xfe\xff")
-    return io.TextIOWrapper(stream, "utf-16" if is_wide else "utf-8-sig", "backslashreplace")
+    # Windows PowerShell writes UTF-16 unasked, whatever the XML declares. The text goes to a file,
+    # since it may not fit in memory.
+    with path.open("rb") as stream, tempfile.TemporaryFile("w+", encoding="utf-8") as text:
+        chunks = iter(lambda: stream.read(_CHUNK), b"")
+        decoded, _ = webencodings.iter_decode(chunks, "utf-8", errors="backslashreplace")
+        text.writelines(cast("Iterator[str]", decoded))
+        text.seek(0)
+        yield text
 
 
 def _unusable(message: str) -> UsageError:

@@ -4,6 +4,7 @@ import base64
 import re
 from collections.abc import Iterator
 from functools import partial
+from typing import TypeGuard
 from urllib.parse import quote
 
 import msgspec
@@ -94,7 +95,7 @@ class _ViewBuilder:
         self._trunk_tip: str | None = None
         self._signed = replies.SignedTip()
         self._blobs: dict[str, replies.Blob] = {}
-        self._template: str | None = None
+        self._template: replies.Template | None = None
         self._protection = Protection()
         self._queue: MergeQueue | None = None
         self._newest_pull = 0
@@ -159,7 +160,7 @@ class _ViewBuilder:
             branches=self._tips,
             listed=self._listed,
             files={path: self._text(path, blob) for path, blob in self._blobs.items()},
-            template=self._template,
+            template=self._template_text(),
             rules=self._rules(trunk, project),
             bypass=self._bypass() if self._query.bypass else Bypass(),
             past_tips=past_tips(self._reader.api, past) if past else None,
@@ -209,12 +210,24 @@ class _ViewBuilder:
         return pull
 
     def _text(self, path: str, blob: replies.Blob) -> str:
-        if blob.text is not None and not blob.is_truncated and "\ufffd" not in blob.text:
+        if _is_faithful(blob.text) and not blob.is_truncated:
             return plain_lines(blob.text)
         api = self._reader.api
         response = api.call("GET", f"git/blobs/{blob.oid}")
         raw = api.expect(response, _RawBlob, f"read {path}")
         return file_text(base64.b64decode(raw.content))
+
+    def _template_text(self) -> str | None:
+        if not (template := self._template):
+            return None
+        api = self._reader.api
+        # GitHub names the file without its folder, and may have it from the owner's `.github`.
+        for folder in () if _is_faithful(template.body) else (".github/", "", "docs/"):
+            response = api.call("GET", f"contents/{folder}{quote(template.filename or '')}")
+            if response.status != 404:
+                raw = api.expect(response, _RawBlob, "read the pull request template")
+                return file_text(base64.b64decode(raw.content)) or None
+        return plain_lines(template.body or "") or None
 
     def _keep_trunk(self, trunk: questions.Trunk) -> None:
         self._trunk_tip = trunk.target["oid"]
@@ -231,9 +244,8 @@ class _ViewBuilder:
 
     def _keep_template(self, templates: list[replies.Template]) -> None:
         # The others, from a folder of templates, apply only when an author picks one.
-        bodies = (one.body for one in templates if _DEFAULT_TEMPLATE.fullmatch(one.filename or ""))
-        if body := next(bodies, None):
-            self._template = plain_lines(body)
+        defaults = (one for one in templates if _DEFAULT_TEMPLATE.fullmatch(one.filename or ""))
+        self._template = next(defaults, None)
 
     def _keep_protection(self, protection: Protection) -> None:
         self._protection = protection
@@ -262,3 +274,8 @@ class _ViewBuilder:
             self._listed[name] = ListedBranch(
                 ref.target.oid, int(date.timestamp()) if date else None, urls
             )
+
+
+def _is_faithful(text: str | None) -> TypeGuard[str]:
+    """GraphQL takes every file for UTF-8. Where that went wrong, we need the file's bytes."""
+    return text is not None and "\ufffd" not in text
