@@ -67,7 +67,7 @@ def apply(
         taken = [one for one in result.suggestions if not one.reason]
         below = {
             row.before or "": [
-                f"{s.id}  {s.path}, from {s.author}" for s in taken if s.number == row.number
+                f"{s.id}  {s.path}, from {s.author}" for s in taken if s.commit == row.before
             ]
             for row in result.changes
         }

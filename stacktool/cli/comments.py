@@ -67,9 +67,7 @@ def _show(terminal: Terminal, result: "CommentsResult") -> None:
         f" `--all` shows {hidden} resolved." if hidden else "",
     ]
     terminal.say("".join(parts))
-    if suggested := [
-        t for t in yours if t.suggestion is not None and t.location.line and t.location.local
-    ]:
+    if suggested := [t for t in yours if t.applicable and t.location.line and t.location.local]:
         terminal.tell(Span(f"Take a suggestion with `stacktool apply {suggested[0].id}`.", "dim"))
     if yours:
         terminal.tell(Span(f"Answer with `stacktool reply {yours[0].id} -m TEXT`.", "dim"))

@@ -76,7 +76,7 @@ class Follower:
         for number, own in by_change.items():
             tip = self._stack.known[number].head
             for key, spot in self.into(own, tip).items():
-                found[key] = _checked(Place(spot, self.text(tip, spot.path), False, own[key]))
+                found[key] = checked_place(Place(spot, self.text(tip, spot.path), False, own[key]))
         return found
 
     def into(self, origins: Mapping[K, Origin], commit: str) -> dict[K, Spot]:
@@ -108,7 +108,7 @@ class Follower:
         repo, paths = self._repo, {spot.path for spot in spots.values()}
         if not repo.has_working_tree:
             return {
-                k: _checked(Place(s, self.text(sha, s.path), False, origins[k]))
+                k: checked_place(Place(s, self.text(sha, s.path), False, origins[k]))
                 for k, s in spots.items()
             }
         lost = {path for path in paths if self._on_disk(path) is None}
@@ -118,7 +118,7 @@ class Follower:
         found = {}
         for key, spot in spots.items():
             moved = replace(spot.after(edits[spot.path]), path=renamed.get(spot.path, spot.path))
-            found[key] = _checked(Place(moved, files[spot.path], True, origins[key]))
+            found[key] = checked_place(Place(moved, files[spot.path], True, origins[key]))
         return found
 
     def _origin(self, change: Submitted, anchor: Anchor) -> Origin | None:
@@ -187,7 +187,7 @@ def shown_base(context: Context, stack: Stack, change: Submitted, sha: str) -> s
     return patch[0] if patch else None
 
 
-def _checked(place: Place) -> Place:
+def checked_place(place: Place) -> Place:
     """Lines that were moved, or taken out and put back, are found where they are the only such."""
     spot, text, origin = place.spot, place.text, place.origin
     wanted = origin.spot.of(origin.text)

@@ -133,3 +133,40 @@ def test_apply_and_resolve_name_a_renamed_file_as_comments_does(ann, origin, sta
 
     assert f"{thread['id']}  c.txt, from bob" in ann.run("apply", "--all").stdout
     assert ann.run("resolve", thread["id"]).stdout == f"resolved  {thread['id']}  c.txt\n"
+
+
+def test_apply_finds_a_suggestion_whose_file_was_split_off_above(ann, origin):
+    ann.commit("A", {"a.txt": lines(), "b.txt": "b\n"})
+    ann.run("submit")
+    origin.start_thread(1, "bob", "a.txt", suggestion("six"), line=6)
+    ann.run("split", 1, "a.txt", "-m", "Part", "--above")
+    assert "Take a suggestion" in ann.run("comments").output
+
+    output = ann.run("apply", "--all").output
+
+    assert (ann.path / "a.txt").read_text() == lines(l6="six")
+    assert "Part\n           1-" in output
+
+
+@pytest.mark.parametrize("moved_by", ["its own commit", "a later commit"])
+def test_apply_follows_a_line_that_was_moved(ann, origin, stack, moved_by):
+    origin.start_thread(1, "bob", "a.txt", suggestion("two"), line=2)
+    rest = lines().replace("line 2\n", "")
+    if moved_by == "its own commit":
+        ann.amend("A", {"a.txt": rest + "line 2\n"})
+    else:
+        ann.commit("C", {"a.txt": rest + "line 2\n"})
+    assert "Take a suggestion" in ann.run("comments").output
+
+    ann.run("apply", "--all")
+
+    assert (ann.path / "a.txt").read_text() == rest + "two\n"
+
+
+def test_comments_offers_no_suggestion_that_apply_would_leave(ann, origin, stack):
+    origin.start_thread(1, "bob", "a.txt", suggestion("line 2", "and more"), line=2)
+    ann.run("apply", "--all")
+    origin.start_thread(1, "bob", "a.txt", f"{suggestion('six')}\n{suggestion('6')}", line=6)
+
+    assert "Take a suggestion" not in ann.run("comments").output
+    assert reasons(ann.run("apply", "--all", "--json")) == ["applied-before", "several"]

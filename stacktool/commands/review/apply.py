@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import Literal
 
 from stacktool.errors import Denied, NotYet, Refused
-from stacktool.read.following import Follower, Origin
+from stacktool.read.following import Follower, Origin, Place, checked_place
 from stacktool.read.threads import (
     NamedThread,
     find_threads,
@@ -52,6 +52,8 @@ class Suggested(Value, frozen=True):
     path: str
     reason: WhyLeft | None
     """Why it was left. None if it was applied."""
+    commit: str | None = None
+    """The commit that took it, by its id before the command."""
 
 
 class ApplyResult(RewriteResult, frozen=True):
@@ -72,21 +74,19 @@ def apply(context: Context, names: Sequence[str], *, dry_run: bool = False) -> A
     check_straight(stack.commits, f"{context.transport.name}/{stack.trunk}")
     everything = [one for c in changes for one in threads_of(c.pull) if not one.thread.resolved]
     found = find_threads(context, names, stack.view) if names else everything
-    offers = {
-        one.id: _Offer(one, *(last_suggestion(one.thread) or (one.thread.remarks[0], [])))
-        for one in found
-    }
-    offers = {id_: offer for id_, offer in offers.items() if names or offer.blocks}
+    offers = {id_: offer for id_, offer in _offers(found).items() if names or offer.blocks}
     outsiders = set() if names else _outsiders(context, stack, offers.values())
     left = {id_: why for id_, offer in offers.items() if (why := _unfit(offer, stack, outsiders))}
     spots = _follow(context, stack, {i: o for i, o in offers.items() if i not in left}, left)
     taken = {id_: offer for id_, offer in offers.items() if id_ not in left}
-    steps = _steps(context, stack, spots, taken)
+    levels = list(zip(stack.local, spots, strict=True))
+    homes = {id_: next(c.commit.sha for c, level in levels if id_ in level) for id_ in taken}
+    steps = _steps(context, stack, spots, taken, homes)
     if taken and not dry_run:
         _remember(context, list(taken.values()))
     paths = present_paths(context, stack, [offer.named for offer in offers.values()])
     suggestions = tuple(
-        Suggested(id_, o.named.pull.number, o.by.author, paths[id_], left.get(id_))
+        Suggested(id_, o.named.pull.number, o.by.author, paths[id_], left.get(id_), homes.get(id_))
         for id_, o in offers.items()
     )
     try:
@@ -104,6 +104,22 @@ def apply(context: Context, names: Sequence[str], *, dry_run: bool = False) -> A
         error.result = result
         raise error
     return result
+
+
+def applicable(context: Context, stack: Stack, threads: Sequence[NamedThread]) -> set[str]:
+    """The ids of the threads whose suggestion `apply ID` would take."""
+    offers = {i: offer for i, offer in _offers(threads).items() if not _unfit(offer, stack, set())}
+    left: dict[str, WhyLeft] = {}
+    if offers:
+        _follow(context, stack, offers, left)
+    return {id_ for id_ in offers if left.get(id_) in (None, "overlaps")}
+
+
+def _offers(threads: Sequence[NamedThread]) -> dict[str, _Offer]:
+    return {
+        one.id: _Offer(one, *(last_suggestion(one.thread) or (one.thread.remarks[0], [])))
+        for one in threads
+    }
 
 
 def _outsiders(context: Context, stack: Stack, offers: Iterable[_Offer]) -> set[str]:
@@ -131,29 +147,43 @@ def _unfit(offer: _Offer, stack: Stack, outsiders: set[str]) -> WhyLeft | None:
 def _follow(
     context: Context, stack: Stack, offers: Mapping[str, _Offer], left: dict[str, WhyLeft]
 ) -> list[dict[str, Spot]]:
-    """Where their lines are in each local commit. Those that cannot be applied join `left`."""
+    """Where their lines are in each local commit. Those that cannot be applied join `left`.
+
+    A suggestion goes into its pull request's commit, or if its lines have been moved out of that,
+    as by `split`, into the first commit above that has them.
+    """
     follower = Follower(context, stack)
     origins = follower.origins(
         {i: (stack.known[o.named.pull.number], o.named.thread.anchor) for i, o in offers.items()}
     )
     left |= dict.fromkeys(offers.keys() - origins.keys(), "changed")
     levels: list[dict[str, Spot]] = []
-    waiting = dict(origins)
+    homeless: dict[str, Origin] = {}
+
+    def placed(spots: Mapping[str, Spot], sha: str) -> dict[str, Place]:
+        return {
+            id_: checked_place(Place(spot, follower.text(sha, spot.path), False, origins[id_]))
+            for id_, spot in spots.items()
+        }
+
     for change in stack.local:
         sha = change.commit.sha
-        spots = follower.carry(levels[-1], change.commit.parents[0], sha) if levels else {}
+        carried = follower.carry(levels[-1], change.commit.parents[0], sha) if levels else {}
+        spots = {id_: place.spot for id_, place in placed(carried, sha).items()}
         for id_ in (id_ for id_, spot in spots.items() if not spot.is_intact):
             left.setdefault(id_, "changed-above")
-        own = {
-            i: waiting.pop(i)
-            for i in list(waiting)
-            if offers[i].named.pull.number == change.link.number
-        }
-        for id_, spot in follower.into(own, sha).items():
-            spots[id_], text = spot, follower.text(sha, spot.path) or []
-            if why := _stale(own[id_], spot, text, offers[id_].blocks[0]):
+        number = change.link.number
+        homeless |= {i: o for i, o in origins.items() if offers[i].named.pull.number == number}
+        for id_, place in placed(follower.into(homeless, sha), sha).items():
+            why = _stale(place, offers[id_].blocks[0])
+            if why != "changed":
+                del homeless[id_]
+            if why == "applied-before":
                 left[id_] = why
+            elif not why:
+                spots[id_] = place.spot
         levels.append(spots)
+    left |= dict.fromkeys(homeless, "changed")
     free: list[Spot] = []
     for id_ in (id_ for id_ in offers if id_ not in left):
         if any(levels[-1][id_].overlaps(other) for other in free):
@@ -163,8 +193,11 @@ def _follow(
     return levels
 
 
-def _stale(origin: Origin, spot: Spot, text: Sequence[str], new: Sequence[str]) -> WhyLeft | None:
+def _stale(place: Place, new: Sequence[str]) -> WhyLeft | None:
     """A suggestion that only adds lines leaves its own in place, and would apply for ever."""
+    origin, spot, text = place.origin, place.spot, place.text
+    if text is None:
+        return "changed"
     old = origin.spot.of(origin.text)
     is_there = spot.is_intact and spot.of(text) == old
     if (not is_there or occurrences(old, new)) and has_replaced(origin.text, text, old, new):
@@ -177,6 +210,7 @@ def _steps(
     stack: Stack,
     levels: Sequence[Mapping[str, Spot]],
     taken: Mapping[str, _Offer],
+    homes: Mapping[str, str],
 ) -> list[Step]:
     objects = context.repo.objects
     steps, below = [], objects.tree(stack.floor)
@@ -190,7 +224,7 @@ def _steps(
         }
         tree = objects.trees.with_files(commit.tree, files)
         step = Step(commit.sha, ((below, tree),), number=change.link.number)
-        if own := [o.by for o in taken.values() if o.named.pull.number == change.link.number]:
+        if own := [offer.by for id_, offer in taken.items() if homes[id_] == commit.sha]:
             step = replace(step, action="amended", message=_credited(change, own))
         steps.append(step)
         below = tree

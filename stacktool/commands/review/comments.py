@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Literal
 
+from stacktool.commands.review.apply import applicable
 from stacktool.read.following import Follower, Place
 from stacktool.read.remote import read_remote_stack
 from stacktool.read.threads import NamedThread, read_changes, threads_of, with_discussions
@@ -60,6 +61,8 @@ class ShownThread(Value, frozen=True):
     awaits_you: bool
     """Someone else spoke last, and you opened the pull request or have spoken in the thread."""
     suggestion: str | None
+    applicable: bool
+    """Whether `apply` would take its suggestion."""
     code: tuple[CodeLine, ...]
     """As it is now. For lines that are gone, as it was."""
     comments: tuple[Said, ...]
@@ -107,13 +110,14 @@ def describe(
     }
     anchors = {t.id: (c, t.thread.anchor) for c in changes for t in shown[c.number]}
     places, viewer = Follower(context, stack).places(anchors), stack.view.viewer
+    to_apply = applicable(context, stack, [t for threads in shown.values() for t in threads])
 
     def is_shown(remark: Remark) -> bool:
         return bool(remark.body.strip()) and (every or not remark.by_bot)
 
     def of(change: Submitted) -> CommentedChange:
         pull, said = change.pull, change.pull.discussion
-        threads = [_thread(one, places.get(one.id), viewer) for one in shown[pull.number]]
+        threads = [_thread(t, places.get(t.id), viewer, to_apply) for t in shown[pull.number]]
         threads.sort(key=lambda t: (t.location.path, t.location.line or t.location.near or 0))
         return CommentedChange(
             number=pull.number,
@@ -140,7 +144,9 @@ def location(path: str, place: Place | None) -> Location:
     return Location(spot.path, "present", place.is_local, *numbers)
 
 
-def _thread(named: NamedThread, place: Place | None, viewer: str) -> ShownThread:
+def _thread(
+    named: NamedThread, place: Place | None, viewer: str, to_apply: set[str]
+) -> ShownThread:
     thread, suggested = named.thread, last_suggestion(named.thread)
     is_party = viewer in (named.pull.author, *(remark.author for remark in thread.remarks))
     return ShownThread(
@@ -151,6 +157,7 @@ def _thread(named: NamedThread, place: Place | None, viewer: str) -> ShownThread
         resolved=thread.resolved,
         awaits_you=is_party and thread.awaits(viewer),
         suggestion=suggested and "".join(f"{line}\n" for line in suggested[1][0]),
+        applicable=named.id in to_apply,
         code=_code(place) if place else (),
         comments=tuple(map(_said, thread.remarks)),
     )
