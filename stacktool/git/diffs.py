@@ -1,10 +1,12 @@
-"""Diffs between trees. Plumbing ignores the user's diff settings, so every patch applies."""
+"""Diffs between trees. Plumbing ignores the user's display settings, so every patch applies."""
 
+import os
 import re
 import tempfile
 from collections.abc import Sequence, Set
 from pathlib import Path
 
+from stacktool.git.isolation import as_options
 from stacktool.git.objects import Conflict
 from stacktool.git.repository import Repository
 from stacktool.stack.absorbing import FilePatch, Hunk
@@ -12,6 +14,11 @@ from stacktool.stack.commits import encode
 from stacktool.values import Value
 
 _DIFF = ("diff-tree", "-r", "--find-renames", "--ignore-submodules=none")
+DEFAULT_DIFF_SETTINGS = (
+    *("diff.indentHeuristic=true", "diff.renameLimit=1000", "diff.suppressBlankEmpty=false"),
+    *("core.bigFileThreshold=512m", f"core.attributesFile={os.devnull}"),
+)
+"""git's defaults for the few settings that change which lines even plumbing prints."""
 
 
 class Comparison(Value, frozen=True):
@@ -45,8 +52,9 @@ def interdiff(repo: Repository, old: tuple[str, str], new: tuple[str, str]) -> l
     return [Comparison(replayed, new[1])]
 
 
-def patch_text(repo: Repository, comparison: Comparison) -> str:
-    args = ("-c", "core.quotePath=false", *_DIFF, "--patch", *comparison.arguments)
+def patch_text(repo: Repository, comparison: Comparison, settings: Sequence[str] = ()) -> str:
+    options = as_options("core.quotePath=false", *settings)
+    args = (*options, *_DIFF, "--patch", *comparison.arguments)
     text = repo.git.run(*args, env={"GIT_DIFF_OPTS": ""})
     return text and f"{text}\n"
 

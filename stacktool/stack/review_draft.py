@@ -15,6 +15,7 @@
 
 The patch can be made again from the first line. So a quoted line that is not its next line is the
 reviewer's own quotation, and damage to the patch cannot send a comment to the wrong line.
+`stack/quoted_patch.py` decides which is which where the two read the same.
 """
 
 import re
@@ -24,6 +25,7 @@ from stacktool.errors import UsageError
 from stacktool.stack import markdown
 from stacktool.stack.commits import decode, encode, readable
 from stacktool.stack.plain import printable
+from stacktool.stack.quoted_patch import Line, QuotedPatch, visible_end
 from stacktool.stack.threads import Anchor, NewComment, Remark, Side, Verdict, suggestions
 from stacktool.values import Value, replace
 
@@ -68,9 +70,11 @@ class Row(Value, frozen=True):
         side: Side = "new" if self.new else "old"
         return (self.path, side, line) if (line := self.new or self.old) else None
 
-    @property
-    def quoted(self) -> str:
-        return f"> {printable(readable(self.text).rstrip())}".rstrip()
+    def quoted(self, *, with_return: bool = False) -> str:
+        """Spaces at the end of a changed line are marked, and on request a carriage return."""
+        text = readable(self.text if with_return else self.text.removesuffix("\r"))
+        is_changed = bool(self.old) != bool(self.new)
+        return f"> {printable(visible_end(text) if is_changed else text.rstrip())}".rstrip()
 
 
 class Note(Value, frozen=True):
@@ -148,8 +152,10 @@ def render(
         quoted = below.setdefault(at or tops.get(thread.path, len(rows)), [])
         quoted.append(f"{_NOTE} thread {thread.id}{where}{' (resolved)' * thread.resolved}")
         quoted += (line for one in thread.remarks for line in _noted(f"{one.author}: {one.body}"))
+    # In a hunk whose lines all end in a carriage return, a mark on each would say nothing.
+    with_line_feeds = {row.hunk for row in rows if row.place and not row.text.endswith("\r")}
     for at, row in enumerate(rows):
-        lines += [row.quoted, *below.get(at, ())]
+        lines += [row.quoted(with_return=row.hunk in with_line_feeds), *below.get(at, ())]
     return "\n".join([*lines, *below.get(len(rows), ()), ""])
 
 
@@ -180,10 +186,28 @@ def sections(text: str, name: str) -> list[tuple[Pin, list[tuple[int, str]]]]:
     return found
 
 
+def _fence_after(fence: str, line: str) -> str:
+    """The marker of the block of code that is open after this line, given the one before it."""
+    if fence:
+        is_end = line.strip().startswith(fence) and not line.rstrip().strip(f" {fence[0]}")
+        return "" if is_end else fence
+    opening = re.match(r" {0,3}(`{3,}(?!.*`)|~{3,})", line)
+    return opening[1] if opening else ""
+
+
+def _without_notes(lines: Sequence[tuple[int, str]]) -> Iterator[Line]:
+    fence = ""
+    for number, text in lines:
+        if not text.startswith(_NOTE):
+            fence = _fence_after(fence, text)
+            yield Line(number, text, bool(fence))
+
+
 class _Parser:
-    def __init__(self, rows: Sequence[Row], name: str) -> None:
+    def __init__(self, lines: Sequence[tuple[int, str]], rows: Sequence[Row], name: str) -> None:
         self._rows, self._name = rows, name
-        self._quoted = [row.quoted for row in rows]
+        self._patch = QuotedPatch([(row.path, row.quoted()) for row in rows])
+        self._match = self._patch.match(list(_without_notes(lines)))
         self.typed = Typed()
         self._next, self._line = 0, 0
         self._text: list[str] = []
@@ -195,18 +219,21 @@ class _Parser:
 
     def feed(self, number: int, line: str) -> None:
         self._line, bare = number, line.rstrip()
-        if self._quoted[self._next : self._next + 1] == [bare]:
-            self._advance(self._next)
+        if number in self._match.doubt:
+            raise self._error(
+                f"either this line or line {self._match.doubt[-1]} is the patch's, and the other "
+                "is yours. Put a space before each > that you typed"
+            )
+        if (row := self._match.rows.get(number)) is not None:
+            if row > self._next and not self._fence:
+                self._check_whole(row)
+            self._advance(row)
         elif self._fence and not bare.startswith(_NOTE):
-            is_end = bare.strip().startswith(self._fence) and not bare.strip(f" {self._fence[0]}")
-            self._fence = "" if is_end else self._fence
+            self._fence = _fence_after(self._fence, line)
             self._text.append(line)
         elif thread := _THREAD.match(bare):
             self._flush()
             self._thread = thread[1]
-        elif (later := self._skips_to(bare)) is not None:
-            self._check_whole()
-            self._advance(later)
         elif bare.strip() == "[":
             self._flush()
             self._range = self._next
@@ -218,35 +245,25 @@ class _Parser:
             raise self._error(f"a line that starts with {_NOTE} is not sent. Take that off it")
         closes_range = line.strip() == "]" and self._range is not None and not any(self._text)
         if not (line.startswith(_NOTE) or closes_range):
-            fence = re.match(r" {0,3}(`{3,}(?!.*`)|~{3,})", line)
-            self._fence = fence[1] if fence else ""
+            self._fence = _fence_after("", line)
             if line.startswith(">") and not any(text.startswith(">") for text in self._text):
                 self._first_quote = self._line
             self._text.append(line)
 
     def finish(self) -> Typed:
         if self._next < len(self._rows):
-            self._check_whole()
+            self._check_whole(len(self._rows))
         self._flush()
         if self._range is not None:
             raise self._error("a [ has no comment below its lines")
         return self.typed
 
-    def _skips_to(self, line: str) -> int | None:
-        """Whole files and hunks may be deleted from the draft."""
-        if line.startswith((f"> {_FILE}", "> @@ ")):
-            path = self._rows[self._next - 1].path if self._next else None
-            for at in range(self._next, len(self._rows)):
-                if self._quoted[at] == line and (_FILE in line[:13] or self._rows[at].path == path):
-                    return at
-        return None
-
-    def _check_whole(self) -> None:
-        if any(line.startswith(">") for line in self._text):
+    def _check_whole(self, resumes_at: int) -> None:
+        """The rows up to `resumes_at` are missing. Refuse if they were edited and not deleted."""
+        if self._patch.has_remains(self._text, self._next, resumes_at):
             self._line = self._first_quote or self._line
-            raise self._error(
-                f"the quoted patch has been edited. It lacks: {self._quoted[self._next]}"
-            )
+            lacking = self._rows[self._next].quoted()
+            raise self._error(f"the quoted patch has been edited. It lacks: {lacking}")
 
     def _advance(self, at: int) -> None:
         self._flush()
@@ -303,7 +320,7 @@ class _Parser:
 
 
 def parse(lines: Sequence[tuple[int, str]], rows: Sequence[Row], name: str) -> Typed:
-    parser = _Parser(rows, name)
+    parser = _Parser(lines, rows, name)
     for number, line in lines:
         parser.feed(number, line)
     return parser.finish()

@@ -100,3 +100,50 @@ def test_a_bracket_that_closes_a_range_is_not_part_of_the_comment():
     draft = typed(DRAFT, {" same": "[", "+new": "]\nBoth"})
 
     assert notes(draft) == [([("one", "old", 2), ("one", "new", 2)], "Both")]
+
+
+SPACED = rows_of(
+    "diff --git a/f b/f\n@@ -1,3 +1,7 @@\n+a\n \n \n+b\n+c\n \n+d\n@@ -20 +24 @@\n+e\n"
+)
+QUOTATIONS = [
+    "Plain.",
+    "It says:\n> One.\n>\n> Two.\n>\n> Three.\n\nSo no.",
+    "> One.\n>\n> Two.\n\nSo no.",
+    "Compare:\n> +b\n> +c\nwhich differs.",
+    "Compare:\n> +b\nand\n> +c\nwhich differ.",
+    "See:\n```\n> +c\n>\n```",
+    "Further down:\n> @@ -20 +24 @@\nis the same.",
+]
+
+
+def sent(below):
+    """What is read from a draft with text below some of the new lines of `SPACED`."""
+    head = render(Pin(1, "a" * 40), ["Title"], "commented", [], [])
+    body = (line for row in SPACED for line in (row.quoted(), below.get(row.new)) if line)
+    [(_, lines)] = sections(head + "\n".join(body) + "\n", "draft")
+    return {note.rows[-1].new: note.body for note in parse(lines, SPACED, "draft").notes}
+
+
+@pytest.mark.parametrize("body", QUOTATIONS)
+@pytest.mark.parametrize("line", [1, 2, 3, 4, 5, 6, 7, 24])
+def test_a_quotation_is_never_taken_for_the_patch(line, body):
+    assert sent({line: body}) == {line: body}
+
+
+def test_quoted_paragraphs_stay_whole_between_other_comments():
+    below = dict.fromkeys([1, 2, 3, 5, 6], QUOTATIONS[1])
+
+    assert sent(below) == below
+
+
+def test_a_draft_that_can_be_read_in_two_ways_is_refused_with_both_lines():
+    with pytest.raises(UsageError, match="draft:17: either this line or line 19 is the patch's"):
+        sent({4: "> +c\nWhy?"})
+
+    assert sent({4: " > +c\nWhy?"}) == {4: " > +c\nWhy?"}
+
+
+def test_a_quotation_may_stand_above_a_deleted_hunk():
+    draft = without(typed(DRAFT, {"+new": "> Quoted.\nNo."}), "> @@ -9", "> diff --git a/x")
+
+    assert notes(draft) == [([("one", "new", 2)], "> Quoted.\nNo.")]

@@ -9,7 +9,7 @@ from typing import Literal
 
 from stacktool.commands.review.answers import Edit, check_nothing_pending, checked
 from stacktool.errors import Refused, StacktoolError, UsageError
-from stacktool.git.diffs import Comparison, interdiff, patch_text
+from stacktool.git.diffs import DEFAULT_DIFF_SETTINGS, Comparison, interdiff, patch_text
 from stacktool.git.editor import keeping
 from stacktool.policy.files import file_text
 from stacktool.read.following import Follower, has_changed, patch_at
@@ -176,7 +176,8 @@ class Reviewer:
                 hint=f"Start again from `stacktool review {change.number} --print`.",
             )
         comparisons = interdiff(context.repo, old, new) if old else [Comparison(*new)]
-        return rows_of("".join(patch_text(context.repo, one) for one in comparisons))
+        patches = (patch_text(context.repo, one, DEFAULT_DIFF_SETTINGS) for one in comparisons)
+        return rows_of("".join(patches))
 
     def _draft(self, change: Submitted) -> str:
         context, pull, options = self._context, change.pull, self._options

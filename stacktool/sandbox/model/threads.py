@@ -140,8 +140,12 @@ def _matches(old: str, new: str) -> Sequence[tuple[int, int, int]]:
 def _places(objects: Objects, base: str, sha: str) -> dict[str, Places]:
     patch = objects.run("diff-tree", "-p", "-M", base, sha).stdout.decode(errors="replace")
     names = objects.run("diff-tree", "-r", "-M", "-z", "--name-only", base, sha).stdout
-    parts = re.split(r"^diff --git .*\n", patch, flags=re.MULTILINE)[1:]
-    return dict(zip(names.decode(errors="replace").split("\0"), map(_of_file, parts), strict=False))
+    pieces = re.split(r"^(diff --git .*)\n", patch, flags=re.MULTILINE)[1:]
+    # A file that becomes a link, or the reverse, has two parts under the same header.
+    files: dict[str, Places] = {}
+    for header, part in zip(pieces[::2], pieces[1::2], strict=True):
+        files.setdefault(header, {}).update(_of_file(part))
+    return dict(zip(names.decode(errors="replace").split("\0"), files.values(), strict=False))
 
 
 def _of_file(patch: str) -> Places:
