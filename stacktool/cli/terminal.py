@@ -77,6 +77,7 @@ class Terminal:
 
     def __init__(self, *, verbose: bool = False) -> None:
         self._verbose = verbose
+        self._notices: set[str] = set()
         self._status: Status | None = None
         self._consoles: dict[IO[str], Console] = {}
         self._last_wait = ""
@@ -164,8 +165,11 @@ class Terminal:
             self._status = None
 
     def notice(self, text: str) -> None:
-        self.rest()
-        self.tell([Span("note:", "bold cyan"), f" {text}"])
+        """Once only, since a plan and its result can have the same notes."""
+        if text not in self._notices:
+            self._notices.add(text)
+            self.rest()
+            self.tell([Span("note:", "bold cyan"), f" {text}"])
 
     def output(self, text: str) -> None:
         # The user's own hook may use colour, so its lines pass as they are.

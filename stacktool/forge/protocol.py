@@ -392,6 +392,8 @@ class Environment(Value, frozen=True):
     branches: tuple[str, ...] = ()
     """The selected ones, as patterns, like `tags`."""
     tags: tuple[str, ...] = ()
+    exists: bool = True
+    """A job creates the environment that it names, open to every branch."""
 
 
 class Secrets(Protocol):

@@ -69,7 +69,7 @@ def test_each_gap_in_the_environment_is_named(ann, environment, change, words):
 def test_an_environment_that_the_first_job_will_create_is_open(ann, origin, environment):
     origin.environments.clear()
 
-    assert "warning: every branch can use the environment stacktool" in said(ann)
+    assert "the environment stacktool does not exist, and a job creates it open" in said(ann)[0]
 
 
 def test_a_workflow_without_an_environment_is_named(ann, origin):

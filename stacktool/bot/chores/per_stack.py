@@ -141,9 +141,8 @@ class StackChores:
             self._notes[number].floor = facts.merge_base if rests_on_trunk(facts) else None
             self._notes[number].below = facts.below
             if number in wanted and not posted[number]:
-                write(
-                    number, "report", "post", partial(self._context.forge.add_comment, number, body)
-                )
+                post = partial(self._context.forge.add_comment, number, body)
+                write(number, "report", "post the comment on its checks", post)
             # Two ticks at once can both post one.
             for index, comment in enumerate(posted[number]):
                 assert comment.comment_id
@@ -152,7 +151,7 @@ class StackChores:
                     write(number, "report", "delete a duplicate", delete)
                 elif comment.subject.strip() != body:
                     edit = partial(bot.edit_comment, comment.comment_id, body)
-                    write(number, "report", "update", edit)
+                    write(number, "report", "update the comment on its checks", edit)
 
     def _paths(self, change: Submitted) -> list[str]:
         return self._context.repo.objects.changed_paths(*change.patch)

@@ -123,7 +123,10 @@ def _branch_limit(environment: Environment, name: str, trunk: str) -> Iterator[F
         f"In the repository's Settings, under Environments, create or open {name}. "
         f'Choose "Selected branches and tags", and list only the branch {trunk}.'
     )
-    yield _finding("warning", f"{who} use the environment {name}", remedy)
+    text = f"{who} use the environment {name}"
+    if not environment.exists:
+        text = f"the environment {name} does not exist, and a job creates it open to every branch"
+    yield _finding("warning", text, remedy)
 
 
 def _unknown(question: str, reason: str = "this token may not look") -> Finding:

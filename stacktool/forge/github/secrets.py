@@ -61,7 +61,7 @@ class GitHubSecrets:
             return None
         found = next((one for one in every if one.name.lower() == name.lower()), None)
         if found is None:
-            return Environment("all", secrets=frozenset(), variables=frozenset())
+            return Environment("all", frozenset(), frozenset(), exists=False)
         path, limit = f"environments/{segment(found.name)}", found.deployment_branch_policy
         secrets = self._names(f"{path}/secrets", "secrets")
         variables = self._names(f"{path}/variables", "variables")
