@@ -9,12 +9,12 @@ from tests.harness.ghstack import Ghstack
 ROUNDS = int(os.environ.get("ROUNDS", 5))
 TEN = [f"Change {number}" for number in range(1, 11)]
 GOALS = {
-    "first submit": 0.8,
+    "first submit": 0.85,
     "no-op submit": 0.3,
     "amend one": 0.55,
     "rebase": 0.55,
-    "land, push": 0.15,
-    "land, merge": 0.75,
+    "land, push": 0.2,
+    "land, merge": 0.9,
     "--help": 0.6,
 }
 

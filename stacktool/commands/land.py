@@ -8,7 +8,6 @@ from stacktool.landing.by_bot import goes_by_bot, land_by_bot
 from stacktool.landing.by_merge import land_by_merge
 from stacktool.landing.by_push import land_by_push
 from stacktool.landing.cleanup import clean_up
-from stacktool.landing.native import looking_ahead
 from stacktool.landing.result import Cleanup, LandResult
 from stacktool.landing.run import Landing
 from stacktool.landing.unsubmitted import check_no_edits, check_submitted, local_numbers
@@ -39,15 +38,14 @@ def land(
         options = replace(options, command=f"stacktool land {number}")
     if options.as_submitted:
         options = replace(options, command=f"{options.command} --as-submitted")
-    with looking_ahead(context, number):
-        stack = read_remote_stack(context, number, trunk=options.trunk, verdicts=True)
-        _check_not_ended(context, stack)
-        if local:
-            _check_not_picked_again(context, stack.known[number], local)
-        if goes_by_bot(context, stack, options):
-            _check_clone(context, stack, stack.unlanded, options, local)
-            return land_by_bot(context, stack, options, dry_run=dry_run, confirm=confirm)
-        landing = Landing(context, number, options, stack)
+    stack = read_remote_stack(context, number, trunk=options.trunk, verdicts=True)
+    _check_not_ended(context, stack)
+    if local:
+        _check_not_picked_again(context, stack.known[number], local)
+    if goes_by_bot(context, stack, options):
+        _check_clone(context, stack, stack.unlanded, options, local)
+        return land_by_bot(context, stack, options, dry_run=dry_run, confirm=confirm)
+    landing = Landing(context, number, options, stack)
     # The bot, which lands with pins, has looked for a pause itself.
     if stack.unlanded and options.pins is None:
         _mention_bot(context, stack)

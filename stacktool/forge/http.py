@@ -5,7 +5,6 @@ API's own origin alone. httpx is imported at the first request, since many comma
 """
 
 import json
-import sys
 import threading
 from collections.abc import Callable, Mapping
 from contextlib import closing
@@ -106,9 +105,6 @@ class Transport:
     def _open(self) -> "httpx.Client":
         with self._lock:
             if self._client is None:
-                # httpx imports its own command line, with click, rich and pygments, unless that
-                # import fails. It is more than half of the time that importing httpx takes.
-                sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
                 from stacktool.forge import network
 
                 proxy = network.proxy_for(self.site)

@@ -64,8 +64,10 @@ class Pacer:
         self.is_slowed = False
         """Once the forge has pushed back, requests go one at a time."""
 
-    def width(self, most: int) -> int:
-        return 1 if self.is_slowed else most
+    @property
+    def width(self) -> int:
+        """How many requests may be in flight together."""
+        return 1 if self.is_slowed else WIDTH
 
     def retry(self, attempt: Callable[[], T]) -> T:
         backoff = _Backoff(self._progress)
@@ -81,12 +83,12 @@ class Pacer:
         tries = itertools.count()
         self.retry(lambda: (next(tries) and has_arrived()) or write())
 
-    def run(self, jobs: Iterable[Job], most: int = WIDTH) -> None:
+    def run(self, jobs: Iterable[Job]) -> None:
         """Run these and all that they return, in any order, each until it goes through."""
         waiting = deque(jobs)
         backoff = _Backoff(self._progress)
         while waiting:
-            wave = [waiting.popleft() for _ in range(min(self.width(most), len(waiting)))]
+            wave = [waiting.popleft() for _ in range(min(self.width, len(waiting)))]
             failed = []
             for job, outcome in zip(wave, _try_together(wave), strict=True):
                 if isinstance(outcome, TransientError):

@@ -6,7 +6,6 @@ happened before it sends it again. Times are the server's own, in epoch seconds.
 """
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Literal, Protocol
 
 from stacktool.errors import Denied, Refused, StacktoolError
@@ -23,7 +22,6 @@ from stacktool.stack.pulls import (
     Target,
     View,
 )
-from stacktool.stack.scope import Update
 from stacktool.stack.threads import Annotation, NewReview, Thread
 from stacktool.values import Value, field
 
@@ -156,9 +154,6 @@ class NativeStacks(Protocol):
 
     def holding(self, numbers: Sequence[int]) -> list[NativeStack] | None:
         """The stacks that hold any of these, open or merged. None if the feature is off."""
-
-    def looking_ahead(self) -> AbstractContextManager[None]:
-        """Within it, `holding` answers as of its start, from a request that overlaps the others."""
 
     def register(self, numbers: Sequence[int]) -> None:
         """Make a stack of a chain, bottom first, or put its new top on the stack that it has."""
@@ -462,12 +457,6 @@ class Forge(Protocol):
 
     def edit_pulls(self, edits: Sequence[PullEdit]) -> None:
         """Apply these in any order."""
-
-    def move_branches(self, updates: Sequence[Update]) -> bool:
-        """Fast-forward or delete them as a leased push would, to commits that the forge has.
-
-        It tries once. False leaves it to a push, which can tell what was wrong.
-        """
 
     def request_reviews(self, pull: PullRequest, reviewers: Sequence[str]) -> None:
         """Ask logins and `ORG/TEAM` names. Raises `UsageError` for one that cannot review."""

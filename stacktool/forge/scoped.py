@@ -13,7 +13,7 @@ from stacktool.forge.protocol import (
     PullEdit,
 )
 from stacktool.stack.pulls import NativeStack, PullRequest
-from stacktool.stack.scope import Scope, Update
+from stacktool.stack.scope import Scope
 
 _READS = frozenset(
     {
@@ -63,10 +63,6 @@ class _ScopedForge:
     def edit_pulls(self, edits: Sequence[PullEdit]) -> None:
         self._scope.check_pulls(edit.pull.number for edit in edits)
         self._client.edit_pulls(edits)
-
-    def move_branches(self, updates: Sequence[Update]) -> bool:
-        self._scope.check_updates(updates)
-        return self._client.move_branches(updates)
 
     def merge_pull(self, pull: PullRequest, *, head: str, how: DirectMerge) -> str:
         self._scope.check_pulls([pull.number])
@@ -134,7 +130,7 @@ class _ScopedStacks:
     def __init__(self, stacks: NativeStacks, scope: Scope) -> None:
         self._stacks = stacks
         self._scope = scope
-        self.holding, self.looking_ahead = stacks.holding, stacks.looking_ahead
+        self.holding = stacks.holding
 
     def register(self, numbers: Sequence[int]) -> None:
         self._scope.check_pulls(numbers)

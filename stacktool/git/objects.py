@@ -92,16 +92,6 @@ class Objects:
         self._present.update(self._git.run(*listing, stdin="\n".join(unknown) + "\n").split())
         return unknown - self._present
 
-    def receive(self, sha: str, data: bytes) -> bool:
-        """Store a new commit that did not come by a fetch, if nothing that it needs is missing."""
-        commit = Commit.parse(sha, data)
-        trees = {*self._merges.values(), *(known.tree for known in self._commits.values())}
-        is_whole = commit.tree in trees and self._commits.keys() >= set(commit.parents)
-        if sha in self._commits or not is_whole or self._write("commit", data) != sha:
-            return False
-        self._commits[sha] = commit
-        return True
-
     @cached_property
     def me(self) -> Identity:
         outcome = self._git.attempt("var", "GIT_COMMITTER_IDENT")

@@ -11,13 +11,11 @@ import base64
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from itertools import groupby, product
 from pathlib import PurePosixPath
 from shlex import quote
 from urllib.parse import urlsplit
 
-from stacktool.background import Background
 from stacktool.errors import Denied, Refused, StacktoolError, UsageError
 from stacktool.git.hooks import HookRefused
 from stacktool.git.isolation import as_options
@@ -113,7 +111,6 @@ class Transport:
         self._deny = deny
         self._progress = progress
         self._max_refs = _MAX_REFS
-        self._ahead: Background[None] | None = None
         self._prepared: set[Update] = set()
 
     def to_sibling(self, full_name: str) -> "Transport":
@@ -130,31 +127,12 @@ class Transport:
     def fetch(self, shas: Iterable[str], track: Mapping[str, str] | None = None) -> None:
         """Get those commits that the clone lacks. `track` gives branches and their tips."""
         track = track or {}
-        if self._ahead:
-            self._ahead.finish()
         missing = self._repo.objects.missing([*shas, *track.values()])
         if not missing:
             return
         self._progress.step("Fetching")
         tracked = [f"+{sha}:{self.tracking_ref(branch)}" for branch, sha in track.items()]
         self._fetch([*sorted(missing - set(track.values())), *tracked])
-
-    def receive(self, branch: str, tip: str, data: bytes) -> None:
-        """Spares the fetch of a merge whose tree this command has worked out by itself."""
-        if self._repo.objects.receive(tip, data):
-            # Another git may hold its lock, and nothing here depends on it.
-            ref = self.tracking_ref(branch)
-            self._repo.git.attempt("update-ref", "-m", "stacktool fetch", ref, tip)
-
-    def fetch_ahead(self, branch: str) -> Background[None]:
-        """Start on a branch that is known to have moved. `fetch` makes up for any failure."""
-
-        def attempt() -> None:
-            with suppress(GitFailed):
-                self._fetch([f"+refs/heads/{branch}:{self.tracking_ref(branch)}"])
-
-        self._ahead = Background(attempt)
-        return self._ahead
 
     def can_get(self, shas: Sequence[str]) -> bool:
         """Fetches commits that the server may have collected since."""

@@ -5,7 +5,7 @@ again. So it can start from wherever an earlier run, or someone else's, left off
 """
 
 from collections.abc import Callable, Iterator
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from functools import partial
 
 from stacktool.errors import NotYet, Refused, StacktoolError
@@ -50,7 +50,6 @@ class _Loop:
         self._writes = 0
         self._was_queued = False
         self._has_parked = False
-        self._has_merged = False
         self._lag = pauses(CATCH_UP_SECONDS)
         self._ci_start: Iterator[float] | None = pauses(_CI_START_SECONDS)
         self._settling = iter(_SETTLING_PAUSES)
@@ -102,7 +101,7 @@ class _Loop:
                 raise self._stop(change, step)
             case Move():
                 restack = _restack_for(landing, change, step, self._message)
-                self._write(f"Rebasing {change.label}", partial(self._move, restack, change))
+                self._write(f"Rebasing {change.label}", partial(_apply, restack, change))
             case "mark-ready":
                 ready = partial(
                     self._context.forge.edit_pulls, [PullEdit(change.pull, draft=False)]
@@ -142,11 +141,8 @@ class _Loop:
                     )
                     raise Refused(f"{name} left the merge queue without being merged", rerun=again)
 
-    def _write(self, text: str, write: Callable[[], bool | None]) -> None:
-        """`write` is true if a reading has shown its outcome already.
-
-        Losing a race is no failure: the next reading shows what the winner did.
-        """
+    def _write(self, text: str, write: Callable[[], None]) -> None:
+        """Losing a race is no failure: the next reading shows what the winner did."""
         self._writes += 1
         if self._writes > _MAX_WRITES:
             raise StacktoolError(
@@ -155,26 +151,8 @@ class _Loop:
             )
         self._context.progress.step(text)
         with suppress(BranchMoved, BaseMoved, HeadMoved):
-            if write():
-                return
-        landing, transport = self._landing, self._context.transport
-        # A forge that showed the last tip whole will probably show the merge too.
-        will_fetch = self._has_merged and not landing.stack.view.trunk_object
-        with transport.fetch_ahead(landing.stack.trunk) if will_fetch else nullcontext():
-            landing.refresh()
-
-    def _move(self, restack: Restack, change: Submitted) -> bool:
-        """The first look for the push overlaps its end, unless such looks keep coming too early.
-
-        One counts only if nothing is left to wait for, so that no merge is gated on old news.
-        """
-        landing = self._landing
-        is_fresh = _apply(restack, change, landing.refresh if landing.early_looks else lambda: None)
-        if landing.stack is restack.stack:
-            return False
-        is_shown = is_fresh and self._change.head == restack.heads.get(change.number)
-        landing.early_looks -= not is_shown
-        return is_shown
+            write()
+        self._landing.refresh()
 
     def _pause(self, lengths: Iterator[float] | None, reason: str) -> bool:
         """False once they have run out."""
@@ -205,7 +183,6 @@ class _Loop:
                 raise
         else:
             self._was_queued = self._landing.plan.method == "queue"
-            self._has_merged = not self._was_queued
 
     def _is_worth_another_try(self, refused: Submitted) -> bool:
         landing, tip = self._landing, self._landing.stack.trunk_tip
@@ -228,7 +205,7 @@ def _restack_for(landing: Landing, change: Submitted, move: Move, message: str) 
         return straighten(context, stack, landing.native, flat)
     fork = change.pull.fork if change.is_stacked_in_fork else None
     starts_ci = _needs_another_run(landing, change, move)
-    restack = Restack(context, stack, move.floor, fork=fork, starts_ci=starts_ci)
+    restack = Restack(context, stack, move.floor, fork=fork)
     note = move.note if starts_ci or not change.pull.checks else f"{ONTO_TRUNK} {SKIP_CI}"
     restack.move(change, to_trunk=True, flat=flat, note=note)
     # The revisions that vouched for their bases are about to go.
@@ -294,10 +271,10 @@ def _squashes_exactly(context: Context, stack: Stack, change: Submitted) -> bool
     return is_whole and objects.replay(shown[0], change.head, onto=stack.trunk_tip) == wanted
 
 
-def _apply(restack: Restack, change: Submitted, meanwhile: Callable[[], None]) -> bool:
+def _apply(restack: Restack, change: Submitted) -> None:
     """Only a fork that allows edits by maintainers takes our push."""
     try:
-        return restack.apply(meanwhile=meanwhile)
+        restack.apply()
     except (GitFailed, PushRejected) as error:
         if not restack.fork:
             raise

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
-from stacktool.background import Background
 from stacktool.errors import Refused, StacktoolError
 from stacktool.git.objects import Conflict
 from stacktool.git.transport import BranchMoved
@@ -36,7 +35,7 @@ def land_by_push(landing: Landing) -> None:
             landing.refresh()
             landing.clear_the_way()
         else:
-            _read_and_retarget(landing)
+            _retarget_and_read(landing)
             return
     raise StacktoolError(
         f"{landing.stack.trunk} moved {_ATTEMPTS} times while the stack was being rebased",
@@ -44,20 +43,16 @@ def land_by_push(landing: Landing) -> None:
     )
 
 
-def _read_and_retarget(landing: Landing) -> None:
-    """The first step of marking them merged keeps each diff, so it need not await the reading."""
-    context, moved = landing.context, {}
-    edits = onto_own_bases(context, landing.stack, landing.plan.changes)
+def _retarget_and_read(landing: Landing) -> None:
+    """Aim each landed pull request at its own `base` branch, and read the stack again.
 
-    def retarget() -> None:
-        # The clean-up tries again, and then knows whether one was closed meanwhile.
-        with suppress(Refused):
-            context.forge.edit_pulls(edits)
-            moved.update({edit.pull.number: edit.base for edit in edits if edit.base})
-
-    with Background(retarget):
-        landing.refresh()
-    landing.stack = landing.stack.with_bases(moved)
+    That is the first step of marking them as merged, and it keeps each one's diff.
+    """
+    edits = onto_own_bases(landing.context, landing.stack, landing.plan.changes)
+    # The clean-up tries again, and then knows whether one was closed meanwhile.
+    with suppress(Refused):
+        landing.context.forge.edit_pulls(edits)
+    landing.refresh()
 
 
 def push_to_trunk(

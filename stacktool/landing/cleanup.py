@@ -12,7 +12,6 @@ from stacktool.landing.marking import (
     await_marks,
     is_unmoved,
     mark_along_with,
-    move_branches,
     slot_for,
 )
 from stacktool.landing.restack import Restack
@@ -178,7 +177,7 @@ def _delete_branches(
     live = [pull for pull in view.pulls.values() if pull.is_open]
     in_use = {pull.base for pull in live} | {pull.head for pull in live if not pull.fork}
     doomed = [name for name in dict.fromkeys(names) if name in view.branches.keys() - in_use]
-    move_branches(context, [Update(name, view.branches[name], None) for name in doomed])
+    context.transport.push([Update(name, view.branches[name], None) for name in doomed])
     return tuple(doomed)
 
 

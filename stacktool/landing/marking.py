@@ -53,9 +53,7 @@ def mark_along_with(restack: Restack, changes: Sequence[Submitted]) -> None:
         for change, base, tip in _unmarked(context, stack, changes)
         if context.forge.capabilities.marks_reachable_merged
     ]
-    along, alone = (marks, []) if restack.heads else ([], marks)
-    restack.apply(before=created, edits=onto_own_bases(context, stack, changes), along=along)
-    move_branches(context, alone)
+    restack.apply(before=created, edits=onto_own_bases(context, stack, changes), along=marks)
 
 
 def _may_copy_head(context: Context, change: Submitted) -> bool:
@@ -67,15 +65,6 @@ def _may_copy_head(context: Context, change: Submitted) -> bool:
         return True
     start = context.repo.history.merge_base(change.head, change.landed)
     return bool(start and holds(context.repo.objects, change.landed, (start, change.head)))
-
-
-def move_branches(context: Context, updates: Sequence[Update]) -> None:
-    """A push that sends no commit still waits for a connection and a list of every branch."""
-    context.transport.prepare(updates)
-    if updates and context.forge.move_branches(updates):
-        context.transport.untrack(update.branch for update in updates)
-    else:
-        context.transport.push(updates)
 
 
 def _unmarked(

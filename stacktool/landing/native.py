@@ -4,20 +4,10 @@ The asynchronous merge can take a whole stack, but pins one head and takes one m
 change is merged by itself, and the server retargets and rebases the rest in between.
 """
 
-from contextlib import AbstractContextManager, nullcontext
-
 from stacktool.landing.restack import Restack
 from stacktool.stack.links import without_link
 from stacktool.stack.model import Stack, Submitted
-from stacktool.stack.slots import Slot
 from stacktool.workspace.context import Context
-
-
-def looking_ahead(context: Context, number: int) -> AbstractContextManager[None]:
-    """Around a reading and `registered`, where the clone can foresee that it will ask."""
-    seen, stacks = context.memory.seen.pulls.get(number), context.forge.stacks
-    is_chain = seen and Slot.of(seen.head, "head") and context.settings.layout != "isolated"
-    return stacks.looking_ahead() if stacks and is_chain else nullcontext()
 
 
 def registered(context: Context, stack: Stack) -> frozenset[int]:

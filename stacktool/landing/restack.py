@@ -1,10 +1,8 @@
 """Moves changes onto a new base on the forge, each with its patch as it was."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 
-from stacktool.background import Background
 from stacktool.forge.protocol import BaseLocked, PullEdit
 from stacktool.git.drafts import Written
 from stacktool.git.objects import Conflict
@@ -36,8 +34,6 @@ class Restack:
     """Changes that leave the stack. What stood on one goes onto whatever that stood on."""
     fork: str | None = None
     """The fork whose changes may be pushed to. Those of any other are only retargeted."""
-    starts_ci: bool = True
-    """False if no check has to see the push on trunk, which then need not await the retarget."""
     heads: dict[int, str] = field(default_factory=dict)
     """The new revisions."""
     conflicts: dict[int, tuple[str, ...]] = field(default_factory=dict)
@@ -115,13 +111,8 @@ class Restack:
         before: Sequence[Update] = (),
         edits: Sequence[PullEdit] = (),
         along: Sequence[Update] = (),
-        meanwhile: Callable[[], None] = lambda: None,
-    ) -> bool:
-        """Push `before`, write `edits`, then push `along`, each with this restack's like step.
-
-        Where the push overlaps the retarget, `meanwhile` follows the retarget. The result is
-        whether that outlasted the push.
-        """
+    ) -> None:
+        """Push `before`, write `edits`, then push `along`, each with this restack's like step."""
         context, view, known = self.context, self.stack.view, self.stack.known
         prefix, branches = context.memory.seen.branch_prefix, self._bases.branches
         at_risk = endangered(self._bases.drafts.graph, view.pulls.values(), branches, self._updates)
@@ -140,11 +131,6 @@ class Restack:
         if fork := self.fork and context.transport.to_sibling(self.fork):
             fork.prepare(written.updates(self._fork_updates))
         context.transport.push(first)
-        if not (self.starts_ci or self.fork or parkings or late):
-            with Background(partial(context.transport.push, updates)) as push:
-                self._retarget(early, edits)
-                meanwhile()
-                return push.is_done
         self._retarget(early, edits)
         if fork:
             fork.push(written.updates(self._fork_updates))
@@ -156,7 +142,6 @@ class Restack:
         context.transport.push(updates)
         await_heads(context, {n: self.heads[n] for n in late if n in self.heads})
         self._retarget(late)
-        return False
 
     def _why_not_pushable(self, change: Submitted) -> str | None:
         return self.context.scope.why_not_pushable(change.pull, self.stack.pulls)

@@ -44,8 +44,6 @@ class Landing:
         """The reading that the patches were pinned from."""
         self.pins = {change.number: change for change in options.pins or self.stack.path}
         self.verdicts: dict[int, Verdict] = {}
-        self.early_looks = 2
-        """How many more readings may be wasted by overlapping a push."""
         self._pauses: Iterator[float] | None = None
         self._followers = followers(context, self.stack)
         self._trunk_note = _about_trunk(context, self.stack, number)

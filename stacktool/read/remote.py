@@ -260,8 +260,6 @@ def _locate(context: Context, view: View) -> Locator:
     trunk_tip = existing_tip(view)
     branches = {**view.branches, view.trunk: trunk_tip}
     tips = {*branches.values(), *(tip_of(pull, branches) for pull in view.pulls.values())}
-    if view.trunk_object:
-        context.transport.receive(view.trunk, trunk_tip, view.trunk_object)
     context.transport.fetch(tips, {view.trunk: trunk_tip})
     graph = context.transport.graph(tips, trunk_tip)
     return Locator(graph, view.trunk, branches, view.pulls, context.number_of(view))

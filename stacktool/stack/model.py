@@ -270,10 +270,3 @@ class Stack(Value, frozen=True, dict=True):
             for c in self.changes
         )
         return replace(self, changes=tuple(changes))
-
-    def with_bases(self, bases: Mapping[int, str]) -> "Stack":
-        """After retargets that kept each patch."""
-        moved = {n: replace(self.view.pulls[n], base=base) for n, base in bases.items()}
-        stack = self.with_remotes(replace(self.known[n], pull=pull) for n, pull in moved.items())
-        view = replace(self.view, pulls={**self.view.pulls, **moved})
-        return replace(stack, view=view)

@@ -269,5 +269,3 @@ class View(Value, frozen=True):
     """Set where `project` has the one that the viewer has in their fork."""
     viewer_email: str = ""
     """One by which the forge attributes a commit to the viewer."""
-    trunk_object: bytes | None = None
-    """Trunk's tip as git stores it. GitHub shows that of a signed commit, such as its merges."""

@@ -19,7 +19,6 @@ from stacktool.forge.protocol import (
 )
 from stacktool.stack.head_branches import BranchUse
 from stacktool.stack.pulls import Review
-from stacktool.stack.scope import Update
 from stacktool.values import replace
 from tests.forge.hosts import chain
 
@@ -73,18 +72,6 @@ def test_branches_by_name_and_by_prefix(host, forge):
     view = forge.read(Query(branches=frozenset(names), prefix="gh/ann/"))
     assert view.branches == tips
     assert {name: one.sha for name, one in view.listed.items()} == {n: tips[n] for n in names[:2]}
-
-
-def test_branches_move_all_or_none_and_only_from_where_they_were_seen(host, forge):
-    one, two = "gh/ann/1/base", "gh/ann/2/base"
-    old = host.commit(one, {"a": "1\n"})
-    new = host.commit(two, {"a": "2\n"}, one)
-    query = Query(branches=frozenset({one, two}))
-    assert not forge.move_branches([Update(one, old, new), Update(two, old, None)])
-    assert forge.read(query).branches == {one: old, two: new}
-    has_moved = forge.move_branches([Update(one, old, new), Update(two, new, None)])
-    assert has_moved == (host.kind == "github")
-    assert forge.read(query).branches == ({one: new} if has_moved else {one: old, two: new})
 
 
 def test_pull_requests_open_in_order_and_their_text_stays_text(host, forge):

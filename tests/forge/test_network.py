@@ -164,7 +164,7 @@ def test_the_token_is_asked_for_anew_with_each_request(github):
     assert headers["user-agent"].startswith("stacktool/")
 
 
-def test_httpx_is_imported_late_and_without_its_command_line(github):
+def test_httpx_is_imported_late(github):
     script = """if True:
         import sys
         from stacktool.forge.connect import connect
@@ -173,7 +173,7 @@ def test_httpx_is_imported_late_and_without_its_command_line(github):
         forge = connect(url, settings={}, credential=lambda _: token, progress=Silent()).forge
         assert "httpx" not in sys.modules
         assert forge.permission("ann") == "write"
-        assert not {"pygments", "rich", "truststore"} & set(sys.modules)
+        assert "truststore" not in sys.modules
     """
     token = github.sandbox.add_user("ann").token
     subprocess.run([sys.executable, "-c", script, github.url], input=token, text=True, check=True)

@@ -1,30 +1,16 @@
-"""What a landing asks of the server, and that its shortcuts change nothing else."""
+"""What a landing asks of the server, and what it does about pushes that come meanwhile."""
 
 import json
-import time
 
 import pytest
 
-from stacktool.sandbox import BAD_CREDENTIALS, Fault, Latency
+from stacktool.sandbox import Fault
 
 ABC = ["A (#1)", "B (#2)", "C (#3)"]
 
 
 def is_merge(call):
     return call.path.endswith("/merge")
-
-
-def test_its_own_merges_are_not_fetched(sandbox, layout, ann, origin, on_trunk):
-    ann.submit(*"ABC")
-    on_trunk({"news.txt": "news\n"})
-    ann.git("fetch")
-
-    ann.run("land", "--method", "merge")
-
-    assert sandbox.traffic.fetches == []
-    assert ann.trunk_log() == ["Set up", *ABC]
-    assert ann.git("rev-parse", "origin/main") == origin.tip("main")
-    ann.git("fsck", "--connectivity-only")
 
 
 def test_a_tip_that_brings_more_than_the_merge_is_fetched(sandbox, ann, origin, on_trunk):
@@ -40,34 +26,19 @@ def test_a_tip_that_brings_more_than_the_merge_is_fetched(sandbox, ann, origin, 
     ann.git("fsck", "--connectivity-only")
 
 
-def test_a_signed_text_that_is_not_the_commit_is_not_believed(sandbox, ann, origin, monkeypatch):
-    ann.submit(*"ABC")
-    honest = origin.objects.signed_parts
-    monkeypatch.setattr(
-        origin.objects, "signed_parts", lambda sha: (honest(sha)[0] + "More\n", honest(sha)[1])
-    )
-
-    ann.run("land", "--method", "merge")
-
-    assert len(sandbox.traffic.fetches) == 3
-    assert ann.trunk_log() == ABC
-
-
-def test_slow_pushes_cost_two_early_looks_in_all(sandbox, ann):
+def test_a_landing_reads_once_after_each_write(sandbox, ann):
     ann.submit(*"ABCDE")
-    sandbox.latency = Latency(push=0.3)
 
     ann.run("land", "--method", "merge")
 
     stack_reads = [call for call in sandbox.traffic.reads if call.kind == "graphql"]
     # The plan's and the clean-up's, and one after each merge and each move.
-    assert len(stack_reads) <= 2 + 5 + 4 + 2
+    assert len(stack_reads) <= 2 + 5 + 4
     assert len(ann.trunk_log()) == 5
 
 
-def test_a_look_that_overlaps_the_push_is_gated_like_any_other(sandbox, ann, origin):
+def test_an_objection_during_the_retarget_stops_the_landing(sandbox, ann, origin):
     ann.submit(*"AB")
-    sandbox.latency = Latency(write=0.5)
     sandbox.trap(
         lambda _: origin.review(2, "cat", "CHANGES_REQUESTED"),
         match=lambda call: any(
@@ -80,44 +51,16 @@ def test_a_look_that_overlaps_the_push_is_gated_like_any_other(sandbox, ann, ori
     assert ann.trunk_log() == ABC[:1]
 
 
-def test_a_chain_is_marked_merged_with_one_wave_of_retargets(sandbox, ann, origin):
+def test_a_chain_is_marked_merged_with_one_batch_of_retargets(sandbox, ann, origin):
     ann.submit(*"ABCDEF")
 
     ann.run("land", "--method", "push")
 
-    assert [call.writes for call in sandbox.traffic.writes] == [1] * 8
-    assert len(sandbox.traffic.pushes) == 1
+    assert sandbox.traffic.write_count == 6
+    assert len(sandbox.traffic.pushes) == 3
     assert ann.git("for-each-ref", "refs/remotes/origin/gh") == ""
     assert len(sandbox.traffic.reads) == 4
     assert {pull.state for pull in origin.pulls.values()} == {"merged"}
-
-
-def pushes_second(call):
-    return call.kind == "push" and "refs/heads/gh/ann/2/head" in call.names
-
-
-def test_a_look_that_a_slow_push_outlasts_is_taken_again(sandbox, ann, origin):
-    def object_late(_):
-        time.sleep(1.5)
-        origin.review(2, "cat", "CHANGES_REQUESTED")
-
-    ann.submit(*"AB")
-    sandbox.latency = Latency(write=0.4)
-    sandbox.trap(object_late, phase="after", match=pushes_second)
-
-    assert "cat requested changes" in ann.run("land", "--method", "merge", status=3).stderr
-    assert ann.trunk_log() == ABC[:1]
-
-
-def test_a_failed_look_does_not_hide_why_the_push_failed(sandbox, ann):
-    def is_early_look(call):
-        return not call.writes and any("updatePullRequest" in c.names for c in sandbox.traffic)
-
-    ann.submit(*"AB")
-    sandbox.trap(Fault(403, {"message": "No"}), match=pushes_second, times=9)
-    sandbox.trap(BAD_CREDENTIALS, match=lambda c: c.is_api and is_early_look(c), times=9)
-
-    assert "may not push to origin" in ann.run("land", "--method", "merge", status=2).stderr
 
 
 def test_a_locked_tracking_ref_does_not_stop_a_landing(ann):
@@ -139,7 +82,7 @@ def test_a_push_to_one_that_is_being_marked_can_become_a_new_change(
     ann.submit("A", "B")
     sandbox.trap(
         lambda _: origin.commit(f"gh/ann/{number}/head", "bob", {"late": "x\n"}),
-        match=lambda call: call.kind == "push" or "updateRefs" in call.names,
+        match=lambda call: call.kind == "push",
         phase=phase,
         skip=int(phase == "before"),
     )
@@ -199,22 +142,11 @@ def test_a_forks_late_push_can_still_be_merged_into_trunk(sandbox, ann, origin):
     assert "late" in origin.files("main")
 
 
-def test_branches_that_the_api_will_not_move_are_pushed(sandbox, ann, origin):
-    ann.submit("A", "B")
-    denial = Fault(403, {"message": "Resource not accessible by personal access token"})
-    sandbox.trap(denial, match=lambda call: "updateRefs" in call.names, times=9)
-
-    ann.run("land", "--method", "push")
-
-    assert {pull.state for pull in origin.pulls.values()} == {"merged"}
-    assert list(origin.branches()) == ["main"]
-
-
 def test_a_branch_that_moves_just_before_its_deletion_is_kept(sandbox, ann, origin):
     ann.submit("A")
     sandbox.trap(
         lambda _: origin.commit("gh/ann/1/head", "bob", {"late": "x\n"}),
-        match=lambda call: "updateRefs" in call.names,
+        match=lambda call: call.kind == "push",
     )
 
     ann.run("land", "--method", "merge")

@@ -17,9 +17,6 @@ WRITES = {
     "merge": lambda context, pull: context.forge.merge_pull(
         pull, head=pull.head_sha, how=DirectMerge("squash", "B", "")
     ),
-    "move": lambda context, pull: context.forge.move_branches(
-        [Update(pull.head, pull.head_sha, None)]
-    ),
     "push": lambda context, pull: context.transport.push([Update(pull.head, pull.head_sha, None)]),
 }
 

@@ -44,7 +44,7 @@ def test_submit_amend_append_reorder_and_land(native, sandbox, ann, origin):
     assert is_linear(origin)
 
     ann.run("land")
-    paths = [call.path for call in sandbox.traffic.writes if call.names != ("updateRefs",)]
+    paths = [call.path for call in sandbox.traffic.writes]
     assert len(paths) == 4
     assert all(path.endswith("/merge-async") for path in paths)
     assert ann.trunk_log() == ["C (#3)", "A (#1)", "D (#5)", "B (#2)"]

@@ -55,12 +55,12 @@ def test_what_remains_is_retargeted_and_restacked(ann, origin, layout, method):
     assert ann.trunk_tree() == ann.tree()
 
 
-def test_landing_by_push_takes_two_pushes_with_a_change_left_above(sandbox, ann, layout):
+def test_landing_by_push_takes_three_pushes_with_a_change_left_above(sandbox, ann, layout):
     ann.submit(*"ABCD")
 
     ann.run("land", "3", "--method", "push")
 
-    assert len(sandbox.traffic.pushes) == 2
+    assert len(sandbox.traffic.pushes) == 3
 
 
 def test_landing_head_refuses_edits_that_were_never_submitted(ann, origin):

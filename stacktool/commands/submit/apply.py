@@ -5,7 +5,6 @@ the tables and the final bases. A rerun finds what an earlier run left, and plan
 """
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 
 from stacktool.commands.submit import linking, takeover
 from stacktool.commands.submit.native import Registration, plan_registration
@@ -51,18 +50,15 @@ def apply_submit(context: Context, plan: SubmitPlan) -> SubmitResult:
     pushed = {update.branch: update.new for update in updates}
     late = linking.orig_updates(context, plan, rewritten, pushed) if plan.new_count else []
     heads = [written[step.placed.head] for step in plan.steps]
-    with ThreadPoolExecutor(1) as pool:
-        # The linked commits go to `orig` while the tables and the final bases are written.
-        pushing = pool.submit(target.transport.push, list(filter(None, late)))
-        # Paired with the head that it still shows, a new base could merge a pull request.
-        moving = {edit.pull.number for edit in plan_edits(plan, pulls) if edit.base}
-        pairs = zip(pulls, heads, strict=True)
-        await_heads(context, {pull.number: head for pull, head in pairs if pull.number in moving})
-        plan, pulls = _with_web_edits(context, plan, pulls)
-        if edits := plan_edits(plan, pulls):
-            context.progress.step("Updating pull requests")
-            context.forge.edit_pulls(edits)
-        pushing.result()
+    target.transport.push(list(filter(None, late)))
+    # Paired with the head that it still shows, a new base could merge a pull request.
+    moving = {edit.pull.number for edit in plan_edits(plan, pulls) if edit.base}
+    pairs = zip(pulls, heads, strict=True)
+    await_heads(context, {pull.number: head for pull, head in pairs if pull.number in moving})
+    plan, pulls = _with_web_edits(context, plan, pulls)
+    if edits := plan_edits(plan, pulls):
+        context.progress.step("Updating pull requests")
+        context.forge.edit_pulls(edits)
     linking.remember_texts(context, plan, pulls)
     close_ended(context, plan, pulls)
     registration.finish(pulls)

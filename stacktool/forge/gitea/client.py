@@ -29,7 +29,6 @@ from stacktool.forge.tokens import Token
 from stacktool.progress import Progress
 from stacktool.stack.head_branches import BranchUse
 from stacktool.stack.pulls import Check, Permission, PullRequest, View
-from stacktool.stack.scope import Update
 
 
 class Gitea(BaseClient):
@@ -95,10 +94,6 @@ class Gitea(BaseClient):
     def add_labels(self, number: int, labels: Sequence[str]) -> None:
         if labels:
             self._retry(lambda: writes.add_labels(self.api, number, labels))
-
-    def move_branches(self, updates: Sequence[Update]) -> bool:
-        """Its API has no leases."""
-        return False
 
     def close_pull(self, pull: PullRequest) -> None:
         merges.close_pull(self.api, pull)

@@ -35,7 +35,6 @@ from stacktool.forge.tokens import Token
 from stacktool.progress import Progress
 from stacktool.stack.head_branches import BranchUse
 from stacktool.stack.pulls import Check, Permission, PullRequest, View
-from stacktool.stack.scope import Update
 
 
 class GitHub(BaseClient):
@@ -97,9 +96,6 @@ class GitHub(BaseClient):
         if labels:
             response = self.api.call("POST", f"issues/{number}/labels", {"labels": list(labels)})
             self.api.expect(response, object, f"label #{number}")
-
-    def move_branches(self, updates: Sequence[Update]) -> bool:
-        return writes.move_branches(self.reader, updates)
 
     def close_pull(self, pull: PullRequest) -> None:
         merges.close_pull(self.reader, pull)

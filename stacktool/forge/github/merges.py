@@ -64,7 +64,7 @@ def enqueue_pull(reader: Reader, pull: PullRequest, *, head: str) -> None:
     enqueue = documents.write("enqueuePullRequest", pullRequestId=pull.id, expectedHeadOid=head)
 
     def attempt() -> None:
-        if problems := mutate(reader, "Enqueue", enqueue):
+        if problems := _mutate(reader, "Enqueue", enqueue):
             now = read_pull(reader, pull.number)
             if now and (_merge_commit(now) or (now.is_in_merge_queue and now.head_ref_oid == head)):
                 return
@@ -77,7 +77,7 @@ def enqueue_pull(reader: Reader, pull: PullRequest, *, head: str) -> None:
 
 def dequeue_pull(reader: Reader, pull: PullRequest) -> bool:
     dequeue = documents.write("dequeuePullRequest", id=pull.id)
-    problems = reader.api.pacer.retry(lambda: mutate(reader, "Dequeue", dequeue))
+    problems = reader.api.pacer.retry(lambda: _mutate(reader, "Dequeue", dequeue))
     now = read_pull(reader, pull.number) if problems else None
     if now and now.is_in_merge_queue:
         action = f"take #{pull.number} out of the queue"
@@ -87,13 +87,13 @@ def dequeue_pull(reader: Reader, pull: PullRequest) -> bool:
 
 def close_pull(reader: Reader, pull: PullRequest) -> None:
     close = documents.write("closePullRequest", pullRequestId=pull.id)
-    if problems := reader.api.pacer.retry(lambda: mutate(reader, "Close", close)):
+    if problems := reader.api.pacer.retry(lambda: _mutate(reader, "Close", close)):
         now = read_pull(reader, pull.number)
         if now is None or now.state == "OPEN":
             raise reader.api.graphql_error(problems, f"close #{pull.number}")
 
 
-def mutate(reader: Reader, name: str, field: documents.Field) -> Sequence[GraphqlError]:
+def _mutate(reader: Reader, name: str, field: documents.Field) -> Sequence[GraphqlError]:
     answer = reader.api.graphql(documents.mutation(name, [field]))
     if answer.transient:
         raise answer.transient

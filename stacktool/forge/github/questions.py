@@ -139,11 +139,6 @@ def trunk(name: str | None, paths: Sequence[str], keep: Callable[[Trunk], None])
     return Question(_on_branch(name, selection, variables), Trunk, keep)
 
 
-def tip_signature(name: str | None, keep: Callable[[replies.SignedTip], None]) -> Question:
-    selection = "target { ... on Commit { signature { payload signature } } }"
-    return Question(_on_branch(name, selection), replies.SignedTip, keep, dispensable=True)
-
-
 def protection(name: str | None, keep: Callable[[Protection], None]) -> Question:
     def take(found: Protection) -> Iterator[Question]:
         keep(found)

@@ -93,7 +93,6 @@ class _ViewBuilder:
         self._tips: dict[str, str] = {}
         self._listed: dict[str, ListedBranch] = {}
         self._trunk_tip: str | None = None
-        self._signed = replies.SignedTip()
         self._blobs: dict[str, replies.Blob] = {}
         self._template: replies.Template | None = None
         self._protection = Protection()
@@ -112,7 +111,6 @@ class _ViewBuilder:
         if query.template:
             yield questions.templates(self._keep_template)
         if query.verdicts:
-            yield questions.tip_signature(query.trunk, self._keep_signed)
             yield questions.protection(query.trunk, self._keep_protection)
             yield questions.merge_queue(query.trunk, self._keep_queue)
         if query.lately_landed:
@@ -155,7 +153,6 @@ class _ViewBuilder:
             project=project,
             trunk=trunk,
             trunk_tip=self._trunk_tip,
-            trunk_object=self._signed.as_stored(self._trunk_tip or ""),
             pulls={number: self._value(found[number]) for number in sorted(found)},
             branches=self._tips,
             listed=self._listed,
@@ -235,9 +232,6 @@ class _ViewBuilder:
             file = self._reader.api.convert(trunk.target.get(f"p{index}") or {}, replies.File)
             if file.object and file.object.oid:
                 self._blobs[path] = file.object
-
-    def _keep_signed(self, tip: replies.SignedTip) -> None:
-        self._signed = tip
 
     def _keep_newest(self, page: Page[Numbered]) -> None:
         self._newest_pull = max((pull.number for pull in page.items), default=0)

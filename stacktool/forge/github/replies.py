@@ -6,7 +6,6 @@ never counts as approval or as permission.
 
 from collections.abc import Sequence
 from datetime import datetime
-from hashlib import sha1
 
 import msgspec
 
@@ -274,26 +273,3 @@ class Issue(Node, rename=None):
 
     number: int
     pull_request: object = None
-
-
-class _Signature(Node):
-    payload: str
-    signature: str
-
-
-class _Signed(Node):
-    signature: _Signature | None = None
-
-
-class SignedTip(Node):
-    target: _Signed | None = None
-
-    def as_stored(self, sha: str) -> bytes | None:
-        """A signature and what it signs make up the whole commit, if they hash to its id."""
-        signed = self.target.signature if self.target else None
-        if not signed:
-            return None
-        headers, _, message = signed.payload.partition("\n\n")
-        signature = f"gpgsig {signed.signature}".replace("\n", "\n ")
-        data = f"{headers}\n{signature}\n\n{message}".encode()
-        return data if sha1(b"commit %d\0%s" % (len(data), data)).hexdigest() == sha else None

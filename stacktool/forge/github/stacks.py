@@ -4,14 +4,12 @@ They are read over REST and only when needed: a server without them would fail a
 that named their fields. Each write first looks at what is there, and so is safe to repeat.
 """
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
 from typing import Literal
 
 import msgspec
 
-from stacktool.background import Background
-from stacktool.errors import NotYet, StacktoolError
+from stacktool.errors import NotYet
 from stacktool.forge.github import merges
 from stacktool.forge.github.reader import Reader
 from stacktool.forge.github.reads import read_pull
@@ -55,27 +53,10 @@ class _Progress(msgspec.Struct):
 class GitHubStacks:
     def __init__(self, reader: Reader) -> None:
         self._reader, self._api = reader, reader.api
-        self._ahead: Background[None] | None = None
-        self._newest: Response | None = None
-
-    @contextmanager
-    def looking_ahead(self) -> Iterator[None]:
-        def ask() -> None:
-            # `holding` then asks again, with the usual patience.
-            with suppress(TransientError, StacktoolError):
-                self._newest = self._api.send("GET", f"stacks?per_page={_PAGE}")
-
-        try:
-            with Background(ask) as self._ahead:
-                yield
-        finally:
-            self._ahead = self._newest = None
 
     def holding(self, numbers: Sequence[int]) -> list[NativeStack] | None:
         # The newest page usually settles it. Older stacks are asked for by pull request.
-        if self._ahead:
-            self._ahead.finish()
-        stacks = self._list(f"per_page={_PAGE}", self._newest)
+        stacks = self._list(f"per_page={_PAGE}")
         if stacks is None:
             return None
         for number in numbers if len(stacks) == _PAGE else ():
@@ -137,8 +118,8 @@ class GitHubStacks:
             f"GitHub is still merging #{pull.number}", rerun="Run the same command again later."
         )
 
-    def _list(self, query: str, response: Response | None = None) -> list[NativeStack] | None:
-        response = response or self._api.call("GET", f"stacks?{query}")
+    def _list(self, query: str) -> list[NativeStack] | None:
+        response = self._api.call("GET", f"stacks?{query}")
         if response.status == 404:
             return None
         return [stack.value() for stack in self._api.expect(response, list[_Stack], "list stacks")]

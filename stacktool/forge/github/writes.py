@@ -10,25 +10,21 @@ from functools import partial
 
 import msgspec
 
-from stacktool.errors import Refused, StacktoolError
+from stacktool.errors import Refused
 from stacktool.forge.common import IssueComment, with_lf
 from stacktool.forge.github import documents, questions, replies
 from stacktool.forge.github.api import GraphqlReply
 from stacktool.forge.github.documents import Field
 from stacktool.forge.github.failures import GraphqlError, graphql_transient
-from stacktool.forge.github.merges import mutate
 from stacktool.forge.github.reader import Reader
 from stacktool.forge.github.reads import read_pull
-from stacktool.forge.pacing import WIDTH, Job, TimedOut, TransientError
+from stacktool.forge.pacing import Job, TimedOut, TransientError
 from stacktool.forge.protocol import BaseLocked, Comment, NewPull, PullEdit
 from stacktool.stack.pulls import PullRequest
-from stacktool.stack.scope import Update
 from stacktool.values import Value, replace
 
 BATCH = 10
 """Twice as many mutations have been seen to exceed GitHub's resource limit."""
-_RETARGETS_AT_ONCE = 10
-"""A landing waits for these. GitHub works through a batch in turn, and allows 100 in flight."""
 
 
 def create_pulls(reader: Reader, pulls: Sequence[NewPull]) -> list[PullRequest]:
@@ -42,23 +38,10 @@ def edit_pulls(reader: Reader, edits: Sequence[PullEdit]) -> None:
     # The mutations of one pull request stay together, so that they keep their order.
     groups = [group for edit in edits if (group := _mutations(edit))]
     per_request = BATCH // max(map(len, groups), default=1)
-    pacer, most = reader.api.pacer, _RETARGETS_AT_ONCE if all(e.base for e in edits) else WIDTH
-    count = max(min(pacer.width(most), len(groups)), math.ceil(len(groups) / per_request))
+    pacer = reader.api.pacer
+    count = max(min(pacer.width, len(groups)), math.ceil(len(groups) / per_request))
     batches = [[one for group in groups[i::count] for one in group] for i in range(count)]
-    pacer.run((_Editing(reader, batch).advance for batch in batches), most)
-
-
-def move_branches(reader: Reader, updates: Sequence[Update]) -> bool:
-    none = "0" * 40
-    moves = [
-        {"name": u.ref, "beforeOid": u.old or none, "afterOid": u.new or none} for u in updates
-    ]
-    repository = reader.identity.repository.id
-    update = documents.write("updateRefs", repositoryId=repository, refUpdates=moves)
-    try:
-        return not mutate(reader, "Move", update)
-    except (TransientError, StacktoolError):
-        return False
+    pacer.run(_Editing(reader, batch).advance for batch in batches)
 
 
 def _fatal_problems(answer: GraphqlReply, index: int) -> list[GraphqlError]:
