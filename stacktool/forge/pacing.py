@@ -64,11 +64,6 @@ class Pacer:
         self.is_slowed = False
         """Once the forge has pushed back, requests go one at a time."""
 
-    @property
-    def width(self) -> int:
-        """How many requests may be in flight together."""
-        return 1 if self.is_slowed else WIDTH
-
     def retry(self, attempt: Callable[[], T]) -> T:
         backoff = _Backoff(self._progress)
         while True:
@@ -88,7 +83,8 @@ class Pacer:
         waiting = deque(jobs)
         backoff = _Backoff(self._progress)
         while waiting:
-            wave = [waiting.popleft() for _ in range(min(self.width, len(waiting)))]
+            width = 1 if self.is_slowed else WIDTH
+            wave = [waiting.popleft() for _ in range(min(width, len(waiting)))]
             failed = []
             for job, outcome in zip(wave, _try_together(wave), strict=True):
                 if isinstance(outcome, TransientError):

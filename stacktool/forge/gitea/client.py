@@ -89,7 +89,8 @@ class Gitea(BaseClient):
         return [writes.create_pull(self.api, pull) for pull in pulls]
 
     def edit_pulls(self, edits: Sequence[PullEdit]) -> None:
-        self.api.together(partial(writes.edit_pull, self.api, edit) for edit in edits)
+        for edit in edits:
+            self._retry(partial(writes.edit_pull, self.api, edit))
 
     def add_labels(self, number: int, labels: Sequence[str]) -> None:
         if labels:
