@@ -16,7 +16,7 @@ from unittest import mock
 
 from stacktool import clock
 from stacktool.bot.cache import BotRepository, open_cache
-from stacktool.bot.tick import tick
+from stacktool.bot.run import tick
 from stacktool.errors import NotYet
 from stacktool.progress import Silent
 from stacktool.sandbox import Sandbox

@@ -1,6 +1,6 @@
 """The state's branch, and the branches under test, which move with it in one leased push."""
 
-from stacktool.bot.session import Session
+from stacktool.bot.tick import Session
 from stacktool.errors import NotYet
 from stacktool.git.transport import BranchMoved
 from stacktool.stack.scope import Update

@@ -13,7 +13,7 @@ from stacktool.errors import NoClone, UsageError, WrongRemote
 
 if TYPE_CHECKING:
     from stacktool.bot.init import InitResult
-    from stacktool.bot.tick import TickResult
+    from stacktool.bot.run import TickResult
 
 app = Typer(
     help="The bot that lands a stack when you comment `@stacktool merge`.",
@@ -45,7 +45,7 @@ def run(
 
     def work() -> "TickResult":
         from stacktool.bot.cache import BotRepository, default_caches, open_cache, target_of_clone
-        from stacktool.bot.tick import tick
+        from stacktool.bot.run import tick
 
         try:
             if repo is None:

@@ -7,9 +7,9 @@ from prometheus_client import generate_latest
 
 from stacktool.bot.cache import BotRepository, open_cache
 from stacktool.bot.comments.syntax import near_miss
+from stacktool.bot.run import tick
 from stacktool.bot.server.monitor import Monitor
 from stacktool.bot.server.scheduler import rest_after
-from stacktool.bot.tick import tick
 from stacktool.errors import NotYet, UsageError
 from stacktool.forge.protocol import RateLimit
 from stacktool.policy.config import parse_policy

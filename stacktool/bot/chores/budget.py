@@ -7,7 +7,7 @@ from typing import Literal
 
 from stacktool import clock
 from stacktool.bot.chores.state import ChoreState
-from stacktool.bot.session import Session
+from stacktool.bot.tick import Session
 from stacktool.errors import StacktoolError, UsageError
 from stacktool.forge.protocol import ChoresForge, Query
 from stacktool.policy.config import LABELER_PATH, POLICY_PATH, parse_policy

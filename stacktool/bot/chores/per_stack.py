@@ -8,12 +8,12 @@ from functools import partial
 
 from stacktool import clock
 from stacktool.bot.chores import cc, retry, stale
-from stacktool.bot.chores.authorship import own_comments
 from stacktool.bot.chores.budget import Budget
 from stacktool.bot.chores.labels import labels_to_add
 from stacktool.bot.chores.report import gather_facts, report, rests_on_trunk
 from stacktool.bot.chores.reviewers import reviewers_to_ask
 from stacktool.bot.chores.state import Tracked
+from stacktool.bot.comments.authorship import own_comments
 from stacktool.forge.protocol import Timeline
 from stacktool.landing.failed_checks import current_checks
 from stacktool.policy.bot_config import StalePolicy

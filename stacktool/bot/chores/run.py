@@ -10,7 +10,7 @@ from stacktool import clock
 from stacktool.bot.chores.budget import Budget, BudgetSpent, Done, Problem
 from stacktool.bot.chores.per_stack import StackChores
 from stacktool.bot.chores.state import Tracked, load_chore_state, save_chore_state
-from stacktool.bot.session import Session
+from stacktool.bot.tick import Session
 from stacktool.errors import StacktoolError
 from stacktool.policy.codeowners import CODEOWNERS_PATHS
 from stacktool.policy.config import LABELER_PATH, POLICY_PATH

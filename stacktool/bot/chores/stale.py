@@ -6,7 +6,7 @@ close counts from the warning as the forge has it, so that nothing closes unanno
 
 from collections.abc import Iterable, Sequence
 
-from stacktool.bot.chores.authorship import is_by_person, marker, own_comments
+from stacktool.bot.comments.authorship import is_by_person, marker, own_comments
 from stacktool.forge.protocol import Timeline
 from stacktool.policy.bot_config import StalePolicy
 from stacktool.policy.globs import names

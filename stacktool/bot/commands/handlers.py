@@ -20,7 +20,7 @@ from stacktool.bot.queue.items import (
     open_reverts,
 )
 from stacktool.bot.queue.pins import check_record, check_texts, failed_by, pins_of
-from stacktool.bot.session import read_session
+from stacktool.bot.tick import read_session
 from stacktool.commands.queue import QueueEntry, describe_queue, held_until, set_pause
 from stacktool.errors import Refused, UsageError
 from stacktool.landing.cleanup import clean_up

@@ -19,7 +19,7 @@ from stacktool.bot.comments.answers import (
     usage_lines,
 )
 from stacktool.bot.comments.syntax import Command, Mistyped, command_lines, near_miss, parse_command
-from stacktool.bot.session import Session
+from stacktool.bot.tick import Session
 from stacktool.errors import Denied, NotYet, Refused, StacktoolError, UsageError
 from stacktool.forge.protocol import Comment, HeadMoved, MergeRefused
 from stacktool.git.transport import BranchMoved

@@ -20,7 +20,7 @@ from stacktool.bot.queue.items import (
     stack_of,
     stop_at,
 )
-from stacktool.bot.queue.line import Batched, build_line, urgent_ends
+from stacktool.bot.queue.lane import Batched, build_line, urgent_ends
 from stacktool.bot.queue.pins import pins_of
 from stacktool.bot.queue.plan import Eject, Land, Odds, RunTrials, decide
 from stacktool.bot.queue.report import report

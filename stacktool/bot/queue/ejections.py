@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
-from stacktool.bot.chores.authorship import marker
 from stacktool.bot.comments.answers import Answer, numbered
+from stacktool.bot.comments.authorship import marker
 from stacktool.bot.comments.replies import Replies
 from stacktool.bot.queue.items import QueueItem
-from stacktool.bot.queue.line import Batched
+from stacktool.bot.queue.lane import Batched
 from stacktool.errors import Refused, StacktoolError
 from stacktool.read.remote import read_remote_stack
 from stacktool.workspace.bot_state import Ejection

@@ -11,7 +11,7 @@ from stacktool.bot.chores.retry import will_retry
 from stacktool.bot.comments.answers import Answer, AnswerLine, Quoted, Stopped, linked, numbered
 from stacktool.bot.comments.replies import AuthorisedCommand, Replies
 from stacktool.bot.queue.pins import check_pins, check_record, check_texts, failed_by, pins_of
-from stacktool.bot.session import Session
+from stacktool.bot.tick import Session
 from stacktool.commands.revert import RevertOptions, revert
 from stacktool.errors import NotYet, Refused, UsageError
 from stacktool.git.transport import PushRejected

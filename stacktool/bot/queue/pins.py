@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 from stacktool.bot.comments.answers import Stopped
 from stacktool.bot.comments.replies import Replies
-from stacktool.bot.session import Session
+from stacktool.bot.tick import Session
 from stacktool.errors import Refused
 from stacktool.forge.common import digest
 from stacktool.forge.protocol import Comment

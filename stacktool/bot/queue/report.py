@@ -7,7 +7,7 @@ from stacktool import clock
 from stacktool.bot.comments.answers import numbered
 from stacktool.bot.comments.replies import Replies, queued
 from stacktool.bot.queue.items import NEVER_BEGAN, QueueItem
-from stacktool.bot.queue.line import Batched
+from stacktool.bot.queue.lane import Batched
 from stacktool.bot.queue.plan import Odds, RunTrials, batch_size
 from stacktool.bot.queue.trials import Trials
 from stacktool.policy.verdicts import counted

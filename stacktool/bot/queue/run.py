@@ -31,7 +31,7 @@ from stacktool.bot.queue.items import (
 )
 from stacktool.bot.queue.plan import MAX_BATCH
 from stacktool.bot.queue.trials import Trials, commits_to_watch, up_to_last_trial
-from stacktool.bot.session import read_session
+from stacktool.bot.tick import read_session
 from stacktool.commands.land import land
 from stacktool.commands.queue import held_until
 from stacktool.errors import Denied, NotYet, Refused

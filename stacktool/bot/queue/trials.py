@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from stacktool import clock
 from stacktool.bot.queue.items import SLOW_START
 from stacktool.bot.queue.plan import Line, Odds, TrunkStanding
-from stacktool.bot.session import Session
+from stacktool.bot.tick import Session
 from stacktool.policy.checks import CheckDemands, answers, is_named, judge_checks, newest
 from stacktool.policy.globs import names
 from stacktool.policy.verdicts import Verdict

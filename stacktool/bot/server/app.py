@@ -16,12 +16,12 @@ from prometheus_client import start_http_server
 
 from stacktool import clock
 from stacktool.bot.cache import BotRepository, app_remote, default_caches, open_cache
+from stacktool.bot.run import TickResult, tick
 from stacktool.bot.server.connections import LimitedConnection
 from stacktool.bot.server.logs import Logged, log, start_logging
 from stacktool.bot.server.monitor import Monitor
 from stacktool.bot.server.scheduler import Scheduler, rest_after
 from stacktool.bot.server.webhooks import web_app
-from stacktool.bot.tick import TickResult, tick
 from stacktool.errors import NotYet, StacktoolError, UsageError
 from stacktool.forge.github.apps import App
 from stacktool.git.config import Config

@@ -5,7 +5,7 @@ import threading
 from prometheus_client import CollectorRegistry, Counter, Gauge
 
 from stacktool import clock
-from stacktool.bot.tick import TickResult
+from stacktool.bot.run import TickResult
 
 _STUCK_SECONDS = 30 * 60
 """The time that the bot's workflow allows a tick in GitHub Actions."""

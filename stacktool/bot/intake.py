@@ -2,7 +2,7 @@
 
 from stacktool import clock
 from stacktool.bot.comments.syntax import command_lines, near_miss
-from stacktool.bot.session import Session
+from stacktool.bot.tick import Session
 from stacktool.forge.protocol import Comment
 from stacktool.workspace.bot_state import Request, State
 

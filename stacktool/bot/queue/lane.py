@@ -7,7 +7,7 @@ CI may have tested, is kept only if it is the very commit that its patch builds 
 from collections.abc import Sequence
 
 from stacktool.bot.queue.items import QueueItem
-from stacktool.bot.session import Session
+from stacktool.bot.tick import Session
 from stacktool.errors import Refused
 from stacktool.landing.by_push import build_commits
 from stacktool.policy.config import LandPolicy
