@@ -16,7 +16,7 @@ from unittest import mock
 
 from stacktool import clock
 from stacktool.bot.cache import BotRepository, open_cache
-from stacktool.bot.run import tick
+from stacktool.bot.run import run_tick
 from stacktool.errors import NotYet
 from stacktool.progress import Silent
 from stacktool.sandbox import Sandbox
@@ -59,7 +59,7 @@ def one_tick(bot, cache="cache"):
     traffic.clear()
     try:
         with open_cache(BotRepository(bot.origin.clone_url, bot.path / cache), Silent()) as context:
-            result = tick(context)
+            result = run_tick(context)
     except NotYet as waiting:
         result = waiting.result
     return result, len(traffic.requests) + len(traffic.git_connections)

@@ -43,7 +43,7 @@ def decode_state(data: bytes, kind: type[T], name: str, if_damaged: str = "") ->
         raise Damaged(f"{name} is damaged", details=[str(error)], hint=hint) from None
 
 
-def encode_state(state: Value) -> str:
+def encode_state(state: Value | dict[str, object]) -> str:
     return json.dumps({"version": VERSION, **msgspec.to_builtins(state)}, indent=2) + "\n"
 
 

@@ -9,18 +9,15 @@ from typing import Literal
 
 from stacktool.bot.chores.budget import Done, Problem
 from stacktool.bot.chores.run import ChoresOutcome, do_chores
-from stacktool.bot.commands.handlers import begin
+from stacktool.bot.commands.handlers import run_command
 from stacktool.bot.comments.answers import AnswerStatus
 from stacktool.bot.comments.replies import Replies
-from stacktool.bot.intake import take_in
-from stacktool.bot.queue.items import withdraw
+from stacktool.bot.intake import take_in_commands
 from stacktool.bot.queue.run import run_queue
-from stacktool.bot.store import Store
-from stacktool.bot.tick import Session, read_session
-from stacktool.errors import NotYet, StacktoolError, UsageError
+from stacktool.bot.tick import Tick, open_tick
+from stacktool.errors import NotYet, StacktoolError
 from stacktool.forge.protocol import RateLimit
 from stacktool.policy.verdicts import counted
-from stacktool.stack.pulls import can_write
 from stacktool.values import Value
 from stacktool.workspace.bot_state import Request
 from stacktool.workspace.context import Context
@@ -58,84 +55,76 @@ _SHARE_FOR_THE_QUEUE = 0.2
 """With less of the rate limit left, the chores wait."""
 
 
-def tick(context: Context, *, dry_run: bool = False) -> TickResult:
-    """Raises `NotYet` while a request waits. An error carries the result so far."""
-    session = _open_session(context)
-    store = Store(session)
-    replies, state = Replies(session, store.state, withdraw), store.state
-    take_in(session, state)
-    chores = ChoresOutcome(state.chores)
+def run_tick(context: Context, *, dry_run: bool = False) -> TickResult:
+    """Run the bot once: carry out new commands, move the queue, do the chores, save the state.
+
+    Raises `NotYet` while a request waits. An error carries the result so far.
+    """
+    tick = open_tick(context)
+    take_in_commands(tick)
+    chores = ChoresOutcome(tick.state.chores)
     try:
         if dry_run:
-            chores = _do_chores(session, store, dry_run=True)
-            _raise_if_broken(session)
-            return _result(session, store, map(_planned, state.requests), chores)
-        _run_requests(replies, store)
-        if session.broken:
-            session = read_session(context)
-        chores = _do_chores(session, store)
-        state.chores = chores.saved
-        store.save()
-        _raise_if_broken(session)
-        _raise_for_the_rest(replies)
+            chores = _do_chores_if_possible(tick, dry_run=True)
+            _raise_if_broken(tick)
+            return _result(tick, map(_planned, tick.state.requests), chores)
+        _run_requests(tick)
+        if tick.session.broken:
+            # One of the requests may have landed the repair.
+            tick = tick.refreshed()
+        chores = _do_chores_if_possible(tick)
+        tick.state.chores = chores.saved
+        tick.store.save()
+        _raise_if_broken(tick)
+        _raise_if_unfinished(tick)
     except StacktoolError as error:
-        error.result = _result(session, store, _outcomes(replies), chores)
+        error.result = _result(tick, _outcomes(tick.replies), chores)
         raise
-    return _result(session, store, _outcomes(replies), chores)
+    return _result(tick, _outcomes(tick.replies), chores)
 
 
-def _do_chores(session: Session, store: Store, *, dry_run: bool = False) -> ChoresOutcome:
-    budget = session.context.forge.rate_limit
+def _do_chores_if_possible(tick: Tick, *, dry_run: bool = False) -> ChoresOutcome:
+    """Do the chores, unless the rate limit is nearly spent or trunk's settings cannot be read."""
+    budget = tick.context.forge.rate_limit
     if budget and budget.remaining < budget.limit * _SHARE_FOR_THE_QUEUE:
-        session.context.progress.notice("The chores wait, since the rate limit is nearly spent.")
-    elif not session.broken:
-        return do_chores(session, store.state, dry_run=dry_run)
-    return ChoresOutcome(store.state.chores)
+        tick.context.progress.notice("The chores wait, since the rate limit is nearly spent.")
+    elif not tick.session.broken:
+        return do_chores(tick, dry_run=dry_run)
+    return ChoresOutcome(tick.state.chores)
 
 
-def _raise_if_broken(session: Session) -> None:
-    if session.broken:
-        raise session.broken
+def _raise_if_broken(tick: Tick) -> None:
+    """Raise the error in trunk's settings files, if they have one."""
+    if tick.session.broken:
+        raise tick.session.broken
 
 
-def _open_session(context: Context) -> Session:
-    context.progress.step("Looking for commands")
-    session = read_session(context)
-    view = session.view
-    if not can_write(view.project.permission):
-        raise UsageError(
-            f"{view.viewer} has no write access to {view.project.name}",
-            hint="Give the bot a token that has. `stacktool bot init` lists what it needs.",
-        )
-    # git takes this where its settings name no address.
-    context.repo.git.env["EMAIL"] = view.viewer_email
-    return session
-
-
-def _run_requests(replies: Replies, store: Store) -> None:
-    state = store.state
+def _run_requests(tick: Tick) -> None:
+    """Carry out the commands that are not in the queue, run the queue, and post the replies."""
+    state = tick.state
     if new := [request for request in state.requests if not request.pins]:
-        store.save()
+        tick.store.save()
         for request in new:
             if request in state.requests:
-                begin(replies, request)
+                tick = run_command(tick, request)
         # Once part of a stack has landed, only the pins say that it belonged to the request.
-        store.save()
-    run_queue(replies, store.save)
-    if state.batch or state.trunk:
-        # The branches have to exist before a comment names them.
-        store.save()
-    replies.publish(state.requests)
+        tick.store.save()
+    run_queue(tick)
+    if state.lane.batch or state.lane.trunk:
+        # The trials' branches have to exist before a reply names them.
+        tick.store.save()
+    tick.replies.publish(state.requests)
 
 
-def _raise_for_the_rest(replies: Replies) -> None:
+def _raise_if_unfinished(tick: Tick) -> None:
+    replies = tick.replies
     if replies.denial:
         raise replies.denial
     if failed := [answer for _, answer in replies.answers.values() if answer.status == "failed"]:
         raise StacktoolError(
             f"{counted(len(failed), 'request')} hit an error", hint="The next run tries again."
         )
-    if waiting := len(replies.state.requests):
+    if waiting := len(tick.state.requests):
         raise NotYet(
             f"{counted(waiting, 'request')} {'is' if waiting == 1 else 'are'} waiting",
             hint="The next run carries on.",
@@ -157,10 +146,8 @@ def _outcomes(replies: Replies) -> Iterator[RequestOutcome]:
         )
 
 
-def _result(
-    session: Session, store: Store, outcomes: Iterable[RequestOutcome], chores: ChoresOutcome
-) -> TickResult:
-    project, queue = session.view.project, store.state.queue
+def _result(tick: Tick, outcomes: Iterable[RequestOutcome], chores: ChoresOutcome) -> TickResult:
+    project, queue = tick.view.project, tick.state.queue
     return TickResult(
         repository=project.name,
         url=project.url,
@@ -169,6 +156,6 @@ def _result(
         problems=chores.problems,
         waiting=len(queue),
         oldest=min((int(request.asked) for request in queue if request.asked), default=None),
-        ci_runs=store.ci_runs,
-        rate_limit=session.context.forge.rate_limit,
+        ci_runs=tick.store.ci_runs,
+        rate_limit=tick.context.forge.rate_limit,
     )

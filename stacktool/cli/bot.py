@@ -45,7 +45,7 @@ def run(
 
     def work() -> "TickResult":
         from stacktool.bot.cache import BotRepository, default_caches, open_cache, target_of_clone
-        from stacktool.bot.run import tick
+        from stacktool.bot.run import run_tick
 
         try:
             if repo is None:
@@ -53,7 +53,7 @@ def run(
             else:
                 target = BotRepository(repo, cache or default_caches())
             with open_cache(target, terminal) as context:
-                return tick(context, dry_run=dry_run)
+                return run_tick(context, dry_run=dry_run)
         except UsageError as error:
             # The shared advice is for people in a clone.
             if isinstance(error, NoClone) or (repo is not None and isinstance(error, WrongRemote)):

@@ -20,11 +20,11 @@ from stacktool.workspace.bot_state import (
     BRANCH_PREFIX,
     PAUSE_BRANCH,
     PAUSE_FILE,
+    BotState,
     Ejection,
     Pause,
     Priority,
     Request,
-    State,
     commit_of_file,
     read_pause,
     read_state,
@@ -137,7 +137,7 @@ def held_until(context: Context, policy: BotPolicy, pause: Pause | None) -> str 
     return frozen_until(context, policy)
 
 
-def describe_queue(context: Context, view: View, policy: BotPolicy, state: State) -> QueueResult:
+def describe_queue(context: Context, view: View, policy: BotPolicy, state: BotState) -> QueueResult:
     pause = read_pause(context, view)
     return _result(view, state, pause, held_until(context, policy, pause))
 
@@ -174,7 +174,7 @@ def _policy(context: Context, view: View) -> BotPolicy:
     return last_sound_policy(context, existing_tip(view)).bot
 
 
-def _result(view: View, state: State, pause: Pause | None, hold: str | None) -> QueueResult:
+def _result(view: View, state: BotState, pause: Pause | None, hold: str | None) -> QueueResult:
     entries = (_entry(view, state, pause, place, one) for place, one in enumerate(state.queue, 1))
     rates = {name: bad / (good + bad) for name, (good, bad) in state.checks.items() if bad}
     flaky = {name: round(rate, 3) for name, rate in sorted(rates.items()) if rate >= 0.005}
@@ -182,10 +182,8 @@ def _result(view: View, state: State, pause: Pause | None, hold: str | None) -> 
 
 
 def _entry(
-    view: View, state: State, pause: Pause | None, place: int, request: Request
+    view: View, state: BotState, pause: Pause | None, place: int, request: Request
 ) -> QueueEntry:
-    first = next((n for n, one in enumerate(state.batch) if one.number in request.pins), None)
-    trials = (one.branch for one in state.batch[first:] if first is not None and one.is_running)
     is_plain = request.ready and request.details
     reasons = tuple(filter(None, ["" if is_plain else request.headline, *request.details]))
     return QueueEntry(
@@ -198,7 +196,7 @@ def _entry(
         asked_by=request.asked_by,
         asked=int(request.asked) if request.asked else None,
         priority=request.priority,
-        trial=next(trials, None),
+        trial=state.lane.branch_testing(request),
         reasons=(_RESUMED,) if request.paused and not pause else reasons,
         expected=int(request.expected) if request.expected else None,
     )

@@ -209,7 +209,7 @@ class Past(Protocol):
 Reaction = Literal["+1", "confused"]
 
 
-class Glance(Value, frozen=True):
+class BulkRead(Value, frozen=True):
     conversations: Mapping[int, Sequence[Comment]]
     """A pull request that does not exist is left out."""
     checks: Mapping[str, Sequence[Check]]
@@ -237,7 +237,7 @@ class BotForge(Protocol):
     def conversation(self, number: int) -> list[Comment] | None:
         """Those on one pull request, oldest first. None if there is no such pull request."""
 
-    def glance(self, numbers: Collection[int], commits: Collection[str]) -> Glance:
+    def bulk_read(self, numbers: Collection[int], commits: Collection[str]) -> BulkRead:
         """These conversations, and the checks on these commits, in as few requests as can be."""
 
     def edit_comment(self, comment: int, body: str) -> None: ...

@@ -20,7 +20,7 @@ _READS = frozenset(
         *("capabilities", "past", "pull_number", "read", "comments", "reviews", "commit_checks"),
         *("permission", "team_members", "login_for_email", "void_owners", "opened_by", "close"),
         *("comments_since", "conversation", "head_at", "target_at", "open_issue_with", "has_label"),
-        *("glance", "secrets", "rate_limit", "survey", "timelines", "evidence"),
+        *("bulk_read", "secrets", "rate_limit", "survey", "timelines", "evidence"),
         *("to_review", "annotations", "log", "branch_uses", "author_edited_since"),
         *("disabled_workflows", "can_resolve", "workflow_run"),
     }

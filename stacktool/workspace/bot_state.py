@@ -5,6 +5,7 @@ comments to look at, and what they ask for is read from the forge again before a
 """
 
 import re
+from itertools import dropwhile
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -14,7 +15,7 @@ from stacktool.stack.commits import short
 from stacktool.stack.markdown import code
 from stacktool.stack.pulls import View
 from stacktool.stack.skip_markers import SKIP_CI
-from stacktool.state_files import Damaged, Newer, decode_state
+from stacktool.state_files import Damaged, Newer, decode_state, encode_state
 from stacktool.workspace.context import Context
 
 BRANCH_PREFIX = "stacktool/"
@@ -89,7 +90,7 @@ class Ejection(msgspec.Struct, frozen=True, kw_only=True):
     checks: tuple[str, ...] = ()
 
 
-class Failure(msgspec.Struct, kw_only=True, omit_defaults=True):
+class FailedRun(msgspec.Struct, kw_only=True, omit_defaults=True):
     """One red run."""
 
     at: Moment
@@ -107,7 +108,7 @@ class Trial(msgspec.Struct, kw_only=True, omit_defaults=True):
     pushes: Count = 0
     stalls: Count = 0
     """How many runs in a row gave no verdict."""
-    failures: list[Failure] = []
+    failures: list[FailedRun] = []
     counted: list[str] = []
     """The checks whose outcome is old news."""
 
@@ -143,26 +144,78 @@ class TrunkTrial(Trial, kw_only=True, omit_defaults=True):
         return self._branch("trunk")
 
 
-class State(msgspec.Struct, kw_only=True, omit_defaults=True):
+class LaneState(msgspec.Struct, kw_only=True, omit_defaults=True):
+    """What one lane of the batch queue remembers: its trials, and how its changes have fared."""
+
+    batch: list[BatchEntry] = []
+    """The commits under test, each on top of the one before, starting from trunk."""
+    trunk: TrunkTrial | None = None
+    planned: str = ""
+    """A digest of the requests that the batch was planned for. The plan stands until `wake`."""
+    wake: Moment | None = None
+    recent_good: Weight = 0
+    """How many changes have lately landed, with older ones counting for less."""
+    recent_bad: Weight = 0
+    """How many changes were lately ejected, counted in the same way."""
+    ci_seconds: Moment | None = None
+    """How long a trial has lately taken."""
+
+    @property
+    def numbers(self) -> set[int]:
+        """The pull requests whose commits are in the batch."""
+        return {entry.number for entry in self.batch}
+
+    @property
+    def branches(self) -> dict[str, str]:
+        """The branches that must exist for CI to run the trials, each with its commit."""
+        branches = {one.branch: one.commit for one in self.batch if one.started is not None}
+        if self.trunk and self.trunk.is_running:
+            branches[self.trunk.branch] = self.trunk.commit
+        return branches
+
+    def branch_testing(self, request: Request) -> str | None:
+        """Return the branch of the shortest running trial that holds a change of the request."""
+        behind = dropwhile(lambda entry: entry.number not in request.pins, self.batch)
+        return next((entry.branch for entry in behind if entry.is_running), None)
+
+    def numbers_under_test(self) -> set[int]:
+        """Return the pull requests that the longest running trial holds."""
+        length = max((n for n, entry in enumerate(self.batch, 1) if entry.is_running), default=0)
+        return {entry.number for entry in self.batch[:length]}
+
+    def drop_trials(self) -> None:
+        """Forget the batch and trunk's trial, so that the next save deletes their branches."""
+        self.batch, self.trunk, self.planned, self.wake = [], None, "", None
+
+
+class BotState(msgspec.Struct, kw_only=True, omit_defaults=True):
+    """The contents of `state.json`, where the lane's keys stand beside the others."""
+
     since: Moment | None = None
-    """Comments from before this have been dealt with."""
+    """Comments from before this moment have been dealt with."""
     seen: dict[int, Moment] = {}
     """The commands after `since` that have been taken in, with the time of their last edit."""
     requests: list[Request] = []
-    batch: list[BatchEntry] = []
-    trunk: TrunkTrial | None = None
-    planned: str = ""
-    """A digest of the requests that the batch was planned for. It stands until `wake`."""
-    wake: Moment | None = None
-    recent_good: Weight = 0
-    recent_bad: Weight = 0
+    lane: LaneState = msgspec.field(default_factory=LaneState)
     checks: dict[str, tuple[Weight, Weight]] = {}
-    """How often each has lately passed and failed on good code."""
-    ci_seconds: Moment | None = None
+    """For each check's name, how often it has lately passed and failed on good code."""
     ejections: list[Ejection] = []
-    """The last of each change, oldest first."""
+    """The last ejection of each change, oldest first."""
     chores: dict[str, Any] = {}
-    """Opaque to the rest of the bot."""
+    """The state of the chores, which the rest of the bot does not look into."""
+
+    def encode(self) -> str:
+        """Return the text of `state.json`."""
+        document = msgspec.to_builtins(self)
+        lane = document.pop("lane")
+        return encode_state(document | lane)
+
+    @classmethod
+    def decode(cls, data: bytes, name: str) -> "BotState":
+        """Parse `state.json`. Raises `Newer` or `Damaged`, which call the file `name`."""
+        state = decode_state(data, cls, name)
+        state.lane = decode_state(data, LaneState, name)
+        return state
 
     @property
     def queue(self) -> list[Request]:
@@ -179,13 +232,13 @@ class Pause(msgspec.Struct, kw_only=True):
         return f"{self.by} paused the queue: {reason}"
 
 
-def read_state(context: Context, view: View) -> State:
+def read_state(context: Context, view: View) -> BotState:
     """`view` lists the branches under `BRANCH_PREFIX`."""
     if STATE_BRANCH not in view.listed:
-        return State()
+        return BotState()
     name = f"the bot's state, {STATE_FILE} on the branch {STATE_BRANCH},"
     try:
-        return decode_state(_file(context, view, STATE_BRANCH, STATE_FILE), State, name)
+        return BotState.decode(_file(context, view, STATE_BRANCH, STATE_FILE), name)
     except Newer as error:
         hint = "Nothing was landed. Upgrade stacktool wherever the bot runs."
         raise StacktoolError(f"{name} is too new", details=error.details, hint=hint) from None

@@ -7,7 +7,7 @@ from prometheus_client import generate_latest
 
 from stacktool.bot.cache import BotRepository, open_cache
 from stacktool.bot.comments.syntax import near_miss
-from stacktool.bot.run import tick
+from stacktool.bot.run import run_tick
 from stacktool.bot.server.monitor import Monitor
 from stacktool.bot.server.scheduler import rest_after
 from stacktool.errors import NotYet, UsageError
@@ -270,7 +270,7 @@ def test_the_metrics_count_depth_ejections_and_runs(bot, origin, tmp_path, monke
         origin.start_runs()
         cache = open_cache(BotRepository(origin.clone_url, tmp_path), Silent())
         with cache as context, pytest.raises(NotYet) as waiting:
-            tick(context)
+            run_tick(context)
         monitor.record("r", waiting.value.result, failed=False)
 
     def value(name, **labels):

@@ -179,7 +179,7 @@ def test_verdicts_hold_the_checks(host, forge):
     pull = reread(forge, pull, verdicts=True)
     assert {c.name: c.state for c in pull.checks} == {"a": "passed", "b": "failed", "c": "pending"}
     assert tuple(forge.commit_checks(pull.head_sha)) == pull.checks
-    assert tuple(forge.bot.glance([], [pull.head_sha]).checks[pull.head_sha]) == pull.checks
+    assert tuple(forge.bot.bulk_read([], [pull.head_sha]).checks[pull.head_sha]) == pull.checks
     assert forge.commit_checks(host.tip(host.trunk)) == []
 
 
@@ -307,8 +307,8 @@ def test_the_bot_finds_edits_and_deletes_comments(host, forge):
     assert bot.conversation(pull.number) == bot.comments_since(kept.created)[-2:] == [kept, gone]
     assert bot.comments_since(kept.created + 3600) == []
     assert bot.conversation(pull.number + 7) is None
-    glance = bot.glance([pull.number, pull.number + 7], [])
-    assert glance.conversations == {pull.number: [kept, gone]}
+    bulk = bot.bulk_read([pull.number, pull.number + 7], [])
+    assert bulk.conversations == {pull.number: [kept, gone]}
     host.next_second()
     bot.edit_comment(kept.id, "Better")
     for _ in range(2):

@@ -135,7 +135,7 @@ class StackChores:
         wanted = {c.number for c in changes if current_checks(c) or posted[c.number]}
         if not wanted:
             return
-        bot, write = self._budget.session.forge, self._budget.write
+        bot, write = self._context.forge.bot, self._budget.write
         for facts in gather_facts(self._context, self._stack, changes, self._budget.ejections):
             number, body = facts.number, report(facts, self._policy.links)
             self._notes[number].floor = facts.merge_base if rests_on_trunk(facts) else None

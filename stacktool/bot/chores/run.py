@@ -10,7 +10,7 @@ from stacktool import clock
 from stacktool.bot.chores.budget import Budget, BudgetSpent, Done, Problem
 from stacktool.bot.chores.per_stack import StackChores
 from stacktool.bot.chores.state import Tracked, load_chore_state, save_chore_state
-from stacktool.bot.tick import Session
+from stacktool.bot.tick import Tick
 from stacktool.errors import StacktoolError
 from stacktool.policy.codeowners import CODEOWNERS_PATHS
 from stacktool.policy.config import LABELER_PATH, POLICY_PATH
@@ -18,7 +18,6 @@ from stacktool.policy.merge_rules import MERGE_RULES_PATH
 from stacktool.policy.verdicts import counted
 from stacktool.read.remote import read_remote_stack
 from stacktool.values import Value
-from stacktool.workspace.bot_state import State
 
 STACKS_A_TICK = 40
 _ROUNDS = 5
@@ -34,7 +33,8 @@ class ChoresOutcome(Value, frozen=True):
     problems: tuple[Problem, ...] = ()
 
 
-def do_chores(session: Session, bot: State, *, dry_run: bool = False) -> ChoresOutcome:
+def do_chores(tick: Tick, *, dry_run: bool = False) -> ChoresOutcome:
+    session, bot = tick.session, tick.state
     asked_again = {number for request in bot.queue for number in request.pins}
     ejections = {one.number: one for one in bot.ejections if one.number not in asked_again}
     state = load_chore_state(bot.chores)

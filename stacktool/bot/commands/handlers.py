@@ -9,18 +9,17 @@ from datetime import UTC
 from stacktool.bot.commands.backport import backport
 from stacktool.bot.commands.rebase import rebase
 from stacktool.bot.comments.answers import Answer, AnswerLine, Quoted, numbered, usage_lines
-from stacktool.bot.comments.replies import AuthorisedCommand, Replies, queued
+from stacktool.bot.handling import handling, leave_forges_queue
+from stacktool.bot.intake import read_command
 from stacktool.bot.queue.items import (
     BOT_GATE,
-    admit_stack,
     check_trunk,
     conclude,
     describe,
-    leave_forges_queue,
     open_reverts,
 )
 from stacktool.bot.queue.pins import check_record, check_texts, failed_by, pins_of
-from stacktool.bot.tick import read_session
+from stacktool.bot.tick import AuthorisedCommand, Tick
 from stacktool.commands.queue import QueueEntry, describe_queue, held_until, set_pause
 from stacktool.errors import Refused, UsageError
 from stacktool.landing.cleanup import clean_up
@@ -30,28 +29,36 @@ from stacktool.policy.verdicts import listing
 from stacktool.read.remote import read_remote_stack
 from stacktool.stack.markdown import code
 from stacktool.stack.model import Stack
-from stacktool.workspace.bot_state import Pause, Request, State, read_pause
+from stacktool.workspace.bot_state import BotState, Pause, Request, read_pause
 
 
-def begin(replies: Replies, request: Request) -> None:
+def run_command(tick: Tick, request: Request) -> Tick:
+    """Carry out a new command, or put it in the queue, and post its reply.
+
+    Returns the tick to go on with, which is read afresh after `queue pause` and `queue resume`.
+    """
     if request.parting:
-        replies.note(request, Answer("done", request.parting))
-        return
-    with replies.handling(request):
-        given = replies.given(request)
-        replies.session.context.progress.step(f"#{request.number}: {given.command.verb}")
-        replies.note(request, _HANDLERS[given.command.verb](replies, request, given))
+        tick.replies.note(request, Answer("done", request.parting))
+        return tick
+    with handling(tick, request):
+        given = read_command(tick, request)
+        tick.context.progress.step(f"#{request.number}: {given.command.verb}")
+        answer = _HANDLERS[given.command.verb](tick, request, given)
+        if given.command.action:
+            tick = tick.refreshed()
+        tick.replies.note(request, answer)
     if not request.parting:
-        replies.publish([request])
+        tick.replies.publish([request])
+    return tick
 
 
-def _merge(replies: Replies, request: Request, given: AuthorisedCommand) -> Answer:
-    context, command = replies.session.context, given.command
-    stack = admit_stack(context, request.number, verdicts=True)
+def _merge(tick: Tick, request: Request, given: AuthorisedCommand) -> Answer:
+    context, command = tick.context, given.command
+    stack = tick.admit_stack(request.number, verdicts=True)
     if not stack.unlanded:
-        return conclude(replies, request, stack)
-    check_record(replies.session, stack, given.comment)
-    check_texts(replies, request, stack)
+        return conclude(tick, request, stack)
+    check_record(tick, stack, given.comment)
+    check_texts(tick, request, stack)
     check_trunk(stack)
     if command.ignore_current:
         request.waived = [
@@ -61,49 +68,48 @@ def _merge(replies: Replies, request: Request, given: AuthorisedCommand) -> Answ
         ]
     if command.rebase:
         rebase(context, stack)
-    return _join(replies, request, given, stack)
+    return _join(tick, request, given, stack)
 
 
-def _revert(replies: Replies, request: Request, given: AuthorisedCommand) -> Answer:
-    numbers = open_reverts(replies.session, given)
+def _revert(tick: Tick, request: Request, given: AuthorisedCommand) -> Answer:
+    numbers = open_reverts(tick, given)
     if not numbers:
         return Answer("done", f"#{request.number} has been reverted already.")
-    return _join(replies, request, given, read_remote_stack(replies.session.context, numbers[-1]))
+    return _join(tick, request, given, read_remote_stack(tick.context, numbers[-1]))
 
 
-def _join(replies: Replies, request: Request, given: AuthorisedCommand, stack: Stack) -> Answer:
+def _join(tick: Tick, request: Request, given: AuthorisedCommand, stack: Stack) -> Answer:
     """A second command on one pull request replaces the first, and takes over its place."""
-    earlier = [one for one in replies.state.requests if one.pins and one.number == request.number]
+    earlier = [one for one in tick.state.requests if one.pins and one.number == request.number]
     request.pins, request.trunk, request.waiting_since = pins_of(stack), stack.trunk, None
     describe(request, given, stack)
-    others = [one for one in replies.state.requests if one is not request]
-    place = _place_for(replies.state, request, others)
+    others = [one for one in tick.state.requests if one is not request]
+    place = _place_for(tick.state, request, others)
     if earlier:
         place = min(others.index(earlier[0]), len(others) if place is None else place)
     if place is not None:
         others.insert(place, request)
-        replies.state.requests = others
+        tick.state.requests = others
     for one in earlier:
-        replies.note(
+        tick.replies.note(
             one, Answer("done", f"Folded into the later command by {given.comment.author}.")
         )
-    return queued(replies, request)
+    return tick.replies.queued(request)
 
 
-def _place_for(state: State, request: Request, others: Sequence[Request]) -> int | None:
+def _place_for(state: BotState, request: Request, others: Sequence[Request]) -> int | None:
     """None for the back of the queue."""
     if request.priority != "high":
         return None if request.priority == "normal" else 0
-    running = max((n for n, entry in enumerate(state.batch, 1) if entry.is_running), default=0)
-    tested = {entry.number for entry in state.batch[:running]}
+    tested = state.lane.numbers_under_test()
     ahead = (one.priority != "normal" or not tested.isdisjoint(one.pins) for one in others)
     return max((place for place, is_ahead in enumerate(ahead, 1) if is_ahead), default=0)
 
 
-def _cancel(replies: Replies, request: Request, given: AuthorisedCommand) -> Answer:
+def _cancel(tick: Tick, request: Request, given: AuthorisedCommand) -> Answer:
     doomed = [
         one
-        for one in replies.state.requests
+        for one in tick.state.requests
         if one.comment < request.comment and request.number in (one.number, *one.pins)
     ]
     if not doomed:
@@ -113,19 +119,19 @@ def _cancel(replies: Replies, request: Request, given: AuthorisedCommand) -> Ans
         try:
             if one.pins:
                 # Part of it may have landed in a batch, and not be marked as merged yet.
-                clean_up(replies.session.context, leave_forges_queue(replies, one))
+                clean_up(tick.context, leave_forges_queue(tick, one))
         except (Refused, UsageError) as error:
             advice = f"It could not be cleaned up, so look at it: {error.message}."
-        replies.note(
+        tick.replies.note(
             one, Answer("done", f"Cancelled by {given.comment.author} on #{request.number}.")
         )
     asked = numbered(one.number for one in doomed)
     return Answer("done", f"Cancelled what was asked on {asked}.", advice=advice)
 
 
-def _rebase(replies: Replies, request: Request, given: AuthorisedCommand) -> Answer:
-    context = replies.session.context
-    stack = admit_stack(context, request.number)
+def _rebase(tick: Tick, request: Request, given: AuthorisedCommand) -> Answer:
+    context = tick.context
+    stack = tick.admit_stack(request.number)
     check_trunk(stack)
     moved = rebase(context, stack, given.command.branch)
     onto = given.command.branch or stack.trunk
@@ -136,32 +142,33 @@ def _rebase(replies: Replies, request: Request, given: AuthorisedCommand) -> Ans
     return Answer("done", f"Rebased {numbered(moved)} onto {code(onto)}.", advice=advice)
 
 
-def _cherry_pick(replies: Replies, request: Request, given: AuthorisedCommand) -> Answer:
+def _cherry_pick(tick: Tick, request: Request, given: AuthorisedCommand) -> Answer:
     onto, asker = given.command.branch or "", given.comment.author
-    pull = backport(replies.session.context, request.number, onto, asker)
+    pull = backport(tick.context, request.number, onto, asker)
     return Answer("done", f"The backport to {code(pull.base)} is #{pull.number}.")
 
 
-def _label(replies: Replies, request: Request, given: AuthorisedCommand) -> Answer:
+def _label(tick: Tick, request: Request, given: AuthorisedCommand) -> Answer:
     labels = given.command.labels
     # The forge would make a new label of every typo.
-    if unknown := [code(label) for label in labels if not replies.session.forge.has_label(label)]:
+    if unknown := [code(label) for label in labels if not tick.forge.has_label(label)]:
         raise Refused(
             f"this repository has no label {listing(unknown, 'or')}",
             hint="Put a name with spaces in quotes, or create the label first.",
         )
-    replies.session.context.forge.add_labels(request.number, labels)
+    tick.context.forge.add_labels(request.number, labels)
     return Answer("done", f"Added {listing([code(label) for label in labels])}.")
 
 
-def _status(replies: Replies, request: Request, given: AuthorisedCommand) -> Answer:
-    session = replies.session
-    stack = read_remote_stack(session.context, request.number, verdicts=True)
-    verdicts = judge(session.context, stack, stack.path, BOT_GATE)
-    pause = read_pause(session.context, session.view)
-    hold = held_until(session.context, session.policy.bot, pause)
-    asked = next((one for one in replies.state.queue if request.number in one.pins), None)
-    fine = "It passes its own reviews and checks." if asked or session.broken else "It is ready."
+def _status(tick: Tick, request: Request, given: AuthorisedCommand) -> Answer:
+    stack = read_remote_stack(tick.context, request.number, verdicts=True)
+    verdicts = judge(tick.context, stack, stack.path, BOT_GATE)
+    pause = read_pause(tick.context, tick.view)
+    hold = held_until(tick.context, tick.policy.bot, pause)
+    asked = next((one for one in tick.state.queue if request.number in one.pins), None)
+    fine = (
+        "It passes its own reviews and checks." if asked or tick.session.broken else "It is ready."
+    )
     lines: list[AnswerLine] = []
     for change in stack.path:
         reasons = [reason.text for reason in verdicts[change.number].reasons]
@@ -174,23 +181,20 @@ def _status(replies: Replies, request: Request, given: AuthorisedCommand) -> Ans
     # This is also how to wake the bot for what it cannot see happen.
     asked.facts = ""
     lines += asked.details if asked.ready and not hold else ()
-    return Answer(
-        "done", f"A merge was asked for on #{asked.number}. {replies.place(asked)}", tuple(lines)
-    )
+    headline = f"A merge was asked for on #{asked.number}. {tick.replies.place(asked)}"
+    return Answer("done", headline, tuple(lines))
 
 
-def _queue(replies: Replies, request: Request, given: AuthorisedCommand) -> Answer:
-    context, command = replies.session.context, given.command
-    session = replies.session
+def _queue(tick: Tick, request: Request, given: AuthorisedCommand) -> Answer:
+    context, command = tick.context, given.command
     if command.action:
         pause = Pause(by=given.comment.author, reason=command.reason) if command.reason else None
-        has_changed = set_pause(context, session.view, pause)
-        replies.session = read_session(context)
+        has_changed = set_pause(context, tick.view, pause)
         if not pause:
             return Answer("done", "The queue goes on." if has_changed else "It was not paused.")
         advice = "Running tests go on. Only reverts and `merge -f` land until `queue resume`."
         return Answer("done", "The queue is paused.", advice=advice)
-    shown = describe_queue(context, session.view, session.policy.bot, replies.state)
+    shown = describe_queue(context, tick.view, tick.policy.bot, tick.state)
     lines = tuple(
         (f"{entry.place}: #{entry.number} ", Quoted(entry.title), f" ({_facts(entry)}). ", reason)
         for entry in shown.entries
@@ -203,13 +207,13 @@ def _facts(entry: QueueEntry) -> str:
     return ", ".join(entry.facts(UTC))
 
 
-def _help(replies: Replies, request: Request, given: AuthorisedCommand) -> Answer:
+def _help(tick: Tick, request: Request, given: AuthorisedCommand) -> Answer:
     advice = "All but `status`, `queue` and `help` need write access."
-    lines = usage_lines(replies.session.policy.bot.name)
+    lines = usage_lines(tick.policy.bot.name)
     return Answer("done", "Start a line of a new comment with one of these.", lines, advice)
 
 
-_HANDLERS: dict[str, Callable[[Replies, Request, AuthorisedCommand], Answer]] = {
+_HANDLERS: dict[str, Callable[[Tick, Request, AuthorisedCommand], Answer]] = {
     "merge": _merge,
     "revert": _revert,
     "cancel": _cancel,

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from stacktool import clock
 from stacktool.bot.comments.answers import Stopped, linked
-from stacktool.bot.comments.replies import Replies
+from stacktool.bot.handling import handling
 from stacktool.bot.queue.ejections import record_ejection, tell_culprit
 from stacktool.bot.queue.items import (
     Obstacle,
@@ -20,11 +20,12 @@ from stacktool.bot.queue.items import (
     stack_of,
     stop_at,
 )
-from stacktool.bot.queue.lane import Batched, build_line, urgent_ends
+from stacktool.bot.queue.lane import Batched, Lane, build_line, urgent_ends
 from stacktool.bot.queue.pins import pins_of
-from stacktool.bot.queue.plan import Eject, Land, Odds, RunTrials, decide
+from stacktool.bot.queue.plan import Eject, Land, RunTrials, decide
 from stacktool.bot.queue.report import report
-from stacktool.bot.queue.trials import STALLS_ALONE, Trials, up_to_last_trial
+from stacktool.bot.queue.trials import STALLS_ALONE
+from stacktool.bot.tick import Tick
 from stacktool.errors import Denied, Refused
 from stacktool.git.objects import Objects
 from stacktool.git.transport import BranchMoved, PushRejected
@@ -43,17 +44,17 @@ _RETEST_TRUNK = 3600
 _COMMITS_BACK = 20
 
 
-def obstacles_to_joining(replies: Replies, item: QueueItem) -> list[Obstacle]:
+def obstacles_to_joining(tick: Tick, item: QueueItem) -> list[Obstacle]:
     """The gate's reasons, less the waiting that the batch's own trial makes needless."""
-    stack, required = item.stack, replies.session.policy.land.required_checks
+    stack, required = item.stack, tick.policy.land.required_checks
     silence = judge_checks((), CheckDemands(stack.view.rules.checks, required)).reasons
     if not silence:
         raise Refused(
             "the batch queue has no required check to wait for",
             hint=f"Name one in `required_checks`, under [land] in {POLICY_PATH}.",
         )
-    _check_pushable(replies.session.context, stack, is_new=not item.request.ready)
-    tested = {entry.number for entry in replies.state.batch}
+    _check_pushable(tick.context, stack, is_new=not item.request.ready)
+    tested = tick.state.lane.numbers
     return [
         (change, reason)
         for change, reason in obstacles(item)
@@ -83,35 +84,35 @@ def _check_pushable(context: Context, stack: Stack, *, is_new: bool) -> None:
         )
 
 
-def advance(replies: Replies, trials: Trials, items: Sequence[QueueItem]) -> bool:
+def advance(tick: Tick, lane: Lane, items: Sequence[QueueItem]) -> bool:
     """Take the next step, and say whether another may follow at once."""
-    state, session = replies.state, replies.session
-    if any(item.stack.trunk_tip != session.view.trunk_tip for item in items):
+    state, trials = lane.state, lane.trials
+    if any(item.stack.trunk_tip != tick.view.trunk_tip for item in items):
         return True
-    session.context.progress.step("Building the batch")
-    can_get = session.context.transport.can_get([entry.commit for entry in state.batch])
+    tick.context.progress.step("Building the batch")
+    can_get = tick.context.transport.can_get([entry.commit for entry in state.batch])
     earlier = state.batch if can_get else []
-    line = build_line(session, items, earlier)
+    line = build_line(tick, items, earlier)
     entries = [place.entry for place in line]
-    record = Odds(state.recent_good, state.recent_bad)
-    step = decide(trials.line(entries, urgent_ends(line)), session.policy.bot.parallel, record)
+    step = decide(trials.line(entries, urgent_ends(line)), tick.policy.bot.parallel, lane.record)
     if isinstance(step, Land):
-        if not _land(replies, line[: step.count]):
+        if not _land(tick, line[: step.count]):
             return not any(item.request.failing_since for item in items)
         trials.landed(entries[: step.count])
-        state.batch, record = up_to_last_trial(entries[step.count :]), record.after(good=step.count)
+        lane.set_batch(entries[step.count :])
+        lane.count_outcome(good=step.count)
     elif isinstance(step, Eject):
         failure = _failure(line[0])
-        tell_culprit(replies, items, line[0], failure)
-        _dismiss(replies, items, line[:1], failure)
-        record_ejection(replies, line[0], failure)
-        state.batch, record = [], record.after(bad=1)
+        tell_culprit(tick, items, line[0], failure)
+        _dismiss(tick, items, line[:1], failure)
+        record_ejection(tick, line[0], failure)
+        lane.set_batch([])
+        lane.count_outcome(bad=1)
     else:
-        _count_restarts(session.context, items, earlier)
-        _test(replies, trials, entries, step)
-        report(replies, trials, items, line, step)
+        _count_restarts(tick.context, items, earlier)
+        _test(tick, lane, entries, step)
+        report(tick, lane, items, line, step)
         return False
-    state.recent_good, state.recent_bad = record.good, record.bad
     return True
 
 
@@ -126,8 +127,9 @@ def _count_restarts(
             item.request.restarts += not tested.isdisjoint(item.request.pins)
 
 
-def _test(replies: Replies, trials: Trials, entries: Sequence[BatchEntry], step: RunTrials) -> None:
-    state, trunk, now = replies.state, trials.trunk, clock.now()
+def _test(tick: Tick, lane: Lane, entries: Sequence[BatchEntry], step: RunTrials) -> None:
+    state, trials = lane.state, lane.trials
+    trunk, now = trials.trunk, clock.now()
     wanted, is_doubtful = set(step.trials), False
     for length, entry in enumerate(entries, 1):
         if length not in wanted:
@@ -137,7 +139,8 @@ def _test(replies: Replies, trials: Trials, entries: Sequence[BatchEntry], step:
             trials.push(entry, now)
             is_doubtful |= entry.stalls >= STALLS_ALONE
         entry.settled &= entry.started is not None
-    state.batch, state.wake = up_to_last_trial(entries), None
+    lane.set_batch(entries)
+    state.wake = None
     if step.is_trunk_red:
         due = trunk.failures[-1].at + (_RETEST_TRUNK if len(trunk.failures) > 1 else 0)
         if trunk.is_running or due <= now:
@@ -145,10 +148,10 @@ def _test(replies: Replies, trials: Trials, entries: Sequence[BatchEntry], step:
         else:
             state.wake = due
     if is_doubtful or (0 in wanted and (not trunk.is_running or trunk.commit in trials.stalled)):
-        objects = replies.session.context.repo.objects
+        objects = tick.context.repo.objects
         trials.push(trunk, now)
         # A new commit each time, since an earlier pass on the same one would look like an answer.
-        title = f"Test {replies.session.view.trunk} by itself, run {trunk.pushes}\n"
+        title = f"Test {tick.view.trunk} by itself, run {trunk.pushes}\n"
         parent = _parent_for_trunks_trial(objects, trunk.tip, entries)
         trunk.commit = objects.create(objects.tree(trunk.tip), [parent], title)
 
@@ -166,18 +169,18 @@ def _parent_for_trunks_trial(objects: Objects, tip: str, entries: Sequence[Batch
     return tip
 
 
-def _land(replies: Replies, places: Sequence[Batched]) -> bool:
-    context = replies.session.context
+def _land(tick: Tick, places: Sequence[Batched]) -> bool:
+    context = tick.context
     items = list({place.item.request.comment: place.item for place in places}.values())
-    if not all(_still_holds(replies, item) for item in items):
+    if not all(_still_holds(tick, item) for item in items):
         return False
     with context.scope.apart():
         context.admit(place.change.pull for place in places)
-        return _push(replies, items, places)
+        return _push(tick, items, places)
 
 
-def _push(replies: Replies, items: Sequence[QueueItem], places: Sequence[Batched]) -> bool:
-    context, stack = replies.session.context, items[0].stack
+def _push(tick: Tick, items: Sequence[QueueItem], places: Sequence[Batched]) -> bool:
+    context, stack = tick.context, items[0].stack
     changes = [(p.item.stack, p.change, p.item.verdicts[p.change.number]) for p in places]
     try:
         push_to_trunk(context, changes, places[-1].entry.commit)
@@ -191,18 +194,18 @@ def _push(replies: Replies, items: Sequence[QueueItem], places: Sequence[Batched
             details=rejection.details,
             hint=hint,
         )
-        _dismiss(replies, items, places, rejection if isinstance(rejection, Denied) else error)
+        _dismiss(tick, items, places, rejection if isinstance(rejection, Denied) else error)
         return False
     return True
 
 
-def _still_holds(replies: Replies, item: QueueItem) -> bool:
+def _still_holds(tick: Tick, item: QueueItem) -> bool:
     """Read the command and gate the stack once more, just before trunk moves."""
-    with replies.handling(item.request), marking_landed(replies, item.request, item.stack):
+    with handling(tick, item.request), marking_landed(tick, item.request, item.stack):
         item.request.ready, item.request.facts = False, ""
-        authorise(replies, item)
-        fresh = examine(replies, item.request, stack_of(replies, item.request))
-        stop_at(replies.session, fresh, obstacles_to_joining(replies, fresh))
+        authorise(tick, item)
+        fresh = examine(tick, item.request, stack_of(tick, item.request))
+        stop_at(tick, fresh, obstacles_to_joining(tick, fresh))
         return pins_of(fresh.stack) == pins_of(item.stack)
     return False
 
@@ -221,12 +224,12 @@ def _failure(place: Batched) -> Refused:
 
 
 def _dismiss(
-    replies: Replies, items: Sequence[QueueItem], places: Sequence[Batched], error: Refused
+    tick: Tick, items: Sequence[QueueItem], places: Sequence[Batched], error: Refused
 ) -> None:
     """End every request that needs one of these changes."""
     numbers = {place.change.number for place in places}
     for item in items:
         if numbers & pins_of(item.stack).keys():
-            with replies.handling(item.request), marking_landed(replies, item.request, item.stack):
+            with handling(tick, item.request), marking_landed(tick, item.request, item.stack):
                 cause = error.cause if isinstance(error, Stopped) else "push-refused"
                 raise Stopped(cause, error.message, details=error.details, hint=error.hint)

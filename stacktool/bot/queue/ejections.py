@@ -5,9 +5,9 @@ from contextlib import suppress
 
 from stacktool.bot.comments.answers import Answer, numbered
 from stacktool.bot.comments.authorship import marker
-from stacktool.bot.comments.replies import Replies
 from stacktool.bot.queue.items import QueueItem
 from stacktool.bot.queue.lane import Batched
+from stacktool.bot.tick import Tick
 from stacktool.errors import Refused, StacktoolError
 from stacktool.read.remote import read_remote_stack
 from stacktool.workspace.bot_state import Ejection
@@ -15,11 +15,9 @@ from stacktool.workspace.bot_state import Ejection
 _MAX_KEPT = 50
 
 
-def tell_culprit(
-    replies: Replies, items: Sequence[QueueItem], place: Batched, error: Refused
-) -> None:
+def tell_culprit(tick: Tick, items: Sequence[QueueItem], place: Batched, error: Refused) -> None:
     """Unless a command was given there, whose reply says it."""
-    session, number = replies.session, place.change.number
+    number = place.change.number
     asked = [item.request.number for item in items if number in item.request.pins]
     if number in asked:
         return
@@ -28,19 +26,19 @@ def tell_culprit(
     first = marker(f"ejected {place.entry.commit}")
     try:
         # A tick that was killed may have come this far.
-        said = session.forge.conversation(number) or []
-        if not any(c.author == session.view.viewer and c.body.startswith(first) for c in said):
-            session.context.forge.add_comment(number, f"{first}\n{answer.markdown}")
+        said = tick.forge.conversation(number) or []
+        if not any(c.author == tick.view.viewer and c.body.startswith(first) for c in said):
+            tick.context.forge.add_comment(number, f"{first}\n{answer.markdown}")
     except StacktoolError as failure:
-        session.context.progress.notice(f"#{number}: {failure.message}")
+        tick.context.progress.notice(f"#{number}: {failure.message}")
 
 
-def record_ejection(replies: Replies, place: Batched, error: Refused) -> None:
+def record_ejection(tick: Tick, place: Batched, error: Refused) -> None:
     """Once its requests have ended, since that rebases it if changes below it have landed."""
-    state, change = replies.state, place.change
+    state, change = tick.state, place.change
     if any(one.landed for one in place.item.stack.known.values()):
         with suppress(StacktoolError):
-            change = read_remote_stack(replies.session.context, change.number).known[change.number]
+            change = read_remote_stack(tick.context, change.number).known[change.number]
     ejection = Ejection(
         number=change.number,
         head=change.head,

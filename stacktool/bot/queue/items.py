@@ -3,26 +3,24 @@
 A revert is such a request too: what it lands is the pull requests that it opened.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from stacktool import clock
 from stacktool.bot.chores.retry import will_retry
 from stacktool.bot.comments.answers import Answer, AnswerLine, Quoted, Stopped, linked, numbered
-from stacktool.bot.comments.replies import AuthorisedCommand, Replies
+from stacktool.bot.intake import check_may_force, read_command, reread_command
 from stacktool.bot.queue.pins import check_pins, check_record, check_texts, failed_by, pins_of
-from stacktool.bot.tick import Session
+from stacktool.bot.tick import AuthorisedCommand, Tick
 from stacktool.commands.revert import RevertOptions, revert
-from stacktool.errors import NotYet, Refused, UsageError
+from stacktool.errors import NotYet, Refused
 from stacktool.git.transport import PushRejected
 from stacktool.landing.cleanup import clean_up
 from stacktool.landing.gating import judge
-from stacktool.landing.parking import return_children
 from stacktool.landing.result import LandResult
 from stacktool.policy.checks import newest
 from stacktool.policy.facts import GateOptions
 from stacktool.policy.verdicts import Reason, Verdict
-from stacktool.read.remote import read_remote_stack
 from stacktool.read.reverts import why_not_plain_reverts
 from stacktool.stack.credits import asked_for_by
 from stacktool.stack.landed_message import closing
@@ -58,21 +56,12 @@ class QueueItem(Value, frozen=True):
         return "high" if self.unlike_revert else self.given.command.rank
 
 
-def stack_of(replies: Replies, request: Request) -> Stack:
-    verb = replies.given(request).command.verb
+def stack_of(tick: Tick, request: Request) -> Stack:
+    verb = read_command(tick, request).command.verb
     if verb not in ("merge", "revert"):
         raise Refused(f"the bot's state takes `{verb}` for a request to land")
     top = [*request.pins][-1] if verb == "revert" else request.number
-    return admit_stack(replies.session.context, top, also=request.pins, verdicts=True)
-
-
-def admit_stack(
-    context: Context, number: int, *, also: Iterable[int] = (), verdicts: bool = False
-) -> Stack:
-    """Read the stack that a command is about, and let the command write to it."""
-    stack = read_remote_stack(context, number, also=also, verdicts=verdicts)
-    context.admit(stack.pulls)
-    return stack
+    return tick.admit_stack(top, also=request.pins, verdicts=True)
 
 
 def describe(request: Request, given: AuthorisedCommand, stack: Stack) -> None:
@@ -98,14 +87,14 @@ def check_trunk(stack: Stack) -> None:
         )
 
 
-def examine(replies: Replies, request: Request, stack: Stack) -> QueueItem:
-    session, given = replies.session, replies.given(request)
+def examine(tick: Tick, request: Request, stack: Stack) -> QueueItem:
+    given = read_command(tick, request)
     check_trunk(stack)
-    check_pins(session.context, request, stack)
-    check_texts(replies, request, stack)
-    in_batch, command = is_batched(session, request), given.command
+    check_pins(tick.context, request, stack)
+    check_texts(tick, request, stack)
+    in_batch, command = tick.is_batched(request), given.command
     gate = replace(BOT_GATE, pushes=in_batch, in_batch=in_batch)
-    unlike_revert = why_no_plain_revert(session.context, given, stack)
+    unlike_revert = why_no_plain_revert(tick.context, given, stack)
     if command.verb == "revert" and not unlike_revert:
         # What it restores was on trunk before, and someone with write access asks for it.
         gate = replace(gate, default_approvals=0)
@@ -113,12 +102,12 @@ def examine(replies: Replies, request: Request, stack: Stack) -> QueueItem:
         gate = replace(gate, ignore_checks=f"forced by {given.comment.author}: {command.reason}")
     elif command.ignore_current:
         gate = replace(gate, waived=frozenset(request.waived))
-    verdicts = judge(session.context, stack, stack.unlanded, gate)
+    verdicts = judge(tick.context, stack, stack.unlanded, gate)
     for number, verdict in verdicts.items():
         for excuse in verdict.excused:
             if excuse.required and (number, excuse.check) in gate.waived:
                 what = f"skipping the required check {code(excuse.check)}"
-                replies.check_may_force(given.comment.author, what)
+                check_may_force(tick, given.comment.author, what)
     return QueueItem(request, given, stack, gate, verdicts, unlike_revert)
 
 
@@ -137,52 +126,24 @@ def mends_settings(context: Context, stack: Stack) -> bool:
     return is_sound(context, tree)
 
 
-def leave_forges_queue(replies: Replies, request: Request) -> Stack:
-    """What another request still wants to land stays there."""
-    context, top = replies.session.context, [*request.pins][-1]
-    wanted = {n for other in replies.state.queue if other is not request for n in other.pins}
-    stack = admit_stack(context, top, also=request.pins)
-    for number in request.pins.keys() & stack.known.keys() - wanted:
-        if stack.known[number].pull.queued:
-            context.forge.dequeue_pull(stack.known[number].pull)
-            stack = read_remote_stack(context, top, also=request.pins)
-            return_children(context, stack, stack.known[number])
-    return stack
-
-
-def withdraw(replies: Replies, request: Request) -> None:
-    """The batch queue puts nothing in the forge's own, so what is there is somebody else's."""
-    if is_batched(replies.session, request):
-        return
-    try:
-        leave_forges_queue(replies, request)
-    except (Refused, UsageError) as error:
-        replies.session.context.progress.notice(f"#{request.number}: {error.message}")
-
-
-def is_batched(session: Session, request: Request) -> bool:
-    is_for_default = request.trunk in ("", session.view.trunk)
-    return session.policy.bot.queue == "batch" and is_for_default and request.priority != "forced"
-
-
-def authorise(replies: Replies, item: QueueItem) -> None:
+def authorise(tick: Tick, item: QueueItem) -> None:
     """The last look before trunk moves, which takes nothing from the state on trust."""
-    given = replies.read_given(item.request)
-    check_texts(replies, item.request, item.stack)
+    given = reread_command(tick, item.request)
+    check_texts(tick, item.request, item.stack)
     if given.command.verb != "revert":
-        check_record(replies.session, item.stack, given.comment)
-        _check_waivers(replies.session, item, given.comment.created)
-    elif open_reverts(replies.session, given) != [*pins_of(item.stack)]:
+        check_record(tick, item.stack, given.comment)
+        _check_waivers(tick, item, given.comment.created)
+    elif open_reverts(tick, given) != [*pins_of(item.stack)]:
         raise Refused("what has to be reverted has changed", hint="Give the command again.")
 
 
-def _check_waivers(session: Session, item: QueueItem, moment: float) -> None:
+def _check_waivers(tick: Tick, item: QueueItem, moment: float) -> None:
     """Each that the gate relies on must be for a check that had failed by the command."""
     for change in item.stack.unlanded:
         excused = (excuse.check for excuse in item.verdicts[change.number].excused)
         if waived := {name for name in excused if (change.number, name) in item.gate.waived}:
-            head = session.forge.head_at(change.pull, moment) or change.head
-            if later := waived - {*failed_by(session.context.forge.commit_checks(head), moment)}:
+            head = tick.forge.head_at(change.pull, moment) or change.head
+            if later := waived - {*failed_by(tick.context.forge.commit_checks(head), moment)}:
                 raise Refused(
                     f"{code(min(later))} had not failed on #{change.number} "
                     "when the command was given",
@@ -190,36 +151,36 @@ def _check_waivers(session: Session, item: QueueItem, moment: float) -> None:
                 )
 
 
-def open_reverts(session: Session, given: AuthorisedCommand) -> list[int]:
+def open_reverts(tick: Tick, given: AuthorisedCommand) -> list[int]:
     """The pull requests that revert the change and its dependents, bottom first."""
     command, comment = given.command, given.comment
     kind = f"class {command.classification}" if command.classification else ""
     # Mentions in the reason would ping from the new pull request's description.
     reason = f"{command.reason} {asked_for_by(comment.author, kind)}".replace("@", "@\u200b")
     options = RevertOptions(reason.replace("<!", "<\u200b!"))
-    result = revert(session.context, comment.number, options)
+    result = revert(tick.context, comment.number, options)
     return [change.revert_number for change in result.changes if change.revert_number]
 
 
 @contextmanager
-def marking_landed(replies: Replies, request: Request, stack: Stack) -> Iterator[None]:
+def marking_landed(tick: Tick, request: Request, stack: Stack) -> Iterator[None]:
     """If the request stops inside, mark the part that has landed as merged, and say so."""
-    replies.session.context.admit(stack.pulls)
+    tick.context.admit(stack.pulls)
     try:
         yield
     except (Refused, NotYet) as stop:
         landed = _landed(request, stack)
         if any(change.pull.is_open for change in landed):
-            clean_up(replies.session.context, stack)
+            clean_up(tick.context, stack)
         stop.details = (*(f"#{change.number} has landed." for change in landed), *stop.details)
         raise
 
 
-def conclude(replies: Replies, request: Request, stack: Stack) -> Answer:
+def conclude(tick: Tick, request: Request, stack: Stack) -> Answer:
     """Tidy up after a stack that has landed. A rule that forbids that does not undo the landing."""
-    answer = landed_answer(request, replies.given(request), stack)
+    answer = landed_answer(request, read_command(tick, request), stack)
     try:
-        clean_up(replies.session.context, stack)
+        clean_up(tick.context, stack)
     except PushRejected as rejection:
         said = " ".join(rejection.details)
         return replace(answer, advice=f"Its branches could not be tidied up: {said}")
@@ -286,16 +247,16 @@ def obstacles(item: QueueItem) -> list[Obstacle]:
     ]
 
 
-def stop_at(session: Session, item: QueueItem, found: Sequence[Obstacle]) -> None:
+def stop_at(tick: Tick, item: QueueItem, found: Sequence[Obstacle]) -> None:
     """Raise `Refused` or `NotYet`, unless nothing is in the way."""
     if not found:
         return
-    if not all(_may_clear(session, change, reason) for change, reason in found):
+    if not all(_may_clear(tick, change, reason) for change, reason in found):
         excusable = item.given.command.verb == "merge" and not item.given.command.ignore_current
         failed = any(reason.kind == "check-failed" for _, reason in found)
         waiver = " `merge -i` excuses the checks that fail now." if failed and excusable else ""
         raise Stopped(
-            next(reason.kind for one, reason in found if not _may_clear(session, one, reason)),
+            next(reason.kind for one, reason in found if not _may_clear(tick, one, reason)),
             "the stack cannot land",
             details=[f"#{c.number}: {r.text} {r.remedy}" for c, r in found if not r.waits],
             hint=f"When that is fixed, give the command again.{waiver}",
@@ -324,9 +285,9 @@ def _slow_start(since: float | None) -> str:
     return NEVER_BEGAN if since is not None and clock.now() - since > SLOW_START else ""
 
 
-def _may_clear(session: Session, change: Submitted, reason: Reason) -> bool:
+def _may_clear(tick: Tick, change: Submitted, reason: Reason) -> bool:
     if reason.kind == "check-failed":
         checks = change.pull.checks
         failed = [check for check in newest(checks) if check.name == reason.check]
-        return any(will_retry(session.policy.bot, checks, check) for check in failed)
+        return any(will_retry(tick.policy.bot, checks, check) for check in failed)
     return reason.waits or reason.kind in _WORTH_WAITING

@@ -7,8 +7,8 @@ pushes. Commit dates would not do: their author chooses them.
 from collections.abc import Iterable
 
 from stacktool.bot.comments.answers import Stopped
-from stacktool.bot.comments.replies import Replies
-from stacktool.bot.tick import Session
+from stacktool.bot.intake import read_command
+from stacktool.bot.tick import Tick
 from stacktool.errors import Refused
 from stacktool.forge.common import digest
 from stacktool.forge.protocol import Comment
@@ -51,19 +51,19 @@ def check_pins(context: Context, request: Request, stack: Stack) -> None:
         request.pins[change.number] = change.patch
 
 
-def check_texts(replies: Replies, request: Request, stack: Stack) -> None:
+def check_texts(tick: Tick, request: Request, stack: Stack) -> None:
     """End a request if an author without write access has edited a title or description since.
 
     Those become the commit message, and their keywords close issues. Where the forge's record
     cannot rule an edit out, the text is held to what the bot first saw, whoever changed it.
     """
-    command = replies.given(request).comment
+    command = read_command(tick, request).comment
     for change in stack.unlanded:
         author = change.pull.author
-        if author in (command.author, stack.view.viewer) or replies.can_write(author):
+        if author in (command.author, stack.view.viewer) or tick.can_write(author):
             continue
         text = digest(landing_text(change, stack.view.project))
-        is_edited = replies.session.forge.author_edited_since(change.pull, command.created)
+        is_edited = tick.forge.author_edited_since(change.pull, command.created)
         is_other = request.texts.setdefault(change.number, text) != text
         if is_edited or (is_edited is None and is_other):
             raise Stopped(
@@ -74,18 +74,18 @@ def check_texts(replies: Replies, request: Request, stack: Stack) -> None:
             )
 
 
-def check_record(session: Session, stack: Stack, command: Comment) -> None:
+def check_record(tick: Tick, stack: Stack, command: Comment) -> None:
     """Hold the stack to what the server says that its pull requests showed at the command.
 
     The record counts whole seconds, so what happened in the command's own may have come after it.
     That passes only for the author's own command, or with an approval of that very patch.
     """
     for change in (change for change in stack.unlanded if change.pull.is_open):
-        refusal = _difference(session, stack, change, command.created - 1)
+        refusal = _difference(tick, stack, change, command.created - 1)
         if refusal and (
-            command.author == change.pull.author or _is_approved(session.context, stack, change)
+            command.author == change.pull.author or _is_approved(tick.context, stack, change)
         ):
-            refusal = _difference(session, stack, change, command.created)
+            refusal = _difference(tick, stack, change, command.created)
         if refusal:
             raise refusal
 
@@ -95,9 +95,9 @@ def failed_by(checks: Iterable[Check], moment: float) -> list[str]:
     return [c.name for c in checks if c.state == "failed" and max(c.order[0], c.ended) <= moment]
 
 
-def _difference(session: Session, stack: Stack, change: Submitted, moment: float) -> Refused | None:
-    context = session.context
-    head = session.forge.head_at(change.pull, moment)
+def _difference(tick: Tick, stack: Stack, change: Submitted, moment: float) -> Refused | None:
+    context = tick.context
+    head = tick.forge.head_at(change.pull, moment)
     if head is None and not _is_approved(context, stack, change):
         return Stopped(
             "changed",
@@ -106,7 +106,7 @@ def _difference(session: Session, stack: Stack, change: Submitted, moment: float
         )
     if head is not None and not (head and context.transport.can_get([head])):
         return _changed(change)
-    target = session.forge.target_at(change.pull, moment)
+    target = tick.forge.target_at(change.pull, moment)
     record = Record.parse(context.repo.objects.commit(head or change.head).message)
     if not _has_kept_its_place(stack, change, target, record):
         return Stopped(

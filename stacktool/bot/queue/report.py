@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 
 from stacktool import clock
 from stacktool.bot.comments.answers import numbered
-from stacktool.bot.comments.replies import Replies, queued
 from stacktool.bot.queue.items import NEVER_BEGAN, QueueItem
-from stacktool.bot.queue.lane import Batched
-from stacktool.bot.queue.plan import Odds, RunTrials, batch_size
+from stacktool.bot.queue.lane import Batched, Lane
+from stacktool.bot.queue.plan import RunTrials, batch_size
 from stacktool.bot.queue.trials import Trials
+from stacktool.bot.tick import Tick
 from stacktool.policy.verdicts import counted
 from stacktool.stack.markdown import code
 from stacktool.workspace.bot_state import BatchEntry
@@ -18,13 +18,13 @@ _RED_TRUNK = "Only a revert or `merge --priority high` is tested until it passes
 
 
 def report(
-    replies: Replies,
-    trials: Trials,
+    tick: Tick,
+    lane: Lane,
     items: Sequence[QueueItem],
     line: Sequence[Batched],
     step: RunTrials,
 ) -> None:
-    batch, trunk = replies.state.batch, replies.session.view.trunk
+    trials, batch, trunk = lane.trials, lane.state.batch, tick.view.trunk
     lengths = {place.change.number: length for length, place in enumerate(line, 1)}
     under_way = [*_under_way(trials, batch, trunk)]
     is_mute = any(one.is_running and one.stalls and not trials.has_begun(one) for one in batch)
@@ -42,18 +42,18 @@ def report(
             )
             advice = _RED_TRUNK if is_sure else ""
         elif not all(own) and not any(0 < length <= len(batch) for length in own):
-            details = [_left_out(replies, item, line)]
+            details = [_left_out(tick, item, line)]
         elif min(filter(None, own)) <= len(batch):
             details, advice = [*under_way], NEVER_BEGAN if is_mute else ""
         else:
             ahead = numbered(entry.number for entry in batch) or trunk
             details = [f"It waits its turn, while CI tests {ahead}."]
         if all(own) and not step.is_trunk_red:
-            request.expected = _expected(replies, max(own))
+            request.expected = _expected(tick, lane, max(own))
         if request.restarts:
             times = counted(request.restarts, "time")
             details.append(f"Its test has started over {times}, since {trunk} moved meanwhile.")
-        replies.note(request, queued(replies, request, *details, advice=advice))
+        tick.replies.note_queued(request, *details, advice=advice)
 
 
 def _under_way(trials: Trials, batch: Sequence[BatchEntry], trunk: str) -> Iterator[str]:
@@ -78,11 +78,11 @@ def _has_failed(line: Sequence[Batched], lengths: Sequence[int]) -> bool:
     return any(line[length - 1].entry.failures for length in lengths if length)
 
 
-def _left_out(replies: Replies, item: QueueItem, line: Sequence[Batched]) -> str:
+def _left_out(tick: Tick, item: QueueItem, line: Sequence[Batched]) -> str:
     if line and (last := line[-1]).rule_files:
         which = f"#{last.change.number}, which changes the rules in {code(last.rule_files[0])}"
         return f"It waits for {which}, and is then judged by those."
-    paths = replies.session.context.repo.objects.changed_paths
+    paths = tick.context.repo.objects.changed_paths
     own = {path for change in item.stack.unlanded for path in paths(*change.patch)}
     for place in line:
         if place.item is not item and (shared := own.intersection(paths(*place.change.patch))):
@@ -91,9 +91,9 @@ def _left_out(replies: Replies, item: QueueItem, line: Sequence[Batched]) -> str
     return "It conflicts with a change that is ahead of it."
 
 
-def _expected(replies: Replies, length: int) -> float | None:
+def _expected(tick: Tick, lane: Lane, length: int) -> float | None:
     """If every run passes, and takes as long as they have lately."""
-    state = replies.state
+    state = lane.state
     if state.ci_seconds is None:
         return None
     ends = {
@@ -103,8 +103,6 @@ def _expected(replies: Replies, length: int) -> float | None:
     }
     if covering := [end for n, end in ends.items() if n >= length]:
         return int(min(covering))
-    size = batch_size(
-        replies.session.policy.bot.parallel, Odds(state.recent_good, state.recent_bad)
-    )
+    size = batch_size(tick.policy.bot.parallel, lane.record)
     rounds = math.ceil((length - max(ends, default=0)) / size)
     return int(max(ends.values(), default=clock.now()) + rounds * state.ci_seconds)

@@ -4,13 +4,10 @@ Reading a stack takes requests of its own. So a round first reads, in bulk, all 
 were judged on, and looks only at those for which something has changed.
 """
 
-import math
-from collections.abc import Callable, Iterator, Sequence
-from itertools import takewhile
-
 from stacktool import clock
 from stacktool.bot.comments.answers import Answer
-from stacktool.bot.comments.replies import Replies, queued
+from stacktool.bot.handling import handling, note_fault
+from stacktool.bot.intake import read_command
 from stacktool.bot.queue import batch
 from stacktool.bot.queue.items import (
     SLOW_START,
@@ -20,7 +17,6 @@ from stacktool.bot.queue.items import (
     conclude,
     describe,
     examine,
-    is_batched,
     landed_answer,
     marking_landed,
     mends_settings,
@@ -29,9 +25,8 @@ from stacktool.bot.queue.items import (
     stop_at,
     why_no_plain_revert,
 )
-from stacktool.bot.queue.plan import MAX_BATCH
-from stacktool.bot.queue.trials import Trials, commits_to_watch, up_to_last_trial
-from stacktool.bot.tick import read_session
+from stacktool.bot.queue.lane import Lane
+from stacktool.bot.tick import Tick
 from stacktool.commands.land import land
 from stacktool.commands.queue import held_until
 from stacktool.errors import Denied, NotYet, Refused
@@ -45,139 +40,133 @@ _MAX_ROUNDS = 8
 _LOOK_AGAIN = 900
 """The bulk read does not show who is in a team, or what became of a prerequisite."""
 _LOOK_AGAIN_SOON = 60
-_PATIENCE = 1800
-"""For so long, a request that cannot be read keeps the batch that it is in as it is."""
 
 
-def run_queue(replies: Replies, save: Callable[[], None]) -> None:
-    """A round that moves trunk or throws a change out is followed by one that reads afresh."""
-    state = replies.state
+def run_queue(tick: Tick) -> None:
+    """Move the queue as far as it can go now, in rounds.
+
+    A round that moves trunk or ejects a change is saved, and followed by one that reads afresh.
+    """
+    state = tick.state
     for _ in range(_MAX_ROUNDS):
-        if not (state.queue and _Round(replies).run()):
+        if not (state.queue and _run_round(tick)):
             break
-        save()
+        tick.store.save()
     if not state.queue:
-        state.batch, state.trunk, state.planned, state.wake = [], None, "", None
-    replies.repeat()
+        state.lane.drop_trials()
+    tick.replies.keep_earlier_answers()
+
+
+def _run_round(tick: Tick) -> bool:
+    """Read the forge and run one round of the queue. Return whether another should follow."""
+    try:
+        tick = _read_in_bulk(tick)
+        round_ = _Round(tick)
+    except Denied as denial:
+        for request in tick.state.queue:
+            note_fault(tick, request, denial)
+        return False
+    return round_.run(Lane(tick, tick.state.lane))
+
+
+def _read_in_bulk(tick: Tick) -> Tick:
+    """Return the tick with trunk, the queued pull requests and the trials' checks read afresh."""
+    requests = [*Lane(tick, tick.state.lane).within_reach()]
+    query = Query(
+        pulls=frozenset(number for request in requests for number in request.pins),
+        branches=frozenset(request.trunk for request in requests if request.trunk),
+        verdicts=True,
+        authors=False,
+    )
+    tick = tick.refreshed(query)
+    commits = Lane(tick, tick.state.lane).commits_to_watch()
+    return replace(tick, bulk=tick.forge.bulk_read({one.number for one in requests}, commits))
 
 
 class _Round:
-    def __init__(self, replies: Replies) -> None:
-        self._replies, self._state = replies, replies.state
-        self._items: dict[int, QueueItem] = {}
+    """One pass over the queue, on one reading of the forge. No request is gated twice in it."""
 
-    def run(self) -> bool:
-        replies, state = self._replies, self._state
-        try:
-            trials = self._read([*self._within_reach()])
-        except Denied as denial:
-            for request in state.queue:
-                replies.fail(request, denial)
-            return False
-        has_news = trials.take_in() or (state.wake or math.inf) <= clock.now()
-        for request in self._within_reach():
+    def __init__(self, tick: Tick) -> None:
+        self._tick = tick
+        self._pause = read_pause(tick.context, tick.view)
+        self._hold = held_until(tick.context, tick.policy.bot, self._pause)
+        self._ready: dict[int, QueueItem] = {}
+        """The requests that this round has found ready for a batch, by their comment's id."""
+
+    def run(self, lane: Lane) -> bool:
+        """Gate the lane's requests for which something has changed, and advance its batch.
+
+        Return whether another round should follow at once.
+        """
+        has_news = lane.trials.record_results() or _has_come(lane.state.wake)
+        for request in lane.within_reach():
             facts = self._facts(request)
-            if not facts or facts != request.facts or (request.wake or math.inf) <= clock.now():
-                self._look_at(request)
-        if not (has_news or self._items) and state.planned == self._ready():
+            if not facts or facts != request.facts or _has_come(request.wake):
+                self._gate(request)
+        if not (has_news or self._ready) and lane.state.planned == lane.digest():
             return False
-        state.planned = ""
-        for request in [one for one in state.queue if one.ready and one.comment not in self._items]:
-            self._look_at(request)
-        if self._advance(trials):
+        lane.state.planned = ""
+        for request in [r for r in lane.requests if r.ready and r.comment not in self._ready]:
+            self._gate(request)
+        if self._advance(lane):
             return True
-        if not any(request.failing_since for request in state.queue):
-            state.planned = self._ready()
+        if not any(request.failing_since for request in lane.requests):
+            lane.state.planned = lane.digest()
         return False
 
-    def _within_reach(self) -> Iterator[Request]:
-        """One that a full batch leaves no room for is not even read."""
-        tested, ahead = {entry.number for entry in self._state.batch}, 0
-        for request in self._state.queue:
-            is_plain = request.priority == "normal" and tested.isdisjoint(request.pins)
-            if ahead >= MAX_BATCH and is_plain:
-                request.ready, request.facts, request.expected = False, "", None
-                full = "It waits its turn, behind a full batch."
-                self._replies.note(request, queued(self._replies, request, full))
-            else:
-                yield request
-                ahead += len(request.pins) if request.ready else 0
-
-    def _read(self, requests: Sequence[Request]) -> Trials:
-        replies, context = self._replies, self._replies.session.context
-        query = Query(
-            pulls=frozenset(number for request in requests for number in request.pins),
-            branches=frozenset(request.trunk for request in requests if request.trunk),
-            verdicts=True,
-            authors=False,
-        )
-        replies.session = session = read_session(context, query)
-        numbers = {request.number for request in requests}
-        glance = session.forge.glance(numbers, commits_to_watch(session, self._state))
-        replies.conversations = glance.conversations
-        self._pause = read_pause(context, session.view)
-        self._hold = held_until(context, session.policy.bot, self._pause)
-        return Trials(session, self._state, glance.checks)
-
     def _facts(self, request: Request) -> str:
-        """Empty unless they were all read."""
-        view, said = self._replies.session.view, self._replies.conversations.get(request.number)
+        """Return a digest of all that the request is judged on, or "" if some of it is unread."""
+        tick = self._tick
+        view, said = tick.view, tick.bulk.conversations.get(request.number)
         if said is None or not request.pins.keys() <= view.pulls.keys():
             return ""
-        # The bot's own replies count as updates.
+        # The time of the last update is left out, since the bot's own replies change it.
         pulls = [replace(view.pulls[number], updated=0) for number in request.pins]
         branches = (request.trunk, *(name for pull in pulls for name in (pull.base, pull.head)))
         tips = [view.trunk_tip, *map(view.branches.get, branches)]
         command = [comment for comment in said if comment.id == request.comment]
-        is_answered = self._replies.is_answered(request, said)
+        is_answered = tick.replies.is_answered(request, said)
         return digest([pulls, tips, view.rules, self._hold, command, is_answered])
 
-    def _ready(self) -> str:
-        return digest([(one.comment, one.facts, one.ready) for one in self._batched()])
-
-    def _batched(self) -> list[Request]:
-        tested = {entry.number for entry in self._state.batch}
-        return [one for one in self._state.queue if one.ready or not tested.isdisjoint(one.pins)]
-
-    def _look_at(self, request: Request) -> None:
-        replies, facts = self._replies, self._facts(request)
+    def _gate(self, request: Request) -> None:
+        """Give the request its turn, and record what it was judged on and whether it is ready."""
+        tick, facts = self._tick, self._facts(request)
         request.facts, request.wake, request.expected = "", None, None
-        with replies.handling(request):
+        with handling(tick, request):
             try:
-                item = _take_turn(replies, request, self._hold, is_paused=bool(self._pause))
+                item = _take_turn(tick, request, self._hold, is_paused=bool(self._pause))
             except AtTheGate as stop:
-                request.facts, request.wake = facts, _next_look(replies, request, stop)
+                request.facts, request.wake = facts, _next_look(tick, request, stop)
                 raise
             request.facts = facts
             if item:
-                self._items[request.comment] = item
-                replies.note(request, queued(replies, request))
-        request.ready = request.comment in self._items
+                self._ready[request.comment] = item
+                tick.replies.note_queued(request)
+        request.ready = request.comment in self._ready
 
-    def _advance(self, trials: Trials) -> bool:
-        state = self._state
-        items = [self._items[one.comment] for one in state.queue if one.comment in self._items]
-        unread = (one.failing_since for one in self._batched() if one.failing_since)
-        is_unsure = any(clock.now() - since < _PATIENCE for since in unread)
-        if is_unsure and not any(item.rank == "revert" for item in items):
-            blind = "The batch stays as it is, until all of it can be read again."
+    def _advance(self, lane: Lane) -> bool:
+        """Take the next step with the lane's ready requests. Return whether another may follow."""
+        tick = self._tick
+        items = [self._ready[one.comment] for one in lane.requests if one.comment in self._ready]
+        if lane.has_unreadable_request() and not any(item.rank == "revert" for item in items):
             for item in items:
-                self._replies.note(item.request, queued(self._replies, item.request, blind))
+                tick.replies.note_queued(
+                    item.request, "The batch stays as it is, until all of it can be read again."
+                )
             return False
         if items:
-            return batch.advance(self._replies, trials, items)
-        # What is held keeps its trials, so that it can land the moment that the hold ends.
-        is_held = self._hold or self._replies.session.broken
-        wanted = {number for one in state.queue for number in one.pins if is_held}
-        kept = up_to_last_trial([*takewhile(lambda entry: entry.number in wanted, state.batch)])
-        state.batch, state.wake = kept, None
-        if state.trunk and not kept:
-            state.trunk.settled = True
+            return batch.advance(tick, lane, items)
+        lane.stand_by(is_held=bool(self._hold or tick.session.broken))
         return False
 
 
-def _next_look(replies: Replies, request: Request, stop: AtTheGate) -> float:
-    now, timeout = clock.now(), replies.session.policy.bot.timeout_seconds
+def _has_come(moment: float | None) -> bool:
+    """Return whether the moment is set, and is now or in the past."""
+    return bool(moment and moment <= clock.now())
+
+
+def _next_look(tick: Tick, request: Request, stop: AtTheGate) -> float:
+    now, timeout = clock.now(), tick.policy.bot.timeout_seconds
     since = request.waiting_since or now
     soon = now + (_LOOK_AGAIN_SOON if stop.is_brief else _LOOK_AGAIN)
     moments = (soon, since + SLOW_START, since + timeout)
@@ -185,64 +174,64 @@ def _next_look(replies: Replies, request: Request, stop: AtTheGate) -> float:
 
 
 def _take_turn(
-    replies: Replies, request: Request, hold: str | None, *, is_paused: bool
+    tick: Tick, request: Request, hold: str | None, *, is_paused: bool
 ) -> QueueItem | None:
     """The item, if it is ready for the batch."""
-    session, given = replies.session, replies.given(request)
-    session.context.progress.step(f"Gating #{request.number}")
-    stack = stack_of(replies, request)
+    given = read_command(tick, request)
+    tick.context.progress.step(f"Gating #{request.number}")
+    stack = stack_of(tick, request)
     describe(request, given, stack)
     if not stack.unlanded:
-        replies.note(request, conclude(replies, request, stack))
+        tick.replies.note(request, conclude(tick, request, stack))
         return None
-    unlike_revert = why_no_plain_revert(session.context, given, stack) if hold else None
+    unlike_revert = why_no_plain_revert(tick.context, given, stack) if hold else None
     hold = None if given.command.is_urgent and not unlike_revert else hold
     why: tuple[str, ...] = (unlike_revert,) if unlike_revert else ()
-    is_affected = session.broken and stack.trunk == session.view.trunk
-    if session.broken and is_affected and not mends_settings(session.context, stack):
+    is_affected = tick.session.broken and stack.trunk == tick.view.trunk
+    if tick.session.broken and is_affected and not mends_settings(tick.context, stack):
         hold = f"until the settings on {stack.trunk} can be read again"
-        why = (session.broken.message, "A change that mends the file can land.")
+        why = (tick.session.broken.message, "A change that mends the file can land.")
         is_paused = False
     if hold:
         request.waiting_since = None
-        headline = f"{replies.noun(request)} started, and held {hold}."
-        replies.note(request, Answer("waiting", headline, why))
+        headline = f"{tick.replies.noun(request)} started, and held {hold}."
+        tick.replies.note(request, Answer("waiting", headline, why))
         request.paused = is_paused
         return None
-    with marking_landed(replies, request, stack):
-        item = examine(replies, request, stack)
-        if is_batched(session, request) and stack.trunk == session.view.trunk:
-            stop_at(session, item, batch.obstacles_to_joining(replies, item))
+    with marking_landed(tick, request, stack):
+        item = examine(tick, request, stack)
+        if tick.is_batched(request) and stack.trunk == tick.view.trunk:
+            stop_at(tick, item, batch.obstacles_to_joining(tick, item))
             request.waiting_since = None
             return item
         # Some checks start only once a pull request targets trunk, which `land` sees to.
         found = obstacles(item)
         if any(reason.kind != "check-missing" for _, reason in found):
-            stop_at(session, item, found)
-    _land_directly(replies, item)
+            stop_at(tick, item, found)
+    _land_directly(tick, item)
     return None
 
 
-def _land_directly(replies: Replies, item: QueueItem) -> None:
+def _land_directly(tick: Tick, item: QueueItem) -> None:
     request, top = item.request, item.stack.path[-1].number
-    authorise(replies, item)
+    authorise(tick, item)
     try:
         options = LandOptions(pins=item.stack.unlanded, gate=item.gate, via="self")
-        result = land(replies.session.context, top, options)
+        result = land(tick.context, top, options)
     except (NotYet, Refused) as stop:
         # It may have come part of the way, and the bot has its own words for where it stands.
-        stack = stack_of(replies, request)
+        stack = stack_of(tick, request)
         if len(stack.unlanded) < len(item.stack.unlanded):
             request.waiting_since = None
         if stack.unlanded:
-            with marking_landed(replies, request, stack):
-                item = examine(replies, request, stack)
-                stop_at(replies.session, item, obstacles(item))
+            with marking_landed(tick, request, stack):
+                item = examine(tick, request, stack)
+                stop_at(tick, item, obstacles(item))
                 if isinstance(stop, NotYet) and stack.unlanded[0].pull.queued:
                     raise AtTheGate(stop.message) from None
                 raise stop from None
-        replies.note(request, conclude(replies, request, stack))
+        tick.replies.note(request, conclude(tick, request, stack))
     else:
-        replies.note(
-            request, landed_answer(request, item.given, stack_of(replies, request), result)
+        tick.replies.note(
+            request, landed_answer(request, item.given, stack_of(tick, request), result)
         )

@@ -5,12 +5,12 @@ that gave no verdict is no evidence, and is pushed again. But a change can itsel
 answering, so after two such runs trunk is pushed along with it, to tell that from an outage.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from stacktool import clock
 from stacktool.bot.queue.items import SLOW_START
 from stacktool.bot.queue.plan import Line, Odds, TrunkStanding
-from stacktool.bot.tick import Session
+from stacktool.bot.tick import Tick
 from stacktool.policy.checks import CheckDemands, answers, is_named, judge_checks, newest
 from stacktool.policy.globs import names
 from stacktool.policy.verdicts import Verdict
@@ -18,7 +18,7 @@ from stacktool.read.queries import existing_tip
 from stacktool.stack.markdown import code
 from stacktool.stack.pulls import Check
 from stacktool.values import replace
-from stacktool.workspace.bot_state import BatchEntry, Failure, State, Trial, TrunkTrial
+from stacktool.workspace.bot_state import BatchEntry, FailedRun, LaneState, Trial, TrunkTrial
 
 STALLS_ALONE = 2
 _LONGEST_BACKOFF = 6
@@ -28,35 +28,20 @@ _MAX_DETAILS = 10
 _KNOWN_FLAKY = Odds(good=17, bad=3)
 
 
-def commits_to_watch(session: Session, state: State) -> set[str]:
-    if not (state.queue and session.policy.bot.queue == "batch"):
-        return set()
-    trials = [*state.batch, *filter(None, [state.trunk])]
-    return {existing_tip(session.view), *(t.commit for t in trials if t.started is not None)}
-
-
-def up_to_last_trial(entries: Sequence[BatchEntry]) -> list[BatchEntry]:
-    """Those behind it are on no branch, so the next tick might not get them."""
-    last = max((n for n, entry in enumerate(entries, 1) if entry.started is not None), default=0)
-    return list(entries[:last])
-
-
 class Trials:
-    def __init__(
-        self, session: Session, state: State, checks: Mapping[str, Sequence[Check]]
-    ) -> None:
-        """`session` has trunk's rules, and `checks` those of `commits_to_watch`."""
-        self._state, self._checks, self._policy = state, checks, session.policy.bot
-        self._tip = existing_tip(session.view)
-        self._demands = CheckDemands(session.view.rules.checks, session.policy.land.required_checks)
+    def __init__(self, tick: Tick, lane: LaneState) -> None:
+        self._lane, self._state = lane, tick.state
+        self._checks, self._policy = tick.bulk.checks, tick.policy.bot
+        self._tip = existing_tip(tick.view)
+        self._demands = CheckDemands(tick.view.rules.checks, tick.policy.land.required_checks)
         self.passed: set[str] = set()
         self.stalled: set[str] = set()
 
     @property
     def trunk(self) -> TrunkTrial:
-        if not (self._state.trunk and self._state.trunk.tip == self._tip):
-            self._state.trunk = TrunkTrial(commit=self._tip, tip=self._tip)
-        return self._state.trunk
+        if not (self._lane.trunk and self._lane.trunk.tip == self._tip):
+            self._lane.trunk = TrunkTrial(commit=self._tip, tip=self._tip)
+        return self._lane.trunk
 
     @property
     def has_trunk_failed_again(self) -> bool:
@@ -64,20 +49,20 @@ class Trials:
         trunk = self.trunk
         return len(trunk.failures) > 1 and not (trunk.is_running and trunk.pushes == 1)
 
-    def take_in(self) -> bool:
+    def record_results(self) -> bool:
         """Record the verdicts that have come in, and say whether there is anything to act on."""
         if not self._checks:
             return False
-        has_news = self._take_in_tip()
+        has_news = self._record_trunks_own_ci()
         trunk = self.trunk
-        if trunk.is_running and self._take_in(trunk):
+        if trunk.is_running and self._record_result(trunk):
             has_news = True
             if trunk.commit in self.passed:
                 trunk.settled, trunk.stalls = True, 0
                 self._learn(trunk.failures, trunk)
                 trunk.passed, trunk.failures = clock.now(), []
-        for entry in self._state.batch:
-            has_news |= entry.started is not None and self._take_in(entry)
+        for entry in self._lane.batch:
+            has_news |= entry.started is not None and self._record_result(entry)
             has_answered = trunk.settled and (trunk.passed or 0) > (trunk.started or 0)
             if entry.commit in self.stalled and trunk.started == entry.started and has_answered:
                 self.stalled.remove(entry.commit)
@@ -107,7 +92,7 @@ class Trials:
         failures = [failure for entry in entries for failure in entry.failures]
         self._learn(failures, *(entry for entry in entries if entry.commit in self.passed))
         tip = entries[-1].commit
-        self._state.trunk = TrunkTrial(commit=tip, tip=tip, passed=clock.now())
+        self._lane.trunk = TrunkTrial(commit=tip, tip=tip, passed=clock.now())
 
     def verdict(self, trial: Trial) -> Verdict:
         """Only the required checks count here, and nothing excuses them."""
@@ -118,7 +103,7 @@ class Trials:
         """A commit on which every job was skipped has not been tested."""
         return not all(check.skipped for check in self._checks.get(trial.commit, ()))
 
-    def _take_in(self, trial: Trial) -> bool:
+    def _record_result(self, trial: Trial) -> bool:
         if self.verdict(trial).passes:
             self.passed.add(trial.commit)
             return True
@@ -132,14 +117,16 @@ class Trials:
             self.stalled.add(trial.commit)
         return trial.settled or trial.commit in self.stalled
 
-    def _take_in_tip(self) -> bool:
+    def _record_trunks_own_ci(self) -> bool:
         """Trunk's own CI, where it has any."""
-        is_new = not self._state.trunk or self._state.trunk.tip != self._tip
+        is_new = not self._lane.trunk or self._lane.trunk.tip != self._tip
         trunk, checks = self.trunk, self._required(self._tip)
         ended = [c for c in checks if c.state != "pending" and not (c.cancelled or c.skipped)]
         if failed := [c for c in ended if c.state == "failed" and _mark(c) not in trunk.counted]:
             which = tuple(check.name for check in failed)
-            trunk.failures.append(Failure(at=clock.now(), checks=which, details=_described(failed)))
+            trunk.failures.append(
+                FailedRun(at=clock.now(), checks=which, details=_described(failed))
+            )
             trunk.counted += self._new_marks(trunk, failed)
             return True
         if judge_checks(checks, self._demands).passes and (marks := self._new_marks(trunk, ended)):
@@ -149,7 +136,7 @@ class Trials:
         return False
 
     def _is_overdue(self, trial: Trial, *, was_cancelled: bool) -> bool:
-        usual, checks = self._state.ci_seconds, newest(self._checks.get(trial.commit, ()))
+        usual, checks = self._lane.ci_seconds, newest(self._checks.get(trial.commit, ()))
         if any(check.state == "pending" or check.more_to_come for check in checks):
             limit = min(self._policy.timeout_seconds, 1e9 if usual is None else 2 * usual + 600)
         elif was_cancelled and trial.stalls < STALLS_ALONE:
@@ -166,7 +153,7 @@ class Trials:
 
     def _fail(self, trial: Trial, checks: Sequence[str], details: Sequence[str]) -> None:
         said = tuple(details[:_MAX_DETAILS])
-        trial.failures.append(Failure(at=trial.started or 0, checks=tuple(checks), details=said))
+        trial.failures.append(FailedRun(at=trial.started or 0, checks=tuple(checks), details=said))
         trial.settled, trial.stalls = True, 0 if checks else trial.stalls
 
     def _required(self, commit: str) -> list[Check]:
@@ -181,14 +168,14 @@ class Trials:
         ended = (_mark(check) for check in checks if check.state != "pending")
         return [mark for mark in ended if mark not in trial.counted]
 
-    def _standing(self, failures: Sequence[Failure]) -> TrunkStanding:
+    def _standing(self, failures: Sequence[FailedRun]) -> TrunkStanding:
         trunk = self.trunk
         if trunk.failures:
             return "unproven" if trunk.passed else "suspect"
         first = min((failure.at for failure in failures), default=0)
         return "proven" if (trunk.passed or 0) > first else "unproven"
 
-    def _odds(self, failure: Failure) -> Odds:
+    def _odds(self, failure: FailedRun) -> Odds:
         """Of several checks that failed, the steadiest says most."""
 
         def of(name: str) -> Odds:
@@ -198,7 +185,7 @@ class Trials:
 
         return min(map(of, failure.checks), key=_flake_rate, default=_KNOWN_FLAKY)
 
-    def _learn(self, flakes: Sequence[Failure], *passed: Trial) -> None:
+    def _learn(self, flakes: Sequence[FailedRun], *passed: Trial) -> None:
         state = self._state
         outcomes = [(name, False) for flake in flakes for name in flake.checks]
         for trial in passed:
@@ -207,8 +194,8 @@ class Trials:
             if trial.started is None:
                 continue
             took = max(max(map(_end, checks)) - trial.started, 0)
-            usual = took if state.ci_seconds is None else state.ci_seconds
-            state.ci_seconds = round(0.7 * usual + 0.3 * took)
+            usual = took if self._lane.ci_seconds is None else self._lane.ci_seconds
+            self._lane.ci_seconds = round(0.7 * usual + 0.3 * took)
         for name, is_pass in outcomes:
             odds = Odds(*state.checks.pop(name, ())).after(good=is_pass, bad=not is_pass)
             state.checks[name] = odds.good, odds.bad

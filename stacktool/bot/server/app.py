@@ -16,7 +16,7 @@ from prometheus_client import start_http_server
 
 from stacktool import clock
 from stacktool.bot.cache import BotRepository, app_remote, default_caches, open_cache
-from stacktool.bot.run import TickResult, tick
+from stacktool.bot.run import TickResult, run_tick
 from stacktool.bot.server.connections import LimitedConnection
 from stacktool.bot.server.logs import Logged, log, start_logging
 from stacktool.bot.server.monitor import Monitor
@@ -186,7 +186,7 @@ def _tick(
     failure: dict[str, object] = {}
     try:
         with open_cache(target, Logged(repository=repository)) as context:
-            result = tick(context)
+            result = run_tick(context)
     except NotYet as waiting:
         result = waiting.result
     except StacktoolError as error:

@@ -13,7 +13,7 @@ from stacktool.forge.gitea.api import Api
 from stacktool.forge.gitea.past import pushes_since
 from stacktool.forge.gitea.replies import Named
 from stacktool.forge.http import segment
-from stacktool.forge.protocol import Comment, Glance
+from stacktool.forge.protocol import BulkRead, Comment
 from stacktool.stack.pulls import PullRequest, Target
 
 _STAMP_SKEW = 1
@@ -45,9 +45,9 @@ class GiteaBot(BaseBot):
             return None
         return self._retry(lambda: pulls.conversation(self._api, number))
 
-    def glance(self, numbers: Collection[int], commits: Collection[str]) -> Glance:
+    def bulk_read(self, numbers: Collection[int], commits: Collection[str]) -> BulkRead:
         said = {number: self.conversation(number) for number in numbers}
-        return Glance(
+        return BulkRead(
             {number: comments for number, comments in said.items() if comments is not None},
             {sha: self._retry(partial(verdicts.checks, self._api, sha)) for sha in commits},
         )

@@ -19,7 +19,7 @@ from stacktool.forge.github.reader import Reader, pages_of_pull
 from stacktool.forge.github.reads import visible_checks
 from stacktool.forge.github.replies import Actor, Issue, TimelineItem, target_of
 from stacktool.forge.http import segment
-from stacktool.forge.protocol import Comment, Glance
+from stacktool.forge.protocol import BulkRead, Comment
 from stacktool.stack.pulls import PullRequest, Target
 
 _CONVERSATION = f"""page: comments(first: 100, after: $after) {{ {PAGE} nodes {{
@@ -93,7 +93,7 @@ class GitHubBot(BaseBot):
         comments = self._reader.list_of_pull(number, _CONVERSATION, _Comment)
         return None if comments is None else [one.value(number) for one in comments]
 
-    def glance(self, numbers: Collection[int], commits: Collection[str]) -> Glance:
+    def bulk_read(self, numbers: Collection[int], commits: Collection[str]) -> BulkRead:
         said: dict[int, list[_Comment]] = {}
         found = [CheckedCommit(oid=sha) for sha in commits]
         self._reader.ask(
@@ -102,7 +102,7 @@ class GitHubBot(BaseBot):
                 *(pages_of_pull(number, _CONVERSATION, _Comment, said) for number in numbers),
             ]
         )
-        return Glance(
+        return BulkRead(
             {number: [one.value(number) for one in page] for number, page in said.items()},
             {commit.oid: visible_checks(self._api, commit) for commit in found},
         )
