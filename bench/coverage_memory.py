@@ -12,7 +12,7 @@ LINES = 400
 # A child's own count starts from its parent's size on Linux, so this errs on the high side.
 READ = """
 import json, pathlib, resource, sys, time
-import stacktool.cli.main, stacktool.bot.chores.coverage_upload
+import stacktool.cli.main, stacktool.bot.chores.coverage
 from stacktool.bot.chores.coverage_files import read_totals
 start = time.perf_counter()
 totals = read_totals(pathlib.Path(sys.argv[1]))

@@ -10,7 +10,7 @@ from stacktool.cli.options import DryRun, Json, Verbose
 from stacktool.cli.terminal import Span
 
 if TYPE_CHECKING:
-    from stacktool.bot.chores.coverage_upload import CoverageResult
+    from stacktool.bot.chores.coverage import CoverageResult
 
 
 def coverage(
@@ -34,8 +34,8 @@ def coverage(
     invocation = Invocation("bot coverage", as_json, dry_run, verbose=verbose)
 
     def work() -> "CoverageResult":
+        from stacktool.bot.chores.coverage import record_coverage
         from stacktool.bot.chores.coverage_files import read_totals
-        from stacktool.bot.chores.coverage_upload import record_coverage
 
         totals = read_totals(file)
         with invocation.context(writes=False) as context:

@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from stacktool import clock
 from stacktool.bot.comments.answers import Stopped, linked
 from stacktool.bot.handling import handling
-from stacktool.bot.queue.ejections import record_ejection, tell_culprit
 from stacktool.bot.queue.items import (
     Obstacle,
     QueueItem,
@@ -23,7 +22,7 @@ from stacktool.bot.queue.items import (
 from stacktool.bot.queue.lane import Batched, Lane, build_line, urgent_ends
 from stacktool.bot.queue.pins import pins_of
 from stacktool.bot.queue.plan import Eject, Land, RunTrials, decide
-from stacktool.bot.queue.report import report
+from stacktool.bot.queue.report import record_ejection, report, tell_culprit
 from stacktool.bot.queue.trials import STALLS_ALONE
 from stacktool.bot.tick import Tick
 from stacktool.errors import Denied, Refused
