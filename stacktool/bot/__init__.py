@@ -1,1 +1,1 @@
-"""The merge bot: one idempotent tick, and the ways to start it."""
+"""The merge bot. `run.py` has one tick, which is safe to repeat; the CLI and `server/` start it."""

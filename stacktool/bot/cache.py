@@ -1,4 +1,4 @@
-"""The bot's own bare repository.
+"""The bot's cache: a bare repository of its own, in which every tick works.
 
 It has no working tree, no hooks and no attributes that name a program, so nothing that a pull
 request holds is ever run. Even in a clone the bot works here, and takes only the remote's address
@@ -42,22 +42,25 @@ _CACHE_NAME = re.compile(r".+%2F.+\.(git|lock|new)")
 
 
 class BotRepository(Value, frozen=True):
-    """A repository to work on."""
+    """A repository for the bot to work on: its URL, where caches are kept, and how to sign in."""
 
     url: str
     caches: Path
     settings: Mapping[str, str] | None = None
-    """git config, with keys in lower case. By default, the user's own."""
+    """The git config to use, with keys in lower case. By default it is the user's own."""
     credential: Credential | None = None
     app_token: Callable[[], Token] | None = None
+    """Returns a token of a GitHub App's installation. Without it, the user's token is used."""
     object_format: str = "sha1"
 
 
 def default_caches() -> Path:
+    """Return the folder that holds the bot's caches unless `--cache` names another."""
     return cache_home() / "stacktool"
 
 
 def target_of_clone(directory: Path, caches: Path | None, progress: Progress) -> BotRepository:
+    """Return the repository behind the remote of the clone at `directory`, with its settings."""
     with closing(Repository(directory, progress)) as clone:
         return BotRepository(
             url=remote_url(clone, read_settings(clone.config).remote),
@@ -70,7 +73,10 @@ def target_of_clone(directory: Path, caches: Path | None, progress: Progress) ->
 
 @contextmanager
 def open_cache(target: BotRepository, progress: Progress) -> Iterator[Context]:
-    """Waits for any other tick that uses the same cache."""
+    """Create or open the target's cache, connect to its forge, and yield the bot's context.
+
+    This waits for any other tick that uses the same cache.
+    """
     # Neither the cache's config nor an argument list may hold a password.
     url = re.sub(r"(?i)^(https?://)[^/]*@", r"\1", target.url)
     api_url = (target.settings or {}).get("stacktool.apiurl")
@@ -103,10 +109,10 @@ def open_cache(target: BotRepository, progress: Progress) -> Iterator[Context]:
 
 
 def _make_private(folder: Path) -> None:
-    """Close all of this user's caches in `folder` to others, also those that are no longer used.
+    """Take away other users' access to all of this user's caches in `folder`, used or not.
 
-    Their names tell which repositories exist, so the folder is closed too, unless it has another
-    use: `--cache` can name any folder.
+    The caches' names tell which repositories exist, so the folder is closed too, unless it has
+    another use: `--cache` can name any folder.
     """
     entries = list(folder.iterdir())
     ours = [path for path in entries if _CACHE_NAME.fullmatch(path.name) and _is_mine(path)]
@@ -119,7 +125,10 @@ def _make_private(folder: Path) -> None:
 
 
 def _is_mine(path: Path) -> bool:
-    """Windows has no owner's id, and keeps a user's own folders private by itself."""
+    """Return whether the path exists and belongs to the user who runs the bot.
+
+    This is always true on Windows, which has no owner's id and keeps a user's folders private.
+    """
     try:
         return os.name == "nt" or path.lstat().st_uid == os.geteuid()
     except FileNotFoundError:
@@ -129,6 +138,7 @@ def _is_mine(path: Path) -> bool:
 def _connect(
     target: BotRepository, url: str, repo: Repository, progress: Progress
 ) -> tuple[Forge, Remote, Callable[[], Token]]:
+    """Connect to the forge with the App's token if the target has one, or else with the user's."""
     if target.app_token:
         remote = app_remote(url, repo.config)
         return GitHub(remote, target.app_token, progress), remote, target.app_token
@@ -143,5 +153,6 @@ def _connect(
 
 
 def app_remote(url: str, config: Config) -> Remote:
+    """Parse the URL of a GitHub App's repository, honouring `stacktool.apiUrl` and `allowHttp`."""
     allow_http = config.flag("stacktool.allowhttp")
     return parse_remote(url, api_url=config.get("stacktool.apiurl"), allow_http=allow_http)

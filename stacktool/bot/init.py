@@ -35,7 +35,7 @@ WORKFLOW_NAME = "stacktool bot"
 RELAY_NAME = "stacktool wake-up"
 TIMER_HOURS = 8
 IDLE_RUNS = 31 * 24 // TIMER_HOURS
-"""In a month. GitHub bills each as a whole minute at least."""
+"""How often the timer starts the bot in a month. GitHub bills each run as a minute at least."""
 
 _POLICY = Template("""\
 # The team's policy for stacktool. It is always read from trunk.
@@ -156,10 +156,16 @@ jobs:
 
 
 def starter_policy(*, batch: bool) -> str:
+    """Return the text of the policy file that `bot init` writes."""
     return _POLICY.substitute(queue="batch" if batch else "direct")
 
 
 def starter_workflow(source: str | None, ci_workflows: Sequence[str], bot: BotPolicy) -> str:
+    """Return the text of the Actions workflow that runs the bot.
+
+    `source` is where pip installs stacktool from, and `ci_workflows` names the workflows whose runs
+    wake the bot.
+    """
     # GitHub reads these names as globs, and runs nothing of a file with a bad one, like `C++`.
     patterns = [re.sub(r"[][*?+!\\]", r"\\\g<0>", name) for name in ci_workflows]
     # JSON is also YAML, and quotes whatever a name holds.
@@ -173,17 +179,18 @@ def starter_workflow(source: str | None, ci_workflows: Sequence[str], bot: BotPo
         names=names,
         hours=TIMER_HOURS,
         relay=RELAY_NAME,
-        mention=_literal(f"@{bot.name}"),
-        freeze=_literal(bot.freeze_label or "merge freeze"),
+        mention=_actions_string(f"@{bot.name}"),
+        freeze=_actions_string(bot.freeze_label or "merge freeze"),
     )
 
 
 def starter_relay() -> str:
+    """Return the text of the workflow that wakes the bot on a review or a label."""
     return _RELAY.substitute(relay=RELAY_NAME)
 
 
-def _literal(text: str) -> str:
-    """A string in an expression of Actions, on one line."""
+def _actions_string(text: str) -> str:
+    """Quote the text as a one-line string literal in an expression of GitHub Actions."""
     return "'" + " ".join(text.split()).replace("'", "''") + "'"
 
 
@@ -204,12 +211,14 @@ class InitOptions(Value, frozen=True):
 
 
 class StarterFile(Value, frozen=True):
+    """One of the files of `bot init`, and what was done about it."""
+
     path: str
     action: Literal["written", "planned", "kept"]
 
 
 class InitResult(Value, frozen=True):
-    """The field names are those of `--json`."""
+    """The outcome of `bot init`. The field names are those of `--json`."""
 
     files: tuple[StarterFile, ...]
     steps: tuple[str, ...]
@@ -218,7 +227,10 @@ class InitResult(Value, frozen=True):
 
 
 def init(directory: Path, options: InitOptions, progress: Progress, *, dry_run: bool) -> InitResult:
-    """A policy that is there is never replaced."""
+    """Write the bot's policy and workflows into the clone, and list the steps left for a person.
+
+    An existing policy is never replaced, and an existing workflow only with `force`.
+    """
     warnings = [] if options.source is None else _check_source(options.source, progress)
     with closing(Repository(directory, progress)) as repo:
         if not repo.has_working_tree:
@@ -273,14 +285,14 @@ def init(directory: Path, options: InitOptions, progress: Progress, *, dry_run: 
 
 
 def _read_forge(directory: Path, progress: Progress) -> tuple[View, bool]:
-    """Also returns whether the repository can have environments."""
+    """Read trunk's rules, and whether the repository can have Actions environments."""
     with open_context(directory, progress, lock=False) as context:
         view, secrets = context.forge.read(Query(verdicts=True, bypass=True)), context.forge.secrets
         return view, secrets is not None and secrets.has_environments()
 
 
 def _check_source(source: str, progress: Progress) -> list[str]:
-    """Refuses one that the job could not install, and warns where it cannot tell."""
+    """Refuse a `--source` that the job could not install. Return a warning if that is unknown."""
     hint = "Give a public git+https://HOST/OWNER/stacktool@COMMIT, or the https URL of a wheel."
     # A bare name would install whatever somebody has published under it, next to the token.
     if not _SOURCE.fullmatch(source) or ":" in urlsplit(source).netloc.rpartition("@")[0]:
@@ -306,7 +318,9 @@ def _check_source(source: str, progress: Progress) -> list[str]:
 
 
 def _ci_workflows(root: Path) -> Iterator[str]:
-    """The names of the other workflows that a pull request or a push starts."""
+    """Yield the names of the clone's workflows that run for a pull request, a push or a merge
+    group.
+    """
     for path in sorted((root / ".github" / "workflows").glob("*.y*ml")):
         try:
             # This loader leaves the key `on` as text, where YAML 1.1 would read it as true.
@@ -323,6 +337,7 @@ def _ci_workflows(root: Path) -> Iterator[str]:
 def _steps(
     options: InitOptions, policy: Policy, trunk: str, *, has_environments: bool
 ) -> Iterator[str]:
+    """Yield the instructions for what a person must set up by hand, such as the bot's token."""
     yield (
         "Give an account write access, best one kept for the bot, and make it a classic token "
         "with the scopes repo, workflow and read:org. GITHUB_TOKEN will not do: what it pushes "
@@ -354,11 +369,12 @@ def _steps(
 
 
 def _rule_warnings(view: View, policy: Policy) -> Iterator[str]:
+    """Yield a warning for each of trunk's rules that would get in the way of the bot's queue."""
     rules, is_batch = view.rules, policy.bot.queue == "batch"
     if is_batch and not (rules.checks or policy.land.required_checks):
         yield "No check is required, and the batch queue needs one. Name it in `required_checks`."
     if rules.restricted or (is_batch and (rules.pull_request or rules.queue)):
-        yield _barred(view, is_batch)
+        yield _bypass_warning(view, is_batch)
     if is_batch and rules.signatures:
         yield f"{view.trunk} requires signatures, so git must be set to sign where the bot runs."
     if not is_batch and rules.dismiss_stale:
@@ -368,8 +384,11 @@ def _rule_warnings(view: View, policy: Policy) -> Iterator[str]:
         )
 
 
-def _barred(view: View, is_batch: bool) -> str:
-    """The forge says only whether the one who asks is spared, and that need not be the bot."""
+def _bypass_warning(view: View, is_batch: bool) -> str:
+    """Return the warning that the bot must be allowed to bypass trunk's rules.
+
+    The forge says only whether the present user may bypass them, and that need not be the bot.
+    """
     act = "push" if is_batch else "merge"
     if view.bypass.may_push if is_batch else view.bypass.may_merge:
         return (

@@ -1,4 +1,8 @@
-"""Finding new commands, without an event: the comments since the last ones that were dealt with."""
+"""Finds new commands in comments, and checks that their authors may give them.
+
+The bot needs no event for this: it lists the comments since the last ones that it dealt with. The
+state only says which comments to look at, so each command is read from the forge again.
+"""
 
 from collections.abc import Sequence
 
@@ -14,7 +18,7 @@ from stacktool.workspace.bot_state import Request
 
 _FIRST_LOOK_BACK = 24 * 3600
 _OVERLAP = 60
-"""A comment can show up in the list after a newer one."""
+"""Seconds that are read twice, since a comment can show up in the list after a newer one."""
 _SETTLED = 600
 _WORTH_A_WRITE = 50
 """With fewer comments than this, reading them again is cheaper than moving the cursor."""
@@ -37,6 +41,7 @@ def take_in_commands(tick: Tick) -> None:
 
 
 def _is_command(tick: Tick, comment: Comment) -> bool:
+    """Return whether the comment gives the bot a command, or looks like a mistyped one."""
     # The token may be a person's, whose own commands must still count.
     is_ours = comment.author == tick.view.viewer and comment.body.startswith("<!-- stacktool")
     body, name = comment.body, tick.policy.bot.name

@@ -1,4 +1,4 @@
-"""One tick: read the forge, take in new commands, move the queue, do the chores.
+"""The steps of one tick: read the forge, take in new commands, move the queue, do the chores.
 
 Events only start a tick, and it keeps no lock on the forge. Every step can be repeated, and of two
 ticks at once the one that loses the race for the state stands down.
@@ -24,7 +24,7 @@ from stacktool.workspace.context import Context
 
 
 class RequestOutcome(Value, frozen=True):
-    """The field names are those of `--json`."""
+    """Where one command stands after a tick. The field names are those of `--json`."""
 
     number: int
     comment: int
@@ -32,10 +32,12 @@ class RequestOutcome(Value, frozen=True):
     summary: str
     details: tuple[str, ...] = ()
     cause: str | None = None
-    """Why it has left the queue without landing."""
+    """Why the request has left the queue without landing, if it has."""
 
 
 class TickResult(Value, frozen=True):
+    """What one tick did. The field names are those of `bot run --json`."""
+
     repository: str
     url: str
     requests: tuple[RequestOutcome, ...]
@@ -45,14 +47,14 @@ class TickResult(Value, frozen=True):
     waiting: int = 0
     """How many requests the queue holds."""
     oldest: int | None = None
-    """When the first of them was made, in epoch seconds."""
+    """When the oldest request in the queue was made, in epoch seconds."""
     ci_runs: int = 0
-    """How many this tick has started."""
+    """How many trials this tick has pushed for CI."""
     rate_limit: RateLimit | None = None
 
 
 _SHARE_FOR_THE_QUEUE = 0.2
-"""With less of the rate limit left, the chores wait."""
+"""When less than this share of the rate limit is left, the chores wait."""
 
 
 def run_tick(context: Context, *, dry_run: bool = False) -> TickResult:
@@ -117,6 +119,7 @@ def _run_requests(tick: Tick) -> None:
 
 
 def _raise_if_unfinished(tick: Tick) -> None:
+    """Raise an error if a request was denied or failed, or `NotYet` if any still waits."""
     replies = tick.replies
     if replies.denial:
         raise replies.denial
@@ -132,12 +135,14 @@ def _raise_if_unfinished(tick: Tick) -> None:
 
 
 def _planned(request: Request) -> RequestOutcome:
+    """Return what a dry run reports for a request: that it would be taken up, or carried on."""
     plan = "Would carry on with" if request.pins else "Would take up"
     summary = f"{plan} the command in comment {request.comment}."
     return RequestOutcome(request.number, request.comment, "planned", summary)
 
 
 def _outcomes(replies: Replies) -> Iterator[RequestOutcome]:
+    """Yield the latest answer to each request, as the tick's result reports it."""
     for request, plain in replies.answers.values():
         answer = replies.shown(request, plain)
         details = (*answer.plain_details, *filter(None, [answer.advice]))
@@ -147,6 +152,7 @@ def _outcomes(replies: Replies) -> Iterator[RequestOutcome]:
 
 
 def _result(tick: Tick, outcomes: Iterable[RequestOutcome], chores: ChoresOutcome) -> TickResult:
+    """Build the tick's result from these outcomes, the queue's size and the rate limit."""
     project, queue = tick.view.project, tick.state.queue
     return TickResult(
         repository=project.name,

@@ -38,30 +38,36 @@ Priority = Literal["forced", "revert", "high", "normal"]
 
 
 class Request(msgspec.Struct, kw_only=True, omit_defaults=True):
-    """A command that has no final answer yet."""
+    """A command to the bot that has no final reply yet."""
 
     comment: int
+    """The id of the comment that gave the command, on the pull request `number`."""
     number: Number
     pins: dict[Number, tuple[Sha, Sha]] = {}
-    """The base and head of each change that may land. Empty until it has joined the queue."""
+    """The base and head of each change that may land. Empty until the request has joined the queue.
+    """
     texts: dict[Number, str] = {}
     """A digest of the title and description of each change whose author has no write access."""
     trunk: str = ""
     waived: list[tuple[Number, str]] = []
+    """The pull requests and names of the failed checks that `merge -i` excuses."""
     waiting_since: Moment | None = None
     said: str = ""
     """A digest of the bot's reply, so that an unchanged one costs no request."""
     parting: str = ""
-    """How it ended, while the forge will not take that reply."""
+    """The headline of a final reply that could not be posted yet."""
 
     ready: bool = False
-    """Only the batch's checks are left to pass."""
+    """Whether the request has passed the gate, so that only the batch's checks are left."""
     facts: str = ""
-    """A digest of what it was last judged on. It rests until that changes, or until `wake`."""
+    """A digest of what the request was last judged on.
+
+    It is gated again when that changes, or at `wake`.
+    """
     wake: Moment | None = None
     failing_since: Moment | None = None
     restarts: Count = 0
-    """How often trunk has moved from under its trial."""
+    """How often trunk has moved from under the request's trial."""
 
     # For those who look at the queue.
     title: str = ""
@@ -74,7 +80,7 @@ class Request(msgspec.Struct, kw_only=True, omit_defaults=True):
     advice: str = ""
     expected: Moment | None = None
     paused: bool = False
-    """The headline is about a pause, and is out of date once that has ended."""
+    """Whether the headline is about a pause, and so is out of date once that has ended."""
 
 
 class Ejection(msgspec.Struct, frozen=True, kw_only=True):
@@ -82,7 +88,8 @@ class Ejection(msgspec.Struct, frozen=True, kw_only=True):
 
     number: Number
     head: Sha
-    """It is old news once the pull request has another."""
+    """The head that was ejected. The ejection no longer applies once the pull request has another.
+    """
     summary: str
     details: tuple[str, ...] = ()
     commit: Sha | None = None
@@ -91,33 +98,35 @@ class Ejection(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class FailedRun(msgspec.Struct, kw_only=True, omit_defaults=True):
-    """One red run."""
+    """One run of CI on a trial that ended red."""
 
     at: Moment
     checks: tuple[str, ...] = ()
-    """Empty if CI kept silent on it, while it answered for trunk."""
+    """The checks that failed. Empty if CI kept silent on the trial while it answered for trunk."""
     details: tuple[str, ...] = ()
 
 
 class Trial(msgspec.Struct, kw_only=True, omit_defaults=True):
+    """A commit that the bot pushes to a branch of its own for CI to test, and the runs so far."""
+
     commit: Sha
     started: Moment | None = None
-    """When it was last pushed for CI. None if it has no branch."""
+    """When the commit was last pushed for CI. None if it has no branch."""
     settled: bool = False
-    """That run's verdict has been recorded."""
+    """Whether the verdict of the last run has been recorded."""
     pushes: Count = 0
     stalls: Count = 0
     """How many runs in a row gave no verdict."""
     failures: list[FailedRun] = []
     counted: list[str] = []
-    """The checks whose outcome is old news."""
+    """Keys of the checks' results that have been recorded, so that none counts twice."""
 
     @property
     def is_running(self) -> bool:
         return self.started is not None and not self.settled
 
     def _branch(self, name: object) -> str:
-        """CI runs again for a push to a new branch."""
+        """Return the trial's branch. Each push gets a new name, since that makes CI run again."""
         again = f"-{self.pushes}" if self.pushes > 1 else ""
         return f"{QUEUE_PREFIX}{name}-{short(self.commit)}{again}"
 
@@ -134,7 +143,10 @@ class BatchEntry(Trial, kw_only=True, omit_defaults=True):
 
 
 class TrunkTrial(Trial, kw_only=True, omit_defaults=True):
-    """Trunk by itself. `commit` is its tip, or an empty commit on that once the bot tests it."""
+    """The trial of trunk alone.
+
+    `commit` is its tip, or a commit of the same tree once it is tested.
+    """
 
     tip: Sha
     passed: Moment | None = None
@@ -219,21 +231,28 @@ class BotState(msgspec.Struct, kw_only=True, omit_defaults=True):
 
     @property
     def queue(self) -> list[Request]:
+        """The requests that have joined the merge queue, first in line first."""
         return [request for request in self.requests if request.pins]
 
 
 class Pause(msgspec.Struct, kw_only=True):
+    """Who paused the queue, and why."""
+
     by: str = "someone"
     reason: str = "no reason given"
 
     @property
     def news(self) -> str:
+        """A sentence that says who paused the queue and why, without its full stop."""
         reason = code(" ".join(self.reason.split())[:_MAX_REASON])
         return f"{self.by} paused the queue: {reason}"
 
 
 def read_state(context: Context, view: View) -> BotState:
-    """`view` lists the branches under `BRANCH_PREFIX`."""
+    """Fetch and parse the bot's state, which is empty if it has no branch yet.
+
+    `view` must list the branches under `BRANCH_PREFIX`.
+    """
     if STATE_BRANCH not in view.listed:
         return BotState()
     name = f"the bot's state, {STATE_FILE} on the branch {STATE_BRANCH},"
@@ -252,7 +271,7 @@ def read_state(context: Context, view: View) -> BotState:
 
 
 def read_pause(context: Context, view: View) -> Pause | None:
-    """Whatever is pushed to the branch pauses the queue."""
+    """Return the queue's pause, or None. Whatever is pushed to the pause's branch counts as one."""
     if PAUSE_BRANCH not in view.listed:
         return None
     try:
@@ -262,24 +281,30 @@ def read_pause(context: Context, view: View) -> Pause | None:
 
 
 def commit_of_file(context: Context, name: str, text: str, title: str) -> str:
-    """Without a parent, so that a reader fetches one small commit however old the bot."""
+    """Create a commit whose tree is this one file, and return its id.
+
+    The commit has no parent, so a reader fetches one small commit however old the bot is.
+    """
     objects = context.repo.objects
     tree = objects.trees.of_one_file(name, text.encode())
     return objects.create(tree, [], f"{title} {SKIP_CI}\n")
 
 
 def _file(context: Context, view: View, branch: str, name: str) -> bytes:
+    """Fetch a branch that the view lists, and return a file at its tip, or no bytes if it is
+    missing.
+    """
     tip = view.listed[branch].sha
     context.transport.fetch([tip])
     return context.repo.objects.file(tip, name) or b""
 
 
 def marker(command: int, *, is_final: bool) -> str:
-    """The first line of the bot's reply to that comment."""
+    """Return the hidden first line of the bot's reply to the comment with the id `command`."""
     return f"<!-- stacktool:reply {command} {'final' if is_final else 'open'} -->"
 
 
 def read_marker(body: str) -> tuple[int, bool] | None:
-    """The command that a comment answers, and whether it does so for good."""
+    """Parse a reply's marker into the id of the command that it answers, and whether it is final."""
     found = _MARKER.match(body)
     return (int(found[1]), found[2] == "final") if found else None

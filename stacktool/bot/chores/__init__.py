@@ -1,1 +1,1 @@
-"""The chores that keep pull requests tidy. Each decides purely; `per_stack` reads and writes."""
+"""The chores that keep pull requests tidy. Each has pure decisions, and `per_stack.py` writes."""

@@ -20,18 +20,22 @@ from stacktool.workspace.bot_state import Ejection
 from stacktool.workspace.trunk_files import read_file
 
 WRITES_A_TICK = 60
-"""Under GitHub's 80 creations a minute, so that a tick does not hold up the merge queue."""
+"""This stays under GitHub's 80 creations a minute, so that chores do not hold up the queue."""
 
 Chore = Literal["report", "retry", "labels", "reviewers", "cc", "stale"]
 
 
 class Done(Value, frozen=True):
+    """One write that a chore has made on a pull request, or would make in a dry run."""
+
     number: int
     chore: Chore
     text: str
 
 
 class Problem(Value, frozen=True):
+    """An error that kept a chore from being done. `number` is None if no pull request caused it."""
+
     number: int | None
     text: str
 
@@ -42,6 +46,11 @@ class BudgetSpent(Exception):
 
 @dataclass
 class Budget:
+    """Counts the chores' writes against their limits, and collects what was done and what failed.
+
+    It also caches what the chores of all stacks share: trunk's label rules, and who can review.
+    """
+
     session: Session
     forge: ChoresForge
     state: ChoreState
@@ -54,10 +63,15 @@ class Budget:
 
     @property
     def can_write(self) -> bool:
+        """Whether both this tick's and this hour's limit leave room for another write."""
         return self._tries < WRITES_A_TICK and self.state.allowance(clock.now()) > 0
 
     def write(self, number: int, chore: Chore, text: str, act: Callable[[], object]) -> bool:
-        """Whether it worked. A write that the forge refuses does not stop the next."""
+        """Call `act` as one counted write, record it as done or as a problem, and return if it
+        worked.
+
+        Raises `BudgetSpent` at the limit. A dry run records the write without calling `act`.
+        """
         if not self.can_write:
             raise BudgetSpent
         self._tries += 1
@@ -72,11 +86,12 @@ class Budget:
         return True
 
     def record_problem(self, number: int | None, error: StacktoolError) -> None:
+        """Add the error to the tick's problems, as one line of text."""
         text = ": ".join([error.message, *error.details[:1]])
         self.problems.append(Problem(number, f"{text.rstrip('.')}. {error.hint}".strip()))
 
     def read_settings_again(self) -> None:
-        """Trunk may have moved since the tick began, not least by the tick's own landing."""
+        """Read the policy from trunk again, which may have moved since the tick began."""
         view = self.session.context.forge.read(Query(files=frozenset({POLICY_PATH})))
         policy = parse_policy(view.files.get(POLICY_PATH))
         self.session = replace(self.session, view=view, policy=policy)
@@ -84,6 +99,7 @@ class Budget:
 
     @cached_property
     def label_rules(self) -> list[LabelRule]:
+        """The rules for adding labels, from trunk's policy and its labeler file."""
         context, view = self.session.context, self.session.view
         context.transport.fetch([], {view.trunk: existing_tip(view)})
         rules = configured_rules(self.session.policy.bot, partial(self.record_problem, None))
@@ -95,12 +111,17 @@ class Budget:
         return rules
 
     def reviewer(self, owner: str) -> str | None:
-        """One name that cannot review would make the forge refuse all in a request."""
+        """Return the login or team behind a CODEOWNERS name, or None if that cannot review.
+
+        One name that cannot review would make the forge refuse the whole request. The answer is
+        cached.
+        """
         if owner not in self._reviewers:
             self._reviewers[owner] = self._look_up(owner)
         return self._reviewers[owner]
 
     def _look_up(self, owner: str) -> str | None:
+        """Resolve a CODEOWNERS name or email to a team, or to a login that has write access."""
         forge = self.session.context.forge
         name = owner[1:] if owner.startswith("@") else forge.login_for_email(owner)
         return name if name and ("/" in name or can_write(forge.permission(name))) else None

@@ -1,4 +1,4 @@
-"""One `cc` line at the end of a description, which pings those who subscribe to its labels.
+"""The chore that ends a description with a `cc` line, to ping those who subscribe to its labels.
 
 Names are only ever added. Nothing tells one that a person typed from one that a label brought.
 """
@@ -12,6 +12,7 @@ from stacktool.stack.descriptions import CC_LINE, MAX_BODY
 
 
 def subscribers(labels: Sequence[str], table: Mapping[str, Sequence[str]]) -> list[str]:
+    """Return the `@names` that the policy's table subscribes to any of these labels."""
     return [
         f"@{name.removeprefix('@')}"
         for pattern, people in table.items()
@@ -21,6 +22,7 @@ def subscribers(labels: Sequence[str], table: Mapping[str, Sequence[str]]) -> li
 
 
 def with_cc(body: str, wanted: Iterable[str]) -> str:
+    """Return the description with one `cc` line at its end, holding its present names and `wanted`."""
     lines = body.rstrip().split("\n")
     found = [body.count("\n", 0, line.start()) for line in markdown.find(CC_LINE, body)]
     present = [name for index in found for name in re.findall(r"@[^\s,]+", lines[index])]

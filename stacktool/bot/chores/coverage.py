@@ -1,4 +1,4 @@
-"""Coverage totals, and how they are kept and compared.
+"""Coverage totals: recording them on the commit that CI tested, and comparing two commits.
 
 They live in the text of a commit status, which needs no storage and no more than a CI job's token.
 """
@@ -25,6 +25,8 @@ _DESCRIPTION = re.compile(
 
 
 class Totals(Value, frozen=True):
+    """The counts of one coverage report. `hits`, `misses` and `partials` count lines."""
+
     files: int
     branches: int
     hits: int
@@ -38,7 +40,9 @@ class Totals(Value, frozen=True):
 
     @property
     def hundredths(self) -> int:
-        """Of a percent, rounded down, so that only full coverage shows as 100%."""
+        """Coverage in hundredths of a percent, rounded down so that only full coverage shows as
+        100%.
+        """
         return 10_000 * self.hits // self.lines
 
     @property
@@ -47,14 +51,17 @@ class Totals(Value, frozen=True):
 
     @property
     def description(self) -> str:
+        """The totals as the text of a commit status, which `recorded_totals` reads back."""
         return f"{self.percent} ({', '.join(f'{n} {getattr(self, n)}' for n in _COUNTS)})"
 
 
 def is_coverage(check: Check) -> bool:
+    """Return whether the check is the commit status in which stacktool records coverage."""
     return check.kind == "status" and check.name == COVERAGE_STATUS
 
 
 def recorded_totals(checks: Iterable[Check]) -> Totals | None:
+    """Parse the totals from the coverage status among these checks. Return None if there is none."""
     for status in newest(filter(is_coverage, checks)):
         if counts := _DESCRIPTION.fullmatch(status.summary):
             totals = Totals(*map(int, counts.groups()))
@@ -63,7 +70,7 @@ def recorded_totals(checks: Iterable[Check]) -> Totals | None:
 
 
 def comparison(ours: Totals, base: Totals | None, base_name: str) -> list[str]:
-    """The report's section, as lines of Markdown."""
+    """Return the lines of a Markdown table that compares a change's coverage with its base's."""
     rows = {name.title(): getattr(ours, name) for name in ("files", "lines", *_COUNTS[1:])}
     if base is None:
         return [
@@ -116,6 +123,7 @@ class CoverageResult(Value, frozen=True):
 def record_coverage(
     context: Context, totals: Totals, revision: str | None, *, dry_run: bool
 ) -> CoverageResult:
+    """Store the totals as a status on `revision`, by default the Actions event's commit or HEAD."""
     name = revision or _commit_of_event() or "HEAD"
     commit = name.lower() if _FULL_SHA.fullmatch(name.lower()) else context.repo.resolve(name)
     if commit is None:
@@ -127,6 +135,7 @@ def record_coverage(
 
 
 def _commit_of_event() -> str | None:
+    """Return the tested commit from the Actions event, or None if the checkout is that commit."""
     event = os.environ.get("GITHUB_EVENT_NAME", "")
     if event not in _TESTED_COMMIT:
         return None

@@ -1,6 +1,7 @@
-"""The lines that a coverage report lists, whatever its format.
+"""Reads a coverage report: LCOV, Go's profiles, coverage.py's JSON, Cobertura and JaCoCo.
 
-The totals that a report states are not used: they know nothing of partial lines, and count a source
+The libraries for these formats load a whole report as objects, which CI's largest do not allow. The
+totals that a report states are not used: they know nothing of partial lines, and count a source
 file again for each class or test that mentions it. So every line is kept until the end, packed.
 """
 
@@ -24,7 +25,7 @@ from stacktool.errors import UsageError
 
 MAX_FILES = 250_000
 MAX_LINES = 250_000
-"""In one source file, and counting each line with branches twice."""
+"""The most lines that one source file may have, counting each line with branches twice."""
 MAX_BRANCHES = 65_536
 LONGEST_TOKEN = 1 << 20
 UNMAPPED = "undefined"
@@ -32,11 +33,11 @@ UNMAPPED = "undefined"
 
 
 class Malformed(Exception):
-    pass
+    """The coverage report breaks its format, or exceeds a limit on its size."""
 
 
 class Tally:
-    """The lines of every source file. Those of one file at a time are unpacked."""
+    """Collects which lines and branches ran. All files but the present one are kept compressed."""
 
     def __init__(self) -> None:
         self._packed: dict[bytes, bytes] = {}
@@ -45,7 +46,8 @@ class Tally:
         self._branches: dict[int, tuple[int, int]] = {}
         """How many a line has, and a bit for each that was taken."""
 
-    def turn_to(self, name: str) -> None:
+    def switch_to_file(self, name: str) -> None:
+        """Make this source file the one that the following lines and branches belong to."""
         key = hashlib.blake2b(name.encode(errors="replace"), digest_size=16).digest()
         if key == self._key:
             return
@@ -54,22 +56,28 @@ class Tally:
         self._ran, self._branches = marshal.loads(zlib.decompress(packed)) if packed else ({}, {})
 
     def line(self, number: int, ran: bool) -> None:
+        """Record a line of the present file. It counts as run if any mention of it says so."""
         if ran or number not in self._ran:
             self._ran[number] = ran
             self._check_size()
 
     def branches(self, number: int, count: int, taken: int) -> None:
+        """Record that a line has `count` branches. `taken` has a bit set for each that was taken."""
         known_count, known_taken = self._branches.get(number, (0, 0))
         self._branches[number] = max(count, known_count), taken | known_taken
         self._check_size()
 
-    def some_branches(self, number: int, count: int, taken: int) -> None:
-        """Which ones is not said, so of two mentions of a line the better one counts."""
+    def branch_counts(self, number: int, count: int, taken: int) -> None:
+        """Record that `taken` of a line's `count` branches were taken, without knowing which.
+
+        Of two such mentions of one line, the better one counts.
+        """
         if not taken <= count <= MAX_BRANCHES:
             raise Malformed(f"a line cannot take {taken} of {count} branches")
         self.branches(number, count, (1 << taken) - 1)
 
     def totals(self) -> Totals:
+        """Add up the lines and branches of all files."""
         self._pack()
         branches = hits = misses = partials = 0
         for packed in self._packed.values():
@@ -83,10 +91,15 @@ class Tally:
         return Totals(len(self._packed), branches, hits, misses, partials)
 
     def _check_size(self) -> None:
+        """Raise `Malformed` if the present file has too many lines."""
         if len(self._ran) + len(self._branches) > MAX_LINES:
             raise Malformed(f"one source file has more than {MAX_LINES:,} lines")
 
     def _pack(self) -> None:
+        """Compress and store the present file's lines.
+
+        Raises `Malformed` if there are too many files.
+        """
         if self._key and self._ran:
             self._packed[self._key] = zlib.compress(marshal.dumps((self._ran, self._branches)), 1)
         if len(self._packed) > MAX_FILES:
@@ -100,7 +113,10 @@ def parse_line_number(text: str) -> int:
 
 
 def is_positive(count: str) -> bool:
-    """Some tools write large counts with an exponent, and gcov's can overflow below zero."""
+    """Return whether a count in a report is above zero. Raises `Malformed` if it is no number.
+
+    Some tools write large counts with an exponent, and gcov's can overflow below zero.
+    """
     try:
         return float(count) > 0
     except ValueError:
@@ -117,7 +133,7 @@ _CONDITIONS = re.compile(r"\(\s*([0-9]{1,9})\s*/\s*([0-9]{1,9})\s*\)")
 
 
 class _XmlReport:
-    """Cobertura's and JaCoCo's XML, read as a stream."""
+    """Reads Cobertura's or JaCoCo's XML into a tally, as a stream."""
 
     def __init__(self, tally: Tally) -> None:
         self._tally = tally
@@ -138,6 +154,7 @@ class _XmlReport:
         return self._parser.CurrentLineNumber
 
     def read(self, text: IO[str]) -> None:
+        """Parse the whole text into the tally. Raises `Malformed` for bad XML."""
         chunk, fed = text.read(_CHUNK).lstrip(), 0
         try:
             while chunk:
@@ -152,6 +169,7 @@ class _XmlReport:
             raise Malformed(f"this is not valid XML: {why}") from None
 
     def _start(self, name: str, attributes: dict[str, str]) -> None:
+        """Handle an opening tag, as Cobertura's or JaCoCo's according to the root element."""
         self._open.append(name)
         if len(self._open) > _DEEPEST:
             raise Malformed("its elements are nested too deeply")
@@ -165,6 +183,10 @@ class _XmlReport:
             )
 
     def _end(self, name: str) -> None:
+        """Handle a closing tag.
+
+        A class that listed no lines of its own counts those of its methods.
+        """
         self._open.pop()
         if name in ("group", "package") and self._scope:
             self._scope.pop()
@@ -174,10 +196,11 @@ class _XmlReport:
             self._method_lines = []
 
     def _start_cobertura(self, name: str, attributes: dict[str, str]) -> None:
+        """Handle an opening tag of Cobertura's: a class names the file, and a line is tallied."""
         if name == "project":
             raise Malformed("this is Clover's XML, not Cobertura's")
         if name == "class":
-            self._tally.turn_to(_attribute(attributes, "filename"))
+            self._tally.switch_to_file(_attribute(attributes, "filename"))
         elif name == "line" and "class" in self._open and "method" not in self._open:
             self._method_lines = None
             self._cobertura_line(attributes)
@@ -189,41 +212,49 @@ class _XmlReport:
                 raise Malformed(f"one class has more than {MAX_LINES:,} lines")
 
     def _cobertura_line(self, attributes: dict[str, str]) -> None:
+        """Tally one of Cobertura's `line` elements, with its branches."""
         if attributes.get("number") == UNMAPPED:
             return
         number = parse_line_number(_attribute(attributes, "number"))
         self._tally.line(number, is_positive(_attribute(attributes, "hits")))
         if conditions := _CONDITIONS.search(attributes.get("condition-coverage", "")):
             taken, count = map(int, conditions.groups())
-            self._tally.some_branches(number, count, taken)
+            self._tally.branch_counts(number, count, taken)
 
     def _start_jacoco(self, name: str, attributes: dict[str, str]) -> None:
+        """Handle an opening tag of JaCoCo's: packages and source files name the file, lines are
+        tallied.
+        """
         if name in ("group", "package"):
             self._scope.append(_attribute(attributes, "name"))
         elif name == "sourcefile":
-            self._tally.turn_to("/".join([*self._scope, _attribute(attributes, "name")]))
+            self._tally.switch_to_file("/".join([*self._scope, _attribute(attributes, "name")]))
         elif name == "line" and "sourcefile" in self._open:
             number = parse_line_number(_attribute(attributes, "nr"))
             instructions, taken, missed = (_count(attributes, key) for key in ("ci", "cb", "mb"))
             self._tally.line(number, instructions > 0)
             if taken or missed:
-                self._tally.some_branches(number, taken + missed, taken)
+                self._tally.branch_counts(number, taken + missed, taken)
 
     def _check_doctype(self, name: str, system: str | None, public: str | None, own: bool) -> None:
+        """Refuse a DOCTYPE that has declarations of its own."""
         if own:
             self._refuse_entity()
 
     def _refuse_entity(self, *details: object) -> None:
+        """Raise `Malformed`, since XML entities could expand without limit."""
         raise Malformed("XML with entities or other declarations of its own is not read")
 
 
 def _attribute(attributes: dict[str, str], name: str) -> str:
+    """Return an XML attribute's value. Raises `Malformed` if the element lacks it."""
     if name not in attributes:
         raise Malformed(f"this element lacks `{name}`")
     return attributes[name]
 
 
 def _count(attributes: dict[str, str], name: str) -> int:
+    """Return an XML attribute as a whole number, or 0 if the element lacks it."""
     text = attributes.get(name, "0")
     if len(text) > 12 or not text.isdecimal():
         raise Malformed(f"`{text[:40]}` is not a count")
@@ -231,11 +262,14 @@ def _count(attributes: dict[str, str], name: str) -> int:
 
 
 class _TextReport:
+    """The base of the readers for formats other than XML. It counts lines, for error messages."""
+
     def __init__(self, tally: Tally) -> None:
         self._tally = tally
         self.line_number = 0
 
     def _lines(self, text: IO[str]) -> Iterator[str]:
+        """Yield the report's lines, stripped. Raises `Malformed` for one that is too long."""
         while line := text.readline(LONGEST_TOKEN):
             self.line_number += 1
             if len(line) == LONGEST_TOKEN:
@@ -246,6 +280,7 @@ class _TextReport:
 
 class _Lcov(_TextReport):
     def read(self, text: IO[str]) -> None:
+        """Parse an LCOV tracefile into the tally."""
         # How many branches of each line the open record has listed. None between records.
         listed: dict[int, int] | None = None
         for line in self._lines(text):
@@ -258,7 +293,7 @@ class _Lcov(_TextReport):
             elif kind == "BRDA" and listed is not None:
                 self._branch(rest, listed)
             elif kind == "SF" and listed is None:
-                self._tally.turn_to(rest)
+                self._tally.switch_to_file(rest)
                 listed = {}
             elif kind == "end_of_record":
                 listed = None
@@ -270,6 +305,7 @@ class _Lcov(_TextReport):
             raise Malformed("it is cut short: `end_of_record` is missing")
 
     def _branch(self, fields: str, listed: dict[int, int]) -> None:
+        """Tally one `BRDA` record. `listed` counts the branches of each line that were seen so far."""
         if fields.count(",") < 3:
             raise Malformed("a branch needs a line, a block, a name and a count")
         line, block, rest = fields.split(",", 2)
@@ -285,14 +321,14 @@ class _Lcov(_TextReport):
 
 class _GoProfile(_TextReport):
     def read(self, text: IO[str]) -> None:
-        """A line ran if any block on it did. Profiles that were joined repeat their first line."""
+        """Parse a Go cover profile into the tally. A line has run if any block on it has."""
         for line in self._lines(text):
             if not line or line.startswith("mode:"):
                 continue
             if not (block := _GO_BLOCK.fullmatch(line)):
                 raise Malformed("this is not a block of a Go profile")
             name, first, last, statements, count = block.groups()
-            self._tally.turn_to(name)
+            self._tally.switch_to_file(name)
             if is_positive(statements):
                 ran = is_positive(count)
                 for number in range(int(first), int(last) + 1):
@@ -313,24 +349,27 @@ class _JsonFile(msgspec.Struct):
 
 class _Json(_TextReport):
     def read(self, text: IO[str]) -> None:
+        """Parse coverage.py's JSON report into the tally."""
         self.line_number = 1
         try:
             for name, raw in msgspec.json.decode(text.read(), type=_JsonFiles).files.items():
-                self._tally.turn_to(name)
+                self._tally.switch_to_file(name)
                 self._add(msgspec.json.decode(raw, type=_JsonFile))
         except (msgspec.DecodeError, RecursionError) as error:
             raise Malformed(f"this is not coverage.py's JSON: {error}") from None
 
     def _add(self, file: _JsonFile) -> None:
+        """Tally the lines and branches of one source file in coverage.py's report."""
         ran = set(file.executed_lines).difference(file.excluded_lines)
         for number in ran.union(file.missing_lines):
             self._tally.line(number, number in ran)
         taken = Counter(start for start, _ in file.executed_branches)
         for number, count in (taken + Counter(start for start, _ in file.missing_branches)).items():
-            self._tally.some_branches(number, count, taken[number])
+            self._tally.branch_counts(number, count, taken[number])
 
 
 def read_totals(path: Path) -> Totals:
+    """Read a coverage report in any known format, and return its totals."""
     tally = Tally()
     with _open(path) as text:
         reader = _reader_for(text.read(_CHUNK).lstrip(), tally)
@@ -346,6 +385,7 @@ def read_totals(path: Path) -> Totals:
 
 
 def _reader_for(start: str, tally: Tally) -> _XmlReport | _Json | _GoProfile | _Lcov:
+    """Choose the reader for a report by the text that it starts with."""
     if start.startswith("<"):
         return _XmlReport(tally)
     if start.startswith("{"):
@@ -355,6 +395,7 @@ def _reader_for(start: str, tally: Tally) -> _XmlReport | _Json | _GoProfile | _
 
 @contextmanager
 def _open(path: Path) -> Iterator[IO[str]]:
+    """Yield the report as text, decoded by its byte order mark. Refuses a missing or huge file."""
     if not path.is_file():
         raise _unusable(f"{path} is not a file")
     if path.stat().st_size > LARGEST_REPORT:
@@ -373,6 +414,7 @@ def _open(path: Path) -> Iterator[IO[str]]:
 
 
 def _unusable(message: str) -> UsageError:
+    """Return the error for a report that cannot be used, with a hint that lists the formats."""
     return UsageError(
         message,
         hint="Name a report in Cobertura's or JaCoCo's XML, LCOV, coverage.py's JSON, or a profile "

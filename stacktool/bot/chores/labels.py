@@ -1,4 +1,4 @@
-"""Labels are added, and never taken off. One that a person took off stays off."""
+"""The chore that adds labels by the team's rules. It never takes a label off."""
 
 from collections.abc import Iterable
 
@@ -9,6 +9,7 @@ from stacktool.policy.labels import LabelRule, Subject
 def labels_to_add(
     rules: Iterable[LabelRule], subject: Subject, present: Iterable[str], timeline: Timeline
 ) -> list[str]:
+    """Return the labels whose rules match the pull request, except those present or once removed."""
     removed = (event.subject for event in timeline.events if event.kind == "unlabel")
     settled = {label.casefold() for label in (*present, *removed)}
     added = []

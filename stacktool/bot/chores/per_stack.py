@@ -10,9 +10,9 @@ from stacktool import clock
 from stacktool.bot.chores import cc, retry, stale
 from stacktool.bot.chores.budget import Budget
 from stacktool.bot.chores.labels import labels_to_add
-from stacktool.bot.chores.report import gather_facts, report, rests_on_trunk
+from stacktool.bot.chores.report import depends_on_trunks_checks, gather_facts, report
 from stacktool.bot.chores.reviewers import reviewers_to_ask
-from stacktool.bot.chores.state import Tracked
+from stacktool.bot.chores.state import TrackedPull
 from stacktool.bot.comments.authorship import own_comments
 from stacktool.forge.protocol import Timeline
 from stacktool.landing.failed_checks import current_checks
@@ -27,8 +27,10 @@ _RERUN_SHOWS = 60
 
 
 class StackChores:
-    def __init__(self, budget: Budget, stack: Stack, notes: Mapping[int, Tracked]) -> None:
-        """It covers the changes that `notes` has, and brings those up to date."""
+    """Does every chore for the open pull requests of one stack."""
+
+    def __init__(self, budget: Budget, stack: Stack, notes: Mapping[int, TrackedPull]) -> None:
+        """`notes` has the pull requests to look after, and is updated with what was seen and done."""
         self._budget, self._stack, self._notes = budget, stack, notes
         self._context = budget.session.context
         self._policy = budget.session.policy.bot
@@ -36,6 +38,9 @@ class StackChores:
         self._timelines: Mapping[int, Timeline] = budget.forge.timelines(notes.keys())
 
     def run(self) -> None:
+        """Add labels, ask owners, add `cc` lines, handle staleness, rerun jobs, and post the
+        reports.
+        """
         changes = [self._label(self._stack.known[number]) for number in self._notes]
         policy, tip = self._policy, self._stack.trunk_tip
         owners = read_code_owners(self._context.repo, tip) if policy.reviewers else None
@@ -47,13 +52,14 @@ class StackChores:
         if policy.stale and self._handle_stale(changes, policy.stale):
             return
         reran = [change for change in changes if self._retry(change)]
-        # A report now would call a failure new that is running again, so it waits for that to show.
+        # The report waits until the reruns show, or it would call their failures new.
         for change in reran:
             self._notes[change.number].wake = clock.now() + _RERUN_SHOWS
         if policy.report and not reran:
             self._report(changes)
 
     def _label(self, change: Submitted) -> Submitted:
+        """Add the labels that the rules call for, and return the change with them."""
         pull = change.pull
         if not self._budget.label_rules:
             return change
@@ -66,6 +72,7 @@ class StackChores:
         return change
 
     def _ask_owners(self, change: Submitted, owners: CodeOwners) -> None:
+        """Request reviews from the code owners of the change's files who have not been asked yet."""
         pull, note, budget = change.pull, self._notes[change.number], self._budget
         paths, timeline = self._paths(change), self._timelines[pull.number]
         names = reviewers_to_ask(pull, paths, owners, timeline, note.asked, budget.reviewer)
@@ -77,6 +84,7 @@ class StackChores:
             note.asked += tuple(group) if group is not people else ()
 
     def _add_cc(self, change: Submitted) -> None:
+        """Add the subscribers of the pull request's labels to the `cc` line of its description."""
         pull = change.pull
         names = cc.subscribers(pull.labels, self._policy.cc)
         rewrite = partial(cc.with_cc, wanted=names)
@@ -87,6 +95,9 @@ class StackChores:
             )
 
     def _retry(self, change: Submitted) -> bool:
+        """Rerun the change's failed jobs that the policy retries, and return whether any was
+        started.
+        """
         note, checks, started = self._notes[change.number], current_checks(change), False
         note.retried = tuple(key for key in note.retried if key in map(retry.job_key, checks))
         for jobs in retry.reruns(self._policy, checks, note.retried):
@@ -98,6 +109,7 @@ class StackChores:
         return started
 
     def _note_activity(self, changes: Sequence[Submitted]) -> None:
+        """Store in every pull request's note when a person was last active anywhere in the stack."""
         moments = []
         for change in changes:
             note, timeline = self._notes[change.number], self._timelines[change.number]
@@ -108,7 +120,9 @@ class StackChores:
             note.active, note.wake = max(moments), None
 
     def _handle_stale(self, changes: Sequence[Submitted], policy: StalePolicy) -> bool:
-        """Whether the stack is being closed."""
+        """Warn, label, unlabel or close the stack by its age, and return whether it is being
+        closed.
+        """
         stack = [(change.pull, self._timelines[change.number]) for change in changes]
         active = max(note.active or 0 for note in self._notes.values())
         plan = stale.plan_stale(stack, policy, self._viewer, active, clock.now())
@@ -129,6 +143,7 @@ class StackChores:
         return bool(plan.close)
 
     def _report(self, changes: Sequence[Submitted]) -> None:
+        """Post or update the comment on each change's checks, and delete duplicates of it."""
         posted = {
             n: own_comments(line, self._viewer, "report") for n, line in self._timelines.items()
         }
@@ -138,12 +153,14 @@ class StackChores:
         bot, write = self._context.forge.bot, self._budget.write
         for facts in gather_facts(self._context, self._stack, changes, self._budget.ejections):
             number, body = facts.number, report(facts, self._policy.links)
-            self._notes[number].floor = facts.merge_base if rests_on_trunk(facts) else None
+            self._notes[number].merge_base = (
+                facts.merge_base if depends_on_trunks_checks(facts) else None
+            )
             self._notes[number].below = facts.below
             if number in wanted and not posted[number]:
                 post = partial(self._context.forge.add_comment, number, body)
                 write(number, "report", "post the comment on its checks", post)
-            # Two ticks at once can both post one.
+            # Two ticks at once can both post a report, so all but the first are deleted.
             for index, comment in enumerate(posted[number]):
                 assert comment.comment_id
                 if index:
@@ -154,4 +171,5 @@ class StackChores:
                     write(number, "report", "update the comment on its checks", edit)
 
     def _paths(self, change: Submitted) -> list[str]:
+        """Return the paths that the change's patch touches."""
         return self._context.repo.objects.changed_paths(*change.patch)

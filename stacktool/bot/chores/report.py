@@ -1,4 +1,4 @@
-"""The one comment that says how a change's checks stand, and whose fault each failure is.
+"""The chore that keeps one comment on how a change's checks stand, and whose fault each failure is.
 
 It holds no time and nothing else that moves by itself, so equal facts give an equal text.
 """
@@ -29,7 +29,7 @@ _MAX_ROWS = 25
 _LONGEST_TEXT = 200
 _LONGEST_URL = 400
 _POINTING: tuple[ReasonKind, ...] = ("dependency", "dependency-cycle", "unresolved-threads")
-"""Their numbers and URLs are meant as links. In other reasons they are part of a name."""
+"""The kinds of reason whose numbers and URLs are links. In others they are part of a name."""
 _CLASSES: dict[FailureKind, str] = {
     "new": "**new**",
     "from-below": "from below: it first fails in #{below}",
@@ -39,7 +39,9 @@ _CLASSES: dict[FailureKind, str] = {
 }
 
 
-class Facts(Value, frozen=True):
+class ReportFacts(Value, frozen=True):
+    """All that the comment on one pull request's checks is written from."""
+
     number: int
     checks_url: str
     head: str
@@ -55,7 +57,11 @@ class Facts(Value, frozen=True):
     ejection: Ejection | None = None
 
 
-def report(facts: Facts, links: Mapping[str, str]) -> str:
+def report(facts: ReportFacts, links: Mapping[str, str]) -> str:
+    """Return the Markdown of the comment on a change's checks.
+
+    `links` are the policy's extra links.
+    """
     checks = [check for check in newest(facts.checks) if not is_coverage(check)]
     pending = [check for check in checks if check.state == "pending"]
     pages = {"All checks": facts.checks_url} | {
@@ -84,6 +90,7 @@ def report(facts: Facts, links: Mapping[str, str]) -> str:
 
 
 def headline(failures: Sequence[Failure], pending: int) -> str:
+    """Return the report's title, such as "❌ 1 new failure, 2 pending"."""
     kinds = Counter(failure.kind for failure in failures)
     new, flaky = kinds["new"], kinds["flaky"]
     unrelated = len(failures) - new - flaky
@@ -95,6 +102,7 @@ def headline(failures: Sequence[Failure], pending: int) -> str:
 
 
 def _failures(failures: Sequence[Failure]) -> list[str]:
+    """Return the lines of the Markdown table of failed checks, new failures first."""
     rows = [
         f"| {_check_link(failure.check)} "
         f"| {_CLASSES[failure.kind].format(below=failure.below)} "
@@ -105,7 +113,10 @@ def _failures(failures: Sequence[Failure]) -> list[str]:
     return [*heading, *_cut(rows, "| and {} more | | |")] if rows else []
 
 
-def _blockers(facts: Facts, checks: Sequence[Check]) -> list[str]:
+def _blockers(facts: ReportFacts, checks: Sequence[Check]) -> list[str]:
+    """Return the lines of the report's section on what blocks landing, and which checks are
+    excused.
+    """
     items = [f"- {item}" for item in _reasons(facts, checks)]
     heading = "#### What blocks landing" if items else "Nothing blocks landing."
     lines = [heading, *_cut(items, "- And {} more.")]
@@ -114,8 +125,10 @@ def _blockers(facts: Facts, checks: Sequence[Check]) -> list[str]:
     return lines
 
 
-def _reasons(facts: Facts, checks: Sequence[Check]) -> Iterator[str]:
-    """The gate gives a reason for each check. The table has the details, so they are pooled."""
+def _reasons(facts: ReportFacts, checks: Sequence[Check]) -> Iterator[str]:
+    """Yield a sentence for each thing that blocks landing, with all failed or pending checks in
+    one.
+    """
     kinds = Counter(reason.kind for reason in facts.verdict.reasons)
     excused = {excuse.check for excuse in facts.verdict.excused}
     failed = [_text(c.name) for c in checks if c.state == "failed" and c.name not in excused]
@@ -134,7 +147,8 @@ def _reasons(facts: Facts, checks: Sequence[Check]) -> Iterator[str]:
         yield f"Below it, {listing([f'#{number}' for number in facts.waits_for])} cannot land yet."
 
 
-def _coverage(facts: Facts) -> list[str]:
+def _coverage(facts: ReportFacts) -> list[str]:
+    """Return the lines of the report's section on coverage, or none if no totals are recorded."""
     totals = recorded_totals(facts.checks)
     trunk = f"{_text(facts.trunk)} at {short(facts.merge_base or '')}"
     base = f"#{facts.below}" if facts.below else trunk
@@ -142,37 +156,43 @@ def _coverage(facts: Facts) -> list[str]:
 
 
 def _cut(lines: Sequence[str], more: str) -> list[str]:
+    """Return the first 25 lines, and then `more` with the number of those left out."""
     rest = len(lines) - _MAX_ROWS
     return [*lines[:_MAX_ROWS], *([more.format(rest)] if rest > 0 else [])]
 
 
 def _text(text: str) -> str:
+    """Shorten somebody else's text, and escape it for Markdown."""
     return inert(_shortened(text))
 
 
 def _shortened(text: str, longest: int = _LONGEST_TEXT) -> str:
-    """A path need not be UTF-8, and the comment has to read back as it was written."""
+    """Cut the text to `longest` characters, and replace bytes that are not UTF-8.
+
+    The comment has to read back from the forge exactly as it was written.
+    """
     text = readable(text)
     return text if len(text) <= longest else f"{text[: longest - 1]}…"
 
 
 def _check_link(check: Check) -> str:
-    """A check chooses its own URL."""
+    """Return the check's name as a Markdown link, or as plain text if its URL is not a usable one."""
     is_usable = check.url.startswith(("https://", "http://")) and len(check.url) <= _LONGEST_URL
     return _link(check.name, check.url) if is_usable else _text(check.name)
 
 
 def _link(text: str, url: str) -> str:
+    """Return a Markdown link, with both the text and the URL escaped."""
     return f"[{_text(text)}]({quote(url, safe='%/:?&=#+,;~', errors='replace')})"
-
-
-# Gathers what the reports on a stack say: the gate's verdicts, the triage, and coverage below.
 
 
 def gather_facts(
     context: Context, stack: Stack, changes: Sequence[Submitted], ejections: Mapping[int, Ejection]
-) -> Iterator[Facts]:
-    """`changes` are open, and each comes after the one below it."""
+) -> Iterator[ReportFacts]:
+    """Yield the facts for each change's report: its verdict, its triaged failures and coverage.
+
+    `changes` are open, and each comes after the one below it.
+    """
     verdicts = judge(context, stack, changes, GateOptions(default_approvals=1, ignore_freeze=True))
     failures = triage_changes(context, stack, changes, read_policy(context, stack.trunk_tip).land)
     blocked: dict[int | None, tuple[int, ...]] = {}
@@ -187,7 +207,7 @@ def gather_facts(
         is_sound = verdicts[number].passes and not ejection
         blocked[number] = waits_for if is_sound else (*waits_for, number)
         has_totals = recorded_totals(checks) is not None
-        yield Facts(
+        yield ReportFacts(
             number=number,
             checks_url=change.pull.checks_url,
             head=change.head,
@@ -203,8 +223,8 @@ def gather_facts(
         )
 
 
-def rests_on_trunk(facts: Facts) -> bool:
-    """Whether a check that ends on the trunk commit could change the report."""
+def depends_on_trunks_checks(facts: ReportFacts) -> bool:
+    """Return whether a check that ends on the change's merge base could alter its report."""
     has_failed = any(failure.kind not in ("flaky", "unstable") for failure in facts.failures)
     return has_failed or (facts.below is None and recorded_totals(facts.checks) is not None)
 
@@ -212,7 +232,10 @@ def rests_on_trunk(facts: Facts) -> bool:
 def _base_totals(
     context: Context, stack: Stack, change: Submitted, below: Submitted | None
 ) -> Totals | None:
-    """Those of the very revision that the change stands on, which may not be the newest."""
+    """Return the coverage of the commit that the change is based on, on trunk or in `below`.
+
+    In `below`, that need not be the newest revision.
+    """
     if below is None:
         commit = trunk_commit(stack, change)
     else:

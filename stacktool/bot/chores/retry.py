@@ -1,4 +1,4 @@
-"""Running a failed job once more, which is the only evidence that it is flaky."""
+"""The chore that runs a failed job once more, which is the only evidence that the job is flaky."""
 
 from collections.abc import Collection, Sequence
 
@@ -9,7 +9,11 @@ from stacktool.stack.pulls import Check
 
 
 def will_retry(policy: ChoresPolicy, checks: Sequence[Check], check: Check) -> bool:
-    """Only a workflow's job can be run again by others, and a cancelled one was meant to stop."""
+    """Return whether the bot is going to rerun this failed check, given all `checks` on its commit.
+
+    Only the first attempt of a workflow's job that the policy lists is rerun, and never a cancelled
+    one.
+    """
     return (
         check.state == "failed"
         and not (check.cancelled or check.is_whole_run)
@@ -22,7 +26,7 @@ def will_retry(policy: ChoresPolicy, checks: Sequence[Check], check: Check) -> b
 def reruns(
     policy: ChoresPolicy, checks: Sequence[Check], retried: Collection[str]
 ) -> list[list[Check]]:
-    """What can start now, with one entry for each workflow run.
+    """Return the jobs to rerun now, as one list for each workflow run. `retried` has those done.
 
     A run that is going takes no rerun. So jobs go one at a time, unless all that failed are to go.
     """
@@ -39,4 +43,5 @@ def reruns(
 
 
 def job_key(check: Check) -> str:
+    """Return the key by which a job is remembered as rerun: its workflow run and its name."""
     return f"{check.workflow_run_id}/{check.name}"

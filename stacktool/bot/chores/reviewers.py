@@ -1,4 +1,4 @@
-"""Asking code owners for a review.
+"""The chore that asks code owners for a review.
 
 The forge asks the owners that a pull request's base names, and in a stack that is not trunk's file.
 """
@@ -10,7 +10,7 @@ from stacktool.policy.codeowners import CodeOwners
 from stacktool.stack.pulls import PullRequest
 
 Resolve = Callable[[str], str | None]
-"""The login or `ORG/TEAM` behind an owner's name, if that can review."""
+"""Returns the login or `ORG/TEAM` behind an owner's name, or None if that cannot review."""
 
 
 def reviewers_to_ask(
@@ -21,7 +21,10 @@ def reviewers_to_ask(
     asked: Iterable[str],
     resolve: Resolve,
 ) -> list[str]:
-    """Whoever was asked once, by anybody, is not asked again."""
+    """Return the code owners of `paths` who have neither been asked, by anybody, nor reviewed.
+
+    For a draft, nobody is asked.
+    """
     if pull.draft:
         return []
     requested = (event.subject for event in timeline.events if event.kind == "review-request")

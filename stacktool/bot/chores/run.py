@@ -9,7 +9,7 @@ from typing import Any
 from stacktool import clock
 from stacktool.bot.chores.budget import Budget, BudgetSpent, Done, Problem
 from stacktool.bot.chores.per_stack import StackChores
-from stacktool.bot.chores.state import Tracked, load_chore_state, save_chore_state
+from stacktool.bot.chores.state import TrackedPull, load_chore_state, save_chore_state
 from stacktool.bot.tick import Tick
 from stacktool.errors import StacktoolError
 from stacktool.policy.codeowners import CODEOWNERS_PATHS
@@ -22,18 +22,21 @@ from stacktool.values import Value
 STACKS_A_TICK = 40
 _ROUNDS = 5
 _MAX_PROBLEMS = 10
-"""So many point to the token or the host, and not to a pull request."""
+"""After this many problems the chores stop, since the token or the host must be at fault."""
 _RETRY_AFTER = 3600
 _SETTINGS = (POLICY_PATH, LABELER_PATH, MERGE_RULES_PATH, *CODEOWNERS_PATHS)
 
 
 class ChoresOutcome(Value, frozen=True):
+    """What the chores of one tick did. `saved` is their state, to be stored with the bot's."""
+
     saved: dict[str, Any]
     done: tuple[Done, ...] = ()
     problems: tuple[Problem, ...] = ()
 
 
 def do_chores(tick: Tick, *, dry_run: bool = False) -> ChoresOutcome:
+    """Do the chores of the pull requests that have changed, as far as the limits on writes allow."""
     session, bot = tick.session, tick.state
     asked_again = {number for request in bot.queue for number in request.pins}
     ejections = {one.number: one for one in bot.ejections if one.number not in asked_again}
@@ -58,6 +61,9 @@ def do_chores(tick: Tick, *, dry_run: bool = False) -> ChoresOutcome:
 
 
 def _work(budget: Budget) -> None:
+    """Ask the forge what has changed and do those stacks' chores, until nothing is due or a limit
+    is hit.
+    """
     state = budget.state
     watched, stacks_done = state.watched(), 0
     for _ in range(1 if budget.dry_run else _ROUNDS):
@@ -84,7 +90,8 @@ def _work(budget: Budget) -> None:
             return
 
 
-def _may_need_chores(budget: Budget, note: Tracked) -> bool:
+def _may_need_chores(budget: Budget, note: TrackedPull) -> bool:
+    """Return whether the policy has any chore that could apply to this pull request."""
     policy = budget.session.policy.bot
     if (policy.report and (note.checks or note.head)) or (policy.retry and note.checks == "failed"):
         return True
@@ -101,7 +108,7 @@ def _do_stack(budget: Budget, number: int) -> list[int]:
     try:
         stack = read_remote_stack(context, number, verdicts=True)
         covered = {
-            change.number: known.setdefault(change.number, Tracked(digest="", updated=0.0))
+            change.number: known.setdefault(change.number, TrackedPull(digest="", updated=0.0))
             for change in (*stack.path, *stack.rest)
             if change.is_pending
         }

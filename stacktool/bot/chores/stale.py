@@ -1,4 +1,4 @@
-"""Warning about a stack that nobody works on, and closing it.
+"""The chore that warns about a stack that nobody works on, and later closes it.
 
 A stack is stale as a whole or not at all: the bottom of a busy one can rest for months. The time to
 close counts from the warning as the forge has it, so that nothing closes unannounced.
@@ -21,19 +21,23 @@ _SLACK = 2
 
 
 class StalePlan(Value, frozen=True):
+    """Which pull requests of a stack to unlabel, warn, label or close."""
+
     unlabel: Sequence[PullRequest] = ()
     warn: Sequence[PullRequest] = ()
     label: Sequence[PullRequest] = ()
     close: Sequence[PullRequest] = ()
-    """Top first."""
+    """The pull requests to close, top first."""
     wake: float | None = None
     """When time alone will change this plan."""
 
 
 def last_activity(timeline: Timeline, viewer: str, known: float | None, *, pushed: bool) -> float:
-    """A push leaves no event with a date to trust, so the update that it caused stands for it.
+    """Return when a person last commented on, reviewed, edited or pushed to the pull request.
 
-    Without a `known` time from an earlier look, any update that no bot explains may be a push.
+    A push leaves no event with a date to trust, so if it was `pushed` to, its last update stands
+    for that. Without a `known` time from an earlier look, any update that no bot explains may be a
+    push.
     """
     people = [event.at for event in timeline.events if is_by_person(event, viewer)]
     bots = [event.at for event in timeline.events if not is_by_person(event, viewer)]
@@ -52,20 +56,25 @@ def plan_stale(
     active: float,
     now: float,
 ) -> StalePlan:
-    """`stack` is bottom first, and `active` is the last activity anywhere in it."""
+    """Decide whether to warn about a stack, close it, or take its stale label off.
+
+    `stack` is bottom first, and `active` is the last activity anywhere in it.
+    """
     pulls = [pull for pull, _ in stack]
     turns_stale = active + policy.days * DAY
     is_exempt = any(
         _has(pull.labels, pattern) for pull in pulls for pattern in policy.exempt_labels
     )
     if is_exempt or now < turns_stale:
-        ours = [pull for pull, line in stack if _is_marked(pull, line, policy.label, viewer)]
+        ours = [
+            pull for pull, line in stack if _is_labelled_by_bot(pull, line, policy.label, viewer)
+        ]
         return StalePlan(unlabel=ours, wake=None if is_exempt else turns_stale)
     warned = {
         pull.number: comment.at
         for pull, timeline in stack
         for comment in own_comments(timeline, viewer, "stale")
-        if comment.at > max(active, _cleared(timeline, policy.label))
+        if comment.at > max(active, _label_removed_at(timeline, policy.label))
     }
     warn = [pull for pull in pulls if pull.number not in warned]
     label = [pull for pull in pulls if not _has(pull.labels, policy.label)]
@@ -78,6 +87,7 @@ def plan_stale(
 
 
 def warning(policy: StalePolicy, *, stacked: bool) -> str:
+    """Return the comment which warns that a pull request or its stack has gone stale."""
     what, where = ("stack", " on any of its pull requests") if stacked else ("pull request", "")
     sentences = [f"This {what} has had no activity for {counted(policy.days, 'day')}."]
     if policy.close_after:
@@ -90,16 +100,17 @@ def warning(policy: StalePolicy, *, stacked: bool) -> str:
 
 
 def _has(labels: Iterable[str], pattern: str) -> bool:
+    """Return whether any of the labels matches the name or glob, ignoring case."""
     return any(names(pattern.casefold(), label.casefold()) for label in labels)
 
 
-def _cleared(timeline: Timeline, label: str) -> float:
-    """A warning is void once the label has come off, even if the activity has been forgotten."""
+def _label_removed_at(timeline: Timeline, label: str) -> float:
+    """Return when the label was last taken off, or 0. A warning from before then is void."""
     removals = (e.at for e in timeline.events if e.kind == "unlabel" and _has([e.subject], label))
     return max(removals, default=0)
 
 
-def _is_marked(pull: PullRequest, timeline: Timeline, label: str, viewer: str) -> bool:
-    """A label that a person put on is theirs to take off."""
+def _is_labelled_by_bot(pull: PullRequest, timeline: Timeline, label: str, viewer: str) -> bool:
+    """Return whether the pull request has the label, and the bot was the last to put it on."""
     events = (e for e in timeline.events if e.kind == "label" and _has([e.subject], label))
     return _has(pull.labels, label) and [event.actor for event in events][-1:] == [viewer]

@@ -1,4 +1,4 @@
-"""`cherry-pick`: a landed change as a new pull request against another branch.
+"""The bot's `cherry-pick` command, which copies a landed change to another branch.
 
 Its branch's name follows from the change and the target, so a second try finds the first.
 """
@@ -21,6 +21,11 @@ from stacktool.workspace.context import Context
 
 
 def backport(context: Context, number: int, onto: str, asker: str) -> PullRequest:
+    """Open a pull request that applies the landed `#number` to the branch `onto`, and return it.
+
+    If such a backport is open already, that one is returned. `asker` is credited in the
+    description.
+    """
     stack = read_remote_stack(context, number)
     change, objects = stack.known[number], context.repo.objects
     if not change.landed:

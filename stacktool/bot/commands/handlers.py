@@ -1,4 +1,4 @@
-"""The first turn of each command: most are done in it, and `merge` and `revert` join the queue.
+"""A handler for each of the bot's commands. Most finish here; `merge` and `revert` join the queue.
 
 A tick that is killed here runs the command again, so each can be repeated without harm.
 """
@@ -8,17 +8,17 @@ from datetime import UTC
 
 from stacktool.bot.commands.backport import backport
 from stacktool.bot.commands.rebase import rebase
-from stacktool.bot.comments.answers import Answer, AnswerLine, Quoted, numbered, usage_lines
+from stacktool.bot.comments.answers import Answer, AnswerLine, Quoted, pull_list, usage_lines
 from stacktool.bot.handling import handling, leave_forges_queue
 from stacktool.bot.intake import read_command
 from stacktool.bot.queue.items import (
     BOT_GATE,
     check_trunk,
-    conclude,
-    describe,
+    finish_landed,
     open_reverts,
+    record_summary,
 )
-from stacktool.bot.queue.pins import check_record, check_texts, failed_by, pins_of
+from stacktool.bot.queue.pins import check_push_record, check_texts, names_failed_by, pins_of
 from stacktool.bot.tick import AuthorisedCommand, Tick
 from stacktool.commands.queue import QueueEntry, describe_queue, held_until, set_pause
 from stacktool.errors import Refused, UsageError
@@ -53,36 +53,41 @@ def run_command(tick: Tick, request: Request) -> Tick:
 
 
 def _merge(tick: Tick, request: Request, given: AuthorisedCommand) -> Answer:
+    """Handle `merge`: check that the stack is as it was at the command, and put it in the queue."""
     context, command = tick.context, given.command
     stack = tick.admit_stack(request.number, verdicts=True)
     if not stack.unlanded:
-        return conclude(tick, request, stack)
-    check_record(tick, stack, given.comment)
+        return finish_landed(tick, request, stack)
+    check_push_record(tick, stack, given.comment)
     check_texts(tick, request, stack)
     check_trunk(stack)
     if command.ignore_current:
         request.waived = [
             (change.number, name)
             for change in stack.unlanded
-            for name in failed_by(newest(change.pull.checks), given.comment.created)
+            for name in names_failed_by(newest(change.pull.checks), given.comment.created)
         ]
     if command.rebase:
         rebase(context, stack)
-    return _join(tick, request, given, stack)
+    return _join_queue(tick, request, given, stack)
 
 
 def _revert(tick: Tick, request: Request, given: AuthorisedCommand) -> Answer:
+    """Handle `revert`: open the pull requests that revert the change, and put them in the queue."""
     numbers = open_reverts(tick, given)
     if not numbers:
         return Answer("done", f"#{request.number} has been reverted already.")
-    return _join(tick, request, given, read_remote_stack(tick.context, numbers[-1]))
+    return _join_queue(tick, request, given, read_remote_stack(tick.context, numbers[-1]))
 
 
-def _join(tick: Tick, request: Request, given: AuthorisedCommand, stack: Stack) -> Answer:
-    """A second command on one pull request replaces the first, and takes over its place."""
+def _join_queue(tick: Tick, request: Request, given: AuthorisedCommand, stack: Stack) -> Answer:
+    """Pin the stack's patches in the request, and place it in the queue by its priority.
+
+    A second command on one pull request replaces the first, and takes over its place.
+    """
     earlier = [one for one in tick.state.requests if one.pins and one.number == request.number]
     request.pins, request.trunk, request.waiting_since = pins_of(stack), stack.trunk, None
-    describe(request, given, stack)
+    record_summary(request, given, stack)
     others = [one for one in tick.state.requests if one is not request]
     place = _place_for(tick.state, request, others)
     if earlier:
@@ -98,7 +103,10 @@ def _join(tick: Tick, request: Request, given: AuthorisedCommand, stack: Stack) 
 
 
 def _place_for(state: BotState, request: Request, others: Sequence[Request]) -> int | None:
-    """None for the back of the queue."""
+    """Return the index among `others` that the request's priority earns, or None for the back.
+
+    High priority goes behind other urgent requests, and behind those that CI is testing.
+    """
     if request.priority != "high":
         return None if request.priority == "normal" else 0
     tested = state.lane.numbers_under_test()
@@ -107,6 +115,9 @@ def _place_for(state: BotState, request: Request, others: Sequence[Request]) -> 
 
 
 def _cancel(tick: Tick, request: Request, given: AuthorisedCommand) -> Answer:
+    """Handle `cancel`: end every earlier request that was made on this pull request or would land
+    it.
+    """
     doomed = [
         one
         for one in tick.state.requests
@@ -125,11 +136,12 @@ def _cancel(tick: Tick, request: Request, given: AuthorisedCommand) -> Answer:
         tick.replies.note(
             one, Answer("done", f"Cancelled by {given.comment.author} on #{request.number}.")
         )
-    asked = numbered(one.number for one in doomed)
+    asked = pull_list(one.number for one in doomed)
     return Answer("done", f"Cancelled what was asked on {asked}.", advice=advice)
 
 
 def _rebase(tick: Tick, request: Request, given: AuthorisedCommand) -> Answer:
+    """Handle `rebase`: move the stack onto the tip of trunk, or of the branch given with `-b`."""
     context = tick.context
     stack = tick.admit_stack(request.number)
     check_trunk(stack)
@@ -139,16 +151,18 @@ def _rebase(tick: Tick, request: Request, given: AuthorisedCommand) -> Answer:
         return Answer("done", f"The stack is already on the tip of {code(onto)}.")
     fetch = "stacktool sync" if stack.path[-1].slot else "git pull"
     advice = f"Run `{fetch}` to bring that into your clone."
-    return Answer("done", f"Rebased {numbered(moved)} onto {code(onto)}.", advice=advice)
+    return Answer("done", f"Rebased {pull_list(moved)} onto {code(onto)}.", advice=advice)
 
 
 def _cherry_pick(tick: Tick, request: Request, given: AuthorisedCommand) -> Answer:
+    """Handle `cherry-pick`: open a backport of the landed pull request."""
     onto, asker = given.command.branch or "", given.comment.author
     pull = backport(tick.context, request.number, onto, asker)
     return Answer("done", f"The backport to {code(pull.base)} is #{pull.number}.")
 
 
 def _label(tick: Tick, request: Request, given: AuthorisedCommand) -> Answer:
+    """Handle `label`: add labels to the pull request. Refuses one that the repository lacks."""
     labels = given.command.labels
     # The forge would make a new label of every typo.
     if unknown := [code(label) for label in labels if not tick.forge.has_label(label)]:
@@ -161,6 +175,7 @@ def _label(tick: Tick, request: Request, given: AuthorisedCommand) -> Answer:
 
 
 def _status(tick: Tick, request: Request, given: AuthorisedCommand) -> Answer:
+    """Handle `status`: say what keeps this change and each one below it from landing."""
     stack = read_remote_stack(tick.context, request.number, verdicts=True)
     verdicts = judge(tick.context, stack, stack.path, BOT_GATE)
     pause = read_pause(tick.context, tick.view)
@@ -178,7 +193,7 @@ def _status(tick: Tick, request: Request, given: AuthorisedCommand) -> Answer:
         lines.append((f"#{change.number} ", Quoted(change.pull.title), f": {said}"))
     if not asked:
         return Answer("done", "No merge is under way.", tuple(lines))
-    # This is also how to wake the bot for what it cannot see happen.
+    # Have the request gated again, so that `status` also wakes the bot for what it cannot see.
     asked.facts = ""
     lines += asked.details if asked.ready and not hold else ()
     headline = f"A merge was asked for on #{asked.number}. {tick.replies.place(asked)}"
@@ -186,6 +201,7 @@ def _status(tick: Tick, request: Request, given: AuthorisedCommand) -> Answer:
 
 
 def _queue(tick: Tick, request: Request, given: AuthorisedCommand) -> Answer:
+    """Handle `queue`: list the queue, or pause or resume it."""
     context, command = tick.context, given.command
     if command.action:
         pause = Pause(by=given.comment.author, reason=command.reason) if command.reason else None
@@ -204,10 +220,12 @@ def _queue(tick: Tick, request: Request, given: AuthorisedCommand) -> Answer:
 
 
 def _facts(entry: QueueEntry) -> str:
+    """Return a queue entry's author, wait, priority and expected time as one phrase, in UTC."""
     return ", ".join(entry.facts(UTC))
 
 
 def _help(tick: Tick, request: Request, given: AuthorisedCommand) -> Answer:
+    """Handle `help`: list the commands."""
     advice = "All but `status`, `queue` and `help` need write access."
     lines = usage_lines(tick.policy.bot.name)
     return Answer("done", "Start a line of a new comment with one of these.", lines, advice)

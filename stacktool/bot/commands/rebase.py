@@ -1,4 +1,4 @@
-"""`rebase`: a restack on the forge, which the author's `pull` or `sync` then picks up."""
+"""The bot's `rebase` command: a restack on the forge, which the author then fetches."""
 
 from stacktool.errors import Refused
 from stacktool.forge.protocol import Query
@@ -11,15 +11,18 @@ from stacktool.workspace.context import Context
 
 
 def rebase(context: Context, stack: Stack, branch: str | None = None) -> list[int]:
-    """Move the stack, with what stands on it, and return the changes that moved."""
+    """Rebase the stack's pull requests onto trunk or `branch`, push, and return those that moved.
+
+    The changes stacked above move too. On a conflict it refuses, and nothing is pushed.
+    """
     _check_movable(stack)
     context.scope.check_heads((change.pull for change in stack.unlanded), stack.pulls)
-    floor = stack.trunk_tip
+    onto = stack.trunk_tip
     if branch:
-        floor = _trailing_tip(context, stack, branch)
-        tips = {floor, *stack.view.branches.values(), *(c.head for c in stack.known.values())}
+        onto = _trailing_tip(context, stack, branch)
+        tips = {onto, *stack.view.branches.values(), *(c.head for c in stack.known.values())}
         stack = replace(stack, graph=context.transport.graph(tips, stack.trunk_tip))
-    restack = Restack(context, stack, floor)
+    restack = Restack(context, stack, onto)
     for change in (*stack.unlanded, *stack.rest):
         if not change.landed:
             restack.move(change)
@@ -34,6 +37,7 @@ def rebase(context: Context, stack: Stack, branch: str | None = None) -> list[in
 
 
 def branch_tip(context: Context, branch: str) -> str:
+    """Fetch the tip of a branch on the forge and return it. Refuses if there is no such branch."""
     tip = context.forge.read(Query(branches=frozenset({branch}))).branches.get(branch)
     if not tip:
         raise Refused(f"there is no branch {code(branch)}", hint="Name one that exists.")
@@ -42,6 +46,9 @@ def branch_tip(context: Context, branch: str) -> str:
 
 
 def _check_movable(stack: Stack) -> None:
+    """Refuse to rebase a stack that has landed, or has a closed, forked, queued or misplaced
+    change.
+    """
     if not stack.unlanded:
         raise Refused(f"#{stack.path[-1].number} has landed already")
     for change in stack.unlanded:
@@ -58,6 +65,7 @@ def _check_movable(stack: Stack) -> None:
 
 
 def _trailing_tip(context: Context, stack: Stack, branch: str) -> str:
+    """Return the tip of `branch`. Refuses unless trunk contains it and no change is based later."""
     tip, history = branch_tip(context, branch), context.repo.history
     if not history.is_ancestor(tip, stack.trunk_tip):
         raise Refused(

@@ -1,1 +1,1 @@
-"""Finds commands in comments, and answers them."""
+"""The text of the bot's comments: parsing commands, wording answers, and posting replies."""

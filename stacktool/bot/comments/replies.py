@@ -1,4 +1,4 @@
-"""Where requests are read and answered.
+"""Keeps the answer to each command during a tick, and posts it on the pull request.
 
 Each command has one reply, which is edited until it is final. A final reply is the durable proof
 that a command has run: it is written before the state forgets the request, and it outlives a state
@@ -13,7 +13,7 @@ from itertools import takewhile
 from stacktool.bot.comments.answers import (
     Answer,
     from_error,
-    numbered,
+    pull_list,
 )
 from stacktool.errors import Denied, Refused, StacktoolError, UsageError
 from stacktool.forge.protocol import Comment
@@ -59,7 +59,7 @@ class Replies:
 
     def queued(self, request: Request, *details: str, advice: str = "") -> Answer:
         """Return the answer for a request that waits in the queue. Nothing is posted."""
-        headline = f"{self.noun(request)} started, for {numbered(request.pins)}."
+        headline = f"{self.noun(request)} started, for {pull_list(request.pins)}."
         return Answer("waiting", headline, details, advice)
 
     def note_queued(self, request: Request, *details: str, advice: str = "") -> None:
@@ -67,7 +67,10 @@ class Replies:
         self.note(request, self.queued(request, *details, advice=advice))
 
     def note(self, request: Request, answer: Answer) -> None:
-        """A final answer is posted now. Others may yet change, and wait for `publish`."""
+        """Record the request's latest answer.
+
+        A final answer is posted at once. Any other may still change, and waits for `publish`.
+        """
         self.answers[request.comment] = request, answer
         if answer.is_final:
             self.publish([request])
@@ -79,14 +82,16 @@ class Replies:
             request.failing_since = request.failing_since if answer.status == "failed" else None
 
     def keep_earlier_answers(self) -> None:
-        """Those that this tick had no cause to look at keep the answer that they had."""
+        """Give each queued request that this tick has not looked at the answer stored in the state."""
         for one in self._state.queue:
             if one.headline and one.comment not in self.answers:
                 answer = Answer("waiting", one.headline, one.details, one.advice)
                 self.answers[one.comment] = one, answer
 
     def shown(self, request: Request, answer: Answer) -> Answer:
-        """With what holds for every answer."""
+        """Return the answer as it is posted: with the request's place, or a warning of broken
+        settings.
+        """
         if request.pins and not answer.is_final:
             return replace(answer, headline=f"{answer.headline} {self.place(request)}")
         if (broken := self._broken) and not request.pins:
@@ -95,6 +100,11 @@ class Replies:
         return answer
 
     def publish(self, requests: Sequence[Request]) -> None:
+        """Post or update the replies to these requests, and forget those whose answer is final.
+
+        If a final reply cannot be written, the request stays in the state for the next tick to post
+        it.
+        """
         for request in [one for one in requests if one.comment in self.answers]:
             answer = self.answers[request.comment][1]
             try:
@@ -113,6 +123,7 @@ class Replies:
                 self.forget(request)
 
     def _post(self, request: Request, answer: Answer) -> None:
+        """Make the request's one reply read as `answer`: create or edit it, and delete duplicates."""
         body = answer.comment(request.comment)
         digest = hashlib.sha256(body.encode(errors="replace")).hexdigest()[:12]
         if digest == request.said:
@@ -135,10 +146,13 @@ class Replies:
     def _replies(
         self, request: Request, conversation: Sequence[Comment]
     ) -> list[tuple[Comment, bool]]:
-        """Ours to this command, each with whether it is final."""
+        """Return the bot's replies to the request in the conversation, each with whether it is
+        final.
+        """
         ours = (one for one in conversation if one.author == self._viewer)
         marked = ((one, read_marker(one.body)) for one in ours)
         return [(one, mark[1]) for one, mark in marked if mark and mark[0] == request.comment]
 
     def forget(self, request: Request) -> None:
+        """Remove the request from the bot's state."""
         self._state.requests = [one for one in self._state.requests if one is not request]

@@ -1,4 +1,4 @@
-"""Finding a command in a comment.
+"""Finds the bot's command in a comment, and parses it.
 
 Only what the page shows as the author's own plain text counts. So the comment is parsed as
 Markdown, and a line in a quote, a list, code or HTML is never a command.
@@ -41,10 +41,12 @@ _CONTAINER = re.compile(r"<(/?)(?:blockquote|code|details|pre)\b", re.IGNORECASE
 
 
 class Mistyped(UsageError):
-    """The comment addresses the bot, and is no command."""
+    """The comment addresses the bot, but is not a valid command."""
 
 
 class Command(Value, frozen=True):
+    """A parsed command: its verb, and the values of its flags."""
+
     verb: str
     reason: str | None = None
     ignore_current: bool = False
@@ -54,35 +56,39 @@ class Command(Value, frozen=True):
     labels: tuple[str, ...] = ()
     priority: str | None = None
     action: str | None = None
+    """`pause` or `resume`, for the `queue` command."""
 
     @property
     def needs_write(self) -> bool:
+        """Whether only people with write access may give the command."""
         return self.verb not in _OPEN_TO_ALL or self.action is not None
 
     @property
     def is_forced(self) -> bool:
+        """Whether the command is `merge -f`, which skips the checks."""
         return self.verb == "merge" and self.reason is not None
 
     @property
     def is_urgent(self) -> bool:
-        """It goes to the front of the queue, and through a freeze or a pause."""
+        """Whether the command goes to the front of the queue, and through a freeze or a pause."""
         return self.is_forced or self.verb == "revert"
 
     @property
     def rank(self) -> Priority:
+        """The priority that the command has in the queue."""
         if self.is_urgent:
             return "forced" if self.is_forced else "revert"
         return "high" if self.priority == "high" else "normal"
 
 
 def command_lines(body: str, name: str) -> list[str]:
-    """What follows `@name` on each line that starts with it."""
+    """Return what follows `@name` on each line of a comment's plain text that starts with it."""
     mention = rf"^( *)@{re.escape(name)}(?:\[bot\])?(?!\S)"
     return _in_plain_text(body, mention) if f"@{name.lower()}" in body.lower() else []
 
 
 def near_miss(body: str, name: str) -> str | None:
-    """The command that a comment without one was most likely meant to give."""
+    """Return the command that a comment probably meant, if it misspells or misplaces `@name`."""
     verb = rf"(?=(?:{'|'.join(_VERBS)})\b)"
     own = rf"@{re.escape(name)}(?:\[bot\])?(?![\w-])"
     mentions = [rf"^( *){own}[:,;.!]+ *", rf"(?<![\w/`])(){own}[:,;.! ]+(?:please,? +)?{verb}"]
@@ -96,7 +102,10 @@ def near_miss(body: str, name: str) -> str | None:
 
 
 def _in_plain_text(body: str, pattern: str) -> list[str]:
-    """The rest of the line after each mention. The pattern's one group is what to keep of it."""
+    """Return the rest of the line after each match of `pattern` outside quotes, lists and code.
+
+    The pattern has one group: the part of the match that stays in place while Markdown is parsed.
+    """
     mention = re.compile(rf"{pattern}(?=(.*))", re.I | re.M)
     if not mention.search(body):
         return []
@@ -123,6 +132,7 @@ def _in_plain_text(body: str, pattern: str) -> list[str]:
 
 
 def parse_command(lines: list[str]) -> Command:
+    """Parse the result of `command_lines`. Raises `Mistyped` unless it is one valid command."""
     if len(lines) > 1:
         raise Mistyped("a comment can hold only one command")
     try:
@@ -143,12 +153,14 @@ def parse_command(lines: list[str]) -> Command:
 
 
 class _Parser(argparse.ArgumentParser):
+    """An argument parser that raises `Mistyped` where argparse would exit."""
+
     def error(self, message: str) -> NoReturn:
         raise Mistyped(f"`{self.prog}`: {message}")
 
 
 class _Once(argparse.Action):
-    """Stores a flag's value. argparse itself would keep the last of two, and drop the first."""
+    """Stores a flag's value, and refuses a second one. argparse itself would keep the last."""
 
     def __call__(
         self,
@@ -163,6 +175,7 @@ class _Once(argparse.Action):
 
 
 def _parser(verb: str) -> _Parser:
+    """Build the parser for the flags of one verb."""
     parser = _Parser(prog=verb, add_help=False, allow_abbrev=False)
     parser.register("action", None, _Once)
     if verb == "merge":

@@ -1,1 +1,1 @@
-"""The merge queue: stages that read and write, around one pure plan."""
+"""The bot's merge queue. `run.py` gates the requests, and `batch.py` tests and lands a lane."""

@@ -7,22 +7,22 @@ after each landed prefix would restart the checks of changes that are still bein
 from collections.abc import Sequence
 
 from stacktool import clock
-from stacktool.bot.comments.answers import Stopped, linked
+from stacktool.bot.comments.answers import Stopped, short_link
 from stacktool.bot.handling import handling
 from stacktool.bot.queue.items import (
     Obstacle,
     QueueItem,
-    authorise,
-    examine,
-    marking_landed,
+    cleaning_up_on_stop,
+    gate_request,
     obstacles,
-    stack_of,
-    stop_at,
+    raise_for_obstacles,
+    read_request_stack,
+    recheck_command,
 )
-from stacktool.bot.queue.lane import Batched, Lane, build_line, urgent_ends
+from stacktool.bot.queue.lane import Lane, LineEntry, build_line, urgent_ends
 from stacktool.bot.queue.pins import pins_of
 from stacktool.bot.queue.plan import Eject, Land, RunTrials, decide
-from stacktool.bot.queue.report import record_ejection, report, tell_culprit
+from stacktool.bot.queue.report import record_ejection, report_progress, tell_culprit
 from stacktool.bot.queue.trials import STALLS_ALONE
 from stacktool.bot.tick import Tick
 from stacktool.errors import Denied, Refused
@@ -44,7 +44,11 @@ _COMMITS_BACK = 20
 
 
 def obstacles_to_joining(tick: Tick, item: QueueItem) -> list[Obstacle]:
-    """The gate's reasons, less the waiting that the batch's own trial makes needless."""
+    """Return the gate's reasons that keep the request out of the batch.
+
+    Waiting that the batch's own trial makes needless is left out. Refuses if the batch queue could
+    never land the stack.
+    """
     stack, required = item.stack, tick.policy.land.required_checks
     silence = judge_checks((), CheckDemands(stack.view.rules.checks, required)).reasons
     if not silence:
@@ -66,6 +70,11 @@ def obstacles_to_joining(tick: Tick, item: QueueItem) -> list[Obstacle]:
 
 
 def _check_pushable(context: Context, stack: Stack, *, is_new: bool) -> None:
+    """Refuse a stack that the batch cannot push to trunk.
+
+    That is one in the forge's merge queue or in a native stack, or on a trunk that wants signatures
+    which the bot cannot make. Only a request that `is_new` is checked for a native stack.
+    """
     if taken := next((change for change in stack.unlanded if change.pull.queued), None):
         raise Refused(
             f"#{taken.number} is in GitHub's merge queue, which would land it a second time",
@@ -84,7 +93,10 @@ def _check_pushable(context: Context, stack: Stack, *, is_new: bool) -> None:
 
 
 def advance(tick: Tick, lane: Lane, items: Sequence[QueueItem]) -> bool:
-    """Take the next step, and say whether another may follow at once."""
+    """Build the lane's batch from the ready `items`, and land, eject or test as `decide` says.
+
+    Returns whether another round should follow at once.
+    """
     state, trials = lane.state, lane.trials
     if any(item.stack.trunk_tip != tick.view.trunk_tip for item in items):
         return True
@@ -101,16 +113,16 @@ def advance(tick: Tick, lane: Lane, items: Sequence[QueueItem]) -> bool:
         lane.set_batch(entries[step.count :])
         lane.count_outcome(good=step.count)
     elif isinstance(step, Eject):
-        failure = _failure(line[0])
+        failure = _ejection_refusal(line[0])
         tell_culprit(tick, items, line[0], failure)
-        _dismiss(tick, items, line[:1], failure)
+        _end_requests(tick, items, line[:1], failure)
         record_ejection(tick, line[0], failure)
         lane.set_batch([])
         lane.count_outcome(bad=1)
     else:
         _count_restarts(tick.context, items, earlier)
-        _test(tick, lane, entries, step)
-        report(tick, lane, items, line, step)
+        _start_trials(tick, lane, entries, step)
+        report_progress(tick, lane, items, line, step)
         return False
     return True
 
@@ -118,6 +130,7 @@ def advance(tick: Tick, lane: Lane, items: Sequence[QueueItem]) -> bool:
 def _count_restarts(
     context: Context, items: Sequence[QueueItem], earlier: Sequence[BatchEntry]
 ) -> None:
+    """If trunk has moved from under the `earlier` batch, count a restart for each request in it."""
     if earlier and context.repo.objects.commit(earlier[0].commit).parents != (
         items[0].stack.trunk_tip,
     ):
@@ -126,7 +139,11 @@ def _count_restarts(
             item.request.restarts += not tested.isdisjoint(item.request.pins)
 
 
-def _test(tick: Tick, lane: Lane, entries: Sequence[BatchEntry], step: RunTrials) -> None:
+def _start_trials(tick: Tick, lane: Lane, entries: Sequence[BatchEntry], step: RunTrials) -> None:
+    """Mark the trials that `step` wants as running and the others as over, in the lane's state.
+
+    Trunk gets a trial of its own where it is a suspect. The branches are pushed with the next save.
+    """
     state, trials = lane.state, lane.trials
     trunk, now = trials.trunk, clock.now()
     wanted, is_doubtful = set(step.trials), False
@@ -156,7 +173,7 @@ def _test(tick: Tick, lane: Lane, entries: Sequence[BatchEntry], step: RunTrials
 
 
 def _parent_for_trunks_trial(objects: Objects, tip: str, entries: Sequence[BatchEntry]) -> str:
-    """A commit on the server that differs from trunk in paths which are known to start CI.
+    """Choose the parent for a trial of trunk alone, so that its diff has paths that start CI.
 
     On trunk's own tip the trial would change no file, and start no workflow that filters on paths.
     A red trial has started CI. So have trunk's latest commits, most likely.
@@ -168,17 +185,22 @@ def _parent_for_trunks_trial(objects: Objects, tip: str, entries: Sequence[Batch
     return tip
 
 
-def _land(tick: Tick, places: Sequence[Batched]) -> bool:
+def _land(tick: Tick, places: Sequence[LineEntry]) -> bool:
+    """Check the requests once more, and push these commits to trunk. Return whether they landed."""
     context = tick.context
     items = list({place.item.request.comment: place.item for place in places}.values())
-    if not all(_still_holds(tick, item) for item in items):
+    if not all(_passes_last_check(tick, item) for item in items):
         return False
     with context.scope.apart():
         context.admit(place.change.pull for place in places)
         return _push(tick, items, places)
 
 
-def _push(tick: Tick, items: Sequence[QueueItem], places: Sequence[Batched]) -> bool:
+def _push(tick: Tick, items: Sequence[QueueItem], places: Sequence[LineEntry]) -> bool:
+    """Move trunk to the last of these commits, and return whether that worked.
+
+    If the server rejects the push, the requests are ended. If trunk has moved, they are kept.
+    """
     context, stack = tick.context, items[0].stack
     changes = [(p.item.stack, p.change, p.item.verdicts[p.change.number]) for p in places]
     try:
@@ -193,42 +215,46 @@ def _push(tick: Tick, items: Sequence[QueueItem], places: Sequence[Batched]) -> 
             details=rejection.details,
             hint=hint,
         )
-        _dismiss(tick, items, places, rejection if isinstance(rejection, Denied) else error)
+        _end_requests(tick, items, places, rejection if isinstance(rejection, Denied) else error)
         return False
     return True
 
 
-def _still_holds(tick: Tick, item: QueueItem) -> bool:
-    """Read the command and gate the stack once more, just before trunk moves."""
-    with handling(tick, item.request), marking_landed(tick, item.request, item.stack):
+def _passes_last_check(tick: Tick, item: QueueItem) -> bool:
+    """Read the command and gate the stack once more, just before trunk moves.
+
+    Returns whether the request may still land with the same patches.
+    """
+    with handling(tick, item.request), cleaning_up_on_stop(tick, item.request, item.stack):
         item.request.ready, item.request.facts = False, ""
-        authorise(tick, item)
-        fresh = examine(tick, item.request, stack_of(tick, item.request))
-        stop_at(tick, fresh, obstacles_to_joining(tick, fresh))
+        recheck_command(tick, item)
+        fresh = gate_request(tick, item.request, read_request_stack(tick, item.request))
+        raise_for_obstacles(tick, fresh, obstacles_to_joining(tick, fresh))
         return pins_of(fresh.stack) == pins_of(item.stack)
     return False
 
 
-def _failure(place: Batched) -> Refused:
+def _ejection_refusal(place: LineEntry) -> Refused:
+    """Return the error which says that this change fails CI on top of trunk, or silences it."""
     entry, trunk = place.entry, place.item.stack.trunk
     last, runs = entry.failures[-1], counted(len(entry.failures), "run")
     said = next(failure.details for failure in entry.failures if failure.checks == last.checks)
     fails = "fails" if last.checks else "gets no answer from CI"
     return Stopped(
         "batch-failed" if last.checks else "batch-silent",
-        f"#{entry.number} {fails} on top of {trunk}, as {linked(entry.commit)}",
+        f"#{entry.number} {fails} on top of {trunk}, as {short_link(entry.commit)}",
         details=[*said, f"It did so in {runs}, and {trunk} passes without it."],
         hint="When that is fixed, give the command again.",
     )
 
 
-def _dismiss(
-    tick: Tick, items: Sequence[QueueItem], places: Sequence[Batched], error: Refused
+def _end_requests(
+    tick: Tick, items: Sequence[QueueItem], places: Sequence[LineEntry], error: Refused
 ) -> None:
-    """End every request that needs one of these changes."""
+    """End every request that needs one of these changes, with `error` as its reply."""
     numbers = {place.change.number for place in places}
     for item in items:
         if numbers & pins_of(item.stack).keys():
-            with handling(tick, item.request), marking_landed(tick, item.request, item.stack):
+            with handling(tick, item.request), cleaning_up_on_stop(tick, item.request, item.stack):
                 cause = error.cause if isinstance(error, Stopped) else "push-refused"
                 raise Stopped(cause, error.message, details=error.details, hint=error.hint)

@@ -1,4 +1,4 @@
-"""A request to land something, with the stack and the gate's verdicts as they are now.
+"""Gates one request to land: reads its stack, judges it, and words why it waits or has ended.
 
 A revert is such a request too: what it lands is the pull requests that it opened.
 """
@@ -8,9 +8,22 @@ from contextlib import contextmanager
 
 from stacktool import clock
 from stacktool.bot.chores.retry import will_retry
-from stacktool.bot.comments.answers import Answer, AnswerLine, Quoted, Stopped, linked, numbered
+from stacktool.bot.comments.answers import (
+    Answer,
+    AnswerLine,
+    Quoted,
+    Stopped,
+    pull_list,
+    short_link,
+)
 from stacktool.bot.intake import check_may_force, read_command, reread_command
-from stacktool.bot.queue.pins import check_pins, check_record, check_texts, failed_by, pins_of
+from stacktool.bot.queue.pins import (
+    check_pins,
+    check_push_record,
+    check_texts,
+    names_failed_by,
+    pins_of,
+)
 from stacktool.bot.tick import AuthorisedCommand, Tick
 from stacktool.commands.revert import RevertOptions, revert
 from stacktool.errors import NotYet, Refused
@@ -32,31 +45,35 @@ from stacktool.workspace.context import Context
 from stacktool.workspace.trunk_files import is_sound
 
 BOT_GATE = GateOptions(default_approvals=1, ignore_freeze=True)
-"""The queue looks for a freeze once, for all requests."""
+"""The gate's options for the bot. They ignore a freeze, which the queue checks once for all."""
 
 
-class AtTheGate(NotYet):
-    """Another try would end alike, until something happens to the stack."""
+class WaitingAtGate(NotYet):
+    """The request waits for reviews or checks, and need not be gated again until something changes."""
 
     is_brief: bool = False
-    """A check that it waits for will be passed over within minutes, with no event to say so."""
+    """Whether a silent check will be given up within minutes, with no event to say so."""
 
 
 class QueueItem(Value, frozen=True):
+    """A request to land, with its command, its stack and the gate's verdicts as they are now."""
+
     request: Request
     given: AuthorisedCommand
     stack: Stack
     gate: GateOptions
     verdicts: Mapping[int, Verdict]
     unlike_revert: str | None = None
-    """For a `revert`, why it does more than go back, and so has none of a revert's privileges."""
+    """For a `revert` that does more than undo a change, why it has no privileges."""
 
     @property
     def rank(self) -> Priority:
+        """The request's priority. A revert that does more than undo counts only as high."""
         return "high" if self.unlike_revert else self.given.command.rank
 
 
-def stack_of(tick: Tick, request: Request) -> Stack:
+def read_request_stack(tick: Tick, request: Request) -> Stack:
+    """Read the stack that a `merge` or `revert` request would land, and allow writes to it."""
     verb = read_command(tick, request).command.verb
     if verb not in ("merge", "revert"):
         raise Refused(f"the bot's state takes `{verb}` for a request to land")
@@ -64,15 +81,18 @@ def stack_of(tick: Tick, request: Request) -> Stack:
     return tick.admit_stack(top, also=request.pins, verdicts=True)
 
 
-def describe(request: Request, given: AuthorisedCommand, stack: Stack) -> None:
-    """For those who look at the queue."""
+def record_summary(request: Request, given: AuthorisedCommand, stack: Stack) -> None:
+    """Store in the request the title, author, priority and time that `stacktool queue` shows."""
     top, comment = stack.path[-1].pull, given.comment
     request.title, request.author, request.priority = top.title, top.author, given.command.rank
     request.asked_by, request.asked = comment.author, comment.created
 
 
 def check_trunk(stack: Stack) -> None:
-    """A comment has no `--base` to say which reading is meant."""
+    """Refuse a stack whose base could be either a trunk or another pull request's branch.
+
+    A comment has no `--base` with which to say which is meant.
+    """
     if doubt := stack.doubt:
         number, branch, lower = doubt.pull.number, doubt.lower.head, doubt.lower.number
         first = "merge that first, and " if doubt.lower.is_open else ""
@@ -87,7 +107,12 @@ def check_trunk(stack: Stack) -> None:
         )
 
 
-def examine(tick: Tick, request: Request, stack: Stack) -> QueueItem:
+def gate_request(tick: Tick, request: Request, stack: Stack) -> QueueItem:
+    """Judge each unlanded change of the request's stack, with what its command waives.
+
+    Refuses if the patches or texts have changed since the command. Failing verdicts are only
+    returned.
+    """
     given = read_command(tick, request)
     check_trunk(stack)
     check_pins(tick.context, request, stack)
@@ -96,7 +121,7 @@ def examine(tick: Tick, request: Request, stack: Stack) -> QueueItem:
     gate = replace(BOT_GATE, pushes=in_batch, in_batch=in_batch)
     unlike_revert = why_no_plain_revert(tick.context, given, stack)
     if command.verb == "revert" and not unlike_revert:
-        # What it restores was on trunk before, and someone with write access asks for it.
+        # A revert needs no approval: it restores what was on trunk, and a writer asks for it.
         gate = replace(gate, default_approvals=0)
     elif command.is_forced:
         gate = replace(gate, ignore_checks=f"forced by {given.comment.author}: {command.reason}")
@@ -112,12 +137,12 @@ def examine(tick: Tick, request: Request, stack: Stack) -> QueueItem:
 
 
 def why_no_plain_revert(context: Context, given: AuthorisedCommand, stack: Stack) -> str | None:
-    """For a `revert` that does more than go back, why it is treated like any other change."""
+    """For a `revert` that does more than undo a change, return the reason. Otherwise return None."""
     return why_not_plain_reverts(context, stack) if given.command.verb == "revert" else None
 
 
 def mends_settings(context: Context, stack: Stack) -> bool:
-    """Whether all that the gate reads from trunk can be read once this stack has landed."""
+    """Return whether trunk's settings files would all be valid once this stack has landed."""
     objects = context.repo.objects
     tree = objects.tree(stack.trunk_tip)
     for change in stack.unlanded:
@@ -126,24 +151,30 @@ def mends_settings(context: Context, stack: Stack) -> bool:
     return is_sound(context, tree)
 
 
-def authorise(tick: Tick, item: QueueItem) -> None:
-    """The last look before trunk moves, which takes nothing from the state on trust."""
+def recheck_command(tick: Tick, item: QueueItem) -> None:
+    """Just before trunk moves, verify the request against the forge, trusting nothing in the state.
+
+    Refuses if the comment, its author's permission, the patches or the waived checks no longer
+    hold.
+    """
     given = reread_command(tick, item.request)
     check_texts(tick, item.request, item.stack)
     if given.command.verb != "revert":
-        check_record(tick, item.stack, given.comment)
+        check_push_record(tick, item.stack, given.comment)
         _check_waivers(tick, item, given.comment.created)
     elif open_reverts(tick, given) != [*pins_of(item.stack)]:
         raise Refused("what has to be reverted has changed", hint="Give the command again.")
 
 
 def _check_waivers(tick: Tick, item: QueueItem, moment: float) -> None:
-    """Each that the gate relies on must be for a check that had failed by the command."""
+    """Refuse if `merge -i` would excuse a check that had not failed by `moment`, the command's
+    time.
+    """
     for change in item.stack.unlanded:
         excused = (excuse.check for excuse in item.verdicts[change.number].excused)
         if waived := {name for name in excused if (change.number, name) in item.gate.waived}:
             head = tick.forge.head_at(change.pull, moment) or change.head
-            if later := waived - {*failed_by(tick.context.forge.commit_checks(head), moment)}:
+            if later := waived - {*names_failed_by(tick.context.forge.commit_checks(head), moment)}:
                 raise Refused(
                     f"{code(min(later))} had not failed on #{change.number} "
                     "when the command was given",
@@ -152,7 +183,10 @@ def _check_waivers(tick: Tick, item: QueueItem, moment: float) -> None:
 
 
 def open_reverts(tick: Tick, given: AuthorisedCommand) -> list[int]:
-    """The pull requests that revert the change and its dependents, bottom first."""
+    """Open or find the pull requests that revert the command's change and its dependents.
+
+    Returns their numbers, bottom first.
+    """
     command, comment = given.command, given.comment
     kind = f"class {command.classification}" if command.classification else ""
     # Mentions in the reason would ping from the new pull request's description.
@@ -163,8 +197,11 @@ def open_reverts(tick: Tick, given: AuthorisedCommand) -> list[int]:
 
 
 @contextmanager
-def marking_landed(tick: Tick, request: Request, stack: Stack) -> Iterator[None]:
-    """If the request stops inside, mark the part that has landed as merged, and say so."""
+def cleaning_up_on_stop(tick: Tick, request: Request, stack: Stack) -> Iterator[None]:
+    """Allow writes to the stack, and tidy up if the block refuses or waits.
+
+    The changes that have landed so far are marked as merged, and listed in the error.
+    """
     tick.context.admit(stack.pulls)
     try:
         yield
@@ -176,8 +213,11 @@ def marking_landed(tick: Tick, request: Request, stack: Stack) -> Iterator[None]
         raise
 
 
-def conclude(tick: Tick, request: Request, stack: Stack) -> Answer:
-    """Tidy up after a stack that has landed. A rule that forbids that does not undo the landing."""
+def finish_landed(tick: Tick, request: Request, stack: Stack) -> Answer:
+    """Clean up the branches of a stack that has landed, and return the request's final answer.
+
+    If a rule forbids the clean-up, the answer says so and still reports success.
+    """
     answer = landed_answer(request, read_command(tick, request), stack)
     try:
         clean_up(tick.context, stack)
@@ -190,19 +230,22 @@ def conclude(tick: Tick, request: Request, stack: Stack) -> Answer:
 def landed_answer(
     request: Request, given: AuthorisedCommand, stack: Stack, result: LandResult | None = None
 ) -> Answer:
-    """`result` is there if this very tick has landed it."""
+    """Return the final answer that lists what the request has landed.
+
+    `result` is given if this very tick merged the stack, and adds that landing's notes.
+    """
     command = given.command
     lines: list[AnswerLine] = [
-        (f"#{one.number} ", Quoted(one.pull.title), f" landed as {linked(one.landed or '')}")
+        (f"#{one.number} ", Quoted(one.pull.title), f" landed as {short_link(one.landed or '')}")
         for one in _landed(request, stack)
     ]
     if result:
         lines += [f"#{one.number}: {note}" for one in result.changes for note in one.notes]
     for one in _landed(request, stack) if stack.obeys_keywords and not result else ():
         if closed := closing(one, stack.view.project):
-            lines.append(f"#{one.number}: closes {numbered(closed)}")
+            lines.append(f"#{one.number}: closes {pull_list(closed)}")
     if others := result and result.others:
-        lines.append(f"Updated the rest of the stack: {numbered(others)}.")
+        lines.append(f"Updated the rest of the stack: {pull_list(others)}.")
     if command.is_forced and request.pins:
         lines.append((f"{given.comment.author} skipped the checks: ", Quoted(command.reason)))
     done = "Reverted on" if command.verb == "revert" else "Merged into"
@@ -210,15 +253,16 @@ def landed_answer(
 
 
 def _landed(request: Request, stack: Stack) -> list[Submitted]:
-    """By the pins, since a change that has landed is no longer below the rest."""
+    """Return the request's changes that have landed.
+
+    They are found by its pins, since a landed change is no longer below the rest of the stack.
+    """
     known = (stack.known.get(number) for number in request.pins or [request.number])
     return [change for change in known if change and change.landed]
 
 
-# Which of the gate's reasons end a request, and which it sits out.
-
-
-# These clear up without a new patch. The others are somebody's "no", or need one.
+# A request waits for these kinds of reason, which clear up without a new patch. The other kinds
+# need a new patch or are somebody's "no", and end the request.
 _WORTH_WAITING = frozenset(
     {
         "approvals",
@@ -232,6 +276,7 @@ _WORTH_WAITING = frozenset(
     }
 )
 SLOW_START = 600
+"""After this many seconds without a check, CI is suspected of not having started."""
 NEVER_BEGAN = (
     "The checks have not begun. A push made with GITHUB_TOKEN starts no workflow, so the bot needs "
     "an App's or a personal token. A workflow's filters can do the same, or skip its jobs."
@@ -241,14 +286,18 @@ Obstacle = tuple[Submitted, Reason]
 
 
 def obstacles(item: QueueItem) -> list[Obstacle]:
+    """Return every reason of the gate against the request, each with the change that it is about."""
     changes = item.stack.unlanded
     return [
         (change, reason) for change in changes for reason in item.verdicts[change.number].reasons
     ]
 
 
-def stop_at(tick: Tick, item: QueueItem, found: Sequence[Obstacle]) -> None:
-    """Raise `Refused` or `NotYet`, unless nothing is in the way."""
+def raise_for_obstacles(tick: Tick, item: QueueItem, found: Sequence[Obstacle]) -> None:
+    """Raise `Stopped` if an obstacle needs someone to act, or `WaitingAtGate` if all may clear.
+
+    With no obstacles it does nothing.
+    """
     if not found:
         return
     if not all(_may_clear(tick, change, reason) for change, reason in found):
@@ -262,30 +311,31 @@ def stop_at(tick: Tick, item: QueueItem, found: Sequence[Obstacle]) -> None:
             hint=f"When that is fixed, give the command again.{waiver}",
         )
     is_silent = any(reason.kind == "check-missing" for _, reason in found)
-    stop = AtTheGate(
+    stop = WaitingAtGate(
         "its reviews or checks are not complete",
         details=[
-            *(f"#{change.number}: {_awaited(reason)}" for change, reason in found),
+            *(f"#{change.number}: {_waiting_text(reason)}" for change, reason in found),
             *filter(None, [item.unlike_revert]),
         ],
-        hint=_slow_start(item.request.waiting_since) if is_silent else "",
+        hint=_slow_start_hint(item.request.waiting_since) if is_silent else "",
     )
     silent = (one for verdict in item.verdicts.values() for one in verdict.silent)
     stop.is_brief = any(not (one.is_certain or one.is_overdue) for one in silent)
     raise stop
 
 
-def _awaited(reason: Reason) -> str:
-    """Reviews and checks come in their time. A conversation stays open until somebody is told."""
+def _waiting_text(reason: Reason) -> str:
+    """Word a reason for waiting. Only unresolved threads get a remedy, as they never clear unasked."""
     return f"{reason.text} {reason.remedy}" if reason.kind == "unresolved-threads" else reason.text
 
 
-def _slow_start(since: float | None) -> str:
-    """What to say of checks that have been silent since then."""
+def _slow_start_hint(since: float | None) -> str:
+    """Return a hint on why CI may never start, if the wait began over ten minutes ago. Else ""."""
     return NEVER_BEGAN if since is not None and clock.now() - since > SLOW_START else ""
 
 
 def _may_clear(tick: Tick, change: Submitted, reason: Reason) -> bool:
+    """Return whether the reason can go away without a new patch, so that waiting is worthwhile."""
     if reason.kind == "check-failed":
         checks = change.pull.checks
         failed = [check for check in newest(checks) if check.name == reason.check]

@@ -1,7 +1,7 @@
-"""The ready changes in one line, each as a commit on top of the one before.
+"""A lane of the batch queue, and its line: the ready changes as commits, one on top of another.
 
-The line is built afresh from the patches in every round. A commit that the state names, and that
-CI may have tested, is kept only if it is the very commit that its patch builds there.
+The line is built afresh from the patches in every round. A commit that the state names, and that CI
+may have tested, is kept only if it is the very commit that its patch builds there.
 """
 
 from collections.abc import Iterator, Sequence
@@ -28,12 +28,14 @@ _PATIENCE = 1800
 """For this many seconds, a request that cannot be read keeps its batch from changing."""
 
 
-class Batched(Value, frozen=True):
+class LineEntry(Value, frozen=True):
+    """One change in a lane's line, with its request and the commit that would land it."""
+
     item: QueueItem
     change: Submitted
     entry: BatchEntry
     rule_files: tuple[str, ...] = ()
-    """Those of the files that say what may land which this change edits."""
+    """The files that this change edits among those that say what may land."""
 
 
 class Lane:
@@ -121,15 +123,17 @@ class Lane:
 
 def build_line(
     tick: Tick, items: Sequence[QueueItem], earlier: Sequence[BatchEntry]
-) -> list[Batched]:
-    """A change that several requests share stands there once.
+) -> list[LineEntry]:
+    """Build a commit for each change of the ready `items`, each on top of the one before.
 
-    One that conflicts with a change ahead is left out, with what is stacked on it. The line ends
-    at a change to the rule files, so that those behind it are judged and tested by the new rules.
+    Commits of the `earlier` batch are kept where they are unchanged, and a change that several
+    requests share stands in the line once. One that conflicts with a change ahead is left out, with
+    what is stacked on it. The line ends at a change to the rule files, so that those behind it are
+    judged and tested by the new rules.
     """
     context, stored = tick.context, {entry.number: entry for entry in earlier}
     wanted = _in_order(items, earlier)
-    line: dict[int, Batched] = {}
+    line: dict[int, LineEntry] = {}
     onto = items[0].stack.trunk_tip
     for number, (item, change) in wanted.items():
         if change.below in wanted and change.below not in line:
@@ -139,7 +143,7 @@ def build_line(
         except Refused:
             continue
         rule_files = tuple(changed_rule_files(context, onto, entry.commit))
-        line[number], onto = Batched(item, change, entry, rule_files), entry.commit
+        line[number], onto = LineEntry(item, change, entry, rule_files), entry.commit
         if rule_files:
             break
     return list(line.values())
@@ -148,7 +152,11 @@ def build_line(
 def _in_order(
     items: Sequence[QueueItem], earlier: Sequence[BatchEntry]
 ) -> dict[int, tuple[QueueItem, Submitted]]:
-    """Reverts, what is being tested, high priority, the rest of the batch, and then the others."""
+    """Return the items' changes by number, in the order in which they go into the line.
+
+    Reverts come first, then what CI is testing, high priority, the rest of the batch, and the
+    others.
+    """
     wanted: dict[int, tuple[QueueItem, Submitted]] = {}
     for item in sorted(items, key=lambda item: ("revert", "high", "normal").index(item.rank)):
         for change in item.stack.unlanded:
@@ -165,7 +173,10 @@ def _in_order(
     return {number: wanted[number] for number in sorted(wanted, key=turn)}
 
 
-def urgent_ends(line: Sequence[Batched]) -> list[int]:
+def urgent_ends(line: Sequence[LineEntry]) -> list[int]:
+    """Return, for each revert or high-priority request, the length of the line up to its last
+    change.
+    """
     ends = {
         place.item.request.comment: length
         for length, place in enumerate(line, 1)
@@ -182,6 +193,7 @@ def _batch_entry(
     policy: LandPolicy,
     onto: str,
 ) -> BatchEntry:
+    """Build the change's commit on top of `onto`, or return `stored` if that is the same commit."""
     verdict, objects = item.verdicts[change.number], context.repo.objects
 
     def build(approvers: tuple[str, ...]) -> str:

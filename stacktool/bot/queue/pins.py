@@ -1,4 +1,4 @@
-"""Only what was there at the command may land. A restack keeps a patch, and any other push ends it.
+"""Checks that a request lands only what its pull requests showed when the command was given.
 
 A tick can come minutes after a comment, so "what was there" is asked of the server's record of
 pushes. Commit dates would not do: their author chooses them.
@@ -27,11 +27,16 @@ from stacktool.workspace.context import Context
 
 
 def pins_of(stack: Stack) -> dict[int, tuple[str, str]]:
+    """Return the base and head commits of each unlanded change, by its pull request's number."""
     return {change.number: change.patch for change in stack.unlanded}
 
 
 def check_pins(context: Context, request: Request, stack: Stack) -> None:
-    """Hold the stack to the state's pins. It costs no request, and trusts the state."""
+    """Refuse if the stack's trunk or a patch differs from what the request has pinned.
+
+    A pin follows a restack that keeps the patch. This check trusts the state, and asks the API
+    nothing.
+    """
     if request.trunk not in ("", stack.trunk):
         raise Stopped(
             "changed",
@@ -47,12 +52,12 @@ def check_pins(context: Context, request: Request, stack: Stack) -> None:
             and context.transport.can_get(pin)
             and context.repo.objects.same_patch(pin, change.patch)
         ):
-            raise _changed(change)
+            raise _changed_refusal(change)
         request.pins[change.number] = change.patch
 
 
 def check_texts(tick: Tick, request: Request, stack: Stack) -> None:
-    """End a request if an author without write access has edited a title or description since.
+    """Refuse if an author without write access has edited a title or description since the command.
 
     Those become the commit message, and their keywords close issues. Where the forge's record
     cannot rule an edit out, the text is held to what the bot first saw, whoever changed it.
@@ -74,28 +79,31 @@ def check_texts(tick: Tick, request: Request, stack: Stack) -> None:
             )
 
 
-def check_record(tick: Tick, stack: Stack, command: Comment) -> None:
-    """Hold the stack to what the server says that its pull requests showed at the command.
+def check_push_record(tick: Tick, stack: Stack, command: Comment) -> None:
+    """Refuse if the server's record shows that a patch or a base has changed since the command.
 
     The record counts whole seconds, so what happened in the command's own may have come after it.
     That passes only for the author's own command, or with an approval of that very patch.
     """
     for change in (change for change in stack.unlanded if change.pull.is_open):
-        refusal = _difference(tick, stack, change, command.created - 1)
+        refusal = _refusal_if_changed_since(tick, stack, change, command.created - 1)
         if refusal and (
             command.author == change.pull.author or _is_approved(tick.context, stack, change)
         ):
-            refusal = _difference(tick, stack, change, command.created)
+            refusal = _refusal_if_changed_since(tick, stack, change, command.created)
         if refusal:
             raise refusal
 
 
-def failed_by(checks: Iterable[Check], moment: float) -> list[str]:
-    """One that was still running then is not among them, however it has ended since."""
+def names_failed_by(checks: Iterable[Check], moment: float) -> list[str]:
+    """Return the names of the checks that had already ended in failure at `moment`."""
     return [c.name for c in checks if c.state == "failed" and max(c.order[0], c.ended) <= moment]
 
 
-def _difference(tick: Tick, stack: Stack, change: Submitted, moment: float) -> Refused | None:
+def _refusal_if_changed_since(
+    tick: Tick, stack: Stack, change: Submitted, moment: float
+) -> Refused | None:
+    """Return a refusal if the pull request had another patch or base at `moment`, or may have had."""
     context = tick.context
     head = tick.forge.head_at(change.pull, moment)
     if head is None and not _is_approved(context, stack, change):
@@ -105,7 +113,7 @@ def _difference(tick: Tick, stack: Stack, change: Submitted, moment: float) -> R
             hint="Approve its present head, which vouches for it, and give the command again.",
         )
     if head is not None and not (head and context.transport.can_get([head])):
-        return _changed(change)
+        return _changed_refusal(change)
     target = tick.forge.target_at(change.pull, moment)
     record = Record.parse(context.repo.objects.commit(head or change.head).message)
     if not _has_kept_its_place(stack, change, target, record):
@@ -116,13 +124,20 @@ def _difference(tick: Tick, stack: Stack, change: Submitted, moment: float) -> R
         )
     # A command vouches for what was on the page, just as an approval does.
     seen = Review("", "approved", head, by_writer=True, target=target)
-    return _changed(change) if head and not _shows_patch(context, stack, change, seen) else None
+    return (
+        _changed_refusal(change)
+        if head and not _shows_patch(context, stack, change, seen)
+        else None
+    )
 
 
 def _has_kept_its_place(
     stack: Stack, change: Submitted, target: Target, record: Record | None
 ) -> bool:
-    """Whether it is bound for the same trunk as then, and takes along no other change."""
+    """Return whether the change has the same trunk and change below as when it targeted `target`.
+
+    `record` holds the trailers of the revision that was its head at that time.
+    """
     lower = next((one for one in stack.unlanded if one.number == change.below), None)
     if Slot.of(target.branch) and not Slot.of(target.branch, "head"):
         # A private base or a parking place says nothing of the stack, so the revision has to.
@@ -141,16 +156,21 @@ def _has_kept_its_place(
 
 
 def _is_approved(context: Context, stack: Stack, change: Submitted) -> bool:
+    """Return whether someone has approved the very patch that the change has now."""
     approvals = opinions(change.pull, "approved")
     return any(_shows_patch(context, stack, change, review) for review in approvals)
 
 
 def _shows_patch(context: Context, stack: Stack, change: Submitted, seen: Review) -> bool:
+    """Return whether the revision that `seen` was given on has the same patch as the change has
+    now.
+    """
     lower = stack.unlanded[: stack.unlanded.index(change)]
     return is_of_same_patch(context, stack, change, seen, lower, thorough=True)
 
 
-def _changed(change: Submitted) -> Refused:
+def _changed_refusal(change: Submitted) -> Refused:
+    """Return the error which says that the pull request was pushed to after the command."""
     return Stopped(
         "changed",
         f"#{change.number} changed after the command, and is now at {short(change.head)}",

@@ -22,13 +22,16 @@ _DOOMED = 0.9
 _URGENT_TRIES = 2
 """On a red trunk, more runs of a change that does not mend it would tell nothing."""
 _MEMORY = 0.995
-"""How much of a record each further outcome leaves: about the last 200 count."""
+"""The weight that older outcomes keep with each new one, so that about the last 200 count."""
 _PRIOR_GOOD, _PRIOR_BAD = 19, 1
 _KINDS_OF_CHECK = {0.0005: 0.7, 0.05: 0.1, 0.15: 0.15, 0.4: 0.05}
-"""By flake rate, how likely a check is to have it before any of its runs is known."""
+"""For each flake rate, how likely a check is to have it before any of its runs is known."""
 
 TrunkStanding = Literal["proven", "unproven", "suspect"]
-"""`proven` has passed since the first of the failures. `suspect` has failed, and never passed."""
+"""`proven`: trunk has passed CI since the first failure.
+
+`suspect`: it has failed, and never passed.
+"""
 _TRUNK_DOUBT: Mapping[TrunkStanding, float] = {"proven": 0, "unproven": 0.02, "suspect": 0.5}
 
 
@@ -40,10 +43,12 @@ class Odds(Value, frozen=True):
 
     @property
     def failure_rate(self) -> float:
+        """The estimated chance that the next change is bad, starting from one in twenty."""
         return (self.bad + _PRIOR_BAD) / (self.good + self.bad + _PRIOR_GOOD + _PRIOR_BAD)
 
     @property
     def flake_rate(self) -> float:
+        """The estimated chance that the check fails on good code."""
         logs = {
             rate: math.log(prior) + self.bad * math.log(rate) + self.good * math.log(1 - rate)
             for rate, prior in _KINDS_OF_CHECK.items()
@@ -52,64 +57,74 @@ class Odds(Value, frozen=True):
         return sum(rate * weight for rate, weight in weights.items()) / sum(weights.values())
 
     def after(self, *, good: int = 0, bad: int = 0) -> "Odds":
+        """Return the record with these outcomes added, and the older ones counting for less."""
         kept = _MEMORY ** (good + bad)
         return Odds(round(self.good * kept + good, 3), round(self.bad * kept + bad, 3))
 
 
 class Line(Value, frozen=True):
-    """A trial goes by its length: the number of changes that it holds."""
+    """What `decide` knows of a lane. A trial is named by how many changes it holds, and 0 is trunk."""
 
     waiting: int
+    """How many changes stand in the line."""
     running: frozenset[int] = frozenset()
     passed: frozenset[int] = frozenset()
     failures: Mapping[int, Sequence[Odds]] = field(default_factory=dict)
     """For each red run of a trial, the record of the check that failed."""
     trunk: TrunkStanding = "proven"
     urgent: tuple[int, ...] = ()
-    """Where each revert and each request of high priority ends."""
+    """The lengths at which each revert and each request of high priority ends."""
 
 
 class Land(Value, frozen=True):
+    """The decision to push the first `count` changes of the line to trunk."""
+
     count: int
 
 
 class Eject(Value, frozen=True):
-    """The first in line is to blame."""
+    """The decision that the first change in the line is to blame, and must leave the queue."""
 
 
 class RunTrials(Value, frozen=True):
+    """The decision to go on testing."""
+
     trials: frozenset[int]
-    """Those to keep running or to start. Any other is of no more use."""
+    """The lengths of the trials to keep running or to start. Any other is of no more use."""
     is_trunk_red: bool = False
-    """Then only what is urgent is tested."""
+    """Whether trunk seems to fail by itself, so that only urgent requests are tested."""
 
 
 def decide(line: Line, parallel: int, record: Odds) -> Land | Eject | RunTrials:
+    """Choose a lane's next step: land what has passed, eject a proven culprit, or run trials.
+
+    At most `parallel` trials run at once, and `record` is how the lane's recent changes fared.
+    """
     if line.passed:
         return Land(max(line.passed))
     red = _chances_of_red(line, record.failure_rate)
     if line.failures.get(0) and red[0] > 0.5:
         mending = (n for n in line.urgent if len(line.failures.get(n, ())) < _URGENT_TRIES)
-        return RunTrials(_filled(line.running - {0}, mending, parallel), is_trunk_red=True)
+        return RunTrials(_fill_slots(line.running - {0}, mending, parallel), is_trunk_red=True)
     if line.failures.get(1) and red[1] - red[0] >= _SURE:
         return Eject()
-    wanted = _ends(line, red, parallel)
+    wanted = _trial_lengths(line, red, parallel)
     kept = {n for n in line.running if red[n] < _DOOMED or n <= max(wanted, default=0)}
     first_failure = min(line.failures, default=math.inf)
     urgent = (n for n in line.urgent if max(kept, default=0) < n < first_failure)
     # Next to a trial that is running, another would tell little.
     apart = sorted(wanted, key=lambda n: (min((abs(n - k) for k in kept), default=0), n))
-    return RunTrials(_filled(kept, [*urgent, *reversed(apart)], parallel))
+    return RunTrials(_fill_slots(kept, [*urgent, *reversed(apart)], parallel))
 
 
 def batch_size(parallel: int, record: Odds) -> int:
-    """How many changes one round of CI takes on while nothing fails."""
+    """Return how many changes one round of CI takes on while nothing fails."""
     line = Line(MAX_BATCH)
-    return max(_ends(line, _chances_of_red(line, record.failure_rate), parallel))
+    return max(_trial_lengths(line, _chances_of_red(line, record.failure_rate), parallel))
 
 
 def _chances_of_red(line: Line, failure_rate: float) -> list[float]:
-    """By length, the chance that a trial holds something bad."""
+    """Return, for each length of trial from 0 up, the chance that it holds something bad."""
     doubt = _TRUNK_DOUBT[line.trunk] if line.failures else 0
     weights, all_good, flakes = [], 1.0, 0
     for length in range(line.waiting + 1):
@@ -124,7 +139,8 @@ def _chances_of_red(line: Line, failure_rate: float) -> list[float]:
     return [weight / total for weight in accumulate(weights)]
 
 
-def _ends(line: Line, red: Sequence[float], parallel: int) -> set[int]:
+def _trial_lengths(line: Line, red: Sequence[float], parallel: int) -> set[int]:
+    """Choose up to `parallel` lengths of trial that cut the chances in `red` into equal parts."""
     lengths = [n for n in range(min(line.waiting, MAX_BATCH) + 1) if red[n]]
     ends: set[int] = set()
     for part in range(1, parallel + 1 if lengths else 0):
@@ -135,7 +151,10 @@ def _ends(line: Line, red: Sequence[float], parallel: int) -> set[int]:
     return ends
 
 
-def _filled(kept: Iterable[int], wanted: Iterable[int], parallel: int) -> frozenset[int]:
+def _fill_slots(kept: Iterable[int], wanted: Iterable[int], parallel: int) -> frozenset[int]:
+    """Return the `kept` trials, and as many of the `wanted` ones as fit within `parallel`, in
+    order.
+    """
     chosen = set(kept)
     for length in wanted:
         if len(chosen) < parallel:

@@ -1,14 +1,14 @@
-"""Tells each request in the batch queue what it waits for, and works out when it should land."""
+"""What the batch queue tells people: what each request waits for, and why a change was ejected."""
 
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from stacktool import clock
-from stacktool.bot.comments.answers import Answer, numbered
+from stacktool.bot.comments.answers import Answer, pull_list
 from stacktool.bot.comments.authorship import marker
 from stacktool.bot.queue.items import NEVER_BEGAN, QueueItem
-from stacktool.bot.queue.lane import Batched, Lane
+from stacktool.bot.queue.lane import Lane, LineEntry
 from stacktool.bot.queue.plan import RunTrials, batch_size
 from stacktool.bot.queue.trials import Trials
 from stacktool.bot.tick import Tick
@@ -21,16 +21,17 @@ from stacktool.workspace.bot_state import BatchEntry, Ejection
 _RED_TRUNK = "Only a revert or `merge --priority high` is tested until it passes again."
 
 
-def report(
+def report_progress(
     tick: Tick,
     lane: Lane,
     items: Sequence[QueueItem],
-    line: Sequence[Batched],
+    line: Sequence[LineEntry],
     step: RunTrials,
 ) -> None:
+    """Record for each ready request an answer on what it waits for, and when it should land."""
     trials, batch, trunk = lane.trials, lane.state.batch, tick.view.trunk
     lengths = {place.change.number: length for length, place in enumerate(line, 1)}
-    under_way = [*_under_way(trials, batch, trunk)]
+    under_way = [*_describe_trials(trials, batch, trunk)]
     is_mute = any(one.is_running and one.stalls and not trials.has_begun(one) for one in batch)
     for item in items:
         request, advice = item.request, ""
@@ -46,26 +47,27 @@ def report(
             )
             advice = _RED_TRUNK if is_sure else ""
         elif not all(own) and not any(0 < length <= len(batch) for length in own):
-            details = [_left_out(tick, item, line)]
+            details = [_why_left_out(tick, item, line)]
         elif min(filter(None, own)) <= len(batch):
             details, advice = [*under_way], NEVER_BEGAN if is_mute else ""
         else:
-            ahead = numbered(entry.number for entry in batch) or trunk
+            ahead = pull_list(entry.number for entry in batch) or trunk
             details = [f"It waits its turn, while CI tests {ahead}."]
         if all(own) and not step.is_trunk_red:
-            request.expected = _expected(tick, lane, max(own))
+            request.expected = _expected_landing(tick, lane, max(own))
         if request.restarts:
             times = counted(request.restarts, "time")
             details.append(f"Its test has started over {times}, since {trunk} moved meanwhile.")
         tick.replies.note_queued(request, *details, advice=advice)
 
 
-def _under_way(trials: Trials, batch: Sequence[BatchEntry], trunk: str) -> Iterator[str]:
+def _describe_trials(trials: Trials, batch: Sequence[BatchEntry], trunk: str) -> Iterator[str]:
+    """Yield sentences on which trials are running, and which failure is being looked into."""
     if trials.trunk.is_running:
         yield f"Testing {trunk} by itself on `{trials.trunk.branch}`, in case the fault is there."
     first_red = next((entry for entry in batch if entry.failures), None)
     for length, entry in enumerate(batch, 1):
-        tried = numbered(one.number for one in batch[:length])
+        tried = pull_list(one.number for one in batch[:length])
         if entry.is_running:
             yield f"Testing {tried} on `{entry.branch}`."
         if entry.is_running and entry.stalls:
@@ -78,11 +80,13 @@ def _under_way(trials: Trials, batch: Sequence[BatchEntry], trunk: str) -> Itera
             yield from entry.failures[-1].details
 
 
-def _has_failed(line: Sequence[Batched], lengths: Sequence[int]) -> bool:
+def _has_failed(line: Sequence[LineEntry], lengths: Sequence[int]) -> bool:
+    """Return whether a trial of any of these lengths has failed."""
     return any(line[length - 1].entry.failures for length in lengths if length)
 
 
-def _left_out(tick: Tick, item: QueueItem, line: Sequence[Batched]) -> str:
+def _why_left_out(tick: Tick, item: QueueItem, line: Sequence[LineEntry]) -> str:
+    """Return a sentence on why the request is not in the line: a conflict, or a change of rules."""
     if line and (last := line[-1]).rule_files:
         which = f"#{last.change.number}, which changes the rules in {code(last.rule_files[0])}"
         return f"It waits for {which}, and is then judged by those."
@@ -95,8 +99,11 @@ def _left_out(tick: Tick, item: QueueItem, line: Sequence[Batched]) -> str:
     return "It conflicts with a change that is ahead of it."
 
 
-def _expected(tick: Tick, lane: Lane, length: int) -> float | None:
-    """If every run passes, and takes as long as they have lately."""
+def _expected_landing(tick: Tick, lane: Lane, length: int) -> float | None:
+    """Estimate when the first `length` changes will land, if every run passes in its usual time.
+
+    Returns None until the lane has timed a run.
+    """
     state = lane.state
     if state.ci_seconds is None:
         return None
@@ -115,13 +122,13 @@ def _expected(tick: Tick, lane: Lane, length: int) -> float | None:
 _MAX_KEPT = 50
 
 
-def tell_culprit(tick: Tick, items: Sequence[QueueItem], place: Batched, error: Refused) -> None:
-    """Unless a command was given there, whose reply says it."""
+def tell_culprit(tick: Tick, items: Sequence[QueueItem], place: LineEntry, error: Refused) -> None:
+    """Comment on the ejected pull request, unless a command was given there, whose reply says it."""
     number = place.change.number
     asked = [item.request.number for item in items if number in item.request.pins]
     if number in asked:
         return
-    advice = f"When that is fixed, give the command on {numbered(asked)} again."
+    advice = f"When that is fixed, give the command on {pull_list(asked)} again."
     answer = Answer("refused", f"Taken out of the queue: {error.message}.", error.details, advice)
     first = marker(f"ejected {place.entry.commit}")
     try:
@@ -133,8 +140,12 @@ def tell_culprit(tick: Tick, items: Sequence[QueueItem], place: Batched, error: 
         tick.context.progress.notice(f"#{number}: {failure.message}")
 
 
-def record_ejection(tick: Tick, place: Batched, error: Refused) -> None:
-    """Once its requests have ended, since that rebases it if changes below it have landed."""
+def record_ejection(tick: Tick, place: LineEntry, error: Refused) -> None:
+    """Store the change's ejection in the bot's state, for `status` and the report on its checks.
+
+    Call this once its requests have ended, since that gives it a new head if changes below have
+    landed.
+    """
     state, change = tick.state, place.change
     if any(one.landed for one in place.item.stack.known.values()):
         with suppress(StacktoolError):

@@ -1,4 +1,4 @@
-"""The queue: each request in turn is gated, and then landed directly or handed to the batch.
+"""Runs the queue: each request in turn is gated, and then merged directly or handed to its lane.
 
 Reading a stack takes requests of its own. So a round first reads, in bulk, all that the requests
 were judged on, and looks only at those for which something has changed.
@@ -11,18 +11,18 @@ from stacktool.bot.intake import read_command
 from stacktool.bot.queue import batch
 from stacktool.bot.queue.items import (
     SLOW_START,
-    AtTheGate,
     QueueItem,
-    authorise,
-    conclude,
-    describe,
-    examine,
+    WaitingAtGate,
+    cleaning_up_on_stop,
+    finish_landed,
+    gate_request,
     landed_answer,
-    marking_landed,
     mends_settings,
     obstacles,
-    stack_of,
-    stop_at,
+    raise_for_obstacles,
+    read_request_stack,
+    recheck_command,
+    record_summary,
     why_no_plain_revert,
 )
 from stacktool.bot.queue.lane import Lane
@@ -38,7 +38,8 @@ from stacktool.workspace.bot_state import Request, read_pause
 
 _MAX_ROUNDS = 8
 _LOOK_AGAIN = 900
-"""The bulk read does not show who is in a team, or what became of a prerequisite."""
+"""Seconds until a waiting request is gated anyway: the bulk read shows no teams or prerequisites.
+"""
 _LOOK_AGAIN_SOON = 60
 
 
@@ -135,8 +136,8 @@ class _Round:
         with handling(tick, request):
             try:
                 item = _take_turn(tick, request, self._hold, is_paused=bool(self._pause))
-            except AtTheGate as stop:
-                request.facts, request.wake = facts, _next_look(tick, request, stop)
+            except WaitingAtGate as stop:
+                request.facts, request.wake = facts, _next_gate_time(tick, request, stop)
                 raise
             request.facts = facts
             if item:
@@ -165,7 +166,8 @@ def _has_come(moment: float | None) -> bool:
     return bool(moment and moment <= clock.now())
 
 
-def _next_look(tick: Tick, request: Request, stop: AtTheGate) -> float:
+def _next_gate_time(tick: Tick, request: Request, stop: WaitingAtGate) -> float:
+    """Return when a waiting request must be gated again, even if nothing about it changes."""
     now, timeout = clock.now(), tick.policy.bot.timeout_seconds
     since = request.waiting_since or now
     soon = now + (_LOOK_AGAIN_SOON if stop.is_brief else _LOOK_AGAIN)
@@ -176,13 +178,17 @@ def _next_look(tick: Tick, request: Request, stop: AtTheGate) -> float:
 def _take_turn(
     tick: Tick, request: Request, hold: str | None, *, is_paused: bool
 ) -> QueueItem | None:
-    """The item, if it is ready for the batch."""
+    """Gate one request, and return its item if it is ready for the batch.
+
+    Otherwise the request is finished, held or merged directly, or this raises why it waits or ends.
+    `hold` says until when a pause or a freeze holds the queue.
+    """
     given = read_command(tick, request)
     tick.context.progress.step(f"Gating #{request.number}")
-    stack = stack_of(tick, request)
-    describe(request, given, stack)
+    stack = read_request_stack(tick, request)
+    record_summary(request, given, stack)
     if not stack.unlanded:
-        tick.replies.note(request, conclude(tick, request, stack))
+        tick.replies.note(request, finish_landed(tick, request, stack))
         return None
     unlike_revert = why_no_plain_revert(tick.context, given, stack) if hold else None
     hold = None if given.command.is_urgent and not unlike_revert else hold
@@ -198,40 +204,43 @@ def _take_turn(
         tick.replies.note(request, Answer("waiting", headline, why))
         request.paused = is_paused
         return None
-    with marking_landed(tick, request, stack):
-        item = examine(tick, request, stack)
+    with cleaning_up_on_stop(tick, request, stack):
+        item = gate_request(tick, request, stack)
         if tick.is_batched(request) and stack.trunk == tick.view.trunk:
-            stop_at(tick, item, batch.obstacles_to_joining(tick, item))
+            raise_for_obstacles(tick, item, batch.obstacles_to_joining(tick, item))
             request.waiting_since = None
             return item
         # Some checks start only once a pull request targets trunk, which `land` sees to.
         found = obstacles(item)
         if any(reason.kind != "check-missing" for _, reason in found):
-            stop_at(tick, item, found)
+            raise_for_obstacles(tick, item, found)
     _land_directly(tick, item)
     return None
 
 
 def _land_directly(tick: Tick, item: QueueItem) -> None:
+    """Merge the request's stack as `stacktool land` does, and record the answer or raise why it
+    stopped.
+    """
     request, top = item.request, item.stack.path[-1].number
-    authorise(tick, item)
+    recheck_command(tick, item)
     try:
         options = LandOptions(pins=item.stack.unlanded, gate=item.gate, via="self")
         result = land(tick.context, top, options)
     except (NotYet, Refused) as stop:
-        # It may have come part of the way, and the bot has its own words for where it stands.
-        stack = stack_of(tick, request)
+        # Part of the stack may have landed. Gate the rest, to say why it stopped.
+        stack = read_request_stack(tick, request)
         if len(stack.unlanded) < len(item.stack.unlanded):
             request.waiting_since = None
         if stack.unlanded:
-            with marking_landed(tick, request, stack):
-                item = examine(tick, request, stack)
-                stop_at(tick, item, obstacles(item))
+            with cleaning_up_on_stop(tick, request, stack):
+                item = gate_request(tick, request, stack)
+                raise_for_obstacles(tick, item, obstacles(item))
                 if isinstance(stop, NotYet) and stack.unlanded[0].pull.queued:
-                    raise AtTheGate(stop.message) from None
+                    raise WaitingAtGate(stop.message) from None
                 raise stop from None
-        tick.replies.note(request, conclude(tick, request, stack))
+        tick.replies.note(request, finish_landed(tick, request, stack))
     else:
         tick.replies.note(
-            request, landed_answer(request, item.given, stack_of(tick, request), result)
+            request, landed_answer(request, item.given, read_request_stack(tick, request), result)
         )

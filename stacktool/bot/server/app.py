@@ -32,7 +32,7 @@ from stacktool.values import Value
 SECRET_VARIABLE = "STACKTOOL_WEBHOOK_SECRET"
 _METRICS_PORT = 9464
 _GRACE_SECONDS = 25
-"""Short of the 30 that service managers tend to allow. A tick that is cut off loses nothing."""
+"""How long running ticks get at shutdown: short of the 30 that service managers tend to allow."""
 
 
 class ServerOptions(Value, frozen=True):
@@ -49,7 +49,7 @@ class ServerOptions(Value, frozen=True):
 
 
 def serve(options: ServerOptions) -> None:
-    """Returns after SIGINT or SIGTERM."""
+    """Receive webhooks and run ticks for the App's repositories, until SIGINT or SIGTERM."""
     # Out of the environment, it reaches none of the programs that the bot starts.
     secret = os.environ.pop(SECRET_VARIABLE, "").strip()
     if not secret:
@@ -88,6 +88,7 @@ def serve(options: ServerOptions) -> None:
 
 
 def _sign_in(options: ServerOptions) -> App:
+    """Load the GitHub App's private key, and check that GitHub accepts it."""
     if not (options.app_id and options.private_key):
         raise UsageError(
             "the server needs the App's id and its private key",
@@ -107,6 +108,7 @@ def _sign_in(options: ServerOptions) -> App:
 
 
 def _listen(host: str, port: int) -> socket.socket:
+    """Open the listening socket for webhooks."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         listener = socket.create_server((host, port), family=family, backlog=1024)
@@ -117,7 +119,10 @@ def _listen(host: str, port: int) -> socket.socket:
 
 
 def _serve_metrics(options: ServerOptions, monitor: Monitor) -> int:
-    """Metrics name private repositories, so they get a port of their own. Returns that port."""
+    """Start the server for Prometheus, and return its port.
+
+    Metrics name private repositories, so they do not share the webhook's port.
+    """
     host, port = options.metrics_host, options.metrics_port
 
     def start(port: int) -> int:
@@ -135,6 +140,7 @@ def _serve_metrics(options: ServerOptions, monitor: Monitor) -> int:
 
 
 def _cannot_listen(host: str, port: int, error: OSError, flags: str) -> UsageError:
+    """Return the error for a port that cannot be opened, naming the `flags` that choose another."""
     return UsageError(
         f"cannot listen on {host}, port {port}",
         details=[error.strerror or str(error)],
@@ -143,13 +149,17 @@ def _cannot_listen(host: str, port: int, error: OSError, flags: str) -> UsageErr
 
 
 def _url(options: ServerOptions, repository: str) -> str:
+    """Return the git URL of the repository `OWNER/NAME` on the server's host."""
     return f"{options.url.rstrip('/')}/{repository}.git"
 
 
 def _sweep(
     app: App, scheduler: Scheduler, monitor: Monitor, interval: float, stopping: threading.Event
 ) -> None:
-    """GitHub never sends a webhook twice, and sends none when a time limit passes."""
+    """Schedule a tick for each of the App's repositories every `interval` seconds, until stopped.
+
+    GitHub never sends a webhook twice, and sends none when a time limit passes.
+    """
     while not stopping.is_set():
         try:
             found = [_sweep_installation(app, scheduler, one) for one in app.installations()]
@@ -163,6 +173,10 @@ def _sweep(
 
 
 def _sweep_installation(app: App, scheduler: Scheduler, installation: int) -> list[str] | None:
+    """Schedule a tick for each repository of one installation.
+
+    Return their names, or None on error.
+    """
     try:
         repositories = list(app.repositories(installation))
     except StacktoolError as error:
@@ -177,6 +191,10 @@ def _sweep_installation(app: App, scheduler: Scheduler, installation: int) -> li
 def _tick(
     options: ServerOptions, app: App, monitor: Monitor, repository: str, installation: int
 ) -> float:
+    """Run and log one tick on a repository, without raising.
+
+    Return the seconds it should then rest.
+    """
     caches, started = options.caches or default_caches(), time.monotonic()
     target = BotRepository(
         _url(options, repository), caches, app_token=partial(app.token, installation)
@@ -206,4 +224,5 @@ def _tick(
 
 
 def _described(error: StacktoolError) -> dict[str, object]:
+    """Return the error's message, details and hint as fields for the log."""
     return {"error": error.message, "details": error.details, "hint": error.hint}

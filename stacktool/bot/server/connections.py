@@ -18,6 +18,8 @@ MAX_CONNECTIONS = 256
 
 
 class LimitedConnection(H11Protocol):
+    """An HTTP connection that closes the longest-waiting one when the server holds too much."""
+
     _held: ClassVar[dict["LimitedConnection", int]] = {}
     """The bytes of each connection's unanswered request, from the one that has waited longest."""
 
@@ -45,9 +47,11 @@ class LimitedConnection(H11Protocol):
         super().connection_lost(exc)
 
     def _move_to_back(self) -> None:
+        """Reset the count of this connection's held bytes, and make it the last to be dropped."""
         del self._held[self]
         self._held[self] = 0
 
     def _drop(self) -> None:
+        """Abort this connection, and stop counting it."""
         del self._held[self]
         self.transport.abort()

@@ -13,11 +13,12 @@ _LOGGER = logging.getLogger("stacktool")
 def log(
     event: str, level: Literal["debug", "info", "warning", "error"] = "info", **fields: object
 ) -> None:
+    """Write one line to the server's log, with these fields beside the event's name."""
     _LOGGER.log(logging.getLevelNamesMapping()[level.upper()], event, extra={"fields": fields})
 
 
 def start_logging(*, verbose: bool) -> None:
-    """The libraries' warnings take the same form."""
+    """Send the server's log, and the warnings of its libraries, to stderr as lines of JSON."""
     handler = logging.StreamHandler()
     handler.setFormatter(_JsonLines())
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
@@ -38,7 +39,7 @@ class _JsonLines(logging.Formatter):
 
 
 class Logged:
-    """Progress that goes to the log."""
+    """A `Progress` that writes to the server's log, adding these fields to each line."""
 
     def __init__(self, **fields: object) -> None:
         self._fields = fields

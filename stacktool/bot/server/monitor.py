@@ -12,6 +12,8 @@ _STUCK_SECONDS = 30 * 60
 
 
 class Monitor:
+    """Keeps the Prometheus metrics of each repository, and knows whether the server is healthy."""
+
     def __init__(self) -> None:
         self.registry = CollectorRegistry()
         self._lock = threading.Lock()
@@ -27,10 +29,12 @@ class Monitor:
         self._ticks = self._counter("ticks", "Ticks, by how they ended.", "outcome")
 
     def begin(self, repository: str) -> None:
+        """Record that a tick has started on the repository, so that one that hangs is noticed."""
         with self._lock:
             self._started[repository] = clock.now()
 
     def record(self, repository: str, result: TickResult | None, *, failed: bool) -> None:
+        """Record that a tick has ended, and update the repository's metrics from its result."""
         with self._lock:
             self._failing[repository] = failed
             self._started.pop(repository, None)
@@ -48,7 +52,7 @@ class Monitor:
             self._left.labels(repository).set(result.rate_limit.remaining)
 
     def keep_only(self, repositories: set[str]) -> None:
-        """One that the App has been taken off fails no more, and has no queue."""
+        """Drop the gauges and failures of all other repositories, which the App was taken off."""
         with self._lock:
             for name in self._failing.keys() - repositories:
                 del self._failing[name]
@@ -56,10 +60,11 @@ class Monitor:
                     gauge.remove(name)
 
     def health(self) -> tuple[bool, int, int]:
-        """Whether the server is well, how many repositories' last ticks failed, and how many hang.
+        """Return whether the server is well, how many repositories' last ticks failed, and how many
+        hang.
 
-        One repository's mistake must not get the server restarted for all. A tick that hangs
-        must, since only a restart frees its worker and its repository.
+        One repository's mistake must not get the server restarted for all. A tick that hangs must,
+        since only a restart frees its worker and its repository.
         """
         with self._lock:
             failing = sum(self._failing.values())
@@ -68,9 +73,11 @@ class Monitor:
             return not (all_fail or stuck), failing, stuck
 
     def _gauge(self, name: str, meaning: str) -> Gauge:
+        """Register a Prometheus gauge that is labelled by repository."""
         return Gauge(f"stacktool_{name}", meaning, ["repository"], registry=self.registry)
 
     def _counter(self, name: str, meaning: str, *labels: str) -> Counter:
+        """Register a Prometheus counter that is labelled by repository, and by `labels`."""
         return Counter(
             f"stacktool_{name}", meaning, ["repository", *labels], registry=self.registry
         )

@@ -19,7 +19,10 @@ _RESERVE = 0.05
 
 
 def rest_after(budget: RateLimit | None, now: float) -> float:
-    """Once half is gone, the seconds after a tick that make the rest last until it is renewed."""
+    """Return the seconds to wait after a tick so that the rate limit lasts until it is renewed.
+
+    That is 0 while at least half of the limit is left.
+    """
     if not budget or budget.remaining * 2 >= budget.limit:
         return 0
     left = min(max(budget.reset - now, 0), 3600)
@@ -27,13 +30,15 @@ def rest_after(budget: RateLimit | None, now: float) -> float:
 
 
 class Scheduler:
+    """Runs ticks on a few worker threads, never two at once for one repository."""
+
     def __init__(self, tick: Callable[[str, int], float]) -> None:
         """`tick` takes a repository and its installation, and must not raise.
 
         It returns the seconds for which that repository is to get no other.
         """
         self._tick = tick
-        self._changed = threading.Condition()
+        self._changed_refusal = threading.Condition()
         self._due: dict[str, tuple[float, int]] = {}
         self._running: set[str] = set()
         self._next_slot: dict[str, float] = {}
@@ -42,42 +47,46 @@ class Scheduler:
         self._workers = [threading.Thread(target=self._work, daemon=True) for _ in range(WORKERS)]
 
     def start(self) -> None:
+        """Start the worker threads."""
         for worker in self._workers:
             worker.start()
 
     def wake(self, repository: str, installation: int) -> None:
+        """Schedule a tick for the repository, unless one is due already."""
         name = repository.lower()
-        with self._changed:
+        with self._changed_refusal:
             if name not in self._due:
                 now = time.monotonic()
                 slot = max(self._next_slot.get(name, -1e9), now - _BURST * _GAP_SECONDS)
                 self._next_slot[name] = slot + _GAP_SECONDS
                 self._due[name] = max(slot, now + _GATHER_SECONDS), installation
-                self._changed.notify()
+                self._changed_refusal.notify()
 
     def load(self) -> tuple[int, int]:
-        """How many ticks are running, and how many are due."""
-        with self._changed:
+        """Return how many ticks are running, and how many are due."""
+        with self._changed_refusal:
             return len(self._running), len(self._due)
 
     def stop(self, seconds: float) -> bool:
-        """Start no more, and say whether those that were running ended in time."""
-        with self._changed:
+        """Start no more ticks, and return whether the running ones ended within `seconds`."""
+        with self._changed_refusal:
             self._is_stopping = True
-            self._changed.notify_all()
-            return self._changed.wait_for(lambda: not self._running, seconds)
+            self._changed_refusal.notify_all()
+            return self._changed_refusal.wait_for(lambda: not self._running, seconds)
 
     def _work(self) -> None:
+        """Run due ticks one after another, until the scheduler stops. This is one worker thread."""
         while turn := self._take():
             try:
                 self._rested[turn[0]] = self._tick(*turn) + time.monotonic()
             finally:
-                with self._changed:
+                with self._changed_refusal:
                     self._running.remove(turn[0])
-                    self._changed.notify_all()
+                    self._changed_refusal.notify_all()
 
     def _take(self) -> tuple[str, int] | None:
-        with self._changed:
+        """Wait until a repository is due and return it with its installation, or None on stopping."""
+        with self._changed_refusal:
             while not self._is_stopping:
                 free = (
                     (max(at, self._rested.get(name, at)), name)
@@ -86,7 +95,7 @@ class Scheduler:
                 first = min((one for one in free if one[1] not in self._running), default=None)
                 if first and first[0] <= time.monotonic():
                     self._running.add(first[1])
-                    self._changed.notify()
+                    self._changed_refusal.notify()
                     return first[1], self._due.pop(first[1])[1]
-                self._changed.wait(first[0] - time.monotonic() if first else None)
+                self._changed_refusal.wait(first[0] - time.monotonic() if first else None)
         return None

@@ -19,7 +19,8 @@ from stacktool.bot.server.scheduler import Scheduler
 from stacktool.workspace.bot_state import STATE_BRANCH
 
 MAX_BYTES = 5 * 2**20
-"""Only a huge push is bigger, and the next sweep makes up for it."""
+"""The largest webhook that is read. Only a huge push is bigger, and the next sweep makes up for it.
+"""
 
 _STATE_REF = f"refs/heads/{STATE_BRANCH}"
 _FullName = Annotated[str, msgspec.Meta(pattern=r"(?a)\A\w[\w.-]*/(?!\.\.?\Z)[\w.-]+\Z")]
@@ -40,6 +41,7 @@ class _Event(msgspec.Struct):
 
 
 def web_app(secret: bytes, scheduler: Scheduler, monitor: Monitor | None = None) -> Starlette:
+    """Build the web application, with `/webhook` to wake the scheduler and `/healthz`."""
     monitor = monitor or Monitor()
 
     async def webhook(request: Request) -> JSONResponse:
@@ -70,6 +72,7 @@ def web_app(secret: bytes, scheduler: Scheduler, monitor: Monitor | None = None)
 
 
 async def _read(request: Request) -> bytearray | None:
+    """Read the request's body. Return None if it is too large, or the client has gone."""
     length = request.headers.get("content-length", "")
     if length.isdecimal() and int(length) > MAX_BYTES:
         return None
@@ -85,6 +88,7 @@ async def _read(request: Request) -> bytearray | None:
 
 
 def _refuse(request: Request, status: int, why: str) -> JSONResponse:
+    """Log that a webhook was refused, and return the error response for it."""
     delivery = request.headers.get("x-github-delivery", "")[:64]
     log("webhook-refused", "warning", status=status, reason=why, delivery=delivery)
     return JSONResponse({"error": why}, status)
