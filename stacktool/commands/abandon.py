@@ -16,7 +16,7 @@ from stacktool.read.local import with_commits
 from stacktool.read.queries import check_can_write
 from stacktool.read.remote import read_remote_stack
 from stacktool.rewrite.engine import Engine
-from stacktool.stack.model import Stack, Submitted, is_authors
+from stacktool.stack.model import Stack, Submitted
 from stacktool.stack.pulls import can_write
 from stacktool.stack.rewrites import RewriteResult
 from stacktool.stack.table import read_rows, without_row, without_table
@@ -124,7 +124,7 @@ def _plan(context: Context, number: int) -> tuple[Restack, AbandonResult]:
         above=tuple(freed.values()),
         local_commit=local.sha if local and not only_closes else None,
         tables=() if only_closes else _listing(stack, number),
-        prunable=not change.is_ordinary and is_authors(pull, stack.view.viewer),
+        prunable=change.branches.takes_submits and change.branches.belongs_to(stack.view.viewer),
     )
 
 
@@ -134,7 +134,7 @@ def _is_own(stack: Stack, change: Submitted) -> bool:
 
 def _is_from_own_fork(stack: Stack, change: Submitted) -> bool:
     """Its author needs no write access to close it, and only their submit can restack."""
-    return bool(change.pull.fork) and _is_own(stack, change)
+    return not change.branches.head_here and _is_own(stack, change)
 
 
 def _check(stack: Stack, change: Submitted, above: Iterable[Submitted], only_closes: bool) -> None:
@@ -178,11 +178,12 @@ def _was_restacked(freed: FreedChange | None) -> bool:
 def _free(restack: Restack, change: Submitted, abandoned: Submitted) -> FreedChange:
     pull = change.pull
     # Nothing can be pushed to a fork, and a retarget alone would hand it the abandoned patch.
-    if not (pull.fork or change.base_problem or _is_from_own_fork(restack.stack, abandoned)):
+    can_move = change.branches.can_be_pushed(restack.fork) and not change.base_problem
+    if can_move and not _is_from_own_fork(restack.stack, abandoned):
         restack.move(change)
         if not restack.is_stuck(change):
             return FreedChange(pull.number, pull.url, pull.title, "restacked")
-    if pull.base == abandoned.pull.head and not abandoned.pull.fork:
+    if pull.base == abandoned.branches.head_here:
         restack.park(change)
     conflicts = restack.conflicts.get(change.number, ())
     return FreedChange(pull.number, pull.url, pull.title, "parked", conflicts)

@@ -17,7 +17,7 @@ from stacktool.rewrite.engine import Engine
 from stacktool.rewrite.from_pulls import FromPulls
 from stacktool.stack.commits import Commit, short
 from stacktool.stack.descriptions import commit_text
-from stacktool.stack.model import Stack, is_authors
+from stacktool.stack.model import Stack
 from stacktool.stack.rewrites import Position, Rewrite, RewriteResult, Step, branch_name
 from stacktool.values import Value, replace
 from stacktool.workspace.context import Context
@@ -48,7 +48,7 @@ def checkout(
         )
     context.progress.step("Reading the stack")
     stack = read_remote_stack(context, number)
-    imported = (change for change in stack.unlanded if change.awaits_first_submit)
+    imported = (c for c in stack.unlanded if c.branches.takes_submits and c.was_never_submitted)
     own = read_own_work(context, stack, imported, {}, f"stacktool import {number}")
     plan = plan_checkout(context, start, own.stack, options, floors=own.floors)
     if holder:
@@ -141,12 +141,6 @@ def _add_notes(from_pulls: FromPulls, importing: bool) -> None:
         if not change.pull.is_open:
             from_pulls.notes.append(f"#{change.number} is {change.pull.state}.")
     top = stack.path[-1]
-    pull, decided = top.pull, from_pulls.context.memory.decided
-    if top.is_ordinary and not (importing or pull.fork):
-        from_pulls.notes.append(
-            f"#{top.number} has an ordinary branch. To update it, `stacktool import` it."
-        )
-    elif not (pull.fork or is_authors(pull, stack.view.viewer) or decided[top.number].adopted):
-        from_pulls.notes.append(
-            f"#{top.number} is {top.pull.author}'s. Updating it takes `stacktool submit --adopt`."
-        )
+    viewer, is_adopted = stack.view.viewer, from_pulls.context.memory.decided[top.number].adopted
+    if note := top.branches.checkout_note(viewer, is_adopted=is_adopted, is_importing=importing):
+        from_pulls.notes.append(note)

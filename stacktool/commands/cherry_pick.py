@@ -10,8 +10,9 @@ from stacktool.read.remote import read_remote_stack
 from stacktool.rewrite.building import restacked
 from stacktool.rewrite.engine import Engine
 from stacktool.rewrite.from_pulls import FromPulls
+from stacktool.stack.branches import branches_of
 from stacktool.stack.links import without_link
-from stacktool.stack.model import Submitted, slot_of
+from stacktool.stack.model import Submitted
 from stacktool.stack.rewrites import (
     Position,
     Rewrite,
@@ -67,8 +68,8 @@ def _from_clone(context: Context, start: Position, number: int, whole_stack: boo
     """As ghstack does it: the author's commits as `git fetch` last saw them."""
     repo, transport = context.repo, context.transport
     view = context.forge.read(Query(trunk=context.settings.trunk, pulls=frozenset({number})))
-    slot = slot_of(view.pulls[number]) if number in view.pulls else None
-    orig = slot and repo.resolve(transport.tracking_ref(slot.orig))
+    branch = branches_of(view.pulls[number]).orig if number in view.pulls else None
+    orig = branch and repo.resolve(transport.tracking_ref(branch))
     usual = heads.existing(repo, [transport.tracking_ref(view.trunk)])
     trunks = [*usual, *trunk_tips(repo, context.memory)]
     if not orig or not trunks:

@@ -49,9 +49,7 @@ def import_pulls(
     again = ["stacktool", "import", str(number), *(["--branch", branch] if branch else [])]
     again += [word for answer in after for word in ("--after", answer)]
     check_settled(context, stack, join(again))
-    ordinary = [
-        change for change in stack.unlanded if change.is_ordinary or change.awaits_first_submit
-    ]
+    ordinary = [change for change in stack.unlanded if change.was_never_submitted]
     later = _later_commits(context, start, stack)
     for change in ordinary:
         _check(context, stack, change, later)
@@ -122,7 +120,7 @@ def _answer(context: Context, ordinary: Sequence[Submitted], text: str) -> tuple
 def _later_commits(context: Context, start: Position, stack: Stack) -> Stack:
     """The unpushed commits on top of the top pull request, if the user is on its branch."""
     repo, top = context.repo, stack.path[-1]
-    if not (top.is_ordinary and start.branch in _local_branches(context, top)):
+    if top.branches.takes_submits or start.branch not in _local_branches(context, top):
         return Stack(())
     later = read_commits(repo, start.commit, [top.head], context.number_of(stack.view))
     is_straight = all(len(commit.parents) == 1 for commit in later.commits)
@@ -146,9 +144,9 @@ def _check_branches(context: Context, pulls: Sequence[PullRequest]) -> None:
 
 def _check(context: Context, stack: Stack, change: Submitted, later: Stack) -> None:
     pull, repo = change.pull, context.repo
-    if pull.fork:
+    if why := change.branches.why_not_importable:
         raise Refused(
-            f"#{pull.number} comes from the fork {pull.fork}, where `submit` cannot add to it",
+            why,
             hint=f"`stacktool checkout {pull.number}` lets you read it, and stack on it.",
         )
     if (
@@ -197,7 +195,7 @@ def _notes(stack: Stack, ordinary: list[Submitted], later: Stack) -> list[str]:
             f"The {counted(len(later.local), 'commit')} that you had not pushed came along on top. "
             "`stacktool fold` makes one a part of the change below it."
         )
-    if above := [change for change in stack.above(stack.path[-1:]) if change.is_ordinary]:
+    if above := [c for c in stack.above(stack.path[-1:]) if not c.branches.takes_submits]:
         top = above[-1].number
         notes.append(f"#{top} is stacked on these. `stacktool import {top}` takes it too.")
     return notes

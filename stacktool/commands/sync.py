@@ -74,8 +74,8 @@ def forget_landed(context: Context, stacks: Iterable[Stack]) -> None:
         name
         for stack in stacks
         for change in stack.known.values()
-        if change.landed and change.slot and not change.pull.fork
-        for name in change.slot.branches
+        if change.landed
+        for name in change.branches.in_slot
         if name not in stack.view.branches
     }
     if gone:

@@ -9,8 +9,8 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, Literal, Protocol
 
 from stacktool.errors import Denied, Refused, StacktoolError
+from stacktool.stack.branches import BranchUse
 from stacktool.stack.descriptions import MAX_TITLE
-from stacktool.stack.head_branches import BranchUse
 from stacktool.stack.pulls import (
     Check,
     CheckState,

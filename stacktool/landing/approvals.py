@@ -38,7 +38,7 @@ def is_of_same_patch(
         return True
     if not context.transport.can_get([reviewed]):
         return False
-    thorough = thorough or (change.is_imported and not _has_recorded(change, reviewed))
+    thorough = thorough or change.branches.may_predate_submit(_on_branch(change, reviewed))
     tips = _tips_then(context, stack, target, thorough) if target else None
     if _has_recorded(change, reviewed) and target and target.is_past and not thorough:
         # Trunk may have been rewound since, so its present tip says less than the record.
@@ -77,9 +77,12 @@ def _bases(
 
 def _has_recorded(change: Submitted, sha: str) -> bool:
     """Whether `submit` chose that revision's base. Before an import, anyone may have."""
-    if change.is_imported:
-        return any(revision.sha == sha and revision.record for revision in change.revisions)
-    return bool(change.slot)
+    return change.branches.has_trusted_base(_on_branch(change, sha))
+
+
+def _on_branch(change: Submitted, sha: str) -> Revision | None:
+    """Return the revision with this id, if the head branch still has it."""
+    return next((revision for revision in change.revisions if revision.sha == sha), None)
 
 
 def _tips_then(
@@ -119,8 +122,8 @@ def _is_settled(context: Context, stack: Stack, base: str, lower: Sequence[Submi
 
 def _revision(context: Context, stack: Stack, change: Submitted, sha: str) -> Revision | None:
     """In a fork it may be one that went when the head became one commit, as for a merge queue."""
-    present = next((revision for revision in change.revisions if revision.sha == sha), None)
-    if present or not change.is_stacked_in_fork or change.record:
+    present = _on_branch(change, sha)
+    if present or not change.branches.fork_to_push_to or change.record:
         return present
     graph = stack.graph if sha in stack.graph else context.transport.graph([sha], stack.trunk_tip)
     return next(reversed(read_revisions(graph, change.pull.head, sha)), None)

@@ -203,7 +203,7 @@ def _restack_for(landing: Landing, change: Submitted, move: Move, message: str) 
     context, stack, flat = landing.context, landing.stack, message if move.flatten else None
     if change.number in landing.native:
         return straighten(context, stack, landing.native, flat)
-    fork = change.pull.fork if change.is_stacked_in_fork else None
+    fork = change.branches.fork_to_push_to
     starts_ci = _needs_another_run(landing, change, move)
     restack = Restack(context, stack, move.floor, fork=fork)
     note = move.note if starts_ci or not change.pull.checks else f"{ONTO_TRUNK} {SKIP_CI}"
@@ -262,7 +262,7 @@ def _direct_merge(landing: Landing, change: Submitted, verdict: Verdict) -> Dire
 
 def _squashes_exactly(context: Context, stack: Stack, change: Submitted) -> bool:
     """Whether its whole diff adds only its own patch to trunk, so that nothing need be pushed."""
-    if not change.is_cumulative:
+    if not change.shows_changes_below:
         return False
     objects = context.repo.objects
     wanted = objects.replay(*change.patch, onto=stack.trunk_tip)
@@ -326,7 +326,7 @@ def _needs_another_run(landing: Landing, change: Submitted, move: Move) -> bool:
     """
     objects, own = landing.context.repo.objects, change.pull.checks
     verdict = landing.verdicts[change.number]
-    is_ruled = landing.plan.trunk.rules.protects or change.is_ordinary or change.pull.fork
+    is_ruled = landing.plan.trunk.rules.protects or not change.branches.slot
     if is_ruled or move.flatten or move.note or verdict.silent or not verdict.passes:
         return True
     is_same = objects.replay(*change.patch, onto=move.floor) == objects.tree(change.head)

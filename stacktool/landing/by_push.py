@@ -66,9 +66,9 @@ def push_to_trunk(
     updates = [Update(first.trunk, first.trunk_tip, tip)]
     for stack, change, _ in changes:
         updates += throwaway_bases(context, stack, [change])
-        if not change.pull.fork:
+        if head := change.branches.head_here:
             # git sends nothing for this, but gives up if the head has moved.
-            updates.insert(0, Update(change.pull.head, change.head, change.head))
+            updates.insert(0, Update(head, change.head, change.head))
     context.transport.prepare(updates)
     for stack, change, verdict in changes:
         record_exceptions(context, stack.view.viewer, change, verdict)

@@ -18,6 +18,7 @@ from stacktool.landing.restack import Restack
 from stacktool.landing.result import Cleanup, Stranded
 from stacktool.read.landed import is_whole, saving_late_edits
 from stacktool.read.remote import read_remote_stack
+from stacktool.stack.branches import branches_of
 from stacktool.stack.model import Stack, Submitted
 from stacktool.stack.pulls import View
 from stacktool.stack.scope import Update
@@ -78,8 +79,8 @@ def _clean_up(context: Context, stack: Stack) -> Cleanup:
 def _is_whole(context: Context, stack: Stack, change: Submitted) -> bool:
     """What was pushed to its branch after it landed must not vanish."""
     pull = change.pull
-    tip = change.head if pull.fork else stack.view.branches.get(pull.head)
-    is_gone = not (pull.is_open or (change.slot and tip))
+    tip = change.branches.branch_tip(stack.view.branches)
+    is_gone = not (pull.is_open or (change.branches.slot and tip))
     return is_gone or is_whole(context.repo.objects, change, tip)
 
 
@@ -108,7 +109,7 @@ def _plan_restack(
     restack: Restack, remaining: Sequence[Submitted], landed: Sequence[Submitted]
 ) -> None:
     """One that cannot be moved is parked, since the branch under it is about to go."""
-    doomed = {change.pull.head for change in landed if not change.pull.fork}
+    doomed = {change.branches.head_here for change in landed}
     for change in remaining:
         if change.below:
             restack.move(change)
@@ -152,7 +153,8 @@ def _branches_query(
     """Asks for these changes' branches, and for every pull request that a deletion would close."""
     changes = [*landed, *waiting]
     names = frozenset(name for change in changes for name in slot_for(context, change).branches)
-    sources = (name for c in landed if c.slot for name in (c.slot.head, c.slot.orig))
+    slots = filter(None, (change.branches.slot for change in landed))
+    sources = (name for slot in slots for name in (slot.head, slot.orig))
     return Query(
         trunk=stack.trunk,
         pulls=frozenset(change.number for change in changes),
@@ -169,13 +171,14 @@ def _delete_branches(
     names = [
         name
         for change in landed
-        if not view.pulls[change.number].is_open and (not change.slot or is_unmoved(view, change))
+        if not view.pulls[change.number].is_open
+        and (not change.branches.slot or is_unmoved(view, change))
         for name in slot_for(context, change).branches
     ]
     if landed:
         names += [slot_for(context, change).parked for change in waiting]
     live = [pull for pull in view.pulls.values() if pull.is_open]
-    in_use = {pull.base for pull in live} | {pull.head for pull in live if not pull.fork}
+    in_use = {pull.base for pull in live} | {branches_of(pull).head_here for pull in live}
     doomed = [name for name in dict.fromkeys(names) if name in view.branches.keys() - in_use]
     context.transport.push([Update(name, view.branches[name], None) for name in doomed])
     return tuple(doomed)
@@ -185,6 +188,8 @@ def _ready_edits(changes: Iterable[Submitted], landed: frozenset[int]) -> list[P
     """For those that were drafts only because it was not their turn."""
 
     def is_next(change: Submitted) -> bool:
-        return change.has_just_become_bottom or (change.is_cumulative and change.below in landed)
+        return change.has_just_become_bottom or (
+            change.shows_changes_below and change.below in landed
+        )
 
     return [PullEdit(c.pull, draft=False) for c in changes if c.pull.draft and is_next(c)]

@@ -18,18 +18,19 @@ from stacktool.forge.protocol import (
 from stacktool.landing.messages import comment_once
 from stacktool.landing.restack import Restack
 from stacktool.read.landed import holds
+from stacktool.stack.branches import branches_of
 from stacktool.stack.model import Stack, Submitted
 from stacktool.stack.pulls import View
 from stacktool.stack.revisions import base_message
 from stacktool.stack.scope import Update
-from stacktool.stack.slots import Slot, spare_slot
+from stacktool.stack.slots import Slot
 from stacktool.workspace.context import Context
 from stacktool.workspace.waiting import poll
 
 
 def slot_for(context: Context, change: Submitted) -> Slot:
     """Its own, or the spare one that holds the branches made for an ordinary pull request."""
-    return change.slot or spare_slot(context.memory.seen.branch_prefix, change.number)
+    return change.branches.slot_or_spare(context.memory.seen.branch_prefix)
 
 
 def throwaway_bases(context: Context, stack: Stack, changes: Iterable[Submitted]) -> list[Update]:
@@ -61,7 +62,7 @@ def _may_copy_head(context: Context, change: Submitted) -> bool:
 
     A fork can have put anything beneath its patch since that landed, so trunk must have it all.
     """
-    if not (change.pull.fork and change.landed) or change.base_is_on_trunk:
+    if change.branches.only_writers_push or not change.landed or change.base_is_on_trunk:
         return True
     start = context.repo.history.merge_base(change.head, change.landed)
     return bool(start and holds(context.repo.objects, change.landed, (start, change.head)))
@@ -108,9 +109,7 @@ def await_marks(context: Context, query: Query, changes: Sequence[Submitted]) ->
 
 def is_unmoved(view: View, change: Submitted) -> bool:
     """Whether nobody has pushed to it since it was read."""
-    pull = view.pulls[change.number]
-    tip = pull.head_sha if pull.fork else view.branches.get(pull.head, change.head)
-    return tip == change.head
+    return branches_of(view.pulls[change.number]).branch_tip(view.branches) in (None, change.head)
 
 
 def _merge_into_own_bases(context: Context, view: View, changes: Sequence[Submitted]) -> None:

@@ -13,7 +13,7 @@ from stacktool.workspace.context import Context
 def registered(context: Context, stack: Stack) -> frozenset[int]:
     """The pull requests of the native stack, if any, that holds the next change to land."""
     stacks, bottom = context.forge.stacks, next(iter(stack.unlanded), None)
-    if not (stacks and bottom and bottom.slot) or bottom.layout != "chain":
+    if not (stacks and bottom and bottom.branches.slot) or bottom.layout != "chain":
         return frozenset()
     # An earlier run's merge of the bottom may have ended since the stack was read.
     found = stacks.holding([bottom.number]) or ()

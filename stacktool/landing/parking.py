@@ -17,8 +17,8 @@ def endangered_by(stack: Stack, change: Submitted, native: frozenset[int]) -> li
     """`native` are the members of its native stack."""
     live = [c for c in stack.known.values() if c.pull.is_open]
     doomed = {c.pull.head for c in live if c.number in native - {change.number}}
-    if stack.view.project.deletes_merged_heads and not change.pull.fork:
-        doomed.add(change.pull.head)
+    if stack.view.project.deletes_merged_heads and (head := change.branches.head_here):
+        doomed.add(head)
     return [c for c in live if c.pull.base in doomed and c.number not in native]
 
 
@@ -68,10 +68,8 @@ def followers(context: Context, stack: Stack) -> dict[int, list[int]]:
 
     They are no part of the stack, so they are only named.
     """
-    ordinary = (
-        change.pull for change in stack.unlanded if change.is_ordinary and not change.pull.fork
-    )
-    heads = {pull.head: pull.number for pull in ordinary}
+    own = (change for change in stack.unlanded if not change.branches.takes_submits)
+    heads = {head: change.number for change in own if (head := change.branches.head_here)}
     if not (heads and stack.view.project.deletes_merged_heads):
         return {}
     found: dict[int, list[int]] = {}

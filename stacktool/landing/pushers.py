@@ -52,7 +52,7 @@ def last_pushers(context: Context, change: Submitted) -> frozenset[str] | None:
 def has_outsiders_work(context: Context, change: Submitted) -> bool:
     """Whether someone without write access opened it, or may have pushed to it."""
     pull = change.pull
-    if not (pull.fork and pull.author_can_write):
+    if change.branches.only_writers_push or not pull.author_can_write:
         return not pull.author_can_write
     if not (pushes := _pushes(context, change)):
         return True
@@ -63,7 +63,7 @@ def has_outsiders_work(context: Context, change: Submitted) -> bool:
 def _was_opened_by_bot(context: Context, stack: Stack, change: Submitted) -> bool:
     """The bot knows its own account. Anyone else goes by the marks that it leaves."""
     pull = change.pull
-    if pull.fork:
+    if not change.branches.only_writers_push:
         return False
     if context.scope.is_bots and pull.author == stack.view.viewer:
         return True
@@ -73,7 +73,8 @@ def _was_opened_by_bot(context: Context, stack: Stack, change: Submitted) -> boo
 def _askers(context: Context, change: Submitted, pushes: Sequence[Push]) -> set[str]:
     """From the commit as the bot first pushed it, since anyone may have reworded it since."""
     commits = [change.orig] if change.orig else []
-    first = (context.forge.past.pushes(change.slot.orig) if change.slot else pushes)[:1]
+    orig = change.branches.orig
+    first = (context.forge.past.pushes(orig) if orig else pushes)[:1]
     if context.transport.can_get([push.sha for push in first]):
         commits += (context.repo.objects.commit(push.sha) for push in first)
     return {login.casefold() for commit in commits for login in askers_in(commit.text)}

@@ -14,7 +14,6 @@ from stacktool.stack.parking import endangered, park
 from stacktool.stack.pulls import PullRequest
 from stacktool.stack.revisions import RECORD_ONLY, Record
 from stacktool.stack.scope import Update
-from stacktool.stack.slots import Slot
 from stacktool.values import replace
 from stacktool.workspace.context import Context
 from stacktool.workspace.waiting import await_heads
@@ -62,14 +61,14 @@ class Restack:
         `to_trunk` makes an isolated change target trunk. `flat` is the message of one commit that
         replaces its history. With a `note` it gets a new revision even if it needs none.
         """
-        below = self._below(change)
+        below, branches = self._below(change), change.branches
         if change.base_problem or change.pull.queued or (below and self.is_stuck(below)):
             return
-        if change.pull.fork not in (None, self.fork):
+        if not branches.can_be_pushed(self.fork):
             if not below:
                 self._targets[change.number] = self.stack.trunk
             return
-        if below and below.pull.fork not in (None, self.fork):
+        if below and not below.branches.can_be_pushed(self.fork):
             # Following it would copy the fork's latest, unreviewed commits to our own branches.
             return
         if why := self._why_not_pushable(change):
@@ -82,11 +81,11 @@ class Restack:
             self.conflicts[change.number] = tree.paths
             return
         is_on_trunk = not below and (to_trunk or change.pull.base == self.stack.trunk)
-        is_out_of_reach = below and below.pull.fork and not change.pull.fork
-        new_base = replace(self._bases, cumulative=bool(change.pull.fork)).new_base(
+        is_out_of_reach = below and branches.head_here and not below.branches.head_here
+        new_base = replace(self._bases, cumulative=not branches.head_here).new_base(
             "chain" if is_on_trunk else change.layout,
             change.pull.head,
-            change.slot or Slot.of(change.pull.head, "head"),
+            branches.head_slot,
             graph.tree(parent),
             Below(below.pull.head, [] if is_out_of_reach else [parent]) if below else None,
             NOTE,
@@ -134,11 +133,8 @@ class Restack:
         self._retarget(early, edits)
         if fork:
             fork.push(written.updates(self._fork_updates))
-        for change in (known[number] for number in self.heads if known[number].is_ordinary):
-            context.progress.notice(
-                f"#{change.number} gets a merge commit on {change.pull.author}'s branch "
-                f"{change.pull.head}, so that its diff stays as it is."
-            )
+        for note in filter(None, (known[number].branches.restack_note for number in self.heads)):
+            context.progress.notice(note)
         context.transport.push(updates)
         await_heads(context, {n: self.heads[n] for n in late if n in self.heads})
         self._retarget(late)
@@ -172,30 +168,30 @@ class Restack:
                 old, tree, new_base.record, note, change.layout, _sign_offs(change)
             )
         self.heads[change.number] = head
-        updates = self._fork_updates if change.pull.fork else self._updates
+        updates = self._updates if change.branches.head_here else self._fork_updates
         updates += [*new_base.updates, Update(change.pull.head, old, head)]
 
     def _move_orig(self, change: Submitted, below: Submitted | None, head_tree: str) -> None:
         """Its source id stays, so that the author's own copy still counts as up to date."""
-        orig, objects = change.orig, self.context.repo.objects
+        orig, branch, objects = change.orig, change.branches.orig, self.context.repo.objects
         parent = self.floor if not below else below.orig and below.orig.sha
         parent = self._origs.get(below.number, parent) if below else parent
-        if not (orig and change.slot and parent) or orig.parents in ((), (parent,)):
+        if not (orig and branch and parent) or orig.parents in ((), (parent,)):
             return
         tree = self._replay((orig.parents[0], orig.sha), objects.tree(parent))
         moved = objects.rewrite(
             orig, tree=tree if isinstance(tree, str) else head_tree, parents=[parent]
         )
         self._origs[change.number] = moved
-        self._updates.append(Update(change.slot.orig, orig.sha, moved))
+        self._updates.append(Update(branch, orig.sha, moved))
 
     def _pin_base(self, change: Submitted) -> str:
         """The head, after recording a base that only the present target can tell."""
         pull, below = change.pull, self.stack.known[change.below] if change.below else None
-        has_own_base = change.slot and pull.base == change.slot.base
-        if not below or has_own_base or pull.fork or change.base_problem or change.record:
+        has_own_base = pull.base == change.branches.base
+        if not below or has_own_base or change.base_problem or change.record:
             return change.head
-        if self._why_not_pushable(change):
+        if not change.branches.head_here or self._why_not_pushable(change):
             return change.head
         record = Record(pull.head, change.base, below.pull.head, self.stack.trunk)
         drafts = self._bases.drafts

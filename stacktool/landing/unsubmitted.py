@@ -62,7 +62,7 @@ def local_numbers(context: Context, stack: Stack) -> list[int]:
 
 def _is_pending(change: Submitted) -> bool:
     """An ordinary pull request has no local commit to compare with."""
-    return change.is_pending and bool(change.revisions) and not change.is_ordinary
+    return change.is_pending and bool(change.revisions) and change.branches.takes_submits
 
 
 def _edited(number: int) -> str:

@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from stacktool.policy.workflow_triggers import Workflow
+from stacktool.stack.branches import branches_of
 from stacktool.stack.pulls import Check, LandedChecks, PullRequest
 from stacktool.values import Value
 
@@ -40,7 +41,7 @@ def from_workflow(
     if any(trigger.starts_for(base, paths) for trigger in triggers):
         runs_now = any(trigger.starts_for(pull.base, paths) for trigger in triggers)
         return Expected(workflow.name, is_certain=True, needs_trunk=not runs_now)
-    push = None if pull.fork else workflow.triggers.get("push")
+    push = workflow.triggers.get("push") if branches_of(pull).head_here else None
     if push and push.starts_for(pull.head, paths):
         # A filter on paths sees only what the last push changed, and not the whole patch.
         return Expected(workflow.name, is_certain=push.paths.is_open)

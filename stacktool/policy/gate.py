@@ -116,13 +116,8 @@ def _closed(change: Submitted, trunk: str) -> Reason:
 
 def _state_reasons(candidate: Candidate, facts: GateFacts) -> Iterator[Reason]:
     change = candidate.change
-    is_ours = change.slot or change.is_stacked_in_fork
     if change.base_problem:
-        remedy = (
-            "Run `stacktool sync`, and submit it again."
-            if is_ours
-            else f"Recreate its own commits on {facts.trunk}, and push them."
-        )
+        remedy = change.branches.how_to_mend_base(facts.trunk)
         yield Reason("untrusted-base", change.base_problem, remedy)
     elif candidate.is_empty:
         yield Reason(
@@ -134,7 +129,7 @@ def _state_reasons(candidate: Candidate, facts: GateFacts) -> Iterator[Reason]:
         yield Reason(
             "unresolved-conflict",
             "It holds a conflict that Jujutsu has not resolved.",
-            f"Resolve it with `jj resolve`, and {'submit' if is_ours else 'push'} again.",
+            f"Resolve it with `jj resolve`, and {change.branches.update_verb} again.",
         )
     if candidate.closes_changes:
         yield Reason(
@@ -145,11 +140,11 @@ def _state_reasons(candidate: Candidate, facts: GateFacts) -> Iterator[Reason]:
     if change.pull.draft and not _awaits_its_turn(change):
         yield Reason("draft", "It is a draft.", "Mark it ready for review.")
     if candidate.conflicts:
-        rebase = "Run `stacktool sync`" if is_ours else f"Rebase it onto {facts.trunk}"
+        rebase = change.branches.how_to_rebase(facts.trunk)
         yield Reason(
             "conflict",
             f"It conflicts with {facts.trunk} in {listing(candidate.conflicts)}.",
-            f"{rebase}, resolve the conflict, and {'submit' if is_ours else 'push'} again.",
+            f"{rebase}, resolve the conflict, and {change.branches.update_verb} again.",
         )
     texts = [change.pull.body, change.orig.text if change.orig else ""]
     if facts.policy.phabricator == "refuse" and (name := differential_revision("\n".join(texts))):
@@ -186,7 +181,9 @@ def _awaits_its_turn(change: Submitted) -> bool:
     Each is made ready when its table marks the one below as landed, so a later draft is meant.
     """
     landed = {row.number for row in read_rows(change.pull.body) if row.landed}
-    return change.has_just_become_bottom or (change.is_cumulative and change.below not in landed)
+    return change.has_just_become_bottom or (
+        change.shows_changes_below and change.below not in landed
+    )
 
 
 def _label_reasons(labels: Sequence[str], policy: LandPolicy) -> Iterator[Reason]:
@@ -269,7 +266,11 @@ def _cannot_start(
             "so a landing by push would never start it.",
             "Land with `--method merge`.",
         )
-    if expected.is_certain and change.skip_marker and (options.pushes or change.is_ordinary):
+    if (
+        expected.is_certain
+        and change.skip_marker
+        and (options.pushes or change.branches.keeps_commits)
+    ):
         return Reason(
             "check-cannot-start",
             f"The workflow {name} has not started, since the head commit says "

@@ -9,8 +9,8 @@ from typing import Literal
 from stacktool.errors import Refused
 from stacktool.policy.config import LandPolicy
 from stacktool.policy.verdicts import Reason
+from stacktool.stack.branches import BY_HAND
 from stacktool.stack.commits import short
-from stacktool.stack.head_branches import BY_HAND
 from stacktool.stack.model import Submitted
 from stacktool.stack.pulls import Bypass, MergeStyle, Project, TrunkRules
 from stacktool.values import Value, field, replace
@@ -56,7 +56,7 @@ class Route(Value, frozen=True):
     def flattens(self, change: Submitted) -> bool:
         """Whether the head must become one commit, because the merge cannot take our message."""
         takes_message = self.method == "push" or (self.method, self.style) == ("merge", "squash")
-        return not (change.is_ordinary or takes_message)
+        return not (change.branches.keeps_commits or takes_message)
 
     def moves(self, change: Submitted) -> bool | None:
         """Whether the change needs a new base first."""
@@ -89,13 +89,14 @@ class Route(Value, frozen=True):
 
     def hindrances(self, change: Submitted, *, restacks_others: bool) -> Iterator[Reason]:
         """What the forge would refuse only halfway through."""
-        trunk, pull = self.trunk.name, change.pull
-        is_rebased = self.style == "rebase" and change.is_ordinary
+        trunk, pull, branches = self.trunk.name, change.pull, change.branches
+        is_in_reach = branches.can_be_pushed(branches.fork_to_push_to)
+        is_rebased = self.style == "rebase" and branches.keeps_commits
         has_merges = any(len(revision.commit.parents) > 1 for revision in change.revisions)
         if is_rebased and (has_merges or self.moves(change)):
             text = f"{trunk} takes it only by a rebase, so it must be a straight line on {trunk}."
             yield Reason("behind", text, f"Rebase {pull.head} onto {trunk}, and push it.")
-        elif change.is_ordinary and pull.fork and pull.base == trunk and self.moves(change):
+        elif not is_in_reach and pull.base == trunk and self.moves(change):
             text = f"It must be brought up to date with {trunk}, in its fork."
             yield Reason("behind", text, f"Press Update branch on {pull.url}.")
         elif (why := self.unpushable.get(change.number)) and (
@@ -111,8 +112,7 @@ class Route(Value, frozen=True):
         is_remade = self.method == "push" or self.flattens(change)
         commits = [] if is_remade else [revision.commit for revision in change.revisions]
         if unsigned := next((commit for commit in commits if not commit.signed), None):
-            ours = "run `stacktool submit --force`"
-            again = "sign and push it again" if change.is_ordinary else ours
+            again = change.branches.how_to_sign
             yield Reason(
                 "signatures",
                 f"{demand}, and its revision {short(unsigned.sha)} is not signed.",
@@ -139,7 +139,7 @@ def needs_waking(change: Submitted) -> bool:
     Its message may say `[skip ci]`. Or it may be older than its retarget: a reorder pushes first
     and retargets after, and the merge button only retargets.
     """
-    if change.skip_marker and not change.is_ordinary:
+    if change.skip_marker and not change.branches.keeps_commits:
         return True
     recent = change.revisions[-2:]
     was_stacked = any(revision.record and revision.record.below for revision in recent)

@@ -3,17 +3,18 @@
 from itertools import product
 
 from stacktool.git.objects import Objects
+from stacktool.stack.branches import branches_of
 from stacktool.stack.commits import Commit
 from stacktool.stack.links import read_link
 from stacktool.stack.locating import Locator, pull_from
-from stacktool.stack.model import Stack, slot_of
+from stacktool.stack.model import Stack
 from stacktool.stack.slots import Slot
 
 
 def adopted_slots(objects: Objects, stack: Stack, locator: Locator) -> dict[str, Slot]:
     """By commit."""
     linked = filter(None, (locator.pulls.get(c.link.number or 0) for c in stack.local))
-    taken = set(map(slot_of, linked))
+    taken = {branches_of(pull).slot for pull in linked}
     slots = {Slot.of(branch, "orig") for branch in stack.view.listed if branch in locator.branches}
     origs = {
         slot: locator.graph[locator.branches[slot.orig]]

@@ -34,7 +34,9 @@ def _after_update_branch(
 ) -> Submitted:
     """In a fork's stack the button merges trunk, which leaves no base that has the change below."""
     record = change.record
-    if change.landed or not (change.is_stacked_in_fork and change.base_is_on_trunk and record):
+    if change.landed or not (change.base_is_on_trunk and record):
+        return change
+    if not change.branches.stacks_on_trunk:
         return change
     pulls = {number: other.pull for number, other in known.items()}
     pull = pull_from(record.below, pulls, change.pull.fork) if record.below else None

@@ -9,9 +9,10 @@ from collections.abc import Mapping
 
 from stacktool.forge.protocol import Query
 from stacktool.read.landed import find_landed, numbers_in_title
+from stacktool.stack.branches import branches_of
 from stacktool.stack.graph import Graph
 from stacktool.stack.links import read_link
-from stacktool.stack.model import Stack, slot_of
+from stacktool.stack.model import Stack
 from stacktool.stack.pulls import PullRequest
 from stacktool.stack.revisions import read_revisions
 from stacktool.stack.table import read_rows, rows_below
@@ -46,7 +47,7 @@ def landed_dependents(context: Context, stack: Stack, number: int) -> list[int]:
     position = {commit.sha: at for at, commit in enumerate(later)}
     order = sorted((position[sha], n) for n, sha in commits.items() if sha in position)
     pulls = [view.pulls[n] for _, n in order]
-    heads = [pull.head_sha for pull in pulls if not pull.fork]
+    heads = [pull.head_sha for pull in pulls if branches_of(pull).head_here]
     context.transport.fetch(heads)
     graph = context.transport.graph([*heads, root.landed, *commits.values()], stack.trunk_tip)
     found = {root.pull: root.landed}
@@ -59,8 +60,8 @@ def landed_dependents(context: Context, stack: Stack, number: int) -> list[int]:
 def _is_listed_above(pull: PullRequest, lower: Mapping[PullRequest, str]) -> bool:
     """Its own table is the newer, but ghstack drops the rows that have landed."""
     numbers = {other.number for other in lower}
-    tables = [read_rows(p.body) for p in (pull, *lower) if slot_of(p)]
-    if slot_of(pull) and not _is_ghstacks(pull):
+    tables = [read_rows(p.body) for p in (pull, *lower) if branches_of(p).slot]
+    if branches_of(pull).slot and not _is_ghstacks(pull):
         tables = tables[:1]
     return any(row.number in numbers for rows in tables for row in rows_below(rows, pull.number))
 
@@ -71,8 +72,9 @@ def _is_ghstacks(pull: PullRequest) -> bool:
 
 def _is_recorded_above(graph: Graph, pull: PullRequest, lower: Mapping[PullRequest, str]) -> bool:
     """Whether it stood on one of `lower` until that landed, and not only at some earlier time."""
-    revisions = [] if pull.fork else read_revisions(graph, pull.head, pull.head_sha)
-    landed = {other.head: commit for other, commit in lower.items() if not other.fork}
+    head = branches_of(pull).head_here
+    revisions = read_revisions(graph, head, pull.head_sha) if head else []
+    landed = {branches_of(other).head_here: commit for other, commit in lower.items()}
     following: str | None = None
     for revision in reversed(revisions):
         if revision.record and revision.record.below:

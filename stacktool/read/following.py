@@ -162,11 +162,11 @@ def patch_at(context: Context, change: Submitted, sha: str | None) -> tuple[str,
     if not (sha and context.transport.can_get([sha])):
         return None
     commit = context.repo.objects.commit(sha)
-    record = None if change.is_ordinary else Record.parse(commit.message)
+    record = Record.parse(commit.message) if change.branches.takes_submits else None
     if record and not context.repo.history.outside(sha, [record.base]):
         return record.base, sha
     # A revision that `submit` made without a record is one commit on its base.
-    is_single = not change.is_ordinary and len(commit.parents) == 1
+    is_single = change.branches.takes_submits and len(commit.parents) == 1
     base = commit.parents[0] if is_single else context.repo.history.merge_base(sha, change.base)
     return (base, sha) if base else None
 
@@ -181,7 +181,7 @@ def has_changed(
 
 def shown_base(context: Context, stack: Stack, change: Submitted, sha: str) -> str | None:
     """The old side of that revision on the web. From a fork, it is below the whole stack."""
-    if change.is_cumulative:
+    if change.shows_changes_below:
         return context.repo.history.merge_base(sha, stack.trunk_tip)
     patch = patch_at(context, change, sha)
     return patch[0] if patch else None

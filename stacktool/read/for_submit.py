@@ -13,8 +13,9 @@ from stacktool.read.local_trunk import read_trunk, with_reading
 from stacktool.read.offline import numbers_in, read_commits
 from stacktool.read.queries import around, existing_tip, recall, remember, widen, with_spares
 from stacktool.read.trunk import Trunks, check_base, guess_tip
-from stacktool.stack.locating import Locator, pull_from, tip_of
-from stacktool.stack.model import Change, Stack, parking_for, slot_of
+from stacktool.stack.branches import branches_of
+from stacktool.stack.locating import Locator, pull_from
+from stacktool.stack.model import Change, Stack
 from stacktool.stack.pulls import View, can_write
 from stacktool.stack.slots import Slot, user_prefix
 from stacktool.stack.submit.snapshot import SubmitOptions
@@ -59,17 +60,21 @@ def covering(query: Query, view: View, stack: Sequence[Change], prefix: str) -> 
         if (slot := Slot.of(branch, "orig")) and unlinked and listed.authored in (None, *unlinked)
     }
     own = [p for p in view.pulls.values() if p.number in numbers or p.head in lookalikes]
-    branches = {pull.head for pull in own if slot_of(pull)}
+    branches = {pull.head for pull in own if branches_of(pull).slot}
     query = widen(
-        around(query, [*map(slot_of, own), *(Slot.of(head) for head in lookalikes)]),
+        around(
+            query, [*(branches_of(p).slot for p in own), *(Slot.of(head) for head in lookalikes)]
+        ),
         pulls=[*numbers, *(row.number for pull in own for row in read_rows(pull.body))],
         heads=lookalikes - branches,
     )
-    query = with_spares(query, (pull.number for pull in own if not slot_of(pull)), prefix)
+    query = with_spares(query, (pull.number for pull in own if not branches_of(pull).slot), prefix)
     query = _with_holders(query, stack)
     others = [pull for pull in view.pulls.values() if pull.is_open and pull.head not in branches]
     query = widen(query, pulls=(pull.number for pull in others))
-    query = widen(query, branches=(parking_for(pull, prefix) for pull in others))
+    query = widen(
+        query, branches=(branches_of(pull).slot_or_spare(prefix).parked for pull in others)
+    )
     return replace(query, prefix=user_prefix(prefix, view.viewer)) if unlinked else query
 
 
@@ -247,7 +252,10 @@ def _locate(target: PushTarget, view: View, stack: Stack, trunk_tip: str) -> Loc
         branches |= {name: view.listed[name].sha for name in (newest.base, newest.head)}
     own = numbers_in(stack.local)
     live = [pull for pull in view.pulls.values() if pull.is_open or pull.number in own]
-    tips = {*branches.values(), *(sha for p in live for sha in (p.head_sha, tip_of(p, branches)))}
+    tips = {
+        *branches.values(),
+        *(sha for p in live for sha in (p.head_sha, branches_of(p).tip(branches))),
+    }
     if target.fork:
         target.transport.fetch(branches.values())
     context.transport.fetch(tips)

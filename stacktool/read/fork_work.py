@@ -16,7 +16,7 @@ from stacktool.workspace.decisions import ForkRevision
 
 def remember_fork_work(context: Context, change: Submitted) -> None:
     """Call this when a change from the forge becomes, or updates, a local commit."""
-    if not change.pull.fork or change.landed:
+    if change.branches.only_writers_push or change.landed:
         return
     decided = context.memory.decided[change.number]
     if all(taken.patch != change.patch for taken in decided.from_fork):

@@ -9,10 +9,11 @@ from collections.abc import Collection, Iterable
 
 from stacktool.forge.protocol import Query
 from stacktool.git.objects import Objects
+from stacktool.stack.branches import branches_of
 from stacktool.stack.descriptions import differential_revision
 from stacktool.stack.graph import Graph
 from stacktool.stack.links import read_link
-from stacktool.stack.locating import pull_from, tip_of
+from stacktool.stack.locating import pull_from
 from stacktool.stack.model import Submitted
 from stacktool.stack.pulls import PullRequest, View
 from stacktool.stack.slots import Slot
@@ -36,7 +37,7 @@ def find_landed(
     `since` is a trunk commit older than the stack. Like it, `graph` only saves time.
     """
     pulls, graph = list(pulls), graph or Graph()
-    heads = {pull.number: tip_of(pull, view.branches) for pull in pulls}
+    heads = {pull.number: branches_of(pull).tip(view.branches) for pull in pulls}
     merges = {p.number: p.merge_commit for p in pulls if p.merge_commit and not p.is_open}
     asked = {*heads.values(), *merges.values()}
     outside = context.repo.history.outside(trunk_tip, (sha for sha in asked if sha not in graph))
@@ -84,8 +85,7 @@ def is_whole(objects: Objects, change: Submitted, head: str | None = None) -> bo
     head = head or change.head
     if not change.revisions or (change.pull.state == "merged" and head == change.head):
         return True
-    is_recorded = not (change.is_ordinary or change.is_imported)
-    base = change.revisions[-1].base if is_recorded else change.base
+    base = change.revisions[-1].base if change.branches.made_by_submit else change.base
     return holds(objects, change.landed, (base, head))
 
 

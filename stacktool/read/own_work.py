@@ -12,6 +12,7 @@ from stacktool.errors import Refused
 from stacktool.forge.protocol import Query
 from stacktool.policy.verdicts import counted
 from stacktool.read.landed import holds
+from stacktool.stack.branches import branches_of
 from stacktool.stack.commits import Commit, short
 from stacktool.stack.locating import pull_from
 from stacktool.stack.model import Stack, Submitted
@@ -126,7 +127,7 @@ class _Reader:
             self.stack.known[pull.number].head if pull.number in self.stack.known else pull.head_sha
         )
         recorded, logged, has_record = [head], [], True
-        if with_past and not Slot.of(pull.head):
+        if with_past and not branches_of(pull).made_by_submit:
             recorded += past.former_tips(pull.head, 0)
             logged = repo.history.former_tips(transport.tracking_ref(pull.head))
             # The record of a deleted branch ends at its deletion, and so says nothing either way.

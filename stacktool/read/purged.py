@@ -89,7 +89,7 @@ def _merges_of(stack: Stack, lower: Mapping[str, str]) -> dict[str, str]:
 
 def check_not_purged(context: Context, stack: Stack, change: Submitted) -> str | None:
     """Why a change can neither land nor be restacked, if its branches have what trunk has lost."""
-    own_base = change.slot and change.pull.base == change.slot.base
+    own_base = change.pull.base == change.branches.base
     tips = [change.head, stack.view.branches.get(change.pull.base) if own_base else None]
     found = purged_in(context, stack, filter(None, tips)) if change.revisions else []
     return next((f"It holds {c.label}, which was taken off {stack.trunk}." for c in found), None)
@@ -97,9 +97,9 @@ def check_not_purged(context: Context, stack: Stack, change: Submitted) -> str |
 
 def _starts_cleanly(change: Submitted) -> bool:
     """Whether its revisions are known to be its own, and not commits that trunk has lost."""
-    if change.is_imported or not change.slot:
-        return bool(change.landed or (change.is_stacked_in_fork and change.below))
-    return True
+    branches = change.branches
+    is_on_another = branches.made_by_submit and change.below
+    return bool(branches.starts_at_orig or change.landed or is_on_another)
 
 
 def _lost(

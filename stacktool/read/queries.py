@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 from stacktool.errors import Refused, UsageError
 from stacktool.forge.protocol import Query
-from stacktool.stack.model import slot_of
+from stacktool.stack.branches import branches_of
 from stacktool.stack.pulls import PullRequest, View, can_write
 from stacktool.stack.slots import Slot, spare_slot
 from stacktool.values import replace
@@ -71,7 +71,10 @@ def with_imports(view: View, memory: Memory) -> View:
 
     def marked(pull: PullRequest) -> PullRequest:
         has_orig = spare_slot(seen.branch_prefix, pull.number).orig in view.branches
-        if pull.fork or slot_of(pull) or not (has_orig or memory.decided[pull.number].imported):
+        branches = branches_of(pull)
+        if branches.takes_submits or branches.why_not_importable:
+            return pull
+        if not (has_orig or memory.decided[pull.number].imported):
             return pull
         return replace(pull, imported_under=seen.branch_prefix)
 

@@ -10,8 +10,9 @@ from stacktool.read.base_checks import with_bases_checked
 from stacktool.read.landed import find_landed, with_landing
 from stacktool.read.queries import around, existing_tip, recall, remember, widen, with_spares
 from stacktool.read.trunk import Trunks
-from stacktool.stack.locating import Locator, pull_from, tip_of
-from stacktool.stack.model import Change, Stack, Submitted, slot_of
+from stacktool.stack.branches import branches_of
+from stacktool.stack.locating import Locator, pull_from
+from stacktool.stack.model import Change, Stack, Submitted
 from stacktool.stack.pulls import PullRequest, View
 from stacktool.stack.slots import Slot
 from stacktool.stack.table import Row, read_rows
@@ -215,17 +216,20 @@ def _with_neighbours(query: Query, view: View, prefix: str) -> Query:
         pulls=[*view.pulls, *rows],
         heads=(head for head in targets if not pull_from(head, view.pulls)),
     )
-    query = with_spares(query, (p.number for p in pulls if not slot_of(p)), prefix)
-    return around(query, map(slot_of, pulls))
+    query = with_spares(query, (p.number for p in pulls if not branches_of(p).slot), prefix)
+    return around(query, (branches_of(pull).slot for pull in pulls))
 
 
 def _rows_of(pull: PullRequest) -> list[Row]:
-    return read_rows(pull.body) if pull.imported_under or Slot.of(pull.head) else []
+    return read_rows(pull.body) if branches_of(pull).takes_submits else []
 
 
 def _with_teams_prefix(context: Context, query: Query, locator: Locator) -> Query:
     """Where an ordinary pull request has its other branches, only the policy tells."""
-    seen, ordinary = context.memory.seen, [n for n, p in locator.pulls.items() if not slot_of(p)]
+    seen, ordinary = (
+        context.memory.seen,
+        [n for n, p in locator.pulls.items() if not branches_of(p).slot],
+    )
     if ordinary:
         with suppress(UsageError):
             policy = read_policy(context, locator.branches[locator.trunk])
@@ -250,8 +254,7 @@ def _relevant(
     """Leave out the old rows of a table, of which nothing remains."""
 
     def remains(pull: PullRequest) -> bool:
-        slot = slot_of(pull)
-        return pull.is_open or bool(slot and branches.keys() & slot.branches)
+        return pull.is_open or bool(branches.keys() & branches_of(pull).in_slot)
 
     return [pull for pull in pulls.values() if pull.number in roots or remains(pull)]
 
@@ -259,7 +262,7 @@ def _relevant(
 def _locate(context: Context, view: View) -> Locator:
     trunk_tip = existing_tip(view)
     branches = {**view.branches, view.trunk: trunk_tip}
-    tips = {*branches.values(), *(tip_of(pull, branches) for pull in view.pulls.values())}
+    tips = {*branches.values(), *(branches_of(pull).tip(branches) for pull in view.pulls.values())}
     context.transport.fetch(tips, {view.trunk: trunk_tip})
     graph = context.transport.graph(tips, trunk_tip)
     return Locator(graph, view.trunk, branches, view.pulls, context.number_of(view))

@@ -25,7 +25,7 @@ def landed_patch(context: Context, change: Submitted) -> tuple[str, str]:
     objects = context.repo.objects
     first = objects.commit(change.own_landing)
     if change.landed == change.head and (
-        change.is_imported or not change.slot or is_generated(first.message)
+        not change.branches.starts_at_orig or is_generated(first.message)
     ):
         raise Refused(
             f"#{change.number} reached trunk by a plain push, which does not show where it began",

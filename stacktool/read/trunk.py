@@ -13,10 +13,10 @@ from stacktool.errors import Refused, UsageError
 from stacktool.forge.protocol import Query
 from stacktool.git import heads
 from stacktool.read.queries import no_trunk, with_imports
+from stacktool.stack.branches import branches_of
 from stacktool.stack.locating import Locator, pull_from
 from stacktool.stack.model import Doubt
 from stacktool.stack.pulls import PullRequest, View
-from stacktool.stack.slots import Slot
 from stacktool.stack.trunks import is_named_like_a_trunk
 from stacktool.values import replace
 from stacktool.workspace.context import Context
@@ -129,8 +129,8 @@ class Trunks:
         bottom = locator.bottom(pull)
         if any(record and record.trunk == branch for record in map(locator.record, (pull, bottom))):
             return True
-        is_plain = Slot.of(bottom.head, "head") and not locator.record(bottom)
-        return bool(is_plain) and not self.context.forge.past.of_pull(bottom.number).was_retargeted
+        is_plain = branches_of(bottom).made_by_submit and not locator.record(bottom)
+        return is_plain and not self.context.forge.past.of_pull(bottom.number).was_retargeted
 
     def _successor(self, view: View) -> str | None:
         """Where the server has taken the pull requests of a branch that is gone."""

@@ -46,7 +46,7 @@ def _as_of_the_landing(objects: Objects, stack: Stack, local: Change, change: Su
     Someone may have pushed an older copy to trunk, and a submit can lose the race with a merge.
     """
     assert change.landed
-    tip = None if change.pull.fork else stack.view.branches.get(change.pull.head)
+    tip = change.branches.branch_tip(stack.view.branches)
     if not is_whole(objects, change):
         revisions = reversed(change.revisions)
         landed = next((r for r in revisions if holds(objects, change.landed, r.patch)), None)

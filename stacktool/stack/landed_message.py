@@ -86,8 +86,7 @@ _COMMENT = re.compile(r"<!--.*?-->", re.DOTALL)
 def closing(change: Submitted, project: Project) -> list[int]:
     """The numbers of those issues and pull requests."""
     texts = [change.pull.title, _COMMENT.sub("", change.pull.body)]
-    if not (change.slot or change.is_stacked_in_fork):
-        # Only an ordinary pull request can land with its own commits.
+    if change.branches.keeps_commits:
         texts += [revision.commit.text for revision in change.revisions]
     name, url = re.escape(project.name), re.escape(project.url)
     reference = rf"{_KEYWORD}(?:(?:{name})?[#!]|{url}/(?:pulls?|issues)/)([0-9]{{1,9}})\b"

@@ -6,20 +6,15 @@ when its base is also the merge base with what reviewers compared it to.
 
 from collections.abc import Mapping, Sequence
 
+from stacktool.stack.branches import branches_of
 from stacktool.stack.commits import Commit, short
 from stacktool.stack.graph import Graph
 from stacktool.stack.links import NumberOf, read_link
-from stacktool.stack.model import Submitted, slot_of
+from stacktool.stack.model import Submitted
 from stacktool.stack.pulls import PullRequest
 from stacktool.stack.revisions import Record, Revision, layout_of, read_revisions
 from stacktool.stack.slots import Slot, is_parking
 from stacktool.values import Value, field, replace
-
-
-def tip_of(pull: PullRequest, branches: Mapping[str, str]) -> str:
-    """The head's real tip, which an open pull request shows only after a while."""
-    is_live = pull.is_open and not pull.fork
-    return branches.get(pull.head, pull.head_sha) if is_live else pull.head_sha
 
 
 def pull_from(
@@ -49,13 +44,13 @@ class Locator(Value, frozen=True):
     def _read_revisions(self, pull: PullRequest) -> list[Revision]:
         targets = [self._known(pull.base), self._own(pull, "base")]
         if former := self.pulls.get(self._former_below(pull) or 0):
-            tip = tip_of(former, self.branches)
+            tip = branches_of(former).tip(self.branches)
             targets.append(tip if tip in self.graph else None)
-        head = tip_of(pull, self.branches)
-        if pull.imported_under:
+        head = branches_of(pull).tip(self.branches)
+        if not branches_of(pull).starts_at_orig:
             return read_revisions(self.graph, pull.head, head, targets)
         orig = self._own(pull, "orig")
-        title = pull.title if slot_of(pull) and not pull.is_open else ""
+        title = "" if pull.is_open else pull.title
         own = self.graph[orig] if orig else None
         return read_revisions(self.graph, pull.head, head, targets, own, title)
 
@@ -77,14 +72,14 @@ class Locator(Value, frozen=True):
             lower = pull_from(branch, self.pulls) if branch and self._is_ours(pull.base) else None
             if not lower or lower.number in seen:
                 return pull
-            if record and not (lower.is_open and slot_of(lower)):
+            if record and not (lower.is_open and branches_of(lower).slot):
                 return pull
             seen.add(lower.number)
             pull = lower
 
     def _is_ours(self, branch: str, role: str | None = None) -> bool:
         source = pull_from(branch, self.pulls) if branch != self.trunk else None
-        return bool(Slot.of(branch, role) or (source and source.imported_under))
+        return bool(Slot.of(branch, role) or (source and branches_of(source).takes_submits))
 
     def _named_trunk(self, pull: PullRequest) -> str | None:
         """The bottom's base outranks a record, for the server moves it when trunk goes away."""
@@ -101,11 +96,11 @@ class Locator(Value, frozen=True):
         if not revisions:
             return None
         latest = revisions[-1]
-        slot, target = slot_of(pull), Slot.of(pull.base)
-        is_on_own_branch = is_parking(pull.base) or (slot and pull.base in slot.branches)
+        own, target = branches_of(pull).in_slot, Slot.of(pull.base)
+        is_on_own_branch = is_parking(pull.base) or pull.base in own
         if pull.base != self.trunk and not is_on_own_branch:
             return target.head if target else pull.base
-        if is_parking(pull.base) and not latest.record and (pull.fork or not slot):
+        if is_parking(pull.base) and not latest.record and not own:
             return self._parked_from(pull)
         former = None if latest.record else self._former_below(pull)
         if self.graph.on_trunk(latest.base):
@@ -121,7 +116,7 @@ class Locator(Value, frozen=True):
         return latest.record.below if latest.record else None
 
     def locate(self, pull: PullRequest) -> Submitted:
-        head, revisions = tip_of(pull, self.branches), self.revisions(pull)
+        head, revisions = branches_of(pull).tip(self.branches), self.revisions(pull)
         named = self.below(pull)
         below = self.pulls.get(named) if isinstance(named, int) else None
         if isinstance(named, str):
@@ -161,8 +156,8 @@ class Locator(Value, frozen=True):
             own = self._own(pull, "base")
             if own and self.graph.reaches(own, latest.base):
                 compared = own
-            elif below and tip_of(below, self.branches) in self.graph:
-                compared = tip_of(below, self.branches)
+            elif below and branches_of(below).tip(self.branches) in self.graph:
+                compared = branches_of(below).tip(self.branches)
         shown = self.graph.merge_bases(latest.sha, compared) if compared else []
         if len(shown) != 1:
             return latest.base, f"It has no single merge base with {pull.base}."
@@ -186,7 +181,9 @@ class Locator(Value, frozen=True):
         It has neither a record nor a `base`, so only the parent of its `orig` still tells.
         """
         orig = self._own(pull, "orig")
-        if not orig or pull.base != self.trunk or self._own(pull, "base") or pull.imported_under:
+        if not (orig and branches_of(pull).starts_at_orig):
+            return None
+        if pull.base != self.trunk or self._own(pull, "base"):
             return None
         parent = next((sha for sha in self.graph[orig].parents if sha in self.graph), None)
         if not parent or self.graph.on_trunk(parent):
@@ -201,8 +198,8 @@ class Locator(Value, frozen=True):
         if record := Record.parse(copy.message):
             named = pull_from(record.head, self.pulls)
             return named.number if named else None
-        for other in filter(slot_of, self.pulls.values()):
-            tip = tip_of(other, self.branches)
+        for other in (one for one in self.pulls.values() if branches_of(one).slot):
+            tip = branches_of(other).tip(self.branches)
             if tip not in self.graph:
                 continue
             if self.graph.tree(tip) == copy.tree or self.graph[tip].fingerprint == copy.fingerprint:
@@ -219,7 +216,7 @@ class Locator(Value, frozen=True):
         return None
 
     def _own(self, pull: PullRequest, role: str) -> str | None:
-        slot = slot_of(pull)
+        slot = branches_of(pull).slot
         return self._known(f"{slot}/{role}") if slot else None
 
     def _known(self, branch: str) -> str | None:

@@ -7,13 +7,14 @@ A `Change` is a local commit, a pull request, or both. The pull requests form a 
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 
+from stacktool.stack.branches import Branches, branches_of
 from stacktool.stack.commits import Commit, Identity
 from stacktool.stack.graph import Graph
 from stacktool.stack.links import Link
 from stacktool.stack.pulls import Project, PullRequest, View
 from stacktool.stack.revisions import Record, Revision
 from stacktool.stack.skip_markers import skip_marker
-from stacktool.stack.slots import Layout, Slot, spare_slot
+from stacktool.stack.slots import Layout
 from stacktool.stack.table import waits_for_another
 from stacktool.stack.trunks import Reading
 from stacktool.values import Value, field, replace
@@ -51,8 +52,8 @@ class Submitted(Value, frozen=True):
         return self.pull.number
 
     @property
-    def slot(self) -> Slot | None:
-        return slot_of(self.pull)
+    def branches(self) -> Branches:
+        return branches_of(self.pull)
 
     @property
     def skip_marker(self) -> str | None:
@@ -60,19 +61,9 @@ class Submitted(Value, frozen=True):
         return skip_marker(self.revisions[-1].commit.message) if self.revisions else None
 
     @property
-    def is_ordinary(self) -> bool:
-        """Whether its branch is one that `submit` does not write to."""
-        return not (self.is_imported or Slot.of(self.pull.head, "head"))
-
-    @property
-    def is_imported(self) -> bool:
-        """Its older revisions are an ordinary branch's commits, and carry no record."""
-        return bool(self.pull.imported_under)
-
-    @property
-    def awaits_first_submit(self) -> bool:
-        """It is imported, and its branch is still as its author made it."""
-        return self.is_imported and not self.orig
+    def was_never_submitted(self) -> bool:
+        """Whether the head branch is still as its author made it, whether imported or not."""
+        return not (self.branches.made_by_submit or self.orig)
 
     @property
     def own_landing(self) -> str:
@@ -84,19 +75,18 @@ class Submitted(Value, frozen=True):
         return self.pull.is_open and not self.landed
 
     @property
-    def is_stacked_in_fork(self) -> bool:
-        return bool(self.pull.fork and Slot.of(self.pull.head, "head"))
-
-    @property
-    def is_cumulative(self) -> bool:
-        """Whether its pull request also shows the changes below, as one from a fork has to."""
+    def shows_changes_below(self) -> bool:
+        """Whether the pull request's diff also has the changes below, as in a fork's stack."""
         targets_trunk = bool(self.record and self.pull.base == self.record.trunk)
-        return self.is_stacked_in_fork and targets_trunk and self.below is not None
+        return self.branches.stacks_on_trunk and targets_trunk and self.below is not None
 
     @property
     def has_just_become_bottom(self) -> bool:
-        """In a fork's stack, a merge commit has put its very base on trunk, and its table lags."""
-        is_bottom = self.is_stacked_in_fork and self.below is None
+        """Whether the change below has landed by a merge commit, and the table does not say so yet.
+
+        This happens in a fork's stack, where that merge puts the change's very base on trunk.
+        """
+        is_bottom = self.branches.stacks_on_trunk and self.below is None
         return is_bottom and waits_for_another(self.pull.body, self.number)
 
     @property
@@ -106,29 +96,6 @@ class Submitted(Value, frozen=True):
     @property
     def label(self) -> str:
         return f"#{self.number} {self.pull.title}"
-
-
-def slot_of(pull: PullRequest) -> Slot | None:
-    """None for an ordinary pull request, and for one whose branches live in a fork."""
-    if pull.imported_under:
-        return spare_slot(pull.imported_under, pull.number, pull.head)
-    return None if pull.fork else Slot.of(pull.head, "head")
-
-
-def is_authors(pull: PullRequest, login: str) -> bool:
-    """Our branches name their owner. Any other belongs to whoever opened its pull request."""
-    slot = Slot.of(pull.head, "head")
-    return slot.belongs_to(login) if slot else pull.author.casefold() == login.casefold()
-
-
-def is_own(pull: PullRequest, viewer: str) -> bool:
-    """Whether `submit` updates it for this user, without their having adopted it."""
-    return bool(slot_of(pull)) and is_authors(pull, viewer)
-
-
-def parking_for(pull: PullRequest, prefix: str) -> str:
-    """Where it waits while its base is unsafe."""
-    return (slot_of(pull) or spare_slot(prefix, pull.number)).parked
 
 
 class Doubt(Value, frozen=True):

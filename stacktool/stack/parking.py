@@ -12,9 +12,8 @@ was, and so summons no code owners.
 
 from collections.abc import Iterable, Mapping, Sequence
 
+from stacktool.stack.branches import branches_of
 from stacktool.stack.graph import Graph
-from stacktool.stack.locating import tip_of
-from stacktool.stack.model import parking_for
 from stacktool.stack.pulls import PullRequest
 from stacktool.stack.scope import Update
 from stacktool.values import Value
@@ -26,7 +25,7 @@ class Parking(Value, frozen=True):
 
 
 def park(pull: PullRequest, branches: Mapping[str, str], prefix: str) -> Parking:
-    branch = parking_for(pull, prefix)
+    branch = branches_of(pull).slot_or_spare(prefix).parked
     return Parking(pull, Update(branch, branches.get(branch), branches[pull.base]))
 
 
@@ -40,8 +39,8 @@ def endangered(
     pushed = {update.branch: update.new for update in updates if update.new}
 
     def is_at_risk(pull: PullRequest) -> bool:
-        old, new, head = branches[pull.base], pushed[pull.base], tip_of(pull, branches)
-        next_head = None if pull.fork else pushed.get(pull.head)
+        old, new, head = branches[pull.base], pushed[pull.base], branches_of(pull).tip(branches)
+        next_head = pushed.get(branches_of(pull).head_here or "")
         if any(graph.reaches(new, sha) for sha in (pull.head_sha, head, next_head or head)):
             return True
         return not next_head and graph.merge_bases(head, old) != graph.merge_bases(head, new)

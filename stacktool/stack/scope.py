@@ -9,10 +9,9 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 
 from stacktool.errors import Refused
-from stacktool.stack.head_branches import BY_HAND, BranchUse, why_not_pushable
-from stacktool.stack.model import slot_of
+from stacktool.stack.branches import BY_HAND, BranchUse, branches_of
 from stacktool.stack.pulls import PullRequest
-from stacktool.stack.slots import Slot, spare_slot
+from stacktool.stack.slots import Slot
 from stacktool.values import Value
 
 
@@ -73,7 +72,7 @@ class Scope:
         """These pull requests, with their branches. `prefix` is that of our own branches."""
         for pull in pulls:
             self._pulls.add(pull.number)
-            self._branches.update((slot_of(pull) or spare_slot(prefix, pull.number)).branches)
+            self._branches.update(branches_of(pull).slot_or_spare(prefix).branches)
             self._heads[_qualified(pull.fork, pull.head)] = pull
 
     def admit_branches(self, branches: Iterable[str]) -> None:
@@ -148,21 +147,23 @@ class Scope:
 
     def why_not_pushable(self, pull: PullRequest, stack: Collection[PullRequest]) -> str | None:
         """Lets a plan foresee `check_updates`. The forge is asked once for the whole `stack`."""
-        if pull.fork:
-            is_lent = self.is_bots and not pull.allows_edits
-            return f"{pull.fork} does not allow edits by maintainers" if is_lent else None
-        if not self._is_in_doubt(pull):
-            return None
+        use = self._use_of(pull, stack) if self._needs_use(pull) else BranchUse()
+        return branches_of(pull).why_not_pushable(
+            use, stack=stack, people=self.people, by_bot=self.is_bots
+        )
+
+    def _use_of(self, pull: PullRequest, stack: Collection[PullRequest]) -> BranchUse:
+        """Return what the head of `pull` is used for, asking about all of `stack` at once."""
         if not self.look_up:
             raise OutOfScope(f"the branch {pull.head}")
         if pull.head not in self._uses:
-            wanted = (p.head for p in stack if p.is_open and not p.fork and self._is_in_doubt(p))
+            wanted = (p.head for p in stack if p.is_open and self._needs_use(p))
             self._uses |= self.look_up({pull.head, *wanted} - self._uses.keys())
-        return why_not_pushable(pull, self._uses[pull.head], stack=stack, people=self.people)
+        return self._uses[pull.head]
 
-    def _is_in_doubt(self, pull: PullRequest) -> bool:
-        """A user's push to a branch that stacktool made is left to the server to judge."""
-        return self.is_bots or not Slot.of(pull.head, "head")
+    def _needs_use(self, pull: PullRequest) -> bool:
+        """Tell whether the forge has to be asked about the head of `pull` before a push to it."""
+        return branches_of(pull).needs_branch_use(by_bot=self.is_bots)
 
 
 def _qualified(fork: str | None, branch: str) -> str:

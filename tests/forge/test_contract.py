@@ -17,7 +17,7 @@ from stacktool.forge.protocol import (
     Push,
     Query,
 )
-from stacktool.stack.head_branches import BranchUse
+from stacktool.stack.branches import BranchUse
 from stacktool.stack.pulls import Review
 from stacktool.values import replace
 from tests.forge.hosts import chain

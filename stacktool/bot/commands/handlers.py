@@ -131,7 +131,7 @@ def _rebase(replies: Replies, request: Request, given: AuthorisedCommand) -> Ans
     onto = given.command.branch or stack.trunk
     if not moved:
         return Answer("done", f"The stack is already on the tip of {code(onto)}.")
-    fetch = "stacktool sync" if stack.path[-1].slot else "git pull"
+    fetch = stack.path[-1].branches.fetch_command
     advice = f"Run `{fetch}` to bring that into your clone."
     return Answer("done", f"Rebased {numbered(moved)} onto {code(onto)}.", advice=advice)
 

@@ -47,11 +47,8 @@ def _check_movable(stack: Stack) -> None:
     for change in stack.unlanded:
         if not change.pull.is_open:
             raise Refused(f"#{change.number} is closed", hint="Reopen it first.")
-        if change.pull.fork:
-            raise Refused(
-                f"#{change.number} lives in a fork, where the bot does not push",
-                hint="Press Update branch on its page.",
-            )
+        if why := change.branches.why_bot_cannot_rebase:
+            raise Refused(why, hint="Press Update branch on its page.")
         if change.base_problem or change.pull.queued:
             why = change.base_problem or "It is in the merge queue."
             raise Refused(f"#{change.number} cannot be moved", details=[why])

@@ -131,7 +131,9 @@ def _has_kept_its_place(
             return is_same_trunk and (not lower or record.below == lower.pull.head)
         return target.branch == change.pull.base or stack.trunk == stack.view.project.default_branch
     if target.branch == change.pull.base:
-        return not (lower and record and change.is_cumulative) or record.below == lower.pull.head
+        return (
+            not (lower and record and change.shows_changes_below) or record.below == lower.pull.head
+        )
     former = pull_from(target.branch, stack.view.pulls)
     if not former:
         return False

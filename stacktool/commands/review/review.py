@@ -252,7 +252,7 @@ class Reviewer:
             now = self._rows(change, change.head, None) if typed.notes else whole
             if (notes := rebased(typed.notes, whole, now)) is not None:
                 pin, typed, whole = replace(pin, head=change.head), replace(typed, notes=notes), now
-        has_old_side = not (pin.since or change.is_cumulative)
+        has_old_side = not (pin.since or change.shows_changes_below)
         inline, loose = placed(typed.notes, whole, has_old_side=has_old_side)
         body = "\n\n".join(filter(None, [options.message, typed.summary, *loose]))
         comments = tuple(NewComment(one.anchor, checked(one.body)) for one in inline)

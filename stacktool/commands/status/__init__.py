@@ -22,6 +22,7 @@ from stacktool.read.local import read_local_stack, read_local_stacks, with_commi
 from stacktool.read.offline import numbers_in
 from stacktool.read.remote import read_open_stacks, read_remote_stack
 from stacktool.read.versions import read_versions
+from stacktool.stack.branches import branches_of
 from stacktool.stack.model import Change, Stack
 from stacktool.stack.pulls import PullRequest
 from stacktool.stack.rewrites import Position, branch_name
@@ -114,7 +115,8 @@ def _of_all(context: Context) -> list[StackStatus]:
 
 def _branch_of(context: Context, pull: PullRequest) -> str | None:
     """The local branch of an ordinary pull request."""
-    return pull.head if not pull.fork and context.repo.resolve(f"refs/heads/{pull.head}") else None
+    head = branches_of(pull).head_here
+    return head if head and context.repo.resolve(f"refs/heads/{head}") else None
 
 
 def _of_branch(

@@ -21,7 +21,7 @@ from stacktool.read.landed import has_late_edits, holds
 from stacktool.read.local import read_local_stack
 from stacktool.read.remote import read_remote_stack
 from stacktool.stack.commits import short
-from stacktool.stack.model import Stack, Submitted, is_authors
+from stacktool.stack.model import Stack, Submitted
 from stacktool.stack.pulls import can_write
 from stacktool.stack.rewrites import Position
 from stacktool.stack.submit.refusals import drop_command
@@ -249,7 +249,7 @@ def _after_ejection(change: ChangeStatus, plans: DryRuns) -> NextStep:
     """The same request would end alike."""
     stack, name = plans.stack, f"#{change.number}"
     submitted = stack.known[change.number or 0]
-    if submitted.is_ordinary or not _is_mine(submitted, plans):
+    if not (submitted.branches.takes_submits and _is_mine(submitted, plans)):
         return NextStep(WATCH, f"until {change.author} pushes a fix to {name}")
     if not change.commit:
         return plans.checkout(submitted.number, f"to fix {name}")
@@ -261,7 +261,7 @@ def _after_ejection(change: ChangeStatus, plans: DryRuns) -> NextStep:
 
 def _is_mine(change: Submitted, plans: DryRuns) -> bool:
     is_adopted = plans.context.memory.decided[change.number].adopted
-    return is_adopted or is_authors(change.pull, plans.stack.view.viewer)
+    return is_adopted or change.branches.belongs_to(plans.stack.view.viewer)
 
 
 def _unblocking(unlanded: Sequence[ChangeStatus], plans: DryRuns) -> NextStep:
@@ -275,7 +275,7 @@ def _unblocking(unlanded: Sequence[ChangeStatus], plans: DryRuns) -> NextStep:
     if change.answered:
         kinds.discard("changes-requested")
     submitted = plans.stack.known[change.number or 0]
-    slot = not submitted.is_ordinary
+    slot = submitted.branches.takes_submits
     is_mine = _is_mine(submitted, plans)
     if slot and not change.commit and kinds & {"draft", *_NEEDS_A_REBASE, *_NEEDS_AN_EDIT}:
         return plans.checkout(change.number or 0, f"to work on {name}")

@@ -92,7 +92,7 @@ def _preview(plan: SubmitPlan) -> SubmitResult:
 def _check_imported_heads(context: Context, plan: SubmitPlan) -> None:
     """Foresee the scope's refusal to push to an ordinary branch that is no topic branch."""
     moving = (s.placed.entry.pull for s in plan.steps if s.placed.head != s.placed.entry.head)
-    context.scope.check_heads((p for p in moving if p and p.imported_under), plan.pulls)
+    context.scope.check_heads(filter(None, moving), plan.pulls)
 
 
 def _check_reviewers(context: Context, plan: SubmitPlan) -> None:

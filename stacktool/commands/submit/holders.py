@@ -9,9 +9,9 @@ from collections.abc import Sequence
 from stacktool.forge.protocol import Query
 from stacktool.git import heads
 from stacktool.read.for_submit import Survey
+from stacktool.stack.branches import branches_of
 from stacktool.stack.commits import Commit
 from stacktool.stack.links import link_url
-from stacktool.stack.locating import tip_of
 from stacktool.stack.pulls import PullRequest
 from stacktool.stack.slots import Slot
 from stacktool.workspace.context import Context
@@ -30,7 +30,7 @@ def find_holders(
         pulls, branches = pulls | dict(more.pulls), branches | dict(more.branches)
     holders: dict[str, PullRequest] = {}
     for pull in (pull for _, pull in sorted(pulls.items()) if _may_hold(found, pull)):
-        head, base = tip_of(pull, branches), branches.get(pull.base, found.stack.trunk_tip)
+        head, base = branches_of(pull).tip(branches), branches.get(pull.base, found.stack.trunk_tip)
         context.transport.fetch([head, base])
         theirs = [
             *map(repo.objects.commit, repo.history.between([found.stack.trunk_tip, base], [head]))
@@ -46,8 +46,8 @@ def find_holders(
 
 def _may_hold(found: Survey, pull: PullRequest) -> bool:
     """The user's own changes are found, and adopted, by their `orig`."""
-    slot = Slot.of(pull.head, "head")
-    return pull.is_open and not (slot and slot.belongs_to(found.view.viewer))
+    branches = branches_of(pull)
+    return pull.is_open and not (branches.made_by_submit and branches.belongs_to(found.view.viewer))
 
 
 def _about_copies(context: Context, found: Survey, commits: Sequence[Commit]) -> Query | None:

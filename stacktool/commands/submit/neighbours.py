@@ -7,9 +7,9 @@ from stacktool.landing.messages import comment_once
 from stacktool.read.branches import read_branches
 from stacktool.read.folds import open_reviews
 from stacktool.read.offline import numbers_in
+from stacktool.stack.branches import branches_of
 from stacktool.stack.folds import folds_in
 from stacktool.stack.links import link_url
-from stacktool.stack.model import is_own
 from stacktool.stack.pulls import PullRequest
 from stacktool.stack.rewrites import Ending
 from stacktool.stack.submit.plan import SubmitPlan
@@ -38,7 +38,9 @@ def with_neighbours(context: Context, snapshot: SubmitSnapshot) -> SubmitSnapsho
         ending, heir = decided[number].ending, heirs.get(number)
         if not ending or number in carrying or pull.url in later:
             continue
-        if (heir or not ending.into) and (is_own(pull, view.viewer) or decided[number].adopted):
+        if (heir or not ending.into) and (
+            branches_of(pull).is_submitted_by(view.viewer) or decided[number].adopted
+        ):
             closing[number] = heir
     return replace(
         snapshot,

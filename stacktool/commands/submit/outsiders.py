@@ -10,6 +10,7 @@ from stacktool.landing.pushers import has_outsiders_work
 from stacktool.read.fork_work import fork_work_in
 from stacktool.read.landed import holds
 from stacktool.read.remote import read_remote_stack
+from stacktool.stack.branches import branches_of
 from stacktool.stack.links import read_link
 from stacktool.stack.model import Submitted
 from stacktool.stack.pulls import PullRequest, can_write
@@ -44,13 +45,13 @@ def _from_forks(
 ) -> Iterator[Submitted]:
     """The forks' changes of which this entry has work that the repository does not have yet."""
     remote, holder, named = entry.remote, entry.holder, set(options.trust)
-    if remote and remote.pull.fork:
+    if remote and not remote.branches.only_writers_push:
         if remote.number not in named and not _was_pushed(context, snapshot, entry):
             yield remote
         named.add(remote.number)
     elif entry.same_patch:
         return
-    if holder and holder.fork and holder.number not in named:
+    if holder and not branches_of(holder).only_writers_push and holder.number not in named:
         yield _read(context, holder.number)
     for number, taken in fork_work_in(context, entry.commit):
         if number in named:

@@ -249,7 +249,7 @@ def _habit(found: Survey) -> Layout:
 
 def _entry(context: Context, found: Survey, change: Change) -> Entry:
     remote, locator, commit = change.remote, found.locator, change.commit
-    slot = found.adopted.get(commit.sha) or (remote.slot if remote else None)
+    slot = found.adopted.get(commit.sha) or (remote.branches.slot if remote else None)
     entry = Entry(commit, change.link, remote, slot=slot)
     if remote and remote.pull.is_open:
         revisions, orig, drift = remote.revisions, remote.orig, change.drift

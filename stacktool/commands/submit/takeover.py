@@ -1,7 +1,7 @@
 """What a submit says when it takes pull requests over, from another tool or another person."""
 
 from stacktool.landing.messages import comment_once
-from stacktool.stack.model import is_own
+from stacktool.stack.branches import branches_of
 from stacktool.stack.other_tools import REPLACED, is_list
 from stacktool.stack.submit.plan import SubmitPlan
 from stacktool.stack.table import BEGIN
@@ -13,7 +13,7 @@ def replace_lists(context: Context, plan: SubmitPlan) -> None:
     viewer, is_alone = plan.snapshot.view.viewer, len(plan.steps) == 1
     for step in plan.steps:
         entry, pull = step.placed.entry, step.placed.entry.pull
-        if not (pull and pull.imported_under and step.placed.is_submitted):
+        if not (pull and branches_of(pull).replaces_other_tables and step.placed.is_submitted):
             continue
         # A stack of one has no table, and its `orig` has to tell.
         if entry.orig if is_alone else BEGIN in pull.body:
@@ -30,7 +30,11 @@ def adopt(context: Context, plan: SubmitPlan) -> None:
     taken: dict[str, list[int]] = {}
     for step in plan.steps:
         entry, pull = step.placed.entry, step.placed.entry.pull
-        if pull and step.placed.is_submitted and not (is_own(pull, viewer) or entry.is_adopted):
+        if (
+            pull
+            and step.placed.is_submitted
+            and not (branches_of(pull).is_submitted_by(viewer) or entry.is_adopted)
+        ):
             taken.setdefault(pull.author, []).append(pull.number)
     for author, numbers in taken.items():
         names = ", ".join(f"#{number}" for number in numbers)

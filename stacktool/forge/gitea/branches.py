@@ -10,7 +10,7 @@ from stacktool.forge.gitea import pulls
 from stacktool.forge.gitea.api import Api
 from stacktool.forge.gitea.replies import Pull, Repository
 from stacktool.forge.http import steps
-from stacktool.stack.head_branches import BranchUse
+from stacktool.stack.branches import BranchUse
 from stacktool.stack.slots import Slot
 
 

@@ -8,7 +8,7 @@ from stacktool.forge.github.nodes import Node, Page
 from stacktool.forge.github.reader import Question, Reader
 from stacktool.forge.github.reads import reveal_classic
 from stacktool.forge.github.rules import Protection
-from stacktool.stack.head_branches import BranchUse
+from stacktool.stack.branches import BranchUse
 
 
 class _Pull(Node):

@@ -33,7 +33,7 @@ from stacktool.forge.protocol import (
 from stacktool.forge.remote import Remote
 from stacktool.forge.tokens import Token
 from stacktool.progress import Progress
-from stacktool.stack.head_branches import BranchUse
+from stacktool.stack.branches import BranchUse
 from stacktool.stack.pulls import Check, Permission, PullRequest, View
 
 

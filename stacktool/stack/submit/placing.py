@@ -3,6 +3,7 @@
 from itertools import count, pairwise
 from typing import Literal
 
+from stacktool.stack.branches import branches_of
 from stacktool.stack.drafts import SignOffs
 from stacktool.stack.layouts import Bases, Below, NewBase
 from stacktool.stack.links import without_link
@@ -142,7 +143,7 @@ def _submit(
         if entry.pull and not options.force:
             raise going_back(entry, new_base.target)
         head = None
-    if head and slot.imported and entry.below != new_base.record.below:
+    if head and entry.below != new_base.record.below:
         head = _with_record(entry, head, bases, sign_offs)
     if is_linear or not (head or below or layout == "isolated"):
         # With the real message, a stack of one is an ordinary pull request.
@@ -161,7 +162,7 @@ def _submit(
 def _with_record(entry: Entry, head: str, bases: Bases, sign_offs: SignOffs) -> str:
     """Once an imported branch has moved, nothing else would tell where its own commits begin."""
     change = entry.remote
-    if not change or change.record:
+    if not change or change.record or change.branches.starts_at_orig:
         return head
     record = Record(change.pull.head, change.base, entry.below, bases.trunk)
     tree = bases.drafts.graph.tree(head)
@@ -196,7 +197,8 @@ def _below(placed: Placed | None, bases: Bases) -> Below | None:
     if placed.is_submitted:
         return Below(placed.branch, [placed.head])
     # A branch in a fork cannot be a base.
-    revisions = () if pull and pull.fork and not bases.cumulative else placed.entry.revisions
+    can_be_base = not pull or branches_of(pull).head_here or bases.cumulative
+    revisions = placed.entry.revisions if can_be_base else ()
     return Below(placed.branch, [r.sha for r in revisions if not bases.holds_purged(r.sha)])
 
 

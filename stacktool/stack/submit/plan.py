@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
+from stacktool.stack.branches import branches_of
 from stacktool.stack.commits import Commit
 from stacktool.stack.drafts import Drafts, SignOffs
 from stacktool.stack.graph import Graph
 from stacktool.stack.layouts import Bases
-from stacktool.stack.locating import tip_of
-from stacktool.stack.model import is_own
 from stacktool.stack.parking import Parking, endangered, park
 from stacktool.stack.pulls import PullRequest
 from stacktool.stack.scope import Update
@@ -102,7 +101,8 @@ class SubmitPlan(Value, frozen=True):
         return [
             (pull, with_table(pull.body, rows, pull.number, self.snapshot.preferences.table))
             for pull in others
-            if is_own(pull, view.viewer) and any(r.on for r in (*rows, *read_rows(pull.body)))
+            if branches_of(pull).is_submitted_by(view.viewer)
+            and any(r.on for r in (*rows, *read_rows(pull.body)))
         ]
 
     def likely_numbers(self) -> list[int]:
@@ -191,7 +191,7 @@ def _keeping_history(
         pull
         for number, pull in sorted(snapshot.view.pulls.items())
         if pull.is_open and pull not in own and number not in snapshot.closing
-        if any(graph.reaches(tip_of(pull, snapshot.branches), sha) for sha in gone)
+        if any(graph.reaches(branches_of(pull).tip(snapshot.branches), sha) for sha in gone)
     )
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from shlex import quote
 
 from stacktool.errors import Refused
+from stacktool.stack.branches import branches_of
 from stacktool.stack.commits import Commit, readable, short
 from stacktool.stack.descriptions import MAX_BODY
 from stacktool.stack.graph import Graph
@@ -11,7 +12,6 @@ from stacktool.stack.links import SOURCE_KEY, Link
 from stacktool.stack.model import MAX_CHANGES, Drift, Stack
 from stacktool.stack.pulls import PullRequest, merged_in_vain
 from stacktool.stack.revisions import is_generated
-from stacktool.stack.slots import Slot
 from stacktool.stack.submit.snapshot import Entry, SubmitOptions, SubmitSnapshot
 
 
@@ -113,7 +113,7 @@ def check_entry(entry: Entry, snapshot: SubmitSnapshot, options: SubmitOptions) 
             hint=f"Drop it with `{drop_command(commit.sha)}`, and submit again.",
             command=drop_command(commit.sha),
         )
-    is_undone = entry.holder and not entry.holder.imported_under
+    is_undone = entry.holder and not branches_of(entry.holder).takes_submits
     if (number := entry.imported_as) and not (options.new or is_undone):
         raise Refused(
             f"{commit.label} is an old commit of #{number}, which you have imported",
@@ -228,12 +228,14 @@ def _held(commit: Commit, holder: PullRequest, snapshot: SubmitSnapshot) -> Refu
     whose, number = "your" if is_own else f"{holder.author}'s", holder.number
     command = f"stacktool checkout {number}"
     ways = [f"To stack on it, run `{command}`, and `git cherry-pick` your new commits there."]
-    if not (Slot.of(holder.head, "head") or holder.fork):
+    branches = branches_of(holder)
+    is_authors_branch = branches.head_here and not branches.made_by_submit
+    if is_authors_branch:
         onto = f"stacktool submit --base {quote(holder.head)}"
         ways.append(f"If {holder.head} is your trunk, run `{onto}`.")
         # A trunk's own pull request is a release, and those go to the default branch.
         command = onto if holder.base == snapshot.view.project.default_branch else command
-    can_import = is_own and not (Slot.of(holder.head, "head") or holder.fork)
+    can_import = is_own and is_authors_branch
     if can_import:
         ways[0] = f"To make it a change of a stack, run `stacktool import {number}`."
     if is_own:
@@ -255,28 +257,14 @@ def _check_borrowed(entry: Entry, snapshot: SubmitSnapshot, unlink: str) -> None
     pull = entry.pull
     if not (pull and entry.selected) or (entry.drift and not entry.drift.edited):
         return
-    slot = Slot.of(pull.head, "head")
-    if entry.slot:
-        update = "Run `stacktool submit --adopt` to update it"
-    elif not slot and pull.fork:
-        update = f"It is an ordinary pull request: push to {pull.head} to update it"
-    elif not slot:
-        update = f"Run `stacktool import {pull.number}` to let `submit` add to {pull.head}"
-    elif slot.belongs_to(snapshot.view.viewer):
-        update = f"Set `stacktool.pushRemote` to a remote for {pull.fork} to update it"
-    else:
-        update = f"Its branches are in {pull.fork}. Ask {pull.author} to update it"
+    update = branches_of(pull).how_to_update(snapshot.view.viewer)
     is_own = pull.author.casefold() == snapshot.view.viewer.casefold()
     whose = "whose branch `submit` cannot update" if is_own else f"which is {pull.author}'s"
     raise Refused(
         f"you have edited {entry.name}, {whose}",
         details=[entry.commit.label],
-        hint=f"{update}, or run `{unlink}` to open a new pull request.",
-        command="stacktool submit --adopt"
-        if entry.slot
-        else unlink
-        if pull.fork
-        else f"stacktool import {pull.number}",
+        hint=f"{update.text}, or run `{unlink}` to open a new pull request.",
+        command=update.command or unlink,
     )
 
 

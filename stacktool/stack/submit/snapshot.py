@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping
 
+from stacktool.stack.branches import branches_of
 from stacktool.stack.commits import Commit, short
 from stacktool.stack.descriptions import Text
-from stacktool.stack.model import Change, Stack, is_own
+from stacktool.stack.model import Change, Stack
 from stacktool.stack.pulls import PullRequest, View
 from stacktool.stack.revisions import Revision, is_generated
 from stacktool.stack.slots import Layout, Slot
@@ -135,5 +136,5 @@ class SubmitSnapshot(Value, frozen=True):
 
     def is_borrowed(self, entry: Entry) -> bool:
         """Whether it is someone else's change, or an ordinary pull request."""
-        is_ours = not entry.pull or is_own(entry.pull, self.view.viewer)
+        is_ours = not entry.pull or branches_of(entry.pull).is_submitted_by(self.view.viewer)
         return not (is_ours or (entry.slot and entry.is_adopted))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from stacktool.stack.branches import branches_of
 from stacktool.stack.descriptions import (
     MergedText,
     Text,
@@ -91,7 +92,7 @@ def _merged(
         overwrite=overwrite,
         comment=snapshot.preferences.comment,
     )
-    body = without_lists(text.body) if pull.imported_under else text.body
+    body = without_lists(text.body) if branches_of(pull).replaces_other_tables else text.body
     return replace(text, body=with_folds(body, [*folds_in(pull.body), *_folds(entry, snapshot)]))
 
 
