@@ -166,7 +166,7 @@ def _floor(stack: Stack, change: Submitted, above: Iterable[Submitted]) -> str:
     """Where the stack stands now, for this is no rebase. A head cannot go back to an older one."""
     if change.below and stack.known[change.below].landed:
         return stack.trunk_tip
-    floors = {floor for other in above if (floor := stack.graph.floor(other.head))}
+    floors = {floor for other in above if (floor := stack.graph.merge_base_with_trunk(other.head))}
     newest = (one for one in floors if all(stack.graph.reaches(one, other) for other in floors))
     return next(newest, stack.trunk_tip)
 

@@ -52,7 +52,7 @@ def absorb(engine: Engine, *, every: bool = False) -> AbsorbResult:
     ]
     steps = _steps(repo, stack, files)
     plan = in_place(
-        "absorb", start, stack.floor, [*steps, *(restacked(repo.objects, c) for c in above)]
+        "absorb", start, stack.merge_base, [*steps, *(restacked(repo.objects, c) for c in above)]
     )
     is_taking = any(step.action == "amended" for step in steps)
     done = engine.edit(
@@ -68,7 +68,7 @@ def absorb(engine: Engine, *, every: bool = False) -> AbsorbResult:
 
 def _steps(repo: Repository, stack: Stack, files: Sequence[Absorbed]) -> list[Step]:
     targets = {v.commits[0] for file in files for v in file.verdicts if not v.reason}
-    steps, below = [], repo.objects.tree(stack.floor)
+    steps, below = [], repo.objects.tree(stack.merge_base)
     for at, change in enumerate(stack.local):
         edits = dict(file.files[at] for file in files if at in file.files)
         tree = repo.objects.trees.with_files(change.commit.tree, edits)

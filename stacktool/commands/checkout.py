@@ -50,7 +50,7 @@ def checkout(
     stack = read_remote_stack(context, number)
     imported = (change for change in stack.unlanded if change.awaits_first_submit)
     own = read_own_work(context, stack, imported, {}, f"stacktool import {number}")
-    plan = plan_checkout(context, start, own.stack, options, floors=own.floors)
+    plan = plan_checkout(context, start, own.stack, options, floors=own.merge_bases)
     if holder:
         note = f"Your branch {holder.name} holds #{number} too: `git switch {quote(holder.name)}`."
         plan = replace(plan, notes=(*plan.notes, note))

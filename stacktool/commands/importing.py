@@ -12,7 +12,7 @@ from stacktool.errors import Refused, UsageError
 from stacktool.forge.protocol import Query
 from stacktool.git import heads
 from stacktool.policy.verdicts import counted
-from stacktool.read.local_trunk import check_settled
+from stacktool.read.local_trunk import check_trunk_is_clear
 from stacktool.read.naming import pull_number
 from stacktool.read.offline import read_commits
 from stacktool.read.own_work import read_own_work
@@ -48,7 +48,7 @@ def import_pulls(
     check_base(base, stack.trunk, stack.path[-1].pull)
     again = ["stacktool", "import", str(number), *(["--branch", branch] if branch else [])]
     again += [word for answer in after for word in ("--after", answer)]
-    check_settled(context, stack, join(again))
+    check_trunk_is_clear(context, stack, join(again))
     ordinary = [
         change for change in stack.unlanded if change.is_ordinary or change.awaits_first_submit
     ]
@@ -61,7 +61,7 @@ def import_pulls(
         context, stack, ordinary, answers, join([*again, *(["--base", base] if base else [])])
     )
     plan = plan_checkout(
-        context, start, own.stack, CheckoutOptions(branch), importing=True, floors=own.floors
+        context, start, own.stack, CheckoutOptions(branch), importing=True, floors=own.merge_bases
     )
     added = (
         replace(restacked(context.repo.objects, c), action="added", is_local=False)
@@ -128,7 +128,7 @@ def _later_commits(context: Context, start: Position, stack: Stack) -> Stack:
     is_straight = all(len(commit.parents) == 1 for commit in later.commits)
     pushed = repo.history.former_tips(context.transport.tracking_ref(top.pull.head))
     is_new = len(repo.history.between(pushed, [start.commit])) >= len(later.local)
-    return later if is_straight and is_new and later.floor == top.head else Stack(())
+    return later if is_straight and is_new and later.merge_base == top.head else Stack(())
 
 
 def _check_branches(context: Context, pulls: Sequence[PullRequest]) -> None:

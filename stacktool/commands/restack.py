@@ -51,7 +51,7 @@ def plan_rejoining(engine: Engine) -> Rewrite | None:
     stack = read_offline_stack(repo, engine.memory, start)
     lost = set(repo.history.between([start.head], [left_at]))
     upper = repo.history.between([left_at], [start.commit])
-    lower = repo.history.between([stack.floor, *trunk_tips(repo, engine.memory)], [start.head])
+    lower = repo.history.between([stack.merge_base, *trunk_tips(repo, engine.memory)], [start.head])
     joined = stack_of(repo, [*lower, *upper], start.commit)
     check_straight(joined.commits[: len(lower)], start.name)
     editing = Editing.of(repo.objects, start, joined, engine.memory)

@@ -9,7 +9,7 @@ from stacktool.git import heads
 from stacktool.policy.verdicts import counted
 from stacktool.read.landed import holds
 from stacktool.read.local import read_local_stack
-from stacktool.read.local_trunk import check_settled
+from stacktool.read.local_trunk import check_trunk_is_clear
 from stacktool.read.purged import purged_among
 from stacktool.read.trunk import check_base
 from stacktool.read.versions import DETACHED, Versions, read_versions
@@ -86,12 +86,12 @@ def with_resolutions(plan: Rewrite, versions: Versions) -> Rewrite:
     """Where another branch has taken a shared change onto a newer trunk, use what it made of it."""
     ref, repo = plan.branch or DETACHED, versions.repo
     own = versions.stacks.get(ref)
-    if repo.jj or not own or own.floor == plan.onto:
+    if repo.jj or not own or own.merge_base == plan.onto:
         return plan
     newer = {
         change.commit.sha: version
         for change, leader, version in versions.newer(ref)
-        if not repo.history.is_ancestor(versions.stacks[leader].floor, own.floor)
+        if not repo.history.is_ancestor(versions.stacks[leader].merge_base, own.merge_base)
     }
     steps = (
         replace(restacked(repo.objects, version), is_local=False, replaces=(step.source,))
@@ -150,7 +150,7 @@ def _purged(context: Context, stack: Stack) -> dict[str, Patch | None]:
 def _taken_upstream(context: Context, stack: Stack) -> list[Commit]:
     """Those whose patch trunk has taken in another commit, whatever it did to it since."""
     repo = context.repo
-    if stack.floor == stack.trunk_tip or not stack.local:
+    if stack.merge_base == stack.trunk_tip or not stack.local:
         return []
     alike = repo.history.lookalikes(stack.trunk_tip, stack.commits[-1].sha)
     own = {local.commit.sha for local in stack.local}
@@ -182,8 +182,8 @@ def submit_synced(
 def _check_trunk(context: Context, start: Position, stack: Stack, base: str | None) -> None:
     if stack.path:
         check_base(base, stack.trunk, stack.path[-1].pull)
-    check_settled(context, stack, "stacktool sync")
-    if (itself := stack.reading.itself) and itself != stack.trunk:
+    check_trunk_is_clear(context, stack, "stacktool sync")
+    if (itself := stack.trunk_evidence.itself) and itself != stack.trunk:
         raise Refused(
             f"{start.name} is itself a trunk, and is never moved onto {stack.trunk}",
             hint=f"To take its commits to {stack.trunk}, run `git switch -c NAME` and sync that "

@@ -33,7 +33,7 @@ from stacktool.stack.rewrites import (
     in_place,
     successors,
 )
-from stacktool.stack.trunks import Reading
+from stacktool.stack.trunks import TrunkEvidence
 from stacktool.values import Value, field, replace
 from stacktool.workspace.context import Context
 
@@ -114,7 +114,9 @@ def _plan(
             note_trunk(context, stack)
     read = stacks | {
         ref: with_commits(
-            context, replace(stack, top=None, doubt=None, reading=Reading()), tips[ref]
+            context,
+            replace(stack, top=None, ambiguous_trunk=None, trunk_evidence=TrunkEvidence()),
+            tips[ref],
         )
         for ref, stack in trunks.items()
         if ref in tips and ref not in own and ref not in others
@@ -159,7 +161,7 @@ def _synced(
         plan = with_resolutions(plan_sync(context, here, stack, options), versions)
         build = build_whole(objects, plan, context.progress, dry_run=dry_run)
     except Refused as refusal:
-        ways = refusal.details if stack.reading.rival or stack.doubt else ()
+        ways = refusal.details if stack.trunk_evidence.rival or stack.ambiguous_trunk else ()
         why = f"{refusal.sentence} Switch to it. {' '.join(ways) or refusal.hint}"
         return _Planned(replace(shown, notes=(why,)))
     shown = replace(shown, trunk=stack.trunk, changes=rows(objects, plan, build, dry_run=dry_run))
@@ -186,8 +188,8 @@ def _may_be_for(context: Context, stack: Stack) -> str | None:
     if all(change.link.source for change in stack.local):
         return None
     repo, tips = context.repo, remote_branches(context.repo)
-    names = tips.keys() & repo.history.remote_branches_with(stack.floor)
-    patch = stack.floor, stack.commits[-1].sha
+    names = tips.keys() & repo.history.remote_branches_with(stack.merge_base)
+    patch = stack.merge_base, stack.commits[-1].sha
     lacking = [
         name
         for name in names - {stack.trunk, stack.view.project.default_branch}

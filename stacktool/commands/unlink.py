@@ -29,5 +29,5 @@ def unlink(engine: Engine, names: Sequence[str]) -> RewriteResult:
     kept = {step.number for step in steps if step.action != "unlinked"}
     freed = dict.fromkeys(f"#{s.number}" for s in steps if s.number and s.number not in kept)
     note = f"The remote keeps {', '.join(freed)}. `stacktool abandon PR` closes one."
-    plan = in_place("unlink", start, stack.floor, steps)
+    plan = in_place("unlink", start, stack.merge_base, steps)
     return engine.run(replace(plan, notes=(note,) if freed else ()))

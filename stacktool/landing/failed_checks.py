@@ -63,7 +63,7 @@ def trunk_excuses(
 
 
 def trunk_commit(stack: Stack, change: Submitted) -> str | None:
-    return stack.graph.floor(change.head) if change.head in stack.graph else None
+    return stack.graph.merge_base_with_trunk(change.head) if change.head in stack.graph else None
 
 
 def current_checks(change: Submitted) -> tuple[Check, ...]:

@@ -22,7 +22,7 @@ from stacktool.policy.landing import (
 from stacktool.policy.routes import Route, TrunkFacts, needs_bypass
 from stacktool.policy.verdicts import Verdict
 from stacktool.read.remote import read_remote_stack
-from stacktool.read.trunk import ambiguous, check_base
+from stacktool.read.trunk import ambiguous_trunk_error, check_base
 from stacktool.stack.commits import short
 from stacktool.stack.landed_message import landing_text
 from stacktool.stack.locating import pull_from
@@ -269,8 +269,8 @@ def _trunk_for(context: Context, stack: Stack, options: LandOptions) -> TrunkFac
 
 def _check_trunk(stack: Stack, number: int, base: str | None) -> None:
     check_base(base, stack.trunk, stack.known[number].pull)
-    if stack.doubt:
-        raise ambiguous(stack.doubt, f"stacktool land {number}", stack.trunk)
+    if stack.ambiguous_trunk:
+        raise ambiguous_trunk_error(stack.ambiguous_trunk, f"stacktool land {number}", stack.trunk)
 
 
 def _about_trunk(context: Context, stack: Stack, number: int) -> str | None:

@@ -54,7 +54,7 @@ def _foreign_content(context: Context, stack: Stack, change: Submitted) -> str |
     that no reviewer saw.
     """
     graph, known = stack.graph, stack.known
-    objects, floor = context.repo.objects, graph.floor(change.base)
+    objects, merge_base = context.repo.objects, graph.merge_base_with_trunk(change.base)
     tree, below = graph.tree(change.base), known[change.below] if change.below else None
     versions = [below.head, *(revision.sha for revision in below.revisions)] if below else []
     if graph.on_trunk(change.base):
@@ -62,9 +62,12 @@ def _foreign_content(context: Context, stack: Stack, change: Submitted) -> str |
     if below and tree in map(graph.tree, versions):
         return _unlanded_part(context, below, tree)
     parents = change.orig.parents if change.orig else ()
-    floors = {floor, *(graph.floor(parent) for parent in parents if parent in graph)}
+    merge_bases = {
+        merge_base,
+        *(graph.merge_base_with_trunk(parent) for parent in parents if parent in graph),
+    }
     lower = stack.path_to(change)[:-1]
-    for start in filter(None, floors):
+    for start in filter(None, merge_bases):
         rebuilt: str | Conflict = graph.tree(start)
         for step in (*_landed_first(context, known, lower, start), *lower):
             if isinstance(rebuilt, str):
@@ -86,14 +89,16 @@ def _unlanded_part(context: Context, below: Submitted, tree: str) -> str | None:
 
 
 def _landed_first(
-    context: Context, known: Mapping[int, Submitted], lower: Sequence[Submitted], floor: str
+    context: Context, known: Mapping[int, Submitted], lower: Sequence[Submitted], merge_base: str
 ) -> list[Submitted]:
-    """What the lowest stood on at `floor`. Once its history is replaced, only its table tells."""
+    """What the lowest stood on at `merge_base`. Once its history is replaced, only its table tells."""
     if not lower or lower[0].record:
         return []
     rows = rows_below(read_rows(lower[0].pull.body), lower[0].number)
     listed = (known[row.number] for row in rows if row.number in known)
-    return [c for c in listed if c.landed and not context.repo.history.is_ancestor(c.landed, floor)]
+    return [
+        c for c in listed if c.landed and not context.repo.history.is_ancestor(c.landed, merge_base)
+    ]
 
 
 def patch_of(context: Context, change: Submitted) -> tuple[str, str]:

@@ -13,7 +13,7 @@ from stacktool.values import Value
 from stacktool.workspace.memory import Memory
 
 
-class Branches(Value, frozen=True):
+class LocalBranches(Value, frozen=True):
     """By their full names."""
 
     stacks: dict[str, Stack]
@@ -32,25 +32,25 @@ def read_branches(
     tips: Mapping[str, str] | None = None,
     *,
     own: str | None = None,
-) -> Branches:
+) -> LocalBranches:
     """Of `tips`, or of all. `own` is known to be a stack, even if it has been pushed."""
     tips = repo.branches() if tips is None else tips
     trunks = trunk_tips(repo, memory)
     usual = trunks[0] if len(trunks) > 1 else None
-    found = Branches({}, {}, trunks, usual)
+    found = LocalBranches({}, {}, trunks, usual)
     parents = repo.history.parents(found.trunks, tips.values()) if found.trunks else {}
     pushed = _pushed(repo, parents, found.trunks)
     for ref, tip in tips.items():
         shas: list[str] = []
-        floor = tip
-        while len(parents.get(floor, ())) == 1 and len(shas) <= MAX_CHANGES:
-            shas.insert(0, floor)
-            floor = parents[floor][0]
+        merge_base = tip
+        while len(parents.get(merge_base, ())) == 1 and len(shas) <= MAX_CHANGES:
+            shas.insert(0, merge_base)
+            merge_base = parents[merge_base][0]
         if len(shas) > MAX_CHANGES:
             found.others[ref] = f"has more than {MAX_CHANGES} commits"
-        elif floor in parents:
+        elif merge_base in parents:
             found.others[ref] = (
-                "has a merge commit" if parents[floor] else "has a history of its own"
+                "has a merge commit" if parents[merge_base] else "has a history of its own"
             )
         else:
             stack = stack_of(repo, shas, tip)

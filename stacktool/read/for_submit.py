@@ -9,17 +9,17 @@ from stacktool.policy.config import GHSTACK_DIRECT, POLICY_PATH, Policy
 from stacktool.read.adoption import adopted_slots
 from stacktool.read.landed import find_landed
 from stacktool.read.local import paired
-from stacktool.read.local_trunk import read_trunk, with_reading
+from stacktool.read.local_trunk import read_trunk_evidence, with_trunk_evidence
 from stacktool.read.offline import numbers_in, read_commits
 from stacktool.read.queries import around, existing_tip, recall, remember, widen, with_spares
-from stacktool.read.trunk import Trunks, check_base, guess_tip
+from stacktool.read.trunk import TrunkFinder, check_base, guess_tip
 from stacktool.stack.locating import Locator, pull_from, tip_of
 from stacktool.stack.model import Change, Stack, parking_for, slot_of
 from stacktool.stack.pulls import View, can_write
 from stacktool.stack.slots import Slot, user_prefix
 from stacktool.stack.submit.snapshot import SubmitOptions
 from stacktool.stack.table import read_rows
-from stacktool.stack.trunks import Reading
+from stacktool.stack.trunks import TrunkEvidence
 from stacktool.values import Value, replace
 from stacktool.workspace.context import Context
 from stacktool.workspace.push_target import PushTarget
@@ -105,8 +105,11 @@ def survey(
     It also does if commits turn out to be `picked` again after a revert, since new changes need
     slots, or have some from an interrupted run.
     """
-    reading = Reading() if options.base else read_trunk(context, top)
-    trunks, target = Trunks(context, options.base, reading.trunk), PushTarget(context, context.fork)
+    reading = TrunkEvidence() if options.base else read_trunk_evidence(context, top)
+    trunks, target = (
+        TrunkFinder(context, options.base, reading.trunk),
+        PushTarget(context, context.fork),
+    )
     query = first_query(context, top, options, trunks.fallback)
     tried: set[str] = set()
     while True:
@@ -130,7 +133,9 @@ def survey(
     if new and not picked:
         return survey(context, top, options, new)
     remember(context.memory, view, found.stack.known, query.pulls)
-    stack = with_reading(context, replace(found.stack, doubt=trunks.doubt), reading, options.base)
+    stack = with_trunk_evidence(
+        context, replace(found.stack, ambiguous_trunk=trunks.ambiguous), reading, options.base
+    )
     return replace(found, stack=stack)
 
 
@@ -139,7 +144,7 @@ def _survey_on_trunk(
     query: Query,
     top: str,
     options: SubmitOptions,
-    trunks: Trunks,
+    trunks: TrunkFinder,
     picked: Mapping[str, Change],
 ) -> tuple[Query, Survey]:
     """Widens the query until its answer raises no new question."""
@@ -185,7 +190,9 @@ def _with_pulls(context: Context, found: Survey) -> Survey:
         stack.view,
         (known[number] for number in rows.union(own) & known.keys()),
         trunk_tip=stack.trunk_tip,
-        since=graph.oldest(filter(None, (graph.floor(commit.sha) for commit in starts))),
+        since=graph.oldest(
+            filter(None, (graph.merge_base_with_trunk(commit.sha) for commit in starts))
+        ),
         graph=graph,
     )
     own |= {n: replace(own[n], landed=landed[n]) for n in own.keys() & landed}

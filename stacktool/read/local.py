@@ -9,7 +9,11 @@ from functools import partial
 
 from stacktool.errors import Refused
 from stacktool.read.drift import drift_of
-from stacktool.read.local_trunk import read_trunk, read_trunks, with_reading
+from stacktool.read.local_trunk import (
+    read_trunk_evidence,
+    read_trunk_evidence_for_each,
+    with_trunk_evidence,
+)
 from stacktool.read.offline import numbers_in, read_commits
 from stacktool.read.remote import read_linked_stack, read_linked_stacks
 from stacktool.read.trunk import guess_tip
@@ -45,9 +49,9 @@ def read_local_stack(
                 return stack
             asked = list(dict.fromkeys([*numbers_in(stack.local), *asked]))
 
-    reading = read_trunk(context, top)
-    stack = with_reading(context, read_on(reading.trunk), reading, trunk, read_on)
-    if stack.cut_off and not stack.reading.rival:
+    evidence = read_trunk_evidence(context, top)
+    stack = with_trunk_evidence(context, read_on(evidence.trunk), evidence, trunk, read_on)
+    if stack.cut_off and not stack.trunk_evidence.rival:
         raise Refused(
             f"the stack has {MAX_CHANGES + stack.cut_off} commits on top of "
             f"{context.transport.name}/{stack.trunk}, and the limit is {MAX_CHANGES}",
@@ -69,7 +73,7 @@ def read_local_stacks(
     Also returns the usual trunk as an empty stack, whose view has the pull requests from `heads`.
     """
     places = [Position(ref, stack.tip or "") for ref, stack in branches.items()]
-    readings = dict(zip(branches, read_trunks(context, places), strict=True))
+    evidence = dict(zip(branches, read_trunk_evidence_for_each(context, places), strict=True))
 
     def read_on(presumed: str | None, refs: Sequence[str]) -> tuple[dict[str, Stack], Stack]:
         groups = [numbers_in(branches[ref].local) for ref in refs]
@@ -87,11 +91,11 @@ def read_local_stacks(
     def read_one(ref: str, presumed: str) -> Stack:
         return read_on(presumed, [ref])[0][ref]
 
-    found, usual = read_on(None, [ref for ref in branches if not readings[ref].trunk])
-    for name in sorted({reading.trunk for reading in readings.values() if reading.trunk}):
-        found |= read_on(name, [ref for ref in branches if readings[ref].trunk == name])[0]
+    found, usual = read_on(None, [ref for ref in branches if not evidence[ref].trunk])
+    for name in sorted({evidence.trunk for evidence in evidence.values() if evidence.trunk}):
+        found |= read_on(name, [ref for ref in branches if evidence[ref].trunk == name])[0]
     return {
-        ref: with_reading(context, found[ref], readings[ref], trunk, partial(read_one, ref))
+        ref: with_trunk_evidence(context, found[ref], evidence[ref], trunk, partial(read_one, ref))
         for ref in branches
     }, usual
 

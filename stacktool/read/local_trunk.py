@@ -11,34 +11,36 @@ from stacktool.errors import Refused
 from stacktool.forge.protocol import Query
 from stacktool.git import heads
 from stacktool.read.candidates import find_candidates, remote_branches, usual_trunk
-from stacktool.read.trunk import ambiguous, former_defaults
+from stacktool.read.trunk import ambiguous_trunk_error, former_defaults
 from stacktool.stack.commits import short
 from stacktool.stack.locating import pull_from
 from stacktool.stack.model import Stack
 from stacktool.stack.pulls import View
 from stacktool.stack.rewrites import Position
-from stacktool.stack.trunks import Candidate, Reading, Rival, is_named_like_a_trunk, weigh
+from stacktool.stack.trunks import Candidate, Rival, TrunkEvidence, is_named_like_a_trunk, weigh
 from stacktool.values import replace
 from stacktool.workspace.context import Context
 
 
-def read_trunk(context: Context, top: str) -> Reading:
+def read_trunk_evidence(context: Context, top: str) -> TrunkEvidence:
     """Of the stack that ends at `top`, in the branch that the user stands in or in another."""
     repo = context.repo
     if remote_branches(repo).keys() <= {usual_trunk(repo, context.memory)}:
-        return Reading()
+        return TrunkEvidence()
     here = heads.place(repo)
     if top != here.commit and not repo.history.is_ancestor(top, here.commit):
         here = Position(next(iter(repo.branches(containing=[top])), None), top)
-    return read_trunks(context, [Position(here.branch, top)])[0]
+    return read_trunk_evidence_for_each(context, [Position(here.branch, top)])[0]
 
 
-def read_trunks(context: Context, stacks: Sequence[Position]) -> list[Reading]:
+def read_trunk_evidence_for_each(
+    context: Context, stacks: Sequence[Position]
+) -> list[TrunkEvidence]:
     """For each of these local branches, with two requests for all."""
     found = [find_candidates(context.repo, context.memory, here) for here in stacks]
     names = frozenset(one.name for candidates in found for one in candidates)
     if not names:
-        return [Reading() for _ in stacks]
+        return [TrunkEvidence() for _ in stacks]
     view, trunks = trunks_among(context, names)
     usual = context.settings.trunk or view.project.default_branch
     retired = former_defaults(context) - {view.project.default_branch}
@@ -77,10 +79,10 @@ def trunks_among(context: Context, names: Collection[str]) -> tuple[View, set[st
     return view, trunks
 
 
-def with_reading(
+def with_trunk_evidence(
     context: Context,
     stack: Stack,
-    reading: Reading,
+    evidence: TrunkEvidence,
     base: str | None,
     read_on: Callable[[str], Stack] | None = None,
 ) -> Stack:
@@ -90,8 +92,8 @@ def with_reading(
     ended, `read_on` reads the stack again on the trunk that the commits stand on.
     """
     live = [change.remote for change in stack.local if change.remote and change.remote.pull.is_open]
-    expected = reading.trunk or context.settings.trunk or stack.view.project.default_branch
-    rival = reading.rival
+    expected = evidence.trunk or context.settings.trunk or stack.view.project.default_branch
+    rival = evidence.rival
     if base or live or (rival and rival.name == stack.trunk):
         rival = None
     if not base and expected != stack.trunk and _stands_on(context, stack, expected):
@@ -100,7 +102,8 @@ def with_reading(
         elif read_on:
             stack = read_on(expected)
     return replace(
-        stack, reading=replace(reading, rival=rival, itself=None if live else reading.itself)
+        stack,
+        trunk_evidence=replace(evidence, rival=rival, itself=None if live else evidence.itself),
     )
 
 
@@ -117,11 +120,11 @@ def _stands_on(context: Context, stack: Stack, branch: str) -> bool:
     return not set(history.between([tip], [stack.tip])).issuperset(own)
 
 
-def check_settled(context: Context, stack: Stack, command: str) -> None:
+def check_trunk_is_clear(context: Context, stack: Stack, command: str) -> None:
     """Stops `command`, which takes `--base`, where the evidence leaves two trunks."""
-    if stack.doubt and not stack.doubt.lower.is_open:
-        raise ambiguous(stack.doubt, command, stack.trunk)
-    if not (rival := stack.reading.rival):
+    if stack.ambiguous_trunk and not stack.ambiguous_trunk.lower.is_open:
+        raise ambiguous_trunk_error(stack.ambiguous_trunk, command, stack.trunk)
+    if not (rival := stack.trunk_evidence.rival):
         return
     if rival.against:
         raise _picked(context, stack, rival, rival.against)

@@ -24,7 +24,7 @@ from stacktool.workspace.context import Context
 class OwnWork(Value, frozen=True):
     stack: Stack
     """In it, the patch and the revisions of those changes are its own work only."""
-    floors: tuple[str, ...]
+    merge_bases: tuple[str, ...]
     """Trunk commits that the imported stack has to stand on."""
     notes: tuple[str, ...]
 
@@ -57,7 +57,7 @@ def read_own_work(
         base = answers.get(change.number) or reader.base_of(change)
         if context.repo.objects.tree(base) != stack.graph.tree(change.base):
             narrowed.append(_narrowed(context, stack, change, base))
-    return OwnWork(stack.with_remotes(narrowed), tuple(reader.floors), tuple(reader.notes))
+    return OwnWork(stack.with_remotes(narrowed), tuple(reader.merge_bases), tuple(reader.notes))
 
 
 def _narrowed(context: Context, stack: Stack, change: Submitted, base: str) -> Submitted:
@@ -74,7 +74,7 @@ class _Reader:
     context: Context
     stack: Stack
     command: str
-    floors: list[str] = field(default_factory=list)
+    merge_bases: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     _former_bases: dict[int, tuple[str, ...]] = field(default_factory=dict)
     _lowers: dict[tuple[int, bool], _Lower] = field(default_factory=dict)
@@ -171,7 +171,7 @@ class _Reader:
             if not merge or repo.history.outside(self.stack.trunk_tip, [merge]):
                 why = f"it has the commits of #{pull.number}, which has not landed"
                 raise self._doubt(change, base, why)
-            self.floors.append(merge)
+            self.merge_bases.append(merge)
         if len(commit.parents) == 1 and not self._still_has(lower, commit):
             self.notes.append(
                 f"{commit.label} is left out of #{change.number}: it was a commit of "

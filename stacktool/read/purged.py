@@ -22,18 +22,22 @@ _WEEK = 7 * 86400
 
 
 def purged_among(
-    context: Context, trunk: str, tip: str, commits: Sequence[Commit], floors: Iterable[str] = ()
+    context: Context,
+    trunk: str,
+    tip: str,
+    commits: Sequence[Commit],
+    merge_bases: Iterable[str] = (),
 ) -> dict[str, Patch | None]:
     """The local commits that trunk has lost, or that are copies of such, each with its own edits.
 
-    `floors` are further commits that are known to have been on trunk.
+    `merge_bases` are further commits that are known to have been on trunk.
     """
     if not commits:
         return {}
     objects, email = context.repo.objects, context.repo.config.get("user.email", "").casefold()
     # What the user wrote in this clone and pushed from it is in the reflog.
     others = [commit for commit in commits if commit.author.email.casefold() != email]
-    lost = _lost(context, trunk, tip, others, floors)
+    lost = _lost(context, trunk, tip, others, merge_bases)
     originals = [old for old in map(objects.commit, lost) if old.parents]
     found: dict[str, Patch | None] = {c.sha: None for c in commits if c.sha in lost}
     for commit, old in product(commits, originals):
@@ -103,13 +107,17 @@ def _starts_cleanly(change: Submitted) -> bool:
 
 
 def _lost(
-    context: Context, trunk: str, tip: str, suspects: Sequence[Commit], floors: Iterable[str] = ()
+    context: Context,
+    trunk: str,
+    tip: str,
+    suspects: Sequence[Commit],
+    merge_bases: Iterable[str] = (),
 ) -> set[str]:
     """The forge is asked only if there are `suspects`, and only as far back as they go."""
     repo, transport = context.repo, context.transport
     names = [trunk, *_former_names(context, trunk)]
     logged = (repo.history.former_tips(transport.tracking_ref(name)) for name in names)
-    tips = set(floors).union(*logged)
+    tips = set(merge_bases).union(*logged)
     for name in names if suspects else ():
         since = min(commit.author.seconds for commit in suspects) // _WEEK * _WEEK
         recorded = _former_tips(context.forge, name, tip, since)  # type: ignore[arg-type]

@@ -9,7 +9,7 @@ from stacktool.forge.protocol import Query
 from stacktool.read.base_checks import with_bases_checked
 from stacktool.read.landed import find_landed, with_landing
 from stacktool.read.queries import around, existing_tip, recall, remember, widen, with_spares
-from stacktool.read.trunk import Trunks
+from stacktool.read.trunk import TrunkFinder
 from stacktool.stack.locating import Locator, pull_from, tip_of
 from stacktool.stack.model import Change, Stack, Submitted, slot_of
 from stacktool.stack.pulls import PullRequest, View
@@ -33,7 +33,7 @@ def read_remote_stack(
 
     `trunk` counts only where the pull requests leave it open, as those of ghstack do.
     """
-    return _read(context, number, [number], [*also], Trunks(context, trunk), verdicts)
+    return _read(context, number, [number], [*also], TrunkFinder(context, trunk), verdicts)
 
 
 def read_linked_stack(
@@ -49,7 +49,7 @@ def read_linked_stack(
 
     The stack ends at the first that is open, or else at the first. Without one it is empty.
     """
-    return _read(context, None, numbers, also, Trunks(context, trunk, presumed), verdicts)
+    return _read(context, None, numbers, also, TrunkFinder(context, trunk, presumed), verdicts)
 
 
 def read_linked_stacks(
@@ -65,7 +65,7 @@ def read_linked_stacks(
 
     Their view also has the newest pull request from each of `heads`.
     """
-    trunks = Trunks(context, trunk, presumed)
+    trunks = TrunkFinder(context, trunk, presumed)
     numbers = frozenset(number for group in groups for number in group)
     query = recall(Query(pulls=numbers, heads=frozenset(heads), verdicts=verdicts), context.memory)
     query = replace(query, trunk=trunks.fallback)
@@ -100,7 +100,7 @@ def read_open_stacks(context: Context, prefix: str) -> list[Stack]:
     pulls = frozenset({*seen.own, *named})
     query = Query(pulls=pulls, prefix=prefix, listed_pulls=True, verdicts=True)
     query = replace(recall(query, context.memory), trunk=fallback)
-    _, view, locator, _ = _survey(context, query, None, [], Trunks(context, None))
+    _, view, locator, _ = _survey(context, query, None, [], TrunkFinder(context, None))
     remember(context.memory, view, [], view.pulls)
     named |= _listed_pulls(context, view)
     own = [view.pulls[number] for number in named & view.pulls.keys() if view.pulls[number].is_open]
@@ -126,7 +126,7 @@ def _read(
     top: int | None,
     own: Sequence[int],
     also: Sequence[int],
-    trunks: Trunks,
+    trunks: TrunkFinder,
     verdicts: bool,
 ) -> Stack:
     numbers = [*own, *also]
@@ -141,7 +141,7 @@ def _read(
     # A command that is told how to read a stack does not decide that for the next.
     decided = (n for n in stack.known if locator.trunk_of(view.pulls[n]) in (None, view.trunk))
     remember(context.memory, view, decided, query.pulls)
-    return replace(stack, doubt=trunks.doubt)
+    return replace(stack, ambiguous_trunk=trunks.ambiguous)
 
 
 def _survey(
@@ -149,7 +149,7 @@ def _survey(
     query: Query,
     top: int | None,
     numbers: Sequence[int],
-    trunks: Trunks,
+    trunks: TrunkFinder,
     roots: frozenset[int] = frozenset(),
 ) -> tuple[Query, View, Locator, int | None]:
     """Widen the query until its answer covers the stack, and say where that ends."""
@@ -288,7 +288,7 @@ def _assemble(
         former_names=locator.former_names,
     )
     starts = (change.revisions[0].sha for change in stack.known.values() if change.revisions)
-    since = graph.oldest(filter(None, map(graph.floor, starts))) or trunk_tip
+    since = graph.oldest(filter(None, map(graph.merge_base_with_trunk, starts))) or trunk_tip
     # That this trunk has its commits says nothing of one that is headed for another.
     elsewhere -= {change.number for change in stack.path}
     pulls = (pull for pull in stack.pulls if pull.number not in elsewhere)

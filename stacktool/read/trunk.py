@@ -14,7 +14,7 @@ from stacktool.forge.protocol import Query
 from stacktool.git import heads
 from stacktool.read.queries import no_trunk, with_imports
 from stacktool.stack.locating import Locator, pull_from
-from stacktool.stack.model import Doubt
+from stacktool.stack.model import AmbiguousTrunk
 from stacktool.stack.pulls import PullRequest, View
 from stacktool.stack.slots import Slot
 from stacktool.stack.trunks import is_named_like_a_trunk
@@ -23,7 +23,7 @@ from stacktool.workspace.context import Context
 
 
 @dataclass(slots=True)
-class Trunks:
+class TrunkFinder:
     """What one reading of a stack has found out about its trunk."""
 
     context: Context
@@ -31,7 +31,7 @@ class Trunks:
     """The branch that the command was told."""
     presumed: str | None = None
     """The branch that the local commits were cut from, if that is not the usual trunk."""
-    doubt: Doubt | None = None
+    ambiguous: AmbiguousTrunk | None = None
     _successors: dict[str, str | None] = field(default_factory=dict)
     _views: dict[str, View] = field(default_factory=dict)
 
@@ -79,7 +79,7 @@ class Trunks:
         )
 
     def _own(self, view: View, locator: Locator, top: PullRequest) -> str | None:
-        self.doubt = None
+        self.ambiguous = None
         pull, passed = top, {top.number}
         while (trunk := locator.trunk_of(pull)) and (
             lower := self._stacked_on(view, locator, pull, trunk)
@@ -87,7 +87,7 @@ class Trunks:
             if lower.number in passed:
                 break
             if not self.base and self._may_be_trunk(locator, pull, lower):
-                self.doubt = self.doubt or Doubt(locator.bottom(pull), lower)
+                self.ambiguous = self.ambiguous or AmbiguousTrunk(locator.bottom(pull), lower)
             passed.add(lower.number)
             pull = lower
         return trunk
@@ -170,9 +170,9 @@ def check_base(base: str | None, trunk: str, pull: PullRequest) -> None:
         )
 
 
-def ambiguous(doubt: Doubt, command: str, trunk: str) -> Refused:
+def ambiguous_trunk_error(ambiguous: AmbiguousTrunk, command: str, trunk: str) -> Refused:
     """`command` is the one that was run, without `--base`."""
-    pull, lower = doubt.pull, doubt.lower
+    pull, lower = ambiguous.pull, ambiguous.lower
     into, past = (f"{command} --base {quote(name)}" for name in (lower.head, trunk))
     goes = f"takes both to {trunk}" if lower.is_open else f"takes it to {trunk}"
     return Refused(

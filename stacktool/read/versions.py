@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from stacktool.git import heads
 from stacktool.git.repository import Repository
-from stacktool.read.branches import Branches, read_branches
+from stacktool.read.branches import LocalBranches, read_branches
 from stacktool.stack.commits import Commit
 from stacktool.stack.descriptions import commit_text
 from stacktool.stack.model import Change, Stack
@@ -34,7 +34,7 @@ class CatchUp(Value, frozen=True):
 @dataclass(slots=True)
 class Versions:
     repo: Repository
-    branches: Branches
+    branches: LocalBranches
     current: str
     """It wins where nothing else decides."""
     _pasts: dict[str, dict[str, Commit]] = field(default_factory=dict)
@@ -140,16 +140,16 @@ class Versions:
     def _leads(self, leader: str, new: Commit, follower: str, old: Commit) -> bool:
         if not (self._parted(leader, follower, old) and self._had(leader, old)):
             return False
-        floors = self.stacks[follower].floor, self.stacks[leader].floor
-        if not self._have_one_trunk(*floors):
+        merge_bases = self.stacks[follower].merge_base, self.stacks[leader].merge_base
+        if not self._have_one_trunk(*merge_bases):
             return False
         if not self._had(follower, new):
             return True
         held = old.sha in self._past(leader), new.sha in self._past(follower)
         if held[0] != held[1]:
             return held[0]
-        if floors[0] != floors[1]:
-            return self.repo.history.is_ancestor(*floors)
+        if merge_bases[0] != merge_bases[1]:
+            return self.repo.history.is_ancestor(*merge_bases)
         if self.current in (leader, follower):
             return leader == self.current
         return self._is_same(old, new) and leader < follower
@@ -175,12 +175,14 @@ class Versions:
             (one.parents[0], one.sha), (other.parents[0], other.sha)
         )
 
-    def _have_one_trunk(self, *floors: str) -> bool:
+    def _have_one_trunk(self, *merge_bases: str) -> bool:
         """A backport is on another trunk on purpose."""
         trunks, history = self.branches.trunks, self.repo.history
-        if len(set(floors)) == 1 or len(trunks) == 1:
+        if len(set(merge_bases)) == 1 or len(trunks) == 1:
             return True
-        first, second = ({t for t in trunks if history.is_ancestor(floor, t)} for floor in floors)
+        first, second = (
+            {t for t in trunks if history.is_ancestor(merge_base, t)} for merge_base in merge_bases
+        )
         default = self.branches.default
         return bool(first & second) and (default in first) == (default in second)
 

@@ -42,7 +42,7 @@ class Editing(Value):
     @classmethod
     def of(cls, objects: Objects, start: Position, stack: Stack, memory: Memory) -> "Editing":
         steps = [restacked(objects, change) for change in stack.local]
-        return cls(objects, start, stack.floor, steps, memory.endings_on(start.branch))
+        return cls(objects, start, stack.merge_base, steps, memory.endings_on(start.branch))
 
     @property
     def live(self) -> list[str]:

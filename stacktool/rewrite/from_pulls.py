@@ -100,7 +100,7 @@ class FromPulls:
         floors = [*at_least]
         for change in changes:
             if not change.landed:
-                floors.append(stack.graph.floor(change.head) or stack.trunk_tip)
+                floors.append(stack.graph.merge_base_with_trunk(change.head) or stack.trunk_tip)
             elif change.landed == change.pull.head_sha and not stack.graph.on_trunk(change.head):
                 floors.append(stack.trunk_tip)
             else:

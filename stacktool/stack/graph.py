@@ -59,7 +59,7 @@ class Graph:
     def merge_bases(self, one: str, other: str) -> list[str]:
         return self._newest(self._reach[one] & self._reach[other])
 
-    def floor(self, sha: str) -> str | None:
+    def merge_base_with_trunk(self, sha: str) -> str | None:
         """The newest trunk commit in a commit's history."""
         return next(iter(self._newest(self._reach[sha] & self._trunk)), None)
 

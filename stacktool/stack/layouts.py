@@ -44,7 +44,7 @@ class Bases(Value, frozen=True):
     branches: Mapping[str, str]
     trunk: str
     trunk_tip: str
-    floor: str
+    merge_base: str
     """The trunk commit that the stack stands on."""
     cumulative: bool = False
     """Every pull request targets trunk, as those from a fork must."""
@@ -75,7 +75,9 @@ class Bases(Value, frozen=True):
         under = below.branch if below else None
         if layout == "chain" or not slot:
             if not below:
-                return NewBase(self.trunk, self.trunk_tip, self._record(head, self.floor, None))
+                return NewBase(
+                    self.trunk, self.trunk_tip, self._record(head, self.merge_base, None)
+                )
             for revision in reversed(below.revisions):
                 if graph.tree(revision) == parent_tree:
                     record = self._record(head, revision, under)
@@ -84,9 +86,9 @@ class Bases(Value, frozen=True):
         assert slot, "an ordinary branch is only ever restacked onto the head below it"
         tip = self.branches.get(slot.base)
         old = new = tip if tip and self.keeps(tip) else None
-        lacks_floor = not old or not graph.reaches(old, self.floor)
-        if not new or graph.tree(new) != parent_tree or (lacks_floor and not below):
-            parents = [*([old] if old else []), *([self.floor] if lacks_floor else [])]
+        lacks_merge_base = not old or not graph.reaches(old, self.merge_base)
+        if not new or graph.tree(new) != parent_tree or (lacks_merge_base and not below):
+            parents = [*([old] if old else []), *([self.merge_base] if lacks_merge_base else [])]
             new = self.drafts.generate(parent_tree, parents, base_message(note), sign_offs)
         updates = (Update(slot.base, tip, new),) if new != tip else ()
         return NewBase(slot.base, new, self._record(head, new, under), updates)

@@ -153,7 +153,7 @@ class Locator(Value, frozen=True):
         self, pull: PullRequest, revisions: Sequence[Revision], below: PullRequest | None
     ) -> tuple[str, str | None]:
         latest = revisions[-1]
-        if not below and (lost := self._lost_floor(pull, latest.sha)):
+        if not below and (lost := self._lost_merge_base(pull, latest.sha)):
             return latest.base, f"It is based on {lost.label}, which {self.trunk} no longer has."
         compared = self._known(pull.base)
         was_retargeted = pull.base == self.trunk and not self.graph.on_trunk(latest.base)
@@ -173,12 +173,14 @@ class Locator(Value, frozen=True):
             )
         return shown[0], None
 
-    def _lost_floor(self, pull: PullRequest, head: str) -> Commit | None:
+    def _lost_merge_base(self, pull: PullRequest, head: str) -> Commit | None:
         """The commit that a bottom change was submitted on, if trunk has lost it since."""
         orig = self._own(pull, "orig")
         parents = self.graph[orig].parents if orig else ()
-        floor = next((sha for sha in parents if self.graph.reaches(head, sha)), None)
-        return self.graph[floor] if floor and not self.graph.on_trunk(floor) else None
+        merge_base = next((sha for sha in parents if self.graph.reaches(head, sha)), None)
+        return (
+            self.graph[merge_base] if merge_base and not self.graph.on_trunk(merge_base) else None
+        )
 
     def _former_below(self, pull: PullRequest) -> int | None:
         """What a change of `ghstack --direct` stood on before GitHub retargeted it to trunk.

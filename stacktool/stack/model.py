@@ -15,7 +15,7 @@ from stacktool.stack.revisions import Record, Revision
 from stacktool.stack.skip_markers import skip_marker
 from stacktool.stack.slots import Layout, Slot, spare_slot
 from stacktool.stack.table import waits_for_another
-from stacktool.stack.trunks import Reading
+from stacktool.stack.trunks import TrunkEvidence
 from stacktool.values import Value, field, replace
 
 MAX_CHANGES = 200
@@ -131,7 +131,7 @@ def parking_for(pull: PullRequest, prefix: str) -> str:
     return (slot_of(pull) or spare_slot(prefix, pull.number)).parked
 
 
-class Doubt(Value, frozen=True):
+class AmbiguousTrunk(Value, frozen=True):
     """`pull` targets the head of `lower`, and nothing says that this branch is a trunk."""
 
     pull: PullRequest
@@ -185,9 +185,9 @@ class Stack(Value, frozen=True, dict=True):
     trunk_tip: str = ""
     former_names: frozenset[str] = frozenset()
     """Branches that are gone, and whose place trunk has taken."""
-    doubt: Doubt | None = None
+    ambiguous_trunk: AmbiguousTrunk | None = None
     """Set where it was read as stacked by hand on a branch that could be a trunk as well."""
-    reading: Reading = Reading()
+    trunk_evidence: TrunkEvidence = TrunkEvidence()
     """What the local commits and their branch say about trunk."""
 
     @property
@@ -212,7 +212,7 @@ class Stack(Value, frozen=True, dict=True):
         return [change.commit for change in self.local]
 
     @property
-    def floor(self) -> str:
+    def merge_base(self) -> str:
         """The commit that the local ones stand on."""
         return next((sha for c in self.commits[:1] for sha in c.parents), self.tip or "")
 

@@ -73,7 +73,7 @@ class Rival(Value, frozen=True):
     """The open pull request that names the first trunk, if one does."""
 
 
-class Reading(Value, frozen=True):
+class TrunkEvidence(Value, frozen=True):
     trunk: str | None = None
     """None for the usual one."""
     rival: Rival | None = None
@@ -81,7 +81,7 @@ class Reading(Value, frozen=True):
     """The trunk that the local branch is a copy of."""
 
 
-def weigh(candidates: Iterable[Candidate], *, is_configured: bool) -> Reading:
+def weigh(candidates: Iterable[Candidate], *, is_configured: bool) -> TrunkEvidence:
     """`is_configured` says that the usual trunk is the user's own setting."""
 
     def counts(one: Candidate) -> bool:
@@ -96,17 +96,17 @@ def weigh(candidates: Iterable[Candidate], *, is_configured: bool) -> Reading:
 
     ranked = sorted(filter(counts, candidates), key=rank, reverse=True)
     if not ranked:
-        return Reading()
+        return TrunkEvidence()
     best, *others = ranked
     copies = (c.name for c in ranked if c.is_namesake and c.role == "trunk" and not c.is_left)
     itself = next(copies, None)
     second = next((other for other in others if other.role == "trunk"), None)
     if second and (best.role == "unsure" or rank(second) == rank(best)):
-        return Reading(second.name, _as_rival(best), itself)
+        return TrunkEvidence(second.name, _as_rival(best), itself)
     contradicts_setting = is_configured and not (best.held or itself)
     if best.role == "unsure" or best.is_left or contradicts_setting:
-        return Reading(None, _as_rival(best), itself)
-    return Reading(best.name, None, itself)
+        return TrunkEvidence(None, _as_rival(best), itself)
+    return TrunkEvidence(best.name, None, itself)
 
 
 def _as_rival(one: Candidate) -> Rival:

@@ -84,7 +84,7 @@ def describe(request: Request, given: AuthorisedCommand, stack: Stack) -> None:
 
 def check_trunk(stack: Stack) -> None:
     """A comment has no `--base` to say which reading is meant."""
-    if doubt := stack.doubt:
+    if doubt := stack.ambiguous_trunk:
         number, branch, lower = doubt.pull.number, doubt.lower.head, doubt.lower.number
         first = "merge that first, and " if doubt.lower.is_open else ""
         raise Refused(

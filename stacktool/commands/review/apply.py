@@ -90,7 +90,7 @@ def apply(context: Context, names: Sequence[str], *, dry_run: bool = False) -> A
         for id_, o in offers.items()
     )
     try:
-        done = engine.edit(in_place("apply", start, stack.floor, steps))
+        done = engine.edit(in_place("apply", start, stack.merge_base, steps))
     except NotYet as conflict:
         assert isinstance(conflict.result, RewriteResult)
         conflict.result = ApplyResult(**asdict(conflict.result), suggestions=suggestions)
@@ -213,7 +213,7 @@ def _steps(
     homes: Mapping[str, str],
 ) -> list[Step]:
     objects = context.repo.objects
-    steps, below = [], objects.tree(stack.floor)
+    steps, below = [], objects.tree(stack.merge_base)
     for change, spots in zip(stack.local, levels, strict=True):
         commit, edits = change.commit, defaultdict(list)
         for id_ in spots.keys() & taken.keys():

@@ -123,7 +123,7 @@ def _of_branch(
     own = [change.remote for change in stack.local if change.remote]
     above = (stack.change(c.number) for c in stack.above(own[-1:]) if c not in own)
     shown = [*stack.local, *above]
-    return _status_of(context, stack, shown, stack.floor, name, is_local=True, is_away=is_away)
+    return _status_of(context, stack, shown, stack.merge_base, name, is_local=True, is_away=is_away)
 
 
 def _of_remote(
@@ -131,21 +131,21 @@ def _of_remote(
 ) -> StackStatus:
     remote = [*stack.path, *stack.above(stack.path[-1:])]
     lowest = next((change for change in remote if not change.landed), None)
-    floor = (lowest and stack.graph.floor(lowest.head)) or stack.trunk_tip
+    merge_base = (lowest and stack.graph.merge_base_with_trunk(lowest.head)) or stack.trunk_tip
     shown = [stack.change(change.number) for change in remote]
     if name and any(change.local for change in shown):
         # Each commit that was never submitted goes above the one that it stands on.
         for below, change in zip([None, *stack.local], stack.local, strict=False):
             if not change.link.number and (below is None or below in shown):
                 shown.insert(shown.index(below) + 1 if below else 0, change)
-    return _status_of(context, stack, shown, floor, name, is_away=is_away)
+    return _status_of(context, stack, shown, merge_base, name, is_away=is_away)
 
 
 def _status_of(
     context: Context,
     stack: Stack,
     shown: Sequence[Change],
-    floor: str,
+    merge_base: str,
     name: str | None,
     *,
     is_local: bool = False,
@@ -156,7 +156,7 @@ def _status_of(
     # What a plan remarks on belongs to the command that carries it out.
     quiet = replace(context, progress=Silent())
     plans = DryRuns(quiet, stack, verdicts, is_local, name if is_away else None)
-    behind = len(context.repo.history.between([floor], [stack.trunk_tip]))
+    behind = len(context.repo.history.between([merge_base], [stack.trunk_tip]))
     step = _unfinished(context.repo) or advise(changes, plans)
     return StackStatus(stack.trunk, behind, changes, step, name)
 

@@ -208,7 +208,7 @@ def _landing(unlanded: Sequence[ChangeStatus], plans: DryRuns) -> NextStep | Non
     if not any(change.is_open for change in unlanded):
         return None
     stack, bottom = plans.stack, unlanded[0]
-    if doubt := stack.doubt:
+    if doubt := stack.ambiguous_trunk:
         other = f"to land #{doubt.lower.number} too" if doubt.lower.is_open else "if it is not"
         return NextStep(
             f"stacktool land {unlanded[-1].number} --base BRANCH",
@@ -253,7 +253,7 @@ def _after_ejection(change: ChangeStatus, plans: DryRuns) -> NextStep:
         return NextStep(WATCH, f"until {change.author} pushes a fix to {name}")
     if not change.commit:
         return plans.checkout(submitted.number, f"to fix {name}")
-    if stack.floor != stack.trunk_tip:
+    if stack.merge_base != stack.trunk_tip:
         return plans.sync(f"to fix {name} on top of {stack.trunk}, where it fails")
     amend = NextStep(f"stacktool amend {short(change.commit)}", f"with a fix for {name}")
     return plans.switch(f"to fix {name}") or amend

@@ -47,7 +47,7 @@ def _status(
     trunk = trunk_of(repo, memory, stack.commits, ref if ref != "HEAD" else None)
     remote = read_settings(repo.config).remote
     refs = [f"refs/remotes/{remote}/{trunk}", *known_trunks(repo, memory)]
-    behind = repo.history.between([stack.floor], [next(filter(None, map(repo.resolve, refs)))])
+    behind = repo.history.between([stack.merge_base], [next(filter(None, map(repo.resolve, refs)))])
     changes = tuple(_change(change, here) for change in stack.local)
     return StackStatus(
         trunk, len(behind), changes, None, branch_name(ref) if ref != "HEAD" else None

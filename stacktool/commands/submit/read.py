@@ -13,7 +13,7 @@ from stacktool.read.candidates import trunk_tips
 from stacktool.read.drift import drift_of
 from stacktool.read.for_submit import Survey, newest_slot, survey
 from stacktool.read.landed import holds
-from stacktool.read.local_trunk import check_settled
+from stacktool.read.local_trunk import check_trunk_is_clear
 from stacktool.read.naming import find_change
 from stacktool.read.offline import number_in, read_commits
 from stacktool.read.purged import purged_among, purged_in
@@ -94,8 +94,8 @@ def read_snapshot(context: Context, options: SubmitOptions) -> SubmitSnapshot:
     found = survey(context, selection.top, options)
     stack, upstream = found.stack, f"{context.transport.name}/{found.view.trunk}"
     # The commits of an open pull request are refused one by one, with the ways to stack on it.
-    if not (stack.reading.rival and stack.reading.rival.has_open_pull):
-        check_settled(context, stack, "stacktool submit")
+    if not (stack.trunk_evidence.rival and stack.trunk_evidence.rival.has_open_pull):
+        check_trunk_is_clear(context, stack, "stacktool submit")
     check_commits(stack, upstream)
     entries = _with_origins(context, found, [_entry(context, found, c) for c in stack.local])
     if options.revisions or not options.whole_stack:
@@ -120,8 +120,8 @@ def read_snapshot(context: Context, options: SubmitOptions) -> SubmitSnapshot:
 def _with_origins(context: Context, found: Survey, entries: Sequence[Entry]) -> list[Entry]:
     """Mark the commits that would pass for new work, but come from trunk or a pull request."""
     new = [e.commit for e in entries if not (e.link.unlinked or _is_under_review(e))]
-    floors = (e.revisions[-1].base for e in entries if e.revisions and not e.below)
-    purged = purged_among(context, found.view.trunk, found.stack.trunk_tip, new, floors)
+    merge_bases = (e.revisions[-1].base for e in entries if e.revisions and not e.below)
+    purged = purged_among(context, found.view.trunk, found.stack.trunk_tip, new, merge_bases)
     holders = find_holders(context, found, [e.commit for e in entries if _is_unclaimed(e)])
     former = {mark: n for n, one in context.memory.decided.items() for mark in one.former}
     jj = context.repo.jj

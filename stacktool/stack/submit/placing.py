@@ -182,7 +182,7 @@ def _is_in_step(entry: Entry, new_base: NewBase, bases: Bases, is_linear: bool) 
     shown = graph.merge_bases(latest.sha, new_base.tip)
     return (
         latest.commit.tree == entry.commit.tree
-        and (not bases.cumulative or graph.reaches(latest.sha, bases.floor))
+        and (not bases.cumulative or graph.reaches(latest.sha, bases.merge_base))
         and (not is_linear or latest.commit.parents == (new_base.base,))
         and [graph.tree(sha) for sha in (latest.base, *shown)] == [graph.tree(new_base.base)] * 2
         and (not record or (record.below, record.trunk) == (wanted.below, wanted.trunk))

@@ -126,13 +126,13 @@ def plan_submit(snapshot: SubmitSnapshot, options: SubmitOptions) -> SubmitPlan:
     for entry in snapshot.entries:
         check_entry(entry, snapshot, options)
     drafts = Drafts(snapshot.stack.graph, _reusable(snapshot, options))
-    floor = snapshot.entries[0].commit.parents[0]
+    merge_base = snapshot.entries[0].commit.parents[0]
     bases = Bases(
         drafts,
         snapshot.branches,
         snapshot.view.trunk,
         snapshot.stack.trunk_tip,
-        floor,
+        merge_base,
         cumulative=bool(snapshot.fork),
         afresh=options.rewrite_history
         or (options.force and (_lacks_signatures(snapshot) or _lacks_sign_offs(snapshot))),
