@@ -12,7 +12,7 @@ from stacktool.errors import Refused, StacktoolError
 from stacktool.forge.protocol import PullEdit, Query
 from stacktool.landing.restack import Restack
 from stacktool.read.landed import has_late_edits, holds, saving_late_edits
-from stacktool.read.local import with_commits
+from stacktool.read.pairing import with_commits
 from stacktool.read.queries import check_can_write
 from stacktool.read.remote import read_remote_stack
 from stacktool.rewrite.engine import Engine

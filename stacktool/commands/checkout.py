@@ -7,10 +7,10 @@ from stacktool.errors import Refused
 from stacktool.git import heads
 from stacktool.read.branches import read_branches
 from stacktool.read.landed import has_late_edits, saving_late_edits
-from stacktool.read.local import with_commits
 from stacktool.read.naming import pull_number
 from stacktool.read.offline import numbers_in
 from stacktool.read.own_work import read_own_work
+from stacktool.read.pairing import with_commits
 from stacktool.read.remote import read_remote_stack
 from stacktool.rewrite.building import draft_of
 from stacktool.rewrite.engine import Engine

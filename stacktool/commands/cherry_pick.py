@@ -3,10 +3,10 @@
 from stacktool.errors import Refused, UsageError
 from stacktool.forge.protocol import Query
 from stacktool.git import heads
-from stacktool.read.candidates import trunk_tips
 from stacktool.read.naming import pull_number
 from stacktool.read.offline import numbers_in, read_commits
 from stacktool.read.remote import read_remote_stack
+from stacktool.read.trunk_candidates import trunk_tips
 from stacktool.rewrite.building import restacked
 from stacktool.rewrite.engine import Engine
 from stacktool.rewrite.from_pulls import FromPulls

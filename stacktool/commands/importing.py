@@ -12,12 +12,12 @@ from stacktool.errors import Refused, UsageError
 from stacktool.forge.protocol import Query
 from stacktool.git import heads
 from stacktool.policy.verdicts import counted
-from stacktool.read.local_trunk import check_trunk_is_clear
 from stacktool.read.naming import pull_number
 from stacktool.read.offline import read_commits
 from stacktool.read.own_work import read_own_work
 from stacktool.read.remote import read_remote_stack
 from stacktool.read.trunk import check_base
+from stacktool.read.trunk_evidence import check_trunk_is_clear
 from stacktool.rewrite.building import restacked
 from stacktool.rewrite.engine import Engine
 from stacktool.stack.commits import short
@@ -25,7 +25,7 @@ from stacktool.stack.locating import pull_from
 from stacktool.stack.model import Stack, Submitted
 from stacktool.stack.pulls import PullRequest
 from stacktool.stack.rewrites import Position, RewriteResult, branch_name
-from stacktool.stack.trunks import is_named_like_a_trunk
+from stacktool.stack.trunk_evidence import is_named_like_a_trunk
 from stacktool.values import replace
 from stacktool.workspace.context import Context
 

@@ -14,7 +14,7 @@ from stacktool.forge.protocol import PastReview
 from stacktool.git.diffs import Comparison, FileChange, file_changes, interdiff, patch_text
 from stacktool.policy.verdicts import counted
 from stacktool.read.following import patch_at
-from stacktool.read.local import with_commits
+from stacktool.read.pairing import with_commits
 from stacktool.read.remote import read_remote_stack
 from stacktool.stack.commits import Commit, readable
 from stacktool.stack.model import Drift, Submitted

@@ -13,7 +13,7 @@ from stacktool.landing.run import Landing
 from stacktool.landing.unsubmitted import check_no_edits, check_submitted, local_numbers
 from stacktool.policy.landing import LandOptions
 from stacktool.read.remote import read_remote_stack
-from stacktool.read.undone import is_picked_again
+from stacktool.read.reverted import is_picked_again
 from stacktool.stack.model import Stack, Submitted
 from stacktool.values import replace
 from stacktool.workspace.context import Context

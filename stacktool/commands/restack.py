@@ -4,8 +4,8 @@ from stacktool.git import heads
 from stacktool.policy.verdicts import listing
 from stacktool.progress import Silent
 from stacktool.read.branches import stack_of
-from stacktool.read.candidates import trunk_tips
 from stacktool.read.offline import numbers_in, read_offline_stack
+from stacktool.read.trunk_candidates import trunk_tips
 from stacktool.read.versions import DETACHED, Versions, read_versions
 from stacktool.rewrite.building import build_whole
 from stacktool.rewrite.dependents import Followed, is_copy, moved_onto, staying

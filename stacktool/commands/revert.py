@@ -16,11 +16,11 @@ from stacktool.landing.cleanup import clean_up
 from stacktool.landing.result import LandResult
 from stacktool.policy.landing import LandOptions
 from stacktool.policy.verdicts import listing
-from stacktool.read.dependents import landed_dependents
+from stacktool.read.landed_dependents import landed_dependents
+from stacktool.read.plain_reverts import landed_patch, why_not_going_back
 from stacktool.read.remote import read_remote_stack
-from stacktool.read.reverts import landed_patch, why_not_going_back
+from stacktool.read.reverted import is_reverted, said_to_revert
 from stacktool.read.trunk import check_base
-from stacktool.read.undone import is_reverted, said_to_revert
 from stacktool.stack.commits import Commit, short
 from stacktool.stack.descriptions import MAX_TITLE
 from stacktool.stack.landed_message import closing_nothing

@@ -9,9 +9,9 @@ from stacktool.git import heads
 from stacktool.policy.verdicts import counted
 from stacktool.read.landed import holds
 from stacktool.read.local import read_local_stack
-from stacktool.read.local_trunk import check_trunk_is_clear
 from stacktool.read.purged import purged_among
 from stacktool.read.trunk import check_base
+from stacktool.read.trunk_evidence import check_trunk_is_clear
 from stacktool.read.versions import DETACHED, Versions, read_versions
 from stacktool.rewrite.building import restacked
 from stacktool.rewrite.engine import Engine

@@ -13,10 +13,11 @@ from stacktool.commands.sync import (
 )
 from stacktool.errors import NotYet, Refused
 from stacktool.policy.verdicts import listing
-from stacktool.read.candidates import remote_branches
 from stacktool.read.landed import holds
-from stacktool.read.local import read_local_stacks, with_commits
-from stacktool.read.local_trunk import trunks_among
+from stacktool.read.local import read_local_stacks
+from stacktool.read.pairing import with_commits
+from stacktool.read.trunk_candidates import remote_branches
+from stacktool.read.trunk_evidence import trunks_among
 from stacktool.read.versions import DETACHED, Versions, read_versions
 from stacktool.rewrite.building import build_whole, rows
 from stacktool.rewrite.dependents import why_not_free
@@ -33,7 +34,7 @@ from stacktool.stack.rewrites import (
     in_place,
     successors,
 )
-from stacktool.stack.trunks import TrunkEvidence
+from stacktool.stack.trunk_evidence import TrunkEvidence
 from stacktool.values import Value, field, replace
 from stacktool.workspace.context import Context
 

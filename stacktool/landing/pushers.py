@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from stacktool.forge.protocol import Forge, Push
 from stacktool.read.following import patch_at
-from stacktool.read.reverts import why_not_plain_reverts
+from stacktool.read.plain_reverts import why_not_plain_reverts
 from stacktool.stack.credits import askers_in
 from stacktool.stack.model import Stack, Submitted
 from stacktool.stack.pulls import can_write

@@ -6,8 +6,8 @@ from shlex import quote
 
 from stacktool.errors import Refused
 from stacktool.git import heads
-from stacktool.read.local import paired, with_commits
 from stacktool.read.offline import numbers_in, read_commits
+from stacktool.read.pairing import paired, with_commits
 from stacktool.read.versions import read_versions
 from stacktool.stack.model import Stack, Submitted
 from stacktool.stack.rewrites import branch_name

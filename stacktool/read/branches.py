@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Mapping
 
 from stacktool.git.repository import Repository
-from stacktool.read.candidates import trunk_tips
 from stacktool.read.offline import number_in
+from stacktool.read.trunk_candidates import trunk_tips
 from stacktool.stack.links import read_links
 from stacktool.stack.model import MAX_CHANGES, Change, Stack
 from stacktool.stack.revisions import is_generated

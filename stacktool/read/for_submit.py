@@ -6,20 +6,19 @@ from stacktool.errors import Refused
 from stacktool.forge.protocol import Query
 from stacktool.git import heads
 from stacktool.policy.config import GHSTACK_DIRECT, POLICY_PATH, Policy
-from stacktool.read.adoption import adopted_slots
 from stacktool.read.landed import find_landed
-from stacktool.read.local import paired
-from stacktool.read.local_trunk import read_trunk_evidence, with_trunk_evidence
 from stacktool.read.offline import numbers_in, read_commits
+from stacktool.read.pairing import adopted_slots, paired
 from stacktool.read.queries import around, existing_tip, recall, remember, widen, with_spares
 from stacktool.read.trunk import TrunkFinder, check_base, guess_tip
+from stacktool.read.trunk_evidence import read_trunk_evidence, with_trunk_evidence
 from stacktool.stack.locating import Locator, pull_from, tip_of
 from stacktool.stack.model import Change, Stack, parking_for, slot_of
 from stacktool.stack.pulls import View, can_write
 from stacktool.stack.slots import Slot, user_prefix
 from stacktool.stack.submit.snapshot import SubmitOptions
 from stacktool.stack.table import read_rows
-from stacktool.stack.trunks import TrunkEvidence
+from stacktool.stack.trunk_evidence import TrunkEvidence
 from stacktool.values import Value, replace
 from stacktool.workspace.context import Context
 from stacktool.workspace.push_target import PushTarget

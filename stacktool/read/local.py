@@ -8,19 +8,17 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 
 from stacktool.errors import Refused
-from stacktool.read.drift import drift_of
-from stacktool.read.local_trunk import (
+from stacktool.read.offline import numbers_in, read_commits
+from stacktool.read.pairing import with_commits
+from stacktool.read.remote import read_linked_stack, read_linked_stacks
+from stacktool.read.trunk import guess_tip
+from stacktool.read.trunk_evidence import (
     read_trunk_evidence,
     read_trunk_evidence_for_each,
     with_trunk_evidence,
 )
-from stacktool.read.offline import numbers_in, read_commits
-from stacktool.read.remote import read_linked_stack, read_linked_stacks
-from stacktool.read.trunk import guess_tip
-from stacktool.read.undone import is_picked_again
-from stacktool.stack.model import MAX_CHANGES, Change, Stack, Submitted
+from stacktool.stack.model import MAX_CHANGES, Stack
 from stacktool.stack.rewrites import Position
-from stacktool.values import replace
 from stacktool.workspace.context import Context
 
 
@@ -98,25 +96,3 @@ def read_local_stacks(
         ref: with_trunk_evidence(context, found[ref], evidence[ref], trunk, partial(read_one, ref))
         for ref in branches
     }, usual
-
-
-def with_commits(context: Context, stack: Stack, top: str | None) -> Stack:
-    """Adds the local half to a stack that was read from the forge."""
-    if not top:
-        return stack
-    own = read_commits(context.repo, top, [stack.trunk_tip], context.number_of(stack.view))
-    local = [paired(context, c, stack.known.get(c.link.number or 0)) for c in own.local]
-    linked = {change.link.number for change in local}
-    rest = (Change(remote=remote) for n, remote in stack.known.items() if n not in linked)
-    return replace(stack, changes=(*local, *rest), tip=top, cut_off=own.cut_off)
-
-
-def paired(context: Context, change: Change, remote: Submitted | None) -> Change:
-    """A commit that was picked again after a revert is a new change, whatever its trailer says."""
-    if remote and is_picked_again(context.repo, change.commit, remote):
-        return replace(change, link=replace(change.link, numbers=(), source=None))
-    if not (remote and remote.revisions and change.commit.parents):
-        return replace(change, remote=remote)
-    seen = context.memory.seen.pull(remote.number)
-    drift = drift_of(context.repo.objects, change.commit, remote.revisions, remote.orig, seen)
-    return replace(change, remote=remote, drift=drift)

@@ -6,7 +6,7 @@ from shlex import quote
 from stacktool.errors import Refused, UsageError
 from stacktool.git import heads
 from stacktool.git.repository import Repository
-from stacktool.read.candidates import (
+from stacktool.read.trunk_candidates import (
     find_candidates,
     known_trunks,
     remote_branches,
@@ -17,7 +17,7 @@ from stacktool.stack.commits import Commit
 from stacktool.stack.links import PULL_URL, NumberOf, read_links, read_source
 from stacktool.stack.model import MAX_CHANGES, Change, Stack
 from stacktool.stack.rewrites import Position, check_straight
-from stacktool.stack.trunks import weigh
+from stacktool.stack.trunk_evidence import weigh
 from stacktool.workspace.memory import Memory
 from stacktool.workspace.settings import read_settings
 

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from stacktool.errors import Refused, UsageError
 from stacktool.forge.protocol import Query
 from stacktool.read.following import Follower
-from stacktool.read.local import read_local_stack, with_commits
+from stacktool.read.local import read_local_stack
 from stacktool.read.naming import pull_number
+from stacktool.read.pairing import with_commits
 from stacktool.read.remote import read_remote_stack
 from stacktool.stack.model import Stack, Submitted
 from stacktool.stack.pulls import PullRequest, View

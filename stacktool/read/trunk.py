@@ -2,7 +2,7 @@
 
 Its open pull requests say, but the branch that they name may be gone, or may be no trunk at all:
 the head of another pull request is as likely a change that someone stacked on by hand. A stack
-without one is judged by its commits and its local branch, in `read/local_trunk.py`.
+without one is judged by its commits and its local branch, in `read/trunk_evidence.py`.
 """
 
 from collections.abc import Callable
@@ -17,7 +17,7 @@ from stacktool.stack.locating import Locator, pull_from
 from stacktool.stack.model import AmbiguousTrunk
 from stacktool.stack.pulls import PullRequest, View
 from stacktool.stack.slots import Slot
-from stacktool.stack.trunks import is_named_like_a_trunk
+from stacktool.stack.trunk_evidence import is_named_like_a_trunk
 from stacktool.values import replace
 from stacktool.workspace.context import Context
 

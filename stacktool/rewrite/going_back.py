@@ -9,8 +9,8 @@ from collections.abc import Mapping, Sequence
 
 from stacktool.errors import Refused
 from stacktool.git.objects import Conflict, Objects
-from stacktool.read.candidates import trunk_tips
 from stacktool.read.offline import number_in
+from stacktool.read.trunk_candidates import trunk_tips
 from stacktool.rewrite.engine import Engine
 from stacktool.rewrite.undo_log import UndoEntry
 from stacktool.stack.commits import Commit, short

@@ -15,7 +15,7 @@ from stacktool.stack.revisions import Record, Revision
 from stacktool.stack.skip_markers import skip_marker
 from stacktool.stack.slots import Layout, Slot, spare_slot
 from stacktool.stack.table import waits_for_another
-from stacktool.stack.trunks import TrunkEvidence
+from stacktool.stack.trunk_evidence import TrunkEvidence
 from stacktool.values import Value, field, replace
 
 MAX_CHANGES = 200

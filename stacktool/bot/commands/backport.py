@@ -8,8 +8,8 @@ from stacktool.errors import Refused
 from stacktool.forge.protocol import NewPull, Query
 from stacktool.git.objects import Conflict
 from stacktool.policy.verdicts import listing
+from stacktool.read.plain_reverts import landed_patch
 from stacktool.read.remote import read_remote_stack
-from stacktool.read.reverts import landed_patch
 from stacktool.stack.commits import short
 from stacktool.stack.credits import asked_for_by, credits_in, with_credits
 from stacktool.stack.descriptions import MAX_TITLE

@@ -22,8 +22,8 @@ from stacktool.landing.result import LandResult
 from stacktool.policy.checks import newest
 from stacktool.policy.facts import GateOptions
 from stacktool.policy.verdicts import Reason, Verdict
+from stacktool.read.plain_reverts import why_not_plain_reverts
 from stacktool.read.remote import read_remote_stack
-from stacktool.read.reverts import why_not_plain_reverts
 from stacktool.stack.credits import asked_for_by
 from stacktool.stack.landed_message import closing
 from stacktool.stack.markdown import code

@@ -18,8 +18,9 @@ from stacktool.git.repository import Repository
 from stacktool.git.worktree import Worktree
 from stacktool.progress import Silent
 from stacktool.read.branches import read_branches
-from stacktool.read.local import read_local_stack, read_local_stacks, with_commits
+from stacktool.read.local import read_local_stack, read_local_stacks
 from stacktool.read.offline import numbers_in
+from stacktool.read.pairing import with_commits
 from stacktool.read.remote import read_open_stacks, read_remote_stack
 from stacktool.read.versions import read_versions
 from stacktool.stack.model import Change, Stack

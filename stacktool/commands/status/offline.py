@@ -10,8 +10,8 @@ from stacktool.git import heads
 from stacktool.git.repository import Repository
 from stacktool.progress import Silent
 from stacktool.read.branches import read_branches
-from stacktool.read.candidates import known_trunks, usual_trunk
 from stacktool.read.offline import offline_trunk
+from stacktool.read.trunk_candidates import known_trunks, usual_trunk
 from stacktool.stack.commits import Commit
 from stacktool.stack.links import link_url
 from stacktool.stack.model import Change, Stack

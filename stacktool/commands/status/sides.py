@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import dropwhile
 
 from stacktool.commands.status.result import ChangeStatus, Side, StackStatus, describe_all
-from stacktool.read.local import with_commits
+from stacktool.read.pairing import with_commits
 from stacktool.read.versions import Versions
 from stacktool.stack.model import Change, Stack
 from stacktool.stack.rewrites import Position, branch_name

@@ -9,14 +9,14 @@ from stacktool.commands.submit.outsiders import with_outsiders
 from stacktool.errors import UsageError
 from stacktool.git.repository import Repository
 from stacktool.policy.config import GHSTACK_DIRECT
-from stacktool.read.candidates import trunk_tips
-from stacktool.read.drift import drift_of
 from stacktool.read.for_submit import Survey, newest_slot, survey
 from stacktool.read.landed import holds
-from stacktool.read.local_trunk import check_trunk_is_clear
 from stacktool.read.naming import find_change
 from stacktool.read.offline import number_in, read_commits
+from stacktool.read.pairing import drift_of
 from stacktool.read.purged import purged_among, purged_in
+from stacktool.read.trunk_candidates import trunk_tips
+from stacktool.read.trunk_evidence import check_trunk_is_clear
 from stacktool.stack.commits import Commit
 from stacktool.stack.descriptions import commit_text
 from stacktool.stack.links import link_url

@@ -10,14 +10,20 @@ from typing import Literal
 from stacktool.errors import Refused
 from stacktool.forge.protocol import Query
 from stacktool.git import heads
-from stacktool.read.candidates import find_candidates, remote_branches, usual_trunk
 from stacktool.read.trunk import ambiguous_trunk_error, former_defaults
+from stacktool.read.trunk_candidates import find_candidates, remote_branches, usual_trunk
 from stacktool.stack.commits import short
 from stacktool.stack.locating import pull_from
 from stacktool.stack.model import Stack
 from stacktool.stack.pulls import View
 from stacktool.stack.rewrites import Position
-from stacktool.stack.trunks import Candidate, Rival, TrunkEvidence, is_named_like_a_trunk, weigh
+from stacktool.stack.trunk_evidence import (
+    Candidate,
+    Rival,
+    TrunkEvidence,
+    is_named_like_a_trunk,
+    weigh,
+)
 from stacktool.values import replace
 from stacktool.workspace.context import Context
 

@@ -7,7 +7,7 @@ from stacktool.git.repository import Repository
 from stacktool.stack.links import read_source
 from stacktool.stack.rewrites import Position, branch_name
 from stacktool.stack.slots import Slot
-from stacktool.stack.trunks import Candidate, is_named_like_a_trunk
+from stacktool.stack.trunk_evidence import Candidate, is_named_like_a_trunk
 from stacktool.workspace.memory import Memory
 from stacktool.workspace.settings import read_settings
 

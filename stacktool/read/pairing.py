@@ -1,0 +1,113 @@
+"""Pairs each local commit with its pull request, and works out how the two differ."""
+
+from collections.abc import Sequence
+from itertools import pairwise, product
+
+from stacktool.git.objects import Objects
+from stacktool.read.offline import read_commits
+from stacktool.read.reverted import is_picked_again
+from stacktool.stack.commits import Commit
+from stacktool.stack.links import read_link, read_source
+from stacktool.stack.locating import Locator, pull_from
+from stacktool.stack.model import Change, Drift, Stack, Submitted, slot_of
+from stacktool.stack.revisions import Revision, with_tree
+from stacktool.stack.slots import Slot
+from stacktool.values import replace
+from stacktool.workspace.context import Context
+from stacktool.workspace.memory import SeenPull
+
+
+def with_commits(context: Context, stack: Stack, top: str | None) -> Stack:
+    """Adds the local half to a stack that was read from the forge."""
+    if not top:
+        return stack
+    own = read_commits(context.repo, top, [stack.trunk_tip], context.number_of(stack.view))
+    local = [paired(context, c, stack.known.get(c.link.number or 0)) for c in own.local]
+    linked = {change.link.number for change in local}
+    rest = (Change(remote=remote) for n, remote in stack.known.items() if n not in linked)
+    return replace(stack, changes=(*local, *rest), tip=top, cut_off=own.cut_off)
+
+
+def paired(context: Context, change: Change, remote: Submitted | None) -> Change:
+    """A commit that was picked again after a revert is a new change, whatever its trailer says."""
+    if remote and is_picked_again(context.repo, change.commit, remote):
+        return replace(change, link=replace(change.link, numbers=(), source=None))
+    if not (remote and remote.revisions and change.commit.parents):
+        return replace(change, remote=remote)
+    seen = context.memory.seen.pull(remote.number)
+    drift = drift_of(context.repo.objects, change.commit, remote.revisions, remote.orig, seen)
+    return replace(change, remote=remote, drift=drift)
+
+
+def drift_of(
+    objects: Objects,
+    commit: Commit,
+    revisions: Sequence[Revision],
+    orig: Commit | None,
+    seen: SeenPull,
+) -> Drift:
+    """Without trailers, what this clone saw is a better guess than `orig`, perhaps another's."""
+    local, latest = (commit.parents[0], commit.sha), revisions[-1]
+    source = read_source(commit.message) or seen.source or (orig.tree if orig else None)
+    at = with_tree(revisions, commit.tree, source, *seen.unconfirmed)
+    if objects.same_patch(latest.patch, local):
+        return Drift(True, False, (), latest if at is None else revisions[at])
+    if at is None:
+        # The history was rewritten: for a merge queue, by the server, or with `--force`.
+        is_ours = bool(orig and orig.parents and read_source(orig.message) == source)
+        if orig and is_ours and objects.same_patch((orig.parents[0], orig.sha), latest.patch):
+            return Drift(False, commit.tree != source, (), latest)
+        return Drift(False, commit.tree != source, tuple(r.commit for r in revisions), None)
+    foreign = tuple(
+        revision.commit
+        for previous, revision in pairwise(revisions[at:])
+        if not objects.same_patch(previous.patch, revision.patch)
+    )
+    edited = not objects.same_patch(revisions[at].patch, local)
+    return Drift(False, edited, foreign, revisions[at])
+
+
+def adopted_slots(objects: Objects, stack: Stack, locator: Locator) -> dict[str, Slot]:
+    """By commit."""
+    linked = filter(None, (locator.pulls.get(c.link.number or 0) for c in stack.local))
+    taken = set(map(slot_of, linked))
+    slots = {Slot.of(branch, "orig") for branch in stack.view.listed if branch in locator.branches}
+    origs = {
+        slot: locator.graph[locator.branches[slot.orig]]
+        for slot in slots - taken
+        if slot and slot.head in locator.branches and _is_free(locator, slot)
+    }
+
+    def is_copy(commit: Commit, orig: Commit) -> bool:
+        return orig.fingerprint == commit.fingerprint
+
+    def is_retitled(commit: Commit, orig: Commit) -> bool:
+        """A split gives a new commit the same date, and a script gives it to many."""
+        is_unfinished = not read_link(orig.text, locator.number_of).number
+        if orig.author != commit.author or not (orig.parents and commit.parents):
+            return False
+        if not (is_unfinished or orig.tree == commit.tree):
+            return False
+        ours, theirs = (objects.changed_paths(one.parents[0], one.sha) for one in (commit, orig))
+        return not set(ours).isdisjoint(theirs)
+
+    adopted: dict[str, Slot] = {}
+    for matches, change in product((is_copy, is_retitled), stack.local):
+        commit, link = change.commit, change.link
+        if link.number or commit.sha in adopted:
+            continue
+        fitting = [
+            (orig.tree != commit.tree, slot)
+            for slot, orig in origs.items()
+            if slot not in adopted.values()
+            and read_link(orig.text, locator.number_of).unlinked == link.unlinked
+            and matches(commit, orig)
+        ]
+        if fitting:
+            adopted[commit.sha] = min(fitting)[1]
+    return adopted
+
+
+def _is_free(locator: Locator, slot: Slot) -> bool:
+    pull = pull_from(slot.head, locator.pulls)
+    return not pull or (pull.is_open and locator.trunk_of(pull) in (None, locator.trunk))
