@@ -91,7 +91,7 @@ def _unlanded_part(context: Context, below: Submitted, tree: str) -> str | None:
 def _landed_first(
     context: Context, known: Mapping[int, Submitted], lower: Sequence[Submitted], merge_base: str
 ) -> list[Submitted]:
-    """What the lowest stood on at `merge_base`. Once its history is replaced, only its table tells."""
+    """Return the landed changes that the table lists below `lower`, and `merge_base` lacks."""
     if not lower or lower[0].record:
         return []
     rows = rows_below(read_rows(lower[0].pull.body), lower[0].number)
