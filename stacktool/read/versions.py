@@ -122,13 +122,11 @@ class Versions:
             if not self._had(leader, commit):
                 break
             version = self.counterpart(change, own, theirs)
+            reached = max(reached, theirs.local.index(version) if version else -1)
             # After a split or a fold, only the tree tells which commit has all that this one had.
-            places = (
-                at
-                for at, c in enumerate(theirs.local)
-                if c is version or c.commit.tree == commit.tree
-            )
-            reached = max([reached, *places])
+            # The lowest counts, since later work can come back to the same tree.
+            same = (at for at, c in enumerate(theirs.commits) if c.tree == commit.tree)
+            reached = next((at for at in same if at >= reached), reached)
             if commit.sha in differing and version:
                 if not self._leads(leader, version.commit, ref, commit):
                     break

@@ -121,6 +121,8 @@ def _left_behind(
         if top.sha in dropped:
             command = f"stacktool drop {short(top.sha)}"
             yield f'{name} still has "{top.title}". On that branch, `{command}` takes it out too.'
+        elif obstacle := why_not_free(repo, ref):
+            yield f"{name} stays on the old commits: {obstacle}. Run `stacktool restack` there."
         else:
             (copies if is_copy(repo, ref, stack, olds) else movable).append(name)
     yield from staying(copies)

@@ -133,3 +133,17 @@ def test_after_ctrl_c_the_message_says_whether_the_edit_was_made(
     assert words in " ".join(process.communicate(timeout=60)[1].split())
     assert abc.titles() == list(titles)
     assert abc.git("status", "--porcelain") == ""
+
+
+def test_restack_gives_a_branch_no_commits_of_another_that_cancel_each_other(abc):
+    abc.git("switch", "-q", "-c", "side")
+    abc.commit("Side")
+    abc.git("switch", "-q", "work")
+    abc.commit("Add debug", {"debug.txt": "a secret\n"})
+    abc.git("rm", "-q", "debug.txt")
+    abc.git("commit", "-q", "-m", "Remove debug")
+    abc.run("move", 2, "--bottom")
+
+    abc.run("restack")
+
+    assert abc.git("log", "--format=%s", "-4", "side").split() == ["Side", "C", "A", "B"]
