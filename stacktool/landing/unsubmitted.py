@@ -1,6 +1,6 @@
 """Refuses to land the server's version of a change that the user has since edited in this clone."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import zip_longest
 from shlex import quote
 
@@ -9,7 +9,8 @@ from stacktool.git import heads
 from stacktool.read.local import paired, with_commits
 from stacktool.read.offline import numbers_in, read_commits
 from stacktool.read.versions import read_versions
-from stacktool.stack.model import Stack, Submitted
+from stacktool.stack.descriptions import commit_text, pull_text
+from stacktool.stack.model import Change, Stack, Submitted
 from stacktool.stack.rewrites import branch_name
 from stacktool.workspace.context import Context
 from stacktool.workspace.pending import check_not_pending, stack_top
@@ -18,17 +19,13 @@ from stacktool.workspace.pending import check_not_pending, stack_top
 def check_submitted(context: Context, stack: Stack, changes: Sequence[Submitted], top: str) -> None:
     """Whoever lands the commit `top` expects the changes and the order that it has."""
     check_not_pending(context.repo)
-    stack = with_commits(context, stack, top)
-    local = {c.link.number: c for c in stack.local if c.remote and _is_pending(c.remote)}
-    for change, number in zip_longest(filter(_is_pending, changes), local):
-        if change is None:
-            return
-        if change.number != number:
-            is_kept = change.number in (*local, *local_numbers(context, stack))
-            done = "moved in" if is_kept else "dropped from"
-            raise _unsubmitted(stack, f"#{change.number} was {done} your stack since you submitted")
-        if (drift := local[number].drift) and drift.edited:
-            raise _unsubmitted(stack, _edited(change.number), local[number].commit.label)
+    local = with_commits(context, stack, top).local
+    if problem := _reshaped(changes, local, local_numbers(context, stack)):
+        raise _unsubmitted(stack, problem)
+    numbers = {change.number for change in changes}
+    for change in local:
+        if change.link.number in numbers and (problem := _edited(context, stack, change)):
+            raise _unsubmitted(stack, problem, change.commit.label)
 
 
 def check_no_edits(context: Context, stack: Stack, changes: Sequence[Submitted]) -> None:
@@ -44,15 +41,52 @@ def check_no_edits(context: Context, stack: Stack, changes: Sequence[Submitted])
         for ref, other in versions.stacks.items()
         if other.tip and ref != versions.current and pending.keys() & numbers_in(other.local)
     )
+    visits = heads.visits_elsewhere(repo).values()
+    tips += ((v.branch, v.head) for v in visits if v.branch in versions.stacks and v.left)
+    shapes: dict[str | None, str | None] = {}
     for ref, tip in tips:
         own = read_commits(repo, tip, [stack.trunk_tip], context.number_of(stack.view)).local
-        for local in (paired(context, c, pending.get(c.link.number or 0)) for c in own):
-            if not (local.remote and local.drift and local.drift.edited):
-                continue
-            if all(old.commit != local.commit for old, _, _ in versions.newer(ref)):
-                away = None if ref == versions.current else branch_name(ref)
-                problem = _edited(local.remote.number)
-                raise _unsubmitted(stack, problem, local.commit.label, branch=away)
+        local = [paired(context, c, pending.get(c.link.number or 0)) for c in own]
+        superseded = [old.commit for old, _, _ in versions.newer(ref)]
+        away = None if ref == versions.current else branch_name(ref)
+        for change in (change for change in local if change.commit not in superseded):
+            if problem := _edited(context, stack, change):
+                raise _unsubmitted(stack, problem, change.commit.label, branch=away)
+            if change.link.number == [*pending][-1]:
+                shapes[away] = _reshaped(changes, local, numbers_in(local))
+    # One branch that still has the server's order is enough. The others may be mere picks.
+    if shapes and all(shapes.values()):
+        away, problem = next(iter(shapes.items()))
+        raise _unsubmitted(stack, problem or "", branch=away)
+
+
+def _reshaped(
+    changes: Sequence[Submitted], local: Sequence[Change], kept: Collection[int]
+) -> str | None:
+    """Say which of `changes` the local commits have dropped or moved, if any.
+
+    `kept` are the pull requests that the user's branch still has a commit for.
+    """
+    order = [c.link.number for c in local if c.remote and _is_pending(c.remote)]
+    for change, number in zip_longest(filter(_is_pending, changes), order):
+        if change and change.number != number:
+            done = "moved in" if change.number in (*order, *kept) else "dropped from"
+            return f"#{change.number} was {done} your stack since you submitted"
+    return None
+
+
+def _edited(context: Context, stack: Stack, change: Change) -> str | None:
+    """Say that the local commit has a patch or a message that was never submitted, if it does."""
+    if not ((remote := change.remote) and _is_pending(remote)):
+        return None
+    if change.drift and change.drift.edited:
+        return f"#{remote.number} has local edits that were never submitted"
+    seen = context.memory.seen.pull(remote.number)
+    submitted = [*filter(None, [seen.text, remote.orig and commit_text(remote.orig)])]
+    known = (*submitted, *seen.outdated, pull_text(remote.pull, stack.view.template))
+    if submitted and commit_text(change.commit) not in known:
+        return f"#{remote.number} has a new message that was never submitted"
+    return None
 
 
 def local_numbers(context: Context, stack: Stack) -> list[int]:
@@ -63,10 +97,6 @@ def local_numbers(context: Context, stack: Stack) -> list[int]:
 def _is_pending(change: Submitted) -> bool:
     """An ordinary pull request has no local commit to compare with."""
     return change.is_pending and bool(change.revisions) and not change.is_ordinary
-
-
-def _edited(number: int) -> str:
-    return f"#{number} has local edits that were never submitted"
 
 
 def _unsubmitted(stack: Stack, problem: str, *details: str, branch: str | None = None) -> Refused:

@@ -66,3 +66,48 @@ def test_an_edit_on_a_detached_head_counts(ann):
     ann.git("commit", "-q", "--amend", "--no-edit")
 
     assert "#1 has local edits" in ann.run("land", 1, status=3).stderr
+
+
+@pytest.mark.parametrize("branch", ["work", "main"])
+def test_a_change_that_plain_git_has_dropped_counts(ann, branch):
+    ann.git("switch", "-q", "-c", "work")
+    ann.submit("A", "B", "C")
+    ann.git("branch", "backup")
+    ann.git("rebase", "-q", "--onto", "HEAD~2", "HEAD~1")
+    ann.git("switch", "-q", branch)
+
+    assert "#2 was dropped from your stack" in ann.run("land", 3, status=3).stderr
+
+
+def test_a_pick_of_the_top_onto_another_branch_does_not_count(ann, origin):
+    ann.git("switch", "-q", "-c", "work")
+    ann.submit("A", "B")
+    ann.git("switch", "-q", "-c", "try", "main")
+    ann.git("cherry-pick", "work")
+
+    ann.run("land", 2)
+
+    assert "a.txt" in origin.files("main")
+
+
+@pytest.mark.parametrize("change", [[2], []], ids=["by-number", "head"])
+def test_a_new_message_counts(ann, change):
+    ann.submit("A", "B")
+    ann.amend("A", message="A, corrected")
+
+    assert "#1 has a new message" in ann.run("land", *change, status=3).stderr
+    ann.run("submit")
+    ann.run("land", *change)
+
+
+def test_an_edit_in_a_worktree_that_stands_in_mid_stack_counts(ann, tmp_path):
+    other = tmp_path / "other"
+    ann.git("switch", "-q", "-c", "work")
+    ann.submit("A", "B")
+    ann.git("switch", "-q", "main")
+    ann.git("worktree", "add", "-q", str(other), "work")
+    ann.run("goto", 1, cwd=other)
+    (other / "a.txt").write_text("the fix\n")
+    ann.git("-C", str(other), "commit", "-q", "-a", "--amend", "--no-edit")
+
+    assert "#1 has local edits" in ann.run("land", 1, status=3).stderr
