@@ -40,7 +40,8 @@ def decode_state(data: bytes, kind: type[T], name: str, if_damaged: str = "") ->
         return msgspec.convert(document, kind, str_keys=True)
     except (ValueError, TypeError, KeyError, RecursionError, msgspec.ValidationError) as error:
         hint = f"Delete it. Your branches are as they were. {if_damaged}"
-        raise Damaged(f"{name} is damaged", details=[str(error)], hint=hint) from None
+        cause = "It has no version." if isinstance(error, KeyError) else str(error)
+        raise Damaged(f"{name} is damaged", details=[cause], hint=hint) from None
 
 
 def encode_state(state: Value) -> str:

@@ -24,6 +24,7 @@ from stacktool.values import Value
 
 KEPT_DAYS = 30
 _FILE_MODES = ("100644", "100755")
+_SHARED = stat.S_IRWXG | stat.S_IRWXO
 _LFS_POINTER = b"version https://git-lfs"
 
 
@@ -57,13 +58,17 @@ class Overwritten:
             return {}
         with tempfile.TemporaryDirectory(dir=Path(env["GIT_INDEX_FILE"]).parent) as scratch:
             modes = self._own_modes(files, Path(scratch))
+            private = self._private_folders(files, Path(scratch))
             richer = self._richer(files, Path(scratch), env)
         stamp = time.time_ns()
         for one in files:
             is_gone = one.new_mode not in _FILE_MODES
-            if one.path in richer or (one.path in modes and is_gone):
-                copy = self._folder / f"{stamp}-{one.old[:12]}" / one.path
-                copy.parent.mkdir(parents=True, exist_ok=True)
+            folders = private.intersection(_folders_above(one.path))
+            if one.path in richer or (is_gone and (one.path in modes or folders)):
+                shelf = self._folder / f"{stamp}-{one.old[:12]}"
+                (copy := shelf / one.path).parent.mkdir(parents=True, exist_ok=True)
+                for folder in folders:
+                    shutil.copymode(self._root / folder, shelf / folder)
                 shutil.copy(self._root / one.path, copy)
                 self._unannounced |= {one.path: copy} if one.path in richer else {}
         return modes
@@ -72,9 +77,11 @@ class Overwritten:
         """After git has made the updates. Returns the paths whose copies have replaced git's."""
         shelves, restored = self._shelves(), []
         for one in self._written(updates):
-            copies = (shelf / one.path for shelf in shelves.get(one.new[:12], ()))
-            if copy := next(filter(Path.is_file, copies), None):
-                file = self._root / one.path
+            holding = (s for s in shelves.get(one.new[:12], ()) if (s / one.path).is_file())
+            if shelf := next(holding, None):
+                for folder in _folders_above(one.path):
+                    _narrow_mode(self._root / folder, shelf / folder)
+                file, copy = self._root / one.path, shelf / one.path
                 file.unlink()
                 shutil.copyfile(copy, file)
                 file.chmod(_with_gits_bit(stat.S_IMODE(copy.stat().st_mode), one.new_mode))
@@ -83,12 +90,15 @@ class Overwritten:
         return restored
 
     def keep_modes(self, updates: Sequence[FileUpdate], modes: Mapping[str, int]) -> None:
-        """A file that only its owner could read stays so, whatever its new content."""
-        for one in self._written(one for one in updates if one.path in modes):
-            mode, is_same_kind = modes[one.path], one.old_mode == one.new_mode
-            (self._root / one.path).chmod(
-                mode if is_same_kind else _with_gits_bit(mode, one.new_mode)
-            )
+        """A file that only its owner could read stays so, with new content or a new name."""
+        moved = {one.old: modes[one.path] for one in updates if one.path in modes}
+        for one in self._written(updates if modes else ()):
+            is_new = one.old_mode not in _FILE_MODES
+            if mode := moved.get(one.new) if is_new else modes.get(one.path):
+                is_same_kind = one.old_mode == one.new_mode
+                (self._root / one.path).chmod(
+                    mode if is_same_kind else _with_gits_bit(mode, one.new_mode)
+                )
 
     def announce(self) -> None:
         """Name each file that this command has overwritten, and has not put back."""
@@ -96,8 +106,9 @@ class Overwritten:
             path, copy = self._unannounced.popitem()
             if copy.exists():
                 self._progress.notice(
-                    f"{readable(path)} held more than git stores, as with a clean filter. It comes "
-                    f"back with that version of the file, and is kept as {readable(str(copy))}."
+                    f"{readable(path)} held more than git stores, as with a clean filter. That is put "
+                    "back when stacktool returns to the old version of the file, as `undo` does. "
+                    f"Until then it is kept as {readable(str(copy))}."
                 )
 
     def _written(self, updates: Iterable[FileUpdate]) -> Iterator[FileUpdate]:
@@ -115,6 +126,13 @@ class Overwritten:
             usual[kind] = stat.S_IMODE(probe.stat().st_mode)
         found = ((one, stat.S_IMODE((self._root / one.path).stat().st_mode)) for one in files)
         return {one.path: mode for one, mode in found if mode != usual[one.old_mode]}
+
+    def _private_folders(self, files: Sequence[FileUpdate], scratch: Path) -> set[Path]:
+        """The folders above these files that are less open than git would make them anew."""
+        (probe := scratch / "folder").mkdir()
+        usual = probe.stat().st_mode & _SHARED
+        folders = {folder for one in files for folder in _folders_above(one.path)}
+        return {folder for folder in folders if usual & ~(self._root / folder).stat().st_mode}
 
     def _richer(
         self, files: Sequence[FileUpdate], scratch: Path, env: Mapping[str, str]
@@ -150,6 +168,16 @@ class Overwritten:
                 else:
                     found.setdefault(blob, []).append(shelf)
         return found
+
+
+def _folders_above(path: str) -> Sequence[Path]:
+    return Path(path).parents[:-1]
+
+
+def _narrow_mode(folder: Path, model: Path) -> None:
+    """Take from `folder` each permission of the group and of others that `model` lacks."""
+    if excess := folder.stat().st_mode & ~model.stat().st_mode & _SHARED:
+        folder.chmod(stat.S_IMODE(folder.stat().st_mode) & ~excess)
 
 
 def _with_gits_bit(mode: int, kind: str) -> int:

@@ -146,3 +146,18 @@ def test_what_is_saved_after_continue_has_read_the_resolution_can_be_got_back(wo
     work.git("stash", "apply", re.search(r"stash apply (\w+)", said)[1])
 
     assert (work.path / "key").read_text() == "late\n"
+
+
+def test_a_private_file_stays_private_under_its_old_name_and_so_does_a_folder(work):
+    work.commit("A", {"secret": "1\n"})
+    (work.path / "secret").chmod(0o600)
+    work.git("mv", "secret", "renamed")
+    work.commit("B", {"keys/deep/one": "2\n"})
+    (work.path / "keys").chmod(0o700)
+
+    work.run("down")
+    assert (work.path / "secret").stat().st_mode & 0o777 == 0o600
+    work.run("top")
+
+    assert (work.path / "renamed").stat().st_mode & 0o777 == 0o600
+    assert (work.path / "keys").stat().st_mode & 0o777 == 0o700
