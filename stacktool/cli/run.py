@@ -30,6 +30,10 @@ def run(
     no_cache: Annotated[
         bool, Option("--no-cache", help="Run it also where it has passed before.")
     ] = False,
+    keep_ignored: Annotated[
+        bool,
+        Option("--keep-ignored", help="Keep ignored files between changes, to build on them."),
+    ] = False,
     update_refs: UpdateRefs = None,
     no_verify: NoVerify = False,
     dry_run: DryRun = False,
@@ -44,7 +48,7 @@ def run(
         from stacktool.commands.run import RunOptions, run
         from stacktool.rewrite.engine import open_engine
 
-        options = RunOptions(command, jobs, fix, not no_cache, dry_run)
+        options = RunOptions(command, jobs, fix, not no_cache, dry_run, keep_ignored)
         name = "run --fix" if fix else "run"
         with (
             _interrupted_by_signals(),

@@ -44,6 +44,7 @@ class RunOptions(Value, frozen=True):
     fix: bool = False
     use_cache: bool = True
     dry_run: bool = False
+    keep_ignored: bool = False
 
 
 class RanChange(Value, frozen=True):
@@ -160,7 +161,8 @@ class _Runs:
 
     def _start(self, at: int, checkout: Checkout) -> None:
         self._progress.step(f"Running on {at + 1} of {len(self.rows)}: {self.rows[at].title}")
-        for path in sorted({*checkout.switch(self.rows[at].commit)} - self._empty_submodules):
+        empty = checkout.switch(self.rows[at].commit, keep_ignored=self._options.keep_ignored)
+        for path in sorted({*empty} - self._empty_submodules):
             self._empty_submodules.add(path)
             self._progress.notice(
                 f"The submodule {readable(path)} is empty, as it is in your clone."
@@ -206,7 +208,8 @@ def _key(commit: Commit, options: RunOptions, scripts: object) -> str:
     """All that a pass holds for. The trailers that `submit` writes are no reason to run again."""
     author = commit.author.name, commit.author.email
     change = commit.tree, without_link(commit.message).strip(), author
-    return sha256(json.dumps([change, options.command, options.fix, scripts]).encode()).hexdigest()
+    how = options.command, options.fix, options.keep_ignored
+    return sha256(json.dumps([change, how, scripts]).encode()).hexdigest()
 
 
 def _named_files(command: Sequence[str]) -> list[tuple[str, int, int]]:

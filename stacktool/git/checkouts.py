@@ -41,8 +41,8 @@ class _Files:
         self._common_dir = Path(self._ask_source("--path-format=absolute", "--git-common-dir"))
         self._seconds: dict[Path, int] = {}
 
-    def switch(self, commit: str) -> list[str]:
-        """Only ignored files stay, so that a build can go on from the last one.
+    def switch(self, commit: str, *, keep_ignored: bool) -> list[str]:
+        """Check out `commit`, and delete every other file. With `keep_ignored`, ignored ones stay.
 
         Returns the submodules that stay empty, because the user has not checked them out either.
         """
@@ -52,9 +52,10 @@ class _Files:
         changed = [self._root / path for path in self.git("diff-index", *options).split("\0")[:-1]]
         self._seconds |= {file: int(file.stat().st_mtime) for file in changed if _is_plain(file)}
         self.git("read-tree", "--reset", "-u", "--no-recurse-submodules", commit)
-        self.git("clean", "-ffdq")
+        self.git("clean", "-ffdq", *([] if keep_ignored else ["-x"]))
         self._give_new_seconds(changed)
-        return [*self._switch_submodules()] if (self._root / ".gitmodules").exists() else []
+        has_submodules = (self._root / ".gitmodules").exists()
+        return [*self._switch_submodules(keep_ignored)] if has_submodules else []
 
     def git(self, *args: str) -> str:
         own = {"GIT_DIR": str(self._git_dir), "GIT_WORK_TREE": str(self._root)}
@@ -62,7 +63,7 @@ class _Files:
         env = dict.fromkeys(_OF_THE_CALLER, "") | own | self._repo.hooks.disabling_env()
         return self._repo.git.run("-C", str(self._root), *settings, *args, env=env)
 
-    def _switch_submodules(self) -> Iterator[str]:
+    def _switch_submodules(self, keep_ignored: bool) -> Iterator[str]:
         """From the user's own copy of each, so that nothing is downloaded."""
         for entry in self.git("ls-files", "--stage", "-z").split("\0"):
             if not entry.startswith(_SUBMODULE):
@@ -78,7 +79,8 @@ class _Files:
                     f"your copy of the submodule {path} lacks the commit {short(commit)}",
                     hint="Run `git submodule foreach --recursive git fetch`, and try again.",
                 )
-            yield from (f"{path}/{empty}" for empty in inner.switch(commit))
+            empty = inner.switch(commit, keep_ignored=keep_ignored)
+            yield from (f"{path}/{name}" for name in empty)
 
     def _ask_source(self, *options: str) -> str:
         is_nested = self._source != self._repo.root
@@ -111,9 +113,9 @@ class Checkout:
         self._files = _Files(repo, self._root, folder / "git", repo.root)
         self._group: ProcessGroup | None = None
 
-    def switch(self, commit: str) -> list[str]:
+    def switch(self, commit: str, *, keep_ignored: bool) -> list[str]:
         """Returns the submodules that stay empty."""
-        return self._files.switch(commit)
+        return self._files.switch(commit, keep_ignored=keep_ignored)
 
     def start(self, command: Sequence[str]) -> None:
         env = {name: value for name, value in os.environ.items() if name not in _OF_THE_CALLER}

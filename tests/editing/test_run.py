@@ -259,3 +259,12 @@ def test_each_version_of_a_file_gets_a_second_of_its_own_without_a_wait(ann, tmp
     sh(ann, f"date -r a.txt +%s >>{tmp_path}/log")
 
     assert len({*(tmp_path / "log").read_text().split()}) == 5 and max(waits) < 0.1
+
+
+def test_no_change_passes_on_ignored_files_that_an_earlier_one_has_built(ann):
+    ann.commit("A", {".gitignore": "built\n", "make": "touch built\n"})
+    ann.commit("B", {"make": "true\n"})
+    line = "sh make && test -e built"
+
+    assert outcomes(sh(ann, line, "--json", "--keep-ignored")) == ["passed", "passed"]
+    assert outcomes(sh(ann, line, "--json", status=1)) == ["passed", "failed"]
