@@ -25,6 +25,7 @@ from stacktool.stack.rewrites import (
     Move,
     MovedBranch,
     Position,
+    RewriteAction,
     RewriteResult,
     RewrittenChange,
     branch_name,
@@ -283,7 +284,8 @@ def _rows(objects: Objects, entry: UndoEntry, found: Restored) -> Iterator[Rewri
             commit = objects.commit(found.ids.get(row.before, row.before))
             yield RewrittenChange("restored", _number_of(commit), commit.title, now, commit.sha)
         elif now and not row.before:
-            yield RewrittenChange("dropped", row.number, row.title, now, None)
+            how: RewriteAction = "folded" if row.action == "folded" else "dropped"
+            yield RewrittenChange(how, row.number, row.title, now, None)
 
 
 def _on_the_remote(engine: Engine, entry: UndoEntry, found: Restored) -> Iterator[str]:

@@ -106,8 +106,8 @@ class Overwritten:
             path, copy = self._unannounced.popitem()
             if copy.exists():
                 self._progress.notice(
-                    f"{readable(path)} held more than git stores, as with a clean filter. That is put "
-                    "back when stacktool returns to the old version of the file, as `undo` does. "
+                    f"{readable(path)} held more than git stores, as with a clean filter. That is "
+                    "put back when stacktool returns to the old version, as `undo` does. "
                     f"Until then it is kept as {readable(str(copy))}."
                 )
 
