@@ -6,20 +6,20 @@ from stacktool.errors import Refused
 from stacktool.forge.protocol import Query
 from stacktool.git import heads
 from stacktool.policy.config import GHSTACK_DIRECT, POLICY_PATH, Policy
-from stacktool.read.adoption import adopted_slots
 from stacktool.read.landed import find_landed
-from stacktool.read.local import paired
-from stacktool.read.local_trunk import read_trunk, with_reading
 from stacktool.read.offline import numbers_in, read_commits
+from stacktool.read.pairing import adopted_slots, paired
 from stacktool.read.queries import around, existing_tip, recall, remember, widen, with_spares
-from stacktool.read.trunk import Trunks, check_base, guess_tip
-from stacktool.stack.locating import Locator, pull_from, tip_of
-from stacktool.stack.model import Change, Stack, parking_for, slot_of
+from stacktool.read.trunk import TrunkFinder, check_base, guess_tip
+from stacktool.read.trunk_evidence import read_trunk_evidence, with_trunk_evidence
+from stacktool.stack.branches import branches_of
+from stacktool.stack.locating import Locator, pull_from
+from stacktool.stack.model import Change, Stack
 from stacktool.stack.pulls import View, can_write
 from stacktool.stack.slots import Slot, user_prefix
 from stacktool.stack.submit.snapshot import SubmitOptions
 from stacktool.stack.table import read_rows
-from stacktool.stack.trunks import Reading
+from stacktool.stack.trunk_evidence import TrunkEvidence
 from stacktool.values import Value, replace
 from stacktool.workspace.context import Context
 from stacktool.workspace.push_target import PushTarget
@@ -59,17 +59,21 @@ def covering(query: Query, view: View, stack: Sequence[Change], prefix: str) -> 
         if (slot := Slot.of(branch, "orig")) and unlinked and listed.authored in (None, *unlinked)
     }
     own = [p for p in view.pulls.values() if p.number in numbers or p.head in lookalikes]
-    branches = {pull.head for pull in own if slot_of(pull)}
+    branches = {pull.head for pull in own if branches_of(pull).slot}
     query = widen(
-        around(query, [*map(slot_of, own), *(Slot.of(head) for head in lookalikes)]),
+        around(
+            query, [*(branches_of(p).slot for p in own), *(Slot.of(head) for head in lookalikes)]
+        ),
         pulls=[*numbers, *(row.number for pull in own for row in read_rows(pull.body))],
         heads=lookalikes - branches,
     )
-    query = with_spares(query, (pull.number for pull in own if not slot_of(pull)), prefix)
+    query = with_spares(query, (pull.number for pull in own if not branches_of(pull).slot), prefix)
     query = _with_holders(query, stack)
     others = [pull for pull in view.pulls.values() if pull.is_open and pull.head not in branches]
     query = widen(query, pulls=(pull.number for pull in others))
-    query = widen(query, branches=(parking_for(pull, prefix) for pull in others))
+    query = widen(
+        query, branches=(branches_of(pull).slot_or_spare(prefix).parked for pull in others)
+    )
     return replace(query, prefix=user_prefix(prefix, view.viewer)) if unlinked else query
 
 
@@ -105,8 +109,11 @@ def survey(
     It also does if commits turn out to be `picked` again after a revert, since new changes need
     slots, or have some from an interrupted run.
     """
-    reading = Reading() if options.base else read_trunk(context, top)
-    trunks, target = Trunks(context, options.base, reading.trunk), PushTarget(context, context.fork)
+    reading = TrunkEvidence() if options.base else read_trunk_evidence(context, top)
+    trunks, target = (
+        TrunkFinder(context, options.base, reading.trunk),
+        PushTarget(context, context.fork),
+    )
     query = first_query(context, top, options, trunks.fallback)
     tried: set[str] = set()
     while True:
@@ -130,7 +137,9 @@ def survey(
     if new and not picked:
         return survey(context, top, options, new)
     remember(context.memory, view, found.stack.known, query.pulls)
-    stack = with_reading(context, replace(found.stack, doubt=trunks.doubt), reading, options.base)
+    stack = with_trunk_evidence(
+        context, replace(found.stack, ambiguous_trunk=trunks.ambiguous), reading, options.base
+    )
     return replace(found, stack=stack)
 
 
@@ -139,7 +148,7 @@ def _survey_on_trunk(
     query: Query,
     top: str,
     options: SubmitOptions,
-    trunks: Trunks,
+    trunks: TrunkFinder,
     picked: Mapping[str, Change],
 ) -> tuple[Query, Survey]:
     """Widens the query until its answer raises no new question."""
@@ -185,7 +194,9 @@ def _with_pulls(context: Context, found: Survey) -> Survey:
         stack.view,
         (known[number] for number in rows.union(own) & known.keys()),
         trunk_tip=stack.trunk_tip,
-        since=graph.oldest(filter(None, (graph.floor(commit.sha) for commit in starts))),
+        since=graph.oldest(
+            filter(None, (graph.merge_base_with_trunk(commit.sha) for commit in starts))
+        ),
         graph=graph,
     )
     own |= {n: replace(own[n], landed=landed[n]) for n in own.keys() & landed}
@@ -247,7 +258,10 @@ def _locate(target: PushTarget, view: View, stack: Stack, trunk_tip: str) -> Loc
         branches |= {name: view.listed[name].sha for name in (newest.base, newest.head)}
     own = numbers_in(stack.local)
     live = [pull for pull in view.pulls.values() if pull.is_open or pull.number in own]
-    tips = {*branches.values(), *(sha for p in live for sha in (p.head_sha, tip_of(p, branches)))}
+    tips = {
+        *branches.values(),
+        *(sha for p in live for sha in (p.head_sha, branches_of(p).tip(branches))),
+    }
     if target.fork:
         target.transport.fetch(branches.values())
     context.transport.fetch(tips)

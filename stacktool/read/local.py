@@ -8,15 +8,17 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 
 from stacktool.errors import Refused
-from stacktool.read.drift import drift_of
-from stacktool.read.local_trunk import read_trunk, read_trunks, with_reading
 from stacktool.read.offline import numbers_in, read_commits
+from stacktool.read.pairing import with_commits
 from stacktool.read.remote import read_linked_stack, read_linked_stacks
 from stacktool.read.trunk import guess_tip
-from stacktool.read.undone import is_picked_again
-from stacktool.stack.model import MAX_CHANGES, Change, Stack, Submitted
+from stacktool.read.trunk_evidence import (
+    read_trunk_evidence,
+    read_trunk_evidence_for_each,
+    with_trunk_evidence,
+)
+from stacktool.stack.model import MAX_CHANGES, Stack
 from stacktool.stack.rewrites import Position
-from stacktool.values import replace
 from stacktool.workspace.context import Context
 
 
@@ -45,9 +47,9 @@ def read_local_stack(
                 return stack
             asked = list(dict.fromkeys([*numbers_in(stack.local), *asked]))
 
-    reading = read_trunk(context, top)
-    stack = with_reading(context, read_on(reading.trunk), reading, trunk, read_on)
-    if stack.cut_off and not stack.reading.rival:
+    evidence = read_trunk_evidence(context, top)
+    stack = with_trunk_evidence(context, read_on(evidence.trunk), evidence, trunk, read_on)
+    if stack.cut_off and not stack.trunk_evidence.rival:
         raise Refused(
             f"the stack has {MAX_CHANGES + stack.cut_off} commits on top of "
             f"{context.transport.name}/{stack.trunk}, and the limit is {MAX_CHANGES}",
@@ -69,7 +71,7 @@ def read_local_stacks(
     Also returns the usual trunk as an empty stack, whose view has the pull requests from `heads`.
     """
     places = [Position(ref, stack.tip or "") for ref, stack in branches.items()]
-    readings = dict(zip(branches, read_trunks(context, places), strict=True))
+    evidence = dict(zip(branches, read_trunk_evidence_for_each(context, places), strict=True))
 
     def read_on(presumed: str | None, refs: Sequence[str]) -> tuple[dict[str, Stack], Stack]:
         groups = [numbers_in(branches[ref].local) for ref in refs]
@@ -87,32 +89,10 @@ def read_local_stacks(
     def read_one(ref: str, presumed: str) -> Stack:
         return read_on(presumed, [ref])[0][ref]
 
-    found, usual = read_on(None, [ref for ref in branches if not readings[ref].trunk])
-    for name in sorted({reading.trunk for reading in readings.values() if reading.trunk}):
-        found |= read_on(name, [ref for ref in branches if readings[ref].trunk == name])[0]
+    found, usual = read_on(None, [ref for ref in branches if not evidence[ref].trunk])
+    for name in sorted({evidence.trunk for evidence in evidence.values() if evidence.trunk}):
+        found |= read_on(name, [ref for ref in branches if evidence[ref].trunk == name])[0]
     return {
-        ref: with_reading(context, found[ref], readings[ref], trunk, partial(read_one, ref))
+        ref: with_trunk_evidence(context, found[ref], evidence[ref], trunk, partial(read_one, ref))
         for ref in branches
     }, usual
-
-
-def with_commits(context: Context, stack: Stack, top: str | None) -> Stack:
-    """Adds the local half to a stack that was read from the forge."""
-    if not top:
-        return stack
-    own = read_commits(context.repo, top, [stack.trunk_tip], context.number_of(stack.view))
-    local = [paired(context, c, stack.known.get(c.link.number or 0)) for c in own.local]
-    linked = {change.link.number for change in local}
-    rest = (Change(remote=remote) for n, remote in stack.known.items() if n not in linked)
-    return replace(stack, changes=(*local, *rest), tip=top, cut_off=own.cut_off)
-
-
-def paired(context: Context, change: Change, remote: Submitted | None) -> Change:
-    """A commit that was picked again after a revert is a new change, whatever its trailer says."""
-    if remote and is_picked_again(context.repo, change.commit, remote):
-        return replace(change, link=replace(change.link, numbers=(), source=None))
-    if not (remote and remote.revisions and change.commit.parents):
-        return replace(change, remote=remote)
-    seen = context.memory.seen.pull(remote.number)
-    drift = drift_of(context.repo.objects, change.commit, remote.revisions, remote.orig, seen)
-    return replace(change, remote=remote, drift=drift)

@@ -61,7 +61,10 @@ def is_coverage(check: Check) -> bool:
 
 
 def recorded_totals(checks: Iterable[Check]) -> Totals | None:
-    """Parse the totals from the coverage status among these checks. Return None if there is none."""
+    """Parse the totals from the coverage status among these checks.
+
+    Return None if there is none.
+    """
     for status in newest(filter(is_coverage, checks)):
         if counts := _DESCRIPTION.fullmatch(status.summary):
             totals = Totals(*map(int, counts.groups()))

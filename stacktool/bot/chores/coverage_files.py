@@ -62,7 +62,10 @@ class Tally:
             self._check_size()
 
     def branches(self, number: int, count: int, taken: int) -> None:
-        """Record that a line has `count` branches. `taken` has a bit set for each that was taken."""
+        """Record that a line has `count` branches.
+
+        `taken` has a bit set for each that was taken.
+        """
         known_count, known_taken = self._branches.get(number, (0, 0))
         self._branches[number] = max(count, known_count), taken | known_taken
         self._check_size()
@@ -305,7 +308,10 @@ class _Lcov(_TextReport):
             raise Malformed("it is cut short: `end_of_record` is missing")
 
     def _branch(self, fields: str, listed: dict[int, int]) -> None:
-        """Tally one `BRDA` record. `listed` counts the branches of each line that were seen so far."""
+        """Tally one `BRDA` record.
+
+        `listed` counts the branches of each line that were seen so far.
+        """
         if fields.count(",") < 3:
             raise Malformed("a branch needs a line, a block, a name and a count")
         line, block, rest = fields.split(",", 2)

@@ -30,7 +30,9 @@ class StackChores:
     """Does every chore for the open pull requests of one stack."""
 
     def __init__(self, budget: Budget, stack: Stack, notes: Mapping[int, TrackedPull]) -> None:
-        """`notes` has the pull requests to look after, and is updated with what was seen and done."""
+        """`notes` has the pull requests to look after, and is updated with what was
+        seen and done.
+        """
         self._budget, self._stack, self._notes = budget, stack, notes
         self._context = budget.session.context
         self._policy = budget.session.policy.bot
@@ -72,7 +74,9 @@ class StackChores:
         return change
 
     def _ask_owners(self, change: Submitted, owners: CodeOwners) -> None:
-        """Request reviews from the code owners of the change's files who have not been asked yet."""
+        """Request reviews from the code owners of the change's files who have not been
+        asked yet.
+        """
         pull, note, budget = change.pull, self._notes[change.number], self._budget
         paths, timeline = self._paths(change), self._timelines[pull.number]
         names = reviewers_to_ask(pull, paths, owners, timeline, note.asked, budget.reviewer)
@@ -109,7 +113,9 @@ class StackChores:
         return started
 
     def _note_activity(self, changes: Sequence[Submitted]) -> None:
-        """Store in every pull request's note when a person was last active anywhere in the stack."""
+        """Store in every pull request's note when a person was last active anywhere in
+        the stack.
+        """
         moments = []
         for change in changes:
             note, timeline = self._notes[change.number], self._timelines[change.number]

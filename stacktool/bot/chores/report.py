@@ -176,7 +176,9 @@ def _shortened(text: str, longest: int = _LONGEST_TEXT) -> str:
 
 
 def _check_link(check: Check) -> str:
-    """Return the check's name as a Markdown link, or as plain text if its URL is not a usable one."""
+    """Return the check's name as a Markdown link, or as plain text if its URL is not a
+    usable one.
+    """
     is_usable = check.url.startswith(("https://", "http://")) and len(check.url) <= _LONGEST_URL
     return _link(check.name, check.url) if is_usable else _text(check.name)
 

@@ -36,7 +36,9 @@ class ChoresOutcome(Value, frozen=True):
 
 
 def do_chores(tick: Tick, *, dry_run: bool = False) -> ChoresOutcome:
-    """Do the chores of the pull requests that have changed, as far as the limits on writes allow."""
+    """Do the chores of the pull requests that have changed, as far as the limits on
+    writes allow.
+    """
     session, bot = tick.session, tick.state
     asked_again = {number for request in bot.queue for number in request.pins}
     ejections = {one.number: one for one in bot.ejections if one.number not in asked_again}

@@ -80,7 +80,9 @@ class ChoreState(msgspec.Struct, kw_only=True, omit_defaults=True):
         return random.sample(merge_bases, min(len(merge_bases), _WATCHED_COMMITS))
 
     def take_in(self, survey: Survey, now: float, stale_days: int | None) -> None:
-        """Update the notes from a survey, and mark as due each pull request that it shows news for."""
+        """Update the notes from a survey, and mark as due each pull request that it
+        shows news for.
+        """
         is_reconfigured, self.settings = self.settings != survey.files, survey.files
         strangers = survey.summaries.keys() - self.notes.keys()
         for number, summary in survey.summaries.items():
@@ -129,7 +131,9 @@ class ChoreState(msgspec.Struct, kw_only=True, omit_defaults=True):
         return abs(now - self.hour) < 3600
 
     def _take_summary(self, number: int, summary: PullSummary, now: float) -> None:
-        """Update one pull request's note from its summary, or drop the note if it has been closed."""
+        """Update one pull request's note from its summary, or drop the note if it has
+        been closed.
+        """
         note = self.notes.get(number)
         if not summary.is_open:
             if self.notes.pop(number, None):

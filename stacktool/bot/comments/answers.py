@@ -27,7 +27,10 @@ _MAX_CHARACTERS = 600
 
 
 class Quoted(str):
-    """Somebody else's words in an answer. They are escaped whole, even their code spans and links."""
+    """Somebody else's words in an answer.
+
+    They are escaped whole, even their code spans and links.
+    """
 
 
 AnswerLine = str | tuple[str, ...]

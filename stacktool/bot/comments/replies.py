@@ -82,7 +82,9 @@ class Replies:
             request.failing_since = request.failing_since if answer.status == "failed" else None
 
     def keep_earlier_answers(self) -> None:
-        """Give each queued request that this tick has not looked at the answer stored in the state."""
+        """Give each queued request that this tick has not looked at the answer stored
+        in the state.
+        """
         for one in self._state.queue:
             if one.headline and one.comment not in self.answers:
                 answer = Answer("waiting", one.headline, one.details, one.advice)
@@ -123,7 +125,9 @@ class Replies:
                 self.forget(request)
 
     def _post(self, request: Request, answer: Answer) -> None:
-        """Make the request's one reply read as `answer`: create or edit it, and delete duplicates."""
+        """Make the request's one reply read as `answer`: create or edit it, and delete
+        duplicates.
+        """
         body = answer.comment(request.comment)
         digest = hashlib.sha256(body.encode(errors="replace")).hexdigest()[:12]
         if digest == request.said:

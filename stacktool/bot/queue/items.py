@@ -34,7 +34,7 @@ from stacktool.landing.result import LandResult
 from stacktool.policy.checks import newest
 from stacktool.policy.facts import GateOptions
 from stacktool.policy.verdicts import Reason, Verdict
-from stacktool.read.reverts import why_not_plain_reverts
+from stacktool.read.plain_reverts import why_not_plain_reverts
 from stacktool.stack.credits import asked_for_by
 from stacktool.stack.landed_message import closing
 from stacktool.stack.markdown import code
@@ -49,7 +49,9 @@ BOT_GATE = GateOptions(default_approvals=1, ignore_freeze=True)
 
 
 class WaitingAtGate(NotYet):
-    """The request waits for reviews or checks, and need not be gated again until something changes."""
+    """The request waits for reviews or checks, and need not be gated again until
+    something changes.
+    """
 
     is_brief: bool = False
     """Whether a silent check will be given up within minutes, with no event to say so."""
@@ -93,7 +95,7 @@ def check_trunk(stack: Stack) -> None:
 
     A comment has no `--base` with which to say which is meant.
     """
-    if doubt := stack.doubt:
+    if doubt := stack.ambiguous_trunk:
         number, branch, lower = doubt.pull.number, doubt.lower.head, doubt.lower.number
         first = "merge that first, and " if doubt.lower.is_open else ""
         raise Refused(
@@ -137,7 +139,10 @@ def gate_request(tick: Tick, request: Request, stack: Stack) -> QueueItem:
 
 
 def why_no_plain_revert(context: Context, given: AuthorisedCommand, stack: Stack) -> str | None:
-    """For a `revert` that does more than undo a change, return the reason. Otherwise return None."""
+    """For a `revert` that does more than undo a change, return the reason.
+
+    Otherwise return None.
+    """
     return why_not_plain_reverts(context, stack) if given.command.verb == "revert" else None
 
 
@@ -286,7 +291,9 @@ Obstacle = tuple[Submitted, Reason]
 
 
 def obstacles(item: QueueItem) -> list[Obstacle]:
-    """Return every reason of the gate against the request, each with the change that it is about."""
+    """Return every reason of the gate against the request, each with the change that it
+    is about.
+    """
     changes = item.stack.unlanded
     return [
         (change, reason) for change in changes for reason in item.verdicts[change.number].reasons
@@ -325,7 +332,10 @@ def raise_for_obstacles(tick: Tick, item: QueueItem, found: Sequence[Obstacle]) 
 
 
 def _waiting_text(reason: Reason) -> str:
-    """Word a reason for waiting. Only unresolved threads get a remedy, as they never clear unasked."""
+    """Word a reason for waiting.
+
+    Only unresolved threads get a remedy, as they never clear unasked.
+    """
     return f"{reason.text} {reason.remedy}" if reason.kind == "unresolved-threads" else reason.text
 
 

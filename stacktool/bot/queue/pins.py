@@ -103,7 +103,9 @@ def names_failed_by(checks: Iterable[Check], moment: float) -> list[str]:
 def _refusal_if_changed_since(
     tick: Tick, stack: Stack, change: Submitted, moment: float
 ) -> Refused | None:
-    """Return a refusal if the pull request had another patch or base at `moment`, or may have had."""
+    """Return a refusal if the pull request had another patch or base at `moment`, or
+    may have had.
+    """
     context = tick.context
     head = tick.forge.head_at(change.pull, moment)
     if head is None and not _is_approved(context, stack, change):
@@ -146,7 +148,9 @@ def _has_kept_its_place(
             return is_same_trunk and (not lower or record.below == lower.pull.head)
         return target.branch == change.pull.base or stack.trunk == stack.view.project.default_branch
     if target.branch == change.pull.base:
-        return not (lower and record and change.is_cumulative) or record.below == lower.pull.head
+        return (
+            not (lower and record and change.shows_changes_below) or record.below == lower.pull.head
+        )
     former = pull_from(target.branch, stack.view.pulls)
     if not former:
         return False

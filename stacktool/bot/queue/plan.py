@@ -63,7 +63,10 @@ class Odds(Value, frozen=True):
 
 
 class Line(Value, frozen=True):
-    """What `decide` knows of a lane. A trial is named by how many changes it holds, and 0 is trunk."""
+    """What `decide` knows of a lane.
+
+    A trial is named by how many changes it holds, and 0 is trunk.
+    """
 
     waiting: int
     """How many changes stand in the line."""

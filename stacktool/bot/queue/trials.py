@@ -114,7 +114,9 @@ class Trials:
         return not all(check.skipped for check in self._checks.get(trial.commit, ()))
 
     def _record_result(self, trial: Trial) -> bool:
-        """Record whether the trial has passed, newly failed or stalled, and return True if it has."""
+        """Record whether the trial has passed, newly failed or stalled, and return True
+        if it has.
+        """
         if self.verdict(trial).passes:
             self.passed.add(trial.commit)
             return True
@@ -129,7 +131,9 @@ class Trials:
         return trial.settled or trial.commit in self.stalled
 
     def _record_trunks_own_ci(self) -> bool:
-        """Record a new pass or failure of the CI on trunk's tip, and return whether there was one."""
+        """Record a new pass or failure of the CI on trunk's tip, and return whether
+        there was one.
+        """
         is_new = not self._lane.trunk or self._lane.trunk.tip != self._tip
         trunk, checks = self.trunk, self._required(self._tip)
         ended = [c for c in checks if c.state != "pending" and not (c.cancelled or c.skipped)]
@@ -151,7 +155,9 @@ class Trials:
         return False
 
     def _is_overdue(self, trial: Trial, *, was_cancelled: bool) -> bool:
-        """Return whether the trial has gone without a verdict for so long that it should run again."""
+        """Return whether the trial has gone without a verdict for so long that it
+        should run again.
+        """
         usual, checks = self._lane.ci_seconds, newest(self._checks.get(trial.commit, ()))
         if any(check.state == "pending" or check.more_to_come for check in checks):
             limit = min(self._policy.timeout_seconds, 1e9 if usual is None else 2 * usual + 600)
@@ -164,7 +170,9 @@ class Trials:
         return bool(clock.now() - (trial.started or 0) > limit * backoff)
 
     def _is_new_failure(self, trial: Trial, check: Check) -> bool:
-        """Return whether the check failed in the trial's latest run, and has not been counted yet."""
+        """Return whether the check failed in the trial's latest run, and has not been
+        counted yet.
+        """
         is_recent = trial.pushes < 2 or check.order[0] >= (trial.started or 0) - _SKEW
         return check.state == "failed" and is_recent and _result_key(check) not in trial.counted
 
@@ -199,7 +207,9 @@ class Trials:
         return "proven" if (trunk.passed or 0) > first else "unproven"
 
     def _odds(self, failure: FailedRun) -> Odds:
-        """Return the record of the least flaky check that failed in the run, since that tells most."""
+        """Return the record of the least flaky check that failed in the run, since that
+        tells most.
+        """
 
         def of(name: str) -> Odds:
             odds = Odds(*self._state.checks.get(name, ()))
