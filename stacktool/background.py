@@ -19,6 +19,11 @@ class Background(Generic[T]):
     def is_done(self) -> bool:
         return not self._thread.is_alive()
 
+    def wait(self, seconds: float) -> bool:
+        """Wait for the call to end, for at most that long. Return whether it has ended."""
+        self._thread.join(seconds)
+        return self.is_done
+
     def finish(self) -> T:
         """Wait for it, and return or raise what it did."""
         self._thread.join()

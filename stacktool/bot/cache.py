@@ -15,7 +15,7 @@ from functools import partial
 from pathlib import Path
 from urllib.parse import quote
 
-from locket import lock_file
+from filelock import FileLock
 
 from stacktool.errors import UsageError
 from stacktool.forge.connect import connect, git_denial
@@ -84,7 +84,7 @@ def open_cache(target: BotRepository, progress: Progress) -> Iterator[Context]:
             hint="Delete it, or give a folder of your own with `--cache DIR`.",
         )
     with ExitStack() as resources:
-        resources.enter_context(lock_file(path.with_suffix(".lock")))
+        resources.enter_context(FileLock(path.with_suffix(".lock")))
         bare = open_bare(path, url, target.object_format, progress)
         repo = resources.enter_context(closing(bare))
         _make_private(path.parent)

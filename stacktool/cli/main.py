@@ -16,6 +16,7 @@ from typer.core import TyperGroup
 from stacktool import __version__
 from stacktool.cli.invocation import Invocation
 from stacktool.errors import UsageError
+from stacktool.git.environment import set_aside_repository_variables
 
 JOBS = {
     "Send commits for review": {
@@ -150,6 +151,8 @@ def _options(
 
 
 def main(args: list[str]) -> None:
+    """Run the command that `args` name, and exit with its status."""
+    set_aside_repository_variables()
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A title may hold letters that the terminal's encoding lacks.
         sys.stdout.reconfigure(errors="replace")

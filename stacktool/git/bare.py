@@ -18,8 +18,6 @@ def open_bare(path: Path, url: str, object_format: str, progress: Progress) -> R
         stale.unlink()
     git = Git(path, progress, _only(path))
     git.run("config", "remote.origin.url", url)
-    # The first release stored an address that belongs to no account.
-    git.attempt("config", "--unset", "user.email", "^bot@stacktool.invalid$")
     git.attempt("-c", "gc.autoDetach=false", "gc", "--auto", "--quiet")
     repo = Repository(path, progress, _only(path))
     repo.hooks.turn_off()
@@ -42,6 +40,5 @@ def _create(path: Path, object_format: str, progress: Progress) -> None:
 
 
 def _only(path: Path) -> dict[str, str]:
-    """Neither `safe.bareRepository` nor the variables of a hook may lead git elsewhere."""
-    inherited = ("GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY")
-    return {"GIT_DIR": str(path), **dict.fromkeys(inherited, "")}
+    """The environment that names the repository, without which `safe.bareRepository` refuses it."""
+    return {"GIT_DIR": str(path)}

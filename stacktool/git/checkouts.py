@@ -16,7 +16,7 @@ from contextlib import ExitStack, contextmanager
 from hashlib import sha256
 from pathlib import Path
 
-from locket import LockError, lock_file
+from filelock import FileLock, Timeout
 
 from stacktool.errors import Refused, UsageError
 from stacktool.git.isolation import as_options
@@ -28,8 +28,6 @@ from stacktool.user_folders import cache_home
 MAX_OUTPUT = 1_000_000
 _NOT_STARTED = 127
 _SUBMODULE = "160000 "
-_OF_THE_CALLER = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
-"""A hook or an alias has these, and they would lead git back to the user's own files."""
 
 
 class _Files:
@@ -60,8 +58,8 @@ class _Files:
     def git(self, *args: str) -> str:
         own = {"GIT_DIR": str(self._git_dir), "GIT_WORK_TREE": str(self._root)}
         settings = as_options("core.fsmonitor=false", "core.sparseCheckout=false")
-        env = dict.fromkeys(_OF_THE_CALLER, "") | own | self._repo.hooks.disabling_env()
-        return self._repo.git.run("-C", str(self._root), *settings, *args, env=env)
+        env = own | self._repo.hooks.disabling_env()
+        return self._repo.git_elsewhere(self._root).run(*settings, *args, env=env)
 
     def _switch_submodules(self, keep_ignored: bool) -> Iterator[str]:
         """From the user's own copy of each, so that nothing is downloaded."""
@@ -84,9 +82,8 @@ class _Files:
 
     def _ask_source(self, *options: str) -> str:
         is_nested = self._source != self._repo.root
-        env = dict.fromkeys(_OF_THE_CALLER, "") if is_nested else None
-        found = self._repo.git.attempt("-C", str(self._source), "rev-parse", *options, env=env)
-        return found.stdout.removesuffix("\n")
+        git = self._repo.git_elsewhere(self._source) if is_nested else self._repo.git
+        return git.attempt("rev-parse", *options).stdout.removesuffix("\n")
 
     def _mend(self, commit: str) -> None:
         """Make it, or put right what the last command has left."""
@@ -118,10 +115,10 @@ class Checkout:
         return self._files.switch(commit, keep_ignored=keep_ignored)
 
     def start(self, command: Sequence[str]) -> None:
-        env = {name: value for name, value in os.environ.items() if name not in _OF_THE_CALLER}
+        env = os.environ | {"PWD": str(self._root)}
         with self._log.open("wb") as log:
             try:
-                self._group = ProcessGroup(command, self._root, env | {"PWD": str(self._root)}, log)
+                self._group = ProcessGroup(command, self._root, env, log)
             except OSError as error:
                 # A script of the project's own may only be missing from this commit.
                 if " " in command[0] or "/" not in command[0]:
@@ -165,10 +162,10 @@ def borrow_checkout(repo: Repository) -> Iterator[Checkout]:
     """
     home = _home_of(repo)
     with ExitStack() as held:
-        with lock_file(home / "lock"):
+        with FileLock(home / "lock"):
             idle = (folder for folder in sorted(home.glob("run-*")) if _is_idle(folder))
             folder = next(idle, None) or Path(tempfile.mkdtemp(prefix="run-", dir=home))
-            held.enter_context(lock_file(folder / "lock"))
+            held.enter_context(FileLock(folder / "lock"))
             (folder / "idle").unlink(missing_ok=True)
         checkout = Checkout(repo, folder)
         try:
@@ -181,10 +178,10 @@ def borrow_checkout(repo: Repository) -> Iterator[Checkout]:
 def _is_idle(folder: Path) -> bool:
     """It deletes the worktree of a run that was killed, which has let go of its lock unasked."""
     try:
-        with lock_file(folder / "lock", timeout=0):
+        with FileLock(folder / "lock", timeout=0):
             if (folder / "idle").exists():
                 return True
-    except LockError:
+    except Timeout:
         return False
     shutil.rmtree(folder, ignore_errors=True)
     return False

@@ -55,7 +55,7 @@ def interdiff(repo: Repository, old: tuple[str, str], new: tuple[str, str]) -> l
 def patch_text(repo: Repository, comparison: Comparison, settings: Sequence[str] = ()) -> str:
     options = as_options("core.quotePath=false", *settings)
     args = (*options, *_DIFF, "--patch", *comparison.arguments)
-    text = repo.git.run(*args, env={"GIT_DIFF_OPTS": ""})
+    text = repo.git.run(*args)
     return text and f"{text}\n"
 
 
@@ -79,8 +79,6 @@ _PATCH = (
     *("--no-abbrev", "--find-renames", "--no-ext-diff", "--no-textconv", "--irreversible-delete"),
 )
 _MAX_PATHS = 200
-# This variable would overrule `--unified`.
-_ENVIRONMENT = {"GIT_DIFF_OPTS": ""}
 _RAW = re.compile(r":(\d+) (\d+) (\w+) (\w+) ([A-Z])\d*\0([^\0]*)\0")
 _HEADER = re.compile(
     r"^(?:index (\w+)\.\.(\w+)|@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@)", re.MULTILINE
@@ -95,7 +93,7 @@ def patches_of(repo: Repository, old: str, new: str | None, paths: Set[str]) -> 
             ("diff-tree", *_PATCH, old, new) if new else ("diff-index", "--cached", *_PATCH, old)
         )
         literal = (f":(literal){path}" for path in sorted(only))
-        return _parse(repo.git.run(*command, "--", *literal, env=_ENVIRONMENT))
+        return _parse(repo.git.run(*command, "--", *literal))
 
     # A rebase can span thousands of files. Only a rename needs to look at them all.
     found = diff(paths) if len(paths) <= _MAX_PATHS else None
@@ -104,11 +102,11 @@ def patches_of(repo: Repository, old: str, new: str | None, paths: Set[str]) -> 
 
 def staged_patch(repo: Repository, head: str) -> list[FilePatch]:
     options = ("--cached", "--ita-invisible-in-index", *_PATCH)
-    return _parse(repo.git.run("diff-index", *options, head, "--", env=_ENVIRONMENT))
+    return _parse(repo.git.run("diff-index", *options, head, "--"))
 
 
 def commit_patch(repo: Repository, base: str, head: str) -> list[FilePatch]:
-    return _parse(repo.git.run("diff-tree", *_PATCH, base, head, "--", env=_ENVIRONMENT))
+    return _parse(repo.git.run("diff-tree", *_PATCH, base, head, "--"))
 
 
 def paths_matching(repo: Repository, patch: tuple[str, str], pathspec: str) -> list[str]:

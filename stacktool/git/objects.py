@@ -7,7 +7,7 @@ import os
 import re
 import tempfile
 from collections.abc import Iterable, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
 
@@ -268,7 +268,7 @@ class Objects:
         if kind not in self._writers:
             options = ("-w", "-t", kind, "--no-filters", "--stdin-paths")
             writer = self._git.converse("hash-object", *options)
-            self._writers[kind] = self._resources.enter_context(closing(writer))
+            self._writers[kind] = self._resources.enter_context(writer)
         # ext4 sends a file to the disk at once if it was written over.
         self._scratch_file.unlink(missing_ok=True)
         self._scratch_file.write_bytes(data)
@@ -312,7 +312,7 @@ class Objects:
 
     @cached_property
     def _reader(self) -> Conversation:
-        return self._resources.enter_context(closing(self._git.converse("cat-file", "--batch")))
+        return self._resources.enter_context(self._git.converse("cat-file", "--batch"))
 
     @cached_property
     def _scratch_file(self) -> Path:

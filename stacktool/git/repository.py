@@ -6,11 +6,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from locket import LockError, lock_file
+from filelock import FileLock, Timeout
 
 from stacktool.background import Background
 from stacktool.errors import NoClone, Refused
 from stacktool.git.config import Config
+from stacktool.git.environment import repository_variables
 from stacktool.git.history import History
 from stacktool.git.hooks import Hooks
 from stacktool.git.index import Index
@@ -18,7 +19,7 @@ from stacktool.git.jujutsu import find_jujutsu
 from stacktool.git.objects import Objects
 from stacktool.git.overwritten import Overwritten
 from stacktool.git.runner import Git
-from stacktool.git.stalls import http_limits
+from stacktool.git.transfer import http_limits
 from stacktool.progress import Progress
 from stacktool.stack.commits import decode
 from stacktool.stack.rewrites import Move
@@ -34,9 +35,11 @@ class Repository:
         verify: bool = True,
     ) -> None:
         """`verify` is False under `--no-verify`."""
+        self._progress = progress
         self.jj = None if env else find_jujutsu(directory, progress)
         if self.jj and not (self.jj.root / ".git").exists():
             env = {"GIT_DIR": self.jj.git_dir}
+        env = env or repository_variables()
         self.git_in_current_folder = Git(directory, progress, env)
         config = Background(lambda: Config(self.git_in_current_folder))
         found = self.git_in_current_folder.attempt(
@@ -75,6 +78,10 @@ class Repository:
 
     def close(self) -> None:
         self.objects.close()
+
+    def git_elsewhere(self, directory: Path) -> Git:
+        """A runner for another repository or worktree, with nothing that points it to this one."""
+        return Git(directory, self._progress, http_limits(self.config))
 
     @property
     def state_dir(self) -> Path:
@@ -172,10 +179,10 @@ class Repository:
     def lock(self) -> Iterator[None]:
         """Keep other commands out. The system holds the lock, so a killed process leaves none."""
         self.state_dir.mkdir(exist_ok=True)
-        lock = lock_file(self.state_dir / "lock", timeout=0)
+        lock = FileLock(self.state_dir / "lock", timeout=0)
         try:
             lock.acquire()
-        except LockError:
+        except Timeout:
             raise Refused(
                 "another stacktool command is running in this clone",
                 rerun="Let it finish, and run the same command again.",

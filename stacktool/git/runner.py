@@ -1,12 +1,17 @@
-"""Runs git, with argument lists and never a shell."""
+"""Runs git through GitPython's command runner, with argument lists and never a shell.
+
+Only the runner is used. GitPython's own readers of refs, objects, diffs and config fail on reftable
+and SHA-256 repositories, and drop commit headers that they do not know. So git is asked for those.
+"""
 
 import os
 import shlex
 import shutil
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+import subprocess
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from subprocess import PIPE, Popen, call
+from subprocess import PIPE, Popen
 from threading import Thread
 from typing import IO
 
@@ -18,12 +23,16 @@ from stacktool.values import Value
 _ENVIRONMENT = {
     # A replaced object would make us reason about a history that the forge does not have.
     "GIT_NO_REPLACE_OBJECTS": "1",
+    # This would override the number of context lines in the diffs that we parse.
+    "GIT_DIFF_OPTS": "",
     # This token is meant for stacktool alone, and git would hand it on to every hook.
     "STACKTOOL_TOKEN": "",
 }
 
 
 class Outcome(Value, frozen=True):
+    """How a git command ended, and what it printed."""
+
     status: int
     stdout: str
     stderr: str
@@ -49,6 +58,7 @@ class Conversation:
         self._questions, self._answers = process.stdin, process.stdout
 
     def ask(self, line: str) -> str:
+        """Send one line to git, and return the line that it answers with."""
         with suppress(OSError):
             self._questions.write(encode(line) + b"\n")
             self._questions.flush()
@@ -58,47 +68,46 @@ class Conversation:
         raise GitFailed(self._command, Outcome(1, "", decode(self._process.stderr.read())))
 
     def read(self, size: int) -> bytes:
+        """Read the bytes that follow an answer, such as the content of an object."""
         return self._answers.read(size)
-
-    def close(self) -> None:
-        self._process.communicate()
 
 
 class Git:
+    """Runs git commands in one folder."""
+
     def __init__(
         self, directory: Path, progress: Progress, env: Mapping[str, str] | None = None
     ) -> None:
-        """In `env`, here and in each call, an empty value unsets the variable.
+        """`env` is added to the environment of every command.
 
-        Windows drops empty variables on the way to a hook, so none may mean anything else.
+        Windows drops empty variables on the way to a hook. So give a variable an empty value only
+        where that means the same to git as no value.
         """
         program = shutil.which(os.environ.get("GIT_PYTHON_GIT_EXECUTABLE", "git"))
         if not program:
             raise UsageError(
                 "git is not on the PATH", hint="Install git 2.38 or newer, and try again."
             )
+        # Importing GitPython takes about 50 ms, which `--help` and completion should not pay.
+        import git
+
         self.directory = directory
+        self._runner = git.Git(directory)
         self._program = str(Path(program).absolute())
         self.env = {**_ENVIRONMENT, **(env or {})}
-        self._inherited, self._locale = dict(os.environ), _locale()
         self._progress = progress
 
     def run(self, *args: str, stdin: str = "", env: Mapping[str, str] | None = None) -> str:
-        """What git printed, less the last newline. Raises if it fails."""
+        """Run git and return its stdout, less the last newline. Raise `GitFailed` if it fails."""
         outcome = self.attempt(*args, stdin=stdin, env=env)
         if outcome.status:
             raise GitFailed(_subcommand(args), outcome)
         return outcome.stdout.removesuffix("\n")
 
     def attempt(self, *args: str, stdin: str = "", env: Mapping[str, str] | None = None) -> Outcome:
-        process = self.start(args, env)
-        try:
+        """Run git and return its outcome, whether or not it has failed."""
+        with self.start(args, env) as process:
             stdout, stderr = process.communicate(encode(stdin))
-        except KeyboardInterrupt:
-            # Whoever cleans up must not race a git that is still writing.
-            process.terminate()
-            process.wait()
-            raise
         return Outcome(process.returncode, decode(stdout), decode(stderr))
 
     def stream(
@@ -123,38 +132,59 @@ class Git:
                 process.terminate()
                 other.join()
                 raise
-        return process.returncode
+            return process.wait()
 
     def version(self) -> str:
-        """Such as `2.43.0` or `2.39.3 (Apple Git-146)`."""
+        """git's version, such as `2.43.0` or `2.39.3 (Apple Git-146)`."""
         return self.run("version").removeprefix("git version ")
 
-    def converse(self, *args: str) -> Conversation:
-        return Conversation(_subcommand(args), self.start(args, None))
+    @contextmanager
+    def converse(self, *args: str) -> Iterator[Conversation]:
+        """Keep a git command running inside the block, to ask it one question after another."""
+        with self.start(args, None) as process:
+            try:
+                yield Conversation(_subcommand(args), process)
+            finally:
+                process.communicate()
 
     def run_on_terminal(self, *args: str, stdout: IO[str] | None) -> int:
-        """Run git with the user's own terminal and variables, and return its exit status."""
-        return call([self._program, *args], cwd=self.directory, stdout=stdout)
+        """Have git start the user's editor on their terminal, and return its exit status.
 
-    def start(
-        self,
-        args: Sequence[str],
-        env: Mapping[str, str] | None,
-        streams: Sequence[IO[bytes] | int] = (PIPE, PIPE, PIPE),
-    ) -> Popen[bytes]:
+        This alone goes around GitPython, which always puts a pipe in the terminal's place.
+        """
+        env = os.environ | self.env
+        return subprocess.call([self._program, *args], cwd=self.directory, env=env, stdout=stdout)
+
+    @contextmanager
+    def start(self, args: Sequence[str], env: Mapping[str, str] | None) -> Iterator[Popen[bytes]]:
+        """Start git with three pipes. If it still runs when the block ends, it is stopped."""
         self._progress.trace(shlex.join(["git", *args]))
-        ours = {**self.env, **self._locale, **(env or {})}
-        whole = {k: v for k, v in {**self._inherited, **ours}.items() if v or k not in ours}
-        command, (stdin, out, err) = [self._program, *args], streams
-        return Popen(command, cwd=self.directory, env=whole, stdin=stdin, stdout=out, stderr=err)
+        started = self._runner.execute(
+            [self._program, *args],
+            istream=PIPE,
+            as_process=True,
+            env={**self.env, **_locale(), **(env or {})},
+        )
+        assert started.proc
+        with started.proc as process:
+            try:
+                yield process
+            finally:
+                # Whoever cleans up after Ctrl-C must not race a git that is still writing.
+                process.terminate()
+                process.wait()
 
 
 def _locale() -> dict[str, str]:
-    """Messages in English, since we read them. Hooks and pinentry keep the user's character set."""
+    """The variables that make git's messages English, since we read them.
+
+    GitPython's own `LC_ALL=C` would also take the user's character set from hooks and pinentry.
+    """
     given = (os.environ.get(name) for name in ("LC_ALL", "LC_CTYPE", "LANG"))
     characters = next(filter(None, given), "C")
     return {"LC_ALL": "", "LANGUAGE": "C", "LC_MESSAGES": "C", "LC_CTYPE": characters}
 
 
 def _subcommand(args: tuple[str, ...]) -> str:
+    """The name of the git command in `args`, after any options that come before it."""
     return next(arg for arg in args if not arg.startswith("-") and "=" not in arg)

@@ -21,7 +21,7 @@ from stacktool.git.hooks import HookRefused
 from stacktool.git.isolation import as_options
 from stacktool.git.repository import Repository
 from stacktool.git.runner import GitFailed, Outcome
-from stacktool.git.stalls import Stalled, is_http_stall, run_watched
+from stacktool.git.transfer import Stalled, run_transfer
 from stacktool.progress import Progress
 from stacktool.stack.graph import Graph
 from stacktool.stack.scope import Scope, Update
@@ -309,18 +309,21 @@ class Transport:
     ) -> Outcome:
         """Run a git command that talks to the server. Raises if the server stops answering."""
         repo, (lending, env) = self._repo, self._credentials()
-        start = [*lending, *as_options(*settings), command]
         url = self._push_url() if command in ("push", "lfs") else ""
-        if (url or self._url).startswith(("http://", "https://")):
-            quiet = ["--quiet"] if command == "fetch" else []
-            outcome = repo.git.attempt(*start, *quiet, *args, stdin=stdin, env=env)
-            if not is_http_stall(outcome):
-                return outcome
-        else:
-            progress = ["--progress"] if command in ("fetch", "push") else []
-            if ended := run_watched(repo.git, repo.config, [*start, *progress, *args], stdin, env):
-                return ended
-        raise Stalled(command)
+        meter = ["--progress"] if command in ("fetch", "push") else []
+        verb = "Fetching" if command == "fetch" else "Pushing"
+        outcome = run_transfer(
+            repo.git,
+            repo.config,
+            [*lending, *as_options(*settings), command, *meter, *args],
+            stdin=stdin,
+            env=env,
+            is_http=(url or self._url).startswith(("http://", "https://")),
+            show=lambda progress: self._progress.step(f"{verb}: {progress}"),
+        )
+        if outcome is None:
+            raise Stalled(command)
+        return outcome
 
     def _is_cut_off(self, tips: set[str], trunk: str) -> bool:
         """Whether a history ends before it meets trunk's, or runs on past where trunk's ends."""

@@ -9,7 +9,7 @@ from copy import deepcopy
 from pathlib import Path
 
 import msgspec
-from locket import lock_file
+from filelock import FileLock
 
 from stacktool.stack.commits import Identity
 from stacktool.stack.rewrites import Ending
@@ -92,7 +92,7 @@ class Decisions:
         if now == self._saved:
             return
         self._path.parent.mkdir(exist_ok=True)
-        with lock_file(self._path.with_suffix(".lock")):
+        with FileLock(self._path.with_suffix(".lock")):
             if has_lock or self._load() == self._saved:
                 save_state(self._path, now)
                 self._saved = deepcopy(now)

@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import select
 import shlex
 import subprocess
@@ -11,7 +12,7 @@ from contextlib import closing, contextmanager
 
 import pytest
 
-from stacktool.git import stalls
+from stacktool.git import transfer
 from stacktool.git.repository import Repository
 from stacktool.git.transport import PushRejected, Transport
 from stacktool.progress import Silent
@@ -38,7 +39,7 @@ os._exit(server.wait())
 
 @pytest.fixture(autouse=True)
 def short_limit(monkeypatch):
-    monkeypatch.setattr(stalls, "_SECONDS", 2)
+    monkeypatch.setattr(transfer, "_SECONDS", 2)
 
 
 @pytest.fixture
@@ -107,12 +108,13 @@ def over_slow_ssh(tmp_path):
     subprocess.run(["git", "init", "-q", "--bare", tmp_path / "bare"], check=True)
 
     @contextmanager
-    def connect(developer):
+    def connect(developer, progress=None):
         use_ssh(developer, shlex.join([sys.executable, "-c", SLOW_SSH]), tmp_path / "bare")
         scope = Scope()
         scope.admit_branches(["large"])
         with closing(Repository(developer.path, Silent())) as repo:
-            yield Transport(repo, "origin", "ssh://127.0.0.1", lambda: None, None, Silent(), scope)
+            progress = progress or Silent()
+            yield Transport(repo, "origin", "ssh://127.0.0.1", lambda: None, None, progress, scope)
 
     return connect
 
@@ -127,6 +129,17 @@ def test_a_slow_push_and_a_slow_fetch_over_ssh_outlast_the_limit(ann, bob, over_
         transport.fetch([sha])
 
     assert bob.git("cat-file", "-s", f"{sha}:large") == "1000000"
+
+
+def test_a_long_push_shows_how_far_it_has_got(ann, over_slow_ssh):
+    ann.commit("A", {f"{n}.bin": random.Random(n).randbytes(50_000) for n in range(12)})
+    progress, steps = Silent(), []
+    progress.step = steps.append
+
+    with over_slow_ssh(ann, progress) as transport:
+        transport.push([Update("large", None, ann.git("rev-parse", "HEAD"))])
+
+    assert any(re.match(r"Pushing: writing objects, \d+%", step) for step in steps), steps
 
 
 def test_a_refusal_over_ssh_has_the_servers_words_and_no_progress(ann, over_slow_ssh, tmp_path):
