@@ -12,12 +12,12 @@ from stacktool.errors import Refused, UsageError
 from stacktool.forge.protocol import Query
 from stacktool.git import heads
 from stacktool.policy.verdicts import counted
-from stacktool.read.local_trunk import check_settled
 from stacktool.read.naming import pull_number
 from stacktool.read.offline import read_commits
 from stacktool.read.own_work import read_own_work
 from stacktool.read.remote import read_remote_stack
 from stacktool.read.trunk import check_base
+from stacktool.read.trunk_evidence import check_trunk_is_clear
 from stacktool.rewrite.building import restacked
 from stacktool.rewrite.engine import Engine
 from stacktool.stack.commits import short
@@ -25,7 +25,7 @@ from stacktool.stack.locating import pull_from
 from stacktool.stack.model import Stack, Submitted
 from stacktool.stack.pulls import PullRequest
 from stacktool.stack.rewrites import Position, RewriteResult, branch_name
-from stacktool.stack.trunks import is_named_like_a_trunk
+from stacktool.stack.trunk_evidence import is_named_like_a_trunk
 from stacktool.values import replace
 from stacktool.workspace.context import Context
 
@@ -48,10 +48,8 @@ def import_pulls(
     check_base(base, stack.trunk, stack.path[-1].pull)
     again = ["stacktool", "import", str(number), *(["--branch", branch] if branch else [])]
     again += [word for answer in after for word in ("--after", answer)]
-    check_settled(context, stack, join(again))
-    ordinary = [
-        change for change in stack.unlanded if change.is_ordinary or change.awaits_first_submit
-    ]
+    check_trunk_is_clear(context, stack, join(again))
+    ordinary = [change for change in stack.unlanded if change.was_never_submitted]
     later = _later_commits(context, start, stack)
     for change in ordinary:
         _check(context, stack, change, later)
@@ -61,7 +59,7 @@ def import_pulls(
         context, stack, ordinary, answers, join([*again, *(["--base", base] if base else [])])
     )
     plan = plan_checkout(
-        context, start, own.stack, CheckoutOptions(branch), importing=True, floors=own.floors
+        context, start, own.stack, CheckoutOptions(branch), importing=True, floors=own.merge_bases
     )
     added = (
         replace(restacked(context.repo.objects, c), action="added", is_local=False)
@@ -122,13 +120,13 @@ def _answer(context: Context, ordinary: Sequence[Submitted], text: str) -> tuple
 def _later_commits(context: Context, start: Position, stack: Stack) -> Stack:
     """The unpushed commits on top of the top pull request, if the user is on its branch."""
     repo, top = context.repo, stack.path[-1]
-    if not (top.is_ordinary and start.branch in _local_branches(context, top)):
+    if top.branches.takes_submits or start.branch not in _local_branches(context, top):
         return Stack(())
     later = read_commits(repo, start.commit, [top.head], context.number_of(stack.view))
     is_straight = all(len(commit.parents) == 1 for commit in later.commits)
     pushed = repo.history.former_tips(context.transport.tracking_ref(top.pull.head))
     is_new = len(repo.history.between(pushed, [start.commit])) >= len(later.local)
-    return later if is_straight and is_new and later.floor == top.head else Stack(())
+    return later if is_straight and is_new and later.merge_base == top.head else Stack(())
 
 
 def _check_branches(context: Context, pulls: Sequence[PullRequest]) -> None:
@@ -146,9 +144,9 @@ def _check_branches(context: Context, pulls: Sequence[PullRequest]) -> None:
 
 def _check(context: Context, stack: Stack, change: Submitted, later: Stack) -> None:
     pull, repo = change.pull, context.repo
-    if pull.fork:
+    if why := change.branches.why_not_importable:
         raise Refused(
-            f"#{pull.number} comes from the fork {pull.fork}, where `submit` cannot add to it",
+            why,
             hint=f"`stacktool checkout {pull.number}` lets you read it, and stack on it.",
         )
     if (
@@ -197,7 +195,7 @@ def _notes(stack: Stack, ordinary: list[Submitted], later: Stack) -> list[str]:
             f"The {counted(len(later.local), 'commit')} that you had not pushed came along on top. "
             "`stacktool fold` makes one a part of the change below it."
         )
-    if above := [change for change in stack.above(stack.path[-1:]) if change.is_ordinary]:
+    if above := [c for c in stack.above(stack.path[-1:]) if not c.branches.takes_submits]:
         top = above[-1].number
         notes.append(f"#{top} is stacked on these. `stacktool import {top}` takes it too.")
     return notes

@@ -6,8 +6,8 @@ from shlex import quote
 
 from stacktool.errors import Refused
 from stacktool.git import heads
-from stacktool.read.local import paired, with_commits
 from stacktool.read.offline import numbers_in, read_commits
+from stacktool.read.pairing import paired, with_commits
 from stacktool.read.versions import read_versions
 from stacktool.stack.descriptions import commit_text, pull_text
 from stacktool.stack.model import Change, Stack, Submitted
@@ -96,7 +96,7 @@ def local_numbers(context: Context, stack: Stack) -> list[int]:
 
 def _is_pending(change: Submitted) -> bool:
     """An ordinary pull request has no local commit to compare with."""
-    return change.is_pending and bool(change.revisions) and not change.is_ordinary
+    return change.is_pending and bool(change.revisions) and change.branches.takes_submits
 
 
 def _unsubmitted(stack: Stack, problem: str, *details: str, branch: str | None = None) -> Refused:

@@ -12,6 +12,7 @@ from stacktool.errors import Refused
 from stacktool.forge.protocol import Query
 from stacktool.policy.verdicts import counted
 from stacktool.read.landed import holds
+from stacktool.stack.branches import branches_of
 from stacktool.stack.commits import Commit, short
 from stacktool.stack.locating import pull_from
 from stacktool.stack.model import Stack, Submitted
@@ -24,7 +25,7 @@ from stacktool.workspace.context import Context
 class OwnWork(Value, frozen=True):
     stack: Stack
     """In it, the patch and the revisions of those changes are its own work only."""
-    floors: tuple[str, ...]
+    merge_bases: tuple[str, ...]
     """Trunk commits that the imported stack has to stand on."""
     notes: tuple[str, ...]
 
@@ -57,7 +58,7 @@ def read_own_work(
         base = answers.get(change.number) or reader.base_of(change)
         if context.repo.objects.tree(base) != stack.graph.tree(change.base):
             narrowed.append(_narrowed(context, stack, change, base))
-    return OwnWork(stack.with_remotes(narrowed), tuple(reader.floors), tuple(reader.notes))
+    return OwnWork(stack.with_remotes(narrowed), tuple(reader.merge_bases), tuple(reader.notes))
 
 
 def _narrowed(context: Context, stack: Stack, change: Submitted, base: str) -> Submitted:
@@ -74,7 +75,7 @@ class _Reader:
     context: Context
     stack: Stack
     command: str
-    floors: list[str] = field(default_factory=list)
+    merge_bases: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     _former_bases: dict[int, tuple[str, ...]] = field(default_factory=dict)
     _lowers: dict[tuple[int, bool], _Lower] = field(default_factory=dict)
@@ -126,7 +127,7 @@ class _Reader:
             self.stack.known[pull.number].head if pull.number in self.stack.known else pull.head_sha
         )
         recorded, logged, has_record = [head], [], True
-        if with_past and not Slot.of(pull.head):
+        if with_past and not branches_of(pull).made_by_submit:
             recorded += past.former_tips(pull.head, 0)
             logged = repo.history.former_tips(transport.tracking_ref(pull.head))
             # The record of a deleted branch ends at its deletion, and so says nothing either way.
@@ -171,7 +172,7 @@ class _Reader:
             if not merge or repo.history.outside(self.stack.trunk_tip, [merge]):
                 why = f"it has the commits of #{pull.number}, which has not landed"
                 raise self._doubt(change, base, why)
-            self.floors.append(merge)
+            self.merge_bases.append(merge)
         if len(commit.parents) == 1 and not self._still_has(lower, commit):
             self.notes.append(
                 f"{commit.label} is left out of #{change.number}: it was a commit of "

@@ -22,18 +22,22 @@ _WEEK = 7 * 86400
 
 
 def purged_among(
-    context: Context, trunk: str, tip: str, commits: Sequence[Commit], floors: Iterable[str] = ()
+    context: Context,
+    trunk: str,
+    tip: str,
+    commits: Sequence[Commit],
+    merge_bases: Iterable[str] = (),
 ) -> dict[str, Patch | None]:
     """The local commits that trunk has lost, or that are copies of such, each with its own edits.
 
-    `floors` are further commits that are known to have been on trunk.
+    `merge_bases` are further commits that are known to have been on trunk.
     """
     if not commits:
         return {}
     objects, email = context.repo.objects, context.repo.config.get("user.email", "").casefold()
     # What the user wrote in this clone and pushed from it is in the reflog.
     others = [commit for commit in commits if commit.author.email.casefold() != email]
-    lost = _lost(context, trunk, tip, others, floors)
+    lost = _lost(context, trunk, tip, others, merge_bases)
     originals = [old for old in map(objects.commit, lost) if old.parents]
     found: dict[str, Patch | None] = {c.sha: None for c in commits if c.sha in lost}
     for commit, old in product(commits, originals):
@@ -89,7 +93,7 @@ def _merges_of(stack: Stack, lower: Mapping[str, str]) -> dict[str, str]:
 
 def check_not_purged(context: Context, stack: Stack, change: Submitted) -> str | None:
     """Why a change can neither land nor be restacked, if its branches have what trunk has lost."""
-    own_base = change.slot and change.pull.base == change.slot.base
+    own_base = change.pull.base == change.branches.base
     tips = [change.head, stack.view.branches.get(change.pull.base) if own_base else None]
     found = purged_in(context, stack, filter(None, tips)) if change.revisions else []
     return next((f"It holds {c.label}, which was taken off {stack.trunk}." for c in found), None)
@@ -97,19 +101,23 @@ def check_not_purged(context: Context, stack: Stack, change: Submitted) -> str |
 
 def _starts_cleanly(change: Submitted) -> bool:
     """Whether its revisions are known to be its own, and not commits that trunk has lost."""
-    if change.is_imported or not change.slot:
-        return bool(change.landed or (change.is_stacked_in_fork and change.below))
-    return True
+    branches = change.branches
+    is_on_another = branches.made_by_submit and change.below
+    return bool(branches.starts_at_orig or change.landed or is_on_another)
 
 
 def _lost(
-    context: Context, trunk: str, tip: str, suspects: Sequence[Commit], floors: Iterable[str] = ()
+    context: Context,
+    trunk: str,
+    tip: str,
+    suspects: Sequence[Commit],
+    merge_bases: Iterable[str] = (),
 ) -> set[str]:
     """The forge is asked only if there are `suspects`, and only as far back as they go."""
     repo, transport = context.repo, context.transport
     names = [trunk, *_former_names(context, trunk)]
     logged = (repo.history.former_tips(transport.tracking_ref(name)) for name in names)
-    tips = set(floors).union(*logged)
+    tips = set(merge_bases).union(*logged)
     for name in names if suspects else ():
         since = min(commit.author.seconds for commit in suspects) // _WEEK * _WEEK
         recorded = _former_tips(context.forge, name, tip, since)  # type: ignore[arg-type]

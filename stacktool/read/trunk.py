@@ -2,7 +2,7 @@
 
 Its open pull requests say, but the branch that they name may be gone, or may be no trunk at all:
 the head of another pull request is as likely a change that someone stacked on by hand. A stack
-without one is judged by its commits and its local branch, in `read/local_trunk.py`.
+without one is judged by its commits and its local branch, in `read/trunk_evidence.py`.
 """
 
 from collections.abc import Callable
@@ -13,17 +13,17 @@ from stacktool.errors import Refused, UsageError
 from stacktool.forge.protocol import Query
 from stacktool.git import heads
 from stacktool.read.queries import no_trunk, with_imports
+from stacktool.stack.branches import branches_of
 from stacktool.stack.locating import Locator, pull_from
-from stacktool.stack.model import Doubt
+from stacktool.stack.model import AmbiguousTrunk
 from stacktool.stack.pulls import PullRequest, View
-from stacktool.stack.slots import Slot
-from stacktool.stack.trunks import is_named_like_a_trunk
+from stacktool.stack.trunk_evidence import is_named_like_a_trunk
 from stacktool.values import replace
 from stacktool.workspace.context import Context
 
 
 @dataclass(slots=True)
-class Trunks:
+class TrunkFinder:
     """What one reading of a stack has found out about its trunk."""
 
     context: Context
@@ -31,7 +31,7 @@ class Trunks:
     """The branch that the command was told."""
     presumed: str | None = None
     """The branch that the local commits were cut from, if that is not the usual trunk."""
-    doubt: Doubt | None = None
+    ambiguous: AmbiguousTrunk | None = None
     _successors: dict[str, str | None] = field(default_factory=dict)
     _views: dict[str, View] = field(default_factory=dict)
 
@@ -79,7 +79,7 @@ class Trunks:
         )
 
     def _own(self, view: View, locator: Locator, top: PullRequest) -> str | None:
-        self.doubt = None
+        self.ambiguous = None
         pull, passed = top, {top.number}
         while (trunk := locator.trunk_of(pull)) and (
             lower := self._stacked_on(view, locator, pull, trunk)
@@ -87,7 +87,7 @@ class Trunks:
             if lower.number in passed:
                 break
             if not self.base and self._may_be_trunk(locator, pull, lower):
-                self.doubt = self.doubt or Doubt(locator.bottom(pull), lower)
+                self.ambiguous = self.ambiguous or AmbiguousTrunk(locator.bottom(pull), lower)
             passed.add(lower.number)
             pull = lower
         return trunk
@@ -129,8 +129,8 @@ class Trunks:
         bottom = locator.bottom(pull)
         if any(record and record.trunk == branch for record in map(locator.record, (pull, bottom))):
             return True
-        is_plain = Slot.of(bottom.head, "head") and not locator.record(bottom)
-        return bool(is_plain) and not self.context.forge.past.of_pull(bottom.number).was_retargeted
+        is_plain = branches_of(bottom).made_by_submit and not locator.record(bottom)
+        return is_plain and not self.context.forge.past.of_pull(bottom.number).was_retargeted
 
     def _successor(self, view: View) -> str | None:
         """Where the server has taken the pull requests of a branch that is gone."""
@@ -170,9 +170,9 @@ def check_base(base: str | None, trunk: str, pull: PullRequest) -> None:
         )
 
 
-def ambiguous(doubt: Doubt, command: str, trunk: str) -> Refused:
+def ambiguous_trunk_error(ambiguous: AmbiguousTrunk, command: str, trunk: str) -> Refused:
     """`command` is the one that was run, without `--base`."""
-    pull, lower = doubt.pull, doubt.lower
+    pull, lower = ambiguous.pull, ambiguous.lower
     into, past = (f"{command} --base {quote(name)}" for name in (lower.head, trunk))
     goes = f"takes both to {trunk}" if lower.is_open else f"takes it to {trunk}"
     return Refused(
