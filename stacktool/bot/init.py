@@ -15,7 +15,6 @@ from stacktool.errors import StacktoolError, UsageError
 from stacktool.forge.connect import anonymous_status
 from stacktool.forge.protocol import Query
 from stacktool.git.repository import Repository
-from stacktool.policy.bot_config import BotPolicy
 from stacktool.policy.bot_secret import (
     ENVIRONMENT,
     NO_ENVIRONMENTS,
@@ -24,7 +23,7 @@ from stacktool.policy.bot_secret import (
     limiting_commands,
     storing_command,
 )
-from stacktool.policy.config import POLICY_PATH, Policy, parse_policy
+from stacktool.policy.config import POLICY_PATH, BotPolicy, Policy, parse_policy
 from stacktool.policy.files import file_text
 from stacktool.progress import Progress
 from stacktool.stack.pulls import View

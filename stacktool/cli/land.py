@@ -78,7 +78,7 @@ def land(
     def work() -> "LandResult":
         from stacktool.commands.land import land
         from stacktool.policy.facts import GateOptions
-        from stacktool.policy.landing import LandOptions
+        from stacktool.policy.landing_plan import LandOptions
         from stacktool.read.naming import commit_named, pull_number
         from stacktool.stack.durations import parse_duration
 

@@ -43,7 +43,7 @@ def revert(
 
     def work() -> "RevertResult":
         from stacktool.commands.revert import RevertOptions, revert
-        from stacktool.policy.landing import LandOptions
+        from stacktool.policy.landing_plan import LandOptions
         from stacktool.read.naming import pull_number
         from stacktool.stack.durations import parse_duration
 

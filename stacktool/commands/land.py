@@ -9,9 +9,9 @@ from stacktool.landing.by_merge import land_by_merge
 from stacktool.landing.by_push import land_by_push
 from stacktool.landing.cleanup import clean_up
 from stacktool.landing.result import Cleanup, LandResult
-from stacktool.landing.run import Landing
+from stacktool.landing.state import Landing
 from stacktool.landing.unsubmitted import check_no_edits, check_submitted, local_numbers
-from stacktool.policy.landing import LandOptions
+from stacktool.policy.landing_plan import LandOptions
 from stacktool.read.remote import read_remote_stack
 from stacktool.read.reverted import is_picked_again
 from stacktool.stack.model import Stack, Submitted

@@ -6,8 +6,8 @@ from datetime import UTC, datetime, tzinfo
 from stacktool import clock
 from stacktool.errors import StacktoolError
 from stacktool.forge.protocol import Query
-from stacktool.landing.freezes import frozen_until
-from stacktool.policy.bot_config import BotPolicy
+from stacktool.landing.gating import frozen_until
+from stacktool.policy.config import BotPolicy
 from stacktool.policy.verdicts import counted
 from stacktool.read.queries import check_can_write, existing_tip
 from stacktool.stack.durations import roughly

@@ -14,7 +14,7 @@ from stacktool.forge.protocol import Query
 from stacktool.git.objects import Conflict
 from stacktool.landing.cleanup import clean_up
 from stacktool.landing.result import LandResult
-from stacktool.policy.landing import LandOptions
+from stacktool.policy.landing_plan import LandOptions
 from stacktool.policy.verdicts import listing
 from stacktool.read.landed_dependents import landed_dependents
 from stacktool.read.plain_reverts import landed_patch, why_not_going_back

@@ -13,7 +13,7 @@ from stacktool.errors import NotYet, Refused, UsageError
 from stacktool.forge.protocol import Comment
 from stacktool.landing.gating import judge
 from stacktool.landing.result import LandingChange, LandingStatus, LandResult
-from stacktool.policy.landing import LandOptions
+from stacktool.policy.landing_plan import LandOptions
 from stacktool.policy.verdicts import Verdict
 from stacktool.read.queries import check_can_write
 from stacktool.read.remote import read_remote_stack

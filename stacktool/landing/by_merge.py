@@ -13,14 +13,19 @@ from stacktool.forge.protocol import BaseMoved, DirectMerge, HeadMoved, MergeRef
 from stacktool.git.runner import GitFailed
 from stacktool.git.transport import BranchMoved, PushRejected
 from stacktool.landing.messages import message_for, record_exceptions
-from stacktool.landing.native import is_linear, straighten
-from stacktool.landing.parking import endangered_by, park_children, return_children
 from stacktool.landing.restack import Restack
-from stacktool.landing.run import Landing
+from stacktool.landing.stacking import (
+    endangered_by,
+    is_linear,
+    park_children,
+    return_children,
+    straighten,
+)
+from stacktool.landing.state import Landing
 from stacktool.policy.checks import answers
-from stacktool.policy.landing import stop_for
+from stacktool.policy.landing_plan import stop_for
+from stacktool.policy.merge_steps import Halt, LandingStep, Move, Turn, next_step, settling
 from stacktool.policy.routes import ONTO_TRUNK
-from stacktool.policy.turns import Halt, LandingStep, Move, Turn, next_step, settling
 from stacktool.policy.verdicts import Verdict, listing
 from stacktool.stack.commits import Commit
 from stacktool.stack.model import Stack, Submitted

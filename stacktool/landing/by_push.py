@@ -6,9 +6,9 @@ from contextlib import suppress
 from stacktool.errors import Refused, StacktoolError
 from stacktool.git.objects import Conflict
 from stacktool.git.transport import BranchMoved
-from stacktool.landing.marking import onto_own_bases, throwaway_bases
+from stacktool.landing.cleanup import onto_own_bases, throwaway_bases
 from stacktool.landing.messages import message_for, record_exceptions
-from stacktool.landing.run import Landing
+from stacktool.landing.state import Landing
 from stacktool.policy.config import LandPolicy
 from stacktool.policy.verdicts import Verdict, counted, listing
 from stacktool.stack.model import Stack, Submitted

@@ -5,27 +5,32 @@ The forge is asked again only for owners and prerequisites that a change really 
 
 from collections.abc import Iterable, Sequence
 
+from stacktool import clock
 from stacktool.errors import Denied, Refused
 from stacktool.forge.protocol import Query
 from stacktool.git.objects import Conflict
-from stacktool.landing.approvals import is_of_same_patch
-from stacktool.landing.expected_checks import silent_checks
-from stacktool.landing.failed_checks import trunk_excuses
-from stacktool.landing.freezes import freeze_reason
-from stacktool.landing.pushers import co_authors, has_outsiders_work, last_pushers
+from stacktool.landing.approvals import (
+    co_authors,
+    has_outsiders_work,
+    is_of_same_patch,
+    last_pushers,
+)
+from stacktool.landing.checks import silent_checks, trunk_excuses
 from stacktool.policy import owners
-from stacktool.policy.config import LandPolicy, Policy
+from stacktool.policy.config import BotPolicy, LandPolicy, Policy
 from stacktool.policy.dependencies import Prerequisite, Reference, depends_on
 from stacktool.policy.facts import Candidate, GateFacts, GateOptions
+from stacktool.policy.freezes import in_force
 from stacktool.policy.gate import gate
 from stacktool.policy.merge_rules import MERGE_RULES_PATH, parse_merge_rules
 from stacktool.policy.reviews import binds, opinions
-from stacktool.policy.verdicts import Verdict
+from stacktool.policy.verdicts import Reason, Verdict
 from stacktool.read.folds import folded_reviews
 from stacktool.read.landed import find_landed
 from stacktool.read.remote import read_remote_stack
 from stacktool.read.templates import template_of
 from stacktool.stack.landed_message import closing
+from stacktool.stack.markdown import code
 from stacktool.stack.model import Stack, Submitted
 from stacktool.stack.pulls import PullRequest
 from stacktool.values import replace
@@ -253,3 +258,24 @@ def _prerequisites(
             found[change.number] = Prerequisite(bool(change.landed), change.pull.is_open, numbers)
         wanted = {number for one in found.values() for number in one.needs} - asked
     return found
+
+
+# Whether merging is frozen: by the policy's schedule, or by an open issue with its label.
+
+
+def frozen_until(context: Context, policy: BotPolicy) -> str | None:
+    """The end of a sentence that begins "It is held"."""
+    if scheduled := in_force(policy.freezes, clock.now()):
+        end, name = scheduled
+        return f"until the freeze {code(name)} ends, on {end:%a %d %b at %H:%M %Z}"
+    if policy.freeze_label and (issue := context.forge.bot.open_issue_with(policy.freeze_label)):
+        return f"until the freeze in #{issue} is closed"
+    return None
+
+
+def freeze_reason(context: Context, policy: BotPolicy) -> Reason | None:
+    try:
+        until = frozen_until(context, policy)
+    except Denied as denial:
+        return Reason("rules-hidden", "It is not known whether merging is frozen.", denial.advice)
+    return Reason("freeze", f"It is held {until}.", "Wait for that.") if until else None

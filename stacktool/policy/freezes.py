@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 import msgspec
 
-from stacktool.policy.tables import BadValue
+from stacktool.policy.toml import BadValue
 
 _DAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _MONDAY = datetime(2001, 1, 1)

@@ -16,9 +16,9 @@ from stacktool.policy.dependencies import dependency_reasons, near_misses
 from stacktool.policy.expected_checks import Expected
 from stacktool.policy.facts import Candidate, GateFacts, GateOptions
 from stacktool.policy.globs import names
-from stacktool.policy.hidden import hidden_reasons
 from stacktool.policy.reviews import approvals, review_reasons
 from stacktool.policy.verdicts import Reason, Verdict, listing
+from stacktool.policy.visibility import hidden_reasons
 from stacktool.stack.commits import short
 from stacktool.stack.descriptions import differential_revision
 from stacktool.stack.landed_message import landed_message

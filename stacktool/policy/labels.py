@@ -1,13 +1,20 @@
 """The rules that give a change labels, from its own patch and title."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache, partial
 
+from yaml import MappingNode, Node, ScalarNode, SequenceNode
+
 from stacktool.errors import UsageError
-from stacktool.policy.bot_config import ChoresPolicy
-from stacktool.policy.config import POLICY_PATH
-from stacktool.policy.files import broken
+from stacktool.policy.config import (
+    LABELER_PATH,
+    POLICY_PATH,
+    ChoresPolicy,
+    expression_problem,
+    label_problem,
+)
+from stacktool.policy.files import broken, read_yaml, unknown_key
 from stacktool.values import Value
 
 
@@ -66,3 +73,143 @@ def _path_test(patterns: Sequence[str]) -> LabelTest:
 
 def _is_titled(patterns: Sequence[str], subject: Subject) -> bool:
     return any(re.search(pattern, subject.title, re.IGNORECASE) for pattern in patterns)
+
+
+# `.github/labeler.yml`, in both of the forms that actions/labeler has had.
+#
+# In the older form a label needs any one item of its list. In the newer it needs all of them, but
+# an item without `any` or `all` joins the label's first `any`, or starts it if none came before.
+
+
+_Quantifier = Callable[[Iterable[bool]], bool]
+
+_GROUPS: dict[str, _Quantifier] = {"any": any, "all": all}
+_MATCHERS = ("changed-files", "head-branch", "base-branch")
+# Whether the globs are the outer loop, and the outer and the inner quantifier.
+_FILE_TESTS: dict[str, tuple[bool, _Quantifier, _Quantifier]] = {
+    "any-glob-to-any-file": (True, any, any),
+    "any-glob-to-all-files": (True, any, all),
+    "all-globs-to-any-file": (False, any, all),
+    "all-globs-to-all-files": (False, all, all),
+}
+_OPTIONS = ("changed-files-labels-limit", "max-files-changed")
+_DEEPEST = 3
+
+
+def parse_labeler(text: str) -> list[LabelRule]:
+    return read_yaml(text, LABELER_PATH, _rules)
+
+
+def _rules(root: Node | None) -> list[LabelRule]:
+    if root is not None and not isinstance(root, MappingNode):
+        raise _fault(root, "the file must give labels, each followed by a colon and its rules.")
+    rules = []
+    for key, value in root.value if root else ():
+        if (label := _text(key)) in _OPTIONS:
+            continue
+        if problem := label_problem(label):
+            raise _fault(key, problem)
+        rules.append((label, _label_test(_items(value))))
+    return rules
+
+
+def _label_test(items: Sequence[Node]) -> LabelTest:
+    globs = [item for item in items if isinstance(item, ScalarNode)]
+    entries = [_entries(item, (*_GROUPS, *_MATCHERS)) for item in items if item not in globs]
+    pairs = [pair for entry in entries for pair in entry]
+    if all(key in _GROUPS and _is_plain(value) for key, value in pairs):
+        older = [_combine(all, [_older_group(*pair) for pair in entry]) for entry in entries]
+        return _combine(any, [_files("any-glob-to-any-file", globs), *older])
+    if globs:
+        raise _fault(globs[0], "beside the newer form, a glob belongs under `changed-files`.")
+    tests: list[LabelTest] = []
+    first_any: list[LabelTest] = []
+    for key, value in pairs:
+        if key not in _GROUPS:
+            first_any.append(_matcher(key, value))
+        elif key == "any" and not first_any:
+            first_any.append(_group(key, value))
+        else:
+            tests.append(_group(key, value))
+    return _combine(all, [*tests, _combine(any, first_any)] if first_any else tests)
+
+
+def _older_group(key: str, globs: Node) -> LabelTest:
+    kind = "all-globs-to-any-file" if key == "any" else "all-globs-to-all-files"
+    return _files(kind, _items(globs))
+
+
+def _group(key: str, node: Node) -> LabelTest:
+    quantifier = _GROUPS[key]
+    pairs = (pair for item in _items(node) for pair in _entries(item, _MATCHERS))
+    return _combine(quantifier, [_matcher(*pair, quantifier) for pair in pairs])
+
+
+def _matcher(key: str, node: Node, quantifier: _Quantifier = any) -> LabelTest:
+    if key == "changed-files":
+        pairs = (pair for item in _items(node) for pair in _entries(item, tuple(_FILE_TESTS)))
+        return _combine(quantifier, [_files(kind, _items(globs)) for kind, globs in pairs])
+    return _combine(quantifier, [_branch(key, item) for item in _items(node)])
+
+
+def _branch(key: str, node: Node) -> LabelTest:
+    if problem := expression_problem(pattern := _text(node)):
+        raise _fault(node, problem)
+    return lambda it: bool(re.search(pattern, it.head if key == "head-branch" else it.trunk))
+
+
+def _files(kind: str, nodes: Sequence[Node]) -> LabelTest:
+    by_glob, outer, inner = _FILE_TESTS[kind]
+    globs = [_glob(node) for node in nodes]
+
+    def test(subject: Subject) -> bool:
+        if not (globs and subject.paths):
+            return False
+        if by_glob:
+            return outer(inner(map(glob, subject.paths)) for glob in globs)
+        return outer(inner(glob(path) for glob in globs) for path in subject.paths)
+
+    return test
+
+
+def _combine(quantifier: _Quantifier, tests: Sequence[LabelTest]) -> LabelTest:
+    return lambda subject: bool(tests) and quantifier(test(subject) for test in tests)
+
+
+def _glob(node: Node) -> Callable[[str], bool]:
+    try:
+        return path_glob(_text(node))
+    except ValueError as error:
+        raise _fault(node, str(error)) from None
+
+
+def _entries(node: Node, keys: Sequence[str]) -> list[tuple[str, Node]]:
+    if not isinstance(node, MappingNode):
+        raise _fault(node, f"one of {', '.join(keys)} belongs here.")
+    for key, _ in node.value:
+        if _text(key) not in keys:
+            raise _fault(key, unknown_key(_text(key), keys))
+    return [(_text(key), value) for key, value in node.value]
+
+
+def _items(node: Node, depth: int = 0) -> list[Node]:
+    """One value stands for a list of one, and an alias of a list is spliced in."""
+    if not isinstance(node, SequenceNode):
+        return [] if node.tag.endswith(":null") else [node]
+    if depth >= _DEEPEST:
+        raise _fault(node, "these lists are nested too deeply.")
+    return [inner for item in node.value for inner in _items(item, depth + 1)]
+
+
+def _is_plain(node: Node) -> bool:
+    return all(isinstance(item, ScalarNode) for item in _items(node))
+
+
+def _text(node: Node) -> str:
+    if not isinstance(node, ScalarNode) or not node.value.strip() or node.tag.startswith("!"):
+        raise _fault(node, "a name or a pattern belongs here. Put it in quotes.")
+    return str(node.value).strip()
+
+
+def _fault(node: Node, problem: str) -> UsageError:
+    return broken(LABELER_PATH, node.start_mark.line + 1, problem)

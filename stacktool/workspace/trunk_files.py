@@ -76,7 +76,7 @@ def broken_between(context: Context, before: str, after: str, policy: Policy) ->
     parsers = dict(GATE_FILES)
     if policy.has_bot:
         # Without the bot, a file of this name may be another tool's, in another format.
-        from stacktool.policy.labeler import parse_labeler
+        from stacktool.policy.labels import parse_labeler
 
         parsers[LABELER_PATH] = parse_labeler
     problems = []

@@ -2,8 +2,7 @@ import pytest
 
 from stacktool.errors import UsageError
 from stacktool.policy.config import parse_policy
-from stacktool.policy.labeler import parse_labeler
-from stacktool.policy.labels import Subject
+from stacktool.policy.labels import Subject, parse_labeler
 
 
 def test_each_change_is_labelled_by_its_own_patch_and_title(robot, origin, three, layout):

@@ -3,7 +3,7 @@
 import pytest
 
 from stacktool.bot.init import WORKFLOW_PATH, starter_workflow
-from stacktool.policy.bot_config import BotPolicy
+from stacktool.policy.config import BotPolicy
 from stacktool.sandbox.model.tokens import granular
 
 TOKEN = "STACKTOOL_TOKEN"

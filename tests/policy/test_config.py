@@ -4,7 +4,7 @@ import pytest
 from stacktool.errors import UsageError
 from stacktool.policy.config import Policy, parse_policy
 from stacktool.policy.files import file_text
-from stacktool.policy.tables import parse_tables
+from stacktool.policy.toml import parse_tables
 
 CLEAN = '[submit]\nlayout = "isolated"\n\n[land]\napprovals = 2\nrequired_checks = ["tést *"]\n'
 

@@ -4,8 +4,8 @@ import pytest
 from msgspec.structs import replace
 
 from stacktool.policy.config import LandPolicy
+from stacktool.policy.merge_steps import Halt, Move, Turn, next_step
 from stacktool.policy.routes import WAKE_NOTE, Route, TrunkFacts
-from stacktool.policy.turns import Halt, Move, Turn, next_step
 from stacktool.policy.verdicts import Reason, Verdict
 from stacktool.stack.commits import Commit, Identity
 from stacktool.stack.model import Submitted

@@ -11,8 +11,7 @@ from stacktool.bot.session import Session
 from stacktool.errors import StacktoolError, UsageError
 from stacktool.forge.protocol import ChoresForge, Query
 from stacktool.policy.config import LABELER_PATH, POLICY_PATH, parse_policy
-from stacktool.policy.labeler import parse_labeler
-from stacktool.policy.labels import LabelRule, configured_rules
+from stacktool.policy.labels import LabelRule, configured_rules, parse_labeler
 from stacktool.read.queries import existing_tip
 from stacktool.stack.pulls import can_write
 from stacktool.values import Value, replace

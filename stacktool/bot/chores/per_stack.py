@@ -15,9 +15,9 @@ from stacktool.bot.chores.report import gather_facts, report, rests_on_trunk
 from stacktool.bot.chores.reviewers import reviewers_to_ask
 from stacktool.bot.chores.state import Tracked
 from stacktool.forge.protocol import Timeline
-from stacktool.landing.failed_checks import current_checks
-from stacktool.policy.bot_config import StalePolicy
+from stacktool.landing.checks import current_checks
 from stacktool.policy.codeowners import CodeOwners
+from stacktool.policy.config import StalePolicy
 from stacktool.policy.labels import Subject
 from stacktool.stack.model import Stack, Submitted
 from stacktool.values import replace

@@ -10,7 +10,7 @@ from urllib.parse import quote
 from stacktool.bot.chores.authorship import marker
 from stacktool.bot.chores.coverage import Totals, comparison, is_coverage, recorded_totals
 from stacktool.bot.comments.answers import prose
-from stacktool.landing.failed_checks import current_checks, triage_changes, trunk_commit
+from stacktool.landing.checks import current_checks, triage_changes, trunk_commit
 from stacktool.landing.gating import judge
 from stacktool.policy.checks import newest
 from stacktool.policy.facts import GateOptions

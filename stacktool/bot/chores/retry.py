@@ -2,8 +2,8 @@
 
 from collections.abc import Collection, Sequence
 
-from stacktool.policy.bot_config import ChoresPolicy
 from stacktool.policy.checks import is_named, newest
+from stacktool.policy.config import ChoresPolicy
 from stacktool.policy.triage import attempts
 from stacktool.stack.pulls import Check
 

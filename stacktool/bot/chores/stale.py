@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 
 from stacktool.bot.chores.authorship import is_by_person, marker, own_comments
 from stacktool.forge.protocol import Timeline
-from stacktool.policy.bot_config import StalePolicy
+from stacktool.policy.config import StalePolicy
 from stacktool.policy.globs import names
 from stacktool.policy.verdicts import counted
 from stacktool.stack.markdown import inert

@@ -29,7 +29,7 @@ from stacktool.errors import Denied, Refused
 from stacktool.git.objects import Objects
 from stacktool.git.transport import BranchMoved, PushRejected
 from stacktool.landing.by_push import push_to_trunk
-from stacktool.landing.native import registered
+from stacktool.landing.stacking import registered
 from stacktool.policy.checks import CheckDemands, judge_checks
 from stacktool.policy.config import POLICY_PATH
 from stacktool.policy.routes import stands_on_trunk

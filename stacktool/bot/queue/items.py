@@ -17,8 +17,8 @@ from stacktool.errors import NotYet, Refused, UsageError
 from stacktool.git.transport import PushRejected
 from stacktool.landing.cleanup import clean_up
 from stacktool.landing.gating import judge
-from stacktool.landing.parking import return_children
 from stacktool.landing.result import LandResult
+from stacktool.landing.stacking import return_children
 from stacktool.policy.checks import newest
 from stacktool.policy.facts import GateOptions
 from stacktool.policy.verdicts import Reason, Verdict

@@ -37,7 +37,7 @@ from stacktool.commands.queue import held_until
 from stacktool.errors import Denied, NotYet, Refused
 from stacktool.forge.common import digest
 from stacktool.forge.protocol import Query
-from stacktool.policy.landing import LandOptions
+from stacktool.policy.landing_plan import LandOptions
 from stacktool.values import replace
 from stacktool.workspace.bot_state import Request, read_pause
 

@@ -11,8 +11,7 @@ from stacktool.git.repository import Repository
 from stacktool.policy.codeowners import CODEOWNERS_PATHS, CodeOwners
 from stacktool.policy.config import GHSTACK_DIRECT, LABELER_PATH, POLICY_PATH, Policy, parse_policy
 from stacktool.policy.files import broken, file_text
-from stacktool.policy.labeler import parse_labeler
-from stacktool.policy.labels import configured_rules
+from stacktool.policy.labels import configured_rules, parse_labeler
 from stacktool.policy.merge_rules import MERGE_RULES_PATH, parse_merge_rules
 from stacktool.policy.verdicts import listing
 from stacktool.stack.commits import readable

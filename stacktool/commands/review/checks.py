@@ -8,7 +8,7 @@ from typing import Literal
 from stacktool.commands.queue import mention_ejections, queue_news
 from stacktool.commands.review.comments import Location, location
 from stacktool.errors import Refused
-from stacktool.landing.failed_checks import current_checks, triage_changes
+from stacktool.landing.checks import current_checks, triage_changes
 from stacktool.policy.checks import newest
 from stacktool.policy.triage import Failure, FailureKind
 from stacktool.policy.verdicts import CheckCounts

@@ -13,9 +13,9 @@ from stacktool.commands.submit import has_work
 from stacktool.commands.sync import SyncOptions, plan_sync
 from stacktool.errors import Refused, StacktoolError, UsageError
 from stacktool.git import heads
-from stacktool.landing.run import plan_route
+from stacktool.landing.state import plan_route
 from stacktool.landing.unsubmitted import check_no_edits
-from stacktool.policy.landing import LandOptions, plan_landing
+from stacktool.policy.landing_plan import LandOptions, plan_landing
 from stacktool.policy.verdicts import Verdict, listing
 from stacktool.read.landed import has_late_edits, holds
 from stacktool.read.local import read_local_stack

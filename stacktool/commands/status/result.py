@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from stacktool.commands.queue import QueueEntry, QueueNews, queue_news
-from stacktool.landing.failed_checks import triage_changes
+from stacktool.landing.checks import triage_changes
 from stacktool.landing.gating import judge
 from stacktool.policy.facts import GateOptions
 from stacktool.policy.reviews import opinions

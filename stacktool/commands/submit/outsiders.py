@@ -6,7 +6,7 @@ change's branches have all that is below it, so stacking on a fork's pull reques
 
 from collections.abc import Iterator
 
-from stacktool.landing.pushers import has_outsiders_work
+from stacktool.landing.approvals import has_outsiders_work
 from stacktool.read.fork_work import fork_work_in
 from stacktool.read.landed import holds
 from stacktool.read.remote import read_remote_stack

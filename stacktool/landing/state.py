@@ -5,13 +5,12 @@ from shlex import quote
 
 from stacktool.errors import NotYet, Refused, StacktoolError
 from stacktool.forge.protocol import Query
-from stacktool.landing.expected_checks import needs_trunk
+from stacktool.landing.checks import needs_trunk
 from stacktool.landing.gating import judge
-from stacktool.landing.native import registered
-from stacktool.landing.parking import followers
 from stacktool.landing.result import Cleanup, LandingChange, LandingStatus, LandResult
+from stacktool.landing.stacking import followers, registered
 from stacktool.policy.facts import GateOptions
-from stacktool.policy.landing import (
+from stacktool.policy.landing_plan import (
     DEFERRED,
     LandOptions,
     LandPlan,
