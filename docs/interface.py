@@ -32,16 +32,17 @@ def commands(group: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[str, Any]
 
 
 def result_types(command: Any) -> list[type]:
-    """What the command's inner `work` or `begin` returns, then the subtypes that its file names.
+    """The types that a command returns, and then their subtypes that its file names.
 
     A command imports its result for type checkers only, to start fast. So this reads the source.
+    In the releases that tests/released reads, an inner `work` or `begin` returns the result.
     """
     function = inspect.unwrap(command.callback)
     body = ast.parse(textwrap.dedent(inspect.getsource(function)))
     inner = {node.name: node for node in ast.walk(body) if isinstance(node, ast.FunctionDef)}
-    work = inner.get("work") or inner.get("begin")
-    if not (work and work.returns):
-        raise LookupError(f"`{command.name}` needs an inner `work` that declares what it returns")
+    work = inner.get("work") or inner.get("begin") or inner[function.__name__]
+    if not work.returns:
+        raise LookupError(f"`{command.name}` must declare what it returns")
     imported = {
         alias.asname or alias.name: getattr(import_module(node.module), alias.name, None)
         for node in ast.walk(ast.parse(inspect.getsource(import_module(function.__module__))))

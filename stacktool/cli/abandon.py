@@ -4,8 +4,9 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+from stacktool.cli.command import WRITING_WITH_HOOKS, command
 from stacktool.cli.invocation import Invocation
-from stacktool.cli.options import Change, DryRun, Json, NoVerify, Verbose, Yes
+from stacktool.cli.options import Change
 from stacktool.cli.rewriting import offline, show_rewrite
 from stacktool.cli.terminal import Span, Terminal
 
@@ -20,17 +21,16 @@ _VERBS = {
 _STYLES = {"restacked": "blue", "parked": "yellow", "closed": "red"}
 
 
+@command(WRITING_WITH_HOOKS)
 def abandon(
+    invocation: Invocation,
     pull: Change,
     drop: Annotated[bool, Option("--drop", help="Also take its commit out of your stack.")] = False,
-    no_verify: NoVerify = False,
-    dry_run: DryRun = False,
-    as_json: Json = False,
-    yes: Yes = False,
-    verbose: Verbose = False,
-) -> None:
+) -> "AbandonResult":
     """Close a pull request, and rebase those above it without it."""
-    invocation = Invocation("abandon", as_json, dry_run, yes, verbose, no_verify)
+    from stacktool.commands.abandon import abandon, with_commit_dropped
+    from stacktool.read.naming import pull_number
+
     terminal = invocation.terminal
 
     def confirm(plan: "AbandonResult") -> None:
@@ -41,35 +41,34 @@ def abandon(
             unasked=whose and f"this would abandon #{plan.number}{whose}",
         )
 
-    def work() -> "AbandonResult":
-        from stacktool.commands.abandon import abandon, with_commit_dropped
-        from stacktool.read.naming import pull_number
+    with invocation.context() as context:
+        number = pull_number(context, pull)
+        result = abandon(
+            context, number, dry_run=invocation.dry_run, confirm=None if invocation.yes else confirm
+        )
+    question = "Also take its commit out of your stack?"
+    asks = invocation.can_ask and not invocation.dry_run
+    if result.local_commit and (drop or (asks and terminal.ask(question))):
+        with offline(invocation) as engine:
+            return with_commit_dropped(engine, result)
+    return result
 
-        with invocation.context() as context:
-            number = pull_number(context, pull)
-            result = abandon(context, number, dry_run=dry_run, confirm=None if yes else confirm)
-        question = "Also take its commit out of your stack?"
-        asks = invocation.can_ask and not dry_run
-        if result.local_commit and (drop or (asks and terminal.ask(question))):
-            with offline(invocation) as engine:
-                return with_commit_dropped(engine, result)
-        return result
 
-    def show(result: "AbandonResult") -> None:
-        show_changes(terminal, result, planned=dry_run)
-        if result.dropped:
-            show_rewrite(invocation, result.dropped)
-        elif dry_run:
-            terminal.tell(Span("This is only the plan: nothing has been written.", "dim"))
-        elif result.local_commit:
-            sha = result.local_commit[:10]
-            terminal.tell("Your branch still has its commit. Drop it, or keep it as a new change:")
-            terminal.tell(f"  stacktool drop {sha}")
-            terminal.tell(f"  stacktool unlink {sha}")
-        elif result.prunable:
-            terminal.tell(Span("Its branches stay until `stacktool prune`.", "dim"))
-
-    invocation.run(work, show)
+@abandon.shows
+def _show(invocation: Invocation, result: "AbandonResult") -> None:
+    terminal = invocation.terminal
+    show_changes(terminal, result, planned=invocation.dry_run)
+    if result.dropped:
+        show_rewrite(invocation, result.dropped)
+    elif invocation.dry_run:
+        terminal.tell(Span("This is only the plan: nothing has been written.", "dim"))
+    elif result.local_commit:
+        sha = result.local_commit[:10]
+        terminal.tell("Your branch still has its commit. Drop it, or keep it as a new change:")
+        terminal.tell(f"  stacktool drop {sha}")
+        terminal.tell(f"  stacktool unlink {sha}")
+    elif result.prunable:
+        terminal.tell(Span("Its branches stay until `stacktool prune`.", "dim"))
 
 
 def show_changes(terminal: Terminal, result: "AbandonResult", *, planned: bool) -> None:

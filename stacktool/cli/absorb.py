@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING
 
+from stacktool.cli.command import WRITING_WITH_HOOKS, command
 from stacktool.cli.invocation import Invocation
-from stacktool.cli.options import DryRun, Json, NoVerify, Verbose, Yes
 from stacktool.cli.rewriting import (
     AllEdits,
     UpdateRefs,
@@ -27,38 +27,30 @@ _REASONS = {
 }
 
 
+@command(WRITING_WITH_HOOKS)
 def absorb(
-    every: AllEdits = False,
-    update_refs: UpdateRefs = None,
-    no_verify: NoVerify = False,
-    dry_run: DryRun = False,
-    as_json: Json = False,
-    yes: Yes = False,
-    verbose: Verbose = False,
-) -> None:
+    invocation: Invocation, every: AllEdits = False, update_refs: UpdateRefs = None
+) -> "AbsorbResult":
     """Fold each staged hunk into the commit that last touched it."""
-    invocation = Invocation("absorb", as_json, dry_run, yes, verbose, no_verify)
+    from stacktool.commands.absorb import absorb
+
+    with offline(invocation, update_refs) as engine:
+        return absorb(engine, every=every)
+
+
+@absorb.shows
+def _show(invocation: Invocation, result: "AbsorbResult") -> None:
     terminal = invocation.terminal
-
-    def work() -> "AbsorbResult":
-        from stacktool.commands.absorb import absorb
-
-        with offline(invocation, update_refs) as engine:
-            return absorb(engine, every=every)
-
-    def show(result: "AbsorbResult") -> None:
-        if result.conflicts:
-            return show_rewrite(invocation, result)
-        left = [hunk for hunk in result.hunks if hunk.reason]
-        if len(left) < len(result.hunks):
-            show_changes(terminal, result.changes, planned=dry_run, below=_taken(result))
-        if left:
-            terminal.say("Still staged, for `stacktool amend CHANGE` or a new commit:")
-        for hunk in left:
-            terminal.say(["  ", _place(hunk), Span(f"  {_why(hunk, result)}", "dim")])
-        return show_notes(invocation, result)
-
-    invocation.run(work, show)
+    if result.conflicts:
+        return show_rewrite(invocation, result)
+    left = [hunk for hunk in result.hunks if hunk.reason]
+    if len(left) < len(result.hunks):
+        show_changes(terminal, result.changes, planned=invocation.dry_run, below=_taken(result))
+    if left:
+        terminal.say("Still staged, for `stacktool amend CHANGE` or a new commit:")
+    for hunk in left:
+        terminal.say(["  ", _place(hunk), Span(f"  {_why(hunk, result)}", "dim")])
+    return show_notes(invocation, result)
 
 
 def _taken(result: "AbsorbResult") -> dict[str, list[str]]:

@@ -4,22 +4,26 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+from stacktool.cli.command import WRITING_WITH_HOOKS, command
 from stacktool.cli.invocation import Invocation
-from stacktool.cli.options import ChangeOrHead, DryRun, Json, NoVerify, Verbose, Yes
+from stacktool.cli.options import ChangeOrHead
 from stacktool.cli.rewriting import (
     Abort,
     AllEdits,
     Continue,
     UpdateRefs,
+    end_conflict,
     offline,
-    run_rewrite,
+    show_rewrite,
 )
 
 if TYPE_CHECKING:
     from stacktool.stack.rewrites import RewriteResult
 
 
+@command(WRITING_WITH_HOOKS, show_rewrite)
 def amend(
+    invocation: Invocation,
     change: ChangeOrHead = None,
     message: Annotated[
         list[str] | None,
@@ -31,20 +35,12 @@ def amend(
     update_refs: UpdateRefs = None,
     resume: Continue = False,
     abort: Abort = False,
-    no_verify: NoVerify = False,
-    dry_run: DryRun = False,
-    as_json: Json = False,
-    yes: Yes = False,
-    verbose: Verbose = False,
-) -> None:
+) -> "RewriteResult":
     """Fold the staged edits into any commit of the stack, or reword it."""
-    invocation = Invocation("amend", as_json, dry_run, yes, verbose, no_verify)
+    from stacktool.commands.amend import AmendOptions, amend
 
-    def begin() -> "RewriteResult":
-        from stacktool.commands.amend import AmendOptions, amend
-
-        options = AmendOptions("\n\n".join(message) if message else None, title, edit, every)
-        with offline(invocation, update_refs) as engine:
-            return amend(engine, "HEAD" if change is None else change, options)
-
-    run_rewrite(invocation, begin, resume, abort)
+    if resume or abort:
+        return end_conflict(invocation, resume, abort)
+    options = AmendOptions("\n\n".join(message) if message else None, title, edit, every)
+    with offline(invocation, update_refs) as engine:
+        return amend(engine, "HEAD" if change is None else change, options)

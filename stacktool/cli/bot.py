@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option, Typer
 
 from stacktool.cli.bot_coverage import coverage
+from stacktool.cli.command import READING, WRITING, command
 from stacktool.cli.invocation import Invocation
-from stacktool.cli.options import DryRun, Json, Verbose, Yes
-from stacktool.cli.terminal import Span, Terminal
+from stacktool.cli.terminal import Span
 from stacktool.errors import NoClone, UsageError, WrongRemote
 
 if TYPE_CHECKING:
@@ -28,43 +28,37 @@ Cache = Annotated[
 _STYLES = {"done": "green", "waiting": "yellow", "refused": "red", "failed": "bold red"}
 
 
-@app.command()
+@command(WRITING, name="bot run")
 def run(
+    invocation: Invocation,
     repo: Annotated[
         str | None, Option("--repo", metavar="URL", help="By default, this clone's remote.")
     ] = None,
     cache: Cache = None,
-    dry_run: DryRun = False,
-    as_json: Json = False,
-    yes: Yes = False,
-    verbose: Verbose = False,
-) -> None:
+) -> "TickResult":
     """Run once: obey new commands, move the queue, do the chores. Exits 4 while one waits."""
-    invocation = Invocation("bot run", as_json, dry_run, yes, verbose)
+    from stacktool.bot.cache import BotRepository, default_caches, open_cache, target_of_clone
+    from stacktool.bot.tick import tick
+
     terminal = invocation.terminal
 
-    def work() -> "TickResult":
-        from stacktool.bot.cache import BotRepository, default_caches, open_cache, target_of_clone
-        from stacktool.bot.tick import tick
-
-        try:
-            if repo is None:
-                target = target_of_clone(Path.cwd(), cache, terminal)
-            else:
-                target = BotRepository(repo, cache or default_caches())
-            with open_cache(target, terminal) as context:
-                return tick(context, dry_run=dry_run)
-        except UsageError as error:
-            # The shared advice is for people in a clone.
-            if isinstance(error, NoClone) or (repo is not None and isinstance(error, WrongRemote)):
-                error.hint = "Give `--repo https://HOST/OWNER/NAME`, and a token that can reach it."
-            raise
-
-    invocation.run(work, lambda result: _show_tick(terminal, result))
+    try:
+        if repo is None:
+            target = target_of_clone(Path.cwd(), cache, terminal)
+        else:
+            target = BotRepository(repo, cache or default_caches())
+        with open_cache(target, terminal) as context:
+            return tick(context, dry_run=invocation.dry_run)
+    except UsageError as error:
+        # The shared advice is for people in a clone.
+        if isinstance(error, NoClone) or (repo is not None and isinstance(error, WrongRemote)):
+            error.hint = "Give `--repo https://HOST/OWNER/NAME`, and a token that can reach it."
+        raise
 
 
-@app.command()
+@command(WRITING, name="bot init")
 def init(
+    invocation: Invocation,
     source: Annotated[
         str | None,
         Option(
@@ -76,25 +70,17 @@ def init(
     ] = None,
     batch: Annotated[bool, Option("--batch", help="Start with the batch queue.")] = False,
     force: Annotated[bool, Option("--force", help="Replace the bot's workflow files.")] = False,
-    dry_run: DryRun = False,
-    as_json: Json = False,
-    yes: Yes = False,
-    verbose: Verbose = False,
-) -> None:
+) -> "InitResult":
     """Write a starter policy and a GitHub Actions workflow. Says what else the bot needs."""
-    invocation = Invocation("bot init", as_json, dry_run, yes, verbose)
+    from stacktool.bot.init import InitOptions, init
 
-    def work() -> "InitResult":
-        from stacktool.bot.init import InitOptions, init
-
-        options = InitOptions(source, batch, force)
-        return init(Path.cwd(), options, invocation.terminal, dry_run=dry_run)
-
-    invocation.run(work, lambda result: _show_init(invocation.terminal, result))
+    options = InitOptions(source, batch, force)
+    return init(Path.cwd(), options, invocation.terminal, dry_run=invocation.dry_run)
 
 
-@app.command()
+@command(READING, name="bot serve")
 def serve(
+    invocation: Invocation,
     app_id: Annotated[
         str | None,
         Option("--app-id", metavar="ID", envvar="STACKTOOL_APP_ID", help="The App's id."),
@@ -129,36 +115,34 @@ def serve(
         str, Option("--interval", metavar="TIME", help="How often every repository is swept.")
     ] = "5m",
     cache: Cache = None,
-    as_json: Json = False,
-    verbose: Verbose = False,
 ) -> None:
     """Run as a GitHub App. The webhook secret comes from STACKTOOL_WEBHOOK_SECRET."""
-    invocation = Invocation("bot serve", as_json, verbose=verbose)
+    from importlib.util import find_spec
 
-    def work() -> None:
-        from importlib.util import find_spec
-
-        if not all(
-            map(find_spec, ("starlette", "uvicorn", "jwt", "cryptography", "prometheus_client"))
-        ):
-            raise UsageError(
-                "the server needs the `bot` extra, which is not installed",
-                hint='In a clone of stacktool, run `pip install ".[bot]"`.',
-            )
-        from stacktool.bot.server.app import ServerOptions, serve
-
-        metrics = (metrics_host, metrics_port)
-        serve(
-            ServerOptions(app_id, private_key, url, host, port, *metrics, interval, cache, verbose)
+    if not all(
+        map(find_spec, ("starlette", "uvicorn", "jwt", "cryptography", "prometheus_client"))
+    ):
+        raise UsageError(
+            "the server needs the `bot` extra, which is not installed",
+            hint='In a clone of stacktool, run `pip install ".[bot]"`.',
         )
+    from stacktool.bot.server.app import ServerOptions, serve
 
-    invocation.run(work, lambda nothing: None)
+    metrics = (metrics_host, metrics_port)
+    serve(
+        ServerOptions(
+            app_id, private_key, url, host, port, *metrics, interval, cache, invocation.verbose
+        )
+    )
 
 
-app.command()(coverage)
+for _subcommand in (run, init, serve, coverage):
+    app.command()(_subcommand.for_typer())
 
 
-def _show_tick(terminal: Terminal, result: "TickResult") -> None:
+@run.shows
+def _show_tick(invocation: Invocation, result: "TickResult") -> None:
+    terminal = invocation.terminal
     words = [*(one.status for one in result.requests), *(done.chore for done in result.chores)]
     width = max(map(len, words), default=0)
     shown: tuple[str, ...] = ()
@@ -180,7 +164,9 @@ def _show_tick(terminal: Terminal, result: "TickResult") -> None:
         terminal.say(Span(f"Nothing to do in {result.repository}.", "dim"))
 
 
-def _show_init(terminal: Terminal, result: "InitResult") -> None:
+@init.shows
+def _show_init(invocation: Invocation, result: "InitResult") -> None:
+    terminal = invocation.terminal
     for file in result.files:
         style = "dim" if file.action == "kept" else "green"
         terminal.say([Span(file.action.ljust(7), style), "  ", file.path])

@@ -5,15 +5,17 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from stacktool.cli.command import READING, command
 from stacktool.cli.invocation import Invocation
-from stacktool.cli.options import DryRun, Json, Verbose
 from stacktool.cli.terminal import Span
 
 if TYPE_CHECKING:
     from stacktool.bot.chores.coverage_upload import CoverageResult
 
 
+@command(("dry_run", *READING), name="bot coverage")
 def coverage(
+    invocation: Invocation,
     file: Annotated[
         Path, Argument(metavar="FILE", help="Cobertura, JaCoCo, LCOV, Go or coverage.py.")
     ],
@@ -26,27 +28,21 @@ def coverage(
             "and otherwise HEAD.",
         ),
     ] = None,
-    dry_run: DryRun = False,
-    as_json: Json = False,
-    verbose: Verbose = False,
-) -> None:
+) -> "CoverageResult":
     """Record a commit's coverage, for the bot's report to compare."""
-    invocation = Invocation("bot coverage", as_json, dry_run, verbose=verbose)
+    from stacktool.bot.chores.coverage_files import read_totals
+    from stacktool.bot.chores.coverage_upload import record_coverage
 
-    def work() -> "CoverageResult":
-        from stacktool.bot.chores.coverage_files import read_totals
-        from stacktool.bot.chores.coverage_upload import record_coverage
+    totals = read_totals(file)
+    with invocation.context(writes=False) as context:
+        return record_coverage(context, totals, sha, dry_run=invocation.dry_run)
 
-        totals = read_totals(file)
-        with invocation.context(writes=False) as context:
-            return record_coverage(context, totals, sha, dry_run=dry_run)
 
-    def show(result: "CoverageResult") -> None:
-        from stacktool.stack.commits import short
+@coverage.shows
+def _show(invocation: Invocation, result: "CoverageResult") -> None:
+    from stacktool.stack.commits import short
 
-        verb = "unchanged" if not result.changed else "record" if dry_run else "recorded"
-        counts = f"hits {result.hits:,}, misses {result.misses:,}, partials {result.partials:,}"
-        percent = Span(f"{result.coverage:.2f}%", "bold")
-        invocation.terminal.say([f"{verb}  ", percent, f" on {short(result.commit)} ({counts})"])
-
-    invocation.run(work, show)
+    verb = "unchanged" if not result.changed else "record" if invocation.dry_run else "recorded"
+    counts = f"hits {result.hits:,}, misses {result.misses:,}, partials {result.partials:,}"
+    percent = Span(f"{result.coverage:.2f}%", "bold")
+    invocation.terminal.say([f"{verb}  ", percent, f" on {short(result.commit)} ({counts})"])

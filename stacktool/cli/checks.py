@@ -5,13 +5,10 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+from stacktool.cli.command import WRITING, command
 from stacktool.cli.invocation import Invocation
 from stacktool.cli.options import (
     ChangeOrStack,
-    DryRun,
-    Json,
-    Verbose,
-    Yes,
 )
 from stacktool.cli.terminal import Span
 
@@ -25,53 +22,50 @@ _RERUNS = {
 }
 
 
+@command(WRITING)
 def checks(
+    invocation: Invocation,
     change: ChangeOrStack = None,
     log: Annotated[bool, Option("--log", help="Show the end of each failed job's log.")] = False,
     rerun: Annotated[bool, Option("--rerun", help="Run the failed jobs again.")] = False,
-    dry_run: DryRun = False,
-    as_json: Json = False,
-    yes: Yes = False,
-    verbose: Verbose = False,
-) -> None:
+) -> "ChecksResult":
     """Show the failing checks, and where they point in your files."""
-    invocation = Invocation("checks", as_json, dry_run, yes, verbose)
+    from stacktool.commands.review.checks import checks
+
+    with invocation.context(writes=False) as context:
+        return checks(context, change, log=log, rerun=rerun, dry_run=invocation.dry_run)
+
+
+@checks.shows
+def _show(invocation: Invocation, result: "ChecksResult", *, log: bool, rerun: bool) -> None:
     terminal = invocation.terminal
-
-    def work() -> "ChecksResult":
-        from stacktool.commands.review.checks import checks
-
-        with invocation.context(writes=False) as context:
-            return checks(context, change, log=log, rerun=rerun, dry_run=dry_run)
-
-    def show(result: "ChecksResult") -> None:
-        for one in result.changes:
-            counts = [
-                f"{n} {word}"
-                for word in ("failed", "pending", "passed")
-                if (n := getattr(one.checks, word))
+    for one in result.changes:
+        counts = [
+            f"{n} {word}"
+            for word in ("failed", "pending", "passed")
+            if (n := getattr(one.checks, word))
+        ]
+        tally = ", ".join([*counts, *["some hidden"] * bool(one.hidden)]) or "no checks"
+        terminal.say(
+            [
+                Span(f"#{one.number}", "bold", one.url),
+                f" {one.title}",
+                Span(f"  {tally}", "dim"),
             ]
-            tally = ", ".join([*counts, *["some hidden"] * bool(one.hidden)]) or "no checks"
+        )
+        for check in one.failing:
+            kind = f"from #{check.below}" if check.below else check.kind.replace("-", " ")
+            terminal.say(*_failure(check, kind, result.root, log, invocation.dry_run))
+        for check in one.failing_in_queue:
             terminal.say(
-                [
-                    Span(f"#{one.number}", "bold", one.url),
-                    f" {one.title}",
-                    Span(f"  {tally}", "dim"),
-                ]
+                *_failure(check, "in the bot's queue", result.root, log, invocation.dry_run)
             )
-            for check in one.failing:
-                kind = f"from #{check.below}" if check.below else check.kind.replace("-", " ")
-                terminal.say(*_failure(check, kind, result.root, log, dry_run))
-            for check in one.failing_in_queue:
-                terminal.say(*_failure(check, "in the bot's queue", result.root, log, dry_run))
-            for name in one.flaky:
-                terminal.say([Span("  ! ", "yellow"), f"{name} passed only on a rerun"])
-        for advice in {one.hidden for one in result.changes if one.hidden}:
-            terminal.notice(advice)
-        if rerun and not any(one.failing for one in result.changes):
-            terminal.notice("`--rerun` did nothing: no check has failed on a pull request.")
-
-    invocation.run(work, show)
+        for name in one.flaky:
+            terminal.say([Span("  ! ", "yellow"), f"{name} passed only on a rerun"])
+    for advice in {one.hidden for one in result.changes if one.hidden}:
+        terminal.notice(advice)
+    if rerun and not any(one.failing for one in result.changes):
+        terminal.notice("`--rerun` did nothing: no check has failed on a pull request.")
 
 
 def _failure(

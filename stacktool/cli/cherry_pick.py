@@ -4,15 +4,24 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+from stacktool.cli.command import WRITING, command
 from stacktool.cli.invocation import Invocation
-from stacktool.cli.options import DryRun, Json, Verbose, Yes
-from stacktool.cli.rewriting import Abort, Continue, NamedChange, required, run_rewrite
+from stacktool.cli.rewriting import (
+    Abort,
+    Continue,
+    NamedChange,
+    end_conflict,
+    required,
+    show_rewrite,
+)
 
 if TYPE_CHECKING:
     from stacktool.stack.rewrites import RewriteResult
 
 
+@command(WRITING, show_rewrite)
 def cherry_pick(
+    invocation: Invocation,
     pull: NamedChange = None,
     stack: Annotated[bool, Option("--stack", "-s", help="Also pick the changes below.")] = False,
     no_fetch: Annotated[
@@ -20,21 +29,14 @@ def cherry_pick(
     ] = False,
     resume: Continue = False,
     abort: Abort = False,
-    dry_run: DryRun = False,
-    as_json: Json = False,
-    yes: Yes = False,
-    verbose: Verbose = False,
-) -> None:
+) -> "RewriteResult":
     """Put a pull request's change on top of HEAD."""
-    invocation = Invocation("cherry-pick", as_json, dry_run, yes, verbose)
+    from stacktool.commands.cherry_pick import cherry_pick
 
-    def begin() -> "RewriteResult":
-        from stacktool.commands.cherry_pick import cherry_pick
-
-        name = required(pull, "a pull request", "cherry-pick 123")
-        with invocation.context() as context:
-            return cherry_pick(
-                context, name, whole_stack=stack, fetch=not no_fetch, dry_run=dry_run
-            )
-
-    run_rewrite(invocation, begin, resume, abort)
+    if resume or abort:
+        return end_conflict(invocation, resume, abort)
+    name = required(pull, "a pull request", "cherry-pick 123")
+    with invocation.context() as context:
+        return cherry_pick(
+            context, name, whole_stack=stack, fetch=not no_fetch, dry_run=invocation.dry_run
+        )

@@ -4,11 +4,10 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Option
 
+from stacktool.cli.command import READING, command
 from stacktool.cli.invocation import Invocation
 from stacktool.cli.options import (
     ChangeOrStack,
-    Json,
-    Verbose,
 )
 from stacktool.cli.terminal import Span, Terminal
 
@@ -16,7 +15,9 @@ if TYPE_CHECKING:
     from stacktool.commands.review.comments import CommentsResult
 
 
+@command(READING)
 def comments(
+    invocation: Invocation,
     change: ChangeOrStack = None,
     every: Annotated[
         bool, Option("--all", "-a", help="Also show resolved threads, and what bots have said.")
@@ -24,32 +25,29 @@ def comments(
     form: Annotated[
         Literal["text", "quickfix"], Option("--format", help="quickfix is a line for each thread.")
     ] = "text",
-    as_json: Json = False,
-    verbose: Verbose = False,
-) -> None:
+) -> "CommentsResult":
     """Show what reviewers have said, at its place in your files."""
-    invocation = Invocation("comments", as_json, verbose=verbose)
+    from stacktool.commands.review.comments import comments
+
+    with invocation.context(writes=False) as context:
+        return comments(context, change, every=every)
+
+
+@comments.shows
+def _show(
+    invocation: Invocation, result: "CommentsResult", *, form: Literal["text", "quickfix"]
+) -> None:
+    from stacktool.cli.thread_drawing import quickfix
+
     terminal = invocation.terminal
-
-    def work() -> "CommentsResult":
-        from stacktool.commands.review.comments import comments
-
-        with invocation.context(writes=False) as context:
-            return comments(context, change, every=every)
-
-    def show(result: "CommentsResult") -> None:
-        from stacktool.cli.thread_drawing import quickfix
-
-        if form == "text":
-            return _show(terminal, result)
-        for line in (line for one in result.changes for line in quickfix(one, result.root)):
-            terminal.say(line)
-        return None
-
-    invocation.run(work, show)
+    if form == "text":
+        return _show_text(terminal, result)
+    for line in (line for one in result.changes for line in quickfix(one, result.root)):
+        terminal.say(line)
+    return None
 
 
-def _show(terminal: Terminal, result: "CommentsResult") -> None:
+def _show_text(terminal: Terminal, result: "CommentsResult") -> None:
     from stacktool.cli.thread_drawing import draw_change
     from stacktool.policy.verdicts import counted
 

@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+from stacktool.cli.command import READING, command
 from stacktool.cli.invocation import Invocation
-from stacktool.cli.options import ChangeOrHead, Json, Verbose
-from stacktool.cli.terminal import Span, Terminal
+from stacktool.cli.options import ChangeOrHead
+from stacktool.cli.terminal import Span
 
 if TYPE_CHECKING:
     from stacktool.commands.interdiff import DiffResult, Side
@@ -15,7 +16,9 @@ if TYPE_CHECKING:
 _COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
 
+@command(READING)
 def diff(
+    invocation: Invocation,
     pull: ChangeOrHead = None,
     start: Annotated[
         str | None, Option("--from", metavar="N", help="A revision, or 0 for the whole patch.")
@@ -26,25 +29,20 @@ def diff(
     since_review: Annotated[
         bool, Option("--since-review", help="Start at the revision that you last reviewed.")
     ] = False,
-    as_json: Json = False,
-    verbose: Verbose = False,
-) -> None:
+) -> "DiffResult":
     """Show how a pull request changed, without what rebases brought."""
-    invocation = Invocation("diff", as_json, verbose=verbose)
+    from stacktool.commands.interdiff import diff
+    from stacktool.read.naming import pull_number
 
-    def work() -> "DiffResult":
-        from stacktool.commands.interdiff import diff
-        from stacktool.read.naming import pull_number
-
-        with invocation.context(writes=False) as context:
-            number = pull_number(context, pull)
-            return diff(context, number, start=start, end=end, since_review=since_review)
-
-    invocation.run(work, lambda result: show_diff(invocation.terminal, result))
+    with invocation.context(writes=False) as context:
+        number = pull_number(context, pull)
+        return diff(context, number, start=start, end=end, since_review=since_review)
 
 
-def show_diff(terminal: Terminal, result: "DiffResult") -> None:
-    """Only the patch goes to stdout, so that it can be piped."""
+@diff.shows
+def _show(invocation: Invocation, result: "DiffResult") -> None:
+    """Print the patch to stdout and all else to stderr, so that the patch can be piped."""
+    terminal = invocation.terminal
     number = Span(f"#{result.number}", "bold", result.url)
     span = f"from {_name(result.old)} to {_name(result.new)}"
     terminal.tell([number, f" {span}" if result.patch else f" has the same patch {span}."])

@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from stacktool.cli.command import READING, command
 from stacktool.cli.invocation import Invocation
-from stacktool.cli.options import Json, Verbose
-from stacktool.cli.terminal import Span, Terminal, hanging
+from stacktool.cli.terminal import Span, hanging
 
 if TYPE_CHECKING:
     from stacktool.commands.doctor.findings import DoctorResult
@@ -13,19 +13,17 @@ if TYPE_CHECKING:
 _STYLES = {"ok": "green", "warning": "bold yellow", "problem": "bold red", "skipped": "dim"}
 
 
-def doctor(as_json: Json = False, verbose: Verbose = False) -> None:
+@command(READING)
+def doctor(invocation: Invocation) -> "DoctorResult":
     """Check the set-up, and predict trouble with this repository."""
-    invocation = Invocation("doctor", as_json, verbose=verbose)
+    from stacktool.commands.doctor import doctor
 
-    def work() -> "DoctorResult":
-        from stacktool.commands.doctor import doctor
-
-        return doctor(Path.cwd(), invocation.terminal)
-
-    invocation.run(work, lambda result: show_findings(invocation.terminal, result))
+    return doctor(Path.cwd(), invocation.terminal)
 
 
-def show_findings(terminal: Terminal, result: "DoctorResult") -> None:
+@doctor.shows
+def _show(invocation: Invocation, result: "DoctorResult") -> None:
+    terminal = invocation.terminal
     for finding in result.findings:
         label = [Span(f"{finding.level:9}", _STYLES[finding.level]), Span(f"{finding.check:12}")]
         remedy = hanging([Span(" " * 21)], Span(finding.remedy, "cyan"), terminal.width)

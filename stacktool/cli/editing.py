@@ -4,9 +4,10 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+from stacktool.cli.command import WRITING, WRITING_WITH_HOOKS, command
 from stacktool.cli.invocation import Invocation
-from stacktool.cli.options import Change, DryRun, Json, NoVerify, Verbose, Yes
-from stacktool.cli.rewriting import UpdateRefs, offline, run_rewrite
+from stacktool.cli.options import Change
+from stacktool.cli.rewriting import UpdateRefs, offline, show_rewrite
 from stacktool.errors import UsageError
 
 if TYPE_CHECKING:
@@ -14,98 +15,65 @@ if TYPE_CHECKING:
     from stacktool.stack.rewrites import RewriteResult
 
 
+@command(WRITING, show_rewrite)
 def move(
+    invocation: Invocation,
     change: Change,
     above: Annotated[str | None, Option(metavar="OTHER", help="Put it on that change.")] = None,
     below: Annotated[str | None, Option(metavar="OTHER", help="Put it under that change.")] = None,
     top: Annotated[bool, Option("--top", help="Put it at the top.")] = False,
     bottom: Annotated[bool, Option("--bottom", help="Put it at the bottom.")] = False,
     update_refs: UpdateRefs = None,
-    dry_run: DryRun = False,
-    as_json: Json = False,
-    yes: Yes = False,
-    verbose: Verbose = False,
-) -> None:
+) -> "RewriteResult":
     """Move a change to another place in the stack."""
-    invocation = Invocation("move", as_json, dry_run, yes, verbose)
+    from stacktool.commands.editing import move
 
-    def begin() -> "RewriteResult":
-        from stacktool.commands.editing import move
-
-        flags: dict[Where, object] = {"above": above, "below": below, "top": top, "bottom": bottom}
-        given = [where for where, value in flags.items() if value]
-        if len(given) != 1:
-            raise UsageError(
-                "say where it goes, with one of --above, --below, --top and --bottom",
-                hint="For example: `stacktool move HEAD --bottom`.",
-            )
-        with offline(invocation, update_refs) as engine:
-            return move(engine, change, given[0], above or below or None)
-
-    run_rewrite(invocation, begin)
+    flags: dict[Where, object] = {"above": above, "below": below, "top": top, "bottom": bottom}
+    given = [where for where, value in flags.items() if value]
+    if len(given) != 1:
+        raise UsageError(
+            "say where it goes, with one of --above, --below, --top and --bottom",
+            hint="For example: `stacktool move HEAD --bottom`.",
+        )
+    with offline(invocation, update_refs) as engine:
+        return move(engine, change, given[0], above or below or None)
 
 
+@command(WRITING_WITH_HOOKS, show_rewrite)
 def fold(
+    invocation: Invocation,
     change: Change,
     into: Annotated[
         str | None,
         Option(metavar="OTHER", help="The one that survives. By default, the one below."),
     ] = None,
     update_refs: UpdateRefs = None,
-    no_verify: NoVerify = False,
-    dry_run: DryRun = False,
-    as_json: Json = False,
-    yes: Yes = False,
-    verbose: Verbose = False,
-) -> None:
+) -> "RewriteResult":
     """Join a change with another, and keep both messages."""
-    invocation = Invocation("fold", as_json, dry_run, yes, verbose, no_verify)
+    from stacktool.commands.editing import fold
 
-    def begin() -> "RewriteResult":
-        from stacktool.commands.editing import fold
-
-        with offline(invocation, update_refs) as engine:
-            return fold(engine, change, into)
-
-    run_rewrite(invocation, begin)
+    with offline(invocation, update_refs) as engine:
+        return fold(engine, change, into)
 
 
-def drop(
-    change: Change,
-    update_refs: UpdateRefs = None,
-    dry_run: DryRun = False,
-    as_json: Json = False,
-    yes: Yes = False,
-    verbose: Verbose = False,
-) -> None:
+@command(WRITING, show_rewrite)
+def drop(invocation: Invocation, change: Change, update_refs: UpdateRefs = None) -> "RewriteResult":
     """Take a change out of the stack. The next submit closes its pull request."""
-    invocation = Invocation("drop", as_json, dry_run, yes, verbose)
+    from stacktool.commands.editing import drop
 
-    def begin() -> "RewriteResult":
-        from stacktool.commands.editing import drop
-
-        with offline(invocation, update_refs) as engine:
-            return drop(engine, change)
-
-    run_rewrite(invocation, begin)
+    with offline(invocation, update_refs) as engine:
+        return drop(engine, change)
 
 
+@command(WRITING, show_rewrite)
 def restack(
+    invocation: Invocation,
     update_refs: Annotated[
         bool, Option("--update-refs", help="Also move the branches with no work of their own.")
     ] = False,
-    dry_run: DryRun = False,
-    as_json: Json = False,
-    yes: Yes = False,
-    verbose: Verbose = False,
-) -> None:
+) -> "RewriteResult":
     """Put changes and branches back on the current version of what they stand on."""
-    invocation = Invocation("restack", as_json, dry_run, yes, verbose)
+    from stacktool.commands.restack import restack
 
-    def begin() -> "RewriteResult":
-        from stacktool.commands.restack import restack
-
-        with offline(invocation, update_refs or None) as engine:
-            return restack(engine)
-
-    run_rewrite(invocation, begin)
+    with offline(invocation, update_refs or None) as engine:
+        return restack(engine)

@@ -4,15 +4,17 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from stacktool.cli.command import WRITING, command
 from stacktool.cli.invocation import Invocation
-from stacktool.cli.options import DryRun, Json, Verbose, Yes
-from stacktool.cli.rewriting import run_rewrite
+from stacktool.cli.rewriting import show_rewrite
 
 if TYPE_CHECKING:
     from stacktool.stack.rewrites import RewriteResult
 
 
+@command(WRITING, show_rewrite)
 def import_(
+    invocation: Invocation,
     pull: Annotated[
         str | None,
         Argument(metavar="[PR]", help="The top pull request. By default, the current branch's."),
@@ -27,20 +29,11 @@ def import_(
         list[str] | None,
         Option(metavar="PR:COMMIT", help="The commit after which that one's own work begins."),
     ] = None,
-    dry_run: DryRun = False,
-    as_json: Json = False,
-    yes: Yes = False,
-    verbose: Verbose = False,
-) -> None:
+) -> "RewriteResult":
     """Turn pull requests from ordinary branches into a stack, with their reviews."""
-    invocation = Invocation("import", as_json, dry_run, yes, verbose)
+    from stacktool.commands.importing import import_pulls
 
-    def begin() -> "RewriteResult":
-        from stacktool.commands.importing import import_pulls
-
-        with invocation.context() as context:
-            return import_pulls(
-                context, pull, branch=branch, base=base, after=after or (), dry_run=dry_run
-            )
-
-    run_rewrite(invocation, begin)
+    with invocation.context() as context:
+        return import_pulls(
+            context, pull, branch=branch, base=base, after=after or (), dry_run=invocation.dry_run
+        )

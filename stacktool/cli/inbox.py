@@ -2,12 +2,9 @@
 
 from typing import TYPE_CHECKING
 
+from stacktool.cli.command import READING, command
 from stacktool.cli.invocation import Invocation
-from stacktool.cli.options import (
-    Json,
-    Verbose,
-)
-from stacktool.cli.terminal import Span, Terminal, columns
+from stacktool.cli.terminal import Span, columns
 
 if TYPE_CHECKING:
     from stacktool.commands.review.inbox import InboxResult, Waiting
@@ -19,20 +16,18 @@ _NEWS = {
 }
 
 
-def inbox(as_json: Json = False, verbose: Verbose = False) -> None:
+@command(READING)
+def inbox(invocation: Invocation) -> "InboxResult":
     """List what waits for your review, stack by stack."""
-    invocation = Invocation("inbox", as_json, verbose=verbose)
+    from stacktool.commands.review.inbox import inbox
 
-    def work() -> "InboxResult":
-        from stacktool.commands.review.inbox import inbox
-
-        with invocation.context(writes=False) as context:
-            return inbox(context)
-
-    invocation.run(work, lambda result: _show(invocation.terminal, result))
+    with invocation.context(writes=False) as context:
+        return inbox(context)
 
 
-def _show(terminal: Terminal, result: "InboxResult") -> None:
+@inbox.shows
+def _show(invocation: Invocation, result: "InboxResult") -> None:
+    terminal = invocation.terminal
     changes = [one for stack in result.stacks for one in stack.changes]
     if not changes:
         terminal.say("Nothing waits for your review.")

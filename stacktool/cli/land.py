@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Option
 
+from stacktool.cli.command import WRITING_WITH_HOOKS, command
 from stacktool.cli.invocation import Invocation
-from stacktool.cli.options import ChangeOrHead, DryRun, Json, NoVerify, Verbose, Yes
+from stacktool.cli.options import ChangeOrHead
 from stacktool.cli.terminal import Span, Terminal
 from stacktool.errors import UsageError
 
@@ -28,7 +29,9 @@ _VERBS |= {"bot": "ask the bot to merge {} into"}
 _STYLES = {"landed": "magenta", "ready": "green", "waiting": "yellow", "blocked": "red"}
 
 
+@command(WRITING_WITH_HOOKS)
 def land(
+    invocation: Invocation,
     pull: ChangeOrHead = None,
     method: Annotated[
         Literal["auto", "merge", "push", "queue"] | None, Option(help="How it reaches trunk.")
@@ -55,16 +58,15 @@ def land(
         Literal["high", "normal"] | None, Option(help="With --bot, high goes ahead in its queue.")
     ] = None,
     base: Base = None,
-    no_verify: NoVerify = False,
-    dry_run: DryRun = False,
-    as_json: Json = False,
-    yes: Yes = False,
-    verbose: Verbose = False,
-) -> None:
+) -> "LandResult":
     """Merge a pull request and all below it, bottom first."""
-    invocation = Invocation("land", as_json, dry_run, yes, verbose, no_verify)
-    terminal = invocation.terminal
+    from stacktool.commands.land import land
+    from stacktool.policy.facts import GateOptions
+    from stacktool.policy.landing_plan import LandOptions
+    from stacktool.read.naming import commit_named, pull_number
+    from stacktool.stack.durations import parse_duration
 
+    terminal = invocation.terminal
     waits = wait or timeout is not None
 
     def confirm(plan: "LandResult") -> bool:
@@ -75,37 +77,33 @@ def land(
         what = "the merge queue" if plan.method == "queue" else is_slow and "the checks"
         return waits or (bool(what) and terminal.ask(f"Wait for {what}, as with --wait?"))
 
-    def work() -> "LandResult":
-        from stacktool.commands.land import land
-        from stacktool.policy.facts import GateOptions
-        from stacktool.policy.landing_plan import LandOptions
-        from stacktool.read.naming import commit_named, pull_number
-        from stacktool.stack.durations import parse_duration
-
-        if ignore_checks is not None and not ignore_checks.strip():
-            raise UsageError("--ignore-checks needs a reason", hint="Say why, for the record.")
-        options = LandOptions(
-            method=method,
-            via=None if bot is None else "bot" if bot else "self",
-            priority=priority,
-            trunk=base and base.removeprefix("refs/heads/"),
-            wait=waits,
-            timeout=None if timeout is None else parse_duration(timeout),
-            passing=passing,
-            as_submitted=as_submitted,
-            gate=GateOptions(ignore_checks=ignore_checks, admin=admin, ignore_freeze=ignore_freeze),
+    if ignore_checks is not None and not ignore_checks.strip():
+        raise UsageError("--ignore-checks needs a reason", hint="Say why, for the record.")
+    options = LandOptions(
+        method=method,
+        via=None if bot is None else "bot" if bot else "self",
+        priority=priority,
+        trunk=base and base.removeprefix("refs/heads/"),
+        wait=waits,
+        timeout=None if timeout is None else parse_duration(timeout),
+        passing=passing,
+        as_submitted=as_submitted,
+        gate=GateOptions(ignore_checks=ignore_checks, admin=admin, ignore_freeze=ignore_freeze),
+    )
+    with invocation.context() as context:
+        return land(
+            context,
+            pull_number(context, pull),
+            options,
+            dry_run=invocation.dry_run,
+            local=commit_named(context.repo, pull),
+            confirm=confirm if invocation.can_ask else None,
         )
-        with invocation.context() as context:
-            return land(
-                context,
-                pull_number(context, pull),
-                options,
-                dry_run=dry_run,
-                local=commit_named(context.repo, pull),
-                confirm=confirm if invocation.can_ask else None,
-            )
 
-    invocation.run(work, lambda result: (show_plan if dry_run else show_landing)(terminal, result))
+
+@land.shows
+def _show(invocation: Invocation, result: "LandResult") -> None:
+    (show_plan if invocation.dry_run else show_landing)(invocation.terminal, result)
 
 
 def show_plan(terminal: Terminal, plan: "LandResult") -> None:

@@ -3,9 +3,10 @@
 from datetime import datetime
 from typing import TYPE_CHECKING
 
+from stacktool.cli.command import READING, command
 from stacktool.cli.invocation import Invocation
-from stacktool.cli.options import ChangeOrHead, Json, Verbose
-from stacktool.cli.terminal import Span, Terminal, columns
+from stacktool.cli.options import ChangeOrHead
+from stacktool.cli.terminal import Span, columns
 
 if TYPE_CHECKING:
     from stacktool.commands.interdiff import LoggedRevision, LogResult
@@ -18,22 +19,20 @@ _REVIEWS = {
 }
 
 
-def log(pull: ChangeOrHead = None, as_json: Json = False, verbose: Verbose = False) -> None:
+@command(READING)
+def log(invocation: Invocation, pull: ChangeOrHead = None) -> "LogResult":
     """List a pull request's revisions, and the reviews of each."""
-    invocation = Invocation("log", as_json, verbose=verbose)
+    from stacktool.commands.interdiff import log
+    from stacktool.read.naming import pull_number
 
-    def work() -> "LogResult":
-        from stacktool.commands.interdiff import log
-        from stacktool.read.naming import pull_number
-
-        with invocation.context(writes=False) as context:
-            return log(context, pull_number(context, pull))
-
-    invocation.run(work, lambda result: show_log(invocation.terminal, result))
+    with invocation.context(writes=False) as context:
+        return log(context, pull_number(context, pull))
 
 
-def show_log(terminal: Terminal, result: "LogResult") -> None:
-    """Newest first."""
+@log.shows
+def _show(invocation: Invocation, result: "LogResult") -> None:
+    """Print a row for each revision, newest first, with its reviews below it."""
+    terminal = invocation.terminal
     terminal.say([Span(f"#{result.number}", "bold", result.url), " ", result.title])
     revisions = result.revisions[::-1]
     lines = columns([_row(one, result.url) for one in revisions], terminal.width, cut=5)

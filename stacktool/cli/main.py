@@ -124,13 +124,14 @@ def build_app(names: tuple[str, ...] = COMMANDS, *, only_listed: bool = False) -
     for name in names:
         identifier = name.replace("-", "_") + "_" * iskeyword(name)
         module = import_module(f"stacktool.cli.{_SHARED_MODULES.get(name, identifier)}")
-        group, command = getattr(module, "app", None), getattr(module, identifier, None)
-        summary = group.info.help if group else (command.__doc__ or "").partition("\n")[0]
+        group = getattr(module, "app", None)
+        command: Any = getattr(module, identifier, None)
+        summary = group.info.help if group else (command.function.__doc__ or "").partition("\n")[0]
         if group and not only_listed:
             app.add_typer(group, name=name, short_help=summary, epilog=_example(name))
         else:
             register = app.command(name, short_help=summary, epilog=_example(name))
-            register(command if command and not only_listed else lambda: None)
+            register(command.for_typer() if command and not only_listed else lambda: None)
     return app
 
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument
 
+from stacktool.cli.command import WRITING, command
 from stacktool.cli.invocation import Invocation
-from stacktool.cli.options import Change, DryRun, Json, Verbose, Yes
+from stacktool.cli.options import Change
 from stacktool.cli.rewriting import offline, show_rewrite
 from stacktool.cli.terminal import Span
 
@@ -19,81 +19,39 @@ if TYPE_CHECKING:
 Steps = Annotated[int, Argument(metavar="[N]", min=1, help="How many changes.")]
 
 
-def up(
-    steps: Steps = 1,
-    dry_run: DryRun = False,
-    as_json: Json = False,
-    yes: Yes = False,
-    verbose: Verbose = False,
-) -> None:
+@command(WRITING)
+def up(invocation: Invocation, steps: Steps = 1) -> "Moved":
     """Stand on the change above."""
-    invocation = Invocation("up", as_json, dry_run, yes, verbose)
-
-    def work() -> "Moved":
-        with _mover(invocation) as mover:
-            return mover.up(steps)
-
-    invocation.run(work, partial(_show, invocation))
+    with _mover(invocation) as mover:
+        return mover.up(steps)
 
 
-def down(
-    steps: Steps = 1,
-    dry_run: DryRun = False,
-    as_json: Json = False,
-    yes: Yes = False,
-    verbose: Verbose = False,
-) -> None:
+@command(WRITING)
+def down(invocation: Invocation, steps: Steps = 1) -> "Moved":
     """Stand on the change below. The stack stays whole."""
-    invocation = Invocation("down", as_json, dry_run, yes, verbose)
-
-    def work() -> "Moved":
-        with _mover(invocation) as mover:
-            return mover.down(steps)
-
-    invocation.run(work, partial(_show, invocation))
+    with _mover(invocation) as mover:
+        return mover.down(steps)
 
 
-def top(
-    dry_run: DryRun = False, as_json: Json = False, yes: Yes = False, verbose: Verbose = False
-) -> None:
+@command(WRITING)
+def top(invocation: Invocation) -> "Moved":
     """Go back to the top of the stack, and onto its branch."""
-    invocation = Invocation("top", as_json, dry_run, yes, verbose)
-
-    def work() -> "Moved":
-        with _mover(invocation) as mover:
-            return mover.up(None)
-
-    invocation.run(work, partial(_show, invocation))
+    with _mover(invocation) as mover:
+        return mover.up(None)
 
 
-def bottom(
-    dry_run: DryRun = False, as_json: Json = False, yes: Yes = False, verbose: Verbose = False
-) -> None:
+@command(WRITING, name="bottom")
+def bottom(invocation: Invocation) -> "Moved":
     """Stand on the lowest change."""
-    invocation = Invocation("bottom", as_json, dry_run, yes, verbose)
-
-    def work() -> "Moved":
-        with _mover(invocation) as mover:
-            return mover.down(None)
-
-    invocation.run(work, partial(_show, invocation))
+    with _mover(invocation) as mover:
+        return mover.down(None)
 
 
-def goto(
-    change: Change,
-    dry_run: DryRun = False,
-    as_json: Json = False,
-    yes: Yes = False,
-    verbose: Verbose = False,
-) -> None:
+@command(WRITING)
+def goto(invocation: Invocation, change: Change) -> "Moved":
     """Stand on any change, of this branch or another."""
-    invocation = Invocation("goto", as_json, dry_run, yes, verbose)
-
-    def work() -> "Moved":
-        with _mover(invocation) as mover:
-            return mover.goto(change)
-
-    invocation.run(work, partial(_show, invocation))
+    with _mover(invocation) as mover:
+        return mover.goto(change)
 
 
 @contextmanager
@@ -114,8 +72,13 @@ def _mover(invocation: Invocation) -> "Iterator[Mover]":
         yield Mover(engine, choose)
 
 
+@up.shows
+@down.shows
+@top.shows
+@bottom.shows
+@goto.shows
 def _show(invocation: Invocation, result: "Moved | RewriteResult") -> None:
-    """The restack that comes first can stop at a conflict."""
+    """Print where `HEAD` now stands, after any restack that had to come first."""
     from stacktool.commands.moving import Moved
 
     if rewritten := result.restacked if isinstance(result, Moved) else result:

@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING
 
+from stacktool.cli.command import WRITING_WITH_HOOKS, command
 from stacktool.cli.invocation import Invocation
-from stacktool.cli.options import DryRun, Json, NoVerify, Verbose, Yes
 from stacktool.cli.terminal import Span, Terminal
 from stacktool.errors import Refused
 
@@ -11,15 +11,11 @@ if TYPE_CHECKING:
     from stacktool.commands.prune import PruneResult
 
 
-def prune(
-    no_verify: NoVerify = False,
-    dry_run: DryRun = False,
-    as_json: Json = False,
-    yes: Yes = False,
-    verbose: Verbose = False,
-) -> None:
+@command(WRITING_WITH_HOOKS)
+def prune(invocation: Invocation) -> "PruneResult":
     """Delete your remote branches that no open pull request uses."""
-    invocation = Invocation("prune", as_json, dry_run, yes, verbose, no_verify)
+    from stacktool.commands.prune import prune
+
     terminal = invocation.terminal
 
     def confirm(plan: "PruneResult") -> None:
@@ -33,23 +29,23 @@ def prune(
             refusal.result = plan
             raise
 
-    def work() -> "PruneResult":
-        from stacktool.commands.prune import prune
+    with invocation.context() as context:
+        return prune(
+            context, dry_run=invocation.dry_run, confirm=None if invocation.yes else confirm
+        )
 
-        with invocation.context() as context:
-            return prune(context, dry_run=dry_run, confirm=None if yes else confirm)
 
-    def show(result: "PruneResult") -> None:
-        if not (result.deleted and invocation.can_ask):
-            show_slots(terminal, result)
-        if result.deleted:
-            terminal.say(f"Deleted {_amount(result)}.")
-        elif not result.slots:
-            terminal.say("There is nothing to prune.")
-        elif dry_run:
-            terminal.tell(Span("This is only the plan: nothing has been deleted.", "dim"))
-
-    invocation.run(work, show)
+@prune.shows
+def _show(invocation: Invocation, result: "PruneResult") -> None:
+    terminal = invocation.terminal
+    if not (result.deleted and invocation.can_ask):
+        show_slots(terminal, result)
+    if result.deleted:
+        terminal.say(f"Deleted {_amount(result)}.")
+    elif not result.slots:
+        terminal.say("There is nothing to prune.")
+    elif invocation.dry_run:
+        terminal.tell(Span("This is only the plan: nothing has been deleted.", "dim"))
 
 
 def show_slots(terminal: Terminal, result: "PruneResult") -> None:

@@ -2,30 +2,25 @@
 
 from typing import TYPE_CHECKING
 
+from stacktool.cli.command import WRITING, command
 from stacktool.cli.invocation import Invocation
-from stacktool.cli.options import DryRun, Json, Verbose, Yes
-from stacktool.cli.rewriting import Abort, Continue, UpdateRefs, run_rewrite
+from stacktool.cli.rewriting import Abort, Continue, UpdateRefs, end_conflict, show_rewrite
 
 if TYPE_CHECKING:
     from stacktool.stack.rewrites import RewriteResult
 
 
+@command(WRITING, show_rewrite)
 def pull(
+    invocation: Invocation,
     update_refs: UpdateRefs = None,
     resume: Continue = False,
     abort: Abort = False,
-    dry_run: DryRun = False,
-    as_json: Json = False,
-    yes: Yes = False,
-    verbose: Verbose = False,
-) -> None:
+) -> "RewriteResult":
     """Fold in suggestions and edits made on the web or in other clones."""
-    invocation = Invocation("pull", as_json, dry_run, yes, verbose)
+    from stacktool.commands.pull import pull
 
-    def begin() -> "RewriteResult":
-        from stacktool.commands.pull import pull
-
-        with invocation.context() as context:
-            return pull(context, dry_run=dry_run, update_refs=update_refs)
-
-    run_rewrite(invocation, begin, resume, abort)
+    if resume or abort:
+        return end_conflict(invocation, resume, abort)
+    with invocation.context() as context:
+        return pull(context, dry_run=invocation.dry_run, update_refs=update_refs)

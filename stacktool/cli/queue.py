@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
+from stacktool.cli.command import WRITING_WITH_HOOKS, command
 from stacktool.cli.invocation import Invocation
-from stacktool.cli.options import DryRun, Json, NoVerify, Verbose, Yes
 from stacktool.cli.terminal import Span, Terminal, hanging
 from stacktool.errors import UsageError
 
@@ -14,7 +14,9 @@ if TYPE_CHECKING:
     from stacktool.commands.queue import QueueResult
 
 
+@command(WRITING_WITH_HOOKS)
 def queue(
+    invocation: Invocation,
     action: Annotated[
         Literal["pause", "resume"] | None,
         Argument(metavar="[pause|resume]", help="Hold the queue, or let it go on."),
@@ -25,51 +27,51 @@ def queue(
     watch: Annotated[
         bool, Option("--watch", "-w", help="Keep it up to date until it is empty.")
     ] = False,
-    no_verify: NoVerify = False,
-    dry_run: DryRun = False,
-    as_json: Json = False,
-    yes: Yes = False,
-    verbose: Verbose = False,
-) -> None:
+) -> "QueueResult":
     """Show the merge bot's queue, or pause it."""
-    invocation = Invocation("queue", as_json, dry_run, yes, verbose, no_verify)
+    from stacktool.commands.queue import pause_queue, read_queue, watch_queue
+
     terminal = invocation.terminal
 
-    def work() -> "QueueResult":
-        from stacktool.commands.queue import pause_queue, read_queue, watch_queue
-
-        if (action == "pause") != bool(reason and reason.strip()):
-            raise UsageError(
-                "a pause needs a reason" if action == "pause" else "only a pause takes a reason",
-                hint='Run `stacktool queue pause -m "REASON"`.',
-            )
-        if action and watch:
-            raise UsageError(f"{action} takes no --watch", hint="Keep one of them.")
-        with invocation.context(writes=False) as context:
-            if action:
-                return pause_queue(context, reason or None, dry_run=dry_run)
-            result = read_queue(context)
-            states = watch_queue(context, result) if watch else ()
-            # Ctrl-C is how a watch is meant to end.
-            with suppress(KeyboardInterrupt):
-                for count, result in enumerate(states):
-                    if not as_json:
-                        terminal.start_over(is_first=not count)
-                        _show(terminal, result)
-            return result
-
-    def show(result: "QueueResult") -> None:
-        if action and dry_run:
-            terminal.say(f"Would {action} the queue of {result.repository}.")
-        elif not watch:
-            if action == "resume":
-                terminal.say("Resumed the queue." if result.changed else "It was not paused.")
-            _show(terminal, result)
-
-    invocation.run(work, show)
+    if (action == "pause") != bool(reason and reason.strip()):
+        raise UsageError(
+            "a pause needs a reason" if action == "pause" else "only a pause takes a reason",
+            hint='Run `stacktool queue pause -m "REASON"`.',
+        )
+    if action and watch:
+        raise UsageError(f"{action} takes no --watch", hint="Keep one of them.")
+    with invocation.context(writes=False) as context:
+        if action:
+            return pause_queue(context, reason or None, dry_run=invocation.dry_run)
+        result = read_queue(context)
+        states = watch_queue(context, result) if watch else ()
+        # Ctrl-C is how a watch is meant to end.
+        with suppress(KeyboardInterrupt):
+            for count, result in enumerate(states):
+                if not invocation.as_json:
+                    terminal.start_over(is_first=not count)
+                    _show_queue(terminal, result)
+        return result
 
 
-def _show(terminal: Terminal, result: "QueueResult") -> None:
+@queue.shows
+def _show(
+    invocation: Invocation,
+    result: "QueueResult",
+    *,
+    action: Literal["pause", "resume"] | None,
+    watch: bool,
+) -> None:
+    terminal = invocation.terminal
+    if action and invocation.dry_run:
+        terminal.say(f"Would {action} the queue of {result.repository}.")
+    elif not watch:
+        if action == "resume":
+            terminal.say("Resumed the queue." if result.changed else "It was not paused.")
+        _show_queue(terminal, result)
+
+
+def _show_queue(terminal: Terminal, result: "QueueResult") -> None:
     lines = hanging([], Span(result.summary, "yellow" if result.hold else ""), terminal.width)
     width, shown = len(str(len(result.entries))), None
     indent = [Span(" " * (width + 2))]

@@ -4,13 +4,10 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from stacktool.cli.command import WRITING, command
 from stacktool.cli.invocation import Invocation
 from stacktool.cli.options import (
     THREAD,
-    DryRun,
-    Json,
-    Verbose,
-    Yes,
 )
 from stacktool.cli.terminal import Span
 
@@ -18,7 +15,9 @@ if TYPE_CHECKING:
     from stacktool.commands.review.answers import ReplyResult
 
 
+@command(WRITING)
 def reply(
+    invocation: Invocation,
     thread: Annotated[
         str, Argument(metavar="ID", help=f"{THREAD} Or a change, to write in its conversation.")
     ],
@@ -32,32 +31,29 @@ def reply(
         ),
     ] = None,
     resolve: Annotated[bool, Option("--resolve", help="Also resolve the thread.")] = False,
-    dry_run: DryRun = False,
-    as_json: Json = False,
-    yes: Yes = False,
-    verbose: Verbose = False,
-) -> None:
+) -> "ReplyResult":
     """Answer a thread."""
-    invocation = Invocation("reply", as_json, dry_run, yes, verbose)
+    from stacktool.cli.drafting import editor
+    from stacktool.commands.review.answers import reply
+
     terminal = invocation.terminal
 
-    def work() -> "ReplyResult":
-        from stacktool.cli.drafting import editor
-        from stacktool.commands.review.answers import reply
+    # Someone who is typing should not keep other commands out of the clone.
+    with invocation.context(writes=False) as context:
+        text = (
+            "\n\n".join(message) if message else editor(terminal, context.repo, "Give `-m TEXT`.")
+        )
+        return reply(context, thread, text, resolve=resolve, dry_run=invocation.dry_run)
 
-        # Someone who is typing should not keep other commands out of the clone.
-        with invocation.context(writes=False) as context:
-            text = (
-                "\n\n".join(message)
-                if message
-                else editor(terminal, context.repo, "Give `-m TEXT`.")
-            )
-            return reply(context, thread, text, resolve=resolve, dry_run=dry_run)
 
-    def show(result: "ReplyResult") -> None:
-        verb = "Would reply" if dry_run else "Replied"
-        start = f"{verb} to " if result.posted else "You have said that already in "
-        end = f", which {'would be' if dry_run else 'is'} resolved." if result.resolved else "."
-        terminal.say([start, Span(result.id or f"#{result.number}", "bold", result.url), end])
-
-    invocation.run(work, show)
+@reply.shows
+def _show(invocation: Invocation, result: "ReplyResult") -> None:
+    terminal = invocation.terminal
+    verb = "Would reply" if invocation.dry_run else "Replied"
+    start = f"{verb} to " if result.posted else "You have said that already in "
+    end = (
+        f", which {'would be' if invocation.dry_run else 'is'} resolved."
+        if result.resolved
+        else "."
+    )
+    terminal.say([start, Span(result.id or f"#{result.number}", "bold", result.url), end])

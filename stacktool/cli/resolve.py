@@ -2,44 +2,25 @@
 
 from typing import TYPE_CHECKING
 
+from stacktool.cli.command import WRITING, command
 from stacktool.cli.invocation import Invocation
-from stacktool.cli.options import DryRun, Json, Threads, Verbose, Yes
+from stacktool.cli.options import Threads
 from stacktool.cli.terminal import Span
 
 if TYPE_CHECKING:
     from stacktool.commands.review.answers import ResolveResult
 
 
-def resolve(
-    threads: Threads,
-    dry_run: DryRun = False,
-    as_json: Json = False,
-    yes: Yes = False,
-    verbose: Verbose = False,
-) -> None:
+@command(WRITING)
+def resolve(invocation: Invocation, threads: Threads) -> "ResolveResult":
     """Mark threads as resolved."""
-    invocation = Invocation("resolve", as_json, dry_run, yes, verbose)
-
-    def work() -> "ResolveResult":
-        return _set(invocation, threads, resolved=True)
-
-    invocation.run(work, lambda result: _show(invocation, result))
+    return _set(invocation, threads, resolved=True)
 
 
-def unresolve(
-    threads: Threads,
-    dry_run: DryRun = False,
-    as_json: Json = False,
-    yes: Yes = False,
-    verbose: Verbose = False,
-) -> None:
+@command(WRITING)
+def unresolve(invocation: Invocation, threads: Threads) -> "ResolveResult":
     """Open resolved threads again."""
-    invocation = Invocation("unresolve", as_json, dry_run, yes, verbose)
-
-    def work() -> "ResolveResult":
-        return _set(invocation, threads, resolved=False)
-
-    invocation.run(work, lambda result: _show(invocation, result))
+    return _set(invocation, threads, resolved=False)
 
 
 def _set(invocation: Invocation, threads: list[str], *, resolved: bool) -> "ResolveResult":
@@ -49,6 +30,8 @@ def _set(invocation: Invocation, threads: list[str], *, resolved: bool) -> "Reso
         return set_resolved(context, threads, resolved, dry_run=invocation.dry_run)
 
 
+@resolve.shows
+@unresolve.shows
 def _show(invocation: Invocation, result: "ResolveResult") -> None:
     for one in result.threads:
         verb = invocation.command

@@ -4,10 +4,11 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+from stacktool.cli.command import WRITING_WITH_HOOKS, command
 from stacktool.cli.invocation import Invocation
 from stacktool.cli.land import Base, Timeout, Wait
-from stacktool.cli.options import Change, DryRun, Json, NoVerify, Verbose, Yes
-from stacktool.cli.terminal import Span, Terminal
+from stacktool.cli.options import Change
+from stacktool.cli.terminal import Span
 from stacktool.errors import UsageError
 
 if TYPE_CHECKING:
@@ -16,7 +17,9 @@ if TYPE_CHECKING:
 _STYLES = {"opened": "green", "reverted": "magenta", "planned": "yellow"}
 
 
+@command(WRITING_WITH_HOOKS)
 def revert(
+    invocation: Invocation,
     pull: Change,
     message: Annotated[
         str, Option("--message", "-m", metavar="REASON", help="Why, for the commit message.")
@@ -27,41 +30,32 @@ def revert(
     wait: Wait = False,
     timeout: Timeout = None,
     base: Base = None,
-    no_verify: NoVerify = False,
-    dry_run: DryRun = False,
-    as_json: Json = False,
-    yes: Yes = False,
-    verbose: Verbose = False,
-) -> None:
+) -> "RevertResult":
     """Undo a landed change, and the landed ones that were stacked on it."""
-    invocation = Invocation("revert", as_json, dry_run, yes, verbose, no_verify)
-    terminal = invocation.terminal
+    from stacktool.commands.revert import RevertOptions, revert
+    from stacktool.policy.landing_plan import LandOptions
+    from stacktool.read.naming import pull_number
+    from stacktool.stack.durations import parse_duration
 
     def confirm(plan: "RevertResult") -> None:
         if land:
-            invocation.confirm(f"Revert on {plan.trunk}?", lambda: show_revert(terminal, plan))
+            invocation.confirm(f"Revert on {plan.trunk}?", lambda: _show(invocation, plan))
 
-    def work() -> "RevertResult":
-        from stacktool.commands.revert import RevertOptions, revert
-        from stacktool.policy.landing_plan import LandOptions
-        from stacktool.read.naming import pull_number
-        from stacktool.stack.durations import parse_duration
-
-        waits = wait or timeout is not None
-        if waits and not land:
-            raise UsageError("without --land there is nothing to wait for", hint="Add `--land`.")
-        landing = LandOptions(wait=waits, timeout=parse_duration(timeout) if timeout else None)
-        options = RevertOptions(
-            message, landing if land else None, trunk=base and base.removeprefix("refs/heads/")
-        )
-        with invocation.context() as context:
-            number = pull_number(context, pull)
-            return revert(context, number, options, dry_run=dry_run, confirm=confirm)
-
-    invocation.run(work, lambda result: show_revert(terminal, result))
+    waits = wait or timeout is not None
+    if waits and not land:
+        raise UsageError("without --land there is nothing to wait for", hint="Add `--land`.")
+    landing = LandOptions(wait=waits, timeout=parse_duration(timeout) if timeout else None)
+    options = RevertOptions(
+        message, landing if land else None, trunk=base and base.removeprefix("refs/heads/")
+    )
+    with invocation.context() as context:
+        number = pull_number(context, pull)
+        return revert(context, number, options, dry_run=invocation.dry_run, confirm=confirm)
 
 
-def show_revert(terminal: Terminal, result: "RevertResult") -> None:
+@revert.shows
+def _show(invocation: Invocation, result: "RevertResult") -> None:
+    terminal = invocation.terminal
     words = [
         "revert" if change.status == "planned" else change.status.replace("-", " ")
         for change in result.changes

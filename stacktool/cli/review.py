@@ -6,15 +6,12 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+from stacktool.cli.command import WRITING, command
 from stacktool.cli.invocation import Invocation
 from stacktool.cli.options import (
     Change,
-    DryRun,
-    Json,
-    Verbose,
-    Yes,
 )
-from stacktool.cli.terminal import Span, Terminal
+from stacktool.cli.terminal import Span
 from stacktool.errors import UsageError
 
 if TYPE_CHECKING:
@@ -27,7 +24,9 @@ _VERBS = {
 }
 
 
+@command(WRITING)
 def review(
+    invocation: Invocation,
     change: Change,
     approve: Annotated[bool, Option("--approve", help="Approve it.")] = False,
     request_changes: Annotated[bool, Option("--request-changes", help="Ask for changes.")] = False,
@@ -46,40 +45,32 @@ def review(
     file: Annotated[
         str | None, Option("--file", "-F", metavar="FILE", help="Send this draft. `-` is stdin.")
     ] = None,
-    dry_run: DryRun = False,
-    as_json: Json = False,
-    yes: Yes = False,
-    verbose: Verbose = False,
-) -> None:
+) -> "ReviewResult":
     """Comment on a patch in your editor, or approve it."""
-    invocation = Invocation("review", as_json, dry_run, yes, verbose)
+    from stacktool.cli.drafting import editor
+    from stacktool.commands.review.review import Reviewer, ReviewOptions
+    from stacktool.read.naming import pull_number
+
     terminal = invocation.terminal
 
-    def work() -> "ReviewResult":
-        from stacktool.cli.drafting import editor
-        from stacktool.commands.review.review import Reviewer, ReviewOptions
-        from stacktool.read.naming import pull_number
-
-        verdict = _verdict(approve, request_changes, comment)
-        if only_print and (file or message):
-            raise UsageError(
-                "--print sends nothing", hint="Leave out `--print`, or `--file` and `-m`."
-            )
-        data = _read(file) if file else None
-        options = ReviewOptions(verdict, "\n\n".join(message or ()), stack, since_review, dry_run)
-        # Someone who is typing should not keep other commands out of the clone.
-        with invocation.context(writes=False) as context:
-            reviewer = Reviewer(context, pull_number(context, change), options)
-            if only_print:
-                return reviewer.show()
-            if data is not None:
-                return reviewer.send_file(data, file or "")
-            if (approve or message) and not since_review:
-                return reviewer.give_verdict()
-            instead = "Give `-m TEXT`, or edit what `--print` prints and send it with `--file`."
-            return reviewer.edit(editor(terminal, context.repo, instead))
-
-    invocation.run(work, lambda result: _show(terminal, result, dry_run))
+    verdict = _verdict(approve, request_changes, comment)
+    if only_print and (file or message):
+        raise UsageError("--print sends nothing", hint="Leave out `--print`, or `--file` and `-m`.")
+    data = _read(file) if file else None
+    options = ReviewOptions(
+        verdict, "\n\n".join(message or ()), stack, since_review, invocation.dry_run
+    )
+    # Someone who is typing should not keep other commands out of the clone.
+    with invocation.context(writes=False) as context:
+        reviewer = Reviewer(context, pull_number(context, change), options)
+        if only_print:
+            return reviewer.show()
+        if data is not None:
+            return reviewer.send_file(data, file or "")
+        if (approve or message) and not since_review:
+            return reviewer.give_verdict()
+        instead = "Give `-m TEXT`, or edit what `--print` prints and send it with `--file`."
+        return reviewer.edit(editor(terminal, context.repo, instead))
 
 
 def _verdict(approve: bool, request_changes: bool, comment: bool) -> "Verdict | None":
@@ -100,7 +91,9 @@ def _read(file: str) -> bytes:
         raise UsageError(f"cannot read {file}: {error.strerror}", hint="Check the path.") from None
 
 
-def _show(terminal: Terminal, result: "ReviewResult", planned: bool) -> None:
+@review.shows
+def _show(invocation: Invocation, result: "ReviewResult") -> None:
+    terminal, planned = invocation.terminal, invocation.dry_run
     for one in result.changes:
         name = Span(f"#{one.number}", "bold", one.url)
         counts = [(one.comments, "comment", "comments"), (one.replies, "reply", "replies")]

@@ -1,6 +1,6 @@
 """What the commands that rewrite local commits share: two flags, and the look of a result."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -67,19 +67,6 @@ def offline(
     )
 
 
-def run_rewrite(
-    invocation: Invocation,
-    begin: Callable[[], "RewriteResult"],
-    resume: bool = False,
-    abort: bool = False,
-) -> None:
-    """Begin a rewrite, or else continue or abort the one that has stopped."""
-    invocation.run(
-        lambda: end_conflict(invocation, resume, abort) if resume or abort else begin(),
-        lambda result: show_rewrite(invocation, result, aborted=abort),
-    )
-
-
 def end_conflict(invocation: Invocation, resume: bool, abort: bool) -> "RewriteResult":
     from stacktool.rewrite import resuming
 
@@ -98,13 +85,13 @@ def required(value: str | None, what: str, example: str) -> str:
     return value
 
 
-def show_rewrite(invocation: Invocation, result: "RewriteResult", *, aborted: bool = False) -> None:
-    """Top first, as in the stack table."""
+def show_rewrite(invocation: Invocation, result: "RewriteResult", *, abort: bool = False) -> None:
+    """Print what a rewrite did to each change, and how it ended. `abort` says it was given up."""
     terminal, planned = invocation.terminal, invocation.dry_run
     show_changes(terminal, result.changes, planned=planned)
     if result.conflicts and planned:
         terminal.say(f"It would stop at a conflict in {', '.join(result.conflicts)}.")
-    elif not result.conflicts and (summary := _summary(invocation, result, aborted)):
+    elif not result.conflicts and (summary := _summary(invocation, result, abort)):
         terminal.say(summary)
     show_notes(invocation, result)
 

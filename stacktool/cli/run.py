@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from stacktool.cli.command import WRITING_WITH_HOOKS, command
 from stacktool.cli.invocation import Invocation
-from stacktool.cli.options import DryRun, Json, NoVerify, Verbose, Yes
 from stacktool.cli.rewriting import UpdateRefs, offline, show_rewrite
 from stacktool.cli.terminal import Span
 
@@ -19,7 +19,9 @@ if TYPE_CHECKING:
 _STYLES = {"passed": "green", "cached": "green", "failed": "bold red", "skipped": "dim"}
 
 
+@command(WRITING_WITH_HOOKS)
 def run(
+    invocation: Invocation,
     command: Annotated[
         list[str], Argument(metavar="-- COMMAND...", help="It starts in the top folder.")
     ],
@@ -35,28 +37,18 @@ def run(
         Option("--keep-ignored", help="Keep ignored files between changes, to build on them."),
     ] = False,
     update_refs: UpdateRefs = None,
-    no_verify: NoVerify = False,
-    dry_run: DryRun = False,
-    as_json: Json = False,
-    yes: Yes = False,
-    verbose: Verbose = False,
-) -> None:
+) -> "RunResult":
     """Run a command on every change, and name the first that fails."""
-    invocation = Invocation("run", as_json, dry_run, yes, verbose, no_verify)
+    from stacktool.commands.run import RunOptions, run
+    from stacktool.rewrite.engine import open_engine
 
-    def work() -> "RunResult":
-        from stacktool.commands.run import RunOptions, run
-        from stacktool.rewrite.engine import open_engine
-
-        options = RunOptions(command, jobs, fix, not no_cache, dry_run, keep_ignored)
-        name = "run --fix" if fix else "run"
-        with (
-            _interrupted_by_signals(),
-            open_engine(Path.cwd(), invocation.terminal, name, dry_run=True) as reader,
-        ):
-            return run(reader, lambda: offline(invocation, update_refs), options)
-
-    invocation.run(work, lambda result: _show(invocation, result, fix=fix))
+    options = RunOptions(command, jobs, fix, not no_cache, invocation.dry_run, keep_ignored)
+    name = "run --fix" if fix else "run"
+    with (
+        _interrupted_by_signals(),
+        open_engine(Path.cwd(), invocation.terminal, name, dry_run=True) as reader,
+    ):
+        return run(reader, lambda: offline(invocation, update_refs), options)
 
 
 @contextmanager
@@ -73,6 +65,7 @@ def _interrupted_by_signals() -> Iterator[None]:
             signal.signal(number, signal.SIG_DFL)
 
 
+@run.shows
 def _show(invocation: Invocation, result: "RunResult", *, fix: bool) -> None:
     terminal, rows = invocation.terminal, result.changes
     if result.fixed:

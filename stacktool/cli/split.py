@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from stacktool.cli.command import WRITING_WITH_HOOKS, command
 from stacktool.cli.invocation import Declined, Invocation
-from stacktool.cli.options import Change, DryRun, Json, NoVerify, Verbose, Yes
+from stacktool.cli.options import Change
 from stacktool.cli.rewriting import UpdateRefs, offline, show_rewrite
 from stacktool.cli.terminal import Line, Span
 from stacktool.errors import UsageError
@@ -17,7 +18,9 @@ if TYPE_CHECKING:
     from stacktool.stack.rewrites import RewriteResult
 
 
+@command(WRITING_WITH_HOOKS)
 def split(
+    invocation: Invocation,
     change: Change,
     paths: Annotated[
         list[str] | None, Argument(metavar="[PATH]...", help="What the new change takes.")
@@ -34,14 +37,11 @@ def split(
         list[str] | None, Option(metavar="ID,...", help="The hunks that the new change takes.")
     ] = None,
     update_refs: UpdateRefs = None,
-    no_verify: NoVerify = False,
-    dry_run: DryRun = False,
-    as_json: Json = False,
-    yes: Yes = False,
-    verbose: Verbose = False,
-) -> None:
+) -> "RewriteResult | HunkList":
     """Move some files or hunks of a change into a new change below it."""
-    invocation = Invocation("split", as_json, dry_run, yes, verbose, no_verify)
+    from stacktool.commands.split import SplitOptions, list_hunks, split
+    from stacktool.workspace.settings import split_names
+
     terminal = invocation.terminal
 
     def title() -> str:
@@ -49,27 +49,22 @@ def split(
             raise UsageError("the new change needs a title", hint="Give it one with `-m TITLE`.")
         return "\n\n".join(message) if message else terminal.prompt("Title of the new change:")
 
-    def work() -> "RewriteResult | HunkList":
-        from stacktool.commands.split import SplitOptions, list_hunks, split
-        from stacktool.workspace.settings import split_names
+    ids = split_names(hunks or ())
+    options = SplitOptions(title, lambda listed: _pick(invocation, listed), paths or (), ids, above)
+    with offline(invocation, update_refs) as engine:
+        return list_hunks(engine, change) if only_list else split(engine, change, options)
 
-        ids = split_names(hunks or ())
-        options = SplitOptions(
-            title, lambda listed: _pick(invocation, listed), paths or (), ids, above
-        )
-        with offline(invocation, update_refs) as engine:
-            return list_hunks(engine, change) if only_list else split(engine, change, options)
 
-    def show(result: "RewriteResult | HunkList") -> None:
-        from stacktool.commands.split import HunkList
+@split.shows
+def _show(invocation: Invocation, result: "RewriteResult | HunkList") -> None:
+    from stacktool.commands.split import HunkList
 
-        if isinstance(result, HunkList):
-            for hunk in result.hunks:
-                _show_hunk(hunk, terminal.say)
-        else:
-            show_rewrite(invocation, result)
-
-    invocation.run(work, show)
+    terminal = invocation.terminal
+    if isinstance(result, HunkList):
+        for hunk in result.hunks:
+            _show_hunk(hunk, terminal.say)
+    else:
+        show_rewrite(invocation, result)
 
 
 def _pick(invocation: Invocation, hunks: "Sequence[ListedHunk]") -> set[str]:

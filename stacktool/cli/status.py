@@ -7,65 +7,72 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+from stacktool.cli.command import READING, command
 from stacktool.cli.invocation import Invocation
-from stacktool.cli.options import ChangeOrHead, Json
+from stacktool.cli.options import ChangeOrHead
 from stacktool.errors import StacktoolError, UsageError
 
 if TYPE_CHECKING:
     from stacktool.commands.status.result import StatusResult
 
 
+@command(READING)
 def status(
+    invocation: Invocation,
     pull: ChangeOrHead = None,
     every: Annotated[bool, Option("--all", "-a", help="Show all your open stacks.")] = False,
     watch: Annotated[
         bool, Option("--watch", "-w", help="Keep it up to date until nothing is open.")
     ] = False,
-    as_json: Json = False,
-    verbose: Annotated[
-        bool, Option("--verbose", "-v", help="Show every reason, request and git command.")
-    ] = False,
-) -> None:
-    """Show the stack, its reviews and checks, and what to do next."""
-    invocation = Invocation("status", as_json, verbose=verbose)
-    terminal = invocation.terminal
+) -> "StatusResult":
+    """Show the stack, its reviews and checks, and what to do next.
 
-    def show(result: "StatusResult") -> None:
-        from stacktool.cli.stack_drawing import draw_stacks
+    `--verbose` also shows every reason why a change cannot land.
+    """
+    if every and pull is not None:
+        raise UsageError("--all takes no pull request", hint="Keep one of them.")
+    try:
+        return _ask_server(invocation, pull, every=every, watch=watch)
+    except StacktoolError as error:
+        from stacktool.commands.status.offline import offline_status
 
-        terminal.say(*draw_stacks(result.stacks, terminal.width, verbose=verbose, every=every))
+        if error.exit_status == 1 and pull is None:
+            error.result = offline_status(Path.cwd(), every=every)
+        if error.result:
+            error.details += ("Reviews, checks and what has landed are unknown.",)
+        raise
 
-    def work() -> "StatusResult":
-        try:
-            return online()
-        except StacktoolError as error:
-            from stacktool.commands.status.offline import offline_status
 
-            if error.exit_status == 1 and pull is None:
-                error.result = offline_status(Path.cwd(), every=every)
-            if error.result:
-                error.details += ("Reviews, checks and what has landed are unknown.",)
-            raise
+def _ask_server(
+    invocation: Invocation, pull: str | None, *, every: bool, watch: bool
+) -> "StatusResult":
+    """Read the status. With `watch`, keep drawing it as it changes, and return the last one."""
+    from stacktool.commands import status
+    from stacktool.read.naming import pull_number
 
-    def online() -> "StatusResult":
-        from stacktool.commands import status
-        from stacktool.read.naming import pull_number
-
-        if every and pull is not None:
-            raise UsageError("--all takes no pull request", hint="Keep one of them.")
-        with invocation.context(writes=False) as context:
-            number = None if pull is None else pull_number(context, pull)
-            read = partial(status.status, context, number, every=every)
-            result = read()
-            if not watch:
-                return result
-            states = status.watch(context, result, read)
-            # Ctrl-C is how a watch is meant to end.
-            with suppress(KeyboardInterrupt):
-                for count, result in enumerate(states):
-                    if not as_json:
-                        terminal.start_over(is_first=not count)
-                        show(result)
+    with invocation.context(writes=False) as context:
+        number = None if pull is None else pull_number(context, pull)
+        read = partial(status.status, context, number, every=every)
+        result = read()
+        if not watch:
             return result
+        states = status.watch(context, result, read)
+        # Ctrl-C is how a watch is meant to end.
+        with suppress(KeyboardInterrupt):
+            for count, result in enumerate(states):
+                if not invocation.as_json:
+                    invocation.terminal.start_over(is_first=not count)
+                    _show(invocation, result, every=every)
+        return result
 
-    invocation.run(work, (lambda result: None) if watch else show)
+
+@status.shows
+def _show(
+    invocation: Invocation, result: "StatusResult", *, every: bool, watch: bool = False
+) -> None:
+    """Draw the stacks, unless a watch has drawn them already."""
+    from stacktool.cli.stack_drawing import draw_stacks
+
+    if not watch:
+        terminal, verbose = invocation.terminal, invocation.verbose
+        terminal.say(*draw_stacks(result.stacks, terminal.width, verbose=verbose, every=every))

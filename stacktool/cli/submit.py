@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 from typer import Option
 
+from stacktool.cli.command import WRITING_WITH_HOOKS, command
 from stacktool.cli.invocation import Invocation
-from stacktool.cli.options import DryRun, Json, NoVerify, Verbose, Yes
 from stacktool.cli.terminal import Span, Terminal
 from stacktool.errors import UsageError
 
@@ -23,7 +23,9 @@ _EDITS |= {"labels": "labels added", "draft": "draft status"}
 _STYLES = {"created": "green", "updated": "cyan", "rebased": "blue", "edited": "cyan"}
 
 
+@command(WRITING_WITH_HOOKS)
 def submit(
+    invocation: Invocation,
     revisions: Annotated[
         list[str] | None,
         typer.Argument(metavar="[REVS]...", help="Up to this commit or pull request, or HEAD."),
@@ -81,73 +83,65 @@ def submit(
         bool,
         Option("--rewrite-history", help="Replace all revisions with the present commits."),
     ] = False,
-    no_verify: NoVerify = False,
     no_fetch: Annotated[bool, Option("--no-fetch", help="Do not fetch trunk.")] = False,
     short: Annotated[bool, Option("--short", help="Print only the URLs, top first.")] = False,
-    dry_run: DryRun = False,
-    as_json: Json = False,
-    yes: Yes = False,
-    verbose: Verbose = False,
-) -> None:
+) -> "SubmitResult":
     """Open or update one pull request for each commit on top of trunk."""
-    invocation = Invocation("submit", as_json, dry_run, yes, verbose, no_verify)
-    terminal = invocation.terminal
+    from stacktool.commands.submit import submit
+    from stacktool.commands.submit.unfinished import minding_local_work
+    from stacktool.stack.submit.snapshot import SubmitOptions
+    from stacktool.workspace.settings import split_names, split_reviewers
 
     def ask(question: str) -> None:
         invocation.confirm(question, lambda: None)
 
-    def work() -> "SubmitResult":
-        from stacktool.commands.submit import submit
-        from stacktool.commands.submit.unfinished import minding_local_work
-        from stacktool.stack.submit.snapshot import SubmitOptions
-        from stacktool.workspace.settings import split_names, split_reviewers
-
-        if draft and ready:
-            raise UsageError("--draft and --ready contradict each other", hint="Keep one of them.")
-        if rewrite_history and (revisions or not stack):
-            raise UsageError(
-                "--rewrite-history takes the whole stack, whose branches share their history",
-                hint="Leave out the revisions and `--no-stack`.",
-            )
-        options = SubmitOptions(
-            revisions=tuple(revisions or ()),
-            whole_stack=stack,
-            message=message,
-            update_fields=update_fields,
-            draft=draft if draft or ready else None,
-            reviewers=split_reviewers(reviewer or ()),
-            assignees=split_names(assignee or ()),
-            rerequest=rerequest,
-            labels=split_names(label or ()),
-            base=base.removeprefix("refs/heads/") if base else None,
-            layout=_layout(layout, direct),
-            force=force,
-            rewrite_history=rewrite_history,
-            skip_unchanged=not no_skip,
-            only_changed=only_changed,
-            native=native,
-            adopt=adopt,
-            new=new,
-            trust=tuple(trust or ()),
-            fetch_trunk=not no_fetch,
+    if draft and ready:
+        raise UsageError("--draft and --ready contradict each other", hint="Keep one of them.")
+    if rewrite_history and (revisions or not stack):
+        raise UsageError(
+            "--rewrite-history takes the whole stack, whose branches share their history",
+            hint="Leave out the revisions and `--no-stack`.",
         )
-        with invocation.context() as context, minding_local_work(context, ask):
-            return submit(
-                context,
-                options,
-                dry_run=dry_run,
-                confirm=partial(confirm_many, invocation),
-                confirm_rewrite=partial(_confirm_rewrite, invocation),
-            )
+    options = SubmitOptions(
+        revisions=tuple(revisions or ()),
+        whole_stack=stack,
+        message=message,
+        update_fields=update_fields,
+        draft=draft if draft or ready else None,
+        reviewers=split_reviewers(reviewer or ()),
+        assignees=split_names(assignee or ()),
+        rerequest=rerequest,
+        labels=split_names(label or ()),
+        base=base.removeprefix("refs/heads/") if base else None,
+        layout=_layout(layout, direct),
+        force=force,
+        rewrite_history=rewrite_history,
+        skip_unchanged=not no_skip,
+        only_changed=only_changed,
+        native=native,
+        adopt=adopt,
+        new=new,
+        trust=tuple(trust or ()),
+        fetch_trunk=not no_fetch,
+    )
+    with invocation.context() as context, minding_local_work(context, ask):
+        return submit(
+            context,
+            options,
+            dry_run=invocation.dry_run,
+            confirm=partial(confirm_many, invocation),
+            confirm_rewrite=partial(_confirm_rewrite, invocation),
+        )
 
-    def show(result: "SubmitResult") -> None:
-        if short:
-            for url in filter(None, (change.url for change in reversed(result.changes))):
-                terminal.say(url)
-        else:
-            show_submit(terminal, result, planned=dry_run)
 
-    invocation.run(work, show)
+@submit.shows
+def _show(invocation: Invocation, result: "SubmitResult", *, short: bool) -> None:
+    terminal = invocation.terminal
+    if short:
+        for url in filter(None, (change.url for change in reversed(result.changes))):
+            terminal.say(url)
+    else:
+        show_submit(terminal, result, planned=invocation.dry_run)
 
 
 def confirm_many(invocation: Invocation, plan: "SubmitResult") -> None:

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+from stacktool.cli.command import WRITING_WITH_HOOKS, command
 from stacktool.cli.invocation import Declined, Invocation
-from stacktool.cli.options import DryRun, Json, NoVerify, Verbose, Yes
 from stacktool.cli.rewriting import (
     Abort,
     Continue,
@@ -36,7 +36,9 @@ _STYLES = {
 }
 
 
+@command(WRITING_WITH_HOOKS)
 def sync(
+    invocation: Invocation,
     submit: Annotated[bool, Option("--submit", help="Go on to submit what remains.")] = False,
     every: Annotated[
         bool, Option("--all", "-a", help="Sync every local stack, and trunk.")
@@ -51,54 +53,48 @@ def sync(
     update_refs: UpdateRefs = None,
     resume: Continue = False,
     abort: Abort = False,
-    no_verify: NoVerify = False,
-    dry_run: DryRun = False,
-    as_json: Json = False,
-    yes: Yes = False,
-    verbose: Verbose = False,
-) -> None:
+) -> "RewriteResult | SyncAllResult":
     """Fetch trunk, drop the changes that have landed, and rebase the rest."""
-    invocation = Invocation("sync", as_json, dry_run, yes, verbose, no_verify)
-
-    def work() -> "RewriteResult | SyncAllResult":
-        from stacktool.commands.sync import SyncOptions, sync
-
-        if abort:
-            return end_conflict(invocation, resume, abort)
-        if resume:
-            return resumed(invocation, then_submit=submit)
-        if keep_edits and force:
-            raise UsageError("--keep-edits and --force contradict each other", hint="Keep one.")
-        if every and (submit or force):
-            flag = "--submit" if submit else "--force"
-            raise UsageError(f"{flag} is for one stack", hint="Leave it out, or leave out `--all`.")
-        options = SyncOptions(
-            base=base and base.removeprefix("refs/heads/"),
-            edits="keep" if keep_edits else "discard" if force else "refuse",
-            then_submit=submit,
-            update_refs=update_refs,
-        )
-        with invocation.context() as context:
-            if every:
-                from stacktool.commands.sync_all import sync_all
-
-                return sync_all(context, options, dry_run=dry_run, may_delete=may_delete)
-            result = sync(context, options, dry_run=dry_run)
-        return _submit(invocation, result) if submit else result
+    from stacktool.commands.sync import SyncOptions, sync
 
     def may_delete(names: Sequence[str]) -> bool:
         question = f"These branches have wholly landed: {', '.join(names)}. Delete them?"
-        return yes or (invocation.can_ask and not dry_run and invocation.terminal.ask(question))
+        return invocation.yes or (
+            invocation.can_ask and not invocation.dry_run and invocation.terminal.ask(question)
+        )
 
-    def show(result: "RewriteResult | SyncAllResult") -> None:
-        from stacktool.stack.rewrites import RewriteResult
+    if abort:
+        return end_conflict(invocation, resume, abort)
+    if resume:
+        return resumed(invocation, then_submit=submit)
+    if keep_edits and force:
+        raise UsageError("--keep-edits and --force contradict each other", hint="Keep one.")
+    if every and (submit or force):
+        flag = "--submit" if submit else "--force"
+        raise UsageError(f"{flag} is for one stack", hint="Leave it out, or leave out `--all`.")
+    options = SyncOptions(
+        base=base and base.removeprefix("refs/heads/"),
+        edits="keep" if keep_edits else "discard" if force else "refuse",
+        then_submit=submit,
+        update_refs=update_refs,
+    )
+    with invocation.context() as context:
+        if every:
+            from stacktool.commands.sync_all import sync_all
 
-        if isinstance(result, RewriteResult):
-            show_sync(invocation, result, aborted=abort)
-        else:
-            _show_all(invocation, result)
+            return sync_all(context, options, dry_run=invocation.dry_run, may_delete=may_delete)
+        result = sync(context, options, dry_run=invocation.dry_run)
+    return _submit(invocation, result) if submit else result
 
-    invocation.run(work, show)
+
+@sync.shows
+def _show(invocation: Invocation, result: "RewriteResult | SyncAllResult", *, abort: bool) -> None:
+    from stacktool.stack.rewrites import RewriteResult
+
+    if isinstance(result, RewriteResult):
+        show_sync(invocation, result, abort=abort)
+    else:
+        _show_all(invocation, result)
 
 
 def resumed(invocation: Invocation, *, then_submit: bool = False) -> "RewriteResult":
@@ -111,12 +107,12 @@ def resumed(invocation: Invocation, *, then_submit: bool = False) -> "RewriteRes
     return _submit(invocation, result) if then_submit or plan.then_submit else result
 
 
-def show_sync(invocation: Invocation, result: "RewriteResult", *, aborted: bool = False) -> None:
+def show_sync(invocation: Invocation, result: "RewriteResult", *, abort: bool = False) -> None:
     from stacktool.commands.sync import SyncResult
     from stacktool.values import replace
 
     if not isinstance(result, SyncResult):
-        return show_rewrite(invocation, result, aborted=aborted)
+        return show_rewrite(invocation, result, abort=abort)
     show_rewrite(invocation, replace(result, notes=(), others=()))
     invocation.terminal.say()
     show_submit(invocation.terminal, result.submit, planned=False)

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+from stacktool.cli.command import WRITING, command
 from stacktool.cli.invocation import Invocation
-from stacktool.cli.options import DryRun, Json, Verbose, Yes
 from stacktool.cli.rewriting import back_on, offline, show_changes, show_notes
 from stacktool.cli.terminal import Span, Terminal
 
@@ -14,57 +14,47 @@ if TYPE_CHECKING:
     from stacktool.commands.undo import UndoList, UndoResult
 
 
+@command(WRITING)
 def undo(
+    invocation: Invocation,
     only_list: Annotated[
         bool, Option("--list", help="Show what can be undone and redone.")
     ] = False,
-    dry_run: DryRun = False,
-    as_json: Json = False,
-    yes: Yes = False,
-    verbose: Verbose = False,
-) -> None:
+) -> "UndoResult | UndoList":
     """Take back the last rewrite of this branch. Repeat for earlier ones."""
-    invocation = Invocation("undo", as_json, dry_run, yes, verbose)
+    from stacktool.commands.undo import list_rewrites, undo
+    from stacktool.rewrite.engine import open_engine
 
-    def work() -> "UndoResult | UndoList":
-        from stacktool.commands.undo import list_rewrites, undo
-        from stacktool.rewrite.engine import open_engine
-
-        if only_list:
-            with open_engine(
-                Path.cwd(), invocation.terminal, "undo --list", dry_run=True
-            ) as engine:
-                return list_rewrites(engine)
-        with offline(invocation) as engine:
-            return undo(engine)
-
-    def show(result: "UndoResult | UndoList") -> None:
-        from stacktool.commands.undo import UndoList
-
-        if isinstance(result, UndoList):
-            _show_list(invocation.terminal, result)
-        else:
-            _show(invocation, result, "Would undo" if dry_run else "Undid")
-
-    invocation.run(work, show)
+    if only_list:
+        with open_engine(Path.cwd(), invocation.terminal, "undo --list", dry_run=True) as engine:
+            return list_rewrites(engine)
+    with offline(invocation) as engine:
+        return undo(engine)
 
 
-def redo(
-    dry_run: DryRun = False, as_json: Json = False, yes: Yes = False, verbose: Verbose = False
-) -> None:
+@undo.shows
+def _show_undo(invocation: Invocation, result: "UndoResult | UndoList") -> None:
+    from stacktool.commands.undo import UndoList
+
+    if isinstance(result, UndoList):
+        _show_list(invocation.terminal, result)
+    else:
+        _show(invocation, result)
+
+
+@command(WRITING)
+def redo(invocation: Invocation) -> "UndoResult":
     """Do again what `undo` last took back."""
-    invocation = Invocation("redo", as_json, dry_run, yes, verbose)
+    from stacktool.commands.undo import redo
 
-    def work() -> "UndoResult":
-        from stacktool.commands.undo import redo
-
-        with offline(invocation) as engine:
-            return redo(engine)
-
-    invocation.run(work, lambda done: _show(invocation, done, "Would redo" if dry_run else "Redid"))
+    with offline(invocation) as engine:
+        return redo(engine)
 
 
-def _show(invocation: Invocation, result: "UndoResult", verb: str) -> None:
+@redo.shows
+def _show(invocation: Invocation, result: "UndoResult") -> None:
+    done = "Undid" if invocation.command == "undo" else "Redid"
+    verb = f"Would {invocation.command}" if invocation.dry_run else done
     show_changes(invocation.terminal, result.changes, planned=invocation.dry_run)
     invocation.terminal.say(f"{verb} `stacktool {result.undone}`: {back_on(result)}.")
     show_notes(invocation, result)

@@ -77,9 +77,11 @@ def _talk_to_server(invocation: Invocation, state: State, errand: Errand) -> Non
     state.reviews.wait()
     terminal.say()
     if errand.kind == "land":
-        _succeeds(lambda: land(errand.change, no_verify=no_verify))
-    elif _succeeds(lambda: submit(dry_run=True)) and terminal.ask("Go ahead?"):
-        _succeeds(lambda: submit(no_verify=no_verify))
+        _succeeds(lambda: land.run(Invocation("land", no_verify=no_verify), errand.change))
+    elif _succeeds(lambda: submit.run(Invocation("submit", dry_run=True))) and terminal.ask(
+        "Go ahead?"
+    ):
+        _succeeds(lambda: submit.run(Invocation("submit", no_verify=no_verify)))
     terminal.prompt("Press Enter to go back.")
     state.reload()
 
@@ -87,7 +89,10 @@ def _talk_to_server(invocation: Invocation, state: State, errand: Errand) -> Non
 def _answer(terminal: Terminal, state: State, errand: Errand) -> None:
     state.reviews.wait()
     thread = errand.change
-    is_done = _succeeds(lambda: reply(thread) if errand.kind == "reply" else resolve([thread]))
+    if errand.kind == "reply":
+        is_done = _succeeds(lambda: reply.run(Invocation("reply"), thread))
+    else:
+        is_done = _succeeds(lambda: resolve.run(Invocation("resolve"), [thread]))
     if not is_done:
         terminal.prompt("Press Enter to go back.")
     state.reload()
