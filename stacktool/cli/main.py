@@ -16,6 +16,7 @@ from typer.core import TyperGroup
 from stacktool import __version__
 from stacktool.cli.invocation import Invocation
 from stacktool.errors import UsageError
+from stacktool.git.environment import set_aside_repository_variables
 
 JOBS = {
     "Send commits for review": {
@@ -123,13 +124,14 @@ def build_app(names: tuple[str, ...] = COMMANDS, *, only_listed: bool = False) -
     for name in names:
         identifier = name.replace("-", "_") + "_" * iskeyword(name)
         module = import_module(f"stacktool.cli.{_SHARED_MODULES.get(name, identifier)}")
-        group, command = getattr(module, "app", None), getattr(module, identifier, None)
-        summary = group.info.help if group else (command.__doc__ or "").partition("\n")[0]
+        group = getattr(module, "app", None)
+        command: Any = getattr(module, identifier, None)
+        summary = group.info.help if group else (command.function.__doc__ or "").partition("\n")[0]
         if group and not only_listed:
             app.add_typer(group, name=name, short_help=summary, epilog=_example(name))
         else:
             register = app.command(name, short_help=summary, epilog=_example(name))
-            register(command if command and not only_listed else lambda: None)
+            register(command.for_typer() if command and not only_listed else lambda: None)
     return app
 
 
@@ -150,6 +152,8 @@ def _options(
 
 
 def main(args: list[str]) -> None:
+    """Run the command that `args` name, and exit with its status."""
+    set_aside_repository_variables()
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A title may hold letters that the terminal's encoding lacks.
         sys.stdout.reconfigure(errors="replace")

@@ -305,6 +305,8 @@ def marker(command: int, *, is_final: bool) -> str:
 
 
 def read_marker(body: str) -> tuple[int, bool] | None:
-    """Parse a reply's marker into the id of the command that it answers, and whether it is final."""
+    """Return the id of the command that a reply answers, and whether it is final, from
+    its marker.
+    """
     found = _MARKER.match(body)
     return (int(found[1]), found[2] == "final") if found else None
