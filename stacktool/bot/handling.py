@@ -15,7 +15,7 @@ from stacktool.bot.tick import Tick
 from stacktool.errors import Denied, NotYet, Refused, StacktoolError, UsageError
 from stacktool.forge.protocol import HeadMoved, MergeRefused
 from stacktool.git.transport import BranchMoved
-from stacktool.landing.parking import return_children
+from stacktool.landing.stacking import return_children
 from stacktool.read.remote import read_remote_stack
 from stacktool.stack.model import Stack
 from stacktool.values import replace
