@@ -20,9 +20,9 @@ from filelock import FileLock
 from stacktool.errors import UsageError
 from stacktool.forge.connect import connect, git_denial
 from stacktool.forge.github.client import GitHub
+from stacktool.forge.guarded import scoped
 from stacktool.forge.protocol import Forge
 from stacktool.forge.remote import Remote, parse_remote
-from stacktool.forge.scoped import scoped
 from stacktool.forge.tokens import Credential, Token
 from stacktool.git.bare import open_bare
 from stacktool.git.config import Config

@@ -13,7 +13,7 @@ import msgspec
 from stacktool.errors import Denied, StacktoolError, UsageError
 from stacktool.forge.github.client import GitHub
 from stacktool.forge.github.permissions import denial, forbidden
-from stacktool.forge.http import Response, Transport
+from stacktool.forge.http import HttpClient, Response
 from stacktool.forge.pacing import Pacer, TransientError
 from stacktool.forge.protocol import Forge
 from stacktool.forge.remote import ForgeKind, Remote, parse_remote
@@ -112,7 +112,7 @@ def _probe(remote: Remote, progress: Progress) -> Response:
             raise TransientError(f"{remote.authority} answered {response.status}")
         return response
 
-    with closing(Transport(url, None, progress)) as transport:
+    with closing(HttpClient(url, None, progress)) as transport:
         return Pacer(progress).retry(attempt)
 
 
@@ -127,7 +127,7 @@ def _is_gitea(response: Response) -> bool:
 
 def anonymous_status(url: str, progress: Progress) -> int | None:
     """None if there is no answer."""
-    with closing(Transport(url, None, progress)) as transport:
+    with closing(HttpClient(url, None, progress)) as transport:
         try:
             return transport.visit(url).status
         except (TransientError, StacktoolError):

@@ -40,7 +40,7 @@ def segment(text: str) -> str:
     return quoted if quoted.strip(".") else quoted.replace(".", "%2E")
 
 
-class Transport:
+class HttpClient:
     def __init__(
         self,
         api_url: str,
@@ -93,7 +93,7 @@ class Transport:
         if site != self.site and not target.startswith("https://"):
             return response
         # The address is its own credential, and the token is not for that host.
-        with closing(Transport(target, None, self._progress)) as storage:
+        with closing(HttpClient(target, None, self._progress)) as storage:
             return storage._exchange("GET", target, None, "", None, size)
 
     def close(self) -> None:

@@ -11,7 +11,7 @@ from typing import TypeVar
 import msgspec
 
 from stacktool.errors import Refused, StacktoolError, UsageError, WrongRemote
-from stacktool.forge.http import Response, Transport
+from stacktool.forge.http import HttpClient, Response
 from stacktool.forge.pacing import Pacer, RateLimited, TransientError, Unauthorized
 from stacktool.forge.protocol import RateLimit
 from stacktool.forge.remote import Remote
@@ -59,7 +59,7 @@ class RestApi(ABC):
         self.limits: dict[str, RateLimit] = {}
         self._renew = token
         self._sent: Token | None = None
-        self._http = Transport(remote.api_url, self._next_token, progress, self._headers)
+        self._http = HttpClient(remote.api_url, self._next_token, progress, self._headers)
 
     @property
     def owner(self) -> str:

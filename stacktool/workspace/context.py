@@ -6,8 +6,8 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from stacktool.forge.guarded import scoped
 from stacktool.forge.protocol import Detail, Forge, Query
-from stacktool.forge.scoped import scoped
 from stacktool.git.repository import Repository
 from stacktool.git.transport import Transport, remote_url
 from stacktool.progress import Progress

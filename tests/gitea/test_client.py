@@ -7,7 +7,7 @@ import pytest
 from stacktool import clock
 from stacktool.errors import Denied, UsageError
 from stacktool.forge.connect import connect
-from stacktool.forge.gitea import api, reads
+from stacktool.forge.gitea import api, views
 from stacktool.forge.protocol import DirectMerge, Query
 from stacktool.progress import Silent
 from stacktool.stack.pulls import RequiredCheck, TrunkRules
@@ -67,7 +67,7 @@ def test_a_write_whose_reply_is_lost_happens_once(host, proxy, monkeypatch):
 
 def test_a_busy_repository_is_read_page_by_page_and_base_by_base(host, monkeypatch):
     monkeypatch.setattr(api, "PAGE", 1)
-    monkeypatch.setattr(reads, "FEW_OPEN", 1)
+    monkeypatch.setattr(views, "FEW_OPEN", 1)
     forge = host.forge()
     one, two = forge.create_pulls(chain(host, 2))
     for login in ("bob", "cat"):

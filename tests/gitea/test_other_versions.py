@@ -6,7 +6,7 @@ import time
 import httpx
 import pytest
 
-from stacktool.forge.gitea import api, reads
+from stacktool.forge.gitea import api, views
 from stacktool.forge.protocol import PullEdit, Query
 from tests.forge.hosts import chain
 from tests.harness.reviewing import threads
@@ -90,7 +90,7 @@ def test_a_pull_request_that_forgejo_lists_as_null_is_passed_over(host, proxy, f
 def test_without_a_filter_by_base_the_pull_requests_are_listed_once(
     host, proxy, forge, monkeypatch
 ):
-    monkeypatch.setattr(reads, "FEW_OPEN", 1)
+    monkeypatch.setattr(views, "FEW_OPEN", 1)
     pulls = forge.create_pulls(chain(host, 3))
     proxy.bend = lambda method, path, forward: forward(path.replace("base_branch=", "unknown="))
 

@@ -11,7 +11,7 @@ from stacktool.forge.common import BaseBot, IssueComment, iso_time
 from stacktool.forge.gitea import pulls, verdicts
 from stacktool.forge.gitea.api import Api
 from stacktool.forge.gitea.past import pushes_since
-from stacktool.forge.gitea.replies import Named
+from stacktool.forge.gitea.responses import Named
 from stacktool.forge.http import segment
 from stacktool.forge.protocol import BulkRead, Comment
 from stacktool.stack.pulls import PullRequest, Target

@@ -11,7 +11,7 @@ from stacktool.errors import StacktoolError
 from stacktool.forge.common import BaseChores, digest, with_lf
 from stacktool.forge.gitea import pulls, verdicts, writes
 from stacktool.forge.gitea.api import Api
-from stacktool.forge.gitea.replies import Pull, TimelineItem
+from stacktool.forge.gitea.responses import Pull, TimelineItem
 from stacktool.forge.protocol import (
     Event,
     EventKind,

@@ -5,12 +5,12 @@ from functools import cached_property, partial
 
 from stacktool.errors import Denied
 from stacktool.forge.common import BaseClient
-from stacktool.forge.gitea import branches, merges, reads, verdicts, writes
+from stacktool.forge.gitea import merges, verdicts, views, writes
 from stacktool.forge.gitea.api import Api
 from stacktool.forge.gitea.past import GiteaPast
 from stacktool.forge.gitea.people import People
-from stacktool.forge.gitea.pulls import all_open, conversation
-from stacktool.forge.gitea.replies import MAX_TITLE
+from stacktool.forge.gitea.pulls import all_open, branch_uses, conversation
+from stacktool.forge.gitea.responses import MAX_TITLE
 from stacktool.forge.protocol import (
     BotForge,
     Capabilities,
@@ -47,7 +47,7 @@ class Gitea(BaseClient):
         self.past = GiteaPast(self.api)
         self._retry = self.api.pacer.retry
         self._people = People(self.api)
-        self._files: reads.Files = {}
+        self._files: views.Files = {}
 
     @cached_property
     def bot(self) -> BotForge:
@@ -68,10 +68,10 @@ class Gitea(BaseClient):
         return GiteaReview(self.api, self._people)
 
     def read(self, query: Query) -> View:
-        return reads.read(self.api, self._people, self._files, query)
+        return views.read(self.api, self._people, self._files, query)
 
     def branch_uses(self, names: Collection[str]) -> dict[str, BranchUse]:
-        return branches.branch_uses(self.api, names)
+        return branch_uses(self.api, names)
 
     def disabled_workflows(self) -> frozenset[str] | None:
         """Gitea lists its workflows only for the repository's owners."""

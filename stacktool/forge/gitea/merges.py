@@ -10,7 +10,7 @@ from stacktool import clock
 from stacktool.forge.common import base_moved, head_moved, merge_refused
 from stacktool.forge.gitea import pulls
 from stacktool.forge.gitea.api import Api
-from stacktool.forge.gitea.replies import Pull
+from stacktool.forge.gitea.responses import Pull
 from stacktool.forge.protocol import DirectMerge
 from stacktool.forge.rest import details_of
 from stacktool.stack.pulls import PullRequest

@@ -11,7 +11,7 @@ import msgspec
 
 from stacktool.forge.common import Account, with_lf
 from stacktool.forge.gitea.api import Api
-from stacktool.forge.gitea.replies import Pull
+from stacktool.forge.gitea.responses import Pull
 from stacktool.forge.gitea.verdicts import STATES, SubmittedReview
 from stacktool.stack.threads import Anchor, Discussion, GivenReview, Remark, Side, Thread
 from stacktool.values import replace

@@ -11,7 +11,7 @@ from stacktool.forge.common import Account
 from stacktool.forge.gitea.api import Api
 from stacktool.forge.gitea.people import People
 from stacktool.forge.gitea.pulls import timeline
-from stacktool.forge.gitea.replies import Pull, Status, TimelineItem
+from stacktool.forge.gitea.responses import Pull, Status, TimelineItem
 from stacktool.forge.http import segment, steps
 from stacktool.forge.protocol import PastReview, ReviewState
 from stacktool.stack.pulls import (

@@ -7,7 +7,7 @@ from stacktool.forge.common import IssueComment, with_lf
 from stacktool.forge.gitea import pulls
 from stacktool.forge.gitea.api import Api
 from stacktool.forge.gitea.people import People
-from stacktool.forge.gitea.replies import Named, Pull, bare_title, marked_title
+from stacktool.forge.gitea.responses import Named, Pull, bare_title, marked_title
 from stacktool.forge.protocol import Comment, NewPull, PullEdit
 from stacktool.stack.pulls import PullRequest
 

@@ -16,8 +16,8 @@ from stacktool.forge.github.documents import BASE_HISTORY, PAGE
 from stacktool.forge.github.nodes import Node, Page, items
 from stacktool.forge.github.past import RefUpdate, activity
 from stacktool.forge.github.reader import Reader, pages_of_pull
-from stacktool.forge.github.reads import visible_checks
-from stacktool.forge.github.replies import Actor, Issue, TimelineItem, target_of
+from stacktool.forge.github.responses import Actor, Issue, TimelineItem, target_of
+from stacktool.forge.github.views import visible_checks
 from stacktool.forge.http import segment
 from stacktool.forge.protocol import BulkRead, Comment
 from stacktool.stack.pulls import PullRequest, Target

@@ -6,8 +6,8 @@ from stacktool.forge.github import questions
 from stacktool.forge.github.documents import Field
 from stacktool.forge.github.nodes import Node, Page
 from stacktool.forge.github.reader import Question, Reader
-from stacktool.forge.github.reads import reveal_classic
 from stacktool.forge.github.rules import Protection
+from stacktool.forge.github.views import reveal_classic
 from stacktool.stack.branches import BranchUse
 
 

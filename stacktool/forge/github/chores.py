@@ -16,7 +16,7 @@ from stacktool.forge.github.documents import PAGE, TEAM, Field, on_pull
 from stacktool.forge.github.nodes import Identified, Named, Node, Page, items
 from stacktool.forge.github.permissions import Forbidden
 from stacktool.forge.github.reader import Question, Reader
-from stacktool.forge.github.replies import Actor
+from stacktool.forge.github.responses import Actor
 from stacktool.forge.http import segment
 from stacktool.forge.protocol import (
     COVERAGE_STATUS,

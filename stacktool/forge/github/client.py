@@ -10,12 +10,12 @@ from urllib.parse import urlencode
 
 from stacktool.errors import Denied
 from stacktool.forge.common import BaseClient
-from stacktool.forge.github import branches, merges, people, questions, reads, workflows, writes
+from stacktool.forge.github import actions, branches, merges, people, questions, views, writes
 from stacktool.forge.github.api import Api
 from stacktool.forge.github.checks import CheckedCommit
 from stacktool.forge.github.past import GitHubPast, past_reviews
 from stacktool.forge.github.reader import Reader
-from stacktool.forge.github.replies import Issue
+from stacktool.forge.github.responses import Issue
 from stacktool.forge.github.stacks import GitHubStacks
 from stacktool.forge.protocol import (
     BotForge,
@@ -69,12 +69,10 @@ class GitHub(BaseClient):
 
     @cached_property
     def secrets(self) -> Secrets:
-        from stacktool.forge.github.secrets import GitHubSecrets
-
-        return GitHubSecrets(self.api)
+        return actions.GitHubSecrets(self.api)
 
     def read(self, query: Query) -> View:
-        return reads.read(self.reader, query)
+        return views.read(self.reader, query)
 
     def branch_uses(self, names: Collection[str]) -> dict[str, BranchUse]:
         return branches.branch_uses(self.reader, names)
@@ -121,10 +119,10 @@ class GitHub(BaseClient):
     def commit_checks(self, sha: str) -> list[Check]:
         commit = CheckedCommit(oid=sha)
         self.reader.ask([questions.checks(commit)])
-        return reads.visible_checks(self.api, commit)
+        return views.visible_checks(self.api, commit)
 
     def disabled_workflows(self) -> frozenset[str] | None:
-        return workflows.disabled(self.api)
+        return actions.disabled_workflows(self.api)
 
     def permission(self, login: str) -> Permission:
         return people.permission(self.api, login)

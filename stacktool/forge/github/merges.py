@@ -12,8 +12,8 @@ from stacktool.forge.common import base_moved, head_moved, merge_refused
 from stacktool.forge.github import documents
 from stacktool.forge.github.failures import GraphqlError, blames_token, needs_sign_on
 from stacktool.forge.github.reader import Reader
-from stacktool.forge.github.reads import read_pull
-from stacktool.forge.github.replies import Pull
+from stacktool.forge.github.responses import Pull
+from stacktool.forge.github.views import read_pull
 from stacktool.forge.pacing import TransientError
 from stacktool.forge.protocol import DirectMerge, MergeRefused
 from stacktool.forge.rest import words_of

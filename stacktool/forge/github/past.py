@@ -13,7 +13,7 @@ from stacktool.forge.github.api import Api
 from stacktool.forge.github.checks import CheckedCommit
 from stacktool.forge.github.nodes import Named, Node, Page
 from stacktool.forge.github.reader import Reader
-from stacktool.forge.github.replies import Opinion
+from stacktool.forge.github.responses import Opinion
 from stacktool.forge.http import Response, steps
 from stacktool.forge.protocol import PastReview, PullPast, Push, ReviewState
 from stacktool.stack.pulls import Check, Target

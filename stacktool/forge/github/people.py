@@ -9,7 +9,7 @@ from stacktool.errors import Denied
 from stacktool.forge.common import Access, Account
 from stacktool.forge.github.api import Api
 from stacktool.forge.github.permissions import lacks_scope
-from stacktool.forge.github.replies import PERMISSIONS
+from stacktool.forge.github.responses import PERMISSIONS
 from stacktool.forge.http import segment
 from stacktool.forge.rest import details_of
 from stacktool.stack.pulls import Permission

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterator, Sequence, Set
 from typing import Any
 
-from stacktool.forge.github import replies
+from stacktool.forge.github import responses as responses
 from stacktool.forge.github.checks import CheckedCommit, CheckRun
 from stacktool.forge.github.documents import BASE_HISTORY, Field, Variables, on_pull
 from stacktool.forge.github.nodes import Named, Node, Numbered, Page, items
 from stacktool.forge.github.reader import Question
-from stacktool.forge.github.replies import Pull, Ref, TimelineItem
+from stacktool.forge.github.responses import Pull, Ref, TimelineItem
 from stacktool.forge.github.rules import MergeQueue, Protection, Rule
 
 _NEWEST_FIRST = "orderBy: {field: CREATED_AT, direction: DESC}"
@@ -154,17 +154,17 @@ def merge_queue(name: str | None, keep: Callable[[MergeQueue], None]) -> Questio
     return Question(Field(text, {"name": ("String", name)}), MergeQueue, keep, dispensable=True)
 
 
-def templates(keep: Callable[[list[replies.Template]], None]) -> Question:
-    return Question(Field("pullRequestTemplates { filename body }"), list[replies.Template], keep)
+def templates(keep: Callable[[list[responses.Template]], None]) -> Question:
+    return Question(Field("pullRequestTemplates { filename body }"), list[responses.Template], keep)
 
 
-def lately_landed(keep: Callable[[Page[replies.LandedPull]], None]) -> Question:
+def lately_landed(keep: Callable[[Page[responses.LandedPull]], None]) -> Question:
     text = """pullRequests(
         states: [MERGED], first: 5, orderBy: {field: UPDATED_AT, direction: DESC}
     ) { nodes { baseRefName commits(last: 2) { nodes { commit {
         statusCheckRollup { contexts(first: 100) { ...Checks } }
     } } } } }"""
-    return Question(Field(text), Page[replies.LandedPull], keep, 10, dispensable=True)
+    return Question(Field(text), Page[responses.LandedPull], keep, 10, dispensable=True)
 
 
 def checks(into: CheckedCommit) -> Question:
@@ -226,9 +226,14 @@ def rest_of_pull(found: Pull) -> Iterator[Question]:
     """Fill up the lists of a pull request that did not fit their first page."""
     lists: list[tuple[Page[Any] | None, type, str, str]] = [
         (found.labels, Named, "labels", "Labels"),
-        (found.review_requests, replies.ReviewRequest, "reviewRequests", "ReviewRequests"),
-        (found.latest_opinionated_reviews, replies.Opinion, "latestOpinionatedReviews", "Reviews"),
-        (found.review_threads, replies.Thread, "reviewThreads", "Threads"),
+        (found.review_requests, responses.ReviewRequest, "reviewRequests", "ReviewRequests"),
+        (
+            found.latest_opinionated_reviews,
+            responses.Opinion,
+            "latestOpinionatedReviews",
+            "Reviews",
+        ),
+        (found.review_threads, responses.Thread, "reviewThreads", "Threads"),
         (found.timeline_items, TimelineItem, "timelineItems", "BaseHistory"),
     ]
     for page, item, name, fragment in lists:

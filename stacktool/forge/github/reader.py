@@ -17,7 +17,7 @@ from stacktool.forge.github.api import Api, GraphqlReply
 from stacktool.forge.github.documents import Document, Field, on_pull
 from stacktool.forge.github.failures import NOT_IN_PLAN, GraphqlError, TooBig
 from stacktool.forge.github.nodes import Page
-from stacktool.forge.github.replies import Identity
+from stacktool.forge.github.responses import Identity
 from stacktool.forge.pacing import Job, TimedOut
 from stacktool.values import Value
 

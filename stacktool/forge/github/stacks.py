@@ -12,7 +12,7 @@ import msgspec
 from stacktool.errors import NotYet
 from stacktool.forge.github import merges
 from stacktool.forge.github.reader import Reader
-from stacktool.forge.github.reads import read_pull
+from stacktool.forge.github.views import read_pull
 from stacktool.forge.http import Response
 from stacktool.forge.pacing import TransientError
 from stacktool.forge.protocol import DirectMerge

@@ -8,7 +8,7 @@ from stacktool.forge.common import with_lf
 from stacktool.forge.github.documents import PAGE, Field, on_pull
 from stacktool.forge.github.nodes import Commit, Node, Page
 from stacktool.forge.github.reader import Question, Reader
-from stacktool.forge.github.replies import Actor
+from stacktool.forge.github.responses import Actor
 from stacktool.forge.protocol import Detail, ReviewState
 from stacktool.stack.threads import Anchor, Discussion, GivenReview, Remark, Side, Thread
 from stacktool.values import replace

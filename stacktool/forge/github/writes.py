@@ -11,12 +11,12 @@ import msgspec
 
 from stacktool.errors import Refused
 from stacktool.forge.common import IssueComment, with_lf
-from stacktool.forge.github import documents, questions, replies
+from stacktool.forge.github import documents, questions, responses
 from stacktool.forge.github.api import GraphqlReply
 from stacktool.forge.github.documents import Field
 from stacktool.forge.github.failures import GraphqlError, graphql_transient
 from stacktool.forge.github.reader import Reader
-from stacktool.forge.github.reads import read_pull
+from stacktool.forge.github.views import read_pull
 from stacktool.forge.pacing import Job, TimedOut, TransientError
 from stacktool.forge.protocol import BaseLocked, Comment, NewPull, PullEdit
 from stacktool.stack.pulls import PullRequest
@@ -87,7 +87,7 @@ class _Creation:
         refused: list[tuple[NewPull, list[GraphqlError]]] = []
         for index, pull in enumerate(batch):
             payload = answer.data.get(documents.alias(index)) or {}
-            if made := self._reader.api.convert(payload, replies.Created).pull_request:
+            if made := self._reader.api.convert(payload, responses.Created).pull_request:
                 self.opened[pull.head] = made.value()
             elif problems := _fatal_problems(answer, index):
                 refused.append((pull, problems))
@@ -130,7 +130,7 @@ class _Creation:
         return self._fork_ids[fork]
 
     def _adopt(self, pulls: Sequence[NewPull]) -> None:
-        def keep(head: str, found: replies.Pull) -> None:
+        def keep(head: str, found: responses.Pull) -> None:
             self.opened[head] = found.value()
 
         heads = [pull.head for pull in pulls if pull.head not in self.opened]

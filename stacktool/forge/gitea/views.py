@@ -12,7 +12,7 @@ from stacktool.forge.gitea import pulls, verdicts
 from stacktool.forge.gitea.api import Api
 from stacktool.forge.gitea.past import tip_before
 from stacktool.forge.gitea.people import People
-from stacktool.forge.gitea.replies import Pull, Repository
+from stacktool.forge.gitea.responses import Pull, Repository
 from stacktool.forge.gitea.threads import discussion
 from stacktool.forge.http import steps
 from stacktool.forge.protocol import Query

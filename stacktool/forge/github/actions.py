@@ -1,5 +1,6 @@
 """Where Actions keeps a secret, and which branches may use an environment. No value is read."""
 
+from itertools import count
 from typing import TypeVar
 
 import msgspec
@@ -84,3 +85,28 @@ class GitHubSecrets:
         if response.status in (403, 404):
             return None
         return self._api.items(response, item, f"list the {key.replace('_', ' ')}", key)
+
+
+_PAGE = 100
+
+
+class _Workflow(msgspec.Struct):
+    path: str
+    state: str
+
+
+class _Workflows(msgspec.Struct):
+    workflows: list[_Workflow]
+
+
+def disabled_workflows(api: Api) -> frozenset[str] | None:
+    """The names of their files. None if the token may not list them, or Actions is off."""
+    found: list[_Workflow] = []
+    for page in count(1):
+        response = api.call("GET", f"actions/workflows?per_page={_PAGE}&page={page}")
+        if response.status in (403, 404):
+            return None
+        found += (listed := api.expect(response, _Workflows, "read the workflows").workflows)
+        if len(listed) < _PAGE:
+            break
+    return frozenset(one.path.rpartition("/")[2] for one in found if one.state != "active")

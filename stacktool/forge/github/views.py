@@ -9,13 +9,13 @@ from urllib.parse import quote
 
 import msgspec
 
-from stacktool.forge.github import people, permissions, questions, replies
+from stacktool.forge.github import people, permissions, questions, responses
 from stacktool.forge.github.api import Api
 from stacktool.forge.github.checks import CheckedCommit
 from stacktool.forge.github.nodes import Numbered, Page, items
 from stacktool.forge.github.past import past_tips
 from stacktool.forge.github.reader import Question, Reader
-from stacktool.forge.github.replies import Pull, Ref
+from stacktool.forge.github.responses import Pull, Ref
 from stacktool.forge.github.rules import MergeQueue, Protection
 from stacktool.forge.github.threads import DiscussionReader
 from stacktool.forge.protocol import Query
@@ -93,12 +93,12 @@ class _ViewBuilder:
         self._tips: dict[str, str] = {}
         self._listed: dict[str, ListedBranch] = {}
         self._trunk_tip: str | None = None
-        self._blobs: dict[str, replies.Blob] = {}
-        self._template: replies.Template | None = None
+        self._blobs: dict[str, responses.Blob] = {}
+        self._template: responses.Template | None = None
         self._protection = Protection()
         self._queue: MergeQueue | None = None
         self._newest_pull = 0
-        self._landed: Page[replies.LandedPull] = Page()
+        self._landed: Page[responses.LandedPull] = Page()
         self._discussions: dict[int, DiscussionReader] = {}
 
     def agenda(self) -> list[Question]:
@@ -206,7 +206,7 @@ class _ViewBuilder:
             return replace(pull, author_can_write=can_write(permission))
         return pull
 
-    def _text(self, path: str, blob: replies.Blob) -> str:
+    def _text(self, path: str, blob: responses.Blob) -> str:
         if _is_faithful(blob.text) and not blob.is_truncated:
             return plain_lines(blob.text)
         api = self._reader.api
@@ -229,14 +229,14 @@ class _ViewBuilder:
     def _keep_trunk(self, trunk: questions.Trunk) -> None:
         self._trunk_tip = trunk.target["oid"]
         for index, path in enumerate(self._paths):
-            file = self._reader.api.convert(trunk.target.get(f"p{index}") or {}, replies.File)
+            file = self._reader.api.convert(trunk.target.get(f"p{index}") or {}, responses.File)
             if file.object and file.object.oid:
                 self._blobs[path] = file.object
 
     def _keep_newest(self, page: Page[Numbered]) -> None:
         self._newest_pull = max((pull.number for pull in page.items), default=0)
 
-    def _keep_template(self, templates: list[replies.Template]) -> None:
+    def _keep_template(self, templates: list[responses.Template]) -> None:
         # The others, from a folder of templates, apply only when an author picks one.
         defaults = (one for one in templates if _DEFAULT_TEMPLATE.fullmatch(one.filename or ""))
         self._template = next(defaults, None)
