@@ -23,7 +23,10 @@ from live.recording import Recording
 from live.repository import Repository
 from live.verdicts import Stop, Trial, judge
 from stacktool.forge.connect import detect_forge
-from stacktool.forge.remote import Remote, parse_remote, site_of
+from stacktool.forge.registry import kind_hosting
+from stacktool.forge.remote import Remote
+from stacktool.forge.sites import site_of
+from stacktool.forge.urls import locate
 from tests.forge.hosts import Recorder
 
 TRIALS = [*contract.TRIALS, *week.TRIALS, *experiments.TRIALS]
@@ -73,11 +76,12 @@ def _remote(url: str, scratch: Path) -> Remote:
     if not site_of(url) or "@" in url:
         raise Stop("Give the repository as https://HOST/OWNER/NAME, with no password in it.")
     try:
-        remote = parse_remote(url)
-        is_gitea = not remote.is_cloud and detect_forge(remote, scratch, Recorder()) == "gitea"
+        address = locate(url)
+        address.split_path()
+        kind = kind_hosting(address.site) or detect_forge(address.site, scratch, Recorder())
     except Exception as error:
         raise Stop(f"{error}\nGive the repository as https://HOST/OWNER/NAME.") from None
-    return remote.on_gitea() if is_gitea else remote
+    return kind.remote.parse(address)
 
 
 def _connect(stack: ExitStack, url: str, *, small: bool) -> Repository:

@@ -8,6 +8,7 @@ import httpx
 from live.recording import Json
 from live.verdicts import Stop
 from stacktool.forge import network
+from stacktool.forge.github.remote import GitHubRemote
 from stacktool.forge.remote import Remote
 
 
@@ -39,7 +40,9 @@ class Account:
         """A path without a leading slash is below the repository's."""
         if not path.startswith("/"):
             path = f"/repos/{self.remote.full_name}/{path}".rstrip("/")
-        url = self.remote.graphql_url if path == "/graphql" else self.remote.api_url + path
+        url = self.remote.api_url + path
+        if path == "/graphql" and isinstance(self.remote, GitHubRemote):
+            url = self.remote.graphql_url
         tries = 0
         while True:
             try:

@@ -11,21 +11,16 @@ import re
 import stat
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
-from functools import partial
 from pathlib import Path
 from urllib.parse import quote
 
 from filelock import FileLock
 
 from stacktool.errors import UsageError
-from stacktool.forge.connect import connect, git_denial
-from stacktool.forge.github.client import GitHub
-from stacktool.forge.guarded import scoped
-from stacktool.forge.protocol import Forge
-from stacktool.forge.remote import Remote, parse_remote
+from stacktool.forge.connect import Connection, connect
 from stacktool.forge.tokens import Credential, Token
+from stacktool.forge.urls import parse_remote
 from stacktool.git.bare import open_bare
-from stacktool.git.config import Config
 from stacktool.git.repository import Repository
 from stacktool.git.transport import Transport, remote_url
 from stacktool.progress import Progress
@@ -94,18 +89,15 @@ def open_cache(target: BotRepository, progress: Progress) -> Iterator[Context]:
         bare = open_bare(path, url, target.object_format, progress)
         repo = resources.enter_context(closing(bare))
         _make_private(path.parent)
-        forge, remote, token = _connect(target, url, repo, progress)
-        resources.enter_context(closing(forge))
-        memory = Memory(repo.state_dir, remote.web_url.lower(), disposable=True)
-        resources.callback(memory.save)
-        # With `stacktool.apiUrl` on another host, the token belongs to that host.
-        lent = (lambda: None) if remote.git_site else (lambda: token().value)
         scope = Scope(bot_prefix=BRANCH_PREFIX)
+        connection = _connect(target, url, repo, scope, progress)
+        forge = resources.enter_context(closing(connection.forge))
         scope.look_up = forge.branch_uses
-        transport = Transport(
-            repo, "origin", url, lent, partial(git_denial, remote, token), progress, scope
-        )
-        yield Context(repo, transport, scoped(forge, scope), Settings(), memory, progress, scope)
+        memory = Memory(repo.state_dir, connection.remote.web_url.lower(), disposable=True)
+        resources.callback(memory.save)
+        token, deny = connection.token_for_git, connection.git_denial
+        transport = Transport(repo, "origin", url, token, deny, progress, scope)
+        yield Context(repo, transport, forge, Settings(), memory, progress, scope)
 
 
 def _make_private(folder: Path) -> None:
@@ -136,23 +128,16 @@ def _is_mine(path: Path) -> bool:
 
 
 def _connect(
-    target: BotRepository, url: str, repo: Repository, progress: Progress
-) -> tuple[Forge, Remote, Callable[[], Token]]:
-    """Connect to the forge with the App's token if the target has one, or else with the user's."""
-    if target.app_token:
-        remote = app_remote(url, repo.config)
-        return GitHub(remote, target.app_token, progress), remote, target.app_token
-    connection = connect(
+    target: BotRepository, url: str, repo: Repository, scope: Scope, progress: Progress
+) -> Connection:
+    """Connect to GitHub with the App's token if the target has one, or to any forge as the user."""
+    settings = target.settings or repo.config
+    return connect(
         url,
-        settings=target.settings or repo.config,
+        settings={**settings, "stacktool.forge": "github"} if target.app_token else settings,
         credential=target.credential or repo.stored_password,
         progress=progress,
         state_dir=repo.state_dir,
+        scope=scope,
+        token=target.app_token,
     )
-    return connection.forge, connection.remote, lambda: connection.token
-
-
-def app_remote(url: str, config: Config) -> Remote:
-    """Parse the URL of a GitHub App's repository, honouring `stacktool.apiUrl` and `allowHttp`."""
-    allow_http = config.flag("stacktool.allowhttp")
-    return parse_remote(url, api_url=config.get("stacktool.apiurl"), allow_http=allow_http)

@@ -18,7 +18,7 @@ from stacktool.bot.tick import Tick, open_tick
 from stacktool.errors import NotYet, StacktoolError
 from stacktool.forge.protocol import RateLimit
 from stacktool.policy.verdicts import counted
-from stacktool.values import Value
+from stacktool.values import Value, field
 from stacktool.workspace.bot_state import Request
 from stacktool.workspace.context import Context
 
@@ -51,6 +51,8 @@ class TickResult(Value, frozen=True):
     ci_runs: int = 0
     """How many trials this tick has pushed for CI."""
     rate_limit: RateLimit | None = None
+    pull_urls: dict[int, str] = field(default_factory=dict)
+    """The URL of each pull request that `requests` and `chores` name."""
 
 
 _SHARE_FOR_THE_QUEUE = 0.2
@@ -154,14 +156,17 @@ def _outcomes(replies: Replies) -> Iterator[RequestOutcome]:
 def _result(tick: Tick, outcomes: Iterable[RequestOutcome], chores: ChoresOutcome) -> TickResult:
     """Build the tick's result from these outcomes, the queue's size and the rate limit."""
     project, queue = tick.view.project, tick.state.queue
+    requests = tuple(outcomes)
+    numbers = [*(one.number for one in requests), *(done.number for done in chores.done)]
     return TickResult(
         repository=project.name,
         url=project.url,
-        requests=tuple(outcomes),
+        requests=requests,
         chores=chores.done,
         problems=chores.problems,
         waiting=len(queue),
         oldest=min((int(request.asked) for request in queue if request.asked), default=None),
         ci_runs=tick.store.ci_runs,
         rate_limit=tick.context.forge.rate_limit,
+        pull_urls={number: project.pull_url(number) for number in numbers},
     )

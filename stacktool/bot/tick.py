@@ -9,7 +9,8 @@ from collections.abc import Iterable
 from stacktool.bot.comments.replies import Replies
 from stacktool.bot.comments.syntax import Command
 from stacktool.errors import NotYet, UsageError
-from stacktool.forge.protocol import BotForge, BulkRead, Comment, Query
+from stacktool.forge.guarded import GuardedBot
+from stacktool.forge.protocol import BulkRead, Comment, Query
 from stacktool.git.transport import BranchMoved
 from stacktool.policy.config import Policy
 from stacktool.read.remote import read_remote_stack
@@ -141,7 +142,7 @@ class Tick(Value, frozen=True):
         return self.session.policy
 
     @property
-    def forge(self) -> BotForge:
+    def forge(self) -> GuardedBot:
         """The part of the forge that only the bot needs. The rest is `context.forge`."""
         return self.context.forge.bot
 

@@ -148,14 +148,14 @@ def _show_tick(invocation: Invocation, result: "TickResult") -> None:
     shown: tuple[str, ...] = ()
     for request in result.requests:
         status = Span(request.status.ljust(width), _STYLES.get(request.status, "dim"))
-        number = Span(f"#{request.number}", "bold", f"{result.url}/pull/{request.number}")
+        number = Span(f"#{request.number}", "bold", result.pull_urls[request.number])
         terminal.say([status, "  ", number, "  ", request.summary])
         # The requests of one batch all say the same about it.
         for detail in request.details if request.details != shown else ():
             terminal.say([" " * (width + 2), Span(detail, "dim")])
         shown = request.details
     for done in result.chores:
-        number = Span(f"#{done.number}", "bold", f"{result.url}/pull/{done.number}")
+        number = Span(f"#{done.number}", "bold", result.pull_urls[done.number])
         terminal.say([Span(done.chore.ljust(width), "cyan"), "  ", number, "  ", done.text])
     for problem in result.problems:
         where = f"#{problem.number}: " if problem.number else ""

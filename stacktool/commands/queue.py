@@ -189,7 +189,7 @@ def _entry(
     return QueueEntry(
         place=place,
         number=request.number,
-        url=f"{view.project.url}/pull/{request.number}",
+        url=view.project.pull_url(request.number),
         title=request.title,
         changes=tuple(request.pins),
         author=request.author,

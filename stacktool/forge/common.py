@@ -9,6 +9,9 @@ from stacktool.errors import UsageError
 from stacktool.forge.http import segment
 from stacktool.forge.protocol import (
     BaseMoved,
+    BotForge,
+    ChoresForge,
+    Client,
     Comment,
     HeadMoved,
     MergeRefused,
@@ -16,7 +19,7 @@ from stacktool.forge.protocol import (
     Reaction,
 )
 from stacktool.forge.rest import RestApi, details_of
-from stacktool.stack.pulls import Project, PullRequest
+from stacktool.stack.pulls import PullRequest
 
 
 class Account(msgspec.Struct):
@@ -56,7 +59,7 @@ class IssueComment(msgspec.Struct):
         )
 
 
-class BaseClient:
+class BaseClient(Client):
     api: RestApi
     _unfit_reviewer: Collection[int]
     """The statuses with which the server turns a reviewer down."""
@@ -64,9 +67,6 @@ class BaseClient:
     @property
     def rate_limit(self) -> RateLimit | None:
         return min(self.api.limits.values(), key=lambda x: x.remaining / x.limit, default=None)
-
-    def pull_number(self, url: str, project: Project | None = None) -> int | None:
-        return self.api.remote.pull_number(url, project.url if project else None)
 
     def request_reviews(self, pull: PullRequest, reviewers: Sequence[str]) -> None:
         if not reviewers:
@@ -99,7 +99,7 @@ class BaseClient:
         self.api.close()
 
 
-class BaseBot:
+class BaseBot(BotForge):
     _api: RestApi
 
     def edit_comment(self, comment: int, body: str) -> None:
@@ -118,7 +118,7 @@ class BaseBot:
             self._api.check(response, action)
 
 
-class BaseChores:
+class BaseChores(ChoresForge):
     _api: RestApi
 
     def set_status(self, sha: str, name: str, description: str) -> None:

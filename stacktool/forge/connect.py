@@ -1,7 +1,7 @@
-"""From a remote's URL to a forge.
+"""Connects to the forge behind a remote's URL.
 
-What a host runs decides which token may go there, so that question is asked without one. It is
-asked once for each clone, and never of a host that GitHub runs.
+Which forge a host runs decides which token may go there, so that question is asked without one. It
+is asked once for each clone, and never of a host that a forge's own makers run.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -11,24 +11,38 @@ from pathlib import Path
 import msgspec
 
 from stacktool.errors import Denied, StacktoolError, UsageError
-from stacktool.forge.github.client import GitHub
-from stacktool.forge.github.permissions import denial, forbidden
+from stacktool.forge.guarded import Forge
 from stacktool.forge.http import HttpClient, Response
 from stacktool.forge.pacing import Pacer, TransientError
-from stacktool.forge.protocol import Forge
-from stacktool.forge.remote import ForgeKind, Remote, parse_remote
-from stacktool.forge.tokens import Credential, Token, find_token, login_hint
+from stacktool.forge.registry import AnyKind, default_kind, kind_hosting, kinds
+from stacktool.forge.remote import Address, Remote
+from stacktool.forge.sites import Site
+from stacktool.forge.tokens import Credential, NoToken, Token, find_token
+from stacktool.forge.urls import locate
 from stacktool.progress import Progress
+from stacktool.stack.scope import Scope
 from stacktool.state_files import Cache
 from stacktool.values import Value
 
-_FORGES = ("github", "gitea")
-
 
 class Connection(Value, frozen=True):
+    """A forge, with the repository and the token that it was opened for."""
+
     forge: Forge
     remote: Remote
-    token: Token
+    get_token: Callable[[], Token]
+
+    @property
+    def token(self) -> Token:
+        return self.get_token()
+
+    def token_for_git(self) -> str | None:
+        """Return the token for git to send, or None if `stacktool.apiUrl` is on another host."""
+        return None if self.remote.git_site else self.token.value
+
+    def git_denial(self, action: str, said: Sequence[str], need: str) -> Denied:
+        """Return the error for a fetch or push that the server refused to this token."""
+        return self.remote.git_denial(self.get_token, action, said, need)
 
 
 def connect(
@@ -38,97 +52,98 @@ def connect(
     credential: Credential,
     progress: Progress,
     state_dir: Path | None = None,
+    scope: Scope | None = None,
+    token: Callable[[], Token] | None = None,
 ) -> Connection:
-    """`settings` is the user's git config, with keys in lower case.
+    """Work out which forge a remote's URL leads to, find a token for it, and open its client.
+
+    `settings` is the user's git config, with keys in lower case. Writes are held to `scope`, which
+    is empty by default. `token` replaces the user's own, and may renew itself.
 
     With a `state_dir` to keep the answer in, a host that is not known yet is asked what it runs.
     Nothing else here makes a request.
     """
-    kind = settings.get("stacktool.forge", "").lower()
-    if kind and kind not in _FORGES:
+    named = settings.get("stacktool.forge", "").lower()
+    if named and named not in kinds():
         raise UsageError(
-            f"stacktool.forge is {kind!r}, which stacktool does not support",
-            hint=f"Set it to {' or '.join(_FORGES)}, or unset it.",
+            f"stacktool.forge is {named!r}, which stacktool does not support",
+            hint=f"Set it to {' or '.join(kinds())}, or unset it.",
         )
-    remote = parse_remote(
+    address = locate(
         url,
         api_url=settings.get("stacktool.apiurl"),
         allow_http=settings.get("stacktool.allowhttp", "").lower() in ("true", "yes", "on", "1"),
     )
-    if (kind or _implied(remote, state_dir, progress)) == "gitea" and not remote.is_cloud:
-        # GitHub's users need not wait for this import.
-        from stacktool.forge.gitea.client import Gitea
-
-        remote = remote.on_gitea()
-        token = find_token(remote, credential)
-        return Connection(Gitea(remote, lambda: token, progress), remote, token)
-    token = find_token(remote, credential)
-    return Connection(GitHub(remote, lambda: token, progress), remote, token)
+    kind = kind_hosting(address.site) or kinds().get(named) or _infer(address, state_dir, progress)
+    remote = kind.remote.parse(address)
+    token = token or _users_token(remote, credential)
+    forge = Forge(remote, kind.open_client(remote, token, progress), scope or Scope())
+    return Connection(forge, remote, token)
 
 
-def git_denial(
-    remote: Remote, token: Callable[[], Token], action: str, said: Sequence[str], need: str
-) -> Denied:
-    """The error for what git was refused with that token."""
-    if remote.forge != "gitea":
-        return forbidden(remote, token(), action, said, need)
-    error = denial(remote, token(), action, said, need)
-    error.hint = login_hint(remote)
-    return error
+def _users_token(remote: Remote, credential: Credential) -> Callable[[], Token]:
+    """Find the user's token for the remote now, and return a function that gives it."""
+    token = find_token(remote.web_url, remote.token_sources(), credential)
+    if token is None:
+        raise NoToken(f"no token found for {remote.authority}", hint=remote.login_hint)
+    return lambda: token
 
 
-def _implied(remote: Remote, state_dir: Path | None, progress: Progress) -> str:
-    if remote.api_override:
-        return "gitea" if remote.api_override.endswith("/api/v1") else "github"
-    if remote.is_cloud or not state_dir:
-        return "github"
-    return detect_forge(remote, state_dir, progress)
+def _infer(address: Address, state_dir: Path | None, progress: Progress) -> AnyKind:
+    """Tell which forge runs at the address, by its API's URL or else by asking the host."""
+    if api_url := address.api_url:
+        claiming = (kind for kind in kinds().values() if kind.remote.is_api_url(api_url))
+        return next(claiming, default_kind())
+    if not state_dir:
+        return default_kind()
+    # A URL that names no repository is refused before its host is asked anything.
+    address.split_path()
+    return detect_forge(address.site, state_dir, progress)
 
 
-class _Known(msgspec.Struct):
-    sites: dict[str, ForgeKind] = {}
+class _Detected(msgspec.Struct):
+    """The contents of `forges.json`: the name of the forge that runs at each origin."""
+
+    sites: dict[str, str] = {}
 
 
-class _Version(msgspec.Struct):
-    version: str = ""
-    message: str = ""
-
-
-def detect_forge(remote: Remote, state_dir: Path, progress: Progress) -> ForgeKind:
-    cache = Cache(state_dir / "forges.json", _Known)
+def detect_forge(site: Site, state_dir: Path, progress: Progress) -> AnyKind:
+    """Ask the site which forge it runs, without a token, unless `state_dir` has the answer."""
+    cache = Cache(state_dir / "forges.json", _Detected)
     sites = cache.value.sites
-    if remote.origin not in sites:
-        sites[remote.origin] = "gitea" if _is_gitea(_probe(remote, progress)) else "github"
+    if sites.get(site.origin) not in kinds():
+        sites[site.origin] = _probe(site, progress).remote.forge
         cache.offer()
-    return sites[remote.origin]
+    return kinds()[sites[site.origin]]
 
 
-def _probe(remote: Remote, progress: Progress) -> Response:
-    url = f"{remote.origin}{remote.root}/api/v1/version"
+def _probe(site: Site, progress: Progress) -> AnyKind:
+    """Send each forge's probe to the site, and return the forge that recognises its response."""
+    for kind in kinds().values():
+        if path := kind.remote.probe_path:
+            response = _get_anonymously(site, path, progress)
+            if kind.remote.answers_probe(response.status, response.body):
+                return kind
+    return default_kind()
+
+
+def _get_anonymously(site: Site, path: str, progress: Progress) -> Response:
+    """GET a path without a token, trying again while the server is busy or failing."""
 
     def attempt() -> Response:
-        response = transport.visit(url)
+        response = http.visit(site.origin + path)
         if response.status >= 500 or response.status in (408, 429):
-            raise TransientError(f"{remote.authority} answered {response.status}")
+            raise TransientError(f"{site.authority} answered {response.status}")
         return response
 
-    with closing(HttpClient(url, None, progress)) as transport:
+    with closing(HttpClient(site.origin, None, progress)) as http:
         return Pacer(progress).retry(attempt)
-
-
-def _is_gitea(response: Response) -> bool:
-    try:
-        reply = msgspec.json.decode(response.body, type=_Version)
-    except (ValueError, msgspec.DecodeError):
-        return False
-    # A server that shows nothing to visitors still refuses in words of its own.
-    return bool(reply.version) if response.status == 200 else "signed in user" in reply.message
 
 
 def anonymous_status(url: str, progress: Progress) -> int | None:
     """None if there is no answer."""
-    with closing(HttpClient(url, None, progress)) as transport:
+    with closing(HttpClient(url, None, progress)) as http:
         try:
-            return transport.visit(url).status
+            return http.visit(url).status
         except (TransientError, StacktoolError):
             return None

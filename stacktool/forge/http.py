@@ -14,7 +14,7 @@ from urllib.parse import quote, urljoin, urlsplit
 from stacktool import __version__, clock
 from stacktool.errors import StacktoolError, UsageError, WrongRemote
 from stacktool.forge.pacing import TimedOut, TransientError
-from stacktool.forge.remote import site_of
+from stacktool.forge.sites import site_of
 from stacktool.forge.tokens import Token
 from stacktool.progress import Progress
 from stacktool.values import Value

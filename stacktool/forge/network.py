@@ -12,7 +12,7 @@ import httpx
 
 from stacktool.errors import UsageError
 from stacktool.forge.ghstackrc import read_ghstackrc
-from stacktool.forge.remote import Site
+from stacktool.forge.sites import Site
 
 # GitHub ends a request after ten seconds of work; the rest is for a slow line.
 _TIMEOUT = httpx.Timeout(30, connect=6)

@@ -1,12 +1,17 @@
-"""What stacktool needs from a forge: `Forge`, and the parts that hang off it.
+"""What a forge implements, `Client` and its parts, and the values that they take and return.
+
+Abstract methods are mandatory. All others, and every part but `past`, have a default that says
+"this forge lacks that". Each class is split into its reads and its writes, because commands never
+hold a `Client`: they hold the `Forge` of `guarded.py`, which reaches a write only through a check.
 
 Reading is one call with one query, so that a forge that can answer it in a single request does.
-Every write is safe to repeat: an implementation that loses a reply finds out whether the write
+Every write is safe to repeat: an implementation that loses a response finds out whether the write
 happened before it sends it again. Times are the server's own, in epoch seconds.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import TYPE_CHECKING, Literal, Protocol
+from typing import TYPE_CHECKING, Literal
 
 from stacktool.errors import Denied, Refused, StacktoolError
 from stacktool.stack.branches import BranchUse
@@ -17,7 +22,6 @@ from stacktool.stack.pulls import (
     MergeStyle,
     NativeStack,
     Permission,
-    Project,
     PullRequest,
     Target,
     View,
@@ -149,24 +153,6 @@ class DirectMerge(Value, frozen=True):
     """An admin means to override trunk's rules, for a forge that asks."""
 
 
-class NativeStacks(Protocol):
-    """A forge's own stacks, under which trunk's rules and workflows reach every layer."""
-
-    def holding(self, numbers: Sequence[int]) -> list[NativeStack] | None:
-        """The stacks that hold any of these, open or merged. None if the feature is off."""
-
-    def register(self, numbers: Sequence[int]) -> None:
-        """Make a stack of a chain, bottom first, or put its new top on the stack that it has."""
-
-    def dissolve(self, stack: NativeStack) -> None: ...
-
-    def merge(self, pull: PullRequest, *, head: str, how: DirectMerge | None) -> None:
-        """Merge it with `head` pinned, or queue it if `how` is None, and wait for the outcome.
-
-        Raises like `Forge.merge_pull`. The server then retargets and rebases what remains.
-        """
-
-
 class PullPast(Value, frozen=True):
     reopened: float | None = None
     """When it was last reopened."""
@@ -180,30 +166,6 @@ class Push(Value, frozen=True):
     who: str
     """Empty if the account is gone."""
     sha: str
-
-
-class Past(Protocol):
-    """What a forge remembers and its present state does not show. Each answer costs a request."""
-
-    def of_pull(self, number: int) -> PullPast: ...
-
-    def pushes(self, branch: str, fork: str | None = None) -> list[Push]:
-        """The pushes to a branch of this repository or of `fork`, oldest first.
-
-        Empty if the viewer may not see the record, as for a private fork.
-        """
-
-    def checks(self, commits: Collection[str]) -> dict[str, Sequence[Check]]:
-        """Those that the viewer may see, on commits that were once a pull request's head."""
-
-    def former_tips(self, branch: str, since: float) -> list[str]:
-        """Where the branch has been, with at least every tip that a force-push replaced.
-
-        Older ones than `since` may be left out.
-        """
-
-    def new_name(self, branch: str) -> str | None:
-        """What a branch that no longer exists was renamed to, if the forge knows."""
 
 
 Reaction = Literal["+1", "confused"]
@@ -223,50 +185,6 @@ class RateLimit(Value, frozen=True):
     reset: float
     spent: int = 0
     """Since this client's first request."""
-
-
-class BotForge(Protocol):
-    """What the merge bot needs, beyond what every command does."""
-
-    def comments_since(self, moment: float) -> list[Comment]:
-        """All in the repository that were written or edited then or later.
-
-        With few of them, this takes one request. `edited` may be a guess.
-        """
-
-    def conversation(self, number: int) -> list[Comment] | None:
-        """Those on one pull request, oldest first. None if there is no such pull request."""
-
-    def bulk_read(self, numbers: Collection[int], commits: Collection[str]) -> BulkRead:
-        """These conversations, and the checks on these commits, in as few requests as can be."""
-
-    def edit_comment(self, comment: int, body: str) -> None: ...
-
-    def delete_comment(self, comment: int) -> None:
-        """One that is gone already is no error."""
-
-    def react(self, comment: int, reaction: Reaction) -> None: ...
-
-    def head_at(self, pull: PullRequest, moment: float) -> str | None:
-        """Its head at the end of that second, by the server's record of pushes.
-
-        Empty if the branch came later. None if the viewer can see no record.
-        """
-
-    def target_at(self, pull: PullRequest, moment: float) -> Target:
-        """What it targeted at the end of that second."""
-
-    def author_edited_since(self, pull: PullRequest, moment: float) -> bool | None:
-        """Whether its author has edited its title or description in that second or later.
-
-        None if the forge's record cannot rule that out.
-        """
-
-    def open_issue_with(self, label: str) -> int | None:
-        """The number of an open issue, not a pull request, that has the label."""
-
-    def has_label(self, label: str) -> bool:
-        """Whether the repository defines it."""
 
 
 COVERAGE_STATUS = "stacktool/coverage"
@@ -312,71 +230,6 @@ class Timeline(Value, frozen=True):
     """When a comment of each author was last edited."""
 
 
-class ChoresForge(Protocol):
-    """What the bot's chores need, beyond what every command does."""
-
-    def survey(
-        self,
-        *,
-        since: float | None,
-        pulls: Collection[int],
-        commits: Collection[str],
-        files: Sequence[str],
-    ) -> Survey:
-        """`pulls`, and at least every open pull request that was updated after `since`."""
-
-    def timelines(self, numbers: Collection[int]) -> dict[int, Timeline]: ...
-
-    def evidence(self, commits: Collection[str]) -> "dict[int, Evidence]":
-        """By run id, for each failed run on these commits whose errors can all be read."""
-
-    def remove_label(self, number: int, label: str) -> None: ...
-
-    def rewrite_body(self, pull: PullRequest, rewrite: Callable[[str], str]) -> None:
-        """Rewrite the description as it is now, and lose no edit that is made meanwhile."""
-
-    def rerun(self, checks: Sequence[Check]) -> None:
-        """Run again either one job, or all the failed jobs of one workflow run."""
-
-    def set_status(self, sha: str, name: str, description: str) -> None:
-        """Record a passing commit status."""
-
-
-class ReviewForge(Protocol):
-    """What authors and reviewers need. A write leaves alone what is there already."""
-
-    def to_review(self) -> dict[int, bool]:
-        """Other people's open pull requests that the viewer has reviewed, or (True) is asked to."""
-
-    def annotations(self, commits: Collection[str]) -> dict[int, list[Annotation]]:
-        """By run id, as far as the first 50 of each."""
-
-    def log(self, check: Check) -> str | None:
-        """The end of a job's log. None if the forge has none."""
-
-    def reply(self, pull: PullRequest, thread: Thread, body: str) -> None: ...
-
-    def can_resolve(self) -> bool:
-        """Whether the server's API can resolve a thread, and not only its pages."""
-
-    def resolve(self, pull: PullRequest, thread: Thread, resolved: bool) -> None: ...
-
-    def submit(self, pull: PullRequest, review: NewReview) -> None:
-        """All of it, or nothing."""
-
-    def assign(self, pull: PullRequest, logins: Sequence[str]) -> list[str]:
-        """Add these, and return who is assigned now. The forge may pass over some."""
-
-    def workflow_run(self, check: Check) -> int | None:
-        """The workflow run that the check is a job of, if the API can run that again."""
-
-    def rerun(self, pull: PullRequest, checks: Sequence[Check]) -> None:
-        """The failed jobs of one workflow run. This alone is not safe to repeat.
-
-        Raises `Refused` if the server will not repeat this run, whatever it makes of others.
-        """
-
-
 class Environment(Value, frozen=True):
     """An environment of Actions. `secrets` and `variables` hold names, or None if hidden."""
 
@@ -391,115 +244,403 @@ class Environment(Value, frozen=True):
     """A job creates the environment that it names, open to every branch."""
 
 
-class Secrets(Protocol):
+class Past(ABC):
+    """What a forge remembers and its present state does not show. Each answer costs a request."""
+
+    @abstractmethod
+    def of_pull(self, number: int) -> PullPast:
+        """Return when the pull request was last reopened, and which bases it has had."""
+
+    @abstractmethod
+    def pushes(self, branch: str, fork: str | None = None) -> list[Push]:
+        """Return the pushes to a branch of this repository or of `fork`, oldest first.
+
+        The list is empty if the viewer may not see the record, as for a private fork.
+        """
+
+    @abstractmethod
+    def checks(self, commits: Collection[str]) -> dict[str, Sequence[Check]]:
+        """Return the checks that the viewer may see on commits that were once a head."""
+
+    @abstractmethod
+    def former_tips(self, branch: str, since: float) -> list[str]:
+        """Return commits where the branch has been, at least all that a force-push replaced.
+
+        Those from before `since` may be left out.
+        """
+
+    def new_name(self, branch: str) -> str | None:
+        """Return what a branch that no longer exists was renamed to, if the forge knows."""
+        return None
+
+
+class StackReads(ABC):
+    """The reads of `NativeStacks`."""
+
+    @abstractmethod
+    def holding(self, numbers: Sequence[int]) -> list[NativeStack] | None:
+        """Return the native stacks that hold any of these pull requests, open or merged.
+
+        Returns None if the feature is off for the repository.
+        """
+
+
+class NativeStacks(StackReads):
+    """A forge's own stacks, under which trunk's rules and workflows reach every layer."""
+
+    @abstractmethod
+    def register(self, numbers: Sequence[int]) -> None:
+        """Make a native stack of these pull requests, bottom first, or extend the one they have."""
+
+    @abstractmethod
+    def dissolve(self, stack: NativeStack) -> None:
+        """Take the native stack apart, and leave its pull requests as they are."""
+
+    @abstractmethod
+    def merge(self, pull: PullRequest, *, head: str, how: DirectMerge | None) -> None:
+        """Merge a layer with `head` pinned, or queue it if `how` is None, and wait for the outcome.
+
+        Raises like `Client.merge_pull`. The server then retargets and rebases what remains.
+        """
+
+
+class BotReads(ABC):
+    """The reads of `BotForge`."""
+
+    @abstractmethod
+    def comments_since(self, moment: float) -> list[Comment]:
+        """Return all of the repository's comments that were written or edited at `moment` or later.
+
+        With few of them, this takes one request. `edited` may be a guess.
+        """
+
+    @abstractmethod
+    def conversation(self, number: int) -> list[Comment] | None:
+        """Return a pull request's comments, oldest first, or None if it does not exist."""
+
+    @abstractmethod
+    def bulk_read(self, numbers: Collection[int], commits: Collection[str]) -> BulkRead:
+        """Read these pull requests' comments and these commits' checks, in few requests."""
+
+    @abstractmethod
+    def head_at(self, pull: PullRequest, moment: float) -> str | None:
+        """Return the pull request's head at the end of that second, by the record of pushes.
+
+        Returns an empty string if the branch came later, and None if the viewer can see no record.
+        """
+
+    @abstractmethod
+    def target_at(self, pull: PullRequest, moment: float) -> Target:
+        """Return the branch that the pull request targeted at the end of that second."""
+
+    @abstractmethod
+    def author_edited_since(self, pull: PullRequest, moment: float) -> bool | None:
+        """Return whether the author has edited the title or description in that second or later.
+
+        Returns None if the forge's record cannot rule that out.
+        """
+
+    @abstractmethod
+    def open_issue_with(self, label: str) -> int | None:
+        """Return the number of an open issue, not a pull request, that has the label, or None."""
+
+    @abstractmethod
+    def has_label(self, label: str) -> bool:
+        """Return whether the repository defines this label."""
+
+
+class BotForge(BotReads):
+    """What the merge bot needs, beyond what every command does."""
+
+    @abstractmethod
+    def edit_comment(self, comment: int, body: str) -> None:
+        """Replace the text of the comment with this id. One that is gone is no error."""
+
+    @abstractmethod
+    def delete_comment(self, comment: int) -> None:
+        """Delete the comment with this id. One that is gone already is no error."""
+
+    @abstractmethod
+    def react(self, comment: int, reaction: Reaction) -> None:
+        """Add an emoji reaction to the comment with this id. One that is gone is no error."""
+
+
+class ChoresReads(ABC):
+    """The reads of `ChoresForge`."""
+
+    @abstractmethod
+    def survey(
+        self,
+        *,
+        since: float | None,
+        pulls: Collection[int],
+        commits: Collection[str],
+        files: Sequence[str],
+    ) -> Survey:
+        """Return digests by which to tell what has changed, as cheaply as the forge allows.
+
+        They cover `pulls` and at least every open pull request that was updated after `since`, the
+        checks on `commits`, and the default branch's `files`.
+        """
+
+    @abstractmethod
+    def timelines(self, numbers: Collection[int]) -> dict[int, Timeline]:
+        """Return who did what, and when, on each of these pull requests."""
+
+    def evidence(self, commits: Collection[str]) -> "dict[int, Evidence]":
+        """Return the errors of each failed check run on these commits, by the run's id.
+
+        A run whose errors cannot all be read is left out.
+        """
+        return {}
+
+
+class ChoresForge(ChoresReads):
+    """What the bot's chores need, beyond what every command does."""
+
+    @abstractmethod
+    def remove_label(self, number: int, label: str) -> None:
+        """Take a label off a pull request. One that is not on it is no error."""
+
+    @abstractmethod
+    def rewrite_body(self, pull: PullRequest, rewrite: Callable[[str], str]) -> None:
+        """Apply `rewrite` to the description as it is now, and lose no edit made meanwhile."""
+
+    @abstractmethod
+    def set_status(self, sha: str, name: str, description: str) -> None:
+        """Record a passing commit status."""
+
+    def rerun(self, checks: Sequence[Check]) -> None:
+        """Run again either one job, or all the failed jobs of one workflow run."""
+        raise StacktoolError(f"the bot cannot run {checks[0].name} again on this forge")
+
+
+class ReviewReads(ABC):
+    """The reads of `ReviewForge`."""
+
+    @abstractmethod
+    def to_review(self) -> dict[int, bool]:
+        """Return other people's open pull requests that the viewer has reviewed or is asked to.
+
+        Each number maps to whether a review is requested now.
+        """
+
+    def annotations(self, commits: Collection[str]) -> dict[int, list[Annotation]]:
+        """Return the first 50 annotations of each check run on these commits, by the run's id."""
+        return {}
+
+    def log(self, check: Check) -> str | None:
+        """Return the end of the log of a check's job, or None if the forge has none."""
+        return None
+
+    @abstractmethod
+    def can_resolve(self) -> bool:
+        """Return whether the server's API can resolve a thread, and not only its web pages."""
+
+    @abstractmethod
+    def workflow_run(self, check: Check) -> int | None:
+        """Return the id of the check's workflow run, if the API can run that again."""
+
+
+class ReviewForge(ReviewReads):
+    """What authors and reviewers need. A write leaves alone what is there already."""
+
+    @abstractmethod
+    def reply(self, pull: PullRequest, thread: Thread, body: str) -> None:
+        """Add a comment to a review thread."""
+
+    @abstractmethod
+    def resolve(self, pull: PullRequest, thread: Thread, resolved: bool) -> None:
+        """Mark a review thread as resolved, or as unresolved."""
+
+    @abstractmethod
+    def submit(self, pull: PullRequest, review: NewReview) -> None:
+        """Submit a review with its comments: all of it, or nothing."""
+
+    @abstractmethod
+    def assign(self, pull: PullRequest, logins: Sequence[str]) -> list[str]:
+        """Add these assignees, and return who is assigned now. The forge may pass over some."""
+
+    @abstractmethod
+    def rerun(self, pull: PullRequest, checks: Sequence[Check]) -> None:
+        """Run the failed jobs of one workflow run again. This write alone is not safe to repeat.
+
+        Raises `Refused` if the server will not repeat this run, whatever it makes of others.
+        """
+
+
+class Secrets(ABC):
     """Where the secrets of Actions are kept. A method returns None if the token may not look."""
 
+    @abstractmethod
     def has_environments(self) -> bool:
-        """False if the forge says that the repository's plan lacks them."""
+        """Return False if the forge says that the repository's plan has no environments."""
 
-    def of_repository(self) -> frozenset[str] | None: ...
+    @abstractmethod
+    def of_repository(self) -> frozenset[str] | None:
+        """Return the names of the repository's own secrets."""
 
+    @abstractmethod
     def of_organisation(self) -> frozenset[str] | None:
-        """The names of those that this repository's workflows can read."""
+        """Return the names of the organisation's secrets that this repository's
+        workflows can read.
+        """
 
+    @abstractmethod
     def environment(self, name: str) -> Environment | None:
-        """One that does not exist yet is empty and admits all, as the first job will create it."""
+        """Return an environment's secrets and variables, and which branches may use it.
+
+        One that does not exist yet is empty and admits all, since the first job will create it so.
+        """
 
 
-class Forge(Protocol):
-    @property
-    def capabilities(self) -> Capabilities: ...
-
-    @property
-    def stacks(self) -> NativeStacks | None:
-        """None for a kind of forge that never has native stacks."""
+class Reads(ABC):
+    """The reads of `Client`, which any command may make."""
 
     @property
-    def past(self) -> Past: ...
+    @abstractmethod
+    def past(self) -> Past:
+        """The forge's record of pushes and retargets."""
+
+    @abstractmethod
+    def read(self, query: Query) -> View:
+        """Read the repository, and whatever else the query asks for, in few requests."""
+
+    @abstractmethod
+    def branch_uses(self, names: Collection[str]) -> dict[str, BranchUse]:
+        """Return for each branch how it is protected, and the pull requests from and into it."""
+
+    @abstractmethod
+    def opened_by(self, login: str) -> set[int]:
+        """Return the numbers of one author's open pull requests."""
+
+    @abstractmethod
+    def comments(self, number: int) -> list[Comment]:
+        """Return the comments in a pull request's conversation, oldest first."""
+
+    @abstractmethod
+    def reviews(self, number: int) -> list[PastReview]:
+        """Return every review that was submitted on a pull request, oldest first."""
+
+    @abstractmethod
+    def commit_checks(self, sha: str) -> list[Check]:
+        """Return the check runs and statuses on a commit, with earlier attempts."""
+
+    @abstractmethod
+    def permission(self, login: str) -> Permission:
+        """Return the access that a login has to the repository."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """Close the connection to the server."""
 
     @property
-    def secrets(self) -> Secrets | None:
-        """None for a kind of forge that cannot keep a secret from any branch."""
-
-    @property
-    def bot(self) -> BotForge:
-        """Like `chores`, it is imported at its first use, since most commands need neither."""
-
-    @property
-    def chores(self) -> ChoresForge: ...
+    def capabilities(self) -> Capabilities:
+        """How this forge behaves where forges differ."""
+        return Capabilities()
 
     @property
     def rate_limit(self) -> RateLimit | None:
-        """The budget that is nearest to its end. It makes no request."""
+        """The hourly limit that is nearest to its end, as of the last response."""
+        return None
 
     @property
-    def review(self) -> ReviewForge: ...
-
-    def pull_number(self, url: str, project: Project | None = None) -> int | None:
-        """The number in a pull request's URL, or None if that is not one of this repository's.
-
-        It makes no request. `project` adds the repository's present name to the remote's.
-        """
-
-    def read(self, query: Query) -> View: ...
-
-    def branch_uses(self, names: Collection[str]) -> dict[str, BranchUse]:
-        """What each of these branches is used for, and how it is protected."""
-
-    def disabled_workflows(self) -> frozenset[str] | None:
-        """The names of the files whose workflows are switched off. None if that is not known."""
-
-    def opened_by(self, login: str) -> set[int]:
-        """The open pull requests of one author."""
-
-    def create_pulls(self, pulls: Sequence[NewPull]) -> list[PullRequest]:
-        """Open these in order. A head that already has an open pull request yields that one."""
-
-    def edit_pulls(self, edits: Sequence[PullEdit]) -> None:
-        """Apply these in any order."""
-
-    def request_reviews(self, pull: PullRequest, reviewers: Sequence[str]) -> None:
-        """Ask logins and `ORG/TEAM` names. Raises `UsageError` for one that cannot review."""
-
-    def add_labels(self, number: int, labels: Sequence[str]) -> None: ...
-
-    def close_pull(self, pull: PullRequest) -> None: ...
-
-    def comments(self, number: int) -> list[Comment]: ...
-
-    def reviews(self, number: int) -> list[PastReview]:
-        """All that were submitted, oldest first."""
-
-    def add_comment(self, number: int, body: str) -> Comment: ...
-
-    def merge_pull(self, pull: PullRequest, *, head: str, how: DirectMerge) -> str:
-        """Merge with `head` pinned, and return the commit. One that is merged yields its commit.
-
-        Raises `HeadMoved`, `BaseMoved` or `MergeRefused`.
-        """
-
-    def enqueue_pull(self, pull: PullRequest, *, head: str) -> None:
-        """Put it in trunk's merge queue, unless it is there. Raises like `merge_pull`."""
-
-    def dequeue_pull(self, pull: PullRequest) -> bool:
-        """Take it out of the merge queue, unless it has left. False if the queue has merged it."""
-
-    def commit_checks(self, sha: str) -> list[Check]: ...
-
-    def permission(self, login: str) -> Permission: ...
+    def secrets(self) -> Secrets | None:
+        """The forge's store of secrets, or None if it cannot keep a secret from any branch."""
+        return None
 
     def team_members(self, team: str) -> frozenset[str] | None:
-        """The logins in `ORG/TEAM`, or None if there is no such team that the viewer can see.
+        """Return the logins in `ORG/TEAM`, or None if the viewer can see no such team.
 
         Raises `Denied` if the token may not look.
         """
+        return None
 
-    def login_for_email(self, email: str) -> str | None: ...
+    def login_for_email(self, email: str) -> str | None:
+        """Return the account whose profile shows this address, or None."""
+        return None
 
     def void_owners(self, commit: str, names: Collection[str]) -> set[str]:
-        """Those of CODEOWNERS' `names` at that commit that surely do not exist, or cannot write."""
+        """Return those of these names in a commit's CODEOWNERS that surely cannot write."""
+        return set()
+
+    def disabled_workflows(self) -> frozenset[str] | None:
+        """Return the file names of the workflows that are switched off, or None if unknown."""
+        return None
 
     def probe(self, sha: str) -> list[Denied]:
-        """What the token would be denied although no read fails yet. `sha` is any commit."""
+        """Return what the token would be denied although no read fails yet. `sha` is any commit."""
+        return []
 
-    def close(self) -> None: ...
+
+class Client(Reads):
+    """One repository on one kind of forge. Its abstract methods are enough to submit and land."""
+
+    @abstractmethod
+    def create_pulls(self, pulls: Sequence[NewPull]) -> list[PullRequest]:
+        """Open these pull requests in order. A head that has an open one already yields that."""
+
+    @abstractmethod
+    def edit_pulls(self, edits: Sequence[PullEdit]) -> None:
+        """Change the title, description, base or draft state of pull requests, in any order."""
+
+    @abstractmethod
+    def merge_pull(self, pull: PullRequest, *, head: str, how: DirectMerge) -> str:
+        """Merge a pull request with `head` pinned, and return the commit that it landed as.
+
+        One that is merged already yields its commit. Raises `HeadMoved`, `BaseMoved` or
+        `MergeRefused`.
+        """
+
+    @abstractmethod
+    def close_pull(self, pull: PullRequest) -> None:
+        """Close a pull request. One that is closed or merged already is no error."""
+
+    @abstractmethod
+    def add_comment(self, number: int, body: str) -> Comment:
+        """Post a comment on a pull request, and return it."""
+
+    @abstractmethod
+    def add_labels(self, number: int, labels: Sequence[str]) -> None:
+        """Add labels to a pull request, and create any that the repository lacks."""
+
+    @abstractmethod
+    def request_reviews(self, pull: PullRequest, reviewers: Sequence[str]) -> None:
+        """Request reviews from logins and `ORG/TEAM` names.
+
+        Raises `UsageError` for one that cannot review.
+        """
+
+    def enqueue_pull(self, pull: PullRequest, *, head: str) -> None:
+        """Put a pull request in trunk's merge queue, unless it is there.
+
+        Raises like `merge_pull`.
+        """
+        raise MergeRefused("this forge has no merge queue", rerun="Land with `--method auto`.")
+
+    def dequeue_pull(self, pull: PullRequest) -> bool:
+        """Take a pull request out of the merge queue, unless it has left.
+
+        Returns False if the queue has merged it.
+        """
+        return True
+
+    @property
+    def stacks(self) -> NativeStacks | None:
+        """The part for native stacks, or None if this kind of forge never has any."""
+        return None
+
+    @property
+    def review(self) -> ReviewForge | None:
+        """The part for reviewing, or None. It is best imported at its first use."""
+        return None
+
+    @property
+    def bot(self) -> BotForge | None:
+        """The part for the merge bot, or None. It is best imported at its first use."""
+        return None
+
+    @property
+    def chores(self) -> ChoresForge | None:
+        """The part for the bot's chores, or None. It is best imported at its first use."""
+        return None

@@ -15,7 +15,7 @@ from stacktool.forge.http import HttpClient, Response
 from stacktool.forge.pacing import Pacer, RateLimited, TransientError, Unauthorized
 from stacktool.forge.protocol import RateLimit
 from stacktool.forge.remote import Remote
-from stacktool.forge.tokens import Token, login_hint
+from stacktool.forge.tokens import Token
 from stacktool.progress import Progress
 
 T = TypeVar("T")
@@ -149,7 +149,7 @@ class RestApi(ABC):
         return UsageError(
             f"{self.remote.authority} does not accept the token from {self.token.source}",
             details=details,
-            hint=f"Replace or remove that token. {login_hint(self.remote)}",
+            hint=f"Replace or remove that token. {self.remote.login_hint}",
         )
 
     def _unsupported(self, *details: str) -> UsageError:

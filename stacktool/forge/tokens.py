@@ -6,15 +6,17 @@ for the host that will receive the token.
 
 import os
 import re
-import subprocess
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
 from stacktool.errors import UsageError
 from stacktool.forge.ghstackrc import ghstackrc_path, read_ghstackrc
-from stacktool.forge.remote import Remote, Site, site_of
+from stacktool.forge.sites import Site, site_of
 
-_GH_VARIABLES = ("GH_TOKEN", "GITHUB_TOKEN")
+JOB_VARIABLES = ("GH_TOKEN", "GITHUB_TOKEN")
+
+TokenSource = tuple[str, str | None]
+"""The name of a place that may hold a token, and what it holds."""
 
 Credential = Callable[[str], str | None]
 """The password that git's credential helper holds for a URL. It must not prompt."""
@@ -39,60 +41,46 @@ class Token:
             )
 
 
-def find_token(remote: Remote, credential: Credential) -> Token:
-    for source, value in _candidates(remote, credential):
+def find_token(
+    web_url: str, own_sources: Iterable[TokenSource], credential: Credential
+) -> Token | None:
+    """Return the first token that may be sent to the repository at `web_url`, or None.
+
+    `own_sources` are those of its forge, which come after STACKTOOL_TOKEN and before git's own.
+    """
+    for source, value in _candidates(web_url, own_sources, credential):
         if value and value.strip():
             return Token(value.strip(), source)
-    raise NoToken(f"no token found for {remote.authority}", hint=login_hint(remote))
+    return None
 
 
-def login_hint(remote: Remote) -> str:
-    if remote.forge == "gitea":
-        return (
-            f"Make a token at {remote.origin}{remote.root}/user/settings/applications that can "
-            "write repository and issue, and read user and organization. Set STACKTOOL_TOKEN to it."
-        )
-    return f"Run `gh auth login --hostname {remote.authority}`, or set STACKTOOL_TOKEN to a token."
+def from_variables(names: Iterable[str]) -> Iterator[TokenSource]:
+    """Yield each of these environment variables as a source of a token."""
+    return ((name, os.environ.get(name)) for name in names)
 
 
-def _candidates(remote: Remote, credential: Credential) -> Iterator[tuple[str, str | None]]:
-    for variable in _variables(remote):
-        yield variable, os.environ.get(variable)
-    # For any host that it does not know, gh repeats GH_ENTERPRISE_TOKEN.
-    if remote.forge == "github":
-        yield "`gh auth token`", _ask_gh(remote)
-    yield "git's credential helper", credential(remote.web_url)
+def job_runs_on(site: Site) -> bool | None:
+    """Return whether this site runs the Actions job that we are in, or None outside a job.
+
+    In a job, `JOB_VARIABLES` hold the token of that site, whichever forge it is.
+    """
+    server = os.environ.get("GITHUB_ACTIONS") == "true" and os.environ.get("GITHUB_SERVER_URL")
+    return _is_same_host(server, site.origin) if server else None
+
+
+def _candidates(
+    web_url: str, own_sources: Iterable[TokenSource], credential: Credential
+) -> Iterator[TokenSource]:
+    """Yield every source of a token for the repository in order, asking each only in its turn."""
+    yield from from_variables(["STACKTOOL_TOKEN"])
+    yield from own_sources
+    yield "git's credential helper", credential(web_url)
     ghstackrc = read_ghstackrc()
-    if ghstackrc.github_oauth and _names(ghstackrc.github_url, remote):
+    if ghstackrc.github_oauth and _is_same_host(ghstackrc.github_url, web_url):
         yield str(ghstackrc_path()), ghstackrc.github_oauth
 
 
-def _variables(site: Remote) -> list[str]:
-    is_enterprise = site.forge == "github" and not site.is_cloud
-    enterprise = ["GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"] if is_enterprise else []
-    # In a job these two hold the token of the host that runs it, whichever that is.
-    job_host = os.environ.get("GITHUB_ACTIONS") == "true" and os.environ.get("GITHUB_SERVER_URL")
-    is_theirs = _names(job_host, site) if job_host else site.is_cloud
-    return ["STACKTOOL_TOKEN", *enterprise, *(_GH_VARIABLES if is_theirs else ())]
-
-
-def _names(address: str, site: Site) -> bool:
-    named = site_of(address if "://" in address else f"https://{address}")
-    return named is not None and named.authority == site.authority
-
-
-def _ask_gh(site: Site) -> str | None:
-    # gh would repeat one of these, though it has just been ruled out for this host.
-    environment = {name: value for name, value in os.environ.items() if name not in _GH_VARIABLES}
-    try:
-        done = subprocess.run(
-            ["gh", "auth", "token", "--hostname", site.authority],
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            env={**environment, "GH_NO_UPDATE_NOTIFIER": "1", "GH_TELEMETRY": "false"},
-            # Long enough to unlock a keyring.
-            timeout=60,
-        )
-    except (OSError, subprocess.TimeoutExpired):
-        return None
-    return done.stdout.decode(errors="replace") if done.returncode == 0 else None
+def _is_same_host(address: str, url: str) -> bool:
+    """Return whether `address`, a URL or a bare host, has the same host and port as `url`."""
+    named, site = site_of(address if "://" in address else f"https://{address}"), site_of(url)
+    return named is not None and site is not None and named.authority == site.authority

@@ -8,7 +8,8 @@ without a push, and the revision's record says whatever its author liked.
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
-from stacktool.forge.protocol import Forge, Push, Query
+from stacktool.forge.guarded import Forge
+from stacktool.forge.protocol import Push, Query
 from stacktool.read.base_checks import patch_of
 from stacktool.read.following import patch_at
 from stacktool.read.plain_reverts import why_not_plain_reverts
@@ -97,7 +98,7 @@ def _tips_then(
     if not target.is_past:
         tip = stack.trunk_tip if is_trunk else stack.view.branches.get(target.branch)
         return [tip] if tip else []
-    tips = _past_tips(context.forge, target) if thorough else None  # type: ignore[arg-type]
+    tips = _past_tips(context.forge, target) if thorough else None
     if tips is None and is_trunk:
         return [stack.trunk_tip]
     return tips and [tip for tip in tips if context.transport.can_get([tip])]
@@ -214,7 +215,7 @@ def _editors(context: Context, change: Submitted, pushes: Sequence[Push]) -> Ite
 def _pushes(context: Context, change: Submitted) -> Sequence[Push]:
     """Those up to its present head, oldest first. Empty if the record does not show them."""
     try:
-        return _pushes_up_to(context.forge, change.pull.fork, change.pull.head, change.head)  # type: ignore[arg-type]
+        return _pushes_up_to(context.forge, change.pull.fork, change.pull.head, change.head)
     except _NoRecord:
         return ()
 

@@ -174,7 +174,7 @@ class _Evidence:
             return True
         if pull.updated <= then or _has_had_checks_for(change, PATIENCE):
             return False
-        return self._context.forge.bot.head_at(pull, then) != change.head
+        return self._context.forge.head_at(pull, then) != change.head
 
 
 # Gathers the evidence that sorts failed checks, for the gate, `status` and the bot alike.
@@ -241,4 +241,4 @@ def _checks_on(context: Context, sha: str) -> list[Check]:
 
 
 def _evidence(context: Context, commits: set[str]) -> Mapping[int, Evidence]:
-    return context.forge.chores.evidence(commits) if commits else {}
+    return context.forge.evidence(commits) if commits else {}

@@ -280,7 +280,7 @@ def await_marks(context: Context, query: Query, changes: Sequence[Submitted]) ->
         view = poll(context, query, lambda view: not still_open(view), reason)
     stuck = [change for change in still_open(view) if is_unmoved(view, change)]
     for change in stuck:
-        text = f"Landed on {view.trunk} as {view.project.url}/commit/{change.landed}."
+        text = f"Landed on {view.trunk} as {view.project.commit_url(change.landed or '')}."
         comment_once(context, view.viewer, change.number, text)
         context.forge.close_pull(change.pull)
     return context.forge.read(query) if stuck else view

@@ -231,7 +231,8 @@ def _members(context: Context, name: str) -> frozenset[str] | None:
 
 
 def _references(context: Context, stack: Stack, pull: PullRequest) -> tuple[Reference, ...]:
-    return depends_on(pull.body, stack.view.project.name, context.number_of(stack.view))
+    project = stack.view.project
+    return depends_on(pull.body, project.name, context.number_of(stack.view), project.notation)
 
 
 def _prerequisites(

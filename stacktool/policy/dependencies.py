@@ -7,16 +7,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from stacktool.policy.verdicts import Reason
 from stacktool.stack import markdown
 from stacktool.stack.links import NumberOf
+from stacktool.stack.notation import GITHUB, Notation
 from stacktool.values import Value
 
 Reference = int | str
 """The number of a pull request here, or the words that name one elsewhere."""
 
 _LINE = re.compile(r"^ {0,3}(?:[-*+] +)?\**depends[- ]on\**[ \t]*:(.*)", re.I | re.M)
-_REFERENCE = re.compile(
-    r"(?P<url>https?://[^\s,<>()\[\]]*[^\s,<>()\[\].;*])"
-    r"|(?<![\w./-])(?P<project>[\w.-]+/[\w.-]+)?#(?P<number>[0-9]{1,9})\b"
-)
+_URL = r"(?P<url>https?://[^\s,<>()\[\]]*[^\s,<>()\[\].;*])"
+_PROJECT = r"(?<![\w./-])(?P<project>[\w.-]+/[\w.-]+)?"
 _NEAR_LINE = re.compile(
     r"^[ \t]*(?:(?:[-*+]|\d+[.)]|#+) +(?:\[[ xX]\] +)?)?[*_`]*"
     r"(?:depend(?:s|ent|ing)?[-_ ]*(?:up)?on|depends|dependenc(?:y|ies)(?=\W*:)|blocked[-_ ]by)"
@@ -33,17 +32,20 @@ class Prerequisite(Value, frozen=True):
     """Its own prerequisites, and the change below it."""
 
 
-def depends_on(description: str, project: str, number_of: NumberOf) -> tuple[Reference, ...]:
+def depends_on(
+    description: str, project: str, number_of: NumberOf, notation: Notation = GITHUB
+) -> tuple[Reference, ...]:
     """`project` is this repository's `OWNER/NAME`."""
+    pattern = rf"{_URL}|{_PROJECT}{notation.reference_pattern}\b"
     found: list[Reference] = []
     for value in _LINE.findall(_prose(description)):
         if re.fullmatch(r"[0-9]{1,9}", value.strip()):
             found.append(int(value))
-        for match in _REFERENCE.finditer(value):
+        for match in re.finditer(pattern, value):
             if match["url"]:
                 found.append(number_of(match["url"]) or match["url"])
             elif (match["project"] or project).casefold() == project.casefold():
-                found.append(int(match["number"]))
+                found.append(int(match[3]))
             else:
                 found.append(match[0])
     return tuple(dict.fromkeys(found))

@@ -76,7 +76,7 @@ def review_reasons(
             "unresolved-threads",
             f"It has {counted(pull.unresolved_threads, 'unresolved conversation')}, "
             f"and {facts.trunk} allows none.",
-            f"Resolve each at {pull.url}/files.",
+            f"Resolve each at {pull.files_url}.",
         )
 
 
@@ -141,5 +141,5 @@ def _folded_reasons(candidate: Candidate) -> Iterator[Reason]:
             yield Reason(
                 "unresolved-threads",
                 f"{source}, has {counted(folded.unresolved_threads, 'unresolved conversation')}.",
-                f"Resolve each at {folded.url}/files.",
+                f"Resolve each at {folded.url}{pull.notation.files_page}.",
             )

@@ -55,7 +55,7 @@ def _rules(pull: PullRequest, facts: GateFacts, options: GateOptions) -> Iterato
                 "unresolved-threads",
                 f"It has {counted(pull.unresolved_threads, 'unresolved conversation')}, "
                 f"and {trunk} does not show whether it allows any.",
-                f"Resolve each at {pull.url}/files, or have an admin replace the classic "
+                f"Resolve each at {pull.files_url}, or have an admin replace the classic "
                 f"protection of {trunk} with a ruleset, which hides nothing.",
             )
 

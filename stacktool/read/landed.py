@@ -20,8 +20,6 @@ from stacktool.stack.slots import Slot
 from stacktool.values import replace
 from stacktool.workspace.context import Context
 
-_NUMBER_IN_TITLE = re.compile(r"^Merge pull request #([0-9]{1,9})\b|\(#([0-9]{1,9})\)$")
-
 
 def find_landed(
     context: Context,
@@ -69,11 +67,6 @@ def with_landing(context: Context, view: View, change: Submitted, commit: str) -
     own = change.pull.merge_commit if _is_merged_elsewhere(view, change.pull) else None
     is_known = own and context.transport.can_get([own])
     return replace(change, landed=commit, merged_as=own if is_known else None)
-
-
-def numbers_in_title(title: str) -> list[int]:
-    """The pull request that the merge button names in a commit's title."""
-    return [int("".join(found)) for found in _NUMBER_IN_TITLE.findall(title)]
 
 
 def is_whole(objects: Objects, change: Submitted, head: str | None = None) -> bool:
@@ -146,14 +139,14 @@ def _named_on_trunk(
         f"^Pull.Request.*/({'|'.join(map(str, by_number))})([^0-9]|$)",
         "^This reverts commit ",
         *(f"^Differential Revision:.*{name}" for name in exported),
-        *(f"#{number}([^0-9]|$)" for number in merged),
+        *(f"{view.project.notation.reference(number)}([^0-9]|$)" for number in merged),
     ]
     landed: dict[int, str] = {}
     reverted: set[str] = set()
     for commit in context.repo.history.search(tip, tuple(patterns), since):
         named = {
             *read_link(commit.text, context.number_of(view)).numbers,
-            *merged.intersection(numbers_in_title(commit.title)),
+            *merged.intersection(view.project.notation.numbers_in_title(commit.title)),
             exported.get(differential_revision(commit.text) or "", 0),
         }
         for number in named & by_number.keys():

@@ -8,7 +8,7 @@ was flattened for a merge queue, the stack tables say so.
 from collections.abc import Mapping
 
 from stacktool.forge.protocol import Query
-from stacktool.read.landed import find_landed, numbers_in_title
+from stacktool.read.landed import find_landed
 from stacktool.stack.branches import branches_of
 from stacktool.stack.graph import Graph
 from stacktool.stack.links import read_link
@@ -30,7 +30,7 @@ def landed_dependents(context: Context, stack: Stack, number: int) -> list[int]:
     named: list[int] = []
     for commit in later:
         named += read_link(commit.text, context.number_of(stack.view)).numbers
-        named += numbers_in_title(commit.title)
+        named += stack.view.project.notation.numbers_in_title(commit.title)
     named = list(dict.fromkeys(named))
     if len(named) > MAX_LATER:
         context.progress.notice(

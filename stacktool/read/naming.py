@@ -9,8 +9,9 @@ import re
 from typing import TYPE_CHECKING
 
 from stacktool.errors import Refused, UsageError
+from stacktool.forge.urls import split_pull_url
 from stacktool.git.repository import Repository
-from stacktool.stack.links import PULL_URL, link_url, read_link
+from stacktool.stack.links import link_url, read_link
 from stacktool.stack.model import Change, Stack
 from stacktool.workspace.pending import read_pending, stack_top
 
@@ -53,9 +54,9 @@ def find_change(repo: Repository, stack: Stack, name: str) -> Change:
     """The local change that a revision, `123`, `#123` or a URL names."""
     if number := _number(name):
         found = [change for change in stack.local if change.link.number == number]
-    elif url := PULL_URL.fullmatch(name):
+    elif url := split_pull_url(name):
         found = [
-            c for c in stack.local if (link_url(c.commit.text) or "").lower() == url[1].lower()
+            c for c in stack.local if (link_url(c.commit.text) or "").lower() == url.url.lower()
         ]
     else:
         found = [change for change in stack.local if change.commit.sha == name]

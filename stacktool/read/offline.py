@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from shlex import quote
 
 from stacktool.errors import Refused, UsageError
+from stacktool.forge.urls import split_pull_url
 from stacktool.git import heads
 from stacktool.git.repository import Repository
 from stacktool.read.trunk_candidates import (
@@ -14,7 +15,7 @@ from stacktool.read.trunk_candidates import (
     usual_trunk,
 )
 from stacktool.stack.commits import Commit
-from stacktool.stack.links import PULL_URL, NumberOf, read_links, read_source
+from stacktool.stack.links import NumberOf, read_links, read_source
 from stacktool.stack.model import MAX_CHANGES, Change, Stack
 from stacktool.stack.rewrites import Position, check_straight
 from stacktool.stack.trunk_evidence import weigh
@@ -24,8 +25,8 @@ from stacktool.workspace.settings import read_settings
 
 def number_in(url: str) -> int | None:
     """Without the forge, any pull request's URL is taken to be one of this repository."""
-    match = PULL_URL.fullmatch(url)
-    return int(match[2]) if match else None
+    found = split_pull_url(url)
+    return found.number if found else None
 
 
 def numbers_in(changes: Sequence[Change]) -> list[int]:

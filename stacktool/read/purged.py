@@ -8,7 +8,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from itertools import product
 
-from stacktool.forge.protocol import Forge, Query
+from stacktool.forge.guarded import Forge
+from stacktool.forge.protocol import Query
 from stacktool.read.landed import holds
 from stacktool.read.trunk import former_defaults
 from stacktool.stack.commits import Commit
@@ -120,7 +121,7 @@ def _lost(
     tips = set(merge_bases).union(*logged)
     for name in names if suspects else ():
         since = min(commit.author.seconds for commit in suspects) // _WEEK * _WEEK
-        recorded = _former_tips(context.forge, name, tip, since)  # type: ignore[arg-type]
+        recorded = _former_tips(context.forge, name, tip, since)
         for sha in repo.objects.missing(recorded):
             transport.can_get([sha])
         tips.update(recorded)

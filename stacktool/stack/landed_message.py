@@ -29,8 +29,8 @@ def landed_message(
     """`credit_author` is for a commit that the forge will make in someone else's name."""
     pull = change.pull
     title = " ".join(pull.title.split())
-    if not title.endswith(f"(#{pull.number})"):
-        title += f" (#{pull.number})"
+    if not title.endswith(f"({pull.reference})"):
+        title += f" ({pull.reference})"
     description, part = read_body(pull.body.replace("\0", ""), template)
     own = trailers.read(change.orig.text) if change.orig else []
     answers = "\n\n".join(templates.answers(part))
@@ -89,7 +89,8 @@ def closing(change: Submitted, project: Project) -> list[int]:
     if change.branches.keeps_commits:
         texts += [revision.commit.text for revision in change.revisions]
     name, url = re.escape(project.name), re.escape(project.url)
-    reference = rf"{_KEYWORD}(?:(?:{name})?[#!]|{url}/(?:pulls?|issues)/)([0-9]{{1,9}})\b"
+    pulls = project.notation.pull_paths_read
+    reference = rf"{_KEYWORD}(?:(?:{name})?[#!]|{url}/(?:{pulls}|issues)/)([0-9]{{1,9}})\b"
     found = (int(n) for text in texts for n in re.findall(reference, text, re.IGNORECASE))
     return [number for number in dict.fromkeys(found) if number != change.number]
 

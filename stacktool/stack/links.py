@@ -8,7 +8,6 @@ from stacktool.stack.commits import Commit
 from stacktool.values import Value
 
 PULL_KEYS = frozenset({"pull-request", "pull request resolved", "pull-request-resolved"})
-PULL_URL = re.compile(r"(https?://\S+/pulls?/([0-9]{1,9}))(?:[/?#]\S*)?")
 SOURCE_KEY = "ghstack-source-id"
 UNLINKED_KEY = "Stack-Unlinked"
 CHANGE_KEY = "Stack-Change-Id"

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Literal
 
+from stacktool.stack.notation import GITHUB, Notation
 from stacktool.stack.threads import Discussion
 from stacktool.values import Value
 
@@ -99,8 +100,7 @@ class PullRequest(Value, frozen=True):
     requested_reviewers: tuple[str, ...] = ()
     """Logins and `ORG/TEAM` names."""
     queued: bool = False
-    checks_page: str = "/checks"
-    """Where its checks are shown, below `url`."""
+    notation: Notation = GITHUB
     imported_under: str = ""
     """Set by `read` for one that `import` took in: the prefix of the branches that we add to it."""
 
@@ -132,7 +132,17 @@ class PullRequest(Value, frozen=True):
 
     @property
     def checks_url(self) -> str:
-        return self.url + self.checks_page
+        return self.url + self.notation.checks_page
+
+    @property
+    def files_url(self) -> str:
+        """The page that shows the pull request's diff and its threads."""
+        return self.url + self.notation.files_page
+
+    @property
+    def reference(self) -> str:
+        """The text that the forge shows as a link to the pull request, such as `#12`."""
+        return self.notation.reference(self.number)
 
 
 def merged_in_vain(pull: PullRequest, trunk: str) -> str:
@@ -229,6 +239,15 @@ class Project(Value, frozen=True):
     """A keyword such as `fixes` also counts in a merge into another branch than the default."""
     workflow_folders: tuple[str, ...] = ()
     """The forge's own CI runs the workflows in the first of these folders that has any."""
+    notation: Notation = GITHUB
+
+    def pull_url(self, number: int) -> str:
+        """Return the URL of one of the repository's pull requests."""
+        return self.notation.pull_url(self.url, number)
+
+    def commit_url(self, commit: str) -> str:
+        """Return the URL of one of the repository's commits."""
+        return self.notation.commit_url(self.url, commit)
 
 
 class LandedChecks(Value, frozen=True):

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from stacktool.forge.protocol import Forge
+from stacktool.forge.guarded import Forge
 from stacktool.stack.pulls import Check, LandedChecks
 
 

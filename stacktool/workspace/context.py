@@ -6,8 +6,8 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from stacktool.forge.guarded import scoped
-from stacktool.forge.protocol import Detail, Forge, Query
+from stacktool.forge.guarded import Forge
+from stacktool.forge.protocol import Detail, Query
 from stacktool.git.repository import Repository
 from stacktool.git.transport import Transport, remote_url
 from stacktool.progress import Progress
@@ -88,12 +88,11 @@ def open_context(
         if settings.push_remote and settings.push_remote != settings.remote:
             own, pusher = reach(repo, settings.push_remote, progress, resources, scope)
             if own.remote.web_url.lower() != upstream.remote.web_url.lower():
-                forked = scoped(own.forge, scope)
-                fork = Fork(own.remote.full_name, own.remote.web_url, forked, pusher)
+                fork = Fork(own.remote.full_name, own.remote.web_url, own.forge, pusher)
         memory = Memory(repo.state_dir, upstream.remote.web_url.lower())
         if lock:
             locked.callback(memory.save)
-        forge = scoped(upstream.forge, scope)
+        forge = upstream.forge
         yield Context(
             repo, transport, forge, settings, memory, progress, scope, fork, unlock=locked.close
         )
@@ -108,18 +107,17 @@ def reach(
 ) -> tuple["Connection", Transport]:
     """Without a `scope`, nothing can be pushed."""
     # The commands that work offline share modules with the rest, and need not wait for a client.
-    from stacktool.forge.connect import connect, git_denial
+    from stacktool.forge.connect import connect
 
-    url = remote_url(repo, remote)
+    url, scope = remote_url(repo, remote), scope or Scope()
     connection = connect(
         url,
         settings=repo.config,
         credential=repo.stored_password,
         progress=progress,
         state_dir=repo.state_dir,
+        scope=scope,
     )
     resources.enter_context(closing(connection.forge))
-    # With `stacktool.apiUrl` on another host, the token is that host's and not for git's.
-    token = None if connection.remote.git_site else connection.token.value
-    deny = partial(git_denial, connection.remote, lambda: connection.token)
-    return connection, Transport(repo, remote, url, lambda: token, deny, progress, scope or Scope())
+    token, deny = connection.token_for_git, connection.git_denial
+    return connection, Transport(repo, remote, url, token, deny, progress, scope)

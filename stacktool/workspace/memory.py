@@ -6,8 +6,8 @@ from pathlib import Path
 
 import msgspec
 
+from stacktool.forge.urls import split_pull_url
 from stacktool.stack.descriptions import Text
-from stacktool.stack.links import PULL_URL
 from stacktool.stack.rewrites import Ending
 from stacktool.state_files import Cache
 from stacktool.workspace.decisions import Decision, Decisions
@@ -95,9 +95,9 @@ class Memory:
 
     def _locate(self, url: str) -> tuple[str, int] | None:
         """The repository and the number. A renamed repository is known by its numbers."""
-        if not (match := PULL_URL.fullmatch(url.lower())):
+        if not (found := split_pull_url(url.lower())):
             return None
-        site, number = match[1].rsplit("/", 2)[0], int(match[2])
+        site, number = found.repository, found.number
         known: list[tuple[str, Container[int]]] = [
             *self._decisions.repositories.items(),
             *((name, seen.pulls) for name, seen in self.repositories.items()),

@@ -22,7 +22,7 @@ from stacktool.bot.server.monitor import Monitor
 from stacktool.bot.server.scheduler import Scheduler
 from stacktool.bot.server.webhooks import MAX_BYTES, web_app
 from stacktool.forge.github.apps import App
-from stacktool.forge.remote import parse_remote
+from stacktool.forge.urls import parse_remote
 from stacktool.progress import Silent
 
 SECRET = "It's a Secret to Everybody"

@@ -9,6 +9,7 @@ import time
 from stacktool.forge.connect import connect
 from stacktool.forge.protocol import NewPull
 from stacktool.progress import Silent
+from stacktool.stack.scope import Scope
 from tests.gitea.repository import Repository
 from tests.harness.gitea import until
 
@@ -23,6 +24,19 @@ class Recorder(Silent):
     def wait(self, seconds, reason):
         self.waits.append(seconds)
         super().wait(seconds, reason)
+
+
+class Everything(Scope):
+    """The bot's scope, with every pull request and branch in its plan."""
+
+    def __init__(self):
+        super().__init__(bot_prefix="")
+
+    def check_pulls(self, numbers):
+        pass
+
+    def check_branches(self, branches, fork=None):
+        pass
 
 
 class Host:
@@ -45,6 +59,7 @@ class Host:
             settings={f"stacktool.{key}": value for key, value in settings.items()},
             credential=lambda url: token or self.token(login),
             progress=self.progress,
+            scope=Everything(),
         )
         self._forges.append(connection.forge)
         return connection.forge

@@ -2,8 +2,8 @@
 
 import pytest
 
-from stacktool.forge.connect import _is_gitea, connect
-from stacktool.forge.http import Response
+from stacktool.forge.connect import connect
+from stacktool.forge.gitea.remote import GiteaRemote
 from tests.forge.hosts import Recorder
 
 
@@ -54,6 +54,6 @@ def test_the_file_of_a_later_release_is_left_alone(url, tmp_path):
 
 def test_a_gitea_that_shows_nothing_to_visitors_is_recognised():
     refusal = b'{"message": "Only signed in user is allowed to call APIs."}'
-    assert _is_gitea(Response(403, {}, refusal, None))
-    assert not _is_gitea(Response(403, {}, b'{"message": "Must authenticate."}', None))
-    assert not _is_gitea(Response(200, {}, b"<html>", None))
+    assert GiteaRemote.answers_probe(403, refusal)
+    assert not GiteaRemote.answers_probe(403, b'{"message": "Must authenticate."}')
+    assert not GiteaRemote.answers_probe(200, b"<html>")

@@ -15,8 +15,9 @@ from stacktool.errors import StacktoolError, UsageError
 from stacktool.forge.github.client import GitHub
 from stacktool.forge.network import proxy_for
 from stacktool.forge.protocol import Query
-from stacktool.forge.remote import Site, parse_remote
+from stacktool.forge.sites import Site
 from stacktool.forge.tokens import Token
+from stacktool.forge.urls import parse_remote
 from stacktool.sandbox import Fault, Sandbox
 from tests.forge.hosts import SandboxHost
 

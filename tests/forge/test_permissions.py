@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from stacktool.forge.github.permissions import remedy
-from stacktool.forge.remote import parse_remote
 from stacktool.forge.tokens import Token
+from stacktool.forge.urls import parse_remote
 from stacktool.sandbox.model.tokens import granular
 from tests.test_docs import COMMANDS
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stacktool.errors import UsageError
-from stacktool.forge.remote import parse_remote
+from stacktool.forge.urls import parse_remote
 
 ALIASES = {
     "work": "ghe.corp.example",

@@ -5,9 +5,8 @@ from functools import partial
 
 import pytest
 
-from stacktool.forge.connect import git_denial
-from stacktool.forge.remote import parse_remote
 from stacktool.forge.tokens import Token
+from stacktool.forge.urls import parse_remote
 from stacktool.sandbox import (
     BAD_CREDENTIALS,
     BAD_GATEWAY,
@@ -190,7 +189,7 @@ def test_single_sign_on_is_recognised_in_what_git_prints():
     ]
     remote, token = parse_remote("https://github.com/a/b"), Token("ghp_1", "gh")
 
-    assert f"at {url} " in git_denial(remote, lambda: token, "push", said, "contents=write").hint
+    assert f"at {url} " in remote.git_denial(lambda: token, "push", said, "contents=write").hint
 
 
 def test_a_job_that_may_not_open_pull_requests_is_told_of_the_setting(ann, origin):

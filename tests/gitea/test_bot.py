@@ -159,3 +159,17 @@ def test_one_writer_alone_lands_nothing_in_the_bots_revert(tick, clone, ann, ori
 
     assert "The approval of ann does not count" in origin.comments(2)[-1]
     assert ann.trunk_log() == ["A (#1)"]
+
+
+def test_the_queue_and_a_tick_link_to_giteas_own_page_of_a_pull_request(clone, ann, origin):
+    origin.protect(required_approvals=1)
+    origin.grant("mergebot", "write")
+    ann.submit("A")
+    origin.comment(1, "ann", "@stacktool merge")
+    page = origin.call("GET", "pulls/1").json()["html_url"]
+
+    tick = clone("mergebot").run("bot", "run", "--repo", origin.clone_url, "--json", status=4)
+
+    assert page.endswith("/pulls/1")
+    assert tick.json["pull_urls"] == {"1": page}
+    assert [entry["url"] for entry in ann.run("queue", "--json").json["entries"]] == [page]

@@ -9,7 +9,8 @@ from stacktool import clock
 from stacktool.bot.chores.state import ChoreState
 from stacktool.bot.tick import Session
 from stacktool.errors import StacktoolError, UsageError
-from stacktool.forge.protocol import ChoresForge, Query
+from stacktool.forge.guarded import GuardedChores
+from stacktool.forge.protocol import Query
 from stacktool.policy.config import LABELER_PATH, POLICY_PATH, parse_policy
 from stacktool.policy.labels import LabelRule, configured_rules, parse_labeler
 from stacktool.read.queries import existing_tip
@@ -51,7 +52,7 @@ class Budget:
     """
 
     session: Session
-    forge: ChoresForge
+    forge: GuardedChores
     state: ChoreState
     ejections: Mapping[int, Ejection]
     dry_run: bool

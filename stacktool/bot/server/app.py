@@ -15,7 +15,7 @@ from msgspec import to_builtins
 from prometheus_client import start_http_server
 
 from stacktool import clock
-from stacktool.bot.cache import BotRepository, app_remote, default_caches, open_cache
+from stacktool.bot.cache import BotRepository, default_caches, open_cache
 from stacktool.bot.run import TickResult, run_tick
 from stacktool.bot.server.connections import LimitedConnection
 from stacktool.bot.server.logs import Logged, log, start_logging
@@ -24,6 +24,8 @@ from stacktool.bot.server.scheduler import Scheduler, rest_after
 from stacktool.bot.server.webhooks import web_app
 from stacktool.errors import NotYet, StacktoolError, UsageError
 from stacktool.forge.github.apps import App
+from stacktool.forge.github.remote import GitHubRemote
+from stacktool.forge.urls import locate
 from stacktool.git.config import Config
 from stacktool.git.runner import Git
 from stacktool.stack.durations import parse_duration
@@ -102,7 +104,12 @@ def _sign_in(options: ServerOptions) -> App:
             hint="Give the path of the App's .pem file, and not the key itself.",
         ) from None
     config = Config(Git(Path.home(), Logged()))
-    app = App(app_remote(_url(options, "any/any"), config), options.app_id, key, Logged())
+    address = locate(
+        _url(options, "any/any"),
+        api_url=config.get("stacktool.apiurl"),
+        allow_http=config.flag("stacktool.allowhttp"),
+    )
+    app = App(GitHubRemote.parse(address), options.app_id, key, Logged())
     app.installations()
     return app
 

@@ -8,7 +8,8 @@ from collections.abc import Iterator
 
 from stacktool.commands.doctor.findings import Finding, Level
 from stacktool.errors import StacktoolError
-from stacktool.forge.protocol import Environment, Forge, Secrets
+from stacktool.forge.guarded import Forge
+from stacktool.forge.protocol import Environment, Secrets
 from stacktool.git.repository import Repository
 from stacktool.policy.bot_secret import (
     NO_ENVIRONMENTS,

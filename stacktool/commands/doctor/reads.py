@@ -7,7 +7,8 @@ from functools import partial
 from stacktool import clock
 from stacktool.commands.doctor.findings import Finding, failure
 from stacktool.errors import Denied, StacktoolError, UsageError
-from stacktool.forge.protocol import Forge, Query
+from stacktool.forge.guarded import Forge
+from stacktool.forge.protocol import Query
 from stacktool.git.repository import Repository
 from stacktool.policy.files import file_text
 from stacktool.policy.merge_rules import MERGE_RULES_PATH, parse_merge_rules

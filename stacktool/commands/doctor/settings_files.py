@@ -6,7 +6,7 @@ from difflib import get_close_matches
 
 from stacktool.commands.doctor.findings import Finding, Level, failure
 from stacktool.errors import StacktoolError, UsageError
-from stacktool.forge.protocol import Forge
+from stacktool.forge.guarded import Forge
 from stacktool.git.repository import Repository
 from stacktool.policy.codeowners import CODEOWNERS_PATHS, CodeOwners
 from stacktool.policy.config import GHSTACK_DIRECT, LABELER_PATH, POLICY_PATH, Policy, parse_policy

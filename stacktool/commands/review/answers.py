@@ -207,7 +207,7 @@ def check_nothing_pending(pull: PullRequest) -> None:
     if pull.discussion.has_pending_review:
         raise Refused(
             f"you have a review of #{pull.number} that is still pending",
-            hint=f"Submit or discard it at {pull.url}/files, and try again.",
+            hint=f"Submit or discard it at {pull.files_url}, and try again.",
         )
 
 

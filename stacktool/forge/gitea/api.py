@@ -16,7 +16,6 @@ from stacktool.errors import Denied, StacktoolError
 from stacktool.forge.http import Response
 from stacktool.forge.pacing import Job, RateLimited, TransientError
 from stacktool.forge.rest import RestApi, details_of, words_of
-from stacktool.forge.tokens import login_hint
 
 T = TypeVar("T")
 
@@ -123,7 +122,7 @@ class Api(RestApi):
             return Denied(
                 f"the token from {self.token.source} may not {action}",
                 details=details_of(response),
-                hint=f"Check your access to {self.name}. {login_hint(self.remote)}",
+                hint=f"Check your access to {self.name}. {self.remote.login_hint}",
             )
         return self.refusal(action, details_of(response))
 

@@ -7,7 +7,6 @@ from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from itertools import takewhile
 
-from stacktool.errors import StacktoolError
 from stacktool.forge.common import BaseChores, digest, with_lf
 from stacktool.forge.gitea import pulls, verdicts, writes
 from stacktool.forge.gitea.api import Api
@@ -22,8 +21,7 @@ from stacktool.forge.protocol import (
     Timeline,
 )
 from stacktool.policy.checks import newest
-from stacktool.policy.triage import Evidence
-from stacktool.stack.pulls import Check, CheckState, PullRequest, View
+from stacktool.stack.pulls import CheckState, PullRequest, View
 
 _KINDS: dict[str, EventKind] = {
     "comment": "comment",
@@ -77,9 +75,6 @@ class GiteaChores(BaseChores):
         self._api.together(partial(take, number) for number in numbers)
         return found
 
-    def evidence(self, commits: Collection[str]) -> dict[int, Evidence]:
-        return {}
-
     def remove_label(self, number: int, label: str) -> None:
         pull = self._retry(lambda: pulls.numbered(self._api, number))
         for one in (pull.labels or []) if pull else []:
@@ -96,9 +91,6 @@ class GiteaChores(BaseChores):
                 writes.edit_pull(self._api, PullEdit(pull, body=body))
 
         self._retry(attempt)
-
-    def rerun(self, checks: Sequence[Check]) -> None:
-        raise StacktoolError(f"the bot cannot run {checks[0].name} again on Gitea")
 
     def _recent(self, since: float | None) -> list[Pull]:
         found = pulls.all_open(self._api, sort="recentupdate")

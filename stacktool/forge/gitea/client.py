@@ -3,7 +3,6 @@
 from collections.abc import Callable, Collection, Sequence
 from functools import cached_property, partial
 
-from stacktool.errors import Denied
 from stacktool.forge.common import BaseClient
 from stacktool.forge.gitea import merges, verdicts, views, writes
 from stacktool.forge.gitea.api import Api
@@ -17,7 +16,6 @@ from stacktool.forge.protocol import (
     ChoresForge,
     Comment,
     DirectMerge,
-    MergeRefused,
     NewPull,
     PastReview,
     PullEdit,
@@ -33,8 +31,6 @@ from stacktool.stack.pulls import Check, Permission, PullRequest, View
 
 class Gitea(BaseClient):
     api: Api
-    stacks = None
-    secrets = None
     capabilities = Capabilities(
         marks_reachable_merged=False,
         expands_references=False,
@@ -44,10 +40,13 @@ class Gitea(BaseClient):
 
     def __init__(self, remote: Remote, token: Callable[[], Token], progress: Progress) -> None:
         self.api = Api(remote, token, progress)
-        self.past = GiteaPast(self.api)
         self._retry = self.api.pacer.retry
         self._people = People(self.api)
         self._files: views.Files = {}
+
+    @cached_property
+    def past(self) -> GiteaPast:
+        return GiteaPast(self.api)
 
     @cached_property
     def bot(self) -> BotForge:
@@ -72,10 +71,6 @@ class Gitea(BaseClient):
 
     def branch_uses(self, names: Collection[str]) -> dict[str, BranchUse]:
         return branch_uses(self.api, names)
-
-    def disabled_workflows(self) -> frozenset[str] | None:
-        """Gitea lists its workflows only for the repository's owners."""
-        return None
 
     def opened_by(self, login: str) -> set[int]:
         def attempt() -> set[int]:
@@ -111,13 +106,6 @@ class Gitea(BaseClient):
     def merge_pull(self, pull: PullRequest, *, head: str, how: DirectMerge) -> str:
         return merges.merge_pull(self.api, pull, head, how)
 
-    def enqueue_pull(self, pull: PullRequest, *, head: str) -> None:
-        raise MergeRefused("Gitea has no merge queue", rerun="Land with `--method auto`.")
-
-    def dequeue_pull(self, pull: PullRequest) -> bool:
-        """Gitea has no merge queue, so nothing is ever in it."""
-        return True
-
     def commit_checks(self, sha: str) -> list[Check]:
         return self._retry(lambda: verdicts.checks(self.api, sha))
 
@@ -132,7 +120,3 @@ class Gitea(BaseClient):
 
     def void_owners(self, commit: str, names: Collection[str]) -> set[str]:
         return self._retry(lambda: self._people.void_owners(names))
-
-    def probe(self, sha: str) -> list[Denied]:
-        """Gitea refuses by the route, whether or not there is anything to see."""
-        return []

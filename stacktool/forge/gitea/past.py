@@ -15,7 +15,7 @@ from stacktool.forge.common import Account
 from stacktool.forge.gitea import pulls, verdicts
 from stacktool.forge.gitea.api import Api
 from stacktool.forge.http import steps
-from stacktool.forge.protocol import PullPast, Push
+from stacktool.forge.protocol import Past, PullPast, Push
 from stacktool.stack.pulls import Check
 from stacktool.values import Value
 
@@ -68,7 +68,7 @@ def tip_before(api: Api, branch: str, moment: float) -> tuple[str, ...] | None:
     return tuple(push.sha for push in earlier[-1:] if push.at <= moment) if pushes else None
 
 
-class GiteaPast:
+class GiteaPast(Past):
     def __init__(self, api: Api) -> None:
         self._api = api
 
@@ -97,7 +97,3 @@ class GiteaPast:
         api = self._api
         found = api.pacer.retry(lambda: pushes_since(api, api.name, branch, since))
         return [push.sha for push in found]
-
-    def new_name(self, branch: str) -> str | None:
-        """Gitea redirects a renamed branch on its web pages only."""
-        return None

@@ -14,7 +14,6 @@ from stacktool.errors import Denied
 from stacktool.forge.common import Access, Account
 from stacktool.forge.gitea.api import Api
 from stacktool.forge.http import segment
-from stacktool.forge.tokens import login_hint
 from stacktool.stack.pulls import Permission, can_write
 
 _PERMISSIONS: dict[str, Permission] = {
@@ -78,7 +77,7 @@ class People:
             raise Denied(
                 f"the token from {self._api.token.source} may not list {name}",
                 hint=f"Its account must be in that team, or own {organisation}. "
-                + login_hint(self._api.remote),
+                + self._api.remote.login_hint,
             )
         return members
 

@@ -6,6 +6,7 @@ from datetime import datetime
 import msgspec
 
 from stacktool.forge.common import Account, with_lf
+from stacktool.forge.gitea.remote import GiteaRemote
 from stacktool.stack.pulls import (
     Check,
     CheckState,
@@ -63,6 +64,7 @@ class Repository(msgspec.Struct):
             deletes_merged_heads=False,
             newest_pull=newest_pull,
             closes_from_any_branch=True,
+            notation=GiteaRemote.notation,
             workflow_folders=_WORKFLOW_FOLDERS if self.has_actions else (),
         )
 
@@ -151,7 +153,7 @@ class Pull(msgspec.Struct):
             fork=self.fork,
             allows_edits=self.allow_maintainer_edit,
             draft=self.is_draft,
-            checks_page="",
+            notation=GiteaRemote.notation,
             merge_commit=self.merge_commit_sha if self.merged else None,
             labels=tuple(label.name for label in self.labels or ()),
             requested_reviewers=(

@@ -1,7 +1,7 @@
 """Gitea as a `ReviewForge`. Up to 1.25 its API cannot resolve a thread, or run a job again."""
 
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from itertools import islice
 from typing import Any
 from urllib.parse import urlsplit
@@ -15,8 +15,9 @@ from stacktool.forge.gitea.api import Api
 from stacktool.forge.gitea.people import People
 from stacktool.forge.gitea.threads import discussion, with_range
 from stacktool.forge.gitea.verdicts import STATES, all_reviews
+from stacktool.forge.protocol import ReviewForge
 from stacktool.stack.pulls import Check, PullRequest
-from stacktool.stack.threads import Annotation, Discussion, NewComment, NewReview, Thread
+from stacktool.stack.threads import Discussion, NewComment, NewReview, Thread
 from stacktool.values import replace
 
 _JOB_PAGES = 20
@@ -43,7 +44,7 @@ class _Jobs(msgspec.Struct):
     jobs: list[_Job] | None = None
 
 
-class GiteaReview:
+class GiteaReview(ReviewForge):
     def __init__(self, api: Api, people: People) -> None:
         self._api, self._people, self._retry = api, people, api.pacer.retry
 
@@ -58,9 +59,6 @@ class GiteaReview:
 
         reviewed = dict.fromkeys(self._retry(lambda: search("reviewed")), False)
         return reviewed | dict.fromkeys(self._retry(lambda: search("review_requested")), True)
-
-    def annotations(self, commits: Collection[str]) -> dict[int, list[Annotation]]:
-        return {}
 
     def log(self, check: Check) -> str | None:
         """Only an owner of the repository may list all its jobs, but a reader may list a run's."""
@@ -178,7 +176,7 @@ class GiteaReview:
             if now.has_pending_review:
                 raise Refused(
                     f"Gitea has kept part of the review of #{number} as pending",
-                    hint=f"Finish or delete it at {pull.url}/files.",
+                    hint=f"Finish or delete it at {pull.files_url}.",
                 )
             return is_in(now, viewer)
 

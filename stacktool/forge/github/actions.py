@@ -8,7 +8,7 @@ import msgspec
 from stacktool.forge.github.api import Api
 from stacktool.forge.github.failures import NOT_IN_PLAN
 from stacktool.forge.http import segment
-from stacktool.forge.protocol import Environment
+from stacktool.forge.protocol import Environment, Secrets
 from stacktool.forge.rest import words_of
 
 T = TypeVar("T")
@@ -38,7 +38,7 @@ class _Repository(msgspec.Struct):
     owner: _Owner
 
 
-class GitHubSecrets:
+class GitHubSecrets(Secrets):
     def __init__(self, api: Api) -> None:
         self._api = api
 

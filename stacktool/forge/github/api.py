@@ -16,10 +16,11 @@ from stacktool.errors import Denied, Refused, StacktoolError, UsageError
 from stacktool.forge.github import failures, permissions
 from stacktool.forge.github.documents import Document
 from stacktool.forge.github.failures import GraphqlError
+from stacktool.forge.github.remote import GitHubRemote
 from stacktool.forge.http import Response
 from stacktool.forge.pacing import TransientError, Unauthorized
 from stacktool.forge.protocol import RateLimit
-from stacktool.forge.remote import OTHER_REMOTE_HINT, Remote
+from stacktool.forge.remote import OTHER_REMOTE_HINT
 from stacktool.forge.rest import RestApi, details_of, words_of
 from stacktool.forge.tokens import Token
 from stacktool.progress import Progress
@@ -49,6 +50,7 @@ class _Envelope(msgspec.Struct):
 
 
 class Api(RestApi):
+    remote: GitHubRemote
     product = "GitHub"
     _headers = _HEADERS
     _unsupported_hint = (
@@ -56,7 +58,9 @@ class Api(RestApi):
         f"If it is Gitea or Forgejo, run `git config stacktool.forge gitea`. {OTHER_REMOTE_HINT}"
     )
 
-    def __init__(self, remote: Remote, token: Callable[[], Token], progress: Progress) -> None:
+    def __init__(
+        self, remote: GitHubRemote, token: Callable[[], Token], progress: Progress
+    ) -> None:
         super().__init__(remote, token, progress)
         self._first_refused: dict[tuple[str, ...], float] = {}
         """When each request that still gets a 401 first got one."""

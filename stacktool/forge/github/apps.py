@@ -13,7 +13,7 @@ import msgspec
 from stacktool import clock
 from stacktool.errors import UsageError
 from stacktool.forge.github.api import Api
-from stacktool.forge.remote import Remote
+from stacktool.forge.github.remote import GitHubRemote
 from stacktool.forge.tokens import Token
 from stacktool.progress import Progress
 
@@ -42,7 +42,7 @@ class _Repositories(msgspec.Struct):
 
 
 class App:
-    def __init__(self, remote: Remote, app_id: str, key: bytes, progress: Progress) -> None:
+    def __init__(self, remote: GitHubRemote, app_id: str, key: bytes, progress: Progress) -> None:
         """Of `remote`, only the host counts."""
         self._remote, self._id, self._key, self._progress = remote, app_id, key, progress
         self._api = Api(remote, self._jwt, progress)

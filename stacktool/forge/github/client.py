@@ -15,11 +15,11 @@ from stacktool.forge.github.api import Api
 from stacktool.forge.github.checks import CheckedCommit
 from stacktool.forge.github.past import GitHubPast, past_reviews
 from stacktool.forge.github.reader import Reader
+from stacktool.forge.github.remote import GitHubRemote
 from stacktool.forge.github.responses import Issue
 from stacktool.forge.github.stacks import GitHubStacks
 from stacktool.forge.protocol import (
     BotForge,
-    Capabilities,
     ChoresForge,
     Comment,
     DirectMerge,
@@ -30,7 +30,6 @@ from stacktool.forge.protocol import (
     ReviewForge,
     Secrets,
 )
-from stacktool.forge.remote import Remote
 from stacktool.forge.tokens import Token
 from stacktool.progress import Progress
 from stacktool.stack.branches import BranchUse
@@ -39,15 +38,22 @@ from stacktool.stack.pulls import Check, Permission, PullRequest, View
 
 class GitHub(BaseClient):
     api: Api
-    capabilities = Capabilities()
     _unfit_reviewer = (422,)
 
-    def __init__(self, remote: Remote, token: Callable[[], Token], progress: Progress) -> None:
+    def __init__(
+        self, remote: GitHubRemote, token: Callable[[], Token], progress: Progress
+    ) -> None:
         self.api = Api(remote, token, progress)
         self.reader = Reader(self.api)
-        self.stacks = GitHubStacks(self.reader)
-        self.past = GitHubPast(self.reader)
         self._comments = writes.Comments(self.reader)
+
+    @cached_property
+    def past(self) -> GitHubPast:
+        return GitHubPast(self.reader)
+
+    @cached_property
+    def stacks(self) -> GitHubStacks:
+        return GitHubStacks(self.reader)
 
     @cached_property
     def bot(self) -> BotForge:

@@ -15,7 +15,7 @@ from stacktool.forge.github.nodes import Named, Node, Page
 from stacktool.forge.github.reader import Reader
 from stacktool.forge.github.responses import Opinion
 from stacktool.forge.http import Response, steps
-from stacktool.forge.protocol import PastReview, PullPast, Push, ReviewState
+from stacktool.forge.protocol import Past, PastReview, PullPast, Push, ReviewState
 from stacktool.stack.pulls import Check, Target
 
 
@@ -84,7 +84,7 @@ class _Timeline(Node):
     retargets: Page[_Retarget]
 
 
-class GitHubPast:
+class GitHubPast(Past):
     def __init__(self, reader: Reader) -> None:
         self._reader = reader
 

@@ -12,6 +12,7 @@ import msgspec
 from stacktool.forge.common import with_lf
 from stacktool.forge.github.checks import CheckedCommit, Rollup
 from stacktool.forge.github.nodes import Commit, Named, Node, Page, Partial, items
+from stacktool.forge.github.remote import GitHubRemote
 from stacktool.policy.workflow_triggers import WORKFLOWS_PATH
 from stacktool.stack.pulls import (
     LandedChecks,
@@ -215,6 +216,7 @@ class Pull(Partial):
             labels=tuple(label.name for label in items(self.labels)),
             requested_reviewers=tuple(actor.name for actor in asked if actor and actor.name),
             queued=self.is_in_merge_queue,
+            notation=GitHubRemote.notation,
             reviews=tuple(review for review in reviews if review),
             checks=tuple(self.checked.checks()),
             revised=max(_seconds(self.created_at), committed, *readied),
@@ -258,6 +260,7 @@ class Repository(Node):
             deletes_merged_heads=self.delete_branch_on_merge,
             newest_pull=newest_pull,
             workflow_folders=(WORKFLOWS_PATH,),
+            notation=GitHubRemote.notation,
         )
 
 

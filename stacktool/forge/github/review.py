@@ -12,6 +12,7 @@ from stacktool.forge.github.documents import PAGE, Field
 from stacktool.forge.github.nodes import Node, Page, items
 from stacktool.forge.github.reader import Question, Reader
 from stacktool.forge.github.threads import DiscussionReader
+from stacktool.forge.protocol import ReviewForge
 from stacktool.stack.pulls import Check, PullRequest
 from stacktool.stack.threads import Anchor, Annotation, Discussion, NewReview, Thread
 
@@ -62,7 +63,7 @@ class _Assigned(msgspec.Struct):
     assignees: list[Account] | None = None
 
 
-class GitHubReview:
+class GitHubReview(ReviewForge):
     def __init__(self, reader: Reader) -> None:
         self._reader, self._api = reader, reader.api
 

@@ -15,7 +15,7 @@ from stacktool.forge.github.reader import Reader
 from stacktool.forge.github.views import read_pull
 from stacktool.forge.http import Response
 from stacktool.forge.pacing import TransientError
-from stacktool.forge.protocol import DirectMerge
+from stacktool.forge.protocol import DirectMerge, NativeStacks
 from stacktool.forge.rest import words_of
 from stacktool.stack.pulls import NativeStack, PullRequest
 
@@ -50,7 +50,7 @@ class _Progress(msgspec.Struct):
     details: _Details = msgspec.field(default_factory=_Details)
 
 
-class GitHubStacks:
+class GitHubStacks(NativeStacks):
     def __init__(self, reader: Reader) -> None:
         self._reader, self._api = reader, reader.api
 
