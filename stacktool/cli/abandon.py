@@ -7,7 +7,7 @@ from typer import Option
 from stacktool.cli.command import WRITING_WITH_HOOKS, command
 from stacktool.cli.invocation import Invocation
 from stacktool.cli.options import Change
-from stacktool.cli.rewriting import offline, show_rewrite
+from stacktool.cli.rewriting import local_editor, show_rewrite
 from stacktool.cli.terminal import Span, Terminal
 
 if TYPE_CHECKING:
@@ -49,8 +49,8 @@ def abandon(
     question = "Also take its commit out of your stack?"
     asks = invocation.can_ask and not invocation.dry_run
     if result.local_commit and (drop or (asks and terminal.ask(question))):
-        with offline(invocation) as engine:
-            return with_commit_dropped(engine, result)
+        with local_editor(invocation) as editor:
+            return with_commit_dropped(editor, result)
     return result
 
 

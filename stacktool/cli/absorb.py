@@ -7,7 +7,7 @@ from stacktool.cli.invocation import Invocation
 from stacktool.cli.rewriting import (
     AllEdits,
     UpdateRefs,
-    offline,
+    git_editor,
     show_changes,
     show_notes,
     show_rewrite,
@@ -34,8 +34,8 @@ def absorb(
     """Fold each staged hunk into the commit that last touched it."""
     from stacktool.commands.absorb import absorb
 
-    with offline(invocation, update_refs) as engine:
-        return absorb(engine, every=every)
+    with git_editor(invocation, update_refs) as editor:
+        return absorb(editor, every=every)
 
 
 @absorb.shows

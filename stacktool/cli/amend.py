@@ -13,7 +13,7 @@ from stacktool.cli.rewriting import (
     Continue,
     UpdateRefs,
     end_conflict,
-    offline,
+    git_editor,
     show_rewrite,
 )
 
@@ -42,5 +42,5 @@ def amend(
     if resume or abort:
         return end_conflict(invocation, resume, abort)
     options = AmendOptions("\n\n".join(message) if message else None, title, edit, every)
-    with offline(invocation, update_refs) as engine:
-        return amend(engine, "HEAD" if change is None else change, options)
+    with git_editor(invocation, update_refs) as editor:
+        return amend(editor, "HEAD" if change is None else change, options)

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from stacktool.cli.terminal import Terminal
 from stacktool.errors import UsageError
-from stacktool.git.editor import edit_file
 from stacktool.git.repository import Repository
+from stacktool.git.text_editor import edit_file
 
 
 def editor(terminal: Terminal, repo: Repository, instead: str) -> Callable[[Path], None]:

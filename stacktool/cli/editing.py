@@ -7,7 +7,7 @@ from typer import Option
 from stacktool.cli.command import WRITING, WRITING_WITH_HOOKS, command
 from stacktool.cli.invocation import Invocation
 from stacktool.cli.options import Change
-from stacktool.cli.rewriting import UpdateRefs, offline, show_rewrite
+from stacktool.cli.rewriting import UpdateRefs, git_editor, show_rewrite
 from stacktool.errors import UsageError
 
 if TYPE_CHECKING:
@@ -35,8 +35,8 @@ def move(
             "say where it goes, with one of --above, --below, --top and --bottom",
             hint="For example: `stacktool move HEAD --bottom`.",
         )
-    with offline(invocation, update_refs) as engine:
-        return move(engine, change, given[0], above or below or None)
+    with git_editor(invocation, update_refs) as editor:
+        return move(editor, change, given[0], above or below or None)
 
 
 @command(WRITING_WITH_HOOKS, show_rewrite)
@@ -52,8 +52,8 @@ def fold(
     """Join a change with another, and keep both messages."""
     from stacktool.commands.editing import fold
 
-    with offline(invocation, update_refs) as engine:
-        return fold(engine, change, into)
+    with git_editor(invocation, update_refs) as editor:
+        return fold(editor, change, into)
 
 
 @command(WRITING, show_rewrite)
@@ -61,8 +61,8 @@ def drop(invocation: Invocation, change: Change, update_refs: UpdateRefs = None)
     """Take a change out of the stack. The next submit closes its pull request."""
     from stacktool.commands.editing import drop
 
-    with offline(invocation, update_refs) as engine:
-        return drop(engine, change)
+    with git_editor(invocation, update_refs) as editor:
+        return drop(editor, change)
 
 
 @command(WRITING, show_rewrite)
@@ -75,5 +75,5 @@ def restack(
     """Put changes and branches back on the current version of what they stand on."""
     from stacktool.commands.restack import restack
 
-    with offline(invocation, update_refs or None) as engine:
-        return restack(engine)
+    with git_editor(invocation, update_refs or None) as editor:
+        return restack(editor)

@@ -9,7 +9,7 @@ from typer import Argument
 from stacktool.cli.command import WRITING, command
 from stacktool.cli.invocation import Invocation
 from stacktool.cli.options import Change
-from stacktool.cli.rewriting import offline, show_rewrite
+from stacktool.cli.rewriting import git_editor, show_rewrite
 from stacktool.cli.terminal import Span
 
 if TYPE_CHECKING:
@@ -68,8 +68,8 @@ def _mover(invocation: Invocation) -> "Iterator[Mover]":
         answer = invocation.terminal.prompt(f"Which one? [1-{len(choices)}]")
         return numbers.index(answer) if answer in numbers else None
 
-    with offline(invocation) as engine:
-        yield Mover(engine, choose)
+    with git_editor(invocation) as editor:
+        yield Mover(editor, choose)
 
 
 @up.shows

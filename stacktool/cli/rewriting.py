@@ -1,7 +1,7 @@
 """What the commands that rewrite local commits share: two flags, and the look of a result."""
 
-from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,7 +13,8 @@ from stacktool.cli.terminal import Span, Terminal
 from stacktool.errors import UsageError
 
 if TYPE_CHECKING:
-    from stacktool.rewrite.engine import Engine
+    from stacktool.rewrite.editor import Editor
+    from stacktool.rewrite.git_editor import GitEditor
     from stacktool.stack.rewrites import RewriteResult, RewrittenChange
 
 Continue = Annotated[bool, Option("--continue", help="Go on, now that the conflict is resolved.")]
@@ -52,12 +53,13 @@ _STYLES = {
 }
 
 
-def offline(
+def local_editor(
     invocation: Invocation, update_refs: bool | None = None
-) -> "AbstractContextManager[Engine]":
-    from stacktool.rewrite.engine import open_engine
+) -> "AbstractContextManager[Editor]":
+    """Open the clone's editor, for a command that rewrites commits and needs no server."""
+    from stacktool.rewrite.editors import open_editor
 
-    return open_engine(
+    return open_editor(
         Path.cwd(),
         invocation.terminal,
         invocation.command,
@@ -67,15 +69,29 @@ def offline(
     )
 
 
+@contextmanager
+def git_editor(
+    invocation: Invocation, update_refs: bool | None = None, *, job: str | None = None
+) -> "Iterator[GitEditor]":
+    """Open the clone's editor, for a command that a jj workspace leaves to jj's own commands.
+
+    `job` is the command whose counterpart in jj the refusal names. By default it is this one.
+    """
+    from stacktool.rewrite.editors import git_only
+
+    with local_editor(invocation, update_refs) as editor:
+        yield git_only(editor, job or invocation.command)
+
+
 def end_conflict(invocation: Invocation, resume: bool, abort: bool) -> "RewriteResult":
     from stacktool.rewrite import resuming
 
     if resume and abort:
         raise UsageError("--continue and --abort contradict each other", hint="Keep one of them.")
-    with offline(invocation) as engine:
+    with git_editor(invocation, job="abort" if abort else "continue") as editor:
         is_any = invocation.command in ("continue", "abort")
-        pending = resuming.stopped(engine, None if is_any else invocation.command)
-        return (resuming.abort if abort else resuming.resume)(engine, pending)
+        pending = resuming.stopped(editor, None if is_any else invocation.command)
+        return (resuming.abort if abort else resuming.resume)(editor, pending)
 
 
 def required(value: str | None, what: str, example: str) -> str:

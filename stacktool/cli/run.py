@@ -10,7 +10,7 @@ from typer import Argument, Option
 
 from stacktool.cli.command import WRITING_WITH_HOOKS, command
 from stacktool.cli.invocation import Invocation
-from stacktool.cli.rewriting import UpdateRefs, offline, show_rewrite
+from stacktool.cli.rewriting import UpdateRefs, local_editor, show_rewrite
 from stacktool.cli.terminal import Span
 
 if TYPE_CHECKING:
@@ -40,15 +40,16 @@ def run(
 ) -> "RunResult":
     """Run a command on every change, and name the first that fails."""
     from stacktool.commands.run import RunOptions, run
-    from stacktool.rewrite.engine import open_engine
+    from stacktool.rewrite.editors import git_only, open_editor
 
     options = RunOptions(command, jobs, fix, not no_cache, invocation.dry_run, keep_ignored)
     name = "run --fix" if fix else "run"
     with (
         _interrupted_by_signals(),
-        open_engine(Path.cwd(), invocation.terminal, name, dry_run=True) as reader,
+        open_editor(Path.cwd(), invocation.terminal, name, dry_run=True) as reader,
     ):
-        return run(reader, lambda: offline(invocation, update_refs), options)
+        editor = git_only(reader, name) if fix else reader
+        return run(editor, lambda: local_editor(invocation, update_refs), options)
 
 
 @contextmanager

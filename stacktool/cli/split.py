@@ -8,7 +8,7 @@ from typer import Argument, Option
 from stacktool.cli.command import WRITING_WITH_HOOKS, command
 from stacktool.cli.invocation import Declined, Invocation
 from stacktool.cli.options import Change
-from stacktool.cli.rewriting import UpdateRefs, offline, show_rewrite
+from stacktool.cli.rewriting import UpdateRefs, git_editor, show_rewrite
 from stacktool.cli.terminal import Line, Span
 from stacktool.errors import UsageError
 
@@ -51,8 +51,8 @@ def split(
 
     ids = split_names(hunks or ())
     options = SplitOptions(title, lambda listed: _pick(invocation, listed), paths or (), ids, above)
-    with offline(invocation, update_refs) as engine:
-        return list_hunks(engine, change) if only_list else split(engine, change, options)
+    with git_editor(invocation, update_refs) as editor:
+        return list_hunks(editor, change) if only_list else split(editor, change, options)
 
 
 @split.shows

@@ -13,7 +13,7 @@ from stacktool.cli.rewriting import (
     Continue,
     UpdateRefs,
     end_conflict,
-    offline,
+    git_editor,
     show_notes,
     show_rewrite,
 )
@@ -100,8 +100,8 @@ def _show(invocation: Invocation, result: "RewriteResult | SyncAllResult", *, ab
 def resumed(invocation: Invocation, *, then_submit: bool = False) -> "RewriteResult":
     from stacktool.rewrite.resuming import stopped
 
-    with offline(invocation) as engine:
-        plan = stopped(engine, "sync" if invocation.command == "sync" else None).plan
+    with git_editor(invocation, job="continue") as editor:
+        plan = stopped(editor, "sync" if invocation.command == "sync" else None).plan
     invocation.no_verify |= not plan.verify
     result = end_conflict(invocation, resume=True, abort=False)
     return _submit(invocation, result) if then_submit or plan.then_submit else result

@@ -7,7 +7,7 @@ from typer import Option
 
 from stacktool.cli.command import WRITING, command
 from stacktool.cli.invocation import Invocation
-from stacktool.cli.rewriting import back_on, offline, show_changes, show_notes
+from stacktool.cli.rewriting import back_on, git_editor, show_changes, show_notes
 from stacktool.cli.terminal import Span, Terminal
 
 if TYPE_CHECKING:
@@ -23,13 +23,13 @@ def undo(
 ) -> "UndoResult | UndoList":
     """Take back the last rewrite of this branch. Repeat for earlier ones."""
     from stacktool.commands.undo import list_rewrites, undo
-    from stacktool.rewrite.engine import open_engine
+    from stacktool.rewrite.editors import git_only, open_editor
 
     if only_list:
-        with open_engine(Path.cwd(), invocation.terminal, "undo --list", dry_run=True) as engine:
-            return list_rewrites(engine)
-    with offline(invocation) as engine:
-        return undo(engine)
+        with open_editor(Path.cwd(), invocation.terminal, "undo --list", dry_run=True) as editor:
+            return list_rewrites(git_only(editor, "undo --list"))
+    with git_editor(invocation) as editor:
+        return undo(editor)
 
 
 @undo.shows
@@ -47,8 +47,8 @@ def redo(invocation: Invocation) -> "UndoResult":
     """Do again what `undo` last took back."""
     from stacktool.commands.undo import redo
 
-    with offline(invocation) as engine:
-        return redo(engine)
+    with git_editor(invocation) as editor:
+        return redo(editor)
 
 
 @redo.shows

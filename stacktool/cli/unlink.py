@@ -6,7 +6,7 @@ from typer import Argument
 
 from stacktool.cli.command import WRITING, command
 from stacktool.cli.invocation import Invocation
-from stacktool.cli.rewriting import UpdateRefs, offline, show_rewrite
+from stacktool.cli.rewriting import UpdateRefs, local_editor, show_rewrite
 
 if TYPE_CHECKING:
     from stacktool.stack.rewrites import RewriteResult
@@ -24,5 +24,5 @@ def unlink(
     """Detach commits from their pull requests, so that they get new ones."""
     from stacktool.commands.unlink import unlink
 
-    with offline(invocation, update_refs) as engine:
-        return unlink(engine, commits or ())
+    with local_editor(invocation, update_refs) as editor:
+        return unlink(editor, commits or ())

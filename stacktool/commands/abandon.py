@@ -15,7 +15,7 @@ from stacktool.read.landed import has_late_edits, holds, saving_late_edits
 from stacktool.read.pairing import with_commits
 from stacktool.read.queries import check_can_write
 from stacktool.read.remote import read_remote_stack
-from stacktool.rewrite.engine import Engine
+from stacktool.rewrite.editor import Editor
 from stacktool.stack.model import Stack, Submitted
 from stacktool.stack.pulls import can_write
 from stacktool.stack.rewrites import RewriteResult
@@ -82,9 +82,9 @@ def abandon(
     return result
 
 
-def with_commit_dropped(engine: Engine, result: AbandonResult) -> AbandonResult:
+def with_commit_dropped(editor: Editor, result: AbandonResult) -> AbandonResult:
     try:
-        return replace(result, dropped=drop(engine, result.local_commit or "", is_closed=True))
+        return replace(result, dropped=drop(editor, result.local_commit or "", is_closed=True))
     except StacktoolError as error:
         stopped = error.result if isinstance(error.result, RewriteResult) else None
         error.result = replace(result, dropped=stopped)

@@ -12,7 +12,7 @@ from stacktool.git.file_writer import unresolved
 from stacktool.git.repository import Repository
 from stacktool.read.offline import read_offline_stack
 from stacktool.rewrite.building import restacked
-from stacktool.rewrite.engine import Engine
+from stacktool.rewrite.git_editor import GitEditor
 from stacktool.stack.absorbing import Absorbed, WhyStaged, absorb_file
 from stacktool.stack.model import Stack
 from stacktool.stack.rewrites import RewriteResult, Step, in_place
@@ -32,19 +32,19 @@ class AbsorbResult(RewriteResult, frozen=True):
     hunks: tuple[StagedHunk, ...] = ()
 
 
-def absorb(engine: Engine, *, every: bool = False) -> AbsorbResult:
-    repo, start = engine.repo, engine.start()
-    stack = read_offline_stack(engine.repo, engine.memory, start)
+def absorb(editor: GitEditor, *, every: bool = False) -> AbsorbResult:
+    repo, start = editor.repo, editor.start()
+    stack = read_offline_stack(editor.repo, editor.memory, start)
     # Where the user stands on a lower change, those above it only follow.
     count = [commit.sha for commit in stack.commits].index(start.head) + 1
     above, stack = stack.local[count:], Stack(stack.local[:count])
-    tree, unstaged = engine.edits(every=True) if every else ("", None)
+    tree, unstaged = editor.edits(every=True) if every else ("", None)
     staged = commit_patch(repo, start.head, tree) if every else staged_patch(repo, start.head)
     if not staged:
         raise Refused("nothing is staged", hint="`git add` your edits first.")
     if unmerged := [patch.path for patch in staged if patch.status == "U"]:
         raise unresolved(unmerged)
-    engine.progress.step("Tracing the staged lines")
+    editor.progress.step("Tracing the staged lines")
     patches = [commit_patch(repo, commit.parents[0], commit.sha) for commit in stack.commits]
     files = [
         absorb_file(patch, patches, lambda blob: repo.objects.read(blob, "blob") or b"")
@@ -55,7 +55,7 @@ def absorb(engine: Engine, *, every: bool = False) -> AbsorbResult:
         "absorb", start, stack.merge_base, [*steps, *(restacked(repo.objects, c) for c in above)]
     )
     is_taking = any(step.action == "amended" for step in steps)
-    done = engine.edit(
+    done = editor.edit(
         replace(plan, staged=steps[-1].patches[0][1], unstaged=unstaged if is_taking else None)
     )
     hunks = tuple(

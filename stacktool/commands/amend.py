@@ -5,8 +5,8 @@ from contextlib import nullcontext
 
 from stacktool.commands.editing import begin_editing
 from stacktool.errors import Refused
-from stacktool.git.editor import edit_message, keeping_message
-from stacktool.rewrite.engine import Engine
+from stacktool.git.text_editor import edit_message, keeping_message
+from stacktool.rewrite.git_editor import GitEditor
 from stacktool.stack.commits import Commit, short
 from stacktool.stack.credits import CREDIT_LINE
 from stacktool.stack.descriptions import Text, commit_text
@@ -23,13 +23,13 @@ class AmendOptions(Value, frozen=True):
     """Also take the edits to tracked files that are not staged, even with new words."""
 
 
-def amend(engine: Engine, name: str, options: AmendOptions) -> RewriteResult:
-    editing, (change,) = begin_editing(engine, name)
+def amend(editor: GitEditor, name: str, options: AmendOptions) -> RewriteResult:
+    editing, (change,) = begin_editing(editor, name)
     start, commit = editing.start, editing.draft(change)
     del editing.steps[: editing.live.index(change)]
     editing.onto = commit.parents[0]
-    staged, unstaged = engine.edits(every=options.every)
-    edits = engine.repo.objects.tree(start.head), staged
+    staged, unstaged = editor.edits(every=options.every)
+    edits = editor.repo.objects.tree(start.head), staged
     rewords = options.edit or options.message is not None or options.title is not None
     folds, notes = edits[0] != edits[1] and (options.every or not rewords), []
     if not (folds or rewords):
@@ -43,7 +43,7 @@ def amend(engine: Engine, name: str, options: AmendOptions) -> RewriteResult:
             hint=f"Run `stacktool goto {short(change)}`, which takes your edits along.",
         )
     if rewords:
-        text, old = _words(engine, commit, options), commit_text(commit)
+        text, old = _words(editor, commit, options), commit_text(commit)
         editing.reword(change, text)
         if (
             options.message
@@ -56,15 +56,15 @@ def amend(engine: Engine, name: str, options: AmendOptions) -> RewriteResult:
     elif edits[0] != edits[1]:
         notes.append("The staged edits stay staged: without `-a`, this only rewords.")
     plan = replace(editing.plan("amend"), notes=tuple(notes))
-    is_typed = rewords and not engine.dry_run
-    with keeping_message(engine.repo, editing.draft(change).text) if is_typed else nullcontext():
-        return engine.edit(replace(plan, staged=staged, unstaged=unstaged) if folds else plan)
+    is_typed = rewords and not editor.dry_run
+    with keeping_message(editor.repo, editing.draft(change).text) if is_typed else nullcontext():
+        return editor.edit(replace(plan, staged=staged, unstaged=unstaged) if folds else plan)
 
 
-def _words(engine: Engine, commit: Commit, options: AmendOptions) -> Text:
+def _words(editor: GitEditor, commit: Commit, options: AmendOptions) -> Text:
     text = commit_text(commit) if options.message is None else typed_text(options.message)
     if options.title is not None:
         text = Text(typed_text(" ".join(options.title.split())).title, text.description)
     if options.edit:
-        text = typed_text(edit_message(engine.repo, f"{text.title}\n\n{text.description}"))
+        text = typed_text(edit_message(editor.repo, f"{text.title}\n\n{text.description}"))
     return text

@@ -13,7 +13,7 @@ from stacktool.read.own_work import read_own_work
 from stacktool.read.pairing import with_commits
 from stacktool.read.remote import read_remote_stack
 from stacktool.rewrite.building import draft_of
-from stacktool.rewrite.engine import Engine
+from stacktool.rewrite.editors import editor_for
 from stacktool.rewrite.from_pulls import FromPulls
 from stacktool.stack.commits import Commit, short
 from stacktool.stack.descriptions import commit_text
@@ -38,12 +38,13 @@ def checkout(
     prefers: Callable[[str], bool] = lambda branch: False,
 ) -> RewriteResult:
     """`prefers` is asked about a local branch that holds the stack already."""
-    engine = Engine(context.repo, context.memory, context.progress, dry_run)
-    engine.guard_against_hooks("checkout")
-    start, number = engine.start(), pull_number(context, name)
-    holder = None if options != CheckoutOptions() or context.repo.jj else _holder(context, number)
+    editor = editor_for(context, dry_run=dry_run)
+    editor.guard_against_hooks("checkout")
+    start, number = editor.start(), pull_number(context, name)
+    may_switch = options == CheckoutOptions() and context.repo.has_working_tree
+    holder = _holder(context, number) if may_switch else None
     if holder and holder.branch != start.branch and prefers(holder.name):
-        return engine.run(
+        return editor.run(
             Rewrite("checkout", start, holder.commit, (), holder.branch, holder.commit)
         )
     context.progress.step("Reading the stack")
@@ -54,7 +55,7 @@ def checkout(
     if holder:
         note = f"Your branch {holder.name} holds #{number} too: `git switch {quote(holder.name)}`."
         plan = replace(plan, notes=(*plan.notes, note))
-    return engine.run(plan)
+    return editor.run(plan)
 
 
 def _holder(context: Context, number: int) -> Position | None:

@@ -8,7 +8,7 @@ from stacktool.read.offline import numbers_in, read_commits
 from stacktool.read.remote import read_remote_stack
 from stacktool.read.trunk_candidates import trunk_tips
 from stacktool.rewrite.building import restacked
-from stacktool.rewrite.engine import Engine
+from stacktool.rewrite.editors import editor_for
 from stacktool.rewrite.from_pulls import FromPulls
 from stacktool.stack.branches import branches_of
 from stacktool.stack.links import without_link
@@ -28,9 +28,9 @@ from stacktool.workspace.context import Context
 def cherry_pick(
     context: Context, name: str, *, whole_stack: bool, fetch: bool, dry_run: bool = False
 ) -> RewriteResult:
-    engine = Engine(context.repo, context.memory, context.progress, dry_run)
-    engine.guard_against_hooks("cherry-pick")
-    start, number = engine.start(), pull_number(context, name)
+    editor = editor_for(context, dry_run=dry_run)
+    editor.guard_against_hooks("cherry-pick")
+    start, number = editor.start(), pull_number(context, name)
     context.progress.step("Reading the stack")
     plan = (_from_forge if fetch else _from_clone)(context, start, number, whole_stack)
     if not plan.steps:
@@ -38,7 +38,7 @@ def cherry_pick(
             f"#{number} is already in this stack",
             hint="Run `stacktool pull` to get its latest edits.",
         )
-    return engine.run(plan)
+    return editor.run(plan)
 
 
 def _from_forge(context: Context, start: Position, number: int, whole_stack: bool) -> Rewrite:

@@ -6,7 +6,7 @@ from stacktool.errors import Refused, UsageError
 from stacktool.read.naming import find_change
 from stacktool.read.offline import number_in, read_offline_stack
 from stacktool.rewrite.editing import Editing
-from stacktool.rewrite.engine import Engine
+from stacktool.rewrite.editor import Editor
 from stacktool.stack.rewrites import Rewrite, RewriteCommand, RewriteResult
 from stacktool.values import replace
 from stacktool.workspace.memory import Memory
@@ -14,31 +14,31 @@ from stacktool.workspace.memory import Memory
 Where = Literal["above", "below", "top", "bottom"]
 
 
-def begin_editing(engine: Engine, *names: str | None) -> tuple[Editing, list[str]]:
+def begin_editing(editor: Editor, *names: str | None) -> tuple[Editing, list[str]]:
     """With the commits that the names stand for. None stands for no commit, as an empty text."""
-    start = engine.start()
-    stack = read_offline_stack(engine.repo, engine.memory, start)
-    shas = ["" if n is None else find_change(engine.repo, stack, n).commit.sha for n in names]
-    return Editing.of(engine.repo.objects, start, stack, engine.memory), shas
+    start = editor.start()
+    stack = read_offline_stack(editor.repo, editor.memory, start)
+    shas = ["" if n is None else find_change(editor.repo, stack, n).commit.sha for n in names]
+    return Editing.of(editor.repo.objects, start, stack, editor.memory), shas
 
 
-def move(engine: Engine, name: str, where: Where, other_name: str | None) -> RewriteResult:
-    editing, (change, other) = begin_editing(engine, name, other_name)
+def move(editor: Editor, name: str, where: Where, other_name: str | None) -> RewriteResult:
+    editing, (change, other) = begin_editing(editor, name, other_name)
     _check_differ(change, other)
     rest: list[str | None] = [None, *(sha for sha in editing.live if sha != change)]
     if other:
         editing.move(change, above=rest[rest.index(other) - (where == "below")])
     else:
         editing.move(change, above=rest[-1 if where == "top" else 0])
-    return engine.edit(editing.plan("move"))
+    return editor.edit(editing.plan("move"))
 
 
-def fold(engine: Engine, name: str, into_name: str | None) -> RewriteResult:
-    editing, (change, into) = begin_editing(engine, name, into_name)
+def fold(editor: Editor, name: str, into_name: str | None) -> RewriteResult:
+    editing, (change, into) = begin_editing(editor, name, into_name)
     _check_differ(change, into)
     hint = "Name the one that is to take it in, with `--into OTHER`."
     editing.fold(change, into or change_below(editing, change, hint=hint))
-    return engine.edit(editing.plan("fold"))
+    return editor.edit(editing.plan("fold"))
 
 
 def change_below(editing: Editing, change: str, *, hint: str) -> str:
@@ -47,12 +47,12 @@ def change_below(editing: Editing, change: str, *, hint: str) -> str:
     return editing.live[editing.live.index(change) - 1]
 
 
-def drop(engine: Engine, name: str, *, is_closed: bool = False) -> RewriteResult:
-    editing, (change,) = begin_editing(engine, name)
+def drop(editor: Editor, name: str, *, is_closed: bool = False) -> RewriteResult:
+    editing, (change,) = begin_editing(editor, name)
     editing.drop(change)
     if is_closed:
         editing.endings.clear()
-    return engine.edit(plan_of(engine.memory, editing, "drop"))
+    return editor.edit(plan_of(editor.memory, editing, "drop"))
 
 
 def plan_of(memory: Memory, editing: Editing, command: RewriteCommand) -> Rewrite:

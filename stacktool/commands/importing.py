@@ -19,7 +19,7 @@ from stacktool.read.remote import read_remote_stack
 from stacktool.read.trunk import check_base
 from stacktool.read.trunk_evidence import check_trunk_is_clear
 from stacktool.rewrite.building import restacked
-from stacktool.rewrite.engine import Engine
+from stacktool.rewrite.editors import editor_for
 from stacktool.stack.commits import short
 from stacktool.stack.locating import pull_from
 from stacktool.stack.model import Stack, Submitted
@@ -39,9 +39,9 @@ def import_pulls(
     after: Sequence[str],
     dry_run: bool,
 ) -> RewriteResult:
-    engine = Engine(context.repo, context.memory, context.progress, dry_run)
-    engine.guard_against_hooks("import")
-    start = engine.start()
+    editor = editor_for(context, dry_run=dry_run)
+    editor.guard_against_hooks("import")
+    start = editor.start()
     context.progress.step("Reading the stack")
     number = _of_branch(context) if name is None else pull_number(context, name)
     stack = read_remote_stack(context, number, trunk=base)
@@ -76,7 +76,7 @@ def import_pulls(
         context.memory.decided[change.number].former = former
     notes = (*plan.notes, *own.notes, *_notes(stack, ordinary, later))
     imports = tuple(change.number for change in ordinary)
-    return engine.run(replace(plan, command="import", imports=imports, notes=notes))
+    return editor.run(replace(plan, command="import", imports=imports, notes=notes))
 
 
 def _branch_pull(context: Context) -> PullRequest | None:

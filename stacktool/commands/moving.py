@@ -9,7 +9,7 @@ from stacktool.git import heads
 from stacktool.read.branches import read_branches
 from stacktool.read.naming import find_change
 from stacktool.read.offline import read_offline_stack
-from stacktool.rewrite.engine import Engine
+from stacktool.rewrite.git_editor import GitEditor
 from stacktool.stack.commits import short
 from stacktool.stack.model import Change
 from stacktool.stack.rewrites import Position, RewriteResult, branch_name
@@ -34,16 +34,16 @@ class Moved(Value, frozen=True):
 
 @dataclass
 class Mover:
-    engine: Engine
+    editor: GitEditor
     choose: Choose
 
     def __post_init__(self) -> None:
-        engine, repo = self.engine, self.engine.repo
-        engine.start(is_restacked=False)
-        plan = None if engine.dry_run else plan_rejoining(engine)
-        self._restacked = engine.edit(plan) if plan else None
+        editor, repo = self.editor, self.editor.repo
+        editor.start(is_restacked=False)
+        plan = None if editor.dry_run else plan_rejoining(editor)
+        self._restacked = editor.edit(plan) if plan else None
         self._here = here = check_restacked(repo)
-        self._stacks = read_branches(repo, engine.memory, own=here.branch).stacks
+        self._stacks = read_branches(repo, editor.memory, own=here.branch).stacks
         self._branch = here.branch or self._holding(here.head)
 
     def up(self, steps: int | None) -> Moved:
@@ -69,7 +69,7 @@ class Mover:
 
     def goto(self, name: str) -> Moved:
         """This branch is searched first, and then those that share the most with it."""
-        repo, ref = self.engine.repo, f"refs/heads/{name}"
+        repo, ref = self.editor.repo, f"refs/heads/{name}"
         if ref in self._stacks and self._stacks[ref].local:
             return self._go(ref, self._stacks[ref].local[-1])
         own = self._stacks[self._branch].commits if self._branch in self._stacks else []
@@ -91,14 +91,14 @@ class Mover:
         """-1 below the bottom, where `git reset` of the lowest change leaves the user."""
         stack = self._stacks.get(self._branch)
         if not (stack and stack.local):
-            read_offline_stack(self.engine.repo, self.engine.memory, self._here)
+            read_offline_stack(self.editor.repo, self.editor.memory, self._here)
             raise _no_stack()
         return next((at for at, c in enumerate(stack.commits) if c.sha == self._here.head), -1)
 
     def _holding(self, sha: str) -> str:
         """For a `HEAD` that was detached by hand, and whose commit must not be stranded."""
         refs = [ref for ref, s in self._stacks.items() if any(c.sha == sha for c in s.commits)]
-        repo = self.engine.repo
+        repo = self.editor.repo
         if (
             not refs
             and not repo.branches(containing=[sha])
@@ -123,7 +123,7 @@ class Mover:
                     ways.setdefault(commit.sha, ref)
         if len(ways) < 2:
             return next(iter(ways.values()), None)
-        objects = self.engine.repo.objects
+        objects = self.editor.repo.objects
         choices = [f"{objects.commit(sha).label} ({branch_name(ref)})" for sha, ref in ways.items()]
         question = f'{len(ways)} changes stand on "{objects.commit(sha).title}"'
         if (chosen := self.choose(question, choices)) is None:
@@ -134,12 +134,12 @@ class Mover:
         return [*ways.values()][chosen]
 
     def _go(self, branch: str, change: Change) -> Moved:
-        engine, stack, sha = self.engine, self._stacks[branch], change.commit.sha
+        editor, stack, sha = self.editor, self._stacks[branch], change.commit.sha
         there = Position(branch, stack.tip or sha, None if sha == stack.tip else sha)
         if not there.at:
-            heads.check_free(engine.repo, branch)
-        trees = engine.repo.objects.tree(self._here.head), change.commit.tree
-        engine.move(self._here, there, there.commit, trees, "goto")
+            heads.check_free(editor.repo, branch)
+        trees = editor.repo.objects.tree(self._here.head), change.commit.tree
+        editor.move(self._here, there, there.commit, trees, "goto")
         position, title = stack.local.index(change) + 1, change.commit.title
         return Moved(
             there.name, sha, change.link.number, title, position, len(stack.local), self._restacked

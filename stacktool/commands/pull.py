@@ -4,7 +4,7 @@ from stacktool.errors import Refused
 from stacktool.git.objects import Objects
 from stacktool.read.local import read_local_stack
 from stacktool.rewrite.building import own_patch, restacked
-from stacktool.rewrite.engine import Engine
+from stacktool.rewrite.editors import editor_for
 from stacktool.rewrite.from_pulls import FromPulls
 from stacktool.rewrite.landed_edits import landed_step, local_edits, submitted
 from stacktool.stack.commits import Commit
@@ -29,11 +29,11 @@ from stacktool.workspace.context import Context
 def pull(
     context: Context, *, dry_run: bool = False, update_refs: bool | None = None
 ) -> RewriteResult:
-    engine = Engine(context.repo, context.memory, context.progress, dry_run, update_refs)
-    engine.guard_against_hooks("pull")
-    start = engine.start()
+    editor = editor_for(context, dry_run=dry_run, update_refs=update_refs)
+    editor.guard_against_hooks("pull")
+    start = editor.start()
     context.progress.step("Reading the stack")
-    return engine.run(plan_pull(context, start, read_local_stack(context, start.commit)))
+    return editor.run(plan_pull(context, start, read_local_stack(context, start.commit)))
 
 
 def plan_pull(context: Context, start: Position, stack: Stack) -> Rewrite:

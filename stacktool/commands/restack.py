@@ -10,7 +10,7 @@ from stacktool.read.versions import DETACHED, Versions, read_versions
 from stacktool.rewrite.building import build_whole
 from stacktool.rewrite.dependents import Followed, is_copy, moved_onto, staying
 from stacktool.rewrite.editing import Editing
-from stacktool.rewrite.engine import Engine
+from stacktool.rewrite.git_editor import GitEditor
 from stacktool.stack.commits import short
 from stacktool.stack.model import Stack
 from stacktool.stack.rewrites import (
@@ -24,37 +24,37 @@ from stacktool.stack.rewrites import (
 from stacktool.values import replace
 
 
-def restack(engine: Engine) -> RewriteResult:
-    start = engine.start(is_restacked=False)
-    if plan := plan_rejoining(engine):
-        return engine.edit(replace(plan, restacks_others=True))
-    versions = read_versions(engine.repo, engine.memory, start)
+def restack(editor: GitEditor) -> RewriteResult:
+    start = editor.start(is_restacked=False)
+    if plan := plan_rejoining(editor):
+        return editor.edit(replace(plan, restacks_others=True))
+    versions = read_versions(editor.repo, editor.memory, start)
     stack = versions.stacks.get(versions.current, Stack(()))
-    editing = Editing.of(engine.repo.objects, start, stack, engine.memory)
+    editing = Editing.of(editor.repo.objects, start, stack, editor.memory)
     editing.autosquash()
     for stray in editing.stray_fixups():
-        engine.progress.notice(
+        editor.progress.notice(
             f"{stray.label} names no change of this stack. Run `stacktool fold {short(stray.sha)} "
             f"--into OTHER`, or `stacktool amend {short(stray.sha)} --title TITLE`."
         )
     if len(editing.live) < len(editing.steps):
-        return engine.edit(replace(editing.plan("restack"), restacks_others=True))
-    return engine.edit(_catching_up(engine, start, versions))
+        return editor.edit(replace(editing.plan("restack"), restacks_others=True))
+    return editor.edit(_catching_up(editor, start, versions))
 
 
-def plan_rejoining(engine: Engine) -> Rewrite | None:
+def plan_rejoining(editor: GitEditor) -> Rewrite | None:
     """If plain git has moved `HEAD` in mid-stack: the rest of the branch on top of it."""
-    repo = engine.repo
+    repo = editor.repo
     start = heads.place(repo)
     if not (left_at := start.left):
         return None
-    stack = read_offline_stack(repo, engine.memory, start)
+    stack = read_offline_stack(repo, editor.memory, start)
     lost = set(repo.history.between([start.head], [left_at]))
     upper = repo.history.between([left_at], [start.commit])
-    lower = repo.history.between([stack.merge_base, *trunk_tips(repo, engine.memory)], [start.head])
+    lower = repo.history.between([stack.merge_base, *trunk_tips(repo, editor.memory)], [start.head])
     joined = stack_of(repo, [*lower, *upper], start.commit)
     check_straight(joined.commits[: len(lower)], start.name)
-    editing = Editing.of(repo.objects, start, joined, engine.memory)
+    editing = Editing.of(repo.objects, start, joined, editor.memory)
     if not lower:
         editing.onto = start.head
     for old in (commit for commit in stack.commits if commit.sha in lost and lower):
@@ -71,9 +71,9 @@ def plan_rejoining(engine: Engine) -> Rewrite | None:
     return replace(plan, notes=(*plan.notes, *notes))
 
 
-def _catching_up(engine: Engine, start: Position, versions: Versions) -> Rewrite:
+def _catching_up(editor: GitEditor, start: Position, versions: Versions) -> Rewrite:
     """Each move can make another branch out of date, so it goes on until none is."""
-    repo, current = engine.repo, versions.current
+    repo, current = editor.repo, versions.current
     related = [current, *versions.sharing(current)]
     refs = related if versions.stacks.get(current, Stack(())).local else [*versions.stacks]
     plan, followed, stuck = in_place("restack", start, start.commit, []), Followed(), set()
@@ -88,14 +88,14 @@ def _catching_up(engine: Engine, start: Position, versions: Versions) -> Rewrite
             # Its lower commits are not rebuilt, so whoever stood on one goes to the top.
             is_kept = any(change.commit.sha == start.at for change in move.own)
             plan = replace(moved_onto(repo, start, onto, move.own), to_top=not is_kept)
-            build = build_whole(repo.objects, plan, Silent(), dry_run=engine.dry_run)
+            build = build_whole(repo.objects, plan, Silent(), dry_run=editor.dry_run)
             tip = None if build.conflicts else build.tip
-        elif not engine.updates_refs and (not move.own or is_copy(repo, ref, old, ())):
+        elif not editor.updates_refs and (not move.own or is_copy(repo, ref, old, ())):
             copies.append(branch_name(ref) or "")
             tip = None
         else:
             moved = moved_onto(repo, Position(ref, old.tip or ""), onto, move.own)
-            tip = None if ref == DETACHED else followed.rebuild(repo, moved, dry_run=engine.dry_run)
+            tip = None if ref == DETACHED else followed.rebuild(repo, moved, dry_run=editor.dry_run)
         if tip:
             shas = repo.history.between(versions.branches.trunks, [tip])
             versions.move(ref, stack_of(repo, shas, tip))

@@ -23,7 +23,7 @@ from stacktool.policy.verdicts import listing
 from stacktool.progress import Progress
 from stacktool.read.offline import read_offline_stack
 from stacktool.rewrite.editing import Editing
-from stacktool.rewrite.engine import Engine
+from stacktool.rewrite.editor import Editor
 from stacktool.stack.commits import Commit, readable, short
 from stacktool.stack.links import without_link
 from stacktool.stack.model import Change
@@ -72,7 +72,7 @@ class _Passes(Value):
 
 
 def run(
-    reader: Engine, writer: Callable[[], AbstractContextManager[Engine]], options: RunOptions
+    reader: Editor, writer: Callable[[], AbstractContextManager[Editor]], options: RunOptions
 ) -> RunResult:
     """`reader` holds no lock."""
     repo, start = reader.repo, reader.start()
@@ -89,9 +89,9 @@ def run(
             names = listing([readable(path) for path in sorted(runs.new_files)], limit=3)
             reader.progress.notice(f"The command has made new files, which are taken in: {names}.")
         plan = _plan_fix(Editing.of(repo.objects, start, stack, reader.memory), runs.trees)
-        with writer() as engine:
-            engine.check_unmoved(start, hint="Nothing was changed. Run the same command again.")
-            return replace(result, fixed=engine.edit(plan))
+        with writer() as editor:
+            editor.check_unmoved(start, hint="Nothing was changed. Run the same command again.")
+            return replace(result, fixed=editor.edit(plan))
     except StacktoolError as error:
         error.result = result
         raise

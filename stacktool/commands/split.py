@@ -6,8 +6,8 @@ from contextlib import nullcontext
 from stacktool.commands.editing import begin_editing
 from stacktool.errors import UsageError
 from stacktool.git.diffs import paths_matching
-from stacktool.git.editor import keeping_message
-from stacktool.rewrite.engine import Engine
+from stacktool.git.text_editor import keeping_message
+from stacktool.rewrite.git_editor import GitEditor
 from stacktool.rewrite.hunks import Hunks, ListedHunk
 from stacktool.stack.rewording import typed_text
 from stacktool.stack.rewrites import RewriteResult
@@ -27,25 +27,25 @@ class SplitOptions(Value, frozen=True):
     above: bool = False
 
 
-def list_hunks(engine: Engine, name: str) -> HunkList:
-    editing, (change,) = begin_editing(engine, name)
-    return HunkList(tuple(Hunks(engine.repo, editing.patch(change)).listed))
+def list_hunks(editor: GitEditor, name: str) -> HunkList:
+    editing, (change,) = begin_editing(editor, name)
+    return HunkList(tuple(Hunks(editor.repo, editing.patch(change)).listed))
 
 
-def split(engine: Engine, name: str, options: SplitOptions) -> RewriteResult:
-    editing, (change,) = begin_editing(engine, name)
+def split(editor: GitEditor, name: str, options: SplitOptions) -> RewriteResult:
+    editing, (change,) = begin_editing(editor, name)
     patch, title = editing.patch(change), editing.draft(change).title
-    hunks, chosen = Hunks(engine.repo, patch), set(options.hunks)
+    hunks, chosen = Hunks(editor.repo, patch), set(options.hunks)
     see = f"`stacktool split {change[:7]} --list` shows what it has."
     if unknown := chosen - {hunk.id for hunk in hunks.listed}:
         raise UsageError(f'"{title}" has no hunk {min(unknown)}', hint=see)
     for pathspec in options.paths:
-        if not (paths := paths_matching(engine.repo, patch, pathspec)):
+        if not (paths := paths_matching(editor.repo, patch, pathspec)):
             raise UsageError(f'"{title}" changes nothing in {pathspec}', hint=see)
         chosen |= hunks.in_paths(set(paths))
     between = hunks.between(chosen or options.pick(hunks.listed), above=options.above)
     editing.check_splits(change, between)
     message = options.message()
     editing.split(change, between, typed_text(message), above=options.above)
-    with nullcontext() if engine.dry_run else keeping_message(engine.repo, message):
-        return engine.edit(editing.plan("split"))
+    with nullcontext() if editor.dry_run else keeping_message(editor.repo, message):
+        return editor.edit(editing.plan("split"))

@@ -12,9 +12,8 @@ from stacktool.read.local import read_local_stack
 from stacktool.read.purged import purged_among
 from stacktool.read.trunk import check_base
 from stacktool.read.trunk_evidence import check_trunk_is_clear
-from stacktool.read.versions import DETACHED, Versions, read_versions
 from stacktool.rewrite.building import restacked
-from stacktool.rewrite.engine import Engine
+from stacktool.rewrite.editors import editor_for
 from stacktool.rewrite.landed_edits import Edits, landed_step
 from stacktool.stack.commits import Commit, short
 from stacktool.stack.links import read_link
@@ -49,17 +48,15 @@ class SyncResult(RewriteResult, frozen=True, kw_only=True):
 
 
 def sync(context: Context, options: SyncOptions, *, dry_run: bool = False) -> RewriteResult:
-    repo = context.repo
-    engine = Engine(repo, context.memory, context.progress, dry_run, options.update_refs)
-    start = engine.start()
+    editor = editor_for(context, dry_run=dry_run, update_refs=options.update_refs)
+    start = editor.start()
     context.progress.step("Reading the stack")
     stack = read_local_stack(context, start.commit, trunk=options.base)
-    plan = plan_sync(context, start, stack, options)
-    plan = with_resolutions(plan, read_versions(repo, context.memory, start))
+    plan = editor.with_resolutions(plan_sync(context, start, stack, options))
     if not dry_run:
         note_trunk(context, stack)
         forget_landed(context, [stack])
-    return engine.run(plan)
+    return editor.run(plan)
 
 
 def note_trunk(context: Context, stack: Stack) -> None:
@@ -80,26 +77,6 @@ def forget_landed(context: Context, stacks: Iterable[Stack]) -> None:
     }
     if gone:
         context.transport.untrack(gone)
-
-
-def with_resolutions(plan: Rewrite, versions: Versions) -> Rewrite:
-    """Where another branch has taken a shared change onto a newer trunk, use what it made of it."""
-    ref, repo = plan.branch or DETACHED, versions.repo
-    own = versions.stacks.get(ref)
-    if repo.jj or not own or own.merge_base == plan.onto:
-        return plan
-    newer = {
-        change.commit.sha: version
-        for change, leader, version in versions.newer(ref)
-        if not repo.history.is_ancestor(versions.stacks[leader].merge_base, own.merge_base)
-    }
-    steps = (
-        replace(restacked(repo.objects, version), is_local=False, replaces=(step.source,))
-        if step.action == "rebased" and (version := newer.get(step.source))
-        else step
-        for step in plan.steps
-    )
-    return replace(plan, steps=tuple(steps))
 
 
 def plan_sync(context: Context, start: Position, stack: Stack, options: SyncOptions) -> Rewrite:

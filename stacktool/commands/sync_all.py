@@ -9,7 +9,6 @@ from stacktool.commands.sync import (
     forget_landed,
     note_trunk,
     plan_sync,
-    with_resolutions,
 )
 from stacktool.errors import NotYet, Refused
 from stacktool.policy.verdicts import listing
@@ -20,8 +19,9 @@ from stacktool.read.trunk_candidates import remote_branches
 from stacktool.read.trunk_evidence import trunks_among
 from stacktool.read.versions import DETACHED, Versions, read_versions
 from stacktool.rewrite.building import build_whole, rows
-from stacktool.rewrite.dependents import why_not_free
-from stacktool.rewrite.engine import Engine
+from stacktool.rewrite.dependents import why_not_free, with_resolutions
+from stacktool.rewrite.editors import editor_for, git_only
+from stacktool.rewrite.git_editor import GitEditor
 from stacktool.stack.locating import pull_from
 from stacktool.stack.model import Stack
 from stacktool.stack.pulls import View
@@ -74,21 +74,15 @@ def sync_all(
     dry_run: bool,
     may_delete: Callable[[Sequence[str]], bool],
 ) -> SyncAllResult:
-    repo = context.repo
-    if repo.jj:
-        raise Refused(
-            "jj rebases all your stacks by itself",
-            hint="Run `jj git fetch` and `jj rebase -b 'mutable()' -d 'trunk()' --skip-emptied`.",
-        )
-    engine = Engine(repo, context.memory, context.progress, dry_run, update_refs=False)
-    start = engine.start()
+    editor = git_only(editor_for(context, dry_run=dry_run, update_refs=False), "sync --all")
+    start = editor.start()
     context.progress.step("Reading the stacks")
     planned = dict(_plan(context, start, options, dry_run))
     landed = [ref for ref, one in planned.items() if one.shown.outcome == "landed"]
     if landed and may_delete([branch_name(ref) or "" for ref in landed]):
         for ref in landed:
             planned[ref] = _Planned(replace(planned[ref].shown, outcome="deleted", after=None))
-    _apply(engine, start, planned)
+    _apply(editor, start, planned)
     result = SyncAllResult(tuple(one.shown for one in planned.values()))
     if (stuck := [one.branch for one in result.branches if one.conflicts]) and not dry_run:
         error = NotYet(
@@ -215,7 +209,7 @@ def _was_merged(context: Context, view: View, branch: SyncedBranch) -> bool:
     return not trunks_among(context, [branch.branch])[1]
 
 
-def _apply(engine: Engine, start: Position, planned: dict[str, _Planned]) -> None:
+def _apply(editor: GitEditor, start: Position, planned: dict[str, _Planned]) -> None:
     """As one rewrite. If the user's files are in the way of their own branch, the rest go on."""
     others = {ref: one for ref, one in planned.items() if ref != start.branch}
     moves: Mapping[str, Move] = {
@@ -226,7 +220,7 @@ def _apply(engine: Engine, start: Position, planned: dict[str, _Planned]) -> Non
     rest = replace(in_place("sync", start, start.commit, []), others={**moves})
     own = planned.get(start.branch or "")
     try:
-        engine.run(replace(own.plan, others=rest.others) if own and own.plan else rest)
+        editor.run(replace(own.plan, others=rest.others) if own and own.plan else rest)
     except Refused as refusal:
         if not (own and own.plan and start.branch):
             raise
@@ -234,8 +228,8 @@ def _apply(engine: Engine, start: Position, planned: dict[str, _Planned]) -> Non
         planned[start.branch] = _Planned(
             SyncedBranch(start.name, "skipped", start.commit, start.commit, notes=why)
         )
-        engine.run(rest)
-    if not engine.dry_run:
-        engine.repo.announce(
+        editor.run(rest)
+    if not editor.dry_run:
+        editor.repo.announce(
             {old: new for one in others.values() for old, new in one.rewritten.items()}
         )

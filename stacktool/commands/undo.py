@@ -10,7 +10,7 @@ from stacktool.git.objects import Conflict, Objects
 from stacktool.git.repository import Repository
 from stacktool.read.offline import number_in
 from stacktool.rewrite.dependents import why_not_free
-from stacktool.rewrite.engine import Engine
+from stacktool.rewrite.git_editor import GitEditor
 from stacktool.rewrite.going_back import Restored, clean, is_back, moved_on, restored, where_head_is
 from stacktool.rewrite.undo_log import (
     UndoEntry,
@@ -53,8 +53,8 @@ class UndoList(Value, frozen=True):
     """Of this branch, newest first."""
 
 
-def undo(engine: Engine) -> UndoResult:
-    repo, here = engine.repo, engine.start(is_restacked=False)
+def undo(editor: GitEditor) -> UndoResult:
+    repo, here = editor.repo, editor.start(is_restacked=False)
     log, worktree = _read_log(repo), heads.worktree_name(repo)
     entry = next((e for e in reversed(log.entries) if e.concerns(here, worktree)), None)
     if not entry:
@@ -62,16 +62,16 @@ def undo(engine: Engine) -> UndoResult:
             f"there is nothing to undo on {_name(here)}",
             hint="`undo` takes back stacktool's own rewrites. `git reflog` lists the others.",
         )
-    engine.guard_against_hooks(entry.command)
-    result = (_switch_back if _is_switch(entry) else _restore)(engine, entry, here)
-    if not engine.dry_run:
+    editor.guard_against_hooks(entry.command)
+    result = (_switch_back if _is_switch(entry) else _restore)(editor, entry, here)
+    if not editor.dry_run:
         entry.forget(Memory(repo.state_dir, entry.repository))
         write_undo_log(repo, UndoLog(_without(log.entries, entry), (*log.undone, entry)))
     return result
 
 
-def redo(engine: Engine) -> UndoResult:
-    repo, here = engine.repo, engine.start(is_restacked=False)
+def redo(editor: GitEditor) -> UndoResult:
+    repo, here = editor.repo, editor.start(is_restacked=False)
     log, worktree = _read_log(repo), heads.worktree_name(repo)
     entry = next((e for e in reversed(log.undone) if _reversed(e).concerns(here, worktree)), None)
     if not entry:
@@ -79,19 +79,19 @@ def redo(engine: Engine) -> UndoResult:
             f"there is nothing to redo on {_name(here)}",
             hint="`redo` takes back an `undo`, until the next rewrite.",
         )
-    engine.guard_against_hooks(entry.command)
+    editor.guard_against_hooks(entry.command)
     if _is_switch(entry):
-        result = _switch_again(engine, entry, here)
+        result = _switch_again(editor, entry, here)
     else:
-        result = _restore(engine, _reversed(entry), here, redoes=entry)
-    if not engine.dry_run:
+        result = _restore(editor, _reversed(entry), here, redoes=entry)
+    if not editor.dry_run:
         entry.remember(Memory(repo.state_dir, entry.repository))
         write_undo_log(repo, UndoLog((*log.entries, entry), _without(log.undone, entry)))
     return result
 
 
-def list_rewrites(engine: Engine) -> UndoList:
-    repo = engine.repo
+def list_rewrites(editor: GitEditor) -> UndoList:
+    repo = editor.repo
     log, here, worktree = _read_log(repo), heads.place(repo), heads.worktree_name(repo)
     undone = [e for e in log.undone if _reversed(e).concerns(here, worktree)]
     done = [e for e in reversed(log.entries) if e.concerns(here, worktree)]
@@ -140,9 +140,9 @@ def _reversed(entry: UndoEntry) -> UndoEntry:
     )
 
 
-def _switch_back(engine: Engine, entry: UndoEntry, here: Position) -> UndoResult:
+def _switch_back(editor: GitEditor, entry: UndoEntry, here: Position) -> UndoResult:
     """Undo a checkout. Its branch goes too, unless there has been work on it."""
-    repo, there = engine.repo, entry.before
+    repo, there = editor.repo, entry.before
     if there.branch:
         heads.check_free(repo, there.branch)
         tip = repo.resolve(there.branch)
@@ -155,8 +155,8 @@ def _switch_back(engine: Engine, entry: UndoEntry, here: Position) -> UndoResult
     if not is_untouched and not here.branch:
         raise moved_on(entry)
     trees = repo.objects.tree(here.head), repo.objects.tree(there.head)
-    engine.move(here, there, there.commit, trees, "undo")
-    if here.branch and is_untouched and not engine.dry_run:
+    editor.move(here, there, there.commit, trees, "undo")
+    if here.branch and is_untouched and not editor.dry_run:
         heads.set_ref(repo, here.branch, here.commit, entry.replaced, "undo")
     notes = () if is_untouched else (f"The branch {here.name} has moved since, and so it stays.",)
     return UndoResult(
@@ -164,34 +164,34 @@ def _switch_back(engine: Engine, entry: UndoEntry, here: Position) -> UndoResult
     )
 
 
-def _switch_again(engine: Engine, entry: UndoEntry, here: Position) -> UndoResult:
-    repo, there = engine.repo, entry.after
+def _switch_again(editor: GitEditor, entry: UndoEntry, here: Position) -> UndoResult:
+    repo, there = editor.repo, entry.after
     heads.check_free(repo, there.branch)
     tip = there.branch and repo.resolve(there.branch)
     if tip not in (None, entry.replaced):
         there = replace(there, commit=tip or "")
-    engine.move(
+    editor.move(
         here, there, tip, (repo.objects.tree(here.head), repo.objects.tree(there.head)), "redo"
     )
     return UndoResult(branch_name(there.branch), here.commit, there.commit, undone=entry.command)
 
 
 def _restore(
-    engine: Engine, entry: UndoEntry, here: Position, redoes: UndoEntry | None = None
+    editor: GitEditor, entry: UndoEntry, here: Position, redoes: UndoEntry | None = None
 ) -> UndoResult:
-    repo, objects = engine.repo, engine.repo.objects
+    repo, objects = editor.repo, editor.repo.objects
     heads.check_free(repo, here.branch)
     moves: dict[str | None, Move] = {entry.after.branch: (entry.before.commit, entry.after.commit)}
     moves.update(entry.others.items())
     before, after = moves.pop(here.branch)
     assert before
     after = after or before
-    others, notes = _restore_others(engine, entry, moves)
-    if is_back(engine, before, after, here.commit):
+    others, notes = _restore_others(editor, entry, moves)
+    if is_back(editor, before, after, here.commit):
         found, there = Restored(here.commit), here
     else:
-        found = restored(engine, entry, before, after, here.commit)
-        there = _position(engine, entry, here, found)
+        found = restored(editor, entry, before, after, here.commit)
+        there = _position(editor, entry, here, found)
         # What `amend` and `absorb` took from the index goes back there.
         edits = entry.before.head, entry.staged or entry.before.head
         if isinstance(objects.replay(*edits, there.head), Conflict) and not there.left:
@@ -201,15 +201,15 @@ def _restore(
         trees = objects.tree(here.head), clean(objects.replay(*edits, there.head), entry)
         restage = entry.unstaged and entry.unstaged[::-1]
         given_back = _with_edits_given_back(objects, redoes, here)
-        engine.move(here, there, here.commit, trees, "undo", restage, may_absorb=given_back)
-    if not engine.dry_run:
+        editor.move(here, there, here.commit, trees, "undo", restage, may_absorb=given_back)
+    if not editor.dry_run:
         repo.move_refs(others, "undo")
     return UndoResult(
         branch=branch_name(here.branch),
         before=here.commit,
         after=there.commit,
         changes=() if there == here else tuple(_rows(objects, entry, found)),
-        notes=(*notes, *_on_the_remote(engine, entry, found)),
+        notes=(*notes, *_on_the_remote(editor, entry, found)),
         others=tuple(MovedBranch(branch_name(ref) or "", *move) for ref, move in others.items()),
         undone=entry.command,
     )
@@ -223,10 +223,10 @@ def _with_edits_given_back(objects: Objects, undone: UndoEntry | None, here: Pos
     return objects.tree(here.head)
 
 
-def _position(engine: Engine, entry: UndoEntry, here: Position, found: Restored) -> Position:
+def _position(editor: GitEditor, entry: UndoEntry, here: Position, found: Restored) -> Position:
     """Only `HEAD` has what the user did with plain git in mid-stack, so it must stay on that."""
     if here.left and here.at != entry.after.at:
-        if not engine.repo.history.is_ancestor(here.left, found.tip):
+        if not editor.repo.history.is_ancestor(here.left, found.tip):
             raise Refused(
                 f"what you have done with git stands on the result of `stacktool {entry.command}`",
                 hint="Nothing was changed. To leave that behind, as the commit "
@@ -252,9 +252,9 @@ def _place(entry: UndoEntry, here: Position, found: Restored) -> str | None:
 
 
 def _restore_others(
-    engine: Engine, entry: UndoEntry, moves: dict[str | None, Move]
+    editor: GitEditor, entry: UndoEntry, moves: dict[str | None, Move]
 ) -> tuple[dict[str, Move], list[str]]:
-    repo, notes = engine.repo, []
+    repo, notes = editor.repo, []
     tips = repo.branches() if moves else {}
     back: dict[str, Move] = {}
     for ref, (before, after) in moves.items():
@@ -262,7 +262,7 @@ def _restore_others(
         if (
             not ref
             or before in (tip, after)
-            or (before and after and tip and is_back(engine, before, after, tip))
+            or (before and after and tip and is_back(editor, before, after, tip))
         ):
             continue
         why = why_not_free(repo, ref)
@@ -270,7 +270,7 @@ def _restore_others(
             back[ref] = tip, before
         elif not why and before and after and tip:
             with suppress(Refused):
-                back[ref] = tip, restored(engine, entry, before, after, tip).tip
+                back[ref] = tip, restored(editor, entry, before, after, tip).tip
         if ref not in back:
             notes.append(f"{branch_name(ref)} stays as it is: {why or 'it has changed since'}.")
     return back, notes
@@ -288,8 +288,8 @@ def _rows(objects: Objects, entry: UndoEntry, found: Restored) -> Iterator[Rewri
             yield RewrittenChange(how, row.number, row.title, now, None)
 
 
-def _on_the_remote(engine: Engine, entry: UndoEntry, found: Restored) -> Iterator[str]:
-    objects = engine.repo.objects
+def _on_the_remote(editor: GitEditor, entry: UndoEntry, found: Restored) -> Iterator[str]:
+    objects = editor.repo.objects
     pushed: list[str] = []
     orphaned: list[str] = []
     for row in entry.changes:
@@ -311,7 +311,7 @@ def _on_the_remote(engine: Engine, entry: UndoEntry, found: Restored) -> Iterato
         yield f"The remote keeps {', '.join(orphaned)}. `stacktool abandon PR` closes one."
     if landed := [f"#{row.number}" for row in entry.changes if row.action == "landed"]:
         yield f"Trunk keeps what has landed: {', '.join(landed)}."
-    if closed := [url for url in entry.endings if not engine.memory.decided_at(url).ending]:
+    if closed := [url for url in entry.endings if not editor.memory.decided_at(url).ending]:
         yield f"A submit has closed {', '.join(closed)} since. Reopen it before the next one."
     if entry.command == "amend" and entry.changes[0].action == "reworded":
         yield "If the new message was submitted, its pull request has it until the next submit."

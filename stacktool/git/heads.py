@@ -33,7 +33,7 @@ def position(repo: Repository) -> Position:
 def place(repo: Repository) -> Position:
     """As the user sees it, who can stand on a lower change of a branch."""
     here = position(repo)
-    return here if here.branch or repo.jj else _place_of(repo, here, "HEAD")
+    return _place_of(repo, here, "HEAD") if repo.has_working_tree and not here.branch else here
 
 
 def _place_of(repo: Repository, here: Position, head: str) -> Position:

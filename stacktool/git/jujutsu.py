@@ -5,16 +5,19 @@ version of the change, and one that drops it is another change.
 """
 
 import json
+import re
 import shlex
 import shutil
 import subprocess
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 
 from stacktool.errors import StacktoolError, UsageError
+from stacktool.git.frontend import SetupCheck
 from stacktool.progress import Progress
 from stacktool.stack.commits import decode, encode
+from stacktool.stack.rewrites import Position
 
 _TOP = 'coalesce(@ & ~empty() & ~description(exact:""), latest(@-))'
 _PLAIN_OUTPUT = ("--no-pager", "--color=never", "--config=ui.log-word-wrap=false")
@@ -44,7 +47,12 @@ def find_jujutsu(directory: Path, progress: Progress) -> "Jujutsu | None":
 
 
 class Jujutsu:
-    """Commits are named by their git ids, and changes by their change ids."""
+    """The frontend of a jj workspace. It takes commits by git's ids, and changes by change id."""
+
+    switch_command = "jj new"
+    owns_commits = True
+    # jj would take them for bookmarks, and show them in its log.
+    wants_tracking_refs = False
 
     def __init__(self, program: str, root: Path, progress: Progress) -> None:
         self._program, self.root, self._progress = program, root, progress
@@ -70,19 +78,30 @@ class Jujutsu:
             self._top = self._run("log", "--no-graph", "-r", _TOP, "-T", "commit_id")
         return self._top
 
-    def resolve(self, revset: str) -> str | None:
+    def to_git_revision(self, revision: str) -> str:
+        """Take a revset of one commit for that commit, and `HEAD` for the top of the stack."""
+        if revision.startswith("refs/"):
+            return revision
+        if revision.startswith("HEAD"):
+            return re.sub(r"^HEAD\b", self.top, revision)
         try:
-            found = self._log(revset, "commit_id")
+            found = self._log(revision, "commit_id")
         except StacktoolError:
-            return None
-        return found[0] if len(found) == 1 else None
+            return revision
+        return found[0] if len(found) == 1 else revision
 
-    def tops(self) -> dict[str, str]:
-        """The top of each stack, by a short change id."""
+    def current_branch(self) -> str | None:
+        """Return None, since jj never has a branch checked out."""
+        return None
+
+    def branches(self, containing: Iterable[str]) -> dict[str, str]:
+        """Return the top of each stack as if it were a branch, named by a short change id."""
         revset = 'heads(mutable() & ~description(exact:"") & ~remote_bookmarks())'
-        return dict(
-            row.split() for row in self._log(revset, 'change_id.short(8) ++ " " ++ commit_id')
-        )
+        rows = self._log(revset, 'change_id.short(8) ++ " " ++ commit_id')
+        return {f"refs/heads/{name}": sha for name, sha in map(str.split, rows)}
+
+    def branch_at(self, here: Position, tips: Mapping[str, str]) -> str | None:
+        return next((ref for ref, tip in tips.items() if tip == here.commit), None)
 
     def change_ids(self, commits: Iterable[str]) -> dict[str, str]:
         rows = self._log("|".join(commits) or "none()", 'commit_id ++ " " ++ change_id')
@@ -122,8 +141,15 @@ class Jujutsu:
     def import_refs(self) -> None:
         self._change("git", "import")
 
-    def immutable_heads(self) -> str:
-        return self._ask("config", "get", _IMMUTABLE).strip()
+    def check_setup(self, branch_prefix: str) -> SetupCheck:
+        """Check that `immutable_heads()` leaves out our branches, or jj would not edit a stack."""
+        if f"{branch_prefix}/" in self._ask("config", "get", _IMMUTABLE):
+            return SetupCheck(f"immutable_heads() leaves out {branch_prefix}/*")
+        return SetupCheck(
+            f"`jj git fetch` brings in the {branch_prefix}/* branches, "
+            "and makes their commits immutable",
+            f"Run `{_mutable_command(branch_prefix)}`.",
+        )
 
     def _log(self, revset: str, template: str) -> list[str]:
         # Reading the top takes in the working copy, which is needed only once.
@@ -152,8 +178,8 @@ class Jujutsu:
         return decode(done.stdout)
 
 
-def mutable_command(prefix: str) -> str:
-    """Sets `immutable_heads()` to jj's own default, less our branches."""
+def _mutable_command(prefix: str) -> str:
+    """Return the command that sets `immutable_heads()` to jj's default, less our branches."""
     ours = f"remote_bookmarks(glob:{json.dumps(f'{prefix}/*')})"
     revset = f"present(trunk()) | tags() | (untracked_remote_bookmarks() ~ {ours})"
     return shlex.join(["jj", "config", "set", "--repo", _IMMUTABLE, revset])

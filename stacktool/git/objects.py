@@ -29,9 +29,11 @@ class Conflict(Value, frozen=True):
 
 
 class Objects:
-    def __init__(self, git: Git, config: Config, folder: Path, *, copies_jj: bool = False) -> None:
-        """With `copies_jj`, what it writes is only a copy of a commit that jj goes on managing."""
-        self._copies_jj = copies_jj
+    def __init__(
+        self, git: Git, config: Config, folder: Path, *, writes_copies: bool = False
+    ) -> None:
+        """`writes_copies` says that jj manages the commits, so a rewritten one is only a copy."""
+        self._writes_copies = writes_copies
         self._folder = folder
         self._git = git
         self._config = config
@@ -127,7 +129,7 @@ class Objects:
             commit,
             tree=tree,
             parents=tuple(parents),
-            headers=() if self._copies_jj else tuple(headers),
+            headers=() if self._writes_copies else tuple(headers),
         )
         # Two branches that shared a commit go on sharing it, although each signature differs.
         if draft not in self._made:
@@ -151,7 +153,7 @@ class Objects:
         parents = commit.parents if parents is None else tuple(parents)
         message = commit.message if message is None else message
         is_same = (tree, parents, message) == (commit.tree, commit.parents, commit.message)
-        if is_same and not self._copies_jj:
+        if is_same and not self._writes_copies:
             return commit.sha
         return self.recreate(replace(commit, message=message), tree, parents)
 

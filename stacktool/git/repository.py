@@ -1,7 +1,6 @@
 """A clone: where it is, its refs, and the parts that read its objects and its history."""
 
 import os
-import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,6 +11,7 @@ from stacktool.background import Background
 from stacktool.errors import NoClone, Refused
 from stacktool.git.config import Config
 from stacktool.git.environment import repository_variables
+from stacktool.git.frontend import Frontend, PlainGit
 from stacktool.git.history import History
 from stacktool.git.hooks import Hooks
 from stacktool.git.index import Index
@@ -36,9 +36,9 @@ class Repository:
     ) -> None:
         """`verify` is False under `--no-verify`."""
         self._progress = progress
-        self.jj = None if env else find_jujutsu(directory, progress)
-        if self.jj and not (self.jj.root / ".git").exists():
-            env = {"GIT_DIR": self.jj.git_dir}
+        jj = None if env else find_jujutsu(directory, progress)
+        if jj and not (jj.root / ".git").exists():
+            env = {"GIT_DIR": jj.git_dir}
         env = env or repository_variables()
         self.git_in_current_folder = Git(directory, progress, env)
         config = Background(lambda: Config(self.git_in_current_folder))
@@ -56,7 +56,6 @@ class Repository:
             )
         git_dir, common_dir, hooks, objects, has_files, up = found.stdout.split("\n")[:6]
         self.git_dir, self.common_dir = Path(git_dir), Path(common_dir)
-        self.has_working_tree = has_files == "true"
         # From a subfolder, git would list only that folder's paths.
         self.root = (directory / up).resolve()
         self.git = Git(self.root, progress, env)
@@ -66,12 +65,14 @@ class Repository:
         gits = self.git, self.git_in_current_folder
         self.hooks = Hooks(gits, self.config, Path(hooks), progress.output, verify=verify)
         if "stacktool.jj" in self.config and not self.config.flag("stacktool.jj"):
-            self.jj = None
-        if self.jj:
-            self.has_working_tree = False
-            if "user.email" not in self.config:
-                self.git.env |= self.jj.identity
-        self.objects = Objects(self.git, self.config, Path(objects), copies_jj=bool(self.jj))
+            jj = None
+        if jj and "user.email" not in self.config:
+            self.git.env |= jj.identity
+        self.frontend: Frontend = jj or PlainGit(self.git)
+        owns_commits = self.frontend.owns_commits
+        self.has_working_tree = has_files == "true" and not owns_commits
+        """Whether there are files that git may write. Under jj, those are jj's to write."""
+        self.objects = Objects(self.git, self.config, Path(objects), writes_copies=owns_commits)
         self.history = History(self.git, self.objects)
         self.index = Index(self.git_dir)
         self.overwritten = Overwritten(self.git, self.objects, self.root, self.git_dir, progress)
@@ -92,38 +93,23 @@ class Repository:
         return (self.common_dir / "shallow").exists()
 
     def resolve(self, revision: str) -> str | None:
-        """The commit that `revision` names. Under jj, `HEAD` is the top of the stack."""
-        if self.jj and not revision.startswith("refs/"):
-            if not revision.startswith("HEAD") and (commit := self.jj.resolve(revision)):
-                return commit
-            revision = re.sub(r"^HEAD\b", self.jj.top, revision)
+        """Return the id of the commit that `revision` names, or None if it names none."""
+        revision = self.frontend.to_git_revision(revision)
         options = ("--verify", "--quiet", "--end-of-options")
         found = self.git.attempt("rev-parse", *options, f"{revision}^{{commit}}")
         return None if found.status else found.stdout.strip()
 
     def current_branch(self) -> str | None:
-        """The full name of the branch that is checked out."""
-        if self.jj:
-            return None
-        return self.git.attempt("symbolic-ref", "--quiet", "HEAD").stdout.strip() or None
+        """Return the full name of the branch that is checked out, or None if there is none."""
+        return self.frontend.current_branch()
 
     @property
     def is_detached(self) -> bool:
         return not self.current_branch()
 
     def branches(self, containing: Iterable[str] = ()) -> dict[str, str]:
-        """The tip of each local branch, or of those with any of these commits, by full name.
-
-        jj needs no branches, so the top of each stack stands in for one.
-        """
-        if self.jj:
-            return {f"refs/heads/{name}": sha for name, sha in self.jj.tops().items()}
-        filters = (f"--contains={sha}" for sha in containing)
-        listing = self.git.run(
-            "for-each-ref", "--format=%(refname) %(objectname) %(symref)", *filters, "refs/heads"
-        )
-        rows = (line.split(" ") for line in listing.split("\n") if line)
-        return {name: sha for name, sha, symbolic in rows if not symbolic}
+        """Return the tip of each local branch, or of those with any of these commits, by ref."""
+        return self.frontend.branches(containing)
 
     def announce(self, rewritten: Mapping[str, str]) -> None:
         """Carry the notes and run the hook, as `git rebase` does at its end."""

@@ -181,8 +181,7 @@ class Transport:
             chunk = next(_chunks(pending, self._max_refs))
             outcome = self._push(chunk)
             said = outcome.stdout + outcome.stderr
-            if self._repo.jj and self.name != self._url:
-                # jj would take these remote-tracking refs for bookmarks, and show them.
+            if not self._repo.frontend.wants_tracking_refs and self.name != self._url:
                 self.untrack(update.branch for update in chunk)
             if not outcome.status:
                 pending = pending[len(chunk) :]

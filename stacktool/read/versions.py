@@ -201,10 +201,10 @@ class Versions:
 
 def read_versions(repo: Repository, memory: Memory, here: Position) -> Versions:
     current = here.branch or DETACHED
-    others = {
-        ref: tip for ref, tip in repo.branches().items() if not (repo.jj and tip == here.commit)
-    }
-    tips = {**others, current: here.commit}
+    tips = repo.branches()
+    if (own := repo.frontend.branch_at(here, tips)) and own != current:
+        del tips[own]
+    tips[current] = here.commit
     return Versions(repo, read_branches(repo, memory, tips, own=current), current)
 
 

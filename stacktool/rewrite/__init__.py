@@ -1,1 +1,1 @@
-"""The engine that rewrites local commits: build, move the files, pause, undo."""
+"""The editor that rewrites local commits: build, move the files, pause, undo."""

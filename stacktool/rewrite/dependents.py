@@ -7,6 +7,7 @@ from stacktool.git import heads
 from stacktool.git.repository import Repository
 from stacktool.progress import Silent
 from stacktool.read.branches import read_branches
+from stacktool.read.versions import DETACHED, Versions
 from stacktool.rewrite.building import build_whole, restacked
 from stacktool.rewrite.undo_log import read_undo_log
 from stacktool.stack.commits import short
@@ -21,7 +22,7 @@ from stacktool.stack.rewrites import (
     successors,
 )
 from stacktool.state_files import Damaged
-from stacktool.values import Value, field
+from stacktool.values import Value, field, replace
 from stacktool.workspace.memory import Memory
 
 
@@ -128,6 +129,29 @@ def _left_behind(
     yield from staying(copies)
     if names := ", ".join(movable):
         yield f"These branches stay on the old commits: {names}. `stacktool restack` moves them."
+
+
+def with_resolutions(plan: Rewrite, versions: Versions) -> Rewrite:
+    """Return a sync's plan, changed to reuse the conflict resolutions of other branches.
+
+    Where another branch has rebased a shared change onto a newer trunk, its version is used.
+    """
+    ref, repo = plan.branch or DETACHED, versions.repo
+    own = versions.stacks.get(ref)
+    if not own or own.merge_base == plan.onto:
+        return plan
+    newer = {
+        change.commit.sha: version
+        for change, leader, version in versions.newer(ref)
+        if not repo.history.is_ancestor(versions.stacks[leader].merge_base, own.merge_base)
+    }
+    steps = (
+        replace(restacked(repo.objects, version), is_local=False, replaces=(step.source,))
+        if step.action == "rebased" and (version := newer.get(step.source))
+        else step
+        for step in plan.steps
+    )
+    return replace(plan, steps=tuple(steps))
 
 
 def with_dependents(

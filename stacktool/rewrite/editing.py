@@ -1,4 +1,4 @@
-"""Edits of a stack's shape, which pile up as one plan. Nothing moves until the engine runs it."""
+"""Edits of a stack's shape, which pile up as one plan. Nothing moves until the editor runs it."""
 
 import re
 from collections.abc import Mapping, Sequence

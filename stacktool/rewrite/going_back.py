@@ -11,7 +11,7 @@ from stacktool.errors import Refused
 from stacktool.git.objects import Conflict, Objects
 from stacktool.read.offline import number_in
 from stacktool.read.trunk_candidates import trunk_tips
-from stacktool.rewrite.engine import Engine
+from stacktool.rewrite.git_editor import GitEditor
 from stacktool.rewrite.undo_log import UndoEntry
 from stacktool.stack.commits import Commit, short
 from stacktool.stack.descriptions import commit_text
@@ -29,9 +29,9 @@ class Restored(Value, frozen=True):
     """The new id of each old commit that needs one."""
 
 
-def is_back(engine: Engine, before: str, after: str, tip: str) -> bool:
+def is_back(editor: GitEditor, before: str, after: str, tip: str) -> bool:
     """Whether the branch is without the rewrite already, as a kill at either end can leave it."""
-    history = engine.repo.history
+    history = editor.repo.history
     if after in (before, tip):
         return before == after
     return tip == before or (
@@ -39,16 +39,16 @@ def is_back(engine: Engine, before: str, after: str, tip: str) -> bool:
     )
 
 
-def restored(engine: Engine, entry: UndoEntry, before: str, after: str, tip: str) -> Restored:
+def restored(editor: GitEditor, entry: UndoEntry, before: str, after: str, tip: str) -> Restored:
     """For a branch that `entry` took from `before` to `after`, and that is at `tip` now."""
-    repo, objects = engine.repo, engine.repo.objects
+    repo, objects = editor.repo, editor.repo.objects
     since = _since(objects, after, tip)
     # What `git pull` has put on top is trunk's, and must not be copied onto the old stack.
-    trunks = trunk_tips(repo, engine.memory)
+    trunks = trunk_tips(repo, editor.memory)
     if not since or (since[1] and not repo.history.between(trunks, [since[1][0].sha])):
         raise moved_on(entry)
     twins, later = since
-    ids = _relinked(engine, entry, twins, repo.history.between([after], [before]) if twins else [])
+    ids = _relinked(editor, entry, twins, repo.history.between([after], [before]) if twins else [])
     top = ids.get(before, before)
     for commit in later:
         tree = clean(objects.replay(commit.parents[0], commit.sha, onto=top), entry)
@@ -90,9 +90,9 @@ def _essence(commit: Commit) -> object:
 
 
 def _relinked(
-    engine: Engine, entry: UndoEntry, twins: Mapping[str, Commit], old: Sequence[str]
+    editor: GitEditor, entry: UndoEntry, twins: Mapping[str, Commit], old: Sequence[str]
 ) -> dict[str, str]:
-    objects = engine.repo.objects
+    objects = editor.repo.objects
     ids = {sha: twin.sha for sha, twin in twins.items()}
     # An old commit lacks the edits that were pulled into it, and an unlinked one has its own link.
     heirs = {

@@ -3,7 +3,7 @@
 from stacktool.errors import NotYet, Refused
 from stacktool.git import heads
 from stacktool.git.file_writer import WorkState
-from stacktool.rewrite.engine import Engine
+from stacktool.rewrite.git_editor import GitEditor
 from stacktool.rewrite.going_back import where_head_is
 from stacktool.stack.commits import short
 from stacktool.stack.rewrites import Position, Rewrite, RewriteResult, branch_name
@@ -20,9 +20,9 @@ from stacktool.workspace.pending import (
 )
 
 
-def stopped(engine: Engine, command: str | None) -> Pending:
+def stopped(editor: GitEditor, command: str | None) -> Pending:
     """Without a `command`, whichever has."""
-    pending = read_pending(engine.repo)
+    pending = read_pending(editor.repo)
     if not pending:
         raise Refused(
             f"no `stacktool {command}` has stopped at a conflict here"
@@ -33,47 +33,47 @@ def stopped(engine: Engine, command: str | None) -> Pending:
         )
     if command not in (None, other := pending.plan.command):
         raise Refused(
-            f"it is `stacktool {other}` that has stopped", hint=next_step(engine.repo, other)
+            f"it is `stacktool {other}` that has stopped", hint=next_step(editor.repo, other)
         )
-    engine.guard_against_hooks(pending.plan.command)
+    editor.guard_against_hooks(pending.plan.command)
     return pending
 
 
-def resume(engine: Engine, recorded: Pending) -> RewriteResult:
-    engine = replace(engine, memory=Memory(engine.repo.state_dir, recorded.plan.repository))
-    engine.recover()
-    engine.check_git_is_idle()
-    if not (pending := read_pending(engine.repo)):
-        return _after_interruption(engine, recorded.plan)
+def resume(editor: GitEditor, recorded: Pending) -> RewriteResult:
+    editor = replace(editor, memory=Memory(editor.repo.state_dir, recorded.plan.repository))
+    editor.recover()
+    editor.check_git_is_idle()
+    if not (pending := read_pending(editor.repo)):
+        return _after_interruption(editor, recorded.plan)
     plan, build = pending.plan, pending.build
-    tree = _resolution(engine, pending)
-    if plan.branch and engine.repo.resolve(plan.branch) != plan.replaces:
+    tree = _resolution(editor, pending)
+    if plan.branch and editor.repo.resolve(plan.branch) != plan.replaces:
         name = branch_name(plan.branch)
         raise cannot_continue(plan.command, f"the branch {name} has moved since the conflict")
-    if not engine.dry_run:
-        engine.worktree.end_conflict(resolved=True)
+    if not editor.dry_run:
+        editor.worktree.end_conflict(resolved=True)
     resolved = replace(build, tree=tree, applied=build.applied + 1, conflicts=())
-    brought = tuple(sorted(_brought(engine, pending, tree)))
-    return engine.carry_on(plan, resolved, replace(pending, brought=brought))
+    brought = tuple(sorted(_brought(editor, pending, tree)))
+    return editor.carry_on(plan, resolved, replace(pending, brought=brought))
 
 
-def _after_interruption(engine: Engine, plan: Rewrite) -> RewriteResult:
+def _after_interruption(editor: GitEditor, plan: Rewrite) -> RewriteResult:
     """The rewrite was cut short before its first conflict, or after its last step."""
-    here = heads.place(engine.repo)
+    here = heads.place(editor.repo)
     if here == plan.start:
-        return engine.run(plan)
+        return editor.run(plan)
     return RewriteResult(branch_name(here.branch), plan.start.commit, here.commit, plan.trunk)
 
 
-def _brought(engine: Engine, pending: Pending, tree: str) -> set[str]:
+def _brought(editor: GitEditor, pending: Pending, tree: str) -> set[str]:
     """What the user has added. `git add --all` also takes files that were there all along."""
-    added = engine.worktree.added
+    added = editor.worktree.added
     paths = {*pending.brought, *(added(pending.stop.files, tree) if pending.stop else ())}
     return paths and paths & added(pending.work.files, tree)
 
 
-def _resolution(engine: Engine, pending: Pending) -> str:
-    repo, worktree, stop = engine.repo, engine.worktree, pending.stop
+def _resolution(editor: GitEditor, pending: Pending) -> str:
+    repo, worktree, stop = editor.repo, editor.worktree, pending.stop
     command, here = pending.plan.command, heads.position(repo)
     # Out of habit, some people commit the resolution.
     if not stop or here.branch or not repo.history.is_ancestor(stop.head, here.commit):
@@ -95,9 +95,9 @@ def _resolution(engine: Engine, pending: Pending) -> str:
     return tree
 
 
-def abort(engine: Engine, recorded: Pending) -> RewriteResult:
-    engine.recover()
-    repo, here = engine.repo, heads.position(engine.repo)
+def abort(editor: GitEditor, recorded: Pending) -> RewriteResult:
+    editor.recover()
+    repo, here = editor.repo, heads.position(editor.repo)
     start, notes = recorded.plan.start, []
     if not (pending := read_pending(repo)):
         if heads.place(repo) != start:
@@ -107,7 +107,7 @@ def abort(engine: Engine, recorded: Pending) -> RewriteResult:
             )
         return RewriteResult(branch_name(here.branch), here.commit, here.commit)
     if not here.branch:
-        engine.check_git_is_idle()
+        editor.check_git_is_idle()
     has_left = bool(pending.stop and here.branch) or here.branch not in (None, start.branch)
     if has_left:
         start = here
@@ -116,35 +116,35 @@ def abort(engine: Engine, recorded: Pending) -> RewriteResult:
     ):
         notes.append(f"{start.name} has moved or is in use elsewhere, so HEAD stays detached.")
         start = Position(None, start.head)
-    if not engine.dry_run:
-        notes += _set_aside(engine, pending) if has_left else _restore(engine, pending, here)
+    if not editor.dry_run:
+        notes += _set_aside(editor, pending) if has_left else _restore(editor, pending, here)
         heads.set_head(repo, here, start)
         write_pending(repo, None)
     notes += where_head_is(repo.objects, start)
     return RewriteResult(branch_name(start.branch), here.commit, start.head, notes=tuple(notes))
 
 
-def _restore(engine: Engine, pending: Pending, here: Position) -> list[str]:
+def _restore(editor: GitEditor, pending: Pending, here: Position) -> list[str]:
     """Days can pass at a conflict, so whatever was done there is kept in a commit."""
-    worktree, stop, notes = engine.worktree, pending.stop, []
+    worktree, stop, notes = editor.worktree, pending.stop, []
     found, ours = worktree.files(), stop.files if stop else pending.build.tree
     if found not in (ours, pending.work.files) and (stop or not worktree.unmerged()):
-        commit = engine.repo.objects.scratch(found, here.commit, message="Before --abort")
+        commit = editor.repo.objects.scratch(found, here.commit, message="Before --abort")
         notes.append(f"The files as they were just now are in the commit {short(commit)}.")
-    if not stop or engine.repo.history.is_ancestor(stop.head, here.commit):
-        worktree.untrack(_brought(engine, pending, found))
+    if not stop or editor.repo.history.is_ancestor(stop.head, here.commit):
+        worktree.untrack(_brought(editor, pending, found))
     # An abort that was interrupted has written files that the index does not know yet.
     with worktree.writer(worktree.copies(found, pending.work.files)) as writer:
         writer.write(pending.work)
-    engine.repo.overwritten.announce()
+    editor.repo.overwritten.announce()
     worktree.end_conflict(resolved=False)
     return notes
 
 
-def _set_aside(engine: Engine, pending: Pending) -> list[str]:
+def _set_aside(editor: GitEditor, pending: Pending) -> list[str]:
     """The user has gone on to other work, which must not be overwritten."""
-    tree = engine.repo.objects.tree(pending.plan.start.head)
+    tree = editor.repo.objects.tree(pending.plan.start.head)
     if pending.work == WorkState(tree, tree):
         return []
-    engine.worktree.stash(pending.work, tree, f"before stacktool {pending.plan.command}")
+    editor.worktree.stash(pending.work, tree, f"before stacktool {pending.plan.command}")
     return ["HEAD had left the conflict. `git stash pop` has the edits that you had not committed."]

@@ -199,7 +199,7 @@ def test_a_drop_loads_nothing_for_the_forge(abc):
     said = abc.run("drop", 2, "--verbose", process=True).stderr.splitlines()
 
     imported = {line.rpartition("|")[2].strip() for line in said if line.startswith("import time")}
-    assert "stacktool.rewrite.engine" in imported
+    assert "stacktool.rewrite.git_editor" in imported
     assert not imported & {"httpx", "rich", "logging", "stacktool.git.transport"}
     assert sum("git " in line for line in said) <= 24
 

@@ -7,8 +7,8 @@ from contextlib import closing
 
 import pytest
 
-from stacktool.git.editor import edit_file
 from stacktool.git.repository import Repository
+from stacktool.git.text_editor import edit_file
 from stacktool.progress import Silent
 
 

@@ -13,7 +13,7 @@ from stacktool.cli.invocation import Invocation
 from stacktool.cli.land import land
 from stacktool.cli.reply import reply
 from stacktool.cli.resolve import resolve
-from stacktool.cli.rewriting import offline, show_rewrite
+from stacktool.cli.rewriting import git_editor, show_rewrite
 from stacktool.cli.submit import submit
 from stacktool.cli.terminal import Terminal
 from stacktool.cli.ui.screen import Errand, StackApp
@@ -42,12 +42,12 @@ def _rewrite(
 ) -> None:
     """A conflict ends the view, since it is resolved in the files. A refusal keeps the edits."""
     try:
-        with offline(invocation, update_refs) as engine:
+        with git_editor(invocation, update_refs) as editor:
             if errand.kind == "goto":
-                moved = Mover(engine, lambda question, choices: None).goto(errand.change)
+                moved = Mover(editor, lambda question, choices: None).goto(errand.change)
                 message = f'On "{moved.title}", in {moved.branch}.'
             else:
-                result = state.apply(engine)
+                result = state.apply(editor)
                 show_rewrite(invocation, result)
                 is_same = result.before == result.after
                 done = "That changed nothing." if is_same else "`stacktool undo` takes it back."

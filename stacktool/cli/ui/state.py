@@ -12,7 +12,8 @@ from stacktool.progress import Silent
 from stacktool.read.branches import read_branches
 from stacktool.rewrite.cost import cost_of
 from stacktool.rewrite.editing import Editing
-from stacktool.rewrite.engine import Engine, open_engine
+from stacktool.rewrite.editors import git_only, open_editor
+from stacktool.rewrite.git_editor import GitEditor
 from stacktool.stack.rewrites import Cost, RewriteResult
 from stacktool.workspace.memory import Memory
 
@@ -39,18 +40,18 @@ class State:
 
     def _load(self) -> None:
         self.close()
-        opening = open_engine(self.directory, Silent(), "ui", dry_run=True)
-        engine = self._resources.enter_context(opening)
-        self.repo, self.here = engine.repo, heads.place(engine.repo)
+        opening = open_editor(self.directory, Silent(), "ui", dry_run=True)
+        editor = git_only(self._resources.enter_context(opening), "ui")
+        self.repo, self.here = editor.repo, heads.place(editor.repo)
         self.branch = self.here.branch or "HEAD"
         tips = {**self.repo.branches(), self.branch: self.here.commit}
-        self.stacks = read_branches(self.repo, engine.memory, tips, own=self.branch).stacks
+        self.stacks = read_branches(self.repo, editor.memory, tips, own=self.branch).stacks
         self.message = ""
         self._history: list[Editing] = []
         self.obstacle: StacktoolError | None = None
         """Why nothing can be edited."""
         try:
-            self._history.append(begin_editing(engine)[0])
+            self._history.append(begin_editing(editor)[0])
         except StacktoolError as error:
             self.obstacle = error
             self.complain(error)
@@ -99,8 +100,8 @@ class State:
             )
         self._history.pop()
 
-    def apply(self, engine: Engine) -> RewriteResult:
+    def apply(self, editor: GitEditor) -> RewriteResult:
         editing = self._history[-1]
         hint = "Nothing was changed. Press R to start again from what it has now."
-        engine.check_unmoved(editing.start, hint=hint)
-        return engine.edit(plan_of(engine.memory, editing, "ui"))
+        editor.check_unmoved(editing.start, hint=hint)
+        return editor.edit(plan_of(editor.memory, editing, "ui"))

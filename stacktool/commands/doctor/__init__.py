@@ -19,7 +19,6 @@ from stacktool.errors import StacktoolError, UsageError
 from stacktool.forge.connect import Connection
 from stacktool.forge.protocol import Query
 from stacktool.forge.tokens import NoToken
-from stacktool.git.jujutsu import Jujutsu, mutable_command
 from stacktool.git.repository import Repository
 from stacktool.git.runner import Git
 from stacktool.git.transport import Transport
@@ -66,8 +65,7 @@ def _examine(directory: Path, progress: Progress) -> Iterator[Finding]:
         except StacktoolError as error:
             yield failure("clone", error)
             return
-        if repo.jj:
-            yield _jujutsu(memory, repo.jj)
+        yield from _frontend(repo, memory)
         try:
             settings = read_settings(repo.config)
         except StacktoolError as error:
@@ -96,17 +94,11 @@ def _identity(repo: Repository) -> Finding:
     return Finding("identity", "ok", readable(f"{me.name} <{me.email}>"))
 
 
-def _jujutsu(memory: Memory, jj: Jujutsu) -> Finding:
-    every = memory.repositories.values()
-    prefix = next((seen.branch_prefix for seen in every), "gh")
-    if f"{prefix}/" in jj.immutable_heads():
-        return Finding("jujutsu", "ok", f"immutable_heads() leaves out {prefix}/*")
-    return Finding(
-        "jujutsu",
-        "warning",
-        f"`jj git fetch` brings in the {prefix}/* branches, and makes their commits immutable",
-        f"Run `{mutable_command(prefix)}`.",
-    )
+def _frontend(repo: Repository, memory: Memory) -> Iterator[Finding]:
+    """Report on the settings of the program that manages the clone, if it has any that matter."""
+    prefix = next((seen.branch_prefix for seen in memory.repositories.values()), "gh")
+    if check := repo.frontend.check_setup(prefix):
+        yield Finding("jujutsu", "warning" if check.remedy else "ok", check.text, check.remedy)
 
 
 def _examine_forge(

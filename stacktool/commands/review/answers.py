@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from stacktool.errors import Refused, StacktoolError, UsageError
-from stacktool.git.editor import keeping
+from stacktool.git.text_editor import keeping
 from stacktool.policy.files import file_text, plain_lines
 from stacktool.read.naming import pull_number
 from stacktool.read.threads import (

@@ -19,7 +19,7 @@ from stacktool.read.threads import (
     threads_of,
     with_discussions,
 )
-from stacktool.rewrite.engine import Engine
+from stacktool.rewrite.editors import editor_for
 from stacktool.stack import trailers
 from stacktool.stack.commits import decode, encode
 from stacktool.stack.credits import credits_in
@@ -68,8 +68,8 @@ class _Offer(Value, frozen=True):
 
 def apply(context: Context, names: Sequence[str], *, dry_run: bool = False) -> ApplyResult:
     """Without `names`, all that are unresolved and come from people who can write."""
-    engine = Engine(context.repo, context.memory, context.progress, dry_run)
-    start = engine.start()
+    editor = editor_for(context, dry_run=dry_run)
+    start = editor.start()
     stack, changes = read_changes(with_discussions(context), None)
     check_straight(stack.commits, f"{context.transport.name}/{stack.trunk}")
     everything = [one for c in changes for one in threads_of(c.pull) if not one.thread.resolved]
@@ -90,7 +90,7 @@ def apply(context: Context, names: Sequence[str], *, dry_run: bool = False) -> A
         for id_, o in offers.items()
     )
     try:
-        done = engine.edit(in_place("apply", start, stack.merge_base, steps))
+        done = editor.edit(in_place("apply", start, stack.merge_base, steps))
     except NotYet as conflict:
         assert isinstance(conflict.result, RewriteResult)
         conflict.result = ApplyResult(**asdict(conflict.result), suggestions=suggestions)

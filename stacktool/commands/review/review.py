@@ -10,7 +10,7 @@ from typing import Literal
 from stacktool.commands.review.answers import Edit, check_nothing_pending, checked
 from stacktool.errors import Refused, StacktoolError, UsageError
 from stacktool.git.diffs import DEFAULT_DIFF_SETTINGS, Comparison, interdiff, patch_text
-from stacktool.git.editor import keeping
+from stacktool.git.text_editor import keeping
 from stacktool.policy.files import file_text
 from stacktool.read.following import Follower, has_changed, patch_at
 from stacktool.read.remote import read_remote_stack

@@ -88,10 +88,8 @@ def _of_head(context: Context) -> StackStatus:
 def _of_all(context: Context) -> list[StackStatus]:
     here = heads.place(context.repo) if context.repo.resolve("HEAD") else Position(None, "")
     local = read_branches(context.repo, context.memory, own=here.branch).stacks
-    if context.repo.jj:
-        here = replace(
-            here, branch=next((r for r, s in local.items() if s.tip == here.commit), None)
-        )
+    tips = {ref: stack.tip or "" for ref, stack in local.items()}
+    here = replace(here, branch=context.repo.frontend.branch_at(here, tips))
     # The branch that is checked out comes first, and then the longer ones.
     refs = sorted(local, key=lambda ref: (ref != here.branch, -len(local[ref].local)))
     found: list[StackStatus] = []

@@ -48,7 +48,7 @@ class DryRuns:
     """The branch that holds it, if that is not checked out."""
 
     def switch(self, why: str) -> NextStep | None:
-        command = "jj new" if self.context.repo.jj else "git switch"
+        command = self.context.repo.frontend.switch_command
         return NextStep(f"{command} {quote(self.away)}", why) if self.away else None
 
     def submit(self, why: str, *, ready: bool = False) -> NextStep | None:

@@ -2,9 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from stacktool.git import heads
-from stacktool.rewrite.dependents import with_dependents
-from stacktool.rewrite.with_jj import describe_as
+from stacktool.rewrite.editors import editor_for
 from stacktool.stack.commits import Commit
 from stacktool.stack.descriptions import commit_text
 from stacktool.stack.links import read_link, with_change_id, with_link, without_link
@@ -25,8 +23,7 @@ def link(context: Context, plan: SubmitPlan, pulls: Sequence[PullRequest | None]
         if sha != commit.sha:
             rewritten[commit.sha] = sha
 
-    jj = context.repo.jj
-    changes = jj.change_ids(step.placed.entry.commit.sha for step in plan.steps) if jj else {}
+    changes = context.repo.frontend.change_ids(step.placed.entry.commit.sha for step in plan.steps)
     for step, pull in zip(plan.steps, pulls, strict=True):
         entry = step.placed.entry
         commit, message = entry.commit, entry.commit.message
@@ -34,7 +31,8 @@ def link(context: Context, plan: SubmitPlan, pulls: Sequence[PullRequest | None]
             message = without_link(message)
         if pull and step.placed.is_submitted:
             message = with_link(message, pull.url, commit.tree, number_of)
-            message = with_change_id(message, changes[commit.sha]) if jj else message
+            if change_id := changes.get(commit.sha):
+                message = with_change_id(message, change_id)
         elif pull and entry.orig and not entry.link.number:
             message = with_link(message, pull.url, entry.orig.tree, number_of)
         rewrite(commit, message)
@@ -88,12 +86,7 @@ def follow(
 
     Returns the id that each commit has now. Under jj, those in `rewritten` are only copies.
     """
-    repo = context.repo
-    if repo.jj:
-        rewritten = describe_as(repo.jj, repo.objects, rewritten)
-    elif rewritten:
-        visits = {head: there.head for head, there in heads.visits_elsewhere(repo).items()}
-        repo.follow(with_dependents(repo, context.memory, rewritten), "submit", visits)
+    rewritten = editor_for(context, dry_run=False).relink(rewritten)
     for step, pull in zip(plan.steps, pulls, strict=True):
         seen = context.memory.seen.pull(pull.number)
         seen.head, seen.trunk = pull.head, plan.snapshot.view.trunk

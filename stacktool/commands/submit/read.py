@@ -124,8 +124,7 @@ def _with_origins(context: Context, found: Survey, entries: Sequence[Entry]) -> 
     purged = purged_among(context, found.view.trunk, found.stack.trunk_tip, new, merge_bases)
     holders = find_holders(context, found, [e.commit for e in entries if _is_unclaimed(e)])
     former = {mark: n for n, one in context.memory.decided.items() for mark in one.former}
-    jj = context.repo.jj
-    private = jj.private(entry.commit.sha for entry in entries) if jj else set()
+    private = context.repo.frontend.private(entry.commit.sha for entry in entries)
     return [
         replace(
             entry,

@@ -3,31 +3,25 @@
 Only a conflict or a commit hook brings the worktree in earlier.
 """
 
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager, nullcontext
+from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from functools import partial
-from pathlib import Path
 
-from stacktool.errors import Interrupted, NotYet, Refused, UsageError
+from stacktool.errors import NotYet, Refused, UsageError
 from stacktool.git import heads
 from stacktool.git.file_writer import WorkState
-from stacktool.git.jujutsu import Jujutsu
 from stacktool.git.objects import Conflict
-from stacktool.git.repository import Repository
 from stacktool.git.worktree import Worktree
-from stacktool.progress import Progress
-from stacktool.rewrite.building import advance, build_whole, rows
+from stacktool.read.versions import read_versions
+from stacktool.rewrite.building import advance
 from stacktool.rewrite.checkpoint import Checkpoint, recover, was_interrupted, writing_files
 from stacktool.rewrite.commit_hooks import CommitHooks, has_commit_hooks
-from stacktool.rewrite.cost import cost_of, in_words
-from stacktool.rewrite.dependents import follow
+from stacktool.rewrite.dependents import follow, with_dependents, with_resolutions
+from stacktool.rewrite.editor import Editor
 from stacktool.rewrite.stopping import come_back, folded_tree, stop
-from stacktool.rewrite.undo_log import UndoEntry, UndoLog, read_undo_log, record_absorbed, recording
-from stacktool.rewrite.with_jj import leave_to_jj, run_with_jj
+from stacktool.rewrite.undo_log import UndoLog, read_undo_log, record_absorbed, recording
 from stacktool.stack.rewrites import (
-    BRINGS_PULL_REQUESTS,
     Build,
-    Move,
     MovedBranch,
     Patch,
     Position,
@@ -38,8 +32,7 @@ from stacktool.stack.rewrites import (
     successors,
 )
 from stacktool.state_files import Damaged
-from stacktool.values import Value, field, replace
-from stacktool.workspace.memory import Memory
+from stacktool.values import field, replace
 from stacktool.workspace.pending import (
     Pending,
     check_not_pending,
@@ -52,13 +45,9 @@ from stacktool.workspace.reviews import note_shown
 _PUT_EDITS_AWAY = "Nothing was changed. Commit them or `git stash` them, and try again."
 
 
-class Engine(Value, frozen=True):
-    repo: Repository
-    memory: Memory
-    progress: Progress
-    dry_run: bool
-    update_refs: bool | None = None
-    """As the command line has it."""
+class GitEditor(Editor, frozen=True):
+    """The editor of an ordinary clone, which also moves `HEAD` and writes the files."""
+
     aims: list[Position] = field(default_factory=list)
     """Where this command has set out to take `HEAD`. After Ctrl-C, that tells if it is done."""
 
@@ -72,27 +61,14 @@ class Engine(Value, frozen=True):
         is_set = self.repo.config.flag("rebase.updaterefs")
         return is_set if self.update_refs is None else self.update_refs
 
-    def guard_against_hooks(self, command: str) -> None:
-        """Turn off all hooks if `command` is one that writes pull requests into the files."""
-        if command in BRINGS_PULL_REQUESTS:
-            self.repo.hooks.turn_off()
-
     def start(self, *, is_restacked: bool = True) -> Position:
         """Where the user stands, if that may be rewritten now."""
-        if self.repo.jj:
-            return heads.position(self.repo)
         if not self.repo.has_working_tree:
             raise UsageError("this command needs a working tree", hint="Change to your clone.")
         self.recover()
         check_not_pending(self.repo)
         self.check_git_is_idle()
         return check_restacked(self.repo) if is_restacked else heads.place(self.repo)
-
-    def check_unmoved(self, start: Position, *, hint: str) -> None:
-        """For a plan that was made without the clone's lock."""
-        if self.start() != start:
-            name = f"the branch {start.name}" if start.branch and not start.at else "HEAD"
-            raise Refused(f"{name} has moved in the meantime", hint=hint)
 
     def recover(self) -> None:
         """Let another git finish, and take back the files that an interrupted run has written."""
@@ -124,34 +100,17 @@ class Engine(Value, frozen=True):
         return work.files, (work.index, work.files) if work.index != work.files else None
 
     def run(self, plan: Rewrite) -> RewriteResult:
-        if self.repo.jj:
-            return self._run_with_jj(self.repo.jj, plan)
         return self.carry_on(plan, Build(plan.onto, self.repo.objects.tree(plan.onto)), None)
 
-    def _run_with_jj(self, jj: Jujutsu, plan: Rewrite) -> RewriteResult:
-        objects, is_built = self.repo.objects, self.dry_run or plan.command != "sync"
-        build = (
-            build_whole(objects, plan, self.progress, dry_run=self.dry_run) if is_built else None
-        )
-        if build and self.dry_run:
-            return self._describe(plan, build)
-        result = run_with_jj(self.repo, jj, plan, build)
-        if build:
-            self._entry(plan, build, plan.start, {}).remember(self.memory)
-            note_shown(self.repo, plan.shown)
-        return result
+    def with_resolutions(self, plan: Rewrite) -> Rewrite:
+        return with_resolutions(plan, read_versions(self.repo, self.memory, plan.start))
 
-    def edit(self, plan: Rewrite) -> RewriteResult:
-        """As `run`, for an edit of the user's own, which first tells what it will cost."""
-        cost = cost_of(self.repo.objects, self.memory, plan)
-        if text := in_words(cost):
-            self.progress.notice(text)
-        try:
-            return replace(self.run(plan), cost=cost)
-        except NotYet as error:
-            assert isinstance(error.result, RewriteResult)
-            error.result = replace(error.result, cost=cost)
-            raise
+    def relink(self, rewritten: Mapping[str, str]) -> Mapping[str, str]:
+        if rewritten:
+            repo = self.repo
+            visits = {head: there.head for head, there in heads.visits_elsewhere(repo).items()}
+            repo.follow(with_dependents(repo, self.memory, rewritten), "submit", visits)
+        return rewritten
 
     def carry_on(self, plan: Rewrite, build: Build, pending: Pending | None) -> RewriteResult:
         if self.update_refs is not None or not pending:
@@ -261,26 +220,6 @@ class Engine(Value, frozen=True):
                 hint=_PUT_EDITS_AWAY,
             )
 
-    def _describe(self, plan: Rewrite, build: Build) -> RewriteResult:
-        changes = rows(self.repo.objects, plan, build, dry_run=self.dry_run)
-        is_real = not self.dry_run or build.tip in (plan.onto, *(row.after for row in changes))
-        kept = {row.number for row in changes if row.action != "emptied"}
-        emptied = (
-            f"#{row.number} has nothing left to change. If it is open, "
-            f"`stacktool abandon {row.number}` closes it."
-            for row in changes
-            if row.action == "emptied" and row.number and row.before and row.number not in kept
-        )
-        return RewriteResult(
-            branch=branch_name(plan.branch),
-            before=plan.start.commit,
-            after=build.tip if is_real and not build.conflicts else None,
-            trunk=plan.trunk,
-            changes=changes,
-            conflicts=build.conflicts,
-            notes=() if build.conflicts else (*plan.notes, *emptied),
-        )
-
     def _finish(
         self,
         plan: Rewrite,
@@ -329,32 +268,6 @@ class Engine(Value, frozen=True):
         )
         return replace(result, notes=(*result.notes, *notes), others=others)
 
-    def _entry(
-        self, plan: Rewrite, build: Build, end: Position, others: dict[str, Move]
-    ) -> UndoEntry:
-        seen = self.memory.seen
-        texts = {n: (seen.pull(n).text, t) for n, t in plan.texts.items() if seen.pull(n).text != t}
-        return UndoEntry(
-            command=plan.command,
-            worktree=heads.worktree_name(self.repo),
-            before=plan.start,
-            after=end,
-            replaced=plan.replaces,
-            staged=plan.staged and self.repo.objects.scratch(plan.staged),
-            changes=build.done,
-            repository=plan.repository,
-            texts=texts,
-            others=others,
-            unstaged=plan.unstaged,
-            imports=plan.imports,
-            endings=plan.endings,
-            former_endings={
-                url: former
-                for url in plan.endings
-                if (former := self.memory.decided_at(url).ending)
-            },
-        )
-
     def _check_staged_edits_stay(self, plan: Rewrite, end: Position) -> None:
         """An edit that takes back a later commit's lines changes nothing in an earlier commit."""
         tree = self.repo.objects.tree(end.head)
@@ -372,32 +285,3 @@ class Engine(Value, frozen=True):
         except Damaged:
             self.progress.notice("The undo log is damaged, and starts anew.")
             return UndoLog()
-
-
-@contextmanager
-def open_engine(
-    directory: Path,
-    progress: Progress,
-    command: str,
-    *,
-    dry_run: bool,
-    update_refs: bool | None = None,
-    verify: bool = True,
-) -> Iterator[Engine]:
-    with ExitStack() as resources:
-        repo = resources.enter_context(closing(Repository(directory, progress, verify=verify)))
-        if repo.jj:
-            leave_to_jj(command)
-        if not dry_run:
-            resources.enter_context(repo.lock())
-        engine = Engine(repo, Memory(repo.state_dir, ""), progress, dry_run, update_refs)
-        try:
-            yield engine
-        except KeyboardInterrupt:
-            if dry_run:
-                raise
-            if engine.has_arrived():
-                raise Interrupted(
-                    f"`stacktool {command}` was done by then. Do not repeat it."
-                ) from None
-            raise Interrupted("It was not carried out. Run the same command again.") from None

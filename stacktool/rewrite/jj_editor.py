@@ -9,9 +9,11 @@ from stacktool.git import heads
 from stacktool.git.jujutsu import Jujutsu
 from stacktool.git.objects import Objects
 from stacktool.git.repository import Repository
-from stacktool.rewrite.building import draft_of
+from stacktool.rewrite.building import build_whole, draft_of
+from stacktool.rewrite.editor import Editor
 from stacktool.stack.rewrites import (
     Build,
+    Position,
     Rewrite,
     RewriteResult,
     RewrittenChange,
@@ -19,6 +21,7 @@ from stacktool.stack.rewrites import (
     branch_name,
 )
 from stacktool.values import replace
+from stacktool.workspace.reviews import note_shown
 
 _PASSING = "refs/heads/stacktool-passing"
 
@@ -45,27 +48,62 @@ _INSTEAD = {
 }
 
 
-def leave_to_jj(command: str) -> None:
-    if instead := _INSTEAD.get(command):
-        raise Refused(
-            "jj edits the commits of this repository",
-            hint=f"Use `{instead}`. To work with git here, run `git config stacktool.jj false`.",
-            command=instead,
+def left_to_jj(command: str) -> Refused:
+    """Return the refusal of a command that jj has its own way to do, which the hint names."""
+    if command == "sync --all":
+        return Refused(
+            "jj rebases all your stacks by itself",
+            hint="Run `jj git fetch` and `jj rebase -b 'mutable()' -d 'trunk()' --skip-emptied`.",
         )
+    instead = _INSTEAD[command]
+    return Refused(
+        "jj edits the commits of this repository",
+        hint=f"Use `{instead}`. To work with git here, run `git config stacktool.jj false`.",
+        command=instead,
+    )
 
 
-def describe_as(jj: Jujutsu, objects: Objects, copies: Mapping[str, str]) -> dict[str, str]:
-    """Give each commit the message of its copy, and return the id that it has then."""
-    changes = jj.change_ids(copies)
-    for old, copy in copies.items():
-        if objects.commit(copy).text != objects.commit(old).text:
-            jj.describe(changes[old], objects.commit(copy).text)
-    now = jj.commits(changes.values())
-    return {old: now[change] for old, change in changes.items()}
+class JujutsuEditor(Editor, frozen=True, kw_only=True):
+    """The editor of a jj workspace. It builds copies with git, and has jj match them."""
+
+    jj: Jujutsu
+
+    def start(self, *, is_restacked: bool = True) -> Position:
+        return heads.position(self.repo)
+
+    def run(self, plan: Rewrite) -> RewriteResult:
+        objects, is_built = self.repo.objects, self.dry_run or plan.command != "sync"
+        build = (
+            build_whole(objects, plan, self.progress, dry_run=self.dry_run) if is_built else None
+        )
+        if build and self.dry_run:
+            return self._describe(plan, build)
+        result = _carry_out(self.repo, self.jj, plan, build)
+        if build:
+            self._entry(plan, build, plan.start, {}).remember(self.memory)
+            note_shown(self.repo, plan.shown)
+        return result
+
+    def with_resolutions(self, plan: Rewrite) -> Rewrite:
+        """Return the plan as it is. jj keeps one version of each change, so there are none."""
+        return plan
+
+    def relink(self, rewritten: Mapping[str, str]) -> Mapping[str, str]:
+        """Give each commit the message of its copy with `jj describe`, and return its new id."""
+        objects, changes = self.repo.objects, self.jj.change_ids(rewritten)
+        for old, copy in rewritten.items():
+            if objects.commit(copy).text != objects.commit(old).text:
+                self.jj.describe(changes[old], objects.commit(copy).text)
+        now = self.jj.commits(changes.values())
+        return {old: now[change] for old, change in changes.items()}
+
+    def has_arrived(self) -> bool:
+        """Return False. Only jj's operation log knows how far its commands have got."""
+        return False
 
 
-def run_with_jj(repo: Repository, jj: Jujutsu, plan: Rewrite, build: Build | None) -> RewriteResult:
-    """`build` is None for a sync, which is jj's to work out, conflicts and all."""
+def _carry_out(repo: Repository, jj: Jujutsu, plan: Rewrite, build: Build | None) -> RewriteResult:
+    """Have jj rewrite its commits to match `build`. A sync has none: jj rebases it by itself."""
     if build and build.conflicts:
         raise Refused(
             "the edits on the remote conflict with the commits here",
