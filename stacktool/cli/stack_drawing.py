@@ -9,7 +9,7 @@
 from collections.abc import Iterator, Sequence
 
 from stacktool.cli.terminal import Span, columns, hanging
-from stacktool.commands.status.result import ChangeStatus, FailingCheck, StackStatus
+from stacktool.commands.status.result import ChangeStatus, FailingCheck, StackReport
 from stacktool.policy.verdicts import counted, listing
 
 _COLOURS = {
@@ -38,7 +38,7 @@ Spans = list[Span]
 
 
 def draw_stacks(
-    stacks: Sequence[StackStatus], width: int, *, verbose: bool, every: bool = False
+    stacks: Sequence[StackReport], width: int, *, verbose: bool, every: bool = False
 ) -> Iterator[Spans]:
     if not stacks:
         yield [Span("You have no open stacks. `stacktool submit` opens one.")]
@@ -50,31 +50,8 @@ def draw_stacks(
         yield from _stack(stack, width, verbose)
 
 
-def laid_out(stack: StackStatus) -> list[tuple[int, ChangeStatus | None]]:
-    """Top first, each with its column. None is where a side joins the column to its left."""
-    above: dict[int, list[ChangeStatus]] = {}
-    placed: dict[int, ChangeStatus] = {}
-    for way in (stack.changes, *(side.changes for side in stack.sides)):
-        numbered = {change.number: change for change in way if change.number}
-        for below, change in zip([None, *way], way, strict=False):
-            if below and not change.commit:
-                below = numbered.get(change.below or 0, below)
-            if id(change) not in placed:
-                placed[id(change)] = change
-                above.setdefault(id(below), []).append(change)
-
-    def subtree(change: ChangeStatus | None, column: int) -> list[tuple[int, ChangeStatus | None]]:
-        children = above.get(id(change), [])
-        lines = subtree(children[0], column) if children else []
-        for side in children[1:]:
-            lines += [*subtree(side, column + 1), (column, None)]
-        return [*lines, (column, change)] if change else lines
-
-    return subtree(None, 0)
-
-
-def _stack(stack: StackStatus, width: int, verbose: bool) -> Iterator[Spans]:
-    lines = laid_out(stack)
+def _stack(stack: StackReport, width: int, verbose: bool) -> Iterator[Spans]:
+    lines = list(stack.tree.lines())
     changes = [change for _, change in lines if change]
     widest = 2 * max((column for column, _ in lines), default=0) + 2
     indent = widest + max((len(name_of(change)) for change in changes), default=0) + 2

@@ -12,7 +12,7 @@ from stacktool.cli.options import ChangeOrHead, Json
 from stacktool.errors import StacktoolError, UsageError
 
 if TYPE_CHECKING:
-    from stacktool.commands.status.result import StatusResult
+    from stacktool.commands.status.result import StackReport, StatusResult
 
 
 def status(
@@ -29,25 +29,30 @@ def status(
     """Show the stack, its reviews and checks, and what to do next."""
     invocation = Invocation("status", as_json, verbose=verbose)
     terminal = invocation.terminal
+    # The text is drawn from these trees. JSON has them as flat lists.
+    reports: list[StackReport] = []
 
-    def show(result: "StatusResult") -> None:
+    def show(result: object = None) -> None:
         from stacktool.cli.stack_drawing import draw_stacks
 
-        terminal.say(*draw_stacks(result.stacks, terminal.width, verbose=verbose, every=every))
+        terminal.say(*draw_stacks(reports, terminal.width, verbose=verbose, every=every))
 
     def work() -> "StatusResult":
-        try:
-            return online()
-        except StacktoolError as error:
-            from stacktool.commands.status.offline import offline_status
+        from stacktool.commands.status.offline import offline_status
+        from stacktool.commands.status.result import flattened
 
+        try:
+            read_online()
+        except StacktoolError as error:
             if error.exit_status == 1 and pull is None:
-                error.result = offline_status(Path.cwd(), every=every)
+                reports[:] = offline_status(Path.cwd(), every=every)
+                error.result = flattened(reports) if reports else None
             if error.result:
                 error.details += ("Reviews, checks and what has landed are unknown.",)
             raise
+        return flattened(reports)
 
-    def online() -> "StatusResult":
+    def read_online() -> None:
         from stacktool.commands import status
         from stacktool.read.naming import pull_number
 
@@ -56,16 +61,15 @@ def status(
         with invocation.context(writes=False) as context:
             number = None if pull is None else pull_number(context, pull)
             read = partial(status.status, context, number, every=every)
-            result = read()
+            reports[:] = first = read()
             if not watch:
-                return result
-            states = status.watch(context, result, read)
+                return
             # Ctrl-C is how a watch is meant to end.
             with suppress(KeyboardInterrupt):
-                for count, result in enumerate(states):
+                for count, latest in enumerate(status.watch(context, first, read)):
+                    reports[:] = latest
                     if not as_json:
                         terminal.start_over(is_first=not count)
-                        show(result)
-            return result
+                        show()
 
     invocation.run(work, (lambda result: None) if watch else show)

@@ -172,7 +172,9 @@ def _survey_on_trunk(
     # Deepening a shallow clone can show that some of these are trunk's.
     graph = locator.graph
     own = (c for c in stack.local if c.commit.sha in graph and not graph.on_trunk(c.commit.sha))
-    stack = Stack(tuple(own), None, top, stack.cut_off, view, graph, trunk_tip)
+    stack = Stack(
+        tuple(own), tip=top, cut_off=stack.cut_off, view=view, graph=graph, trunk_tip=trunk_tip
+    )
     can_write_upstream = can_write(view.upstream_permission or view.project.permission)
     return query, Survey(stack, target, policy, locator, can_write_upstream)
 

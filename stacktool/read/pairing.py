@@ -1,6 +1,6 @@
 """Pairs each local commit with its pull request, and works out how the two differ."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise, product
 
 from stacktool.git.objects import Objects
@@ -27,6 +27,12 @@ def with_commits(context: Context, stack: Stack, top: str | None) -> Stack:
     linked = {change.link.number for change in local}
     rest = (Change(remote=remote) for n, remote in stack.known.items() if n not in linked)
     return replace(stack, changes=(*local, *rest), tip=top, cut_off=own.cut_off)
+
+
+def with_sides(context: Context, stack: Stack, tips: Mapping[str, str | None]) -> Stack:
+    """Return `stack` with the commits of other local branches, given their tips by name."""
+    sides = {name: with_commits(context, stack, tip).local for name, tip in tips.items()}
+    return replace(stack, sides=sides)
 
 
 def paired(context: Context, change: Change, remote: Submitted | None) -> Change:

@@ -4,8 +4,9 @@ A `Change` is a local commit, a pull request, or both. The pull requests form a 
 `path_to` and `above` walk. The local commits have an order of their own until they are submitted.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
+from itertools import dropwhile
 
 from stacktool.stack.branches import Branches, branches_of
 from stacktool.stack.commits import Commit, Identity
@@ -16,6 +17,7 @@ from stacktool.stack.revisions import Record, Revision
 from stacktool.stack.skip_markers import skip_marker
 from stacktool.stack.slots import Layout
 from stacktool.stack.table import waits_for_another
+from stacktool.stack.tree import Tree
 from stacktool.stack.trunk_evidence import TrunkEvidence
 from stacktool.values import Value, field, replace
 
@@ -134,6 +136,18 @@ class Change(Value, frozen=True):
     def pull(self) -> PullRequest | None:
         return self.remote.pull if self.remote else None
 
+    def is_version_of(self, other: "Change") -> bool:
+        """Return whether both are the same change, perhaps as two branches hold it."""
+        if self.remote and other.remote:
+            return self.remote.number == other.remote.number
+        ours, theirs = self.local, other.local
+        return bool(ours and theirs and ours.fingerprint == theirs.fingerprint)
+
+    def is_based_on(self, other: "Change") -> bool:
+        """Return whether this change has no local commit, and the forge stacks it on `other`."""
+        below = self.remote.below if self.remote and not self.local else None
+        return bool(other.remote and other.remote.number == below)
+
 
 class Stack(Value, frozen=True, dict=True):
     changes: tuple[Change, ...]
@@ -145,6 +159,10 @@ class Stack(Value, frozen=True, dict=True):
     """The pull request that was asked for, or else the topmost open one."""
     tip: str | None = None
     """The local commit that it was read from."""
+    branch: str | None = None
+    """The name of the local branch that holds the stack, where the caller has set it."""
+    sides: Mapping[str, Sequence[Change]] = {}
+    """By name, the changes of other local branches that share some with it. See `with_sides`."""
     cut_off: int = 0
     """How many local commits at the bottom were left out, being over the limit."""
     view: View = _OFFLINE
@@ -230,6 +248,41 @@ class Stack(Value, frozen=True, dict=True):
         landed = (c for c in self.known.values() if c.landed and c not in self.path)
         return self.above([*self.path, *landed])
 
+    @property
+    def line_of_commits(self) -> Tree[Change]:
+        """The local changes and the open pull requests above them, as a tree with one way."""
+        own = [change.remote for change in self.local if change.remote]
+        above = (self.change(c.number) for c in self.above(own[-1:]) if c not in own)
+        return _with_way(Tree(), self.branch, [*self.local, *above])
+
+    @property
+    def line_of_pulls(self) -> Tree[Change]:
+        """The pull requests below and above `top`, as a tree with one way.
+
+        If `branch` holds some of them, its unsubmitted commits go in above what they stand on.
+        """
+        line = [self.change(c.number) for c in (*self.path, *self.above(self.path[-1:]))]
+        if self.branch and any(change.local for change in line):
+            for below, change in zip([None, *self.local], self.local, strict=False):
+                if not change.link.number and (below is None or below in line):
+                    line.insert(line.index(below) + 1 if below else 0, change)
+        return _with_way(Tree(), self.branch, line)
+
+    @property
+    def tree(self) -> Tree[Change]:
+        """All that forks from the local changes.
+
+        Its ways are `line_of_commits`, each of `sides`, and then the path to each open pull request
+        that stands on a local change.
+        """
+        tree = self.line_of_commits
+        for branch, changes in self.sides.items():
+            tree = _with_way(tree, branch, changes)
+        for upper in reversed(self.above(change.remote for change in self.local if change.remote)):
+            path = (self.change(change.number) for change in self.path_to(upper))
+            tree = _with_way(tree, None, [*dropwhile(lambda change: not change.local, path)])
+        return tree
+
     def with_remotes(self, changed: Iterable[Submitted]) -> "Stack":
         new = {change.number: change for change in changed}
         changes = (
@@ -237,3 +290,8 @@ class Stack(Value, frozen=True, dict=True):
             for c in self.changes
         )
         return replace(self, changes=tuple(changes))
+
+
+def _with_way(tree: Tree[Change], branch: str | None, changes: Sequence[Change]) -> Tree[Change]:
+    """Return `tree` with one more way, in which a change is shared in whichever version."""
+    return tree.with_way(branch, changes, Change.is_version_of, Change.is_based_on)

@@ -4,10 +4,11 @@ It is a display. Its rows hint at which pull requests to read, and never decide 
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Literal
 
 from stacktool.stack import markdown
+from stacktool.stack.tree import Tree
 from stacktool.values import Value, replace
 
 Style = Literal["list", "grid"]
@@ -63,15 +64,20 @@ def rows_below(rows: Sequence[Row], number: int) -> list[Row]:
     return [row for row in rows if row.number in wanted - {number}]
 
 
-def arranged(rows: Sequence[Row], below: Mapping[int, int | None]) -> list[Row]:
-    """A tree, side by side and the oldest side first, so that it reads alike from every side."""
+def arranged(line: Sequence[Row], sides: Sequence[Row]) -> list[Row]:
+    """Return the rows of a table, bottom first, with `on` set only where the stack forks.
+
+    Each row of `line` stands on the one before it, and each of `sides` on its `on`. The oldest side
+    comes first, so that the table is the same in every pull request.
+    """
+    below = parents(line) | {row.number: row.on for row in sides}
+    rows = sorted([*line, *sides], key=lambda row: row.number)
+    places = {row.number: at for at, row in enumerate(rows)}
+    tree = Tree(tuple(rows), tuple(places.get(below[row.number] or 0) for row in rows))
     ordered: list[Row] = []
-    todo = [row for row in rows if below[row.number] is None]
-    while todo:
-        row = todo.pop()
+    for row in tree.bottom_up():
         is_next = not ordered or ordered[-1].number == below[row.number]
         ordered.append(replace(row, on=None if is_next else below[row.number]))
-        todo += sorted((r for r in rows if below[r.number] == row.number), key=lambda r: -r.number)
     return ordered
 
 

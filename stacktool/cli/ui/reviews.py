@@ -6,7 +6,7 @@ from threading import Thread
 
 from stacktool.commands.review.comments import ShownThread, comments
 from stacktool.commands.status import status
-from stacktool.commands.status.result import StackStatus
+from stacktool.commands.status.result import StackReport
 from stacktool.errors import StacktoolError
 from stacktool.progress import Silent
 from stacktool.workspace.context import Context, open_context
@@ -14,7 +14,7 @@ from stacktool.workspace.context import Context, open_context
 
 class Reviews:
     def __init__(self, directory: Path) -> None:
-        self.stacks: tuple[StackStatus, ...] = ()
+        self.stacks: tuple[StackReport, ...] = ()
         """That of `HEAD` comes first."""
         self.threads: dict[int, tuple[ShownThread, ...]] = {}
         """The unresolved ones of each pull request."""
@@ -34,7 +34,7 @@ class Reviews:
         for every in (False, True):
             try:
                 with open_context(directory, Silent(), lock=False) as context:
-                    self.stacks += (stacks := status(context, every=every).stacks)
+                    self.stacks += (stacks := tuple(status(context, every=every)))
                     self._read_threads(context, stacks, is_heads=not every)
             except StacktoolError as error:
                 self.problem = error.message
@@ -45,7 +45,7 @@ class Reviews:
                 return
 
     def _read_threads(
-        self, context: Context, stacks: Sequence[StackStatus], is_heads: bool
+        self, context: Context, stacks: Sequence[StackReport], is_heads: bool
     ) -> None:
         """One request serves the stack of `HEAD`, and none is made where there is no thread."""
         due = {c.number for s in stacks for c in s.changes if c.is_open and c.unresolved_threads}

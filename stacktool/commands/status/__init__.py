@@ -7,12 +7,11 @@ from collections.abc import Callable, Iterator, Sequence
 
 from stacktool.commands.status.advice import DryRuns, advise
 from stacktool.commands.status.result import (
+    ChangeStatus,
     NextStep,
-    StackStatus,
-    StatusResult,
-    describe_all,
+    StackReport,
+    describe_tree,
 )
-from stacktool.commands.status.sides import with_sides
 from stacktool.git import heads
 from stacktool.git.repository import Repository
 from stacktool.git.worktree import Worktree
@@ -20,13 +19,14 @@ from stacktool.progress import Silent
 from stacktool.read.branches import read_branches
 from stacktool.read.local import read_local_stack, read_local_stacks
 from stacktool.read.offline import numbers_in
-from stacktool.read.pairing import with_commits
+from stacktool.read.pairing import with_commits, with_sides
 from stacktool.read.remote import read_open_stacks, read_remote_stack
-from stacktool.read.versions import read_versions
+from stacktool.read.versions import Versions, read_versions
 from stacktool.stack.branches import branches_of
 from stacktool.stack.model import Change, Stack
 from stacktool.stack.pulls import PullRequest
 from stacktool.stack.rewrites import Position, branch_name
+from stacktool.stack.tree import Tree
 from stacktool.values import replace
 from stacktool.workspace.context import Context
 from stacktool.workspace.pending import ending, read_pending, required_top, stack_top
@@ -34,8 +34,12 @@ from stacktool.workspace.push_target import list_own_slots, remembered_prefix
 from stacktool.workspace.trunk_files import read_policy
 from stacktool.workspace.waiting import watching
 
+_STALE = "{} stands on an older version of the change below. `stacktool restack` moves it."
 
-def status(context: Context, number: int | None = None, *, every: bool = False) -> StatusResult:
+
+def status(
+    context: Context, number: int | None = None, *, every: bool = False
+) -> list[StackReport]:
     """Of `every` open stack of the user's, of the one that has `number`, or else of `HEAD`'s."""
     context.progress.step("Reading the stack")
     context = replace(context, discussion="who")
@@ -43,18 +47,22 @@ def status(context: Context, number: int | None = None, *, every: bool = False) 
         stacks = _of_all(context)
     elif number:
         stack = read_remote_stack(context, number, verdicts=True)
-        stacks = [_of_remote(context, with_commits(context, stack, stack_top(context.repo)))]
+        stacks = [_of_pulls(context, with_commits(context, stack, stack_top(context.repo)))]
     else:
         stacks = [_of_head(context)]
     context.memory.offer()
-    return StatusResult(tuple(stacks))
+    return stacks
 
 
 def watch(
-    context: Context, shown: StatusResult, read: Callable[[], StatusResult]
-) -> Iterator[StatusResult]:
+    context: Context, shown: list[StackReport], read: Callable[[], list[StackReport]]
+) -> Iterator[list[StackReport]]:
     """`shown`, and then each new state, until no change is open."""
-    return watching(context, shown, read, lambda last: last.has_open_changes)
+
+    def has_open_changes(reports: Sequence[StackReport]) -> bool:
+        return any(change.is_open for report in reports for change in report.changes)
+
+    return watching(context, shown, read, has_open_changes)
 
 
 def _open_stacks(context: Context) -> list[Stack]:
@@ -69,23 +77,60 @@ def _open_stacks(context: Context) -> list[Stack]:
     return read_open_stacks(context, actual) if actual and actual != prefix else stacks
 
 
-def _of_head(context: Context) -> StackStatus:
+def _of_head(context: Context) -> StackReport:
+    """Report on the stack that is checked out, with all that forks from it."""
     repo, top = context.repo, required_top(context.repo)
     here = replace(heads.place(repo), commit=top)
     versions = read_versions(repo, context.memory, here)
-    others = versions.sharing(versions.current)
-    also = [number for ref in others for number in numbers_in(versions.stacks[ref].local)]
+    others = {ref: versions.stacks[ref] for ref in versions.sharing(versions.current)}
+    also = [number for other in others.values() for number in numbers_in(other.local)]
     stack = read_local_stack(context, top, also=also, verdicts=True)
-    status = _of_branch(context, stack, branch_name(here.branch))
+    tips = {branch_name(ref) or ref: other.tip for ref, other in others.items()}
+    stack = with_sides(context, replace(stack, branch=branch_name(here.branch)), tips)
+    report = _report(context, stack, stack.tree)
     if versions.catch_up(versions.current) and not _unfinished(repo):
-        step = NextStep(
-            "stacktool restack", "to get onto the current version of what this stands on"
-        )
-        status = replace(status, next=step)
-    return with_sides(context, status, stack, versions, here)
+        why = "to get onto the current version of what this stands on"
+        report = replace(report, next=NextStep("stacktool restack", why))
+    changes = [_with_position(repo, change, here) for change in report.tree.nodes]
+    if stack.local and stack.branch:
+        changes[len(stack.local) - 1] = _marked(changes[len(stack.local) - 1], branch=stack.branch)
+    tree = _with_side_marks(report.tree.with_nodes(changes), versions, [*others])
+    return replace(report, tree=tree)
 
 
-def _of_all(context: Context) -> list[StackStatus]:
+def _with_position(repo: Repository, change: ChangeStatus, here: Position) -> ChangeStatus:
+    """Return `change`, marked if the user stands on it, or stood there before committing more."""
+    if here.left and change.commit == here.left:
+        label = repo.objects.commit(here.head).label
+        change = _marked(change, note=f"You stood here, and HEAD has gone on to {label}.")
+    return replace(change, is_here=bool(here.at) and change.commit == here.at)
+
+
+def _with_side_marks(
+    tree: Tree[ChangeStatus], versions: Versions, refs: Sequence[str]
+) -> Tree[ChangeStatus]:
+    """Name each other branch at its top, and add a note where it stands on an outdated commit.
+
+    `refs` are the full names of the branches whose ways follow the main line in `tree`.
+    """
+    changes = list(tree.nodes)
+    for ref, way in zip(refs, tree.ways[1:], strict=False):
+        if not way.places:
+            continue
+        changes[way.places[-1]] = _marked(changes[way.places[-1]], branch=way.branch)
+        if (move := versions.catch_up(ref)) and move.own:
+            lowest = way.places[-min(len(move.own), len(way.places))]
+            changes[lowest] = _marked(changes[lowest], note=_STALE.format(way.branch))
+    return tree.with_nodes(changes)
+
+
+def _marked(change: ChangeStatus, *, branch: str | None = None, note: str = "") -> ChangeStatus:
+    """Return `change` with one more branch that ends at it, or with one more note."""
+    branches = (*change.branches, branch) if branch else change.branches
+    return replace(change, branches=branches, notes=(*change.notes, note) if note else change.notes)
+
+
+def _of_all(context: Context) -> list[StackReport]:
     here = heads.place(context.repo) if context.repo.resolve("HEAD") else Position(None, "")
     local = read_branches(context.repo, context.memory, own=here.branch).stacks
     if context.repo.jj:
@@ -94,12 +139,13 @@ def _of_all(context: Context) -> list[StackStatus]:
         )
     # The branch that is checked out comes first, and then the longer ones.
     refs = sorted(local, key=lambda ref: (ref != here.branch, -len(local[ref].local)))
-    found: list[StackStatus] = []
+    found: list[StackReport] = []
     for stack in _open_stacks(context):
         ref = next((ref for ref in refs if stack.top in numbers_in(local[ref].local)), None)
         stack = with_commits(context, stack, local[ref].tip if ref else stack_top(context.repo))
         name = branch_name(ref) or _branch_of(context, stack.path[-1].pull)
-        found.append(_of_remote(context, stack, name, is_away=ref not in (None, here.branch)))
+        is_away = ref not in (None, here.branch)
+        found.append(_of_pulls(context, replace(stack, branch=name), is_away=is_away))
     commits = filter(None, (change.commit for status in found for change in status.changes))
     shown = {context.repo.objects.commit(sha).fingerprint for sha in commits}
     rest = []
@@ -110,7 +156,8 @@ def _of_all(context: Context) -> list[StackStatus]:
     unshown = {ref: local[ref] for ref in rest}
     stacks = read_local_stacks(context, unshown, verdicts=True)[0] if rest else {}
     for ref, stack in stacks.items():
-        found.append(_of_branch(context, stack, branch_name(ref), is_away=ref != here.branch))
+        named = replace(stack, branch=branch_name(ref))
+        found.append(_report(context, named, named.line_of_commits, is_away=ref != here.branch))
     return found
 
 
@@ -120,48 +167,35 @@ def _branch_of(context: Context, pull: PullRequest) -> str | None:
     return head if head and context.repo.resolve(f"refs/heads/{head}") else None
 
 
-def _of_branch(
-    context: Context, stack: Stack, name: str | None, *, is_away: bool = False
-) -> StackStatus:
-    own = [change.remote for change in stack.local if change.remote]
-    above = (stack.change(c.number) for c in stack.above(own[-1:]) if c not in own)
-    shown = [*stack.local, *above]
-    return _status_of(context, stack, shown, stack.merge_base, name, is_local=True, is_away=is_away)
-
-
-def _of_remote(
-    context: Context, stack: Stack, name: str | None = None, *, is_away: bool = False
-) -> StackStatus:
-    remote = [*stack.path, *stack.above(stack.path[-1:])]
-    lowest = next((change for change in remote if not change.landed), None)
+def _of_pulls(context: Context, stack: Stack, *, is_away: bool = False) -> StackReport:
+    """Report on a stack that was named by a pull request, in the order that the forge has."""
+    tree = stack.line_of_pulls
+    unlanded = (c.remote for c in tree.nodes if c.remote and not c.remote.landed)
+    lowest = next(unlanded, None)
     merge_base = (lowest and stack.graph.merge_base_with_trunk(lowest.head)) or stack.trunk_tip
-    shown = [stack.change(change.number) for change in remote]
-    if name and any(change.local for change in shown):
-        # Each commit that was never submitted goes above the one that it stands on.
-        for below, change in zip([None, *stack.local], stack.local, strict=False):
-            if not change.link.number and (below is None or below in shown):
-                shown.insert(shown.index(below) + 1 if below else 0, change)
-    return _status_of(context, stack, shown, merge_base, name, is_away=is_away)
+    return _report(context, stack, tree, remote_base=merge_base, is_away=is_away)
 
 
-def _status_of(
+def _report(
     context: Context,
     stack: Stack,
-    shown: Sequence[Change],
-    merge_base: str,
-    name: str | None,
+    tree: Tree[Change],
     *,
-    is_local: bool = False,
+    remote_base: str | None = None,
     is_away: bool = False,
-) -> StackStatus:
-    """A stack `is_away` if its branch is not the one that is checked out."""
-    changes, verdicts = describe_all(context, stack, shown)
+) -> StackReport:
+    """Describe each change in `tree`, and work out the next step for its main line.
+
+    `remote_base` is where the stack leaves trunk, if it was read from a pull request and not from
+    local commits. A stack `is_away` if its branch is not the one that is checked out.
+    """
+    described, verdicts = describe_tree(context, stack, tree)
     # What a plan remarks on belongs to the command that carries it out.
     quiet = replace(context, progress=Silent())
-    plans = DryRuns(quiet, stack, verdicts, is_local, name if is_away else None)
-    behind = len(context.repo.history.between([merge_base], [stack.trunk_tip]))
-    step = _unfinished(context.repo) or advise(changes, plans)
-    return StackStatus(stack.trunk, behind, changes, step, name)
+    plans = DryRuns(quiet, stack, verdicts, not remote_base, stack.branch if is_away else None)
+    behind = context.repo.history.between([remote_base or stack.merge_base], [stack.trunk_tip])
+    step = _unfinished(context.repo) or advise(described.along(tree.ways[0]), plans)
+    return StackReport(stack.trunk, len(behind), described, step)
 
 
 def _unfinished(repo: Repository) -> NextStep | None:

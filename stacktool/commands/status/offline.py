@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 
-from stacktool.commands.status.result import ChangeStatus, Local, StackStatus, StatusResult
+from stacktool.commands.status.result import ChangeStatus, Local, StackReport
 from stacktool.errors import StacktoolError
 from stacktool.git import heads
 from stacktool.git.repository import Repository
@@ -16,19 +16,19 @@ from stacktool.stack.commits import Commit
 from stacktool.stack.links import link_url
 from stacktool.stack.model import Change, Stack
 from stacktool.stack.rewrites import Position, branch_name
+from stacktool.values import replace
 from stacktool.workspace.memory import Memory
 from stacktool.workspace.settings import read_settings
 
 
-def offline_status(directory: Path, *, every: bool) -> StatusResult | None:
+def offline_status(directory: Path, *, every: bool) -> list[StackReport]:
     with suppress(StacktoolError), closing(Repository(directory, Silent())) as repo:
         memory, here = Memory(repo.state_dir, ""), heads.place(repo)
         own = here.branch or "HEAD"
         tips = {own: here.commit, **(repo.branches() if every else {})}
         stacks = read_branches(repo, memory, tips, own=own).stacks
-        shown = [_status(repo, memory, here, ref, s) for ref, s in stacks.items() if s.local]
-        return StatusResult(tuple(shown)) if shown else None
-    return None
+        return [_report(repo, memory, here, ref, s) for ref, s in stacks.items() if s.local]
+    return []
 
 
 def trunk_of(
@@ -41,17 +41,15 @@ def trunk_of(
     return offline_trunk(repo, memory, Position(branch, commits[-1].sha)) or "trunk"
 
 
-def _status(
+def _report(
     repo: Repository, memory: Memory, here: Position, ref: str, stack: Stack
-) -> StackStatus:
+) -> StackReport:
     trunk = trunk_of(repo, memory, stack.commits, ref if ref != "HEAD" else None)
     remote = read_settings(repo.config).remote
     refs = [f"refs/remotes/{remote}/{trunk}", *known_trunks(repo, memory)]
     behind = repo.history.between([stack.merge_base], [next(filter(None, map(repo.resolve, refs)))])
-    changes = tuple(_change(change, here) for change in stack.local)
-    return StackStatus(
-        trunk, len(behind), changes, None, branch_name(ref) if ref != "HEAD" else None
-    )
+    tree = replace(stack, branch=branch_name(ref) if ref != "HEAD" else None).line_of_commits
+    return StackReport(trunk, len(behind), tree.with_nodes(_change(c, here) for c in tree.nodes))
 
 
 def _change(change: Change, here: Position) -> ChangeStatus:

@@ -19,6 +19,7 @@ from stacktool.stack.descriptions import commit_text
 from stacktool.stack.links import read_source
 from stacktool.stack.model import Change, Drift, Stack, Submitted
 from stacktool.stack.pulls import Review
+from stacktool.stack.tree import Tree
 from stacktool.values import Value, field, replace
 from stacktool.workspace.bot_state import Ejection
 from stacktool.workspace.context import Context
@@ -93,6 +94,11 @@ class ChangeStatus(Value, frozen=True):
     def is_open(self) -> bool:
         return self.state in ("blocked", "waiting", "ready", "queued")
 
+    @property
+    def key(self) -> str:
+        """What tells this version of the change from all others: its commit, or else `#N`."""
+        return self.commit or f"#{self.number}"
+
 
 class NextStep(Value, frozen=True):
     command: str
@@ -121,16 +127,56 @@ class StackStatus(Value, frozen=True):
 class StatusResult(Value, frozen=True):
     stacks: tuple[StackStatus, ...]
 
+
+class StackReport(Value, frozen=True):
+    """One stack as it is drawn. `flattened` turns the tree into the lists of `StackStatus`."""
+
+    trunk: str
+    behind: int
+    """How many commits trunk has gained since the stack left it."""
+    tree: Tree[ChangeStatus]
+    next: NextStep | None = None
+
     @property
-    def has_open_changes(self) -> bool:
-        return any(change.is_open for stack in self.stacks for change in stack.changes)
+    def branch(self) -> str | None:
+        """The local branch that holds the main line, if one does."""
+        return self.tree.ways[0].branch
+
+    @property
+    def changes(self) -> tuple[ChangeStatus, ...]:
+        """The changes of the main line, bottom first."""
+        return self.tree.along(self.tree.ways[0])
+
+
+def flattened(reports: Sequence[StackReport]) -> StatusResult:
+    """Return what `--json` prints for these stacks: each way through a tree as a list."""
+
+    def as_lists(report: StackReport) -> StackStatus:
+        tree = report.tree
+        sides = tuple(Side(way.branch, tree.along(way)) for way in tree.ways[1:] if way.added)
+        return StackStatus(
+            report.trunk, report.behind, report.changes, report.next, report.branch, sides
+        )
+
+    return StatusResult(tuple(map(as_lists, reports)))
 
 
 _PARTLY = "its newest revision has edits that did not land"
 _ENDED = "you have dropped or folded it, so the next submit of its stack closes it"
 
 
-def describe_all(
+def describe_tree(
+    context: Context, stack: Stack, tree: Tree[Change]
+) -> tuple[Tree[ChangeStatus], Mapping[int, Verdict]]:
+    """Return the status of each change in `tree`, and the gate's verdicts on its main line."""
+    main, *sides = ([tree.nodes[at] for at in way.added] for way in tree.ways)
+    changes, verdicts = _describe_way(context, stack, main)
+    for side in filter(None, sides):
+        changes += _describe_way(context, stack, side)[0]
+    return tree.with_nodes(changes), verdicts
+
+
+def _describe_way(
     context: Context, stack: Stack, shown: Sequence[Change]
 ) -> tuple[tuple[ChangeStatus, ...], Mapping[int, Verdict]]:
     submitted = [change.remote for change in shown if change.remote]

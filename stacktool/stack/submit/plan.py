@@ -24,7 +24,6 @@ from stacktool.stack.table import (
     BEGIN,
     Row,
     arranged,
-    parents,
     read_rows,
     with_table,
     without_table,
@@ -114,7 +113,7 @@ class SubmitPlan(Value, frozen=True):
         snapshot, landed, kept = self.snapshot, self.surroundings.landed, self.surroundings.kept
         pairs = list(zip(numbers, self.steps, strict=True))
         rows = [*landed, *(Row(number, title=step.title) for number, step in pairs)]
-        rows = arranged([*rows, *kept], parents(rows) | {row.number: row.on for row in kept})
+        rows = arranged(rows, kept)
         if not snapshot.fork:
             return rows
         branches = {n: step.placed.branch for n, step in pairs if step.placed.action != "borrowed"}
