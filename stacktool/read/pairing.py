@@ -10,8 +10,8 @@ from stacktool.stack.branches import branches_of
 from stacktool.stack.commits import Commit
 from stacktool.stack.links import read_link, read_source
 from stacktool.stack.locating import Locator, pull_from
-from stacktool.stack.model import Change, Drift, Stack, Submitted
-from stacktool.stack.revisions import Revision, with_tree
+from stacktool.stack.model import Change, Drift, Stack, Submitted, UnopenedSlot
+from stacktool.stack.revisions import Revision, read_revisions, with_tree
 from stacktool.stack.slots import Slot
 from stacktool.values import replace
 from stacktool.workspace.context import Context
@@ -23,10 +23,20 @@ def with_commits(context: Context, stack: Stack, top: str | None) -> Stack:
     if not top:
         return stack
     own = read_commits(context.repo, top, [stack.trunk_tip], context.number_of(stack.view))
+    return with_local_half(context, stack, own)
+
+
+def with_local_half(context: Context, stack: Stack, own: Stack) -> Stack:
+    """Return `stack` with the commits of `own`, each beside the pull request that it names."""
     local = [paired(context, c, stack.known.get(c.link.number or 0)) for c in own.local]
-    linked = {change.link.number for change in local}
+    return replace(_with_local(stack, local), tip=own.tip, cut_off=own.cut_off)
+
+
+def _with_local(stack: Stack, local: Sequence[Change]) -> Stack:
+    """Return `stack` with these local changes, followed by the pull requests that they lack."""
+    linked = {change.remote.number for change in local if change.remote}
     rest = (Change(remote=remote) for n, remote in stack.known.items() if n not in linked)
-    return replace(stack, changes=(*local, *rest), tip=top, cut_off=own.cut_off)
+    return replace(stack, changes=(*local, *rest))
 
 
 def with_sides(context: Context, stack: Stack, tips: Mapping[str, str | None]) -> Stack:
@@ -74,7 +84,7 @@ def drift_of(
     return Drift(False, edited, foreign, revisions[at])
 
 
-def adopted_slots(objects: Objects, stack: Stack, locator: Locator) -> dict[str, Slot]:
+def find_lost_slots(objects: Objects, stack: Stack, locator: Locator) -> dict[str, Slot]:
     """By commit."""
     linked = filter(None, (locator.pulls.get(c.link.number or 0) for c in stack.local))
     taken = {branches_of(pull).slot for pull in linked}
@@ -113,6 +123,24 @@ def adopted_slots(objects: Objects, stack: Stack, locator: Locator) -> dict[str,
         if fitting:
             adopted[commit.sha] = min(fitting)[1]
     return adopted
+
+
+def with_lost_slots(context: Context, stack: Stack, slots: Mapping[str, Slot]) -> Stack:
+    """Return `stack` with each commit in `slots` beside that slot's pull request or branches."""
+
+    def found_again(change: Change) -> Change:
+        if not (slot := slots.get(change.commit.sha)):
+            return change
+        if pull := pull_from(slot.head, stack.view.pulls):
+            return paired(context, change, stack.known[pull.number])
+        tips, graph, commit = stack.tips, stack.graph, change.commit
+        revisions = read_revisions(graph, slot.head, tips[slot.head], [tips.get(slot.base)])
+        orig, drift = graph[tips[slot.orig]], None
+        if revisions and commit.parents:
+            drift = drift_of(context.repo.objects, commit, revisions, orig, SeenPull())
+        return replace(change, drift=drift, unopened=UnopenedSlot(slot, tuple(revisions), orig))
+
+    return _with_local(stack, [*map(found_again, stack.local)]) if slots else stack
 
 
 def _is_free(locator: Locator, slot: Slot) -> bool:

@@ -34,7 +34,7 @@ class Reviews:
         for every in (False, True):
             try:
                 with open_context(directory, Silent(), lock=False) as context:
-                    self.stacks += (stacks := tuple(status(context, every=every)))
+                    self.stacks += (stacks := status(context, every=every).reports)
                     self._read_threads(context, stacks, is_heads=not every)
             except StacktoolError as error:
                 self.problem = error.message

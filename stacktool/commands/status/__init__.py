@@ -10,6 +10,7 @@ from stacktool.commands.status.result import (
     ChangeStatus,
     NextStep,
     StackReport,
+    StatusResult,
     describe_tree,
 )
 from stacktool.git import heads
@@ -37,9 +38,7 @@ from stacktool.workspace.waiting import watching
 _STALE = "{} stands on an older version of the change below. `stacktool restack` moves it."
 
 
-def status(
-    context: Context, number: int | None = None, *, every: bool = False
-) -> list[StackReport]:
+def status(context: Context, number: int | None = None, *, every: bool = False) -> StatusResult:
     """Of `every` open stack of the user's, of the one that has `number`, or else of `HEAD`'s."""
     context.progress.step("Reading the stack")
     context = replace(context, discussion="who")
@@ -51,18 +50,14 @@ def status(
     else:
         stacks = [_of_head(context)]
     context.memory.offer()
-    return stacks
+    return StatusResult.of(stacks)
 
 
 def watch(
-    context: Context, shown: list[StackReport], read: Callable[[], list[StackReport]]
-) -> Iterator[list[StackReport]]:
+    context: Context, shown: StatusResult, read: Callable[[], StatusResult]
+) -> Iterator[StatusResult]:
     """`shown`, and then each new state, until no change is open."""
-
-    def has_open_changes(reports: Sequence[StackReport]) -> bool:
-        return any(change.is_open for report in reports for change in report.changes)
-
-    return watching(context, shown, read, has_open_changes)
+    return watching(context, shown, read, lambda last: last.has_open_changes)
 
 
 def _open_stacks(context: Context) -> list[Stack]:

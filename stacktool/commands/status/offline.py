@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 
-from stacktool.commands.status.result import ChangeStatus, Local, StackReport
+from stacktool.commands.status.result import ChangeStatus, Local, StackReport, StatusResult
 from stacktool.errors import StacktoolError
 from stacktool.git import heads
 from stacktool.git.repository import Repository
@@ -21,14 +21,15 @@ from stacktool.workspace.memory import Memory
 from stacktool.workspace.settings import read_settings
 
 
-def offline_status(directory: Path, *, every: bool) -> list[StackReport]:
+def offline_status(directory: Path, *, every: bool) -> StatusResult | None:
     with suppress(StacktoolError), closing(Repository(directory, Silent())) as repo:
         memory, here = Memory(repo.state_dir, ""), heads.place(repo)
         own = here.branch or "HEAD"
         tips = {own: here.commit, **(repo.branches() if every else {})}
         stacks = read_branches(repo, memory, tips, own=own).stacks
-        return [_report(repo, memory, here, ref, s) for ref, s in stacks.items() if s.local]
-    return []
+        shown = [_report(repo, memory, here, ref, s) for ref, s in stacks.items() if s.local]
+        return StatusResult.of(shown) if shown else None
+    return None
 
 
 def trunk_of(

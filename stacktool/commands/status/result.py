@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from stacktool.commands.queue import QueueEntry, QueueNews, queue_news
-from stacktool.landing.failed_checks import triage_changes
+from stacktool.landing.checks import triage_changes
 from stacktool.landing.gating import judge
 from stacktool.policy.facts import GateOptions
 from stacktool.policy.reviews import opinions
@@ -124,12 +124,8 @@ class StackStatus(Value, frozen=True):
     sides: tuple[Side, ...] = ()
 
 
-class StatusResult(Value, frozen=True):
-    stacks: tuple[StackStatus, ...]
-
-
 class StackReport(Value, frozen=True):
-    """One stack as it is drawn. `flattened` turns the tree into the lists of `StackStatus`."""
+    """One stack as `status` and `ui` draw it."""
 
     trunk: str
     behind: int
@@ -147,18 +143,33 @@ class StackReport(Value, frozen=True):
         """The changes of the main line, bottom first."""
         return self.tree.along(self.tree.ways[0])
 
+    def flattened(self) -> StackStatus:
+        """Return the stack as `--json` prints it, with each way through the tree as a list."""
+        ways = (way for way in self.tree.ways[1:] if way.added)
+        sides = tuple(Side(way.branch, self.tree.along(way)) for way in ways)
+        return StackStatus(self.trunk, self.behind, self.changes, self.next, self.branch, sides)
 
-def flattened(reports: Sequence[StackReport]) -> StatusResult:
-    """Return what `--json` prints for these stacks: each way through a tree as a list."""
 
-    def as_lists(report: StackReport) -> StackStatus:
-        tree = report.tree
-        sides = tuple(Side(way.branch, tree.along(way)) for way in tree.ways[1:] if way.added)
-        return StackStatus(
-            report.trunk, report.behind, report.changes, report.next, report.branch, sides
-        )
+class StatusResult(Value, frozen=True, dict=True):
+    stacks: tuple[StackStatus, ...]
 
-    return StatusResult(tuple(map(as_lists, reports)))
+    @classmethod
+    def of(cls, reports: Sequence[StackReport]) -> "StatusResult":
+        """Return the result for these stacks, which keeps them as `reports`."""
+        result = cls(tuple(report.flattened() for report in reports))
+        vars(result)["reports"] = tuple(reports)
+        return result
+
+    @property
+    def reports(self) -> tuple[StackReport, ...]:
+        """The same stacks as trees, for drawing. They are no field, and so stay out of the JSON."""
+        reports: tuple[StackReport, ...] = vars(self)["reports"]
+        return reports
+
+    @property
+    def has_open_changes(self) -> bool:
+        """Whether the main line of any stack has an open pull request that has not landed."""
+        return any(change.is_open for stack in self.stacks for change in stack.changes)
 
 
 _PARTLY = "its newest revision has edits that did not land"

@@ -4,37 +4,39 @@ The forge knows a commit by its id. A copy that was amended or rebased has anoth
 through the branch that is checked out and the branches that this clone has fetched.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
+from stacktool.commands.submit.outsiders import outsiders_in
 from stacktool.forge.protocol import Query
 from stacktool.git import heads
-from stacktool.read.for_submit import Survey
+from stacktool.read.purged import purged_among
 from stacktool.stack.branches import branches_of
 from stacktool.stack.commits import Commit
 from stacktool.stack.links import link_url
+from stacktool.stack.model import Change, Stack
 from stacktool.stack.pulls import PullRequest
 from stacktool.stack.slots import Slot
-from stacktool.workspace.context import Context
+from stacktool.stack.submit.snapshot import Origins
+from stacktool.workspace.push_target import PushTarget
 
 
 def find_holders(
-    context: Context, found: Survey, commits: Sequence[Commit]
+    target: PushTarget, stack: Stack, commits: Sequence[Commit]
 ) -> dict[str, PullRequest]:
-    """By commit. `found` has those that the forge knows by the commits' own ids."""
+    """By commit. The view of `stack` has those that the forge knows by the commits' own ids."""
     if not commits:
         return {}
-    repo, view = context.repo, found.view
+    context = target.context
+    repo, view = context.repo, stack.view
     pulls, branches = dict(view.pulls), dict(view.branches)
-    if query := _about_copies(context, found, commits):
-        more = found.target.read(query)
+    if query := _about_copies(target, stack, commits):
+        more = target.read(query)
         pulls, branches = pulls | dict(more.pulls), branches | dict(more.branches)
     holders: dict[str, PullRequest] = {}
-    for pull in (pull for _, pull in sorted(pulls.items()) if _may_hold(found, pull)):
-        head, base = branches_of(pull).tip(branches), branches.get(pull.base, found.stack.trunk_tip)
+    for pull in (pull for _, pull in sorted(pulls.items()) if _may_hold(stack, pull)):
+        head, base = branches_of(pull).tip(branches), branches.get(pull.base, stack.trunk_tip)
         context.transport.fetch([head, base])
-        theirs = [
-            *map(repo.objects.commit, repo.history.between([found.stack.trunk_tip, base], [head]))
-        ]
+        theirs = [*map(repo.objects.commit, repo.history.between([stack.trunk_tip, base], [head]))]
         # A backport is a copy on purpose.
         is_backport = view.trunk not in (view.project.default_branch, pull.base)
         marks = {mark for c in theirs for mark in (c.sha, None if is_backport else c.fingerprint)}
@@ -44,26 +46,52 @@ def find_holders(
     return holders
 
 
-def _may_hold(found: Survey, pull: PullRequest) -> bool:
+def _may_hold(stack: Stack, pull: PullRequest) -> bool:
     """The user's own changes are found, and adopted, by their `orig`."""
     branches = branches_of(pull)
-    return pull.is_open and not (branches.made_by_submit and branches.belongs_to(found.view.viewer))
+    return pull.is_open and not (branches.made_by_submit and branches.belongs_to(stack.view.viewer))
 
 
-def _about_copies(context: Context, found: Survey, commits: Sequence[Commit]) -> Query | None:
-    repo, view = context.repo, found.view
+def _about_copies(target: PushTarget, stack: Stack, commits: Sequence[Commit]) -> Query | None:
+    context = target.context
+    repo, view = context.repo, stack.view
     marks, own = {c.fingerprint for c in commits}, {c.sha for c in commits}
     since = min(commit.author.seconds for commit in commits)
     emails = {commit.author.email for commit in commits}
-    fetched = repo.history.fetched_by(emails, since, exclude=found.stack.trunk_tip)
+    fetched = repo.history.fetched_by(emails, since, exclude=stack.trunk_tip)
     copies = [commit for commit in fetched if commit.fingerprint in marks]
     # An `orig` branch has no pull request, but its commit names one.
     urls = filter(None, (link_url(commit.text) for commit in copies))
     numbers = frozenset(filter(None, map(context.number_of(view), urls))) - view.pulls.keys()
     names = {name for commit in copies for name in repo.history.remote_branches_with(commit.sha)}
-    if tracked := heads.upstream(repo, repo.current_branch(), found.target.transport.name):
+    if tracked := heads.upstream(repo, repo.current_branch(), target.transport.name):
         names.add(tracked)
     names = {n for n in names if not Slot.of(n)} - {view.trunk, view.project.default_branch}
     shas = frozenset(commit.sha for commit in copies if not link_url(commit.text)) - own
     query = Query(pulls=frozenset(numbers), commits=shas, open_heads=frozenset(names))
     return query if query != Query() else None
+
+
+def read_origins(target: PushTarget, stack: Stack, trusted: Collection[int]) -> Origins:
+    """Find the local commits that would pass for new work, but come from trunk or a pull request.
+
+    `trusted` are the outsiders' pull requests that the user has named with `--trust`.
+    """
+    context, local = target.context, stack.local
+    new = [c.commit for c in local if not (c.link.unlinked or _is_under_review(c))]
+    bases = (c.revisions[-1].base for c in local if c.revisions and not c.below_branch)
+    purged = purged_among(context, stack.trunk, stack.trunk_tip, new, bases)
+    unclaimed = [c.commit for c in local if not (c.slot or c.link.number or c.link.unlinked)]
+    holders = find_holders(target, stack, unclaimed)
+    former = {mark: n for n, one in context.memory.decided.items() for mark in one.former}
+    imported_as = {c.sha: former[c.fingerprint] for c in unclaimed if c.fingerprint in former}
+    outsiders = {
+        c.commit.sha: outsiders_in(context, stack, c, holders.get(c.commit.sha), trusted)
+        for c in (() if target.fork else local)
+    }
+    return Origins(purged, holders, imported_as, outsiders)
+
+
+def _is_under_review(change: Change) -> bool:
+    """Return whether the change has an open pull request, or a slot that is waiting for one."""
+    return change.pull.is_open if change.pull else bool(change.slot)

@@ -7,10 +7,10 @@ from stacktool.errors import Denied, Refused, UsageError
 from stacktool.policy.verdicts import listing
 from stacktool.read.following import Follower, has_changed
 from stacktool.read.threads import NamedThread, read_pulls, threads_of
+from stacktool.stack.model import Change
 from stacktool.stack.pulls import PullRequest
 from stacktool.stack.spots import has_replaced
 from stacktool.stack.submit.plan import SubmitPlan
-from stacktool.stack.submit.snapshot import Entry
 from stacktool.stack.threads import last_suggestion
 from stacktool.values import replace
 from stacktool.workspace.context import Context
@@ -18,10 +18,10 @@ from stacktool.workspace.reviews import ReviewNotes
 
 
 def check_assignees(context: Context, plan: SubmitPlan) -> None:
-    for login in _assignees(plan) if plan.snapshot.preferences.can_request else ():
+    for login in _assignees(plan) if plan.inputs.preferences.can_request else ():
         if context.forge.permission(login) == "none":
             raise UsageError(
-                f"{login} cannot be assigned in {plan.snapshot.view.project.name}",
+                f"{login} cannot be assigned in {plan.inputs.view.project.name}",
                 hint="Nothing was pushed. Name a collaborator's login, or `@me`.",
             )
 
@@ -30,18 +30,20 @@ def follow_up(
     context: Context, plan: SubmitPlan, result: SubmitResult, *, dry_run: bool
 ) -> SubmitResult:
     """It costs no request unless a flag asks for it, or `apply` has left threads to resolve."""
-    options, kept = plan.options, ReviewNotes(context.repo)
-    wants_all = (options.rerequest or options.assignees) and plan.snapshot.preferences.can_request
+    options, kept = plan.inputs.options, ReviewNotes(context.repo)
+    wants_all = (options.rerequest or options.assignees) and plan.inputs.preferences.can_request
     due = {
-        change.number: step.placed.entry
-        for step, change in zip(plan.steps, result.changes, strict=True)
-        if change.number and step.placed.is_ours and (wants_all or change.url in kept.value.applied)
+        reported.number: step.placed.change
+        for step, reported in zip(plan.steps, result.changes, strict=True)
+        if reported.number
+        and step.placed.is_ours
+        and (wants_all or reported.url in kept.value.applied)
     }
     pulls = read_pulls(context, list(due)).pulls if due else {}
     errand = _Errand(context, plan, dry_run)
     done = [
-        errand.run(entry, pulls[n], kept.value.applied.pop(pulls[n].url, []))
-        for n, entry in due.items()
+        errand.run(change, pulls[n], kept.value.applied.pop(pulls[n].url, []))
+        for n, change in due.items()
     ]
     if not dry_run:
         kept.save()
@@ -53,23 +55,23 @@ def follow_up(
 class _Errand:
     def __init__(self, context: Context, plan: SubmitPlan, dry_run: bool) -> None:
         self._context, self._plan, self._dry_run = context, plan, dry_run
-        self._follower = Follower(context, plan.snapshot.stack)
+        self._follower = Follower(context, plan.inputs.stack)
         self.notes: list[str] = []
 
-    def run(self, entry: Entry, pull: PullRequest, applied: Sequence[str]) -> FollowUp:
-        may_ask = self._plan.snapshot.preferences.can_request
+    def run(self, change: Change, pull: PullRequest, applied: Sequence[str]) -> FollowUp:
+        may_ask = self._plan.inputs.preferences.can_request
         threads = (t for t in threads_of(pull) if t.thread.key in applied and not t.thread.resolved)
         return FollowUp(
             pull.number,
-            resolved=tuple(one.id for one in threads if self._resolve(entry, one)),
-            rerequested=tuple(self._rerequest(entry, pull)) if may_ask else (),
+            resolved=tuple(one.id for one in threads if self._resolve(change, one)),
+            rerequested=tuple(self._rerequest(change, pull)) if may_ask else (),
             assigned=self._assign(pull) if may_ask else (),
         )
 
-    def _resolve(self, entry: Entry, named: NamedThread) -> bool:
-        thread, follower, sha = named.thread, self._follower, entry.commit.sha
+    def _resolve(self, change: Change, named: NamedThread) -> bool:
+        thread, follower, sha = named.thread, self._follower, change.commit.sha
         suggested = last_suggestion(thread)
-        origins = follower.origins({0: (entry.remote, thread.anchor)}) if entry.remote else {}
+        origins = follower.origins({0: (change.remote, thread.anchor)}) if change.remote else {}
         if not (suggested and origins):
             return False
         origin, text = origins[0], follower.text(sha, follower.into(origins, sha)[0].path) or []
@@ -89,16 +91,16 @@ class _Errand:
             return False
         return True
 
-    def _rerequest(self, entry: Entry, pull: PullRequest) -> Iterator[str]:
-        if not (self._plan.options.rerequest and entry.remote):
+    def _rerequest(self, change: Change, pull: PullRequest) -> Iterator[str]:
+        if not (self._plan.inputs.options.rerequest and change.remote):
             return
-        patch = entry.commit.parents[0], entry.commit.sha
-        spared = {pull.author, self._plan.snapshot.view.viewer, *pull.requested_reviewers}
+        patch = change.commit.parents[0], change.commit.sha
+        spared = {pull.author, self._plan.inputs.view.viewer, *pull.requested_reviewers}
         for login, look in pull.discussion.last_looks().items():
             if (
                 login in spared
                 or look.by_bot
-                or not has_changed(self._context, entry.remote, look.commit, patch)
+                or not has_changed(self._context, change.remote, look.commit, patch)
             ):
                 continue
             try:
@@ -121,15 +123,18 @@ class _Errand:
 
 
 def _assignees(plan: SubmitPlan) -> list[str]:
-    viewer = plan.snapshot.view.viewer
-    return [viewer if name == "@me" else name.removeprefix("@") for name in plan.options.assignees]
+    viewer = plan.inputs.view.viewer
+    return [
+        viewer if name == "@me" else name.removeprefix("@")
+        for name in plan.inputs.options.assignees
+    ]
 
 
 def _idle_flags(plan: SubmitPlan, result: SubmitResult) -> Iterator[str]:
-    options, steps, changes = plan.options, plan.steps, result.changes
-    edited = {field for change in changes for field in change.edited}
+    options, steps, changes = plan.inputs.options, plan.steps, result.changes
+    edited = {field for reported in changes for field in reported.edited}
     is_pushing = (
-        any(change.action in ("created", "updated") for change in changes)
+        any(reported.action in ("created", "updated") for reported in changes)
         or not options.skip_unchanged
     )
     asked = {login for step in steps for login in step.reviewers}
@@ -146,7 +151,7 @@ def _idle_flags(plan: SubmitPlan, result: SubmitResult) -> Iterator[str]:
         and not any(one.rerequested for one in result.follow_ups)
         and "no patch has changed since a review by someone who is not asked already",
     }
-    if not plan.snapshot.preferences.can_request:
+    if not plan.inputs.preferences.can_request:
         requests = {flag: why and "that takes write access" for flag, why in requests.items()}
     others = {
         "--draft": options.draft and not plan.new_count and "no pull request is new",

@@ -9,10 +9,10 @@ from stacktool.stack.commits import Commit, readable, short
 from stacktool.stack.descriptions import MAX_BODY
 from stacktool.stack.graph import Graph
 from stacktool.stack.links import SOURCE_KEY, Link
-from stacktool.stack.model import MAX_CHANGES, Drift, Stack
+from stacktool.stack.model import MAX_CHANGES, Change, Drift, Stack
 from stacktool.stack.pulls import PullRequest, merged_in_vain
 from stacktool.stack.revisions import is_generated
-from stacktool.stack.submit.snapshot import Entry, SubmitOptions, SubmitSnapshot
+from stacktool.stack.submit.snapshot import SubmitInputs
 
 
 def _check_size(count: int, upstream: str) -> None:
@@ -91,67 +91,72 @@ def _check_commit(commit: Commit, graph: Graph, upstream: str) -> None:
         )
 
 
-def check_entry(entry: Entry, snapshot: SubmitSnapshot, options: SubmitOptions) -> None:
-    commit, unlink = entry.commit, _unlink(entry.commit)
-    if entry.is_purged:
+def check_change(change: Change, inputs: SubmitInputs) -> None:
+    commit, unlink = change.commit, _unlink(change.commit)
+    origins, holder = inputs.origins, inputs.origins.holders.get(commit.sha)
+    if commit.sha in origins.purged:
         raise Refused(
-            f"{commit.label} was taken off {snapshot.view.trunk} or squashed into it, "
+            f"{commit.label} was taken off {inputs.view.trunk} or squashed into it, "
             "and is still in your stack",
             hint=f"Run `stacktool sync` to drop it. To propose it anew, run `{unlink}`.",
             command="stacktool sync",
         )
-    if entry.link.number or entry.pull:
-        _check_pull(entry, snapshot)
-    if entry.has_jj_conflict:
+    if change.link.number or change.pull:
+        _check_pull(change, inputs)
+    if commit.sha in inputs.conflicted:
         raise _and_again(
             f"{commit.label} holds a conflict that Jujutsu has not resolved",
             f"jj resolve -r {short(commit.sha)}",
         )
-    if commit.tree == snapshot.stack.graph.tree(commit.parents[0]):
+    if commit.tree == inputs.stack.graph.tree(commit.parents[0]):
         raise Refused(
             f"{commit.label} is empty, so there is nothing to review",
             hint=f"Drop it with `{drop_command(commit.sha)}`, and submit again.",
             command=drop_command(commit.sha),
         )
-    is_undone = entry.holder and not branches_of(entry.holder).takes_submits
-    if (number := entry.imported_as) and not (options.new or is_undone):
+    is_undone = holder and not branches_of(holder).takes_submits
+    if (number := origins.imported_as.get(commit.sha)) and not (inputs.options.new or is_undone):
         raise Refused(
             f"{commit.label} is an old commit of #{number}, which you have imported",
             hint="Go on in the branch that `import` made, and delete this one. "
             "`stacktool submit --new` opens new pull requests all the same.",
             command="stacktool status --all",
         )
-    if entry.holder and not options.new:
-        top = [other for other in snapshot.entries if other.holder][-1]
-        raise _held(top.commit, top.holder or entry.holder, snapshot)
-    if snapshot.is_borrowed(entry) and not (options.adopt and entry.slot):
-        _check_borrowed(entry, snapshot, unlink)
-    elif entry.selected and entry.drift and entry.drift.foreign and not options.force:
-        _refuse_foreign(entry, entry.drift)
+    if holder and not inputs.options.new:
+        top = [other for other in inputs.stack.commits if other.sha in origins.holders][-1]
+        raise _held(top, origins.holders[top.sha], inputs)
+    if inputs.is_borrowed(change) and not (inputs.options.adopt and change.slot):
+        _check_borrowed(change, inputs, unlink)
+    elif (
+        inputs.is_selected(change)
+        and change.drift
+        and change.drift.foreign
+        and not inputs.options.force
+    ):
+        _refuse_foreign(change, change.drift)
 
 
-def check_may_be_pushed(
-    entries: Sequence[Entry], snapshot: SubmitSnapshot, options: SubmitOptions
-) -> None:
-    """`entries` are those whose content the submit would send to the remote."""
+def check_may_be_pushed(changes: Sequence[Change], inputs: SubmitInputs) -> None:
+    """`changes` are those whose content the submit would send to the remote."""
     # Someone else's change is public already, whatever this user's setting says of it.
-    if private := next((e for e in entries if e.is_private and not snapshot.is_borrowed(e)), None):
-        raise _private(private, snapshot)
-    if untrusted := [entry for entry in entries if entry.outsiders]:
-        raise _untrusted(untrusted, snapshot, options)
+    for change in changes:
+        if change.commit.sha in inputs.private and not inputs.is_borrowed(change):
+            raise _private(change, inputs)
+    if untrusted := [c for c in changes if inputs.origins.outsiders.get(c.commit.sha)]:
+        raise _untrusted(untrusted, inputs)
 
 
-def _untrusted(
-    entries: Sequence[Entry], snapshot: SubmitSnapshot, options: SubmitOptions
-) -> Refused:
-    pairs = [(entry.commit, pull) for entry in entries for pull in entry.outsiders]
+def _untrusted(changes: Sequence[Change], inputs: SubmitInputs) -> Refused:
+    pairs = [(c.commit, pull) for c in changes for pull in inputs.origins.outsiders[c.commit.sha]]
     numbers = sorted({pull.number for _, pull in pairs})
-    words = ["stacktool submit", *map(quote, options.revisions)]
-    words += ["--new"] * options.new + [f"--trust {n}" for n in sorted({*numbers, *options.trust})]
+    words = ["stacktool submit", *map(quote, inputs.options.revisions)]
+    words += ["--new"] * inputs.options.new + [
+        f"--trust {n}" for n in sorted({*numbers, *inputs.options.trust})
+    ]
     command, names = " ".join(words), ", ".join(f"#{number}" for number in numbers)
     return Refused(
         f"this would push an outsider's work from {names} to the branches of "
-        f"{snapshot.view.project.name}, where CI has secrets",
+        f"{inputs.view.project.name}, where CI has secrets",
         details=[f"{commit.label} (#{pull.number}, from {pull.fork})" for commit, pull in pairs],
         hint="Nothing was pushed. Read it, workflows and build scripts included, and then run "
         f"`{command}`.",
@@ -159,19 +164,21 @@ def _untrusted(
     )
 
 
-def _private(entry: Entry, snapshot: SubmitSnapshot) -> Refused:
-    sha, at = short(entry.commit.sha), snapshot.entries.index(entry)
-    if public := [above for above in snapshot.entries[at:] if not above.is_private]:
+def _private(change: Change, inputs: SubmitInputs) -> Refused:
+    sha, at = short(change.commit.sha), inputs.stack.local.index(change)
+    if public := [
+        above for above in inputs.stack.local[at:] if above.commit.sha not in inputs.private
+    ]:
         command = f"jj rebase -r {sha} --insert-after {short(public[-1].commit.sha)}"
         way = f"Move it to the top with `{command}`, and submit what is below it."
     elif at:
-        command = f"stacktool submit {short(snapshot.entries[at - 1].commit.sha)}"
+        command = f"stacktool submit {short(inputs.stack.local[at - 1].commit.sha)}"
         way = f"Run `{command}` to submit what is below it."
     else:
         command = "jj config get git.private-commits"
         way = f"`{command}` shows which commits are private."
     return Refused(
-        f"{entry.commit.label} is private, by Jujutsu's `git.private-commits`",
+        f"{change.commit.label} is private, by Jujutsu's `git.private-commits`",
         hint=f"Nothing was pushed. {way}",
         command=command,
     )
@@ -189,32 +196,32 @@ def _and_again(problem: str, command: str) -> Refused:
     return Refused(problem, hint=f"Run `{command}`, and submit again.", command=command)
 
 
-def _check_pull(entry: Entry, snapshot: SubmitSnapshot) -> None:
-    commit, pull = entry.commit, entry.pull
+def _check_pull(change: Change, inputs: SubmitInputs) -> None:
+    commit, pull = change.commit, change.pull
     unlink, drop = _unlink(commit), drop_command(commit.sha)
     if not pull:
         raise Refused(
-            f"{commit.label} names #{entry.link.number}, which {snapshot.view.project.name} lacks",
+            f"{commit.label} names #{change.link.number}, which {inputs.view.project.name} lacks",
             hint=f"Run `{unlink}` to give it a new pull request.",
             command=unlink,
         )
-    if entry.remote and entry.remote.landed:
+    if change.remote and change.remote.landed:
         raise Refused(
-            f"{entry.name} has landed on {snapshot.view.trunk}, and is still in your stack",
+            f"{change.name} has landed on {inputs.view.trunk}, and is still in your stack",
             details=[commit.label],
             hint="Run `stacktool sync` to drop it and rebase the rest.",
             command="stacktool sync",
         )
     if pull.state == "merged":
         raise Refused(
-            f"{entry.name} {merged_in_vain(pull, snapshot.view.trunk)}",
+            f"{change.name} {merged_in_vain(pull, inputs.view.trunk)}",
             details=[commit.label],
             hint=f"Run `{unlink}` to give the commit a new pull request, or drop it with `{drop}`.",
-            command=drop if pull.base == snapshot.view.trunk else unlink,
+            command=drop if pull.base == inputs.view.trunk else unlink,
         )
     if pull.state == "closed":
         raise Refused(
-            f"{entry.name} is closed",
+            f"{change.name} is closed",
             details=[commit.label],
             hint=f"Drop the commit with `{drop}`. To keep it, reopen {pull.url}, or run "
             f"`{unlink}` to give it a new pull request.",
@@ -222,9 +229,9 @@ def _check_pull(entry: Entry, snapshot: SubmitSnapshot) -> None:
         )
 
 
-def _held(commit: Commit, holder: PullRequest, snapshot: SubmitSnapshot) -> Refused:
+def _held(commit: Commit, holder: PullRequest, inputs: SubmitInputs) -> Refused:
     """The usual cause is a stack that was begun on that pull request's branch."""
-    is_own = holder.author.casefold() == snapshot.view.viewer.casefold()
+    is_own = holder.author.casefold() == inputs.view.viewer.casefold()
     whose, number = "your" if is_own else f"{holder.author}'s", holder.number
     command = f"stacktool checkout {number}"
     ways = [f"To stack on it, run `{command}`, and `git cherry-pick` your new commits there."]
@@ -234,13 +241,13 @@ def _held(commit: Commit, holder: PullRequest, snapshot: SubmitSnapshot) -> Refu
         onto = f"stacktool submit --base {quote(holder.head)}"
         ways.append(f"If {holder.head} is your trunk, run `{onto}`.")
         # A trunk's own pull request is a release, and those go to the default branch.
-        command = onto if holder.base == snapshot.view.project.default_branch else command
+        command = onto if holder.base == inputs.view.project.default_branch else command
     can_import = is_own and is_authors_branch
     if can_import:
         ways[0] = f"To make it a change of a stack, run `stacktool import {number}`."
     if is_own:
         ways.insert(0, f"To update #{number} as before, push to {holder.head}.")
-    has_more = any(not entry.holder for entry in snapshot.entries)
+    has_more = len(inputs.origins.holders) < len(inputs.stack.local)
     return Refused(
         f"{commit.label} is already in {whose} pull request #{number}",
         details=ways,
@@ -253,57 +260,57 @@ def _held(commit: Commit, holder: PullRequest, snapshot: SubmitSnapshot) -> Refu
     )
 
 
-def _check_borrowed(entry: Entry, snapshot: SubmitSnapshot, unlink: str) -> None:
-    pull = entry.pull
-    if not (pull and entry.selected) or (entry.drift and not entry.drift.edited):
+def _check_borrowed(change: Change, inputs: SubmitInputs, unlink: str) -> None:
+    pull = change.pull
+    if not (pull and inputs.is_selected(change)) or (change.drift and not change.drift.edited):
         return
-    update = branches_of(pull).how_to_update(snapshot.view.viewer)
-    is_own = pull.author.casefold() == snapshot.view.viewer.casefold()
+    update = branches_of(pull).how_to_update(inputs.view.viewer)
+    is_own = pull.author.casefold() == inputs.view.viewer.casefold()
     whose = "whose branch `submit` cannot update" if is_own else f"which is {pull.author}'s"
     raise Refused(
-        f"you have edited {entry.name}, {whose}",
-        details=[entry.commit.label],
+        f"you have edited {change.name}, {whose}",
+        details=[change.commit.label],
         hint=f"{update.text}, or run `{unlink}` to open a new pull request.",
         command=update.command or unlink,
     )
 
 
-def _refuse_foreign(entry: Entry, drift: Drift) -> None:
+def _refuse_foreign(change: Change, drift: Drift) -> None:
     count = len(drift.foreign)
     them = "it" if count == 1 else "them"
     details = [f"{commit.label} ({readable(commit.author.name)})" for commit in drift.foreign]
-    if entry.pull and drift.source and not entry.link.number:
+    if change.pull and drift.source and not change.link.number:
         details += [
-            f"{entry.commit.label} has lost these trailers, which `pull` needs back:",
+            f"{change.commit.label} has lost these trailers, which `pull` needs back:",
             f"  {SOURCE_KEY}: {drift.source.commit.tree}",
-            f"  Pull-Request: {entry.pull.url}",
+            f"  Pull-Request: {change.pull.url}",
         ]
     raise Refused(
-        f"{entry.name} has {count} commit{'' if count == 1 else 's'} that your stack lacks",
+        f"{change.name} has {count} commit{'' if count == 1 else 's'} that your stack lacks",
         details=details,
         hint=f"Nothing was pushed. Run `stacktool pull` to fold {them} in, "
         f"or `stacktool submit --force` to discard {them}.",
-        command=f"stacktool checkout {entry.pull.number}"
-        if entry.pull and not entry.link.number
+        command=f"stacktool checkout {change.pull.number}"
+        if change.pull and not change.link.number
         else "stacktool pull",
     )
 
 
-def check_lengths(entry: Entry, title: str, body: str, max_title: int) -> None:
+def check_lengths(change: Change, title: str, body: str, max_title: int) -> None:
     for part, text, most in (("title", title, max_title), ("description", body, MAX_BODY)):
         if len(text) > most:
-            sha = short(entry.commit.sha)
+            sha = short(change.commit.sha)
             raise Refused(
                 f"the {part} of {sha} would be {len(text):,} characters long, "
                 f"and the limit is {most:,}",
-                details=[entry.commit.title[:72]],
+                details=[change.commit.title[:72]],
                 hint=f"Shorten it with `stacktool amend {sha} -m MESSAGE`, and submit again.",
                 command=f"stacktool amend {sha} -m MESSAGE",
             )
 
 
-def check_may_dequeue(pull: PullRequest, snapshot: SubmitSnapshot) -> None:
-    if not snapshot.preferences.can_request:
+def check_may_dequeue(pull: PullRequest, inputs: SubmitInputs) -> None:
+    if not inputs.preferences.can_request:
         raise Refused(
             f"#{pull.number} is in the merge queue, and taking it out needs write access",
             hint=f"Nothing was pushed. Ask a maintainer to remove it from the queue at {pull.url}, "
@@ -312,20 +319,20 @@ def check_may_dequeue(pull: PullRequest, snapshot: SubmitSnapshot) -> None:
         )
 
 
-def cannot_stand_in_fork(entry: Entry) -> Refused:
+def cannot_stand_in_fork(change: Change) -> Refused:
     return Refused(
-        f"the change below {entry.name} differs from its pull request",
-        details=[entry.commit.label],
+        f"the change below {change.name} differs from its pull request",
+        details=[change.commit.label],
         hint="From a fork, a change must stand on a submitted revision. Submit the whole stack, "
         "or run `stacktool pull` if the change below is someone else's.",
         command="stacktool pull",
     )
 
 
-def going_back(entry: Entry, target: str) -> Refused:
+def going_back(change: Change, target: str) -> Refused:
     return Refused(
-        f"{entry.name} is already based on a newer commit of {target} than your stack does",
-        details=[entry.commit.label],
+        f"{change.name} is already based on a newer commit of {target} than your stack does",
+        details=[change.commit.label],
         hint="Its history cannot go backwards. Run `stacktool sync`, and submit again.",
         command="stacktool sync",
     )
