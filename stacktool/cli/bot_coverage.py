@@ -10,7 +10,7 @@ from stacktool.cli.invocation import Invocation
 from stacktool.cli.terminal import Span
 
 if TYPE_CHECKING:
-    from stacktool.bot.chores.coverage_upload import CoverageResult
+    from stacktool.bot.chores.coverage import CoverageResult
 
 
 @command(("dry_run", *READING), name="bot coverage")
@@ -30,8 +30,8 @@ def coverage(
     ] = None,
 ) -> "CoverageResult":
     """Record a commit's coverage, for the bot's report to compare."""
+    from stacktool.bot.chores.coverage import record_coverage
     from stacktool.bot.chores.coverage_files import read_totals
-    from stacktool.bot.chores.coverage_upload import record_coverage
 
     totals = read_totals(file)
     with invocation.context(writes=False) as context:

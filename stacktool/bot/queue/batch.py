@@ -7,24 +7,24 @@ after each landed prefix would restart the checks of changes that are still bein
 from collections.abc import Sequence
 
 from stacktool import clock
-from stacktool.bot.comments.answers import Stopped, linked
-from stacktool.bot.comments.replies import Replies
-from stacktool.bot.queue.ejections import record_ejection, tell_culprit
+from stacktool.bot.comments.answers import Stopped, short_link
+from stacktool.bot.handling import handling
 from stacktool.bot.queue.items import (
     Obstacle,
     QueueItem,
-    authorise,
-    examine,
-    marking_landed,
+    cleaning_up_on_stop,
+    gate_request,
     obstacles,
-    stack_of,
-    stop_at,
+    raise_for_obstacles,
+    read_request_stack,
+    recheck_command,
 )
-from stacktool.bot.queue.line import Batched, build_line, urgent_ends
+from stacktool.bot.queue.lane import Lane, LineEntry, build_line, urgent_ends
 from stacktool.bot.queue.pins import pins_of
-from stacktool.bot.queue.plan import Eject, Land, Odds, RunTrials, decide
-from stacktool.bot.queue.report import report
-from stacktool.bot.queue.trials import STALLS_ALONE, Trials, up_to_last_trial
+from stacktool.bot.queue.plan import Eject, Land, RunTrials, decide
+from stacktool.bot.queue.report import record_ejection, report_progress, tell_culprit
+from stacktool.bot.queue.trials import STALLS_ALONE
+from stacktool.bot.tick import Tick
 from stacktool.errors import Denied, Refused
 from stacktool.git.objects import Objects
 from stacktool.git.transport import BranchMoved, PushRejected
@@ -43,17 +43,21 @@ _RETEST_TRUNK = 3600
 _COMMITS_BACK = 20
 
 
-def obstacles_to_joining(replies: Replies, item: QueueItem) -> list[Obstacle]:
-    """The gate's reasons, less the waiting that the batch's own trial makes needless."""
-    stack, required = item.stack, replies.session.policy.land.required_checks
+def obstacles_to_joining(tick: Tick, item: QueueItem) -> list[Obstacle]:
+    """Return the gate's reasons that keep the request out of the batch.
+
+    Waiting that the batch's own trial makes needless is left out. Refuses if the batch queue could
+    never land the stack.
+    """
+    stack, required = item.stack, tick.policy.land.required_checks
     silence = judge_checks((), CheckDemands(stack.view.rules.checks, required)).reasons
     if not silence:
         raise Refused(
             "the batch queue has no required check to wait for",
             hint=f"Name one in `required_checks`, under [land] in {POLICY_PATH}.",
         )
-    _check_pushable(replies.session.context, stack, is_new=not item.request.ready)
-    tested = {entry.number for entry in replies.state.batch}
+    _check_pushable(tick.context, stack, is_new=not item.request.ready)
+    tested = tick.state.lane.numbers
     return [
         (change, reason)
         for change, reason in obstacles(item)
@@ -66,6 +70,11 @@ def obstacles_to_joining(replies: Replies, item: QueueItem) -> list[Obstacle]:
 
 
 def _check_pushable(context: Context, stack: Stack, *, is_new: bool) -> None:
+    """Refuse a stack that the batch cannot push to trunk.
+
+    That is one in the forge's merge queue or in a native stack, or on a trunk that wants signatures
+    which the bot cannot make. Only a request that `is_new` is checked for a native stack.
+    """
     if taken := next((change for change in stack.unlanded if change.pull.queued), None):
         raise Refused(
             f"#{taken.number} is in GitHub's merge queue, which would land it a second time",
@@ -83,41 +92,45 @@ def _check_pushable(context: Context, stack: Stack, *, is_new: bool) -> None:
         )
 
 
-def advance(replies: Replies, trials: Trials, items: Sequence[QueueItem]) -> bool:
-    """Take the next step, and say whether another may follow at once."""
-    state, session = replies.state, replies.session
-    if any(item.stack.trunk_tip != session.view.trunk_tip for item in items):
+def advance(tick: Tick, lane: Lane, items: Sequence[QueueItem]) -> bool:
+    """Build the lane's batch from the ready `items`, and land, eject or test as `decide` says.
+
+    Returns whether another round should follow at once.
+    """
+    state, trials = lane.state, lane.trials
+    if any(item.stack.trunk_tip != tick.view.trunk_tip for item in items):
         return True
-    session.context.progress.step("Building the batch")
-    can_get = session.context.transport.can_get([entry.commit for entry in state.batch])
+    tick.context.progress.step("Building the batch")
+    can_get = tick.context.transport.can_get([entry.commit for entry in state.batch])
     earlier = state.batch if can_get else []
-    line = build_line(session, items, earlier)
+    line = build_line(tick, items, earlier)
     entries = [place.entry for place in line]
-    record = Odds(state.recent_good, state.recent_bad)
-    step = decide(trials.line(entries, urgent_ends(line)), session.policy.bot.parallel, record)
+    step = decide(trials.line(entries, urgent_ends(line)), tick.policy.bot.parallel, lane.record)
     if isinstance(step, Land):
-        if not _land(replies, line[: step.count]):
+        if not _land(tick, line[: step.count]):
             return not any(item.request.failing_since for item in items)
         trials.landed(entries[: step.count])
-        state.batch, record = up_to_last_trial(entries[step.count :]), record.after(good=step.count)
+        lane.set_batch(entries[step.count :])
+        lane.count_outcome(good=step.count)
     elif isinstance(step, Eject):
-        failure = _failure(line[0])
-        tell_culprit(replies, items, line[0], failure)
-        _dismiss(replies, items, line[:1], failure)
-        record_ejection(replies, line[0], failure)
-        state.batch, record = [], record.after(bad=1)
+        failure = _ejection_refusal(line[0])
+        tell_culprit(tick, items, line[0], failure)
+        _end_requests(tick, items, line[:1], failure)
+        record_ejection(tick, line[0], failure)
+        lane.set_batch([])
+        lane.count_outcome(bad=1)
     else:
-        _count_restarts(session.context, items, earlier)
-        _test(replies, trials, entries, step)
-        report(replies, trials, items, line, step)
+        _count_restarts(tick.context, items, earlier)
+        _start_trials(tick, lane, entries, step)
+        report_progress(tick, lane, items, line, step)
         return False
-    state.recent_good, state.recent_bad = record.good, record.bad
     return True
 
 
 def _count_restarts(
     context: Context, items: Sequence[QueueItem], earlier: Sequence[BatchEntry]
 ) -> None:
+    """If trunk has moved from under the `earlier` batch, count a restart for each request in it."""
     if earlier and context.repo.objects.commit(earlier[0].commit).parents != (
         items[0].stack.trunk_tip,
     ):
@@ -126,8 +139,13 @@ def _count_restarts(
             item.request.restarts += not tested.isdisjoint(item.request.pins)
 
 
-def _test(replies: Replies, trials: Trials, entries: Sequence[BatchEntry], step: RunTrials) -> None:
-    state, trunk, now = replies.state, trials.trunk, clock.now()
+def _start_trials(tick: Tick, lane: Lane, entries: Sequence[BatchEntry], step: RunTrials) -> None:
+    """Mark the trials that `step` wants as running and the others as over, in the lane's state.
+
+    Trunk gets a trial of its own where it is a suspect. The branches are pushed with the next save.
+    """
+    state, trials = lane.state, lane.trials
+    trunk, now = trials.trunk, clock.now()
     wanted, is_doubtful = set(step.trials), False
     for length, entry in enumerate(entries, 1):
         if length not in wanted:
@@ -137,7 +155,8 @@ def _test(replies: Replies, trials: Trials, entries: Sequence[BatchEntry], step:
             trials.push(entry, now)
             is_doubtful |= entry.stalls >= STALLS_ALONE
         entry.settled &= entry.started is not None
-    state.batch, state.wake = up_to_last_trial(entries), None
+    lane.set_batch(entries)
+    state.wake = None
     if step.is_trunk_red:
         due = trunk.failures[-1].at + (_RETEST_TRUNK if len(trunk.failures) > 1 else 0)
         if trunk.is_running or due <= now:
@@ -145,16 +164,16 @@ def _test(replies: Replies, trials: Trials, entries: Sequence[BatchEntry], step:
         else:
             state.wake = due
     if is_doubtful or (0 in wanted and (not trunk.is_running or trunk.commit in trials.stalled)):
-        objects = replies.session.context.repo.objects
+        objects = tick.context.repo.objects
         trials.push(trunk, now)
         # A new commit each time, since an earlier pass on the same one would look like an answer.
-        title = f"Test {replies.session.view.trunk} by itself, run {trunk.pushes}\n"
+        title = f"Test {tick.view.trunk} by itself, run {trunk.pushes}\n"
         parent = _parent_for_trunks_trial(objects, trunk.tip, entries)
         trunk.commit = objects.create(objects.tree(trunk.tip), [parent], title)
 
 
 def _parent_for_trunks_trial(objects: Objects, tip: str, entries: Sequence[BatchEntry]) -> str:
-    """A commit on the server that differs from trunk in paths which are known to start CI.
+    """Choose the parent for a trial of trunk alone, so that its diff has paths that start CI.
 
     On trunk's own tip the trial would change no file, and start no workflow that filters on paths.
     A red trial has started CI. So have trunk's latest commits, most likely.
@@ -166,18 +185,23 @@ def _parent_for_trunks_trial(objects: Objects, tip: str, entries: Sequence[Batch
     return tip
 
 
-def _land(replies: Replies, places: Sequence[Batched]) -> bool:
-    context = replies.session.context
+def _land(tick: Tick, places: Sequence[LineEntry]) -> bool:
+    """Check the requests once more, and push these commits to trunk. Return whether they landed."""
+    context = tick.context
     items = list({place.item.request.comment: place.item for place in places}.values())
-    if not all(_still_holds(replies, item) for item in items):
+    if not all(_passes_last_check(tick, item) for item in items):
         return False
     with context.scope.apart():
         context.admit(place.change.pull for place in places)
-        return _push(replies, items, places)
+        return _push(tick, items, places)
 
 
-def _push(replies: Replies, items: Sequence[QueueItem], places: Sequence[Batched]) -> bool:
-    context, stack = replies.session.context, items[0].stack
+def _push(tick: Tick, items: Sequence[QueueItem], places: Sequence[LineEntry]) -> bool:
+    """Move trunk to the last of these commits, and return whether that worked.
+
+    If the server rejects the push, the requests are ended. If trunk has moved, they are kept.
+    """
+    context, stack = tick.context, items[0].stack
     changes = [(p.item.stack, p.change, p.item.verdicts[p.change.number]) for p in places]
     try:
         push_to_trunk(context, changes, places[-1].entry.commit)
@@ -191,42 +215,46 @@ def _push(replies: Replies, items: Sequence[QueueItem], places: Sequence[Batched
             details=rejection.details,
             hint=hint,
         )
-        _dismiss(replies, items, places, rejection if isinstance(rejection, Denied) else error)
+        _end_requests(tick, items, places, rejection if isinstance(rejection, Denied) else error)
         return False
     return True
 
 
-def _still_holds(replies: Replies, item: QueueItem) -> bool:
-    """Read the command and gate the stack once more, just before trunk moves."""
-    with replies.handling(item.request), marking_landed(replies, item.request, item.stack):
+def _passes_last_check(tick: Tick, item: QueueItem) -> bool:
+    """Read the command and gate the stack once more, just before trunk moves.
+
+    Returns whether the request may still land with the same patches.
+    """
+    with handling(tick, item.request), cleaning_up_on_stop(tick, item.request, item.stack):
         item.request.ready, item.request.facts = False, ""
-        authorise(replies, item)
-        fresh = examine(replies, item.request, stack_of(replies, item.request))
-        stop_at(replies.session, fresh, obstacles_to_joining(replies, fresh))
+        recheck_command(tick, item)
+        fresh = gate_request(tick, item.request, read_request_stack(tick, item.request))
+        raise_for_obstacles(tick, fresh, obstacles_to_joining(tick, fresh))
         return pins_of(fresh.stack) == pins_of(item.stack)
     return False
 
 
-def _failure(place: Batched) -> Refused:
+def _ejection_refusal(place: LineEntry) -> Refused:
+    """Return the error which says that this change fails CI on top of trunk, or silences it."""
     entry, trunk = place.entry, place.item.stack.trunk
     last, runs = entry.failures[-1], counted(len(entry.failures), "run")
     said = next(failure.details for failure in entry.failures if failure.checks == last.checks)
     fails = "fails" if last.checks else "gets no answer from CI"
     return Stopped(
         "batch-failed" if last.checks else "batch-silent",
-        f"#{entry.number} {fails} on top of {trunk}, as {linked(entry.commit)}",
+        f"#{entry.number} {fails} on top of {trunk}, as {short_link(entry.commit)}",
         details=[*said, f"It did so in {runs}, and {trunk} passes without it."],
         hint="When that is fixed, give the command again.",
     )
 
 
-def _dismiss(
-    replies: Replies, items: Sequence[QueueItem], places: Sequence[Batched], error: Refused
+def _end_requests(
+    tick: Tick, items: Sequence[QueueItem], places: Sequence[LineEntry], error: Refused
 ) -> None:
-    """End every request that needs one of these changes."""
+    """End every request that needs one of these changes, with `error` as its reply."""
     numbers = {place.change.number for place in places}
     for item in items:
         if numbers & pins_of(item.stack).keys():
-            with replies.handling(item.request), marking_landed(replies, item.request, item.stack):
+            with handling(tick, item.request), cleaning_up_on_stop(tick, item.request, item.stack):
                 cause = error.cause if isinstance(error, Stopped) else "push-refused"
                 raise Stopped(cause, error.message, details=error.details, hint=error.hint)
