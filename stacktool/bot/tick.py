@@ -1,104 +1,176 @@
-"""One tick: read the forge, take in new commands, move the queue, do the chores.
+"""`Tick`: what every part of one run of the bot works with.
 
-Events only start a tick, and it keeps no lock on the forge. Every step can be repeated, and of two
-ticks at once the one that loses the race for the state stands down.
+A tick has a `Session`, which is what it has read of the forge; a `Store`, which loads and saves
+the bot's state; and the `Replies` to the commands. `run.py` has the steps that a tick goes through.
 """
 
-from collections.abc import Iterable, Iterator
-from typing import Literal
+from collections.abc import Iterable
 
-from stacktool.bot.chores.budget import Done, Problem
-from stacktool.bot.chores.run import ChoresOutcome, do_chores
-from stacktool.bot.commands.handlers import begin
-from stacktool.bot.comments.answers import AnswerStatus
-from stacktool.bot.comments.intake import take_in
 from stacktool.bot.comments.replies import Replies
-from stacktool.bot.queue.items import withdraw
-from stacktool.bot.queue.run import run_queue
-from stacktool.bot.session import Session, read_session
-from stacktool.bot.store import Store
-from stacktool.errors import NotYet, StacktoolError, UsageError
-from stacktool.forge.protocol import RateLimit
-from stacktool.policy.verdicts import counted
-from stacktool.stack.pulls import can_write
-from stacktool.values import Value
-from stacktool.workspace.bot_state import Request
+from stacktool.bot.comments.syntax import Command
+from stacktool.errors import NotYet, UsageError
+from stacktool.forge.protocol import BotForge, BulkRead, Comment, Query
+from stacktool.git.transport import BranchMoved
+from stacktool.policy.config import Policy
+from stacktool.read.remote import read_remote_stack
+from stacktool.stack.model import Stack
+from stacktool.stack.pulls import View, can_write
+from stacktool.stack.scope import Update
+from stacktool.values import Value, field, replace
+from stacktool.workspace.bot_state import (
+    BRANCH_PREFIX,
+    QUEUE_PREFIX,
+    STATE_BRANCH,
+    STATE_FILE,
+    BotState,
+    Request,
+    commit_of_file,
+    read_state,
+)
 from stacktool.workspace.context import Context
+from stacktool.workspace.trunk_files import GATE_FILES, policy_in, problem_with
 
 
-class RequestOutcome(Value, frozen=True):
-    """The field names are those of `--json`."""
+class Session(Value, frozen=True):
+    """The default branch and the team's policy, as one reading of the forge found them."""
 
-    number: int
-    comment: int
-    status: AnswerStatus | Literal["planned"]
-    summary: str
-    details: tuple[str, ...] = ()
-    cause: str | None = None
-    """Why it has left the queue without landing."""
-
-
-class TickResult(Value, frozen=True):
-    repository: str
-    url: str
-    requests: tuple[RequestOutcome, ...]
-    chores: tuple[Done, ...]
-    problems: tuple[Problem, ...]
-    """What kept a chore from being done."""
-    waiting: int = 0
-    """How many requests the queue holds."""
-    oldest: int | None = None
-    """When the first of them was made, in epoch seconds."""
-    ci_runs: int = 0
-    """How many this tick has started."""
-    rate_limit: RateLimit | None = None
+    context: Context
+    """The bot's context. Its repository is a bare cache, with only what has been fetched so far."""
+    view: View
+    """The bot's account, the project, the default branch's tip, and the bot's own branches."""
+    policy: Policy
+    """The policy on that tip, or the last one that could be read."""
+    broken: UsageError | None = None
+    """What is wrong with the settings files on that tip, if anything."""
 
 
-_SHARE_FOR_THE_QUEUE = 0.2
-"""With less of the rate limit left, the chores wait."""
+def read_session(context: Context, query: Query | None = None) -> Session:
+    """Read trunk, its policy and the bot's branches. The session's view also answers `query`."""
+    query = replace(query or Query(), files=frozenset(GATE_FILES), prefix=BRANCH_PREFIX)
+    view = context.forge.read(query)
+    problems = (problem_with(view.files.get(path), parse) for path, parse in GATE_FILES.items())
+    broken = next(filter(None, problems), None)
+    context = replace(context, mends_settings=bool(broken))
+    return Session(context, view, policy_in(context, view), broken)
 
 
-def tick(context: Context, *, dry_run: bool = False) -> TickResult:
-    """Raises `NotYet` while a request waits. An error carries the result so far."""
-    session = _open_session(context)
-    store = Store(session)
-    replies, state = Replies(session, store.state, withdraw), store.state
-    take_in(session, state)
-    chores = ChoresOutcome(state.chores)
-    try:
-        if dry_run:
-            chores = _do_chores(session, store, dry_run=True)
-            _raise_if_broken(session)
-            return _result(session, store, map(_planned, state.requests), chores)
-        _run_requests(replies, store)
-        if session.broken:
-            session = read_session(context)
-        chores = _do_chores(session, store)
-        state.chores = chores.saved
-        store.save()
-        _raise_if_broken(session)
-        _raise_for_the_rest(replies)
-    except StacktoolError as error:
-        error.result = _result(session, store, _outcomes(replies), chores)
-        raise
-    return _result(session, store, _outcomes(replies), chores)
+class AlreadyRunning(NotYet):
+    """Another tick saved the bot's state first, so this one stands down."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            "the bot is already running on this repository",
+            hint="That run or the next carries on. No command is lost.",
+        )
 
 
-def _do_chores(session: Session, store: Store, *, dry_run: bool = False) -> ChoresOutcome:
-    budget = session.context.forge.rate_limit
-    if budget and budget.remaining < budget.limit * _SHARE_FOR_THE_QUEUE:
-        session.context.progress.notice("The chores wait, since the rate limit is nearly spent.")
-    elif not session.broken:
-        return do_chores(session, store.state, dry_run=dry_run)
-    return ChoresOutcome(store.state.chores)
+class Store:
+    """Loads the bot's state from its branch, and pushes it back with the trials' branches."""
+
+    def __init__(self, session: Session) -> None:
+        self._context = session.context
+        listed = {name: branch.sha for name, branch in session.view.listed.items()}
+        self._tip = listed.get(STATE_BRANCH)
+        self._trials = {name: sha for name, sha in listed.items() if name.startswith(QUEUE_PREFIX)}
+        self.state = read_state(session.context, session.view)
+        self._saved = self.state.encode()
+        self.ci_runs = 0
+        """How many trial branches this store has created."""
+
+    def save(self) -> None:
+        """Push the state and the trials' branches where they have changed, in one leased push.
+
+        Raises `AlreadyRunning` if another tick has saved meanwhile.
+        """
+        text, trials = self.state.encode(), self.state.lane.branches
+        updates = [
+            Update(name, self._trials.get(name), trials.get(name))
+            for name in sorted(self._trials.keys() | trials.keys())
+            if self._trials.get(name) != trials.get(name)
+        ]
+        tip = self._tip
+        if text != self._saved:
+            tip = commit_of_file(self._context, STATE_FILE, text, "Record the merge bot's state")
+            updates.insert(0, Update(STATE_BRANCH, self._tip, tip))
+        try:
+            self._context.transport.push(updates)
+        except BranchMoved:
+            raise AlreadyRunning from None
+        self.ci_runs += len(trials.keys() - self._trials.keys())
+        self._tip, self._trials, self._saved = tip, trials, text
 
 
-def _raise_if_broken(session: Session) -> None:
-    if session.broken:
-        raise session.broken
+class AuthorisedCommand(Value, frozen=True):
+    """A command as its comment reads now, from someone who may give it."""
+
+    comment: Comment
+    command: Command
 
 
-def _open_session(context: Context) -> Session:
+class Tick(Value, frozen=True):
+    """One run of the bot on one repository.
+
+    Its session never changes. To see the forge afresh, take `refreshed()`, which shares the state,
+    the replies and the caches with this tick.
+    """
+
+    session: Session
+    store: Store
+    replies: Replies
+    bulk: BulkRead = BulkRead({}, {})
+    """The conversations and checks that the present round of the queue has read in advance."""
+    commands: dict[int, AuthorisedCommand] = field(default_factory=dict)
+    """A cache of the commands that have been read and authorised, by their comment's id."""
+    writers: dict[str, bool] = field(default_factory=dict)
+    """A cache of whether each login has write access."""
+
+    @property
+    def state(self) -> BotState:
+        return self.store.state
+
+    @property
+    def context(self) -> Context:
+        return self.session.context
+
+    @property
+    def view(self) -> View:
+        return self.session.view
+
+    @property
+    def policy(self) -> Policy:
+        return self.session.policy
+
+    @property
+    def forge(self) -> BotForge:
+        """The part of the forge that only the bot needs. The rest is `context.forge`."""
+        return self.context.forge.bot
+
+    def refreshed(self, query: Query | None = None) -> "Tick":
+        """Return this tick with a new session, read now, whose view also answers `query`."""
+        return replace(self, session=read_session(self.context, query))
+
+    def can_write(self, login: str) -> bool:
+        """Return whether the login has write access to the repository. The answer is cached."""
+        if login and login not in self.writers:
+            self.writers[login] = can_write(self.context.forge.permission(login))
+        return self.writers.get(login, False)
+
+    def is_batched(self, request: Request) -> bool:
+        """Return whether the request lands through the batch queue, and not by a direct merge."""
+        is_for_default = request.trunk in ("", self.view.trunk)
+        return self.policy.bot.queue == "batch" and is_for_default and request.priority != "forced"
+
+    def admit_stack(
+        self, number: int, *, also: Iterable[int] = (), verdicts: bool = False
+    ) -> Stack:
+        """Read the stack of a pull request from the forge, and allow writes to all of it."""
+        stack = read_remote_stack(self.context, number, also=also, verdicts=verdicts)
+        self.context.admit(stack.pulls)
+        return stack
+
+
+def open_tick(context: Context) -> Tick:
+    """Read trunk and the bot's state to begin a tick. Refuses a token without write access."""
     context.progress.step("Looking for commands")
     session = read_session(context)
     view = session.view
@@ -107,68 +179,7 @@ def _open_session(context: Context) -> Session:
             f"{view.viewer} has no write access to {view.project.name}",
             hint="Give the bot a token that has. `stacktool bot init` lists what it needs.",
         )
-    # git takes this where its settings name no address.
+    # git commits with this address where its settings name none.
     context.repo.git.env["EMAIL"] = view.viewer_email
-    return session
-
-
-def _run_requests(replies: Replies, store: Store) -> None:
-    state = store.state
-    if new := [request for request in state.requests if not request.pins]:
-        store.save()
-        for request in new:
-            if request in state.requests:
-                begin(replies, request)
-        # Once part of a stack has landed, only the pins say that it belonged to the request.
-        store.save()
-    run_queue(replies, store.save)
-    if state.batch or state.trunk:
-        # The branches have to exist before a comment names them.
-        store.save()
-    replies.publish(state.requests)
-
-
-def _raise_for_the_rest(replies: Replies) -> None:
-    if replies.denial:
-        raise replies.denial
-    if failed := [answer for _, answer in replies.answers.values() if answer.status == "failed"]:
-        raise StacktoolError(
-            f"{counted(len(failed), 'request')} hit an error", hint="The next run tries again."
-        )
-    if waiting := len(replies.state.requests):
-        raise NotYet(
-            f"{counted(waiting, 'request')} {'is' if waiting == 1 else 'are'} waiting",
-            hint="The next run carries on.",
-        )
-
-
-def _planned(request: Request) -> RequestOutcome:
-    plan = "Would carry on with" if request.pins else "Would take up"
-    summary = f"{plan} the command in comment {request.comment}."
-    return RequestOutcome(request.number, request.comment, "planned", summary)
-
-
-def _outcomes(replies: Replies) -> Iterator[RequestOutcome]:
-    for request, plain in replies.answers.values():
-        answer = replies.shown(request, plain)
-        details = (*answer.plain_details, *filter(None, [answer.advice]))
-        yield RequestOutcome(
-            request.number, request.comment, answer.status, answer.headline, details, answer.cause
-        )
-
-
-def _result(
-    session: Session, store: Store, outcomes: Iterable[RequestOutcome], chores: ChoresOutcome
-) -> TickResult:
-    project, queue = session.view.project, store.state.queue
-    return TickResult(
-        repository=project.name,
-        url=project.url,
-        requests=tuple(outcomes),
-        chores=chores.done,
-        problems=chores.problems,
-        waiting=len(queue),
-        oldest=min((int(request.asked) for request in queue if request.asked), default=None),
-        ci_runs=store.ci_runs,
-        rate_limit=session.context.forge.rate_limit,
-    )
+    store = Store(session)
+    return Tick(session, store, Replies(context, view.viewer, store.state, session.broken))

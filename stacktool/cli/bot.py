@@ -13,7 +13,7 @@ from stacktool.errors import NoClone, UsageError, WrongRemote
 
 if TYPE_CHECKING:
     from stacktool.bot.init import InitResult
-    from stacktool.bot.tick import TickResult
+    from stacktool.bot.run import TickResult
 
 app = Typer(
     help="The bot that lands a stack when you comment `@stacktool merge`.",
@@ -38,7 +38,7 @@ def run(
 ) -> "TickResult":
     """Run once: obey new commands, move the queue, do the chores. Exits 4 while one waits."""
     from stacktool.bot.cache import BotRepository, default_caches, open_cache, target_of_clone
-    from stacktool.bot.tick import tick
+    from stacktool.bot.run import run_tick
 
     terminal = invocation.terminal
 
@@ -48,7 +48,7 @@ def run(
         else:
             target = BotRepository(repo, cache or default_caches())
         with open_cache(target, terminal) as context:
-            return tick(context, dry_run=invocation.dry_run)
+            return run_tick(context, dry_run=invocation.dry_run)
     except UsageError as error:
         # The shared advice is for people in a clone.
         if isinstance(error, NoClone) or (repo is not None and isinstance(error, WrongRemote)):

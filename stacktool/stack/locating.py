@@ -141,6 +141,7 @@ class Locator(Value, frozen=True):
             orig=self.graph[orig] if orig else None,
             base_problem=base_problem,
             base_is_on_trunk=self.graph.on_trunk(base),
+            below_branch=below.head if below else str(named) if named else None,
             revisions=tuple(revisions),
         )
 

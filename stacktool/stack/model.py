@@ -4,18 +4,20 @@ A `Change` is a local commit, a pull request, or both. The pull requests form a 
 `path_to` and `above` walk. The local commits have an order of their own until they are submitted.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
+from itertools import dropwhile
 
 from stacktool.stack.branches import Branches, branches_of
-from stacktool.stack.commits import Commit, Identity
+from stacktool.stack.commits import Commit, Identity, short
 from stacktool.stack.graph import Graph
 from stacktool.stack.links import Link
 from stacktool.stack.pulls import Project, PullRequest, View
-from stacktool.stack.revisions import Record, Revision
+from stacktool.stack.revisions import Record, Revision, is_generated
 from stacktool.stack.skip_markers import skip_marker
-from stacktool.stack.slots import Layout
+from stacktool.stack.slots import Layout, Slot
 from stacktool.stack.table import waits_for_another
+from stacktool.stack.tree import Tree
 from stacktool.stack.trunk_evidence import TrunkEvidence
 from stacktool.values import Value, field, replace
 
@@ -44,6 +46,8 @@ class Submitted(Value, frozen=True):
     base_problem: str | None = None
     """Why `base` cannot be trusted, as a sentence. Such a change never lands."""
     base_is_on_trunk: bool = False
+    below_branch: str | None = None
+    """The head branch of the change below, which is named even if it has no pull request."""
     revisions: tuple[Revision, ...] = ()
     """Oldest first. Empty once the head itself is on trunk."""
 
@@ -116,6 +120,14 @@ class Drift(Value, frozen=True):
     """The newest revision that the local commit is known to have grown from."""
 
 
+class UnopenedSlot(Value, frozen=True):
+    """Branches that an interrupted submit pushed for a commit, and opened no pull request from."""
+
+    slot: Slot
+    revisions: tuple[Revision, ...]
+    orig: Commit
+
+
 class Change(Value, frozen=True):
     local: Commit | None = None
     link: Link = Link()
@@ -123,6 +135,8 @@ class Change(Value, frozen=True):
     """None for a new commit, and for one that names a pull request that does not exist."""
     drift: Drift | None = None
     """None without both halves, and once the head is itself on trunk."""
+    unopened: UnopenedSlot | None = None
+    """Set in place of `remote`, and only in a stack that was read to be pushed."""
 
     @property
     def commit(self) -> Commit:
@@ -133,6 +147,66 @@ class Change(Value, frozen=True):
     @property
     def pull(self) -> PullRequest | None:
         return self.remote.pull if self.remote else None
+
+    @property
+    def name(self) -> str:
+        """`#12` for a change with a pull request, and otherwise its commit's short id."""
+        return f"#{self.pull.number}" if self.pull else short(self.commit.sha)
+
+    @property
+    def slot(self) -> Slot | None:
+        """The slot whose branches `submit` pushes the change to, if it has one yet."""
+        if self.remote:
+            return self.remote.branches.slot
+        return self.unopened.slot if self.unopened else None
+
+    @property
+    def _pushed(self) -> Submitted | UnopenedSlot | None:
+        """What holds the revisions that a submit would add to. An ended pull request does not."""
+        pushed = self.remote if self.remote and self.remote.pull.is_open else self.unopened
+        return pushed if pushed and pushed.revisions else None
+
+    @property
+    def revisions(self) -> tuple[Revision, ...]:
+        """The revisions that a submit would add to, oldest first."""
+        return self._pushed.revisions if self._pushed else ()
+
+    @property
+    def head(self) -> str | None:
+        """The id of the newest of `revisions`."""
+        return self.revisions[-1].sha if self.revisions else None
+
+    @property
+    def orig(self) -> Commit | None:
+        """The author's own commit, as it was pushed together with `revisions`."""
+        return self._pushed.orig if self._pushed else None
+
+    @property
+    def below_branch(self) -> str | None:
+        """The head branch of the change that its open pull request stands on."""
+        return self.remote.below_branch if self.remote and self._pushed else None
+
+    @property
+    def same_patch(self) -> bool:
+        """Whether the local commit has the same patch as the newest of `revisions`."""
+        return bool(self._pushed and self.drift and self.drift.same_patch)
+
+    @property
+    def has_generated_revisions(self) -> bool:
+        """Whether any of `revisions` is a generated commit, and not a copy of the author's own."""
+        return any(is_generated(revision.commit.message) for revision in self.revisions)
+
+    def is_version_of(self, other: "Change") -> bool:
+        """Return whether both are the same change, perhaps as two branches hold it."""
+        if self.remote and other.remote:
+            return self.remote.number == other.remote.number
+        ours, theirs = self.local, other.local
+        return bool(ours and theirs and ours.fingerprint == theirs.fingerprint)
+
+    def is_based_on(self, other: "Change") -> bool:
+        """Return whether this change has no local commit, and the forge stacks it on `other`."""
+        below = self.remote.below if self.remote and not self.local else None
+        return bool(other.remote and other.remote.number == below)
 
 
 class Stack(Value, frozen=True, dict=True):
@@ -145,6 +219,10 @@ class Stack(Value, frozen=True, dict=True):
     """The pull request that was asked for, or else the topmost open one."""
     tip: str | None = None
     """The local commit that it was read from."""
+    branch: str | None = None
+    """The name of the local branch that holds the stack, where the caller has set it."""
+    sides: Mapping[str, Sequence[Change]] = {}
+    """By name, the changes of other local branches that share some with it. See `with_sides`."""
     cut_off: int = 0
     """How many local commits at the bottom were left out, being over the limit."""
     view: View = _OFFLINE
@@ -160,6 +238,11 @@ class Stack(Value, frozen=True, dict=True):
     @property
     def trunk(self) -> str:
         return self.view.trunk
+
+    @cached_property
+    def tips(self) -> Mapping[str, str]:
+        """The tip of each branch that was read, and of trunk, by the branch's name."""
+        return {**self.view.branches, self.trunk: self.trunk_tip}
 
     @property
     def is_for_default_branch(self) -> bool:
@@ -230,6 +313,41 @@ class Stack(Value, frozen=True, dict=True):
         landed = (c for c in self.known.values() if c.landed and c not in self.path)
         return self.above([*self.path, *landed])
 
+    @property
+    def line_of_commits(self) -> Tree[Change]:
+        """The local changes and the open pull requests above them, as a tree with one way."""
+        own = [change.remote for change in self.local if change.remote]
+        above = (self.change(c.number) for c in self.above(own[-1:]) if c not in own)
+        return _with_way(Tree(), self.branch, [*self.local, *above])
+
+    @property
+    def line_of_pulls(self) -> Tree[Change]:
+        """The pull requests below and above `top`, as a tree with one way.
+
+        If `branch` holds some of them, its unsubmitted commits go in above what they stand on.
+        """
+        line = [self.change(c.number) for c in (*self.path, *self.above(self.path[-1:]))]
+        if self.branch and any(change.local for change in line):
+            for below, change in zip([None, *self.local], self.local, strict=False):
+                if not change.link.number and (below is None or below in line):
+                    line.insert(line.index(below) + 1 if below else 0, change)
+        return _with_way(Tree(), self.branch, line)
+
+    @property
+    def tree(self) -> Tree[Change]:
+        """All that forks from the local changes.
+
+        Its ways are `line_of_commits`, each of `sides`, and then the path to each open pull request
+        that stands on a local change.
+        """
+        tree = self.line_of_commits
+        for branch, changes in self.sides.items():
+            tree = _with_way(tree, branch, changes)
+        for upper in reversed(self.above(change.remote for change in self.local if change.remote)):
+            path = (self.change(change.number) for change in self.path_to(upper))
+            tree = _with_way(tree, None, [*dropwhile(lambda change: not change.local, path)])
+        return tree
+
     def with_remotes(self, changed: Iterable[Submitted]) -> "Stack":
         new = {change.number: change for change in changed}
         changes = (
@@ -237,3 +355,8 @@ class Stack(Value, frozen=True, dict=True):
             for c in self.changes
         )
         return replace(self, changes=tuple(changes))
+
+
+def _with_way(tree: Tree[Change], branch: str | None, changes: Sequence[Change]) -> Tree[Change]:
+    """Return `tree` with one more way, in which a change is shared in whichever version."""
+    return tree.with_way(branch, changes, Change.is_version_of, Change.is_based_on)

@@ -4,10 +4,11 @@ Seen from a fork, the fork's branches are the local ones and the repository's ar
 that one translation, the code that plans a submit need not know which it has.
 """
 
+from stacktool.errors import Refused
 from stacktool.forge.protocol import Query
 from stacktool.git.transport import Transport
 from stacktool.policy.config import POLICY_PATH, parse_policy
-from stacktool.stack.pulls import PullRequest, View
+from stacktool.stack.pulls import PullRequest, View, can_write
 from stacktool.stack.slots import user_prefix
 from stacktool.values import Value, replace
 from stacktool.workspace.context import Context, Fork
@@ -24,7 +25,24 @@ class PushTarget(Value, frozen=True):
 
     def qualified(self, branch: str) -> str:
         """A head branch as the repository knows it."""
-        return f"{self.fork.owner}:{branch}" if self.fork else branch
+        return f"{self.fork.owner}:{branch}" if self.fork and ":" not in branch else branch
+
+    def check_access(self, view: View) -> None:
+        """Refuse unless `view`, as `read` returned it, shows that the user may push here."""
+        if can_write(view.project.permission):
+            return
+        if self.fork:
+            raise Refused(
+                f"{view.viewer} has no write access to the remote {self.transport.name}",
+                hint="Set `stacktool.pushRemote` to a remote for your own fork.",
+                command="git config stacktool.pushRemote NAME",
+            )
+        raise Refused(
+            f"{view.viewer} has no write access to {view.project.name}",
+            hint="Fork it, and run `git remote add fork URL` and "
+            "`git config stacktool.pushRemote fork`.",
+            command="git remote add fork URL && git config stacktool.pushRemote fork",
+        )
 
     def read(self, query: Query) -> View:
         """Its project is the repository, with the permission that the user has where they push."""

@@ -24,12 +24,12 @@ from stacktool.workspace.waiting import await_heads
 
 
 def apply_submit(context: Context, plan: SubmitPlan) -> SubmitResult:
-    target = PushTarget(context, context.fork if plan.snapshot.fork else None)
+    target = PushTarget(context, context.fork if plan.inputs.fork else None)
     context.admit(plan.pulls, *plan.branches)
     registration = plan_registration(context, plan)
-    entries = [step.placed.entry for step in plan.steps]
+    changes = [step.placed.change for step in plan.steps]
     written = Written(context.repo.objects, plan.drafts)
-    rewritten = linking.link(context, plan, [entry.pull for entry in entries])
+    rewritten = linking.link(context, plan, [change.pull for change in changes])
     origs = linking.orig_updates(context, plan, rewritten)
     updates = [
         update
@@ -98,8 +98,8 @@ def _dequeue(context: Context, plan: SubmitPlan) -> None:
 
 
 def _run_ghstacks_hook(context: Context, plan: SubmitPlan) -> None:
-    repo, top = context.repo, plan.steps[-1].placed.entry.commit.sha
-    upstream = f"{context.transport.name}/{plan.snapshot.view.trunk}"
+    repo, top = context.repo, plan.steps[-1].placed.change.commit.sha
+    upstream = f"{context.transport.name}/{plan.inputs.view.trunk}"
     if not repo.hooks.run("pre-ghstack", upstream, top):
         raise Refused(
             "the pre-ghstack hook refused the stack",
@@ -114,12 +114,12 @@ def _open(target: PushTarget, plan: SubmitPlan) -> list[PullRequest]:
     new = [
         NewPull(target.qualified(s.placed.branch), s.placed.target, s.title, s.body, s.draft, fork)
         for s in plan.steps
-        if not s.placed.entry.pull
+        if not s.placed.change.pull
     ]
     if new:
         context.progress.step("Opening pull requests")
     opened = iter(context.forge.create_pulls(new) if new else ())
-    return [step.placed.entry.pull or next(opened) for step in plan.steps]
+    return [step.placed.change.pull or next(opened) for step in plan.steps]
 
 
 def _ask_for_reviews(context: Context, plan: SubmitPlan, pulls: Sequence[PullRequest]) -> None:
@@ -147,16 +147,14 @@ def _with_web_edits(
         now = edited.get(pull.number, pull)
         return replace(pull, title=now.title, body=now.body)
 
-    snapshot = plan.snapshot
+    inputs = plan.inputs
     steps = tuple(
-        with_web_edit(step, updated(pull), snapshot, plan.options)
-        if pull.number in edited
-        else step
+        with_web_edit(step, updated(pull), inputs) if pull.number in edited else step
         for step, pull in zip(plan.steps, pulls, strict=True)
     )
-    view = replace(snapshot.view, pulls={n: updated(p) for n, p in snapshot.view.pulls.items()})
-    snapshot = replace(snapshot, stack=replace(snapshot.stack, view=view))
-    return replace(plan, snapshot=snapshot, steps=steps), [*map(updated, pulls)]
+    view = replace(inputs.view, pulls={n: updated(p) for n, p in inputs.view.pulls.items()})
+    inputs = replace(inputs, stack=replace(inputs.stack, view=view))
+    return replace(plan, inputs=inputs, steps=steps), [*map(updated, pulls)]
 
 
 # The writes that bring pull requests in line with a plan: only the fields that differ.
@@ -167,7 +165,7 @@ def plan_edits(plan: SubmitPlan, pulls: Sequence[PullRequest]) -> list[PullEdit]
 
 
 def preview_edits(plan: SubmitPlan) -> list[PullEdit]:
-    return _edits(plan, [step.placed.entry.pull for step in plan.steps], plan.likely_numbers())
+    return _edits(plan, [step.placed.change.pull for step in plan.steps], plan.likely_numbers())
 
 
 def _edits(

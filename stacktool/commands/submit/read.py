@@ -1,36 +1,34 @@
-"""Builds the snapshot of a submit: each local commit beside what the forge has of it."""
+"""Builds the inputs of a submit: each local commit beside what the forge has of it."""
 
-from collections.abc import Sequence
-
-from stacktool.commands.submit.holders import find_holders
+from stacktool.commands.submit.holders import read_origins
 from stacktool.commands.submit.native import can_be_native, was_native
-from stacktool.commands.submit.neighbours import with_neighbours
-from stacktool.commands.submit.outsiders import with_outsiders
+from stacktool.commands.submit.neighbours import read_neighbours
 from stacktool.errors import UsageError
+from stacktool.forge.protocol import Query
+from stacktool.git import heads
 from stacktool.git.repository import Repository
-from stacktool.policy.config import GHSTACK_DIRECT
-from stacktool.read.for_submit import Survey, newest_slot, survey
-from stacktool.read.landed import holds
+from stacktool.policy.config import GHSTACK_DIRECT, POLICY_PATH
+from stacktool.read.local import read_stack_to_push
 from stacktool.read.naming import find_change
 from stacktool.read.offline import number_in, read_commits
-from stacktool.read.pairing import drift_of
-from stacktool.read.purged import purged_among, purged_in
+from stacktool.read.purged import purged_in
 from stacktool.read.trunk_candidates import trunk_tips
 from stacktool.read.trunk_evidence import check_trunk_is_clear
 from stacktool.stack.commits import Commit
-from stacktool.stack.descriptions import commit_text
+from stacktool.stack.descriptions import Text, commit_text
 from stacktool.stack.links import link_url
-from stacktool.stack.locating import Locator
-from stacktool.stack.model import Change
-from stacktool.stack.revisions import Revision, layout_of, read_revisions
-from stacktool.stack.slots import Layout, Slot
+from stacktool.stack.model import Change, Stack
+from stacktool.stack.pulls import can_write
+from stacktool.stack.revisions import layout_of, read_revisions
+from stacktool.stack.slots import Layout
 from stacktool.stack.submit.refusals import check_commits
-from stacktool.stack.submit.snapshot import Entry, Preferences, SubmitOptions, SubmitSnapshot
-from stacktool.stack.table import read_rows
+from stacktool.stack.submit.snapshot import Preferences, SubmitInputs, SubmitOptions, newest_slot
 from stacktool.values import Value, replace
 from stacktool.workspace.context import Context
 from stacktool.workspace.memory import SeenPull
 from stacktool.workspace.pending import required_top, stack_top
+from stacktool.workspace.push_target import PushTarget
+from stacktool.workspace.trunk_files import policy_in
 
 # Which local commits a submit is about.
 
@@ -88,82 +86,68 @@ def _resolve(context: Context, name: str) -> str:
     return find_change(repo, stack, name).commit.sha
 
 
-def read_snapshot(context: Context, options: SubmitOptions) -> SubmitSnapshot:
+def read_inputs(context: Context, options: SubmitOptions) -> SubmitInputs:
+    """Read all that a submit is planned from, and refuse commits that cannot form a stack."""
     context.progress.step("Reading the stack")
-    selection = select(context, options)
-    found = survey(context, selection.top, options)
-    stack, upstream = found.stack, f"{context.transport.name}/{found.view.trunk}"
+    repo, selection = context.repo, select(context, options)
+    stack = _read_stack(context, selection.top, options)
     # The commits of an open pull request are refused one by one, with the ways to stack on it.
     if not (stack.trunk_evidence.rival and stack.trunk_evidence.rival.has_open_pull):
         check_trunk_is_clear(context, stack, "stacktool submit")
-    check_commits(stack, upstream)
-    entries = _with_origins(context, found, [_entry(context, found, c) for c in stack.local])
-    if options.revisions or not options.whole_stack:
-        chosen = selected(context.repo, selection, stack.trunk_tip, options.whole_stack)
-        entries = [replace(entry, selected=entry.commit.sha in chosen) for entry in entries]
-    newest = newest_slot(stack.view)
-    snapshot = SubmitSnapshot(
+    check_commits(stack, f"{context.transport.name}/{stack.trunk}")
+    target = PushTarget(context, context.fork if stack.view.upstream_permission else None)
+    shas, later = [commit.sha for commit in stack.commits], _later(context, selection)
+    is_all = options.whole_stack and not options.revisions
+    chosen = shas if is_all else selected(repo, selection, stack.trunk_tip, options.whole_stack)
+    pulls = (change.pull for change in stack.local if change.pull and change.revisions)
+    return SubmitInputs(
         stack=stack,
-        entries=tuple(entries),
-        later=_later(context, selection),
-        branches=found.locator.branches,
-        landed=found.landed,
-        absorbed=_absorbed(context, found, entries),
-        highest_slot=newest.number if newest else 0,
-        preferences=weigh_preferences(context, found, entries, options),
-        fork=found.target.fork.url if found.target.fork else None,
-        purged=_purged_in_branches(context, found, entries),
+        options=options,
+        preferences=weigh_preferences(target, stack, options),
+        fork=target.fork.url if target.fork else None,
+        selected=chosen,
+        later=later,
+        last_texts={c.commit.sha: text for c in stack.local if (text := _last_text(context, c))},
+        adopted={pull.number for pull in pulls if context.memory.decided[pull.number].adopted},
+        private=repo.frontend.private(shas),
+        conflicted=set(filter(repo.objects.has_jj_conflict, shas)),
+        origins=read_origins(target, stack, options.trust),
+        purged_history=_purged_history(context, stack),
+        neighbours=read_neighbours(context, stack, later, chosen),
     )
-    return with_neighbours(context, with_outsiders(context, snapshot, options))
 
 
-def _with_origins(context: Context, found: Survey, entries: Sequence[Entry]) -> list[Entry]:
-    """Mark the commits that would pass for new work, but come from trunk or a pull request."""
-    new = [e.commit for e in entries if not (e.link.unlinked or _is_under_review(e))]
-    merge_bases = (e.revisions[-1].base for e in entries if e.revisions and not e.below)
-    purged = purged_among(context, found.view.trunk, found.stack.trunk_tip, new, merge_bases)
-    holders = find_holders(context, found, [e.commit for e in entries if _is_unclaimed(e)])
-    former = {mark: n for n, one in context.memory.decided.items() for mark in one.former}
-    private = context.repo.frontend.private(entry.commit.sha for entry in entries)
-    return [
-        replace(
-            entry,
-            imported_as=former.get(entry.commit.fingerprint) if _is_unclaimed(entry) else None,
-            is_private=entry.commit.sha in private,
-            is_purged=entry.commit.sha in purged,
-            holder=holders.get(entry.commit.sha),
-            has_jj_conflict=context.repo.objects.has_jj_conflict(entry.commit.sha),
-        )
-        for entry in entries
-    ]
-
-
-def _purged_in_branches(
-    context: Context, found: Survey, entries: Sequence[Entry]
-) -> frozenset[str]:
-    bases = (found.locator.branches.get(entry.slot.base) for entry in entries if entry.slot)
-    tips = filter(None, [*bases, *(entry.head for entry in entries)])
-    return frozenset(commit.sha for commit in purged_in(context, found.stack, tips))
-
-
-def _is_under_review(entry: Entry) -> bool:
-    return entry.pull.is_open if entry.pull else bool(entry.slot)
-
-
-def _is_unclaimed(entry: Entry) -> bool:
-    return not (entry.slot or entry.link.number or entry.link.unlinked)
-
-
-def _absorbed(context: Context, found: Survey, entries: Sequence[Entry]) -> frozenset[int]:
-    top, own = entries[-1], {entry.pull.number for entry in entries if entry.pull}
-    rows = (row.number for row in read_rows(top.pull.body)) if top.pull else ()
-    others = (found.view.pulls.get(number) for number in rows if number not in own)
-    return frozenset(
-        pull.number
-        for pull in others
-        if pull and pull.is_open and (revisions := found.locator.revisions(pull))
-        if holds(context.repo.objects, top.commit.sha, revisions[-1].patch)
+def _read_stack(context: Context, top: str, options: SubmitOptions) -> Stack:
+    """Read the stack, with trunk's settings files and the pull requests that are to be closed."""
+    endings = {n: one.ending for n, one in context.memory.decided.items() if one.ending}
+    branch = heads.place(context.repo).branch if endings else None
+    return read_stack_to_push(
+        context,
+        top,
+        Query(files=frozenset({POLICY_PATH, GHSTACK_DIRECT}), verdicts=bool(options.reviewers)),
+        also=[number for number, ending in endings.items() if ending.branch == branch],
+        trunk=options.base,
+        fetch_trunk=options.fetch_trunk,
     )
+
+
+def _last_text(context: Context, change: Change) -> Text | None:
+    """Return the message that this clone last submitted or pulled for a change, if it is known."""
+    if not change.revisions:
+        return None
+    seen = context.memory.seen.pull(change.pull.number) if change.pull else SeenPull()
+    # A first submit that was cut short remembers no message, but has pushed it.
+    first = commit_text(change.orig) if change.orig and not link_url(change.orig.text) else None
+    return seen.last_text(commit_text(change.commit)) or first
+
+
+def _purged_history(context: Context, stack: Stack) -> frozenset[str]:
+    """Return the commits in the history of the stack's branches that trunk has lost."""
+    bases = (stack.tips.get(change.slot.base) for change in stack.local if change.slot)
+    tips = filter(None, [*bases, *(change.head for change in stack.local)])
+    # A change below counts as landed even if trunk has only a rewritten copy of its merge.
+    own = replace(stack, changes=stack.local)
+    return frozenset(commit.sha for commit in purged_in(context, own, tips))
 
 
 def _later(context: Context, selection: Selection) -> tuple[Commit, ...]:
@@ -176,22 +160,21 @@ def _later(context: Context, selection: Selection) -> tuple[Commit, ...]:
 # Weighs the flags, the settings, the policy and what the stack already is.
 
 
-def weigh_preferences(
-    context: Context, found: Survey, entries: Sequence[Entry], options: SubmitOptions
-) -> Preferences:
-    settings, policy = context.settings, found.policy.submit
+def weigh_preferences(target: PushTarget, stack: Stack, options: SubmitOptions) -> Preferences:
+    context, view = target.context, stack.view
+    settings, policy = context.settings, policy_in(context, view).submit
+    can_request = can_write(view.upstream_permission or view.project.permission)
     capabilities = context.forge.capabilities
     wants_native = options.native
     if wants_native is None:
-        wants_native = policy.native or was_native(context.memory, entries, found.view.viewer)
-    layout = _layout(found, entries, options.layout, wants_native)
-    native = wants_native and can_be_native(found.target, found.view, entries, layout)
+        wants_native = policy.native or was_native(context.memory, stack.local, view.viewer)
+    layout = _layout(target, stack, policy.layout, options.layout, wants_native)
+    native = wants_native and can_be_native(target, view, stack.local, layout)
     only_changed = settings.only_changed if options.only_changed is None else options.only_changed
-    can_skip = options.skip_unchanged and not (options.force or native or found.target.fork)
-    if not found.can_write_upstream and (options.reviewers or options.labels):
+    can_skip = options.skip_unchanged and not (options.force or native or target.fork)
+    if not can_request and (options.reviewers or options.labels):
         context.progress.notice(
-            f"Reviewers and labels are left out: they take write access to "
-            f"{found.view.project.name}."
+            f"Reviewers and labels are left out: they take write access to {view.project.name}."
         )
     config = context.repo.config
     comment = config.get("core.commentstring") or config.get("core.commentchar") or "#"
@@ -203,7 +186,7 @@ def weigh_preferences(
         draft=settings.draft,
         reviewers=settings.reviewers,
         labels=settings.labels,
-        can_request=found.can_write_upstream,
+        can_request=can_request,
         can_skip=can_skip,
         only_changed=only_changed and can_skip,
         native=native,
@@ -213,67 +196,39 @@ def weigh_preferences(
 
 
 def _layout(
-    found: Survey, entries: Sequence[Entry], asked: Layout | None, wants_native: bool
+    target: PushTarget, stack: Stack, teams: Layout | None, asked: Layout | None, wants_native: bool
 ) -> Layout:
-    context, existing = found.target.context, _existing_layout(found, entries)
+    context, existing = target.context, _existing_layout(stack)
     if existing and asked not in (None, existing):
         context.progress.notice(f"This stack keeps its {existing} layout.")
-    if found.target.fork:
+    if target.fork:
         return "chain"
     if layout := existing or asked:
         return layout
     if wants_native:
         return "chain"
-    if layout := context.settings.layout or found.policy.submit.layout:
+    if layout := context.settings.layout or teams:
         return layout
-    return "chain" if GHSTACK_DIRECT in found.view.files else _habit(found)
+    return "chain" if GHSTACK_DIRECT in stack.view.files else _usual_layout(target, stack)
 
 
-def _existing_layout(found: Survey, entries: Sequence[Entry]) -> Layout | None:
-    """That of the topmost change, which is the user's own if they build on a colleague's."""
-    for entry in reversed(entries):
-        if entry.slot and entry.revisions:
-            has_base = entry.slot.base in found.locator.branches
-            return layout_of(entry.revisions, has_base_branch=has_base)
+def _existing_layout(stack: Stack) -> Layout | None:
+    """Return the layout of the topmost change that has been pushed, or None if none has.
+
+    That change is the user's own, even if they build on a colleague's.
+    """
+    for change in reversed(stack.local):
+        if change.slot and change.revisions:
+            return layout_of(change.revisions, has_base_branch=change.slot.base in stack.tips)
     return None
 
 
-def _habit(found: Survey) -> Layout:
-    """The layout of the user's newest slot."""
-    slot = newest_slot(found.view)
-    if not slot or not {slot.base, slot.head} <= found.locator.branches.keys():
+def _usual_layout(target: PushTarget, stack: Stack) -> Layout:
+    """Return the layout of the user's newest slot, which may belong to any of their stacks."""
+    slot, listed = newest_slot(stack.view), stack.view.listed
+    if not slot or not {slot.base, slot.head} <= listed.keys():
         return "chain"
-    return layout_of(_revisions_in(found.locator, slot), has_base_branch=True)
-
-
-def _entry(context: Context, found: Survey, change: Change) -> Entry:
-    remote, locator, commit = change.remote, found.locator, change.commit
-    slot = found.adopted.get(commit.sha) or (remote.branches.slot if remote else None)
-    entry = Entry(commit, change.link, remote, slot=slot)
-    if remote and remote.pull.is_open:
-        revisions, orig, drift = remote.revisions, remote.orig, change.drift
-    elif slot and not remote:
-        revisions, orig = _revisions_in(locator, slot), locator.graph[locator.branches[slot.orig]]
-        objects = context.repo.objects
-        drift = drift_of(objects, commit, revisions, orig, SeenPull()) if revisions else None
-    else:
-        return entry
-    if not drift:
-        return entry
-    below = locator.below(remote.pull) if remote else None
-    if isinstance(below, int):
-        below = locator.pulls[below].head if below in locator.pulls else str(below)
-    seen = context.memory.seen.pull(remote.number) if remote else SeenPull()
-    # A first submit that was cut short remembers no message, but has pushed it.
-    first = commit_text(orig) if orig and not link_url(orig.text) else None
-    last = seen.last_text(commit_text(commit)) or first
-    entry = replace(
-        entry, is_adopted=bool(remote and context.memory.decided[remote.number].adopted)
-    )
-    return replace(entry, drift=drift, revisions=revisions, orig=orig, below=below, last_text=last)
-
-
-def _revisions_in(locator: Locator, slot: Slot) -> tuple[Revision, ...]:
-    """Of a slot whose pull request has not been read, or opened."""
-    head, base = locator.branches[slot.head], locator.branches.get(slot.base)
-    return tuple(read_revisions(locator.graph, slot.head, head, [base]))
+    head, base = listed[slot.head].sha, listed[slot.base].sha
+    target.transport.fetch([head, base])
+    graph = target.context.transport.graph([head, base], stack.trunk_tip)
+    return layout_of(read_revisions(graph, slot.head, head, [base]), has_base_branch=True)

@@ -90,12 +90,12 @@ def describe(
     dequeued = plan.leaving_queue
     changes = []
     for step, pull, head in zip(plan.steps, pulls, heads, strict=True):
-        entry = step.placed.entry
-        edit = by_number.get(entry.pull.number) if entry.pull else None
+        change = step.placed.change
+        edit = by_number.get(change.pull.number) if change.pull else None
         fields = [
             f for f in ("title", "body", "base", "draft") if getattr(edit, f, None) is not None
         ]
-        if entry.pull:
+        if change.pull:
             fields += [field for field in ("reviewers", "labels") if getattr(step, field)]
         changes.append(
             SubmittedChange(
@@ -103,7 +103,7 @@ def describe(
                 number=pull.number if pull else None,
                 url=pull.url if pull else None,
                 title=step.title,
-                commit=commits.get(entry.commit.sha, entry.commit.sha),
+                commit=commits.get(change.commit.sha, change.commit.sha),
                 branch=step.placed.branch,
                 head=head,
                 base=step.placed.target,
@@ -115,18 +115,18 @@ def describe(
                 history_replaced=step.placed.replaces_history,
             )
         )
-    snapshot, known = plan.snapshot, plan.snapshot.view.pulls
+    inputs, known = plan.inputs, plan.inputs.view.pulls
     return SubmitResult(
-        trunk=snapshot.view.trunk,
-        is_for_default_branch=snapshot.stack.is_for_default_branch,
-        layout=snapshot.preferences.layout,
-        native=snapshot.preferences.native,
-        fork=snapshot.fork,
+        trunk=inputs.view.trunk,
+        is_for_default_branch=inputs.stack.is_for_default_branch,
+        layout=inputs.preferences.layout,
+        native=inputs.preferences.native,
+        fork=inputs.fork,
         changes=tuple(changes),
         left_behind=_left_behind(plan),
         closed=tuple(
             ClosedChange(n, known[n].url, known[n].title, heir.commit.title if heir else None)
-            for n, heir in snapshot.closing.items()
+            for n, heir in inputs.neighbours.closing.items()
         ),
         others=tuple(row.number for row in plan.surroundings.kept if row.number in by_number),
         notes=tuple(_history_notes(plan)),
@@ -135,11 +135,11 @@ def describe(
 
 def _history_notes(plan: SubmitPlan) -> Iterator[str]:
     """Say where a secret can still be found after the branches' history has been replaced."""
-    snapshot = plan.snapshot
-    is_purging = snapshot.purged and any(step.placed.replaces_history for step in plan.steps)
+    inputs = plan.inputs
+    is_purging = inputs.purged_history and any(step.placed.replaces_history for step in plan.steps)
     if is_purging:
-        yield f"The old revisions hold commits that were taken off {snapshot.view.trunk}."
-    if not (is_purging or plan.options.rewrite_history):
+        yield f"The old revisions hold commits that were taken off {inputs.view.trunk}."
+    if not (is_purging or plan.inputs.options.rewrite_history):
         return
     yield (
         "The server keeps replaced commits: anyone who can read the repository can open them by "
@@ -151,7 +151,7 @@ def _history_notes(plan: SubmitPlan) -> Iterator[str]:
             f"#{pull.number} is not in this submit, and its branches keep the old history until "
             f"{pull.author} rebases it and runs `stacktool submit --rewrite-history` there."
         )
-    if plan.options.rewrite_history:
+    if plan.inputs.options.rewrite_history:
         yield "A closed pull request keeps its branches until `stacktool prune` deletes them."
 
 
@@ -172,9 +172,9 @@ def _left_behind(plan: SubmitPlan) -> tuple[LeftBehind, ...]:
             pull.url,
             pull.title,
             parked=number in parked or is_parking(pull.base),
-            own=pull.author == plan.snapshot.view.viewer,
-            is_held=number in plan.snapshot.elsewhere,
+            own=pull.author == plan.inputs.view.viewer,
+            is_held=number in plan.inputs.neighbours.elsewhere,
         )
         for number, pull in sorted(pulls.items())
-        if number not in plan.snapshot.closing
+        if number not in plan.inputs.neighbours.closing
     )

@@ -10,13 +10,13 @@ from stacktool.workspace.context import Context
 
 def replace_lists(context: Context, plan: SubmitPlan) -> None:
     """Before our table is written, since that is how a later submit knows this to be done."""
-    viewer, is_alone = plan.snapshot.view.viewer, len(plan.steps) == 1
+    viewer, is_alone = plan.inputs.view.viewer, len(plan.steps) == 1
     for step in plan.steps:
-        entry, pull = step.placed.entry, step.placed.entry.pull
+        change, pull = step.placed.change, step.placed.change.pull
         if not (pull and branches_of(pull).replaces_other_tables and step.placed.is_submitted):
             continue
         # A stack of one has no table, and its `orig` has to tell.
-        if entry.orig if is_alone else BEGIN in pull.body:
+        if change.orig if is_alone else BEGIN in pull.body:
             continue
         for comment in context.forge.comments(pull.number):
             if comment.author == viewer and is_list(comment.body):
@@ -26,14 +26,16 @@ def replace_lists(context: Context, plan: SubmitPlan) -> None:
 
 def adopt(context: Context, plan: SubmitPlan) -> None:
     """Tell each author once, on the topmost of their pull requests, and remember it."""
-    viewer = plan.snapshot.view.viewer
+    viewer = plan.inputs.view.viewer
     taken: dict[str, list[int]] = {}
     for step in plan.steps:
-        entry, pull = step.placed.entry, step.placed.entry.pull
+        pull = step.placed.change.pull
         if (
             pull
             and step.placed.is_submitted
-            and not (branches_of(pull).is_submitted_by(viewer) or entry.is_adopted)
+            and not (
+                branches_of(pull).is_submitted_by(viewer) or pull.number in plan.inputs.adopted
+            )
         ):
             taken.setdefault(pull.author, []).append(pull.number)
     for author, numbers in taken.items():

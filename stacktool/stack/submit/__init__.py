@@ -1,1 +1,1 @@
-"""The pure half of `submit`: a snapshot goes in, and a plan or a refusal comes out."""
+"""The pure half of `submit`: a inputs goes in, and a plan or a refusal comes out."""

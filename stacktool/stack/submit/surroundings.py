@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 from stacktool.stack.pulls import PullRequest
 from stacktool.stack.slots import is_parking
-from stacktool.stack.submit.snapshot import SubmitSnapshot
+from stacktool.stack.submit.snapshot import SubmitInputs
 from stacktool.stack.table import Row, parents, read_rows, rows_below
 from stacktool.values import Value, replace
 
@@ -18,9 +18,10 @@ class Surroundings(Value, frozen=True):
     """Still open, and no longer in the stack."""
 
 
-def surroundings(snapshot: SubmitSnapshot, parked: frozenset[int]) -> Surroundings:
-    known, pulls = snapshot.view.pulls, [entry.pull for entry in snapshot.entries if entry.pull]
+def surroundings(inputs: SubmitInputs, parked: frozenset[int]) -> Surroundings:
+    known, pulls = inputs.view.pulls, [change.pull for change in inputs.stack.local if change.pull]
     own = {pull.number for pull in pulls}
+    landed = {number for number, change in inputs.stack.known.items() if change.landed}
     others: dict[int, bool] = {}
     below: dict[int, int | None] = {}
     beneath: set[int] = set()
@@ -31,18 +32,16 @@ def surroundings(snapshot: SubmitSnapshot, parked: frozenset[int]) -> Surroundin
         is_forked |= any(row.on for row in rows)
         beneath.update(row.number for row in rows_below(rows, pull.number))
         for row in (row for row in rows if row.number not in own):
-            others[row.number] = (
-                others.get(row.number) or row.landed or row.number in snapshot.landed
-            )
+            others[row.number] = others.get(row.number) or row.landed or row.number in landed
     waiting = [
         number
         for number, has_landed in others.items()
         if not has_landed and number in known and known[number].is_open
-        if number not in snapshot.closing
+        if number not in inputs.neighbours.closing
     ]
-    above = _rows_above(snapshot.entries[-1].pull, own)
-    live = {*above, *snapshot.elsewhere, *(snapshot.unseen if is_forked else ())}
-    live -= parked | snapshot.absorbed | {n for n in waiting if is_parking(known[n].base)}
+    above = _rows_above(inputs.stack.local[-1].pull, own)
+    live = {*above, *inputs.neighbours.elsewhere, *(inputs.neighbours.unseen if is_forked else ())}
+    live -= parked | inputs.neighbours.absorbed | {n for n in waiting if is_parking(known[n].base)}
 
     def row_for(number: int, on: int | None = None) -> Row:
         return Row(number, others[number], known[number].title if number in known else "", on=on)
