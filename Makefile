@@ -26,7 +26,7 @@ format: .venv/installed
 	$(BIN)/ruff format
 
 docs: .venv/installed
-	$(BIN)/python -m docs.generate $(ONLY)
+	$(BIN)/python -m tools.docs.generate $(ONLY)
 
 faults: .venv/installed
 	STACKTOOL_TEST_ALL=1 STACKTOOL_TEST_FAULTS=all $(BIN)/pytest -q -n auto --dist worksteal tests/faults
@@ -37,21 +37,21 @@ SEEDS ?= 1-20
 histories: .venv/installed
 	scratch=$$(mktemp -d) && trap 'rm -rf "$$scratch"' EXIT && \
 	git archive $(COMMIT) stacktool ':!stacktool/sandbox' | tar -x -C "$$scratch" && \
-	cp -R stacktool/sandbox "$$scratch/stacktool" && cp -R tests pyproject.toml "$$scratch" && \
+	cp -R stacktool/sandbox "$$scratch/stacktool" && cp -R tests tools pyproject.toml "$$scratch" && \
 	cd "$$scratch" && PYTHONPATH="$$scratch" STACKTOOL_TEST_ALL=1 STACKTOOL_TEST_SEEDS=$(SEEDS) \
 	$(abspath $(BIN))/pytest -q -n auto --tb=short tests/faults -k any_history
 
 bench: .venv/installed .venv-ghstack/installed
-	STACKTOOL_TEST_GHSTACK=$(CURDIR)/.venv-ghstack/bin/ghstack $(BIN)/python -m bench $(ONLY)
+	STACKTOOL_TEST_GHSTACK=$(CURDIR)/.venv-ghstack/bin/ghstack $(BIN)/python -m tools.bench $(ONLY)
 
 # REPO counts only on the command line, so that no variable left in a shell picks the repository.
 live: .venv/installed
 	$(if $(filter command line,$(origin REPO)),,$(error Name a spare repository: make live REPO=URL))
-	$(BIN)/python -m live "$$REPO" $(if $(SIZE),--size $(SIZE)) $(if $(ONLY),--only $(ONLY))
+	$(BIN)/python -m tools.live "$$REPO" $(if $(SIZE),--size $(SIZE)) $(if $(ONLY),--only $(ONLY))
 
 replay: .venv/installed
 	$(if $(RECORDING),,$(error Name what make live saved: make replay RECORDING=FOLDER))
-	$(BIN)/python -m live.replay "$$RECORDING"
+	$(BIN)/python -m tools.live.replay "$$RECORDING"
 
 .venv/installed: pyproject.toml requirements-dev.txt
 	$(PYTHON) -m venv .venv

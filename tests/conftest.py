@@ -1,10 +1,11 @@
-"""Every test gets a home of its own, and a clock that never makes it wait."""
+"""The shared fixtures. Every test gets a home of its own, and a clock that never makes it wait."""
 
 import itertools
 import os
 import re
 import shutil
 import signal
+import subprocess
 import zlib
 from pathlib import Path
 
@@ -13,11 +14,13 @@ import pytest
 from stacktool import clock
 from stacktool.sandbox import Sandbox
 
-pytest.register_assert_rewrite("tests.harness")
+pytest.register_assert_rewrite("tools.harness")
 
-from tests.harness import hooks  # noqa: E402
-from tests.harness.developer import Developer  # noqa: E402
-from tests.harness.gitea import Server  # noqa: E402
+from tools.harness import hooks  # noqa: E402
+from tools.harness.bot import Bot  # noqa: E402
+from tools.harness.developer import Developer  # noqa: E402
+from tools.harness.gitea import Server  # noqa: E402
+from tools.harness.looking import lines  # noqa: E402
 
 LAYOUTS = ("chain", "isolated")
 _numbers = itertools.count(1)
@@ -98,6 +101,110 @@ def ann(clone):
 @pytest.fixture
 def bob(clone):
     return clone("bob")
+
+
+@pytest.fixture(params=["system git", "new git"])
+def each_git(request, monkeypatch):
+    if request.param == "new git":
+        tools = request.getfixturevalue("tools")
+        monkeypatch.setenv("PATH", f"{tools}{os.pathsep}{os.environ['PATH']}")
+
+
+@pytest.fixture
+def offline(ann):
+    """Ann without a token, and with a remote that is no forge and does not exist."""
+    ann.git("remote", "set-url", "origin", ann.path / "nowhere")
+    ann.env = {}
+    return ann
+
+
+@pytest.fixture
+def signing(ann, tmp_path):
+    key = tmp_path / "key"
+    subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key], check=True)
+    for name, value in (("gpg.format", "ssh"), ("user.signingKey", key), ("commit.gpgSign", "1")):
+        ann.git("config", name, value)
+    return key
+
+
+@pytest.fixture
+def abc(ann):
+    """Three submitted changes on the branch `work`, each with a file of twelve lines."""
+    ann.git("switch", "-q", "-c", "work")
+    for title in "ABC":
+        ann.commit(f"{title}\n\nAbout {title}.", {f"{title.lower()}.txt": lines()})
+    ann.run("submit")
+    return ann
+
+
+@pytest.fixture
+def stack(ann, origin):
+    """#1 adds a.txt and #2 adds src/b.txt, with twelve lines each."""
+    ann.commit("A", {"a.txt": lines()})
+    ann.commit("B", {"src/b.txt": lines()})
+    ann.run("submit")
+
+
+@pytest.fixture
+def on_trunk(origin):
+    """Commits files straight to trunk."""
+    return lambda files: origin.commit("main", "cat", files, "Set up")
+
+
+@pytest.fixture
+def policy(on_trunk):
+    """Puts a `[land]` table on trunk."""
+    return lambda text: on_trunk({".github/stacktool.toml": f"[land]\n{text}\n"})
+
+
+@pytest.fixture
+def approve(origin):
+    def approve(*numbers, by="bob"):
+        for number in numbers:
+            origin.review(number, by)
+
+    return approve
+
+
+@pytest.fixture
+def refusal(ann):
+    """Lands, and returns the words of a refusal that wrote nothing."""
+
+    def refusal(*args, status=3, by=ann):
+        run = by.run("land", *args, status=status)
+        assert by.wrote_nothing()
+        return run.stderr
+
+    return refusal
+
+
+@pytest.fixture
+def sign(home):
+    """Makes a developer sign every commit."""
+    key = home / "key"
+    subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key], check=True)
+
+    def sign(developer):
+        developer.git("config", "gpg.format", "ssh")
+        developer.git("config", "user.signingKey", key)
+        developer.git("config", "commit.gpgSign", "true")
+
+    return sign
+
+
+@pytest.fixture
+def bot(sandbox, origin, tmp_path):
+    origin.grant("mergebot", "write")
+    bot = Bot(sandbox, origin, "mergebot", tmp_path)
+    bot.configure()
+    return bot
+
+
+@pytest.fixture(params=["direct", "batch"])
+def queue(request, bot):
+    if request.param == "batch":
+        bot.use_batches()
+    return request.param
 
 
 def _from_environment(name, what):

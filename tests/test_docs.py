@@ -8,8 +8,8 @@ from pathlib import Path
 import jsonschema
 import pytest
 
-from docs import generate
-from docs.interface import command_line, commands
+from tools.docs import generate
+from tools.docs.interface import command_line, commands
 
 ROOT = Path(__file__).parents[1]
 PAGES = {path: path.read_text() for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")]}
@@ -35,7 +35,7 @@ def test_no_terminal_output_is_typed_by_hand():
 
 def test_every_file_that_the_manual_names_exists():
     rooms = "|".join(path.name for path in ROOT.glob("stacktool/*/"))
-    paths = re.findall(rf"`((?:{rooms}|tests|bench|live)/[\w/.]*|[\w/]+\.py)`", MANUAL)
+    paths = re.findall(rf"`((?:{rooms}|tests|tools)/[\w/.]*|[\w/]+\.py)`", MANUAL)
     assert len(paths) > 30
     folders = ROOT, ROOT / "stacktool"
     assert [path for path in paths if not any((one / path).exists() for one in folders)] == []
@@ -46,7 +46,7 @@ def test_every_name_in_the_tour_of_the_code_exists():
     tour = text[text.index("## The rooms") : text.index("## The wire format")]
     code = "\n".join(
         path.read_text()
-        for path in [*ROOT.glob("stacktool/**/*.py"), ROOT / "tests/forge/hosts.py"]
+        for path in [*ROOT.glob("stacktool/**/*.py"), ROOT / "tools/harness/hosts.py"]
     )
     defined = set(re.findall(r"^(?:def |class )?(\w+)[(: ]", code, re.MULTILINE))
     assert set(re.findall(r"`([A-Z]\w+|\w+_\w+)`", tour)) - defined == set()

@@ -4,8 +4,8 @@ import random
 
 import pytest
 
-from bench.bot_queue import FLAKY, Simulation, one_at_a_time
 from stacktool.bot.queue.plan import Eject, Line, Odds, decide
+from tools.bench.bot_queue import FLAKY, Simulation, one_at_a_time
 
 
 def trunk_was_always_green(bot):

@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 from stacktool.sandbox import Sandbox
-from tests.harness.ghstack import trusting
+from tools.harness.ghstack import trusting
 
 WORKFLOW = ".github/workflows/stacktool.yml"
 POLICY = ".github/stacktool.toml"

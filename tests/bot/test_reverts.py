@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.bot.conftest import POLICY
+from tools.harness.bot import POLICY
 
 
 def freeze(origin):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.lived_in.test_trunk_moves import stand_on_a_commit_to_be_purged
+from tests.commands.sync.test_trunk_moves import stand_on_a_commit_to_be_purged
 
 WORKFLOW = ".github/workflows/theirs.yml"
 

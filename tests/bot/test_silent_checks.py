@@ -3,7 +3,7 @@
 import pytest
 
 from stacktool.policy.expected_checks import PATIENCE
-from tests.bot.conftest import QUEUE
+from tools.harness.bot import QUEUE
 
 
 def run_for_hours(bot, ticks=24):

@@ -11,7 +11,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 from stacktool.sandbox import Refusal
 from tests.faults import work
 from tests.faults.people import Conflict, Person
-from tests.harness.shown import slot_of
+from tools.harness.shown import slot_of
 
 WHO = st.sampled_from([0, 0, 1])
 WHICH = st.integers(0, 5)

@@ -8,7 +8,7 @@ from hypothesis.stateful import invariant, rule
 from stacktool.sandbox import Refusal
 from tests.faults import work
 from tests.faults.history import RARELY, THEN, WHICH, WHO, History, pick
-from tests.harness.shown import is_ordinary, named_pull
+from tools.harness.shown import is_ordinary, named_pull
 
 UNTICKED, TICKED = "- [ ] I ran the tests", "- [x] I ran the tests"
 FURNITURE = {

@@ -19,7 +19,7 @@ import pytest
 from stacktool.sandbox import BAD_GATEWAY, DROP
 from tests.faults.checkpoint import Checkpoint
 from tests.faults.forks import Forks
-from tests.harness.promises import ForgePromises, check_append_only, check_no_accidents
+from tools.harness.promises import ForgePromises, check_append_only, check_no_accidents
 
 WANTED = os.environ.get("STACKTOOL_TEST_FAULTS", "")
 SAMPLE = 3

@@ -4,8 +4,8 @@ import contextlib
 
 import pytest
 
-from tests.harness.developer import Run
-from tests.harness.promises import keeping_promises
+from tools.harness.developer import Run
+from tools.harness.promises import keeping_promises
 
 
 def sneak_a_file_in(ann, origin):

@@ -6,7 +6,7 @@ share, so that moving it takes a real merge.
 
 import re
 
-from tests.harness.shown import patch, views
+from tools.harness.shown import patch, views
 
 SHARED = "shared.txt"
 BLANK = "".join(f"place {number}\n{number}a\n{number}b\n" for number in range(0, 400, 2))

@@ -5,8 +5,8 @@ import pytest
 
 from stacktool import clock
 from stacktool.forge.gitea import merges
-from tests.forge.hosts import GiteaHost, SandboxHost
 from tests.sandbox.contract import check_traffic
+from tools.harness.hosts import GiteaHost, SandboxHost
 
 _numbers = itertools.count(1)
 

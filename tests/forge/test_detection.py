@@ -4,7 +4,7 @@ import pytest
 
 from stacktool.forge.connect import _is_gitea, connect
 from stacktool.forge.http import Response
-from tests.forge.hosts import Recorder
+from tools.harness.hosts import Recorder
 
 
 def asked(url, state_dir, **settings):

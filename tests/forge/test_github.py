@@ -14,7 +14,7 @@ from stacktool.forge.protocol import (
 from stacktool.sandbox import ACTIONS_APP_ID, BAD_GATEWAY, Fault, Latency
 from stacktool.stack.pulls import MessageRule, RequiredCheck, TrunkRules
 from stacktool.values import replace
-from tests.forge.hosts import chain
+from tools.harness.hosts import chain
 
 FIRST = Query(pulls=frozenset({1}), verdicts=True)
 

@@ -15,7 +15,7 @@ from stacktool.sandbox import (
     Limits,
     secondary_limit,
 )
-from tests.forge.hosts import chain
+from tools.harness.hosts import chain
 
 
 def titles(github):

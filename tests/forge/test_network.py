@@ -18,7 +18,7 @@ from stacktool.forge.protocol import Query
 from stacktool.forge.remote import Site, parse_remote
 from stacktool.forge.tokens import Token
 from stacktool.sandbox import Fault, Sandbox
-from tests.forge.hosts import SandboxHost
+from tools.harness.hosts import SandboxHost
 
 
 class Relay(socketserver.BaseRequestHandler):

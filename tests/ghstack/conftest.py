@@ -5,7 +5,7 @@ import os
 import pytest
 
 from stacktool.sandbox import Sandbox
-from tests.harness.ghstack import Ghstack, trusting
+from tools.harness.ghstack import Ghstack, trusting
 
 
 @pytest.fixture(scope="session")

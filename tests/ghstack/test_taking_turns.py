@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from tests.harness.promises import check_append_only, check_local_stack, check_no_accidents
+from tools.harness.promises import check_append_only, check_local_stack, check_no_accidents
 
 GHSTACKS_TABLE = re.compile(r"Stack.*:\r?\n(\* [^\r\n]+\r?\n)+")
 

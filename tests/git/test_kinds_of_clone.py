@@ -5,7 +5,7 @@ import os
 import pytest
 
 from tests.git.road import POEM, prepare, travel
-from tests.harness.developer import Developer
+from tools.harness.developer import Developer
 
 
 def log_in(developer):

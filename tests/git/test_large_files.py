@@ -6,7 +6,7 @@ import os
 import pytest
 
 from stacktool.sandbox.http.lfs import stored
-from tests.harness.hooks import install
+from tools.harness.hooks import install
 
 
 @pytest.fixture

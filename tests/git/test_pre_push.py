@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from tests.harness.hooks import install
+from tools.harness.hooks import install
 
 REFUSE = "echo found a password; exit 1"
 

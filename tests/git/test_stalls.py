@@ -17,7 +17,7 @@ from stacktool.git.repository import Repository
 from stacktool.git.transport import PushRejected, Transport
 from stacktool.progress import Silent
 from stacktool.stack.scope import Scope, Update
-from tests.day.looking import lines
+from tools.harness.looking import lines
 
 SLOW_SSH = """
 import os, subprocess, sys, threading, time

@@ -6,10 +6,10 @@ from contextlib import closing
 
 import pytest
 
-from tests.forge.hosts import GiteaHost
 from tests.gitea.developer import GiteaDeveloper
 from tests.gitea.proxy import Proxy
-from tests.gitea.repository import Repository
+from tools.harness.gitea_repository import Repository
+from tools.harness.hosts import GiteaHost
 
 _numbers = itertools.count(1)
 

@@ -5,8 +5,8 @@ import re
 import time
 from types import SimpleNamespace
 
-from tests.harness.developer import Developer
-from tests.harness.shown import is_ordinary
+from tools.harness.developer import Developer
+from tools.harness.shown import is_ordinary
 
 _FINISHED = (0, 3, 4)
 

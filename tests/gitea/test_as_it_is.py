@@ -7,7 +7,7 @@ from urllib.parse import parse_qs, urlsplit
 import httpx
 
 from stacktool.forge.gitea.api import Api
-from tests.harness.gitea import until
+from tools.harness.gitea import until
 
 
 def set_policy(origin, text):

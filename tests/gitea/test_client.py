@@ -11,7 +11,7 @@ from stacktool.forge.gitea import api, views
 from stacktool.forge.protocol import DirectMerge, Query
 from stacktool.progress import Silent
 from stacktool.stack.pulls import RequiredCheck, TrunkRules
-from tests.forge.hosts import chain
+from tools.harness.hosts import chain
 
 
 def viewer(url, token, state_dir):

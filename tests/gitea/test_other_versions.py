@@ -8,8 +8,8 @@ import pytest
 
 from stacktool.forge.gitea import api, views
 from stacktool.forge.protocol import PullEdit, Query
-from tests.forge.hosts import chain
-from tests.harness.reviewing import threads
+from tools.harness.hosts import chain
+from tools.harness.reviewing import threads
 
 NEW_ROUTES = ("pulls/comments/{id}/resolve", "actions/runs/{run}/rerun-failed-jobs")
 

@@ -1,6 +1,6 @@
 """Release branches and rewritten branches, on a real Gitea."""
 
-from tests.many_stacks.branch_pulls import push_branches
+from tools.harness.branch_pulls import push_branches
 
 RELEASE = "release/0.16"
 

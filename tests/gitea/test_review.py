@@ -2,9 +2,9 @@
 
 from types import SimpleNamespace
 
-from tests.day.looking import lines
-from tests.day.review_week import play_the_review
-from tests.harness.reviewing import place, threads, typed
+from tools.harness.looking import lines
+from tools.harness.review_week import play_the_review
+from tools.harness.reviewing import place, threads, typed
 
 
 def test_a_review_from_request_to_trunk_without_a_browser(ann, bob, origin):

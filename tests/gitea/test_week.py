@@ -1,7 +1,7 @@
 """The whole week, on a real Gitea."""
 
-from tests.day.week import play_the_week
-from tests.day.week_of_switching import WithGit, play_the_week_of_switching
+from tools.harness.week import play_the_week
+from tools.harness.week_of_switching import WithGit, play_the_week_of_switching
 
 
 class GiteaWeb:

@@ -27,7 +27,7 @@ class Live:
         names = ("LIVE_TOKEN", "LIVE_SECOND_TOKEN")
         tokens = dict.fromkeys(names, "") | dict(zip(names, self.tokens, strict=False))
         self.process = subprocess.Popen(
-            [sys.executable, "-m", "live", self.url, *options],
+            [sys.executable, "-m", "tools.live", self.url, *options],
             cwd=ROOT,
             env=os.environ | tokens | {"TMPDIR": str(self._scratch)},
             stdout=subprocess.PIPE,

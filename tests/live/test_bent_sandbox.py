@@ -4,10 +4,10 @@ import json
 import re
 from dataclasses import replace
 
-from live import experiments, replay
-from live.recording import TRAFFIC
 from stacktool.sandbox import BAD_GATEWAY, Fault, Limits
 from stacktool.sandbox.http.faults import Trap
+from tools.live import experiments, replay
+from tools.live.recording import TRAFFIC
 
 
 def saying(pattern, replacement, asked=""):

@@ -8,10 +8,10 @@ from pathlib import Path
 import httpx
 import pytest
 
-from live.limits import Limits
-from live.ownership import README
-from live.recording import Recording
 from stacktool.sandbox import Fault
+from tools.live.limits import Limits
+from tools.live.ownership import README
+from tools.live.recording import Recording
 
 QUICK = "contract/people"
 

@@ -6,12 +6,12 @@ import subprocess
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from live import replay
-from live.__main__ import TRIALS
-from live.experiments import actions
-from live.ownership import README
-from tests.gitea.repository import Repository
 from tests.sandbox.contract import check_traffic
+from tools.harness.gitea_repository import Repository
+from tools.live import replay
+from tools.live.__main__ import TRIALS
+from tools.live.experiments import actions
+from tools.live.ownership import README
 
 NAMES = {trial.name for trial in TRIALS}
 

@@ -14,9 +14,9 @@ from itertools import combinations
 from pathlib import Path
 
 import stacktool
-from docs.interface import command_line, commands, required_by_type, result_schema, schema_of
 from stacktool.cli.invocation import INTERRUPTED, Invocation
 from stacktool.errors import StacktoolError
+from tools.docs.interface import command_line, commands, required_by_type, result_schema, schema_of
 
 PACKAGE = Path(stacktool.__file__).parent
 SOURCES = {

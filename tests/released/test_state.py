@@ -10,9 +10,9 @@ import json
 
 import pytest
 
-from tests.bot.conftest import Bot
 from tests.git.test_interruptions import MOMENTS, held_at
 from tests.released.conftest import RELEASES
+from tools.harness.bot import Bot
 
 
 @pytest.fixture(params=["as-released", "key-renamed"])

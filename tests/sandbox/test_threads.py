@@ -3,7 +3,7 @@
 import httpx
 import pytest
 
-from tests.day.looking import lines
+from tools.harness.looking import lines
 
 FIELDS = "isOutdated line startLine originalLine subjectType comments(first: 9) { nodes { state } }"
 

@@ -1,3 +1,0 @@
-from tests.bot.conftest import bot, queue
-
-__all__ = ["bot", "queue"]
