@@ -8,8 +8,8 @@ from stacktool.landing.by_bot import goes_by_bot, land_by_bot
 from stacktool.landing.by_merge import land_by_merge
 from stacktool.landing.by_push import land_by_push
 from stacktool.landing.cleanup import clean_up
-from stacktool.landing.result import Cleanup, LandResult
-from stacktool.landing.state import Landing
+from stacktool.landing.result import Cleanup, LandResult, result_of
+from stacktool.landing.state import Landing, clear_the_way, read_again, start_landing
 from stacktool.landing.unsubmitted import check_no_edits, check_submitted, local_numbers
 from stacktool.policy.landing_plan import LandOptions
 from stacktool.read.remote import read_remote_stack
@@ -45,7 +45,7 @@ def land(
     if goes_by_bot(context, stack, options):
         _check_clone(context, stack, stack.unlanded, options, local)
         return land_by_bot(context, stack, options, dry_run=dry_run, confirm=confirm)
-    landing = Landing(context, number, options, stack)
+    landing = start_landing(context, number, options, stack)
     # The bot, which lands with pins, has looked for a pause itself.
     if stack.unlanded and options.pins is None:
         _mention_bot(context, stack)
@@ -55,14 +55,14 @@ def land(
         if stop and (isinstance(stop, Refused) or (dry_run and not options.wait)):
             raise stop
         if dry_run:
-            return landing.result()
+            return result_of(landing, context.scope)
         if confirm and landing.plan.changes:
-            landing.options = replace(options, wait=confirm(landing.result()))
-            landing.refresh()
+            options = replace(options, wait=confirm(result_of(landing, context.scope)))
+            landing = read_again(context, replace(landing, options=options))
     except StacktoolError as error:
-        error.result = error.result or landing.result()
+        error.result = error.result or result_of(landing, context.scope)
         raise
-    return _carry_out(landing)
+    return _carry_out(context, landing)
 
 
 def _check_not_ended(context: Context, stack: Stack) -> None:
@@ -114,23 +114,28 @@ def _mention_bot(context: Context, stack: Stack) -> None:
         )
 
 
-def _carry_out(landing: Landing) -> LandResult:
+def _carry_out(context: Context, landing: Landing) -> LandResult:
+    """Land the planned changes, and clean up after those that have landed, even on a refusal."""
     try:
-        landing.clear_the_way()
-        (land_by_push if landing.plan.method == "push" else land_by_merge)(landing)
+        for latest in clear_the_way(context, landing):
+            landing = latest
+        method = land_by_push if landing.plan.method == "push" else land_by_merge
+        for latest in method(context, landing):
+            landing = latest
     except (Refused, NotYet) as stop:
         # What has landed stays landed, and the rest is left fit to review.
-        stop.result = _cleaned_up(landing)
+        stop.result = _cleaned_up(context, landing)
         raise
     except StacktoolError as error:
-        error.result = landing.result(Cleanup())
+        error.result = result_of(landing, context.scope, Cleanup())
         raise
-    return _cleaned_up(landing)
+    return _cleaned_up(context, landing)
 
 
-def _cleaned_up(landing: Landing) -> LandResult:
+def _cleaned_up(context: Context, landing: Landing) -> LandResult:
+    """Clean up after the changes that have landed, and return the result of the whole landing."""
     try:
-        return landing.result(clean_up(landing.context, landing.stack))
+        return result_of(landing, context.scope, clean_up(context, landing.stack))
     except StacktoolError as error:
-        error.result = landing.result(Cleanup())
+        error.result = result_of(landing, context.scope, Cleanup())
         raise

@@ -1,30 +1,35 @@
 """`--method merge` and `--method queue`: each change in turn becomes an ordinary pull request.
 
-A turn is a loop that reads the stack, takes the one step that `next_step` names, and reads
-again. So it can start from wherever an earlier run, or someone else's, left off.
+A change's turn is a loop: take the one step that the pure `next_step` names, and read the stack
+again. So a landing can start from wherever an earlier run, or someone else's, left off.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Generator, Iterator
 from contextlib import suppress
-from functools import partial
 
+from stacktool import clock
 from stacktool.errors import NotYet, Refused, StacktoolError
 from stacktool.forge.protocol import BaseMoved, DirectMerge, HeadMoved, MergeRefused, PullEdit
 from stacktool.git.runner import GitFailed
 from stacktool.git.transport import BranchMoved, PushRejected
 from stacktool.landing.messages import message_for, record_exceptions
-from stacktool.landing.restack import Restack
-from stacktool.landing.stacking import (
-    endangered_by,
-    is_linear,
-    park_children,
-    return_children,
-    straighten,
-)
-from stacktool.landing.state import Landing
+from stacktool.landing.stacking import endangered_by, park_children, return_children, stacking_of
+from stacktool.landing.state import Landing, check_turn, judge_again, read_again, wait_for
 from stacktool.policy.checks import answers
-from stacktool.policy.landing_plan import stop_for
-from stacktool.policy.merge_steps import Halt, LandingStep, Move, Turn, next_step, settling
+from stacktool.policy.landing_plan import obstacles_error
+from stacktool.policy.merge_steps import (
+    Attempts,
+    GiveUp,
+    Halt,
+    LandingStep,
+    Rebase,
+    Refusal,
+    Turn,
+    Wait,
+    Write,
+    next_step,
+    step_without_verdict,
+)
 from stacktool.policy.routes import ONTO_TRUNK
 from stacktool.policy.verdicts import Verdict, listing
 from stacktool.stack.commits import Commit
@@ -33,199 +38,224 @@ from stacktool.stack.pulls import Check
 from stacktool.stack.skip_markers import SKIP_CI
 from stacktool.values import replace
 from stacktool.workspace.context import Context
-from stacktool.workspace.waiting import CATCH_UP_SECONDS, pauses
 
-_MAX_WRITES = 20
-_CI_START_SECONDS = 30
-# GitHub works out in the background whether a new head can be merged, and refuses until it has.
-# Nor need a pull request show as queued, or as merged, the moment that it is.
-_SETTLING_PAUSES = (1, 2, 4)
-
-
-def land_by_merge(landing: Landing) -> None:
-    for change in landing.plan.changes:
-        _Loop(landing, change).run()
+_WAITING_FOR = {
+    "await-ci": "the checks of #{} to start",
+    "await-head": "#{} to show the push",
+    "await-mergeable": "#{} to be mergeable",
+    "await-queue-result": "the merge queue's result for #{}",
+}
 
 
-class _Loop:
-    def __init__(self, landing: Landing, pinned: Submitted) -> None:
-        self._landing, self._context, self._pinned = landing, landing.context, pinned
-        self._command = landing.options.command
-        self._message = ""
-        self._writes = 0
-        self._was_queued = False
-        self._has_parked = False
-        self._lag = pauses(CATCH_UP_SECONDS)
-        self._ci_start: Iterator[float] | None = pauses(_CI_START_SECONDS)
-        self._settling = iter(_SETTLING_PAUSES)
+def land_by_merge(context: Context, landing: Landing) -> Iterator[Landing]:
+    """Merge or queue the planned changes one at a time, bottom first. Yield each new state."""
+    for pinned in landing.plan.changes:
+        landing = yield from _land_one(context, replace(landing, attempts=Attempts()), pinned)
 
-    @property
-    def _change(self) -> Submitted:
-        """As of the latest reading."""
-        return self._landing.stack.known[self._pinned.number]
 
-    def run(self) -> None:
-        try:
-            while (step := next_step(turn := self._turn())) != "done":
-                self._take(step, turn.change, turn.verdict)
-        except (Refused, NotYet):
-            landing, may_have_parked = self._landing, self._has_parked or self._was_queued
-            if may_have_parked and return_children(
-                self._context, landing.stack, self._change, landing.native
-            ):
-                landing.refresh()
+def _land_one(
+    context: Context, landing: Landing, pinned: Submitted
+) -> Generator[Landing, None, Landing]:
+    """Take steps until one change has landed. Yield each new state, and return the last.
+
+    `pinned` is the change as it was when the landing was planned.
+    """
+    try:
+        while True:
+            landing, turn = _gather_turn(context, landing, pinned)
+            yield landing
+            if (step := next_step(turn)) == "done":
+                return landing
+            landing = replace(landing, attempts=turn.attempts.after(step, turn.now))
+            landing = _take_step(context, landing, turn, step)
+            landing = read_again(context, landing)
+            yield landing
+    except (Refused, NotYet):
+        stack, attempts = landing.stack, landing.attempts
+        may_have_parked = attempts.has_parked or attempts.was_queued
+        if may_have_parked and return_children(
+            context, stack, stack.known[pinned.number], landing.native
+        ):
+            yield read_again(context, landing)
+        raise
+
+
+def _gather_turn(context: Context, landing: Landing, pinned: Submitted) -> tuple[Landing, Turn]:
+    """Collect what `next_step` needs to know about a change, from the latest reading.
+
+    The landing that is returned with it has the gate's new verdict, if the gate had to be asked.
+    """
+    stack, change = landing.stack, landing.stack.known[pinned.number]
+    if not change.landed:
+        check_turn(context, landing, change)
+    turn = Turn(
+        change,
+        landing.route,
+        placement=stacking_of(stack, change, landing.native).placement,
+        attempts=landing.attempts,
+        patience=landing.patience_left,
+        now=clock.now(),
+        has_new_head=change.head != pinned.head,
+    )
+    if step_without_verdict(turn):
+        return landing, turn
+    landing = judge_again(context, landing, _with_earlier_checks(context, landing, pinned, change))
+    verdict = landing.verdicts[change.number]
+    if verdict.refused:
+        return landing, replace(turn, verdict=verdict)
+    is_flattened = landing.route.flattens(change)
+    message = _flat_message(context, landing, change, verdict) if is_flattened else ""
+    return landing, replace(
+        turn,
+        verdict=verdict,
+        flat_message=message,
+        is_flat=_is_flat(stack.graph[change.head], change.base, message),
+        squashes_exactly=_squashes_exactly(context, stack, change),
+        endangers_others=bool(endangered_by(stack, change, landing.native)),
+    )
+
+
+def _take_step(context: Context, landing: Landing, turn: Turn, step: LandingStep) -> Landing:
+    """Carry out one step, and return the landing after it. A step that stops the landing raises."""
+    match step:
+        case Halt():
+            raise _halt_error(landing, turn.change, step)
+        case GiveUp():
+            raise _giving_up_error(landing, turn, step.due)
+        case "assume-strict":
+            return landing.assuming_strict()
+        case Rebase() | "mark-ready" | "park-others" | "merge":
+            # Losing a race is no failure: the next reading shows what the winner did.
+            with suppress(BranchMoved, BaseMoved, HeadMoved):
+                return _write(context, landing, turn, step)
+        case "await-checks" | "await-queue":
+            return wait_for(context, landing, _awaited(landing, turn, step), turn.pause(step) or 0)
+        case "await-ci" | "await-head" | "await-mergeable" | "await-queue-result":
+            what = _WAITING_FOR[step].format(turn.change.number)
+            context.progress.wait(turn.pause(step) or 0, f"Waiting for {what}")
+    return landing
+
+
+def _write(context: Context, landing: Landing, turn: Turn, step: Write) -> Landing:
+    """Carry out a step that writes to the forge, and return the landing after it."""
+    change = turn.change
+    match step:
+        case Rebase():
+            context.progress.step(f"Rebasing {change.label}")
+            _rebase(context, landing, turn, step)
+        case "mark-ready":
+            context.progress.step(f"Marking {change.label} ready")
+            context.forge.edit_pulls([PullEdit(change.pull, draft=False)])
+        case "park-others":
+            context.progress.step(f"Retargeting the pull requests above #{change.number}")
+            park_children(context, landing.stack, change, landing.native)
+        case "merge":
+            context.progress.step(f"Landing {change.label}")
+            return replace(landing, attempts=_merge(context, landing, turn))
+    return landing
+
+
+def _rebase(context: Context, landing: Landing, turn: Turn, step: Rebase) -> None:
+    """Retarget the change to trunk and push its new revision, which skips CI if it safely can."""
+    change, flat = turn.change, turn.flat_message if step.flatten else None
+    skips_ci = change.pull.checks and not _needs_another_run(context, landing, change, step)
+    note = f"{ONTO_TRUNK} {SKIP_CI}" if skips_ci else step.note
+    stacking = stacking_of(landing.stack, change, landing.native)
+    restack = stacking.plan_rebase(context, step, flat, note)
+    try:
+        restack.apply()
+    except (GitFailed, PushRejected) as error:
+        if not restack.fork:
             raise
-
-    def _turn(self) -> Turn:
-        landing, stack, change = self._landing, self._landing.stack, self._change
-        is_native = change.number in landing.native
-        turn = Turn(change, landing.route, is_native, self._was_queued, self._writes > 0)
-        if not change.landed:
-            landing.check_turn(change)
-        if settling(turn):
-            return turn
-        verdict = landing.gate(_with_earlier_checks(landing, self._pinned, change))
-        if verdict.refused:
-            return replace(turn, verdict=verdict)
-        if landing.route.flattens(change):
-            self._message = _flat_message(landing, change, verdict)
-        return replace(
-            turn,
-            verdict=verdict,
-            is_flat=_is_flat(stack.graph[change.head], change.base, self._message),
-            is_linear=is_linear(stack, landing.native),
-            squashes_exactly=_squashes_exactly(self._context, stack, change),
-            has_just_pushed=bool(self._ci_start) and change.head != self._pinned.head,
-            endangers_others=bool(endangered_by(stack, change, landing.native)),
+        # Only a fork that allows edits by maintainers takes our push. Its author's submit can
+        # restack the change, but cannot make it the one commit that is to land.
+        remedy = (
+            f"allow edits by maintainers on {change.pull.url} and those above it"
+            if restack.flattens
+            else "run `stacktool sync --submit`"
         )
-
-    def _take(self, step: LandingStep, change: Submitted, verdict: Verdict) -> None:
-        landing, name = self._landing, f"#{change.number}"
-        match step:
-            case Halt():
-                raise self._stop(change, step)
-            case Move():
-                restack = _restack_for(landing, change, step, self._message)
-                self._write(f"Rebasing {change.label}", partial(_apply, restack, change))
-            case "mark-ready":
-                ready = partial(
-                    self._context.forge.edit_pulls, [PullEdit(change.pull, draft=False)]
-                )
-                self._write(f"Marking {change.label} ready", ready)
-            case "park-others":
-                self._has_parked = True
-                park = partial(park_children, self._context, landing.stack, change, landing.native)
-                self._write(f"Retargeting the pull requests above {name}", park)
-            case "merge":
-                self._write(f"Landing {change.label}", partial(self._merge, change, verdict))
-            case _:
-                self._await(step, change, verdict)
-
-    def _await(self, what: LandingStep, change: Submitted, verdict: Verdict) -> None:
-        landing, name = self._landing, f"#{change.number}"
-        match what:
-            case "await-checks":
-                landing.wait(self._stop(change, Halt(verdict.reasons)))
-            case "await-ci":
-                if not self._pause(self._ci_start, f"Waiting for the checks of {name} to start"):
-                    self._ci_start = None
-            case "await-head":
-                if not self._pause(self._lag, f"Waiting for {name} to show the push"):
-                    again = f"Run `{self._command}` again in a moment."
-                    raise NotYet(f"{name} does not show the push yet", rerun=again)
-            case "await-queue":
-                self._was_queued = True
-                again = f"Run `{self._command} --wait` to follow it, and to land what is above."
-                landing.wait(NotYet(f"{name} is in the merge queue", rerun=again))
-            case "await-queue-result":
-                if not self._pause(
-                    self._settling, f"Waiting for the merge queue's result for {name}"
-                ):
-                    again = (
-                        f"{change.pull.url} says why. Fix that, and run `{self._command}` again."
-                    )
-                    raise Refused(f"{name} left the merge queue without being merged", rerun=again)
-
-    def _write(self, text: str, write: Callable[[], None]) -> None:
-        """Losing a race is no failure: the next reading shows what the winner did."""
-        self._writes += 1
-        if self._writes > _MAX_WRITES:
-            raise StacktoolError(
-                f"#{self._pinned.number} or its trunk keeps changing under this landing",
-                rerun=f"Run `{self._command}` again when things are quieter.",
-            )
-        self._context.progress.step(text)
-        with suppress(BranchMoved, BaseMoved, HeadMoved):
-            write()
-        self._landing.refresh()
-
-    def _pause(self, lengths: Iterator[float] | None, reason: str) -> bool:
-        """False once they have run out."""
-        if seconds := next(lengths or iter(()), None):
-            self._context.progress.wait(seconds, reason)
-            self._landing.refresh()
-        return bool(seconds)
-
-    def _stop(self, change: Submitted, halt: Halt) -> StacktoolError:
-        stop = stop_for([(change, reason) for reason in halt.reasons], self._command)
-        if not halt.approvals_lapsed:
-            return stop
-        if outdated := self._landing.plan.verdicts[change.number].outdated:
-            patch = f"Its patch has changed since {listing(outdated)} approved it."
-        else:
-            patch = "Its patch is unchanged."
-        return NotYet(
-            f"the approvals of #{change.number} were dismissed by its rebase onto trunk",
-            details=stop.details,
-            rerun=f"{patch} Have it approved again, and run `{self._command}`.",
-        )
-
-    def _merge(self, change: Submitted, verdict: Verdict) -> None:
-        try:
-            _merge_or_enqueue(self._landing, change, verdict)
-        except MergeRefused:
-            if not self._is_worth_another_try(change):
-                raise
-        else:
-            self._was_queued = self._landing.plan.method == "queue"
-
-    def _is_worth_another_try(self, refused: Submitted) -> bool:
-        landing, tip = self._landing, self._landing.stack.trunk_tip
-        landing.refresh()
-        if landing.stack.trunk_tip != tip or self._change.landed:
-            return True
-        if refused.base != tip and landing.route.must_be_current is None:
-            landing.assume_strict()
-            return True
-        is_new = refused.head != self._pinned.head
-        if is_new and (pause := next(self._settling, None)):
-            self._context.progress.wait(pause, f"Waiting for #{refused.number} to be mergeable")
-            return True
-        return False
+        raise NotYet(
+            f"#{change.number} needs a rebase, and you cannot push to {restack.fork}",
+            details=error.details,
+            hint=f"Ask {change.pull.author} to {remedy}, and land again.",
+        ) from None
 
 
-def _restack_for(landing: Landing, change: Submitted, move: Move, message: str) -> Restack:
-    context, stack, flat = landing.context, landing.stack, message if move.flatten else None
-    if change.number in landing.native:
-        return straighten(context, stack, landing.native, flat)
-    fork = change.branches.fork_to_push_to
-    starts_ci = _needs_another_run(landing, change, move)
-    restack = Restack(context, stack, move.floor, fork=fork)
-    note = move.note if starts_ci or not change.pull.checks else f"{ONTO_TRUNK} {SKIP_CI}"
-    restack.move(change, to_trunk=True, flat=flat, note=note)
-    # The revisions that vouched for their bases are about to go.
-    for child in stack.above([change]) if flat else ():
-        if child.below == change.number and not child.landed:
-            restack.move(child)
-    return restack
+def _merge(context: Context, landing: Landing, turn: Turn) -> Attempts:
+    """Ask the forge to merge or queue the change, and return the attempts with its answer."""
+    stack, change, is_queued = landing.stack, turn.change, landing.plan.method == "queue"
+    record_exceptions(context, stack.view.viewer, change, turn.verdict)
+    how = None if is_queued else _direct_merge(context, landing, change, turn.verdict)
+    try:
+        stacking_of(stack, change, landing.native).merge(context.forge, how)
+    except MergeRefused as error:
+        refusal = Refusal(error, stack.trunk_tip, change.base != stack.trunk_tip, turn.has_new_head)
+        return replace(landing.attempts, refusal=refusal)
+    return replace(landing.attempts, was_queued=is_queued)
 
 
-def _flat_message(landing: Landing, change: Submitted, verdict: Verdict) -> str:
-    """For the one commit that the head has to become."""
-    context, stack, route = landing.context, landing.stack, landing.route
+# The errors that stop a landing.
+
+
+def _halt_error(landing: Landing, change: Submitted, halt: Halt) -> StacktoolError:
+    """Return the error that says why `change` may not land, and what to do about it."""
+    command = landing.options.command
+    error = obstacles_error([(change, reason) for reason in halt.reasons], command)
+    if not halt.approvals_lapsed:
+        return error
+    if outdated := landing.plan.verdicts[change.number].outdated:
+        patch = f"Its patch has changed since {listing(outdated)} approved it."
+    else:
+        patch = "Its patch is unchanged."
+    return NotYet(
+        f"the approvals of #{change.number} were dismissed by its rebase onto trunk",
+        details=error.details,
+        rerun=f"{patch} Have it approved again, and run `{command}`.",
+    )
+
+
+def _giving_up_error(landing: Landing, turn: Turn, due: Write | Wait) -> StacktoolError:
+    """Return the error for a step that has no tries or time left."""
+    name, command, refusal = (
+        f"#{turn.change.number}",
+        landing.options.command,
+        turn.attempts.refusal,
+    )
+    match due:
+        case "merge" | "await-mergeable" if refusal and refusal.trunk_tip == turn.route.trunk.tip:
+            return refusal.error
+        case "await-checks" | "await-queue":
+            return landing.tired_of(_awaited(landing, turn, due))
+        case "await-head":
+            again = f"Run `{command}` again in a moment."
+            return NotYet(f"{name} does not show the push yet", rerun=again)
+        case "await-queue-result":
+            again = f"{turn.change.pull.url} says why. Fix that, and run `{command}` again."
+            return Refused(f"{name} left the merge queue without being merged", rerun=again)
+    return StacktoolError(
+        f"{name} or its trunk keeps changing under this landing",
+        rerun=f"Run `{command}` again when things are quieter.",
+    )
+
+
+def _awaited(landing: Landing, turn: Turn, wait: Wait) -> StacktoolError:
+    """Return the error that says what the change is waiting for: its checks, or the merge queue."""
+    if wait == "await-checks":
+        return _halt_error(landing, turn.change, Halt(turn.verdict.reasons))
+    again = f"Run `{landing.options.command} --wait` to follow it, and to land what is above."
+    return NotYet(f"#{turn.change.number} is in the merge queue", rerun=again)
+
+
+# The commit that lands.
+
+
+def _flat_message(context: Context, landing: Landing, change: Submitted, verdict: Verdict) -> str:
+    """Return the message of the one commit that the head must become before it can be merged."""
+    route = landing.route
     squashed = route.style == "squash"
-    message = message_for(context, stack, change, verdict, route.trunk.policy, squashed=squashed)
-    # The queue adds the number to the title by itself.
+    policy = route.trunk.policy
+    message = message_for(context, landing.stack, change, verdict, policy, squashed=squashed)
+    # The merge queue adds the number to the title by itself.
     return message.replace(f" (#{change.number})\n", "\n", 1) if squashed else message
 
 
@@ -238,20 +268,11 @@ def _is_flat(head: Commit, base: str, message: str) -> bool:
     return head.parents == (base,) and kept == lines
 
 
-def _merge_or_enqueue(landing: Landing, change: Submitted, verdict: Verdict) -> None:
-    forge, pull = landing.context.forge, change.pull
-    record_exceptions(landing.context, landing.stack.view.viewer, change, verdict)
-    how = None if landing.plan.method == "queue" else _direct_merge(landing, change, verdict)
-    if change.number in landing.native and forge.stacks:
-        forge.stacks.merge(pull, head=change.head, how=how)
-    elif how:
-        forge.merge_pull(pull, head=change.head, how=how)
-    else:
-        forge.enqueue_pull(pull, head=change.head)
-
-
-def _direct_merge(landing: Landing, change: Submitted, verdict: Verdict) -> DirectMerge:
-    context, stack, route = landing.context, landing.stack, landing.route
+def _direct_merge(
+    context: Context, landing: Landing, change: Submitted, verdict: Verdict
+) -> DirectMerge:
+    """Return the style, title and body with which the forge is to merge the pull request."""
+    stack, route = landing.stack, landing.route
     # A flat head holds the message already, but a rule about messages binds the merge commit too.
     if route.style == "merge" and route.flattens(change) and not route.trunk.rules.message_rules:
         message = f"Merge pull request #{change.number}\n\n{change.pull.title}"
@@ -260,9 +281,6 @@ def _direct_merge(landing: Landing, change: Submitted, verdict: Verdict) -> Dire
         message = message_for(context, stack, change, verdict, policy, squashed=squashed)
     title, _, body = message.strip().partition("\n\n")
     return DirectMerge(route.style, title, body, bypass=landing.options.gate.admin)
-
-
-# Landing a stack from a fork, whose pull requests all target trunk and contain those below.
 
 
 def _squashes_exactly(context: Context, stack: Stack, change: Submitted) -> bool:
@@ -276,34 +294,16 @@ def _squashes_exactly(context: Context, stack: Stack, change: Submitted) -> bool
     return is_whole and objects.replay(shown[0], change.head, onto=stack.trunk_tip) == wanted
 
 
-def _apply(restack: Restack, change: Submitted) -> None:
-    """Only a fork that allows edits by maintainers takes our push."""
-    try:
-        restack.apply()
-    except (GitFailed, PushRejected) as error:
-        if not restack.fork:
-            raise
-        # A submit can restack it, but cannot make it the one commit that is to land.
-        remedy = (
-            f"allow edits by maintainers on {change.pull.url} and those above it"
-            if restack.flattens
-            else "run `stacktool sync --submit`"
-        )
-        raise NotYet(
-            f"#{change.number} needs a rebase, and you cannot push to {restack.fork}",
-            details=error.details,
-            hint=f"Ask {change.pull.author} to {remedy}, and land again.",
-        ) from None
-
-
 # Which checks to await on a head that the landing itself has pushed.
 #
 # `pinned` is the change as it was when the landing was planned.
 
 
-def _with_earlier_checks(landing: Landing, pinned: Submitted, change: Submitted) -> Submitted:
+def _with_earlier_checks(
+    context: Context, landing: Landing, pinned: Submitted, change: Submitted
+) -> Submitted:
     """What passed on the very same tree need not be awaited, unless trunk's rules insist."""
-    if change.head == pinned.head or not _was_checked(landing, pinned, change):
+    if change.head == pinned.head or not _was_checked(context, pinned, change):
         return change
     required = landing.plan.trunk.rules.checks
     finished = {c.name for c in change.pull.checks if c.state != "pending" and not c.skipped}
@@ -324,22 +324,22 @@ def _with_earlier_checks(landing: Landing, pinned: Submitted, change: Submitted)
     return replace(change, pull=replace(change.pull, checks=checks))
 
 
-def _needs_another_run(landing: Landing, change: Submitted, move: Move) -> bool:
+def _needs_another_run(context: Context, landing: Landing, change: Submitted, step: Rebase) -> bool:
     """False if CI could only repeat itself: every check that is expected has seen this tree.
 
     A protected trunk gets its run anyway, since a rule that is hidden from us may need it.
     """
-    objects, own = landing.context.repo.objects, change.pull.checks
+    objects, own = context.repo.objects, change.pull.checks
     verdict = landing.verdicts[change.number]
     is_ruled = landing.plan.trunk.rules.protects or not change.branches.slot
-    if is_ruled or move.flatten or move.note or verdict.silent or not verdict.passes:
+    if is_ruled or step.flatten or step.note or verdict.silent or not verdict.passes:
         return True
-    is_same = objects.replay(*change.patch, onto=move.floor) == objects.tree(change.head)
-    return bool(own) and not (is_same and all(check.state == "passed" for check in own))
+    is_same = objects.replay(*change.patch, onto=step.onto) == objects.tree(change.head)
+    return not (is_same and all(check.state == "passed" for check in own))
 
 
-def _was_checked(landing: Landing, pinned: Submitted, change: Submitted) -> bool:
+def _was_checked(context: Context, pinned: Submitted, change: Submitted) -> bool:
     """Whether all checks had finished on the tree that the change has now."""
-    pull, objects = pinned.pull, landing.context.repo.objects
+    pull, objects = pinned.pull, context.repo.objects
     is_finished = pull.head_sha == pinned.head and all(c.state != "pending" for c in pull.checks)
     return is_finished and objects.tree(change.head) == objects.tree(pinned.head)

@@ -1,6 +1,6 @@
 """`--method push`: replay every patch onto trunk in memory, and push once, never forced."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 
 from stacktool.errors import Refused, StacktoolError
@@ -8,7 +8,7 @@ from stacktool.git.objects import Conflict
 from stacktool.git.transport import BranchMoved
 from stacktool.landing.cleanup import onto_own_bases, throwaway_bases
 from stacktool.landing.messages import message_for, record_exceptions
-from stacktool.landing.state import Landing
+from stacktool.landing.state import Landing, clear_the_way, read_again
 from stacktool.policy.config import LandPolicy
 from stacktool.policy.verdicts import Verdict, counted, listing
 from stacktool.stack.model import Stack, Submitted
@@ -19,8 +19,8 @@ from stacktool.workspace.context import Context
 _ATTEMPTS = 10
 
 
-def land_by_push(landing: Landing) -> None:
-    context = landing.context
+def land_by_push(context: Context, landing: Landing) -> Iterator[Landing]:
+    """Push the planned changes to trunk, again on the new tip if trunk moves. Yield each state."""
     for _ in range(_ATTEMPTS):
         stack, plan = landing.stack, landing.plan
         if not plan.changes:
@@ -32,27 +32,19 @@ def land_by_push(landing: Landing) -> None:
         try:
             push_to_trunk(context, landed, commits[-1])
         except BranchMoved:
-            landing.refresh()
-            landing.clear_the_way()
+            yield (latest := read_again(context, landing))
+            for landing in clear_the_way(context, latest):
+                yield landing
         else:
-            _retarget_and_read(landing)
+            # The clean-up tries this again, and then knows whether one was closed meanwhile.
+            with suppress(Refused):
+                context.forge.edit_pulls(onto_own_bases(context, stack, plan.changes))
+            yield read_again(context, landing)
             return
     raise StacktoolError(
         f"{landing.stack.trunk} moved {_ATTEMPTS} times while the stack was being rebased",
         rerun=f"Nothing has landed. Run `{landing.options.command}` again.",
     )
-
-
-def _retarget_and_read(landing: Landing) -> None:
-    """Aim each landed pull request at its own `base` branch, and read the stack again.
-
-    That is the first step of marking them as merged, and it keeps each one's diff.
-    """
-    edits = onto_own_bases(landing.context, landing.stack, landing.plan.changes)
-    # The clean-up tries again, and then knows whether one was closed meanwhile.
-    with suppress(Refused):
-        landing.context.forge.edit_pulls(edits)
-    landing.refresh()
 
 
 def push_to_trunk(

@@ -1,11 +1,16 @@
 """What a landing did, or would do. The field names are those of `--json`."""
 
+from collections.abc import Iterator
 from typing import Literal
 
+from stacktool.landing.state import Landing
+from stacktool.policy.landing_plan import DEFERRED
 from stacktool.policy.routes import Method
-from stacktool.policy.verdicts import CheckCounts, Excuse, Reason
+from stacktool.policy.verdicts import CheckCounts, Excuse, Reason, Verdict
+from stacktool.stack.model import Submitted
 from stacktool.stack.pulls import MergeStyle
-from stacktool.values import Value
+from stacktool.stack.scope import Scope
+from stacktool.values import Value, replace
 
 LandingStatus = Literal["landed", "already-landed", "ready", "queued", "waiting", "blocked", "held"]
 
@@ -57,3 +62,73 @@ class LandResult(Value, frozen=True):
     deleted: tuple[str, ...]
     others: tuple[int, ...]
     """The rest of the stack, as far as a table, a base or a revision of theirs is written."""
+
+
+def result_of(landing: Landing, scope: Scope, cleanup: Cleanup | None = None) -> LandResult:
+    """Describe what the landing has done. Without a `cleanup`, describe what it plans to do."""
+    stack, plan = landing.stack, landing.plan
+    planned = {change.number for change in stack.known.values() if change.pull.is_open}
+    others = scope.written & stack.known.keys() if cleanup else planned
+    cleanup = cleanup or Cleanup()
+    changes: list[LandingChange] = []
+    for first in landing.first.path:
+        change = stack.known.get(first.number, first)
+        verdict = landing.verdicts.get(change.number, Verdict())
+        if change.landed:
+            notes = tuple(note for note in verdict.notes if note != DEFERRED)
+            verdict = replace(verdict, reasons=(), notes=notes)
+        changes.append(
+            LandingChange(
+                number=change.number,
+                url=change.pull.url,
+                title=change.pull.title,
+                status=_status(first, change, verdict, changes[-1].status if changes else None),
+                head=change.head,
+                commit=change.landed,
+                approvers=verdict.approvers,
+                checks=verdict.checks,
+                reasons=verdict.reasons,
+                notes=(*verdict.notes, *_side_effects(landing, change, cleanup)),
+                excused=verdict.excused,
+                loses_approvals=plan.dismissals.get(change.number, False),
+            )
+        )
+    return LandResult(
+        trunk=stack.trunk,
+        method=plan.method,
+        why=plan.route.why,
+        style=plan.route.style,
+        rechecked=() if landing.options.gate.ignore_checks else plan.rechecked,
+        changes=tuple(changes),
+        restacked=cleanup.restacked,
+        stranded=cleanup.stranded,
+        deleted=cleanup.deleted,
+        others=tuple(sorted(others.difference(change.number for change in changes))),
+    )
+
+
+def _side_effects(landing: Landing, change: Submitted, cleanup: Cleanup) -> Iterator[str]:
+    """Yield a note for each thing about the landing of `change` that the user may not expect."""
+    if change.number in cleanup.partly:
+        yield "its latest edits did not land"
+    if landing.trunk_note and change.number == landing.number:
+        yield landing.trunk_note
+    if landing.plan.method != "push" and (numbers := landing.bystanders.get(change.number)):
+        names = ", ".join(f"#{number}" for number in numbers)
+        yield f"the merge deletes its branch, which retargets {names}"
+
+
+def _status(
+    first: Submitted, change: Submitted, verdict: Verdict, below: LandingStatus | None
+) -> LandingStatus:
+    """Return the status of `change`, which was `first` when the landing began.
+
+    `below` is the status of the change that it stands on.
+    """
+    if change.landed:
+        return "already-landed" if first.landed else "landed"
+    if change.pull.queued:
+        return "queued"
+    if not verdict.passes:
+        return "blocked" if verdict.refused else "waiting"
+    return "held" if below in ("blocked", "held") else "ready"

@@ -1,23 +1,29 @@
-"""One landing in progress: the patches that it pinned, and its latest reading of the stack."""
+"""The state of a landing in progress, and the steps that every method of landing shares.
 
-from collections.abc import Iterable, Iterator, Sequence
+A `Landing` is a frozen value. A step that reads or judges returns a new one. A function that takes
+several steps is a generator, which yields each new state. So whatever error ends it, the caller has
+the last state, from which it reports and cleans up.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
 from shlex import quote
 
+from stacktool import clock
 from stacktool.errors import NotYet, Refused, StacktoolError
 from stacktool.forge.protocol import Query
 from stacktool.landing.checks import needs_trunk
 from stacktool.landing.gating import judge
-from stacktool.landing.result import Cleanup, LandingChange, LandingStatus, LandResult
-from stacktool.landing.stacking import followers, registered
+from stacktool.landing.stacking import native_members, retargeted_bystanders
+from stacktool.policy.backoff import Backoff
 from stacktool.policy.facts import GateOptions
 from stacktool.policy.landing_plan import (
-    DEFERRED,
     LandOptions,
     LandPlan,
+    obstacles_error,
     plan_landing,
     route_for,
-    stop_for,
 )
+from stacktool.policy.merge_steps import Attempts
 from stacktool.policy.routes import Route, TrunkFacts, needs_bypass
 from stacktool.policy.verdicts import Verdict
 from stacktool.read.remote import read_remote_stack
@@ -27,212 +33,213 @@ from stacktool.stack.landed_message import landing_text
 from stacktool.stack.locating import pull_from
 from stacktool.stack.model import Stack, Submitted
 from stacktool.stack.pulls import can_write
-from stacktool.values import replace
+from stacktool.values import Value, replace
 from stacktool.workspace.context import Context
 from stacktool.workspace.trunk_files import read_policy
-from stacktool.workspace.waiting import pauses
 
 
-class Landing:
-    def __init__(self, context: Context, number: int, options: LandOptions, stack: Stack) -> None:
-        self.context, self.number, self.options = context, number, options
-        self._look_again = f"Look at what changed, and run `{options.command}` again."
-        self.stack = stack
-        _check_trunk(self.stack, number, options.trunk)
-        self.first = self.stack
-        """The reading that the patches were pinned from."""
-        self.pins = {change.number: change for change in options.pins or self.stack.path}
-        self.verdicts: dict[int, Verdict] = {}
-        self._pauses: Iterator[float] | None = None
-        self._followers = followers(context, self.stack)
-        self._trunk_note = _about_trunk(context, self.stack, number)
-        self.native = registered(context, self.stack)
-        self.plan = self.replan()
-        context.admit(self.stack.pulls)
-        if self.native and self.plan.method == "push":
-            raise Refused(
-                f"#{number} is in a native stack, which cannot land by a push",
-                rerun=f"Run `{options.command} --method merge`.",
-            )
+class Landing(Value, frozen=True):
+    """All that a landing knows, and all that it has tried, at one moment."""
+
+    number: int
+    """The topmost pull request to land."""
+    options: LandOptions
+    first: Stack
+    """The stack as it was read at the start. Only these patches may land."""
+    stack: Stack
+    """The stack as it was last read."""
+    plan: LandPlan
+    verdicts: Mapping[int, Verdict]
+    """The gate's latest verdict on each change."""
+    patience: Backoff
+    """What is left of `--timeout`, for all the waiting together."""
+    native: frozenset[int]
+    """The pull requests of the native stack that is being landed, if there is one."""
+    bystanders: Mapping[int, list[int]]
+    """By change, the pull requests outside the stack that its merge retargets."""
+    trunk_note: str | None
+    """A warning that trunk has a pull request of its own."""
+    is_planned: bool = True
+    """`plan` was made from `stack`, and not from an earlier reading."""
+    attempts: Attempts = Attempts()
+    """What a landing by merge has tried for the change whose turn it is."""
 
     @property
     def route(self) -> Route:
-        """The plan's, onto trunk as it is now."""
+        """The planned route, with the tip that trunk has now."""
         route = self.plan.route
         return replace(route, trunk=replace(route.trunk, tip=self.stack.trunk_tip))
 
-    def assume_strict(self) -> None:
-        """Classic protection tells a non-admin that checks are strict only by refusing a merge."""
+    @property
+    def patience_left(self) -> Backoff | None:
+        """The time left for waiting on checks and the merge queue. None without `--wait`."""
+        return self.patience if self.options.wait else None
+
+    def assuming_strict(self) -> "Landing":
+        """Return this landing as if trunk's rules said that a head must be up to date."""
         route = self.plan.route
         trunk = replace(route.trunk, rules=replace(route.trunk.rules, strict=True))
-        self.plan = replace(self.plan, route=replace(route, trunk=trunk))
-
-    def refresh(self) -> None:
-        stack = self._read(self.stack.known, self.stack.trunk)
-        if stack.trunk != self.stack.trunk:
-            raise Refused(
-                f"#{self.number} was moved from {self.stack.trunk} to {stack.trunk} "
-                "while it was being landed",
-                rerun=self._look_again,
-            )
-        for change in stack.known.values():
-            if change.pull.is_open and change.number not in self.context.scope:
-                self.context.progress.notice(
-                    f"#{change.number} has joined the stack meanwhile, and will be kept up to date."
-                )
-        self.context.admit(stack.pulls)
-        self.stack = stack
-
-    def replan(self) -> LandPlan:
-        """Gate every change that is still to land."""
-        stack, changes = self.stack, self.stack.unlanded
-        for change in changes:
-            self.check_pin(change)
-        route = plan_route(self.context, stack, changes, self.options)
-        verdicts = judge(self.context, stack, changes, self._gate_options(route))
-        self.plan = plan_landing(changes, verdicts, route, self.options, stack.rest)
-        self.verdicts |= self.plan.verdicts
-        self._planned = stack
-        return self.plan
+        return replace(self, plan=replace(self.plan, route=replace(route, trunk=trunk)))
 
     def obstacle(self) -> StacktoolError | None:
-        """What keeps the plan from starting."""
+        """Return the error that names all that keeps the plan from starting, if anything does."""
         plan = self.plan
         if not plan.obstacles:
             return None
         has_prefix = plan.obstacles[0][0] is not plan.changes[0]
-        return stop_for(plan.obstacles, self.options.command, prefix_passes=has_prefix)
+        return obstacles_error(plan.obstacles, self.options.command, prefix_passes=has_prefix)
 
-    def clear_the_way(self) -> None:
-        """Return once the plan, made from the latest reading, has no obstacles."""
-        while True:
-            if self._planned is not self.stack:
-                self.replan()
-            stop = self.obstacle()
-            if not stop:
-                return
-            if not isinstance(stop, NotYet):
-                raise stop
-            self.wait(stop)
-
-    def gate(self, change: Submitted) -> Verdict:
-        self.verdicts |= judge(self.context, self.stack, [change], self._gate_options(self.route))
-        return self.verdicts[change.number]
-
-    def _gate_options(self, route: Route) -> GateOptions:
-        return replace(self.options.gate, pushes=route.method == "push", in_batch=False)
-
-    def check_pin(self, change: Submitted) -> None:
-        """A restack, ours or anyone's, keeps the patch. Any other push stops the landing.
-
-        So does an edit of the title or description, if its author has no write access.
-        """
-        pin, project = self.pins.get(change.number), self.stack.view.project
-        if not (pin and self.context.repo.objects.same_patch(pin.patch, change.patch)):
-            was = f"was {short(pin.head)}" if pin else "was not in the stack"
-            raise Refused(
-                f"#{change.number} changed while it was being landed",
-                details=[f"Its head {was}, and is now {short(change.head)}."],
-                rerun=self._look_again,
-            )
-        is_edited = landing_text(pin, project) != landing_text(change, project)
-        if is_edited and not can_write(self.context.forge.permission(change.pull.author)):
-            raise Refused(
-                f"the title or description of #{change.number} changed while it was being landed",
-                details=[f"Its author, {change.pull.author}, has no write access."],
-                rerun=self._look_again,
-            )
-
-    def check_turn(self, change: Submitted) -> None:
-        """Its patch may be the same although the stack was reordered, or left it behind."""
-        self.check_pin(change)
-        if [one.number for one in self.stack.unlanded[:1]] != [change.number]:
-            raise Refused(
-                f"#{change.number} lost its place in the stack while it was being landed",
-                rerun=self._look_again,
-            )
-
-    def wait(self, stop: StacktoolError) -> None:
-        """Pause and read again, or raise `stop` if the caller will not wait any longer."""
+    def tired_of(self, awaited: StacktoolError) -> StacktoolError:
+        """Return the error for waiting no longer. `awaited` says what has not happened yet."""
         if not self.options.wait:
-            raise stop
-        self._pauses = self._pauses or pauses(self.options.timeout, longest=15)
-        pause = next(self._pauses, None)
-        if pause is None:
-            raise NotYet(
-                f"the time is up, and {stop.message}", details=stop.details, rerun=stop.hint
-            )
-        planned = self.plan.changes
-        landed = sum(bool(self.stack.known[change.number].landed) for change in planned)
-        so_far = f"{landed} of {len(planned)} landed. " if landed else ""
-        self.context.progress.wait(pause, so_far + (" ".join(stop.details[:2]) or stop.message))
-        self.refresh()
+            return awaited
+        message = f"the time is up, and {awaited.message}"
+        return NotYet(message, details=awaited.details, rerun=awaited.hint)
 
-    def result(self, cleanup: Cleanup | None = None) -> LandResult:
-        """Without a `cleanup`, it names the other pull requests that the plan may write to."""
-        scope, known = self.context.scope, self.stack.known.values()
-        planned = {change.number for change in known if change.pull.is_open}
-        others = scope.written & self.stack.known.keys() if cleanup else planned
-        cleanup = cleanup or Cleanup()
-        changes: list[LandingChange] = []
-        for first in self.first.path:
-            change = self.stack.known.get(first.number, first)
-            verdict = self.verdicts.get(change.number, Verdict())
-            if change.landed:
-                notes = tuple(note for note in verdict.notes if note != DEFERRED)
-                verdict = replace(verdict, reasons=(), notes=notes)
-            changes.append(
-                LandingChange(
-                    number=change.number,
-                    url=change.pull.url,
-                    title=change.pull.title,
-                    status=self._status(first, change, changes[-1].status if changes else None),
-                    head=change.head,
-                    commit=change.landed,
-                    approvers=verdict.approvers,
-                    checks=verdict.checks,
-                    reasons=verdict.reasons,
-                    notes=(*verdict.notes, *self._side_effects(change, cleanup)),
-                    excused=verdict.excused,
-                    loses_approvals=self.plan.dismissals.get(change.number, False),
-                )
+
+def start_landing(context: Context, number: int, options: LandOptions, stack: Stack) -> Landing:
+    """Plan the landing of `number` and all below it, and admit the stack to the scope."""
+    _check_trunk(stack, number, options.trunk)
+    bystanders = retargeted_bystanders(context, stack)
+    trunk_note = _note_on_trunks_pull(context, stack, number)
+    native = native_members(context, stack)
+    plan = _plan(context, stack, stack, options)
+    context.admit(stack.pulls)
+    if native and plan.method == "push":
+        raise Refused(
+            f"#{number} is in a native stack, which cannot land by a push",
+            rerun=f"Run `{options.command} --method merge`.",
+        )
+    return Landing(
+        number=number,
+        options=options,
+        first=stack,
+        stack=stack,
+        plan=plan,
+        verdicts=plan.verdicts,
+        patience=Backoff(options.timeout, longest=15),
+        native=native,
+        bystanders=bystanders,
+        trunk_note=trunk_note,
+    )
+
+
+def read_again(context: Context, landing: Landing) -> Landing:
+    """Return the landing with the stack as the forge has it now. Refuse if its trunk is another."""
+    old = landing.stack
+    stack = read_remote_stack(
+        context, landing.number, also=old.known, trunk=old.trunk, verdicts=True
+    )
+    if stack.trunk != old.trunk:
+        raise Refused(
+            f"#{landing.number} was moved from {old.trunk} to {stack.trunk} "
+            "while it was being landed",
+            rerun=_look_again(landing.options),
+        )
+    for change in stack.known.values():
+        if change.pull.is_open and change.number not in context.scope:
+            context.progress.notice(
+                f"#{change.number} has joined the stack meanwhile, and will be kept up to date."
             )
-        return LandResult(
-            trunk=self.stack.trunk,
-            method=self.plan.method,
-            why=self.plan.route.why,
-            style=self.plan.route.style,
-            rechecked=() if self.options.gate.ignore_checks else self.plan.rechecked,
-            changes=tuple(changes),
-            restacked=cleanup.restacked,
-            stranded=cleanup.stranded,
-            deleted=cleanup.deleted,
-            others=tuple(sorted(others.difference(change.number for change in changes))),
+    context.admit(stack.pulls)
+    return replace(landing, stack=stack, is_planned=False)
+
+
+def clear_the_way(context: Context, landing: Landing) -> Iterator[Landing]:
+    """Plan, wait and read again until nothing is in the way, and yield each new state.
+
+    Raises if an obstacle needs a person, or if the user will not wait any longer.
+    """
+    while True:
+        if not landing.is_planned:
+            plan = _plan(context, landing.first, landing.stack, landing.options)
+            verdicts = {**landing.verdicts, **plan.verdicts}
+            landing = replace(landing, plan=plan, verdicts=verdicts, is_planned=True)
+            yield landing
+        if not (obstacle := landing.obstacle()):
+            return
+        if not isinstance(obstacle, NotYet):
+            raise obstacle
+        patience, now = landing.patience_left, clock.now()
+        if not (seconds := patience.pause(now) if patience else None):
+            raise landing.tired_of(obstacle)
+        landing = read_again(context, wait_for(context, landing, obstacle, seconds))
+        yield landing
+
+
+def wait_for(
+    context: Context, landing: Landing, awaited: StacktoolError, seconds: float
+) -> Landing:
+    """Sleep while showing what `awaited` says, and return the landing with less patience left."""
+    planned, patience = landing.plan.changes, landing.patience.after_pause(clock.now())
+    landed = sum(bool(landing.stack.known[change.number].landed) for change in planned)
+    so_far = f"{landed} of {len(planned)} landed. " if landed else ""
+    context.progress.wait(seconds, so_far + (" ".join(awaited.details[:2]) or awaited.message))
+    return replace(landing, patience=patience)
+
+
+def judge_again(context: Context, landing: Landing, change: Submitted) -> Landing:
+    """Ask the gate about one change as it is now, and return the landing with that verdict."""
+    options = _gate_options(landing.options, landing.route)
+    verdict = judge(context, landing.stack, [change], options)
+    return replace(landing, verdicts={**landing.verdicts, **verdict})
+
+
+def check_turn(context: Context, landing: Landing, change: Submitted) -> None:
+    """Refuse unless `change` is as it was pinned, and is the lowest that has not landed."""
+    _check_pin(context, landing.first, change, landing.options)
+    if [one.number for one in landing.stack.unlanded[:1]] != [change.number]:
+        raise Refused(
+            f"#{change.number} lost its place in the stack while it was being landed",
+            rerun=_look_again(landing.options),
         )
 
-    def _side_effects(self, change: Submitted, cleanup: Cleanup) -> Iterator[str]:
-        if change.number in cleanup.partly:
-            yield "its latest edits did not land"
-        if self._trunk_note and change.number == self.number:
-            yield self._trunk_note
-        if self.plan.method != "push" and (numbers := self._followers.get(change.number)):
-            names = ", ".join(f"#{number}" for number in numbers)
-            yield f"the merge deletes its branch, which retargets {names}"
 
-    def _status(
-        self, first: Submitted, change: Submitted, below: LandingStatus | None
-    ) -> LandingStatus:
-        verdict = self.verdicts.get(change.number, Verdict())
-        if change.landed:
-            return "already-landed" if first.landed else "landed"
-        if change.pull.queued:
-            return "queued"
-        if not verdict.passes:
-            return "blocked" if verdict.refused else "waiting"
-        return "held" if below in ("blocked", "held") else "ready"
+def _plan(context: Context, first: Stack, stack: Stack, options: LandOptions) -> LandPlan:
+    """Gate the changes of `stack` that are still to land, and plan their landing.
 
-    def _read(self, also: Iterable[int], trunk: str | None) -> Stack:
-        return read_remote_stack(self.context, self.number, also=also, trunk=trunk, verdicts=True)
+    Refuses if one of them has changed since `first`, the reading at the start.
+    """
+    changes = stack.unlanded
+    for change in changes:
+        _check_pin(context, first, change, options)
+    route = plan_route(context, stack, changes, options)
+    verdicts = judge(context, stack, changes, _gate_options(options, route))
+    return plan_landing(changes, verdicts, route, options, stack.rest)
+
+
+def _gate_options(options: LandOptions, route: Route) -> GateOptions:
+    """Return the user's options for the gate, with whether this route pushes to trunk."""
+    return replace(options.gate, pushes=route.method == "push", in_batch=False)
+
+
+def _check_pin(context: Context, first: Stack, change: Submitted, options: LandOptions) -> None:
+    """Refuse if the patch of `change` is not the one that it had when the landing was asked for.
+
+    A restack, ours or anyone's, keeps the patch. An edit of the title or description is refused
+    too, if the pull request's author has no write access.
+    """
+    pin = next((one for one in options.pins or first.path if one.number == change.number), None)
+    if not (pin and context.repo.objects.same_patch(pin.patch, change.patch)):
+        was = f"was {short(pin.head)}" if pin else "was not in the stack"
+        raise Refused(
+            f"#{change.number} changed while it was being landed",
+            details=[f"Its head {was}, and is now {short(change.head)}."],
+            rerun=_look_again(options),
+        )
+    project = first.view.project
+    is_edited = landing_text(pin, project) != landing_text(change, project)
+    if is_edited and not can_write(context.forge.permission(change.pull.author)):
+        raise Refused(
+            f"the title or description of #{change.number} changed while it was being landed",
+            details=[f"Its author, {change.pull.author}, has no write access."],
+            rerun=_look_again(options),
+        )
+
+
+def _look_again(options: LandOptions) -> str:
+    """Return the hint for a landing that stopped because someone changed the stack under it."""
+    return f"Look at what changed, and run `{options.command}` again."
 
 
 def plan_route(
@@ -272,7 +279,7 @@ def _check_trunk(stack: Stack, number: int, base: str | None) -> None:
         raise ambiguous_trunk_error(stack.ambiguous_trunk, f"stacktool land {number}", stack.trunk)
 
 
-def _about_trunk(context: Context, stack: Stack, number: int) -> str | None:
+def _note_on_trunks_pull(context: Context, stack: Stack, number: int) -> str | None:
     """A branch that has a pull request of its own may not be the trunk that it is taken for."""
     if stack.is_for_default_branch or stack.view.rules.protects:
         return None

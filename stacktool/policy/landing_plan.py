@@ -123,7 +123,7 @@ def _is_silence(reason: Reason) -> bool:
     return reason.kind == "check-missing"
 
 
-def stop_for(
+def obstacles_error(
     obstacles: Sequence[tuple[Submitted, Reason]], command: str, *, prefix_passes: bool = False
 ) -> StacktoolError:
     """The error that names each change, each cause and each remedy."""

@@ -70,7 +70,7 @@ class Route(Value, frozen=True):
         """Whether its turn brings a push, which starts the checks that run only for trunk."""
         if self.method == "push":
             return False
-        return bool(self.moves(change)) or needs_waking(change)
+        return bool(self.moves(change)) or needs_push_for_ci(change)
 
     def may_push_to(self, change: Submitted) -> bool:
         """Whether its turn may bring a push to its head branch."""
@@ -133,7 +133,7 @@ def stands_on_trunk(change: Submitted, trunk: str) -> bool:
     return change.pull.base == trunk and change.base_is_on_trunk
 
 
-def needs_waking(change: Submitted) -> bool:
+def needs_push_for_ci(change: Submitted) -> bool:
     """Whether CI for trunk may never have seen its head, which another push would mend.
 
     Its message may say `[skip ci]`. Or it may be older than its retarget: a reorder pushes first

@@ -6,11 +6,10 @@ from typing import TypeVar
 from stacktool import clock
 from stacktool.errors import NotYet, StacktoolError, UsageError
 from stacktool.forge.protocol import Query
+from stacktool.policy.backoff import CATCH_UP_SECONDS, Backoff
 from stacktool.stack.pulls import View
 from stacktool.workspace.context import Context
 
-# GitHub documents no bound on how long a pull request trails its branch.
-CATCH_UP_SECONDS = 90
 WATCH_SECONDS = 10
 _WATCHING = "Watching until Ctrl-C"
 
@@ -19,11 +18,10 @@ T = TypeVar("T")
 
 def pauses(seconds: float | None, *, longest: float = 5) -> Iterator[float]:
     """How long to sleep between polls: briefly at first, and not beyond `seconds` in all."""
-    end = clock.now() + seconds if seconds is not None else float("inf")
-    pause = 0.05
-    while (left := end - clock.now()) > 0:
-        yield min(pause, left)
-        pause = min(pause * 2, longest)
+    backoff = Backoff(seconds, longest)
+    while pause := backoff.pause(clock.now()):
+        backoff = backoff.after_pause(clock.now())
+        yield pause
 
 
 def poll(context: Context, query: Query, is_done: Callable[[View], bool], reason: str) -> View:

@@ -3,8 +3,19 @@
 import pytest
 from msgspec.structs import replace
 
+from stacktool.errors import Refused
+from stacktool.policy.backoff import Backoff
 from stacktool.policy.config import LandPolicy
-from stacktool.policy.merge_steps import Halt, Move, Turn, next_step
+from stacktool.policy.merge_steps import (
+    Attempts,
+    GiveUp,
+    Halt,
+    InNativeStack,
+    Rebase,
+    Refusal,
+    Turn,
+    next_step,
+)
 from stacktool.policy.routes import WAKE_NOTE, Route, TrunkFacts
 from stacktool.policy.verdicts import Reason, Verdict
 from stacktool.stack.commits import Commit, Identity
@@ -48,22 +59,22 @@ STACKED = {"pull": {"base": "gh/ann/1/head"}, "change": {"base_is_on_trunk": Fal
         (turn(), "merge"),
         (turn(FAILED, change={"landed": "tip"}), "done"),
         (turn(pull={"queued": True}), "await-queue"),
-        (turn(was_queued=True), "await-queue-result"),
+        (turn(attempts=Attempts(was_queued=True)), "await-queue-result"),
         (turn(FAILED, pull={"head_sha": "older"}), "await-head"),
-        (turn(is_native=True, **STACKED), "await-head"),
+        (turn(placement=InNativeStack(), **STACKED), "await-head"),
         (turn(pull={"draft": True}), "mark-ready"),
         (turn(FAILED, **STACKED), Halt((FAILED,))),
         (turn(UNAPPROVED), Halt((UNAPPROVED,))),
-        (turn(UNAPPROVED, has_moved=True), Halt((UNAPPROVED,), approvals_lapsed=True)),
-        (turn(SILENT, **STACKED), Move("tip")),
+        (turn(UNAPPROVED, attempts=Attempts(writes=1)), Halt((UNAPPROVED,), approvals_lapsed=True)),
+        (turn(SILENT, **STACKED), Rebase("tip")),
         (turn(squashes_exactly=True, change={"base_is_on_trunk": False}), "merge"),
-        (turn(strict=True), Move("tip")),
-        (turn(method="queue"), Move("old", flatten=True)),
+        (turn(strict=True), Rebase("tip")),
+        (turn(method="queue"), Rebase("old", flatten=True)),
         (turn(method="queue", is_flat=True), "merge"),
-        (turn(is_native=True, is_linear=False), Move("tip")),
+        (turn(placement=InNativeStack(is_linear=False)), Rebase("tip")),
         (turn(SILENT), "await-checks"),
-        (turn(SILENT, change=RETARGETED), Move("old", note=WAKE_NOTE)),
-        (turn(SILENT, has_just_pushed=True), "await-ci"),
+        (turn(SILENT, change=RETARGETED), Rebase("old", note=WAKE_NOTE)),
+        (turn(SILENT, has_new_head=True), "await-ci"),
         (turn(endangers_others=True), "park-others"),
     ],
 )
@@ -75,3 +86,45 @@ def test_an_ordinary_branch_in_a_fork_is_not_brought_up_to_date_for_its_author()
     step = next_step(turn(strict=True, pull={"head": "fix", "fork": "eve/app"}))
 
     assert [reason.kind for reason in step.reasons] == ["behind"]
+
+
+def refused(*, trunk_tip="tip", was_behind=False, had_new_head=False):
+    return Attempts(1, refusal=Refusal(Refused("no"), trunk_tip, was_behind, had_new_head))
+
+
+@pytest.mark.parametrize(
+    ("state", "step"),
+    [
+        (turn(attempts=refused()), GiveUp("merge")),
+        (turn(attempts=refused(trunk_tip="older")), "merge"),
+        (turn(attempts=refused(), change={"landed": "tip"}), "done"),
+        (turn(attempts=refused(was_behind=True), strict=None), "assume-strict"),
+        (turn(attempts=refused(had_new_head=True)), "await-mergeable"),
+        (turn(attempts=Attempts(writes=20)), GiveUp("merge")),
+        (turn(SILENT, patience=None), GiveUp("await-checks")),
+        (turn(SILENT, patience=Backoff(60, began=0), now=61), GiveUp("await-checks")),
+    ],
+)
+def test_whether_to_try_again(state, step):
+    assert next_step(state) == step
+
+
+@pytest.mark.parametrize(
+    ("state", "wait", "seconds", "then"),
+    [
+        (turn(pull={"head_sha": "older"}), "await-head", 90, GiveUp("await-head")),
+        (turn(SILENT, has_new_head=True), "await-ci", 30, "await-checks"),
+        (
+            turn(attempts=Attempts(was_queued=True)),
+            "await-queue-result",
+            7,
+            GiveUp("await-queue-result"),
+        ),
+    ],
+)
+def test_each_wait_for_the_forge_comes_to_an_end(state, wait, seconds, then):
+    while (step := next_step(state)) == wait:
+        attempts = state.attempts.after(step, state.now)
+        state = replace(state, attempts=attempts, now=state.now + state.pause(step))
+
+    assert (state.now, step) == (pytest.approx(seconds), then)

@@ -29,7 +29,7 @@ from stacktool.errors import Denied, Refused
 from stacktool.git.objects import Objects
 from stacktool.git.transport import BranchMoved, PushRejected
 from stacktool.landing.by_push import push_to_trunk
-from stacktool.landing.stacking import registered
+from stacktool.landing.stacking import native_members
 from stacktool.policy.checks import CheckDemands, judge_checks
 from stacktool.policy.config import POLICY_PATH
 from stacktool.policy.routes import stands_on_trunk
@@ -85,7 +85,7 @@ def _check_pushable(context: Context, stack: Stack, *, is_new: bool) -> None:
             f"{stack.trunk} requires signed commits, and the bot would push unsigned ones",
             hint='Give the bot a signing key and `commit.gpgSign`, or set `queue = "direct"`.',
         )
-    if is_new and registered(context, stack):
+    if is_new and native_members(context, stack):
         raise Refused(
             f"#{stack.unlanded[0].number} is in a native stack, which the batch queue cannot push",
             hint='Unstack it on its page, or set `queue = "direct"`.',
