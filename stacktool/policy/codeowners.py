@@ -7,7 +7,7 @@ tree of path segments, and a path walks all the branches that fit it at once.
 import re
 from collections.abc import Collection, Iterable, Iterator
 
-from stacktool.policy.files import tidy
+from stacktool.policy.files import STRAY_BYTE, tidy
 from stacktool.policy.globs import Glob, matches, name_glob
 from stacktool.values import Value, replace
 
@@ -67,7 +67,8 @@ class CodeOwners:
                 owners = tuple(found[2].replace(",", " ").split())
                 self._rules[number] = OwnerRule(number, found[1], owners)
                 node = root
-                for segment in _segments(found[1]):
+                # A rule must not stop guarding its files because one letter cannot be read.
+                for segment in _segments(found[1].replace(STRAY_BYTE, "?")):
                     node = node.grow(segment)
                 node.line = number
         self._folders = {"": _with_deep([root])}

@@ -1,9 +1,8 @@
-"""What the readers of trunk's files share: one way to tidy their text, and one to complain."""
+"""Decodes the text files that stacktool reads, and words the error for a faulty settings file."""
 
-import codecs
 import re
-from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, TypeVar
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 import webencodings
 
@@ -13,27 +12,27 @@ if TYPE_CHECKING:
     from yaml import Node
 
 
-def _as_latin_1(error: UnicodeError) -> tuple[str, int]:
-    """Settings files rely on how the first release read a byte that is not UTF-8."""
-    assert isinstance(error, UnicodeDecodeError)
-    return error.object[error.start : error.end].decode("latin-1"), error.end
-
-
-codecs.register_error("latin-1", _as_latin_1)
+STRAY_BYTE = "\ufffd"
+"""What `file_text` puts in place of a byte that is not UTF-8."""
+NOT_UTF_8 = "this has a byte that is not UTF-8. Save the file as UTF-8."
 
 
 def file_text(data: bytes) -> str:
-    """Every file is decoded here, whether git or an API brought it."""
-    return plain_lines(webencodings.decode(data, "utf-8", errors="latin-1")[0])
+    """Decode a file as UTF-8, or as UTF-16 if it has that byte order mark, with LF line ends.
+
+    A stray byte becomes `STRAY_BYTE`, so one in a comment does no harm. The parsers of settings
+    files refuse one anywhere else.
+    """
+    return plain_lines(webencodings.decode(data, "utf-8")[0])
 
 
 def plain_lines(text: str) -> str:
-    """Without a byte order mark, and with line feeds for whatever ended its lines."""
+    """Return the text without a byte order mark, and with a line feed at the end of each line."""
     return re.sub(r"\r*\n|\r", "\n", text.removeprefix("\ufeff"))
 
 
 def tidy(text: str) -> str:
-    """Also undo the no-break spaces that come with text copied from a web page."""
+    """Return the text with LF line ends, and spaces for the no-break ones that web pages have."""
     return plain_lines(text).replace("\u00a0", " ")
 
 
@@ -57,34 +56,33 @@ def unknown_key(key: str, known: Iterable[str]) -> str:
     return f"unknown key `{key}`. {advice}"
 
 
-# YAML as nodes and not as values: nodes know their line, and `no` or `007` stays text.
+def read_yaml(text: str, path: str) -> "Node | None":
+    """Parse a YAML settings file into nodes, or raise an error with the line and the cause.
 
-
-T = TypeVar("T")
-
-
-def read_yaml(text: str, path: str, interpret: "Callable[[Node | None], T]") -> T:
-    """YAML forbids indenting with tabs, so those are read at the first width that makes sense."""
-    text = tidy(text)
-    errors = []
-    for width in (2, 4, 8) if "\t" in text else (2,):
-        try:
-            return interpret(_compose(text.expandtabs(width), path))
-        except UsageError as error:
-            errors.append(error)
-    raise errors[0]
-
-
-def _compose(text: str, path: str) -> "Node | None":
+    Unlike values, nodes know their line, and `no` or `007` stays text. None is an empty file.
+    """
     import yaml
 
+    text = tidy(text)
+    if tab := re.search(r"(?m)^ *\t[ \t]*[^\s#]", text):
+        line = text.count("\n", 0, tab.start()) + 1
+        raise broken(path, line, "YAML does not allow a tab in the indentation. Use spaces.")
+    # YAML allows a tab between the words of a line, and PyYAML does not.
+    text = text.replace("\t", " ")
     try:
         root: Node | None = yaml.compose(text, yaml.SafeLoader)
     except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else None
-        is_glob = error.context == "while scanning an alias"
+        mark, is_glob = error.problem_mark, error.context == "while scanning an alias"
         problem = "a value that starts with `*` needs quotes" if is_glob else error.problem
-        raise broken(path, line, f"this is not valid YAML: {problem}.") from None
-    except (yaml.YAMLError, RecursionError):
-        raise broken(path, None, "this is not valid YAML.") from None
+        raise broken(
+            path, mark.line + 1 if mark else None, f"this is not valid YAML: {problem}."
+        ) from None
+    except yaml.reader.ReaderError as error:
+        line = text.count("\n", 0, error.position) + 1
+        raise broken(path, line, f"this is not valid YAML: {error.reason}.") from None
+    except RecursionError:
+        raise broken(path, None, "this is not valid YAML: it is nested too deeply.") from None
+    for token in yaml.scan(text) if STRAY_BYTE in text else ():
+        if isinstance(token, yaml.ScalarToken) and STRAY_BYTE in token.value:
+            raise broken(path, token.start_mark.line + 1, NOT_UTF_8)
     return root

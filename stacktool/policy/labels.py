@@ -97,7 +97,7 @@ _DEEPEST = 3
 
 
 def parse_labeler(text: str) -> list[LabelRule]:
-    return read_yaml(text, LABELER_PATH, _rules)
+    return _rules(read_yaml(text, LABELER_PATH))
 
 
 def _rules(root: Node | None) -> list[LabelRule]:

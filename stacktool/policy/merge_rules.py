@@ -44,7 +44,7 @@ class MergeRule(Value, frozen=True):
 
 def parse_merge_rules(text: str) -> tuple[MergeRule, ...]:
     """Most repositories have none, and need not wait for PyYAML's import."""
-    return read_yaml(text, MERGE_RULES_PATH, _rules) if text else ()
+    return _rules(read_yaml(text, MERGE_RULES_PATH)) if text else ()
 
 
 def _rules(root: "Node | None") -> tuple[MergeRule, ...]:

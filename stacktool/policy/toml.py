@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal, TypeVar, Union, cast, get_args, get_
 
 import msgspec
 
-from stacktool.policy.files import broken, tidy, unknown_key
+from stacktool.policy.files import NOT_UTF_8, STRAY_BYTE, broken, tidy, unknown_key
 
 T = TypeVar("T", bound=msgspec.Struct)
 
@@ -35,7 +35,9 @@ def parse_tables(text: str, kind: type[T], path: str) -> T:
         problem, _, place = str(error).rpartition(" (at ")
         found = re.search(r"line (\d+)", place)
         line = int(found[1]) if found else text.rstrip().count("\n") + 1
-        raise broken(path, line, f"this is not valid TOML. {problem}.") from None
+        is_garbled = STRAY_BYTE in text.split("\n")[line - 1].partition("#")[0]
+        problem = NOT_UTF_8 if is_garbled else f"this is not valid TOML. {problem}."
+        raise broken(path, line, problem) from None
     except RecursionError:
         raise broken(path, None, "its values are nested too deeply.") from None
     except BadValue as error:
@@ -73,6 +75,9 @@ def _shape(kind: type[msgspec.Struct]) -> str:
 
 
 def _entry(key: str, value: object, kind: Any) -> object:
+    texts = [key, *(value if isinstance(value, list) else [value])]
+    if any(isinstance(text, str) and STRAY_BYTE in text for text in texts):
+        raise BadValue(NOT_UTF_8, key)
     try:
         return _convert(value, kind, key)
     except BadValue as error:

@@ -134,7 +134,7 @@ def test_a_ruleset_bars_only_those_who_cannot_bypass_it(sandbox, ann, bob, origi
     assert (troubles(ann), troubles(bob)) == ([], [("merging", "warning")])
 
 
-@pytest.mark.parametrize("encoding", ["utf-16", "utf-8-sig", "latin-1"])
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-8-sig"])
 def test_doctor_and_submit_decode_the_policy_alike(ann, origin, encoding):
     policy = '[submit]\rbranch_prefix = "pilé"\r'.encode(encoding)
     origin.commit("main", "cat", {".github/stacktool.toml": policy})

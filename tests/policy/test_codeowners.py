@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from stacktool.policy.codeowners import CodeOwners
+from stacktool.policy.files import file_text
 from stacktool.policy.globs import names
 
 FILE = """\
@@ -97,3 +98,9 @@ def test_many_rules_give_the_last_that_matches_alone(patterns, paths):
 def test_any_text_is_a_file_whose_rules_point_at_their_lines(text, path):
     rule = CodeOwners(f"* @a\n{text}").rule_for(path)
     assert rule.line == 1 or rule.pattern in text
+
+
+def test_a_rule_with_a_stray_byte_still_guards_its_files():
+    owners = CodeOwners(file_text(b"* @ann # caf\xe9\n/caf\xe9/ @bob\n"))
+
+    assert [owners.rule_for(path).owners for path in ("a", "café/a")] == [("@ann",), ("@bob",)]

@@ -35,9 +35,9 @@ def test_zero_approvals_differs_from_unset():
         CLEAN.replace(" = ", "\t=\t"),
         CLEAN.replace(" ", "\u00a0"),
         file_text(CLEAN.encode("utf-16")),
-        file_text(CLEAN.encode("latin-1")),
+        file_text(b"# caf\xe9 \x85\n" + CLEAN.encode()),
     ],
-    ids=["clean", "bom", "crlf", "cr", "tabs", "nbsp", "utf-16", "latin-1"],
+    ids=["clean", "bom", "crlf", "cr", "tabs", "nbsp", "utf-16", "stray byte in a comment"],
 )
 def test_it_means_the_same_however_it_was_saved(text):
     policy = parse_policy(text)
@@ -90,3 +90,13 @@ def test_errors_reach_into_nested_and_free_form_tables():
     ]:
         with pytest.raises(UsageError, match=expected):
             parse_tables(good + text, Root, "f")
+
+
+@pytest.mark.parametrize(
+    ("text", "line"),
+    [(CLEAN, 6), ("[land]\napprovals\u00a0= 1\n", 2), ('[bot.labels]\n"é" = ["a"]\n', 2)],
+)
+def test_a_stray_byte_in_a_setting_is_named_with_its_line(text, line):
+    said = complaint(file_text(text.encode("latin-1")))
+
+    assert said == f"{line}: this has a byte that is not UTF-8. Save the file as UTF-8."

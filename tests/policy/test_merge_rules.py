@@ -1,6 +1,7 @@
 import pytest
 
 from stacktool.errors import UsageError
+from stacktool.policy.files import file_text
 from stacktool.policy.merge_rules import parse_merge_rules
 
 FILE = """\
@@ -22,7 +23,7 @@ FILE = """\
 
 @pytest.mark.parametrize(
     "text",
-    [FILE, "\ufeff" + FILE, FILE.replace("\n", "\r\n"), FILE.replace("\n  ", "\n\t")],
+    [FILE, "\ufeff" + FILE, FILE.replace("\n", "\r\n"), FILE.replace(": ", ":\t")],
     ids=["clean", "bom", "crlf", "tabs"],
 )
 def test_a_file_means_the_same_however_it_was_saved(text):
@@ -69,10 +70,26 @@ def test_what_a_pattern_covers(pattern, path, covered):
         ("- name: Core", "  name: Core", ":10: this rule has `name` twice"),
         ("- name: Core", "- Core\n- name: Core", ":10: a rule must have"),
         (FILE, "name: Docs", ":1: the file must be a list"),
-        (FILE, "\0", ": this is not valid YAML"),
+        (FILE, "\0", ":1: this is not valid YAML"),
     ],
     ids=lambda value: repr(value[:12]),
 )
 def test_a_mistake_is_named_with_its_line(old, new, expected):
     with pytest.raises(UsageError, match=f"merge_rules.yaml{expected}"):
         parse_merge_rules(FILE.replace(old, new))
+
+
+def test_a_stray_byte_in_a_comment_changes_nothing():
+    assert parse_merge_rules(file_text(FILE.encode() + b"\t# caf\xe9\n")) == parse_merge_rules(FILE)
+
+
+@pytest.mark.parametrize(
+    ("data", "said"),
+    [
+        (b"- name: a\n\tpatterns: [a]\n", ":2: YAML does not allow a tab in the indentation"),
+        (b"- name: a\n  patterns: [caf\xe9]\n", ":2: this has a byte that is not UTF-8"),
+    ],
+)
+def test_a_file_that_cannot_be_read_is_named_with_the_line_and_the_cause(data, said):
+    with pytest.raises(UsageError, match=said):
+        parse_merge_rules(file_text(data))

@@ -10,7 +10,7 @@ from stacktool.forge.protocol import Forge
 from stacktool.git.repository import Repository
 from stacktool.policy.codeowners import CODEOWNERS_PATHS, CodeOwners
 from stacktool.policy.config import GHSTACK_DIRECT, LABELER_PATH, POLICY_PATH, Policy, parse_policy
-from stacktool.policy.files import broken, file_text
+from stacktool.policy.files import NOT_UTF_8, STRAY_BYTE, broken, file_text
 from stacktool.policy.labels import configured_rules, parse_labeler
 from stacktool.policy.merge_rules import MERGE_RULES_PATH, parse_merge_rules
 from stacktool.policy.verdicts import listing
@@ -77,6 +77,8 @@ def _code_owners(texts: dict[str, str]) -> Iterator[Finding]:
         text = f"{other} is ignored, because {path} comes first"
         yield Finding("policy", "warning", text, f"Move its rules into {path}.")
     for rule in CodeOwners(texts[path], path).rules:
+        if STRAY_BYTE in rule.pattern:
+            yield _warning(broken(path, rule.line, NOT_UTF_8))
         if wrong := [f"`{owner}`" for owner in rule.owners if "@" not in owner]:
             problem = f"an owner is an @login, an @org/team or an e-mail address, not {wrong[0]}"
             yield _warning(broken(path, rule.line, problem))
