@@ -100,7 +100,6 @@ def read_inputs(context: Context, options: SubmitOptions) -> SubmitInputs:
     is_all = options.whole_stack and not options.revisions
     chosen = shas if is_all else selected(repo, selection, stack.trunk_tip, options.whole_stack)
     pulls = (change.pull for change in stack.local if change.pull and change.revisions)
-    jj = repo.jj
     return SubmitInputs(
         stack=stack,
         options=options,
@@ -110,7 +109,7 @@ def read_inputs(context: Context, options: SubmitOptions) -> SubmitInputs:
         later=later,
         last_texts={c.commit.sha: text for c in stack.local if (text := _last_text(context, c))},
         adopted={pull.number for pull in pulls if context.memory.decided[pull.number].adopted},
-        private=jj.private(shas) if jj else set(),
+        private=repo.frontend.private(shas),
         conflicted=set(filter(repo.objects.has_jj_conflict, shas)),
         origins=read_origins(target, stack, options.trust),
         purged_history=_purged_history(context, stack),
