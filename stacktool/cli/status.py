@@ -75,4 +75,4 @@ def _show(
 
     if not watch:
         terminal, verbose = invocation.terminal, invocation.verbose
-        terminal.say(*draw_stacks(result.stacks, terminal.width, verbose=verbose, every=every))
+        terminal.say(*draw_stacks(result.reports, terminal.width, verbose=verbose, every=every))

@@ -35,7 +35,7 @@ class FoldedReview(Value, frozen=True):
     """What is still open on a pull request that was folded into another."""
 
     number: int
-    url: str
+    files_url: str
     objectors: tuple[str, ...]
     """Those who requested changes there, and have not approved the folded patch since."""
     unresolved_threads: int

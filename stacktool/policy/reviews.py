@@ -141,5 +141,5 @@ def _folded_reasons(candidate: Candidate) -> Iterator[Reason]:
             yield Reason(
                 "unresolved-threads",
                 f"{source}, has {counted(folded.unresolved_threads, 'unresolved conversation')}.",
-                f"Resolve each at {folded.url}{pull.notation.files_page}.",
+                f"Resolve each at {folded.files_url}.",
             )

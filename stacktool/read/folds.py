@@ -28,7 +28,7 @@ def folded_reviews(
     return tuple(
         FoldedReview(
             review.number,
-            review.url,
+            review.files_url,
             tuple(login for login in review.objectors if login not in satisfied),
             review.unresolved_threads,
         )
@@ -40,7 +40,7 @@ def folded_reviews(
 def _review_of(pull: PullRequest) -> FoldedReview:
     objectors = tuple(review.author for review in opinions(pull, "changes-requested"))
     unresolved = sum(not thread.resolved for thread in pull.discussion.threads)
-    return FoldedReview(pull.number, pull.url, objectors, unresolved)
+    return FoldedReview(pull.number, pull.files_url, objectors, unresolved)
 
 
 def _approved_since(change: Submitted, fold: Fold) -> list[str]:

@@ -8,10 +8,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 
 from stacktool.errors import Refused
-from stacktool.read.offline import numbers_in, read_commits
+from stacktool.forge.protocol import Query
+from stacktool.read.offline import numbers_in
 from stacktool.read.pairing import with_commits
-from stacktool.read.remote import read_linked_stack, read_linked_stacks
-from stacktool.read.trunk import guess_tip
+from stacktool.read.queries import asking_for_verdicts
+from stacktool.read.reader import Reader, Wanted
+from stacktool.read.remote import read_linked_stacks
+from stacktool.read.trunk import TrunkFinder
 from stacktool.read.trunk_evidence import (
     read_trunk_evidence,
     read_trunk_evidence_for_each,
@@ -19,6 +22,7 @@ from stacktool.read.trunk_evidence import (
 )
 from stacktool.stack.model import MAX_CHANGES, Stack
 from stacktool.stack.rewrites import Position
+from stacktool.stack.trunk_evidence import TrunkEvidence
 from stacktool.workspace.context import Context
 
 
@@ -33,19 +37,8 @@ def read_local_stack(
     """Both halves. `trunk` counts only where the pull requests do not say."""
 
     def read_on(presumed: str | None) -> Stack:
-        guess = guess_tip(context, trunk or presumed) or f"{top}^@"
-        guessed = read_commits(context.repo, top, [guess], context.forge.pull_number)
-        asked = numbers_in(guessed.local)
-        while True:
-            stack = read_linked_stack(
-                context, asked, also=also, trunk=trunk, presumed=presumed, verdicts=verdicts
-            )
-            if context.repo.is_shallow:
-                context.transport.graph([top], stack.trunk_tip)
-            stack = with_commits(context, stack, top)
-            if set(asked).issuperset(numbers_in(stack.local)):
-                return stack
-            asked = list(dict.fromkeys([*numbers_in(stack.local), *asked]))
+        reader = Reader(context, TrunkFinder(context, trunk, presumed), Wanted(tip=top, also=also))
+        return reader.read(asking_for_verdicts(verdicts))
 
     evidence = read_trunk_evidence(context, top)
     stack = with_trunk_evidence(context, read_on(evidence.trunk), evidence, trunk, read_on)
@@ -56,6 +49,26 @@ def read_local_stack(
             hint="If that is the wrong trunk, run `git config stacktool.trunk BRANCH`.",
         )
     return stack
+
+
+def read_stack_to_push(
+    context: Context,
+    top: str,
+    query: Query,
+    *,
+    also: Sequence[int] = (),
+    trunk: str | None = None,
+    fetch_trunk: bool = True,
+) -> Stack:
+    """Read the stack that ends at the local commit `top`, as a submit will push it.
+
+    It differs from `read_local_stack` as `Wanted.to_push` says, and in that a `trunk` which the
+    open pull requests contradict is refused. `query` has what else to ask in the same request.
+    """
+    evidence = TrunkEvidence() if trunk else read_trunk_evidence(context, top)
+    wanted = Wanted(tip=top, also=also, to_push=True, fetch_trunk=fetch_trunk)
+    stack = Reader(context, TrunkFinder(context, trunk, evidence.trunk), wanted).read(query)
+    return with_trunk_evidence(context, stack, evidence, trunk)
 
 
 def read_local_stacks(
@@ -90,7 +103,7 @@ def read_local_stacks(
         return read_on(presumed, [ref])[0][ref]
 
     found, usual = read_on(None, [ref for ref in branches if not evidence[ref].trunk])
-    for name in sorted({evidence.trunk for evidence in evidence.values() if evidence.trunk}):
+    for name in sorted({one.trunk for one in evidence.values() if one.trunk}):
         found |= read_on(name, [ref for ref in branches if evidence[ref].trunk == name])[0]
     return {
         ref: with_trunk_evidence(context, found[ref], evidence[ref], trunk, partial(read_one, ref))

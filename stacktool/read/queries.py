@@ -4,15 +4,24 @@ A trailer gives a number, and only the pull request gives its branches. What thi
 fills that gap, so that the first request is usually the only one.
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from stacktool.errors import Refused, UsageError
 from stacktool.forge.protocol import Query
 from stacktool.stack.branches import branches_of
-from stacktool.stack.pulls import PullRequest, View, can_write
-from stacktool.stack.slots import Slot, spare_slot
+from stacktool.stack.locating import Locator, pull_from
+from stacktool.stack.model import Change
+from stacktool.stack.pulls import ListedBranch, PullRequest, View, can_write
+from stacktool.stack.slots import Slot, spare_slot, user_prefix
+from stacktool.stack.table import Row, read_rows
 from stacktool.values import replace
-from stacktool.workspace.memory import Memory
+from stacktool.workspace.context import Context
+from stacktool.workspace.memory import Memory, Seen
+
+
+def asking_for_verdicts(verdicts: bool) -> Query:
+    """Return an empty query, or with `verdicts` one for all that the gate judges a stack by."""
+    return Query(verdicts=verdicts, lately_landed=verdicts)
 
 
 def widen(
@@ -63,6 +72,75 @@ def with_spares(query: Query, ordinary: Iterable[int], prefix: str) -> Query:
     """Also ask for the branches that ordinary pull requests get: parked, marked or imported."""
     slots = [spare_slot(prefix, number) for number in ordinary]
     return widen(query, branches=(n for s in slots for n in (s.base, s.parked, s.orig)))
+
+
+def with_neighbours(query: Query, view: View, prefix: str) -> Query:
+    """Also ask for the pull requests and branches that those in `view` point to.
+
+    They point through their bases, their stack tables and their slots. `prefix` is the team's.
+    """
+    pulls = view.pulls.values()
+    rows = (row.number for pull in pulls for row in table_rows(pull))
+    targets = {slot.head for pull in pulls if (slot := Slot.of(pull.base, "head"))}
+    query = widen(
+        query,
+        pulls=[*view.pulls, *rows],
+        heads=(head for head in targets if not pull_from(head, view.pulls)),
+    )
+    query = with_spares(query, (p.number for p in pulls if not branches_of(p).slot), prefix)
+    return around(query, (branches_of(pull).slot for pull in pulls))
+
+
+def table_rows(pull: PullRequest) -> list[Row]:
+    """Return the rows of a pull request's stack table, unless `submit` does not keep that table."""
+    return read_rows(pull.body) if branches_of(pull).takes_submits else []
+
+
+def with_changes_below(query: Query, locator: Locator, roots: Collection[int]) -> Query:
+    """Also ask for the change below each pull request of `locator`, as its revisions name it.
+
+    An ended pull request whose branches are gone is passed over, unless it is one of `roots`.
+    """
+    for pull in locator.pulls.values():
+        has_branches = locator.branches.keys() & branches_of(pull).in_slot
+        if not (pull.number in roots or pull.is_open or has_branches):
+            continue
+        below = locator.below(pull)
+        if isinstance(below, int):
+            query = widen(query, pulls=[below])
+        elif below and not pull_from(below, locator.pulls, pull.fork):
+            in_fork = [f"{pull.fork.partition('/')[0]}:{below}"] if pull.fork else []
+            query = widen(query, heads=[below, *in_fork])
+    return query
+
+
+def with_unlinked_commits(
+    query: Query, local: Sequence[Change], seen: Seen, listed: Mapping[str, ListedBranch]
+) -> Query:
+    """Also ask what a submit must know before it opens pull requests for commits without trailers.
+
+    Such a commit may be in someone's pull request already, or have a slot from an earlier submit.
+    `listed` has the user's branches, once an answer has shown them. An `orig` with the commit's
+    author date gives its slot away.
+    """
+    if not (new := [change for change in local if not change.link.number]):
+        return query
+    dates = {None, *(change.commit.author.seconds for change in new)}
+    origs = (name for name, branch in listed.items() if branch.authored in dates)
+    slots = [slot for name in origs if (slot := Slot.of(name, "orig"))]
+    # The slots of the pull requests that are asked for by number need no question of their own.
+    heads = (slot.head for slot in slots if slot.head not in query.branches)
+    return replace(
+        widen(around(query, slots), heads=heads),
+        commits=query.commits.union(c.commit.sha for c in new if not c.link.unlinked),
+        prefix=user_prefix(seen.branch_prefix, seen.viewer) if seen.viewer else None,
+    )
+
+
+def listed_pulls(context: Context, view: View) -> set[int]:
+    """Return the numbers of the open pull requests that come from the branches listed in `view`."""
+    urls = (url for listed in view.listed.values() for url in listed.pulls)
+    return set(filter(None, map(context.number_of(view), urls)))
 
 
 def with_imports(view: View, memory: Memory) -> View:

@@ -4,7 +4,7 @@ import pytest
 
 from stacktool.forge.connect import connect
 from stacktool.forge.gitea.remote import GiteaRemote
-from tests.forge.hosts import Recorder
+from tools.harness.hosts import Recorder
 
 
 def asked(url, state_dir, **settings):

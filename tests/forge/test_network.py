@@ -19,7 +19,7 @@ from stacktool.forge.sites import Site
 from stacktool.forge.tokens import Token
 from stacktool.forge.urls import parse_remote
 from stacktool.sandbox import Fault, Sandbox
-from tests.forge.hosts import SandboxHost
+from tools.harness.hosts import SandboxHost
 
 
 class Relay(socketserver.BaseRequestHandler):

@@ -6,7 +6,7 @@ from stacktool.commands.submit.apply import apply_submit, preview_edits
 from stacktool.commands.submit.linking import orig_updates
 from stacktool.commands.submit.outsiders import forget_trusted
 from stacktool.commands.submit.people import check_assignees, follow_up
-from stacktool.commands.submit.read import read_snapshot
+from stacktool.commands.submit.read import read_inputs
 from stacktool.commands.submit.result import SubmitResult, describe
 from stacktool.errors import Refused, UsageError
 from stacktool.git import heads
@@ -54,13 +54,13 @@ def submit(
 
 def has_work(context: Context, options: SubmitOptions) -> bool:
     """Whether a submit would write anything. Raises what it would be refused with."""
-    plan = plan_submit(read_snapshot(context, options), options)
+    plan = plan_submit(read_inputs(context, options))
     _check_imported_heads(context, plan)
     is_pushing = any(step.placed.updates for step in plan.steps)
     return bool(
         is_pushing
         or plan.new_count
-        or plan.snapshot.closing
+        or plan.inputs.neighbours.closing
         or preview_edits(plan)
         or any(orig_updates(context, plan, {}))
     )
@@ -68,9 +68,9 @@ def has_work(context: Context, options: SubmitOptions) -> bool:
 
 def _plan(context: Context, options: SubmitOptions) -> SubmitPlan:
     """The edits that this branch lacks may be the user's own, from another side of a fork."""
-    snapshot = read_snapshot(context, options)
+    inputs = read_inputs(context, options)
     if not (options.force or options.revisions) and any(
-        e.drift and e.drift.foreign for e in snapshot.entries
+        c.revisions and c.drift and c.drift.foreign for c in inputs.stack.local
     ):
         versions = read_versions(context.repo, context.memory, heads.place(context.repo))
         if move := versions.catch_up(versions.current):
@@ -79,19 +79,19 @@ def _plan(context: Context, options: SubmitOptions) -> SubmitPlan:
                 hint="Nothing was pushed. Run `stacktool restack`, and submit again.",
                 command="stacktool restack",
             )
-    return plan_submit(snapshot, options)
+    return plan_submit(inputs)
 
 
 def _preview(plan: SubmitPlan) -> SubmitResult:
     placed = [step.placed for step in plan.steps]
-    tips = [change.head if change.head == change.entry.head else None for change in placed]
-    pulls = [change.entry.pull for change in placed]
+    tips = [one.head if one.head == one.change.head else None for one in placed]
+    pulls = [one.change.pull for one in placed]
     return describe(plan, pulls, preview_edits(plan), commits={}, heads=tips)
 
 
 def _check_imported_heads(context: Context, plan: SubmitPlan) -> None:
     """Foresee the scope's refusal to push to an ordinary branch that is no topic branch."""
-    moving = (s.placed.entry.pull for s in plan.steps if s.placed.head != s.placed.entry.head)
+    moving = (s.placed.change.pull for s in plan.steps if s.placed.head != s.placed.change.head)
     context.scope.check_heads(filter(None, moving), plan.pulls)
 
 
@@ -103,6 +103,6 @@ def _check_reviewers(context: Context, plan: SubmitPlan) -> None:
             can_review = context.forge.permission(name) != "none"
         if not can_review:
             raise UsageError(
-                f"{name} cannot review in {plan.snapshot.view.project.name}",
+                f"{name} cannot review in {plan.inputs.view.project.name}",
                 hint="Nothing was pushed. Name a collaborator's login, or a team as ORG/TEAM.",
             )

@@ -2,9 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from stacktool.git import heads
-from stacktool.rewrite.dependents import with_dependents
-from stacktool.rewrite.with_jj import describe_as
+from stacktool.rewrite.editors import editor_for
 from stacktool.stack.commits import Commit
 from stacktool.stack.descriptions import commit_text
 from stacktool.stack.links import read_link, with_change_id, with_link, without_link
@@ -16,7 +14,7 @@ from stacktool.workspace.context import Context
 
 def link(context: Context, plan: SubmitPlan, pulls: Sequence[PullRequest | None]) -> dict[str, str]:
     """Rewrite the local commits with their trailers, and return the new id of each that moved."""
-    number_of = context.number_in(plan.snapshot.view.project)
+    number_of = context.number_in(plan.inputs.view.project)
     rewritten: dict[str, str] = {}
 
     def rewrite(commit: Commit, message: str | None = None) -> None:
@@ -25,20 +23,21 @@ def link(context: Context, plan: SubmitPlan, pulls: Sequence[PullRequest | None]
         if sha != commit.sha:
             rewritten[commit.sha] = sha
 
-    jj = context.repo.jj
-    changes = jj.change_ids(step.placed.entry.commit.sha for step in plan.steps) if jj else {}
+    shas = (step.placed.change.commit.sha for step in plan.steps)
+    change_ids = context.repo.frontend.change_ids(shas)
     for step, pull in zip(plan.steps, pulls, strict=True):
-        entry = step.placed.entry
-        commit, message = entry.commit, entry.commit.message
-        if read_link(commit.text, number_of).number != entry.link.number:
+        change = step.placed.change
+        commit, message = change.commit, change.commit.message
+        if read_link(commit.text, number_of).number != change.link.number:
             message = without_link(message)
         if pull and step.placed.is_submitted:
             message = with_link(message, pull.url, commit.tree, number_of)
-            message = with_change_id(message, changes[commit.sha]) if jj else message
-        elif pull and entry.orig and not entry.link.number:
-            message = with_link(message, pull.url, entry.orig.tree, number_of)
+            if change_id := change_ids.get(commit.sha):
+                message = with_change_id(message, change_id)
+        elif pull and change.orig and not change.link.number:
+            message = with_link(message, pull.url, change.orig.tree, number_of)
         rewrite(commit, message)
-    for commit in plan.snapshot.later:
+    for commit in plan.inputs.later:
         rewrite(commit)
     return rewritten
 
@@ -50,7 +49,7 @@ def orig_updates(
     pushed: Mapping[str, str | None] | None = None,
 ) -> list[Update | None]:
     """For each step, the push of `orig` that it needs."""
-    objects, tips = context.repo.objects, {**plan.snapshot.branches, **(pushed or {})}
+    objects, tips = context.repo.objects, {**plan.inputs.stack.tips, **(pushed or {})}
 
     def essence(sha: str) -> object:
         commit = objects.commit(sha)
@@ -59,7 +58,7 @@ def orig_updates(
 
     updates: list[Update | None] = []
     for step in plan.steps:
-        slot, local = step.placed.slot, step.placed.entry.commit.sha
+        slot, local = step.placed.slot, step.placed.change.commit.sha
         if not slot or not step.placed.is_submitted:
             updates.append(None)
             continue
@@ -74,10 +73,10 @@ def orig_updates(
 def remember_attempt(context: Context, plan: SubmitPlan) -> None:
     """If the run is cut short after its push, the next must not take that for someone else's."""
     for step in plan.steps:
-        entry = step.placed.entry
-        if entry.pull and step.placed.updates:
-            seen = context.memory.seen.pull(entry.pull.number)
-            seen.unconfirmed = [*seen.unconfirmed, entry.commit.tree]
+        change = step.placed.change
+        if change.pull and step.placed.updates:
+            seen = context.memory.seen.pull(change.pull.number)
+            seen.unconfirmed = [*seen.unconfirmed, change.commit.tree]
     context.memory.save()
 
 
@@ -88,19 +87,14 @@ def follow(
 
     Returns the id that each commit has now. Under jj, those in `rewritten` are only copies.
     """
-    repo = context.repo
-    if repo.jj:
-        rewritten = describe_as(repo.jj, repo.objects, rewritten)
-    elif rewritten:
-        visits = {head: there.head for head, there in heads.visits_elsewhere(repo).items()}
-        repo.follow(with_dependents(repo, context.memory, rewritten), "submit", visits)
+    rewritten = editor_for(context, dry_run=False).relink(rewritten)
     for step, pull in zip(plan.steps, pulls, strict=True):
         seen = context.memory.seen.pull(pull.number)
-        seen.head, seen.trunk = pull.head, plan.snapshot.view.trunk
+        seen.head, seen.trunk = pull.head, plan.inputs.view.trunk
         seen.related = sorted({*seen.related, *(other.number for other in pulls)} - {pull.number})
         if step.placed.is_submitted:
-            seen.source, seen.unconfirmed = step.placed.entry.commit.tree, []
-            context.memory.decided[pull.number].native = plan.snapshot.preferences.native
+            seen.source, seen.unconfirmed = step.placed.change.commit.tree, []
+            context.memory.decided[pull.number].native = plan.inputs.preferences.native
     remember_texts(context, plan, pulls, only_new=True)
     return rewritten
 
@@ -109,7 +103,7 @@ def remember_texts(
     context: Context, plan: SubmitPlan, pulls: Sequence[PullRequest], *, only_new: bool = False
 ) -> None:
     for step, pull in zip(plan.steps, pulls, strict=True):
-        entry = step.placed.entry
-        if step.placed.is_ours and not step.diverged and not (only_new and entry.pull):
-            context.memory.seen.pull(pull.number).text = commit_text(entry.commit)
+        change = step.placed.change
+        if step.placed.is_ours and not step.diverged and not (only_new and change.pull):
+            context.memory.seen.pull(pull.number).text = commit_text(change.commit)
     context.memory.save()

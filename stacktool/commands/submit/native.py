@@ -7,10 +7,10 @@ change of shape takes the stack apart first, and registers it again at the end.
 from collections.abc import Sequence
 from itertools import pairwise
 
+from stacktool.stack.model import Change
 from stacktool.stack.pulls import NativeStack, PullRequest, View
 from stacktool.stack.slots import Layout, is_parking
 from stacktool.stack.submit.plan import SubmitPlan
-from stacktool.stack.submit.snapshot import Entry
 from stacktool.values import Value
 from stacktool.workspace.context import Context
 from stacktool.workspace.memory import Memory
@@ -48,26 +48,28 @@ class Registration(Value, frozen=True):
         memory.save()
 
 
-def was_native(memory: Memory, entries: Sequence[Entry], viewer: str) -> bool:
+def was_native(memory: Memory, changes: Sequence[Change], viewer: str) -> bool:
     """Only in a native stack does a change stand on another without a generated commit."""
 
-    def stands_on_another(entry: Entry) -> bool:
-        return bool(entry.below or (entry.pull and is_parking(entry.pull.base)))
+    def stands_on_another(change: Change) -> bool:
+        return bool(change.below_branch or (change.pull and is_parking(change.pull.base)))
 
-    if any(entry.pull and memory.decided[entry.pull.number].native for entry in entries):
+    if any(change.pull and memory.decided[change.pull.number].native for change in changes):
         return True
-    own = (entry for entry in entries if entry.slot and entry.slot.belongs_to(viewer))
-    return any(stands_on_another(entry) and not entry.has_generated_revisions for entry in own)
+    own = (change for change in changes if change.slot and change.slot.belongs_to(viewer))
+    return any(stands_on_another(change) and not change.has_generated_revisions for change in own)
 
 
-def can_be_native(target: PushTarget, view: View, entries: Sequence[Entry], layout: Layout) -> bool:
+def can_be_native(
+    target: PushTarget, view: View, changes: Sequence[Change], layout: Layout
+) -> bool:
     """Where it cannot, the user is told why."""
     stacks = target.context.forge.stacks
     if target.fork or layout != "chain":
         why = "a native stack must be a chain in the repository itself"
-    elif any(e.pull and not (e.slot and e.slot.belongs_to(view.viewer)) for e in entries):
+    elif any(e.pull and not (e.slot and e.slot.belongs_to(view.viewer)) for e in changes):
         why = "it is stacked on someone else's change"
-    elif len(entries) > MAX_NATIVE:
+    elif len(changes) > MAX_NATIVE:
         why = f"a native stack holds at most {MAX_NATIVE} pull requests"
     elif not stacks or stacks.holding([]) is None:
         why = f"{view.project.name} does not have native stacks"
@@ -79,8 +81,8 @@ def can_be_native(target: PushTarget, view: View, entries: Sequence[Entry], layo
 
 def plan_registration(context: Context, plan: SubmitPlan) -> Registration:
     """Someone may have registered a plain chain on the web, which matters to a new shape."""
-    stacks, preferences = context.forge.stacks, plan.snapshot.preferences
-    if not stacks or preferences.layout != "chain" or plan.snapshot.fork:
+    stacks, preferences = context.forge.stacks, plan.inputs.preferences
+    if not stacks or preferences.layout != "chain" or plan.inputs.fork:
         return Registration(context)
     placed = [step.placed for step in plan.steps]
     own, moving = _present_numbers(plan), _moving(plan)
@@ -89,7 +91,7 @@ def plan_registration(context: Context, plan: SubmitPlan) -> Registration:
         return Registration(context)
     present = (stacks.holding([*own, *sorted(moving)]) or []) if own else []
     locked = tuple(stack for stack in present if not moving.isdisjoint(stack.pulls))
-    if any(change.action == "borrowed" for change in placed):
+    if any(one.action == "borrowed" for one in placed):
         # A colleague's stack is theirs to shape.
         return Registration(context, locked)
     order = plan.likely_numbers()
@@ -101,12 +103,12 @@ def plan_registration(context: Context, plan: SubmitPlan) -> Registration:
 
 
 def _present_numbers(plan: SubmitPlan) -> list[int]:
-    return [entry.pull.number for entry in plan.snapshot.entries if entry.pull]
+    return [change.pull.number for change in plan.inputs.stack.local if change.pull]
 
 
 def _moving(plan: SubmitPlan) -> set[int]:
     """The pull requests whose base changes, for a while or for good."""
-    pairs = ((step.placed.entry.pull, step.placed.target) for step in plan.steps)
+    pairs = ((step.placed.change.pull, step.placed.target) for step in plan.steps)
     retargeted = {pull.number for pull, target in pairs if pull and pull.base != target}
     return retargeted | {parking.pull.number for parking in plan.parkings}
 

@@ -7,11 +7,12 @@ from stacktool.stack.branches import branches_of
 from stacktool.stack.drafts import SignOffs
 from stacktool.stack.layouts import Bases, Below, NewBase
 from stacktool.stack.links import without_link
+from stacktool.stack.model import Change
 from stacktool.stack.revisions import RECORD_ONLY, Record
 from stacktool.stack.scope import Update
 from stacktool.stack.slots import Slot, branch_name_for
 from stacktool.stack.submit.refusals import cannot_stand_in_fork, going_back
-from stacktool.stack.submit.snapshot import Entry, SubmitOptions, SubmitSnapshot
+from stacktool.stack.submit.snapshot import SubmitInputs, newest_slot
 from stacktool.stack.submit.surroundings import surroundings
 from stacktool.values import Value
 
@@ -19,7 +20,7 @@ SubmitAction = Literal["created", "updated", "rebased", "unchanged", "skipped", 
 
 
 class Placed(Value, frozen=True):
-    entry: Entry
+    change: Change
     action: SubmitAction
     branch: str
     head: str
@@ -28,10 +29,12 @@ class Placed(Value, frozen=True):
     """Of `base` and `head`, in that order."""
     replaces_history: bool = False
     """Whether it takes the earlier revisions out of the branches, so that their content is gone."""
+    is_selected: bool = True
+    """False for a change that was skipped because the command line leaves it out."""
 
     @property
     def slot(self) -> Slot | None:
-        return self.entry.slot or Slot.of(self.branch, "head")
+        return self.change.slot or Slot.of(self.branch, "head")
 
     @property
     def is_submitted(self) -> bool:
@@ -41,87 +44,89 @@ class Placed(Value, frozen=True):
     @property
     def is_ours(self) -> bool:
         """Whether this submit may write to the pull request."""
-        return self.is_submitted or (self.action == "skipped" and self.entry.selected)
+        return self.is_submitted or (self.action == "skipped" and self.is_selected)
 
 
-def place(snapshot: SubmitSnapshot, options: SubmitOptions, bases: Bases) -> list[Placed]:
-    prefix, user = snapshot.preferences.branch_prefix, branch_name_for(snapshot.view.viewer)
-    free = count(max(snapshot.highest_slot, snapshot.view.project.newest_pull) + 1)
+def place(inputs: SubmitInputs, bases: Bases) -> list[Placed]:
+    prefix, user = inputs.preferences.branch_prefix, branch_name_for(inputs.view.viewer)
+    newest = newest_slot(inputs.view)
+    free = count(max(newest.number if newest else 0, inputs.view.project.newest_pull) + 1)
     # Replacing a head would pull the base from under a change above that this submit leaves out.
-    is_linear = snapshot.preferences.native and not _leaves_out_one_above(snapshot)
+    is_linear = inputs.preferences.native and not _leaves_out_one_above(inputs)
     placed: list[Placed] = []
-    for entry in snapshot.entries:
+    for change in inputs.stack.local:
         below = placed[-1] if placed else None
-        if held := _hold(entry, below, snapshot, options, bases):
+        if held := _hold(change, below, inputs, bases):
             placed.append(held)
         else:
-            slot = entry.slot or Slot(prefix, user, next(free))
-            placed.append(_submit(entry, slot, below, snapshot, options, bases, is_linear))
+            slot = change.slot or Slot(prefix, user, next(free))
+            placed.append(_submit(change, slot, below, inputs, bases, is_linear))
     return placed
 
 
-def _leaves_out_one_above(snapshot: SubmitSnapshot) -> bool:
-    has_gap = any(low.selected and not high.selected for low, high in pairwise(snapshot.entries))
-    return has_gap or bool(surroundings(snapshot, frozenset()).kept)
+def _leaves_out_one_above(inputs: SubmitInputs) -> bool:
+    has_gap = any(
+        low and not high for low, high in pairwise(map(inputs.is_selected, inputs.stack.local))
+    )
+    return has_gap or bool(surroundings(inputs, frozenset()).kept)
 
 
 def _hold(
-    entry: Entry,
+    change: Change,
     below: Placed | None,
-    snapshot: SubmitSnapshot,
-    options: SubmitOptions,
+    inputs: SubmitInputs,
     bases: Bases,
 ) -> Placed | None:
     """The change as it is, if this submit is to leave its branches alone."""
-    pull, head = entry.pull, entry.head
+    pull, head = change.pull, change.head
     if not pull or not head:
         return None
-    if snapshot.is_borrowed(entry) and not (options.adopt and entry.slot):
-        return Placed(entry, "borrowed", pull.head, head, pull.base)
-    preferences = snapshot.preferences
+    if inputs.is_borrowed(change) and not (inputs.options.adopt and change.slot):
+        return Placed(change, "borrowed", pull.head, head, pull.base)
+    preferences = inputs.preferences
     is_spared = (
         (
-            (preferences.only_changed and entry is not snapshot.entries[-1])
+            (preferences.only_changed and change is not inputs.stack.local[-1])
             # A push would need it out of the queue, which tests it on trunk's tip anyway.
             or (preferences.can_skip and pull.queued)
         )
-        and entry.same_patch
+        and change.same_patch
         and bases.keeps(head)
-        and entry.commit.tree != bases.drafts.graph.tree(head)
-        and _still_stands(entry, pull.base, below, bases)
+        and change.commit.tree != bases.drafts.graph.tree(head)
+        and _still_stands(change, pull.base, below, bases)
     )
-    if is_spared or not entry.selected:
-        return Placed(entry, "skipped", pull.head, head, pull.base)
+    is_selected = inputs.is_selected(change)
+    if is_spared or not is_selected:
+        return Placed(change, "skipped", pull.head, head, pull.base, is_selected=is_selected)
     return None
 
 
-def _still_stands(entry: Entry, target: str, below: Placed | None, bases: Bases) -> bool:
+def _still_stands(change: Change, target: str, below: Placed | None, bases: Bases) -> bool:
     """Whether its place in the stack, and so its diff, outlasts what happens below it."""
-    if entry.below != (below and below.branch):
+    if change.below_branch != (below and below.branch):
         return False
     if below and target == below.branch:
-        latest = entry.revisions[-1]
+        latest = change.revisions[-1]
         return bases.drafts.graph.merge_bases(latest.sha, below.head) == [latest.base]
-    return (not below and target == bases.trunk) or bool(entry.slot and target == entry.slot.base)
+    return (not below and target == bases.trunk) or bool(change.slot and target == change.slot.base)
 
 
 def _submit(
-    entry: Entry,
+    change: Change,
     slot: Slot,
     below: Placed | None,
-    snapshot: SubmitSnapshot,
-    options: SubmitOptions,
+    inputs: SubmitInputs,
     bases: Bases,
     is_linear: bool,
 ) -> Placed:
-    commit, drafts, layout = entry.commit, bases.drafts, snapshot.preferences.layout
+    commit, drafts, layout = change.commit, bases.drafts, inputs.preferences.layout
     graph = drafts.graph
-    head = entry.head if entry.head and bases.keeps(entry.head) else None
-    is_new_history = head != entry.head
-    note, sign_offs = _note(entry, options, is_first=not head), SignOffs.of(commit)
+    head = change.head if change.head and bases.keeps(change.head) else None
+    is_new_history = head != change.head
+    note, sign_offs = _note(change, inputs, is_first=not head), SignOffs.of(commit)
     parent_tree = graph.tree(commit.parents[0])
     # `land` moves an isolated change onto trunk at its turn. Moving it back would cost approvals.
-    is_on_trunk = not below and entry.pull and entry.pull.base == snapshot.view.trunk
+    is_on_trunk = not below and change.pull and change.pull.base == inputs.view.trunk
     new_base = bases.new_base(
         "chain" if is_on_trunk else layout,
         slot.head,
@@ -131,40 +136,40 @@ def _submit(
         note,
         sign_offs,
     )
-    if snapshot.fork and new_base.target != snapshot.view.trunk:
-        raise cannot_stand_in_fork(entry)
+    if inputs.fork and new_base.target != inputs.view.trunk:
+        raise cannot_stand_in_fork(change)
     # Plain commits are how a later submit knows that the stack is native.
-    turns_native = is_linear and options.native and entry.has_generated_revisions
-    can_stay = options.skip_unchanged and not turns_native
-    if head and can_stay and _is_in_step(entry, new_base, bases, is_linear):
-        action: SubmitAction = "unchanged" if entry.pull else "created"
-        return Placed(entry, action, slot.head, head, new_base.target, new_base.updates)
+    turns_native = is_linear and inputs.options.native and change.has_generated_revisions
+    can_stay = inputs.options.skip_unchanged and not turns_native
+    if head and can_stay and _is_in_step(change, new_base, bases, is_linear):
+        action: SubmitAction = "unchanged" if change.pull else "created"
+        return Placed(change, action, slot.head, head, new_base.target, new_base.updates)
     if head and not _can_follow(head, new_base, bases):
-        if entry.pull and not options.force:
-            raise going_back(entry, new_base.target)
+        if change.pull and not inputs.options.force:
+            raise going_back(change, new_base.target)
         head = None
-    if head and entry.below != new_base.record.below:
-        head = _with_record(entry, head, bases, sign_offs)
+    if head and change.below_branch != new_base.record.below:
+        head = _with_record(change, head, bases, sign_offs)
     if is_linear or not (head or below or layout == "isolated"):
         # With the real message, a stack of one is an ordinary pull request.
         message = without_link(commit.message)
         head = drafts.add(commit.tree, [new_base.base], message, commit.author, commit.encoding)
     else:
         head = drafts.revise(head, commit.tree, new_base.record, note, layout, sign_offs)
-    if head == entry.head:
-        action = "unchanged" if entry.pull else "created"
-        return Placed(entry, action, slot.head, head, new_base.target, new_base.updates)
-    action = "created" if not entry.pull else "rebased" if entry.same_patch else "updated"
-    updates = (*new_base.updates, Update(slot.head, entry.head, head))
-    return Placed(entry, action, slot.head, head, new_base.target, updates, is_new_history)
+    if head == change.head:
+        action = "unchanged" if change.pull else "created"
+        return Placed(change, action, slot.head, head, new_base.target, new_base.updates)
+    action = "created" if not change.pull else "rebased" if change.same_patch else "updated"
+    updates = (*new_base.updates, Update(slot.head, change.head, head))
+    return Placed(change, action, slot.head, head, new_base.target, updates, is_new_history)
 
 
-def _with_record(entry: Entry, head: str, bases: Bases, sign_offs: SignOffs) -> str:
+def _with_record(change: Change, head: str, bases: Bases, sign_offs: SignOffs) -> str:
     """Once an imported branch has moved, nothing else would tell where its own commits begin."""
-    change = entry.remote
-    if not change or change.record or change.branches.starts_at_orig:
+    remote = change.remote
+    if not remote or remote.record or remote.branches.starts_at_orig:
         return head
-    record = Record(change.pull.head, change.base, entry.below, bases.trunk)
+    record = Record(remote.pull.head, remote.base, change.below_branch, bases.trunk)
     tree = bases.drafts.graph.tree(head)
     return bases.drafts.revise(head, tree, record, RECORD_ONLY, "chain", sign_offs)
 
@@ -177,12 +182,12 @@ def _can_follow(head: str, new_base: NewBase, bases: Bases) -> bool:
     return all(graph.reaches(new_base.base, sha) for sha in shared)
 
 
-def _is_in_step(entry: Entry, new_base: NewBase, bases: Bases, is_linear: bool) -> bool:
-    graph, latest, wanted = bases.drafts.graph, entry.revisions[-1], new_base.record
+def _is_in_step(change: Change, new_base: NewBase, bases: Bases, is_linear: bool) -> bool:
+    graph, latest, wanted = bases.drafts.graph, change.revisions[-1], new_base.record
     record = latest.current_record
     shown = graph.merge_bases(latest.sha, new_base.tip)
     return (
-        latest.commit.tree == entry.commit.tree
+        latest.commit.tree == change.commit.tree
         and (not bases.cumulative or graph.reaches(latest.sha, bases.merge_base))
         and (not is_linear or latest.commit.parents == (new_base.base,))
         and [graph.tree(sha) for sha in (latest.base, *shown)] == [graph.tree(new_base.base)] * 2
@@ -193,16 +198,16 @@ def _is_in_step(entry: Entry, new_base: NewBase, bases: Bases, is_linear: bool) 
 def _below(placed: Placed | None, bases: Bases) -> Below | None:
     if not placed:
         return None
-    pull = placed.entry.pull
+    pull = placed.change.pull
     if placed.is_submitted:
         return Below(placed.branch, [placed.head])
     # A branch in a fork cannot be a base.
     can_be_base = not pull or branches_of(pull).head_here or bases.cumulative
-    revisions = placed.entry.revisions if can_be_base else ()
+    revisions = placed.change.revisions if can_be_base else ()
     return Below(placed.branch, [r.sha for r in revisions if not bases.holds_purged(r.sha)])
 
 
-def _note(entry: Entry, options: SubmitOptions, *, is_first: bool) -> str:
-    if not is_first and entry.same_patch and options.skip_unchanged:
+def _note(change: Change, inputs: SubmitInputs, *, is_first: bool) -> str:
+    if not is_first and change.same_patch and inputs.options.skip_unchanged:
         return "Rebase only"
-    return (options.message or "").strip() or (entry.commit.title if is_first else "Update")
+    return (inputs.options.message or "").strip() or (change.commit.title if is_first else "Update")

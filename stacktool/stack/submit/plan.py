@@ -7,24 +7,24 @@ from stacktool.stack.commits import Commit
 from stacktool.stack.drafts import Drafts, SignOffs
 from stacktool.stack.graph import Graph
 from stacktool.stack.layouts import Bases
+from stacktool.stack.model import Change
 from stacktool.stack.parking import Parking, endangered, park
 from stacktool.stack.pulls import PullRequest
 from stacktool.stack.scope import Update
 from stacktool.stack.submit.placing import Placed, place
 from stacktool.stack.submit.refusals import (
-    check_entry,
+    check_change,
     check_lengths,
     check_may_be_pushed,
     check_may_dequeue,
 )
-from stacktool.stack.submit.snapshot import Entry, SubmitOptions, SubmitSnapshot
+from stacktool.stack.submit.snapshot import SubmitInputs
 from stacktool.stack.submit.surroundings import Surroundings, surroundings, with_own_diffs
 from stacktool.stack.submit.texts import PullPlan, plan_pulls
 from stacktool.stack.table import (
     BEGIN,
     Row,
     arranged,
-    parents,
     read_rows,
     with_table,
     without_table,
@@ -33,8 +33,7 @@ from stacktool.values import Value
 
 
 class SubmitPlan(Value, frozen=True):
-    snapshot: SubmitSnapshot
-    options: SubmitOptions
+    inputs: SubmitInputs
     steps: tuple[PullPlan, ...]
     drafts: tuple[Commit, ...]
     parkings: tuple[Parking, ...]
@@ -46,13 +45,13 @@ class SubmitPlan(Value, frozen=True):
 
     @property
     def new_count(self) -> int:
-        return sum(step.placed.entry.pull is None for step in self.steps)
+        return sum(step.placed.change.pull is None for step in self.steps)
 
     @property
     def pulls(self) -> list[PullRequest]:
         """Those that are open already, and that it may write to."""
-        own = (step.placed.entry.pull for step in self.steps if step.placed.is_ours)
-        others = map(self.snapshot.view.pulls.__getitem__, self.snapshot.closing)
+        own = (step.placed.change.pull for step in self.steps if step.placed.is_ours)
+        others = map(self.inputs.view.pulls.__getitem__, self.inputs.neighbours.closing)
         sides = (pull for pull, _ in self.sides(self.likely_numbers()))
         return [*filter(None, own), *(parking.pull for parking in self.parkings), *others, *sides]
 
@@ -68,24 +67,24 @@ class SubmitPlan(Value, frozen=True):
         GitHub locks the head of a queued pull request, so these have to be dequeued first.
         """
         changed = (
-            placed.entry.pull
+            placed.change.pull
             for step in self.steps
             if (placed := step.placed).is_submitted
-            and placed.entry.pull
+            and placed.change.pull
             and (
-                placed.head != placed.entry.head
-                or placed.target != placed.entry.pull.base
+                placed.head != placed.change.head
+                or placed.target != placed.change.pull.base
                 or step.draft
             )
         )
-        closed = map(self.snapshot.view.pulls.__getitem__, self.snapshot.closing)
+        closed = map(self.inputs.view.pulls.__getitem__, self.inputs.neighbours.closing)
         pulls = (*changed, *(parking.pull for parking in self.parkings), *closed)
         return {pull.number: pull for pull in pulls if pull.queued}
 
     def bodies(self, numbers: Sequence[int]) -> list[str]:
         """Each step's body with its table, given each step's pull request."""
         rows = self._rows(numbers)
-        preferences = self.snapshot.preferences
+        preferences = self.inputs.preferences
         if len(rows) == 1 and preferences.layout == "chain":
             body = self.steps[0].body
             return [without_table(body) if BEGIN in body and read_rows(body) else body]
@@ -96,10 +95,10 @@ class SubmitPlan(Value, frozen=True):
 
     def sides(self, numbers: Sequence[int]) -> list[tuple[PullRequest, str]]:
         """The user's pull requests on the other sides of a fork, each with its new body."""
-        rows, view = self._rows(numbers), self.snapshot.view
+        rows, view = self._rows(numbers), self.inputs.view
         others = (view.pulls[row.number] for row in self.surroundings.kept)
         return [
-            (pull, with_table(pull.body, rows, pull.number, self.snapshot.preferences.table))
+            (pull, with_table(pull.body, rows, pull.number, self.inputs.preferences.table))
             for pull in others
             if branches_of(pull).is_submitted_by(view.viewer)
             and any(r.on for r in (*rows, *read_rows(pull.body)))
@@ -107,124 +106,118 @@ class SubmitPlan(Value, frozen=True):
 
     def likely_numbers(self) -> list[int]:
         """As `bodies` wants them, with stand-ins for the pull requests not yet opened."""
-        pulls = (step.placed.entry.pull for step in self.steps)
+        pulls = (step.placed.change.pull for step in self.steps)
         return [pull.number if pull else 999_999_000 + at for at, pull in enumerate(pulls)]
 
     def _rows(self, numbers: Sequence[int]) -> list[Row]:
-        snapshot, landed, kept = self.snapshot, self.surroundings.landed, self.surroundings.kept
+        inputs, landed, kept = self.inputs, self.surroundings.landed, self.surroundings.kept
         pairs = list(zip(numbers, self.steps, strict=True))
         rows = [*landed, *(Row(number, title=step.title) for number, step in pairs)]
-        rows = arranged([*rows, *kept], parents(rows) | {row.number: row.on for row in kept})
-        if not snapshot.fork:
+        rows = arranged(rows, kept)
+        if not inputs.fork:
             return rows
         branches = {n: step.placed.branch for n, step in pairs if step.placed.action != "borrowed"}
-        branches |= {row.number: snapshot.view.pulls[row.number].head for row in kept}
-        return with_own_diffs(rows, branches, snapshot.fork)
+        branches |= {row.number: inputs.view.pulls[row.number].head for row in kept}
+        return with_own_diffs(rows, branches, inputs.fork)
 
 
-def plan_submit(snapshot: SubmitSnapshot, options: SubmitOptions) -> SubmitPlan:
-    for entry in snapshot.entries:
-        check_entry(entry, snapshot, options)
-    drafts = Drafts(snapshot.stack.graph, _reusable(snapshot, options))
-    merge_base = snapshot.entries[0].commit.parents[0]
+def plan_submit(inputs: SubmitInputs) -> SubmitPlan:
+    for change in inputs.stack.local:
+        check_change(change, inputs)
+    drafts = Drafts(inputs.stack.graph, _reusable(inputs))
     bases = Bases(
         drafts,
-        snapshot.branches,
-        snapshot.view.trunk,
-        snapshot.stack.trunk_tip,
-        merge_base,
-        cumulative=bool(snapshot.fork),
-        afresh=options.rewrite_history
-        or (options.force and (_lacks_signatures(snapshot) or _lacks_sign_offs(snapshot))),
-        purged=snapshot.purged,
+        inputs.stack.tips,
+        inputs.view.trunk,
+        inputs.stack.trunk_tip,
+        inputs.stack.merge_base,
+        cumulative=bool(inputs.fork),
+        afresh=inputs.options.rewrite_history
+        or (inputs.options.force and (_lacks_signatures(inputs) or _lacks_sign_offs(inputs))),
+        purged=inputs.purged_history,
     )
-    placed = place(snapshot, options, bases)
-    check_may_be_pushed(_pushed(placed), snapshot, options)
-    updates = [update for change in placed for update in change.updates]
+    placed = place(inputs, bases)
+    check_may_be_pushed(_pushed(placed), inputs)
+    updates = [update for one in placed for update in one.updates]
     parkings = tuple(
-        park(pull, snapshot.branches, snapshot.preferences.branch_prefix)
-        for pull in endangered(
-            drafts.graph, snapshot.view.pulls.values(), snapshot.branches, updates
-        )
+        park(pull, inputs.stack.tips, inputs.preferences.branch_prefix)
+        for pull in endangered(drafts.graph, inputs.view.pulls.values(), inputs.stack.tips, updates)
     )
     plan = SubmitPlan(
-        snapshot,
-        options,
-        steps=plan_pulls(placed, snapshot, options),
+        inputs,
+        steps=plan_pulls(placed, inputs),
         drafts=tuple(drafts.commits),
         parkings=parkings,
-        surroundings=surroundings(snapshot, frozenset(p.pull.number for p in parkings)),
-        obsolete=tuple(_obsolete(placed, parkings, snapshot, bases)),
-        keeping_history=_keeping_history(placed, snapshot, drafts.graph),
+        surroundings=surroundings(inputs, frozenset(p.pull.number for p in parkings)),
+        obsolete=tuple(_obsolete(placed, parkings, inputs, bases)),
+        keeping_history=_keeping_history(placed, inputs, drafts.graph),
     )
     for step, body in zip(plan.steps, plan.bodies(plan.likely_numbers()), strict=True):
         if step.placed.is_ours:
-            check_lengths(step.placed.entry, step.title, body, snapshot.preferences.max_title)
+            check_lengths(step.placed.change, step.title, body, inputs.preferences.max_title)
     for pull in plan.leaving_queue.values():
-        check_may_dequeue(pull, snapshot)
+        check_may_dequeue(pull, inputs)
     return plan
 
 
-def _pushed(placed: Sequence[Placed]) -> list[Entry]:
-    """The entries whose content goes to the remote: a change's branches also have all below it."""
-    count = max((at for at, change in enumerate(placed, 1) if change.is_submitted), default=0)
-    return [change.entry for change in placed[:count]]
+def _pushed(placed: Sequence[Placed]) -> list[Change]:
+    """The changes whose content goes to the remote: a change's branches also have all below it."""
+    count = max((at for at, one in enumerate(placed, 1) if one.is_submitted), default=0)
+    return [one.change for one in placed[:count]]
 
 
-def _reusable(snapshot: SubmitSnapshot, options: SubmitOptions) -> list[Commit]:
+def _reusable(inputs: SubmitInputs) -> list[Commit]:
     """The branch tips that `--rewrite-history` keeps where it would only write them again."""
-    if not (options.rewrite_history and options.skip_unchanged):
+    if not (inputs.options.rewrite_history and inputs.options.skip_unchanged):
         return []
-    names = (name for e in snapshot.entries if e.slot for name in (e.slot.head, e.slot.base))
-    tips = (snapshot.stack.graph[sha] for name in names if (sha := snapshot.branches.get(name)))
-    return [tip for tip in tips if tip.signed or not snapshot.preferences.signs]
+    names = (name for e in inputs.stack.local if e.slot for name in (e.slot.head, e.slot.base))
+    tips = (inputs.stack.graph[sha] for name in names if (sha := inputs.stack.tips.get(name)))
+    return [tip for tip in tips if tip.signed or not inputs.preferences.signs]
 
 
 def _keeping_history(
-    placed: Sequence[Placed], snapshot: SubmitSnapshot, graph: Graph
+    placed: Sequence[Placed], inputs: SubmitInputs, graph: Graph
 ) -> tuple[PullRequest, ...]:
-    old = graph.off_trunk(c.entry.head for c in placed if c.replaces_history and c.entry.head)
+    old = graph.off_trunk(c.change.head for c in placed if c.replaces_history and c.change.head)
     kept = {commit.sha for commit in graph.off_trunk(c.head for c in placed if c.is_submitted)}
     gone = {commit.sha for commit in old} - kept
-    own = [change.entry.pull for change in placed if change.is_submitted]
+    own = [one.change.pull for one in placed if one.is_submitted]
     return tuple(
         pull
-        for number, pull in sorted(snapshot.view.pulls.items())
-        if pull.is_open and pull not in own and number not in snapshot.closing
-        if any(graph.reaches(branches_of(pull).tip(snapshot.branches), sha) for sha in gone)
+        for number, pull in sorted(inputs.view.pulls.items())
+        if pull.is_open and pull not in own and number not in inputs.neighbours.closing
+        if any(graph.reaches(branches_of(pull).tip(inputs.stack.tips), sha) for sha in gone)
     )
 
 
-def _lacks_signatures(snapshot: SubmitSnapshot) -> bool:
+def _lacks_signatures(inputs: SubmitInputs) -> bool:
     """Where trunk requires them, one unsigned revision blocks a pull request for good."""
-    own = (entry for entry in snapshot.entries if not snapshot.is_borrowed(entry))
-    is_unsigned = any(not r.commit.signed for entry in own for r in entry.revisions)
-    return snapshot.preferences.signs and is_unsigned
+    own = (change for change in inputs.stack.local if not inputs.is_borrowed(change))
+    is_unsigned = any(not r.commit.signed for change in own for r in change.revisions)
+    return inputs.preferences.signs and is_unsigned
 
 
-def _lacks_sign_offs(snapshot: SubmitSnapshot) -> bool:
+def _lacks_sign_offs(inputs: SubmitInputs) -> bool:
     """The same goes for a sign-off check, when the commit was signed off only later."""
     return any(
         len(revision.commit.parents) == 1 and not SignOffs.of(revision.commit).signers
-        for entry in snapshot.entries
-        if SignOffs.of(entry.commit).signers and not snapshot.is_borrowed(entry)
-        for revision in entry.revisions
+        for change in inputs.stack.local
+        if SignOffs.of(change.commit).signers and not inputs.is_borrowed(change)
+        for revision in change.revisions
     )
 
 
 def _obsolete(
-    placed: Sequence[Placed], parkings: Sequence[Parking], snapshot: SubmitSnapshot, bases: Bases
+    placed: Sequence[Placed], parkings: Sequence[Parking], inputs: SubmitInputs, bases: Bases
 ) -> Iterator[Update]:
-    tips = {**snapshot.branches, **{p.copy.branch: p.copy.new for p in parkings}}
-    for change in placed:
-        slot, pull = change.slot, change.entry.pull
-        if not slot or not change.is_submitted:
+    tips = {**inputs.stack.tips, **{p.copy.branch: p.copy.new for p in parkings}}
+    for one in placed:
+        slot, pull = one.slot, one.change.pull
+        if not slot or not one.is_submitted:
             continue
-        others = (p for p in snapshot.view.pulls.values() if p.is_open and p is not pull)
-        in_use = {change.target, *(other.base for other in others)}
-        spare = (
-            (slot.parked, slot.base) if snapshot.preferences.layout == "chain" else (slot.parked,)
-        )
+        others = (p for p in inputs.view.pulls.values() if p.is_open and p is not pull)
+        in_use = {one.target, *(other.base for other in others)}
+        spare = (slot.parked, slot.base) if inputs.preferences.layout == "chain" else (slot.parked,)
         for branch in slot.branches:
             tip = None if branch in {*in_use, slot.head, slot.orig} else tips.get(branch)
             if tip and (branch in spare or not bases.keeps(tip)):

@@ -1,13 +1,11 @@
 """All that a submit is planned from."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 
-from stacktool.stack.branches import branches_of
-from stacktool.stack.commits import Commit, short
+from stacktool.stack.commits import Commit
 from stacktool.stack.descriptions import Text
 from stacktool.stack.model import Change, Stack
 from stacktool.stack.pulls import PullRequest, View
-from stacktool.stack.revisions import Revision, is_generated
 from stacktool.stack.slots import Layout, Slot
 from stacktool.stack.table import Style
 from stacktool.values import Value
@@ -41,48 +39,6 @@ class SubmitOptions(Value, frozen=True):
     """The outsiders' pull requests whose work may be pushed to the repository's own branches."""
 
 
-class Entry(Change, frozen=True):
-    """A local change, with what only a submit has to know about it."""
-
-    selected: bool = True
-    slot: Slot | None = None
-    """Set without `pull` when an interrupted run pushed the branches and got no further."""
-    revisions: tuple[Revision, ...] = ()
-    orig: Commit | None = None
-    below: str | None = None
-    """The head branch of the change that the forge has below it."""
-    last_text: Text | None = None
-    has_jj_conflict: bool = False
-    is_private: bool = False
-    """Whether Jujutsu's `git.private-commits` covers it."""
-    is_purged: bool = False
-    """Whether it is a commit that a force-push took off trunk, or a copy of one."""
-    is_adopted: bool = False
-    """Whether this clone has taken it over from its author."""
-    imported_as: int | None = None
-    """For a commit of an old branch: the pull request that `import` took it in with."""
-    holder: PullRequest | None = None
-    """For a commit without a pull request of its own: an open one that has it."""
-    outsiders: tuple[PullRequest, ...] = ()
-    """The outsiders' pull requests that it has work of, and that the user has not trusted."""
-
-    @property
-    def same_patch(self) -> bool:
-        return bool(self.drift and self.drift.same_patch)
-
-    @property
-    def head(self) -> str | None:
-        return self.revisions[-1].sha if self.revisions else None
-
-    @property
-    def has_generated_revisions(self) -> bool:
-        return any(is_generated(revision.commit.message) for revision in self.revisions)
-
-    @property
-    def name(self) -> str:
-        return f"#{self.pull.number}" if self.pull else short(self.commit.sha)
-
-
 class Preferences(Value, frozen=True):
     """The settings, after the user's and the team's have been weighed."""
 
@@ -104,37 +60,79 @@ class Preferences(Value, frozen=True):
     """What starts the lines that git's editor strips from a message."""
 
 
-class SubmitSnapshot(Value, frozen=True):
-    stack: Stack
-    entries: tuple[Entry, ...]
-    """Bottom first."""
-    later: tuple[Commit, ...]
-    """Local commits above the last entry, which only need new parents."""
-    branches: Mapping[str, str]
-    landed: frozenset[int]
-    absorbed: frozenset[int]
+class Origins(Value, frozen=True):
+    """The local commits that look like the user's new work and are not, each by its id."""
+
+    purged: Collection[str] = ()
+    """Those that a force-push took off trunk, and copies of those."""
+    holders: Mapping[str, PullRequest] = {}
+    """For a commit without a pull request of its own, an open one that already has it."""
+    imported_as: Mapping[str, int] = {}
+    """For a commit of an old branch, the pull request that `import` took it in with."""
+    outsiders: Mapping[str, Sequence[PullRequest]] = {}
+    """The outsiders' pull requests that a commit has work of, and that the user has not trusted."""
+
+
+class Neighbours(Value, frozen=True):
+    """What this clone knows of the pull requests around the stack that its commits do not name."""
+
+    elsewhere: frozenset[int] = frozenset()
+    """The open ones that another local branch holds, or that a checkout left out."""
+    unseen: frozenset[int] = frozenset()
+    """The open ones that this clone has never submitted."""
+    absorbed: frozenset[int] = frozenset()
     """Those above the top whose edits the top now holds, as after a squash."""
-    highest_slot: int
+    closing: Mapping[int, Change | None] = {}
+    """Those to close, each with the change that it was folded into, or None if it was dropped."""
+    inherited: Mapping[int, Change] = {}
+    """The folded ones whose review is not finished, each with the change where it goes on."""
+
+
+class SubmitInputs(Value, frozen=True):
+    """The stack, and the facts about this clone and this user that only a submit needs."""
+
+    stack: Stack
+    options: SubmitOptions
     preferences: Preferences
     fork: str | None
     """The URL of the user's fork, if the slots are there."""
-    elsewhere: frozenset[int] = frozenset()
-    """Rows of its tables that another local branch holds, or that a checkout left out."""
-    unseen: frozenset[int] = frozenset()
-    """Rows that this clone has never submitted."""
-    closing: Mapping[int, Entry | None] = {}
-    """The pull requests whose commits were dropped, or folded into that entry."""
-    inherited: Mapping[int, Entry] = {}
-    """The folded pull requests whose review is not finished, and goes on in that entry."""
-    purged: frozenset[str] = frozenset()
-    """The commits in the history of its branches that a force-push took off trunk."""
+    selected: Collection[str]
+    """The commits that the command line asks for. The others keep their branches as they are."""
+    later: tuple[Commit, ...]
+    """The local commits above the stack's top, which only need new parents."""
+    last_texts: Mapping[str, Text]
+    """By commit, the message that this clone last submitted or pulled for that change."""
+    adopted: Collection[int]
+    """The pull requests that this clone has taken over from their authors."""
+    private: Collection[str]
+    """The commits that Jujutsu's `git.private-commits` covers."""
+    conflicted: Collection[str]
+    """The commits that hold a conflict which Jujutsu has not resolved."""
+    origins: Origins
+    purged_history: frozenset[str]
+    """The commits in the history of the stack's branches that a force-push took off trunk."""
+    neighbours: Neighbours
 
     @property
     def view(self) -> View:
-        """It has the pull requests of the entries, their tables, and whatever targets them."""
+        """The forge's answer, with the stack's pull requests and all that target them."""
         return self.stack.view
 
-    def is_borrowed(self, entry: Entry) -> bool:
-        """Whether it is someone else's change, or an ordinary pull request."""
-        is_ours = not entry.pull or branches_of(entry.pull).is_submitted_by(self.view.viewer)
-        return not (is_ours or (entry.slot and entry.is_adopted))
+    def is_selected(self, change: Change) -> bool:
+        """Return whether the command line asks for `change` to be submitted."""
+        return change.commit.sha in self.selected
+
+    def is_borrowed(self, change: Change) -> bool:
+        """Return whether `change` has a pull request that this user's plain submit leaves alone.
+
+        That is someone else's which the user has not adopted, or one with an ordinary branch.
+        """
+        remote = change.remote
+        if not remote or remote.branches.is_submitted_by(self.view.viewer):
+            return False
+        return not (change.slot and remote.number in self.adopted)
+
+
+def newest_slot(view: View) -> Slot | None:
+    """Return the user's slot with the highest number, if `view` lists their branches."""
+    return max(filter(None, map(Slot.of, view.listed)), default=None)
