@@ -156,7 +156,8 @@ def _show_tick(invocation: Invocation, result: "TickResult") -> None:
         shown = request.details
     for done in result.chores:
         number = Span(f"#{done.number}", "bold", f"{result.url}/pull/{done.number}")
-        terminal.say([Span(done.chore.ljust(width), "cyan"), "  ", number, "  ", done.text])
+        text = f"{done.text} (the comment on its checks)" if done.chore == "report" else done.text
+        terminal.say([Span(done.chore.ljust(width), "cyan"), "  ", number, "  ", text])
     for problem in result.problems:
         where = f"#{problem.number}: " if problem.number else ""
         terminal.tell([Span("warning:", "bold yellow"), f" {where}{problem.text}"])

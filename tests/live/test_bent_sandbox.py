@@ -158,6 +158,7 @@ def test_each_assumption_breaks_when_the_sandbox_is_bent(sandbox, spare, live):
 
 def test_those_that_need_an_app_hold_and_break(sandbox, spare, live):
     live.tokens[1] = spare.actions_token()
+    spare.settings.actions_open_pulls = True
     assert live.run(*OF_APPS).held.keys() == OF_APPS
 
     def carries_workflows(call):

@@ -284,17 +284,16 @@ def test_what_branches_are_used_for(host, forge):
     assert uses["gh/never/was"] == BranchUse()
 
 
-@pytest.mark.parametrize("field", ["title", "body"])
-def test_an_edit_by_the_author_is_dated(host, forge, field):
-    [pull] = forge.create_pulls(chain(host, 1))
-    host.next_second()
-    before = forge.add_comment(pull.number, "Now").created
-    assert not forge.bot.author_edited_since(pull, before)
-    host.next_second()
-    host.next_second()
-    forge.edit_pulls([PullEdit(pull, **{field: "Other words"})])
-    assert forge.bot.author_edited_since(pull, before)
-    assert not forge.bot.author_edited_since(pull, before + 3600)
+def test_an_edit_by_the_author_is_dated(host, forge):
+    for pull, field in zip(forge.create_pulls(chain(host, 2)), ("title", "body"), strict=True):
+        host.next_second()
+        before = forge.add_comment(pull.number, "Now").created
+        assert not forge.bot.author_edited_since(pull, before)
+        host.next_second()
+        host.next_second()
+        forge.edit_pulls([PullEdit(pull, **{field: "Other words"})])
+        assert forge.bot.author_edited_since(pull, before)
+        assert not forge.bot.author_edited_since(pull, before + 3600)
 
 
 # The bot's part

@@ -165,7 +165,7 @@ class StackChores:
             self._notes[number].below = facts.below
             if number in wanted and not posted[number]:
                 post = partial(self._context.forge.add_comment, number, body)
-                write(number, "report", "post the comment on its checks", post)
+                write(number, "report", "post", post)
             # Two ticks at once can both post a report, so all but the first are deleted.
             for index, comment in enumerate(posted[number]):
                 assert comment.comment_id
@@ -174,7 +174,7 @@ class StackChores:
                     write(number, "report", "delete a duplicate", delete)
                 elif comment.subject.strip() != body:
                     edit = partial(bot.edit_comment, comment.comment_id, body)
-                    write(number, "report", "update the comment on its checks", edit)
+                    write(number, "report", "update", edit)
 
     def _paths(self, change: Submitted) -> list[str]:
         """Return the paths that the change's patch touches."""
