@@ -11,7 +11,7 @@ from stacktool.cli.options import ChangeOrHead
 from stacktool.cli.terminal import Span
 
 if TYPE_CHECKING:
-    from stacktool.commands.interdiff import DiffResult, Side
+    from stacktool.commands.diff_and_log import DiffResult, Side
 
 _COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
@@ -31,7 +31,7 @@ def diff(
     ] = False,
 ) -> "DiffResult":
     """Show how a pull request changed, without what rebases brought."""
-    from stacktool.commands.interdiff import diff
+    from stacktool.commands.diff_and_log import diff
     from stacktool.read.naming import pull_number
 
     with invocation.context(writes=False) as context:

@@ -9,7 +9,7 @@ from stacktool.cli.options import ChangeOrHead
 from stacktool.cli.terminal import Span, columns
 
 if TYPE_CHECKING:
-    from stacktool.commands.interdiff import LoggedRevision, LogResult
+    from stacktool.commands.diff_and_log import LoggedRevision, LogResult
 
 _REVIEWS = {
     "approved": ("✓ approved by {}", "green"),
@@ -22,7 +22,7 @@ _REVIEWS = {
 @command(READING)
 def log(invocation: Invocation, pull: ChangeOrHead = None) -> "LogResult":
     """List a pull request's revisions, and the reviews of each."""
-    from stacktool.commands.interdiff import log
+    from stacktool.commands.diff_and_log import log
     from stacktool.read.naming import pull_number
 
     with invocation.context(writes=False) as context:

@@ -71,8 +71,8 @@ COMMANDS = tuple(name for job in JOBS.values() for name in job)
 """Each is a module here, with a function of the same name or a group of commands as `app`."""
 
 _SHARED_MODULES = {
-    **dict.fromkeys(("up", "down", "top", "bottom", "goto"), "moving"),
-    **dict.fromkeys(("move", "fold", "drop", "restack"), "editing"),
+    **dict.fromkeys(("up", "down", "top", "bottom", "goto"), "navigate"),
+    **dict.fromkeys(("move", "fold", "drop", "restack"), "reshape"),
     **dict.fromkeys(("continue", "abort"), "conflicts"),
     "redo": "undo",
     "unresolve": "resolve",

@@ -11,13 +11,13 @@ from stacktool.cli.options import (
 from stacktool.cli.terminal import Span
 
 if TYPE_CHECKING:
-    from stacktool.commands.review.page import PageResult
+    from stacktool.commands.review.open import PageResult
 
 
 @command(READING)
 def open(invocation: Invocation, change: ChangeOrHead = None) -> "PageResult":
     """Open a pull request in the browser, and print its URL."""
-    from stacktool.commands.review.page import page
+    from stacktool.commands.review.open import page
 
     with invocation.context(writes=False) as context:
         return page(context, change)

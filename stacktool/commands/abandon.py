@@ -7,7 +7,7 @@ branches, so a rerun still finds the rest of the stack, and reopening it loses n
 from collections.abc import Callable, Iterable, Sequence
 from typing import Literal
 
-from stacktool.commands.editing import drop
+from stacktool.commands.reshape import drop
 from stacktool.errors import Refused, StacktoolError
 from stacktool.forge.protocol import PullEdit, Query
 from stacktool.landing.restack import Restack

@@ -3,7 +3,7 @@
 import re
 from contextlib import nullcontext
 
-from stacktool.commands.editing import begin_editing
+from stacktool.commands.reshape import begin_editing
 from stacktool.errors import Refused
 from stacktool.git.text_editor import edit_message, keeping_message
 from stacktool.rewrite.git_editor import GitEditor

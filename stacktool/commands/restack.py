@@ -9,7 +9,7 @@ from stacktool.read.trunk_candidates import trunk_tips
 from stacktool.read.versions import DETACHED, Versions, read_versions
 from stacktool.rewrite.building import build_whole
 from stacktool.rewrite.dependents import Followed, is_copy, moved_onto, staying
-from stacktool.rewrite.editing import Editing
+from stacktool.rewrite.edit_list import EditList
 from stacktool.rewrite.git_editor import GitEditor
 from stacktool.stack.commits import short
 from stacktool.stack.model import Stack
@@ -30,7 +30,7 @@ def restack(editor: GitEditor) -> RewriteResult:
         return editor.edit(replace(plan, restacks_others=True))
     versions = read_versions(editor.repo, editor.memory, start)
     stack = versions.stacks.get(versions.current, Stack(()))
-    editing = Editing.of(editor.repo.objects, start, stack, editor.memory)
+    editing = EditList.of(editor.repo.objects, start, stack, editor.memory)
     editing.autosquash()
     for stray in editing.stray_fixups():
         editor.progress.notice(
@@ -54,7 +54,7 @@ def plan_rejoining(editor: GitEditor) -> Rewrite | None:
     lower = repo.history.between([stack.merge_base, *trunk_tips(repo, editor.memory)], [start.head])
     joined = stack_of(repo, [*lower, *upper], start.commit)
     check_straight(joined.commits[: len(lower)], start.name)
-    editing = Editing.of(repo.objects, start, joined, editor.memory)
+    editing = EditList.of(repo.objects, start, joined, editor.memory)
     if not lower:
         editing.onto = start.head
     for old in (commit for commit in stack.commits if commit.sha in lost and lower):

@@ -16,13 +16,13 @@ from pathlib import Path
 from typing import Literal
 
 from stacktool.errors import StacktoolError
-from stacktool.git.checkouts import Checkout, borrow_checkout
 from stacktool.git.repository import Repository
+from stacktool.git.run_checkouts import Checkout, borrow_checkout
 from stacktool.git.worktree import Worktree
 from stacktool.policy.verdicts import listing
 from stacktool.progress import Progress
 from stacktool.read.offline import read_offline_stack
-from stacktool.rewrite.editing import Editing
+from stacktool.rewrite.edit_list import EditList
 from stacktool.rewrite.editor import Editor
 from stacktool.stack.commits import Commit, readable, short
 from stacktool.stack.links import without_link
@@ -88,7 +88,7 @@ def run(
         if runs.new_files:
             names = listing([readable(path) for path in sorted(runs.new_files)], limit=3)
             reader.progress.notice(f"The command has made new files, which are taken in: {names}.")
-        plan = _plan_fix(Editing.of(repo.objects, start, stack, reader.memory), runs.trees)
+        plan = _plan_fix(EditList.of(repo.objects, start, stack, reader.memory), runs.trees)
         with writer() as editor:
             editor.check_unmoved(start, hint="Nothing was changed. Run the same command again.")
             return replace(result, fixed=editor.edit(plan))
@@ -97,7 +97,7 @@ def run(
         raise
 
 
-def _plan_fix(editing: Editing, trees: Sequence[str]) -> Rewrite:
+def _plan_fix(editing: EditList, trees: Sequence[str]) -> Rewrite:
     """Each change gets the very tree that the command left, so there is nothing to merge."""
     below = editing.objects.tree(editing.onto)
     for at, (step, tree) in enumerate(zip(editing.steps, trees, strict=True)):

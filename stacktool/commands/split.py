@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 
-from stacktool.commands.editing import begin_editing
+from stacktool.commands.reshape import begin_editing
 from stacktool.errors import UsageError
 from stacktool.git.diffs import paths_matching
 from stacktool.git.text_editor import keeping_message

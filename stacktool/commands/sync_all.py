@@ -26,7 +26,7 @@ from stacktool.stack.locating import pull_from
 from stacktool.stack.model import Stack
 from stacktool.stack.pulls import View
 from stacktool.stack.rewrites import (
-    Move,
+    BranchMove,
     Position,
     Rewrite,
     RewrittenChange,
@@ -212,7 +212,7 @@ def _was_merged(context: Context, view: View, branch: SyncedBranch) -> bool:
 def _apply(editor: GitEditor, start: Position, planned: dict[str, _Planned]) -> None:
     """As one rewrite. If the user's files are in the way of their own branch, the rest go on."""
     others = {ref: one for ref, one in planned.items() if ref != start.branch}
-    moves: Mapping[str, Move] = {
+    moves: Mapping[str, BranchMove] = {
         ref: (one.shown.before, one.tip)
         for ref, one in others.items()
         if one.tip or one.shown.outcome == "deleted"

@@ -11,7 +11,7 @@ from stacktool.git.repository import Repository
 from stacktool.read.offline import number_in
 from stacktool.rewrite.dependents import why_not_free
 from stacktool.rewrite.git_editor import GitEditor
-from stacktool.rewrite.going_back import Restored, clean, is_back, moved_on, restored, where_head_is
+from stacktool.rewrite.undo import Restored, clean, is_back, moved_on, restored, where_head_is
 from stacktool.rewrite.undo_log import (
     UndoEntry,
     UndoLog,
@@ -22,7 +22,7 @@ from stacktool.rewrite.undo_log import (
 from stacktool.stack.commits import Commit, short
 from stacktool.stack.links import read_link
 from stacktool.stack.rewrites import (
-    Move,
+    BranchMove,
     MovedBranch,
     Position,
     RewriteAction,
@@ -181,7 +181,9 @@ def _restore(
 ) -> UndoResult:
     repo, objects = editor.repo, editor.repo.objects
     heads.check_free(repo, here.branch)
-    moves: dict[str | None, Move] = {entry.after.branch: (entry.before.commit, entry.after.commit)}
+    moves: dict[str | None, BranchMove] = {
+        entry.after.branch: (entry.before.commit, entry.after.commit)
+    }
     moves.update(entry.others.items())
     before, after = moves.pop(here.branch)
     assert before
@@ -252,11 +254,11 @@ def _place(entry: UndoEntry, here: Position, found: Restored) -> str | None:
 
 
 def _restore_others(
-    editor: GitEditor, entry: UndoEntry, moves: dict[str | None, Move]
-) -> tuple[dict[str, Move], list[str]]:
+    editor: GitEditor, entry: UndoEntry, moves: dict[str | None, BranchMove]
+) -> tuple[dict[str, BranchMove], list[str]]:
     repo, notes = editor.repo, []
     tips = repo.branches() if moves else {}
-    back: dict[str, Move] = {}
+    back: dict[str, BranchMove] = {}
     for ref, (before, after) in moves.items():
         tip = tips.get(ref or "")
         if (

@@ -22,7 +22,7 @@ from stacktool.git.runner import Git
 from stacktool.git.transfer import http_limits
 from stacktool.progress import Progress
 from stacktool.stack.commits import decode
-from stacktool.stack.rewrites import Move
+from stacktool.stack.rewrites import BranchMove
 
 
 class Repository:
@@ -151,8 +151,8 @@ class Repository:
     def _in_each_worktree(self, pattern: str) -> list[Path]:
         return [*self.common_dir.glob(pattern), *self.common_dir.glob(f"worktrees/*/{pattern}")]
 
-    def move_refs(self, moves: Mapping[str, Move], reason: str) -> None:
-        """Move, create or delete each ref: all of them, or none."""
+    def move_refs(self, moves: Mapping[str, BranchMove], reason: str) -> None:
+        """BranchMove, create or delete each ref: all of them, or none."""
         if moves:
             nowhere = "0" * max(len(sha or "") for move in moves.values() for sha in move)
             script = "".join(

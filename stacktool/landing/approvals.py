@@ -10,8 +10,8 @@ from functools import lru_cache
 
 from stacktool.forge.protocol import Forge, Push, Query
 from stacktool.read.base_checks import patch_of
-from stacktool.read.following import patch_at
 from stacktool.read.plain_reverts import why_not_plain_reverts
+from stacktool.review.comment_positions import patch_at
 from stacktool.stack.credits import askers_in
 from stacktool.stack.model import Stack, Submitted
 from stacktool.stack.pulls import Review, Target, can_write

@@ -13,8 +13,8 @@ from stacktool.rewrite.undo_log import read_undo_log
 from stacktool.stack.commits import short
 from stacktool.stack.model import Change, Stack
 from stacktool.stack.rewrites import (
+    BranchMove,
     Build,
-    Move,
     Position,
     Rewrite,
     branch_name,
@@ -27,7 +27,7 @@ from stacktool.workspace.memory import Memory
 
 
 class Followed(Value):
-    moves: dict[str, Move] = field(default_factory=dict)
+    moves: dict[str, BranchMove] = field(default_factory=dict)
     rewritten: dict[str, str] = field(default_factory=dict)
     """The successor of each of their own commits."""
     notes: list[str] = field(default_factory=list)

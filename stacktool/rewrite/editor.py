@@ -15,8 +15,8 @@ from stacktool.rewrite.cost import cost_of, in_words
 from stacktool.rewrite.undo_log import UndoEntry
 from stacktool.stack.rewrites import (
     BRINGS_PULL_REQUESTS,
+    BranchMove,
     Build,
-    Move,
     Position,
     Rewrite,
     RewriteResult,
@@ -106,7 +106,7 @@ class Editor(Value, frozen=True):
         )
 
     def _entry(
-        self, plan: Rewrite, build: Build, end: Position, others: dict[str, Move]
+        self, plan: Rewrite, build: Build, end: Position, others: dict[str, BranchMove]
     ) -> UndoEntry:
         seen = self.memory.seen
         texts = {n: (seen.pull(n).text, t) for n, t in plan.texts.items() if seen.pull(n).text != t}

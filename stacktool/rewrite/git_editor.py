@@ -13,6 +13,7 @@ from stacktool.git.file_writer import WorkState
 from stacktool.git.objects import Conflict
 from stacktool.git.worktree import Worktree
 from stacktool.read.versions import read_versions
+from stacktool.review.shown_revisions import note_shown
 from stacktool.rewrite.building import advance
 from stacktool.rewrite.checkpoint import Checkpoint, recover, was_interrupted, writing_files
 from stacktool.rewrite.commit_hooks import CommitHooks, has_commit_hooks
@@ -40,7 +41,6 @@ from stacktool.workspace.pending import (
     next_step,
     ways_on,
 )
-from stacktool.workspace.reviews import note_shown
 
 _PUT_EDITS_AWAY = "Nothing was changed. Commit them or `git stash` them, and try again."
 

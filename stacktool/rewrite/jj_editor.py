@@ -9,6 +9,7 @@ from stacktool.git import heads
 from stacktool.git.jujutsu import Jujutsu
 from stacktool.git.objects import Objects
 from stacktool.git.repository import Repository
+from stacktool.review.shown_revisions import note_shown
 from stacktool.rewrite.building import build_whole, draft_of
 from stacktool.rewrite.editor import Editor
 from stacktool.stack.rewrites import (
@@ -21,7 +22,6 @@ from stacktool.stack.rewrites import (
     branch_name,
 )
 from stacktool.values import replace
-from stacktool.workspace.reviews import note_shown
 
 _PASSING = "refs/heads/stacktool-passing"
 

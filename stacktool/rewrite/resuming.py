@@ -4,7 +4,7 @@ from stacktool.errors import NotYet, Refused
 from stacktool.git import heads
 from stacktool.git.file_writer import WorkState
 from stacktool.rewrite.git_editor import GitEditor
-from stacktool.rewrite.going_back import where_head_is
+from stacktool.rewrite.undo import where_head_is
 from stacktool.stack.commits import short
 from stacktool.stack.rewrites import Position, Rewrite, RewriteResult, branch_name
 from stacktool.values import replace

@@ -9,7 +9,7 @@ from stacktool.git import heads
 from stacktool.git.file_writer import WorkState
 from stacktool.git.repository import Repository
 from stacktool.stack.descriptions import Text
-from stacktool.stack.rewrites import Ending, Move, Patch, Position, RewrittenChange
+from stacktool.stack.rewrites import BranchMove, Patch, PendingClose, Position, RewrittenChange
 from stacktool.state_files import load_state, save_state
 from stacktool.values import Value, field, replace
 from stacktool.workspace.memory import Memory
@@ -30,12 +30,12 @@ class UndoEntry(Value, frozen=True):
     repository: str
     texts: dict[int, tuple[Text | None, Text]]
     """Each last pulled message that the rewrite changed, before and after."""
-    others: dict[str, Move] = field(default_factory=dict)
+    others: dict[str, BranchMove] = field(default_factory=dict)
     unstaged: Patch | None = None
     """The edits that it staged to take them in."""
     imports: tuple[int, ...] = ()
-    endings: dict[str, Ending] = field(default_factory=dict)
-    former_endings: dict[str, Ending] = field(default_factory=dict)
+    endings: dict[str, PendingClose] = field(default_factory=dict)
+    former_endings: dict[str, PendingClose] = field(default_factory=dict)
     """What `endings` replaced, as when the survivor of one fold is folded in its turn."""
 
     def concerns(self, here: Position, worktree: str) -> bool:

@@ -63,7 +63,7 @@ Patch = tuple[str, str]
 """Two trees. The patch is the diff from the first to the second."""
 
 
-Move = tuple[str | None, str | None]
+BranchMove = tuple[str | None, str | None]
 """Where a branch was, and where it goes. None is nowhere."""
 
 
@@ -91,7 +91,7 @@ class Position(Value, frozen=True):
         return Position(None, self.at) if self.at else self
 
 
-class Ending(Value, frozen=True):
+class PendingClose(Value, frozen=True):
     """Why a pull request has no commit any more, so that the next submit closes it."""
 
     branch: str | None
@@ -102,7 +102,7 @@ class Ending(Value, frozen=True):
     """The pull request of the commit that it was folded into, if that had one."""
 
     @classmethod
-    def folded(cls, branch: str | None, into: Commit) -> "Ending":
+    def folded(cls, branch: str | None, into: Commit) -> "PendingClose":
         return cls(branch, into.author, into.title, link_url(into.text))
 
     def survivors(self, commits: Sequence[Commit]) -> list[Commit]:
@@ -163,7 +163,7 @@ class Rewrite(Value, frozen=True):
     then_submit: bool = False
     imports: tuple[int, ...] = ()
     """The ordinary pull requests that `submit` may add to once the rewrite is done."""
-    endings: dict[str, Ending] = field(default_factory=dict)
+    endings: dict[str, PendingClose] = field(default_factory=dict)
     """By the pull request's URL."""
     unstaged: Patch | None = None
     """From the index to the files, if it takes in edits as if they had been staged."""
@@ -171,7 +171,7 @@ class Rewrite(Value, frozen=True):
     """Whether the branches that stand on the rewritten commits follow."""
     restacks_others: bool = False
     """Whether those of them follow that have work of their own on top. The rest may be backups."""
-    others: dict[str, Move] = field(default_factory=dict)
+    others: dict[str, BranchMove] = field(default_factory=dict)
     """Further branches, whose new commits are built already."""
     to_top: bool = False
     """Whether a user who stood on a lower change ends on the branch."""

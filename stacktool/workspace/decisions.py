@@ -12,7 +12,7 @@ import msgspec
 from filelock import FileLock
 
 from stacktool.stack.commits import Identity
-from stacktool.stack.rewrites import Ending
+from stacktool.stack.rewrites import PendingClose
 from stacktool.state_files import Damaged, Newer, load_state, save_state
 from stacktool.values import asdict
 
@@ -35,7 +35,7 @@ class ForkRevision(msgspec.Struct, frozen=True):
 class Decision(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True):
     """About one pull request."""
 
-    ending: Ending | None = None
+    ending: PendingClose | None = None
     """It was dropped or folded, and the next submit closes it."""
     imported: bool = False
     """Until its first submit, only this clone knows. From then on its `orig` says so too."""

@@ -8,7 +8,7 @@ import msgspec
 
 from stacktool.stack.descriptions import Text
 from stacktool.stack.links import PULL_URL
-from stacktool.stack.rewrites import Ending
+from stacktool.stack.rewrites import PendingClose
 from stacktool.state_files import Cache
 from stacktool.workspace.decisions import Decision, Decisions
 
@@ -106,7 +106,7 @@ class Memory:
             site = next((name for name, pulls in known if number in pulls), site)
         return site, number
 
-    def endings_on(self, branch: str | None) -> dict[str, Ending]:
+    def endings_on(self, branch: str | None) -> dict[str, PendingClose]:
         """By URL, the pull requests that a submit of this branch is still to close."""
         return {
             f"{name}/pull/{number}": decision.ending

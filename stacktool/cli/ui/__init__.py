@@ -14,6 +14,6 @@ def ui(invocation: Invocation, update_refs: UpdateRefs = None) -> None:
             "this command needs a terminal",
             hint="A script can use `stacktool status --json`, `move`, `fold` and the others.",
         )
-    from stacktool.cli.ui.errands import run_ui
+    from stacktool.cli.ui.actions import run_ui
 
     run_ui(invocation, update_refs)

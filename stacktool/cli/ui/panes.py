@@ -9,7 +9,7 @@ from textual.widgets import Static
 from stacktool.cli.diff import patch_lines
 from stacktool.cli.stack_drawing import details_of
 from stacktool.cli.terminal import Span
-from stacktool.cli.ui.state import State
+from stacktool.cli.ui.state import ViewState
 from stacktool.cli.ui.text import page
 from stacktool.cli.ui.tree import Row
 from stacktool.errors import StacktoolError
@@ -22,7 +22,7 @@ from stacktool.stack.descriptions import commit_text
 class Pane(VerticalScroll):
     """The panes stand one above the other, and Tab goes to each in turn."""
 
-    def show(self, state: State, row: Row) -> None:
+    def show(self, state: ViewState, row: Row) -> None:
         """Called when the selection, the edits or the reviews have changed."""
         raise NotImplementedError
 
@@ -33,7 +33,7 @@ class DiffPane(Pane):
     def compose(self) -> ComposeResult:
         yield Static(id="diff")
 
-    def show(self, state: State, row: Row) -> None:
+    def show(self, state: ViewState, row: Row) -> None:
         try:
             lines = list(_describe(state, row))
         except StacktoolError as error:
@@ -46,7 +46,7 @@ class DiffPane(Pane):
             self.scroll_home(animate=False)
 
 
-def _describe(state: State, row: Row) -> Iterator[Span]:
+def _describe(state: ViewState, row: Row) -> Iterator[Span]:
     change, objects = row.change, state.repo.objects
     assert change
     yield Span(change.title, "bold")

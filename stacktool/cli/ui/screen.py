@@ -15,16 +15,16 @@ from textual.widgets.option_list import Option
 from stacktool.cli.terminal import Span
 from stacktool.cli.ui.dialogs import Confirm, HunkPicker, Wording
 from stacktool.cli.ui.panes import DiffPane, Pane
-from stacktool.cli.ui.state import State
+from stacktool.cli.ui.state import ViewState
 from stacktool.cli.ui.text import page
 from stacktool.cli.ui.threads import ThreadsPane
 from stacktool.cli.ui.tree import Row, tree_rows
 from stacktool.cli.ui.widgets import Choices, Keys
-from stacktool.commands.editing import change_below
+from stacktool.commands.reshape import change_below
 from stacktool.errors import Refused, StacktoolError
 from stacktool.policy.verdicts import counted
 from stacktool.rewrite.cost import in_words
-from stacktool.rewrite.editing import Editing
+from stacktool.rewrite.edit_list import EditList
 from stacktool.rewrite.hunks import Hunks
 from stacktool.stack.descriptions import Text, commit_text
 from stacktool.stack.rewrites import Cost
@@ -33,7 +33,7 @@ _POLL_SECONDS = 0.1
 
 
 @dataclass(frozen=True, slots=True)
-class Errand:
+class Action:
     """What the screen is left for."""
 
     kind: Literal["apply", "goto", "submit", "land", "reply", "resolve"]
@@ -41,7 +41,7 @@ class Errand:
     """Or a thread."""
 
 
-class StackApp(App[Errand]):
+class StackApp(App[Action]):
     CSS_PATH = "screen.tcss"
     ENABLE_COMMAND_PALETTE = False
     AUTO_FOCUS = "#tree"
@@ -64,7 +64,7 @@ class StackApp(App[Errand]):
         Binding("q,ctrl+c", "quit", "quit"),
     ]
 
-    def __init__(self, state: State) -> None:
+    def __init__(self, state: ViewState) -> None:
         # With the theme alone, `NO_COLOR` would paint the terminal's own colours black on black.
         super().__init__(ansi_color=True)
         self.theme = "ansi-dark"
@@ -127,7 +127,7 @@ class StackApp(App[Errand]):
     # Edits
 
     def action_move(self, by: int) -> None:
-        def move(editing: Editing) -> None:
+        def move(editing: EditList) -> None:
             to = editing.live.index(change) + by
             if not 0 <= to < len(editing.live):
                 raise Refused(f"it is at the {'top' if by > 0 else 'bottom'} already")
@@ -189,26 +189,26 @@ class StackApp(App[Errand]):
             if not self.state.edit_count:
                 raise Refused("no edit is waiting")
             question = "This will stop at a conflict, for you to resolve in the files. Go ahead?"
-            self._ask(question if self._cost.conflicts else "", lambda: self.exit(Errand("apply")))
+            self._ask(question if self._cost.conflicts else "", lambda: self.exit(Action("apply")))
 
     def action_submit(self) -> None:
         with self._acting() as change:
             self._check_applied()
             if change:
                 self.state.editable(change)
-            self.exit(Errand("submit"))
+            self.exit(Action("submit"))
 
     def action_land(self) -> None:
         with self._acting():
             self._check_applied()
             if not (self.row and (change := self.row.change) and change.number):
                 raise Refused("it has no pull request yet", hint="Press S to submit.")
-            self.exit(Errand("land", change.commit or str(change.number)))
+            self.exit(Action("land", change.commit or str(change.number)))
 
     def on_threads_pane_answer(self, answer: ThreadsPane.Answer) -> None:
         with self._acting():
             self._check_applied()
-            self.exit(Errand(answer.kind, answer.thread))
+            self.exit(Action(answer.kind, answer.thread))
 
     def action_goto(self) -> None:
         with self._acting():
@@ -217,7 +217,7 @@ class StackApp(App[Errand]):
                 if not change.commit:
                     hint = f"Run `stacktool checkout {change.number}`."
                     raise Refused("no local branch has that change", hint=hint)
-                self.exit(Errand("goto", change.commit))
+                self.exit(Action("goto", change.commit))
 
     def action_reload(self) -> None:
         def reload() -> None:

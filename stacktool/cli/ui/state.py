@@ -5,20 +5,20 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from stacktool.cli.ui.reviews import Reviews
-from stacktool.commands.editing import begin_editing, plan_of
+from stacktool.commands.reshape import begin_editing, plan_of
 from stacktool.errors import Refused, StacktoolError
 from stacktool.git import heads
 from stacktool.progress import Silent
 from stacktool.read.branches import read_branches
 from stacktool.rewrite.cost import cost_of
-from stacktool.rewrite.editing import Editing
+from stacktool.rewrite.edit_list import EditList
 from stacktool.rewrite.editors import git_only, open_editor
 from stacktool.rewrite.git_editor import GitEditor
 from stacktool.stack.rewrites import Cost, RewriteResult
 from stacktool.workspace.memory import Memory
 
 
-class State:
+class ViewState:
     def __init__(self, directory: Path) -> None:
         self.directory = directory
         self.selected: str | None = None
@@ -47,7 +47,7 @@ class State:
         tips = {**self.repo.branches(), self.branch: self.here.commit}
         self.stacks = read_branches(self.repo, editor.memory, tips, own=self.branch).stacks
         self.message = ""
-        self._history: list[Editing] = []
+        self._history: list[EditList] = []
         self.obstacle: StacktoolError | None = None
         """Why nothing can be edited."""
         try:
@@ -61,7 +61,7 @@ class State:
         self.message = f"{error.sentence[:-1]}{details}. {error.hint}"
 
     @property
-    def editing(self) -> Editing | None:
+    def editing(self) -> EditList | None:
         """Of the branch that is checked out."""
         return self._history[-1] if self._history else None
 
@@ -78,7 +78,7 @@ class State:
             return Cost()
         return cost_of(self.repo.objects, self.memory(), self._history[-1].plan("ui"))
 
-    def editable(self, change: str | None) -> Editing:
+    def editable(self, change: str | None) -> EditList:
         if self.editing and change in self.editing.live:
             return self.editing
         if self.editing and any(step.source == change for step in self.editing.steps):
@@ -87,7 +87,7 @@ class State:
             raise self.obstacle
         raise Refused("that change is not in this branch", hint="Press Enter to go there.")
 
-    def edit(self, change: str, how: Callable[[Editing], object]) -> None:
+    def edit(self, change: str, how: Callable[[EditList], object]) -> None:
         before = self.editable(change)
         how(after := before.copy())
         if after.steps != before.steps:

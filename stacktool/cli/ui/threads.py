@@ -12,7 +12,7 @@ from textual.widgets import Static
 from stacktool.cli.terminal import Span
 from stacktool.cli.thread_drawing import draw_thread
 from stacktool.cli.ui.panes import Pane
-from stacktool.cli.ui.state import State
+from stacktool.cli.ui.state import ViewState
 from stacktool.cli.ui.text import MAX_LINE_LENGTH, MAX_LINES, styled
 from stacktool.cli.ui.tree import Row
 from stacktool.cli.ui.widgets import Keys
@@ -42,7 +42,7 @@ class ThreadsPane(Pane):
         yield Keys(self.BINDINGS)
         yield Static(id="thread")
 
-    def show(self, state: State, row: Row) -> None:
+    def show(self, state: ViewState, row: Row) -> None:
         threads = state.reviews.threads.get((row.change and row.change.number) or 0, ())
         self._at = self._at if threads == self._threads else 0
         self._threads, self._root, self.display = threads, str(state.repo.root), bool(threads)

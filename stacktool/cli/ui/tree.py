@@ -6,7 +6,7 @@ from rich.text import Text
 
 from stacktool.cli.stack_drawing import checks_of, local_of, name_of, verdict_of
 from stacktool.cli.terminal import Span
-from stacktool.cli.ui.state import State
+from stacktool.cli.ui.state import ViewState
 from stacktool.cli.ui.text import styled
 from stacktool.commands.status.overview import overview
 from stacktool.commands.status.result import ChangeStatus
@@ -28,7 +28,7 @@ class Row:
         return self.change.key if self.change else None
 
 
-def tree_rows(state: State, cost: Cost) -> list[Row]:
+def tree_rows(state: ViewState, cost: Cost) -> list[Row]:
     """Return the rows that draw every stack, top first. `cost` says which edits conflict."""
     steps = {step.source: step for step in state.editing.steps} if state.editing else {}
     stacks = overview(

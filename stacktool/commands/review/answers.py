@@ -9,7 +9,8 @@ from stacktool.errors import Refused, StacktoolError, UsageError
 from stacktool.git.text_editor import keeping
 from stacktool.policy.files import file_text, plain_lines
 from stacktool.read.naming import pull_number
-from stacktool.read.threads import (
+from stacktool.review.shown_revisions import draft_path
+from stacktool.review.threads import (
     NamedThread,
     find_threads,
     is_thread,
@@ -24,7 +25,6 @@ from stacktool.stack.pulls import PullRequest, View, can_write
 from stacktool.stack.threads import MAX_TEXT
 from stacktool.values import Value
 from stacktool.workspace.context import Context
-from stacktool.workspace.reviews import draft_path
 
 Edit = Callable[[Path], None]
 """Lets the user edit a file."""

@@ -10,8 +10,10 @@ from contextlib import suppress
 from typing import Literal
 
 from stacktool.errors import Denied, NotYet, Refused
-from stacktool.read.following import Follower, Origin, Place, checked_place
-from stacktool.read.threads import (
+from stacktool.review.comment_positions import Origin, Place, PositionFinder, checked_place
+from stacktool.review.line_ranges import LineRange, has_replaced, occurrences, with_replaced
+from stacktool.review.shown_revisions import ReviewNotes
+from stacktool.review.threads import (
     NamedThread,
     find_threads,
     present_paths,
@@ -26,11 +28,9 @@ from stacktool.stack.credits import credits_in
 from stacktool.stack.model import Change, Stack
 from stacktool.stack.pulls import can_write
 from stacktool.stack.rewrites import RewriteResult, Step, check_straight, in_place
-from stacktool.stack.spots import Spot, has_replaced, occurrences, with_replaced
 from stacktool.stack.threads import Remark, last_suggestion
 from stacktool.values import Value, asdict, replace
 from stacktool.workspace.context import Context
-from stacktool.workspace.reviews import ReviewNotes
 
 WhyLeft = Literal[
     "applied-before",
@@ -146,35 +146,35 @@ def _unfit(offer: _Offer, stack: Stack, outsiders: set[str]) -> WhyLeft | None:
 
 def _follow(
     context: Context, stack: Stack, offers: Mapping[str, _Offer], left: dict[str, WhyLeft]
-) -> list[dict[str, Spot]]:
+) -> list[dict[str, LineRange]]:
     """Where their lines are in each local commit. Those that cannot be applied join `left`.
 
     A suggestion goes into its pull request's commit, or if its lines have been moved out of that,
     as by `split`, into the first commit above that has them.
     """
-    follower = Follower(context, stack)
-    origins = follower.origins(
+    finder = PositionFinder(context, stack)
+    origins = finder.origins(
         {i: (stack.known[o.named.pull.number], o.named.thread.anchor) for i, o in offers.items()}
     )
     left |= dict.fromkeys(offers.keys() - origins.keys(), "changed")
-    levels: list[dict[str, Spot]] = []
+    levels: list[dict[str, LineRange]] = []
     homeless: dict[str, Origin] = {}
 
-    def placed(spots: Mapping[str, Spot], sha: str) -> dict[str, Place]:
+    def placed(spots: Mapping[str, LineRange], sha: str) -> dict[str, Place]:
         return {
-            id_: checked_place(Place(spot, follower.text(sha, spot.path), False, origins[id_]))
+            id_: checked_place(Place(spot, finder.text(sha, spot.path), False, origins[id_]))
             for id_, spot in spots.items()
         }
 
     for change in stack.local:
         sha = change.commit.sha
-        carried = follower.carry(levels[-1], change.commit.parents[0], sha) if levels else {}
+        carried = finder.carry(levels[-1], change.commit.parents[0], sha) if levels else {}
         spots = {id_: place.spot for id_, place in placed(carried, sha).items()}
         for id_ in (id_ for id_, spot in spots.items() if not spot.is_intact):
             left.setdefault(id_, "changed-above")
         number = change.link.number
         homeless |= {i: o for i, o in origins.items() if offers[i].named.pull.number == number}
-        for id_, place in placed(follower.into(homeless, sha), sha).items():
+        for id_, place in placed(finder.into(homeless, sha), sha).items():
             why = _stale(place, offers[id_].blocks[0])
             if why != "changed":
                 del homeless[id_]
@@ -184,7 +184,7 @@ def _follow(
                 spots[id_] = place.spot
         levels.append(spots)
     left |= dict.fromkeys(homeless, "changed")
-    free: list[Spot] = []
+    free: list[LineRange] = []
     for id_ in (id_ for id_ in offers if id_ not in left):
         if any(levels[-1][id_].overlaps(other) for other in free):
             left[id_] = "overlaps"
@@ -208,7 +208,7 @@ def _stale(place: Place, new: Sequence[str]) -> WhyLeft | None:
 def _steps(
     context: Context,
     stack: Stack,
-    levels: Sequence[Mapping[str, Spot]],
+    levels: Sequence[Mapping[str, LineRange]],
     taken: Mapping[str, _Offer],
     homes: Mapping[str, str],
 ) -> list[Step]:

@@ -12,8 +12,8 @@ from stacktool.landing.checks import current_checks, triage_changes
 from stacktool.policy.checks import newest
 from stacktool.policy.triage import Failure, FailureKind
 from stacktool.policy.verdicts import CheckCounts
-from stacktool.read.following import Follower
-from stacktool.read.threads import read_changes
+from stacktool.review.comment_positions import PositionFinder
+from stacktool.review.threads import read_changes
 from stacktool.stack.model import Stack, Submitted
 from stacktool.stack.plain import uncoloured
 from stacktool.stack.pulls import Check
@@ -154,7 +154,7 @@ def _annotations(
         at: (c, Anchor(n.path.removeprefix("./"), c.head, n.line or None))
         for at, (c, _, n) in enumerate(notes)
     }
-    places, found = Follower(context, stack).places(anchors), defaultdict(list)
+    places, found = PositionFinder(context, stack).places(anchors), defaultdict(list)
     for at, (_, check, note) in enumerate(notes):
         # Actions files what is about no file under the folder of its workflows.
         where = None if note.path == ".github" else location(note.path, places.get(at))

@@ -8,9 +8,9 @@ from datetime import UTC, datetime
 from typing import Literal
 
 from stacktool.commands.review.apply import applicable
-from stacktool.read.following import Follower, Place
 from stacktool.read.remote import read_remote_stack
-from stacktool.read.threads import NamedThread, read_changes, threads_of, with_discussions
+from stacktool.review.comment_positions import Place, PositionFinder
+from stacktool.review.threads import NamedThread, read_changes, threads_of, with_discussions
 from stacktool.stack.commits import readable
 from stacktool.stack.folds import folds_in
 from stacktool.stack.model import Stack, Submitted
@@ -109,7 +109,7 @@ def describe(
         c.number: [t for t in threads_of(c.pull) if every or not t.thread.resolved] for c in changes
     }
     anchors = {t.id: (c, t.thread.anchor) for c in changes for t in shown[c.number]}
-    places, viewer = Follower(context, stack).places(anchors), stack.view.viewer
+    places, viewer = PositionFinder(context, stack).places(anchors), stack.view.viewer
     to_apply = applicable(context, stack, [t for threads in shown.values() for t in threads])
 
     def is_shown(remark: Remark) -> bool:

@@ -4,9 +4,9 @@ from collections import defaultdict
 from typing import Literal
 
 from stacktool.git.diffs import Comparison, file_changes
-from stacktool.read.following import has_changed
 from stacktool.read.remote import read_linked_stack
-from stacktool.read.threads import with_discussions
+from stacktool.review.comment_positions import has_changed
+from stacktool.review.threads import with_discussions
 from stacktool.stack.model import Stack, Submitted
 from stacktool.values import Value
 from stacktool.workspace.context import Context

@@ -12,13 +12,9 @@ from stacktool.errors import Refused, StacktoolError, UsageError
 from stacktool.git.diffs import DEFAULT_DIFF_SETTINGS, Comparison, interdiff, patch_text
 from stacktool.git.text_editor import keeping
 from stacktool.policy.files import file_text
-from stacktool.read.following import Follower, has_changed, patch_at
 from stacktool.read.remote import read_remote_stack
-from stacktool.read.threads import NamedThread, find_threads, threads_of, with_discussions
-from stacktool.stack.commits import short
-from stacktool.stack.model import Stack, Submitted
-from stacktool.stack.pulls import PullRequest
-from stacktool.stack.review_draft import (
+from stacktool.review.comment_positions import PositionFinder, has_changed, patch_at
+from stacktool.review.draft import (
     Pin,
     QuotedThread,
     Row,
@@ -31,11 +27,15 @@ from stacktool.stack.review_draft import (
     sections,
     with_verdict,
 )
+from stacktool.review.shown_revisions import ReviewNotes, draft_path, note_shown
+from stacktool.review.threads import NamedThread, find_threads, threads_of, with_discussions
+from stacktool.stack.commits import short
+from stacktool.stack.model import Stack, Submitted
+from stacktool.stack.pulls import PullRequest
 from stacktool.stack.table import without_table
 from stacktool.stack.threads import NewComment, NewReview, Side, Verdict
 from stacktool.values import Value, replace
 from stacktool.workspace.context import Context
-from stacktool.workspace.reviews import ReviewNotes, draft_path, note_shown
 
 
 class ReviewOptions(Value, frozen=True):
@@ -202,9 +202,9 @@ class Reviewer:
 
     def _threads(self, change: Submitted) -> Iterator[QuotedThread]:
         named = threads_of(change.pull)
-        follower = Follower(self._context, self._stack)
-        origins = follower.origins({one.id: (change, one.thread.anchor) for one in named})
-        spots = follower.into(
+        finder = PositionFinder(self._context, self._stack)
+        origins = finder.origins({one.id: (change, one.thread.anchor) for one in named})
+        spots = finder.into(
             {
                 t.id: origins[t.id]
                 for t in named
@@ -212,7 +212,7 @@ class Reviewer:
             },
             change.head,
         )
-        spots |= follower.into(
+        spots |= finder.into(
             {id_: origin for id_, origin in origins.items() if id_ not in spots}, change.base
         )
         for one in named:

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from stacktool.commands.status.offline import trunk_of
 from stacktool.commands.status.result import ChangeStatus, StackReport
 from stacktool.git.repository import Repository
-from stacktool.rewrite.editing import Editing
+from stacktool.rewrite.edit_list import EditList
 from stacktool.stack.model import Stack
 from stacktool.stack.rewrites import Position, branch_name
 from stacktool.stack.tree import Tree
@@ -26,7 +26,7 @@ def overview(
     memory: Memory,
     here: Position,
     local: Mapping[str, Stack],
-    editing: Editing | None,
+    editing: EditList | None,
     reports: Sequence[StackReport],
 ) -> list[StackReport]:
     """Return a tree for each set of branches and pull requests that start with the same commit.
@@ -53,7 +53,7 @@ def overview(
 def _local_lines(
     here: Position,
     local: Mapping[str, Stack],
-    editing: Editing | None,
+    editing: EditList | None,
     known: Mapping[int, ChangeStatus],
 ) -> list[_Line]:
     """Return the changes of each local branch: first the current one, then the longer ones.

@@ -14,7 +14,7 @@ from stacktool.stack.folds import folds_in
 from stacktool.stack.links import link_url
 from stacktool.stack.model import Change, Stack
 from stacktool.stack.pulls import PullRequest, View
-from stacktool.stack.rewrites import Ending
+from stacktool.stack.rewrites import PendingClose
 from stacktool.stack.submit.plan import SubmitPlan
 from stacktool.stack.submit.snapshot import Neighbours
 from stacktool.stack.table import read_rows
@@ -60,7 +60,7 @@ def read_neighbours(
 
 
 def _survivor(
-    stack: Stack, later: Sequence[Commit], pull: PullRequest, ending: Ending
+    stack: Stack, later: Sequence[Commit], pull: PullRequest, ending: PendingClose
 ) -> Change | None:
     """Return the change of `stack` that `pull` was folded into. Refuse if several could be it."""
     found = ending.survivors([*stack.commits, *later])

@@ -5,16 +5,16 @@ from collections.abc import Iterator, Sequence
 from stacktool.commands.submit.result import FollowUp, SubmitResult
 from stacktool.errors import Denied, Refused, UsageError
 from stacktool.policy.verdicts import listing
-from stacktool.read.following import Follower, has_changed
-from stacktool.read.threads import NamedThread, read_pulls, threads_of
+from stacktool.review.comment_positions import PositionFinder, has_changed
+from stacktool.review.line_ranges import has_replaced
+from stacktool.review.shown_revisions import ReviewNotes
+from stacktool.review.threads import NamedThread, read_pulls, threads_of
 from stacktool.stack.model import Change
 from stacktool.stack.pulls import PullRequest
-from stacktool.stack.spots import has_replaced
 from stacktool.stack.submit.plan import SubmitPlan
 from stacktool.stack.threads import last_suggestion
 from stacktool.values import replace
 from stacktool.workspace.context import Context
-from stacktool.workspace.reviews import ReviewNotes
 
 
 def check_assignees(context: Context, plan: SubmitPlan) -> None:
@@ -40,22 +40,22 @@ def follow_up(
         and (wants_all or reported.url in kept.value.applied)
     }
     pulls = read_pulls(context, list(due)).pulls if due else {}
-    errand = _Errand(context, plan, dry_run)
+    action = _Errand(context, plan, dry_run)
     done = [
-        errand.run(change, pulls[n], kept.value.applied.pop(pulls[n].url, []))
+        action.run(change, pulls[n], kept.value.applied.pop(pulls[n].url, []))
         for n, change in due.items()
     ]
     if not dry_run:
         kept.save()
     follow_ups = tuple(one for one in done if one != FollowUp(one.number))
     result = replace(result, follow_ups=follow_ups)
-    return replace(result, notes=(*result.notes, *errand.notes, *_idle_flags(plan, result)))
+    return replace(result, notes=(*result.notes, *action.notes, *_idle_flags(plan, result)))
 
 
 class _Errand:
     def __init__(self, context: Context, plan: SubmitPlan, dry_run: bool) -> None:
         self._context, self._plan, self._dry_run = context, plan, dry_run
-        self._follower = Follower(context, plan.inputs.stack)
+        self._follower = PositionFinder(context, plan.inputs.stack)
         self.notes: list[str] = []
 
     def run(self, change: Change, pull: PullRequest, applied: Sequence[str]) -> FollowUp:
@@ -69,12 +69,12 @@ class _Errand:
         )
 
     def _resolve(self, change: Change, named: NamedThread) -> bool:
-        thread, follower, sha = named.thread, self._follower, change.commit.sha
+        thread, finder, sha = named.thread, self._follower, change.commit.sha
         suggested = last_suggestion(thread)
-        origins = follower.origins({0: (change.remote, thread.anchor)}) if change.remote else {}
+        origins = finder.origins({0: (change.remote, thread.anchor)}) if change.remote else {}
         if not (suggested and origins):
             return False
-        origin, text = origins[0], follower.text(sha, follower.into(origins, sha)[0].path) or []
+        origin, text = origins[0], finder.text(sha, finder.into(origins, sha)[0].path) or []
         if not has_replaced(origin.text, text, origin.spot.of(origin.text), suggested[1][0]):
             return False
         if not self._context.forge.review.can_resolve():

@@ -1,6 +1,6 @@
 import pytest
 
-from stacktool.stack.spots import with_replaced
+from stacktool.review.line_ranges import with_replaced
 from stacktool.stack.threads import suggestions
 from tools.harness.looking import everything, lines, show
 from tools.harness.reviewing import suggestion, threads

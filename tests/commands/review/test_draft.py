@@ -3,7 +3,7 @@
 import pytest
 
 from stacktool.errors import UsageError
-from stacktool.stack.review_draft import Pin, parse, render, rows_of, sections
+from stacktool.review.draft import Pin, parse, render, rows_of, sections
 from tools.harness.reviewing import typed
 
 PATCH = """\

@@ -5,7 +5,7 @@ from typing import Literal
 from stacktool.errors import Refused, UsageError
 from stacktool.read.naming import find_change
 from stacktool.read.offline import number_in, read_offline_stack
-from stacktool.rewrite.editing import Editing
+from stacktool.rewrite.edit_list import EditList
 from stacktool.rewrite.editor import Editor
 from stacktool.stack.rewrites import Rewrite, RewriteCommand, RewriteResult
 from stacktool.values import replace
@@ -14,12 +14,12 @@ from stacktool.workspace.memory import Memory
 Where = Literal["above", "below", "top", "bottom"]
 
 
-def begin_editing(editor: Editor, *names: str | None) -> tuple[Editing, list[str]]:
+def begin_editing(editor: Editor, *names: str | None) -> tuple[EditList, list[str]]:
     """With the commits that the names stand for. None stands for no commit, as an empty text."""
     start = editor.start()
     stack = read_offline_stack(editor.repo, editor.memory, start)
     shas = ["" if n is None else find_change(editor.repo, stack, n).commit.sha for n in names]
-    return Editing.of(editor.repo.objects, start, stack, editor.memory), shas
+    return EditList.of(editor.repo.objects, start, stack, editor.memory), shas
 
 
 def move(editor: Editor, name: str, where: Where, other_name: str | None) -> RewriteResult:
@@ -41,7 +41,7 @@ def fold(editor: Editor, name: str, into_name: str | None) -> RewriteResult:
     return editor.edit(editing.plan("fold"))
 
 
-def change_below(editing: Editing, change: str, *, hint: str) -> str:
+def change_below(editing: EditList, change: str, *, hint: str) -> str:
     if change == editing.live[0]:
         raise Refused(f'there is no change below "{editing.draft(change).title}"', hint=hint)
     return editing.live[editing.live.index(change) - 1]
@@ -55,7 +55,7 @@ def drop(editor: Editor, name: str, *, is_closed: bool = False) -> RewriteResult
     return editor.edit(plan_of(editor.memory, editing, "drop"))
 
 
-def plan_of(memory: Memory, editing: Editing, command: RewriteCommand) -> Rewrite:
+def plan_of(memory: Memory, editing: EditList, command: RewriteCommand) -> Rewrite:
     """Without a promise to close what is closed already, or what no submit will get to."""
     endings = {url: why for url, why in editing.endings.items() if not memory.pull_at(url).closed}
     editing = editing.copy()

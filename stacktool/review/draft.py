@@ -15,17 +15,17 @@
 
 The patch can be made again from the first line. So a quoted line that is not its next line is the
 reviewer's own quotation, and damage to the patch cannot send a comment to the wrong line.
-`stack/quoted_patch.py` decides which is which where the two read the same.
+`review/quoted_patch.py` decides which is which where the two read the same.
 """
 
 import re
 from collections.abc import Iterator, Sequence
 
 from stacktool.errors import UsageError
+from stacktool.review.quoted_patch import Line, QuotedPatch, visible_end
 from stacktool.stack import markdown
 from stacktool.stack.commits import decode, encode, readable
 from stacktool.stack.plain import printable
-from stacktool.stack.quoted_patch import Line, QuotedPatch, visible_end
 from stacktool.stack.threads import Anchor, NewComment, Remark, Side, Verdict, suggestions
 from stacktool.values import Value, replace
 

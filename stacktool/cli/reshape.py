@@ -11,7 +11,7 @@ from stacktool.cli.rewriting import UpdateRefs, git_editor, show_rewrite
 from stacktool.errors import UsageError
 
 if TYPE_CHECKING:
-    from stacktool.commands.editing import Where
+    from stacktool.commands.reshape import Where
     from stacktool.stack.rewrites import RewriteResult
 
 
@@ -26,7 +26,7 @@ def move(
     update_refs: UpdateRefs = None,
 ) -> "RewriteResult":
     """Move a change to another place in the stack."""
-    from stacktool.commands.editing import move
+    from stacktool.commands.reshape import move
 
     flags: dict[Where, object] = {"above": above, "below": below, "top": top, "bottom": bottom}
     given = [where for where, value in flags.items() if value]
@@ -50,7 +50,7 @@ def fold(
     update_refs: UpdateRefs = None,
 ) -> "RewriteResult":
     """Join a change with another, and keep both messages."""
-    from stacktool.commands.editing import fold
+    from stacktool.commands.reshape import fold
 
     with git_editor(invocation, update_refs) as editor:
         return fold(editor, change, into)
@@ -59,7 +59,7 @@ def fold(
 @command(WRITING, show_rewrite)
 def drop(invocation: Invocation, change: Change, update_refs: UpdateRefs = None) -> "RewriteResult":
     """Take a change out of the stack. The next submit closes its pull request."""
-    from stacktool.commands.editing import drop
+    from stacktool.commands.reshape import drop
 
     with git_editor(invocation, update_refs) as editor:
         return drop(editor, change)

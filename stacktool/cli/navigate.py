@@ -13,7 +13,7 @@ from stacktool.cli.rewriting import git_editor, show_rewrite
 from stacktool.cli.terminal import Span
 
 if TYPE_CHECKING:
-    from stacktool.commands.moving import Moved, Mover
+    from stacktool.commands.navigate import Moved, Navigator
     from stacktool.stack.rewrites import RewriteResult
 
 Steps = Annotated[int, Argument(metavar="[N]", min=1, help="How many changes.")]
@@ -22,41 +22,41 @@ Steps = Annotated[int, Argument(metavar="[N]", min=1, help="How many changes.")]
 @command(WRITING)
 def up(invocation: Invocation, steps: Steps = 1) -> "Moved":
     """Stand on the change above."""
-    with _mover(invocation) as mover:
-        return mover.up(steps)
+    with _navigator(invocation) as navigator:
+        return navigator.up(steps)
 
 
 @command(WRITING)
 def down(invocation: Invocation, steps: Steps = 1) -> "Moved":
     """Stand on the change below. The stack stays whole."""
-    with _mover(invocation) as mover:
-        return mover.down(steps)
+    with _navigator(invocation) as navigator:
+        return navigator.down(steps)
 
 
 @command(WRITING)
 def top(invocation: Invocation) -> "Moved":
     """Go back to the top of the stack, and onto its branch."""
-    with _mover(invocation) as mover:
-        return mover.up(None)
+    with _navigator(invocation) as navigator:
+        return navigator.up(None)
 
 
 @command(WRITING, name="bottom")
 def bottom(invocation: Invocation) -> "Moved":
     """Stand on the lowest change."""
-    with _mover(invocation) as mover:
-        return mover.down(None)
+    with _navigator(invocation) as navigator:
+        return navigator.down(None)
 
 
 @command(WRITING)
 def goto(invocation: Invocation, change: Change) -> "Moved":
     """Stand on any change, of this branch or another."""
-    with _mover(invocation) as mover:
-        return mover.goto(change)
+    with _navigator(invocation) as navigator:
+        return navigator.goto(change)
 
 
 @contextmanager
-def _mover(invocation: Invocation) -> "Iterator[Mover]":
-    from stacktool.commands.moving import Mover
+def _navigator(invocation: Invocation) -> "Iterator[Navigator]":
+    from stacktool.commands.navigate import Navigator
 
     def choose(question: str, choices: Sequence[str]) -> int | None:
         if not invocation.can_ask:
@@ -69,7 +69,7 @@ def _mover(invocation: Invocation) -> "Iterator[Mover]":
         return numbers.index(answer) if answer in numbers else None
 
     with git_editor(invocation) as editor:
-        yield Mover(editor, choose)
+        yield Navigator(editor, choose)
 
 
 @up.shows
@@ -79,7 +79,7 @@ def _mover(invocation: Invocation) -> "Iterator[Mover]":
 @goto.shows
 def _show(invocation: Invocation, result: "Moved | RewriteResult") -> None:
     """Print where `HEAD` now stands, after any restack that had to come first."""
-    from stacktool.commands.moving import Moved
+    from stacktool.commands.navigate import Moved
 
     if rewritten := result.restacked if isinstance(result, Moved) else result:
         show_rewrite(invocation, rewritten)

@@ -13,10 +13,10 @@ from functools import cache
 from typing import TypeVar
 
 from stacktool.git.diffs import commit_patch, patches_of
+from stacktool.review.line_ranges import LineRange, hunks_between, occurrences, split_lines
 from stacktool.stack.commits import decode
 from stacktool.stack.model import Stack, Submitted
 from stacktool.stack.revisions import Record
-from stacktool.stack.spots import Spot, hunks_between, occurrences, split_lines
 from stacktool.stack.threads import Anchor
 from stacktool.values import Value, replace
 from stacktool.workspace.context import Context
@@ -26,13 +26,13 @@ K = TypeVar("K", bound=Hashable)
 
 class Origin(Value, frozen=True):
     commit: str
-    spot: Spot
+    spot: LineRange
     text: Sequence[str]
     """The whole file."""
 
 
 class Place(Value, frozen=True):
-    spot: Spot
+    spot: LineRange
     text: Sequence[str] | None
     """The whole file. None if it is gone."""
     is_local: bool
@@ -40,7 +40,7 @@ class Place(Value, frozen=True):
     origin: Origin
 
 
-class Follower:
+class PositionFinder:
     def __init__(self, context: Context, stack: Stack) -> None:
         self._context, self._repo, self._stack = context, context.repo, stack
         self.text = cache(self._committed)
@@ -64,7 +64,7 @@ class Follower:
         for key, origin in origins.items():
             by_change[anchors[key][0].number][key] = origin
         head, found = self._repo.resolve("HEAD"), dict[K, Place]()
-        carried: dict[K, Spot] = {}
+        carried: dict[K, LineRange] = {}
         for change in self._stack.local:
             sha = change.commit.sha
             carried = self.carry(carried, change.commit.parents[0], sha) if carried else {}
@@ -79,21 +79,21 @@ class Follower:
                 found[key] = checked_place(Place(spot, self.text(tip, spot.path), False, own[key]))
         return found
 
-    def into(self, origins: Mapping[K, Origin], commit: str) -> dict[K, Spot]:
-        by_commit = defaultdict[str, dict[K, Spot]](dict)
+    def into(self, origins: Mapping[K, Origin], commit: str) -> dict[K, LineRange]:
+        by_commit = defaultdict[str, dict[K, LineRange]](dict)
         for key, origin in origins.items():
             by_commit[origin.commit][key] = origin.spot
         moved = (self.carry(spots, sha, commit) for sha, spots in by_commit.items())
         return {key: spot for spots in moved for key, spot in spots.items()}
 
-    def carry(self, spots: Mapping[K, Spot], old: str, new: str) -> dict[K, Spot]:
+    def carry(self, spots: Mapping[K, LineRange], old: str, new: str) -> dict[K, LineRange]:
         objects = self._repo.objects
         if not spots or objects.tree(old) == objects.tree(new):
             return dict(spots)
         paths = {spot.path for spot in spots.values()}
         patches = {one.old_path: one for one in patches_of(self._repo, old, new, paths)}
 
-        def moved(spot: Spot) -> Spot:
+        def moved(spot: LineRange) -> LineRange:
             if not (patch := patches.get(spot.path)):
                 return spot
             is_kept = patch.is_text or not spot.lines
@@ -103,7 +103,7 @@ class Follower:
         return {key: moved(spot) for key, spot in spots.items()}
 
     def _in_files(
-        self, spots: Mapping[K, Spot], sha: str, origins: Mapping[K, Origin]
+        self, spots: Mapping[K, LineRange], sha: str, origins: Mapping[K, Origin]
     ) -> dict[K, Place]:
         repo, paths = self._repo, {spot.path for spot in spots.values()}
         if not repo.has_working_tree:
@@ -135,7 +135,7 @@ class Follower:
             sha = base
         text = self.text(sha, path)
         is_there = text is not None and anchor.lines.stop <= len(text)
-        return Origin(sha, Spot(path, anchor.lines), text or []) if is_there else None
+        return Origin(sha, LineRange(path, anchor.lines), text or []) if is_there else None
 
     def _committed(self, sha: str, path: str) -> list[str] | None:
         data = self._repo.objects.file(sha, path)
@@ -197,6 +197,6 @@ def checked_place(place: Place) -> Place:
         return place
     starts = occurrences(wanted, text)
     if len(starts) == len(occurrences(wanted, origin.text)) == 1 and "".join(wanted).strip():
-        return replace(place, spot=Spot(spot.path, range(starts[0], starts[0] + len(wanted))))
+        return replace(place, spot=LineRange(spot.path, range(starts[0], starts[0] + len(wanted))))
     near = max(min(spot.lines.start, len(text) - 1), 0)
-    return replace(place, spot=Spot(spot.path, range(near, near + 1), is_intact=False))
+    return replace(place, spot=LineRange(spot.path, range(near, near + 1), is_intact=False))

@@ -7,14 +7,14 @@ from stacktool.stack.absorbing import Hunk
 from stacktool.values import Value, replace
 
 
-class Spot(Value, frozen=True):
+class LineRange(Value, frozen=True):
     path: str
     lines: range
     """From zero. Empty for the file as a whole."""
     is_intact: bool = True
     """If not, `lines` only starts near where they were."""
 
-    def after(self, hunks: Sequence[Hunk]) -> "Spot":
+    def after(self, hunks: Sequence[Hunk]) -> "LineRange":
         """The hunks have no context, and are in order."""
         start, stop, shift = self.lines.start, self.lines.stop, 0
         for hunk in hunks if self.lines else ():
@@ -23,13 +23,13 @@ class Spot(Value, frozen=True):
             elif hunk.old.start < stop:
                 near = min(start, hunk.old.start) + shift
                 near += min(max(start - hunk.old.start, 0), max(len(hunk.new) - 1, 0))
-                return Spot(self.path, range(near, near + 1), is_intact=False)
+                return LineRange(self.path, range(near, near + 1), is_intact=False)
         return replace(self, lines=range(start + shift, stop + shift))
 
     def of(self, text: Sequence[str]) -> Sequence[str]:
         return text[self.lines.start : self.lines.stop]
 
-    def overlaps(self, other: "Spot") -> bool:
+    def overlaps(self, other: "LineRange") -> bool:
         mine, theirs = self.lines, other.lines
         return self.path == other.path and mine.start < theirs.stop and theirs.start < mine.stop
 

@@ -33,7 +33,7 @@ class Moved(Value, frozen=True):
 
 
 @dataclass
-class Mover:
+class Navigator:
     editor: GitEditor
     choose: Choose
 

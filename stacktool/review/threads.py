@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 from stacktool.errors import Refused, UsageError
 from stacktool.forge.protocol import Query
-from stacktool.read.following import Follower
 from stacktool.read.local import read_local_stack
 from stacktool.read.naming import pull_number
 from stacktool.read.pairing import with_commits
 from stacktool.read.remote import read_remote_stack
+from stacktool.review.comment_positions import PositionFinder
 from stacktool.stack.model import Stack, Submitted
 from stacktool.stack.pulls import PullRequest, View
 from stacktool.stack.threads import Thread, with_ids
@@ -64,7 +64,7 @@ def present_paths(context: Context, stack: Stack, threads: Sequence[NamedThread]
     """By id, where the file of each is now, as `comments` shows it."""
     known = (one for one in threads if one.pull.number in stack.known)
     anchors = {one.id: (stack.known[one.pull.number], one.thread.anchor) for one in known}
-    places = Follower(context, stack).places(anchors)
+    places = PositionFinder(context, stack).places(anchors)
     return {
         t.id: places[t.id].spot.path if t.id in places else t.thread.anchor.path for t in threads
     }

@@ -13,15 +13,15 @@ from stacktool.errors import Refused, UsageError
 from stacktool.forge.protocol import PastReview
 from stacktool.git.diffs import Comparison, FileChange, file_changes, interdiff, patch_text
 from stacktool.policy.verdicts import counted
-from stacktool.read.following import patch_at
 from stacktool.read.pairing import with_commits
 from stacktool.read.remote import read_remote_stack
+from stacktool.review.comment_positions import patch_at
+from stacktool.review.shown_revisions import note_shown
 from stacktool.stack.commits import Commit, readable
 from stacktool.stack.model import Drift, Submitted
 from stacktool.values import Value
 from stacktool.workspace.context import Context
 from stacktool.workspace.pending import stack_top
-from stacktool.workspace.reviews import note_shown
 
 LOCAL = "local"
 

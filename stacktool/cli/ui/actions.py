@@ -16,35 +16,35 @@ from stacktool.cli.resolve import resolve
 from stacktool.cli.rewriting import git_editor, show_rewrite
 from stacktool.cli.submit import submit
 from stacktool.cli.terminal import Terminal
-from stacktool.cli.ui.screen import Errand, StackApp
-from stacktool.cli.ui.state import State
-from stacktool.commands.moving import Mover
+from stacktool.cli.ui.screen import Action, StackApp
+from stacktool.cli.ui.state import ViewState
+from stacktool.commands.navigate import Navigator
 from stacktool.errors import NotYet, StacktoolError
 from stacktool.git.hooks import HookRefused
 from stacktool.stack.rewrites import RewriteResult
 
 
 def run_ui(invocation: Invocation, update_refs: bool | None) -> None:
-    with closing(State(Path.cwd())) as state:
-        while errand := (app := StackApp(state)).run():
-            if errand.kind in ("submit", "land"):
-                _talk_to_server(invocation, state, errand)
-            elif errand.kind in ("reply", "resolve"):
-                _answer(invocation.terminal, state, errand)
+    with closing(ViewState(Path.cwd())) as state:
+        while action := (app := StackApp(state)).run():
+            if action.kind in ("submit", "land"):
+                _talk_to_server(invocation, state, action)
+            elif action.kind in ("reply", "resolve"):
+                _answer(invocation.terminal, state, action)
             else:
-                _rewrite(invocation, state, errand, update_refs)
+                _rewrite(invocation, state, action, update_refs)
     if app.return_code:
         raise typer.Exit(app.return_code)
 
 
 def _rewrite(
-    invocation: Invocation, state: State, errand: Errand, update_refs: bool | None
+    invocation: Invocation, state: ViewState, action: Action, update_refs: bool | None
 ) -> None:
     """A conflict ends the view, since it is resolved in the files. A refusal keeps the edits."""
     try:
         with git_editor(invocation, update_refs) as editor:
-            if errand.kind == "goto":
-                moved = Mover(editor, lambda question, choices: None).goto(errand.change)
+            if action.kind == "goto":
+                moved = Navigator(editor, lambda question, choices: None).goto(action.change)
                 message = f'On "{moved.title}", in {moved.branch}.'
             else:
                 result = state.apply(editor)
@@ -70,14 +70,14 @@ def _rewrite(
     state.message = message
 
 
-def _talk_to_server(invocation: Invocation, state: State, errand: Errand) -> None:
+def _talk_to_server(invocation: Invocation, state: ViewState, action: Action) -> None:
     terminal, no_verify = invocation.terminal, invocation.no_verify
     # Two fetches at once would fight over the same refs.
     terminal.step("Reading the stack")
     state.reviews.wait()
     terminal.say()
-    if errand.kind == "land":
-        _succeeds(lambda: land.run(Invocation("land", no_verify=no_verify), errand.change))
+    if action.kind == "land":
+        _succeeds(lambda: land.run(Invocation("land", no_verify=no_verify), action.change))
     elif _succeeds(lambda: submit.run(Invocation("submit", dry_run=True))) and terminal.ask(
         "Go ahead?"
     ):
@@ -86,10 +86,10 @@ def _talk_to_server(invocation: Invocation, state: State, errand: Errand) -> Non
     state.reload()
 
 
-def _answer(terminal: Terminal, state: State, errand: Errand) -> None:
+def _answer(terminal: Terminal, state: ViewState, action: Action) -> None:
     state.reviews.wait()
-    thread = errand.change
-    if errand.kind == "reply":
+    thread = action.change
+    if action.kind == "reply":
         is_done = _succeeds(lambda: reply.run(Invocation("reply"), thread))
     else:
         is_done = _succeeds(lambda: resolve.run(Invocation("resolve"), [thread]))
@@ -97,7 +97,7 @@ def _answer(terminal: Terminal, state: State, errand: Errand) -> None:
         terminal.prompt("Press Enter to go back.")
     state.reload()
     if is_done:
-        state.message = f"{'Replied to' if errand.kind == 'reply' else 'Resolved'} {thread}."
+        state.message = f"{'Replied to' if action.kind == 'reply' else 'Resolved'} {thread}."
 
 
 def _succeeds(command: Callable[[], None]) -> bool:

@@ -13,8 +13,8 @@ from stacktool.stack.links import link_url
 from stacktool.stack.model import Stack
 from stacktool.stack.rewording import as_message, joined, reworded, typed_text
 from stacktool.stack.rewrites import (
-    Ending,
     Patch,
+    PendingClose,
     Position,
     Rewrite,
     RewriteCommand,
@@ -27,7 +27,7 @@ from stacktool.workspace.memory import Memory
 _FIXUP = re.compile(r"(fixup|squash|amend)! (?:(?:fixup|squash|amend)! )*(.+)")
 
 
-class Editing(Value):
+class EditList(Value):
     """A change is named by its step's `source`, which no edit alters."""
 
     objects: Objects
@@ -35,12 +35,12 @@ class Editing(Value):
     onto: str
     steps: list[Step]
     """Bottom first, with those that are left out."""
-    earlier: Mapping[str, Ending]
+    earlier: Mapping[str, PendingClose]
     """The drops and folds of earlier commands that no submit has carried out yet, by URL."""
-    endings: dict[str, Ending] = field(default_factory=dict)
+    endings: dict[str, PendingClose] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, objects: Objects, start: Position, stack: Stack, memory: Memory) -> "Editing":
+    def of(cls, objects: Objects, start: Position, stack: Stack, memory: Memory) -> "EditList":
         steps = [restacked(objects, change) for change in stack.local]
         return cls(objects, start, stack.merge_base, steps, memory.endings_on(start.branch))
 
@@ -48,7 +48,7 @@ class Editing(Value):
     def live(self) -> list[str]:
         return [step.source for step in self.steps if step.patches]
 
-    def copy(self) -> "Editing":
+    def copy(self) -> "EditList":
         return replace(self, steps=[*self.steps], endings={**self.endings})
 
     def plan(self, command: RewriteCommand) -> Rewrite:
@@ -179,7 +179,7 @@ class Editing(Value):
     def _end(self, change: str, into: str | None) -> None:
         """What was folded into this change shares its fate."""
         branch = self.start.branch
-        ending = Ending.folded(branch, self.draft(into)) if into else Ending(branch)
+        ending = PendingClose.folded(branch, self.draft(into)) if into else PendingClose(branch)
         drafts = [self.draft(one) for one in self.live]
         for folded, old in {**self.earlier, **self.endings}.items():
             if old.survivors(drafts) == [self.draft(change)]:
