@@ -10,7 +10,8 @@ the rest of a native stack widens the diffs of those that stand on it without be
 such pull requests are parked just before the merge, and put back if that does not come about.
 """
 
-from stacktool.forge.protocol import DirectMerge, Forge, PullEdit, Query
+from stacktool.forge.guarded import Forge
+from stacktool.forge.protocol import DirectMerge, PullEdit, Query
 from stacktool.landing.restack import Restack
 from stacktool.policy.merge_steps import InNativeStack, OnItsOwn, Placement, Rebase
 from stacktool.stack.links import without_link
