@@ -1,1 +1,1 @@
-"""The only place that speaks HTTP to a forge."""
+"""The only code that speaks HTTP to a forge. Commands get a `Forge` from `connect.py`."""

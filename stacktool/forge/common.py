@@ -1,4 +1,4 @@
-"""The calls and replies that Gitea copied from GitHub, and so both clients share."""
+"""The requests and responses that Gitea copied from GitHub, which both clients therefore share."""
 
 from collections.abc import Collection, Sequence
 from datetime import UTC, datetime
@@ -23,20 +23,25 @@ from stacktool.stack.pulls import PullRequest
 
 
 class Account(msgspec.Struct):
-    """A user or bot in a REST reply."""
+    """A user or bot in a REST response."""
 
     login: str = ""
     email: str | None = None
 
     def shows(self, email: str) -> bool:
+        """Return whether the account's profile shows this email address, ignoring case."""
         return (self.email or "").lower() == email.lower()
 
 
 class Access(msgspec.Struct):
+    """The REST response that gives a user's permission on the repository."""
+
     permission: str
 
 
 class IssueComment(msgspec.Struct):
+    """A comment on a pull request or an issue, in a REST response."""
+
     id: int
     issue_url: str
     created_at: datetime
@@ -48,6 +53,7 @@ class IssueComment(msgspec.Struct):
     """Set on a comment that Gitea imported, whose `user` is then whoever imported it."""
 
     def value(self) -> Comment:
+        """Convert the response to stacktool's `Comment`."""
         return Comment(
             id=self.id,
             number=int((self.pull_request_url or self.issue_url).rpartition("/")[2]),
@@ -60,15 +66,19 @@ class IssueComment(msgspec.Struct):
 
 
 class BaseClient(Client):
+    """The part of a `Client` that is the same on GitHub and Gitea."""
+
     api: RestApi
     _unfit_reviewer: Collection[int]
     """The statuses with which the server turns a reviewer down."""
 
     @property
     def rate_limit(self) -> RateLimit | None:
+        """The hourly limit with the smallest share left, as of the last response."""
         return min(self.api.limits.values(), key=lambda x: x.remaining / x.limit, default=None)
 
     def request_reviews(self, pull: PullRequest, reviewers: Sequence[str]) -> None:
+        """Request reviews from logins and teams. Raises `UsageError` for one that cannot review."""
         if not reviewers:
             return
         api, names = self.api, [name.removeprefix("@") for name in reviewers]
@@ -100,6 +110,8 @@ class BaseClient(Client):
 
 
 class BaseBot(BotForge):
+    """The writes of a `BotForge`, which are the same on GitHub and Gitea."""
+
     _api: RestApi
 
     def edit_comment(self, comment: int, body: str) -> None:
@@ -112,22 +124,26 @@ class BaseBot(BotForge):
         self._write("POST", f"{comment}/reactions", {"content": reaction}, "react to a comment")
 
     def _write(self, method: str, path: str, body: object, action: str) -> None:
-        """Anyone with write access can delete a comment at any time, so a 404 is no error."""
+        """Send a request about a comment. A 404 is no error, since anyone may have deleted it."""
         response = self._api.call(method, f"issues/comments/{path}", body)
         if response.status != 404:
             self._api.check(response, action)
 
 
 class BaseChores(ChoresForge):
+    """The part of a `ChoresForge` that is the same on GitHub and Gitea."""
+
     _api: RestApi
 
     def set_status(self, sha: str, name: str, description: str) -> None:
+        """Record a passing commit status with this name and description."""
         status = {"state": "success", "context": name, "description": description}
         response = self._api.call("POST", f"statuses/{segment(sha)}", status)
         self._api.check(response, f"set a status on {sha}")
 
 
 def head_moved(pull: PullRequest, tip: str) -> HeadMoved:
+    """Return the error for a pull request that was pushed to after it was checked."""
     return HeadMoved(
         f"#{pull.number} has a new head, {tip[:7]}, since it was checked",
         rerun="Review what was pushed, then run the same command again.",
@@ -135,12 +151,14 @@ def head_moved(pull: PullRequest, tip: str) -> HeadMoved:
 
 
 def base_moved(pull: PullRequest, new_base: str | None = None) -> BaseMoved:
+    """Return the error for a pull request whose base moved, or was changed, during its merge."""
     moved = f"{pull.base} moved while #{pull.number} was being merged"
     text = f"#{pull.number} now targets {new_base}" if new_base else moved
     return BaseMoved(text, rerun="Run the same command again.")
 
 
 def merge_refused(api: RestApi, pull: PullRequest, verb: str, said: Sequence[str]) -> MergeRefused:
+    """Return the error for a merge or enqueue that the server refused in the words `said`."""
     return MergeRefused(
         f"{api.product} would not {verb} #{pull.number}",
         details=[line for text in said for line in text.splitlines() if line.strip()],
@@ -149,14 +167,17 @@ def merge_refused(api: RestApi, pull: PullRequest, verb: str, said: Sequence[str
 
 
 def with_lf(text: str) -> str:
+    """Turn the CRLF line endings of text typed on the web into LF."""
     return text.replace("\r\n", "\n")
 
 
 def iso_time(moment: float) -> str:
+    """Format epoch seconds as an ISO 8601 time in UTC, for a request."""
     return datetime.fromtimestamp(moment, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def digest(value: object) -> str:
+    """Return twelve hex digits of a hash of the value's JSON, to tell whether it has changed."""
     # Only the bot needs this import.
     import hashlib
 

@@ -1,7 +1,7 @@
-"""The settings of a user who comes from ghstack.
+"""Reads `~/.ghstackrc`, the settings of a user who comes from ghstack.
 
-ghstack also looks for its file in the working directory and above. stacktool does not: a
-repository could then name the proxy through which the token travels.
+ghstack also looks for its file in the working directory and above. stacktool does not: a repository
+could then name the proxy through which the token travels.
 """
 
 import os
@@ -13,25 +13,28 @@ from stacktool.values import Value
 
 
 class Ghstackrc(Value, frozen=True):
+    """The settings in ghstack's file that stacktool also honours."""
+
     github_url: str = "github.com"
     github_oauth: str | None = None
     remote_name: str | None = None
     proxy: str | None = None
     reviewer: str | None = None
-    """Separated by commas, as is `label`."""
+    """The default reviewers, separated by commas. `label` has the same form."""
     label: str | None = None
 
     def __repr__(self) -> str:
-        """Without the token, and the proxy's password."""
+        """Describe the settings without the token or the proxy's password."""
         return f"Ghstackrc(github_url={self.github_url!r}, ...)"
 
 
 def ghstackrc_path() -> Path:
+    """Return where ghstack's settings file is: `GHSTACKRC_PATH`, or `~/.ghstackrc`."""
     return Path(os.environ.get("GHSTACKRC_PATH") or "~/.ghstackrc").expanduser()
 
 
 def read_ghstackrc() -> Ghstackrc:
-    """The user's file, or the defaults if there is none."""
+    """Read the user's ghstack settings, or return the defaults if there is no such file."""
     try:
         path = ghstackrc_path()
         raw = path.read_bytes()
@@ -41,6 +44,7 @@ def read_ghstackrc() -> Ghstackrc:
 
 
 def _parse(path: Path, raw: bytes) -> Ghstackrc:
+    """Parse the bytes of a ghstackrc. The error for a bad file never quotes its lines."""
     # Every command looks for the file, and few users have one.
     import configparser
 
@@ -62,5 +66,6 @@ def _parse(path: Path, raw: bytes) -> Ghstackrc:
 
 
 def _plain(value: str) -> str:
+    """Strip the quotes from a setting's value, and turn `%%` into `%`."""
     # ghstack's own parser needs a percent sign doubled.
     return re.sub(r"""^(["'])([^"']*)\1$""", r"\2", value).replace("%%", "%")

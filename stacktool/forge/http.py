@@ -1,7 +1,7 @@
-"""One kept-alive connection to one API host, for any forge.
+"""`HttpClient`: one kept-alive connection to one API host, for any forge.
 
-Every request passes `send`, which is the only place that attaches the token, and does so for the
-API's own origin alone. httpx is imported at the first request, since many commands make none.
+The token is attached only here, and only for the API's own origin. httpx is imported at the first
+request, since many commands make none.
 """
 
 import json
@@ -27,20 +27,24 @@ _MAX_REDIRECTS = 5
 
 
 class Response(Value, frozen=True):
+    """An HTTP response that has been read whole. `next_page` comes from its Link header."""
+
     status: int
     headers: Mapping[str, str]
-    """With names in lower case."""
+    """The response's headers, with their names in lower case."""
     body: bytes
     next_page: str | None
 
 
 def segment(text: str) -> str:
-    """Text as one step of a URL's path, even if it is `..`."""
+    """Escape text as one segment of a URL's path, even if it is `..`."""
     quoted = quote(text, safe="", errors="replace")
     return quoted if quoted.strip(".") else quoted.replace(".", "%2E")
 
 
 class HttpClient:
+    """Sends requests to one site with its token, and never sends that token elsewhere."""
+
     def __init__(
         self,
         api_url: str,
@@ -61,7 +65,10 @@ class HttpClient:
         self._reached = False
 
     def send(self, method: str, url: str, body: object = None, *, label: str = "") -> Response:
-        """Try once, following redirects. Raises `TransientError` if the reply was lost."""
+        """Send one request with the token, following redirects within the site.
+
+        Raises `TransientError` if the response was lost. `label` names the request in the trace.
+        """
         for _ in range(_MAX_REDIRECTS):
             if (site := site_of(url)) != self.site:
                 raise WrongRemote(
@@ -80,11 +87,11 @@ class HttpClient:
         )
 
     def visit(self, url: str) -> Response:
-        """One GET without the token, and without following a redirect."""
+        """Send one GET without the token, and without following a redirect."""
         return self._exchange("GET", url, None, "", None)
 
     def tail(self, url: str, size: int) -> Response:
-        """The last bytes of a download, which the API may hand over to another host's storage."""
+        """Download the last `size` bytes at a URL, following one redirect without the token."""
         response = self._exchange("GET", url, None, "", self._token, size)
         target = urljoin(url, response.headers.get("location", ""))
         site = site_of(target)
@@ -103,6 +110,9 @@ class HttpClient:
                 self._client = None
 
     def _open(self) -> "httpx.Client":
+        """Return the httpx client, which is created with its proxy and certificates at
+        first use.
+        """
         with self._lock:
             if self._client is None:
                 from stacktool.forge import network
@@ -120,7 +130,10 @@ class HttpClient:
         token: Callable[[], Token] | None,
         keep: int = 0,
     ) -> Response:
-        """`keep` limits the reply to its last bytes."""
+        """Send a single request and trace it, turning httpx's errors into stacktool's.
+
+        With `keep`, only that many bytes of the end of the response are kept.
+        """
         client = self._open()
         import httpx
 
@@ -159,7 +172,11 @@ class HttpClient:
         return Response(reply.status_code, dict(reply.headers), bytes(data), next_page)
 
     def _unreachable(self, error: Exception) -> Exception:
-        """A host that never answered is most likely misnamed or offline: waiting would not help."""
+        """Return the error for a failed connection, which is transient only if the host has
+        answered.
+
+        A host that never answered is most likely misnamed or offline, so waiting would not help.
+        """
         host, cause = self.site.authority, str(error) or "timed out"
         if self._reached:
             return TransientError(f"{host} cannot be reached")
@@ -177,5 +194,5 @@ class HttpClient:
 
 
 def steps(name: str) -> str:
-    """A branch's or a file's name as the rest of a URL's path."""
+    """Escape the name of a branch or a file for a URL's path, keeping its slashes."""
     return "/".join(map(segment, name.split("/")))

@@ -1,4 +1,4 @@
-"""The way to a host: which proxy, and which certificates to trust.
+"""Sets up httpx for a host: which proxy to use, and which certificates to trust.
 
 httpx could read the environment itself, but would load the system's certificates once for each
 proxy variable, also for plain http, and would send a password from `~/.netrc`.
@@ -19,6 +19,7 @@ _TIMEOUT = httpx.Timeout(30, connect=6)
 
 
 def open_client(site: Site, proxy: str | None) -> httpx.Client:
+    """Create an httpx client for the site, through `proxy` if one is given."""
     verify = _trust() if site.scheme == "https" else False
     try:
         via = None
@@ -40,6 +41,7 @@ def open_client(site: Site, proxy: str | None) -> httpx.Client:
 
 
 def proxy_for(site: Site) -> str | None:
+    """Return the proxy for the site from the environment or ghstackrc, or None to go direct."""
     if site.is_loopback or urllib.request.proxy_bypass(site.authority):
         return None
     proxies = urllib.request.getproxies()
@@ -48,6 +50,9 @@ def proxy_for(site: Site) -> str | None:
 
 
 def _trust() -> ssl.SSLContext:
+    """Return a TLS context that trusts SSL_CERT_FILE or SSL_CERT_DIR, or else the
+    system's store.
+    """
     file, folder = os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR")
     if not file and not folder:
         import truststore

@@ -1,4 +1,4 @@
-"""When to send, when to wait and when to give up, for any forge.
+"""Decides when to send a request, when to wait and when to give up, for any forge.
 
 A request is tried once by whoever builds it, and raises `TransientError` if it is worth another
 try. All waiting happens here, in the caller's thread and with no request in flight, so that the
@@ -19,6 +19,7 @@ from stacktool.progress import Progress
 T = TypeVar("T")
 
 WIDTH = 4
+"""How many requests may be in flight at once."""
 CREATIONS_PER_MINUTE = 75
 """GitHub allows 80, and counts what the user does on the web meanwhile."""
 LONGEST_WAIT = 20 * 60
@@ -26,11 +27,11 @@ _FAULT_RETRIES = 4
 _LIMIT_RETRIES = 8
 
 Job = Callable[[], Iterable["Job"]]
-"""One try at some requests. It returns the jobs that their replies call for."""
+"""A function that tries some requests once, and returns the jobs that their responses call for."""
 
 
 class TransientError(Exception):
-    """The try failed, and another may not. A write may have happened all the same."""
+    """A request failed, and another try may not. A write may have happened all the same."""
 
     def __init__(self, reason: str, details: Iterable[str] = ()) -> None:
         super().__init__(reason)
@@ -58,6 +59,8 @@ class RateLimited(TransientError):
 
 
 class Pacer:
+    """Retries requests with backoff, runs a few at once, and stays under the limit on creations."""
+
     def __init__(self, progress: Progress) -> None:
         self._progress = progress
         self._creations: deque[float] = deque(maxlen=CREATIONS_PER_MINUTE)
@@ -65,6 +68,7 @@ class Pacer:
         """Once the forge has pushed back, requests go one at a time."""
 
     def retry(self, attempt: Callable[[], T]) -> T:
+        """Call `attempt` until it raises no `TransientError`, waiting between tries, or give up."""
         backoff = _Backoff(self._progress)
         while True:
             try:
@@ -74,12 +78,14 @@ class Pacer:
                 backoff.wait(transient)
 
     def once(self, write: Callable[[], object], has_arrived: Callable[[], bool]) -> None:
-        """For a write that a forge would take twice. After a lost reply, it is looked for first."""
+        """Retry a write that must not happen twice, asking `has_arrived` before each new try."""
         tries = itertools.count()
         self.retry(lambda: (next(tries) and has_arrived()) or write())
 
     def run(self, jobs: Iterable[Job]) -> None:
-        """Run these and all that they return, in any order, each until it goes through."""
+        """Run these jobs and all that they return, a few at once, retrying each until
+        it succeeds.
+        """
         waiting = deque(jobs)
         backoff = _Backoff(self._progress)
         while waiting:
@@ -99,17 +105,21 @@ class Pacer:
                 backoff.wait(max(failed, key=backoff.delay))
 
     def make_room(self, count: int) -> None:
-        """Wait until `count` more creations fit into the last minute."""
+        """Wait until `count` more pull requests or comments fit under the limit for a minute."""
         excess = len(self._creations) + count - CREATIONS_PER_MINUTE
         if excess > 0 and (seconds := self._creations[excess - 1] + 60 - clock.now()) > 0:
             self._progress.wait(seconds, "Staying under the limit on creations a minute")
 
     def count_creations(self, count: int) -> None:
-        """Call this after the reply: the forge counted them no later than that."""
+        """Record that `count` things were just created, for `make_room`.
+
+        Call this after the response, since the forge counted them no later than that.
+        """
         self._creations.extend([clock.now()] * count)
 
 
 def _try_together(jobs: Sequence[Job]) -> list[Iterable[Job] | TransientError]:
+    """Run the jobs once, each in its own thread, and return their results or transient errors."""
     if len(jobs) == 1:
         return [_try(jobs[0])]
     from concurrent.futures import Future, wait
@@ -129,6 +139,7 @@ def _try_together(jobs: Sequence[Job]) -> list[Iterable[Job] | TransientError]:
 
 
 def _try(job: Job) -> Iterable[Job] | TransientError:
+    """Run a job once, and return its `TransientError` instead of raising it."""
     try:
         return job()
     except TransientError as transient:
@@ -136,7 +147,7 @@ def _try(job: Job) -> Iterable[Job] | TransientError:
 
 
 class _Backoff:
-    """The waits since anything last got done."""
+    """Counts the failed tries since anything last got done, and waits longer after each."""
 
     def __init__(self, progress: Progress) -> None:
         self._progress = progress
@@ -144,11 +155,15 @@ class _Backoff:
         self._waited = 0.0
 
     def delay(self, transient: TransientError) -> float:
+        """Return the seconds to wait after this error: what the server asked for, or a doubling
+        time.
+        """
         if not isinstance(transient, RateLimited):
             return 2.0**self._faults
         return 60 * 2.0**self._limits if transient.seconds is None else transient.seconds
 
     def wait(self, transient: TransientError) -> None:
+        """Wait before the next try, or raise a `StacktoolError` if too many tries have failed."""
         if transient.advanced:
             self._faults, self._limits, self._waited = 0, 0, 0.0
         seconds = self.delay(transient)

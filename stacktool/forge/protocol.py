@@ -34,15 +34,20 @@ if TYPE_CHECKING:
 
 
 Detail = Literal["none", "who", "whole"]
-"""`who` is enough to tell who has spoken, and who spoke last in each thread."""
+"""How much of a discussion to read.
+
+`who` tells who has spoken, and who spoke last in each thread.
+"""
 
 
 class Query(Value, frozen=True):
+    """What one call of `read` should fetch, beyond the viewer, the project and trunk's tip."""
+
     trunk: str | None = None
-    """None for the default branch."""
+    """The branch to read as trunk. None means the default branch."""
     pulls: frozenset[int] = frozenset()
     branches: frozenset[str] = frozenset()
-    """Read the tips of these."""
+    """Read the tips of these branches."""
     heads: frozenset[str] = frozenset()
     """Read the newest pull request, in any state, from each of these branches.
 
@@ -51,15 +56,15 @@ class Query(Value, frozen=True):
     open_heads: frozenset[str] = frozenset()
     """Read the newest open pull request from each of these branches, named like `heads`."""
     commits: frozenset[str] = frozenset()
-    """Read the open pull requests that hold any of these, or at least whose head is one."""
+    """Read the open pull requests that hold any of these commits, or at least have one as head."""
     bases: frozenset[str] = frozenset()
-    """Read every open pull request that targets one of these."""
+    """Read every open pull request that targets one of these branches."""
     prefix: str | None = None
     """List every branch whose name starts with this, which ends in a slash."""
     listed_pulls: bool = False
     """Say which open pull requests come from each listed branch."""
     files: frozenset[str] = frozenset()
-    """Read these from trunk's tip."""
+    """Read the files at these paths from trunk's tip."""
     template: bool = False
     verdicts: bool = False
     """Read trunk's rules, and the reviews, checks and threads of `pulls`."""
@@ -76,6 +81,8 @@ class Query(Value, frozen=True):
 
 
 class NewPull(Value, frozen=True):
+    """A pull request to open."""
+
     head: str
     """A branch, or `OWNER:BRANCH` in a fork."""
     base: str
@@ -97,12 +104,12 @@ class PullEdit(Value, frozen=True):
 
 
 class Comment(Value, frozen=True):
-    """One in the conversation of a pull request or an issue."""
+    """A comment in the conversation of a pull request or an issue."""
 
     id: int
     number: int
     author: str
-    """Empty if the account is gone."""
+    """The author's login, or empty if the account is gone."""
     body: str
     created: float
     updated: float
@@ -113,6 +120,8 @@ ReviewState = Literal["approved", "changes-requested", "commented", "dismissed"]
 
 
 class PastReview(Value, frozen=True):
+    """A review that was submitted on a pull request, whether or not it still counts."""
+
     author: str
     state: ReviewState
     commit: str | None
@@ -120,7 +129,7 @@ class PastReview(Value, frozen=True):
 
 
 class Capabilities(Value, frozen=True):
-    """Where forges differ. Workflows ask these, and never which forge they have."""
+    """How a forge behaves where forges differ. Commands ask these, never which forge they have."""
 
     marks_reachable_merged: bool = True
     """A pull request turns merged when its head becomes reachable from its base."""
@@ -146,16 +155,20 @@ class BaseLocked(Refused):
 
 
 class DirectMerge(Value, frozen=True):
+    """How to merge a pull request at once, and not through a queue: the style and the message."""
+
     style: MergeStyle
     title: str
     body: str
     bypass: bool = False
-    """An admin means to override trunk's rules, for a forge that asks."""
+    """Whether an admin means to override trunk's rules, for a forge that has to be told."""
 
 
 class PullPast(Value, frozen=True):
+    """What has happened to a pull request that its present state does not show."""
+
     reopened: float | None = None
-    """When it was last reopened."""
+    """When the pull request was last reopened."""
     was_retargeted: bool = False
     """Whether someone has changed its base. The server's own retargeting does not count."""
     former_bases: tuple[str, ...] = ()
@@ -163,8 +176,10 @@ class PullPast(Value, frozen=True):
 
 
 class Push(Value, frozen=True):
+    """One push in the forge's record of a branch: who pushed, and the new tip."""
+
     who: str
-    """Empty if the account is gone."""
+    """The pusher's login, or empty if the account is gone."""
     sha: str
 
 
@@ -172,19 +187,21 @@ Reaction = Literal["+1", "confused"]
 
 
 class BulkRead(Value, frozen=True):
+    """The comments of several pull requests and the checks of several commits, read together."""
+
     conversations: Mapping[int, Sequence[Comment]]
     """A pull request that does not exist is left out."""
     checks: Mapping[str, Sequence[Check]]
 
 
 class RateLimit(Value, frozen=True):
-    """One of the server's hourly budgets, as its last reply gave it."""
+    """One of the server's hourly limits on requests, as its last response gave it."""
 
     limit: int
     remaining: int
     reset: float
     spent: int = 0
-    """Since this client's first request."""
+    """How much of the limit has been used since this client's first request."""
 
 
 COVERAGE_STATUS = "stacktool/coverage"
@@ -198,12 +215,14 @@ class PullSummary(Value, frozen=True):
     is_open: bool
     updated: float
     digest: str
-    """It changes with the pull request, and with the checks on its head."""
+    """A digest that changes with the pull request, and with the checks on its head."""
     checks: CheckState | None
-    """Pending while any runs. None without checks."""
+    """The state of its checks together: pending while any runs, and None without checks."""
 
 
 class Survey(Value, frozen=True):
+    """Digests of a repository's recent state, by which the chores tell what has changed."""
+
     files: str
     """A digest of the default branch's copy of the files that were asked about."""
     newest: float
@@ -214,6 +233,8 @@ class Survey(Value, frozen=True):
 
 
 class Event(Value, frozen=True):
+    """One thing that somebody did on a pull request."""
+
     kind: EventKind
     actor: str
     at: float
@@ -223,6 +244,8 @@ class Event(Value, frozen=True):
 
 
 class Timeline(Value, frozen=True):
+    """Who did what on a pull request, and when it was last updated."""
+
     updated: float
     events: tuple[Event, ...]
     """Oldest first, with the opening and the last edit of the description, but without pushes."""

@@ -1,4 +1,4 @@
-"""A REST API, as far as GitHub's and Gitea's are alike.
+"""The base of a client for a REST API, as far as GitHub's and Gitea's are alike.
 
 `send` is one try: a fault raises `TransientError`, and the caller chooses how much to try again.
 """
@@ -29,7 +29,7 @@ class _ErrorBody(msgspec.Struct):
 
 
 def words_of(response: Response) -> list[str]:
-    """What the server said in a reply that is not a success."""
+    """Return the error messages in the JSON of a response that is not a success, if it has any."""
     try:
         body = msgspec.json.decode(response.body, type=_ErrorBody)
     except (msgspec.DecodeError, UnicodeDecodeError):
@@ -40,10 +40,13 @@ def words_of(response: Response) -> list[str]:
 
 
 def details_of(response: Response) -> list[str]:
+    """Return the error messages in a response, or else its HTTP status, as an error's details."""
     return words_of(response) or [f"HTTP {response.status}"]
 
 
 class RestApi(ABC):
+    """Sends REST requests about one repository, and turns responses into values or errors."""
+
     product: str
     """What messages call the server."""
     _headers: Mapping[str, str]
@@ -67,19 +70,23 @@ class RestApi(ABC):
 
     @property
     def token(self) -> Token:
+        """The token that was last sent, or the one that would be."""
         return self._sent or self._next_token()
 
     def send(self, method: str, path: str, body: object = None) -> Response:
-        """A path without a leading slash is inside the repository."""
+        """Try a request once. A path without a leading slash is inside the repository."""
         whole = path if path.startswith("/") else f"/repos/{self.name}/{path}".rstrip("/")
         return self._send(method, self.remote.api_url + whole, body)
 
     def call(self, method: str, path: str, body: object = None) -> Response:
-        """A request that is safe to repeat, tried until the server gives a real answer."""
+        """Send a request that is safe to repeat, retrying until the server gives a real answer."""
         return self.pacer.retry(partial(self.send, method, path, body))
 
     def start_job(self, path: str, name: str) -> Response:
-        """Ask for a rerun. After a lost reply it is not sent again, or the job could run twice."""
+        """POST a request to rerun the job `name`.
+
+        After a lost response it is not sent again, or the job could run twice.
+        """
 
         def attempt() -> Response:
             try:
@@ -93,7 +100,7 @@ class RestApi(ABC):
         return self.pacer.retry(attempt)
 
     def log(self, job: int) -> str | None:
-        """The end of an Actions job's log, unless that is gone."""
+        """Download the last megabyte of an Actions job's log. Return None if the log is gone."""
         url = f"{self.remote.api_url}/repos/{self.name}/actions/jobs/{job}/logs"
         response = self.pacer.retry(partial(self._http.tail, url, _LOG_BYTES))
         if response.status in (404, 410):
@@ -102,14 +109,17 @@ class RestApi(ABC):
         return response.body.decode("utf-8-sig", "replace")
 
     def check(self, response: Response, action: str) -> None:
+        """Raise unless the response is a success. `action` says in the error what was tried."""
         if response.status >= 300:
             raise self.error(response, action)
 
     def expect(self, response: Response, shape: type[T], action: str) -> T:
+        """Check that the response is a success, and decode its JSON as `shape`."""
         self.check(response, action)
         return self.decode(response, shape)
 
     def decode(self, response: Response, shape: type[T]) -> T:
+        """Decode the response's JSON as `shape`, whatever its status. Refuses any other JSON."""
         try:
             return msgspec.json.decode(response.body, type=shape)
         except msgspec.ValidationError as error:
@@ -119,15 +129,17 @@ class RestApi(ABC):
 
     @abstractmethod
     def error(self, response: Response, action: str) -> StacktoolError:
-        """The error for a reply that is neither a success nor worth another try."""
+        """Return the error for a response that is neither a success nor worth another try."""
 
     def refusal(
         self, action: str, said: Iterable[str], kind: type[StacktoolError] = Refused
     ) -> StacktoolError:
+        """Return the error which says that the server would not do `action`, with its words."""
         rerun = "Put that right, and run the same command again."
         return kind(f"{self.product} would not {action}", details=said, rerun=rerun)
 
     def no_repository(self, hint: str) -> WrongRemote:
+        """Return the error for a repository that does not exist, or that the token cannot see."""
         return WrongRemote(
             f"{self.remote.authority} has no repository {self.remote.full_name} "
             f"that the token from {self.token.source} can see",
@@ -139,13 +151,17 @@ class RestApi(ABC):
 
     @abstractmethod
     def _send(self, method: str, url: str, body: object) -> Response:
-        """Raises for a limit, a fault or a bad token."""
+        """Send one request to a full URL. Raises for a rate limit, a server fault or a
+        bad token.
+        """
 
     def _next_token(self) -> Token:
+        """Get the token for the next request, and remember it for error messages."""
         self._sent = self._renew()
         return self._sent
 
     def _bad_token(self, *details: str) -> UsageError:
+        """Return the error which says that the server does not accept the token."""
         return UsageError(
             f"{self.remote.authority} does not accept the token from {self.token.source}",
             details=details,
@@ -153,6 +169,7 @@ class RestApi(ABC):
         )
 
     def _unsupported(self, *details: str) -> UsageError:
+        """Return the error which says that the server does not answer as this forge should."""
         what = f"{self.remote.authority} does not answer like a {self.product}"
         hint = self._unsupported_hint
         return UsageError(f"{what} that stacktool supports", details=details, hint=hint)

@@ -19,11 +19,13 @@ class Site(Value, frozen=True):
 
     @property
     def authority(self) -> str:
+        """The host, and the port unless that is the scheme's own."""
         host = f"[{self.host}]" if ":" in self.host else self.host
         return host if self.port is None else f"{host}:{self.port}"
 
     @property
     def origin(self) -> str:
+        """The URL of the site, without a path."""
         return f"{self.scheme}://{self.authority}"
 
     @property
@@ -35,7 +37,7 @@ class Site(Value, frozen=True):
 
 
 def site_of(url: str) -> Site | None:
-    """The server in an http or https URL, or None for anything else."""
+    """Return the server in an http or https URL, or None for any other text."""
     try:
         parts = urlsplit(url)
         host, port = (parts.hostname or "").rstrip("."), parts.port

@@ -1,4 +1,4 @@
-"""Finding the token for a host.
+"""Finds the token to send to a host.
 
 The sources are tried in order and lazily, since the later ones start programs. Each is asked only
 for the host that will receive the token.
@@ -19,7 +19,7 @@ TokenSource = tuple[str, str | None]
 """The name of a place that may hold a token, and what it holds."""
 
 Credential = Callable[[str], str | None]
-"""The password that git's credential helper holds for a URL. It must not prompt."""
+"""Returns the password that git's credential helper holds for a URL. It must not prompt."""
 
 
 class NoToken(UsageError):
@@ -28,9 +28,11 @@ class NoToken(UsageError):
 
 @dataclass(frozen=True, slots=True)
 class Token:
+    """A token for a forge's API, whose value never shows in a repr."""
+
     value: str = field(repr=False)
     source: str
-    """Where it came from, in words that follow "the token from"."""
+    """Where the token came from, in words that follow "the token from"."""
 
     def __post_init__(self) -> None:
         # An HTTP library would refuse such a header too, but quote it in its error.

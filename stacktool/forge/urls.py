@@ -36,7 +36,7 @@ def split_pull_url(url: str) -> PullUrl | None:
 
 
 def ssh_hostname(alias: str) -> str:
-    """The host that the user's ssh configuration makes of a name. It opens no connection."""
+    """Return the host that the user's ssh configuration gives an alias, without connecting."""
     try:
         shown = subprocess.run(
             ["ssh", "-G", "--", alias], stdin=subprocess.DEVNULL, capture_output=True, timeout=5
@@ -48,7 +48,10 @@ def ssh_hostname(alias: str) -> str:
 
 
 def _split_git_url(url: str, resolve: Callable[[str], str]) -> tuple[Site, str]:
-    """The web server behind a git URL, and the repository's path on it."""
+    """Return the web server behind a git URL, and the repository's path on it.
+
+    Refuses a local path, and any URL that is not https, http, ssh or git.
+    """
     scheme, has_scheme, rest = url.partition("://")
     scheme = scheme.lower()
     if site := site_of(url):

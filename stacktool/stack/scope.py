@@ -16,21 +16,24 @@ from stacktool.values import Value
 
 
 class Update(Value, frozen=True):
-    """One branch update of a push."""
+    """One branch's part of a push: where it must be now, and where it goes."""
 
     branch: str
     """A branch's short name, or a full name that starts with `refs/`."""
     old: str | None
     """The lease: where the branch must be now. None if it must not exist."""
     new: str | None
-    """None deletes the branch."""
+    """The branch's new tip. None deletes the branch."""
 
     @property
     def ref(self) -> str:
+        """The branch's full name, starting with `refs/`."""
         return self.branch if self.branch.startswith("refs/") else f"refs/heads/{self.branch}"
 
 
 class OutOfScope(Refused):
+    """A command tried to write to a pull request or branch that its plan does not name."""
+
     def __init__(self, what: str) -> None:
         super().__init__(
             f"this would change {what}, which is not part of the plan",
@@ -39,6 +42,8 @@ class OutOfScope(Refused):
 
 
 class HeadNotPushable(Refused):
+    """A command tried to push to a pull request's head branch that is not safe to push to."""
+
     def __init__(self, pull: PullRequest, why: str) -> None:
         super().__init__(
             f"stacktool does not push to the branch of #{pull.number}: {why}",
@@ -47,8 +52,13 @@ class HeadNotPushable(Refused):
 
 
 class Scope:
+    """The pull requests, branches and comments that one command may write to."""
+
     def __init__(self, *, bot_prefix: str | None = None) -> None:
-        """The bot owns the branches under `bot_prefix`, and looks after every pull request."""
+        """Start empty.
+
+        `bot_prefix` makes it the bot's scope, which owns the branches under that.
+        """
         self._bot_prefix = bot_prefix
         self._pulls: set[int] = set()
         self._branches: set[str] = set()
@@ -69,24 +79,30 @@ class Scope:
         return self._bot_prefix is not None
 
     def admit(self, pulls: Iterable[PullRequest], prefix: str) -> None:
-        """These pull requests, with their branches. `prefix` is that of our own branches."""
+        """Allow writes to these pull requests, their heads, and stacktool's branches for them.
+
+        `prefix` is the one that the names of stacktool's own branches start with.
+        """
         for pull in pulls:
             self._pulls.add(pull.number)
             self._branches.update(branches_of(pull).slot_or_spare(prefix).branches)
             self._heads[_qualified(pull.fork, pull.head)] = pull
 
     def admit_branches(self, branches: Iterable[str]) -> None:
+        """Allow pushes to these branches."""
         self._branches.update(branches)
 
     def admit_comment(self, comment: int) -> None:
+        """Allow edits to the comment with this id."""
         self._comments.add(comment)
 
     def __contains__(self, number: int) -> bool:
+        """Return whether writes to the pull request with this number are allowed."""
         return number in self._pulls
 
     @contextmanager
     def apart(self) -> Iterator[None]:
-        """What is admitted inside is forgotten afterwards."""
+        """Forget, when the block ends, the pull requests and branches that were admitted in it."""
         before = set(self._pulls), set(self._branches), dict(self._heads)
         try:
             yield
@@ -96,7 +112,7 @@ class Scope:
 
     @contextmanager
     def landing_on(self, trunk: str) -> Iterator[None]:
-        """Trunk can be pushed to inside, and nowhere else."""
+        """Allow pushes to this trunk for the length of the block, which nothing else allows."""
         self._trunk = trunk
         try:
             yield
@@ -104,25 +120,36 @@ class Scope:
             self._trunk = None
 
     def check_pulls(self, numbers: Iterable[int]) -> None:
+        """Raise `OutOfScope` unless all these pull requests are admitted, and record them as
+        written.
+        """
         numbers = set(numbers)
         if strangers := numbers - self._pulls:
             raise OutOfScope(f"#{min(strangers)}")
         self.written |= numbers
 
     def check_chore(self, number: int) -> None:
-        """For a comment, a label, a request for review or closing, which the bot may do to any."""
+        """Raise `OutOfScope` unless the pull request is admitted, or this is the bot's scope.
+
+        This is for comments, labels, requests for review and closing, which the bot may do to any.
+        """
         if not self.is_bots:
             self.check_pulls([number])
 
     def check_comment(self, comment: int) -> None:
+        """Raise `OutOfScope` unless the comment is admitted, or this is the bot's scope."""
         if comment not in self._comments:
             self.check_bot()
 
     def check_bot(self) -> None:
+        """Raise `OutOfScope` unless this is the bot's scope."""
         if not self.is_bots:
             raise OutOfScope("what only the bot looks after")
 
     def check_branches(self, branches: Iterable[str], fork: str | None = None) -> None:
+        """Raise `OutOfScope` unless all these branches, here or in `fork`, are admitted or the
+        bot's.
+        """
         for branch in branches:
             is_bots = self._bot_prefix and branch.startswith(self._bot_prefix)
             if pull := self._heads.get(_qualified(fork, branch)):
@@ -131,7 +158,7 @@ class Scope:
                 raise OutOfScope(f"the branch {_qualified(fork, branch)}")
 
     def check_updates(self, updates: Iterable[Update], fork: str | None = None) -> None:
-        """For a push to this repository, or to `fork`."""
+        """Refuse a push, to this repository or `fork`, that moves a branch which it may not."""
         moving = [u for u in updates if u.old != u.new and (fork or u.branch != self._trunk)]
         # Deleting the branches that stacktool made for a change only tidies up.
         rewritten = (u.branch for u in moving if u.new or not Slot.of(u.branch))
@@ -146,7 +173,10 @@ class Scope:
                 raise HeadNotPushable(pull, why)
 
     def why_not_pushable(self, pull: PullRequest, stack: Collection[PullRequest]) -> str | None:
-        """Lets a plan foresee `check_updates`. The forge is asked once for the whole `stack`."""
+        """Return why the pull request's head branch must not be pushed to, or None if it may.
+
+        This lets a plan foresee `check_updates`. The forge is asked once for the whole `stack`.
+        """
         use = self._use_of(pull, stack) if self._needs_use(pull) else BranchUse()
         return branches_of(pull).why_not_pushable(
             use, stack=stack, people=self.people, by_bot=self.is_bots
@@ -167,4 +197,5 @@ class Scope:
 
 
 def _qualified(fork: str | None, branch: str) -> str:
+    """Return a branch's name, with `FORK:` before it if it is in a fork."""
     return f"{fork}:{branch}" if fork else branch

@@ -1,4 +1,4 @@
-"""Gitea's REST API, one try at a time.
+"""Sends single requests to Gitea's REST API. Only `call` and `together` retry.
 
 It has no batches, so `together` is how a stack's many small requests overlap.
 """
@@ -21,7 +21,7 @@ T = TypeVar("T")
 
 _HEADERS = {"Accept": "application/json"}
 PAGE = 50
-"""The most that a server gives, unless its administrator changed that."""
+"""The most entries that a server puts on a page, unless its administrator changed that."""
 
 
 class _Swagger(msgspec.Struct):
@@ -29,23 +29,27 @@ class _Swagger(msgspec.Struct):
 
 
 def _total(response: Response) -> int | None:
+    """Return the length of the whole list that a response's header gives, or None."""
     total = response.headers.get("x-total-count", "")
     return int(total) if total.isdecimal() else None
 
 
 class Api(RestApi):
+    """Gitea's REST API, for one repository and one token."""
+
     product = "Gitea"
     _headers = _HEADERS
     _unsupported_hint = "Check `git config stacktool.forge` and `git config stacktool.apiUrl`."
     sends_whole_timelines = False
-    """Whether this server has been seen to, as Gitea does up to 1.25."""
+    """Whether this server has been seen to send a timeline unpaged, as Gitea does up to 1.25."""
 
     def find(self, path: str, shape: type[T], action: str) -> T | None:
+        """GET a path once and decode it as `shape`. Return None for a 404."""
         response = self.send("GET", path)
         return None if response.status == 404 else self.expect(response, shape, action)
 
     def items(self, path: str, item: type[T], action: str, **filters: str) -> Iterator[T]:
-        """A list, a page at a time, or nothing if there is no such list.
+        """Yield the entries of a list, fetching each page as needed. A missing list yields nothing.
 
         Half of the lists have no link to their next page, so the total tells where one ends.
         Without a total, only an empty page does, since a server can make its pages shorter.
@@ -64,7 +68,7 @@ class Api(RestApi):
                 return
 
     def pages(self, path: str, **filters: str) -> Iterator[Response]:
-        """A list's pages, for as long as the caller asks. None if there is no such list."""
+        """Yield the response for each page of a list, until the caller stops or a page repeats."""
         previous = None
         for page in itertools.count(1):
             query = urlencode({**filters, "limit": PAGE, "page": page})
@@ -76,14 +80,16 @@ class Api(RestApi):
             previous = response.body
 
     def whole(self, path: str, item: type[T], action: str) -> list[T]:
-        """A list that Gitea 1.25 sends whole. It is paged if the reply's total shows more."""
+        """Read a list that Gitea 1.25 sends unpaged, and page it if the total shows that it was
+        cut.
+        """
         response = self.send("GET", path)
         found = self.listing(response, item, action)
         is_cut = len(found) < (_total(response) or 0)
         return list(self.items(path, item, action)) if is_cut else found
 
     def offers(self, route: str) -> bool:
-        """Whether the server's Swagger file lists a repository's route, such as `pulls/{}/merge`.
+        """Return whether the server's Swagger file lists a route, such as `pulls/{}/merge`.
 
         Version numbers cannot tell, since Forgejo has its own. A server that hides the file is
         taken to have the route, and answers for itself.
@@ -92,6 +98,7 @@ class Api(RestApi):
 
     @cached_property
     def _routes(self) -> set[str] | None:
+        """The routes in the server's Swagger file, or None if that cannot be read."""
         url = self.remote.api_url.removesuffix("/api/v1") + "/swagger.v1.json"
         response = self.pacer.retry(partial(self._http.visit, url))
         try:
@@ -101,7 +108,7 @@ class Api(RestApi):
         return {re.sub(r"\{[^}]*\}", "{}", path) for path in paths}
 
     def together(self, tasks: Iterable[Callable[[], object]]) -> None:
-        """Run these in any order, each until it has no transient."""
+        """Run these tasks a few at once, in any order, retrying each after a transient error."""
 
         def job(task: Callable[[], object]) -> list[Job]:
             task()
@@ -110,14 +117,16 @@ class Api(RestApi):
         self.pacer.run(partial(job, task) for task in tasks)
 
     def listing(self, response: Response, item: type[T], action: str) -> list[T]:
-        """An empty list can come as null, and so can an entry that Forgejo fails to load."""
+        """Decode a response as a list, without the nulls of entries that Forgejo failed to load."""
         return [one for one in self._entries(response, item, action) if one is not None]
 
     def _entries(self, response: Response, item: type[T], action: str) -> list[T | None]:
+        """Decode a response as a list, with its nulls. An empty list can itself come as null."""
         shape: Any = list[item | None] | None  # type: ignore[valid-type]
         return self.expect(response, shape, action) or []
 
     def error(self, response: Response, action: str) -> StacktoolError:
+        """Return the error for a failed request: a denial for a 403, and a refusal otherwise."""
         if response.status == 403:
             return Denied(
                 f"the token from {self.token.source} may not {action}",
@@ -127,6 +136,9 @@ class Api(RestApi):
         return self.refusal(action, details_of(response))
 
     def _send(self, method: str, url: str, body: object) -> Response:
+        """Send one request to a full URL. Raises for a rate limit, a server fault or a
+        bad token.
+        """
         response = self._http.send(method, url, body)
         if response.status == 401:
             # Gitea's own words can quote the token.

@@ -36,16 +36,19 @@ class GiteaBot(BaseBot):
         self._api, self._retry = api, api.pacer.retry
 
     def comments_since(self, moment: float) -> list[Comment]:
+        """List the repository's comments that were written or edited at `moment` or later."""
         since = iso_time(moment)
         listing = partial(self._api.items, "issues/comments", IssueComment, "list the comments")
         return self._retry(lambda: [one.value() for one in listing(since=since)])
 
     def conversation(self, number: int) -> list[Comment] | None:
+        """Read a pull request's comments, oldest first. Return None if it does not exist."""
         if not self._retry(lambda: pulls.numbered(self._api, number)):
             return None
         return self._retry(lambda: pulls.conversation(self._api, number))
 
     def bulk_read(self, numbers: Collection[int], commits: Collection[str]) -> BulkRead:
+        """Read these pull requests' comments and these commits' checks, one after another."""
         said = {number: self.conversation(number) for number in numbers}
         return BulkRead(
             {number: comments for number, comments in said.items() if comments is not None},
@@ -53,13 +56,20 @@ class GiteaBot(BaseBot):
         )
 
     def head_at(self, pull: PullRequest, moment: float) -> str | None:
+        """Return the pull request's head at `moment`, from the repository's activity.
+
+        Returns an empty string if the branch came later, and None if no activity can be seen.
+        """
         repository = pull.fork or self._api.name
         pushes = self._retry(lambda: pushes_since(self._api, repository, pull.head, moment))
         earlier = (push.sha for push in reversed(pushes) if push.at <= moment)
         return next(earlier, "") if pushes else None
 
     def target_at(self, pull: PullRequest, moment: float) -> Target:
-        """Gitea does not record that a base was rewritten, so any may have been."""
+        """Return the branch that the pull request targeted at `moment`, from its timeline.
+
+        Gitea does not record that a base was rewritten, so the result always allows for that.
+        """
         left = (
             one.old_ref
             for one in self._retry(lambda: pulls.timeline(self._api, pull.number))
@@ -68,9 +78,10 @@ class GiteaBot(BaseBot):
         return Target(next(left, pull.base), moment, is_past=True)
 
     def author_edited_since(self, pull: PullRequest, moment: float) -> bool | None:
-        """Gitea's API has no record of edits to a description, which only move `updated_at`.
+        """Return True if the author may have edited the title or description since, or else None.
 
-        So an update that no event in the timeline accounts for is taken for such an edit.
+        Gitea's API has no record of edits to a description, which only move `updated_at`. So an
+        update that no event in the timeline accounts for is taken for such an edit.
         """
         now = self._retry(lambda: pulls.numbered(self._api, pull.number))
         timeline = self._retry(lambda: pulls.timeline(self._api, pull.number))
@@ -81,6 +92,8 @@ class GiteaBot(BaseBot):
         return True if now and now.updated_at.timestamp() > last + _STAMP_SKEW else None
 
     def open_issue_with(self, label: str) -> int | None:
+        """Return the lowest number of an open issue that has the label, or None."""
+
         def attempt() -> int | None:
             filters = {"type": "issues", "state": "open", "labels": label}
             if self._api.send("GET", "issues?type=issues&limit=1").status == 404:
@@ -93,7 +106,10 @@ class GiteaBot(BaseBot):
         return self._retry(attempt) if self.has_label(label) else None
 
     def _check_has_no_issues(self) -> None:
-        """Gitea answers 404 whether they are switched off or hidden from the viewer."""
+        """Raise `Denied` if the repository has issues, which must then be hidden from the token.
+
+        Gitea answers 404 whether issues are switched off or hidden.
+        """
         api = self._api
         if api.expect(api.send("GET", ""), _IssueSettings, f"read {api.name}").internal_tracker:
             raise Denied(
@@ -102,7 +118,7 @@ class GiteaBot(BaseBot):
             )
 
     def has_label(self, label: str) -> bool:
-        """An organisation's labels serve in all of its repositories."""
+        """Return whether the repository or its organisation defines this label."""
         paths = "labels", f"/orgs/{segment(self._api.owner)}/labels"
 
         def attempt() -> bool:
@@ -113,4 +129,5 @@ class GiteaBot(BaseBot):
 
 
 def _among(name: str, labels: Iterable[Named]) -> bool:
+    """Return whether one of the labels has this name, ignoring case."""
     return any(label.name.casefold() == name.casefold() for label in labels)

@@ -48,6 +48,9 @@ class GiteaChores(BaseChores):
         commits: Collection[str],
         files: Sequence[str],
     ) -> Survey:
+        """Read digests of `files`, of `pulls` and those updated after `since`, and of `commits`'
+        checks.
+        """
         texts = self._read(Query(files=frozenset(files))).files
         recent = {pull.number: pull for pull in self._retry(lambda: self._recent(since))}
         summaries: dict[int, PullSummary] = {}
@@ -66,6 +69,7 @@ class GiteaChores(BaseChores):
         return Survey(digest(texts), latest, summaries, digests)
 
     def timelines(self, numbers: Collection[int]) -> dict[int, Timeline]:
+        """Read who did what, and when, on each of these pull requests."""
         found: dict[int, Timeline] = {}
 
         def take(number: int) -> None:
@@ -76,6 +80,7 @@ class GiteaChores(BaseChores):
         return found
 
     def remove_label(self, number: int, label: str) -> None:
+        """Take a label off a pull request. One that is not on it is no error."""
         pull = self._retry(lambda: pulls.numbered(self._api, number))
         for one in (pull.labels or []) if pull else []:
             if one.name.casefold() == label.casefold():
@@ -83,7 +88,10 @@ class GiteaChores(BaseChores):
                 self._api.check(response, f"unlabel #{number}")
 
     def rewrite_body(self, pull: PullRequest, rewrite: Callable[[str], str]) -> None:
-        """The API shows no edit history, so all that can be done is to read at the last moment."""
+        """Apply `rewrite` to the description, read at the last moment.
+
+        Gitea shows no edit history, so an edit between that read and the write cannot be noticed.
+        """
 
         def attempt() -> None:
             now = pulls.numbered(self._api, pull.number)
@@ -93,10 +101,15 @@ class GiteaChores(BaseChores):
         self._retry(attempt)
 
     def _recent(self, since: float | None) -> list[Pull]:
+        """List the open pull requests that were updated at `since` or later."""
         found = pulls.all_open(self._api, sort="recentupdate")
         return list(takewhile(lambda pull: pull.updated_at.timestamp() >= (since or 0), found))
 
     def _summary(self, number: int, known: Pull | None) -> PullSummary | None:
+        """Summarise a pull request and its checks, reading it unless it is `known`.
+
+        None if it is gone.
+        """
         pull = known or pulls.numbered(self._api, number)
         if not pull:
             return None
@@ -111,6 +124,7 @@ class GiteaChores(BaseChores):
         )
 
     def _timeline(self, pull: Pull) -> Timeline:
+        """Read a pull request's timeline, and convert it to stacktool's `Timeline`."""
         items = [one for one in pulls.timeline(self._api, pull.number) if one.type in _KINDS]
         opening = Event("other", pull.value().author, pull.created_at.timestamp())
         edited = (one for one in items if one.type == "comment" and one.updated_at > one.created_at)
@@ -125,6 +139,10 @@ class GiteaChores(BaseChores):
 
 
 def _event(item: TimelineItem, owner: str) -> Event:
+    """Convert an item of Gitea's timeline to an `Event`.
+
+    `owner` is the organisation of any team.
+    """
     event = partial(Event, actor=item.actor, at=item.created_at.timestamp())
     if item.label:
         return event("label" if item.body else "unlabel", subject=item.label.name)

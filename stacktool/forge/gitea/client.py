@@ -1,4 +1,4 @@
-"""Gitea as a `Forge`."""
+"""The `Client` for Gitea, which has no merge queue, native stacks or safe store of secrets."""
 
 from collections.abc import Callable, Collection, Sequence
 from functools import cached_property, partial
@@ -30,6 +30,8 @@ from stacktool.stack.pulls import Check, Permission, PullRequest, View
 
 
 class Gitea(BaseClient):
+    """One repository on Gitea or Forgejo. `protocol.py` documents each method."""
+
     api: Api
     capabilities = Capabilities(
         marks_reachable_merged=False,
@@ -67,12 +69,16 @@ class Gitea(BaseClient):
         return GiteaReview(self.api, self._people)
 
     def read(self, query: Query) -> View:
+        """Read the repository, and whatever else the query asks for, in waves of small requests."""
         return views.read(self.api, self._people, self._files, query)
 
     def branch_uses(self, names: Collection[str]) -> dict[str, BranchUse]:
+        """Return for each branch how it is protected, and the pull requests from and into it."""
         return branch_uses(self.api, names)
 
     def opened_by(self, login: str) -> set[int]:
+        """Return the numbers of one author's open pull requests."""
+
         def attempt() -> set[int]:
             # Older servers ignore the filter.
             found = all_open(self.api, poster=login)
@@ -104,6 +110,7 @@ class Gitea(BaseClient):
         return writes.add_comment(self.api, self._people, number, body)
 
     def merge_pull(self, pull: PullRequest, *, head: str, how: DirectMerge) -> str:
+        """Merge a pull request if its head is still `head`, and return the commit it landed as."""
         return merges.merge_pull(self.api, pull, head, how)
 
     def commit_checks(self, sha: str) -> list[Check]:
@@ -119,4 +126,8 @@ class Gitea(BaseClient):
         return self._retry(lambda: self._people.login_for_email(email))
 
     def void_owners(self, commit: str, names: Collection[str]) -> set[str]:
+        """Return those of these names from CODEOWNERS that surely cannot write.
+
+        `commit` is unused.
+        """
         return self._retry(lambda: self._people.void_owners(names))

@@ -1,7 +1,7 @@
-"""Ending a pull request.
+"""Merges and closes pull requests on Gitea.
 
-Gitea's reply to a merge has no commit in it, and its refusals do not tell "no" from "already
-done". So the pull request is read after every try, and its state decides.
+Gitea's reply to a merge has no commit in it, and its refusals do not tell "no" from "already done".
+So the pull request is read after every try, and its state decides.
 """
 
 from functools import partial
@@ -22,6 +22,10 @@ _UNDECIDED = "try again later"
 
 
 def merge_pull(api: Api, pull: PullRequest, head: str, how: DirectMerge) -> str:
+    """Merge a pull request with `head` pinned and return its commit, waiting for Gitea's checks.
+
+    Gitea looks for conflicts in the background, and gets a minute for that.
+    """
     request = {
         "Do": how.style,
         "MergeTitleField": how.title,
@@ -42,6 +46,7 @@ def merge_pull(api: Api, pull: PullRequest, head: str, how: DirectMerge) -> str:
 
 
 def close_pull(api: Api, pull: PullRequest) -> None:
+    """Close a pull request. One that is closed or merged already is no error."""
     response = api.call("PATCH", f"pulls/{pull.number}", {"state": "closed"})
     if response.status >= 300:
         now = api.pacer.retry(partial(pulls.numbered, api, pull.number))
@@ -50,7 +55,10 @@ def close_pull(api: Api, pull: PullRequest) -> None:
 
 
 def _attempt(api: Api, pull: PullRequest, head: str, request: object) -> str | None:
-    """The commit, or None while Gitea cannot say whether it merges cleanly."""
+    """Try the merge once.
+
+    Return its commit, or None while Gitea cannot say if it merges cleanly.
+    """
     if commit := _outcome(pull, pulls.numbered(api, pull.number), head):
         return commit
     response = api.send("POST", f"pulls/{pull.number}/merge", request)
@@ -69,7 +77,10 @@ def _attempt(api: Api, pull: PullRequest, head: str, request: object) -> str | N
 
 
 def _outcome(pull: PullRequest, now: Pull | None, head: str) -> str | None:
-    """Its commit if it is merged. Raises if it is no longer what was checked."""
+    """Return the merge commit if the pull request is merged `now`, or else None.
+
+    Raises if its head or base is no longer what was checked.
+    """
     if now and now.merged:
         return now.merge_commit_sha or head
     if now and now.is_open and now.head.sha != head:

@@ -1,4 +1,4 @@
-"""The past of branches and pull requests, from Gitea's activity and timelines.
+"""Reads the past of branches and pull requests, from Gitea's activity and timelines.
 
 A pull request's timeline will not do for pushes: it forgets them on a retarget, and lacks its
 base's.
@@ -47,7 +47,10 @@ class _Content(msgspec.Struct, rename="pascal"):
 
 
 def pushes_since(api: Api, repository: str, branch: str, moment: float) -> list[DatedPush]:
-    """Oldest first, from the last one before that second, if the record goes so far. One try."""
+    """Return a branch's pushes, oldest first, from the last one before `moment` on.
+
+    They come from the repository's last 1,000 activities. This does not retry.
+    """
     path, found = f"/repos/{steps(repository)}/activities/feeds", list[DatedPush]()
     for one in islice(api.items(path, _Activity, f"read the pushes to {branch}"), MAX_ACTIVITY):
         at = one.created.timestamp()
@@ -62,7 +65,10 @@ def pushes_since(api: Api, repository: str, branch: str, moment: float) -> list[
 
 
 def tip_before(api: Api, branch: str, moment: float) -> tuple[str, ...] | None:
-    """A push within that very second may have come later, so it counts only if it was the first."""
+    """Return the branch's tip just before `moment` in a tuple, or None if Gitea has no record.
+
+    A push within that very second may have come later, so it counts only if it was the first.
+    """
     pushes = pushes_since(api, api.name, branch, moment)
     earlier = [push for push in pushes if push.at < moment] or pushes[:1]
     return tuple(push.sha for push in earlier[-1:] if push.at <= moment) if pushes else None
@@ -73,17 +79,20 @@ class GiteaPast(Past):
         self._api = api
 
     def of_pull(self, number: int) -> PullPast:
+        """Read when the pull request was last reopened, and which bases it has had."""
         events = self._api.pacer.retry(lambda: pulls.timeline(self._api, number))
         times = (event.created_at.timestamp() for event in events if event.type == "reopen")
         bases = tuple(event.old_ref for event in events if event.type == "change_target_branch")
         return PullPast(max(times, default=None), bool(bases), bases)
 
     def pushes(self, branch: str, fork: str | None = None) -> list[Push]:
+        """Read the pushes to a branch of this repository or of `fork`, oldest first."""
         api = self._api
         found = api.pacer.retry(lambda: pushes_since(api, fork or api.name, branch, 0))
         return [Push(push.who, push.sha) for push in found]
 
     def checks(self, commits: Collection[str]) -> dict[str, Sequence[Check]]:
+        """Read the commit statuses of each of these commits."""
         found: dict[str, Sequence[Check]] = {}
 
         def read(sha: str) -> None:
@@ -93,7 +102,7 @@ class GiteaPast(Past):
         return found
 
     def former_tips(self, branch: str, since: float) -> list[str]:
-        """The activity does not say which pushes were forced, so these are all of them."""
+        """Return every tip that the branch has had since then. Gitea does not mark force-pushes."""
         api = self._api
         found = api.pacer.retry(lambda: pushes_since(api, api.name, branch, since))
         return [push.sha for push in found]

@@ -1,4 +1,4 @@
-"""Who someone is, and what they may do. Whatever Gitea leaves in doubt grants nothing.
+"""Looks up users, teams and their permissions on Gitea. What is left in doubt grants nothing.
 
 Only an administrator may ask for another person's permission. Everyone else has the lists of
 possible reviewers, who can read, and of possible assignees. Those are the writers, and also the
@@ -33,6 +33,7 @@ class _Team(msgspec.Struct):
 
     @property
     def writes(self) -> bool:
+        """Whether the team may push to the repository."""
         return (self.units_map or {}).get("repo.code", self.permission) in _WRITING
 
 
@@ -41,11 +42,14 @@ class _Matches(msgspec.Struct):
 
 
 class People:
+    """Answers questions about accounts and teams. No method retries."""
+
     def __init__(self, api: Api) -> None:
         self._api = api
         self.viewer = self.viewer_email = ""
 
     def identify(self) -> str:
+        """Return the login of the token's account, which is read once, along with its email."""
         if not self.viewer:
             response = self._api.send("GET", "/user")
             account = self._api.expect(response, Account, "read its own account")
@@ -53,6 +57,7 @@ class People:
         return self.viewer
 
     def permission(self, login: str) -> Permission:
+        """Return a login's access to the repository, inferring it where Gitea will not say."""
         if not login.strip("."):
             return "none"
         response = self._api.send("GET", f"collaborators/{segment(login)}/permission")
@@ -68,6 +73,10 @@ class People:
         return told
 
     def team_members(self, name: str) -> frozenset[str] | None:
+        """Return the logins in `ORG/TEAM`, or None if the repository has no such team.
+
+        Raises `Denied` if the token may not list its members.
+        """
         organisation, _, slug = name.removeprefix("@").casefold().partition("/")
         if organisation != self._api.owner.casefold():
             return None
@@ -82,7 +91,10 @@ class People:
         return members
 
     def login_for_email(self, email: str) -> str | None:
-        """The account that shows this address. Search is fuzzy, so each match is checked."""
+        """Return the account that shows this address, or None.
+
+        The search is fuzzy, so it is checked.
+        """
         response = self._api.send("GET", "/users/search?" + urlencode({"q": email}))
         if response.status in (403, 404):
             return None
@@ -90,13 +102,18 @@ class People:
         return next((one.login for one in matches if one.shows(email)), None)
 
     def void_owners(self, names: Collection[str]) -> set[str]:
-        """An e-mail address may be one that its account hides."""
+        """Return the `@names` that are neither possible assignees nor teams with write access.
+
+        An email address is never among them, since an account may hide its own.
+        """
         owner = self._api.owner
         teams = (f"{owner}/{team.name}" for team in self._teams() if team.writes)
         known = {f"@{name}".casefold() for name in (*self._listed("assignees"), *teams)}
         return {name for name in names if known and name[0] == "@" and name.casefold() not in known}
 
     def _inferred(self, login: str) -> Permission:
+        """Work out a login's access from the lists of assignees, reviewers and teams' members."""
+
         def has(logins: Iterable[str]) -> bool:
             return login.casefold() in map(str.casefold, logins)
 
@@ -109,16 +126,19 @@ class People:
         return "write" if is_no_reader or any(map(has, writers)) else "read"
 
     def _listed(self, role: str) -> list[str]:
+        """Return the logins of the repository's possible `assignees` or `reviewers`."""
         found = self._api.find(role, list[Account], f"list the {role}")
         return [one.login for one in found or ()]
 
     def _teams(self) -> list[_Team]:
+        """Return the teams with access to the repository. A person's repository has none."""
         response = self._api.send("GET", "teams")
         if response.status == 405:  # The repository is a person's.
             return []
         return self._api.listing(response, _Team, "list the teams")
 
     def _members(self, team: _Team) -> frozenset[str] | None:
+        """Return the logins in a team, or None if the token may not list them."""
         path = f"/teams/{team.id}/members"
         if self._api.send("GET", f"{path}?limit=1&page=1").status in (403, 404):
             return None

@@ -1,4 +1,4 @@
-"""Finding pull requests, their comments and branches. Each function is one try."""
+"""Finds pull requests, their comments and branches on Gitea. Only `branch_uses` retries."""
 
 from collections.abc import Collection, Iterator
 from functools import partial
@@ -18,27 +18,36 @@ MAX_CLOSED = 1000
 """How many closed pull requests, newest first, are searched for a head branch."""
 
 _EMPTY_PAGES = 3
-"""So many in a row end a timeline. Gitea gives no true total, and drops the comments on lines only
-after it has cut a page, so a long review can leave an empty page in the middle."""
+"""This many empty pages in a row end a timeline.
+
+Gitea gives no true total, and drops the comments on lines only after it has cut a page, so a long
+review can leave an empty page in the middle.
+"""
 _ACTION = "read the pull requests"
 
 
 def numbered(api: Api, number: int) -> Pull | None:
+    """Read the pull request with this number. Return None if there is none."""
     return api.find(f"pulls/{number}", Pull, _ACTION)
 
 
 def newest_number(api: Api) -> int:
+    """Return the number of the repository's newest pull request, or 0."""
     found = api.find("pulls?state=all&limit=1&page=1", list[Pull | None], _ACTION)
     newest = found and (found[0] or next(api.items("pulls", Pull, _ACTION, state="all"), None))
     return newest.number if newest else 0
 
 
 def all_open(api: Api, **filters: str) -> Iterator[Pull]:
+    """Yield the open pull requests that pass Gitea's `filters`, fetching pages as needed."""
     return api.items("pulls", Pull, _ACTION, state="open", **filters)
 
 
 def open_onto(api: Api, bases: Collection[str]) -> list[Pull]:
-    """Forgejo and older Giteas ignore the filter, and then one listing answers for every base."""
+    """Return the open pull requests that target any of these branches.
+
+    Forgejo and older Giteas ignore the filter, and then one listing answers for every base.
+    """
     found: list[Pull] = []
     for base in bases:
         listed = list(all_open(api, base_branch=base))
@@ -49,7 +58,10 @@ def open_onto(api: Api, bases: Collection[str]) -> list[Pull]:
 
 
 def newest_from(api: Api, heads: Collection[str]) -> dict[str, Pull]:
-    """Gitea cannot filter by head, so the lists are read until every branch has turned up."""
+    """Return for each of these head branches its newest pull request, preferring an open one.
+
+    Gitea cannot filter by head, so the lists are read until every branch has turned up.
+    """
     closed = islice(api.items("pulls", Pull, _ACTION, state="closed"), MAX_CLOSED)
     found: dict[str, Pull] = {}
     for pulls in (all_open(api), closed):
@@ -60,13 +72,16 @@ def newest_from(api: Api, heads: Collection[str]) -> dict[str, Pull]:
 
 
 def shown_head(api: Api, pull: Pull) -> str:
-    """The head that its page shows, which trails the branch and stays put once it is closed."""
+    """Return the head that the pull request's page shows.
+
+    That trails the branch after a push, and stays put once the pull request is closed.
+    """
     name = f"pull/{pull.number}/head"
     return _refs(api, name).get(name, pull.head.sha) if pull.follows_branch else pull.head.sha
 
 
 def timeline(api: Api, number: int) -> list[TimelineItem]:
-    """Oldest first.
+    """Read a pull request's whole timeline, oldest first.
 
     Asked for no page, Gitea 1.25 ignores the limit and sends it whole. Other servers send page 1.
     """
@@ -83,12 +98,13 @@ def timeline(api: Api, number: int) -> list[TimelineItem]:
 
 
 def branches(api: Api, prefix: str) -> dict[str, str]:
+    """Return the tip of each branch whose name starts with `prefix`."""
     found = _refs(api, f"heads/{prefix}")
     return {name.removeprefix("heads/"): sha for name, sha in found.items()}
 
 
 def _refs(api: Api, prefix: str) -> dict[str, str]:
-    """The tip of each ref whose name, after `refs/`, starts with this."""
+    """Return the tip of each ref whose name, after `refs/`, starts with `prefix`."""
     response = api.send("GET", f"git/refs/{steps(prefix)}")
     if response.status == 404:
         return {}
@@ -98,6 +114,7 @@ def _refs(api: Api, prefix: str) -> dict[str, str]:
 
 
 def conversation(api: Api, number: int) -> list[Comment]:
+    """Read the comments on a pull request, oldest first."""
     found = api.whole(f"issues/{number}/comments", IssueComment, f"read the comments on #{number}")
     return [one.value() for one in found]
 
@@ -107,6 +124,7 @@ class _Branch(msgspec.Struct):
 
 
 def branch_uses(api: Api, names: Collection[str]) -> dict[str, BranchUse]:
+    """Return for each branch how it is protected, and the pull requests from and into it."""
     repository = api.pacer.retry(lambda: api.find("", Repository, f"read {api.name}"))
     live = api.pacer.retry(lambda: list(all_open(api)))
     uses: dict[str, BranchUse] = {}
@@ -128,7 +146,10 @@ def branch_uses(api: Api, names: Collection[str]) -> dict[str, BranchUse]:
 
 
 def _has_taken_merges(api: Api, branch: str) -> bool:
-    """Forgejo and older Giteas ignore the filter, and then the latest ones have to do."""
+    """Return whether a pull request was ever merged into the branch.
+
+    Forgejo and older Giteas ignore the filter by base, and then only the latest 1,000 are searched.
+    """
     closed = api.items("pulls", Pull, "read the pull requests", state="closed", base_branch=branch)
     latest = islice(closed, MAX_CLOSED)
     return any(pull.merged and pull.base.label == branch for pull in latest)

@@ -1,4 +1,7 @@
-"""The parts of Gitea's replies that stacktool reads. An empty list can come as null."""
+"""The shapes of Gitea's responses, and how each becomes one of stacktool's values.
+
+An empty list can come as null.
+"""
 
 import re
 from datetime import datetime
@@ -44,11 +47,13 @@ class Repository(msgspec.Struct):
 
     @property
     def permission(self) -> Permission:
+        """The viewer's access to the repository, which is only read if it is archived."""
         if self.archived or not self.permissions.push:
             return "read"
         return "admin" if self.permissions.admin else "write"
 
     def value(self, newest_pull: int) -> Project:
+        """Convert the response to stacktool's `Project`."""
         styles: dict[MergeStyle, bool] = {
             "squash": self.allow_squash_merge,
             "merge": self.allow_merge_commits,
@@ -83,6 +88,8 @@ class _SideRepository(msgspec.Struct):
 
 
 class _Side(msgspec.Struct):
+    """The head or the base of a pull request."""
+
     label: str
     """The branch's name, also once it is deleted."""
     ref: str
@@ -118,26 +125,36 @@ class Pull(msgspec.Struct):
 
     @property
     def is_draft(self) -> bool:
+        """Whether the pull request is a draft, by its flag or by a `WIP:` in its title."""
         return self.draft or bare_title(self.title) != self.title
 
     @property
     def fork(self) -> str | None:
-        """One that was pushed to `refs/for/` has no branch, and its author may only be a reader."""
+        """`OWNER/NAME` of the repository that the head is in, or None for a branch of this one.
+
+        A pull request that was pushed to `refs/for/` counts as a fork's: it has no branch, and its
+        author may be only a reader.
+        """
         if self.head.repo_id == self.base.repo_id and self.head.label:
             return None
         return self.head.repo.full_name if self.head.repo else "ghost/ghost"
 
     @property
     def source(self) -> str:
-        """Its head as a query names it: `BRANCH`, or `OWNER:BRANCH` for a fork's."""
+        """The head as a query names it: `BRANCH`, or `OWNER:BRANCH` in a fork."""
         return f"{self.fork.partition('/')[0]}:{self.head.label}" if self.fork else self.head.label
 
     @property
     def follows_branch(self) -> bool:
-        """While its branch exists, `head.sha` is that branch's tip, even after a merge."""
+        """Whether `head.sha` is the branch's tip, as it is while that exists, even
+        after a merge.
+        """
         return self.head.ref == self.head.label
 
     def value(self, head_sha: str | None = None) -> PullRequest:
+        """Convert the response to stacktool's `PullRequest`, with `head_sha` as its
+        head if given.
+        """
         owner = self.base.repo.full_name.partition("/")[0] if self.base.repo else ""
         return PullRequest(
             number=self.number,
@@ -164,7 +181,7 @@ class Pull(msgspec.Struct):
 
 
 class TimelineItem(msgspec.Struct):
-    """An item of a timeline."""
+    """An event in a pull request's timeline."""
 
     id: int
     type: str
@@ -180,6 +197,7 @@ class TimelineItem(msgspec.Struct):
 
     @property
     def actor(self) -> str:
+        """The login of whoever caused the event, or empty for a deleted account."""
         return self.user.login if self.user else ""
 
 
@@ -192,7 +210,10 @@ class Status(msgspec.Struct):
     description: str = ""
 
     def value(self, origin: str) -> Check:
-        """Gitea's own Actions link to their logs by a path alone."""
+        """Convert the commit status to a `Check`.
+
+        A link that is only a path gets `origin` before it.
+        """
         return Check(
             name=self.context,
             state=_STATUSES.get(self.status, "failed"),
@@ -211,14 +232,15 @@ _PREFIX = "WIP: "
 _MARK = re.compile(r"(?:(?:WIP:|\[WIP\])\s*)+(?=\S)", re.IGNORECASE)
 
 MAX_TITLE = 255 - len(_PREFIX)
-"""Gitea cuts a longer one short without a word, and any title may become a draft's."""
+"""The longest title that leaves room for a draft's prefix. Gitea silently cuts a longer one."""
 
 
 def bare_title(title: str) -> str:
+    """Return the title without the `WIP:` or `[WIP]` that marks a draft on Gitea."""
     mark = _MARK.match(title)
     return title[mark.end() :] if mark else title
 
 
 def marked_title(title: str, draft: bool) -> str:
-    """A title that has a mark of its own keeps it, and so makes a draft."""
+    """Return the title with `WIP:` before it if it is for a draft and has no such mark yet."""
     return _PREFIX + title if draft and bare_title(title) == title else title

@@ -49,6 +49,9 @@ class GiteaReview(ReviewForge):
         self._api, self._people, self._retry = api, people, api.pacer.retry
 
     def to_review(self) -> dict[int, bool]:
+        """Search for others' open pull requests that the viewer has reviewed (False) or is asked
+        to.
+        """
         viewer, api = self._retry(self._people.identify), self._api
 
         def search(kind: str) -> list[int]:
@@ -61,7 +64,10 @@ class GiteaReview(ReviewForge):
         return reviewed | dict.fromkeys(self._retry(lambda: search("review_requested")), True)
 
     def log(self, check: Check) -> str | None:
-        """Only an owner of the repository may list all its jobs, but a reader may list a run's."""
+        """Download the end of the log of the Actions job that a check links to, or return None.
+
+        Only an owner of the repository may list all its jobs, but a reader may list a run's.
+        """
         if not (run := self._linked_run(check)):
             return None
         job = self._job(check, f"actions/runs/{run}/jobs")
@@ -72,7 +78,7 @@ class GiteaReview(ReviewForge):
             return None
 
     def reply(self, pull: PullRequest, thread: Thread, body: str) -> None:
-        """A reply is one more comment on that line of that revision."""
+        """Reply to a thread, which on Gitea is one more review comment on its line and revision."""
         comment = NewComment(replace(thread.anchor, first=None), body)
         review = NewReview(thread.anchor.commit or pull.head_sha, "commented", "", (comment,))
         self._send(
@@ -80,10 +86,13 @@ class GiteaReview(ReviewForge):
         )
 
     def can_resolve(self) -> bool:
+        """Return whether this server's API has the route that resolves a thread."""
         return self._api.offers("pulls/comments/{}/resolve")
 
     def resolve(self, pull: PullRequest, thread: Thread, resolved: bool) -> None:
-        """A thread's key is the id of its first comment, which carries the mark."""
+        """Mark a thread as resolved or unresolved, through its first comment, whose id
+        is its key.
+        """
         verb = "resolve" if resolved else "unresolve"
         response = self._api.call("POST", f"pulls/comments/{thread.key}/{verb}")
         if response.status in (404, 405):
@@ -94,10 +103,13 @@ class GiteaReview(ReviewForge):
         self._api.check(response, f"{verb} a thread of #{pull.number}")
 
     def submit(self, pull: PullRequest, review: NewReview) -> None:
+        """Submit a review with its comments, exactly once."""
         self._send(pull, review, lambda now, me: now.has_review(me, review))
 
     def assign(self, pull: PullRequest, logins: Sequence[str]) -> list[str]:
-        """Gitea replaces the list."""
+        """Add these assignees to those that the pull request has, and return who is
+        assigned now.
+        """
         now = self._retry(lambda: pulls.numbered(self._api, pull.number))
         names = [*(one.login for one in (now and now.assignees) or ()), *logins]
         response = self._api.call("PATCH", f"issues/{pull.number}", {"assignees": names})
@@ -105,18 +117,20 @@ class GiteaReview(ReviewForge):
         return [one.login for one in issue.assignees or ()]
 
     def workflow_run(self, check: Check) -> int | None:
+        """Return the id of the check's workflow run, if this server's API can run that again."""
         run = self._linked_run(check)
         if not (run and self._api.offers("actions/runs/{}/rerun-failed-jobs")):
             return None
         return run if self._job(check, f"actions/runs/{run}/jobs") else None
 
     def rerun(self, pull: PullRequest, checks: Sequence[Check]) -> None:
+        """Run again all the failed jobs of the workflow run that the first check links to."""
         name, run = checks[0].name, self._linked_run(checks[0])
         response = self._api.start_job(f"actions/runs/{run}/rerun-failed-jobs", name)
         self._api.check(response, f"run {name} again")
 
     def _linked_run(self, check: Check) -> int | None:
-        """The run in the link of a status of Gitea's own Actions.
+        """Return the number of the Actions run in a check's URL, or None if it links elsewhere.
 
         Up to Gitea 1.25 that number is no id, so it counts only if that run has the linked job.
         """
@@ -125,7 +139,10 @@ class GiteaReview(ReviewForge):
         return int(link[1]) if link else None
 
     def _job(self, check: Check, listing: str, **filters: str) -> _Job | None:
-        """The job in that list to which the check links. None also if the list is hidden."""
+        """Find the job that the check links to in the list at `listing`.
+
+        None if absent or hidden.
+        """
         path = urlsplit(check.url).path
 
         def attempt() -> _Job | None:
@@ -146,6 +163,11 @@ class GiteaReview(ReviewForge):
     def _send(
         self, pull: PullRequest, review: NewReview, is_in: Callable[[Discussion, str], bool]
     ) -> None:
+        """Post a review, and never post it twice.
+
+        After a lost response, `is_in` is asked whether the viewer's post is in the discussion
+        already.
+        """
         api, number = self._api, pull.number
         comments = [
             {

@@ -1,4 +1,4 @@
-"""Gitea has no threads. Its pages group the comments on one line, and so does this.
+"""Reads a discussion on Gitea, which has no threads: the comments on one line are grouped as one.
 
 A comment has a single line, so the first of a range travels in its text.
 """
@@ -32,17 +32,24 @@ class _Comment(msgspec.Struct):
     """Despite its name, the line on the old side."""
 
     def remark(self) -> Remark:
+        """Convert the comment to a `Remark`, without the mark that `with_range` added."""
         who, body = self.user or Account("Ghost"), _RANGE.sub("", with_lf(self.body))
         return Remark(who.login, body, self.created_at.timestamp(), self.html_url, who.email or "")
 
     def anchor(self, review: SubmittedReview) -> Anchor:
-        """The comment's own `commit_id` is the one that last touched the line, and of no use."""
+        """Return the file, line and side that the comment is on, at its review's commit.
+
+        The comment's own `commit_id` is the one that last touched the line, and of no use.
+        """
         side: Side = "old" if self.original_position else "new"
         line = self.original_position or self.position or None
         return Anchor(self.path, review.commit_id or None, line, side=side, first_side=side)
 
 
 def with_range(anchor: Anchor, body: str) -> str:
+    """Put the first line of a range at the start of a comment's text, since Gitea
+    stores only one.
+    """
     if not anchor.first:
         return body
     mark = f"<!-- stacktool:from {anchor.first_side} {anchor.first} -->"
@@ -50,7 +57,10 @@ def with_range(anchor: Anchor, body: str) -> str:
 
 
 def discussion(api: Api, pull: Pull, reviews: Sequence[SubmittedReview], viewer: str) -> Discussion:
-    """One try. It takes a request for each review that has comments."""
+    """Read a pull request's threads and comments, and combine them with its `reviews`.
+
+    This takes a request for each review that has comments, and does not retry.
+    """
 
     def listed(path: str, count: int) -> list[_Comment]:
         action = f"read the comments on #{pull.number}"
@@ -82,6 +92,7 @@ def discussion(api: Api, pull: Pull, reviews: Sequence[SubmittedReview], viewer:
 
 
 def _thread(anchor: Anchor, comments: Sequence[_Comment]) -> Thread:
+    """Make a `Thread` of the comments on one line, with the range that the first one names."""
     first = comments[0]
     if mark := _RANGE.match(with_lf(first.body)):
         anchor = replace(
@@ -91,6 +102,7 @@ def _thread(anchor: Anchor, comments: Sequence[_Comment]) -> Thread:
 
 
 def _review(review: SubmittedReview, opens_threads: bool) -> GivenReview:
+    """Convert a review of Gitea's to stacktool's `GivenReview`."""
     return GivenReview(
         author=review.user.login if review.user else "Ghost",
         body=with_lf(review.body),

@@ -1,4 +1,4 @@
-"""Reviews, commit statuses and branch protection. Each function is one try."""
+"""Reads reviews, commit statuses and branch protection on Gitea. No function retries."""
 
 import re
 from collections.abc import Sequence
@@ -85,17 +85,21 @@ class _Protection(msgspec.Struct):
 
     @property
     def voids_approvals(self) -> bool:
+        """Whether a push makes earlier approvals stop counting."""
         return self.dismiss_stale_approvals or self.ignore_stale_approvals
 
 
 def all_reviews(api: Api, number: int) -> list[SubmittedReview]:
-    """Oldest first, with the requests for a review, and those that are still being written."""
+    """Read a pull request's reviews, oldest first, with requests for one and pending ones."""
     found = api.items(f"pulls/{number}/reviews", SubmittedReview, f"read the reviews of #{number}")
     return sorted(found, key=lambda one: one.id)
 
 
 def still_requested(pull: PullRequest, reviews: Sequence[SubmittedReview]) -> tuple[str, ...]:
-    """Gitea goes on calling a reviewer requested once they have answered."""
+    """Return the requested reviewers who have not answered.
+
+    Gitea goes on listing those who have.
+    """
     last = {one.user.login: one.state for one in reviews if one.user and one.state != "PENDING"}
     return tuple(login for login in pull.requested_reviewers if last.get(login) not in STATES)
 
@@ -107,7 +111,10 @@ def with_verdicts(
     trunk: str,
     approvers: frozenset[str] | None,
 ) -> PullRequest:
-    """`approvers` is trunk's allow list. Gitea asks only that of the base at the time."""
+    """Return the pull request with its checks, and each person's standing approval or objection.
+
+    `approvers` is trunk's allow list. Gitea itself applies only that of the base at the time.
+    """
     standing = {login: one for login, one in _opinions(reviews).items() if not one.dismissed}
     is_approved = any(one.state == "APPROVED" for one in standing.values())
     events = timeline(api, pull.number) if is_approved else []
@@ -138,7 +145,7 @@ def with_verdicts(
 
 
 def _opinions(reviews: Sequence[SubmittedReview]) -> dict[str, SubmittedReview]:
-    """Each person's latest."""
+    """Return each person's latest approval or request for changes, by login."""
     given = (one for one in reviews if one.state in ("APPROVED", "REQUEST_CHANGES"))
     return {one.user.login: one for one in given if one.user}
 
@@ -146,7 +153,10 @@ def _opinions(reviews: Sequence[SubmittedReview]) -> dict[str, SubmittedReview]:
 def _target(
     review: SubmittedReview, events: Sequence[TimelineItem], base: str, trunk: str
 ) -> Target | None:
-    """Gitea does not record that a base was rewritten, so any but trunk may have been."""
+    """Return the branch that the pull request targeted when the review was given, or None.
+
+    Gitea does not record that a base was rewritten, so any but trunk may have been.
+    """
     given = next((e for e in events if (e.type, e.review_id) == ("review", review.id)), None)
     if not given:
         return None
@@ -156,7 +166,11 @@ def _target(
 
 
 def history(reviews: Sequence[SubmittedReview]) -> list[PastReview]:
-    """Gitea also calls a review dismissed once its author has given a later opinion."""
+    """Convert Gitea's submitted reviews to `PastReview`s.
+
+    Gitea also calls a review dismissed once its author has given a later opinion, which is undone
+    here.
+    """
     dismissed = {one.id for one in _opinions(reviews).values() if one.dismissed}
     return [
         PastReview(
@@ -170,6 +184,7 @@ def history(reviews: Sequence[SubmittedReview]) -> list[PastReview]:
 
 
 def checks(api: Api, sha: str) -> list[Check]:
+    """Read all the statuses of a commit, oldest first."""
     # The default order is by the second, so a status could slip between two pages.
     path, action = f"commits/{segment(sha)}/statuses", "read the commit statuses"
     found = api.items(path, Status, action, sort="highestindex")
@@ -177,6 +192,7 @@ def checks(api: Api, sha: str) -> list[Check]:
 
 
 def lately_landed(api: Api) -> tuple[LandedChecks, ...]:
+    """Read the checks of the last few pull requests that were merged."""
     path = f"pulls?state=closed&sort=recentupdate&limit={4 * _SAMPLES}&page=1"
     closed = api.find(path, list[Pull | None], "read the pull requests") or []
     merged = [pull for pull in closed if pull and pull.merged and pull.head.sha][:_SAMPLES]
@@ -184,7 +200,7 @@ def lately_landed(api: Api) -> tuple[LandedChecks, ...]:
 
 
 def _last_checks(api: Api, pull: Pull) -> list[Check]:
-    """Its very last revision has none if a landing spared it the run."""
+    """Read the checks of a merged pull request's head, or of its parent if the head skipped CI."""
     if (found := checks(api, pull.head.sha)) or not Slot.of(pull.head.label):
         return found
     path = f"git/commits/{segment(pull.head.sha)}?stat=false&files=false&verification=false"
@@ -196,7 +212,10 @@ def _last_checks(api: Api, pull: Pull) -> list[Check]:
 def trunk_rules(
     api: Api, people: People, trunk: str
 ) -> tuple[TrunkRules, Bypass, frozenset[str] | None]:
-    """Also who may approve, if there is an allow list that the viewer can see."""
+    """Read trunk's rules, whether the viewer may bypass them, and who may approve.
+
+    The last is None unless there is an allow list that the viewer can see.
+    """
     action = f"read the rules of {trunk}"
     branch = api.find(f"branches/{steps(trunk)}", _Branch, action)
     if not branch or not branch.protected:
@@ -229,5 +248,8 @@ def trunk_rules(
 
 
 def _required(pattern: str) -> RequiredCheck:
-    """stacktool's globs have no classes or choices, so those ask for a little less here."""
+    """Convert Gitea's glob for a required check, with `*` for its classes and choices.
+
+    stacktool's globs lack those, so the result asks for a little less.
+    """
     return RequiredCheck(re.sub(r"\[[^\]]+\]|\{[^}]*\}", "*", pattern), is_glob=True)

@@ -1,4 +1,4 @@
-"""Answering a `Query` in four waves of small requests.
+"""Answers a `Query` on Gitea, in four waves of small requests.
 
 They are no snapshot, so their order matters: pull requests come before branches. One that shows as
 merged then has its commit under the trunk tip that is reported with it.
@@ -31,7 +31,7 @@ from stacktool.values import replace
 
 Task = Callable[[], object]
 Files = dict[tuple[str, str], str | None]
-"""The text at each commit and path, which never changes and so is asked for once."""
+"""A cache of the text at each commit and path, with None for a missing file."""
 
 FEW_OPEN = 20
 """Up to this many open pull requests, reading them all is cheaper than asking base by base."""
@@ -45,10 +45,12 @@ _FRONT_MATTER = re.compile(r"\A---+\n.*?^---+\n+", re.DOTALL | re.MULTILINE)
 
 
 def read(api: Api, people: People, files: Files, query: Query) -> View:
+    """Ask Gitea for all that the query names, and return the answers as one `View`."""
     return _ViewBuilder(api, people, files, query).view()
 
 
 def _repository(api: Api) -> Repository:
+    """Read the repository, and adopt its present name. Refuses one that the token cannot see."""
     found = api.find("", Repository, f"read {api.name}")
     if not found:
         raise api.no_repository("has access to the repository.")
@@ -57,12 +59,17 @@ def _repository(api: Api) -> Repository:
 
 
 def _folder(branch: str) -> str:
-    """A prefix that the slots of one user share, so that one request lists them all."""
+    """Return the prefix that a slot's branch shares with its user's others, or else the branch.
+
+    One request then lists them all.
+    """
     slot = re.fullmatch(r"(.+/)\d+/[a-z]+", branch)
     return slot[1] if slot else branch
 
 
 class _ViewBuilder:
+    """Makes the requests that a `Query` calls for, and builds the `View` from their responses."""
+
     def __init__(self, api: Api, people: People, files: Files, query: Query) -> None:
         self._api, self._people, self._files, self._query = api, people, files, query
         self._repository = api.pacer.retry(partial(_repository, api))
@@ -78,6 +85,7 @@ class _ViewBuilder:
         self._tips: dict[str, str] = {}
 
     def view(self) -> View:
+        """Run the four waves of requests, and return the `View`."""
         for wave in (self._named, self._related, self._branches, self._contents):
             self._api.together(wave())
         query, tip = self._query, self._tips.get(self._trunk)
@@ -101,6 +109,9 @@ class _ViewBuilder:
         )
 
     def _named(self) -> Iterator[Task]:
+        """Yield the tasks of the first wave: the viewer, pull requests by number, and trunk's
+        rules.
+        """
         yield self._people.identify
         yield self._read_newest
         yield from (partial(self._read_pull, number) for number in sorted(self._query.pulls))
@@ -112,6 +123,7 @@ class _ViewBuilder:
             yield partial(self._read_past, self._query.past)
 
     def _related(self) -> Iterator[Task]:
+        """Yield the tasks of the second wave, which find pull requests by head, base or commit."""
         known = {one.source for one in self._found.values() if one.is_open}
         if heads := self._query.heads - known:
             yield lambda: self._keep(*pulls.newest_from(self._api, heads).values())
@@ -119,6 +131,9 @@ class _ViewBuilder:
             yield self._read_open
 
     def _branches(self) -> Iterator[Task]:
+        """Yield the tasks of the third wave: the branches' tips, and each pull
+        request's details.
+        """
         prefixes = {_folder(name) for name in (self._trunk, *self._wanted())}
         if self._query.prefix is not None:
             prefixes.add(self._query.prefix)
@@ -126,24 +141,32 @@ class _ViewBuilder:
         yield from (partial(self._complete, pull) for pull in self._found.values())
 
     def _contents(self) -> Iterator[Task]:
+        """Yield the tasks of the last wave, which read uncached files at trunk's tip."""
         if tip := self._tips.get(self._trunk):
             unread = (path for path in self._paths() if (tip, path) not in self._files)
             yield from (partial(self._read_file, tip, path) for path in unread)
 
     @property
     def _needs_all_open(self) -> bool:
-        """Gitea can filter pull requests by their base alone."""
+        """Whether the query needs every open pull request, since Gitea filters only by base."""
         return bool(self._query.listed_pulls or self._query.open_heads or self._query.commits)
 
     def _wanted(self) -> set[str]:
+        """Return the branches whose tips the view needs: those named, and the pull
+        requests' own.
+        """
         bases = (pull.base.label for pull in self._found.values())
         heads = (pull.head.label for pull in self._found.values() if not pull.fork)
         return {*self._query.branches, *bases, *heads}
 
     def _paths(self) -> set[str]:
+        """Return the paths to read from trunk: the query's files, and the places of a template."""
         return {*self._query.files, *(_TEMPLATES if self._query.template else ())}
 
     def _listed(self) -> dict[str, ListedBranch]:
+        """Return the branches under the query's prefix, with their open pull requests
+        if asked for.
+        """
         prefix = self._query.prefix
         own = [pull for pull in self._open if self._query.listed_pulls and not pull.fork]
         return {
@@ -153,26 +176,32 @@ class _ViewBuilder:
         }
 
     def _keep(self, *found: Pull | None) -> None:
+        """Store these pull requests, except any that is None or stored already."""
         for pull in filter(None, found):
             self._found.setdefault(pull.number, pull)
 
     def _read_newest(self) -> None:
+        """Read and store the number of the newest pull request."""
         self._newest = pulls.newest_number(self._api)
 
     def _read_rules(self) -> None:
+        """Read and store trunk's rules, whether the viewer may bypass them, and who may approve."""
         found = verdicts.trunk_rules(self._api, self._people, self._trunk)
         self._rules, self._bypass, self._approvers = found
 
     def _read_landed(self) -> None:
+        """Read and store the checks of the pull requests that were lately merged."""
         self._landed = verdicts.lately_landed(self._api)
 
     def _read_past(self, target: Target) -> None:
+        """Read and store where the target's branch was at the target's moment."""
         self._past_tips = tip_before(self._api, target.branch, target.moment)
 
     def _read_pull(self, number: int) -> None:
         self._keep(pulls.numbered(self._api, number))
 
     def _read_open(self) -> None:
+        """Read open pull requests, and store those that the query names by base, head or commit."""
         api, bases = self._api, self._query.bases
         if self._needs_all_open or self._repository.open_pr_counter <= FEW_OPEN:
             self._open = list(pulls.all_open(api))
@@ -186,9 +215,13 @@ class _ViewBuilder:
                 self._keep(pull)
 
     def _read_tips(self, prefix: str) -> None:
+        """Read and store the tips of the branches that start with `prefix`."""
         self._tips.update(pulls.branches(self._api, prefix))
 
     def _complete(self, found: Pull) -> None:
+        """Convert and store a pull request, reading its reviews, checks and discussion if asked
+        for.
+        """
         api = self._api
         pull = found.value(pulls.shown_head(api, found))
         is_named, has_talk = pull.number in self._query.pulls, self._query.discussion != "none"
@@ -205,6 +238,7 @@ class _ViewBuilder:
         self._values[pull.number] = pull
 
     def _read_file(self, commit: str, path: str) -> None:
+        """Read a file at a commit into the cache, as None if it is missing."""
         response = self._api.send("GET", f"raw/{steps(path)}?ref={commit}")
         if response.status != 404:
             self._api.check(response, f"read {path}")

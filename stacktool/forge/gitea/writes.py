@@ -1,4 +1,4 @@
-"""Opening, editing, labelling and commenting on pull requests, one request each."""
+"""Opens, edits, labels and comments on pull requests on Gitea, one at a time."""
 
 from collections.abc import Sequence
 
@@ -13,7 +13,7 @@ from stacktool.stack.pulls import PullRequest
 
 
 def create_pull(api: Api, new: NewPull) -> PullRequest:
-    """Gitea refuses a second one between the same branches, so sending it again is safe."""
+    """Open a pull request and return it, or the one that is open between those branches already."""
     title = marked_title(new.title, new.draft)
     request = {"head": new.head, "base": new.base, "title": title, "body": new.body}
     response = api.call("POST", "pulls", request)
@@ -30,7 +30,7 @@ def create_pull(api: Api, new: NewPull) -> PullRequest:
 
 
 def edit_pull(api: Api, edit: PullEdit) -> None:
-    """One try."""
+    """Change a pull request's title, description, base or draft state. This does not retry."""
     number = edit.pull.number
     fields = {"title": _title(api, edit), "body": edit.body, "base": edit.base}
     if request := {key: value for key, value in fields.items() if value is not None}:
@@ -44,7 +44,10 @@ def edit_pull(api: Api, edit: PullEdit) -> None:
 
 
 def _title(api: Api, edit: PullEdit) -> str | None:
-    """Title and draft are one field, so the half that the edit leaves alone is read afresh."""
+    """Return the title to send for an edit, with or without `WIP:`, or None to leave it.
+
+    Title and draft are one field on Gitea, so the half that the edit leaves alone is read afresh.
+    """
     if edit.title is None and edit.draft is None:
         return None
     found = pulls.numbered(api, edit.pull.number)
@@ -56,7 +59,7 @@ def _title(api: Api, edit: PullEdit) -> str | None:
 
 
 def add_labels(api: Api, number: int, labels: Sequence[str]) -> None:
-    """One try. Gitea passes over a label that does not exist, where GitHub would create it."""
+    """Add labels to a pull request, creating those that do not exist. This does not retry."""
 
     def attach(wanted: Sequence[str | int]) -> list[Named]:
         response = api.send("POST", f"issues/{number}/labels", {"labels": list(wanted)})
@@ -73,7 +76,7 @@ def add_labels(api: Api, number: int, labels: Sequence[str]) -> None:
 
 
 def add_comment(api: Api, people: People, number: int, body: str) -> Comment:
-    """Gitea would post it twice, so after a lost reply it is first looked for."""
+    """Post a comment and return it. After a lost response, look for it before sending it again."""
     before: set[int] | None = None
 
     def attempt() -> Comment:

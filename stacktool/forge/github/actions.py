@@ -1,4 +1,7 @@
-"""Where Actions keeps a secret, and which branches may use an environment. No value is read."""
+"""Reads the settings of GitHub Actions: where secrets are kept, and which workflows are off.
+
+Only the names of secrets are read, and never a value.
+"""
 
 from itertools import count
 from typing import TypeVar
@@ -43,20 +46,26 @@ class GitHubSecrets(Secrets):
         self._api = api
 
     def has_environments(self) -> bool:
-        """A plan without environments also lacks rulesets, whose route says so in words."""
+        """Return False if the repository's plan has no environments.
+
+        Such a plan also lacks rulesets, and the route for those says so in words.
+        """
         response = self._api.call("GET", "rulesets?per_page=1")
         return not any(words.startswith(NOT_IN_PLAN) for words in words_of(response))
 
     def of_repository(self) -> frozenset[str] | None:
+        """Return the names of the repository's own secrets, or None if the token may not look."""
         return self._names("actions/secrets", "secrets")
 
     def of_organisation(self) -> frozenset[str] | None:
+        """Return the names of the organisation's secrets for this repository, or None if hidden."""
         repository = self._api.expect(self._api.call("GET", ""), _Repository, "read the repository")
         if repository.owner.type != "Organization":
             return frozenset()
         return self._names("actions/organization-secrets", "secrets")
 
     def environment(self, name: str) -> Environment | None:
+        """Read an environment's secrets, variables and branch policy. Return None if hidden."""
         every = self._list("environments", "environments", _Environment)
         if every is None:
             return None
@@ -76,11 +85,15 @@ class GitHubSecrets(Secrets):
         return Environment("selected", secrets, variables, branches, tags)
 
     def _names(self, path: str, key: str) -> frozenset[str] | None:
+        """Return the names in a REST list, or None if the token may not see the list."""
         listed = self._list(path, key, _Named)
         return None if listed is None else frozenset(one.name for one in listed)
 
     def _list(self, path: str, key: str, item: type[T]) -> list[T] | None:
-        """A list tells what is absent from what is hidden. Asked by name, both can be 404."""
+        """Read every page of a REST list, or return None if the token may not see it.
+
+        A list tells what is absent from what is hidden. Asked for by name, both can be a 404.
+        """
         response = self._api.call("GET", f"{path}?per_page=30")
         if response.status in (403, 404):
             return None
@@ -100,7 +113,10 @@ class _Workflows(msgspec.Struct):
 
 
 def disabled_workflows(api: Api) -> frozenset[str] | None:
-    """The names of their files. None if the token may not list them, or Actions is off."""
+    """Return the file names of the workflows that are switched off.
+
+    Returns None if the token may not list them, or Actions is off.
+    """
     found: list[_Workflow] = []
     for page in count(1):
         response = api.call("GET", f"actions/workflows?per_page={_PAGE}&page={page}")

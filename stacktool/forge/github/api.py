@@ -1,4 +1,4 @@
-"""GitHub's two APIs, one try at a time.
+"""Sends single requests to GitHub's REST and GraphQL APIs.
 
 What holds for every request is settled here: limits and faults become a `TransientError`, and a bad
 token or a server that is no GitHub becomes an error. The rest is left to the caller, who knows
@@ -30,7 +30,7 @@ T = TypeVar("T")
 
 _HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
 _DOUBT_SECONDS = 6
-"""For so long a 401 is doubted if the token has worked, or is an App's and so may be too new."""
+"""For this long a 401 is retried, if the token has worked before or is an App's new one."""
 _FIRST_DOUBT_SECONDS = 0.5
 """Valid tokens get stray 401s, so even one that has never worked gets a second try."""
 
@@ -50,6 +50,8 @@ class _Envelope(msgspec.Struct):
 
 
 class Api(RestApi):
+    """GitHub's REST and GraphQL APIs, for one repository and one token."""
+
     remote: GitHubRemote
     product = "GitHub"
     _headers = _HEADERS
@@ -68,6 +70,7 @@ class Api(RestApi):
         self._sign_on = ""
 
     def graphql(self, document: Document) -> GraphqlReply:
+        """Send a GraphQL document once, and return its data together with its errors."""
         body = {"query": document.text, "variables": document.variables}
         response = self._send("POST", self.remote.graphql_url, body, document.name)
         if response.status == 403:
@@ -82,7 +85,10 @@ class Api(RestApi):
         return GraphqlReply(envelope.data or {}, problems, transient, response.headers)
 
     def items(self, first: Response, item: type[T], action: str, key: str = "") -> list[T]:
-        """Everything in a REST list, from its first page on. Some lists come under a `key`."""
+        """Return all entries of a REST list, fetching the pages that follow `first`.
+
+        Some lists stand under a `key` of the response.
+        """
         found: list[T] = []
         page = first
         while True:
@@ -94,12 +100,16 @@ class Api(RestApi):
             page = self.pacer.retry(partial(self._send, "GET", page.next_page))
 
     def convert(self, value: object, shape: type[T]) -> T:
+        """Convert part of a JSON response to `shape`. Refuses a server whose data does not fit."""
         try:
             return msgspec.convert(value, shape)
         except msgspec.ValidationError as error:
             raise self._unsupported(str(error)) from None
 
     def error(self, response: Response, action: str) -> StacktoolError:
+        """Return the error for a failed REST request: a denial if the token is to blame, or a
+        refusal.
+        """
         said = details_of(response)
         is_unscoped = permissions.lacks_scope(response.headers, "repo", "public_repo")
         need = response.headers.get("x-accepted-github-permissions") or "contents=write"
@@ -116,6 +126,11 @@ class Api(RestApi):
         kind: type[StacktoolError] = Refused,
         need: str = "pull_requests=write",
     ) -> StacktoolError:
+        """Return the error for a GraphQL response's errors: a denial, an unsupported server, or
+        `kind`.
+
+        `need` is the permission that the request takes.
+        """
         said = list(dict.fromkeys(problem.message for problem in problems))
         if any(problem.type == "INSUFFICIENT_SCOPES" for problem in problems):
             return self.denial(action, said, need)
@@ -132,17 +147,22 @@ class Api(RestApi):
         return self.refusal(action, said, kind)
 
     def denial(self, action: str, said: Sequence[str], need: str) -> Denied:
+        """Return the error which says that the token lacks the permission `need`, and how to grant
+        it.
+        """
         return permissions.denial(self.remote, self.token, action, said, need)
 
     def forbidden(self, action: str, said: Sequence[str], need: str) -> Denied:
-        """Like `denial`, but it blames a permission only if GitHub's words do."""
+        """Return the error for a 403, which blames a permission only if GitHub's words do."""
         return permissions.forbidden(self.remote, self.token, action, said, need, self._sign_on)
 
     @property
     def is_app(self) -> bool:
+        """Whether the token is a GitHub App's or an Actions job's, and not a person's."""
         return permissions.is_apps(self.token)
 
     def _note_limit(self, headers: Mapping[str, str]) -> None:
+        """Record the rate limit that a response's headers report."""
         names = ("limit", "remaining", "reset")
         try:
             limit, remaining, reset = (int(headers[f"x-ratelimit-{name}"]) for name in names)
@@ -154,6 +174,9 @@ class Api(RestApi):
         self.limits[resource] = RateLimit(max(limit, 1), remaining, reset, spent)
 
     def _send(self, method: str, url: str, body: object = None, label: str = "") -> Response:
+        """Send one request to a full URL. Raises for a rate limit, a server fault or a
+        bad token.
+        """
         response = self._http.send(method, url, body, label=label)
         self._note_limit(response.headers)
         if "x-gitlab-meta" in response.headers:
@@ -173,6 +196,9 @@ class Api(RestApi):
         return response
 
     def _unauthorized(self, response: Response, request: tuple[str, ...]) -> Exception:
+        """Return the error for a 401: one to retry at first, and a final one if the 401
+        persists.
+        """
         token, said = self.token.value, words_of(response)
         since = self._first_refused.setdefault(request, clock.now())
         is_trusted = self.is_app or token == self._accepted

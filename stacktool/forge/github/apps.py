@@ -1,4 +1,4 @@
-"""Signing in as a GitHub App: its key signs a JWT, which buys a token for an installation."""
+"""Signs in as a GitHub App: its key signs a JWT, which buys a token for an installation."""
 
 import threading
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ from stacktool.forge.tokens import Token
 from stacktool.progress import Progress
 
 _RENEW_BEFORE = 600
-"""A token that git has been given must outlast a long fetch."""
+"""A token with fewer seconds left is renewed, since git's copy must outlast a long fetch."""
 _PAGE = 100
 
 
@@ -42,8 +42,10 @@ class _Repositories(msgspec.Struct):
 
 
 class App:
+    """A GitHub App, which lists where it is installed and gets tokens for those installations."""
+
     def __init__(self, remote: GitHubRemote, app_id: str, key: bytes, progress: Progress) -> None:
-        """Of `remote`, only the host counts."""
+        """Check the private key, without a request. Only the host of `remote` is used."""
         self._remote, self._id, self._key, self._progress = remote, app_id, key, progress
         self._api = Api(remote, self._jwt, progress)
         self._grants: dict[int, _Grant] = {}
@@ -51,6 +53,7 @@ class App:
         self._jwt()
 
     def token(self, installation: int) -> Token:
+        """Return a token for the installation, from the cache unless that is about to expire."""
         with self._lock:
             grant = self._grants.get(installation)
             if not grant or grant.expires_at.timestamp() - clock.now() < _RENEW_BEFORE:
@@ -60,16 +63,18 @@ class App:
         return Token(grant.token, "the App's installation")
 
     def forget(self, installation: int) -> None:
-        """Its token may have been revoked, or be from before it was given a permission."""
+        """Drop the installation's cached token, which may be revoked or lack a new permission."""
         with self._lock:
             self._grants.pop(installation, None)
 
     def installations(self) -> list[int]:
+        """Return the ids of the App's installations that are not suspended."""
         first = self._api.call("GET", f"/app/installations?per_page={_PAGE}")
         found = self._api.items(first, _Installation, "list the App's installations")
         return [installation.id for installation in found if not installation.suspended_at]
 
     def repositories(self, installation: int) -> Iterator[str]:
+        """Yield `OWNER/NAME` for each repository of the installation that is not archived."""
         with closing(Api(self._remote, partial(self.token, installation), self._progress)) as api:
             for page in count(1):
                 reply = api.call("GET", f"/installation/repositories?per_page={_PAGE}&page={page}")
@@ -82,6 +87,7 @@ class App:
         self._api.close()
 
     def _jwt(self) -> Token:
+        """Sign a new short-lived JWT, with which the App itself makes requests."""
         # Backdated, and short of the ten minutes allowed, in case the two clocks disagree.
         claims = {"iss": self._id, "iat": int(clock.now()) - 60, "exp": int(clock.now()) + 480}
         try:

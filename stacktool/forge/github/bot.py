@@ -48,7 +48,10 @@ class _Edit(Node):
 class _Edits(Node):
     titles: Page[_Edit]
     bodies: Page[_Edit] | None = None
-    """Newest first. Once there is an edit, the oldest entry is the text that it was opened with."""
+    """Edits of the description, newest first.
+
+    The oldest entry is the text that it was opened with.
+    """
 
 
 class _Comment(Node):
@@ -60,6 +63,7 @@ class _Comment(Node):
     author: Actor | None = None
 
     def value(self, number: int) -> Comment:
+        """Convert the response to stacktool's `Comment`, on the pull request `number`."""
         return Comment(
             id=int(self.full_database_id),
             number=number,
@@ -73,7 +77,7 @@ class _Comment(Node):
 
 class _BaseEvent(TimelineItem):
     created_at: datetime | None = None
-    """None for a review."""
+    """When the base was changed. None if the item is a review."""
 
 
 class GitHubBot(BaseBot):
@@ -83,6 +87,7 @@ class GitHubBot(BaseBot):
         self._reader, self._api = reader, reader.api
 
     def comments_since(self, moment: float) -> list[Comment]:
+        """List the repository's comments that were written or edited at `moment` or later."""
         since = iso_time(moment)
         # In this order an edit between two pages can repeat a comment, but never hide one.
         query = urlencode({"since": since, "sort": "created", "direction": "asc", "per_page": 100})
@@ -90,10 +95,12 @@ class GitHubBot(BaseBot):
         return [one.value() for one in self._api.items(first, IssueComment, "list the comments")]
 
     def conversation(self, number: int) -> list[Comment] | None:
+        """Read a pull request's comments, oldest first. Return None if it does not exist."""
         comments = self._reader.list_of_pull(number, _CONVERSATION, _Comment)
         return None if comments is None else [one.value(number) for one in comments]
 
     def bulk_read(self, numbers: Collection[int], commits: Collection[str]) -> BulkRead:
+        """Read these pull requests' comments and these commits' checks, in batched GraphQL."""
         said: dict[int, list[_Comment]] = {}
         found = [CheckedCommit(oid=sha) for sha in commits]
         self._reader.ask(
@@ -108,6 +115,10 @@ class GitHubBot(BaseBot):
         )
 
     def head_at(self, pull: PullRequest, moment: float) -> str | None:
+        """Return the pull request's head at `moment`, from its branch's activity.
+
+        Returns an empty string if the branch came later, and None if no activity can be seen.
+        """
         response = activity(self._api, pull.fork or self._api.name, pull.head)
         if response.status in (403, 404):
             return None
@@ -116,11 +127,15 @@ class GitHubBot(BaseBot):
         return next(earlier, "") if pushes else None
 
     def target_at(self, pull: PullRequest, moment: float) -> Target:
+        """Return the branch that the pull request targeted at `moment`, from its timeline."""
         events = self._reader.list_of_pull(pull.number, _BASES, _BaseEvent) or []
         later = [one for one in events if one.created_at and one.created_at.timestamp() > moment]
         return target_of("", moment, pull.base, later)
 
     def author_edited_since(self, pull: PullRequest, moment: float) -> bool | None:
+        """Return whether the author, or a deleted account, has edited the title or description
+        since.
+        """
         if not (found := self._reader.about_pull(pull.number, _EDITS, _Edits)):
             return None
         return any(
@@ -129,12 +144,14 @@ class GitHubBot(BaseBot):
         )
 
     def open_issue_with(self, label: str) -> int | None:
+        """Return the lowest number of an open issue that has the label, or None."""
         query = urlencode({"labels": label, "state": "open", "per_page": 100})
         first = self._api.call("GET", f"issues?{query}")
         issues = self._api.items(first, Issue, "list the issues")
         return min((issue.number for issue in issues if not issue.pull_request), default=None)
 
     def has_label(self, label: str) -> bool:
+        """Return whether the repository defines this label."""
         response = self._api.call("GET", f"labels/{segment(label)}")
         if response.status != 404:
             self._api.expect(response, object, "look up a label")

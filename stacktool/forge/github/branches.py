@@ -1,4 +1,6 @@
-"""What branches are used for: their rules, and the pull requests from and into them."""
+"""Reads what branches are used for on GitHub: their rules, and the pull requests from and into
+them.
+"""
 
 from collections.abc import Collection, Iterator
 
@@ -27,12 +29,14 @@ class _Answers:
         self._merged: list[_Pull] = []
 
     def questions(self) -> Iterator[Question]:
+        """Yield the questions about the branch's protection and its pull requests."""
         yield questions.protection(self._branch, self._keep_protection)
         yield self._pulls("headRefName: $name, states: [OPEN], first: 100", self._from)
         yield self._pulls("baseRefName: $name, states: [OPEN], first: 100", self._into)
         yield self._pulls("baseRefName: $name, states: [MERGED], first: 1", self._merged)
 
     def value(self, reader: Reader) -> BranchUse:
+        """Combine the answers, once the questions have been asked, into a `BranchUse`."""
         protection, default = self._protection, reader.identity.repository.default_branch_ref
         reveal_classic(reader.api, protection, self._branch)
         rules = protection.value(None)
@@ -51,12 +55,14 @@ class _Answers:
         self._protection = protection
 
     def _pulls(self, arguments: str, found: list[_Pull]) -> Question:
+        """Build the question that lists pull requests by these GraphQL arguments into `found`."""
         text = f"pullRequests({arguments}) {{ nodes {{ number isCrossRepository }} }}"
         field = Field(text, {"name": ("String!", self._branch)})
         return Question(field, Page[_Pull], lambda page: found.extend(page.items))
 
 
 def branch_uses(reader: Reader, branches: Collection[str]) -> dict[str, BranchUse]:
+    """Return for each branch how it is protected, and the pull requests from and into it."""
     answers = {branch: _Answers(branch) for branch in sorted(branches)}
     reader.ask(question for one in answers.values() for question in one.questions())
     return {branch: one.value(reader) for branch, one in answers.items()}

@@ -1,4 +1,4 @@
-"""GitHub's two kinds of check, runs and statuses. An outcome that is unknown here is a failure.
+"""Converts GitHub's check runs and statuses to `Check`s. An unknown outcome counts as a failure.
 
 A commit's rollup lists them, but it does not tell all. It lacks a workflow run that has no job yet,
 or that failed before its first. A rerun takes its jobs out of it for some seconds, and the attempts
@@ -14,7 +14,7 @@ from stacktool.values import replace
 
 _PASSES = frozenset({"SUCCESS", "NEUTRAL", "SKIPPED"})
 _TESTING_EVENTS = frozenset({"push", "pull_request", "pull_request_target", "merge_group"})
-"""A run for any other event, such as a timer, is not about the commit that it hangs on."""
+"""The events whose runs test a commit. A run for a timer, say, only happens to hang on one."""
 _RUN_ENDINGS = {
     "ACTION_REQUIRED": "waits for a maintainer to approve its run",
     "CANCELLED": "was cancelled",
@@ -44,12 +44,16 @@ class CheckSuite(Partial):
 
     @property
     def is_workflow_run(self) -> bool:
-        """Every App that may report checks gets a suite, which stays queued if it never does."""
+        """Whether the suite is a run of Actions that tests the commit.
+
+        Every other App that may report checks gets a suite too, which stays queued if it never
+        does.
+        """
         run = self.workflow_run
         return run.event in _TESTING_EVENTS if run else "workflowRun" in self.denied
 
     def check(self, name: str, status: str, conclusion: str | None) -> Check:
-        """One of its checks, with all that the suite says of it."""
+        """Build a `Check` of this suite, with the workflow and App that the suite names."""
         run = self.workflow_run
         workflow = run.workflow if run else None
         # Where its workflow or App is hidden, only a rerun in its own suite can replace a check.
@@ -71,6 +75,9 @@ class CheckSuite(Partial):
         )
 
     def whole_run(self) -> Check:
+        """Build one `Check` for the workflow run as a whole, for when its jobs do not show its
+        state.
+        """
         run = self.workflow_run
         name = run.workflow.name if run and run.workflow else "GitHub Actions"
         status = "WAITING" if self.conclusion == "ACTION_REQUIRED" else self.status
@@ -95,6 +102,7 @@ class CheckRun(Node, tag_field="__typename", tag=True):
     title: str | None = None
 
     def value(self) -> Check:
+        """Convert the check run to stacktool's `Check`."""
         # A rerun that still waits has no start, and must outrank the run that it replaces.
         unstarted = 0 if self.status == "COMPLETED" else math.inf
         started = self.started_at.timestamp() if self.started_at else unstarted
@@ -116,6 +124,7 @@ class StatusContext(Node, tag_field="__typename", tag=True):
     description: str | None = None
 
     def value(self) -> Check:
+        """Convert the commit status to stacktool's `Check`."""
         return Check(
             name=self.context,
             state=_check_state(self.state not in ("PENDING", "EXPECTED"), self.state),
@@ -127,6 +136,7 @@ class StatusContext(Node, tag_field="__typename", tag=True):
 
 
 def _check_state(is_done: bool, outcome: str | None) -> CheckState:
+    """Turn GitHub's outcome of a check into pending, passed or failed."""
     if not is_done:
         return "pending"
     return "passed" if outcome in _PASSES else "failed"
@@ -141,26 +151,29 @@ class Rollup(Node):
 
 
 class CheckedCommit(Partial):
-    """The lists grow as their further pages are read."""
+    """A commit with its checks and check suites. The lists grow as further pages are read."""
 
     oid: str = ""
     committed_date: datetime | None = None
     status_check_rollup: Rollup | None = None
     check_suites: Page[CheckSuite] | None = None
     failed_attempts: tuple[CheckRun, ...] = ()
-    """Of the workflows that were run again."""
+    """The failed jobs, in any attempt, if one of the commit's workflows was run again."""
 
     @property
     def hides_checks(self) -> bool:
+        """Whether the token was denied some or all of the commit's checks."""
         rollup = self.status_check_rollup
         return None in rollup.contexts.nodes if rollup else "statusCheckRollup" in self.denied
 
     @property
     def was_rerun(self) -> bool:
+        """Whether any workflow run on the commit is past its first attempt."""
         runs = (suite.workflow_run for suite in items(self.check_suites))
         return any(run and run.run_attempt > 1 for run in runs)
 
     def checks(self) -> list[Check]:
+        """Return the commit's checks, with replaced attempts and the runs that no job shows."""
         rows = self.status_check_rollup.contexts.items if self.status_check_rollup else []
         jobs: dict[int | None, list[CheckRun]] = {}
         for row in rows:
@@ -183,6 +196,8 @@ class CheckedCommit(Partial):
 
 
 def _tell_of(suite: CheckSuite, jobs: list[CheckRun]) -> bool:
-    """Whether the jobs show how their run stands."""
+    """Return whether the jobs show how their run stands: there are some, and one failed
+    if it did.
+    """
     has_failed = _check_state(suite.status == "COMPLETED", suite.conclusion) == "failed"
     return any(job.conclusion not in _PASSES for job in jobs) if has_failed else bool(jobs)

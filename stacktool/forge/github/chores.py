@@ -69,7 +69,10 @@ class _CountedRollup(Node):
     contexts: _Counts
 
     def value(self) -> CheckState:
-        """The rollup's own state turns red at the first failure, while the rest still run."""
+        """Return the state of all checks together, which is pending while any is unfinished.
+
+        The rollup's own state turns red at the first failure, while the rest still run.
+        """
         runs, statuses = msgspec.structs.astuple(self.contexts)
         if any(one.count and one.state in _UNFINISHED for one in (runs or []) + (statuses or [])):
             return "pending"
@@ -84,6 +87,8 @@ class _SummarisedPull(Node):
 
 
 class _SurveyBuilder:
+    """Builds the questions of a `Survey`, and collects their answers."""
+
     def __init__(self, reader: Reader, since: float | None) -> None:
         self._api = reader.api
         self._since = since
@@ -93,12 +98,17 @@ class _SurveyBuilder:
         self.commits: dict[str, str] = {}
 
     def trunk(self, paths: Sequence[str]) -> Question:
+        """Build the question for the blob ids of these files on the default branch."""
         files = " ".join(f"p{i}: file(path: $p{i}) {{ oid }}" for i in range(len(paths)))
         text = f"defaultBranchRef {{ target {{ ... on Commit {{ {files} }} }} }}"
         field = Field(text, {f"p{i}": ("String!", path) for i, path in enumerate(paths)})
         return Question(field, _Raw, self.files.update)
 
     def recent(self, after: str | None = None) -> Question:
+        """Build the question for open pull requests, newest update first, paging back
+        to `since`.
+        """
+
         def take(page: Page[_Raw]) -> Iterator[Question]:
             summaries = [self._keep(raw) for raw in page.items]
             if after is None and summaries:
@@ -115,17 +125,21 @@ class _SurveyBuilder:
         return Question(field, Page[_Raw], take, size * _SUMMARY_WEIGHT)
 
     def pull(self, number: int) -> Question:
+        """Build the question for the summary of one pull request."""
+
         def take(raw: _Raw) -> None:
             self._keep(raw)
 
         return Question(on_pull(number, _SUMMARY), _Raw, take, _SUMMARY_WEIGHT)
 
     def commit(self, sha: str) -> Question:
+        """Build the question for the counts of one commit's checks."""
         text = f"object(oid: $sha) {{ ... on Commit {{ {_ROLLUP} }} }}"
         field = Field(text, {"sha": ("GitObjectID!", sha)})
         return Question(field, _Raw, partial(self._keep_commit, sha), _SUMMARY_WEIGHT // 2)
 
     def _keep(self, raw: _Raw) -> PullSummary:
+        """Store the summary of a pull request in a response, and return it."""
         pull = self._api.convert(raw, _SummarisedPull)
         rollup = pull.status_check_rollup
         summary = self.summaries[pull.number] = PullSummary(
@@ -137,6 +151,7 @@ class _SurveyBuilder:
         return summary
 
     def _keep_commit(self, sha: str, raw: _Raw) -> None:
+        """Store the digest of a commit's checks."""
         self.commits[sha] = digest(raw)
 
 
@@ -176,6 +191,7 @@ class _PullEvent(Node):
     body: str = ""
 
     def value(self) -> Event:
+        """Convert the timeline's item to stacktool's `Event`."""
         subject = self.label or self.requested_reviewer
         return Event(
             kind=_TYPES[self.kind][0],
@@ -195,6 +211,7 @@ class _PullTimeline(Node):
     editor: Actor | None = None
 
     def value(self, items: list[_PullEvent]) -> Timeline:
+        """Build the `Timeline` from the items of all pages, the opening and the last edit."""
         events = [Event("other", _name(self.author), self.created_at.timestamp())]
         events += [item.value() for item in items]
         if self.last_edited_at:
@@ -208,6 +225,7 @@ class _PullTimeline(Node):
 
 
 def _name(actor: Actor | None) -> str:
+    """Return the actor's login, or an empty string for a deleted account."""
     return actor.name if actor else ""
 
 
@@ -235,6 +253,9 @@ class _Run(Identified):
     annotations: Page[_Annotation] | None = None
 
     def value(self) -> Evidence | None:
+        """Return the run's outcome and errors, or None if it is unfinished or they are
+        incomplete.
+        """
         if not self.conclusion or self.annotations is None or self.annotations.cursor:
             return None
         errors = (one for one in self.annotations.items if one.annotation_level == "FAILURE")
@@ -278,6 +299,7 @@ class _BodyHistory(Value, frozen=True):
 
 
 def _read_body(reader: Reader, number: int) -> _BodyHistory:
+    """Read a pull request's description, with its text after each of its last five edits."""
     found = reader.about_pull(number, _EDITS, _EditedPull)
     if not found:
         raise StacktoolError(f"#{number} no longer exists")
@@ -301,6 +323,9 @@ class GitHubChores(BaseChores):
         commits: Collection[str],
         files: Sequence[str],
     ) -> Survey:
+        """Read digests of `files`, of `pulls` and those updated after `since`, and of `commits`'
+        checks.
+        """
         found = _SurveyBuilder(self._reader, since)
         self._reader.ask(
             [
@@ -313,6 +338,7 @@ class GitHubChores(BaseChores):
         return Survey(digest(found.files), found.newest, found.summaries, found.commits)
 
     def timelines(self, numbers: Collection[int]) -> dict[int, Timeline]:
+        """Read who did what, and when, on each of these pull requests."""
         found: dict[int, Timeline] = {}
 
         def question(number: int, earlier: list[_PullEvent], after: str | None = None) -> Question:
@@ -330,6 +356,7 @@ class GitHubChores(BaseChores):
         return found
 
     def evidence(self, commits: Collection[str]) -> dict[int, Evidence]:
+        """Read the errors of each unsuccessful check run on these commits, by the run's id."""
         found: dict[int, Evidence] = {}
 
         def question(sha: str, after: str | None = None) -> Question:
@@ -348,10 +375,11 @@ class GitHubChores(BaseChores):
         return found
 
     def rewrite_body(self, pull: PullRequest, rewrite: Callable[[str], str]) -> None:
-        """GitHub has no guard for this write, so the text is read just before it.
+        """Apply `rewrite` to the description as it is now, without losing anybody's edit.
 
-        The edit history is read just after: if another edit fell between the two, the rewrite is
-        done again on top of that one.
+        GitHub has no guard for this write, so the text is read just before it and the edit history
+        just after. If another edit fell between the two, the rewrite is done again on top of that
+        one.
         """
         before = _read_body(self._reader, pull.number)
         source = before.body
@@ -373,11 +401,13 @@ class GitHubChores(BaseChores):
         )
 
     def remove_label(self, number: int, label: str) -> None:
+        """Take a label off a pull request. One that is not on it is no error."""
         response = self._api.call("DELETE", f"issues/{number}/labels/{segment(label)}")
         if response.status != 404:
             self._api.check(response, f"unlabel #{number}")
 
     def rerun(self, checks: Sequence[Check]) -> None:
+        """Run again one job, all the failed jobs of one workflow run, or a run that had no jobs."""
         first, *others = checks
         job, run = f"jobs/{first.run_id}/rerun", f"runs/{first.workflow_run_id}/rerun-failed-jobs"
         whole = f"runs/{first.workflow_run_id}/rerun"

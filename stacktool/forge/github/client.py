@@ -1,4 +1,4 @@
-"""GitHub as a `Forge`: github.com, data residency and Enterprise Server alike.
+"""The `Client` for GitHub: github.com, data residency and Enterprise Server alike.
 
 GraphQL serves whatever concerns a whole stack, because it can do so in one request. REST serves
 single writes, where names can stand in for ids and the status code tells refusals apart.
@@ -37,6 +37,8 @@ from stacktool.stack.pulls import Check, Permission, PullRequest, View
 
 
 class GitHub(BaseClient):
+    """One repository on GitHub. `protocol.py` documents each method."""
+
     api: Api
     _unfit_reviewer = (422,)
 
@@ -78,13 +80,18 @@ class GitHub(BaseClient):
         return actions.GitHubSecrets(self.api)
 
     def read(self, query: Query) -> View:
+        """Read the repository, and whatever else the query asks for, in batched GraphQL."""
         return views.read(self.reader, query)
 
     def branch_uses(self, names: Collection[str]) -> dict[str, BranchUse]:
+        """Return for each branch how it is protected, and the pull requests from and into it."""
         return branches.branch_uses(self.reader, names)
 
     def opened_by(self, login: str) -> set[int]:
-        """GraphQL filters by author only in its search, whose index lags."""
+        """Return the numbers of one author's open pull requests.
+
+        This uses REST, since GraphQL filters by author only in its search, whose index lags.
+        """
         query = urlencode({"creator": login, "state": "open", "per_page": 100})
         first = self.api.call("GET", f"issues?{query}")
         issues = self.api.items(first, Issue, "list the pull requests")
@@ -114,12 +121,14 @@ class GitHub(BaseClient):
         return self._comments.add(number, body)
 
     def merge_pull(self, pull: PullRequest, *, head: str, how: DirectMerge) -> str:
+        """Merge a pull request if its head is still `head`, and return the commit it landed as."""
         return merges.merge_pull(self.reader, pull, head, how)
 
     def enqueue_pull(self, pull: PullRequest, *, head: str) -> None:
         merges.enqueue_pull(self.reader, pull, head=head)
 
     def dequeue_pull(self, pull: PullRequest) -> bool:
+        """Take a pull request out of the merge queue. Return False if the queue has merged it."""
         return merges.dequeue_pull(self.reader, pull)
 
     def commit_checks(self, sha: str) -> list[Check]:
@@ -140,7 +149,9 @@ class GitHub(BaseClient):
         return people.login_for_email(self.api, email)
 
     def void_owners(self, commit: str, names: Collection[str]) -> set[str]:
+        """Return those of these names that GitHub calls unknown owners in a commit's CODEOWNERS."""
         return people.unknown_owners(self.api, commit).intersection(names)
 
     def probe(self, sha: str) -> list[Denied]:
+        """Return an error for each permission that stacktool needs and the token lacks."""
         return list(people.probe(self.api, sha))

@@ -1,4 +1,4 @@
-"""The GraphQL that stacktool sends.
+"""Builds the GraphQL documents that stacktool sends to GitHub.
 
 A document is put together from fields, so that one request can ask for a whole stack and a request
 that proves too big can be halved. Only constants and counters become part of its text: whatever a
@@ -26,7 +26,7 @@ OPTIONAL = {
     "'allowedMergeMethods'": "allowedMergeMethods",
     NOT_IN_PLAN: "rules(first: 100) { ...Rules }",
 }
-"""What to leave out of every document once a whole query has failed in those words."""
+"""For words in a query's error, the text to leave out of every later document."""
 
 BASE_HISTORY = """itemTypes: [
     PULL_REQUEST_REVIEW, BASE_REF_CHANGED_EVENT, AUTOMATIC_BASE_CHANGE_SUCCEEDED_EVENT,
@@ -136,21 +136,29 @@ class Field(Value, frozen=True):
 
 
 class Document(Value, frozen=True):
+    """A whole GraphQL query or mutation, with the values of its variables."""
+
     name: str
     text: str
     variables: Mapping[str, Any]
 
 
 def on_pull(number: int, selection: str, **variables: tuple[str, Any]) -> Field:
+    """Build the field that selects from one pull request."""
     return Field(f"pullRequest(number: $n) {{ {selection} }}", {"n": ("Int!", number), **variables})
 
 
 def alias(index: int) -> str:
-    """The key under which the reply holds the field at that position."""
+    """Return the key under which the response holds the field at this position."""
     return f"f{index}"
 
 
 def query(owner: str, name: str, fields: Sequence[Field], without: Collection[str]) -> Document:
+    """Build one query for these fields of a repository, which also reads the viewer and the
+    project.
+
+    `without` names the entries of `OPTIONAL` to leave out.
+    """
     selections, variables = _join(fields)
     body = f"""
         viewer {{ login databaseId }}
@@ -165,16 +173,17 @@ def query(owner: str, name: str, fields: Sequence[Field], without: Collection[st
 
 
 def root_query(one: Field) -> Document:
-    """For what does not hang off the repository."""
+    """Build a query for one field that is not inside the repository, such as a search."""
     return _document("query", "Find", *_join([one]), ())
 
 
 def mutation(name: str, fields: Sequence[Field], without: Collection[str] = ()) -> Document:
+    """Build one document that runs all of these mutations, in order."""
     return _document("mutation", name, *_join(fields), without)
 
 
 def write(name: str, **values: object) -> Field:
-    """One mutation. A value of None is left out."""
+    """Build the field for the mutation `name`, with these values as its input, except any None."""
     given = {key: value for key, value in values.items() if value is not None}
     return Field(
         f"{name}(input: $input) {{ {_PAYLOADS.get(name, 'clientMutationId')} }}",
@@ -183,6 +192,7 @@ def write(name: str, **values: object) -> Field:
 
 
 def _join(fields: Sequence[Field]) -> tuple[str, Variables]:
+    """Join fields into one selection, giving each an alias and its variables that prefix."""
     texts = []
     variables: dict[str, tuple[str, Any]] = {}
     for index, one in enumerate(fields):
@@ -195,6 +205,7 @@ def _join(fields: Sequence[Field]) -> tuple[str, Variables]:
 def _document(
     kind: str, name: str, body: str, variables: Variables, without: Collection[str]
 ) -> Document:
+    """Assemble a document from its body, its variables' declarations and the fragments it uses."""
     declared = ", ".join(f"${key}: {typed[0]}" for key, typed in variables.items())
     parts = [f"{kind} {name}({declared}) {{ {body} }}"]
     used: set[str] = set()

@@ -1,4 +1,4 @@
-"""GitHub's many ways of saying no, sorted into: try again, ask for less, or stop.
+"""Sorts GitHub's errors into those to try again, those to ask less for, and those to stop at.
 
 Messages are matched by substring, because their wording drifts. Only untyped errors are searched
 for single words such as "timeout", since a typed one can quote a branch of that name.
@@ -27,11 +27,11 @@ _TOKEN = re.compile(
 # The same words about another kind of node, such as a team that is hidden, are final.
 _TOO_NEW = re.compile(r"to a node with the global id of 'PR_|^Issue not found")
 NOT_IN_PLAN = "Upgrade to GitHub"
-"""The start of a refusal that means that the repository cannot have any rules."""
+"""The start of the message by which GitHub says that the repository's plan has no rules."""
 
 
 class TooBig(TimedOut):
-    """GitHub said that the size was at fault, so there is no need to wait."""
+    """GitHub said that the request was too big, so it can be halved without waiting."""
 
 
 class GraphqlError(msgspec.Struct, frozen=True):
@@ -43,10 +43,14 @@ class GraphqlError(msgspec.Struct, frozen=True):
 
     @property
     def is_denial(self) -> bool:
+        """Whether the error says that the token may not see or do this."""
         return self.type in _ACCESS_TYPES
 
 
 def http_transient(response: Response) -> TransientError | None:
+    """Return the error to retry if the response is a rate limit or a passing fault, or
+    else None.
+    """
     status, headers = response.status, response.headers
     if status in (403, 422, 429):
         said = " ".join(words_of(response))
@@ -68,7 +72,7 @@ def http_transient(response: Response) -> TransientError | None:
 def graphql_transient(
     problems: Sequence[GraphqlError], headers: Mapping[str, str]
 ) -> TransientError | None:
-    """The gravest reason among these to try again, if there is one."""
+    """Return the gravest reason among these GraphQL errors to try again, or None."""
     untyped = " ".join(problem.message for problem in problems if problem.type is None)
     types = {problem.type for problem in problems}
     messages = [problem.message for problem in problems]
@@ -83,34 +87,43 @@ def graphql_transient(
 
 
 def blames_token(said: Iterable[str]) -> bool:
+    """Return whether any of GitHub's messages says that the token lacks a permission or scope."""
     return any(map(_TOKEN.search, said))
 
 
 def needs_sign_on(said: Iterable[str]) -> bool:
+    """Return whether any of GitHub's messages says that the token needs SAML single sign-on."""
     return any(re.search(r"SAML (enforcement|SSO)", text) for text in said)
 
 
 def _too_new(said: Sequence[str], headers: Mapping[str, str]) -> TransientError | None:
-    """For some seconds after a pull request is opened, not all of GitHub's servers know it."""
+    """Return an error to retry if GitHub says that it does not know a pull request.
+
+    For some seconds after a pull request is opened, not all of GitHub's servers know it.
+    """
     if not any(map(_TOO_NEW.search, said)):
         return None
     return TransientError("GitHub does not know the pull request yet", _for_support(said, headers))
 
 
 def _for_support(said: Iterable[str], headers: Mapping[str, str]) -> list[str]:
-    """GitHub's words, and the id by which its support finds the request."""
+    """Return GitHub's messages, and the id by which its support can find the request."""
     words, request = list(dict.fromkeys(said)), headers.get("x-github-request-id")
     is_named = not request or any(request in text for text in words)
     return words if is_named else [*words, f"Request id: {request}"]
 
 
 def _limited(said: str, headers: Mapping[str, str]) -> RateLimited:
+    """Return the error for a primary or secondary rate limit, with the wait that GitHub
+    asks for.
+    """
     if _SECONDARY.search(said):
         return RateLimited("GitHub asks to slow down", _seconds_to_wait(headers))
     return RateLimited("GitHub's rate limit is used up", _seconds_to_wait(headers))
 
 
 def _seconds_to_wait(headers: Mapping[str, str]) -> float | None:
+    """Return how long a response's headers say to wait, or None if they do not say."""
     if (after := headers.get("retry-after", "")).isdecimal():
         return max(int(after), 1)
     reset = headers.get("x-ratelimit-reset", "")

@@ -1,4 +1,4 @@
-"""Ending a pull request: merging, queueing, closing.
+"""Merges, queues and closes pull requests on GitHub.
 
 GitHub's refusals do not tell "no" from "already done", and a lost reply tells nothing. So whenever
 a request does not plainly succeed, the pull request is read, and its state decides.
@@ -27,6 +27,9 @@ class _Merge(msgspec.Struct):
 
 
 def merge_pull(reader: Reader, pull: PullRequest, head: str, how: DirectMerge) -> str:
+    """Merge a pull request with `head` pinned, and return its commit, also if it was merged
+    already.
+    """
     api, request = reader.api, {"sha": head, **merge_fields(how)}
     tries = 0
 
@@ -57,10 +60,12 @@ def merge_pull(reader: Reader, pull: PullRequest, head: str, how: DirectMerge) -
 
 
 def merge_fields(how: DirectMerge) -> dict[str, str]:
+    """Return the fields of a merge request that give its style and its commit message."""
     return {"merge_method": how.style, "commit_title": how.title, "commit_message": how.body}
 
 
 def enqueue_pull(reader: Reader, pull: PullRequest, *, head: str) -> None:
+    """Put a pull request in the merge queue with `head` pinned, unless it is queued or merged."""
     enqueue = documents.write("enqueuePullRequest", pullRequestId=pull.id, expectedHeadOid=head)
 
     def attempt() -> None:
@@ -76,6 +81,7 @@ def enqueue_pull(reader: Reader, pull: PullRequest, *, head: str) -> None:
 
 
 def dequeue_pull(reader: Reader, pull: PullRequest) -> bool:
+    """Take a pull request out of the merge queue. Return False if the queue has merged it."""
     dequeue = documents.write("dequeuePullRequest", id=pull.id)
     problems = reader.api.pacer.retry(lambda: _mutate(reader, "Dequeue", dequeue))
     now = read_pull(reader, pull.number) if problems else None
@@ -86,6 +92,7 @@ def dequeue_pull(reader: Reader, pull: PullRequest) -> bool:
 
 
 def close_pull(reader: Reader, pull: PullRequest) -> None:
+    """Close a pull request. One that is closed or merged already is no error."""
     close = documents.write("closePullRequest", pullRequestId=pull.id)
     if problems := reader.api.pacer.retry(lambda: _mutate(reader, "Close", close)):
         now = read_pull(reader, pull.number)
@@ -94,6 +101,7 @@ def close_pull(reader: Reader, pull: PullRequest) -> None:
 
 
 def _mutate(reader: Reader, name: str, field: documents.Field) -> Sequence[GraphqlError]:
+    """Send one mutation once, and return its errors. Raises if one is worth another try."""
     answer = reader.api.graphql(documents.mutation(name, [field]))
     if answer.transient:
         raise answer.transient
@@ -101,6 +109,7 @@ def _mutate(reader: Reader, name: str, field: documents.Field) -> Sequence[Graph
 
 
 def _merge_commit(now: Pull | None) -> str | None:
+    """Return the commit that a pull request was merged as, or None if it is not merged."""
     if now is None or now.state != "MERGED":
         return None
     return now.merge_commit.oid if now.merge_commit else now.head_ref_oid
@@ -109,6 +118,10 @@ def _merge_commit(now: Pull | None) -> str | None:
 def refusal(
     reader: Reader, pull: PullRequest, now: Pull | None, head: str, said: Sequence[str], verb: str
 ) -> Exception:
+    """Return the error for a failed merge or enqueue, from GitHub's words and the state `now`.
+
+    That is a denial, a moved head or base, an error to retry, or else a plain `MergeRefused`.
+    """
     label, words = f"#{pull.number}", " ".join(said).lower()
     if blames_token(said) or needs_sign_on(said):
         need = "workflows=write" if "workflow" in words else "contents=write"

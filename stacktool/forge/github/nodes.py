@@ -1,4 +1,4 @@
-"""The parts of which every GraphQL reply is made."""
+"""The shapes that all of GitHub's GraphQL responses are made of, such as a page of a list."""
 
 from datetime import datetime
 from typing import Generic, TypeVar
@@ -13,7 +13,7 @@ class Node(msgspec.Struct, rename="camel"):
 
 
 class Partial(Node, kw_only=True):
-    """One of which a token may be denied some fields."""
+    """An object of which a token may be denied some fields. `denied` names those that it was."""
 
     denied: tuple[str, ...] = ()
 
@@ -24,11 +24,14 @@ class PageInfo(Node):
 
 
 class Page(Node, Generic[T]):
+    """A page of a GraphQL connection."""
+
     nodes: list[T | None] = msgspec.field(default_factory=list)
     page_info: PageInfo = msgspec.field(default_factory=PageInfo)
 
     @property
     def items(self) -> list[T]:
+        """The page's nodes, without the nulls that stand for those hidden from the token."""
         return [node for node in self.nodes if node is not None]
 
     @property
@@ -37,6 +40,7 @@ class Page(Node, Generic[T]):
         return self.page_info.end_cursor if self.page_info.has_next_page else None
 
     def extend(self, following: "Page[T]") -> None:
+        """Append the following page's nodes, and take over its cursor."""
         self.nodes += following.nodes
         self.page_info = following.page_info
 
@@ -59,4 +63,5 @@ class Commit(Node):
 
 
 def items(page: Page[T] | None) -> list[T]:
+    """Return the nodes of a page that may be missing, without nulls."""
     return page.items if page else []

@@ -1,4 +1,4 @@
-"""The past of branches and pull requests, from GitHub's activity, timelines and redirects."""
+"""Reads the past of branches and pull requests, from GitHub's activity, timelines and redirects."""
 
 from collections.abc import Collection, Sequence
 from datetime import datetime
@@ -20,6 +20,8 @@ from stacktool.stack.pulls import Check, Target
 
 
 class RefUpdate(msgspec.Struct):
+    """One push, force-push, creation or deletion in a repository's activity."""
+
     before: str
     after: str
     timestamp: datetime
@@ -28,13 +30,13 @@ class RefUpdate(msgspec.Struct):
 
 
 def activity(api: Api, repository: str, branch: str, **filters: str) -> Response:
-    """The first page of a branch's updates, newest first."""
+    """Request the first page of a branch's updates, newest first."""
     query = urlencode({"ref": f"refs/heads/{branch}", **filters, "per_page": 100})
     return api.call("GET", f"/repos/{steps(repository)}/activity?{query}")
 
 
 def past_tips(api: Api, target: Target) -> tuple[str, ...] | None:
-    """Where the branch was during that second, or None if GitHub does not say.
+    """Return the commits that the target's branch was at during its second, or None if unknown.
 
     A rewrite within the second may have come after the review, and so ends the list.
     """
@@ -74,9 +76,9 @@ class _Event(Node):
 
 class _Retarget(Node):
     previous_ref_name: str = ""
-    """Set if a person did it."""
+    """The former base, if a person changed it."""
     old_base: str = ""
-    """Set if GitHub did it."""
+    """The former base, if GitHub changed it."""
 
 
 class _Timeline(Node):
@@ -89,6 +91,7 @@ class GitHubPast(Past):
         self._reader = reader
 
     def of_pull(self, number: int) -> PullPast:
+        """Read when the pull request was last reopened, and which bases it has had."""
         found = self._reader.about_pull(number, _TIMELINE, _Timeline) or _Timeline(Page(), Page())
         times = (event.created_at.timestamp() for event in found.reopenings.items)
         moves = found.retargets.items
@@ -99,6 +102,10 @@ class GitHubPast(Past):
         )
 
     def pushes(self, branch: str, fork: str | None = None) -> list[Push]:
+        """Read the pushes to a branch since it was created, oldest first.
+
+        Empty if they are hidden.
+        """
         api = self._reader.api
         response = activity(api, fork or api.name, branch)
         if response.status in (403, 404):
@@ -109,18 +116,23 @@ class GitHubPast(Past):
         return [Push(one.actor.login if one.actor else "", one.after) for one in own][::-1]
 
     def checks(self, commits: Collection[str]) -> dict[str, Sequence[Check]]:
+        """Read the checks that the token may see on each of these commits."""
         found = [CheckedCommit(oid=sha) for sha in sorted(commits)]
         self._reader.ask(map(questions.checks, found))
         return {commit.oid: commit.checks() for commit in found}
 
     def former_tips(self, branch: str, since: float) -> list[str]:
+        """Return every tip of the branch that a force-push has replaced, however old."""
         api = self._reader.api
         response = activity(api, api.name, branch, activity_type="force_push")
         pushes = api.items(response, RefUpdate, f"read the force-pushes to {branch}")
         return [push.before for push in pushes if push.before.strip("0")]
 
     def new_name(self, branch: str) -> str | None:
-        """GitHub redirects a renamed branch, and a missing `master` to the default one."""
+        """Return the branch that GitHub redirects this name to, or None if there is none.
+
+        GitHub redirects a renamed branch, and a missing `master` to the default one.
+        """
         api = self._reader.api
         response = api.call("GET", f"branches/{quote(branch)}")
         if response.status == 404:
@@ -138,7 +150,7 @@ _REVIEWS = "page: reviews(first: 100, after: $after) { ...Reviews }"
 
 
 def past_reviews(reader: Reader, number: int) -> list[PastReview]:
-    """Every review. Whether it may land depends only on each person's latest opinion."""
+    """Read every submitted review of a pull request, and not only each person's latest."""
     found = reader.list_of_pull(number, _REVIEWS, Opinion) or []
     # The viewer also sees the review that they are still writing.
     return [

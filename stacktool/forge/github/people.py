@@ -1,4 +1,4 @@
-"""Who someone is, and what they may do. Whatever GitHub leaves in doubt grants nothing."""
+"""Looks up users, teams and their permissions on GitHub. What is left in doubt grants nothing."""
 
 from collections.abc import Iterator
 from urllib.parse import urlencode
@@ -30,7 +30,10 @@ class _OwnerErrors(msgspec.Struct):
 
 
 def unknown_owners(api: Api, commit: str) -> set[str]:
-    """GitHub's own findings in CODEOWNERS, which cover teams that the token cannot see."""
+    """Return the names that GitHub reports as unknown owners in a commit's CODEOWNERS.
+
+    GitHub's own findings also cover teams that the token cannot see.
+    """
     response = api.call("GET", f"codeowners/errors?ref={commit}")
     if response.status in (403, 404):
         return set()
@@ -40,7 +43,10 @@ def unknown_owners(api: Api, commit: str) -> set[str]:
 
 
 def permission(api: Api, login: str, *, unknown: Permission | None = None) -> Permission:
-    """Only a writer may ask. For others the answer is `unknown`, or an error if that is None."""
+    """Return the access that a login has to the repository.
+
+    Only a writer may ask. For any other token this returns `unknown`, or raises if that is None.
+    """
     response = api.call("GET", f"collaborators/{segment(login)}/permission")
     if response.status == 404:
         return "none"
@@ -51,6 +57,7 @@ def permission(api: Api, login: str, *, unknown: Permission | None = None) -> Pe
 
 
 def team_members(api: Api, team: str) -> frozenset[str] | None:
+    """Return the logins in `ORG/TEAM`, or None if there is no such team. Raises if it is hidden."""
     organisation, _, slug = team.removeprefix("@").partition("/")
     if not organisation or not slug:
         return None
@@ -67,7 +74,10 @@ def team_members(api: Api, team: str) -> frozenset[str] | None:
 
 
 def login_for_email(api: Api, email: str) -> str | None:
-    """The account that shows this address on its profile. Search is fuzzy, so each is checked."""
+    """Return the account whose profile shows this address, or None.
+
+    The search is fuzzy, so each of its first matches is checked.
+    """
     action = f"look up {email}"
     response = api.call("GET", "/search/users?" + urlencode({"q": f"{email} in:email"}))
     if response.status in (404, 422):
@@ -80,7 +90,7 @@ def login_for_email(api: Api, email: str) -> str | None:
 
 
 def probe(api: Api, sha: str) -> Iterator[Denied]:
-    """What a token will be denied once there is something to see.
+    """Yield an error for each permission on checks, runs or pushes that the token lacks.
 
     GraphQL withholds a check only where there is one. REST refuses the empty list too.
     """

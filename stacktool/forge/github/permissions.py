@@ -1,4 +1,4 @@
-"""What to tell someone whom GitHub forbids something, in the words for that kind of token.
+"""Words the errors for what GitHub forbids, with the remedy for each kind of token.
 
 A need is written as in GitHub's header X-Accepted-GitHub-Permissions, such as `contents=write`.
 """
@@ -23,21 +23,26 @@ class Forbidden(Denied):
 
     @property
     def advice(self) -> str:
+        """The error's sentence, followed by GitHub's own words, since no remedy is known."""
         return " ".join([self.sentence, *self.details])
 
 
 def is_apps(token: Token) -> bool:
-    """An installation's, which the token of an Actions job is too."""
+    """Return whether the token is an App installation's, as that of an Actions job is too."""
     return token.value.startswith("ghs_")
 
 
 def lacks_scope(headers: Mapping[str, str], *enough: str) -> bool:
-    """Only a classic token's replies list what it has."""
+    """Return whether a response shows that the token has none of the scopes in `enough`.
+
+    Only a classic token's responses list scopes, so this is False for any other.
+    """
     listed = headers.get("x-oauth-scopes")
     return listed is not None and set(re.split(r"[, ]+", listed)).isdisjoint(enough)
 
 
 def denial(remote: Remote, token: Token, action: str, said: Iterable[str], need: str) -> Denied:
+    """Return the error which says that the token may not do `action`, and how to grant `need`."""
     return Denied(
         f"the token from {token.source} may not {action}",
         details=said,
@@ -48,7 +53,10 @@ def denial(remote: Remote, token: Token, action: str, said: Iterable[str], need:
 def forbidden(
     remote: Remote, token: Token, action: str, said: Sequence[str], need: str, sign_on: str = ""
 ) -> Denied:
-    """Sorts a 403 by GitHub's words. `sign_on` is the address from the header X-GitHub-SSO."""
+    """Return the error for a 403, chosen by GitHub's words: a permission, single sign-on, or other.
+
+    `sign_on` is the address from the header X-GitHub-SSO.
+    """
     words = " ".join(said)
     if blames_token(said):
         return denial(remote, token, action, said, need)
@@ -75,6 +83,7 @@ def forbidden(
 
 
 def remedy(remote: Remote, token: Token, need: str) -> str:
+    """Return the sentences that tell how to give this kind of token the permission `need`."""
     # Of several choices the last is Pull requests, which the commands need anyway.
     needs = dict(re.findall(r"(\w+)=(\w+)", need.rpartition(";")[2]))
     settings = f"{remote.origin}/settings"
@@ -106,6 +115,7 @@ def remedy(remote: Remote, token: Token, need: str) -> str:
 
 
 def _titled(needs: Mapping[str, str]) -> str:
+    """Return permissions as GitHub's settings page names them, such as "Contents: write"."""
     return " and ".join(
         f"{_TITLES.get(name, name.replace('_', ' ').capitalize())}: {level}"
         for name, level in needs.items()

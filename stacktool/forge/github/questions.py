@@ -1,4 +1,7 @@
-"""The questions that stacktool asks about a repository, each with its further pages."""
+"""Builds the questions that a `Reader` asks GitHub, each of which follows its further pages.
+
+Most functions take a `keep`, which is called with each answer.
+"""
 
 from collections.abc import Callable, Iterator, Sequence, Set
 from typing import Any
@@ -19,6 +22,11 @@ Keep = Callable[[Pull], None]
 
 
 def pull(number: int, keep: Keep, *, verdicts: bool = False) -> Iterator[Question]:
+    """Yield the question for one pull request, unless no pull request can have that number.
+
+    With `verdicts` it also reads the reviews and checks.
+    """
+
     def take(found: Pull) -> Iterator[Question]:
         keep(found)
         return rest_of_pull(found)
@@ -31,6 +39,7 @@ def pull(number: int, keep: Keep, *, verdicts: bool = False) -> Iterator[Questio
 def newest_from(
     head: str, keep: Keep, *, only_open: bool = False, after: str | None = None
 ) -> Question:
+    """Build the question for the newest pull request from a branch, or from `OWNER:BRANCH`."""
     owner, _, branch = head.rpartition(":")
 
     def is_from_there(found: Pull) -> bool:
@@ -50,6 +59,8 @@ def newest_from(
 
 
 def open_onto(base: str, keep: Keep, after: str | None = None) -> Question:
+    """Build the question for every open pull request that targets the branch `base`."""
+
     def take(page: Page[Pull]) -> Iterator[Question]:
         for found in page.items:
             keep(found)
@@ -61,7 +72,11 @@ def open_onto(base: str, keep: Keep, after: str | None = None) -> Question:
 
 
 def others_onto(base: str, known: Set[int], keep: Keep) -> Question:
-    """What stands on a stack's branch is nearly always its next change, which is `known`."""
+    """Build the question for the open pull requests that target `base`, unless all are `known`.
+
+    It asks for numbers alone first, since what targets a stack's branch is nearly always its next
+    change.
+    """
 
     def take(page: Page[Numbered]) -> Iterator[Question]:
         if page.cursor or any(found.number not in known for found in page.items):
@@ -75,6 +90,8 @@ class _Associated(Node):
 
 
 def open_with(sha: str, keep: Keep) -> Question:
+    """Build the question for the open pull requests that contain a commit."""
+
     def take(commit: _Associated) -> Iterator[Question]:
         for found in items(commit.associated_pull_requests):
             if found.value().is_open:
@@ -93,6 +110,7 @@ def _pulls(
     *,
     whole: bool = True,
 ) -> Question:
+    """Build the question for one page of pull requests, or only of their numbers if not `whole`."""
     # GitHub charges for the size of the page, full or not, and most branches have one pull request.
     size, weight = (100, 100) if after else (5, 1)
     selection, shape = ("...Pulls", Page[Pull]) if whole else ("...Numbers", Page[Numbered])
@@ -102,17 +120,23 @@ def _pulls(
 
 
 def newest_number(keep: Callable[[Page[Numbered]], None]) -> Question:
+    """Build the question for the number of the repository's newest pull request."""
     text = f"pullRequests(first: 1, {_NEWEST_FIRST}) {{ nodes {{ number }} }}"
     return Question(Field(text), Page[Numbered], keep)
 
 
 def branch(name: str, keep: Callable[[Ref], None]) -> Question:
+    """Build the question for the tip of one branch."""
     return Question(_on_branch(name, "...Tip"), Ref, keep)
 
 
 def branches(
     prefix: str, keep: Callable[[Ref], None], after: str | None = None, *, pulls: bool = False
 ) -> Question:
+    """Build the question that lists the branches under `prefix`, with their open
+    `pulls` if asked.
+    """
+
     def take(page: Page[Ref]) -> Iterator[Question]:
         for ref in page.items:
             keep(ref)
@@ -132,7 +156,10 @@ class Trunk(Node):
 
 
 def trunk(name: str | None, paths: Sequence[str], keep: Callable[[Trunk], None]) -> Question:
-    """The files hang off the tip, so that they belong to it even while trunk moves."""
+    """Build the question for the tip of a branch, by default the default one, and files in it.
+
+    The files are read from that very commit, so they match it even while trunk moves.
+    """
     files = " ".join(f"p{i}: file(path: $p{i}) {{ ...File }}" for i in range(len(paths)))
     selection = f"target {{ oid ... on Commit {{ {files} }} }}" if paths else "...Tip"
     variables = {f"p{i}": ("String!", path) for i, path in enumerate(paths)}
@@ -140,6 +167,8 @@ def trunk(name: str | None, paths: Sequence[str], keep: Callable[[Trunk], None])
 
 
 def protection(name: str | None, keep: Callable[[Protection], None]) -> Question:
+    """Build the question for the rulesets and classic protection of a branch."""
+
     def take(found: Protection) -> Iterator[Question]:
         keep(found)
         rest = _on_branch(name, "page: rules(first: 100, after: $after) { ...Rules }")
@@ -149,16 +178,18 @@ def protection(name: str | None, keep: Callable[[Protection], None]) -> Question
 
 
 def merge_queue(name: str | None, keep: Callable[[MergeQueue], None]) -> Question:
-    """Each pull request into the branch also says whether there is one."""
+    """Build the question for a branch's merge queue. Being denied it counts as there being none."""
     text = "mergeQueue(branch: $name) { id configuration { mergeMethod } }"
     return Question(Field(text, {"name": ("String", name)}), MergeQueue, keep, dispensable=True)
 
 
 def templates(keep: Callable[[list[responses.Template]], None]) -> Question:
+    """Build the question for the repository's pull request templates."""
     return Question(Field("pullRequestTemplates { filename body }"), list[responses.Template], keep)
 
 
 def lately_landed(keep: Callable[[Page[responses.LandedPull]], None]) -> Question:
+    """Build the question for the checks of five pull requests that were lately merged."""
     text = """pullRequests(
         states: [MERGED], first: 5, orderBy: {field: UPDATED_AT, direction: DESC}
     ) { nodes { baseRefName commits(last: 2) { nodes { commit {
@@ -168,7 +199,7 @@ def lately_landed(keep: Callable[[Page[responses.LandedPull]], None]) -> Questio
 
 
 def checks(into: CheckedCommit) -> Question:
-    """All the checks of the commit `into.oid`."""
+    """Build the question that fills `into` with all the checks of the commit `into.oid`."""
 
     def take(found: CheckedCommit) -> Iterator[Question]:
         into.denied, into.check_suites = found.denied, found.check_suites
@@ -186,6 +217,8 @@ class _SuiteRuns(Node):
 
 
 def _rest_of_checks(commit: CheckedCommit) -> Iterator[Question]:
+    """Yield the next question that a commit's checks need: a further page, or failed attempts."""
+
     def more_rows(found: CheckedCommit) -> Iterator[Question]:
         if rollup and found.status_check_rollup:
             rollup.contexts.extend(found.status_check_rollup.contexts)
@@ -218,12 +251,13 @@ def _rest_of_checks(commit: CheckedCommit) -> Iterator[Question]:
 
 
 def _on_commit(sha: str, selection: str, **variables: tuple[str, Any]) -> Field:
+    """Build the field that selects from one commit."""
     text = f"object(oid: $sha) {{ ... on Commit {{ {selection} }} }}"
     return Field(text, {"sha": ("GitObjectID!", sha), **variables})
 
 
 def rest_of_pull(found: Pull) -> Iterator[Question]:
-    """Fill up the lists of a pull request that did not fit their first page."""
+    """Yield the questions that complete a pull request's lists and the checks of its head."""
     lists: list[tuple[Page[Any] | None, type, str, str]] = [
         (found.labels, Named, "labels", "Labels"),
         (found.review_requests, responses.ReviewRequest, "reviewRequests", "ReviewRequests"),
@@ -245,6 +279,7 @@ def rest_of_pull(found: Pull) -> Iterator[Question]:
 
 
 def _checks_of_head(found: Pull) -> Iterator[Question]:
+    """Set `found.checked` to the pull request's head, and yield the questions for its checks."""
     head, rollup = found.head_ref_oid, found.status_check_rollup
     last = next((one.commit for one in items(found.commits) if one.commit.oid == head), None)
     found.checked = last or CheckedCommit(oid=head)
@@ -257,7 +292,10 @@ def _checks_of_head(found: Pull) -> Iterator[Question]:
 
 
 def _further(page: Page[Any] | None, item: Any, rest: Field) -> Iterator[Question]:
-    """Grow `page` to the whole list. `rest` selects what follows `$after`, as `page`."""
+    """Yield the question that appends the remaining pages to `page`, if it has any.
+
+    `rest` selects what follows `$after`, under the alias `page`.
+    """
     if page is None or page.cursor is None:
         return
 
@@ -270,7 +308,7 @@ def _further(page: Page[Any] | None, item: Any, rest: Field) -> Iterator[Questio
 
 
 def _on_branch(name: str | None, selection: str, variables: Variables | None = None) -> Field:
-    """Select from a branch, by default the repository's default. A tag never stands in for it."""
+    """Build the field that selects from a branch, or from the default one, and never from a tag."""
     if name is None:
         return Field(f"defaultBranchRef {{ {selection} }}", variables or {})
     return Field(

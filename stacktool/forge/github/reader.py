@@ -1,4 +1,4 @@
-"""Many questions in few requests.
+"""`Reader`: asks GitHub many questions in few GraphQL requests.
 
 Each question is one field of the repository, with a function that takes its answer and may ask
 more, such as the next page. Questions are packed into requests by weight, and a request that GitHub
@@ -24,7 +24,7 @@ from stacktool.values import Value
 T = TypeVar("T")
 
 REQUEST_WEIGHT = 500
-"""Room for thirty changes. A unit is at most 700 of the 500,000 nodes that GitHub allows."""
+"""What one request may weigh: thirty changes. A unit is up to 700 of GitHub's 500,000 nodes."""
 
 # Tokens are often denied these, and the shapes that hold them allow for that. Being denied anything
 # else is an error, since a review or rule that is hidden would read as one that does not exist.
@@ -45,10 +45,12 @@ _NEEDS = {
 
 
 class Question(Value, frozen=True):
+    """One field of the repository to read, the type of its answer, and what to do with that."""
+
     field: Field
     shape: Any
     take: Callable[[Any], Iterable["Question"] | None]
-    """Called with the answer as a `shape`, unless there is no such thing."""
+    """Called with the answer as a `shape`, unless that is null. It may return further questions."""
     weight: int = 1
     dispensable: bool = False
     """Being denied the answer is as good as there being none."""
@@ -57,10 +59,13 @@ class Question(Value, frozen=True):
 
     @property
     def name(self) -> str:
+        """The name of the GraphQL field that the question asks for."""
         return re.split(r"\W", self.field.text, maxsplit=1)[0]
 
 
 class Reader:
+    """Packs questions about one repository into GraphQL requests, and hands out the answers."""
+
     def __init__(self, api: Api) -> None:
         self.api = api
         self._lacking: frozenset[str] = frozenset()
@@ -68,28 +73,38 @@ class Reader:
 
     @property
     def identity(self) -> Identity:
-        """As of the last request. It costs one only if there has been none."""
+        """The viewer and the repository, as of the last request, or of a new one if
+        there was none.
+        """
         if self._identity is None:
             self.api.pacer.run([self._job([])])
         assert self._identity is not None
         return self._identity
 
     def ask(self, questions: Iterable[Question]) -> None:
+        """Ask these questions, and all that their answers lead to, in as few requests as fit."""
         self.api.pacer.run(self._jobs(questions))
 
     def about_pull(self, number: int, selection: str, shape: type[T]) -> T | None:
+        """Read a selection from one pull request as `shape`. Return None if it does not exist."""
         found: list[T] = []
         self.ask([Question(on_pull(number, selection), shape, found.append)])
         return found[0] if found else None
 
     def list_of_pull(self, number: int, selection: str, item: type[T]) -> list[T] | None:
-        """Every page of a list, which `selection` calls `page`. None without that pull request."""
+        """Read every page of a pull request's list, which `selection` gives the alias `page`.
+
+        Returns None if there is no such pull request.
+        """
         lists: dict[int, list[T]] = {}
         self.ask([pages_of_pull(number, selection, item, lists)])
         return lists.get(number)
 
     def at_root(self, field: Field, shape: type[T], action: str) -> T | None:
-        """One field of the query itself, in a request of its own. None if it does not exist."""
+        """Read one field outside the repository, in a request of its own.
+
+        Return None if it is null.
+        """
 
         def attempt() -> GraphqlReply:
             answer = self.api.graphql(documents.root_query(field))
@@ -104,7 +119,9 @@ class Reader:
         return None if found is None else self.api.convert(found, shape)
 
     def send(self, build: Callable[[frozenset[str]], Document]) -> GraphqlReply:
-        """Try a document, built without the optional fields that turn out to be refused."""
+        """Send the document that `build` makes, again without any optional field that
+        is refused.
+        """
         without = self._lacking
         answer = self.api.graphql(build(without))
         said = "" if answer.data else " ".join(problem.message for problem in answer.problems)
@@ -114,12 +131,21 @@ class Reader:
         return answer
 
     def _jobs(self, questions: Iterable[Question]) -> list[Job]:
+        """Pack the questions into requests, and return a job for each request."""
         return [self._job(chunk) for chunk in _pack(questions)]
 
     def _job(self, questions: Sequence[Question], tries: int = 0) -> Job:
+        """Return the job that asks these questions in one request.
+
+        `tries` counts earlier time-outs.
+        """
         return partial(self._put, questions, count(tries))
 
     def _put(self, questions: Sequence[Question], tries: Iterator[int]) -> list[Job]:
+        """Send the questions in one request, hand out the answers, and return the jobs that follow.
+
+        If GitHub cannot finish the request, those are its two halves.
+        """
         remote = self.api.remote
         fields = [question.field for question in questions]
         try:
@@ -147,6 +173,10 @@ class Reader:
         return self._jobs(further)
 
     def _check(self, answer: GraphqlReply, questions: Sequence[Question]) -> None:
+        """Raise for a missing repository, or for any error that no question can do without.
+
+        Fields that were denied and can be spared are marked as such in the response's data.
+        """
         remote = self.api.remote
         asked: dict[object, Question] = {documents.alias(i): q for i, q in enumerate(questions)}
         for problem in answer.problems:
@@ -168,6 +198,8 @@ class Reader:
 def pages_of_pull(
     number: int, selection: str, item: type[T], into: dict[int, list[T]], after: str | None = None
 ) -> Question:
+    """Build the question that collects every page of a pull request's list in `into[number]`."""
+
     def take(found: dict[str, Page[T]]) -> Iterator[Question]:
         page = found["page"]
         into.setdefault(number, []).extend(page.items)
@@ -179,6 +211,7 @@ def pages_of_pull(
 
 
 def _can_do_without(problem: GraphqlError, question: Question | None) -> bool:
+    """Return whether the question's answer is still usable in spite of this error."""
     if question is None:
         return False
     spare = {*_DISPENSABLE, question.may_lack}
@@ -186,7 +219,7 @@ def _can_do_without(problem: GraphqlError, question: Question | None) -> bool:
 
 
 def _mark_denied(data: Any, path: Sequence[str | int]) -> None:
-    """List the field under `denied` in the object that holds it, to tell it from a plain null."""
+    """List the field at `path` under `denied` in its parent, to tell it from a plain null."""
     for step in path:
         inner = data.get(step) if isinstance(data, dict) else data[step]
         if inner is None:
@@ -197,6 +230,7 @@ def _mark_denied(data: Any, path: Sequence[str | int]) -> None:
 
 
 def _pack(questions: Iterable[Question]) -> Iterator[list[Question]]:
+    """Group the questions, in order, into lists that each fit the weight of one request."""
     chunk: list[Question] = []
     weight = 0
     for question in questions:

@@ -69,6 +69,7 @@ class GitHubRemote(Remote, frozen=True):
 
 
 def _ask_gh(site: Site) -> str | None:
+    """Return the token that `gh auth token` prints for the site, or None if it has none."""
     # gh would repeat one of these, though it has just been ruled out for this host.
     environment = {name: value for name, value in os.environ.items() if name not in JOB_VARIABLES}
     try:

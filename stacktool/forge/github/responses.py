@@ -1,4 +1,4 @@
-"""The shapes of GitHub's replies, and how each becomes one of stacktool's values.
+"""The shapes of GitHub's responses, and how each becomes one of stacktool's values.
 
 Enumerations are read as plain strings, because GitHub adds members. A member that is unknown here
 never counts as approval or as permission.
@@ -39,7 +39,10 @@ class TimelineItem(Node):
 
 
 def target_of(review: str, moment: float, base: str, timeline: Sequence[TimelineItem]) -> Target:
-    """`base` is the present one. Times are whole seconds, so the timeline's order decides."""
+    """Return the branch that a pull request targeted when the review with this id was given.
+
+    `base` is its present one. Times are whole seconds, so the order of the timeline decides.
+    """
     start = next((at for at, item in enumerate(timeline) if item.id == review), 0)
     since = [item for item in timeline[start:] if not item.id]
     left = filter(None, (item.previous_ref_name or item.old_base for item in since))
@@ -71,7 +74,7 @@ class Ref(Node):
 
 class Blob(Node):
     oid: str | None = None
-    """None for a folder."""
+    """The blob's id, or None if the path is a folder."""
     text: str | None = None
     is_truncated: bool = False
 
@@ -93,7 +96,10 @@ class Actor(Node):
 
     @property
     def name(self) -> str:
-        """GraphQL alone drops a bot's suffix, which lets a person's login pass for the bot's."""
+        """The login, with `[bot]` for an App, or `ORG/TEAM` for a team.
+
+        GraphQL drops a bot's suffix, which would let a person's login pass for the bot's.
+        """
         if self.kind == "Bot":
             return self.login.removesuffix("[bot]") + "[bot]"
         return self.login or self.combined_slug
@@ -104,6 +110,8 @@ class ReviewRequest(Node):
 
 
 class Opinion(Node):
+    """A review, as GraphQL gives it."""
+
     state: str
     author_can_push_to_repository: bool
     author: Actor | None = None
@@ -112,6 +120,7 @@ class Opinion(Node):
     submitted_at: datetime | None = None
 
     def value(self, base: str, timeline: Sequence[TimelineItem]) -> Review | None:
+        """Convert an approval or a request for changes to a `Review`. Return None for any other."""
         if self.author is None or self.state not in ("APPROVED", "CHANGES_REQUESTED"):
             return None
         moment = self.submitted_at.timestamp() if self.submitted_at else 0
@@ -145,16 +154,22 @@ class LandedPull(Partial):
     commits: Page[PullCommit] | None = None
 
     def value(self) -> LandedChecks:
-        """Its very last revision has none if a landing spared it the run."""
+        """Return the checks of a merged pull request's last commit, or else of the one before.
+
+        The last has none if a landing spared it the run.
+        """
         found = (one.commit.checks() for one in reversed(items(self.commits)))
         return LandedChecks(self.base_ref_name, tuple(next(filter(None, found), ())))
 
 
 def _seconds(moment: datetime | None) -> float:
+    """Convert a time to epoch seconds, and None to 0."""
     return moment.timestamp() if moment else 0
 
 
 class Pull(Partial):
+    """A pull request, as GraphQL gives it."""
+
     id: str
     number: int
     url: str
@@ -184,12 +199,13 @@ class Pull(Partial):
     commits: Page[PullCommit] | None = None
     readied: Page[Dated] | None = None
     checked: CheckedCommit = msgspec.field(default_factory=CheckedCommit)
-    """Its head with all its checks, which `rest_of_pull` puts together."""
+    """The pull request's head with all its checks, which `rest_of_pull` puts together."""
     review_decision: str | None = None
     viewer_can_merge_as_admin: bool = False
     is_merge_queue_enabled: bool | None = None
 
     def value(self) -> PullRequest:
+        """Convert the response to stacktool's `PullRequest`."""
         fork = self.head_repository.name_with_owner if self.head_repository else f"{_GHOST}/deleted"
         asked = [request.requested_reviewer for request in items(self.review_requests)]
         opinions, timeline = items(self.latest_opinionated_reviews), items(self.timeline_items)
@@ -244,6 +260,7 @@ class Repository(Node):
     default_branch_ref: Named | None = None
 
     def value(self, newest_pull: int) -> Project:
+        """Convert the response to stacktool's `Project`."""
         allowed: dict[MergeStyle, bool] = {
             "squash": self.squash_merge_allowed,
             "merge": self.merge_commit_allowed,
@@ -265,14 +282,14 @@ class Repository(Node):
 
 
 class Identity(Node):
-    """What every read says about who asks, and about which repository."""
+    """The viewer and the repository, which every query reads."""
 
     viewer: Actor
     repository: Repository
 
 
 class Issue(Node, rename=None):
-    """In a REST reply, where pull requests are listed among the issues."""
+    """An entry in REST's list of issues, which also holds the pull requests."""
 
     number: int
     pull_request: object = None

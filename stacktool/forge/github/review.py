@@ -68,12 +68,17 @@ class GitHubReview(ReviewForge):
         self._reader, self._api = reader, reader.api
 
     def to_review(self) -> dict[int, bool]:
-        """A search does not follow a rename, so it takes the repository's present name."""
+        """Search for others' open pull requests that the viewer has reviewed (False) or is asked
+        to.
+
+        A search does not follow a rename, so it is given the repository's present name.
+        """
         scope = f"repo:{self._reader.identity.repository.name_with_owner} is:pr is:open -author:@me"
         reviewed = dict.fromkeys(self._search(f"{scope} reviewed-by:@me"), False)
         return reviewed | dict.fromkeys(self._search(f"{scope} review-requested:@me"), True)
 
     def annotations(self, commits: Collection[str]) -> dict[int, list[Annotation]]:
+        """Read the first 50 annotations of each check run on these commits, by the run's id."""
         found: dict[int, list[Annotation]] = {}
 
         def question(sha: str, after: str | None = None) -> Question:
@@ -91,10 +96,13 @@ class GitHubReview(ReviewForge):
         return found
 
     def log(self, check: Check) -> str | None:
-        """The job of a workflow has the id of its check."""
+        """Download the end of a check's log, or return None unless the check is a job
+        of Actions.
+        """
         return self._api.log(check.run_id) if check.run_id and check.workflow_run_id else None
 
     def reply(self, pull: PullRequest, thread: Thread, body: str) -> None:
+        """Add a comment to a review thread, exactly once."""
         write = documents.write(
             "addPullRequestReviewThreadReply", pullRequestReviewThreadId=thread.key, body=body
         )
@@ -106,6 +114,7 @@ class GitHubReview(ReviewForge):
         )
 
     def can_resolve(self) -> bool:
+        """Return True, since GitHub's API can always resolve a thread."""
         return True
 
     def resolve(self, pull: PullRequest, thread: Thread, resolved: bool) -> None:
@@ -117,6 +126,7 @@ class GitHubReview(ReviewForge):
         )
 
     def submit(self, pull: PullRequest, review: NewReview) -> None:
+        """Submit a review with its comments, exactly once."""
         write = documents.write(
             "addPullRequestReview",
             pullRequestId=pull.id,
@@ -128,17 +138,21 @@ class GitHubReview(ReviewForge):
         self._create(pull, write, "take the review", lambda now, me: now.has_review(me, review))
 
     def assign(self, pull: PullRequest, logins: Sequence[str]) -> list[str]:
+        """Add these assignees to the pull request, and return who is assigned now."""
         path, action = f"issues/{pull.number}/assignees", f"assign #{pull.number}"
         response = self._api.call("POST", path, {"assignees": list(logins)})
         return [one.login for one in self._api.expect(response, _Assigned, action).assignees or ()]
 
     def workflow_run(self, check: Check) -> int | None:
+        """Return the id of the workflow run that the check is a job of, if it is one."""
         return check.workflow_run_id
 
     def rerun(self, pull: PullRequest, checks: Sequence[Check]) -> None:
+        """Run these failed jobs of one workflow run again."""
         GitHubChores(self._reader).rerun(checks)
 
     def _search(self, query: str) -> Iterator[int]:
+        """Yield the numbers of the pull requests that a search query finds, from all pages."""
         after: str | None = None
         while True:
             field = Field(_SEARCH, {"query": ("String!", query), "after": ("String", after)})
@@ -150,6 +164,12 @@ class GitHubReview(ReviewForge):
     def _create(
         self, pull: PullRequest, write: Field, verb: str, is_in: Callable[[Discussion, str], bool]
     ) -> None:
+        """Send a mutation that posts something, and never post it twice.
+
+        After a lost response, `is_in` is asked whether the viewer's post is in the discussion
+        already.
+        """
+
         def has_arrived() -> bool:
             found = DiscussionReader(pull.number, "whole")
             self._reader.ask([found.question()])
@@ -165,6 +185,7 @@ class GitHubReview(ReviewForge):
         self._api.pacer.once(attempt, has_arrived)
 
     def _mutate(self, write: Field, action: str, need: str) -> None:
+        """Send one mutation once, and raise if it fails. `need` is the permission that it takes."""
         answer = self._api.graphql(documents.mutation("Review", [write]))
         if answer.transient:
             raise answer.transient
@@ -173,6 +194,7 @@ class GitHubReview(ReviewForge):
 
 
 def _place(anchor: Anchor) -> dict[str, object]:
+    """Return the fields by which GitHub places a review comment on a line or a range."""
     place = {"path": anchor.path, "line": anchor.last, "side": _SIDES[anchor.side]}
     start = {"startLine": anchor.first, "startSide": _SIDES[anchor.first_side]}
     return {**place, **(start if anchor.first else {})}

@@ -1,4 +1,4 @@
-"""Trunk's rules, folded from the three places where GitHub keeps them.
+"""Folds GitHub's rulesets, classic protection and its summary into one `TrunkRules`.
 
 Rulesets are open to every reader. Of classic protection, an administrator sees everything, and
 everyone else a summary that leaves out stale-review dismissal, approval of the last push and
@@ -58,6 +58,7 @@ class _Context(Node):
     app: Identified | None = None
 
     def value(self) -> RequiredCheck:
+        """Convert the response to a `RequiredCheck`, with the App that must report it."""
         return RequiredCheck(
             self.context, self.app.database_id if self.app else self.integration_id
         )
@@ -78,15 +79,19 @@ class _Parameters(Node):
 
 
 class Rule(Node):
+    """One rule of a ruleset that applies to the branch."""
+
     type: str
     parameters: _Parameters | None = None
     repository_ruleset: Identified | None = None
 
     @property
     def ruleset(self) -> int | None:
+        """The id of the ruleset that the rule belongs to, unless that is hidden."""
         return self.repository_ruleset.database_id if self.repository_ruleset else None
 
     def value(self) -> TrunkRules:
+        """Return what this one rule demands, as `TrunkRules`."""
         given = self.parameters or _Parameters()
         if self.type == "PULL_REQUEST":
             methods = given.allowed_merge_methods or list(_STYLES)
@@ -112,6 +117,8 @@ class Rule(Node):
 
 
 class _Summary(Node):
+    """The summary of classic protection that GitHub shows to those who are not admins."""
+
     requires_code_owner_reviews: bool
     requires_conversation_resolution: bool
     requires_linear_history: bool
@@ -121,6 +128,7 @@ class _Summary(Node):
     required_status_check_contexts: list[str | None] | None = None
 
     def value(self) -> TrunkRules:
+        """Convert the summary to `TrunkRules`, with None for what it leaves out."""
         approvals, names = self.required_approving_review_count, self.required_status_check_contexts
         pull_request = approvals is not None or self.requires_code_owner_reviews
         # These alone may be why the viewer cannot push. GitHub will say when it is asked to merge.
@@ -144,6 +152,8 @@ class _Summary(Node):
 
 
 class _Classic(Node):
+    """A branch's classic protection in full, which only an admin can read."""
+
     requires_approving_reviews: bool
     requires_code_owner_reviews: bool
     dismisses_stale_reviews: bool
@@ -158,6 +168,7 @@ class _Classic(Node):
     required_status_checks: list[_Context] | None = None
 
     def value(self) -> TrunkRules:
+        """Convert the protection to `TrunkRules`."""
         # GitHub keeps the details of a section that is switched off.
         reviewed, checked = self.requires_approving_reviews, self.requires_status_checks
         return TrunkRules(
@@ -185,25 +196,32 @@ class MergeQueue(Node):
 
     @property
     def style(self) -> MergeStyle:
+        """How the queue merges, which is taken to be by squashing if GitHub does not say."""
         return _STYLES.get((self.configuration and self.configuration.merge_method) or "", "squash")
 
 
 class Protection(Partial):
+    """All that GraphQL shows of one branch's rulesets and classic protection."""
+
     rules: Page[Rule] | None = None
     ref_update_rule: _Summary | None = None
     branch_protection_rule: _Classic | None = None
 
     @property
     def is_withheld(self) -> bool:
-        """An admin may get no summary, and their token be denied the whole."""
+        """Whether the token was denied the classic protection and got no summary, as an admin's
+        can.
+        """
         return "branchProtectionRule" in self.denied and not self.ref_update_rule
 
     def assume_classic(self, checks: Sequence[str]) -> None:
-        """As the summary for someone who may bypass all else."""
+        """Record that the branch has classic protection, of which only these checks are known."""
         self.ref_update_rule = _Summary(False, False, False, False, True, 0, [*checks])
 
     def may_spare(self, pull: PullRequest, *, is_admin: bool) -> bool:
-        """Whether a pull request into the branch betrays rules that are not shown."""
+        """Return whether a pull request into the branch shows signs of rules hidden from the
+        viewer.
+        """
         if self.branch_protection_rule or self.value(None).pull_request:
             return False
         if self.ref_update_rule and pull.review_decision is not None:
@@ -211,6 +229,7 @@ class Protection(Partial):
         return pull.viewer_may_bypass and not (is_admin or items(self.rules))
 
     def value(self, queue: MergeQueue | None) -> TrunkRules:
+        """Combine classic protection, all rulesets and the merge queue into the strictest rules."""
         summary = self.ref_update_rule.value() if self.ref_update_rule else TrunkRules()
         if self.branch_protection_rule:
             classic = self.branch_protection_rule.value()
@@ -230,12 +249,15 @@ class Protection(Partial):
 
     @property
     def barring_rulesets(self) -> list[int]:
-        """Those that stand in the way of a push."""
+        """The ids of the rulesets that forbid a direct push to the branch."""
         barring = (rule.ruleset for rule in items(self.rules) if rule.value().forbids_push)
         return sorted(set(filter(None, barring)))
 
     def bypass(self, queue: MergeQueue | None, modes: Mapping[int, str]) -> Bypass:
-        """`modes` has the `current_user_can_bypass` of each ruleset."""
+        """Return whether the viewer may merge and push in spite of the rules.
+
+        `modes` has the `current_user_can_bypass` of each ruleset.
+        """
         always = {ruleset for ruleset, mode in modes.items() if mode in ("always", "exempt")}
         in_pulls = {ruleset for ruleset, mode in modes.items() if mode == "pull_requests_only"}
         return Bypass(
@@ -244,6 +266,7 @@ class Protection(Partial):
         )
 
     def _without(self, rulesets: Collection[int], queue: MergeQueue | None) -> TrunkRules:
+        """Return the rules that would remain if these rulesets were bypassed."""
         rules = items(self.rules)
         kept: Page[Rule] = Page([rule for rule in rules if rule.ruleset not in rulesets])
         is_classic_queue = all(rule.type != "MERGE_QUEUE" for rule in rules)
@@ -251,6 +274,7 @@ class Protection(Partial):
 
 
 def _stricter(one: TrunkRules, other: TrunkRules) -> TrunkRules:
+    """Combine two sets of rules into one that demands all that either does."""
     return TrunkRules(
         pull_request=one.pull_request or other.pull_request,
         restricted=one.restricted or other.restricted,
@@ -273,5 +297,5 @@ def _stricter(one: TrunkRules, other: TrunkRules) -> TrunkRules:
 
 
 def _either(one: bool | None, other: bool | None) -> bool | None:
-    """Yes outweighs unknown, and unknown outweighs no."""
+    """Return True if either is, or else None if either is unknown, or else False."""
     return max(one, other, key=[False, None, True].index)

@@ -34,6 +34,7 @@ class _Stack(msgspec.Struct):
     pull_requests: list[_Member]
 
     def value(self) -> NativeStack:
+        """Convert the response to a `NativeStack`, with its open and merged members apart."""
         members = (member.number for member in self.pull_requests if member.state == "open")
         has_closed = any(one.state == "closed" and not one.merged_at for one in self.pull_requests)
         merged = (member.number for member in self.pull_requests if member.merged_at)
@@ -55,6 +56,9 @@ class GitHubStacks(NativeStacks):
         self._reader, self._api = reader, reader.api
 
     def holding(self, numbers: Sequence[int]) -> list[NativeStack] | None:
+        """Return the native stacks that hold any of these pull requests, or None if
+        they are off.
+        """
         # The newest page usually settles it. Older stacks are asked for by pull request.
         stacks = self._list(f"per_page={_PAGE}")
         if stacks is None:
@@ -65,6 +69,10 @@ class GitHubStacks(NativeStacks):
         return [one for one in dict.fromkeys(stacks) if {*one.pulls, *one.merged} & set(numbers)]
 
     def register(self, numbers: Sequence[int]) -> None:
+        """Make a native stack of these pull requests, or add the missing ones to the bottom's
+        stack.
+        """
+
         def attempt() -> None:
             present = next(iter(self.holding(numbers[:1]) or ()), None)
             missing = [number for number in numbers if not present or number not in present.pulls]
@@ -76,6 +84,8 @@ class GitHubStacks(NativeStacks):
         self._api.pacer.retry(attempt)
 
     def dissolve(self, stack: NativeStack) -> None:
+        """Take a native stack apart, unless it is gone already."""
+
         def attempt() -> None:
             if self.holding(stack.pulls):
                 self._write(f"/{stack.number}/unstack", None, "take the stack apart")
@@ -83,6 +93,9 @@ class GitHubStacks(NativeStacks):
         self._api.pacer.retry(attempt)
 
     def merge(self, pull: PullRequest, *, head: str, how: DirectMerge | None) -> None:
+        """Merge a layer with `head` pinned, or queue it if `how` is None, and wait for
+        the outcome.
+        """
         request: dict[str, object] = {"sha": head, "merge_action": "merge_queue"}
         if how:
             request |= {"merge_action": "direct_merge", **merges.merge_fields(how)}
@@ -101,7 +114,13 @@ class GitHubStacks(NativeStacks):
         self._api.pacer.retry(attempt)
 
     def _follow(self, pull: PullRequest, path: str, response: Response) -> list[str] | None:
-        """What GitHub said if the merge failed. A 409 names a merge that is under way."""
+        """Poll an asynchronous merge until it ends.
+
+        Return GitHub's words if it failed, or else None.
+
+        A 409 names a merge that is under way, which is then followed. Raises `NotYet` after five
+        minutes.
+        """
         if response.status not in (200, 202, 400, 409):
             return words_of(response)
         outcome = self._api.decode(response, _Progress)
@@ -119,12 +138,17 @@ class GitHubStacks(NativeStacks):
         )
 
     def _list(self, query: str) -> list[NativeStack] | None:
+        """Read one page of native stacks, or return None if the repository has the feature off."""
         response = self._api.call("GET", f"stacks?{query}")
         if response.status == 404:
             return None
         return [stack.value() for stack in self._api.expect(response, list[_Stack], "list stacks")]
 
     def _write(self, path: str, numbers: Sequence[int] | None, action: str) -> None:
+        """POST one change to the native stacks.
+
+        A conflict with another change raises for a retry.
+        """
         body = None if numbers is None else {"pull_requests": list(numbers)}
         response = self._api.send("POST", f"stacks{path}", body)
         if response.status == 409:

@@ -1,4 +1,4 @@
-"""Reading a pull request's threads, reviews and comments, in the request that reads the stack."""
+"""Reads a pull request's threads, reviews and comments, in the request that reads the stack."""
 
 from collections.abc import Iterator
 from datetime import datetime
@@ -47,7 +47,7 @@ class _OwnReview(Node):
 
 
 class _Said(Node):
-    """A comment of either kind, or a review."""
+    """A comment in a thread or in the conversation, or a review."""
 
     author: Actor | None = None
     id: str = ""
@@ -60,6 +60,7 @@ class _Said(Node):
     pull_request_review: _OwnReview | None = None
 
     def remark(self, host: str) -> Remark:
+        """Convert the response to a `Remark`, with the author's no-reply address on `host`."""
         who, review = self.author or Actor(login="ghost"), self.pull_request_review
         return Remark(
             author=who.name,
@@ -71,6 +72,10 @@ class _Said(Node):
         )
 
     def review(self, host: str, openers: set[str]) -> GivenReview:
+        """Convert the response to a `GivenReview`.
+
+        `openers` are the reviews that opened threads.
+        """
         said = self.remark(host)
         review = GivenReview(said.author, said.body, said.created, said.url)
         return replace(
@@ -93,6 +98,9 @@ class _Thread(Node):
     original_start_line: int | None = None
 
     def value(self, host: str) -> Thread | None:
+        """Convert the response to a `Thread`, or return None if all its comments are
+        still pending.
+        """
         said = [one for one in self.comments.items if one.state != "PENDING"]
         if not said:
             return None
@@ -118,6 +126,8 @@ class _Talk(Node):
 
 
 class DiscussionReader:
+    """Asks for one pull request's discussion, collects its pages, and builds a `Discussion`."""
+
     def __init__(self, number: int, detail: Detail) -> None:
         self._number, self._fields = number, _WHOLE if detail == "whole" else _WHO
         self._threads: list[_Thread] = []
@@ -126,12 +136,13 @@ class DiscussionReader:
         self._assignees: list[Actor] = []
 
     def question(self) -> Question:
+        """Build the question for the first page of each of the discussion's lists."""
         few = {"reviewThreads": _FEW_THREADS} if self._fields is _WHO else {}
         lists = " ".join(self._list(name, f"first: {few.get(name, 100)}") for name in self._fields)
         return Question(on_pull(self._number, lists), _Talk, self._take, 1 if few else 5)
 
     def value(self, reader: Reader) -> Discussion:
-        """A thread cannot be reached by way of its repository, so a long one costs a request."""
+        """Build the `Discussion` from the answers. The rest of a long thread costs a request."""
         host = reader.api.remote.host
         for thread in self._threads:
             while cursor := thread.comments.cursor:
@@ -151,9 +162,11 @@ class DiscussionReader:
         )
 
     def _list(self, name: str, window: str) -> str:
+        """Return the GraphQL selection for one of the lists, with these arguments for paging."""
         return f"{name}({window}) {{ {PAGE} nodes {{ {self._fields[name]} }} }}"
 
     def _take(self, talk: _Talk) -> Iterator[Question]:
+        """Store one answer's lists, and yield a question for each that has a further page."""
         lists: list[tuple[str, Page[Any] | None, list[Any]]] = [
             ("reviewThreads", talk.review_threads, self._threads),
             ("reviews", talk.reviews, self._reviews),

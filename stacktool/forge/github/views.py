@@ -1,4 +1,4 @@
-"""Answering a `Query`: its questions go out together, and their answers are gathered here."""
+"""Answers a `Query` on GitHub: its questions go out together, and their answers make a `View`."""
 
 import base64
 import re
@@ -57,25 +57,30 @@ class _Branch(msgspec.Struct):
 
 
 def read(reader: Reader, query: Query) -> View:
+    """Ask GitHub for all that the query names, and return the answers as one `View`."""
     builder = _ViewBuilder(reader, query)
     reader.ask(builder.agenda())
     return builder.view()
 
 
 def read_pull(reader: Reader, number: int) -> Pull | None:
+    """Read one pull request, without reviews or checks. Return None if it does not exist."""
     found: list[Pull] = []
     reader.ask(questions.pull(number, found.append))
     return found[0] if found else None
 
 
 def visible_checks(api: Api, commit: CheckedCommit) -> list[Check]:
+    """Return the commit's checks. Raises `Denied` if any is hidden from the token."""
     if commit.hides_checks:
         raise api.denial(f"read the checks of {commit.oid[:7]}", (), permissions.CHECKS)
     return commit.checks()
 
 
 def reveal_classic(api: Api, protection: Protection, branch: str) -> None:
-    """Where GraphQL withholds a branch's classic protection, ask REST whether it has any."""
+    """If GraphQL withheld a branch's classic protection, add to `protection` what REST
+    shows of it.
+    """
     if protection.is_withheld:
         response = api.call("GET", f"branches/{quote(branch)}")
         classic = api.expect(response, _Branch, f"read the rules of {branch}").protection
@@ -84,6 +89,8 @@ def reveal_classic(api: Api, protection: Protection, branch: str) -> None:
 
 
 class _ViewBuilder:
+    """Turns a `Query` into questions, collects their answers, and builds the `View`."""
+
     def __init__(self, reader: Reader, query: Query) -> None:
         self._reader = reader
         self._query = query
@@ -102,9 +109,11 @@ class _ViewBuilder:
         self._discussions: dict[int, DiscussionReader] = {}
 
     def agenda(self) -> list[Question]:
+        """Return all the questions that the query calls for."""
         return [*self._about_the_repository(), *self._about_pulls()]
 
     def _about_the_repository(self) -> Iterator[Question]:
+        """Yield the query's questions about trunk, its rules, the template and listed branches."""
         query = self._query
         yield questions.trunk(query.trunk, self._paths, self._keep_trunk)
         yield questions.newest_number(self._keep_newest)
@@ -119,6 +128,7 @@ class _ViewBuilder:
             yield questions.branches(query.prefix, self._keep_listed, pulls=query.listed_pulls)
 
     def _about_pulls(self) -> Iterator[Question]:
+        """Yield the query's questions about pull requests, and about the tips of named branches."""
         query = self._query
         for number in sorted(query.pulls):
             for question in questions.pull(number, self._keep_named, verdicts=query.verdicts):
@@ -138,6 +148,7 @@ class _ViewBuilder:
             yield questions.others_onto(name, query.pulls, self._keep_related)
 
     def view(self) -> View:
+        """Build the `View` from the answers. Some of its parts take further requests."""
         identity = self._reader.identity
         project = identity.repository.value(self._newest_pull)
         found, past = self._related | self._named, self._query.past
@@ -165,7 +176,7 @@ class _ViewBuilder:
         )
 
     def _rules(self, trunk: str, project: Project) -> TrunkRules:
-        """Where GitHub's word on the branch may be incomplete, it is held against a second one."""
+        """Return trunk's rules, corrected by what the pull requests into it show of hidden ones."""
         protection = self._protection
         reveal_classic(self._reader.api, protection, trunk)
         pulls = [p for p in self._named.values() if (p.state, p.base_ref_name) == ("OPEN", trunk)]
@@ -179,7 +190,7 @@ class _ViewBuilder:
         return rules
 
     def _bypass(self) -> Bypass:
-        """Only REST says whom a ruleset spares, and for one ruleset at a time."""
+        """Read whether the viewer may bypass trunk's rules, with a request for each ruleset."""
         api, modes = self._reader.api, {}
         for ruleset in self._protection.barring_rulesets:
             response = api.call("GET", f"rulesets/{ruleset}")
@@ -188,6 +199,9 @@ class _ViewBuilder:
         return self._protection.bypass(self._queue, modes)
 
     def _value(self, found: Pull) -> PullRequest:
+        """Convert a pull request, adding its discussion, what was hidden, and its
+        author's access.
+        """
         pull, deny = found.value(), self._reader.api.denial
         if discussion := self._discussions.get(pull.number):
             pull = replace(pull, discussion=discussion.value(self._reader))
@@ -207,6 +221,7 @@ class _ViewBuilder:
         return pull
 
     def _text(self, path: str, blob: responses.Blob) -> str:
+        """Return a file's text, fetching its bytes if GraphQL truncated or garbled it."""
         if _is_faithful(blob.text) and not blob.is_truncated:
             return plain_lines(blob.text)
         api = self._reader.api
@@ -215,6 +230,7 @@ class _ViewBuilder:
         return file_text(base64.b64decode(raw.content))
 
     def _template_text(self) -> str | None:
+        """Return the default pull request template, fetching its bytes if GraphQL garbled it."""
         if not (template := self._template):
             return None
         api = self._reader.api
@@ -227,6 +243,7 @@ class _ViewBuilder:
         return plain_lines(template.body or "") or None
 
     def _keep_trunk(self, trunk: questions.Trunk) -> None:
+        """Store trunk's tip, and the blobs of the files that were asked for."""
         self._trunk_tip = trunk.target["oid"]
         for index, path in enumerate(self._paths):
             file = self._reader.api.convert(trunk.target.get(f"p{index}") or {}, responses.File)
@@ -234,9 +251,11 @@ class _ViewBuilder:
                 self._blobs[path] = file.object
 
     def _keep_newest(self, page: Page[Numbered]) -> None:
+        """Store the number of the repository's newest pull request."""
         self._newest_pull = max((pull.number for pull in page.items), default=0)
 
     def _keep_template(self, templates: list[responses.Template]) -> None:
+        """Store the repository's default pull request template, if it has one."""
         # The others, from a folder of templates, apply only when an author picks one.
         defaults = (one for one in templates if _DEFAULT_TEMPLATE.fullmatch(one.filename or ""))
         self._template = next(defaults, None)
@@ -248,16 +267,20 @@ class _ViewBuilder:
         self._queue = queue
 
     def _keep_named(self, pull: Pull) -> None:
+        """Store a pull request that the query named by its number."""
         self._named[pull.number] = pull
 
     def _keep_related(self, pull: Pull) -> None:
+        """Store a pull request that was found by its head, its base or a commit."""
         self._related[pull.number] = pull
 
     def _keep_tip(self, name: str, ref: Ref | None) -> None:
+        """Store a branch's tip, unless the branch is gone or its tip is known already."""
         if ref and ref.target:
             self._tips.setdefault(name, ref.target.oid)
 
     def _keep_listed(self, ref: Ref) -> None:
+        """Store a branch under the query's prefix, with its date and open pull requests."""
         prefix = self._query.prefix or ""
         name = (ref.prefix + ref.name).removeprefix("refs/heads/")
         # GitHub cuts the prefix that was asked for off the name, and may not repeat it in `prefix`.
@@ -271,5 +294,5 @@ class _ViewBuilder:
 
 
 def _is_faithful(text: str | None) -> TypeGuard[str]:
-    """GraphQL takes every file for UTF-8. Where that went wrong, we need the file's bytes."""
+    """Return whether GraphQL gave a file's text intact. It garbles any that is not UTF-8."""
     return text is not None and "\ufffd" not in text

@@ -1,4 +1,4 @@
-"""Opening and editing pull requests, several to a request, and commenting on them.
+"""Opens and edits pull requests on GitHub, several to a request, and comments on them.
 
 A batch of mutations is no transaction: any of them may have happened when the reply is partial or
 lost. An edit can simply be sent again. A creation is first looked for.
@@ -23,10 +23,11 @@ from stacktool.stack.pulls import PullRequest
 from stacktool.values import Value, replace
 
 BATCH = 10
-"""Twice as many mutations have been seen to exceed GitHub's resource limit."""
+"""Mutations in one request. Twice as many have been seen to exceed GitHub's resource limit."""
 
 
 def create_pulls(reader: Reader, pulls: Sequence[NewPull]) -> list[PullRequest]:
+    """Open these pull requests in batches and return them, using any that is open already."""
     creation = _Creation(reader, pulls)
     while creation.missing:
         reader.api.pacer.retry(creation.advance)
@@ -40,13 +41,14 @@ def edit_pulls(reader: Reader, edits: Sequence[PullEdit]) -> None:
 
 
 def _fatal_problems(answer: GraphqlReply, index: int) -> list[GraphqlError]:
-    """Why the mutation at that position can never succeed, if that is so."""
+    """Return the errors that doom the mutation at this position, or none if a retry may work."""
     key = documents.alias(index)
     own = [problem for problem in answer.problems if not problem.path or problem.path[0] == key]
     return [] if graphql_transient(own, answer.headers) else own
 
 
 def _transient(answer: GraphqlReply) -> TransientError:
+    """Return the error with which to retry a batch that GitHub did not finish."""
     return answer.transient or TransientError("GitHub did not finish the request")
 
 
@@ -55,6 +57,8 @@ class _Fork(msgspec.Struct):
 
 
 class _Creation:
+    """The progress of opening some pull requests, across batches and retries."""
+
     def __init__(self, reader: Reader, pulls: Sequence[NewPull]) -> None:
         self._reader = reader
         self._wanted = {pull.head: pull for pull in pulls}
@@ -65,9 +69,14 @@ class _Creation:
 
     @property
     def missing(self) -> list[NewPull]:
+        """The pull requests that are not known to be open yet."""
         return [pull for head, pull in self._wanted.items() if head not in self.opened]
 
     def advance(self) -> None:
+        """Open the next batch, after looking for any that an earlier try may have opened.
+
+        A time-out halves the size of later batches.
+        """
         before = len(self.opened)
         self._adopt(self._in_doubt)
         self._in_doubt = batch = self.missing[: self._size]
@@ -83,6 +92,10 @@ class _Creation:
         self._in_doubt = []
 
     def _open(self, batch: Sequence[NewPull]) -> None:
+        """Send one batch and record what it opened.
+
+        Raises if any was refused or is still missing.
+        """
         answer = self._send(batch)
         refused: list[tuple[NewPull, list[GraphqlError]]] = []
         for index, pull in enumerate(batch):
@@ -100,6 +113,7 @@ class _Creation:
             raise _transient(answer)
 
     def _send(self, batch: Sequence[NewPull]) -> GraphqlReply:
+        """Send the mutations that open a batch, once the limit on creations has room for them."""
         reader, pacer = self._reader, self._reader.api.pacer
         fields = [
             documents.write(
@@ -121,6 +135,10 @@ class _Creation:
             pacer.count_creations(len(batch))
 
     def _fork_id(self, fork: str | None) -> str | None:
+        """Return the id of a fork that has the repository's own owner, and None for any other.
+
+        GitHub cannot tell such a fork by `OWNER:BRANCH`.
+        """
         api, owner = self._reader.api, self._reader.api.owner
         if not fork or fork.partition("/")[0].lower() != owner.lower():
             return None
@@ -130,6 +148,8 @@ class _Creation:
         return self._fork_ids[fork]
 
     def _adopt(self, pulls: Sequence[NewPull]) -> None:
+        """Look for open pull requests from these heads, and count those found as opened."""
+
         def keep(head: str, found: responses.Pull) -> None:
             self.opened[head] = found.value()
 
@@ -140,13 +160,16 @@ class _Creation:
 
 
 class _Mutation(Value, frozen=True):
+    """One mutation of an edit, and what to call it in an error."""
+
     field: Field
     action: str
     retarget: PullEdit | None = None
-    """The edit that it carries out, if that sets a base."""
+    """The edit that the mutation carries out, if that sets a base."""
 
 
 def _mutations(edit: PullEdit) -> list[_Mutation]:
+    """Return the mutations that carry out one edit, in the order in which to send them."""
     identity, label = edit.pull.id, f"#{edit.pull.number}"
     found = []
     if (edit.title, edit.body, edit.base) != (None, None, None):
@@ -170,12 +193,18 @@ def _mutations(edit: PullEdit) -> list[_Mutation]:
 
 
 class _Editing:
+    """The progress of sending some edits, across batches and retries."""
+
     def __init__(self, reader: Reader, mutations: Sequence[_Mutation]) -> None:
         self._reader, self._api = reader, reader.api
         self._left = list(mutations)
         self._size = BATCH
 
     def advance(self) -> list[Job]:
+        """Send the next batch, and return itself as a job if more is left.
+
+        A failure halves the size.
+        """
         before, batch = len(self._left), self._left[: self._size]
         try:
             self._apply(batch)
@@ -188,6 +217,10 @@ class _Editing:
         return [self.advance] if self._left else []
 
     def _apply(self, batch: Sequence[_Mutation]) -> None:
+        """Send one batch, and keep only what is left to do.
+
+        Raises for a refusal, or for a retry.
+        """
         answer = self._api.graphql(documents.mutation("Edit", [one.field for one in batch]))
         failed: list[_Mutation] = []
         remainders: list[_Mutation] = []
@@ -210,14 +243,17 @@ class _Editing:
             raise _transient(answer)
 
     def _has_taken_effect(self, retarget: PullEdit, problems: Sequence[GraphqlError]) -> bool:
-        """GitHub can change the base, and then call the pull request a duplicate of itself."""
+        """Return whether a retarget has worked although GitHub reported an error.
+
+        GitHub can change the base, and then call the pull request a duplicate of itself.
+        """
         is_duplicate = any("already exists" in problem.message for problem in problems)
         now = read_pull(self._reader, retarget.pull.number) if is_duplicate else None
         return bool(now and now.base_ref_name == retarget.base)
 
 
 class Comments:
-    """Comments, which GitHub would happily post twice.
+    """Reads comments, and posts each exactly once, although GitHub would take it twice.
 
     After a lost reply the comment is looked for before it is sent again. The viewer may have said
     the same thing earlier, so only their last comment counts, and only if it is new to this client.
@@ -228,12 +264,17 @@ class Comments:
         self._newest_seen: dict[int, int] = {}
 
     def read(self, number: int) -> list[Comment]:
+        """Read the comments on a pull request, oldest first."""
         api = self._reader.api
         first = api.call("GET", f"issues/{number}/comments?per_page=100")
         found = api.items(first, IssueComment, f"read the comments on #{number}")
         return [self._seen(number, comment.value()) for comment in found]
 
     def add(self, number: int, body: str) -> Comment:
+        """Post a comment and return it.
+
+        After a lost response, look for it before sending it again.
+        """
         api, newest_before = self._reader.api, self._newest_seen.get(number, 0)
         tried = False
 
@@ -254,10 +295,14 @@ class Comments:
         return api.pacer.retry(attempt)
 
     def _last_of_viewer(self, number: int) -> Comment | None:
+        """Read the viewer's newest comment on the pull request, if there is one."""
         viewer = self._reader.identity.viewer.name
         own = [one for one in self.read(number) if one.author == viewer]
         return own[-1] if own else None
 
     def _seen(self, number: int, comment: Comment) -> Comment:
+        """Remember the comment's id as the newest seen on its pull request, and return
+        the comment.
+        """
         self._newest_seen[number] = max(self._newest_seen.get(number, 0), comment.id)
         return comment
