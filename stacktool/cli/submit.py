@@ -12,8 +12,8 @@ from stacktool.cli.terminal import Span, Terminal
 from stacktool.errors import UsageError
 
 if TYPE_CHECKING:
-    from stacktool.commands.submit.result import SubmitResult, SubmittedChange
     from stacktool.stack.slots import Layout
+    from stacktool.submit.result import SubmitResult, SubmittedChange
 
 _VERBS = {"created": "create", "updated": "update", "rebased": "rebase", "skipped": "skip"}
 _VERBS |= {"edited": "edit", "left alone": "leave alone"}
@@ -87,9 +87,8 @@ def submit(
     short: Annotated[bool, Option("--short", help="Print only the URLs, top first.")] = False,
 ) -> "SubmitResult":
     """Open or update one pull request for each commit on top of trunk."""
-    from stacktool.commands.submit import submit
-    from stacktool.commands.submit.unfinished import minding_local_work
-    from stacktool.stack.submit.snapshot import SubmitOptions
+    from stacktool.submit.inputs import SubmitOptions
+    from stacktool.submit.run import minding_local_work, submit
     from stacktool.workspace.settings import split_names, split_reviewers
 
     def ask(question: str) -> None:

@@ -21,7 +21,7 @@ from stacktool.stack.rewrites import (
     check_straight,
     in_place,
 )
-from stacktool.stack.submit.refusals import check_link
+from stacktool.submit.refusals import check_link
 from stacktool.values import replace
 from stacktool.workspace.context import Context
 

@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Literal
 
 from stacktool.commands.land import land
-from stacktool.commands.submit import submit
 from stacktool.errors import Refused, StacktoolError, UsageError
 from stacktool.forge.protocol import Query
 from stacktool.git.objects import Conflict
@@ -27,7 +26,8 @@ from stacktool.stack.landed_message import closing_nothing
 from stacktool.stack.model import Stack, Submitted
 from stacktool.stack.skip_markers import without_skip_markers
 from stacktool.stack.slots import Slot, user_prefix
-from stacktool.stack.submit.snapshot import SubmitOptions
+from stacktool.submit.inputs import SubmitOptions
+from stacktool.submit.run import submit
 from stacktool.values import Value, replace
 from stacktool.workspace.context import Context
 from stacktool.workspace.trunk_files import read_policy

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Iterator
 from shlex import quote
 
-from stacktool.commands.submit import SubmitResult, submit
 from stacktool.errors import Refused
 from stacktool.git import heads
 from stacktool.policy.verdicts import counted
@@ -29,7 +28,9 @@ from stacktool.stack.rewrites import (
     check_straight,
     in_place,
 )
-from stacktool.stack.submit.snapshot import SubmitOptions
+from stacktool.submit.inputs import SubmitOptions
+from stacktool.submit.result import SubmitResult
+from stacktool.submit.run import submit
 from stacktool.values import Value, asdict, replace
 from stacktool.workspace.context import Context
 

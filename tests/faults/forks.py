@@ -17,7 +17,7 @@ _WARM = (
     "stacktool.forge.github.client",
     "stacktool.forge.network",
     "stacktool.commands.land",
-    "stacktool.commands.submit",
+    "stacktool.submit.run",
 )
 
 

@@ -9,7 +9,6 @@ from shlex import quote
 from stacktool.commands.checkout import CheckoutOptions, plan_checkout
 from stacktool.commands.pull import plan_pull
 from stacktool.commands.status.result import ChangeStatus, NextStep
-from stacktool.commands.submit import has_work
 from stacktool.commands.sync import SyncOptions, plan_sync
 from stacktool.errors import Refused, StacktoolError, UsageError
 from stacktool.git import heads
@@ -24,8 +23,9 @@ from stacktool.stack.commits import short
 from stacktool.stack.model import Stack, Submitted
 from stacktool.stack.pulls import can_write
 from stacktool.stack.rewrites import Position
-from stacktool.stack.submit.refusals import drop_command
-from stacktool.stack.submit.snapshot import SubmitOptions
+from stacktool.submit.inputs import SubmitOptions
+from stacktool.submit.refusals import drop_command
+from stacktool.submit.run import has_work
 from stacktool.workspace.context import Context
 from stacktool.workspace.trunk_files import read_policy
 

@@ -1,23 +1,22 @@
 """`submit`: one pull request for each local commit."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
-from stacktool.commands.submit.apply import apply_submit, preview_edits
-from stacktool.commands.submit.linking import orig_updates
-from stacktool.commands.submit.outsiders import forget_trusted
-from stacktool.commands.submit.people import check_assignees, follow_up
-from stacktool.commands.submit.read import read_inputs
-from stacktool.commands.submit.result import SubmitResult, describe
 from stacktool.errors import Refused, UsageError
 from stacktool.git import heads
+from stacktool.git.worktree import Worktree
 from stacktool.read.versions import read_versions
 from stacktool.stack.rewrites import branch_name
-from stacktool.stack.submit.plan import SubmitPlan, plan_submit
-from stacktool.stack.submit.snapshot import SubmitOptions
+from stacktool.submit.apply import apply_submit, orig_updates, preview_edits
+from stacktool.submit.follow_up import check_assignees, follow_up
+from stacktool.submit.gather import read_inputs
+from stacktool.submit.inputs import SubmitOptions
+from stacktool.submit.plan import SubmitPlan, plan_submit
+from stacktool.submit.result import SubmitResult, describe
 from stacktool.workspace.context import Context
 from stacktool.workspace.pending import check_not_pending, check_restacked
-
-__all__ = ["SubmitResult", "has_work", "submit"]
 
 MANY = 15
 """More new pull requests than this usually mean the wrong trunk."""
@@ -106,3 +105,32 @@ def _check_reviewers(context: Context, plan: SubmitPlan) -> None:
                 f"{name} cannot review in {plan.inputs.view.project.name}",
                 hint="Nothing was pushed. Name a collaborator's login, or a team as ORG/TEAM.",
             )
+
+
+def forget_trusted(context: Context, options: SubmitOptions) -> None:
+    """Once it is pushed, the user may reshape it freely. A later revision is asked about anew."""
+    for number in options.trust:
+        context.memory.decided[number].from_fork = []
+
+
+@contextmanager
+def minding_local_work(context: Context, ask: Callable[[str], None]) -> Iterator[None]:
+    """`ask` raises to stop. The files are looked at meanwhile, which is slow in a large clone."""
+    worktree = Worktree(context.repo)
+    if not context.repo.has_working_tree:
+        yield
+        return
+    if worktree.operation() == "rebase":
+        context.progress.notice(
+            "`git rebase` is in progress. This sends only what it has reached, "
+            "which can be half of a split change."
+        )
+        ask("Submit all the same?")
+    with ThreadPoolExecutor(1) as pool:
+        is_dirty = pool.submit(worktree.is_dirty)
+        yield
+    if is_dirty.result():
+        context.progress.notice(
+            "Your uncommitted edits are not in these pull requests. "
+            "`stacktool absorb -a` folds them into their commits."
+        )

@@ -12,7 +12,7 @@ from stacktool.stack.links import SOURCE_KEY, Link
 from stacktool.stack.model import MAX_CHANGES, Change, Drift, Stack
 from stacktool.stack.pulls import PullRequest, merged_in_vain
 from stacktool.stack.revisions import is_generated
-from stacktool.stack.submit.snapshot import SubmitInputs
+from stacktool.submit.inputs import SubmitInputs
 
 
 def _check_size(count: int, upstream: str) -> None:

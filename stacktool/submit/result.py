@@ -6,9 +6,9 @@ from typing import Literal
 from stacktool.forge.protocol import PullEdit
 from stacktool.stack.pulls import PullRequest
 from stacktool.stack.slots import Layout, is_parking
-from stacktool.stack.submit.placing import SubmitAction
-from stacktool.stack.submit.plan import SubmitPlan
 from stacktool.stack.table import without_table
+from stacktool.submit.placing import SubmitAction
+from stacktool.submit.plan import SubmitPlan
 from stacktool.values import Value
 
 

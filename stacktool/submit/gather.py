@@ -1,31 +1,44 @@
 """Builds the inputs of a submit: each local commit beside what the forge has of it."""
 
-from stacktool.commands.submit.holders import read_origins
-from stacktool.commands.submit.native import can_be_native, was_native
-from stacktool.commands.submit.neighbours import read_neighbours
-from stacktool.errors import UsageError
+from collections.abc import Collection, Mapping, Sequence
+
+from stacktool.errors import Refused, UsageError
 from stacktool.forge.protocol import Query
 from stacktool.git import heads
 from stacktool.git.repository import Repository
 from stacktool.policy.config import GHSTACK_DIRECT, POLICY_PATH
+from stacktool.read.branches import read_branches
+from stacktool.read.folds import open_reviews
+from stacktool.read.landed import holds
 from stacktool.read.local import read_stack_to_push
 from stacktool.read.naming import find_change
-from stacktool.read.offline import number_in, read_commits
+from stacktool.read.offline import number_in, numbers_in, read_commits
 from stacktool.read.purged import purged_in
 from stacktool.read.trunk_candidates import trunk_tips
 from stacktool.read.trunk_evidence import check_trunk_is_clear
+from stacktool.stack.branches import branches_of
 from stacktool.stack.commits import Commit
 from stacktool.stack.descriptions import Text, commit_text
+from stacktool.stack.folds import folds_in
 from stacktool.stack.links import link_url
 from stacktool.stack.model import Change, Stack
-from stacktool.stack.pulls import can_write
+from stacktool.stack.pulls import PullRequest, View, can_write
 from stacktool.stack.revisions import layout_of, read_revisions
-from stacktool.stack.slots import Layout
-from stacktool.stack.submit.refusals import check_commits
-from stacktool.stack.submit.snapshot import Preferences, SubmitInputs, SubmitOptions, newest_slot
+from stacktool.stack.rewrites import Ending
+from stacktool.stack.slots import Layout, is_parking
+from stacktool.stack.table import read_rows
+from stacktool.submit.inputs import (
+    Neighbours,
+    Preferences,
+    SubmitInputs,
+    SubmitOptions,
+    newest_slot,
+)
+from stacktool.submit.origins import read_origins
+from stacktool.submit.refusals import check_commits
 from stacktool.values import Value, replace
 from stacktool.workspace.context import Context
-from stacktool.workspace.memory import SeenPull
+from stacktool.workspace.memory import Memory, SeenPull
 from stacktool.workspace.pending import required_top, stack_top
 from stacktool.workspace.push_target import PushTarget
 from stacktool.workspace.trunk_files import policy_in
@@ -233,3 +246,132 @@ def _usual_layout(target: PushTarget, stack: Stack) -> Layout:
     target.transport.fetch([head, base])
     graph = target.context.transport.graph([head, base], stack.trunk_tip)
     return layout_of(read_revisions(graph, slot.head, head, [base]), has_base_branch=True)
+
+
+MAX_NATIVE = 100
+
+
+def was_native(memory: Memory, changes: Sequence[Change], viewer: str) -> bool:
+    """Only in a native stack does a change stand on another without a generated commit."""
+
+    def stands_on_another(change: Change) -> bool:
+        return bool(change.below_branch or (change.pull and is_parking(change.pull.base)))
+
+    if any(change.pull and memory.decided[change.pull.number].native for change in changes):
+        return True
+    own = (change for change in changes if change.slot and change.slot.belongs_to(viewer))
+    return any(stands_on_another(change) and not change.has_generated_revisions for change in own)
+
+
+def can_be_native(
+    target: PushTarget, view: View, changes: Sequence[Change], layout: Layout
+) -> bool:
+    """Where it cannot, the user is told why."""
+    stacks = target.context.forge.stacks
+    if target.fork or layout != "chain":
+        why = "a native stack must be a chain in the repository itself"
+    elif any(e.pull and not (e.slot and e.slot.belongs_to(view.viewer)) for e in changes):
+        why = "it is stacked on someone else's change"
+    elif len(changes) > MAX_NATIVE:
+        why = f"a native stack holds at most {MAX_NATIVE} pull requests"
+    elif not stacks or stacks.holding([]) is None:
+        why = f"{view.project.name} does not have native stacks"
+    else:
+        return True
+    target.context.progress.notice(f"This is a plain stack, because {why}.")
+    return False
+
+
+def read_neighbours(
+    context: Context, stack: Stack, later: Sequence[Commit], selected: Collection[str]
+) -> Neighbours:
+    """Work out what has become of the pull requests around the stack that no commit of it names.
+
+    `later` are the local commits above the stack, and `selected` those that are to be submitted.
+    """
+    view, seen, decided = stack.view, context.memory.seen, context.memory.decided
+    own = {change.pull.number for change in stack.local if change.pull}
+    named_later = {link_url(commit.text) for commit in later}
+    others = {n: pull for n, pull in view.pulls.items() if pull.is_open and n not in own}
+    heirs = {
+        number: heir
+        for number, pull in view.pulls.items()
+        if (ending := decided[number].ending) and number not in own and pull.url not in named_later
+        if (heir := _survivor(stack, later, pull, ending)) and heir.commit.sha in selected
+    }
+    inherited = _inherited(context, view, heirs)
+    if not others:
+        return Neighbours(inherited=inherited)
+    held, carrying = _in_other_branches(context, own)
+    closing: dict[int, Change | None] = {}
+    for number, pull in others.items():
+        ending, heir = decided[number].ending, heirs.get(number)
+        if not ending or number in carrying or pull.url in named_later:
+            continue
+        may_close = branches_of(pull).is_submitted_by(view.viewer) or decided[number].adopted
+        if may_close and (heir or not ending.into):
+            closing[number] = heir
+    return Neighbours(
+        elsewhere=frozenset(n for n in others if n in held or decided[n].left_out),
+        unseen=frozenset(n for n in others if not seen.pull(n).text),
+        absorbed=_absorbed(context, stack, others),
+        closing=closing,
+        inherited=inherited,
+    )
+
+
+def _survivor(
+    stack: Stack, later: Sequence[Commit], pull: PullRequest, ending: Ending
+) -> Change | None:
+    """Return the change of `stack` that `pull` was folded into. Refuse if several could be it."""
+    found = ending.survivors([*stack.commits, *later])
+    if len(found) > 1 and pull.is_open:
+        command = f"stacktool abandon {pull.number}"
+        raise Refused(
+            f"#{pull.number} was folded into one of these commits, and nothing tells which",
+            details=[commit.label for commit in found],
+            hint=f"Take the fold back with `stacktool undo`, or close it with `{command}`.",
+            command=command,
+        )
+    return next((change for change in stack.local if [change.commit] == [*found]), None)
+
+
+def _inherited(context: Context, view: View, heirs: Mapping[int, Change]) -> dict[int, Change]:
+    """Return the folded pull requests whose review is unfinished, each with the change it goes to.
+
+    `heirs` has the change that each was folded into. It also inherits what that one had inherited.
+    """
+    sources = dict(heirs)
+    for number, heir in heirs.items():
+        sources |= {fold.number: heir for fold in folds_in(view.pulls[number].body)}
+    return {review.number: sources[review.number] for review in open_reviews(context, sources)}
+
+
+def _absorbed(context: Context, stack: Stack, others: Collection[int]) -> frozenset[int]:
+    """Return those of `others` that the top's table lists, and whose patch the top commit holds."""
+    top = stack.local[-1]
+    rows = read_rows(top.pull.body) if top.pull else []
+    listed = (stack.known.get(row.number) for row in rows if row.number in others)
+    return frozenset(
+        other.number
+        for other in listed
+        if other and other.revisions
+        if holds(context.repo.objects, top.commit.sha, other.revisions[-1].patch)
+    )
+
+
+def _in_other_branches(context: Context, own: set[int]) -> tuple[set[int], set[int]]:
+    """The pull requests on the sides of forks, and those that other work stands on.
+
+    A branch that has one of this stack's own changes above them is only an older copy of it.
+    """
+    held: set[int] = set()
+    carrying: set[int] = set()
+    for stack in read_branches(context.repo, context.memory).stacks.values():
+        numbers = numbers_in(stack.local)
+        side = numbers[: next((at for at, n in enumerate(numbers) if n in own), len(numbers))]
+        held.update(side)
+        top = stack.local[-1].link.number if stack.local else None
+        if not (top and (top in own or context.memory.decided[top].ending)):
+            carrying.update(side)
+    return held, carrying

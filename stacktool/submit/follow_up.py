@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 
-from stacktool.commands.submit.result import FollowUp, SubmitResult
 from stacktool.errors import Denied, Refused, UsageError
 from stacktool.policy.verdicts import listing
 from stacktool.read.following import Follower, has_changed
@@ -10,8 +9,9 @@ from stacktool.read.threads import NamedThread, read_pulls, threads_of
 from stacktool.stack.model import Change
 from stacktool.stack.pulls import PullRequest
 from stacktool.stack.spots import has_replaced
-from stacktool.stack.submit.plan import SubmitPlan
 from stacktool.stack.threads import last_suggestion
+from stacktool.submit.plan import SubmitPlan
+from stacktool.submit.result import FollowUp, SubmitResult
 from stacktool.values import replace
 from stacktool.workspace.context import Context
 from stacktool.workspace.reviews import ReviewNotes
