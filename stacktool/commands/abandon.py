@@ -11,11 +11,11 @@ from stacktool.commands.editing import drop
 from stacktool.errors import Refused, StacktoolError
 from stacktool.forge.protocol import PullEdit, Query
 from stacktool.landing.restack import Restack
-from stacktool.read.landed import has_late_edits, holds, saving_late_edits
+from stacktool.read.landed import has_late_edits, holds, late_edits_hint
 from stacktool.read.pairing import with_commits
 from stacktool.read.queries import check_can_write
 from stacktool.read.remote import read_remote_stack
-from stacktool.rewrite.engine import Engine
+from stacktool.rewrite.editor import Editor
 from stacktool.stack.model import Stack, Submitted
 from stacktool.stack.pulls import can_write
 from stacktool.stack.rewrites import RewriteResult
@@ -82,9 +82,9 @@ def abandon(
     return result
 
 
-def with_commit_dropped(engine: Engine, result: AbandonResult) -> AbandonResult:
+def with_commit_dropped(editor: Editor, result: AbandonResult) -> AbandonResult:
     try:
-        return replace(result, dropped=drop(engine, result.local_commit or "", is_closed=True))
+        return replace(result, dropped=drop(editor, result.local_commit or "", is_closed=True))
     except StacktoolError as error:
         stopped = error.result if isinstance(error.result, RewriteResult) else None
         error.result = replace(result, dropped=stopped)
@@ -95,7 +95,7 @@ def _mention_late_edits(context: Context, stack: Stack, change: Submitted) -> No
     if change.landed and not holds(context.repo.objects, stack.trunk_tip, change.patch):
         context.progress.notice(
             f"#{change.number} has landed without its latest edits. "
-            + saving_late_edits(change.number)
+            + late_edits_hint(change.number)
         )
 
 

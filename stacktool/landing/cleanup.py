@@ -19,7 +19,7 @@ from stacktool.git.transport import BranchMoved
 from stacktool.landing.messages import comment_once
 from stacktool.landing.restack import Restack
 from stacktool.landing.result import Cleanup, Stranded
-from stacktool.read.landed import holds, is_whole, saving_late_edits
+from stacktool.read.landed import holds, is_whole, late_edits_hint
 from stacktool.read.remote import read_remote_stack
 from stacktool.stack.branches import branches_of
 from stacktool.stack.model import Stack, Submitted
@@ -95,7 +95,7 @@ def _reported(context: Context, stack: Stack, partly: Sequence[Submitted]) -> tu
         kept = "it stays open" if change.pull.is_open else "the branch was kept"
         context.progress.notice(
             f"#{change.number} has landed, but {change.pull.head} holds edits that {stack.trunk} "
-            f"lacks, so {kept}. {saving_late_edits(change.number)}"
+            f"lacks, so {kept}. {late_edits_hint(change.number)}"
         )
     return tuple(change.number for change in partly)
 

@@ -1,4 +1,4 @@
-"""The stack of every local branch, from the clone alone."""
+"""Reads the stack of every local branch, from the clone alone."""
 
 from collections.abc import Iterable, Mapping
 
@@ -14,16 +14,16 @@ from stacktool.workspace.memory import Memory
 
 
 class LocalBranches(Value, frozen=True):
-    """By their full names."""
+    """The local branches, by their full names, sorted into stacks and the rest."""
 
     stacks: dict[str, Stack]
-    """That of a branch with nothing on top of trunk is empty."""
+    """The stack of each branch that is one. It is empty if trunk has all the branch's commits."""
     others: dict[str, str]
-    """Why each of the rest is no stack, as the end of a sentence."""
+    """Why each other branch is no stack, as the end of a sentence."""
     trunks: list[str]
-    """The tips that the stacks were told from."""
+    """The tips of the trunks, where the stacks begin."""
     default: str | None = None
-    """That of the usual trunk."""
+    """The tip of the usual trunk, if the clone knows more than one trunk."""
 
 
 def read_branches(
@@ -33,13 +33,16 @@ def read_branches(
     *,
     own: str | None = None,
 ) -> LocalBranches:
-    """Of `tips`, or of all. `own` is known to be a stack, even if it has been pushed."""
+    """Read the stack of each branch in `tips`, or of every local branch, without the forge.
+
+    The branch `own` counts as a stack even if it has been pushed as an ordinary branch.
+    """
     tips = repo.branches() if tips is None else tips
     trunks = trunk_tips(repo, memory)
     usual = trunks[0] if len(trunks) > 1 else None
     found = LocalBranches({}, {}, trunks, usual)
     parents = repo.history.parents(found.trunks, tips.values()) if found.trunks else {}
-    pushed = _pushed(repo, parents, found.trunks)
+    pushed = _pushed_as_ordinary(repo, parents, found.trunks)
     for ref, tip in tips.items():
         shas: list[str] = []
         merge_base = tip
@@ -66,12 +69,13 @@ def read_branches(
 
 
 def stack_of(repo: Repository, shas: Iterable[str], tip: str) -> Stack:
+    """Return a stack of these local commits, given bottom first, with no pull requests read."""
     commits = [repo.objects.commit(sha) for sha in shas]
     return Stack(tuple(map(Change, commits, read_links(commits, number_in))), tip=tip)
 
 
-def _pushed(repo: Repository, shas: Iterable[str], trunks: Iterable[str]) -> set[str]:
-    """Those of these commits that an ordinary branch of some remote has."""
+def _pushed_as_ordinary(repo: Repository, shas: Iterable[str], trunks: Iterable[str]) -> set[str]:
+    """Return those of the commits `shas` that an ordinary branch of some remote has."""
     if not (shas := set(shas)):
         return set()
     remote = (sha for name, sha in repo.history.remote_tips().items() if not Slot.of(name))

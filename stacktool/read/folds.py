@@ -1,4 +1,4 @@
-"""What reviewers have left open on the pull requests that were folded into others."""
+"""Reads what reviewers have left open on the pull requests that were folded into others."""
 
 from collections.abc import Collection, Iterable
 
@@ -12,7 +12,7 @@ from stacktool.workspace.context import Context
 
 
 def open_reviews(context: Context, numbers: Iterable[int]) -> list[FoldedReview]:
-    """Those of these pull requests that have a request for changes, or an open conversation."""
+    """Return the review of each of these pull requests that has an objection or an open thread."""
     if not (wanted := frozenset(numbers)):
         return []
     query = Query(pulls=wanted, verdicts=True, authors=False, discussion="who")
@@ -23,7 +23,11 @@ def open_reviews(context: Context, numbers: Iterable[int]) -> list[FoldedReview]
 def folded_reviews(
     context: Context, change: Submitted, same_patch: Collection[str]
 ) -> tuple[FoldedReview, ...]:
-    """What still holds `change` back. `same_patch` are those who approved its present patch."""
+    """Return the unfinished reviews of the pull requests that were folded into `change`.
+
+    An objection is dropped if its author is in `same_patch`, having approved the present patch, or
+    has approved a revision since the fold.
+    """
     folds = {fold.number: fold for fold in folds_in(change.pull.body)}
     return tuple(
         FoldedReview(
@@ -38,13 +42,14 @@ def folded_reviews(
 
 
 def _review_of(pull: PullRequest) -> FoldedReview:
+    """Return who has requested changes on `pull`, and how many of its threads are unresolved."""
     objectors = tuple(review.author for review in opinions(pull, "changes-requested"))
     unresolved = sum(not thread.resolved for thread in pull.discussion.threads)
     return FoldedReview(pull.number, pull.url, objectors, unresolved)
 
 
 def _approved_since(change: Submitted, fold: Fold) -> list[str]:
-    """An approval from before the fold says nothing about the code that was folded in."""
+    """Return the logins that have approved a revision of `change` from after the fold."""
     revisions = [revision.sha for revision in change.revisions]
     later = revisions[revisions.index(fold.before) + 1 :] if fold.before in revisions else revisions
     return [review.author for review in opinions(change.pull, "approved") if review.commit in later]

@@ -15,7 +15,7 @@ from stacktool.workspace.decisions import ForkRevision
 
 
 def remember_fork_work(context: Context, change: Submitted) -> None:
-    """Call this when a change from the forge becomes, or updates, a local commit."""
+    """Record a fork's revision that becomes, or updates, a local commit. Ignore any other change."""
     if change.branches.only_writers_push or change.landed:
         return
     decided = context.memory.decided[change.number]
@@ -26,12 +26,13 @@ def remember_fork_work(context: Context, change: Submitted) -> None:
 
 
 def fork_work_in(context: Context, commit: Commit) -> Iterator[tuple[int, ForkRevision]]:
-    """The remembered revisions that this commit has work of, each with its pull request."""
+    """Yield each remembered fork revision that `commit` has work of, with its pull request."""
     objects, parent = context.repo.objects, commit.parents[0]
     taken = [(n, one) for n, pull in context.memory.decided.items() for one in pull.from_fork]
     files = _new_files(objects, parent, commit.sha) if taken else {}
 
     def adds_patch(patch: tuple[str, str]) -> bool:
+        """Return whether the commit holds this patch and its parent does not."""
         if not context.transport.can_get(patch):
             return False
         return holds(objects, commit.sha, patch) and not holds(objects, parent, patch)
@@ -46,7 +47,7 @@ def fork_work_in(context: Context, commit: Commit) -> Iterator[tuple[int, ForkRe
 
 
 def _new_files(objects: Objects, base: str, head: str) -> dict[str, str]:
-    """The object id of each file that a patch changes, by path. A deleted file's is all zeros."""
+    """Return the object id of each file that a patch changes, by path. A deleted one's is zeros."""
     fields = objects.differences(base, head, "--raw", "--ignore-submodules=none")
     pairs = zip(fields[::2], fields[1::2], strict=True)
     return {readable(path): status.split()[3] for status, path in pairs}

@@ -1,8 +1,4 @@
-"""The local half of a stack: the commits from trunk up to a top, each beside its pull request.
-
-Only the forge knows the stack's trunk, and only trunk tells which commits are the stack. The
-clone's own guess breaks that circle, so that one request is enough whenever the guess was right.
-"""
+"""Reads the stack of a local commit: the commits from trunk up to it, beside their pull requests."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
@@ -34,9 +30,14 @@ def read_local_stack(
     trunk: str | None = None,
     verdicts: bool = False,
 ) -> Stack:
-    """Both halves. `trunk` counts only where the pull requests do not say."""
+    """Read the stack that ends at the local commit `top`, from the clone and from the forge.
+
+    `also` names more pull requests to include. `trunk` counts only where the pull requests do not
+    name one. `verdicts` also reads reviews, checks and trunk's rules.
+    """
 
     def read_on(presumed: str | None) -> Stack:
+        """Read the stack, taking `presumed` for its trunk unless its pull requests name another."""
         reader = Reader(context, TrunkFinder(context, trunk, presumed), Wanted(tip=top, also=also))
         return reader.read(asking_for_verdicts(verdicts))
 
@@ -79,14 +80,15 @@ def read_local_stacks(
     heads: Iterable[str] = (),
     verdicts: bool = False,
 ) -> tuple[dict[str, Stack], Stack]:
-    """Both halves for each of these local branches, with one query for all on one trunk.
+    """Add the forge's half to each of these local branches, with one query for all on one trunk.
 
-    Also returns the usual trunk as an empty stack, whose view has the pull requests from `heads`.
+    Also return an empty stack on the usual trunk, whose view has the pull requests from `heads`.
     """
     places = [Position(ref, stack.tip or "") for ref, stack in branches.items()]
     evidence = dict(zip(branches, read_trunk_evidence_for_each(context, places), strict=True))
 
     def read_on(presumed: str | None, refs: Sequence[str]) -> tuple[dict[str, Stack], Stack]:
+        """Read the branches `refs`, and an empty stack, presuming that trunk for all of them."""
         groups = [numbers_in(branches[ref].local) for ref in refs]
         empty, *stacks = read_linked_stacks(
             context,
@@ -100,6 +102,7 @@ def read_local_stacks(
         return {ref: with_commits(context, s, branches[ref].tip) for ref, s in pairs}, empty
 
     def read_one(ref: str, presumed: str) -> Stack:
+        """Read the branch `ref` again, on another presumed trunk."""
         return read_on(presumed, [ref])[0][ref]
 
     found, usual = read_on(None, [ref for ref in branches if not evidence[ref].trunk])

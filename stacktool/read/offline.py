@@ -23,18 +23,18 @@ from stacktool.workspace.settings import read_settings
 
 
 def number_in(url: str) -> int | None:
-    """Without the forge, any pull request's URL is taken to be one of this repository."""
+    """Return the number in a pull request's URL, without asking which repository that is of."""
     match = PULL_URL.fullmatch(url)
     return int(match[2]) if match else None
 
 
 def numbers_in(changes: Sequence[Change]) -> list[int]:
-    """Top first."""
+    """Return the pull requests that the trailers of these changes name, top first."""
     return [number for change in reversed(changes) for number in change.link.numbers]
 
 
 def read_commits(repo: Repository, top: str, trunks: Iterable[str], number_of: NumberOf) -> Stack:
-    """The local half alone: what `top` has and none of `trunks`."""
+    """Return a stack of the local commits that `top` has and none of `trunks`, without the forge."""
     shas = repo.history.between(trunks, [top])
     commits = [repo.objects.commit(sha) for sha in shas[-MAX_CHANGES:]]
     changes = tuple(map(Change, commits, read_links(commits, number_of)))
@@ -42,14 +42,17 @@ def read_commits(repo: Repository, top: str, trunks: Iterable[str], number_of: N
 
 
 def never_on_trunk(repo: Repository, memory: Memory, stack: Stack) -> list[Change]:
-    """The stack less what a force-push has taken off trunk, as far as the reflogs tell."""
+    """Return the stack's changes, less those that the reflogs show to have once been on trunk."""
     former = [tip for ref in known_trunks(repo, memory) for tip in repo.history.former_tips(ref)]
     own = repo.history.between(former, [stack.commits[-1].sha])
     return [change for change in stack.local if change.commit.sha in own]
 
 
 def read_offline_stack(repo: Repository, memory: Memory, start: Position) -> Stack:
-    """The commits that none of the trunks known to this clone has, bottom first."""
+    """Return the stack at `start` for an edit: the commits that no trunk known to the clone has.
+
+    Refuse if there are none, too many, or a merge among them.
+    """
     settings = read_settings(repo.config)
     branches, found = remote_branches(repo), find_candidates(repo, memory, start)
     # Without the server a branch in doubt counts as a trunk, so that its commits stay as they are.
@@ -64,7 +67,7 @@ def read_offline_stack(repo: Repository, memory: Memory, start: Position) -> Sta
             "`git config stacktool.trunk BRANCH`.",
         )
     stack = read_commits(repo, start.commit, trunks, number_in)
-    skipped = _published(repo, stack.commits, [*unsure, *pushed])
+    skipped = _count_published(repo, stack.commits, [*unsure, *pushed])
     commits = stack.commits[skipped:]
     if stack.cut_off and not skipped:
         raise Refused(
@@ -81,8 +84,8 @@ def read_offline_stack(repo: Repository, memory: Memory, start: Position) -> Sta
     return Stack(stack.local[skipped:], tip=start.commit)
 
 
-def _published(repo: Repository, commits: Sequence[Commit], tips: Sequence[str]) -> int:
-    """How many commits at the bottom were never submitted, and are on one of these branches."""
+def _count_published(repo: Repository, commits: Sequence[Commit], tips: Sequence[str]) -> int:
+    """Count the commits at the bottom that were never submitted, and that one of `tips` has."""
     if not commits or not tips:
         return 0
     own = set(repo.history.between(tips, [commits[-1].sha]))
@@ -91,7 +94,7 @@ def _published(repo: Repository, commits: Sequence[Commit], tips: Sequence[str])
 
 
 def offline_trunk(repo: Repository, memory: Memory, here: Position) -> str | None:
-    """The likeliest trunk of a stack whose pull requests this clone has not seen."""
+    """Return the likeliest trunk of a stack whose pull requests this clone has not seen."""
     is_configured = bool(read_settings(repo.config).trunk)
     reading = weigh(find_candidates(repo, memory, here), is_configured=is_configured)
     return reading.trunk or usual_trunk(repo, memory)

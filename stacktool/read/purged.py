@@ -1,6 +1,6 @@
-"""Commits that trunk once had, and that a force-push took away. None comes back through us.
+"""Finds the commits that a force-push has taken off trunk, so that no command brings them back.
 
-git finds them in the reflog of the remote-tracking branch, as `git pull --rebase` does. A fresh
+They are in the reflog of the remote-tracking branch, where `git pull --rebase` looks too. A fresh
 clone and the bot have no reflog, so the forge's own record is a second source.
 """
 
@@ -26,18 +26,19 @@ def purged_among(
     trunk: str,
     tip: str,
     commits: Sequence[Commit],
-    merge_bases: Iterable[str] = (),
+    once_on_trunk: Iterable[str] = (),
 ) -> dict[str, Patch | None]:
-    """The local commits that trunk has lost, or that are copies of such, each with its own edits.
+    """Return those of `commits` that trunk has lost, or that are copies of such, by id.
 
-    `merge_bases` are further commits that are known to have been on trunk.
+    Each comes with the edits that it has beyond the lost commit, or None. `once_on_trunk` are
+    further commits that are known to have been on trunk.
     """
     if not commits:
         return {}
     objects, email = context.repo.objects, context.repo.config.get("user.email", "").casefold()
     # What the user wrote in this clone and pushed from it is in the reflog.
     others = [commit for commit in commits if commit.author.email.casefold() != email]
-    lost = _lost(context, trunk, tip, others, merge_bases)
+    lost = _lost_commits(context, trunk, tip, others, once_on_trunk)
     originals = [old for old in map(objects.commit, lost) if old.parents]
     found: dict[str, Patch | None] = {c.sha: None for c in commits if c.sha in lost}
     for commit, old in product(commits, originals):
@@ -53,9 +54,10 @@ def purged_among(
 
 
 def purged_in(context: Context, stack: Stack, tips: Iterable[str]) -> list[Commit]:
-    """The commits in the history of these branch tips that trunk has lost, or lost a squash of.
+    """Return the commits in the history of `tips` that trunk has lost, or has lost a squash of.
 
-    Most branches that stacktool made show by themselves that they have none, at no request.
+    Most branches that stacktool made show by themselves that they have none, which costs no
+    request.
     """
     history = stack.graph.off_trunk(tips)
     own = {r.sha for c in stack.known.values() if _starts_cleanly(c) for r in c.revisions}
@@ -72,12 +74,12 @@ def purged_in(context: Context, stack: Stack, tips: Iterable[str]) -> list[Commi
     gone = context.repo.history.outside(tip, merges.values())
     suspects = [c for c in plain if c.sha not in lower]
     suspects += (c for c in history if merges.get(c.sha) in gone)
-    lost = _lost(context, stack.trunk, tip, suspects)
+    lost = _lost_commits(context, stack.trunk, tip, suspects)
     return [c for c in history if (c.sha in lost and c in plain) or merges.get(c.sha) in lost]
 
 
 def _merges_of(stack: Stack, lower: Mapping[str, str]) -> dict[str, str]:
-    """By recorded base, the commit that the change below was merged as, if trunk may lack it.
+    """Return, by a revision's recorded base, the merge of the change below, if trunk may lack it.
 
     `lower` has the head branch of the change below, by recorded base.
     """
@@ -91,8 +93,8 @@ def _merges_of(stack: Stack, lower: Mapping[str, str]) -> dict[str, str]:
     }
 
 
-def check_not_purged(context: Context, stack: Stack, change: Submitted) -> str | None:
-    """Why a change can neither land nor be restacked, if its branches have what trunk has lost."""
+def why_purged(context: Context, stack: Stack, change: Submitted) -> str | None:
+    """Return a sentence if the branches of `change` hold a commit that trunk has lost, else None."""
     own_base = change.pull.base == change.branches.base
     tips = [change.head, stack.view.branches.get(change.pull.base) if own_base else None]
     found = purged_in(context, stack, filter(None, tips)) if change.revisions else []
@@ -100,24 +102,27 @@ def check_not_purged(context: Context, stack: Stack, change: Submitted) -> str |
 
 
 def _starts_cleanly(change: Submitted) -> bool:
-    """Whether its revisions are known to be its own, and not commits that trunk has lost."""
+    """Return whether a change's revisions are known to be its own, and not lost commits of trunk."""
     branches = change.branches
     is_on_another = branches.made_by_submit and change.below
     return bool(branches.starts_at_orig or change.landed or is_on_another)
 
 
-def _lost(
+def _lost_commits(
     context: Context,
     trunk: str,
     tip: str,
     suspects: Sequence[Commit],
-    merge_bases: Iterable[str] = (),
+    once_on_trunk: Iterable[str] = (),
 ) -> set[str]:
-    """The forge is asked only if there are `suspects`, and only as far back as they go."""
+    """Return the commits that an earlier tip of `trunk` had, and that its present `tip` lacks.
+
+    The forge is asked for earlier tips only if there are `suspects`, and only back to their dates.
+    """
     repo, transport = context.repo, context.transport
     names = [trunk, *_former_names(context, trunk)]
     logged = (repo.history.former_tips(transport.tracking_ref(name)) for name in names)
-    tips = set(merge_bases).union(*logged)
+    tips = set(once_on_trunk).union(*logged)
     for name in names if suspects else ():
         since = min(commit.author.seconds for commit in suspects) // _WEEK * _WEEK
         recorded = _former_tips(context.forge, name, tip, since)  # type: ignore[arg-type]
@@ -129,7 +134,7 @@ def _lost(
 
 
 def _former_names(context: Context, trunk: str) -> list[str]:
-    """What happened before the default branch was renamed is logged under its old name."""
+    """Return the names that `trunk` had before it was renamed, under which its past is logged."""
     if trunk != context.memory.seen.default_branch:
         return []
     names = frozenset(former_defaults(context) - {trunk})
@@ -139,5 +144,5 @@ def _former_names(context: Context, trunk: str) -> list[str]:
 
 @lru_cache(maxsize=16)
 def _former_tips(forge: Forge, trunk: str, tip: str, since: int) -> list[str]:
-    """A landing reads its stack at every step, and the past of one tip does not change."""
+    """Return the forge's record of trunk's earlier tips. It is cached for as long as `tip` stays."""
     return forge.past.former_tips(trunk, since)

@@ -1,7 +1,7 @@
-"""Growing a query until it covers a stack.
+"""The ways in which the reader widens a query, and what the clone remembers to start it wide.
 
-A trailer gives a number, and only the pull request gives its branches. What this clone last saw
-fills that gap, so that the first request is usually the only one.
+A trailer gives a pull request's number, and only the pull request gives its branches. What this
+clone last saw fills that gap, so that the first request is usually the only one.
 """
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -32,6 +32,7 @@ def widen(
     heads: Iterable[str] = (),
     bases: Iterable[str] = (),
 ) -> Query:
+    """Return `query` with these pull requests, branches, heads and bases added to what it asks for."""
     return replace(
         query,
         pulls=query.pulls.union(pulls),
@@ -41,8 +42,8 @@ def widen(
     )
 
 
-def around(query: Query, slots: Iterable[Slot | None]) -> Query:
-    """Also ask for the branches of these slots, and for what is stacked on them."""
+def with_slots(query: Query, slots: Iterable[Slot | None]) -> Query:
+    """Also ask for the branches of these slots, and for the pull requests that target them."""
     known = set(filter(None, slots))
     return widen(
         query,
@@ -52,7 +53,7 @@ def around(query: Query, slots: Iterable[Slot | None]) -> Query:
 
 
 def recall(query: Query, memory: Memory) -> Query:
-    """Add what the last reading of these pull requests turned out to need."""
+    """Also ask for what the last reading of the query's pull requests needed, on the same trunk."""
     seen = memory.seen
     known = [seen.pulls[number] for number in sorted(query.pulls) if number in seen.pulls]
     query = widen(query, pulls=(number for pull in known for number in pull.related))
@@ -65,11 +66,11 @@ def recall(query: Query, memory: Memory) -> Query:
         else Slot.of(head, "head")
         for number, head in heads.items()
     )
-    return with_spares(around(query, slots), ordinary, seen.branch_prefix)
+    return with_spare_slots(with_slots(query, slots), ordinary, seen.branch_prefix)
 
 
-def with_spares(query: Query, ordinary: Iterable[int], prefix: str) -> Query:
-    """Also ask for the branches that ordinary pull requests get: parked, marked or imported."""
+def with_spare_slots(query: Query, ordinary: Iterable[int], prefix: str) -> Query:
+    """Also ask for the branches that we may have added to these ordinary pull requests."""
     slots = [spare_slot(prefix, number) for number in ordinary]
     return widen(query, branches=(n for s in slots for n in (s.base, s.parked, s.orig)))
 
@@ -87,8 +88,8 @@ def with_neighbours(query: Query, view: View, prefix: str) -> Query:
         pulls=[*view.pulls, *rows],
         heads=(head for head in targets if not pull_from(head, view.pulls)),
     )
-    query = with_spares(query, (p.number for p in pulls if not branches_of(p).slot), prefix)
-    return around(query, (branches_of(pull).slot for pull in pulls))
+    query = with_spare_slots(query, (p.number for p in pulls if not branches_of(p).slot), prefix)
+    return with_slots(query, (branches_of(pull).slot for pull in pulls))
 
 
 def table_rows(pull: PullRequest) -> list[Row]:
@@ -131,7 +132,7 @@ def with_unlinked_commits(
     # The slots of the pull requests that are asked for by number need no question of their own.
     heads = (slot.head for slot in slots if slot.head not in query.branches)
     return replace(
-        widen(around(query, slots), heads=heads),
+        widen(with_slots(query, slots), heads=heads),
         commits=query.commits.union(c.commit.sha for c in new if not c.link.unlinked),
         prefix=user_prefix(seen.branch_prefix, seen.viewer) if seen.viewer else None,
     )
@@ -144,10 +145,11 @@ def listed_pulls(context: Context, view: View) -> set[int]:
 
 
 def with_imports(view: View, memory: Memory) -> View:
-    """Marks the ordinary pull requests that this clone or another has imported."""
+    """Return `view` with `imported_under` set on each pull request that some clone has imported."""
     seen = memory.seen
 
     def marked(pull: PullRequest) -> PullRequest:
+        """Return `pull`, marked as imported if it has an `orig` branch or this clone imported it."""
         has_orig = spare_slot(seen.branch_prefix, pull.number).orig in view.branches
         branches = branches_of(pull)
         if branches.takes_submits or branches.why_not_importable:
@@ -160,6 +162,11 @@ def with_imports(view: View, memory: Memory) -> View:
 
 
 def remember(memory: Memory, view: View, stack: Iterable[int], related: Iterable[int]) -> None:
+    """Note in `memory` what a reading found, so that `recall` can ask for it all at once next time.
+
+    `stack` are the pull requests known to be on the view's trunk, and `related` all that were asked
+    for.
+    """
     seen, stack, related = memory.seen, set(stack), set(related)
     seen.viewer = view.viewer
     for number in (stack | related) & view.pulls.keys():
@@ -172,6 +179,7 @@ def remember(memory: Memory, view: View, stack: Iterable[int], related: Iterable
 
 
 def check_can_write(view: View) -> None:
+    """Refuse unless the user has write access to the repository."""
     if not can_write(view.project.permission):
         raise Refused(
             f"{view.viewer} has no write access to {view.project.name}",
@@ -180,12 +188,14 @@ def check_can_write(view: View) -> None:
 
 
 def existing_tip(view: View) -> str:
+    """Return the tip of the view's trunk, or raise if the repository has no such branch."""
     if view.trunk_tip is None:
         raise no_trunk(view)
     return view.trunk_tip
 
 
 def no_trunk(view: View) -> UsageError:
+    """Return the error for a trunk that the repository does not have."""
     return UsageError(
         f"{view.project.name} has no branch {view.trunk}",
         hint="Name an existing branch with `--base`, or push that one first.",

@@ -1,7 +1,8 @@
-"""Keeping a native stack's registration in step with a submit.
+"""Carries out a submit's plan, in an order that is safe to cut short at any point.
 
-GitHub locks the base of every pull request in a stack, and can only add to its top. Any other
-change of shape takes the stack apart first, and registers it again at the end.
+Dequeue, park, push, open the new pull requests, add their trailers to the local commits, and only
+then write the tables and the final bases. A rerun finds what an earlier run left, and plans the
+rest.
 """
 
 from collections.abc import Mapping, Sequence
@@ -9,11 +10,9 @@ from itertools import pairwise
 
 from stacktool.errors import Refused
 from stacktool.forge.protocol import NewPull, PullEdit, Query
-from stacktool.git import heads
 from stacktool.git.drafts import Written
 from stacktool.landing.messages import comment_once
-from stacktool.rewrite.dependents import with_dependents
-from stacktool.rewrite.with_jj import describe_as
+from stacktool.rewrite.editors import editor_for
 from stacktool.stack.branches import branches_of
 from stacktool.stack.commits import Commit
 from stacktool.stack.descriptions import commit_text
@@ -30,19 +29,32 @@ from stacktool.workspace.push_target import PushTarget
 from stacktool.workspace.waiting import await_heads
 
 
-class Registration(Value, frozen=True):
+class NativeRegistration(Value, frozen=True):
+    """Keeps GitHub's record of a native stack in step with a submit.
+
+    GitHub locks the base of every pull request in a native stack, and can only add to its top. Any
+    other change of shape dissolves the stack first, and registers it again at the end.
+    """
+
     context: Context
     outdated: tuple[NativeStack, ...] = ()
+    """The native stacks to dissolve before the push."""
     is_due: bool = False
+    """Whether to register the stack once its pull requests are up to date."""
 
     def begin(self, plan: SubmitPlan) -> None:
-        """Once a stack is apart, only this clone knows that there was one."""
-        self._remember(_present_numbers(plan), unregistered=self.is_due)
+        """Dissolve the outdated stacks, after noting in the clone that one is to be registered
+        again.
+        """
+        self._remember(_existing_numbers(plan), unregistered=self.is_due)
         if stacks := self.context.forge.stacks:
             for stack in self.outdated:
                 stacks.dissolve(stack)
 
     def finish(self, pulls: Sequence[PullRequest]) -> None:
+        """Register these pull requests as a native stack if that is due, and clear the clone's
+        note.
+        """
         stacks, numbers = self.context.forge.stacks, [pull.number for pull in pulls]
         if stacks and self.is_due and len(numbers) > 1:
             stacks.register(numbers)
@@ -53,60 +65,67 @@ class Registration(Value, frozen=True):
         self._remember(numbers, unregistered=False)
 
     def _remember(self, numbers: Sequence[int], *, unregistered: bool) -> None:
+        """Save whether these pull requests still wait to be registered, for a rerun to find."""
         memory = self.context.memory
         for number in numbers:
             memory.decided[number].unregistered = unregistered
         memory.save()
 
 
-def plan_registration(context: Context, plan: SubmitPlan) -> Registration:
-    """Someone may have registered a plain chain on the web, which matters to a new shape."""
+def plan_registration(context: Context, plan: SubmitPlan) -> NativeRegistration:
+    """Work out which native stacks a submit has to dissolve, and whether it registers one.
+
+    Someone may have registered a plain chain on the web, so the forge is asked whenever the stack's
+    shape changes.
+    """
     stacks, preferences = context.forge.stacks, plan.inputs.preferences
     if not stacks or preferences.layout != "chain" or plan.inputs.fork:
-        return Registration(context)
+        return NativeRegistration(context)
     placed = [step.placed for step in plan.steps]
-    own, moving = _present_numbers(plan), _moving(plan)
+    own, moving = _existing_numbers(plan), _retargeted_numbers(plan)
     is_wanted = preferences.native or any(context.memory.decided[n].unregistered for n in own)
     if not (is_wanted or moving or plan.new_count):
-        return Registration(context)
+        return NativeRegistration(context)
     present = (stacks.holding([*own, *sorted(moving)]) or []) if own else []
     locked = tuple(stack for stack in present if not moving.isdisjoint(stack.pulls))
     if any(one.action == "borrowed" for one in placed):
-        # A colleague's stack is theirs to shape.
-        return Registration(context, locked)
+        # A stack on a colleague's change is not registered, since theirs is for them to shape.
+        return NativeRegistration(context, locked)
     order = plan.likely_numbers()
     outdated = tuple(stack for stack in present if stack in locked or not _can_grow(stack, order))
     is_whole = not outdated and any(set(order) <= set(stack.pulls) for stack in present)
     is_chain = all(upper.target == lower.branch for lower, upper in pairwise(placed))
     is_due = is_chain and not is_whole and (is_wanted or bool(present))
-    return Registration(context, outdated, is_due)
+    return NativeRegistration(context, outdated, is_due)
 
 
-def _present_numbers(plan: SubmitPlan) -> list[int]:
+def _existing_numbers(plan: SubmitPlan) -> list[int]:
+    """Return the numbers of the local changes' pull requests that existed before this submit."""
     return [change.pull.number for change in plan.inputs.stack.local if change.pull]
 
 
-def _moving(plan: SubmitPlan) -> set[int]:
-    """The pull requests whose base changes, for a while or for good."""
+def _retargeted_numbers(plan: SubmitPlan) -> set[int]:
+    """Return the pull requests whose base branch this submit changes, for a while or for good."""
     pairs = ((step.placed.change.pull, step.placed.target) for step in plan.steps)
     retargeted = {pull.number for pull, target in pairs if pull and pull.base != target}
     return retargeted | {parking.pull.number for parking in plan.parkings}
 
 
 def _can_grow(stack: NativeStack, order: Sequence[int]) -> bool:
-    """Whether adding to its top, if anything, is all that it takes to hold `order`."""
+    """Return whether the native `stack` can come to hold `order` by only adding to its top."""
     if stack.has_closed and len(order) > len(stack.pulls):
         return False
     return all(held == wanted for held, wanted in zip(stack.pulls, order, strict=False))
 
 
 def apply_submit(context: Context, plan: SubmitPlan) -> SubmitResult:
+    """Make every write of `plan`, to the forge and to the clone, and return what was done."""
     target = PushTarget(context, context.fork if plan.inputs.fork else None)
     context.admit(plan.pulls, *plan.branches)
     registration = plan_registration(context, plan)
     changes = [step.placed.change for step in plan.steps]
     written = Written(context.repo.objects, plan.drafts)
-    rewritten = link(context, plan, [change.pull for change in changes])
+    rewritten = add_trailers(context, plan, [change.pull for change in changes])
     origs = orig_updates(context, plan, rewritten)
     updates = [
         update
@@ -114,21 +133,22 @@ def apply_submit(context: Context, plan: SubmitPlan) -> SubmitResult:
         for update in (*written.updates(step.placed.updates), *filter(None, [orig]))
     ]
     _push(target, plan, updates, registration)
-    replace_lists(context, plan)
-    adopt(context, plan)
+    replace_other_tools_lists(context, plan)
+    announce_adoption(context, plan)
 
-    pulls = _open(target, plan)
+    pulls = _open_new_pulls(target, plan)
     context.admit(p for p, step in zip(pulls, plan.steps, strict=True) if step.placed.is_ours)
     _ask_for_reviews(context, plan, pulls)
     if plan.new_count:
-        rewritten = link(context, plan, pulls)
-    commits = follow(context, plan, pulls, rewritten)
+        rewritten = add_trailers(context, plan, pulls)
+    commits = move_local_branches(context, plan, pulls, rewritten)
 
     pushed = {update.branch: update.new for update in updates}
     late = orig_updates(context, plan, rewritten, pushed) if plan.new_count else []
     heads = [written[step.placed.head] for step in plan.steps]
     target.transport.push(list(filter(None, late)))
-    # Paired with the head that it still shows, a new base could merge a pull request.
+    # The forge shows a pushed head only after a while. Paired with the old head, a new base could
+    # make it mark the pull request as merged.
     moving = {edit.pull.number for edit in plan_edits(plan, pulls) if edit.base}
     pairs = zip(pulls, heads, strict=True)
     await_heads(context, {pull.number: head for pull, head in pairs if pull.number in moving})
@@ -137,15 +157,19 @@ def apply_submit(context: Context, plan: SubmitPlan) -> SubmitResult:
         context.progress.step("Updating pull requests")
         context.forge.edit_pulls(edits)
     remember_texts(context, plan, pulls)
-    close_ended(context, plan, pulls)
+    close_dropped_and_folded(context, plan, pulls)
     registration.finish(pulls)
     target.transport.push(plan.obsolete)
     return describe(plan, pulls, edits, commits=commits, heads=heads)
 
 
 def _push(
-    target: PushTarget, plan: SubmitPlan, updates: Sequence[Update], registration: Registration
+    target: PushTarget,
+    plan: SubmitPlan,
+    updates: Sequence[Update],
+    registration: NativeRegistration,
 ) -> None:
+    """Run the hooks, then dequeue, unstack and park what is in the way, and push `updates`."""
     context, transport = target.context, target.transport
     if updates:
         _run_ghstacks_hook(context, plan)
@@ -163,7 +187,10 @@ def _push(
 
 
 def _dequeue(context: Context, plan: SubmitPlan) -> None:
-    """From the top, so that no change is left in the queue without the one below it."""
+    """Take the pull requests that the submit changes out of the merge queue.
+
+    It starts at the top, so that no change is left in the queue without the one below it.
+    """
     for number, pull in reversed(plan.leaving_queue.items()):
         context.progress.step(f"Taking #{number} out of the merge queue")
         if not context.forge.dequeue_pull(pull):
@@ -175,6 +202,7 @@ def _dequeue(context: Context, plan: SubmitPlan) -> None:
 
 
 def _run_ghstacks_hook(context: Context, plan: SubmitPlan) -> None:
+    """Run the repository's `pre-ghstack` hook, if it has one, and refuse if the hook fails."""
     repo, top = context.repo, plan.steps[-1].placed.change.commit.sha
     upstream = f"{context.transport.name}/{plan.inputs.view.trunk}"
     if not repo.hooks.run("pre-ghstack", upstream, top):
@@ -184,8 +212,8 @@ def _run_ghstacks_hook(context: Context, plan: SubmitPlan) -> None:
         )
 
 
-def _open(target: PushTarget, plan: SubmitPlan) -> list[PullRequest]:
-    """Every step's pull request."""
+def _open_new_pulls(target: PushTarget, plan: SubmitPlan) -> list[PullRequest]:
+    """Open a pull request for each step that lacks one, and return every step's pull request."""
     context = target.context
     fork = target.fork.name if target.fork else None
     new = [
@@ -200,6 +228,7 @@ def _open(target: PushTarget, plan: SubmitPlan) -> list[PullRequest]:
 
 
 def _ask_for_reviews(context: Context, plan: SubmitPlan, pulls: Sequence[PullRequest]) -> None:
+    """Add each step's missing labels to its pull request, and request its missing reviewers."""
     for step, pull in zip(plan.steps, pulls, strict=True):
         if step.labels:
             context.forge.add_labels(pull.number, step.labels)
@@ -210,7 +239,10 @@ def _ask_for_reviews(context: Context, plan: SubmitPlan, pulls: Sequence[PullReq
 def _with_web_edits(
     context: Context, plan: SubmitPlan, pulls: list[PullRequest]
 ) -> tuple[SubmitPlan, list[PullRequest]]:
-    """Read again each text that is about to be written, since a push can take minutes."""
+    """Return the plan and the pull requests, updated with any text edited on the web meanwhile.
+
+    A push can take minutes, so each text that is about to be overwritten is read again.
+    """
     due = {e.pull.number: e.pull for e in plan_edits(plan, pulls) if e.title or e.body is not None}
     if not due:
         return plan, pulls
@@ -221,6 +253,7 @@ def _with_web_edits(
     }
 
     def updated(pull: PullRequest) -> PullRequest:
+        """Return `pull` with the title and the description that it has on the web now."""
         now = edited.get(pull.number, pull)
         return replace(pull, title=now.title, body=now.body)
 
@@ -234,20 +267,25 @@ def _with_web_edits(
     return replace(plan, inputs=inputs, steps=steps), [*map(updated, pulls)]
 
 
-# The writes that bring pull requests in line with a plan: only the fields that differ.
-
-
 def plan_edits(plan: SubmitPlan, pulls: Sequence[PullRequest]) -> list[PullEdit]:
-    return _edits(plan, pulls, [pull.number for pull in pulls])
+    """Return the edits that bring `pulls`, one for each step, in line with the plan."""
+    return _differing_fields(plan, pulls, [pull.number for pull in pulls])
 
 
 def preview_edits(plan: SubmitPlan) -> list[PullEdit]:
-    return _edits(plan, [step.placed.change.pull for step in plan.steps], plan.likely_numbers())
+    """Return the edits that the plan would make to the pull requests that exist already."""
+    return _differing_fields(
+        plan, [step.placed.change.pull for step in plan.steps], plan.likely_numbers()
+    )
 
 
-def _edits(
+def _differing_fields(
     plan: SubmitPlan, pulls: Sequence[PullRequest | None], numbers: Sequence[int]
 ) -> list[PullEdit]:
+    """Return an edit for each pull request that differs from the plan, with only those fields.
+
+    `pulls` and `numbers` have one item for each step. The tables of the other sides are included.
+    """
     parked = {parking.pull.number: parking.copy.branch for parking in plan.parkings}
     edits = []
     for step, pull, body in zip(plan.steps, pulls, plan.bodies(numbers), strict=True):
@@ -270,19 +308,25 @@ def _edits(
     ]
 
 
-def link(context: Context, plan: SubmitPlan, pulls: Sequence[PullRequest | None]) -> dict[str, str]:
-    """Rewrite the local commits with their trailers, and return the new id of each that moved."""
+def add_trailers(
+    context: Context, plan: SubmitPlan, pulls: Sequence[PullRequest | None]
+) -> dict[str, str]:
+    """Write copies of the local commits whose trailers name `pulls`, and move no branch.
+
+    Return the new id of each commit that changed, by its old id.
+    """
     number_of = context.number_in(plan.inputs.view.project)
     rewritten: dict[str, str] = {}
 
     def rewrite(commit: Commit, message: str | None = None) -> None:
+        """Copy `commit` onto its rewritten parents, with `message` if given, and note its new id."""
         parents = [rewritten.get(parent, parent) for parent in commit.parents]
         sha = context.repo.objects.rewrite(commit, parents=parents, message=message)
         if sha != commit.sha:
             rewritten[commit.sha] = sha
 
-    jj = context.repo.jj
-    change_ids = jj.change_ids(step.placed.change.commit.sha for step in plan.steps) if jj else {}
+    shas = (step.placed.change.commit.sha for step in plan.steps)
+    change_ids = context.repo.frontend.change_ids(shas)
     for step, pull in zip(plan.steps, pulls, strict=True):
         change = step.placed.change
         commit, message = change.commit, change.commit.message
@@ -290,7 +334,8 @@ def link(context: Context, plan: SubmitPlan, pulls: Sequence[PullRequest | None]
             message = without_link(message)
         if pull and step.placed.is_submitted:
             message = with_link(message, pull.url, commit.tree, number_of)
-            message = with_change_id(message, change_ids[commit.sha]) if jj else message
+            if change_id := change_ids.get(commit.sha):
+                message = with_change_id(message, change_id)
         elif pull and change.orig and not change.link.number:
             message = with_link(message, pull.url, change.orig.tree, number_of)
         rewrite(commit, message)
@@ -305,10 +350,15 @@ def orig_updates(
     rewritten: Mapping[str, str],
     pushed: Mapping[str, str | None] | None = None,
 ) -> list[Update | None]:
-    """For each step, the push of `orig` that it needs."""
+    """Return, for each step, the push that puts its local commit on its `orig` branch, or None.
+
+    `rewritten` has the commits' ids with trailers, and `pushed` the tips that this submit has
+    pushed so far.
+    """
     objects, tips = context.repo.objects, {**plan.inputs.stack.tips, **(pushed or {})}
 
     def essence(sha: str) -> object:
+        """Return what matters of a commit and its parents: their trees, messages and authors."""
         commit = objects.commit(sha)
         parents = [objects.commit(parent) for parent in commit.parents]
         return [(each.tree, each.message, each.author) for each in (commit, *parents)]
@@ -328,7 +378,7 @@ def orig_updates(
 
 
 def remember_attempt(context: Context, plan: SubmitPlan) -> None:
-    """If the run is cut short after its push, the next must not take that for someone else's."""
+    """Save the trees that are about to be pushed, so that a rerun knows them as the user's own."""
     for step in plan.steps:
         change = step.placed.change
         if change.pull and step.placed.updates:
@@ -337,19 +387,14 @@ def remember_attempt(context: Context, plan: SubmitPlan) -> None:
     context.memory.save()
 
 
-def follow(
+def move_local_branches(
     context: Context, plan: SubmitPlan, pulls: Sequence[PullRequest], rewritten: Mapping[str, str]
 ) -> Mapping[str, str]:
-    """Move the local branches to the linked commits, and note what was submitted.
+    """Move the local branches to the commits with trailers, and remember what was submitted.
 
-    Returns the id that each commit has now. Under jj, those in `rewritten` are only copies.
+    Return the id that each commit has now. Under jj, those in `rewritten` are only copies.
     """
-    repo = context.repo
-    if repo.jj:
-        rewritten = describe_as(repo.jj, repo.objects, rewritten)
-    elif rewritten:
-        visits = {head: there.head for head, there in heads.visits_elsewhere(repo).items()}
-        repo.follow(with_dependents(repo, context.memory, rewritten), "submit", visits)
+    rewritten = editor_for(context, dry_run=False).relink(rewritten)
     for step, pull in zip(plan.steps, pulls, strict=True):
         seen = context.memory.seen.pull(pull.number)
         seen.head, seen.trunk = pull.head, plan.inputs.view.trunk
@@ -364,6 +409,10 @@ def follow(
 def remember_texts(
     context: Context, plan: SubmitPlan, pulls: Sequence[PullRequest], *, only_new: bool = False
 ) -> None:
+    """Save each submitted commit's message, as the base for the next merge with the web's text.
+
+    With `only_new`, do so only for the pull requests that this submit has opened.
+    """
     for step, pull in zip(plan.steps, pulls, strict=True):
         change = step.placed.change
         if step.placed.is_ours and not step.diverged and not (only_new and change.pull):
@@ -371,14 +420,17 @@ def remember_texts(
     context.memory.save()
 
 
-def replace_lists(context: Context, plan: SubmitPlan) -> None:
-    """Before our table is written, since that is how a later submit knows this to be done."""
+def replace_other_tools_lists(context: Context, plan: SubmitPlan) -> None:
+    """Replace the comments in which another stacking tool listed an imported stack with a pointer.
+
+    This comes before our table is written, since a later submit takes the table to mean it is done.
+    """
     viewer, is_alone = plan.inputs.view.viewer, len(plan.steps) == 1
     for step in plan.steps:
         change, pull = step.placed.change, step.placed.change.pull
         if not (pull and branches_of(pull).replaces_other_tables and step.placed.is_submitted):
             continue
-        # A stack of one has no table, and its `orig` has to tell.
+        # A stack of one has no table, so there an `orig` branch shows that this was done.
         if change.orig if is_alone else BEGIN in pull.body:
             continue
         for comment in context.forge.comments(pull.number):
@@ -387,8 +439,8 @@ def replace_lists(context: Context, plan: SubmitPlan) -> None:
                 context.forge.bot.edit_comment(comment.id, REPLACED)
 
 
-def adopt(context: Context, plan: SubmitPlan) -> None:
-    """Tell each author once, on the topmost of their pull requests, and remember it."""
+def announce_adoption(context: Context, plan: SubmitPlan) -> None:
+    """Remember the pull requests that `--adopt` took over, and tell each author in one comment."""
     viewer = plan.inputs.view.viewer
     taken: dict[str, list[int]] = {}
     for step in plan.steps:
@@ -413,8 +465,13 @@ def adopt(context: Context, plan: SubmitPlan) -> None:
             context.memory.decided[number].adopted = True
 
 
-def close_ended(context: Context, plan: SubmitPlan, pulls: Sequence[PullRequest]) -> None:
-    """Last, once no pull request of the stack targets one of these."""
+def close_dropped_and_folded(
+    context: Context, plan: SubmitPlan, pulls: Sequence[PullRequest]
+) -> None:
+    """Close, with a comment, the pull requests whose commits the user has dropped or folded.
+
+    This comes last, when no pull request of the stack targets one of them any more.
+    """
     view, decided = plan.inputs.view, context.memory.decided
     for number, heir in plan.inputs.neighbours.closing.items():
         if heir:

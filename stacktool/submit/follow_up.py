@@ -1,4 +1,7 @@
-"""What a submit does for the people around a stack, once its pull requests are up to date."""
+"""What a submit does for the people around a stack, once its pull requests are up to date.
+
+It resolves the threads whose suggestions were applied, asks reviewers again, and assigns people.
+"""
 
 from collections.abc import Iterator, Sequence
 
@@ -18,6 +21,7 @@ from stacktool.workspace.reviews import ReviewNotes
 
 
 def check_assignees(context: Context, plan: SubmitPlan) -> None:
+    """Refuse, before any write, an `--assignee` who is not a collaborator."""
     for login in _assignees(plan) if plan.inputs.preferences.can_request else ():
         if context.forge.permission(login) == "none":
             raise UsageError(
@@ -29,7 +33,11 @@ def check_assignees(context: Context, plan: SubmitPlan) -> None:
 def follow_up(
     context: Context, plan: SubmitPlan, result: SubmitResult, *, dry_run: bool
 ) -> SubmitResult:
-    """It costs no request unless a flag asks for it, or `apply` has left threads to resolve."""
+    """Resolve threads, ask reviewers again and assign people, and return `result` with all that.
+
+    This costs no request unless a flag asks for it, or `stacktool apply` has left threads to
+    resolve.
+    """
     options, kept = plan.inputs.options, ReviewNotes(context.repo)
     wants_all = (options.rerequest or options.assignees) and plan.inputs.preferences.can_request
     due = {
@@ -40,25 +48,28 @@ def follow_up(
         and (wants_all or reported.url in kept.value.applied)
     }
     pulls = read_pulls(context, list(due)).pulls if due else {}
-    errand = _Errand(context, plan, dry_run)
+    doer = _FollowUps(context, plan, dry_run)
     done = [
-        errand.run(change, pulls[n], kept.value.applied.pop(pulls[n].url, []))
+        doer.run(change, pulls[n], kept.value.applied.pop(pulls[n].url, []))
         for n, change in due.items()
     ]
     if not dry_run:
         kept.save()
     follow_ups = tuple(one for one in done if one != FollowUp(one.number))
     result = replace(result, follow_ups=follow_ups)
-    return replace(result, notes=(*result.notes, *errand.notes, *_idle_flags(plan, result)))
+    return replace(result, notes=(*result.notes, *doer.notes, *_notes_on_idle_flags(plan, result)))
 
 
-class _Errand:
+class _FollowUps:
+    """Follows up on one pull request at a time, and collects `notes` on what could not be done."""
+
     def __init__(self, context: Context, plan: SubmitPlan, dry_run: bool) -> None:
         self._context, self._plan, self._dry_run = context, plan, dry_run
         self._follower = Follower(context, plan.inputs.stack)
         self.notes: list[str] = []
 
     def run(self, change: Change, pull: PullRequest, applied: Sequence[str]) -> FollowUp:
+        """Follow up on one pull request. `applied` are the threads whose suggestions were taken."""
         may_ask = self._plan.inputs.preferences.can_request
         threads = (t for t in threads_of(pull) if t.thread.key in applied and not t.thread.resolved)
         return FollowUp(
@@ -69,6 +80,9 @@ class _Errand:
         )
 
     def _resolve(self, change: Change, named: NamedThread) -> bool:
+        """Resolve a thread if the commit still has its suggestion, and return whether it was
+        resolved.
+        """
         thread, follower, sha = named.thread, self._follower, change.commit.sha
         suggested = last_suggestion(thread)
         origins = follower.origins({0: (change.remote, thread.anchor)}) if change.remote else {}
@@ -86,12 +100,15 @@ class _Errand:
             if not self._dry_run:
                 self._context.forge.review.resolve(named.pull, thread, True)
         except (Refused, Denied) as refusal:
-            # The submit is done, and the next would only be refused again.
+            # This is only a note, since the submit itself is done and a rerun would not help.
             self.notes.append(f"{named.id} stays unresolved: {refusal.message}.")
             return False
         return True
 
     def _rerequest(self, change: Change, pull: PullRequest) -> Iterator[str]:
+        """For `--rerequest`, ask again each reviewer who saw an older patch, and yield their
+        logins.
+        """
         if not (self._plan.inputs.options.rerequest and change.remote):
             return
         patch = change.commit.parents[0], change.commit.sha
@@ -112,6 +129,7 @@ class _Errand:
                 self.notes.append(f"{login} cannot be asked to review #{pull.number} again.")
 
     def _assign(self, pull: PullRequest) -> tuple[str, ...]:
+        """Assign the `--assignee` logins to `pull`, and return those that are newly assigned."""
         before = {login.casefold() for login in pull.discussion.assignees}
         wanted = [login for login in _assignees(self._plan) if login.casefold() not in before]
         if self._dry_run or not wanted:
@@ -123,6 +141,7 @@ class _Errand:
 
 
 def _assignees(plan: SubmitPlan) -> list[str]:
+    """Return the logins that `--assignee` names, with `@me` replaced by the user's own."""
     viewer = plan.inputs.view.viewer
     return [
         viewer if name == "@me" else name.removeprefix("@")
@@ -130,7 +149,8 @@ def _assignees(plan: SubmitPlan) -> list[str]:
     ]
 
 
-def _idle_flags(plan: SubmitPlan, result: SubmitResult) -> Iterator[str]:
+def _notes_on_idle_flags(plan: SubmitPlan, result: SubmitResult) -> Iterator[str]:
+    """Return a sentence for each flag that was given and had no effect, saying why."""
     options, steps, changes = plan.inputs.options, plan.steps, result.changes
     edited = {field for reported in changes for field in reported.edited}
     is_pushing = (

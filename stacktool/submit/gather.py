@@ -1,4 +1,4 @@
-"""Builds the inputs of a submit: each local commit beside what the forge has of it."""
+"""Reads the inputs of a submit: the stack, which commits are meant, and how to submit them."""
 
 from collections.abc import Collection, Mapping, Sequence
 
@@ -43,20 +43,24 @@ from stacktool.workspace.pending import required_top, stack_top
 from stacktool.workspace.push_target import PushTarget
 from stacktool.workspace.trunk_files import policy_in
 
-# Which local commits a submit is about.
-
 
 class Selection(Value, frozen=True):
-    """The revisions on the command line, resolved."""
+    """The revisions on the command line, resolved to commit ids."""
 
     top: str
+    """The highest of the named commits, where the stack to submit ends."""
     named: frozenset[str]
     exclude: frozenset[str]
-    """The lower ends of ranges."""
+    """The lower ends of ranges such as `A..B`. They and their ancestors are not submitted."""
     head: str | None
+    """The top of the checked-out branch, which may be above `top`."""
 
 
-def select(context: Context, options: SubmitOptions) -> Selection:
+def resolve_revisions(context: Context, options: SubmitOptions) -> Selection:
+    """Resolve the revisions on the command line, or else take the top of the current branch.
+
+    Refuse revisions that are not all on one line of history.
+    """
     repo = context.repo
     if not options.revisions:
         top = required_top(repo)
@@ -83,14 +87,20 @@ def select(context: Context, options: SubmitOptions) -> Selection:
     return Selection(top, frozenset(tips), frozenset(exclude), stack_top(repo))
 
 
-def selected(repo: Repository, selection: Selection, trunk_tip: str, whole: bool) -> set[str]:
+def selected_commits(
+    repo: Repository, selection: Selection, trunk_tip: str, whole: bool
+) -> set[str]:
+    """Return the ids of the commits to submit: those named, and with `whole` all below them too."""
     if not whole and not selection.exclude:
         return set(selection.named)
     return set(repo.history.between([trunk_tip, *selection.exclude], [selection.top]))
 
 
 def _resolve(context: Context, name: str) -> str:
-    """Here a revision comes first, so a branch called `15` is not #15."""
+    """Return the commit that a git revision, or the number or URL of a pull request, names.
+
+    A revision is tried first, so a branch called `15` is not taken for #15.
+    """
     repo = context.repo
     if sha := repo.resolve(name):
         return sha
@@ -102,18 +112,20 @@ def _resolve(context: Context, name: str) -> str:
 def read_inputs(context: Context, options: SubmitOptions) -> SubmitInputs:
     """Read all that a submit is planned from, and refuse commits that cannot form a stack."""
     context.progress.step("Reading the stack")
-    repo, selection = context.repo, select(context, options)
+    repo, selection = context.repo, resolve_revisions(context, options)
     stack = _read_stack(context, selection.top, options)
-    # The commits of an open pull request are refused one by one, with the ways to stack on it.
+    # If the other possible trunk has an open pull request, the plan refuses its commits instead,
+    # and that message says how to stack on it.
     if not (stack.trunk_evidence.rival and stack.trunk_evidence.rival.has_open_pull):
         check_trunk_is_clear(context, stack, "stacktool submit")
     check_commits(stack, f"{context.transport.name}/{stack.trunk}")
     target = PushTarget(context, context.fork if stack.view.upstream_permission else None)
-    shas, later = [commit.sha for commit in stack.commits], _later(context, selection)
+    shas, later = [commit.sha for commit in stack.commits], _commits_above(context, selection)
     is_all = options.whole_stack and not options.revisions
-    chosen = shas if is_all else selected(repo, selection, stack.trunk_tip, options.whole_stack)
+    chosen = (
+        shas if is_all else selected_commits(repo, selection, stack.trunk_tip, options.whole_stack)
+    )
     pulls = (change.pull for change in stack.local if change.pull and change.revisions)
-    jj = repo.jj
     return SubmitInputs(
         stack=stack,
         options=options,
@@ -123,7 +135,7 @@ def read_inputs(context: Context, options: SubmitOptions) -> SubmitInputs:
         later=later,
         last_texts={c.commit.sha: text for c in stack.local if (text := _last_text(context, c))},
         adopted={pull.number for pull in pulls if context.memory.decided[pull.number].adopted},
-        private=jj.private(shas) if jj else set(),
+        private=repo.frontend.private(shas),
         conflicted=set(filter(repo.objects.has_jj_conflict, shas)),
         origins=read_origins(target, stack, options.trust),
         purged_history=_purged_history(context, stack),
@@ -159,22 +171,25 @@ def _purged_history(context: Context, stack: Stack) -> frozenset[str]:
     """Return the commits in the history of the stack's branches that trunk has lost."""
     bases = (stack.tips.get(change.slot.base) for change in stack.local if change.slot)
     tips = filter(None, [*bases, *(change.head for change in stack.local)])
-    # A change below counts as landed even if trunk has only a rewritten copy of its merge.
+    # The changes below are left out. One of them would count as landed, and so as harmless, even
+    # if a force-push has replaced its merge with a cleaned copy.
     own = replace(stack, changes=stack.local)
     return frozenset(commit.sha for commit in purged_in(context, own, tips))
 
 
-def _later(context: Context, selection: Selection) -> tuple[Commit, ...]:
+def _commits_above(context: Context, selection: Selection) -> tuple[Commit, ...]:
+    """Return the commits of the checked-out branch that are above the top of what is submitted."""
     history, top, head = context.repo.history, selection.top, selection.head
     if head and head != top and history.is_ancestor(top, head):
         return tuple(history.commits(top, head))
     return ()
 
 
-# Weighs the flags, the settings, the policy and what the stack already is.
-
-
 def weigh_preferences(target: PushTarget, stack: Stack, options: SubmitOptions) -> Preferences:
+    """Decide how to submit, from the flags, the settings, the policy and what the stack already is.
+
+    The user is told of each wish that cannot be met.
+    """
     context, view = target.context, stack.view
     settings, policy = context.settings, policy_in(context, view).submit
     can_request = can_write(view.upstream_permission or view.project.permission)
@@ -182,7 +197,7 @@ def weigh_preferences(target: PushTarget, stack: Stack, options: SubmitOptions) 
     wants_native = options.native
     if wants_native is None:
         wants_native = policy.native or was_native(context.memory, stack.local, view.viewer)
-    layout = _layout(target, stack, policy.layout, options.layout, wants_native)
+    layout = _choose_layout(target, stack, policy.layout, options.layout, wants_native)
     native = wants_native and can_be_native(target, view, stack.local, layout)
     only_changed = settings.only_changed if options.only_changed is None else options.only_changed
     can_skip = options.skip_unchanged and not (options.force or native or target.fork)
@@ -209,9 +224,14 @@ def weigh_preferences(target: PushTarget, stack: Stack, options: SubmitOptions) 
     )
 
 
-def _layout(
+def _choose_layout(
     target: PushTarget, stack: Stack, teams: Layout | None, asked: Layout | None, wants_native: bool
 ) -> Layout:
+    """Return the layout for this submit. A stack that has been pushed keeps the one that it has.
+
+    A fork always uses a chain. Otherwise `asked`, from the flags, comes before the user's setting,
+    then `teams`, from the policy, and last the layout that the user chose last time.
+    """
     context, existing = target.context, _existing_layout(stack)
     if existing and asked not in (None, existing):
         context.progress.notice(f"This stack keeps its {existing} layout.")
@@ -252,7 +272,11 @@ MAX_NATIVE = 100
 
 
 def was_native(memory: Memory, changes: Sequence[Change], viewer: str) -> bool:
-    """Only in a native stack does a change stand on another without a generated commit."""
+    """Return whether these changes were last submitted as one of GitHub's native stacks.
+
+    Either this clone remembers that, or a change stands on another without any generated commit,
+    which happens only in a native stack.
+    """
 
     def stands_on_another(change: Change) -> bool:
         return bool(change.below_branch or (change.pull and is_parking(change.pull.base)))
@@ -266,7 +290,7 @@ def was_native(memory: Memory, changes: Sequence[Change], viewer: str) -> bool:
 def can_be_native(
     target: PushTarget, view: View, changes: Sequence[Change], layout: Layout
 ) -> bool:
-    """Where it cannot, the user is told why."""
+    """Return whether these changes can form a native stack. If they cannot, tell the user why."""
     stacks = target.context.forge.stacks
     if target.fork or layout != "chain":
         why = "a native stack must be a chain in the repository itself"
@@ -361,9 +385,11 @@ def _absorbed(context: Context, stack: Stack, others: Collection[int]) -> frozen
 
 
 def _in_other_branches(context: Context, own: set[int]) -> tuple[set[int], set[int]]:
-    """The pull requests on the sides of forks, and those that other work stands on.
+    """Return the pull requests that other local branches hold, and those of them that carry work.
 
-    A branch that has one of this stack's own changes above them is only an older copy of it.
+    `own` are this stack's pull requests. What a branch has below one of those is only an older copy
+    of this stack, and does not count. A branch carries work unless its top is one of `own`, or was
+    dropped or folded.
     """
     held: set[int] = set()
     carrying: set[int] = set()

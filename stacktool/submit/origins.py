@@ -1,7 +1,7 @@
-"""Finds the open pull request that already has a commit, so that it gets no second one.
+"""Finds the local commits that look like the user's new work, but came from somewhere else.
 
-The forge knows a commit by its id. A copy that was amended or rebased has another, and is traced
-through the branch that is checked out and the branches that this clone has fetched.
+A commit may be one that trunk has lost, be in an open pull request already, or hold an outsider's
+work from a fork. `refusals.py` turns each finding into a refusal.
 """
 
 from collections.abc import Collection, Iterator, Sequence
@@ -53,13 +53,18 @@ def _is_under_review(change: Change) -> bool:
 def find_holders(
     target: PushTarget, stack: Stack, commits: Sequence[Commit]
 ) -> dict[str, PullRequest]:
-    """By commit. The view of `stack` has those that the forge knows by the commits' own ids."""
+    """Return, by commit id, the open pull request that already has each of `commits` or a copy of
+    it.
+
+    The forge knows a commit by its id, and the view of `stack` has those pull requests. A copy that
+    was amended or rebased is traced through the branches that this clone has fetched.
+    """
     if not commits:
         return {}
     context = target.context
     repo, view = context.repo, stack.view
     pulls, branches = dict(view.pulls), dict(view.branches)
-    if query := _about_copies(target, stack, commits):
+    if query := _query_for_copies(target, stack, commits):
         more = target.read(query)
         pulls, branches = pulls | dict(more.pulls), branches | dict(more.branches)
     holders: dict[str, PullRequest] = {}
@@ -67,7 +72,7 @@ def find_holders(
         head, base = branches_of(pull).tip(branches), branches.get(pull.base, stack.trunk_tip)
         context.transport.fetch([head, base])
         theirs = [*map(repo.objects.commit, repo.history.between([stack.trunk_tip, base], [head]))]
-        # A backport is a copy on purpose.
+        # A backport is meant to be a copy, so for one only the very same commit counts.
         is_backport = view.trunk not in (view.project.default_branch, pull.base)
         marks = {mark for c in theirs for mark in (c.sha, None if is_backport else c.fingerprint)}
         for commit in commits:
@@ -77,12 +82,19 @@ def find_holders(
 
 
 def _may_hold(stack: Stack, pull: PullRequest) -> bool:
-    """The user's own changes are found, and adopted, by their `orig`."""
+    """Return whether `pull` is open and not from one of the user's slots.
+
+    A commit in the user's own slot is no duplicate: the reader pairs it with that pull request.
+    """
     branches = branches_of(pull)
     return pull.is_open and not (branches.made_by_submit and branches.belongs_to(stack.view.viewer))
 
 
-def _about_copies(target: PushTarget, stack: Stack, commits: Sequence[Commit]) -> Query | None:
+def _query_for_copies(target: PushTarget, stack: Stack, commits: Sequence[Commit]) -> Query | None:
+    """Return a query for the pull requests that may hold copies of `commits`, or None if none may.
+
+    The clues are fetched commits with the same author and title, and the current branch's upstream.
+    """
     context = target.context
     repo, view = context.repo, stack.view
     marks, own = {c.fingerprint for c in commits}, {c.sha for c in commits}
@@ -125,7 +137,11 @@ def _from_forks(
     holder: PullRequest | None,
     trusted: Collection[int],
 ) -> Iterator[Submitted]:
-    """The forks' changes of which this change has work that the repository does not have yet."""
+    """Yield the forks' pull requests of which `change` has work that the repository lacks so far.
+
+    A change's branches have all that is below it, so stacking on a fork's pull request pushes that
+    too. The `trusted` ones are passed over.
+    """
     remote, named = change.remote, set(trusted)
     if remote and not remote.branches.only_writers_push:
         if remote.number not in named and not _was_pushed(context, stack, change):
@@ -134,17 +150,17 @@ def _from_forks(
     elif change.same_patch:
         return
     if holder and not branches_of(holder).only_writers_push and holder.number not in named:
-        yield _read(context, holder.number)
+        yield _read_change(context, holder.number)
     for number, taken in fork_work_in(context, change.commit):
         if number in named:
             continue
-        theirs = _read(context, number)
+        theirs = _read_change(context, number)
         if not (theirs.landed and holds(context.repo.objects, theirs.landed, taken.patch)):
             yield theirs
 
 
 def _was_pushed(context: Context, stack: Stack, change: Change) -> bool:
-    """Whether a change of the stack was last submitted on top of this very patch."""
+    """Return whether an earlier submit of this stack has already pushed the patch of `change`."""
     number_of, commit = context.number_of(stack.view), change.commit
     origs = (other.orig.sha for other in stack.local if other.orig)
     return any(
@@ -154,11 +170,15 @@ def _was_pushed(context: Context, stack: Stack, change: Change) -> bool:
     )
 
 
-def _read(context: Context, number: int) -> Submitted:
+def _read_change(context: Context, number: int) -> Submitted:
+    """Read one pull request from the forge, with its patch and whether it has landed."""
     return read_remote_stack(context, number).known[number]
 
 
 def _is_outsiders(context: Context, theirs: Submitted) -> bool:
+    """Return whether someone without write access opened the pull request, or may have pushed to
+    it.
+    """
     may_write = can_write(context.forge.permission(theirs.pull.author))
     pull = replace(theirs.pull, author_can_write=may_write)
     return has_outsiders_work(context, replace(theirs, pull=pull))

@@ -1,4 +1,8 @@
-"""Decides, from the bottom up, which revision each change has after a submit."""
+"""Decides where each pull request stands after a submit. Nothing here does I/O.
+
+`place` gives each local change its head and its base, from the bottom up. `surroundings` sorts the
+other pull requests that the stack's tables list.
+"""
 
 from collections.abc import Mapping, Sequence
 from itertools import count, pairwise
@@ -16,41 +20,48 @@ from stacktool.stack.scope import Update
 from stacktool.stack.slots import Slot, branch_name_for, is_parking
 from stacktool.stack.table import Row, parents, read_rows, rows_below
 from stacktool.submit.inputs import SubmitInputs, newest_slot
-from stacktool.submit.refusals import cannot_stand_in_fork, going_back
+from stacktool.submit.refusals import based_on_newer_commit, unsubmitted_below_in_fork
 from stacktool.values import Value, replace
 
 SubmitAction = Literal["created", "updated", "rebased", "unchanged", "skipped", "borrowed"]
 
 
 class Placed(Value, frozen=True):
+    """Where one local change will be after the submit: its branch, its head and its base branch."""
+
     change: Change
     action: SubmitAction
     branch: str
+    """The name of the head branch."""
     head: str
+    """The commit that `branch` will be at. It may be a draft, which is not written yet."""
     target: str
+    """The branch that the pull request will target."""
     updates: tuple[Update, ...] = ()
-    """Of `base` and `head`, in that order."""
+    """The pushes that this takes: of the `base` branch and of the head, in that order."""
     replaces_history: bool = False
-    """Whether it takes the earlier revisions out of the branches, so that their content is gone."""
+    """Whether the push takes the earlier revisions out of the branches, and their content too."""
     is_selected: bool = True
     """False for a change that was skipped because the command line leaves it out."""
 
     @property
     def slot(self) -> Slot | None:
+        """The change's slot, whether it had that before or gets it in this submit."""
         return self.change.slot or Slot.of(self.branch, "head")
 
     @property
     def is_submitted(self) -> bool:
-        """Whether the head will have the local commit's tree, by this user's doing."""
+        """Whether this submit brings the head in line with the local commit, or finds it so."""
         return self.action not in ("skipped", "borrowed")
 
     @property
     def is_ours(self) -> bool:
-        """Whether this submit may write to the pull request."""
+        """Whether this submit may write to the pull request, if only its text."""
         return self.is_submitted or (self.action == "skipped" and self.is_selected)
 
 
 def place(inputs: SubmitInputs, bases: Bases) -> list[Placed]:
+    """Decide each local change's head and base, bottom first. A new change gets the next free slot."""
     prefix, user = inputs.preferences.branch_prefix, branch_name_for(inputs.view.viewer)
     newest = newest_slot(inputs.view)
     free = count(max(newest.number if newest else 0, inputs.view.project.newest_pull) + 1)
@@ -59,28 +70,35 @@ def place(inputs: SubmitInputs, bases: Bases) -> list[Placed]:
     placed: list[Placed] = []
     for change in inputs.stack.local:
         below = placed[-1] if placed else None
-        if held := _hold(change, below, inputs, bases):
+        if held := _left_alone(change, below, inputs, bases):
             placed.append(held)
         else:
             slot = change.slot or Slot(prefix, user, next(free))
-            placed.append(_submit(change, slot, below, inputs, bases, is_linear))
+            placed.append(_with_new_revision(change, slot, below, inputs, bases, is_linear))
     return placed
 
 
 def _leaves_out_one_above(inputs: SubmitInputs) -> bool:
+    """Return whether an open pull request stands on a submitted change, and is not submitted
+    itself.
+    """
     has_gap = any(
         low and not high for low, high in pairwise(map(inputs.is_selected, inputs.stack.local))
     )
     return has_gap or bool(surroundings(inputs, frozenset()).kept)
 
 
-def _hold(
+def _left_alone(
     change: Change,
     below: Placed | None,
     inputs: SubmitInputs,
     bases: Bases,
 ) -> Placed | None:
-    """The change as it is, if this submit is to leave its branches alone."""
+    """Return the change where it is now if this submit does not touch its branches, or else None.
+
+    That goes for a borrowed change, for one that was not selected, and for one that would only be
+    rebased and may be skipped.
+    """
     pull, head = change.pull, change.head
     if not pull or not head:
         return None
@@ -90,7 +108,7 @@ def _hold(
     is_spared = (
         (
             (preferences.only_changed and change is not inputs.stack.local[-1])
-            # A push would need it out of the queue, which tests it on trunk's tip anyway.
+            # The merge queue tests on trunk's tip anyway, and a push would mean leaving it.
             or (preferences.can_skip and pull.queued)
         )
         and change.same_patch
@@ -105,7 +123,10 @@ def _hold(
 
 
 def _still_stands(change: Change, target: str, below: Placed | None, bases: Bases) -> bool:
-    """Whether its place in the stack, and so its diff, outlasts what happens below it."""
+    """Return whether a change keeps its place and its diff without a push, whatever happens below.
+
+    `target` is the branch that its pull request targets now.
+    """
     if change.below_branch != (below and below.branch):
         return False
     if below and target == below.branch:
@@ -114,7 +135,7 @@ def _still_stands(change: Change, target: str, below: Placed | None, bases: Base
     return (not below and target == bases.trunk) or bool(change.slot and target == change.slot.base)
 
 
-def _submit(
+def _with_new_revision(
     change: Change,
     slot: Slot,
     below: Placed | None,
@@ -122,11 +143,15 @@ def _submit(
     bases: Bases,
     is_linear: bool,
 ) -> Placed:
+    """Place a change on `below`, and draft a new revision for it unless its head is up to date.
+
+    With `is_linear`, as in a native stack, the head is replaced by one plain commit.
+    """
     commit, drafts, layout = change.commit, bases.drafts, inputs.preferences.layout
     graph = drafts.graph
     head = change.head if change.head and bases.keeps(change.head) else None
     is_new_history = head != change.head
-    note, sign_offs = _note(change, inputs, is_first=not head), SignOffs.of(commit)
+    note, sign_offs = _revision_note(change, inputs, is_first=not head), SignOffs.of(commit)
     parent_tree = graph.tree(commit.parents[0])
     # `land` moves an isolated change onto trunk at its turn. Moving it back would cost approvals.
     is_on_trunk = not below and change.pull and change.pull.base == inputs.view.trunk
@@ -135,12 +160,12 @@ def _submit(
         slot.head,
         slot,
         parent_tree,
-        _below(below, bases),
+        _as_base(below, bases),
         note,
         sign_offs,
     )
     if inputs.fork and new_base.target != inputs.view.trunk:
-        raise cannot_stand_in_fork(change)
+        raise unsubmitted_below_in_fork(change)
     # Plain commits are how a later submit knows that the stack is native.
     turns_native = is_linear and inputs.options.native and change.has_generated_revisions
     can_stay = inputs.options.skip_unchanged and not turns_native
@@ -149,7 +174,7 @@ def _submit(
         return Placed(change, action, slot.head, head, new_base.target, new_base.updates)
     if head and not _can_follow(head, new_base, bases):
         if change.pull and not inputs.options.force:
-            raise going_back(change, new_base.target)
+            raise based_on_newer_commit(change, new_base.target)
         head = None
     if head and change.below_branch != new_base.record.below:
         head = _with_record(change, head, bases, sign_offs)
@@ -168,7 +193,11 @@ def _submit(
 
 
 def _with_record(change: Change, head: str, bases: Bases, sign_offs: SignOffs) -> str:
-    """Once an imported branch has moved, nothing else would tell where its own commits begin."""
+    """Return an imported branch's head with a commit on top that records its present base.
+
+    Once the branch has moved, nothing else would tell where its own commits begin. Any other head
+    is returned as it is.
+    """
     remote = change.remote
     if not remote or remote.record or remote.branches.starts_at_orig:
         return head
@@ -178,7 +207,7 @@ def _with_record(change: Change, head: str, bases: Bases, sign_offs: SignOffs) -
 
 
 def _can_follow(head: str, new_base: NewBase, bases: Bases) -> bool:
-    """Whether the head holds nothing of its target that is newer than the new base."""
+    """Return whether `head` can take a revision on `new_base`, having merged nothing newer."""
     graph = bases.drafts.graph
     tips = [new_base.tip, bases.trunk_tip] if bases.cumulative else [new_base.tip]
     shared = (sha for tip in tips for sha in graph.merge_bases(head, tip))
@@ -186,6 +215,7 @@ def _can_follow(head: str, new_base: NewBase, bases: Bases) -> bool:
 
 
 def _is_in_step(change: Change, new_base: NewBase, bases: Bases, is_linear: bool) -> bool:
+    """Return whether the change's newest revision already shows the local commit on `new_base`."""
     graph, latest, wanted = bases.drafts.graph, change.revisions[-1], new_base.record
     record = latest.current_record
     shown = graph.merge_bases(latest.sha, new_base.tip)
@@ -198,7 +228,8 @@ def _is_in_step(change: Change, new_base: NewBase, bases: Bases, is_linear: bool
     )
 
 
-def _below(placed: Placed | None, bases: Bases) -> Below | None:
+def _as_base(placed: Placed | None, bases: Bases) -> Below | None:
+    """Return the branch and the revisions of a placed change that the next one may be based on."""
     if not placed:
         return None
     pull = placed.change.pull
@@ -210,21 +241,29 @@ def _below(placed: Placed | None, bases: Bases) -> Below | None:
     return Below(placed.branch, [r.sha for r in revisions if not bases.holds_purged(r.sha)])
 
 
-def _note(change: Change, inputs: SubmitInputs, *, is_first: bool) -> str:
+def _revision_note(change: Change, inputs: SubmitInputs, *, is_first: bool) -> str:
+    """Return the subject for a change's new revision: `--message`, or else a stock phrase."""
     if not is_first and change.same_patch and inputs.options.skip_unchanged:
         return "Rebase only"
     return (inputs.options.message or "").strip() or (change.commit.title if is_first else "Update")
 
 
 class Surroundings(Value, frozen=True):
+    """The pull requests that the stack's tables list and its commits do not name, sorted by fate."""
+
     landed: tuple[Row, ...]
+    """The rows that stay at the bottom of the table, marked as landed."""
     kept: tuple[Row, ...]
-    """Those above a submit from mid-stack, and the other sides of a fork. Each has its `on`."""
+    """The open rows that stay: above a submit from mid-stack, or on another side. Each has `on`."""
     dropped: tuple[PullRequest, ...]
-    """Still open, and no longer in the stack."""
+    """The pull requests that are still open, and are no longer in the stack."""
 
 
 def surroundings(inputs: SubmitInputs, parked: frozenset[int]) -> Surroundings:
+    """Decide which other rows of the stack's tables have landed, stay in them, or are dropped.
+
+    `parked` are the pull requests that this submit parks, which do not stay.
+    """
     known, pulls = inputs.view.pulls, [change.pull for change in inputs.stack.local if change.pull]
     own = {pull.number for pull in pulls}
     landed = {number for number, change in inputs.stack.known.items() if change.landed}
@@ -254,8 +293,8 @@ def surroundings(inputs: SubmitInputs, parked: frozenset[int]) -> Surroundings:
 
     kept: dict[int, Row] = {}
     for number in (number for number in waiting if number in live):
-        lower = _chain(below, number)
-        # Once all that two sides shared has landed, each is a stack by itself.
+        lower = _numbers_below(below, number)
+        # A side stays only if it stands on this stack, and not just on landed changes.
         if on := next((n for n in lower if n in own or n in kept), None):
             kept[number] = row_for(number, on)
     return Surroundings(
@@ -270,7 +309,7 @@ def surroundings(inputs: SubmitInputs, parked: frozenset[int]) -> Surroundings:
 
 
 def with_own_diffs(rows: Sequence[Row], branches: Mapping[int, str], fork: str) -> list[Row]:
-    """Link each row to its diff against the one below, where the fork has both branches."""
+    """Link each row to its diff against the row below, where the fork has both `branches`."""
     below = parents(rows)
 
     def link(row: Row) -> str | None:
@@ -280,8 +319,8 @@ def with_own_diffs(rows: Sequence[Row], branches: Mapping[int, str], fork: str) 
     return [replace(row, own_diff=link(row)) for row in rows]
 
 
-def _chain(below: Mapping[int, int | None], number: int) -> list[int]:
-    """What it stands on, nearest first. Tables can disagree, and so make a circle."""
+def _numbers_below(below: Mapping[int, int | None], number: int) -> list[int]:
+    """Return what `number` stands on, nearest first. Tables can disagree, so a circle is cut."""
     chain = [number]
     while (lower := below.get(chain[-1])) and lower not in chain:
         chain.append(lower)
@@ -289,9 +328,12 @@ def _chain(below: Mapping[int, int | None], number: int) -> list[int]:
 
 
 def _rows_above(top: PullRequest | None, own: set[int]) -> list[int]:
-    """Nothing is above a new change, or above one that was moved to the top."""
+    """Return the pull requests that the table of `top` lists above it.
+
+    There are none above a new change, or above one that was moved up past others of `own`.
+    """
     if not top:
         return []
     below = parents(read_rows(top.body))
-    above = [number for number in below if top.number in _chain(below, number)]
+    above = [number for number in below if top.number in _numbers_below(below, number)]
     return [] if own.intersection(above) else above

@@ -1,4 +1,7 @@
-"""What each pull request of a submit should say, and whom it should ask."""
+"""The plan of a submit: what to push, what to park, and what each pull request should say.
+
+`plan_submit` makes it from the `SubmitInputs`, and does no I/O.
+"""
 
 from collections.abc import Iterator, Sequence
 
@@ -42,35 +45,41 @@ from stacktool.values import Value, replace
 
 
 class PullPlan(Value, frozen=True):
+    """What one change's pull request should look like after the submit."""
+
     placed: Placed
     title: str
     body: str
-    """Its table is added once every change has a number."""
+    """The description without its stack table, which is added once every change has a number."""
     draft: bool
     reviewers: tuple[str, ...] = ()
+    """The reviewers who are yet to be asked."""
     labels: tuple[str, ...] = ()
-    """Like `reviewers`, only those that are still missing."""
+    """The labels that are yet to be added."""
     diverged: bool = False
+    """Whether text that was edited on the web is kept, although the commit's message differs."""
 
 
 def plan_pulls(placed: Sequence[Placed], inputs: SubmitInputs) -> tuple[PullPlan, ...]:
-    steps = [_step(change, inputs) for change in placed]
+    """Plan the title, description, draft state, reviewers and labels of each placed change."""
+    steps = [_plan_pull(change, inputs) for change in placed]
     return tuple(_drafts_in_turn(steps, inputs) if inputs.fork else steps)
 
 
-def _step(placed: Placed, inputs: SubmitInputs) -> PullPlan:
+def _plan_pull(placed: Placed, inputs: SubmitInputs) -> PullPlan:
+    """Plan one pull request's text and requests. One that is not ours stays as it is."""
     change = placed.change
     pull, local = change.pull, commit_text(change.commit)
     if pull and not placed.is_ours:
         return PullPlan(placed, pull.title, pull.body, pull.draft)
-    reviewers, labels = _requests(change, inputs)
+    reviewers, labels = _wanted_requests(change, inputs)
     if not pull:
         draft = _starts_as_draft(inputs)
         body = with_folds(new_body(local.description, inputs.view.template), _folds(change, inputs))
         return PullPlan(
-            placed, local.title, body, draft, _less(reviewers, [inputs.view.viewer]), labels
+            placed, local.title, body, draft, _missing_from(reviewers, [inputs.view.viewer]), labels
         )
-    text = _merged(
+    text = _merged_text(
         change,
         pull,
         inputs,
@@ -83,14 +92,14 @@ def _step(placed: Placed, inputs: SubmitInputs) -> PullPlan:
         text.title,
         text.body,
         draft=pull.draft and inputs.options.draft is not False,
-        reviewers=_less(reviewers, asked),
-        labels=_less(labels, pull.labels),
+        reviewers=_missing_from(reviewers, asked),
+        labels=_missing_from(labels, pull.labels),
         diverged=text.diverged,
     )
 
 
 def with_web_edit(step: PullPlan, now: PullRequest, inputs: SubmitInputs) -> PullPlan:
-    """Plan the text again, for a pull request that was edited on the web after it was read."""
+    """Plan a step's text again, for a pull request that was edited on the web since it was read."""
     change = step.placed.change
     if not change.pull:
         return replace(step, title=now.title, body=now.body)
@@ -100,13 +109,17 @@ def with_web_edit(step: PullPlan, now: PullRequest, inputs: SubmitInputs) -> Pul
         if inputs.options.update_fields
         else inputs.last_texts.get(change.commit.sha)
     )
-    text = _merged(change, now, inputs, last, overwrite=False)
+    text = _merged_text(change, now, inputs, last, overwrite=False)
     return replace(step, title=text.title, body=text.body, diverged=text.diverged)
 
 
-def _merged(
+def _merged_text(
     change: Change, pull: PullRequest, inputs: SubmitInputs, last: Text | None, *, overwrite: bool
 ) -> MergedText:
+    """Merge the commit's message with the pull request's text, given the `last` message submitted.
+
+    Another tool's list of the stack is taken out, and a line is added for each folded pull request.
+    """
     text = merge_text(
         last,
         commit_text(change.commit),
@@ -120,6 +133,7 @@ def _merged(
 
 
 def _folds(change: Change, inputs: SubmitInputs) -> list[Fold]:
+    """Return the pull requests that were folded into `change` and pass an open review on to it."""
     return [
         Fold(n, change.head or "")
         for n, heir in inputs.neighbours.inherited.items()
@@ -127,8 +141,13 @@ def _folds(change: Change, inputs: SubmitInputs) -> list[Fold]:
     ]
 
 
-def _requests(change: Change, inputs: SubmitInputs) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """The reviewers and the labels that it should have."""
+def _wanted_requests(
+    change: Change, inputs: SubmitInputs
+) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """Return the reviewers and the labels that a change's pull request should have.
+
+    The user's standing settings apply only to a new pull request.
+    """
     options, preferences = inputs.options, inputs.preferences
     if not preferences.can_request:
         return (), ()
@@ -139,12 +158,16 @@ def _requests(change: Change, inputs: SubmitInputs) -> tuple[tuple[str, ...], tu
 
 
 def _starts_as_draft(inputs: SubmitInputs) -> bool:
+    """Return whether a new pull request is opened as a draft, by the flag or else by the setting."""
     asked = inputs.options.draft
     return inputs.preferences.draft if asked is None else asked
 
 
 def _drafts_in_turn(steps: Sequence[PullPlan], inputs: SubmitInputs) -> Iterator[PullPlan]:
-    """From a fork each contains those below it, and so is a draft until it is the bottom."""
+    """Yield the steps of a fork's stack, with all but the bottom pull request turned into drafts.
+
+    From a fork each pull request also contains those below it, and so must not be merged first.
+    """
     for position, step in enumerate(steps):
         change, is_upper = step.placed.change, position > 0
         was_upper = _is_listed_as_upper(change) or (not is_upper and _lost_a_row(change, inputs))
@@ -158,40 +181,50 @@ def _drafts_in_turn(steps: Sequence[PullPlan], inputs: SubmitInputs) -> Iterator
 
 
 def _is_listed_as_upper(change: Change) -> bool:
-    """The table is written together with the draft state, and so says what that was meant for."""
+    """Return whether the pull request's table shows it waiting for an unlanded change below.
+
+    The table is written together with the draft state, and so tells why that was set.
+    """
     return bool(change.pull and waits_for_another(change.pull.body, change.pull.number))
 
 
 def _lost_a_row(change: Change, inputs: SubmitInputs) -> bool:
-    """Whether it stands on a change that its table lacks, as one that was abandoned."""
+    """Return whether the change stands on one that its table no longer lists, as after `abandon`."""
     rows = read_rows(change.pull.body) if change.pull else []
     listed = (inputs.view.pulls[row.number].head for row in rows if row.number in inputs.view.pulls)
     return change.below_branch is not None and change.below_branch not in listed
 
 
-def _less(names: Sequence[str], present: Sequence[str]) -> tuple[str, ...]:
+def _missing_from(names: Sequence[str], present: Sequence[str]) -> tuple[str, ...]:
+    """Return those of `names` that are not among `present`, ignoring case."""
     folded = {name.casefold() for name in present}
     return tuple(name for name in names if name.casefold() not in folded)
 
 
 class SubmitPlan(Value, frozen=True):
+    """All that one submit will write."""
+
     inputs: SubmitInputs
     steps: tuple[PullPlan, ...]
+    """One for each local change, bottom first."""
     drafts: tuple[Commit, ...]
+    """The commits to write before the push, under stand-in ids."""
     parkings: tuple[Parking, ...]
+    """The pull requests to retarget before the push, which would otherwise merge them."""
     surroundings: Surroundings
     obsolete: tuple[Update, ...]
-    """Deletions of the branches that pull requests leave for their final bases."""
+    """The deletions of branches that no pull request needs once it has its final base."""
     keeping_history: tuple[PullRequest, ...]
     """The other open pull requests whose branches still have history that this submit replaces."""
 
     @property
     def new_count(self) -> int:
+        """How many pull requests the submit opens."""
         return sum(step.placed.change.pull is None for step in self.steps)
 
     @property
     def pulls(self) -> list[PullRequest]:
-        """Those that are open already, and that it may write to."""
+        """The pull requests that exist already and that the submit may write to."""
         own = (step.placed.change.pull for step in self.steps if step.placed.is_ours)
         others = map(self.inputs.view.pulls.__getitem__, self.inputs.neighbours.closing)
         sides = (pull for pull, _ in self.sides(self.likely_numbers()))
@@ -199,14 +232,15 @@ class SubmitPlan(Value, frozen=True):
 
     @property
     def branches(self) -> list[str]:
+        """The names of the branches that the submit may push to or delete."""
         slots = (step.placed.slot for step in self.steps if step.placed.is_submitted)
         return [branch for slot in slots if slot for branch in slot.branches]
 
     @property
     def leaving_queue(self) -> dict[int, PullRequest]:
-        """The pull requests in the merge queue that it changes, parks or closes, by number.
+        """The queued pull requests that the submit changes, parks or closes, by number.
 
-        GitHub locks the head of a queued pull request, so these have to be dequeued first.
+        GitHub locks the head of a pull request in its merge queue, so these are dequeued first.
         """
         changed = (
             placed.change.pull
@@ -224,7 +258,9 @@ class SubmitPlan(Value, frozen=True):
         return {pull.number: pull for pull in pulls if pull.queued}
 
     def bodies(self, numbers: Sequence[int]) -> list[str]:
-        """Each step's body with its table, given each step's pull request."""
+        """Return each step's description with its stack table, given each step's pull request
+        number.
+        """
         rows = self._rows(numbers)
         preferences = self.inputs.preferences
         if len(rows) == 1 and preferences.layout == "chain":
@@ -236,7 +272,9 @@ class SubmitPlan(Value, frozen=True):
         ]
 
     def sides(self, numbers: Sequence[int]) -> list[tuple[PullRequest, str]]:
-        """The user's pull requests on the other sides of a fork, each with its new body."""
+        """Return the user's pull requests on the other sides of a forked stack, with their new
+        bodies.
+        """
         rows, view = self._rows(numbers), self.inputs.view
         others = (view.pulls[row.number] for row in self.surroundings.kept)
         return [
@@ -247,11 +285,12 @@ class SubmitPlan(Value, frozen=True):
         ]
 
     def likely_numbers(self) -> list[int]:
-        """As `bodies` wants them, with stand-ins for the pull requests not yet opened."""
+        """Return each step's pull request number, with a stand-in for each that is not opened yet."""
         pulls = (step.placed.change.pull for step in self.steps)
         return [pull.number if pull else 999_999_000 + at for at, pull in enumerate(pulls)]
 
     def _rows(self, numbers: Sequence[int]) -> list[Row]:
+        """Return the rows of the stack table, bottom first, given each step's pull request number."""
         inputs, landed, kept = self.inputs, self.surroundings.landed, self.surroundings.kept
         pairs = list(zip(numbers, self.steps, strict=True))
         rows = [*landed, *(Row(number, title=step.title) for number, step in pairs)]
@@ -264,9 +303,10 @@ class SubmitPlan(Value, frozen=True):
 
 
 def plan_submit(inputs: SubmitInputs) -> SubmitPlan:
+    """Return the plan of a submit, or raise the first reason to refuse it."""
     for change in inputs.stack.local:
         check_change(change, inputs)
-    drafts = Drafts(inputs.stack.graph, _reusable(inputs))
+    drafts = Drafts(inputs.stack.graph, _reusable_tips(inputs))
     bases = Bases(
         drafts,
         inputs.stack.tips,
@@ -279,7 +319,7 @@ def plan_submit(inputs: SubmitInputs) -> SubmitPlan:
         purged=inputs.purged_history,
     )
     placed = place(inputs, bases)
-    check_may_be_pushed(_pushed(placed), inputs)
+    check_may_be_pushed(_reaching_the_remote(placed), inputs)
     updates = [update for one in placed for update in one.updates]
     parkings = tuple(
         park(pull, inputs.stack.tips, inputs.preferences.branch_prefix)
@@ -291,7 +331,7 @@ def plan_submit(inputs: SubmitInputs) -> SubmitPlan:
         drafts=tuple(drafts.commits),
         parkings=parkings,
         surroundings=surroundings(inputs, frozenset(p.pull.number for p in parkings)),
-        obsolete=tuple(_obsolete(placed, parkings, inputs, bases)),
+        obsolete=tuple(_obsolete_branches(placed, parkings, inputs, bases)),
         keeping_history=_keeping_history(placed, inputs, drafts.graph),
     )
     for step, body in zip(plan.steps, plan.bodies(plan.likely_numbers()), strict=True):
@@ -302,14 +342,14 @@ def plan_submit(inputs: SubmitInputs) -> SubmitPlan:
     return plan
 
 
-def _pushed(placed: Sequence[Placed]) -> list[Change]:
-    """The changes whose content goes to the remote: a change's branches also have all below it."""
+def _reaching_the_remote(placed: Sequence[Placed]) -> list[Change]:
+    """Return the changes up to the topmost submitted one, since its branches hold them all."""
     count = max((at for at, one in enumerate(placed, 1) if one.is_submitted), default=0)
     return [one.change for one in placed[:count]]
 
 
-def _reusable(inputs: SubmitInputs) -> list[Commit]:
-    """The branch tips that `--rewrite-history` keeps where it would only write them again."""
+def _reusable_tips(inputs: SubmitInputs) -> list[Commit]:
+    """Return the branch tips that `--rewrite-history` may keep if it would only write them again."""
     if not (inputs.options.rewrite_history and inputs.options.skip_unchanged):
         return []
     names = (name for e in inputs.stack.local if e.slot for name in (e.slot.head, e.slot.base))
@@ -320,6 +360,7 @@ def _reusable(inputs: SubmitInputs) -> list[Commit]:
 def _keeping_history(
     placed: Sequence[Placed], inputs: SubmitInputs, graph: Graph
 ) -> tuple[PullRequest, ...]:
+    """Return the other open pull requests whose branches hold revisions that this submit replaces."""
     old = graph.off_trunk(c.change.head for c in placed if c.replaces_history and c.change.head)
     kept = {commit.sha for commit in graph.off_trunk(c.head for c in placed if c.is_submitted)}
     gone = {commit.sha for commit in old} - kept
@@ -333,14 +374,20 @@ def _keeping_history(
 
 
 def _lacks_signatures(inputs: SubmitInputs) -> bool:
-    """Where trunk requires them, one unsigned revision blocks a pull request for good."""
+    """Return whether git signs commits now, and one of the user's revisions is unsigned.
+
+    Where trunk requires signatures, that blocks the pull request until its history is replaced.
+    """
     own = (change for change in inputs.stack.local if not inputs.is_borrowed(change))
     is_unsigned = any(not r.commit.signed for change in own for r in change.revisions)
     return inputs.preferences.signs and is_unsigned
 
 
 def _lacks_sign_offs(inputs: SubmitInputs) -> bool:
-    """The same goes for a sign-off check, when the commit was signed off only later."""
+    """Return whether a commit is signed off and one of its earlier revisions is not.
+
+    A sign-off check then fails until the pull request's history is replaced.
+    """
     return any(
         len(revision.commit.parents) == 1 and not SignOffs.of(revision.commit).signers
         for change in inputs.stack.local
@@ -349,9 +396,10 @@ def _lacks_sign_offs(inputs: SubmitInputs) -> bool:
     )
 
 
-def _obsolete(
+def _obsolete_branches(
     placed: Sequence[Placed], parkings: Sequence[Parking], inputs: SubmitInputs, bases: Bases
 ) -> Iterator[Update]:
+    """Yield the deletions of the slots' `parked` and `base` branches that are no longer needed."""
     tips = {**inputs.stack.tips, **{p.copy.branch: p.copy.new for p in parkings}}
     for one in placed:
         slot, pull = one.slot, one.change.pull

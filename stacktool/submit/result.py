@@ -13,6 +13,8 @@ from stacktool.values import Value
 
 
 class SubmittedChange(Value, frozen=True):
+    """What a submit did with one local commit and its pull request."""
+
     action: SubmitAction
     number: int | None
     url: str | None
@@ -25,53 +27,62 @@ class SubmittedChange(Value, frozen=True):
     edited: tuple[str, ...]
     """The fields of an existing pull request that were written."""
     body_edit: Literal["table", "rewritten", "erased"] | None
-    """What `body` among those stands for."""
+    """How the description changed, if `edited` has `body`."""
     web_text_kept: bool
+    """Whether text edited on the web was kept, although the commit's message differs."""
     left_queue: bool
-    """Whether it was in the merge queue, and was taken out for a new revision or a new base."""
+    """Whether the pull request was taken out of the merge queue for a new revision or base."""
     history_replaced: bool = False
-    """Whether its earlier revisions were taken out of its branches."""
+    """Whether the change's earlier revisions were taken out of its branches."""
 
 
 class LeftBehind(Value, frozen=True):
+    """An open pull request that the stack no longer has."""
+
     number: int
     url: str
     title: str
     parked: bool
     own: bool
-    """Whether the user opened it."""
+    """Whether the user opened the pull request."""
     is_held: bool = False
-    """Whether another local branch has it."""
+    """Whether another local branch has its commit."""
 
 
 class ClosedChange(Value, frozen=True):
+    """A pull request that the submit closed, since its commit was dropped or folded."""
+
     number: int
     url: str
     title: str
     folded_into: str | None
-    """The title of the change that has its work now. None if it was dropped."""
+    """The title of the change that has its work now, or None if it was dropped."""
 
 
 class FollowUp(Value, frozen=True):
+    """The threads that were resolved and the people who were asked, on one pull request."""
+
     number: int
     resolved: tuple[str, ...] = ()
-    """The threads whose suggestions `apply` had taken."""
+    """The threads whose suggestions `stacktool apply` had taken."""
     rerequested: tuple[str, ...] = ()
     assigned: tuple[str, ...] = ()
 
 
 class SubmitResult(Value, frozen=True):
+    """What a submit did, or with `--dry-run` would do."""
+
     trunk: str
     layout: Layout
     native: bool
     fork: str | None
     changes: tuple[SubmittedChange, ...]
-    """Bottom first."""
+    """One for each local commit, bottom first."""
     left_behind: tuple[LeftBehind, ...]
     """Open pull requests that were dropped from the stack, or parked and left so."""
     closed: tuple[ClosedChange, ...] = ()
     others: tuple[int, ...] = ()
-    """The pull requests on the other sides of a fork whose tables were written."""
+    """The pull requests on the other sides of a forked stack whose tables were written."""
     follow_ups: tuple[FollowUp, ...] = ()
     notes: tuple[str, ...] = ()
     is_for_default_branch: bool = True
@@ -86,6 +97,11 @@ def describe(
     commits: Mapping[str, str],
     heads: Sequence[str | None],
 ) -> SubmitResult:
+    """Return the result of a plan that was applied, or that is only previewed.
+
+    `pulls` and `heads` have one item for each step, which is None where a preview cannot know it.
+    `commits` has the new id of each local commit that was rewritten.
+    """
     by_number = {edit.pull.number: edit for edit in edits}
     dequeued = plan.leaving_queue
     changes = []
@@ -134,7 +150,7 @@ def describe(
 
 
 def _history_notes(plan: SubmitPlan) -> Iterator[str]:
-    """Say where a secret can still be found after the branches' history has been replaced."""
+    """Yield notes on where a secret can still be found after the branches' history is replaced."""
     inputs = plan.inputs
     is_purging = inputs.purged_history and any(step.placed.replaces_history for step in plan.steps)
     if is_purging:
@@ -156,6 +172,7 @@ def _history_notes(plan: SubmitPlan) -> Iterator[str]:
 
 
 def _body_edit(edit: PullEdit | None) -> Literal["table", "rewritten", "erased"] | None:
+    """Return whether an edit changes only a description's table, rewrites its text or erases it."""
     if not edit or edit.body is None:
         return None
     old, new = (without_table(body).strip() for body in (edit.pull.body, edit.body))
@@ -163,6 +180,7 @@ def _body_edit(edit: PullEdit | None) -> Literal["table", "rewritten", "erased"]
 
 
 def _left_behind(plan: SubmitPlan) -> tuple[LeftBehind, ...]:
+    """Return the open pull requests that this submit drops from the stack or leaves parked."""
     moved_on = {step.placed.branch for step in plan.steps if step.placed.is_submitted}
     parked = {p.pull.number: p.pull for p in plan.parkings if p.pull.head not in moved_on}
     pulls = {pull.number: pull for pull in plan.surroundings.dropped} | parked

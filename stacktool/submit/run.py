@@ -1,4 +1,4 @@
-"""`submit`: one pull request for each local commit."""
+"""The `submit` command from start to end: read, plan, ask the user if need be, and apply."""
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -19,7 +19,9 @@ from stacktool.workspace.context import Context
 from stacktool.workspace.pending import check_not_pending, check_restacked
 
 MANY = 15
-"""More new pull requests than this usually mean the wrong trunk."""
+"""A submit that would open more pull requests than this asks first, since its trunk is likely
+wrong.
+"""
 
 
 def submit(
@@ -30,8 +32,10 @@ def submit(
     confirm: Callable[[SubmitResult], None] = lambda preview: None,
     confirm_rewrite: Callable[[SubmitResult], None] = lambda preview: None,
 ) -> SubmitResult:
-    """`confirm` is asked before many pull requests are opened, and `confirm_rewrite` before
-    `--rewrite-history` replaces anything. Each raises to stop the submit.
+    """Push the local commits, and open or update one pull request for each.
+
+    `confirm` is called before many pull requests are opened, and `confirm_rewrite` before
+    `--rewrite-history` replaces anything. Each gets a preview, and raises to stop the submit.
     """
     check_not_pending(context.repo)
     if not options.revisions and context.repo.is_detached:
@@ -52,7 +56,7 @@ def submit(
 
 
 def has_work(context: Context, options: SubmitOptions) -> bool:
-    """Whether a submit would write anything. Raises what it would be refused with."""
+    """Return whether a submit would write anything, or raise the refusal that it would meet."""
     plan = plan_submit(read_inputs(context, options))
     _check_imported_heads(context, plan)
     is_pushing = any(step.placed.updates for step in plan.steps)
@@ -66,7 +70,11 @@ def has_work(context: Context, options: SubmitOptions) -> bool:
 
 
 def _plan(context: Context, options: SubmitOptions) -> SubmitPlan:
-    """The edits that this branch lacks may be the user's own, from another side of a fork."""
+    """Read the stack and plan its submit.
+
+    If a pull request has edits that this branch lacks, and another local branch has the newer
+    version, refuse and advise `restack`: those edits are the user's own, and need no `pull`.
+    """
     inputs = read_inputs(context, options)
     if not (options.force or options.revisions) and any(
         c.revisions and c.drift and c.drift.foreign for c in inputs.stack.local
@@ -82,6 +90,7 @@ def _plan(context: Context, options: SubmitOptions) -> SubmitPlan:
 
 
 def _preview(plan: SubmitPlan) -> SubmitResult:
+    """Return the result that `plan` would have, without applying it."""
     placed = [step.placed for step in plan.steps]
     tips = [one.head if one.head == one.change.head else None for one in placed]
     pulls = [one.change.pull for one in placed]
@@ -89,12 +98,13 @@ def _preview(plan: SubmitPlan) -> SubmitResult:
 
 
 def _check_imported_heads(context: Context, plan: SubmitPlan) -> None:
-    """Foresee the scope's refusal to push to an ordinary branch that is no topic branch."""
+    """Refuse, before any write, to push to a head that is protected or serves another purpose."""
     moving = (s.placed.change.pull for s in plan.steps if s.placed.head != s.placed.change.head)
     context.scope.check_heads(filter(None, moving), plan.pulls)
 
 
 def _check_reviewers(context: Context, plan: SubmitPlan) -> None:
+    """Refuse, before any write, a reviewer who is neither a collaborator nor an existing team."""
     for name in dict.fromkeys(name for step in plan.steps for name in step.reviewers):
         if "/" in name:
             can_review = context.forge.team_members(name) is not None
@@ -108,14 +118,22 @@ def _check_reviewers(context: Context, plan: SubmitPlan) -> None:
 
 
 def forget_trusted(context: Context, options: SubmitOptions) -> None:
-    """Once it is pushed, the user may reshape it freely. A later revision is asked about anew."""
+    """Stop tracking the outsiders' work that `--trust` named, now that it has been pushed.
+
+    The user may then reshape it freely. A later revision of that pull request needs `--trust`
+    again.
+    """
     for number in options.trust:
         context.memory.decided[number].from_fork = []
 
 
 @contextmanager
 def minding_local_work(context: Context, ask: Callable[[str], None]) -> Iterator[None]:
-    """`ask` raises to stop. The files are looked at meanwhile, which is slow in a large clone."""
+    """Wrap a submit, and warn of an unfinished `git rebase` before it and uncommitted edits after.
+
+    During a rebase `ask` is called, and raises to stop. The files are checked in the background,
+    since that is slow in a large clone.
+    """
     worktree = Worktree(context.repo)
     if not context.repo.has_working_tree:
         yield
