@@ -40,6 +40,7 @@ Spans = list[Span]
 def draw_stacks(
     stacks: Sequence[StackReport], width: int, *, verbose: bool, every: bool = False
 ) -> Iterator[Spans]:
+    """Yield the lines that draw these stacks. With `every`, each is headed by its branch."""
     if not stacks:
         yield [Span("You have no open stacks. `stacktool submit` opens one.")]
     for at, stack in enumerate(stacks):
@@ -51,6 +52,7 @@ def draw_stacks(
 
 
 def _stack(stack: StackReport, width: int, verbose: bool) -> Iterator[Spans]:
+    """Yield the lines of one stack: its changes from the top down, its trunk and the next step."""
     lines = list(stack.tree.lines())
     changes = [change for _, change in lines if change]
     widest = 2 * max((column for column, _ in lines), default=0) + 2
@@ -84,6 +86,10 @@ def _stack(stack: StackReport, width: int, verbose: bool) -> Iterator[Spans]:
 
 
 def _heading(change: ChangeStatus, is_local: bool, has_names: bool) -> Spans:
+    """Return the cells of a change's first line.
+
+    `is_local` says that the stack has local commits, and `has_names` that branch names are shown.
+    """
     is_history = change.state == "landed" and change.local in ("absent", "restacked-elsewhere")
     names = ", ".join([*["you are here"] * change.is_here, *(change.branches if has_names else ())])
     return [
@@ -97,11 +103,12 @@ def _heading(change: ChangeStatus, is_local: bool, has_names: bool) -> Spans:
 
 
 def local_of(change: ChangeStatus) -> Span:
+    """Return the words on how the local commit differs, such as "edited here", if it does."""
     return _LOCAL.get(change.local, Span(""))
 
 
 def verdict_of(change: ChangeStatus) -> Span:
-    """The one thing to know about it."""
+    """Return the few coloured words that sum up a change's state, such as "needs review"."""
     kinds = {reason.kind for reason in change.reasons}
     if change.state == "unsubmitted":
         return Span("not submitted", "cyan")
@@ -129,6 +136,7 @@ def verdict_of(change: ChangeStatus) -> Span:
 
 
 def checks_of(change: ChangeStatus) -> Span:
+    """Return the count of a change's failed checks, or else of its pending or its passed ones."""
     checks, link = change.checks, change.checks_url
     if any(reason.kind == "checks-hidden" for reason in change.reasons):
         return Span("? checks hidden", "yellow", link)
@@ -139,7 +147,10 @@ def checks_of(change: ChangeStatus) -> Span:
 
 
 def details_of(change: ChangeStatus, verbose: bool) -> Iterator[tuple[str, Span]]:
-    """Each with its mark. What every fresh pull request lacks is left to `verbose`."""
+    """Yield the lines to show under a change, each as a mark and a text.
+
+    What every fresh pull request lacks, such as an approval, is shown only with `verbose`.
+    """
     if change.is_open:
         yield from _reviews(change, verbose)
     yield from map(_failure, change.failing_checks[:_MAX_FAILURES])
@@ -163,6 +174,7 @@ def details_of(change: ChangeStatus, verbose: bool) -> Iterator[tuple[str, Span]
 
 
 def _reviews(change: ChangeStatus, verbose: bool) -> Iterator[tuple[str, Span]]:
+    """Yield a mark and a text for the change's objections, approvals, comments and open threads."""
     if who := change.changes_requested_by:
         since = ", edited since" if change.answered else ""
         yield "✗", Span(f"changes requested by {listing(who)}{since}")
@@ -179,6 +191,7 @@ def _reviews(change: ChangeStatus, verbose: bool) -> Iterator[tuple[str, Span]]:
 
 
 def _failure(check: FailingCheck) -> tuple[str, Span]:
+    """Return the mark and the text for a failed check, with its cause or its excuse."""
     kind = f"from #{check.below}" if check.below else check.kind.replace("-", " ")
     kind = f"excused: {check.excuse}" if check.excuse else kind
     text = f"{check.name} failed{f': {check.summary}' if check.summary else ''} ({kind})"
@@ -186,8 +199,10 @@ def _failure(check: FailingCheck) -> tuple[str, Span]:
 
 
 def _few(logins: Sequence[str]) -> str:
+    """Return the first login and a count of the others, as in `ann +2`."""
     return f"{logins[0]} +{len(logins) - 1}" if logins[1:] else logins[0]
 
 
 def name_of(change: ChangeStatus) -> str:
+    """Return `#12` for a change with a pull request, and otherwise `new`."""
     return f"#{change.number}" if change.number else "new"

@@ -89,7 +89,7 @@ def _foreign_content(context: Context, stack: Stack, change: Submitted) -> str |
 
 
 def _unlanded_part(context: Context, below: Submitted, tree: str) -> str | None:
-    """Return a problem if `below` has landed without some edits of its revision with this `tree`."""
+    """Return a problem if `below` landed without some edits of its revision with this `tree`."""
     at = with_tree(below.revisions, tree)
     if at is None or not below.landed or below.pull.state == "merged":
         return None

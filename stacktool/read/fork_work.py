@@ -15,7 +15,7 @@ from stacktool.workspace.decisions import ForkRevision
 
 
 def remember_fork_work(context: Context, change: Submitted) -> None:
-    """Record a fork's revision that becomes, or updates, a local commit. Ignore any other change."""
+    """Record a fork's revision that becomes or updates a local commit. Ignore other changes."""
     if change.branches.only_writers_push or change.landed:
         return
     decided = context.memory.decided[change.number]

@@ -156,7 +156,7 @@ def _named_on_trunk(
         return {}
     by_number = {pull.number: pull for pull in pulls}
     exported = {name: pull.number for pull in pulls if (name := differential_revision(pull.body))}
-    # A rewrite of trunk's history gives a merge another id, and leaves only its title to tell.
+    # Rewriting trunk's history gives a merge another id, so it is also looked for by its title.
     merged = {pull.number for pull in pulls if pull.state == "merged" and pull.base == view.trunk}
     patterns = [
         f"^Pull.Request.*/({'|'.join(map(str, by_number))})([^0-9]|$)",
@@ -180,6 +180,6 @@ def _named_on_trunk(
 
 
 def _is_back(context: Context, pull: PullRequest, commit: str) -> bool:
-    """Return whether `pull` was reopened after `commit` landed it, and so is there to land again."""
+    """Return whether `pull` was reopened after `commit` landed it, in order to land again."""
     reopened = context.forge.past.of_pull(pull.number).reopened if pull.is_open else None
     return reopened is not None and reopened >= context.repo.history.commit_time(commit)

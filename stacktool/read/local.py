@@ -1,4 +1,4 @@
-"""Reads the stack of a local commit: the commits from trunk up to it, beside their pull requests."""
+"""Reads the stack of a local commit: the commits above trunk, beside their pull requests."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial

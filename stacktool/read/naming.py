@@ -53,7 +53,7 @@ def commit_named(repo: Repository, name: str | None) -> str | None:
 
 
 def find_change(repo: Repository, stack: Stack, name: str) -> Change:
-    """Return the local change of `stack` that a revision, `123`, `#123` or a URL names, or raise."""
+    """Return the local change that a revision, `123`, `#123` or a URL names, or raise."""
     if number := _number(name):
         found = [change for change in stack.local if change.link.number == number]
     elif url := PULL_URL.fullmatch(name):

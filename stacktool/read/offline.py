@@ -34,7 +34,7 @@ def numbers_in(changes: Sequence[Change]) -> list[int]:
 
 
 def read_commits(repo: Repository, top: str, trunks: Iterable[str], number_of: NumberOf) -> Stack:
-    """Return a stack of the local commits that `top` has and none of `trunks`, without the forge."""
+    """Return an offline stack of the commits that `top` has and none of `trunks` has."""
     shas = repo.history.between(trunks, [top])
     commits = [repo.objects.commit(sha) for sha in shas[-MAX_CHANGES:]]
     changes = tuple(map(Change, commits, read_links(commits, number_of)))

@@ -203,7 +203,7 @@ class _OwnWorkFinder:
             )
 
     def _still_has(self, lower: _Lower, commit: Commit) -> bool:
-        """Return whether the lower branch's present head has `commit`, a copy of it or its patch."""
+        """Return whether the lower branch's head has `commit`, a copy of it or its patch."""
         repo = self.context.repo
         if not lower.head:
             return False
@@ -212,7 +212,7 @@ class _OwnWorkFinder:
         return is_kept or holds(repo.objects, lower.head, (commit.parents[0], commit.sha))
 
     def _is_same(self, commit: Commit, version: Commit) -> bool:
-        """Return whether two commits are the same, or copies with the same author, title and patch."""
+        """Return whether two commits are identical, or share their author, title and patch."""
         if commit.sha == version.sha:
             return True
         if commit.fingerprint != version.fingerprint or not (commit.parents and version.parents):

@@ -21,7 +21,7 @@ _EDITS_TO_COMPARE = 10
 
 
 def landed_patch(context: Context, change: Submitted) -> tuple[str, str]:
-    """Return trunk's commits just before and just after a change landed, even as several commits."""
+    """Return trunk's commits just before and after a change landed, even as several commits."""
     objects = context.repo.objects
     first = objects.commit(change.own_landing)
     if change.landed == change.head and (
@@ -79,7 +79,7 @@ def _undoes(context: Context, change: Submitted, original: Submitted) -> bool:
 
 
 def _is_revert(context: Context, patch: tuple[str, str]) -> bool:
-    """Return whether a landed patch is a revert: it says so, or it undoes a recent edit of a file."""
+    """Return whether a landed patch is a revert: it says so, or it undoes a recent edit."""
     objects, (before, after) = context.repo.objects, patch
     if _SAYS_REVERT.search(objects.commit(after).text):
         return True

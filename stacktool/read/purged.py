@@ -36,7 +36,7 @@ def purged_among(
     if not commits:
         return {}
     objects, email = context.repo.objects, context.repo.config.get("user.email", "").casefold()
-    # What the user wrote in this clone and pushed from it is in the reflog.
+    # The forge is not asked about the user's own commits: had trunk had them, the reflog would say.
     others = [commit for commit in commits if commit.author.email.casefold() != email]
     lost = _lost_commits(context, trunk, tip, others, once_on_trunk)
     originals = [old for old in map(objects.commit, lost) if old.parents]
@@ -94,7 +94,7 @@ def _merges_of(stack: Stack, lower: Mapping[str, str]) -> dict[str, str]:
 
 
 def why_purged(context: Context, stack: Stack, change: Submitted) -> str | None:
-    """Return a sentence if the branches of `change` hold a commit that trunk has lost, else None."""
+    """Return a problem if the branches of `change` hold a commit that trunk has lost."""
     own_base = change.pull.base == change.branches.base
     tips = [change.head, stack.view.branches.get(change.pull.base) if own_base else None]
     found = purged_in(context, stack, filter(None, tips)) if change.revisions else []
@@ -102,7 +102,7 @@ def why_purged(context: Context, stack: Stack, change: Submitted) -> str | None:
 
 
 def _starts_cleanly(change: Submitted) -> bool:
-    """Return whether a change's revisions are known to be its own, and not lost commits of trunk."""
+    """Return whether a change's revisions are surely its own, and not lost commits of trunk."""
     branches = change.branches
     is_on_another = branches.made_by_submit and change.below
     return bool(branches.starts_at_orig or change.landed or is_on_another)
@@ -144,5 +144,5 @@ def _former_names(context: Context, trunk: str) -> list[str]:
 
 @lru_cache(maxsize=16)
 def _former_tips(forge: Forge, trunk: str, tip: str, since: int) -> list[str]:
-    """Return the forge's record of trunk's earlier tips. It is cached for as long as `tip` stays."""
+    """Return the forge's record of trunk's earlier tips, cached for as long as `tip` stays."""
     return forge.past.former_tips(trunk, since)

@@ -32,7 +32,7 @@ def widen(
     heads: Iterable[str] = (),
     bases: Iterable[str] = (),
 ) -> Query:
-    """Return `query` with these pull requests, branches, heads and bases added to what it asks for."""
+    """Return `query`, widened to ask for these pull requests, branches, heads and bases too."""
     return replace(
         query,
         pulls=query.pulls.union(pulls),
@@ -149,7 +149,7 @@ def with_imports(view: View, memory: Memory) -> View:
     seen = memory.seen
 
     def marked(pull: PullRequest) -> PullRequest:
-        """Return `pull`, marked as imported if it has an `orig` branch or this clone imported it."""
+        """Return `pull`, marked as imported if it has an `orig` or this clone imported it."""
         has_orig = spare_slot(seen.branch_prefix, pull.number).orig in view.branches
         branches = branches_of(pull)
         if branches.takes_submits or branches.why_not_importable:

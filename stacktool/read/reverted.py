@@ -53,7 +53,7 @@ def is_picked_again(repo: Repository, commit: Commit, change: Submitted) -> bool
 
 
 def _reverts(repo: Repository, tip: str, since: str) -> dict[str, list[Commit]]:
-    """Return the commits from `since` to `tip` that say they are reverts, by the reverted commit."""
+    """Return the commits from `since` to `tip` that claim to revert, by the reverted commit."""
     found = defaultdict(list)
     for commit in repo.history.search(tip, ("^This reverts commit ",), since):
         for sha in said_to_revert(commit) if commit.parents else ():

@@ -40,7 +40,7 @@ class TrunkFinder:
 
     @property
     def fallback(self) -> str | None:
-        """The trunk of a stack whose pull requests name none. None stands for the default branch."""
+        """The trunk of a stack whose pull requests name none, or None for the default branch."""
         return self.base or self.presumed or self.context.settings.trunk
 
     def former_names(self, trunk: str) -> frozenset[str]:

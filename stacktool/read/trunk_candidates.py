@@ -16,7 +16,7 @@ _MERGE_QUEUES = ("stacktool/", "gh-readonly-queue/")
 
 
 def known_trunks(repo: Repository, memory: Memory) -> list[str]:
-    """Return the tracking ref of each branch that the clone has seen as a trunk, usual one first."""
+    """Return the tracking refs of the branches seen as trunks so far, the usual one first."""
     settings = read_settings(repo.config)
     names = filter(None, dict.fromkeys([settings.trunk, "HEAD", *sorted(memory.trunks())]))
     return [f"refs/remotes/{settings.remote}/{name}" for name in names]

@@ -134,7 +134,7 @@ def _stands_on(context: Context, stack: Stack, branch: str) -> bool:
 
 
 def check_trunk_is_clear(context: Context, stack: Stack, command: str) -> None:
-    """Refuse if the stack could have either of two trunks, and show `command` with each `--base`."""
+    """Refuse if the stack could have either of two trunks, and offer `command` for each."""
     if stack.ambiguous_trunk and not stack.ambiguous_trunk.lower.is_open:
         raise ambiguous_trunk_error(stack.ambiguous_trunk, command, stack.trunk)
     if not (rival := stack.trunk_evidence.rival):
@@ -153,7 +153,7 @@ def check_trunk_is_clear(context: Context, stack: Stack, command: str) -> None:
 
 
 def _headed_elsewhere_error(context: Context, stack: Stack, rival: Rival, number: int) -> Refused:
-    """Return the refusal for commits that stand on `rival`, while #`number` targets another trunk."""
+    """Return the refusal for commits on `rival`, whose pull request targets another trunk."""
     unlink = f"stacktool unlink {short(stack.change(number).commit.sha)}"
     onto, start = (quote(f"{context.transport.name}/{name}") for name in (stack.trunk, rival.name))
     return Refused(

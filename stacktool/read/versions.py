@@ -71,7 +71,7 @@ class Versions:
         return bool(number and number == version.link.number) or self._parted(holder, other, commit)
 
     def counterpart(self, change: Change, own: Stack, other: Stack) -> Change | None:
-        """Return the change of the stack `other` that is a version of `change` of `own`, if one is."""
+        """Return the version that the stack `other` has of `change`, which is from `own`."""
         commit, number = change.commit, change.link.number
         if number and (linked := [c for c in other.local if c.link.number == number]):
             return linked[0]
@@ -83,7 +83,7 @@ class Versions:
         ]
         if titled := [c for c in alike if c.commit.title == commit.title]:
             return titled[0]
-        # A script gives many commits one date, so a reworded one must be alone with it.
+        # A script gives many commits one date, so a retitled one counts only if no other has it.
         is_alone = len(alike) == 1 == sum(c.author == commit.author for c in own.commits)
         return alike[0] if is_alone and self._overlap(commit, alike[0].commit) else None
 
@@ -97,7 +97,7 @@ class Versions:
         return min(filter(None, found), key=lambda one: len(one.own), default=None)
 
     def newer(self, ref: str) -> Iterator[tuple[Change, str, Change]]:
-        """Yield each outdated change of `ref`, with the branch that is ahead and its version there."""
+        """Yield each outdated change of `ref`, with the branch that is ahead and its version."""
         for leader in self.sharing(ref):
             for change, version in self._differing(ref, leader):
                 if self._leads(leader, version.commit, ref, change.commit):
@@ -152,7 +152,7 @@ class Versions:
         return found
 
     def _leads(self, leader: str, new: Commit, follower: str, old: Commit) -> bool:
-        """Return whether `new`, on the branch `leader`, supersedes `old` on the branch `follower`."""
+        """Return whether `new`, on the branch `leader`, supersedes `old` on `follower`."""
         if not (self._parted(leader, follower, old) and self._had(leader, old)):
             return False
         merge_bases = self.stacks[follower].merge_base, self.stacks[leader].merge_base
@@ -235,5 +235,5 @@ def read_versions(repo: Repository, memory: Memory, here: Position) -> Versions:
 
 
 def _marks(change: Change) -> set[object]:
-    """Return the cheap clues that two versions of a change share: its author and its pull request."""
+    """Return the cheap clues that versions of a change share: its author and pull request."""
     return {change.commit.author, change.link.number or change.commit.author}

@@ -1,1 +1,1 @@
-"""The values of a stack, and the pure decisions about them."""
+"""The values of a stack, and the pure decisions about them. Start with `model.py`."""

@@ -1,4 +1,7 @@
-"""Sign-offs and co-authors. New words never drop one: only taking it out of the commit does."""
+"""The `Signed-off-by` and `Co-authored-by` lines of a change, which are its credits.
+
+Rewording a description never drops a credit. Only taking it out of the commit does.
+"""
 
 import re
 from collections.abc import Iterable
@@ -14,14 +17,17 @@ CREDIT_LINE = r"(?im)^(Co-authored-by|Signed-off-by)[ \t]*:[ \t]*(\S.*)"
 
 
 def credits_in(text: str, *, unless_in: str = "") -> list[Credit]:
-    """Wherever they stand, since whoever adds words on the web adds them at the end."""
+    """Return the credits anywhere in `text`, less those that `unless_in` has too.
+
+    They count outside the trailers too, since people who edit on the web add words at the end.
+    """
     known = {_folded(credit) for credit in credits_in(unless_in)} if unless_in else set()
     found = ((line[1], line[2].rstrip()) for line in markdown.find(CREDIT_LINE, text))
     return [credit for credit in found if _folded(credit) not in known]
 
 
 def with_credits(description: str, credits: Iterable[Credit]) -> str:
-    """Add those that it lacks to its trailers."""
+    """Return `description` with those of `credits` that it lacks added to its trailers."""
     lines = {_folded(credit): ": ".join(credit) for credit in credits}
     missing = credits_in("\n".join(lines.values()), unless_in=description)
     if not missing:
@@ -30,7 +36,7 @@ def with_credits(description: str, credits: Iterable[Credit]) -> str:
 
 
 def credits_of(change: Submitted) -> list[Credit]:
-    """What its commits say, and the authors of those that others added."""
+    """Return the credits in a change's commits, and a co-author for each other person's commit."""
     commits = [revision.commit for revision in change.revisions]
     written = [commit for commit in commits if not is_generated(commit.message)]
     messages = [commit.text for commit in written]
@@ -45,18 +51,20 @@ def credits_of(change: Submitted) -> list[Credit]:
 
 
 def co_author(author: Identity) -> Credit:
+    """Return the `Co-authored-by` credit for this person."""
     return "Co-authored-by", readable(f"{author.name} <{author.email}>")
 
 
 def _folded(credit: Credit) -> Credit:
+    """Return a credit in lower case, for comparing."""
     return credit[0].lower(), credit[1].lower()
 
 
 def asked_for_by(login: str, remark: str = "") -> str:
-    """How a commit that the bot makes names the person who asked for it."""
+    """Return the words by which a commit that the bot makes names the person who asked for it."""
     return f"(asked for by {login}{f', {remark}' if remark else ''})"
 
 
 def askers_in(message: str) -> list[str]:
-    """The logins that `asked_for_by` has put into a message."""
+    """Return the logins that `asked_for_by` has put into a message."""
     return re.findall(r"\(asked for by ([^\s,)]{1,100})[,)]", message)

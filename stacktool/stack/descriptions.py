@@ -17,23 +17,27 @@ from stacktool.stack.other_tools import without_lists
 from stacktool.stack.pulls import PullRequest
 from stacktool.values import Value
 
-# What git strips from a message that has been in its editor: comments, and spare blank lines.
-#
-# A Markdown heading and a line that starts with `#12` are comments to git. Nobody meant to delete
-# them, so they stay on the web.
+# git strips comments and spare blank lines from a message that has been in its editor. To git, a
+# Markdown heading and a line that starts with `#12` are comments too. Nobody meant to delete those,
+# so the next three functions keep them on the web.
 
 
 def has_comments(text: str, comment: str) -> bool:
+    """Return whether a line of `text` starts with git's `comment` string."""
     return any(line.startswith(comment) for line in text.split("\n"))
 
 
 def stripped(text: str, comment: str) -> str:
+    """Return `text` as git's editor would leave it: without comments and spare blank lines."""
     lines = (line for line in text.split("\n") if not line.startswith(comment))
     return squeezed("\n".join(lines)).strip("\n")
 
 
 def restored(old: str, new: str, comment: str) -> str:
-    """`new`, with each line that git would strip from `old` below the line that it followed."""
+    """Return `new` with the lines put back that git's editor would have stripped from `old`.
+
+    Each goes below the line that it followed before.
+    """
     from difflib import SequenceMatcher
 
     kept: list[str] = []
@@ -63,35 +67,41 @@ _REVISION_LINE = r"(?m)^Differential Revision:.*?\b(D\d+)\b.*$"
 
 
 class Text(Value, frozen=True):
+    """The title and the description of a change, without our trailers or our table."""
+
     title: str
     description: str
 
 
 class MergedText(Value, frozen=True):
+    """The title and the whole body that a pull request should have."""
+
     title: str
     body: str
     diverged: bool
-    """The web's text stayed, although the commit's differs and may be newer."""
+    """Whether the web's text stayed, although the commit's differs and may be newer."""
 
 
 def commit_text(commit: Commit) -> Text:
+    """Return the title and the description in a commit's message, without our trailers."""
     title, _, description = without_link(commit.text.strip()).partition("\n")
     return Text(title.strip(), description.strip("\n").rstrip())
 
 
 def pull_text(pull: PullRequest, template: str | None) -> Text:
+    """Return a pull request's title and description, without its table and its template."""
     return Text(pull.title, read_body(pull.body, template)[0])
 
 
 def read_body(body: str, template: str | None) -> tuple[str, str]:
-    """The description, less the table and the `cc` line, and the template between its markers.
+    """Split a pull request's body into the description and the template with its markers.
 
-    `template` finds a copy without markers, as the web and our first release leave it, provided
-    that nobody has done more than tick its boxes.
+    The description is without the table and the `cc` line. `template` serves to find a copy that
+    has no markers, as the web leaves it, provided that nobody has done more than tick its boxes.
     """
     rest, part = templates.split(body)
-    description = _words(rest)
-    if part or not template or not (blank := _words(template)):
+    description = _own_words(rest)
+    if part or not template or not (blank := _own_words(template)):
         return description, part
     pattern = templates.BOX.pattern.join(map(re.escape, templates.BOX.split(blank)))
     copies = list(markdown.find(f"^{pattern}$", description))
@@ -104,12 +114,13 @@ def read_body(body: str, template: str | None) -> tuple[str, str]:
 
 
 def differential_revision(text: str) -> str | None:
-    """The `D123` under which Phabricator knows a change."""
+    """Return the `D123` under which Phabricator knows a change, if `text` names one."""
     match = re.search(_REVISION_LINE, text)
     return match[1] if match else None
 
 
 def new_body(description: str, template: str | None) -> str:
+    """Return the body for a new pull request: the description, and then the marked template."""
     part = templates.marked(template) if template and template.strip() else ""
     return "\n\n".join(filter(None, [table.defused(description), part]))
 
@@ -123,9 +134,12 @@ def merge_text(
     overwrite: bool,
     comment: str = "#",
 ) -> MergedText:
-    """Merge three ways. `last` is the message that this clone last submitted or pulled.
+    """Merge the commit's text `local` with the pull request's, which may have been edited on the
+    web.
 
-    `comment` starts the lines that git's editor strips.
+    `last` is the message that this clone last submitted or pulled. If both sides have changed
+    since, the web wins, unless `overwrite` is set. `comment` starts the lines that git's editor
+    strips.
     """
     if not overwrite and last and local in (last, _through_editor(last, comment)):
         return MergedText(pull.title, pull.body, diverged=False)
@@ -136,29 +150,30 @@ def merge_text(
         shown = stripped(web, comment)
         if has_comments(web, comment):
             new = markdown.tidy(restored(web, new, comment))
-    title_wins, title_diverged = _decide(last.title if last else None, local.title, pull.title)
-    body_wins, body_diverged = _decide(old, local.description, shown)
+    title_wins, title_diverged = _local_wins(last.title if last else None, local.title, pull.title)
+    body_wins, body_diverged = _local_wins(old, local.description, shown)
     new = with_credits(new, credits_in(web, unless_in=old or ""))
     return MergedText(
         title=local.title if title_wins or overwrite else pull.title,
-        body=_replace(pull.body, new, part) if body_wins or overwrite else pull.body,
+        body=_with_description(pull.body, new, part) if body_wins or overwrite else pull.body,
         diverged=(title_diverged or body_diverged) and not overwrite,
     )
 
 
 def same_words(one: str, other: str) -> bool:
-    """Equal, but for spacing, credits and the lines that other tools add."""
-    return _core(one) == _core(other)
+    """Return whether two texts are equal but for spacing, credits and other tools' lines."""
+    return _comparable(one) == _comparable(other)
 
 
 def _through_editor(text: Text, comment: str) -> Text:
+    """Return `text` as it would be after being opened in git's editor and saved unchanged."""
     message = stripped(f"{text.title}\n\n{text.description}", comment)
     title, _, description = message.partition("\n")
     return Text(title, description.strip("\n"))
 
 
-def _decide(last: str | None, local: str, web: str) -> tuple[bool, bool]:
-    """Whether the local text wins, and whether it loses although it may hold news."""
+def _local_wins(last: str | None, local: str, web: str) -> tuple[bool, bool]:
+    """Return whether the local text wins, and whether it loses although it may hold news."""
     if local == last:
         return False, False
     if same_words(web, local):
@@ -167,8 +182,11 @@ def _decide(last: str | None, local: str, web: str) -> tuple[bool, bool]:
     return wins, not wins
 
 
-def _replace(body: str, description: str, template_part: str) -> str:
-    """A body with a new description, and no table yet unless the template holds it."""
+def _with_description(body: str, description: str, template_part: str) -> str:
+    """Return a body with a new description, keeping the old one's `cc` and Phabricator lines.
+
+    It has no stack table yet, unless the template holds that.
+    """
     body = templates.split(body)[0]
     old_cc, new_cc = ([cc[0] for cc in markdown.find(CC_LINE, t)] for t in (body, description))
     mentions = re.findall(_MENTION, " ".join(old_cc + new_cc))
@@ -184,12 +202,14 @@ def _replace(body: str, description: str, template_part: str) -> str:
     return "\n\n".join(filter(None, parts))
 
 
-def _words(body: str) -> str:
+def _own_words(body: str) -> str:
+    """Return a body without the stack table, fold lines, other tools' lists and the `cc` line."""
     own = without_lists(without_folds(table.without_table(body)))
     return markdown.tidy(markdown.sub(CC_LINE, "", own))
 
 
-def _core(text: str) -> str:
+def _comparable(text: str) -> str:
+    """Return `text` without what `same_words` ignores."""
     for line in (CC_LINE, _REVISION_LINE, CREDIT_LINE):
         text = re.sub(rf"{line}\n?", "", text)
     return markdown.squeezed(table.defused(text)).strip()

@@ -1,4 +1,4 @@
-"""Commits that a plan means to write.
+"""Drafts: the commits that a plan means to write. They have nothing to do with draft pull requests.
 
 A draft has a stand-in id and takes its place in the graph, so a plan can check every merge base
 before anything is signed or pushed.
@@ -16,28 +16,32 @@ from stacktool.values import Value, replace
 
 SIGN_OFF = "signed-off-by"
 COMMITTER = Identity("", "", "")
-"""Stands for whoever applies the plan."""
+"""A blank author, which stands for whoever applies the plan."""
 
 
 class SignOffs(Value, frozen=True):
-    """What a change's generated commits need in order to pass a sign-off check as its own does."""
+    """The sign-offs that a change's generated commits need in order to pass a DCO check."""
 
     signers: tuple[str, ...] = ()
     author: Identity = COMMITTER
-    """Without a date. Such a check wants a commit to be signed off by its author or committer."""
+    """The author for them, without a date. The check wants a sign-off by author or committer."""
 
     @classmethod
     def of(cls, commit: Commit) -> "SignOffs":
+        """Return the sign-offs in the message of `commit`, with its author."""
         signers = tuple(v for key, v in credits_in(commit.text) if key.lower() == SIGN_OFF)
         return cls(signers, replace(commit.readable_author, date="")) if signers else cls()
 
     def under(self, message: str) -> str:
+        """Return `message` with a `Signed-off-by` trailer for each signer."""
         return trailers.append(message, [("Signed-off-by", signer) for signer in self.signers])
 
 
 class Drafts:
+    """The commits that a plan has drafted so far, and a copy of the graph that includes them."""
+
     def __init__(self, graph: Graph, reusable: Sequence[Commit] = ()) -> None:
-        """A draft that would only repeat one of the `reusable` commits is that commit."""
+        """Start with no drafts. One that would only repeat a `reusable` commit is that commit."""
         self.graph = graph.copy()
         self._reusable = reusable
         self.commits: list[Commit] = []
@@ -50,6 +54,7 @@ class Drafts:
         author: Identity = COMMITTER,
         encoding: str | None = None,
     ) -> str:
+        """Draft a commit, and return its stand-in id, or the id of an equal reusable commit."""
         for old in self._reusable:
             is_alike = (old.tree, old.parents, old.message) == (tree, tuple(parents), message)
             # A draft without a date gets its author only when it is written.
@@ -61,6 +66,7 @@ class Drafts:
         return sha
 
     def generate(self, tree: str, parents: Sequence[str], message: str, sign_offs: SignOffs) -> str:
+        """Draft a generated commit with these sign-offs, and return its stand-in id."""
         return self.add(tree, parents, sign_offs.under(message), sign_offs.author)
 
     def revise(
@@ -72,7 +78,11 @@ class Drafts:
         layout: Layout,
         sign_offs: SignOffs,
     ) -> str:
-        """Append a revision to `head`, or start a history if there is none."""
+        """Draft a revision with `tree` on top of `head`, or a first one, and return its stand-in
+        id.
+
+        It merges the base that `record` names, unless `head` has that already.
+        """
         parents = [head] if head else []
         if not head or not self.graph.reaches(head, record.base):
             parents.append(record.base)

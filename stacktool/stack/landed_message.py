@@ -1,4 +1,4 @@
-"""The message of a landed commit: the pull request's text, and then who approved it."""
+"""The message of a landed commit, and the issues that a landing closes by a keyword."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -26,7 +26,11 @@ def landed_message(
     template: str | None = None,
     credit_author: bool = False,
 ) -> str:
-    """`credit_author` is for a commit that the forge will make in someone else's name."""
+    """Return the message for a change's commit on trunk: its pull request's text and our trailers.
+
+    `credit_author` adds the author as a co-author, for a commit that the forge will make in someone
+    else's name.
+    """
     pull = change.pull
     title = " ".join(pull.title.split())
     if not title.endswith(f"(#{pull.number})"):
@@ -49,18 +53,28 @@ def landed_message(
 
 
 def _cleaned(text: str) -> str:
+    """Return text for a landed message: without comments and `cc`, and with our trailers quoted.
+
+    Quoting keeps a description from forging a trailer such as `Approved-by`.
+    """
+
     def clean(prose: str) -> str:
+        """Drop ghstack's trailers from a stretch of prose, and quote the reserved ones."""
         prose = re.sub(r"^ghstack-\w+-id:.*\n?", "", re.sub(_BREAK, "\n", prose), flags=re.M)
         return re.sub(rf"^[ \t]*{_RESERVED}", r"> \1", prose, flags=re.I | re.M)
 
     text = markdown.sub(CC_LINE, "", markdown.without_comments(text))
     text = markdown.tidy(markdown.edit_prose(text, clean))
-    # What looks for landed changes and their approvers knows nothing of fences.
+    # Trailers in code blocks are quoted too, since a search of the log does not know Markdown.
     return re.sub(rf"(?:^|(?<={_BREAK})){_RESERVED}", r"> \1", text, flags=re.I | re.M)
 
 
 def _trailers_last(description: str, answers: str, own: Iterable[tuple[str, str]]) -> str:
-    """git sees only the last paragraph, and the web lets people write below it."""
+    """Join the description and the template's answers, with all their trailers in a last paragraph.
+
+    git sees trailers only there, and the web lets people write below them. `own` are the trailers
+    of the author's commit.
+    """
     first = markdown.paragraphs(description)
     known = {*own, *credits_in(description), *credits_in(answers)}
     words, block = [], []
@@ -74,17 +88,14 @@ def _trailers_last(description: str, answers: str, own: Iterable[tuple[str, str]
     return "\n\n".join([*words, "\n".join(block)]).rstrip()
 
 
-# What a change closes by a keyword once it is on the default branch.
-#
-# GitHub and Gitea obey `Fixes #12` in a description and in a commit, for pull requests too.
-
-
+# Once a change is on the default branch, GitHub and Gitea obey `Fixes #12` in its description and
+# in its commits, and also if #12 is a pull request.
 _KEYWORD = r"\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?)(?::\s*|\s+)"
 _COMMENT = re.compile(r"<!--.*?-->", re.DOTALL)
 
 
 def closing(change: Submitted, project: Project) -> list[int]:
-    """The numbers of those issues and pull requests."""
+    """Return the issues and pull requests that a change closes with a keyword such as `fixes`."""
     texts = [change.pull.title, _COMMENT.sub("", change.pull.body)]
     if change.branches.keeps_commits:
         texts += [revision.commit.text for revision in change.revisions]
@@ -95,13 +106,13 @@ def closing(change: Submitted, project: Project) -> list[int]:
 
 
 def closing_nothing(text: str) -> str:
-    """The text with each `fixes #12` turned into `fixes (#12)`, which is only a link."""
+    """Return `text` with each `fixes #12` turned into `fixes (#12)`, which is only a link."""
     reference = r"(?:[\w.-]+/[\w.-]+)?[#!][0-9]+|GH-[0-9]+|https?://\S+/[0-9]+"
     return re.sub(rf"({_KEYWORD})({reference})", r"\1(\2)", text, flags=re.IGNORECASE)
 
 
 def landing_text(change: Submitted, project: Project) -> tuple[object, ...]:
-    """All that the title and description give to a landing: words for the commit, and closings."""
+    """Return all that a landing takes from the title and description, to notice an edit by."""
     description, part = read_body(change.pull.body, None)
     answers = [*templates.answers(part)]
     return change.pull.title, description, answers, closing(change, project)

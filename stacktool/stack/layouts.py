@@ -1,4 +1,4 @@
-"""A layout answers one question: what is this change's base?
+"""Decides what a change is based on, in either of the two layouts.
 
     chain       trunk ◄── A/head ◄── B/head
     isolated    A/base ◄── A/head        B/base ◄── B/head
@@ -21,24 +21,27 @@ class Below(Value, frozen=True):
 
     branch: str
     revisions: Sequence[str]
-    """Those that may serve as a base, oldest first. The last is its head."""
+    """Its revisions that may serve as a base, oldest first. The last is its head."""
 
 
 class NewBase(Value, frozen=True):
+    """The base that a change is to have, and the pushes that create it."""
+
     target: str
     """The branch that the pull request targets."""
     tip: str
-    """What the patch must be shown against: where the target, or the head below, will be."""
+    """Where the target, or the head below, will be. The patch must be shown against this."""
     record: Record
     updates: tuple[Update, ...] = ()
 
     @property
     def base(self) -> str:
+        """The commit that the change's patch will be measured from."""
         return self.record.base
 
 
 class Bases(Value, frozen=True):
-    """What all the changes of a stack share."""
+    """Chooses the base of each change, from what all the changes of a stack share."""
 
     drafts: Drafts
     branches: Mapping[str, str]
@@ -47,17 +50,18 @@ class Bases(Value, frozen=True):
     merge_base: str
     """The trunk commit that the stack stands on."""
     cumulative: bool = False
-    """Every pull request targets trunk, as those from a fork must."""
+    """Whether every pull request targets trunk, as those from a fork must."""
     afresh: bool = False
-    """Every branch starts a new history."""
+    """Whether every branch starts a new history."""
     purged: frozenset[str] = frozenset()
     """Commits that a force-push took off trunk. A branch that has one starts a new history."""
 
     def holds_purged(self, sha: str) -> bool:
+        """Return whether the history of `sha` has a commit that a force-push took off trunk."""
         return any(self.drafts.graph.reaches(sha, lost) for lost in self.purged)
 
     def keeps(self, tip: str) -> bool:
-        """Whether the history of a branch with this tip may be added to."""
+        """Return whether a branch with this tip keeps its history, and is only added to."""
         return not (self.afresh or self.holds_purged(tip))
 
     def new_base(
@@ -70,7 +74,12 @@ class Bases(Value, frozen=True):
         note: str,
         sign_offs: SignOffs,
     ) -> NewBase:
-        """For the change on branch `head`, whose parent commit has `parent_tree`."""
+        """Return the base for the change on the branch `head`, whose parent commit has
+        `parent_tree`.
+
+        That is trunk, a revision of the change `below`, or a commit on the slot's own `base`
+        branch, which is drafted with `note` if need be.
+        """
         graph = self.drafts.graph
         under = below.branch if below else None
         if layout == "chain" or not slot:
@@ -94,4 +103,5 @@ class Bases(Value, frozen=True):
         return NewBase(slot.base, new, self._record(head, new, under), updates)
 
     def _record(self, head: str, base: str, below: str | None) -> Record:
+        """Return the record for a revision of the branch `head`, on this stack's trunk."""
         return Record(head, base, below, self.trunk)

@@ -15,23 +15,27 @@ CHANGE_KEY = "Stack-Change-Id"
 _OWN_KEYS = PULL_KEYS | {SOURCE_KEY, "ghstack-comment-id", UNLINKED_KEY.lower(), CHANGE_KEY.lower()}
 
 NumberOf = Callable[[str], int | None]
-"""The number in a URL, if that names a pull request of this repository."""
+"""A function that returns the number in a URL, if that is of a pull request of this repository."""
 
 
 class Link(Value, frozen=True):
+    """What a commit's trailers say about its pull request."""
+
     numbers: tuple[int, ...] = ()
-    """More than one is the mark of a squash."""
+    """The pull requests that the commit names. A squash can leave more than one."""
     source: str | None = None
-    """The tree last submitted."""
+    """The id of the tree that was last submitted."""
     unlinked: str | None = None
     """Set by `unlink`, so that the commit does not adopt its old slot again."""
 
     @property
     def number(self) -> int | None:
+        """The first pull request that the commit names, if it names any."""
         return self.numbers[0] if self.numbers else None
 
 
 def read_link(message: str, number_of: NumberOf) -> Link:
+    """Return what the trailers anywhere in a message say about the commit's pull request."""
     pairs = [
         (pair[0].lower(), pair[1])
         for line in message.split("\n")[1:]
@@ -47,21 +51,23 @@ def read_link(message: str, number_of: NumberOf) -> Link:
 
 
 def read_source(message: str) -> str | None:
+    """Return the tree that a message's `ghstack-source-id` says was last submitted."""
     return read_link(message, lambda url: None).source
 
 
 def link_url(message: str) -> str | None:
-    """The first pull request that a message names, of whatever repository."""
+    """Return the URL of the first pull request that a message names, in whatever repository."""
     pairs = filter(None, map(trailers.parse_line, message.split("\n")[1:]))
     urls = (value for key, value in pairs if key.lower() in PULL_KEYS)
     return next((url for url in urls if re.fullmatch(r"https?://\S+", url)), None)
 
 
 def with_link(message: str, url: str, tree: str, number_of: NumberOf) -> str:
-    """Say that `tree` was submitted to the pull request at `url`."""
+    """Return `message` with trailers that say `tree` was submitted to the pull request at `url`."""
     link = read_link(message, number_of)
 
     def edit(key: str, value: str) -> str | None:
+        """Drop the mark of `unlink`, and set the source to `tree`."""
         if key.lower() == UNLINKED_KEY.lower():
             return None
         return tree if key.lower() == SOURCE_KEY else value
@@ -73,9 +79,10 @@ def with_link(message: str, url: str, tree: str, number_of: NumberOf) -> str:
 
 
 def without_link(message: str) -> str:
-    """Drop stacktool's and ghstack's trailers. Prose that happens to use a key stays."""
+    """Return `message` without our trailers and ghstack's. Prose that starts like one stays."""
 
     def edit(key: str, value: str) -> str | None:
+        """Return None for a trailer to drop, and otherwise its value."""
         is_prose = key.lower() in PULL_KEYS and not re.fullmatch(r"https?://\S+", value)
         return None if key.lower() in _OWN_KEYS and not is_prose else value
 
@@ -83,26 +90,29 @@ def without_link(message: str) -> str:
 
 
 def own_trailers(message: str) -> list[tuple[str, str]]:
-    """Those that `without_link` drops."""
+    """Return the trailers of stacktool and ghstack in a message, which `without_link` drops."""
     kept = set(without_link(message).split("\n"))
     lines = (line for line in message.split("\n") if line not in kept)
     return [pair for line in lines if (pair := trailers.parse_line(line))]
 
 
 def unlinked(message: str, mark: str) -> str:
-    """A new identity. `mark` tells it from every identity that the commit had before."""
+    """Return `message` without its link, and with a `mark` that keeps it from its old slots."""
     return trailers.append(without_link(message), [(UNLINKED_KEY, mark)])
 
 
 def with_change_id(message: str, change: str) -> str:
-    """Say which change of Jujutsu's has the pull request, since `jj split` copies the trailers."""
+    """Return `message` with a trailer that names the Jujutsu change which has the pull request.
+
+    `jj split` copies all trailers to both halves, and this tells them apart.
+    """
     bare = trailers.rewrite(message, lambda key, value: None if key == CHANGE_KEY else value)
     is_said = (CHANGE_KEY, change) in trailers.read(message)
     return message if is_said else trailers.append(bare, [(CHANGE_KEY, change)])
 
 
 def read_links(commits: Sequence[Commit], number_of: NumberOf) -> list[Link]:
-    """Of the halves that `jj split` leaves, only the one with the recorded change id is linked."""
+    """Return each commit's link. Of the halves of a `jj split`, only the recorded one has one."""
     links = [read_link(commit.text, number_of) for commit in commits]
     keeps = [
         (change := dict(commit.headers).get("change-id"))

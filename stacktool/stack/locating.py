@@ -1,4 +1,4 @@
-"""Where a pull request stands: its patch, the change below it and its trunk.
+"""Locates a pull request in git: its patch, the change below it and its trunk.
 
 Anyone who can push can write a record, so a record only says where to look. The patch is trusted
 when its base is also the merge base with what reviewers compared it to.
@@ -20,16 +20,18 @@ from stacktool.values import Value, field, replace
 def pull_from(
     branch: str, pulls: Mapping[int, PullRequest], fork: str | None = None
 ) -> PullRequest | None:
-    """The open pull request whose head is `branch`, or else the newest."""
+    """Return the open pull request whose head is `branch`, or else the newest, if there is any."""
     found = [pull for pull in pulls.values() if (pull.head, pull.fork) == (branch, fork)]
     return max(found, key=lambda pull: (pull.is_open, pull.number), default=None)
 
 
 class Locator(Value, frozen=True):
+    """Works out where pull requests stand, from the commit graph and the tips of the branches."""
+
     graph: Graph
     trunk: str
     branches: Mapping[str, str]
-    """With trunk's tip."""
+    """The tip of each branch that was read, and of trunk, by name."""
     pulls: Mapping[int, PullRequest]
     number_of: NumberOf
     former_names: frozenset[str] = frozenset()
@@ -37,34 +39,39 @@ class Locator(Value, frozen=True):
     _revisions: dict[int, list[Revision]] = field(default_factory=dict)
 
     def revisions(self, pull: PullRequest) -> list[Revision]:
+        """Return the revisions of a pull request, oldest first. They are read only once."""
         if pull.number not in self._revisions:
             self._revisions[pull.number] = self._read_revisions(pull)
         return self._revisions[pull.number]
 
     def _read_revisions(self, pull: PullRequest) -> list[Revision]:
-        targets = [self._known(pull.base), self._own(pull, "base")]
+        """Read a pull request's revisions from the graph, down to where its base branches begin."""
+        targets = [self._tip_in_graph(pull.base), self._own_branch_tip(pull, "base")]
         if former := self.pulls.get(self._former_below(pull) or 0):
             tip = branches_of(former).tip(self.branches)
             targets.append(tip if tip in self.graph else None)
         head = branches_of(pull).tip(self.branches)
         if not branches_of(pull).starts_at_orig:
             return read_revisions(self.graph, pull.head, head, targets)
-        orig = self._own(pull, "orig")
+        orig = self._own_branch_tip(pull, "orig")
         title = "" if pull.is_open else pull.title
         own = self.graph[orig] if orig else None
         return read_revisions(self.graph, pull.head, head, targets, own, title)
 
     def record(self, pull: PullRequest) -> Record | None:
+        """Return the newest record among a pull request's revisions, if any has one."""
         revisions = self.revisions(pull)
         return revisions[-1].record if revisions else None
 
     def trunk_of(self, pull: PullRequest) -> str | None:
-        """None where nothing says, as for a pull request of ghstack's."""
+        """Return the trunk that a pull request is headed for, or None if nothing says, as for
+        ghstack's.
+        """
         named = self._named_trunk(pull)
         return self.trunk if named in self.former_names else named
 
     def bottom(self, pull: PullRequest) -> PullRequest:
-        """The lowest change that it is stacked on by branches of ours, or else itself."""
+        """Return the lowest pull request below `pull` through branches of ours, or `pull`."""
         seen = {pull.number}
         while True:
             record = self.record(pull)
@@ -78,11 +85,16 @@ class Locator(Value, frozen=True):
             pull = lower
 
     def _is_ours(self, branch: str, role: str | None = None) -> bool:
+        """Return whether `branch` is in a slot, with `role` if given, or is an imported branch."""
         source = pull_from(branch, self.pulls) if branch != self.trunk else None
         return bool(Slot.of(branch, role) or (source and branches_of(source).takes_submits))
 
     def _named_trunk(self, pull: PullRequest) -> str | None:
-        """The bottom's base outranks a record, for the server moves it when trunk goes away."""
+        """Return the branch that the bottom of the stack targets, or else the one that its record
+        names.
+
+        The base outranks a record, since the server moves it when trunk is renamed or deleted.
+        """
         bottom = self.bottom(pull)
         record = self.record(bottom)
         if not self._is_ours(bottom.base) and not (record and record.below == bottom.base):
@@ -91,7 +103,7 @@ class Locator(Value, frozen=True):
         return record.trunk if record else None
 
     def below(self, pull: PullRequest) -> int | str | None:
-        """The change below, by its number or by its head branch."""
+        """Return the number or the head branch of the change below `pull`, or None for trunk."""
         revisions = self.revisions(pull)
         if not revisions:
             return None
@@ -104,11 +116,13 @@ class Locator(Value, frozen=True):
             return self._parked_from(pull)
         former = None if latest.record else self._former_below(pull)
         if self.graph.on_trunk(latest.base):
-            # Its revisions cannot be told from those of a change that has not been read yet.
+            # Until the former change below has been read, its revisions pass for this one's.
             return former if former not in self.pulls else None
         if former:
             return former
-        if self._own(pull, "base") and (parent := self._parent_of_orig(pull, latest.base)):
+        if self._own_branch_tip(pull, "base") and (
+            parent := self._parent_of_orig(pull, latest.base)
+        ):
             if self.graph.on_trunk(parent.sha):
                 return None
             if number := read_link(parent.message, self.number_of).number:
@@ -116,16 +130,21 @@ class Locator(Value, frozen=True):
         return latest.record.below if latest.record else None
 
     def locate(self, pull: PullRequest) -> Submitted:
+        """Return the forge's half of the change that has this pull request. It is not marked as
+        landed.
+        """
         head, revisions = branches_of(pull).tip(self.branches), self.revisions(pull)
         named = self.below(pull)
         below = self.pulls.get(named) if isinstance(named, int) else None
         if isinstance(named, str):
             fork = None if named == pull.base else pull.fork
             below = pull_from(named, self.pulls, fork) or pull_from(named, self.pulls)
-        base, base_problem = self._base(pull, revisions, below) if revisions else (head, None)
+        base, base_problem = (
+            self._trusted_base(pull, revisions, below) if revisions else (head, None)
+        )
         if named and not below:
             base_problem = f"It is stacked on {named}, which has no pull request."
-        orig = self._own(pull, "orig")
+        orig = self._own_branch_tip(pull, "orig")
         record = revisions[-1].record if revisions else None
         if record and self.trunk_of(pull) == self.trunk:
             record = replace(record, trunk=self.trunk)
@@ -135,7 +154,7 @@ class Locator(Value, frozen=True):
             head=head,
             base=base,
             below=below.number if below else None,
-            layout=layout_of(revisions, has_base_branch=bool(self._own(pull, "base"))),
+            layout=layout_of(revisions, has_base_branch=bool(self._own_branch_tip(pull, "base"))),
             author=(self.graph[orig] if orig else first).readable_author,
             record=record,
             orig=self.graph[orig] if orig else None,
@@ -145,16 +164,17 @@ class Locator(Value, frozen=True):
             revisions=tuple(revisions),
         )
 
-    def _base(
+    def _trusted_base(
         self, pull: PullRequest, revisions: Sequence[Revision], below: PullRequest | None
     ) -> tuple[str, str | None]:
+        """Return the commit that the patch is measured from, and any reason not to trust it."""
         latest = revisions[-1]
         if not below and (lost := self._lost_merge_base(pull, latest.sha)):
             return latest.base, f"It is based on {lost.label}, which {self.trunk} no longer has."
-        compared = self._known(pull.base)
+        compared = self._tip_in_graph(pull.base)
         was_retargeted = pull.base == self.trunk and not self.graph.on_trunk(latest.base)
         if was_retargeted or not compared:
-            own = self._own(pull, "base")
+            own = self._own_branch_tip(pull, "base")
             if own and self.graph.reaches(own, latest.base):
                 compared = own
             elif below and branches_of(below).tip(self.branches) in self.graph:
@@ -170,8 +190,8 @@ class Locator(Value, frozen=True):
         return shown[0], None
 
     def _lost_merge_base(self, pull: PullRequest, head: str) -> Commit | None:
-        """The commit that a bottom change was submitted on, if trunk has lost it since."""
-        orig = self._own(pull, "orig")
+        """Return the commit that a bottom change was submitted on, if trunk has lost it since."""
+        orig = self._own_branch_tip(pull, "orig")
         parents = self.graph[orig].parents if orig else ()
         merge_base = next((sha for sha in parents if self.graph.reaches(head, sha)), None)
         return (
@@ -179,14 +199,14 @@ class Locator(Value, frozen=True):
         )
 
     def _former_below(self, pull: PullRequest) -> int | None:
-        """What a change of `ghstack --direct` stood on before GitHub retargeted it to trunk.
+        """Return what a change of `ghstack --direct` stood on before GitHub retargeted it to trunk.
 
-        It has neither a record nor a `base`, so only the parent of its `orig` still tells.
+        It has neither a record nor a `base` branch, so only the parent of its `orig` still tells.
         """
-        orig = self._own(pull, "orig")
+        orig = self._own_branch_tip(pull, "orig")
         if not (orig and branches_of(pull).starts_at_orig):
             return None
-        if pull.base != self.trunk or self._own(pull, "base"):
+        if pull.base != self.trunk or self._own_branch_tip(pull, "base"):
             return None
         parent = next((sha for sha in self.graph[orig].parents if sha in self.graph), None)
         if not parent or self.graph.on_trunk(parent):
@@ -194,8 +214,13 @@ class Locator(Value, frozen=True):
         return read_link(self.graph[parent].message, self.number_of).number
 
     def _parked_from(self, pull: PullRequest) -> int | None:
-        """No record is pushed to a fork or a protected branch, but the parked copy still tells."""
-        if not (sha := self._known(pull.base)):
+        """Return the pull request whose head the parked base of `pull` is a copy of, if one is
+        known.
+
+        No record is pushed to a fork or a protected branch, so only that copy tells what it stood
+        on.
+        """
+        if not (sha := self._tip_in_graph(pull.base)):
             return None
         copy = self.graph[sha]
         if record := Record.parse(copy.message):
@@ -210,18 +235,22 @@ class Locator(Value, frozen=True):
         return None
 
     def _parent_of_orig(self, pull: PullRequest, base: str) -> Commit | None:
-        """The parent of the author's commit, if the head agrees with it."""
-        orig = self._own(pull, "orig")
+        """Return the parent of the author's own commit, if it has the same tree as `base`."""
+        orig = self._own_branch_tip(pull, "orig")
         parents = self.graph[orig].parents if orig else ()
         if len(parents) == 1 and parents[0] in self.graph:
             parent = self.graph[parents[0]]
             return parent if parent.tree == self.graph.tree(base) else None
         return None
 
-    def _own(self, pull: PullRequest, role: str) -> str | None:
+    def _own_branch_tip(self, pull: PullRequest, role: str) -> str | None:
+        """Return the tip of the `base` or the `orig` branch of the pull request's slot, if it
+        exists.
+        """
         slot = branches_of(pull).slot
-        return self._known(f"{slot}/{role}") if slot else None
+        return self._tip_in_graph(f"{slot}/{role}") if slot else None
 
-    def _known(self, branch: str) -> str | None:
+    def _tip_in_graph(self, branch: str) -> str | None:
+        """Return the tip of `branch`, if the branch was read and that commit is in the graph."""
         tip = self.branches.get(branch)
         return tip if tip and tip in self.graph else None

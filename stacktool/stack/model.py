@@ -1,7 +1,8 @@
 """The one model of a stack, for every command and the bot. Only `read` builds it.
 
 A `Change` is a local commit, a pull request, or both. The pull requests form a tree, which
-`path_to` and `above` walk. The local commits have an order of their own until they are submitted.
+`path_to` and `above` walk. The local commits have an order of their own until they are submitted,
+and `Stack.tree` puts both together with the other local branches.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -26,30 +27,32 @@ _OFFLINE = View("", Project("", "", "", "none", frozenset(), False, 0), "", None
 
 
 class Submitted(Value, frozen=True):
-    """The forge's half of a change."""
+    """The forge's half of a change: its pull request, and what its branches show in git."""
 
     pull: PullRequest
     head: str
-    """The pinned revision: the branch's tip, which the pull request may not show yet."""
+    """The tip of the head branch when it was read, which the pull request may not show yet."""
     base: str
-    """The patch is the diff from here to `head`."""
+    """The commit that the patch is measured from: the patch is the diff from here to `head`."""
     below: int | None
+    """The number of the pull request that this one stands on, or None at the bottom."""
     layout: Layout
     author: Identity
     record: Record | None = None
-    """What the head's own history says, if stacktool wrote any of it."""
+    """The newest record in the head's history, if stacktool wrote any of that."""
     orig: Commit | None = None
+    """The author's own commit, from the `orig` branch."""
     landed: str | None = None
-    """The commit that brought it to trunk."""
+    """The commit that brought the change to trunk."""
     merged_as: str | None = None
-    """Its own commit, if it was merged into a branch that `landed` has brought to trunk whole."""
+    """The change's own merge, if that was into a branch which `landed` took to trunk whole."""
     base_problem: str | None = None
     """Why `base` cannot be trusted, as a sentence. Such a change never lands."""
     base_is_on_trunk: bool = False
     below_branch: str | None = None
     """The head branch of the change below, which is named even if it has no pull request."""
     revisions: tuple[Revision, ...] = ()
-    """Oldest first. Empty once the head itself is on trunk."""
+    """The revisions, oldest first. There are none once the head itself is on trunk."""
 
     @property
     def number(self) -> int:
@@ -61,7 +64,7 @@ class Submitted(Value, frozen=True):
 
     @property
     def skip_marker(self) -> str | None:
-        """The words in its head's message that keep CI from starting, if there are any."""
+        """The words in the head's message that keep CI from starting, if there are any."""
         return skip_marker(self.revisions[-1].commit.message) if self.revisions else None
 
     @property
@@ -71,11 +74,12 @@ class Submitted(Value, frozen=True):
 
     @property
     def own_landing(self) -> str:
-        """The commit to revert or to backport."""
+        """The commit that landed this change alone, which is the one to revert or to backport."""
         return self.merged_as or self.landed or ""
 
     @property
     def is_pending(self) -> bool:
+        """Whether the pull request is open and has not landed."""
         return self.pull.is_open and not self.landed
 
     @property
@@ -95,21 +99,25 @@ class Submitted(Value, frozen=True):
 
     @property
     def patch(self) -> tuple[str, str]:
+        """The two commits whose diff is the change's patch."""
         return self.base, self.head
 
     @property
     def label(self) -> str:
+        """The pull request's number and title, as in `#12 Add a parser`."""
         return f"#{self.number} {self.pull.title}"
 
 
 class AmbiguousTrunk(Value, frozen=True):
-    """`pull` targets the head of `lower`, and nothing says that this branch is a trunk."""
+    """`pull` targets the head branch of `lower`, which may be a trunk or a change below."""
 
     pull: PullRequest
     lower: PullRequest
 
 
 class Drift(Value, frozen=True):
+    """How a local commit and its pull request's head differ."""
+
     same_patch: bool
     """The local patch is the head's, perhaps on another base."""
     edited: bool
@@ -129,23 +137,27 @@ class UnopenedSlot(Value, frozen=True):
 
 
 class Change(Value, frozen=True):
+    """One commit of a stack and its pull request. Either half can be missing."""
+
     local: Commit | None = None
     link: Link = Link()
+    """What the local commit's trailers say."""
     remote: Submitted | None = None
     """None for a new commit, and for one that names a pull request that does not exist."""
     drift: Drift | None = None
-    """None without both halves, and once the head is itself on trunk."""
+    """None unless both halves exist, and also once the head itself is on trunk."""
     unopened: UnopenedSlot | None = None
     """Set in place of `remote`, and only in a stack that was read to be pushed."""
 
     @property
     def commit(self) -> Commit:
-        """Of a change that is known to be local."""
+        """The local commit, for a change that is known to have one."""
         assert self.local
         return self.local
 
     @property
     def pull(self) -> PullRequest | None:
+        """The pull request, if the change has one."""
         return self.remote.pull if self.remote else None
 
     @property
@@ -210,15 +222,19 @@ class Change(Value, frozen=True):
 
 
 class Stack(Value, frozen=True, dict=True):
-    changes: tuple[Change, ...]
-    """The local ones, bottom first, and then the rest of what bases and tables tie to them.
+    """The changes that belong together, with the forge's answer and the commits they were read
+    from.
+    """
 
-    Nothing else is ever written to.
+    changes: tuple[Change, ...]
+    """The local changes, bottom first, and then the pull requests that are tied to them.
+
+    No command writes to a pull request that is not among these.
     """
     top: int | None = None
     """The pull request that was asked for, or else the topmost open one."""
     tip: str | None = None
-    """The local commit that it was read from."""
+    """The local commit that the stack was read from."""
     branch: str | None = None
     """The name of the local branch that holds the stack, where the caller has set it."""
     sides: Mapping[str, Sequence[Change]] = {}
@@ -226,17 +242,19 @@ class Stack(Value, frozen=True, dict=True):
     cut_off: int = 0
     """How many local commits at the bottom were left out, being over the limit."""
     view: View = _OFFLINE
+    """The forge's answer, which can have more pull requests than belong to the stack."""
     graph: Graph = field(default_factory=Graph)
     trunk_tip: str = ""
     former_names: frozenset[str] = frozenset()
     """Branches that are gone, and whose place trunk has taken."""
     ambiguous_trunk: AmbiguousTrunk | None = None
-    """Set where it was read as stacked by hand on a branch that could be a trunk as well."""
+    """Set if a branch that was read as a change stacked by hand could be a trunk as well."""
     trunk_evidence: TrunkEvidence = TrunkEvidence()
-    """What the local commits and their branch say about trunk."""
+    """What the local commits and their branch say about which branch is trunk."""
 
     @property
     def trunk(self) -> str:
+        """The name of the branch that the stack lands on."""
         return self.view.trunk
 
     @cached_property
@@ -246,46 +264,54 @@ class Stack(Value, frozen=True, dict=True):
 
     @property
     def is_for_default_branch(self) -> bool:
+        """Whether the stack's trunk is the repository's default branch."""
         return self.trunk == self.view.project.default_branch
 
     @property
     def obeys_keywords(self) -> bool:
-        """Whether a `fixes #12` in one of its changes closes #12 when that lands."""
+        """Whether a `fixes #12` in one of the stack's changes closes #12 when that lands."""
         return self.is_for_default_branch or self.view.project.closes_from_any_branch
 
     @cached_property
     def local(self) -> tuple[Change, ...]:
+        """The changes that have a local commit, bottom first."""
         return tuple(change for change in self.changes if change.local)
 
     @property
     def commits(self) -> list[Commit]:
+        """The local commits, bottom first."""
         return [change.commit for change in self.local]
 
     @property
     def merge_base(self) -> str:
-        """The commit that the local ones stand on."""
+        """The commit that the local commits stand on, or `tip` if there are none."""
         return next((sha for c in self.commits[:1] for sha in c.parents), self.tip or "")
 
     @cached_property
     def known(self) -> Mapping[int, Submitted]:
+        """The forge's half of each change that has one, by pull request number."""
         return dict(sorted({c.remote.number: c.remote for c in self.changes if c.remote}.items()))
 
     @property
     def pulls(self) -> list[PullRequest]:
+        """The pull requests of all changes, in the order of their numbers."""
         return [change.pull for change in self.known.values()]
 
     def change(self, number: int) -> Change:
+        """Return the change that has the pull request `number`."""
         return [c for c in self.changes if c.remote and c.remote.number == number][-1]
 
     def path_to(self, change: Submitted) -> list[Submitted]:
-        """It and all below it, bottom first. A circle is walked once."""
+        """Return `change` and all that the forge has below it, bottom first. A circle is cut."""
         path = {change.number: change}
         while (below := self.known.get(change.below or 0)) and below.number not in path:
             change = path[below.number] = below
         return [*path.values()][::-1]
 
     def above(self, changes: Iterable[Submitted]) -> list[Submitted]:
-        """The other open ones that stand on these, directly or not, each after the one below it."""
+        """Return the open changes that stand on these, directly or not, each after the one below
+        it.
+        """
         reached = [change.number for change in changes]
         start, live = len(reached), [c for c in self.known.values() if c.pull.is_open]
         for number in reached:
@@ -294,7 +320,10 @@ class Stack(Value, frozen=True, dict=True):
 
     @cached_property
     def path(self) -> tuple[Submitted, ...]:
-        """To `top`. A closed change blocks those above it, until one lands all the same."""
+        """The changes from the bottom up to `top`, with those that have landed.
+
+        A closed change stays on the path, and blocks those above it, until one of them lands.
+        """
         path = self.path_to(self.known[self.top]) if self.top else []
         return tuple(
             change
@@ -304,12 +333,12 @@ class Stack(Value, frozen=True, dict=True):
 
     @property
     def unlanded(self) -> tuple[Submitted, ...]:
-        """What landing `top` would land."""
+        """The changes that landing `top` would land, bottom first."""
         return tuple(change for change in self.path if not change.landed)
 
     @cached_property
     def rest(self) -> list[Submitted]:
-        """What would then have to be restacked."""
+        """The open changes that would have to be restacked after `top` has landed."""
         landed = (c for c in self.known.values() if c.landed and c not in self.path)
         return self.above([*self.path, *landed])
 
@@ -349,6 +378,7 @@ class Stack(Value, frozen=True, dict=True):
         return tree
 
     def with_remotes(self, changed: Iterable[Submitted]) -> "Stack":
+        """Return the stack with these in place of the remote halves that have their numbers."""
         new = {change.number: change for change in changed}
         changes = (
             replace(c, remote=new.get(c.remote.number, c.remote)) if c.remote else c

@@ -12,24 +12,28 @@ from stacktool.values import Value
 
 
 class Order(Value, frozen=True):
+    """The order that a stack should have after a `pull`."""
+
     entries: tuple[int | Submitted, ...]
-    """Bottom first: the position of a local commit, or a change that the clone lacks."""
+    """Bottom first, each as the index of a local commit or as a change that the clone lacks."""
     dropped: frozenset[int]
     """The pull requests that were taken out of the stack elsewhere."""
     diverged: bool
-    """Both sides reordered, and the local order stays."""
+    """Whether both sides have reordered the stack, in which case the local order stays."""
 
 
-class _Orders:
+class _Stacking:
+    """Answers which changes are, or once were, below which others on the forge."""
+
     def __init__(self, stack: Stack) -> None:
         self.stack, self.graph, self.known = stack, stack.graph, stack.known
 
     def path(self, number: int) -> list[int]:
-        """The unlanded changes up to this one, as the pull requests are stacked now."""
+        """Return the unlanded changes up to `number`, as the pull requests are stacked now."""
         return [c.number for c in self.stack.path_to(self.known[number]) if not c.landed]
 
     def beneath(self, number: int, revision: Revision) -> set[int]:
-        """The unlanded changes that were below when this revision was made."""
+        """Return the unlanded changes that were below `number` when `revision` was made."""
         found = {number}
         while lower := self._lower(revision, found):
             found.add(lower[0])
@@ -37,14 +41,18 @@ class _Orders:
         return {other for other in found - {number} if not self.known[other].landed}
 
     def now_beneath(self, number: int) -> set[int]:
+        """Return the unlanded changes that were below `number` at its newest revision."""
         return self.beneath(number, self.known[number].revisions[-1])
 
     def is_current(self, number: int) -> bool:
-        """False for a change that a submit of the part below it has left behind."""
+        """Return whether `number` is open, and was last submitted on the changes now below it."""
         is_open = self.known[number].pull.is_open
         return is_open and self.now_beneath(number) == set(self.path(number)[:-1])
 
     def _lower(self, revision: Revision, taken: set[int]) -> tuple[int, Revision] | None:
+        """Return the change and the revision that `revision` was based on, other than those
+        `taken`.
+        """
         if self.graph.on_trunk(revision.base):
             return None
         tree, record = self.graph.tree(revision.base), revision.current_record
@@ -61,11 +69,13 @@ def merge_order(
     local: Sequence[tuple[int | None, Revision | None]],
     is_seen: Callable[[int], bool],
 ) -> Order:
-    """`local` has each commit's unlanded change and the revision it grew from, where known.
+    """Return the order of the stack that keeps both the local reordering and the forge's.
 
-    `is_seen` says whether this clone has ever submitted, pulled or passed over a change.
+    `local` has, for each commit, its unlanded pull request and the revision that it grew from,
+    where known. `is_seen` says whether this clone has ever submitted, pulled or passed over a
+    change.
     """
-    orders, numbers = _Orders(stack), [number for number, _ in local if number]
+    orders, numbers = _Stacking(stack), [number for number, _ in local if number]
     was = {n: orders.beneath(n, source) for n, source in local if n and source}
     theirs = _their_order(orders, numbers)
     ours = [number for number in numbers if number in theirs]
@@ -94,19 +104,19 @@ def merge_order(
     return Order(tuple(entries), frozenset(dropped), we_moved and they_moved and ours != shared)
 
 
-def _their_order(orders: _Orders, numbers: Sequence[int]) -> list[int]:
-    """The forge's stack through the local top, which may no longer be its top."""
+def _their_order(orders: _Stacking, numbers: Sequence[int]) -> list[int]:
+    """Return the forge's order of the stack that runs through the topmost local change."""
     paths = [orders.path(number) for number in reversed(numbers) if orders.is_current(number)]
     return max((path for path in paths if paths[0][-1] in path), key=len, default=[])
 
 
 def _is_moved(order: Sequence[int], was: Mapping[int, set[int]]) -> bool:
-    """Whether a change is now above one that used to stand on it."""
+    """Return whether `order` has a change above one that, by `was`, used to stand on it."""
     return any(was.get(number, set()) & set(order[at + 1 :]) for at, number in enumerate(order))
 
 
-def _added_on_top(orders: _Orders, path: list[int], is_seen: Callable[[int], bool]) -> list[int]:
-    """What the same author has put on top. Mid-stack, this clone has seen those above already."""
+def _added_on_top(orders: _Stacking, path: list[int], is_seen: Callable[[int], bool]) -> list[int]:
+    """Return the changes that the same author has put on top of `path`, unseen by this clone."""
     if not path or not is_seen(path[-1]):
         return []
     added: list[int] = []

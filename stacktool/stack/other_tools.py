@@ -31,9 +31,11 @@ REPLACED = "The stack is now listed in the description."
 
 
 def without_lists(body: str) -> str:
+    """Return a pull request's body without the stack lists that other tools have written in it."""
     rest = markdown.sub(_IN_DESCRIPTION, "", body)
     return body if rest == body else markdown.tidy(rest)
 
 
 def is_list(comment: str) -> bool:
+    """Return whether a comment is another stacking tool's list of the stack."""
     return any(markdown.find(_IN_COMMENT, comment.replace("\r\n", "\n")))

@@ -20,11 +20,14 @@ from stacktool.values import Value
 
 
 class Parking(Value, frozen=True):
+    """A pull request to retarget, and the push that creates the frozen copy of its base."""
+
     pull: PullRequest
     copy: Update
 
 
 def park(pull: PullRequest, branches: Mapping[str, str], prefix: str) -> Parking:
+    """Plan to move `pull` onto a `parked` branch that is a copy of its present base."""
     branch = branches_of(pull).slot_or_spare(prefix).parked
     return Parking(pull, Update(branch, branches.get(branch), branches[pull.base]))
 
@@ -35,10 +38,11 @@ def endangered(
     branches: Mapping[str, str],
     updates: Sequence[Update],
 ) -> list[PullRequest]:
-    """Those that the push would merge, or leave with another diff than their own."""
+    """Return the open pull requests that pushing `updates` would merge, or give another diff."""
     pushed = {update.branch: update.new for update in updates if update.new}
 
     def is_at_risk(pull: PullRequest) -> bool:
+        """Return whether the new tip of its base would reach its head, or move its merge base."""
         old, new, head = branches[pull.base], pushed[pull.base], branches_of(pull).tip(branches)
         next_head = pushed.get(branches_of(pull).head_here or "")
         if any(graph.reaches(new, sha) for sha in (pull.head_sha, head, next_head or head)):

@@ -1,4 +1,4 @@
-"""Other people's text, made safe to show: it cannot move the cursor or retitle the window."""
+"""Makes other people's text safe to print, so that it cannot control the terminal."""
 
 import re
 
@@ -7,10 +7,10 @@ _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
 
 def printable(text: str) -> str:
-    """One line, with each control character made visible."""
+    """Return `text` as one line, with each control character replaced by a visible mark."""
     return _CONTROL.sub("\N{REPLACEMENT CHARACTER}", text)
 
 
 def uncoloured(text: str) -> str:
-    """For a program's output, whose colours are expected and mean nothing."""
+    """Return a program's output without its ANSI colour codes."""
     return _COLOUR.sub("", text)

@@ -13,6 +13,7 @@ CheckState = Literal["passed", "failed", "pending"]
 
 
 def can_write(permission: Permission) -> bool:
+    """Return whether this permission allows pushing to the repository."""
     return permission in ("write", "admin")
 
 
@@ -34,7 +35,7 @@ class Review(Value, frozen=True):
     """The revision that was reviewed, if the forge still has it."""
     by_writer: bool
     target: Target | None = None
-    """What its diff was drawn against, where the forge keeps a record of that."""
+    """What the reviewed diff was drawn against, where the forge keeps a record of that."""
 
 
 class Check(Value, frozen=True):
@@ -44,7 +45,7 @@ class Check(Value, frozen=True):
     state: CheckState
     kind: Literal["run", "status"] = "run"
     order: tuple[float, int] = (0, 0)
-    """When it started, then its id."""
+    """When the check started, and then its id."""
     source: str = ""
     """The workflow and event, which tell apart jobs that share a name."""
     app_id: int | None = None
@@ -53,37 +54,39 @@ class Check(Value, frozen=True):
     run_id: int | None = None
     workflow_run_id: int | None = None
     cancelled: bool = False
-    """It counts as failed, but says nothing about the code."""
+    """A cancelled check counts as failed, but says nothing about the code."""
     ended: float = 0
     """When a run finished, where the forge says. A status has only the time in `order`."""
     workflow: str = ""
     workflow_id: int | None = None
-    """Two files can give their workflows one name."""
+    """The id of the check's workflow, since two files can give their workflows one name."""
     more_to_come: bool = False
-    """Its workflow still runs. A job that waits for another has no check yet."""
+    """The check's workflow is still running. A job that waits for another has no check yet."""
     workflow_file: str = ""
-    """The name of that workflow's file, without its folder."""
+    """The name of the workflow's file, without its folder."""
     skipped: bool = False
-    """It counts as passed, but says nothing about the code."""
+    """A skipped check counts as passed, but says nothing about the code."""
     is_whole_run: bool = False
-    """It stands for a run of a workflow that has no job to show yet, or that failed outside one."""
+    """This stands for a workflow run that has no job to show yet, or failed outside any job."""
     is_app_hidden: bool = False
     is_workflow_hidden: bool = False
 
     @property
     def names(self) -> tuple[str, ...]:
-        """Its own, and the one that GitHub shows."""
+        """The check's own name, and the `WORKFLOW / NAME` that GitHub shows for it."""
         return (self.name, f"{self.workflow} / {self.name}") if self.workflow else (self.name,)
 
 
 class PullRequest(Value, frozen=True):
+    """A pull request as the forge shows it."""
+
     number: int
     id: str
     url: str
     state: PullState
     title: str
     body: str
-    """With LF line ends, however the forge stored them."""
+    """The description, with LF line ends however the forge stored them."""
     author: str
     base: str
     head: str
@@ -92,7 +95,7 @@ class PullRequest(Value, frozen=True):
     fork: str | None = None
     """`OWNER/NAME` of the repository that holds `head`, unless that is this one."""
     allows_edits: bool = False
-    """Its fork lets the maintainers of this repository push to `head`."""
+    """The fork lets the maintainers of this repository push to `head`."""
     draft: bool = False
     merge_commit: str | None = None
     labels: tuple[str, ...] = ()
@@ -102,29 +105,29 @@ class PullRequest(Value, frozen=True):
     checks_page: str = "/checks"
     """Where its checks are shown, below `url`."""
     imported_under: str = ""
-    """Set by `read` for one that `import` took in: the prefix of the branches that we add to it."""
+    """For an imported pull request, the prefix of the branches that we add. Set by `read`."""
 
     # Read only for a query with `verdicts`.
     reviews: tuple[Review, ...] = ()
     checks: tuple[Check, ...] = ()
     """Every run on `head_sha`, superseded ones too."""
     revised: float = 0
-    """CI for its head cannot have begun before this: it was opened, committed or made ready."""
+    """When it was last opened, committed to or made ready. Its CI cannot have begun earlier."""
     updated: float = 0
-    """When anything last happened to it."""
+    """When anything last happened to the pull request."""
     unresolved_threads: int = 0
     author_can_write: bool = True
     review_decision: bool | None = None
-    """Whether it has the reviews that its base asks for, where the forge says."""
+    """Whether the pull request has the reviews that its base asks for, where the forge says."""
     viewer_may_bypass: bool = False
-    """The forge would let the viewer merge it against the rules of its base."""
+    """The forge would let the viewer merge this against the rules of its base."""
     hidden_checks: str = ""
-    """If the token may not see all its checks, what it would take."""
+    """The permission that the token lacks to see all the checks, if it lacks one."""
     hidden_workflows: str = ""
-    """The same, for the workflows that its checks belong to."""
+    """The permission that the token lacks to see the checks' workflows, if it lacks one."""
 
     discussion: Discussion = Discussion()
-    """Read only for a query that asks for it."""
+    """What people have said, which is read only for a query that asks for it."""
 
     @property
     def is_open(self) -> bool:
@@ -136,22 +139,26 @@ class PullRequest(Value, frozen=True):
 
 
 def merged_in_vain(pull: PullRequest, trunk: str) -> str:
-    """The end of a sentence about one that was merged, and is not on trunk."""
+    """Return the end of a sentence on why trunk lacks a pull request that was merged."""
     if pull.base == trunk:
         return f"was merged, but has been taken off {trunk} since"
     return f"was merged into {pull.base}, and {trunk} does not have it"
 
 
 class NativeStack(Value, frozen=True):
+    """A stack as GitHub's own stacked pull requests feature records it."""
+
     number: int
     pulls: tuple[int, ...]
-    """The open ones, bottom first."""
+    """The open pull requests, bottom first."""
     has_closed: bool = False
-    """One was closed without a merge. It stays in the stack, and nothing can go on top of it."""
+    """A pull request was closed unmerged. It stays in the stack, and nothing can go on top."""
     merged: tuple[int, ...] = ()
 
 
 class RequiredCheck(Value, frozen=True):
+    """A check that trunk's rules require, by its name or a glob, and perhaps from one app."""
+
     name: str
     app_id: int | None = None
     is_glob: bool = False
@@ -192,17 +199,21 @@ class TrunkRules(Value, frozen=True):
     """The rules that stacktool cannot judge, and that a bypass of the others would skip too."""
     undeletable: bool = False
     hides_reviews: bool = False
-    """It may ask for more reviews than it shows: a viewer is not told what they may bypass."""
+    """More reviews may be needed than are shown, as a viewer is not told what they may bypass."""
     may_be_restricted: bool = False
-    """The viewer cannot push, and it is not said whether that bars them from merging too."""
+    """The viewer cannot push, and the forge does not say whether they cannot merge either."""
 
     @property
     def forbids_push(self) -> bool:
+        """Whether a rule would reject a direct push to trunk."""
         return self.pull_request or self.restricted or self.queue or bool(self.checks)
 
     @property
     def protects(self) -> bool:
-        """Rules on signatures or messages do not count: they often cover every branch."""
+        """Whether the branch is protected as a trunk would be.
+
+        Rules on signatures or messages do not count, since they often cover every branch.
+        """
         return self.forbids_push or self.undeletable
 
 
@@ -239,11 +250,13 @@ class LandedChecks(Value, frozen=True):
 
 
 class ListedBranch(Value, frozen=True):
+    """One of the branches that a query lists by their prefix."""
+
     sha: str
     authored: int | None
     """The tip's author date in epoch seconds, where the forge tells it for free."""
     pulls: tuple[str, ...] = ()
-    """For a query with `listed_pulls`. They are URLs, since a fork's go to another repository."""
+    """For a query with `listed_pulls`, the URLs of the open pull requests from the branch."""
 
 
 class View(Value, frozen=True):
@@ -254,18 +267,18 @@ class View(Value, frozen=True):
     trunk: str
     trunk_tip: str | None
     pulls: Mapping[int, PullRequest] = {}
-    """All that `pulls`, `heads`, `open_heads`, `commits` and `bases` found."""
+    """All that the query's `pulls`, `heads`, `open_heads`, `commits` and `bases` found."""
     branches: Mapping[str, str] = {}
-    """The tips of `branches`, and of the head and base of each of `pulls` in this repository."""
+    """The tips of the query's `branches`, and of each pull request's head and base here."""
     listed: Mapping[str, ListedBranch] = {}
     files: Mapping[str, str] = {}
     template: str | None = None
     rules: TrunkRules = TrunkRules()
     bypass: Bypass = Bypass()
     past_tips: tuple[str, ...] | None = None
-    """Several if it moved within that second, and None if the forge keeps no record."""
+    """Where the query's `past` branch was: several if it moved that second, None if unknown."""
     lately_landed: tuple[LandedChecks, ...] = ()
     upstream_permission: Permission | None = None
-    """Set where `project` has the one that the viewer has in their fork."""
+    """Set only in a view from the user's fork, whose `project` has the permission there."""
     viewer_email: str = ""
-    """One by which the forge attributes a commit to the viewer."""
+    """An address by which the forge attributes a commit to the viewer."""

@@ -16,19 +16,19 @@ from stacktool.stack.graph import Graph
 from stacktool.stack.slots import Layout, Slot
 from stacktool.values import Value
 
-# What a generated commit says about itself.
-#
-# The merge base stops defining a patch the moment the change below is squashed or the pull request
-# is retargeted, so each revision records its base. The record also names its own branch, because a
-# first-parent walk runs on into the revisions of the change below.
-
-
 POISON = "[ghstack-poisoned]"
 RECORD_ONLY = "Record the base"
 _SHA = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 
 
 class Record(Value, frozen=True):
+    """The `Stack-` trailers of a revision, which say where it stood when it was pushed.
+
+    The merge base stops defining a patch once the change below is squashed or the pull request is
+    retargeted, so each revision records its base. The record also names its own branch, because a
+    first-parent walk runs on into the revisions of the change below.
+    """
+
     head: str
     """The branch that this is a revision of."""
     base: str
@@ -39,6 +39,7 @@ class Record(Value, frozen=True):
     @staticmethod
     @lru_cache(maxsize=1024)
     def parse(message: str) -> "Record | None":
+        """Return the record in a commit message, or None if it has no complete one."""
         found = dict(trailers.read(message))
         head, base, trunk = (found.get(f"Stack-{key}") for key in ("Head", "Base", "Trunk"))
         if not (head and base and trunk and _SHA.fullmatch(base)):
@@ -46,6 +47,9 @@ class Record(Value, frozen=True):
         return Record(head, base, found.get("Stack-Below"), trunk)
 
     def message(self, note: str, *, poisoned: bool) -> str:
+        """Return the message for a revision: `note`, ghstack's marker if `poisoned`, and the
+        record.
+        """
         lines = [f"Stack-Head: {self.head}", f"Stack-Base: {self.base}"]
         if self.below:
             lines.append(f"Stack-Below: {self.below}")
@@ -54,24 +58,28 @@ class Record(Value, frozen=True):
 
 
 def base_message(note: str) -> str:
+    """Return the message for a generated commit on a `base` branch."""
     return f"{quiet(note)} (base update)\n\n{POISON}\n"
 
 
 def is_generated(message: str) -> bool:
+    """Return whether stacktool or ghstack generated the commit with this message."""
     return is_poisoned(message) or Record.parse(message) is not None
 
 
 def is_poisoned(message: str) -> bool:
-    """The marker counts only on a line of its own, so that a commit may talk about it."""
+    """Return whether a message has ghstack's marker for generated commits on a line of its own."""
     return POISON in map(str.strip, message.split("\n"))
 
 
 def quiet(note: str) -> str:
-    """Take the sting out of mentions: older servers notify on every push that repeats one."""
+    """Return `note` without the `@` of its mentions, since older servers notify on every push."""
     return re.sub(r"(?<![\w`])@(?=[A-Za-z0-9])", "", note.strip())
 
 
 class Revision(Value, frozen=True):
+    """One commit on a change's head branch, with the commit that its patch is measured from."""
+
     commit: Commit
     base: str
     record: Record | None
@@ -83,6 +91,7 @@ class Revision(Value, frozen=True):
 
     @property
     def patch(self) -> tuple[str, str]:
+        """The two commits whose diff is this revision's patch."""
         return self.base, self.commit.sha
 
     @property
@@ -99,7 +108,11 @@ def read_revisions(
     orig: Commit | None = None,
     title: str = "",
 ) -> list[Revision]:
-    """Oldest first. `targets` are the tips of the branches that it is, or was, compared with."""
+    """Return the revisions of `branch`, whose tip is `head`, oldest first.
+
+    `targets` are the tips of the branches that it is, or was, compared with. `orig` and `title`
+    help to find the first revision, which may have no record.
+    """
     tips = [tip for tip in targets if tip]
     commits = _own_commits(graph, branch, head, tips)[::-1]
     revisions: list[Revision] = []
@@ -119,10 +132,10 @@ def read_revisions(
 
 
 def _first_own(graph: Graph, commits: Sequence[Commit], orig: Commit | None, title: str) -> int:
-    """Where the revisions begin. Beneath them can be commits that trunk has lost since.
+    """Return the index in `commits` of the first revision. Below it can be lost commits of trunk.
 
-    A plain first revision has no record, but it has the author and the date of `orig`. Once that
-    is deleted, only its title tells.
+    A plain first revision has no record, but it has the author and the date of `orig`. Once that is
+    deleted, only its title tells.
     """
     plain = list(takewhile(lambda commit: not is_generated(commit.message), commits))
     if not orig or not orig.parents or orig.parents[0] not in graph:
@@ -135,6 +148,7 @@ def _first_own(graph: Graph, commits: Sequence[Commit], orig: Commit | None, tit
 def _own_commits(
     graph: Graph, branch: str, head: str, targets: Sequence[str]
 ) -> list[tuple[Commit, Record | None]]:
+    """Return the first-parent commits of `branch` alone, newest first, with their records."""
     in_slot = Slot.of(branch, "head") is not None
     found: list[tuple[Commit, Record | None]] = []
     bounds, is_recorded, sha = targets, False, head
@@ -160,7 +174,7 @@ def _own_commits(
 
 
 def _next_recorded(graph: Graph, sha: str) -> str | None:
-    """The branch of the first generated commit beneath this one."""
+    """Return the branch that the first record at or below the commit `sha` names, if any."""
     while sha in graph and not graph.on_trunk(sha) and graph[sha].parents:
         if record := Record.parse(graph[sha].message):
             return record.head
@@ -169,13 +183,17 @@ def _next_recorded(graph: Graph, sha: str) -> str | None:
 
 
 def layout_of(revisions: Sequence[Revision], *, has_base_branch: bool) -> Layout:
-    """A chain's change can have a `base` too, for a while, but its revisions carry no poison."""
+    """Return the layout that a change with these revisions was submitted in.
+
+    A chain's change can have a `base` branch too, but only isolated revisions have ghstack's
+    marker.
+    """
     messages = [revision.commit.message for revision in reversed(revisions)]
     newest = next(filter(is_generated, messages), "")
     return "isolated" if has_base_branch and is_poisoned(newest) else "chain"
 
 
 def with_tree(revisions: Sequence[Revision], *trees: str | None) -> int | None:
-    """The position of the newest revision that has one of these trees."""
+    """Return the index of the newest revision that has one of these trees, or None."""
     positions = reversed(range(len(revisions)))
     return next((at for at in positions if revisions[at].commit.tree in trees), None)

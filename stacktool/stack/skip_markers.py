@@ -13,10 +13,11 @@ _TRAILER = re.compile(r"^skip-checks: ?true$", re.IGNORECASE | re.MULTILINE)
 
 
 def skip_marker(message: str) -> str | None:
+    """Return the words in a commit message that would keep CI from starting, if it has any."""
     found = _MARKER.search(message) or _TRAILER.search(message)
     return found[0] if found else None
 
 
 def without_skip_markers(text: str) -> str:
-    """The same words in a form that CI ignores: in round brackets, or quoted."""
+    """Return `text` with each such marker in a form that CI ignores: bracketed, or quoted."""
     return _TRAILER.sub(r"> \g<0>", _MARKER.sub(r"(\1)", text))

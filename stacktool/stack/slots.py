@@ -12,6 +12,8 @@ _ROLES = ("head", "orig", "base", "parked", "next")
 
 
 class Slot(Value, frozen=True, order=True):
+    """The `PREFIX/USER/N` under which one change has its branches."""
+
     prefix: str
     user: str
     number: int
@@ -20,7 +22,7 @@ class Slot(Value, frozen=True, order=True):
 
     @classmethod
     def of(cls, branch: str, role: str | None = None) -> "Slot | None":
-        """The slot that `branch` belongs to, if it has that role in one."""
+        """Return the slot of `branch`, or None if it is in no slot or has another `role`."""
         match = _BRANCH.fullmatch(branch)
         if not match or match["role"] not in ((role,) if role else _ROLES):
             return None
@@ -29,26 +31,31 @@ class Slot(Value, frozen=True, order=True):
 
     @property
     def head(self) -> str:
+        """The branch that the pull request comes from."""
         return self.imported or f"{self}/head"
 
     @property
     def orig(self) -> str:
+        """The branch that holds the author's own commit."""
         return f"{self}/orig"
 
     @property
     def base(self) -> str:
+        """The branch that the pull request targets in the isolated layout."""
         return f"{self}/base"
 
     @property
     def parked(self) -> str:
+        """The branch that the pull request targets while its real base is unsafe."""
         return f"{self}/parked"
 
     @property
     def branches(self) -> tuple[str, ...]:
-        """Every branch that we may delete, with the `next` that `ghstack --direct` leaves."""
+        """Every branch of the slot that we may delete, with the `next` of `ghstack --direct`."""
         return tuple(f"{self}/{role}" for role in _ROLES)
 
     def belongs_to(self, login: str) -> bool:
+        """Return whether the slot is named for this user."""
         return self.user.casefold() == branch_name_for(login).casefold()
 
     def __str__(self) -> str:
@@ -56,18 +63,23 @@ class Slot(Value, frozen=True, order=True):
 
 
 def branch_name_for(login: str) -> str:
-    """An App's login ends in `[bot]`, and git allows no bracket in a branch name."""
+    """Return a login as it appears in branch names, where an App's `[bot]` is not allowed."""
     return login.replace("[bot]", "-bot")
 
 
 def user_prefix(prefix: str, login: str) -> str:
+    """Return the start that all of a user's slot branches share, such as `gh/ann/`."""
     return f"{prefix}/{branch_name_for(login)}/"
 
 
 def spare_slot(prefix: str, number: int, imported: str = "") -> Slot:
-    """For the branches that an ordinary pull request needs. No login starts with an underscore."""
+    """Return the slot for the branches that we add to the ordinary pull request `number`.
+
+    Its user is `_pull`, since no login starts with an underscore.
+    """
     return Slot(prefix, "_pull", number, imported)
 
 
 def is_parking(branch: str) -> bool:
+    """Return whether `branch` is the `parked` branch of some slot."""
     return Slot.of(branch, "parked") is not None

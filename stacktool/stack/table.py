@@ -32,17 +32,19 @@ _LIST_ITEM = r"\s*(?:[*+-]|\d+[.)])\s"
 
 
 class Row(Value, frozen=True):
+    """One pull request in a stack table."""
+
     number: int
     landed: bool = False
     title: str = ""
     own_diff: str | None = None
-    """A link, for a pull request that also contains the changes below it."""
+    """A link to its diff alone, for a pull request that also contains the changes below it."""
     on: int | None = None
-    """The one that it stands on, where the stack forks and that is not the row below."""
+    """The pull request that it stands on, where the stack forks and that is not the row below."""
 
 
 def read_rows(body: str) -> list[Row]:
-    """Bottom first, without titles."""
+    """Return the rows of our or ghstack's table in a description, bottom first, without titles."""
     table = _find(body, _MARKED, _GHSTACKS)
     lines = table[0].split("\n") if table else []
     rows = map(_match_row, reversed(lines))
@@ -50,13 +52,13 @@ def read_rows(body: str) -> list[Row]:
 
 
 def parents(rows: Sequence[Row]) -> dict[int, int | None]:
-    """What each stands on."""
+    """Return, by number, the pull request that each row stands on, or None for the bottom one."""
     previous = [None, *(row.number for row in rows)]
     return {row.number: row.on or below for row, below in zip(rows, previous, strict=False)}
 
 
 def rows_below(rows: Sequence[Row], number: int) -> list[Row]:
-    """Those that it stands on, bottom first, without the other sides of a fork."""
+    """Return the rows that `number` stands on, bottom first, without the stack's other sides."""
     below, wanted = parents(rows), {number}
     for row in reversed(rows):
         if row.number in wanted:
@@ -82,23 +84,27 @@ def arranged(line: Sequence[Row], sides: Sequence[Row]) -> list[Row]:
 
 
 def waits_for_another(body: str, number: int) -> bool:
-    """Whether it stands on a row that is not marked as landed."""
+    """Return whether the table in `body` shows `number` above a row not marked as landed."""
     rows = read_rows(body)
     is_listed = any(row.number == number for row in rows)
     return any(not row.landed for row in (rows_below(rows, number) if is_listed else rows))
 
 
 def with_table(body: str, rows: Sequence[Row], current: int, style: Style) -> str:
-    """Put the table where the last one or the template's placeholder is, or else at the top."""
+    """Return `body` with a table of `rows`, in which the pull request `current` is marked.
+
+    It goes where the last table or the template's placeholder is, or else at the top.
+    """
     table = _find(body, _MARKED, _GHSTACKS, _PLACEHOLDER)
     before, after = (body[: table.start()], body[table.end() :]) if table else ("", f"\n\n{body}")
-    lines = [BEGIN, *(_list if style == "list" else _grid)(rows[::-1], current), ""]
+    lines = [BEGIN, *(_as_list if style == "list" else _as_grid)(rows[::-1], current), ""]
     if re.match(_LIST_ITEM, after):
         lines += ["---", ""]
     return (before + "\n".join([*lines, END]) + after).rstrip()
 
 
 def without_table(body: str) -> str:
+    """Return `body` without its stack table, or the placeholder for one."""
     table = _find(body, _MARKED, _GHSTACKS, _PLACEHOLDER)
     if not table:
         return body
@@ -107,12 +113,13 @@ def without_table(body: str) -> str:
 
 
 def with_landed(body: str, numbers: frozenset[int]) -> str:
-    """Mark these rows as landed, and touch nothing else."""
+    """Return `body` with the table's rows for `numbers` marked as landed."""
     table = _find(body, _MARKED, _GHSTACKS)
     if not table:
         return body
 
     def mark(line: str) -> str:
+        """Return a line of the table, marked as landed if it is one of those rows."""
         row = _match_row(line)
         if not row or row[2] or int(row[1]) not in numbers:
             return line
@@ -123,7 +130,7 @@ def with_landed(body: str, numbers: frozenset[int]) -> str:
 
 
 def without_row(body: str, number: int) -> str:
-    """Take that row out. What stood on it then stands on the one below."""
+    """Return `body` without the table's row for `number`. What stood on it moves down."""
     table = _find(body, _MARKED, _GHSTACKS)
     if not table:
         return body
@@ -135,6 +142,7 @@ def without_row(body: str, number: int) -> str:
     previous = dict(zip(left, [None, *left], strict=False))
 
     def mended(line: str) -> str | None:
+        """Return a table's line with its `(on #N)` put right, or None for the row to remove."""
         if not (row := _match_row(line)):
             return line
         if (own := int(row[1])) == number:
@@ -148,11 +156,12 @@ def without_row(body: str, number: int) -> str:
 
 
 def defused(description: str) -> str:
-    """Keep a commit message that quotes the markers from passing for a table or a template."""
+    """Return `description` with our markers indented, so that they start no table or template."""
     return markdown.sub(_MARKER, " ", description)
 
 
-def _list(rows: Sequence[Row], current: int) -> list[str]:
+def _as_list(rows: Sequence[Row], current: int) -> list[str]:
+    """Return the lines of a table in ghstack's style, a bulleted list. `rows` are top first."""
     # ghstack and its bots find this by `Stack.*:\r?\n(\* [^\r\n]+\r?\n)+`.
     items = (
         f"* {'__->__ ' if row.number == current else ''}{_name(row)}{_link(row)}" for row in rows
@@ -160,7 +169,8 @@ def _list(rows: Sequence[Row], current: int) -> list[str]:
     return [_HEADING, *items]
 
 
-def _grid(rows: Sequence[Row], current: int) -> list[str]:
+def _as_grid(rows: Sequence[Row], current: int) -> list[str]:
+    """Return the lines of a table as a Markdown grid, with titles. `rows` are top first."""
     cells = (
         f"| {'→' if row.number == current else ''} | {_name(row)} "
         f"| {markdown.inert(row.title)}{_link(row)} |"
@@ -170,20 +180,25 @@ def _grid(rows: Sequence[Row], current: int) -> list[str]:
 
 
 def _link(row: Row) -> str:
+    """Return the "own diff" link to put after a row, or nothing if it has none."""
     return f" ([own diff]({row.own_diff}))" if row.own_diff else ""
 
 
 def _name(row: Row) -> str:
+    """Return a row's number with its marks, as in `#12 (landed) (on #9)`."""
     return f"#{row.number}{' (landed)' if row.landed else ''}{_on(row.on)}"
 
 
 def _on(number: int | None) -> str:
+    """Return the ` (on #N)` for a row that stands on `number`, or nothing for None."""
     return f" (on #{number})" if number else ""
 
 
 def _match_row(line: str) -> re.Match[str] | None:
+    """Match a row in either style. The groups are its number, its landed mark and its `on`."""
     return re.fullmatch(_LIST_ROW, line) or re.fullmatch(_GRID_ROW, line)
 
 
 def _find(body: str, *patterns: str) -> re.Match[str] | None:
+    """Return the first match outside code of the first of `patterns` that has one."""
     return next((match for pattern in patterns for match in markdown.find(pattern, body)), None)

@@ -19,13 +19,17 @@ _HEADING = r" {0,3}#{1,6}\s.*|.*\n(?:=+|-+)|\*\*.*\*\*:?|.*[:?]"
 
 
 def marked(template: str) -> str:
+    """Return a template between its markers, with the digests of its lines in the first one."""
     lines = filter(str.strip, _shown(template).split("\n"))
     digests = dict.fromkeys(map(_digest, lines))
     return f"{' '.join(['<!-- stacktool:template', *digests])} -->\n{template.strip()}\n\n{_END}"
 
 
 def split(body: str) -> tuple[str, str]:
-    """The rest of a body, and the template with its markers. The second one may have been lost."""
+    """Return a body without its marked template, and that template with its markers.
+
+    If the closing marker has been lost, the template runs to the end of the body.
+    """
     if found := next(markdown.find(_MARKED, body), None):
         start, end = found.span()
     elif found := next(markdown.find(_BEGIN, body), None):
@@ -37,14 +41,19 @@ def split(body: str) -> tuple[str, str]:
 
 
 def answers(part: str) -> Iterator[str]:
-    """The paragraphs that people wrote in, under their headings. A tick is not writing."""
+    """Yield the paragraphs that people wrote into a marked template, each after its heading.
+
+    Ticking a box does not count as writing.
+    """
     begin = re.match(_BEGIN, part, re.MULTILINE)
     asked = set(begin[1].split()) if begin else set()
 
     def is_asked(line: str) -> bool:
+        """Return whether a line is blank, or is one of the template's own."""
         return not line.strip() or _digest(line) in asked
 
     def without_checklist(prose: str) -> str:
+        """Return `prose` without the template's own checkbox lines."""
         lines = prose.split("\n")
         return "\n".join(line for line in lines if not (BOX.search(line) and is_asked(line)))
 
@@ -63,8 +72,10 @@ def answers(part: str) -> Iterator[str]:
 
 
 def _shown(text: str) -> str:
+    """Return what a reader sees of `text`: no table, no comments and no spare blank lines."""
     return markdown.tidy(markdown.without_comments(table.without_table(text)))
 
 
 def _digest(line: str) -> str:
+    """Return six hex digits that identify a template line, whatever its spacing and its ticks."""
     return f"{crc32(encode(BOX.sub('[ ]', ' '.join(line.split())))):08x}"[:6]

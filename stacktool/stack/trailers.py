@@ -16,6 +16,7 @@ _VOUCHING = ("Signed-off-by: ", _CHERRY_PICK, "Pull-Request: ", "ghstack-source-
 
 
 def parse_line(line: str) -> tuple[str, str] | None:
+    """Return the key and the value of a `Key: value` line, or None for any other line."""
     match = _TRAILER.fullmatch(line)
     if not match:
         return None
@@ -24,7 +25,7 @@ def parse_line(line: str) -> tuple[str, str] | None:
 
 
 def split(message: str) -> tuple[list[str], list[str]]:
-    """The lines before the trailer block, and those of the block, with their line ends."""
+    """Return the lines before a message's trailer block, and those of the block, with line ends."""
     lines = re.findall(r"[^\n]*\n|[^\n]+", message)
     end = len(lines)
     while end and not lines[end - 1].strip():
@@ -38,7 +39,10 @@ def split(message: str) -> tuple[list[str], list[str]]:
 
 
 def _is_block(paragraph: Sequence[str]) -> bool:
-    """As for git: all of it is trailers, or a quarter is and a tool wrote one of those."""
+    """Return whether git would take a paragraph for a trailer block.
+
+    Either all its lines are trailers, or a quarter are and a tool wrote one of them.
+    """
     lines = [line for line in paragraph if line[0] not in " \t"]
     count = sum(parse_line(line) is not None or line.startswith(_CHERRY_PICK) for line in lines)
     vouched = any(line.startswith(_VOUCHING) for line in lines)
@@ -46,11 +50,12 @@ def _is_block(paragraph: Sequence[str]) -> bool:
 
 
 def read(message: str) -> list[tuple[str, str]]:
+    """Return the keys and values in a message's trailer block."""
     return [pair for line in split(message)[1] if (pair := parse_line(line))]
 
 
 def append(message: str, pairs: Sequence[tuple[str, str]]) -> str:
-    """Add to the existing block, or start one."""
+    """Return `message` with these trailers added to its trailer block, or in a new one."""
     if not pairs:
         return message
     before, block = split(message)
@@ -64,9 +69,10 @@ def append(message: str, pairs: Sequence[tuple[str, str]]) -> str:
 
 
 def rewrite(message: str, edit: Callable[[str, str], str | None]) -> str:
-    """Give each `Key: value` line below the title the value that `edit` returns, or drop it.
+    """Return `message` with each `Key: value` line given the value that `edit` returns for it.
 
-    It looks beyond the block, because a squash leaves the first commit's trailers mid-message.
+    None drops the line. All lines below the title count, since a squash leaves trailers
+    mid-message.
     """
     title, *rest = re.findall(r"[^\n]*\n|[^\n]+", message) or [""]
     lines, dropped = [title], False

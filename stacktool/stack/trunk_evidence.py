@@ -19,7 +19,7 @@ _TRUNK_NAME = re.compile(
 
 
 def is_named_like_a_trunk(branch: str) -> bool:
-    """As `develop`, `release/0.16` and `2.x` are, and `release-notes` is not."""
+    """Return whether a branch has a name such as `develop`, `release/0.16` or `2.x`."""
     return bool(_TRUNK_NAME.fullmatch(branch))
 
 
@@ -31,24 +31,26 @@ class Candidate(Value, frozen=True):
     """How many of the commits above the usual trunk are on this branch's own line."""
     is_upstream: bool = False
     is_namesake: bool = False
-    """The local branch has its name."""
+    """The local branch has the same name as this one."""
     is_start: bool = False
-    """The reflog says that the local branch was created from it."""
+    """The reflog says that the local branch was created from this one."""
     is_own: bool = False
-    """This clone's push created it, or the user wrote every commit that is `held`."""
+    """This clone's push created the branch, or the user wrote every commit that is `held`."""
     is_left: bool = False
     """The stack stands on commits of the usual trunk that this branch lacks."""
     is_trunk: bool = False
-    """Its name, its rules or the pull requests into it show that it is some stack's trunk."""
+    """The branch's name, its rules or the pull requests into it show that it is a trunk."""
     pull: Literal["open", "ended"] | None = None
-    """The state of the newest pull request from it."""
+    """The state of the newest pull request from the branch."""
 
     @property
     def is_pointed_to(self) -> bool:
+        """Whether the local branch tracks this one, has its name or was created from it."""
         return self.is_upstream or self.is_namesake or self.is_start
 
     @property
     def role(self) -> Literal["trunk", "topic", "unsure"]:
+        """Whether the evidence makes this branch a trunk or a topic branch, or leaves that open."""
         if self.is_trunk:
             # The user's commits can also be there to be tried out, as on a staging branch.
             return "unsure" if self.is_own and not self.is_pointed_to else "trunk"
@@ -67,24 +69,31 @@ class Rival(Value, frozen=True):
 
     name: str
     why: str
-    """The evidence for it, as a clause."""
+    """The evidence for this branch, as a clause."""
     has_open_pull: bool = False
     against: int | None = None
-    """The open pull request that names the first trunk, if one does."""
+    """The open pull request that names the other trunk, if one does."""
 
 
 class TrunkEvidence(Value, frozen=True):
+    """What the local commits and their branch say about which branch is their trunk."""
+
     trunk: str | None = None
-    """None for the usual one."""
+    """The likeliest trunk, or None for the usual one."""
     rival: Rival | None = None
+    """A second branch that could be the trunk as well."""
     itself: str | None = None
     """The trunk that the local branch is a copy of."""
 
 
 def weigh(candidates: Iterable[Candidate], *, is_configured: bool) -> TrunkEvidence:
-    """`is_configured` says that the usual trunk is the user's own setting."""
+    """Pick the likeliest trunk among `candidates`, and name a rival if the evidence is split.
+
+    `is_configured` says that the usual trunk is the user's own setting.
+    """
 
     def counts(one: Candidate) -> bool:
+        """Return whether enough speaks for a candidate to weigh it at all."""
         if one.held or one.role == "topic":
             return one.role != "topic"
         if one.is_upstream or one.is_namesake:
@@ -92,6 +101,7 @@ def weigh(candidates: Iterable[Candidate], *, is_configured: bool) -> TrunkEvide
         return not (one.is_left or is_configured)
 
     def rank(one: Candidate) -> tuple[int, bool, bool]:
+        """Return a key that sorts the likeliest trunk last."""
         return one.held, one.role == "trunk", one.is_pointed_to
 
     ranked = sorted(filter(counts, candidates), key=rank, reverse=True)
@@ -110,5 +120,6 @@ def weigh(candidates: Iterable[Candidate], *, is_configured: bool) -> TrunkEvide
 
 
 def _as_rival(one: Candidate) -> Rival:
+    """Return a candidate as a rival, with the evidence for it in words."""
     why = "already has the lowest commits" if one.held else "is the branch's upstream"
     return Rival(one.name, f"{one.name} {why}", one.pull == "open" and not one.is_trunk)

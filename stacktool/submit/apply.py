@@ -319,7 +319,7 @@ def add_trailers(
     rewritten: dict[str, str] = {}
 
     def rewrite(commit: Commit, message: str | None = None) -> None:
-        """Copy `commit` onto its rewritten parents, with `message` if given, and note its new id."""
+        """Copy `commit` onto its rewritten parents, with any `message`, and note its new id."""
         parents = [rewritten.get(parent, parent) for parent in commit.parents]
         sha = context.repo.objects.rewrite(commit, parents=parents, message=message)
         if sha != commit.sha:

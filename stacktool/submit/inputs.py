@@ -42,7 +42,7 @@ class SubmitOptions(Value, frozen=True):
 
 
 class Preferences(Value, frozen=True):
-    """How to submit, once the flags, the user's settings and the team's policy have been weighed."""
+    """How to submit, after weighing the flags, the user's settings and the team's policy."""
 
     layout: Layout
     table: Style

@@ -61,7 +61,7 @@ class Placed(Value, frozen=True):
 
 
 def place(inputs: SubmitInputs, bases: Bases) -> list[Placed]:
-    """Decide each local change's head and base, bottom first. A new change gets the next free slot."""
+    """Decide each local change's head and base, bottom first. A new one gets a free slot."""
     prefix, user = inputs.preferences.branch_prefix, branch_name_for(inputs.view.viewer)
     newest = newest_slot(inputs.view)
     free = count(max(newest.number if newest else 0, inputs.view.project.newest_pull) + 1)
@@ -249,7 +249,7 @@ def _revision_note(change: Change, inputs: SubmitInputs, *, is_first: bool) -> s
 
 
 class Surroundings(Value, frozen=True):
-    """The pull requests that the stack's tables list and its commits do not name, sorted by fate."""
+    """What becomes of the pull requests that the stack's tables list and its commits lack."""
 
     landed: tuple[Row, ...]
     """The rows that stay at the bottom of the table, marked as landed."""

@@ -158,7 +158,7 @@ def _wanted_requests(
 
 
 def _starts_as_draft(inputs: SubmitInputs) -> bool:
-    """Return whether a new pull request is opened as a draft, by the flag or else by the setting."""
+    """Return whether a new pull request is opened as a draft, by the flag or the setting."""
     asked = inputs.options.draft
     return inputs.preferences.draft if asked is None else asked
 
@@ -189,7 +189,7 @@ def _is_listed_as_upper(change: Change) -> bool:
 
 
 def _lost_a_row(change: Change, inputs: SubmitInputs) -> bool:
-    """Return whether the change stands on one that its table no longer lists, as after `abandon`."""
+    """Return whether the change stands on one that its table lacks, as after `abandon`."""
     rows = read_rows(change.pull.body) if change.pull else []
     listed = (inputs.view.pulls[row.number].head for row in rows if row.number in inputs.view.pulls)
     return change.below_branch is not None and change.below_branch not in listed
@@ -285,12 +285,12 @@ class SubmitPlan(Value, frozen=True):
         ]
 
     def likely_numbers(self) -> list[int]:
-        """Return each step's pull request number, with a stand-in for each that is not opened yet."""
+        """Return each step's pull request number, with a stand-in for any not opened yet."""
         pulls = (step.placed.change.pull for step in self.steps)
         return [pull.number if pull else 999_999_000 + at for at, pull in enumerate(pulls)]
 
     def _rows(self, numbers: Sequence[int]) -> list[Row]:
-        """Return the rows of the stack table, bottom first, given each step's pull request number."""
+        """Return the stack table's rows, bottom first, given each step's pull request number."""
         inputs, landed, kept = self.inputs, self.surroundings.landed, self.surroundings.kept
         pairs = list(zip(numbers, self.steps, strict=True))
         rows = [*landed, *(Row(number, title=step.title) for number, step in pairs)]
@@ -349,7 +349,7 @@ def _reaching_the_remote(placed: Sequence[Placed]) -> list[Change]:
 
 
 def _reusable_tips(inputs: SubmitInputs) -> list[Commit]:
-    """Return the branch tips that `--rewrite-history` may keep if it would only write them again."""
+    """Return the branch tips that `--rewrite-history` keeps if it would write the same again."""
     if not (inputs.options.rewrite_history and inputs.options.skip_unchanged):
         return []
     names = (name for e in inputs.stack.local if e.slot for name in (e.slot.head, e.slot.base))
@@ -360,7 +360,7 @@ def _reusable_tips(inputs: SubmitInputs) -> list[Commit]:
 def _keeping_history(
     placed: Sequence[Placed], inputs: SubmitInputs, graph: Graph
 ) -> tuple[PullRequest, ...]:
-    """Return the other open pull requests whose branches hold revisions that this submit replaces."""
+    """Return the other open pull requests that still hold revisions which are being replaced."""
     old = graph.off_trunk(c.change.head for c in placed if c.replaces_history and c.change.head)
     kept = {commit.sha for commit in graph.off_trunk(c.head for c in placed if c.is_submitted)}
     gone = {commit.sha for commit in old} - kept

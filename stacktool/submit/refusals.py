@@ -365,7 +365,7 @@ def unsubmitted_below_in_fork(change: Change) -> Refused:
 
 
 def based_on_newer_commit(change: Change, target: str) -> Refused:
-    """Return the refusal for a pull request that has merged a newer `target` than the local commit."""
+    """Return the refusal for a pull request that has a newer `target` than the local commit."""
     return Refused(
         f"{change.name} is already based on a newer commit of {target} than your stack does",
         details=[change.commit.label],

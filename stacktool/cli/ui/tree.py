@@ -49,6 +49,7 @@ def tree_rows(state: State, cost: Cost) -> list[Row]:
 
 
 def _drawn(change: ChangeStatus, rails: str, marks: list[Span]) -> Text:
+    """Return the two lines for a change. `rails` are the tree's lines to its left."""
     bullet = "◉ " if change.is_here else "● " if change.number else "○ "
     verdict = verdict_of(change)
     first = [Span(rails, "dim"), Span(bullet, verdict.style), Span(f"{name_of(change)} ", "bold")]
@@ -61,6 +62,7 @@ def _drawn(change: ChangeStatus, rails: str, marks: list[Span]) -> Text:
 
 
 def _marks(change: ChangeStatus, step: Step | None, cost: Cost) -> list[Span]:
+    """Return the tags for what the waiting edits do to a change, and whether that conflicts."""
     if not step:
         return []
     action = Span("" if step.action == "rebased" else f"[{step.action}]", "bold cyan")

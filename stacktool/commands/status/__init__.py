@@ -39,16 +39,16 @@ _STALE = "{} stands on an older version of the change below. `stacktool restack`
 
 
 def status(context: Context, number: int | None = None, *, every: bool = False) -> StatusResult:
-    """Of `every` open stack of the user's, of the one that has `number`, or else of `HEAD`'s."""
+    """Report on `every` open stack of the user's, on the one with `number`, or else on `HEAD`'s."""
     context.progress.step("Reading the stack")
     context = replace(context, discussion="who")
     if every:
-        stacks = _of_all(context)
+        stacks = _report_on_all(context)
     elif number:
         stack = read_remote_stack(context, number, verdicts=True)
-        stacks = [_of_pulls(context, with_commits(context, stack, stack_top(context.repo)))]
+        stacks = [_report_on_pulls(context, with_commits(context, stack, stack_top(context.repo)))]
     else:
-        stacks = [_of_head(context)]
+        stacks = [_report_on_head(context)]
     context.memory.offer()
     return StatusResult.of(stacks)
 
@@ -56,11 +56,12 @@ def status(context: Context, number: int | None = None, *, every: bool = False) 
 def watch(
     context: Context, shown: StatusResult, read: Callable[[], StatusResult]
 ) -> Iterator[StatusResult]:
-    """`shown`, and then each new state, until no change is open."""
+    """Yield `shown`, and then each new status that `read` returns, until no change is open."""
     return watching(context, shown, read, lambda last: last.has_open_changes)
 
 
 def _open_stacks(context: Context) -> list[Stack]:
+    """Read all the user's open stacks, finding out their login and branch prefix if need be."""
     seen, prefix = context.memory.seen, remembered_prefix(context)
     stacks = read_open_stacks(context, prefix) if prefix else []
     # The token or the policy may have changed since the prefix was remembered.
@@ -72,7 +73,7 @@ def _open_stacks(context: Context) -> list[Stack]:
     return read_open_stacks(context, actual) if actual and actual != prefix else stacks
 
 
-def _of_head(context: Context) -> StackReport:
+def _report_on_head(context: Context) -> StackReport:
     """Report on the stack that is checked out, with all that forks from it."""
     repo, top = context.repo, required_top(context.repo)
     here = replace(heads.place(repo), commit=top)
@@ -83,7 +84,7 @@ def _of_head(context: Context) -> StackReport:
     tips = {branch_name(ref) or ref: other.tip for ref, other in others.items()}
     stack = with_sides(context, replace(stack, branch=branch_name(here.branch)), tips)
     report = _report(context, stack, stack.tree)
-    if versions.catch_up(versions.current) and not _unfinished(repo):
+    if versions.catch_up(versions.current) and not _step_to_finish(repo):
         why = "to get onto the current version of what this stands on"
         report = replace(report, next=NextStep("stacktool restack", why))
     changes = [_with_position(repo, change, here) for change in report.tree.nodes]
@@ -125,7 +126,8 @@ def _marked(change: ChangeStatus, *, branch: str | None = None, note: str = "") 
     return replace(change, branches=branches, notes=(*change.notes, note) if note else change.notes)
 
 
-def _of_all(context: Context) -> list[StackReport]:
+def _report_on_all(context: Context) -> list[StackReport]:
+    """Report on each open stack of the user's, and on each branch with further commits."""
     here = heads.place(context.repo) if context.repo.resolve("HEAD") else Position(None, "")
     local = read_branches(context.repo, context.memory, own=here.branch).stacks
     tips = {ref: stack.tip or "" for ref, stack in local.items()}
@@ -138,7 +140,7 @@ def _of_all(context: Context) -> list[StackReport]:
         stack = with_commits(context, stack, local[ref].tip if ref else stack_top(context.repo))
         name = branch_name(ref) or _branch_of(context, stack.path[-1].pull)
         is_away = ref not in (None, here.branch)
-        found.append(_of_pulls(context, replace(stack, branch=name), is_away=is_away))
+        found.append(_report_on_pulls(context, replace(stack, branch=name), is_away=is_away))
     commits = filter(None, (change.commit for status in found for change in status.changes))
     shown = {context.repo.objects.commit(sha).fingerprint for sha in commits}
     rest = []
@@ -155,12 +157,12 @@ def _of_all(context: Context) -> list[StackReport]:
 
 
 def _branch_of(context: Context, pull: PullRequest) -> str | None:
-    """The local branch of an ordinary pull request."""
+    """Return the local branch with the same name as a pull request's head, if there is one."""
     head = branches_of(pull).head_here
     return head if head and context.repo.resolve(f"refs/heads/{head}") else None
 
 
-def _of_pulls(context: Context, stack: Stack, *, is_away: bool = False) -> StackReport:
+def _report_on_pulls(context: Context, stack: Stack, *, is_away: bool = False) -> StackReport:
     """Report on a stack that was named by a pull request, in the order that the forge has."""
     tree = stack.line_of_pulls
     unlanded = (c.remote for c in tree.nodes if c.remote and not c.remote.landed)
@@ -183,15 +185,16 @@ def _report(
     local commits. A stack `is_away` if its branch is not the one that is checked out.
     """
     described, verdicts = describe_tree(context, stack, tree)
-    # What a plan remarks on belongs to the command that carries it out.
+    # The plans are only tried, so their notices are not shown.
     quiet = replace(context, progress=Silent())
     plans = DryRuns(quiet, stack, verdicts, not remote_base, stack.branch if is_away else None)
     behind = context.repo.history.between([remote_base or stack.merge_base], [stack.trunk_tip])
-    step = _unfinished(context.repo) or advise(described.along(tree.ways[0]), plans)
+    step = _step_to_finish(context.repo) or advise(described.along(tree.ways[0]), plans)
     return StackReport(stack.trunk, len(behind), described, step)
 
 
-def _unfinished(repo: Repository) -> NextStep | None:
+def _step_to_finish(repo: Repository) -> NextStep | None:
+    """Return the step that ends a stopped rewrite or git operation, if one is in progress."""
     if pending := read_pending(repo):
         command = pending.plan.command
         if not pending.stop or repo.current_branch():

@@ -1,4 +1,7 @@
-"""The one command to run next: first get the clone and the forge in step, then work bottom-up."""
+"""Chooses the one command that `status` advises next.
+
+First the clone and the forge are brought in step, and then the stack is worked on from the bottom.
+"""
 
 from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass
@@ -29,70 +32,75 @@ from stacktool.submit.run import has_work
 from stacktool.workspace.context import Context
 from stacktool.workspace.trunk_files import read_policy
 
-# Tries a step on the plan of the command that would take it, before `status` names it.
-
-
 WATCH = "stacktool status --watch"
 
 
 @dataclass
 class DryRuns:
-    """Each method gives the step itself, or the one that its refusal would name."""
+    """Tries a step on the plan of the command that would take it, before `status` names it.
+
+    Each method returns the step itself, or else the one that the command's refusal would name.
+    """
 
     context: Context
     stack: Stack
     verdicts: Mapping[int, Verdict]
     is_local: bool
-    """Whether `stack` is the one that the local commits name."""
+    """Whether `stack` was read from the local commits, and not from a pull request."""
     away: str | None = None
-    """The branch that holds it, if that is not checked out."""
+    """The branch that holds the stack, if that is not checked out."""
 
     def switch(self, why: str) -> NextStep | None:
+        """Return the step that checks out the stack's branch, or None if it is checked out."""
         command = self.context.repo.frontend.switch_command
         return NextStep(f"{command} {quote(self.away)}", why) if self.away else None
 
     def submit(self, why: str, *, ready: bool = False) -> NextStep | None:
-        """None if it would write nothing."""
+        """Return the step to submit, the way out if that is refused, or None if it has no work."""
         if self.away:
             return self.switch(why)
         wanted = SubmitOptions(draft=False if ready else None)
         try:
             is_needed = has_work(self.context, wanted)
         except (Refused, UsageError) as refusal:
-            return self._instead(refusal)
+            return self._way_out(refusal)
         step = NextStep("stacktool submit --ready" if ready else "stacktool submit", why)
         return step if is_needed else None
 
     def sync(self, why: str, *, then_submit: bool = False) -> NextStep:
+        """Return the step to sync, or the way out if that would be refused."""
         if step := self.switch(why):
             return step
-        plan = partial(plan_sync, self.context, self._start, self._local, SyncOptions())
+        plan = partial(plan_sync, self.context, self._start, self._local_stack, SyncOptions())
         command = "stacktool sync --submit" if then_submit else "stacktool sync"
-        return self._tried(NextStep(command, why), plan)
+        return self._unless_refused(NextStep(command, why), plan)
 
     def pull(self, why: str) -> NextStep:
+        """Return the step to pull, or the way out if that would be refused."""
         if step := self.switch(why):
             return step
-        plan = partial(plan_pull, self.context, self._start, self._local)
-        return self._tried(NextStep("stacktool pull", why), plan)
+        plan = partial(plan_pull, self.context, self._start, self._local_stack)
+        return self._unless_refused(NextStep("stacktool pull", why), plan)
 
     def checkout(self, number: int, why: str) -> NextStep:
+        """Return the step to check out `number`, or the way out if that would be refused."""
+
         def plan() -> None:
             remote = read_remote_stack(self.context, number)
             plan_checkout(self.context, self._start, remote, CheckoutOptions())
 
-        return self._tried(NextStep(f"stacktool checkout {number}", why), plan)
+        return self._unless_refused(NextStep(f"stacktool checkout {number}", why), plan)
 
     def unsubmitted_edit(self, top: int) -> NextStep | None:
-        """The step that `land` would ask for, if some branch has edited what it would land."""
+        """Return the step that `land` would ask for if a branch has edited what it would land."""
         try:
             check_no_edits(self.context, self.stack, self.stack.path_to(self.stack.known[top]))
         except Refused as refusal:
-            return _named_by(refusal)
+            return _step_named_by(refusal)
         return None
 
     def landing_obstacle(self, top: int) -> str | None:
-        """Why this user cannot land changes that the gate lets through."""
+        """Return why this user cannot land up to `top` although the gate passes it, or None."""
         changes = self.stack.unlanded
         changes = changes[: [change.number for change in changes].index(top) + 1]
         options, above = LandOptions(), self.stack.above(changes[-1:])
@@ -109,27 +117,32 @@ class DryRuns:
         return next(stops, None)
 
     @cached_property
-    def _local(self) -> Stack:
+    def _local_stack(self) -> Stack:
+        """The stack of the commits that are checked out."""
         return self.stack if self.is_local else read_local_stack(self.context, self._start.commit)
 
     @cached_property
     def _start(self) -> Position:
+        """Where the user stands in the clone."""
         return heads.place(self.context.repo)
 
-    def _tried(self, step: NextStep, plan: Callable[[], object]) -> NextStep:
+    def _unless_refused(self, step: NextStep, plan: Callable[[], object]) -> NextStep:
+        """Return `step` if calling `plan` succeeds, or else the step that its refusal names."""
         try:
             plan()
         except (Refused, UsageError) as refusal:
-            return _named_by(refusal)
+            return _step_named_by(refusal)
         return step
 
-    def _instead(self, refusal: StacktoolError) -> NextStep:
-        step = _named_by(refusal)
+    def _way_out(self, refusal: StacktoolError) -> NextStep:
+        """Return the step that a refusal names. A `sync` or a `pull` is tried in its turn."""
+        step = _step_named_by(refusal)
         further = {"stacktool sync": self.sync, "stacktool pull": self.pull}.get(step.command)
         return further(step.why) if further else step
 
 
-def _named_by(refusal: StacktoolError) -> NextStep:
+def _step_named_by(refusal: StacktoolError) -> NextStep:
+    """Return the command that a refusal advises as a step, or else the step to watch and wait."""
     if refusal.command:
         return NextStep(refusal.command, f"since {refusal.message}")
     return NextStep(WATCH, f"while {refusal.message}. {refusal.hint}")
@@ -140,22 +153,23 @@ _NEEDS_A_REBASE = ("conflict", "untrusted-base")
 
 
 def advise(changes: Sequence[ChangeStatus], plans: DryRuns) -> NextStep | None:
+    """Return the most urgent next step for a stack with these changes, or None if there is none."""
     if not changes:
         return NextStep("stacktool submit", "once you have committed something")
     by_number = {change.number: change for change in changes}
     unlanded = [by_number[c.number] for c in plans.stack.unlanded if c.number in by_number]
     local = [change for change in changes if change.commit]
     return (
-        _catching_up(local, plans)
-        or _closing(unlanded, plans)
-        or _answering(unlanded, plans)
-        or _landing(unlanded, plans)
-        or _saving_late_edits(plans)
+        _step_to_catch_up(local, plans)
+        or _step_to_close(unlanded, plans)
+        or _step_to_answer(unlanded, plans)
+        or _step_to_land(unlanded, plans)
+        or _step_to_save_late_edits(plans)
     )
 
 
-def _closing(unlanded: Sequence[ChangeStatus], plans: DryRuns) -> NextStep | None:
-    """With none of its stack left to submit, nothing else would."""
+def _step_to_close(unlanded: Sequence[ChangeStatus], plans: DryRuns) -> NextStep | None:
+    """Return the step to abandon a pull request whose commit was dropped, if one is still open."""
     decided = plans.context.memory.decided
     for change in reversed(unlanded):
         if change.is_open and not change.commit and decided[change.number or 0].ending:
@@ -163,7 +177,8 @@ def _closing(unlanded: Sequence[ChangeStatus], plans: DryRuns) -> NextStep | Non
     return None
 
 
-def _saving_late_edits(plans: DryRuns) -> NextStep | None:
+def _step_to_save_late_edits(plans: DryRuns) -> NextStep | None:
+    """Return the step that rescues edits which were pushed too late to land, if there are any."""
     objects, stack = plans.context.repo.objects, plans.stack
     change = next((c for c in stack.path if c.pull.is_open and has_late_edits(objects, c)), None)
     if not change:
@@ -177,7 +192,8 @@ def _saving_late_edits(plans: DryRuns) -> NextStep | None:
     )
 
 
-def _catching_up(local: Sequence[ChangeStatus], plans: DryRuns) -> NextStep | None:
+def _step_to_catch_up(local: Sequence[ChangeStatus], plans: DryRuns) -> NextStep | None:
+    """Return the sync, drop, pull or submit that brings clone and forge in step, if one is due."""
     if landed := [change for change in local if change.state == "landed"]:
         return plans.sync(f"to drop {_names(landed)}, now on trunk")
     for change in (change for change in local if change.state == "closed"):
@@ -195,8 +211,11 @@ def _catching_up(local: Sequence[ChangeStatus], plans: DryRuns) -> NextStep | No
     return None
 
 
-def _answering(unlanded: Sequence[ChangeStatus], plans: DryRuns) -> NextStep | None:
-    """A question further up does not hold back what can land."""
+def _step_to_answer(unlanded: Sequence[ChangeStatus], plans: DryRuns) -> NextStep | None:
+    """Return the step to read the threads that wait for the user's answer, if there are any.
+
+    A question further up does not hold back a bottom change that is ready to land.
+    """
     asked = [change for change in unlanded if change.unanswered_threads]
     if not asked or (unlanded[0].state == "ready" and asked[0] is not unlanded[0]):
         return None
@@ -204,7 +223,8 @@ def _answering(unlanded: Sequence[ChangeStatus], plans: DryRuns) -> NextStep | N
     return NextStep(f"stacktool comments{which}", f"to answer the threads on {_names(asked)}")
 
 
-def _landing(unlanded: Sequence[ChangeStatus], plans: DryRuns) -> NextStep | None:
+def _step_to_land(unlanded: Sequence[ChangeStatus], plans: DryRuns) -> NextStep | None:
+    """Return the step that lands the bottom changes, waits for them or unblocks them."""
     if not any(change.is_open for change in unlanded):
         return None
     stack, bottom = plans.stack, unlanded[0]
@@ -219,12 +239,12 @@ def _landing(unlanded: Sequence[ChangeStatus], plans: DryRuns) -> NextStep | Non
     if bottom.state == "queued":
         return NextStep(WATCH, f"while #{bottom.number} is in the merge queue")
     if bottom.ejection and bottom.state != "blocked":
-        return _after_ejection(bottom, plans)
+        return _step_after_ejection(bottom, plans)
     sound = list(takewhile(lambda change: not change.ejection, unlanded))
     ready = list(takewhile(lambda change: change.state == "ready", sound))
     soon = list(takewhile(lambda change: change.state in ("ready", "waiting"), sound))
     if not soon:
-        return _unblocking(unlanded, plans)
+        return _step_to_unblock(unlanded, plans)
     if not can_write(stack.view.project.permission):
         return NextStep(WATCH, f"until a maintainer lands #{bottom.number}")
     top = (ready or soon)[-1].number or 0
@@ -245,8 +265,8 @@ def _landing(unlanded: Sequence[ChangeStatus], plans: DryRuns) -> NextStep | Non
     return NextStep(f"stacktool land {top} --wait", f"to land {_names(soon)} when {when}")
 
 
-def _after_ejection(change: ChangeStatus, plans: DryRuns) -> NextStep:
-    """The same request would end alike."""
+def _step_after_ejection(change: ChangeStatus, plans: DryRuns) -> NextStep:
+    """Return the step towards fixing a change that failed in the bot's queue."""
     stack, name = plans.stack, f"#{change.number}"
     submitted = stack.known[change.number or 0]
     if not (submitted.branches.takes_submits and _is_mine(submitted, plans)):
@@ -260,11 +280,13 @@ def _after_ejection(change: ChangeStatus, plans: DryRuns) -> NextStep:
 
 
 def _is_mine(change: Submitted, plans: DryRuns) -> bool:
+    """Return whether the change is the user's own, or one that they have adopted."""
     is_adopted = plans.context.memory.decided[change.number].adopted
     return is_adopted or change.branches.belongs_to(plans.stack.view.viewer)
 
 
-def _unblocking(unlanded: Sequence[ChangeStatus], plans: DryRuns) -> NextStep:
+def _step_to_unblock(unlanded: Sequence[ChangeStatus], plans: DryRuns) -> NextStep:
+    """Return the step for the lowest open change, which is blocked: mend it, or wait."""
     change = next(change for change in unlanded if change.is_open)
     kinds = {reason.kind for reason in change.reasons}
     if (closed := unlanded[0]) is not change and "untrusted-base" not in kinds:
@@ -280,7 +302,7 @@ def _unblocking(unlanded: Sequence[ChangeStatus], plans: DryRuns) -> NextStep:
     if slot and not change.commit and kinds & {"draft", *_NEEDS_A_REBASE, *_NEEDS_AN_EDIT}:
         return plans.checkout(change.number or 0, f"to work on {name}")
     # Nobody else's pull request is mended by this user's `submit`.
-    if slot and is_mine and (step := _mending(change, kinds, plans)):
+    if slot and is_mine and (step := _step_to_mend(change, kinds, plans)):
         return step
     if slot and not is_mine and kinds & {*_NEEDS_A_REBASE}:
         return NextStep(WATCH, f"until {change.author} rebases {name}, with `sync --submit`")
@@ -292,7 +314,8 @@ def _unblocking(unlanded: Sequence[ChangeStatus], plans: DryRuns) -> NextStep:
     return NextStep(WATCH, f"while {name} is blocked. {change.reasons[0].remedy}")
 
 
-def _mending(change: ChangeStatus, kinds: Set[str], plans: DryRuns) -> NextStep | None:
+def _step_to_mend(change: ChangeStatus, kinds: Set[str], plans: DryRuns) -> NextStep | None:
+    """Return how the user can mend their own change, given the `kinds` of reason against it."""
     name = f"#{change.number}"
     if not change.commit:
         abandon = NextStep(f"stacktool abandon {change.number}", "since nothing is left of it")
@@ -315,4 +338,5 @@ def _mending(change: ChangeStatus, kinds: Set[str], plans: DryRuns) -> NextStep 
 
 
 def _names(changes: Sequence[ChangeStatus]) -> str:
+    """Return the changes' numbers as words for a sentence, such as `#1 and #2`."""
     return listing([f"#{change.number}" for change in changes], limit=4)

@@ -22,6 +22,10 @@ from stacktool.workspace.settings import read_settings
 
 
 def offline_status(directory: Path, *, every: bool) -> StatusResult | None:
+    """Return the status of the current branch, or of `every` one, from the clone alone.
+
+    Return None if there is no stack, or if the clone cannot be read either.
+    """
     with suppress(StacktoolError), closing(Repository(directory, Silent())) as repo:
         memory, here = Memory(repo.state_dir, ""), heads.place(repo)
         own = here.branch or "HEAD"
@@ -35,6 +39,7 @@ def offline_status(directory: Path, *, every: bool) -> StatusResult | None:
 def trunk_of(
     repo: Repository, memory: Memory, commits: Sequence[Commit], branch: str | None
 ) -> str:
+    """Return the name of the likeliest trunk of these commits, without asking the forge."""
     urls = filter(None, (link_url(commit.text) for commit in commits))
     seen = next(filter(None, (memory.pull_at(url).trunk for url in urls)), None)
     if seen or not commits:
@@ -45,6 +50,7 @@ def trunk_of(
 def _report(
     repo: Repository, memory: Memory, here: Position, ref: str, stack: Stack
 ) -> StackReport:
+    """Report on the stack of the branch `ref`, with no reviews, checks or next step."""
     trunk = trunk_of(repo, memory, stack.commits, ref if ref != "HEAD" else None)
     remote = read_settings(repo.config).remote
     refs = [f"refs/remotes/{remote}/{trunk}", *known_trunks(repo, memory)]
@@ -54,6 +60,7 @@ def _report(
 
 
 def _change(change: Change, here: Position) -> ChangeStatus:
+    """Return what a commit's trailers alone say about its change."""
     commit, link = change.commit, change.link
     is_here = commit.sha == here.at
     if not link.number:

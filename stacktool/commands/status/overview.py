@@ -42,6 +42,7 @@ def overview(
         trees[changes[0].key] = tree.with_way(branch, changes, _is_same_commit, _is_based_on)
 
     def trunk(tree: Tree[ChangeStatus]) -> str:
+        """Return the trunk that `status` reported for the tree, or else the clone's guess."""
         if reported := known.get(tree.nodes[0].number or 0):
             return reported[1]
         own = local.get(ref := f"refs/heads/{tree.ways[0].branch}")
@@ -62,6 +63,7 @@ def _local_lines(
     """
 
     def described(sha: str, number: int | None, title: str) -> ChangeStatus:
+        """Return the status of a local commit, with what is known of its pull request."""
         unread = ChangeStatus(title, "unknown" if number else "unsubmitted", "new", number=number)
         change = known.get(number or 0, unread)
         state = change.local if change.commit == sha else unread.local

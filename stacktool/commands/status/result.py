@@ -1,6 +1,6 @@
-"""Each change's pull request, verdict and local commit, as `status` reports them.
+"""What `status` reports of each change: its pull request, its verdict and its local commit.
 
-These names go into JSON, so none is ever renamed.
+The field names go into JSON, so none is ever renamed.
 """
 
 from collections.abc import Mapping, Sequence
@@ -41,23 +41,27 @@ ChangeState = Literal[
 
 
 class FailingCheck(Value, frozen=True):
+    """A check that has failed on a change."""
+
     name: str
     url: str
     summary: str
     excuse: str | None
-    """Why the gate lets it pass."""
+    """Why the gate lets the change pass all the same."""
     kind: FailureKind
     below: int | None
-    """The lower change in which it first fails."""
+    """The lower change in which the check first fails."""
 
 
 class ChangeStatus(Value, frozen=True):
+    """One change, as `status` shows it."""
+
     title: str
     state: ChangeState
     """The gate's verdict, for an open change that is not queued."""
     local: Local
     commit: str | None = None
-    """In the branch of its stack, or of its side."""
+    """The local commit, in the branch of the change's stack or of its side."""
     number: int | None = None
     url: str | None = None
     author: str | None = None
@@ -67,31 +71,32 @@ class ChangeStatus(Value, frozen=True):
     approved_by: tuple[str, ...] = ()
     changes_requested_by: tuple[str, ...] = ()
     answered: bool = False
-    """Whether the patch has changed since each of them asked."""
+    """Whether the patch has changed since each reviewer who requested changes did so."""
     review_requested_from: tuple[str, ...] = ()
     checks: CheckCounts = field(default_factory=CheckCounts)
     checks_url: str | None = None
     failing_checks: tuple[FailingCheck, ...] = ()
     flaky_checks: tuple[str, ...] = ()
-    """Those that passed only on a rerun."""
+    """The checks that passed only on a rerun."""
     unresolved_threads: int = 0
     unanswered_threads: int = 0
-    """On your own pull request, the unresolved ones in which someone else spoke last."""
+    """On your own pull request, the unresolved threads in which someone else spoke last."""
     commented_by: tuple[str, ...] = ()
     """People other than the author who have said something, and given no verdict."""
     reasons: tuple[Reason, ...] = ()
     notes: tuple[str, ...] = ()
     queue: QueueEntry | None = None
-    """The request in the bot's queue that would land it."""
+    """The request in the bot's queue that would land the change."""
     ejection: Ejection | None = None
     """Why the bot's queue threw out this very head, unless it is in there again."""
     branches: tuple[str, ...] = ()
-    """The local branches that end at it."""
+    """The local branches that end at the change."""
     is_here: bool = False
-    """Whether the user stands on it, below the top."""
+    """Whether the user stands on the change, below the top of their branch."""
 
     @property
     def is_open(self) -> bool:
+        """Whether the change has an open pull request that has not landed."""
         return self.state in ("blocked", "waiting", "ready", "queued")
 
     @property
@@ -101,6 +106,8 @@ class ChangeStatus(Value, frozen=True):
 
 
 class NextStep(Value, frozen=True):
+    """The command that `status` advises, and the reason as the rest of a sentence."""
+
     command: str
     why: str
 
@@ -110,15 +117,17 @@ class Side(Value, frozen=True):
 
     branch: str | None
     changes: tuple[ChangeStatus, ...]
-    """Bottom first, from trunk. Those that it shares are the same values as in the stack."""
+    """The changes from trunk up, including those that it shares with the stack."""
 
 
 class StackStatus(Value, frozen=True):
+    """One stack, as `--json` prints it."""
+
     trunk: str
     behind: int
     """How many commits trunk has gained since the stack left it."""
     changes: tuple[ChangeStatus, ...]
-    """Bottom first."""
+    """The changes of the main line, bottom first."""
     next: NextStep | None
     branch: str | None = None
     sides: tuple[Side, ...] = ()
@@ -151,6 +160,8 @@ class StackReport(Value, frozen=True):
 
 
 class StatusResult(Value, frozen=True, dict=True):
+    """The stacks that `status` has found."""
+
     stacks: tuple[StackStatus, ...]
 
     @classmethod
@@ -190,8 +201,9 @@ def describe_tree(
 def _describe_way(
     context: Context, stack: Stack, shown: Sequence[Change]
 ) -> tuple[tuple[ChangeStatus, ...], Mapping[int, Verdict]]:
+    """Return the status of each of the changes `shown`, and the gate's verdicts by number."""
     submitted = [change.remote for change in shown if change.remote]
-    # Also those that a landing would take along.
+    # The changes that a landing would take along are judged too, even if they are not shown.
     judged = {change.number: change for change in (*stack.unlanded, *submitted)}
     verdicts = judge(context, stack, [*judged.values()], GateOptions())
     policy = read_policy(context, stack.trunk_tip)
@@ -200,7 +212,7 @@ def _describe_way(
     for number, verdict in verdicts.items():
         context.memory.seen.pull(number).approved = bool(verdict.approvers)
     described = (_describe(context, one, verdicts, failures) for one in shown)
-    changes = (_in_queue(change, queue, stack) for change in described)
+    changes = (_with_queue_news(change, queue, stack) for change in described)
     return tuple(changes), verdicts
 
 
@@ -210,6 +222,7 @@ def _describe(
     verdicts: Mapping[int, Verdict],
     failed: Mapping[int, Sequence[Failure]],
 ) -> ChangeStatus:
+    """Return one change's status, from its verdict and its failed checks."""
     commit, change = both.local, both.remote
     if not change:
         notes = (f"names #{both.link.number}, which does not exist",) if both.link.number else ()
@@ -225,7 +238,7 @@ def _describe(
     return ChangeStatus(
         title=pull.title,
         state=_state_of(change, verdict),
-        local=_local(context, change, commit, both.drift),
+        local=_local_state(context, change, commit, both.drift),
         commit=commit.sha if commit else None,
         number=pull.number,
         url=pull.url,
@@ -249,7 +262,8 @@ def _describe(
     )
 
 
-def _in_queue(change: ChangeStatus, queue: QueueNews, stack: Stack) -> ChangeStatus:
+def _with_queue_news(change: ChangeStatus, queue: QueueNews, stack: Stack) -> ChangeStatus:
+    """Return `change` with its place in the bot's queue, or why the queue ejected it or waits."""
     if not change.is_open:
         return change
     entry = next((one for one in queue.entries if change.number in one.changes), None)
@@ -262,6 +276,7 @@ def _in_queue(change: ChangeStatus, queue: QueueNews, stack: Stack) -> ChangeSta
 
 
 def failing_checks(failures: Sequence[Failure], verdict: Verdict) -> tuple[FailingCheck, ...]:
+    """Return the failed checks to show, new failures first, and without the flaky ones."""
     excuses = {excuse.check: excuse.why for excuse in verdict.excused}
     return tuple(
         FailingCheck(
@@ -278,6 +293,7 @@ def failing_checks(failures: Sequence[Failure], verdict: Verdict) -> tuple[Faili
 
 
 def _has_answered(context: Context, change: Submitted, objections: Sequence[Review]) -> bool:
+    """Return whether the change's patch differs from every revision that was objected to."""
     reviewed = {review.commit for review in objections}
     return not any(
         context.repo.objects.same_patch(revision.patch, change.patch)
@@ -287,6 +303,7 @@ def _has_answered(context: Context, change: Submitted, objections: Sequence[Revi
 
 
 def _state_of(change: Submitted, verdict: Verdict) -> ChangeState:
+    """Return the one word for a change's state, such as `landed`, `ready` or `blocked`."""
     if change.landed:
         return "landed"
     if not change.pull.is_open:
@@ -296,9 +313,10 @@ def _state_of(change: Submitted, verdict: Verdict) -> ChangeState:
     return "ready" if verdict.passes else "blocked" if verdict.refused else "waiting"
 
 
-def _local(
+def _local_state(
     context: Context, change: Submitted, commit: Commit | None, drift: Drift | None
 ) -> Local:
+    """Return how the local commit relates to its pull request, such as `edited-here`."""
     if not commit:
         return "absent"
     is_as_submitted = read_source(commit.message) == commit.tree
@@ -318,6 +336,9 @@ def _local(
 
 
 def _is_reworded(context: Context, change: Submitted, commit: Commit) -> bool:
-    """`orig` alone would blame the user for a message that another clone submitted."""
+    """Return whether the commit's message differs from both `orig`'s and the one last sent.
+
+    `orig` alone would blame the user for a message that another clone submitted.
+    """
     last = context.memory.seen.pull(change.number).text
     return bool(change.orig and commit_text(commit) not in (last, commit_text(change.orig)))
