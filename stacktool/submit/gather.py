@@ -24,7 +24,7 @@ from stacktool.stack.links import link_url
 from stacktool.stack.model import Change, Stack
 from stacktool.stack.pulls import PullRequest, View, can_write
 from stacktool.stack.revisions import layout_of, read_revisions
-from stacktool.stack.rewrites import Ending
+from stacktool.stack.rewrites import PendingClose
 from stacktool.stack.slots import Layout, is_parking
 from stacktool.stack.table import read_rows
 from stacktool.submit.inputs import (
@@ -345,7 +345,7 @@ def read_neighbours(
 
 
 def _survivor(
-    stack: Stack, later: Sequence[Commit], pull: PullRequest, ending: Ending
+    stack: Stack, later: Sequence[Commit], pull: PullRequest, ending: PendingClose
 ) -> Change | None:
     """Return the change of `stack` that `pull` was folded into. Refuse if several could be it."""
     found = ending.survivors([*stack.commits, *later])
