@@ -6,7 +6,7 @@ from shlex import quote
 from stacktool.errors import Refused
 from stacktool.git import heads
 from stacktool.read.branches import read_branches
-from stacktool.read.landed import has_late_edits, saving_late_edits
+from stacktool.read.landed import has_late_edits, late_edits_hint
 from stacktool.read.naming import pull_number
 from stacktool.read.offline import numbers_in
 from stacktool.read.own_work import read_own_work
@@ -84,7 +84,7 @@ def plan_checkout(
     if has_late_edits(repo.objects, stack.path[-1]):
         raise Refused(
             f"#{number} has landed on {stack.trunk}, without its latest edits",
-            hint=saving_late_edits(number),
+            hint=late_edits_hint(number),
         )
     if stack.path[-1].landed:
         raise Refused(

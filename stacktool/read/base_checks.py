@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from stacktool.git.objects import Conflict
 from stacktool.read.landed import holds
-from stacktool.read.purged import check_not_purged
+from stacktool.read.purged import why_purged
 from stacktool.stack.locating import pull_from
 from stacktool.stack.model import Stack, Submitted
 from stacktool.stack.revisions import with_tree
@@ -14,7 +14,10 @@ from stacktool.workspace.context import Context
 
 
 def with_bases_checked(context: Context, stack: Stack) -> Stack:
-    """Gives a `base_problem` to each change that has one, and that a landing would touch."""
+    """Return `stack` with a `base_problem` on each change whose base cannot be trusted.
+
+    Only the changes that a landing would land or restack are checked.
+    """
     known = stack.known.values()
     stack = stack.with_remotes([_after_update_branch(context, stack.known, c) for c in known])
     if stack.top and (bottom := stack.path_to(stack.known[stack.top])[0]).below:
@@ -22,8 +25,9 @@ def with_bases_checked(context: Context, stack: Stack) -> Stack:
         stack = stack.with_remotes([replace(bottom, below=None, base_problem=circle)])
 
     def problem(change: Submitted) -> str | None:
+        """Return why the base of `change` cannot be trusted, or None if it can."""
         found = _foreign_content(context, stack, change)
-        return found or (check_not_purged(context, stack, change) if change.pull.is_open else None)
+        return found or (why_purged(context, stack, change) if change.pull.is_open else None)
 
     unchecked = (c for c in (*stack.path, *stack.rest) if not (c.landed or c.base_problem))
     return stack.with_remotes([replace(c, base_problem=problem(c)) for c in unchecked])
@@ -32,7 +36,11 @@ def with_bases_checked(context: Context, stack: Stack) -> Stack:
 def _after_update_branch(
     context: Context, known: Mapping[int, Submitted], change: Submitted
 ) -> Submitted:
-    """In a fork's stack the button merges trunk, which leaves no base that has the change below."""
+    """Return `change`, with a problem if trunk was merged into it before the change below landed.
+
+    GitHub's Update branch button does that in a fork's stack, and leaves no base that has the
+    change below.
+    """
     record = change.record
     if change.landed or not (change.base_is_on_trunk and record):
         return change
@@ -50,9 +58,9 @@ def _after_update_branch(
 
 
 def _foreign_content(context: Context, stack: Stack, change: Submitted) -> str | None:
-    """A base must hold nothing but trunk and the changes below.
+    """Return a problem if the change's base holds anything but trunk and the changes below.
 
-    The rest would not land by itself, but a file renamed there would carry the patch to a path
+    That content would not land by itself, but a file renamed there would carry the patch to a path
     that no reviewer saw.
     """
     graph, known = stack.graph, stack.known
@@ -81,7 +89,7 @@ def _foreign_content(context: Context, stack: Stack, change: Submitted) -> str |
 
 
 def _unlanded_part(context: Context, below: Submitted, tree: str) -> str | None:
-    """Trunk may have an older revision of the change below than the one that this stands on."""
+    """Return a problem if `below` landed without some edits of its revision with this `tree`."""
     at = with_tree(below.revisions, tree)
     if at is None or not below.landed or below.pull.state == "merged":
         return None
@@ -104,7 +112,10 @@ def _landed_first(
 
 
 def patch_of(context: Context, change: Submitted) -> tuple[str, str]:
-    """A head that a merge commit took to trunk has no revisions left to tell its patch."""
+    """Return the two commits whose diff is the change's patch, even after it has landed.
+
+    A head that a merge commit took to trunk has no revisions left, so that merge is used instead.
+    """
     if change.revisions or not change.landed:
         return change.patch
     parents = context.repo.objects.commit(change.landed).parents

@@ -1,8 +1,8 @@
-"""Which landed changes were stacked on a landed change.
+"""Finds the landed changes that were stacked on a landed change, for `revert`.
 
 Their branches are long gone, but the forge keeps every pull request's head and description. A
-head's records say what it stood on. Where there are none, because ghstack wrote the head or it
-was flattened for a merge queue, the stack tables say so.
+head's records say what it stood on. Where there are none, because ghstack wrote the head or it was
+flattened for a merge queue, the stack tables say so.
 """
 
 from collections.abc import Mapping
@@ -23,7 +23,7 @@ MAX_LATER = 500
 
 
 def landed_dependents(context: Context, stack: Stack, number: int) -> list[int]:
-    """Those that stood on `number`, directly or not, in the order in which they landed."""
+    """Return the landed pull requests that stood on `number`, directly or not, in landing order."""
     root = stack.known[number]
     assert root.landed
     later = context.repo.history.commits(root.landed, stack.trunk_tip)
@@ -58,7 +58,10 @@ def landed_dependents(context: Context, stack: Stack, number: int) -> list[int]:
 
 
 def _is_listed_above(pull: PullRequest, lower: Mapping[PullRequest, str]) -> bool:
-    """Its own table is the newer, but ghstack drops the rows that have landed."""
+    """Return whether a stack table shows `pull` above one of the pull requests in `lower`.
+
+    Its own table decides, unless ghstack wrote that, since ghstack drops the rows that have landed.
+    """
     numbers = {other.number for other in lower}
     tables = [read_rows(p.body) for p in (pull, *lower) if branches_of(p).slot]
     if branches_of(pull).slot and not _is_ghstacks(pull):
@@ -67,11 +70,15 @@ def _is_listed_above(pull: PullRequest, lower: Mapping[PullRequest, str]) -> boo
 
 
 def _is_ghstacks(pull: PullRequest) -> bool:
+    """Return whether ghstack wrote the pull request's description."""
     return "Stack from [ghstack]" in pull.body
 
 
 def _is_recorded_above(graph: Graph, pull: PullRequest, lower: Mapping[PullRequest, str]) -> bool:
-    """Whether it stood on one of `lower` until that landed, and not only at some earlier time."""
+    """Return whether the revisions of `pull` stood on one of `lower` until that one landed.
+
+    `lower` has the trunk commit of each landed pull request.
+    """
     head = branches_of(pull).head_here
     revisions = read_revisions(graph, head, pull.head_sha) if head else []
     landed = {branches_of(other).head_here: commit for other, commit in lower.items()}

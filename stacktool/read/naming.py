@@ -23,7 +23,7 @@ _SHORT_ID = 7
 
 
 def pull_number(context: "Context", name: str | None) -> int:
-    """The pull request that `name` stands for, or else that of `HEAD`."""
+    """Return the number of the pull request that `name` stands for, or for None that of `HEAD`."""
     number_of, commit = context.number_in_url, commit_named(context.repo, name)
     if commit or name is None:
         text = context.repo.objects.commit(commit).text if commit else ""
@@ -42,7 +42,10 @@ def pull_number(context: "Context", name: str | None) -> int:
 
 
 def commit_named(repo: Repository, name: str | None) -> str | None:
-    """None where `name` is a pull request's number or URL."""
+    """Return the commit that `name` stands for, or None if it is a pull request's number or URL.
+
+    Without a `name` it is the commit that the user stands on.
+    """
     if name is None:
         # At a conflict `HEAD` is half built. Elsewhere it is the change that the user stands on.
         return stack_top(repo) if read_pending(repo) else repo.resolve("HEAD")
@@ -51,7 +54,7 @@ def commit_named(repo: Repository, name: str | None) -> str | None:
 
 
 def find_change(repo: Repository, stack: Stack, name: str) -> Change:
-    """The local change that a revision, `123`, `#123` or a URL names."""
+    """Return the local change that a revision, `123`, `#123` or a URL names, or raise."""
     if number := _number(name):
         found = [change for change in stack.local if change.link.number == number]
     elif url := split_pull_url(name):
@@ -80,5 +83,6 @@ def find_change(repo: Repository, stack: Stack, name: str) -> Change:
 
 
 def _number(name: str) -> int | None:
+    """Return the number in `123` or `#123`, or None for any other text."""
     digits = re.fullmatch(r"#?([1-9][0-9]{0,8})", name.strip())
     return int(digits[1]) if digits else None

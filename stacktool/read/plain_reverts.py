@@ -1,8 +1,8 @@
-"""Whether a revert only goes back, which spares it an approval and a freeze.
+"""Decides whether a revert simply undoes a change, which spares it an approval and a freeze.
 
-That holds for the exact inverse of a landed change, since what it restores was on trunk before.
-It does not hold for the revert of a revert, which lands a feature, nor for one that changes the
-rules by which the next change is judged.
+That holds for the exact inverse of a landed change, since what it restores was on trunk before. It
+does not hold for the revert of a revert, which lands a feature, nor for one that changes the rules
+by which the next change is judged.
 """
 
 import re
@@ -21,7 +21,7 @@ _EDITS_TO_COMPARE = 10
 
 
 def landed_patch(context: Context, change: Submitted) -> tuple[str, str]:
-    """Trunk just before and just after the change. A rebase merge lands several commits."""
+    """Return trunk's commits just before and after a change landed, even as several commits."""
     objects = context.repo.objects
     first = objects.commit(change.own_landing)
     if change.landed == change.head and (
@@ -40,8 +40,8 @@ def landed_patch(context: Context, change: Submitted) -> tuple[str, str]:
     return first.parents[0], change.own_landing
 
 
-def why_not_going_back(context: Context, originals: Iterable[Submitted]) -> str | None:
-    """Why undoing these landed changes does more than go back, as a sentence. Or None."""
+def why_not_simply_undoing(context: Context, originals: Iterable[Submitted]) -> str | None:
+    """Return why reverting these landed changes would do more than undo them, or None if not."""
     for original in originals:
         patch = landed_patch(context, original)
         if paths := changed_rule_files(context, *patch):
@@ -52,7 +52,10 @@ def why_not_going_back(context: Context, originals: Iterable[Submitted]) -> str 
 
 
 def why_not_plain_reverts(context: Context, stack: Stack) -> str | None:
-    """As `why_not_going_back`, for the open pull requests of a stack that claim to be reverts."""
+    """Return why the stack's unlanded changes are not all plain reverts, or None if they are.
+
+    Each must say what it reverts, be its exact inverse, and pass `why_not_simply_undoing`.
+    """
     claims: dict[int, Submitted] = {}
     for change in stack.unlanded:
         if not (named := _ORIGINAL.search(change.orig.text if change.orig else "")):
@@ -66,16 +69,17 @@ def why_not_plain_reverts(context: Context, stack: Stack) -> str | None:
         original = known.get(number)
         if not (original and original.landed and _undoes(context, change, original)):
             return f"#{change.number} is not the exact inverse of #{number}."
-    return why_not_going_back(context, (known[number] for number in claims))
+    return why_not_simply_undoing(context, (known[number] for number in claims))
 
 
 def _undoes(context: Context, change: Submitted, original: Submitted) -> bool:
+    """Return whether the patch of `change` is the exact inverse of what `original` landed."""
     before, after = landed_patch(context, original)
     return context.repo.objects.same_patch((after, before), change.patch)
 
 
 def _is_revert(context: Context, patch: tuple[str, str]) -> bool:
-    """By its message or, since anyone can reword that, by undoing a recent edit of its files."""
+    """Return whether a landed patch is a revert: it says so, or it undoes a recent edit."""
     objects, (before, after) = context.repo.objects, patch
     if _SAYS_REVERT.search(objects.commit(after).text):
         return True

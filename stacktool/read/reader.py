@@ -29,7 +29,7 @@ from stacktool.read.queries import (
     widen,
     with_changes_below,
     with_neighbours,
-    with_spares,
+    with_spare_slots,
     with_unlinked_commits,
 )
 from stacktool.read.trunk import TrunkFinder, check_base, guess_tip
@@ -218,7 +218,7 @@ class Reader:
                 policy = read_policy(self._context, locator.branches[locator.trunk])
                 seen.branch_prefix = policy.submit.branch_prefix
         query = with_changes_below(query, locator, {*self._numbers, *self._wanted.also})
-        return with_spares(query, ordinary, seen.branch_prefix)
+        return with_spare_slots(query, ordinary, seen.branch_prefix)
 
     def _widened_by_trailers(self, query: Query, view: View) -> Query:
         """Add to `query` what the local commits need, if the first guess at them was wrong."""
@@ -299,6 +299,7 @@ class Reader:
         top, roots = top_pull(view, self._numbers), [*self._numbers, *self._wanted.also]
 
         def paired_with(numbers: Sequence[int]) -> Stack:
+            """Return the stack of the pull requests `numbers`, with the local commits added."""
             remote = self.assemble(located, top.number if top else None, numbers)
             return with_local_half(context, remote, self._local)
 

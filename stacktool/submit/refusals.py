@@ -1,4 +1,7 @@
-"""What `submit` turns down, before it writes anything."""
+"""The reasons for which `submit` refuses, before it writes anything.
+
+A function named `check_…` raises `Refused`. One that returns a `Refused` only words it.
+"""
 
 from collections.abc import Sequence
 from shlex import quote
@@ -12,10 +15,11 @@ from stacktool.stack.links import SOURCE_KEY, Link
 from stacktool.stack.model import MAX_CHANGES, Change, Drift, Stack
 from stacktool.stack.pulls import PullRequest, merged_in_vain
 from stacktool.stack.revisions import is_generated
-from stacktool.stack.submit.snapshot import SubmitInputs
+from stacktool.submit.inputs import SubmitInputs
 
 
 def _check_size(count: int, upstream: str) -> None:
+    """Refuse a stack with no commits, or with more than `MAX_CHANGES`."""
     if not count:
         raise Refused(
             f"there is nothing to submit: {upstream} already has every commit",
@@ -32,8 +36,12 @@ def _check_size(count: int, upstream: str) -> None:
 
 
 def check_commits(stack: Stack, upstream: str) -> None:
+    """Refuse local commits that cannot be a stack, such as merges, fixups or duplicate trailers.
+
+    `upstream` is trunk's name for the messages, as in `origin/main`.
+    """
     _check_size(stack.cut_off + (MAX_CHANGES if stack.cut_off else len(stack.local)), upstream)
-    # A generated commit is often a merge too, and then that is the less useful thing to hear.
+    # Generated commits are looked for first: many are merges too, which is less useful to hear.
     for commit in reversed(stack.commits):
         if is_generated(commit.message):
             raise Refused(
@@ -48,8 +56,11 @@ def check_commits(stack: Stack, upstream: str) -> None:
 
 
 def check_link(commit: Commit, link: Link, seen: dict[int, Commit]) -> None:
-    """One commit, one pull request. `seen` gathers the commits that have been checked."""
-    unlink = _unlink(commit)
+    """Refuse a commit that names several pull requests, or one that another commit names too.
+
+    `seen` has the commits checked so far, by pull request, and this commit is added to it.
+    """
+    unlink = _unlink_command(commit)
     if len(link.numbers) > 1:
         names = " and ".join(f"#{number}" for number in link.numbers)
         raise Refused(
@@ -68,8 +79,9 @@ def check_link(commit: Commit, link: Link, seen: dict[int, Commit]) -> None:
 
 
 def _check_commit(commit: Commit, graph: Graph, upstream: str) -> None:
+    """Refuse a commit that is a merge or a fixup, has no title, or shares no history with trunk."""
     if len(commit.parents) > 1:
-        raise _and_again(
+        raise _run_and_resubmit(
             f"{commit.label} is a merge commit, and a stack must be a straight line",
             f"git rebase {quote(upstream)}",
         )
@@ -80,19 +92,24 @@ def _check_commit(commit: Commit, graph: Graph, upstream: str) -> None:
             command="stacktool submit --base BRANCH",
         )
     if commit.title.startswith(("fixup! ", "squash! ", "amend! ")):
-        raise _and_again(
+        raise _run_and_resubmit(
             f"{commit.label} is meant to be folded into another commit",
             "stacktool restack",
         )
     if not commit.title:
-        raise _and_again(
+        raise _run_and_resubmit(
             f"{short(commit.sha)} has no message to make a title from",
             f"stacktool amend {short(commit.sha)} -m TITLE",
         )
 
 
 def check_change(change: Change, inputs: SubmitInputs) -> None:
-    commit, unlink = change.commit, _unlink(change.commit)
+    """Refuse a change that cannot be submitted as it is.
+
+    It may be empty, have an ended pull request, be in another pull request already, be someone
+    else's that the user has edited, or lack commits that its pull request has.
+    """
+    commit, unlink = change.commit, _unlink_command(change.commit)
     origins, holder = inputs.origins, inputs.origins.holders.get(commit.sha)
     if commit.sha in origins.purged:
         raise Refused(
@@ -102,9 +119,9 @@ def check_change(change: Change, inputs: SubmitInputs) -> None:
             command="stacktool sync",
         )
     if change.link.number or change.pull:
-        _check_pull(change, inputs)
+        _check_pull_is_open(change, inputs)
     if commit.sha in inputs.conflicted:
-        raise _and_again(
+        raise _run_and_resubmit(
             f"{commit.label} holds a conflict that Jujutsu has not resolved",
             f"jj resolve -r {short(commit.sha)}",
         )
@@ -124,7 +141,7 @@ def check_change(change: Change, inputs: SubmitInputs) -> None:
         )
     if holder and not inputs.options.new:
         top = [other for other in inputs.stack.commits if other.sha in origins.holders][-1]
-        raise _held(top, origins.holders[top.sha], inputs)
+        raise _already_in_a_pull(top, origins.holders[top.sha], inputs)
     if inputs.is_borrowed(change) and not (inputs.options.adopt and change.slot):
         _check_borrowed(change, inputs, unlink)
     elif (
@@ -137,16 +154,21 @@ def check_change(change: Change, inputs: SubmitInputs) -> None:
 
 
 def check_may_be_pushed(changes: Sequence[Change], inputs: SubmitInputs) -> None:
-    """`changes` are those whose content the submit would send to the remote."""
+    """Refuse to push a commit that Jujutsu calls private, or an outsider's work that is not
+    trusted.
+
+    `changes` are those whose content the submit would send to the remote.
+    """
     # Someone else's change is public already, whatever this user's setting says of it.
     for change in changes:
         if change.commit.sha in inputs.private and not inputs.is_borrowed(change):
-            raise _private(change, inputs)
+            raise _private_commit(change, inputs)
     if untrusted := [c for c in changes if inputs.origins.outsiders.get(c.commit.sha)]:
-        raise _untrusted(untrusted, inputs)
+        raise _outsiders_work(untrusted, inputs)
 
 
-def _untrusted(changes: Sequence[Change], inputs: SubmitInputs) -> Refused:
+def _outsiders_work(changes: Sequence[Change], inputs: SubmitInputs) -> Refused:
+    """Return the refusal to push outsiders' work, with the `--trust` command that allows it."""
     pairs = [(c.commit, pull) for c in changes for pull in inputs.origins.outsiders[c.commit.sha]]
     numbers = sorted({pull.number for _, pull in pairs})
     words = ["stacktool submit", *map(quote, inputs.options.revisions)]
@@ -164,7 +186,8 @@ def _untrusted(changes: Sequence[Change], inputs: SubmitInputs) -> Refused:
     )
 
 
-def _private(change: Change, inputs: SubmitInputs) -> Refused:
+def _private_commit(change: Change, inputs: SubmitInputs) -> Refused:
+    """Return the refusal to push a private Jujutsu commit, with a way to submit the rest."""
     sha, at = short(change.commit.sha), inputs.stack.local.index(change)
     if public := [
         above for above in inputs.stack.local[at:] if above.commit.sha not in inputs.private
@@ -185,20 +208,24 @@ def _private(change: Change, inputs: SubmitInputs) -> Refused:
 
 
 def drop_command(sha: str) -> str:
+    """Return the command line that drops this commit from the stack."""
     return f"stacktool drop {short(sha)}"
 
 
-def _unlink(commit: Commit) -> str:
+def _unlink_command(commit: Commit) -> str:
+    """Return the command line that detaches this commit from its pull request."""
     return f"stacktool unlink {short(commit.sha)}"
 
 
-def _and_again(problem: str, command: str) -> Refused:
+def _run_and_resubmit(problem: str, command: str) -> Refused:
+    """Return a refusal for `problem`, whose hint is to run `command` and submit again."""
     return Refused(problem, hint=f"Run `{command}`, and submit again.", command=command)
 
 
-def _check_pull(change: Change, inputs: SubmitInputs) -> None:
+def _check_pull_is_open(change: Change, inputs: SubmitInputs) -> None:
+    """Refuse a change whose pull request does not exist, has landed, or is merged or closed."""
     commit, pull = change.commit, change.pull
-    unlink, drop = _unlink(commit), drop_command(commit.sha)
+    unlink, drop = _unlink_command(commit), drop_command(commit.sha)
     if not pull:
         raise Refused(
             f"{commit.label} names #{change.link.number}, which {inputs.view.project.name} lacks",
@@ -229,8 +256,11 @@ def _check_pull(change: Change, inputs: SubmitInputs) -> None:
         )
 
 
-def _held(commit: Commit, holder: PullRequest, inputs: SubmitInputs) -> Refused:
-    """The usual cause is a stack that was begun on that pull request's branch."""
+def _already_in_a_pull(commit: Commit, holder: PullRequest, inputs: SubmitInputs) -> Refused:
+    """Return the refusal for a commit that the open pull request `holder` already has.
+
+    The usual cause is a stack that was begun on that pull request's branch.
+    """
     is_own = holder.author.casefold() == inputs.view.viewer.casefold()
     whose, number = "your" if is_own else f"{holder.author}'s", holder.number
     command = f"stacktool checkout {number}"
@@ -261,6 +291,7 @@ def _held(commit: Commit, holder: PullRequest, inputs: SubmitInputs) -> Refused:
 
 
 def _check_borrowed(change: Change, inputs: SubmitInputs, unlink: str) -> None:
+    """Refuse local edits to a change whose pull request this user's submit may not update."""
     pull = change.pull
     if not (pull and inputs.is_selected(change)) or (change.drift and not change.drift.edited):
         return
@@ -276,6 +307,7 @@ def _check_borrowed(change: Change, inputs: SubmitInputs, unlink: str) -> None:
 
 
 def _refuse_foreign(change: Change, drift: Drift) -> None:
+    """Raise the refusal for a pull request that has commits whose edits the local commit lacks."""
     count = len(drift.foreign)
     them = "it" if count == 1 else "them"
     details = [f"{commit.label} ({readable(commit.author.name)})" for commit in drift.foreign]
@@ -297,6 +329,7 @@ def _refuse_foreign(change: Change, drift: Drift) -> None:
 
 
 def check_lengths(change: Change, title: str, body: str, max_title: int) -> None:
+    """Refuse a title or a description that is longer than the forge allows."""
     for part, text, most in (("title", title, max_title), ("description", body, MAX_BODY)):
         if len(text) > most:
             sha = short(change.commit.sha)
@@ -310,6 +343,7 @@ def check_lengths(change: Change, title: str, body: str, max_title: int) -> None
 
 
 def check_may_dequeue(pull: PullRequest, inputs: SubmitInputs) -> None:
+    """Refuse to change a queued pull request if the user may not take it out of the merge queue."""
     if not inputs.preferences.can_request:
         raise Refused(
             f"#{pull.number} is in the merge queue, and taking it out needs write access",
@@ -319,7 +353,8 @@ def check_may_dequeue(pull: PullRequest, inputs: SubmitInputs) -> None:
         )
 
 
-def cannot_stand_in_fork(change: Change) -> Refused:
+def unsubmitted_below_in_fork(change: Change) -> Refused:
+    """Return the refusal for a change in a fork whose parent commit is not a submitted revision."""
     return Refused(
         f"the change below {change.name} differs from its pull request",
         details=[change.commit.label],
@@ -329,7 +364,8 @@ def cannot_stand_in_fork(change: Change) -> Refused:
     )
 
 
-def going_back(change: Change, target: str) -> Refused:
+def based_on_newer_commit(change: Change, target: str) -> Refused:
+    """Return the refusal for a pull request that has a newer `target` than the local commit."""
     return Refused(
         f"{change.name} is already based on a newer commit of {target} than your stack does",
         details=[change.commit.label],
