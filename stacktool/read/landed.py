@@ -147,8 +147,7 @@ def _is_out_of_sight(context: Context, view: View, trunk_tip: str, commit: str) 
 def _named_on_trunk(
     context: Context, view: View, pulls: Collection[PullRequest], tip: str, since: str | None
 ) -> dict[int, str]:
-    """Return, by number, the newest trunk commit from `since` to `tip` whose message names each
-    pull.
+    """Return, for each of `pulls`, the newest commit from `since` to `tip` that names it.
 
     A commit does not count if it was reverted and its pull request was then reopened.
     """

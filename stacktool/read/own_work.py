@@ -123,8 +123,7 @@ class _OwnWorkFinder:
         return self._former_bases[pull.number]
 
     def _lower(self, pull: PullRequest, upper: Submitted) -> _Lower:
-        """Return the commits that the lower pull request `pull` has had, to tell them from
-        `upper`'s.
+        """Return the commits that `pull` has had, in order to tell them from those of `upper`.
 
         If the two have swapped places, its earlier heads hold the work of `upper`, and are left
         out.
@@ -135,9 +134,7 @@ class _OwnWorkFinder:
         return self._lowers[key]
 
     def _read_lower(self, pull: PullRequest, *, with_past: bool) -> _Lower:
-        """Read the commits of a lower pull request: with `with_past`, those of its earlier heads
-        too.
-        """
+        """Read a lower pull request's commits, and with `with_past` those of its earlier heads."""
         repo, transport, past = self.context.repo, self.context.transport, self.context.forge.past
         head = (
             self.stack.known[pull.number].head if pull.number in self.stack.known else pull.head_sha
@@ -154,9 +151,7 @@ class _OwnWorkFinder:
         return _Lower(pull, commits, None if head in lost else head, has_record and not lost)
 
     def _beneath(self, change: Submitted, own: Sequence[Commit]) -> str:
-        """Return the commit that the `own` commits stand on, or a new merge if they stand on
-        several.
-        """
+        """Return the commit that the `own` commits stand on, or a new merge of several such."""
         repo, graph = self.context.repo, self.stack.graph
         parents = {sha: None for commit in own for sha in commit.parents}
         edges = [sha for sha in parents if sha not in {commit.sha for commit in own}]
@@ -181,8 +176,7 @@ class _OwnWorkFinder:
         lower: _Lower,
         left: Collection[PullRequest],
     ) -> None:
-        """Refuse if it is unsafe to omit `commit`, which `change` shows but a lower branch had
-        first.
+        """Refuse if it is unsafe to omit from `change` a `commit` that `lower` had first.
 
         Otherwise note the trunk commit that has it, or that the lower branch has dropped it. `left`
         are the pull requests that `change` no longer stands on.
@@ -221,8 +215,7 @@ class _OwnWorkFinder:
         return self.context.repo.objects.same_patch(old, new)
 
     def _unclear(self, change: Submitted, base: str, why: str, widest: str = "") -> Refused:
-        """Return the refusal for a pull request whose own commits cannot be told, for the reason
-        `why`.
+        """Return the refusal for a pull request whose own commits are unclear, saying `why`.
 
         It offers two answers: after `base`, and after `widest` or else the pull request's present
         base.

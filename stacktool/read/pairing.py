@@ -162,8 +162,6 @@ def with_lost_slots(context: Context, stack: Stack, slots: Mapping[str, Slot]) -
 
 
 def _is_free(locator: Locator, slot: Slot) -> bool:
-    """Return whether a commit may take `slot`: it has no pull request, or an open one on this
-    trunk.
-    """
+    """Return whether `slot` has no pull request, or an open one on this trunk, and so is free."""
     pull = pull_from(slot.head, locator.pulls)
     return not pull or (pull.is_open and locator.trunk_of(pull) in (None, locator.trunk))

@@ -66,9 +66,7 @@ class TrunkFinder:
             query = replace(query, trunk=successor)
 
     def choose(self, view: View, locator: Locator, top: PullRequest | None) -> str:
-        """Return the trunk of the stack that ends at `top`, or raise if that branch is gone for
-        good.
-        """
+        """Return the trunk of the stack that ends at `top`, or raise if that branch is gone."""
         own = self._named_by_pulls(view, locator, top) if top else None
         name = own or self.fallback or view.project.default_branch
         if name not in self._successors:
@@ -88,9 +86,7 @@ class TrunkFinder:
         )
 
     def _named_by_pulls(self, view: View, locator: Locator, top: PullRequest) -> str | None:
-        """Return the trunk that `top` leads to, past any branches that are stacked by hand, or
-        None.
-        """
+        """Return the trunk that `top` leads to, past any branches stacked by hand, or None."""
         self.ambiguous = None
         pull, passed = top, {top.number}
         while (trunk := locator.trunk_of(pull)) and (
@@ -107,9 +103,7 @@ class TrunkFinder:
     def _stacked_on(
         self, view: View, locator: Locator, pull: PullRequest, branch: str
     ) -> PullRequest | None:
-        """Return the pull request whose head is `branch`, unless that branch is known to be a
-        trunk.
-        """
+        """Return the pull request whose head is `branch`, unless that is known to be a trunk."""
         named = (view.project.default_branch, self.base, self.context.settings.trunk)
         if branch in named:
             return None
@@ -154,9 +148,7 @@ class TrunkFinder:
         return is_plain and not self.context.forge.past.of_pull(bottom.number).was_retargeted
 
     def _successor(self, view: View) -> str | None:
-        """Return the branch to which the server moved the pull requests of the view's missing
-        trunk.
-        """
+        """Return the branch that has taken the place of the view's missing trunk, if one has."""
         forge, gone = self.context.forge, view.trunk
         if renamed := forge.past.new_name(gone):
             return renamed
@@ -166,9 +158,7 @@ class TrunkFinder:
         return merged.base if merged and merged.state == "merged" else None
 
     def _remembered_successor(self, top: PullRequest | None, gone: str) -> str | None:
-        """Return the trunk that an earlier command found or was given for `top`, in place of
-        `gone`.
-        """
+        """Return the trunk that an earlier command used for `top` in place of `gone`, if any."""
         trunk = self.context.memory.seen.pull(top.number).trunk if top else ""
         return trunk if trunk and trunk != gone and trunk not in self._successors else None
 

@@ -90,8 +90,7 @@ def find_candidates(repo: Repository, memory: Memory, here: Position) -> list[Ca
 def _commits_held(
     repo: Repository, usual: str, above: Sequence[str], tips: Mapping[str, str]
 ) -> dict[str, list[str]]:
-    """Return, for each remote branch, those of the commits `above` that are on its first-parent
-    line.
+    """Return, for each remote branch, those commits of `above` that are on its first-parent line.
 
     `above` are the local commits that the usual trunk lacks. A branch that has merged them is not
     one that they were cut from. Nor is one that only shares submitted changes with them, or commits

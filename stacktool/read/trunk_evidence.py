@@ -52,9 +52,7 @@ def read_trunk_evidence_for_each(
     retired = former_defaults(context) - {view.project.default_branch}
 
     def checked(one: Candidate) -> Candidate:
-        """Return the candidate with the forge's word on whether it is a trunk or has a pull
-        request.
-        """
+        """Return the candidate with the forge's word on it: a trunk, or a pull request's head."""
         pull = pull_from(one.name, view.pulls)
         state: Literal["open", "ended"] | None = (
             None if not pull else "open" if pull.is_open else "ended"

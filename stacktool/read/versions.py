@@ -88,8 +88,7 @@ class Versions:
         return alike[0] if is_alone and self._overlap(commit, alike[0].commit) else None
 
     def catch_up(self, ref: str) -> CatchUp | None:
-        """Return how to move `ref` onto newer versions of its lower changes, or None if it has
-        them.
+        """Return how to move `ref` onto newer versions of its lower changes, if there are any.
 
         Of several branches that are ahead, the one that takes over the most changes is chosen.
         """
@@ -127,9 +126,7 @@ class Versions:
                 yield change, version
 
     def _behind(self, ref: str, leader: str) -> CatchUp | None:
-        """Return how to move `ref` onto the newer versions that `leader` has, or None if it has
-        none.
-        """
+        """Return how to move `ref` onto newer versions that `leader` has, if it has any."""
         own, theirs = self.stacks[ref], self.stacks[leader]
         differing = {change.commit.sha: new for change, new in self._differing(ref, leader)}
         found, reached = None, -1
@@ -170,8 +167,7 @@ class Versions:
         return self._is_same(old, new) and leader < follower
 
     def _parted(self, one: str, other: str, commit: Commit) -> bool:
-        """Return whether both branches once held the very same commit of the change that `commit`
-        is.
+        """Return whether both branches once held the very same version of this commit's change.
 
         A cherry-picked copy was never shared, and so is not a version.
         """
@@ -196,9 +192,7 @@ class Versions:
         )
 
     def _have_one_trunk(self, *merge_bases: str) -> bool:
-        """Return whether two stacks with these merge bases are on the same trunk, unlike a
-        backport.
-        """
+        """Return whether stacks with these merge bases are on one trunk, unlike a backport."""
         trunks, history = self.branches.trunks, self.repo.history
         if len(set(merge_bases)) == 1 or len(trunks) == 1:
             return True

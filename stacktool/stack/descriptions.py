@@ -134,8 +134,7 @@ def merge_text(
     overwrite: bool,
     comment: str = "#",
 ) -> MergedText:
-    """Merge the commit's text `local` with the pull request's, which may have been edited on the
-    web.
+    """Merge the commit's text `local` with the pull request's, which the web may have edited.
 
     `last` is the message that this clone last submitted or pulled. If both sides have changed
     since, the web wins, unless `overwrite` is set. `comment` starts the lines that git's editor

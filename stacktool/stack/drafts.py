@@ -78,8 +78,7 @@ class Drafts:
         layout: Layout,
         sign_offs: SignOffs,
     ) -> str:
-        """Draft a revision with `tree` on top of `head`, or a first one, and return its stand-in
-        id.
+        """Draft a revision with `tree`, on `head` if there is one, and return its stand-in id.
 
         It merges the base that `record` names, unless `head` has that already.
         """

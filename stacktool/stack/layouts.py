@@ -74,8 +74,7 @@ class Bases(Value, frozen=True):
         note: str,
         sign_offs: SignOffs,
     ) -> NewBase:
-        """Return the base for the change on the branch `head`, whose parent commit has
-        `parent_tree`.
+        """Return the base for the change on the branch `head`, whose parent has `parent_tree`.
 
         That is trunk, a revision of the change `below`, or a commit on the slot's own `base`
         branch, which is drafted with `note` if need be.

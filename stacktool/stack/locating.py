@@ -64,9 +64,7 @@ class Locator(Value, frozen=True):
         return revisions[-1].record if revisions else None
 
     def trunk_of(self, pull: PullRequest) -> str | None:
-        """Return the trunk that a pull request is headed for, or None if nothing says, as for
-        ghstack's.
-        """
+        """Return the trunk that a pull request is headed for, or None if nothing names one."""
         named = self._named_trunk(pull)
         return self.trunk if named in self.former_names else named
 
@@ -90,8 +88,7 @@ class Locator(Value, frozen=True):
         return bool(Slot.of(branch, role) or (source and branches_of(source).takes_submits))
 
     def _named_trunk(self, pull: PullRequest) -> str | None:
-        """Return the branch that the bottom of the stack targets, or else the one that its record
-        names.
+        """Return the branch that the stack's bottom targets, or else the recorded trunk.
 
         The base outranks a record, since the server moves it when trunk is renamed or deleted.
         """
@@ -130,9 +127,7 @@ class Locator(Value, frozen=True):
         return latest.record.below if latest.record else None
 
     def locate(self, pull: PullRequest) -> Submitted:
-        """Return the forge's half of the change that has this pull request. It is not marked as
-        landed.
-        """
+        """Return the forge's half of this pull request's change, not yet marked as landed."""
         head, revisions = branches_of(pull).tip(self.branches), self.revisions(pull)
         named = self.below(pull)
         below = self.pulls.get(named) if isinstance(named, int) else None
@@ -214,8 +209,7 @@ class Locator(Value, frozen=True):
         return read_link(self.graph[parent].message, self.number_of).number
 
     def _parked_from(self, pull: PullRequest) -> int | None:
-        """Return the pull request whose head the parked base of `pull` is a copy of, if one is
-        known.
+        """Return the pull request whose head was copied as the parked base of `pull`, if known.
 
         No record is pushed to a fork or a protected branch, so only that copy tells what it stood
         on.
@@ -244,9 +238,7 @@ class Locator(Value, frozen=True):
         return None
 
     def _own_branch_tip(self, pull: PullRequest, role: str) -> str | None:
-        """Return the tip of the `base` or the `orig` branch of the pull request's slot, if it
-        exists.
-        """
+        """Return the tip of the slot's `base` or `orig` branch, as `role` says, if it exists."""
         slot = branches_of(pull).slot
         return self._tip_in_graph(f"{slot}/{role}") if slot else None
 

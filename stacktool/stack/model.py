@@ -222,9 +222,7 @@ class Change(Value, frozen=True):
 
 
 class Stack(Value, frozen=True, dict=True):
-    """The changes that belong together, with the forge's answer and the commits they were read
-    from.
-    """
+    """The changes that belong together, with the forge's answer and the graph of their commits."""
 
     changes: tuple[Change, ...]
     """The local changes, bottom first, and then the pull requests that are tied to them.
@@ -309,9 +307,7 @@ class Stack(Value, frozen=True, dict=True):
         return [*path.values()][::-1]
 
     def above(self, changes: Iterable[Submitted]) -> list[Submitted]:
-        """Return the open changes that stand on these, directly or not, each after the one below
-        it.
-        """
+        """Return the open changes that stand on these, directly or not, from the bottom up."""
         reached = [change.number for change in changes]
         start, live = len(reached), [c for c in self.known.values() if c.pull.is_open]
         for number in reached:

@@ -50,9 +50,7 @@ class _Stacking:
         return is_open and self.now_beneath(number) == set(self.path(number)[:-1])
 
     def _lower(self, revision: Revision, taken: set[int]) -> tuple[int, Revision] | None:
-        """Return the change and the revision that `revision` was based on, other than those
-        `taken`.
-        """
+        """Return the change, not among `taken`, and the revision that `revision` is based on."""
         if self.graph.on_trunk(revision.base):
             return None
         tree, record = self.graph.tree(revision.base), revision.current_record

@@ -43,18 +43,14 @@ class NativeRegistration(Value, frozen=True):
     """Whether to register the stack once its pull requests are up to date."""
 
     def begin(self, plan: SubmitPlan) -> None:
-        """Dissolve the outdated stacks, after noting in the clone that one is to be registered
-        again.
-        """
+        """Dissolve the outdated stacks, after noting that one is to be registered again."""
         self._remember(_existing_numbers(plan), unregistered=self.is_due)
         if stacks := self.context.forge.stacks:
             for stack in self.outdated:
                 stacks.dissolve(stack)
 
     def finish(self, pulls: Sequence[PullRequest]) -> None:
-        """Register these pull requests as a native stack if that is due, and clear the clone's
-        note.
-        """
+        """Register these pull requests as a native stack if that is due, and note it as done."""
         stacks, numbers = self.context.forge.stacks, [pull.number for pull in pulls]
         if stacks and self.is_due and len(numbers) > 1:
             stacks.register(numbers)

@@ -80,9 +80,7 @@ class _FollowUps:
         )
 
     def _resolve(self, change: Change, named: NamedThread) -> bool:
-        """Resolve a thread if the commit still has its suggestion, and return whether it was
-        resolved.
-        """
+        """Resolve a thread if the commit still has its suggestion, and return True if so."""
         thread, finder, sha = named.thread, self._finder, change.commit.sha
         suggested = last_suggestion(thread)
         origins = finder.origins({0: (change.remote, thread.anchor)}) if change.remote else {}
@@ -106,9 +104,7 @@ class _FollowUps:
         return True
 
     def _rerequest(self, change: Change, pull: PullRequest) -> Iterator[str]:
-        """For `--rerequest`, ask again each reviewer who saw an older patch, and yield their
-        logins.
-        """
+        """For `--rerequest`, ask again each reviewer of an older patch, and yield their logins."""
         if not (self._plan.inputs.options.rerequest and change.remote):
             return
         patch = change.commit.parents[0], change.commit.sha

@@ -53,8 +53,7 @@ def _is_under_review(change: Change) -> bool:
 def find_holders(
     target: PushTarget, stack: Stack, commits: Sequence[Commit]
 ) -> dict[str, PullRequest]:
-    """Return, by commit id, the open pull request that already has each of `commits` or a copy of
-    it.
+    """Return, by commit id, the open pull request that already has a commit or a copy of it.
 
     The forge knows a commit by its id, and the view of `stack` has those pull requests. A copy that
     was amended or rebased is traced through the branches that this clone has fetched.
@@ -176,9 +175,7 @@ def _read_change(context: Context, number: int) -> Submitted:
 
 
 def _is_outsiders(context: Context, theirs: Submitted) -> bool:
-    """Return whether someone without write access opened the pull request, or may have pushed to
-    it.
-    """
+    """Return whether someone without write access opened a pull request, or may have pushed."""
     may_write = can_write(context.forge.permission(theirs.pull.author))
     pull = replace(theirs.pull, author_can_write=may_write)
     return has_outsiders_work(context, replace(theirs, pull=pull))

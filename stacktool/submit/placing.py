@@ -79,9 +79,7 @@ def place(inputs: SubmitInputs, bases: Bases) -> list[Placed]:
 
 
 def _leaves_out_one_above(inputs: SubmitInputs) -> bool:
-    """Return whether an open pull request stands on a submitted change, and is not submitted
-    itself.
-    """
+    """Return whether this submit leaves out an open pull request above one that it submits."""
     has_gap = any(
         low and not high for low, high in pairwise(map(inputs.is_selected, inputs.stack.local))
     )

@@ -258,9 +258,7 @@ class SubmitPlan(Value, frozen=True):
         return {pull.number: pull for pull in pulls if pull.queued}
 
     def bodies(self, numbers: Sequence[int]) -> list[str]:
-        """Return each step's description with its stack table, given each step's pull request
-        number.
-        """
+        """Return each step's description with its stack table, given each step's number."""
         rows = self._rows(numbers)
         preferences = self.inputs.preferences
         if len(rows) == 1 and preferences.layout == "chain":
@@ -272,9 +270,7 @@ class SubmitPlan(Value, frozen=True):
         ]
 
     def sides(self, numbers: Sequence[int]) -> list[tuple[PullRequest, str]]:
-        """Return the user's pull requests on the other sides of a forked stack, with their new
-        bodies.
-        """
+        """Return the user's pull requests on the stack's other sides, with their new bodies."""
         rows, view = self._rows(numbers), self.inputs.view
         others = (view.pulls[row.number] for row in self.surroundings.kept)
         return [

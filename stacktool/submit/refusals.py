@@ -154,8 +154,7 @@ def check_change(change: Change, inputs: SubmitInputs) -> None:
 
 
 def check_may_be_pushed(changes: Sequence[Change], inputs: SubmitInputs) -> None:
-    """Refuse to push a commit that Jujutsu calls private, or an outsider's work that is not
-    trusted.
+    """Refuse to push a commit that Jujutsu calls private, or an outsider's untrusted work.
 
     `changes` are those whose content the submit would send to the remote.
     """

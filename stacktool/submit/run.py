@@ -19,9 +19,7 @@ from stacktool.workspace.context import Context
 from stacktool.workspace.pending import check_not_pending, check_restacked
 
 MANY = 15
-"""A submit that would open more pull requests than this asks first, since its trunk is likely
-wrong.
-"""
+"""A submit asks before it opens more pull requests than this, as its trunk may be wrong."""
 
 
 def submit(
