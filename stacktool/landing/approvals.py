@@ -1,4 +1,4 @@
-"""Whether an approval was given to the patch that a change has now.
+"""Finds out whose approval counts: what each reviewer was shown, and who has worked on the change.
 
 A reviewer saw a revision's diff against its merge base with the branch that the pull request then
 targeted. The revision alone does not settle that: a new target, or a rewritten one, widens the diff
@@ -30,10 +30,11 @@ def is_of_same_patch(
     *,
     thorough: bool,
 ) -> bool:
-    """What cannot be shown to be the same is not.
+    """Tell whether `review` was given to the patch that `change` has now.
 
-    `lower` are the changes that land first. `thorough` is worth two requests to ask the forge about
-    a past target, where the record would otherwise be taken at its word.
+    The answer is False if that cannot be shown. `lower` are the changes that land first. `thorough`
+    spends two requests to ask the forge where a former target branch was, where the revision's
+    record would otherwise be taken at its word.
     """
     reviewed, target = review.commit, review.target
     if not reviewed:
@@ -43,17 +44,17 @@ def is_of_same_patch(
     if not context.transport.can_get([reviewed]):
         return False
     thorough = thorough or change.branches.may_predate_submit(_on_branch(change, reviewed))
-    tips = _tips_then(context, stack, target, thorough) if target else None
-    if _has_recorded(change, reviewed) and target and target.is_past and not thorough:
+    tips = _target_tips_at_review(context, stack, target, thorough) if target else None
+    if _has_trusted_base(change, reviewed) and target and target.is_past and not thorough:
         # Trunk may have been rewound since, so its present tip says less than the record.
         tips = None
     if tips is None and reviewed == change.head:
         return True
-    bases = _bases(context, stack, change, review, lower, tips)
+    bases = _reviewed_bases(context, stack, change, review, lower, tips)
     return any(context.repo.objects.same_patch((base, reviewed), change.patch) for base in bases)
 
 
-def _bases(
+def _reviewed_bases(
     context: Context,
     stack: Stack,
     change: Submitted,
@@ -61,26 +62,29 @@ def _bases(
     lower: Sequence[Submitted],
     tips: Sequence[str] | None,
 ) -> Iterator[str]:
-    """Each commit from which the reviewer is known to have seen all that the revision changes."""
+    """Yield each commit that the reviewer is known to have seen the reviewed revision's diff from.
+
+    `tips` are where the target branch was at the time of the review, or None if that is unknown.
+    """
     assert review.commit
-    revision = _revision(context, stack, change, review.commit)
+    revision = _find_revision(context, stack, change, review.commit)
     recorded = revision.base if revision else None
-    if tips is None and _has_recorded(change, review.commit):
+    if tips is None and _has_trusted_base(change, review.commit):
         if patch := patch_at(context, change, review.commit):
             yield patch[0]
         if revision:
             return
     # A diff against trunk also showed the changes below, as in a fork or after the merge button.
     saw_all = tips is None or (review.target and review.target.branch == stack.trunk)
-    if recorded and saw_all and _is_settled(context, stack, recorded, lower):
+    if recorded and saw_all and _is_current_lower_revision(context, stack, recorded, lower):
         yield recorded
     for tip in [change.base] if tips is None else tips:
         if base := _merge_base(context, stack, review.commit, tip):
             yield base
 
 
-def _has_recorded(change: Submitted, sha: str) -> bool:
-    """Whether `submit` chose that revision's base. Before an import, anyone may have."""
+def _has_trusted_base(change: Submitted, sha: str) -> bool:
+    """Tell whether `submit` chose the base of the revision `sha`, so that its record counts."""
     return change.branches.has_trusted_base(_on_branch(change, sha))
 
 
@@ -89,10 +93,13 @@ def _on_branch(change: Submitted, sha: str) -> Revision | None:
     return next((revision for revision in change.revisions if revision.sha == sha), None)
 
 
-def _tips_then(
+def _target_tips_at_review(
     context: Context, stack: Stack, target: Target, thorough: bool
 ) -> Sequence[str] | None:
-    """None where that is unknown. A branch that has only grown has the merge base that it had."""
+    """Return where the target branch may have been during a review, or None if that is unknown.
+
+    The present tip will do for a branch that has only grown, since its merge base is the same.
+    """
     is_trunk = target.branch == stack.trunk
     if not target.is_past:
         tip = stack.trunk_tip if is_trunk else stack.view.branches.get(target.branch)
@@ -105,27 +112,37 @@ def _tips_then(
 
 @lru_cache(maxsize=256)
 def _past_tips(forge: Forge, target: Target) -> tuple[str, ...] | None:
-    """A landing gates a change at every step, and the past does not change."""
+    """Ask the forge where a branch was at a past moment. Return None if it does not know.
+
+    The answer is cached, since a landing gates a change at every step.
+    """
     return forge.read(Query(past=target)).past_tips
 
 
 def _merge_base(context: Context, stack: Stack, one: str, other: str) -> str | None:
+    """Return a merge base of two commits, from the stack's graph if it has both, or from git."""
     if one in stack.graph and other in stack.graph:
         return next(iter(stack.graph.merge_bases(one, other)), None)
     return context.repo.history.merge_base(one, other)
 
 
-def _is_settled(context: Context, stack: Stack, base: str, lower: Sequence[Submitted]) -> bool:
-    """Whether a base is a change that has landed, or must land first, as that change now is."""
+def _is_current_lower_revision(
+    context: Context, stack: Stack, base: str, lower: Sequence[Submitted]
+) -> bool:
+    """Tell whether `base` is a revision of a lower or landed change that has its latest patch."""
     return any(
-        (revision := _revision(context, stack, other, base))
+        (revision := _find_revision(context, stack, other, base))
         and context.repo.objects.same_patch(revision.patch, patch_of(context, other))
         for other in (*reversed(lower), *(known for known in stack.known.values() if known.landed))
     )
 
 
-def _revision(context: Context, stack: Stack, change: Submitted, sha: str) -> Revision | None:
-    """In a fork it may be one that went when the head became one commit, as for a merge queue."""
+def _find_revision(context: Context, stack: Stack, change: Submitted, sha: str) -> Revision | None:
+    """Return the revision `sha` of a change, or None if that commit is not one of its revisions.
+
+    In a fork's stack this also finds one that left the branch when a landing made the head one
+    commit, as for a merge queue.
+    """
     present = _on_branch(change, sha)
     if present or not change.branches.fork_to_push_to or change.record:
         return present
@@ -143,11 +160,13 @@ class _NoRecord(Exception):
 
 
 def co_authors(context: Context, stack: Stack, change: Submitted) -> frozenset[str] | None:
-    """Who else counts as its author. None if the record of pushes does not say.
+    """Return the logins, in lower case, that count as authors of a pull request that the bot
+    opened.
 
-    The server takes the bot for the author of what it opened, and so would let the real ones
-    approve: whoever has changed its patch, and whoever asked for it. A revert that only goes back
-    is not the work of the person who asked.
+    The server takes the bot for its author, and so would let the real ones approve: whoever has
+    changed its patch, and whoever asked for it. A revert that only goes back is not the work of the
+    person who asked. The set is empty for any other pull request, and the result is None if the
+    record of pushes does not say.
     """
     if not _was_opened_by_bot(context, stack, change):
         return frozenset()
@@ -161,9 +180,9 @@ def co_authors(context: Context, stack: Stack, change: Submitted) -> frozenset[s
 
 
 def last_pushers(context: Context, change: Submitted) -> frozenset[str] | None:
-    """Whoever pushed last, and whoever last changed the patch. None if the record does not say.
+    """Return who pushed to the head last, and who last changed the patch. None if that is hidden.
 
-    They differ after a rebase, which anyone can have the bot do in its own name.
+    The two differ after a rebase, which anyone can have the bot do in its own name.
     """
     if not (pushes := _pushes(context, change)):
         return None
@@ -171,7 +190,7 @@ def last_pushers(context: Context, change: Submitted) -> frozenset[str] | None:
 
 
 def has_outsiders_work(context: Context, change: Submitted) -> bool:
-    """Whether someone without write access opened it, or may have pushed to it."""
+    """Tell whether someone without write access opened the change, or may have pushed to it."""
     pull = change.pull
     if change.branches.only_writers_push or not pull.author_can_write:
         return not pull.author_can_write
@@ -182,7 +201,10 @@ def has_outsiders_work(context: Context, change: Submitted) -> bool:
 
 
 def _was_opened_by_bot(context: Context, stack: Stack, change: Submitted) -> bool:
-    """The bot knows its own account. Anyone else goes by the marks that it leaves."""
+    """Tell whether the merge bot opened the pull request, as it does for a revert or a backport.
+
+    The bot knows its own account. Anyone else goes by the branch names and trailers that it leaves.
+    """
     pull = change.pull
     if not change.branches.only_writers_push:
         return False
@@ -192,7 +214,11 @@ def _was_opened_by_bot(context: Context, stack: Stack, change: Submitted) -> boo
 
 
 def _askers(context: Context, change: Submitted, pushes: Sequence[Push]) -> set[str]:
-    """From the commit as the bot first pushed it, since anyone may have reworded it since."""
+    """Return the logins, in lower case, of the people who asked the bot to open the pull request.
+
+    They are also read from the commit as the bot first pushed it, since anyone may have reworded
+    it.
+    """
     commits = [change.orig] if change.orig else []
     orig = change.branches.orig
     first = (context.forge.past.pushes(orig) if orig else pushes)[:1]
@@ -202,7 +228,7 @@ def _askers(context: Context, change: Submitted, pushes: Sequence[Push]) -> set[
 
 
 def _editors(context: Context, change: Submitted, pushes: Sequence[Push]) -> Iterator[str]:
-    """Whoever made a push that was more than a rebase, latest first. It yields at least one."""
+    """Yield the login behind each push that changed the patch, latest first: one at least."""
     patch: tuple[str, str] | None = change.patch
     for at in reversed(range(len(pushes))):
         earlier = patch_at(context, change, pushes[at - 1].sha) if at else None
@@ -212,7 +238,10 @@ def _editors(context: Context, change: Submitted, pushes: Sequence[Push]) -> Ite
 
 
 def _pushes(context: Context, change: Submitted) -> Sequence[Push]:
-    """Those up to its present head, oldest first. Empty if the record does not show them."""
+    """Return the pushes to the head branch up to its present tip, oldest first.
+
+    The list is empty if the forge's record does not show them.
+    """
     try:
         return _pushes_up_to(context.forge, change.pull.fork, change.pull.head, change.head)  # type: ignore[arg-type]
     except _NoRecord:
@@ -221,7 +250,11 @@ def _pushes(context: Context, change: Submitted) -> Sequence[Push]:
 
 @lru_cache(maxsize=256)
 def _pushes_up_to(forge: Forge, fork: str | None, branch: str, tip: str) -> Sequence[Push]:
-    """A landing gates a change at every step. Only a complete answer is kept for the next."""
+    """Ask the forge for the pushes to a branch up to `tip`. Raise `_NoRecord` if it lacks that
+    push.
+
+    A landing gates a change at every step, so a complete answer is cached.
+    """
     pushes = forge.past.pushes(branch, fork)
     while pushes and pushes[-1].sha != tip:
         pushes.pop()

@@ -1,4 +1,4 @@
-"""`land --bot`: give the merge bot its command, and follow its reply.
+"""`land --bot`: post the merge bot's command as a comment, and follow the bot's reply.
 
 The reply only says when to look. Whether the stack has landed is read from trunk.
 """
@@ -29,7 +29,10 @@ _ANSWER_SECONDS = 600
 
 
 def goes_by_bot(context: Context, stack: Stack, options: LandOptions) -> bool:
-    """With nothing left to land, there is only tidying up, which needs no bot."""
+    """Tell whether this landing is to be handed to the bot, and refuse flags that do not fit.
+
+    With nothing left to land there is only tidying up, which needs no bot.
+    """
     via = options.via or read_policy(context, stack.trunk_tip).land.via
     if via != "bot" and options.priority:
         raise UsageError("--priority is for the bot's queue", hint="Add `--bot`, or leave it out.")
@@ -57,6 +60,11 @@ def land_by_bot(
     dry_run: bool,
     confirm: Callable[[LandResult], bool] | None,
 ) -> LandResult:
+    """Ask the bot to merge the stack, wait for its final reply, and report what has landed.
+
+    `confirm` sees the plan first, and raises to stop. Raises `Refused` if the bot did not land it
+    all.
+    """
     check_can_write(stack.view)
     context = replace(context, mends_settings=True)
     top, policy = stack.path[-1], read_policy(context, stack.trunk_tip)
@@ -72,33 +80,39 @@ def land_by_bot(
         if not (now := read_remote_stack(context, top.number, also=stack.known)).unlanded:
             return _result(stack, now, {})
     words = ["merge", "-f", " ".join(why.split())] if (why := gate.ignore_checks) else ["merge"]
-    words += _priority(options)
+    words += _priority_flags(options)
     context.admit([top.pull])
-    command = _ask(context, stack, f"@{policy.bot.name} {shlex.join(words)}")
-    said = _follow(context, command, options)
+    command = _post_command(context, stack, f"@{policy.bot.name} {shlex.join(words)}")
+    said = _await_final_reply(context, command, options)
     now = read_remote_stack(context, top.number, also=stack.known, verdicts=True)
     result = _result(stack, now, judge(context, now, now.unlanded, gate))
     if now.unlanded:
         error = Refused(
             f"the bot did not land #{top.number}",
             details=said,
-            rerun=f"When that is put right, run `{_again(options)}` again.",
+            rerun=f"When that is put right, run `{_rerun_command(options)}` again.",
         )
         error.result = result
         raise error
     return result
 
 
-def _priority(options: LandOptions) -> list[str]:
+def _priority_flags(options: LandOptions) -> list[str]:
+    """Return the `--priority` flag to pass on to the bot, if the user asked for a high one."""
     return ["--priority", "high"] if options.priority == "high" else []
 
 
-def _again(options: LandOptions) -> str:
-    return " ".join([options.command, "--bot", *_priority(options)])
+def _rerun_command(options: LandOptions) -> str:
+    """Return the command line with which the user can repeat this landing by the bot."""
+    return " ".join([options.command, "--bot", *_priority_flags(options)])
 
 
-def _ask(context: Context, stack: Stack, text: str) -> Comment:
-    """A rerun follows the command that is still open."""
+def _post_command(context: Context, stack: Stack, text: str) -> Comment:
+    """Post `text` on the top pull request as a command to the bot, and return that comment.
+
+    If the user has posted the same command and it is still unfinished, that one is returned
+    instead.
+    """
     number = stack.path[-1].number
     comments = context.forge.comments(number)
     for one in reversed(comments):
@@ -112,10 +126,15 @@ def _ask(context: Context, stack: Stack, text: str) -> Comment:
     return context.forge.add_comment(number, text)
 
 
-def _follow(context: Context, command: Comment, options: LandOptions) -> list[str]:
-    """The lines of the final reply."""
+def _await_final_reply(context: Context, command: Comment, options: LandOptions) -> list[str]:
+    """Wait for the bot's final reply to `command`, and return its lines as plain text.
+
+    Earlier versions of the reply are shown meanwhile. Raises `NotYet` if the time runs out.
+    """
     lengths, asked, shown = pauses(options.timeout, longest=15), clock.now(), None
-    again = f"The command stands. `{_again(options)}` follows it, as does `stacktool queue`."
+    again = (
+        f"The command stands. `{_rerun_command(options)}` follows it, as does `stacktool queue`."
+    )
     while True:
         reply = _reply_to(context, command, context.forge.comments(command.number))
         lines = _plain_lines(reply[0].body) if reply else []
@@ -139,7 +158,7 @@ def _follow(context: Context, command: Comment, options: LandOptions) -> list[st
 def _reply_to(
     context: Context, command: Comment, comments: Sequence[Comment]
 ) -> tuple[Comment, bool] | None:
-    """With whether it is final. Anyone can write the marker, and an App has no permission."""
+    """Find the bot's reply to `command` among `comments`, and tell whether it is final."""
     for one in comments:
         mark = read_marker(one.body)
         if mark and mark[0] == command.id and one.author and _may_be_the_bot(context, one.author):
@@ -148,15 +167,18 @@ def _reply_to(
 
 
 def _may_be_the_bot(context: Context, login: str) -> bool:
+    """Tell whether a login is an App or has write access. Anyone can imitate the bot's marker."""
     return login.endswith("[bot]") or can_write(context.forge.permission(login))
 
 
 def _plain_lines(body: str) -> list[str]:
+    """Return the lines of a reply by the bot as plain text, without its marker and its Markdown."""
     text = re.sub(r"\\([^\w\s]|_)|<(https?://[^>]*)>|\u200b", r"\1\2", body.partition("\n")[2])
     return [html.unescape(line.removeprefix("* ")) for line in text.splitlines() if line.strip()]
 
 
 def _result(first: Stack, now: Stack, verdicts: dict[int, Verdict]) -> LandResult:
+    """Describe a landing by the bot, from the stack as it was at the start and as it is now."""
     changes = []
     for was in first.path:
         change, verdict = now.known.get(was.number, was), verdicts.get(was.number, Verdict())

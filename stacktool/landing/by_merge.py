@@ -260,7 +260,10 @@ def _flat_message(context: Context, landing: Landing, change: Submitted, verdict
 
 
 def _is_flat(head: Commit, base: str, message: str) -> bool:
-    """A flat head has lost the revisions whose authors its message credits."""
+    """Tell whether `head` is already one commit on `base` that has the landed `message`.
+
+    It may credit more co-authors than `message` does, since the revisions that named them are gone.
+    """
     lines = message.splitlines()
     kept = [
         x for x in head.message.splitlines() if x in lines or not x.startswith("Co-authored-by:")
@@ -284,7 +287,10 @@ def _direct_merge(
 
 
 def _squashes_exactly(context: Context, stack: Stack, change: Submitted) -> bool:
-    """Whether its whole diff adds only its own patch to trunk, so that nothing need be pushed."""
+    """Tell whether squashing a fork's pull request as it is would add only its own patch to trunk.
+
+    Its diff also has the changes below. If those have landed cleanly, nothing need be pushed.
+    """
     if not change.shows_changes_below:
         return False
     objects = context.repo.objects
@@ -294,15 +300,17 @@ def _squashes_exactly(context: Context, stack: Stack, change: Submitted) -> bool
     return is_whole and objects.replay(shown[0], change.head, onto=stack.trunk_tip) == wanted
 
 
-# Which checks to await on a head that the landing itself has pushed.
-#
-# `pinned` is the change as it was when the landing was planned.
+# Which checks to await on a head that the landing itself has pushed. In these functions, `pinned`
+# is the change as it was when the landing was planned.
 
 
 def _with_earlier_checks(
     context: Context, landing: Landing, pinned: Submitted, change: Submitted
 ) -> Submitted:
-    """What passed on the very same tree need not be awaited, unless trunk's rules insist."""
+    """Return `change` with the checks that its `pinned` head got, if both heads have the same tree.
+
+    Such checks need not be awaited again after a rebase, unless trunk's rules require them.
+    """
     if change.head == pinned.head or not _was_checked(context, pinned, change):
         return change
     required = landing.plan.trunk.rules.checks
@@ -317,6 +325,7 @@ def _with_earlier_checks(
     names, workflows = {check.name for check in earlier}, {check.workflow for check in earlier}
 
     def only_repeats(check: Check) -> bool:
+        """Tell whether a check on the new head is one that the pinned head has had already."""
         is_queued = check.is_whole_run and check.state == "pending"
         return check.workflow in workflows if is_queued else check.name in names
 
@@ -325,9 +334,10 @@ def _with_earlier_checks(
 
 
 def _needs_another_run(context: Context, landing: Landing, change: Submitted, step: Rebase) -> bool:
-    """False if CI could only repeat itself: every check that is expected has seen this tree.
+    """Tell whether CI has to run on the rebased head. False if it could only repeat itself.
 
-    A protected trunk gets its run anyway, since a rule that is hidden from us may need it.
+    That is so if every expected check has passed on this very tree. A protected trunk gets its run
+    anyway, since a rule that is hidden from us may need it.
     """
     objects, own = context.repo.objects, change.pull.checks
     verdict = landing.verdicts[change.number]
@@ -339,7 +349,7 @@ def _needs_another_run(context: Context, landing: Landing, change: Submitted, st
 
 
 def _was_checked(context: Context, pinned: Submitted, change: Submitted) -> bool:
-    """Whether all checks had finished on the tree that the change has now."""
+    """Tell whether all checks had finished on the `pinned` head, and `change` has its tree."""
     pull, objects = pinned.pull, context.repo.objects
     is_finished = pull.head_sha == pinned.head and all(c.state != "pending" for c in pull.checks)
     return is_finished and objects.tree(change.head) == objects.tree(pinned.head)

@@ -50,9 +50,10 @@ def land_by_push(context: Context, landing: Landing) -> Iterator[Landing]:
 def push_to_trunk(
     context: Context, changes: Sequence[tuple[Stack, Submitted, Verdict]], tip: str
 ) -> None:
-    """The only push to trunk. `tip` descends from the one that was read, so nothing is forced.
+    """Fast-forward trunk to `tip`, which holds `changes`. This is the only push to trunk.
 
-    The lease keeps it from undoing a rewind of trunk since then.
+    Raises `BranchMoved` if trunk or one of the heads has moved since it was read, so a rewind of
+    trunk is never undone. The same push creates the `base` branches for marking the changes merged.
     """
     first = changes[0][0]
     updates = [Update(first.trunk, first.trunk_tip, tip)]
@@ -77,7 +78,11 @@ def build_commits(
     policy: LandPolicy,
     onto: str,
 ) -> list[str]:
-    """One commit for each change, made from its patch and from nothing else."""
+    """Create one commit for each change, in a line on `onto`, and return their ids.
+
+    Each is made from the change's patch and from nothing else. A conflict or an empty one is
+    refused.
+    """
     objects, commits = context.repo.objects, []
     for change in changes:
         tree = objects.replay(*change.patch, onto=onto)

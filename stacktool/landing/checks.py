@@ -1,6 +1,7 @@
-"""Gathers the evidence of which checks a change will get, for `policy/expected_checks.py`.
+"""Gathers the evidence about a change's checks: which are still to come, and why others failed.
 
-A stack whose checks have all reported costs no request here.
+`policy/expected_checks.py` and `policy/triage.py` weigh it, for the gate, `status` and the bot
+alike. A stack whose checks have all passed costs no request here.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -36,19 +37,23 @@ from stacktool.workspace.context import Context
 from stacktool.workspace.workflows import read_workflow, workflow_files
 
 _EARLIER_REVISIONS = 2
-"""More than one, since the last may have been pushed over before its CI began."""
+"""How many former heads to read the checks of. The last may have been replaced before its CI ran.
+"""
 
 
 def silent_checks(
     context: Context, stack: Stack, changes: Sequence[Submitted], *, on_trunk: bool = True
 ) -> dict[int, tuple[Expected, ...]]:
-    """What each change has yet to get, once it targets trunk or else where it stands now."""
+    """Return, by pull request, the checks that are expected and have not reported.
+
+    With `on_trunk`, each is judged as if it targeted trunk, and otherwise by its present base.
+    """
     pending, seen = [change for change in changes if change.is_pending], context.ci.checks
     if unread := {sha for change in pending for sha in _revisions_to_read(context, change)}:
         seen |= context.forge.past.checks(unread)
     seen |= {change.pull.head_sha: change.pull.checks for change in pending}
     return {
-        change.number: _Evidence(context, stack, change, on_trunk=on_trunk).silent()
+        change.number: _Expectations(context, stack, change, on_trunk=on_trunk).silent()
         for change in pending
     }
 
@@ -56,29 +61,37 @@ def silent_checks(
 def needs_trunk(
     context: Context, stack: Stack, changes: Sequence[Submitted], policy: LandPolicy
 ) -> bool:
-    """Whether a workflow will run for one of these only once its pull request targets trunk."""
+    """Tell whether a workflow will run for one of `changes` only once that targets trunk."""
     found = (one for silent in silent_checks(context, stack, changes).values() for one in silent)
     awaited = (one for one in found if not is_named(policy.unstable_checks, one.as_check))
     return any(one.needs_trunk and one.is_certain for one in awaited)
 
 
 def _earlier_revisions(change: Submitted) -> list[str]:
+    """Return the ids of the last few revisions before the head, oldest first."""
     return [revision.sha for revision in change.revisions[-1 - _EARLIER_REVISIONS : -1]]
 
 
 def _revisions_to_read(context: Context, change: Submitted) -> list[str]:
-    """None for a head that has long had checks, or whose predecessor this command has seen."""
+    """Return the earlier revisions whose checks the forge should be asked for.
+
+    There are none if the head has long had checks, or if this command has seen those of one
+    already.
+    """
     shas = _earlier_revisions(change)
     has_settled = _has_had_checks_for(change, PATIENCE)
     return [] if has_settled or any(sha in context.ci.checks for sha in shas) else shas
 
 
 def _has_had_checks_for(change: Submitted, seconds: float) -> bool:
+    """Tell whether a check on the change's head started at least `seconds` ago."""
     starts = (check.order[0] for check in current_checks(change) if not check.skipped)
     return any(0 < start <= clock.now() - seconds for start in starts)
 
 
-class _Evidence:
+class _Expectations:
+    """Works out which checks one change is going to get, from workflow files and from history."""
+
     def __init__(
         self, context: Context, stack: Stack, change: Submitted, *, on_trunk: bool
     ) -> None:
@@ -90,6 +103,7 @@ class _Evidence:
         self._own_files = workflow_files(self._objects, change.head, project)
 
     def silent(self) -> tuple[Expected, ...]:
+        """Return the checks that the change is expected to get, and that have not reported."""
         found: dict[str, Expected] = {}
         for one in (*self._by_workflows(), *self._by_history()):
             found.setdefault(one.name, one)
@@ -100,11 +114,12 @@ class _Evidence:
 
     @cached_property
     def _paths(self) -> list[str]:
+        """The files that the change's patch touches."""
         return self._objects.changed_paths(*self._change.patch)
 
     @cached_property
     def _workflows(self) -> list[tuple[Workflow, Expected | None]]:
-        """Each of trunk's and of the change's own, with what it gives reason to expect."""
+        """The workflows on trunk and in the change, each with the run to expect from it."""
         found = []
         for path, blob in (self._own_files | self._trunks_files).items():
             own, trunks = self._own_files.get(path), self._trunks_files.get(path)
@@ -114,11 +129,17 @@ class _Evidence:
                 is_likely = own and may_run(workflow)
                 found.append((workflow, Expected(workflow.name, False) if is_likely else None))
             elif workflow and trunks:
-                found.append((workflow, self._from_trunks(workflow, is_in_head=own == trunks)))
+                found.append(
+                    (workflow, self._expected_from_trunks(workflow, is_in_head=own == trunks))
+                )
         return found
 
-    def _from_trunks(self, workflow: Workflow, *, is_in_head: bool) -> Expected | None:
-        """A head that lacks trunk's version of the file may have been pushed before that landed."""
+    def _expected_from_trunks(self, workflow: Workflow, *, is_in_head: bool) -> Expected | None:
+        """Return the run that one of trunk's workflows is expected to give, or None if none.
+
+        `is_in_head` says that the head has trunk's version of the file. Otherwise the head may have
+        been pushed before that version landed, and the run is only likely.
+        """
         is_filtered = not all(trigger.paths.is_open for trigger in workflow.triggers.values())
         paths = self._paths if is_filtered else ()
         expected = from_workflow(workflow, self._change.pull, self._base, paths)
@@ -127,6 +148,7 @@ class _Evidence:
         return expected
 
     def _by_workflows(self) -> list[Expected]:
+        """Return the runs that workflow files promise, and that have not reported."""
         silent = [
             (workflow, expected)
             for workflow, expected in self._workflows
@@ -146,7 +168,9 @@ class _Evidence:
         ]
 
     def _is_certain(self, workflow: Workflow) -> bool:
-        """A file says nothing if the workflow may be disabled, or the forge's CI switched off."""
+        """Tell whether a workflow will really run: it may be disabled, or the forge's CI switched
+        off.
+        """
         landed = self._context.ci.lately_landed or ()
         earlier = [check for one in landed for check in one.checks]
         if self._context.ci.disabled_workflows(self._context.forge) is None:
@@ -154,6 +178,9 @@ class _Evidence:
         return not landed or any(check.workflow for check in earlier)
 
     def _by_history(self) -> Iterator[Expected]:
+        """Yield the checks that other pull requests or earlier revisions got, and this head has
+        not.
+        """
         ci, stack = self._context.ci, self._stack
         # CI that runs only for trunk shows on the lowest change alone.
         others = (one.pull for one in stack.known.values() if one.number != self._change.number)
@@ -163,12 +190,12 @@ class _Evidence:
         return unanswered(filter(self._may_recur, earlier), self._checks)
 
     def _may_recur(self, check: Check) -> bool:
-        """Where a workflow's file is at hand, that says whether it runs."""
+        """Tell whether an earlier check can run here too. Its workflow file decides, if any."""
         owners = [(one, expected) for one, expected in self._workflows if one.owns(check)]
         return not owners or any(expected for _, expected in owners)
 
     def _is_young(self) -> bool:
-        """Whether its head was pushed, or it was opened or made ready, within `PATIENCE`."""
+        """Tell whether the pull request was pushed to, opened or made ready within `PATIENCE`."""
         change, pull, then = self._change, self._change.pull, clock.now() - PATIENCE
         if pull.head_sha != change.head or pull.revised > then:
             return True
@@ -177,31 +204,34 @@ class _Evidence:
         return self._context.forge.bot.head_at(pull, then) != change.head
 
 
-# Gathers the evidence that sorts failed checks, for the gate, `status` and the bot alike.
+# Why checks have failed.
 #
-# It costs no request unless a check has failed: then one for trunk's checks, and one more for the
-# annotations if the same check has also failed further down.
+# A failed check costs one request for trunk's checks, and one more for the annotations if the
+# same check has also failed further down.
 
 
 def triage_changes(
     context: Context, stack: Stack, changes: Sequence[Submitted], policy: LandPolicy
 ) -> dict[int, tuple[Failure, ...]]:
-    """The failures of each of `changes`, from a stack that was read with `verdicts`."""
+    """Return, by pull request, each failed check with whose fault it is.
+
+    The stack must have been read with `verdicts`.
+    """
     unstable = policy.unstable_checks
     failing = {change.number: suspects(current_checks(change), unstable) for change in changes}
-    floors = {c.number: trunk_commit(stack, c) for c in changes if failing[c.number]}
-    trunks = {sha: _checks_on(context, sha) for sha in set(floors.values()) if sha}
+    merge_bases = {c.number: trunk_commit(stack, c) for c in changes if failing[c.number]}
+    trunks = {sha: _checks_on(context, sha) for sha in set(merge_bases.values()) if sha}
     lower: dict[int, list[Tested]] = {}
     compared: set[str] = set()
     for change in changes:
-        floor = floors.get(change.number)
-        trunk = [Tested(None, floor, trunks[floor])] if floor else []
+        merge_base = merge_bases.get(change.number)
+        trunk = [Tested(None, merge_base, trunks[merge_base])] if merge_base else []
         below = (Tested(c.number, c.head, current_checks(c)) for c in stack.path_to(change)[:-1])
         lower[change.number] = [*trunk, *below]
         for tested in lower[change.number]:
             if any(c.kind == "run" and failed_alike(c, tested) for c in failing[change.number]):
                 compared |= {change.head, tested.sha}
-    evidence = _evidence(context, compared)
+    evidence = _read_failure_evidence(context, compared)
     return {
         change.number: triage(current_checks(change), lower[change.number], unstable, evidence)
         for change in changes
@@ -211,7 +241,10 @@ def triage_changes(
 def trunk_excuses(
     context: Context, stack: Stack, changes: Sequence[Submitted], policy: LandPolicy
 ) -> dict[tuple[int, str], str]:
-    """For `GateOptions.excuses`."""
+    """Return an excuse, by pull request and check name, for each check that trunk fails alike.
+
+    There are none unless the policy sets `excuse_broken_trunk`.
+    """
     if not policy.excuse_broken_trunk:
         return {}
     failures = triage_changes(context, stack, changes, policy)
@@ -223,22 +256,27 @@ def trunk_excuses(
 
 
 def trunk_commit(stack: Stack, change: Submitted) -> str | None:
+    """Return the trunk commit that the change's head is based on, if that is known."""
     return stack.graph.merge_base_with_trunk(change.head) if change.head in stack.graph else None
 
 
 def current_checks(change: Submitted) -> tuple[Check, ...]:
-    """A pull request that trails its branch shows the checks of an older revision."""
+    """Return the checks on the head of an open change that has not landed, and otherwise none.
+
+    A pull request that trails its branch has none, since it shows those of an older revision.
+    """
     is_current = change.is_pending and change.pull.head_sha == change.head
     return change.pull.checks if is_current else ()
 
 
 def _checks_on(context: Context, sha: str) -> list[Check]:
-    """What is hidden excuses nothing."""
+    """Ask the forge for the checks on a commit. Return none if the token may not see them."""
     try:
         return context.forge.commit_checks(sha)
     except Denied:
         return []
 
 
-def _evidence(context: Context, commits: set[str]) -> Mapping[int, Evidence]:
+def _read_failure_evidence(context: Context, commits: set[str]) -> Mapping[int, Evidence]:
+    """Ask the forge what the failed runs on these commits say about themselves, by run id."""
     return context.forge.chores.evidence(commits) if commits else {}

@@ -1,4 +1,4 @@
-"""After trunk has a change: show it as merged, restack what remains, and then delete its slot.
+"""Cleans up once trunk has a change: marks it merged, restacks the rest, and deletes its branches.
 
 All of it is worked out from the forge, so it also finishes what a killed run, the merge button or
 another tool left undone.
@@ -35,34 +35,38 @@ _ATTEMPTS = 4
 
 
 def clean_up(context: Context, stack: Stack) -> Cleanup:
+    """Mark the landed changes as merged, restack those above them, and delete the landed branches.
+
+    If someone pushes meanwhile, the stack is read again and the clean-up starts over, a few times.
+    """
     for _ in range(_ATTEMPTS - 1):
         try:
-            return _clean_up(context, stack)
+            return _clean_up_once(context, stack)
         except BranchMoved:
             top = stack.path[-1].number
             stack = read_remote_stack(context, top, also=stack.known, trunk=stack.trunk)
             context.admit(change.pull for change in stack.rest)
-    return _clean_up(context, stack)
+    return _clean_up_once(context, stack)
 
 
-def _clean_up(context: Context, stack: Stack) -> Cleanup:
-    landed = [c for c in stack.known.values() if c.landed and _is_whole(context, stack, c)]
+def _clean_up_once(context: Context, stack: Stack) -> Cleanup:
+    """Make one attempt at `clean_up`. Raises `BranchMoved` if someone else pushes meanwhile."""
+    landed = [c for c in stack.known.values() if c.landed and _has_landed_whole(context, stack, c)]
     partly = [c for c in stack.known.values() if c.landed and c not in landed]
     _return_to_trunk(context, stack.view, partly)
     if not landed:
-        return Cleanup(partly=_reported(context, stack, partly))
+        return Cleanup(partly=_report_late_edits(context, stack, partly))
     gone = frozenset(change.number for change in landed)
     unmarked = [change for change in landed if change.pull.is_open]
     remaining = [change for change in (*stack.path, *stack.rest) if not change.landed]
-    underfoot = {change.below for change in remaining}
+    stood_on = {change.below for change in remaining}
     untidy = [
         change
         for change in landed
-        if change.pull.is_open
-        or change.number in underfoot
-        or _has_branches(context, stack, change)
+        if change.pull.is_open or change.number in stood_on or _has_branches(context, stack, change)
     ]
-    # More than `remaining`: what an interrupted run has restacked stands on no landed change.
+    # This has more than `remaining`: a change that an interrupted run has restacked no longer
+    # stands on a landed one, and still needs its table updated.
     waiting = [c for c in stack.known.values() if c.is_pending]
 
     restack = Restack(context, stack, stack.trunk_tip)
@@ -78,19 +82,22 @@ def _clean_up(context: Context, stack: Stack) -> Cleanup:
         restacked=tuple(restack.heads),
         stranded=tuple(Stranded(number, paths) for number, paths in restack.conflicts.items()),
         deleted=_delete_branches(context, view, untidy, waiting),
-        partly=_reported(context, stack, partly),
+        partly=_report_late_edits(context, stack, partly),
     )
 
 
-def _is_whole(context: Context, stack: Stack, change: Submitted) -> bool:
-    """What was pushed to its branch after it landed must not vanish."""
+def _has_landed_whole(context: Context, stack: Stack, change: Submitted) -> bool:
+    """Tell whether trunk has all that was pushed to a landed change, even after it landed."""
     pull = change.pull
     tip = change.branches.branch_tip(stack.view.branches)
     is_gone = not (pull.is_open or (change.branches.slot and tip))
     return is_gone or is_whole(context.repo.objects, change, tip)
 
 
-def _reported(context: Context, stack: Stack, partly: Sequence[Submitted]) -> tuple[int, ...]:
+def _report_late_edits(
+    context: Context, stack: Stack, partly: Sequence[Submitted]
+) -> tuple[int, ...]:
+    """Warn of landed changes whose branches have edits that trunk lacks. Return their numbers."""
     for change in partly:
         kept = "it stays open" if change.pull.is_open else "the branch was kept"
         context.progress.notice(
@@ -101,9 +108,11 @@ def _reported(context: Context, stack: Stack, partly: Sequence[Submitted]) -> tu
 
 
 def _return_to_trunk(context: Context, view: View, changes: Iterable[Submitted]) -> None:
-    """One that got a push as it was being marked stays open, and must not merge into a dead end.
+    """Retarget to trunk the pull requests that were aimed at their own `base` and are still open.
 
-    Only the bottom can go back, since any other would show the changes below it too.
+    That happens to one that got a push as it was being marked merged, and it must not be merged
+    into a dead end. Only the bottom of a chain goes back, since any other would show the changes
+    below too.
     """
     marked = (change for change in changes if change.layout == "chain" and not change.below)
     pulls = ((view.pulls[change.number], slot_for(context, change).base) for change in marked)
@@ -114,7 +123,10 @@ def _return_to_trunk(context: Context, view: View, changes: Iterable[Submitted])
 def _plan_restack(
     restack: Restack, remaining: Sequence[Submitted], landed: Sequence[Submitted]
 ) -> None:
-    """One that cannot be moved is parked, since the branch under it is about to go."""
+    """Add the `remaining` changes to `restack`, so that none stands on a `landed` one any longer.
+
+    One that cannot be moved is parked, since the branch under it is about to be deleted.
+    """
     doomed = {change.branches.head_here for change in landed}
     for change in remaining:
         if change.below:
@@ -129,9 +141,14 @@ def _plan_restack(
 def _update_tables(
     context: Context, view: View, waiting: Sequence[Submitted], gone: frozenset[int]
 ) -> None:
-    """`view` has to be fresh, so that text which was typed on the web meanwhile is kept."""
+    """Mark the `gone` changes as landed in the stack tables of the `waiting` pull requests.
+
+    A draft whose turn has now come is also made ready. `view` has to be fresh, so that text which
+    was typed on the web meanwhile is kept.
+    """
 
     def marked(view: View) -> dict[int, PullEdit]:
+        """Return the edit of each waiting pull request whose table in `view` is out of date."""
         return {
             pull.number: PullEdit(pull, body=body)
             for pull in (view.pulls.get(change.number) for change in waiting)
@@ -150,13 +167,14 @@ def _update_tables(
 
 
 def _has_branches(context: Context, stack: Stack, change: Submitted) -> bool:
+    """Tell whether the remote still has a branch that stacktool made for the change."""
     return not stack.view.branches.keys().isdisjoint(slot_for(context, change).branches)
 
 
 def _branches_query(
     context: Context, stack: Stack, landed: Sequence[Submitted], waiting: Sequence[Submitted]
 ) -> Query:
-    """Asks for these changes' branches, and for every pull request that a deletion would close."""
+    """Return a query for these changes' branches, and the pull requests that use those branches."""
     changes = [*landed, *waiting]
     names = frozenset(name for change in changes for name in slot_for(context, change).branches)
     slots = filter(None, (change.branches.slot for change in landed))
@@ -173,7 +191,11 @@ def _branches_query(
 def _delete_branches(
     context: Context, view: View, landed: Sequence[Submitted], waiting: Sequence[Submitted]
 ) -> tuple[str, ...]:
-    """`view` answers the survey. Returns what was deleted."""
+    """Delete the branches that stacktool made for the `landed` changes, and return their names.
+
+    The `parked` branches that the `waiting` ones no longer need go too. A branch that holds new
+    work, or that an open pull request uses, stays. `view` is the answer to `_branches_query`.
+    """
     names = [
         name
         for change in landed
@@ -191,9 +213,10 @@ def _delete_branches(
 
 
 def _ready_edits(changes: Iterable[Submitted], landed: frozenset[int]) -> list[PullEdit]:
-    """For those that were drafts only because it was not their turn."""
+    """Return the edits that make ready the drafts that only waited for the `landed` changes."""
 
     def is_next(change: Submitted) -> bool:
+        """Tell whether a change in a fork's stack is now the lowest one that has not landed."""
         return change.has_just_become_bottom or (
             change.shows_changes_below and change.below in landed
         )
@@ -208,28 +231,36 @@ def _ready_edits(changes: Iterable[Submitted], landed: frozenset[int]) -> list[P
 
 
 def slot_for(context: Context, change: Submitted) -> Slot:
-    """Its own, or the spare one that holds the branches made for an ordinary pull request."""
+    """Return the change's own slot, or the spare one that a pull request without a slot gets."""
     return change.branches.slot_or_spare(context.memory.seen.branch_prefix)
 
 
 def throwaway_bases(context: Context, stack: Stack, changes: Iterable[Submitted]) -> list[Update]:
-    """A `base` for each that has none, to be moved to its head once trunk has the change."""
+    """Return the updates that create a `base` branch for each of `changes` that has none.
+
+    It is moved to the change's head once trunk has the change, which marks the pull request merged.
+    """
     bases = ((slot_for(context, change).base, change.base) for change in changes)
     return [Update(name, None, sha) for name, sha in bases if name not in stack.view.branches]
 
 
 def onto_own_bases(context: Context, stack: Stack, changes: Sequence[Submitted]) -> list[PullEdit]:
+    """Return the edits that retarget each landed change to its own `base`, to be marked merged
+    there.
+    """
     unmarked = _unmarked(context, stack, changes)
     return [PullEdit(c.pull, base=base) for c, base, _ in unmarked if c.pull.base != base]
 
 
 def mark_along_with(restack: Restack, changes: Sequence[Submitted]) -> None:
-    """Apply the restack, and mark these changes within the same requests and pushes."""
+    """Apply the restack, and mark these landed changes as merged within the same requests and
+    pushes.
+    """
     context, stack = restack.context, restack.stack
     changes = [change for change in changes if _may_copy_head(context, change)]
     created = throwaway_bases(context, stack, (change for change in changes if change.revisions))
     marks = [
-        Update(base, tip, _joined(context, stack, tip, change.head))
+        Update(base, tip, _base_reaching_head(context, stack, tip, change.head))
         for change, base, tip in _unmarked(context, stack, changes)
         if context.forge.capabilities.marks_reachable_merged
     ]
@@ -237,7 +268,7 @@ def mark_along_with(restack: Restack, changes: Sequence[Submitted]) -> None:
 
 
 def _may_copy_head(context: Context, change: Submitted) -> bool:
-    """Marking copies a head to our own branches, where CI has secrets.
+    """Tell whether a landed change's head may be pushed to our own `base`, where CI has secrets.
 
     A fork can have put anything beneath its patch since that landed, so trunk must have it all.
     """
@@ -250,7 +281,7 @@ def _may_copy_head(context: Context, change: Submitted) -> bool:
 def _unmarked(
     context: Context, stack: Stack, changes: Iterable[Submitted]
 ) -> Iterator[tuple[Submitted, str, str]]:
-    """Each whose own `base` has not reached its head, with that branch and its tip."""
+    """Yield each change whose own `base` lacks its head, with that branch and its tip."""
     for change in changes:
         base = slot_for(context, change).base
         tip = stack.view.branches.get(base, change.base)
@@ -258,8 +289,11 @@ def _unmarked(
             yield change, base, tip
 
 
-def _joined(context: Context, stack: Stack, base: str, head: str) -> str:
-    """A base is append-only, and can have moved on without its head."""
+def _base_reaching_head(context: Context, stack: Stack, base: str, head: str) -> str:
+    """Return a commit that descends from both `base` and `head`: the head itself, or a new merge.
+
+    A `base` branch is append-only, and can have moved on without its head.
+    """
     if stack.graph.reaches(head, base):
         return head
     message = base_message("Mark as merged")
@@ -267,9 +301,13 @@ def _joined(context: Context, stack: Stack, base: str, head: str) -> str:
 
 
 def await_marks(context: Context, query: Query, changes: Sequence[Submitted]) -> View:
-    """The answer to `query`, once none of these is open unless someone has pushed to it."""
+    """Wait until the landed `changes` show as merged, and return the forge's answer to `query`.
+
+    One that stays open is closed with a link to its commit, unless someone has pushed to it.
+    """
 
     def still_open(view: View) -> list[Submitted]:
+        """Return the landed changes whose pull requests `view` still shows as open."""
         return [change for change in changes if view.pulls[change.number].is_open]
 
     if changes and not context.forge.capabilities.marks_reachable_merged:
@@ -287,12 +325,15 @@ def await_marks(context: Context, query: Query, changes: Sequence[Submitted]) ->
 
 
 def is_unmoved(view: View, change: Submitted) -> bool:
-    """Whether nobody has pushed to it since it was read."""
+    """Tell whether nobody has pushed to the change's head since it was read, going by `view`."""
     return branches_of(view.pulls[change.number]).branch_tip(view.branches) in (None, change.head)
 
 
 def _merge_into_own_bases(context: Context, view: View, changes: Sequence[Submitted]) -> None:
-    """For a forge on which only a merge marks one. The base is about to be deleted anyway."""
+    """Merge each landed pull request into its own `base`, on a forge where only a merge marks it.
+
+    That branch is about to be deleted anyway. A merge that fails is passed over.
+    """
     styles = sorted(view.project.styles)
     for change in changes:
         pull = view.pulls[change.number]

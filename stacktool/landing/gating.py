@@ -1,4 +1,4 @@
-"""Gathers what the gate needs to know, and asks it.
+"""Gathers from git and the forge what the gate needs to know, and asks `policy/gate.py`.
 
 The forge is asked again only for owners and prerequisites that a change really involves.
 """
@@ -48,7 +48,7 @@ from stacktool.workspace.trunk_files import (
 def judge(
     context: Context, stack: Stack, changes: Sequence[Submitted], options: GateOptions
 ) -> dict[int, Verdict]:
-    """The verdict on each of `changes`, from a stack that was read with `verdicts`.
+    """Return the gate's verdict on each of `changes`, from a stack that was read with `verdicts`.
 
     Each must pass under trunk's rule files, and under those that the changes below it bring.
     """
@@ -67,7 +67,10 @@ def judge(
 
 
 def _rules_at_its_turn(context: Context, stack: Stack, change: Submitted) -> str | None:
-    """Trunk's tree once the changes below have landed, if that has other rules and sound ones."""
+    """Return trunk's tree after the changes below have landed, if they alter its rule files.
+
+    The result is None if they do not, or if the new files cannot be read.
+    """
     if not change.is_pending or all(step.landed for step in stack.path_to(change)[:-1]):
         return None
     tree = _trunk_at_its_turn(context, stack, change)
@@ -77,6 +80,7 @@ def _rules_at_its_turn(context: Context, stack: Stack, change: Submitted) -> str
 
 
 def _with_later_reasons(now: Verdict, later: Verdict) -> Verdict:
+    """Return the verdict `now`, with the further reasons that the rules of a lower change give."""
     added = (
         replace(reason, text=f"{reason.text} A change below it brings that rule.")
         for reason in later.reasons
@@ -89,7 +93,10 @@ def _with_later_reasons(now: Verdict, later: Verdict) -> Verdict:
 def _judge_by(
     context: Context, stack: Stack, changes: Sequence[Submitted], options: GateOptions, files: str
 ) -> dict[int, Verdict]:
-    """`files` is the commit or tree that the policy, the owners and the merge rules come from."""
+    """Return the gate's verdict on each of `changes`, under the rule files of one commit or tree.
+
+    `files` names the commit or tree that the policy, CODEOWNERS and the merge rules are read from.
+    """
     facts = _gate_facts(context, stack, changes, options, files)
     excuses = trunk_excuses(context, stack, changes, facts.policy)
     options = replace(options, excuses={**excuses, **options.excuses})
@@ -104,6 +111,7 @@ def _judge_by(
 def _gate_facts(
     context: Context, stack: Stack, changes: Sequence[Submitted], options: GateOptions, files: str
 ) -> GateFacts:
+    """Look up all that the gate needs to judge `changes`, with the rule files that `files` has."""
     rules, settings = stack.view.rules, read_policy(context, files)
     policy = settings.land
     merge_rules = read_settings_file(context, files, MERGE_RULES_PATH, parse_merge_rules)
@@ -145,12 +153,16 @@ def _gate_facts(
 def _candidate(
     context: Context, stack: Stack, change: Submitted, policy: Policy, *, with_paths: bool
 ) -> Candidate:
+    """Work out what one change would do to trunk: its files, conflicts, and what it would close.
+
+    The files are listed only `with_paths`. Reviews and expected checks are added by the caller.
+    """
     if not change.is_pending:
         return Candidate(change)
     objects = context.repo.objects
     lower = stack.path_to(change)[:-1]
     onto = _trunk_at_its_turn(context, stack, change)
-    result = _apply(context, change, onto)
+    result = _apply_patch(context, change, onto)
     paths = objects.changed_paths(*change.patch) if with_paths else []
     breaks: list[str] = []
     if isinstance(onto, str) and isinstance(result, str):
@@ -165,7 +177,7 @@ def _candidate(
         paths=tuple(dict.fromkeys(paths)),
         is_current=result == objects.tree(change.head),
         conflicts=result.paths if isinstance(result, Conflict) and result is not onto else (),
-        depends_on=_references(context, stack, change.pull),
+        depends_on=_declared_prerequisites(context, stack, change.pull),
         template=template_of(context.repo, stack, change)
         if stack.view.rules.message_rules
         else None,
@@ -180,7 +192,10 @@ def _candidate(
 def _with_reviews(
     context: Context, stack: Stack, candidate: Candidate, policy: LandPolicy, options: GateOptions
 ) -> Candidate:
-    """Adds what decides whose review counts. The record of pushes is read only where it matters."""
+    """Return the candidate with the facts that decide whose review counts.
+
+    The record of pushes is read only where it matters.
+    """
     change, pull, rules = candidate.change, candidate.change.pull, stack.view.rules
     if not change.is_pending:
         return candidate
@@ -209,14 +224,15 @@ def _with_reviews(
 
 
 def _trunk_at_its_turn(context: Context, stack: Stack, change: Submitted) -> str | Conflict:
-    """Trunk's tree once the changes below this one have landed."""
+    """Return the tree that trunk will have once the changes below this one have landed."""
     tree: str | Conflict = context.repo.objects.tree(stack.trunk_tip)
     for step in stack.path_to(change)[:-1]:
-        tree = tree if step.landed else _apply(context, step, tree)
+        tree = tree if step.landed else _apply_patch(context, step, tree)
     return tree
 
 
-def _apply(context: Context, change: Submitted, onto: str | Conflict) -> str | Conflict:
+def _apply_patch(context: Context, change: Submitted, onto: str | Conflict) -> str | Conflict:
+    """Return the tree `onto` with the change's patch applied, or the conflict that arises."""
     objects = context.repo.objects
     if isinstance(onto, Conflict):
         return onto
@@ -224,20 +240,27 @@ def _apply(context: Context, change: Submitted, onto: str | Conflict) -> str | C
 
 
 def _members(context: Context, name: str) -> frozenset[str] | None:
+    """Return the logins behind an `org/team` or an e-mail address. None is an unknown team."""
     if "/" in name:
         return context.forge.team_members(name)
     login = context.forge.login_for_email(name)
     return frozenset([login] if login else [])
 
 
-def _references(context: Context, stack: Stack, pull: PullRequest) -> tuple[Reference, ...]:
+def _declared_prerequisites(
+    context: Context, stack: Stack, pull: PullRequest
+) -> tuple[Reference, ...]:
+    """Return the pull requests that the `Depends-On:` lines in the description of `pull` name."""
     return depends_on(pull.body, stack.view.project.name, context.number_of(stack.view))
 
 
 def _prerequisites(
     context: Context, stack: Stack, references: Iterable[Reference]
 ) -> dict[int, Prerequisite]:
-    """Those named, and all that the ones still open are waiting for in turn."""
+    """Look up the state of the pull requests that `references` name, by number.
+
+    Whatever the open ones among them are waiting for is looked up too, and so on.
+    """
     found: dict[int, Prerequisite] = {}
     known = dict(stack.known)
     wanted = {reference for reference in references if isinstance(reference, int)}
@@ -253,7 +276,7 @@ def _prerequisites(
                 if pull.is_open and pull.number not in landed.keys() | known.keys():
                     known = {**read_remote_stack(context, pull.number).known, **known}
         for change in (known[number] for number in wanted & known.keys()):
-            needs = (change.below, *_references(context, stack, change.pull))
+            needs = (change.below, *_declared_prerequisites(context, stack, change.pull))
             numbers = () if change.landed else tuple(n for n in needs if isinstance(n, int))
             found[change.number] = Prerequisite(bool(change.landed), change.pull.is_open, numbers)
         wanted = {number for one in found.values() for number in one.needs} - asked
@@ -264,7 +287,9 @@ def _prerequisites(
 
 
 def frozen_until(context: Context, policy: BotPolicy) -> str | None:
-    """The end of a sentence that begins "It is held"."""
+    """Say until when merging is frozen, as in "until the freeze in #7 is closed". None if it is
+    not.
+    """
     if scheduled := in_force(policy.freezes, clock.now()):
         end, name = scheduled
         return f"until the freeze {code(name)} ends, on {end:%a %d %b at %H:%M %Z}"
@@ -274,6 +299,7 @@ def frozen_until(context: Context, policy: BotPolicy) -> str | None:
 
 
 def freeze_reason(context: Context, policy: BotPolicy) -> Reason | None:
+    """Return the gate's reason for holding changes back if merging is frozen, or may be."""
     try:
         until = frozen_until(context, policy)
     except Denied as denial:

@@ -1,4 +1,4 @@
-"""What a landing says: the commit's message, and the comments that it leaves."""
+"""What a landing writes in words: the landed commit's message, and comments on pull requests."""
 
 from collections.abc import Iterator
 
@@ -21,18 +21,22 @@ def message_for(
     *,
     squashed: bool = False,
 ) -> str:
-    """`squashed` means that the forge will make the pull request's author the commit's."""
+    """Return the message of the commit that brings `change` to trunk.
+
+    `squashed` means that the forge will make the pull request's author the commit's, so that
+    another author has to be credited in a trailer.
+    """
     return landed_message(
         change,
         approvers=verdict.approvers,
         style=policy.trailers,
         template=template_of(context.repo, stack, change),
-        credit_author=squashed and not _opened_it(context, stack, change),
+        credit_author=squashed and not _author_opened_pull(context, stack, change),
     )
 
 
-def _opened_it(context: Context, stack: Stack, change: Submitted) -> bool:
-    """Whether the commit's author is the pull request's."""
+def _author_opened_pull(context: Context, stack: Stack, change: Submitted) -> bool:
+    """Tell whether the author of the change's commit is the person who opened its pull request."""
     email, login = change.author.email, change.pull.author.casefold()
     is_mine = email.casefold() == context.repo.config.get("user.email", "").casefold()
     if is_mine and login == stack.view.viewer.casefold():
@@ -41,13 +45,14 @@ def _opened_it(context: Context, stack: Stack, change: Submitted) -> bool:
 
 
 def record_exceptions(context: Context, viewer: str, change: Submitted, verdict: Verdict) -> None:
-    """Leave a record on the pull request of every check and rule that did not hold it back."""
-    if lines := list(_exceptions(verdict)):
+    """Comment on the pull request with each excused check and each bypassed rule."""
+    if lines := list(_exception_lines(verdict)):
         text = "\n".join(["Landing with these exceptions:", "", *lines])
         comment_once(context, viewer, change.number, text)
 
 
-def _exceptions(verdict: Verdict) -> Iterator[str]:
+def _exception_lines(verdict: Verdict) -> Iterator[str]:
+    """Yield a Markdown list item for each excused check and each bypassed rule of a verdict."""
     for excuse in verdict.excused:
         yield f"* The check {inert(excuse.check)} was excused: {inert(excuse.why)}"
     for reason in verdict.bypassed:
@@ -55,7 +60,7 @@ def _exceptions(verdict: Verdict) -> Iterator[str]:
 
 
 def comment_once(context: Context, viewer: str, number: int, text: str) -> None:
-    """A rerun must not say it twice."""
+    """Post `text` as a comment on a pull request, unless `viewer` has posted it there before."""
     said = (comment.body for comment in context.forge.comments(number) if comment.author == viewer)
     if text not in (body.replace("\r\n", "\n").strip() for body in said):
         context.forge.add_comment(number, text)

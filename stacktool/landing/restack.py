@@ -1,4 +1,4 @@
-"""Moves changes onto a new base on the forge, each with its patch as it was."""
+"""Rebases pull requests on the forge, without a local checkout, and keeps each patch as it was."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -23,23 +23,24 @@ NOTE = "Rebase only"
 
 @dataclass(slots=True)
 class Restack:
-    """A restack being planned. Add changes from the bottom up, and then apply it."""
+    """A restack being planned. Call `move` for each change, bottom first, and then `apply`."""
 
     context: Context
     stack: Stack
-    floor: str
+    onto: str
     """The trunk commit that the lowest changes go onto. It must be in the stack's graph."""
     without: frozenset[int] = frozenset()
-    """Changes that leave the stack. What stood on one goes onto whatever that stood on."""
+    """The changes that leave the stack. What stood on one goes onto whatever that stood on."""
     fork: str | None = None
     """The fork whose changes may be pushed to. Those of any other are only retargeted."""
     heads: dict[int, str] = field(default_factory=dict)
-    """The new revisions."""
+    """The new revision of each change that gets one."""
     conflicts: dict[int, tuple[str, ...]] = field(default_factory=dict)
+    """The files that keep each change from being moved."""
     unpushable: dict[int, str] = field(default_factory=dict)
     """Why each change whose head branch we must not push to was left as it is."""
     flattens: bool = False
-    """Whether it replaces a head's history."""
+    """Whether the restack replaces the history of a head with one commit."""
     _targets: dict[int, str] = field(default_factory=dict)
     _origs: dict[int, str] = field(default_factory=dict)
     _updates: list[Update] = field(default_factory=list)
@@ -49,19 +50,22 @@ class Restack:
     _bases: Bases = field(init=False)
 
     def __post_init__(self) -> None:
+        """Start the plan from the branches and commits that the stack was read with."""
         stack = self.stack
         branches = {**stack.view.branches, stack.trunk: stack.trunk_tip}
-        self._bases = Bases(Drafts(stack.graph), branches, stack.trunk, stack.trunk_tip, self.floor)
+        self._bases = Bases(Drafts(stack.graph), branches, stack.trunk, stack.trunk_tip, self.onto)
 
     def move(
         self, change: Submitted, *, to_trunk: bool = False, flat: str | None = None, note: str = ""
     ) -> None:
-        """Put a change on the one below, or on the floor if that has landed.
+        """Plan to rebase a change onto the one below it, or onto the trunk commit if that has
+        landed.
 
         `to_trunk` makes an isolated change target trunk. `flat` is the message of one commit that
-        replaces its history. With a `note` it gets a new revision even if it needs none.
+        replaces the head's history. With a `note` the change gets a new revision of that title,
+        even if it needs none. A change that cannot be moved is left as it is.
         """
-        below, branches = self._below(change), change.branches
+        below, branches = self._new_parent(change), change.branches
         if change.base_problem or change.pull.queued or (below and self.is_stuck(below)):
             return
         if not branches.can_be_pushed(self.fork):
@@ -75,7 +79,7 @@ class Restack:
             self.unpushable[change.number] = why
             return
         graph = self._bases.drafts.graph
-        parent = self.heads.get(below.number, below.head) if below else self.floor
+        parent = self.heads.get(below.number, below.head) if below else self.onto
         tree = self._replay(change.patch, graph.tree(parent))
         if isinstance(tree, Conflict):
             self.conflicts[change.number] = tree.paths
@@ -96,12 +100,12 @@ class Restack:
         self._move_orig(change, below, tree)
 
     def is_stuck(self, change: Submitted) -> bool:
-        """Whether `move` had to leave it on its old base."""
+        """Tell whether `move` had to leave the change on its old base, for a conflict or a rule."""
         return change.number in self.conflicts or change.number in self.unpushable
 
     def park(self, change: Submitted) -> None:
-        """Take a change off a branch that is about to go, and keep its diff."""
-        self._pin_base(change)
+        """Plan to retarget a change to a copy of its base branch, which is about to be deleted."""
+        self._record_base(change)
         self._parked.append(change.pull)
 
     def apply(
@@ -111,7 +115,12 @@ class Restack:
         edits: Sequence[PullEdit] = (),
         along: Sequence[Update] = (),
     ) -> None:
-        """Push `before`, write `edits`, then push `along`, each with this restack's like step."""
+        """Write the planned restack to the forge: push the revisions, and retarget the pull
+        requests.
+
+        The caller's own writes can ride along. `before` is part of the first push, `edits` go with
+        the first retargets, and `along` is part of the push of the revisions.
+        """
         context, view, known = self.context, self.stack.view, self.stack.known
         prefix, branches = context.memory.seen.branch_prefix, self._bases.branches
         at_risk = endangered(self._bases.drafts.graph, view.pulls.values(), branches, self._updates)
@@ -140,25 +149,35 @@ class Restack:
         self._retarget(late)
 
     def _why_not_pushable(self, change: Submitted) -> str | None:
+        """Return why the scope would refuse a push to the change's head, if it would."""
         return self.context.scope.why_not_pushable(change.pull, self.stack.pulls)
 
-    def _below(self, change: Submitted) -> Submitted | None:
+    def _new_parent(self, change: Submitted) -> Submitted | None:
+        """Return the change that `change` will stand on after the restack, or None if that is
+        trunk.
+        """
         lower = reversed(self.stack.path_to(change)[:-1])
         below = next((one for one in lower if one.number not in self.without), None)
         return None if below and below.landed else below
 
     def _replay(self, patch: tuple[str, str], onto: str) -> str | Conflict:
+        """Return the tree `onto` with a patch applied, or the conflict that prevents that."""
         objects = self.context.repo.objects
         return objects.merge(objects.tree(patch[0]), onto, objects.tree(patch[1]))
 
     def _revise(
         self, change: Submitted, tree: str, new_base: NewBase, flat: str | None, note: str
     ) -> None:
+        """Plan a new revision of the change with `tree` on `new_base`, unless it is in place
+        already.
+
+        `flat` and `note` are as for `move`, and either one forces a revision.
+        """
         drafts, record = self._bases.drafts, change.revisions[-1].current_record
         is_in_place = change.base == new_base.base and record in (None, new_base.record)
         if is_in_place and not (flat or note):
             return
-        old = change.head if new_base.target == change.pull.base else self._pin_base(change)
+        old = change.head if new_base.target == change.pull.base else self._record_base(change)
         if flat:
             self.flattens = True
             head = drafts.add(tree, [new_base.base], flat, change.author)
@@ -172,9 +191,12 @@ class Restack:
         updates += [*new_base.updates, Update(change.pull.head, old, head)]
 
     def _move_orig(self, change: Submitted, below: Submitted | None, head_tree: str) -> None:
-        """Its source id stays, so that the author's own copy still counts as up to date."""
+        """Plan to rebase the change's `orig` branch too, onto the `orig` below it or onto trunk.
+
+        Its source id stays, so that the author's own copy still counts as up to date.
+        """
         orig, branch, objects = change.orig, change.branches.orig, self.context.repo.objects
-        parent = self.floor if not below else below.orig and below.orig.sha
+        parent = self.onto if not below else below.orig and below.orig.sha
         parent = self._origs.get(below.number, parent) if below else parent
         if not (orig and branch and parent) or orig.parents in ((), (parent,)):
             return
@@ -185,8 +207,12 @@ class Restack:
         self._origs[change.number] = moved
         self._updates.append(Update(branch, orig.sha, moved))
 
-    def _pin_base(self, change: Submitted) -> str:
-        """The head, after recording a base that only the present target can tell."""
+    def _record_base(self, change: Submitted) -> str:
+        """Plan a revision that records the change's base, if need be, and return the head after
+        that.
+
+        It is needed before a retarget, where only the present target tells where the patch begins.
+        """
         pull, below = change.pull, self.stack.known[change.below] if change.below else None
         has_own_base = pull.base == change.branches.base
         if not below or has_own_base or change.base_problem or change.record:
@@ -203,6 +229,11 @@ class Restack:
         return head
 
     def _retarget(self, targets: Mapping[int, str], edits: Sequence[PullEdit] = ()) -> None:
+        """Send `edits`, and give each pull request in `targets` its new base branch.
+
+        A native stack locks the bases of its pull requests, and so is taken apart if it is in the
+        way.
+        """
         pulls = self.stack.view.pulls
         edits = [*edits, *(PullEdit(pulls[number], base=to) for number, to in targets.items())]
         forge = self.context.forge
@@ -220,4 +251,5 @@ class Restack:
 
 
 def _sign_offs(change: Submitted) -> SignOffs:
+    """Return the `Signed-off-by` lines that a new revision of the change has to carry."""
     return SignOffs.of(change.orig or change.revisions[0].commit)

@@ -16,6 +16,8 @@ LandingStatus = Literal["landed", "already-landed", "ready", "queued", "waiting"
 
 
 class LandingChange(Value, frozen=True):
+    """One change of a landing, with what became of it and what the gate said."""
+
     number: int
     url: str
     title: str
@@ -23,14 +25,16 @@ class LandingChange(Value, frozen=True):
     """`held` is a change that could land, but for one below it."""
     head: str
     commit: str | None
-    """On trunk."""
+    """The commit that brought the change to trunk."""
     approvers: tuple[str, ...]
     checks: CheckCounts
     reasons: tuple[Reason, ...]
     notes: tuple[str, ...]
     excused: tuple[Excuse, ...]
     loses_approvals: bool | None
-    """None where GitHub hides the setting that decides it."""
+    """Whether landing dismisses its approvals. None where GitHub hides the setting that decides
+    that.
+    """
 
 
 class Stranded(Value, frozen=True):
@@ -41,27 +45,32 @@ class Stranded(Value, frozen=True):
 
 
 class Cleanup(Value, frozen=True):
+    """What the clean-up after a landing did."""
+
     restacked: tuple[int, ...] = ()
     stranded: tuple[Stranded, ...] = ()
     deleted: tuple[str, ...] = ()
     partly: tuple[int, ...] = ()
-    """Those that have landed, but not with all that was pushed to them."""
+    """The changes that have landed, but not with all that was pushed to them."""
 
 
 class LandResult(Value, frozen=True):
+    """What a landing did, or would do."""
+
     trunk: str
     method: Method | Literal["bot"]
     why: str
+    """The reason for the choice of `method`."""
     style: MergeStyle
     rechecked: tuple[int, ...]
-    """Those whose checks run again at their turn, so that the landing stops or waits."""
+    """The changes whose checks run again at their turn, so that the landing stops or waits."""
     changes: tuple[LandingChange, ...]
     """Bottom first."""
     restacked: tuple[int, ...]
     stranded: tuple[Stranded, ...]
     deleted: tuple[str, ...]
     others: tuple[int, ...]
-    """The rest of the stack, as far as a table, a base or a revision of theirs is written."""
+    """The other pull requests of the stack whose table, base or head the landing writes to."""
 
 
 def result_of(landing: Landing, scope: Scope, cleanup: Cleanup | None = None) -> LandResult:

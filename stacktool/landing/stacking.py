@@ -68,6 +68,7 @@ class _Native(Stacking, frozen=True):
 
     @property
     def placement(self) -> Placement:
+        """The rule for a native stack, with whether this one is a straight line on trunk's tip."""
         changes = self._unlanded
         tips = [self.stack.trunk_tip, *(change.head for change in changes)]
         is_straight = all(len(r.commit.parents) == 1 for c in changes for r in c.revisions)
@@ -75,6 +76,7 @@ class _Native(Stacking, frozen=True):
         return InNativeStack(is_linear=is_straight and is_on_tips)
 
     def plan_rebase(self, context: Context, step: Rebase, flat: str | None, note: str) -> Restack:
+        """Plan to make every member one plain commit on the one below, starting at trunk's tip."""
         changes, restack = self._unlanded, Restack(context, self.stack, step.onto)
         for change in changes:
             own = change.orig.text if change.orig else f"{change.pull.title}\n"
@@ -82,6 +84,7 @@ class _Native(Stacking, frozen=True):
         return restack
 
     def merge(self, forge: Forge, how: DirectMerge | None) -> None:
+        """Merge or queue the pull request by GitHub's asynchronous merge, and await the outcome."""
         assert forge.stacks, "only a forge with native stacks names their members"
         forge.stacks.merge(self.change.pull, head=self.change.head, how=how)
 

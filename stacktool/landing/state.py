@@ -245,8 +245,8 @@ def _look_again(options: LandOptions) -> str:
 def plan_route(
     context: Context, stack: Stack, changes: Sequence[Submitted], options: LandOptions
 ) -> Route:
-    """The route for these changes, which knows the head branches that it cannot push to."""
-    trunk = _trunk_for(context, stack, options)
+    """Choose how `changes` get to trunk, and note the head branches that must not be pushed to."""
+    trunk = _read_trunk_facts(context, stack, options)
     if not options.gate.ignore_checks and all(change.layout == "isolated" for change in changes):
         trunk = replace(trunk, has_own_ci=needs_trunk(context, stack, changes, trunk.policy))
     route = route_for(changes, trunk, options)
@@ -255,7 +255,8 @@ def plan_route(
     return replace(route, unpushable={number: why for number, why in reasons.items() if why})
 
 
-def _trunk_for(context: Context, stack: Stack, options: LandOptions) -> TrunkFacts:
+def _read_trunk_facts(context: Context, stack: Stack, options: LandOptions) -> TrunkFacts:
+    """Gather trunk's rules and policy, and ask which rules spare the user if that matters."""
     policy = read_policy(context, stack.trunk_tip)
     context.memory.seen.branch_prefix = policy.submit.branch_prefix
     trunk = TrunkFacts(
@@ -274,13 +275,17 @@ def _trunk_for(context: Context, stack: Stack, options: LandOptions) -> TrunkFac
 
 
 def _check_trunk(stack: Stack, number: int, base: str | None) -> None:
+    """Refuse if the stack's trunk is ambiguous, or is not the `base` that the user named."""
     check_base(base, stack.trunk, stack.known[number].pull)
     if stack.ambiguous_trunk:
         raise ambiguous_trunk_error(stack.ambiguous_trunk, f"stacktool land {number}", stack.trunk)
 
 
 def _note_on_trunks_pull(context: Context, stack: Stack, number: int) -> str | None:
-    """A branch that has a pull request of its own may not be the trunk that it is taken for."""
+    """Return a warning if the stack's trunk is itself the head of a pull request, and else None.
+
+    Such a branch may not be the trunk that the user takes it for.
+    """
     if stack.is_for_default_branch or stack.view.rules.protects:
         return None
     pull = pull_from(stack.trunk, context.forge.read(Query(heads=frozenset({stack.trunk}))).pulls)

@@ -17,20 +17,26 @@ from stacktool.workspace.pending import check_not_pending, stack_top
 
 
 def check_submitted(context: Context, stack: Stack, changes: Sequence[Submitted], top: str) -> None:
-    """Whoever lands the commit `top` expects the changes and the order that it has."""
+    """Refuse if the local stack up to the commit `top` differs from `changes` on the forge.
+
+    Whoever lands a local commit expects the patches, the messages and the order that it has.
+    """
     check_not_pending(context.repo)
     local = with_commits(context, stack, top).local
     if problem := _reshaped(changes, local, local_numbers(context, stack)):
-        raise _unsubmitted(stack, problem)
+        raise _unsubmitted_error(stack, problem)
     numbers = {change.number for change in changes}
     for change in local:
         if change.link.number in numbers and (problem := _edited(context, stack, change)):
-            raise _unsubmitted(stack, problem, change.commit.label)
+            raise _unsubmitted_error(stack, problem, change.commit.label)
 
 
 def check_no_edits(context: Context, stack: Stack, changes: Sequence[Submitted]) -> None:
-    """Look for edits of these changes on every branch, except in versions that were superseded."""
-    repo, pending = context.repo, {c.number: c for c in changes if _is_pending(c)}
+    """Refuse if any local branch has edits of `changes` that were never submitted.
+
+    This is for a landing by number. Versions of a change that were superseded do not count.
+    """
+    repo, pending = context.repo, {c.number: c for c in changes if _is_comparable(c)}
     if not (pending and (head := repo.resolve("HEAD"))):
         return
     versions = read_versions(repo, context.memory, heads.place(repo))
@@ -51,13 +57,13 @@ def check_no_edits(context: Context, stack: Stack, changes: Sequence[Submitted])
         away = None if ref == versions.current else branch_name(ref)
         for change in (change for change in local if change.commit not in superseded):
             if problem := _edited(context, stack, change):
-                raise _unsubmitted(stack, problem, change.commit.label, branch=away)
+                raise _unsubmitted_error(stack, problem, change.commit.label, branch=away)
             if change.link.number == [*pending][-1]:
                 shapes[away] = _reshaped(changes, local, numbers_in(local))
     # One branch that still has the server's order is enough. The others may be mere picks.
     if shapes and all(shapes.values()):
         away, problem = next(iter(shapes.items()))
-        raise _unsubmitted(stack, problem or "", branch=away)
+        raise _unsubmitted_error(stack, problem or "", branch=away)
 
 
 def _reshaped(
@@ -67,8 +73,8 @@ def _reshaped(
 
     `kept` are the pull requests that the user's branch still has a commit for.
     """
-    order = [c.link.number for c in local if c.remote and _is_pending(c.remote)]
-    for change, number in zip_longest(filter(_is_pending, changes), order):
+    order = [c.link.number for c in local if c.remote and _is_comparable(c.remote)]
+    for change, number in zip_longest(filter(_is_comparable, changes), order):
         if change and change.number != number:
             done = "moved in" if change.number in (*order, *kept) else "dropped from"
             return f"#{change.number} was {done} your stack since you submitted"
@@ -77,7 +83,7 @@ def _reshaped(
 
 def _edited(context: Context, stack: Stack, change: Change) -> str | None:
     """Say that the local commit has a patch or a message that was never submitted, if it does."""
-    if not ((remote := change.remote) and _is_pending(remote)):
+    if not ((remote := change.remote) and _is_comparable(remote)):
         return None
     if change.drift and change.drift.edited:
         return f"#{remote.number} has local edits that were never submitted"
@@ -90,16 +96,19 @@ def _edited(context: Context, stack: Stack, change: Change) -> str | None:
 
 
 def local_numbers(context: Context, stack: Stack) -> list[int]:
-    """The pull requests that the checked-out stack has commits for."""
+    """Return the numbers of the pull requests that the checked-out stack has commits for."""
     return numbers_in(with_commits(context, stack, stack_top(context.repo)).local)
 
 
-def _is_pending(change: Submitted) -> bool:
-    """An ordinary pull request has no local commit to compare with."""
+def _is_comparable(change: Submitted) -> bool:
+    """Tell whether a change is still to land, and can have a local commit to compare."""
     return change.is_pending and bool(change.revisions) and change.branches.takes_submits
 
 
-def _unsubmitted(stack: Stack, problem: str, *details: str, branch: str | None = None) -> Refused:
+def _unsubmitted_error(
+    stack: Stack, problem: str, *details: str, branch: str | None = None
+) -> Refused:
+    """Return the refusal for local work that was never submitted. `branch` is where it is."""
     return Refused(
         f"{problem}, on the branch {branch}" if branch else problem,
         details=details,

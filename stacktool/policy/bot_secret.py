@@ -1,4 +1,4 @@
-"""The secret that holds the bot's token on Actions: which jobs use it, and how it is kept safe."""
+"""Finds the workflow jobs that get the bot's token, and words the commands that keep it safe."""
 
 import re
 import shlex
@@ -17,13 +17,17 @@ NO_ENVIRONMENTS = (
 
 
 class TokenJob(Value, frozen=True):
+    """A job of GitHub Actions that is given the bot's token."""
+
     path: str
     environment: str | None
     installs_from_variable: bool
 
 
 def jobs_with_token(text: str, path: str) -> Iterator[TokenJob]:
-    """The jobs of a workflow file that are given the secret. A file that does not load has none."""
+    """Yield the jobs of a workflow file that are given the bot's token, and none for invalid
+    YAML.
+    """
     import yaml
 
     try:
@@ -42,11 +46,14 @@ def jobs_with_token(text: str, path: str) -> Iterator[TokenJob]:
 
 
 def _mentions(text: str, context: str, name: str) -> bool:
+    """Tell whether a workflow's text refers to a name in a context of Actions, as in
+    `secrets.NAME`.
+    """
     return re.search(rf"(?i)\b{context}(\.|\['+){name}\b", text) is not None
 
 
 def limiting_commands(environment: str, trunk: str) -> tuple[str, str]:
-    """Commands that create the environment if need be, and let only trunk use it."""
+    """Return the `gh` commands that create an environment if need be, and let only trunk use it."""
     path = f"repos/{{owner}}/{{repo}}/environments/{environment}"
     protected = "deployment_branch_policy[protected_branches]=false"
     custom = "deployment_branch_policy[custom_branch_policies]=true"
@@ -57,4 +64,5 @@ def limiting_commands(environment: str, trunk: str) -> tuple[str, str]:
 
 
 def storing_command(environment: str) -> str:
+    """Return the `gh` command that stores the bot's token as a secret of an environment."""
     return shlex.join(["gh", "secret", "set", SECRET, "--env", environment])

@@ -1,4 +1,4 @@
-"""Whether the checks on one commit allow it to land.
+"""Decides whether the checks on one commit allow it to land.
 
 Every check that reported counts, required or not. Silence is no pass from one that is required or
 expected, and nothing excuses one that trunk's own rules require.
@@ -16,45 +16,52 @@ from stacktool.values import Value, field
 
 
 class CheckDemands(Value, frozen=True):
+    """Which checks a commit must have, and which failures are excused."""
+
     by_trunk: Sequence[RequiredCheck] = ()
     by_policy: Sequence[str] = ()
-    """Whole names, or globs."""
+    """The checks that the team's policy requires, as whole names or globs."""
     by_merge_rule: Sequence[str] = ()
-    """Parts of names."""
+    """The checks that a merge rule requires, as parts of names."""
     expected: Sequence[Expected] = ()
-    """Those that have not reported."""
+    """The checks that are expected, and have not reported."""
     stalled: Callable[[Expected], Reason | None] = lambda expected: None
-    """Why one of those is never going to."""
+    """Gives the reason that an expected check is never going to report, if there is one."""
     unstable: Sequence[str] = ()
+    """The names or globs of the checks whose result does not count."""
     excuses: Mapping[str, str] = field(default_factory=dict)
-    """Why the check of that name may fail."""
+    """By name, the reason that a check may fail."""
     ignore: str | None = None
-    """Why every check may fail, run on, or stay silent."""
+    """The user's reason for letting every check fail, run on, or stay silent."""
 
 
 def newest(checks: Iterable[Check]) -> list[Check]:
-    """A rerun replaces a job, and a workflow's new run all its jobs, whatever their names.
+    """Return the checks that still count, sorted by name, without those that later runs replaced.
 
-    A job of the same name from elsewhere replaces nothing. Nor does a run whose jobs were all
+    A rerun replaces a job, and a workflow's new run replaces all its jobs, whatever their names. A
+    job of the same name from elsewhere replaces nothing. Nor does a run whose jobs were all
     skipped, as when a label starts a workflow that has nothing to do for it.
     """
     ordered = sorted(checks, key=lambda check: check.order)
     by_run = sorted(ordered, key=lambda check: (not check.skipped, check.workflow_run_id or 0))
-    last_run = {_origin(check): check.workflow_run_id for check in by_run}
+    last_run = {_source_key(check): check.workflow_run_id for check in by_run}
     latest = {
-        (check.name, _origin(check)): check
+        (check.name, _source_key(check)): check
         for check in ordered
-        if check.workflow_run_id == last_run[_origin(check)]
+        if check.workflow_run_id == last_run[_source_key(check)]
     }
     return sorted(latest.values(), key=lambda check: check.name)
 
 
 def is_named(patterns: Iterable[str], check: Check) -> bool:
-    """Whether one of the policy's names or globs stands for it."""
+    """Tell whether one of the names or globs in `patterns` matches the check's name."""
     return any(names(pattern, name) for pattern in patterns for name in check.names)
 
 
 def judge_checks(checks: Iterable[Check], demands: CheckDemands) -> Verdict:
+    """Return the verdict on a commit's checks: each that failed, runs or is missing, and the
+    excuses.
+    """
     runs = newest(checks)
     reasons, excused = [], []
     gaps = _between_jobs([check for check in runs if not is_named(demands.unstable, check)])
@@ -66,23 +73,23 @@ def judge_checks(checks: Iterable[Check], demands: CheckDemands) -> Verdict:
         if why and not binding:
             excused.append(Excuse(check.name, why, _is_required(check, demands)))
         else:
-            reasons.append(_unfinished(check, despite_excuse=why is not None))
-    missing = list(_silent(runs, demands))
+            reasons.append(_not_passed_reason(check, despite_excuse=why is not None))
+    missing = list(_missing_required(runs, demands))
     for name, binding in missing:
         if demands.ignore and not binding:
             excused.append(Excuse(name, demands.ignore, required=True))
         else:
-            reasons.append(_missing(name, runs))
+            reasons.append(_missing_reason(name, runs))
     silent = tuple(one for one in demands.expected if not is_named(demands.unstable, one.as_check))
     for one in (one for one in silent if not (one.is_overdue or one.name in dict(missing))):
         if demands.ignore:
             excused.append(Excuse(one.name, demands.ignore))
         else:
-            reasons.append(demands.stalled(one) or _not_begun(one))
+            reasons.append(demands.stalled(one) or _not_begun_reason(one))
     states = Counter(check.state for check in (*runs, *gaps))
     return Verdict(
         reasons=tuple(sorted(dict.fromkeys(reasons), key=lambda reason: reason.waits)),
-        notes=tuple(_passed_over(one) for one in silent if one.is_overdue),
+        notes=tuple(_overdue_note(one) for one in silent if one.is_overdue),
         excused=tuple(dict.fromkeys(excused)),
         silent=silent,
         checks=CheckCounts(states["passed"], states["failed"], states["pending"]),
@@ -90,24 +97,29 @@ def judge_checks(checks: Iterable[Check], demands: CheckDemands) -> Verdict:
 
 
 def answers(required: RequiredCheck, name: str) -> bool:
+    """Tell whether a check called `name` is one that the requirement asks for."""
     return names(required.name, name) if required.is_glob else required.name == name
 
 
-def _origin(check: Check) -> tuple[object, ...]:
+def _source_key(check: Check) -> tuple[object, ...]:
+    """Return a key that is the same for all checks from one App, workflow and event."""
     app = check.app_id if check.kind == "run" else None
     return check.kind, app, check.source, check.workflow_id
 
 
 def _between_jobs(runs: Sequence[Check]) -> list[Check]:
-    """A pending check for each workflow that runs on, though all its jobs so far have passed."""
-    shown = {_origin(check) for check in runs if check.state != "passed"}
+    """Return a pending check for each workflow that runs on, though all its jobs so far have
+    passed.
+    """
+    shown = {_source_key(check) for check in runs if check.state != "passed"}
     unfinished = {
-        c.workflow or c.source for c in runs if c.more_to_come and _origin(c) not in shown
+        c.workflow or c.source for c in runs if c.more_to_come and _source_key(c) not in shown
     }
     return [Check(workflow, "pending") for workflow in sorted(unfinished)]
 
 
 def _satisfies(check: Check, required: RequiredCheck) -> bool:
+    """Tell whether a check has the name that trunk's rule requires, and is from the right App."""
     if not answers(required, check.name):
         return False
     # Where it is not said which App reported, as for a commit status, the forge enforces the pin.
@@ -116,11 +128,13 @@ def _satisfies(check: Check, required: RequiredCheck) -> bool:
 
 
 def _is_required(check: Check, demands: CheckDemands) -> bool:
+    """Tell whether the team's policy or a merge rule requires this check."""
     by_rule = (part in name for part in demands.by_merge_rule for name in check.names)
     return is_named(demands.by_policy, check) or any(by_rule)
 
 
 def _excuse(check: Check, demands: CheckDemands) -> str | None:
+    """Return the reason that this check need not pass, or None if it has to."""
     if demands.ignore:
         return demands.ignore
     if is_named(demands.unstable, check):
@@ -128,8 +142,8 @@ def _excuse(check: Check, demands: CheckDemands) -> str | None:
     return demands.excuses.get(check.name) if check.state == "failed" else None
 
 
-def _silent(runs: Sequence[Check], demands: CheckDemands) -> Iterator[tuple[str, bool]]:
-    """Each required name that nothing answers to, and whether trunk's rules require it."""
+def _missing_required(runs: Sequence[Check], demands: CheckDemands) -> Iterator[tuple[str, bool]]:
+    """Yield each required name that no check answers to, and whether trunk's rules require it."""
     for required in demands.by_trunk:
         if not any(_satisfies(check, required) for check in runs):
             yield required.name, True
@@ -141,7 +155,11 @@ def _silent(runs: Sequence[Check], demands: CheckDemands) -> Iterator[tuple[str,
             yield part, False
 
 
-def _unfinished(check: Check, *, despite_excuse: bool) -> Reason:
+def _not_passed_reason(check: Check, *, despite_excuse: bool) -> Reason:
+    """Return the gate's reason for a check that has failed or is still running.
+
+    `despite_excuse` adds that trunk's rules do not let it be skipped.
+    """
     binding = " Trunk's rules require it, so it cannot be skipped." if despite_excuse else ""
     usual = "has not finished" if check.state == "pending" else "failed"
     state = (check.is_whole_run and check.summary) or usual
@@ -156,7 +174,8 @@ def _unfinished(check: Check, *, despite_excuse: bool) -> Reason:
     )
 
 
-def _missing(name: str, runs: Sequence[Check]) -> Reason:
+def _missing_reason(name: str, runs: Sequence[Check]) -> Reason:
+    """Return the gate's reason for a required check that has not reported."""
     impostor = any(check.name == name for check in runs)
     source = " from the App that trunk's rules name" if impostor else ""
     return Reason(
@@ -166,7 +185,8 @@ def _missing(name: str, runs: Sequence[Check]) -> Reason:
     )
 
 
-def _not_begun(expected: Expected) -> Reason:
+def _not_begun_reason(expected: Expected) -> Reason:
+    """Return the gate's reason for a check that is expected, and has not started."""
     name = code(expected.name)
     if expected.needs_trunk:
         text = f"The workflow {name} starts only once this pull request targets trunk."
@@ -181,5 +201,6 @@ def _not_begun(expected: Expected) -> Reason:
     )
 
 
-def _passed_over(expected: Expected) -> str:
+def _overdue_note(expected: Expected) -> str:
+    """Return the note that says that an expected check never ran, and is no longer awaited."""
     return f"{code(expected.name)} was expected, but has not run and is no longer awaited"

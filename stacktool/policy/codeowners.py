@@ -1,7 +1,7 @@
-"""Who owns a path, by GitHub's reading of CODEOWNERS.
+"""Finds who owns a path, by GitHub's reading of CODEOWNERS.
 
-Trying each rule on each path is too slow for a large repository. The rules are merged into one
-tree of path segments, and a path walks all the branches that fit it at once.
+Trying each rule on each path is too slow for a large repository. The rules are merged into one tree
+of path segments, and a path walks all the branches that fit it at once.
 """
 
 import re
@@ -12,12 +12,14 @@ from stacktool.policy.globs import Glob, matches, name_glob
 from stacktool.values import Value, replace
 
 CODEOWNERS_PATHS = (".github/CODEOWNERS", "CODEOWNERS", "docs/CODEOWNERS")
-"""Only the first that exists counts."""
+"""The places where GitHub looks for the file. Only the first that exists counts."""
 
 _LINE = re.compile(r"\s*((?:\\.|[^\s#])(?:\\.|\S)*)([^#]*)")
 
 
 class OwnerRule(Value, frozen=True):
+    """One line of CODEOWNERS."""
+
     line: int
     pattern: str
     owners: tuple[str, ...]
@@ -25,6 +27,8 @@ class OwnerRule(Value, frozen=True):
 
 
 class _Node:
+    """A place in the tree of patterns. `line` is that of the last rule whose pattern ends here."""
+
     __slots__ = ("deep", "lengths", "line", "literal", "repeats", "wild")
 
     def __init__(self, *, repeats: bool = False) -> None:
@@ -37,6 +41,7 @@ class _Node:
         self.lengths: frozenset[int] = frozenset()
 
     def grow(self, segment: str) -> "_Node":
+        """Return the child for the next segment of a pattern, and add it if it is new."""
         if segment == "**":
             self.deep = self.deep or _Node(repeats=True)
             return self.deep
@@ -48,6 +53,7 @@ class _Node:
         return self.wild.setdefault(run, {}).setdefault(glob, _Node())
 
     def follow(self, name: str) -> Iterator["_Node"]:
+        """Yield the nodes that a file or folder called `name` leads to from this one."""
         if self.repeats:
             yield self
         if name in self.literal:
@@ -58,7 +64,10 @@ class _Node:
 
 
 class CodeOwners:
+    """A parsed CODEOWNERS file."""
+
     def __init__(self, text: str, path: str = CODEOWNERS_PATHS[0]) -> None:
+        """Parse the text of a CODEOWNERS file, whose `path` is kept for messages."""
         self.path = path
         self._rules: dict[int, OwnerRule] = {}
         root = _Node()
@@ -75,21 +84,26 @@ class CodeOwners:
 
     @property
     def rules(self) -> Iterable[OwnerRule]:
+        """The rules, in the order of the file."""
         return self._rules.values()
 
     @property
     def names(self) -> set[str]:
+        """Every owner that the file names, as it is written there."""
         return {name for rule in self.rules for name in rule.owners}
 
     def pass_over(self, names: Collection[str]) -> None:
-        """A rule that is left without owners still matches, and leaves its files unowned."""
+        """Remove these owners from every rule, as GitHub does with those who cannot write.
+
+        A rule that is left without owners still matches, and leaves its files unowned.
+        """
         for line, rule in self._rules.items():
             self._rules[line] = replace(
                 rule, owners=tuple(n for n in rule.owners if n not in names)
             )
 
     def rule_for(self, path: str) -> OwnerRule | None:
-        """The last rule that matches."""
+        """Return the rule that decides who owns `path`, which is the last one that matches it."""
         *folders, name = path.split("/")
         nodes, walked = self._folders[""], ""
         for folder in folders:
@@ -100,7 +114,7 @@ class CodeOwners:
         return self._rules.get(max((node.line for node in _step(nodes, name)), default=0))
 
     def owned(self, paths: Iterable[str]) -> dict[OwnerRule, list[str]]:
-        """The paths that have owners, under the rule that names those."""
+        """Group those of `paths` that have owners by the rule that names their owners."""
         found: dict[OwnerRule, list[str]] = {}
         for path in paths:
             if (rule := self.rule_for(path)) and rule.owners:
@@ -109,7 +123,10 @@ class CodeOwners:
 
 
 def _segments(pattern: str) -> list[str]:
-    """Spell out what is implied, so that `**` always means zero or more whole segments."""
+    """Split a CODEOWNERS pattern at its slashes, and add the wildcards that it only implies.
+
+    In the result, `**` always means zero or more whole segments.
+    """
     segments = pattern.removeprefix("/").removesuffix("/").split("/")
     if len(segments) == 1 and not pattern.startswith("/"):
         segments.insert(0, "**")
@@ -120,10 +137,14 @@ def _segments(pattern: str) -> list[str]:
 
 
 def _step(nodes: Iterable[_Node], name: str) -> set[_Node]:
+    """Return all the nodes that one more segment of a path leads to from `nodes`."""
     return _with_deep(child for node in nodes for child in node.follow(name))
 
 
 def _with_deep(nodes: Iterable[_Node]) -> set[_Node]:
+    """Return `nodes` together with the `**` nodes after them, since `**` can match no segment at
+    all.
+    """
     found = set()
     for node in nodes:
         found.add(node)

@@ -1,4 +1,8 @@
-"""The `[bot]` table of the team's policy."""
+"""The team's policy in `.github/stacktool.toml`: its tables, their keys and their defaults.
+
+The file comes from trunk, and can name neither a host nor a program. Every submit reads it, so this
+module imports little.
+"""
 
 import re
 from collections.abc import Mapping
@@ -13,8 +17,53 @@ from stacktool.stack.durations import parse_duration
 from stacktool.stack.markdown import code
 from stacktool.stack.slots import Layout
 
-# The keys of `[bot]` that set up the chores. Only the report runs unasked.
+GHSTACK_DIRECT = ".github/ghstack_direct"
+LABELER_PATH = ".github/labeler.yml"
+POLICY_PATH = ".github/stacktool.toml"
 
+Count = Annotated[int, msgspec.Meta(ge=0, description="a whole number, 0 or more")]
+Name = Annotated[str, msgspec.Meta(pattern=r"\S", description="a name in quotes")]
+
+# git's own rules for a part of a branch name, kept to characters that need no quoting anywhere.
+_REF_COMPONENT = re.compile(r"(?!.*\.\.)\w[\w.-]*(?<!\.)(?<!\.lock)")
+
+
+class SubmitPolicy(msgspec.Struct, frozen=True, kw_only=True):
+    """The table `[submit]`: how the team's stacks are laid out."""
+
+    layout: Layout | None = None
+    table: Literal["list", "grid"] = "list"
+    branch_prefix: str = "gh"
+    native: bool = False
+
+    def __post_init__(self) -> None:
+        """Refuse a `branch_prefix` that cannot be one part of a branch name."""
+        if not _REF_COMPONENT.fullmatch(self.branch_prefix):
+            raise BadValue(
+                '`branch_prefix` must be one part of a branch name, without a slash, such as "gh".',
+                "branch_prefix",
+            )
+
+
+class LandPolicy(msgspec.Struct, frozen=True, kw_only=True):
+    """The table `[land]`: how changes land, and what they need beyond trunk's own rules."""
+
+    method: Literal["auto", "merge", "push", "queue"] = "auto"
+    via: Literal["self", "bot"] = "self"
+    trailers: Literal["git", "pytorch"] = "git"
+    approvals: Count | None = None
+    """How many approvals a change needs. If unset, `land` asks for none, and the bot for one."""
+    approvals_cover: Literal["any-revision", "same-patch"] = "any-revision"
+    code_owners: bool = False
+    required_checks: tuple[Name, ...] = ()
+    unstable_checks: tuple[Name, ...] = ()
+    excuse_broken_trunk: bool = False
+    blocking_labels: tuple[Name, ...] = ()
+    required_labels: tuple[Name, ...] = ()
+    phabricator: Literal["refuse", "allow"] = "refuse"
+
+
+# The table `[bot]`.
 
 LONGEST_LABEL = 50
 
@@ -36,17 +85,22 @@ Subscriber = Annotated[
 
 
 class StalePolicy(msgspec.Struct, frozen=True, kw_only=True):
+    """The table `[bot.stale]`: when an idle pull request is labelled, and when it is closed."""
+
     days: Days
     close_after: Days | None = None
-    """None never closes."""
+    """The days from the label to the closing. None never closes a pull request."""
     label: str = "stale"
     exempt_labels: tuple[Pattern, ...] = ()
 
     def __post_init__(self) -> None:
+        """Refuse a `label` that the forge would not take."""
         _check_label(self.label, "label")
 
 
 class ChoresPolicy(msgspec.Struct, frozen=True, kw_only=True):
+    """The keys of `[bot]` that set up the chores. Only the report runs unasked."""
+
     report: bool = True
     links: Mapping[str, ReportLink] = {}
     retry: tuple[Pattern, ...] = ()
@@ -57,6 +111,7 @@ class ChoresPolicy(msgspec.Struct, frozen=True, kw_only=True):
     stale: StalePolicy | None = None
 
     def __post_init__(self) -> None:
+        """Refuse a link with an unknown placeholder, a bad label, or a bad regular expression."""
         for title, link in self.links.items():
             if unknown := re.search(r"\{(?!number\}|sha\})[^}]*\}?", link):
                 advice = f"a link can hold `{{number}}` and `{{sha}}`, but not `{unknown[0]}`."
@@ -71,11 +126,13 @@ class ChoresPolicy(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def label_problem(label: str) -> str | None:
+    """Return what is wrong with the name of a label, as a sentence, or None if it is valid."""
     fits = 0 < len(label) <= LONGEST_LABEL and label == label.strip()
     return None if fits else f"a label has 1 to {LONGEST_LABEL} characters, and no outer spaces."
 
 
 def expression_problem(pattern: str) -> str | None:
+    """Return what is wrong with a regular expression, as a sentence, or None if it is valid."""
     try:
         re.compile(pattern)
     except (re.error, OverflowError) as error:
@@ -84,6 +141,7 @@ def expression_problem(pattern: str) -> str | None:
 
 
 def _check_label(label: str, *keys: str) -> None:
+    """Raise `BadValue`, blaming the setting at `keys`, if `label` is no valid label."""
     if problem := label_problem(label):
         raise BadValue(problem, *keys)
 
@@ -94,6 +152,8 @@ Label = Annotated[str, msgspec.Meta(pattern=r"\A[^,]+\Z", description="a label w
 
 
 class BotPolicy(ChoresPolicy, frozen=True, kw_only=True):
+    """The table `[bot]`: the bot's name, its queue, freezes, and the chores."""
+
     name: str = "stacktool"
     queue: Literal["direct", "batch"] = "direct"
     parallel: Parallel = 1
@@ -101,9 +161,10 @@ class BotPolicy(ChoresPolicy, frozen=True, kw_only=True):
     freeze_label: Label | None = None
     freezes: Mapping[str, Freeze] = {}
     force_by: tuple[Subscriber, ...] | None = None
-    """None lets everyone with write access use `merge -f`."""
+    """Who may use `merge -f`. None lets everyone with write access use it."""
 
     def __post_init__(self) -> None:
+        """Refuse wrong settings of the chores, and a `name` or `timeout` in the wrong form."""
         super().__post_init__()
         if not re.fullmatch(r"[A-Za-z0-9][\w-]{0,38}", self.name, re.ASCII):
             raise BadValue(
@@ -116,69 +177,29 @@ class BotPolicy(ChoresPolicy, frozen=True, kw_only=True):
 
     @property
     def timeout_seconds(self) -> float:
+        """The `timeout` setting, in seconds."""
         return parse_duration(self.timeout)
-
-
-# The team's policy. It comes from trunk, and can name neither a host nor a program.
-#
-# Every submit reads it, so this module imports little.
-
-
-GHSTACK_DIRECT = ".github/ghstack_direct"
-LABELER_PATH = ".github/labeler.yml"
-POLICY_PATH = ".github/stacktool.toml"
-
-Count = Annotated[int, msgspec.Meta(ge=0, description="a whole number, 0 or more")]
-Name = Annotated[str, msgspec.Meta(pattern=r"\S", description="a name in quotes")]
-
-# git's own rules for a part of a branch name, kept to characters that need no quoting anywhere.
-_REF_COMPONENT = re.compile(r"(?!.*\.\.)\w[\w.-]*(?<!\.)(?<!\.lock)")
-
-
-class SubmitPolicy(msgspec.Struct, frozen=True, kw_only=True):
-    layout: Layout | None = None
-    table: Literal["list", "grid"] = "list"
-    branch_prefix: str = "gh"
-    native: bool = False
-
-    def __post_init__(self) -> None:
-        if not _REF_COMPONENT.fullmatch(self.branch_prefix):
-            raise BadValue(
-                '`branch_prefix` must be one part of a branch name, without a slash, such as "gh".',
-                "branch_prefix",
-            )
-
-
-class LandPolicy(msgspec.Struct, frozen=True, kw_only=True):
-    method: Literal["auto", "merge", "push", "queue"] = "auto"
-    via: Literal["self", "bot"] = "self"
-    trailers: Literal["git", "pytorch"] = "git"
-    approvals: Count | None = None
-    """None when unset: `land` then asks for none, and the bot for one."""
-    approvals_cover: Literal["any-revision", "same-patch"] = "any-revision"
-    code_owners: bool = False
-    required_checks: tuple[Name, ...] = ()
-    unstable_checks: tuple[Name, ...] = ()
-    excuse_broken_trunk: bool = False
-    blocking_labels: tuple[Name, ...] = ()
-    required_labels: tuple[Name, ...] = ()
-    phabricator: Literal["refuse", "allow"] = "refuse"
 
 
 _NO_BOT = BotPolicy()
 
 
 class Policy(msgspec.Struct, frozen=True, kw_only=True):
+    """The whole of the team's policy file."""
+
     submit: SubmitPolicy = msgspec.field(default_factory=SubmitPolicy)
     land: LandPolicy = msgspec.field(default_factory=LandPolicy)
     bot: BotPolicy = msgspec.field(default_factory=lambda: _NO_BOT)
 
     @property
     def has_bot(self) -> bool:
-        """Whether the file says so, if only with an empty `[bot]`."""
+        """Whether the file says that the team uses the merge bot, if only by an empty `[bot]`."""
         return self.bot is not _NO_BOT or self.land.via == "bot"
 
 
 def parse_policy(text: str | None) -> Policy:
-    """None is a repository without the file."""
+    """Parse the text of the policy file, or return the defaults if there is none.
+
+    Raises `UsageError` with the line of a mistake.
+    """
     return parse_tables(text, Policy, POLICY_PATH) if text else Policy()

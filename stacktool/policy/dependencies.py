@@ -1,4 +1,4 @@
-"""`Depends-On:` lines, which hold a change back until another pull request has landed."""
+"""Reads and enforces `Depends-On:` lines, which hold a change back until another has landed."""
 
 import re
 from collections import deque
@@ -27,14 +27,19 @@ _PULL = re.compile(r"#[0-9]{1,9}\b|/pulls?/[0-9]{1,9}\b|^\W*[0-9]{1,9}\W*$", re.
 
 
 class Prerequisite(Value, frozen=True):
+    """The state of a pull request that another one depends on."""
+
     landed: bool = False
     open: bool = True
     needs: tuple[int, ...] = ()
-    """Its own prerequisites, and the change below it."""
+    """The pull requests that this one waits for: its own prerequisites, and the change below it."""
 
 
 def depends_on(description: str, project: str, number_of: NumberOf) -> tuple[Reference, ...]:
-    """`project` is this repository's `OWNER/NAME`."""
+    """Return the pull requests that the `Depends-On:` lines of a description name.
+
+    `project` is this repository's `OWNER/NAME`.
+    """
     found: list[Reference] = []
     for value in _LINE.findall(_prose(description)):
         if re.fullmatch(r"[0-9]{1,9}", value.strip()):
@@ -50,10 +55,16 @@ def depends_on(description: str, project: str, number_of: NumberOf) -> tuple[Ref
 
 
 def near_misses(body: str) -> tuple[str, ...]:
-    """A note for each line that seems to name a prerequisite, and holds nothing back."""
+    """Return a note for each pull request that a description seems to depend on, in the wrong
+    words.
+
+    Such a line, like "blocked by #7", holds nothing back.
+    """
     prose = _prose(body)
-    declared = set(_pulls("\n".join(_LINE.findall(prose))))
-    missed = (n for value in _NEAR_LINE.findall(prose) for n in _pulls(value) if n not in declared)
+    declared = set(_pull_numbers("\n".join(_LINE.findall(prose))))
+    missed = (
+        n for value in _NEAR_LINE.findall(prose) for n in _pull_numbers(value) if n not in declared
+    )
     return tuple(
         f"Its description seems to name #{number} as a prerequisite, but only a line such as "
         f"`Depends-On: #{number}` holds it back."
@@ -62,13 +73,19 @@ def near_misses(body: str) -> tuple[str, ...]:
 
 
 def _prose(body: str) -> str:
-    """Templates show the syntax in comments and code blocks."""
+    """Return a description without its comments and code, or nothing if it mentions no dependency.
+
+    Templates show the syntax of `Depends-On:` in comments and code blocks.
+    """
     if not re.search("depend|blocked", body, re.IGNORECASE):
         return ""
     return markdown.without_comments(markdown.without_code(body))
 
 
-def _pulls(text: str) -> list[int]:
+def _pull_numbers(text: str) -> list[int]:
+    """Return the numbers of the pull requests that a text mentions, by `#N`, a URL or a bare
+    number.
+    """
     return [int(re.sub(r"\D", "", found)) for found in _PULL.findall(text)]
 
 
@@ -78,7 +95,10 @@ def dependency_reasons(
     below: Sequence[int],
     known: Mapping[int, Prerequisite],
 ) -> Iterator[Reason]:
-    """The changes `below` land first in any case."""
+    """Yield a reason for each of `references` that keeps the pull request `number` from landing.
+
+    `known` has the state of each prerequisite. The changes `below` land first in any case.
+    """
     for reference in references:
         if isinstance(reference, str):
             yield Reason(
@@ -94,7 +114,7 @@ def dependency_reasons(
             )
         elif known[reference].landed or reference in below:
             continue
-        elif path := _path(reference, number, known):
+        elif path := _dependency_chain(reference, number, known):
             yield Reason(
                 "dependency-cycle",
                 f"It depends on itself: {' → '.join(f'#{step}' for step in (number, *path))}.",
@@ -114,7 +134,8 @@ def dependency_reasons(
             )
 
 
-def _path(start: int, goal: int, known: Mapping[int, Prerequisite]) -> tuple[int, ...]:
+def _dependency_chain(start: int, goal: int, known: Mapping[int, Prerequisite]) -> tuple[int, ...]:
+    """Return the shortest chain of unlanded prerequisites from `start` to `goal`. Empty if none."""
     paths: deque[tuple[int, ...]] = deque([(start,)])
     seen = {start}
     while paths:

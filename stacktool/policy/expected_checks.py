@@ -1,4 +1,4 @@
-"""Which checks a change is going to get, and has not got yet.
+"""Decides which checks a change is going to get, and has not got yet.
 
 No check on a head can mean that there is no CI, or that CI has not begun. A workflow file on trunk
 settles that, and its run is awaited for as long as it takes. What earlier pull requests and
@@ -14,29 +14,34 @@ from stacktool.stack.pulls import Check, LandedChecks, PullRequest
 from stacktool.values import Value
 
 PATIENCE = 180
-"""In seconds."""
+"""How many seconds after a push a check that is only likely is still awaited."""
 
 
 class Expected(Value, frozen=True):
+    """A check that has not reported on a head, and that there is reason to wait for."""
+
     name: str
-    """That of a workflow, or of a check that belongs to none."""
+    """The name of a workflow, or of a check that belongs to none."""
     is_certain: bool
-    """A workflow file says that it starts. Otherwise it is only likely to."""
+    """A workflow file says that the check starts. Otherwise it is only likely to."""
     needs_trunk: bool = False
-    """It starts only once the pull request targets trunk."""
+    """The check starts only once the pull request targets trunk."""
     is_overdue: bool = False
-    """It is not certain, and has had its time."""
+    """The check is not certain, and has not started within `PATIENCE`."""
 
     @property
     def as_check(self) -> Check:
-        """To hold against the policy's names, which may be `WORKFLOW / *`."""
+        """A pending check of this name, to match against patterns such as `WORKFLOW / *`."""
         return Check(self.name, "pending", workflow=self.name)
 
 
 def from_workflow(
     workflow: Workflow, pull: PullRequest, base: str, paths: Collection[str]
 ) -> Expected | None:
-    """Whether it runs for a pull request that changes `paths`, once that targets `base`."""
+    """Return the run that a workflow will give a pull request once that targets `base`, if any.
+
+    `paths` are the files that the pull request changes.
+    """
     triggers = workflow.on_revisions
     if any(trigger.starts_for(base, paths) for trigger in triggers):
         runs_now = any(trigger.starts_for(pull.base, paths) for trigger in triggers)
@@ -49,13 +54,19 @@ def from_workflow(
 
 
 def may_run(workflow: Workflow) -> bool:
-    """For a file that the change brings. Its filters are a stranger's patterns, and are not run."""
+    """Tell whether a workflow could run for a pull request, without evaluating its filters.
+
+    This is for a file that the change itself brings, whose filters are a stranger's patterns.
+    """
     push = workflow.triggers.get("push")
     return bool(workflow.on_revisions or (push and push.branches.only is None))
 
 
 def usual_checks(landed: Iterable[LandedChecks], trunk: str) -> list[Check]:
-    """Those that most of the pull requests got, among the ones that got any."""
+    """Return the checks that most of the `landed` pull requests got, among those that got any.
+
+    Pull requests into `trunk` are preferred as the sample, if there are any.
+    """
     samples = [(one.base, ran) for one in landed if (ran := _that_ran(one.checks))]
     chosen = [ran for base, ran in samples if base == trunk] or [ran for _, ran in samples]
     counts = Counter(name for ran in chosen for name in ran)
@@ -64,11 +75,17 @@ def usual_checks(landed: Iterable[LandedChecks], trunk: str) -> list[Check]:
 
 
 def unanswered(earlier: Iterable[Check], checks: Sequence[Check]) -> Iterator[Expected]:
-    """What ran there, and has not run here. A job that was skipped has not run."""
+    """Yield a likely check for each that ran among `earlier`, and has not run among `checks`.
+
+    A job that was skipped has not run.
+    """
     present = _that_ran(checks)
     return (Expected(name, is_certain=False) for name in _that_ran(earlier) if name not in present)
 
 
 def _that_ran(checks: Iterable[Check]) -> dict[str, Check]:
-    """A workflow counts as one, since its jobs differ from run to run."""
+    """Return the checks that were not skipped, by the name of their workflow or else their own.
+
+    A workflow counts as one check, since its jobs differ from run to run.
+    """
     return {check.workflow or check.name: check for check in checks if not check.skipped}

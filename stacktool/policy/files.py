@@ -37,6 +37,9 @@ def tidy(text: str) -> str:
 
 
 def broken(path: str, line: int | None, problem: str) -> UsageError:
+    """Return the error for a settings file on trunk that has a `problem`, at `line` if that is
+    known.
+    """
     return UsageError(
         f"{path}:{line}: {problem}" if line else f"{path}: {problem}",
         hint=f"Fix {path} on trunk. It is always read from there, never from your branch.",
@@ -44,12 +47,14 @@ def broken(path: str, line: int | None, problem: str) -> UsageError:
 
 
 def nearest(word: str, choices: Iterable[str]) -> str | None:
+    """Return the choice that a mistyped `word` most resembles, or None if none is close."""
     import difflib
 
     return next(iter(difflib.get_close_matches(word.lower(), list(choices), n=1)), None)
 
 
 def unknown_key(key: str, known: Iterable[str]) -> str:
+    """Word the complaint about an unknown key, with the nearest known one or a list of them."""
     known = list(known)
     guess = nearest(key, known)
     advice = f"Did you mean `{guess}`?" if guess else f"The keys are {', '.join(known)}."

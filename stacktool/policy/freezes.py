@@ -1,4 +1,4 @@
-"""Freezes that the policy schedules: once, every week or every day, by some place's own clock."""
+"""Merge freezes that the policy schedules: once, every week or every day, in a given time zone."""
 
 import re
 from collections.abc import Mapping
@@ -16,14 +16,20 @@ _FORMS = '"2031-12-23 18:00", "Fri 16:00" or "22:00"'
 
 
 class Freeze(msgspec.Struct, frozen=True, kw_only=True):
+    """One entry of `[bot.freezes]`: a time during which nothing is merged."""
+
     start: str
     end: str
     timezone: str
 
     def __post_init__(self) -> None:
+        """Refuse times that differ in form or are out of order, and an unknown time zone."""
         from zoneinfo import ZoneInfo
 
-        (start, period), (end, other) = _parse(self.start, "start"), _parse(self.end, "end")
+        (start, period), (end, other) = (
+            _parse_time(self.start, "start"),
+            _parse_time(self.end, "end"),
+        )
         if period != other:
             raise BadValue("`start` and `end` must be written in the same form.", "end")
         if end == start or (end < start and not period):
@@ -35,12 +41,12 @@ class Freeze(msgspec.Struct, frozen=True, kw_only=True):
             raise BadValue(problem, "timezone") from None
 
     def ends(self, moment: float) -> datetime | None:
-        """None unless it is in force at that moment."""
+        """Return when the freeze ends if it is in force at `moment`, and otherwise None."""
         from zoneinfo import ZoneInfo
 
         zone = ZoneInfo(self.timezone.strip())
         now = datetime.fromtimestamp(moment, zone).replace(tzinfo=None)
-        (start, period), (end, _) = _parse(self.start, "start"), _parse(self.end, "end")
+        (start, period), (end, _) = _parse_time(self.start, "start"), _parse_time(self.end, "end")
         if period:
             start, length = now - (now - start) % period, (end - start) % period
             end = start + length
@@ -48,13 +54,16 @@ class Freeze(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def in_force(freezes: Mapping[str, Freeze], moment: float) -> tuple[datetime, str] | None:
-    """The end and the name of the one that lasts longest."""
+    """Return the end and the name of the freeze in force at `moment` that lasts longest, if any."""
     ends = ((end, name) for name, freeze in freezes.items() if (end := freeze.ends(moment)))
     return max(ends, default=None)
 
 
-def _parse(text: str, key: str) -> tuple[datetime, timedelta | None]:
-    """A time on the wall clock, and how often it comes round."""
+def _parse_time(text: str, key: str) -> tuple[datetime, timedelta | None]:
+    """Parse the `start` or `end` of a freeze into a wall-clock time, and how often it recurs.
+
+    The period is a day, a week, or None for a single date. `key` names the setting for an error.
+    """
     try:
         if found := _TIME.fullmatch(text.strip().lower()):
             time = _MONDAY.replace(hour=int(found[2]), minute=int(found[3]))

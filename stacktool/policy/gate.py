@@ -37,6 +37,10 @@ _VERBS = {
 
 
 def gate(facts: GateFacts, options: GateOptions) -> dict[int, Verdict]:
+    """Return the verdict on each candidate, by pull request: all reasons that it may not land.
+
+    An admin who asks for it is spared trunk's own rules, and the verdict lists what was bypassed.
+    """
     verdicts = _verdicts(facts, replace(options, admin=False))
     if not (options.admin and facts.permission == "admin"):
         return verdicts
@@ -45,25 +49,28 @@ def gate(facts: GateFacts, options: GateOptions) -> dict[int, Verdict]:
 
 
 def _bypassing(verdict: Verdict, ruled: Verdict) -> Verdict:
+    """Return an admin's `verdict`, noting as bypassed the reasons that only `ruled` has."""
     bypassed = tuple(reason for reason in ruled.reasons if reason not in verdict.reasons)
     return replace(verdict, bypassed=bypassed)
 
 
 def _verdicts(facts: GateFacts, options: GateOptions) -> dict[int, Verdict]:
+    """Return the verdict on each candidate, by pull request, under exactly the rules in `facts`."""
     return {one.change.number: _verdict(one, facts, options) for one in facts.candidates}
 
 
 def _verdict(candidate: Candidate, facts: GateFacts, options: GateOptions) -> Verdict:
+    """Return the verdict on one candidate: its state, labels, reviews, owners, checks and more."""
     change = candidate.change
     if change.landed:
         return Verdict()
     if not change.pull.is_open:
-        return Verdict((_closed(change, facts.trunk),))
+        return Verdict((_closed_reason(change, facts.trunk),))
     found = approvals(candidate)
     unruly, allowing = owners.merge_rule_outcome(candidate, found.counting, facts)
     mandatory = [rule.checks for rule in allowing] or [()]
     checks = min(
-        (_checks(candidate, parts, facts, options) for parts in mandatory),
+        (_checks_verdict(candidate, parts, facts, options) for parts in mandatory),
         key=lambda verdict: len(verdict.reasons),
     )
     reasons = (
@@ -88,7 +95,7 @@ def _verdict(candidate: Candidate, facts: GateFacts, options: GateOptions) -> Ve
         reasons = tuple(reason for reason in reasons if reason.kind != "check-missing")
     reasons = (*reasons, *hidden_reasons(candidate, reasons, facts, options))
     closed = [n for n in candidate.closes if n not in (*candidate.below, *candidate.closes_changes)]
-    closes = [f"a keyword in its text, such as `fixes`, closes {_named(closed)}"] if closed else []
+    closes = [f"a keyword in its text, such as `fixes`, closes {_listed(closed)}"] if closed else []
     notes = (*found.notes, *checks.notes, *closes, *near_misses(change.pull.body))
     return replace(
         checks,
@@ -100,11 +107,15 @@ def _verdict(candidate: Candidate, facts: GateFacts, options: GateOptions) -> Ve
     )
 
 
-def _named(numbers: Sequence[int]) -> str:
+def _listed(numbers: Sequence[int]) -> str:
+    """List pull request numbers in words, as in "#1, #2 and #3"."""
     return listing([f"#{number}" for number in numbers], limit=len(numbers))
 
 
-def _closed(change: Submitted, trunk: str) -> Reason:
+def _closed_reason(change: Submitted, trunk: str) -> Reason:
+    """Return the reason for a change whose pull request was closed, or merged without reaching
+    trunk.
+    """
     if change.pull.state == "merged":
         return Reason(
             "closed",
@@ -115,6 +126,9 @@ def _closed(change: Submitted, trunk: str) -> Reason:
 
 
 def _state_reasons(candidate: Candidate, facts: GateFacts) -> Iterator[Reason]:
+    """Yield the reasons that lie in the change itself, such as a conflict, a draft or an empty
+    patch.
+    """
     change = candidate.change
     if change.base_problem:
         remedy = change.branches.how_to_mend_base(facts.trunk)
@@ -134,7 +148,7 @@ def _state_reasons(candidate: Candidate, facts: GateFacts) -> Iterator[Reason]:
     if candidate.closes_changes:
         yield Reason(
             "closes-change",
-            f"A keyword in it would close {_named(candidate.closes_changes)}, of the same stack.",
+            f"A keyword in it would close {_listed(candidate.closes_changes)}, of the same stack.",
             "In its description, take out the word, such as `fixes`, before that number.",
         )
     if change.pull.draft and not _awaits_its_turn(change):
@@ -158,7 +172,7 @@ def _state_reasons(candidate: Candidate, facts: GateFacts) -> Iterator[Reason]:
 def _bypass_reasons(
     candidate: Candidate, facts: GateFacts, options: GateOptions
 ) -> Iterator[Reason]:
-    """What the merge button would refuse, and a push past trunk's rules would let through."""
+    """Yield the reasons that the merge button would refuse, and a push to trunk would slip past."""
     rules, trunk = facts.rules, facts.trunk
     if rules.strict and rules.checks and not (candidate.is_current or options.in_batch):
         yield Reason(
@@ -176,7 +190,7 @@ def _bypass_reasons(
 
 
 def _awaits_its_turn(change: Submitted) -> bool:
-    """In a fork's stack, all but the bottom are drafts for that reason alone.
+    """Tell whether a change in a fork's stack is a draft only because those below have not landed.
 
     Each is made ready when its table marks the one below as landed, so a later draft is meant.
     """
@@ -187,7 +201,10 @@ def _awaits_its_turn(change: Submitted) -> bool:
 
 
 def _label_reasons(labels: Sequence[str], policy: LandPolicy) -> Iterator[Reason]:
+    """Yield a reason for each blocking label that is there, and each missing required one."""
+
     def having(pattern: str) -> list[str]:
+        """Return the pull request's labels that a name or glob matches, in any case."""
         return [label for label in labels if names(pattern.casefold(), label.casefold())]
 
     for label in dict.fromkeys(label for p in policy.blocking_labels for label in having(p)):
@@ -202,6 +219,7 @@ def _label_reasons(labels: Sequence[str], policy: LandPolicy) -> Iterator[Reason
 def _message_reasons(
     candidate: Candidate, approvers: Sequence[str], facts: GateFacts
 ) -> Iterator[Reason]:
+    """Yield a reason for each of trunk's rules on messages that the landed message breaks."""
     change, template, style = candidate.change, candidate.template, facts.policy.trailers
     for rule in facts.rules.message_rules:
         message = landed_message(change, approvers=approvers, style=style, template=template)
@@ -215,6 +233,7 @@ def _message_reasons(
 
 
 def _breaks(message: str, rule: MessageRule) -> bool:
+    """Tell whether a commit message violates one of trunk's rules on messages."""
     message = message.rstrip("\n")
     if rule.operator == "regex":
         try:
@@ -229,9 +248,10 @@ def _breaks(message: str, rule: MessageRule) -> bool:
     return holds[rule.operator] == rule.negate
 
 
-def _checks(
+def _checks_verdict(
     candidate: Candidate, mandatory: Sequence[str], facts: GateFacts, options: GateOptions
 ) -> Verdict:
+    """Return the verdict on the candidate's checks alone. `mandatory` are those of a merge rule."""
     change = candidate.change
     excuses = {**dict.fromkeys(options.waived, "waived"), **options.excuses}
     demands = CheckDemands(
@@ -257,7 +277,10 @@ def _checks(
 def _cannot_start(
     change: Submitted, trunk: str, options: GateOptions, expected: Expected
 ) -> Reason | None:
-    """A landing by merge starts CI itself, by a retarget and a push to a branch that we made."""
+    """Return the reason that an expected workflow will never start in this landing, if it will not.
+
+    A landing by merge starts CI itself, by a retarget and a push to a branch that stacktool made.
+    """
     name = code(expected.name)
     if expected.is_certain and expected.needs_trunk and options.pushes:
         return Reason(

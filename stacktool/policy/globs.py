@@ -1,7 +1,7 @@
-"""Wildcards, matched by tracking every position that the pattern so far can end at.
+"""Matches wildcards, by tracking every position in the text that the pattern so far can end at.
 
-A regular expression would backtrack without bound on `*a*a*a*b`, and costs more to compile than
-a large CODEOWNERS file can afford. Brackets are always literal: job names are full of them.
+A regular expression would backtrack without bound on `*a*a*a*b`, and costs more to compile than a
+large CODEOWNERS file can afford. Brackets are always literal: job names are full of them.
 """
 
 import re
@@ -10,9 +10,11 @@ from functools import lru_cache
 
 
 class Wild(Enum):
+    """The kinds of wildcard in a glob."""
+
     CHARACTER = "?"
     SEGMENT = "*"
-    """Any run that holds no slash."""
+    """Matches any run of characters that holds no slash."""
     ANYTHING = "**"
 
 
@@ -23,7 +25,7 @@ _TOKEN = re.compile(r"(\*+)|(\?)|\\([*?\\ ])|([^*?\\]+|\\)")
 
 @lru_cache(maxsize=1024)
 def name_glob(pattern: str) -> Glob:
-    """`*` is any run, `?` is any character, and a backslash makes either literal."""
+    """Parse a glob in which `*` is any run, `?` any character, and a backslash escapes either."""
     return tuple(
         Wild.ANYTHING if stars else Wild.CHARACTER if mark else escaped or literal
         for stars, mark, escaped, literal in _TOKEN.findall(pattern)
@@ -31,6 +33,7 @@ def name_glob(pattern: str) -> Glob:
 
 
 def matches(glob: Glob, text: str) -> bool:
+    """Tell whether a parsed glob matches the whole of `text`."""
     ends = {0}
     for token in glob:
         if isinstance(token, str):
@@ -49,5 +52,5 @@ def matches(glob: Glob, text: str) -> bool:
 
 
 def names(pattern: str, name: str) -> bool:
-    """Whether `pattern` is the whole of `name`, or a glob for the whole of it."""
+    """Tell whether `pattern` is `name` itself, or a glob that matches the whole of it."""
     return pattern == name or matches(name_glob(pattern), name)

@@ -15,36 +15,41 @@ DEFERRED = "checks that run only for trunk start once those below it have landed
 
 
 class Unseen(Denied, Refused):
-    """What is in the way is something that the token may not see."""
+    """The landing is refused because the token may not see something that the gate needs."""
 
 
 class LandOptions(Value, frozen=True):
+    """The flags of `land`, and what the bot adds to them."""
+
     method: Method | Literal["auto"] | None = None
-    """None leaves it to the team's policy."""
+    """How the changes get to trunk. None leaves that to the team's policy."""
     via: Literal["self", "bot"] | None = None
-    """None leaves that to the policy too."""
+    """Whether the user or the bot lands them. None leaves that to the team's policy."""
     priority: Literal["high", "normal"] | None = None
-    """In the bot's queue."""
+    """The priority in the bot's queue."""
     trunk: str | None = None
     wait: bool = False
     timeout: float | None = None
-    """In seconds, for all the waiting together."""
+    """The seconds to wait, for all the waiting together. None sets no limit."""
     passing: bool = False
+    """Land the changes from the bottom that are ready, and leave the rest."""
     as_submitted: bool = False
     """Land the server's version even if this clone has edited it since."""
     gate: GateOptions = field(default_factory=GateOptions)
     pins: Sequence[Submitted] | None = None
     """The only changes that may land, as they were then. None pins those that are there now."""
     command: str = "stacktool land"
-    """For hints. Without a number, it would land whatever happens to be checked out."""
+    """The command to suggest in hints. Without a number it lands whatever is checked out."""
 
 
 class LandPlan(Value, frozen=True):
+    """Which changes a landing takes, by which route, and what stands in its way."""
+
     route: Route
     changes: tuple[Submitted, ...]
-    """Those to land, bottom first."""
+    """The changes to land, bottom first."""
     verdicts: Mapping[int, Verdict]
-    """Also of those that `--passing` leaves."""
+    """The verdict on each change, including those that `--passing` leaves out."""
     obstacles: tuple[tuple[Submitted, Reason], ...]
     """What keeps the landing from starting."""
     dismissals: Mapping[int, bool | None]
@@ -52,7 +57,10 @@ class LandPlan(Value, frozen=True):
 
     @property
     def rechecked(self) -> tuple[int, ...]:
-        """Those whose turn starts checks. What passed on the same tree is not awaited again."""
+        """The changes whose turn will start checks that the landing then has to wait for.
+
+        What has passed on the same tree is not awaited again.
+        """
         rules, changes = self.trunk.rules, self.changes
         is_behind = bool(changes) and changes[0].base != self.trunk.tip
         has_ci = any(change.pull.checks for change in changes)
@@ -66,14 +74,17 @@ class LandPlan(Value, frozen=True):
 
     @property
     def trunk(self) -> TrunkFacts:
+        """The facts about trunk that the plan was made with."""
         return self.route.trunk
 
     @property
     def method(self) -> Method:
+        """How the changes get to trunk: by merge, by push or by the merge queue."""
         return self.route.method
 
 
 def route_for(changes: Sequence[Submitted], trunk: TrunkFacts, options: LandOptions) -> Route:
+    """Choose how `changes` get to trunk under the user's options. Refuse without write access."""
     if not can_write(trunk.project.permission):
         raise Refused(
             f"you have no write access to {trunk.project.name}",
@@ -89,19 +100,24 @@ def plan_landing(
     options: LandOptions,
     above: Sequence[Submitted] = (),
 ) -> LandPlan:
-    """`above` are the open changes that will be restacked."""
+    """Plan a landing from the gate's verdicts: choose the changes, and list what is in the way.
+
+    A missing check is no obstacle if the change's own turn will start it. `above` are the open
+    changes that will be restacked afterwards.
+    """
     verdicts = dict(verdicts)
     for change in changes:
         verdict, has_more = verdicts[change.number], bool(above) or change is not changes[-1]
         reasons = (*route.hindrances(change, restacks_others=has_more), *verdict.reasons)
-        is_deferred = route.starts_checks(change) and any(map(_is_silence, reasons))
+        is_deferred = route.starts_checks(change) and any(map(_is_missing_check, reasons))
         notes = (*verdict.notes, *[DEFERRED] * is_deferred)
         verdicts[change.number] = replace(verdict, reasons=reasons, notes=notes)
 
     def in_the_way(change: Submitted) -> list[Reason]:
+        """Return the reasons against a change, less the missing checks that its turn will start."""
         is_deferred = route.starts_checks(change)
         reasons = verdicts[change.number].reasons
-        return [r for r in reasons if not (is_deferred and _is_silence(r))]
+        return [r for r in reasons if not (is_deferred and _is_missing_check(r))]
 
     if options.passing:
         stops = (
@@ -119,14 +135,18 @@ def plan_landing(
     )
 
 
-def _is_silence(reason: Reason) -> bool:
+def _is_missing_check(reason: Reason) -> bool:
+    """Tell whether a reason is only that a check has not reported."""
     return reason.kind == "check-missing"
 
 
 def obstacles_error(
     obstacles: Sequence[tuple[Submitted, Reason]], command: str, *, prefix_passes: bool = False
 ) -> StacktoolError:
-    """The error that names each change, each cause and each remedy."""
+    """Return the error that names each blocked change, each cause and each remedy.
+
+    It is `NotYet` if waiting can clear them all. `prefix_passes` adds a hint to use `--passing`.
+    """
     blocked = list(dict.fromkeys(change.number for change, _ in obstacles))
     subject = f"#{blocked[0]}" if len(blocked) == 1 else counted(len(blocked), "change")
     freeze = next((reason for _, reason in obstacles if reason.kind == "freeze"), None)

@@ -1,4 +1,4 @@
-"""Approval by the right people: code owners, and the approvers of a merge rule.
+"""Decides whether the right people have approved: code owners, and a merge rule's approvers.
 
 A name that cannot be resolved never stands for anybody, and blocks the changes that its rule
 applies to, so that a typing mistake is found and does not quietly weaken the rule.
@@ -17,7 +17,7 @@ _OWNER = re.compile(r"@[^@/]+(/[^@/]+)?|[^@/]+@[^@/]+")
 
 
 def lookups(facts: GateFacts) -> set[str]:
-    """The teams (`org/team`) and e-mail addresses that the gate needs in `Snapshot.members`."""
+    """Return the teams and e-mail addresses whose logins the gate needs in `GateFacts.members`."""
     names: set[str] = set()
     for candidate in facts.candidates:
         for rule in _owned(candidate, facts):
@@ -30,6 +30,7 @@ def lookups(facts: GateFacts) -> set[str]:
 def code_owner_reasons(
     candidate: Candidate, approvers: Collection[str], facts: GateFacts
 ) -> Iterator[Reason]:
+    """Yield a reason for the files that no code owner has approved, and for each unknown owner."""
     unapproved: dict[tuple[str, ...], list[str]] = {}
     for rule, paths in _owned(candidate, facts).items():
         assert facts.code_owners
@@ -38,7 +39,8 @@ def code_owner_reasons(
         # Where only trunk asks for owners, the forge is the judge, and one good owner satisfies it.
         if unknown and (facts.policy.code_owners or not approved):
             yield from (
-                _unknown(name, facts.code_owners.path, rule.line, facts) for name in unknown
+                _unknown_owner_reason(name, facts.code_owners.path, rule.line, facts)
+                for name in unknown
             )
         elif not approved:
             unapproved.setdefault(rule.owners, []).extend(paths)
@@ -56,14 +58,18 @@ def code_owner_reasons(
 def merge_rule_outcome(
     candidate: Candidate, approvers: Collection[str], facts: GateFacts
 ) -> tuple[list[Reason], list[MergeRule]]:
-    """Why no rule allows the change, or else the rules that do once their checks have passed."""
+    """Judge a change by the merge rules. Return the reasons against it, and the rules that allow
+    it.
+
+    At most one of the two lists has entries. An allowing rule's checks still have to pass.
+    """
     if not facts.merge_rules:
         return [], []
     covering = _covering(candidate, facts)
     if not covering:
-        return [_uncovered(candidate.paths, facts.merge_rules)], []
+        return [_uncovered_reason(candidate.paths, facts.merge_rules)], []
     if unknown := [
-        _unknown(approver.name, MERGE_RULES_PATH, approver.line, facts)
+        _unknown_owner_reason(approver.name, MERGE_RULES_PATH, approver.line, facts)
         for rule in covering
         for approver in rule.approvers
         if _is_unknown(approver.name, facts)
@@ -88,20 +94,23 @@ def merge_rule_outcome(
 
 
 def _owned(candidate: Candidate, facts: GateFacts) -> dict[OwnerRule, list[str]]:
+    """Group the change's files by their CODEOWNERS rule. Empty unless owners must approve."""
     wanted = facts.policy.code_owners or facts.rules.code_owners
     return facts.code_owners.owned(candidate.paths) if wanted and facts.code_owners else {}
 
 
 def _covering(candidate: Candidate, facts: GateFacts) -> list[MergeRule]:
+    """Return the merge rules that cover every file that the change touches."""
     return [rule for rule in facts.merge_rules if not rule.uncovered(candidate.paths)]
 
 
 def _covers_everything(rule: MergeRule) -> bool:
-    """Such a rule names the people of last resort, who are not the ones to ask first."""
+    """Tell whether a merge rule covers every path, and so names the people of last resort."""
     return not rule.uncovered([""])
 
 
-def _uncovered(paths: Sequence[str], rules: Sequence[MergeRule]) -> Reason:
+def _uncovered_reason(paths: Sequence[str], rules: Sequence[MergeRule]) -> Reason:
+    """Return the reason for a change that no merge rule covers, naming the nearest rule."""
     nearest = min(rules, key=lambda rule: len(rule.uncovered(paths)))
     return Reason(
         "merge-rule",
@@ -112,21 +121,25 @@ def _uncovered(paths: Sequence[str], rules: Sequence[MergeRule]) -> Reason:
 
 
 def _key(name: str) -> str:
+    """Return an owner's name in the form used for look-ups: in lower case, and without its `@`."""
     return name.removeprefix("@").casefold()
 
 
 def _is_unknown(name: str, facts: GateFacts) -> bool:
+    """Tell whether an owner's name is a team that could not be found or listed."""
     return "/" in name and facts.members.get(_key(name)) is None
 
 
 def _includes(names: Iterable[str], logins: Collection[str], facts: GateFacts) -> bool:
+    """Tell whether one of `logins` is among the owners `names`, directly or through a team."""
     people = {
         person.casefold() for key in map(_key, names) for person in facts.members.get(key) or [key]
     }
     return any(login.casefold() in people for login in logins)
 
 
-def _unknown(name: str, path: str, line: int, facts: GateFacts) -> Reason:
+def _unknown_owner_reason(name: str, path: str, line: int, facts: GateFacts) -> Reason:
+    """Return the reason for an owner at `path` and `line` who is misspelt, missing or hidden."""
     if _key(name) in facts.hidden_teams:
         text = f"{path}:{line} names the team {code(_key(name))}, which this token cannot see."
         return Reason("unknown-owner", text, "Use one that can read the organisation's teams.")

@@ -1,4 +1,7 @@
-"""Whose opinion counts. Only a review's state matters, never its words."""
+"""Decides whose review counts, and whether a change has enough of them.
+
+Only a review's state matters, never its words.
+"""
 
 from collections.abc import Iterator
 
@@ -9,18 +12,23 @@ from stacktool.values import Value
 
 
 class Approvals(Value, frozen=True):
+    """The people who have approved a change, sorted by whether that counts."""
+
     counting: tuple[str, ...]
+    """The people whose approval counts."""
     outdated: tuple[str, ...]
-    """Those who approved another patch than the head's, whether that still counts or not."""
+    """The people who approved another patch than the head's, whether that still counts or not."""
     by_authors: tuple[str, ...]
-    """Those whose approval does not count, because the work is their own."""
+    """The people whose approval does not count, because the work is their own."""
 
     @property
     def notes(self) -> tuple[str, ...]:
+        """A note that names who approved an older patch, if anyone did."""
         return (f"changed since approval by {listing(self.outdated)}",) if self.outdated else ()
 
 
 def opinions(pull: PullRequest, state: str) -> list[Review]:
+    """Return the reviews in `state` that are by people with write access other than the author."""
     return [
         review
         for review in pull.reviews
@@ -31,7 +39,8 @@ def opinions(pull: PullRequest, state: str) -> list[Review]:
 
 
 def binds(rule: bool | None, pull: PullRequest, trunk: str, options: GateOptions) -> bool:
-    """Whether the gate has to enforce one of trunk's rules on reviews.
+    """Tell whether the gate has to enforce one of trunk's rules on reviews, which is on, off or
+    None.
 
     A rule that is hidden (None) is left to the forge, if that will judge the merge or has judged
     the reviews. For a change that is pushed unjudged, it has to be taken for switched on.
@@ -41,6 +50,7 @@ def binds(rule: bool | None, pull: PullRequest, trunk: str, options: GateOptions
 
 
 def approvals(candidate: Candidate) -> Approvals:
+    """Sort a change's approvers into those who count, who saw an older patch, and authors."""
     approved = [review.author for review in opinions(candidate.change.pull, "approved")]
     own = [login for login in approved if login.casefold() in (candidate.co_authors or ())]
     outdated = [login for login in approved if login not in (*candidate.same_patch, *own)]
@@ -55,6 +65,7 @@ def approvals(candidate: Candidate) -> Approvals:
 def review_reasons(
     candidate: Candidate, found: Approvals, facts: GateFacts, options: GateOptions
 ) -> Iterator[Reason]:
+    """Yield the reasons from reviews: requested changes, too few approvals, and open threads."""
     pull, rules = candidate.change.pull, facts.rules
     for review in opinions(pull, "changes-requested"):
         yield Reason(
@@ -66,7 +77,7 @@ def review_reasons(
     asked = facts.policy.approvals
     needed = max(rules.approvals, options.default_approvals if asked is None else asked)
     if len(found.counting) < needed:
-        yield _too_few(found, needed)
+        yield _too_few_reason(found, needed)
     elif candidate.co_authors is None and found.counting:
         yield _unknown_pushers("The bot opened it, so whoever pushed to it cannot approve it")
     elif binds(rules.last_push_approval, pull, facts.trunk, options):
@@ -80,7 +91,10 @@ def review_reasons(
         )
 
 
-def _too_few(found: Approvals, needed: int) -> Reason:
+def _too_few_reason(found: Approvals, needed: int) -> Reason:
+    """Return the reason for a change with fewer approvals than `needed`, saying which did not
+    count.
+    """
     lapsed = [login for login in found.outdated if login not in found.counting]
     text = f"It needs {counted(needed, 'approval')} and has {len(found.counting) or 'none'}."
     if lapsed:
@@ -97,6 +111,7 @@ def _too_few(found: Approvals, needed: int) -> Reason:
 def _last_push_reasons(
     candidate: Candidate, found: Approvals, facts: GateFacts, options: GateOptions
 ) -> Iterator[Reason]:
+    """Yield a reason unless someone other than the last pusher has approved the latest push."""
     change, pushers = candidate.change, candidate.last_pushers
     is_shown = bool(facts.rules.last_push_approval)
     if not (is_shown or found.counting):
@@ -121,6 +136,10 @@ def _last_push_reasons(
 
 
 def _unknown_pushers(need: str) -> Reason:
+    """Return the reason for a rule that cannot be judged, since the forge hides who has pushed.
+
+    `need` is the start of the sentence, and states the rule.
+    """
     return Reason(
         "pushes-hidden",
         f"{need}, and the server's record of pushes does not show who that is.",
@@ -129,6 +148,7 @@ def _unknown_pushers(need: str) -> Reason:
 
 
 def _folded_reasons(candidate: Candidate) -> Iterator[Reason]:
+    """Yield the objections and open threads left on pull requests folded into this one."""
     for folded in candidate.folded:
         source = f"#{folded.number}, which was folded into it"
         for login in folded.objectors:

@@ -1,4 +1,4 @@
-"""How changes get to trunk under its rules, and what that way will cost or forbid.
+"""Decides how changes get to trunk under its rules, and what that way will cost or forbid.
 
 The gate says whether a change may land at all. What is here depends on who lands it and how.
 """
@@ -23,7 +23,7 @@ WAKE_NOTE = "Start the checks for trunk"
 
 
 class TrunkFacts(Value, frozen=True):
-    """Trunk, as it is for the one who lands."""
+    """Trunk's tip, rules and policy, as they apply to the person who lands."""
 
     name: str
     tip: str
@@ -34,14 +34,17 @@ class TrunkFacts(Value, frozen=True):
     signs: bool
     """Whether git signs the commits that this clone makes."""
     bypass: Bypass = field(default_factory=Bypass)
-    """It opens a way to trunk, and lets nothing past the gate."""
+    """The rules that spare the viewer. That opens a way to trunk, and lets nothing past the gate.
+    """
     has_own_ci: bool = False
     """A workflow will run for one of the changes only once its pull request targets trunk."""
 
 
 class Route(Value, frozen=True):
+    """The way that a landing takes to trunk: its method, and its style of merge."""
+
     trunk: TrunkFacts
-    """Without the rules that an admin bypasses."""
+    """The facts about trunk, without the rules that an admin bypasses."""
     method: Method
     why: str
     style: MergeStyle
@@ -50,16 +53,21 @@ class Route(Value, frozen=True):
 
     @property
     def must_be_current(self) -> bool | None:
-        """Whether a head must contain trunk's tip. The queue tests on the tip by itself."""
+        """Whether a head must contain trunk's tip to be merged. None if the forge hides that rule.
+
+        The merge queue tests on the tip by itself.
+        """
         return self.trunk.rules.strict if self.method == "merge" else False
 
     def flattens(self, change: Submitted) -> bool:
-        """Whether the head must become one commit, because the merge cannot take our message."""
+        """Tell whether the head must become one commit, as the merge cannot take our message."""
         takes_message = self.method == "push" or (self.method, self.style) == ("merge", "squash")
         return not (change.branches.keeps_commits or takes_message)
 
     def moves(self, change: Submitted) -> bool | None:
-        """Whether the change needs a new base first."""
+        """Tell whether the change must be rebased onto trunk before its merge. None if that is
+        hidden.
+        """
         if self.method == "push":
             return False
         if not stands_on_trunk(change, self.trunk.name):
@@ -67,18 +75,21 @@ class Route(Value, frozen=True):
         return change.base != self.trunk.tip and self.must_be_current
 
     def starts_checks(self, change: Submitted) -> bool:
-        """Whether its turn brings a push, which starts the checks that run only for trunk."""
+        """Tell whether the change's turn brings a push, which starts the checks that run only for
+        trunk.
+        """
         if self.method == "push":
             return False
         return bool(self.moves(change)) or needs_push_for_ci(change)
 
     def may_push_to(self, change: Submitted) -> bool:
-        """Whether its turn may bring a push to its head branch."""
+        """Tell whether landing the change may take a push to its head branch."""
         return (
             self.moves(change) is not False or self.starts_checks(change) or self.flattens(change)
         )
 
     def dismisses(self, change: Submitted) -> bool | None:
+        """Tell whether the landing's push will dismiss the change's approvals. None if unknown."""
         rules, moves = self.trunk.rules, self.moves(change)
         if rules.last_push_approval and self.flattens(change) and not _is_flat(change):
             return True
@@ -88,7 +99,11 @@ class Route(Value, frozen=True):
         return moves and stale
 
     def hindrances(self, change: Submitted, *, restacks_others: bool) -> Iterator[Reason]:
-        """What the forge would refuse only halfway through."""
+        """Yield the reasons that this route would fail halfway for the change, though the gate
+        passes it.
+
+        `restacks_others` says that the landing will also create commits for changes above it.
+        """
         trunk, pull, branches = self.trunk.name, change.pull, change.branches
         is_in_reach = branches.can_be_pushed(branches.fork_to_push_to)
         is_rebased = self.style == "rebase" and branches.keeps_commits
@@ -105,9 +120,10 @@ class Route(Value, frozen=True):
             text = f"It needs a rebase onto {trunk}, which stacktool does not push, since {why}."
             yield Reason("behind", text, BY_HAND)
         if self.trunk.rules.signatures:
-            yield from self._unsigned(change, restacks_others)
+            yield from self._signature_reasons(change, restacks_others)
 
-    def _unsigned(self, change: Submitted, restacks_others: bool) -> Iterator[Reason]:
+    def _signature_reasons(self, change: Submitted, restacks_others: bool) -> Iterator[Reason]:
+        """Yield the reasons that trunk's demand for signed commits would stop this change."""
         demand = f"{self.trunk.name} requires signed commits"
         is_remade = self.method == "push" or self.flattens(change)
         commits = [] if is_remade else [revision.commit for revision in change.revisions]
@@ -129,12 +145,13 @@ class Route(Value, frozen=True):
 
 
 def stands_on_trunk(change: Submitted, trunk: str) -> bool:
-    """Whether it targets trunk with only its own patch."""
+    """Tell whether the pull request targets trunk, and its diff there is only its own patch."""
     return change.pull.base == trunk and change.base_is_on_trunk
 
 
 def needs_push_for_ci(change: Submitted) -> bool:
-    """Whether CI for trunk may never have seen its head, which another push would mend.
+    """Tell whether CI for trunk may never have seen the change's head, which another push would
+    mend.
 
     Its message may say `[skip ci]`. Or it may be older than its retarget: a reorder pushes first
     and retargets after, and the merge button only retargets.
@@ -147,13 +164,15 @@ def needs_push_for_ci(change: Submitted) -> bool:
 
 
 def _is_flat(change: Submitted) -> bool:
+    """Tell whether the head is already a single commit with a landed message, which links to it."""
     return len(change.revisions) == 1 and change.pull.url in change.revisions[0].commit.message
 
 
 def needs_bypass(trunk: TrunkFacts, asked: Method | Literal["auto"] | None) -> bool:
-    """Whether the landing is refused unless a ruleset spares the viewer.
+    """Tell whether trunk's rules forbid this landing unless a ruleset spares the viewer.
 
-    An admin's bypass cannot be told from any other, and is theirs to ask for.
+    The answer is False for an admin, whose bypass cannot be told from any other, and is theirs to
+    ask for.
     """
     is_barred = (asked or trunk.policy.method) == "push" and trunk.rules.forbids_push
     return (trunk.rules.restricted or is_barred) and trunk.project.permission != "admin"
@@ -167,6 +186,11 @@ def choose_route(
     *,
     admin: bool,
 ) -> Route:
+    """Choose the method and the style of merge for `changes`, or refuse if trunk's rules allow
+    none.
+
+    `asked` is the user's `--method`, and `command` is for hints. `admin` sets trunk's rules aside.
+    """
     chosen = asked or trunk.policy.method
     if admin and chosen != "queue":
         trunk = replace(trunk, rules=TrunkRules())
@@ -178,7 +202,7 @@ def choose_route(
             hint="Ask someone whom they allow to land this. An admin can use `--admin`.",
         )
     if chosen == "auto":
-        method, why = _method(changes, trunk)
+        method, why = _automatic_method(changes, trunk)
     elif {"push": forbids_push, "merge": rules.queue, "queue": not rules.queue}[chosen]:
         raise Refused(
             f"the rules of {trunk.name} do not allow landing by {chosen}",
@@ -192,11 +216,12 @@ def choose_route(
             rerun=f"Take it out of the queue, or run `{command} --method queue --wait`.",
         )
     if method == "merge" and changes:
-        return Route(trunk, method, why, _style(changes, trunk))
+        return Route(trunk, method, why, _merge_style(changes, trunk))
     return Route(trunk, method, why, rules.queue_style if method == "queue" else "squash")
 
 
-def _method(changes: Sequence[Submitted], trunk: TrunkFacts) -> tuple[Method, str]:
+def _automatic_method(changes: Sequence[Submitted], trunk: TrunkFacts) -> tuple[Method, str]:
+    """Return the method that `auto` stands for with these changes, and the reason for it."""
     if trunk.rules.queue:
         return "queue", f"{trunk.name} requires the merge queue"
     if not changes or any(change.layout != "isolated" for change in changes):
@@ -208,7 +233,8 @@ def _method(changes: Sequence[Submitted], trunk: TrunkFacts) -> tuple[Method, st
     return "push", f"the stack is isolated and no rule of {trunk.name} forbids a push"
 
 
-def _style(changes: Sequence[Submitted], trunk: TrunkFacts) -> MergeStyle:
+def _merge_style(changes: Sequence[Submitted], trunk: TrunkFacts) -> MergeStyle:
+    """Return the first of squash, rebase and merge that the repository and trunk's rules allow."""
     allowed = set(trunk.project.styles & trunk.rules.styles)
     hint = "Ask an admin to allow squash merging."
     if trunk.rules.linear:

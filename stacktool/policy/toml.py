@@ -1,7 +1,7 @@
-"""TOML into typed structs, with errors that name the line.
+"""Parses TOML into typed structs, with errors that name the line.
 
-Neither tomllib nor msgspec knows where a value stood, so this walks the tables itself and keeps
-the path of keys. A struct's `__post_init__` may raise `BadValue` to blame one of its keys.
+Neither tomllib nor msgspec knows where a value stood, so this walks the tables itself and keeps the
+path of keys. A struct's `__post_init__` may raise `BadValue` to blame one of its keys.
 """
 
 import re
@@ -19,7 +19,7 @@ _NOUNS = {bool: "true or false", int: "a whole number", float: "a number", str: 
 
 
 class BadValue(Exception):
-    """`keys` lead to the value, from the struct that raises this."""
+    """A setting has a wrong value. `keys` lead to it, from the struct that raises this."""
 
     def __init__(self, problem: str, *keys: str) -> None:
         super().__init__(problem)
@@ -28,6 +28,9 @@ class BadValue(Exception):
 
 
 def parse_tables(text: str, kind: type[T], path: str) -> T:
+    """Parse TOML `text` into the struct `kind`. Raise `UsageError` with `path` and a mistake's
+    line.
+    """
     text = tidy(text)
     try:
         return cast(T, _convert(tomllib.loads(text), kind, "the file"))
@@ -45,7 +48,8 @@ def parse_tables(text: str, kind: type[T], path: str) -> T:
 
 
 def _convert(value: object, kind: Any, name: str) -> object:
-    kind = _present(kind)
+    """Convert a parsed TOML value to the type `kind`, or raise `BadValue` about `name`."""
+    kind = _without_none(kind)
     is_struct = isinstance(kind, type) and issubclass(kind, msgspec.Struct)
     if not is_struct and not _is_mapping(kind):
         try:
@@ -55,9 +59,9 @@ def _convert(value: object, kind: Any, name: str) -> object:
             problem = f"must be {wanted}" if wanted else f"is wrong: {error}"
             raise BadValue(f"`{name}` {problem}.") from None
     if not isinstance(value, dict):
-        raise BadValue(f"`{name}` must be a table{_shape(kind) if is_struct else ''}.")
+        raise BadValue(f"`{name}` must be a table{_example_table(kind) if is_struct else ''}.")
     if not is_struct:
-        return {key: _entry(key, item, get_args(kind)[1]) for key, item in value.items()}
+        return {key: _convert_entry(key, item, get_args(kind)[1]) for key, item in value.items()}
     fields = {field.encode_name: field for field in msgspec.structs.fields(kind)}
     for key in value:
         if key not in fields:
@@ -65,16 +69,22 @@ def _convert(value: object, kind: Any, name: str) -> object:
     for key, field in fields.items():
         if field.required and key not in value:
             raise BadValue(f"`{name}` lacks the key `{key}`.")
-    return kind(**{fields[key].name: _entry(key, value[key], fields[key].type) for key in value})
+    return kind(
+        **{fields[key].name: _convert_entry(key, value[key], fields[key].type) for key in value}
+    )
 
 
-def _shape(kind: type[msgspec.Struct]) -> str:
-    """A setting that stands below a table of named entries is taken for one of them."""
+def _example_table(kind: type[msgspec.Struct]) -> str:
+    """Return the end of an error that shows a struct's required keys as an inline table.
+
+    It helps where a setting stands below a table of named entries, and so is taken for one of them.
+    """
     keys = [f"{field.encode_name} = …" for field in msgspec.structs.fields(kind) if field.required]
     return f", as in `{{ {', '.join(keys)} }}`, or else stand above this table" if keys else ""
 
 
-def _entry(key: str, value: object, kind: Any) -> object:
+def _convert_entry(key: str, value: object, kind: Any) -> object:
+    """Convert the value of one key to `kind`, and add that key to the path of any `BadValue`."""
     texts = [key, *(value if isinstance(value, list) else [value])]
     if any(isinstance(text, str) and STRAY_BYTE in text for text in texts):
         raise BadValue(NOT_UTF_8, key)
@@ -85,14 +95,15 @@ def _entry(key: str, value: object, kind: Any) -> object:
 
 
 def _misplaced(key: str, kind: type[msgspec.Struct]) -> str | None:
+    """Say which table of `kind` an unknown key really belongs in, or return None if none has it."""
     for table in msgspec.structs.fields(kind):
-        if key in getattr(_present(table.type), "__struct_encode_fields__", ()):
+        if key in getattr(_without_none(table.type), "__struct_encode_fields__", ()):
             return f"`{key}` belongs in the table `{table.encode_name}`."
     return None
 
 
-def _present(kind: Any) -> Any:
-    """TOML has no null, so a value that is there is never the None of `X | None`."""
+def _without_none(kind: Any) -> Any:
+    """Return `X` for the type `X | None`, and any other type as it is. TOML has no null."""
     if get_origin(kind) in (Union, UnionType):
         members = [member for member in get_args(kind) if member is not NoneType]
         return members[0] if len(members) == 1 else kind
@@ -100,11 +111,13 @@ def _present(kind: Any) -> Any:
 
 
 def _is_mapping(kind: Any) -> bool:
+    """Tell whether a type is a mapping with key and value types, such as `Mapping[str, X]`."""
     origin = get_origin(kind)
     return isinstance(origin, type) and issubclass(dict, origin) and len(get_args(kind)) == 2
 
 
 def _describe(kind: Any) -> str | None:
+    """Say in words what a value of this type looks like in TOML, or else return None."""
     origin, arguments = get_origin(kind), get_args(kind)
     if origin is Annotated:
         return cast(str | None, getattr(arguments[1], "description", None))
@@ -116,7 +129,7 @@ def _describe(kind: Any) -> str | None:
 
 
 def _line_of(keys: tuple[str, ...], text: str) -> int | None:
-    """The first statement that defines the keys, in whichever of TOML's spellings."""
+    """Return the line of the first statement in `text` that defines the path `keys`, if any."""
     lines = text.split("\n")
     start = 1
     for end in range(1, len(lines) + 1):

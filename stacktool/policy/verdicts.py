@@ -1,4 +1,7 @@
-"""What the gate answers. A reason's `kind` goes into JSON, so none is ever renamed."""
+"""The values that the gate answers with, and two helpers for wording them.
+
+A reason's `kind` goes into JSON, so none is ever renamed.
+"""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -44,6 +47,8 @@ ReasonKind = Literal[
 
 
 class Reason(Value, frozen=True):
+    """One thing that keeps a change from landing, and what to do about it."""
+
     kind: ReasonKind
     text: str
     """A sentence that names the cause, and leaves naming the change to the caller."""
@@ -53,15 +58,18 @@ class Reason(Value, frozen=True):
 
     @property
     def waits(self) -> bool:
-        """Whether time alone can clear it."""
+        """Whether time alone can clear the reason, as with a running check or a freeze."""
         return self.kind in ("check-pending", "check-missing", "freeze")
 
     @property
     def is_about_access(self) -> bool:
+        """Whether the reason is that the token may not see something."""
         return self.kind in ("checks-hidden", "rules-hidden", "team-hidden")
 
 
 class Excuse(Value, frozen=True):
+    """A check that did not pass and does not hold the change back, and why."""
+
     check: str
     why: str
     required: bool = False
@@ -69,7 +77,7 @@ class Excuse(Value, frozen=True):
 
 
 class CheckCounts(Value, frozen=True):
-    """Of the newest runs, excused or not."""
+    """How many of the newest runs are in each state, excused or not."""
 
     passed: int = 0
     failed: int = 0
@@ -77,13 +85,15 @@ class CheckCounts(Value, frozen=True):
 
 
 class Verdict(Value, frozen=True):
+    """The gate's answer for one change. The change may land if there are no `reasons`."""
+
     reasons: tuple[Reason, ...] = ()
     approvers: tuple[str, ...] = ()
-    """Those whose approval counts."""
+    """The people whose approval counts."""
     inherited_objectors: tuple[str, ...] = ()
-    """Those who requested changes on a pull request that was folded into this one."""
+    """The people who requested changes on a pull request that was folded into this one."""
     outdated: tuple[str, ...] = ()
-    """Those who approved another patch than the present one, whether that counts or not."""
+    """The people who approved another patch than the present one, whether that counts or not."""
     notes: tuple[str, ...] = ()
     excused: tuple[Excuse, ...] = ()
     checks: CheckCounts = CheckCounts()
@@ -94,19 +104,22 @@ class Verdict(Value, frozen=True):
 
     @property
     def passes(self) -> bool:
+        """Whether nothing keeps the change from landing now."""
         return not self.reasons
 
     @property
     def refused(self) -> bool:
+        """Whether something keeps the change from landing that waiting will not clear."""
         return any(not reason.waits for reason in self.reasons)
 
 
 def listing(items: Sequence[str], conjunction: str = "and", limit: int = 5) -> str:
-    """`a, b and c`, cut short so that a reason stays a sentence."""
+    """Join items as in "a, b and c". Beyond `limit`, the rest become "N more"."""
     if len(items) > limit:
         items = [*items[: limit - 1], f"{len(items) - limit + 1} more"]
     return f" {conjunction} ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
 def counted(count: int, noun: str) -> str:
+    """Return a count with its noun, in the plural if need be: "1 change" or "2 changes"."""
     return f"{count} {noun}{'' if count == 1 else 's'}"

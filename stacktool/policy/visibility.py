@@ -1,4 +1,7 @@
-"""What the viewer may not see is never taken for absent, or for green."""
+"""Holds a change back where the token may not see its checks, trunk's rules or a team.
+
+What the viewer may not see is never taken for absent, or for green.
+"""
 
 from collections.abc import Iterator, Sequence, Set
 
@@ -18,10 +21,13 @@ _ABOUT_REVIEWS = frozenset(
 def hidden_reasons(
     candidate: Candidate, found: Sequence[Reason], facts: GateFacts, options: GateOptions
 ) -> Iterator[Reason]:
-    """`found` are the reasons that what can be seen gives."""
+    """Yield a reason for each thing that the token may not see, and that could decide this change.
+
+    `found` are the reasons that the gate has drawn from what it can see.
+    """
     pull, kinds = candidate.change.pull, {reason.kind for reason in found}
     if not options.admin and not kinds & _ABOUT_REVIEWS:
-        yield from _rules(pull, facts, options)
+        yield from _hidden_rule_reasons(pull, facts, options)
     if facts.hidden_teams and kinds & {"unknown-owner", "code-owners", "merge-rule"}:
         involved = owners.lookups(replace(facts, candidates=(candidate,)))
         for team in sorted(involved & facts.hidden_teams.keys()):
@@ -29,13 +35,18 @@ def hidden_reasons(
             yield Reason("team-hidden", text, facts.hidden_teams[team])
     if pull.hidden_checks and (facts.rules.checks or not options.ignore_checks):
         yield Reason("checks-hidden", "Its checks are hidden.", pull.hidden_checks)
-    elif pull.hidden_workflows and _may_turn_on_workflows(kinds, facts):
+    elif pull.hidden_workflows and _workflow_names_matter(kinds, facts):
         text = "Its workflows are hidden, so no check is known by one, and no run replaces another."
         yield Reason("checks-hidden", text, pull.hidden_workflows)
 
 
-def _rules(pull: PullRequest, facts: GateFacts, options: GateOptions) -> Iterator[Reason]:
-    """The forge gives its word on a change only once that targets trunk."""
+def _hidden_rule_reasons(
+    pull: PullRequest, facts: GateFacts, options: GateOptions
+) -> Iterator[Reason]:
+    """Yield the reasons that come from rules on reviews which the forge applies but does not show.
+
+    The forge gives its own word on a change's reviews only once that targets trunk.
+    """
     trunk = facts.trunk
     decision = pull.review_decision if pull.base == trunk else None
     is_unchecked = options.pushes or (pull.base == trunk and pull.viewer_may_bypass)
@@ -60,7 +71,11 @@ def _rules(pull: PullRequest, facts: GateFacts, options: GateOptions) -> Iterato
             )
 
 
-def _may_turn_on_workflows(kinds: Set[str], facts: GateFacts) -> bool:
+def _workflow_names_matter(kinds: Set[str], facts: GateFacts) -> bool:
+    """Tell whether knowing each check's workflow could clear a failed or a missing check.
+
+    `kinds` are the kinds of the reasons found so far.
+    """
     may_be_named = any(rule.checks for rule in facts.merge_rules) or any(
         " / " in name for name in facts.policy.required_checks
     )

@@ -261,18 +261,23 @@ class _Imported(Branches, frozen=True):
 
     @property
     def head_slot(self) -> Slot:
+        """The spare slot of the pull request, in which the author's branch stands in for `head`."""
         return spare_slot(self.pull.imported_under, self.pull.number, self.pull.head)
 
     def has_trusted_base(self, revision: "Revision | None") -> bool:
+        """Trust only a revision with a record. Before the import, anyone may have chosen a base."""
         return bool(revision and revision.record)
 
     def may_predate_submit(self, revision: "Revision | None") -> bool:
+        """Tell whether a revision lacks a record, and so may be from before the import."""
         return not self.has_trusted_base(revision)
 
     def needs_branch_use(self, *, by_bot: bool) -> bool:
+        """Always ask the forge about the head, which stacktool did not make."""
         return True
 
     def _why_protected(self, use: BranchUse, people: Collection[str]) -> str | None:
+        """Say that the head is protected, if a rule limits who may push to it."""
         return f"{self.pull.head} is protected" if use.limits_pushes else None
 
 
@@ -288,15 +293,20 @@ class _Ordinary(Branches, frozen=True):
     fetch_command: ClassVar[str] = "git pull"
 
     def has_trusted_base(self, revision: "Revision | None") -> bool:
+        """Trust no revision's base, since `submit` made none of them."""
         return False
 
     def needs_branch_use(self, *, by_bot: bool) -> bool:
+        """Always ask the forge about the head, which stacktool did not make."""
         return True
 
     def _why_protected(self, use: BranchUse, people: Collection[str]) -> str | None:
+        """Say that the head is protected, if any rule at all covers it."""
         return f"{self.pull.head} is protected" if use.limits_pushes or use.is_protected else None
 
     def _why_like_a_trunk(self, use: BranchUse, stack: Collection[PullRequest]) -> str | None:
+        """Say why the head may be a trunk, if other pull requests target it or were merged into it.
+        """
         pull = self.pull
         if use.has_taken_merges:
             return f"pull requests are merged into {pull.head}, as into a trunk"
@@ -307,22 +317,27 @@ class _Ordinary(Branches, frozen=True):
         return None
 
     def how_to_update(self, viewer: str) -> Advice:
+        """Advise importing the pull request, so that `submit` can add to its branch."""
         command = f"stacktool import {self.pull.number}"
         return Advice(f"Run `{command}` to let `submit` add to {self.pull.head}", command)
 
     def how_to_rebase(self, trunk: str) -> str:
+        """Advise rebasing the branch onto trunk with git."""
         return f"Rebase it onto {trunk}"
 
     def how_to_mend_base(self, trunk: str) -> str:
+        """Advise recreating the branch's own commits on trunk with git."""
         return f"Recreate its own commits on {trunk}, and push them."
 
     def checkout_note(self, viewer: str, *, is_adopted: bool, is_importing: bool) -> str | None:
+        """Advise importing the pull request, unless this checkout is an import."""
         if is_importing:
             return super().checkout_note(viewer, is_adopted=is_adopted, is_importing=True)
         return f"#{self.pull.number} has an ordinary branch. To update it, `stacktool import` it."
 
     @property
     def restack_note(self) -> str:
+        """The warning that a restack adds a merge commit to the author's own branch."""
         return (
             f"#{self.pull.number} gets a merge commit on {self.pull.author}'s branch "
             f"{self.pull.head}, so that its diff stays as it is."
@@ -338,22 +353,28 @@ class _InFork(Branches, frozen=True):
 
     @property
     def head_here(self) -> None:
+        """None, since the head is not a branch of this repository."""
         return None
 
     @property
     def slot(self) -> None:
+        """None, since `submit` keeps no branches in this repository for a fork's change."""
         return None
 
     def tip(self, tips: Mapping[str, str]) -> str:
+        """Return the head that the pull request shows. The fork's branches are not read."""
         return self.pull.head_sha
 
     def branch_tip(self, tips: Mapping[str, str]) -> str:
+        """Return the head that the pull request shows. The fork's branches are not read."""
         return self.pull.head_sha
 
     def has_trusted_base(self, revision: "Revision | None") -> bool:
+        """Trust no revision's base, since a fork's owner can record whatever they like."""
         return False
 
     def needs_branch_use(self, *, by_bot: bool) -> bool:
+        """Never ask the forge about the head. The fork's own rules judge a push to it."""
         return False
 
     def why_not_pushable(
@@ -364,20 +385,24 @@ class _InFork(Branches, frozen=True):
         people: Collection[str],
         by_bot: bool,
     ) -> str | None:
+        """Keep the bot from a fork that does not allow edits by maintainers. A user may try."""
         if by_bot and not self.pull.allows_edits:
             return f"{self.pull.fork} does not allow edits by maintainers"
         return None
 
     def checkout_note(self, viewer: str, *, is_adopted: bool, is_importing: bool) -> None:
+        """Give no advice, since neither `import` nor `--adopt` can update a fork."""
         return None
 
     @property
     def why_not_importable(self) -> str:
+        """The refusal of `import`, which cannot add to a branch in a fork."""
         number, fork = self.pull.number, self.pull.fork
         return f"#{number} comes from the fork {fork}, where `submit` cannot add to it"
 
     @property
     def why_bot_cannot_rebase(self) -> str:
+        """The refusal of the bot's `rebase`, which does not push to forks."""
         return f"#{self.pull.number} lives in a fork, where the bot does not push"
 
 
@@ -388,9 +413,11 @@ class _ForkSlot(_InFork, frozen=True):
 
     @property
     def fork_to_push_to(self) -> str | None:
+        """The contributor's fork, where a landing pushes the restacked head."""
         return self.pull.fork
 
     def how_to_update(self, viewer: str) -> Advice:
+        """Advise the fork's owner to set their push remote, and anyone else to ask the owner."""
         fork = self.pull.fork
         if self.belongs_to(viewer):
             return Advice(f"Set `stacktool.pushRemote` to a remote for {fork} to update it")
@@ -401,6 +428,7 @@ class _ForkBranch(_InFork, _Ordinary, frozen=True):
     """An ordinary branch in a contributor's fork."""
 
     def how_to_update(self, viewer: str) -> Advice:
+        """Advise pushing to the fork's branch with git."""
         return Advice(f"It is an ordinary pull request: push to {self.pull.head} to update it")
 
 
