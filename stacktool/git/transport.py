@@ -132,7 +132,13 @@ class Transport:
             return
         self._progress.step("Fetching")
         tracked = [f"+{sha}:{self.tracking_ref(branch)}" for branch, sha in track.items()]
-        self._fetch([*sorted(missing - set(track.values())), *tracked])
+        try:
+            self._fetch([*sorted(missing - set(track.values())), *tracked])
+        except GitFailed as failure:
+            # Another git may hold the lock of a remote-tracking ref. Only the commits are needed.
+            is_locked = "cannot lock ref" in failure.outcome.stderr
+            if not is_locked or self._repo.objects.missing(missing):
+                raise
 
     def can_get(self, shas: Sequence[str]) -> bool:
         """Fetches commits that the server may have collected since."""

@@ -36,8 +36,9 @@ def land_by_push(context: Context, landing: Landing) -> Iterator[Landing]:
             for landing in clear_the_way(context, latest):
                 yield landing
         else:
-            # The clean-up tries this again, and then knows whether one was closed meanwhile.
-            with suppress(Refused):
+            # This is the first step of marking them merged. If it fails, the clean-up tries again
+            # and reports that, once the next reading has shown that they have landed.
+            with suppress(StacktoolError):
                 context.forge.edit_pulls(onto_own_bases(context, stack, plan.changes))
             yield read_again(context, landing)
             return
