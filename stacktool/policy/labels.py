@@ -73,7 +73,7 @@ def _path_test(patterns: Sequence[str]) -> LabelTest:
     """
 
     def glob(pattern: str) -> Callable[[str], bool]:
-        """Compile a pattern from the repository's root, where a final slash means a whole folder."""
+        """Compile a pattern from the repository's root, where a final slash means a folder."""
         return path_glob(re.sub(r"^\.?/", "", re.sub(r"/$", "/**", pattern)))
 
     wanted = [glob(pattern) for pattern in patterns if not pattern.startswith("!")]

@@ -305,7 +305,7 @@ class _Ordinary(Branches, frozen=True):
         return f"{self.pull.head} is protected" if use.limits_pushes or use.is_protected else None
 
     def _why_like_a_trunk(self, use: BranchUse, stack: Collection[PullRequest]) -> str | None:
-        """Say why the head may be a trunk, if other pull requests target it or were merged into it."""
+        """Say why the head may be a trunk, if other pull requests use it as their base."""
         pull = self.pull
         if use.has_taken_merges:
             return f"pull requests are merged into {pull.head}, as into a trunk"
