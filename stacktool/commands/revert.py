@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Literal
 
 from stacktool.commands.land import land
-from stacktool.commands.submit import submit
 from stacktool.errors import Refused, StacktoolError, UsageError
 from stacktool.forge.protocol import Query
 from stacktool.git.objects import Conflict
@@ -17,7 +16,7 @@ from stacktool.landing.result import LandResult
 from stacktool.policy.landing_plan import LandOptions
 from stacktool.policy.verdicts import listing
 from stacktool.read.landed_dependents import landed_dependents
-from stacktool.read.plain_reverts import landed_patch, why_not_going_back
+from stacktool.read.plain_reverts import landed_patch, why_not_simply_undoing
 from stacktool.read.remote import read_remote_stack
 from stacktool.read.reverted import is_reverted, said_to_revert
 from stacktool.read.trunk import check_base
@@ -27,7 +26,8 @@ from stacktool.stack.landed_message import closing_nothing
 from stacktool.stack.model import Stack, Submitted
 from stacktool.stack.skip_markers import without_skip_markers
 from stacktool.stack.slots import Slot, user_prefix
-from stacktool.stack.submit.snapshot import SubmitOptions
+from stacktool.submit.inputs import SubmitOptions
+from stacktool.submit.run import submit
 from stacktool.values import Value, replace
 from stacktool.workspace.context import Context
 from stacktool.workspace.trunk_files import read_policy
@@ -194,7 +194,7 @@ def _as_revert(
     context: Context, originals: Iterable[Submitted], options: LandOptions
 ) -> LandOptions:
     """Only a revert that just goes back skips a freeze and the bot's queue."""
-    if why := why_not_going_back(context, originals):
+    if why := why_not_simply_undoing(context, originals):
         context.progress.notice(f"{why} It lands like any other change.")
         return options
     return replace(options, via="self", gate=replace(options.gate, ignore_freeze=True))

@@ -1,4 +1,4 @@
-"""Reads a stack from the forge alone, so that it can be landed or checked out from any clone."""
+"""Reads stacks from the forge alone, so that they can be landed or checked out from any clone."""
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -23,9 +23,10 @@ def read_remote_stack(
     trunk: str | None = None,
     verdicts: bool = False,
 ) -> Stack:
-    """Read the stack that ends at `number`. `also` names more pull requests for `known`.
+    """Read the stack that ends at the pull request `number`, without any local commits.
 
-    `trunk` counts only where the pull requests leave it open, as those of ghstack do.
+    `also` names more pull requests to include. `trunk` counts only where the pull requests do not
+    name one, as ghstack's do not. `verdicts` also reads reviews, checks and trunk's rules.
     """
     reader = Reader(context, TrunkFinder(context, trunk), Wanted(top=number, also=[*also]))
     return reader.read(asking_for_verdicts(verdicts))
@@ -39,9 +40,10 @@ def read_linked_stack(
     presumed: str | None = None,
     verdicts: bool = False,
 ) -> Stack:
-    """Read the pull requests that local commits name, top first, of which any may not exist.
+    """Read the stack of these pull requests, which are given top first and may not exist.
 
-    The stack ends at the first that is open, or else at the first. Without one it is empty.
+    The stack ends at the first that is open, or else at the first that exists. `presumed` is the
+    trunk that the local commits suggest, which `trunk` and the pull requests both overrule.
     """
     reader = Reader(context, TrunkFinder(context, trunk, presumed), Wanted(numbers=numbers))
     return reader.read(asking_for_verdicts(verdicts))
@@ -56,9 +58,10 @@ def read_linked_stacks(
     heads: Iterable[str] = (),
     verdicts: bool = False,
 ) -> list[Stack]:
-    """As `read_linked_stack` for each group, with one query and one fetch for all on one trunk.
+    """Read one stack for each group of pull requests, as `read_linked_stack` does.
 
-    Their view also has the newest pull request from each of `heads`.
+    All that are on one trunk share one query and one fetch. Their view also has the newest pull
+    request from each of the branches `heads`.
     """
     trunks = TrunkFinder(context, trunk, presumed)
     numbers = frozenset(number for group in groups for number in group)
@@ -79,10 +82,10 @@ def read_linked_stacks(
 
 
 def read_open_stacks(context: Context, prefix: str) -> list[Stack]:
-    """Every stack that ends at an open pull request of the user's, newest first.
+    """Read every stack that ends at an open pull request of the user's, newest first.
 
-    Those are the ones from a branch under `prefix`, those that they opened from any other, and
-    those that they have adopted.
+    The user's pull requests are those from a branch under `prefix`, those that they opened from any
+    other branch, and those that they have adopted.
     """
     seen, fallback = context.memory.seen, context.settings.trunk
     named = {number for number, one in context.memory.decided.items() if one.adopted}

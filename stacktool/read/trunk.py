@@ -1,8 +1,8 @@
-"""Which branch is a stack's trunk.
+"""Finds the trunk that a stack's pull requests name.
 
-Its open pull requests say, but the branch that they name may be gone, or may be no trunk at all:
-the head of another pull request is as likely a change that someone stacked on by hand. A stack
-without one is judged by its commits and its local branch, in `read/trunk_evidence.py`.
+The branch that they name may be gone, or may be no trunk at all: the head of another pull request
+is as likely a change that someone stacked on by hand. A stack without an open pull request is
+judged by its commits and its local branch, in `read/trunk_evidence.py`.
 """
 
 from collections.abc import Callable
@@ -24,27 +24,34 @@ from stacktool.workspace.context import Context
 
 @dataclass(slots=True)
 class TrunkFinder:
-    """What one reading of a stack has found out about its trunk."""
+    """Works out a stack's trunk during one reading, and keeps what it learns between requests."""
 
     context: Context
     base: str | None
-    """The branch that the command was told."""
+    """The trunk that the command was given, as with `--base`."""
     presumed: str | None = None
     """The branch that the local commits were cut from, if that is not the usual trunk."""
     ambiguous: AmbiguousTrunk | None = None
+    """Set by `choose` if it passed over a branch that could be a trunk as well."""
     _successors: dict[str, str | None] = field(default_factory=dict)
+    """For each branch that turned out to be gone, the one that has taken its place, if known."""
     _views: dict[str, View] = field(default_factory=dict)
+    """The forge's answer about each branch that might be a trunk."""
 
     @property
     def fallback(self) -> str | None:
-        """For a stack whose pull requests do not say. None is the default branch."""
+        """The trunk of a stack whose pull requests name none, or None for the default branch."""
         return self.base or self.presumed or self.context.settings.trunk
 
     def former_names(self, trunk: str) -> frozenset[str]:
+        """Return the branches that were found to be gone, and whose place `trunk` has taken."""
         return frozenset(old for old, new in self._successors.items() if new == trunk)
 
     def read(self, query: Query, ask: Callable[[Query], View]) -> tuple[Query, View]:
-        """The answer, and the query as it had to be asked if its trunk is gone."""
+        """Send `query` with `ask`, and again with the successor for as long as its trunk is gone.
+
+        Return the query that was asked last, and its answer.
+        """
         while True:
             view = with_imports(ask(query), self.context.memory)
             self.context.memory.seen.note_default(view.project.default_branch)
@@ -59,12 +66,14 @@ class TrunkFinder:
             query = replace(query, trunk=successor)
 
     def choose(self, view: View, locator: Locator, top: PullRequest | None) -> str:
-        """The trunk of the stack that ends at `top`."""
-        own = self._own(view, locator, top) if top else None
+        """Return the trunk of the stack that ends at `top`, or raise if that branch is gone for
+        good.
+        """
+        own = self._named_by_pulls(view, locator, top) if top else None
         name = own or self.fallback or view.project.default_branch
         if name not in self._successors:
             return name
-        if successor := self._successors[name] or self._remembered(top, name):
+        if successor := self._successors[name] or self._remembered_successor(top, name):
             self._successors[name] = successor
             return successor
         if not (top and own):
@@ -78,7 +87,10 @@ class TrunkFinder:
             hint=f"Name its new trunk with `--base`, as in `{again}`.",
         )
 
-    def _own(self, view: View, locator: Locator, top: PullRequest) -> str | None:
+    def _named_by_pulls(self, view: View, locator: Locator, top: PullRequest) -> str | None:
+        """Return the trunk that `top` leads to, past any branches that are stacked by hand, or
+        None.
+        """
         self.ambiguous = None
         pull, passed = top, {top.number}
         while (trunk := locator.trunk_of(pull)) and (
@@ -95,7 +107,9 @@ class TrunkFinder:
     def _stacked_on(
         self, view: View, locator: Locator, pull: PullRequest, branch: str
     ) -> PullRequest | None:
-        """The pull request whose head is `branch`, unless that branch is known to be a trunk."""
+        """Return the pull request whose head is `branch`, unless that branch is known to be a
+        trunk.
+        """
         named = (view.project.default_branch, self.base, self.context.settings.trunk)
         if branch in named:
             return None
@@ -106,26 +120,33 @@ class TrunkFinder:
         lower = pull_from(branch, self._views[branch].pulls)
         if not lower or self._views[branch].rules.protects:
             return None
-        if not lower.is_open and (is_named_like_a_trunk(branch) or not self._tip(lower)):
+        if not lower.is_open and (is_named_like_a_trunk(branch) or not self._head_tip(lower)):
             return None
-        is_alive = lower.is_open or self._tip(lower) != lower.head_sha
+        is_alive = lower.is_open or self._head_tip(lower) != lower.head_sha
         return None if is_alive and self._was_submitted_for(locator, pull, branch) else lower
 
-    def _tip(self, pull: PullRequest) -> str | None:
+    def _head_tip(self, pull: PullRequest) -> str | None:
+        """Return where the head branch of `pull` is now, or None if it has been deleted."""
         return self._views[pull.head].trunk_tip
 
     def _may_be_trunk(self, locator: Locator, pull: PullRequest, lower: PullRequest) -> bool:
-        """The branch of a merged or closed pull request is none, unless it has served as one."""
+        """Return whether the head branch of `lower`, which `pull` targets, could also be a trunk.
+
+        The branch of a merged or closed pull request cannot, unless it has served as one.
+        """
         branch = lower.head
         return (
             lower.is_open
-            or self._tip(lower) != lower.head_sha
+            or self._head_tip(lower) != lower.head_sha
             or self._was_submitted_for(locator, pull, branch)
             or self.context.forge.branch_uses([branch])[branch].has_taken_merges
         )
 
     def _was_submitted_for(self, locator: Locator, pull: PullRequest, branch: str) -> bool:
-        """A plain first revision has no record. The base that it was opened with stands in."""
+        """Return whether the stack of `pull` was submitted with `branch` as its trunk.
+
+        A plain first revision has no record, so the base that it was opened with stands in for one.
+        """
         bottom = locator.bottom(pull)
         if any(record and record.trunk == branch for record in map(locator.record, (pull, bottom))):
             return True
@@ -133,7 +154,9 @@ class TrunkFinder:
         return is_plain and not self.context.forge.past.of_pull(bottom.number).was_retargeted
 
     def _successor(self, view: View) -> str | None:
-        """Where the server has taken the pull requests of a branch that is gone."""
+        """Return the branch to which the server moved the pull requests of the view's missing
+        trunk.
+        """
         forge, gone = self.context.forge, view.trunk
         if renamed := forge.past.new_name(gone):
             return renamed
@@ -142,26 +165,28 @@ class TrunkFinder:
         merged = pull_from(gone, forge.read(Query(heads=frozenset({gone}))).pulls)
         return merged.base if merged and merged.state == "merged" else None
 
-    def _remembered(self, top: PullRequest | None, gone: str) -> str | None:
-        """An earlier command may have followed it, or have been told."""
+    def _remembered_successor(self, top: PullRequest | None, gone: str) -> str | None:
+        """Return the trunk that an earlier command found or was given for `top`, in place of
+        `gone`.
+        """
         trunk = self.context.memory.seen.pull(top.number).trunk if top else ""
         return trunk if trunk and trunk != gone and trunk not in self._successors else None
 
 
 def guess_tip(context: Context, trunk: str | None) -> str | None:
-    """Before the forge has been asked. A wrong guess costs a second request."""
+    """Return the clone's copy of the tip of `trunk`, or of the usual trunk, without any request."""
     name = trunk or context.settings.trunk or context.memory.seen.default_branch or "HEAD"
     return context.repo.resolve(context.transport.tracking_ref(name))
 
 
 def former_defaults(context: Context) -> set[str]:
-    """The branches that this clone has known as the default one."""
+    """Return the branches that this clone has at some time known as the default branch."""
     cloned = heads.remote_head(context.repo, context.transport.name)
     return set(filter(None, [cloned, *context.memory.seen.former_defaults]))
 
 
 def check_base(base: str | None, trunk: str, pull: PullRequest) -> None:
-    """`--base` names the trunk of a stack that does not say, and never overrules one that does."""
+    """Refuse a `--base` that differs from the trunk that the open pull request `pull` targets."""
     if base not in (None, trunk):
         raise Refused(
             f"#{pull.number} is headed for {trunk}, and not for {base}",
@@ -171,7 +196,10 @@ def check_base(base: str | None, trunk: str, pull: PullRequest) -> None:
 
 
 def ambiguous_trunk_error(ambiguous: AmbiguousTrunk, command: str, trunk: str) -> Refused:
-    """`command` is the one that was run, without `--base`."""
+    """Return the refusal that asks whether a targeted branch is a trunk or a change below.
+
+    `command` is the one that was run, without `--base`.
+    """
     pull, lower = ambiguous.pull, ambiguous.lower
     into, past = (f"{command} --base {quote(name)}" for name in (lower.head, trunk))
     goes = f"takes both to {trunk}" if lower.is_open else f"takes it to {trunk}"

@@ -6,7 +6,7 @@ from rich.text import Text
 
 from stacktool.cli.stack_drawing import checks_of, local_of, name_of, verdict_of
 from stacktool.cli.terminal import Span
-from stacktool.cli.ui.state import State
+from stacktool.cli.ui.state import ViewState
 from stacktool.cli.ui.text import styled
 from stacktool.commands.status.overview import overview
 from stacktool.commands.status.result import ChangeStatus
@@ -28,7 +28,7 @@ class Row:
         return self.change.key if self.change else None
 
 
-def tree_rows(state: State, cost: Cost) -> list[Row]:
+def tree_rows(state: ViewState, cost: Cost) -> list[Row]:
     """Return the rows that draw every stack, top first. `cost` says which edits conflict."""
     steps = {step.source: step for step in state.editing.steps} if state.editing else {}
     stacks = overview(
@@ -49,6 +49,7 @@ def tree_rows(state: State, cost: Cost) -> list[Row]:
 
 
 def _drawn(change: ChangeStatus, rails: str, marks: list[Span]) -> Text:
+    """Return the two lines for a change. `rails` are the tree's lines to its left."""
     bullet = "◉ " if change.is_here else "● " if change.number else "○ "
     verdict = verdict_of(change)
     first = [Span(rails, "dim"), Span(bullet, verdict.style), Span(f"{name_of(change)} ", "bold")]
@@ -61,6 +62,7 @@ def _drawn(change: ChangeStatus, rails: str, marks: list[Span]) -> Text:
 
 
 def _marks(change: ChangeStatus, step: Step | None, cost: Cost) -> list[Span]:
+    """Return the tags for what the waiting edits do to a change, and whether that conflicts."""
     if not step:
         return []
     action = Span("" if step.action == "rebased" else f"[{step.action}]", "bold cyan")

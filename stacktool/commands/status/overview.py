@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from stacktool.commands.status.offline import trunk_of
 from stacktool.commands.status.result import ChangeStatus, StackReport
 from stacktool.git.repository import Repository
-from stacktool.rewrite.editing import Editing
+from stacktool.rewrite.edit_list import EditList
 from stacktool.stack.model import Stack
 from stacktool.stack.rewrites import Position, branch_name
 from stacktool.stack.tree import Tree
@@ -26,7 +26,7 @@ def overview(
     memory: Memory,
     here: Position,
     local: Mapping[str, Stack],
-    editing: Editing | None,
+    editing: EditList | None,
     reports: Sequence[StackReport],
 ) -> list[StackReport]:
     """Return a tree for each set of branches and pull requests that start with the same commit.
@@ -42,6 +42,7 @@ def overview(
         trees[changes[0].key] = tree.with_way(branch, changes, _is_same_commit, _is_based_on)
 
     def trunk(tree: Tree[ChangeStatus]) -> str:
+        """Return the trunk that `status` reported for the tree, or else the clone's guess."""
         if reported := known.get(tree.nodes[0].number or 0):
             return reported[1]
         own = local.get(ref := f"refs/heads/{tree.ways[0].branch}")
@@ -53,7 +54,7 @@ def overview(
 def _local_lines(
     here: Position,
     local: Mapping[str, Stack],
-    editing: Editing | None,
+    editing: EditList | None,
     known: Mapping[int, ChangeStatus],
 ) -> list[_Line]:
     """Return the changes of each local branch: first the current one, then the longer ones.
@@ -62,6 +63,7 @@ def _local_lines(
     """
 
     def described(sha: str, number: int | None, title: str) -> ChangeStatus:
+        """Return the status of a local commit, with what is known of its pull request."""
         unread = ChangeStatus(title, "unknown" if number else "unsubmitted", "new", number=number)
         change = known.get(number or 0, unread)
         state = change.local if change.commit == sha else unread.local
