@@ -45,7 +45,7 @@ def read_ghstackrc() -> Ghstackrc:
 
 def _parse(path: Path, raw: bytes) -> Ghstackrc:
     """Parse the bytes of a ghstackrc. The error for a bad file never quotes its lines."""
-    # Every command looks for the file, and few users have one.
+    # These imports are late, since every command looks for the file and few users have one.
     import configparser
 
     from stacktool.policy.files import file_text

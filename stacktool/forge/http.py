@@ -99,7 +99,7 @@ class HttpClient:
             return response
         if site != self.site and not target.startswith("https://"):
             return response
-        # The address is its own credential, and the token is not for that host.
+        # The redirect's URL is signed, and our token must not go to that host.
         with closing(HttpClient(target, None, self._progress)) as storage:
             return storage._exchange("GET", target, None, "", None, size)
 

@@ -98,7 +98,7 @@ class Pacer:
                     waiting.appendleft(job)
                 else:
                     backoff = _Backoff(self._progress)
-                    # Depth first, so that a dead server is not sent every half of every half.
+                    # New jobs go first, so that halving requests to a dead server gives up early.
                     waiting.extendleft(reversed([*outcome]))
             if failed:
                 self.is_slowed = True

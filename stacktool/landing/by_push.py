@@ -36,8 +36,9 @@ def land_by_push(context: Context, landing: Landing) -> Iterator[Landing]:
             for landing in clear_the_way(context, latest):
                 yield landing
         else:
-            # The clean-up tries this again, and then knows whether one was closed meanwhile.
-            with suppress(Refused):
+            # This is the first step of marking them merged. If it fails, the clean-up tries again
+            # and reports that, once the next reading has shown that they have landed.
+            with suppress(StacktoolError):
                 context.forge.edit_pulls(onto_own_bases(context, stack, plan.changes))
             yield read_again(context, landing)
             return
@@ -50,9 +51,10 @@ def land_by_push(context: Context, landing: Landing) -> Iterator[Landing]:
 def push_to_trunk(
     context: Context, changes: Sequence[tuple[Stack, Submitted, Verdict]], tip: str
 ) -> None:
-    """The only push to trunk. `tip` descends from the one that was read, so nothing is forced.
+    """Fast-forward trunk to `tip`, which holds `changes`. This is the only push to trunk.
 
-    The lease keeps it from undoing a rewind of trunk since then.
+    Raises `BranchMoved` if trunk or one of the heads has moved since it was read, so a rewind of
+    trunk is never undone. The same push creates the `base` branches for marking the changes merged.
     """
     first = changes[0][0]
     updates = [Update(first.trunk, first.trunk_tip, tip)]
@@ -77,7 +79,11 @@ def build_commits(
     policy: LandPolicy,
     onto: str,
 ) -> list[str]:
-    """One commit for each change, made from its patch and from nothing else."""
+    """Create one commit for each change, in a line on `onto`, and return their ids.
+
+    Each is made from the change's patch and from nothing else. A conflict or an empty one is
+    refused.
+    """
     objects, commits = context.repo.objects, []
     for change in changes:
         tree = objects.replay(*change.patch, onto=onto)

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from shlex import quote
 
 from stacktool.errors import Refused, UsageError
+from stacktool.forge.urls import split_pull_url
 from stacktool.git import heads
 from stacktool.git.repository import Repository
 from stacktool.read.trunk_candidates import (

@@ -160,7 +160,7 @@ class Scope:
     def check_updates(self, updates: Iterable[Update], fork: str | None = None) -> None:
         """Refuse a push, to this repository or `fork`, that moves a branch which it may not."""
         moving = [u for u in updates if u.old != u.new and (fork or u.branch != self._trunk)]
-        # Deleting the branches that stacktool made for a change only tidies up.
+        # Deleting a branch that stacktool made is only clean-up, so it needs no check as a head.
         rewritten = (u.branch for u in moving if u.new or not Slot.of(u.branch))
         heads = (self._heads.get(_qualified(fork, branch)) for branch in rewritten)
         self.check_heads([*filter(None, heads)], [*self._heads.values()])

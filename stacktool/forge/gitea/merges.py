@@ -85,7 +85,7 @@ def _outcome(pull: PullRequest, now: Pull | None, head: str) -> str | None:
         return now.merge_commit_sha or head
     if now and now.is_open and now.head.sha != head:
         raise head_moved(pull, now.head.sha)
-    # Gitea pins only the head.
+    # A merge on Gitea pins only the head, so the base is checked here.
     if now and now.base.label != pull.base:
         raise base_moved(pull, now.base.label)
     return None

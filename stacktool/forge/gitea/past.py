@@ -54,7 +54,7 @@ def pushes_since(api: Api, repository: str, branch: str, moment: float) -> list[
     path, found = f"/repos/{steps(repository)}/activities/feeds", list[DatedPush]()
     for one in islice(api.items(path, _Activity, f"read the pushes to {branch}"), MAX_ACTIVITY):
         at = one.created.timestamp()
-        # Newest first, but in any order within one second.
+        # The feed is newest first, but in any order within one second.
         if found and at < found[-1].at < moment:
             break
         if (one.op_type, one.ref_name) == ("commit_repo", f"refs/heads/{branch}") and one.content:

@@ -67,7 +67,7 @@ class People:
         if response.status != 403:
             access = self._api.expect(response, Access, f"look up the permission of {login}")
             told = _PERMISSIONS.get(access.permission, "none")
-        # The answer leaves out what a team grants part by part.
+        # Gitea's answer leaves out access that a team grants for single units, such as the code.
         if not can_write(told) and (inferred := self._inferred(login)) != "none":
             return inferred
         return told

@@ -241,7 +241,7 @@ def trunk_rules(
     try:
         teams = [people.team_members(f"{owner}/{n}") for n in rule.approvals_whitelist_teams or ()]
     except Denied:
-        # As for anyone who cannot see the list, Gitea's own word on each review decides.
+        # Without the whole allow list, Gitea's `official` flag on each review decides.
         return rules, bypass, None
     approvers = frozenset(rule.approvals_whitelist_username or ())
     return rules, bypass, approvers.union(*filter(None, teams))

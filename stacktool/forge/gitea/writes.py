@@ -22,7 +22,7 @@ def create_pull(api: Api, new: NewPull) -> PullRequest:
     )
     existing = next((pull for pull in rivals if pull.source.lower() == new.head.lower()), None)
     pull = existing or api.expect(response, Pull, f"open “{new.title}”")
-    # Whoever lands it may have to restack it. Gitea takes this only as an edit.
+    # Whoever lands a fork's pull request may have to restack it. Only an edit can allow that.
     if pull.fork and not pull.allow_maintainer_edit:
         response = api.call("PATCH", f"pulls/{pull.number}", {"allow_maintainer_edit": True})
         api.check(response, f"let maintainers edit #{pull.number}")

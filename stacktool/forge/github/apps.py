@@ -88,7 +88,7 @@ class App:
 
     def _jwt(self) -> Token:
         """Sign a new short-lived JWT, with which the App itself makes requests."""
-        # Backdated, and short of the ten minutes allowed, in case the two clocks disagree.
+        # The JWT is backdated, and short of the ten minutes allowed, in case the clocks disagree.
         claims = {"iss": self._id, "iat": int(clock.now()) - 60, "exp": int(clock.now()) + 480}
         try:
             return Token(jwt.encode(claims, self._key, "RS256"), "the App's id and private key")

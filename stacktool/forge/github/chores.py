@@ -31,7 +31,7 @@ from stacktool.policy.triage import Evidence
 from stacktool.stack.pulls import Check, CheckState, PullRequest
 from stacktool.values import Value
 
-# Finding out cheaply which pull requests need a look.
+# The survey, which finds out cheaply which pull requests have changed.
 #
 # `updatedAt` counts in whole seconds and ignores checks, so a digest also covers the texts' last
 # edit, the numbers of comments, reviews and labels, the number of checks in each state, and the
@@ -155,7 +155,7 @@ class _SurveyBuilder:
         self.commits[sha] = digest(raw)
 
 
-# Who did what on a pull request. Commits are left out: their dates are only claims.
+# Timelines, which say who did what on a pull request. They leave out commits.
 
 
 _WHO = "{ __typename login }"
@@ -229,7 +229,7 @@ def _name(actor: Actor | None) -> str:
     return actor.name if actor else ""
 
 
-# What failed check runs say about themselves. It is too heavy to read with every stack.
+# Evidence: the errors of failed check runs, which are too heavy to read with every stack.
 
 
 _RUNS = f"""object(oid: $sha) {{ ... on Commit {{ statusCheckRollup {{
@@ -274,7 +274,7 @@ class _CommitRuns(Node):
     status_check_rollup: _RunRollup | None = None
 
 
-# A description, which its author may be editing too.
+# Rewriting a description, which its author may be editing at the same time.
 
 
 _ATTEMPTS = 4

@@ -20,9 +20,9 @@ PAGE = "pageInfo { hasNextPage endCursor }"
 TEAM = "... on Team { combinedSlug }"
 
 OPTIONAL = {
-    # A classic token without the scope read:org fails the whole query over this.
+    # A classic token without the scope read:org fails the whole query over this field.
     "'combinedSlug'": TEAM,
-    # Older Enterprise servers lack this.
+    # Older Enterprise servers lack this field.
     "'allowedMergeMethods'": "allowedMergeMethods",
     NOT_IN_PLAN: "rules(first: 100) { ...Rules }",
 }
@@ -209,7 +209,7 @@ def _document(
     declared = ", ".join(f"${key}: {typed[0]}" for key, typed in variables.items())
     parts = [f"{kind} {name}({declared}) {{ {body} }}"]
     used: set[str] = set()
-    # GitHub rejects a fragment that is not used. The list grows while it is walked.
+    # GitHub rejects a fragment that is not used. `parts` grows as fragments are found.
     for index, part in enumerate(parts):
         for lacking in without:
             parts[index] = part = part.replace(OPTIONAL[lacking], "")

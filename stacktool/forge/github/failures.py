@@ -24,7 +24,7 @@ _TOKEN = re.compile(
     r"not accessible by|required scopes|refusing to allow|"
     r"Write access to repository not granted|Permission to \S+ denied"
 )
-# The same words about another kind of node, such as a team that is hidden, are final.
+# Only a missing pull request is worth a retry, and not another node, such as a hidden team.
 _TOO_NEW = re.compile(r"to a node with the global id of 'PR_|^Issue not found")
 NOT_IN_PLAN = "Upgrade to GitHub"
 """The start of the message by which GitHub says that the repository's plan has no rules."""

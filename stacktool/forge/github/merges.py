@@ -50,7 +50,7 @@ def merge_pull(reader: Reader, pull: PullRequest, head: str, how: DirectMerge) -
             return commit
         said = words_of(response)
         error = refusal(reader, pull, now, head, said, "merge")
-        # GitHub has said this of a head that it merged a moment later.
+        # GitHub has called a head out of date, and then merged it a moment later.
         is_doubtful = response.status == 409 and "out of date" in " ".join(said)
         if is_doubtful and isinstance(error, MergeRefused) and tries < _DOUBTFUL_TRIES:
             raise TransientError(f"GitHub calls the head of #{pull.number} out of date", said)
@@ -130,7 +130,7 @@ def refusal(
         tip = now.head_ref.target.oid if now.head_ref and now.head_ref.target else now.head_ref_oid
         if tip != head:
             return head_moved(pull, tip)
-        # GitHub also says this while it still digests the push of that very head.
+        # GitHub also calls the head modified while it still processes the push of that head.
         if now.head_ref_oid != head or "head branch was modified" in words:
             return TransientError(f"GitHub does not show the new head of {label} yet")
     if "base branch was modified" in words:

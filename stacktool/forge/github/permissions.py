@@ -84,7 +84,7 @@ def forbidden(
 
 def remedy(remote: Remote, token: Token, need: str) -> str:
     """Return the sentences that tell how to give this kind of token the permission `need`."""
-    # Of several choices the last is Pull requests, which the commands need anyway.
+    # GitHub may list alternatives. The last is Pull requests, which the commands need anyway.
     needs = dict(re.findall(r"(\w+)=(\w+)", need.rpartition(";")[2]))
     settings = f"{remote.origin}/settings"
     if token.value.startswith("github_pat_"):

@@ -26,8 +26,8 @@ T = TypeVar("T")
 REQUEST_WEIGHT = 500
 """What one request may weigh: thirty changes. A unit is up to 700 of GitHub's 500,000 nodes."""
 
-# Tokens are often denied these, and the shapes that hold them allow for that. Being denied anything
-# else is an error, since a review or rule that is hidden would read as one that does not exist.
+# Tokens are often denied these fields, and the responses' shapes allow for that. Being denied any
+# other is an error, since a review or rule that is hidden would read as one that does not exist.
 _DISPENSABLE = frozenset(
     {"branchProtectionRule", "repositoryRuleset", "requestedReviewer"}
     | {"checkSuites", "workflowRun", "app"}
@@ -163,7 +163,7 @@ class Reader:
         self._check(answer, questions)
         identity = self.api.convert(answer.data, Identity)
         if self.api.is_app:
-            # Whatever GitHub says, it comments as NAME[bot], and has permissions but no role.
+            # Whatever GraphQL says, an App comments as NAME[bot], and has permissions but no role.
             identity.viewer.kind, identity.repository.viewer_permission = "Bot", None
         self._identity, self.api.name = identity, identity.repository.name_with_owner
         further: list[Question] = []

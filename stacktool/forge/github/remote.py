@@ -70,7 +70,7 @@ class GitHubRemote(Remote, frozen=True):
 
 def _ask_gh(site: Site) -> str | None:
     """Return the token that `gh auth token` prints for the site, or None if it has none."""
-    # gh would repeat one of these, though it has just been ruled out for this host.
+    # gh would print GH_TOKEN or GITHUB_TOKEN, even where those are meant for another host.
     environment = {name: value for name, value in os.environ.items() if name not in JOB_VARIABLES}
     try:
         done = subprocess.run(
@@ -78,7 +78,7 @@ def _ask_gh(site: Site) -> str | None:
             stdin=subprocess.DEVNULL,
             capture_output=True,
             env={**environment, "GH_NO_UPDATE_NOTIFIER": "1", "GH_TELEMETRY": "false"},
-            # Long enough to unlock a keyring.
+            # The user may have to unlock a keyring.
             timeout=60,
         )
     except (OSError, subprocess.TimeoutExpired):

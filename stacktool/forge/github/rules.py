@@ -38,7 +38,7 @@ _PLAIN_RULES = {
     "REQUIRED_SIGNATURES": TrunkRules(signatures=True),
     "REQUIRED_LINEAR_HISTORY": TrunkRules(linear=True),
     "REQUIRED_REVIEW_THREAD_RESOLUTION": TrunkRules(resolve_threads=True),
-    # These need a run on the very commit, so none that a landing makes can be pushed directly.
+    # The next three need a run on the commit itself, so a landing cannot push its own commits.
     "WORKFLOWS": TrunkRules(pull_request=True),
     "CODE_SCANNING": TrunkRules(pull_request=True),
     "REQUIRED_DEPLOYMENTS": TrunkRules(pull_request=True),
@@ -131,7 +131,7 @@ class _Summary(Node):
         """Convert the summary to `TrunkRules`, with None for what it leaves out."""
         approvals, names = self.required_approving_review_count, self.required_status_check_contexts
         pull_request = approvals is not None or self.requires_code_owner_reviews
-        # These alone may be why the viewer cannot push. GitHub will say when it is asked to merge.
+        # Required reviews or checks alone can be why the viewer may not push.
         is_explained = pull_request or bool(names)
         return TrunkRules(
             pull_request=pull_request,

@@ -59,7 +59,7 @@ class GitHubStacks(NativeStacks):
         """Return the native stacks that hold any of these pull requests, or None if
         they are off.
         """
-        # The newest page usually settles it. Older stacks are asked for by pull request.
+        # The newest page usually has them all. Older stacks are asked for by pull request.
         stacks = self._list(f"per_page={_PAGE}")
         if stacks is None:
             return None

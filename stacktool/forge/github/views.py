@@ -209,7 +209,7 @@ class _ViewBuilder:
             pull = replace(pull, hidden_checks=deny("read them", (), permissions.CHECKS).advice)
         if any(check.is_workflow_hidden for check in pull.checks):
             pull = replace(pull, hidden_workflows=deny("read them", (), "actions=read").advice)
-        # Opening a pull request from a branch of the repository itself takes no further proof.
+        # Only a fork's author is looked up. One with a branch in the repository is taken to write.
         if (
             pull.fork
             and self._query.verdicts
@@ -256,7 +256,7 @@ class _ViewBuilder:
 
     def _keep_template(self, templates: list[responses.Template]) -> None:
         """Store the repository's default pull request template, if it has one."""
-        # The others, from a folder of templates, apply only when an author picks one.
+        # Templates from a folder of several apply only when an author picks one.
         defaults = (one for one in templates if _DEFAULT_TEMPLATE.fullmatch(one.filename or ""))
         self._template = next(defaults, None)
 

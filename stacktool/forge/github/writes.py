@@ -104,7 +104,7 @@ class _Creation:
                 self.opened[pull.head] = made.value()
             elif problems := _fatal_problems(answer, index):
                 refused.append((pull, problems))
-        # Looking is surer than matching the words of "already exists".
+        # A refused one may be open already. Looking for it is surer than matching GitHub's words.
         self._adopt([pull for pull, _ in refused])
         for pull, problems in refused:
             if pull.head not in self.opened:
@@ -182,7 +182,7 @@ def _mutations(edit: PullEdit) -> list[_Mutation]:
         )
         action = f"retarget {label} to {edit.base}" if edit.base else f"edit {label}"
         found.append(_Mutation(update, action, edit if edit.base else None))
-    # Code owners are summoned only while it is ready, so it is a draft for as long as it can be.
+    # GitHub asks code owners unless it is a draft, so become a draft first, and ready last.
     if edit.draft:
         convert = documents.write("convertPullRequestToDraft", pullRequestId=identity)
         found.insert(0, _Mutation(convert, f"make {label} a draft"))
