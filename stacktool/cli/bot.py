@@ -137,7 +137,7 @@ def serve(
 
 
 for _subcommand in (run, init, serve, coverage):
-    app.command()(_subcommand.for_typer())
+    app.command(_subcommand.name.removeprefix("bot "))(_subcommand.for_typer())
 
 
 @run.shows

@@ -12,7 +12,7 @@ ROOT = Path(__file__).parents[2]
 
 # An edit to today's code, and a released fact that it must be seen to lose.
 BREAKS = [
-    (r"^def serve\($", "def listen(", "command bot serve"),
+    (r'name="bot serve"', 'name="bot listen"', "command bot serve"),
     (r'"--keep-edits"', '"--keep"', "flag sync --keep-edits"),
     (r'"--watch", "-w"', '"--watch"', "flag status --watch is -w"),
     (r"\] = 8080", "] = 8081", "flag bot serve --port defaults to 8080"),
