@@ -11,7 +11,7 @@ from stacktool.commands.reshape import drop
 from stacktool.errors import Refused, StacktoolError
 from stacktool.forge.protocol import PullEdit, Query
 from stacktool.landing.restack import Restack
-from stacktool.read.landed import has_late_edits, holds, saving_late_edits
+from stacktool.read.landed import has_late_edits, holds, late_edits_hint
 from stacktool.read.pairing import with_commits
 from stacktool.read.queries import check_can_write
 from stacktool.read.remote import read_remote_stack
@@ -95,7 +95,7 @@ def _mention_late_edits(context: Context, stack: Stack, change: Submitted) -> No
     if change.landed and not holds(context.repo.objects, stack.trunk_tip, change.patch):
         context.progress.notice(
             f"#{change.number} has landed without its latest edits. "
-            + saving_late_edits(change.number)
+            + late_edits_hint(change.number)
         )
 
 

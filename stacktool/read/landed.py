@@ -1,7 +1,8 @@
-"""Which pull requests trunk's present history has, and how much of each.
+"""Finds which pull requests have landed on trunk, and whether all of each has.
 
-Neither ancestry nor state proves it. One merged into its own base has not landed, nor has one that
-trunk was reset past. One that another tool closed after pushing a commit that names it has.
+Neither ancestry nor state proves it. A pull request that was merged into its own base has not
+landed, nor has one that trunk was reset past. One that another tool closed, after pushing a commit
+that names it, has landed.
 """
 
 import re
@@ -32,9 +33,10 @@ def find_landed(
     since: str | None,
     graph: Graph | None = None,
 ) -> dict[int, str]:
-    """The trunk commit of each that has landed.
+    """Return, by number, the trunk commit that landed each of `pulls` that has landed.
 
-    `since` is a trunk commit older than the stack. Like it, `graph` only saves time.
+    `since` is a trunk commit older than the stack, which limits the search. `graph` only saves
+    time.
     """
     pulls, graph = list(pulls), graph or Graph()
     heads = {pull.number: branches_of(pull).tip(view.branches) for pull in pulls}
@@ -66,20 +68,24 @@ def find_landed(
 
 
 def with_landing(context: Context, view: View, change: Submitted, commit: str) -> Submitted:
+    """Return `change` marked as landed by the trunk commit `commit`.
+
+    If it came in with another branch that it was merged into, its own merge is noted too.
+    """
     own = change.pull.merge_commit if _is_merged_elsewhere(view, change.pull) else None
     is_known = own and context.transport.can_get([own])
     return replace(change, landed=commit, merged_as=own if is_known else None)
 
 
 def numbers_in_title(title: str) -> list[int]:
-    """The pull request that the merge button names in a commit's title."""
+    """Return the pull request numbers that the forge's merge button has put in a commit's title."""
     return [int("".join(found)) for found in _NUMBER_IN_TITLE.findall(title)]
 
 
 def is_whole(objects: Objects, change: Submitted, head: str | None = None) -> bool:
-    """Whether the commit that landed a change has all of its head, or of a later one.
+    """Return whether the commit that landed `change` has all the edits of its head, or of `head`.
 
-    A commit that names a pull request may be of an older revision, and closes it at any head.
+    A commit that names a pull request closes it, even if it was made from an older revision.
     """
     assert change.landed
     head = head or change.head
@@ -90,11 +96,12 @@ def is_whole(objects: Objects, change: Submitted, head: str | None = None) -> bo
 
 
 def has_late_edits(objects: Objects, change: Submitted) -> bool:
-    """It has landed, but not with what was pushed to it meanwhile."""
+    """Return whether `change` has landed without some edits that were pushed to it meanwhile."""
     return bool(change.landed) and not is_whole(objects, change)
 
 
-def saving_late_edits(number: int) -> str:
+def late_edits_hint(number: int) -> str:
+    """Return the sentence that tells how to rescue the edits that did not land with `number`."""
     return (
         f"`stacktool cherry-pick {number}` and `stacktool sync --keep-edits` "
         "make a new change of them."
@@ -102,16 +109,20 @@ def saving_late_edits(number: int) -> str:
 
 
 def holds(objects: Objects, commit: str, patch: tuple[str, str]) -> bool:
-    """Whether a patch would add nothing to a commit."""
+    """Return whether `commit` already has a patch, so that applying it would change nothing."""
     return objects.replay(*patch, onto=commit) == objects.tree(commit)
 
 
 def _is_merged_elsewhere(view: View, pull: PullRequest) -> bool:
+    """Return whether `pull` was merged into a branch that is neither trunk nor one of a slot."""
     return pull.state == "merged" and pull.base != view.trunk and not Slot.of(pull.base)
 
 
 def _landed_with_its_base(context: Context, view: View, pull: PullRequest, tip: str) -> str | None:
-    """As when a release squashes `develop` into trunk."""
+    """Return the trunk commit that merged the branch which `pull` was merged into, if one has.
+
+    That happens when a release squashes `develop` into trunk.
+    """
     pulls = context.forge.read(Query(heads=frozenset({pull.base}))).pulls
     release, own = pull_from(pull.base, pulls), pull.merge_commit
     if not (own and release and release.state == "merged" and release.merge_commit):
@@ -126,7 +137,7 @@ def _landed_with_its_base(context: Context, view: View, pull: PullRequest, tip: 
 
 
 def _is_out_of_sight(context: Context, view: View, trunk_tip: str, commit: str) -> bool:
-    """Whether the clone cannot tell: it has an older tip than the forge, or too little history."""
+    """Return whether the clone's trunk is too old or too shallow to tell if it has `commit`."""
     repo = context.repo
     if trunk_tip != view.trunk_tip:
         return True
@@ -136,11 +147,15 @@ def _is_out_of_sight(context: Context, view: View, trunk_tip: str, commit: str) 
 def _named_on_trunk(
     context: Context, view: View, pulls: Collection[PullRequest], tip: str, since: str | None
 ) -> dict[int, str]:
+    """Return, for each of `pulls`, the newest commit from `since` to `tip` that names it.
+
+    A commit does not count if it was reverted and its pull request was then reopened.
+    """
     if not pulls:
         return {}
     by_number = {pull.number: pull for pull in pulls}
     exported = {name: pull.number for pull in pulls if (name := differential_revision(pull.body))}
-    # A rewrite of trunk's history gives a merge another id, and leaves only its title to tell.
+    # Rewriting trunk's history gives a merge another id, so it is also looked for by its title.
     merged = {pull.number for pull in pulls if pull.state == "merged" and pull.base == view.trunk}
     patterns = [
         f"^Pull.Request.*/({'|'.join(map(str, by_number))})([^0-9]|$)",
@@ -164,6 +179,6 @@ def _named_on_trunk(
 
 
 def _is_back(context: Context, pull: PullRequest, commit: str) -> bool:
-    """One that was reopened is there to land again. One that was never closed is not."""
+    """Return whether `pull` was reopened after `commit` landed it, in order to land again."""
     reopened = context.forge.past.of_pull(pull.number).reopened if pull.is_open else None
     return reopened is not None and reopened >= context.repo.history.commit_time(commit)

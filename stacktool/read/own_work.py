@@ -1,4 +1,4 @@
-"""The own work of each pull request that is stacked by hand, for `import`.
+"""Finds which commits are each pull request's own, in a stack made by hand, for `import`.
 
 A pull request shows everything since its merge base with the branch below. Once either branch has
 been rewritten, or the lower one was squashed into trunk, that includes old commits of the lower
@@ -23,11 +23,14 @@ from stacktool.workspace.context import Context
 
 
 class OwnWork(Value, frozen=True):
+    """A stack whose pull requests have been narrowed to their own commits."""
+
     stack: Stack
-    """In it, the patch and the revisions of those changes are its own work only."""
+    """The stack, in which the patch and the revisions of those changes are their own work only."""
     merge_bases: tuple[str, ...]
     """Trunk commits that the imported stack has to stand on."""
     notes: tuple[str, ...]
+    """Sentences for the user, on commits that were left out."""
 
 
 class _Lower(Value, frozen=True):
@@ -35,9 +38,9 @@ class _Lower(Value, frozen=True):
 
     pull: PullRequest
     commits: tuple[Commit, ...]
-    """All that its branch is known to have had, apart from trunk's."""
+    """All the commits that its branch is known to have had, apart from trunk's."""
     head: str | None
-    """None if the server no longer has it."""
+    """Its head commit, or None if the server no longer has that."""
     is_whole: bool
     """Whether the server's record shows every earlier head."""
 
@@ -49,19 +52,21 @@ def read_own_work(
     answers: Mapping[int, str],
     command: str,
 ) -> OwnWork:
-    """`answers` has the user's word on the commit after which a pull request's own work begins.
+    """Narrow each of `changes` to its own commits, leaving out old commits of the branches below.
 
-    Where the evidence leaves that open, the error names `command` with each answer.
+    `answers` has, by pull request, the commit after which the user says its own work begins. Where
+    the evidence leaves that open, the refusal shows `command` with each possible answer.
     """
-    reader, narrowed = _Reader(context, stack, command), []
+    finder, narrowed = _OwnWorkFinder(context, stack, command), []
     for change in (change for change in changes if change.revisions):
-        base = answers.get(change.number) or reader.base_of(change)
+        base = answers.get(change.number) or finder.base_of(change)
         if context.repo.objects.tree(base) != stack.graph.tree(change.base):
             narrowed.append(_narrowed(context, stack, change, base))
-    return OwnWork(stack.with_remotes(narrowed), tuple(reader.merge_bases), tuple(reader.notes))
+    return OwnWork(stack.with_remotes(narrowed), tuple(finder.merge_bases), tuple(finder.notes))
 
 
 def _narrowed(context: Context, stack: Stack, change: Submitted, base: str) -> Submitted:
+    """Return `change` with its patch measured from `base`, and only the revisions after that."""
     if base not in stack.graph:
         stack.graph.add(context.repo.objects.commit(base))
     own = tuple(r for r in change.revisions if not stack.graph.reaches(base, r.sha))
@@ -71,7 +76,9 @@ def _narrowed(context: Context, stack: Stack, change: Submitted, base: str) -> S
 
 
 @dataclass(slots=True)
-class _Reader:
+class _OwnWorkFinder:
+    """Works out where each pull request's own commits begin, and caches what it asks the forge."""
+
     context: Context
     stack: Stack
     command: str
@@ -81,47 +88,53 @@ class _Reader:
     _lowers: dict[tuple[int, bool], _Lower] = field(default_factory=dict)
 
     def base_of(self, change: Submitted) -> str:
-        """The commit from which the diff to its head is its own work."""
+        """Return the commit from which the diff to the change's head is its own work, or refuse."""
         below = [other.pull for other in self.stack.path_to(change)[:-1]]
         left = self._left_behind(change)
         lowers = [self._lower(pull, change) for pull in (*below, *left)]
         commits = self.context.repo.history.commits(self.stack.trunk_tip, change.head)
-        sources = {c.sha: lower for c in commits if (lower := _source(c, lowers))}
+        sources = {c.sha: lower for c in commits if (lower := _lower_that_had(c, lowers))}
         own = [commit for commit in commits if commit.sha not in sources]
         if not own:
             source = sources[change.head].pull
             why = f"{source.head} (#{source.number}) once had all its commits"
-            raise self._doubt(change, change.revisions[-1].commit.parents[0], why)
+            raise self._unclear(change, change.revisions[-1].commit.parents[0], why)
         base = self._beneath(change, own)
         shown = [c for c in commits if not self.stack.graph.reaches(change.base, c.sha)]
         for commit in (commit for commit in shown if commit.sha in sources):
             self._check_left_out(change, base, commit, sources[commit.sha], left)
         if len(own) > 1 and (unknown := next((o.pull for o in lowers if not o.is_whole), None)):
             why = f"the server does not show every earlier head of {unknown.head}"
-            raise self._doubt(change, own[0].sha, why, widest=base)
+            raise self._unclear(change, own[0].sha, why, widest=base)
         return base
 
     def _left_behind(self, change: Submitted) -> list[PullRequest]:
-        """The pull requests outside the stack whose branches it has targeted."""
+        """Return the pull requests outside the stack whose branches `change` once targeted."""
         known = {self.stack.trunk, *(other.pull.head for other in self.stack.path)}
         names = frozenset(n for n in self._bases(change.pull) if not (n in known or Slot.of(n)))
         pulls = self.context.forge.read(Query(heads=names)).pulls if names else {}
         return list(filter(None, (pull_from(name, pulls) for name in sorted(names))))
 
     def _bases(self, pull: PullRequest) -> tuple[str, ...]:
+        """Return the names of the branches that `pull` has targeted in the past."""
         if pull.number not in self._former_bases:
             past = self.context.forge.past.of_pull(pull.number)
             self._former_bases[pull.number] = past.former_bases
         return self._former_bases[pull.number]
 
     def _lower(self, pull: PullRequest, upper: Submitted) -> _Lower:
-        """If the two have swapped places, the earlier heads of `pull` hold the work of `upper`."""
+        """Return the commits that `pull` has had, in order to tell them from those of `upper`.
+
+        If the two have swapped places, its earlier heads hold the work of `upper`, and are left
+        out.
+        """
         key = pull.number, upper.pull.head in self._bases(pull)
         if key not in self._lowers:
             self._lowers[key] = self._read_lower(pull, with_past=not key[1])
         return self._lowers[key]
 
     def _read_lower(self, pull: PullRequest, *, with_past: bool) -> _Lower:
+        """Read a lower pull request's commits, and with `with_past` those of its earlier heads."""
         repo, transport, past = self.context.repo, self.context.transport, self.context.forge.past
         head = (
             self.stack.known[pull.number].head if pull.number in self.stack.known else pull.head_sha
@@ -138,19 +151,19 @@ class _Reader:
         return _Lower(pull, commits, None if head in lost else head, has_record and not lost)
 
     def _beneath(self, change: Submitted, own: Sequence[Commit]) -> str:
-        """What the own commits stand on. If they have merged several commits, a merge of those."""
+        """Return the commit that the `own` commits stand on, or a new merge of several such."""
         repo, graph = self.context.repo, self.stack.graph
         parents = {sha: None for commit in own for sha in commit.parents}
         edges = [sha for sha in parents if sha not in {commit.sha for commit in own}]
         base, *others = [a for a in edges if not any(a != b and graph.reaches(b, a) for b in edges)]
         if any(graph.reaches(edge, commit.sha) for edge in edges for commit in own):
-            raise self._doubt(change, base, "its commits are mixed with those of a lower branch")
+            raise self._unclear(change, base, "its commits are mixed with those of a lower branch")
         for other in others:
             shared = repo.history.merge_base(base, other)
             tree = repo.objects.replay(shared, other, onto=base) if shared else None
             if not isinstance(tree, str):
                 why = "it has merged versions of what it stands on that conflict with each other"
-                raise self._doubt(change, edges[0], why)
+                raise self._unclear(change, edges[0], why)
             base = repo.objects.scratch(tree, base, other)
             graph.add(repo.objects.commit(base))
         return base
@@ -163,15 +176,19 @@ class _Reader:
         lower: _Lower,
         left: Collection[PullRequest],
     ) -> None:
-        """For a lower branch's commit that the pull request shows, and that the import omits."""
+        """Refuse if it is unsafe to omit from `change` a `commit` that `lower` had first.
+
+        Otherwise note the trunk commit that has it, or that the lower branch has dropped it. `left`
+        are the pull requests that `change` no longer stands on.
+        """
         pull, repo = lower.pull, self.context.repo
         if not any(self._is_same(commit, version) for version in lower.commits):
-            raise self._doubt(change, base, f"it has edited {commit.label} of #{pull.number}")
+            raise self._unclear(change, base, f"it has edited {commit.label} of #{pull.number}")
         if pull in left:
             merge = pull.merge_commit if pull.state == "merged" else None
             if not merge or repo.history.outside(self.stack.trunk_tip, [merge]):
                 why = f"it has the commits of #{pull.number}, which has not landed"
-                raise self._doubt(change, base, why)
+                raise self._unclear(change, base, why)
             self.merge_bases.append(merge)
         if len(commit.parents) == 1 and not self._still_has(lower, commit):
             self.notes.append(
@@ -180,6 +197,7 @@ class _Reader:
             )
 
     def _still_has(self, lower: _Lower, commit: Commit) -> bool:
+        """Return whether the lower branch's head has `commit`, a copy of it or its patch."""
         repo = self.context.repo
         if not lower.head:
             return False
@@ -188,6 +206,7 @@ class _Reader:
         return is_kept or holds(repo.objects, lower.head, (commit.parents[0], commit.sha))
 
     def _is_same(self, commit: Commit, version: Commit) -> bool:
+        """Return whether two commits are identical, or share their author, title and patch."""
         if commit.sha == version.sha:
             return True
         if commit.fingerprint != version.fingerprint or not (commit.parents and version.parents):
@@ -195,8 +214,15 @@ class _Reader:
         old, new = ((one.parents[0], one.sha) for one in (version, commit))
         return self.context.repo.objects.same_patch(old, new)
 
-    def _doubt(self, change: Submitted, base: str, why: str, widest: str = "") -> Refused:
+    def _unclear(self, change: Submitted, base: str, why: str, widest: str = "") -> Refused:
+        """Return the refusal for a pull request whose own commits are unclear, saying `why`.
+
+        It offers two answers: after `base`, and after `widest` or else the pull request's present
+        base.
+        """
+
         def reading(start: str) -> str:
+            """Return the line that offers the command which takes the commits after `start`."""
             count = len(self.context.repo.history.between([start], [change.head]))
             answer = f"{self.command} --after {change.number}:{short(start)}"
             return f"`{answer}` takes {counted(count, 'commit')} from the top."
@@ -210,8 +236,8 @@ class _Reader:
         )
 
 
-def _source(commit: Commit, lowers: Sequence[_Lower]) -> _Lower | None:
-    """The lowest pull request that has had this commit, or else the original of this copy."""
+def _lower_that_had(commit: Commit, lowers: Sequence[_Lower]) -> _Lower | None:
+    """Return the lowest pull request that has had `commit`, or else one that had its original."""
     exact = (one for one in lowers if any(c.sha == commit.sha for c in one.commits))
     alike = (o for o in lowers if any(c.fingerprint == commit.fingerprint for c in o.commits))
     return next(exact, None) or next(alike, None)

@@ -19,7 +19,7 @@ from stacktool.workspace.memory import SeenPull
 
 
 def with_commits(context: Context, stack: Stack, top: str | None) -> Stack:
-    """Adds the local half to a stack that was read from the forge."""
+    """Return `stack` with the local commits from its trunk up to `top`, if there is a `top`."""
     if not top:
         return stack
     own = read_commits(context.repo, top, [stack.trunk_tip], context.number_of(stack.view))
@@ -46,7 +46,11 @@ def with_sides(context: Context, stack: Stack, tips: Mapping[str, str | None]) -
 
 
 def paired(context: Context, change: Change, remote: Submitted | None) -> Change:
-    """A commit that was picked again after a revert is a new change, whatever its trailer says."""
+    """Return the local `change` beside its pull request `remote`, with how the two differ.
+
+    A commit that was cherry-picked again after a revert is a new change, whatever its trailer says,
+    and so loses its link.
+    """
     if remote and is_picked_again(context.repo, change.commit, remote):
         return replace(change, link=replace(change.link, numbers=(), source=None))
     if not (remote and remote.revisions and change.commit.parents):
@@ -63,7 +67,11 @@ def drift_of(
     orig: Commit | None,
     seen: SeenPull,
 ) -> Drift:
-    """Without trailers, what this clone saw is a better guess than `orig`, perhaps another's."""
+    """Work out who has edited a change since its local commit was submitted: here, or elsewhere.
+
+    The commit's trailer says which tree was submitted. Without it, what this clone has `seen` is a
+    better guess than `orig`, which another clone may have pushed.
+    """
     local, latest = (commit.parents[0], commit.sha), revisions[-1]
     source = read_source(commit.message) or seen.source or (orig.tree if orig else None)
     at = with_tree(revisions, commit.tree, source, *seen.unconfirmed)
@@ -85,7 +93,11 @@ def drift_of(
 
 
 def find_lost_slots(objects: Objects, stack: Stack, locator: Locator) -> dict[str, Slot]:
-    """By commit."""
+    """Return, by commit id, the user's existing slot for each local commit without trailers.
+
+    A commit can lose its trailers, or a submit can stop before it adds them. The slot is recognised
+    by the commit on its `orig` branch.
+    """
     linked = filter(None, (locator.pulls.get(c.link.number or 0) for c in stack.local))
     taken = {branches_of(pull).slot for pull in linked}
     slots = {Slot.of(branch, "orig") for branch in stack.view.listed if branch in locator.branches}
@@ -96,10 +108,15 @@ def find_lost_slots(objects: Objects, stack: Stack, locator: Locator) -> dict[st
     }
 
     def is_copy(commit: Commit, orig: Commit) -> bool:
+        """Return whether both commits have the same author, author date and title."""
         return orig.fingerprint == commit.fingerprint
 
     def is_retitled(commit: Commit, orig: Commit) -> bool:
-        """A split gives a new commit the same date, and a script gives it to many."""
+        """Return whether `commit` is `orig` under another title.
+
+        The same author and date are not enough, since a split or a script gives those to several
+        commits. The two must also change a file in common.
+        """
         is_unfinished = not read_link(orig.text, locator.number_of).number
         if orig.author != commit.author or not (orig.parents and commit.parents):
             return False
@@ -129,6 +146,7 @@ def with_lost_slots(context: Context, stack: Stack, slots: Mapping[str, Slot]) -
     """Return `stack` with each commit in `slots` beside that slot's pull request or branches."""
 
     def found_again(change: Change) -> Change:
+        """Return `change` beside its slot's pull request or branches, if it is in `slots`."""
         if not (slot := slots.get(change.commit.sha)):
             return change
         if pull := pull_from(slot.head, stack.view.pulls):
@@ -144,5 +162,6 @@ def with_lost_slots(context: Context, stack: Stack, slots: Mapping[str, Slot]) -
 
 
 def _is_free(locator: Locator, slot: Slot) -> bool:
+    """Return whether `slot` has no pull request, or an open one on this trunk, and so is free."""
     pull = pull_from(slot.head, locator.pulls)
     return not pull or (pull.is_open and locator.trunk_of(pull) in (None, locator.trunk))

@@ -1,4 +1,4 @@
-"""Whether a landed commit has been reverted, and whether a local commit brings it back.
+"""Finds whether a landed commit has been reverted, and whether a local commit brings it back.
 
 `git revert` writes "This reverts commit" also where the user keeps half of the change. So that line
 only says where to look, and the trees decide.
@@ -17,15 +17,16 @@ _REVERTS = re.compile(r"^This reverts commit ([0-9a-f]{40,64})\b", re.MULTILINE)
 
 
 def said_to_revert(commit: Commit) -> list[str]:
-    """The ids of the commits that its message says it reverts."""
+    """Return the ids of the commits that this commit's message says it reverts."""
     return _REVERTS.findall(commit.text)
 
 
 def is_reverted(repo: Repository, patch: tuple[str, str], tip: str) -> bool:
-    """Whether `tip` has a revert of the whole patch, and no part of that was reverted in turn."""
+    """Return whether `tip` has a revert of the whole patch, none of which was reverted in turn."""
     reverts = _reverts(repo, tip, since=patch[1])
 
     def is_undone(before: str, after: str) -> bool:
+        """Return whether the patch from `before` to `after` has a full revert that still stands."""
         return any(
             _undoes_all(repo.objects, revert, before, after)
             and all(is_undone(again.parents[0], again.sha) for again in reverts[revert.sha])
@@ -36,9 +37,9 @@ def is_reverted(repo: Repository, patch: tuple[str, str], tip: str) -> bool:
 
 
 def is_picked_again(repo: Repository, commit: Commit, change: Submitted) -> bool:
-    """Whether a commit that names a landed change stands on a revert of it, and so is new work.
+    """Return whether a commit that names a landed change stands on its revert, and so is new work.
 
-    The author's own commit from before the landing stands on a trunk that lacks both.
+    The author's own commit from before the landing stands on a trunk that has neither.
     """
     landed, objects = change.landed, repo.objects
     if not (landed and commit.parents) or repo.history.outside(commit.parents[0], [landed]):
@@ -52,7 +53,7 @@ def is_picked_again(repo: Repository, commit: Commit, change: Submitted) -> bool
 
 
 def _reverts(repo: Repository, tip: str, since: str) -> dict[str, list[Commit]]:
-    """By a commit's id, the commits that say they revert it."""
+    """Return the commits from `since` to `tip` that claim to revert, by the reverted commit."""
     found = defaultdict(list)
     for commit in repo.history.search(tip, ("^This reverts commit ",), since):
         for sha in said_to_revert(commit) if commit.parents else ():
@@ -61,6 +62,7 @@ def _reverts(repo: Repository, tip: str, since: str) -> dict[str, list[Commit]]:
 
 
 def _undoes_all(objects: Objects, revert: Commit, before: str, after: str) -> bool:
+    """Return whether the commit `revert` undoes the whole patch from `before` to `after`."""
     if isinstance(objects.replay(after, before, onto=revert.parents[0]), Conflict):
         # Someone resolved the conflicts by hand, so only the other lines can be compared.
         base, theirs = objects.tree(after), objects.tree(before)

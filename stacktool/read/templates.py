@@ -1,4 +1,4 @@
-"""Which template a description holds, if it has no markers and trunk's has changed since."""
+"""Finds which version of the pull request template a description holds."""
 
 from stacktool.git.repository import Repository
 from stacktool.git.versions import versions
@@ -10,6 +10,10 @@ _PATHS = [f":(top,icase){f}pull_request_template*" for f in ("", ".github/", ".g
 
 
 def template_of(repo: Repository, stack: Stack, change: Submitted) -> str | None:
+    """Return the pull request template that the description of `change` was opened with.
+
+    That is trunk's present one, unless the description has an older one without markers around it.
+    """
     body, present = change.pull.body, stack.view.template
     description, part = read_body(body, present)
     own = commit_text(change.orig).description if change.orig else ""

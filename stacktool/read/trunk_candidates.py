@@ -16,20 +16,20 @@ _MERGE_QUEUES = ("stacktool/", "gh-readonly-queue/")
 
 
 def known_trunks(repo: Repository, memory: Memory) -> list[str]:
-    """The tracking ref of every branch that this clone has seen as a trunk, the usual one first."""
+    """Return the tracking refs of the branches seen as trunks so far, the usual one first."""
     settings = read_settings(repo.config)
     names = filter(None, dict.fromkeys([settings.trunk, "HEAD", *sorted(memory.trunks())]))
     return [f"refs/remotes/{settings.remote}/{name}" for name in names]
 
 
 def trunk_tips(repo: Repository, memory: Memory) -> list[str]:
-    """The tips of the known trunks, and then those of the branches that are named like one."""
+    """Return the tips of the known trunks, and then of the remote branches named like a trunk."""
     named = (tip for name, tip in remote_branches(repo).items() if is_named_like_a_trunk(name))
     return list(dict.fromkeys([*heads.existing(repo, known_trunks(repo, memory)), *named]))
 
 
 def remote_branches(repo: Repository) -> dict[str, str]:
-    """The tips of the remote's ordinary branches, as they were last fetched."""
+    """Return the tips of the remote's ordinary branches by name, as they were last fetched."""
     prefix = f"{read_settings(repo.config).remote}/"
     tips = repo.history.remote_tips().items()
     return {
@@ -42,12 +42,16 @@ def remote_branches(repo: Repository) -> dict[str, str]:
 
 
 def usual_trunk(repo: Repository, memory: Memory) -> str | None:
+    """Return the name of the configured trunk, or else of the default branch, if it is known."""
     settings = read_settings(repo.config)
     return settings.trunk or memory.seen.default_branch or heads.remote_head(repo, settings.remote)
 
 
 def find_candidates(repo: Repository, memory: Memory, here: Position) -> list[Candidate]:
-    """The likeliest first. Those of a branch that was cut from the usual trunk are none."""
+    """Return the remote branches besides the usual trunk that `here` may have been cut from.
+
+    The likeliest comes first. A branch that was plainly cut from the usual trunk has none.
+    """
     tips, usual = remote_branches(repo), usual_trunk(repo, memory)
     usual_tip = tips.pop(usual or "", None)
     if not tips:
@@ -56,10 +60,11 @@ def find_candidates(repo: Repository, memory: Memory, here: Position) -> list[Ca
     upstream = heads.upstream(repo, here.branch, remote)
     start = heads.created_from(repo, here.branch, remote) if here.branch and not upstream else None
     above = repo.history.between([usual_tip], [here.commit]) if usual_tip else []
-    held = _held(repo, f"refs/remotes/{remote}/{usual}", above, tips)
+    held = _commits_held(repo, f"refs/remotes/{remote}/{usual}", above, tips)
     email = repo.config.get("user.email", "").casefold()
 
     def candidate(name: str) -> Candidate:
+        """Gather what the clone knows for and against the remote branch `name` being the trunk."""
         own = held.get(name, ())
         authors = (repo.objects.commit(sha).author.email.casefold() for sha in own)
         lacked = repo.history.between([tips[name]], [here.commit]) if usual_tip else []
@@ -82,13 +87,14 @@ def find_candidates(repo: Repository, memory: Memory, here: Position) -> list[Ca
     return [candidate(name) for name in [*pointed, *holders][:_MAX_CANDIDATES]]
 
 
-def _held(
+def _commits_held(
     repo: Repository, usual: str, above: Sequence[str], tips: Mapping[str, str]
 ) -> dict[str, list[str]]:
-    """For each branch, those of the commits `above` the usual trunk that are on its own line.
+    """Return, for each remote branch, those commits of `above` that are on its first-parent line.
 
-    A branch that has merged the commits is not one that they were cut from. Nor is one that only
-    shares submitted changes with them, or commits that a force-push took off the usual trunk.
+    `above` are the local commits that the usual trunk lacks. A branch that has merged them is not
+    one that they were cut from. Nor is one that only shares submitted changes with them, or commits
+    that a force-push took off the usual trunk.
     """
     if not above or read_source(repo.objects.commit(above[0]).message):
         return {}
@@ -98,6 +104,7 @@ def _held(
     parents = repo.history.parents(repo.history.former_tips(usual), (tips[n] for n in names))
 
     def line(sha: str) -> Iterator[str]:
+        """Yield `sha` and its first parents, down to where the usual trunk once was."""
         while sha in parents:
             yield sha
             sha = next(iter(parents[sha]), "")

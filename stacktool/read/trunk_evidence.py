@@ -1,4 +1,4 @@
-"""The trunk of local commits: what the clone suggests, checked against the forge.
+"""Finds the trunk that local commits were cut from: the clone suggests, and the forge confirms.
 
 A branch that was cut from the usual trunk has no candidates, and costs no request.
 """
@@ -29,7 +29,7 @@ from stacktool.workspace.context import Context
 
 
 def read_trunk_evidence(context: Context, top: str) -> TrunkEvidence:
-    """Of the stack that ends at `top`, in the branch that the user stands in or in another."""
+    """Return what the commits up to `top`, and the local branch that has them, say about trunk."""
     repo = context.repo
     if remote_branches(repo).keys() <= {usual_trunk(repo, context.memory)}:
         return TrunkEvidence()
@@ -42,7 +42,7 @@ def read_trunk_evidence(context: Context, top: str) -> TrunkEvidence:
 def read_trunk_evidence_for_each(
     context: Context, stacks: Sequence[Position]
 ) -> list[TrunkEvidence]:
-    """For each of these local branches, with two requests for all."""
+    """Return what each of these local branches says about its trunk, with two requests for all."""
     found = [find_candidates(context.repo, context.memory, here) for here in stacks]
     names = frozenset(one.name for candidates in found for one in candidates)
     if not names:
@@ -52,6 +52,7 @@ def read_trunk_evidence_for_each(
     retired = former_defaults(context) - {view.project.default_branch}
 
     def checked(one: Candidate) -> Candidate:
+        """Return the candidate with the forge's word on it: a trunk, or a pull request's head."""
         pull = pull_from(one.name, view.pulls)
         state: Literal["open", "ended"] | None = (
             None if not pull else "open" if pull.is_open else "ended"
@@ -59,7 +60,10 @@ def read_trunk_evidence_for_each(
         return replace(one, is_trunk=one.name in trunks, pull=state)
 
     def counts(one: Candidate) -> bool:
-        """A clone tracks the default branch of its day without anyone having chosen that."""
+        """Return whether a candidate still exists, and is more than a former default branch.
+
+        A clone tracks the default branch of its day without anyone having chosen that.
+        """
         is_present = one.name in view.branches and one.name != usual
         return is_present and (bool(one.held) or one.name not in retired)
 
@@ -68,7 +72,7 @@ def read_trunk_evidence_for_each(
 
 
 def trunks_among(context: Context, names: Collection[str]) -> tuple[View, set[str]]:
-    """Those of these branches that are trunks, and a view with the pull requests from them."""
+    """Return a view with the pull requests from the branches `names`, and those that are trunks."""
     asked = frozenset(names)
     view = context.forge.read(Query(branches=asked, heads=asked, open_heads=asked))
     present = asked & view.branches.keys()
@@ -92,10 +96,11 @@ def with_trunk_evidence(
     base: str | None,
     read_on: Callable[[str], Stack] | None = None,
 ) -> Stack:
-    """Sets the local evidence beside what the pull requests have said.
+    """Return `stack` with the local evidence on its trunk, less what its pull requests settle.
 
-    A commit that was picked from another trunk still names its pull request there. If that has
-    ended, `read_on` reads the stack again on the trunk that the commits stand on.
+    A commit that was cherry-picked from another trunk still names its pull request there. If that
+    has ended, `read_on` reads the stack again on the trunk that the commits stand on. `base` is the
+    trunk that the command was given.
     """
     live = [change.remote for change in stack.local if change.remote and change.remote.pull.is_open]
     expected = evidence.trunk or context.settings.trunk or stack.view.project.default_branch
@@ -114,7 +119,7 @@ def with_trunk_evidence(
 
 
 def _stands_on(context: Context, stack: Stack, branch: str) -> bool:
-    """Whether the stack has commits of `branch` that neither trunk nor its pull requests have."""
+    """Return whether the stack has commits of `branch` that trunk and its pull requests lack."""
     history, tip = (
         context.repo.history,
         context.repo.resolve(context.transport.tracking_ref(branch)),
@@ -127,13 +132,13 @@ def _stands_on(context: Context, stack: Stack, branch: str) -> bool:
 
 
 def check_trunk_is_clear(context: Context, stack: Stack, command: str) -> None:
-    """Stops `command`, which takes `--base`, where the evidence leaves two trunks."""
+    """Refuse if the stack could have either of two trunks, and offer `command` for each."""
     if stack.ambiguous_trunk and not stack.ambiguous_trunk.lower.is_open:
         raise ambiguous_trunk_error(stack.ambiguous_trunk, command, stack.trunk)
     if not (rival := stack.trunk_evidence.rival):
         return
     if rival.against:
-        raise _picked(context, stack, rival, rival.against)
+        raise _headed_elsewhere_error(context, stack, rival, rival.against)
     raise Refused(
         f"this stack's trunk is in doubt: it could be {rival.name} or {stack.trunk}",
         details=[
@@ -145,7 +150,8 @@ def check_trunk_is_clear(context: Context, stack: Stack, command: str) -> None:
     )
 
 
-def _picked(context: Context, stack: Stack, rival: Rival, number: int) -> Refused:
+def _headed_elsewhere_error(context: Context, stack: Stack, rival: Rival, number: int) -> Refused:
+    """Return the refusal for commits on `rival`, whose pull request targets another trunk."""
     unlink = f"stacktool unlink {short(stack.change(number).commit.sha)}"
     onto, start = (quote(f"{context.transport.name}/{name}") for name in (stack.trunk, rival.name))
     return Refused(

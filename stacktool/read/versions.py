@@ -1,7 +1,7 @@
-"""Where two branches hold different versions of one change, which is the current one.
+"""Tells which of two local branches has the current version of a change that both hold.
 
-The reflogs tell: a branch that once had the other's version, and has since moved on, is ahead.
-That holds for a rewrite by plain git as for one of ours, and needs no record of our own.
+The reflogs tell: a branch that once had the other's version, and has since moved on, is ahead. That
+holds for a rewrite by plain git as for one of ours, and needs no record of our own.
 """
 
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ from stacktool.values import Value
 from stacktool.workspace.memory import Memory
 
 DETACHED = "HEAD"
-"""Stands for a detached `HEAD` among the branches."""
+"""The name that stands for a detached `HEAD` among the branches."""
 _MAX_PAST = 5000
 
 
@@ -26,25 +26,30 @@ class CatchUp(Value, frozen=True):
     """How a branch gets from older versions of its lower changes onto the current ones."""
 
     leader: str
+    """The branch that has the current versions."""
     onto: Change
+    """The leader's change that the branch should be rebased onto."""
     own: tuple[Change, ...]
-    """What it has besides, bottom first."""
+    """The branch's other changes, which are to be rebased, bottom first."""
 
 
 @dataclass(slots=True)
 class Versions:
+    """Compares the versions of changes across the local branches. Get one from `read_versions`."""
+
     repo: Repository
     branches: LocalBranches
     current: str
-    """It wins where nothing else decides."""
+    """The branch that is checked out. Its version wins where nothing else decides."""
     _pasts: dict[str, dict[str, Commit]] = field(default_factory=dict)
 
     @property
     def stacks(self) -> dict[str, Stack]:
+        """The stack of each local branch, by the branch's full name."""
         return self.branches.stacks
 
     def sharing(self, ref: str) -> list[str]:
-        """The other branches that hold some version of one of its changes."""
+        """Return the other branches that hold some version of one of the changes of `ref`."""
         own = self.stacks[ref] if ref in self.stacks else Stack(())
         marks = {mark for change in own.local for mark in _marks(change)}
         return [
@@ -55,7 +60,10 @@ class Versions:
         ]
 
     def _is_shared(self, change: Change, holder: str, other: str) -> bool:
-        """An imported commit looks like the first of its old branch, and is no version of it."""
+        """Return whether the branch `other` has a version of `change`, which `holder` has.
+
+        An imported commit looks like the first commit of its old branch, and is no version of it.
+        """
         commit, number = change.commit, change.link.number
         version = self.counterpart(change, self.stacks[holder], self.stacks[other])
         if not version or version.commit.sha == commit.sha:
@@ -63,7 +71,7 @@ class Versions:
         return bool(number and number == version.link.number) or self._parted(holder, other, commit)
 
     def counterpart(self, change: Change, own: Stack, other: Stack) -> Change | None:
-        """The same change in the other stack, in whichever version."""
+        """Return the version that the stack `other` has of `change`, which is from `own`."""
         commit, number = change.commit, change.link.number
         if number and (linked := [c for c in other.local if c.link.number == number]):
             return linked[0]
@@ -75,24 +83,27 @@ class Versions:
         ]
         if titled := [c for c in alike if c.commit.title == commit.title]:
             return titled[0]
-        # A script gives many commits one date, so a reworded one must be alone with it.
+        # A script gives many commits one date, so a retitled one counts only if no other has it.
         is_alone = len(alike) == 1 == sum(c.author == commit.author for c in own.commits)
         return alike[0] if is_alone and self._overlap(commit, alike[0].commit) else None
 
     def catch_up(self, ref: str) -> CatchUp | None:
-        """The one that takes over the most of its changes, if any of them is out of date."""
+        """Return how to move `ref` onto newer versions of its lower changes, if there are any.
+
+        Of several branches that are ahead, the one that takes over the most changes is chosen.
+        """
         found = (self._behind(ref, leader) for leader in self.sharing(ref))
         return min(filter(None, found), key=lambda one: len(one.own), default=None)
 
     def newer(self, ref: str) -> Iterator[tuple[Change, str, Change]]:
-        """Each of its changes that is out of date, with the branch and the version that are not."""
+        """Yield each outdated change of `ref`, with the branch that is ahead and its version."""
         for leader in self.sharing(ref):
             for change, version in self._differing(ref, leader):
                 if self._leads(leader, version.commit, ref, change.commit):
                     yield change, leader, version
 
     def diverged(self, ref: str) -> Iterator[tuple[Change, str]]:
-        """Each change that it and another branch have both edited."""
+        """Yield each change that both `ref` and another branch have edited, with that branch."""
         for other in self.sharing(ref):
             for ours, theirs in self._differing(ref, other):
                 is_shared = self._parted(other, ref, ours.commit)
@@ -102,11 +113,12 @@ class Versions:
                     yield ours, other
 
     def move(self, ref: str, stack: Stack) -> None:
-        """Take a branch to be somewhere else, as a plan would leave it."""
+        """Pretend from now on that the branch `ref` holds `stack`, as a plan would leave it."""
         self._past(ref).update((commit.sha, commit) for commit in stack.commits)
         self.stacks[ref] = stack
 
     def _differing(self, ref: str, other: str) -> Iterator[tuple[Change, Change]]:
+        """Yield each change of `ref` that `other` has as a different commit, with that version."""
         own, theirs = self.stacks[ref], self.stacks[other]
         for change in own.local:
             version = self.counterpart(change, own, theirs)
@@ -114,6 +126,7 @@ class Versions:
                 yield change, version
 
     def _behind(self, ref: str, leader: str) -> CatchUp | None:
+        """Return how to move `ref` onto newer versions that `leader` has, if it has any."""
         own, theirs = self.stacks[ref], self.stacks[leader]
         differing = {change.commit.sha: new for change, new in self._differing(ref, leader)}
         found, reached = None, -1
@@ -136,6 +149,7 @@ class Versions:
         return found
 
     def _leads(self, leader: str, new: Commit, follower: str, old: Commit) -> bool:
+        """Return whether `new`, on the branch `leader`, supersedes `old` on `follower`."""
         if not (self._parted(leader, follower, old) and self._had(leader, old)):
             return False
         merge_bases = self.stacks[follower].merge_base, self.stacks[leader].merge_base
@@ -153,7 +167,10 @@ class Versions:
         return self._is_same(old, new) and leader < follower
 
     def _parted(self, one: str, other: str, commit: Commit) -> bool:
-        """Whether both once held the very same commit of this change. A copy is not a version."""
+        """Return whether both branches once held the very same version of this commit's change.
+
+        A cherry-picked copy was never shared, and so is not a version.
+        """
         shared = self._past(one).keys() & self._past(other)
         alike = [c for c in map(self._past(one).__getitem__, shared) if c.author == commit.author]
         # A script gives many commits one date.
@@ -162,11 +179,12 @@ class Versions:
         )
 
     def _had(self, ref: str, commit: Commit) -> bool:
+        """Return whether the branch `ref` has or once had `commit`, or a rebased copy of it."""
         past = self._past(ref)
         return commit.sha in past or any(self._is_same(old, commit) for old in past.values())
 
     def _is_same(self, one: Commit, other: Commit) -> bool:
-        """Whether they differ in nothing but their bases and our trailers."""
+        """Return whether two commits differ in nothing but their parents and our trailers."""
         if one.author != other.author or commit_text(one) != commit_text(other) or not one.parents:
             return False
         return self.repo.objects.same_patch(
@@ -174,7 +192,7 @@ class Versions:
         )
 
     def _have_one_trunk(self, *merge_bases: str) -> bool:
-        """A backport is on another trunk on purpose."""
+        """Return whether stacks with these merge bases are on one trunk, unlike a backport."""
         trunks, history = self.branches.trunks, self.repo.history
         if len(set(merge_bases)) == 1 or len(trunks) == 1:
             return True
@@ -185,11 +203,12 @@ class Versions:
         return bool(first & second) and (default in first) == (default in second)
 
     def _overlap(self, one: Commit, other: Commit) -> bool:
+        """Return whether two commits change a file in common."""
         ours, theirs = (self.repo.objects.changed_paths(c.parents[0], c.sha) for c in (one, other))
         return not set(ours).isdisjoint(theirs)
 
     def _past(self, ref: str) -> dict[str, Commit]:
-        """Every commit that the branch has had on top of trunk, with its present ones."""
+        """Return, by id, every commit that the branch has or has had on top of trunk."""
         if ref not in self._pasts:
             history = self.repo.history
             tips = heads.detached_past(self.repo) if ref == DETACHED else history.former_tips(ref)
@@ -200,6 +219,7 @@ class Versions:
 
 
 def read_versions(repo: Repository, memory: Memory, here: Position) -> Versions:
+    """Read the stacks of all local branches, to compare them with the one at `here`."""
     current = here.branch or DETACHED
     tips = repo.branches()
     if (own := repo.frontend.branch_at(here, tips)) and own != current:
@@ -209,4 +229,5 @@ def read_versions(repo: Repository, memory: Memory, here: Position) -> Versions:
 
 
 def _marks(change: Change) -> set[object]:
+    """Return the cheap clues that versions of a change share: its author and pull request."""
     return {change.commit.author, change.link.number or change.commit.author}

@@ -1,4 +1,4 @@
-"""All that a submit is planned from."""
+"""All that a submit is planned from: the `Stack`, the flags, and facts that only a submit needs."""
 
 from collections.abc import Collection, Mapping, Sequence
 
@@ -12,9 +12,11 @@ from stacktool.values import Value
 
 
 class SubmitOptions(Value, frozen=True):
+    """The arguments and flags of `stacktool submit`."""
+
     revisions: tuple[str, ...] = ()
     whole_stack: bool = True
-    """Whether a revision stands for all below it too."""
+    """Whether naming a revision also submits all the commits below it."""
     message: str | None = None
     update_fields: bool = False
     draft: bool | None = None
@@ -32,15 +34,15 @@ class SubmitOptions(Value, frozen=True):
     adopt: bool = False
     fetch_trunk: bool = True
     new: bool = False
-    """Open a pull request even for a commit that another one holds."""
+    """Whether to open a pull request even for a commit that another one already has."""
     rewrite_history: bool = False
-    """Replace the revisions of each change with one that has its present commit."""
+    """Whether to replace all revisions of each change with one that has its present commit."""
     trust: tuple[int, ...] = ()
     """The outsiders' pull requests whose work may be pushed to the repository's own branches."""
 
 
 class Preferences(Value, frozen=True):
-    """The settings, after the user's and the team's have been weighed."""
+    """How to submit, after weighing the flags, the user's settings and the team's policy."""
 
     layout: Layout
     table: Style
@@ -56,15 +58,16 @@ class Preferences(Value, frozen=True):
     only_changed: bool
     native: bool
     signs: bool
+    """Whether git is set to sign the commits that it makes."""
     comment: str
-    """What starts the lines that git's editor strips from a message."""
+    """The text that starts a comment line in git's editor, which is usually `#`."""
 
 
 class Origins(Value, frozen=True):
     """The local commits that look like the user's new work and are not, each by its id."""
 
     purged: Collection[str] = ()
-    """Those that a force-push took off trunk, and copies of those."""
+    """The commits that a force-push took off trunk, and copies of such commits."""
     holders: Mapping[str, PullRequest] = {}
     """For a commit without a pull request of its own, an open one that already has it."""
     imported_as: Mapping[str, int] = {}
@@ -77,15 +80,15 @@ class Neighbours(Value, frozen=True):
     """What this clone knows of the pull requests around the stack that its commits do not name."""
 
     elsewhere: frozenset[int] = frozenset()
-    """The open ones that another local branch holds, or that a checkout left out."""
+    """The open pull requests that another local branch holds, or that a checkout left out."""
     unseen: frozenset[int] = frozenset()
-    """The open ones that this clone has never submitted."""
+    """The open pull requests that this clone has never submitted."""
     absorbed: frozenset[int] = frozenset()
-    """Those above the top whose edits the top now holds, as after a squash."""
+    """The pull requests above the top whose edits the top commit now holds, as after a squash."""
     closing: Mapping[int, Change | None] = {}
-    """Those to close, each with the change that it was folded into, or None if it was dropped."""
+    """The pull requests to close, each with the change it was folded into, or None if dropped."""
     inherited: Mapping[int, Change] = {}
-    """The folded ones whose review is not finished, each with the change where it goes on."""
+    """The folded pull requests with unfinished reviews, each with the change where those go on."""
 
 
 class SubmitInputs(Value, frozen=True):
