@@ -11,7 +11,7 @@ from pathlib import Path
 import msgspec
 
 from stacktool.errors import Denied, StacktoolError, UsageError
-from stacktool.forge.guarded import Forge
+from stacktool.forge.guarded import Forge, guard_client
 from stacktool.forge.http import HttpClient, Response
 from stacktool.forge.pacing import Pacer, TransientError
 from stacktool.forge.registry import AnyKind, default_kind, kind_hosting, kinds
@@ -77,7 +77,7 @@ def connect(
     kind = kind_hosting(address.site) or kinds().get(named) or _infer(address, state_dir, progress)
     remote = kind.remote.parse(address)
     token = token or _users_token(remote, credential)
-    forge = Forge(remote, kind.open_client(remote, token, progress), scope or Scope())
+    forge = guard_client(remote, kind.open_client(remote, token, progress), scope or Scope())
     return Connection(forge, remote, token)
 
 

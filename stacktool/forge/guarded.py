@@ -1,9 +1,9 @@
 """`Forge`: a forge as every command sees it, with each write held to the command's `Scope`.
 
-No class here keeps a forge's client as such. Each takes its reads from a value whose type has no
-writes, and keeps a `_Guard`, which gives out the client only as the result of a check. So a
-write that is added to `protocol.py` cannot be called until it has a method here, and that
-method has to choose a check: mypy refuses any other way.
+No class here is given a forge's client as such. Each takes its reads from a value whose type has no
+writes, and keeps a `_Guard`, which gives out the client only as the result of a check. So a write
+that is added to `protocol.py` cannot be called until it has a method here, and that method has to
+choose a check. Any other way is a type error.
 """
 
 from collections.abc import Callable, Collection, Iterable, Sequence
@@ -35,6 +35,7 @@ from stacktool.forge.remote import Remote
 from stacktool.stack.pulls import Check, NativeStack, Project, PullRequest
 from stacktool.stack.scope import Scope
 from stacktool.stack.threads import NewReview, Thread
+from stacktool.values import Value
 
 if TYPE_CHECKING:
     from stacktool.policy.triage import Evidence
@@ -189,15 +190,23 @@ class GuardedChores:
         self._guard.for_commit_status().set_status(sha, name, description)
 
 
+class _Parts(Value, frozen=True):
+    """The optional parts of a forge, guarded. Those that most commands never need load late."""
+
+    stacks: GuardedStacks | None
+    review: Callable[[], GuardedReview | None]
+    bot: Callable[[], GuardedBot | None]
+    chores: Callable[[], GuardedChores | None]
+
+
 class Forge:
     """One repository on a forge, for one command. `protocol.py` documents each read and write.
 
     `review`, `bot` and `chores` raise `UsageError` on a forge that lacks that part.
     """
 
-    def __init__(self, remote: Remote, client: Client, scope: Scope) -> None:
-        reads: Reads = client
-        self._remote, self._reads, self._guard = remote, reads, _Guard(client, scope)
+    def __init__(self, remote: Remote, reads: Reads, guard: _Guard[Client], parts: _Parts) -> None:
+        self._remote, self._reads, self._guard, self._parts = remote, reads, guard, parts
         self.capabilities = reads.capabilities
         self.read = reads.read
         self.branch_uses = reads.branch_uses
@@ -212,11 +221,7 @@ class Forge:
         self.disabled_workflows = reads.disabled_workflows
         self.probe = reads.probe
         self.close = reads.close
-        self.stacks = _guarded(client.stacks, GuardedStacks, scope)
-        # Most commands need none of these parts, which are imported at their first use.
-        self._review = cache(lambda: _guarded(client.review, GuardedReview, scope))
-        self._bot = cache(lambda: _guarded(client.bot, GuardedBot, scope))
-        self._chores = cache(lambda: _guarded(client.chores, GuardedChores, scope))
+        self.stacks = parts.stacks
 
     @property
     def past(self) -> Past:
@@ -236,17 +241,17 @@ class Forge:
     @property
     def review(self) -> GuardedReview:
         """The part for threads, reviews, assignees and logs."""
-        return self._required(self._review(), "reviewing")
+        return self._required(self._parts.review(), "reviewing")
 
     @property
     def bot(self) -> GuardedBot:
         """The part that the merge bot needs."""
-        return self._required(self._bot(), "the merge bot")
+        return self._required(self._parts.bot(), "the merge bot")
 
     @property
     def chores(self) -> GuardedChores:
         """The part that the bot's chores need."""
-        return self._required(self._chores(), "the bot's chores")
+        return self._required(self._parts.chores(), "the bot's chores")
 
     def pull_number(self, url: str, project: Project | None = None) -> int | None:
         """Return the number in the URL of one of this repository's pull requests, or else None.
@@ -257,11 +262,11 @@ class Forge:
 
     def head_at(self, pull: PullRequest, moment: float) -> str | None:
         """Return the pull request's head at that moment, or None if the forge has no record."""
-        return bot.head_at(pull, moment) if (bot := self._bot()) else None
+        return bot.head_at(pull, moment) if (bot := self._parts.bot()) else None
 
     def evidence(self, commits: Collection[str]) -> "dict[int, Evidence]":
         """Return the errors of the failed check runs on these commits, if the forge shows them."""
-        return chores.evidence(commits) if (chores := self._chores()) else {}
+        return chores.evidence(commits) if (chores := self._parts.chores()) else {}
 
     def create_pulls(self, pulls: Sequence[NewPull]) -> list[PullRequest]:
         """Open these pull requests, whose head branches must be in the plan, and return them."""
@@ -305,6 +310,17 @@ class Forge:
                 hint="Use the forge's own web pages for that.",
             )
         return part
+
+
+def guard_client(remote: Remote, client: Client, scope: Scope) -> Forge:
+    """Wrap a forge's client and its parts, so that every write is checked against the scope."""
+    parts = _Parts(
+        stacks=_guarded(client.stacks, GuardedStacks, scope),
+        review=cache(lambda: _guarded(client.review, GuardedReview, scope)),
+        bot=cache(lambda: _guarded(client.bot, GuardedBot, scope)),
+        chores=cache(lambda: _guarded(client.chores, GuardedChores, scope)),
+    )
+    return Forge(remote, client, _Guard(client, scope), parts)
 
 
 def _guarded(
