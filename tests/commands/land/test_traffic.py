@@ -56,7 +56,7 @@ def test_a_chain_is_marked_merged_with_one_batch_of_retargets(sandbox, ann, orig
 
     ann.run("land", "--method", "push")
 
-    assert sandbox.traffic.write_count == 6
+    assert [call.writes for call in sandbox.traffic.writes] == [6]
     assert len(sandbox.traffic.pushes) == 3
     assert ann.git("for-each-ref", "refs/remotes/origin/gh") == ""
     assert len(sandbox.traffic.reads) == 4
