@@ -10,7 +10,10 @@ from stacktool.progress import Progress
 
 
 def open_bare(path: Path, url: str, object_format: str, progress: Progress) -> Repository:
-    """Makes it if need be. The caller holds the only lock on it."""
+    """Open the bare repository at `path`, with `url` as its remote, and create it if need be.
+
+    The caller must hold the only lock on it.
+    """
     if not (path / "HEAD").exists():
         _create(path, object_format, progress)
     # A git that was killed leaves these, and no other can be running here.
@@ -25,7 +28,7 @@ def open_bare(path: Path, url: str, object_format: str, progress: Progress) -> R
 
 
 def _create(path: Path, object_format: str, progress: Progress) -> None:
-    """Under another name at first, so that a cache that exists is whole."""
+    """Create the bare repository under another name and then rename it, so none is half made."""
     draft = path.with_suffix(".new")
     for leftover in (draft, path):
         shutil.rmtree(leftover, ignore_errors=True)

@@ -29,9 +29,11 @@ class Config(Mapping[str, str]):
         return len(self._values)
 
     def every(self, key: str) -> list[str]:
+        """Return all the values of a key that may be given several times."""
         return self._values.get(key, [])
 
     def flag(self, key: str) -> bool:
+        """Read a key as git reads a boolean. A key that is not set is False."""
         value = self.get(key, "false")
         if value.removeprefix("-").isdecimal():
             return bool(int(value))

@@ -22,6 +22,8 @@ DEFAULT_DIFF_SETTINGS = (
 
 
 class Comparison(Value, frozen=True):
+    """Two commits or trees to diff, limited to the paths in `only` and without those in `but`."""
+
     old: str
     new: str
     only: Sequence[str] = ()
@@ -29,12 +31,15 @@ class Comparison(Value, frozen=True):
 
     @property
     def arguments(self) -> list[str]:
+        """The revisions and pathspecs for `git diff-tree`."""
         paths = [f":(literal){path}" for path in self.only]
         paths += [f":(literal,exclude){path}" for path in self.but]
         return [self.old, self.new, "--", *paths]
 
 
 class FileChange(Value, frozen=True):
+    """How many lines a diff adds to one file, and removes from it."""
+
     path: str
     added: int
     removed: int
@@ -42,7 +47,11 @@ class FileChange(Value, frozen=True):
 
 
 def interdiff(repo: Repository, old: tuple[str, str], new: tuple[str, str]) -> list[Comparison]:
-    """How one (base, head) pair differs from another, without what their bases differ in."""
+    """Return the diffs that show how one (base, head) patch differs from another.
+
+    They leave out what the two bases differ in, except in files where the old patch conflicts with
+    the new base.
+    """
     replayed = repo.objects.replay(*old, onto=new[0])
     if isinstance(replayed, Conflict):
         return [
@@ -53,6 +62,7 @@ def interdiff(repo: Repository, old: tuple[str, str], new: tuple[str, str]) -> l
 
 
 def patch_text(repo: Repository, comparison: Comparison, settings: Sequence[str] = ()) -> str:
+    """Return a comparison as a unified diff. `settings` are git settings, as `key=value`."""
     options = as_options("core.quotePath=false", *settings)
     args = (*options, *_DIFF, "--patch", *comparison.arguments)
     text = repo.git.run(*args)
@@ -60,6 +70,7 @@ def patch_text(repo: Repository, comparison: Comparison, settings: Sequence[str]
 
 
 def file_changes(repo: Repository, comparison: Comparison) -> list[FileChange]:
+    """Return the files that a comparison changes, with their counts of lines."""
     fields = iter(repo.git.run(*_DIFF, "--numstat", "-z", *comparison.arguments).split("\0")[:-1])
     changes = []
     for field in fields:
@@ -86,7 +97,10 @@ _HEADER = re.compile(
 
 
 def patches_of(repo: Repository, old: str, new: str | None, paths: Set[str]) -> list[FilePatch]:
-    """What became of these files in `new`, or else in the index. It may tell of others too."""
+    """Return how `paths` changed from `old` to `new`, or to the index if `new` is None.
+
+    The result may have other files too.
+    """
 
     def diff(only: Set[str]) -> list[FilePatch]:
         command = (
@@ -101,23 +115,31 @@ def patches_of(repo: Repository, old: str, new: str | None, paths: Set[str]) -> 
 
 
 def staged_patch(repo: Repository, head: str) -> list[FilePatch]:
+    """Return the staged edits, as hunks against the commit `head`."""
     options = ("--cached", "--ita-invisible-in-index", *_PATCH)
     return _parse(repo.git.run("diff-index", *options, head, "--"))
 
 
 def commit_patch(repo: Repository, base: str, head: str) -> list[FilePatch]:
+    """Return the diff between two commits or trees, as hunks."""
     return _parse(repo.git.run("diff-tree", *_PATCH, base, head, "--"))
 
 
 def paths_matching(repo: Repository, patch: tuple[str, str], pathspec: str) -> list[str]:
-    """Of those that a patch changes. The pathspec counts from the folder that the user is in."""
+    """Return the paths that a patch changes and that match a pathspec which the user typed.
+
+    The pathspec counts from the folder that the user is in.
+    """
     options = ("-r", "-z", "--name-only", "--no-renames", "--ignore-submodules=none")
     found = repo.git_in_current_folder.attempt("diff-tree", *options, *patch, "--", pathspec)
     return found.stdout.split("\0")[:-1]
 
 
 def _parse(output: str) -> list[FilePatch]:
-    """Paths come from the raw rows, which quote nothing. Blob ids tie the hunks to those."""
+    """Parse the output of a diff with both `--raw` and `--patch`.
+
+    The paths come from the raw rows, which quote nothing, and blob ids tie the hunks to those rows.
+    """
     rows, at = [], 0
     while row := _RAW.match(output, at):
         path, at = row[6], row.end()
@@ -146,13 +168,16 @@ def _parse(output: str) -> list[FilePatch]:
 
 
 def _lines(first: str, count: str | None) -> range:
-    """git counts from one, and for an empty range names the line before it."""
+    """Turn the start and length in a hunk's header into a range of indexes from zero.
+
+    git counts from one, and for an empty range names the line before it.
+    """
     start, length = int(first), int(count or 1)
     return range(start - 1, start - 1 + length) if length else range(start, start)
 
 
 def merge_lines(repo: Repository, base: str, ours: str, theirs: str) -> str | None:
-    """Merge three texts as git merges files. None if they conflict."""
+    """Merge three texts as git merges files. Return None if they conflict."""
     with tempfile.TemporaryDirectory(prefix="stacktool-") as folder:
         paths = [Path(folder, name) for name in ("ours", "base", "theirs")]
         for path, text in zip(paths, (ours, base, theirs), strict=True):

@@ -1,4 +1,4 @@
-"""Turns a plan's drafts into real commits."""
+"""Turns the draft commits of a pure plan, which have stand-in ids, into real commits."""
 
 from collections.abc import Iterable
 
@@ -11,7 +11,7 @@ from stacktool.values import replace
 
 
 class Written:
-    """Writes the drafts, and then translates their stand-in ids."""
+    """Writes a plan's draft commits. Indexing it translates a stand-in id into the real one."""
 
     def __init__(self, objects: Objects, drafts: Iterable[Commit]) -> None:
         self._real: dict[str, str] = {}
@@ -31,7 +31,10 @@ class Written:
         return self._real.get(sha, sha)
 
     def updates(self, updates: Iterable[Update]) -> list[Update]:
-        """A lease is on a draft too where one push builds on another."""
+        """Return the ref updates with real ids.
+
+        A lease can name a draft too, from an earlier push.
+        """
         return [
             replace(one, old=one.old and self[one.old], new=one.new and self[one.new])
             for one in updates
@@ -39,7 +42,10 @@ class Written:
 
 
 def _author(draft: Commit, objects: Objects) -> Identity:
-    """A generated commit is by whoever makes it, unless it carries only others' sign-offs."""
+    """Return the author that a draft is to have.
+
+    A generated commit is by the user, unless all its sign-offs are other people's.
+    """
     if draft.author.date:
         return draft.author
     me = objects.me

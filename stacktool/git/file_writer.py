@@ -38,7 +38,7 @@ class FileWriter:
     """
 
     def __init__(self, repo: Repository, env: Mapping[str, str], also: Iterable[str] = ()) -> None:
-        """The untracked files in `also` count as tracked, and so may be overwritten."""
+        """Read the index and the files. The untracked files in `also` count as tracked."""
         self._repo, self._git, self._env = repo, repo.git, env
         self._staged = self._git.attempt("write-tree", env=env)
         self._git.run(*_LENIENT, "add", "--update", "--sparse", env=env)
@@ -49,7 +49,7 @@ class FileWriter:
 
     @property
     def work(self) -> WorkState:
-        """What was found. It refuses if the index has conflicts."""
+        """The index and the files as they were found. It refuses if the index has conflicts."""
         index, files = staged_tree(self._repo, self._staged), self.files
         if index != files:
             # A submodule that stands on another commit is no edit of ours to carry.
@@ -59,7 +59,10 @@ class FileWriter:
         return WorkState(index, files)
 
     def check(self, tree: str) -> list[FileUpdate]:
-        """Refuse unless the files can become `tree`. Returns what would change."""
+        """Refuse unless the files can safely become `tree`.
+
+        Return the updates that this would take.
+        """
         if tree not in self._checked:
             whole = "--ignore-submodules=none"
             updates = _parse(self._repo.objects.differences(self.files, tree, whole))
@@ -69,6 +72,7 @@ class FileWriter:
         return self._checked[tree]
 
     def write(self, wanted: WorkState) -> None:
+        """Make the files and the index what `wanted` says."""
         updates, overwritten = self.check(wanted.files), self._repo.overwritten
         modes = overwritten.save(updates, self._env)
         self._read_tree(wanted.files)
@@ -79,9 +83,9 @@ class FileWriter:
         self._repo.index.install(self._env)
 
     def apply(self, patch: Commit, result: str) -> None:
-        """Have git itself apply a commit, so that conflict styles, drivers and rerere all work.
+        """Have git cherry-pick a commit into the files, so that conflict styles and rerere work.
 
-        `result` is the tree that this is expected to leave.
+        `result` is the tree that this is expected to leave, with its conflict markers.
         """
         updates, overwritten = self.check(result), self._repo.overwritten
         modes = overwritten.save(updates, self._env)
@@ -100,20 +104,24 @@ class FileWriter:
             raise self._explain("cherry-pick", outcome)
 
     def _read_tree(self, tree: str, *options: str) -> None:
+        """Have git update the files from the tree that was found to `tree`, or raise its refusal."""
         merge = ("-m", "-u", "--no-recurse-submodules", *options, self.files, tree)
         if (outcome := self._write_files("read-tree", *merge)).status:
             raise self._explain("read-tree", outcome)
 
     def _write_files(self, *args: str) -> Outcome:
+        """Run a git command that writes files, from the folder that the user is in."""
         # git spares the folder that it was started in, which the user's shell still needs.
         return self._repo.git_in_current_folder.attempt(*args, env=self._env)
 
     def _stage(self, paths: Iterable[str]) -> None:
+        """Add the present content of these files to the copy of the index."""
         if names := listed(paths):
             options = ("--add", "--replace", "-z", "--stdin")
             self._git.run(*_LENIENT, "update-index", *options, stdin=names, env=self._env)
 
     def _unstage(self, wanted: WorkState) -> None:
+        """Set the copy of the index to `wanted.index`, so that unstaged edits are unstaged again."""
         if wanted.index == wanted.files:
             return
         git, env = self._git, self._env
@@ -133,6 +141,7 @@ class FileWriter:
             )
 
     def _explain(self, command: str, outcome: Outcome) -> Refused | GitFailed:
+        """Turn git's refusal to write files into an error that names the cause and the way on."""
         lines = (line.removeprefix("error: ") for line in outcome.stderr.splitlines())
         details = [line.strip() for line in lines if not line.startswith(_NOISE)]
         # git's sentences about these files speak of a merge, which the user has not asked for.
@@ -156,7 +165,7 @@ class FileWriter:
 
 
 def staged_tree(repo: Repository, written: Outcome) -> str:
-    """The tree from a run of `git write-tree`, or the reason that there is none."""
+    """Return the tree that a run of `git write-tree` printed, or raise the reason that it failed."""
     if not written.status:
         return written.stdout.strip()
     paths = unmerged(repo)
@@ -164,6 +173,7 @@ def staged_tree(repo: Repository, written: Outcome) -> str:
 
 
 def unresolved(paths: list[str]) -> Refused:
+    """Return the refusal for an index in which these paths have conflicts."""
     return Refused(
         "the index has unresolved conflicts",
         details=paths,
@@ -172,23 +182,24 @@ def unresolved(paths: list[str]) -> Refused:
 
 
 def unmerged(repo: Repository) -> list[str]:
+    """Return the paths that have unresolved conflicts in the index."""
     entries = repo.git.run("ls-files", "--unmerged", "-z").split("\0")[:-1]
     return list(dict.fromkeys(entry.partition("\t")[2] for entry in entries))
 
 
 def absent_edits(repo: Repository, work: WorkState) -> set[str]:
-    """The files with unstaged edits that are not on disk."""
+    """Return the files that have unstaged edits in `work`, and are not on disk."""
     edited = repo.objects.differences(work.index, work.files, "--name-only", "--diff-filter=d")
     return {path for path in edited if not os.path.lexists(repo.root / path)}
 
 
 def listed(paths: Iterable[str]) -> str:
-    """For git's `-z --stdin`."""
+    """Join paths as git's `-z --stdin` takes them."""
     return "".join(f"{path}\0" for path in paths)
 
 
 def _parse(fields: Sequence[str]) -> list[FileUpdate]:
-    """From a diff in git's raw format."""
+    """Parse the fields of a diff in git's raw format."""
     rows = zip(fields[::2], fields[1::2], strict=True)
     return [FileUpdate(path, *row[1:].split()[:4]) for row, path in rows]
 
@@ -212,7 +223,7 @@ def _check_nothing_is_in_the_way(repo: Repository, updates: Sequence[FileUpdate]
 
 
 def _all_at(root: Path, path: str) -> Iterator[str]:
-    """The file at that path, or all in that folder. A repository stands for what it holds."""
+    """Yield the file at `path`, or every file in that folder. A nested clone counts as one."""
     place = root / path
     if place.parent.resolve() != place.parent or not os.path.lexists(place):
         return
@@ -226,7 +237,7 @@ def _all_at(root: Path, path: str) -> Iterator[str]:
 
 
 def _clones(repo: Repository, paths: Iterable[str]) -> Iterator[str]:
-    """The folders above these paths that are repositories, and hold no file that git tracks."""
+    """Yield the folders above these paths that are nested clones, with no file that we track."""
     folders = {str(folder) for path in paths for folder in PurePosixPath(path).parents[:-1]}
     for folder in folders:
         if os.path.lexists(repo.root / folder / ".git"):
@@ -236,11 +247,15 @@ def _clones(repo: Repository, paths: Iterable[str]) -> Iterator[str]:
 
 
 def _is_file(path: Path) -> bool:
-    """As git sees it: a symbolic link is one, and nothing behind it is."""
+    """Return whether git would take this path for a file.
+
+    A symbolic link is one, and nothing that lies behind a link is.
+    """
     return (path.is_symlink() or path.is_file()) and path.parent.resolve() == path.parent
 
 
 def _in_the_way(details: list[str]) -> Refused:
+    """Return the refusal to overwrite these untracked paths."""
     return Refused(
         "files that git does not track are in the way",
         details=details,

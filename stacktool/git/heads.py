@@ -22,7 +22,7 @@ _MAX_ENTRIES = 1000
 
 
 def position(repo: Repository) -> Position:
-    """As git sees it."""
+    """Return the branch and the commit of `HEAD`, as git sees them."""
     with Background(repo.current_branch) as branch:
         head = repo.resolve("HEAD")
     if not head:
@@ -31,13 +31,20 @@ def position(repo: Repository) -> Position:
 
 
 def place(repo: Repository) -> Position:
-    """As the user sees it, who can stand on a lower change of a branch."""
+    """Return where the user stands.
+
+    Unlike `position`, this knows that a `HEAD` which `down` or `goto` has detached is still on a
+    lower change of its branch.
+    """
     here = position(repo)
     return _place_of(repo, here, "HEAD") if repo.has_working_tree and not here.branch else here
 
 
 def _place_of(repo: Repository, here: Position, head: str) -> Position:
-    """For a detached `HEAD`. `head` is the ref's name, which may be another worktree's."""
+    """Work out from its reflog which branch a detached `HEAD` stands in, if any.
+
+    `head` is the ref's name, which may be that of another worktree's `HEAD`.
+    """
     branch, been = _since_switch(_reflog(repo, head))
     if branch and (tip := repo.resolve(branch)):
         lost = repo.history.outside(tip, been)
@@ -48,7 +55,7 @@ def _place_of(repo: Repository, here: Position, head: str) -> Position:
 
 
 def _since_switch(entries: Sequence[tuple[str, str]]) -> tuple[str | None, list[str]]:
-    """The branch that the last switch was a visit to, and where `HEAD` has been since."""
+    """Return the branch that the last switch in a reflog was a visit to, and the commits since."""
     been = []
     for sha, reason in entries:
         been.append(sha)
@@ -59,13 +66,13 @@ def _since_switch(entries: Sequence[tuple[str, str]]) -> tuple[str | None, list[
 
 
 def detached_past(repo: Repository) -> list[str]:
-    """Where a detached `HEAD` has been on its way to the commit that it has now."""
+    """Return the commits that a detached `HEAD` has been on, on its way to its present one."""
     entries = _reflog(repo)
     return [*_since_switch(entries)[1], *_way_to(entries)]
 
 
 def before_branching(repo: Repository, branch: str) -> list[str]:
-    """Where a detached `HEAD` had been when it was given this branch, as by `git switch -c`."""
+    """Return the commits that a detached `HEAD` was on before `git switch -c` made this branch."""
     entries = _reflog(repo)
     made = rf"{_SWITCH}[0-9a-f]{{40,}} to {re.escape(branch_name(branch) or '')}"
     been: list[str] = []
@@ -76,7 +83,10 @@ def before_branching(repo: Repository, branch: str) -> list[str]:
 
 
 def _way_to(entries: Sequence[tuple[str, str]]) -> Iterator[str]:
-    """Back to the last switch. If that came back to a detached commit, on from where it left."""
+    """Yield the commits of a reflog, back to the last switch.
+
+    If that switch came back to a detached commit, go on from where `HEAD` had left that commit.
+    """
     awaited = None
     for sha, reason in entries:
         if awaited:
@@ -87,18 +97,22 @@ def _way_to(entries: Sequence[tuple[str, str]]) -> Iterator[str]:
 
 
 def _reflog(repo: Repository, head: str = "HEAD") -> list[tuple[str, str]]:
-    """The reflog of `HEAD`, newest first, without the moves that were only made for hooks."""
+    """Return the commit and the reason of each entry in the reflog of `HEAD`, newest first.
+
+    Moves that were only made for hooks to run are left out.
+    """
     options = ("--no-show-signature", "--format=%H %gs", f"--max-count={_MAX_ENTRIES}")
     lines = repo.git.attempt("log", "-g", *options, head, "--").stdout.split("\n")[:-1]
     return [line.partition(" ")[::2] for line in lines if not line.endswith(f" {_FOR_HOOKS}")]
 
 
 def worktree_name(repo: Repository) -> str:
-    """As git spells it in refs: `main-worktree`, or `worktrees/NAME`."""
+    """Return this worktree's name as git spells it in refs: `main-worktree` or `worktrees/NAME`."""
     return "main-worktree" if repo.git_dir == repo.common_dir else f"worktrees/{repo.git_dir.name}"
 
 
 def branch_ref(repo: Repository, name: str) -> str:
+    """Return the full ref for a branch name that the user typed, or refuse an invalid name."""
     ref = f"refs/heads/{name}"
     if name.startswith("-") or name == "HEAD" or repo.git.attempt("check-ref-format", ref).status:
         raise UsageError(f"{name!r} cannot be the name of a branch", hint="Choose another name.")
@@ -106,7 +120,7 @@ def branch_ref(repo: Repository, name: str) -> str:
 
 
 def upstream(repo: Repository, branch: str | None, remote: str) -> str | None:
-    """The branch of `remote` that a local branch tracks."""
+    """Return the branch of `remote` that a local branch tracks, if any."""
     section = f"branch.{branch_name(branch)}"
     if not branch or repo.config.get(f"{section}.remote") != remote:
         return None
@@ -114,7 +128,7 @@ def upstream(repo: Repository, branch: str | None, remote: str) -> str | None:
 
 
 def created_from(repo: Repository, branch: str, remote: str) -> str | None:
-    """The name of the branch, local or of `remote`, that the reflogs say a branch began on."""
+    """Return the branch, local or of `remote`, that a local branch was cut from, by the reflogs."""
     start = _first_reason(repo, branch).partition("branch: Created from ")[2]
     if start == "HEAD":
         arrival = f" to {branch_name(branch)}"
@@ -124,7 +138,7 @@ def created_from(repo: Repository, branch: str, remote: str) -> str | None:
 
 
 def was_created_by_push(repo: Repository, tracking_ref: str) -> bool:
-    """Whether this clone first knew of a remote branch by pushing it."""
+    """Return whether this clone first knew of a remote branch by pushing it."""
     # A clone logs nothing, so a branch that it brought shows as an older tip without an entry.
     logged = repo.git.attempt("rev-list", "--walk-reflogs", tracking_ref, "--").stdout.split()
     is_whole = set(logged).issuperset(repo.history.former_tips(tracking_ref))
@@ -132,24 +146,25 @@ def was_created_by_push(repo: Repository, tracking_ref: str) -> bool:
 
 
 def _first_reason(repo: Repository, ref: str) -> str:
+    """Return the message of the oldest entry in a ref's reflog."""
     log = repo.git.attempt("log", "-g", "--no-show-signature", "--format=%gs", ref, "--")
     return next(reversed(log.stdout.splitlines()), "")
 
 
 def remote_head(repo: Repository, remote: str) -> str | None:
-    """The remote's default branch, as it was when the clone was made."""
+    """Return the remote's default branch, as the clone's `refs/remotes/REMOTE/HEAD` has it."""
     prefix = f"refs/remotes/{remote}/"
     target = repo.git.attempt("symbolic-ref", "--quiet", f"{prefix}HEAD").stdout.strip()
     return target.removeprefix(prefix) or None
 
 
 def existing(repo: Repository, refs: Iterable[str]) -> list[str]:
-    """The commits of those refs that exist, in their order."""
+    """Return the commits of those of `refs` that exist, in order and without repeats."""
     return list(dict.fromkeys(filter(None, map(repo.objects.tip_of, refs))))
 
 
 def used_elsewhere(repo: Repository, branch: str) -> Refused | None:
-    """Why a branch must not move: another worktree has it checked out, or works inside it."""
+    """Return the refusal to move a branch that another worktree uses, or None if none does."""
     if not (repo.common_dir / "worktrees").exists():
         return None
     for record in repo.git.run("worktree", "list", "--porcelain", "-z").split("\0\0"):
@@ -179,7 +194,10 @@ def used_elsewhere(repo: Repository, branch: str) -> Refused | None:
 
 
 def visits_elsewhere(repo: Repository) -> dict[str, Position]:
-    """The other worktrees that stand on a lower change of a branch, by the name of their `HEAD`."""
+    """Return where each other worktree stands that is on a lower change of a branch.
+
+    The keys are the names of those worktrees' `HEAD` refs.
+    """
     linked = [f"worktrees/{folder.name}" for folder in repo.common_dir.glob("worktrees/*")]
     others = {"main-worktree", *linked} - {worktree_name(repo)}
     found = {}
@@ -191,7 +209,7 @@ def visits_elsewhere(repo: Repository) -> dict[str, Position]:
 
 
 def _folder_of(repo: Repository, head: str) -> Path:
-    """The top folder of the worktree whose `HEAD` has that name."""
+    """Return the top folder of the worktree whose `HEAD` ref has the name `head`."""
     if head.startswith("main-worktree/"):
         return repo.common_dir.parent
     own = repo.common_dir / head.removesuffix("/HEAD")
@@ -199,6 +217,7 @@ def _folder_of(repo: Repository, head: str) -> Path:
 
 
 def check_free(repo: Repository, branch: str | None) -> None:
+    """Refuse if another worktree uses this branch."""
     if branch and (refusal := used_elsewhere(repo, branch)):
         raise refusal
 
@@ -232,7 +251,7 @@ def set_head(repo: Repository, old: Position, new: Position) -> None:
 
 
 def set_head_for_hooks(repo: Repository, old: Position, new: Position) -> None:
-    """Move `HEAD` for a moment. That counts as no switch, for `git switch -` or for `place`."""
+    """Move `HEAD` for as long as hooks run. Neither `git switch -` nor `place` counts that move."""
     after = new.for_git
     if after == old.for_git:
         return
@@ -243,14 +262,17 @@ def set_head_for_hooks(repo: Repository, old: Position, new: Position) -> None:
 
 
 def point(repo: Repository, here: Position, there: Position, tip: str | None, reason: str) -> None:
-    """Move the branch from `tip`, and then `HEAD`."""
+    """Move the branch of `there` from `tip` to its new commit, and then `HEAD` from `here`."""
     if there.branch:
         set_ref(repo, there.branch, tip, there.commit, reason)
     set_head(repo, here, there)
 
 
 def keep(repo: Repository, name: str, commits: Iterable[str], trees: Iterable[str] = ()) -> None:
-    """Hold these objects, and no longer those that it held before, against `git gc`."""
+    """Protect these commits and trees from `git gc`, under the ref `refs/stacktool/NAME`.
+
+    Whatever that ref protected before is let go.
+    """
     objects, ref, wanted = repo.objects, f"refs/stacktool/{name}", set(commits)
     # A parent that has gone would make the whole repository corrupt.
     parents = [*sorted(wanted - objects.missing(wanted)), *map(objects.scratch, sorted(set(trees)))]
@@ -259,17 +281,21 @@ def keep(repo: Repository, name: str, commits: Iterable[str], trees: Iterable[st
 
 
 def force_ref(repo: Repository, ref: str, sha: str | None) -> None:
-    """For refs of our own. None deletes it."""
+    """Set one of stacktool's own refs, whatever its old value. None deletes it."""
     repo.git.run("update-ref", *([ref, sha] if sha else ["-d", ref]))
 
 
 def _is_here(repo: Repository, folder: str) -> bool:
+    """Return whether a folder that `git worktree list` names is the worktree that we run in."""
     # For a submodule, git names its directory in place of its working tree.
     return (repo.root / folder).resolve() in (repo.root, repo.git_dir.resolve())
 
 
 class BranchPast(Value, frozen=True):
-    """What a branch's reflog says of it. A rename takes that along, and a deletion ends it."""
+    """What a branch's reflog says of it.
+
+    A rename takes the reflog along, and a deletion ends it.
+    """
 
     names: set[str]
     """Its present full name, and those that it had before."""
@@ -279,7 +305,7 @@ class BranchPast(Value, frozen=True):
 
 
 def branch_pasts(repo: Repository) -> dict[str, BranchPast]:
-    """By the full name of each branch that has a reflog."""
+    """Return the former names and commits of each branch that has a reflog, by its full name."""
     options = ("--no-show-signature", "--format=%gD %H %gs", "--branches")
     entries: dict[str, list[tuple[str, str]]] = {}
     for line in repo.git.attempt("log", "-g", *options, "--").stdout.split("\n")[:-1]:

@@ -27,6 +27,8 @@ class HookRefused(Refused):
 
 
 class Hooks:
+    """Finds, runs and turns off the hooks of one clone."""
+
     def __init__(
         self,
         gits: Sequence[Git],
@@ -46,7 +48,7 @@ class Hooks:
         self._found: dict[str, bool] = {}
 
     def will_run(self, event: str) -> bool:
-        """Whether there is a hook for this event that has not been skipped or turned off."""
+        """Return whether this event has a hook that was not skipped or turned off."""
         if self._is_off or (event in _CHECKS and not self.verify):
             return False
         if event not in self._found:
@@ -73,7 +75,7 @@ class Hooks:
             git.env |= self.disabling_env()
 
     def disabling_env(self) -> dict[str, str]:
-        """The environment in which a git command runs no hook."""
+        """Return the environment in which a git command runs no hook."""
         names = (key.removesuffix(".event") for key in self._config if _names_an_event(key))
         # From git 2.55 a whole event can be disabled. That also covers hooks in an included
         # settings file that has changed since the settings were read.
@@ -89,6 +91,7 @@ class Hooks:
         return {"GIT_CONFIG_PARAMETERS": " ".join([inherited, *ours]).strip()}
 
     def _exists(self, event: str) -> bool:
+        """Return whether the clone has a hook for this event, as a file or as a setting."""
         names = (event, f"{event}.exe") if os.name == "nt" else (event,)
         files = [path for name in names if (path := self._folder / name).exists()]
         # With neither a setting nor a file, git has nothing to find, and we save a process.
@@ -105,6 +108,9 @@ class Hooks:
         return any(os.access(path, os.X_OK) for path in files)
 
     def _command(self, event: str, stdin: Path | None) -> list[str]:
+        """Return the arguments by which this version of git runs a hook, with the file `stdin` as
+        input.
+        """
         if self._git_can_list:
             options = [_ANY_NAME, *([f"--to-stdin={stdin}"] if stdin else [])]
             return ["hook", "run", "--ignore-missing", *options, event, "--"]
@@ -116,8 +122,10 @@ class Hooks:
 
 
 def _names_an_event(key: str) -> bool:
+    """Return whether a config key is of the form `hook.NAME.event`, which defines a hook."""
     return key.startswith("hook.") and key.endswith(".event") and key != "hook.event"
 
 
 def _quoted(text: str) -> str:
+    """Quote a key or a value as `GIT_CONFIG_PARAMETERS` needs it."""
     return "'" + text.replace("'", r"'\''") + "'"

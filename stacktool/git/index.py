@@ -22,6 +22,8 @@ _PAUSE = 0.1
 
 
 class Index:
+    """The index file of one worktree, and git's lock on it."""
+
     def __init__(self, git_dir: Path) -> None:
         self._git_dir = git_dir
         self._path, self._lock = git_dir / "index", git_dir / "index.lock"
@@ -29,7 +31,7 @@ class Index:
 
     @contextmanager
     def trial(self) -> Iterator[dict[str, str]]:
-        """The environment in which git works on a copy."""
+        """Copy the index, and yield the environment in which git works on that copy."""
         self._remove_old_copies()
         with tempfile.TemporaryDirectory(prefix=_COPY, dir=self._git_dir) as folder:
             copy = Path(folder, "index")
@@ -40,7 +42,7 @@ class Index:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Keep every other git from writing the index. It can be entered again from inside."""
+        """Hold `index.lock` inside the block, so that no git writes the index. Blocks may nest."""
         if self._is_held:
             yield
             return
@@ -54,7 +56,10 @@ class Index:
             self._lock.unlink(missing_ok=True)
 
     def install(self, env: Mapping[str, str]) -> None:
-        """Make the copy the real index. Windows refuses that while any program reads the index."""
+        """Make the copy that `env` names the real index.
+
+        Windows refuses that while any program reads the index, so it is tried several times.
+        """
         assert self._is_held
         copy = Path(env["GIT_INDEX_FILE"])
         for _ in range(_TRIES):
@@ -65,10 +70,10 @@ class Index:
         copy.replace(self._path)
 
     def await_unlocked(self) -> None:
-        """Wait for another git, such as an editor's, to finish. Raises if it does not.
+        """Wait for another git, such as an editor's, to release the index. Raise if it does not.
 
-        Only a command that holds the clone's lock may call this. So a lock of our own kind is one
-        that a kill has left, and is removed.
+        Only a command that holds the clone's lock may call this. An `index.lock` that stacktool
+        wrote must then be left from a killed command, and is removed.
         """
         for _ in range(_TRIES):
             try:
@@ -86,13 +91,17 @@ class Index:
         )
 
     def _take_lock(self) -> bool:
+        """Create `index.lock`. Return False if it exists already."""
         with suppress(FileExistsError), self._lock.open("xb") as lock:
             lock.write(_OUR_LOCK)
             return True
         return False
 
     def _remove_old_copies(self) -> None:
-        """A kill leaves one behind. A recent one may belong to a command that takes no lock."""
+        """Delete the copies of the index that killed commands have left.
+
+        A recent copy stays, since it may belong to a running command that takes no lock.
+        """
         for folder in self._git_dir.glob(f"{_COPY}*"):
             with suppress(OSError):
                 if time.time() - folder.stat().st_mtime > _HOUR:

@@ -14,11 +14,14 @@ from stacktool.values import Value
 
 
 class Isolated(Value, frozen=True):
+    """A throwaway repository in the folder `root`, whose objects are those of the clone."""
+
     git: Git
     objects: Path
     root: Path
 
     def attempt(self, *args: str, stdin: str = "", env: Mapping[str, str] | None = None) -> Outcome:
+        """Run git in the throwaway repository, with no user or system settings."""
         git_dir = self.root / ".git"
         own = {
             "GIT_DIR": str(git_dir),
@@ -38,6 +41,7 @@ class Isolated(Value, frozen=True):
         return self.git.attempt(*options, *args, stdin=stdin, env={**own, **(env or {})})
 
     def write(self, files: Mapping[str, bytes]) -> None:
+        """Write files into the throwaway repository's folder, and never outside it."""
         for name, data in files.items():
             path = (self.root / name).resolve()
             # A tree from the server can hold any name, even `..`.
@@ -48,7 +52,7 @@ class Isolated(Value, frozen=True):
 
 @contextmanager
 def isolated(git: Git, objects: Path, head: str) -> Iterator[Isolated]:
-    """With `HEAD` detached at a commit, an empty index and no files."""
+    """Yield a throwaway repository with `HEAD` detached at `head`, an empty index and no files."""
     with tempfile.TemporaryDirectory(prefix="stacktool-") as folder:
         root = Path(folder).resolve()
         (root / ".git" / "refs").mkdir(parents=True)
@@ -62,4 +66,5 @@ def isolated(git: Git, objects: Path, head: str) -> Iterator[Isolated]:
 
 
 def as_options(*settings: str) -> list[str]:
+    """Turn `key=value` settings into git's `-c` options."""
     return [arg for setting in settings for arg in ("-c", setting)]

@@ -25,7 +25,7 @@ _IMMUTABLE = 'revset-aliases."immutable_heads()"'
 
 
 def _workspace_root(directory: Path) -> Path | None:
-    """The nearest repository counts, if it is one of jj's."""
+    """Return the top of the repository that `directory` is in, if jj manages that repository."""
     for folder in (directory.resolve(), *directory.resolve().parents):
         if (folder / ".jj").is_dir():
             return folder
@@ -35,7 +35,10 @@ def _workspace_root(directory: Path) -> Path | None:
 
 
 def find_jujutsu(directory: Path, progress: Progress) -> "Jujutsu | None":
-    """Without the program, a colocated repository is still one of git's."""
+    """Return the jj workspace that `directory` is in, if any.
+
+    Where jj is not installed, a colocated repository counts as an ordinary one of git's.
+    """
     root = _workspace_root(directory)
     if root and (program := shutil.which("jj")):
         return Jujutsu(program, root, progress)
@@ -60,11 +63,12 @@ class Jujutsu:
 
     @property
     def git_dir(self) -> str:
+        """The git directory in which jj stores its commits."""
         return self._ask("git", "root").strip()
 
     @cached_property
     def identity(self) -> dict[str, str]:
-        """As git's variables."""
+        """The user's name and address from jj's settings, as git's environment variables."""
         parts = {
             part.upper(): self._ask("config", "get", f"user.{part}").strip()
             for part in ("name", "email")
@@ -73,7 +77,10 @@ class Jujutsu:
 
     @property
     def top(self) -> str:
-        """The working copy if it is described and not empty, and otherwise its parent."""
+        """The top of the user's stack.
+
+        That is the working copy if it is described and not empty, and otherwise its parent.
+        """
         if not self._top:
             self._top = self._run("log", "--no-graph", "-r", _TOP, "-T", "commit_id")
         return self._top
@@ -108,16 +115,18 @@ class Jujutsu:
         return dict(row.split() for row in rows)
 
     def commits(self, changes: Iterable[str]) -> dict[str, str]:
+        """Return the id of the commit that each of these changes has now."""
         return {change: commit for commit, change in self.change_ids(changes).items()}
 
     def private(self, commits: Iterable[str]) -> set[str]:
-        """Those of these commits that `jj git push` would refuse as private."""
+        """Return those of these commits that `jj git push` would refuse as private."""
         revset = self._ask("config", "get", "git.private-commits").strip()
         if revset == "none()":
             return set()
         return set(self._log(f"({revset}) & ({'|'.join(commits) or 'none()'})", "commit_id"))
 
     def describe(self, change: str, message: str) -> None:
+        """Give a change a new message."""
         self._change("describe", "--stdin", change, stdin=message)
 
     def abandon(self, revisions: Iterable[str]) -> None:
@@ -125,20 +134,24 @@ class Jujutsu:
             self._change("abandon", *names)
 
     def rebase(self, change: str, onto: str) -> None:
-        """With all that stands on it, or beside it."""
+        """Rebase the whole branch of changes that `change` is part of onto a commit."""
         self._change("rebase", "--branch", change, "--destination", onto)
 
     def restore(self, change: str, source: str) -> None:
+        """Give a change the files of the commit `source`."""
         self._change("restore", "--from", source, "--into", change)
 
     def new(self, onto: str) -> None:
+        """Start a new working-copy change on top of a commit."""
         self._change("new", onto)
 
     def conflicts(self, commit: str) -> list[str]:
+        """Return the paths that have unresolved conflicts in a commit."""
         template = 'if(conflict, path ++ "\\n")'
         return self._ask("file", "list", "-r", commit, "-T", template).splitlines()
 
     def import_refs(self) -> None:
+        """Have jj take notice of the refs that git has moved."""
         self._change("git", "import")
 
     def check_setup(self, branch_prefix: str) -> SetupCheck:
@@ -152,6 +165,7 @@ class Jujutsu:
         )
 
     def _log(self, revset: str, template: str) -> list[str]:
+        """Return one line for each commit of a revset, as `template` formats it."""
         # Reading the top takes in the working copy, which is needed only once.
         assert self.top
         return self._ask(
@@ -159,13 +173,16 @@ class Jujutsu:
         ).splitlines()
 
     def _ask(self, *args: str) -> str:
+        """Run a jj command that only reads, without a snapshot of the working copy."""
         return self._run("--ignore-working-copy", *args)
 
     def _change(self, *args: str, stdin: str = "") -> None:
+        """Run a jj command that changes commits, and forget the remembered top."""
         self._top = None
         self._run(*args, stdin=stdin)
 
     def _run(self, *args: str, stdin: str = "") -> str:
+        """Run jj and return its stdout, or raise if it fails."""
         self._progress.trace(shlex.join(["jj", *args]))
         command = [self._program, *_PLAIN_OUTPUT, *args]
         done = subprocess.run(command, cwd=self.root, input=encode(stdin), capture_output=True)

@@ -23,12 +23,16 @@ _SCRATCH_AUTHOR = Identity("stacktool", "stacktool@localhost", "1 +0000")
 
 
 class Conflict(Value, frozen=True):
+    """The result of a merge that git could not finish, with the paths that conflict."""
+
     paths: tuple[str, ...]
     tree: str = ""
     """The merge as far as it went, with markers in those paths."""
 
 
 class Objects:
+    """The object store of one repository. It keeps the commits that it has read, and its merges."""
+
     def __init__(
         self, git: Git, config: Config, folder: Path, *, writes_copies: bool = False
     ) -> None:
@@ -46,13 +50,14 @@ class Objects:
         self._resources = ExitStack()
 
     def close(self) -> None:
-        """End the long-lived git processes. The next call starts new ones."""
+        """End the long-lived git processes. The next read or write starts new ones."""
         self._resources.close()
         self._writers.clear()
         for name in ("_reader", "_scratch_file"):
             vars(self).pop(name, None)
 
     def commit(self, sha: str) -> Commit:
+        """Return the commit with this id, or raise if the clone lacks it."""
         if sha not in self._commits:
             data = self.read(sha, "commit")
             if data is None:
@@ -64,9 +69,11 @@ class Objects:
         return self._commits[sha]
 
     def tree(self, sha: str) -> str:
+        """Return the id of a commit's tree."""
         return self.commit(sha).tree
 
     def file(self, sha: str, path: str) -> bytes | None:
+        """Return the content of a file in a commit or tree, or None if it has no such file."""
         name = f"{sha}:{path}"
         if "\n" in path or "\r" in path:
             # The reader takes one name to a line.
@@ -74,18 +81,22 @@ class Objects:
         return self.read(name, "blob") if name else None
 
     def files_in(self, sha: str, folder: str) -> dict[str, str]:
-        """By path, the id of all that a commit has directly in `folder`."""
+        """Return the id of each file and folder that a commit has directly in `folder`, by path."""
         return self.trees.listing(self.tree(sha), folder)
 
     def has_jj_conflict(self, sha: str) -> bool:
-        """Jujutsu commits conflicts. A rewrite by git drops its header, and keeps its folders."""
+        """Return whether the commit holds a conflict that Jujutsu has recorded.
+
+        Jujutsu marks those with a header and with special folders. A rewrite by git drops the
+        header, but keeps the folders.
+        """
         commit = self.commit(sha)
         return "jj:trees" in dict(commit.headers) or any(
             name.startswith(b".jjconflict-") for name in self.trees.names(commit.tree)
         )
 
     def missing(self, shas: Iterable[str]) -> set[str]:
-        """The commits that this clone lacks."""
+        """Return those of these commits that the clone lacks."""
         unknown = set(shas) - self._commits.keys() - self._present
         if not unknown:
             return unknown
@@ -96,6 +107,7 @@ class Objects:
 
     @cached_property
     def me(self) -> Identity:
+        """The user's name and e-mail address as git knows them, with the present time."""
         outcome = self._git.attempt("var", "GIT_COMMITTER_IDENT")
         if outcome.status:
             raise UsageError(
@@ -107,6 +119,7 @@ class Objects:
 
     @property
     def signs(self) -> bool:
+        """Whether git's settings ask for new commits to be signed."""
         return self._config.flag("commit.gpgsign")
 
     def create(
@@ -118,11 +131,14 @@ class Objects:
         author: Identity | None = None,
         encoding: str | None = None,
     ) -> str:
-        """Write a commit, signed if git's settings ask for that."""
+        """Write a new commit and return its id. It is signed if git's settings ask for that."""
         return self._commit(Commit("", tree, tuple(parents), author or self.me, message, encoding))
 
     def recreate(self, commit: Commit, tree: str, parents: Sequence[str]) -> str:
-        """A new commit with the author, the message and the other tools' headers of this one."""
+        """Write a copy of `commit` with another tree and other parents, and return its id.
+
+        The copy keeps the author, the message and the headers that other tools have added.
+        """
         # Jujutsu would show the trees that its own headers name, in place of the new one.
         headers = (h for h in commit.headers if tree == commit.tree or not h[0].startswith("jj:"))
         draft = replace(
@@ -137,7 +153,10 @@ class Objects:
         return self._made[draft]
 
     def draft(self, commit: Commit, tree: str, parents: Sequence[str]) -> str:
-        """As `recreate`, for a plan. Signing can ask for a passphrase, or a touch of the key."""
+        """Write an unsigned stand-in for what `recreate` would write, and return its id.
+
+        Plans and dry runs use these, since signing can ask for a passphrase or a touch of the key.
+        """
         return self._store(replace(commit, tree=tree, parents=tuple(parents)), _SCRATCH_AUTHOR)
 
     def rewrite(
@@ -148,7 +167,7 @@ class Objects:
         parents: Sequence[str] | None = None,
         message: str | None = None,
     ) -> str:
-        """The commit with these parts replaced, which is the same commit if none differs."""
+        """Return the id of `commit` with these parts replaced, which is its own if none differs."""
         tree = tree or commit.tree
         parents = commit.parents if parents is None else tuple(parents)
         message = commit.message if message is None else message
@@ -158,23 +177,29 @@ class Objects:
         return self.recreate(replace(commit, message=message), tree, parents)
 
     def scratch(self, tree: str, *parents: str, message: str = "") -> str:
-        """An unsigned throwaway commit, for git commands that will not take a tree."""
+        """Write an unsigned throwaway commit, for the git commands that will not take a tree."""
         draft = Commit("", tree, parents, _SCRATCH_AUTHOR, f"{message}\n")
         return self._store(draft, _SCRATCH_AUTHOR)
 
     def replay(self, base: str, head: str, onto: str) -> str | Conflict:
-        """The tree of commit `onto` with the patch from `base` to `head` applied."""
+        """Apply the patch from `base` to `head` to the commit `onto`.
+
+        Return the tree, or a conflict.
+        """
         return self.merge(self.tree(base), self.tree(onto), self.tree(head))
 
     def same_patch(self, old: tuple[str, str], new: tuple[str, str]) -> bool:
-        """Whether the (base, head) pair `new` is only `old` moved to another base.
+        """Return whether the (base, head) pair `new` is only the pair `old` on another base.
 
-        `git patch-id` will not do: it ignores indentation.
+        `git patch-id` will not do, since it ignores indentation.
         """
         return self.replay(*old, onto=new[0]) == self.tree(new[1])
 
     def merge(self, base: str, ours: str, theirs: str) -> str | Conflict:
-        """Merge three trees, alike in every clone: only the attributes in `ours` count."""
+        """Merge three trees, and return the new tree or the conflict.
+
+        The result is the same in every clone, since only the attributes that `ours` holds count.
+        """
         if base == ours or ours == theirs:
             return theirs
         if base == theirs:
@@ -185,23 +210,29 @@ class Objects:
         return self._merges[base, ours, theirs]
 
     def merge_favouring_ours(self, base: str, ours: str, theirs: str) -> str:
-        """Where lines conflict, `ours` wins. `merge-tree -X ours` would take git 2.43."""
+        """Merge three trees, and let `ours` win where lines conflict.
+
+        `git merge-tree -X ours` would do that, but only from git 2.43.
+        """
         driver = "merge.favour.driver=git merge-file -q --ours %A %O %B || true"
         tree = self._merge(base, ours, theirs, "merge.default=favour", driver)
         return tree.tree if isinstance(tree, Conflict) else tree
 
     def changed_paths(self, base: str, head: str) -> list[str]:
-        """With both paths of a rename."""
+        """Return the paths that differ between two commits or trees, with both paths of a rename."""
         return self.differences(base, head, "--name-only", "--ignore-submodules=none")
 
     def differences(self, old: str, new: str, *options: str) -> list[str]:
-        """The fields that `git diff-tree -z` prints for the files that differ."""
+        """Run `git diff-tree -z` on two commits or trees, and return the fields that it prints."""
         # It would read the whole index, and has no use for it.
         no_index = {"GIT_INDEX_FILE": str(self._folder / "no-index")}
         command = ("diff-tree", "-r", "-z", "--no-renames", *options, old, new)
         return self._git.run(*command, env=no_index).split("\0")[:-1]
 
     def _merge(self, base: str, ours: str, theirs: str, *settings: str) -> str | Conflict:
+        """Have `git merge-tree` merge three trees, away from the clone's settings but for
+        `settings`.
+        """
         # Before git 2.40 there is no `--merge-base`, so the sides get a common parent instead.
         root = self.scratch(base)
         command = ("merge-tree", "--write-tree", "-z", "--name-only", "--no-messages")
@@ -222,7 +253,10 @@ class Objects:
         return Conflict(tuple(dict.fromkeys(paths)), tree) if outcome.status else tree
 
     def _download_for(self, *merge: str) -> None:
-        """Only a partial clone itself can fetch the blobs that a merge reads, so it merges too."""
+        """In a partial clone, fetch the blobs that a merge will read, by running that merge here.
+
+        The isolated repository in which the real merge runs cannot fetch anything.
+        """
         config = self._config
         if any(re.fullmatch(r"remote\..+\.promisor|extensions\.partialclone", k) for k in config):
             drivers = (f"{key}=true" for key in config if re.fullmatch(r"merge\..+\.driver", key))
@@ -232,29 +266,36 @@ class Objects:
                 raise GitFailed("merge-tree", outcome)
 
     def _settings(self, *prefixes: str) -> list[str]:
+        """Return the clone's git settings whose keys start with these prefixes, as `key=value`."""
         return [f"{key}={value}" for key, value in self._config.items() if key.startswith(prefixes)]
 
     def read(self, name: str, kind: str) -> bytes | None:
-        """An object's bytes, if it exists and is of that kind."""
+        """Return an object's bytes, or None unless it exists and is of that kind, such as `blob`."""
         _, found, data = self._ask(name)
         return data if found == kind else None
 
     def tip_of(self, ref: str) -> str | None:
-        """By its full name. What a user types goes to `rev-parse`, as it can end the reader."""
+        """Return the commit that a ref points at, or None. This is faster than
+        `Repository.resolve`.
+
+        It takes only full ref names, since a revision that a user types could end `git cat-file`.
+        """
         sha, kind, _ = self._ask(ref)
         return sha if kind == "commit" else None
 
     def _ask(self, name: str) -> tuple[str, str, bytes]:
-        """The id, the kind and the bytes, which are all empty if there is no such object."""
+        """Return an object's id, kind and bytes, which are all empty if there is no such object."""
         header = self._reader.ask(name).rsplit(" ", 2)
         if not header[-1].isdecimal():
             return "", "", b""
         return header[0], header[1], self._reader.read(int(header[2]) + 1)[:-1]
 
     def _commit(self, draft: Commit) -> str:
+        """Write a commit with the user as its committer, signed if git's settings ask for that."""
         return self._sign(draft) if self.signs else self._store(draft, self.me)
 
     def _store(self, draft: Commit, committer: Identity) -> str:
+        """Write a commit byte for byte and unsigned, and return its id."""
         # `commit-tree` would tidy the author's name and recode a message that is not UTF-8.
         header = [f"tree {draft.tree}", *(f"parent {parent}" for parent in draft.parents)]
         header += [f"author {draft.author}", f"committer {committer}"]
@@ -267,6 +308,7 @@ class Objects:
         return sha
 
     def _write(self, kind: str, data: bytes) -> str:
+        """Store `data` as an object of that kind, and return its id."""
         if kind not in self._writers:
             options = ("-w", "-t", kind, "--no-filters", "--stdin-paths")
             writer = self._git.converse("hash-object", *options)
@@ -277,6 +319,7 @@ class Objects:
         return self._writers[kind].ask(str(self._scratch_file))
 
     def _sign(self, draft: Commit) -> str:
+        """Have git write and sign a commit, and return its id."""
         encoding = ("-c", f"i18n.commitEncoding={draft.encoding or 'UTF-8'}")
         if draft.headers:
             outcome = self._sign_by_amending(draft, *encoding)
@@ -295,7 +338,10 @@ class Objects:
         return outcome.stdout.strip()
 
     def _sign_by_amending(self, draft: Commit, *options: str) -> Outcome:
-        """Of git's commands that sign, only `commit --amend` keeps other tools' headers."""
+        """Sign a commit that has other tools' headers. The outcome's stdout is the new id.
+
+        Of git's commands that sign, only `commit --amend` keeps such headers.
+        """
         settings = self._settings("user.", "gpg.", "core.sharedrepository")
         # A key can be a path from the top of the clone, or itself, and too long for a path.
         key = self._git.directory / self._config.get("user.signingkey", "")
@@ -314,9 +360,11 @@ class Objects:
 
     @cached_property
     def _reader(self) -> Conversation:
+        """The long-lived `git cat-file` that reads objects."""
         return self._resources.enter_context(self._git.converse("cat-file", "--batch"))
 
     @cached_property
     def _scratch_file(self) -> Path:
+        """The temporary file through which data reaches `git hash-object`."""
         folder = self._resources.enter_context(tempfile.TemporaryDirectory(prefix="stacktool-"))
         return Path(folder, "object")

@@ -40,6 +40,8 @@ class FileUpdate(Value, frozen=True):
 
 
 class Overwritten:
+    """The store of copies of one worktree, in `stacktool/overwritten` of its git directory."""
+
     def __init__(
         self, git: Git, objects: Objects, root: Path, git_dir: Path, progress: Progress
     ) -> None:
@@ -49,9 +51,10 @@ class Overwritten:
         self._unannounced: dict[str, Path] = {}
 
     def save(self, updates: Sequence[FileUpdate], env: Mapping[str, str]) -> dict[str, int]:
-        """Copy what these updates would lose. The index in `env` must hold their old blobs.
+        """Copy the files whose content or mode these updates would lose.
 
-        Returns each mode that git would not have given, for `keep_modes`.
+        The index that `env` names must hold their old blobs. Returns each mode that git would not
+        have given by itself, for `keep_modes`.
         """
         files = [one for one in updates if one.old_mode in _FILE_MODES and self._is_file(one.path)]
         if not files:
@@ -74,7 +77,7 @@ class Overwritten:
         return modes
 
     def put_back(self, updates: Sequence[FileUpdate]) -> list[str]:
-        """After git has made the updates. Returns the paths whose copies have replaced git's."""
+        """Replace files that git has just written by their saved copies, and return those paths."""
         shelves, restored = self._shelves(), []
         for one in self._written(updates):
             holding = (s for s in shelves.get(one.new[:12], ()) if (s / one.path).is_file())
@@ -90,7 +93,10 @@ class Overwritten:
         return restored
 
     def keep_modes(self, updates: Sequence[FileUpdate], modes: Mapping[str, int]) -> None:
-        """A file that only its owner could read stays so, with new content or a new name."""
+        """Give the files that git has just written the modes that `save` returned.
+
+        So a file that only its owner could read stays so, with new content or under a new name.
+        """
         moved = {one.old: modes[one.path] for one in updates if one.path in modes}
         for one in self._written(updates if modes else ()):
             is_new = one.old_mode not in _FILE_MODES
@@ -101,7 +107,7 @@ class Overwritten:
                 )
 
     def announce(self) -> None:
-        """Name each file that this command has overwritten, and has not put back."""
+        """Tell the user of each file that this command has copied and not put back."""
         while self._unannounced:
             path, copy = self._unannounced.popitem()
             if copy.exists():
@@ -112,6 +118,7 @@ class Overwritten:
                 )
 
     def _written(self, updates: Iterable[FileUpdate]) -> Iterator[FileUpdate]:
+        """Yield the updates that have left a regular file on disk."""
         return (one for one in updates if one.new_mode in _FILE_MODES and self._is_file(one.path))
 
     def _is_file(self, path: str) -> bool:
@@ -119,7 +126,11 @@ class Overwritten:
         return file.is_file() and not file.is_symlink()
 
     def _own_modes(self, files: Sequence[FileUpdate], scratch: Path) -> dict[str, int]:
-        """The umask and the file system decide which modes git gives, so two probes are made."""
+        """Return the mode of each file that has another mode than git would give it.
+
+        The umask and the file system decide what git gives, so two probe files are made in
+        `scratch`.
+        """
         usual = {}
         for kind, wanted in zip(_FILE_MODES, (0o666, 0o777), strict=True):
             (probe := scratch / kind).touch(wanted)
@@ -128,7 +139,7 @@ class Overwritten:
         return {one.path: mode for one, mode in found if mode != usual[one.old_mode]}
 
     def _private_folders(self, files: Sequence[FileUpdate], scratch: Path) -> set[Path]:
-        """The folders above these files that are less open than git would make them anew."""
+        """Return the folders above these files that are less open than git would make them anew."""
         (probe := scratch / "folder").mkdir()
         usual = probe.stat().st_mode & _SHARED
         folders = {folder for one in files for folder in _folders_above(one.path)}
@@ -137,7 +148,7 @@ class Overwritten:
     def _richer(
         self, files: Sequence[FileUpdate], scratch: Path, env: Mapping[str, str]
     ) -> set[str]:
-        """The files that a checkout of their blobs would not give back."""
+        """Return the files that a checkout of their blobs would not give back byte for byte."""
         converted = [one.path for one in files if self._may_lose(one)]
         if converted:
             options = (f"--prefix={scratch.as_posix()}/files/", "-z", "--stdin")
@@ -147,7 +158,10 @@ class Overwritten:
         return {*converted} - {*same}
 
     def _may_lose(self, update: FileUpdate) -> bool:
-        """Not if the file is its very blob, or if Git LFS has it, where it may be very large."""
+        """Return whether a file differs from its blob, and so may hold more than git stores.
+
+        A file of Git LFS does not count, since LFS has its content, which may be very large.
+        """
         file = self._root / update.path
         header = b"blob %d\0" % file.stat().st_size
         name = "sha1" if len(update.old) == 40 else "sha256"
@@ -158,7 +172,10 @@ class Overwritten:
         return not (self._objects.read(update.old, "blob") or b"").startswith(_LFS_POINTER)
 
     def _shelves(self) -> dict[str, list[Path]]:
-        """The folders of copies by the start of their blob's id, newest first. Old ones go."""
+        """Return the folders of copies, newest first, by the start of their blob's id.
+
+        Those that are older than `KEPT_DAYS` are deleted.
+        """
         found: dict[str, list[Path]] = {}
         for shelf in sorted(self._folder.glob("*-*"), reverse=True):
             stamp, _, blob = shelf.name.partition("-")
@@ -181,7 +198,7 @@ def _narrow_mode(folder: Path, model: Path) -> None:
 
 
 def _with_gits_bit(mode: int, kind: str) -> int:
-    """The mode, executable by whoever may read it or by nobody, as git's `kind` says."""
+    """Return `mode`, made executable or not as git's mode `kind` says."""
     if bool(mode & stat.S_IXUSR) == (kind == "100755"):
         return mode
     return mode & 0o666 | ((mode & 0o444) >> 2 if kind == "100755" else 0)

@@ -26,6 +26,8 @@ from stacktool.stack.rewrites import BranchMove
 
 
 class Repository:
+    """An open clone, or the bot's bare repository. Close it to end its git processes."""
+
     def __init__(
         self,
         directory: Path,
@@ -34,7 +36,10 @@ class Repository:
         *,
         verify: bool = True,
     ) -> None:
-        """`verify` is False under `--no-verify`."""
+        """Find the repository that `directory` is in. `verify` is False under `--no-verify`.
+
+        `env` points git at a repository of our own, such as the bot's.
+        """
         self._progress = progress
         jj = None if env else find_jujutsu(directory, progress)
         if jj and not (jj.root / ".git").exists():
@@ -81,11 +86,12 @@ class Repository:
         self.objects.close()
 
     def git_elsewhere(self, directory: Path) -> Git:
-        """A runner for another repository or worktree, with nothing that points it to this one."""
+        """Return a runner for another repository or worktree, with nothing that points to this one."""
         return Git(directory, self._progress, http_limits(self.config))
 
     @property
     def state_dir(self) -> Path:
+        """The folder of stacktool's state files, which all worktrees of the clone share."""
         return self.common_dir / "stacktool"
 
     @property
@@ -112,7 +118,10 @@ class Repository:
         return self.frontend.branches(containing)
 
     def announce(self, rewritten: Mapping[str, str]) -> None:
-        """Carry the notes and run the hook, as `git rebase` does at its end."""
+        """Tell git of rewritten commits, given as old id to new, as `git rebase` does at its end.
+
+        That copies their notes, and runs the `post-rewrite` hook.
+        """
         pairs = "".join(f"{old} {new}\n" for old, new in rewritten.items() if old != new)
         if pairs and ("notes.rewriteref" in self.config or "GIT_NOTES_REWRITE_REF" in os.environ):
             self.git.attempt("notes", "copy", "--for-rewrite=rebase", stdin=pairs)
@@ -120,9 +129,10 @@ class Repository:
             self.hooks.run("post-rewrite", "rebase", stdin=pairs)
 
     def follow(self, rewritten: Mapping[str, str], reason: str, visits: Mapping[str, str]) -> None:
-        """Move what points at a rewritten commit, with the `HEAD`s of other worktrees in `visits`.
+        """Move each branch that points at a rewritten commit to that commit's successor.
 
-        This leaves indexes and files alone, so each new commit must have the tree of the old.
+        `visits` has the detached `HEAD`s of other worktrees, which move too. Indexes and files are
+        left alone, so each new commit must have the tree of the old.
         """
         refs = {**self.branches(), **visits}
         current = self.current_branch()
@@ -136,11 +146,14 @@ class Repository:
         self.announce(rewritten)
 
     def being_rebased(self) -> set[str]:
-        """The branches that `git rebase` has stopped on, in any worktree."""
+        """Return the branches on which `git rebase` has stopped, in any worktree."""
         markers = self._in_each_worktree("rebase-*/head-name")
         return {decode(marker.read_bytes()).strip() for marker in markers}
 
     def being_rewritten(self) -> set[str]:
+        """Return the branches on which a stacktool command has stopped at a conflict, in any
+        worktree.
+        """
         return {
             branch
             for marker in self._in_each_worktree("stacktool/pending-branches")
@@ -149,10 +162,11 @@ class Repository:
         }
 
     def _in_each_worktree(self, pattern: str) -> list[Path]:
+        """Return the files that match a glob in the git directory of any worktree."""
         return [*self.common_dir.glob(pattern), *self.common_dir.glob(f"worktrees/*/{pattern}")]
 
     def move_refs(self, moves: Mapping[str, BranchMove], reason: str) -> None:
-        """BranchMove, create or delete each ref: all of them, or none."""
+        """Move, create or delete refs in one transaction, which fails if any has moved since."""
         if moves:
             nowhere = "0" * max(len(sha or "") for move in moves.values() for sha in move)
             script = "".join(
@@ -163,7 +177,10 @@ class Repository:
 
     @contextmanager
     def lock(self) -> Iterator[None]:
-        """Keep other commands out. The system holds the lock, so a killed process leaves none."""
+        """Keep other stacktool commands out of the clone, or refuse if one is in it.
+
+        The operating system holds the lock, so a killed process leaves none behind.
+        """
         self.state_dir.mkdir(exist_ok=True)
         lock = FileLock(self.state_dir / "lock", timeout=0)
         try:
@@ -179,7 +196,7 @@ class Repository:
             lock.release()
 
     def stored_password(self, url: str) -> str | None:
-        """What git's credential helpers hold for `url`. Nobody is prompted."""
+        """Return the password that git's credential helpers hold for `url`, without any prompt."""
         silent = {"GIT_TERMINAL_PROMPT": "0", "GIT_ASKPASS": "", "GCM_INTERACTIVE": "never"}
         found = self.git.attempt(
             "-c", "core.askPass=", "credential", "fill", stdin=f"url={url}\n\n", env=silent

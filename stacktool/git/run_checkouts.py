@@ -34,13 +34,13 @@ class _Files:
     """The files of one repository: the clone, or one of its submodules."""
 
     def __init__(self, repo: Repository, root: Path, git_dir: Path, source: Path) -> None:
-        """`source` is the user's own folder of that repository."""
+        """The files go in `root`. `source` is the user's own folder of the same repository."""
         self._repo, self._root, self._git_dir, self._source = repo, root, git_dir, source
         self._common_dir = Path(self._ask_source("--path-format=absolute", "--git-common-dir"))
         self._seconds: dict[Path, int] = {}
 
     def switch(self, commit: str, *, keep_ignored: bool) -> list[str]:
-        """Check out `commit`, and delete every other file. With `keep_ignored`, ignored ones stay.
+        """Check out `commit` and delete every other file, except ignored ones with `keep_ignored`.
 
         Returns the submodules that stay empty, because the user has not checked them out either.
         """
@@ -56,13 +56,14 @@ class _Files:
         return [*self._switch_submodules(keep_ignored)] if has_submodules else []
 
     def git(self, *args: str) -> str:
+        """Run git on these files, with no hooks, and return its stdout."""
         own = {"GIT_DIR": str(self._git_dir), "GIT_WORK_TREE": str(self._root)}
         settings = as_options("core.fsmonitor=false", "core.sparseCheckout=false")
         env = own | self._repo.hooks.disabling_env()
         return self._repo.git_elsewhere(self._root).run(*settings, *args, env=env)
 
     def _switch_submodules(self, keep_ignored: bool) -> Iterator[str]:
-        """From the user's own copy of each, so that nothing is downloaded."""
+        """Check out each submodule from the user's own copy, and yield the paths that stay empty."""
         for entry in self.git("ls-files", "--stage", "-z").split("\0"):
             if not entry.startswith(_SUBMODULE):
                 continue
@@ -81,12 +82,13 @@ class _Files:
             yield from (f"{path}/{name}" for name in empty)
 
     def _ask_source(self, *options: str) -> str:
+        """Run `git rev-parse` in the user's own copy of this repository."""
         is_nested = self._source != self._repo.root
         git = self._repo.git_elsewhere(self._source) if is_nested else self._repo.git
         return git.attempt("rev-parse", *options).stdout.removesuffix("\n")
 
     def _mend(self, commit: str) -> None:
-        """Make it, or put right what the last command has left."""
+        """Set up this checkout's git directory, or put right what the last command has left of it."""
         self._root.mkdir(exist_ok=True)
         self._git_dir.mkdir(parents=True, exist_ok=True)
         if (self._common_dir / "reftable").is_dir():
@@ -98,23 +100,29 @@ class _Files:
         (self._root / ".git").write_bytes(b"gitdir: %s\n" % bytes(self._git_dir))
 
     def _give_new_seconds(self, files: Sequence[Path]) -> None:
-        """Python and some makes take a file for unchanged if it is rewritten within its second."""
+        """Date each rewritten file at least a second after its last version.
+
+        Python and some makes take a file for unchanged if it is rewritten within the same second.
+        """
         for file in filter(_is_plain, files):
             if int(file.stat().st_mtime) <= (last := self._seconds.get(file, 0)):
                 os.utime(file, (last + 1, last + 1))
 
 
 class Checkout:
+    """A checkout outside the clone, and the user's command that runs in it."""
+
     def __init__(self, repo: Repository, folder: Path) -> None:
         self._root, self._log = folder / "files", folder / "output"
         self._files = _Files(repo, self._root, folder / "git", repo.root)
         self._group: ProcessGroup | None = None
 
     def switch(self, commit: str, *, keep_ignored: bool) -> list[str]:
-        """Returns the submodules that stay empty."""
+        """Check out a commit, and return the submodules that stay empty."""
         return self._files.switch(commit, keep_ignored=keep_ignored)
 
     def start(self, command: Sequence[str]) -> None:
+        """Start the user's command in the checkout, with its output going to a file."""
         env = os.environ | {"PWD": str(self._root)}
         with self._log.open("wb") as log:
             try:
@@ -129,7 +137,7 @@ class Checkout:
                 log.write(os.fsencode(f"{command[0]}: {error.strerror}\n"))
 
     def poll(self) -> int | None:
-        """The exit status as a shell gives it, once there is one."""
+        """Return the command's exit status as a shell gives it, or None while it still runs."""
         status = self._group.poll() if self._group else _NOT_STARTED
         if status is not None:
             self.stop()
@@ -142,23 +150,27 @@ class Checkout:
             group.stop()
 
     def output(self) -> str:
+        """Return what the command has printed, cut to its last `MAX_OUTPUT` bytes."""
         with self._log.open("rb") as log:
             cut = log.seek(max(self._log.stat().st_size - MAX_OUTPUT, 0))
             start = f"(The first {cut} bytes are only in {self._log}.)\n" if cut else ""
             return start + log.read().decode(errors="replace")
 
     def tree(self, *, with_new_files: bool) -> str:
-        """The files as the command has left them. Ignored ones are never among them."""
+        """Return the files as the command has left them, as a tree.
+
+        Ignored files are never in it.
+        """
         self._files.git("-c", "core.safecrlf=false", "add", "-A" if with_new_files else "-u")
         return self._files.git("write-tree")
 
 
 @contextmanager
 def borrow_checkout(repo: Repository) -> Iterator[Checkout]:
-    """One that no other run is using, and that no run was killed in.
+    """Yield a checkout that no other `run` is using, and in which none was killed.
 
-    A program that a killed run has left behind may still write to its worktree, so that is deleted,
-    and its path is never used again.
+    A program that a killed run has left behind may still write to its checkout. So that checkout is
+    deleted, and its path is never used again.
     """
     home = _home_of(repo)
     with ExitStack() as held:
@@ -176,7 +188,7 @@ def borrow_checkout(repo: Repository) -> Iterator[Checkout]:
 
 
 def _is_idle(folder: Path) -> bool:
-    """It deletes the worktree of a run that was killed, which has let go of its lock unasked."""
+    """Return whether the checkout in `folder` is free to use. Delete it if its run was killed."""
     try:
         with FileLock(folder / "lock", timeout=0):
             if (folder / "idle").exists():
@@ -188,7 +200,7 @@ def _is_idle(folder: Path) -> bool:
 
 
 def _home_of(repo: Repository) -> Path:
-    """The folder with this clone's worktrees. Those of clones that are gone are deleted."""
+    """Return the folder for this clone's checkouts. Delete those of clones that are gone."""
     homes = cache_home().resolve() / "stacktool-run"
     if homes.is_relative_to(repo.root) or ".git" in homes.parts:
         raise UsageError(
@@ -206,8 +218,10 @@ def _home_of(repo: Repository) -> Path:
 
 
 def _is_plain(file: Path) -> bool:
+    """Return whether the path is a regular file, and no symbolic link."""
     return file.is_file() and not file.is_symlink()
 
 
 def _digest(text: str) -> str:
+    """Return a short hash of `text`, for the name of a folder."""
     return sha256(os.fsencode(text)).hexdigest()[:16]

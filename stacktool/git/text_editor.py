@@ -1,4 +1,4 @@
-"""The editor that git would open."""
+"""Opens the text editor that git would open, and keeps what was typed if the command fails."""
 
 import sys
 from collections.abc import Iterator
@@ -14,6 +14,7 @@ _SCISSORS = "# ------------------------ >8 ------------------------"
 
 
 def edit_file(repo: Repository, path: Path) -> None:
+    """Open `path` in the user's editor, and wait for it to close."""
     editor = repo.git.attempt("var", "GIT_EDITOR").stdout.strip()
     if not editor:
         raise UsageError("git knows no editor", hint="Run `git config --global core.editor NAME`.")
@@ -28,7 +29,7 @@ def edit_file(repo: Repository, path: Path) -> None:
 
 @contextmanager
 def keeping(draft: Path) -> Iterator[None]:
-    """Whatever goes wrong in here names the file that has the user's text."""
+    """If the block fails, add to the error that the user's text is kept in the file `draft`."""
     try:
         yield
     except StacktoolError as error:
@@ -50,7 +51,10 @@ def keeping_message(repo: Repository, text: str) -> Iterator[None]:
 
 
 def edit_message(repo: Repository, text: str) -> str:
-    """Only what is below the scissors is cut, since a line of Markdown can start with `#`."""
+    """Let the user edit a commit message, and return it.
+
+    Only what stands below the scissors line is cut, since a line of Markdown can start with `#`.
+    """
     path = repo.git_dir / "COMMIT_EDITMSG"
     help_ = "# Everything from the line above is ignored. An empty message changes nothing."
     path.write_bytes(encode(f"{text.strip()}\n\n{_SCISSORS}\n{help_}\n"))

@@ -42,7 +42,7 @@ class Stalled(StacktoolError):
 
 
 def http_limits(config: Config) -> dict[str, str]:
-    """The variables that make curl give up a silent server, unless the user has set their own."""
+    """Return the variables that make curl give up a silent server, unless the user has their own."""
     defaults = {
         "GIT_HTTP_LOW_SPEED_LIMIT": (".lowspeedlimit", "1"),
         "GIT_HTTP_LOW_SPEED_TIME": (".lowspeedtime", str(_SECONDS)),
@@ -155,7 +155,11 @@ def _show_progress(stderr: bytes, show: Callable[[str], None]) -> None:
 
 
 def _stop(process: subprocess.Popen[bytes]) -> None:
-    """End git and its ssh. They share our process group, so that ssh can ask for a passphrase."""
+    """End git and its ssh, if git is still running.
+
+    They share our process group, so that ssh can ask for a passphrase, and must be found one by
+    one.
+    """
     if process.poll() is None:
         children = list(_descendants(process.pid, _parents()))
         process.terminate()
@@ -166,7 +170,7 @@ def _stop(process: subprocess.Popen[bytes]) -> None:
 
 
 def _parents() -> dict[int, int]:
-    """The parent of each process. Empty on a system without a POSIX `ps`."""
+    """Return the parent of each running process, or nothing on a system without a POSIX `ps`."""
     with suppress(OSError, ValueError):
         listing = subprocess.run(["ps", "-A", "-o", "pid=", "-o", "ppid="], capture_output=True)
         return {int(pid): int(up) for pid, up in map(bytes.split, listing.stdout.splitlines())}
@@ -174,6 +178,7 @@ def _parents() -> dict[int, int]:
 
 
 def _descendants(pid: int, parents: Mapping[int, int]) -> Iterator[int]:
+    """Yield the children of a process, and their children in turn."""
     for child in (child for child, parent in parents.items() if parent == pid):
         yield child
         yield from _descendants(child, parents)

@@ -74,6 +74,8 @@ class PushFumbled(StacktoolError):
 
 
 class BranchInTheWay(Refused):
+    """A branch cannot be made, because the remote has one whose name is a folder of its name."""
+
     def __init__(self, existing: str, wanted: str) -> None:
         super().__init__(
             f"the remote's branch {existing} is in the way of {wanted}",
@@ -87,6 +89,8 @@ class PushDenied(Denied, PushRejected):
 
 
 class Transport:
+    """Fetches from one remote and pushes to it, within what the command's `Scope` allows."""
+
     def __init__(
         self,
         repo: Repository,
@@ -98,9 +102,11 @@ class Transport:
         scope: Scope,
         fork: str | None = None,
     ) -> None:
-        """`deny` makes the error from a forbidden action, the server's words and the permission.
+        """`name` is the remote's name or URL, and `fork` its repository if that is another
+        person's.
 
-        `fork` names the repository, if that is another person's.
+        `deny` makes the error for a forbidden action, from the action, the server's words and the
+        permission that it needs.
         """
         self.name = name
         self._scope = scope
@@ -114,7 +120,7 @@ class Transport:
         self._prepared: set[Update] = set()
 
     def to_sibling(self, full_name: str) -> "Transport":
-        """For another repository on the same server, such as a contributor's fork."""
+        """Return the transport for another repository on the same server, such as a fork."""
         url = re.sub(r"[^/:]+/[^/]+/*$", lambda _: f"{full_name}.git", self._url)
         url = re.sub(r"^(https?://)[^/]*@", r"\1", url)
         return Transport(
@@ -122,10 +128,15 @@ class Transport:
         )
 
     def tracking_ref(self, branch: str) -> str:
+        """Return the full name of the remote-tracking ref of one of the remote's branches."""
         return f"refs/remotes/{self.name}/{branch}"
 
     def fetch(self, shas: Iterable[str], track: Mapping[str, str] | None = None) -> None:
-        """Get those commits that the clone lacks. `track` gives branches and their tips."""
+        """Fetch those of these commits that the clone lacks.
+
+        `track` gives branches and their tips. Those are fetched too, into their remote-tracking
+        refs.
+        """
         track = track or {}
         missing = self._repo.objects.missing([*shas, *track.values()])
         if not missing:
@@ -141,7 +152,9 @@ class Transport:
                 raise
 
     def can_get(self, shas: Sequence[str]) -> bool:
-        """Fetches commits that the server may have collected since."""
+        """Fetch commits that the server may have deleted, and return whether the clone has them
+        all.
+        """
         try:
             self.fetch(shas)
         except GitFailed as failure:
@@ -150,7 +163,7 @@ class Transport:
         return not self._repo.objects.missing(shas)
 
     def graph(self, tips: Iterable[str], trunk: str) -> Graph:
-        """The graph of `tips`, for which a shallow clone is deepened until they meet trunk."""
+        """Return the graph of `tips` above `trunk`. A shallow clone is deepened until they meet."""
         tips = set(tips)
         depth = 64
         while self._repo.is_shallow and self._is_cut_off(tips, trunk):
@@ -160,7 +173,7 @@ class Transport:
         return self._repo.history.graph(tips, trunk)
 
     def tips(self, refs: Iterable[str]) -> dict[str, str]:
-        """Where these full ref names point on the remote."""
+        """Ask the remote where these full ref names point. Refs that it lacks are left out."""
         listing = self._retrying("ls-remote", ["--", self.name, *refs])
         return {ref: sha for sha, ref in map(str.split, listing.stdout.splitlines())}
 
@@ -177,7 +190,11 @@ class Transport:
             self._prepared.update(due)
 
     def push(self, updates: Sequence[Update]) -> None:
-        """Push all at once, or slot by slot where the repository caps the refs of a push."""
+        """Push the updates atomically, with a lease on each, and try again if the server fumbles.
+
+        Where the repository caps the refs of one push, they go in several, a change's branches
+        together.
+        """
         self._scope.check_updates(updates, self._fork)
         self._check_push_url()
         self.prepare(updates)
@@ -203,7 +220,7 @@ class Transport:
                 raise self._denial(outcome) or self._blame(_explain(outcome), chunk)
 
     def untrack(self, branches: Iterable[str]) -> None:
-        """Deletes the remote-tracking refs of our own branches, which nothing here reads."""
+        """Delete the remote-tracking refs of those of `branches` that stacktool made."""
         refs = (self.tracking_ref(branch) for branch in branches if Slot.of(branch))
         self._repo.git.attempt(
             "update-ref", "--stdin", stdin="".join(f"delete {r}\n" for r in refs)
@@ -214,6 +231,7 @@ class Transport:
         return "filter.lfs.clean" in self._repo.config
 
     def _run_pre_push(self, updates: Sequence[Update]) -> None:
+        """Run the user's pre-push hook for these updates, and raise if it refuses."""
         hooks = self._repo.hooks
         if not hooks.will_run("pre-push"):
             return
@@ -229,7 +247,10 @@ class Transport:
             )
 
     def _upload_large_files(self, updates: Sequence[Update]) -> None:
-        """A Git LFS pointer is useless without its file, so this also runs under `--no-verify`."""
+        """Upload the Git LFS files that the updates need.
+
+        A pointer is useless without its file, so this also runs under `--no-verify`.
+        """
         repo = self._repo
         store = repo.common_dir / repo.config.get("lfs.storage", "lfs") / "objects"
         lines = _pre_push_input([update for update in updates if update.new])
@@ -244,12 +265,19 @@ class Transport:
             )
 
     def _may_pass(self, said: str) -> bool:
-        """GitHub can refuse an App's token for some seconds after it was made."""
+        """Return whether git's messages tell of a failure that another try may not meet.
+
+        That includes a refused App token, which GitHub can reject for some seconds after it was
+        made.
+        """
         is_too_new = _SIGNED_OUT.search(said) and (self._token() or "").startswith("ghs_")
         return bool(is_too_new or _TRANSIENT.search(said) or _FUMBLE.search(said))
 
     def _denial(self, outcome: Outcome) -> PushDenied | None:
-        """git's own credential may well do, so the token has to be named."""
+        """Return an error that names the token, if a push failed for lack of its permissions.
+
+        The user's own git credential may well do, so they have to learn that a token was used.
+        """
         if not self._credentials()[0]:
             return None
         if said := _WORKFLOW.findall(outcome.stdout):
@@ -262,7 +290,10 @@ class Transport:
         return PushDenied(error.message, details=dict.fromkeys(error.details), hint=error.hint)
 
     def _blame(self, error: StacktoolError, updates: Sequence[Update]) -> StacktoolError:
-        """Servers word a lost race, a clash of names and a rule's refusal much alike."""
+        """Return the true cause of a refused push, after a look at the remote's refs.
+
+        Servers word a lost race, a clash of branch names and a rule's refusal much alike.
+        """
         if not isinstance(error, PushRejected | BranchMoved):
             return error
         new = [update.ref for update in updates if not update.old]
@@ -277,10 +308,12 @@ class Transport:
         return BranchMoved(moved) if moved else error
 
     def _unapplied(self, updates: Sequence[Update]) -> list[Update]:
+        """Return the updates that the remote does not have yet, after a push that was cut off."""
         tips = self.tips(update.ref for update in updates)
         return [update for update in updates if tips.get(update.ref) != update.new]
 
     def _push(self, updates: Sequence[Update]) -> Outcome:
+        """Run one atomic, leased `git push`, and return its outcome."""
         args = [
             *("--porcelain", "--atomic"),
             *("--no-follow-tags", "--recurse-submodules=no", "--no-verify"),
@@ -290,6 +323,7 @@ class Transport:
         return self._contact("push", args, settings=[f"remote.{self.name}.mirror=false"])
 
     def _fetch(self, refspecs: Sequence[str], *options: str) -> None:
+        """Run `git fetch` for exactly these refspecs, with no tags, pruning or submodules."""
         only = ("--no-tags", "--no-prune", "--no-write-fetch-head", "--no-auto-gc")
         self._retrying(
             "fetch",
@@ -298,6 +332,7 @@ class Transport:
         )
 
     def _retrying(self, command: str, args: Sequence[str], stdin: str = "") -> Outcome:
+        """Run a git command that reads from the server, and try again after a passing failure."""
         for attempt in range(_ATTEMPTS):
             if attempt:
                 self._progress.wait(0.2 * 4 ** (attempt - 1), "The connection was cut off")
@@ -331,7 +366,7 @@ class Transport:
         return outcome
 
     def _is_cut_off(self, tips: set[str], trunk: str) -> bool:
-        """Whether a history ends before it meets trunk's, or runs on past where trunk's ends."""
+        """Return whether the clone is too shallow to tell where `tips` meet `trunk`."""
         cuts = set((self._repo.common_dir / "shallow").read_text(encoding="ascii").split())
         return any(
             sha in cuts or not self._repo.objects.commit(sha).parents
@@ -339,11 +374,11 @@ class Transport:
         )
 
     def _credentials(self) -> tuple[list[str], dict[str, str]]:
-        """The options and variables that lend git the token, for this remote's host only.
+        """Return the options and variables that lend git the token, for this remote's host only.
 
         A header in the environment stays out of argument lists and, unlike the answer of a
-        credential helper, is never handed to other helpers to be stored. The variables also
-        turn off every hook, which would otherwise inherit the header.
+        credential helper, is never handed to other helpers to be stored. The variables also turn
+        off every hook, which would otherwise inherit the header.
         """
         url = urlsplit(self._url)
         token = self._token() if url.scheme in ("http", "https") and not url.password else None
@@ -363,13 +398,13 @@ class Transport:
         return options, env | self._repo.hooks.disabling_env()
 
     def _push_url(self) -> str:
-        """The URL that git's settings give for pushes, or an empty text if they give none."""
+        """Return the URL that git's settings give for pushes, or an empty text if they give none."""
         if not any(key.endswith((".pushurl", ".pushinsteadof")) for key in self._repo.config):
             return ""
         return self._repo.git.attempt("remote", "get-url", "--push", "--", self.name).stdout.strip()
 
     def _check_push_url(self) -> None:
-        """What was read from one repository says nothing of another's branches."""
+        """Refuse a remote that pushes to another repository than the one it fetches from."""
         url = self._push_url()
         if url and _repository_in(url) != _repository_in(self._url):
             raise UsageError(
@@ -381,11 +416,12 @@ class Transport:
 
 
 def _repository_in(url: str) -> str:
+    """Return the `owner/name` at the end of a clone URL, in lower case."""
     return "/".join(re.split("[/:]", url.rstrip("/").removesuffix(".git").lower())[-2:])
 
 
 def _pre_push_input(updates: Sequence[Update]) -> str:
-    """The lines that git gives a pre-push hook: a local ref and its id, then the remote's."""
+    """Return the lines that git gives a pre-push hook: a local ref and its id, then the remote's."""
     lines = []
     for update in updates:
         nothing = "0" * len(update.new or update.old or "")
@@ -395,7 +431,10 @@ def _pre_push_input(updates: Sequence[Update]) -> str:
 
 
 def _chunks(updates: Sequence[Update], most: int) -> Iterator[list[Update]]:
-    """Keep a slot's branches in one push. If they cannot fit, its last ones stay together."""
+    """Divide updates into pushes of at most `most` refs, with each change's branches in one.
+
+    If a change's branches cannot fit in one push, its last ones stay together.
+    """
     chunk: list[Update] = []
     for _, grouped in groupby(updates, lambda update: update.branch.rpartition("/")[0]):
         group = list(grouped)
@@ -411,18 +450,19 @@ def _chunks(updates: Sequence[Update], most: int) -> Iterator[list[Update]]:
 
 
 def _rejected(outcome: Outcome) -> dict[str, str]:
-    """Each branch that a push did not update, with git's reason."""
+    """Return each branch that a push did not update, with git's reason."""
     rows = filter(None, map(_PORCELAIN.fullmatch, outcome.stdout.splitlines()))
     return {row[2].removeprefix("refs/heads/"): row[3] for row in rows if row[1] == "!"}
 
 
 def _remarks(outcome: Outcome) -> list[str]:
-    """What the server said, which git prints after `remote:`."""
+    """Return what the server said, which git prints after `remote:`."""
     lines = (line for line in outcome.stderr.splitlines() if line.startswith("remote:"))
     return [text for line in lines if (text := line.removeprefix("remote:").strip())]
 
 
 def _explain(outcome: Outcome) -> StacktoolError:
+    """Return the error for a failed push, from git's output alone."""
     failed, said = _rejected(outcome), _remarks(outcome)
     if raced := [branch for branch, why in failed.items() if _RACE.search(why)]:
         return BranchMoved(raced)
@@ -440,7 +480,7 @@ def _explain(outcome: Outcome) -> StacktoolError:
 
 
 def remote_url(repo: Repository, remote: str) -> str:
-    """After `insteadOf`, as git itself would use it."""
+    """Return a remote's URL as git would use it, after `insteadOf`. Refuse an unknown remote."""
     found = repo.git.attempt("remote", "get-url", "--", remote)
     if found.status:
         raise UsageError(

@@ -13,14 +13,17 @@ Entries = dict[bytes, tuple[bytes, bytes]]
 
 
 class Trees(Value, frozen=True):
+    """Reads and builds tree objects, given the functions that read and write any object."""
+
     read: Callable[[str, str], bytes | None]
     write: Callable[[str, bytes], str]
 
     def names(self, tree: str) -> list[bytes]:
+        """Return the names at the top of a tree."""
         return list(self._entries(tree) or ())
 
     def listing(self, tree: str, folder: str) -> dict[str, str]:
-        """By path, the id of all that lies directly in `folder`."""
+        """Return the id of each file and folder that lies directly in `folder`, by path."""
         entries, steps = self._entries(tree) or {}, PurePosixPath(folder).parts
         for name in steps:
             inner = _folder_id(entries.get(encode(name)))
@@ -28,11 +31,12 @@ class Trees(Value, frozen=True):
         return {"/".join([*steps, decode(name)]): id_.hex() for name, (_, id_) in entries.items()}
 
     def of_one_file(self, name: str, data: bytes) -> str:
+        """Write a tree that holds just this one file, and return its id."""
         blob = bytes.fromhex(self.write("blob", data))
         return self.write("tree", b"100644 %s\0%s" % (encode(name), blob))
 
     def with_files(self, tree: str, files: Mapping[str, bytes]) -> str:
-        """The tree with new contents for files that it already has."""
+        """Return the id of `tree` with new contents for files that it already has."""
         if not files:
             return tree
         entries = self._entries(tree) or {}
@@ -47,12 +51,14 @@ class Trees(Value, frozen=True):
         return self._store(entries)
 
     def with_paths_of(self, tree: str, source: str, paths: Iterable[str]) -> str:
-        """The tree with these files as `source` has them, or lacks them."""
+        """Return the id of `tree` with these paths as `source` has them, or deleted if it lacks
+        them.
+        """
         entries = self._take(self._entries(tree) or {}, self._entries(source) or {}, paths)
         return self._store(entries)
 
     def attributes(self, tree: str, other: str, folder: str = "") -> Iterator[tuple[str, bytes]]:
-        """The `.gitattributes` files of `tree` that can apply where `other` differs from it."""
+        """Yield the `.gitattributes` files of `tree` that can apply where `other` differs from it."""
         others = (self._entries(other) if other else None) or {}
         for name, (mode, id_) in (self._entries(tree) or {}).items():
             path = folder + decode(name)
@@ -83,11 +89,13 @@ class Trees(Value, frozen=True):
         return self._store(merged) if merged else None
 
     def _merge_folders(self, *sides: tuple[bytes, bytes] | None) -> tuple[bytes, bytes] | None:
+        """Merge the three versions of a tree entry if all are folders and no path clashes."""
         folders = [side[1].hex() for side in sides if side and side[0] == _FOLDER]
         tree = self.merge_disjoint(*folders) if len(folders) == len(sides) else None
         return (_FOLDER, bytes.fromhex(tree)) if tree else None
 
     def _take(self, entries: Entries, source: Entries, paths: Iterable[str]) -> Entries:
+        """Return `entries` with these paths copied from `source`, or deleted if it lacks them."""
         below: dict[bytes, set[str]] = {}
         for first, _, rest in (path.partition("/") for path in paths):
             below.setdefault(encode(first), set()).add(rest)
@@ -104,15 +112,18 @@ class Trees(Value, frozen=True):
         return entries
 
     def _entries(self, tree: str) -> Entries | None:
+        """Parse a tree object. Return None if the clone lacks it."""
         data = self.read(tree, "tree")
         entry = re.compile(rb"([0-7]+) ([^\0]+)\0(.{%d})" % (len(tree) // 2), re.DOTALL)
         return None if data is None else {n: (m, id_) for m, n, id_ in entry.findall(data)}
 
     def _store(self, entries: Entries) -> str:
+        """Write entries as a tree object, in git's order, and return its id."""
         names = sorted(entries, key=lambda name: name + b"/" * (entries[name][0] == _FOLDER))
         rows = (b"%s %s\0%s" % (entries[name][0], name, entries[name][1]) for name in names)
         return self.write("tree", b"".join(rows))
 
 
 def _folder_id(entry: tuple[bytes, bytes] | None) -> str:
+    """Return the id of a tree entry that is a folder, and an empty text for any other."""
     return entry[1].hex() if entry and entry[0] == _FOLDER else ""

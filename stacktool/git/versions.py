@@ -7,7 +7,7 @@ from stacktool.git.repository import Repository
 
 
 def versions(repo: Repository, since: str, tip: str, pathspecs: Sequence[str]) -> Iterator[bytes]:
-    """The contents before and after each change, newest first."""
+    """Yield each content that the matching files had in `since..tip`, newest first."""
     commits = repo.git.run("rev-list", "--first-parent", tip, f"^{since}")
     if not commits:
         return

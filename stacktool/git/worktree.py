@@ -31,13 +31,15 @@ _PAGE = 4096
 
 
 class Worktree:
+    """Reads and restores the uncommitted work of the worktree that a command runs in."""
+
     def __init__(self, repo: Repository) -> None:
         self._repo = repo
         self._git = repo.git
         self._objects = repo.objects
 
     def operation(self) -> str | None:
-        """The git command that has stopped halfway here."""
+        """Return the git command that has stopped halfway here, such as `rebase`, if any."""
         git_dir = self._repo.git_dir
         has_reftable = (self._repo.common_dir / "reftable").is_dir()
         for marker, name in _OPERATIONS.items():
@@ -47,51 +49,65 @@ class Worktree:
         return None
 
     def unmerged(self) -> list[str]:
+        """Return the paths that have unresolved conflicts in the index."""
         return unmerged(self._repo)
 
     def unstaged(self) -> list[str]:
+        """Return the paths of the tracked files that have unstaged edits."""
         options = ("--name-only", "-z", "--ignore-submodules", "--no-ext-diff")
         return self._git.run("-c", "diff.autoRefreshIndex=true", "diff", *options).split("\0")[:-1]
 
     def is_dirty(self) -> bool:
-        """Whether a tracked file differs from `HEAD`. It does not even refresh the index."""
+        """Return whether any tracked file differs from `HEAD`, without writing to the index."""
         options = ("--porcelain", "--untracked-files=no", "--ignore-submodules", "--no-renames")
         return bool(self._git.attempt("--no-optional-locks", "status", *options).stdout)
 
     def staged_tree(self) -> str:
+        """Return the index as a tree, or refuse if it has conflicts."""
         with self._repo.index.trial() as env:
             return staged_tree(self._repo, self._git.attempt("write-tree", env=env))
 
     @contextmanager
     def writer(self, also: Iterable[str] = (), *, dry_run: bool = False) -> Iterator[FileWriter]:
-        """Lock the index until the block ends, and read it and the files. A dry run only reads."""
+        """Lock the index until the block ends, and yield a writer that has read it and the files.
+
+        The untracked files in `also` count as tracked. A dry run takes no lock, and must only read.
+        """
         index = self._repo.index
         with nullcontext() if dry_run else index.locked(), index.trial() as env:
             yield FileWriter(self._repo, env, also)
 
     def snapshot(self) -> WorkState:
+        """Return the index and the tracked files as they are now, as two trees."""
         with self.writer(dry_run=True) as found:
             return found.work
 
     def files(self, also: Iterable[str] = ()) -> str:
-        """The tracked files as a tree, conflict markers and all, and those of `also` that exist."""
+        """Return the tracked files, and those of `also` that exist, as a tree.
+
+        Conflict markers stay.
+        """
         with self.writer(also, dry_run=True) as found:
             return found.files
 
     def copies(self, tracked: str, tree: str) -> set[str]:
-        """The files that `tree` adds to `tracked`, and that are here already, just the same."""
+        """Return the files that `tree` adds to the tree `tracked`, and that are on disk just the
+        same.
+        """
         added = self.added(tracked, tree)
         return added and added - self._differing(self.files(added), tree)
 
     def added(self, old: str, new: str) -> set[str]:
+        """Return the paths that the tree `new` has and the tree `old` lacks."""
         return self._differing(old, new, "--diff-filter=A")
 
     def untrack(self, paths: Iterable[str]) -> None:
+        """Remove paths from the index, and leave their files on disk."""
         if names := listed(paths):
             self._git.run("update-index", "--force-remove", "-z", "--stdin", stdin=names)
 
     def rebased(self, work: WorkState, old: str, new: str) -> WorkState | Conflict:
-        """Work that was done on the tree `old`, as it would be on `new`."""
+        """Carry uncommitted work from the tree `old` over to the tree `new`, in memory."""
         index = self._objects.merge(old, new, work.index)
         if isinstance(index, Conflict):
             return index
@@ -99,7 +115,10 @@ class Worktree:
         return files if isinstance(files, Conflict) else WorkState(index, files)
 
     def absorbed(self, work: WorkState, old: str, new: str) -> WorkState | None:
-        """Of work done on `old`, the part that `new` has too. The way back would take it out."""
+        """Return the part of the uncommitted work on `old` that the tree `new` has too, if any.
+
+        Those edits vanish when `HEAD` moves to `new`, and going back would not restore them.
+        """
         there = self.rebased(work, old, new)
         if isinstance(there, Conflict) or (back := self.rebased(there, new, old)) == work:
             return None
@@ -109,16 +128,16 @@ class Worktree:
         return WorkState(merge(back.index, work.index, old), merge(back.files, work.files, old))
 
     def restaged(self, work: WorkState, patch: tuple[str, str] | None) -> WorkState:
-        """With a patch applied to the index alone, if it still applies. The files have it all."""
+        """Return `work` with a patch applied to its index alone, or as it is if that conflicts."""
         index = self._objects.merge(patch[0], work.index, patch[1]) if patch else work.index
         return WorkState(index, work.files) if isinstance(index, str) else work
 
     def take_back(
         self, found: WorkState, targets: Sequence[WorkState], head: str, patch: str | None
     ) -> set[str]:
-        """Return to `found` from anywhere on the way through `targets`.
+        """Restore the index and the files to `found`, after an interrupted write towards `targets`.
 
-        Files that were edited since stay as they are, and are returned.
+        Files that the user has edited since stay as they are, and their paths are returned.
         """
         touched = {path for each in targets for path in self._differing(found.files, each.files)}
         touched |= absent_edits(self._repo, found)
@@ -145,13 +164,14 @@ class Worktree:
         return edited
 
     def end_conflict(self, *, resolved: bool) -> None:
+        """Have `git rerere` record the resolution of a conflict, or forget the conflict."""
         if (self._repo.git_dir / "MERGE_RR").exists():
             self._git.attempt("rerere", *(() if resolved else ("clear",)))
 
     def has_markers(self, tree: str, path: str, patch: str) -> bool:
-        """Whether a file still has the markers that applying the commit `patch` left.
+        """Return whether a file in `tree` still has the markers from applying the commit `patch`.
 
-        The attribute `conflict-marker-size` can give them any length.
+        The attribute `conflict-marker-size` can give markers any length.
         """
         marker = rb"^>+ " + encode(patch[:4])
         return bool(re.search(marker, self._objects.file(tree, path) or b"", re.MULTILINE))
@@ -161,13 +181,17 @@ class Worktree:
         self._git.run("stash", "store", "--message", message, self.as_stash(work, base))
 
     def as_stash(self, work: WorkState, base: str) -> str:
-        """A commit that `git stash apply` takes."""
+        """Write uncommitted work on the tree `base` as a commit that `git stash apply` takes."""
         objects = self._objects
         root = objects.scratch(base)
         return objects.scratch(work.files, root, objects.scratch(work.index, root))
 
     def _back(self, work: str, new: str, old: str) -> str:
-        """In a file where an absorbed edit borders on another, the two cannot be told apart."""
+        """Carry the tree `work` from `new` back to `old`. A file that conflicts is taken from
+        `old`.
+
+        That happens where an absorbed edit borders on another, and the two cannot be told apart.
+        """
         back = self._objects.merge(new, old, work)
         if isinstance(back, Conflict):
             return self._objects.trees.with_paths_of(back.tree, old, back.paths)
@@ -176,7 +200,10 @@ class Worktree:
     def _is_our_doing(
         self, now: str, path: str, found: WorkState, targets: Sequence[WorkState], patch: str | None
     ) -> bool:
-        """Whether git has removed the file, written only its start, or put markers in it."""
+        """Return whether an interrupted git, and not the user, has left a file as it is.
+
+        git may have emptied it, written only its start, or put conflict markers in it.
+        """
         data = self._objects.file(now, path) or b""
         wholes = (self._objects.file(each.files, path) or b"" for each in (found, *targets))
         # A write ends at a page's edge. Someone who deletes the last lines hardly ever does.
@@ -184,4 +211,8 @@ class Worktree:
         return is_cut or bool(patch and self.has_markers(now, path, patch))
 
     def _differing(self, old: str, new: str, *filters: str) -> set[str]:
+        """Return the paths that differ between two trees.
+
+        `filters` are options of `git diff-tree`.
+        """
         return set(self._objects.differences(old, new, "--name-only", *filters))

@@ -15,15 +15,17 @@ Check = Callable[[Step, Build], tuple[Step, Build]]
 
 
 def own_patch(objects: Objects, commit: Commit) -> Patch:
+    """Return a commit's patch: its parent's tree, and its own."""
     return objects.tree(commit.parents[0]), commit.tree
 
 
 def restacked(objects: Objects, change: Change) -> Step:
-    """The step that only moves a commit onto whatever is built below it."""
+    """Return the step that only moves a change's commit onto whatever is built below it."""
     return Step(change.commit.sha, (own_patch(objects, change.commit),), number=change.link.number)
 
 
 def build_whole(objects: Objects, plan: Rewrite, progress: Progress, *, dry_run: bool) -> Build:
+    """Build a plan's commits from its first step, as far as the first conflict."""
     start = Build(plan.onto, objects.tree(plan.onto))
     return advance(objects, plan, start, progress, dry_run=dry_run)
 
@@ -37,6 +39,10 @@ def advance(
     dry_run: bool,
     check: Check | None = None,
 ) -> Build:
+    """Go on with a build from where it stands, to the end of the plan or to the next conflict.
+
+    `check` sees each commit just before it is written. A dry run writes unsigned stand-ins.
+    """
     for step in plan.steps[len(build.done) :]:
         progress.step(f"Rewriting {len(build.done) + 1} of {len(plan.steps)}")
         _check_resolved(objects, step, build)
@@ -55,7 +61,10 @@ def advance(
 def rows(
     objects: Objects, plan: Rewrite, build: Build, *, dry_run: bool
 ) -> tuple[RewrittenChange, ...]:
-    """Every step, with those that a conflict holds up. A draft's id is of no use to anyone."""
+    """Return a row of the result for every step, also for those that a conflict holds up.
+
+    A dry run's rows have no new ids, since those of its stand-ins are of no use to anyone.
+    """
     done = tuple(
         replace(row, after=None) if dry_run and row.after != step.source else row
         for step, row in zip(plan.steps, build.done, strict=False)
@@ -67,7 +76,7 @@ def rows(
 
 
 def draft_of(objects: Objects, step: Step) -> Commit:
-    """The step's source, with the message that it is to have."""
+    """Return the commit that a step starts from, with the message that it is to have."""
     source = objects.commit(step.source)
     if step.message is None:
         return source
@@ -75,7 +84,7 @@ def draft_of(objects: Objects, step: Step) -> Commit:
 
 
 def _check_resolved(objects: Objects, step: Step, build: Build) -> None:
-    """The tree of a Jujutsu conflict is a record of its sides, which no patch applies to."""
+    """Refuse to rebase a commit with a Jujutsu conflict, to whose tree no patch applies."""
     source = objects.commit(step.source)
     keeps_its_tree = step.patches in ((), ((build.tree, source.tree),))
     if "jj:trees" in dict(source.headers) and not keeps_its_tree:
@@ -86,11 +95,13 @@ def _check_resolved(objects: Objects, step: Step, build: Build) -> None:
 
 
 def _is_emptied(objects: Objects, step: Step, build: Build) -> bool:
+    """Return whether a step that had changes has none left on its new parent."""
     was_empty = all(base == theirs for base, theirs in step.patches)
     return build.tree == objects.tree(build.tip) and not was_empty
 
 
 def _commit(objects: Objects, step: Step, build: Build, dry_run: bool) -> Build:
+    """Finish a step: write its commit, reuse the old one, or leave it out. Return the new build."""
     source, draft, tip = objects.commit(step.source), draft_of(objects, step), build.tip
     action: RewriteAction = step.action
     after = None
@@ -105,5 +116,6 @@ def _commit(objects: Objects, step: Step, build: Build, dry_run: bool) -> Build:
 
 
 def _row(objects: Objects, step: Step, action: RewriteAction, after: str | None) -> RewrittenChange:
+    """Return the row of the result that says what became of one step."""
     before = next(iter(step.olds), None) if step.is_local or step.action != "added" else None
     return RewrittenChange(action, step.number, draft_of(objects, step).title, before, after)

@@ -20,6 +20,8 @@ from stacktool.workspace.pending import Pending, read_pending, write_pending
 
 
 class Checkpoint(Value, frozen=True):
+    """Where `HEAD` was and what the worktree held before a write, and where they were going."""
+
     here: Position
     found: WorkState
     targets: tuple[WorkState, ...]
@@ -38,7 +40,10 @@ class Checkpoint(Value, frozen=True):
 
 @contextmanager
 def writing_files(repo: Repository, writer: FileWriter, point: Checkpoint) -> Iterator[None]:
-    """Refuse if a file is in the way. Otherwise go back to `point` unless the block ends well."""
+    """Record `point` while the block writes files, and go back to it if the block fails.
+
+    It refuses beforehand if a file is in the way.
+    """
     for target in point.targets:
         writer.check(target.files)
     trees = [tree for each in (point.found, *point.targets) for tree in (each.index, each.files)]
@@ -62,11 +67,15 @@ def writing_files(repo: Repository, writer: FileWriter, point: Checkpoint) -> It
 
 
 def was_interrupted(repo: Repository) -> bool:
+    """Return whether a command was killed in this worktree while it wrote files."""
     return _path(repo).exists()
 
 
 def recover(repo: Repository) -> str:
-    """Returns what the user should know of it, if anything."""
+    """Go back to the recorded checkpoint, if there is one.
+
+    Return what to tell the user, if anything.
+    """
     point = load_state(_path(repo), Checkpoint, if_damaged="`git status` shows what was written.")
     if not point:
         return ""
@@ -109,11 +118,13 @@ def _stash_found(repo: Repository, point: Checkpoint) -> bool:
 
 
 def _forget(repo: Repository) -> None:
+    """Delete the checkpoint, and let `git gc` have the objects that it protected."""
     _path(repo).unlink()
     heads.keep(repo, _ref(repo), ())
 
 
 def _ref(repo: Repository) -> str:
+    """The name under which this worktree's checkpoint protects its objects."""
     return f"checkpoint/{heads.worktree_name(repo)}"
 
 

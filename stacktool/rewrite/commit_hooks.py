@@ -32,18 +32,23 @@ _EVENTS = ("pre-commit", "commit-msg")
 
 
 def has_commit_hooks(repo: Repository, plan: Rewrite) -> bool:
-    """Whether any commit of this plan has a hook to pass."""
+    """Return whether any commit of this plan has a `pre-commit` or `commit-msg` hook to pass."""
     is_due = plan.verify and any(map(plan.is_authored, plan.steps))
     return is_due and any(map(repo.hooks.will_run, _EVENTS))
 
 
 class CommitHooks(Value, frozen=True):
+    """Runs the commit hooks for the steps of one plan."""
+
     repo: Repository
     plan: Rewrite
     progress: Progress
 
     def check(self, step: Step, build: Build) -> tuple[Step, Build]:
-        """Return the step and its tree as the hooks have left them, or raise their refusal."""
+        """Run the hooks on a commit that is about to be written, or raise their refusal.
+
+        Returns the step and the build with the message and the tree that the hooks have left.
+        """
         repo, objects = self.repo, self.repo.objects
         if not self.plan.is_authored(step):
             return step, build
@@ -59,7 +64,7 @@ class CommitHooks(Value, frozen=True):
         return step, replace(build, tree=tree)
 
     def _before_edit(self, step: Step, build: Build) -> str:
-        """The commit for `HEAD`, against which `git diff --cached` shows the user's edit.
+        """Return the commit to put `HEAD` on, so that `git diff --cached` shows the user's edit.
 
         If the old commit does not fit on its new parent, the hooks are shown the whole change.
         """
@@ -74,6 +79,7 @@ class CommitHooks(Value, frozen=True):
         return build.tip if isinstance(tree, Conflict) else objects.draft(source, tree, [build.tip])
 
     def _checked_message(self, draft: Commit) -> str:
+        """Run the `commit-msg` hook, and return the message as it has left it, with our trailers."""
         if not self.repo.hooks.will_run("commit-msg"):
             return draft.message
         path = self.repo.git_dir / "COMMIT_EDITMSG"
@@ -90,11 +96,13 @@ class CommitHooks(Value, frozen=True):
         return trailers.append(f"{message}\n", lost)
 
     def _run(self, event: str, draft: Commit, *paths: Path) -> None:
+        """Run the hooks of one event for a commit, and raise if one refuses."""
         env = {"GIT_INDEX_FILE": str(self.repo.git_dir / "index"), "GIT_EDITOR": ":"}
         if not self.repo.hooks.run(event, *map(str, paths), env=env | draft.author.env("AUTHOR")):
             raise self._refusal(f'the {event} hook refused "{draft.title}"')
 
     def _refusal(self, message: str) -> HookRefused:
+        """Return the error for a hook's refusal, with the ways to go on."""
         again = "try again"
         if read_pending(self.repo):
             again = f"run `{ending(self.plan.command, 'continue')}`"
@@ -174,4 +182,5 @@ class CommitHooks(Value, frozen=True):
 
 
 def _names(paths: list[str]) -> str:
+    """List a few paths for a message."""
     return listing([readable(path) for path in paths], limit=3)

@@ -9,7 +9,10 @@ from stacktool.workspace.memory import Memory
 
 
 def cost_of(objects: Objects, memory: Memory, plan: Rewrite) -> Cost:
-    """Past a conflict it goes on as if each change had kept its own lines."""
+    """Predict which changes of a plan will conflict, lose an approved patch, or run CI again.
+
+    Past a conflict, it goes on as if each change had kept its own lines.
+    """
     conflicts, approved, reruns = [], [], []
     tree = objects.tree(plan.onto)
     for step in plan.steps:
@@ -34,7 +37,7 @@ def cost_of(objects: Objects, memory: Memory, plan: Rewrite) -> Cost:
 
 
 def in_words(cost: Cost) -> str:
-    """Empty if it costs nothing."""
+    """Return the sentence that tells the user a cost, or an empty text if there is none."""
     parts = []
     if cost.conflicts:
         parts.append(listing([f'"{title}"' for title in cost.conflicts]) + " will conflict")

@@ -27,13 +27,18 @@ from stacktool.workspace.memory import Memory
 
 
 class Followed(Value):
+    """The other branches that follow a rewrite, and notes on those that stay."""
+
     moves: dict[str, BranchMove] = field(default_factory=dict)
     rewritten: dict[str, str] = field(default_factory=dict)
     """The successor of each of their own commits."""
     notes: list[str] = field(default_factory=list)
 
     def rebuild(self, repo: Repository, plan: Rewrite, *, dry_run: bool) -> str | None:
-        """The new tip of another branch, or None with a note on why it stays."""
+        """Build the plan of another branch and record its move. Return its new tip.
+
+        If that branch is in use or would conflict, add a note and return None.
+        """
         assert plan.branch
         name = plan.start.name
         if obstacle := why_not_free(repo, plan.branch):
@@ -52,19 +57,25 @@ class Followed(Value):
 
 
 def why_not_free(repo: Repository, ref: str) -> str | None:
+    """Return why another branch must not be moved now, as a clause, or None if it may."""
     if refusal := heads.used_elsewhere(repo, ref):
         return refusal.message
     return "a rewrite of it has stopped at a conflict" if ref in repo.being_rewritten() else None
 
 
 def moved_onto(repo: Repository, start: Position, onto: str, own: tuple[Change, ...]) -> Rewrite:
+    """Return the plan that rebases the changes `own` of the branch at `start` onto a commit."""
     return in_place("restack", start, onto, [restacked(repo.objects, change) for change in own])
 
 
 def follow(
     repo: Repository, memory: Memory, plan: Rewrite, build: Build, *, dry_run: bool
 ) -> Followed:
-    """The plan's `others`, and its dependents if it updates refs. Otherwise those are named."""
+    """Work out which other branches move with a rewrite, and build their new commits.
+
+    Branches that stand on the rewritten commits follow only if the plan asks for that. Otherwise
+    the notes name them.
+    """
     heirs = successors(plan, build)
     olds = {old for step in plan.steps for old in step.olds if heirs.get(old) != old}
     tips = repo.branches() if plan.others else {}
@@ -89,9 +100,9 @@ def follow(
 
 
 def is_copy(repo: Repository, ref: str, stack: Stack, shared: Collection[str]) -> bool:
-    """Whether a branch has no work of its own on top of the `shared` commits, like a backup.
+    """Return whether a branch has no work of its own on top of the `shared` commits, like a backup.
 
-    Nor has one that marks where another branch was before stacktool rewrote that.
+    A branch that marks where another one was before stacktool rewrote it counts as a copy too.
     """
     with suppress(Damaged):
         entries = read_undo_log(repo).entries
@@ -101,7 +112,7 @@ def is_copy(repo: Repository, ref: str, stack: Stack, shared: Collection[str]) -
 
 
 def staying(names: Iterable[str]) -> list[str]:
-    """The note that names the branches which `restack` takes for backups, if there are any."""
+    """Return the note that names the branches which `restack` takes for backups, if there are any."""
     if not (listed := ", ".join(names)):
         return []
     return [
@@ -113,7 +124,11 @@ def staying(names: Iterable[str]) -> list[str]:
 def _left_behind(
     repo: Repository, plan: Rewrite, stacks: Mapping[str, Stack], olds: set[str]
 ) -> Iterator[str]:
-    """To `restack`, a dropped commit right below a branch's own looks like one of its own."""
+    """Yield notes on the branches that stay on rewritten commits, each with the way to move it.
+
+    A branch that still has a dropped commit needs `drop`, since `restack` would take that commit
+    for the branch's own.
+    """
     dropped = {step.source for step in plan.steps if step.action == "dropped"}
     movable: list[str] = []
     copies: list[str] = []
@@ -157,7 +172,10 @@ def with_resolutions(plan: Rewrite, versions: Versions) -> Rewrite:
 def with_dependents(
     repo: Repository, memory: Memory, relinked: Mapping[str, str]
 ) -> dict[str, str]:
-    """New trailers change no file, so whatever stands on those commits simply comes along."""
+    """Extend a map of commits that got new trailers by the commits of other branches on top.
+
+    Trailers change no file, so those commits only need new parents.
+    """
     rewritten = dict(relinked)
     for stack in _standing_on(repo, memory, set(relinked), but={repo.current_branch()}).values():
         for commit in (commit for commit in stack.commits if commit.sha not in rewritten):
@@ -169,6 +187,7 @@ def with_dependents(
 def _standing_on(
     repo: Repository, memory: Memory, shas: set[str], but: set[str | None]
 ) -> dict[str, Stack]:
+    """Return the stack of each local branch, outside `but`, that has any of these commits."""
     lowest = (sha for sha in shas if shas.isdisjoint(repo.objects.commit(sha).parents))
     tips = repo.branches(containing=lowest) if shas else {}
     tips = {ref: tip for ref, tip in tips.items() if ref not in but}

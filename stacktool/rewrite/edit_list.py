@@ -28,7 +28,10 @@ _FIXUP = re.compile(r"(fixup|squash|amend)! (?:(?:fixup|squash|amend)! )*(.+)")
 
 
 class EditList(Value):
-    """A change is named by its step's `source`, which no edit alters."""
+    """A stack's commits as a list of steps, which the user's edits change one after another.
+
+    A change is named by its step's `source`, the id of its old commit, which no edit alters.
+    """
 
     objects: Objects
     start: Position
@@ -41,17 +44,20 @@ class EditList(Value):
 
     @classmethod
     def of(cls, objects: Objects, start: Position, stack: Stack, memory: Memory) -> "EditList":
+        """Return the list that leaves a stack as it is."""
         steps = [restacked(objects, change) for change in stack.local]
         return cls(objects, start, stack.merge_base, steps, memory.endings_on(start.branch))
 
     @property
     def live(self) -> list[str]:
+        """The changes that have not been dropped or folded, bottom first."""
         return [step.source for step in self.steps if step.patches]
 
     def copy(self) -> "EditList":
         return replace(self, steps=[*self.steps], endings={**self.endings})
 
     def plan(self, command: RewriteCommand) -> Rewrite:
+        """Return the plan that carries out the edits so far."""
         plan = in_place(command, self.start, self.onto, self.steps)
         closing = (f"#{s.number}" for s in self.steps if self._url(s.source) in self.endings)
         notes = tuple(f"The next `stacktool submit` closes {name}." for name in closing)
@@ -61,10 +67,13 @@ class EditList(Value):
         return self.steps[self._index(change)]
 
     def draft(self, change: str) -> Commit:
+        """Return a change's commit, with the message that it is to have."""
         return draft_of(self.objects, self.step(change))
 
     def patch(self, change: str) -> Patch:
-        """All that the change does, on its own base."""
+        """Return all that a change does, with what was folded into it, as one patch on its own
+        base.
+        """
         (base, tree), *more = self.step(change).patches
         for old, new in more:
             merged = self.objects.merge(old, tree, new)
@@ -77,7 +86,7 @@ class EditList(Value):
         return base, tree
 
     def move(self, change: str, *, above: str | None) -> None:
-        """`above` is None for the bottom."""
+        """Put a change right above another, or at the bottom if `above` is None."""
         order = self.live
         if above in (change, [None, *order][order.index(change)]):
             return
@@ -86,16 +95,18 @@ class EditList(Value):
         self.steps.insert(self._index(above) + 1 if above else 0, moved)
 
     def drop(self, change: str) -> None:
+        """Leave a change out, and have the next submit close its pull request."""
         self._end(change, None)
         self._set(replace(self.step(change), patches=(), action="dropped", replaces=()))
 
     def fold(self, change: str, into: str) -> None:
+        """Join a change's patch and message into those of the change `into`."""
         kept = self.draft(into)
         self._merge(change, into, joined(kept.text, self.draft(change), kept.author))
         self.stand_in(into, change)
 
     def stand_in(self, change: str, old: str) -> None:
-        """Whatever stood on the commit `old` is to stand on this change."""
+        """Make this change the successor of the commit `old`, for branches that stand on that."""
         self._set(replace(self.step(change), replaces=(*self.step(change).replaces, old)))
 
     def reword(self, change: str, text: Text) -> None:
@@ -106,10 +117,12 @@ class EditList(Value):
         )
 
     def amend(self, change: str, edits: Patch) -> None:
+        """Add a patch to a change."""
         step = self.step(change)
         self._set(replace(step, action="amended", patches=(*step.patches, edits)))
 
     def check_splits(self, change: str, between: str) -> None:
+        """Refuse a cut at the tree `between` if it would leave one half of the change empty."""
         if between in self.patch(change):
             raise Refused(
                 f'that would leave "{self.draft(change).title}" in one piece',
@@ -117,7 +130,10 @@ class EditList(Value):
             )
 
     def split(self, change: str, between: str, text: Text, *, above: bool) -> str:
-        """Cut it at the tree `between`, and return the new half."""
+        """Cut a change in two at the tree `between`, and return the name of the new half.
+
+        The new half has the message `text`, and lies below the rest unless `above`.
+        """
         objects, step, old = self.objects, self.step(change), self.draft(change)
         base, tree = self.patch(change)
         self.check_splits(change, between)
@@ -155,10 +171,11 @@ class EditList(Value):
                 self.stand_in(lower[-1], change)
 
     def stray_fixups(self) -> list[Commit]:
-        """After `autosquash`, those that name no change."""
+        """Return the `fixup!` commits that `autosquash` has left, because they name no change."""
         return [draft for draft in map(self.draft, self.live) if _FIXUP.fullmatch(draft.title)]
 
     def _named(self, name: str, among: Sequence[str]) -> str | None:
+        """Return the change that a `fixup!` means by `name`: a title, an id, or a title's start."""
         titles = {change: self.objects.commit(change).title for change in among}
         found = (
             *(change for change in among if titles[change] == name),
@@ -168,6 +185,9 @@ class EditList(Value):
         return next(iter(found), None)
 
     def _merge(self, change: str, into: str, message: str | None) -> None:
+        """Give `into` the patches of `change`, and `message` if there is one, and leave `change`
+        out.
+        """
         self._end(change, into)
         gone, kept = self.step(change), self.step(into)
         lower, upper = sorted((gone, kept), key=self.steps.index)
@@ -177,7 +197,10 @@ class EditList(Value):
         self._set(replace(gone, patches=(), action="folded", replaces=()))
 
     def _end(self, change: str, into: str | None) -> None:
-        """What was folded into this change shares its fate."""
+        """Record that a change's pull request is to be closed, as folded `into` another or dropped.
+
+        Pull requests that were folded into this change earlier share its fate.
+        """
         branch = self.start.branch
         ending = PendingClose.folded(branch, self.draft(into)) if into else PendingClose(branch)
         drafts = [self.draft(one) for one in self.live]
@@ -190,10 +213,12 @@ class EditList(Value):
             self.endings[url] = ending
 
     def _url(self, change: str) -> str | None:
+        """Return the URL of the pull request that a change's trailer names, if any."""
         return link_url(self.objects.commit(change).text)
 
     def _index(self, change: str) -> int:
         return [step.source for step in self.steps].index(change)
 
     def _set(self, step: Step) -> None:
+        """Replace the step that has the same source as `step`."""
         self.steps[self._index(step.source)] = step

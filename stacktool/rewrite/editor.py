@@ -63,7 +63,7 @@ class Editor(Value, frozen=True):
         raise NotImplementedError
 
     def edit(self, plan: Rewrite) -> RewriteResult:
-        """As `run`, for an edit of the user's own, which first tells what it will cost."""
+        """Carry out a plan that the user has shaped, after telling them what it will cost."""
         cost = cost_of(self.repo.objects, self.memory, plan)
         if text := in_words(cost):
             self.progress.notice(text)
@@ -75,7 +75,9 @@ class Editor(Value, frozen=True):
             raise
 
     def check_unmoved(self, start: Position, *, hint: str) -> None:
-        """For a plan that was made without the clone's lock."""
+        """Refuse unless the user still stands at `start`, for a plan that was made without the
+        lock.
+        """
         if self.start() != start:
             name = f"the branch {start.name}" if start.branch and not start.at else "HEAD"
             raise Refused(f"{name} has moved in the meantime", hint=hint)
@@ -86,6 +88,7 @@ class Editor(Value, frozen=True):
             self.repo.hooks.turn_off()
 
     def _describe(self, plan: Rewrite, build: Build) -> RewriteResult:
+        """Return the result that a build gives: a row for each change, the conflicts and the notes."""
         changes = rows(self.repo.objects, plan, build, dry_run=self.dry_run)
         is_real = not self.dry_run or build.tip in (plan.onto, *(row.after for row in changes))
         kept = {row.number for row in changes if row.action != "emptied"}
@@ -108,6 +111,7 @@ class Editor(Value, frozen=True):
     def _entry(
         self, plan: Rewrite, build: Build, end: Position, others: dict[str, BranchMove]
     ) -> UndoEntry:
+        """Return the undo log's entry for a rewrite that ends at `end`, and moves `others` too."""
         seen = self.memory.seen
         texts = {n: (seen.pull(n).text, t) for n, t in plan.texts.items() if seen.pull(n).text != t}
         return UndoEntry(

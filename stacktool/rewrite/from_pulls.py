@@ -26,7 +26,7 @@ _OUTDATED = 5
 
 @dataclass(slots=True)
 class FromPulls:
-    """Makes steps, and gathers the texts and the notes that go with them."""
+    """Makes rewrite steps from pull requests, and gathers the texts and notes that go with them."""
 
     context: Context
     stack: Stack
@@ -35,6 +35,10 @@ class FromPulls:
     notes: list[str] = field(default_factory=list)
 
     def plan(self, plan: Rewrite) -> Rewrite:
+        """Return `plan` with the gathered texts and notes.
+
+        It also records the pull requests higher in the stack that the plan leaves out.
+        """
         for number in {c.number for c in self.stack.rest} - {step.number for step in plan.steps}:
             self.context.memory.decided[number].left_out = True
         return replace(
@@ -47,10 +51,11 @@ class FromPulls:
         )
 
     def patch(self, change: Submitted) -> Patch:
+        """Return the patch that a pull request shows, as two trees."""
         return self.stack.graph.tree(change.base), self.stack.graph.tree(change.head)
 
     def added(self, change: Submitted) -> Step:
-        """The step that makes a new local commit of a change."""
+        """Return the step that makes a new local commit from a pull request."""
         if change.base_problem:
             self.notes.append(f"#{change.number} cannot land as it is. {change.base_problem}")
         source = change.orig or change.revisions[0].commit
@@ -65,7 +70,11 @@ class FromPulls:
         return self.worded(step, source, change, commit_text(source))
 
     def worded(self, step: Step, commit: Commit, change: Submitted, last: Text | None) -> Step:
-        """The step with the pull request's words merged in, and linked to its present head."""
+        """Return `step` with the pull request's title and description merged into the message.
+
+        `last` is the text that this clone last submitted or pulled. The trailers name the present
+        head.
+        """
         self.shown[change.pull.url] = change.head
         remember_fork_work(self.context, change)
         local, web = commit_text(commit), self._web_text(change)
@@ -114,10 +123,12 @@ class FromPulls:
         return newest
 
     def _web_text(self, change: Submitted) -> Text:
+        """Return a pull request's title and description as a commit message would have them."""
         text = pull_text(change.pull, template_of(self.context.repo, self.stack, change))
         title, _, description = as_message(text).partition("\n")
         return Text(title.strip(), description.strip("\n"))
 
     def _names_another(self, commit: Commit, change: Submitted) -> bool:
+        """Return whether a commit's trailers name any pull request but that of `change`."""
         numbers = read_link(commit.text, self.context.number_of(self.stack.view)).numbers
         return numbers not in ((), (change.number,))

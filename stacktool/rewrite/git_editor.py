@@ -1,4 +1,4 @@
-"""Carries out a plan: build the commits in memory, then move the files and the branch, once.
+"""Carries out a plan with git: builds the commits in memory, and then moves files and branch once.
 
 Only a conflict or a commit hook brings the worktree in earlier.
 """
@@ -57,7 +57,7 @@ class GitEditor(Editor, frozen=True):
 
     @property
     def updates_refs(self) -> bool:
-        """Whether the flag, or git's setting, asks for all branches to follow."""
+        """Whether `--update-refs`, or git's `rebase.updateRefs`, asks other branches to follow."""
         is_set = self.repo.config.flag("rebase.updaterefs")
         return is_set if self.update_refs is None else self.update_refs
 
@@ -71,7 +71,7 @@ class GitEditor(Editor, frozen=True):
         return check_restacked(self.repo) if is_restacked else heads.place(self.repo)
 
     def recover(self) -> None:
-        """Let another git finish, and take back the files that an interrupted run has written."""
+        """Wait for any other git to release the index, and undo the writes of an interrupted run."""
         if not self.dry_run:
             self.repo.index.await_unlocked()
         if not was_interrupted(self.repo):
@@ -86,6 +86,7 @@ class GitEditor(Editor, frozen=True):
             self.progress.notice(news)
 
     def check_git_is_idle(self) -> None:
+        """Refuse while a rebase, merge, cherry-pick or revert of git's own is in progress."""
         if name := self.worktree.operation():
             raise Refused(
                 f"`git {name}` is in progress",
@@ -93,7 +94,10 @@ class GitEditor(Editor, frozen=True):
             )
 
     def edits(self, *, every: bool) -> tuple[str, Patch | None]:
-        """The tree with the staged edits, or with `every` one, and what that adds to the index."""
+        """Return the tree with the staged edits, or with `every` edit to a tracked file.
+
+        The second value is the patch from the index to that tree, if they differ.
+        """
         if not every:
             return self.worktree.staged_tree(), None
         work = self.worktree.snapshot()
@@ -113,6 +117,10 @@ class GitEditor(Editor, frozen=True):
         return rewritten
 
     def carry_on(self, plan: Rewrite, build: Build, pending: Pending | None) -> RewriteResult:
+        """Build the rest of a plan from `build`, and finish it or leave the user at a conflict.
+
+        `pending` is the record of the conflict that the user has just resolved, if there was one.
+        """
         if self.update_refs is not None or not pending:
             restacks = plan.restacks_others and self.update_refs is None
             plan = replace(plan, update_refs=self.updates_refs, restacks_others=restacks)
@@ -163,10 +171,11 @@ class GitEditor(Editor, frozen=True):
         stage_first: Patch | None = None,
         may_absorb: str | None = None,
     ) -> None:
-        """Take the files from one tree to the other, and then the branch from `tip`, and `HEAD`.
+        """Update the files from one of `trees` to the other, keeping the user's uncommitted work.
 
-        `stage_first` is applied to the index alone before the uncommitted work is carried over, and
-        `restage` after that. `on_work` sees what has to be carried, beforehand.
+        Then move the branch from `tip`, and `HEAD` from `here` to `there`. `stage_first` is applied
+        to the index alone before the uncommitted work is carried over, and `restage` after that.
+        `on_work` is shown that work beforehand.
 
         An uncommitted edit that the new commit has too vanishes in it. With `may_absorb`, that is
         refused unless this tree has the edit, since nothing would bring it back.
@@ -195,12 +204,13 @@ class GitEditor(Editor, frozen=True):
                 heads.point(self.repo, here, there, tip, reason)
 
     def has_arrived(self) -> bool:
-        """After Ctrl-C, whether `HEAD` is where this command was taking it."""
+        """After Ctrl-C, return whether `HEAD` is where this command was taking it."""
         # Ctrl-C also reaches the git processes that read and write objects.
         self.repo.objects.close()
         return bool(self.aims) and heads.place(self.repo) == self.aims[-1]
 
     def _carried(self, work: WorkState, trees: Patch) -> WorkState:
+        """Return the uncommitted work as it would be on the new tree, or refuse if it conflicts."""
         wanted = self.worktree.rebased(work, *trees)
         if isinstance(wanted, Conflict):
             message = "your uncommitted edits conflict with the result"
@@ -208,6 +218,9 @@ class GitEditor(Editor, frozen=True):
         return wanted
 
     def _check_nothing_vanishes(self, work: WorkState, old: str, head: str, allowed: str) -> None:
+        """Refuse if the commit `head` would swallow uncommitted edits that the tree `allowed`
+        lacks.
+        """
         objects = self.repo.objects
         lost = self.worktree.absorbed(work, old, objects.tree(head))
         sides = (lost.index, lost.files) if lost else ()
@@ -228,6 +241,9 @@ class GitEditor(Editor, frozen=True):
         resolved: str,
         result: RewriteResult,
     ) -> RewriteResult:
+        """End a rewrite whose commits are all built: log it for `undo`, and move files and
+        branches.
+        """
         repo, end = self.repo, end_of(plan, build)
         followed = follow(repo, self.memory, plan, build, dry_run=self.dry_run)
         entry, notes = self._entry(plan, build, end, followed.moves), followed.notes
@@ -269,7 +285,7 @@ class GitEditor(Editor, frozen=True):
         return replace(result, notes=(*result.notes, *notes), others=others)
 
     def _check_staged_edits_stay(self, plan: Rewrite, end: Position) -> None:
-        """An edit that takes back a later commit's lines changes nothing in an earlier commit."""
+        """Refuse staged edits that a later commit of the stack would take back again."""
         tree = self.repo.objects.tree(end.head)
         if plan.staged and plan.staged != tree:
             raise Refused(
@@ -280,6 +296,7 @@ class GitEditor(Editor, frozen=True):
             )
 
     def _undo_log(self) -> UndoLog:
+        """Read the undo log. A damaged one starts anew, with a note to the user."""
         try:
             return read_undo_log(self.repo)
         except Damaged:

@@ -16,6 +16,8 @@ _WHOLE = {"A": "new file", "D": "deleted file", "T": "new type of file"}
 
 
 class ListedHunk(Value, frozen=True):
+    """One part of a change that `split` can move, as `split --list` shows it."""
+
     id: str
     path: str
     line: int | None
@@ -27,6 +29,8 @@ class ListedHunk(Value, frozen=True):
 
 
 class Hunks:
+    """The hunks of one patch, each with an id."""
+
     def __init__(self, repo: Repository, patch: Patch) -> None:
         self._objects, self._patch = repo.objects, patch
         self._places: dict[str, tuple[FilePatch, Hunk | None]] = {}
@@ -35,11 +39,14 @@ class Hunks:
         self.listed = [one for file in files for one in self._list(file)]
 
     def in_paths(self, paths: Collection[str]) -> set[str]:
+        """Return the ids of the hunks in these files."""
         places = self._places.items()
         return {id_ for id_, (file, _) in places if file.path in paths or file.old_path in paths}
 
     def between(self, chosen: Collection[str], *, above: bool) -> str:
-        """The tree at which to cut, so that the chosen hunks are below it, or `above`."""
+        """Return the tree at which to cut the patch, so that the chosen hunks are below or `above`
+        it.
+        """
         files: dict[str, tuple[FilePatch, list[Hunk | None]]] = {}
         for id_, (file, hunk) in self._places.items():
             if (id_ in chosen) != above:
@@ -59,13 +66,17 @@ class Hunks:
         return trees.with_files(trees.with_paths_of(*self._patch, whole), parts)
 
     def _apart(self, file: FilePatch) -> list[FilePatch]:
-        """git takes any two empty files, one deleted and one added, for a rename."""
+        """Turn the rename of an empty file into a deletion and an addition.
+
+        git takes any two empty files, one deleted and one added, for a rename.
+        """
         if file.status != "R" or self._objects.read(file.blobs[0], "blob") != b"":
             return [file]
         deleted = replace(file, status="D", path=file.old_path)
         return [deleted, replace(file, status="A", old_path=file.path)]
 
     def _list(self, file: FilePatch) -> list[ListedHunk]:
+        """List the hunks of one file. A file that cannot be cut by lines counts as one hunk."""
         if not _has_hunks(file):
             other = "new mode" if file.blobs[0] == file.blobs[1] else "not a text file"
             summary = (
@@ -89,6 +100,7 @@ class Hunks:
         return listed
 
     def _name(self, file: FilePatch, hunk: Hunk | None, content: bytes) -> str:
+        """Register a hunk under an id made from its path and content, and return that id."""
         key = encode(file.path) + b"\0" + content
         self._alike[key] += 1
         id_ = sha1(b"%s\0%d" % (key, self._alike[key]), usedforsecurity=False).hexdigest()[:8]
@@ -96,10 +108,12 @@ class Hunks:
         return id_
 
     def _lines(self, file: FilePatch) -> tuple[list[bytes], list[bytes]]:
+        """Return the lines of a file before the patch, and after it."""
         blobs = (self._objects.read(blob, "blob") or b"" for blob in file.blobs)
         old, new = (re.findall(rb"[^\n]*\n|[^\n]+", blob) for blob in blobs)
         return old, new
 
 
 def _has_hunks(file: FilePatch) -> bool:
+    """Return whether a file's patch edits lines of text, and so can be taken in parts."""
     return file.status == "M" and file.is_text and bool(file.hunks)

@@ -143,6 +143,7 @@ def _carry_out(repo: Repository, jj: Jujutsu, plan: Rewrite, build: Build | None
 
 
 def _switch(repo: Repository, jj: Jujutsu, plan: Rewrite, build: Build) -> RewriteResult:
+    """Start a jj working copy on top of commits that `checkout` or `import` has built."""
     ref = plan.branch or _PASSING
     heads.force_ref(repo, ref, build.tip)
     jj.import_refs()
@@ -156,6 +157,7 @@ def _switch(repo: Repository, jj: Jujutsu, plan: Rewrite, build: Build) -> Rewri
 
 
 def _check_in_place(repo: Repository, plan: Rewrite) -> None:
+    """Refuse a plan that adds, reorders or cuts up changes, which the user must do with jj."""
     sources = [repo.objects.commit(step.source) for step in plan.steps]
     is_in_order = all(upper.parents == (lower.sha,) for lower, upper in pairwise(sources))
     if not (is_in_order and all(step.is_local for step in plan.steps)):
@@ -173,7 +175,10 @@ def _check_in_place(repo: Repository, plan: Rewrite) -> None:
 
 
 def _set_trees(repo: Repository, jj: Jujutsu, trees: Mapping[str, str]) -> None:
-    """Bottom first. jj restores only from commits that it knows, so it sees these for a moment."""
+    """Give each jj change the tree that was built for it, bottom first.
+
+    jj restores only from commits that it knows, so it is shown throwaway commits for a moment.
+    """
     objects, now = repo.objects, jj.commits(trees)
     if all(objects.tree(now[change]) == tree for change, tree in trees.items()):
         return
@@ -187,12 +192,13 @@ def _set_trees(repo: Repository, jj: Jujutsu, trees: Mapping[str, str]) -> None:
 
 
 def _forget_passing(repo: Repository, jj: Jujutsu) -> None:
-    """jj abandons the commits that only this ref had."""
+    """Delete the temporary branch, upon which jj abandons the commits that only it had."""
     heads.force_ref(repo, _PASSING, None)
     jj.import_refs()
 
 
 def _row(objects: Objects, step: Step, after: str | None) -> RewrittenChange:
+    """Return the row of the result for a step, given the commit that jj has made of it, if any."""
     action = "unchanged" if after == step.source else step.action
     if after and objects.has_jj_conflict(after):
         action = "conflict"

@@ -23,6 +23,11 @@ _MAX_REVISIONS = 200
 def landed_step(
     objects: Objects, stack: Stack, local: Change, change: Submitted, edits: Edits
 ) -> Step:
+    """Return the step that leaves a landed change's commit out of the stack.
+
+    If the commit holds edits that did not land, `edits` says whether to refuse, to keep them as a
+    new change, or to discard them.
+    """
     local = _as_of_the_landing(objects, stack, local, change)
     commit, step = local.commit, Step(local.commit.sha, (), "landed", change.number)
     if edits == "discard" or not _is_edited(objects, local, change):
@@ -41,7 +46,7 @@ def landed_step(
 
 
 def _as_of_the_landing(objects: Objects, stack: Stack, local: Change, change: Submitted) -> Change:
-    """The commit beside the revision that landed, where it has grown from a later one.
+    """Return `local` as compared with the revision that landed, where that was not its latest.
 
     Someone may have pushed an older copy to trunk, and a submit can lose the race with a merge.
     """
@@ -60,6 +65,7 @@ def _as_of_the_landing(objects: Objects, stack: Stack, local: Change, change: Su
 
 
 def _is_edited(objects: Objects, local: Change, change: Submitted) -> bool:
+    """Return whether the local commit of a landed change holds edits that did not land."""
     if local.drift and not local.drift.edited:
         return False
     if not local.drift and local.commit.tree == local.link.source:
@@ -71,7 +77,7 @@ def _is_edited(objects: Objects, local: Change, change: Submitted) -> bool:
 
 
 def local_edits(objects: Objects, local: Change, change: Submitted) -> Patch | None:
-    """What the commit has gained since it was submitted, without what changed below it."""
+    """Return what a commit has gained since it was submitted, without what changed below it."""
     for base, head in submitted(objects, local, change):
         as_it_was = objects.replay(base, head, onto=local.commit.parents[0])
         if isinstance(as_it_was, str):
@@ -80,7 +86,7 @@ def local_edits(objects: Objects, local: Change, change: Submitted) -> Patch | N
 
 
 def submitted(objects: Objects, local: Change, change: Submitted) -> Iterator[tuple[str, str]]:
-    """Base and head of the commit as it was last submitted, wherever a trace of that is left."""
+    """Yield the base and head of a commit as it was last submitted, from each trace that is left."""
     if local.drift and local.drift.source:
         yield local.drift.source.patch
     orig = change.orig
@@ -92,7 +98,7 @@ def submitted(objects: Objects, local: Change, change: Submitted) -> Iterator[tu
 
 
 def _on_trunk(objects: Objects, head: str, tree: str | None) -> Commit | None:
-    """The revision with this tree, of a head that a merge commit has made part of trunk."""
+    """Find the revision with this tree, in a head that a merge commit has made part of trunk."""
     commit = objects.commit(head)
     for _ in range(_MAX_REVISIONS):
         if not commit.parents or objects.missing(commit.parents[:1]):

@@ -21,7 +21,10 @@ from stacktool.workspace.pending import (
 
 
 def stopped(editor: GitEditor, command: str | None) -> Pending:
-    """Without a `command`, whichever has."""
+    """Return the rewrite that has stopped at a conflict here, or refuse if none has.
+
+    If `command` is given, it must be that command's rewrite.
+    """
     pending = read_pending(editor.repo)
     if not pending:
         raise Refused(
@@ -40,6 +43,7 @@ def stopped(editor: GitEditor, command: str | None) -> Pending:
 
 
 def resume(editor: GitEditor, recorded: Pending) -> RewriteResult:
+    """Take the user's resolution of a conflict, and go on with the rewrite that had stopped."""
     editor = replace(editor, memory=Memory(editor.repo.state_dir, recorded.plan.repository))
     editor.recover()
     editor.check_git_is_idle()
@@ -58,7 +62,7 @@ def resume(editor: GitEditor, recorded: Pending) -> RewriteResult:
 
 
 def _after_interruption(editor: GitEditor, plan: Rewrite) -> RewriteResult:
-    """The rewrite was cut short before its first conflict, or after its last step."""
+    """Finish a rewrite that was cut short before its first conflict, or after its last step."""
     here = heads.place(editor.repo)
     if here == plan.start:
         return editor.run(plan)
@@ -66,13 +70,17 @@ def _after_interruption(editor: GitEditor, plan: Rewrite) -> RewriteResult:
 
 
 def _brought(editor: GitEditor, pending: Pending, tree: str) -> set[str]:
-    """What the user has added. `git add --all` also takes files that were there all along."""
+    """Return the paths that the user has added to the index while resolving conflicts.
+
+    `git add --all` also takes untracked files that were there all along, which an abort must keep.
+    """
     added = editor.worktree.added
     paths = {*pending.brought, *(added(pending.stop.files, tree) if pending.stop else ())}
     return paths and paths & added(pending.work.files, tree)
 
 
 def _resolution(editor: GitEditor, pending: Pending) -> str:
+    """Return the tree with which the user has resolved the conflict, or say what is still to do."""
     repo, worktree, stop = editor.repo, editor.worktree, pending.stop
     command, here = pending.plan.command, heads.position(repo)
     # Out of habit, some people commit the resolution.
@@ -96,6 +104,7 @@ def _resolution(editor: GitEditor, pending: Pending) -> str:
 
 
 def abort(editor: GitEditor, recorded: Pending) -> RewriteResult:
+    """Give up a rewrite at its conflict, and put `HEAD`, the index and the files back."""
     editor.recover()
     repo, here = editor.repo, heads.position(editor.repo)
     start, notes = recorded.plan.start, []
@@ -125,7 +134,10 @@ def abort(editor: GitEditor, recorded: Pending) -> RewriteResult:
 
 
 def _restore(editor: GitEditor, pending: Pending, here: Position) -> list[str]:
-    """Days can pass at a conflict, so whatever was done there is kept in a commit."""
+    """Bring back the files from before the rewrite, and return notes for the user.
+
+    Days can pass at a conflict, so whatever was done there is first kept in a commit.
+    """
     worktree, stop, notes = editor.worktree, pending.stop, []
     found, ours = worktree.files(), stop.files if stop else pending.build.tree
     if found not in (ours, pending.work.files) and (stop or not worktree.unmerged()):
@@ -142,7 +154,10 @@ def _restore(editor: GitEditor, pending: Pending, here: Position) -> list[str]:
 
 
 def _set_aside(editor: GitEditor, pending: Pending) -> list[str]:
-    """The user has gone on to other work, which must not be overwritten."""
+    """Stash the work that the rewrite had put away, and return a note that says so.
+
+    This is for a user who has left the conflict for other work, which must not be overwritten.
+    """
     tree = editor.repo.objects.tree(pending.plan.start.head)
     if pending.work == WorkState(tree, tree):
         return []

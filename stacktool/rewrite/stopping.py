@@ -22,14 +22,14 @@ from stacktool.workspace.pending import (
 
 
 def folded_tree(repo: Repository, plan: Rewrite) -> str:
-    """The tree that the rest of the uncommitted work was done on."""
+    """Return the tree of `HEAD`, with any edits that the plan takes into its commits."""
     return plan.staged or repo.objects.tree(plan.start.head)
 
 
 def come_back(repo: Repository, pending: Pending, resolved: str, end: Position) -> list[str]:
-    """End a rewrite that had stopped, and put the uncommitted work on top of it.
+    """End a rewrite that had stopped, put the uncommitted work on top, and return any notes.
 
-    `resolved` is the tree that the user has resolved the last conflict with.
+    `resolved` is the tree with which the user has resolved the last conflict.
     """
     plan, worktree, objects = pending.plan, Worktree(repo), repo.objects
     base, tree, notes = folded_tree(repo, plan), objects.tree(end.head), []
@@ -57,7 +57,10 @@ def come_back(repo: Repository, pending: Pending, resolved: str, end: Position) 
 
 
 def _keep_late_edits(repo: Repository, found: WorkState, resolved: str) -> list[str]:
-    """What was saved or staged after `continue` had read the resolution is in no commit yet."""
+    """Keep in a commit what was saved or staged after `continue` had read the resolution.
+
+    Returns the note that names that commit, if there were such edits.
+    """
     if found == WorkState(resolved, resolved):
         return []
     stash = Worktree(repo).as_stash(found, resolved)
@@ -67,7 +70,10 @@ def _keep_late_edits(repo: Repository, found: WorkState, resolved: str) -> list[
 def stop(
     repo: Repository, plan: Rewrite, build: Build, earlier: Pending | None, resolved: str
 ) -> list[str]:
-    """Leave the user at the conflict in `build`. `resolved` counts only after an `earlier` one."""
+    """Put the conflict of `build` into the files, record the rewrite, and return any notes.
+
+    `earlier` is the rewrite's previous conflict, if any, and `resolved` the tree that resolved it.
+    """
     objects, worktree = repo.objects, Worktree(repo)
     step = plan.steps[len(build.done)]
     (base, theirs), title = step.patches[build.applied], draft_of(objects, step).title

@@ -22,6 +22,8 @@ from stacktool.values import Value
 
 
 class Restored(Value, frozen=True):
+    """A branch's commits as they were before a rewrite, with the later work carried over."""
+
     tip: str
     twins: Mapping[str, Commit] = {}
     """The rewrite's commits that have new trailers, each with the commit as it is now."""
@@ -30,7 +32,10 @@ class Restored(Value, frozen=True):
 
 
 def is_back(editor: GitEditor, before: str, after: str, tip: str) -> bool:
-    """Whether the branch is without the rewrite already, as a kill at either end can leave it."""
+    """Return whether a branch, now at `tip`, already lacks the rewrite from `before` to `after`.
+
+    A kill at either end of an `undo` can leave it so.
+    """
     history = editor.repo.history
     if after in (before, tip):
         return before == after
@@ -40,7 +45,11 @@ def is_back(editor: GitEditor, before: str, after: str, tip: str) -> bool:
 
 
 def restored(editor: GitEditor, entry: UndoEntry, before: str, after: str, tip: str) -> Restored:
-    """For a branch that `entry` took from `before` to `after`, and that is at `tip` now."""
+    """Rebuild the commits of a branch that `entry` took from `before` to `after`.
+
+    The branch is at `tip` now. New trailers and new commits are carried over, and any other change
+    since is refused.
+    """
     repo, objects = editor.repo, editor.repo.objects
     since = _since(objects, after, tip)
     # What `git pull` has put on top is trunk's, and must not be copied onto the old stack.
@@ -59,7 +68,11 @@ def restored(editor: GitEditor, entry: UndoEntry, before: str, after: str, tip: 
 def _since(
     objects: Objects, after: str, head: str
 ) -> tuple[dict[str, Commit], list[Commit]] | None:
-    """The twins, and the commits on top of them, bottom first."""
+    """Return what has happened to a branch between the commits `after` and `head`.
+
+    That is the commits that got new trailers, and the new commits on top, bottom first. It is None
+    if anything else has happened.
+    """
     later: list[Commit] = []
     while not objects.missing([after]) and len(later) < MAX_CHANGES:
         then, commit = objects.commit(after), objects.commit(head)
@@ -75,7 +88,10 @@ def _since(
 
 
 def _twins(objects: Objects, then: Commit, now: Commit) -> dict[str, Commit] | None:
-    """None unless the two histories differ in nothing but stacktool's trailers."""
+    """Pair each commit of the history `then` with its copy in the history `now`.
+
+    Returns None unless the two histories differ in nothing but stacktool's trailers.
+    """
     twins = {}
     while then.sha != now.sha:
         if not (then.parents and now.parents) or _essence(then) != _essence(now):
@@ -86,12 +102,17 @@ def _twins(objects: Objects, then: Commit, now: Commit) -> dict[str, Commit] | N
 
 
 def _essence(commit: Commit) -> object:
+    """Return the parts of a commit that new trailers leave alone."""
     return commit.tree, commit.author, commit_text(commit), commit.parents[1:]
 
 
 def _relinked(
     editor: GitEditor, entry: UndoEntry, twins: Mapping[str, Commit], old: Sequence[str]
 ) -> dict[str, str]:
+    """Give the commits `old` the trailers that their successors have got since.
+
+    Return the new ids.
+    """
     objects = editor.repo.objects
     ids = {sha: twin.sha for sha, twin in twins.items()}
     # An old commit lacks the edits that were pulled into it, and an unlinked one has its own link.
@@ -114,6 +135,7 @@ def _relinked(
 
 
 def clean(tree: str | Conflict, entry: UndoEntry) -> str:
+    """Return the merged tree, or refuse the undo if the merge has a conflict."""
     if isinstance(tree, Conflict):
         raise Refused(
             f"the commits made since `stacktool {entry.command}` depend on it",
@@ -124,6 +146,7 @@ def clean(tree: str | Conflict, entry: UndoEntry) -> str:
 
 
 def moved_on(entry: UndoEntry) -> Refused:
+    """Return the refusal to undo a rewrite whose branch has been changed by other means since."""
     return Refused(
         f"HEAD has been rewritten or moved since `stacktool {entry.command}`",
         hint=f"To go back all the same, run `git reset --keep {short(entry.before.commit)}`.",
@@ -131,7 +154,7 @@ def moved_on(entry: UndoEntry) -> Refused:
 
 
 def where_head_is(objects: Objects, there: Position) -> list[str]:
-    """Notes for a user who is back on their branch, and yet not at its top."""
+    """Return the notes for a user who is back on their branch, but not at its top."""
     if not there.at:
         return []
     label = objects.commit(there.at).label

@@ -18,6 +18,8 @@ DEPTH = 50
 
 
 class UndoEntry(Value, frozen=True):
+    """One rewrite, with all that is needed to take it back."""
+
     command: str
     worktree: str
     before: Position
@@ -39,23 +41,31 @@ class UndoEntry(Value, frozen=True):
     """What `endings` replaced, as when the survivor of one fold is folded in its turn."""
 
     def concerns(self, here: Position, worktree: str) -> bool:
+        """Return whether this rewrite moved the branch, or the detached `HEAD`, that the user is
+        on.
+        """
         if here.branch:
             return here.branch in (self.after.branch, *self.others)
         return not self.after.branch and self.worktree == worktree
 
     def remember(self, memory: Memory) -> None:
+        """Save the pulled messages, imports, drops and folds of this rewrite in the clone's memory."""
         for number, (_, text) in self.texts.items():
             memory.seen.pull(number).text = text
         self._mark(memory, is_done=True)
 
     def forget(self, memory: Memory) -> None:
-        """Otherwise the old message would pass for a new edit, and overwrite the web's."""
+        """Take this rewrite's messages, imports, drops and folds back out of the clone's memory.
+
+        Otherwise the restored message would pass for a new edit, and overwrite the one on the web.
+        """
         for number, (before, after) in self.texts.items():
             if memory.seen.pull(number).text == after:
                 memory.seen.pull(number).text = before
         self._mark(memory, is_done=False)
 
     def _mark(self, memory: Memory, *, is_done: bool) -> None:
+        """Record this rewrite's imports, drops and folds as done, or as undone."""
         for number in self.imports:
             memory.decided[number].imported = is_done
         for url, ending in self.endings.items():
@@ -74,7 +84,7 @@ def read_undo_log(repo: Repository) -> UndoLog:
 
 
 def under_present_names(repo: Repository, log: UndoLog) -> UndoLog:
-    """The log with each branch as it is called now, and without the entries of deleted ones.
+    """Return the log with each branch as it is called now, without the entries of deleted ones.
 
     Otherwise a new branch would inherit the rewrites of an old one that had its name.
     """
@@ -104,6 +114,7 @@ def under_present_names(repo: Repository, log: UndoLog) -> UndoLog:
 
 
 def write_undo_log(repo: Repository, log: UndoLog) -> None:
+    """Save the newest entries of the log, and protect their commits from `git gc`."""
     log = UndoLog(log.entries[-DEPTH:], log.undone[-DEPTH:])
     every = (*log.entries, *log.undone)
     commits = [sha for e in every for p in (e.before, e.after) for sha in (p.commit, p.at)]
@@ -115,7 +126,10 @@ def write_undo_log(repo: Repository, log: UndoLog) -> None:
 
 @contextmanager
 def recording(repo: Repository, log: UndoLog, entry: UndoEntry) -> Iterator[None]:
-    """The entry is written first, so that whatever a kill leaves can be undone."""
+    """Add an entry to the undo log before the block rewrites, and remove it if that is refused.
+
+    The entry is written first, so that whatever a kill leaves can be undone.
+    """
     entries = log.entries
     # A rerun stands in for the run that was cut short before it had moved anything.
     if entries and entries[-1].before == entry.before != entries[-1].after:
@@ -133,7 +147,7 @@ def recording(repo: Repository, log: UndoLog, entry: UndoEntry) -> Iterator[None
 
 
 def record_absorbed(repo: Repository, edits: WorkState | None) -> None:
-    """Uncommitted edits that the last rewrite makes as well come back with its `undo`."""
+    """Add to the last entry the uncommitted edits that its rewrite swallows, for `undo` to restore."""
     if edits:
         log = read_undo_log(repo)
         staged, unstaged = repo.objects.scratch(edits.files), (edits.index, edits.files)

@@ -15,5 +15,9 @@ class CiNotes:
         self._disabled: list[frozenset[str] | None] = []
 
     def disabled_workflows(self, forge: Forge) -> frozenset[str] | None:
+        """Return the workflows that are switched off, or None if unknown.
+
+        The forge is asked once.
+        """
         self._disabled = self._disabled or [forge.disabled_workflows()]
         return self._disabled[0]

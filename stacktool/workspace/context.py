@@ -1,4 +1,4 @@
-"""What every workflow works with: the clone, its remote, the forge and the user's settings."""
+"""What every command that talks to the server works with: the clone, the forge and the settings."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
@@ -37,6 +37,8 @@ class Fork(Value, frozen=True):
 
 
 class Context(Value, frozen=True):
+    """The open clone, its remote and forge, and what this command may write to."""
+
     repo: Repository
     transport: Transport
     forge: Forge
@@ -54,18 +56,26 @@ class Context(Value, frozen=True):
     """Lets other commands into the clone, for one that from now on only waits and reads."""
 
     def admit(self, pulls: Iterable[PullRequest], *branches: str) -> None:
-        """Let the command write to these."""
+        """Allow the command to write to these pull requests, their branches, and `branches`."""
         self.scope.admit(pulls, self.memory.seen.branch_prefix)
         self.scope.admit_branches(branches)
 
     def number_of(self, view: View) -> NumberOf:
+        """Return the function that reads a pull request's number from a URL of the view's
+        repository.
+        """
         return self.number_in(view.project)
 
     def number_in(self, project: Project) -> NumberOf:
+        """Return the function that reads a pull request's number from a URL of this repository."""
         return partial(self.forge.pull_number, project=project)
 
     def number_in_url(self, url: str) -> int | None:
-        """Only the forge knows the present name of a repository that was renamed."""
+        """Return the number of the pull request at `url`, or None if it is another repository's.
+
+        A URL that does not match costs a request, since only the forge knows a repository's new
+        name.
+        """
         forge = self.forge
         return forge.pull_number(url) or forge.pull_number(url, forge.read(Query()).project)
 
@@ -74,7 +84,10 @@ class Context(Value, frozen=True):
 def open_context(
     directory: Path, progress: Progress, *, lock: bool, verify: bool = True
 ) -> Iterator[Context]:
-    """A command that writes takes the clone's lock, and only such a command keeps what it saw."""
+    """Open the clone that `directory` is in, and connect to its forge.
+
+    A command that writes takes the clone's `lock`, and only such a command saves what it has seen.
+    """
     with ExitStack() as resources:
         repo = resources.enter_context(closing(Repository(directory, progress, verify=verify)))
         settings = read_settings(repo.config)
@@ -105,7 +118,10 @@ def reach(
     resources: ExitStack,
     scope: Scope | None = None,
 ) -> tuple["Connection", Transport]:
-    """Without a `scope`, nothing can be pushed."""
+    """Connect to the forge of a remote, and return that connection and the remote's transport.
+
+    `resources` closes the connection. Without a `scope`, nothing can be pushed.
+    """
     # The commands that work offline share modules with the rest, and need not wait for a client.
     from stacktool.forge.connect import connect
 

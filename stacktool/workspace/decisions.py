@@ -33,7 +33,7 @@ class ForkRevision(msgspec.Struct, frozen=True):
 
 
 class Decision(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True):
-    """About one pull request."""
+    """What the user has decided about one pull request."""
 
     ending: PendingClose | None = None
     """It was dropped or folded, and the next submit closes it."""
@@ -58,6 +58,8 @@ class _File(msgspec.Struct):
 
 
 class Decisions:
+    """The clone's `decisions.json`, for all the repositories that its remotes lead to."""
+
     def __init__(self, state_dir: Path, *, disposable: bool = False) -> None:
         """With `disposable`, as in the bot's cache, a file that cannot be read starts anew."""
         self._path = state_dir / "decisions.json"
@@ -74,12 +76,15 @@ class Decisions:
             self.of(repository).update(pulls)
 
     def of(self, repository: str) -> dict[int, Decision]:
-        """By number. Indexing it with a new number adds a blank decision."""
+        """Return one repository's decisions by number.
+
+        Indexing with a new number adds a blank one.
+        """
         return self._every.setdefault(repository, defaultdict(Decision))
 
     @property
     def repositories(self) -> dict[str, dict[int, Decision]]:
-        """Without the blank decisions."""
+        """The decisions that are not blank, by repository and number."""
         made = {
             repository: {number: one for number, one in pulls.items() if one != Decision()}
             for repository, pulls in self._every.items()
@@ -87,7 +92,10 @@ class Decisions:
         return {repository: pulls for repository, pulls in made.items() if pulls}
 
     def save(self, *, has_lock: bool = True) -> None:
-        """Without the clone's lock, it yields to whatever another command has saved since."""
+        """Write the file if anything has changed.
+
+        A command without the clone's lock writes only if no other command has written since.
+        """
         now = _File(self.repositories)
         if now == self._saved:
             return
@@ -114,7 +122,7 @@ class _SeenFile(msgspec.Struct):
 
 
 def _from_seen_json(path: Path) -> _File:
-    """Earlier releases had no `decisions.json`, and kept the same fields among those of the cache.
+    """Migrate the decisions that earlier releases kept in the cache, `seen.json`.
 
     `decisions.json` is always saved before the cache, even if it is empty. So a damaged cache
     without it may have held decisions, and stops the command too.

@@ -14,6 +14,8 @@ from stacktool.workspace.decisions import Decision, Decisions
 
 
 class SeenPull(msgspec.Struct, omit_defaults=True):
+    """What this clone last saw of one pull request, and last sent to it."""
+
     head: str = ""
     trunk: str = ""
     text: Text | None = None
@@ -31,7 +33,12 @@ class SeenPull(msgspec.Struct, omit_defaults=True):
     closed: bool = False
 
     def last_text(self, local: Text) -> Text | None:
-        """`text`, unless `local` is an older copy, which would pass for a new edit beside it."""
+        """Return the message that was last submitted or pulled, to merge the message `local`
+        against.
+
+        Returns None if `local` is an outdated copy from another branch, which would pass for a new
+        edit.
+        """
         last = self.text
         is_stale = last and any(
             old.title == local.title != last.title
@@ -42,6 +49,8 @@ class SeenPull(msgspec.Struct, omit_defaults=True):
 
 
 class Seen(msgspec.Struct, omit_defaults=True):
+    """What this clone last saw of one repository."""
+
     viewer: str | None = None
     default_branch: str | None = None
     former_defaults: list[str] = []
@@ -51,11 +60,13 @@ class Seen(msgspec.Struct, omit_defaults=True):
     """The pull requests that reading all the user's stacks last turned out to need."""
 
     def note_default(self, branch: str) -> None:
+        """Record the default branch, and keep its earlier name if that was another."""
         if self.default_branch not in (None, branch, *self.former_defaults):
             self.former_defaults = [*self.former_defaults, self.default_branch or ""]
         self.default_branch = branch
 
     def pull(self, number: int) -> SeenPull:
+        """Return the record of a pull request, which is made blank if there is none."""
         return self.pulls.setdefault(number, SeenPull())
 
 
@@ -64,6 +75,8 @@ class _File(msgspec.Struct):
 
 
 class Memory:
+    """The cache (`seen`) and the decisions (`decided`) of one repository, named by its URL."""
+
     def __init__(self, state_dir: Path, repository: str, *, disposable: bool = False) -> None:
         """`disposable` is for the bot's cache, where no person decides anything."""
         self._cache = Cache(state_dir / "seen.json", _File)
@@ -77,24 +90,30 @@ class Memory:
         self._cache.save()
 
     def offer(self) -> None:
-        """Save without the clone's lock: only if nobody else has since, and only if that works."""
+        """Save without the clone's lock, unless another command has saved since.
+
+        Errors are ignored.
+        """
         with suppress(OSError):
             self._decisions.save(has_lock=False)
             self._cache.offer()
 
     def pull_at(self, url: str) -> SeenPull:
-        """For the commands that have no forge."""
+        """Return the cached record of the pull request at a URL, for commands that have no forge."""
         if not (found := self._locate(url)):
             return SeenPull()
         return self.repositories.setdefault(found[0], Seen()).pull(found[1])
 
     def decided_at(self, url: str) -> Decision:
-        """For the commands that have no forge."""
+        """Return the decision on the pull request at a URL, for commands that have no forge."""
         found = self._locate(url)
         return self._decisions.of(found[0])[found[1]] if found else Decision()
 
     def _locate(self, url: str) -> tuple[str, int] | None:
-        """The repository and the number. A renamed repository is known by its numbers."""
+        """Return the repository and the number in a pull request's URL, or None for another URL.
+
+        A repository that was renamed is recognised by having a record of that number.
+        """
         if not (found := split_pull_url(url.lower())):
             return None
         site, number = found.repository, found.number
@@ -107,7 +126,7 @@ class Memory:
         return site, number
 
     def endings_on(self, branch: str | None) -> dict[str, PendingClose]:
-        """By URL, the pull requests that a submit of this branch is still to close."""
+        """Return the drops and folds that the next submit of this branch is to carry out, by URL."""
         return {
             f"{name}/pull/{number}": decision.ending
             for name, pulls in self._decisions.repositories.items()
@@ -117,7 +136,7 @@ class Memory:
         }
 
     def trunks(self) -> set[str]:
-        """Every branch that this clone has seen as a trunk, on any remote."""
+        """Return every branch that this clone has seen as a trunk, on any remote."""
         every = self.repositories.values()
         names = {pull.trunk for seen in every for pull in seen.pulls.values()}
         return set(filter(None, names.union(seen.default_branch or "" for seen in every)))

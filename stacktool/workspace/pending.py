@@ -20,6 +20,8 @@ _WITH_FLAGS = ("amend", "checkout", "cherry-pick", "pull", "sync")
 
 
 class Stop(Value, frozen=True):
+    """The conflict that the user was left at."""
+
     head: str
     """The commit that the user resolves the conflict on."""
     patch: str
@@ -29,6 +31,8 @@ class Stop(Value, frozen=True):
 
 
 class Pending(Value, frozen=True):
+    """A rewrite that has stopped: its plan, how far it has got, and the work that it put away."""
+
     plan: Rewrite
     build: Build
     work: WorkState
@@ -40,6 +44,7 @@ class Pending(Value, frozen=True):
 
 
 def read_pending(repo: Repository) -> Pending | None:
+    """Return the rewrite that has stopped at a conflict in this worktree, if any."""
     rescue = (
         "Go back with `git switch --force BRANCH`. "
         f"`git stash apply {_work_ref(repo)}` then restores uncommitted edits."
@@ -48,7 +53,10 @@ def read_pending(repo: Repository) -> Pending | None:
 
 
 def stack_top(repo: Repository) -> str | None:
-    """The top of the user's stack. At a conflict, `HEAD` is on one that is half built."""
+    """Return the top commit of the user's stack, or None if the branch has no commits.
+
+    That is not `HEAD` while they stand on a lower change, or at a conflict.
+    """
     pending = read_pending(repo)
     if pending and not repo.current_branch():
         return pending.plan.start.commit
@@ -57,12 +65,14 @@ def stack_top(repo: Repository) -> str | None:
 
 
 def required_top(repo: Repository) -> str:
+    """Return the top commit of the user's stack, or refuse if the branch has no commits."""
     if top := stack_top(repo):
         return top
     raise UsageError("this branch has no commits yet", hint="Commit your work first.")
 
 
 def check_not_pending(repo: Repository) -> None:
+    """Refuse while a rewrite has stopped at a conflict in this worktree."""
     if not (pending := read_pending(repo)):
         return
     command = pending.plan.command
@@ -72,7 +82,7 @@ def check_not_pending(repo: Repository) -> None:
 
 
 def check_restacked(repo: Repository) -> Position:
-    """The user's place, unless plain git has taken `HEAD` off the branch that they stand in."""
+    """Return where the user stands, or refuse if plain git has moved `HEAD` in mid-stack."""
     here = heads.place(repo)
     if here.left:
         raise Refused(
@@ -84,29 +94,33 @@ def check_restacked(repo: Repository) -> Position:
 
 
 def ending(command: str, how: str) -> str:
-    """The command that continues or aborts this one."""
+    """Return the command line that ends a stopped `command`. `how` is `continue` or `abort`."""
     return f"stacktool {command} --{how}" if command in _WITH_FLAGS else f"stacktool {how}"
 
 
 def cannot_continue(command: str, why: str) -> Refused:
+    """Return the refusal to continue a stopped command, which can only be aborted."""
     return Refused(why, hint=f"Run `{ending(command, 'abort')}`, and start again.")
 
 
 def next_step(repo: Repository, command: str) -> str:
+    """Return the hint that tells the user what to do at a conflict of `command`."""
     return f"Resolve the conflicts, `{git_add(repo)}` the files, and {ways_on(command)}"
 
 
 def ways_on(command: str) -> str:
+    """Return the end of a hint, which says how to continue a stopped command and how to abort it."""
     abort = "--abort" if command in _WITH_FLAGS else "stacktool abort"
     return f"run `{ending(command, 'continue')}`. To give up, use `{abort}`."
 
 
 def git_add(repo: Repository) -> str:
-    """A conflict can be outside a sparse checkout, where a plain `git add` refuses."""
+    """Return the command that stages a resolution, which in a sparse checkout needs `--sparse`."""
     return "git add --sparse" if repo.config.flag("core.sparsecheckout") else "git add"
 
 
 def write_pending(repo: Repository, pending: Pending | None) -> None:
+    """Record a stopped rewrite and protect its objects from `git gc`. None deletes the record."""
     name = f"pending/{heads.worktree_name(repo)}"
     branches = _path(repo).with_name("pending-branches")
     if not pending:
@@ -130,6 +144,7 @@ def write_pending(repo: Repository, pending: Pending | None) -> None:
 
 
 def _work_ref(repo: Repository) -> str:
+    """The ref that holds a stopped rewrite's uncommitted work, in case its file is lost."""
     return f"refs/stacktool/work/{heads.worktree_name(repo)}"
 
 

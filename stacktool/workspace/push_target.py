@@ -15,16 +15,18 @@ from stacktool.workspace.context import Context, Fork
 
 
 class PushTarget(Value, frozen=True):
+    """The repository that holds the user's branches: their `fork`, or else the repository itself."""
+
     context: Context
     fork: Fork | None
 
     @property
     def transport(self) -> Transport:
-        """The one to push slots with."""
+        """The transport that pushes the user's branches."""
         return self.fork.transport if self.fork else self.context.transport
 
     def qualified(self, branch: str) -> str:
-        """A head branch as the repository knows it."""
+        """Return a head branch's name as the repository knows it: `owner:branch` for a fork's."""
         return f"{self.fork.owner}:{branch}" if self.fork and ":" not in branch else branch
 
     def check_access(self, view: View) -> None:
@@ -45,7 +47,10 @@ class PushTarget(Value, frozen=True):
         )
 
     def read(self, query: Query) -> View:
-        """Its project is the repository, with the permission that the user has where they push."""
+        """Answer a query with the repository's pull requests, and the branches of the push target.
+
+        The view's permission is the one that the user has where they push.
+        """
         if not self.fork:
             return self.context.forge.read(query)
         heads = frozenset(map(self.qualified, query.heads))
@@ -93,12 +98,13 @@ class PushTarget(Value, frozen=True):
 
 
 def remembered_prefix(context: Context) -> str | None:
+    """Return the prefix of the user's branches, such as `gh/ann/`, if this clone has learnt it."""
     seen = context.memory.seen
     return user_prefix(seen.branch_prefix, seen.viewer) if seen.viewer else None
 
 
 def list_own_slots(context: Context) -> tuple[Query, View]:
-    """A view that lists the user's branches, and the open pull requests that come from them."""
+    """Read the user's branches and their open pull requests. Return the query and its view."""
     seen = context.memory.seen
     query = Query(
         trunk=context.settings.trunk,

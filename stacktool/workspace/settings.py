@@ -12,6 +12,8 @@ _LAYOUTS: dict[str, Layout] = {"chain": "chain", "isolated": "isolated"}
 
 
 class Settings(Value, frozen=True):
+    """The user's own settings for this clone."""
+
     remote: str = "origin"
     push_remote: str | None = None
     trunk: str | None = None
@@ -23,6 +25,7 @@ class Settings(Value, frozen=True):
 
 
 def read_settings(config: Config) -> Settings:
+    """Read the user's settings from git's config, with ghstack's file as the fallback."""
     ghstack = read_ghstackrc()
     layout = config.get("stacktool.layout")
     if layout and layout not in _LAYOUTS:
@@ -43,16 +46,18 @@ def read_settings(config: Config) -> Settings:
 
 
 def split_names(values: Iterable[str]) -> tuple[str, ...]:
-    """Names come one to a value, or separated by commas."""
+    """Return the names in these values, each of which may hold several, separated by commas."""
     names = (name.strip() for value in values for name in value.split(","))
     return tuple(dict.fromkeys(filter(None, names)))
 
 
 def split_reviewers(values: Iterable[str]) -> tuple[str, ...]:
+    """Return the logins and teams in these comma-separated values, without a leading `@`."""
     return tuple(name.removeprefix("@") for name in split_names(values))
 
 
 def _usual_remote(config: Config, ghstacks: str | None) -> str:
+    """Return the remote to use by default: ghstack's, or the only one, or `origin`."""
     keys = (key for key in config if key.startswith("remote.") and key.endswith(".url"))
     remotes = [key.removeprefix("remote.").removesuffix(".url") for key in keys]
     if ghstacks and ghstacks in remotes:

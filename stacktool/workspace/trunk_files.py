@@ -27,22 +27,28 @@ _MAX_VERSIONS = 50
 
 
 def read_policy(context: Context, trunk_tip: str) -> Policy:
+    """Return the team's policy as a commit of trunk has it."""
     return read_settings_file(context, trunk_tip, POLICY_PATH, parse_policy)
 
 
 def last_sound_policy(context: Context, trunk_tip: str) -> Policy:
+    """Fetch trunk and return its policy, or the last version of that which could be read."""
     context.transport.fetch([trunk_tip])
     return read_policy(replace(context, mends_settings=True), trunk_tip)
 
 
 def policy_in(context: Context, view: View) -> Policy:
-    """From a view that has the file."""
+    """Return the policy from a view that was read with the policy file."""
     if context.mends_settings and view.trunk_tip:
         return last_sound_policy(context, view.trunk_tip)
     return parse_policy(view.files.get(POLICY_PATH))
 
 
 def read_settings_file(context: Context, tip: str, path: str, parse: Callable[[str], T]) -> T:
+    """Parse one of the team's files as the commit `tip` has it.
+
+    If it is broken and the context `mends_settings`, its last readable version is used.
+    """
     try:
         return parse(read_file(context, tip, path) or "")
     except UsageError:
@@ -58,6 +64,7 @@ def read_settings_file(context: Context, tip: str, path: str, parse: Callable[[s
 
 
 def problem_with(text: str | None, parse: Callable[[str], object]) -> UsageError | None:
+    """Return the error that parsing `text` raises, or None if it parses."""
     try:
         parse(text or "")
     except UsageError as error:
@@ -66,13 +73,13 @@ def problem_with(text: str | None, parse: Callable[[str], object]) -> UsageError
 
 
 def is_sound(context: Context, tree: str) -> bool:
-    """Whether all of `GATE_FILES` can be read in that commit or tree."""
+    """Return whether all of `GATE_FILES` can be read in that commit or tree."""
     texts = ((read_file(context, tree, path), parse) for path, parse in GATE_FILES.items())
     return not any(problem_with(text, parse) for text, parse in texts)
 
 
 def broken_between(context: Context, before: str, after: str, policy: Policy) -> list[str]:
-    """What is wrong with each settings file that one tree can read, and the other cannot."""
+    """Return what is wrong with each settings file that is sound in `before` and not in `after`."""
     parsers = dict(GATE_FILES)
     if policy.has_bot:
         # Without the bot, a file of this name may be another tool's, in another format.
@@ -88,12 +95,13 @@ def broken_between(context: Context, before: str, after: str, policy: Policy) ->
 
 
 def changed_rule_files(context: Context, before: str, after: str) -> list[str]:
-    """Those of `RULE_FILES` that differ between two commits or trees."""
+    """Return those of `RULE_FILES` that differ between two commits or trees."""
     file = context.repo.objects.file
     return [path for path in RULE_FILES if file(before, path) != file(after, path)]
 
 
 def read_code_owners(repo: Repository, trunk_tip: str) -> CodeOwners | None:
+    """Return trunk's CODEOWNERS, from the first place that has one, or None."""
     for path in CODEOWNERS_PATHS:
         if (data := repo.objects.file(trunk_tip, path)) is not None:
             return CodeOwners(file_text(data), path)
@@ -101,5 +109,6 @@ def read_code_owners(repo: Repository, trunk_tip: str) -> CodeOwners | None:
 
 
 def read_file(context: Context, commit: str, path: str) -> str | None:
+    """Return the text of a file in a commit or tree, or None if it has no such file."""
     data = context.repo.objects.file(commit, path)
     return None if data is None else file_text(data)

@@ -17,7 +17,7 @@ T = TypeVar("T")
 
 
 def pauses(seconds: float | None, *, longest: float = 5) -> Iterator[float]:
-    """How long to sleep between polls: briefly at first, and not beyond `seconds` in all."""
+    """Yield how long to sleep between polls: briefly at first, and not beyond `seconds` in all."""
     backoff = Backoff(seconds, longest)
     while pause := backoff.pause(clock.now()):
         backoff = backoff.after_pause(clock.now())
@@ -25,7 +25,7 @@ def pauses(seconds: float | None, *, longest: float = 5) -> Iterator[float]:
 
 
 def poll(context: Context, query: Query, is_done: Callable[[View], bool], reason: str) -> View:
-    """Read until `is_done` or until the forge has had its time. Returns the last view."""
+    """Repeat a query until `is_done`, or until the forge has had its time. Return the last view."""
     view = context.forge.read(query)
     for pause in pauses(CATCH_UP_SECONDS):
         if is_done(view):
@@ -65,7 +65,7 @@ def await_heads(context: Context, heads: Mapping[int, str]) -> None:
 def watching(
     context: Context, shown: T, read: Callable[[], T], goes_on: Callable[[T], bool]
 ) -> Iterator[T]:
-    """`shown`, and then each new state."""
+    """Yield `shown`, and then each new result of `read`, for as long as `goes_on` says."""
     yield shown
     reason = _WATCHING
     while goes_on(shown):

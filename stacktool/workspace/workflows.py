@@ -14,7 +14,7 @@ _JOBS = re.compile(r"^jobs:", re.MULTILINE)
 
 
 def workflow_files(objects: Objects, commit: str, project: Project) -> dict[str, str]:
-    """By path, the blob of each."""
+    """Return the blob id of each CI workflow file in a commit, by path."""
     for folder in project.workflow_folders:
         blobs = objects.files_in(commit, folder)
         if found := {path: id_ for path, id_ in blobs.items() if path.endswith((".yml", ".yaml"))}:
@@ -23,13 +23,13 @@ def workflow_files(objects: Objects, commit: str, project: Project) -> dict[str,
 
 
 def read_workflow(objects: Objects, path: str, blob: str) -> Workflow | None:
-    """None for a file that cannot be read, which starts no job either."""
+    """Read a workflow's name and triggers. Return None for a broken file, which starts no job."""
     return _name_and_triggers(file_text(objects.read(blob, "blob") or b""), path)
 
 
 @lru_cache(maxsize=1024)
 def _name_and_triggers(text: str, path: str) -> Workflow | None:
-    """The jobs are most of a file, and slow to parse. What is needed usually stands above them."""
+    """Parse a workflow file, first without its jobs, which are most of it and slow to parse."""
     for part in (_JOBS.split(text, maxsplit=1)[0], text):
         with suppress(UsageError):
             return parse_workflow(part, path)
