@@ -131,6 +131,7 @@ def _get_anonymously(site: Site, path: str, progress: Progress) -> Response:
     """GET a path without a token, trying again while the server is busy or failing."""
 
     def attempt() -> Response:
+        """Send the GET once, and raise for a response that is worth another try."""
         response = http.visit(site.origin + path)
         if response.status >= 500 or response.status in (408, 429):
             raise TransientError(f"{site.authority} answered {response.status}")

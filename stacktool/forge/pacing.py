@@ -125,6 +125,7 @@ def _try_together(jobs: Sequence[Job]) -> list[Iterable[Job] | TransientError]:
     from concurrent.futures import Future, wait
 
     def work(job: Job, outcome: Future[Iterable[Job] | TransientError]) -> None:
+        """Run one job, and put its result or its error into the future."""
         try:
             outcome.set_result(_try(job))
         except Exception as error:

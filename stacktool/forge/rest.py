@@ -89,6 +89,7 @@ class RestApi(ABC):
         """
 
         def attempt() -> Response:
+            """POST once. Only an error that surely had no effect is raised for a retry."""
             try:
                 return self.send("POST", path)
             except (RateLimited, Unauthorized):

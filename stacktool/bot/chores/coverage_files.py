@@ -110,6 +110,7 @@ class Tally:
 
 
 def parse_line_number(text: str) -> int:
+    """Parse a line number in a report. Raises `Malformed` for any other text."""
     if len(text) > 12 or not text.strip().isdecimal():
         raise Malformed(f"`{text[:40]}` is not a line number")
     return int(text)

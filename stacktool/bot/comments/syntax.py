@@ -116,6 +116,7 @@ def _in_plain_text(body: str, pattern: str) -> list[str]:
     word = f"x{secrets.token_hex(8)}x"
 
     def mark(match: re.Match[str]) -> str:
+        """Remember the rest of the mention's line, and return the word that stands in for it."""
         rests.append(match[2].strip())
         return f"{match[1]}{word}{len(rests) - 1}{word}"
 

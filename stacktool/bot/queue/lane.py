@@ -165,6 +165,7 @@ def _in_order(
     running = max((places[entry.number] for entry in earlier if entry.is_running), default=-1)
 
     def turn(number: int) -> tuple[int, int]:
+        """Return the key that sorts a change into the line: its group, and its earlier place."""
         rank, place = wanted[number][0].rank, places.get(number, len(places))
         if rank == "revert":
             return 0, place
@@ -197,6 +198,7 @@ def _batch_entry(
     verdict, objects = item.verdicts[change.number], context.repo.objects
 
     def build(approvers: tuple[str, ...]) -> str:
+        """Create the commit that would land the change, crediting these approvers."""
         verdicts = {change.number: replace(verdict, approvers=approvers)}
         return build_commits(context, item.stack, [change], verdicts, policy, onto)[0]
 

@@ -212,6 +212,7 @@ class Trials:
         """
 
         def of(name: str) -> Odds:
+            """Return a check's record, counting one that the policy retries as flaky."""
             odds = Odds(*self._state.checks.get(name, ()))
             is_listed = any(names(pattern, name) for pattern in self._policy.retry)
             return max(odds, _KNOWN_FLAKY, key=_flake_rate) if is_listed else odds

@@ -133,6 +133,7 @@ def _serve_metrics(options: ServerOptions, monitor: Monitor) -> int:
     host, port = options.metrics_host, options.metrics_port
 
     def start(port: int) -> int:
+        """Start the metrics server on this port, or on a free one for 0, and return the port."""
         return start_http_server(port, host, monitor.registry)[0].server_port
 
     if port is None:

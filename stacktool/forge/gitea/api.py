@@ -111,6 +111,7 @@ class Api(RestApi):
         """Run these tasks a few at once, in any order, retrying each after a transient error."""
 
         def job(task: Callable[[], object]) -> list[Job]:
+            """Run the task as a job of the pacer's that leads to no further jobs."""
             task()
             return []
 

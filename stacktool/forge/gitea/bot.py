@@ -95,6 +95,7 @@ class GiteaBot(BaseBot):
         """Return the lowest number of an open issue that has the label, or None."""
 
         def attempt() -> int | None:
+            """List the open issues once, and return the lowest that has the label."""
             filters = {"type": "issues", "state": "open", "labels": label}
             if self._api.send("GET", "issues?type=issues&limit=1").status == 404:
                 self._check_has_no_issues()
@@ -122,6 +123,7 @@ class GiteaBot(BaseBot):
         paths = "labels", f"/orgs/{segment(self._api.owner)}/labels"
 
         def attempt() -> bool:
+            """Look once for the label in the repository's and the organisation's lists."""
             lists = (self._api.items(path, Named, "list the labels") for path in paths)
             return _among(label, chain.from_iterable(lists))
 

@@ -57,10 +57,12 @@ class GiteaChores(BaseChores):
         digests: dict[str, str] = {}
 
         def take_summary(number: int) -> None:
+            """Read and store the summary of one pull request."""
             if summary := self._summary(number, recent.get(number)):
                 summaries[number] = summary
 
         def take_digest(sha: str) -> None:
+            """Read one commit's checks, and store their digest."""
             digests[sha] = digest([check.order for check in verdicts.checks(self._api, sha)])
 
         self._api.together(partial(take_summary, number) for number in {*recent, *pulls})
@@ -73,6 +75,7 @@ class GiteaChores(BaseChores):
         found: dict[int, Timeline] = {}
 
         def take(number: int) -> None:
+            """Read and store the timeline of one pull request, if it exists."""
             if pull := pulls.numbered(self._api, number):
                 found[number] = self._timeline(pull)
 
@@ -94,6 +97,7 @@ class GiteaChores(BaseChores):
         """
 
         def attempt() -> None:
+            """Read the description once, and write it back if `rewrite` changes it."""
             now = pulls.numbered(self._api, pull.number)
             if now and (body := rewrite(with_lf(now.body))) != with_lf(now.body):
                 writes.edit_pull(self._api, PullEdit(pull, body=body))

@@ -80,6 +80,7 @@ class Gitea(BaseClient):
         """Return the numbers of one author's open pull requests."""
 
         def attempt() -> set[int]:
+            """List the open pull requests once, and keep those of the author."""
             # Older servers ignore the filter.
             found = all_open(self.api, poster=login)
             return {p.number for p in found if p.user and p.user.login.lower() == login.lower()}
@@ -104,6 +105,7 @@ class Gitea(BaseClient):
         return self._retry(lambda: conversation(self.api, number))
 
     def reviews(self, number: int) -> list[PastReview]:
+        """Return every review that was submitted on a pull request, oldest first."""
         return verdicts.history(self._retry(lambda: verdicts.all_reviews(self.api, number)))
 
     def add_comment(self, number: int, body: str) -> Comment:
@@ -117,6 +119,7 @@ class Gitea(BaseClient):
         return self._retry(lambda: verdicts.checks(self.api, sha))
 
     def permission(self, login: str) -> Permission:
+        """Return the access that a login has to the repository."""
         return self._retry(lambda: self._people.permission(login))
 
     def team_members(self, team: str) -> frozenset[str] | None:

@@ -96,6 +96,7 @@ class GiteaPast(Past):
         found: dict[str, Sequence[Check]] = {}
 
         def read(sha: str) -> None:
+            """Read and store the checks of one commit."""
             found[sha] = verdicts.checks(self._api, sha)
 
         self._api.together(partial(read, sha) for sha in sorted(commits))

@@ -115,6 +115,7 @@ class People:
         """Work out a login's access from the lists of assignees, reviewers and teams' members."""
 
         def has(logins: Iterable[str]) -> bool:
+            """Return whether the login is among these, ignoring case."""
             return login.casefold() in map(str.casefold, logins)
 
         if not has(self._listed("assignees")):

@@ -130,6 +130,7 @@ def branch_uses(api: Api, names: Collection[str]) -> dict[str, BranchUse]:
     uses: dict[str, BranchUse] = {}
 
     def read(name: str) -> None:
+        """Read one branch's protection, and store what the branch is used for."""
         branch = api.find(f"branches/{steps(name)}", _Branch, f"read the rules of {name}")
         is_protected = bool(branch and branch.protected)
         uses[name] = BranchUse(

@@ -55,6 +55,7 @@ class GiteaReview(ReviewForge):
         viewer, api = self._retry(self._people.identify), self._api
 
         def search(kind: str) -> list[int]:
+            """Return others' open pull requests here that match one of Gitea's filters."""
             filters = {"type": "pulls", "state": "open", "owner": api.owner, kind: "true"}
             found = api.items("/repos/issues/search", _Issue, "search pull requests", **filters)
             here = (one for one in found if one.repository.full_name.lower() == api.name.lower())
@@ -146,6 +147,7 @@ class GiteaReview(ReviewForge):
         path = urlsplit(check.url).path
 
         def attempt() -> _Job | None:
+            """Page through the list once, and return the job with the check's URL."""
             for response in islice(self._api.pages(listing, **filters), _JOB_PAGES):
                 if response.status == 403:
                     break
@@ -184,13 +186,17 @@ class GiteaReview(ReviewForge):
         }
 
         def attempt() -> None:
+            """POST the review with its comments, once."""
             response = api.send(
                 "POST", f"pulls/{number}/reviews", {**request, "comments": comments}
             )
             api.check(response, f"take the review of #{number}")
 
         def has_arrived() -> bool:
-            """Gitea adds the comments one by one to a pending review, and submits that last."""
+            """Return whether an earlier try has posted the review. Refuses if it is half posted.
+
+            Gitea adds the comments one by one to a pending review, and submits that last.
+            """
             found, viewer = pulls.numbered(api, number), self._people.identify()
             now = (
                 discussion(api, found, all_reviews(api, number), viewer) if found else Discussion()

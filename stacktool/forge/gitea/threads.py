@@ -63,6 +63,7 @@ def discussion(api: Api, pull: Pull, reviews: Sequence[SubmittedReview], viewer:
     """
 
     def listed(path: str, count: int) -> list[_Comment]:
+        """Read the comments at a path, without a request if `count` says there are none."""
         action = f"read the comments on #{pull.number}"
         return api.whole(path, _Comment, action) if count else []
 

@@ -123,7 +123,10 @@ def with_verdicts(
     }
 
     def counts(login: str, review: SubmittedReview) -> bool:
-        """Asking again makes a review unofficial, and that must not silence an objection."""
+        """Return whether a person's review counts towards trunk's rules.
+
+        Asking again makes a review unofficial, and that must not silence an objection.
+        """
         if review.state != "APPROVED":
             return login in official
         return review.official and (approvers is None or login in approvers)

@@ -198,6 +198,7 @@ class _ViewBuilder:
         self._past_tips = tip_before(self._api, target.branch, target.moment)
 
     def _read_pull(self, number: int) -> None:
+        """Read and store one pull request, if it exists."""
         self._keep(pulls.numbered(self._api, number))
 
     def _read_open(self) -> None:

@@ -62,10 +62,12 @@ def add_labels(api: Api, number: int, labels: Sequence[str]) -> None:
     """Add labels to a pull request, creating those that do not exist. This does not retry."""
 
     def attach(wanted: Sequence[str | int]) -> list[Named]:
+        """Add labels by name or id, and return all that the pull request then has."""
         response = api.send("POST", f"issues/{number}/labels", {"labels": list(wanted)})
         return api.expect(response, list[Named], f"label #{number}")
 
     def define(name: str) -> Named:
+        """Create a label in the repository."""
         response = api.send("POST", "labels", {"name": name, "color": "#ededed"})
         return api.expect(response, Named, f"create the label {name}")
 
@@ -80,6 +82,7 @@ def add_comment(api: Api, people: People, number: int, body: str) -> Comment:
     before: set[int] | None = None
 
     def attempt() -> Comment:
+        """Post the comment once, unless an earlier try has posted it already."""
         nonlocal before
         said, viewer = pulls.conversation(api, number), people.identify()
         before = {one.id for one in said} if before is None else before

@@ -52,6 +52,7 @@ class _Answers:
         )
 
     def _keep_protection(self, protection: Protection) -> None:
+        """Store the answer about the branch's protection."""
         self._protection = protection
 
     def _pulls(self, arguments: str, found: list[_Pull]) -> Question:

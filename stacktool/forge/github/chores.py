@@ -110,6 +110,7 @@ class _SurveyBuilder:
         """
 
         def take(page: Page[_Raw]) -> Iterator[Question]:
+            """Store a page of summaries, and ask for the next if all are recent."""
             summaries = [self._keep(raw) for raw in page.items]
             if after is None and summaries:
                 self.newest = summaries[0].updated
@@ -128,6 +129,7 @@ class _SurveyBuilder:
         """Build the question for the summary of one pull request."""
 
         def take(raw: _Raw) -> None:
+            """Store the pull request's summary."""
             self._keep(raw)
 
         return Question(on_pull(number, _SUMMARY), _Raw, take, _SUMMARY_WEIGHT)
@@ -342,7 +344,10 @@ class GitHubChores(BaseChores):
         found: dict[int, Timeline] = {}
 
         def question(number: int, earlier: list[_PullEvent], after: str | None = None) -> Question:
+            """Build the question for the timeline's page that follows the `earlier` items."""
+
             def take(pull: _PullTimeline) -> Iterator[Question]:
+                """Ask for the next page, or store the timeline after its last."""
                 items = earlier + pull.timeline_items.items
                 if cursor := pull.timeline_items.cursor:
                     yield question(number, items, cursor)
@@ -360,7 +365,10 @@ class GitHubChores(BaseChores):
         found: dict[int, Evidence] = {}
 
         def question(sha: str, after: str | None = None) -> Question:
+            """Build the question for one page of a commit's check runs."""
+
             def take(commit: _CommitRuns) -> Iterator[Question]:
+                """Store the errors of the page's failed runs, and ask for the next page."""
                 page = commit.status_check_rollup.contexts if commit.status_check_rollup else Page()
                 for run in page.items:
                     if run.database_id and run.conclusion != "SUCCESS" and (value := run.value()):

@@ -115,6 +115,7 @@ class GitHub(BaseClient):
         return self._comments.read(number)
 
     def reviews(self, number: int) -> list[PastReview]:
+        """Return every review that was submitted on a pull request, oldest first."""
         return past_reviews(self.reader, number)
 
     def add_comment(self, number: int, body: str) -> Comment:
@@ -125,6 +126,7 @@ class GitHub(BaseClient):
         return merges.merge_pull(self.reader, pull, head, how)
 
     def enqueue_pull(self, pull: PullRequest, *, head: str) -> None:
+        """Put a pull request in the merge queue, if its head is still `head`."""
         merges.enqueue_pull(self.reader, pull, head=head)
 
     def dequeue_pull(self, pull: PullRequest) -> bool:
@@ -140,6 +142,7 @@ class GitHub(BaseClient):
         return actions.disabled_workflows(self.api)
 
     def permission(self, login: str) -> Permission:
+        """Return the access that a login has to the repository."""
         return people.permission(self.api, login)
 
     def team_members(self, team: str) -> frozenset[str] | None:

@@ -34,6 +34,7 @@ def merge_pull(reader: Reader, pull: PullRequest, head: str, how: DirectMerge) -
     tries = 0
 
     def attempt() -> str:
+        """Try the merge once and return its commit, unless an earlier try has merged it."""
         nonlocal tries
         now = read_pull(reader, pull.number) if tries else None
         if commit := _merge_commit(now):
@@ -69,6 +70,7 @@ def enqueue_pull(reader: Reader, pull: PullRequest, *, head: str) -> None:
     enqueue = documents.write("enqueuePullRequest", pullRequestId=pull.id, expectedHeadOid=head)
 
     def attempt() -> None:
+        """Try once to enqueue. A refusal is no error if it is queued or merged by now."""
         if problems := _mutate(reader, "Enqueue", enqueue):
             now = read_pull(reader, pull.number)
             if now and (_merge_commit(now) or (now.is_in_merge_queue and now.head_ref_oid == head)):

@@ -28,6 +28,7 @@ def pull(number: int, keep: Keep, *, verdicts: bool = False) -> Iterator[Questio
     """
 
     def take(found: Pull) -> Iterator[Question]:
+        """Keep the pull request, and ask for the rest of its lists."""
         keep(found)
         return rest_of_pull(found)
 
@@ -43,9 +44,11 @@ def newest_from(
     owner, _, branch = head.rpartition(":")
 
     def is_from_there(found: Pull) -> bool:
+        """Return whether the pull request's head is in the repository that was named."""
         return (found.value().fork or "").partition("/")[0].lower() == owner.lower()
 
     def take(page: Page[Pull]) -> Iterator[Question]:
+        """Keep the page's first pull request from that head, or ask for the next page."""
         # Forks can have a branch of the same name.
         if own := next((found for found in page.items if is_from_there(found)), None):
             keep(own)
@@ -62,6 +65,7 @@ def open_onto(base: str, keep: Keep, after: str | None = None) -> Question:
     """Build the question for every open pull request that targets the branch `base`."""
 
     def take(page: Page[Pull]) -> Iterator[Question]:
+        """Keep the page's pull requests, and ask for their lists and the next page."""
         for found in page.items:
             keep(found)
             yield from rest_of_pull(found)
@@ -79,6 +83,7 @@ def others_onto(base: str, known: Set[int], keep: Keep) -> Question:
     """
 
     def take(page: Page[Numbered]) -> Iterator[Question]:
+        """Ask for the whole pull requests if the page has a number that is not known."""
         if page.cursor or any(found.number not in known for found in page.items):
             yield open_onto(base, keep)
 
@@ -93,6 +98,7 @@ def open_with(sha: str, keep: Keep) -> Question:
     """Build the question for the open pull requests that contain a commit."""
 
     def take(commit: _Associated) -> Iterator[Question]:
+        """Keep the commit's open pull requests, and ask for the rest of their lists."""
         for found in items(commit.associated_pull_requests):
             if found.value().is_open:
                 keep(found)
@@ -138,6 +144,7 @@ def branches(
     """
 
     def take(page: Page[Ref]) -> Iterator[Question]:
+        """Keep the page's branches, and ask for the next page."""
         for ref in page.items:
             keep(ref)
         if page.cursor:
@@ -170,6 +177,7 @@ def protection(name: str | None, keep: Callable[[Protection], None]) -> Question
     """Build the question for the rulesets and classic protection of a branch."""
 
     def take(found: Protection) -> Iterator[Question]:
+        """Keep the protection, and ask for the further pages of its rules."""
         keep(found)
         rest = _on_branch(name, "page: rules(first: 100, after: $after) { ...Rules }")
         return _further(found.rules, Rule, rest)
@@ -202,6 +210,7 @@ def checks(into: CheckedCommit) -> Question:
     """Build the question that fills `into` with all the checks of the commit `into.oid`."""
 
     def take(found: CheckedCommit) -> Iterator[Question]:
+        """Copy the first page of checks into `into`, and ask for the rest."""
         into.denied, into.check_suites = found.denied, found.check_suites
         into.status_check_rollup = found.status_check_rollup
         return _rest_of_checks(into)
@@ -220,16 +229,19 @@ def _rest_of_checks(commit: CheckedCommit) -> Iterator[Question]:
     """Yield the next question that a commit's checks need: a further page, or failed attempts."""
 
     def more_rows(found: CheckedCommit) -> Iterator[Question]:
+        """Append a further page of checks to the commit, and ask for the rest."""
         if rollup and found.status_check_rollup:
             rollup.contexts.extend(found.status_check_rollup.contexts)
             yield from _rest_of_checks(commit)
 
     def more_suites(found: CheckedCommit) -> Iterator[Question]:
+        """Append a further page of check suites to the commit, and ask for the rest."""
         if suites and found.check_suites:
             suites.extend(found.check_suites)
             yield from _rest_of_checks(commit)
 
     def keep_attempts(found: dict[str, Page[_SuiteRuns]]) -> None:
+        """Store on the commit the failed jobs of all attempts."""
         runs = (run for suite in items(found.get("page")) for run in items(suite.check_runs))
         commit.failed_attempts = tuple(runs)
 
@@ -300,6 +312,7 @@ def _further(page: Page[Any] | None, item: Any, rest: Field) -> Iterator[Questio
         return
 
     def take(holder: dict[str, Page[Any]]) -> Iterator[Question]:
+        """Append the answer to `page`, and ask for the next page."""
         page.extend(holder["page"])
         return _further(page, item, rest)
 

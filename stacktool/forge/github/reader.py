@@ -107,6 +107,7 @@ class Reader:
         """
 
         def attempt() -> GraphqlReply:
+            """Send the query once, and raise if it is worth another try."""
             answer = self.api.graphql(documents.root_query(field))
             if answer.transient:
                 raise answer.transient
@@ -201,6 +202,7 @@ def pages_of_pull(
     """Build the question that collects every page of a pull request's list in `into[number]`."""
 
     def take(found: dict[str, Page[T]]) -> Iterator[Question]:
+        """Append a page's items to the pull request's list, and ask for the next page."""
         page = found["page"]
         into.setdefault(number, []).extend(page.items)
         if page.cursor:

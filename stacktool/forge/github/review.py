@@ -46,6 +46,7 @@ class _Annotation(Node):
     annotation_level: str | None = None
 
     def value(self) -> Annotation:
+        """Convert the response to stacktool's `Annotation`."""
         level = (self.annotation_level or "notice").lower()
         return Annotation(self.path, self.location["start"].line, level, self.message)
 
@@ -82,7 +83,10 @@ class GitHubReview(ReviewForge):
         found: dict[int, list[Annotation]] = {}
 
         def question(sha: str, after: str | None = None) -> Question:
+            """Build the question for one page of a commit's check runs."""
+
             def take(commit: _Annotated) -> Iterator[Question]:
+                """Store the page's annotations by run, and ask for the next page."""
                 page = (commit.status_check_rollup or {}).get("contexts", Page())
                 for run in page.items:
                     found[run.database_id or 0] = [one.value() for one in items(run.annotations)]
@@ -118,6 +122,7 @@ class GitHubReview(ReviewForge):
         return True
 
     def resolve(self, pull: PullRequest, thread: Thread, resolved: bool) -> None:
+        """Mark a review thread as resolved, or as unresolved."""
         verb = "resolve" if resolved else "unresolve"
         write = documents.write(f"{verb}ReviewThread", threadId=thread.key)
         action = f"{verb} a thread of #{pull.number}"
@@ -171,11 +176,13 @@ class GitHubReview(ReviewForge):
         """
 
         def has_arrived() -> bool:
+            """Read the discussion, and return whether an earlier try has posted it."""
             found = DiscussionReader(pull.number, "whole")
             self._reader.ask([found.question()])
             return is_in(found.value(self._reader), self._reader.identity.viewer.name)
 
         def attempt() -> None:
+            """Send the mutation once, counting it against the limit on creations."""
             self._api.pacer.make_room(1)
             try:
                 self._mutate(write, f"{verb} on #{pull.number}", "pull_requests=write")

@@ -74,6 +74,7 @@ class GitHubStacks(NativeStacks):
         """
 
         def attempt() -> None:
+            """Try once to add the pull requests that the native stack lacks."""
             present = next(iter(self.holding(numbers[:1]) or ()), None)
             missing = [number for number in numbers if not present or number not in present.pulls]
             if missing:
@@ -87,6 +88,7 @@ class GitHubStacks(NativeStacks):
         """Take a native stack apart, unless it is gone already."""
 
         def attempt() -> None:
+            """Try once to take the stack apart, if it still exists."""
             if self.holding(stack.pulls):
                 self._write(f"/{stack.number}/unstack", None, "take the stack apart")
 
@@ -103,6 +105,7 @@ class GitHubStacks(NativeStacks):
         path = f"pulls/{pull.number}/merge-async"
 
         def attempt() -> None:
+            """Start the merge once and wait for it. Raises unless it merged or was queued."""
             said = self._follow(pull, path, self._api.send("PUT", path, request))
             if said is not None:
                 now = read_pull(self._reader, pull.number)

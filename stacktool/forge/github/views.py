@@ -261,9 +261,11 @@ class _ViewBuilder:
         self._template = next(defaults, None)
 
     def _keep_protection(self, protection: Protection) -> None:
+        """Store the answer about trunk's protection."""
         self._protection = protection
 
     def _keep_queue(self, queue: MergeQueue) -> None:
+        """Store the answer about trunk's merge queue."""
         self._queue = queue
 
     def _keep_named(self, pull: Pull) -> None:

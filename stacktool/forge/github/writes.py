@@ -151,6 +151,7 @@ class _Creation:
         """Look for open pull requests from these heads, and count those found as opened."""
 
         def keep(head: str, found: responses.Pull) -> None:
+            """Record a pull request that was found open as the one for this head."""
             self.opened[head] = found.value()
 
         heads = [pull.head for pull in pulls if pull.head not in self.opened]
@@ -279,6 +280,7 @@ class Comments:
         tried = False
 
         def attempt() -> Comment:
+            """Post the comment once, unless an earlier try has posted it already."""
             nonlocal tried
             last = self._last_of_viewer(number) if tried else None
             if last and last.id > newest_before and last.body.strip() == with_lf(body).strip():
