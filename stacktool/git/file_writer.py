@@ -104,7 +104,7 @@ class FileWriter:
             raise self._explain("cherry-pick", outcome)
 
     def _read_tree(self, tree: str, *options: str) -> None:
-        """Have git update the files from the tree that was found to `tree`, or raise its refusal."""
+        """Have git update the files from the tree it found to `tree`, or raise its refusal."""
         merge = ("-m", "-u", "--no-recurse-submodules", *options, self.files, tree)
         if (outcome := self._write_files("read-tree", *merge)).status:
             raise self._explain("read-tree", outcome)
@@ -121,7 +121,7 @@ class FileWriter:
             self._git.run(*_LENIENT, "update-index", *options, stdin=names, env=self._env)
 
     def _unstage(self, wanted: WorkState) -> None:
-        """Set the copy of the index to `wanted.index`, so that unstaged edits are unstaged again."""
+        """Set the copy of the index to `wanted.index`, so that unstaged edits stay unstaged."""
         if wanted.index == wanted.files:
             return
         git, env = self._git, self._env
@@ -165,7 +165,7 @@ class FileWriter:
 
 
 def staged_tree(repo: Repository, written: Outcome) -> str:
-    """Return the tree that a run of `git write-tree` printed, or raise the reason that it failed."""
+    """Return the tree that a run of `git write-tree` printed, or raise why it failed."""
     if not written.status:
         return written.stdout.strip()
     paths = unmerged(repo)

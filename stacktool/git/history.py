@@ -46,7 +46,7 @@ class History:
         return missing | (present and present.intersection(self.between([tip], present)))
 
     def former_tips(self, ref: str) -> list[str]:
-        """Return the commits that a ref points at and has pointed at, by its reflog, newest first."""
+        """Return the commits that a ref has pointed at, by its reflog, newest first."""
         tips = self._git.attempt("rev-list", "--walk-reflogs", ref, "--").stdout.split()
         # A clone logs nothing, so its tip is only the old value of the oldest entry.
         first = f"{ref}@{{{len(tips)}}}" if tips else ref

@@ -219,7 +219,7 @@ class Objects:
         return tree.tree if isinstance(tree, Conflict) else tree
 
     def changed_paths(self, base: str, head: str) -> list[str]:
-        """Return the paths that differ between two commits or trees, with both paths of a rename."""
+        """Return the paths that differ between two commits or trees, both of a rename too."""
         return self.differences(base, head, "--name-only", "--ignore-submodules=none")
 
     def differences(self, old: str, new: str, *options: str) -> list[str]:
@@ -270,7 +270,7 @@ class Objects:
         return [f"{key}={value}" for key, value in self._config.items() if key.startswith(prefixes)]
 
     def read(self, name: str, kind: str) -> bytes | None:
-        """Return an object's bytes, or None unless it exists and is of that kind, such as `blob`."""
+        """Return an object's bytes, or None unless it is of that kind, such as `blob`."""
         _, found, data = self._ask(name)
         return data if found == kind else None
 

@@ -86,7 +86,7 @@ class Repository:
         self.objects.close()
 
     def git_elsewhere(self, directory: Path) -> Git:
-        """Return a runner for another repository or worktree, with nothing that points to this one."""
+        """Return a runner for another repository, with nothing that points to this one."""
         return Git(directory, self._progress, http_limits(self.config))
 
     @property

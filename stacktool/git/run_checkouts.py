@@ -63,7 +63,7 @@ class _Files:
         return self._repo.git_elsewhere(self._root).run(*settings, *args, env=env)
 
     def _switch_submodules(self, keep_ignored: bool) -> Iterator[str]:
-        """Check out each submodule from the user's own copy, and yield the paths that stay empty."""
+        """Check out each submodule from the user's own copy, and yield those that stay empty."""
         for entry in self.git("ls-files", "--stage", "-z").split("\0"):
             if not entry.startswith(_SUBMODULE):
                 continue
@@ -88,7 +88,7 @@ class _Files:
         return git.attempt("rev-parse", *options).stdout.removesuffix("\n")
 
     def _mend(self, commit: str) -> None:
-        """Set up this checkout's git directory, or put right what the last command has left of it."""
+        """Set up this checkout's git directory, or put right what the last command has left."""
         self._root.mkdir(exist_ok=True)
         self._git_dir.mkdir(parents=True, exist_ok=True)
         if (self._common_dir / "reftable").is_dir():

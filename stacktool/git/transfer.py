@@ -42,7 +42,7 @@ class Stalled(StacktoolError):
 
 
 def http_limits(config: Config) -> dict[str, str]:
-    """Return the variables that make curl give up a silent server, unless the user has their own."""
+    """Return the variables that make curl give up a silent server, unless the user set them."""
     defaults = {
         "GIT_HTTP_LOW_SPEED_LIMIT": (".lowspeedlimit", "1"),
         "GIT_HTTP_LOW_SPEED_TIME": (".lowspeedtime", str(_SECONDS)),

@@ -398,7 +398,7 @@ class Transport:
         return options, env | self._repo.hooks.disabling_env()
 
     def _push_url(self) -> str:
-        """Return the URL that git's settings give for pushes, or an empty text if they give none."""
+        """Return the URL that git's settings give for pushes, or an empty text for none."""
         if not any(key.endswith((".pushurl", ".pushinsteadof")) for key in self._repo.config):
             return ""
         return self._repo.git.attempt("remote", "get-url", "--push", "--", self.name).stdout.strip()
@@ -421,7 +421,7 @@ def _repository_in(url: str) -> str:
 
 
 def _pre_push_input(updates: Sequence[Update]) -> str:
-    """Return the lines that git gives a pre-push hook: a local ref and its id, then the remote's."""
+    """Return a pre-push hook's input: a local ref and its id, then the remote's."""
     lines = []
     for update in updates:
         nothing = "0" * len(update.new or update.old or "")

@@ -58,7 +58,7 @@ class Trees(Value, frozen=True):
         return self._store(entries)
 
     def attributes(self, tree: str, other: str, folder: str = "") -> Iterator[tuple[str, bytes]]:
-        """Yield the `.gitattributes` files of `tree` that can apply where `other` differs from it."""
+        """Yield the `.gitattributes` files of `tree` that apply where `other` differs from it."""
         others = (self._entries(other) if other else None) or {}
         for name, (mode, id_) in (self._entries(tree) or {}).items():
             path = folder + decode(name)

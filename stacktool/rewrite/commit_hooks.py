@@ -79,7 +79,7 @@ class CommitHooks(Value, frozen=True):
         return build.tip if isinstance(tree, Conflict) else objects.draft(source, tree, [build.tip])
 
     def _checked_message(self, draft: Commit) -> str:
-        """Run the `commit-msg` hook, and return the message as it has left it, with our trailers."""
+        """Run the `commit-msg` hook, and return the message that it leaves, with our trailers."""
         if not self.repo.hooks.will_run("commit-msg"):
             return draft.message
         path = self.repo.git_dir / "COMMIT_EDITMSG"

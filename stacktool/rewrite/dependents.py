@@ -112,7 +112,7 @@ def is_copy(repo: Repository, ref: str, stack: Stack, shared: Collection[str]) -
 
 
 def staying(names: Iterable[str]) -> list[str]:
-    """Return the note that names the branches which `restack` takes for backups, if there are any."""
+    """Return the note that names the branches which `restack` takes for backups, if any."""
     if not (listed := ", ".join(names)):
         return []
     return [

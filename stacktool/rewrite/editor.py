@@ -88,7 +88,7 @@ class Editor(Value, frozen=True):
             self.repo.hooks.turn_off()
 
     def _describe(self, plan: Rewrite, build: Build) -> RewriteResult:
-        """Return the result that a build gives: a row for each change, the conflicts and the notes."""
+        """Return a build's result: a row for each change, the conflicts and the notes."""
         changes = rows(self.repo.objects, plan, build, dry_run=self.dry_run)
         is_real = not self.dry_run or build.tip in (plan.onto, *(row.after for row in changes))
         kept = {row.number for row in changes if row.action != "emptied"}

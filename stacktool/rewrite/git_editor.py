@@ -71,7 +71,7 @@ class GitEditor(Editor, frozen=True):
         return check_restacked(self.repo) if is_restacked else heads.place(self.repo)
 
     def recover(self) -> None:
-        """Wait for any other git to release the index, and undo the writes of an interrupted run."""
+        """Wait for another git to release the index, and undo the writes of an interrupted run."""
         if not self.dry_run:
             self.repo.index.await_unlocked()
         if not was_interrupted(self.repo):

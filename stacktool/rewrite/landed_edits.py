@@ -86,7 +86,7 @@ def local_edits(objects: Objects, local: Change, change: Submitted) -> Patch | N
 
 
 def submitted(objects: Objects, local: Change, change: Submitted) -> Iterator[tuple[str, str]]:
-    """Yield the base and head of a commit as it was last submitted, from each trace that is left."""
+    """Yield the base and head of a commit as it was last submitted, from each trace of it."""
     if local.drift and local.drift.source:
         yield local.drift.source.patch
     orig = change.orig

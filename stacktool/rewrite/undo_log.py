@@ -49,7 +49,7 @@ class UndoEntry(Value, frozen=True):
         return not self.after.branch and self.worktree == worktree
 
     def remember(self, memory: Memory) -> None:
-        """Save the pulled messages, imports, drops and folds of this rewrite in the clone's memory."""
+        """Save the pulled messages, imports, drops and folds of this rewrite."""
         for number, (_, text) in self.texts.items():
             memory.seen.pull(number).text = text
         self._mark(memory, is_done=True)
@@ -147,7 +147,7 @@ def recording(repo: Repository, log: UndoLog, entry: UndoEntry) -> Iterator[None
 
 
 def record_absorbed(repo: Repository, edits: WorkState | None) -> None:
-    """Add to the last entry the uncommitted edits that its rewrite swallows, for `undo` to restore."""
+    """Add to the last entry the uncommitted edits that its rewrite swallows, for `undo`."""
     if edits:
         log = read_undo_log(repo)
         staged, unstaged = repo.objects.scratch(edits.files), (edits.index, edits.files)

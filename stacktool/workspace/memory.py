@@ -99,7 +99,7 @@ class Memory:
             self._cache.offer()
 
     def pull_at(self, url: str) -> SeenPull:
-        """Return the cached record of the pull request at a URL, for commands that have no forge."""
+        """Return the cached record of the pull request at a URL, for commands with no forge."""
         if not (found := self._locate(url)):
             return SeenPull()
         return self.repositories.setdefault(found[0], Seen()).pull(found[1])
@@ -126,7 +126,7 @@ class Memory:
         return site, number
 
     def endings_on(self, branch: str | None) -> dict[str, PendingClose]:
-        """Return the drops and folds that the next submit of this branch is to carry out, by URL."""
+        """Return the drops and folds that the next submit of this branch carries out, by URL."""
         return {
             f"{name}/pull/{number}": decision.ending
             for name, pulls in self._decisions.repositories.items()

@@ -109,7 +109,7 @@ def next_step(repo: Repository, command: str) -> str:
 
 
 def ways_on(command: str) -> str:
-    """Return the end of a hint, which says how to continue a stopped command and how to abort it."""
+    """Return the end of a hint, which says how to continue a stopped command or abort it."""
     abort = "--abort" if command in _WITH_FLAGS else "stacktool abort"
     return f"run `{ending(command, 'continue')}`. To give up, use `{abort}`."
 

@@ -15,7 +15,7 @@ from stacktool.workspace.context import Context, Fork
 
 
 class PushTarget(Value, frozen=True):
-    """The repository that holds the user's branches: their `fork`, or else the repository itself."""
+    """The repository that holds the user's branches: their `fork`, or else the main one."""
 
     context: Context
     fork: Fork | None
