@@ -67,6 +67,11 @@ class Pacer:
         self.is_slowed = False
         """Once the forge has pushed back, requests go one at a time."""
 
+    @property
+    def width(self) -> int:
+        """How many requests may be in flight together."""
+        return 1 if self.is_slowed else WIDTH
+
     def retry(self, attempt: Callable[[], T]) -> T:
         """Call `attempt` until it raises no `TransientError`, waiting between tries, or give up."""
         backoff = _Backoff(self._progress)
@@ -89,8 +94,7 @@ class Pacer:
         waiting = deque(jobs)
         backoff = _Backoff(self._progress)
         while waiting:
-            width = 1 if self.is_slowed else WIDTH
-            wave = [waiting.popleft() for _ in range(min(width, len(waiting)))]
+            wave = [waiting.popleft() for _ in range(min(self.width, len(waiting)))]
             failed = []
             for job, outcome in zip(wave, _try_together(wave), strict=True):
                 if isinstance(outcome, TransientError):

@@ -55,14 +55,14 @@ def test_a_big_stack_is_read_four_requests_at_a_time(github):
     assert traffic.most_at_once <= 4
 
 
-def test_edits_go_in_one_batch_and_send_only_what_is_set(github):
+def test_edits_are_spread_over_four_requests_and_send_only_what_is_set(github):
     forge, traffic = github.forge(), github.sandbox.traffic
     *pulls, untouched = forge.create_pulls(chain(github, 11))
     traffic.clear()
     github.sandbox.latency = Latency(request=0.2)
     forge.edit_pulls([*(PullEdit(pull, body="New") for pull in pulls), PullEdit(untouched)])
-    assert sorted(call.writes for call in traffic) == [10]
-    assert traffic.most_at_once == 1
+    assert sorted(call.writes for call in traffic) == [2, 2, 3, 3]
+    assert traffic.most_at_once == 4
     sent = {key for call in traffic for given in call.variables.values() for key in given}
     assert sent == {"pullRequestId", "body"}
 

@@ -73,7 +73,7 @@ def test_only_the_edits_that_failed_are_sent_again_and_one_request_at_a_time(git
     sandbox.traffic.clear()
     forge.edit_pulls([PullEdit(pull, f"New {pull.number}") for pull in pulls])
     assert titles(github) == numbered("New", 12)
-    assert [call.writes for call in sandbox.traffic] == [10, 5, 2, 2, 2, 2]
+    assert [call.writes for call in sandbox.traffic] == [3, 3, 3, 3, 1, 1, 1, 1]
     sandbox.traffic.clear()
     sandbox.limits, sandbox.latency = Limits(), Latency(request=0.05)
     forge.edit_pulls([PullEdit(pull, body="") for pull in pulls])

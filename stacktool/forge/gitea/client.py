@@ -91,8 +91,7 @@ class Gitea(BaseClient):
         return [writes.create_pull(self.api, pull) for pull in pulls]
 
     def edit_pulls(self, edits: Sequence[PullEdit]) -> None:
-        for edit in edits:
-            self._retry(partial(writes.edit_pull, self.api, edit))
+        self.api.together(partial(writes.edit_pull, self.api, edit) for edit in edits)
 
     def add_labels(self, number: int, labels: Sequence[str]) -> None:
         if labels:

@@ -4,6 +4,7 @@ A batch of mutations is no transaction: any of them may have happened when the r
 lost. An edit can simply be sent again. A creation is first looked for.
 """
 
+import math
 from collections.abc import Sequence
 from functools import partial
 
@@ -35,9 +36,13 @@ def create_pulls(reader: Reader, pulls: Sequence[NewPull]) -> list[PullRequest]:
 
 
 def edit_pulls(reader: Reader, edits: Sequence[PullEdit]) -> None:
-    """Send the edits in batches, one request at a time, as GitHub advises for writes."""
-    if mutations := [one for edit in edits for one in _mutations(edit)]:
-        reader.api.pacer.run([_Editing(reader, mutations).advance])
+    # The mutations of one pull request stay together, so that they keep their order.
+    groups = [group for edit in edits if (group := _mutations(edit))]
+    per_request = BATCH // max(map(len, groups), default=1)
+    pacer = reader.api.pacer
+    count = max(min(pacer.width, len(groups)), math.ceil(len(groups) / per_request))
+    batches = [[one for group in groups[i::count] for one in group] for i in range(count)]
+    pacer.run(_Editing(reader, batch).advance for batch in batches)
 
 
 def _fatal_problems(answer: GraphqlReply, index: int) -> list[GraphqlError]:
