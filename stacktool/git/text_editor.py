@@ -7,7 +7,7 @@ from pathlib import Path
 
 from stacktool.errors import Refused, StacktoolError, UsageError
 from stacktool.git.repository import Repository
-from stacktool.policy.files import file_text
+from stacktool.policy.files import own_text
 from stacktool.stack.commits import encode
 
 _SCISSORS = "# ------------------------ >8 ------------------------"
@@ -60,4 +60,4 @@ def edit_message(repo: Repository, text: str) -> str:
     path.write_bytes(encode(f"{text.strip()}\n\n{_SCISSORS}\n{help_}\n"))
     with keeping(path):
         edit_file(repo, path)
-    return file_text(path.read_bytes()).partition(_SCISSORS)[0]
+        return own_text(path.read_bytes(), path).partition(_SCISSORS)[0]

@@ -26,6 +26,20 @@ def file_text(data: bytes) -> str:
     return plain_lines(webencodings.decode(data, "utf-8")[0])
 
 
+def own_text(data: bytes, name: object) -> str:
+    """Decode the file `name` that the user has typed, as `file_text` does, but refuse a stray byte.
+
+    This text is about to be sent or committed, where a replaced letter would be lost for good.
+    """
+    try:
+        return plain_lines(webencodings.decode(data, "utf-8", "strict")[0])
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise UsageError(
+            f"{name}:{line} has a byte that is not UTF-8", hint="Save it as UTF-8, and try again."
+        ) from None
+
+
 def plain_lines(text: str) -> str:
     """Return the text without a byte order mark, and with a line feed at the end of each line."""
     return re.sub(r"\r*\n|\r", "\n", text.removeprefix("\ufeff"))
@@ -37,9 +51,7 @@ def tidy(text: str) -> str:
 
 
 def broken(path: str, line: int | None, problem: str) -> UsageError:
-    """Return the error for a settings file on trunk that has a `problem`, at `line` if that is
-    known.
-    """
+    """Return the error for a `problem` in a settings file on trunk, at `line` if that is known."""
     return UsageError(
         f"{path}:{line}: {problem}" if line else f"{path}: {problem}",
         hint=f"Fix {path} on trunk. It is always read from there, never from your branch.",

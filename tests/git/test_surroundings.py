@@ -69,3 +69,13 @@ def test_a_message_may_be_saved_as_windows_editors_save_it(ann, tmp_path, encodi
     ann.run("amend", "HEAD", "--edit")
 
     assert ann.message().strip() == "Café\n\nDéjà vu."
+
+
+def test_a_message_that_is_not_utf_8_is_refused_and_kept(ann, tmp_path):
+    ann.commit("A")
+    (tmp_path / "saved").write_bytes("Title\n\nDéjà vu.\n".encode("latin-1"))
+    ann.env["GIT_EDITOR"] = f"cp '{tmp_path}/saved'"
+
+    refusal = ann.run("amend", "HEAD", "--edit", status=2).stderr
+
+    assert "COMMIT_EDITMSG:3 has a byte that is not UTF-8" in refusal and "is kept" in refusal

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from stacktool.errors import Refused, StacktoolError, UsageError
 from stacktool.git.text_editor import keeping
-from stacktool.policy.files import file_text, plain_lines
+from stacktool.policy.files import own_text, plain_lines
 from stacktool.read.naming import pull_number
 from stacktool.review.shown_revisions import draft_path
 from stacktool.review.threads import (
@@ -105,7 +105,7 @@ def _send_typed(
         path.write_text("\n".join(["", "", _SCISSORS, *lines, ""]), encoding="utf-8")
     with keeping(path):
         edit(path)
-        if body := file_text(path.read_bytes()).partition(_SCISSORS)[0].strip():
+        if body := own_text(path.read_bytes(), path).partition(_SCISSORS)[0].strip():
             result = send(checked(body))
     if not (body and dry_run):
         path.unlink()

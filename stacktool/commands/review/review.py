@@ -11,7 +11,7 @@ from stacktool.commands.review.answers import Edit, check_nothing_pending, check
 from stacktool.errors import Refused, StacktoolError, UsageError
 from stacktool.git.diffs import DEFAULT_DIFF_SETTINGS, Comparison, interdiff, patch_text
 from stacktool.git.text_editor import keeping
-from stacktool.policy.files import file_text
+from stacktool.policy.files import own_text
 from stacktool.read.remote import read_remote_stack
 from stacktool.review.comment_positions import PositionFinder, has_changed, patch_at
 from stacktool.review.draft import (
@@ -119,7 +119,7 @@ class Reviewer:
         return self._result()
 
     def send_file(self, data: bytes, name: str) -> ReviewResult:
-        self._send(self._plans(file_text(data), name, self._changes, self._options.verdict))
+        self._send(self._plans(own_text(data, name), name, self._changes, self._options.verdict))
         return self._result()
 
     def edit(self, edit: Edit) -> ReviewResult:
@@ -142,10 +142,10 @@ class Reviewer:
         else:
             self._context.progress.notice(f"Going on with your draft for #{change.number}.")
             if verdict := self._options.verdict:
-                path.write_bytes(with_verdict(file_text(path.read_bytes()), verdict).encode())
+                path.write_bytes(with_verdict(own_text(path.read_bytes(), path), verdict).encode())
         try:
             edit(path)
-            self._stack, text = self._read(), file_text(path.read_bytes())
+            self._stack, text = self._read(), own_text(path.read_bytes(), path)
             plans = self._plans(text, path.name, [change], None) if text.strip() else []
             self._send(plans or [_Outgoing(change, NewReview(change.head, "commented"), ())])
             if not self._options.dry_run:
