@@ -6,14 +6,16 @@ which msgspec will not encode. msgspec still checks what is read.
 
 import json
 import os
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import msgspec
+from filelock import FileLock
 
 from stacktool.errors import Refused
-from stacktool.values import Value
+from stacktool.values import Value, asdict
 
 VERSION = 1
 
@@ -68,32 +70,63 @@ def save_state(path: Path, state: Value) -> None:
     draft.replace(path)
 
 
+def save_changes(
+    path: Path, loaded: T, changed: T, load: Callable[[], T], *, yields: bool = False
+) -> None:
+    """Write what this command has changed in a file that other commands may have changed too.
+
+    `loaded` is the content that it started from, and `load` reads the present one. Where both have
+    changed the same field, this command wins unless it `yields`.
+    """
+    path.parent.mkdir(exist_ok=True)
+    with FileLock(path.with_suffix(".lock")):
+        winner, loser = (load(), changed) if yields else (changed, load())
+        save_state(path, _merged(loaded, winner, loser))
+
+
+def _merged(base: Any, winner: Any, loser: Any) -> Any:
+    """Merge two versions of `base` key by key, through dicts and structs that are not frozen.
+
+    None stands for a key that is absent.
+    """
+    if winner == base or loser == base:
+        return loser if winner == base else winner
+    kind = type(loser if winner is None else winner)
+    is_record = issubclass(kind, Value) and not kind.__struct_config__.frozen
+    if not (is_record or issubclass(kind, dict)):
+        return winner
+    sides = [kind() if side is None else side for side in (base, winner, loser)]
+    if is_record:
+        fields = [asdict(side) for side in sides]
+        return kind(**{name: _merged(*(one[name] for one in fields)) for name in fields[0]})
+    pairs = ((key, _merged(*(side.get(key) for side in sides))) for key in sides[2] | sides[1])
+    return {key: value for key, value in pairs if value is not None}
+
+
 class Cache(Generic[T]):
     """A file that only saves work. A damaged one starts anew, and a newer one is left alone."""
 
     def __init__(self, path: Path, kind: type[T]) -> None:
-        self._path, self._is_newer = path, False
-        self._stamp, self.value = self._modified(), kind()
-        try:
-            self.value = load_state(path, kind) or self.value
-        except (Newer, Damaged) as error:
-            self._is_newer = isinstance(error, Newer)
-        self._saved = self._contents()
+        self._path, self._kind, self._is_newer = path, kind, False
+        self.value = self._load()
+        self._saved = msgspec.to_builtins(self.value)
 
-    def save(self) -> None:
-        if not self._is_newer and (state := self._contents()) != self._saved:
-            save_state(self._path, self.value)
-            self._saved, self._stamp = state, self._modified()
+    def save(self, *, yields: bool = False) -> None:
+        """Write what has changed in `value`, and keep what other commands have written since."""
+        if not self._is_newer and (now := msgspec.to_builtins(self.value)) != self._saved:
+            loaded = msgspec.convert(self._saved, self._kind)
+            save_changes(self._path, loaded, self.value, self._load, yields=yields)
+            self._saved = now
 
     def offer(self) -> None:
-        """Save without the clone's lock: only if nobody else has since, and only if that works."""
+        """Save what a command that only reads has seen. It yields to others, and never fails."""
         with suppress(OSError):
-            if self._modified() == self._stamp:
-                self.save()
+            self.save(yields=True)
 
-    def _contents(self) -> str:
-        """To compare. Indenting, as the file does, is much slower."""
-        return json.dumps(msgspec.to_builtins(self.value))
-
-    def _modified(self) -> int | None:
-        return self._path.stat().st_mtime_ns if self._path.is_file() else None
+    def _load(self) -> T:
+        """Read the file. One that is absent or cannot be read counts as empty."""
+        try:
+            return load_state(self._path, self._kind) or self._kind()
+        except (Newer, Damaged) as error:
+            self._is_newer = isinstance(error, Newer)
+            return self._kind()

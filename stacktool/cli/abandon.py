@@ -41,7 +41,7 @@ def abandon(
             unasked=whose and f"this would abandon #{plan.number}{whose}",
         )
 
-    with invocation.context() as context:
+    with invocation.context(in_worktree=False) as context:
         number = pull_number(context, pull)
         result = abandon(
             context, number, dry_run=invocation.dry_run, confirm=None if invocation.yes else confirm

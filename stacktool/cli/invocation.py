@@ -39,11 +39,18 @@ class Invocation:
     def can_ask(self) -> bool:
         return self.terminal.is_interactive and not (self.yes or self.as_json)
 
-    def context(self, *, writes: bool = True) -> "AbstractContextManager[Context]":
+    def context(
+        self, *, writes: bool = True, in_worktree: bool = True
+    ) -> "AbstractContextManager[Context]":
+        """Open the clone and connect to its forge.
+
+        A command that `writes` locks this worktree, unless it changes nothing `in_worktree`.
+        """
         from stacktool.workspace.context import open_context
 
-        lock = writes and not self.dry_run
-        return open_context(Path.cwd(), self.terminal, lock=lock, verify=not self.no_verify)
+        saves, verify = writes and not self.dry_run, not self.no_verify
+        lock = saves and in_worktree
+        return open_context(Path.cwd(), self.terminal, lock=lock, saves=saves, verify=verify)
 
     def confirm(self, question: str, show_plan: Callable[[], None], *, unasked: str = "") -> None:
         """Show the plan and ask. Where nobody can be asked, `unasked` is the refusal, if any."""

@@ -90,7 +90,7 @@ def land(
         as_submitted=as_submitted,
         gate=GateOptions(ignore_checks=ignore_checks, admin=admin, ignore_freeze=ignore_freeze),
     )
-    with invocation.context() as context:
+    with invocation.context(in_worktree=False) as context:
         return land(
             context,
             pull_number(context, pull),

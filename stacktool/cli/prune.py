@@ -29,7 +29,7 @@ def prune(invocation: Invocation) -> "PruneResult":
             refusal.result = plan
             raise
 
-    with invocation.context() as context:
+    with invocation.context(in_worktree=False) as context:
         return prune(
             context, dry_run=invocation.dry_run, confirm=None if invocation.yes else confirm
         )

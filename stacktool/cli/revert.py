@@ -48,7 +48,7 @@ def revert(
     options = RevertOptions(
         message, landing if land else None, trunk=base and base.removeprefix("refs/heads/")
     )
-    with invocation.context() as context:
+    with invocation.context(in_worktree=False) as context:
         number = pull_number(context, pull)
         return revert(context, number, options, dry_run=invocation.dry_run, confirm=confirm)
 

@@ -28,7 +28,7 @@ def undo(
     if only_list:
         with open_editor(Path.cwd(), invocation.terminal, "undo --list", dry_run=True) as editor:
             return list_rewrites(git_only(editor, "undo --list"))
-    with git_editor(invocation) as editor:
+    with git_editor(invocation) as editor, editor.lock_branches():
         return undo(editor)
 
 
@@ -47,7 +47,7 @@ def redo(invocation: Invocation) -> "UndoResult":
     """Do again what `undo` last took back."""
     from stacktool.commands.undo import redo
 
-    with git_editor(invocation) as editor:
+    with git_editor(invocation) as editor, editor.lock_branches():
         return redo(editor)
 
 

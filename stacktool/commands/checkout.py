@@ -1,7 +1,6 @@
 """`checkout`: a stack as clean local commits, from the forge alone."""
 
 from collections.abc import Callable, Mapping, Sequence
-from shlex import quote
 
 from stacktool.errors import Refused
 from stacktool.git import heads
@@ -43,7 +42,8 @@ def checkout(
     start, number = editor.start(), pull_number(context, name)
     may_switch = options == CheckoutOptions() and context.repo.has_working_tree
     holder = _holder(context, number) if may_switch else None
-    if holder and holder.branch != start.branch and prefers(holder.name):
+    is_free = holder and holder.branch and not heads.used_elsewhere(context.repo, holder.branch)
+    if holder and is_free and holder.branch != start.branch and prefers(holder.name):
         return editor.run(
             Rewrite("checkout", start, holder.commit, (), holder.branch, holder.commit)
         )
@@ -53,7 +53,8 @@ def checkout(
     own = read_own_work(context, stack, imported, {}, f"stacktool import {number}")
     plan = plan_checkout(context, start, own.stack, options, floors=own.merge_bases)
     if holder:
-        note = f"Your branch {holder.name} holds #{number} too: `git switch {quote(holder.name)}`."
+        way = heads.command_to_reach(context.repo, holder.name)
+        note = f"Your branch {holder.name} holds #{number} too: `{way}`."
         plan = replace(plan, notes=(*plan.notes, note))
     return editor.run(plan)
 
@@ -122,7 +123,7 @@ def _copies(context: Context, stack: Stack, branch: str, tip: str) -> dict[int, 
                 f"the branch {branch_name(branch)} exists, and holds work that was never submitted",
                 details=[commit.label],
                 hint="Switch to it and run `stacktool pull`, or choose another with `--branch`.",
-                command=f"git switch {quote(branch_name(branch) or '')}",
+                command=heads.command_to_reach(context.repo, branch_name(branch) or ""),
             )
         copies[number] = commit
     return copies

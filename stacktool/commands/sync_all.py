@@ -11,6 +11,7 @@ from stacktool.commands.sync import (
     plan_sync,
 )
 from stacktool.errors import NotYet, Refused
+from stacktool.git.heads import command_to_reach
 from stacktool.policy.verdicts import listing
 from stacktool.read.landed import holds
 from stacktool.read.local import read_local_stacks
@@ -87,7 +88,7 @@ def sync_all(
     if (stuck := [one.branch for one in result.branches if one.conflicts]) and not dry_run:
         error = NotYet(
             f"{listing(stuck)} could not be rebased without conflicts",
-            hint=f"To resolve them, run `git switch {quote(stuck[0])}` and `stacktool sync`.",
+            hint=f"To resolve them, run `{command_to_reach(context.repo, stuck[0])}` and `stacktool sync`.",
         )
         error.result = result
         raise error

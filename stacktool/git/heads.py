@@ -193,6 +193,29 @@ def used_elsewhere(repo: Repository, branch: str) -> Refused | None:
     return None
 
 
+def command_to_reach(repo: Repository, name: str) -> str:
+    """Return the command that takes the user to a local branch, given by its short name.
+
+    git refuses to switch to a branch that another worktree uses, so for that one it is `cd`.
+    """
+    folders = (folder for folder, ref in _branches_in_use(repo) if ref == f"refs/heads/{name}")
+    if folder := next(folders, None):
+        return f"cd {shlex.quote(folder)}"
+    return f"{repo.frontend.switch_command} {shlex.quote(name)}"
+
+
+def _branches_in_use(repo: Repository) -> Iterator[tuple[str, str | None]]:
+    """Yield the folder of each other worktree, with the branch that it is on or stands in."""
+    if not (repo.common_dir / "worktrees").exists():
+        return
+    for record in repo.git.run("worktree", "list", "--porcelain", "-z").split("\0\0"):
+        fields = dict(field.partition(" ")[::2] for field in record.split("\0"))
+        if "branch" in fields and not _is_here(repo, fields["worktree"]):
+            yield fields["worktree"], fields["branch"]
+    for head, there in visits_elsewhere(repo).items():
+        yield str(_folder_of(repo, head)), there.branch
+
+
 def visits_elsewhere(repo: Repository) -> dict[str, Position]:
     """Return where each other worktree stands that is on a lower change of a branch.
 

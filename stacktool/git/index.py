@@ -72,7 +72,7 @@ class Index:
     def await_unlocked(self) -> None:
         """Wait for another git, such as an editor's, to release the index. Raise if it does not.
 
-        Only a command that holds the clone's lock may call this. An `index.lock` that stacktool
+        Only a command that holds the worktree's lock may call this. An `index.lock` that stacktool
         wrote must then be left from a killed command, and is removed.
         """
         for _ in range(_TRIES):

@@ -1,14 +1,11 @@
 """A clone: where it is, its refs, and the parts that read its objects and its history."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from stacktool.background import Background
-from stacktool.errors import NoClone, Refused
+from stacktool.errors import NoClone
 from stacktool.git.config import Config
 from stacktool.git.environment import repository_variables
 from stacktool.git.frontend import Frontend, PlainGit
@@ -16,6 +13,7 @@ from stacktool.git.history import History
 from stacktool.git.hooks import Hooks
 from stacktool.git.index import Index
 from stacktool.git.jujutsu import find_jujutsu
+from stacktool.git.locks import Locks
 from stacktool.git.objects import Objects
 from stacktool.git.overwritten import Overwritten
 from stacktool.git.runner import Git
@@ -80,6 +78,7 @@ class Repository:
         self.objects = Objects(self.git, self.config, Path(objects), writes_copies=owns_commits)
         self.history = History(self.git, self.objects)
         self.index = Index(self.git_dir)
+        self.locks = Locks(self.git_dir, self.common_dir, self.root, progress)
         self.overwritten = Overwritten(self.git, self.objects, self.root, self.git_dir, progress)
 
     def close(self) -> None:
@@ -174,26 +173,6 @@ class Repository:
                 for ref, (old, new) in moves.items()
             )
             self.git.run("update-ref", "-m", f"stacktool {reason}", "--stdin", "-z", stdin=script)
-
-    @contextmanager
-    def lock(self) -> Iterator[None]:
-        """Keep other stacktool commands out of the clone, or refuse if one is in it.
-
-        The operating system holds the lock, so a killed process leaves none behind.
-        """
-        self.state_dir.mkdir(exist_ok=True)
-        lock = FileLock(self.state_dir / "lock", timeout=0)
-        try:
-            lock.acquire()
-        except Timeout:
-            raise Refused(
-                "another stacktool command is running in this clone",
-                rerun="Let it finish, and run the same command again.",
-            ) from None
-        try:
-            yield
-        finally:
-            lock.release()
 
     def stored_password(self, url: str) -> str | None:
         """Return the password that git's credential helpers hold for `url`, without any prompt."""

@@ -23,7 +23,9 @@ def edit_file(repo: Repository, path: Path) -> None:
     # An alias runs in git's own shell, which on Windows is not on the PATH. Without the `:;`,
     # git would skip the shell for a single word, such as the editor `:`.
     alias = ("-c", f"alias.stacktool-editor=!:; {editor}", "stacktool-editor")
-    if repo.git.run_on_terminal(*alias, str(path), stdout=screen):
+    with repo.locks.released():
+        status = repo.git.run_on_terminal(*alias, str(path), stdout=screen)
+    if status:
         raise Refused("the editor failed, so nothing was changed")
 
 

@@ -72,8 +72,6 @@ def land_by_bot(
     plan = _result(stack, stack, judge(context, stack, stack.unlanded, gate))
     if dry_run:
         return plan
-    # The queue can take hours.
-    context.unlock()
     if confirm:
         confirm(plan)
         # An earlier command may have been carried out while the question stood.

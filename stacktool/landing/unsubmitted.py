@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Sequence
 from itertools import zip_longest
-from shlex import quote
 
 from stacktool.errors import Refused
 from stacktool.git import heads
@@ -24,11 +23,11 @@ def check_submitted(context: Context, stack: Stack, changes: Sequence[Submitted]
     check_not_pending(context.repo)
     local = with_commits(context, stack, top).local
     if problem := _reshaped(changes, local, local_numbers(context, stack)):
-        raise _unsubmitted_error(stack, problem)
+        raise _unsubmitted_error(context, stack, problem)
     numbers = {change.number for change in changes}
     for change in local:
         if change.link.number in numbers and (problem := _edited(context, stack, change)):
-            raise _unsubmitted_error(stack, problem, change.commit.label)
+            raise _unsubmitted_error(context, stack, problem, change.commit.label)
 
 
 def check_no_edits(context: Context, stack: Stack, changes: Sequence[Submitted]) -> None:
@@ -57,13 +56,13 @@ def check_no_edits(context: Context, stack: Stack, changes: Sequence[Submitted])
         away = None if ref == versions.current else branch_name(ref)
         for change in (change for change in local if change.commit not in superseded):
             if problem := _edited(context, stack, change):
-                raise _unsubmitted_error(stack, problem, change.commit.label, branch=away)
+                raise _unsubmitted_error(context, stack, problem, change.commit.label, branch=away)
             if change.link.number == [*pending][-1]:
                 shapes[away] = _reshaped(changes, local, numbers_in(local))
     # One branch that still has the server's order is enough. The others may be mere picks.
     if shapes and all(shapes.values()):
         away, problem = next(iter(shapes.items()))
-        raise _unsubmitted_error(stack, problem or "", branch=away)
+        raise _unsubmitted_error(context, stack, problem or "", branch=away)
 
 
 def _reshaped(
@@ -106,7 +105,7 @@ def _is_comparable(change: Submitted) -> bool:
 
 
 def _unsubmitted_error(
-    stack: Stack, problem: str, *details: str, branch: str | None = None
+    context: Context, stack: Stack, problem: str, *details: str, branch: str | None = None
 ) -> Refused:
     """Return the refusal for local work that was never submitted. `branch` is where it is."""
     return Refused(
@@ -114,5 +113,5 @@ def _unsubmitted_error(
         details=details,
         rerun=f"Run `stacktool submit` {'there ' if branch else ''}first, or land the server's "
         f"version with `stacktool land {stack.path[-1].number} --as-submitted`.",
-        command=f"git switch {quote(branch)}" if branch else "stacktool submit",
+        command=heads.command_to_reach(context.repo, branch) if branch else "stacktool submit",
     )

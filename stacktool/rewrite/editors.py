@@ -30,14 +30,14 @@ def open_editor(
     update_refs: bool | None = None,
     verify: bool = True,
 ) -> Iterator[Editor]:
-    """Open and lock the clone for a command that needs no server. A dry run takes no lock.
+    """Open the clone and lock this worktree, for a command that needs no server.
 
-    After Ctrl-C, the error says whether the command was carried out.
+    A dry run takes no lock. After Ctrl-C, the error says whether the command was carried out.
     """
     with ExitStack() as resources:
         repo = resources.enter_context(closing(Repository(directory, progress, verify=verify)))
         if not dry_run:
-            resources.enter_context(repo.lock())
+            resources.enter_context(repo.locks.worktree())
         editor = _editor(repo, Memory(repo.state_dir, ""), progress, dry_run, update_refs)
         try:
             yield editor

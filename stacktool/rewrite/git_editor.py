@@ -4,7 +4,7 @@ Only a conflict or a commit hook brings the worktree in earlier.
 """
 
 from collections.abc import Callable, Mapping
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 
 from stacktool.errors import NotYet, Refused, UsageError
@@ -70,6 +70,10 @@ class GitEditor(Editor, frozen=True):
         self.check_git_is_idle()
         return check_restacked(self.repo) if is_restacked else heads.place(self.repo)
 
+    def lock_branches(self) -> AbstractContextManager[None]:
+        """Keep the commands of other worktrees from the branches and the undo log, in a real run."""
+        return nullcontext() if self.dry_run else self.repo.locks.branches()
+
     def recover(self) -> None:
         """Wait for another git to release the index, and undo the writes of an interrupted run."""
         if not self.dry_run:
@@ -104,6 +108,8 @@ class GitEditor(Editor, frozen=True):
         return work.files, (work.index, work.files) if work.index != work.files else None
 
     def run(self, plan: Rewrite) -> RewriteResult:
+        if self.repo.locks.were_released:
+            self.check_unmoved(plan.start, hint="Nothing was changed. Run the same command again.")
         return self.carry_on(plan, Build(plan.onto, self.repo.objects.tree(plan.onto)), None)
 
     def with_resolutions(self, plan: Rewrite) -> Rewrite:
@@ -113,7 +119,8 @@ class GitEditor(Editor, frozen=True):
         if rewritten:
             repo = self.repo
             visits = {head: there.head for head, there in heads.visits_elsewhere(repo).items()}
-            repo.follow(with_dependents(repo, self.memory, rewritten), "submit", visits)
+            with repo.locks.branches():
+                repo.follow(with_dependents(repo, self.memory, rewritten), "submit", visits)
         return rewritten
 
     def carry_on(self, plan: Rewrite, build: Build, pending: Pending | None) -> RewriteResult:
@@ -129,7 +136,8 @@ class GitEditor(Editor, frozen=True):
         resolved, build = build.tree, self._build(plan, build, is_resumed=pending is not None)
         result = self._describe(plan, build)
         if not build.conflicts:
-            return self._finish(plan, build, pending, resolved, result)
+            with self.lock_branches():
+                return self._finish(plan, build, pending, resolved, result)
         if self.dry_run:
             return result
         for note in stop(self.repo, plan, build, pending, resolved):

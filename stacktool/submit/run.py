@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from stacktool.errors import Refused, UsageError
 from stacktool.git import heads
+from stacktool.git.transport import BranchMoved
 from stacktool.git.worktree import Worktree
+from stacktool.read.trunk_candidates import trunk_tips
 from stacktool.read.versions import read_versions
 from stacktool.stack.rewrites import branch_name
 from stacktool.submit.apply import apply_submit, orig_updates, preview_edits
@@ -16,10 +18,11 @@ from stacktool.submit.inputs import SubmitOptions
 from stacktool.submit.plan import SubmitPlan, plan_submit
 from stacktool.submit.result import SubmitResult, describe
 from stacktool.workspace.context import Context
-from stacktool.workspace.pending import check_not_pending, check_restacked
+from stacktool.workspace.pending import check_not_pending, check_restacked, stack_top
 
 MANY = 15
 """A submit asks before it opens more pull requests than this, as its trunk may be wrong."""
+_MAX_SLOT_RACES = 10
 
 
 def submit(
@@ -38,19 +41,57 @@ def submit(
     check_not_pending(context.repo)
     if not options.revisions and context.repo.is_detached:
         check_restacked(context.repo)
+    if dry_run:
+        plan = _checked_plan(context, options)
+        return follow_up(context, plan, _preview(plan), dry_run=True)
+    with _stack_lock(context):
+        plan = _checked_plan(context, options)
+        if plan.new_count > MANY:
+            confirm(_preview(plan))
+        if options.rewrite_history and any(step.placed.replaces_history for step in plan.steps):
+            confirm_rewrite(_preview(plan))
+        plan, result = _apply_in_free_slots(context, plan)
+    forget_trusted(context, options)
+    return follow_up(context, plan, result, dry_run=False)
+
+
+def _stack_lock(context: Context) -> AbstractContextManager[None]:
+    """Return the lock of the checked-out stack, which is known by its lowest commit.
+
+    Only another worktree can be submitting the same commits, so a clone without one needs none.
+    """
+    repo = context.repo
+    if not ((repo.common_dir / "worktrees").exists() and (top := stack_top(repo))):
+        return nullcontext()
+    own = repo.history.between(trunk_tips(repo, context.memory), [top])
+    return repo.locks.stack(str(repo.objects.commit(own[0] if own else top).fingerprint))
+
+
+def _apply_in_free_slots(context: Context, plan: SubmitPlan) -> tuple[SubmitPlan, SubmitResult]:
+    """Apply `plan`, and plan anew if another submit takes the branch names of a new change first.
+
+    Returns the plan that was carried out, with its result. A submit that may discard other people's
+    work is not planned anew, since the user has not seen what it would discard then.
+    """
+    options = plan.inputs.options
+    for _ in range(0 if options.force or options.rewrite_history else _MAX_SLOT_RACES):
+        try:
+            return plan, apply_submit(context, plan)
+        except BranchMoved as race:
+            new = (s.placed.slot for s in plan.steps if not s.placed.change.pull)
+            if {*race.branches}.isdisjoint(b for slot in new if slot for b in slot.branches):
+                raise
+        plan = _checked_plan(context, options)
+    return plan, apply_submit(context, plan)
+
+
+def _checked_plan(context: Context, options: SubmitOptions) -> SubmitPlan:
+    """Plan a submit, and make the checks that need the forge, before any write."""
     plan = _plan(context, options)
     _check_imported_heads(context, plan)
     _check_reviewers(context, plan)
     check_assignees(context, plan)
-    if dry_run:
-        return follow_up(context, plan, _preview(plan), dry_run=True)
-    if plan.new_count > MANY:
-        confirm(_preview(plan))
-    if options.rewrite_history and any(step.placed.replaces_history for step in plan.steps):
-        confirm_rewrite(_preview(plan))
-    result = apply_submit(context, plan)
-    forget_trusted(context, options)
-    return follow_up(context, plan, result, dry_run=False)
+    return plan
 
 
 def has_work(context: Context, options: SubmitOptions) -> bool:

@@ -1,6 +1,6 @@
 """What every command that talks to the server works with: the clone, the forge and the settings."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from pathlib import Path
@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from stacktool.forge.guarded import Forge
 from stacktool.forge.protocol import Detail, Query
+from stacktool.git.locks import ReleasingWhileWaiting
 from stacktool.git.repository import Repository
 from stacktool.git.transport import Transport, remote_url
 from stacktool.progress import Progress
@@ -52,8 +53,6 @@ class Context(Value, frozen=True):
     discussion: Detail = "none"
     """How much of what people have said comes with each stack that is read."""
     ci: CiNotes = field(default_factory=CiNotes)
-    unlock: Callable[[], None] = lambda: None
-    """Lets other commands into the clone, for one that from now on only waits and reads."""
 
     def admit(self, pulls: Iterable[PullRequest], *branches: str) -> None:
         """Allow the command to write to these pull requests, their branches, and `branches`."""
@@ -82,18 +81,18 @@ class Context(Value, frozen=True):
 
 @contextmanager
 def open_context(
-    directory: Path, progress: Progress, *, lock: bool, verify: bool = True
+    directory: Path, progress: Progress, *, lock: bool, saves: bool = False, verify: bool = True
 ) -> Iterator[Context]:
     """Open the clone that `directory` is in, and connect to its forge.
 
-    A command that writes takes the clone's `lock`, and only such a command saves what it has seen.
+    A command that changes this worktree's commits or files takes its `lock`. One that writes
+    anywhere `saves` what it has seen and decided, at its end.
     """
     with ExitStack() as resources:
         repo = resources.enter_context(closing(Repository(directory, progress, verify=verify)))
-        settings = read_settings(repo.config)
-        locked = resources.enter_context(ExitStack())
+        settings, progress = read_settings(repo.config), ReleasingWhileWaiting(progress, repo.locks)
         if lock:
-            locked.enter_context(repo.lock())
+            resources.enter_context(repo.locks.worktree())
         scope = Scope()
         upstream, transport = reach(repo, settings.remote, progress, resources, scope)
         scope.look_up = upstream.forge.branch_uses
@@ -103,12 +102,9 @@ def open_context(
             if own.remote.web_url.lower() != upstream.remote.web_url.lower():
                 fork = Fork(own.remote.full_name, own.remote.web_url, own.forge, pusher)
         memory = Memory(repo.state_dir, upstream.remote.web_url.lower())
-        if lock:
-            locked.callback(memory.save)
-        forge = upstream.forge
-        yield Context(
-            repo, transport, forge, settings, memory, progress, scope, fork, unlock=locked.close
-        )
+        if saves:
+            resources.callback(memory.save)
+        yield Context(repo, transport, upstream.forge, settings, memory, progress, scope, fork)
 
 
 def reach(

@@ -9,11 +9,10 @@ from copy import deepcopy
 from pathlib import Path
 
 import msgspec
-from filelock import FileLock
 
 from stacktool.stack.commits import Identity
 from stacktool.stack.rewrites import PendingClose
-from stacktool.state_files import Damaged, Newer, load_state, save_state
+from stacktool.state_files import Damaged, Newer, load_state, save_changes
 from stacktool.values import asdict
 
 _IF_DAMAGED = (
@@ -64,14 +63,15 @@ class Decisions:
         """With `disposable`, as in the bot's cache, a file that cannot be read starts anew."""
         self._path = state_dir / "decisions.json"
         self._every: dict[str, dict[int, Decision]] = {}
-        self._saved: _File | None = None
+        self._disposable, saved = disposable, None
         try:
-            self._saved = self._load()
-            found = self._saved or _from_seen_json(state_dir / "seen.json")
+            saved = self._load()
+            found = saved or _from_seen_json(state_dir / "seen.json")
         except (Damaged, Newer):
             if not disposable:
                 raise
             found = _File({})
+        self._loaded, self._has_file = found, saved is not None
         for repository, pulls in deepcopy(found).repositories.items():
             self.of(repository).update(pulls)
 
@@ -91,19 +91,16 @@ class Decisions:
         }
         return {repository: pulls for repository, pulls in made.items() if pulls}
 
-    def save(self, *, has_lock: bool = True) -> None:
-        """Write the file if anything has changed.
+    def save(self, *, yields: bool = False) -> None:
+        """Write what has changed, and keep what other commands have decided since."""
+        now, loaded = _File(self.repositories), self._loaded
+        if now != loaded or not self._has_file:
+            save_changes(self._path, loaded, now, lambda: self._present(loaded), yields=yields)
+            self._loaded, self._has_file = deepcopy(now), True
 
-        A command without the clone's lock writes only if no other command has written since.
-        """
-        now = _File(self.repositories)
-        if now == self._saved:
-            return
-        self._path.parent.mkdir(exist_ok=True)
-        with FileLock(self._path.with_suffix(".lock")):
-            if has_lock or self._load() == self._saved:
-                save_state(self._path, now)
-                self._saved = deepcopy(now)
+    def _present(self, loaded: _File) -> _File:
+        """Return what the file holds now, or `loaded` if there is no file to keep."""
+        return (None if self._disposable else self._load()) or loaded
 
     def _load(self) -> _File | None:
         return load_state(self._path, _File, if_damaged=_IF_DAMAGED)

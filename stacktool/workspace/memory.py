@@ -56,6 +56,8 @@ class Seen(msgspec.Struct, omit_defaults=True):
     former_defaults: list[str] = []
     branch_prefix: str = "gh"
     pulls: dict[int, SeenPull] = {}
+    labels: list[str] = []
+    """The names of the repository's labels, as far as this clone has come across them."""
     own: list[int] = []
     """The pull requests that reading all the user's stacks last turned out to need."""
 
@@ -90,12 +92,9 @@ class Memory:
         self._cache.save()
 
     def offer(self) -> None:
-        """Save without the clone's lock, unless another command has saved since.
-
-        Errors are ignored.
-        """
+        """Save what a command that only reads has seen. It yields to others, and never fails."""
         with suppress(OSError):
-            self._decisions.save(has_lock=False)
+            self._decisions.save(yields=True)
             self._cache.offer()
 
     def pull_at(self, url: str) -> SeenPull:

@@ -7,7 +7,6 @@ from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import takewhile
-from shlex import quote
 
 from stacktool.commands.checkout import CheckoutOptions, plan_checkout
 from stacktool.commands.pull import plan_pull
@@ -52,8 +51,9 @@ class DryRuns:
 
     def switch(self, why: str) -> NextStep | None:
         """Return the step that checks out the stack's branch, or None if it is checked out."""
-        command = self.context.repo.frontend.switch_command
-        return NextStep(f"{command} {quote(self.away)}", why) if self.away else None
+        if not self.away:
+            return None
+        return NextStep(heads.command_to_reach(self.context.repo, self.away), why)
 
     def submit(self, why: str, *, ready: bool = False) -> NextStep | None:
         """Return the step to submit, the way out if that is refused, or None if it has no work."""
