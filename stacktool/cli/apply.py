@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from stacktool.cli import completion
 from stacktool.cli.command import WRITING_WITH_HOOKS, command
 from stacktool.cli.invocation import Invocation
 from stacktool.cli.options import (
@@ -32,7 +33,10 @@ _WHY = {
 @command(WRITING_WITH_HOOKS)
 def apply(
     invocation: Invocation,
-    threads: Annotated[list[str] | None, Argument(metavar="[ID]...", help=THREAD)] = None,
+    threads: Annotated[
+        list[str] | None,
+        Argument(metavar="[ID]...", autocompletion=completion.threads, help=THREAD),
+    ] = None,
     every: Annotated[
         bool, Option("--all", "-a", help="All that are unresolved, and from people who can write.")
     ] = False,

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from stacktool.cli import completion
 from stacktool.cli.command import WRITING, command
 from stacktool.cli.invocation import Invocation
 from stacktool.cli.rewriting import show_rewrite
@@ -23,7 +24,14 @@ def import_(
         str | None, Option("--branch", "-b", metavar="NAME", help="By default, pr-NUMBER.")
     ] = None,
     base: Annotated[
-        str | None, Option("--base", "-B", metavar="BRANCH", help="The trunk at which to stop.")
+        str | None,
+        Option(
+            "--base",
+            "-B",
+            metavar="BRANCH",
+            autocompletion=completion.remote_branches,
+            help="The trunk at which to stop.",
+        ),
     ] = None,
     after: Annotated[
         list[str] | None,

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Option
 
+from stacktool.cli import completion
 from stacktool.cli.command import WRITING_WITH_HOOKS, command
 from stacktool.cli.invocation import Invocation
 from stacktool.cli.options import ChangeOrHead
@@ -20,7 +21,13 @@ Timeout = Annotated[
 ]
 Base = Annotated[
     str | None,
-    Option("--base", "-B", metavar="BRANCH", help="Its trunk, where the stack leaves that open."),
+    Option(
+        "--base",
+        "-B",
+        metavar="BRANCH",
+        autocompletion=completion.remote_branches,
+        help="Its trunk, where the stack leaves that open.",
+    ),
 ]
 
 _VERBS = {"squash": "squash-merge {} into", "rebase": "rebase and merge {} into"}

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument
 
+from stacktool.cli import completion
 from stacktool.cli.command import WRITING, command
 from stacktool.cli.invocation import Invocation
-from stacktool.cli.options import Change
+from stacktool.cli.options import CHANGE
 from stacktool.cli.rewriting import git_editor, show_rewrite
 from stacktool.cli.terminal import Span
 
@@ -16,6 +17,14 @@ if TYPE_CHECKING:
     from stacktool.commands.navigate import Moved, Navigator
     from stacktool.stack.rewrites import RewriteResult
 
+ChangeOrList = Annotated[
+    str | None,
+    Argument(
+        metavar="[CHANGE]",
+        autocompletion=completion.changes,
+        help=f"{CHANGE} By default, a list is offered.",
+    ),
+]
 Steps = Annotated[int, Argument(metavar="[N]", min=1, help="How many changes.")]
 
 
@@ -48,10 +57,10 @@ def bottom(invocation: Invocation) -> "Moved":
 
 
 @command(WRITING)
-def goto(invocation: Invocation, change: Change) -> "Moved":
+def goto(invocation: Invocation, change: ChangeOrList = None) -> "Moved":
     """Stand on any change, of this branch or another."""
     with _navigator(invocation) as navigator:
-        return navigator.goto(change)
+        return navigator.pick() if change is None else navigator.goto(change)
 
 
 @contextmanager

@@ -4,13 +4,27 @@ from typing import Annotated
 
 import typer
 
-CHANGE = "A pull request (123, '#123' in quotes, a URL) or its commit (HEAD~1, a SHA)."
+from stacktool.cli import completion
+
+CHANGE = "A pull request (123, '#123', a URL), its commit (HEAD~1, a branch) or words of its title."
 ChangeOrHead = Annotated[
-    str | None, typer.Argument(metavar="[CHANGE]", help=f"{CHANGE} By default, HEAD.")
+    str | None,
+    typer.Argument(
+        metavar="[CHANGE]", autocompletion=completion.changes, help=f"{CHANGE} By default, HEAD."
+    ),
 ]
 ChangeOrStack = Annotated[
-    str | None, typer.Argument(metavar="[CHANGE]", help=f"{CHANGE} By default, the whole stack.")
+    str | None,
+    typer.Argument(
+        metavar="[CHANGE]",
+        autocompletion=completion.changes,
+        help=f"{CHANGE} By default, the whole stack.",
+    ),
 ]
 THREAD = "A thread's id, as `comments` shows it, or the URL of a comment in it."
-Threads = Annotated[list[str], typer.Argument(metavar="ID...", help=THREAD)]
-Change = Annotated[str, typer.Argument(metavar="CHANGE", help=CHANGE)]
+Threads = Annotated[
+    list[str], typer.Argument(metavar="ID...", autocompletion=completion.threads, help=THREAD)
+]
+Change = Annotated[
+    str, typer.Argument(metavar="CHANGE", autocompletion=completion.changes, help=CHANGE)
+]

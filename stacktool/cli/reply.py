@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from stacktool.cli import completion
 from stacktool.cli.command import WRITING, command
 from stacktool.cli.invocation import Invocation
 from stacktool.cli.options import (
@@ -19,7 +20,12 @@ if TYPE_CHECKING:
 def reply(
     invocation: Invocation,
     thread: Annotated[
-        str, Argument(metavar="ID", help=f"{THREAD} Or a change, to write in its conversation.")
+        str,
+        Argument(
+            metavar="ID",
+            autocompletion=completion.threads,
+            help=f"{THREAD} Or a change, to write in its conversation.",
+        ),
     ],
     message: Annotated[
         list[str] | None,

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+from stacktool.cli import completion
 from stacktool.cli.command import WRITING, WRITING_WITH_HOOKS, command
 from stacktool.cli.invocation import Invocation
 from stacktool.cli.options import Change
@@ -19,8 +20,16 @@ if TYPE_CHECKING:
 def move(
     invocation: Invocation,
     change: Change,
-    above: Annotated[str | None, Option(metavar="OTHER", help="Put it on that change.")] = None,
-    below: Annotated[str | None, Option(metavar="OTHER", help="Put it under that change.")] = None,
+    above: Annotated[
+        str | None,
+        Option(metavar="OTHER", autocompletion=completion.changes, help="Put it on that change."),
+    ] = None,
+    below: Annotated[
+        str | None,
+        Option(
+            metavar="OTHER", autocompletion=completion.changes, help="Put it under that change."
+        ),
+    ] = None,
     top: Annotated[bool, Option("--top", help="Put it at the top.")] = False,
     bottom: Annotated[bool, Option("--bottom", help="Put it at the bottom.")] = False,
     update_refs: UpdateRefs = None,
@@ -45,7 +54,11 @@ def fold(
     change: Change,
     into: Annotated[
         str | None,
-        Option(metavar="OTHER", help="The one that survives. By default, the one below."),
+        Option(
+            metavar="OTHER",
+            autocompletion=completion.changes,
+            help="The one that survives. By default, the one below.",
+        ),
     ] = None,
     update_refs: UpdateRefs = None,
 ) -> "RewriteResult":

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from stacktool.cli import completion
 from stacktool.cli.invocation import Invocation
 from stacktool.cli.options import CHANGE
 from stacktool.cli.terminal import Span, Terminal
@@ -26,7 +27,9 @@ UpdateRefs = Annotated[
         "--update-refs/--no-update-refs", help="Also move the branches that stand on these commits."
     ),
 ]
-NamedChange = Annotated[str | None, Argument(metavar="CHANGE", help=CHANGE)]
+NamedChange = Annotated[
+    str | None, Argument(metavar="CHANGE", autocompletion=completion.changes, help=CHANGE)
+]
 
 _PLANNED = {
     "rebased": "rebase",

@@ -6,11 +6,15 @@
 ┴ main
 """
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from datetime import datetime
 
+from stacktool import clock
 from stacktool.cli.terminal import Span, columns, hanging
 from stacktool.commands.status.result import ChangeStatus, FailingCheck, StackReport
 from stacktool.policy.verdicts import counted, listing
+from stacktool.stack.durations import roughly
 
 _COLOURS = {
     "blocked": "red",
@@ -29,6 +33,7 @@ _LOCAL = {
     "edited-both": Span("edited here and elsewhere", "yellow"),
     "absent": Span("not in this branch", "dim"),
 }
+_PLAIN_STATES = {"unsubmitted": "new"}
 _NEEDS_REVIEW = {"approvals", "code-owners", "merge-rule"}
 _SAID_IN_BRIEF = {"changes-requested", "check-failed", "check-pending", "checks-hidden", "draft"}
 _MARKS = {"✓": "green", "✗": "red"}
@@ -49,6 +54,21 @@ def draw_stacks(
         if every and stack.branch:
             yield [Span(stack.branch, "bold cyan")]
         yield from _stack(stack, width, verbose)
+
+
+def in_one_line(stack: StackReport, *, with_branch: bool) -> str:
+    """Return how many of a stack's changes are in each state, as in `2 ready, 1 blocked`."""
+    states = Counter(_PLAIN_STATES.get(change.state, change.state) for change in stack.changes)
+    counts = ", ".join(f"{count} {state}" for state, count in states.items())
+    name = f"{stack.branch}: " if with_branch and stack.branch else ""
+    age = age_of(stack.changes)
+    return f"{name}{counts}{f' ({age})' if age else ''}"
+
+
+def age_of(changes: Sequence[ChangeStatus]) -> str:
+    """Return how old the oldest news of these changes is, as in `5m ago`. Empty if it is fresh."""
+    times = [datetime.fromisoformat(c.seen_at).timestamp() for c in changes if c.seen_at]
+    return f"{roughly(clock.now() - min(times))} ago" if times else ""
 
 
 def _stack(stack: StackReport, width: int, verbose: bool) -> Iterator[Spans]:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 from typer import Option
 
+from stacktool.cli import completion
 from stacktool.cli.command import WRITING_WITH_HOOKS, command
 from stacktool.cli.invocation import Invocation
 from stacktool.cli.terminal import Span, Terminal
@@ -28,7 +29,11 @@ def submit(
     invocation: Invocation,
     revisions: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[REVS]...", help="Up to this commit or pull request, or HEAD."),
+        typer.Argument(
+            metavar="[REVS]...",
+            autocompletion=completion.changes,
+            help="Up to this commit or pull request, or HEAD.",
+        ),
     ] = None,
     message: Annotated[
         str | None, Option("--message", "-m", help="Tell reviewers what this update changes.")
@@ -47,9 +52,19 @@ def submit(
     assignee: Annotated[
         list[str] | None, Option(metavar="LOGIN", help="Assign a user, or @me.")
     ] = None,
-    label: Annotated[list[str] | None, Option(metavar="NAME", help="Add a label.")] = None,
+    label: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", autocompletion=completion.labels, help="Add a label."),
+    ] = None,
     base: Annotated[
-        str | None, Option("--base", "-B", metavar="BRANCH", help="The trunk of a new stack.")
+        str | None,
+        Option(
+            "--base",
+            "-B",
+            metavar="BRANCH",
+            autocompletion=completion.remote_branches,
+            help="The trunk of a new stack.",
+        ),
     ] = None,
     layout: Annotated[
         Literal["chain", "isolated"] | None, Option(help="The layout of a new stack.")

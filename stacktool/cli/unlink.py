@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument
 
+from stacktool.cli import completion
 from stacktool.cli.command import WRITING, command
 from stacktool.cli.invocation import Invocation
 from stacktool.cli.rewriting import UpdateRefs, local_editor, show_rewrite
@@ -17,7 +18,11 @@ def unlink(
     invocation: Invocation,
     commits: Annotated[
         list[str] | None,
-        Argument(metavar="[CHANGE]...", help="Commits or pull requests. By default, all."),
+        Argument(
+            metavar="[CHANGE]...",
+            autocompletion=completion.changes,
+            help="Commits or pull requests. By default, all.",
+        ),
     ] = None,
     update_refs: UpdateRefs = None,
 ) -> "RewriteResult":

@@ -7,7 +7,7 @@ from stacktool.commands.restack import plan_rejoining
 from stacktool.errors import Refused, UsageError
 from stacktool.git import heads
 from stacktool.read.branches import read_branches
-from stacktool.read.naming import find_change
+from stacktool.read.naming import find_change, label_of, titled_in_clone
 from stacktool.read.offline import read_offline_stack
 from stacktool.rewrite.git_editor import GitEditor
 from stacktool.stack.commits import short
@@ -77,6 +77,8 @@ class Navigator:
         def distance(ref: str) -> tuple[bool, int]:
             return ref != self._branch, -sum(commit in own for commit in self._stacks[ref].commits)
 
+        if not repo.resolve(name) and (titled := titled_in_clone(repo, self.editor.memory, name)):
+            name = titled.commit.sha
         errors = []
         for ref in sorted((ref for ref, s in self._stacks.items() if s.local), key=distance):
             try:
@@ -86,6 +88,22 @@ class Navigator:
             else:
                 return self._go(ref, change)
         raise next(iter(errors), _no_stack())
+
+    def pick(self) -> Moved:
+        """Offer the changes of every local stack, this branch's first, and go to the chosen one."""
+        offered: dict[str, tuple[str, Change]] = {}
+        for ref in sorted(self._stacks, key=lambda ref: ref != self._branch):
+            for change in reversed(self._stacks[ref].local):
+                offered.setdefault(change.commit.sha, (ref, change))
+        if not offered:
+            raise _no_stack()
+        choices = [f"{label_of(change)}, in {branch_name(ref)}" for ref, change in offered.values()]
+        if (chosen := self.choose("The changes of this clone", choices)) is None:
+            raise UsageError(
+                "no change was chosen",
+                hint="Name one by its number, its commit, its branch or words of its title.",
+            )
+        return self._go(*[*offered.values()][chosen])
 
     def _index(self) -> int:
         """-1 below the bottom, where `git reset` of the lowest change leaves the user."""

@@ -86,9 +86,10 @@ def sync_all(
     _apply(editor, start, planned)
     result = SyncAllResult(tuple(one.shown for one in planned.values()))
     if (stuck := [one.branch for one in result.branches if one.conflicts]) and not dry_run:
+        way = command_to_reach(context.repo, stuck[0])
         error = NotYet(
             f"{listing(stuck)} could not be rebased without conflicts",
-            hint=f"To resolve them, run `{command_to_reach(context.repo, stuck[0])}` and `stacktool sync`.",
+            hint=f"To resolve them, run `{way}` and `stacktool sync`.",
         )
         error.result = result
         raise error

@@ -43,7 +43,7 @@ class Locks:
 
     def stack(self, name: str) -> AbstractContextManager[None]:
         """Lock one stack, so that two worktrees that share its commits do not both submit them."""
-        return self._holding(self._shared / f"stack-{sha256(encode(name)).hexdigest()[:4]}.lock")
+        return self._holding(self._shared / "locks" / sha256(encode(name)).hexdigest()[:4])
 
     def branches(self) -> AbstractContextManager[None]:
         """Lock what all worktrees share, the local branches and the undo log, for a moment."""
@@ -71,7 +71,7 @@ class Locks:
         if path in self._held:
             yield
             return
-        path.parent.mkdir(exist_ok=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
         lock = FileLock(path, thread_local=False)
         self._acquire(path, lock)
         self._held[path] = lock

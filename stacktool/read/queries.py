@@ -169,6 +169,7 @@ def remember(memory: Memory, view: View, stack: Iterable[int], related: Iterable
     """
     seen, stack, related = memory.seen, set(stack), set(related)
     seen.viewer = view.viewer
+    seen.labels = sorted({*seen.labels, *(name for p in view.pulls.values() for name in p.labels)})
     for number in (stack | related) & view.pulls.keys():
         seen.pull(number).head = view.pulls[number].head
         seen.pull(number).closed = view.pulls[number].state == "closed"

@@ -14,6 +14,8 @@ class _File(msgspec.Struct):
     """By the pull request's URL, the revision that was last printed or checked out."""
     applied: dict[str, list[str]] = {}
     """The threads whose suggestions `apply` took, until the next submit."""
+    threads: dict[str, dict[str, str]] = {}
+    """By the pull request's URL, the id and the gist of each thread that `comments` last showed."""
 
 
 class ReviewNotes(Cache[_File]):

@@ -71,7 +71,7 @@ class GitEditor(Editor, frozen=True):
         return check_restacked(self.repo) if is_restacked else heads.place(self.repo)
 
     def lock_branches(self) -> AbstractContextManager[None]:
-        """Keep the commands of other worktrees from the branches and the undo log, in a real run."""
+        """Keep other worktrees' commands from the branches and the undo log, in a real run."""
         return nullcontext() if self.dry_run else self.repo.locks.branches()
 
     def recover(self) -> None:

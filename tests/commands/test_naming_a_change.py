@@ -1,5 +1,7 @@
 """Every command that takes a change takes it in every form."""
 
+import io
+
 import pytest
 
 
@@ -92,3 +94,38 @@ def test_a_short_id_of_digits_alone_is_a_commit(ann):
     digits = next(sha[:7] for sha in shas if sha[:7].isdecimal() and sha[0] != "0")
 
     assert ann.run("log", digits, "--json").json["number"] == 1
+
+
+def test_words_of_a_title_name_the_one_change_that_they_fit(ann):
+    ann.submit("Add the parser", "Add the printer", "Parse comments")
+
+    assert ann.run("log", "print", "--json").json["number"] == 2
+    assert ann.run("log", "PARSER add", "--json").json["number"] == 1
+    assert "fits the titles of 2 changes" in ann.run("drop", "pars", status=3).stderr
+    assert "nor a commit" in ann.run("land", "inter", status=2).stderr
+    ann.run("drop", "comments")
+    assert ann.titles() == ["Add the parser", "Add the printer"]
+
+
+def test_a_branch_or_a_title_names_a_change_of_another_stack(ann):
+    ann.git("switch", "-q", "-c", "cache")
+    ann.submit("Evict old entries", "Count the hits")
+    ann.git("switch", "-q", "-c", "docs", "origin/main")
+    ann.commit("Describe the cache")
+
+    assert ann.run("log", "cache", "--json").json["number"] == 2
+    assert ann.run("log", "evict", "--json").json["number"] == 1
+    moved = ann.run("goto", "evict", "--json").json
+    assert (moved["branch"], moved["number"]) == ("cache", 1)
+
+
+def test_goto_offers_a_list_in_a_terminal_and_nowhere_else(ann, monkeypatch):
+    ann.git("switch", "-q", "-c", "work")
+    ann.submit("A", "B")
+    assert "no change was chosen" in ann.run("goto", status=2).stderr
+    monkeypatch.setattr("stacktool.cli.terminal.Terminal.is_interactive", True)
+    monkeypatch.setattr("sys.stdin", io.StringIO("2\n"))
+
+    run = ann.run("goto")
+
+    assert " B (#2), in work" in run.stderr and "On #1 A" in run.stdout

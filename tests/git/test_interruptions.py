@@ -46,12 +46,14 @@ def test_ctrl_c_stops_at_once_and_says_how_to_finish(sandbox, ann, moment):
     assert ann.open_pull_requests() == ["#1 A", "#2 B"]
 
 
-def test_a_second_command_in_the_clone_is_refused_unless_it_only_reads(ann):
+def test_a_second_command_in_the_worktree_waits_unless_it_only_reads(ann):
     ann.stack("A", "B")
     first, release = held_at(ann, MOMENTS["push"], "submit")
 
     try:
-        assert "another stacktool command" in ann.run("submit", status=3).stderr
+        said = ann.run("submit", status=4).stderr
+        assert f"Waiting for `stacktool submit` in {ann.path} (process {first.pid})" in said
+        assert "is still running" in said
         ann.run("submit", "--dry-run")
     finally:
         release()
@@ -82,7 +84,6 @@ def test_two_clones_that_claim_the_same_slot_each_get_their_own(ann, clone):
     release()
     first.communicate()
 
-    ann.run("submit")
     assert ann.open_pull_requests() == ["#1 B", "#2 A"]
 
 

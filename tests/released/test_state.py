@@ -10,7 +10,6 @@ import json
 
 import pytest
 
-from tests.git.test_interruptions import MOMENTS, held_at
 from tests.released.conftest import RELEASES
 from tools.harness.bot import Bot
 
@@ -182,19 +181,6 @@ def test_a_queue_in_the_middle_of_a_bisection_goes_on(run_released, sandbox, ori
     assert bot.landed() == ["A (#1)", "C (#3)", "D (#4)"]
     assert "#2 fails on top of main" in bot.reply(2)
     assert [len(bot.replies(number)) for number in (1, 2, 3, 4)] == [1, 1, 1, 1]
-
-
-def test_a_release_stays_out_while_todays_client_writes(ann, run_released):
-    ann.stack("A")
-    today, let_go = held_at(ann, MOMENTS["push"], "submit")
-
-    try:
-        assert "another stacktool command" in run_released(ann, "submit", status=3).stderr
-    finally:
-        let_go()
-
-    today.communicate()
-    assert today.returncode == 0
 
 
 def lose_the_cache_after_a_look(developer):

@@ -174,6 +174,15 @@ def looking(screen):
         screen.type(ann, "stacktool prune")
 
 
+def in_a_prompt(screen):
+    ann = _three_commits(screen)
+    ann.run("submit")
+    screen.origin.review(3, "bob", "CHANGES_REQUESTED", "Add an example.")
+    ann.run("status")
+    with screen.example("status-offline"):
+        screen.type(ann, "stacktool status --offline --short")
+
+
 def switching(screen):
     origin, ann = screen.origin, screen.clone("ann")
     for branch, base, text in (("parser", "main", PARSER), ("printer", "parser", PRINTER)):
@@ -338,6 +347,7 @@ def busy_queue(screen):
 STORIES = (
     *(first_steps, from_commit_to_trunk, rewriting, looking, switching, reshaping),
     *(answering, reviewing, review_loop, landing, two_trunks, merge_bot, busy_queue),
+    in_a_prompt,
 )
 
 

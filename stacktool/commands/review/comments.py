@@ -10,6 +10,7 @@ from typing import Literal
 from stacktool.commands.review.apply import applicable
 from stacktool.read.remote import read_remote_stack
 from stacktool.review.comment_positions import Place, PositionFinder
+from stacktool.review.shown_revisions import ReviewNotes
 from stacktool.review.threads import NamedThread, read_changes, threads_of, with_discussions
 from stacktool.stack.commits import readable
 from stacktool.stack.folds import folds_in
@@ -91,7 +92,20 @@ def comments(context: Context, name: str | None, *, every: bool = False) -> Comm
     """`every` adds resolved threads, and what bots have said in the conversation."""
     stack, changes = read_changes(with_discussions(context), name)
     changes = [one for change in changes for one in (change, *_folded_into(context, change))]
-    return CommentsResult(describe(context, stack, changes, every=every), str(context.repo.root))
+    described = describe(context, stack, changes, every=every)
+    _note_for_completion(context, described)
+    return CommentsResult(described, str(context.repo.root))
+
+
+def _note_for_completion(context: Context, changes: Sequence[CommentedChange]) -> None:
+    """Keep the ids of the threads that are shown, for the shell to offer."""
+    notes = ReviewNotes(context.repo)
+    for change in changes:
+        notes.value.threads.pop(change.url, None)
+        if change.threads:
+            gists = ((t.id, f"{t.location.path} {t.comments[0].body}") for t in change.threads)
+            notes.value.threads[change.url] = {id_: gist[:100] for id_, gist in gists}
+    notes.offer()
 
 
 def _folded_into(context: Context, change: Submitted) -> list[Submitted]:

@@ -6,6 +6,7 @@ It takes no lock, so that watching a stack never holds up a submit.
 from collections.abc import Callable, Iterator, Sequence
 
 from stacktool.commands.status.advice import DryRuns, advise
+from stacktool.commands.status.last_seen import note_sightings
 from stacktool.commands.status.result import (
     ChangeStatus,
     NextStep,
@@ -50,6 +51,7 @@ def status(context: Context, number: int | None = None, *, every: bool = False) 
     else:
         stacks = [_report_on_head(context)]
     context.memory.offer()
+    note_sightings(context.repo, (change for report in stacks for change in report.tree.nodes))
     return StatusResult.of(stacks)
 
 

@@ -1,9 +1,11 @@
-"""What `status` can still say when the server does not answer."""
+"""What `status` can say without the server: under `--offline`, and when that does not answer."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
+from datetime import UTC, datetime
 from pathlib import Path
 
+from stacktool.commands.status.last_seen import Sighting, read_sightings
 from stacktool.commands.status.result import ChangeStatus, Local, StackReport, StatusResult
 from stacktool.errors import StacktoolError
 from stacktool.git import heads
@@ -13,27 +15,64 @@ from stacktool.read.branches import read_branches
 from stacktool.read.offline import offline_trunk
 from stacktool.read.trunk_candidates import known_trunks, usual_trunk
 from stacktool.stack.commits import Commit
-from stacktool.stack.links import link_url
+from stacktool.stack.links import link_url, read_source
 from stacktool.stack.model import Change, Stack
 from stacktool.stack.rewrites import Position, branch_name
 from stacktool.values import replace
 from stacktool.workspace.memory import Memory
+from stacktool.workspace.pending import stack_top
 from stacktool.workspace.settings import read_settings
 
 
+def last_status(directory: Path, *, every: bool) -> StatusResult:
+    """Return the local stacks, with the reviews and checks that `status` last saw on the server."""
+    with closing(Repository(directory, Silent())) as repo:
+        return _status(repo, read_sightings(repo), every=every)
+
+
 def offline_status(directory: Path, *, every: bool) -> StatusResult | None:
-    """Return the status of the current branch, or of `every` one, from the clone alone.
+    """Return the local stacks as their commits alone describe them, for when the server fails.
 
     Return None if there is no stack, or if the clone cannot be read either.
     """
     with suppress(StacktoolError), closing(Repository(directory, Silent())) as repo:
-        memory, here = Memory(repo.state_dir, ""), heads.place(repo)
-        own = here.branch or "HEAD"
-        tips = {own: here.commit, **(repo.branches() if every else {})}
-        stacks = read_branches(repo, memory, tips, own=own).stacks
-        shown = [_report(repo, memory, here, ref, s) for ref, s in stacks.items() if s.local]
-        return StatusResult.of(shown) if shown else None
+        return found if (found := _status(repo, {}, every=every)).stacks else None
     return None
+
+
+def _status(repo: Repository, seen: Mapping[str, Sighting], *, every: bool) -> StatusResult:
+    """Return the stack of the current branch, or of `every` one, with what is `seen` of each."""
+    if not (top := stack_top(repo)):
+        return StatusResult.of([])
+    memory, here = Memory(repo.state_dir, ""), heads.place(repo)
+    own = here.branch or "HEAD"
+    tips = {own: top, **(repo.branches() if every else {})}
+    reports = []
+    for ref, stack in read_branches(repo, memory, tips, own=own).stacks.items():
+        if stack.local:
+            report = _report(repo, memory, here, ref, stack)
+            changes = (_as_last_seen(repo, change, seen) for change in report.tree.nodes)
+            reports.append(replace(report, tree=report.tree.with_nodes(changes)))
+    return StatusResult.of(reports)
+
+
+def _as_last_seen(
+    repo: Repository, change: ChangeStatus, seen: Mapping[str, Sighting]
+) -> ChangeStatus:
+    """Return `change` with its last known state, unless it has been submitted anew since then."""
+    last = seen.get(change.url or "")
+    if not (last and change.commit):
+        return change
+    if read_source(repo.objects.commit(change.commit).message) != last.source:
+        return change
+    return replace(
+        last.change,
+        commit=change.commit,
+        local=last.change.local if change.commit == last.change.commit else change.local,
+        is_here=change.is_here,
+        branches=change.branches,
+        seen_at=datetime.fromtimestamp(last.at, UTC).isoformat(timespec="seconds"),
+    )
 
 
 def trunk_of(

@@ -93,6 +93,8 @@ class ChangeStatus(Value, frozen=True):
     """The local branches that end at the change."""
     is_here: bool = False
     """Whether the user stands on the change, below the top of their branch."""
+    seen_at: str | None = None
+    """Under `--offline`, when the server last told of its state, reviews and checks."""
 
     @property
     def is_open(self) -> bool:
