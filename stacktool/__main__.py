@@ -8,6 +8,7 @@ from typing import NoReturn
 
 
 def run() -> None:
+    """Run the command in `sys.argv`, and exit cleanly if its output cannot be written."""
     # Imports make many objects and no garbage. Collecting as they go, and once more on the way
     # out, would take a fifth of a quick command's time.
     gc.set_threshold(100_000)
@@ -33,6 +34,7 @@ def run() -> None:
 
 
 def _fail(problem: str | None) -> NoReturn:
+    """Print the problem, if there is one, and exit with status 1 without further output."""
     if problem:
         with suppress(OSError):
             sys.stderr.write(f"error: {problem}\n")

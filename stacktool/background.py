@@ -8,7 +8,10 @@ T = TypeVar("T")
 
 
 class Background(Generic[T]):
-    """Starts at once. A daemon, since an executor's thread would hold up Ctrl-C."""
+    """A call that starts at once in a thread of its own.
+
+    The thread is a daemon, since an executor's would hold up Ctrl-C.
+    """
 
     def __init__(self, call: Callable[[], T]) -> None:
         self._error: BaseException | None = None
@@ -25,7 +28,7 @@ class Background(Generic[T]):
         return self.is_done
 
     def finish(self) -> T:
-        """Wait for it, and return or raise what it did."""
+        """Wait for the call to end, and return its result or raise its error."""
         self._thread.join()
         if self._error:
             raise self._error

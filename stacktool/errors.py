@@ -31,6 +31,7 @@ class StacktoolError(Exception):
 
     @property
     def sentence(self) -> str:
+        """The message with a capital letter and a full stop."""
         return f"{self.message[0].upper()}{self.message[1:]}."
 
 
@@ -46,7 +47,7 @@ class Denied(UsageError):
 
     @property
     def advice(self) -> str:
-        """Both in one, for a command that carries on."""
+        """The message and the hint as one text, for a command that carries on."""
         return f"{self.sentence} {self.hint}"
 
 

@@ -38,11 +38,12 @@ class ProcessGroup:
             )
 
     def poll(self) -> int | None:
-        """The command's exit status as a shell gives it, once there is one."""
+        """Return the command's exit status as a shell gives it, or None while it runs."""
         status = self._process.poll()
         return status if status is None or status >= 0 else 128 - status
 
     def stop(self) -> None:
+        """End the command and all that it started: with SIGTERM, and then with SIGKILL."""
         try:
             if sys.platform != "win32":
                 with suppress(ProcessLookupError, PermissionError):

@@ -29,6 +29,7 @@ class Damaged(Refused):
 
 
 def decode_state(data: bytes, kind: type[T], name: str, if_damaged: str = "") -> T:
+    """Parse a state file's JSON as `kind`, or raise `Newer` or `Damaged`."""
     try:
         document = json.loads(data)
         if (version := document["version"]) > VERSION:
@@ -45,10 +46,12 @@ def decode_state(data: bytes, kind: type[T], name: str, if_damaged: str = "") ->
 
 
 def encode_state(state: Value | dict[str, object]) -> str:
+    """Return the JSON of a state file, with the format's version."""
     return json.dumps({"version": VERSION, **msgspec.to_builtins(state)}, indent=2) + "\n"
 
 
 def load_state(path: Path, kind: type[T], *, if_damaged: str = "") -> T | None:
+    """Read a state file as `kind`, or return None if it does not exist."""
     try:
         return decode_state(path.read_bytes(), kind, str(path), if_damaged)
     except (FileNotFoundError, NotADirectoryError):
@@ -62,6 +65,7 @@ def load_state(path: Path, kind: type[T], *, if_damaged: str = "") -> T | None:
 
 
 def save_state(path: Path, state: Value) -> None:
+    """Write a state file in one step, so that no reader sees half of it."""
     path.parent.mkdir(exist_ok=True)
     draft = path.with_suffix(f".{os.getpid()}.tmp")
     draft.write_text(encode_state(state), encoding="ascii")
@@ -81,18 +85,19 @@ class Cache(Generic[T]):
         self._saved = self._contents()
 
     def save(self) -> None:
+        """Write the value if it has changed, unless a newer release wrote the file."""
         if not self._is_newer and (state := self._contents()) != self._saved:
             save_state(self._path, self.value)
             self._saved, self._stamp = state, self._modified()
 
     def offer(self) -> None:
-        """Save without the clone's lock: only if nobody else has since, and only if that works."""
+        """Save without the clone's lock, unless the file has changed meanwhile. Ignore errors."""
         with suppress(OSError):
             if self._modified() == self._stamp:
                 self.save()
 
     def _contents(self) -> str:
-        """To compare. Indenting, as the file does, is much slower."""
+        """Return the value as compact JSON, which is quicker to compare than the file's form."""
         return json.dumps(msgspec.to_builtins(self.value))
 
     def _modified(self) -> int | None:

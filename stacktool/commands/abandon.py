@@ -60,7 +60,10 @@ def abandon(
     dry_run: bool = False,
     confirm: Callable[[AbandonResult], None] | None = None,
 ) -> AbandonResult:
-    """`confirm` sees the plan, and raises to stop it."""
+    """Close a pull request, after rebasing or parking the pull requests above it.
+
+    `confirm` is shown the plan first, and raises to stop the command.
+    """
     context.progress.step("Reading the stack")
     restack, result = _plan(context, number)
     _mention_late_edits(context, restack.stack, restack.stack.known[number])
@@ -83,6 +86,7 @@ def abandon(
 
 
 def with_commit_dropped(editor: Editor, result: AbandonResult) -> AbandonResult:
+    """Drop the abandoned change's local commit, and return `result` with that rewrite."""
     try:
         return replace(result, dropped=drop(editor, result.local_commit or "", is_closed=True))
     except StacktoolError as error:
@@ -92,6 +96,7 @@ def with_commit_dropped(editor: Editor, result: AbandonResult) -> AbandonResult:
 
 
 def _mention_late_edits(context: Context, stack: Stack, change: Submitted) -> None:
+    """Tell the user if the change has landed, and trunk lacks its latest edits."""
     if change.landed and not holds(context.repo.objects, stack.trunk_tip, change.patch):
         context.progress.notice(
             f"#{change.number} has landed without its latest edits. "
@@ -100,6 +105,7 @@ def _mention_late_edits(context: Context, stack: Stack, change: Submitted) -> No
 
 
 def _plan(context: Context, number: int) -> tuple[Restack, AbandonResult]:
+    """Read the stack, and return the restack that frees it and the result to expect."""
     stack = with_commits(context, read_remote_stack(context, number), stack_top(context.repo))
     change = stack.known[number]
     # What has landed keeps its row, and nothing has to be moved off it.
@@ -129,15 +135,20 @@ def _plan(context: Context, number: int) -> tuple[Restack, AbandonResult]:
 
 
 def _is_own(stack: Stack, change: Submitted) -> bool:
+    """Return whether the user opened the change's pull request."""
     return change.pull.author.casefold() == stack.view.viewer.casefold()
 
 
 def _is_from_own_fork(stack: Stack, change: Submitted) -> bool:
-    """Its author needs no write access to close it, and only their submit can restack."""
+    """Return whether the user opened this pull request from a fork.
+
+    They need no write access to close it, and only their own `submit` can restack it.
+    """
     return not change.branches.head_here and _is_own(stack, change)
 
 
 def _check(stack: Stack, change: Submitted, above: Iterable[Submitted], only_closes: bool) -> None:
+    """Refuse if the user lacks access, the change has landed, or one is in the merge queue."""
     if not _is_from_own_fork(stack, change):
         check_can_write(stack.view)
     if change.landed and not only_closes:
@@ -153,7 +164,10 @@ def _check(stack: Stack, change: Submitted, above: Iterable[Submitted], only_clo
 
 
 def _resumed(stack: Stack, change: Submitted, abandoned: Submitted) -> Submitted:
-    """A run that was cut short between its push and its retarget leaves a base that looks false."""
+    """Clear the base problem that an interrupted `abandon` has left on a change.
+
+    A run that stops between its push and its retarget leaves a base that only looks wrong.
+    """
     below = stack.known.get(abandoned.below or 0)
     if change.base_problem and change.below == abandoned.number and below and change.record:
         bases = (revision.sha for revision in below.revisions)
@@ -163,7 +177,11 @@ def _resumed(stack: Stack, change: Submitted, abandoned: Submitted) -> Submitted
 
 
 def _floor(stack: Stack, change: Submitted, above: Iterable[Submitted]) -> str:
-    """Where the stack stands now, for this is no rebase. A head cannot go back to an older one."""
+    """Return the trunk commit on which the changes above the abandoned one are rebuilt.
+
+    It is their newest merge base, unless the change below has landed: `abandon` is no rebase, and a
+    head cannot go back to an older trunk.
+    """
     if change.below and stack.known[change.below].landed:
         return stack.trunk_tip
     floors = {floor for other in above if (floor := stack.graph.merge_base_with_trunk(other.head))}
@@ -176,6 +194,7 @@ def _was_restacked(freed: FreedChange | None) -> bool:
 
 
 def _free(restack: Restack, change: Submitted, abandoned: Submitted) -> FreedChange:
+    """Rebase a change off the abandoned one, or park it if that cannot be done."""
     pull = change.pull
     # Nothing can be pushed to a fork, and a retarget alone would hand it the abandoned patch.
     can_move = change.branches.can_be_pushed(restack.fork) and not change.base_problem
@@ -190,7 +209,10 @@ def _free(restack: Restack, change: Submitted, abandoned: Submitted) -> FreedCha
 
 
 def _listing(stack: Stack, number: int) -> tuple[int, ...]:
-    """The others whose tables have its row, and that the user may edit."""
+    """Return the other open pull requests whose stack tables list `number`.
+
+    Those that the user may not edit are left out.
+    """
     return tuple(
         change.number
         for change in stack.known.values()
@@ -202,6 +224,7 @@ def _listing(stack: Stack, number: int) -> tuple[int, ...]:
 
 
 def _mend_tables(context: Context, stack: Stack, number: int, others: Sequence[int]) -> None:
+    """Remove the row of `number` from the stack tables of the pull requests `others`."""
     if not others:
         return
     # Read again, so that what someone typed in the meantime is not written over.

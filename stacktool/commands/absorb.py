@@ -33,6 +33,10 @@ class AbsorbResult(RewriteResult, frozen=True):
 
 
 def absorb(editor: GitEditor, *, every: bool = False) -> AbsorbResult:
+    """Amend each commit with the staged hunks whose lines it touched last.
+
+    With `every`, unstaged edits to tracked files are absorbed too.
+    """
     repo, start = editor.repo, editor.start()
     stack = read_offline_stack(editor.repo, editor.memory, start)
     # Where the user stands on a lower change, those above it only follow.
@@ -67,6 +71,7 @@ def absorb(editor: GitEditor, *, every: bool = False) -> AbsorbResult:
 
 
 def _steps(repo: Repository, stack: Stack, files: Sequence[Absorbed]) -> list[Step]:
+    """Return a rewrite step for each commit, whose tree has the absorbed hunks."""
     targets = {v.commits[0] for file in files for v in file.verdicts if not v.reason}
     steps, below = [], repo.objects.tree(stack.merge_base)
     for at, change in enumerate(stack.local):

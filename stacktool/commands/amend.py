@@ -24,6 +24,7 @@ class AmendOptions(Value, frozen=True):
 
 
 def amend(editor: GitEditor, name: str, options: AmendOptions) -> RewriteResult:
+    """Fold the staged edits into the change `name` or reword it, and rebase what is above."""
     editing, (change,) = begin_editing(editor, name)
     start, commit = editing.start, editing.draft(change)
     del editing.steps[: editing.live.index(change)]
@@ -62,6 +63,7 @@ def amend(editor: GitEditor, name: str, options: AmendOptions) -> RewriteResult:
 
 
 def _words(editor: GitEditor, commit: Commit, options: AmendOptions) -> Text:
+    """Return the commit's new title and description, from the options or the text editor."""
     text = commit_text(commit) if options.message is None else typed_text(options.message)
     if options.title is not None:
         text = Text(typed_text(" ".join(options.title.split())).title, text.description)

@@ -37,7 +37,10 @@ def checkout(
     dry_run: bool = False,
     prefers: Callable[[str], bool] = lambda branch: False,
 ) -> RewriteResult:
-    """`prefers` is asked about a local branch that holds the stack already."""
+    """Check out a pull request and those below it, as one local commit for each.
+
+    If a local branch holds the stack already and `prefers` accepts its name, only switch to it.
+    """
     editor = editor_for(context, dry_run=dry_run)
     editor.guard_against_hooks("checkout")
     start, number = editor.start(), pull_number(context, name)
@@ -59,6 +62,7 @@ def checkout(
 
 
 def _holder(context: Context, number: int) -> Position | None:
+    """Return a local branch, other than `pr-N`, that has a commit for the pull request."""
     stacks = read_branches(context.repo, context.memory).stacks
     found = (
         (numbers.index(number), ref, stack.tip or "")
@@ -77,7 +81,10 @@ def plan_checkout(
     importing: bool = False,
     floors: Sequence[str] = (),
 ) -> Rewrite:
-    """`floors` are further trunk commits that the stack has to stand on."""
+    """Plan the rewrite that builds the stack's unlanded changes on a branch of their own.
+
+    `floors` are further trunk commits that the stack has to stand on.
+    """
     repo, number = context.repo, stack.path[-1].number
     chosen = f"pr-{number}" if options.branch is None else options.branch
     branch = None if options.detach else heads.branch_ref(repo, chosen)
@@ -102,6 +109,7 @@ def plan_checkout(
 
 
 def _check_base(context: Context, stack: Stack, head: str, floor: str) -> None:
+    """Refuse `--same-base` unless `head` forks from trunk at the commit `floor`."""
     base = context.repo.history.merge_base(head, stack.trunk_tip)
     if base != floor:
         raise Refused(
@@ -111,7 +119,10 @@ def _check_base(context: Context, stack: Stack, head: str, floor: str) -> None:
 
 
 def _copies(context: Context, stack: Stack, branch: str, tip: str) -> dict[int, Commit]:
-    """The commits of a branch that is to be replaced. None may hold what the forge lacks."""
+    """Return the commits of a branch that is to be replaced, by pull request number.
+
+    Refuse if any of them holds work that was never submitted.
+    """
     copies = {}
     for change in with_commits(context, stack, tip).local:
         commit, number = change.commit, change.link.number or 0
@@ -129,7 +140,7 @@ def _copies(context: Context, stack: Stack, branch: str, tip: str) -> dict[int, 
 
 
 def _reusing(context: Context, step: Step, copies: Mapping[int, Commit]) -> Step:
-    """Build on the branch's own copy, so that a second checkout makes no new commits."""
+    """Make a step reuse the branch's own commit, so that a second checkout changes nothing."""
     copy, draft = copies.get(step.number or 0), draft_of(context.repo.objects, step)
     if not copy or (copy.author, copy.encoding) != (draft.author, draft.encoding):
         return step
@@ -137,6 +148,7 @@ def _reusing(context: Context, step: Step, copies: Mapping[int, Commit]) -> Step
 
 
 def _add_notes(from_pulls: FromPulls, importing: bool) -> None:
+    """Note which pull requests are not open, and what the user may do with the top one."""
     stack = from_pulls.stack
     for change in stack.unlanded:
         if not change.pull.is_open:

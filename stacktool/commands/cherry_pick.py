@@ -28,6 +28,7 @@ from stacktool.workspace.context import Context
 def cherry_pick(
     context: Context, name: str, *, whole_stack: bool, fetch: bool, dry_run: bool = False
 ) -> RewriteResult:
+    """Add a pull request's change, or its whole stack, as commits on top of `HEAD`."""
     editor = editor_for(context, dry_run=dry_run)
     editor.guard_against_hooks("cherry-pick")
     start, number = editor.start(), pull_number(context, name)
@@ -42,6 +43,7 @@ def cherry_pick(
 
 
 def _from_forge(context: Context, start: Position, number: int, whole_stack: bool) -> Rewrite:
+    """Plan a cherry-pick of the pull requests as they are on the forge now."""
     stack = read_remote_stack(context, number)
     from_pulls, top = FromPulls(context, stack), stack.path[-1]
     own = read_commits(context.repo, start.commit, [stack.trunk_tip], context.number_of(stack.view))
@@ -52,6 +54,7 @@ def _from_forge(context: Context, start: Position, number: int, whole_stack: boo
 
 
 def _step(from_pulls: FromPulls, change: Submitted) -> Step:
+    """Return the step that adds a change, without its link if the pull request is not open."""
     if not change.revisions:
         raise Refused(
             f"#{change.number} was merged with its own commits, not squashed into one",
@@ -65,7 +68,7 @@ def _step(from_pulls: FromPulls, change: Submitted) -> Step:
 
 
 def _from_clone(context: Context, start: Position, number: int, whole_stack: bool) -> Rewrite:
-    """As ghstack does it: the author's commits as `git fetch` last saw them."""
+    """Plan a cherry-pick of the author's commits as last fetched, as ghstack does it."""
     repo, transport = context.repo, context.transport
     view = context.forge.read(Query(trunk=context.settings.trunk, pulls=frozenset({number})))
     branch = branches_of(view.pulls[number]).orig if number in view.pulls else None
@@ -88,7 +91,7 @@ def _from_clone(context: Context, start: Position, number: int, whole_stack: boo
 
 
 def _fetched_heads(context: Context, numbers: set[int]) -> dict[str, str]:
-    """By the pull request's URL, its head as `git fetch` last saw it."""
+    """Return each pull request's head as `git fetch` last saw it, by the pull request's URL."""
     pulls = context.forge.read(Query(pulls=frozenset(numbers))).pulls.values()
     refs = {pull.url: context.transport.tracking_ref(pull.head) for pull in pulls}
     return {url: tip for url, ref in refs.items() if (tip := context.repo.resolve(ref))}

@@ -67,7 +67,7 @@ class LogResult(Value, frozen=True):
 
 
 class _Versions(Value, frozen=True):
-    """All the versions that there are of one change."""
+    """The versions of one change: its submitted revisions, and its local commit if any."""
 
     context: Context
     viewer: str
@@ -77,12 +77,13 @@ class _Versions(Value, frozen=True):
 
     @property
     def submitted(self) -> list[Side]:
-        """With the empty patch first, so that a revision's number is its position."""
+        """The revisions after an empty patch, so that a revision's number is its index."""
         patches = [revision.patch for revision in self.change.revisions]
         patches.insert(0, (patches[0][0], patches[0][0]))
         return [Side(number, *patch) for number, patch in enumerate(patches)]
 
     def named(self, name: str) -> Side:
+        """Return the version that the user means by a revision's number or by `local`."""
         number, sides = self.change.number, self.submitted
         if name == LOCAL and self.local:
             return Side("local", self.local.parents[0], self.local.sha)
@@ -99,11 +100,12 @@ class _Versions(Value, frozen=True):
         )
 
     def source(self) -> Side | None:
-        """The revision that the local commit grew from."""
+        """Return the revision that the local commit grew from, if that is known."""
         source = self.drift and self.drift.source
         return self.submitted[self.change.revisions.index(source) + 1] if source else None
 
     def last_reviewed(self) -> Side:
+        """Return the revision that the user reviewed last, or refuse if there is none."""
         context, change = self.context, self.change
         reviews = context.forge.reviews(change.number)
         own = [review for review in reviews if review.author.casefold() == self.viewer.casefold()]
@@ -117,17 +119,21 @@ class _Versions(Value, frozen=True):
         raise Refused(f"the revision of #{change.number} that you reviewed is gone", hint=whole)
 
     def _replaced(self, sha: str) -> Side | None:
+        """Fetch a revision that a force-push has replaced. Return None if it is gone."""
         patch = patch_at(self.context, self.change, sha)
         return Side(None, *patch) if patch else None
 
     def is_edit(self, old: Side, new: Side) -> bool:
+        """Return whether two versions differ in their patch, and not only by a rebase."""
         same_patch = self.context.repo.objects.same_patch
         return not same_patch((old.base, old.commit), (new.base, new.commit))
 
     def comparisons(self, old: Side, new: Side) -> list[Comparison]:
+        """Return the trees to compare to see how the patch changed from `old` to `new`."""
         return interdiff(self.context.repo, (old.base, old.commit), (new.base, new.commit))
 
     def files(self, comparisons: Sequence[Comparison]) -> tuple[FileChange, ...]:
+        """Return the files that differ in the comparisons, with their line counts."""
         return tuple(file for one in comparisons for file in file_changes(self.context.repo, one))
 
 
@@ -139,7 +145,10 @@ def diff(
     end: str | None = None,
     since_review: bool = False,
 ) -> DiffResult:
-    """`start` and `end` are revisions as the user named them."""
+    """Return how a pull request's patch differs between two of its versions.
+
+    `start` and `end` are revisions as the user named them. By default it shows the latest edit.
+    """
     if since_review and start is not None:
         raise UsageError(
             "--from and --since-review contradict each other", hint="Keep one of them."
@@ -167,6 +176,11 @@ def diff(
 
 
 def _before(versions: _Versions, new: Side, *, skip_rebases: bool) -> Side:
+    """Return the version to compare `new` with when the user has named none.
+
+    That is the local commit's source, or the previous revision. With `skip_rebases` it is the
+    revision before the latest real edit.
+    """
     sides = versions.submitted
     if not isinstance(new.revision, int):
         return versions.source() or sides[-1]
@@ -175,6 +189,7 @@ def _before(versions: _Versions, new: Side, *, skip_rebases: bool) -> Side:
 
 
 def log(context: Context, number: int) -> LogResult:
+    """Return a pull request's revisions with their reviews, and any unsubmitted local edit."""
     versions = _read(context, number)
     pull, reviews = versions.change.pull, context.forge.reviews(number)
     steps = list(pairwise(versions.submitted))
@@ -188,6 +203,7 @@ def log(context: Context, number: int) -> LogResult:
 def _logged(
     versions: _Versions, old: Side, new: Side, reviews: Sequence[PastReview]
 ) -> LoggedRevision:
+    """Return the log's entry for the version `new`, which followed `old`."""
     assert new.revision
     commit, is_edit = versions.context.repo.objects.commit(new.commit), versions.is_edit(old, new)
     return LoggedRevision(
@@ -204,6 +220,7 @@ def _logged(
 
 
 def _read(context: Context, number: int) -> _Versions:
+    """Read a pull request's revisions from the forge, and find its local commit."""
     context.progress.step("Reading the revisions")
     stack = with_commits(context, read_remote_stack(context, number), stack_top(context.repo))
     context.memory.offer()

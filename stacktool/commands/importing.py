@@ -39,6 +39,10 @@ def import_pulls(
     after: Sequence[str],
     dry_run: bool,
 ) -> RewriteResult:
+    """Check out a chain of ordinary pull requests as a stack, with one commit for each.
+
+    `name` is the top one, by default that of the current branch.
+    """
     editor = editor_for(context, dry_run=dry_run)
     editor.guard_against_hooks("import")
     start = editor.start()
@@ -80,7 +84,7 @@ def import_pulls(
 
 
 def _branch_pull(context: Context) -> PullRequest | None:
-    """The open pull request from the branch that is checked out, or else from its upstream."""
+    """Return the open pull request from the current branch, or else from its upstream."""
     branch = context.repo.current_branch()
     tracked = heads.upstream(context.repo, branch, context.transport.name)
     names = [name for name in (branch_name(branch), tracked) if name]
@@ -90,6 +94,7 @@ def _branch_pull(context: Context) -> PullRequest | None:
 
 
 def _of_branch(context: Context) -> int:
+    """Return the number of the current branch's open pull request, or raise if it has none."""
     if pull := _branch_pull(context):
         return pull.number
     name = branch_name(heads.position(context.repo).branch)
@@ -100,7 +105,7 @@ def _of_branch(context: Context) -> int:
 
 
 def _answer(context: Context, ordinary: Sequence[Submitted], text: str) -> tuple[int, str]:
-    """The pull request and the commit that one `--after` names."""
+    """Parse one `--after PR:COMMIT` into the pull request's number and the commit's id."""
     name, _, revision = text.removeprefix("#").partition(":")
     change = next((change for change in ordinary if str(change.number) == name), None)
     if not (change and revision):
@@ -118,7 +123,7 @@ def _answer(context: Context, ordinary: Sequence[Submitted], text: str) -> tuple
 
 
 def _later_commits(context: Context, start: Position, stack: Stack) -> Stack:
-    """The unpushed commits on top of the top pull request, if the user is on its branch."""
+    """Return the unpushed commits above the top pull request, if the user is on its branch."""
     repo, top = context.repo, stack.path[-1]
     if top.branches.takes_submits or start.branch not in _local_branches(context, top):
         return Stack(())
@@ -130,7 +135,10 @@ def _later_commits(context: Context, start: Position, stack: Stack) -> Stack:
 
 
 def _check_branches(context: Context, pulls: Sequence[PullRequest]) -> None:
-    """What `submit` adds to a branch would show in every pull request from it."""
+    """Refuse if another pull request shares a head branch with one of `pulls`.
+
+    What `submit` adds to that branch would show in both.
+    """
     uses = context.forge.branch_uses([pull.head for pull in pulls]) if pulls else {}
     for pull in pulls:
         if others := [number for number in uses[pull.head].pulls_from if number != pull.number]:
@@ -143,6 +151,10 @@ def _check_branches(context: Context, pulls: Sequence[PullRequest]) -> None:
 
 
 def _check(context: Context, stack: Stack, change: Submitted, later: Stack) -> None:
+    """Refuse to import a pull request that cannot be pushed to, or comes from a trunk.
+
+    Also refuse if its local branch has unpushed commits, other than those of `later`.
+    """
     pull, repo = change.pull, context.repo
     if why := change.branches.why_not_importable:
         raise Refused(
@@ -175,7 +187,11 @@ def _check(context: Context, stack: Stack, change: Submitted, later: Stack) -> N
 
 
 def _local_branches(context: Context, change: Submitted) -> dict[str, str]:
-    """A branch that was begun from another one tracks it too, and so names count first."""
+    """Return the tips of the local branches that stand for a pull request's head, by ref.
+
+    A branch of the same name wins over those that track the head, since a branch that was begun
+    from it tracks it too.
+    """
     repo, head = context.repo, change.pull.head
     tips = repo.branches()
     tracking = [r for r in tips if heads.upstream(repo, r, context.transport.name) == head]
@@ -184,6 +200,7 @@ def _local_branches(context: Context, change: Submitted) -> dict[str, str]:
 
 
 def _notes(stack: Stack, ordinary: list[Submitted], later: Stack) -> list[str]:
+    """Return what to tell the user after an import: what `submit` now does, and what is left."""
     if not ordinary:
         return []
     listed = ", ".join(f"{change.pull.head} (#{change.number})" for change in ordinary)

@@ -29,9 +29,10 @@ def land(
     local: str | None = None,
     confirm: Callable[[LandResult], bool] | None = None,
 ) -> LandResult:
-    """An error carries the result so far. `confirm` sees the plan, and raises to stop it.
+    """Land a pull request and those below it, or ask the bot to.
 
-    It returns whether to wait. `local` is the commit by which the user named the change.
+    `confirm` is shown the plan. It raises to stop, or returns whether to wait for checks. `local`
+    is the commit by which the user named the change. An error carries the result so far.
     """
     context.progress.step("Reading the stack")
     if not local or local != stack_top(context.repo):
@@ -80,6 +81,7 @@ def _check_not_ended(context: Context, stack: Stack) -> None:
 
 
 def _check_not_picked_again(context: Context, change: Submitted, sha: str) -> None:
+    """Refuse if the local commit brings back a reverted change, and has no new pull request."""
     commit = context.repo.objects.commit(sha)
     if is_picked_again(context.repo, commit, change):
         raise Refused(
@@ -95,7 +97,10 @@ def _check_clone(
     options: LandOptions,
     local: str | None,
 ) -> None:
-    """The bot, which lands with pins, has no commits of its own to compare."""
+    """Refuse to land changes whose local commits have edits that were not submitted.
+
+    `--as-submitted` skips this, and so does the bot, which has no commits of its own.
+    """
     if options.as_submitted or options.pins is not None:
         return
     if local:
@@ -105,6 +110,7 @@ def _check_clone(
 
 
 def _mention_bot(context: Context, stack: Stack) -> None:
+    """Tell the user if the bot's queue is paused, or has thrown out one of these changes."""
     news = queue_news(context, stack)
     mention_ejections(context, news, stack.unlanded)
     if pause := news.pause:

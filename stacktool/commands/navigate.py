@@ -34,6 +34,11 @@ class Moved(Value, frozen=True):
 
 @dataclass
 class Navigator:
+    """Moves `HEAD` between the changes of the local stacks.
+
+    Creating one first restacks what plain git has left behind in mid-stack.
+    """
+
     editor: GitEditor
     choose: Choose
 
@@ -47,7 +52,7 @@ class Navigator:
         self._branch = here.branch or self._holding(here.head)
 
     def up(self, steps: int | None) -> Moved:
-        """Without `steps`, to the top: that of the branch, if the user stands below it."""
+        """Check out the change `steps` above this one, or the top one if `steps` is None."""
         branch, at = self._branch, self._index()
         own = self._stacks[branch].local
         if steps is None and at < len(own) - 1:
@@ -60,6 +65,7 @@ class Navigator:
         return self._go(branch, self._stacks[branch].local[at])
 
     def down(self, steps: int | None) -> Moved:
+        """Check out the change `steps` below this one, or the bottom one if `steps` is None."""
         at = self._index()
         if steps and at <= 0:
             raise Refused("you are at the bottom of the stack", hint="`stacktool top` goes back.")
@@ -68,7 +74,10 @@ class Navigator:
         )
 
     def goto(self, name: str) -> Moved:
-        """This branch is searched first, and then those that share the most with it."""
+        """Check out the named change, or the top of the named branch.
+
+        The current branch is searched first, and then those that share the most commits with it.
+        """
         repo, ref = self.editor.repo, f"refs/heads/{name}"
         if ref in self._stacks and self._stacks[ref].local:
             return self._go(ref, self._stacks[ref].local[-1])
@@ -88,7 +97,7 @@ class Navigator:
         raise next(iter(errors), _no_stack())
 
     def _index(self) -> int:
-        """-1 below the bottom, where `git reset` of the lowest change leaves the user."""
+        """Return the index of `HEAD` in its stack, or -1 if `HEAD` is below the bottom change."""
         stack = self._stacks.get(self._branch)
         if not (stack and stack.local):
             read_offline_stack(self.editor.repo, self.editor.memory, self._here)
@@ -96,7 +105,10 @@ class Navigator:
         return next((at for at, c in enumerate(stack.commits) if c.sha == self._here.head), -1)
 
     def _holding(self, sha: str) -> str:
-        """For a `HEAD` that was detached by hand, and whose commit must not be stranded."""
+        """Return the branch whose stack has the commit of a detached `HEAD`, or "".
+
+        Refuse if no branch at all has that commit, since moving away would strand it.
+        """
         refs = [ref for ref, s in self._stacks.items() if any(c.sha == sha for c in s.commits)]
         repo = self.editor.repo
         if (
@@ -112,7 +124,10 @@ class Navigator:
         return next(iter(refs), "")
 
     def _way_up(self, branch: str, at: int) -> str | None:
-        """The branch on which to take the next step."""
+        """Return the branch that has the change above index `at`, or None at the top.
+
+        Where the stack forks, the user is asked.
+        """
         if at < 0:
             return branch
         sha = self._stacks[branch].commits[at].sha
@@ -134,6 +149,7 @@ class Navigator:
         return [*ways.values()][chosen]
 
     def _go(self, branch: str, change: Change) -> Moved:
+        """Check out a change of `branch`, with a detached `HEAD` unless it is the tip."""
         editor, stack, sha = self.editor, self._stacks[branch], change.commit.sha
         there = Position(branch, stack.tip or sha, None if sha == stack.tip else sha)
         if not there.at:

@@ -34,7 +34,7 @@ class UnusedSlot(Value, frozen=True):
 
 
 class KeptSlot(Value, frozen=True):
-    """Its own pull request is not open, but others target it."""
+    """A slot that is kept because open pull requests target it, though its own is not open."""
 
     slot: str
     base_of: tuple[int, ...]
@@ -49,7 +49,10 @@ class PruneResult(Value, frozen=True):
 def prune(
     context: Context, *, dry_run: bool = False, confirm: Callable[[PruneResult], None] | None = None
 ) -> PruneResult:
-    """`confirm` sees the plan, and raises to stop it."""
+    """Delete the branches of the user's slots that no open pull request uses.
+
+    `confirm` is shown the plan first, and raises to stop the command.
+    """
     plan = _plan(context)
     if dry_run or not plan.slots:
         return plan
@@ -66,6 +69,7 @@ def prune(
 
 
 def _plan(context: Context) -> PruneResult:
+    """Read the user's slots, and return which can be deleted and which must be kept."""
     context.progress.step("Reading your branches")
     query, view = list_own_slots(context)
     check_can_write(view)
@@ -83,7 +87,10 @@ def _plan(context: Context) -> PruneResult:
 
 
 def _ended_imports(context: Context) -> tuple[UnusedSlot, ...]:
-    """What `submit` added to imported pull requests that are closed. Their own branches stay."""
+    """Return the slots that `submit` made for imported pull requests that are now closed.
+
+    The pull requests' own branches are not among them. Imports with no slot left are forgotten.
+    """
     seen = context.memory.seen
     imported = (number for number, one in context.memory.decided.items() if one.imported)
     slots = [spare_slot(seen.branch_prefix, n, seen.pull(n).head) for n in imported]
@@ -104,7 +111,7 @@ def _ended_imports(context: Context) -> tuple[UnusedSlot, ...]:
 
 
 def _idle_slots(view: View) -> dict[Slot, dict[str, str]]:
-    """The branches of each slot from which no open pull request comes."""
+    """Return the branch tips of each of the user's slots that has no open pull request."""
     pairs = sorted((slot, name) for name in view.listed if (slot := Slot.of(name)))
     idle = {}
     for slot, group in groupby(pairs, lambda pair: pair[0]):
@@ -121,12 +128,14 @@ def _idle_slots(view: View) -> dict[Slot, dict[str, str]]:
 
 
 def _targeting(view: View, slot: Slot) -> tuple[int, ...]:
+    """Return the numbers of the open pull requests whose base is a branch of the slot."""
     return tuple(p.number for p in view.pulls.values() if p.is_open and p.base in slot.branches)
 
 
 def _describe(
     context: Context, view: View, slots: Mapping[Slot, Mapping[str, str]]
 ) -> tuple[UnusedSlot, ...]:
+    """Fetch the slots' commits, and describe each slot with whether its work has landed."""
     if not slots:
         return ()
     tip = existing_tip(view)
@@ -157,7 +166,10 @@ def _describe(
 
 
 def _work_in(context: Context, slot: Slot, tips: Mapping[str, str]) -> str:
-    """The author's own commit, unless the head holds edits that it lacks."""
+    """Return the commit from which a deleted slot's work can be recovered.
+
+    That is the author's own commit, unless the head holds edits that it lacks.
+    """
     orig, head, tree = tips.get(slot.orig), tips.get(slot.head), context.repo.objects.tree
     if orig and (not head or tree(orig) == tree(head)):
         return orig
@@ -172,6 +184,7 @@ def _fate(
     landed: Mapping[int, str],
     trunk_tip: str,
 ) -> Fate:
+    """Return whether a slot's work has landed, never landed, or was pushed to after landing."""
     # A stack can have another trunk than the one that was searched.
     if not (
         pull and (pull.number in landed or (pull.state == "merged" and not Slot.of(pull.base)))

@@ -29,6 +29,7 @@ from stacktool.workspace.context import Context
 def pull(
     context: Context, *, dry_run: bool = False, update_refs: bool | None = None
 ) -> RewriteResult:
+    """Bring the edits made elsewhere to the stack's pull requests into the local commits."""
     editor = editor_for(context, dry_run=dry_run, update_refs=update_refs)
     editor.guard_against_hooks("pull")
     start = editor.start()
@@ -37,6 +38,7 @@ def pull(
 
 
 def plan_pull(context: Context, start: Position, stack: Stack) -> Rewrite:
+    """Plan the rewrite that merges the forge's patches, texts and order into the stack."""
     _check(stack, f"{context.transport.name}/{stack.trunk}")
     from_pulls = FromPulls(context, stack)
     order = _order(context, stack)
@@ -57,6 +59,7 @@ def plan_pull(context: Context, start: Position, stack: Stack) -> Rewrite:
 
 
 def _check(stack: Stack, upstream: str) -> None:
+    """Refuse a stack that is not a straight line, has no pull request, or has a bad link."""
     check_straight(stack.commits, upstream)
     if not any(local.remote for local in stack.local):
         raise Refused(
@@ -69,6 +72,8 @@ def _check(stack: Stack, upstream: str) -> None:
 
 
 def _order(context: Context, stack: Stack) -> Order:
+    """Merge the order of the local commits with the order of the pull requests."""
+
     def grown_from(local: Change) -> tuple[int | None, Revision | None]:
         change = local.remote
         if not change or change.landed or not change.revisions:
@@ -88,6 +93,7 @@ def _order(context: Context, stack: Stack) -> Order:
 
 
 def _step(from_pulls: FromPulls, local: Change, order: Order) -> Step:
+    """Return the step that brings a local commit up to date with its pull request."""
     objects, change, drift = from_pulls.context.repo.objects, local.remote, local.drift
     step = restacked(objects, local)
     if change and change.landed:
@@ -110,7 +116,10 @@ def _step(from_pulls: FromPulls, local: Change, order: Order) -> Step:
 
 
 def _both(objects: Objects, local: Change, change: Submitted, theirs: Patch) -> tuple[Patch, ...]:
-    """One side's whole patch, and then what the other side has changed since they parted."""
+    """Return the patches that merge a change that was edited both here and elsewhere.
+
+    They are one side's whole patch, and then what the other side has changed since they parted.
+    """
     ours = own_patch(objects, local.commit)
     for base, head in submitted(objects, local, change):
         as_it_was = objects.replay(base, head, onto=change.base)

@@ -57,6 +57,7 @@ class QueueEntry(Value, frozen=True):
     """When it lands if every run passes. None where that depends on more than CI."""
 
     def facts(self, zone: tzinfo | None = None) -> Iterator[str]:
+        """Yield short phrases about the request: its changes, author, wait, priority and ETA."""
         now = clock.now()
         if self.changes != (self.number,):
             yield " ".join(["for", *(f"#{number}" for number in self.changes)])
@@ -91,7 +92,7 @@ class QueueResult(Value, frozen=True):
 
 
 class QueueNews(Value, frozen=True):
-    """What bears on a stack."""
+    """The bot's queue, ejections and pause, for commands that mention them in passing."""
 
     entries: tuple[QueueEntry, ...] = ()
     ejections: tuple[Ejection, ...] = ()
@@ -99,18 +100,19 @@ class QueueNews(Value, frozen=True):
 
 
 def read_queue(context: Context) -> QueueResult:
+    """Read the bot's queue from the branch on which the bot keeps its state."""
     context.progress.step("Reading the queue")
     view = _read(context)
     return describe_queue(context, view, _policy(context, view), read_state(context, view))
 
 
 def watch_queue(context: Context, shown: QueueResult) -> Iterator[QueueResult]:
-    """`shown`, and then each new state, until the queue is empty."""
+    """Yield `shown`, and then each new state of the queue, until the queue is empty."""
     return watching(context, shown, lambda: read_queue(context), lambda last: bool(last.entries))
 
 
 def pause_queue(context: Context, reason: str | None, *, dry_run: bool = False) -> QueueResult:
-    """Without a reason, resume it."""
+    """Pause the bot's queue for `reason`, or resume it if `reason` is None."""
     view = _read(context)
     check_can_write(view)
     pause = None if reason is None else Pause(by=view.viewer, reason=reason)
@@ -120,7 +122,7 @@ def pause_queue(context: Context, reason: str | None, *, dry_run: bool = False) 
 
 
 def set_pause(context: Context, view: View, pause: Pause | None) -> bool:
-    """Whether that changed anything."""
+    """Push the pause branch, or delete it for None. Return whether that changed anything."""
     if read_pause(context, view) == pause:
         return False
     old = view.listed.get(PAUSE_BRANCH)
@@ -131,19 +133,26 @@ def set_pause(context: Context, view: View, pause: Pause | None) -> bool:
 
 
 def held_until(context: Context, policy: BotPolicy, pause: Pause | None) -> str | None:
-    """The end of a sentence that begins "It is held"."""
+    """Return until when a pause or a freeze holds the queue, or None if neither does.
+
+    The text ends a sentence that begins "It is held".
+    """
     if pause:
         return f"until `queue resume`, since {pause.news}"
     return frozen_until(context, policy)
 
 
 def describe_queue(context: Context, view: View, policy: BotPolicy, state: BotState) -> QueueResult:
+    """Return the queue in `state` as it is shown, with any pause or freeze that holds it."""
     pause = read_pause(context, view)
     return _result(view, state, pause, held_until(context, policy, pause))
 
 
 def queue_news(context: Context, stack: Stack) -> QueueNews:
-    """Empty where there is no bot. A command can do without it, so a failure is only told."""
+    """Read the bot's queue, ejections and pause, which are empty where there is no bot.
+
+    A command can do without them, so a failure only gives a notice.
+    """
     if not read_policy(context, stack.trunk_tip).has_bot:
         return QueueNews()
     try:
@@ -158,7 +167,7 @@ def queue_news(context: Context, stack: Stack) -> QueueNews:
 def mention_ejections(
     context: Context, news: QueueNews, changes: Iterable[Submitted]
 ) -> dict[int, Ejection]:
-    """Says which of these failed in the queue, as their own checks do not."""
+    """Tell the user which changes failed in the bot's queue, and return those by number."""
     heads = {(change.number, change.head) for change in changes if change.is_pending}
     found = {one.number: one for one in news.ejections if (one.number, one.head) in heads}
     for one in found.values():
@@ -175,6 +184,7 @@ def _policy(context: Context, view: View) -> BotPolicy:
 
 
 def _result(view: View, state: BotState, pause: Pause | None, hold: str | None) -> QueueResult:
+    """Build the `queue` command's result: the requests in order, and the flaky checks."""
     entries = (_entry(view, state, pause, place, one) for place, one in enumerate(state.queue, 1))
     rates = {name: bad / (good + bad) for name, (good, bad) in state.checks.items() if bad}
     flaky = {name: round(rate, 3) for name, rate in sorted(rates.items()) if rate >= 0.005}
@@ -184,6 +194,7 @@ def _result(view: View, state: BotState, pause: Pause | None, hold: str | None) 
 def _entry(
     view: View, state: BotState, pause: Pause | None, place: int, request: Request
 ) -> QueueEntry:
+    """Describe one request of the bot's queue, with the reasons for which it waits."""
     is_plain = request.ready and request.details
     reasons = tuple(filter(None, ["" if is_plain else request.headline, *request.details]))
     return QueueEntry(

@@ -15,7 +15,10 @@ Where = Literal["above", "below", "top", "bottom"]
 
 
 def begin_editing(editor: Editor, *names: str | None) -> tuple[EditList, list[str]]:
-    """With the commits that the names stand for. None stands for no commit, as an empty text."""
+    """Return an edit list of the current stack, and the commit id for each of `names`.
+
+    A name that is None gives an empty id.
+    """
     start = editor.start()
     stack = read_offline_stack(editor.repo, editor.memory, start)
     shas = ["" if n is None else find_change(editor.repo, stack, n).commit.sha for n in names]
@@ -23,6 +26,7 @@ def begin_editing(editor: Editor, *names: str | None) -> tuple[EditList, list[st
 
 
 def move(editor: Editor, name: str, where: Where, other_name: str | None) -> RewriteResult:
+    """Move a change above or below another, or to the top or the bottom of the stack."""
     editing, (change, other) = begin_editing(editor, name, other_name)
     _check_differ(change, other)
     rest: list[str | None] = [None, *(sha for sha in editing.live if sha != change)]
@@ -34,6 +38,7 @@ def move(editor: Editor, name: str, where: Where, other_name: str | None) -> Rew
 
 
 def fold(editor: Editor, name: str, into_name: str | None) -> RewriteResult:
+    """Squash a change into another, by default into the one below it."""
     editing, (change, into) = begin_editing(editor, name, into_name)
     _check_differ(change, into)
     hint = "Name the one that is to take it in, with `--into OTHER`."
@@ -42,12 +47,17 @@ def fold(editor: Editor, name: str, into_name: str | None) -> RewriteResult:
 
 
 def change_below(editing: EditList, change: str, *, hint: str) -> str:
+    """Return the commit below `change` in the edit list, or refuse at the bottom."""
     if change == editing.live[0]:
         raise Refused(f'there is no change below "{editing.draft(change).title}"', hint=hint)
     return editing.live[editing.live.index(change) - 1]
 
 
 def drop(editor: Editor, name: str, *, is_closed: bool = False) -> RewriteResult:
+    """Take a change out of the stack.
+
+    The next `submit` closes its pull request, unless `is_closed` says that this is done already.
+    """
     editing, (change,) = begin_editing(editor, name)
     editing.drop(change)
     if is_closed:
@@ -56,7 +66,10 @@ def drop(editor: Editor, name: str, *, is_closed: bool = False) -> RewriteResult
 
 
 def plan_of(memory: Memory, editing: EditList, command: RewriteCommand) -> Rewrite:
-    """Without a promise to close what is closed already, or what no submit will get to."""
+    """Turn an edit list into a rewrite that does not close what is closed already.
+
+    If no change is left to submit, its notes say how to close the pull requests instead.
+    """
     endings = {url: why for url, why in editing.endings.items() if not memory.pull_at(url).closed}
     editing = editing.copy()
     editing.endings = endings

@@ -25,6 +25,10 @@ from stacktool.values import replace
 
 
 def restack(editor: GitEditor) -> RewriteResult:
+    """Do the first of these that is due: rejoin the branch, squash fixups, or catch up.
+
+    To catch up is to move branches onto the newest versions of the changes that they stand on.
+    """
     start = editor.start(is_restacked=False)
     if plan := plan_rejoining(editor):
         return editor.edit(replace(plan, restacks_others=True))
@@ -43,7 +47,10 @@ def restack(editor: GitEditor) -> RewriteResult:
 
 
 def plan_rejoining(editor: GitEditor) -> Rewrite | None:
-    """If plain git has moved `HEAD` in mid-stack: the rest of the branch on top of it."""
+    """Plan to rebase the rest of the branch onto a `HEAD` that git has moved in mid-stack.
+
+    Return None if git has not moved it.
+    """
     repo = editor.repo
     start = heads.place(repo)
     if not (left_at := start.left):
@@ -72,7 +79,10 @@ def plan_rejoining(editor: GitEditor) -> Rewrite | None:
 
 
 def _catching_up(editor: GitEditor, start: Position, versions: Versions) -> Rewrite:
-    """Each move can make another branch out of date, so it goes on until none is."""
+    """Plan to move each related branch onto the newest versions of the changes it shares.
+
+    Each move can make another branch out of date, so it goes on until none is.
+    """
     repo, current = editor.repo, versions.current
     related = [current, *versions.sharing(current)]
     refs = related if versions.stacks.get(current, Stack(())).local else [*versions.stacks]
@@ -106,6 +116,7 @@ def _catching_up(editor: GitEditor, start: Position, versions: Versions) -> Rewr
 
 
 def _divergences(versions: Versions) -> list[str]:
+    """Return a note for each change that was edited both in this branch and in another."""
     found = versions.diverged(versions.current) if versions.current in versions.stacks else ()
     return [
         f'"{change.commit.title}" was edited both here and in {branch_name(other)}. '

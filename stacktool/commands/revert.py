@@ -67,7 +67,10 @@ def revert(
     dry_run: bool = False,
     confirm: Callable[[RevertResult], None] = lambda plan: None,
 ) -> RevertResult:
-    """An error carries the result so far. `confirm` sees the plan, and raises to stop it."""
+    """Open pull requests that revert a landed change and its dependents, and maybe land them.
+
+    `confirm` is shown the plan, and raises to stop. An error in landing carries the result so far.
+    """
     if not options.reason.strip():
         raise UsageError("a revert needs a reason", hint='Give it with `-m "REASON"`.')
     context.progress.step("Reading what has landed")
@@ -99,6 +102,7 @@ def revert(
 
 
 def _planned(change: Submitted, is_needed: bool) -> RevertedChange:
+    """Return the result's row for a change that is to be reverted, or has been already."""
     return RevertedChange(
         number=change.number,
         url=change.pull.url,
@@ -111,7 +115,7 @@ def _planned(change: Submitted, is_needed: bool) -> RevertedChange:
 def _build(
     context: Context, stack: Stack, changes: Sequence[Submitted], reason: str
 ) -> dict[int, str]:
-    """The commit that reverts each change, for those that trunk still has."""
+    """Create a revert commit for each change that trunk still has, and return them by number."""
     objects = context.repo.objects
     patches = {change.number: landed_patch(context, change) for change in changes}
     changes = [
@@ -140,7 +144,7 @@ def _build(
 
 
 def _earlier_attempts(context: Context, stack: Stack) -> dict[str, Commit]:
-    """The user's submitted reverts, by the commit that each reverts."""
+    """Return the user's submitted revert commits, by the commit that each reverts."""
     prefix = read_policy(context, stack.trunk_tip).submit.branch_prefix
     view = context.forge.read(Query(prefix=user_prefix(prefix, stack.view.viewer)))
     slots = sorted(filter(None, (Slot.of(branch, "orig") for branch in view.listed)))
@@ -151,7 +155,10 @@ def _earlier_attempts(context: Context, stack: Stack) -> dict[str, Commit]:
 
 
 def _floor(context: Context, stack: Stack, top: Submitted, earlier: Mapping[str, Commit]) -> str:
-    """Where an earlier attempt stood, if anywhere, so that a rerun does not restart its checks."""
+    """Return the trunk commit on which to build the reverts.
+
+    It is where an earlier attempt stood, if any, so that a rerun does not restart its checks.
+    """
     attempt = earlier.get(top.own_landing)
     if attempt and context.repo.history.is_ancestor(attempt.parents[0], stack.trunk_tip):
         return attempt.parents[0]
@@ -159,6 +166,7 @@ def _floor(context: Context, stack: Stack, top: Submitted, earlier: Mapping[str,
 
 
 def _message(change: Submitted, reason: str) -> str:
+    """Return the message of the commit that reverts a change."""
     # On one line, neither the title nor the reason can pass for a trailer.
     title = closing_nothing(" ".join(change.pull.title.split()))[: MAX_TITLE - len('Revert ""')]
     return without_skip_markers(
@@ -171,7 +179,7 @@ def _message(change: Submitted, reason: str) -> str:
 def _open(
     context: Context, plan: RevertResult, commits: Mapping[int, str], options: RevertOptions
 ) -> tuple[RevertResult, int]:
-    """Also returns the top pull request of the new stack."""
+    """Submit the revert commits, and return the result and the top pull request's number."""
     wanted = SubmitOptions(
         revisions=([*commits.values()][-1],),
         base=plan.trunk,
@@ -193,7 +201,10 @@ def _open(
 def _as_revert(
     context: Context, originals: Iterable[Submitted], options: LandOptions
 ) -> LandOptions:
-    """Only a revert that just goes back skips a freeze and the bot's queue."""
+    """Return the options to land the reverts with.
+
+    Only reverts that simply restore the old files skip a freeze and the bot's queue.
+    """
     if why := why_not_simply_undoing(context, originals):
         context.progress.notice(f"{why} It lands like any other change.")
         return options
@@ -201,6 +212,7 @@ def _as_revert(
 
 
 def _land(context: Context, result: RevertResult, top: int, options: LandOptions) -> RevertResult:
+    """Land the reverts up to the pull request `top`, and add the outcome to the result."""
     try:
         return _with_landing(result, land(context, top, options))
     except StacktoolError as error:
@@ -210,6 +222,7 @@ def _land(context: Context, result: RevertResult, top: int, options: LandOptions
 
 
 def _with_landing(result: RevertResult, landing: LandResult) -> RevertResult:
+    """Return `result` with the landing, and each change whose revert landed marked so."""
     landed = {change.number for change in landing.changes if change.commit}
     changes = tuple(
         replace(change, status="reverted") if change.revert_number in landed else change

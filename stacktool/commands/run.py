@@ -74,7 +74,10 @@ class _Passes(Value):
 def run(
     reader: Editor, writer: Callable[[], AbstractContextManager[Editor]], options: RunOptions
 ) -> RunResult:
-    """`reader` holds no lock."""
+    """Run a command on each change of the stack, and with `--fix` commit what it edits.
+
+    `reader` holds no lock. `writer` takes the clone's lock, and is called only to commit fixes.
+    """
     repo, start = reader.repo, reader.start()
     stack = read_offline_stack(repo, reader.memory, start)
     runs = _Runs(repo, reader.progress, stack.local, options)
@@ -98,7 +101,7 @@ def run(
 
 
 def _plan_fix(editing: EditList, trees: Sequence[str]) -> Rewrite:
-    """Each change gets the very tree that the command left, so there is nothing to merge."""
+    """Plan the rewrite that gives each change the very tree that the command left for it."""
     below = editing.objects.tree(editing.onto)
     for at, (step, tree) in enumerate(zip(editing.steps, trees, strict=True)):
         [(base, old)] = step.patches
@@ -109,6 +112,7 @@ def _plan_fix(editing: EditList, trees: Sequence[str]) -> Rewrite:
 
 
 def _check_passed(result: RunResult, options: RunOptions) -> None:
+    """Raise an error that names the lowest change on which the command failed, if any."""
     if row := next((row for row in result.changes if row.outcome == "failed"), None):
         name = f"#{row.number}" if row.number else short(row.commit)
         goto = f"`stacktool goto {row.number or name}` takes you there."
@@ -120,7 +124,10 @@ def _check_passed(result: RunResult, options: RunOptions) -> None:
 
 
 class _Runs:
-    """Bottom first. A failure stops what runs above it, and lets what runs below it finish."""
+    """The runs of one command on the changes of a stack, bottom first and in parallel.
+
+    A failure stops what runs above it, and lets what runs below it finish.
+    """
 
     def __init__(
         self, repo: Repository, progress: Progress, changes: Sequence[Change], options: RunOptions
@@ -148,6 +155,7 @@ class _Runs:
                 self._waiting.append(at)
 
     def run_all(self) -> None:
+        """Run the command on each change that has no cached pass, and wait for the outcomes."""
         with ExitStack() as borrowed:
             while self._waiting or self._running:
                 if self._waiting and len(self._running) < self._options.jobs:
@@ -160,6 +168,7 @@ class _Runs:
                         self._finish(at, checkout, status)
 
     def _start(self, at: int, checkout: Checkout) -> None:
+        """Check out the change at index `at` in a worktree, and start the command there."""
         self._progress.step(f"Running on {at + 1} of {len(self.rows)}: {self.rows[at].title}")
         empty = checkout.switch(self.rows[at].commit, keep_ignored=self._options.keep_ignored)
         for path in sorted({*empty} - self._empty_submodules):
@@ -171,6 +180,10 @@ class _Runs:
         self._running[at] = checkout
 
     def _finish(self, at: int, checkout: Checkout, status: int) -> None:
+        """Record the outcome of a run, and on a failure stop the runs above it.
+
+        Under `--fix`, a command that fails after editing files is first given a second run.
+        """
         row, tree = self.rows[at], self._repo.objects.tree(self.rows[at].commit)
         self.trees[at] = left = checkout.tree(with_new_files=self._options.fix)
         self.rows[at] = replace(row, status=status, edited=left != tree)
@@ -191,7 +204,11 @@ class _Runs:
             self._running.pop(above).stop()
 
     def _remember(self, key: str, left: str | None) -> None:
-        """At once, so that it outlasts Ctrl-C, and beside what another run has saved."""
+        """Save a pass with the tree that it left, or forget the pass if `left` is None.
+
+        The file is read and written at once, so that it outlasts Ctrl-C and keeps other runs'
+        passes.
+        """
         cache = self._cache()
         passes = cache.value.passes
         passes.pop(key, None)
@@ -205,7 +222,10 @@ class _Runs:
 
 
 def _key(commit: Commit, options: RunOptions, scripts: object) -> str:
-    """All that a pass holds for. The trailers that `submit` writes are no reason to run again."""
+    """Return the cache key of a pass: a hash of the commit, the command and its scripts.
+
+    The trailers that `submit` writes are left out, since they are no reason to run again.
+    """
     author = commit.author.name, commit.author.email
     change = commit.tree, without_link(commit.message).strip(), author
     how = options.command, options.fix, options.keep_ignored
@@ -213,7 +233,7 @@ def _key(commit: Commit, options: RunOptions, scripts: object) -> str:
 
 
 def _named_files(command: Sequence[str]) -> list[tuple[str, int, int]]:
-    """The size and time of the program, and of each file outside the tree that the command names.
+    """Return the path, size and time of the programs and absolute paths in a command.
 
     An argument may be a line of shell. A file that such a line writes to does not count.
     """

@@ -28,11 +28,13 @@ class SplitOptions(Value, frozen=True):
 
 
 def list_hunks(editor: GitEditor, name: str) -> HunkList:
+    """Return the hunks of a change, with the ids by which `split` selects them."""
     editing, (change,) = begin_editing(editor, name)
     return HunkList(tuple(Hunks(editor.repo, editing.patch(change)).listed))
 
 
 def split(editor: GitEditor, name: str, options: SplitOptions) -> RewriteResult:
+    """Move the chosen paths or hunks of a change into a new change below or above it."""
     editing, (change,) = begin_editing(editor, name)
     patch, title = editing.patch(change), editing.draft(change).title
     hunks, chosen = Hunks(editor.repo, patch), set(options.hunks)

@@ -49,6 +49,7 @@ class SyncResult(RewriteResult, frozen=True, kw_only=True):
 
 
 def sync(context: Context, options: SyncOptions, *, dry_run: bool = False) -> RewriteResult:
+    """Drop the current branch's landed commits, and rebase the rest onto trunk's tip."""
     editor = editor_for(context, dry_run=dry_run, update_refs=options.update_refs)
     start = editor.start()
     context.progress.step("Reading the stack")
@@ -61,13 +62,16 @@ def sync(context: Context, options: SyncOptions, *, dry_run: bool = False) -> Re
 
 
 def note_trunk(context: Context, stack: Stack) -> None:
-    """A fetch moves the ref only if the clone lacked the commit."""
+    """Point trunk's remote-tracking ref at the tip that the forge has reported.
+
+    A fetch moves that ref only if the clone lacked the commit.
+    """
     ref = context.transport.tracking_ref(stack.trunk)
     heads.set_ref(context.repo, ref, context.repo.resolve(ref), stack.trunk_tip, "sync")
 
 
 def forget_landed(context: Context, stacks: Iterable[Stack]) -> None:
-    """Where someone else has landed a change, this clone still tracks its deleted branches."""
+    """Delete the remote-tracking refs of landed changes whose branches the forge has deleted."""
     gone = {
         name
         for stack in stacks
@@ -81,6 +85,7 @@ def forget_landed(context: Context, stacks: Iterable[Stack]) -> None:
 
 
 def plan_sync(context: Context, start: Position, stack: Stack, options: SyncOptions) -> Rewrite:
+    """Plan the rebase onto trunk's tip, without the commits that trunk has taken or lost."""
     objects = context.repo.objects
     purged = _purged(context, stack)
     own = [local for local in stack.local if local.commit.sha not in purged]
@@ -113,7 +118,10 @@ def plan_sync(context: Context, start: Position, stack: Stack, options: SyncOpti
 
 
 def _purged(context: Context, stack: Stack) -> dict[str, Patch | None]:
-    """The commits under the user's own that trunk has lost."""
+    """Return the local commits that were once on trunk, and that a force-push removed.
+
+    Each comes with the patch of the user's own edits to it, if any.
+    """
     new = [
         local.commit
         for local in stack.local
@@ -126,7 +134,7 @@ def _purged(context: Context, stack: Stack) -> dict[str, Patch | None]:
 
 
 def _taken_upstream(context: Context, stack: Stack) -> list[Commit]:
-    """Those whose patch trunk has taken in another commit, whatever it did to it since."""
+    """Return the local commits whose patch is on trunk in some other commit."""
     repo = context.repo
     if stack.merge_base == stack.trunk_tip or not stack.local:
         return []
@@ -135,7 +143,10 @@ def _taken_upstream(context: Context, stack: Stack) -> list[Commit]:
     theirs = [repo.objects.commit(sha) for sha in alike if sha not in own]
 
     def is_taken(local: Change, by: Commit) -> bool:
-        """One that names the pull request has been reverted, or it would count as landed."""
+        """Return whether the trunk commit `by` has the same patch as the local change.
+
+        One that names the same pull request does not count: it was reverted, or it would be landed.
+        """
         number = read_link(by.text, context.number_of(stack.view)).number
         if not by.parents or (number and number == local.link.number):
             return False
@@ -149,7 +160,10 @@ def _taken_upstream(context: Context, stack: Stack) -> list[Commit]:
 def submit_synced(
     context: Context, synced: RewriteResult, confirm: Callable[[SubmitResult], None]
 ) -> SyncResult:
-    """The result names the commits as they are once `submit` has written its trailers."""
+    """Submit the stack after a sync, and return one result for both.
+
+    The result names the commits as they are once `submit` has written its trailers.
+    """
     submitted = submit(context, SubmitOptions(base=synced.trunk), confirm=confirm)
     commits = iter(change.commit for change in submitted.changes)
     changes = tuple(replace(row, after=row.after and next(commits)) for row in synced.changes)
@@ -158,6 +172,7 @@ def submit_synced(
 
 
 def _check_trunk(context: Context, start: Position, stack: Stack, base: str | None) -> None:
+    """Refuse to sync if trunk is in doubt or wrong, or the branch is itself another trunk."""
     if stack.path:
         check_base(base, stack.trunk, stack.path[-1].pull)
     check_trunk_is_clear(context, stack, "stacktool sync")
@@ -171,6 +186,7 @@ def _check_trunk(context: Context, start: Position, stack: Stack, base: str | No
 
 
 def _notes(context: Context, stack: Stack, commits: Iterable[Change]) -> Iterator[str]:
+    """Yield a note for each pull request that was edited elsewhere, or ended without landing."""
     for local in commits:
         change, patch = local.remote, (local.commit.parents[0], local.commit.sha)
         if not change or change.landed:

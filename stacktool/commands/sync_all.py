@@ -61,6 +61,8 @@ class SyncAllResult(Value, frozen=True):
 
 
 class _Planned(Value, frozen=True):
+    """What `sync --all` will report for one branch, and the rewrite to carry out, if any."""
+
     shown: SyncedBranch
     plan: Rewrite | None = None
     tip: str | None = None
@@ -74,6 +76,10 @@ def sync_all(
     dry_run: bool,
     may_delete: Callable[[Sequence[str]], bool],
 ) -> SyncAllResult:
+    """Rebase every local stack onto its trunk, and report what became of each branch.
+
+    `may_delete` is asked whether to delete the branches that have wholly landed.
+    """
     editor = git_only(editor_for(context, dry_run=dry_run, update_refs=False), "sync --all")
     start = editor.start()
     context.progress.step("Reading the stacks")
@@ -97,6 +103,7 @@ def sync_all(
 def _plan(
     context: Context, start: Position, options: SyncOptions, dry_run: bool
 ) -> Iterator[tuple[str, _Planned]]:
+    """Read all local stacks from the forge, and yield each branch's ref with its plan."""
     repo, versions = context.repo, read_versions(context.repo, context.memory, start)
     own = {ref: stack for ref, stack in versions.stacks.items() if stack.local and ref != DETACHED}
     others, tips = versions.branches.others, repo.branches()
@@ -150,7 +157,10 @@ def _synced(
     stays: bool,
     dry_run: bool,
 ) -> _Planned:
-    """A branch that `stays` is never deleted."""
+    """Rebase one branch in memory, and return the outcome without moving any ref.
+
+    A branch that `stays` is never marked as landed, and so is never deleted.
+    """
     objects = context.repo.objects
     try:
         plan = with_resolutions(plan_sync(context, here, stack, options), versions)
@@ -179,7 +189,10 @@ def _synced(
 
 
 def _may_be_for(context: Context, stack: Stack) -> str | None:
-    """Another trunk that has the commit under the stack, and lacks the stack's unsubmitted work."""
+    """Return another trunk that an unsubmitted stack may be a backport for, or None.
+
+    Such a trunk has the commit under the stack, and lacks the stack's work.
+    """
     if all(change.link.source for change in stack.local):
         return None
     repo, tips = context.repo, remote_branches(context.repo)
@@ -194,9 +207,9 @@ def _may_be_for(context: Context, stack: Stack) -> str | None:
 
 
 def _was_merged(context: Context, view: View, branch: SyncedBranch) -> bool:
-    """Whether an ordinary branch holds nothing that its pull request did not take to trunk.
+    """Return whether all of an ordinary branch went to trunk with its merged pull request.
 
-    A trunk can have such a pull request too, as `develop` has after a release, and is kept.
+    A trunk can have such a pull request too, as `develop` has after a release, and does not count.
     """
     pull, history = pull_from(branch.branch, view.pulls), context.repo.history
     if not (pull and view.trunk_tip and pull.state == "merged" and pull.merge_commit):
@@ -210,7 +223,10 @@ def _was_merged(context: Context, view: View, branch: SyncedBranch) -> bool:
 
 
 def _apply(editor: GitEditor, start: Position, planned: dict[str, _Planned]) -> None:
-    """As one rewrite. If the user's files are in the way of their own branch, the rest go on."""
+    """Move and delete all planned branches as one rewrite.
+
+    If the user's files are in the way of the current branch, only that branch is skipped.
+    """
     others = {ref: one for ref, one in planned.items() if ref != start.branch}
     moves: Mapping[str, BranchMove] = {
         ref: (one.shown.before, one.tip)

@@ -54,6 +54,7 @@ class UndoList(Value, frozen=True):
 
 
 def undo(editor: GitEditor) -> UndoResult:
+    """Take back the last rewrite that concerns the current branch."""
     repo, here = editor.repo, editor.start(is_restacked=False)
     log, worktree = _read_log(repo), heads.worktree_name(repo)
     entry = next((e for e in reversed(log.entries) if e.concerns(here, worktree)), None)
@@ -71,6 +72,7 @@ def undo(editor: GitEditor) -> UndoResult:
 
 
 def redo(editor: GitEditor) -> UndoResult:
+    """Do again the rewrite of the current branch that was undone last."""
     repo, here = editor.repo, editor.start(is_restacked=False)
     log, worktree = _read_log(repo), heads.worktree_name(repo)
     entry = next((e for e in reversed(log.undone) if _reversed(e).concerns(here, worktree)), None)
@@ -91,6 +93,7 @@ def redo(editor: GitEditor) -> UndoResult:
 
 
 def list_rewrites(editor: GitEditor) -> UndoList:
+    """Return the rewrites of the current branch that can be redone or undone."""
     repo = editor.repo
     log, here, worktree = _read_log(repo), heads.place(repo), heads.worktree_name(repo)
     undone = [e for e in log.undone if _reversed(e).concerns(here, worktree)]
@@ -111,6 +114,7 @@ def list_rewrites(editor: GitEditor) -> UndoList:
 
 
 def _read_log(repo: Repository) -> UndoLog:
+    """Read the undo log, with renamed branches under their present names."""
     return under_present_names(repo, read_undo_log(repo))
 
 
@@ -123,11 +127,12 @@ def _without(entries: Sequence[UndoEntry], entry: UndoEntry) -> tuple[UndoEntry,
 
 
 def _is_switch(entry: UndoEntry) -> bool:
+    """Return whether a rewrite ended on another branch than it began on, as `checkout` does."""
     return entry.before.branch != entry.after.branch
 
 
 def _reversed(entry: UndoEntry) -> UndoEntry:
-    """The undo, as a rewrite. The edits that it gave back merge with the commit that has them."""
+    """Return the entry with before and after swapped, so that undoing it is a redo."""
     return replace(
         entry,
         before=entry.after,
@@ -141,7 +146,7 @@ def _reversed(entry: UndoEntry) -> UndoEntry:
 
 
 def _switch_back(editor: GitEditor, entry: UndoEntry, here: Position) -> UndoResult:
-    """Undo a checkout. Its branch goes too, unless there has been work on it."""
+    """Undo a checkout: switch back, and reset or delete its branch unless it has new work."""
     repo, there = editor.repo, entry.before
     if there.branch:
         heads.check_free(repo, there.branch)
@@ -165,6 +170,7 @@ def _switch_back(editor: GitEditor, entry: UndoEntry, here: Position) -> UndoRes
 
 
 def _switch_again(editor: GitEditor, entry: UndoEntry, here: Position) -> UndoResult:
+    """Redo a checkout: switch to its branch, and make that again if `undo` took it away."""
     repo, there = editor.repo, entry.after
     heads.check_free(repo, there.branch)
     tip = there.branch and repo.resolve(there.branch)
@@ -179,6 +185,10 @@ def _switch_again(editor: GitEditor, entry: UndoEntry, here: Position) -> UndoRe
 def _restore(
     editor: GitEditor, entry: UndoEntry, here: Position, redoes: UndoEntry | None = None
 ) -> UndoResult:
+    """Put the branches, `HEAD` and the staged edits back as they were before `entry`.
+
+    For a redo, `entry` is the reverse of `redoes`.
+    """
     repo, objects = editor.repo, editor.repo.objects
     heads.check_free(repo, here.branch)
     moves: dict[str | None, BranchMove] = {
@@ -218,7 +228,7 @@ def _restore(
 
 
 def _with_edits_given_back(objects: Objects, undone: UndoEntry | None, here: Position) -> str:
-    """The tree of `HEAD` with the edits that an `undo` gave back, which its `redo` takes again."""
+    """Return the tree of `HEAD` plus the staged edits that undoing `undone` gave back."""
     if undone and undone.staged:
         tree = objects.replay(undone.before.head, undone.staged, here.head)
         return tree if isinstance(tree, str) else objects.tree(undone.staged)
@@ -226,7 +236,10 @@ def _with_edits_given_back(objects: Objects, undone: UndoEntry | None, here: Pos
 
 
 def _position(editor: GitEditor, entry: UndoEntry, here: Position, found: Restored) -> Position:
-    """Only `HEAD` has what the user did with plain git in mid-stack, so it must stay on that."""
+    """Return where the branch and `HEAD` are to be after an undo.
+
+    Only `HEAD` has what the user did with plain git in mid-stack, so it stays on that.
+    """
     if here.left and here.at != entry.after.at:
         if not editor.repo.history.is_ancestor(here.left, found.tip):
             raise Refused(
@@ -241,7 +254,10 @@ def _position(editor: GitEditor, entry: UndoEntry, here: Position, found: Restor
 
 
 def _place(entry: UndoEntry, here: Position, found: Restored) -> str | None:
-    """Where the user stood, or the old version of the change that they have moved to since."""
+    """Return the lower change to stand on after an undo, or None for the branch's tip.
+
+    It is where the user stood, or the old version of the change that they have moved to since.
+    """
     then = next((sha for sha, twin in found.twins.items() if twin.sha == here.at), here.at)
     if here.branch == entry.after.branch and then == entry.after.at:
         at = entry.before.at
@@ -256,6 +272,7 @@ def _place(entry: UndoEntry, here: Position, found: Restored) -> str | None:
 def _restore_others(
     editor: GitEditor, entry: UndoEntry, moves: dict[str | None, BranchMove]
 ) -> tuple[dict[str, BranchMove], list[str]]:
+    """Return the moves that restore the other branches, and notes on those that must stay."""
     repo, notes = editor.repo, []
     tips = repo.branches() if moves else {}
     back: dict[str, BranchMove] = {}
@@ -279,6 +296,7 @@ def _restore_others(
 
 
 def _rows(objects: Objects, entry: UndoEntry, found: Restored) -> Iterator[RewrittenChange]:
+    """Yield a row of the result for each commit that the undo restores or removes."""
     for row in entry.changes:
         twin = found.twins.get(row.after or "")
         now = twin.sha if twin else row.after
@@ -291,6 +309,7 @@ def _rows(objects: Objects, entry: UndoEntry, found: Restored) -> Iterator[Rewri
 
 
 def _on_the_remote(editor: GitEditor, entry: UndoEntry, found: Restored) -> Iterator[str]:
+    """Yield notes on what the undo cannot take back, because it is on the forge already."""
     objects = editor.repo.objects
     pushed: list[str] = []
     orphaned: list[str] = []
@@ -320,4 +339,5 @@ def _on_the_remote(editor: GitEditor, entry: UndoEntry, found: Restored) -> Iter
 
 
 def _number_of(commit: Commit) -> int | None:
+    """Return the number of the pull request that a commit's trailers name, if any."""
     return read_link(commit.text, number_in).number

@@ -13,6 +13,7 @@ from stacktool.values import replace
 
 
 def unlink(editor: Editor, names: Sequence[str]) -> RewriteResult:
+    """Remove the pull request links from the named commits, by default from the whole stack."""
     start = editor.start()
     stack = read_offline_stack(editor.repo, editor.memory, start)
     chosen = [find_change(editor.repo, stack, name) for name in names]

@@ -25,6 +25,8 @@ K = TypeVar("K", bound=Hashable)
 
 
 class Origin(Value, frozen=True):
+    """The lines that a comment was made on, in the commit that the commenter saw."""
+
     commit: str
     spot: LineRange
     text: Sequence[str]
@@ -32,6 +34,8 @@ class Origin(Value, frozen=True):
 
 
 class Place(Value, frozen=True):
+    """Where a comment's lines are in a later version of their file."""
+
     spot: LineRange
     text: Sequence[str] | None
     """The whole file. None if it is gone."""
@@ -41,6 +45,8 @@ class Place(Value, frozen=True):
 
 
 class PositionFinder:
+    """Follows commented lines from the reviewed revision to later commits and the files."""
+
     def __init__(self, context: Context, stack: Stack) -> None:
         self._context, self._repo, self._stack = context, context.repo, stack
         self.text = cache(self._committed)
@@ -48,7 +54,10 @@ class PositionFinder:
         self._renames = cache(self._read_renames)
 
     def origins(self, anchors: Mapping[K, tuple[Submitted, Anchor]]) -> dict[K, Origin]:
-        """Without those whose revision is gone, or never had such a place."""
+        """Return the lines that each comment was made on, fetching its revision if need be.
+
+        A comment is left out if its revision is gone, or never had such lines.
+        """
         transport, objects = self._context.transport, self._repo.objects
         shas = objects.missing(filter(None, (anchor.commit for _, anchor in anchors.values())))
         if shas and not transport.can_get(sorted(shas)):
@@ -60,6 +69,11 @@ class PositionFinder:
         return {key: origin for key, origin in found.items() if origin}
 
     def places(self, anchors: Mapping[K, tuple[Submitted, Anchor]]) -> dict[K, Place]:
+        """Return where each comment's lines are now.
+
+        That is in the working tree for a change that is checked out, or else in its pull request's
+        head.
+        """
         origins, by_change = self.origins(anchors), defaultdict[int, dict[K, Origin]](dict)
         for key, origin in origins.items():
             by_change[anchors[key][0].number][key] = origin
@@ -80,6 +94,7 @@ class PositionFinder:
         return found
 
     def into(self, origins: Mapping[K, Origin], commit: str) -> dict[K, LineRange]:
+        """Return where the lines of each origin are in `commit`."""
         by_commit = defaultdict[str, dict[K, LineRange]](dict)
         for key, origin in origins.items():
             by_commit[origin.commit][key] = origin.spot
@@ -87,6 +102,7 @@ class PositionFinder:
         return {key: spot for spots in moved for key, spot in spots.items()}
 
     def carry(self, spots: Mapping[K, LineRange], old: str, new: str) -> dict[K, LineRange]:
+        """Follow line ranges from the commit `old` to the commit `new`, through renames."""
         objects = self._repo.objects
         if not spots or objects.tree(old) == objects.tree(new):
             return dict(spots)
@@ -105,6 +121,7 @@ class PositionFinder:
     def _in_files(
         self, spots: Mapping[K, LineRange], sha: str, origins: Mapping[K, Origin]
     ) -> dict[K, Place]:
+        """Follow line ranges from the commit `sha` into the working tree, if there is one."""
         repo, paths = self._repo, {spot.path for spot in spots.values()}
         if not repo.has_working_tree:
             return {
@@ -122,6 +139,7 @@ class PositionFinder:
         return found
 
     def _origin(self, change: Submitted, anchor: Anchor) -> Origin | None:
+        """Return the commit and lines that a comment's anchor means, or None if there are none."""
         sha, path = anchor.commit, anchor.path
         # Anyone who can comment chooses the path.
         if not sha or "\0" in path or {"", ".", ".."} & {*path.split("/")}:
@@ -138,11 +156,12 @@ class PositionFinder:
         return Origin(sha, LineRange(path, anchor.lines), text or []) if is_there else None
 
     def _committed(self, sha: str, path: str) -> list[str] | None:
+        """Return the lines of a file in a commit, or None if the commit has no such file."""
         data = self._repo.objects.file(sha, path)
         return None if data is None else split_lines(decode(data))
 
     def _read_file(self, path: str) -> list[str] | None:
-        """A link is shown as git has it, and never followed."""
+        """Return the lines of a file in the working tree, or None. A symlink gives its target."""
         file = self._repo.root / path
         if file.is_symlink():
             return [str(file.readlink())]
@@ -150,11 +169,15 @@ class PositionFinder:
         return split_lines(decode(file.read_bytes())) if is_inside else None
 
     def _read_renames(self, base: str, sha: str) -> dict[str, str]:
+        """Return the path in `base` of each file that differs in `sha`, by its new path."""
         return {patch.path: patch.old_path for patch in commit_patch(self._repo, base, sha)}
 
 
 def patch_at(context: Context, change: Submitted, sha: str | None) -> tuple[str, str] | None:
-    """The patch of that revision, even if a force-push has replaced it. None if it is gone."""
+    """Return the base and head of a change's revision `sha`, or None if it is gone.
+
+    A revision that a force-push has replaced is fetched.
+    """
     if own := next((one.patch for one in change.revisions if one.sha == sha), None):
         return own
     if sha == change.head:
@@ -174,13 +197,16 @@ def patch_at(context: Context, change: Submitted, sha: str | None) -> tuple[str,
 def has_changed(
     context: Context, change: Submitted, sha: str | None, now: tuple[str, str] | None = None
 ) -> bool:
-    """Whether the patch is another than in that revision. What cannot be read may be."""
+    """Return whether a change's patch differs from its revision `sha`, or that is gone."""
     then = patch_at(context, change, sha)
     return not (then and context.repo.objects.same_patch(then, now or change.patch))
 
 
 def shown_base(context: Context, stack: Stack, change: Submitted, sha: str) -> str | None:
-    """The old side of that revision on the web. From a fork, it is below the whole stack."""
+    """Return the commit that the web shows as the old side of the revision `sha`.
+
+    For a pull request from a fork, that is below the whole stack.
+    """
     if change.shows_changes_below:
         return context.repo.history.merge_base(sha, stack.trunk_tip)
     patch = patch_at(context, change, sha)
@@ -188,7 +214,10 @@ def shown_base(context: Context, stack: Stack, change: Submitted, sha: str) -> s
 
 
 def checked_place(place: Place) -> Place:
-    """Lines that were moved, or taken out and put back, are found where they are the only such."""
+    """Check that a place holds the commented text, and correct it or mark it as lost if not.
+
+    Lines that were moved are found again if they occur only once in the file.
+    """
     spot, text, origin = place.spot, place.text, place.origin
     wanted = origin.spot.of(origin.text)
     if text is None:

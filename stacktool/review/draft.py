@@ -51,6 +51,8 @@ _FILE = "diff --git "
 
 
 class Pin(Value, frozen=True):
+    """The pull request and revision that a draft reviews, and the one it is compared with."""
+
     number: int
     head: str
     since: str | None = None
@@ -67,24 +69,27 @@ class Row(Value, frozen=True):
 
     @property
     def place(self) -> tuple[str, Side, int] | None:
+        """The path, side and line number of a line of code. None for a header."""
         side: Side = "new" if self.new else "old"
         return (self.path, side, line) if (line := self.new or self.old) else None
 
     def quoted(self, *, with_return: bool = False) -> str:
-        """Spaces at the end of a changed line are marked, and on request a carriage return."""
+        """Return the line as a draft quotes it, with marks for trailing spaces if it is changed."""
         text = readable(self.text if with_return else self.text.removesuffix("\r"))
         is_changed = bool(self.old) != bool(self.new)
         return f"> {printable(visible_end(text) if is_changed else text.rstrip())}".rstrip()
 
 
 class Note(Value, frozen=True):
-    """Text below some rows. If they are no lines of code, it is about their file."""
+    """A comment typed below some lines of the patch. Below a header, it is about the file."""
 
     rows: tuple[Row, ...]
     body: str
 
 
 class Typed(Value, frozen=True):
+    """All that the reviewer has typed into the draft for one pull request."""
+
     verdict: Verdict = "commented"
     summary: str = ""
     notes: tuple[Note, ...] = ()
@@ -93,6 +98,8 @@ class Typed(Value, frozen=True):
 
 
 class QuotedThread(Value, frozen=True):
+    """An existing review thread, as it is shown in a draft."""
+
     id: str
     path: str
     place: tuple[str, Side, int] | None
@@ -102,6 +109,7 @@ class QuotedThread(Value, frozen=True):
 
 
 def rows_of(patch: str) -> list[Row]:
+    """Split the text of a patch into lines, each with its path, hunk and line numbers."""
     rows: list[Row] = []
     for part in re.split(f"^(?={_FILE})", patch, flags=re.MULTILINE)[1:]:
         lines = part.removesuffix("\n").split("\n")
@@ -117,7 +125,10 @@ def rows_of(patch: str) -> list[Row]:
 
 
 def _path_of(lines: Sequence[str]) -> str:
-    """Without a rename, the header has one name twice. git quotes an odd name as C does."""
+    """Return the new path of a file, from the header lines of its diff.
+
+    Without a rename, the header has one name twice. git quotes an odd name as C does.
+    """
     both = lines[0].removeprefix(_FILE)
     renamed = next((t[10:] for t in lines[:6] if t.startswith("rename to ")), None)
     name = renamed or both[len(both) // 2 + 1 :]
@@ -133,6 +144,7 @@ def render(
     rows: Sequence[Row],
     threads: Sequence[QuotedThread],
 ) -> str:
+    """Return a new draft: the header, and the quoted patch with each thread below its line."""
     lines = [f"{_NOTE} stacktool:review {pin.number} {pin.head} {pin.since or ''}".rstrip()]
     lines += [
         *_noted("\n".join(about)),
@@ -160,16 +172,17 @@ def render(
 
 
 def with_verdict(draft: str, verdict: Verdict) -> str:
+    """Return the draft with its verdict line set to `verdict`."""
     return _VERDICT.sub(f"verdict: {_WORDS[verdict]}", draft, count=1)
 
 
 def _noted(text: str) -> Iterator[str]:
-    """The indent keeps other people's words from passing for a marker."""
+    """Yield the lines of `text` as `>|` lines, indented so that none can pass for a marker."""
     return (f"{_NOTE}   {printable(line)}".rstrip() for line in text.rstrip().split("\n"))
 
 
 def sections(text: str, name: str) -> list[tuple[Pin, list[tuple[int, str]]]]:
-    """Each pull request's part of a file, with the numbers of its lines."""
+    """Split a draft into each pull request's pin and numbered lines."""
     found: list[tuple[Pin, list[tuple[int, str]]]] = []
     for at, line in enumerate(text.split("\n"), 1):
         if pin := _PIN.match(line):
@@ -187,7 +200,10 @@ def sections(text: str, name: str) -> list[tuple[Pin, list[tuple[int, str]]]]:
 
 
 def _fence_after(fence: str, line: str) -> str:
-    """The marker of the block of code that is open after this line, given the one before it."""
+    """Return the fence of the code block that is open after `line`, or "" if none is.
+
+    `fence` is the one that was open before the line.
+    """
     if fence:
         is_end = line.strip().startswith(fence) and not line.rstrip().strip(f" {fence[0]}")
         return "" if is_end else fence
@@ -196,6 +212,7 @@ def _fence_after(fence: str, line: str) -> str:
 
 
 def _without_notes(lines: Sequence[tuple[int, str]]) -> Iterator[Line]:
+    """Yield the draft's lines but for the `>|` ones, each with whether it is in a code block."""
     fence = ""
     for number, text in lines:
         if not text.startswith(_NOTE):
@@ -204,6 +221,8 @@ def _without_notes(lines: Sequence[tuple[int, str]]) -> Iterator[Line]:
 
 
 class _Parser:
+    """Reads a draft line by line, and collects the verdict, summary, comments and replies."""
+
     def __init__(self, lines: Sequence[tuple[int, str]], rows: Sequence[Row], name: str) -> None:
         self._rows, self._name = rows, name
         self._patch = QuotedPatch([(row.path, row.quoted()) for row in rows])
@@ -218,6 +237,7 @@ class _Parser:
         self._first_quote = 0
 
     def feed(self, number: int, line: str) -> None:
+        """Take the draft's next line, which is part of the patch, a marker, or typed text."""
         self._line, bare = number, line.rstrip()
         if number in self._match.doubt:
             raise self._error(
@@ -241,6 +261,7 @@ class _Parser:
             self._take_text(line)
 
     def _take_text(self, line: str) -> None:
+        """Add a line that the reviewer typed to the text being collected."""
         if re.match(r">\| ?\S", line):
             raise self._error(f"a line that starts with {_NOTE} is not sent. Take that off it")
         closes_range = line.strip() == "]" and self._range is not None and not any(self._text)
@@ -251,6 +272,7 @@ class _Parser:
             self._text.append(line)
 
     def finish(self) -> Typed:
+        """Check the end of the draft, and return all that was typed."""
         if self._next < len(self._rows):
             self._check_whole(len(self._rows))
         self._flush()
@@ -259,18 +281,22 @@ class _Parser:
         return self.typed
 
     def _check_whole(self, resumes_at: int) -> None:
-        """The rows up to `resumes_at` are missing. Refuse if they were edited and not deleted."""
+        """Raise if the patch's rows missing before `resumes_at` were edited and not deleted."""
         if self._patch.has_remains(self._text, self._next, resumes_at):
             self._line = self._first_quote or self._line
             lacking = self._rows[self._next].quoted()
             raise self._error(f"the quoted patch has been edited. It lacks: {lacking}")
 
     def _advance(self, at: int) -> None:
+        """End the text being collected, and move past the patch's row `at`."""
         self._flush()
         self._next, self._thread = at + 1, None
 
     def _take_verdict(self, line: str) -> bool:
-        """Below the real one, "Verdict: fine by me" is prose."""
+        """Record the verdict if the line gives one, and return whether it does.
+
+        Below the real one, "Verdict: fine by me" is prose.
+        """
         if not (found := _VERDICT.fullmatch(line)):
             return False
         if not (verdict := VERDICTS.get(found[1].lower().replace(" ", "-"))):
@@ -287,6 +313,7 @@ class _Parser:
         return True
 
     def _flush(self) -> None:
+        """File the collected text as a reply, as part of the summary, or as a comment."""
         if self._fence:
             raise self._error(f"a block of code that starts with {self._fence} is never closed")
         body, self._text, typed = "\n".join(self._text).rstrip(), [], self.typed
@@ -309,7 +336,7 @@ class _Parser:
             self.typed, self._range = replace(typed, notes=(*typed.notes, Note(rows, body))), None
 
     def _before_marker(self, row: Row) -> tuple[Row, ...]:
-        """git's remark on a missing newline belongs to the line above it."""
+        """Return the row, or the one above if it is git's "No newline at end of file"."""
         return (self._rows[self._next - 2] if row.text.startswith("\\") else row,)
 
     def _error(self, problem: str) -> UsageError:
@@ -320,6 +347,7 @@ class _Parser:
 
 
 def parse(lines: Sequence[tuple[int, str]], rows: Sequence[Row], name: str) -> Typed:
+    """Return what the reviewer typed in a draft's `lines`, which quote the patch `rows`."""
     parser = _Parser(lines, rows, name)
     for number, line in lines:
         parser.feed(number, line)
@@ -329,7 +357,10 @@ def parse(lines: Sequence[tuple[int, str]], rows: Sequence[Row], name: str) -> T
 def rebased(
     notes: Sequence[Note], then: Sequence[Row], now: Sequence[Row]
 ) -> tuple[Note, ...] | None:
-    """The notes on the same patch at other line numbers. None if even its context differs."""
+    """Move comments from the patch `then` to the same lines of the rebased patch `now`.
+
+    Return None if the two differ in more than their line numbers.
+    """
     before, after = ([row for row in rows if row.place] for rows in (then, now))
     if [(row.path, row.text) for row in before] != [(row.path, row.text) for row in after]:
         return None
@@ -346,9 +377,9 @@ def rebased(
 def placed(
     notes: Sequence[Note], whole: Sequence[Row], *, has_old_side: bool
 ) -> tuple[list[NewComment], list[str]]:
-    """The inline comments, and paragraphs for the summary of those that the forge has no place for.
+    """Sort comments into inline comments, and paragraphs for the review's summary.
 
-    It takes only lines of the pull request's own diff, which is `whole`.
+    The forge takes inline comments only on lines of the pull request's own diff, which is `whole`.
     """
     hunks = {row.place: row.hunk for row in whole if row.place and (row.new or has_old_side)}
     inline, loose = [], []

@@ -15,7 +15,10 @@ class LineRange(Value, frozen=True):
     """If not, `lines` only starts near where they were."""
 
     def after(self, hunks: Sequence[Hunk]) -> "LineRange":
-        """The hunks have no context, and are in order."""
+        """Return where these lines are after a diff, marked as not intact if it touches them.
+
+        The hunks have no context, and are in order.
+        """
         start, stop, shift = self.lines.start, self.lines.stop, 0
         for hunk in hunks if self.lines else ():
             if hunk.old.stop <= start:
@@ -27,6 +30,7 @@ class LineRange(Value, frozen=True):
         return replace(self, lines=range(start + shift, stop + shift))
 
     def of(self, text: Sequence[str]) -> Sequence[str]:
+        """Return these lines out of all the lines of a file."""
         return text[self.lines.start : self.lines.stop]
 
     def overlaps(self, other: "LineRange") -> bool:
@@ -35,22 +39,24 @@ class LineRange(Value, frozen=True):
 
 
 def split_lines(text: str) -> list[str]:
-    """As git counts them, and without their ends."""
+    """Split text into lines as git counts them, without their line ends."""
     return [line.removesuffix("\r") for line in text.removesuffix("\n").split("\n")] if text else []
 
 
 def hunks_between(old: Sequence[str], new: Sequence[str]) -> list[Hunk]:
+    """Return the hunks, without context, of a diff between two lists of lines."""
     edits = SequenceMatcher(None, old, new).get_opcodes() if old != new else []
     return [Hunk(range(a, b), range(c, d)) for kind, a, b, c, d in edits if kind != "equal"]
 
 
 def occurrences(block: Sequence[str], text: Sequence[str]) -> list[int]:
+    """Return each index in `text` at which the lines of `block` begin."""
     starts = (at for at, line in enumerate(text) if block and line == block[0])
     return [at for at in starts if text[at : at + len(block)] == block]
 
 
 def with_replaced(text: str, edits: Sequence[tuple[range, Sequence[str]]]) -> str:
-    """The new lines end as the old ones did: in CRLF, or the last of the file in nothing."""
+    """Return the text with each range of lines replaced, keeping its style of line ends."""
     mark = "\ufeff" * text.startswith("\ufeff")
     lines = [f"{line}\n" for line in text.split("\n")]
     lines[-1] = lines[-1].removesuffix("\n")
@@ -66,7 +72,7 @@ def with_replaced(text: str, edits: Sequence[tuple[range, Sequence[str]]]) -> st
 def has_replaced(
     before: Sequence[str], now: Sequence[str], old: Sequence[str], new: Sequence[str]
 ) -> bool:
-    """Whether, between these two texts, the lines `new` have taken the place of `old`."""
+    """Return whether the lines `new` took the place of `old` between `before` and `now`."""
     gained, lost = (
         len(occurrences(b, x)) - len(occurrences(b, y))
         for b, x, y in ((new, now, before), (old, before, now))

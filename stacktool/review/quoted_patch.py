@@ -21,12 +21,13 @@ _VARYING = re.compile(r"^(> index) [0-9a-f]+\.\.[0-9a-f]+|^(> @@ \S+ \S+ @@).*")
 
 
 def visible_end(text: str) -> str:
-    """The line with a mark in place of each whitespace character at its end."""
+    """Return the line with a mark in place of each whitespace character at its end."""
     bare = text.rstrip()
     return bare + "".join(_END_MARKS.get(space, _SPACE_MARK) for space in text[len(bare) :])
 
 
 def _comparable(line: str) -> str:
+    """Strip a quoted line of end marks and of what depends on git's settings."""
     unmarked = line.rstrip().rstrip("".join([*_END_MARKS.values(), _SPACE_MARK, " "]))
     return _VARYING.sub(r"\1\2", unmarked)
 
@@ -41,6 +42,8 @@ class Line(NamedTuple):
 
 
 class Match(NamedTuple):
+    """Which lines of a draft belong to the quoted patch."""
+
     rows: Mapping[int, int]
     """By the number of each line that is the patch's, its index in the patch."""
     doubt: Sequence[int]
@@ -48,7 +51,7 @@ class Match(NamedTuple):
 
 
 class _Found(NamedTuple):
-    """A linked list, so that readings share what they agree on."""
+    """A draft line matched to a row of the patch, linked to the matches before it."""
 
     number: int
     row: int
@@ -56,6 +59,8 @@ class _Found(NamedTuple):
 
 
 class _Cost(NamedTuple):
+    """How unlikely a reading of the draft is. The fields are compared in order."""
+
     typed_quotes: int = 0
     rows_in_code: int = 0
     seams: int = 0
@@ -65,6 +70,8 @@ class _Cost(NamedTuple):
 
 
 class _Reading(NamedTuple):
+    """One way to divide the draft so far into the patch's lines and the reviewer's."""
+
     cost: _Cost
     found: _Found | None = None
     rival: "tuple[_Found | None, _Found | None] | None" = None
@@ -76,6 +83,8 @@ _State = tuple[int, bool]
 
 
 class QuotedPatch:
+    """A patch as a draft quotes it, against which an edited draft can be matched."""
+
     def __init__(self, rows: Sequence[tuple[str, str]]) -> None:
         """`rows` has the path and the quoted text of each line of the patch."""
         self._paths = [path for path, _ in rows]
@@ -87,6 +96,7 @@ class QuotedPatch:
                 self._headers[text].append(row)
 
     def match(self, lines: Sequence[Line]) -> Match:
+        """Return which of the draft's lines are the patch's, and which are in doubt."""
         lines = [line._replace(text=_comparable(line.text)) for line in lines if line.text.strip()]
         best = self._best(lines, slack=0)
         if quotes := best.cost.typed_quotes:
@@ -96,13 +106,17 @@ class QuotedPatch:
         return Match(_rows_by_number(best.found), doubt)
 
     def has_remains(self, typed: Sequence[str], first: int, stop: int) -> bool:
-        """Whether the quotations in `typed` may be what an edit left of these missing rows."""
+        """Return whether quotations in `typed` may be edited forms of the missing rows."""
         quotes = {_comparable(line) for line in typed if line.startswith(">")}
         if self._rows[first] in self._headers:
             quotes &= set(self._rows[first:stop]) - {">"}
         return bool(quotes)
 
     def _best(self, lines: Sequence[Line], slack: int) -> _Reading:
+        """Return the cheapest reading of the draft.
+
+        A reading is dropped once it counts `slack` more quoted lines as typed than the best one.
+        """
         readings: dict[_State, _Reading] = {(0, False): _Reading(_Cost())}
         above = ""
         for line in lines:
@@ -123,7 +137,7 @@ class QuotedPatch:
     def _steps(
         self, state: _State, reading: _Reading, line: Line, above: str
     ) -> Iterator[tuple[_State, _Reading]]:
-        """The line read as the reviewer's, and if it can be, as the patch's."""
+        """Yield the reading extended with `line` as typed text and, if it fits, as the patch's."""
         (next_row, is_below_patch), (cost, found, rival) = state, reading
         typed = self._with_seam(cost, line.text, above) if is_below_patch else cost
         typed = _Cost(typed.typed_quotes + line.text.startswith(">"), *typed[1:])
@@ -134,7 +148,10 @@ class QuotedPatch:
             yield (row + 1, True), _Reading(cost, _Found(line.number, row, found), rival)
 
     def _row_of(self, text: str, next_row: int) -> int | None:
-        """The next row, or a later header, since whole files and hunks may be deleted."""
+        """Return the index of the patch's row that a line can be, or None.
+
+        That is the next row or a later header, since whole files and hunks may be deleted.
+        """
         if self._rows[next_row : next_row + 1] == [text]:
             return next_row
         path = self._paths[next_row - 1] if next_row else None
@@ -142,17 +159,20 @@ class QuotedPatch:
         return next((r for r in later if text.startswith(_FILE) or self._paths[r] == path), None)
 
     def _with_seam(self, cost: _Cost, typed: str, row: str) -> _Cost:
+        """Return the cost with one more place at which typed text meets the patch."""
         is_gap = row == ">" and typed.startswith(">") and typed not in self._texts
         return cost._replace(seams=cost.seams + 1, gaps_as_rows=cost.gaps_as_rows + is_gap)
 
 
 def _better(one: _Reading | None, other: _Reading) -> _Reading:
+    """Return the cheaper of two readings. A tie is recorded in the one that is returned."""
     if one and one.cost == other.cost:
         return one._replace(rival=one.rival or (one.found, other.found))
     return one if one and one.cost < other.cost else other
 
 
 def _rows_by_number(found: _Found | None) -> dict[int, int]:
+    """Turn a chain of matches into the patch's row for each line number of the draft."""
     rows = {}
     while found:
         rows[found.number], found = found.row, found.earlier

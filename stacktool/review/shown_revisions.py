@@ -17,11 +17,14 @@ class _File(msgspec.Struct):
 
 
 class ReviewNotes(Cache[_File]):
+    """The file that records which revisions were shown, and which suggestions applied."""
+
     def __init__(self, repo: Repository) -> None:
         super().__init__(repo.state_dir / "reviews.json", _File)
 
 
 def draft_path(repo: Repository, name: str) -> Path:
+    """Return the path of a draft in the clone's state folder, and create that folder."""
     repo.state_dir.mkdir(exist_ok=True)
     return repo.state_dir / f"draft-{name}"
 

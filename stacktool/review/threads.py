@@ -22,19 +22,25 @@ _LINK = re.compile(r"https?://\S+/pulls?/[0-9]+\S*#(?:discussion_r|r|issuecommen
 
 
 class NamedThread(Value, frozen=True):
+    """A review thread with its pull request, and the id by which users name it."""
+
     id: str
     pull: PullRequest
     thread: Thread
 
 
 def with_discussions(context: Context) -> Context:
+    """Return a context whose reads include each pull request's threads and comments."""
     return replace(context, discussion="whole")
 
 
 def read_changes(
     context: Context, name: str | None, *, verdicts: bool = False
 ) -> tuple[Stack, list[Submitted]]:
-    """The one that is named, or else the user's stack less what has landed, bottom first."""
+    """Read a stack, and return it with the changes that a review command is to cover.
+
+    Those are the named change, or else the user's unlanded changes, bottom first.
+    """
     context.progress.step("Reading the stack")
     if name is not None:
         number = pull_number(context, name)
@@ -61,7 +67,7 @@ def threads_of(pull: PullRequest) -> list[NamedThread]:
 
 
 def present_paths(context: Context, stack: Stack, threads: Sequence[NamedThread]) -> dict[str, str]:
-    """By id, where the file of each is now, as `comments` shows it."""
+    """Return the present path of each thread's file, by the thread's id."""
     known = (one for one in threads if one.pull.number in stack.known)
     anchors = {one.id: (stack.known[one.pull.number], one.thread.anchor) for one in known}
     places = PositionFinder(context, stack).places(anchors)
@@ -71,10 +77,12 @@ def present_paths(context: Context, stack: Stack, threads: Sequence[NamedThread]
 
 
 def is_thread(name: str) -> bool:
+    """Return whether `name` is a thread's id or a comment's URL."""
     return bool(_ID.fullmatch(name.strip().lower()) or _LINK.fullmatch(name.strip()))
 
 
 def read_pulls(context: Context, numbers: Sequence[int]) -> View:
+    """Read pull requests with their discussions, and raise if one does not exist."""
     view = context.forge.read(Query(pulls=frozenset(numbers), discussion="whole"))
     if missing := [number for number in numbers if number not in view.pulls]:
         raise UsageError(
@@ -85,6 +93,7 @@ def read_pulls(context: Context, numbers: Sequence[int]) -> View:
 
 
 def number_of_thread(context: Context, name: str) -> int:
+    """Return the number of the pull request that a thread's id or a comment's URL names."""
     if id_ := _ID.fullmatch(name.strip().lower()):
         return int(id_[1])
     if _LINK.fullmatch(name.strip()):
@@ -96,7 +105,7 @@ def number_of_thread(context: Context, name: str) -> int:
 
 
 def find_threads(context: Context, names: Sequence[str], view: View) -> list[NamedThread]:
-    """By their ids, or by the URL of any of their comments. Each comes once."""
+    """Return the threads that `names` give by id or by a comment's URL, each once."""
     found = {}
     for name in names:
         number, link = number_of_thread(context, name), _LINK.fullmatch(name.strip())

@@ -22,6 +22,8 @@ class Hunk(Value, frozen=True):
 
 
 class FilePatch(Value, frozen=True):
+    """The diff of one file, as hunks without context."""
+
     status: str
     """git's letter: A, D, M, R, T or U."""
     old_path: str
@@ -32,11 +34,14 @@ class FilePatch(Value, frozen=True):
 
     @property
     def is_text(self) -> bool:
+        """Whether this is an ordinary file, and the hunks tell all that changed in its content."""
         is_file = self.modes[1] in _FILES and self.status != "T"
         return is_file and (bool(self.hunks) or self.blobs[0] == self.blobs[1])
 
 
 class HunkFate(Value, frozen=True):
+    """Which commit a staged hunk goes to, or why it stays staged."""
+
     path: str
     line: int | None
     """Where the hunk starts in the staged file, from one. None for a file as a whole."""
@@ -47,12 +52,16 @@ class HunkFate(Value, frozen=True):
 
 
 class Absorbed(Value, frozen=True):
+    """What absorbing does with one staged file."""
+
     verdicts: tuple[HunkFate, ...]
     files: dict[int, tuple[str, bytes]]
     """The file's path and contents in each commit that it changes in, by position."""
 
 
 class _Line(Value, frozen=True, eq=False):
+    """A line of a file, which keeps its identity from commit to commit until one edits it."""
+
     author: int | None
     """The position of the commit that wrote it, or None for trunk."""
     text: bytes
@@ -64,6 +73,8 @@ class _Version(Value, frozen=True):
 
 
 class _Edit(Value, frozen=True):
+    """A staged hunk, as an edit of particular lines from the commit `commit` upwards."""
+
     commit: int
     anchors: Sequence[_Line]
     """The lines that it replaces, or else the one that it goes next to."""
@@ -77,7 +88,10 @@ ReadBlob = Callable[[str], bytes]
 def absorb_file(
     staged: FilePatch, stack: Sequence[Sequence[FilePatch]], read: ReadBlob
 ) -> Absorbed:
-    """`stack` has each commit's patch, bottom first."""
+    """Assign each staged hunk of a file to a commit, and return the file's new contents.
+
+    `stack` has each commit's patch, bottom first.
+    """
     if staged.status != "M" or not staged.is_text:
         reason: WhyStaged = "not-text" if staged.status == "M" else "whole-file"
         return Absorbed((HunkFate(staged.path, None, reason=reason),), {})
@@ -102,7 +116,7 @@ def absorb_file(
 def _versions(
     staged: FilePatch, stack: Sequence[Sequence[FilePatch]], read: ReadBlob
 ) -> dict[int, _Version]:
-    """The file in each commit, back through renames to where it began."""
+    """Return the file's path and lines in each commit that has it, following renames."""
     path, blob = staged.path, staged.blobs[0]
     trail: list[tuple[int, str, FilePatch | None]] = []
     for at in reversed(range(len(stack))):
@@ -121,6 +135,7 @@ def _versions(
 
 
 def _after(lines: list[_Line], patch: FilePatch, at: int, texts: list[bytes]) -> list[_Line]:
+    """Return a file's lines after the patch of commit `at`, which owns those it wrote."""
     if patch.status == "A" or not patch.is_text:
         return [_Line(at, text) for text in texts]
     lines = lines.copy()
@@ -130,7 +145,10 @@ def _after(lines: list[_Line], patch: FilePatch, at: int, texts: list[bytes]) ->
 
 
 def _place(hunk: Hunk, top: list[_Line], text: list[bytes]) -> tuple[tuple[int, ...], _Edit | None]:
-    """New lines belong with their neighbours."""
+    """Return the commits that wrote a hunk's lines, and its edit if there is just one.
+
+    A hunk that only adds lines goes by the lines next to it.
+    """
     start = hunk.old.start
     near = top[start : hunk.old.stop] or top[max(start - 1, 0) : start + 1]
     commits = tuple(sorted({line.author for line in near if line.author is not None}))
@@ -144,7 +162,10 @@ def _place(hunk: Hunk, top: list[_Line], text: list[bytes]) -> tuple[tuple[int, 
 
 
 def _obstacle(edit: _Edit, versions: dict[int, _Version]) -> WhyStaged | None:
-    """What a later commit deleted can stand between the hunk's lines, or after its last."""
+    """Return why an edit does not fit its commit or one above, or None if it fits all.
+
+    Lines that a later commit deleted can stand between the hunk's lines, or after its last.
+    """
     for lines in (version.lines for at, version in versions.items() if at >= edit.commit):
         start = lines.index(edit.anchors[0])
         stop = start + len(edit.anchors)
@@ -156,6 +177,7 @@ def _obstacle(edit: _Edit, versions: dict[int, _Version]) -> WhyStaged | None:
 
 
 def _apply(lines: list[_Line], edits: Sequence[_Edit]) -> bytes:
+    """Return a file's contents with the edits made to its lines."""
     texts = {line: line.text for line in lines}
     for edit in edits:
         first, text = edit.anchors[0], b"".join(edit.text)
@@ -167,5 +189,5 @@ def _apply(lines: list[_Line], edits: Sequence[_Edit]) -> bytes:
 
 
 def _split(data: bytes) -> list[bytes]:
-    """As git does it: a carriage return alone ends no line."""
+    """Split bytes into lines with their ends. As in git, only a line feed ends a line."""
     return re.findall(rb"[^\n]*\n|[^\n]+", data)

@@ -23,19 +23,26 @@ class PulledText(Value, frozen=True):
 
 
 def as_message(text: Text) -> str:
-    """Anyone who can edit a description can write these words, so they get no say in the link."""
+    """Turn a title and description into a commit message, with no link or poison line.
+
+    Anyone who can edit a description can write these words, so they get no say in the link.
+    """
     words = f"{text.title}\n\n{text.description}".replace("\0", "")
     lines = (line for line in words.split("\n") if line.strip() != POISON)
     return without_link("\n".join(lines)).rstrip() + "\n"
 
 
 def reworded(commit: Commit, text: Text) -> str:
+    """Return a commit's message with new text, keeping its credits and stacktool's trailers."""
     text = Text(text.title, with_credits(text.description, credits_in(commit.text)))
     return trailers.append(as_message(text), own_trailers(commit.text))
 
 
 def pull_words(last: Text | None, local: Text, web: Text, merge_lines: MergeLines) -> PulledText:
-    """A side that alone changed wins. Where both changed the same lines, the local text stays."""
+    """Merge a commit's title and description with its pull request's, from the base `last`.
+
+    A side that alone changed wins. Where both changed the same lines, the local text stays.
+    """
     title = _merge(last.title if last else None, local.title, web.title, lambda *_: None)
     description = _merge(
         last.description if last else None, local.description, web.description, merge_lines
@@ -58,6 +65,7 @@ def pull_words(last: Text | None, local: Text, web: Text, merge_lines: MergeLine
 
 
 def _merge(last: str | None, local: str, web: str, merge_lines: MergeLines) -> str | None:
+    """Merge the local and the web version of a text, or return None if they conflict."""
     if same_words(local, web) or (last is not None and same_words(web, last)):
         return local
     if last is None:
@@ -66,13 +74,14 @@ def _merge(last: str | None, local: str, web: str, merge_lines: MergeLines) -> s
 
 
 def _agreed(merged: str | None, web: str, last: str) -> str:
+    """Return the base for the next merge of a text: the web's, or `last` after a conflict."""
     if merged is None:
         return last
     return merged if same_words(merged, web) else web
 
 
 def joined(message: str, other: Commit, author: Identity) -> str:
-    """A message with the words, the trailers and the credits of a commit that is folded into it."""
+    """Return `message` with the text, trailers and author's credit of a folded commit."""
     words, block = trailers.split(message)
     theirs, their_block = trailers.split(without_link(other.text))
     credits = (
@@ -85,6 +94,7 @@ def joined(message: str, other: Commit, author: Identity) -> str:
 
 
 def typed_text(message: str) -> Text:
+    """Split a message that the user typed into title and description. Raise if it is empty."""
     title, _, description = message.replace("\r\n", "\n").strip().partition("\n")
     if not title:
         raise UsageError("the message is empty", hint="Give it at least a title.")

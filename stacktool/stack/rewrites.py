@@ -68,6 +68,8 @@ BranchMove = tuple[str | None, str | None]
 
 
 class Position(Value, frozen=True):
+    """Where the user stands: a branch and its tip, and any lower change that is checked out."""
+
     branch: str | None
     """Its full name, or None for a detached `HEAD`."""
     commit: str
@@ -88,6 +90,7 @@ class Position(Value, frozen=True):
 
     @property
     def for_git(self) -> "Position":
+        """This position as git sees it, which on a lower change is a detached `HEAD`."""
         return Position(None, self.at) if self.at else self
 
 
@@ -103,12 +106,14 @@ class PendingClose(Value, frozen=True):
 
     @classmethod
     def folded(cls, branch: str | None, into: Commit) -> "PendingClose":
+        """Return the record for a change of `branch` that was folded into the commit `into`."""
         return cls(branch, into.author, into.title, link_url(into.text))
 
     def survivors(self, commits: Sequence[Commit]) -> list[Commit]:
-        """Those of `commits` that it may have been folded into, by the best evidence there is.
+        """Return those of `commits` that the change may have been folded into.
 
-        The author line alone is the weakest, since a script makes many commits in one second.
+        A link is the best evidence and the author line the weakest, as a script makes many commits
+        a second.
         """
         if self.into_url:
             if linked := [c for c in commits if link_url(c.text) == self.into_url]:
@@ -137,10 +142,13 @@ class Step(Value, frozen=True):
 
     @property
     def olds(self) -> tuple[str, ...]:
+        """The local commits whose place this step takes."""
         return (self.source, *self.replaces) if self.is_local else self.replaces
 
 
 class Rewrite(Value, frozen=True):
+    """The plan of a local rewrite: the commits to build, and the branches to move."""
+
     command: RewriteCommand
     start: Position
     onto: str
@@ -179,26 +187,28 @@ class Rewrite(Value, frozen=True):
     """False if the command was begun with `--no-verify`, which still holds after a conflict."""
 
     def is_authored(self, step: Step) -> bool:
-        """Whether the user gives this step new content or a new message, and no mere rebase."""
+        """Return whether the user gives a step new content or a new message, and no mere rebase."""
         is_edited = step.action in ("amended", "added") or step.message is not None
         return is_edited and self.command in _TAKES_EDITS
 
     @property
     def is_switch(self) -> bool:
+        """Whether the command checks out another stack, and does not rewrite the current one."""
         return self.command in ("checkout", "import")
 
 
 def in_place(command: RewriteCommand, start: Position, onto: str, steps: Sequence[Step]) -> Rewrite:
-    """A rewrite of the branch that is checked out."""
+    """Return a plan that rewrites the current branch as `steps` on top of `onto`."""
     return Rewrite(command, start, onto, tuple(steps), start.branch, start.commit)
 
 
 def branch_name(ref: str | None) -> str | None:
+    """Return a ref without `refs/heads/`, or None for None."""
     return ref and ref.removeprefix("refs/heads/")
 
 
 def check_straight(commits: Sequence[Commit], upstream: str) -> None:
-    """Only the author's own commits, in one line, can be rebuilt one by one."""
+    """Refuse merges, root commits and generated commits, which cannot be rebuilt one by one."""
     for commit in reversed(commits):
         if is_generated(commit.message):
             raise Refused(
@@ -266,6 +276,8 @@ class RewriteResult(Value, frozen=True):
 
 
 class Build(Value, frozen=True):
+    """How far the commits of a rewrite have been built: to the end, or to a conflict."""
+
     tip: str
     tree: str
     """The tip's tree, with the first `applied` patches of the next step."""
@@ -277,13 +289,13 @@ class Build(Value, frozen=True):
 
 
 def successors(plan: Rewrite, build: Build) -> dict[str, str]:
-    """The new commit that stands for each old one. Of several, it is the topmost."""
+    """Return the new commit for each old one. Of several new ones, the topmost counts."""
     pairs = zip(plan.steps, build.done, strict=False)
     return {old: row.after for step, row in pairs if row.after for old in step.olds}
 
 
 def end_of(plan: Rewrite, build: Build) -> Position:
-    """The user stays on their change. If that is gone, they stand on the next one above it."""
+    """Return where the user stands after a rewrite: on their change, or the next above it."""
     at = None if plan.is_switch or plan.to_top else plan.start.at
     if own := [index for index, step in enumerate(plan.steps) if at in step.olds]:
         above = (row.after for row in build.done[own[0] :] if row.after)

@@ -28,28 +28,33 @@ class Remark(Value, frozen=True):
 
     @property
     def by_bot(self) -> bool:
-        """With a token, our bot's account looks like a person's, and may be one's too."""
+        """Whether an app wrote the comment, or it has our bot's marker.
+
+        With a token, our bot's account looks like a person's, and may be one's too.
+        """
         return self.author.endswith("[bot]") or bool(_BOT_MARKER.match(self.body))
 
     @property
     def text(self) -> str:
-        """Without the line by which our bot knows its comments."""
+        """The body, without the marker by which our bot knows its own comments."""
         return _BOT_MARKER.sub("", self.body)
 
 
 class GivenReview(Remark, frozen=True):
+    """A review that has been submitted."""
+
     state: Verdict | Literal["dismissed"] = "commented"
     commit: str | None = None
     opens_threads: bool = False
 
     @property
     def is_a_look(self) -> bool:
-        """A forge wraps each reply in a review, which does not mean that the patch was read."""
+        """Whether this is a real review, and not the empty one that a forge wraps a reply in."""
         return self.state != "commented" or bool(self.body) or self.opens_threads
 
 
 class Anchor(Value, frozen=True):
-    """Lines as they were when someone commented on them."""
+    """The file and lines that a comment was made on, in the revision that was shown."""
 
     path: str
     """The new one, if the patch renames the file."""
@@ -64,7 +69,7 @@ class Anchor(Value, frozen=True):
 
     @property
     def lines(self) -> range:
-        """From zero. Of a range that begins on the other side, only the last line."""
+        """The line indexes, from zero. A range that begins on the other side gives its last."""
         if self.last is None:
             return range(0)
         first = self.first if self.first and self.first_side == self.side else self.last
@@ -72,7 +77,7 @@ class Anchor(Value, frozen=True):
 
     @property
     def place(self) -> tuple[object, ...]:
-        """Equal for the same lines, in any revision, and however a single one is spelt."""
+        """A key that is equal for anchors on the same path and lines, in any revision."""
         end = self.side, self.last
         return self.path, (self.first_side, self.first) if self.first else end, end
 
@@ -86,11 +91,12 @@ class Thread(Value, frozen=True):
     """Oldest first, and never none."""
 
     def awaits(self, login: str) -> bool:
+        """Return whether the thread is unresolved, and someone other than `login` spoke last."""
         return not self.resolved and self.remarks[-1].author != login
 
 
 class Discussion(Value, frozen=True):
-    """Oldest first, and without what is still pending."""
+    """A pull request's threads, reviews and comments, oldest first, without pending ones."""
 
     threads: tuple[Thread, ...] = ()
     reviews: tuple[GivenReview, ...] = ()
@@ -100,17 +106,20 @@ class Discussion(Value, frozen=True):
     """The viewer has begun one on the web. Whatever they send would become part of it."""
 
     def last_looks(self) -> dict[str, GivenReview]:
+        """Return each reviewer's latest real review, by login."""
         return {review.author: review for review in self.reviews if review.is_a_look}
 
     def unanswered(self, login: str) -> int:
+        """Count the unresolved threads in which someone other than `login` spoke last."""
         return sum(thread.awaits(login) for thread in self.threads)
 
     def voices(self, but: Set[str]) -> tuple[str, ...]:
+        """Return the people, other than `but`, who have reviewed or joined the conversation."""
         said = (one for one in (*self.reviews, *self.comments) if not one.by_bot)
         return tuple(dict.fromkeys(one.author for one in said if one.author not in but))
 
     def has_said(self, login: str, body: str, thread: str | None) -> bool:
-        """Whether nobody has spoken since they said this, in that thread or the conversation."""
+        """Return whether `body` by `login` is the last word in a thread or the conversation."""
         if not (said := self._remarks(thread)):
             return False
         last = said[-1]
@@ -121,20 +130,22 @@ class Discussion(Value, frozen=True):
         return (last.author, last.body.strip()) == (login, body.strip()) and not is_answered
 
     def times_said(self, login: str, body: str, thread: str | None) -> int:
+        """Count the comments by `login` with this text, in a thread or in the conversation."""
         said = self._remarks(thread)
         return sum((one.author, one.body.strip()) == (login, body.strip()) for one in said)
 
     def has_gained(self, before: "Discussion", login: str, body: str, thread: str) -> bool:
-        """Whether a reply that was sent after `before` was read has arrived."""
+        """Return whether a reply that was sent after `before` was read has arrived."""
         return self.times_said(login, body, thread) > before.times_said(login, body, thread)
 
     def _remarks(self, thread: str | None) -> tuple[Remark, ...]:
+        """Return the comments of the thread with this key, or for None of the conversation."""
         if not thread:
             return self.comments
         return next((one.remarks for one in self.threads if one.key == thread), ())
 
     def has_review(self, login: str, review: "NewReview") -> bool:
-        """Whether that is the last that they gave."""
+        """Return whether the latest review by `login` is this one, with all its comments."""
         last = self.last_looks().get(login)
         said = {
             (t.anchor.place, r.body.strip())
@@ -163,6 +174,8 @@ class NewReview(Value, frozen=True):
 
 
 class Annotation(Value, frozen=True):
+    """A message that a CI check has attached to a line of a file."""
+
     path: str
     line: int
     level: str
@@ -170,7 +183,10 @@ class Annotation(Value, frozen=True):
 
 
 def with_ids(number: int, threads: Sequence[Thread]) -> Iterator[tuple[str, Thread]]:
-    """Such as `12-3f9a`, alike in every clone. Where two would be the same, the later is longer."""
+    """Yield each thread with its id, such as `12-3f9a`, which is alike in every clone.
+
+    Where two ids would be the same, the later one is longer.
+    """
     taken: set[str] = set()
     for thread in threads:
         digits = f"{crc32(thread.key.encode()):08x}{crc32(thread.key[::-1].encode()):08x}"
@@ -180,7 +196,7 @@ def with_ids(number: int, threads: Sequence[Thread]) -> Iterator[tuple[str, Thre
 
 
 def suggestions(body: str) -> list[list[str]]:
-    """The lines of each block of code that is marked `suggestion`, and is not quoted."""
+    """Return the lines of each `suggestion` block in a comment, except for quoted ones."""
     if "suggestion" not in body:
         return []
     from markdown_it import MarkdownIt
@@ -191,5 +207,6 @@ def suggestions(body: str) -> list[list[str]]:
 
 
 def last_suggestion(thread: Thread) -> tuple[Remark, list[list[str]]] | None:
+    """Return a thread's latest comment that suggests a change, and its blocks of lines."""
     found = ((remark, suggestions(remark.body)) for remark in reversed(thread.remarks))
     return next((pair for pair in found if pair[1]), None)

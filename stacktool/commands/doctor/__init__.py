@@ -35,7 +35,7 @@ _OLDEST_GIT = (2, 38)
 
 
 def doctor(directory: Path, progress: Progress) -> DoctorResult:
-    """Raises, with the result, if there is a problem."""
+    """Run every check. If one finds a problem, raise an error that carries the findings."""
     result = DoctorResult(tuple(_examine(directory, progress)))
     if problems := sum(finding.level == "problem" for finding in result.findings):
         error = UsageError(
@@ -48,6 +48,7 @@ def doctor(directory: Path, progress: Progress) -> DoctorResult:
 
 
 def _examine(directory: Path, progress: Progress) -> Iterator[Finding]:
+    """Yield the findings of all checks, skipping those that an earlier failure rules out."""
     try:
         yield _git(Git(directory, progress).version())
     except StacktoolError as error:
@@ -80,6 +81,7 @@ def _examine(directory: Path, progress: Progress) -> Iterator[Finding]:
 
 
 def _git(version: str) -> Finding:
+    """Report whether this version of git is new enough."""
     if tuple(map(int, re.findall(r"\d+", version)[:2])) < _OLDEST_GIT:
         oldest = ".".join(map(str, _OLDEST_GIT))
         return Finding("git", "problem", f"{version} is too old", f"Install git {oldest} or newer.")
@@ -87,6 +89,7 @@ def _git(version: str) -> Finding:
 
 
 def _identity(repo: Repository) -> Finding:
+    """Report the name and address that git commits with, or why it has none."""
     try:
         me = repo.objects.me
     except StacktoolError as error:
@@ -104,7 +107,10 @@ def _frontend(repo: Repository, memory: Memory) -> Iterator[Finding]:
 def _examine_forge(
     repo: Repository, settings: Settings, progress: Progress, resources: ExitStack
 ) -> Generator[Finding, None, tuple[View | None, bool]]:
-    """Also returns whether the user's slots are in a fork."""
+    """Yield findings on the remote, the token, access and trunk.
+
+    Return what was read from the forge, and whether the user's branches are pushed to a fork.
+    """
     try:
         connection, transport = reach(repo, settings.remote, progress, resources)
     except StacktoolError as error:
@@ -134,6 +140,7 @@ def _examine_forge(
 def _examine_fork(
     repo: Repository, remote: str, progress: Progress, resources: ExitStack
 ) -> Generator[Finding, None, Project | None]:
+    """Yield whether the push remote can be reached, and return its repository if so."""
     try:
         connection, transport = reach(repo, remote, progress, resources)
         project = connection.forge.read(Query()).project
@@ -148,6 +155,7 @@ def _examine_fork(
 
 
 def _permission(project: Project) -> Finding:
+    """Report whether the user has write access to the repository."""
     if can_write(project.permission):
         text = f"{project.permission} access to {project.name}, unless the token allows less"
         return Finding("access", "ok", text)
@@ -158,6 +166,7 @@ def _permission(project: Project) -> Finding:
 def _examine_access(
     connection: Connection, settings: Settings, progress: Progress
 ) -> Generator[Finding, None, View | None]:
+    """Yield whether the forge accepts the token, and return what was read with it."""
     progress.step(f"Asking {connection.remote.authority}")
     source = f"from {connection.token.source}"
     try:
@@ -176,7 +185,9 @@ def _examine_access(
 
 
 def _fetch(transport: Transport, trunk: str, tip: str) -> Finding:
-    """git has its own address, keys and certificates, so it can fail where the API works."""
+    """Report whether git can fetch trunk. git has its own address, keys and certificates, so it can
+    fail where the API works.
+    """
     try:
         transport.tips([f"refs/heads/{trunk}"])
         transport.fetch([], {trunk: tip})

@@ -1,4 +1,4 @@
-"""Whether a branch other than trunk can get at the token that the bot uses on Actions.
+"""Checks that no branch but trunk can read the token that the bot uses on Actions.
 
 A workflow file is only as trusted as its branch. So the token is safe only in an environment that
 is limited to the default branch, which is the one that the bot's job runs on.
@@ -29,7 +29,7 @@ _RENEW = "Then replace the token, since it may have been read."
 
 
 def examine_secret(repo: Repository, forge: Forge, view: View, tip: str) -> Iterator[Finding]:
-    """Finds nothing, and asks nothing, unless a workflow on trunk uses the secret."""
+    """Yield findings on who can read the bot's secret, if a workflow on trunk uses it."""
     if repo.objects.missing([tip]):
         return
     paths = (path for folder in _FOLDERS for path in repo.objects.files_in(tip, folder))
@@ -47,6 +47,7 @@ def examine_secret(repo: Repository, forge: Forge, view: View, tip: str) -> Iter
 
 
 def _examine(secrets: Secrets | None, jobs: list[TokenJob], trunk: str) -> list[Finding]:
+    """Return a finding for each way in which the secret is exposed, or one that all is well."""
     if not (secrets and secrets.has_environments()):
         remedy = "Run `stacktool bot run` on a machine of your own, and delete the secret."
         return [_finding("warning", NO_ENVIRONMENTS, remedy)]
@@ -58,6 +59,7 @@ def _examine(secrets: Secrets | None, jobs: list[TokenJob], trunk: str) -> list[
 
 
 def _shared_copies(secrets: Secrets) -> Iterator[Finding]:
+    """Warn if the bot's token is also a repository secret or an organisation secret."""
     for kind, names, flag in (
         ("a repository", secrets.of_repository(), ""),
         ("an organisation", secrets.of_organisation(), " --org NAME"),
@@ -74,6 +76,7 @@ def _shared_copies(secrets: Secrets) -> Iterator[Finding]:
 
 
 def _examine_job(secrets: Secrets, job: TokenJob, trunk: str) -> Iterator[Finding]:
+    """Yield what is wrong with the environment from which a job gets the bot's token."""
     name = job.environment
     if name is None:
         yield _finding(
@@ -108,6 +111,7 @@ def _examine_job(secrets: Secrets, job: TokenJob, trunk: str) -> Iterator[Findin
 
 
 def _branch_limit(environment: Environment, name: str, trunk: str) -> Iterator[Finding]:
+    """Warn unless trunk, and only trunk, can use the environment."""
     others = [f"the branch {one}" for one in environment.branches if one != trunk]
     others += [f"the tag {one}" for one in environment.tags]
     if environment.admits == "all":
@@ -131,6 +135,7 @@ def _branch_limit(environment: Environment, name: str, trunk: str) -> Iterator[F
 
 
 def _unknown(question: str, reason: str = "this token may not look") -> Finding:
+    """Return a finding that says that `question` could not be answered, and why."""
     remedy = "Ask an admin of the repository to check, or to run `stacktool doctor`."
     return _finding("skipped", f"unknown {question}: {reason}", remedy)
 

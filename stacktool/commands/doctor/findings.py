@@ -41,4 +41,5 @@ class DoctorResult(Value, frozen=True):
 
 
 def failure(check: Topic, error: StacktoolError, level: Level = "problem") -> Finding:
+    """Turn an error into a finding, with the error's hint as the remedy."""
     return Finding(check, level, ": ".join([error.message, *error.details]), error.hint)

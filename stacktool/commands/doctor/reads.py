@@ -19,6 +19,8 @@ _FINE = "no read was denied. Writes are not tried, and only a classic token list
 
 
 def examine_reads(repo: Repository, forge: Forge, view: View, tip: str) -> Iterator[Finding]:
+    """Try each kind of read on the forge, and yield a finding for each lacking permission."""
+
     def foresee() -> None:
         findings.extend(failure("permissions", lack, "warning") for lack in forge.probe(tip))
 
@@ -42,6 +44,7 @@ def examine_reads(repo: Repository, forge: Forge, view: View, tip: str) -> Itera
 
 
 def _read_pull(forge: Forge, view: View, number: int) -> None:
+    """Read a pull request with its checks, and raise `Denied` if the token cannot see them."""
     query = Query(trunk=view.trunk, pulls=frozenset({number}), verdicts=True)
     pull = forge.read(query).pulls.get(number)
     if pull and pull.hidden_checks:
@@ -49,6 +52,7 @@ def _read_pull(forge: Forge, view: View, number: int) -> None:
 
 
 def _teams(repo: Repository, tip: str) -> list[str]:
+    """Return the teams that CODEOWNERS and the merge rules name in the commit `tip`."""
     if repo.objects.missing([tip]):
         return []
     owners = read_code_owners(repo, tip)

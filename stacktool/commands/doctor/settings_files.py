@@ -1,4 +1,4 @@
-"""Whether the files that set up the commands and the bot load, and have the names they need."""
+"""Checks that the settings files on trunk can be parsed, and have the right names."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -25,7 +25,10 @@ _FOLDERS = (".github", ".gitea", "docs", ".")
 
 
 def examine_settings(repo: Repository, tip: str, view: View | None) -> tuple[Policy, list[Finding]]:
-    """The policy is the default one if it does not load."""
+    """Check the settings files in the commit `tip`, and return the policy and the findings.
+
+    If the policy file cannot be parsed, the default policy is returned.
+    """
     blobs = {path: repo.objects.file(tip, path) for path in _READ}
     texts = {path: file_text(data) for path, data in blobs.items() if data is not None}
     policy, findings = Policy(), []
@@ -48,6 +51,7 @@ def examine_settings(repo: Repository, tip: str, view: View | None) -> tuple[Pol
 
 
 def examine_owners(repo: Repository, forge: Forge, view: View) -> Iterator[Finding]:
+    """Warn of code owners who do not exist or have no write access."""
     tip = view.trunk_tip
     found = tip and not repo.objects.missing([tip]) and read_code_owners(repo, tip)
     if not tip or not found:
@@ -63,6 +67,7 @@ def examine_owners(repo: Repository, forge: Forge, view: View) -> Iterator[Findi
 
 
 def _load(parse: Callable[[str], object], text: str, level: Level) -> Iterator[Finding]:
+    """Yield a finding if `parse` rejects the text of a settings file."""
     try:
         parse(text)
     except StacktoolError as error:
@@ -70,6 +75,7 @@ def _load(parse: Callable[[str], object], text: str, level: Level) -> Iterator[F
 
 
 def _code_owners(texts: dict[str, str]) -> Iterator[Finding]:
+    """Warn of CODEOWNERS files that are ignored, and of broken rules in the one that counts."""
     if not texts:
         return
     path, *others = texts
@@ -85,6 +91,7 @@ def _code_owners(texts: dict[str, str]) -> Iterator[Finding]:
 
 
 def _template(template: str) -> Iterator[Finding]:
+    """Yield a finding if the pull request template is too long or is not UTF-8."""
     if len(new_body("", template)) > MAX_BODY:
         text = f"the pull request template fills the {MAX_BODY:,} characters of a description"
         yield Finding("policy", "problem", text, "Shorten it on trunk.")
@@ -94,7 +101,10 @@ def _template(template: str) -> Iterator[Finding]:
 
 
 def _misnamed(repo: Repository, tip: str, *, lacks_template: bool) -> Iterator[Finding]:
-    """The server chooses the template, so only its finding none shows that a name is wrong."""
+    """Warn of files whose names are nearly those of settings files, and so are ignored.
+
+    The server chooses the template, so that name is only checked if the server found none.
+    """
     wanted = {_gist(path): path for path in reversed([*_READ, *[_TEMPLATE] * lacks_template])}
     for path in (path for folder in _FOLDERS for path in repo.objects.files_in(tip, folder)):
         near = get_close_matches(_gist(path), wanted, n=1, cutoff=0.88)
@@ -105,7 +115,7 @@ def _misnamed(repo: Repository, tip: str, *, lacks_template: bool) -> Iterator[F
 
 
 def _gist(path: str) -> str:
-    """A file's name, less what people get wrong without noticing."""
+    """Reduce a path to its file name, ignoring case, separators and usual slips of suffix."""
     name = path.rpartition("/")[2].lower().removesuffix(".txt").replace(".yaml", ".yml")
     name = name.replace("codeowners.md", "codeowners") if path.startswith(".") else name
     return re.sub(r"[-_ ]|^\.", "", name)

@@ -1,4 +1,4 @@
-"""What trunk's files foretell: a policy that will not load, and CI that will not start."""
+"""Checks trunk's files for a policy that will not load, and for CI that will not start."""
 
 from collections.abc import Iterator, Sequence
 
@@ -19,6 +19,7 @@ from stacktool.workspace.settings import Settings
 def examine_files(
     repo: Repository, settings: Settings, view: View | None, *, in_fork: bool
 ) -> Iterator[Finding]:
+    """Yield findings on the settings files and the workflows in this clone's copy of trunk."""
     trunk = (view and view.trunk) or settings.trunk
     tip = view.trunk_tip if view else None
     if not tip or repo.objects.missing([tip]):
@@ -51,6 +52,7 @@ def examine_files(
 def _filters(
     workflows: Sequence[Workflow], slot: Slot, trunk: str | None, is_isolated: bool
 ) -> Iterator[Finding]:
+    """Warn of branch filters that keep CI from a stack, or run it on each of its branches."""
     target, role = (slot.base, "base") if is_isolated else (slot.head, "head")
     filtered = [
         workflow.file
@@ -78,6 +80,7 @@ def _filters(
 
 
 def _queue(workflows: Sequence[Workflow], view: View | None) -> Iterator[Finding]:
+    """Warn if trunk's merge queue requires checks, and no workflow runs in the queue."""
     if not (view and view.rules.queue and view.rules.checks and workflows):
         return
     has_event = any("merge_group" in workflow.triggers for workflow in workflows)
@@ -91,7 +94,10 @@ def _queue(workflows: Sequence[Workflow], view: View | None) -> Iterator[Finding
 
 
 def _batches(workflows: Sequence[Workflow], policy: Policy) -> Iterator[Finding]:
-    """The bot's own workflows test nothing, so only those for pull requests are looked at."""
+    """Warn if the bot lands in batches, and no workflow is sure to run for a batch.
+
+    A repository with no workflow for pull requests is passed over: the bot's own test nothing.
+    """
     if policy.bot.queue != "batch" or not any(workflow.on_revisions for workflow in workflows):
         return
     running = _on_push_to(workflows, f"{QUEUE_PREFIX}1-0000000")
@@ -113,5 +119,6 @@ def _batches(workflows: Sequence[Workflow], policy: Policy) -> Iterator[Finding]
 
 
 def _on_push_to(workflows: Sequence[Workflow], branch: str) -> list[Workflow]:
+    """Return the workflows that a push to `branch` starts."""
     pushed = (workflow for workflow in workflows if "push" in workflow.triggers)
     return [workflow for workflow in pushed if workflow.triggers["push"].starts_for(branch)]

@@ -1,4 +1,4 @@
-"""What trunk's protection and rulesets will do to a stack."""
+"""Predicts what trunk's branch protection and rulesets will do to a stack."""
 
 from collections.abc import Iterator
 
@@ -12,6 +12,7 @@ _AT_ITS_TURN = "Expect `stacktool land` to stop for a new approval at each chang
 
 
 def examine_rules(repo: Repository, view: View) -> Iterator[Finding]:
+    """Yield findings on trunk's rules for reviews, the merge queue, signatures and merging."""
     yield _reviews(view)
     if view.rules.queue:
         yield Finding(
@@ -27,6 +28,7 @@ def examine_rules(repo: Repository, view: View) -> Iterator[Finding]:
 
 
 def _reviews(view: View) -> Finding:
+    """Report whether trunk's rules ask for a new approval after a rebase."""
     rules = view.rules
     if rules.dismiss_stale or rules.last_push_approval:
         rule = (
@@ -57,6 +59,7 @@ def _reviews(view: View) -> Finding:
 
 
 def _signatures(repo: Repository, view: View) -> Finding:
+    """Report whether trunk requires signed commits, and whether git is set to sign."""
     objects = repo.objects
     try:
         signs = objects.signs
@@ -75,6 +78,7 @@ def _signatures(repo: Repository, view: View) -> Finding:
 
 
 def _merging(view: View) -> Finding:
+    """Report whether the user may merge into trunk, and whether squashing is allowed."""
     is_barred = view.rules.restricted and not view.bypass.may_merge
     if is_barred or not can_write(view.project.permission):
         text = f"{view.viewer} may not update {view.trunk}"

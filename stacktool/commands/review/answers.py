@@ -58,7 +58,10 @@ class ResolveResult(Value, frozen=True):
 def reply(
     context: Context, name: str, text: str | Edit, *, resolve: bool = False, dry_run: bool = False
 ) -> ReplyResult:
-    """In a thread, or in the conversation if `name` is a change."""
+    """Post a reply in the thread `name`, or in the conversation if `name` is a change.
+
+    `text` is the reply, or a function that lets the user type it into a file.
+    """
     number = number_of_thread(context, name) if is_thread(name) else pull_number(context, name)
     view = read_pulls(context, [number])
     pull = view.pulls[number]
@@ -99,6 +102,7 @@ def _send_typed(
     send: Callable[[str], ReplyResult],
     dry_run: bool,
 ) -> ReplyResult:
+    """Let the user type a reply into a draft file, and send it. The draft survives a failure."""
     if not path.exists():
         said = (f"{r.author}: {r.body}" for r in (named.thread.remarks if named else ()))
         lines = [printable(line) for text in said for line in ("", *text.split("\n"))]
@@ -125,6 +129,7 @@ def _send(
     resolves: bool,
     dry_run: bool,
 ) -> ReplyResult:
+    """Post a reply unless the user has just said the same, and resolve its thread if asked."""
     pull, thread = view.pulls[pull.number], named.thread if named else None
     is_new = not pull.discussion.has_said(view.viewer, body, thread.key if thread else None)
     context.admit([pull])
@@ -148,6 +153,7 @@ def _send(
 def set_resolved(
     context: Context, names: Sequence[str], resolved: bool, *, dry_run: bool = False
 ) -> ResolveResult:
+    """Mark the named review threads as resolved or as unresolved."""
     view = read_pulls(context, [number_of_thread(context, name) for name in names])
     found = find_threads(context, names, view)
     due = [one for one in found if one.thread.resolved != resolved]
@@ -179,7 +185,10 @@ def set_resolved(
 
 
 def _paths(context: Context, threads: Sequence[NamedThread]) -> dict[str, str]:
-    """The stack is read only for a file that is not where it was. The work is done by then."""
+    """Return the present path of each thread's file, by the thread's id.
+
+    The stack is read only for a file that has moved, and a failure to read it is ignored.
+    """
     paths = {one.id: one.thread.anchor.path for one in threads}
     lost = [one for one in threads if not os.path.lexists(context.repo.root / paths[one.id])]
     for number in {one.pull.number for one in lost}:
@@ -190,7 +199,7 @@ def _paths(context: Context, threads: Sequence[NamedThread]) -> dict[str, str]:
 
 
 def checked(text: str) -> str:
-    """Text as the forge will keep it."""
+    """Return a comment's text as the forge will keep it. Raise if it is empty or too long."""
     body = readable(plain_lines(text)).strip("\n").rstrip()
     if not body:
         raise UsageError("the text is empty", hint="Give `-m` some words.")
@@ -203,7 +212,10 @@ def checked(text: str) -> str:
 
 
 def check_nothing_pending(pull: PullRequest) -> None:
-    """GitHub would hide a reply in that review, and Gitea would publish the review with it."""
+    """Refuse if the user has begun a review of this pull request on the web.
+
+    GitHub would hide a reply in that review, and Gitea would publish the review with it.
+    """
     if pull.discussion.has_pending_review:
         raise Refused(
             f"you have a review of #{pull.number} that is still pending",

@@ -61,13 +61,18 @@ class ApplyResult(RewriteResult, frozen=True):
 
 
 class _Offer(Value, frozen=True):
+    """A thread's last suggestion: the comment that makes it, and its blocks of new lines."""
+
     named: NamedThread
     by: Remark
     blocks: Sequence[Sequence[str]]
 
 
 def apply(context: Context, names: Sequence[str], *, dry_run: bool = False) -> ApplyResult:
-    """Without `names`, all that are unresolved and come from people who can write."""
+    """Amend the local commits with the changes suggested in the named threads.
+
+    Without `names`, take all unresolved suggestions from people who have write access.
+    """
     editor = editor_for(context, dry_run=dry_run)
     start = editor.start()
     stack, changes = read_changes(with_discussions(context), None)
@@ -107,7 +112,7 @@ def apply(context: Context, names: Sequence[str], *, dry_run: bool = False) -> A
 
 
 def applicable(context: Context, stack: Stack, threads: Sequence[NamedThread]) -> set[str]:
-    """The ids of the threads whose suggestion `apply ID` would take."""
+    """Return the ids of the threads whose suggestion `apply ID` would take."""
     offers = {i: offer for i, offer in _offers(threads).items() if not _unfit(offer, stack, set())}
     left: dict[str, WhyLeft] = {}
     if offers:
@@ -116,6 +121,7 @@ def applicable(context: Context, stack: Stack, threads: Sequence[NamedThread]) -
 
 
 def _offers(threads: Sequence[NamedThread]) -> dict[str, _Offer]:
+    """Return each thread's last suggestion by the thread's id, with no blocks if it has none."""
     return {
         one.id: _Offer(one, *(last_suggestion(one.thread) or (one.thread.remarks[0], [])))
         for one in threads
@@ -123,7 +129,7 @@ def _offers(threads: Sequence[NamedThread]) -> dict[str, _Offer]:
 
 
 def _outsiders(context: Context, stack: Stack, offers: Iterable[_Offer]) -> set[str]:
-    """The authors of suggestions, other than the user, who are not known to have write access.
+    """Return the authors of suggestions, other than the user, who may lack write access.
 
     Where a comment does not say, the forge is asked, which answers only a user who can write.
     """
@@ -134,6 +140,7 @@ def _outsiders(context: Context, stack: Stack, offers: Iterable[_Offer]) -> set[
 
 
 def _unfit(offer: _Offer, stack: Stack, outsiders: set[str]) -> WhyLeft | None:
+    """Return why a suggestion cannot be applied whatever the files hold, or None."""
     anchor = offer.named.thread.anchor
     if len(offer.blocks) != 1:
         return "several" if offer.blocks else "no-suggestion"
@@ -147,10 +154,11 @@ def _unfit(offer: _Offer, stack: Stack, outsiders: set[str]) -> WhyLeft | None:
 def _follow(
     context: Context, stack: Stack, offers: Mapping[str, _Offer], left: dict[str, WhyLeft]
 ) -> list[dict[str, LineRange]]:
-    """Where their lines are in each local commit. Those that cannot be applied join `left`.
+    """Return, for each local commit, where the lines of each suggestion are in it.
 
-    A suggestion goes into its pull request's commit, or if its lines have been moved out of that,
-    as by `split`, into the first commit above that has them.
+    Suggestions that cannot be applied are added to `left`. A suggestion goes into its pull
+    request's commit or, if its lines were moved out of that, into the first one above that has
+    them.
     """
     finder = PositionFinder(context, stack)
     origins = finder.origins(
@@ -194,7 +202,10 @@ def _follow(
 
 
 def _stale(place: Place, new: Sequence[str]) -> WhyLeft | None:
-    """A suggestion that only adds lines leaves its own in place, and would apply for ever."""
+    """Return whether a suggestion was applied before or its lines changed, or else None.
+
+    A suggestion that only adds lines leaves the old ones in place, and would apply for ever.
+    """
     origin, spot, text = place.origin, place.spot, place.text
     if text is None:
         return "changed"
@@ -212,6 +223,7 @@ def _steps(
     taken: Mapping[str, _Offer],
     homes: Mapping[str, str],
 ) -> list[Step]:
+    """Return a rewrite step for each local commit, whose tree has the suggested lines."""
     objects = context.repo.objects
     steps, below = [], objects.tree(stack.merge_base)
     for change, spots in zip(stack.local, levels, strict=True):
@@ -232,6 +244,7 @@ def _steps(
 
 
 def _credited(change: Change, remarks: Sequence[Remark]) -> str:
+    """Return the commit's message with `Co-authored-by` trailers for the suggesters."""
     author = change.pull.author if change.pull else ""
     lines = (
         f"Co-authored-by: {r.author} <{r.email}>" for r in remarks if r.email and r.author != author
@@ -241,7 +254,10 @@ def _credited(change: Change, remarks: Sequence[Remark]) -> str:
 
 
 def _remember(context: Context, offers: Sequence[_Offer]) -> None:
-    """`submit` looks whether each is really in the commit, so an `undo` need not come here."""
+    """Record the threads whose suggestions were applied, for the next `submit`.
+
+    `submit` checks that each is really in the commit, so `undo` need not erase the record.
+    """
     notes = ReviewNotes(context.repo)
     for offer in offers:
         keys = notes.value.applied.setdefault(offer.named.pull.url, [])

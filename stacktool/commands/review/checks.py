@@ -81,6 +81,10 @@ def checks(
     rerun: bool = False,
     dry_run: bool = False,
 ) -> ChecksResult:
+    """Return the failing checks of the named change, or of the user's stack.
+
+    `log` adds the end of each one's log, and `rerun` starts them again.
+    """
     stack, changes = read_changes(context, name, verdicts=True)
     ejections = mention_ejections(context, queue_news(context, stack), changes)
     sorted_out = triage_changes(context, stack, changes, read_policy(context, stack.trunk_tip).land)
@@ -120,6 +124,7 @@ def checks(
 
 
 def _in_queue(context: Context, ejection: Ejection | None, log: bool) -> Iterator[FailedCheck]:
+    """Yield the checks for which the bot's queue threw a change out."""
     if not (ejection and ejection.commit):
         return
     ran = newest(context.forge.commit_checks(ejection.commit))
@@ -129,12 +134,13 @@ def _in_queue(context: Context, ejection: Ejection | None, log: bool) -> Iterato
 
 
 def _log(context: Context, check: Check) -> tuple[str, ...] | None:
+    """Return the last lines of a check's log, or None if the server has no log."""
     text = context.forge.review.log(check)
     return None if text is None else log_end(text)
 
 
 def log_end(text: str) -> tuple[str, ...]:
-    """Up to the last error, since what follows is the runner's cleaning up."""
+    """Return a CI log's last lines up to its last error, without colours or timestamps."""
     raw = (_STAMP.sub("", line) for line in uncoloured(text).rstrip().split("\n"))
     # A progress bar draws over itself.
     lines = [
@@ -147,6 +153,7 @@ def log_end(text: str) -> tuple[str, ...]:
 def _annotations(
     context: Context, stack: Stack, failed: Sequence[tuple[Submitted, Check]]
 ) -> dict[Check, list[ShownAnnotation]]:
+    """Return the annotations of each failed check, at their places in the present files."""
     commits = {change.head for change, check in failed if check.run_id}
     by_run = context.forge.review.annotations(commits) if commits else {}
     notes = [(c, check, note) for c, check in failed for note in by_run.get(check.run_id or 0, ())]
@@ -165,7 +172,7 @@ def _annotations(
 def _rerun(
     context: Context, change: Submitted, failures: Sequence[Failure], dry_run: bool
 ) -> tuple[dict[Check, Rerun], dict[Check, str]]:
-    """What became of each failed check, and the server's words for those that it refused."""
+    """Rerun the failed checks, and return what became of each and the server's refusals."""
     runs = defaultdict(list)
     for failure in failures:
         runs[context.forge.review.workflow_run(failure.check)].append(failure.check)

@@ -88,14 +88,17 @@ class CommentsResult(Value, frozen=True):
 
 
 def comments(context: Context, name: str | None, *, every: bool = False) -> CommentsResult:
-    """`every` adds resolved threads, and what bots have said in the conversation."""
+    """Return the threads, reviews and comments of the named change, or of the user's stack.
+
+    `every` adds resolved threads, and what bots have said in the conversation.
+    """
     stack, changes = read_changes(with_discussions(context), name)
     changes = [one for change in changes for one in (change, *_folded_into(context, change))]
     return CommentsResult(describe(context, stack, changes, every=every), str(context.repo.root))
 
 
 def _folded_into(context: Context, change: Submitted) -> list[Submitted]:
-    """The pull requests whose review goes on in this one."""
+    """Return the pull requests that were folded into this change."""
     if not (numbers := [fold.number for fold in folds_in(change.pull.body)]):
         return []
     known = read_remote_stack(with_discussions(context), change.number, also=numbers).known
@@ -105,6 +108,7 @@ def _folded_into(context: Context, change: Submitted) -> list[Submitted]:
 def describe(
     context: Context, stack: Stack, changes: Sequence[Submitted], *, every: bool
 ) -> tuple[CommentedChange, ...]:
+    """Return what was said about each change, with its threads placed in the present files."""
     shown = {
         c.number: [t for t in threads_of(c.pull) if every or not t.thread.resolved] for c in changes
     }
@@ -134,6 +138,7 @@ def describe(
 
 
 def location(path: str, place: Place | None) -> Location:
+    """Turn the place of a comment's lines into the path and line numbers that are shown."""
     if not place:
         return Location(path, "unknown")
     spot, lines = place.spot, place.spot.lines
@@ -147,6 +152,7 @@ def location(path: str, place: Place | None) -> Location:
 def _thread(
     named: NamedThread, place: Place | None, viewer: str, to_apply: set[str]
 ) -> ShownThread:
+    """Describe a thread for display, with its location, its code and its comments."""
     thread, suggested = named.thread, last_suggestion(named.thread)
     is_party = viewer in (named.pull.author, *(remark.author for remark in thread.remarks))
     return ShownThread(
@@ -164,6 +170,7 @@ def _thread(
 
 
 def _code(place: Place) -> tuple[CodeLine, ...]:
+    """Return the commented lines with some context, or as they were if they are gone."""
     shown = place if place.spot.is_intact else place.origin
     lines, text = shown.spot.lines, shown.text or []
     around = range(max(lines.start - _AROUND, 0), min(lines.stop + _AROUND, len(text)))

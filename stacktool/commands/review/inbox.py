@@ -38,6 +38,7 @@ class InboxResult(Value, frozen=True):
 
 
 def inbox(context: Context) -> InboxResult:
+    """Return the pull requests that wait for the user's review, grouped by stack."""
     context.progress.step("Looking for pull requests")
     asked = context.forge.review.to_review()
     if not asked:
@@ -56,6 +57,7 @@ def inbox(context: Context) -> InboxResult:
 def _waiting(
     context: Context, stack: Stack, change: Submitted, was_found_asked: bool
 ) -> Waiting | None:
+    """Describe a change if the user's review is requested, or it changed since their last."""
     pull, viewer = change.pull, stack.view.viewer
     look = pull.discussion.last_looks().get(viewer)
     is_asked = viewer in pull.requested_reviewers or (was_found_asked and not look)

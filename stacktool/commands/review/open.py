@@ -13,6 +13,7 @@ class PageResult(Value, frozen=True):
 
 
 def page(context: Context, name: str | None) -> PageResult:
+    """Return the number and the URL of the named change's pull request."""
     number = pull_number(context, name)
     view = context.forge.read(Query(pulls=frozenset({number})))
     if number not in view.pulls:

@@ -76,17 +76,22 @@ class ReviewResult(Value, frozen=True):
 
 
 class _Outgoing(Value, frozen=True):
+    """A review and the replies to threads that are about to be sent for one change."""
+
     change: Submitted
     review: NewReview
     replies: tuple[tuple[NamedThread, str], ...]
 
     @property
     def is_review(self) -> bool:
+        """Whether there is a verdict, a summary or an inline comment to send."""
         review = self.review
         return bool(review.body or review.comments or review.verdict != "commented")
 
 
 class Reviewer:
+    """One run of `review`, on a pull request and with `--stack` on others' changes below it."""
+
     def __init__(self, context: Context, number: int, options: ReviewOptions) -> None:
         self._context, self._number, self._options = with_discussions(context), number, options
         self._stack = self._read()
@@ -97,6 +102,7 @@ class Reviewer:
         self._changes = [*others, top]
 
     def show(self) -> ReviewResult:
+        """Return a review draft for each change, to be printed."""
         for change in self._changes:
             text, pull = self._draft(change), change.pull
             self._done.append(
@@ -107,7 +113,7 @@ class Reviewer:
         return self._result()
 
     def give_verdict(self) -> ReviewResult:
-        """On the revision that this clone last showed, or else on the newest."""
+        """Send the options' verdict on the revision last shown here, or else on the newest."""
         shown = ReviewNotes(self._context.repo).value.shown
         pins = (Pin(c.number, shown.get(c.pull.url, c.head)) for c in self._changes)
         self._send(
@@ -119,11 +125,12 @@ class Reviewer:
         return self._result()
 
     def send_file(self, data: bytes, name: str) -> ReviewResult:
+        """Send the reviews in a filled-in draft. `name` is the file's name, for errors."""
         self._send(self._plans(own_text(data, name), name, self._changes, self._options.verdict))
         return self._result()
 
     def edit(self, edit: Edit) -> ReviewResult:
-        """Each is sent before the next is opened."""
+        """Open each change's draft in the text editor, and send it before opening the next."""
         for change in self._changes:
             check_nothing_pending(change.pull)
         for number in [change.number for change in self._changes]:
@@ -136,6 +143,7 @@ class Reviewer:
         return self._result()
 
     def _edit_one(self, change: Submitted, edit: Edit) -> None:
+        """Let the user edit a change's new or saved draft, send it, and delete the file."""
         path, fresh = self._path(change), None
         if not path.exists():
             path.write_bytes(fresh := self._draft(change).encode())
@@ -165,9 +173,11 @@ class Reviewer:
         return ReviewResult(tuple(self._done))
 
     def _path(self, change: Submitted) -> Path:
+        """Return the path of the file that holds the draft review of a change."""
         return draft_path(self._context.repo, f"review-{change.number}.diff")
 
     def _rows(self, change: Submitted, head: str, since: str | None) -> list[Row]:
+        """Return the lines of the patch at revision `head`, or of its changes since `since`."""
         context = self._context
         new, old = patch_at(context, change, head), patch_at(context, change, since)
         if not new or (since and not old):
@@ -180,6 +190,7 @@ class Reviewer:
         return rows_of("".join(patches))
 
     def _draft(self, change: Submitted) -> str:
+        """Return the text of a new review draft, and remember which revision it shows."""
         context, pull, options = self._context, change.pull, self._options
         about = [f"#{pull.number} {pull.title}", f"by {pull.author}, {pull.url}"]
         about += ["", text] if (text := without_table(pull.body).strip()) else []
@@ -201,6 +212,7 @@ class Reviewer:
         return render(pin, about, verdict, rows, list(self._threads(change)))
 
     def _threads(self, change: Submitted) -> Iterator[QuotedThread]:
+        """Yield a change's threads, each with the line of the present patch that it is on."""
         named = threads_of(change.pull)
         finder = PositionFinder(self._context, self._stack)
         origins = finder.origins({one.id: (change, one.thread.anchor) for one in named})
@@ -228,6 +240,7 @@ class Reviewer:
     def _plans(
         self, text: str, name: str, changes: Sequence[Submitted], verdict: Verdict | None
     ) -> list[_Outgoing]:
+        """Parse a filled-in draft into what is to be sent for each pull request in it."""
         plans, wanted = [], {change.number for change in changes}
         for pin, lines in sections(text, name):
             if pin.number not in wanted:
@@ -244,6 +257,10 @@ class Reviewer:
         return plans
 
     def _plan(self, pin: Pin, typed: Typed, whole: Sequence[Row]) -> _Outgoing:
+        """Turn what was typed for one revision into a checked review and replies.
+
+        `whole` is that revision's full patch. After a mere rebase, the review goes to the new head.
+        """
         change, options = self._stack.known[pin.number], self._options
         is_stale = has_changed(self._context, change, pin.head)
         if pin.head != change.head and not is_stale:
@@ -265,6 +282,7 @@ class Reviewer:
         return _Outgoing(change, review, tuple(replies))
 
     def _check(self, change: Submitted, review: NewReview, is_stale: bool) -> None:
+        """Refuse a review that the forge would reject, or an approval of an outdated patch."""
         number, pull = change.number, change.pull
         check_nothing_pending(pull)
         if review.verdict != "commented" and pull.author == self._stack.view.viewer:
@@ -290,6 +308,7 @@ class Reviewer:
             )
 
     def _send(self, plans: Sequence[_Outgoing]) -> None:
+        """Send the replies and reviews that the forge does not have yet, and record the outcome."""
         forge, viewer = self._context.forge, self._stack.view.viewer
         for plan in plans:
             pull, review = plan.change.pull, plan.review
@@ -324,7 +343,10 @@ class Reviewer:
             )
 
     def _was_sent(self, pull: PullRequest, review: NewReview) -> bool:
-        """Someone who is asked again has to answer again, even in the same words."""
+        """Return whether the user has sent this review already, so that it need not be repeated.
+
+        Someone who is asked again has to answer again, even in the same words.
+        """
         viewer = self._stack.view.viewer
         is_asked = viewer in pull.requested_reviewers and not review.comments
         return pull.discussion.has_review(viewer, review) and not is_asked
