@@ -72,7 +72,7 @@ def _show(invocation: Invocation, result: "AbandonResult") -> None:
 
 
 def show_changes(terminal: Terminal, result: "AbandonResult", *, planned: bool) -> None:
-    """Top first, as in the stack table."""
+    """Print what `abandon` does to each pull request, top first, and why any is parked."""
 
     def say(action: str, number: int, url: str, title: str, *, is_done: bool) -> None:
         word = Span(_VERBS[action][is_done].ljust(7), _STYLES[action])

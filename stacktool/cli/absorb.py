@@ -54,6 +54,7 @@ def _show(invocation: Invocation, result: "AbsorbResult") -> None:
 
 
 def _taken(result: "AbsorbResult") -> dict[str, list[str]]:
+    """Return the places of the absorbed hunks, by the commit that took them."""
     taken: dict[str, list[str]] = {}
     for hunk in result.hunks:
         if not hunk.reason:
@@ -62,6 +63,7 @@ def _taken(result: "AbsorbResult") -> dict[str, list[str]]:
 
 
 def _why(hunk: "StagedHunk", result: "AbsorbResult") -> str:
+    """Return the phrase that says why a hunk stays staged."""
     names = [
         f"#{change.number}" if change.number else (change.after or change.before or "")[:7]
         for change in result.changes
@@ -73,4 +75,5 @@ def _why(hunk: "StagedHunk", result: "AbsorbResult") -> str:
 
 
 def _place(hunk: "StagedHunk") -> str:
+    """Return a hunk's place as `path:line`, or only the path for a whole file."""
     return f"{hunk.path}:{hunk.line}" if hunk.line else hunk.path

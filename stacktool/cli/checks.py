@@ -71,6 +71,7 @@ def _show(invocation: Invocation, result: "ChecksResult", *, log: bool, rerun: b
 def _failure(
     check: "FailedCheck", kind: str, root: str, log: bool, planned: bool
 ) -> Iterator[list[Span]]:
+    """Yield the lines that show a failed check: its URL, annotations, log and rerun."""
     from stacktool.cli.thread_drawing import caveat, place
 
     summary = f": {check.summary}" if check.summary else ""

@@ -48,6 +48,7 @@ def _show(
 
 
 def _show_text(terminal: Terminal, result: "CommentsResult") -> None:
+    """Print each change's reviews and threads, and then a count and the next command."""
     from stacktool.cli.thread_drawing import draw_change
     from stacktool.policy.verdicts import counted
 

@@ -59,6 +59,7 @@ def _show(invocation: Invocation, result: "DiffResult") -> None:
 
 
 def patch_lines(patch: str) -> Iterator[Span]:
+    """Yield the lines of a patch, coloured as `git diff` does."""
     in_header = True
     for line in patch.split("\n")[:-1]:
         in_header = line.startswith("diff --git") or (in_header and not line.startswith("@@"))
@@ -66,5 +67,6 @@ def patch_lines(patch: str) -> Iterator[Span]:
 
 
 def _name(side: "Side") -> str:
+    """Return the words for one side of a diff, such as "revision 2" or "your commit"."""
     names = {0: "nothing", "local": "your commit", None: f"{side.commit[:7]} (since replaced)"}
     return names.get(side.revision, f"revision {side.revision}")

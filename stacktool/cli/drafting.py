@@ -11,7 +11,10 @@ from stacktool.git.text_editor import edit_file
 
 
 def editor(terminal: Terminal, repo: Repository, instead: str) -> Callable[[Path], None]:
-    """Without a terminal, only `GIT_EDITOR` can name one that needs none."""
+    """Return a function that opens a file in the user's text editor.
+
+    Without a terminal or `GIT_EDITOR` it raises, with `instead` as the hint.
+    """
     if not (terminal.is_interactive or os.environ.get("GIT_EDITOR")):
         raise UsageError("there is no terminal to open an editor in", hint=instead)
 

@@ -24,6 +24,8 @@ Result = TypeVar("Result")
 
 @dataclass(slots=True)
 class Invocation:
+    """One run of a command: its name, its shared flags and the user's terminal."""
+
     command: str
     as_json: bool = False
     dry_run: bool = False
@@ -37,9 +39,11 @@ class Invocation:
 
     @property
     def can_ask(self) -> bool:
+        """Whether to put questions: there is a terminal, and neither `--yes` nor `--json`."""
         return self.terminal.is_interactive and not (self.yes or self.as_json)
 
     def context(self, *, writes: bool = True) -> "AbstractContextManager[Context]":
+        """Open the clone and its forge, and take the clone's lock if the command will write."""
         from stacktool.workspace.context import open_context
 
         lock = writes and not self.dry_run
@@ -55,7 +59,7 @@ class Invocation:
             raise Refused(unasked, hint="See the plan with `--dry-run`, and go ahead with `--yes`.")
 
     def run(self, work: Callable[[], Result], show: Callable[[Result], None]) -> None:
-        """Do the work, show its result, and leave with its status."""
+        """Call `work` and print its result, or print its error and exit with that one's status."""
         try:
             _check_current_folder()
             result = work()
@@ -78,6 +82,7 @@ class Invocation:
             show(result)
 
     def print_json(self, result: object, error: StacktoolError | None = None) -> None:
+        """Print the command's one JSON document, with its result and any error."""
         document: dict[str, Any] = {
             "version": JSON_VERSION,
             "command": self.command,
@@ -100,6 +105,7 @@ class Invocation:
         sys.stdout.write(json.dumps(document, indent=2) + "\n")
 
     def _report(self, error: StacktoolError, show: Callable[[Result], None]) -> None:
+        """Print an error, after any partial result that it carries."""
         if self.as_json:
             self.print_json(error.result, error)
             return
@@ -109,7 +115,10 @@ class Invocation:
 
 
 def _check_current_folder() -> None:
-    """The nearest folder that is left may belong to another clone, so we do not guess."""
+    """Raise if the current folder has been deleted.
+
+    The nearest folder that is left may belong to another clone, so we do not guess.
+    """
     try:
         Path.cwd()
     except FileNotFoundError:

@@ -107,6 +107,7 @@ def _show(invocation: Invocation, result: "LandResult") -> None:
 
 
 def show_plan(terminal: Terminal, plan: "LandResult") -> None:
+    """Print what `land` will do, and the approvals and checks of each change."""
     count = sum(change.status in ("ready", "waiting", "queued") for change in plan.changes)
     verb = _VERBS[plan.style if plan.method == "merge" else plan.method]
     pulls = f"{count} pull request{'s' * (count != 1)}"
@@ -130,6 +131,7 @@ def show_plan(terminal: Terminal, plan: "LandResult") -> None:
 
 
 def show_landing(terminal: Terminal, result: "LandResult") -> None:
+    """Print what has landed and what was rebased. Print nothing if nothing has landed."""
     if not any(change.commit for change in result.changes):
         return
     terminal.say(f"On {result.trunk}:")
@@ -151,11 +153,12 @@ def show_landing(terminal: Terminal, result: "LandResult") -> None:
 
 
 def _named(numbers: Iterable[int]) -> str:
+    """Return pull request numbers as "#1, #2"."""
     return ", ".join(f"#{number}" for number in numbers)
 
 
 def _rows(result: "LandResult") -> Iterator[tuple["LandingChange", list[str | Span]]]:
-    """Top first, as in the stack table."""
+    """Yield each change with its line of status, number and title, top first."""
     width = max(len(change.status) for change in result.changes)
     for change in reversed(result.changes):
         status = Span(
@@ -167,6 +170,7 @@ def _rows(result: "LandResult") -> Iterator[tuple["LandingChange", list[str | Sp
 
 
 def _facts(change: "LandingChange") -> Iterator[str]:
+    """Yield lines on an unlanded change's approvals, checks and obstacles."""
     if change.commit:
         return
     counts = [(getattr(change.checks, state), state) for state in ("passed", "failed", "pending")]

@@ -57,6 +57,7 @@ def _row(one: "LoggedRevision", url: str) -> list[Span]:
 
 
 def _size(revision: "LoggedRevision") -> str:
+    """Return a revision's added and removed lines as "+3 -1", or else "rebase"."""
     if revision.kind == "rebase":
         return "rebase"
     files = revision.files

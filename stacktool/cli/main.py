@@ -90,7 +90,10 @@ _MEANT = {
 
 
 class _ByJob(TyperGroup):
-    """typer keeps the types of these arguments private."""
+    """The top command, which groups its help by job and answers other tools' command names.
+
+    Its arguments are `Any` because typer keeps their types private.
+    """
 
     def format_commands(self, ctx: Any, formatter: Any) -> None:
         for job, names in JOBS.items():
@@ -110,7 +113,10 @@ def _example(name: str) -> str:
 
 
 def build_app(names: tuple[str, ...] = COMMANDS, *, only_listed: bool = False) -> typer.Typer:
-    """Reading each command's flags is what takes the time, and a mere list does without them."""
+    """Build the typer application with the commands `names`, importing only their modules.
+
+    `only_listed` leaves out their flags, which are slow to read and which `--help` does not need.
+    """
     app = typer.Typer(
         name="stacktool",
         help="Stacked pull requests: one for each commit, landed from the bottom up.",

@@ -56,6 +56,7 @@ def goto(invocation: Invocation, change: Change) -> "Moved":
 
 @contextmanager
 def _navigator(invocation: Invocation) -> "Iterator[Navigator]":
+    """Open a `Navigator` on this clone, which asks the user where a stack forks."""
     from stacktool.commands.navigate import Navigator
 
     def choose(question: str, choices: Sequence[str]) -> int | None:

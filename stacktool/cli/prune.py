@@ -49,6 +49,7 @@ def _show(invocation: Invocation, result: "PruneResult") -> None:
 
 
 def show_slots(terminal: Terminal, result: "PruneResult") -> None:
+    """Print the slots to delete and to keep, and how to save work that never landed."""
     names = max((len(one.slot) for one in result.slots), default=0)
     fates = max((len(one.fate) for one in result.slots), default=0)
     for one in result.slots:
@@ -68,6 +69,7 @@ def show_slots(terminal: Terminal, result: "PruneResult") -> None:
 
 
 def _amount(result: "PruneResult") -> str:
+    """Return a phrase for how much is pruned, such as "the branches of 3 changes"."""
     from stacktool.policy.verdicts import counted
 
     lost = sum(one.fate != "landed" for one in result.slots)

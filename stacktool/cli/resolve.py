@@ -24,6 +24,7 @@ def unresolve(invocation: Invocation, threads: Threads) -> "ResolveResult":
 
 
 def _set(invocation: Invocation, threads: list[str], *, resolved: bool) -> "ResolveResult":
+    """Mark the named threads as resolved or as unresolved."""
     from stacktool.commands.review.answers import set_resolved
 
     with invocation.context(writes=False) as context:

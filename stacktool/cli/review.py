@@ -74,6 +74,7 @@ def review(
 
 
 def _verdict(approve: bool, request_changes: bool, comment: bool) -> "Verdict | None":
+    """Return the verdict that the flags give, if any, and raise if they give several."""
     if approve + request_changes + comment > 1:
         raise UsageError(
             "a review has one verdict",
@@ -85,6 +86,7 @@ def _verdict(approve: bool, request_changes: bool, comment: bool) -> "Verdict | 
 
 
 def _read(file: str) -> bytes:
+    """Return the contents of a file, or of stdin for `-`."""
     try:
         return sys.stdin.buffer.read() if file == "-" else Path(file).read_bytes()
     except OSError as error:

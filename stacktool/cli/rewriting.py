@@ -84,6 +84,7 @@ def git_editor(
 
 
 def end_conflict(invocation: Invocation, resume: bool, abort: bool) -> "RewriteResult":
+    """Continue or abort the rewrite that has stopped at a conflict."""
     from stacktool.rewrite import resuming
 
     if resume and abort:
@@ -95,7 +96,10 @@ def end_conflict(invocation: Invocation, resume: bool, abort: bool) -> "RewriteR
 
 
 def required(value: str | None, what: str, example: str) -> str:
-    """For an argument that only `--continue` and `--abort` can do without."""
+    """Return an argument's value, or raise a usage error if it was left out.
+
+    It serves arguments that only `--continue` and `--abort` can do without.
+    """
     if value is None:
         raise UsageError(f"name {what}", hint=f"For example: `stacktool {example}`.")
     return value
@@ -119,7 +123,10 @@ def show_changes(
     planned: bool,
     below: Mapping[str, Sequence[str]] | None = None,
 ) -> None:
-    """`below` has lines to show under a change, by the id that it had."""
+    """Print a line for each change of a rewrite, top first.
+
+    `below` has further lines to show under a change, by the id that its commit had before.
+    """
     words = [_PLANNED.get(row.action, row.action) if planned else row.action for row in changes]
     numbers = [f"#{row.number}" if row.number else "" for row in changes]
     width, digits = (max(map(len, column), default=0) for column in (words, numbers))
@@ -132,6 +139,7 @@ def show_changes(
 
 
 def show_notes(invocation: Invocation, result: "RewriteResult") -> None:
+    """Print the other branches that a rewrite moved, its notes, and whether it was a dry run."""
     for other in result.others:
         verb = "Would move" if invocation.dry_run else "Moved"
         if invocation.dry_run or (other.before and other.after):
@@ -147,10 +155,12 @@ def show_notes(invocation: Invocation, result: "RewriteResult") -> None:
 
 
 def back_on(result: "RewriteResult") -> str:
+    """Return a phrase such as "back on main, at 9f3c2aa"."""
     return f"back on {result.branch or 'a detached HEAD'}, at {(result.after or '')[:7]}"
 
 
 def _summary(invocation: Invocation, result: "RewriteResult", aborted: bool) -> str:
+    """Return the sentence that ends a rewrite's output, or "" if it needs none."""
     command, planned = invocation.command, invocation.dry_run
     verb, is_same = "would be" if planned else "is", result.before == result.after
     if aborted:

@@ -54,7 +54,10 @@ def run(
 
 @contextmanager
 def _interrupted_by_signals() -> Iterator[None]:
-    """The commands run in sessions of their own, where only we can end them."""
+    """Treat SIGTERM and SIGHUP like Ctrl-C, so that the running commands are stopped.
+
+    They run in sessions of their own, where only stacktool can end them.
+    """
     numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
     fatal = [number for number in numbers if signal.getsignal(number) == signal.SIG_DFL]
     for number in fatal:

@@ -68,6 +68,7 @@ def _show(invocation: Invocation, result: "RewriteResult | HunkList") -> None:
 
 
 def _pick(invocation: Invocation, hunks: "Sequence[ListedHunk]") -> set[str]:
+    """Ask the user about each hunk, and return the ids of those for the new change."""
     if not invocation.can_ask:
         raise UsageError(
             "say what the new change takes", hint="Name paths, or `--hunks` from those of `--list`."

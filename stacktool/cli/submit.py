@@ -144,6 +144,7 @@ def _show(invocation: Invocation, result: "SubmitResult", *, short: bool) -> Non
 
 
 def confirm_many(invocation: Invocation, plan: "SubmitResult") -> None:
+    """Ask the user before a submit opens many pull requests."""
     count = sum(change.action == "created" for change in plan.changes)
     invocation.confirm(
         f"Open {count} pull requests for {plan.trunk}?",
@@ -153,6 +154,7 @@ def confirm_many(invocation: Invocation, plan: "SubmitResult") -> None:
 
 
 def _confirm_rewrite(invocation: Invocation, plan: "SubmitResult") -> None:
+    """Ask the user before a submit force-pushes away earlier revisions."""
     names = ", ".join(
         f"#{change.number}" if change.number else change.branch
         for change in plan.changes
@@ -166,6 +168,7 @@ def _confirm_rewrite(invocation: Invocation, plan: "SubmitResult") -> None:
 
 
 def _layout(layout: "Layout | None", direct: bool | None) -> "Layout | None":
+    """Return the layout that `--layout` or `--direct` asks for, and raise if they differ."""
     if direct is None:
         return layout
     meant: Layout = "chain" if direct else "isolated"
@@ -175,7 +178,7 @@ def _layout(layout: "Layout | None", direct: bool | None) -> "Layout | None":
 
 
 def show_submit(terminal: Terminal, result: "SubmitResult", *, planned: bool) -> None:
-    """Top first, as in the stack table."""
+    """Print what `submit` does to each pull request, top first, and then its notices."""
     rows = [_row(change, planned) for change in reversed(result.changes)]
     for one in result.closed:
         why = f'folded into "{one.folded_into}"' if one.folded_into else "dropped"
@@ -216,6 +219,7 @@ def show_submit(terminal: Terminal, result: "SubmitResult", *, planned: bool) ->
 
 
 def _show_follow_ups(terminal: Terminal, result: "SubmitResult", planned: bool) -> None:
+    """Print the threads resolved, reviews requested and people assigned, and the notes."""
     for one in result.follow_ups:
         for names, plan, done, rest in (
             (one.resolved, "resolve", "Resolved", "as applied"),
@@ -229,6 +233,7 @@ def _show_follow_ups(terminal: Terminal, result: "SubmitResult", planned: bool) 
 
 
 def _row(change: "SubmittedChange", planned: bool) -> list[Span]:
+    """Return the cells of a change's line: what is done to it, its URL and its title."""
     is_edit = change.action in ("unchanged", "skipped") and change.edited
     word = "edited" if is_edit else "left alone" if change.action == "borrowed" else change.action
     remarks = [

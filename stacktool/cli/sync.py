@@ -98,6 +98,7 @@ def _show(invocation: Invocation, result: "RewriteResult | SyncAllResult", *, ab
 
 
 def resumed(invocation: Invocation, *, then_submit: bool = False) -> "RewriteResult":
+    """Continue the rewrite that stopped at a conflict, and then submit if that was asked for."""
     from stacktool.rewrite.resuming import stopped
 
     with git_editor(invocation, job="continue") as editor:
@@ -108,6 +109,7 @@ def resumed(invocation: Invocation, *, then_submit: bool = False) -> "RewriteRes
 
 
 def show_sync(invocation: Invocation, result: "RewriteResult", *, abort: bool = False) -> None:
+    """Print the result of a rewrite, and of the submit that followed it, if any."""
     from stacktool.commands.sync import SyncResult
     from stacktool.values import replace
 
@@ -137,6 +139,7 @@ def _show_all(invocation: Invocation, result: "SyncAllResult") -> None:
 
 
 def _submit(invocation: Invocation, synced: "RewriteResult") -> "RewriteResult | SyncResult":
+    """Submit the stack after a sync, unless this is a dry run or no commit is left."""
     from stacktool.commands.sync import submit_synced
 
     if invocation.dry_run or not any(change.after for change in synced.changes):

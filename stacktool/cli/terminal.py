@@ -29,6 +29,8 @@ _PLAIN_MARKS = str.maketrans("●○◉│├─╯┴✓✗…", "*o@||-/=+x~")
 
 @dataclass(frozen=True, slots=True)
 class Span:
+    """A piece of text with a style, and perhaps a link."""
+
     text: str
     style: str = ""
     """In rich's words, such as `bold red`."""
@@ -39,7 +41,7 @@ Line = str | Span | Iterable[str | Span]
 
 
 def columns(rows: Sequence[Sequence[Span]], width: int, cut: int) -> list[list[Span]]:
-    """One line for each row. Empty columns are left out, and column `cut` shrinks to fit."""
+    """Lay rows out as aligned lines. Empty columns are left out, and column `cut` shrinks."""
     from rich.console import Console
     from rich.style import Style
     from rich.table import Column, Table
@@ -65,7 +67,10 @@ def columns(rows: Sequence[Sequence[Span]], width: int, cut: int) -> list[list[S
 
 
 def hanging(start: Sequence[Span], span: Span, width: int, rail: str = "") -> list[list[Span]]:
-    """`span` wraps beside `start`. A long word, such as a URL, stays whole, to be copied."""
+    """Return lines in which `span` wraps beside `start`, with a hanging indent.
+
+    A long word, such as a URL, stays whole so that it can be copied.
+    """
     indent = sum(len(part.text) for part in start)
     room, more = max(width - indent, 20), [Span(rail.ljust(indent), "dim")]
     lines = textwrap.wrap(span.text, room, break_long_words=False, break_on_hyphens=False)
@@ -73,7 +78,7 @@ def hanging(start: Sequence[Span], span: Span, width: int, rail: str = "") -> li
 
 
 class Terminal:
-    """Also the `Progress` of the workflows. rich is imported only if there is a screen."""
+    """Prints results, asks questions, and serves as the commands' `Progress`."""
 
     def __init__(self, *, verbose: bool = False) -> None:
         self._verbose = verbose
@@ -97,13 +102,13 @@ class Terminal:
         return min(shutil.get_terminal_size().columns, _WIDEST)
 
     def say(self, first: Line = "", *more: Line) -> None:
-        """Lines of the result."""
+        """Print lines of the command's result to stdout."""
         self.rest()
         for line in (first, *more):
             self._write(sys.stdout, line)
 
     def pass_on(self, text: str) -> None:
-        """Hand a result to another program, byte for byte."""
+        """Write text to stdout byte for byte, for another program to read."""
         self.rest()
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape", newline="")
@@ -111,7 +116,7 @@ class Terminal:
         sys.stdout.flush()
 
     def start_over(self, *, is_first: bool) -> None:
-        """Make room for a new version of the result."""
+        """Clear the screen for a new version of the result, or else print an empty line."""
         self.rest()
         if _is_screen(sys.stdout) and not self._verbose:
             self._console(sys.stdout).clear()
@@ -119,10 +124,11 @@ class Terminal:
             self.say()
 
     def tell(self, line: Line = "") -> None:
-        """One line that is not the result."""
+        """Print a line that is not part of the result to stderr."""
         self._write(sys.stderr, line)
 
     def fail(self, error: StacktoolError) -> None:
+        """Print an error with its details and its hint to stderr."""
         self.rest()
         word, style = (
             ("not yet", "bold yellow") if error.exit_status == 4 else ("error", "bold red")
@@ -134,6 +140,7 @@ class Terminal:
             self.tell(error.hint)
 
     def ask(self, question: str) -> bool:
+        """Ask a question to which the answer is yes or no, and by default no."""
         return self.prompt(f"{question} [y/N]").lower() in ("y", "yes")
 
     def prompt(self, question: str) -> str:
@@ -165,7 +172,7 @@ class Terminal:
             self._status = None
 
     def notice(self, text: str) -> None:
-        """Once only, since a plan and its result can have the same notes."""
+        """Print a note to stderr, unless the same note has been printed before."""
         if text not in self._notices:
             self._notices.add(text)
             self.rest()
@@ -194,11 +201,12 @@ class Terminal:
             seconds -= 1
 
     def _write(self, stream: IO[str], line: Line) -> None:
+        """Write a line to a stream: in colour on a screen, and as plain text elsewhere."""
         parts = [line] if isinstance(line, str | Span) else line
         spans = [part if isinstance(part, Span) else Span(part) for part in parts]
         encoding = getattr(stream, "encoding", None) or "utf-8"
         if not encoding.lower().startswith("utf"):
-            spans = [replace(span, text=_narrowed(span.text, encoding)) for span in spans]
+            spans = [replace(span, text=_encodable(span.text, encoding)) for span in spans]
         with self._lock:
             if _is_screen(stream) or os.environ.get("FORCE_COLOR"):
                 self._paint(stream, spans)
@@ -207,6 +215,7 @@ class Terminal:
                 stream.flush()
 
     def _paint(self, stream: IO[str], spans: Iterable[Span]) -> None:
+        """Write a line to a stream with its colours and links."""
         from rich.style import Style
         from rich.text import Text
 
@@ -227,8 +236,8 @@ class Terminal:
         return self._consoles[stream]
 
 
-def _narrowed(text: str, encoding: str) -> str:
-    """For a stream that lacks most of Unicode, such as a pipe on Windows."""
+def _encodable(text: str, encoding: str) -> str:
+    """Replace the characters that `encoding` lacks, as on a pipe on Windows."""
     return text.translate(_PLAIN_MARKS).encode(encoding, "replace").decode(encoding)
 
 

@@ -15,12 +15,13 @@ Spans = list[Span]
 
 
 def place(where: Location, root: str) -> str:
-    """`path:line`, from the folder that the user is in."""
+    """Return a location as `path:line`. A local path is relative to the current folder."""
     path = Path(os.path.relpath(Path(root, where.path))).as_posix() if where.local else where.path
     return f"{path}:{line}" if (line := where.line or where.near) else path
 
 
 def caveat(where: Location) -> str:
+    """Return why a location is not simply a line of the user's files, or "" if it is."""
     if where.state == "unknown":
         return "its place is unknown"
     if where.state == "gone":
@@ -29,6 +30,7 @@ def caveat(where: Location) -> str:
 
 
 def draw_change(change: CommentedChange, root: str, width: int) -> Iterator[Spans]:
+    """Yield the lines that show a change's reviews, conversation and threads."""
     yield [Span(f"#{change.number}", "bold", change.url), Span(f" {change.title}", "bold")]
     summaries = [(one, _VERBS.get(one.state, "")) for one in change.reviews]
     for said, verb in sorted(
@@ -41,6 +43,7 @@ def draw_change(change: CommentedChange, root: str, width: int) -> Iterator[Span
 
 
 def draw_thread(thread: ShownThread, root: str, width: int) -> Iterator[Spans]:
+    """Yield the lines that show a thread: its id and place, its code and its comments."""
     where = thread.location
     is_deletion = thread.side == "old" and where.state == "gone"
     remarks = ["on a deleted line" if is_deletion else caveat(where), "resolved" * thread.resolved]
@@ -64,7 +67,7 @@ def draw_thread(thread: ShownThread, root: str, width: int) -> Iterator[Spans]:
 
 
 def quickfix(change: CommentedChange, root: str) -> Iterator[str]:
-    """One line for each thread, as compilers write them."""
+    """Yield a line for each thread, in the `path:line:column:` form that editors read."""
     for thread in change.threads:
         where, first, last = thread.location, thread.comments[0], thread.comments[-1]
         start = place(where, root) + ("" if where.line or where.near else ":1")
@@ -76,7 +79,7 @@ def quickfix(change: CommentedChange, root: str) -> Iterator[str]:
 
 
 def _said(said: Said, verb: str, width: int) -> Iterator[Spans]:
-    """Code keeps its lines, and prose wraps."""
+    """Yield the lines that show one comment. Prose is wrapped, and code is not."""
     who, indent = [Span("  "), Span(f"{said.author}{verb}: ", "bold", said.url)], [Span("    ")]
     fence = ""
     for at, line in enumerate(said.body.strip().split("\n")):

@@ -111,14 +111,16 @@ def _plan(context: Context, number: int) -> tuple[Restack, AbandonResult]:
     # What has landed keeps its row, and nothing has to be moved off it.
     only_closes = has_late_edits(context.repo.objects, change)
     above = [] if only_closes else stack.above([change])
-    _check(stack, change, above, only_closes)
-    above = [_resumed(stack, other, change) for other in above]
+    _check_can_abandon(stack, change, above, only_closes)
+    above = [_without_false_base_problem(stack, other, change) for other in above]
     stack = stack.with_remotes(above)
-    restack = Restack(context, stack, _floor(stack, change, above), without=frozenset({number}))
+    restack = Restack(
+        context, stack, _restack_base(stack, change, above), without=frozenset({number})
+    )
     freed: dict[int, FreedChange] = {}
     for other in above:
         if other.below == number or _was_restacked(freed.get(other.below or 0)):
-            freed[other.number] = _free(restack, other, change)
+            freed[other.number] = _rebase_or_park(restack, other, change)
     pull, local = change.pull, stack.change(number).local
     return restack, AbandonResult(
         number=number,
@@ -129,7 +131,7 @@ def _plan(context: Context, number: int) -> tuple[Restack, AbandonResult]:
         was_open=pull.is_open,
         above=tuple(freed.values()),
         local_commit=local.sha if local and not only_closes else None,
-        tables=() if only_closes else _listing(stack, number),
+        tables=() if only_closes else _tables_listing(stack, number),
         prunable=change.branches.takes_submits and change.branches.belongs_to(stack.view.viewer),
     )
 
@@ -147,7 +149,9 @@ def _is_from_own_fork(stack: Stack, change: Submitted) -> bool:
     return not change.branches.head_here and _is_own(stack, change)
 
 
-def _check(stack: Stack, change: Submitted, above: Iterable[Submitted], only_closes: bool) -> None:
+def _check_can_abandon(
+    stack: Stack, change: Submitted, above: Iterable[Submitted], only_closes: bool
+) -> None:
     """Refuse if the user lacks access, the change has landed, or one is in the merge queue."""
     if not _is_from_own_fork(stack, change):
         check_can_write(stack.view)
@@ -163,7 +167,7 @@ def _check(stack: Stack, change: Submitted, above: Iterable[Submitted], only_clo
         )
 
 
-def _resumed(stack: Stack, change: Submitted, abandoned: Submitted) -> Submitted:
+def _without_false_base_problem(stack: Stack, change: Submitted, abandoned: Submitted) -> Submitted:
     """Clear the base problem that an interrupted `abandon` has left on a change.
 
     A run that stops between its push and its retarget leaves a base that only looks wrong.
@@ -176,7 +180,7 @@ def _resumed(stack: Stack, change: Submitted, abandoned: Submitted) -> Submitted
     return change
 
 
-def _floor(stack: Stack, change: Submitted, above: Iterable[Submitted]) -> str:
+def _restack_base(stack: Stack, change: Submitted, above: Iterable[Submitted]) -> str:
     """Return the trunk commit on which the changes above the abandoned one are rebuilt.
 
     It is their newest merge base, unless the change below has landed: `abandon` is no rebase, and a
@@ -193,7 +197,7 @@ def _was_restacked(freed: FreedChange | None) -> bool:
     return freed is not None and freed.action == "restacked"
 
 
-def _free(restack: Restack, change: Submitted, abandoned: Submitted) -> FreedChange:
+def _rebase_or_park(restack: Restack, change: Submitted, abandoned: Submitted) -> FreedChange:
     """Rebase a change off the abandoned one, or park it if that cannot be done."""
     pull = change.pull
     # Nothing can be pushed to a fork, and a retarget alone would hand it the abandoned patch.
@@ -208,7 +212,7 @@ def _free(restack: Restack, change: Submitted, abandoned: Submitted) -> FreedCha
     return FreedChange(pull.number, pull.url, pull.title, "parked", conflicts)
 
 
-def _listing(stack: Stack, number: int) -> tuple[int, ...]:
+def _tables_listing(stack: Stack, number: int) -> tuple[int, ...]:
     """Return the other open pull requests whose stack tables list `number`.
 
     Those that the user may not edit are left out.

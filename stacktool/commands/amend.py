@@ -44,7 +44,7 @@ def amend(editor: GitEditor, name: str, options: AmendOptions) -> RewriteResult:
             hint=f"Run `stacktool goto {short(change)}`, which takes your edits along.",
         )
     if rewords:
-        text, old = _words(editor, commit, options), commit_text(commit)
+        text, old = _new_text(editor, commit, options), commit_text(commit)
         editing.reword(change, text)
         if (
             options.message
@@ -62,7 +62,7 @@ def amend(editor: GitEditor, name: str, options: AmendOptions) -> RewriteResult:
         return editor.edit(replace(plan, staged=staged, unstaged=unstaged) if folds else plan)
 
 
-def _words(editor: GitEditor, commit: Commit, options: AmendOptions) -> Text:
+def _new_text(editor: GitEditor, commit: Commit, options: AmendOptions) -> Text:
     """Return the commit's new title and description, from the options or the text editor."""
     text = commit_text(commit) if options.message is None else typed_text(options.message)
     if options.title is not None:

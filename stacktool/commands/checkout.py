@@ -45,7 +45,7 @@ def checkout(
     editor.guard_against_hooks("checkout")
     start, number = editor.start(), pull_number(context, name)
     may_switch = options == CheckoutOptions() and context.repo.has_working_tree
-    holder = _holder(context, number) if may_switch else None
+    holder = _branch_holding(context, number) if may_switch else None
     if holder and holder.branch != start.branch and prefers(holder.name):
         return editor.run(
             Rewrite("checkout", start, holder.commit, (), holder.branch, holder.commit)
@@ -61,7 +61,7 @@ def checkout(
     return editor.run(plan)
 
 
-def _holder(context: Context, number: int) -> Position | None:
+def _branch_holding(context: Context, number: int) -> Position | None:
     """Return a local branch, other than `pr-N`, that has a commit for the pull request."""
     stacks = read_branches(context.repo, context.memory).stacks
     found = (
@@ -102,7 +102,7 @@ def plan_checkout(
     if options.same_base:
         _check_base(context, stack, start.commit, floor)
     tip = branch and repo.resolve(branch)
-    copies = _copies(context, stack, branch, tip) if branch and tip else {}
+    copies = _replaceable_commits(context, stack, branch, tip) if branch and tip else {}
     steps = tuple(_reusing(context, from_pulls.added(change), copies) for change in stack.unlanded)
     _add_notes(from_pulls, importing)
     return from_pulls.plan(Rewrite("checkout", start, floor, steps, branch, tip))
@@ -118,7 +118,9 @@ def _check_base(context: Context, stack: Stack, head: str, floor: str) -> None:
         )
 
 
-def _copies(context: Context, stack: Stack, branch: str, tip: str) -> dict[int, Commit]:
+def _replaceable_commits(
+    context: Context, stack: Stack, branch: str, tip: str
+) -> dict[int, Commit]:
     """Return the commits of a branch that is to be replaced, by pull request number.
 
     Refuse if any of them holds work that was never submitted.

@@ -47,7 +47,7 @@ def import_pulls(
     editor.guard_against_hooks("import")
     start = editor.start()
     context.progress.step("Reading the stack")
-    number = _of_branch(context) if name is None else pull_number(context, name)
+    number = _number_of_branch_pull(context) if name is None else pull_number(context, name)
     stack = read_remote_stack(context, number, trunk=base)
     check_base(base, stack.trunk, stack.path[-1].pull)
     again = ["stacktool", "import", str(number), *(["--branch", branch] if branch else [])]
@@ -56,9 +56,9 @@ def import_pulls(
     ordinary = [change for change in stack.unlanded if change.was_never_submitted]
     later = _later_commits(context, start, stack)
     for change in ordinary:
-        _check(context, stack, change, later)
+        _check_importable(context, stack, change, later)
     _check_branches(context, [change.pull for change in ordinary if change.pull.is_open])
-    answers = dict(_answer(context, ordinary, text) for text in after)
+    answers = dict(_parse_after(context, ordinary, text) for text in after)
     own = read_own_work(
         context, stack, ordinary, answers, join([*again, *(["--base", base] if base else [])])
     )
@@ -93,7 +93,7 @@ def _branch_pull(context: Context) -> PullRequest | None:
     return next(filter(None, found), None)
 
 
-def _of_branch(context: Context) -> int:
+def _number_of_branch_pull(context: Context) -> int:
     """Return the number of the current branch's open pull request, or raise if it has none."""
     if pull := _branch_pull(context):
         return pull.number
@@ -104,7 +104,7 @@ def _of_branch(context: Context) -> int:
     )
 
 
-def _answer(context: Context, ordinary: Sequence[Submitted], text: str) -> tuple[int, str]:
+def _parse_after(context: Context, ordinary: Sequence[Submitted], text: str) -> tuple[int, str]:
     """Parse one `--after PR:COMMIT` into the pull request's number and the commit's id."""
     name, _, revision = text.removeprefix("#").partition(":")
     change = next((change for change in ordinary if str(change.number) == name), None)
@@ -150,7 +150,7 @@ def _check_branches(context: Context, pulls: Sequence[PullRequest]) -> None:
             )
 
 
-def _check(context: Context, stack: Stack, change: Submitted, later: Stack) -> None:
+def _check_importable(context: Context, stack: Stack, change: Submitted, later: Stack) -> None:
     """Refuse to import a pull request that cannot be pushed to, or comes from a trunk.
 
     Also refuse if its local branch has unpushed commits, other than those of `later`.

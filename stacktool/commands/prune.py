@@ -150,7 +150,7 @@ def _describe(
     for slot, tips in slots.items():
         pull = pulls[slot]
         fate = _fate(context, pull, tips.get(slot.head), tips.get(slot.orig), landed, tip)
-        commit = _work_in(context, slot, tips)
+        commit = _commit_with_work(context, slot, tips)
         described.append(
             UnusedSlot(
                 slot=str(slot),
@@ -165,7 +165,7 @@ def _describe(
     return tuple(described)
 
 
-def _work_in(context: Context, slot: Slot, tips: Mapping[str, str]) -> str:
+def _commit_with_work(context: Context, slot: Slot, tips: Mapping[str, str]) -> str:
     """Return the commit from which a deleted slot's work can be recovered.
 
     That is the author's own commit, unless the head holds edits that it lacks.

@@ -39,7 +39,7 @@ def pull(
 
 def plan_pull(context: Context, start: Position, stack: Stack) -> Rewrite:
     """Plan the rewrite that merges the forge's patches, texts and order into the stack."""
-    _check(stack, f"{context.transport.name}/{stack.trunk}")
+    _check_can_pull(stack, f"{context.transport.name}/{stack.trunk}")
     from_pulls = FromPulls(context, stack)
     order = _order(context, stack)
     if order.diverged:
@@ -58,7 +58,7 @@ def plan_pull(context: Context, start: Position, stack: Stack) -> Rewrite:
     return from_pulls.plan(in_place("pull", start, floor, steps))
 
 
-def _check(stack: Stack, upstream: str) -> None:
+def _check_can_pull(stack: Stack, upstream: str) -> None:
     """Refuse a stack that is not a straight line, has no pull request, or has a bad link."""
     check_straight(stack.commits, upstream)
     if not any(local.remote for local in stack.local):
@@ -109,13 +109,17 @@ def _step(from_pulls: FromPulls, local: Change, order: Order) -> Step:
         return step
     if drift.foreign:
         theirs = from_pulls.patch(change)
-        patches = _both(objects, local, change, theirs) if drift.edited else (theirs,)
+        patches = (
+            _patches_of_both_sides(objects, local, change, theirs) if drift.edited else (theirs,)
+        )
         step = replace(step, patches=patches, action="pulled")
     last = from_pulls.context.memory.seen.pull(change.number).last_text(commit_text(local.commit))
     return from_pulls.worded(step, local.commit, change, last)
 
 
-def _both(objects: Objects, local: Change, change: Submitted, theirs: Patch) -> tuple[Patch, ...]:
+def _patches_of_both_sides(
+    objects: Objects, local: Change, change: Submitted, theirs: Patch
+) -> tuple[Patch, ...]:
     """Return the patches that merge a change that was edited both here and elsewhere.
 
     They are one side's whole patch, and then what the other side has changed since they parted.

@@ -85,7 +85,7 @@ def revert(
     if not stack.known.keys() >= set(numbers):
         stack = read_remote_stack(context, number, also=numbers, trunk=stack.trunk)
     changes = [stack.known[n] for n in reversed(numbers)]
-    commits = _build(context, stack, changes, options.reason)
+    commits = _build_reverts(context, stack, changes, options.reason)
     result = RevertResult(stack.trunk, tuple(_planned(c, c.number in commits) for c in changes))
     if dry_run or not commits:
         return result
@@ -94,11 +94,11 @@ def revert(
         # Reverted and still open, it would pass for one that was reopened to land again.
         context.admit(stack.pulls)
         clean_up(context, stack)
-    result, top = _open(context, result, commits, options)
+    result, top = _submit_reverts(context, result, commits, options)
     if not options.land:
         return result
     reverted = (change for change in changes if change.number in commits)
-    return _land(context, result, top, _as_revert(context, reverted, options.land))
+    return _land(context, result, top, _landing_options(context, reverted, options.land))
 
 
 def _planned(change: Submitted, is_needed: bool) -> RevertedChange:
@@ -112,7 +112,7 @@ def _planned(change: Submitted, is_needed: bool) -> RevertedChange:
     )
 
 
-def _build(
+def _build_reverts(
     context: Context, stack: Stack, changes: Sequence[Submitted], reason: str
 ) -> dict[int, str]:
     """Create a revert commit for each change that trunk still has, and return them by number."""
@@ -124,7 +124,7 @@ def _build(
     if not changes:
         return {}
     earlier = _earlier_attempts(context, stack)
-    onto = _floor(context, stack, changes[0], earlier)
+    onto = _base_for_reverts(context, stack, changes[0], earlier)
     commits: dict[int, str] = {}
     for change in changes:
         before, after = patches[change.number]
@@ -154,7 +154,9 @@ def _earlier_attempts(context: Context, stack: Stack) -> dict[str, Commit]:
     return {sha: commit for commit in commits for sha in said_to_revert(commit)}
 
 
-def _floor(context: Context, stack: Stack, top: Submitted, earlier: Mapping[str, Commit]) -> str:
+def _base_for_reverts(
+    context: Context, stack: Stack, top: Submitted, earlier: Mapping[str, Commit]
+) -> str:
     """Return the trunk commit on which to build the reverts.
 
     It is where an earlier attempt stood, if any, so that a rerun does not restart its checks.
@@ -176,7 +178,7 @@ def _message(change: Submitted, reason: str) -> str:
     )
 
 
-def _open(
+def _submit_reverts(
     context: Context, plan: RevertResult, commits: Mapping[int, str], options: RevertOptions
 ) -> tuple[RevertResult, int]:
     """Submit the revert commits, and return the result and the top pull request's number."""
@@ -198,7 +200,7 @@ def _open(
     return replace(plan, changes=changes), top
 
 
-def _as_revert(
+def _landing_options(
     context: Context, originals: Iterable[Submitted], options: LandOptions
 ) -> LandOptions:
     """Return the options to land the reverts with.

@@ -140,13 +140,13 @@ def _plan(
             stays = ref in (start.branch, *trunks)
             yield (
                 ref,
-                _synced(
+                _plan_branch(
                     context, versions, here, read[ref], options, shown, stays=stays, dry_run=dry_run
                 ),
             )
 
 
-def _synced(
+def _plan_branch(
     context: Context,
     versions: Versions,
     here: Position,
@@ -172,7 +172,11 @@ def _synced(
     shown = replace(shown, trunk=stack.trunk, changes=rows(objects, plan, build, dry_run=dry_run))
     if build.conflicts:
         return _Planned(replace(shown, outcome="conflict", changes=(), conflicts=build.conflicts))
-    if build.tip == plan.onto and not options.base and (release := _may_be_for(context, stack)):
+    if (
+        build.tip == plan.onto
+        and not options.base
+        and (release := _possible_backport_trunk(context, stack))
+    ):
         why = (
             f"{stack.trunk} has its work, but it was never submitted, and may be a backport. "
             f"Switch to it, and run `stacktool submit --base {quote(release)}` or `stacktool sync`."
@@ -188,7 +192,7 @@ def _synced(
     return _Planned(shown, plan, build.tip, successors(plan, build))
 
 
-def _may_be_for(context: Context, stack: Stack) -> str | None:
+def _possible_backport_trunk(context: Context, stack: Stack) -> str | None:
     """Return another trunk that an unsubmitted stack may be a backport for, or None.
 
     Such a trunk has the commit under the stack, and lacks the stack's work.

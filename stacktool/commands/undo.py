@@ -221,7 +221,7 @@ def _restore(
         before=here.commit,
         after=there.commit,
         changes=() if there == here else tuple(_rows(objects, entry, found)),
-        notes=(*notes, *_on_the_remote(editor, entry, found)),
+        notes=(*notes, *_notes_on_remote(editor, entry, found)),
         others=tuple(MovedBranch(branch_name(ref) or "", *move) for ref, move in others.items()),
         undone=entry.command,
     )
@@ -250,10 +250,10 @@ def _position(editor: GitEditor, entry: UndoEntry, here: Position, found: Restor
         return replace(here, commit=found.tip)
     if (left := entry.before.left) and here.branch == entry.before.branch:
         return Position(here.branch, found.tip, entry.before.at, found.ids.get(left, left))
-    return Position(here.branch, found.tip, _place(entry, here, found))
+    return Position(here.branch, found.tip, _change_to_stand_on(entry, here, found))
 
 
-def _place(entry: UndoEntry, here: Position, found: Restored) -> str | None:
+def _change_to_stand_on(entry: UndoEntry, here: Position, found: Restored) -> str | None:
     """Return the lower change to stand on after an undo, or None for the branch's tip.
 
     It is where the user stood, or the old version of the change that they have moved to since.
@@ -308,7 +308,7 @@ def _rows(objects: Objects, entry: UndoEntry, found: Restored) -> Iterator[Rewri
             yield RewrittenChange(how, row.number, row.title, now, None)
 
 
-def _on_the_remote(editor: GitEditor, entry: UndoEntry, found: Restored) -> Iterator[str]:
+def _notes_on_remote(editor: GitEditor, entry: UndoEntry, found: Restored) -> Iterator[str]:
     """Yield notes on what the undo cannot take back, because it is on the forge already."""
     objects = editor.repo.objects
     pushed: list[str] = []

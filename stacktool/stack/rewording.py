@@ -59,7 +59,8 @@ def pull_words(last: Text | None, local: Text, web: Text, merge_lines: MergeLine
     old = last or web
     merged = None if description is None else text.description
     agreed = Text(
-        _agreed(title, web.title, old.title), _agreed(merged, web.description, old.description)
+        _next_merge_base(title, web.title, old.title),
+        _next_merge_base(merged, web.description, old.description),
     )
     return PulledText(text, agreed, diverged)
 
@@ -73,7 +74,7 @@ def _merge(last: str | None, local: str, web: str, merge_lines: MergeLines) -> s
     return web if same_words(local, last) else merge_lines(last, local, web)
 
 
-def _agreed(merged: str | None, web: str, last: str) -> str:
+def _next_merge_base(merged: str | None, web: str, last: str) -> str:
     """Return the base for the next merge of a text: the web's, or `last` after a conflict."""
     if merged is None:
         return last

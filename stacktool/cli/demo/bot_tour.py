@@ -15,6 +15,7 @@ _MAX_TICKS = 8
 
 
 def bisect_and_land(stage: Stage) -> None:
+    """Play the scene in which the bot finds the bad change in a batch, and lands the rest."""
     origin = stage.origin
     _set_up(stage)
     submit_three(stage)
@@ -46,6 +47,7 @@ def bisect_and_land(stage: Stage) -> None:
 
 
 def _set_up(stage: Stage) -> None:
+    """Give the demo's repository a merge bot with a batch queue, and a CI workflow."""
     origin = stage.origin
     origin.grant("mergebot", "write")
     origin.commit("main", "bob", {".github/stacktool.toml": _POLICY}, "Turn on the batch queue")
@@ -56,10 +58,12 @@ def _set_up(stage: Stage) -> None:
 
 
 def _passes(files: Mapping[str, str]) -> bool:
+    """Play the demo's CI, which fails only where the two clashing files are both present."""
     return not ("farewell.py" in files and "greet.py" in files)
 
 
 def _tick_until_done(stage: Stage) -> None:
+    """Run the bot again and again, until a run starts no more CI on a batch."""
     origin = stage.origin
     for _ in range(_MAX_TICKS):
         before = len(origin.runs)

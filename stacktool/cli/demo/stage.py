@@ -21,6 +21,8 @@ _README = "# Widgets\n\nA project to try stacktool on.\n"
 
 @dataclass(frozen=True, slots=True)
 class Stage:
+    """The demo's scratch clone and sandbox, and the means to show what happens in them."""
+
     terminal: Terminal
     sandbox: Sandbox
     origin: Repository
@@ -32,11 +34,12 @@ class Stage:
         (self.terminal.tell if self.on_stderr else self.terminal.say)(line)
 
     def narrate(self, text: str) -> None:
+        """Print a line of the demo's commentary."""
         self.say()
         self.say(Span(f"# {text}", "bold"))
 
     def quote(self, text: str) -> None:
-        """Show what a page on the forge says, less what a browser hides."""
+        """Print the text of a page on the forge, without the comments that a browser hides."""
         lines = [line for line in text.splitlines() if not line.startswith("<!--")]
         for previous, line in zip(["", *lines], lines, strict=False):
             if line or previous:
@@ -49,9 +52,11 @@ class Stage:
         self._run(shlex.split(command), expect, token, quietly=False)
 
     def git(self, *args: str) -> None:
+        """Run git in the scratch clone without showing it."""
         self._run(["git", *args], (0,), {}, quietly=True)
 
     def write(self, name: str, text: str) -> None:
+        """Write a file in the scratch clone, and stage it."""
         (self.path / name).parent.mkdir(parents=True, exist_ok=True)
         (self.path / name).write_text(text, encoding="utf-8")
         self.git("add", "--", name)
@@ -63,6 +68,7 @@ class Stage:
     def _run(
         self, args: list[str], expect: tuple[int, ...], env: Mapping[str, str], *, quietly: bool
     ) -> None:
+        """Run a command in the scratch clone, and raise unless its status is in `expect`."""
         program = [sys.executable, "-m", "stacktool"] if args[0] == "stacktool" else args[:1]
         shown = sys.stderr.fileno() if self.on_stderr else None
         done = subprocess.run(
@@ -83,6 +89,7 @@ class Stage:
 
 @contextmanager
 def open_stage(terminal: Terminal, *, on_stderr: bool = False) -> Iterator[Stage]:
+    """Start a sandbox with one repository, clone it as Ann, and delete both afterwards."""
     with (
         tempfile.TemporaryDirectory(prefix="stacktool-demo-", ignore_cleanup_errors=True) as root,
         Sandbox(Path(root, "forge")) as sandbox,
@@ -105,6 +112,7 @@ def open_stage(terminal: Terminal, *, on_stderr: bool = False) -> Iterator[Stage
 
 
 def _environment(root: str, token: str) -> dict[str, str]:
+    """Return the environment for the demo's commands, without the user's own git settings."""
     nowhere = str(Path(root, "no-settings"))
     return {
         **{name: value for name, value in os.environ.items() if not name.startswith("GIT_")},

@@ -23,6 +23,7 @@ _TO_TRY = {
 
 
 def submit_and_land(stage: Stage) -> None:
+    """Play the default demo: submit three commits, amend one, and land the stack."""
     submit_three(stage)
 
     pull = stage.origin.pulls[2]
@@ -50,6 +51,7 @@ def submit_and_land(stage: Stage) -> None:
 
 
 def playground(stage: Stage) -> None:
+    """Set up a reviewed stack with a failing check, and open a shell in its clone."""
     stage.origin.add_workflow("test", verdict=_test, delay=0)
     submit_three(stage)
     _review(stage)
@@ -61,6 +63,7 @@ def playground(stage: Stage) -> None:
 
 
 def _test(files: Mapping[str, str]) -> Outcome:
+    """Play the demo's CI, which fails while `main.py` needs a name as its argument."""
     lines = files.get("main.py", "").split("\n")
     failing = [
         at for at, line in enumerate(lines, 1) if line.startswith("print(greet(sys.argv[1]))")
@@ -75,6 +78,7 @@ def _test(files: Mapping[str, str]) -> Outcome:
 
 
 def _review(stage: Stage) -> None:
+    """Have Bob review the demo's stack with a suggestion and a question."""
     stage.narrate("Bob has a suggestion and a question, and a check has failed.")
     friendlier = 'Friendlier:\n```suggestion\n    return f"Hello there, {name}!"\n```'
     stage.origin.start_thread(1, "bob", "greet.py", friendlier, line=2)
@@ -84,6 +88,7 @@ def _review(stage: Stage) -> None:
 
 
 def submit_three(stage: Stage) -> None:
+    """Make three commits in the demo's clone, and submit them."""
     stage.commit("Add a greeting\n\nThe wording lives in one place.", "greet.py", _GREET)
     stage.commit("Add a command line\n\nIt greets the name that it is given.", "main.py", _MAIN)
     stage.commit("Explain how to run it", "USAGE.md", "Run `python main.py NAME`.\n")

@@ -1,6 +1,7 @@
-"""What writes is done between two showings of the screen, by the command line's own code.
+"""Carries out the actions chosen in `ui`, between two showings of the screen.
 
-A passphrase, a hook, a question and Ctrl-C then all have the real terminal.
+The command line's own code does the work, so that a passphrase, a hook, a question and Ctrl-C all
+have the real terminal.
 """
 
 from collections.abc import Callable
@@ -25,12 +26,13 @@ from stacktool.stack.rewrites import RewriteResult
 
 
 def run_ui(invocation: Invocation, update_refs: bool | None) -> None:
+    """Show the screen, carry out the action that the user leaves it for, and repeat."""
     with closing(ViewState(Path.cwd())) as state:
         while action := (app := StackApp(state)).run():
             if action.kind in ("submit", "land"):
-                _talk_to_server(invocation, state, action)
+                _submit_or_land(invocation, state, action)
             elif action.kind in ("reply", "resolve"):
-                _answer(invocation.terminal, state, action)
+                _reply_or_resolve(invocation.terminal, state, action)
             else:
                 _rewrite(invocation, state, action, update_refs)
     if app.return_code:
@@ -40,7 +42,10 @@ def run_ui(invocation: Invocation, update_refs: bool | None) -> None:
 def _rewrite(
     invocation: Invocation, state: ViewState, action: Action, update_refs: bool | None
 ) -> None:
-    """A conflict ends the view, since it is resolved in the files. A refusal keeps the edits."""
+    """Apply the waiting edits, or go to a change.
+
+    A conflict ends the view, since it is resolved in the files. A refusal keeps the edits.
+    """
     try:
         with git_editor(invocation, update_refs) as editor:
             if action.kind == "goto":
@@ -70,7 +75,8 @@ def _rewrite(
     state.message = message
 
 
-def _talk_to_server(invocation: Invocation, state: ViewState, action: Action) -> None:
+def _submit_or_land(invocation: Invocation, state: ViewState, action: Action) -> None:
+    """Run `land`, or run `submit` after showing its plan, and then reload the view."""
     terminal, no_verify = invocation.terminal, invocation.no_verify
     # Two fetches at once would fight over the same refs.
     terminal.step("Reading the stack")
@@ -86,7 +92,8 @@ def _talk_to_server(invocation: Invocation, state: ViewState, action: Action) ->
     state.reload()
 
 
-def _answer(terminal: Terminal, state: ViewState, action: Action) -> None:
+def _reply_or_resolve(terminal: Terminal, state: ViewState, action: Action) -> None:
+    """Run `reply` or `resolve` on a thread, and then reload the view."""
     state.reviews.wait()
     thread = action.change
     if action.kind == "reply":
@@ -101,7 +108,7 @@ def _answer(terminal: Terminal, state: ViewState, action: Action) -> None:
 
 
 def _succeeds(command: Callable[[], None]) -> bool:
-    """A command that fails has said why."""
+    """Run a command that prints its own errors, and return whether it succeeded."""
     with suppress(typer.Exit):
         command()
         return True

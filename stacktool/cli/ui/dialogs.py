@@ -1,4 +1,4 @@
-"""The questions that an edit asks. Escape answers each with None."""
+"""The dialogs in which `ui` asks for a confirmation, a message or a choice of hunks."""
 
 from collections.abc import Callable, Sequence
 from typing import ClassVar
@@ -36,6 +36,8 @@ class Confirm(ModalScreen[bool]):
 
 
 class Wording(ModalScreen[Text | None]):
+    """A dialog for a change's title and description."""
+
     AUTO_FOCUS = "Input"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("ctrl+s", "save", "save (or Enter in the title)"),
@@ -59,7 +61,10 @@ class Wording(ModalScreen[Text | None]):
         self.action_save()
 
     def action_save(self) -> None:
-        """A field that was left alone keeps the characters that could not be shown."""
+        """Close the dialog with the typed text, if that has a title.
+
+        A field that was left alone keeps the characters that could not be shown.
+        """
         title, description = self.query_one(Input).value, self.query_one(TextArea).text
         if not title.strip():
             self.query_one("#heading", Static).update(styled(Span("It needs a title.", "bold red")))
@@ -71,7 +76,10 @@ class Wording(ModalScreen[Text | None]):
 
 
 class HunkPicker(ModalScreen[tuple[str, bool] | None]):
-    """Answers with the tree to cut at, and whether the new change goes above."""
+    """A dialog for the hunks of a split.
+
+    Its result is the tree to cut at, and whether the new change goes above.
+    """
 
     AUTO_FOCUS = "OptionList"
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -116,6 +124,7 @@ class HunkPicker(ModalScreen[tuple[str, bool] | None]):
         self._toggle([at for at, hunk in enumerate(self._hunks) if hunk.path == path])
 
     def action_flip(self) -> None:
+        """Switch between putting the new change above the rest and below it."""
         self._above = not self._above
         self._toggle([])
 
@@ -127,6 +136,7 @@ class HunkPicker(ModalScreen[tuple[str, bool] | None]):
             self.query_one("#heading", Static).update(problem)
 
     def _toggle(self, places: Sequence[int]) -> None:
+        """Mark the hunks at these indexes, or unmark them if all are marked already."""
         ids = {self._hunks[at].id for at in places}
         self._chosen = self._chosen - ids if ids <= self._chosen else self._chosen | ids
         for at in places:

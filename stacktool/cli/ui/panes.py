@@ -23,7 +23,7 @@ class Pane(VerticalScroll):
     """The panes stand one above the other, and Tab goes to each in turn."""
 
     def show(self, state: ViewState, row: Row) -> None:
-        """Called when the selection, the edits or the reviews have changed."""
+        """Redraw the pane for the selected row, after a change of selection, edits or reviews."""
         raise NotImplementedError
 
 
@@ -47,6 +47,7 @@ class DiffPane(Pane):
 
 
 def _describe(state: ViewState, row: Row) -> Iterator[Span]:
+    """Yield the lines of the diff pane: a change's title, status, description and patch."""
     change, objects = row.change, state.repo.objects
     assert change
     yield Span(change.title, "bold")

@@ -13,6 +13,8 @@ from stacktool.workspace.context import Context, open_context
 
 
 class Reviews:
+    """The status and the threads of the user's stacks, filled in by a background thread."""
+
     def __init__(self, directory: Path) -> None:
         self.stacks: tuple[StackReport, ...] = ()
         """That of `HEAD` comes first."""
@@ -31,6 +33,7 @@ class Reviews:
         self._thread.join()
 
     def _read(self, directory: Path) -> None:
+        """Read the stack of `HEAD` and then all stacks, and keep any error in `problem`."""
         for every in (False, True):
             try:
                 with open_context(directory, Silent(), lock=False) as context:
@@ -47,7 +50,10 @@ class Reviews:
     def _read_threads(
         self, context: Context, stacks: Sequence[StackReport], is_heads: bool
     ) -> None:
-        """One request serves the stack of `HEAD`, and none is made where there is no thread."""
+        """Read the unresolved threads of the changes that have any.
+
+        One request serves the whole stack of `HEAD`.
+        """
         due = {c.number for s in stacks for c in s.changes if c.is_open and c.unresolved_threads}
         for number in [None] * bool(due and is_heads) + [*due]:
             if number not in self.threads:

@@ -34,7 +34,7 @@ _POLL_SECONDS = 0.1
 
 @dataclass(frozen=True, slots=True)
 class Action:
-    """What the screen is left for."""
+    """What the user has asked for that has to be done outside the full screen."""
 
     kind: Literal["apply", "goto", "submit", "land", "reply", "resolve"]
     change: str = ""
@@ -106,7 +106,7 @@ class StackApp(App[Action]):
         near = places.get(state.here.head, 0) if state.index is None else state.index
         nearest = min(places.values(), key=lambda at: abs(at - near), default=None)
         self._list.highlighted = places.get(state.selected, nearest)
-        self._bar.update(page(self._news()))
+        self._bar.update(page(self._status_lines()))
 
     def on_option_list_option_highlighted(self) -> None:
         # Keys can come faster than a long diff is drawn, and only the last one counts.
@@ -224,15 +224,15 @@ class StackApp(App[Action]):
             with self._acting():
                 self.state.reload()
 
-        self._ask(self._loss(), reload)
+        self._ask(self._discard_question(), reload)
 
     async def action_quit(self) -> None:
         if not isinstance(self.screen, Confirm):
-            self._ask(self._loss(), self.exit)
+            self._ask(self._discard_question(), self.exit)
 
     @contextmanager
     def _acting(self) -> Iterator[str]:
-        """Yields the selected row's key. A refusal is shown, and changes nothing."""
+        """Yield the selected row's key, show any error of the block, and then redraw."""
         self.state.message = ""
         self._note_selection()
         try:
@@ -242,31 +242,35 @@ class StackApp(App[Action]):
         self.redraw()
 
     def _ask(self, question: str, then: Callable[[], None]) -> None:
-        """Without a question, it just goes ahead."""
+        """Call `then` once the user has agreed to `question`, or at once if that is empty."""
         if question:
             self.push_screen(Confirm(question), lambda agreed: then() if agreed else None)
         else:
             then()
 
-    def _loss(self) -> str:
+    def _discard_question(self) -> str:
+        """Return the question to ask before waiting edits are lost, or "" if there are none."""
         count = self.state.edit_count
         return f"Throw away {counted(count, 'edit')}?" if count else ""
 
     def _check_applied(self) -> None:
+        """Refuse if there are edits that have not been applied."""
         if self.state.edit_count:
             raise Refused("edits are waiting", hint="Press a to apply them, or u to step back.")
 
     def _await_reviews(self) -> None:
+        """Redraw the screen if the reviews have arrived since it was last drawn."""
         if self._is_reading and not self.state.reviews.is_reading:
             self._note_selection()
             self.redraw()
 
     def _note_selection(self) -> None:
-        """The next key can come before the list's own event does."""
+        """Copy the list's selection into the state, without waiting for the list's event."""
         if row := self.row:
             self.state.selected, self.state.index = row.key, self._list.highlighted
 
-    def _news(self) -> Iterator[Span]:
+    def _status_lines(self) -> Iterator[Span]:
+        """Yield the lines of the status bar: the last message, waiting edits and reading state."""
         state = self.state
         if state.message:
             yield Span(state.message, "bold")

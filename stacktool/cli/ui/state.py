@@ -19,6 +19,8 @@ from stacktool.workspace.memory import Memory
 
 
 class ViewState:
+    """The stacks that `ui` shows, its selection, and the edits that wait to be applied."""
+
     def __init__(self, directory: Path) -> None:
         self.directory = directory
         self.selected: str | None = None
@@ -33,12 +35,13 @@ class ViewState:
         self._resources.close()
 
     def reload(self) -> None:
-        """Forget the edits, and read it all again."""
+        """Forget the waiting edits, and read the stacks and the reviews again."""
         self._load()
         if not self.reviews.is_reading:
             self.reviews = Reviews(self.directory)
 
     def _load(self) -> None:
+        """Open the clone without its lock, read its stacks, and start an empty list of edits."""
         self.close()
         opening = open_editor(self.directory, Silent(), "ui", dry_run=True)
         editor = git_only(self._resources.enter_context(opening), "ui")
@@ -57,12 +60,13 @@ class ViewState:
             self.complain(error)
 
     def complain(self, error: StacktoolError) -> None:
+        """Make an error the message of the status bar."""
         details = f" ({', '.join(error.details[:3])})" if error.details else ""
         self.message = f"{error.sentence[:-1]}{details}. {error.hint}"
 
     @property
     def editing(self) -> EditList | None:
-        """Of the branch that is checked out."""
+        """The current branch's stack with the waiting edits, or None if it cannot be edited."""
         return self._history[-1] if self._history else None
 
     @property
@@ -70,15 +74,17 @@ class ViewState:
         return len(self._history[1:])
 
     def memory(self) -> Memory:
-        """As it is now: reading the reviews adds the approvals."""
+        """Read the clone's memory afresh, since reading the reviews adds approvals to it."""
         return Memory(self.repo.state_dir, "")
 
     def cost(self) -> Cost:
+        """Return the conflicts, lost approvals and CI runs that the waiting edits would cause."""
         if not self.edit_count:
             return Cost()
         return cost_of(self.repo.objects, self.memory(), self._history[-1].plan("ui"))
 
     def editable(self, change: str | None) -> EditList:
+        """Return the edit list if `change` can be edited in it, and otherwise raise the reason."""
         if self.editing and change in self.editing.live:
             return self.editing
         if self.editing and any(step.source == change for step in self.editing.steps):
@@ -88,12 +94,14 @@ class ViewState:
         raise Refused("that change is not in this branch", hint="Press Enter to go there.")
 
     def edit(self, change: str, how: Callable[[EditList], object]) -> None:
+        """Make an edit to a copy of the edit list, and add that to the waiting edits."""
         before = self.editable(change)
         how(after := before.copy())
         if after.steps != before.steps:
             self._history.append(after)
 
     def step_back(self) -> None:
+        """Take back the last waiting edit."""
         if not self.edit_count:
             raise Refused(
                 "no edit is waiting", hint="`stacktool undo` takes back what has been applied."
@@ -101,6 +109,7 @@ class ViewState:
         self._history.pop()
 
     def apply(self, editor: GitEditor) -> RewriteResult:
+        """Rewrite the branch with the waiting edits, unless it has moved since it was read."""
         editing = self._history[-1]
         hint = "Nothing was changed. Press R to start again from what it has now."
         editor.check_unmoved(editing.start, hint=hint)

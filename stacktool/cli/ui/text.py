@@ -1,4 +1,4 @@
-"""Textual reads a `str` as markup, and passes control characters on. So all text comes this way."""
+"""Makes text safe for Textual, which reads a `str` as markup and passes control codes on."""
 
 from collections.abc import Iterable
 
@@ -12,6 +12,7 @@ MAX_LINE_LENGTH = 500
 
 
 def styled(*parts: str | Span) -> Text:
+    """Join strings and spans into one text, with control characters made visible."""
     text = Text()
     for span in (part if isinstance(part, Span) else Span(part) for part in parts):
         text.append(printable(span.text).expandtabs(4), span.style)
@@ -19,7 +20,10 @@ def styled(*parts: str | Span) -> Text:
 
 
 def page(lines: Iterable[Span], rest: str = "") -> Text:
-    """As much as can be drawn at once. `rest` says where the remainder is."""
+    """Join lines into one text, cut to a size that is quick to draw.
+
+    `rest` tells the user where to find what was cut.
+    """
     every = list(lines)
     shown = [
         Span(line.text[:MAX_LINE_LENGTH] + "…" * (len(line.text) > MAX_LINE_LENGTH), line.style)

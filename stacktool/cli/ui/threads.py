@@ -49,6 +49,7 @@ class ThreadsPane(Pane):
         self.action_turn(0)
 
     def action_turn(self, by: int) -> None:
+        """Show the thread `by` places after the present one, going round at the ends."""
         if not self._threads:
             return
         self._at = (self._at + by) % len(self._threads)

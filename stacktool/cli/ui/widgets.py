@@ -1,4 +1,4 @@
-"""Where Textual's own widgets need colour, or more than 80 columns."""
+"""Replaces the Textual widgets that need colour, or more than 80 columns."""
 
 from collections.abc import Sequence
 
@@ -17,7 +17,7 @@ _SELECTED = Style(color="default", reverse=True, dim=False)
 
 
 class Choices(OptionList):
-    """The selection is in reverse video, which an option list does not take from a style sheet."""
+    """An option list whose selection is in reverse video, which a style sheet cannot set."""
 
     def render_line(self, y: int) -> Strip:
         line = super().render_line(y)
@@ -46,7 +46,7 @@ class Keys(Static):
         return Text("\n").join(self._lines(self.size.width))
 
     def _lines(self, width: int) -> list[Text]:
-        """A key stays on one line with what it does."""
+        """Wrap the keys and their descriptions into lines, keeping each pair together."""
         lines: list[Text] = []
         for entry in self._entries:
             if lines and len(lines[-1]) + 2 + len(entry) <= width:

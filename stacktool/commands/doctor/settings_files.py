@@ -105,16 +105,18 @@ def _misnamed(repo: Repository, tip: str, *, lacks_template: bool) -> Iterator[F
 
     The server chooses the template, so that name is only checked if the server found none.
     """
-    wanted = {_gist(path): path for path in reversed([*_READ, *[_TEMPLATE] * lacks_template])}
+    wanted = {
+        _normalised_name(path): path for path in reversed([*_READ, *[_TEMPLATE] * lacks_template])
+    }
     for path in (path for folder in _FOLDERS for path in repo.objects.files_in(tip, folder)):
-        near = get_close_matches(_gist(path), wanted, n=1, cutoff=0.88)
+        near = get_close_matches(_normalised_name(path), wanted, n=1, cutoff=0.88)
         if near and path not in (*_READ, _TEMPLATE) and repo.objects.file(tip, path):
             right = wanted[near[0]]
             text = f"stacktool ignores {readable(path)}, and reads {right}"
             yield Finding("policy", "warning", text, "If it is meant as that, rename it on trunk.")
 
 
-def _gist(path: str) -> str:
+def _normalised_name(path: str) -> str:
     """Reduce a path to its file name, ignoring case, separators and usual slips of suffix."""
     name = path.rpartition("/")[2].lower().removesuffix(".txt").replace(".yaml", ".yml")
     name = name.replace("codeowners.md", "codeowners") if path.startswith(".") else name

@@ -60,7 +60,7 @@ class ApplyResult(RewriteResult, frozen=True):
     suggestions: tuple[Suggested, ...] = ()
 
 
-class _Offer(Value, frozen=True):
+class _Suggestion(Value, frozen=True):
     """A thread's last suggestion: the comment that makes it, and its blocks of new lines."""
 
     named: NamedThread
@@ -79,10 +79,16 @@ def apply(context: Context, names: Sequence[str], *, dry_run: bool = False) -> A
     check_straight(stack.commits, f"{context.transport.name}/{stack.trunk}")
     everything = [one for c in changes for one in threads_of(c.pull) if not one.thread.resolved]
     found = find_threads(context, names, stack.view) if names else everything
-    offers = {id_: offer for id_, offer in _offers(found).items() if names or offer.blocks}
+    offers = {
+        id_: offer for id_, offer in _last_suggestions(found).items() if names or offer.blocks
+    }
     outsiders = set() if names else _outsiders(context, stack, offers.values())
-    left = {id_: why for id_, offer in offers.items() if (why := _unfit(offer, stack, outsiders))}
-    spots = _follow(context, stack, {i: o for i, o in offers.items() if i not in left}, left)
+    left = {
+        id_: why for id_, offer in offers.items() if (why := _why_unfit(offer, stack, outsiders))
+    }
+    spots = _locate_in_commits(
+        context, stack, {i: o for i, o in offers.items() if i not in left}, left
+    )
     taken = {id_: offer for id_, offer in offers.items() if id_ not in left}
     levels = list(zip(stack.local, spots, strict=True))
     homes = {id_: next(c.commit.sha for c, level in levels if id_ in level) for id_ in taken}
@@ -113,22 +119,26 @@ def apply(context: Context, names: Sequence[str], *, dry_run: bool = False) -> A
 
 def applicable(context: Context, stack: Stack, threads: Sequence[NamedThread]) -> set[str]:
     """Return the ids of the threads whose suggestion `apply ID` would take."""
-    offers = {i: offer for i, offer in _offers(threads).items() if not _unfit(offer, stack, set())}
+    offers = {
+        i: offer
+        for i, offer in _last_suggestions(threads).items()
+        if not _why_unfit(offer, stack, set())
+    }
     left: dict[str, WhyLeft] = {}
     if offers:
-        _follow(context, stack, offers, left)
+        _locate_in_commits(context, stack, offers, left)
     return {id_ for id_ in offers if left.get(id_) in (None, "overlaps")}
 
 
-def _offers(threads: Sequence[NamedThread]) -> dict[str, _Offer]:
+def _last_suggestions(threads: Sequence[NamedThread]) -> dict[str, _Suggestion]:
     """Return each thread's last suggestion by the thread's id, with no blocks if it has none."""
     return {
-        one.id: _Offer(one, *(last_suggestion(one.thread) or (one.thread.remarks[0], [])))
+        one.id: _Suggestion(one, *(last_suggestion(one.thread) or (one.thread.remarks[0], [])))
         for one in threads
     }
 
 
-def _outsiders(context: Context, stack: Stack, offers: Iterable[_Offer]) -> set[str]:
+def _outsiders(context: Context, stack: Stack, offers: Iterable[_Suggestion]) -> set[str]:
     """Return the authors of suggestions, other than the user, who may lack write access.
 
     Where a comment does not say, the forge is asked, which answers only a user who can write.
@@ -139,7 +149,7 @@ def _outsiders(context: Context, stack: Stack, offers: Iterable[_Offer]) -> set[
     return unknown
 
 
-def _unfit(offer: _Offer, stack: Stack, outsiders: set[str]) -> WhyLeft | None:
+def _why_unfit(offer: _Suggestion, stack: Stack, outsiders: set[str]) -> WhyLeft | None:
     """Return why a suggestion cannot be applied whatever the files hold, or None."""
     anchor = offer.named.thread.anchor
     if len(offer.blocks) != 1:
@@ -151,8 +161,8 @@ def _unfit(offer: _Offer, stack: Stack, outsiders: set[str]) -> WhyLeft | None:
     return "outsider" if offer.by.author in outsiders else None
 
 
-def _follow(
-    context: Context, stack: Stack, offers: Mapping[str, _Offer], left: dict[str, WhyLeft]
+def _locate_in_commits(
+    context: Context, stack: Stack, offers: Mapping[str, _Suggestion], left: dict[str, WhyLeft]
 ) -> list[dict[str, LineRange]]:
     """Return, for each local commit, where the lines of each suggestion are in it.
 
@@ -183,7 +193,7 @@ def _follow(
         number = change.link.number
         homeless |= {i: o for i, o in origins.items() if offers[i].named.pull.number == number}
         for id_, place in placed(finder.into(homeless, sha), sha).items():
-            why = _stale(place, offers[id_].blocks[0])
+            why = _why_stale(place, offers[id_].blocks[0])
             if why != "changed":
                 del homeless[id_]
             if why == "applied-before":
@@ -201,7 +211,7 @@ def _follow(
     return levels
 
 
-def _stale(place: Place, new: Sequence[str]) -> WhyLeft | None:
+def _why_stale(place: Place, new: Sequence[str]) -> WhyLeft | None:
     """Return whether a suggestion was applied before or its lines changed, or else None.
 
     A suggestion that only adds lines leaves the old ones in place, and would apply for ever.
@@ -220,7 +230,7 @@ def _steps(
     context: Context,
     stack: Stack,
     levels: Sequence[Mapping[str, LineRange]],
-    taken: Mapping[str, _Offer],
+    taken: Mapping[str, _Suggestion],
     homes: Mapping[str, str],
 ) -> list[Step]:
     """Return a rewrite step for each local commit, whose tree has the suggested lines."""
@@ -253,7 +263,7 @@ def _credited(change: Change, remarks: Sequence[Remark]) -> str:
     return trailers.append(change.commit.message, missing)
 
 
-def _remember(context: Context, offers: Sequence[_Offer]) -> None:
+def _remember(context: Context, offers: Sequence[_Suggestion]) -> None:
     """Record the threads whose suggestions were applied, for the next `submit`.
 
     `submit` checks that each is really in the commit, so `undo` need not erase the record.
