@@ -30,7 +30,7 @@ class FreedChange(Value, frozen=True):
     url: str
     title: str
     action: Literal["restacked", "parked"]
-    """A parked one keeps its diff, and waits for its author."""
+    """A parked change keeps its diff, and waits for its author."""
     conflicts: tuple[str, ...] = ()
 
 
@@ -44,7 +44,7 @@ class AbandonResult(Value, frozen=True):
     above: tuple[FreedChange, ...]
     """Bottom first."""
     local_commit: str | None
-    """Its commit, if the current branch has one."""
+    """The abandoned change's commit, if the current branch has one."""
     tables: tuple[int, ...]
     """The pull requests whose stack tables lose its row."""
     prunable: bool

@@ -23,7 +23,7 @@ class StagedHunk(Value, frozen=True):
     path: str
     line: int | None
     commits: tuple[str, ...]
-    """Those that last touched its lines, by the ids that they had."""
+    """The commits that last touched the hunk's lines, by the ids that they had before."""
     reason: WhyStaged | None
     """Why it stays staged. None if it was absorbed."""
 

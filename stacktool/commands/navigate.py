@@ -26,7 +26,7 @@ class Moved(Value, frozen=True):
     number: int | None
     title: str
     position: int
-    """From one, at the bottom."""
+    """The change's place in the stack, counted from one at the bottom."""
     count: int
     restacked: RewriteResult | None
     """What had to be put back on top first."""

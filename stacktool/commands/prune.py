@@ -29,7 +29,7 @@ class UnusedSlot(Value, frozen=True):
     url: str | None
     title: str
     commit: str
-    """From which its work can be had back."""
+    """The commit from which the slot's work can be recovered."""
     branches: Mapping[str, str]
 
 

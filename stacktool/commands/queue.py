@@ -41,7 +41,7 @@ class QueueEntry(Value, frozen=True):
 
     place: int
     number: int
-    """Where the command was given."""
+    """The pull request on which the merge command was given."""
     url: str
     title: str
     changes: tuple[int, ...]

@@ -55,7 +55,7 @@ class RanChange(Value, frozen=True):
     status: int | None = None
     """The command's exit status, if it ran to its end."""
     output: str | None = None
-    """Only of a failure."""
+    """What the command printed, if it failed."""
     edited: bool = False
     """Whether the command has edited tracked files or, under `--fix`, has added one."""
 
@@ -137,7 +137,7 @@ class _Runs:
             RanChange("skipped", c.link.number, c.commit.title, c.commit.sha) for c in changes
         ]
         self.trees = [change.commit.tree for change in changes]
-        """As the command has left each."""
+        """The tree of each change, as the command has left it."""
         self.new_files: set[str] = set()
         scripts = _named_files(options.command)
         self._keys = [_key(change.commit, options, scripts) for change in changes]

@@ -16,7 +16,7 @@ def open_bare(path: Path, url: str, object_format: str, progress: Progress) -> R
     """
     if not (path / "HEAD").exists():
         _create(path, object_format, progress)
-    # A git that was killed leaves these, and no other can be running here.
+    # A git that was killed leaves lock files, and no other git can be running here.
     for stale in [*path.glob("*.lock"), *path.glob("refs/**/*.lock")]:
         stale.unlink()
     git = Git(path, progress, _only(path))

@@ -43,7 +43,7 @@ class FileChange(Value, frozen=True):
     path: str
     added: int
     removed: int
-    """Both are 0 for a binary file."""
+    """The counts of added and removed lines are both 0 for a binary file."""
 
 
 def interdiff(repo: Repository, old: tuple[str, str], new: tuple[str, str]) -> list[Comparison]:

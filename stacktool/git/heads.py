@@ -298,7 +298,7 @@ class BranchPast(Value, frozen=True):
     """
 
     names: set[str]
-    """Its present full name, and those that it had before."""
+    """The branch's present full name, and those that it had before."""
     commits: set[str]
     is_whole: bool
     """Whether the reflog still reaches back to the branch's creation."""

@@ -35,7 +35,7 @@ class Isolated(Value, frozen=True):
             "GIT_CONFIG_PARAMETERS": "",
             "GIT_ATTR_NOSYSTEM": "1",
         }
-        # It has no refs, so its housekeeping would take all of the clone's objects for garbage.
+        # This repository has no refs, so `git gc` would take the clone's objects for garbage.
         settings = ("maintenance.auto=false", "gc.auto=0", f"core.attributesFile={os.devnull}")
         options = ("-C", str(self.root), *as_options(*settings))
         return self.git.attempt(*options, *args, stdin=stdin, env={**own, **(env or {})})

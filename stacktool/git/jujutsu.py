@@ -54,7 +54,7 @@ class Jujutsu:
 
     switch_command = "jj new"
     owns_commits = True
-    # jj would take them for bookmarks, and show them in its log.
+    # jj would take remote-tracking refs for bookmarks, and show them in its log.
     wants_tracking_refs = False
 
     def __init__(self, program: str, root: Path, progress: Progress) -> None:

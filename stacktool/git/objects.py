@@ -224,7 +224,7 @@ class Objects:
 
     def differences(self, old: str, new: str, *options: str) -> list[str]:
         """Run `git diff-tree -z` on two commits or trees, and return the fields that it prints."""
-        # It would read the whole index, and has no use for it.
+        # `git diff-tree` would read the whole index, and has no use for it.
         no_index = {"GIT_INDEX_FILE": str(self._folder / "no-index")}
         command = ("diff-tree", "-r", "-z", "--no-renames", *options, old, new)
         return self._git.run(*command, env=no_index).split("\0")[:-1]

@@ -65,7 +65,7 @@ class Repository:
         self.root = (directory / up).resolve()
         self.git = Git(self.root, progress, env)
         self.config = config.finish()
-        # For every git, since in a partial clone any of them may fetch.
+        # Every git command gets the HTTP limits, since in a partial clone any may fetch.
         self.git.env |= http_limits(self.config)
         gits = self.git, self.git_in_current_folder
         self.hooks = Hooks(gits, self.config, Path(hooks), progress.output, verify=verify)

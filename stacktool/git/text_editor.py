@@ -18,7 +18,7 @@ def edit_file(repo: Repository, path: Path) -> None:
     editor = repo.git.attempt("var", "GIT_EDITOR").stdout.strip()
     if not editor:
         raise UsageError("git knows no editor", hint="Run `git config --global core.editor NAME`.")
-    # What it prints must not end up in a result that a program reads.
+    # What the editor prints must not end up in a result that a program reads.
     screen = None if sys.stdout.isatty() else sys.__stderr__
     # An alias runs in git's own shell, which on Windows is not on the PATH. Without the `:;`,
     # git would skip the shell for a single word, such as the editor `:`.

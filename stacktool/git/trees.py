@@ -9,7 +9,7 @@ from stacktool.values import Value
 
 _FOLDER = b"40000"
 Entries = dict[bytes, tuple[bytes, bytes]]
-"""The mode and the binary id of each name."""
+"""A tree's entries: the mode and the binary object id, by name."""
 
 
 class Trees(Value, frozen=True):

@@ -10,9 +10,9 @@ from stacktool.values import Value, replace
 class LineRange(Value, frozen=True):
     path: str
     lines: range
-    """From zero. Empty for the file as a whole."""
+    """The line indexes, from zero. Empty for the file as a whole."""
     is_intact: bool = True
-    """If not, `lines` only starts near where they were."""
+    """False if the lines were edited, so that `lines` only starts near where they were."""
 
     def after(self, hunks: Sequence[Hunk]) -> "LineRange":
         """Return where these lines are after a diff, marked as not intact if it touches them.

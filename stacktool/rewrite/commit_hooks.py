@@ -132,7 +132,7 @@ class CommitHooks(Value, frozen=True):
             try:
                 yield
             except (HookRefused, KeyboardInterrupt) as error:
-                # It is raised later, since going back to the checkpoint is only for a failed write.
+                # Raise this later: going back to the checkpoint is only for a failed write.
                 failure = error
                 # Ctrl-C also reaches the git processes that read and write objects.
                 repo.objects.close()

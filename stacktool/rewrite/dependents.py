@@ -31,7 +31,7 @@ class Followed(Value):
 
     moves: dict[str, BranchMove] = field(default_factory=dict)
     rewritten: dict[str, str] = field(default_factory=dict)
-    """The successor of each of their own commits."""
+    """The new commit for each commit that the moved branches had of their own."""
     notes: list[str] = field(default_factory=list)
 
     def rebuild(self, repo: Repository, plan: Rewrite, *, dry_run: bool) -> str | None:
@@ -91,7 +91,7 @@ def follow(
     order = [plan.onto, *(row.after for row in build.done if row.after)]
     for ref, stack in stacks.items():
         shared = max(at for at, commit in enumerate(stack.commits, 1) if commit.sha in olds)
-        # After a reorder, the topmost of them is the one that has all that it stood on.
+        # After a reorder, only the topmost successor has all that the branch stood on.
         below = (heirs[c.sha] for c in stack.commits[:shared] if c.sha in heirs)
         onto = max(below, key=order.index, default=plan.onto)
         moved = moved_onto(repo, Position(ref, stack.tip or ""), onto, stack.local[shared:])

@@ -37,7 +37,7 @@ class EditList(Value):
     start: Position
     onto: str
     steps: list[Step]
-    """Bottom first, with those that are left out."""
+    """A step for each change, bottom first, including dropped and folded ones."""
     earlier: Mapping[str, PendingClose]
     """The drops and folds of earlier commands that no submit has carried out yet, by URL."""
     endings: dict[str, PendingClose] = field(default_factory=dict)
@@ -138,7 +138,7 @@ class EditList(Value):
         base, tree = self.patch(change)
         self.check_splits(change, between)
         message = as_message(Text(text.title, with_credits(text.description, credits_in(old.text))))
-        # With a date of its own, nothing takes it for a version of the other half.
+        # A new date keeps the new half from being taken for a version of the old one.
         author = replace(old.readable_author, date=objects.me.date)
         source = objects.draft(Commit("", between, (), author, message), between, [])
         lower, upper = (base, between), (between, tree)
@@ -155,7 +155,7 @@ class EditList(Value):
             lower, upper = self.live[:at], self.live[at + 1 :]
             if not (match := _FIXUP.fullmatch(draft.title)):
                 continue
-            # One that was made in mid-stack can be for a change further up.
+            # A fixup that was made in mid-stack can be for a change further up.
             if not (into := self._named(match[2], lower) or self._named(match[2], upper)):
                 continue
             kept, body = self.draft(into), draft.text.partition("\n")[2].strip()

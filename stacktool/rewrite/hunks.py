@@ -21,9 +21,9 @@ class ListedHunk(Value, frozen=True):
     id: str
     path: str
     line: int | None
-    """Where it starts in the new file. None for a new mode, or a file that only moves whole."""
+    """The hunk's first line in the new file. None for a new mode, or an indivisible file."""
     summary: str
-    """For those, what happens to the file."""
+    """What happens to the file, for a hunk that has no line."""
     removed: tuple[str, ...]
     added: tuple[str, ...]
 

@@ -34,7 +34,7 @@ class UndoEntry(Value, frozen=True):
     """Each last pulled message that the rewrite changed, before and after."""
     others: dict[str, BranchMove] = field(default_factory=dict)
     unstaged: Patch | None = None
-    """The edits that it staged to take them in."""
+    """The unstaged edits that the rewrite took in as if they had been staged."""
     imports: tuple[int, ...] = ()
     endings: dict[str, PendingClose] = field(default_factory=dict)
     former_endings: dict[str, PendingClose] = field(default_factory=dict)

@@ -51,6 +51,7 @@ def _locked(method: Method) -> Method:
 
 
 def _typed_in_a_browser(text: str) -> str:
+    """Return text with the CRLF line ends that a browser's form sends."""
     return text.replace("\r\n", "\n").replace("\n", "\r\n")
 
 
@@ -92,7 +93,7 @@ class Repository(RepositoryState):
 
     @_locked
     def add_environment(self, name: str, **options: Any) -> Environment:
-        """The options are the fields of `Environment`."""
+        """Adds a deployment environment. The options are the fields of `Environment`."""
         self.environments[name.lower()] = self.site.register(Environment(name=name, **options))
         return self.environments[name.lower()]
 
@@ -103,13 +104,13 @@ class Repository(RepositoryState):
 
     @_locked
     def actions_token(self, permissions: Mapping[str, str] | None = None) -> str:
-        """A `GITHUB_TOKEN`: it starts no workflows, and cannot push their files."""
+        """Returns a `GITHUB_TOKEN`, which starts no workflows and cannot push their files."""
         self.grant(ACTIONS)
         return self.site.issue_token(self.site.add_user(ACTIONS), granular("actions", permissions))
 
     @_locked
     def rename(self, full_name: str) -> None:
-        """The old name keeps redirecting."""
+        """Renames the repository. The old name keeps redirecting."""
         self.full_name = full_name
         self.site.repositories[full_name.lower()] = self
 
@@ -146,7 +147,10 @@ class Repository(RepositoryState):
         *,
         start: str = "HEAD",
     ) -> str:
-        """Commits past any rules. None removes a file. A new branch begins at `start`."""
+        """Commits files to a branch, whatever its rules, and returns the commit's id.
+
+        None removes a file. A new branch begins at `start`.
+        """
         parent = self.tip(branch) or self.resolve(start)
         tree = trees.write_files(self.objects, parent and self.history.tree(parent), files)
         sha = self.web_commit(tree, [parent] if parent else [], message, who)
@@ -173,7 +177,10 @@ class Repository(RepositoryState):
     def open_pull(
         self, who: str, head: str, base: str | None = None, title: str | None = None, **options: Any
     ) -> Pull:
-        """`head` is a branch or `OWNER:BRANCH`. Options: body, draft, maintainer_can_modify."""
+        """Opens a pull request from `head`, which is a branch or `OWNER:BRANCH`.
+
+        The options are `body`, `draft` and `maintainer_can_modify`.
+        """
         base, title = base or self.default_branch, title or head
         return pulls.open_pull(self, self._login(who), head=head, base=base, title=title, **options)
 
@@ -237,7 +244,10 @@ class Repository(RepositoryState):
 
     @_locked
     def start_thread(self, number: int, who: str, path: str, text: str, **lines: Any) -> Thread:
-        """`lines` are `line`, `side`, `start_line` and `start_side`. Without, it is on the file."""
+        """Starts a review thread on some lines or, without `lines`, on a whole file.
+
+        `lines` are `line`, `side`, `start_line` and `start_side`.
+        """
         pull = self._current(number)
         thread = (
             threads.place(pull, pull.head_sha, path, **lines)
@@ -253,7 +263,7 @@ class Repository(RepositoryState):
 
     @_locked
     def start_review(self, number: int, who: str) -> Review:
-        """Their comments are pending from now on, until `finish_review`."""
+        """Starts a pending review, which holds the user's comments until `finish_review`."""
         return threads.review(self._current(number), self._login(who), None, "", None, [])
 
     @_locked
@@ -345,7 +355,7 @@ class Repository(RepositoryState):
     def report_status(
         self, sha: str, context: str, state: str = "success", who: str = "ci", **details: Any
     ) -> Status:
-        """The details are `description` and `target_url`."""
+        """Adds a commit status. The details are `description` and `target_url`."""
         details |= {"context": context, "state": state.lower(), "creator": self._login(who)}
         return ci.add_status(Status(repo=self, sha=self._sha(sha), **details))
 
@@ -369,7 +379,7 @@ class Repository(RepositoryState):
         return self.pulls.get(number) or self.issues[number]
 
     def _current(self, number: int) -> Pull:
-        """People are slower than the lag."""
+        """Returns a pull request after ending its lag, as a person on the web would see it."""
         pulls.catch_up(self.pulls[number])
         return self.pulls[number]
 

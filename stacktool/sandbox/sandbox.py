@@ -83,6 +83,7 @@ class Sandbox:
 
     @version.setter
     def version(self, version: tuple[int, int]) -> None:
+        """The version of GitHub Enterprise Server that the sandbox plays."""
         self._site.version = version
 
     def reset(self) -> None:
@@ -162,7 +163,7 @@ class Sandbox:
             return repo
 
     def fork(self, parent: Repository, owner: str, name: str | None = None) -> Repository:
-        """One that stays with the parent's owner needs a `name` of its own."""
+        """Forks a repository for `owner`. A fork with the same owner needs another `name`."""
         with self._site.lock:
             owner = owner if owner == parent.owner else self.add_user(owner).login
             name = f"{owner}/{name or parent.name}"
@@ -185,6 +186,7 @@ class Sandbox:
     def _host(
         self, full_name: str, default_branch: str, path: Path, history: History, settings: Settings
     ) -> Repository:
+        """Creates an empty repository on disk, and serves it under `full_name`."""
         if full_name.count("/") != 1 or full_name.lower() in self._site.repositories:
             raise ValueError(f"{full_name} is not a free name of the form OWNER/NAME.")
         repo = Repository(
@@ -199,6 +201,7 @@ class Sandbox:
         return repo
 
     def _raise_crashes(self) -> None:
+        """Raises the exceptions that the server or an interceptor has had since the last call."""
         crashes, self._gateway.crashes = self._gateway.crashes, []
         if crashes:
             raise ExceptionGroup("The sandbox, or an interceptor, failed", crashes)

@@ -133,7 +133,7 @@ class Step(Value, frozen=True):
     action: RewriteAction = "rebased"
     number: int | None = None
     message: str | None = None
-    """In place of the source's, and in its encoding unless `is_utf8`."""
+    """A message to replace the source's, in the source's encoding unless `is_utf8`."""
     is_utf8: bool = False
     is_local: bool = True
     """Whether the source is a commit of the stack that is being rewritten."""
@@ -172,13 +172,13 @@ class Rewrite(Value, frozen=True):
     imports: tuple[int, ...] = ()
     """The ordinary pull requests that `submit` may add to once the rewrite is done."""
     endings: dict[str, PendingClose] = field(default_factory=dict)
-    """By the pull request's URL."""
+    """The pull requests that the next submit is to close, by URL."""
     unstaged: Patch | None = None
     """From the index to the files, if it takes in edits as if they had been staged."""
     update_refs: bool = False
     """Whether the branches that stand on the rewritten commits follow."""
     restacks_others: bool = False
-    """Whether those of them follow that have work of their own on top. The rest may be backups."""
+    """Whether branches with work of their own on top follow. The rest may be backups."""
     others: dict[str, BranchMove] = field(default_factory=dict)
     """Further branches, whose new commits are built already."""
     to_top: bool = False

@@ -22,7 +22,7 @@ class Remark(Value, frozen=True):
     created: float = 0
     url: str = ""
     email: str = ""
-    """One by which the forge credits a commit to the author."""
+    """An address by which the forge credits a commit to the author."""
     by_writer: bool = False
     """True if the forge has said, along with the comment, that its author has write access."""
 
@@ -57,12 +57,12 @@ class Anchor(Value, frozen=True):
     """The file and lines that a comment was made on, in the revision that was shown."""
 
     path: str
-    """The new one, if the patch renames the file."""
+    """The file's path: the new one, if the patch renames the file."""
     commit: str | None = None
     last: int | None = None
-    """From one. None for the file as a whole."""
+    """The last line, counted from one. None for the file as a whole."""
     first: int | None = None
-    """None unless there are several."""
+    """The first line, if the comment is on several."""
     side: Side = "new"
     """Old lines count in the base of `commit`."""
     first_side: Side = "new"
@@ -84,7 +84,7 @@ class Anchor(Value, frozen=True):
 
 class Thread(Value, frozen=True):
     key: str
-    """The forge's."""
+    """The forge's own id for the thread."""
     anchor: Anchor
     resolved: bool
     remarks: tuple[Remark, ...]
@@ -103,7 +103,7 @@ class Discussion(Value, frozen=True):
     comments: tuple[Remark, ...] = ()
     assignees: tuple[str, ...] = ()
     has_pending_review: bool = False
-    """The viewer has begun one on the web. Whatever they send would become part of it."""
+    """The viewer has begun a review on the web, and whatever they send would join it."""
 
     def last_looks(self) -> dict[str, GivenReview]:
         """Return each reviewer's latest real review, by login."""

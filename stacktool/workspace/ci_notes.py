@@ -11,7 +11,7 @@ class CiNotes:
         self.lately_landed: Sequence[LandedChecks] | None = None
         """None until a stack has been read with its verdicts."""
         self.checks: dict[str, Sequence[Check]] = {}
-        """By commit, as they were last seen."""
+        """The checks of each commit, as they were last seen."""
         self._disabled: list[frozenset[str] | None] = []
 
     def disabled_workflows(self, forge: Forge) -> frozenset[str] | None:

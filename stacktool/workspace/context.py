@@ -48,12 +48,12 @@ class Context(Value, frozen=True):
     scope: Scope
     fork: Fork | None = None
     mends_settings: bool = False
-    """Where trunk's settings cannot be read, the last that could be are in force."""
+    """Whether to fall back on trunk's last readable settings if its present ones are broken."""
     discussion: Detail = "none"
     """How much of what people have said comes with each stack that is read."""
     ci: CiNotes = field(default_factory=CiNotes)
     unlock: Callable[[], None] = lambda: None
-    """Lets other commands into the clone, for one that from now on only waits and reads."""
+    """Releases the clone's lock, for a command that from now on only waits and reads."""
 
     def admit(self, pulls: Iterable[PullRequest], *branches: str) -> None:
         """Allow the command to write to these pull requests, their branches, and `branches`."""

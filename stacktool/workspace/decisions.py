@@ -29,28 +29,28 @@ class ForkRevision(msgspec.Struct, frozen=True):
     patch: tuple[str, str]
     author: Identity
     files: dict[str, str]
-    """The object id of each file that it changes, by path."""
+    """The object id of each file that the revision changes, by path."""
 
 
 class Decision(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True):
     """What the user has decided about one pull request."""
 
     ending: PendingClose | None = None
-    """It was dropped or folded, and the next submit closes it."""
+    """Set if the change was dropped or folded, so that the next submit closes its pull request."""
     imported: bool = False
-    """Until its first submit, only this clone knows. From then on its `orig` says so too."""
+    """Whether `import` took the pull request in. After a submit, its `orig` branch says so too."""
     former: list[tuple[str, int, str]] = []
-    """The fingerprints of the commits that it had when it was imported."""
+    """The fingerprints of the commits that the pull request had when it was imported."""
     adopted: bool = False
-    """It is someone else's, and `submit --adopt` has taken it over."""
+    """Whether the pull request is someone else's, and `submit --adopt` has taken it over."""
     from_fork: list[ForkRevision] = []
-    """What this clone has taken from it since `submit --trust` last named it."""
+    """The fork's revisions that this clone has taken since `submit --trust` last named it."""
     left_out: bool = False
-    """It was above what this clone checked out, so a pull does not take it for a new change."""
+    """Whether the change was above what was checked out, so that `pull` does not add it."""
     native: bool = False
-    """It was last submitted as a native stack, which the heads of a stack of one cannot show."""
+    """Whether the last submit was of a native stack, which a stack of one cannot show."""
     unregistered: bool = False
-    """A submit set out to put it in a native stack, and has not got that far."""
+    """Whether a submit set out to put the pull request in a native stack, and did not finish."""
 
 
 class _File(msgspec.Struct):

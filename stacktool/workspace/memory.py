@@ -29,7 +29,7 @@ class SeenPull(msgspec.Struct, omit_defaults=True):
     outdated: list[Text] = []
     """Messages that a pull or a checkout replaced. Another branch may still hold one."""
     approved: bool = False
-    """When `status` last looked."""
+    """Whether the pull request was approved when `status` last looked."""
     closed: bool = False
 
     def last_text(self, local: Text) -> Text | None:

@@ -139,7 +139,7 @@ def write_pending(repo: Repository, pending: Pending | None) -> None:
         stash = Worktree(repo).as_stash(work, repo.objects.tree(plan.start.head))
         heads.force_ref(repo, _work_ref(repo), stash)
     save_state(_path(repo), pending)
-    # `Repository.follow` leaves these alone, in whichever worktree it runs.
+    # `Repository.follow` leaves these branches alone, in whichever worktree it runs.
     branches.write_bytes(encode("\n".join(filter(None, (plan.start.branch, plan.branch)))))
 
 

@@ -20,9 +20,9 @@ GATE_FILES: Mapping[str, Callable[[str], object]] = {
     POLICY_PATH: parse_policy,
     MERGE_RULES_PATH: parse_merge_rules,
 }
-"""Nothing can be gated while one of these cannot be read."""
+"""The parser of each settings file that must be readable before anything can land."""
 RULE_FILES = (*GATE_FILES, *CODEOWNERS_PATHS, LABELER_PATH)
-"""Each has a say in what may land. The labels that the last one gives can hold a change back."""
+"""The files that have a say in what may land. The labeler's labels can hold a change back."""
 _MAX_VERSIONS = 50
 
 

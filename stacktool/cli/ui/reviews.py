@@ -17,9 +17,9 @@ class Reviews:
 
     def __init__(self, directory: Path) -> None:
         self.stacks: tuple[StackReport, ...] = ()
-        """That of `HEAD` comes first."""
+        """The stacks that have been read, with that of `HEAD` first."""
         self.threads: dict[int, tuple[ShownThread, ...]] = {}
-        """The unresolved ones of each pull request."""
+        """The unresolved threads of each pull request."""
         self.problem = ""
         # A daemon, since a server that does not answer must not keep the user from leaving.
         self._thread = Thread(target=self._read, args=(directory,), daemon=True)

@@ -38,7 +38,7 @@ class Action:
 
     kind: Literal["apply", "goto", "submit", "land", "reply", "resolve"]
     change: str = ""
-    """Or a thread."""
+    """The change to act on, or the thread's id for a reply or a resolve."""
 
 
 class StackApp(App[Action]):

@@ -24,9 +24,9 @@ class ViewState:
     def __init__(self, directory: Path) -> None:
         self.directory = directory
         self.selected: str | None = None
-        """The key of a row."""
+        """The key of the selected row."""
         self.index: int | None = None
-        """Its place, for when a rewrite has given it another key."""
+        """The selected row's index, for when a rewrite has given it another key."""
         self._resources = ExitStack()
         self._load()
         self.reviews = Reviews(directory)

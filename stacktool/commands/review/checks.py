@@ -59,11 +59,11 @@ class CheckedChange(Value, frozen=True):
     checks: CheckCounts
     failing: tuple[FailedCheck, ...]
     flaky: tuple[str, ...]
-    """Those that passed only on a rerun."""
+    """The checks that passed only on a rerun."""
     hidden: str | None
     """If the token may not see all its checks, what it would take."""
     failing_in_queue: tuple[FailedCheck, ...]
-    """On top of trunk, where the bot's queue has thrown it out for that."""
+    """The checks that failed on top of trunk, for which the bot's queue threw the change out."""
 
 
 class ChecksResult(Value, frozen=True):

@@ -64,7 +64,7 @@ class ShownThread(Value, frozen=True):
     applicable: bool
     """Whether `apply` would take its suggestion."""
     code: tuple[CodeLine, ...]
-    """As it is now. For lines that are gone, as it was."""
+    """The commented code as it is now, or as it was if its lines are gone."""
     comments: tuple[Said, ...]
 
 

@@ -40,7 +40,7 @@ from stacktool.workspace.context import Context
 
 class ReviewOptions(Value, frozen=True):
     verdict: Verdict | None = None
-    """It overrules that of a file. In the editor, the user has the last word."""
+    """The verdict from the flags. It overrules a file's, but not one typed in the editor."""
     message: str | None = None
     stack: bool = False
     since_review: bool = False

@@ -58,7 +58,7 @@ class BareRepository:
         (self.path / "HEAD").write_bytes(f"ref: {HEADS}{branch}\n".encode())
 
     def accepts(self, ref: str) -> bool:
-        """Whether git allows a ref of this name beside the present ones."""
+        """Return whether git allows a ref of this name beside the existing refs."""
         if not ref.startswith("refs/") or ref.count("/") < 2 or _BAD_NAME.search(ref):
             return False
         return ref in self.refs or not any(
@@ -70,6 +70,7 @@ class BareRepository:
         return dict(line.split(" ") for line in listing.splitlines())
 
     def write(self, ref: str, sha: str | None) -> None:
+        """Point a ref at `sha`, or delete it for None, on disk and in memory."""
         file = self.path / ref
         if sha is None:
             self._delete(ref)
@@ -83,6 +84,7 @@ class BareRepository:
         self.remember(ref, sha)
 
     def remember(self, ref: str, sha: str | None) -> None:
+        """Update only the in-memory copy of a ref, after it has changed on disk."""
         if sha:
             self.refs[ref] = sha
         else:

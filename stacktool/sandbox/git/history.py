@@ -34,10 +34,11 @@ class History:
         return list(trees.compare(self.objects, old and self.tree(old), self.tree(new)))
 
     def contains(self, tip: str, sha: str) -> bool:
+        """Return whether `sha` is `tip` or one of its ancestors."""
         return self.merge_base(tip, sha) == sha
 
     def between(self, known: Iterable[str], tip: str) -> list[Commit]:
-        """The commits that only `tip` reaches, oldest first."""
+        """Return the commits that `tip` reaches and none of `known` does, oldest first."""
         marks = {tip: _RIGHT} | dict.fromkeys(known, _BOTH | _BURIED)
         found = [sha for sha, mark in self._walk(marks) if mark == _RIGHT]
         return [self.objects.commit(sha) for sha in reversed(found)]
@@ -46,13 +47,13 @@ class History:
         return [sha for sha, _ in self._walk({tip: _RIGHT})]
 
     def compare(self, base: str, head: str) -> tuple[str, list[Commit], int]:
-        """How `head` stands to `base`: in a word, the commits ahead, and the number behind."""
+        """Return how `head` stands to `base`: a word, the commits ahead, and how many behind."""
         ahead, behind = self.between([base], head), len(self.between([head], base))
         words = ("identical", "ahead", "behind", "diverged")
         return words[bool(ahead) + 2 * bool(behind)], ahead, behind
 
     def merge(self, ours: str, theirs: str) -> str | None:
-        """The tree of a merge of two commits, or None if they conflict."""
+        """Return the tree that merging two commits gives, or None if they cannot be merged."""
         base = self.merge_base(ours, theirs)
         if base is None:
             return None
@@ -62,6 +63,7 @@ class History:
         return self.merge_trees(self.tree(base), self.tree(ours), self.tree(theirs))
 
     def _merge_trees(self, base: str, ours: str, theirs: str) -> str | None:
+        """Merge two trees from a base, and return the merged tree or None at a conflict."""
         if base == ours or ours == theirs:
             return theirs
         if base == theirs:
@@ -75,6 +77,7 @@ class History:
         return self._ask_git(commit(ours, [root]), commit(theirs, [root]))
 
     def _ask_git(self, ours: str, theirs: str) -> str | None:
+        """Merge two commits with `git merge-tree`, and return the tree or None at a conflict."""
         result = self.objects.run("merge-tree", "--write-tree", ours, theirs, check=False)
         return None if result.returncode else result.stdout.split()[0].decode()
 
@@ -85,7 +88,10 @@ class History:
         return next((sha for sha, mark in marks if mark == _BOTH), None)
 
     def _walk(self, marks: dict[str, int]) -> Iterator[tuple[str, int]]:
-        """Hands marks down from children to parents, until only shared history is left."""
+        """Yield commits, children first, each marked with the starting points that reach it.
+
+        The walk ends when only shared history is left.
+        """
         waiting = sorted((-self._depth(sha), sha) for sha in marks)
         while any(not marks[sha] & _BURIED for _, sha in waiting):
             _, sha = heapq.heappop(waiting)
@@ -99,6 +105,7 @@ class History:
                 marks[parent] = marks.get(parent, 0) | mark
 
     def _depth(self, tip: str) -> int:
+        """Return the length of the longest path from a commit to a root, counting both."""
         todo = [tip]
         while tip not in self._depths:
             parents = self._load(todo[-1])
@@ -109,6 +116,7 @@ class History:
         return self._depths[tip]
 
     def _load(self, sha: str) -> tuple[str, ...]:
+        """Return a commit's parents, and cache them."""
         if sha in self._parents:
             return self._parents[sha]
         if self.objects.is_loose(sha):
@@ -122,7 +130,7 @@ class History:
 
 
 def _independent(mine: trees.Edits, yours: trees.Edits) -> bool:
-    """Whether two sets of edits merge by simply applying both: no overlap, no possible rename."""
+    """Return whether two sets of edits merge by applying both: no overlap and no rename."""
     if None in mine.values() or None in yours.values():
         return False
     if any(mine[path] != yours[path] for path in mine.keys() & yours.keys()):

@@ -89,7 +89,7 @@ class Objects:
         return self._file(sha).exists()
 
     def kind(self, sha: str) -> str | None:
-        """The type of the object with this full id, if there is one."""
+        """Return the type of the object with this full id, or None if there is none."""
         if sha in self._commits:
             return "commit"
         if len(sha) != len(self.zero) or sha.strip("0123456789abcdef"):
@@ -139,7 +139,7 @@ class Objects:
         return self.write("commit", "\n".join([*lines, "", message.rstrip("\n"), ""]).encode())
 
     def signed_parts(self, sha: str) -> tuple[str, str]:
-        """A signed commit without its signature, and that signature."""
+        """Return a signed commit's text without its signature, and the signature."""
         content = self.read(sha)[1].decode(errors="replace")
         before, signature, after = _SIGNATURE.split(content, maxsplit=1)
         return before + after, signature.replace("\n ", "\n")

@@ -52,13 +52,16 @@ def find(objects: Objects, tree: str, path: str) -> Entry | None:
 
 
 def compare(objects: Objects, old: str | None, new: str | None, prefix: str = "") -> Edits:
-    """The edits that turn one tree into another. A rename is a removal and an addition."""
+    """Return the edits that turn one tree into another. A rename is a removal and an addition."""
     edits: dict[str, Entry | None] = {}
     if old == new:
         return edits
     before, after = objects.tree(old), objects.tree(new)
     for name in sorted({name for name, _ in before.items() ^ after.items()}):
-        (old_file, old_tree), (new_file, new_tree) = _sort(before.get(name)), _sort(after.get(name))
+        (old_file, old_tree), (new_file, new_tree) = (
+            _file_or_subtree(before.get(name)),
+            _file_or_subtree(after.get(name)),
+        )
         if old_file != new_file:
             edits[prefix + name] = new_file
         edits.update(compare(objects, old_tree, new_tree, f"{prefix}{name}/"))
@@ -66,6 +69,7 @@ def compare(objects: Objects, old: str | None, new: str | None, prefix: str = ""
 
 
 def edit(objects: Objects, tree: str | None, edits: Edits) -> str:
+    """Write the tree that results from setting or removing these paths, and return its id."""
     entries = dict(objects.tree(tree))
     nested: dict[str, dict[str, Entry | None]] = {}
     for path, entry in edits.items():
@@ -77,7 +81,7 @@ def edit(objects: Objects, tree: str | None, edits: Edits) -> str:
         else:
             entries.pop(name, None)
     for name, inner in nested.items():
-        file, subtree = _sort(entries.pop(name, None))
+        file, subtree = _file_or_subtree(entries.pop(name, None))
         subtree = edit(objects, subtree, inner)
         if objects.read(subtree)[1]:
             entries[name] = Entry(TREE_MODE, subtree)
@@ -87,7 +91,7 @@ def edit(objects: Objects, tree: str | None, edits: Edits) -> str:
 
 
 def write_files(objects: Objects, tree: str | None, files: Contents) -> str:
-    """A tree with these files replaced, or removed where the content is None."""
+    """Write a tree with these files replaced, or removed for None, and return its id."""
     edits: dict[str, Entry | None] = {}
     for path, content in files.items():
         if content is None:
@@ -100,7 +104,7 @@ def write_files(objects: Objects, tree: str | None, files: Contents) -> str:
 
 
 def changed_files(objects: Objects, old: str, new: str) -> list[ChangedFile]:
-    """What a diff lists, with git's own rename detection and line counts."""
+    """Return the files that differ between two commits, with renames and line counts."""
     output = objects.run("diff-tree", "-r", "-z", "-M", "--raw", "--numstat", old, new).stdout
     fields = iter(output.decode(errors="replace").split("\0")[:-1])
     statuses = {"A": "added", "D": "removed", "M": "modified", "R": "renamed", "T": "changed"}
@@ -121,6 +125,6 @@ def changed_files(objects: Objects, old: str, new: str) -> list[ChangedFile]:
     return files
 
 
-def _sort(entry: Entry | None) -> tuple[Entry | None, str | None]:
-    """An entry as a file, or as a subtree."""
+def _file_or_subtree(entry: Entry | None) -> tuple[Entry | None, str | None]:
+    """Return `(entry, None)` for a file, and `(None, id)` for a subtree."""
     return (None, entry.sha) if entry and entry.mode == TREE_MODE else (entry, None)

@@ -25,7 +25,7 @@ _NODES = (
 
 
 def repository_of(record: Any) -> RepositoryState | None:
-    """The repository that a record lives in, if any."""
+    """Return the repository that a record belongs to, if any."""
     if record is None or isinstance(record, RepositoryState):
         return record
     parents = (getattr(record, name, None) for name in ("repo", "issue", "pull", "suite"))
@@ -33,6 +33,7 @@ def repository_of(record: Any) -> RepositoryState | None:
 
 
 def _fits(pull: records.Pull, qualifier: str, value: str) -> bool:
+    """Return whether a pull request matches one search qualifier, such as `author:ann`."""
     return {
         "repo": True,
         "is": value in ("pr", pull.state),
@@ -86,7 +87,7 @@ class Query(View[None]):
         return found
 
     def search(self, query: str, type: str) -> list[records.Pull]:
-        """The qualifiers that find pull requests to review, in one repository. Newest first."""
+        """Search one repository's pull requests, newest first, by author, state or reviewer."""
         terms = [term.replace("@me", self.me).partition(":")[::2] for term in query.split()]
         try:
             owner, _, name = dict(terms).get("repo", "").partition("/")
@@ -115,7 +116,7 @@ class User(View[records.User]):
 
 class Bot(View[records.User]):
     def login(self) -> str:
-        """REST says `name[bot]`; GraphQL, just `name`."""
+        """Return the App's login without the `[bot]` that REST adds."""
         return self.it.login.removesuffix("[bot]")
 
     def url(self) -> str:

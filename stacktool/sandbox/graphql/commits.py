@@ -15,7 +15,10 @@ _STATES = {"passing": "success", "failing": "failure", "pending": "pending"}
 
 
 def rollup(repo: RepositoryState, sha: str) -> Object | None:
-    """Holds the jobs of superseded runs too, but only the last attempt at each."""
+    """Return a commit's `statusCheckRollup`, or None if it has no checks.
+
+    It holds the jobs of superseded runs too, but only the last attempt at each.
+    """
     suites = (suite for suite in repo.suites.get(sha, []) if not suite.is_queued)
     jobs = sorted((job for suite in suites for job in _shown(suite)), key=lambda job: job.id)
     contexts = [*jobs, *protection.latest_statuses(repo, sha)]
@@ -26,6 +29,7 @@ def rollup(repo: RepositoryState, sha: str) -> Object | None:
 
 
 def _shown(suite: checks.CheckSuite) -> list[checks.Check]:
+    """Return the checks of a suite that a rollup lists: for Actions, only the last attempts."""
     return suite.latest if suite.workflow else suite.checks
 
 
@@ -229,6 +233,7 @@ def _counts(states: Iterable[str]) -> list[Object]:
 
 
 def _is_required(repo: RepositoryState, name: str, node_id: str, number: int) -> bool:
+    """Return whether the rules of a pull request's base require the check `name`."""
     pull = repo.site.node(node_id, records.Pull) if node_id else repo.pulls.get(number)
     if pull is None:
         raise Refusal(422, "A pull request ID or pull request number is required.")

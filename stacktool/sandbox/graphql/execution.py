@@ -92,6 +92,7 @@ class Document:
 
 @lru_cache(maxsize=512)
 def prepare(text: str, operation_name: str | None) -> Document:
+    """Parse and validate a GraphQL document. Any errors are kept in the result."""
     try:
         tree = graphql.parse(text)
     except GraphQLError as error:
@@ -104,6 +105,7 @@ def prepare(text: str, operation_name: str | None) -> Document:
 
 
 def _selected(tree: graphql.DocumentNode) -> frozenset[str]:
+    """Return every `Type.field` that a document selects."""
     types, found = graphql.TypeInfo(_schema()), set()
 
     class Collector(graphql.Visitor):
@@ -122,6 +124,10 @@ def execute(
     variables: Any,
     seen: list[RepositoryState],
 ) -> dict[str, Any]:
+    """Run a GraphQL document for a viewer, and return the reply with its data and errors.
+
+    The repositories that it looks at are added to `seen`.
+    """
     tree, operation, schema = document.tree, document.operation, _schema()
     root = schema.mutation_type if document.is_mutation else schema.query_type
     if document.errors or not (tree and operation and root):
@@ -161,6 +167,7 @@ def execute(
 
 
 def _format(error: GraphQLError) -> dict[str, Any]:
+    """Return an error as GitHub's JSON, or raise its cause if that is a sandbox bug."""
     cause = error.original_error
     if isinstance(cause, Refusal):
         return {"type": cause.kind, **error.formatted}
@@ -180,6 +187,7 @@ def _schema() -> GraphQLSchema:
 
 
 def _resolver(owner: str, name: str, definition: graphql.GraphQLField) -> Callable[..., Any]:
+    """Return the function that resolves one field, with its permissions and paging."""
     view = _VIEWS.get(owner)
     method = getattr(view, name, None)
     attribute = _ATTRIBUTES.get(name, name)
@@ -227,7 +235,10 @@ def _resolver(owner: str, name: str, definition: graphql.GraphQLField) -> Callab
 
 
 def _converter(kind: graphql.GraphQLNamedType) -> Callable[[Any, Site], Any] | None:
-    """Records hold times as numbers, people as logins, and states in lower case."""
+    """Return the function, if any, that turns a record's value into this GraphQL type.
+
+    Records hold times as numbers, people as logins, and states in lower case.
+    """
     if kind.name in ("DateTime", "GitTimestamp"):
         return lambda value, site: timestamp(value)
     if kind.name == "BigInt":
@@ -240,6 +251,7 @@ def _converter(kind: graphql.GraphQLNamedType) -> Callable[[Any, Site], Any] | N
 
 
 def _person(value: Any, site: Site) -> Any:
+    """Turn a login or a team's name into its record, and pass anything else through."""
     if isinstance(value, str):
         return site.teams.get(value.lower()) or site.add_user(value)
     return value

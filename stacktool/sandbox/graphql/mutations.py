@@ -192,11 +192,12 @@ class Mutation(View[None]):
         return [self.site.node(node_id, Label).name for node_id in ids]
 
     def _find(self, node_id: str, kind: type[R], role: str) -> R:
+        """Return the record with this node id, if the caller has `role` in its repository."""
         if repo := repository_of(Query(self.request, None).node(node_id)):
             repo.require(self.me, role)
         return self.site.node(node_id, kind)
 
     def _own(self, node_id: str, kind: type[R]) -> R:
-        """Something that its author may change, and so may anyone with write access."""
+        """Return the record with this node id, if the caller is its author or has write access."""
         mine = getattr(self.site.nodes.get(node_id), "author", None) == self.me
         return self._find(node_id, kind, "read" if mine else "write")

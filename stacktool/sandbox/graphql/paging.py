@@ -30,6 +30,7 @@ def page(
     after: str | None = None,
     before: str | None = None,
 ) -> dict[str, Any]:
+    """Return the page of `items` that the paging arguments select, as a GraphQL connection."""
     start = _position(after) + 1 if after else 0
     end = min(_position(before), len(items)) if before else len(items)
     if first is not None:
@@ -65,7 +66,7 @@ def _position(text: str) -> int:
 
 @dataclass
 class Estimate:
-    """The most that a document could return."""
+    """The most nodes that a document could return, and its cost against the rate limit."""
 
     schema: GraphQLSchema
     fragments: Mapping[str, FragmentDefinitionNode]
@@ -80,6 +81,7 @@ class Estimate:
         return max(1, round(self.fetches / 100))
 
     def add(self, root: GraphQLNamedType, selections: SelectionSetNode) -> None:
+        """Count an operation's nodes and fetches, and refuse it if the nodes are too many."""
         self.nodes, self.fetches = self._count(root, selections)
         if self.nodes > MAX_NODES:
             message = f"This query requests up to {self.nodes:,} possible nodes which exceeds "
@@ -87,7 +89,7 @@ class Estimate:
             raise Refusal(422, message, kind="MAX_NODE_LIMIT_EXCEEDED")
 
     def _count(self, parent: GraphQLNamedType, selections: SelectionSetNode) -> tuple[int, int]:
-        """The nodes and the fetches."""
+        """Return the most nodes that a selection can return, and the fetches that it takes."""
         if id(selections) in self._known:
             return self._known[id(selections)]
         nodes = fetches = 0
@@ -105,6 +107,7 @@ class Estimate:
         return nodes, fetches
 
     def _size(self, kind: GraphQLNamedType, node: FieldNode, selections: SelectionSetNode) -> int:
+        """Return the page size asked of a connection, and refuse one that GitHub would refuse."""
         name = f"`{node.name.value}` connection"
         given = {
             argument.name.value: value_from_ast_untyped(argument.value, self.variables)
@@ -128,6 +131,7 @@ class Estimate:
     def _fields(
         self, parent: GraphQLNamedType, selections: SelectionSetNode
     ) -> Iterator[tuple[GraphQLNamedType, FieldNode]]:
+        """Yield each field of a selection with its parent type, looking into fragments."""
         for node in selections.selections:
             if isinstance(node, FieldNode):
                 yield parent, node

@@ -36,11 +36,13 @@ _NODES = {Check: "checks=read", Status: "statuses=read"}
 
 
 def check_field(context: Context, owner: str, name: str, source: Any) -> None:
+    """Refuse to read the field `owner.name` if the token lacks the permission for it."""
     if need := _NEEDS.get(f"{owner}.{name}"):
         context.access.require(need, private=_is_private(source))
 
 
 def check_mutation(context: Context, name: str, arguments: Object) -> None:
+    """Refuse a mutation if the token lacks the permission for it."""
     if name in _MOVING_BRANCHES:
         need = "contents=write"
     elif "pull_request" in name or "review" in name:
@@ -56,7 +58,7 @@ def check_mutation(context: Context, name: str, arguments: Object) -> None:
 
 
 def shown(context: Context, node: Any) -> Any:
-    """The node, or the refusal that takes its place in a list."""
+    """Return a check or status, or the refusal that replaces it if the token may not see it."""
     need = _NODES.get(type(node))
     if need and not context.access.allows(need, private=_is_private(node)):
         return context.access.refusal(need)
@@ -64,12 +66,13 @@ def shown(context: Context, node: Any) -> Any:
 
 
 def check_person(context: Context, person: Any) -> None:
+    """Refuse to show a team to a fine-grained or App token that may not read members."""
     if isinstance(person, Team) and context.access.kind != "classic":
         context.access.require("members=read")
 
 
 def query_errors(context: Context, selected: frozenset[str]) -> list[Object]:
-    """Those that are found before anything runs."""
+    """Return the errors that fail a whole query before it runs: an old server, or a scope."""
     if "PullRequest.statusCheckRollup" in selected and context.site.version < (3, 15):
         return [{"message": "Field 'statusCheckRollup' doesn't exist on type 'PullRequest'"}]
     if context.access.kind != "classic" or context.access.allows("members=read"):

@@ -147,7 +147,7 @@ class PullRequest(Issue):
         return [self.site.add_user(login) for login in self.it.assignees]
 
     def user_content_edits(self) -> list[Object]:
-        """Newest first. Despite its name, `diff` is the whole text."""
+        """Return the description's versions, newest first. Each `diff` is a whole text."""
         return [
             {"id": f"UCE_{self.it.id}_{index}", "editor": who, "edited_at": when, "diff": text}
             for index, (who, when, text) in enumerate(self.it.versions)

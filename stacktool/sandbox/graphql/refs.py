@@ -46,7 +46,7 @@ class Ref(View[RefAt]):
         return {"status": status, "ahead_by": len(ahead), "behind_by": behind, "commits": commits}
 
     def ref_update_rule(self) -> Object | None:
-        """Classic protection as it binds the viewer, with no word of dismissal or strictness."""
+        """Return classic protection as it binds the viewer, as those who are no admins see it."""
         repo, rules = self.it.repo, self.it.repo.classic_rules(self._branch)
         if rules is None or (rules.admin_bypass and repo.allows(self.me, "admin")):
             return None
@@ -60,7 +60,7 @@ class Ref(View[RefAt]):
         }
 
     def branch_protection_rule(self) -> Object | None:
-        """The whole of it, for admins. Others get null, and an error if the token is at fault."""
+        """Return all of the classic protection to an admin or an App, and null to others."""
         repo, rules = self.it.repo, self.it.repo.classic_rules(self._branch)
         if rules is None:
             return None
@@ -70,7 +70,10 @@ class Ref(View[RefAt]):
         return _protection(rules) if is_shown else None
 
     def rules(self) -> list[Object]:
-        """That the Free plan refuses here as it does in REST is the harsher guess."""
+        """Return the rules of the rulesets on this branch.
+
+        We assume that the Free plan refuses this, as it does in REST.
+        """
         self.it.repo.require_rules()
         return [
             {

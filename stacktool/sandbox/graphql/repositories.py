@@ -21,6 +21,7 @@ def select(
     base_ref_name: str | None = None,
     head_ref_name: str | None = None,
 ) -> list[I]:
+    """Filter and sort issues or pull requests by the arguments of a GraphQL connection."""
     wanted = {name.lower() for name in labels or ()}
     found = [
         issue

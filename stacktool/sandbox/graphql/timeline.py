@@ -28,7 +28,7 @@ def timeline(
 
 
 def _event(pull: Pull, event: Event, typename: str) -> Object:
-    """Every field that an event of any type has; the schema picks."""
+    """Return a timeline event with the fields of every event type, for the schema to pick."""
     details = event.details
     commit = object_at(pull.repo, details.get("commit"))
     return {

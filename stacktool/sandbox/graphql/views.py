@@ -60,6 +60,6 @@ class View(Generic[T]):
         self.it = it
 
     def account(self, login: str) -> records.User | Object:
-        """A user, or else an organization, of which the sandbox knows only the name."""
+        """Return the user with this login, or else an organization of that name."""
         organization = {"__typename": "Organization", "id": f"O_{login}", "login": login}
         return self.site.users.get(login.lower()) or organization

@@ -20,6 +20,7 @@ Handler = Callable[[User | None, list[RepositoryState]], Reply]
 
 
 def rest(site: Site, incoming: Incoming) -> Exchange:
+    """Prepare the log entry and the answer for a REST request."""
     call = incoming.call("rest", writes=int(incoming.method not in ("GET", "HEAD")))
     if call.path.startswith("/repos/"):
         call.repository = "/".join(call.path.split("/")[2:4])
@@ -29,6 +30,7 @@ def rest(site: Site, incoming: Incoming) -> Exchange:
 
 
 def graphql(site: Site, incoming: Incoming) -> Exchange:
+    """Prepare the log entry and the answer for a GraphQL request."""
     call = incoming.call("graphql")
 
     def handle(viewer: User | None, seen: list[RepositoryState]) -> Reply:
@@ -46,6 +48,7 @@ def graphql(site: Site, incoming: Incoming) -> Exchange:
 
 
 def _exchange(site: Site, incoming: Incoming, call: Call, handler: Handler) -> Exchange:
+    """Wrap an API handler with the site's lock, its background work and GitHub's headers."""
     with contextlib.suppress(Refusal):
         call.body = incoming.json()
         viewer = incoming.viewer(site)
@@ -72,6 +75,7 @@ def _exchange(site: Site, incoming: Incoming, call: Call, handler: Handler) -> E
 def _answer(
     site: Site, incoming: Incoming, call: Call, handler: Handler, seen: list[RepositoryState]
 ) -> Reply:
+    """Authenticate a request, charge its rate limit, and return its reply or its refusal."""
     try:
         if not incoming.headers.get("user-agent"):
             raise Refusal(403, "Please make sure your request has a User-Agent header.")
@@ -98,6 +102,7 @@ def _answer(
 
 
 def _resource(call: Call) -> str:
+    """Return the name of the rate limit that a call counts against."""
     return "graphql" if call.kind == "graphql" else "core"
 
 

@@ -35,6 +35,7 @@ def write_certificates(authority_file: Path, server_file: Path) -> None:
 
 
 def _draft(subject: str, key: ec.EllipticCurvePrivateKey) -> x509.CertificateBuilder:
+    """Return an unsigned certificate for `subject` that is valid for thirty days."""
     now = datetime.now(UTC)
     return (
         x509.CertificateBuilder()

@@ -46,6 +46,7 @@ class Incoming:
         return value
 
     def call(self, kind: str, **details: Any) -> Call:
+        """Return the traffic log's entry for this request, without its credentials."""
         path = self.path.removeprefix("/api/v3")
         headers = {name: value for name, value in self.headers.items() if name != "authorization"}
         return Call(kind, self.method, path, query=self.query, headers=headers, **details)
@@ -67,4 +68,5 @@ class Exchange:
 
 
 def at_once(reply: Reply) -> Exchange:
+    """Return an exchange that gives a ready reply, and is neither logged nor intercepted."""
     return Exchange(None, lambda: reply)

@@ -61,6 +61,7 @@ _FUMBLES = {
 
 
 def _fumble(reason: str, remarks: str, push: Call) -> Fault:
+    """Return a fault that rejects every ref of a push with the same reason."""
     reply = push_report(["unpack ok", *(f"ng {ref} {reason}" for ref in push.names)], remarks)
     return Fault(reply.status, reply.body, reply.headers)
 
@@ -70,7 +71,7 @@ PUSH_FUMBLES = {name: partial(_fumble, *words) for name, words in _FUMBLES.items
 
 
 def unknown_pull(call: Call) -> Fault:
-    """An action for a trap: a write reaches a server that has not heard of a new pull request."""
+    """Return the fault of a server that has not yet heard of a new pull request."""
     message = "Could not resolve to a node with the global id of 'PR_kwDOAAAAAc4AAAAB'."
     if call.kind == "graphql":
         return _failed_fields(call, "NOT_FOUND", message)
@@ -79,7 +80,7 @@ def unknown_pull(call: Call) -> Fault:
 
 
 def single_sign_on(url: str, call: Call) -> Fault:
-    """The refusal of a token that has yet to be authorised for the organisation, at `url`."""
+    """Return the fault for a token that must be authorised for the organisation at `url`."""
     message = (
         "Resource protected by organization SAML enforcement. "
         "You must grant your Personal Access token access to this organization."
@@ -91,12 +92,13 @@ def single_sign_on(url: str, call: Call) -> Fault:
 
 
 def _failed_fields(call: Call, kind: str, message: str) -> Fault:
+    """Return a GraphQL fault in which every top-level field of the call has this error."""
     errors = [{"type": kind, "path": [key], "message": message} for key in call.keys]
     return Fault(200, {"data": dict.fromkeys(call.keys), "errors": errors})
 
 
 def secondary_limit(retry_after: float | None = 60, status: int = 403) -> Fault:
-    """A status of 200 gives the form that only GraphQL has."""
+    """Return the fault of a secondary rate limit. Status 200 gives GraphQL's own form."""
     message = (
         "You have exceeded a secondary rate limit and have been temporarily blocked from "
         "content creation. Please retry your request again later."
@@ -107,6 +109,7 @@ def secondary_limit(retry_after: float | None = 60, status: int = 403) -> Fault:
 
 
 def primary_limit(reset: float, *, graphql: bool) -> Fault:
+    """Return the fault of an hourly rate limit that is used up until `reset`."""
     message = "API rate limit exceeded for this user."
     headers = {"x-ratelimit-remaining": "0", "x-ratelimit-reset": str(round(reset))}
     if graphql:
@@ -149,6 +152,7 @@ class Latency:
     push: float = 0
 
     def of(self, call: Call) -> float:
+        """Return the seconds by which a call is to be delayed."""
         if call.kind in ("handshake", "push"):
             return self.push * call.writes
         return self.request + self.write * call.writes

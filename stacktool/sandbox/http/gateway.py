@@ -57,8 +57,9 @@ class Gateway:
             pass
 
     def _respond(self, incoming: Incoming) -> Response | None:
+        """Return the response to a request, or None if its connection is to be dropped."""
         try:
-            exchange = self._sort(incoming)
+            exchange = self._route(incoming)
             reply = self._run(exchange.call, exchange) if exchange.call else exchange.answer()
         except Refusal as refusal:
             reply = Reply(refusal.status, refusal.body)
@@ -75,7 +76,8 @@ class Gateway:
         headers.setdefault("content-type", "application/json; charset=utf-8")
         return Response(json.dumps(reply.body).encode(), reply.status, headers)
 
-    def _sort(self, incoming: Incoming) -> Exchange:
+    def _route(self, incoming: Incoming) -> Exchange:
+        """Route a request to the API, git, LFS, the job logs or the web pages."""
         if incoming.path == "/api/graphql":
             return api.graphql(self._site, incoming)
         if incoming.path == "/api/v3" or incoming.path.startswith("/api/v3/"):
@@ -91,6 +93,7 @@ class Gateway:
         return at_once(pages.render(self._site, name, rest))
 
     def _run(self, call: Call, exchange: Exchange) -> Reply | None:
+        """Log and delay a call, and answer it unless an interceptor gives a fault instead."""
         self.traffic.calls.append(call)
         self._count(call.is_api)
         try:
@@ -115,11 +118,13 @@ class Gateway:
         return next(filter(None, faults), None)
 
     def _count(self, change: int) -> None:
+        """Adjust the number of API requests in flight, and record its peak."""
         with self._counting:
             self._in_flight += change
             self.traffic.most_at_once = max(self.traffic.most_at_once, self._in_flight)
 
 
 def _deliver(call: Call, fault: Fault) -> Reply | None:
+    """Mark a call as faulted, and return the fault's reply, or None to drop the connection."""
     call.faulted, call.status = True, fault.status
     return None if fault.status is None else Reply(fault.status, fault.body, dict(fault.headers))

@@ -15,6 +15,7 @@ _JSON = {"content-type": "application/vnd.git-lfs+json"}
 
 
 def receive(site: Site, incoming: Incoming, name: str, path: str) -> Exchange:
+    """Prepare the answer to a Git LFS request for the repository `name`."""
     batch = incoming.json() if path == "objects/batch" else None
     uploading = incoming.method == "PUT" or bool(batch and batch.get("operation") == "upload")
     admitted = admit(site, incoming, name, write=uploading)
@@ -34,6 +35,7 @@ def receive(site: Site, incoming: Incoming, name: str, path: str) -> Exchange:
 
 
 def stored(repo: RepositoryState, oid: str) -> Path | None:
+    """Return the path at which an LFS object is kept, or None if its id is malformed."""
     if not re.fullmatch(r"[0-9a-f]{64}", oid):
         return None
     return repo.objects.directory.parent / "lfs/objects" / oid[:2] / oid[2:4] / oid
@@ -42,6 +44,7 @@ def stored(repo: RepositoryState, oid: str) -> Path | None:
 def _offer(
     repo: RepositoryState, incoming: Incoming, item: dict[str, Any], uploading: bool
 ) -> dict[str, Any]:
+    """Return one object's entry in a batch reply: where to transfer it, or an error."""
     file = stored(repo, str(item.get("oid")))
     if file is None or not (uploading or file.exists()):
         return {**item, "error": {"code": 404, "message": "Object does not exist on the server"}}
@@ -55,6 +58,7 @@ def _offer(
 
 
 def _transfer(repo: RepositoryState, incoming: Incoming, oid: str) -> Reply:
+    """Store an uploaded LFS object, or send one that is asked for."""
     file = stored(repo, oid)
     if file and incoming.method == "PUT":
         if hashlib.sha256(incoming.content).hexdigest() != oid:

@@ -13,11 +13,13 @@ _KEY = secrets.token_bytes(16)
 
 
 def address(site: Site, job: Check) -> str:
+    """Return a signed URL from which a job's log can be read for one minute."""
     until = str(int(site.clock.now()) + 60)
     return f"{site.url}{PREFIX}{job.id}?se={until}&sig={_signature(str(job.id), until)}"
 
 
 def serve(site: Site, incoming: Incoming) -> Reply:
+    """Answer a request for a job's log, if its URL is signed and it sends no token."""
     job, until = incoming.path.removeprefix(PREFIX), incoming.query.get("se", "")
     if "authorization" in incoming.headers:
         return Reply(401, b"InvalidAuthenticationInfo")
@@ -28,7 +30,7 @@ def serve(site: Site, incoming: Incoming) -> Reply:
 
 
 def _text(job: Check) -> bytes:
-    """The runner's own lines surround those of the steps, and each has the time."""
+    """Return a job's log as Actions writes it, with timestamps and the runner's own lines."""
     failure = [] if job.conclusion in PASSING else ["##[error]Process completed with exit code 1."]
     lines = [f"##[group]Run {job.name}", "##[endgroup]", *(job.log or "").splitlines(), *failure]
     lines += ["Post job cleanup.", "Cleaning up orphan processes"]

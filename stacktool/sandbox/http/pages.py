@@ -20,6 +20,7 @@ _HEADERS = {
 
 
 def render(site: Site, name: str, path: str) -> Reply:
+    """Return the HTML page for a repository's pull requests, or for one of them."""
     with site.lock:
         repo = site.repositories.get(name.lower())
         if repo and path in ("", "/", "/pulls"):
@@ -64,6 +65,8 @@ def _conversation(issue: Issue) -> str:
 
 
 def _text(issue: Issue, text: str) -> str:
+    """Return a comment's text as HTML, with each `#12` made a link."""
+
     def link(match: re.Match[str]) -> str:
         other = issue.repo.numbered(int(match[1]))
         return f'<a href="{escape(other.url)}">{match[0]}</a>' if other else match[0]

@@ -32,7 +32,7 @@ class Push:
 def admit(
     site: Site, incoming: Incoming, name: str, *, write: bool
 ) -> tuple[RepositoryState, str | None] | Reply:
-    """The repository and the caller's login, or the answer that turns them away."""
+    """Return the repository and the caller's login, or the reply that denies them access."""
     challenge = {**_TEXT, "www-authenticate": 'Basic realm="GitHub"'}
     with site.lock:
         try:
@@ -54,6 +54,7 @@ def admit(
 
 
 def receive(site: Site, incoming: Incoming, name: str, path: str) -> Exchange:
+    """Prepare the answer to one HTTP request of a fetch or a push."""
     pushing = "git-receive-pack" in (path[1:], incoming.query.get("service"))
     admitted = admit(site, incoming, name, write=pushing)
     if isinstance(admitted, Reply):
@@ -83,13 +84,14 @@ def _protocol(incoming: Incoming) -> str:
 
 @cache
 def _capabilities(repo: RepositoryState) -> Reply:
-    """The second protocol's greeting lists no refs, so it never changes."""
+    """Return the greeting of git's protocol 2, which lists no refs and so can be cached."""
     return _backend(repo, "/info/refs", service="git-upload-pack", protocol="version=2")
 
 
 def _backend(
     repo: RepositoryState, path: str, content: bytes = b"", *, service: str = "", protocol: str = ""
 ) -> Reply:
+    """Pass a request to `git http-backend`, and return its reply."""
     environment = {
         "GIT_OBJECT_DIRECTORY": str(repo.objects.directory),
         "GIT_PROJECT_ROOT": str(repo.path.parent),
@@ -109,6 +111,7 @@ def _backend(
 
 
 def _apply(repo: RepositoryState, who: str, access: Access, push: Push) -> Reply:
+    """Carry out the ref updates of a push that the rules allow, and report on each ref."""
     with repo.site.lock:
         rejections = _judge(repo, who, access, push)
         outcomes = {ref: f"ng {ref} {rejection.reason}" for ref, rejection in rejections.items()}
@@ -127,7 +130,10 @@ def _apply(repo: RepositoryState, who: str, access: Access, push: Push) -> Reply
 
 
 def push_report(lines: list[str], remarks: str | None) -> Reply:
-    """The answer to a push. git prints `remarks` after `remote:`. None leaves out the bands."""
+    """Return the reply to a push. git prints `remarks` after `remote:`.
+
+    For a client without side bands, `remarks` is None.
+    """
     report = b"".join(_packet(f"{line}\n".encode()) for line in lines) + _FLUSH
     if remarks is not None:
         report = _band(b"\2", remarks.encode()) + _band(b"\1", report) + _FLUSH
@@ -135,6 +141,7 @@ def push_report(lines: list[str], remarks: str | None) -> Reply:
 
 
 def _judge(repo: RepositoryState, who: str, access: Access, push: Push) -> dict[str, Rejection]:
+    """Return the rejection for each ref of a push that permissions or rules forbid."""
     cap = repo.settings.max_refs_per_push
     counted = [ref for ref in push.commands if ref.startswith(("refs/heads/", "refs/tags/"))]
     if cap is not None and len(counted) > cap:
@@ -158,6 +165,7 @@ def _judge(repo: RepositoryState, who: str, access: Access, push: Push) -> dict[
 
 
 def _forward(repo: RepositoryState, push: Push, passing: list[str]) -> list[str]:
+    """Have git receive a push of only the `passing` refs, and return its report's lines."""
     kept = [c for c in push.capabilities if c == b"atomic" or c.startswith(b"object-format=")]
     lines = [" ".join([*push.commands[ref], ref]).encode() for ref in passing]
     lines[0] += b"\0" + b" ".join([b"report-status", *kept])
@@ -167,6 +175,7 @@ def _forward(repo: RepositoryState, push: Push, passing: list[str]) -> list[str]
 
 
 def _target(push: Push, ref: str) -> str | None:
+    """Return the id that a push gives a ref, or None if it deletes the ref."""
     new = push.commands[ref][1]
     return new if new.strip("0") else None
 
@@ -186,7 +195,7 @@ def _parse(content: bytes) -> Push:
 
 
 def _packets(content: bytes) -> tuple[list[bytes], bytes]:
-    """The lines up to the first flush, and what follows it."""
+    """Split pkt-line data into the lines before the first flush, and the bytes after it."""
     lines, start = [], 0
     while length := int(content[start : start + 4] or _FLUSH, 16):
         lines.append(content[start + 4 : start + length])
@@ -199,5 +208,6 @@ def _packet(content: bytes) -> bytes:
 
 
 def _band(band: bytes, content: bytes) -> bytes:
+    """Encode bytes as pkt-lines on one of git's side bands."""
     size = 65000
     return b"".join(_packet(band + content[i : i + size]) for i in range(0, len(content), size))

@@ -9,6 +9,7 @@ from stacktool.sandbox.model.state import RepositoryState
 
 
 def after_read(repo: RepositoryState) -> None:
+    """Move GitHub's background work on by one step, as happens after each API read."""
     for pull in repo.open_pulls():
         pull.unknown_for_reads = max(0, pull.unknown_for_reads - 1)
         if pull.lag:
@@ -19,18 +20,21 @@ def after_read(repo: RepositoryState) -> None:
 
 
 def settle(repo: RepositoryState) -> None:
+    """Finish all lagging updates and background work of a repository at once."""
     _show_heads(repo)
     _work(repo)
     _show_heads(repo)
 
 
 def _show_heads(repo: RepositoryState) -> None:
+    """Make every open pull request show its branch's tip, and know if it is mergeable."""
     for pull in repo.open_pulls():
         pulls.catch_up(pull)
         pull.unknown_for_reads = 0
 
 
 def _work(repo: RepositoryState) -> None:
+    """Run the pending background jobs, and advance the merge queue."""
     while repo.background:
         repo.background.pop(0)()
     if repo.queue:

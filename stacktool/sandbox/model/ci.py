@@ -53,7 +53,7 @@ class Workflow:
 
     @property
     def text(self) -> str:
-        """Its file, in JSON, which is YAML too."""
+        """The contents of the workflow's file, in JSON, which is YAML too."""
         filters = {"branches": self.branches, "paths": self.paths}
         events = {event: {key: x for key, x in filters.items() if x} for event in self.on}
         job = {"runs-on": "ubuntu-latest", "steps": [{"run": "make"}]}
@@ -112,6 +112,7 @@ def add_check(suite: CheckSuite, name: str) -> Check:
 
 
 def suite_for(repo: RepositoryState, sha: str, app: str, workflow: str | None) -> CheckSuite:
+    """Return the newest check suite of this App and workflow on a commit, or a new one."""
     for suite in reversed(repo.suites.get(sha, [])):
         if (suite.app, suite.workflow) == (app, workflow):
             return suite
@@ -126,6 +127,7 @@ def new_suite(repo: RepositoryState, sha: str, app: str, workflow: str | None) -
 
 
 def conclude(check: Check, outcome: Outcome) -> None:
+    """Complete a check with an outcome, and send the webhooks for it."""
     suite, repo = check.suite, check.suite.repo
     check.conclusion, check.completed_at = outcome.conclusion.lower(), repo.site.clock.now()
     check.title, check.summary = outcome.title, outcome.summary
@@ -145,7 +147,7 @@ def add_status(status: Status) -> Status:
 
 
 def start_for_pull(pull: Pull, who: str) -> None:
-    """Runs on the test merge, so not at all when there is a conflict."""
+    """Start the `pull_request` workflows on the test merge, unless that has a conflict."""
     repo = pull.repo
     if not repo.workflows or _is_skipped(repo, pull.head_sha, who):
         return
@@ -156,6 +158,7 @@ def start_for_pull(pull: Pull, who: str) -> None:
 
 
 def start_for_push(repo: RepositoryState, branch: str, old: str | None, new: str, who: str) -> None:
+    """Start the `push` workflows whose filters match this update of a branch."""
     if not repo.workflows or _is_skipped(repo, new, who):
         return
 
@@ -167,7 +170,7 @@ def start_for_push(repo: RepositoryState, branch: str, old: str | None, new: str
 
 
 def _fork_point(repo: RepositoryState, branch: str, tip: str) -> str | None:
-    """A new branch is compared with the parent of the deepest commit that was pushed."""
+    """Return the commit that a new branch is compared with: the one below those pushed."""
     known = {update.new for update in repo.ref_log if update.new and update.branch != branch}
     pushed = repo.history.between(known, tip)
     shas = {commit.sha for commit in pushed}
@@ -176,13 +179,14 @@ def _fork_point(repo: RepositoryState, branch: str, tip: str) -> str | None:
 
 
 def start_for_group(pull: Pull, branch: str, sha: str) -> None:
+    """Start the `merge_group` workflows on a merge queue's commit."""
     repo = pull.repo
     for workflow in triggered(repo, "merge_group", pull.governing_branch, None):
         _start(repo, workflow, "merge_group", sha, branch, repo.history.tree(sha), pull.number)
 
 
 def rerun(suite: CheckSuite, *, failed_only: bool = False, only: Check | None = None) -> None:
-    """Runs the same commit again. A workflow's jobs are out of the rollup until that starts."""
+    """Run a suite's jobs again on the same commit. Until they start, the rollup omits them."""
     if suite.conclusion is None:
         raise Refusal(403, "This workflow is already running")
     if suite.repo.site.clock.now() > suite.created_at + 30 * 24 * 3600:
@@ -223,12 +227,15 @@ def _schedule(repo: RepositoryState, delay: float, start: Start) -> None:
 
 
 def _is_skipped(repo: RepositoryState, sha: str, who: str) -> bool:
+    """Return whether a push starts no CI: Actions made it, or its message has `[skip ci]`."""
     return who == ACTIONS or bool(_SKIP.search(repo.objects.commit(sha).message))
 
 
 def triggered(
     repo: RepositoryState, event: str, branch: str, paths: Callable[[], list[str]] | None
 ) -> list[Workflow]:
+    """Return the enabled workflows whose event, branch and path filters all match."""
+
     def passes(patterns: Sequence[str], names: list[str]) -> bool:
         return any(glob(pattern).fullmatch(name) for pattern in patterns for name in names)
 
@@ -251,6 +258,8 @@ def _start(
     tree: str,
     pull: int | None = None,
 ) -> None:
+    """Schedule a run of a workflow, which gets its check after the workflow's delay."""
+
     def begin() -> None:
         suite = new_suite(repo, sha, ACTIONS, workflow.name)
         suite.event, suite.branch = event, branch
@@ -261,6 +270,7 @@ def _start(
 
 
 def _launch(run: Run) -> None:
+    """Record a run, and finish it now, after its duration, or if pending not at all."""
     repo = run.check.suite.repo
     repo.runs.append(run)
     if run.workflow.duration:

@@ -16,6 +16,7 @@ _KEYWORD = r"\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):?\s+"
 
 
 def check_text(title: str | None, body: str | None) -> None:
+    """Refuse a blank title, and a title or a body that is longer than GitHub allows."""
     if title is not None and not title.strip():
         raise Invalid(
             None,
@@ -72,7 +73,7 @@ def reopen(issue: Issue, who: str) -> None:
 
 
 def close_mentioned(repo: RepositoryState, text: str, who: str, commit: str | None) -> None:
-    """Obeys closing keywords, which close pull requests as well as issues."""
+    """Close the issues and pull requests that `text` names after a word such as "fixes"."""
     name, url = re.escape(repo.full_name), re.escape(repo.url)
     reference = rf"{_KEYWORD}(?:(?:{name})?#|{url}/(?:pull|issues)/)(\d+)\b"
     for number in re.findall(reference, text, re.IGNORECASE):

@@ -43,6 +43,7 @@ class Limits:
         return budget
 
     def spend(self, login: str, resource: str, now: float) -> None:
+        """Count a request against a user's hourly budget, or raise `Throttled` if that is spent."""
         budget = self.budget(login, resource, now)
         if self.requests_per_hour is None:
             budget.used = min(budget.used + 1, budget.limit // 2)
@@ -52,6 +53,7 @@ class Limits:
             raise Throttled(primary=True, seconds=budget.reset - now)
 
     def create(self, login: str, now: float, *, pull: bool = False) -> None:
+        """Count a new pull request, issue or comment, and raise if it breaks a per-minute limit."""
         if self.creations_per_minute is None and self.pulls_per_minute is None:
             return
         recent = self._created[login] = [c for c in self._created[login] if c[0] > now - 60]

@@ -11,12 +11,14 @@ _METHOD_NAMES = {"merge": "Merge commits", "squash": "Squash merges", "rebase": 
 
 
 def mergeable(pull: Pull) -> bool | None:
+    """Return whether a pull request merges cleanly, or None if it is closed or not yet known."""
     if pull.state != "open" or pull.unknown_for_reads:
         return None
     return pull.repo.history.merge(pull.base_tip, pull.head_sha) is not None
 
 
 def merge_state(pull: Pull, viewer: str) -> str:
+    """Return GitHub's merge state for a pull request, such as `clean`, `behind` or `blocked`."""
     clean = mergeable(pull)
     if not clean:
         return "unknown" if clean is None else "dirty"
@@ -40,7 +42,10 @@ def merge(
     bypass: bool = True,
     enforce: bool = True,
 ) -> str:
-    """Merges into the base as it is now. Whoever may bypass a rule does, unless told not to."""
+    """Merge a pull request into its base, and return the new tip.
+
+    Someone who may bypass a rule does so, unless `bypass` is False.
+    """
     check_ready(pull, sha)
     onto = pull.base_tip
     new = build(pull, who, method, onto, title=title, body=body)
@@ -51,6 +56,7 @@ def merge(
 
 
 def check_ready(pull: Pull, sha: str | None) -> None:
+    """Refuse to merge a pull request that is closed, is a draft, or whose head has moved."""
     if pull.state != "open":
         raise Refusal(405, "Pull Request is not mergeable")
     if pull.draft:
@@ -60,6 +66,7 @@ def check_ready(pull: Pull, sha: str | None) -> None:
 
 
 def check_rules(pull: Pull, who: str, method: str, new: list[Commit], *, bypass: bool) -> None:
+    """Refuse a merge that breaks the repository's settings or the base branch's rules."""
     repo = pull.repo
     if method not in repo.settings.merge_methods:
         raise Refusal(405, f"{_METHOD_NAMES[method]} are not allowed on this repository.")
@@ -78,6 +85,7 @@ def check_rules(pull: Pull, who: str, method: str, new: list[Commit], *, bypass:
 
 
 def refuse_faults(rules: Rules, faults: list[str]) -> None:
+    """Raise GitHub's refusal for these broken rules, if there are any."""
     faults = list(dict.fromkeys(faults))
     if faults and rules.classic:
         raise Refusal(405, " ".join(faults))
@@ -94,7 +102,7 @@ def build(
     title: str | None = None,
     body: str | None = None,
 ) -> str:
-    """The commit that merging onto `onto` would make."""
+    """Write the commits of merging a pull request onto `onto`, and return the last one's id."""
     repo, history = pull.repo, pull.repo.history
     if pull.stack:
         tree = history.merge_trees(*map(history.tree, (pull.merge_base, onto, pull.head_sha)))
@@ -114,7 +122,10 @@ def build(
 
 
 def rebase(pull: Pull, who: str, start: str, onto: str) -> str:
-    """Replays the head's commits after `start`, unsigned, and drops those left empty."""
+    """Replay the head's commits after `start` onto `onto`, unsigned, and return the new tip.
+
+    Commits that end up empty are dropped.
+    """
     repo, history = pull.repo, pull.repo.history
     commits = history.between([start], pull.head_sha)
     if len(commits) > 100 or any(len(commit.parents) != 1 for commit in commits):
@@ -130,6 +141,7 @@ def rebase(pull: Pull, who: str, start: str, onto: str) -> str:
 
 
 def finish(pull: Pull, who: str, sha: str) -> None:
+    """Mark a pull request as merged at `sha`, move its base there, and maybe delete its head."""
     pull.base_sha = pull.merge_base if pull.stack else pull.base_tip
     pulls.mark_merged(pull, who, sha)
     refs.move(pull.repo, who, {HEADS + pull.governing_branch: sha})
@@ -138,7 +150,7 @@ def finish(pull: Pull, who: str, sha: str) -> None:
 
 
 def delete_head(pull: Pull, who: str) -> None:
-    """The button on a merged pull request. Unlike a deletion by push or API, it retargets."""
+    """Delete a merged pull request's branch as the button does, retargeting those above."""
     repo = pull.repo
     in_use = any((other.head_repo, other.head) == (repo, pull.head) for other in repo.open_pulls())
     if pull.head_repo is not repo or in_use or repo.rules_for(pull.head):
@@ -152,6 +164,7 @@ def delete_head(pull: Pull, who: str) -> None:
 
 
 def update_branch(pull: Pull, who: str, method: str = "merge") -> str:
+    """Merge the base into a pull request's head, or rebase the head, and return the new tip."""
     repo, base = pull.repo, pull.base_tip
     pulls.catch_up(pull)
     if repo.history.contains(pull.head_sha, base):
@@ -169,6 +182,7 @@ def update_branch(pull: Pull, who: str, method: str = "merge") -> str:
 
 
 def _squash_message(pull: Pull) -> tuple[str, str]:
+    """Return the default title and body of a squash merge, by the repository's settings."""
     settings = pull.repo.settings
     commits = pull.repo.history.between([pull.base_tip], pull.head_sha)
     commits = [commit for commit in commits if len(commit.parents) == 1]

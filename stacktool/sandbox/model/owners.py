@@ -11,7 +11,7 @@ _PLACES = (".github/CODEOWNERS", "CODEOWNERS", "docs/CODEOWNERS")
 
 
 def code_owners(pull: Pull) -> list[list[str]]:
-    """For each changed file that has owners, those who could approve it."""
+    """Return, for each changed file that has code owners, those who could approve it."""
     repo = pull.repo
     _, text = _file(repo, repo.tip(pull.governing_branch) or pull.base_sha)
     lines = [line.partition("#")[0].split() for line in text.lstrip("\ufeff").splitlines()]
@@ -25,6 +25,7 @@ def code_owners(pull: Pull) -> list[list[str]]:
 
 
 def unknown_owners(repo: RepositoryState, commit: str) -> list[dict[str, object]]:
+    """Return GitHub's errors for the names in CODEOWNERS that are unknown or cannot write."""
     path, text = _file(repo, commit)
     if not path:
         raise NotFound
@@ -45,6 +46,7 @@ def unknown_owners(repo: RepositoryState, commit: str) -> list[dict[str, object]
 
 
 def _file(repo: RepositoryState, commit: str) -> tuple[str, str]:
+    """Return the path and the text of a commit's CODEOWNERS file, or two empty strings."""
     files = repo.history.files(commit)
     return next(((place, files[place]) for place in _PLACES if place in files), ("", ""))
 
@@ -56,6 +58,7 @@ def _matcher(pattern: str) -> re.Pattern[str]:
 
 
 def _resolve(repo: RepositoryState, name: str) -> str | None:
+    """Return the login or team that an owner's name means, or None if it cannot write."""
     key = name.removeprefix("@").lower()
     if team := repo.site.teams.get(key):
         role = repo.roles.get(team.full_name, "none")

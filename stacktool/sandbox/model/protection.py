@@ -14,7 +14,7 @@ QUEUE_ONLY = "Changes must be made through the merge queue"
 
 
 def opinions(pull: Pull, *, writers_only: bool = True) -> list[Review]:
-    """Each reviewer's latest review that is more than a comment."""
+    """Return each reviewer's latest review that is more than a comment."""
     latest = {review.author: review for review in pull.reviews if review.state != "COMMENTED"}
     return [r for r in latest.values() if not writers_only or pull.repo.allows(r.author, "write")]
 
@@ -40,7 +40,7 @@ def latest_checks(repo: RepositoryState, sha: str) -> list[Check]:
 def check_state(
     repo: RepositoryState, sha: str, name: str | None = None, app: int | None = None
 ) -> str:
-    """`expected`, `failing`, `pending` or `passing`: for one name, or for all."""
+    """Return `expected`, `failing`, `pending` or `passing` for one check, or for all."""
     reports = [(c.name, c.suite.app, c.conclusion) for c in latest_checks(repo, sha)]
     reports += [(s.context, s.creator, s.state) for s in latest_statuses(repo, sha)]
     results = {
@@ -56,6 +56,7 @@ def check_state(
 
 
 def is_behind(pull: Pull, rules: Rules) -> bool:
+    """Return whether the rules want a pull request up to date with its base, and it is not."""
     return bool(rules.strict and rules.checks) and pull.merge_base != pull.base_tip
 
 
@@ -70,7 +71,7 @@ def review_decision(pull: Pull) -> str | None:
 
 
 def merge_faults(pull: Pull, rules: Rules, who: str, *, queued: bool = False) -> Iterator[str]:
-    """Why a pull request may not merge, whatever the method."""
+    """Yield each reason why the rules forbid merging a pull request, whatever the method."""
     repo = pull.repo
     yield from _pusher_faults(repo, rules, who)
     yield from review_faults(pull, rules)
@@ -82,6 +83,7 @@ def merge_faults(pull: Pull, rules: Rules, who: str, *, queued: bool = False) ->
 
 
 def commit_faults(repo: RepositoryState, rules: Rules, commits: Sequence[Commit]) -> Iterator[str]:
+    """Yield each rule on signatures, linear history or messages that the commits break."""
     if rules.signatures:
         yield from _signature_faults(commits)
     if rules.linear_history and any(len(commit.parents) > 1 for commit in commits):
@@ -92,6 +94,7 @@ def commit_faults(repo: RepositoryState, rules: Rules, commits: Sequence[Commit]
 
 
 def push_faults(repo: RepositoryState, rules: Rules, update: RefUpdate) -> Iterator[str]:
+    """Yield each reason why the rules forbid this push to a branch."""
     yield from _pusher_faults(repo, rules, update.who)
     if update.new is None:
         if not rules.allow_deletions:
@@ -115,7 +118,7 @@ def push_faults(repo: RepositoryState, rules: Rules, update: RefUpdate) -> Itera
 
 
 def _merged_locally(repo: RepositoryState, update: RefUpdate) -> Pull | None:
-    """The up-to-date pull request that a push merges, with nothing else."""
+    """Return the up-to-date pull request that a push merges, with nothing else, if any."""
     assert update.old and update.new
     commit = repo.objects.commit(update.new)
     for pull in repo.open_pulls():
@@ -142,6 +145,7 @@ def _signature_faults(commits: Sequence[Commit]) -> Iterator[str]:
 
 
 def review_faults(pull: Pull, rules: Rules) -> Iterator[str]:
+    """Yield each reason why a pull request's reviews and threads do not satisfy the rules."""
     if not rules.pull_request:
         return
     twins = [pull, *(other for other in pull.repo.open_pulls() if other.head_sha == pull.head_sha)]

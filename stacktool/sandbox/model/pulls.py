@@ -37,7 +37,7 @@ def open_pull(
     if who == ACTIONS and not repo.settings.actions_open_pulls:
         raise Refusal(403, "GitHub Actions is not permitted to create or approve pull requests")
     issues.check_text(title, body)
-    if _twin(repo, source, head, base):
+    if _has_open_duplicate(repo, source, head, base):
         raise Invalid(f"A pull request already exists for {source.owner}:{head}.")
     if repo.history.contains(base_sha, head_sha):
         raise Invalid(f"No commits between {base} and {head}")
@@ -87,6 +87,7 @@ def update(
 
 
 def retarget(pull: Pull, who: str, base: str) -> None:
+    """Change a pull request's base, or refuse where GitHub would."""
     repo, tip = pull.repo, pull.repo.tip(base)
 
     def refuse(reason: str) -> Invalid:
@@ -104,7 +105,7 @@ def retarget(pull: Pull, who: str, base: str) -> None:
         raise refuse(
             f"There are no new commits between base branch '{base}' and head branch '{pull.head}'"
         )
-    if _twin(repo, pull.head_repo, pull.head, base):
+    if _has_open_duplicate(repo, pull.head_repo, pull.head, base):
         raise refuse(
             f"A pull request already exists for base branch '{base}' and head branch '{pull.head}'"
         )
@@ -112,7 +113,10 @@ def retarget(pull: Pull, who: str, base: str) -> None:
 
 
 def move_base(pull: Pull, who: str, base: str, event: str = "base_ref_changed") -> None:
-    """Starts no CI: by default workflows ignore an `edited` event."""
+    """Change a pull request's base without any check, and apply the side effects.
+
+    No CI starts, since by default workflows ignore an `edited` event.
+    """
     changes = {"base": {"ref": {"from": pull.base}, "sha": {"from": pull.base_sha}}}
     pull.record(event, who, old=pull.base, new=base)
     pull.base = base
@@ -152,7 +156,7 @@ def set_draft(pull: Pull, who: str, draft: bool) -> None:
 
 
 def catch_up(pull: Pull) -> None:
-    """Shows the branch's present tip as the head."""
+    """Make a lagging pull request show its branch's tip, with all effects of that push."""
     lag, pull.lag = pull.lag, None
     history, old, new = pull.repo.history, pull.head_sha, pull.head_repo.tip(pull.head)
     if lag is None or new is None or new == old:
@@ -177,7 +181,10 @@ def catch_up(pull: Pull) -> None:
 
 
 def follow_base(pull: Pull, who: str, old_tip: str) -> None:
-    """Judges a moved base against the head on show, even if a newer one has been pushed."""
+    """React to a moved base: mark the pull request merged, or dismiss stale approvals.
+
+    The head that is on show counts, even if a newer one has been pushed.
+    """
     history = pull.repo.history
     if history.contains(pull.base_tip, pull.head_sha):
         end_by_accident(pull, who, "reachable")
@@ -197,6 +204,7 @@ def mark_merged(pull: Pull, who: str, sha: str) -> None:
 
 
 def end_by_accident(pull: Pull, who: str, cause: str) -> None:
+    """Close or merge a pull request as the side effect of a push, and record an `Accident`."""
     repo = pull.repo
     if cause == "reachable":
         mark_merged(pull, who, pull.head_sha)
@@ -218,6 +226,7 @@ def leave_queue(pull: Pull, who: str, reason: str) -> None:
 
 
 def _show_head(pull: Pull, who: str) -> None:
+    """Publish a pull request's head: set its ref, ask the code owners, and start CI."""
     pull.base_sha = pull.base_tip
     pull.unknown_for_reads = pull.repo.settings.mergeability_lag
     pull.repo.bare.write(f"refs/pull/{pull.number}/head", pull.head_sha)
@@ -236,7 +245,7 @@ def _reopening_obstacle(pull: Pull) -> str | None:
         return f"The {pull.head} branch was force-pushed or recreated."
     if repo.history.contains(base, head):
         return f"There are no new commits on the {pull.head} branch."
-    if _twin(repo, pull.head_repo, pull.head, pull.base):
+    if _has_open_duplicate(repo, pull.head_repo, pull.head, pull.base):
         return f"There is already an open pull request from {pull.head} to {pull.base}."
     return None
 
@@ -246,11 +255,15 @@ def _check_draft(repo: RepositoryState, draft: bool) -> None:
         raise Refusal(422, "Draft pull requests are not supported in this repository.")
 
 
-def _twin(repo: RepositoryState, source: RepositoryState, head: str, base: str) -> bool:
+def _has_open_duplicate(
+    repo: RepositoryState, source: RepositoryState, head: str, base: str
+) -> bool:
+    """Return whether an open pull request has this head and this base already."""
     return any((p.head, p.base, p.head_repo) == (head, base, source) for p in repo.open_pulls())
 
 
 def _fork_of(repo: RepositoryState, owner: str) -> RepositoryState | None:
+    """Return the repository that `owner` has in the fork network of `repo`, if any."""
     if owner.lower() == repo.owner.lower():
         return repo
     network = (other for other in repo.site.repositories.values() if other.history is repo.history)

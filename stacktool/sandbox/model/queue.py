@@ -11,6 +11,7 @@ _CHECK_TIMEOUT = 3600
 
 
 def check_entry(pull: Pull, who: str, sha: str | None) -> None:
+    """Refuse a pull request that may not join the merge queue."""
     repo = pull.repo
     if not repo.queue_method(pull.governing_branch):
         raise Invalid(f"No merge queue found for branch '{pull.governing_branch}'")
@@ -34,6 +35,7 @@ def enqueue(pull: Pull, who: str, sha: str | None = None, *, jump: bool = False)
 
 
 def state(entry: QueueEntry) -> str:
+    """Return GitHub's state for a queue entry, by the required checks on its commit."""
     if entry.sha is None:
         return "QUEUED"
     repo = entry.pull.repo
@@ -48,6 +50,7 @@ def state(entry: QueueEntry) -> str:
 
 
 def advance(repo: RepositoryState) -> None:
+    """Rebuild the queue's outdated entries, and merge or eject those at its front."""
     if repo.settings.queue_paused:
         return
     tips: dict[str, str] = {}
@@ -67,6 +70,7 @@ def advance(repo: RepositoryState) -> None:
 
 
 def _build(entry: QueueEntry, onto: str) -> None:
+    """Build an entry's test commit on `onto` and start CI, or eject it at a conflict."""
     pull, repo = entry.pull, entry.pull.repo
     method = repo.queue_method(pull.governing_branch) or "merge"
     try:
@@ -84,6 +88,7 @@ def _build(entry: QueueEntry, onto: str) -> None:
 
 
 def _decide(entry: QueueEntry) -> None:
+    """Merge the front entry if its checks passed, or eject it if they failed or timed out."""
     pull, verdict = entry.pull, state(entry)
     if verdict == "MERGEABLE" and entry.sha:
         pulls.leave_queue(pull, QUEUE_BOT, "MERGE")
@@ -95,6 +100,7 @@ def _decide(entry: QueueEntry) -> None:
 
 
 def _eject(pull: Pull, reason: str) -> None:
+    """Take a pull request out of the queue, with those above it in its native stack."""
     above = pull.stack.pulls[pull.stack.pulls.index(pull) :] if pull.stack else [pull]
     for leaving in above:
         pulls.leave_queue(leaving, QUEUE_BOT, reason)

@@ -93,7 +93,11 @@ class Review(Record):
 
 @dataclass(kw_only=True, eq=False)
 class Thread(Record):
-    """Its lines count in `sha`, or for the side `LEFT` in `base`. Without any it is on the file."""
+    """A review thread.
+
+    Its lines count in `sha`, or for the side `LEFT` in `base`. A thread without lines is on the
+    whole file.
+    """
 
     prefix = "PRRT"
     pull: Pull = field(repr=False)
@@ -110,7 +114,7 @@ class Thread(Record):
     comments: list[ReviewComment] = field(default_factory=list)
 
     def seen_by(self, login: str | None) -> list[ReviewComment]:
-        """A pending review shows only to its author."""
+        """Return the comments that a user can see: pending ones show only to their author."""
         return [c for c in self.comments if c.review.state != "PENDING" or c.author == login]
 
 
@@ -169,11 +173,13 @@ class Issue(Record):
         self.updated_at = self.repo.site.clock.now()
 
     def record(self, kind: str, actor: str, **details: Any) -> None:
+        """Add an event to the timeline."""
         event = Event(issue=self, kind=kind, actor=actor, details=details)
         self.events.append(self.repo.site.register(event))
         self.touch()
 
     def announce(self, action: str, actor: str, **extra: Any) -> None:
+        """Send the webhook for an action on this issue or pull request."""
         event = "pull_request" if isinstance(self, Pull) else "issues"
         self.repo.announce(event, action, actor, self, **extra)
 

@@ -27,6 +27,7 @@ class Rejection:
 
 
 def describe(repo: RepositoryState, who: str, ref: str, new: str | None) -> RefUpdate:
+    """Return the update that moving `ref` to `new` would be, without making it."""
     old = repo.bare.refs.get(ref)
     forced = False
     if old and new:
@@ -36,7 +37,10 @@ def describe(repo: RepositoryState, who: str, ref: str, new: str | None) -> RefU
 
 
 def may_push(repo: RepositoryState, who: str, ref: str | None = None) -> bool:
-    """Maintainers may also push to the branch of a fork's pull request that allows it."""
+    """Return whether a user may push to a repository, or to one ref of it.
+
+    Maintainers may also push to the branch of a fork's pull request that allows it.
+    """
     if repo.allows(who, "write"):
         return True
     upstream = repo.parent
@@ -47,7 +51,7 @@ def may_push(repo: RepositoryState, who: str, ref: str | None = None) -> bool:
 
 
 def is_guarded(repo: RepositoryState, access: Access, ref: str) -> bool:
-    """Whether `judge` has anything to say, for which it needs the pushed objects."""
+    """Return whether a push to `ref` can be rejected by `judge`, which needs its objects."""
     is_limited = not access.allows("workflows=write")
     branch = ref.removeprefix(HEADS)
     is_ruled = bool(repo.rules_for(branch)) or _is_queued(repo, branch)
@@ -55,13 +59,14 @@ def is_guarded(repo: RepositoryState, access: Access, ref: str) -> bool:
 
 
 def _is_queued(repo: RepositoryState, branch: str) -> bool:
-    """A queue locks the heads in its own repository, and none in a fork."""
+    """Return whether a branch is locked as the head of a queued pull request, not in a fork."""
     return any(e.pull.head_repo is repo and e.pull.head == branch for e in repo.queue)
 
 
 def judge(
     repo: RepositoryState, update: RefUpdate, access: Access | None = None
 ) -> Rejection | None:
+    """Return why a ref update is rejected by the token, the queue or the rules, or None."""
     if update.branch is None:
         return None
     if (
@@ -88,7 +93,7 @@ def judge(
 def check_api_update(
     repo: RepositoryState, who: str, ref: str, new: str | None, access: Access, *, force: bool
 ) -> None:
-    """Refuses what a push could not do either."""
+    """Refuse a ref update through the API that a push could not make either."""
     repo.require(who, "write")
     if ref.startswith("refs/pull/") or not repo.bare.accepts(ref):
         raise Refusal(422, f"{ref} is not a valid ref name.")
@@ -115,7 +120,10 @@ def move(repo: RepositoryState, who: str, targets: Mapping[str, str | None]) -> 
 
 
 def rename(repo: RepositoryState, who: str, old: str, new: str) -> None:
-    """Pull requests into the branch move along, and those from it close. Git gets no redirect."""
+    """Rename a branch as GitHub does, which gives git no redirect.
+
+    Pull requests into it are retargeted, and those whose head it is are closed.
+    """
     if repo.tip(old) is None:
         raise Refusal(404, "Branch not found")
     if repo.tip(new) or not repo.bare.accepts(HEADS + new):
@@ -134,7 +142,7 @@ def rename(repo: RepositoryState, who: str, old: str, new: str) -> None:
 
 
 def adopt(repo: RepositoryState, who: str, targets: Mapping[str, str | None]) -> None:
-    """Takes note of refs that git has moved."""
+    """Record ref updates that git has made on disk, and apply their side effects."""
     updates = [describe(repo, who, ref, new) for ref, new in targets.items()]
     updates = [update for update in updates if update.old != update.new]
     for update in updates:
@@ -143,6 +151,7 @@ def adopt(repo: RepositoryState, who: str, targets: Mapping[str, str | None]) ->
 
 
 def follow(repo: RepositoryState, updates: Sequence[RefUpdate]) -> None:
+    """Apply the side effects of ref updates: webhooks, closing keywords, pull requests, CI."""
     repo.ref_log += updates
     moved = {update.branch: update for update in updates if update.branch}
     for update in updates:
@@ -163,6 +172,7 @@ def follow(repo: RepositoryState, updates: Sequence[RefUpdate]) -> None:
 
 
 def _follow_pull(pull: Pull, head: RefUpdate | None, base: RefUpdate | None) -> None:
+    """Update a pull request whose head or base branch has moved or been deleted."""
     for side, update in (("head", head), ("base", base)):
         if update and update.new is None:
             pull.record(f"{side}_ref_deleted", update.who)
@@ -181,10 +191,12 @@ def _follow_pull(pull: Pull, head: RefUpdate | None, base: RefUpdate | None) -> 
 
 
 def _affected(repo: RepositoryState) -> list[Pull]:
+    """Return the open pull requests of a repository, and of its parent if it is a fork."""
     return repo.open_pulls() + (repo.parent.open_pulls() if repo.parent else [])
 
 
 def _changed_workflow(repo: RepositoryState, update: RefUpdate) -> str | None:
+    """Return the path of a workflow file that the pushed commits change, if any."""
     for commit in repo.history.between(repo.branches().values(), update.new) if update.new else []:
         if len(commit.parents) == 1:
             for path in repo.history.changed_paths(commit.parents[0], commit.sha):

@@ -15,6 +15,7 @@ def add_review(pull: Pull, who: str, state: str, body: str = "", sha: str | None
 
 
 def publish(review: Review, state: str) -> Review:
+    """Submit a review with this state, and clear its author's review request."""
     pull, repo, who = review.pull, review.pull.repo, review.author
     if state not in STATES.values():
         raise Invalid(f"A review is one of {', '.join(STATES.values())}.")
@@ -37,6 +38,7 @@ def dismiss(review: Review, who: str, message: str) -> None:
 
 
 def dismiss_stale(pull: Pull, who: str, message: str, *, base_changed: bool) -> None:
+    """Dismiss a pull request's approvals, if its rules say so after a push or a new base."""
     applying = pull.repo.rules_for(pull.governing_branch)
     if any(r.dismiss_stale or (base_changed and r.last_push_approval) for r in applying):
         for review in pull.reviews:
@@ -56,7 +58,7 @@ def withdraw(pull: Pull, who: str, names: Sequence[str]) -> None:
 
 
 def request_code_owners(pull: Pull, who: str) -> None:
-    """Asks each owner once, and never takes it back when the diff narrows again."""
+    """Request a review from each code owner who has not been asked before."""
     if pull.draft:
         return
     asked = {event.details.get("reviewer") for event in pull.events} | {pull.author}
@@ -68,6 +70,7 @@ def request_code_owners(pull: Pull, who: str) -> None:
 
 
 def _reviewer(pull: Pull, name: str) -> str:
+    """Return the login or team that `name` means, or refuse if it cannot be asked to review."""
     repo = pull.repo
     if team := repo.site.teams.get(name.lower()):
         return team.full_name

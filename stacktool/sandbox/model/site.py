@@ -73,6 +73,7 @@ class Site:
         return next(self._ids)
 
     def register(self, record: R) -> R:
+        """Give a new record its id and its times, and make it findable by node id."""
         record.id = self.next_id()
         record.created_at = record.updated_at = self.clock.now()
         self.nodes[record.node_id] = record
@@ -99,7 +100,7 @@ class Site:
     def issue_token(
         self, user: User, access: Access | None = None, lifetime: float = math.inf, lag: float = 0
     ) -> str:
-        """`lag` is the time that it takes to reach the servers that check it."""
+        """Create a token for a user, which starts to work after `lag` seconds."""
         if access is None:
             kind: Kind = "actions" if user.login == ACTIONS else "app"
             access = granular(kind) if user.is_bot else Access()
@@ -117,14 +118,14 @@ class Site:
         return issued.user
 
     def access(self, token: str | None) -> Access:
-        """Without a known token, it is what anyone may do."""
+        """Return what a token may do. An unknown token may do what anyone may."""
         issued = self._tokens.get(token or "")
         return issued.access if issued else Access(scopes=())
 
     def find_repository(
         self, full_name: str, viewer: User | None, access: Access | None = None
     ) -> RepositoryState:
-        """A repository that the viewer or their token may not see does not exist."""
+        """Return a repository, or raise `NotFound` if the viewer or their token may not see it."""
         repo = self.repositories.get(full_name.lower())
         if (
             repo is None
@@ -138,6 +139,7 @@ class Site:
         self._alarms.append((self.clock.now() + seconds, action))
 
     def ring_alarms(self) -> None:
+        """Run the scheduled actions whose time has come, earliest first."""
         now = self.clock.now()
         due = sorted((alarm for alarm in self._alarms if alarm[0] <= now), key=lambda a: a[0])
         self._alarms = [alarm for alarm in self._alarms if alarm[0] > now]

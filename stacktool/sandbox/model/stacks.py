@@ -39,7 +39,7 @@ def extend(repo: RepositoryState, stack: Stack, who: str, numbers: Sequence[int]
 
 
 def unstack(repo: RepositoryState, stack: Stack) -> None:
-    """Frees all but the merged and the queued."""
+    """Take all pull requests out of a native stack, except for merged and queued ones."""
     free = [pull for pull in stack.pulls if pull.state != "merged" and not pull.queue_entry]
     if not free:
         raise Refusal(422, "No pull request can be removed from this stack")
@@ -60,7 +60,10 @@ def refuse_if_stacked(pull: Pull) -> None:
 
 
 def merge_later(pull: Pull, request: MergeRequest) -> dict[str, Any]:
-    """Accepts a merge. Its rules are only checked when it runs, and it may then fail."""
+    """Accept an asynchronous merge, and return its pending result.
+
+    The rules are only checked when it runs, and it may then fail.
+    """
     ticket = str(uuid.uuid4())
     details = {
         "message": "Merge request accepted.",
@@ -83,7 +86,7 @@ def merge_later(pull: Pull, request: MergeRequest) -> dict[str, Any]:
 
 
 def merge_now(pull: Pull, request: MergeRequest) -> dict[str, Any]:
-    """Merges a pull request and those below it: all of them, or none."""
+    """Merge or enqueue a pull request and those below it: all of them, or none."""
     repo, who = pull.repo, request.who
     merging.check_ready(pull, request.sha)
     below = pull.stack.pulls[: pull.stack.pulls.index(pull)] if pull.stack else []
@@ -108,7 +111,7 @@ def merge_now(pull: Pull, request: MergeRequest) -> dict[str, Any]:
 
 
 def rebase_remainder(stack: Stack, who: str) -> None:
-    """After a partial merge the server retargets what is left, and force-pushes it."""
+    """Retarget and force-push a native stack's open pull requests after a partial merge."""
     left = [pull for pull in stack.pulls if pull.state == "open"]
     repo = stack.pulls[0].repo
     if any(pull.queue_entry for pull in left) or (onto := repo.tip(stack.base)) is None:
@@ -130,6 +133,7 @@ def rebase_remainder(stack: Stack, who: str) -> None:
 
 
 def _build_group(group: list[Pull], request: MergeRequest) -> list[str]:
+    """Build and check the merge of each pull request, and return their commits in order."""
     top, repo = group[-1], group[-1].repo
     method = repo.settings.merge_methods[0] if request.method == "default" else request.method
     onto, commits = group[0].base_tip, []
@@ -147,6 +151,7 @@ def _build_group(group: list[Pull], request: MergeRequest) -> list[str]:
 
 
 def _joining(repo: RepositoryState, present: list[Pull], numbers: Sequence[int]) -> list[Pull]:
+    """Return the numbered pull requests, or refuse unless they stack on top of `present`."""
     if not numbers or len(present) + len(numbers) > 100:
         raise Refusal(422, "A stack holds at most 100 pull requests, and takes at least one")
     members = []

@@ -137,6 +137,7 @@ class RepositoryState(Record):
         return self.bare.refs.get(HEADS + branch)
 
     def qualify(self, name: str) -> str | None:
+        """Return the full name of the existing ref that a short name means, if any."""
         candidates = (name, f"refs/{name}", HEADS + name, f"refs/tags/{name}")
         return next((ref for ref in candidates if ref in self.bare.refs), None)
 
@@ -179,16 +180,18 @@ class RepositoryState(Record):
         return max(roles, key=ROLES.index)
 
     def association(self, login: str) -> str:
+        """Return GitHub's `author_association` of a user with this repository."""
         if login.lower() == self.owner.lower():
             return "OWNER"
         return "COLLABORATOR" if any(self.includes(who, login) for who in self.roles) else "NONE"
 
     def includes(self, who: str, login: str) -> bool:
-        """Whether a login is this user, or in this team."""
+        """Return whether `login` is the user `who`, or a member of the team `who`."""
         team = self.site.teams.get(who.lower())
         return login.lower() in map(str.lower, team.members if team else [who])
 
     def allows(self, login: str | None, role: str) -> bool:
+        """Return whether a user has at least this role."""
         return ROLES.index(self.role(login)) >= ROLES.index(role)
 
     def require(self, login: str, role: str) -> None:
@@ -201,6 +204,7 @@ class RepositoryState(Record):
         return not (self.settings.free_plan and self.settings.private)
 
     def require_rules(self) -> None:
+        """Refuse if the repository's plan offers no branch rules."""
         if not self.offers_rules:
             words = "Upgrade to GitHub Pro or make this repository public to enable this feature."
             raise Refusal(403, words)
@@ -224,6 +228,7 @@ class RepositoryState(Record):
         return Identity(user.login, user.email, self.site.clock.now())
 
     def web_commit(self, tree: str, parents: Sequence[str], message: str, author: str) -> str:
+        """Write a commit that GitHub commits and signs, as for a button on the web."""
         committer = Identity("GitHub", "noreply@github.com", self.site.clock.now())
         sha = self.objects.write_commit(
             tree, parents, message, self.identity(author), committer, _WEB_SIGNATURE
@@ -234,5 +239,6 @@ class RepositoryState(Record):
     def announce(
         self, event: str, action: str | None, actor: str, subject: Any, **extra: Any
     ) -> None:
+        """Tell the site's listeners of an event, so that webhooks are sent for it."""
         for listener in self.site.listeners:
             listener(Happening(self, event, action, actor, subject, extra))

@@ -26,7 +26,10 @@ def review(
     sha: str | None,
     drafts: Sequence[Mapping[str, Any]],
 ) -> Review:
-    """All of it or nothing. Without a `state` it stays pending."""
+    """Create a review with all its inline comments, or refuse it whole.
+
+    Without a `state` it stays pending.
+    """
     if who in pull.pending_reviews:
         raise Invalid("User can only have one pending review per pull request")
     if sha not in (None, pull.head_sha) and sha not in [commit.sha for commit in pull.commits]:
@@ -61,7 +64,7 @@ def place(
     start_line: int | None = None,
     start_side: str = "RIGHT",
 ) -> Thread:
-    """A thread that has no comment yet. Its lines must be in one hunk of that commit's diff."""
+    """Return a new, empty thread on these lines, or refuse unless they are in one hunk."""
     base = pull.repo.history.merge_base(pull.base_tip, sha) or pull.base_sha
     places = _places(pull.repo.objects, base, sha).get(path)
     if places is None:
@@ -80,11 +83,12 @@ def place(
 
 
 def on_file(pull: Pull, path: str) -> Thread:
+    """Return a new, empty thread on a whole file."""
     return Thread(pull=pull, path=path, base=pull.merge_base, sha=pull.head_sha)
 
 
 def comment(thread: Thread, who: str, body: str) -> ReviewComment:
-    """It joins its author's pending review, unseen. Or else it is a review of its own."""
+    """Add a comment to a thread, in its author's pending review or in a review of its own."""
     pull, text = thread.pull, _checked(body)
     holder = pull.pending_reviews.get(who) or reviews.add_review(pull, who, "COMMENTED")
     return add_comment(thread, holder, text)
@@ -110,7 +114,7 @@ def resolve(thread: Thread, who: str, resolved: bool) -> None:
 
 
 def present_line(thread: Thread) -> int | None:
-    """Where its last line is now. None once any of its lines has changed."""
+    """Return the present number of a thread's last line, or None if its lines have changed."""
     pull, is_left = thread.pull, thread.side == "LEFT"
     then, now = (thread.base, pull.merge_base) if is_left else (thread.sha, pull.head_sha)
     if thread.line is None or then == now:
@@ -138,6 +142,7 @@ def _matches(old: str, new: str) -> Sequence[tuple[int, int, int]]:
 
 @lru_cache(maxsize=64)
 def _places(objects: Objects, base: str, sha: str) -> dict[str, Places]:
+    """Return, for each file of a diff, the lines on which a comment can be made."""
     patch = objects.run("diff-tree", "-p", "-M", base, sha).stdout.decode(errors="replace")
     names = objects.run("diff-tree", "-r", "-M", "-z", "--name-only", base, sha).stdout
     pieces = re.split(r"^(diff --git .*)\n", patch, flags=re.MULTILINE)[1:]
@@ -149,6 +154,7 @@ def _places(objects: Objects, base: str, sha: str) -> dict[str, Places]:
 
 
 def _of_file(patch: str) -> Places:
+    """Return the lines of one file's patch on which a comment can be made."""
     places: Places = {}
     hunk: list[str] = []
     old = new = 0

@@ -36,7 +36,10 @@ class Access:
         return {"classic": "ghp_", "fine-grained": "github_pat_"}.get(self.kind, "ghs_")
 
     def allows(self, need: str, *, private: bool = True) -> bool:
-        """`need` is written as in X-Accepted-GitHub-Permissions, where `;` separates choices."""
+        """Return whether the token has a permission, such as `contents=write`.
+
+        As in X-Accepted-GitHub-Permissions, `;` separates choices.
+        """
         choices = (choice.strip().partition("=") for choice in need.split(";"))
         return any(self._has(name, level, private) for name, _, level in choices)
 
@@ -73,6 +76,9 @@ def classic(scopes: Iterable[str]) -> Access:
 
 
 def granular(kind: Kind, permissions: Mapping[str, str] | None = None) -> Access:
-    """By default with all that its kind is offered, short of administration and secrets."""
+    """Return the access of a token that has permissions, and not scopes.
+
+    By default it has all that its kind is offered, short of administration and secrets.
+    """
     everything = dict.fromkeys(sorted(_OFFERED[kind] - {*_FOR_ADMINS}), "write")
     return Access(kind, (), everything if permissions is None else permissions)

@@ -23,7 +23,7 @@ def user(request: Request) -> Json:
 
 @route("GET /search/users")
 def search_users(request: Request) -> Reply:
-    """Matches parts of addresses too, as the real search does."""
+    """Find the users whose e-mail address contains every word of the query."""
     words = [word for word in request.query("q").lower().split() if ":" not in word]
     matches = [
         account.login

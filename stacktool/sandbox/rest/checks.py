@@ -206,6 +206,7 @@ def _require_app(request: Request) -> None:
 
 
 def _report(request: Request, it: Check) -> Json:
+    """Update a check run from the request's body, and return it as JSON."""
     output = request.optional("output", dict) or {}
     it.details_url = request.optional("details_url", str) or it.details_url
     it.title, it.summary = output.get("title", it.title), output.get("summary", it.summary)

@@ -16,7 +16,7 @@ I = TypeVar("I", bound=Issue)  # noqa: E741
 
 
 def ordered(request: Request, records: Iterable[R], direction: str) -> list[R]:
-    """Applies `since`, `sort` and `direction`. Times count in whole seconds."""
+    """Filter and sort records by the request's `since` and `sort`, in `direction`."""
     since = int(parse_timestamp(request.query("since"))) if request.query("since") else 0
     by_update = request.query("sort") == "updated"
     return sorted(
@@ -55,7 +55,7 @@ def create_issue(request: Request) -> Json:
 
 @route("POST R/issues/{issue_number}/assignees", status=201)
 def add_assignees(request: Request) -> Json:
-    """Whoever cannot be assigned, or by this user, is passed over without a word."""
+    """Assign users to an issue, and silently skip those who cannot be assigned."""
     issue, repo = request.issue, request.repo
     for name in request.optional("assignees", list) or []:
         user = request.site.users.get(str(name).lower())

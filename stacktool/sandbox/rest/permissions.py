@@ -19,7 +19,7 @@ _PLACES = (
 
 
 def need(method: str, template: str) -> str | None:
-    """None for a route that any token may use."""
+    """Return the token permission that a route needs, or None if any token may use it."""
     path = template.replace("/repos/{owner}/{repo}", "R")
     names = next((names for place, names in _PLACES if re.fullmatch(place, path)), "")
     if method != "GET" and path.startswith("R/environments"):

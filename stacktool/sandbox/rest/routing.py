@@ -56,12 +56,14 @@ class Request:
         return found(self.repo.numbered(int(self.parts["issue_number"])))
 
     def record(self, kind: type[R], part: str) -> R:
+        """Return the record of this kind whose id is in the path's parameter `part`."""
         return self.site.node(f"{kind.prefix}_{self.parts[part]}", kind)
 
     def query(self, name: str, default: str = "") -> str:
         return self.incoming.query.get(name, default)
 
     def optional(self, name: str, kind: type[T]) -> T | None:
+        """Return a field of the JSON body or None, and refuse one of the wrong type."""
         body = self.incoming.json() or {}
         value = body.get(name) if isinstance(body, dict) else None
         if value is None or isinstance(value, kind):
@@ -75,6 +77,7 @@ class Request:
         return value
 
     def choice(self, name: str, choices: Sequence[str], default: str) -> str:
+        """Return a field of the JSON body or `default`, and refuse one not among `choices`."""
         value = self.optional(name, str) or default
         if value != default and value not in choices:
             raise Refusal(422, f"Invalid request.\n\n{value} is not a member of {list(choices)}.")
@@ -137,6 +140,7 @@ def route(line: str, role: str = "read", status: int = 200) -> Callable[[Handler
 
 
 def found(value: T | None) -> T:
+    """Return the value, or answer 404 if it is None."""
     if value is None:
         raise NotFound
     return value
@@ -145,6 +149,7 @@ def found(value: T | None) -> T:
 def dispatch(
     site: Site, incoming: Incoming, viewer: User | None, seen: list[RepositoryState]
 ) -> Reply:
+    """Find a REST request's route, check the caller's access, and return the handler's reply."""
     version = incoming.headers.get("x-github-api-version", _VERSIONS[0])
     if version not in _VERSIONS:
         raise Refusal(400, f"The version you specified, {version}, is not a supported version.")
@@ -182,6 +187,7 @@ def _redirect(request: Request, rest: str) -> Reply:
 
 
 def _drop_retired_fields(body: Any) -> None:
+    """Remove from a reply the fields that the newer API version no longer has."""
     for item in body if isinstance(body, list) else [body]:
         if isinstance(item, dict):
             item.pop("merge_commit_sha", None)
@@ -189,6 +195,7 @@ def _drop_retired_fields(body: Any) -> None:
 
 
 def _conditional(incoming: Incoming, reply: Reply) -> Reply:
+    """Add an ETag to the reply to a GET, or answer 304 if the client has that version."""
     if incoming.method != "GET" or reply.status != 200 or isinstance(reply.body, bytes):
         return reply
     tag = f'W/"{hashlib.sha256(json.dumps(reply.body).encode()).hexdigest()}"'

@@ -34,10 +34,12 @@ _REPOSITORY_SWITCHES = (
 
 
 def links(url: str, names: str) -> Json:
+    """Return a `NAME_url` field below `url` for each of the space-separated names."""
     return {f"{name}_url": f"{url}/{name}" for name in names.split()}
 
 
 def identified(record: Record) -> Json:
+    """Return the id and time fields that the JSON of every record has."""
     return {
         "id": record.id,
         "node_id": record.node_id,
@@ -122,6 +124,7 @@ def repository(repo: RepositoryState) -> Json:
 
 
 def pointer(repo: RepositoryState, sha: str) -> Json:
+    """Return the short JSON for a git object: its id and a URL."""
     return {"sha": sha, "url": f"{repo.api_url}/commits/{sha}"}
 
 
@@ -190,7 +193,7 @@ def short_pull(pull: Pull) -> Json:
 
 
 def pulls_at(repo: RepositoryState, sha: str) -> list[Json]:
-    """Pull requests from forks are left out, as on GitHub."""
+    """Return the open pull requests whose head is this commit, except those from forks."""
     return [short_pull(p) for p in repo.open_pulls() if p.head_sha == sha and p.head_repo is repo]
 
 
