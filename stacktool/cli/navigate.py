@@ -40,7 +40,7 @@ def top(invocation: Invocation) -> "Moved":
         return navigator.up(None)
 
 
-@command(WRITING, name="bottom")
+@command(WRITING)
 def bottom(invocation: Invocation) -> "Moved":
     """Stand on the lowest change."""
     with _navigator(invocation) as navigator:
