@@ -31,6 +31,7 @@ class Damaged(Refused):
 
 
 def decode_state(data: bytes, kind: type[T], name: str, if_damaged: str = "") -> T:
+    """Parse a state file's JSON as `kind`, or raise `Newer` or `Damaged`."""
     try:
         document = json.loads(data)
         if (version := document["version"]) > VERSION:
@@ -47,10 +48,12 @@ def decode_state(data: bytes, kind: type[T], name: str, if_damaged: str = "") ->
 
 
 def encode_state(state: Value | dict[str, object]) -> str:
+    """Return the JSON of a state file, with the format's version."""
     return json.dumps({"version": VERSION, **msgspec.to_builtins(state)}, indent=2) + "\n"
 
 
 def load_state(path: Path, kind: type[T], *, if_damaged: str = "") -> T | None:
+    """Read a state file as `kind`, or return None if it does not exist."""
     try:
         return decode_state(path.read_bytes(), kind, str(path), if_damaged)
     except (FileNotFoundError, NotADirectoryError):
@@ -64,6 +67,7 @@ def load_state(path: Path, kind: type[T], *, if_damaged: str = "") -> T | None:
 
 
 def save_state(path: Path, state: Value) -> None:
+    """Write a state file in one step, so that no reader sees half of it."""
     path.parent.mkdir(exist_ok=True)
     draft = path.with_suffix(f".{os.getpid()}.tmp")
     draft.write_text(encode_state(state), encoding="ascii")

@@ -49,7 +49,7 @@ def top(invocation: Invocation) -> "Moved":
         return navigator.up(None)
 
 
-@command(WRITING, name="bottom")
+@command(WRITING)
 def bottom(invocation: Invocation) -> "Moved":
     """Stand on the lowest change."""
     with _navigator(invocation) as navigator:
@@ -65,6 +65,7 @@ def goto(invocation: Invocation, change: ChangeOrList = None) -> "Moved":
 
 @contextmanager
 def _navigator(invocation: Invocation) -> "Iterator[Navigator]":
+    """Open a `Navigator` on this clone, which asks the user where a stack forks."""
     from stacktool.commands.navigate import Navigator
 
     def choose(question: str, choices: Sequence[str]) -> int | None:

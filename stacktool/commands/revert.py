@@ -67,7 +67,10 @@ def revert(
     dry_run: bool = False,
     confirm: Callable[[RevertResult], None] = lambda plan: None,
 ) -> RevertResult:
-    """An error carries the result so far. `confirm` sees the plan, and raises to stop it."""
+    """Open pull requests that revert a landed change and its dependents, and maybe land them.
+
+    `confirm` is shown the plan, and raises to stop. An error in landing carries the result so far.
+    """
     if not options.reason.strip():
         raise UsageError("a revert needs a reason", hint='Give it with `-m "REASON"`.')
     context.progress.step("Reading what has landed")
@@ -82,7 +85,7 @@ def revert(
     if not stack.known.keys() >= set(numbers):
         stack = read_remote_stack(context, number, also=numbers, trunk=stack.trunk)
     changes = [stack.known[n] for n in reversed(numbers)]
-    commits = _build(context, stack, changes, options.reason)
+    commits = _build_reverts(context, stack, changes, options.reason)
     result = RevertResult(stack.trunk, tuple(_planned(c, c.number in commits) for c in changes))
     if dry_run or not commits:
         return result
@@ -91,14 +94,15 @@ def revert(
         # Reverted and still open, it would pass for one that was reopened to land again.
         context.admit(stack.pulls)
         clean_up(context, stack)
-    result, top = _open(context, result, commits, options)
+    result, top = _submit_reverts(context, result, commits, options)
     if not options.land:
         return result
     reverted = (change for change in changes if change.number in commits)
-    return _land(context, result, top, _as_revert(context, reverted, options.land))
+    return _land(context, result, top, _landing_options(context, reverted, options.land))
 
 
 def _planned(change: Submitted, is_needed: bool) -> RevertedChange:
+    """Return the result's row for a change that is to be reverted, or has been already."""
     return RevertedChange(
         number=change.number,
         url=change.pull.url,
@@ -108,10 +112,10 @@ def _planned(change: Submitted, is_needed: bool) -> RevertedChange:
     )
 
 
-def _build(
+def _build_reverts(
     context: Context, stack: Stack, changes: Sequence[Submitted], reason: str
 ) -> dict[int, str]:
-    """The commit that reverts each change, for those that trunk still has."""
+    """Create a revert commit for each change that trunk still has, and return them by number."""
     objects = context.repo.objects
     patches = {change.number: landed_patch(context, change) for change in changes}
     changes = [
@@ -120,7 +124,7 @@ def _build(
     if not changes:
         return {}
     earlier = _earlier_attempts(context, stack)
-    onto = _floor(context, stack, changes[0], earlier)
+    onto = _base_for_reverts(context, stack, changes[0], earlier)
     commits: dict[int, str] = {}
     for change in changes:
         before, after = patches[change.number]
@@ -140,7 +144,7 @@ def _build(
 
 
 def _earlier_attempts(context: Context, stack: Stack) -> dict[str, Commit]:
-    """The user's submitted reverts, by the commit that each reverts."""
+    """Return the user's submitted revert commits, by the commit that each reverts."""
     prefix = read_policy(context, stack.trunk_tip).submit.branch_prefix
     view = context.forge.read(Query(prefix=user_prefix(prefix, stack.view.viewer)))
     slots = sorted(filter(None, (Slot.of(branch, "orig") for branch in view.listed)))
@@ -150,8 +154,13 @@ def _earlier_attempts(context: Context, stack: Stack) -> dict[str, Commit]:
     return {sha: commit for commit in commits for sha in said_to_revert(commit)}
 
 
-def _floor(context: Context, stack: Stack, top: Submitted, earlier: Mapping[str, Commit]) -> str:
-    """Where an earlier attempt stood, if anywhere, so that a rerun does not restart its checks."""
+def _base_for_reverts(
+    context: Context, stack: Stack, top: Submitted, earlier: Mapping[str, Commit]
+) -> str:
+    """Return the trunk commit on which to build the reverts.
+
+    It is where an earlier attempt stood, if any, so that a rerun does not restart its checks.
+    """
     attempt = earlier.get(top.own_landing)
     if attempt and context.repo.history.is_ancestor(attempt.parents[0], stack.trunk_tip):
         return attempt.parents[0]
@@ -159,6 +168,7 @@ def _floor(context: Context, stack: Stack, top: Submitted, earlier: Mapping[str,
 
 
 def _message(change: Submitted, reason: str) -> str:
+    """Return the message of the commit that reverts a change."""
     # On one line, neither the title nor the reason can pass for a trailer.
     title = closing_nothing(" ".join(change.pull.title.split()))[: MAX_TITLE - len('Revert ""')]
     return without_skip_markers(
@@ -168,10 +178,10 @@ def _message(change: Submitted, reason: str) -> str:
     )
 
 
-def _open(
+def _submit_reverts(
     context: Context, plan: RevertResult, commits: Mapping[int, str], options: RevertOptions
 ) -> tuple[RevertResult, int]:
-    """Also returns the top pull request of the new stack."""
+    """Submit the revert commits, and return the result and the top pull request's number."""
     wanted = SubmitOptions(
         revisions=([*commits.values()][-1],),
         base=plan.trunk,
@@ -190,10 +200,13 @@ def _open(
     return replace(plan, changes=changes), top
 
 
-def _as_revert(
+def _landing_options(
     context: Context, originals: Iterable[Submitted], options: LandOptions
 ) -> LandOptions:
-    """Only a revert that just goes back skips a freeze and the bot's queue."""
+    """Return the options to land the reverts with.
+
+    Only reverts that simply restore the old files skip a freeze and the bot's queue.
+    """
     if why := why_not_simply_undoing(context, originals):
         context.progress.notice(f"{why} It lands like any other change.")
         return options
@@ -201,6 +214,7 @@ def _as_revert(
 
 
 def _land(context: Context, result: RevertResult, top: int, options: LandOptions) -> RevertResult:
+    """Land the reverts up to the pull request `top`, and add the outcome to the result."""
     try:
         return _with_landing(result, land(context, top, options))
     except StacktoolError as error:
@@ -210,6 +224,7 @@ def _land(context: Context, result: RevertResult, top: int, options: LandOptions
 
 
 def _with_landing(result: RevertResult, landing: LandResult) -> RevertResult:
+    """Return `result` with the landing, and each change whose revert landed marked so."""
     landed = {change.number for change in landing.changes if change.commit}
     changes = tuple(
         replace(change, status="reverted") if change.revert_number in landed else change

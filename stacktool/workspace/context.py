@@ -49,7 +49,7 @@ class Context(Value, frozen=True):
     scope: Scope
     fork: Fork | None = None
     mends_settings: bool = False
-    """Where trunk's settings cannot be read, the last that could be are in force."""
+    """Whether to fall back on trunk's last readable settings if its present ones are broken."""
     discussion: Detail = "none"
     """How much of what people have said comes with each stack that is read."""
     ci: CiNotes = field(default_factory=CiNotes)

@@ -59,18 +59,18 @@ def test_two_worktrees_that_share_a_new_commit_open_it_once(ann, origin, worktre
 
 
 def test_what_one_worktree_decides_outlasts_a_submit_in_another(ann, origin, worktree):
-    other = worktree("agent", "Keep", "Drop")
-    ann.run("submit", cwd=other)
+    other = ann.in_worktree(worktree("agent", "Keep", "Drop"))
+    other.run("submit")
     ann.commit("A")
     first, release = held_at(ann, MOMENTS["push"], "submit")
 
     try:
-        ann.run("drop", 2, cwd=other)
+        other.run("drop", 2)
     finally:
         release()
     first.communicate()
 
-    assert [one["number"] for one in ann.run("submit", "--json", cwd=other).json["closed"]] == [2]
+    assert [one["number"] for one in other.run("submit", "--json").json["closed"]] == [2]
 
 
 def test_a_landing_that_waits_holds_up_nothing(ann, origin):

@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+import copy
 import io
 import itertools
 import json
@@ -83,6 +84,12 @@ class Developer:
         self.was_interrupted = run.status < 0 or (self.was_interrupted and run.status != 0)
         self._let_ci_start()
         return run
+
+    def in_worktree(self, folder):
+        """The same person, in another worktree of their clone."""
+        there = copy.copy(self)
+        there.path = folder
+        return there
 
     def _let_ci_start(self):
         if not self.is_hasty:

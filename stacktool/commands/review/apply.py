@@ -60,24 +60,35 @@ class ApplyResult(RewriteResult, frozen=True):
     suggestions: tuple[Suggested, ...] = ()
 
 
-class _Offer(Value, frozen=True):
+class _Suggestion(Value, frozen=True):
+    """A thread's last suggestion: the comment that makes it, and its blocks of new lines."""
+
     named: NamedThread
     by: Remark
     blocks: Sequence[Sequence[str]]
 
 
 def apply(context: Context, names: Sequence[str], *, dry_run: bool = False) -> ApplyResult:
-    """Without `names`, all that are unresolved and come from people who can write."""
+    """Amend the local commits with the changes suggested in the named threads.
+
+    Without `names`, take all unresolved suggestions from people who have write access.
+    """
     editor = editor_for(context, dry_run=dry_run)
     start = editor.start()
     stack, changes = read_changes(with_discussions(context), None)
     check_straight(stack.commits, f"{context.transport.name}/{stack.trunk}")
     everything = [one for c in changes for one in threads_of(c.pull) if not one.thread.resolved]
     found = find_threads(context, names, stack.view) if names else everything
-    offers = {id_: offer for id_, offer in _offers(found).items() if names or offer.blocks}
+    offers = {
+        id_: offer for id_, offer in _last_suggestions(found).items() if names or offer.blocks
+    }
     outsiders = set() if names else _outsiders(context, stack, offers.values())
-    left = {id_: why for id_, offer in offers.items() if (why := _unfit(offer, stack, outsiders))}
-    spots = _follow(context, stack, {i: o for i, o in offers.items() if i not in left}, left)
+    left = {
+        id_: why for id_, offer in offers.items() if (why := _why_unfit(offer, stack, outsiders))
+    }
+    spots = _locate_in_commits(
+        context, stack, {i: o for i, o in offers.items() if i not in left}, left
+    )
     taken = {id_: offer for id_, offer in offers.items() if id_ not in left}
     levels = list(zip(stack.local, spots, strict=True))
     homes = {id_: next(c.commit.sha for c, level in levels if id_ in level) for id_ in taken}
@@ -107,23 +118,28 @@ def apply(context: Context, names: Sequence[str], *, dry_run: bool = False) -> A
 
 
 def applicable(context: Context, stack: Stack, threads: Sequence[NamedThread]) -> set[str]:
-    """The ids of the threads whose suggestion `apply ID` would take."""
-    offers = {i: offer for i, offer in _offers(threads).items() if not _unfit(offer, stack, set())}
+    """Return the ids of the threads whose suggestion `apply ID` would take."""
+    offers = {
+        i: offer
+        for i, offer in _last_suggestions(threads).items()
+        if not _why_unfit(offer, stack, set())
+    }
     left: dict[str, WhyLeft] = {}
     if offers:
-        _follow(context, stack, offers, left)
+        _locate_in_commits(context, stack, offers, left)
     return {id_ for id_ in offers if left.get(id_) in (None, "overlaps")}
 
 
-def _offers(threads: Sequence[NamedThread]) -> dict[str, _Offer]:
+def _last_suggestions(threads: Sequence[NamedThread]) -> dict[str, _Suggestion]:
+    """Return each thread's last suggestion by the thread's id, with no blocks if it has none."""
     return {
-        one.id: _Offer(one, *(last_suggestion(one.thread) or (one.thread.remarks[0], [])))
+        one.id: _Suggestion(one, *(last_suggestion(one.thread) or (one.thread.remarks[0], [])))
         for one in threads
     }
 
 
-def _outsiders(context: Context, stack: Stack, offers: Iterable[_Offer]) -> set[str]:
-    """The authors of suggestions, other than the user, who are not known to have write access.
+def _outsiders(context: Context, stack: Stack, offers: Iterable[_Suggestion]) -> set[str]:
+    """Return the authors of suggestions, other than the user, who may lack write access.
 
     Where a comment does not say, the forge is asked, which answers only a user who can write.
     """
@@ -133,7 +149,8 @@ def _outsiders(context: Context, stack: Stack, offers: Iterable[_Offer]) -> set[
     return unknown
 
 
-def _unfit(offer: _Offer, stack: Stack, outsiders: set[str]) -> WhyLeft | None:
+def _why_unfit(offer: _Suggestion, stack: Stack, outsiders: set[str]) -> WhyLeft | None:
+    """Return why a suggestion cannot be applied whatever the files hold, or None."""
     anchor = offer.named.thread.anchor
     if len(offer.blocks) != 1:
         return "several" if offer.blocks else "no-suggestion"
@@ -144,13 +161,14 @@ def _unfit(offer: _Offer, stack: Stack, outsiders: set[str]) -> WhyLeft | None:
     return "outsider" if offer.by.author in outsiders else None
 
 
-def _follow(
-    context: Context, stack: Stack, offers: Mapping[str, _Offer], left: dict[str, WhyLeft]
+def _locate_in_commits(
+    context: Context, stack: Stack, offers: Mapping[str, _Suggestion], left: dict[str, WhyLeft]
 ) -> list[dict[str, LineRange]]:
-    """Where their lines are in each local commit. Those that cannot be applied join `left`.
+    """Return, for each local commit, where the lines of each suggestion are in it.
 
-    A suggestion goes into its pull request's commit, or if its lines have been moved out of that,
-    as by `split`, into the first commit above that has them.
+    Suggestions that cannot be applied are added to `left`. A suggestion goes into its pull
+    request's commit or, if its lines were moved out of that, into the first one above that has
+    them.
     """
     finder = PositionFinder(context, stack)
     origins = finder.origins(
@@ -175,7 +193,7 @@ def _follow(
         number = change.link.number
         homeless |= {i: o for i, o in origins.items() if offers[i].named.pull.number == number}
         for id_, place in placed(finder.into(homeless, sha), sha).items():
-            why = _stale(place, offers[id_].blocks[0])
+            why = _why_stale(place, offers[id_].blocks[0])
             if why != "changed":
                 del homeless[id_]
             if why == "applied-before":
@@ -193,8 +211,11 @@ def _follow(
     return levels
 
 
-def _stale(place: Place, new: Sequence[str]) -> WhyLeft | None:
-    """A suggestion that only adds lines leaves its own in place, and would apply for ever."""
+def _why_stale(place: Place, new: Sequence[str]) -> WhyLeft | None:
+    """Return whether a suggestion was applied before or its lines changed, or else None.
+
+    A suggestion that only adds lines leaves the old ones in place, and would apply for ever.
+    """
     origin, spot, text = place.origin, place.spot, place.text
     if text is None:
         return "changed"
@@ -209,9 +230,10 @@ def _steps(
     context: Context,
     stack: Stack,
     levels: Sequence[Mapping[str, LineRange]],
-    taken: Mapping[str, _Offer],
+    taken: Mapping[str, _Suggestion],
     homes: Mapping[str, str],
 ) -> list[Step]:
+    """Return a rewrite step for each local commit, whose tree has the suggested lines."""
     objects = context.repo.objects
     steps, below = [], objects.tree(stack.merge_base)
     for change, spots in zip(stack.local, levels, strict=True):
@@ -232,6 +254,7 @@ def _steps(
 
 
 def _credited(change: Change, remarks: Sequence[Remark]) -> str:
+    """Return the commit's message with `Co-authored-by` trailers for the suggesters."""
     author = change.pull.author if change.pull else ""
     lines = (
         f"Co-authored-by: {r.author} <{r.email}>" for r in remarks if r.email and r.author != author
@@ -240,8 +263,11 @@ def _credited(change: Change, remarks: Sequence[Remark]) -> str:
     return trailers.append(change.commit.message, missing)
 
 
-def _remember(context: Context, offers: Sequence[_Offer]) -> None:
-    """`submit` looks whether each is really in the commit, so an `undo` need not come here."""
+def _remember(context: Context, offers: Sequence[_Suggestion]) -> None:
+    """Record the threads whose suggestions were applied, for the next `submit`.
+
+    `submit` checks that each is really in the commit, so `undo` need not erase the record.
+    """
     notes = ReviewNotes(context.repo)
     for offer in offers:
         keys = notes.value.applied.setdefault(offer.named.pull.url, [])
