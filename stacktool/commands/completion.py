@@ -22,7 +22,9 @@ Offer = tuple[str, str]
 """A value, and the description that the shell shows beside it."""
 
 _UNSAFE = re.compile(r"""[\\"'`$;&|<>(){}\[\]*?!~#]""")
-"""zsh is handed its offers as code, and bash inserts them unquoted."""
+"""What a value must not have, since bash inserts it unquoted."""
+_ENDS_QUOTES = re.compile(r"""[\\"'`$!]""")
+"""What a description must not have, since zsh is handed it as code, between double quotes."""
 _DESCRIPTION_WIDTH = 60
 
 
@@ -34,7 +36,7 @@ def offers(source: Callable[[Repository], Iterable[Offer]], typed: str) -> list[
     """
     with suppress(StacktoolError, OSError), closing(Repository(Path.cwd(), Silent())) as repo:
         return [
-            (value, " ".join(_UNSAFE.sub("", printable(text)).split())[:_DESCRIPTION_WIDTH])
+            (value, " ".join(_ENDS_QUOTES.sub("", printable(text)).split())[:_DESCRIPTION_WIDTH])
             for value, text in dict(source(repo)).items()
             if value.startswith(typed) and value.isprintable()
             if not (_UNSAFE.search(value) or " " in value)

@@ -1,6 +1,6 @@
 """`run`: one command on every change, in worktrees of its own.
 
-The clone's lock is only taken to write what `--fix` has made, so a long run holds nothing up.
+The worktree's lock is only taken to write what `--fix` has made, so a long run holds nothing up.
 """
 
 import json
@@ -76,7 +76,7 @@ def run(
 ) -> RunResult:
     """Run a command on each change of the stack, and with `--fix` commit what it edits.
 
-    `reader` holds no lock. `writer` takes the clone's lock, and is called only to commit fixes.
+    `reader` holds no lock. `writer` takes the worktree's, and is called only to commit fixes.
     """
     repo, start = reader.repo, reader.start()
     stack = read_offline_stack(repo, reader.memory, start)

@@ -63,7 +63,7 @@ def test_titles_come_along_and_stay_text(ann, shell, name):
         _TYPER_COMPLETE_FISH_ACTION="get-args",
     )
 
-    assert "Quote touch owned and id" in offered
+    assert "Quote (touch owned) and id" in offered
 
 
 def test_outside_a_clone_nothing_is_offered(shell, tmp_path):
