@@ -188,8 +188,14 @@ def _restack_base(stack: Stack, change: Submitted, above: Iterable[Submitted]) -
     """
     if change.below and stack.known[change.below].landed:
         return stack.trunk_tip
-    floors = {floor for other in above if (floor := stack.graph.merge_base_with_trunk(other.head))}
-    newest = (one for one in floors if all(stack.graph.reaches(one, other) for other in floors))
+    merge_bases = {
+        merge_base
+        for other in above
+        if (merge_base := stack.graph.merge_base_with_trunk(other.head))
+    }
+    newest = (
+        one for one in merge_bases if all(stack.graph.reaches(one, other) for other in merge_bases)
+    )
     return next(newest, stack.trunk_tip)
 
 

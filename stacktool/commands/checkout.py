@@ -54,7 +54,7 @@ def checkout(
     stack = read_remote_stack(context, number)
     imported = (c for c in stack.unlanded if c.branches.takes_submits and c.was_never_submitted)
     own = read_own_work(context, stack, imported, {}, f"stacktool import {number}")
-    plan = plan_checkout(context, start, own.stack, options, floors=own.merge_bases)
+    plan = plan_checkout(context, start, own.stack, options, merge_bases=own.merge_bases)
     if holder:
         note = f"Your branch {holder.name} holds #{number} too: `git switch {quote(holder.name)}`."
         plan = replace(plan, notes=(*plan.notes, note))
@@ -79,11 +79,11 @@ def plan_checkout(
     options: CheckoutOptions,
     *,
     importing: bool = False,
-    floors: Sequence[str] = (),
+    merge_bases: Sequence[str] = (),
 ) -> Rewrite:
     """Plan the rewrite that builds the stack's unlanded changes on a branch of their own.
 
-    `floors` are further trunk commits that the stack has to stand on.
+    `merge_bases` are further trunk commits that the stack has to stand on.
     """
     repo, number = context.repo, stack.path[-1].number
     chosen = f"pr-{number}" if options.branch is None else options.branch
@@ -98,22 +98,22 @@ def plan_checkout(
             f"#{number} has landed on {stack.trunk}", hint="Run `stacktool sync` to get it."
         )
     from_pulls = FromPulls(context, stack)
-    floor = from_pulls.floor(stack.path, *floors)
+    merge_base = from_pulls.merge_base(stack.path, *merge_bases)
     if options.same_base:
-        _check_base(context, stack, start.commit, floor)
+        _check_base(context, stack, start.commit, merge_base)
     tip = branch and repo.resolve(branch)
     copies = _replaceable_commits(context, stack, branch, tip) if branch and tip else {}
     steps = tuple(_reusing(context, from_pulls.added(change), copies) for change in stack.unlanded)
     _add_notes(from_pulls, importing)
-    return from_pulls.plan(Rewrite("checkout", start, floor, steps, branch, tip))
+    return from_pulls.plan(Rewrite("checkout", start, merge_base, steps, branch, tip))
 
 
-def _check_base(context: Context, stack: Stack, head: str, floor: str) -> None:
-    """Refuse `--same-base` unless `head` forks from trunk at the commit `floor`."""
+def _check_base(context: Context, stack: Stack, head: str, merge_base: str) -> None:
+    """Refuse `--same-base` unless `head` forks from trunk at the commit `merge_base`."""
     base = context.repo.history.merge_base(head, stack.trunk_tip)
-    if base != floor:
+    if base != merge_base:
         raise Refused(
-            f"that stack is based on {short(floor)} of {stack.trunk}, and HEAD is not",
+            f"that stack is based on {short(merge_base)} of {stack.trunk}, and HEAD is not",
             hint="Leave out `--same-base`, or run `stacktool cherry-pick --stack PR` to stay here.",
         )
 

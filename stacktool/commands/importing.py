@@ -63,7 +63,12 @@ def import_pulls(
         context, stack, ordinary, answers, join([*again, *(["--base", base] if base else [])])
     )
     plan = plan_checkout(
-        context, start, own.stack, CheckoutOptions(branch), importing=True, floors=own.merge_bases
+        context,
+        start,
+        own.stack,
+        CheckoutOptions(branch),
+        importing=True,
+        merge_bases=own.merge_bases,
     )
     added = (
         replace(restacked(context.repo.objects, c), action="added", is_local=False)

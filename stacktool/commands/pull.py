@@ -54,8 +54,10 @@ def plan_pull(context: Context, start: Position, stack: Stack) -> Rewrite:
     ]
     known = stack.known
     changes = [c for s in steps if s.action != "dropped" and (c := known.get(s.number or 0))]
-    floor = from_pulls.floor((c for c in changes if c.landed or c.pull.is_open), stack.merge_base)
-    return from_pulls.plan(in_place("pull", start, floor, steps))
+    merge_base = from_pulls.merge_base(
+        (c for c in changes if c.landed or c.pull.is_open), stack.merge_base
+    )
+    return from_pulls.plan(in_place("pull", start, merge_base, steps))
 
 
 def _check_can_pull(stack: Stack, upstream: str) -> None:

@@ -127,10 +127,10 @@ def _purged(context: Context, stack: Stack) -> dict[str, Patch | None]:
         for local in stack.local
         if not (local.link.unlinked or (local.remote and local.remote.pull.is_open))
     ]
-    floors = (
+    merge_bases = (
         c.base for c in stack.known.values() if c.revisions and c.base_problem and not c.below
     )
-    return purged_among(context, stack.trunk, stack.trunk_tip, new, floors)
+    return purged_among(context, stack.trunk, stack.trunk_tip, new, merge_bases)
 
 
 def _taken_upstream(context: Context, stack: Stack) -> list[Commit]:

@@ -103,22 +103,24 @@ class FromPulls:
         tree, number_of = self.patch(change)[1], self.context.number_of(self.stack.view)
         return replace(step, message=with_link(message, change.pull.url, tree, number_of))
 
-    def floor(self, changes: Iterable[Submitted], *at_least: str) -> str:
+    def merge_base(self, changes: Iterable[Submitted], *at_least: str) -> str:
         """The oldest trunk commit that a stack of these can be submitted from."""
         stack, history = self.stack, self.context.repo.history
-        floors = [*at_least]
+        merge_bases = [*at_least]
         for change in changes:
             if not change.landed:
-                floors.append(stack.graph.merge_base_with_trunk(change.head) or stack.trunk_tip)
+                merge_bases.append(
+                    stack.graph.merge_base_with_trunk(change.head) or stack.trunk_tip
+                )
             elif change.landed == change.pull.head_sha and not stack.graph.on_trunk(change.head):
-                floors.append(stack.trunk_tip)
+                merge_bases.append(stack.trunk_tip)
             else:
-                floors.append(change.landed or stack.trunk_tip)
-        newest, *others = dict.fromkeys(floors)
-        for floor in others:
-            if history.is_ancestor(newest, floor):
-                newest = floor
-            elif not history.is_ancestor(floor, newest):
+                merge_bases.append(change.landed or stack.trunk_tip)
+        newest, *others = dict.fromkeys(merge_bases)
+        for merge_base in others:
+            if history.is_ancestor(newest, merge_base):
+                newest = merge_base
+            elif not history.is_ancestor(merge_base, newest):
                 return stack.trunk_tip
         return newest
 
