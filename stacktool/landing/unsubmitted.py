@@ -49,6 +49,8 @@ def check_no_edits(context: Context, stack: Stack, changes: Sequence[Submitted])
     )
     visits = heads.visits_elsewhere(repo).values()
     tips += ((v.branch, v.head) for v in visits if v.branch in versions.stacks and v.left)
+    # Only a clone that has submitted the stack can have reshaped it since.
+    top = next((n for n in [*pending][-1:] if context.memory.seen.pull(n).source), 0)
     shapes: dict[str | None, str | None] = {}
     for ref, tip in tips:
         own = read_commits(repo, tip, [stack.trunk_tip], context.number_of(stack.view)).local
@@ -58,8 +60,11 @@ def check_no_edits(context: Context, stack: Stack, changes: Sequence[Submitted])
         for change in (change for change in local if change.commit not in superseded):
             if problem := _edited(context, stack, change):
                 raise _unsubmitted_error(stack, problem, change.commit.label, branch=away)
-            if change.link.number == [*pending][-1]:
-                shapes[away] = _reshaped(changes, local, numbers_in(local))
+        tops = [change.commit for change in local if change.link.number == top]
+        problem = _reshaped(changes, local, numbers_in(local)) if tops else None
+        # Checking out the server's version, even an outdated one, is how the user asks for that.
+        if tops and (tops[0] not in superseded or not (away or problem)):
+            shapes[away] = problem
     # One branch that still has the server's order is enough. The others may be mere picks.
     if shapes and all(shapes.values()):
         away, problem = next(iter(shapes.items()))

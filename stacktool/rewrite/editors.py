@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from stacktool.errors import Interrupted
 from stacktool.git.jujutsu import Jujutsu
@@ -11,11 +12,14 @@ from stacktool.progress import Progress
 from stacktool.rewrite.editor import Editor
 from stacktool.rewrite.git_editor import GitEditor
 from stacktool.rewrite.jj_editor import JujutsuEditor, left_to_jj
-from stacktool.workspace.context import Context
 from stacktool.workspace.memory import Memory
 
+if TYPE_CHECKING:
+    # The offline edits have no use for a forge or a transport, which that module loads.
+    from stacktool.workspace.context import Context
 
-def editor_for(context: Context, *, dry_run: bool, update_refs: bool | None = None) -> Editor:
+
+def editor_for(context: "Context", *, dry_run: bool, update_refs: bool | None = None) -> Editor:
     """Return the editor for a command that has the clone open already, to talk to the server."""
     return _editor(context.repo, context.memory, context.progress, dry_run, update_refs)
 

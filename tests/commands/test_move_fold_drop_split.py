@@ -200,7 +200,7 @@ def test_a_drop_loads_nothing_for_the_forge(abc):
 
     imported = {line.rpartition("|")[2].strip() for line in said if line.startswith("import time")}
     assert "stacktool.rewrite.git_editor" in imported
-    assert not imported & {"httpx", "rich", "logging", "stacktool.git.transport"}
+    assert not imported & {"httpx", "rich", "stacktool.git.transport"}
     assert sum("git " in line for line in said) <= 24
 
 

@@ -57,7 +57,7 @@ def test_every_commit_that_we_push_has_a_good_signature(origin, clone, request, 
 
 @pytest.mark.parametrize(
     "command",
-    [["submit"], ["land", "2", "--method", "merge"], ["land", "2", "--method", "push"]],
+    [["submit"], *(["land", "2", "--as-submitted", "--method", way] for way in ("merge", "push"))],
     ids=" ".join,
 )
 def test_a_key_that_fails_stops_the_command_before_any_push(origin, clone, ssh, command):

@@ -37,7 +37,11 @@ class Live:
 
     def run(self, *only, status=0):
         self.start(*only)
-        output, _ = self.process.communicate(timeout=600)
+        try:
+            output, _ = self.process.communicate(timeout=300)
+        except subprocess.TimeoutExpired:
+            self.process.kill()
+            pytest.fail(f"the run hangs after this:\n{self.process.communicate()[0][-600:]}")
         assert self.process.returncode == status, output
         found = re.findall(r"^(held|broken|skipped) +(\S+)((?:\n .*)*)", output, re.MULTILINE)
         by_outcome = {

@@ -234,7 +234,7 @@ def test_a_damaged_record_of_the_conflict_says_where_the_work_is(clash):
 def test_branches_in_other_worktrees_are_never_moved(clash, tmp_path):
     ann, other = clash, tmp_path / "other"
     ann.git("worktree", "add", "-b", "lower", other, "HEAD~2")
-    assert "stay as they are: lower" in ann.run("amend", "HEAD~2", "-m", "One").stderr
+    assert "lower stays on the old commits" in ann.run("amend", "HEAD~2", "-m", "One").stderr
     ann.run("sync", status=4)
     ann.run("sync", cwd=other)
     ann.git("-C", other, "switch", "main")

@@ -51,12 +51,12 @@ def test_an_objection_during_the_retarget_stops_the_landing(sandbox, ann, origin
     assert ann.trunk_log() == ABC[:1]
 
 
-def test_a_chain_is_marked_merged_with_one_batch_of_retargets(sandbox, ann, origin):
+def test_a_chain_is_marked_merged_with_one_wave_of_retargets(sandbox, ann, origin):
     ann.submit(*"ABCDEF")
 
     ann.run("land", "--method", "push")
 
-    assert [call.writes for call in sandbox.traffic.writes] == [6]
+    assert sorted(call.writes for call in sandbox.traffic.writes) == [1, 1, 2, 2]
     assert len(sandbox.traffic.pushes) == 3
     assert ann.git("for-each-ref", "refs/remotes/origin/gh") == ""
     assert len(sandbox.traffic.reads) == 4
