@@ -27,9 +27,7 @@ def worktree(ann, tmp_path):
 
 
 def all_at_once(developer, folders, *args):
-    processes = [developer.start(*args, cwd=folder) for folder in folders]
-    for process in processes:
-        process.promises = None
+    for process in [developer.in_worktree(folder).spawn(*args) for folder in folders]:
         _, said = process.communicate()
         assert process.returncode == 0, said
 

@@ -1,7 +1,8 @@
-"""The whole week, on the sandbox."""
+"""Whole weeks of work, on the sandbox."""
 
 import pytest
 
+from tools.harness.fortnight import play_the_fortnight
 from tools.harness.jujutsu import Jj
 from tools.harness.week import play_the_week
 from tools.harness.week_of_switching import WithGit, WithJj, play_the_week_of_switching
@@ -9,7 +10,7 @@ from tools.harness.week_of_switching import WithGit, WithJj, play_the_week_of_sw
 
 class SandboxWeb:
     def __init__(self, origin):
-        self.origin = origin
+        self.origin, self.tested = origin, set()
 
     def open(self, login, head, base, title):
         return self.origin.open_pull(login, head, base, title).number
@@ -30,6 +31,27 @@ class SandboxWeb:
 
     def states(self):
         return [pull.state for pull in self.origin.pulls.values()]
+
+    def commit(self, branch, files):
+        self.origin.commit(branch, "cat", files)
+
+    def cut(self, branch):
+        self.origin.set_branch(branch, "cat", "main")
+
+    def files(self, branch):
+        return self.origin.files(branch)
+
+    def open_pulls(self):
+        return {pull.number: (pull.title, pull.base) for pull in self.origin.open_pulls()}
+
+    def run_ci(self):
+        for head in {pull.head_sha for pull in self.origin.open_pulls()} - self.tested:
+            self.origin.report_check(head, "test", "success")
+            self.tested.add(head)
+
+
+def test_a_teams_fortnight(clone, origin):
+    play_the_fortnight(clone, SandboxWeb(origin))
 
 
 def test_a_week_of_review_ends_with_the_right_trunk_and_no_branch(ann, bob, clone, origin, layout):

@@ -104,6 +104,10 @@ class Developer:
         process.promises = promises
         return process
 
+    def spawn(self, *args):
+        """Starts stacktool beside others that write too, so its promises cannot be told apart."""
+        return self._spawn([str(arg) for arg in args], self.path)
+
     def _spawn(self, args, cwd):
         return Process(
             [sys.executable, "-m", "stacktool", *args],
