@@ -82,7 +82,8 @@ def test_what_commands_print_fits_their_schemas(ann, origin):
         check(line)
     for line in ("down", "top", "move 3 --bottom", "undo", "undo --list", "split 2 --list"):
         check(line)
-    check("sync --all")
+    for line in ("move 3 --to alone", "undo", "backport 1 --onto main", "sync --all"):
+        check(line)
     origin.report_check(origin.pulls[2].head_sha, "test", "failure")
     check("land 2", status=3)
     for line in ("status", "revert 1 -m Broken", "abandon 3", "prune --yes", "checkout 2"):

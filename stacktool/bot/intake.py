@@ -120,7 +120,9 @@ def _authorise(tick: Tick, request: Request, conversation: Sequence[Comment] | N
         )
     if command.is_forced:
         check_may_force(tick, comment.author, "`merge -f`")
-    if request.pins and _has_pending_cancel(tick, request, conversation):
+    if (request.pins or request.awaits_landing) and _has_pending_cancel(
+        tick, request, conversation
+    ):
         raise NotYet("a `cancel` has just come in")
     tick.commands[request.comment] = AuthorisedCommand(comment, command)
 
@@ -146,7 +148,7 @@ def _has_pending_cancel(tick: Tick, request: Request, own: Sequence[Comment]) ->
     `own` is the conversation that holds the request's command. The conversations of its other pull
     requests are read only where an unfinished command waits, such as a `cancel` that hit a fault.
     """
-    unfinished = {one.number for one in tick.state.requests if not one.pins}
+    unfinished = {one.number for one in tick.state.requests if one.is_unstarted}
     others = sorted((unfinished & request.pins.keys()) - {request.number})
     conversations = [own, *(tick.forge.conversation(number) or [] for number in others)]
     return any(

@@ -9,6 +9,7 @@ from typing import Literal
 
 from stacktool.bot.chores.budget import Done, Problem
 from stacktool.bot.chores.run import ChoresOutcome, do_chores
+from stacktool.bot.commands.backport import due_backports
 from stacktool.bot.commands.handlers import run_command
 from stacktool.bot.comments.answers import AnswerStatus
 from stacktool.bot.comments.replies import Replies
@@ -106,7 +107,7 @@ def _raise_if_broken(tick: Tick) -> None:
 def _run_requests(tick: Tick) -> None:
     """Carry out the commands that are not in the queue, run the queue, and post the replies."""
     state = tick.state
-    if new := [request for request in state.requests if not request.pins]:
+    if new := [request for request in state.requests if request.is_unstarted]:
         tick.store.save()
         for request in new:
             if request in state.requests:
@@ -114,6 +115,8 @@ def _run_requests(tick: Tick) -> None:
         # Once part of a stack has landed, only the pins say that it belonged to the request.
         tick.store.save()
     run_queue(tick)
+    for request in due_backports(tick):
+        run_command(tick, request)
     if state.lane.batch or state.lane.trunk:
         # The trials' branches have to exist before a reply names them.
         tick.store.save()
@@ -129,7 +132,8 @@ def _raise_if_unfinished(tick: Tick) -> None:
         raise StacktoolError(
             f"{counted(len(failed), 'request')} hit an error", hint="The next run tries again."
         )
-    if waiting := len(tick.state.requests):
+    # A backport can wait for weeks, and the landing wakes the bot.
+    if waiting := sum(not request.awaits_landing for request in tick.state.requests):
         raise NotYet(
             f"{counted(waiting, 'request')} {'is' if waiting == 1 else 'are'} waiting",
             hint="The next run carries on.",
@@ -138,7 +142,7 @@ def _raise_if_unfinished(tick: Tick) -> None:
 
 def _planned(request: Request) -> RequestOutcome:
     """Return what a dry run reports for a request: that it would be taken up, or carried on."""
-    plan = "Would carry on with" if request.pins else "Would take up"
+    plan = "Would take up" if request.is_unstarted else "Would carry on with"
     summary = f"{plan} the command in comment {request.comment}."
     return RequestOutcome(request.number, request.comment, "planned", summary)
 

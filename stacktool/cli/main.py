@@ -60,6 +60,7 @@ JOBS = {
         "land": "15 --wait",
         "queue": "--watch",
         "revert": '15 -m "It breaks the build"',
+        "backport": "15 16 --onto release/2",
         "abandon": "15",
         "prune": "--dry-run",
     },

@@ -32,19 +32,30 @@ def move(
     ] = None,
     top: Annotated[bool, Option("--top", help="Put it at the top.")] = False,
     bottom: Annotated[bool, Option("--bottom", help="Put it at the bottom.")] = False,
+    to: Annotated[
+        str | None,
+        Option(
+            metavar="BRANCH",
+            autocompletion=completion.local_branches,
+            help="Put it on top of another branch, or on trunk in a new one.",
+        ),
+    ] = None,
     update_refs: UpdateRefs = None,
 ) -> "RewriteResult":
-    """Move a change to another place in the stack."""
+    """Move a change to another place in the stack, or to another stack."""
+    from stacktool.commands.move_to_branch import move_to_branch
     from stacktool.commands.reshape import move
 
     flags: dict[Where, object] = {"above": above, "below": below, "top": top, "bottom": bottom}
     given = [where for where, value in flags.items() if value]
-    if len(given) != 1:
+    if len(given) + (to is not None) != 1:
         raise UsageError(
-            "say where it goes, with one of --above, --below, --top and --bottom",
+            "say where it goes, with one of --above, --below, --top, --bottom and --to",
             hint="For example: `stacktool move HEAD --bottom`.",
         )
     with git_editor(invocation, update_refs) as editor:
+        if to is not None:
+            return move_to_branch(editor, change, to)
         return move(editor, change, given[0], above or below or None)
 
 

@@ -136,7 +136,8 @@ def show_changes(
     for row, word, number in reversed(list(zip(changes, words, numbers, strict=True))):
         action = Span(word.ljust(width), _STYLES.get(row.action, "cyan"))
         commit = Span((row.after or row.before or "")[:7].ljust(7), "dim")
-        terminal.say([action, "  ", commit, "  ", number.ljust(digits and digits + 2), row.title])
+        title = f"{row.title} (to {row.moved_to})" if row.moved_to else row.title
+        terminal.say([action, "  ", commit, "  ", number.ljust(digits and digits + 2), title])
         for line in (below or {}).get(row.before or "", ()):
             terminal.say(Span(f"{'':{width}}  {line}", "dim"))
 
@@ -144,13 +145,13 @@ def show_changes(
 def show_notes(invocation: Invocation, result: "RewriteResult") -> None:
     """Print the other branches that a rewrite moved, its notes, and whether it was a dry run."""
     for other in result.others:
-        verb = "Would move" if invocation.dry_run else "Moved"
-        if invocation.dry_run or (other.before and other.after):
-            invocation.terminal.say(f"{verb} the branch {other.branch}.")
+        if invocation.dry_run:
+            verb = "Would move" if other.before else "Would create"
+        elif other.before:
+            verb = "Moved" if other.after else "Deleted"
         else:
-            invocation.terminal.say(
-                f"{'Restored' if other.after else 'Deleted'} the branch {other.branch}."
-            )
+            verb = "Restored" if invocation.command == "undo" else "Created"
+        invocation.terminal.say(f"{verb} the branch {other.branch}.")
     for note in result.notes:
         invocation.terminal.notice(note)
     if invocation.dry_run:
@@ -169,7 +170,7 @@ def _summary(invocation: Invocation, result: "RewriteResult", aborted: bool) -> 
     if aborted:
         what = "" if command == "abort" else f" `stacktool {command}`"
         return f"{'Would abort' if planned else 'Aborted'}{what}: {back_on(result)}."
-    if command in ("checkout", "import"):
+    if command in ("backport", "checkout", "import"):
         place = f"on the branch {result.branch}" if result.branch else "detached"
         return f"HEAD {verb} {place}."
     if command == "sync":

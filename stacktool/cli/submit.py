@@ -256,6 +256,8 @@ def _row(change: "SubmittedChange", planned: bool) -> list[Span]:
     ]
     remarks += ["draft"] * change.draft + ["not yours"] * (change.action == "borrowed")
     remarks += ["new history"] * change.history_replaced
+    if change.former_reviewers:
+        remarks.append(f"asks {' and '.join(change.former_reviewers)}")
     return [
         Span(_VERBS.get(word, word) if planned else word, _STYLES.get(word, "dim")),
         Span(change.url or change.branch, link=change.url),

@@ -19,6 +19,7 @@ from stacktool.review.comment_positions import patch_at
 from stacktool.review.shown_revisions import note_shown
 from stacktool.stack.commits import Commit, readable
 from stacktool.stack.model import Drift, Submitted
+from stacktool.stack.revisions import note_of
 from stacktool.values import Value
 from stacktool.workspace.context import Context
 from stacktool.workspace.pending import stack_top
@@ -211,7 +212,7 @@ def _logged(
         kind="first" if new.revision == 1 else "edit" if is_edit else "rebase",
         commit=new.commit,
         base=new.base,
-        note=commit.title,
+        note=note_of(commit),
         author=readable(commit.author.name),
         date=datetime.fromtimestamp(commit.author.seconds, UTC).isoformat(),
         files=versions.files(versions.comparisons(old, new)) if is_edit else (),

@@ -188,7 +188,7 @@ def _submit_reverts(
         draft=False,
         new=True,
     )
-    opened = dict(zip(commits, submit(context, wanted).changes, strict=True))
+    opened = dict(zip(commits, submit(context.without_checkout(), wanted).changes, strict=True))
     changes = tuple(
         replace(change, status="opened", revert_number=pull.number, revert_url=pull.url)
         if (pull := opened.get(change.number))

@@ -11,7 +11,15 @@ from stacktool.git.repository import Repository
 from stacktool.read.offline import number_in
 from stacktool.rewrite.dependents import why_not_free
 from stacktool.rewrite.git_editor import GitEditor
-from stacktool.rewrite.undo import Restored, clean, is_back, moved_on, restored, where_head_is
+from stacktool.rewrite.undo import (
+    Restored,
+    clean,
+    has_no_news,
+    is_back,
+    moved_on,
+    restored,
+    where_head_is,
+)
 from stacktool.rewrite.undo_log import (
     UndoEntry,
     UndoLog,
@@ -196,7 +204,11 @@ def _restore(
     }
     moves.update(entry.others.items())
     before, after = moves.pop(here.branch)
-    assert before
+    if not before:
+        raise Refused(
+            f"`stacktool {entry.command}` made the branch {here.name}, which would be deleted",
+            hint=f"Run `{heads.command_to_reach(repo, entry.after.name)}`, and try again there.",
+        )
     after = after or before
     others, notes = _restore_others(editor, entry, moves)
     if is_back(editor, before, after, here.commit):
@@ -285,13 +297,22 @@ def _restore_others(
         ):
             continue
         why = why_not_free(repo, ref)
-        if not why and tip == after:
+        if not why and (tip == after or (not before and has_no_news(editor, after, tip))):
             back[ref] = tip, before
         elif not why and before and after and tip:
             with suppress(Refused):
                 back[ref] = tip, restored(editor, entry, before, after, tip).tip
-        if ref not in back:
-            notes.append(f"{branch_name(ref)} stays as it is: {why or 'it has changed since'}.")
+        if ref in back:
+            continue
+        why = why or "it has changed since"
+        if moved := next((row for row in entry.changes if row.moved_to), None):
+            # Going back on one branch alone would leave the change on both, or on neither.
+            raise Refused(
+                f'the move of "{moved.title}" also changed {branch_name(ref)}, and {why}',
+                hint="Nothing was changed. On the branch that has the change now, "
+                "`stacktool move CHANGE --to BRANCH` takes it to the other.",
+            )
+        notes.append(f"{branch_name(ref)} stays as it is: {why}.")
     return back, notes
 
 

@@ -211,6 +211,7 @@ class Forge:
         self.read = reads.read
         self.branch_uses = reads.branch_uses
         self.opened_by = reads.opened_by
+        self.labels = reads.labels
         self.comments = reads.comments
         self.reviews = reads.reviews
         self.commit_checks = reads.commit_checks

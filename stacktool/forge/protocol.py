@@ -538,6 +538,10 @@ class Reads(ABC):
         """Return the numbers of one author's open pull requests."""
 
     @abstractmethod
+    def labels(self) -> list[str]:
+        """Return the names of the labels that the repository's pull requests can be given."""
+
+    @abstractmethod
     def comments(self, number: int) -> list[Comment]:
         """Return the comments in a pull request's conversation, oldest first."""
 

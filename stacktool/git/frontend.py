@@ -87,3 +87,20 @@ class PlainGit:
 
     def check_setup(self, branch_prefix: str) -> SetupCheck | None:
         return None
+
+
+class NoCheckout(PlainGit):
+    """The frontend for commits that are built in memory: it has no `HEAD`, and no branches."""
+
+    def __init__(self, git: Git, usual: Frontend) -> None:
+        super().__init__(git)
+        self.wants_tracking_refs = usual.wants_tracking_refs
+
+    def to_git_revision(self, revision: str) -> str:
+        return "" if revision == "HEAD" else revision
+
+    def current_branch(self) -> str | None:
+        return None
+
+    def branches(self, containing: Iterable[str]) -> dict[str, str]:
+        return {}

@@ -127,6 +127,13 @@ def upstream(repo: Repository, branch: str | None, remote: str) -> str | None:
     return branch_name(repo.config.get(f"{section}.merge"))
 
 
+def set_upstream(repo: Repository, branch: str, remote: str, name: str) -> None:
+    """Have a local branch, which need not exist yet, track the branch `name` of `remote`."""
+    section = f"branch.{branch_name(branch)}"
+    repo.git.run("config", f"{section}.remote", remote)
+    repo.git.run("config", f"{section}.merge", f"refs/heads/{name}")
+
+
 def created_from(repo: Repository, branch: str, remote: str) -> str | None:
     """Return the branch, local or of `remote`, that a local branch was cut from, by the reflogs."""
     start = _first_reason(repo, branch).partition("branch: Created from ")[2]

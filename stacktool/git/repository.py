@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from copy import copy
 from pathlib import Path
 
 from stacktool.background import Background
 from stacktool.errors import NoClone
 from stacktool.git.config import Config
 from stacktool.git.environment import repository_variables
-from stacktool.git.frontend import Frontend, PlainGit
+from stacktool.git.frontend import Frontend, NoCheckout, PlainGit
 from stacktool.git.history import History
 from stacktool.git.hooks import Hooks
 from stacktool.git.index import Index
@@ -83,6 +84,12 @@ class Repository:
 
     def close(self) -> None:
         self.objects.close()
+
+    def without_checkout(self) -> "Repository":
+        """Return the same repository as a bare one would look, whatever the user is doing in it."""
+        bare = copy(self)
+        bare.frontend, bare.has_working_tree = NoCheckout(self.git, self.frontend), False
+        return bare
 
     def git_elsewhere(self, directory: Path) -> Git:
         """Return a runner for another repository, with nothing that points to this one."""

@@ -30,12 +30,11 @@ from stacktool.policy.merge_steps import (
     next_step,
     step_without_verdict,
 )
-from stacktool.policy.routes import ONTO_TRUNK
 from stacktool.policy.verdicts import Verdict, listing
 from stacktool.stack.commits import Commit
 from stacktool.stack.model import Stack, Submitted
 from stacktool.stack.pulls import Check
-from stacktool.stack.skip_markers import SKIP_CI
+from stacktool.stack.revisions import ONTO_TRUNK_UNTESTED
 from stacktool.values import replace
 from stacktool.workspace.context import Context
 
@@ -159,7 +158,7 @@ def _rebase(context: Context, landing: Landing, turn: Turn, step: Rebase) -> Non
     """Retarget the change to trunk and push its new revision, which skips CI if it safely can."""
     change, flat = turn.change, turn.flat_message if step.flatten else None
     skips_ci = change.pull.checks and not _needs_another_run(context, landing, change, step)
-    note = f"{ONTO_TRUNK} {SKIP_CI}" if skips_ci else step.note
+    note = ONTO_TRUNK_UNTESTED if skips_ci else step.note
     stacking = stacking_of(landing.stack, change, landing.native)
     restack = stacking.plan_rebase(context, step, flat, note)
     try:

@@ -6,19 +6,16 @@ from dataclasses import dataclass, field
 from stacktool.forge.protocol import BaseLocked, PullEdit
 from stacktool.git.drafts import Written
 from stacktool.git.objects import Conflict
-from stacktool.policy.routes import ONTO_TRUNK
 from stacktool.stack.drafts import Drafts, SignOffs
 from stacktool.stack.layouts import Bases, Below, NewBase
 from stacktool.stack.model import Stack, Submitted
 from stacktool.stack.parking import endangered, park
 from stacktool.stack.pulls import PullRequest
-from stacktool.stack.revisions import RECORD_ONLY, Record
+from stacktool.stack.revisions import ONTO_TRUNK, REBASE_ONLY, RECORD_ONLY, Record, titled
 from stacktool.stack.scope import Update
 from stacktool.values import replace
 from stacktool.workspace.context import Context
 from stacktool.workspace.waiting import await_heads
-
-NOTE = "Rebase only"
 
 
 @dataclass(slots=True)
@@ -62,7 +59,7 @@ class Restack:
         landed.
 
         `to_trunk` makes an isolated change target trunk. `flat` is the message of one commit that
-        replaces the head's history. With a `note` the change gets a new revision of that title,
+        replaces the head's history. With a `note` the change gets a new revision that says so,
         even if it needs none. A change that cannot be moved is left as it is.
         """
         below, branches = self._new_parent(change), change.branches
@@ -92,7 +89,7 @@ class Restack:
             branches.head_slot,
             graph.tree(parent),
             Below(below.pull.head, [] if is_out_of_reach else [parent]) if below else None,
-            NOTE,
+            _title(change),
             _sign_offs(change),
         )
         self._targets[change.number] = new_base.target
@@ -182,9 +179,10 @@ class Restack:
             self.flattens = True
             head = drafts.add(tree, [new_base.base], flat, change.author)
         else:
-            note = note or (ONTO_TRUNK if new_base.target == self.stack.trunk else NOTE)
+            note = note or (ONTO_TRUNK if new_base.target == self.stack.trunk else REBASE_ONLY)
+            words = titled(_title(change), note)
             head = drafts.revise(
-                old, tree, new_base.record, note, change.layout, _sign_offs(change)
+                old, tree, new_base.record, words, change.layout, _sign_offs(change)
             )
         self.heads[change.number] = head
         updates = self._updates if change.branches.head_here else self._fork_updates
@@ -222,9 +220,8 @@ class Restack:
         record = Record(pull.head, change.base, below.pull.head, self.stack.trunk)
         drafts = self._bases.drafts
         tree = drafts.graph.tree(change.head)
-        head = drafts.revise(
-            change.head, tree, record, RECORD_ONLY, change.layout, _sign_offs(change)
-        )
+        words = titled(_title(change), RECORD_ONLY)
+        head = drafts.revise(change.head, tree, record, words, change.layout, _sign_offs(change))
         self._records.append(Update(pull.head, change.head, head))
         return head
 
@@ -248,6 +245,11 @@ class Restack:
                 "`stacktool submit --native` registers it again."
             )
             forge.edit_pulls(edits)
+
+
+def _title(change: Submitted) -> str:
+    """Return the title that a new revision of the change begins with: its author's, if known."""
+    return change.orig.title if change.orig else change.pull.title
 
 
 def _sign_offs(change: Submitted) -> SignOffs:

@@ -12,9 +12,10 @@ from typing import Literal
 
 from stacktool.errors import Refused
 from stacktool.policy.backoff import CATCH_UP_SECONDS, Backoff
-from stacktool.policy.routes import WAKE_NOTE, Route, needs_push_for_ci, stands_on_trunk
+from stacktool.policy.routes import Route, needs_push_for_ci, stands_on_trunk
 from stacktool.policy.verdicts import Reason, Verdict
 from stacktool.stack.model import Submitted
+from stacktool.stack.revisions import WAKE_NOTE
 from stacktool.values import Value, replace
 
 _APPROVAL_KINDS = ("approvals", "last-push-approval", "code-owners", "merge-rule")

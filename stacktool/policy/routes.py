@@ -13,13 +13,10 @@ from stacktool.stack.branches import BY_HAND
 from stacktool.stack.commits import short
 from stacktool.stack.model import Submitted
 from stacktool.stack.pulls import Bypass, MergeStyle, Project, TrunkRules
+from stacktool.stack.revisions import ONTO_TRUNK, WAKE_NOTE, note_of
 from stacktool.values import Value, field, replace
 
 Method = Literal["merge", "push", "queue"]
-
-# The titles of the revisions that a landing pushes, both of which start the checks for trunk.
-ONTO_TRUNK = "Rebase only, onto trunk"
-WAKE_NOTE = "Start the checks for trunk"
 
 
 class TrunkFacts(Value, frozen=True):
@@ -160,7 +157,7 @@ def needs_push_for_ci(change: Submitted) -> bool:
         return True
     recent = change.revisions[-2:]
     was_stacked = any(revision.record and revision.record.below for revision in recent)
-    return was_stacked and recent[-1].commit.title not in (ONTO_TRUNK, WAKE_NOTE)
+    return was_stacked and note_of(recent[-1].commit) not in (ONTO_TRUNK, WAKE_NOTE)
 
 
 def _is_flat(change: Submitted) -> bool:

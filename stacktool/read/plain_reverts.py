@@ -29,7 +29,7 @@ def landed_patch(context: Context, change: Submitted) -> tuple[str, str]:
     ):
         raise Refused(
             f"#{change.number} reached trunk by a plain push, which does not show where it began",
-            hint="Revert its commits with `git revert`, and run `stacktool submit`.",
+            hint="Revert or cherry-pick its commits with git, and run `stacktool submit`.",
         )
     own = [revision.commit.fingerprint for revision in change.revisions]
     while first.fingerprint in own:

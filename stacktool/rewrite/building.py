@@ -7,7 +7,15 @@ from stacktool.git.objects import Conflict, Objects
 from stacktool.progress import Progress
 from stacktool.stack.commits import Commit, short
 from stacktool.stack.model import Change
-from stacktool.stack.rewrites import Build, Patch, Rewrite, RewriteAction, RewrittenChange, Step
+from stacktool.stack.rewrites import (
+    Build,
+    Patch,
+    Rewrite,
+    RewriteAction,
+    RewrittenChange,
+    Step,
+    branch_name,
+)
 from stacktool.values import replace
 
 Check = Callable[[Step, Build], tuple[Step, Build]]
@@ -45,6 +53,8 @@ def advance(
     """
     for step in plan.steps[len(build.done) :]:
         progress.step(f"Rewriting {len(build.done) + 1} of {len(plan.steps)}")
+        if step.to and not build.applied:
+            build = replace(build, tip=step.to.onto, tree=objects.tree(step.to.onto))
         _check_resolved(objects, step, build)
         for base, theirs in step.patches[build.applied :]:
             tree = objects.merge(base, build.tree, theirs)
@@ -55,6 +65,9 @@ def advance(
             build = _commit(objects, *check(step, build), dry_run)
         else:
             build = _commit(objects, step, build, dry_run)
+        if step.to:
+            tip = [plan.onto, *build.line][-1]
+            build = replace(build, tip=tip, tree=objects.tree(tip))
     return build
 
 
@@ -109,7 +122,7 @@ def _commit(objects: Objects, step: Step, build: Build, dry_run: bool) -> Build:
         action = "emptied"
     elif step.patches and replace(draft, tree=build.tree, parents=(tip,)) == source:
         after = tip = source.sha
-        action = "unchanged" if step.is_local else action
+        action = "unchanged" if step.is_local and not step.to else action
     elif step.patches:
         after = tip = (objects.draft if dry_run else objects.recreate)(draft, build.tree, [tip])
     return Build(tip, objects.tree(tip), done=(*build.done, _row(objects, step, action, after)))
@@ -118,4 +131,5 @@ def _commit(objects: Objects, step: Step, build: Build, dry_run: bool) -> Build:
 def _row(objects: Objects, step: Step, action: RewriteAction, after: str | None) -> RewrittenChange:
     """Return the row of the result that says what became of one step."""
     before = next(iter(step.olds), None) if step.is_local or step.action != "added" else None
-    return RewrittenChange(action, step.number, draft_of(objects, step).title, before, after)
+    title, to = draft_of(objects, step).title, branch_name(step.to.branch) if step.to else None
+    return RewrittenChange(action, step.number, title, before, after, to)

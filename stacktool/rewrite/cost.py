@@ -16,21 +16,24 @@ def cost_of(objects: Objects, memory: Memory, plan: Rewrite) -> Cost:
     conflicts, approved, reruns = [], [], []
     tree = objects.tree(plan.onto)
     for step in plan.steps:
-        below, is_clean = tree, True
+        own = tree
+        below = tree = objects.tree(step.to.onto) if step.to else own
+        is_clean = True
         for base, theirs in step.patches:
             merged = objects.merge(base, tree, theirs)
             if isinstance(merged, Conflict):
                 merged, is_clean = objects.merge_favouring_ours(base, theirs, tree), False
             tree = merged
+        new, tree = tree, own if step.to else tree
         if not is_clean:
             conflicts.append(draft_of(objects, step).title)
         old = objects.commit(step.source)
         if not (step.number and step.is_local and (url := link_url(old.text))):
             continue
-        if not step.patches or ((patch := own_patch(objects, old)) == (below, tree) and is_clean):
+        if not step.patches or ((patch := own_patch(objects, old)) == (below, new) and is_clean):
             continue
         reruns.append(step.number)
-        is_same = is_clean and objects.merge(patch[0], below, patch[1]) == tree
+        is_same = is_clean and objects.merge(patch[0], below, patch[1]) == new
         if not is_same and memory.pull_at(url).approved:
             approved.append(step.number)
     return Cost(tuple(conflicts), tuple(approved), tuple(reruns))

@@ -18,6 +18,7 @@ from stacktool.stack.rewrites import (
     Position,
     Rewrite,
     branch_name,
+    handed_over,
     in_place,
     successors,
 )
@@ -80,7 +81,9 @@ def follow(
     olds = {old for step in plan.steps for old in step.olds if heirs.get(old) != old}
     tips = repo.branches() if plan.others else {}
     found = Followed({ref: m for ref, m in plan.others.items() if tips.get(ref) == m[0]})
-    stacks = _standing_on(repo, memory, olds, but={plan.branch, *plan.others})
+    stacks = _standing_on(
+        repo, memory, olds, but={plan.branch, *plan.others, *handed_over(plan, build)}
+    )
     if plan.is_switch or not (plan.update_refs or plan.restacks_others):
         found.notes += _left_behind(repo, plan, stacks, olds)
         return found
@@ -88,7 +91,7 @@ def follow(
         copies = {ref: stack for ref, stack in stacks.items() if is_copy(repo, ref, stack, olds)}
         found.notes += _left_behind(repo, plan, copies, olds)
         stacks = {ref: stack for ref, stack in stacks.items() if ref not in copies}
-    order = [plan.onto, *(row.after for row in build.done if row.after)]
+    order = [plan.onto, *build.line]
     for ref, stack in stacks.items():
         shared = max(at for at, commit in enumerate(stack.commits, 1) if commit.sha in olds)
         # After a reorder, only the topmost successor has all that the branch stood on.
@@ -127,9 +130,10 @@ def _left_behind(
     """Yield notes on the branches that stay on rewritten commits, each with the way to move it.
 
     A branch that still has a dropped commit needs `drop`, since `restack` would take that commit
-    for the branch's own.
+    for the branch's own. One that was moved needs git, as `drop` would close its pull request.
     """
     dropped = {step.source for step in plan.steps if step.action == "dropped"}
+    sent = {step.source for step in plan.steps if step.to}
     movable: list[str] = []
     copies: list[str] = []
     for ref, stack in stacks.items():
@@ -137,6 +141,9 @@ def _left_behind(
         if top.sha in dropped:
             command = f"stacktool drop {short(top.sha)}"
             yield f'{name} still has "{top.title}". On that branch, `{command}` takes it out too.'
+        elif gone := next((c for c in stack.commits if c.sha in sent), None):
+            command = f"git rebase --onto {short(gone.parents[0])} {short(gone.sha)}"
+            yield f'{name} still has "{gone.title}". On that branch, `{command}` takes it out too.'
         elif obstacle := why_not_free(repo, ref):
             yield f"{name} stays on the old commits: {obstacle}. Run `stacktool restack` there."
         else:

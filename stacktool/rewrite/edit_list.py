@@ -9,10 +9,11 @@ from stacktool.rewrite.building import draft_of, restacked
 from stacktool.stack.commits import Commit
 from stacktool.stack.credits import credits_in, with_credits
 from stacktool.stack.descriptions import Text
-from stacktool.stack.links import link_url
+from stacktool.stack.links import link_url, split_off
 from stacktool.stack.model import Stack
 from stacktool.stack.rewording import as_message, joined, reworded, typed_text
 from stacktool.stack.rewrites import (
+    Destination,
     Patch,
     PendingClose,
     Position,
@@ -50,8 +51,8 @@ class EditList(Value):
 
     @property
     def live(self) -> list[str]:
-        """The changes that have not been dropped or folded, bottom first."""
-        return [step.source for step in self.steps if step.patches]
+        """The changes that have not been dropped, folded or sent away, bottom first."""
+        return [step.source for step in self.steps if step.patches and not step.to]
 
     def copy(self) -> "EditList":
         return replace(self, steps=[*self.steps], endings={**self.endings})
@@ -93,6 +94,12 @@ class EditList(Value):
         step = self.steps.pop(self._index(change))
         moved = replace(step, action="moved") if step.action == "rebased" else step
         self.steps.insert(self._index(above) + 1 if above else 0, moved)
+
+    def send(self, change: str, to: Destination) -> None:
+        """Put a change on another branch, whose next submit then closes what was folded into it."""
+        for url, ending in self._folded_into(change).items():
+            self.endings[url] = replace(ending, branch=to.branch)
+        self._set(replace(self.step(change), action="moved", to=to))
 
     def drop(self, change: str) -> None:
         """Leave a change out, and have the next submit close its pull request."""
@@ -138,6 +145,7 @@ class EditList(Value):
         base, tree = self.patch(change)
         self.check_splits(change, between)
         message = as_message(Text(text.title, with_credits(text.description, credits_in(old.text))))
+        message = split_off(message, old.text)
         # A new date keeps the new half from being taken for a version of the old one.
         author = replace(old.readable_author, date=objects.me.date)
         source = objects.draft(Commit("", between, (), author, message), between, [])
@@ -203,14 +211,16 @@ class EditList(Value):
         """
         branch = self.start.branch
         ending = PendingClose.folded(branch, self.draft(into)) if into else PendingClose(branch)
-        drafts = [self.draft(one) for one in self.live]
-        for folded, old in {**self.earlier, **self.endings}.items():
-            if old.survivors(drafts) == [self.draft(change)]:
-                self.endings[folded] = ending
+        self.endings.update(dict.fromkeys(self._folded_into(change), ending))
         # A split by hand leaves the link on both halves.
         url, others = self._url(change), (other for other in self.live if other != change)
         if url and url not in map(self._url, others):
             self.endings[url] = ending
+
+    def _folded_into(self, change: str) -> dict[str, PendingClose]:
+        """Return, by URL, the pull requests that were folded into a change and are not closed."""
+        drafts, every = [self.draft(one) for one in self.live], {**self.earlier, **self.endings}
+        return {url: e for url, e in every.items() if e.survivors(drafts) == [self.draft(change)]}
 
     def _url(self, change: str) -> str | None:
         """Return the URL of the pull request that a change's trailer names, if any."""

@@ -3,11 +3,11 @@
 Only a conflict or a commit hook brings the worktree in earlier.
 """
 
-from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 
-from stacktool.errors import NotYet, Refused, UsageError
+from stacktool.errors import NotYet, Refused, StacktoolError, UsageError
 from stacktool.git import heads
 from stacktool.git.file_writer import WorkState
 from stacktool.git.objects import Conflict
@@ -22,6 +22,7 @@ from stacktool.rewrite.editor import Editor
 from stacktool.rewrite.stopping import come_back, folded_tree, stop
 from stacktool.rewrite.undo_log import UndoLog, read_undo_log, record_absorbed, recording
 from stacktool.stack.rewrites import (
+    BranchMove,
     Build,
     MovedBranch,
     Patch,
@@ -30,6 +31,7 @@ from stacktool.stack.rewrites import (
     RewriteResult,
     branch_name,
     end_of,
+    handed_over,
     successors,
 )
 from stacktool.state_files import Damaged
@@ -131,7 +133,8 @@ class GitEditor(Editor, frozen=True):
         if self.update_refs is not None or not pending:
             restacks = plan.restacks_others and self.update_refs is None
             plan = replace(plan, update_refs=self.updates_refs, restacks_others=restacks)
-        heads.check_free(self.repo, plan.branch)
+        for branch in (plan.branch, *(to.branch for to in plan.destinations)):
+            heads.check_free(self.repo, branch)
         plan = replace(plan, verify=plan.verify and self.repo.hooks.verify)
         resolved, build = build.tree, self._build(plan, build, is_resumed=pending is not None)
         result = self._describe(plan, build)
@@ -149,8 +152,12 @@ class GitEditor(Editor, frozen=True):
                 "Your own git settings have resolved that. Check `git diff --staged`, and "
                 + ways_on(plan.command)
             )
-        other = {"sync": plan.trunk, "pull": "the edits on the remote", "cherry-pick": "HEAD"}
-        cause = other.get(plan.command, "your edits" if plan.staged else "the commits below it")
+        other = {"pull": "the edits on the remote", "cherry-pick": "HEAD"}
+        cause = result.changes[len(build.done)].moved_to or (
+            plan.trunk
+            if plan.command in ("sync", "backport")
+            else other.get(plan.command, "your edits" if plan.staged else "the commits below it")
+        )
         error = NotYet(f'"{title}" conflicts with {cause}', details=build.conflicts, hint=hint)
         error.result = result
         raise error
@@ -254,8 +261,10 @@ class GitEditor(Editor, frozen=True):
         """
         repo, end = self.repo, end_of(plan, build)
         followed = follow(repo, self.memory, plan, build, dry_run=self.dry_run)
-        entry, notes = self._entry(plan, build, end, followed.moves), followed.notes
-        is_change = not self.dry_run and (end != plan.start or followed.moves)
+        given = handed_over(plan, build)
+        moves = given | followed.moves
+        entry, notes = self._entry(plan, build, end, moves), followed.notes
+        is_change = not self.dry_run and (end != plan.start or moves)
         trees = folded_tree(repo, plan), repo.objects.tree(end.head)
         if plan.staged and not pending and trees[0] != trees[1]:
             # A hook has changed the edits, and `undo` gives them back as they were committed.
@@ -271,7 +280,10 @@ class GitEditor(Editor, frozen=True):
             note_shown(repo, plan.shown)
 
         try:
-            with recording(repo, self._undo_log(), entry) if is_change else nullcontext():
+            with (
+                recording(repo, self._undo_log(), entry) if is_change else nullcontext(),
+                self._giving_first(given, plan.command),
+            ):
                 if not pending:
                     move = plan.start, end, plan.replaces, trees, plan.command
                     self.move(*move, on_work=record, stage_first=plan.unstaged)
@@ -288,9 +300,24 @@ class GitEditor(Editor, frozen=True):
             repo.announce(successors(plan, build) | followed.rewritten)
         others = tuple(
             MovedBranch(branch_name(ref) or "", old, None if self.dry_run else new)
-            for ref, (old, new) in followed.moves.items()
+            for ref, (old, new) in moves.items()
         )
         return replace(result, notes=(*result.notes, *notes), others=others)
+
+    @contextmanager
+    def _giving_first(self, moves: Mapping[str, BranchMove], command: str) -> Iterator[None]:
+        """Move the branches that get a commit, before the block takes it out of the current one.
+
+        A kill in between then leaves the commit on both branches, and never on neither.
+        """
+        moves = {} if self.dry_run else moves
+        self.repo.move_refs(moves, command)
+        try:
+            yield
+        except (StacktoolError, KeyboardInterrupt) as stop:
+            if moves and (isinstance(stop, StacktoolError) or not self.has_arrived()):
+                self.repo.move_refs({ref: move[::-1] for ref, move in moves.items()}, command)
+            raise
 
     def _check_staged_edits_stay(self, plan: Rewrite, end: Position) -> None:
         """Refuse staged edits that a later commit of the stack would take back again."""

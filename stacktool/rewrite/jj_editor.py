@@ -28,6 +28,7 @@ _PASSING = "refs/heads/stacktool-passing"
 _INSTEAD = {
     "amend": "jj squash --into CHANGE",
     "absorb": "jj absorb",
+    "backport": "jj duplicate COMMIT -d BRANCH@origin",
     "move": "jj rebase -r CHANGE --insert-after OTHER",
     "fold": "jj squash -r CHANGE",
     "drop": "jj abandon CHANGE",

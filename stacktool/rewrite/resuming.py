@@ -51,9 +51,10 @@ def resume(editor: GitEditor, recorded: Pending) -> RewriteResult:
         return _after_interruption(editor, recorded.plan)
     plan, build = pending.plan, pending.build
     tree = _resolution(editor, pending)
-    if plan.branch and editor.repo.resolve(plan.branch) != plan.replaces:
-        name = branch_name(plan.branch)
-        raise cannot_continue(plan.command, f"the branch {name} has moved since the conflict")
+    for ref, tip in [(plan.branch, plan.replaces), *((d.branch, d.tip) for d in plan.destinations)]:
+        if ref and editor.repo.resolve(ref) != tip:
+            why = f"the branch {branch_name(ref)} has moved since the conflict"
+            raise cannot_continue(plan.command, why)
     if not editor.dry_run:
         editor.worktree.end_conflict(resolved=True)
     resolved = replace(build, tree=tree, applied=build.applied + 1, conflicts=())

@@ -44,6 +44,14 @@ def is_back(editor: GitEditor, before: str, after: str, tip: str) -> bool:
     )
 
 
+def has_no_news(editor: GitEditor, after: str | None, tip: str | None) -> bool:
+    """Return whether a branch that was left at `after`, and is now at `tip`, only got trailers."""
+    objects = editor.repo.objects
+    if not (after and tip):
+        return False
+    return _twins(objects, objects.commit(after), objects.commit(tip)) is not None
+
+
 def restored(editor: GitEditor, entry: UndoEntry, before: str, after: str, tip: str) -> Restored:
     """Rebuild the commits of a branch that `entry` took from `before` to `after`.
 

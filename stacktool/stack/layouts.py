@@ -71,13 +71,13 @@ class Bases(Value, frozen=True):
         slot: Slot | None,
         parent_tree: str,
         below: Below | None,
-        note: str,
+        title: str,
         sign_offs: SignOffs,
     ) -> NewBase:
         """Return the base for the change on the branch `head`, whose parent has `parent_tree`.
 
         That is trunk, a revision of the change `below`, or a commit on the slot's own `base`
-        branch, which is drafted with `note` if need be.
+        branch, which is drafted if need be, and named after the change's `title`.
         """
         graph = self.drafts.graph
         under = below.branch if below else None
@@ -97,7 +97,7 @@ class Bases(Value, frozen=True):
         lacks_merge_base = not old or not graph.reaches(old, self.merge_base)
         if not new or graph.tree(new) != parent_tree or (lacks_merge_base and not below):
             parents = [*([old] if old else []), *([self.merge_base] if lacks_merge_base else [])]
-            new = self.drafts.generate(parent_tree, parents, base_message(note), sign_offs)
+            new = self.drafts.generate(parent_tree, parents, base_message(title), sign_offs)
         updates = (Update(slot.base, tip, new),) if new != tip else ()
         return NewBase(slot.base, new, self._record(head, new, under), updates)
 

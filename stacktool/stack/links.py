@@ -11,7 +11,9 @@ PULL_KEYS = frozenset({"pull-request", "pull request resolved", "pull-request-re
 SOURCE_KEY = "ghstack-source-id"
 UNLINKED_KEY = "Stack-Unlinked"
 CHANGE_KEY = "Stack-Change-Id"
-_OWN_KEYS = PULL_KEYS | {SOURCE_KEY, "ghstack-comment-id", UNLINKED_KEY.lower(), CHANGE_KEY.lower()}
+SPLIT_KEY = "Stack-Split-From"
+_UNTIL_SUBMITTED = frozenset({UNLINKED_KEY.lower(), SPLIT_KEY.lower()})
+_OWN_KEYS = PULL_KEYS | _UNTIL_SUBMITTED | {SOURCE_KEY, "ghstack-comment-id", CHANGE_KEY.lower()}
 
 NumberOf = Callable[[str], int | None]
 """A function that returns the number in a URL, if that is of a pull request of this repository."""
@@ -26,6 +28,8 @@ class Link(Value, frozen=True):
     """The id of the tree that was last submitted."""
     unlinked: str | None = None
     """Set by `unlink`, so that the commit does not adopt its old slot again."""
+    split_from: int | None = None
+    """The pull request that the commit was split off, until it has one of its own."""
 
     @property
     def number(self) -> int | None:
@@ -46,6 +50,7 @@ def read_link(message: str, number_of: NumberOf) -> Link:
         numbers=tuple(dict.fromkeys(number for number in numbers if number is not None)),
         source=first.get(SOURCE_KEY),
         unlinked=first.get(UNLINKED_KEY.lower()),
+        split_from=number_of(url) if (url := first.get(SPLIT_KEY.lower())) else None,
     )
 
 
@@ -66,8 +71,8 @@ def with_link(message: str, url: str, tree: str, number_of: NumberOf) -> str:
     link = read_link(message, number_of)
 
     def edit(key: str, value: str) -> str | None:
-        """Drop the mark of `unlink`, and set the source to `tree`."""
-        if key.lower() == UNLINKED_KEY.lower():
+        """Drop the marks of `unlink` and `split`, and set the source to `tree`."""
+        if key.lower() in _UNTIL_SUBMITTED:
             return None
         return tree if key.lower() == SOURCE_KEY else value
 
@@ -100,6 +105,15 @@ def unlinked(message: str, mark: str) -> str:
     return trailers.append(without_link(message), [(UNLINKED_KEY, mark)])
 
 
+def split_off(message: str, whole: str) -> str:
+    """Return `message` for a part of the commit whose message is `whole`, naming its pull request.
+
+    If that commit is itself such a part, and not submitted yet, the new one names the same.
+    """
+    url = link_url(whole) or dict(own_trailers(whole)).get(SPLIT_KEY)
+    return trailers.append(message, [(SPLIT_KEY, url)] if url else [])
+
+
 def with_change_id(message: str, change: str) -> str:
     """Return `message` with a trailer that names the Jujutsu change which has the pull request.
 
@@ -120,6 +134,6 @@ def read_links(commits: Sequence[Commit], number_of: NumberOf) -> list[Link]:
     ]
     kept = {link.number for link, is_kept in zip(links, keeps, strict=True) if is_kept} - {None}
     return [
-        Link() if link.number in kept and not is_kept else link
+        Link(split_from=link.number) if link.number in kept and not is_kept else link
         for link, is_kept in zip(links, keeps, strict=True)
     ]

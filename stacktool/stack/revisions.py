@@ -13,11 +13,24 @@ from itertools import takewhile
 from stacktool.stack import trailers
 from stacktool.stack.commits import Commit
 from stacktool.stack.graph import Graph
+from stacktool.stack.skip_markers import SKIP_CI, without_skip_markers
 from stacktool.stack.slots import Layout, Slot
 from stacktool.values import Value
 
 POISON = "[ghstack-poisoned]"
+_MAX_TITLE = 72
+"""The longest title that the usual linters of commit messages let through."""
+
+# What a generated revision says of itself, where the user has not described it with `--message`.
+UPDATE = "Update"
+REBASE_ONLY = "Rebase only"
 RECORD_ONLY = "Record the base"
+BASE_UPDATE = "Base update"
+ONTO_TRUNK = "Rebase only, onto trunk"
+ONTO_TRUNK_UNTESTED = f"{ONTO_TRUNK} {SKIP_CI}"
+WAKE_NOTE = "Start the checks for trunk"
+_NOTES = (UPDATE, REBASE_ONLY, RECORD_ONLY, ONTO_TRUNK, ONTO_TRUNK_UNTESTED, WAKE_NOTE)
+
 _SHA = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 
 
@@ -55,9 +68,27 @@ class Record(Value, frozen=True):
         return "\n\n".join([quiet(note), *([POISON] if poisoned else []), "\n".join(lines)]) + "\n"
 
 
-def base_message(note: str) -> str:
-    """Return the message for a generated commit on a `base` branch."""
-    return f"{quiet(note)} (base update)\n\n{POISON}\n"
+def titled(title: str, note: str) -> str:
+    """Return the words for a generated commit: its change's `title`, and then a stock `note`.
+
+    A linter of commit messages then passes it wherever it would pass the author's own commit. So
+    the note goes below the title if it would make that too long.
+    """
+    title = without_skip_markers(" ".join(title.split()))
+    line = f"{title} ({note.lower()})"
+    return line if len(line) <= _MAX_TITLE else f"{title}\n\n{note}"
+
+
+def note_of(commit: Commit) -> str:
+    """Return what a revision says of itself: the note that `titled` gave it, or else its title."""
+    title, lines = commit.title, commit.text.split("\n")
+    found = (note for note in _NOTES if title.endswith(f" ({note.lower()})") or note in lines[2:3])
+    return next(found, title) if is_generated(commit.message) else title
+
+
+def base_message(title: str) -> str:
+    """Return the message for a generated commit on the `base` branch of the change `title`."""
+    return f"{quiet(titled(title, BASE_UPDATE))}\n\n{POISON}\n"
 
 
 def is_generated(message: str) -> bool:
@@ -71,8 +102,12 @@ def is_poisoned(message: str) -> bool:
 
 
 def quiet(note: str) -> str:
-    """Return `note` without the `@` of its mentions, since older servers notify on every push."""
-    return re.sub(r"(?<![\w`])@(?=[A-Za-z0-9])", "", note.strip())
+    """Return `note` without the `@` of its mentions, since older servers notify on every push.
+
+    The scope in a title such as `fix(@acme/parser): …` names a package, and stays.
+    """
+    scope_or_mention = r"\A(\w+\([^()\n]*\)!?:)|(?<![\w`])@(?=[A-Za-z0-9])"
+    return re.sub(scope_or_mention, r"\1", note.strip())
 
 
 class Revision(Value, frozen=True):

@@ -19,6 +19,7 @@ RewriteCommand = Literal[
     "absorb",
     "amend",
     "apply",
+    "backport",
     "checkout",
     "cherry-pick",
     "drop",
@@ -51,7 +52,7 @@ RewriteAction = Literal[
     "waiting",
 ]
 
-BRINGS_PULL_REQUESTS = ("checkout", "cherry-pick", "import", "pull")
+BRINGS_PULL_REQUESTS = ("backport", "checkout", "cherry-pick", "import", "pull")
 """The commands that write other people's work into the files, and therefore run no hook.
 
 A pull request can bring a hook, or a file that an installed hook reads and runs.
@@ -123,6 +124,17 @@ class PendingClose(Value, frozen=True):
         return [c for c in alike if c.title == self.into_title] or alike
 
 
+class Destination(Value, frozen=True):
+    """Another branch, to whose top a commit moves."""
+
+    branch: str
+    """Its full name."""
+    tip: str | None
+    """Where the branch is now, or None if the move creates it."""
+    onto: str
+    """The commit to build on."""
+
+
 class Step(Value, frozen=True):
     """One commit of the result, or one that is left out of it."""
 
@@ -139,6 +151,8 @@ class Step(Value, frozen=True):
     """Whether the source is a commit of the stack that is being rewritten."""
     replaces: tuple[str, ...] = ()
     """Other local commits that it takes the place of, for whatever stands on them."""
+    to: Destination | None = None
+    """Set if the commit leaves for another branch. The next step then builds on the one before."""
 
     @property
     def olds(self) -> tuple[str, ...]:
@@ -186,6 +200,11 @@ class Rewrite(Value, frozen=True):
     verify: bool = True
     """False if the command was begun with `--no-verify`, which still holds after a conflict."""
 
+    @property
+    def destinations(self) -> list[Destination]:
+        """The other branches that get one of the commits."""
+        return [step.to for step in self.steps if step.to]
+
     def is_authored(self, step: Step) -> bool:
         """Return whether the user gives a step new content or a new message, and no mere rebase."""
         is_edited = step.action in ("amended", "added") or step.message is not None
@@ -194,7 +213,7 @@ class Rewrite(Value, frozen=True):
     @property
     def is_switch(self) -> bool:
         """Whether the command checks out another stack, and does not rewrite the current one."""
-        return self.command in ("checkout", "import")
+        return self.command in ("backport", "checkout", "import")
 
 
 def in_place(command: RewriteCommand, start: Position, onto: str, steps: Sequence[Step]) -> Rewrite:
@@ -241,6 +260,8 @@ class RewrittenChange(Value, frozen=True):
     before: str | None
     after: str | None
     """None for a commit that was left out, or that has not been written."""
+    moved_to: str | None = None
+    """The other branch that has the commit now, if it has left this one."""
 
 
 class MovedBranch(Value, frozen=True):
@@ -287,17 +308,31 @@ class Build(Value, frozen=True):
     conflicts: tuple[str, ...] = ()
     """The paths at which the next patch does not apply."""
 
+    @property
+    def line(self) -> list[str]:
+        """The commits that have been built for the rewritten branch itself, bottom first."""
+        return [row.after for row in self.done if row.after and not row.moved_to]
+
 
 def successors(plan: Rewrite, build: Build) -> dict[str, str]:
     """Return the new commit for each old one. Of several new ones, the topmost counts."""
     pairs = zip(plan.steps, build.done, strict=False)
-    return {old: row.after for step, row in pairs if row.after for old in step.olds}
+    stayed = ((step, row) for step, row in pairs if not step.to)
+    return {old: row.after for step, row in stayed if row.after for old in step.olds}
+
+
+def handed_over(plan: Rewrite, build: Build) -> dict[str, BranchMove]:
+    """Return the moves of the other branches that get a commit of the plan."""
+    pairs = zip(plan.steps, build.done, strict=False)
+    return {
+        step.to.branch: (step.to.tip, row.after) for step, row in pairs if step.to and row.after
+    }
 
 
 def end_of(plan: Rewrite, build: Build) -> Position:
     """Return where the user stands after a rewrite: on their change, or the next above it."""
     at = None if plan.is_switch or plan.to_top else plan.start.at
     if own := [index for index, step in enumerate(plan.steps) if at in step.olds]:
-        above = (row.after for row in build.done[own[0] :] if row.after)
+        above = (row.after for row in build.done[own[0] :] if row.after and not row.moved_to)
         at = successors(plan, build).get(at or "") or next(above, None)
     return Position(plan.branch, build.tip, None if at == build.tip else at)

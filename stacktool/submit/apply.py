@@ -8,7 +8,7 @@ rest.
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
-from stacktool.errors import Refused
+from stacktool.errors import Refused, UsageError
 from stacktool.forge.protocol import NewPull, PullEdit, Query
 from stacktool.git.drafts import Written
 from stacktool.landing.messages import comment_once
@@ -230,6 +230,12 @@ def _ask_for_reviews(context: Context, plan: SubmitPlan, pulls: Sequence[PullReq
             context.forge.add_labels(pull.number, step.labels)
         if step.reviewers:
             context.forge.request_reviews(pull, step.reviewers)
+        for name in step.former_reviewers:
+            try:
+                context.forge.request_reviews(pull, [name])
+            except UsageError:
+                # Anyone can review a public repository, and only its collaborators can be asked.
+                context.progress.notice(f"{name} cannot be asked to review #{pull.number}.")
 
 
 def _with_web_edits(

@@ -113,7 +113,10 @@ def read_inputs(context: Context, options: SubmitOptions) -> SubmitInputs:
     """Read all that a submit is planned from, and refuse commits that cannot form a stack."""
     context.progress.step("Reading the stack")
     repo, selection = context.repo, resolve_revisions(context, options)
-    stack = _read_stack(context, selection.top, options)
+    # Drops and folds belong to local branches, and so to no submit that is made without a checkout.
+    decided = context.memory.decided.items() if selection.head else ()
+    endings = {number: one.ending for number, one in decided if one.ending}
+    stack = _read_stack(context, selection.top, options, endings)
     # If the other possible trunk has an open pull request, the plan refuses its commits instead,
     # and that message says how to stack on it.
     if not (stack.trunk_evidence.rival and stack.trunk_evidence.rival.has_open_pull):
@@ -139,13 +142,24 @@ def read_inputs(context: Context, options: SubmitOptions) -> SubmitInputs:
         conflicted=set(filter(repo.objects.has_jj_conflict, shas)),
         origins=read_origins(target, stack, options.trust),
         purged_history=_purged_history(context, stack),
-        neighbours=read_neighbours(context, stack, later, chosen),
+        neighbours=read_neighbours(context, stack, later, chosen, endings),
+        split=_read_split(context, stack, chosen),
     )
 
 
-def _read_stack(context: Context, top: str, options: SubmitOptions) -> Stack:
+def _read_split(
+    context: Context, stack: Stack, selected: Collection[str]
+) -> Mapping[int, PullRequest]:
+    """Read the pull requests that any of the `selected` commits were split off, with reviews."""
+    links = (change.link for change in stack.local if change.commit.sha in selected)
+    numbers = frozenset(link.split_from for link in links if link.split_from and not link.number)
+    return context.forge.read(Query(pulls=numbers, discussion="who")).pulls if numbers else {}
+
+
+def _read_stack(
+    context: Context, top: str, options: SubmitOptions, endings: Mapping[int, PendingClose]
+) -> Stack:
     """Read the stack, with trunk's settings files and the pull requests that are to be closed."""
-    endings = {n: one.ending for n, one in context.memory.decided.items() if one.ending}
     branch = heads.place(context.repo).branch if endings else None
     return read_stack_to_push(
         context,
@@ -307,11 +321,16 @@ def can_be_native(
 
 
 def read_neighbours(
-    context: Context, stack: Stack, later: Sequence[Commit], selected: Collection[str]
+    context: Context,
+    stack: Stack,
+    later: Sequence[Commit],
+    selected: Collection[str],
+    endings: Mapping[int, PendingClose],
 ) -> Neighbours:
     """Work out what has become of the pull requests around the stack that no commit of it names.
 
     `later` are the local commits above the stack, and `selected` those that are to be submitted.
+    `endings` are the user's drops and folds, by pull request.
     """
     view, seen, decided = stack.view, context.memory.seen, context.memory.decided
     own = {change.pull.number for change in stack.local if change.pull}
@@ -320,16 +339,16 @@ def read_neighbours(
     heirs = {
         number: heir
         for number, pull in view.pulls.items()
-        if (ending := decided[number].ending) and number not in own and pull.url not in named_later
+        if (ending := endings.get(number)) and number not in own and pull.url not in named_later
         if (heir := _survivor(stack, later, pull, ending)) and heir.commit.sha in selected
     }
     inherited = _inherited(context, view, heirs)
     if not others:
         return Neighbours(inherited=inherited)
-    held, carrying = _in_other_branches(context, own)
+    held, on_top, carrying = _in_other_branches(context, own)
     closing: dict[int, Change | None] = {}
     for number, pull in others.items():
-        ending, heir = decided[number].ending, heirs.get(number)
+        ending, heir = endings.get(number), heirs.get(number)
         if not ending or number in carrying or pull.url in named_later:
             continue
         may_close = branches_of(pull).is_submitted_by(view.viewer) or decided[number].adopted
@@ -337,6 +356,7 @@ def read_neighbours(
             closing[number] = heir
     return Neighbours(
         elsewhere=frozenset(n for n in others if n in held or decided[n].left_out),
+        moved=frozenset(n for n in held - on_top if n in others and not decided[n].left_out),
         unseen=frozenset(n for n in others if not seen.pull(n).text),
         absorbed=_absorbed(context, stack, others),
         closing=closing,
@@ -384,20 +404,22 @@ def _absorbed(context: Context, stack: Stack, others: Collection[int]) -> frozen
     )
 
 
-def _in_other_branches(context: Context, own: set[int]) -> tuple[set[int], set[int]]:
-    """Return the pull requests that other local branches hold, and those of them that carry work.
+def _in_other_branches(context: Context, own: set[int]) -> tuple[set[int], set[int], set[int]]:
+    """Return the pull requests that local branches hold, hold on top of `own`, and carry work in.
 
     `own` are this stack's pull requests. What a branch has below one of those is only an older copy
     of this stack, and does not count. A branch carries work unless its top is one of `own`, or was
     dropped or folded.
     """
     held: set[int] = set()
+    on_top: set[int] = set()
     carrying: set[int] = set()
     for stack in read_branches(context.repo, context.memory).stacks.values():
         numbers = numbers_in(stack.local)
         side = numbers[: next((at for at, n in enumerate(numbers) if n in own), len(numbers))]
         held.update(side)
+        on_top.update(side if side != numbers else ())
         top = stack.local[-1].link.number if stack.local else None
         if not (top and (top in own or context.memory.decided[top].ending)):
             carrying.update(side)
-    return held, carrying
+    return held, on_top, carrying

@@ -81,6 +81,8 @@ class Neighbours(Value, frozen=True):
 
     elsewhere: frozenset[int] = frozenset()
     """The open pull requests that another local branch holds, or that a checkout left out."""
+    moved: frozenset[int] = frozenset()
+    """Those of `elsewhere` that now belong to another stack, and not to a side of this one."""
     unseen: frozenset[int] = frozenset()
     """The open pull requests that this clone has never submitted."""
     absorbed: frozenset[int] = frozenset()
@@ -115,6 +117,8 @@ class SubmitInputs(Value, frozen=True):
     purged_history: frozenset[str]
     """The commits in the history of the stack's branches that a force-push took off trunk."""
     neighbours: Neighbours
+    split: Mapping[int, PullRequest]
+    """The pull requests that new commits were split off, each with who has reviewed it."""
 
     @property
     def view(self) -> View:

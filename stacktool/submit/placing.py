@@ -15,7 +15,7 @@ from stacktool.stack.links import without_link
 from stacktool.stack.model import Change
 from stacktool.stack.notation import Notation
 from stacktool.stack.pulls import PullRequest
-from stacktool.stack.revisions import RECORD_ONLY, Record
+from stacktool.stack.revisions import REBASE_ONLY, RECORD_ONLY, UPDATE, Record, titled
 from stacktool.stack.scope import Update
 from stacktool.stack.slots import Slot, branch_name_for, is_parking
 from stacktool.stack.table import Row, parents, read_rows, rows_below
@@ -159,7 +159,7 @@ def _with_new_revision(
         slot,
         parent_tree,
         _as_base(below, bases),
-        note,
+        commit.title,
         sign_offs,
     )
     if inputs.fork and new_base.target != inputs.view.trunk:
@@ -201,7 +201,8 @@ def _with_record(change: Change, head: str, bases: Bases, sign_offs: SignOffs) -
         return head
     record = Record(remote.pull.head, remote.base, change.below_branch, bases.trunk)
     tree = bases.drafts.graph.tree(head)
-    return bases.drafts.revise(head, tree, record, RECORD_ONLY, "chain", sign_offs)
+    words = titled(change.commit.title, RECORD_ONLY)
+    return bases.drafts.revise(head, tree, record, words, "chain", sign_offs)
 
 
 def _can_follow(head: str, new_base: NewBase, bases: Bases) -> bool:
@@ -240,10 +241,11 @@ def _as_base(placed: Placed | None, bases: Bases) -> Below | None:
 
 
 def _revision_note(change: Change, inputs: SubmitInputs, *, is_first: bool) -> str:
-    """Return the subject for a change's new revision: `--message`, or else a stock phrase."""
+    """Return the words for a change's new revision: `--message`, or else the change's title."""
+    title = change.commit.title
     if not is_first and change.same_patch and inputs.options.skip_unchanged:
-        return "Rebase only"
-    return (inputs.options.message or "").strip() or (change.commit.title if is_first else "Update")
+        return titled(title, REBASE_ONLY)
+    return (inputs.options.message or "").strip() or (title if is_first else titled(title, UPDATE))
 
 
 class Surroundings(Value, frozen=True):
@@ -290,7 +292,7 @@ def surroundings(inputs: SubmitInputs, parked: frozenset[int]) -> Surroundings:
         return Row(number, others[number], known[number].title if number in known else "", on=on)
 
     kept: dict[int, Row] = {}
-    for number in (number for number in waiting if number in live):
+    for number in (n for n in waiting if n in live and not _has_moved_away(inputs, n, own)):
         lower = _numbers_below(below, number)
         # A side stays only if it stands on this stack, and not just on landed changes.
         if on := next((n for n in lower if n in own or n in kept), None):
@@ -304,6 +306,18 @@ def surroundings(inputs: SubmitInputs, parked: frozenset[int]) -> Surroundings:
         kept=tuple(kept.values()),
         dropped=tuple(known[number] for number in waiting if number not in live),
     )
+
+
+def _has_moved_away(inputs: SubmitInputs, number: int, own: set[int]) -> bool:
+    """Return whether a pull request that the tables list has gone to another stack since.
+
+    Either this clone has moved its commit, or the forge no longer has it on one of `own`.
+    """
+    stack = inputs.stack
+    if number in inputs.neighbours.moved:
+        return True
+    other = stack.known.get(number)
+    return bool(other and own.isdisjoint(lower.number for lower in stack.path_to(other)))
 
 
 def with_own_diffs(

@@ -54,6 +54,8 @@ class PullPlan(Value, frozen=True):
     draft: bool
     reviewers: tuple[str, ...] = ()
     """The reviewers who are yet to be asked."""
+    former_reviewers: tuple[str, ...] = ()
+    """For a half of a split, the original's reviewers. Some may no longer be open to a request."""
     labels: tuple[str, ...] = ()
     """The labels that are yet to be added."""
     diverged: bool = False
@@ -62,7 +64,7 @@ class PullPlan(Value, frozen=True):
 
 def plan_pulls(placed: Sequence[Placed], inputs: SubmitInputs) -> tuple[PullPlan, ...]:
     """Plan the title, description, draft state, reviewers and labels of each placed change."""
-    steps = [_plan_pull(change, inputs) for change in placed]
+    steps = [_with_former_reviewers(_plan_pull(change, inputs), inputs) for change in placed]
     return tuple(_drafts_in_turn(steps, inputs) if inputs.fork else steps)
 
 
@@ -76,9 +78,8 @@ def _plan_pull(placed: Placed, inputs: SubmitInputs) -> PullPlan:
     if not pull:
         draft = _starts_as_draft(inputs)
         body = with_folds(new_body(local.description, inputs.view.template), _folds(change, inputs))
-        return PullPlan(
-            placed, local.title, body, draft, _missing_from(reviewers, [inputs.view.viewer]), labels
-        )
+        reviewers = _missing_from(reviewers, [inputs.view.viewer])
+        return PullPlan(placed, local.title, body, draft, reviewers, labels=labels)
     text = _merged_text(
         change,
         pull,
@@ -96,6 +97,19 @@ def _plan_pull(placed: Placed, inputs: SubmitInputs) -> PullPlan:
         labels=_missing_from(labels, pull.labels),
         diverged=text.diverged,
     )
+
+
+def _with_former_reviewers(step: PullPlan, inputs: SubmitInputs) -> PullPlan:
+    """Have each half of a split ask those who have reviewed the original, or were asked to."""
+    pull, link = step.placed.change.pull, step.placed.change.link
+    original = inputs.split.get(link.number or link.split_from or 0)
+    if not (original and step.placed.is_submitted and inputs.preferences.can_request):
+        return step
+    looked = (who for who, look in original.discussion.last_looks().items() if not look.by_bot)
+    names = [*dict.fromkeys([*original.requested_reviewers, *looked])]
+    spared = [inputs.view.viewer, original.author, *step.reviewers]
+    spared += pull.requested_reviewers if pull else ()
+    return replace(step, former_reviewers=_missing_from(names, spared))
 
 
 def with_web_edit(step: PullPlan, now: PullRequest, inputs: SubmitInputs) -> PullPlan:

@@ -34,6 +34,8 @@ class SubmittedChange(Value, frozen=True):
     """Whether the pull request was taken out of the merge queue for a new revision or base."""
     history_replaced: bool = False
     """Whether the change's earlier revisions were taken out of its branches."""
+    former_reviewers: tuple[str, ...] = ()
+    """For a half of a split, the original's reviewers whom it asks."""
 
 
 class LeftBehind(Value, frozen=True):
@@ -129,6 +131,7 @@ def describe(
                 web_text_kept=step.diverged,
                 left_queue=bool(pull and pull.number in dequeued),
                 history_replaced=step.placed.replaces_history,
+                former_reviewers=step.former_reviewers,
             )
         )
     inputs, known = plan.inputs, plan.inputs.view.pulls

@@ -15,6 +15,7 @@ from stacktool.submit.apply import apply_submit, orig_updates, preview_edits
 from stacktool.submit.follow_up import check_assignees, follow_up
 from stacktool.submit.gather import read_inputs
 from stacktool.submit.inputs import SubmitOptions
+from stacktool.submit.labels import check_labels
 from stacktool.submit.plan import SubmitPlan, plan_submit
 from stacktool.submit.result import SubmitResult, describe
 from stacktool.workspace.context import Context
@@ -91,6 +92,7 @@ def _checked_plan(context: Context, options: SubmitOptions) -> SubmitPlan:
     _check_imported_heads(context, plan)
     _check_reviewers(context, plan)
     check_assignees(context, plan)
+    check_labels(context, plan)
     return plan
 
 

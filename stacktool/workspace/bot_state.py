@@ -56,6 +56,8 @@ class Request(msgspec.Struct, kw_only=True, omit_defaults=True):
     """A digest of the bot's reply, so that an unchanged one costs no request."""
     parting: str = ""
     """The headline of a final reply that could not be posted yet."""
+    awaits_landing: bool = False
+    """Set for a `cherry-pick` of an open pull request, which waits outside the queue."""
 
     ready: bool = False
     """Whether the request has passed the gate, so that only the batch's checks are left."""
@@ -81,6 +83,11 @@ class Request(msgspec.Struct, kw_only=True, omit_defaults=True):
     expected: Moment | None = None
     paused: bool = False
     """Whether the headline is about a pause, and so is out of date once that has ended."""
+
+    @property
+    def is_unstarted(self) -> bool:
+        """Whether the command is yet to be carried out, to join the queue, or to begin to wait."""
+        return not (self.pins or self.awaits_landing)
 
 
 class Ejection(msgspec.Struct, frozen=True, kw_only=True):

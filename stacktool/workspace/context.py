@@ -15,7 +15,7 @@ from stacktool.progress import Progress
 from stacktool.stack.links import NumberOf
 from stacktool.stack.pulls import Project, PullRequest, View
 from stacktool.stack.scope import Scope
-from stacktool.values import Value, field
+from stacktool.values import Value, field, replace
 from stacktool.workspace.ci_notes import CiNotes
 from stacktool.workspace.memory import Memory
 from stacktool.workspace.settings import Settings, read_settings
@@ -58,6 +58,10 @@ class Context(Value, frozen=True):
         """Allow the command to write to these pull requests, their branches, and `branches`."""
         self.scope.admit(pulls, self.memory.seen.branch_prefix)
         self.scope.admit_branches(branches)
+
+    def without_checkout(self) -> "Context":
+        """Return the context for submitting commits that were built in memory, on no branch."""
+        return replace(self, repo=self.repo.without_checkout())
 
     def number_of(self, view: View) -> NumberOf:
         """Return the function that reads a pull request's number from a URL of the view's

@@ -45,6 +45,9 @@ class Pending(Value, frozen=True):
 
 def read_pending(repo: Repository) -> Pending | None:
     """Return the rewrite that has stopped at a conflict in this worktree, if any."""
+    if _path(repo).exists() and not repo.resolve("HEAD"):
+        # Without a checkout, there is nothing that a conflict could hold up.
+        return None
     rescue = (
         "Go back with `git switch --force BRANCH`. "
         f"`git stash apply {_work_ref(repo)}` then restores uncommitted edits."
@@ -129,9 +132,10 @@ def write_pending(repo: Repository, pending: Pending | None) -> None:
         heads.keep(repo, name, ())
         heads.force_ref(repo, _work_ref(repo), None)
         return
-    plan, work, stop = pending.plan, pending.work, pending.stop
+    plan, work, stop, done = pending.plan, pending.work, pending.stop, pending.build.done
     commits = [plan.start.commit, pending.build.tip, *(step.source for step in plan.steps)]
     commits += filter(None, [plan.start.at, *(new for _, new in plan.others.values())])
+    commits += [*(to.onto for to in plan.destinations), *filter(None, (r.after for r in done))]
     trees = [tree for step in plan.steps for patch in step.patches for tree in patch]
     trees += filter(None, [plan.staged, stop.files if stop else None])
     heads.keep(repo, name, commits, trees)
@@ -140,7 +144,8 @@ def write_pending(repo: Repository, pending: Pending | None) -> None:
         heads.force_ref(repo, _work_ref(repo), stash)
     save_state(_path(repo), pending)
     # `Repository.follow` leaves these branches alone, in whichever worktree it runs.
-    branches.write_bytes(encode("\n".join(filter(None, (plan.start.branch, plan.branch)))))
+    names = plan.start.branch, plan.branch, *(to.branch for to in plan.destinations)
+    branches.write_bytes(encode("\n".join(filter(None, names))))
 
 
 def _work_ref(repo: Repository) -> str:

@@ -68,24 +68,6 @@ def test_rebase_goes_forward_to_trunk_or_to_a_branch_that_trails_it(bot, ann, or
     assert "no branch `nowhere`" in absent
 
 
-def test_cherry_pick_opens_one_backport_of_what_landed(bot, origin):
-    origin.set_branch("release/1", "cat", "main")
-    origin.commit("main", "cat", {"later.txt": "later\n"})
-    bot.ask(bot.pull_request("Fix"), "cherry-pick --onto release/1")
-    bot.tick()
-    assert "#1 has not landed" in bot.reply(1)
-
-    origin.merge(1, "cat")
-    bot.ask(1, "cherry-pick --onto release/1")
-    bot.ask(1, "cherry-pick --onto release/1")
-    bot.tick()
-
-    assert bot.replies(1)[1:] == ["The backport to `release/1` is #2."] * 2
-    backport = origin.pulls[2]
-    assert (backport.title, backport.base) == ("[release/1] Fix", "release/1")
-    assert backport.changed_paths == ["Fix.txt"]
-
-
 def test_closing_a_revert_ends_its_request(bot, origin):
     bot.configure("approvals = 1")
     origin.merge(bot.pull_request("A"), "cat")

@@ -26,7 +26,7 @@ def test_a_command_does_not_cover_what_a_fork_gets_later(
 
     bot.drain()
 
-    assert "#1" in bot.reply(number) or "has not landed" in bot.reply(number)
+    assert "#1" in bot.reply(number) or "once #2 has landed" in bot.reply(number)
     pushed = (update.new for update in origin.ref_log if update.branch and update.new)
     assert not any(WORKFLOW in origin.history.files(sha) for sha in pushed)
 

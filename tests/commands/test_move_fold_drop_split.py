@@ -262,3 +262,22 @@ def test_split_parts_a_new_mode_from_an_edit(ann, at, summary):
 
     shown = [ann.git("show", "--shortstat", "--summary", name) for name in ("HEAD~", "HEAD")]
     assert [summary in text for text in shown] == [True, False]
+
+
+def test_both_halves_of_a_split_ask_the_originals_reviewers(ann, origin):
+    ann.commit("Whole", {"a.txt": "a\n", "b.txt": "b\n", "c.txt": "c\n"})
+    ann.run("submit", "--reviewer", "bob,cat")
+    origin.review(1, "cat")
+    origin.review(1, "dan", "COMMENTED", "I am only passing by.")
+    ann.run("split", 1, "a.txt", "b.txt", "-m", "Half")
+    ann.run("split", "HEAD~", "a.txt", "-m", "Quarter")
+
+    assert "dan cannot be asked to review #2" in ann.run("submit").stderr
+
+    assert [sorted(pull.requested_reviewers) for pull in origin.open_pulls()] == [
+        ["bob", "cat"]
+    ] * 3
+    assert "Split" not in ann.git("log") + origin.pulls[2].body
+    origin.review(2, "cat")
+    ann.run("submit")
+    assert ann.wrote_nothing()

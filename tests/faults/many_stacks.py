@@ -76,3 +76,12 @@ class ManyStacks(LivedIn):
             flags = ["--update-refs"] * update_refs
             self.rewrite_with_stacktool(who, undoes, *edit.split(), commit, *flags)
             self.go_on(who, then)
+
+    @rule(who=WHO, which=WHICH, to=WHICH, undoes=RARELY, then=THEN)
+    def move_to_a_branch(self, who, which, to, undoes, then):
+        person = self.people[who]
+        names = person.git("branch", "--format=%(refname:short)").split()
+        name = pick([f"own-{next(self.numbers)}", *names], to)
+        if commit := pick(person.stack(), which):
+            self.rewrite_with_stacktool(who, undoes, "move", commit, "--to", name)
+            self.go_on(who, then)

@@ -105,6 +105,8 @@ class Person:
                 if row["status"] == "landed":
                     trunk = trunk - removed[row["number"]] | shown[row["number"]]
             assert work.on_trunk(origin) == trunk, "this is not what was reviewed"
+        if "--to" in args and not run.status:
+            local -= work.in_branch(developer, args[-1])
         self._check_work(command, local, shown)
         if not run.status and command in _REPEATABLE:
             self._check_rerun(args)

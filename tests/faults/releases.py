@@ -114,7 +114,7 @@ class Releases(RuleBasedStateMachine):
         self.take(["submit", *steps])
 
     @rule(which=WHICH, cut=CUTS, stays=st.booleans(), steps=STEPS)
-    def backport(self, which, cut, stays, steps):
+    def backport_by_hand(self, which, cut, stays, steps):
         trunk, file = pick(self.trunks[1:], which), self.add_news("main")
         name = self.branch_off(trunk, cut)
         self.git("cherry-pick origin/main")
@@ -123,6 +123,38 @@ class Releases(RuleBasedStateMachine):
         if not stays:
             self.git("switch -q main")
         self.take(steps if stays else ["sync --all"])
+
+    @rule(which=WHICH, onto=st.lists(WHICH, min_size=1, max_size=2), lands=st.booleans())
+    def backport(self, which, onto, lands):
+        landed = [
+            pull
+            for pull in self.origin.pulls.values()
+            if pull.state == "merged" and pull.head.startswith("gh/") and pull.base in self.trunks
+        ]
+        if not (pull := pick(landed, which)):
+            return
+        trunks = {pick(self.trunks, one) for one in onto}
+        file = pull.title.rpartition(" ")[2]
+        self.made_for[file] |= trunks
+        command = " ".join([f"backport {pull.number}", *(f"--onto {t}" for t in sorted(trunks))])
+        self.take([command])
+        targets = self.ann.run(*command.split(), "--json").json["targets"]
+        assert self.ann.wrote_nothing(), "the first backport left something to do"
+        for target in targets if lands else ():
+            if number := target["changes"][0]["backport_number"]:
+                self.take([f"land {number}"])
+            assert file in self.origin.files(target["branch"]), f"{target['branch']} lacks {file}"
+
+    @rule(which=WHICH, steps=STEPS)
+    def move_a_fix_to_a_branch_of_its_own(self, which, steps):
+        trunk = pick(self.trunks, which)
+        name, kept, moved = self.branch_off(trunk, "--track"), *map(self.new_file, [trunk] * 2)
+        for file in (moved, kept):
+            self.ann.commit(f"Add {file}", {file: "fix\n"})
+        self.take(["submit"] * (which % 2) + [f"move HEAD~ --to {name}-own"])
+        self.work |= {name: (trunk, {kept}), f"{name}-own": (trunk, {moved})}
+        self.git(f"switch -q {name}-own")
+        self.take(["submit", *steps])
 
     @rule(which=WHICH, command=st.sampled_from(["sync", "sync --all"]))
     def sync_a_trunk(self, which, command):

@@ -1,4 +1,4 @@
-"""Every request and push of `submit` and `land` fails in turn, and one rerun must mend it.
+"""Every request and push of `submit`, `land` and `backport` fails in turn, and one rerun must mend it.
 
 By default each scenario tries a seeded sample. STACKTOOL_TEST_FAULTS=all tries every point, and
 STACKTOOL_TEST_FAULTS=7-after-kill only that one.
@@ -72,6 +72,16 @@ def land_by_queue(ann, clone):
     return landing(ann, clone, "queue")
 
 
+def backport(ann, clone):
+    """Bob takes two landed changes to two releases, from a clone that has seen none of that."""
+    bob = clone("bob")
+    for name in ("release/1", "release/2"):
+        ann.origin.commit(name, "cat", {"VERSION": f"{name}\n"})
+    ann.submit("A", "B")
+    ann.run("land")
+    return bob, ["backport", "1", "2", "--onto", "release/1", "--onto", "release/2"]
+
+
 class Point(NamedTuple):
     call: int
     phase: str
@@ -88,7 +98,8 @@ def forks(tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    "scenario", [first_submit, update, reorder, land_by_merge, land_by_push, land_by_queue]
+    "scenario",
+    [first_submit, update, reorder, land_by_merge, land_by_push, land_by_queue, backport],
 )
 def test_one_rerun_ends_like_an_undisturbed_run(ann, clone, layout, forks, tmp_path, scenario):
     ann.origin.settings.head_lag = 1

@@ -98,6 +98,8 @@ def test_a_history_with_forks_and_imports(sandbox, clone, layout, story):
         who=0, which=0, edit="move --top", update_refs=True, undoes=False, then="advice"
     )
     history.fork(who=0, which=0, then="submit")
+    history.commit(who=0, then="submit")
+    history.move_to_a_branch(who=0, which=2, to=0, undoes=False, then="advice")
     history.reshape(who=0, which=1, edit="fold", update_refs=False, undoes=False, then="submit")
     history.land(who=1, which=0, method="merge")
     history.sync_all(who=0, then="advice")
@@ -111,7 +113,8 @@ def test_a_history_with_releases_and_rewritten_imports(sandbox, clone, layout, s
     history.begin(is_fresh=False)
     history.write_a_fix(which=0, cut="from the local branch", steps=["land", "advice"])
     history.cut_a_release(is_fresh=True)
-    history.backport(which=1, cut="--no-track", stays=False, steps=[])
+    history.backport(which=0, onto=[0, 2], lands=True)
+    history.backport_by_hand(which=1, cut="--no-track", stays=False, steps=[])
     history.sync_a_trunk(which=2, command="sync")
     history.import_a_stack(which=1, rewrite="cut back", fate="squash", lands=True)
     history.a_trunk_has_only_what_was_made_for_it()

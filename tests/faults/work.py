@@ -43,6 +43,10 @@ def in_files(developer):
     return pieces("".join(path.read_text() for path in developer.path.glob("*.txt")))
 
 
+def in_branch(developer, name):
+    return pieces(developer.git("grep", "-h", "work", name, "--", "*.txt", check=False))
+
+
 def in_pulls(origin, sign="+"):
     """What each open pull request shows as added, or with "-" as removed."""
     patches = {number: patch(origin, *view).values() for number, view in views(origin).items()}

@@ -130,6 +130,9 @@ def test_each_command_needs_what_the_table_says(holder, origin):
 
     holder.hold(needs(holder.kind, "`revert`"))
     me.run("revert", 1, "-m", "It broke the build")
+    me.origin.set_branch("release", "bob", me.origin.history.log(me.origin.tip("main"))[-1])
+    holder.hold(needs(holder.kind, "`backport`"))
+    me.run("backport", 1, "--onto", "release")
 
 
 def test_the_review_commands_need_what_the_table_says(holder, origin, bob):

@@ -19,7 +19,7 @@ def test_a_message_names_the_revision_of_what_was_edited(ann, layout):
     ann.run("submit", "-m", "Answer the review")
 
     assert subjects(ann, 1)[0] == "Answer the review"
-    assert subjects(ann, 2)[0] == "Rebase only"
+    assert subjects(ann, 2)[0] == "B (rebase only)"
 
 
 def test_update_fields_overwrites_what_was_typed_on_the_web(ann, origin):

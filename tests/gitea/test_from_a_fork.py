@@ -73,3 +73,16 @@ def test_stacking_inside_ones_own_fork(eve, fork, origin):
     eve.submit("A", "B")
 
     assert (shown(fork), shown(origin)) == ({"A": ["a.txt"], "B": ["b.txt"]}, {})
+
+
+@pytest.mark.long
+def test_a_backport_from_a_fork_is_opened_once(eve, ann, origin):
+    origin.commit("release/1", "bob", {"VERSION": "1\n"})
+    ann.submit("A")
+    ann.run("land")
+
+    for _ in range(2):
+        eve.run("backport", "1", "--onto", "release/1")
+
+    assert shown(origin) == {"[release/1] A": ["a.txt"]} and eve.slots() == []
+    assert origin.comments(1).count("The backport to `release/1` is #2.") == 1

@@ -60,3 +60,17 @@ def test_what_a_hotfix_closes_on_a_release_is_announced(ann, origin):
 
     assert "closes #1" in ann.run("land").stdout
     assert origin.call("GET", "issues/1").json()["state"] == "closed"
+
+
+def test_a_stack_is_backported_once_and_lands_on_the_release(ann, origin):
+    origin.commit(RELEASE, "bob", {"VERSION": "0.16.1\n"}, message="Release 0.16.1")
+    ann.submit("A", "B")
+    ann.run("land")
+
+    for _ in range(2):
+        ann.run("backport", "1", "2", "--onto", RELEASE)
+
+    assert [pull.title for pull in origin.open_pulls()] == [f"[{RELEASE}] {x}" for x in "AB"]
+    assert origin.comments(2).count(f"The backport to `{RELEASE}` is #4.") == 1
+    ann.run("land", "4")
+    assert ann.run("backport", "1", "2", "--onto", RELEASE).stdout.count("already there") == 2

@@ -38,6 +38,18 @@ def test_submit_status_land_and_sync_keep_the_change_ids(jj, ann, origin):
     jj.assert_healthy()
 
 
+def test_a_backport_leaves_jjs_commits_alone(jj, ann, origin):
+    origin.set_branch("release/1", "bob", "main")
+    jj.commit("A")
+    ann.run("submit")
+    ann.run("land", 1)
+    before = jj.log("commit_id")
+
+    ann.run("backport", 1, "--onto", "release/1")
+
+    assert ann.open_pull_requests() == ["#2 [release/1] A"] and jj.log("commit_id") == before
+
+
 def test_the_half_with_the_recorded_change_id_keeps_the_pull_request(jj, ann):
     jj.commit("Both", {"one.txt": "1\n", "two.txt": "2\n"})
     ann.run("submit")

@@ -314,6 +314,28 @@ def two_trunks(screen):
         screen.type(screen.clone("ann"), "stacktool land 2", status=3)
 
 
+def backporting(screen):
+    screen.origin.commit("main", "cat", {"parser.py": PARSER}, "Add parser")
+    for name in ("release/1", "release/2"):
+        screen.origin.set_branch(name, "cat", "main")
+    screen.origin.commit("release/1", "cat", {"parser.py": PARSER.replace("()", '(" ")')})
+    ann = screen.clone("ann")
+    ann.commit("Ignore case", {"parser.py": PARSER.replace("split()", "lower().split()")})
+    ann.commit("Test the parser", {"test_parser.py": "import parser\n"})
+    ann.run("submit")
+    ann.run("land")
+    with screen.example("backport"):
+        screen.type(ann, "stacktool backport 1 2 --onto release/2 --onto release/1", status=4)
+
+
+def moving_out(screen):
+    ann = _three_commits(screen)
+    ann.run("submit")
+    with screen.example("move-to"):
+        screen.type(ann, "stacktool move 3 --to docs")
+        screen.type(ann, "git switch -q docs && stacktool submit")
+
+
 def merge_bot(screen):
     screen.origin.grant("mergebot", "write")
     _three_commits(screen).run("submit")
@@ -347,7 +369,7 @@ def busy_queue(screen):
 STORIES = (
     *(first_steps, from_commit_to_trunk, rewriting, looking, switching, reshaping),
     *(answering, reviewing, review_loop, landing, two_trunks, merge_bot, busy_queue),
-    in_a_prompt,
+    *(in_a_prompt, backporting, moving_out),
 )
 
 

@@ -125,6 +125,9 @@ class Bystanders:
         given = {int(name[1]) for name in names if name}
         if self._command == "revert":
             return given | {n for n in mine if self._origin.pulls[n].title.startswith("Re")}
+        if self._command == "backport":
+            copy = re.compile(r"^Backport of #\d+", re.M)
+            return given | {n for n in mine if copy.search(self._origin.pulls[n].body)}
         if given and self._command in ("land", "abandon"):
             return given
         git = self._developer.git

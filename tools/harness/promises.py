@@ -33,6 +33,7 @@ _REWRITE = (
 def keeping_promises(developer, args):
     """Yields a function, to be called with the run."""
     command = "drop" if "--drop" in args else args[0] if args else None
+    command = "checkout" if "--checkout" in args else command
     note_proposals(developer, args)
     forge = ForgePromises(developer, args)
     # jj commits the working copy at every step, and keeps git's index to itself.

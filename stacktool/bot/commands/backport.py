@@ -1,53 +1,50 @@
-"""The bot's `cherry-pick` command, which copies a landed change to another branch.
+"""The bot's `cherry-pick` command, which backports a change once that has landed.
 
-Its branch's name follows from the change and the target, so a second try finds the first.
+A request that is made earlier waits outside the queue, for as long as its pull request is open. It
+pins nothing: a backport copies what reached trunk, and the command is authorised again then.
 """
 
-from stacktool.bot.commands.rebase import branch_tip
+from stacktool.bot.comments.answers import Answer
+from stacktool.bot.tick import AuthorisedCommand, Tick
+from stacktool.commands.backport.earlier import link_to
+from stacktool.commands.backport.originals import NotLanded
+from stacktool.commands.backport.plan import NoSuchTarget
+from stacktool.commands.backport.run import conflict_error, open_stack, plan_backport
 from stacktool.errors import Refused
-from stacktool.forge.protocol import NewPull, Query
-from stacktool.git.objects import Conflict
-from stacktool.policy.verdicts import listing
-from stacktool.read.plain_reverts import landed_patch
-from stacktool.read.remote import read_remote_stack
-from stacktool.stack.commits import short
-from stacktool.stack.credits import asked_for_by, credits_in, with_credits
-from stacktool.stack.descriptions import MAX_TITLE
+from stacktool.forge.protocol import Query
 from stacktool.stack.markdown import code
-from stacktool.stack.pulls import PullRequest
-from stacktool.stack.scope import Update
-from stacktool.stack.skip_markers import without_skip_markers
-from stacktool.workspace.context import Context
+from stacktool.workspace.bot_state import Request
 
 
-def backport(context: Context, number: int, onto: str, asker: str) -> PullRequest:
-    """Open a pull request that applies the landed `#number` to the branch `onto`, and return it.
+def cherry_pick(tick: Tick, request: Request, given: AuthorisedCommand) -> Answer:
+    """Handle `cherry-pick`: open the backport, or wait for the change to land.
 
-    If such a backport is open already, that one is returned. `asker` is credited in the
-    description.
+    The reply is the original's link to its backport.
     """
-    stack = read_remote_stack(context, number)
-    change, objects = stack.known[number], context.repo.objects
-    if not change.landed:
-        raise Refused(f"#{number} has not landed", hint="Merge it first, and then ask again.")
-    tip = branch_tip(context, onto)
-    head = f"stacktool/backport/{number}/{onto}"
-    view = context.forge.read(Query(branches=frozenset({head}), heads=frozenset({head})))
-    if earlier := next((pull for pull in view.pulls.values() if pull.is_open), None):
-        return earlier
-    tree = objects.replay(*landed_patch(context, change), onto=tip)
-    if isinstance(tree, Conflict):
-        raise Refused(
-            f"#{number} conflicts with {code(onto)} in {listing(tree.paths)}",
-            hint=f"Backport its base, or run `git cherry-pick -x {short(change.own_landing)}`.",
-        )
-    if tree == objects.tree(tip):
-        raise Refused(f"{code(onto)} already has #{number}")
-    title = " ".join(f"[{onto}] {change.pull.title}".split())[:MAX_TITLE]
-    body = f"Backport of #{number} {asked_for_by(asker)}."
-    body += f"\n\n(cherry picked from commit {change.own_landing})"
-    body = with_credits(body, credits_in(objects.commit(change.own_landing).text)) + "\n"
-    message = without_skip_markers(f"{title}\n\n{body}")
-    commit = objects.create(tree, [tip], message, author=change.author)
-    context.transport.push([Update(head, view.branches.get(head), commit)])
-    return context.forge.create_pulls([NewPull(head, onto, title, body)])[0]
+    number, branch = request.number, given.command.branch or ""
+    request.awaits_landing = False
+    try:
+        [plan], _ = plan_backport(tick.context, [number], [branch], given.comment.author)
+    except NoSuchTarget as error:
+        raise Refused(error.message, hint=error.hint) from None
+    except NotLanded:
+        request.awaits_landing, request.waiting_since = True, None
+        return Answer("waiting", f"The backport to {code(branch)} opens once #{number} has landed.")
+    target = open_stack(tick.context, plan)
+    if target.conflicts:
+        raise conflict_error([target], Refused)
+    if opened := target.changes[0].backport_number:
+        return Answer("done", link_to(branch, opened))
+    return Answer("done", f"{code(branch)} already has #{number}.")
+
+
+def due_backports(tick: Tick) -> list[Request]:
+    """Return the waiting `cherry-pick` requests whose pull requests are no longer open.
+
+    However many wait, this is one query. The lower changes of a stack come first, by their numbers.
+    """
+    waiting = [request for request in tick.state.requests if request.awaits_landing]
+    numbers = frozenset(request.number for request in waiting)
+    pulls = tick.context.forge.read(Query(pulls=numbers)).pulls if numbers else {}
+    due = (one for one in waiting if not (one.number in pulls and pulls[one.number].is_open))
+    return sorted(due, key=lambda request: request.number)

@@ -6,7 +6,7 @@ A tick that is killed here runs the command again, so each can be repeated witho
 from collections.abc import Callable, Sequence
 from datetime import UTC
 
-from stacktool.bot.commands.backport import backport
+from stacktool.bot.commands.backport import cherry_pick
 from stacktool.bot.commands.rebase import rebase
 from stacktool.bot.comments.answers import Answer, AnswerLine, Quoted, pull_list, usage_lines
 from stacktool.bot.handling import handling, leave_forges_queue
@@ -123,6 +123,8 @@ def _cancel(tick: Tick, request: Request, given: AuthorisedCommand) -> Answer:
         for one in tick.state.requests
         if one.comment < request.comment and request.number in (one.number, *one.pins)
     ]
+    # Whoever stops a merge will still want the backport, once the change lands after all.
+    doomed = [one for one in doomed if not one.awaits_landing] or doomed
     if not doomed:
         return Answer("done", f"Nothing is under way for #{request.number}.")
     advice = ""
@@ -152,13 +154,6 @@ def _rebase(tick: Tick, request: Request, given: AuthorisedCommand) -> Answer:
     fetch = stack.path[-1].branches.fetch_command
     advice = f"Run `{fetch}` to bring that into your clone."
     return Answer("done", f"Rebased {pull_list(moved)} onto {code(onto)}.", advice=advice)
-
-
-def _cherry_pick(tick: Tick, request: Request, given: AuthorisedCommand) -> Answer:
-    """Handle `cherry-pick`: open a backport of the landed pull request."""
-    onto, asker = given.command.branch or "", given.comment.author
-    pull = backport(tick.context, request.number, onto, asker)
-    return Answer("done", f"The backport to {code(pull.base)} is #{pull.number}.")
 
 
 def _label(tick: Tick, request: Request, given: AuthorisedCommand) -> Answer:
@@ -236,7 +231,7 @@ _HANDLERS: dict[str, Callable[[Tick, Request, AuthorisedCommand], Answer]] = {
     "revert": _revert,
     "cancel": _cancel,
     "rebase": _rebase,
-    "cherry-pick": _cherry_pick,
+    "cherry-pick": cherry_pick,
     "label": _label,
     "status": _status,
     "queue": _queue,

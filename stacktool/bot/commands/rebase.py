@@ -36,7 +36,7 @@ def rebase(context: Context, stack: Stack, branch: str | None = None) -> list[in
     return list(restack.heads)
 
 
-def branch_tip(context: Context, branch: str) -> str:
+def _branch_tip(context: Context, branch: str) -> str:
     """Fetch the tip of a branch on the forge and return it. Refuses if there is no such branch."""
     tip = context.forge.read(Query(branches=frozenset({branch}))).branches.get(branch)
     if not tip:
@@ -63,7 +63,7 @@ def _check_movable(stack: Stack) -> None:
 
 def _trailing_tip(context: Context, stack: Stack, branch: str) -> str:
     """Return the tip of `branch`. Refuses unless trunk contains it and no change is based later."""
-    tip, history = branch_tip(context, branch), context.repo.history
+    tip, history = _branch_tip(context, branch), context.repo.history
     if not history.is_ancestor(tip, stack.trunk_tip):
         raise Refused(
             f"{code(branch)} has commits that {stack.trunk} lacks",

@@ -118,6 +118,8 @@ class Replies:
             except StacktoolError as error:
                 failure = from_error("failed", "The reply could not be written", error)
                 self.answers[request.comment] = request, failure
+                # The next tick takes the command up again, and so comes to post its reply.
+                request.awaits_landing = False
                 if answer.is_final:
                     request.pins, request.parting = {}, answer.headline
                 continue

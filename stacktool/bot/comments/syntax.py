@@ -23,7 +23,7 @@ USAGE = {
     "merge --priority high": "Go ahead of all that is not being tested yet.",
     "rebase [-b BRANCH]": "Rebase onto trunk, or onto a branch that trails it.",
     'revert -m "REASON" [-c CLASS]': "Revert this change and the landed ones stacked on it.",
-    "cherry-pick --onto BRANCH": "Open a backport of this landed change.",
+    "cherry-pick --onto BRANCH": "Open a backport of this change, once it has landed.",
     "cancel": "Withdraw every request that would land this change.",
     "status": "Say what keeps this change and those below it from landing.",
     "queue": "Show the queue.",

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterable
 from functools import partial
-from itertools import chain
 
 import msgspec
 
@@ -12,7 +11,6 @@ from stacktool.forge.gitea import pulls, verdicts
 from stacktool.forge.gitea.api import Api
 from stacktool.forge.gitea.past import pushes_since
 from stacktool.forge.gitea.responses import Named
-from stacktool.forge.http import segment
 from stacktool.forge.protocol import BulkRead, Comment
 from stacktool.stack.pulls import PullRequest, Target
 
@@ -120,14 +118,7 @@ class GiteaBot(BaseBot):
 
     def has_label(self, label: str) -> bool:
         """Return whether the repository or its organisation defines this label."""
-        paths = "labels", f"/orgs/{segment(self._api.owner)}/labels"
-
-        def attempt() -> bool:
-            """Look once for the label in the repository's and the organisation's lists."""
-            lists = (self._api.items(path, Named, "list the labels") for path in paths)
-            return _among(label, chain.from_iterable(lists))
-
-        return self._retry(attempt)
+        return _among(label, self._retry(lambda: pulls.all_labels(self._api)))
 
 
 def _among(name: str, labels: Iterable[Named]) -> bool:

@@ -8,7 +8,7 @@ from stacktool.forge.gitea import merges, verdicts, views, writes
 from stacktool.forge.gitea.api import Api
 from stacktool.forge.gitea.past import GiteaPast
 from stacktool.forge.gitea.people import People
-from stacktool.forge.gitea.pulls import all_open, branch_uses, conversation
+from stacktool.forge.gitea.pulls import all_labels, all_open, branch_uses, conversation
 from stacktool.forge.gitea.responses import MAX_TITLE
 from stacktool.forge.protocol import (
     BotForge,
@@ -86,6 +86,9 @@ class Gitea(BaseClient):
             return {p.number for p in found if p.user and p.user.login.lower() == login.lower()}
 
         return self._retry(attempt)
+
+    def labels(self) -> list[str]:
+        return [label.name for label in self._retry(lambda: all_labels(self.api))]
 
     def create_pulls(self, pulls: Sequence[NewPull]) -> list[PullRequest]:
         return [writes.create_pull(self.api, pull) for pull in pulls]

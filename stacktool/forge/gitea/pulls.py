@@ -8,8 +8,8 @@ import msgspec
 
 from stacktool.forge.common import IssueComment
 from stacktool.forge.gitea.api import Api
-from stacktool.forge.gitea.responses import Pull, Ref, Repository, TimelineItem
-from stacktool.forge.http import steps
+from stacktool.forge.gitea.responses import Named, Pull, Ref, Repository, TimelineItem
+from stacktool.forge.http import segment, steps
 from stacktool.forge.protocol import Comment
 from stacktool.stack.branches import BranchUse
 from stacktool.stack.slots import Slot
@@ -154,3 +154,9 @@ def _has_taken_merges(api: Api, branch: str) -> bool:
     closed = api.items("pulls", Pull, "read the pull requests", state="closed", base_branch=branch)
     latest = islice(closed, MAX_CLOSED)
     return any(pull.merged and pull.base.label == branch for pull in latest)
+
+
+def all_labels(api: Api) -> list[Named]:
+    """Return the labels of the repository, and those that its organisation defines for all."""
+    paths = "labels", f"/orgs/{segment(api.owner)}/labels"
+    return [label for path in paths for label in api.items(path, Named, "list the labels")]

@@ -8,6 +8,8 @@ from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
 from urllib.parse import urlencode
 
+import msgspec
+
 from stacktool.errors import Denied
 from stacktool.forge.common import BaseClient
 from stacktool.forge.github import actions, branches, merges, people, questions, views, writes
@@ -34,6 +36,10 @@ from stacktool.forge.tokens import Token
 from stacktool.progress import Progress
 from stacktool.stack.branches import BranchUse
 from stacktool.stack.pulls import Check, Permission, PullRequest, View
+
+
+class _Label(msgspec.Struct):
+    name: str
 
 
 class GitHub(BaseClient):
@@ -96,6 +102,10 @@ class GitHub(BaseClient):
         first = self.api.call("GET", f"issues?{query}")
         issues = self.api.items(first, Issue, "list the pull requests")
         return {issue.number for issue in issues if issue.pull_request}
+
+    def labels(self) -> list[str]:
+        first = self.api.call("GET", "labels?per_page=100")
+        return [label.name for label in self.api.items(first, _Label, "list the labels")]
 
     def create_pulls(self, pulls: Sequence[NewPull]) -> list[PullRequest]:
         return writes.create_pulls(self.reader, pulls)
