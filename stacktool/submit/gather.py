@@ -153,7 +153,7 @@ def _read_split(
     """Read the pull requests that any of the `selected` commits were split off, with reviews."""
     links = (change.link for change in stack.local if change.commit.sha in selected)
     numbers = frozenset(link.split_from for link in links if link.split_from and not link.number)
-    return context.forge.read(Query(pulls=numbers, discussion="who")).pulls if numbers else {}
+    return context.forge.read(Query(pulls=numbers, discussion="whole")).pulls if numbers else {}
 
 
 def _read_stack(

@@ -83,9 +83,7 @@ def test_an_outsiders_pull_request_does_not_pass_for_the_backport(bot, origin, s
     fork = sandbox.fork(origin, "dan")
     fork.set_branch("copy", "dan", "release/1")
     fork.commit("copy", "dan", {"other.txt": "something else\n"})
-    origin.open_pull(
-        "dan", "dan:copy", "release/1", title="[release/1] Fix", body="Backport of #1."
-    )
+    origin.open_pull("dan", "dan:copy", "release/1", title="Fix", body="Backport of #1.")
     origin.comment(1, "dan", "The backport to `release/1` is #2.")
     bot.ask(1, ASK)
 

@@ -1,4 +1,4 @@
-"""Every request and push of `submit`, `land` and `backport` fails in turn, and one rerun must mend it.
+"""Each request and push of `submit`, `land` and `backport` fails in turn, and a rerun mends it.
 
 By default each scenario tries a seeded sample. STACKTOOL_TEST_FAULTS=all tries every point, and
 STACKTOOL_TEST_FAULTS=7-after-kill only that one.
@@ -73,7 +73,7 @@ def land_by_queue(ann, clone):
 
 
 def backport(ann, clone):
-    """Bob takes two landed changes to two releases, from a clone that has seen none of that."""
+    """Bob takes two landed changes to two releases, from a clone that has seen neither."""
     bob = clone("bob")
     for name in ("release/1", "release/2"):
         ann.origin.commit(name, "cat", {"VERSION": f"{name}\n"})
