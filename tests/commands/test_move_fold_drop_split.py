@@ -274,9 +274,8 @@ def test_both_halves_of_a_split_ask_the_originals_reviewers(ann, origin):
 
     assert "dan cannot be asked to review #2" in ann.run("submit").stderr
 
-    assert [sorted(pull.requested_reviewers) for pull in origin.open_pulls()] == [
-        ["bob", "cat"]
-    ] * 3
+    asked = [sorted(pull.requested_reviewers) for pull in origin.open_pulls()]
+    assert asked == [["bob", "cat"]] * 3
     assert "Split" not in ann.git("log") + origin.pulls[2].body
     origin.review(2, "cat")
     ann.run("submit")

@@ -53,7 +53,7 @@ def test_an_update_appends_revisions_that_say_what_they_are(ann, origin, layout)
     second, third = (origin.objects.commit(origin.pulls[n].head_sha) for n in (2, 3))
     assert (second.parents[0], third.parents[0]) == (before[2], before[3])
     assert second.message.startswith("Handle tabs, thanks bob\n")
-    assert third.message.startswith("B (rebase only)\n")
+    assert third.message.startswith("C (rebase only)\n")
     assert "Stack-Below: gh/ann/2/head\nStack-Trunk: main" in third.message
     assert ("[ghstack-poisoned]" in third.message) == (layout == "isolated")
 
