@@ -41,7 +41,10 @@ def handling(tick: Tick, request: Request) -> Iterator[None]:
 
 @contextmanager
 def _answering_refusals(tick: Tick, request: Request) -> Iterator[None]:
-    """Turn a refusal in the block into the request's end, and a temporary one into a wait."""
+    """Turn a refusal in the block into the request's end, and a temporary one into a wait.
+
+    `NoReplyNeeded` drops the request without an answer.
+    """
     replies = tick.replies
     try:
         yield

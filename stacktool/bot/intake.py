@@ -25,7 +25,10 @@ _WORTH_A_WRITE = 50
 
 
 def take_in_commands(tick: Tick) -> None:
-    """Read the repository's new comments, and add a request to the state for each command."""
+    """Read the repository's new comments, and add a request to the state for each command.
+
+    It also moves the state's mark of how far the comments have been read.
+    """
     state = tick.state
     since = clock.now() - _FIRST_LOOK_BACK if state.since is None else state.since
     comments = tick.forge.comments_since(since)

@@ -171,7 +171,10 @@ class Tick(Value, frozen=True):
 
 
 def open_tick(context: Context) -> Tick:
-    """Read trunk and the bot's state to begin a tick. Refuses a token without write access."""
+    """Read trunk and the bot's state to begin a tick.
+
+    Refuses a token without write access. It also sets git's fallback email to the bot's.
+    """
     context.progress.step("Looking for commands")
     session = read_session(context)
     view = session.view

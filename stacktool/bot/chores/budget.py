@@ -67,10 +67,10 @@ class Budget:
         return self._tries < WRITES_A_TICK and self.state.allowance(clock.now()) > 0
 
     def write(self, number: int, chore: Chore, text: str, act: Callable[[], object]) -> bool:
-        """Call `act` as one counted write, record it as done or as a problem, and return if it
-        worked.
+        """Call `act` as one counted write, and return whether it worked.
 
-        Raises `BudgetSpent` at the limit. A dry run records the write without calling `act`.
+        Raises `BudgetSpent` at the limit. A dry run records the write without calling `act`. The
+        outcome is recorded as done, or as a problem.
         """
         if not self.can_write:
             raise BudgetSpent
@@ -121,7 +121,10 @@ class Budget:
         return self._reviewers[owner]
 
     def _look_up(self, owner: str) -> str | None:
-        """Resolve a CODEOWNERS name or email to a team, or to a login that has write access."""
+        """Resolve a CODEOWNERS name or email to a team, or to a login that has write access.
+
+        None for an unknown email, or a login without that access.
+        """
         forge = self.session.context.forge
         name = owner[1:] if owner.startswith("@") else forge.login_for_email(owner)
         return name if name and ("/" in name or can_write(forge.permission(name))) else None

@@ -22,8 +22,9 @@ def subscribers(labels: Sequence[str], table: Mapping[str, Sequence[str]]) -> li
 
 
 def with_cc(body: str, wanted: Iterable[str]) -> str:
-    """Return the description with one `cc` line at its end, holding its present names
-    and `wanted`.
+    """Return the description with one `cc` line at its end, with `wanted` added.
+
+    It is returned unchanged if it would grow too long.
     """
     lines = body.rstrip().split("\n")
     found = [body.count("\n", 0, line.start()) for line in markdown.find(CC_LINE, body)]

@@ -40,9 +40,7 @@ class Totals(Value, frozen=True):
 
     @property
     def hundredths(self) -> int:
-        """Coverage in hundredths of a percent, rounded down so that only full coverage shows as
-        100%.
-        """
+        """Coverage in hundredths of a percent, rounded down so that 100% means all."""
         return 10_000 * self.hits // self.lines
 
     @property

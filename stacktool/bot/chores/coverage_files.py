@@ -226,9 +226,7 @@ class _XmlReport:
             self._tally.branch_counts(number, count, taken)
 
     def _start_jacoco(self, name: str, attributes: dict[str, str]) -> None:
-        """Handle an opening tag of JaCoCo's: packages and source files name the file, lines are
-        tallied.
-        """
+        """Handle an opening tag of JaCoCo's, which names the file or tallies a line."""
         if name in ("group", "package"):
             self._scope.append(_attribute(attributes, "name"))
         elif name == "sourcefile":
@@ -376,7 +374,10 @@ class _Json(_TextReport):
 
 
 def read_totals(path: Path) -> Totals:
-    """Read a coverage report in any known format, and return its totals."""
+    """Read a coverage report in any known format, and return its totals.
+
+    Refuses one that is malformed or has no lines.
+    """
     tally = Tally()
     with _open(path) as text:
         reader = _reader_for(text.read(_CHUNK).lstrip(), tally)

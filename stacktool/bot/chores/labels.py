@@ -9,9 +9,7 @@ from stacktool.policy.labels import LabelRule, Subject
 def labels_to_add(
     rules: Iterable[LabelRule], subject: Subject, present: Iterable[str], timeline: Timeline
 ) -> list[str]:
-    """Return the labels whose rules match the pull request, except those present or
-    once removed.
-    """
+    """Return the labels whose rules match, except those present or once removed."""
     removed = (event.subject for event in timeline.events if event.kind == "unlabel")
     settled = {label.casefold() for label in (*present, *removed)}
     added = []

@@ -30,8 +30,9 @@ class StackChores:
     """Does every chore for the open pull requests of one stack."""
 
     def __init__(self, budget: Budget, stack: Stack, notes: Mapping[int, TrackedPull]) -> None:
-        """`notes` has the pull requests to look after, and is updated with what was
-        seen and done.
+        """Read the timelines of the pull requests in `notes` from the forge.
+
+        The chores update `notes` with what was seen and done.
         """
         self._budget, self._stack, self._notes = budget, stack, notes
         self._context = budget.session.context
@@ -40,8 +41,9 @@ class StackChores:
         self._timelines: Mapping[int, Timeline] = budget.forge.timelines(notes.keys())
 
     def run(self) -> None:
-        """Add labels, ask owners, add `cc` lines, handle staleness, rerun jobs, and post the
-        reports.
+        """Do the stack's chores: labels, owners, `cc`, staleness, reruns and reports.
+
+        The reports are put off if a job was rerun. A stack that is being closed gets neither.
         """
         changes = [self._label(self._stack.known[number]) for number in self._notes]
         policy, tip = self._policy, self._stack.trunk_tip
@@ -74,8 +76,9 @@ class StackChores:
         return change
 
     def _ask_owners(self, change: Submitted, owners: CodeOwners) -> None:
-        """Request reviews from the code owners of the change's files who have not been
-        asked yet.
+        """Request reviews from the change's code owners who have not been asked yet.
+
+        A team is noted as asked even if the request fails.
         """
         pull, note, budget = change.pull, self._notes[change.number], self._budget
         paths, timeline = self._paths(change), self._timelines[pull.number]
@@ -99,8 +102,9 @@ class StackChores:
             )
 
     def _retry(self, change: Submitted) -> bool:
-        """Rerun the change's failed jobs that the policy retries, and return whether any was
-        started.
+        """Rerun the failed jobs that the policy retries, and return whether any began.
+
+        They are noted, so that none is rerun twice.
         """
         note, checks, started = self._notes[change.number], current_checks(change), False
         note.retried = tuple(key for key in note.retried if key in map(retry.job_key, checks))
@@ -113,8 +117,9 @@ class StackChores:
         return started
 
     def _note_activity(self, changes: Sequence[Submitted]) -> None:
-        """Store in every pull request's note when a person was last active anywhere in
-        the stack.
+        """Store in every note when a person was last active anywhere in the stack.
+
+        Each note also gets its present head, and loses its wake-up time.
         """
         moments = []
         for change in changes:
@@ -126,8 +131,9 @@ class StackChores:
             note.active, note.wake = max(moments), None
 
     def _handle_stale(self, changes: Sequence[Submitted], policy: StalePolicy) -> bool:
-        """Warn, label, unlabel or close the stack by its age, and return whether it is being
-        closed.
+        """Warn, label, unlabel or close the stack by its age. Return True if closing.
+
+        Each note gets the time at which to look again.
         """
         stack = [(change.pull, self._timelines[change.number]) for change in changes]
         active = max(note.active or 0 for note in self._notes.values())
@@ -149,7 +155,10 @@ class StackChores:
         return bool(plan.close)
 
     def _report(self, changes: Sequence[Submitted]) -> None:
-        """Post or update the comment on each change's checks, and delete duplicates of it."""
+        """Post or update the comment on each change's checks, and delete duplicates of it.
+
+        A change without checks gets no first comment. The notes record what each report depends on.
+        """
         posted = {
             n: own_comments(line, self._viewer, "report") for n, line in self._timelines.items()
         }

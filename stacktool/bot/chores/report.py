@@ -114,9 +114,7 @@ def _failures(failures: Sequence[Failure]) -> list[str]:
 
 
 def _blockers(facts: ReportFacts, checks: Sequence[Check]) -> list[str]:
-    """Return the lines of the report's section on what blocks landing, and which checks are
-    excused.
-    """
+    """Return the report's lines on what blocks landing, and on excused checks."""
     items = [f"- {item}" for item in _reasons(facts, checks)]
     heading = "#### What blocks landing" if items else "Nothing blocks landing."
     lines = [heading, *_cut(items, "- And {} more.")]
@@ -126,8 +124,9 @@ def _blockers(facts: ReportFacts, checks: Sequence[Check]) -> list[str]:
 
 
 def _reasons(facts: ReportFacts, checks: Sequence[Check]) -> Iterator[str]:
-    """Yield a sentence for each thing that blocks landing, with all failed or pending checks in
-    one.
+    """Yield a sentence for each thing that blocks landing.
+
+    Failed checks share one, and so do pending ones.
     """
     kinds = Counter(reason.kind for reason in facts.verdict.reasons)
     excused = {excuse.check for excuse in facts.verdict.excused}
@@ -176,9 +175,7 @@ def _shortened(text: str, longest: int = _LONGEST_TEXT) -> str:
 
 
 def _check_link(check: Check) -> str:
-    """Return the check's name as a Markdown link, or as plain text if its URL is not a
-    usable one.
-    """
+    """Return the check's name as a Markdown link, or as text if its URL is unusable."""
     is_usable = check.url.startswith(("https://", "http://")) and len(check.url) <= _LONGEST_URL
     return _link(check.name, check.url) if is_usable else _text(check.name)
 
@@ -236,7 +233,7 @@ def _base_totals(
 ) -> Totals | None:
     """Return the coverage of the commit that the change is based on, on trunk or in `below`.
 
-    In `below`, that need not be the newest revision.
+    In `below`, that need not be the newest revision. None if no coverage is recorded there.
     """
     if below is None:
         commit = trunk_commit(stack, change)

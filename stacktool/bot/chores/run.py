@@ -36,8 +36,9 @@ class ChoresOutcome(Value, frozen=True):
 
 
 def do_chores(tick: Tick, *, dry_run: bool = False) -> ChoresOutcome:
-    """Do the chores of the pull requests that have changed, as far as the limits on
-    writes allow.
+    """Do the chores of the changed pull requests, within the limits on writes.
+
+    A `StacktoolError` is returned as a problem, and not raised.
     """
     session, bot = tick.session, tick.state
     asked_again = {number for request in bot.queue for number in request.pins}
@@ -63,9 +64,7 @@ def do_chores(tick: Tick, *, dry_run: bool = False) -> ChoresOutcome:
 
 
 def _work(budget: Budget) -> None:
-    """Ask the forge what has changed and do those stacks' chores, until nothing is due or a limit
-    is hit.
-    """
+    """Survey the forge and do the chores that are due, until done or at a limit."""
     state = budget.state
     watched, stacks_done = state.watched(), 0
     for _ in range(1 if budget.dry_run else _ROUNDS):
@@ -101,7 +100,11 @@ def _may_need_chores(budget: Budget, note: TrackedPull) -> bool:
 
 
 def _do_stack(budget: Budget, number: int) -> list[int]:
-    """Do the chores of that pull request's stack, and return the numbers in it."""
+    """Do the chores of that pull request's stack, and return the numbers in it.
+
+    An error is recorded as a problem, and a retry is scheduled. Only `BudgetSpent` is raised, which
+    leaves the stack due.
+    """
     if not budget.can_write:
         raise BudgetSpent
     context, known, problems = budget.session.context, budget.state.notes, len(budget.problems)

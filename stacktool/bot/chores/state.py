@@ -62,10 +62,10 @@ class ChoreState(msgspec.Struct, kw_only=True, omit_defaults=True):
     """How many writes the chores have made since the moment `hour`."""
 
     def watched(self) -> list[int]:
-        """Return the pull requests whose checks this tick asks about, pending and failed ones
-        first.
+        """Return the pull requests whose checks this tick asks about, sorted by number.
 
-        They are chosen by lot, so that each gets its turn and a quiet tick has nothing to record.
+        Pending and failed ones get places first. They are chosen by lot, so that each gets its turn
+        and a quiet tick has nothing to record.
         """
         chosen: set[int] = set()
         for state, quota in _WATCHED.items():
@@ -80,8 +80,9 @@ class ChoreState(msgspec.Struct, kw_only=True, omit_defaults=True):
         return random.sample(merge_bases, min(len(merge_bases), _WATCHED_COMMITS))
 
     def take_in(self, survey: Survey, now: float, stale_days: int | None) -> None:
-        """Update the notes from a survey, and mark as due each pull request that it
-        shows news for.
+        """Update the notes from a survey, and mark those with news as due.
+
+        With `stale_days`, it also schedules a wake-up for when they turn stale.
         """
         is_reconfigured, self.settings = self.settings != survey.files, survey.files
         strangers = survey.summaries.keys() - self.notes.keys()
@@ -131,8 +132,9 @@ class ChoreState(msgspec.Struct, kw_only=True, omit_defaults=True):
         return abs(now - self.hour) < 3600
 
     def _take_summary(self, number: int, summary: PullSummary, now: float) -> None:
-        """Update one pull request's note from its summary, or drop the note if it has
-        been closed.
+        """Create or update a pull request's note, or drop it if that has been closed.
+
+        News makes it due. A closing makes those directly above it due.
         """
         note = self.notes.get(number)
         if not summary.is_open:

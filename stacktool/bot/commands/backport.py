@@ -19,7 +19,8 @@ from stacktool.workspace.bot_state import Request
 def cherry_pick(tick: Tick, request: Request, given: AuthorisedCommand) -> Answer:
     """Handle `cherry-pick`: open the backport, or wait for the change to land.
 
-    The reply is the original's link to its backport.
+    The reply is the original's link to its backport. Sets `request.awaits_landing`, and refuses on
+    a conflict.
     """
     number, branch = request.number, given.command.branch or ""
     request.awaits_landing = False

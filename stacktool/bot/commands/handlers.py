@@ -53,7 +53,11 @@ def run_command(tick: Tick, request: Request) -> Tick:
 
 
 def _merge(tick: Tick, request: Request, given: AuthorisedCommand) -> Answer:
-    """Handle `merge`: check that the stack is as it was at the command, and put it in the queue."""
+    """Handle `merge`: check that the stack is as it was at the command, and put it in the queue.
+
+    With `-r` it first rebases and pushes, and with `-i` it stores the failed checks as waived. A
+    stack that has landed is only finished off.
+    """
     context, command = tick.context, given.command
     stack = tick.admit_stack(request.number, verdicts=True)
     if not stack.unlanded:
@@ -83,7 +87,8 @@ def _revert(tick: Tick, request: Request, given: AuthorisedCommand) -> Answer:
 def _join_queue(tick: Tick, request: Request, given: AuthorisedCommand, stack: Stack) -> Answer:
     """Pin the stack's patches in the request, and place it in the queue by its priority.
 
-    A second command on one pull request replaces the first, and takes over its place.
+    A second command on one pull request replaces the first, and takes over its place. Returns the
+    answer that it is queued.
     """
     earlier = [one for one in tick.state.requests if one.pins and one.number == request.number]
     request.pins, request.trunk, request.waiting_since = pins_of(stack), stack.trunk, None
@@ -115,8 +120,10 @@ def _place_for(state: BotState, request: Request, others: Sequence[Request]) -> 
 
 
 def _cancel(tick: Tick, request: Request, given: AuthorisedCommand) -> Answer:
-    """Handle `cancel`: end every earlier request that was made on this pull request or would land
-    it.
+    """Handle `cancel`: end the earlier requests on this pull request or that land it.
+
+    Their changes leave the forge's merge queue, and what has landed is cleaned up. A backport that
+    awaits the landing is ended only if there is nothing else to end.
     """
     doomed = [
         one
@@ -170,7 +177,10 @@ def _label(tick: Tick, request: Request, given: AuthorisedCommand) -> Answer:
 
 
 def _status(tick: Tick, request: Request, given: AuthorisedCommand) -> Answer:
-    """Handle `status`: say what keeps this change and each one below it from landing."""
+    """Handle `status`: say what keeps this change and each one below it from landing.
+
+    A queued request for it is marked to be gated again.
+    """
     stack = read_remote_stack(tick.context, request.number, verdicts=True)
     verdicts = judge(tick.context, stack, stack.path, BOT_GATE)
     pause = read_pause(tick.context, tick.view)

@@ -46,8 +46,9 @@ def _branch_tip(context: Context, branch: str) -> str:
 
 
 def _check_movable(stack: Stack) -> None:
-    """Refuse to rebase a stack that has landed, or has a closed, forked, queued or misplaced
-    change.
+    """Refuse a stack that has landed, or has a change that the bot cannot rebase.
+
+    That is a closed, forked, queued or misplaced one.
     """
     if not stack.unlanded:
         raise Refused(f"#{stack.path[-1].number} has landed already")

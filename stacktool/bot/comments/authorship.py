@@ -21,8 +21,9 @@ def own_comments(timeline: Timeline, viewer: str, kind: str) -> list[Event]:
 
 
 def is_by_person(event: Event, viewer: str) -> bool:
-    """Return whether a person caused the event, and not an App or this bot, whose login is
-    `viewer`.
+    """Return whether a person caused the event, and not an App or the bot `viewer`.
+
+    A review by `viewer`, or a comment without the bot's marker, counts as a person's.
     """
     if event.actor.endswith("[bot]"):
         return False

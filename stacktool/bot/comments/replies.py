@@ -82,18 +82,14 @@ class Replies:
             request.failing_since = request.failing_since if answer.status == "failed" else None
 
     def keep_earlier_answers(self) -> None:
-        """Give each queued request that this tick has not looked at the answer stored
-        in the state.
-        """
+        """Give each queued request that has no answer in this tick its stored one."""
         for one in self._state.queue:
             if one.headline and one.comment not in self.answers:
                 answer = Answer("waiting", one.headline, one.details, one.advice)
                 self.answers[one.comment] = one, answer
 
     def shown(self, request: Request, answer: Answer) -> Answer:
-        """Return the answer as it is posted: with the request's place, or a warning of broken
-        settings.
-        """
+        """Return the answer as posted, with its place or a warning of broken settings."""
         if request.pins and not answer.is_final:
             return replace(answer, headline=f"{answer.headline} {self.place(request)}")
         if (broken := self._broken) and not request.pins:
@@ -105,7 +101,7 @@ class Replies:
         """Post or update the replies to these requests, and forget those whose answer is final.
 
         If a final reply cannot be written, the request stays in the state for the next tick to post
-        it.
+        it. If the forge refuses the reply, that is only a notice, and it is not tried again.
         """
         for request in [one for one in requests if one.comment in self.answers]:
             answer = self.answers[request.comment][1]
@@ -127,8 +123,11 @@ class Replies:
                 self.forget(request)
 
     def _post(self, request: Request, answer: Answer) -> None:
-        """Make the request's one reply read as `answer`: create or edit it, and delete
-        duplicates.
+        """Create or edit the request's one reply to read as `answer`.
+
+        Duplicates are deleted, and a final reply is never edited. The first reply comes with a
+        reaction to the command. Nothing is sent if `request.said`, which this sets, shows the same
+        text.
         """
         body = answer.comment(request.comment)
         digest = hashlib.sha256(body.encode(errors="replace")).hexdigest()[:12]
@@ -152,9 +151,7 @@ class Replies:
     def _replies(
         self, request: Request, conversation: Sequence[Comment]
     ) -> list[tuple[Comment, bool]]:
-        """Return the bot's replies to the request in the conversation, each with whether it is
-        final.
-        """
+        """Return the bot's replies to the request, each with whether it is final."""
         ours = (one for one in conversation if one.author == self._viewer)
         marked = ((one, read_marker(one.body)) for one in ours)
         return [(one, mark[1]) for one, mark in marked if mark and mark[0] == request.comment]

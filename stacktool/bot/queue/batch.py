@@ -95,7 +95,8 @@ def _check_pushable(context: Context, stack: Stack, *, is_new: bool) -> None:
 def advance(tick: Tick, lane: Lane, items: Sequence[QueueItem]) -> bool:
     """Build the lane's batch from the ready `items`, and land, eject or test as `decide` says.
 
-    Returns whether another round should follow at once.
+    Returns whether another round should follow at once. If trunk has moved since the items were
+    read, it does nothing and returns True.
     """
     state, trials = lane.state, lane.trials
     if any(item.stack.trunk_tip != tick.view.trunk_tip for item in items):
@@ -140,9 +141,11 @@ def _count_restarts(
 
 
 def _start_trials(tick: Tick, lane: Lane, entries: Sequence[BatchEntry], step: RunTrials) -> None:
-    """Mark the trials that `step` wants as running and the others as over, in the lane's state.
+    """Mark the trials that `step` wants as running and the others as over.
 
-    Trunk gets a trial of its own where it is a suspect. The branches are pushed with the next save.
+    `entries` become the lane's batch. Where trunk is a suspect, a commit is created to test it by
+    itself, or the lane's wake-up is set for when that is due. The branches are pushed with the next
+    save.
     """
     state, trials = lane.state, lane.trials
     trunk, now = trials.trunk, clock.now()

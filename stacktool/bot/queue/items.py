@@ -113,7 +113,8 @@ def gate_request(tick: Tick, request: Request, stack: Stack) -> QueueItem:
     """Judge each unlanded change of the request's stack, with what its command waives.
 
     Refuses if the patches or texts have changed since the command. Failing verdicts are only
-    returned.
+    returned. It also refuses if `merge -i` would skip a required check, and its author may not
+    force.
     """
     given = read_command(tick, request)
     check_trunk(stack)
@@ -172,9 +173,7 @@ def recheck_command(tick: Tick, item: QueueItem) -> None:
 
 
 def _check_waivers(tick: Tick, item: QueueItem, moment: float) -> None:
-    """Refuse if `merge -i` would excuse a check that had not failed by `moment`, the command's
-    time.
-    """
+    """Refuse if `merge -i` would excuse a check that had not failed by `moment`."""
     for change in item.stack.unlanded:
         excused = (excuse.check for excuse in item.verdicts[change.number].excused)
         if waived := {name for name in excused if (change.number, name) in item.gate.waived}:
@@ -291,9 +290,7 @@ Obstacle = tuple[Submitted, Reason]
 
 
 def obstacles(item: QueueItem) -> list[Obstacle]:
-    """Return every reason of the gate against the request, each with the change that it
-    is about.
-    """
+    """Return the gate's reasons against the request, each with its change."""
     changes = item.stack.unlanded
     return [
         (change, reason) for change in changes for reason in item.verdicts[change.number].reasons

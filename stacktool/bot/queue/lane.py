@@ -88,7 +88,11 @@ class Lane:
             self.state.trunk.settled = True
 
     def within_reach(self) -> Iterator[Request]:
-        """Yield the requests that a batch has room for, and tell the others that they wait."""
+        """Yield the requests that a batch has room for, and tell the others that they wait.
+
+        A request with a priority, or with a change in the batch, is yielded whatever the room. One
+        that waits has its `ready`, `facts` and `expected` reset.
+        """
         tested, ahead = self.state.numbers, 0
         for request in self.requests:
             is_plain = request.priority == "normal" and tested.isdisjoint(request.pins)
@@ -175,9 +179,7 @@ def _in_order(
 
 
 def urgent_ends(line: Sequence[LineEntry]) -> list[int]:
-    """Return, for each revert or high-priority request, the length of the line up to its last
-    change.
-    """
+    """Return the line's length up to the end of each revert or high-priority request."""
     ends = {
         place.item.request.comment: length
         for length, place in enumerate(line, 1)

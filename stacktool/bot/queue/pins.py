@@ -35,7 +35,7 @@ def check_pins(context: Context, request: Request, stack: Stack) -> None:
     """Refuse if the stack's trunk or a patch differs from what the request has pinned.
 
     A pin follows a restack that keeps the patch. This check trusts the state, and asks the API
-    nothing.
+    nothing. Such a pin is updated in `request`.
     """
     if request.trunk not in ("", stack.trunk):
         raise Stopped(
@@ -60,7 +60,8 @@ def check_texts(tick: Tick, request: Request, stack: Stack) -> None:
     """Refuse if an author without write access has edited a title or description since the command.
 
     Those become the commit message, and their keywords close issues. Where the forge's record
-    cannot rule an edit out, the text is held to what the bot first saw, whoever changed it.
+    cannot rule an edit out, the text is held to what the bot first saw, whoever changed it. That
+    first sight is stored in `request.texts`.
     """
     command = read_command(tick, request).comment
     for change in stack.unlanded:
@@ -103,9 +104,7 @@ def names_failed_by(checks: Iterable[Check], moment: float) -> list[str]:
 def _refusal_if_changed_since(
     tick: Tick, stack: Stack, change: Submitted, moment: float
 ) -> Refused | None:
-    """Return a refusal if the pull request had another patch or base at `moment`, or
-    may have had.
-    """
+    """Return a refusal if the patch or base was, or may have been, another at `moment`."""
     context = tick.context
     head = tick.forge.head_at(change.pull, moment)
     if head is None and not _is_approved(context, stack, change):
@@ -166,9 +165,7 @@ def _is_approved(context: Context, stack: Stack, change: Submitted) -> bool:
 
 
 def _shows_patch(context: Context, stack: Stack, change: Submitted, seen: Review) -> bool:
-    """Return whether the revision that `seen` was given on has the same patch as the change has
-    now.
-    """
+    """Return whether the revision that `seen` was given on has the present patch."""
     lower = stack.unlanded[: stack.unlanded.index(change)]
     return is_of_same_patch(context, stack, change, seen, lower, thorough=True)
 

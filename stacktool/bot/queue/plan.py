@@ -155,9 +155,7 @@ def _trial_lengths(line: Line, red: Sequence[float], parallel: int) -> set[int]:
 
 
 def _fill_slots(kept: Iterable[int], wanted: Iterable[int], parallel: int) -> frozenset[int]:
-    """Return the `kept` trials, and as many of the `wanted` ones as fit within `parallel`, in
-    order.
-    """
+    """Return the `kept` trials, and the first `wanted` ones that fit in `parallel`."""
     chosen = set(kept)
     for length in wanted:
         if len(chosen) < parallel:

@@ -123,8 +123,9 @@ _MAX_KEPT = 50
 
 
 def tell_culprit(tick: Tick, items: Sequence[QueueItem], place: LineEntry, error: Refused) -> None:
-    """Comment on the ejected pull request, unless a command was given there, whose
-    reply says it.
+    """Comment once on the ejected pull request, unless a command's reply there says it.
+
+    A failure to comment is only a notice.
     """
     number = place.change.number
     asked = [item.request.number for item in items if number in item.request.pins]

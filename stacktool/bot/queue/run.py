@@ -97,7 +97,8 @@ class _Round:
     def run(self, lane: Lane) -> bool:
         """Gate the lane's requests for which something has changed, and advance its batch.
 
-        Return whether another round should follow at once.
+        Return whether another round should follow at once. It first records the trials' results.
+        The batch is left alone if nothing is new.
         """
         has_news = lane.trials.record_results() or _has_come(lane.state.wake)
         for request in lane.within_reach():
@@ -130,7 +131,10 @@ class _Round:
         return digest([pulls, tips, view.rules, self._hold, command, is_answered])
 
     def _gate(self, request: Request) -> None:
-        """Give the request its turn, and record what it was judged on and whether it is ready."""
+        """Give the request its turn, and record what it was judged on and whether it is ready.
+
+        The turn may merge or end it. An error becomes its answer, and is not raised.
+        """
         tick, facts = self._tick, self._facts(request)
         request.facts, request.wake, request.expected = "", None, None
         with handling(tick, request):
@@ -146,7 +150,11 @@ class _Round:
         request.ready = request.comment in self._ready
 
     def _advance(self, lane: Lane) -> bool:
-        """Take the next step with the lane's ready requests. Return whether another may follow."""
+        """Take the next step with the lane's ready requests.
+
+        Return whether another may follow. With none ready, the lane stands by. While a request
+        cannot be read, only a revert moves the batch.
+        """
         tick = self._tick
         items = [self._ready[one.comment] for one in lane.requests if one.comment in self._ready]
         if lane.has_unreadable_request() and not any(item.rank == "revert" for item in items):
@@ -219,8 +227,9 @@ def _take_turn(
 
 
 def _land_directly(tick: Tick, item: QueueItem) -> None:
-    """Merge the request's stack as `stacktool land` does, and record the answer or raise why it
-    stopped.
+    """Merge the request's stack as `stacktool land` does, and record the answer.
+
+    If it stops short, it cleans up and raises why.
     """
     request, top = item.request, item.stack.path[-1].number
     recheck_command(tick, item)

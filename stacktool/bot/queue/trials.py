@@ -96,9 +96,7 @@ class Trials:
         trial.counted += self._uncounted_results(trial, self._required(trial.commit))
 
     def landed(self, entries: Sequence[BatchEntry]) -> None:
-        """Record that these entries have landed: their failures were flakes, and the new trunk is
-        green.
-        """
+        """Record that these entries landed: their failures were flakes, and trunk is green."""
         failures = [failure for entry in entries for failure in entry.failures]
         self._learn(failures, *(entry for entry in entries if entry.commit in self.passed))
         tip = entries[-1].commit
@@ -114,9 +112,7 @@ class Trials:
         return not all(check.skipped for check in self._checks.get(trial.commit, ()))
 
     def _record_result(self, trial: Trial) -> bool:
-        """Record whether the trial has passed, newly failed or stalled, and return True
-        if it has.
-        """
+        """Record whether the trial passed, newly failed or stalled, and return True if so."""
         if self.verdict(trial).passes:
             self.passed.add(trial.commit)
             return True
@@ -131,9 +127,7 @@ class Trials:
         return trial.settled or trial.commit in self.stalled
 
     def _record_trunks_own_ci(self) -> bool:
-        """Record a new pass or failure of the CI on trunk's tip, and return whether
-        there was one.
-        """
+        """Record a new pass or failure of CI on trunk's tip, and return True if so."""
         is_new = not self._lane.trunk or self._lane.trunk.tip != self._tip
         trunk, checks = self.trunk, self._required(self._tip)
         ended = [c for c in checks if c.state != "pending" and not (c.cancelled or c.skipped)]
@@ -155,8 +149,10 @@ class Trials:
         return False
 
     def _is_overdue(self, trial: Trial, *, was_cancelled: bool) -> bool:
-        """Return whether the trial has gone without a verdict for so long that it
-        should run again.
+        """Return whether the trial has lacked a verdict so long that it should run again.
+
+        A cancelled run with nothing pending is overdue at once, unless the trial has stalled often.
+        The limit grows with its stalls.
         """
         usual, checks = self._lane.ci_seconds, newest(self._checks.get(trial.commit, ()))
         if any(check.state == "pending" or check.more_to_come for check in checks):
@@ -170,9 +166,7 @@ class Trials:
         return bool(clock.now() - (trial.started or 0) > limit * backoff)
 
     def _is_new_failure(self, trial: Trial, check: Check) -> bool:
-        """Return whether the check failed in the trial's latest run, and has not been
-        counted yet.
-        """
+        """Return whether the check failed in the trial's latest run, and is uncounted."""
         is_recent = trial.pushes < 2 or check.order[0] >= (trial.started or 0) - _SKEW
         return check.state == "failed" and is_recent and _result_key(check) not in trial.counted
 
@@ -183,9 +177,7 @@ class Trials:
         trial.settled, trial.stalls = True, 0 if checks else trial.stalls
 
     def _required(self, commit: str) -> list[Check]:
-        """Return the newest run of each check on the commit that trunk's rules or the policy
-        require.
-        """
+        """Return the newest run of each required check on the commit."""
         return [
             replace(check, more_to_come=False)
             for check in newest(self._checks.get(commit, ()))
@@ -207,9 +199,7 @@ class Trials:
         return "proven" if (trunk.passed or 0) > first else "unproven"
 
     def _odds(self, failure: FailedRun) -> Odds:
-        """Return the record of the least flaky check that failed in the run, since that
-        tells most.
-        """
+        """Return the odds of the run's least flaky failed check, since that tells most."""
 
         def of(name: str) -> Odds:
             """Return a check's record, counting one that the policy retries as flaky."""
@@ -220,9 +210,7 @@ class Trials:
         return min(map(of, failure.checks), key=_flake_rate, default=_KNOWN_FLAKY)
 
     def _learn(self, flakes: Sequence[FailedRun], *passed: Trial) -> None:
-        """Update each check's record from these flakes and passed trials, and the usual length of a
-        run.
-        """
+        """Update the checks' odds and a run's usual length from these flakes and passes."""
         state = self._state
         outcomes = [(name, False) for flake in flakes for name in flake.checks]
         for trial in passed:

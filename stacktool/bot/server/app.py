@@ -51,7 +51,10 @@ class ServerOptions(Value, frozen=True):
 
 
 def serve(options: ServerOptions) -> None:
-    """Receive webhooks and run ticks for the App's repositories, until SIGINT or SIGTERM."""
+    """Receive webhooks and run ticks for the App's repositories, until SIGINT or SIGTERM.
+
+    It takes the webhook secret out of the environment, and also serves the metrics.
+    """
     # Out of the environment, it reaches none of the programs that the bot starts.
     secret = os.environ.pop(SECRET_VARIABLE, "").strip()
     if not secret:
@@ -128,7 +131,8 @@ def _listen(host: str, port: int) -> socket.socket:
 def _serve_metrics(options: ServerOptions, monitor: Monitor) -> int:
     """Start the server for Prometheus, and return its port.
 
-    Metrics name private repositories, so they do not share the webhook's port.
+    Metrics name private repositories, so they do not share the webhook's port. If no port was given
+    and the usual one is taken, it uses any free one.
     """
     host, port = options.metrics_host, options.metrics_port
 
@@ -201,7 +205,8 @@ def _tick(
 ) -> float:
     """Run and log one tick on a repository, without raising.
 
-    Return the seconds it should then rest.
+    Return the seconds it should then rest. After a `StacktoolError` the installation's cached token
+    is dropped.
     """
     caches, started = options.caches or default_caches(), time.monotonic()
     target = BotRepository(

@@ -60,8 +60,7 @@ class Monitor:
                     gauge.remove(name)
 
     def health(self) -> tuple[bool, int, int]:
-        """Return whether the server is well, how many repositories' last ticks failed, and how many
-        hang.
+        """Return whether the server is well, and how many repositories fail and hang.
 
         One repository's mistake must not get the server restarted for all. A tick that hangs must,
         since only a restart frees its worker and its repository.

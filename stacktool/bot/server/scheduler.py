@@ -85,8 +85,9 @@ class Scheduler:
                     self._changed_refusal.notify_all()
 
     def _take(self) -> tuple[str, int] | None:
-        """Wait until a repository is due and return it with its installation, or None
-        on stopping.
+        """Wait until a repository is due, and return it with its installation.
+
+        It is marked as running, and is no longer due. Returns None on stopping.
         """
         with self._changed_refusal:
             while not self._is_stopping:
