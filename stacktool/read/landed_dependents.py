@@ -23,7 +23,10 @@ MAX_LATER = 500
 
 
 def landed_dependents(context: Context, stack: Stack, number: int) -> list[int]:
-    """Return the landed pull requests that stood on `number`, directly or not, in landing order."""
+    """Return the landed pull requests that stood on `number`, directly or not, in landing order.
+
+    It fetches their heads. Beyond its own stack, only the next `MAX_LATER` to land are searched.
+    """
     root = stack.known[number]
     assert root.landed
     later = context.repo.history.commits(root.landed, stack.trunk_tip)

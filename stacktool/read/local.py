@@ -33,7 +33,8 @@ def read_local_stack(
     """Read the stack that ends at the local commit `top`, from the clone and from the forge.
 
     `also` names more pull requests to include. `trunk` counts only where the pull requests do not
-    name one. `verdicts` also reads reviews, checks and trunk's rules.
+    name one. `verdicts` also reads reviews, checks and trunk's rules. Refuses more than
+    `MAX_CHANGES` commits, unless the trunk is in doubt.
     """
 
     def read_on(presumed: str | None) -> Stack:

@@ -27,7 +27,10 @@ _HERE = "HEAD"
 
 
 def pull_number(context: "Context", name: str | None) -> int:
-    """Return the number of the pull request that `name` stands for, or for None that of `HEAD`."""
+    """Return the number of the pull request that `name` stands for, or for None that of `HEAD`.
+
+    Raises `UsageError` if there is none.
+    """
     number_of, commit = context.number_in_url, commit_named(context.repo, name)
     if name and not commit and (change := titled_in_clone(context.repo, context.memory, name)):
         commit = change.commit.sha
@@ -49,9 +52,11 @@ def pull_number(context: "Context", name: str | None) -> int:
 
 
 def commit_named(repo: Repository, name: str | None) -> str | None:
-    """Return the commit that `name` stands for, or None if it is a pull request's number or URL.
+    """Return the commit that `name` stands for, or None for a pull request or no match.
 
-    Without a `name` it is the commit that the user stands on.
+    A pull request is named by its number or URL, but a number as long as a short commit id is tried
+    as one. Without a `name` it is `HEAD`, or the stack's top while a rewrite is stopped at a
+    conflict.
     """
     if name is None:
         # At a conflict `HEAD` is half built. Elsewhere it is the change that the user stands on.
@@ -61,7 +66,10 @@ def commit_named(repo: Repository, name: str | None) -> str | None:
 
 
 def find_change(repo: Repository, stack: Stack, name: str) -> Change:
-    """Return the local change that a revision, `123`, `#123` or a URL names, or raise."""
+    """Return the local change that a revision, `123`, `#123` or a URL names, or raise.
+
+    A `name` that is none of these is tried as words of a title.
+    """
     if number := _number(name):
         found = [change for change in stack.local if change.link.number == number]
     elif url := split_pull_url(name):
@@ -89,7 +97,10 @@ def find_change(repo: Repository, stack: Stack, name: str) -> Change:
 
 
 def titled_in_clone(repo: Repository, memory: Memory, words: str) -> Change | None:
-    """Return the change whose title `words` fit, in this stack or else on any local branch."""
+    """Return the change whose title `words` fit, in this stack or else on any local branch.
+
+    None if none fits. It refuses if several do.
+    """
     if not (_may_be_words(words) and (top := stack_top(repo))):
         return None
     tips = {**repo.branches(), _HERE: top}

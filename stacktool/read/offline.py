@@ -24,7 +24,10 @@ from stacktool.workspace.settings import read_settings
 
 
 def number_in(url: str) -> int | None:
-    """Return the number in a pull request's URL, without asking which repository that is of."""
+    """Return the number in a pull request's URL, without asking which repository that is of.
+
+    None for any other URL.
+    """
     found = split_pull_url(url)
     return found.number if found else None
 
@@ -95,7 +98,10 @@ def _count_published(repo: Repository, commits: Sequence[Commit], tips: Sequence
 
 
 def offline_trunk(repo: Repository, memory: Memory, here: Position) -> str | None:
-    """Return the likeliest trunk of a stack whose pull requests this clone has not seen."""
+    """Return the likeliest trunk of a stack whose pull requests this clone has not seen.
+
+    None if the clone knows of no trunk.
+    """
     is_configured = bool(read_settings(repo.config).trunk)
     reading = weigh(find_candidates(repo, memory, here), is_configured=is_configured)
     return reading.trunk or usual_trunk(repo, memory)

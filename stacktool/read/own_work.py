@@ -134,7 +134,10 @@ class _OwnWorkFinder:
         return self._lowers[key]
 
     def _read_lower(self, pull: PullRequest, *, with_past: bool) -> _Lower:
-        """Read a lower pull request's commits, and with `with_past` those of its earlier heads."""
+        """Read a lower pull request's commits, and with `with_past` those of its earlier heads.
+
+        Missing commits are fetched where possible.
+        """
         repo, transport, past = self.context.repo, self.context.transport, self.context.forge.past
         head = (
             self.stack.known[pull.number].head if pull.number in self.stack.known else pull.head_sha
@@ -151,7 +154,11 @@ class _OwnWorkFinder:
         return _Lower(pull, commits, None if head in lost else head, has_record and not lost)
 
     def _beneath(self, change: Submitted, own: Sequence[Commit]) -> str:
-        """Return the commit that the `own` commits stand on, or a new merge of several such."""
+        """Return the commit that the `own` commits stand on, or a new merge of several such.
+
+        Such a merge is added to the stack's graph. Refuses if they conflict, or are mixed with
+        `own`.
+        """
         repo, graph = self.context.repo, self.stack.graph
         parents = {sha: None for commit in own for sha in commit.parents}
         edges = [sha for sha in parents if sha not in {commit.sha for commit in own}]
@@ -237,7 +244,10 @@ class _OwnWorkFinder:
 
 
 def _lower_that_had(commit: Commit, lowers: Sequence[_Lower]) -> _Lower | None:
-    """Return the lowest pull request that has had `commit`, or else one that had its original."""
+    """Return the lowest pull request that has had `commit`, or else one that had its original.
+
+    None if there is neither.
+    """
     exact = (one for one in lowers if any(c.sha == commit.sha for c in one.commits))
     alike = (o for o in lowers if any(c.fingerprint == commit.fingerprint for c in o.commits))
     return next(exact, None) or next(alike, None)

@@ -21,7 +21,10 @@ _EDITS_TO_COMPARE = 10
 
 
 def landed_patch(context: Context, change: Submitted) -> tuple[str, str]:
-    """Return trunk's commits just before and after a change landed, even as several commits."""
+    """Return trunk's commits just before and after a change landed, even as several commits.
+
+    Refuses one that got there by a plain push, which does not show where it began.
+    """
     objects = context.repo.objects
     first = objects.commit(change.own_landing)
     if change.landed == change.head and (

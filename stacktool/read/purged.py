@@ -119,6 +119,7 @@ def _lost_commits(
     """Return the commits that an earlier tip of `trunk` had, and that its present `tip` lacks.
 
     The forge is asked for earlier tips only if there are `suspects`, and only back to their dates.
+    Those that the clone lacks are fetched.
     """
     repo, transport = context.repo, context.transport
     names = [trunk, *_former_names(context, trunk)]

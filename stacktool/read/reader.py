@@ -92,7 +92,12 @@ class Reader:
         self._picked_again: dict[str, Change] = {}
 
     def read(self, query: Query) -> Stack:
-        """Return the wanted stack. `query` says what else to ask for, such as verdicts or files."""
+        """Return the wanted stack.
+
+        `query` says what else to ask for, such as verdicts or files. It fetches the commits, and
+        notes what it saw in the clone's memory. For a push, it refuses a `--base` that the pull
+        requests contradict.
+        """
         memory, wanted = self._context.memory, self._wanted
         query = replace(query, trunk=self._trunks.fallback, template=True)
         query = recall(widen(query, pulls=[*self._numbers, *wanted.also]), memory)
@@ -232,7 +237,8 @@ class Reader:
     def _fetch_and_locate(self, view: View) -> Locator:
         """Fetch trunk and the branches in `view`, and return a locator for its pull requests.
 
-        The local commits are read again too, now that trunk's real tip is in the clone.
+        The local commits are read again too, now that trunk's real tip is in the clone. The fetch
+        also moves trunk's remote-tracking branch.
         """
         context, transport, trunk_tip = (
             self._context,
@@ -346,9 +352,11 @@ def _began_upstream(view: View, local: Stack) -> bool:
 def _connected(
     known: Mapping[int, Submitted], roots: Iterable[int], elsewhere: Collection[int]
 ) -> set[int]:
-    """Return `roots`, and all the pull requests that bases and stack tables tie to them.
+    """Return those of `known` that are `roots`, or tied to them directly or not.
 
-    Those in `elsewhere` target another trunk. They count only as roots, or as the change below.
+    A tie is a base in either direction, a row of a stack table, or the change below in any
+    revision's record. Those in `elsewhere` target another trunk. They count only as roots, or as
+    the change below.
     """
     found = [number for number in roots if number in known]
     for number in found:

@@ -85,7 +85,8 @@ def read_open_stacks(context: Context, prefix: str) -> list[Stack]:
     """Read every stack that ends at an open pull request of the user's, newest first.
 
     The user's pull requests are those from a branch under `prefix`, those that they opened from any
-    other branch, and those that they have adopted.
+    other branch, and those that they have adopted. The clone's memory keeps their numbers, and
+    drops the adoption of those that have ended.
     """
     seen, fallback = context.memory.seen, context.settings.trunk
     named = {number for number, one in context.memory.decided.items() if one.adopted}

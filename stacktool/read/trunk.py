@@ -50,7 +50,8 @@ class TrunkFinder:
     def read(self, query: Query, ask: Callable[[Query], View]) -> tuple[Query, View]:
         """Send `query` with `ask`, and again with the successor for as long as its trunk is gone.
 
-        Return the query that was asked last, and its answer.
+        Return the query that was asked last, and its answer. It remembers the default branch and
+        each successor. Raises if the missing trunk is `--base` or the default branch.
         """
         while True:
             view = with_imports(ask(query), self.context.memory)
@@ -86,7 +87,10 @@ class TrunkFinder:
         )
 
     def _named_by_pulls(self, view: View, locator: Locator, top: PullRequest) -> str | None:
-        """Return the trunk that `top` leads to, past any branches stacked by hand, or None."""
+        """Return the trunk that `top` leads to, past any branches stacked by hand, or None.
+
+        It sets `ambiguous` if a branch that it passed could be a trunk itself.
+        """
         self.ambiguous = None
         pull, passed = top, {top.number}
         while (trunk := locator.trunk_of(pull)) and (
@@ -103,7 +107,10 @@ class TrunkFinder:
     def _stacked_on(
         self, view: View, locator: Locator, pull: PullRequest, branch: str
     ) -> PullRequest | None:
-        """Return the pull request whose head is `branch`, unless that is known to be a trunk."""
+        """Return the pull request whose head is `branch`, unless that is known to be a trunk.
+
+        None too if there is none. The forge is asked once for each branch.
+        """
         named = (view.project.default_branch, self.base, self.context.settings.trunk)
         if branch in named:
             return None
@@ -148,7 +155,11 @@ class TrunkFinder:
         return is_plain and not self.context.forge.past.of_pull(bottom.number).was_retargeted
 
     def _successor(self, view: View) -> str | None:
-        """Return the branch that has taken the place of the view's missing trunk, if one has."""
+        """Return the branch that has taken the place of the view's missing trunk, if one has.
+
+        That is its new name, the default branch if it was once the default, or the base that its
+        own pull request was merged into. It asks the forge.
+        """
         forge, gone = self.context.forge, view.trunk
         if renamed := forge.past.new_name(gone):
             return renamed
@@ -164,7 +175,10 @@ class TrunkFinder:
 
 
 def guess_tip(context: Context, trunk: str | None) -> str | None:
-    """Return the clone's copy of the tip of `trunk`, or of the usual trunk, without any request."""
+    """Return the clone's copy of the tip of `trunk`, or of the usual trunk, without any request.
+
+    None if the clone has no copy.
+    """
     name = trunk or context.settings.trunk or context.memory.seen.default_branch or "HEAD"
     return context.repo.resolve(context.transport.tracking_ref(name))
 

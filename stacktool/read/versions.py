@@ -71,7 +71,10 @@ class Versions:
         return bool(number and number == version.link.number) or self._parted(holder, other, commit)
 
     def counterpart(self, change: Change, own: Stack, other: Stack) -> Change | None:
-        """Return the version that the stack `other` has of `change`, which is from `own`."""
+        """Return the version that the stack `other` has of `change`, which is from `own`.
+
+        None if it has none, or if it is unclear which.
+        """
         commit, number = change.commit, change.link.number
         if number and (linked := [c for c in other.local if c.link.number == number]):
             return linked[0]
