@@ -65,7 +65,10 @@ class Branches(Value, frozen=True):
 
     @property
     def head_slot(self) -> Slot | None:
-        """The slot that the head belongs to, in whichever repository has the head."""
+        """The slot that the head belongs to, in whichever repository has the head.
+
+        None for an ordinary branch.
+        """
         return Slot.of(self.pull.head, "head")
 
     @property
@@ -80,7 +83,10 @@ class Branches(Value, frozen=True):
 
     @property
     def base(self) -> str | None:
-        """The branch that `submit` may create as the base of this pull request alone."""
+        """The branch that `submit` may create as the base of this pull request alone.
+
+        None without a slot.
+        """
         return self.slot.base if self.slot else None
 
     @property
@@ -226,7 +232,10 @@ class Branches(Value, frozen=True):
         return "Run `stacktool sync`, and submit it again."
 
     def checkout_note(self, viewer: str, *, is_adopted: bool, is_importing: bool) -> str | None:
-        """Say what `viewer`, who has just checked the change out, has to do to update it."""
+        """Say what `viewer`, who has just checked the change out, has to do to update it.
+
+        None if it is theirs, or they have adopted it.
+        """
         if is_adopted or self.belongs_to(viewer):
             return None
         number, author = self.pull.number, self.pull.author
@@ -384,7 +393,10 @@ class _InFork(Branches, frozen=True):
         people: Collection[str],
         by_bot: bool,
     ) -> str | None:
-        """Keep the bot from a fork that does not allow edits by maintainers. A user may try."""
+        """Return why the bot may not push to a fork that allows no edits by maintainers.
+
+        None if it allows them, and always for a user, who may try.
+        """
         if by_bot and not self.pull.allows_edits:
             return f"{self.pull.fork} does not allow edits by maintainers"
         return None

@@ -74,7 +74,10 @@ class Graph:
         return next(iter(self._newest_among(self._reach[sha] & self._trunk)), None)
 
     def oldest(self, shas: Iterable[str]) -> str | None:
-        """Return the one of these commits that has none of the others in its history."""
+        """Return the one of these commits that has none of the others in its history.
+
+        None if there are no `shas`.
+        """
         return min(shas, key=self._bit.__getitem__, default=None)
 
     def _newest_among(self, commits: int) -> list[str]:

@@ -55,12 +55,18 @@ def read_link(message: str, number_of: NumberOf) -> Link:
 
 
 def read_source(message: str) -> str | None:
-    """Return the tree that a message's `ghstack-source-id` says was last submitted."""
+    """Return the tree that a message's `ghstack-source-id` says was last submitted.
+
+    None without that trailer.
+    """
     return read_link(message, lambda url: None).source
 
 
 def link_url(message: str) -> str | None:
-    """Return the URL of the first pull request that a message names, in whatever repository."""
+    """Return the URL of the first pull request that a message names, in whatever repository.
+
+    None if it names none.
+    """
     pairs = filter(None, map(trailers.parse_line, message.split("\n")[1:]))
     urls = (value for key, value in pairs if key.lower() in PULL_KEYS)
     return next((url for url in urls if re.fullmatch(r"https?://\S+", url)), None)

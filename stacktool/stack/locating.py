@@ -90,7 +90,8 @@ class Locator(Value, frozen=True):
     def _named_trunk(self, pull: PullRequest) -> str | None:
         """Return the branch that the stack's bottom targets, or else the recorded trunk.
 
-        The base outranks a record, since the server moves it when trunk is renamed or deleted.
+        The base outranks a record, since the server moves it when trunk is renamed or deleted. None
+        if it targets one of stacktool's branches and there is no record.
         """
         bottom = self.bottom(pull)
         record = self.record(bottom)
@@ -197,6 +198,7 @@ class Locator(Value, frozen=True):
         """Return what a change of `ghstack --direct` stood on before GitHub retargeted it to trunk.
 
         It has neither a record nor a `base` branch, so only the parent of its `orig` still tells.
+        None for any other change, or if that parent is on trunk or names no pull request.
         """
         orig = self._own_branch_tip(pull, "orig")
         if not (orig and branches_of(pull).starts_at_orig):
@@ -209,10 +211,11 @@ class Locator(Value, frozen=True):
         return read_link(self.graph[parent].message, self.number_of).number
 
     def _parked_from(self, pull: PullRequest) -> int | None:
-        """Return the pull request whose head was copied as the parked base of `pull`, if known.
+        """Return the pull request whose head was copied as the parked base of `pull`.
 
         No record is pushed to a fork or a protected branch, so only that copy tells what it stood
-        on.
+        on. The copy's own record decides, or else a slot's head with its tree or fingerprint. None
+        if the copy is not in the graph, or nothing matches.
         """
         if not (sha := self._tip_in_graph(pull.base)):
             return None

@@ -69,7 +69,10 @@ class Submitted(Value, frozen=True):
 
     @property
     def was_never_submitted(self) -> bool:
-        """Whether the head branch is still as its author made it, whether imported or not."""
+        """Whether it is an ordinary branch for which `submit` has pushed no `orig`.
+
+        An import alone does not change that. It says nothing of who else has pushed to the head.
+        """
         return not (self.branches.made_by_submit or self.orig)
 
     @property
@@ -174,7 +177,10 @@ class Change(Value, frozen=True):
 
     @property
     def _pushed(self) -> Submitted | UnopenedSlot | None:
-        """What holds the revisions that a submit would add to. An ended pull request does not."""
+        """What holds the revisions that a submit would add to.
+
+        An ended pull request does not. None if there are no revisions.
+        """
         pushed = self.remote if self.remote and self.remote.pull.is_open else self.unopened
         return pushed if pushed and pushed.revisions else None
 
@@ -185,17 +191,23 @@ class Change(Value, frozen=True):
 
     @property
     def head(self) -> str | None:
-        """The id of the newest of `revisions`."""
+        """The id of the newest of `revisions`, or None if there are none."""
         return self.revisions[-1].sha if self.revisions else None
 
     @property
     def orig(self) -> Commit | None:
-        """The author's own commit, as it was pushed together with `revisions`."""
+        """The author's own commit, as it was pushed together with `revisions`.
+
+        None if none was pushed, or its pull request has ended.
+        """
         return self._pushed.orig if self._pushed else None
 
     @property
     def below_branch(self) -> str | None:
-        """The head branch of the change that its open pull request stands on."""
+        """The head branch of the change that its open pull request stands on.
+
+        None on trunk, or without an open pull request.
+        """
         return self.remote.below_branch if self.remote and self._pushed else None
 
     @property

@@ -50,7 +50,10 @@ class _Stacking:
         return is_open and self.now_beneath(number) == set(self.path(number)[:-1])
 
     def _lower(self, revision: Revision, taken: set[int]) -> tuple[int, Revision] | None:
-        """Return the change, not among `taken`, and the revision that `revision` is based on."""
+        """Return the change, not among `taken`, and the revision that `revision` is based on.
+
+        None if it is based on trunk, or no change fits.
+        """
         if self.graph.on_trunk(revision.base):
             return None
         tree, record = self.graph.tree(revision.base), revision.current_record

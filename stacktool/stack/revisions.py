@@ -144,7 +144,9 @@ def read_revisions(
     """Return the revisions of `branch`, whose tip is `head`, oldest first.
 
     `targets` are the tips of the branches that it is, or was, compared with. `orig` and `title`
-    help to find the first revision, which may have no record.
+    help to find the first revision, which may have no record. Where a revision has no usable
+    record, its base is inferred: the commit of trunk or a target that it merged, or else the
+    previous base, or for the first its parent. One without a record inherits the previous one's.
     """
     tips = [tip for tip in targets if tip]
     commits = _own_commits(graph, branch, head, tips)[::-1]

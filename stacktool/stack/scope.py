@@ -120,9 +120,7 @@ class Scope:
             self._trunk = None
 
     def check_pulls(self, numbers: Iterable[int]) -> None:
-        """Raise `OutOfScope` unless all these pull requests are admitted, and record them as
-        written.
-        """
+        """Raise `OutOfScope` unless all these are admitted, and record them as written."""
         numbers = set(numbers)
         if strangers := numbers - self._pulls:
             raise OutOfScope(f"#{min(strangers)}")
@@ -147,8 +145,10 @@ class Scope:
             raise OutOfScope("what only the bot looks after")
 
     def check_branches(self, branches: Iterable[str], fork: str | None = None) -> None:
-        """Raise `OutOfScope` unless all these branches, here or in `fork`, are admitted or the
-        bot's.
+        """Raise `OutOfScope` unless these branches, here or in `fork`, may be written to.
+
+        They must be admitted, or the bot's. A pull request whose head is among them is recorded as
+        written.
         """
         for branch in branches:
             is_bots = self._bot_prefix and branch.startswith(self._bot_prefix)

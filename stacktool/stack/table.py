@@ -84,7 +84,10 @@ def arranged(line: Sequence[Row], sides: Sequence[Row]) -> list[Row]:
 
 
 def waits_for_another(body: str, number: int) -> bool:
-    """Return whether the table in `body` shows `number` above a row not marked as landed."""
+    """Return whether the table in `body` shows `number` above a row not marked as landed.
+
+    If the table does not list `number`, any row that has not landed makes it True.
+    """
     rows = read_rows(body)
     is_listed = any(row.number == number for row in rows)
     return any(not row.landed for row in (rows_below(rows, number) if is_listed else rows))
@@ -195,10 +198,16 @@ def _on(number: int | None) -> str:
 
 
 def _match_row(line: str) -> re.Match[str] | None:
-    """Match a row in either style. The groups are its number, its landed mark and its `on`."""
+    """Match a row in either style.
+
+    The groups are its number, its landed mark and its `on`. None for any other line.
+    """
     return re.fullmatch(_LIST_ROW, line) or re.fullmatch(_GRID_ROW, line)
 
 
 def _find(body: str, *patterns: str) -> re.Match[str] | None:
-    """Return the first match outside code of the first of `patterns` that has one."""
+    """Return the first match outside code of the first of `patterns` that has one.
+
+    None if none has.
+    """
     return next((match for pattern in patterns for match in markdown.find(pattern, body)), None)

@@ -207,6 +207,9 @@ def suggestions(body: str) -> list[list[str]]:
 
 
 def last_suggestion(thread: Thread) -> tuple[Remark, list[list[str]]] | None:
-    """Return a thread's latest comment that suggests a change, and its blocks of lines."""
+    """Return a thread's latest comment that suggests a change, and its blocks of lines.
+
+    None if no comment does.
+    """
     found = ((remark, suggestions(remark.body)) for remark in reversed(thread.remarks))
     return next((pair for pair in found if pair[1]), None)
