@@ -161,8 +161,7 @@ class _NoRecord(Exception):
 
 
 def co_authors(context: Context, stack: Stack, change: Submitted) -> frozenset[str] | None:
-    """Return the logins, in lower case, that count as authors of a pull request that the bot
-    opened.
+    """Return the logins, in lower case, that count as authors of the bot's pull request.
 
     The server takes the bot for its author, and so would let the real ones approve: whoever has
     changed its patch, and whoever asked for it. A revert that only goes back is not the work of the

@@ -156,7 +156,10 @@ def _await_final_reply(context: Context, command: Comment, options: LandOptions)
 def _reply_to(
     context: Context, command: Comment, comments: Sequence[Comment]
 ) -> tuple[Comment, bool] | None:
-    """Find the bot's reply to `command` among `comments`, and tell whether it is final."""
+    """Find the bot's reply to `command` among `comments`, and tell whether it is final.
+
+    None if it has not replied.
+    """
     for one in comments:
         mark = read_marker(one.body)
         if mark and mark[0] == command.id and one.author and _may_be_the_bot(context, one.author):

@@ -55,9 +55,12 @@ def land_by_merge(context: Context, landing: Landing) -> Iterator[Landing]:
 def _land_one(
     context: Context, landing: Landing, pinned: Submitted
 ) -> Generator[Landing, None, Landing]:
-    """Take steps until one change has landed. Yield each new state, and return the last.
+    """Take steps until one change has landed.
 
-    `pinned` is the change as it was when the landing was planned.
+    Yield each new state, and return the last.
+
+    `pinned` is the change as it was when the landing was planned. If it is refused or has to wait,
+    the pull requests that it parked are put back first.
     """
     try:
         while True:
@@ -83,6 +86,7 @@ def _gather_turn(context: Context, landing: Landing, pinned: Submitted) -> tuple
     """Collect what `next_step` needs to know about a change, from the latest reading.
 
     The landing that is returned with it has the gate's new verdict, if the gate had to be asked.
+    Refuses if the change no longer passes `check_turn`.
     """
     stack, change = landing.stack, landing.stack.known[pinned.number]
     if not change.landed:
@@ -115,7 +119,11 @@ def _gather_turn(context: Context, landing: Landing, pinned: Submitted) -> tuple
 
 
 def _take_step(context: Context, landing: Landing, turn: Turn, step: LandingStep) -> Landing:
-    """Carry out one step, and return the landing after it. A step that stops the landing raises."""
+    """Carry out one step, and return the landing after it.
+
+    A step that stops the landing raises. A write that loses a race with someone's push is dropped
+    without an error.
+    """
     match step:
         case Halt():
             raise _halt_error(landing, turn.change, step)
@@ -155,7 +163,10 @@ def _write(context: Context, landing: Landing, turn: Turn, step: Write) -> Landi
 
 
 def _rebase(context: Context, landing: Landing, turn: Turn, step: Rebase) -> None:
-    """Retarget the change to trunk and push its new revision, which skips CI if it safely can."""
+    """Retarget the change to trunk and push its new revision, which skips CI if it safely can.
+
+    Raises `NotYet` if the push to a fork fails.
+    """
     change, flat = turn.change, turn.flat_message if step.flatten else None
     skips_ci = change.pull.checks and not _needs_another_run(context, landing, change, step)
     note = ONTO_TRUNK_UNTESTED if skips_ci else step.note

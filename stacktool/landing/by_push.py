@@ -20,7 +20,11 @@ _ATTEMPTS = 10
 
 
 def land_by_push(context: Context, landing: Landing) -> Iterator[Landing]:
-    """Push the planned changes to trunk, again on the new tip if trunk moves. Yield each state."""
+    """Push the planned changes to trunk, again on the new tip if trunk moves.
+
+    Yield each state. It then retargets them to their own bases, to be marked merged, and ignores a
+    failure of that. It raises if trunk keeps moving.
+    """
     for _ in range(_ATTEMPTS):
         stack, plan = landing.stack, landing.plan
         if not plan.changes:
@@ -51,10 +55,13 @@ def land_by_push(context: Context, landing: Landing) -> Iterator[Landing]:
 def push_to_trunk(
     context: Context, changes: Sequence[tuple[Stack, Submitted, Verdict]], tip: str
 ) -> None:
-    """Fast-forward trunk to `tip`, which holds `changes`. This is the only push to trunk.
+    """Fast-forward trunk to `tip`, which holds `changes`.
+
+    This is the only push to trunk.
 
     Raises `BranchMoved` if trunk or one of the heads has moved since it was read, so a rewind of
     trunk is never undone. The same push creates the `base` branches for marking the changes merged.
+    Before it, any exceptions to the gate are recorded on the pull requests.
     """
     first = changes[0][0]
     updates = [Update(first.trunk, first.trunk_tip, tip)]

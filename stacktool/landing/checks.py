@@ -168,9 +168,7 @@ class _Expectations:
         ]
 
     def _is_certain(self, workflow: Workflow) -> bool:
-        """Tell whether a workflow will really run: it may be disabled, or the forge's CI switched
-        off.
-        """
+        """Tell whether a workflow will really run: it, or all CI, may be switched off."""
         landed = self._context.ci.lately_landed or ()
         earlier = [check for one in landed for check in one.checks]
         if self._context.ci.disabled_workflows(self._context.forge) is None:

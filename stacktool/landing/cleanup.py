@@ -245,17 +245,16 @@ def throwaway_bases(context: Context, stack: Stack, changes: Iterable[Submitted]
 
 
 def onto_own_bases(context: Context, stack: Stack, changes: Sequence[Submitted]) -> list[PullEdit]:
-    """Return the edits that retarget each landed change to its own `base`, to be marked merged
-    there.
+    """Return the edits that retarget landed changes to their own `base` branches.
+
+    They are to be marked merged there.
     """
     unmarked = _unmarked(context, stack, changes)
     return [PullEdit(c.pull, base=base) for c, base, _ in unmarked if c.pull.base != base]
 
 
 def mark_along_with(restack: Restack, changes: Sequence[Submitted]) -> None:
-    """Apply the restack, and mark these landed changes as merged within the same requests and
-    pushes.
-    """
+    """Apply the restack, and mark these landed changes as merged in the same writes."""
     context, stack = restack.context, restack.stack
     changes = [change for change in changes if _may_copy_head(context, change)]
     created = throwaway_bases(context, stack, (change for change in changes if change.revisions))
@@ -303,7 +302,8 @@ def _base_reaching_head(context: Context, stack: Stack, base: str, head: str) ->
 def await_marks(context: Context, query: Query, changes: Sequence[Submitted]) -> View:
     """Wait until the landed `changes` show as merged, and return the forge's answer to `query`.
 
-    One that stays open is closed with a link to its commit, unless someone has pushed to it.
+    One that stays open is closed with a link to its commit, unless someone has pushed to it. On a
+    forge that does not mark them by itself, they are merged into their own bases instead.
     """
 
     def still_open(view: View) -> list[Submitted]:

@@ -51,6 +51,7 @@ def judge(
     """Return the gate's verdict on each of `changes`, from a stack that was read with `verdicts`.
 
     Each must pass under trunk's rule files, and under those that the changes below it bring.
+    Refuses `--admin` from someone who is no admin.
     """
     project = stack.view.project
     if options.admin and project.permission != "admin":

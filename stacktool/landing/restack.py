@@ -55,12 +55,13 @@ class Restack:
     def move(
         self, change: Submitted, *, to_trunk: bool = False, flat: str | None = None, note: str = ""
     ) -> None:
-        """Plan to rebase a change onto the one below it, or onto the trunk commit if that has
-        landed.
+        """Plan to rebase a change onto the one below, or onto trunk if that has landed.
 
         `to_trunk` makes an isolated change target trunk. `flat` is the message of one commit that
-        replaces the head's history. With a `note` the change gets a new revision that says so,
-        even if it needs none. A change that cannot be moved is left as it is.
+        replaces the head's history. With a `note` the change gets a new revision that says so, even
+        if it needs none. A change that cannot be moved is left as it is. The reason goes into
+        `conflicts` or `unpushable`, if it is one of those. A bottom change whose head is out of
+        reach is still retargeted to trunk.
         """
         below, branches = self._new_parent(change), change.branches
         if change.base_problem or change.pull.queued or (below and self.is_stuck(below)):
@@ -112,11 +113,11 @@ class Restack:
         edits: Sequence[PullEdit] = (),
         along: Sequence[Update] = (),
     ) -> None:
-        """Write the planned restack to the forge: push the revisions, and retarget the pull
-        requests.
+        """Push the planned revisions, and retarget the pull requests.
 
         The caller's own writes can ride along. `before` is part of the first push, `edits` go with
-        the first retargets, and `along` is part of the push of the revisions.
+        the first retargets, and `along` is part of the push of the revisions. Those that the push
+        would endanger are parked first. Afterwards `heads` has the real commit ids.
         """
         context, view, known = self.context, self.stack.view, self.stack.known
         prefix, branches = context.memory.seen.branch_prefix, self._bases.branches
@@ -150,9 +151,7 @@ class Restack:
         return self.context.scope.why_not_pushable(change.pull, self.stack.pulls)
 
     def _new_parent(self, change: Submitted) -> Submitted | None:
-        """Return the change that `change` will stand on after the restack, or None if that is
-        trunk.
-        """
+        """Return the change that `change` will stand on, or None if that is trunk."""
         lower = reversed(self.stack.path_to(change)[:-1])
         below = next((one for one in lower if one.number not in self.without), None)
         return None if below and below.landed else below
@@ -165,8 +164,7 @@ class Restack:
     def _revise(
         self, change: Submitted, tree: str, new_base: NewBase, flat: str | None, note: str
     ) -> None:
-        """Plan a new revision of the change with `tree` on `new_base`, unless it is in place
-        already.
+        """Plan a revision with `tree` on `new_base`, unless the change is in place.
 
         `flat` and `note` are as for `move`, and either one forces a revision.
         """
@@ -206,8 +204,7 @@ class Restack:
         self._updates.append(Update(branch, orig.sha, moved))
 
     def _record_base(self, change: Submitted) -> str:
-        """Plan a revision that records the change's base, if need be, and return the head after
-        that.
+        """Plan a revision that records the base, if need be, and return the head.
 
         It is needed before a retarget, where only the present target tells where the patch begins.
         """

@@ -98,7 +98,10 @@ class Landing(Value, frozen=True):
 
 
 def start_landing(context: Context, number: int, options: LandOptions, stack: Stack) -> Landing:
-    """Plan the landing of `number` and all below it, and admit the stack to the scope."""
+    """Plan the landing of `number` and all below it, and admit the stack to the scope.
+
+    Refuses a push for a native stack, and a trunk that is in doubt.
+    """
     _check_trunk(stack, number, options.trunk)
     bystanders = retargeted_bystanders(context, stack)
     trunk_note = _note_on_trunks_pull(context, stack, number)
@@ -125,7 +128,11 @@ def start_landing(context: Context, number: int, options: LandOptions, stack: St
 
 
 def read_again(context: Context, landing: Landing) -> Landing:
-    """Return the landing with the stack as the forge has it now. Refuse if its trunk is another."""
+    """Return the landing with the stack as the forge has it now.
+
+    Refuse if its trunk is another. Its pull requests are admitted to the scope, with a notice for
+    any that has joined.
+    """
     old = landing.stack
     stack = read_remote_stack(
         context, landing.number, also=old.known, trunk=old.trunk, verdicts=True
@@ -256,7 +263,10 @@ def plan_route(
 
 
 def _read_trunk_facts(context: Context, stack: Stack, options: LandOptions) -> TrunkFacts:
-    """Gather trunk's rules and policy, and ask which rules spare the user if that matters."""
+    """Gather trunk's rules and policy, and ask which rules spare the user if that matters.
+
+    It also stores the policy's branch prefix in the clone's memory.
+    """
     policy = read_policy(context, stack.trunk_tip)
     context.memory.seen.branch_prefix = policy.submit.branch_prefix
     trunk = TrunkFacts(

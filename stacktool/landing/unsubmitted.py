@@ -33,7 +33,8 @@ def check_submitted(context: Context, stack: Stack, changes: Sequence[Submitted]
 def check_no_edits(context: Context, stack: Stack, changes: Sequence[Submitted]) -> None:
     """Refuse if any local branch has edits of `changes` that were never submitted.
 
-    This is for a landing by number. Versions of a change that were superseded do not count.
+    This is for a landing by number. Versions of a change that were superseded do not count. It also
+    refuses if the stack was reshaped locally, and no local version has the submitted shape.
     """
     repo, pending = context.repo, {c.number: c for c in changes if _is_comparable(c)}
     if not (pending and (head := repo.resolve("HEAD"))):
