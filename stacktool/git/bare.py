@@ -28,7 +28,11 @@ def open_bare(path: Path, url: str, object_format: str, progress: Progress) -> R
 
 
 def _create(path: Path, object_format: str, progress: Progress) -> None:
-    """Create the bare repository under another name and then rename it, so none is half made."""
+    """Create the bare repository under another name and then rename it, so none is half made.
+
+    Whatever folder is at `path` is deleted first. Hooks, and merge, filter and diff drivers, are
+    switched off.
+    """
     draft = path.with_suffix(".new")
     for leftover in (draft, path):
         shutil.rmtree(leftover, ignore_errors=True)

@@ -117,7 +117,11 @@ def _misnamed(repo: Repository, tip: str, *, lacks_template: bool) -> Iterator[F
 
 
 def _normalised_name(path: str) -> str:
-    """Reduce a path to its file name, ignoring case, separators and usual slips of suffix."""
+    """Reduce a path to a file name in which the usual misspellings are the same.
+
+    It is in lower case, without hyphens, underscores, spaces, a leading dot or a final `.txt`, and
+    `.yaml` becomes `.yml`. `codeowners.md` loses its suffix only if the path starts with a dot.
+    """
     name = path.rpartition("/")[2].lower().removesuffix(".txt").replace(".yaml", ".yml")
     name = name.replace("codeowners.md", "codeowners") if path.startswith(".") else name
     return re.sub(r"[-_ ]|^\.", "", name)

@@ -131,9 +131,9 @@ class GiteaReview(ReviewForge):
         self._api.check(response, f"run {name} again")
 
     def _linked_run(self, check: Check) -> int | None:
-        """Return the number of the Actions run in a check's URL, or None if it links elsewhere.
+        """Return the run's number in a check's URL, or None if it links to no Actions run.
 
-        Up to Gitea 1.25 that number is no id, so it counts only if that run has the linked job.
+        Up to Gitea 1.25 that number is not the run's id. This does not check it.
         """
         pattern = rf"/{re.escape(self._api.name)}/actions/runs/([0-9]{{1,18}})/"
         link = re.search(pattern, urlsplit(check.url).path)

@@ -156,9 +156,10 @@ def _opinions(reviews: Sequence[SubmittedReview]) -> dict[str, SubmittedReview]:
 def _target(
     review: SubmittedReview, events: Sequence[TimelineItem], base: str, trunk: str
 ) -> Target | None:
-    """Return the branch that the pull request targeted when the review was given, or None.
+    """Return the branch that the pull request targeted when the review was given.
 
-    Gitea does not record that a base was rewritten, so any but trunk may have been.
+    None if `events` lack that review. Gitea does not record that a base was rewritten, so any but
+    trunk may have been.
     """
     given = next((e for e in events if (e.type, e.review_id) == ("review", review.id)), None)
     if not given:
