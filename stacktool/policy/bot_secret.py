@@ -25,9 +25,7 @@ class TokenJob(Value, frozen=True):
 
 
 def jobs_with_token(text: str, path: str) -> Iterator[TokenJob]:
-    """Yield the jobs of a workflow file that are given the bot's token, and none for invalid
-    YAML.
-    """
+    """Yield a workflow's jobs that are given the bot's token, and none for bad YAML."""
     import yaml
 
     try:
@@ -46,9 +44,7 @@ def jobs_with_token(text: str, path: str) -> Iterator[TokenJob]:
 
 
 def _mentions(text: str, context: str, name: str) -> bool:
-    """Tell whether a workflow's text refers to a name in a context of Actions, as in
-    `secrets.NAME`.
-    """
+    """Tell whether a workflow refers to a name in a context, as in `secrets.NAME`."""
     return re.search(rf"(?i)\b{context}(\.|\['+){name}\b", text) is not None
 
 

@@ -59,9 +59,7 @@ def is_named(patterns: Iterable[str], check: Check) -> bool:
 
 
 def judge_checks(checks: Iterable[Check], demands: CheckDemands) -> Verdict:
-    """Return the verdict on a commit's checks: each that failed, runs or is missing, and the
-    excuses.
-    """
+    """Return the verdict on a commit's checks: failed, running, missing and excused."""
     runs = newest(checks)
     reasons, excused = [], []
     gaps = _between_jobs([check for check in runs if not is_named(demands.unstable, check)])
@@ -108,9 +106,7 @@ def _source_key(check: Check) -> tuple[object, ...]:
 
 
 def _between_jobs(runs: Sequence[Check]) -> list[Check]:
-    """Return a pending check for each workflow that runs on, though all its jobs so far have
-    passed.
-    """
+    """Return a pending check for each workflow that runs on with all its jobs passed."""
     shown = {_source_key(check) for check in runs if check.state != "passed"}
     unfinished = {
         c.workflow or c.source for c in runs if c.more_to_come and _source_key(c) not in shown

@@ -103,7 +103,10 @@ class CodeOwners:
             )
 
     def rule_for(self, path: str) -> OwnerRule | None:
-        """Return the rule that decides who owns `path`, which is the last one that matches it."""
+        """Return the rule that decides who owns `path`, which is the last one that matches it.
+
+        None if no rule does.
+        """
         *folders, name = path.split("/")
         nodes, walked = self._folders[""], ""
         for folder in folders:
@@ -142,9 +145,7 @@ def _step(nodes: Iterable[_Node], name: str) -> set[_Node]:
 
 
 def _with_deep(nodes: Iterable[_Node]) -> set[_Node]:
-    """Return `nodes` together with the `**` nodes after them, since `**` can match no segment at
-    all.
-    """
+    """Return `nodes` and the `**` nodes after them, since `**` can match no segment."""
     found = set()
     for node in nodes:
         found.add(node)

@@ -57,8 +57,7 @@ def depends_on(
 
 
 def near_misses(body: str) -> tuple[str, ...]:
-    """Return a note for each pull request that a description seems to depend on, in the wrong
-    words.
+    """Return a note for each prerequisite that a description names in the wrong words.
 
     Such a line, like "blocked by #7", holds nothing back.
     """
@@ -85,9 +84,7 @@ def _prose(body: str) -> str:
 
 
 def _pull_numbers(text: str) -> list[int]:
-    """Return the numbers of the pull requests that a text mentions, by `#N`, a URL or a bare
-    number.
-    """
+    """Return the pull requests that a text mentions, by `#N`, a URL or a bare number."""
     return [int(re.sub(r"\D", "", found)) for found in _PULL.findall(text)]
 
 

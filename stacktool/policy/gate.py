@@ -60,7 +60,10 @@ def _verdicts(facts: GateFacts, options: GateOptions) -> dict[int, Verdict]:
 
 
 def _verdict(candidate: Candidate, facts: GateFacts, options: GateOptions) -> Verdict:
-    """Return the verdict on one candidate: its state, labels, reviews, owners, checks and more."""
+    """Return the verdict on one candidate: its state, labels, reviews, owners, checks and more.
+
+    A change that has landed passes, and a closed one gets only that reason.
+    """
     change = candidate.change
     if change.landed:
         return Verdict()
@@ -113,9 +116,7 @@ def _listed(numbers: Sequence[int]) -> str:
 
 
 def _closed_reason(change: Submitted, trunk: str) -> Reason:
-    """Return the reason for a change whose pull request was closed, or merged without reaching
-    trunk.
-    """
+    """Return the reason for a change that was closed, or merged but not into trunk."""
     if change.pull.state == "merged":
         return Reason(
             "closed",
@@ -233,7 +234,10 @@ def _message_reasons(
 
 
 def _breaks(message: str, rule: MessageRule) -> bool:
-    """Tell whether a commit message violates one of trunk's rules on messages."""
+    """Tell whether a commit message violates one of trunk's rules on messages.
+
+    A regular expression that Python cannot read counts as obeyed.
+    """
     message = message.rstrip("\n")
     if rule.operator == "regex":
         try:

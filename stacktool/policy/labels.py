@@ -131,9 +131,7 @@ def _rules(root: Node | None) -> list[LabelRule]:
 
 
 def _label_test(items: Sequence[Node]) -> LabelTest:
-    """Turn the items under one label of `labeler.yml`, in either form, into the test for that
-    label.
-    """
+    """Turn the items under one label of `labeler.yml`, in either form, into its test."""
     globs = [item for item in items if isinstance(item, ScalarNode)]
     entries = [_entries(item, (*_GROUPS, *_MATCHERS)) for item in items if item not in globs]
     pairs = [pair for entry in entries for pair in entry]

@@ -103,7 +103,8 @@ def plan_landing(
     """Plan a landing from the gate's verdicts: choose the changes, and list what is in the way.
 
     A missing check is no obstacle if the change's own turn will start it. `above` are the open
-    changes that will be restacked afterwards.
+    changes that will be restacked afterwards. With `--passing` the plan ends below the first
+    blocked change, but always keeps the bottom one.
     """
     verdicts = dict(verdicts)
     for change in changes:

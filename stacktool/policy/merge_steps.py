@@ -84,7 +84,10 @@ class Attempts(Value, frozen=True):
     settling_pauses: int = 0
 
     def after(self, step: LandingStep, now: float) -> "Attempts":
-        """Return the attempts with one more step counted, which is taken at `now`."""
+        """Return the attempts with one more step counted, which is taken at `now`.
+
+        Any earlier `refusal` is cleared.
+        """
         so_far = replace(self, refusal=None, writes=self.writes + _is_write(step))
         match step:
             case "park-others":

@@ -39,8 +39,7 @@ def opinions(pull: PullRequest, state: str) -> list[Review]:
 
 
 def binds(rule: bool | None, pull: PullRequest, trunk: str, options: GateOptions) -> bool:
-    """Tell whether the gate has to enforce one of trunk's rules on reviews, which is on, off or
-    None.
+    """Tell whether the gate must enforce a rule on reviews, which is on, off or None.
 
     A rule that is hidden (None) is left to the forge, if that will judge the merge or has judged
     the reviews. For a change that is pushed unjudged, it has to be taken for switched on.
@@ -92,9 +91,7 @@ def review_reasons(
 
 
 def _too_few_reason(found: Approvals, needed: int) -> Reason:
-    """Return the reason for a change with fewer approvals than `needed`, saying which did not
-    count.
-    """
+    """Return the reason for fewer approvals than `needed`, saying which did not count."""
     lapsed = [login for login in found.outdated if login not in found.counting]
     text = f"It needs {counted(needed, 'approval')} and has {len(found.counting) or 'none'}."
     if lapsed:

@@ -72,9 +72,7 @@ class Route(Value, frozen=True):
         return change.base != self.trunk.tip and self.must_be_current
 
     def starts_checks(self, change: Submitted) -> bool:
-        """Tell whether the change's turn brings a push, which starts the checks that run only for
-        trunk.
-        """
+        """Tell whether the change's turn brings a push, which starts trunk-only checks."""
         if self.method == "push":
             return False
         return bool(self.moves(change)) or needs_push_for_ci(change)
@@ -96,8 +94,7 @@ class Route(Value, frozen=True):
         return moves and stale
 
     def hindrances(self, change: Submitted, *, restacks_others: bool) -> Iterator[Reason]:
-        """Yield the reasons that this route would fail halfway for the change, though the gate
-        passes it.
+        """Yield why this route would fail halfway for a change that the gate passes.
 
         `restacks_others` says that the landing will also create commits for changes above it.
         """
@@ -147,8 +144,7 @@ def stands_on_trunk(change: Submitted, trunk: str) -> bool:
 
 
 def needs_push_for_ci(change: Submitted) -> bool:
-    """Tell whether CI for trunk may never have seen the change's head, which another push would
-    mend.
+    """Tell whether CI for trunk may have missed the head, which a push would mend.
 
     Its message may say `[skip ci]`. Or it may be older than its retarget: a reorder pushes first
     and retargets after, and the merge button only retargets.
@@ -183,10 +179,10 @@ def choose_route(
     *,
     admin: bool,
 ) -> Route:
-    """Choose the method and the style of merge for `changes`, or refuse if trunk's rules allow
-    none.
+    """Choose the method and style of merge, or refuse if trunk's rules allow none.
 
     `asked` is the user's `--method`, and `command` is for hints. `admin` sets trunk's rules aside.
+    It also refuses a push while a change is in the merge queue.
     """
     chosen = asked or trunk.policy.method
     if admin and chosen != "queue":
@@ -231,7 +227,10 @@ def _automatic_method(changes: Sequence[Submitted], trunk: TrunkFacts) -> tuple[
 
 
 def _merge_style(changes: Sequence[Submitted], trunk: TrunkFacts) -> MergeStyle:
-    """Return the first of squash, rebase and merge that the repository and trunk's rules allow."""
+    """Return the first of squash, rebase and merge that the repository and trunk's rules allow.
+
+    Refuses if they allow none.
+    """
     allowed = set(trunk.project.styles & trunk.rules.styles)
     hint = "Ask an admin to allow squash merging."
     if trunk.rules.linear:

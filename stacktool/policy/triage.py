@@ -84,9 +84,7 @@ def suspects(checks: Iterable[Check], unstable: Sequence[str]) -> list[Check]:
 
 
 def failed_alike(check: Check, other: Tested) -> bool:
-    """Tell whether the same job as `check` has also failed on the commit `other`, for whatever
-    cause.
-    """
+    """Tell whether the same job as `check` has failed on `other`, for whatever cause."""
     return any(twin.state == "failed" for twin in _same_job_on(check, other))
 
 

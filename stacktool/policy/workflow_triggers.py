@@ -121,7 +121,8 @@ def _selects(patterns: Sequence[str], name: str) -> bool:
 def _matches(pattern: str, name: str) -> bool:
     """Tell whether one filter pattern of Actions matches the whole of `name`.
 
-    Unlike in a glob, `?` and `+` repeat the character before them.
+    Unlike in a glob, `?` and `+` repeat the character before them. An invalid pattern matches
+    nothing.
     """
     parts: list[str] = []
     for token in _TOKEN.findall(pattern):
