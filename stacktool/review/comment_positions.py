@@ -72,7 +72,7 @@ class PositionFinder:
         """Return where each comment's lines are now.
 
         That is in the working tree for a change that is checked out, or else in its pull request's
-        head.
+        head. A comment whose lines cannot be found in its own revision is left out.
         """
         origins, by_change = self.origins(anchors), defaultdict[int, dict[K, Origin]](dict)
         for key, origin in origins.items():
@@ -205,7 +205,8 @@ def has_changed(
 def shown_base(context: Context, stack: Stack, change: Submitted, sha: str) -> str | None:
     """Return the commit that the web shows as the old side of the revision `sha`.
 
-    For a pull request from a fork, that is below the whole stack.
+    For a pull request from a fork, that is below the whole stack. None if the revision is gone, or
+    has no such base.
     """
     if change.shows_changes_below:
         return context.repo.history.merge_base(sha, stack.trunk_tip)

@@ -182,7 +182,10 @@ def _noted(text: str) -> Iterator[str]:
 
 
 def sections(text: str, name: str) -> list[tuple[Pin, list[tuple[int, str]]]]:
-    """Split a draft into each pull request's pin and numbered lines."""
+    """Split a draft into each pull request's pin and numbered lines.
+
+    Raises `UsageError` if it does not start with a pin.
+    """
     found: list[tuple[Pin, list[tuple[int, str]]]] = []
     for at, line in enumerate(text.split("\n"), 1):
         if pin := _PIN.match(line):
@@ -295,7 +298,8 @@ class _Parser:
     def _take_verdict(self, line: str) -> bool:
         """Record the verdict if the line gives one, and return whether it does.
 
-        Below the real one, "Verdict: fine by me" is prose.
+        Below the real one, "Verdict: fine by me" is prose. Raises for an unknown, misplaced or
+        second verdict.
         """
         if not (found := _VERDICT.fullmatch(line)):
             return False
@@ -313,7 +317,10 @@ class _Parser:
         return True
 
     def _flush(self) -> None:
-        """File the collected text as a reply, as part of the summary, or as a comment."""
+        """File the collected text as a reply, as part of the summary, or as a comment.
+
+        Raises for an open code block, a range beyond one hunk, or a suggestion on a removed line.
+        """
         if self._fence:
             raise self._error(f"a block of code that starts with {self._fence} is never closed")
         body, self._text, typed = "\n".join(self._text).rstrip(), [], self.typed

@@ -39,7 +39,8 @@ def read_changes(
 ) -> tuple[Stack, list[Submitted]]:
     """Read a stack, and return it with the changes that a review command is to cover.
 
-    Those are the named change, or else the user's unlanded changes, bottom first.
+    Those are the named change, or else the user's unlanded changes, bottom first. Those include the
+    ones stacked above the branch. Refuses a branch without a pull request.
     """
     context.progress.step("Reading the stack")
     if name is not None:
@@ -105,7 +106,10 @@ def number_of_thread(context: Context, name: str) -> int:
 
 
 def find_threads(context: Context, names: Sequence[str], view: View) -> list[NamedThread]:
-    """Return the threads that `names` give by id or by a comment's URL, each once."""
+    """Return the threads that `names` give by id or by a comment's URL, each once.
+
+    Raises `UsageError` for one that is not in `view`.
+    """
     found = {}
     for name in names:
         number, link = number_of_thread(context, name), _LINK.fullmatch(name.strip())
