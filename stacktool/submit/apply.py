@@ -165,7 +165,10 @@ def _push(
     updates: Sequence[Update],
     registration: NativeRegistration,
 ) -> None:
-    """Run the hooks, then dequeue, unstack and park what is in the way, and push `updates`."""
+    """Run the hooks, then dequeue, unstack and park what is in the way, and push `updates`.
+
+    Just before the push, the attempt is noted in the clone's memory.
+    """
     context, transport = target.context, target.transport
     if updates:
         _run_ghstacks_hook(context, plan)
@@ -472,7 +475,8 @@ def close_dropped_and_folded(
 ) -> None:
     """Close, with a comment, the pull requests whose commits the user has dropped or folded.
 
-    This comes last, when no pull request of the stack targets one of them any more.
+    This comes last, when no pull request of the stack targets one of them any more. It then forgets
+    the drops and folds that are settled.
     """
     view, decided = plan.inputs.view, context.memory.decided
     for number, heir in plan.inputs.neighbours.closing.items():

@@ -36,7 +36,8 @@ def follow_up(
     """Resolve threads, ask reviewers again and assign people, and return `result` with all that.
 
     This costs no request unless a flag asks for it, or `stacktool apply` has left threads to
-    resolve.
+    resolve. Unless it is a dry run, those threads are then forgotten, whether or not they were
+    resolved.
     """
     options, kept = plan.inputs.options, ReviewNotes(context.repo)
     wants_all = (options.rerequest or options.assignees) and plan.inputs.preferences.can_request
@@ -80,7 +81,10 @@ class _FollowUps:
         )
 
     def _resolve(self, change: Change, named: NamedThread) -> bool:
-        """Resolve a thread if the commit still has its suggestion, and return True if so."""
+        """Resolve a thread if the commit still has its suggestion, and return True if so.
+
+        If the server cannot or will not, that becomes a note. A dry run only answers.
+        """
         thread, finder, sha = named.thread, self._finder, change.commit.sha
         suggested = last_suggestion(thread)
         origins = finder.origins({0: (change.remote, thread.anchor)}) if change.remote else {}
@@ -104,7 +108,10 @@ class _FollowUps:
         return True
 
     def _rerequest(self, change: Change, pull: PullRequest) -> Iterator[str]:
-        """For `--rerequest`, ask again each reviewer of an older patch, and yield their logins."""
+        """For `--rerequest`, ask again each reviewer of an older patch, and yield their logins.
+
+        One who cannot be asked becomes a note. A dry run asks nobody.
+        """
         if not (self._plan.inputs.options.rerequest and change.remote):
             return
         patch = change.commit.parents[0], change.commit.sha

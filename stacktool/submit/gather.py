@@ -241,10 +241,14 @@ def weigh_preferences(target: PushTarget, stack: Stack, options: SubmitOptions) 
 def _choose_layout(
     target: PushTarget, stack: Stack, teams: Layout | None, asked: Layout | None, wants_native: bool
 ) -> Layout:
-    """Return the layout for this submit. A stack that has been pushed keeps the one that it has.
+    """Return the layout for this submit.
+
+    A stack that has been pushed keeps the one that it has.
 
     A fork always uses a chain. Otherwise `asked`, from the flags, comes before the user's setting,
-    then `teams`, from the policy, and last the layout that the user chose last time.
+    then `teams`, from the policy, and last the layout that the user chose last time. `wants_native`
+    means a chain unless `asked` says otherwise. The user is told if `asked` loses to the stack's
+    own layout.
     """
     context, existing = target.context, _existing_layout(stack)
     if existing and asked not in (None, existing):

@@ -9,7 +9,10 @@ from stacktool.workspace.context import Context
 
 
 def check_labels(context: Context, plan: SubmitPlan) -> None:
-    """Refuse a label that the repository lacks, if it is one slip from a label that it has."""
+    """Refuse a label that the repository lacks, if it is one slip from a label that it has.
+
+    If any label is wanted, the repository's labels are read and kept in the clone's memory.
+    """
     wanted = dict.fromkeys(name for step in plan.steps for name in step.labels)
     if not wanted:
         return

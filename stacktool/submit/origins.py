@@ -56,7 +56,8 @@ def find_holders(
     """Return, by commit id, the open pull request that already has a commit or a copy of it.
 
     The forge knows a commit by its id, and the view of `stack` has those pull requests. A copy that
-    was amended or rebased is traced through the branches that this clone has fetched.
+    was amended or rebased is traced through the branches that this clone has fetched. It fetches
+    the head and base of each pull request that may hold one.
     """
     if not commits:
         return {}

@@ -46,7 +46,10 @@ class Placed(Value, frozen=True):
 
     @property
     def slot(self) -> Slot | None:
-        """The change's slot, whether it had that before or gets it in this submit."""
+        """The change's slot, whether it had that before or gets it in this submit.
+
+        None for an ordinary branch that has none.
+        """
         return self.change.slot or Slot.of(self.branch, "head")
 
     @property
@@ -61,7 +64,10 @@ class Placed(Value, frozen=True):
 
 
 def place(inputs: SubmitInputs, bases: Bases) -> list[Placed]:
-    """Decide each local change's head and base, bottom first. A new one gets a free slot."""
+    """Decide each local change's head and base, bottom first.
+
+    A new one gets a free slot. The revisions that it needs are drafted in `bases`.
+    """
     prefix, user = inputs.preferences.branch_prefix, branch_name_for(inputs.view.viewer)
     newest = newest_slot(inputs.view)
     free = count(max(newest.number if newest else 0, inputs.view.project.newest_pull) + 1)
@@ -143,7 +149,9 @@ def _with_new_revision(
 ) -> Placed:
     """Place a change on `below`, and draft a new revision for it unless its head is up to date.
 
-    With `is_linear`, as in a native stack, the head is replaced by one plain commit.
+    With `is_linear`, as in a native stack, the head is replaced by one plain commit. Refuses if the
+    head is based on a newer commit, short of `--force`, or if a fork's change could not target
+    trunk.
     """
     commit, drafts, layout = change.commit, bases.drafts, inputs.preferences.layout
     graph = drafts.graph
@@ -228,7 +236,10 @@ def _is_in_step(change: Change, new_base: NewBase, bases: Bases, is_linear: bool
 
 
 def _as_base(placed: Placed | None, bases: Bases) -> Below | None:
-    """Return the branch and the revisions of a placed change that the next one may be based on."""
+    """Return the branch and the revisions of a placed change that the next one may be based on.
+
+    None if `placed` is None.
+    """
     if not placed:
         return None
     pull = placed.change.pull

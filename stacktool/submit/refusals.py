@@ -107,7 +107,8 @@ def check_change(change: Change, inputs: SubmitInputs) -> None:
     """Refuse a change that cannot be submitted as it is.
 
     It may be empty, have an ended pull request, be in another pull request already, be someone
-    else's that the user has edited, or lack commits that its pull request has.
+    else's that the user has edited, or lack commits that its pull request has. A commit that trunk
+    has lost, an old one of an import, and an unresolved Jujutsu conflict are refused too.
     """
     commit, unlink = change.commit, _unlink_command(change.commit)
     origins, holder = inputs.origins, inputs.origins.holders.get(commit.sha)

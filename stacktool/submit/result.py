@@ -175,7 +175,10 @@ def _history_notes(plan: SubmitPlan) -> Iterator[str]:
 
 
 def _body_edit(edit: PullEdit | None) -> Literal["table", "rewritten", "erased"] | None:
-    """Return whether an edit changes only a description's table, rewrites its text or erases it."""
+    """Return whether an edit changes only a description's table, rewrites its text or erases it.
+
+    None if it leaves the description alone.
+    """
     if not edit or edit.body is None:
         return None
     old, new = (without_table(body).strip() for body in (edit.pull.body, edit.body))

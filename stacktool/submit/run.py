@@ -37,7 +37,9 @@ def submit(
     """Push the local commits, and open or update one pull request for each.
 
     `confirm` is called before many pull requests are opened, and `confirm_rewrite` before
-    `--rewrite-history` replaces anything. Each gets a preview, and raises to stop the submit.
+    `--rewrite-history` replaces anything. Each gets a preview, and raises to stop the submit. It
+    also rewrites the local commits to add their trailers, and closes the pull requests that were
+    dropped or folded.
     """
     check_not_pending(context.repo)
     if not options.revisions and context.repo.is_detached:
