@@ -74,7 +74,10 @@ class BaseClient(Client):
 
     @property
     def rate_limit(self) -> RateLimit | None:
-        """The hourly limit with the smallest share left, as of the last response."""
+        """The hourly limit with the smallest share left, as of the last response.
+
+        None if no response has named one.
+        """
         return min(self.api.limits.values(), key=lambda x: x.remaining / x.limit, default=None)
 
     def request_reviews(self, pull: PullRequest, reviewers: Sequence[str]) -> None:

@@ -236,7 +236,10 @@ class Forge:
 
     @property
     def rate_limit(self) -> RateLimit | None:
-        """The hourly limit that is nearest to its end, as of the last response."""
+        """The hourly limit that is nearest to its end, as of the last response.
+
+        None if the forge has named none.
+        """
         return self._reads.rate_limit
 
     @property
@@ -327,5 +330,8 @@ def guard_client(remote: Remote, client: Client, scope: Scope) -> Forge:
 def _guarded(
     part: Writer | None, wrap: Callable[[Writer, _Guard[Writer]], Part], scope: Scope
 ) -> Part | None:
-    """Wrap an optional part of a client so that its writes are checked against the scope."""
+    """Wrap an optional part of a client so that its writes are checked against the scope.
+
+    None if the client lacks that part.
+    """
     return None if part is None else wrap(part, _Guard(part, scope))

@@ -68,6 +68,7 @@ class HttpClient:
         """Send one request with the token, following redirects within the site.
 
         Raises `TransientError` if the response was lost. `label` names the request in the trace.
+        Raises `WrongRemote` for a URL or a redirect outside the site.
         """
         for _ in range(_MAX_REDIRECTS):
             if (site := site_of(url)) != self.site:
@@ -110,9 +111,7 @@ class HttpClient:
                 self._client = None
 
     def _open(self) -> "httpx.Client":
-        """Return the httpx client, which is created with its proxy and certificates at
-        first use.
-        """
+        """Return the httpx client, made with its proxy and certificates at first use."""
         with self._lock:
             if self._client is None:
                 from stacktool.forge import network
@@ -172,8 +171,7 @@ class HttpClient:
         return Response(reply.status_code, dict(reply.headers), bytes(data), next_page)
 
     def _unreachable(self, error: Exception) -> Exception:
-        """Return the error for a failed connection, which is transient only if the host has
-        answered.
+        """Return a failed connection's error, transient only if the host once answered.
 
         A host that never answered is most likely misnamed or offline, so waiting would not help.
         """

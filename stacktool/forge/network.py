@@ -50,9 +50,7 @@ def proxy_for(site: Site) -> str | None:
 
 
 def _trust() -> ssl.SSLContext:
-    """Return a TLS context that trusts SSL_CERT_FILE or SSL_CERT_DIR, or else the
-    system's store.
-    """
+    """Return a TLS context that trusts SSL_CERT_FILE or SSL_CERT_DIR, or the system."""
     file, folder = os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR")
     if not file and not folder:
         import truststore

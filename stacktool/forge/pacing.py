@@ -88,8 +88,9 @@ class Pacer:
         self.retry(lambda: (next(tries) and has_arrived()) or write())
 
     def run(self, jobs: Iterable[Job]) -> None:
-        """Run these jobs and all that they return, a few at once, retrying each until
-        it succeeds.
+        """Run these jobs and all that they return, a few at once, with retries.
+
+        A transient error slows the pacer down, and too many of them raise.
         """
         waiting = deque(jobs)
         backoff = _Backoff(self._progress)
@@ -160,9 +161,7 @@ class _Backoff:
         self._waited = 0.0
 
     def delay(self, transient: TransientError) -> float:
-        """Return the seconds to wait after this error: what the server asked for, or a doubling
-        time.
-        """
+        """Return the seconds to wait: what the server asked for, or a doubling time."""
         if not isinstance(transient, RateLimited):
             return 2.0**self._faults
         return 60 * 2.0**self._limits if transient.seconds is None else transient.seconds

@@ -501,12 +501,16 @@ class Secrets(ABC):
 
     @abstractmethod
     def of_repository(self) -> frozenset[str] | None:
-        """Return the names of the repository's own secrets."""
+        """Return the names of the repository's own secrets.
+
+        None if they are hidden.
+        """
 
     @abstractmethod
     def of_organisation(self) -> frozenset[str] | None:
-        """Return the names of the organisation's secrets that this repository's
-        workflows can read.
+        """Return the names of the organisation's secrets that workflows here can read.
+
+        None if they are hidden.
         """
 
     @abstractmethod
@@ -514,6 +518,7 @@ class Secrets(ABC):
         """Return an environment's secrets and variables, and which branches may use it.
 
         One that does not exist yet is empty and admits all, since the first job will create it so.
+        None if it is hidden.
         """
 
 
@@ -568,7 +573,10 @@ class Reads(ABC):
 
     @property
     def rate_limit(self) -> RateLimit | None:
-        """The hourly limit that is nearest to its end, as of the last response."""
+        """The hourly limit that is nearest to its end, as of the last response.
+
+        None if the forge has named none.
+        """
         return None
 
     @property

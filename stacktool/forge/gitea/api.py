@@ -80,9 +80,7 @@ class Api(RestApi):
             previous = response.body
 
     def whole(self, path: str, item: type[T], action: str) -> list[T]:
-        """Read a list that Gitea 1.25 sends unpaged, and page it if the total shows that it was
-        cut.
-        """
+        """Read a list that Gitea 1.25 sends unpaged, and page it if it was cut."""
         response = self.send("GET", path)
         found = self.listing(response, item, action)
         is_cut = len(found) < (_total(response) or 0)

@@ -48,8 +48,9 @@ class GiteaChores(BaseChores):
         commits: Collection[str],
         files: Sequence[str],
     ) -> Survey:
-        """Read digests of `files`, of `pulls` and those updated after `since`, and of `commits`'
-        checks.
+        """Read digests of `files`, of `pulls`, and of the checks of `commits`.
+
+        Pull requests that were updated after `since` are included.
         """
         texts = self._read(Query(files=frozenset(files))).files
         recent = {pull.number: pull for pull in self._retry(lambda: self._recent(since))}

@@ -57,7 +57,8 @@ def close_pull(api: Api, pull: PullRequest) -> None:
 def _attempt(api: Api, pull: PullRequest, head: str, request: object) -> str | None:
     """Try the merge once.
 
-    Return its commit, or None while Gitea cannot say if it merges cleanly.
+    Return its commit, or None while Gitea cannot say if it merges cleanly. One that is merged
+    already is not sent again. Any other failure raises.
     """
     if commit := _outcome(pull, pulls.numbered(api, pull.number), head):
         return commit

@@ -146,15 +146,14 @@ class Pull(msgspec.Struct):
 
     @property
     def follows_branch(self) -> bool:
-        """Whether `head.sha` is the branch's tip, as it is while that exists, even
-        after a merge.
+        """Whether `head.sha` is the branch's tip, as it is while the branch exists.
+
+        That holds even after a merge.
         """
         return self.head.ref == self.head.label
 
     def value(self, head_sha: str | None = None) -> PullRequest:
-        """Convert the response to stacktool's `PullRequest`, with `head_sha` as its
-        head if given.
-        """
+        """Convert the response to a `PullRequest`, with `head_sha` as its head if given."""
         owner = self.base.repo.full_name.partition("/")[0] if self.base.repo else ""
         return PullRequest(
             number=self.number,

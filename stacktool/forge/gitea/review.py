@@ -49,9 +49,7 @@ class GiteaReview(ReviewForge):
         self._api, self._people, self._retry = api, people, api.pacer.retry
 
     def to_review(self) -> dict[int, bool]:
-        """Search for others' open pull requests that the viewer has reviewed (False) or is asked
-        to.
-        """
+        """Find others' open pull requests that the viewer reviewed (False) or is asked to."""
         viewer, api = self._retry(self._people.identify), self._api
 
         def search(kind: str) -> list[int]:
@@ -91,8 +89,9 @@ class GiteaReview(ReviewForge):
         return self._api.offers("pulls/comments/{}/resolve")
 
     def resolve(self, pull: PullRequest, thread: Thread, resolved: bool) -> None:
-        """Mark a thread as resolved or unresolved, through its first comment, whose id
-        is its key.
+        """Resolve or unresolve a thread, through its first comment, whose id is its key.
+
+        Refuses if the server's API cannot.
         """
         verb = "resolve" if resolved else "unresolve"
         response = self._api.call("POST", f"pulls/comments/{thread.key}/{verb}")
@@ -108,9 +107,7 @@ class GiteaReview(ReviewForge):
         self._send(pull, review, lambda now, me: now.has_review(me, review))
 
     def assign(self, pull: PullRequest, logins: Sequence[str]) -> list[str]:
-        """Add these assignees to those that the pull request has, and return who is
-        assigned now.
-        """
+        """Add these assignees to the pull request's own, and return who is assigned now."""
         now = self._retry(lambda: pulls.numbered(self._api, pull.number))
         names = [*(one.login for one in (now and now.assignees) or ()), *logins]
         response = self._api.call("PATCH", f"issues/{pull.number}", {"assignees": names})

@@ -47,9 +47,7 @@ class _Comment(msgspec.Struct):
 
 
 def with_range(anchor: Anchor, body: str) -> str:
-    """Put the first line of a range at the start of a comment's text, since Gitea
-    stores only one.
-    """
+    """Start a comment's text with its range's first line, since Gitea stores only one."""
     if not anchor.first:
         return body
     mark = f"<!-- stacktool:from {anchor.first_side} {anchor.first} -->"

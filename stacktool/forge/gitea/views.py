@@ -109,9 +109,7 @@ class _ViewBuilder:
         )
 
     def _named(self) -> Iterator[Task]:
-        """Yield the tasks of the first wave: the viewer, pull requests by number, and trunk's
-        rules.
-        """
+        """Yield the first wave's tasks: the viewer, pull requests by number, and rules."""
         yield self._people.identify
         yield self._read_newest
         yield from (partial(self._read_pull, number) for number in sorted(self._query.pulls))
@@ -131,9 +129,7 @@ class _ViewBuilder:
             yield self._read_open
 
     def _branches(self) -> Iterator[Task]:
-        """Yield the tasks of the third wave: the branches' tips, and each pull
-        request's details.
-        """
+        """Yield the third wave's tasks: the branches' tips, and pull requests' details."""
         prefixes = {_folder(name) for name in (self._trunk, *self._wanted())}
         if self._query.prefix is not None:
             prefixes.add(self._query.prefix)
@@ -152,9 +148,7 @@ class _ViewBuilder:
         return bool(self._query.listed_pulls or self._query.open_heads or self._query.commits)
 
     def _wanted(self) -> set[str]:
-        """Return the branches whose tips the view needs: those named, and the pull
-        requests' own.
-        """
+        """Return the branches that the view needs: those named, and the pull requests'."""
         bases = (pull.base.label for pull in self._found.values())
         heads = (pull.head.label for pull in self._found.values() if not pull.fork)
         return {*self._query.branches, *bases, *heads}
@@ -164,9 +158,7 @@ class _ViewBuilder:
         return {*self._query.files, *(_TEMPLATES if self._query.template else ())}
 
     def _listed(self) -> dict[str, ListedBranch]:
-        """Return the branches under the query's prefix, with their open pull requests
-        if asked for.
-        """
+        """Return the branches under the query's prefix, with open pull requests if asked."""
         prefix = self._query.prefix
         own = [pull for pull in self._open if self._query.listed_pulls and not pull.fork]
         return {
@@ -220,9 +212,7 @@ class _ViewBuilder:
         self._tips.update(pulls.branches(self._api, prefix))
 
     def _complete(self, found: Pull) -> None:
-        """Convert and store a pull request, reading its reviews, checks and discussion if asked
-        for.
-        """
+        """Convert and store a pull request, with reviews, checks and discussion if asked."""
         api = self._api
         pull = found.value(pulls.shown_head(api, found))
         is_named, has_talk = pull.number in self._query.pulls, self._query.discussion != "none"

@@ -13,7 +13,10 @@ from stacktool.stack.pulls import PullRequest
 
 
 def create_pull(api: Api, new: NewPull) -> PullRequest:
-    """Open a pull request and return it, or the one that is open between those branches already."""
+    """Open a pull request and return it, or the one that is open between those branches already.
+
+    One from a fork is also set to allow edits by maintainers.
+    """
     title = marked_title(new.title, new.draft)
     request = {"head": new.head, "base": new.base, "title": title, "body": new.body}
     response = api.call("POST", "pulls", request)

@@ -107,9 +107,7 @@ class Api(RestApi):
             raise self._unsupported(str(error)) from None
 
     def error(self, response: Response, action: str) -> StacktoolError:
-        """Return the error for a failed REST request: a denial if the token is to blame, or a
-        refusal.
-        """
+        """Return a failed REST request's error: a denial of the token, or a refusal."""
         said = details_of(response)
         is_unscoped = permissions.lacks_scope(response.headers, "repo", "public_repo")
         need = response.headers.get("x-accepted-github-permissions") or "contents=write"
@@ -126,8 +124,7 @@ class Api(RestApi):
         kind: type[StacktoolError] = Refused,
         need: str = "pull_requests=write",
     ) -> StacktoolError:
-        """Return the error for a GraphQL response's errors: a denial, an unsupported server, or
-        `kind`.
+        """Return a GraphQL failure's error: a denial, an unsupported server, or `kind`.
 
         `need` is the permission that the request takes.
         """
@@ -147,9 +144,7 @@ class Api(RestApi):
         return self.refusal(action, said, kind)
 
     def denial(self, action: str, said: Sequence[str], need: str) -> Denied:
-        """Return the error which says that the token lacks the permission `need`, and how to grant
-        it.
-        """
+        """Return the error that the token lacks the permission `need`, with the remedy."""
         return permissions.denial(self.remote, self.token, action, said, need)
 
     def forbidden(self, action: str, said: Sequence[str], need: str) -> Denied:
@@ -174,8 +169,10 @@ class Api(RestApi):
         self.limits[resource] = RateLimit(max(limit, 1), remaining, reset, spent)
 
     def _send(self, method: str, url: str, body: object = None, label: str = "") -> Response:
-        """Send one request to a full URL. Raises for a rate limit, a server fault or a
-        bad token.
+        """Send one request to a full URL.
+
+        Raises for a rate limit, a server fault or a bad token. It notes the rate limit, any sign-on
+        address, and that the token was accepted.
         """
         response = self._http.send(method, url, body, label=label)
         self._note_limit(response.headers)
@@ -196,9 +193,7 @@ class Api(RestApi):
         return response
 
     def _unauthorized(self, response: Response, request: tuple[str, ...]) -> Exception:
-        """Return the error for a 401: one to retry at first, and a final one if the 401
-        persists.
-        """
+        """Return the error for a 401: one to retry at first, and a final one if it lasts."""
         token, said = self.token.value, words_of(response)
         since = self._first_refused.setdefault(request, clock.now())
         is_trusted = self.is_app or token == self._accepted

@@ -133,8 +133,9 @@ class GitHubBot(BaseBot):
         return target_of("", moment, pull.base, later)
 
     def author_edited_since(self, pull: PullRequest, moment: float) -> bool | None:
-        """Return whether the author, or a deleted account, has edited the title or description
-        since.
+        """Return whether the author has edited the title or description since `moment`.
+
+        An edit by a deleted account counts too. None if the pull request cannot be found.
         """
         if not (found := self._reader.about_pull(pull.number, _EDITS, _Edits)):
             return None

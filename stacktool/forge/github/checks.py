@@ -75,9 +75,7 @@ class CheckSuite(Partial):
         )
 
     def whole_run(self) -> Check:
-        """Build one `Check` for the workflow run as a whole, for when its jobs do not show its
-        state.
-        """
+        """Build one `Check` for the whole run, for when its jobs do not show its state."""
         run = self.workflow_run
         name = run.workflow.name if run and run.workflow else "GitHub Actions"
         status = "WAITING" if self.conclusion == "ACTION_REQUIRED" else self.status
@@ -196,8 +194,6 @@ class CheckedCommit(Partial):
 
 
 def _tell_of(suite: CheckSuite, jobs: list[CheckRun]) -> bool:
-    """Return whether the jobs show how their run stands: there are some, and one failed
-    if it did.
-    """
+    """Return whether the jobs show their run's state: some exist, and fail if it did."""
     has_failed = _check_state(suite.status == "COMPLETED", suite.conclusion) == "failed"
     return any(job.conclusion not in _PASSES for job in jobs) if has_failed else bool(jobs)

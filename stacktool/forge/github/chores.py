@@ -105,9 +105,7 @@ class _SurveyBuilder:
         return Question(field, _Raw, self.files.update)
 
     def recent(self, after: str | None = None) -> Question:
-        """Build the question for open pull requests, newest update first, paging back
-        to `since`.
-        """
+        """Build the question for open pull requests, latest update first, back to `since`."""
 
         def take(page: Page[_Raw]) -> Iterator[Question]:
             """Store a page of summaries, and ask for the next if all are recent."""
@@ -255,9 +253,7 @@ class _Run(Identified):
     annotations: Page[_Annotation] | None = None
 
     def value(self) -> Evidence | None:
-        """Return the run's outcome and errors, or None if it is unfinished or they are
-        incomplete.
-        """
+        """Return the run's outcome and errors, or None if unfinished or incomplete."""
         if not self.conclusion or self.annotations is None or self.annotations.cursor:
             return None
         errors = (one for one in self.annotations.items if one.annotation_level == "FAILURE")
@@ -325,8 +321,9 @@ class GitHubChores(BaseChores):
         commits: Collection[str],
         files: Sequence[str],
     ) -> Survey:
-        """Read digests of `files`, of `pulls` and those updated after `since`, and of `commits`'
-        checks.
+        """Read digests of `files`, of `pulls`, and of the checks of `commits`.
+
+        Open pull requests that were updated after `since` are included.
         """
         found = _SurveyBuilder(self._reader, since)
         self._reader.ask(
@@ -387,7 +384,7 @@ class GitHubChores(BaseChores):
 
         GitHub has no guard for this write, so the text is read just before it and the edit history
         just after. If another edit fell between the two, the rewrite is done again on top of that
-        one.
+        one. It raises if the text keeps changing, and an edit may then be lost.
         """
         before = _read_body(self._reader, pull.number)
         source = before.body

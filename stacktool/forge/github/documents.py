@@ -154,8 +154,7 @@ def alias(index: int) -> str:
 
 
 def query(owner: str, name: str, fields: Sequence[Field], without: Collection[str]) -> Document:
-    """Build one query for these fields of a repository, which also reads the viewer and the
-    project.
+    """Build one query for these fields of a repository, the viewer and the project.
 
     `without` names the entries of `OPTIONAL` to leave out.
     """

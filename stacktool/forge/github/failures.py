@@ -48,9 +48,7 @@ class GraphqlError(msgspec.Struct, frozen=True):
 
 
 def http_transient(response: Response) -> TransientError | None:
-    """Return the error to retry if the response is a rate limit or a passing fault, or
-    else None.
-    """
+    """Return the error to retry for a rate limit or a passing fault, or else None."""
     status, headers = response.status, response.headers
     if status in (403, 422, 429):
         said = " ".join(words_of(response))
@@ -114,9 +112,7 @@ def _for_support(said: Iterable[str], headers: Mapping[str, str]) -> list[str]:
 
 
 def _limited(said: str, headers: Mapping[str, str]) -> RateLimited:
-    """Return the error for a primary or secondary rate limit, with the wait that GitHub
-    asks for.
-    """
+    """Return the error for a primary or secondary rate limit, with GitHub's wait."""
     if _SECONDARY.search(said):
         return RateLimited("GitHub asks to slow down", _seconds_to_wait(headers))
     return RateLimited("GitHub's rate limit is used up", _seconds_to_wait(headers))

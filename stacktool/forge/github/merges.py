@@ -27,8 +27,9 @@ class _Merge(msgspec.Struct):
 
 
 def merge_pull(reader: Reader, pull: PullRequest, head: str, how: DirectMerge) -> str:
-    """Merge a pull request with `head` pinned, and return its commit, also if it was merged
-    already.
+    """Merge a pull request with `head` pinned, and return its commit.
+
+    One that was merged already counts as a success.
     """
     api, request = reader.api, {"sha": head, **merge_fields(how)}
     tries = 0

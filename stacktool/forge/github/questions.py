@@ -139,9 +139,7 @@ def branch(name: str, keep: Callable[[Ref], None]) -> Question:
 def branches(
     prefix: str, keep: Callable[[Ref], None], after: str | None = None, *, pulls: bool = False
 ) -> Question:
-    """Build the question that lists the branches under `prefix`, with their open
-    `pulls` if asked.
-    """
+    """Build the question for the branches under `prefix`, with open `pulls` if asked."""
 
     def take(page: Page[Ref]) -> Iterator[Question]:
         """Keep the page's branches, and ask for the next page."""

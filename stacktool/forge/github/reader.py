@@ -73,8 +73,9 @@ class Reader:
 
     @property
     def identity(self) -> Identity:
-        """The viewer and the repository, as of the last request, or of a new one if
-        there was none.
+        """The viewer and the repository, as of the last request.
+
+        If there was none, it makes one.
         """
         if self._identity is None:
             self.api.pacer.run([self._job([])])
@@ -120,8 +121,9 @@ class Reader:
         return None if found is None else self.api.convert(found, shape)
 
     def send(self, build: Callable[[frozenset[str]], Document]) -> GraphqlReply:
-        """Send the document that `build` makes, again without any optional field that
-        is refused.
+        """Send the document that `build` makes, again without any refused optional field.
+
+        Later documents leave that field out too.
         """
         without = self._lacking
         answer = self.api.graphql(build(without))
@@ -145,7 +147,8 @@ class Reader:
     def _put(self, questions: Sequence[Question], tries: Iterator[int]) -> list[Job]:
         """Send the questions in one request, hand out the answers, and return the jobs that follow.
 
-        If GitHub cannot finish the request, those are its two halves.
+        If GitHub cannot finish the request, those are its two halves. It also refreshes `identity`,
+        and the repository's name in the API.
         """
         remote = self.api.remote
         fields = [question.field for question in questions]

@@ -69,8 +69,7 @@ class GitHubReview(ReviewForge):
         self._reader, self._api = reader, reader.api
 
     def to_review(self) -> dict[int, bool]:
-        """Search for others' open pull requests that the viewer has reviewed (False) or is asked
-        to.
+        """Find others' open pull requests that the viewer reviewed (False) or is asked to.
 
         A search does not follow a rename, so it is given the repository's present name.
         """
@@ -100,9 +99,7 @@ class GitHubReview(ReviewForge):
         return found
 
     def log(self, check: Check) -> str | None:
-        """Download the end of a check's log, or return None unless the check is a job
-        of Actions.
-        """
+        """Download the end of a check's log, or return None if it is no job of Actions."""
         return self._api.log(check.run_id) if check.run_id and check.workflow_run_id else None
 
     def reply(self, pull: PullRequest, thread: Thread, body: str) -> None:

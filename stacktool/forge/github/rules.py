@@ -209,8 +209,9 @@ class Protection(Partial):
 
     @property
     def is_withheld(self) -> bool:
-        """Whether the token was denied the classic protection and got no summary, as an admin's
-        can.
+        """Whether the token was denied the classic protection, and got no summary.
+
+        That can happen to an admin's.
         """
         return "branchProtectionRule" in self.denied and not self.ref_update_rule
 
@@ -219,9 +220,7 @@ class Protection(Partial):
         self.ref_update_rule = _Summary(False, False, False, False, True, 0, [*checks])
 
     def may_spare(self, pull: PullRequest, *, is_admin: bool) -> bool:
-        """Return whether a pull request into the branch shows signs of rules hidden from the
-        viewer.
-        """
+        """Return whether a pull request shows signs of rules hidden from the viewer."""
         if self.branch_protection_rule or self.value(None).pull_request:
             return False
         if self.ref_update_rule and pull.review_decision is not None:

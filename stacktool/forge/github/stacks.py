@@ -56,9 +56,7 @@ class GitHubStacks(NativeStacks):
         self._reader, self._api = reader, reader.api
 
     def holding(self, numbers: Sequence[int]) -> list[NativeStack] | None:
-        """Return the native stacks that hold any of these pull requests, or None if
-        they are off.
-        """
+        """Return the native stacks with any of these pull requests, or None if switched off."""
         # The newest page usually has them all. Older stacks are asked for by pull request.
         stacks = self._list(f"per_page={_PAGE}")
         if stacks is None:
@@ -69,9 +67,7 @@ class GitHubStacks(NativeStacks):
         return [one for one in dict.fromkeys(stacks) if {*one.pulls, *one.merged} & set(numbers)]
 
     def register(self, numbers: Sequence[int]) -> None:
-        """Make a native stack of these pull requests, or add the missing ones to the bottom's
-        stack.
-        """
+        """Make a native stack of these, or add the missing ones to the bottom's stack."""
 
         def attempt() -> None:
             """Try once to add the pull requests that the native stack lacks."""
@@ -95,9 +91,7 @@ class GitHubStacks(NativeStacks):
         self._api.pacer.retry(attempt)
 
     def merge(self, pull: PullRequest, *, head: str, how: DirectMerge | None) -> None:
-        """Merge a layer with `head` pinned, or queue it if `how` is None, and wait for
-        the outcome.
-        """
+        """Merge a layer with `head` pinned, or queue it if `how` is None, and wait."""
         request: dict[str, object] = {"sha": head, "merge_action": "merge_queue"}
         if how:
             request |= {"merge_action": "direct_merge", **merges.merge_fields(how)}

@@ -98,9 +98,7 @@ class _Thread(Node):
     original_start_line: int | None = None
 
     def value(self, host: str) -> Thread | None:
-        """Convert the response to a `Thread`, or return None if all its comments are
-        still pending.
-        """
+        """Convert the response to a `Thread`, or None if all its comments are pending."""
         said = [one for one in self.comments.items if one.state != "PENDING"]
         if not said:
             return None

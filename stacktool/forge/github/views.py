@@ -78,9 +78,7 @@ def visible_checks(api: Api, commit: CheckedCommit) -> list[Check]:
 
 
 def reveal_classic(api: Api, protection: Protection, branch: str) -> None:
-    """If GraphQL withheld a branch's classic protection, add to `protection` what REST
-    shows of it.
-    """
+    """Add to `protection` what REST shows of a classic one that GraphQL withheld."""
     if protection.is_withheld:
         response = api.call("GET", f"branches/{quote(branch)}")
         classic = api.expect(response, _Branch, f"read the rules of {branch}").protection
@@ -199,9 +197,7 @@ class _ViewBuilder:
         return self._protection.bypass(self._queue, modes)
 
     def _value(self, found: Pull) -> PullRequest:
-        """Convert a pull request, adding its discussion, what was hidden, and its
-        author's access.
-        """
+        """Convert a pull request, with its discussion, hidden parts and author's access."""
         pull, deny = found.value(), self._reader.api.denial
         if discussion := self._discussions.get(pull.number):
             pull = replace(pull, discussion=discussion.value(self._reader))

@@ -308,8 +308,6 @@ class Comments:
         return own[-1] if own else None
 
     def _seen(self, number: int, comment: Comment) -> Comment:
-        """Remember the comment's id as the newest seen on its pull request, and return
-        the comment.
-        """
+        """Remember the comment's id if it is its pull request's newest, and return it."""
         self._newest_seen[number] = max(self._newest_seen.get(number, 0), comment.id)
         return comment
