@@ -62,7 +62,8 @@ def abandon(
 ) -> AbandonResult:
     """Close a pull request, after rebasing or parking the pull requests above it.
 
-    `confirm` is shown the plan first, and raises to stop the command.
+    `confirm` is shown the plan first, and raises to stop the command. It also takes its row out of
+    the others' stack tables.
     """
     context.progress.step("Reading the stack")
     restack, result = _plan(context, number)
@@ -105,7 +106,10 @@ def _mention_late_edits(context: Context, stack: Stack, change: Submitted) -> No
 
 
 def _plan(context: Context, number: int) -> tuple[Restack, AbandonResult]:
-    """Read the stack, and return the restack that frees it and the result to expect."""
+    """Read the stack, and return the restack that frees it and the result to expect.
+
+    Refuses a change that cannot be abandoned.
+    """
     stack = with_commits(context, read_remote_stack(context, number), stack_top(context.repo))
     change = stack.known[number]
     # What has landed keeps its row, and nothing has to be moved off it.
@@ -152,7 +156,10 @@ def _is_from_own_fork(stack: Stack, change: Submitted) -> bool:
 def _check_can_abandon(
     stack: Stack, change: Submitted, above: Iterable[Submitted], only_closes: bool
 ) -> None:
-    """Refuse if the user lacks access, the change has landed, or one is in the merge queue."""
+    """Refuse if the user lacks access, the change has landed, or one is in the merge queue.
+
+    A landed change passes with `only_closes`.
+    """
     if not _is_from_own_fork(stack, change):
         check_can_write(stack.view)
     if change.landed and not only_closes:

@@ -24,7 +24,10 @@ class AmendOptions(Value, frozen=True):
 
 
 def amend(editor: GitEditor, name: str, options: AmendOptions) -> RewriteResult:
-    """Fold the staged edits into the change `name` or reword it, and rebase what is above."""
+    """Fold the staged edits into the change `name` or reword it, and rebase what is above.
+
+    A rewording takes the staged edits along only with `-a`.
+    """
     editing, (change,) = begin_editing(editor, name)
     start, commit = editing.start, editing.draft(change)
     del editing.steps[: editing.live.index(change)]

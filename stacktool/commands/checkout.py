@@ -63,7 +63,10 @@ def checkout(
 
 
 def _branch_holding(context: Context, number: int) -> Position | None:
-    """Return a local branch, other than `pr-N`, that has a commit for the pull request."""
+    """Return a local branch, other than `pr-N`, that has a commit for the pull request.
+
+    None if there is none.
+    """
     stacks = read_branches(context.repo, context.memory).stacks
     found = (
         (numbers.index(number), ref, stack.tip or "")
@@ -84,7 +87,8 @@ def plan_checkout(
 ) -> Rewrite:
     """Plan the rewrite that builds the stack's unlanded changes on a branch of their own.
 
-    `merge_bases` are further trunk commits that the stack has to stand on.
+    `merge_bases` are further trunk commits that the stack has to stand on. Refuses if the top has
+    landed, or the branch exists with unsubmitted work.
     """
     repo, number = context.repo, stack.path[-1].number
     chosen = f"pr-{number}" if options.branch is None else options.branch

@@ -148,7 +148,8 @@ def diff(
 ) -> DiffResult:
     """Return how a pull request's patch differs between two of its versions.
 
-    `start` and `end` are revisions as the user named them. By default it shows the latest edit.
+    `start` and `end` are revisions as the user named them. By default it shows the latest edit. The
+    newer one, if it is a revision, is remembered as shown to the user.
     """
     if since_review and start is not None:
         raise UsageError(

@@ -41,7 +41,8 @@ def import_pulls(
 ) -> RewriteResult:
     """Check out a chain of ordinary pull requests as a stack, with one commit for each.
 
-    `name` is the top one, by default that of the current branch.
+    `name` is the top one, by default that of the current branch. The fingerprints of their old
+    commits are remembered, so that `submit` can refuse those.
     """
     editor = editor_for(context, dry_run=dry_run)
     editor.guard_against_hooks("import")
@@ -89,7 +90,10 @@ def import_pulls(
 
 
 def _branch_pull(context: Context) -> PullRequest | None:
-    """Return the open pull request from the current branch, or else from its upstream."""
+    """Return the open pull request from the current branch, or else from its upstream.
+
+    None if neither has one. The default branch does not count.
+    """
     branch = context.repo.current_branch()
     tracked = heads.upstream(context.repo, branch, context.transport.name)
     names = [name for name in (branch_name(branch), tracked) if name]

@@ -24,7 +24,10 @@ from stacktool.workspace.settings import read_settings
 
 
 def move_to_branch(editor: Editor, name: str, branch: str) -> RewriteResult:
-    """Move a change to the top of the local `branch`, which is made on trunk if there is none."""
+    """Move a change to the top of the local `branch`, which is made on trunk if there is none.
+
+    A new branch tracks that trunk, unless it is the usual one.
+    """
     repo, start = editor.repo, editor.start()
     stack = read_offline_stack(repo, editor.memory, start)
     change, ref = find_change(repo, stack, name), heads.branch_ref(repo, branch)
@@ -52,7 +55,10 @@ def move_to_branch(editor: Editor, name: str, branch: str) -> RewriteResult:
 
 
 def _trunk_of(editor: Editor, place: Position, stack: Stack) -> str | None:
-    """Return a stack's trunk: that of its pull requests as last seen, or else the likeliest."""
+    """Return a stack's trunk: that of its pull requests as last seen, or else the likeliest.
+
+    None if the clone knows of no trunk.
+    """
     urls = filter(None, (link_url(commit.text) for commit in reversed(stack.commits)))
     seen = filter(None, (editor.memory.pull_at(url).trunk for url in urls))
     return next(seen, None) or offline_trunk(editor.repo, editor.memory, place)
@@ -76,7 +82,10 @@ def _check_can_create(editor: Editor, branch: str, existing: list[str]) -> None:
 
 
 def _onto_branch(editor: Editor, change: Change, there: Position, trunk: str | None) -> Destination:
-    """Return the top of an existing branch as the place for `change`, or refuse that branch."""
+    """Return the top of an existing branch as the place for `change`, or refuse that branch.
+
+    If that top is already an exact copy of the change, the place is its parent.
+    """
     repo, ref, commit = editor.repo, there.branch or "", change.commit
     heads.check_free(repo, ref)
     if obstacle := why_not_free(repo, ref):

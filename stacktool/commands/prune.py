@@ -51,7 +51,8 @@ def prune(
 ) -> PruneResult:
     """Delete the branches of the user's slots that no open pull request uses.
 
-    `confirm` is shown the plan first, and raises to stop the command.
+    `confirm` is shown the plan first, and raises to stop the command. The slots of imported pull
+    requests that have ended go too.
     """
     plan = _plan(context)
     if dry_run or not plan.slots:

@@ -70,6 +70,7 @@ def revert(
     """Open pull requests that revert a landed change and its dependents, and maybe land them.
 
     `confirm` is shown the plan, and raises to stop. An error in landing carries the result so far.
+    First, any of them that landed but is still open is cleaned up after.
     """
     if not options.reason.strip():
         raise UsageError("a revert needs a reason", hint='Give it with `-m "REASON"`.')
@@ -115,7 +116,10 @@ def _planned(change: Submitted, is_needed: bool) -> RevertedChange:
 def _build_reverts(
     context: Context, stack: Stack, changes: Sequence[Submitted], reason: str
 ) -> dict[int, str]:
-    """Create a revert commit for each change that trunk still has, and return them by number."""
+    """Create a revert commit for each change that trunk still has, and return them by number.
+
+    Refuses on a conflict.
+    """
     objects = context.repo.objects
     patches = {change.number: landed_patch(context, change) for change in changes}
     changes = [

@@ -76,7 +76,9 @@ def run(
 ) -> RunResult:
     """Run a command on each change of the stack, and with `--fix` commit what it edits.
 
-    `reader` holds no lock. `writer` takes the worktree's, and is called only to commit fixes.
+    `reader` holds no lock. `writer` takes the worktree's, and is called only to commit fixes. A
+    change that has passed before is not run again, if the cache is on. A failure raises, with the
+    result so far.
     """
     repo, start = reader.repo, reader.start()
     stack = read_offline_stack(repo, reader.memory, start)
@@ -182,7 +184,8 @@ class _Runs:
     def _finish(self, at: int, checkout: Checkout, status: int) -> None:
         """Record the outcome of a run, and on a failure stop the runs above it.
 
-        Under `--fix`, a command that fails after editing files is first given a second run.
+        Under `--fix`, a command that fails after editing files is first given a second run. The
+        cache of passes is updated too.
         """
         row, tree = self.rows[at], self._repo.objects.tree(self.rows[at].commit)
         self.trees[at] = left = checkout.tree(with_new_files=self._options.fix)

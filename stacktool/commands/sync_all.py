@@ -79,7 +79,8 @@ def sync_all(
 ) -> SyncAllResult:
     """Rebase every local stack onto its trunk, and report what became of each branch.
 
-    `may_delete` is asked whether to delete the branches that have wholly landed.
+    `may_delete` is asked whether to delete the branches that have wholly landed. A branch that
+    conflicts stays as it is, and `NotYet` is raised once the others have moved.
     """
     editor = git_only(editor_for(context, dry_run=dry_run, update_refs=False), "sync --all")
     start = editor.start()
@@ -105,7 +106,10 @@ def sync_all(
 def _plan(
     context: Context, start: Position, options: SyncOptions, dry_run: bool
 ) -> Iterator[tuple[str, _Planned]]:
-    """Read all local stacks from the forge, and yield each branch's ref with its plan."""
+    """Read all local stacks from the forge, and yield each branch's ref with its plan.
+
+    Unless it is a dry run, the clone also forgets what has landed, and notes each trunk.
+    """
     repo, versions = context.repo, read_versions(context.repo, context.memory, start)
     own = {ref: stack for ref, stack in versions.stacks.items() if stack.local and ref != DETACHED}
     others, tips = versions.branches.others, repo.branches()
@@ -231,7 +235,8 @@ def _was_merged(context: Context, view: View, branch: SyncedBranch) -> bool:
 def _apply(editor: GitEditor, start: Position, planned: dict[str, _Planned]) -> None:
     """Move and delete all planned branches as one rewrite.
 
-    If the user's files are in the way of the current branch, only that branch is skipped.
+    If the user's files are in the way of the current branch, only that branch is skipped. Its entry
+    in `planned` is then replaced.
     """
     others = {ref: one for ref, one in planned.items() if ref != start.branch}
     moves: Mapping[str, BranchMove] = {

@@ -62,7 +62,10 @@ class UndoList(Value, frozen=True):
 
 
 def undo(editor: GitEditor) -> UndoResult:
-    """Take back the last rewrite that concerns the current branch."""
+    """Take back the last rewrite that concerns the current branch.
+
+    That includes the other branches that it moved, and what it made the clone remember.
+    """
     repo, here = editor.repo, editor.start(is_restacked=False)
     log, worktree = _read_log(repo), heads.worktree_name(repo)
     entry = next((e for e in reversed(log.entries) if e.concerns(here, worktree)), None)

@@ -44,7 +44,8 @@ class Original(Value, frozen=True):
 def read_originals(context: Context, numbers: Sequence[int]) -> list[Original]:
     """Read these changes, and return them in the order in which they landed.
 
-    Raises `NotLanded` for one that is still open, and `Refused` for one that never landed.
+    Raises `NotLanded` for one that is still open, and `Refused` for one that never landed. One that
+    has been reverted since gets a notice.
     """
     found: list[Original] = []
     for number in dict.fromkeys(numbers):
@@ -86,7 +87,8 @@ def brought_by(context: Context, original: Original, tip: str, landed: Iterable[
     """Return the commit that brought a change to the branch at `tip`, unless that was reverted.
 
     It is the change's own commit, or a copy that names it. `landed` are further commits that are
-    known to be copies. Later edits to the same lines do not take a change out again.
+    known to be copies. Later edits to the same lines do not take a change out again. None too if
+    the branch never had it.
     """
     repo, (_, own) = context.repo, original.patch
     if not repo.history.outside(tip, [own]):

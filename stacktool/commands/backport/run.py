@@ -180,7 +180,10 @@ def _link_from_originals(
     target: BackportTarget,
     links: Mapping[int, Links],
 ) -> None:
-    """Comment on each original with a link to its backport, unless it has that link."""
+    """Comment on each original with a link to its backport, unless it has that link.
+
+    A refused comment is only a notice.
+    """
     for original, change in zip(originals, target.changes, strict=True):
         number = change.backport_number
         if not number or number in links[original.number]:
@@ -198,7 +201,10 @@ def _link_from_originals(
 def check_out(
     context: Context, numbers: Sequence[int], branch: str, *, dry_run: bool = False
 ) -> RewriteResult:
-    """Make the backport's commits on a new local branch, and stop there at a conflict."""
+    """Make the backport's commits on a new local branch, and stop there at a conflict.
+
+    The branch tracks `branch`. Refuses if its name is taken, or nothing is left to backport.
+    """
     repo, editor = context.repo, git_only(editor_for(context, dry_run=dry_run), "backport")
     editor.guard_against_hooks("backport")
     start = editor.start()

@@ -109,7 +109,8 @@ def _examine_forge(
 ) -> Generator[Finding, None, tuple[View | None, bool]]:
     """Yield findings on the remote, the token, access and trunk.
 
-    Return what was read from the forge, and whether the user's branches are pushed to a fork.
+    Return what was read from the forge, and whether the user's branches are pushed to a fork. It
+    also tries a fetch of trunk, and checks the bot's secret and the code owners.
     """
     try:
         connection, transport = reach(repo, settings.remote, progress, resources)

@@ -29,7 +29,10 @@ _RENEW = "Then replace the token, since it may have been read."
 
 
 def examine_secret(repo: Repository, forge: Forge, view: View, tip: str) -> Iterator[Finding]:
-    """Yield findings on who can read the bot's secret, if a workflow on trunk uses it."""
+    """Yield findings on who can read the bot's secret, if a workflow on trunk uses it.
+
+    It yields nothing if the clone lacks `tip`.
+    """
     if repo.objects.missing([tip]):
         return
     paths = (path for folder in _FOLDERS for path in repo.objects.files_in(tip, folder))

@@ -60,7 +60,8 @@ def reply(
 ) -> ReplyResult:
     """Post a reply in the thread `name`, or in the conversation if `name` is a change.
 
-    `text` is the reply, or a function that lets the user type it into a file.
+    `text` is the reply, or a function that lets the user type it into a file. With `resolve` it
+    also resolves the thread. What the user has just said is not posted again.
     """
     number = number_of_thread(context, name) if is_thread(name) else pull_number(context, name)
     view = read_pulls(context, [number])
@@ -102,7 +103,11 @@ def _send_typed(
     send: Callable[[str], ReplyResult],
     dry_run: bool,
 ) -> ReplyResult:
-    """Let the user type a reply into a draft file, and send it. The draft survives a failure."""
+    """Let the user type a reply into a draft file, and send it.
+
+    The draft survives a failure. It also survives a dry run. An empty reply is refused, and its
+    draft deleted.
+    """
     if not path.exists():
         said = (f"{r.author}: {r.body}" for r in (named.thread.remarks if named else ()))
         lines = [printable(line) for text in said for line in ("", *text.split("\n"))]

@@ -71,7 +71,9 @@ class _Suggestion(Value, frozen=True):
 def apply(context: Context, names: Sequence[str], *, dry_run: bool = False) -> ApplyResult:
     """Amend the local commits with the changes suggested in the named threads.
 
-    Without `names`, take all unresolved suggestions from people who have write access.
+    Without `names`, take all unresolved suggestions from people who have write access. The threads
+    are remembered, for the next submit to resolve. If a named one cannot be applied, it raises
+    after applying the rest.
     """
     editor = editor_for(context, dry_run=dry_run)
     start = editor.start()

@@ -57,7 +57,10 @@ def inbox(context: Context) -> InboxResult:
 def _waiting(
     context: Context, stack: Stack, change: Submitted, was_found_asked: bool
 ) -> Waiting | None:
-    """Describe a change if the user's review is requested, or it changed since their last."""
+    """Describe a change if the user's review is requested, or it changed since their last.
+
+    Otherwise return None.
+    """
     pull, viewer = change.pull, stack.view.viewer
     look = pull.discussion.last_looks().get(viewer)
     is_asked = viewer in pull.requested_reviewers or (was_found_asked and not look)

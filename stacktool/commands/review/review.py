@@ -143,7 +143,11 @@ class Reviewer:
         return self._result()
 
     def _edit_one(self, change: Submitted, edit: Edit) -> None:
-        """Let the user edit a change's new or saved draft, send it, and delete the file."""
+        """Let the user edit a change's new or saved draft, send it, and delete the file.
+
+        An edited draft is kept after a failure or a dry run. The stack is read again before
+        sending.
+        """
         path, fresh = self._path(change), None
         if not path.exists():
             path.write_bytes(fresh := self._draft(change).encode())
@@ -282,7 +286,10 @@ class Reviewer:
         return _Outgoing(change, review, tuple(replies))
 
     def _check(self, change: Submitted, review: NewReview, is_stale: bool) -> None:
-        """Refuse a review that the forge would reject, or an approval of an outdated patch."""
+        """Refuse a review that the forge would reject, or an approval of an outdated patch.
+
+        Any other review of an outdated patch gets a notice.
+        """
         number, pull = change.number, change.pull
         check_nothing_pending(pull)
         if review.verdict != "commented" and pull.author == self._stack.view.viewer:

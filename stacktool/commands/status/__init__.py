@@ -40,7 +40,10 @@ _STALE = "{} stands on an older version of the change below. `stacktool restack`
 
 
 def status(context: Context, number: int | None = None, *, every: bool = False) -> StatusResult:
-    """Report on `every` open stack of the user's, on the one with `number`, or else on `HEAD`'s."""
+    """Report on `every` open stack of the user's, on the one with `number`, or else on `HEAD`'s.
+
+    What it saw is kept in the clone, for an offline status to show.
+    """
     context.progress.step("Reading the stack")
     context = replace(context, discussion="who")
     if every:

@@ -224,7 +224,10 @@ def _step_to_answer(unlanded: Sequence[ChangeStatus], plans: DryRuns) -> NextSte
 
 
 def _step_to_land(unlanded: Sequence[ChangeStatus], plans: DryRuns) -> NextStep | None:
-    """Return the step that lands the bottom changes, waits for them or unblocks them."""
+    """Return the step that lands the bottom changes, waits for them or unblocks them.
+
+    None if no change is open.
+    """
     if not any(change.is_open for change in unlanded):
         return None
     stack, bottom = plans.stack, unlanded[0]
@@ -315,7 +318,10 @@ def _step_to_unblock(unlanded: Sequence[ChangeStatus], plans: DryRuns) -> NextSt
 
 
 def _step_to_mend(change: ChangeStatus, kinds: Set[str], plans: DryRuns) -> NextStep | None:
-    """Return how the user can mend their own change, given the `kinds` of reason against it."""
+    """Return how the user can mend their own change, given the `kinds` of reason against it.
+
+    None if no command of theirs would.
+    """
     name = f"#{change.number}"
     if not change.commit:
         abandon = NextStep(f"stacktool abandon {change.number}", "since nothing is left of it")

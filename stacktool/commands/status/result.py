@@ -203,7 +203,10 @@ def describe_tree(
 def _describe_way(
     context: Context, stack: Stack, shown: Sequence[Change]
 ) -> tuple[tuple[ChangeStatus, ...], Mapping[int, Verdict]]:
-    """Return the status of each of the changes `shown`, and the gate's verdicts by number."""
+    """Return the status of each of the changes `shown`, and the gate's verdicts by number.
+
+    The clone's memory notes which are approved.
+    """
     submitted = [change.remote for change in shown if change.remote]
     # The changes that a landing would take along are judged too, even if they are not shown.
     judged = {change.number: change for change in (*stack.unlanded, *submitted)}
