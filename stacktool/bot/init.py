@@ -317,9 +317,7 @@ def _check_source(source: str, progress: Progress) -> list[str]:
 
 
 def _ci_workflows(root: Path) -> Iterator[str]:
-    """Yield the names of the clone's workflows that run for a pull request, a push or a merge
-    group.
-    """
+    """Yield the names of the workflows for a pull request, a push or a merge group."""
     for path in sorted((root / ".github" / "workflows").glob("*.y*ml")):
         try:
             # This loader leaves the key `on` as text, where YAML 1.1 would read it as true.

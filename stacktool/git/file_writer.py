@@ -85,7 +85,8 @@ class FileWriter:
     def apply(self, patch: Commit, result: str) -> None:
         """Have git cherry-pick a commit into the files, so that conflict styles and rerere work.
 
-        `result` is the tree that this is expected to leave, with its conflict markers.
+        `result` is the tree that this is expected to leave, with its conflict markers. It also
+        updates the index, and deletes `MERGE_MSG`. A conflict is no error.
         """
         updates, overwritten = self.check(result), self._repo.overwritten
         modes = overwritten.save(updates, self._env)

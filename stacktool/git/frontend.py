@@ -40,7 +40,10 @@ class Frontend(Protocol):
         """
 
     def branch_at(self, here: Position, tips: Mapping[str, str]) -> str | None:
-        """Return the branch that the user is working on, given the tips of all branches."""
+        """Return the branch that the user is working on, given the tips of all branches.
+
+        None if there is none.
+        """
 
     def change_ids(self, commits: Iterable[str]) -> dict[str, str]:
         """Return the id under which the frontend follows each commit through rewrites, if any."""

@@ -135,7 +135,10 @@ def set_upstream(repo: Repository, branch: str, remote: str, name: str) -> None:
 
 
 def created_from(repo: Repository, branch: str, remote: str) -> str | None:
-    """Return the branch, local or of `remote`, that a local branch was cut from, by the reflogs."""
+    """Return the branch, local or of `remote`, that a local branch was cut from, by the reflogs.
+
+    None if they do not say.
+    """
     start = _first_reason(repo, branch).partition("branch: Created from ")[2]
     if start == "HEAD":
         arrival = f" to {branch_name(branch)}"
@@ -159,7 +162,10 @@ def _first_reason(repo: Repository, ref: str) -> str:
 
 
 def remote_head(repo: Repository, remote: str) -> str | None:
-    """Return the remote's default branch, as the clone's `refs/remotes/REMOTE/HEAD` has it."""
+    """Return the remote's default branch, as the clone's `refs/remotes/REMOTE/HEAD` has it.
+
+    None if the clone lacks that ref.
+    """
     prefix = f"refs/remotes/{remote}/"
     target = repo.git.attempt("symbolic-ref", "--quiet", f"{prefix}HEAD").stdout.strip()
     return target.removeprefix(prefix) or None

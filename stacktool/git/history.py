@@ -87,8 +87,7 @@ class History:
         return self._git.attempt("merge-base", "--octopus", *tips).stdout.strip() or None
 
     def _search(self, tip: str, patterns: tuple[str, ...], since: str | None) -> Sequence[Commit]:
-        """Return the commits of `since..tip` whose message matches one of the patterns, newest
-        first.
+        """Return the commits of `since..tip` whose message fits a pattern, newest first.
 
         The patterns are extended regular expressions, and case does not count.
         """

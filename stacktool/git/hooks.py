@@ -108,9 +108,7 @@ class Hooks:
         return any(os.access(path, os.X_OK) for path in files)
 
     def _command(self, event: str, stdin: Path | None) -> list[str]:
-        """Return the arguments by which this version of git runs a hook, with the file `stdin` as
-        input.
-        """
+        """Return the arguments by which this git runs a hook, with the file `stdin`."""
         if self._git_can_list:
             options = [_ANY_NAME, *([f"--to-stdin={stdin}"] if stdin else [])]
             return ["hook", "run", "--ignore-missing", *options, event, "--"]

@@ -51,7 +51,10 @@ class Locks:
 
     @contextmanager
     def released(self) -> Iterator[None]:
-        """Let go of every lock inside the block, which waits for a person or for the server."""
+        """Let go of every lock inside the block, which waits for a person or for the server.
+
+        They are taken again afterwards, unless the block raises.
+        """
         if not self._releasing.acquire(blocking=False):
             yield
             return

@@ -230,9 +230,7 @@ class Objects:
         return self._git.run(*command, env=no_index).split("\0")[:-1]
 
     def _merge(self, base: str, ours: str, theirs: str, *settings: str) -> str | Conflict:
-        """Have `git merge-tree` merge three trees, away from the clone's settings but for
-        `settings`.
-        """
+        """Have `git merge-tree` merge three trees, with no settings but `settings`."""
         # Before git 2.40 there is no `--merge-base`, so the sides get a common parent instead.
         root = self.scratch(base)
         command = ("merge-tree", "--write-tree", "-z", "--name-only", "--no-messages")

@@ -77,7 +77,10 @@ class Overwritten:
         return modes
 
     def put_back(self, updates: Sequence[FileUpdate]) -> list[str]:
-        """Replace files that git has just written by their saved copies, and return those paths."""
+        """Replace files that git has just written by their saved copies, and return those paths.
+
+        Those copies are then deleted.
+        """
         shelves, restored = self._shelves(), []
         for one in self._written(updates):
             holding = (s for s in shelves.get(one.new[:12], ()) if (s / one.path).is_file())

@@ -157,9 +157,7 @@ class Repository:
         return {decode(marker.read_bytes()).strip() for marker in markers}
 
     def being_rewritten(self) -> set[str]:
-        """Return the branches on which a stacktool command has stopped at a conflict, in any
-        worktree.
-        """
+        """Return the branches on which any worktree's rewrite has stopped at a conflict."""
         return {
             branch
             for marker in self._in_each_worktree("stacktool/pending-branches")
@@ -182,7 +180,10 @@ class Repository:
             self.git.run("update-ref", "-m", f"stacktool {reason}", "--stdin", "-z", stdin=script)
 
     def stored_password(self, url: str) -> str | None:
-        """Return the password that git's credential helpers hold for `url`, without any prompt."""
+        """Return the password that git's credential helpers hold for `url`, without any prompt.
+
+        None if they hold none.
+        """
         silent = {"GIT_TERMINAL_PROMPT": "0", "GIT_ASKPASS": "", "GCM_INTERACTIVE": "never"}
         found = self.git.attempt(
             "-c", "core.askPass=", "credential", "fill", stdin=f"url={url}\n\n", env=silent

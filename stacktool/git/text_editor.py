@@ -14,7 +14,10 @@ _SCISSORS = "# ------------------------ >8 ------------------------"
 
 
 def edit_file(repo: Repository, path: Path) -> None:
-    """Open `path` in the user's editor, and wait for it to close."""
+    """Open `path` in the user's editor, and wait for it to close.
+
+    The clone's locks are let go meanwhile. Refuses if the editor fails.
+    """
     editor = repo.git.attempt("var", "GIT_EDITOR").stdout.strip()
     if not editor:
         raise UsageError("git knows no editor", hint="Run `git config --global core.editor NAME`.")

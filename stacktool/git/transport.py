@@ -102,8 +102,7 @@ class Transport:
         scope: Scope,
         fork: str | None = None,
     ) -> None:
-        """`name` is the remote's name or URL, and `fork` its repository if that is another
-        person's.
+        """`name` is the remote's name or URL, and `fork` its repository if it is another's.
 
         `deny` makes the error for a forbidden action, from the action, the server's words and the
         permission that it needs.
@@ -135,7 +134,7 @@ class Transport:
         """Fetch those of these commits that the clone lacks.
 
         `track` gives branches and their tips. Those are fetched too, into their remote-tracking
-        refs.
+        refs. If the clone lacks nothing, those refs are not moved either.
         """
         track = track or {}
         missing = self._repo.objects.missing([*shas, *track.values()])
@@ -152,9 +151,7 @@ class Transport:
                 raise
 
     def can_get(self, shas: Sequence[str]) -> bool:
-        """Fetch commits that the server may have deleted, and return whether the clone has them
-        all.
-        """
+        """Fetch commits that the server may have deleted, and tell if all are here now."""
         try:
             self.fetch(shas)
         except GitFailed as failure:
@@ -193,7 +190,7 @@ class Transport:
         """Push the updates atomically, with a lease on each, and try again if the server fumbles.
 
         Where the repository caps the refs of one push, they go in several, a change's branches
-        together.
+        together. It first checks the scope, and runs `prepare` for the hook and the large files.
         """
         self._scope.check_updates(updates, self._fork)
         self._check_push_url()

@@ -51,9 +51,7 @@ class Trees(Value, frozen=True):
         return self._store(entries)
 
     def with_paths_of(self, tree: str, source: str, paths: Iterable[str]) -> str:
-        """Return the id of `tree` with these paths as `source` has them, or deleted if it lacks
-        them.
-        """
+        """Return the id of `tree` with these paths as `source` has them, or lacks them."""
         entries = self._take(self._entries(tree) or {}, self._entries(source) or {}, paths)
         return self._store(entries)
 

@@ -91,9 +91,7 @@ class Worktree:
             return found.files
 
     def copies(self, tracked: str, tree: str) -> set[str]:
-        """Return the files that `tree` adds to the tree `tracked`, and that are on disk just the
-        same.
-        """
+        """Return the files that `tree` adds to `tracked`, and that are the same on disk."""
         added = self.added(tracked, tree)
         return added and added - self._differing(self.files(added), tree)
 
@@ -137,7 +135,8 @@ class Worktree:
     ) -> set[str]:
         """Restore the index and the files to `found`, after an interrupted write towards `targets`.
 
-        Files that the user has edited since stay as they are, and their paths are returned.
+        Files that the user has edited since stay as they are, and their paths are returned. Refuses
+        if such a file also had edits from before.
         """
         touched = {path for each in targets for path in self._differing(found.files, each.files)}
         touched |= absent_edits(self._repo, found)

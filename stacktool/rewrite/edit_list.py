@@ -72,8 +72,9 @@ class EditList(Value):
         return draft_of(self.objects, self.step(change))
 
     def patch(self, change: str) -> Patch:
-        """Return all that a change does, with what was folded into it, as one patch on its own
-        base.
+        """Return all that a change does, folds included, as one patch on its own base.
+
+        Refuses if its parts conflict there.
         """
         (base, tree), *more = self.step(change).patches
         for old, new in more:
@@ -183,7 +184,10 @@ class EditList(Value):
         return [draft for draft in map(self.draft, self.live) if _FIXUP.fullmatch(draft.title)]
 
     def _named(self, name: str, among: Sequence[str]) -> str | None:
-        """Return the change that a `fixup!` means by `name`: a title, an id, or a title's start."""
+        """Return the change that a `fixup!` means by `name`: a title, an id, or a title's start.
+
+        None if none fits.
+        """
         titles = {change: self.objects.commit(change).title for change in among}
         found = (
             *(change for change in among if titles[change] == name),
@@ -193,9 +197,7 @@ class EditList(Value):
         return next(iter(found), None)
 
     def _merge(self, change: str, into: str, message: str | None) -> None:
-        """Give `into` the patches of `change`, and `message` if there is one, and leave `change`
-        out.
-        """
+        """Give `into` the patches of `change`, and any `message`, and leave `change` out."""
         self._end(change, into)
         gone, kept = self.step(change), self.step(into)
         lower, upper = sorted((gone, kept), key=self.steps.index)

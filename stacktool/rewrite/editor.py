@@ -75,9 +75,7 @@ class Editor(Value, frozen=True):
             raise
 
     def check_unmoved(self, start: Position, *, hint: str) -> None:
-        """Refuse unless the user still stands at `start`, for a plan that was made without the
-        lock.
-        """
+        """Refuse unless the user still stands at `start`, for a plan made without the lock."""
         if self.start() != start:
             name = f"the branch {start.name}" if start.branch and not start.at else "HEAD"
             raise Refused(f"{name} has moved in the meantime", hint=hint)

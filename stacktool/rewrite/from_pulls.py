@@ -73,7 +73,8 @@ class FromPulls:
         """Return `step` with the pull request's title and description merged into the message.
 
         `last` is the text that this clone last submitted or pulled. The trailers name the present
-        head.
+        head. It also records the head as shown, and the text as pulled, and remembers a fork's work
+        and the outdated texts.
         """
         self.shown[change.pull.url] = change.head
         remember_fork_work(self.context, change)

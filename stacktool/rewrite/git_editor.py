@@ -77,7 +77,10 @@ class GitEditor(Editor, frozen=True):
         return nullcontext() if self.dry_run else self.repo.locks.branches()
 
     def recover(self) -> None:
-        """Wait for another git to release the index, and undo the writes of an interrupted run."""
+        """Wait for another git to release the index, and undo the writes of an interrupted run.
+
+        A dry run refuses instead, if there was one.
+        """
         if not self.dry_run:
             self.repo.index.await_unlocked()
         if not was_interrupted(self.repo):
@@ -128,7 +131,8 @@ class GitEditor(Editor, frozen=True):
     def carry_on(self, plan: Rewrite, build: Build, pending: Pending | None) -> RewriteResult:
         """Build the rest of a plan from `build`, and finish it or leave the user at a conflict.
 
-        `pending` is the record of the conflict that the user has just resolved, if there was one.
+        `pending` is the record of the conflict that the user has just resolved, if there was one. A
+        conflict raises `NotYet`, except in a dry run.
         """
         if self.update_refs is not None or not pending:
             restacks = plan.restacks_others and self.update_refs is None
@@ -233,9 +237,7 @@ class GitEditor(Editor, frozen=True):
         return wanted
 
     def _check_nothing_vanishes(self, work: WorkState, old: str, head: str, allowed: str) -> None:
-        """Refuse if the commit `head` would swallow uncommitted edits that the tree `allowed`
-        lacks.
-        """
+        """Refuse if `head` would swallow uncommitted edits that the tree `allowed` lacks."""
         objects = self.repo.objects
         lost = self.worktree.absorbed(work, old, objects.tree(head))
         sides = (lost.index, lost.files) if lost else ()
@@ -256,9 +258,7 @@ class GitEditor(Editor, frozen=True):
         resolved: str,
         result: RewriteResult,
     ) -> RewriteResult:
-        """End a rewrite whose commits are all built: log it for `undo`, and move files and
-        branches.
-        """
+        """End a fully built rewrite: log it for `undo`, and move files and branches."""
         repo, end = self.repo, end_of(plan, build)
         followed = follow(repo, self.memory, plan, build, dry_run=self.dry_run)
         given = handed_over(plan, build)

@@ -44,9 +44,7 @@ class Hunks:
         return {id_ for id_, (file, _) in places if file.path in paths or file.old_path in paths}
 
     def between(self, chosen: Collection[str], *, above: bool) -> str:
-        """Return the tree at which to cut the patch, so that the chosen hunks are below or `above`
-        it.
-        """
+        """Return the tree that cuts the patch with the chosen hunks below, or `above`."""
         files: dict[str, tuple[FilePatch, list[Hunk | None]]] = {}
         for id_, (file, hunk) in self._places.items():
             if (id_ in chosen) != above:

@@ -104,7 +104,11 @@ class JujutsuEditor(Editor, frozen=True, kw_only=True):
 
 
 def _carry_out(repo: Repository, jj: Jujutsu, plan: Rewrite, build: Build | None) -> RewriteResult:
-    """Have jj rewrite its commits to match `build`. A sync has none: jj rebases it by itself."""
+    """Have jj rewrite its commits to match `build`.
+
+    A sync has none: jj rebases it by itself. Raises `NotYet` if the finished rebase leaves a
+    conflict.
+    """
     if build and build.conflicts:
         raise Refused(
             "the edits on the remote conflict with the commits here",

@@ -77,7 +77,10 @@ def _is_edited(objects: Objects, local: Change, change: Submitted) -> bool:
 
 
 def local_edits(objects: Objects, local: Change, change: Submitted) -> Patch | None:
-    """Return what a commit has gained since it was submitted, without what changed below it."""
+    """Return what a commit has gained since it was submitted, without what changed below it.
+
+    None if no submitted version applies to its present parent.
+    """
     for base, head in submitted(objects, local, change):
         as_it_was = objects.replay(base, head, onto=local.commit.parents[0])
         if isinstance(as_it_was, str):
@@ -98,7 +101,10 @@ def submitted(objects: Objects, local: Change, change: Submitted) -> Iterator[tu
 
 
 def _on_trunk(objects: Objects, head: str, tree: str | None) -> Commit | None:
-    """Find the revision with this tree, in a head that a merge commit has made part of trunk."""
+    """Find the revision with this tree, in a head that a merge commit has made part of trunk.
+
+    None if it is not among the newest `_MAX_REVISIONS`.
+    """
     commit = objects.commit(head)
     for _ in range(_MAX_REVISIONS):
         if not commit.parents or objects.missing(commit.parents[:1]):

@@ -29,7 +29,8 @@ def folded_tree(repo: Repository, plan: Rewrite) -> str:
 def come_back(repo: Repository, pending: Pending, resolved: str, end: Position) -> list[str]:
     """End a rewrite that had stopped, put the uncommitted work on top, and return any notes.
 
-    `resolved` is the tree with which the user has resolved the last conflict.
+    `resolved` is the tree with which the user has resolved the last conflict. If that work
+    conflicts with the result, it is stashed instead.
     """
     plan, worktree, objects = pending.plan, Worktree(repo), repo.objects
     base, tree, notes = folded_tree(repo, plan), objects.tree(end.head), []

@@ -41,9 +41,7 @@ class UndoEntry(Value, frozen=True):
     """What `endings` replaced, as when the survivor of one fold is folded in its turn."""
 
     def concerns(self, here: Position, worktree: str) -> bool:
-        """Return whether this rewrite moved the branch, or the detached `HEAD`, that the user is
-        on.
-        """
+        """Return whether this rewrite moved the user's branch, or their detached `HEAD`."""
         if here.branch:
             return here.branch in (self.after.branch, *self.others)
         return not self.after.branch and self.worktree == worktree
@@ -128,7 +126,8 @@ def write_undo_log(repo: Repository, log: UndoLog) -> None:
 def recording(repo: Repository, log: UndoLog, entry: UndoEntry) -> Iterator[None]:
     """Add an entry to the undo log before the block rewrites, and remove it if that is refused.
 
-    The entry is written first, so that whatever a kill leaves can be undone.
+    The entry is written first, so that whatever a kill leaves can be undone. What could be redone
+    on that branch is dropped.
     """
     entries = log.entries
     # A rerun stands in for the run that was cut short before it had moved anything.

@@ -193,7 +193,10 @@ class LaneState(msgspec.Struct, kw_only=True, omit_defaults=True):
         return branches
 
     def branch_testing(self, request: Request) -> str | None:
-        """Return the branch of the shortest running trial that holds a change of the request."""
+        """Return the branch of the shortest running trial that holds a change of the request.
+
+        None if no such trial runs.
+        """
         behind = dropwhile(lambda entry: entry.number not in request.pins, self.batch)
         return next((entry.branch for entry in behind if entry.is_running), None)
 
@@ -298,9 +301,7 @@ def commit_of_file(context: Context, name: str, text: str, title: str) -> str:
 
 
 def _file(context: Context, view: View, branch: str, name: str) -> bytes:
-    """Fetch a branch that the view lists, and return a file at its tip, or no bytes if it is
-    missing.
-    """
+    """Fetch a branch that the view lists, and return a file at its tip, or no bytes."""
     tip = view.listed[branch].sha
     context.transport.fetch([tip])
     return context.repo.objects.file(tip, name) or b""
@@ -312,8 +313,9 @@ def marker(command: int, *, is_final: bool) -> str:
 
 
 def read_marker(body: str) -> tuple[int, bool] | None:
-    """Return the id of the command that a reply answers, and whether it is final, from
-    its marker.
+    """Return the id of the command that a reply answers, and whether it is final.
+
+    None if the text does not start with a reply's marker.
     """
     found = _MARKER.match(body)
     return (int(found[1]), found[2] == "final") if found else None

@@ -64,8 +64,9 @@ class Context(Value, frozen=True):
         return replace(self, repo=self.repo.without_checkout())
 
     def number_of(self, view: View) -> NumberOf:
-        """Return the function that reads a pull request's number from a URL of the view's
-        repository.
+        """Return the function that reads a pull request's number from its URL.
+
+        Only URLs of the view's repository count.
         """
         return self.number_in(view.project)
 

@@ -33,8 +33,7 @@ class SeenPull(msgspec.Struct, omit_defaults=True):
     closed: bool = False
 
     def last_text(self, local: Text) -> Text | None:
-        """Return the message that was last submitted or pulled, to merge the message `local`
-        against.
+        """Return the message last submitted or pulled, to merge `local` against.
 
         Returns None if `local` is an outdated copy from another branch, which would pass for a new
         edit.

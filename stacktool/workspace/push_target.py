@@ -104,7 +104,10 @@ def remembered_prefix(context: Context) -> str | None:
 
 
 def list_own_slots(context: Context) -> tuple[Query, View]:
-    """Read the user's branches and their open pull requests. Return the query and its view."""
+    """Read the user's branches and their open pull requests.
+
+    Return the query and its view. The clone's memory gets the user's login and the branch prefix.
+    """
     seen = context.memory.seen
     query = Query(
         trunk=context.settings.trunk,

@@ -36,7 +36,10 @@ def poll(context: Context, query: Query, is_done: Callable[[View], bool], reason
 
 
 def await_heads(context: Context, heads: Mapping[int, str]) -> None:
-    """Return once each pull request shows its new head, or whatever was pushed on top of it."""
+    """Return once each pull request shows its new head, or whatever was pushed on top of it.
+
+    Raises `NotYet` if that takes too long. One that has ended is not waited for.
+    """
 
     def lagging(view: View) -> list[int]:
         return [
@@ -65,7 +68,10 @@ def await_heads(context: Context, heads: Mapping[int, str]) -> None:
 def watching(
     context: Context, shown: T, read: Callable[[], T], goes_on: Callable[[T], bool]
 ) -> Iterator[T]:
-    """Yield `shown`, and then each new result of `read`, for as long as `goes_on` says."""
+    """Yield `shown`, and then each new result of `read`, for as long as `goes_on` says.
+
+    A read that fails is tried again, unless it raised `UsageError`.
+    """
     yield shown
     reason = _WATCHING
     while goes_on(shown):

@@ -29,7 +29,10 @@ def read_workflow(objects: Objects, path: str, blob: str) -> Workflow | None:
 
 @lru_cache(maxsize=1024)
 def _name_and_triggers(text: str, path: str) -> Workflow | None:
-    """Parse a workflow file, first without its jobs, which are most of it and slow to parse."""
+    """Parse a workflow file, first without its jobs, which are most of it and slow to parse.
+
+    None if it is not a valid workflow.
+    """
     for part in (_JOBS.split(text, maxsplit=1)[0], text):
         with suppress(UsageError):
             return parse_workflow(part, path)
