@@ -38,7 +38,7 @@ class Scheduler:
         It returns the seconds for which that repository is to get no other.
         """
         self._tick = tick
-        self._changed_refusal = threading.Condition()
+        self._changed = threading.Condition()
         self._due: dict[str, tuple[float, int]] = {}
         self._running: set[str] = set()
         self._next_slot: dict[str, float] = {}
@@ -54,25 +54,25 @@ class Scheduler:
     def wake(self, repository: str, installation: int) -> None:
         """Schedule a tick for the repository, unless one is due already."""
         name = repository.lower()
-        with self._changed_refusal:
+        with self._changed:
             if name not in self._due:
                 now = time.monotonic()
                 slot = max(self._next_slot.get(name, -1e9), now - _BURST * _GAP_SECONDS)
                 self._next_slot[name] = slot + _GAP_SECONDS
                 self._due[name] = max(slot, now + _GATHER_SECONDS), installation
-                self._changed_refusal.notify()
+                self._changed.notify()
 
     def load(self) -> tuple[int, int]:
         """Return how many ticks are running, and how many are due."""
-        with self._changed_refusal:
+        with self._changed:
             return len(self._running), len(self._due)
 
     def stop(self, seconds: float) -> bool:
         """Start no more ticks, and return whether the running ones ended within `seconds`."""
-        with self._changed_refusal:
+        with self._changed:
             self._is_stopping = True
-            self._changed_refusal.notify_all()
-            return self._changed_refusal.wait_for(lambda: not self._running, seconds)
+            self._changed.notify_all()
+            return self._changed.wait_for(lambda: not self._running, seconds)
 
     def _work(self) -> None:
         """Run due ticks one after another, until the scheduler stops. This is one worker thread."""
@@ -80,16 +80,16 @@ class Scheduler:
             try:
                 self._rested[turn[0]] = self._tick(*turn) + time.monotonic()
             finally:
-                with self._changed_refusal:
+                with self._changed:
                     self._running.remove(turn[0])
-                    self._changed_refusal.notify_all()
+                    self._changed.notify_all()
 
     def _take(self) -> tuple[str, int] | None:
         """Wait until a repository is due, and return it with its installation.
 
         It is marked as running, and is no longer due. Returns None on stopping.
         """
-        with self._changed_refusal:
+        with self._changed:
             while not self._is_stopping:
                 free = (
                     (max(at, self._rested.get(name, at)), name)
@@ -98,7 +98,7 @@ class Scheduler:
                 first = min((one for one in free if one[1] not in self._running), default=None)
                 if first and first[0] <= time.monotonic():
                     self._running.add(first[1])
-                    self._changed_refusal.notify()
+                    self._changed.notify()
                     return first[1], self._due.pop(first[1])[1]
-                self._changed_refusal.wait(first[0] - time.monotonic() if first else None)
+                self._changed.wait(first[0] - time.monotonic() if first else None)
         return None
