@@ -52,7 +52,8 @@ class GiteaDeveloper(Developer):
                 said = origin.comments(number)[-1:]
                 if now[number].state == "closed" and said and said[0].startswith("Folded into"):
                     continue
-                log = origin.git("log", "--format=%B", origin.default_branch, *_trunk(pull))
+                trunks = _trunks(now) & tips.keys()
+                log = origin.git("log", "--format=%B", origin.default_branch, *trunks)
                 assert f"/pulls/{number}\n" in f"{log}\n", f"#{number} ended before trunk had it"
 
     def _check_diffs(self):
@@ -70,8 +71,9 @@ class GiteaDeveloper(Developer):
                 assert shown == wanted, f"#{number} does not show its commit's diff"
 
 
-def _trunk(pull):
-    return [pull.base] if is_ordinary(pull.base) else []
+def _trunks(pulls):
+    """An upper change names its trunk only through the bottom of its stack."""
+    return {pull.base for pull in pulls.values() if is_ordinary(pull.base)}
 
 
 def _lines(diff):
