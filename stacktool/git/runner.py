@@ -157,7 +157,10 @@ class Git:
 
     @contextmanager
     def start(self, args: Sequence[str], env: Mapping[str, str] | None) -> Iterator[Popen[bytes]]:
-        """Start git with three pipes. If it still runs when the block ends, it is stopped."""
+        """Start git with three pipes, and report the command for `--verbose`.
+
+        If git still runs when the block ends, it is stopped.
+        """
         self._progress.trace(shlex.join(["git", *args]))
         started = self._runner.execute(
             [self._program, *args],

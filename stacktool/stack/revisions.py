@@ -60,7 +60,10 @@ class Record(Value, frozen=True):
         return Record(head, base, found.get("Stack-Below"), trunk)
 
     def message(self, note: str, *, poisoned: bool) -> str:
-        """Return a revision's message: `note`, ghstack's marker if `poisoned`, and the record."""
+        """Return a revision's message: `note`, ghstack's marker if `poisoned`, and the record.
+
+        Mentions in `note` lose their `@`, so that each revision does not notify those people.
+        """
         lines = [f"Stack-Head: {self.head}", f"Stack-Base: {self.base}"]
         if self.below:
             lines.append(f"Stack-Below: {self.below}")

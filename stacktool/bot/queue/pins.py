@@ -104,7 +104,11 @@ def names_failed_by(checks: Iterable[Check], moment: float) -> list[str]:
 def _refusal_if_changed_since(
     tick: Tick, stack: Stack, change: Submitted, moment: float
 ) -> Refused | None:
-    """Return a refusal if the patch or base was, or may have been, another at `moment`."""
+    """Return a refusal if the patch or base was, or may have been, another at `moment`.
+
+    It asks the forge for the head at that time, and fetches it. Where the forge cannot tell, an
+    approval of the present head stands in.
+    """
     context = tick.context
     head = tick.forge.head_at(change.pull, moment)
     if head is None and not _is_approved(context, stack, change):
