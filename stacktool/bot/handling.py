@@ -15,8 +15,7 @@ from stacktool.bot.tick import Tick
 from stacktool.errors import Denied, NotYet, Refused, StacktoolError, UsageError
 from stacktool.forge.protocol import HeadMoved, MergeRefused
 from stacktool.git.transport import BranchMoved
-from stacktool.landing.stacking import return_children
-from stacktool.read.remote import read_remote_stack
+from stacktool.landing.stacking import leave_merge_queue
 from stacktool.stack.model import Stack
 from stacktool.values import replace
 from stacktool.workspace.bot_state import Request
@@ -111,9 +110,4 @@ def leave_forges_queue(tick: Tick, request: Request) -> Stack:
     context, top = tick.context, [*request.pins][-1]
     wanted = {n for other in tick.state.queue if other is not request for n in other.pins}
     stack = tick.admit_stack(top, also=request.pins)
-    for number in request.pins.keys() & stack.known.keys() - wanted:
-        if stack.known[number].pull.queued:
-            context.forge.dequeue_pull(stack.known[number].pull)
-            stack = read_remote_stack(context, top, also=request.pins)
-            return_children(context, stack, stack.known[number])
-    return stack
+    return leave_merge_queue(context, stack, request.pins.keys() & stack.known.keys() - wanted)

@@ -12,7 +12,7 @@ from datetime import datetime
 
 from stacktool import clock
 from stacktool.cli.terminal import Span, columns, hanging
-from stacktool.commands.status.result import ChangeStatus, FailingCheck, StackReport
+from stacktool.commands.status.result import AutoStatus, ChangeStatus, FailingCheck, StackReport
 from stacktool.policy.verdicts import counted, listing
 from stacktool.stack.durations import roughly
 
@@ -98,11 +98,30 @@ def _stack(stack: StackReport, width: int, verbose: bool) -> Iterator[Spans]:
     news = counted(stack.behind, "new commit") if stack.behind else ""
     news = news if changes else ", ".join(filter(None, ["nothing on top of it", news]))
     yield [Span("┴ ", "dim"), Span(stack.trunk, "bold"), Span(f"  {news}", "dim")]
+    if stack.auto:
+        yield []
+        yield from _auto_landing(stack.auto, width)
     if step := stack.next:
         start, why = [Span("Next: "), Span(f"{step.command}  ", "bold")], Span(step.why, "dim")
         fits = len(f"Next: {step.command}  {step.why}") <= width
         yield []
         yield from [[*start, why]] if fits else [start, *hanging([Span(" " * 6)], why, width)]
+
+
+def _auto_landing(auto: AutoStatus, width: int) -> Iterator[Spans]:
+    """Yield the lines that say what `land --auto` waits for, or how it has ended."""
+    names = listing([f"#{number}" for number in auto.changes])
+    mark, headline = {
+        "waiting": ("…", f"`land --auto` is waiting to land {names}."),
+        "landed": ("✓", f"`land --auto` has landed {names}."),
+        "stopped": ("✗", f"`land --auto` has stopped landing {names}."),
+        "gone": ("✗", f"The process of `land --auto` is gone, and will not land {names}."),
+    }[auto.state]
+    yield from hanging([Span(f"{mark} ", _MARKS.get(mark, "yellow"))], Span(headline), width)
+    for sentence in auto.news:
+        yield from hanging([Span("  ")], Span(sentence, "dim"), width)
+    if mark == "✗":
+        yield [Span(f"  `{auto.command}` starts it again.")]
 
 
 def _heading(change: ChangeStatus, is_local: bool, has_names: bool) -> Spans:

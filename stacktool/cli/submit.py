@@ -47,7 +47,7 @@ def submit(
         list[str] | None, Option(metavar="LOGIN", help="Ask a user or an ORG/TEAM to review.")
     ] = None,
     rerequest: Annotated[
-        bool, Option("--rerequest", help="Ask earlier reviewers again where the patch has changed.")
+        bool, Option("--rerequest", help="Ask reviewers again after an edit or a dismissal.")
     ] = False,
     assignee: Annotated[
         list[str] | None, Option(metavar="LOGIN", help="Assign a user, or @me.")

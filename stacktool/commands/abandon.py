@@ -114,9 +114,8 @@ def _plan(context: Context, number: int) -> tuple[Restack, AbandonResult]:
     _check_can_abandon(stack, change, above, only_closes)
     above = [_without_false_base_problem(stack, other, change) for other in above]
     stack = stack.with_remotes(above)
-    restack = Restack(
-        context, stack, _restack_base(stack, change, above), without=frozenset({number})
-    )
+    places = {other.number: change.below for other in above if other.below == number}
+    restack = Restack(context, stack, _restack_base(stack, change, above), places)
     freed: dict[int, FreedChange] = {}
     for other in above:
         if other.below == number or _was_restacked(freed.get(other.below or 0)):

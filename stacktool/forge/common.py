@@ -178,7 +178,7 @@ def iso_time(moment: float) -> str:
 
 def digest(value: object) -> str:
     """Return twelve hex digits of a hash of the value's JSON, to tell whether it has changed."""
-    # Only the bot makes digests, so other commands do not import hashlib.
+    # Only the bot and a landing make digests, so other commands do not import hashlib.
     import hashlib
 
     return hashlib.sha256(msgspec.json.encode(value, order="sorted")).hexdigest()[:12]

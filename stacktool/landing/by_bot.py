@@ -6,18 +6,19 @@ The reply only says when to look. Whether the stack has landed is read from trun
 import html
 import re
 import shlex
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from stacktool import clock
 from stacktool.errors import NotYet, Refused, UsageError
 from stacktool.forge.protocol import Comment
 from stacktool.landing.gating import judge
 from stacktool.landing.result import LandingChange, LandingStatus, LandResult
-from stacktool.policy.landing_plan import LandOptions
+from stacktool.policy.config import BotPolicy
+from stacktool.policy.landing_plan import LandOptions, obstacles_error
 from stacktool.policy.verdicts import Verdict
 from stacktool.read.queries import check_can_write
 from stacktool.read.remote import read_remote_stack
-from stacktool.stack.model import Stack
+from stacktool.stack.model import Stack, Submitted
 from stacktool.stack.pulls import can_write
 from stacktool.values import replace
 from stacktool.workspace.bot_state import read_marker
@@ -33,7 +34,10 @@ def goes_by_bot(context: Context, stack: Stack, options: LandOptions) -> bool:
 
     With nothing left to land there is only tidying up, which needs no bot.
     """
-    via = options.via or read_policy(context, stack.trunk_tip).land.via
+    via = options.via
+    if not via:
+        policy = read_policy(context, stack.trunk_tip)
+        via = "bot" if options.auto and policy.has_bot else policy.land.via
     if via != "bot" and options.priority:
         raise UsageError("--priority is for the bot's queue", hint="Add `--bot`, or leave it out.")
     if via != "bot" or not stack.unlanded:
@@ -41,6 +45,8 @@ def goes_by_bot(context: Context, stack: Stack, options: LandOptions) -> bool:
     own = {
         "--method": options.method,
         "--passing": options.passing,
+        "--only": options.only,
+        "--timeout with --auto": options.auto and options.timeout is not None,
         "--admin": options.gate.admin,
         "--base": options.trunk,
         "--ignore-freeze": options.gate.ignore_freeze,
@@ -63,13 +69,16 @@ def land_by_bot(
     """Ask the bot to merge the stack, wait for its final reply, and report what has landed.
 
     `confirm` sees the plan first, and raises to stop. Raises `Refused` if the bot did not land it
-    all.
+    all. With `--auto` this returns the plan as soon as the bot has been asked.
     """
     check_can_write(stack.view)
     context = replace(context, mends_settings=True)
     top, policy = stack.path[-1], read_policy(context, stack.trunk_tip)
     gate = replace(options.gate, default_approvals=1)
-    plan = _result(stack, stack, judge(context, stack, stack.unlanded, gate))
+    verdicts = judge(context, stack, stack.unlanded, gate)
+    plan = replace(_result(stack, stack, verdicts), left_to="bot" if options.auto else None)
+    if options.auto:
+        _check_worth_asking(stack, verdicts, policy.bot, options)
     if dry_run:
         return plan
     if confirm:
@@ -77,10 +86,17 @@ def land_by_bot(
         # An earlier command may have been carried out while the question stood.
         if not (now := read_remote_stack(context, top.number, also=stack.known)).unlanded:
             return _result(stack, now, {})
+        if options.auto and not _has_same_heads(stack, now):
+            raise Refused(
+                f"the stack of #{top.number} changed while you were being asked",
+                rerun=f"Look at what changed, and run `{options.command}` again.",
+            )
     words = ["merge", "-f", " ".join(why.split())] if (why := gate.ignore_checks) else ["merge"]
     words += _priority_flags(options)
     context.admit([top.pull])
-    command = _post_command(context, stack, f"@{policy.bot.name} {shlex.join(words)}")
+    command = _post_command(context, stack, f"@{policy.bot.name} {shlex.join(words)}", options)
+    if options.auto:
+        return plan
     said = _await_final_reply(context, command, options)
     now = read_remote_stack(context, top.number, also=stack.known, verdicts=True)
     result = _result(stack, now, judge(context, now, now.unlanded, gate))
@@ -95,6 +111,26 @@ def land_by_bot(
     return result
 
 
+def _check_worth_asking(
+    stack: Stack, verdicts: Mapping[int, Verdict], bot: BotPolicy, options: LandOptions
+) -> None:
+    """Refuse now what the bot would refuse later, when nobody is there to hear it."""
+    obstacles = [
+        (change, reason)
+        for change in stack.unlanded
+        for reason in verdicts[change.number].reasons
+        # The bot may rerun a check, and its token may see more than the user's.
+        if not (reason.may_clear or reason.is_about_access or (reason.check and bot.retry))
+    ]
+    if obstacles:
+        raise obstacles_error(obstacles, options.command)
+
+
+def _has_same_heads(one: Stack, other: Stack) -> bool:
+    """Tell whether two readings of a stack have the same heads to land."""
+    return [c.head for c in one.unlanded] == [c.head for c in other.unlanded]
+
+
 def _priority_flags(options: LandOptions) -> list[str]:
     """Return the `--priority` flag to pass on to the bot, if the user asked for a high one."""
     return ["--priority", "high"] if options.priority == "high" else []
@@ -105,23 +141,52 @@ def _rerun_command(options: LandOptions) -> str:
     return " ".join([options.command, "--bot", *_priority_flags(options)])
 
 
-def _post_command(context: Context, stack: Stack, text: str) -> Comment:
+def _post_command(context: Context, stack: Stack, text: str, options: LandOptions) -> Comment:
     """Post `text` on the top pull request as a command to the bot, and return that comment.
 
-    If the user has posted the same command and it is still unfinished, that one is returned
-    instead.
+    If the user has posted the same command and it still stands, that one is returned instead. For
+    `--auto` it must also be newer than every head, since the bot ends it if a patch has changed.
     """
     number = stack.path[-1].number
     comments = context.forge.comments(number)
-    for one in reversed(comments):
-        if one.author == stack.view.viewer and one.body.strip() == text and not one.edited:
-            reply = _reply_to(context, one, comments)
-            is_recent = clock.now() - one.created < _ANSWER_SECONDS
-            if not reply[1] if reply else is_recent:
-                return one
-            break
+    standing = _standing_merges(context, stack, comments)
+    same = [c for c in standing if c.author == stack.view.viewer and c.body.strip() == text]
+    for one in same[-1:]:
+        is_heard = clock.now() - one.created < _ANSWER_SECONDS or _reply_to(context, one, comments)
+        heads = ((context.forge.head_at(c.pull, one.created), c.head) for c in stack.unlanded)
+        if is_heard and not (options.auto and any(then != now for then, now in heads)):
+            return one
     context.progress.step(f"Asking the bot on #{number}")
     return context.forge.add_comment(number, text)
+
+
+def standing_merges(context: Context, stack: Stack, number: int) -> list[Comment]:
+    """Return the `merge` commands on a pull request that are neither finished nor cancelled."""
+    return _standing_merges(context, stack, context.forge.comments(number))
+
+
+def _standing_merges(context: Context, stack: Stack, comments: Sequence[Comment]) -> list[Comment]:
+    """Pick from `comments` the `merge` commands without a final reply or a `cancel` after them."""
+    name = re.escape(read_policy(context, stack.trunk_tip).bot.name)
+    command = re.compile(rf"^ {{0,3}}@{name}[ \t]+(merge|cancel)\b", re.IGNORECASE | re.MULTILINE)
+    standing: list[Comment] = []
+    for one in comments:
+        if not (found := command.search(one.body)) or one.edited or read_marker(one.body):
+            continue
+        if (reply := _reply_to(context, one, comments)) and reply[1]:
+            continue
+        if found[1].lower() == "merge":
+            standing.append(one)
+        elif one.author and can_write(context.forge.permission(one.author)):
+            standing.clear()
+    return standing
+
+
+def ask_to_cancel(context: Context, stack: Stack, change: Submitted) -> None:
+    """Post the bot's `cancel` command on a change's pull request."""
+    name = read_policy(context, stack.trunk_tip).bot.name
+    context.admit([change.pull])
+    context.forge.add_comment(change.number, f"@{name} cancel")
 
 
 def _await_final_reply(context: Context, command: Comment, options: LandOptions) -> list[str]:

@@ -22,6 +22,8 @@ _ATTEMPTS = 10
 def land_by_push(context: Context, landing: Landing) -> Iterator[Landing]:
     """Push the planned changes to trunk, again on the new tip if trunk moves. Yield each state."""
     for _ in range(_ATTEMPTS):
+        for latest in clear_the_way(context, landing):
+            yield (landing := latest)
         stack, plan = landing.stack, landing.plan
         if not plan.changes:
             return
@@ -32,9 +34,7 @@ def land_by_push(context: Context, landing: Landing) -> Iterator[Landing]:
         try:
             push_to_trunk(context, landed, commits[-1])
         except BranchMoved:
-            yield (latest := read_again(context, landing))
-            for landing in clear_the_way(context, latest):
-                yield landing
+            yield (landing := read_again(context, landing))
         else:
             # This is the first step of marking them merged. If it fails, the clean-up tries again
             # and reports that, once the next reading has shown that they have landed.

@@ -177,7 +177,7 @@ def _candidate(
         paths=tuple(dict.fromkeys(paths)),
         is_current=result == objects.tree(change.head),
         conflicts=result.paths if isinstance(result, Conflict) and result is not onto else (),
-        depends_on=_declared_prerequisites(context, stack, change.pull),
+        depends_on=declared_prerequisites(context, stack, change.pull),
         template=template_of(context.repo, stack, change)
         if stack.view.rules.message_rules
         else None,
@@ -247,7 +247,7 @@ def _members(context: Context, name: str) -> frozenset[str] | None:
     return frozenset([login] if login else [])
 
 
-def _declared_prerequisites(
+def declared_prerequisites(
     context: Context, stack: Stack, pull: PullRequest
 ) -> tuple[Reference, ...]:
     """Return the pull requests that the `Depends-On:` lines in the description of `pull` name."""
@@ -277,7 +277,7 @@ def _prerequisites(
                 if pull.is_open and pull.number not in landed.keys() | known.keys():
                     known = {**read_remote_stack(context, pull.number).known, **known}
         for change in (known[number] for number in wanted & known.keys()):
-            needs = (change.below, *_declared_prerequisites(context, stack, change.pull))
+            needs = (change.below, *declared_prerequisites(context, stack, change.pull))
             numbers = () if change.landed else tuple(n for n in needs if isinstance(n, int))
             found[change.number] = Prerequisite(bool(change.landed), change.pull.is_open, numbers)
         wanted = {number for one in found.values() for number in one.needs} - asked

@@ -29,8 +29,8 @@ class Restack:
     stack: Stack
     onto: str
     """The trunk commit that the lowest changes go onto. It must be in the stack's graph."""
-    without: frozenset[int] = frozenset()
-    """The changes that leave the stack. What stood on one goes onto whatever that stood on."""
+    places: Mapping[int, int | None] = field(default_factory=dict)
+    """For each change that is to stand on another than it does now, that one, or None for trunk."""
     fork: str | None = None
     """The fork whose changes may be pushed to. Those of any other are only retargeted."""
     heads: dict[int, str] = field(default_factory=dict)
@@ -123,12 +123,14 @@ class Restack:
         """
         context, view, known = self.context, self.stack.view, self.stack.known
         prefix, branches = context.memory.seen.branch_prefix, self._bases.branches
-        at_risk = endangered(self._bases.drafts.graph, view.pulls.values(), branches, self._updates)
-        parkings = [park(pull, branches, prefix) for pull in (*self._parked, *at_risk)]
         moves = {n: to for n, to in self._targets.items() if to != known[n].pull.base}
         # A retarget starts no CI and a push does, so a change reaches trunk before its push.
         early = {number: to for number, to in moves.items() if to == self.stack.trunk}
+        staying = (pull for pull in view.pulls.values() if pull.number not in early)
+        at_risk = endangered(self._bases.drafts.graph, staying, branches, self._updates)
+        parkings = [park(pull, branches, prefix) for pull in (*self._parked, *at_risk)]
         late = {number: to for number, to in moves.items() if number not in early}
+        late |= {p.number: self._targets[p.number] for p in at_risk if p.number in self.heads}
         early |= {parking.pull.number: parking.copy.branch for parking in parkings}
         written = Written(context.repo.objects, self._bases.drafts.commits)
         self.heads = {number: written[sha] for number, sha in self.heads.items()}
@@ -139,14 +141,16 @@ class Restack:
         if fork := self.fork and context.transport.to_sibling(self.fork):
             fork.prepare(written.updates(self._fork_updates))
         context.transport.push(first)
-        self._retarget(early, edits)
+        pulls = view.pulls
+        self._edit([*edits, *(PullEdit(pulls[number], base=to) for number, to in early.items())])
         if fork:
             fork.push(written.updates(self._fork_updates))
         for note in filter(None, (known[number].branches.restack_note for number in self.heads)):
             context.progress.notice(note)
         context.transport.push(updates)
         await_heads(context, {n: self.heads[n] for n in late if n in self.heads})
-        self._retarget(late)
+        pulls = {n: replace(pulls[n], base=early.get(n, pulls[n].base)) for n in late}
+        self._edit([PullEdit(pulls[number], base=to) for number, to in late.items()])
 
     def _why_not_pushable(self, change: Submitted) -> str | None:
         """Return why the scope would refuse a push to the change's head, if it would."""
@@ -156,8 +160,7 @@ class Restack:
         """Return the change that `change` will stand on after the restack, or None if that is
         trunk.
         """
-        lower = reversed(self.stack.path_to(change)[:-1])
-        below = next((one for one in lower if one.number not in self.without), None)
+        below = self.stack.known.get(self.places.get(change.number, change.below) or 0)
         return None if below and below.landed else below
 
     def _replay(self, patch: tuple[str, str], onto: str) -> str | Conflict:
@@ -228,14 +231,12 @@ class Restack:
         self._records.append(Update(pull.head, change.head, head))
         return head
 
-    def _retarget(self, targets: Mapping[int, str], edits: Sequence[PullEdit] = ()) -> None:
-        """Send `edits`, and give each pull request in `targets` its new base branch.
+    def _edit(self, edits: Sequence[PullEdit]) -> None:
+        """Send these edits of pull requests, which may give them new base branches.
 
         A native stack locks the bases of its pull requests, and so is taken apart if it is in the
         way.
         """
-        pulls = self.stack.view.pulls
-        edits = [*edits, *(PullEdit(pulls[number], base=to) for number, to in targets.items())]
         forge = self.context.forge
         try:
             forge.edit_pulls(edits)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Literal
 
+from stacktool.landing.dismissals import Approval
 from stacktool.landing.state import Landing
 from stacktool.policy.landing_plan import DEFERRED
 from stacktool.policy.routes import Method
@@ -52,6 +53,7 @@ class Cleanup(Value, frozen=True):
     deleted: tuple[str, ...] = ()
     partly: tuple[int, ...] = ()
     """The changes that have landed, but not with all that was pushed to them."""
+    rerequested: tuple[Approval, ...] = ()
 
 
 class LandResult(Value, frozen=True):
@@ -71,6 +73,12 @@ class LandResult(Value, frozen=True):
     deleted: tuple[str, ...]
     others: tuple[int, ...]
     """The other pull requests of the stack whose table, base or head the landing writes to."""
+    overtaken: tuple[int, ...] = ()
+    """The changes below, which `--only` lands the change past."""
+    rerequested: tuple[Approval, ...] = ()
+    """The approvals that the landing got dismissed, and whose reviewers it has asked again."""
+    left_to: Literal["bot", "process"] | None = None
+    """With `--auto`, who goes on to land the changes."""
 
 
 def result_of(landing: Landing, scope: Scope, cleanup: Cleanup | None = None) -> LandResult:
@@ -107,19 +115,29 @@ def result_of(landing: Landing, scope: Scope, cleanup: Cleanup | None = None) ->
         method=plan.method,
         why=plan.route.why,
         style=plan.route.style,
-        rechecked=() if landing.options.gate.ignore_checks else plan.rechecked,
+        rechecked=() if landing.options.gate.ignore_checks else _rechecked(landing),
         changes=tuple(changes),
         restacked=cleanup.restacked,
         stranded=cleanup.stranded,
         deleted=cleanup.deleted,
         others=tuple(sorted(others.difference(change.number for change in changes))),
+        overtaken=landing.overtaken,
+        rerequested=cleanup.rerequested,
     )
+
+
+def _rechecked(landing: Landing) -> tuple[int, ...]:
+    """Return the changes whose checks run again, as they always do for one that goes first."""
+    is_moved_with_checks = landing.overtaken and landing.first.path[-1].pull.checks
+    return (landing.number,) if is_moved_with_checks else landing.plan.rechecked
 
 
 def _side_effects(landing: Landing, change: Submitted, cleanup: Cleanup) -> Iterator[str]:
     """Yield a note for each thing about the landing of `change` that the user may not expect."""
     if change.number in cleanup.partly:
         yield "its latest edits did not land"
+    if landing.overtaken and landing.native:
+        yield "moving it takes the native stack apart"
     if landing.trunk_note and change.number == landing.number:
         yield landing.trunk_note
     if landing.plan.method != "push" and (numbers := landing.bystanders.get(change.number)):

@@ -10,10 +10,13 @@ the rest of a native stack widens the diffs of those that stand on it without be
 such pull requests are parked just before the merge, and put back if that does not come about.
 """
 
+from collections.abc import Collection
+
 from stacktool.forge.guarded import Forge
 from stacktool.forge.protocol import DirectMerge, PullEdit, Query
 from stacktool.landing.restack import Restack
 from stacktool.policy.merge_steps import InNativeStack, OnItsOwn, Placement, Rebase
+from stacktool.read.remote import read_remote_stack
 from stacktool.stack.links import without_link
 from stacktool.stack.model import Stack, Submitted
 from stacktool.stack.scope import Update
@@ -154,6 +157,16 @@ def return_children(
     copies = sorted({pull.base for pull in children} - staying)
     context.transport.push([Update(copy, stack.view.branches[copy], None) for copy in copies])
     return bool(children)
+
+
+def leave_merge_queue(context: Context, stack: Stack, numbers: Collection[int]) -> Stack:
+    """Take those of `numbers` that are queued out of the merge queue, and return the new stack."""
+    for number in numbers:
+        if stack.known[number].pull.queued:
+            context.forge.dequeue_pull(stack.known[number].pull)
+            stack = read_remote_stack(context, stack.path[-1].number, also=stack.known)
+            return_children(context, stack, stack.known[number])
+    return stack
 
 
 def _may_return(stack: Stack, child: Submitted, parent: Submitted) -> bool:

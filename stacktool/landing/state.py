@@ -10,8 +10,12 @@ from shlex import quote
 
 from stacktool import clock
 from stacktool.errors import NotYet, Refused, StacktoolError
+from stacktool.forge.common import digest
 from stacktool.forge.protocol import Query
+from stacktool.git.transport import BranchMoved
+from stacktool.landing import out_of_turn
 from stacktool.landing.checks import needs_trunk
+from stacktool.landing.dismissals import Approval, approvals_in
 from stacktool.landing.gating import judge
 from stacktool.landing.stacking import native_members, retargeted_bystanders
 from stacktool.policy.backoff import Backoff
@@ -19,6 +23,7 @@ from stacktool.policy.facts import GateOptions
 from stacktool.policy.landing_plan import (
     LandOptions,
     LandPlan,
+    Pin,
     obstacles_error,
     plan_landing,
     route_for,
@@ -37,6 +42,8 @@ from stacktool.values import Value, replace
 from stacktool.workspace.context import Context
 from stacktool.workspace.trunk_files import read_policy
 
+_MOVE_ATTEMPTS = 3
+
 
 class Landing(Value, frozen=True):
     """All that a landing knows, and all that it has tried, at one moment."""
@@ -45,7 +52,9 @@ class Landing(Value, frozen=True):
     """The topmost pull request to land."""
     options: LandOptions
     first: Stack
-    """The stack as it was read at the start. Only these patches may land."""
+    """The stack as it was read at the start. With `--only`, nothing is below its top."""
+    pins: Mapping[int, Pin]
+    """The only patches that may land."""
     stack: Stack
     """The stack as it was last read."""
     plan: LandPlan
@@ -59,6 +68,10 @@ class Landing(Value, frozen=True):
     """By change, the pull requests outside the stack that its merge retargets."""
     trunk_note: str | None
     """A warning that trunk has a pull request of its own."""
+    approvals: frozenset[Approval]
+    """Every approval that any reading has shown."""
+    overtaken: tuple[int, ...]
+    """The changes that `--only` lands the top past."""
     is_planned: bool = True
     """`plan` was made from `stack`, and not from an earlier reading."""
     attempts: Attempts = Attempts()
@@ -99,13 +112,18 @@ class Landing(Value, frozen=True):
 
 def start_landing(context: Context, number: int, options: LandOptions, stack: Stack) -> Landing:
     """Plan the landing of `number` and all below it, and admit the stack to the scope."""
-    _check_trunk(stack, number, options.trunk)
-    bystanders = retargeted_bystanders(context, stack)
+    _check_trunk(stack, number, options)
+    first = out_of_turn.with_top_first(stack) if options.only else stack
+    overtaken = out_of_turn.overtaken(stack) if options.only else ()
+    if overtaken:
+        out_of_turn.check_can_go_first(context, stack)
+    pins = pin_stack(first) if options.pins is None else options.pins
+    bystanders = retargeted_bystanders(context, first)
     trunk_note = _note_on_trunks_pull(context, stack, number)
     native = native_members(context, stack)
-    plan = _plan(context, stack, stack, options)
+    plan = _plan(context, pins, stack, options)
     context.admit(stack.pulls)
-    if native and plan.method == "push":
+    if native and plan.method == "push" and not overtaken:
         raise Refused(
             f"#{number} is in a native stack, which cannot land by a push",
             rerun=f"Run `{options.command} --method merge`.",
@@ -113,7 +131,8 @@ def start_landing(context: Context, number: int, options: LandOptions, stack: St
     return Landing(
         number=number,
         options=options,
-        first=stack,
+        first=first,
+        pins=pins,
         stack=stack,
         plan=plan,
         verdicts=plan.verdicts,
@@ -121,7 +140,15 @@ def start_landing(context: Context, number: int, options: LandOptions, stack: St
         native=native,
         bystanders=bystanders,
         trunk_note=trunk_note,
+        approvals=approvals_in(stack),
+        overtaken=tuple(change.number for change in overtaken),
     )
+
+
+def pin_stack(stack: Stack) -> dict[int, Pin]:
+    """Return what each change that is to land shows now, by its number."""
+    project = stack.view.project
+    return {c.number: Pin(*c.patch, digest(landing_text(c, project))) for c in stack.unlanded}
 
 
 def read_again(context: Context, landing: Landing) -> Landing:
@@ -142,7 +169,8 @@ def read_again(context: Context, landing: Landing) -> Landing:
                 f"#{change.number} has joined the stack meanwhile, and will be kept up to date."
             )
     context.admit(stack.pulls)
-    return replace(landing, stack=stack, is_planned=False)
+    approvals = landing.approvals | approvals_in(stack)
+    return replace(landing, stack=stack, approvals=approvals, is_planned=False)
 
 
 def clear_the_way(context: Context, landing: Landing) -> Iterator[Landing]:
@@ -152,7 +180,7 @@ def clear_the_way(context: Context, landing: Landing) -> Iterator[Landing]:
     """
     while True:
         if not landing.is_planned:
-            plan = _plan(context, landing.first, landing.stack, landing.options)
+            plan = _plan(context, landing.pins, landing.stack, landing.options)
             verdicts = {**landing.verdicts, **plan.verdicts}
             landing = replace(landing, plan=plan, verdicts=verdicts, is_planned=True)
             yield landing
@@ -165,6 +193,31 @@ def clear_the_way(context: Context, landing: Landing) -> Iterator[Landing]:
             raise landing.tired_of(obstacle)
         landing = read_again(context, wait_for(context, landing, obstacle, seconds))
         yield landing
+
+
+def go_first(context: Context, landing: Landing) -> Iterator[Landing]:
+    """For `--only`, move the change past those below it, and yield each new state.
+
+    From then on it is an ordinary landing of that one change. If the push is refused, the pull
+    requests get their old bases back.
+    """
+    for attempts_left in reversed(range(_MOVE_ATTEMPTS)):
+        if not (landing.options.only and out_of_turn.overtaken(landing.stack)):
+            break
+        try:
+            out_of_turn.move_first(context, landing.stack, landing.route)
+        except Refused as refusal:
+            out_of_turn.mend_targets(context, read_again(context, landing).stack)
+            if not (isinstance(refusal, BranchMoved) and attempts_left):
+                raise
+            yield (latest := read_again(context, landing))
+            for landing in clear_the_way(context, latest):
+                yield landing
+        else:
+            # The move has taken any native stack apart.
+            landing = replace(read_again(context, landing), native=frozenset())
+            break
+    yield replace(landing, options=replace(landing.options, only=False))
 
 
 def wait_for(
@@ -187,7 +240,7 @@ def judge_again(context: Context, landing: Landing, change: Submitted) -> Landin
 
 def check_turn(context: Context, landing: Landing, change: Submitted) -> None:
     """Refuse unless `change` is as it was pinned, and is the lowest that has not landed."""
-    _check_pin(context, landing.first, change, landing.options)
+    _check_pin(context, landing.pins, landing.stack, change, landing.options)
     if [one.number for one in landing.stack.unlanded[:1]] != [change.number]:
         raise Refused(
             f"#{change.number} lost its place in the stack while it was being landed",
@@ -195,16 +248,22 @@ def check_turn(context: Context, landing: Landing, change: Submitted) -> None:
         )
 
 
-def _plan(context: Context, first: Stack, stack: Stack, options: LandOptions) -> LandPlan:
+def _plan(
+    context: Context, pins: Mapping[int, Pin], stack: Stack, options: LandOptions
+) -> LandPlan:
     """Gate the changes of `stack` that are still to land, and plan their landing.
 
-    Refuses if one of them has changed since `first`, the reading at the start.
+    Refuses if one of them is not as it was pinned.
     """
-    changes = stack.unlanded
+    changes = (out_of_turn.with_top_first(stack) if options.only else stack).unlanded
     for change in changes:
-        _check_pin(context, first, change, options)
+        _check_pin(context, pins, stack, change, options)
     route = plan_route(context, stack, changes, options)
-    verdicts = judge(context, stack, changes, _gate_options(options, route))
+    gate = _gate_options(options, route)
+    if options.only and out_of_turn.overtaken(stack):
+        verdicts = out_of_turn.judge_out_of_turn(context, stack, gate)
+    else:
+        verdicts = judge(context, stack, changes, gate)
     return plan_landing(changes, verdicts, route, options, stack.rest)
 
 
@@ -213,28 +272,39 @@ def _gate_options(options: LandOptions, route: Route) -> GateOptions:
     return replace(options.gate, pushes=route.method == "push", in_batch=False)
 
 
-def _check_pin(context: Context, first: Stack, change: Submitted, options: LandOptions) -> None:
-    """Refuse if the patch of `change` is not the one that it had when the landing was asked for.
+def _check_pin(
+    context: Context, pins: Mapping[int, Pin], stack: Stack, change: Submitted, options: LandOptions
+) -> None:
+    """Refuse if the landing is no longer wanted, or if `change` has another patch than its pin.
 
     A restack, ours or anyone's, keeps the patch. An edit of the title or description is refused
     too, if the pull request's author has no write access.
     """
-    pin = next((one for one in options.pins or first.path if one.number == change.number), None)
-    if not (pin and context.repo.objects.same_patch(pin.patch, change.patch)):
+    if not options.is_wanted():
+        raise Refused("the landing was called off")
+    pin = pins.get(change.number)
+    if not (pin and _has_pinned_patch(context, change, pin)):
         was = f"was {short(pin.head)}" if pin else "was not in the stack"
         raise Refused(
             f"#{change.number} changed while it was being landed",
             details=[f"Its head {was}, and is now {short(change.head)}."],
             rerun=_look_again(options),
         )
-    project = first.view.project
-    is_edited = landing_text(pin, project) != landing_text(change, project)
+    is_edited = pin.text != digest(landing_text(change, stack.view.project))
     if is_edited and not can_write(context.forge.permission(change.pull.author)):
         raise Refused(
             f"the title or description of #{change.number} changed while it was being landed",
             details=[f"Its author, {change.pull.author}, has no write access."],
             rerun=_look_again(options),
         )
+
+
+def _has_pinned_patch(context: Context, change: Submitted, pin: Pin) -> bool:
+    """Tell whether a change has the pinned patch. `git gc` may have taken an old pin's commits."""
+    patch = pin.base, pin.head
+    if patch == change.patch:
+        return True
+    return context.transport.can_get(patch) and context.repo.objects.same_patch(patch, change.patch)
 
 
 def _look_again(options: LandOptions) -> str:
@@ -274,11 +344,12 @@ def _read_trunk_facts(context: Context, stack: Stack, options: LandOptions) -> T
     return replace(trunk, bypass=context.forge.read(query).bypass)
 
 
-def _check_trunk(stack: Stack, number: int, base: str | None) -> None:
-    """Refuse if the stack's trunk is ambiguous, or is not the `base` that the user named."""
-    check_base(base, stack.trunk, stack.known[number].pull)
+def _check_trunk(stack: Stack, number: int, options: LandOptions) -> None:
+    """Refuse if the stack's trunk is ambiguous, or is not the one that the user named."""
+    check_base(options.trunk, stack.trunk, stack.known[number].pull)
     if stack.ambiguous_trunk:
-        raise ambiguous_trunk_error(stack.ambiguous_trunk, f"stacktool land {number}", stack.trunk)
+        command = f"stacktool land {number}{options.mode_flags}"
+        raise ambiguous_trunk_error(stack.ambiguous_trunk, command, stack.trunk)
 
 
 def _note_on_trunks_pull(context: Context, stack: Stack, number: int) -> str | None:

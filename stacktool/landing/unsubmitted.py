@@ -15,22 +15,27 @@ from stacktool.workspace.context import Context
 from stacktool.workspace.pending import check_not_pending, stack_top
 
 
-def check_submitted(context: Context, stack: Stack, changes: Sequence[Submitted], top: str) -> None:
+def check_submitted(
+    context: Context, stack: Stack, changes: Sequence[Submitted], top: str, flags: str
+) -> None:
     """Refuse if the local stack up to the commit `top` differs from `changes` on the forge.
 
     Whoever lands a local commit expects the patches, the messages and the order that it has.
+    `flags` are those that the hint's `land` has to keep.
     """
     check_not_pending(context.repo)
     local = with_commits(context, stack, top).local
     if problem := _reshaped(changes, local, local_numbers(context, stack)):
-        raise _unsubmitted_error(context, stack, problem)
+        raise _unsubmitted_error(context, stack, flags, problem)
     numbers = {change.number for change in changes}
     for change in local:
         if change.link.number in numbers and (problem := _edited(context, stack, change)):
-            raise _unsubmitted_error(context, stack, problem, change.commit.label)
+            raise _unsubmitted_error(context, stack, flags, problem, change.commit.label)
 
 
-def check_no_edits(context: Context, stack: Stack, changes: Sequence[Submitted]) -> None:
+def check_no_edits(
+    context: Context, stack: Stack, changes: Sequence[Submitted], flags: str = ""
+) -> None:
     """Refuse if any local branch has edits of `changes` that were never submitted.
 
     This is for a landing by number. Versions of a change that were superseded do not count.
@@ -56,13 +61,15 @@ def check_no_edits(context: Context, stack: Stack, changes: Sequence[Submitted])
         away = None if ref == versions.current else branch_name(ref)
         for change in (change for change in local if change.commit not in superseded):
             if problem := _edited(context, stack, change):
-                raise _unsubmitted_error(context, stack, problem, change.commit.label, branch=away)
+                raise _unsubmitted_error(
+                    context, stack, flags, problem, change.commit.label, branch=away
+                )
             if change.link.number == [*pending][-1]:
                 shapes[away] = _reshaped(changes, local, numbers_in(local))
     # One branch that still has the server's order is enough. The others may be mere picks.
     if shapes and all(shapes.values()):
         away, problem = next(iter(shapes.items()))
-        raise _unsubmitted_error(context, stack, problem or "", branch=away)
+        raise _unsubmitted_error(context, stack, flags, problem or "", branch=away)
 
 
 def _reshaped(
@@ -105,13 +112,18 @@ def _is_comparable(change: Submitted) -> bool:
 
 
 def _unsubmitted_error(
-    context: Context, stack: Stack, problem: str, *details: str, branch: str | None = None
+    context: Context,
+    stack: Stack,
+    flags: str,
+    problem: str,
+    *details: str,
+    branch: str | None = None,
 ) -> Refused:
     """Return the refusal for local work that was never submitted. `branch` is where it is."""
     return Refused(
         f"{problem}, on the branch {branch}" if branch else problem,
         details=details,
         rerun=f"Run `stacktool submit` {'there ' if branch else ''}first, or land the server's "
-        f"version with `stacktool land {stack.path[-1].number} --as-submitted`.",
+        f"version with `stacktool land {stack.path[-1].number}{flags} --as-submitted`.",
         command=heads.command_to_reach(context.repo, branch) if branch else "stacktool submit",
     )

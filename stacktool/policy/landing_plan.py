@@ -1,6 +1,6 @@
 """The plan of a landing: which changes go, by which method, and what stands in the way."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Literal
 
 from stacktool.errors import Denied, NotYet, Refused, StacktoolError
@@ -18,8 +18,21 @@ class Unseen(Denied, Refused):
     """The landing is refused because the token may not see something that the gate needs."""
 
 
+class AwaitsPeople(Refused):
+    """The landing is refused only for what can come without a new patch, such as an approval."""
+
+
+class Pin(Value, frozen=True):
+    """What a change showed when its landing was asked for."""
+
+    base: str
+    head: str
+    text: str
+    """A digest of all that a landing takes from the title and the description."""
+
+
 class LandOptions(Value, frozen=True):
-    """The flags of `land`, and what the bot adds to them."""
+    """The flags of `land`, and what the bot or a background process adds to them."""
 
     method: Method | Literal["auto"] | None = None
     """How the changes get to trunk. None leaves that to the team's policy."""
@@ -33,13 +46,24 @@ class LandOptions(Value, frozen=True):
     """The seconds to wait, for all the waiting together. None sets no limit."""
     passing: bool = False
     """Land the changes from the bottom that are ready, and leave the rest."""
+    only: bool = False
+    """Land the named change past those below it."""
+    auto: bool = False
+    """Leave the waiting and the landing to the bot, or to a background process."""
     as_submitted: bool = False
     """Land the server's version even if this clone has edited it since."""
     gate: GateOptions = field(default_factory=GateOptions)
-    pins: Sequence[Submitted] | None = None
+    pins: Mapping[int, Pin] | None = None
     """The only changes that may land, as they were then. None pins those that are there now."""
+    is_wanted: Callable[[], bool] = lambda: True
+    """Asked before each step. Once it answers False, the landing tidies up and stops."""
     command: str = "stacktool land"
     """The command to suggest in hints. Without a number it lands whatever is checked out."""
+
+    @property
+    def mode_flags(self) -> str:
+        """The flags that a suggested `land` must keep to do the same, each after a space."""
+        return " --only" * self.only + " --auto" * self.auto
 
 
 class LandPlan(Value, frozen=True):
@@ -166,7 +190,8 @@ def obstacles_error(
     below = f" `{command} --passing` lands what is ready below." if prefix_passes else ""
     kinds = {reason.kind for _, reason in obstacles}
     is_unseen = "team-hidden" in kinds or all(r.waits or r.is_about_access for _, r in obstacles)
-    return (Unseen if is_unseen else Refused)(
+    may_clear = all(reason.may_clear for _, reason in obstacles)
+    return (Unseen if is_unseen else AwaitsPeople if may_clear else Refused)(
         f"{subject} cannot land",
         details=[f"#{c.number}: {reason.text} {reason.remedy}" for c, reason in obstacles],
         rerun=f"When that is fixed, run `{command}` again.{below}",

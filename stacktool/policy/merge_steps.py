@@ -47,7 +47,7 @@ class Halt(Value, frozen=True):
 
     reasons: tuple[Reason, ...]
     approvals_lapsed: bool = False
-    """The landing's own rebase has dismissed the approvals, and nothing else is wrong."""
+    """A rebase during the landing has dismissed the approvals, and nothing else is wrong."""
 
 
 class GiveUp(Value, frozen=True):
@@ -221,7 +221,8 @@ def _step_by_verdict(turn: Turn) -> LandingStep:
     verdict, pull = turn.verdict, turn.change.pull
     if verdict.refused:
         is_approvals = all(r.waits or r.kind in _APPROVAL_KINDS for r in verdict.reasons)
-        return Halt(verdict.reasons, turn.attempts.writes > 0 and pull.is_open and is_approvals)
+        was_moved = turn.attempts.writes > 0 or turn.has_new_head
+        return Halt(verdict.reasons, was_moved and pull.is_open and is_approvals)
     if pull.draft:
         return _write_or_give_up(turn, "mark-ready")
     if rebase := turn.placement.rebase(turn):

@@ -46,6 +46,12 @@ ReasonKind = Literal[
 ]
 
 
+_CLEARED_BY_PEOPLE = (
+    *("approvals", "last-push-approval", "pushes-hidden", "code-owners", "merge-rule"),
+    *("unresolved-threads", "missing-label", "dependency"),
+)
+
+
 class Reason(Value, frozen=True):
     """One thing that keeps a change from landing, and what to do about it."""
 
@@ -60,6 +66,11 @@ class Reason(Value, frozen=True):
     def waits(self) -> bool:
         """Whether time alone can clear the reason, as with a running check or a freeze."""
         return self.kind in ("check-pending", "check-missing", "freeze")
+
+    @property
+    def may_clear(self) -> bool:
+        """Whether the reason can go away without a new patch, and is nobody's "no"."""
+        return self.waits or self.kind in _CLEARED_BY_PEOPLE
 
     @property
     def is_about_access(self) -> bool:

@@ -109,6 +109,11 @@ class Discussion(Value, frozen=True):
         """Return each reviewer's latest real review, by login."""
         return {review.author: review for review in self.reviews if review.is_a_look}
 
+    def dismissed_reviewers(self) -> set[str]:
+        """Return the people whose latest verdict was dismissed."""
+        verdicts = {one.author: one.state for one in self.reviews if one.state != "commented"}
+        return {login for login, state in verdicts.items() if state == "dismissed"}
+
     def unanswered(self, login: str) -> int:
         """Count the unresolved threads in which someone other than `login` spoke last."""
         return sum(thread.awaits(login) for thread in self.threads)

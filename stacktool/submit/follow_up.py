@@ -104,17 +104,20 @@ class _FollowUps:
         return True
 
     def _rerequest(self, change: Change, pull: PullRequest) -> Iterator[str]:
-        """For `--rerequest`, ask again each reviewer of an older patch, and yield their logins."""
+        """For `--rerequest`, ask again whoever saw an older patch or had their review dismissed.
+
+        Yield their logins.
+        """
         if not (self._plan.inputs.options.rerequest and change.remote):
             return
         patch = change.commit.parents[0], change.commit.sha
         spared = {pull.author, self._plan.inputs.view.viewer, *pull.requested_reviewers}
+        dismissed = pull.discussion.dismissed_reviewers()
         for login, look in pull.discussion.last_looks().items():
-            if (
-                login in spared
-                or look.by_bot
-                or not has_changed(self._context, change.remote, look.commit, patch)
-            ):
+            if login in spared or look.by_bot:
+                continue
+            is_due = login in dismissed
+            if not (is_due or has_changed(self._context, change.remote, look.commit, patch)):
                 continue
             try:
                 if not self._dry_run:
@@ -165,7 +168,7 @@ def _notes_on_idle_flags(plan: SubmitPlan, result: SubmitResult) -> Iterator[str
         "--assignee": options.assignees and not has_assigned and "nobody was newly assigned",
         "--rerequest": options.rerequest
         and not any(one.rerequested for one in result.follow_ups)
-        and "no patch has changed since a review by someone who is not asked already",
+        and "no review was dismissed or is of an older patch, but by those who are asked already",
     }
     if not plan.inputs.preferences.can_request:
         requests = {flag: why and "that takes write access" for flag, why in requests.items()}

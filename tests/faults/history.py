@@ -244,6 +244,26 @@ class History(RuleBasedStateMachine):
         if pull := self.open_pull(which):
             self.people[who].run("land", pull.number, "--method", method)
 
+    @rule(who=WHO, which=WHICH, method=st.sampled_from(["merge", "push"]))
+    def land_out_of_turn(self, who, which, method):
+        if pull := self.open_pull(which):
+            self.people[who].run("land", pull.number, "--only", "--method", method)
+
+    @rule(who=WHO, which=WHICH, writes=st.integers(0, 4))
+    def land_out_of_turn_into_an_outage(self, who, which, writes):
+        if pull := self.open_pull(which):
+            self.people[who].run_into_outage(writes, "land", pull.number, "--only")
+
+    @rule(who=WHO, which=WHICH)
+    def leave_a_landing_to_a_process(self, who, which):
+        """The process gets no time until `let_a_process_work`, as on a laptop that sleeps."""
+        if pull := self.open_pull(which):
+            self.people[who].land_later(pull.number)
+
+    @rule(who=WHO, cancels=RARELY)
+    def let_a_process_work(self, who, cancels):
+        self.people[who].wake_up(cancels)
+
     @rule(who=WHO, writes=st.integers(0, 3))
     def submit_into_an_outage(self, who, writes):
         self.people[who].run_into_outage(writes, "submit", "--adopt")

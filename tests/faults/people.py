@@ -7,6 +7,7 @@ import shlex
 
 from stacktool.sandbox import DROP
 from tests.faults import work
+from tools.harness import auto_landing
 
 _WRITE = ("submit", "land", "abandon", "prune", "revert")
 _REPEATABLE = (*_WRITE, "sync", "pull", "checkout", "import", "restack")
@@ -22,6 +23,7 @@ class Person:
         self.developer, self.origin, self.git = developer, developer.origin, developer.git
         self._name, self._story, self._purged = name, story, purged
         self._has_had = set()
+        self._left_to_land = []
         self._draft = developer.path / "draft.md"
         self._draft.write_text("not committed")
 
@@ -129,6 +131,28 @@ class Person:
         self._story[-1] += f" -> {run.status}"
         self._check_work(args[0], local, shown)
 
+    def land_later(self, number):
+        """Runs `land --auto`, and notes what each pull request showed at that moment."""
+        with auto_landing.holding_back_processes() as files:
+            self.run("land", number, "--auto", "--no-bot")
+        if files:
+            self._left_to_land = [e for e in self._left_to_land if e[0] != files[-1]]
+            self._left_to_land.append((files[-1], work.in_pulls(self.origin)))
+
+    def wake_up(self, cancels):
+        """Gives the latest background process its time. Only what it was shown may land."""
+        if not self._left_to_land:
+            return
+        file, shown = self._left_to_land.pop()
+        if cancels:
+            assert not self.run("land", file.number, "--cancel")
+        pins = record.pins if (record := file.read()) else ()
+        assert not (cancels and pins)
+        allowed = work.on_trunk(self.origin).union(*(shown.get(number, ()) for number in pins))
+        record = auto_landing.work(self.developer, file, *[lambda: None] * 10)
+        self.tell(f"the process for #{file.number} -> {record and (record.state, *record.news)}")
+        assert work.on_trunk(self.origin) <= allowed, "this is not what was pinned"
+
     def _check_work(self, command, local, shown):
         """Only someone who has had a piece of work can mean to take it out."""
         now, trunk = work.in_pulls(self.origin), work.on_trunk(self.origin)
@@ -160,7 +184,7 @@ class Person:
             self.tell(f"status says `{stack['next']['command']}` {stack['next']['why']}")
             program, *args = shlex.split(stack["next"]["command"])
             needs_a_person = program != "stacktool" or {"status", "amend", "LOGIN"} & {*args}
-            if needs_a_person or (args[0] == "land" and not lands):
+            if needs_a_person or "--auto" in args or (args[0] == "land" and not lands):
                 return
             step = args, self.head(), self.origin.branches()
             assert step not in taken and len(taken) < 12, "the advice goes round in a circle"

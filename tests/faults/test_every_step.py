@@ -72,6 +72,16 @@ def land_by_queue(ann, clone):
     return landing(ann, clone, "queue")
 
 
+def land_out_of_turn(ann, clone):
+    """Bob lands the third change of four, so that the other three all have to move."""
+    bob = clone("bob")
+    ann.origin.add_workflow("test")
+    ann.submit("A", "B", "C\n\nWhy C.", "D")
+    ann.origin.commit("main", "cat", {"news.txt": "news\n"})
+    ann.origin.review(3, "cat")
+    return bob, ["land", "3", "--only", "--wait"]
+
+
 class Point(NamedTuple):
     call: int
     phase: str
@@ -88,7 +98,8 @@ def forks(tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    "scenario", [first_submit, update, reorder, land_by_merge, land_by_push, land_by_queue]
+    "scenario",
+    [first_submit, update, reorder, land_by_merge, land_by_push, land_by_queue, land_out_of_turn],
 )
 def test_one_rerun_ends_like_an_undisturbed_run(ann, clone, layout, forks, tmp_path, scenario):
     ann.origin.settings.head_lag = 1

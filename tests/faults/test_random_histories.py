@@ -65,6 +65,22 @@ def test_a_history_with_every_kind_of_step(sandbox, clone, layout, story):
     history.descriptions_keep_their_edits_and_nothing_lands_twice()
 
 
+def test_a_history_with_landings_out_of_turn_and_in_the_background(sandbox, clone, layout, story):
+    history = History(sandbox, clone, story)
+    history.begin(second="bob", lag=1, deletes=True)
+    history.leave_a_landing_to_a_process(who=0, which=2)
+    history.suggest(which=0)
+    history.let_a_process_work(who=0, cancels=False)
+    history.land_out_of_turn(who=1, which=1, method="push")
+    history.leave_a_landing_to_a_process(who=1, which=1)
+    history.let_a_process_work(who=1, cancels=True)
+    assert len(history.origin.open_pulls()) == 2
+    history.leave_a_landing_to_a_process(who=1, which=0)
+    history.let_a_process_work(who=1, cancels=False)
+    assert len(history.origin.open_pulls()) == 1
+    history.teardown()
+
+
 def test_a_history_with_every_kind_of_neighbour(sandbox, clone, layout, story):
     history = LivedIn(sandbox, clone, story)
     history.begin(second="bob", lag=1, deletes=True)

@@ -114,3 +114,18 @@ def test_an_approval_covers_the_diff_that_was_shown(ann, origin):
     origin.call("PATCH", "pulls/1", {"base": "main"}, login="ann")
 
     assert "changed since bob approved" in ann.run("land", "1", status=3).stderr
+
+
+@pytest.mark.long
+def test_a_change_lands_out_of_turn_and_its_reviewer_is_asked_again(ann, bob, origin, layout):
+    origin.protect(required_approvals=1, dismiss_stale_approvals=True)
+    ann.submit("A", "B", "C", "D")
+    origin.review(3, "bob")
+
+    if ann.run("land", "3", "--only", status=None).status:
+        assert "#3" in bob.run("inbox").stdout
+        origin.review(3, "bob")
+        ann.run("land", "3", "--only")
+
+    assert ann.trunk_log() == ["C (#3)"]
+    assert ann.open_pull_requests() == ["#1 A", "#2 B", "#4 D"]

@@ -266,20 +266,6 @@ def _landed(request: Request, stack: Stack) -> list[Submitted]:
     return [change for change in known if change and change.landed]
 
 
-# A request waits for these kinds of reason, which clear up without a new patch. The other kinds
-# need a new patch or are somebody's "no", and end the request.
-_WORTH_WAITING = frozenset(
-    {
-        "approvals",
-        "last-push-approval",
-        "pushes-hidden",
-        "code-owners",
-        "merge-rule",
-        "unresolved-threads",
-        "missing-label",
-        "dependency",
-    }
-)
 SLOW_START = 600
 """After this many seconds without a check, CI is suspected of not having started."""
 NEVER_BEGAN = (
@@ -350,4 +336,4 @@ def _may_clear(tick: Tick, change: Submitted, reason: Reason) -> bool:
         checks = change.pull.checks
         failed = [check for check in newest(checks) if check.name == reason.check]
         return any(will_retry(tick.policy.bot, checks, check) for check in failed)
-    return reason.waits or reason.kind in _WORTH_WAITING
+    return reason.may_clear

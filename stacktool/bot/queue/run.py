@@ -32,6 +32,7 @@ from stacktool.commands.queue import held_until
 from stacktool.errors import Denied, NotYet, Refused
 from stacktool.forge.common import digest
 from stacktool.forge.protocol import Query
+from stacktool.landing.state import pin_stack
 from stacktool.policy.landing_plan import LandOptions
 from stacktool.values import replace
 from stacktool.workspace.bot_state import Request, read_pause
@@ -225,7 +226,7 @@ def _land_directly(tick: Tick, item: QueueItem) -> None:
     request, top = item.request, item.stack.path[-1].number
     recheck_command(tick, item)
     try:
-        options = LandOptions(pins=item.stack.unlanded, gate=item.gate, via="self")
+        options = LandOptions(pins=pin_stack(item.stack), gate=item.gate, via="self")
         result = land(tick.context, top, options)
     except (NotYet, Refused) as stop:
         # Part of the stack may have landed. Gate the rest, to say why it stopped.

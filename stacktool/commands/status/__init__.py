@@ -6,6 +6,7 @@ It takes no lock, so that watching a stack never holds up a submit.
 from collections.abc import Callable, Iterator, Sequence
 
 from stacktool.commands.status.advice import DryRuns, advise
+from stacktool.commands.status.auto_landing import auto_status, step_with_auto
 from stacktool.commands.status.last_seen import note_sightings
 from stacktool.commands.status.result import (
     ChangeStatus,
@@ -192,7 +193,8 @@ def _report(
     plans = DryRuns(quiet, stack, verdicts, not remote_base, stack.branch if is_away else None)
     behind = context.repo.history.between([remote_base or stack.merge_base], [stack.trunk_tip])
     step = _step_to_finish(context.repo) or advise(described.along(tree.ways[0]), plans)
-    return StackReport(stack.trunk, len(behind), described, step)
+    auto = auto_status(context, described.nodes)
+    return StackReport(stack.trunk, len(behind), described, step_with_auto(step, auto), auto)
 
 
 def _step_to_finish(repo: Repository) -> NextStep | None:

@@ -9,6 +9,7 @@ from typing import Literal
 from stacktool.commands.queue import QueueEntry, QueueNews, queue_news
 from stacktool.landing.checks import triage_changes
 from stacktool.landing.gating import judge
+from stacktool.landing.out_of_turn import could_go_first
 from stacktool.policy.facts import GateOptions
 from stacktool.policy.reviews import opinions
 from stacktool.policy.triage import Failure, FailureKind
@@ -114,6 +115,20 @@ class NextStep(Value, frozen=True):
     why: str
 
 
+class AutoStatus(Value, frozen=True):
+    """How a landing stands that `land --auto` has left to a background process."""
+
+    number: int
+    """The topmost pull request to land."""
+    changes: tuple[int, ...]
+    state: Literal["waiting", "landed", "stopped", "gone"]
+    """`gone` is a process that ended without an outcome, as at a reboot."""
+    news: tuple[str, ...]
+    """Sentences on what it waits for, or on why it has stopped."""
+    command: str
+    """The command that starts it again."""
+
+
 class Side(Value, frozen=True):
     """Another way up from a change of the stack."""
 
@@ -133,6 +148,7 @@ class StackStatus(Value, frozen=True):
     next: NextStep | None
     branch: str | None = None
     sides: tuple[Side, ...] = ()
+    auto: AutoStatus | None = None
 
 
 class StackReport(Value, frozen=True):
@@ -143,6 +159,7 @@ class StackReport(Value, frozen=True):
     """How many commits trunk has gained since the stack left it."""
     tree: Tree[ChangeStatus]
     next: NextStep | None = None
+    auto: AutoStatus | None = None
 
     @property
     def branch(self) -> str | None:
@@ -158,7 +175,9 @@ class StackReport(Value, frozen=True):
         """Return the stack as `--json` prints it, with each way through the tree as a list."""
         ways = (way for way in self.tree.ways[1:] if way.added)
         sides = tuple(Side(way.branch, self.tree.along(way)) for way in ways)
-        return StackStatus(self.trunk, self.behind, self.changes, self.next, self.branch, sides)
+        return StackStatus(
+            self.trunk, self.behind, self.changes, self.next, self.branch, sides, self.auto
+        )
 
 
 class StatusResult(Value, frozen=True, dict=True):
@@ -195,6 +214,10 @@ def describe_tree(
     """Return the status of each change in `tree`, and the gate's verdicts on its main line."""
     main, *sides = ([tree.nodes[at] for at in way.added] for way in tree.ways)
     changes, verdicts = _describe_way(context, stack, main)
+    notes = could_go_first(context, stack, verdicts) if stack.unlanded else {}
+    changes = tuple(
+        replace(c, notes=(*c.notes, notes[c.number])) if c.number in notes else c for c in changes
+    )
     for side in filter(None, sides):
         changes += _describe_way(context, stack, side)[0]
     return tree.with_nodes(changes), verdicts
