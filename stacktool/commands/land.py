@@ -9,7 +9,6 @@ from stacktool.landing.by_bot import goes_by_bot, land_by_bot
 from stacktool.landing.by_merge import land_by_merge
 from stacktool.landing.by_push import land_by_push
 from stacktool.landing.cleanup import clean_up
-from stacktool.landing.dismissals import ask_again
 from stacktool.landing.out_of_turn import could_go_first, with_move_finished, with_top_first
 from stacktool.landing.result import Cleanup, LandResult, result_of
 from stacktool.landing.state import Landing, clear_the_way, go_first, read_again, start_landing
@@ -185,9 +184,8 @@ def _land_by_method(context: Context, landing: Landing) -> Iterator[Landing]:
 def _cleaned_up(context: Context, landing: Landing) -> LandResult:
     """Clean up after the changes that have landed, and return the result of the whole landing."""
     try:
-        cleanup = clean_up(context, landing.stack)
-        asked = ask_again(context, landing.stack, landing.approvals)
-        return result_of(landing, context.scope, replace(cleanup, rerequested=asked))
+        cleanup = clean_up(context, landing.stack, landing.approvals)
+        return result_of(landing, context.scope, cleanup)
     except StacktoolError as error:
         error.result = result_of(landing, context.scope, Cleanup())
         raise

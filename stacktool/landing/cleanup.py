@@ -16,6 +16,7 @@ from stacktool.forge.protocol import (
     Query,
 )
 from stacktool.git.transport import BranchMoved
+from stacktool.landing.dismissals import Approval, approvals_in, ask_again
 from stacktool.landing.messages import comment_once
 from stacktool.landing.restack import Restack
 from stacktool.landing.result import Cleanup, Stranded
@@ -28,17 +29,27 @@ from stacktool.stack.revisions import base_message
 from stacktool.stack.scope import Update
 from stacktool.stack.slots import Slot
 from stacktool.stack.table import with_landed
+from stacktool.values import replace
 from stacktool.workspace.context import Context
 from stacktool.workspace.waiting import poll
 
 _ATTEMPTS = 4
 
 
-def clean_up(context: Context, stack: Stack) -> Cleanup:
+def clean_up(
+    context: Context, stack: Stack, approvals: frozenset[Approval] = frozenset()
+) -> Cleanup:
     """Mark the landed changes as merged, restack those above them, and delete the landed branches.
 
-    If someone pushes meanwhile, the stack is read again and the clean-up starts over, a few times.
+    Then ask again for the approvals that all this has cost: those that `stack` shows, and the
+    `approvals` that earlier readings did.
     """
+    cleanup = _clean_up_despite_pushes(context, stack)
+    return replace(cleanup, rerequested=ask_again(context, stack, approvals | approvals_in(stack)))
+
+
+def _clean_up_despite_pushes(context: Context, stack: Stack) -> Cleanup:
+    """Clean up. If someone pushes meanwhile, read the stack again and start over, a few times."""
     for _ in range(_ATTEMPTS - 1):
         try:
             return _clean_up_once(context, stack)

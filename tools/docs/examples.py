@@ -16,6 +16,7 @@ from unittest import mock
 from stacktool import clock
 from stacktool.cli.main import main
 from stacktool.sandbox import Sandbox
+from tools.harness.auto_landing import holding_back_processes, work
 from tools.harness.developer import Developer
 from tools.harness.reviewing import suggestion, threads
 
@@ -246,6 +247,21 @@ def landing(screen):
         screen.type(ann, 'stacktool revert 1 -m "Breaks the Windows build"')
 
 
+def walking_away(screen):
+    screen.origin.add_ruleset("main", approvals=1)
+    ann = _three_commits(screen)
+    ann.run("submit")
+    screen.approve(3)
+    with screen.example("land-only"):
+        screen.type(ann, "stacktool land 3 --only")
+    ann.run("sync", "--submit")
+    screen.approve(1)
+    with screen.example("land-auto"), holding_back_processes() as files:
+        screen.type(ann, "stacktool land --auto --yes")
+        work(ann, files[0], lambda: screen.type(ann, "stacktool status"))
+        screen.type(ann, "stacktool land --cancel")
+
+
 def _thread_id(developer, start):
     return next(one["id"] for text, one in threads(developer).items() if text.startswith(start))
 
@@ -346,7 +362,7 @@ def busy_queue(screen):
 
 STORIES = (
     *(first_steps, from_commit_to_trunk, rewriting, looking, switching, reshaping),
-    *(answering, reviewing, review_loop, landing, two_trunks, merge_bot, busy_queue),
+    *(answering, reviewing, review_loop, landing, walking_away, two_trunks, merge_bot, busy_queue),
     in_a_prompt,
 )
 

@@ -333,7 +333,9 @@ def _step_to_mend(change: ChangeStatus, kinds: Set[str], plans: DryRuns) -> Next
     is_unasked = not (change.answered or change.review_requested_from)
     if "approvals" in kinds and is_unasked and can_write(plans.stack.view.project.permission):
         why = f"to get {name} approved"
-        return plans.switch(why) or NextStep("stacktool submit --reviewer LOGIN", why)
+        dismissed = plans.stack.known[change.number or 0].pull.discussion.dismissed_reviewers()
+        flag = "--rerequest" if dismissed else "--reviewer LOGIN"
+        return plans.switch(why) or NextStep(f"stacktool submit {flag}", why)
     return None
 
 

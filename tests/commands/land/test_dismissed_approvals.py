@@ -32,11 +32,13 @@ def test_going_out_of_turn_asks_again_too(ann, origin, approve):
     assert ann.trunk_log() == ["B (#2)"]
 
 
-def test_submit_asks_again_for_a_dismissed_approval_of_the_same_patch(ann, origin):
+def test_submit_asks_again_for_a_dismissed_approval_of_the_same_patch(ann, origin, policy):
+    policy("approvals = 2")
     ann.submit("A")
     origin.dismiss(origin.review(1, "bob"), "ann")
     origin.review(1, "cat")
 
+    assert "Next: stacktool submit --rerequest" in ann.run("status").stdout
     ann.run("submit", "--rerequest")
 
     assert origin.pulls[1].requested_reviewers == ["bob"]
