@@ -228,7 +228,8 @@ def test_cancel_takes_the_change_out_of_the_merge_queue(ann, origin):
     origin.add_workflow("test", on=["merge_group"], duration=1800)
     origin.add_ruleset("main", merge_queue="squash", checks=["test"])
     ann.submit("A")
-    assert work(ann, land_auto(ann), origin.start_runs).news == ("#1 is in the merge queue",)
+    record = work(ann, land_auto(ann), *[origin.start_runs] * 3)
+    assert (record.state, record.news) == ("waiting", ("#1 is in the merge queue",))
 
     result = ann.run("land", "--cancel", "--json").json
 
