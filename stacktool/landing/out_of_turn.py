@@ -17,11 +17,12 @@ from stacktool.landing.checks import triage_changes
 from stacktool.landing.gating import declared_prerequisites, judge
 from stacktool.landing.restack import Restack
 from stacktool.policy.facts import GateOptions
-from stacktool.policy.routes import ONTO_TRUNK, Route
+from stacktool.policy.routes import Route
 from stacktool.policy.verdicts import Reason, Verdict, listing
 from stacktool.read.remote import read_remote_stack
 from stacktool.stack.model import Stack, Submitted
 from stacktool.stack.pulls import can_write
+from stacktool.stack.revisions import ONTO_TRUNK
 from stacktool.values import replace
 from stacktool.workspace.context import Context
 from stacktool.workspace.trunk_files import read_policy
