@@ -40,7 +40,8 @@ def step_with_auto(step: NextStep | None, auto: AutoStatus | None) -> NextStep |
     """Return the next step, given that a process is landing the stack, or was until it vanished."""
     if not (auto and step):
         return step
-    is_landing = step.command.startswith("stacktool land ")
+    words = step.command.split()
+    is_landing = any(words[:3] == ["stacktool", "land", str(number)] for number in auto.changes)
     if auto.state == "waiting" and is_landing:
         return NextStep(WATCH, f"while #{auto.number} lands by itself")
     if auto.state == "gone" and (is_landing or step.command == WATCH):
