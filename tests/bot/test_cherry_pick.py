@@ -65,6 +65,7 @@ def test_a_waiting_request_is_judged_again_when_its_turn_comes(bot, origin, said
     assert said in bot.replies(1)[0] and not origin.open_pulls()
 
 
+@pytest.mark.long
 def test_cancelling_a_merge_keeps_the_backport(bot, origin):
     bot.ask(bot.pull_request("Fix", approved=False), ASK)
     bot.ask(1)

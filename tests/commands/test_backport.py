@@ -76,7 +76,9 @@ def test_nobodys_rerun_opens_anything_twice_or_undoes_an_edit(ann, bob, origin):
     assert bob.wrote_nothing()
 
 
-@pytest.mark.parametrize("named", [[2], [1, 2]], ids=["alone", "with the first"])
+@pytest.mark.parametrize(
+    "named", [[2], pytest.param([1, 2], marks=pytest.mark.long)], ids=["alone", "with the first"]
+)
 def test_a_later_backport_stands_on_the_open_one_that_it_needs(layout, ann, origin, named):
     ann.run("backport", 1, "--onto", ONE)
 
@@ -86,6 +88,7 @@ def test_a_later_backport_stands_on_the_open_one_that_it_needs(layout, ann, orig
     assert "-fixed\n+polished" in origin.diff(4)
 
 
+@pytest.mark.long
 def test_what_a_branch_has_is_passed_over_until_it_is_reverted(ann, origin):
     origin.set_branch("release/3", "cat", "main")
     origin.commit(ONE, "cat", {"shared.txt": "fixed\n"}, "The same by hand")
@@ -98,7 +101,7 @@ def test_what_a_branch_has_is_passed_over_until_it_is_reverted(ann, origin):
     assert statuses(ann.run("backport", 2, "--onto", ONE, "--json")) == {ONE: ["opened"]}
 
 
-@pytest.mark.parametrize("is_cut_from_main", [True, False])
+@pytest.mark.parametrize("is_cut_from_main", [True, pytest.param(False, marks=pytest.mark.long)])
 def test_a_conflict_is_named_with_a_command_that_resolves_it(ann, origin, is_cut_from_main):
     """A release with no commit of its own gives a submit no evidence of its trunk."""
     origin.commit(TWO, "cat", {"shared.txt": "fixed\n"})

@@ -42,7 +42,7 @@ def test_both_stacks_are_submitted_in_either_order(layout, two, origin, order):
     assert two.trunk_log() == ["X (#4)", "B (#2)"]
 
 
-@pytest.mark.parametrize("number", [1, 3])
+@pytest.mark.parametrize("number", [1, pytest.param(3, marks=pytest.mark.long)])
 def test_a_new_branch_lands_before_the_old_stack_is_submitted(layout, abc, origin, number):
     assert "Created the branch alone." in abc.run("move", number, "--to", "alone").stdout
     submit(abc, "alone")
@@ -56,7 +56,8 @@ def test_a_new_branch_lands_before_the_old_stack_is_submitted(layout, abc, origi
 
 
 @pytest.mark.parametrize(
-    ("to", "undone_on"), [("other", "work"), ("other", "other"), ("alone", "work")]
+    ("to", "undone_on"),
+    [pytest.param("other", "work", marks=pytest.mark.long), ("other", "other"), ("alone", "work")],
 )
 def test_one_undo_takes_back_both_branches_also_after_their_submits(two, origin, to, undone_on):
     before = stacks(two)

@@ -38,6 +38,7 @@ def test_submit_status_land_and_sync_keep_the_change_ids(jj, ann, origin):
     jj.assert_healthy()
 
 
+@pytest.mark.long
 def test_a_backport_leaves_jjs_commits_alone(jj, ann, origin):
     origin.set_branch("release/1", "bob", "main")
     jj.commit("A")
