@@ -23,7 +23,8 @@ def auto_status(context: Context, changes: Sequence[ChangeStatus]) -> AutoStatus
     done = [one for one in found if one.state == "landed"]
     # A change that was moved above the top meanwhile has not landed with it.
     landed = [number for one in done[-1:] for number in one.changes if number not in still_open]
-    return replace(done[-1], changes=tuple(landed)) if landed else None
+    # All of them seem open only if the landing has ended since the stack was read.
+    return replace(done[-1], changes=tuple(landed) or done[-1].changes) if done else None
 
 
 def _describe(file: AutoFile, record: AutoLanding) -> AutoStatus:

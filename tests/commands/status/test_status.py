@@ -1,4 +1,5 @@
 import io
+import json
 import sys
 
 from stacktool.cli.terminal import Terminal
@@ -187,11 +188,14 @@ def test_it_does_not_write_over_what_another_command_remembered_meanwhile(sandbo
     ann.submit("A")
     ann.forget()
     memory = ann.path / ".git" / "stacktool" / "seen.json"
-    sandbox.trap(lambda call: memory.write_text('{"version": 1}'))
+    site = ann.origin.url.lower()
+    other = {"version": 1, "repositories": {site: {"pulls": {"1": {"source": "a tree"}}}}}
+    sandbox.trap(lambda call: memory.write_text(json.dumps(other)))
 
     ann.run("status")
 
-    assert memory.read_text() == '{"version": 1}'
+    kept = json.loads(memory.read_text())["repositories"][site]["pulls"]["1"]
+    assert (kept["source"], kept["head"]) == ("a tree", "gh/ann/1/head")
 
 
 def test_a_terminal_gets_links_and_no_escape_from_a_title(ann, origin):
