@@ -1,4 +1,4 @@
-"""The arguments that name a change or a thread, which every command spells the same way."""
+"""The arguments that name a change, a thread or a trunk, which commands spell the same way."""
 
 from typing import Annotated
 
@@ -27,4 +27,14 @@ Threads = Annotated[
 ]
 Change = Annotated[
     str, typer.Argument(metavar="CHANGE", autocompletion=completion.changes, help=CHANGE)
+]
+NewStacksTrunk = Annotated[
+    str | None,
+    typer.Option(
+        "--base",
+        "-B",
+        metavar="BRANCH",
+        autocompletion=completion.remote_branches,
+        help="The trunk of a new stack.",
+    ),
 ]

@@ -9,6 +9,7 @@ from typer import Option
 from stacktool.cli import completion
 from stacktool.cli.command import WRITING_WITH_HOOKS, command
 from stacktool.cli.invocation import Invocation
+from stacktool.cli.options import NewStacksTrunk
 from stacktool.cli.terminal import Span, Terminal
 from stacktool.errors import UsageError
 
@@ -56,16 +57,7 @@ def submit(
         list[str] | None,
         Option(metavar="NAME", autocompletion=completion.labels, help="Add a label."),
     ] = None,
-    base: Annotated[
-        str | None,
-        Option(
-            "--base",
-            "-B",
-            metavar="BRANCH",
-            autocompletion=completion.remote_branches,
-            help="The trunk of a new stack.",
-        ),
-    ] = None,
+    base: NewStacksTrunk = None,
     layout: Annotated[
         Literal["chain", "isolated"] | None, Option(help="The layout of a new stack.")
     ] = None,

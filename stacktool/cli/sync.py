@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from stacktool.cli import completion
 from stacktool.cli.command import WRITING_WITH_HOOKS, command
 from stacktool.cli.invocation import Declined, Invocation
+from stacktool.cli.options import NewStacksTrunk
 from stacktool.cli.rewriting import (
     Abort,
     Continue,
@@ -44,16 +44,7 @@ def sync(
     every: Annotated[
         bool, Option("--all", "-a", help="Sync every local stack, and trunk.")
     ] = False,
-    base: Annotated[
-        str | None,
-        Option(
-            "--base",
-            "-B",
-            metavar="BRANCH",
-            autocompletion=completion.remote_branches,
-            help="The trunk of a new stack.",
-        ),
-    ] = None,
+    base: NewStacksTrunk = None,
     keep_edits: Annotated[
         bool, Option("--keep-edits", help="Make a new change of edits to a landed commit.")
     ] = False,

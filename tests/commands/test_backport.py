@@ -169,3 +169,13 @@ def test_a_contributor_backports_from_a_fork(ann, sandbox, origin, clone):
     assert comments(origin, 1)[-1] == "The backport to `release/1` is #3."
     ann.run("land", 4)
     assert origin.files(ONE)["shared.txt"] == "polished\n"
+
+
+def test_a_conventional_title_stays_one(ann, origin):
+    ann.run("sync")
+    ann.submit("fix(parser): ignore case")
+    ann.run("land")
+
+    ann.run("backport", 3, "--onto", ONE)
+
+    assert origin.pulls[4].title == "fix(parser): ignore case [release/1]"

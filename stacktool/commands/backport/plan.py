@@ -1,5 +1,6 @@
 """Works out the commits that backport some changes to one branch. Nothing here writes a ref."""
 
+import re
 from collections.abc import Mapping, Sequence
 
 from stacktool.commands.backport.earlier import Earlier, Links, link_back, read_earlier
@@ -19,6 +20,8 @@ from stacktool.stack.skip_markers import without_skip_markers
 from stacktool.stack.slots import Slot
 from stacktool.values import Value
 from stacktool.workspace.context import Context
+
+_CONVENTIONAL = re.compile(r"[a-z]+(\([^()]*\))?!?: ")
 
 
 class NoSuchTarget(UsageError):
@@ -123,15 +126,28 @@ def _step(context: Context, original: Original, branch: str, asker: str | None) 
     return Step(objects.draft(draft, after, []), ((before, after),), "added", is_local=False)
 
 
+def _title(original: Original, branch: str, limit: int) -> str:
+    """Return the original's title with `[branch]` in front, cut to `limit` characters.
+
+    A title such as `fix: ...` gets the branch at its end, so that it stays a Conventional Commit.
+    """
+    # On one line, the title cannot pass for a trailer. A backport's own loses its first branch.
+    first, mark = f"[{original.stack.trunk}]", f"[{branch}]"
+    title = (
+        " ".join(original.pull.title.split()).removeprefix(f"{first} ").removesuffix(f" {first}")
+    )
+    if _CONVENTIONAL.match(title):
+        return f"{closing_nothing(title)[: limit - len(mark) - 1].rstrip()} {mark}"
+    return closing_nothing(f"{mark} {title}")[:limit].rstrip()
+
+
 def _message(context: Context, original: Original, branch: str, asker: str | None) -> str:
     """Return a backport's message: the title with the branch, the links, and the credits.
 
     The description stays behind, with the mentions, keywords and trailers that were meant for it.
     """
     landed = context.repo.objects.commit(original.patch[1])
-    # On one line, the title cannot pass for a trailer. A backport's own loses its first branch.
-    title = " ".join(original.pull.title.split()).removeprefix(f"[{original.stack.trunk}] ")
-    title = closing_nothing(f"[{branch}] {title}")[: context.forge.capabilities.max_title].rstrip()
+    title = _title(original, branch, context.forge.capabilities.max_title)
     words = " ".join([link_back(original.number), *([asked_for_by(asker)] if asker else [])])
     body = f"{words}.\n\n(cherry picked from commit {landed.sha})"
     return without_skip_markers(f"{title}\n\n{with_credits(body, credits_in(landed.text))}\n")
