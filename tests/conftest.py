@@ -1,5 +1,6 @@
 """The shared fixtures. Every test gets a home of its own, and a clock that never makes it wait."""
 
+import gc
 import itertools
 import os
 import re
@@ -261,6 +262,12 @@ def pytest_collection_modifyitems(config, items):
 
     config.hook.pytest_deselected(items=[item for item in items if is_left_out(item)])
     items[:] = [item for item in items if not is_left_out(item)]
+
+
+def pytest_collection_finish():
+    """Spares the garbage collector from going over thousands of collected tests again and again."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 def pytest_sessionfinish(session):

@@ -43,11 +43,9 @@ def test_all_holds_on_the_sandbox_and_its_recording_replays(sandbox, spare, live
         assert len(shapes) > 40
         check_traffic(shapes.values())
 
-    # The sandbox of the replay has no stand-ins for the three workflows.
-    differing = replay.differences(live.folder)
-    assert differing.keys() == {
-        f"assumption/{name}" for name in ("one-run-a-push", "no-green-gap", "job-log")
-    }
+    # The sandbox of the replay has no stand-ins for the workflows.
+    need_ci = ("one-run-a-push", "no-green-gap", "job-log", "rerun-shows", "paths-of-a-new-branch")
+    assert replay.differences(live.folder).keys() == {f"assumption/{name}" for name in need_ci}
 
 
 def test_one_token_is_enough_and_a_used_repository_serves_again(spare, live):

@@ -23,7 +23,7 @@ from tools.live.recording import OBJECTS, TRAFFIC, VERSION, Json
 
 _IDS = {"id", "node_id", "databaseId", "fullDatabaseId", "uuid", "endCursor", "ruleset_id"}
 _VOLATILE = re.compile(
-    r".*(_at|At|Date|_url|Url)|date|timestamp|url|permalink|_links|rateLimit|payload|signature"
+    r".*(_at|At|Date|_url|Url)|at|date|timestamp|url|permalink|_links|rateLimit|payload|signature"
 )
 # REST repeats whole accounts and repositories, of which the sandbox models little.
 _OUTLINES = {"login", "full_name", "default_branch", "private", "type", "delete_branch_on_merge"}
