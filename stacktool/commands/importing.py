@@ -4,13 +4,14 @@ It writes nothing to the forge. This clone remembers which they are, until the f
 says so there too.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from shlex import join, quote
 
 from stacktool.commands.checkout import CheckoutOptions, plan_checkout
 from stacktool.errors import Refused, UsageError
 from stacktool.forge.protocol import Query
 from stacktool.git import heads
+from stacktool.git.reflogs import Reflogs, former_tips
 from stacktool.policy.verdicts import counted
 from stacktool.read.naming import pull_number
 from stacktool.read.offline import read_commits
@@ -28,6 +29,9 @@ from stacktool.stack.rewrites import Position, RewriteResult, branch_name
 from stacktool.stack.trunk_evidence import is_named_like_a_trunk
 from stacktool.values import replace
 from stacktool.workspace.context import Context
+
+_Branches = Mapping[int, Mapping[str, str]]
+"""By pull request, the tips of the local branches that stand for its head, by ref."""
 
 
 def import_pulls(
@@ -55,9 +59,11 @@ def import_pulls(
     again += [word for answer in after for word in ("--after", answer)]
     check_trunk_is_clear(context, stack, join(again))
     ordinary = [change for change in stack.unlanded if change.was_never_submitted]
-    later = _later_commits(context, start, stack)
+    local = _local_branches(context, stack.path)
+    later = _later_commits(context, start, stack, local)
     for change in ordinary:
-        _check_importable(context, stack, change, later)
+        _check_importable(context, stack, change)
+    _check_pushed(context, stack, ordinary, local, later)
     _check_branches(context, [change.pull for change in ordinary if change.pull.is_open])
     answers = dict(_parse_after(context, ordinary, text) for text in after)
     own = read_own_work(
@@ -76,7 +82,7 @@ def import_pulls(
         for c in later.local
     )
     plan = replace(plan, steps=(*plan.steps, *added))
-    if plan.branch in {ref for change in ordinary for ref in _local_branches(context, change)}:
+    if plan.branch in {ref for change in ordinary for ref in local[change.number]}:
         raise UsageError(
             f"{branch_name(plan.branch)} is the branch of one of these pull requests",
             hint="`import` leaves those alone. Name a new one with `--branch`.",
@@ -131,14 +137,14 @@ def _parse_after(context: Context, ordinary: Sequence[Submitted], text: str) -> 
     return change.number, sha
 
 
-def _later_commits(context: Context, start: Position, stack: Stack) -> Stack:
+def _later_commits(context: Context, start: Position, stack: Stack, local: _Branches) -> Stack:
     """Return the unpushed commits above the top pull request, if the user is on its branch."""
     repo, top = context.repo, stack.path[-1]
-    if top.branches.takes_submits or start.branch not in _local_branches(context, top):
+    if top.branches.takes_submits or start.branch not in local[top.number]:
         return Stack(())
     later = read_commits(repo, start.commit, [top.head], context.number_of(stack.view))
     is_straight = all(len(commit.parents) == 1 for commit in later.commits)
-    pushed = repo.history.former_tips(context.transport.tracking_ref(top.pull.head))
+    pushed = former_tips(repo, context.transport.tracking_ref(top.pull.head))
     is_new = len(repo.history.between(pushed, [start.commit])) >= len(later.local)
     return later if is_straight and is_new and later.merge_base == top.head else Stack(())
 
@@ -159,12 +165,9 @@ def _check_branches(context: Context, pulls: Sequence[PullRequest]) -> None:
             )
 
 
-def _check_importable(context: Context, stack: Stack, change: Submitted, later: Stack) -> None:
-    """Refuse to import a pull request that cannot be pushed to, or comes from a trunk.
-
-    Also refuse if its local branch has unpushed commits, other than those of `later`.
-    """
-    pull, repo = change.pull, context.repo
+def _check_importable(context: Context, stack: Stack, change: Submitted) -> None:
+    """Refuse to import a pull request that cannot be pushed to, or comes from a trunk."""
+    pull = change.pull
     if why := change.branches.why_not_importable:
         raise Refused(
             why,
@@ -179,11 +182,23 @@ def _check_importable(context: Context, stack: Stack, change: Submitted, later: 
             f"#{pull.number} comes from {pull.head}, which is a trunk",
             hint=f"To import those that target it, add `--base {quote(pull.head)}`.",
         )
-    # What the remote once had was pushed, even if someone has forced the branch since.
-    pushed = repo.history.former_tips(context.transport.tracking_ref(pull.head))
-    for ref, tip in _local_branches(context, change).items():
-        if tip == later.tip:
-            continue
+
+
+def _check_pushed(
+    context: Context, stack: Stack, changes: Sequence[Submitted], local: _Branches, later: Stack
+) -> None:
+    """Refuse if a change's local branch has unpushed commits, other than those of `later`."""
+    repo, tracking_ref = context.repo, context.transport.tracking_ref
+    differing = [
+        (change, ref, tip)
+        for change in changes
+        for ref, tip in local[change.number].items()
+        if tip not in (later.tip, change.head)
+    ]
+    reflogs = Reflogs(repo, (tracking_ref(change.pull.head) for change, _, _ in differing))
+    for change, ref, tip in differing:
+        # What the remote once had was pushed, even if someone has forced the branch since.
+        pull, pushed = change.pull, reflogs.former_tips(tracking_ref(change.pull.head))
         if unpushed := repo.history.between([change.head, stack.trunk_tip, *pushed], [tip]):
             name = branch_name(ref) or ""
             push = f"git push {quote(context.transport.name)} {quote(f'{name}:{pull.head}')}"
@@ -195,17 +210,18 @@ def _check_importable(context: Context, stack: Stack, change: Submitted, later: 
             )
 
 
-def _local_branches(context: Context, change: Submitted) -> dict[str, str]:
-    """Return the tips of the local branches that stand for a pull request's head, by ref.
+def _local_branches(context: Context, changes: Sequence[Submitted]) -> _Branches:
+    """Return the local branches that stand for the head of each change.
 
     A branch of the same name wins over those that track the head, since a branch that was begun
     from it tracks it too.
     """
-    repo, head = context.repo, change.pull.head
-    tips = repo.branches()
-    tracking = [r for r in tips if heads.upstream(repo, r, context.transport.name) == head]
-    named = [ref for ref in tips if branch_name(ref) == head]
-    return {ref: tips[ref] for ref in named or tracking}
+    tips, tracking = context.repo.branches(), dict[str | None, dict[str, str]]()
+    for ref, tip in tips.items():
+        upstream = heads.upstream(context.repo, ref, context.transport.name)
+        tracking.setdefault(upstream, {})[ref] = tip
+    named = {branch_name(ref): {ref: tip} for ref, tip in tips.items()}
+    return {c.number: named.get(c.pull.head) or tracking.get(c.pull.head, {}) for c in changes}
 
 
 def _notes(stack: Stack, ordinary: list[Submitted], later: Stack) -> list[str]:

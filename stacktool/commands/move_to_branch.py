@@ -10,13 +10,11 @@ from stacktool.git import heads
 from stacktool.read.branches import read_branches
 from stacktool.read.landed import holds
 from stacktool.read.naming import find_change
-from stacktool.read.offline import offline_trunk, read_offline_stack
-from stacktool.read.trunk_candidates import remote_branches, usual_trunk
-from stacktool.rewrite.dependents import why_not_free
+from stacktool.read.offline import offline_trunks, read_offline_stack
+from stacktool.read.trunk_candidates import RemoteBranches, usual_trunk
 from stacktool.rewrite.edit_list import EditList
 from stacktool.rewrite.editor import Editor
 from stacktool.stack.commits import short
-from stacktool.stack.links import link_url
 from stacktool.stack.model import Change, Stack
 from stacktool.stack.rewrites import Destination, Position, RewriteResult, branch_name
 from stacktool.values import replace
@@ -59,16 +57,14 @@ def _trunk_of(editor: Editor, place: Position, stack: Stack) -> str | None:
 
     None if the clone knows of no trunk.
     """
-    urls = filter(None, (link_url(commit.text) for commit in reversed(stack.commits)))
-    seen = filter(None, (editor.memory.pull_at(url).trunk for url in urls))
-    return next(seen, None) or offline_trunk(editor.repo, editor.memory, place)
+    return offline_trunks(editor.repo, editor.memory, [(place, stack.commits)])[0]
 
 
 def _check_can_create(editor: Editor, branch: str, existing: list[str]) -> None:
     """Refuse a new branch whose name the remote has, or that git cannot keep beside `existing`."""
     repo, ref = editor.repo, f"refs/heads/{branch}"
     remote = read_settings(repo.config).remote
-    if branch.removeprefix(f"{remote}/") in remote_branches(repo):
+    if branch.removeprefix(f"{remote}/") in RemoteBranches(repo, editor.memory).tips:
         raise UsageError(
             f"{branch} is a branch of {remote}, and not one of your stacks",
             hint="Name a local branch. A new name puts the change on trunk by itself.",
@@ -88,7 +84,7 @@ def _onto_branch(editor: Editor, change: Change, there: Position, trunk: str | N
     """
     repo, ref, commit = editor.repo, there.branch or "", change.commit
     heads.check_free(repo, ref)
-    if obstacle := why_not_free(repo, ref):
+    if obstacle := heads.OtherWorktrees(repo).why_not_free(ref):
         raise Refused(f"{there.name} cannot be moved: {obstacle}", hint="Finish or abort that.")
     found = read_branches(repo, editor.memory, {ref: there.commit}, own=ref)
     if ref in found.others:
@@ -96,7 +92,7 @@ def _onto_branch(editor: Editor, change: Change, there: Position, trunk: str | N
             f"{there.name} is no stack: it {found.others[ref]}", hint="Name another branch."
         )
     other = found.stacks[ref]
-    if not other.local and there.name in remote_branches(repo):
+    if not other.local and there.name in RemoteBranches(repo, editor.memory).tips:
         raise Refused(
             f"{there.name} is your copy of the remote's branch, and has no stack",
             hint="To put the change on trunk by itself, give `--to` a new name.",

@@ -8,7 +8,7 @@ from stacktool.git import heads
 from stacktool.policy.verdicts import counted
 from stacktool.read.landed import holds
 from stacktool.read.local import read_local_stack
-from stacktool.read.purged import purged_among
+from stacktool.read.purged import TrunkPast, purged_among
 from stacktool.read.trunk import check_base
 from stacktool.read.trunk_evidence import check_trunk_is_clear
 from stacktool.rewrite.building import restacked
@@ -54,7 +54,7 @@ def sync(context: Context, options: SyncOptions, *, dry_run: bool = False) -> Re
     start = editor.start()
     context.progress.step("Reading the stack")
     stack = read_local_stack(context, start.commit, trunk=options.base)
-    plan = editor.with_resolutions(plan_sync(context, start, stack, options))
+    plan = editor.with_resolutions(plan_sync(context, start, stack, options, TrunkPast(context)))
     if not dry_run:
         note_trunk(context, stack)
         forget_landed(context, [stack])
@@ -84,10 +84,12 @@ def forget_landed(context: Context, stacks: Iterable[Stack]) -> None:
         context.transport.untrack(gone)
 
 
-def plan_sync(context: Context, start: Position, stack: Stack, options: SyncOptions) -> Rewrite:
+def plan_sync(
+    context: Context, start: Position, stack: Stack, options: SyncOptions, past: TrunkPast
+) -> Rewrite:
     """Plan the rebase onto trunk's tip, without the commits that trunk has taken or lost."""
     objects = context.repo.objects
-    purged = _purged(context, stack)
+    purged = _purged(past, stack)
     own = [local for local in stack.local if local.commit.sha not in purged]
     _check_trunk(context, start, stack, options.base)
     check_straight([local.commit for local in own], f"{context.transport.name}/{stack.trunk}")
@@ -117,7 +119,7 @@ def plan_sync(context: Context, start: Position, stack: Stack, options: SyncOpti
     return replace(plan, trunk=stack.trunk, notes=tuple(notes), then_submit=options.then_submit)
 
 
-def _purged(context: Context, stack: Stack) -> dict[str, Patch | None]:
+def _purged(past: TrunkPast, stack: Stack) -> dict[str, Patch | None]:
     """Return the local commits that were once on trunk, and that a force-push removed.
 
     Each comes with the patch of the user's own edits to it, if any.
@@ -130,7 +132,7 @@ def _purged(context: Context, stack: Stack) -> dict[str, Patch | None]:
     merge_bases = (
         c.base for c in stack.known.values() if c.revisions and c.base_problem and not c.below
     )
-    return purged_among(context, stack.trunk, stack.trunk_tip, new, merge_bases)
+    return purged_among(past, stack.trunk, stack.trunk_tip, new, merge_bases)
 
 
 def _taken_upstream(context: Context, stack: Stack) -> list[Commit]:

@@ -11,16 +11,17 @@ from stacktool.commands.sync import (
     plan_sync,
 )
 from stacktool.errors import NotYet, Refused
-from stacktool.git.heads import command_to_reach
+from stacktool.git.heads import OtherWorktrees, command_to_reach
 from stacktool.policy.verdicts import listing
 from stacktool.read.landed import holds
 from stacktool.read.local import read_local_stacks
 from stacktool.read.pairing import with_commits
-from stacktool.read.trunk_candidates import remote_branches
+from stacktool.read.purged import TrunkPast
+from stacktool.read.trunk_candidates import RemoteBranches
 from stacktool.read.trunk_evidence import trunks_among
 from stacktool.read.versions import DETACHED, Versions, read_versions
 from stacktool.rewrite.building import build_whole, rows
-from stacktool.rewrite.dependents import why_not_free, with_resolutions
+from stacktool.rewrite.dependents import with_resolutions
 from stacktool.rewrite.editors import editor_for, git_only
 from stacktool.rewrite.git_editor import GitEditor
 from stacktool.stack.locating import pull_from
@@ -129,11 +130,12 @@ def _plan(
         for ref, stack in trunks.items()
         if ref in tips and ref not in own and ref not in others
     }
+    worktrees, past = OtherWorktrees(repo), TrunkPast(context)
     for ref, tip in tips.items():
         shown = SyncedBranch(branch_name(ref) or "", "skipped", tip, tip)
         if ref not in read and ref not in others:
             continue
-        if obstacle := why_not_free(repo, ref):
+        if obstacle := worktrees.why_not_free(ref):
             yield ref, _Planned(replace(shown, notes=(f"{obstacle[0].upper()}{obstacle[1:]}.",)))
         elif ref in others:
             has_landed = ref not in (start.branch, *trunks) and _was_merged(
@@ -147,7 +149,15 @@ def _plan(
             yield (
                 ref,
                 _plan_branch(
-                    context, versions, here, read[ref], options, shown, stays=stays, dry_run=dry_run
+                    context,
+                    versions,
+                    past,
+                    here,
+                    read[ref],
+                    options,
+                    shown,
+                    stays=stays,
+                    dry_run=dry_run,
                 ),
             )
 
@@ -155,6 +165,7 @@ def _plan(
 def _plan_branch(
     context: Context,
     versions: Versions,
+    past: TrunkPast,
     here: Position,
     stack: Stack,
     options: SyncOptions,
@@ -169,7 +180,7 @@ def _plan_branch(
     """
     objects = context.repo.objects
     try:
-        plan = with_resolutions(plan_sync(context, here, stack, options), versions)
+        plan = with_resolutions(plan_sync(context, here, stack, options, past), versions)
         build = build_whole(objects, plan, context.progress, dry_run=dry_run)
     except Refused as refusal:
         ways = refusal.details if stack.trunk_evidence.rival or stack.ambiguous_trunk else ()
@@ -205,7 +216,7 @@ def _possible_backport_trunk(context: Context, stack: Stack) -> str | None:
     """
     if all(change.link.source for change in stack.local):
         return None
-    repo, tips = context.repo, remote_branches(context.repo)
+    repo, tips = context.repo, RemoteBranches(context.repo, context.memory).tips
     names = tips.keys() & repo.history.remote_branches_with(stack.merge_base)
     patch = stack.merge_base, stack.commits[-1].sha
     lacking = [

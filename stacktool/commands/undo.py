@@ -9,7 +9,6 @@ from stacktool.git import heads
 from stacktool.git.objects import Conflict, Objects
 from stacktool.git.repository import Repository
 from stacktool.read.offline import number_in
-from stacktool.rewrite.dependents import why_not_free
 from stacktool.rewrite.git_editor import GitEditor
 from stacktool.rewrite.undo import (
     Restored,
@@ -289,7 +288,7 @@ def _restore_others(
 ) -> tuple[dict[str, BranchMove], list[str]]:
     """Return the moves that restore the other branches, and notes on those that must stay."""
     repo, notes = editor.repo, []
-    tips = repo.branches() if moves else {}
+    tips, worktrees = repo.branches() if moves else {}, heads.OtherWorktrees(repo)
     back: dict[str, BranchMove] = {}
     for ref, (before, after) in moves.items():
         tip = tips.get(ref or "")
@@ -299,7 +298,7 @@ def _restore_others(
             or (before and after and tip and is_back(editor, before, after, tip))
         ):
             continue
-        why = why_not_free(repo, ref)
+        why = worktrees.why_not_free(ref)
         if not why and (tip == after or (not before and has_no_news(editor, after, tip))):
             back[ref] = tip, before
         elif not why and before and after and tip:

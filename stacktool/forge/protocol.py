@@ -267,6 +267,15 @@ class Environment(Value, frozen=True):
     """A job creates the environment that it names, open to every branch."""
 
 
+class BranchRecord(Value, frozen=True):
+    """What the forge has recorded of the pushes to one branch."""
+
+    former_tips: tuple[str, ...]
+    """Commits where the branch has been, at least all that a force-push replaced."""
+    is_shown: bool
+    """Whether any push since the branch's creation is on record, and the viewer may see it."""
+
+
 class Past(ABC):
     """What a forge remembers and its present state does not show. Each answer costs a request."""
 
@@ -291,6 +300,17 @@ class Past(ABC):
 
         Those from before `since` may be left out.
         """
+
+    def of_pulls(self, numbers: Collection[int]) -> dict[int, PullPast]:
+        """Return the past of many pull requests. A forge may read them with fewer requests."""
+        return {number: self.of_pull(number) for number in numbers}
+
+    def of_branches(self, branches: Collection[str]) -> dict[str, BranchRecord]:
+        """Return the record of many branches. A forge may read them with fewer requests."""
+        return {
+            name: BranchRecord(tuple(self.former_tips(name, 0)), bool(self.pushes(name)))
+            for name in branches
+        }
 
     def new_name(self, branch: str) -> str | None:
         """Return what a branch that no longer exists was renamed to, if the forge knows."""

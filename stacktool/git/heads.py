@@ -2,11 +2,12 @@
 
 import re
 import shlex
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 
-from stacktool.background import Background
 from stacktool.errors import Refused, UsageError
+from stacktool.git.reflogs import CREATED, Reflogs
 from stacktool.git.repository import Repository
 from stacktool.stack.rewrites import Position, branch_name
 from stacktool.values import Value
@@ -17,17 +18,15 @@ _SWITCH = "checkout: moving from "
 _VISIT = " for stacktool, in "
 _FOR_HOOKS = "stacktool: run hooks"
 _RENAMED = "Branch: renamed "
-_CREATED = "branch: Created from "
 _MAX_ENTRIES = 1000
 
 
 def position(repo: Repository) -> Position:
     """Return the branch and the commit of `HEAD`, as git sees them."""
-    with Background(repo.current_branch) as branch:
-        head = repo.resolve("HEAD")
+    branch, head = repo.current_branch(), repo.resolve("HEAD")
     if not head:
         raise UsageError("this branch has no commits yet", hint="Commit your work first.")
-    return Position(branch.finish(), head)
+    return Position(branch, head)
 
 
 def place(repo: Repository) -> Position:
@@ -134,31 +133,23 @@ def set_upstream(repo: Repository, branch: str, remote: str, name: str) -> None:
     repo.git.run("config", f"{section}.merge", f"refs/heads/{name}")
 
 
-def created_from(repo: Repository, branch: str, remote: str) -> str | None:
-    """Return the branch, local or of `remote`, that a local branch was cut from, by the reflogs.
+def created_from(repo: Repository, branches: Collection[str], remote: str) -> dict[str, str]:
+    """Return the branch, local or of `remote`, that each local branch was cut from.
 
-    None if they do not say.
+    It goes by the reflogs, and leaves out the branches of which they do not say.
     """
-    start = _first_reason(repo, branch).partition("branch: Created from ")[2]
-    if start == "HEAD":
-        arrival = f" to {branch_name(branch)}"
-        switches = (reason for _, reason in reversed(_reflog(repo)) if reason.endswith(arrival))
-        start = next(switches, "").removeprefix(_SWITCH).removesuffix(arrival)
-    return re.sub(rf"^(refs/heads/|(refs/remotes/)?{re.escape(remote)}/)", "", start) or None
-
-
-def was_created_by_push(repo: Repository, tracking_ref: str) -> bool:
-    """Return whether this clone first knew of a remote branch by pushing it."""
-    # A clone logs nothing, so a branch that it brought shows as an older tip without an entry.
-    logged = repo.git.attempt("rev-list", "--walk-reflogs", tracking_ref, "--").stdout.split()
-    is_whole = set(logged).issuperset(repo.history.former_tips(tracking_ref))
-    return is_whole and _first_reason(repo, tracking_ref) == "update by push"
-
-
-def _first_reason(repo: Repository, ref: str) -> str:
-    """Return the message of the oldest entry in a ref's reflog."""
-    log = repo.git.attempt("log", "-g", "--no-show-signature", "--format=%gs", ref, "--")
-    return next(reversed(log.stdout.splitlines()), "")
+    reflogs = Reflogs(repo, branches)
+    starts = {ref: reflogs.first_reason(ref).partition(CREATED)[2] for ref in branches}
+    # The oldest switch to each branch comes last, and so wins.
+    switches = (reason for _, reason in (_reflog(repo) if "HEAD" in starts.values() else ()))
+    moves = (reason.removeprefix(_SWITCH).rpartition(" to ") for reason in switches)
+    came_from = {f"refs/heads/{new}": old for old, _, new in moves}
+    prefix = re.compile(rf"^(refs/heads/|(refs/remotes/)?{re.escape(remote)}/)")
+    return {
+        ref: name
+        for ref, start in starts.items()
+        if (name := prefix.sub("", came_from.get(ref, "") if start == "HEAD" else start))
+    }
 
 
 def remote_head(repo: Repository, remote: str) -> str | None:
@@ -176,57 +167,94 @@ def existing(repo: Repository, refs: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(filter(None, map(repo.objects.tip_of, refs))))
 
 
-def used_elsewhere(repo: Repository, branch: str) -> Refused | None:
-    """Return the refusal to move a branch that another worktree uses, or None if none does."""
-    if not (repo.common_dir / "worktrees").exists():
-        return None
-    for record in repo.git.run("worktree", "list", "--porcelain", "-z").split("\0\0"):
-        first, *fields = record.split("\0")
-        folder = first.removeprefix("worktree ")
-        if f"branch {branch}" in fields and not _is_here(repo, folder):
-            is_gone = any(field.startswith("prunable") for field in fields)
+class OtherWorktrees:
+    """The branches that the clone's other worktrees use. They are read once, when first needed."""
+
+    def __init__(self, repo: Repository) -> None:
+        self._repo = repo
+
+    def refusal(self, branch: str) -> Refused | None:
+        """Return the refusal to move a branch that another worktree uses, or None if none does."""
+        name = branch_name(branch)
+        if fields := self._checked_out.get(branch):
+            folder = fields["worktree"]
             return Refused(
-                f"the branch {branch_name(branch)} is checked out in {folder}",
+                f"the branch {name} is checked out in {folder}",
                 hint="That worktree is gone. Run `git worktree prune`, and try again."
-                if is_gone
+                if "prunable" in fields
                 else f"Run `git -C {shlex.quote(folder)} switch --detach`, and try again.",
             )
-    for head, there in visits_elsewhere(repo).items():
-        if there.branch == branch:
-            folder = shlex.quote(str(_folder_of(repo, head)))
+        if branch in self._visited:
+            folder = shlex.quote(self._visited[branch])
             return Refused(
-                f"the worktree {folder} stands on a change of the branch {branch_name(branch)}",
+                f"the worktree {folder} stands on a change of the branch {name}",
                 hint=f"Run the command there, or run `git -C {folder} switch --detach` first.",
             )
-    if branch in repo.being_rebased():
-        return Refused(
-            f"another worktree is rebasing the branch {branch_name(branch)}",
-            hint="Finish that rebase or abort it, and try again. `git worktree list` shows where.",
+        if self._exist and branch in self._being_rebased:
+            return Refused(
+                f"another worktree is rebasing the branch {name}",
+                hint="Finish that rebase or abort it, and try again. "
+                "`git worktree list` shows where.",
+            )
+        return None
+
+    def why_not_free(self, branch: str) -> str | None:
+        """Return why a branch other than ours must not be moved now, as a clause, or None."""
+        if refusal := self.refusal(branch):
+            return refusal.message
+        is_stopped = branch in self._being_rewritten
+        return "a rewrite of it has stopped at a conflict" if is_stopped else None
+
+    def command_to_reach(self, name: str) -> str:
+        """Return the command that takes the user to a local branch, given by its short name.
+
+        git refuses to switch to a branch that another worktree uses, so for that one it is `cd`.
+        """
+        ref = f"refs/heads/{name}"
+        if folder := self._checked_out.get(ref, {}).get("worktree") or self._visited.get(ref):
+            return f"cd {shlex.quote(folder)}"
+        return f"{self._repo.frontend.switch_command} {shlex.quote(name)}"
+
+    @cached_property
+    def _exist(self) -> bool:
+        return (self._repo.common_dir / "worktrees").exists()
+
+    @cached_property
+    def _checked_out(self) -> dict[str, dict[str, str]]:
+        """The fields that `git worktree list` has for each other worktree, by its branch."""
+        repo = self._repo
+        listing = repo.git.run("worktree", "list", "--porcelain", "-z") if self._exist else ""
+        records = (
+            dict(field.partition(" ")[::2] for field in record.split("\0"))
+            for record in reversed(listing.split("\0\0"))
         )
-    return None
+        return {
+            r["branch"]: r for r in records if "branch" in r and not _is_here(repo, r["worktree"])
+        }
+
+    @cached_property
+    def _visited(self) -> dict[str, str]:
+        """The folder of each other worktree that stands on a lower change, by its branch."""
+        visits = reversed(visits_elsewhere(self._repo).items())
+        return {there.branch or "": str(_folder_of(self._repo, head)) for head, there in visits}
+
+    @cached_property
+    def _being_rebased(self) -> set[str]:
+        return self._repo.being_rebased()
+
+    @cached_property
+    def _being_rewritten(self) -> set[str]:
+        return self._repo.being_rewritten()
+
+
+def used_elsewhere(repo: Repository, branch: str) -> Refused | None:
+    """Return the refusal to move a branch that another worktree uses now, or None if none does."""
+    return OtherWorktrees(repo).refusal(branch)
 
 
 def command_to_reach(repo: Repository, name: str) -> str:
-    """Return the command that takes the user to a local branch, given by its short name.
-
-    git refuses to switch to a branch that another worktree uses, so for that one it is `cd`.
-    """
-    folders = (folder for folder, ref in _branches_in_use(repo) if ref == f"refs/heads/{name}")
-    if folder := next(folders, None):
-        return f"cd {shlex.quote(folder)}"
-    return f"{repo.frontend.switch_command} {shlex.quote(name)}"
-
-
-def _branches_in_use(repo: Repository) -> Iterator[tuple[str, str | None]]:
-    """Yield the folder of each other worktree, with the branch that it is on or stands in."""
-    if not (repo.common_dir / "worktrees").exists():
-        return
-    for record in repo.git.run("worktree", "list", "--porcelain", "-z").split("\0\0"):
-        fields = dict(field.partition(" ")[::2] for field in record.split("\0"))
-        if "branch" in fields and not _is_here(repo, fields["worktree"]):
-            yield fields["worktree"], fields["branch"]
-    for head, there in visits_elsewhere(repo).items():
-        yield str(_folder_of(repo, head)), there.branch
+    """Return the command that takes the user to one local branch, given by its short name."""
+    return OtherWorktrees(repo).command_to_reach(name)
 
 
 def visits_elsewhere(repo: Repository) -> dict[str, Position]:
@@ -352,7 +380,7 @@ def branch_pasts(repo: Repository) -> dict[str, BranchPast]:
         ref: BranchPast(
             {ref, *(reason.split(" ")[2] for _, reason in log if reason.startswith(_RENAMED))},
             {sha for sha, _ in log},
-            is_whole=log[-1][1].startswith(_CREATED),
+            is_whole=log[-1][1].startswith(CREATED),
         )
         for ref, log in entries.items()
     }

@@ -1,42 +1,107 @@
-"""Questions about ancestry, asked of git in bulk."""
+"""Questions about ancestry, asked of git in bulk.
 
+What git says about commit ids cannot change, unless a shallow clone is deepened, and so is asked
+only once. What it says about refs is never remembered here.
+"""
+
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from functools import lru_cache
+from pathlib import Path
 
 from stacktool.git.objects import Objects
-from stacktool.git.runner import Git, GitFailed
-from stacktool.stack.commits import Commit
+from stacktool.git.runner import Git, GitFailed, Outcome
+from stacktool.stack.commits import Commit, is_id
 from stacktool.stack.graph import Graph
+from stacktool.values import Value, field
+
+# A Windows command line holds about 500 ids of SHA-256.
+_MAX_ARGUMENTS = 400
+
+
+class _Walk(Value, frozen=True):
+    """What is known so far of the commits above some excluded ones, such as trunk's tip."""
+
+    parents: dict[str, list[str]] = field(default_factory=dict)
+    """The parents of each commit that the excluded ones do not reach."""
+    asked: set[str] = field(default_factory=set)
+    """The commits whose history has been walked. Those that `parents` lacks are excluded."""
+    counts: dict[str, int] = field(default_factory=dict)
+    """With one excluded commit, how many commits of its history each of some others lacks."""
 
 
 class History:
     """Answers questions about the commits of one repository."""
 
-    def __init__(self, git: Git, objects: Objects) -> None:
+    def __init__(self, git: Git, objects: Objects, shallow: Path) -> None:
+        """`shallow` is the file in which git lists where a shallow clone's history is cut off."""
         self._git = git
         self._objects = objects
+        self._shallow = shallow
         # A landing reads its stack at every step, and little of the history differs each time.
         self._related: dict[str, frozenset[str]] = {}
         self.search = lru_cache(maxsize=4)(self._search)
+        self._walks = lru_cache(maxsize=32)(lambda exclude, cuts: _Walk())
+        self._merge_bases = lru_cache(maxsize=1024)(lambda args, cuts: self._run_merge_base(args))
 
     def between(self, exclude: Iterable[str], tips: Iterable[str]) -> list[str]:
-        """Return the commits that `tips` reach and `exclude` does not, parents first."""
-        return self._list([*tips, *(f"^{sha}" for sha in exclude)], "--topo-order", "--reverse")
+        """Return the commits that the ids `tips` reach and `exclude` does not, parents first."""
+        return list(self.parents(exclude, tips))
 
     def parents(self, exclude: Iterable[str], tips: Iterable[str]) -> dict[str, list[str]]:
-        """Return the parents of each commit that `tips` reach and `exclude` does not."""
-        lines = self._list([*tips, *(f"^{sha}" for sha in exclude)], "--parents")
-        return {sha: parents for sha, *parents in map(str.split, lines)}
+        """Return the parents of each commit that the ids `tips` reach and `exclude` does not.
+
+        Parents come before their children. After one call for many tips, a call for any of their
+        commits with the same `exclude` starts no process.
+        """
+        exclude, tips = frozenset(exclude), sorted(tips)
+        walk = self._walk(exclude)
+        if new := set(tips).difference(exclude, walk.asked):
+            assert all(map(is_id, new)), new
+            lines = self._list([*new, *(f"^{sha}" for sha in exclude)], "--parents")
+            for sha, *parents in map(str.split, lines):
+                walk.parents[sha] = parents
+                walk.asked.update(parents)
+            walk.asked.update(new)
+        found: dict[str, list[str]] = {}
+        while tips:
+            due = [
+                p for p in walk.parents.get(tips[-1], ()) if p in walk.parents and p not in found
+            ]
+            if due:
+                tips.append(due[0])
+            elif (sha := tips.pop()) in walk.parents:
+                found[sha] = walk.parents[sha]
+        return found
+
+    def behind(self, tip: str, shas: Iterable[str]) -> dict[str, int]:
+        """Return for each of the ids `shas` how many commits `tip` has that it lacks.
+
+        After one call for many commits, a call for any of them starts no process.
+        """
+        shas, counts = set(shas), self._walk(frozenset([tip])).counts
+        if new := sorted(shas - counts.keys()):
+            root = self.merge_base(*new)
+            exclude = [root] if root else []
+            parents, wanted = self.parents(exclude, [tip, *new]), self.parents(exclude, [tip])
+            # Each of the new commits is one bit, which it hands down to all its ancestors.
+            holders = defaultdict(int, {sha: 1 << at for at, sha in enumerate(new)})
+            for sha in reversed(parents):
+                for parent in parents[sha]:
+                    holders[parent] |= holders[sha]
+            groups = Counter(holders[sha] for sha in wanted).items()
+            for at, sha in enumerate(new):
+                counts[sha] = sum(size for bits, size in groups if not bits >> at & 1)
+        return {sha: counts[sha] for sha in shas}
 
     def commits(self, exclude: str, tip: str) -> list[Commit]:
         """Return the commits of the range `exclude..tip`, parents first."""
         return [self._objects.commit(sha) for sha in self.between([exclude], [tip])]
 
     def is_ancestor(self, ancestor: str, tip: str) -> bool:
-        outcome = self._git.attempt("merge-base", "--is-ancestor", ancestor, tip)
-        if outcome.status > 1:
-            raise GitFailed("merge-base", outcome)
-        return outcome.status == 0
+        """Return whether `ancestor` is `tip` or in its history."""
+        return ancestor == tip or not self._ask_merge_base("--is-ancestor", ancestor, tip).status
 
     def outside(self, tip: str, shas: Iterable[str]) -> set[str]:
         """Return those of `shas` that `tip` does not reach, or that the clone lacks."""
@@ -44,13 +109,6 @@ class History:
         missing = self._objects.missing(shas)
         present = shas - missing
         return missing | (present and present.intersection(self.between([tip], present)))
-
-    def former_tips(self, ref: str) -> list[str]:
-        """Return the commits that a ref has pointed at, by its reflog, newest first."""
-        tips = self._git.attempt("rev-list", "--walk-reflogs", ref, "--").stdout.split()
-        # A clone logs nothing, so its tip is only the old value of the oldest entry.
-        first = f"{ref}@{{{len(tips)}}}" if tips else ref
-        return [*tips, *self._git.attempt("rev-parse", "--verify", "--quiet", first).stdout.split()]
 
     def lookalikes(self, trunk: str, tip: str) -> list[str]:
         """Return the commits of `trunk...tip` whose `git patch-id` is also on the other side."""
@@ -84,7 +142,14 @@ class History:
 
     def merge_base(self, *tips: str) -> str | None:
         """Return the best common ancestor of all these commits, or None if they have none."""
-        return self._git.attempt("merge-base", "--octopus", *tips).stdout.strip() or None
+        if len(set(tips)) == 1 and not self._objects.missing(tips):
+            return tips[0]
+        with suppress(GitFailed):
+            if len(tips) <= _MAX_ARGUMENTS:
+                return self._ask_merge_base("--octopus", *tips).stdout.strip() or None
+            first = self.merge_base(*tips[:_MAX_ARGUMENTS])
+            return first and self.merge_base(first, *tips[_MAX_ARGUMENTS:])
+        return None
 
     def _search(self, tip: str, patterns: tuple[str, ...], since: str | None) -> Sequence[Commit]:
         """Return the commits of `since..tip` whose message fits a pattern, newest first.
@@ -136,6 +201,28 @@ class History:
                 related[sha] = reached[sha]
                 reached[sha] |= {sha}
         return related
+
+    def _walk(self, exclude: frozenset[str]) -> _Walk:
+        """Return what is remembered of the commits above these, which is nothing above a ref."""
+        return self._walks(exclude, self._cuts()) if all(map(is_id, exclude)) else _Walk()
+
+    def _ask_merge_base(self, option: str, *commits: str) -> Outcome:
+        """Return the outcome of `git merge-base`, which is remembered if it is about ids alone."""
+        args, are_ids = (option, *commits), all(map(is_id, commits))
+        return self._merge_bases(args, self._cuts()) if are_ids else self._run_merge_base(args)
+
+    def _run_merge_base(self, args: Sequence[str]) -> Outcome:
+        """Run `git merge-base`, and raise if it fails, as it does for a commit that is missing."""
+        outcome = self._git.attempt("merge-base", *args)
+        if outcome.status not in (0, 1):
+            raise GitFailed("merge-base", outcome)
+        return outcome
+
+    def _cuts(self) -> bytes:
+        """Return the list of commits at which this clone's history is cut off, if it is shallow."""
+        with suppress(FileNotFoundError):
+            return self._shallow.read_bytes()
+        return b""
 
     def _list(self, revisions: Sequence[str], *options: str) -> list[str]:
         """Run `git rev-list` on these revisions, and return its lines."""

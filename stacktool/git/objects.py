@@ -6,20 +6,22 @@ Writing an object changes nothing that anyone can see, so even a dry run may do 
 import os
 import re
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
 
 from stacktool.errors import StacktoolError, UsageError
 from stacktool.git.config import Config
+from stacktool.git.conversation import Conversation
 from stacktool.git.isolation import as_options, isolated
-from stacktool.git.runner import Conversation, Git, GitFailed, Outcome
+from stacktool.git.runner import Git, GitFailed, Outcome
 from stacktool.git.trees import Trees
-from stacktool.stack.commits import Commit, Identity, encode
+from stacktool.stack.commits import Commit, Identity, decode, encode, is_id
 from stacktool.values import Value, replace
 
 _SCRATCH_AUTHOR = Identity("stacktool", "stacktool@localhost", "1 +0000")
+_MAX_CONVERSATIONS = 8
 
 
 class Conflict(Value, frozen=True):
@@ -45,16 +47,17 @@ class Objects:
         self._present: set[str] = set()
         self._merges: dict[tuple[str, str, str], str | Conflict] = {}
         self._made: dict[Commit, str] = {}
-        self._writers: dict[str, Conversation] = {}
+        self._reader = Conversation(git, ["cat-file", "--batch-command"])
+        self._conversations: dict[tuple[str, ...], Conversation] = {}
         self.trees = Trees(self.read, self._write)
         self._resources = ExitStack()
 
     def close(self) -> None:
         """End the long-lived git processes. The next read or write starts new ones."""
+        for conversation in (self._reader, *self._conversations.values()):
+            conversation.close()
         self._resources.close()
-        self._writers.clear()
-        for name in ("_reader", "_scratch_file"):
-            vars(self).pop(name, None)
+        vars(self).pop("_scratch_file", None)
 
     def commit(self, sha: str) -> Commit:
         """Return the commit with this id, or raise if the clone lacks it."""
@@ -98,11 +101,13 @@ class Objects:
     def missing(self, shas: Iterable[str]) -> set[str]:
         """Return those of these commits that the clone lacks."""
         unknown = set(shas) - self._commits.keys() - self._present
-        if not unknown:
-            return unknown
-        # `--missing` stops a partial clone from fetching them, one by one, to answer.
-        listing = ("rev-list", "--no-walk", "--missing=allow-any", "--ignore-missing", "--stdin")
-        self._present.update(self._git.run(*listing, stdin="\n".join(unknown) + "\n").split())
+        if unknown and self._is_partial:
+            # `git cat-file` would fetch them, one by one, to answer.
+            options = ("--no-walk", "--missing=allow-any", "--ignore-missing", "--stdin")
+            listed = self._git.run("rev-list", *options, stdin="\n".join(unknown) + "\n")
+            self._present.update(listed.split())
+        else:
+            self._present.update(s for s in unknown if is_id(s) and self._info(s)[1] == "commit")
         return unknown - self._present
 
     @cached_property
@@ -226,8 +231,34 @@ class Objects:
         """Run `git diff-tree -z` on two commits or trees, and return the fields that it prints."""
         # `git diff-tree` would read the whole index, and has no use for it.
         no_index = {"GIT_INDEX_FILE": str(self._folder / "no-index")}
-        command = ("diff-tree", "-r", "-z", "--no-renames", *options, old, new)
-        return self._git.run(*command, env=no_index).split("\0")[:-1]
+        lines = self.diff(old, new, ["-r", "-z", "--no-renames", *options], env=no_index)
+        return decode(b"".join(lines)).split("\0")[:-1]
+
+    def diff(
+        self,
+        old: str,
+        new: str,
+        options: Sequence[str],
+        *,
+        settings: Sequence[str] = (),
+        env: Mapping[str, str] | None = None,
+    ) -> Iterator[bytes]:
+        """Yield the lines that `git diff-tree` prints for two commits or trees.
+
+        All diffs with the same options share one process. `settings` are git's, as `key=value`.
+        """
+        trees = " ".join(self._info(f"{name}^{{tree}}")[0] or name for name in (old, new))
+        # git repeats a line that names no object, which marks the end of the diff.
+        end = f"end-{os.urandom(16).hex()}"
+        command = (*as_options(*settings), "diff-tree", "--stdin", *options)
+        with self._conversation(command, env).asking(f"{trees}\n{end}") as answer:
+            if answer.line() != encode(f"{trees}\n"):
+                raise GitFailed("diff-tree", Outcome(1, "", f"cannot read {old} or {new}"))
+            mark = encode(f"{end}\n")
+            while not (line := answer.line()).endswith(mark):
+                yield line
+        if rest := line.removesuffix(mark):
+            yield rest
 
     def _merge(self, base: str, ours: str, theirs: str, *settings: str) -> str | Conflict:
         """Have `git merge-tree` merge three trees, with no settings but `settings`."""
@@ -256,7 +287,7 @@ class Objects:
         The isolated repository in which the real merge runs cannot fetch anything.
         """
         config = self._config
-        if any(re.fullmatch(r"remote\..+\.promisor|extensions\.partialclone", k) for k in config):
+        if self._is_partial:
             drivers = (f"{key}=true" for key in config if re.fullmatch(r"merge\..+\.driver", key))
             renames = ("merge.renames=true", "merge.directoryRenames=conflict")
             outcome = self._git.attempt(*as_options(*renames, *drivers), *merge)
@@ -269,24 +300,28 @@ class Objects:
 
     def read(self, name: str, kind: str) -> bytes | None:
         """Return an object's bytes, or None unless it is of that kind, such as `blob`."""
-        _, found, data = self._ask(name)
+        with self._reader.asking(f"contents {name}") as answer:
+            sha, found, size = _header(decode(answer.line()[:-1]))
+            if not sha:
+                return None
+            data = answer.read(size)
+            answer.line()
         return data if found == kind else None
 
-    def tip_of(self, ref: str) -> str | None:
-        """Return the commit that a ref points at, or None. This is faster than
-        `Repository.resolve`.
+    def size(self, name: str) -> int:
+        """Return an object's size in bytes without reading it, or 0 if there is no such object."""
+        return self._info(name)[2]
 
-        It takes only full ref names, since a revision that a user types could end `git cat-file`.
+    def tip_of(self, name: str) -> str | None:
+        """Return the commit that a ref points at now, or that an id names. None if there is none.
+
+        A revision such as `main@{9}` could end `git cat-file`, and is for `Repository.resolve`.
         """
-        sha, kind, _ = self._ask(ref)
-        return sha if kind == "commit" else None
+        return self._info(f"{name}^{{commit}}")[0] or None
 
-    def _ask(self, name: str) -> tuple[str, str, bytes]:
-        """Return an object's id, kind and bytes, which are all empty if there is no such object."""
-        header = self._reader.ask(name).rsplit(" ", 2)
-        if not header[-1].isdecimal():
-            return "", "", b""
-        return header[0], header[1], self._reader.read(int(header[2]) + 1)[:-1]
+    def _info(self, name: str) -> tuple[str, str, int]:
+        """Return an object's id, kind and size, which are all empty if there is no such object."""
+        return _header(self._reader.ask(f"info {name}"))
 
     def _commit(self, draft: Commit) -> str:
         """Write a commit with the user as its committer, signed if git's settings ask for that."""
@@ -307,14 +342,13 @@ class Objects:
 
     def _write(self, kind: str, data: bytes) -> str:
         """Store `data` as an object of that kind, and return its id."""
-        if kind not in self._writers:
-            options = ("-w", "-t", kind, "--no-filters", "--stdin-paths")
-            writer = self._git.converse("hash-object", *options)
-            self._writers[kind] = self._resources.enter_context(writer)
+        writer = self._conversation(
+            ("hash-object", "-w", "-t", kind, "--no-filters", "--stdin-paths")
+        )
         # ext4 sends a file to the disk at once if it was written over.
         self._scratch_file.unlink(missing_ok=True)
         self._scratch_file.write_bytes(data)
-        return self._writers[kind].ask(str(self._scratch_file))
+        return writer.ask(str(self._scratch_file))
 
     def _sign(self, draft: Commit) -> str:
         """Have git write and sign a commit, and return its id."""
@@ -356,13 +390,33 @@ class Objects:
                 outcome = repository.attempt(*amend, stdin=draft.message, env=committer)
             return outcome if outcome.status else repository.attempt("rev-parse", "HEAD")
 
+    def _conversation(
+        self, command: tuple[str, ...], env: Mapping[str, str] | None = None
+    ) -> Conversation:
+        """Return the long-lived git for a command. Of too many, the longest unused one is ended."""
+        running = self._conversations
+        found = (
+            running.pop(command) if command in running else Conversation(self._git, command, env)
+        )
+        running[command] = found
+        if len(running) > _MAX_CONVERSATIONS:
+            running.pop(next(iter(running))).close()
+        return found
+
     @cached_property
-    def _reader(self) -> Conversation:
-        """The long-lived `git cat-file` that reads objects."""
-        return self._resources.enter_context(self._git.converse("cat-file", "--batch"))
+    def _is_partial(self) -> bool:
+        """Whether this is a partial clone, in which git fetches any object that it misses."""
+        pattern = r"remote\..+\.promisor|extensions\.partialclone"
+        return any(re.fullmatch(pattern, key) for key in self._config)
 
     @cached_property
     def _scratch_file(self) -> Path:
         """The temporary file through which data reaches `git hash-object`."""
         folder = self._resources.enter_context(tempfile.TemporaryDirectory(prefix="stacktool-"))
         return Path(folder, "object")
+
+
+def _header(line: str) -> tuple[str, str, int]:
+    """Parse the id, kind and size in an answer of `git cat-file`. All are empty for "missing"."""
+    fields = line.rsplit(" ", 2)
+    return (fields[0], fields[1], int(fields[2])) if fields[-1].isdecimal() else ("", "", 0)

@@ -1,6 +1,7 @@
 """A clone: where it is, its refs, and the parts that read its objects and its history."""
 
 import os
+import re
 from collections.abc import Iterable, Mapping
 from copy import copy
 from pathlib import Path
@@ -77,7 +78,7 @@ class Repository:
         self.has_working_tree = has_files == "true" and not owns_commits
         """Whether there are files that git may write. Under jj, those are jj's to write."""
         self.objects = Objects(self.git, self.config, Path(objects), writes_copies=owns_commits)
-        self.history = History(self.git, self.objects)
+        self.history = History(self.git, self.objects, self.common_dir / "shallow")
         self.index = Index(self.git_dir)
         self.locks = Locks(self.git_dir, self.common_dir, self.root, progress)
         self.overwritten = Overwritten(self.git, self.objects, self.root, self.git_dir, progress)
@@ -107,6 +108,8 @@ class Repository:
     def resolve(self, revision: str) -> str | None:
         """Return the id of the commit that `revision` names, or None if it names none."""
         revision = self.frontend.to_git_revision(revision)
+        if re.fullmatch(r"[\w./-]*", revision):
+            return self.objects.tip_of(revision)
         options = ("--verify", "--quiet", "--end-of-options")
         found = self.git.attempt("rev-parse", *options, f"{revision}^{{commit}}")
         return None if found.status else found.stdout.strip()

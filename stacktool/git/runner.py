@@ -9,7 +9,7 @@ import shlex
 import shutil
 import subprocess
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from subprocess import PIPE, Popen
 from threading import Thread
@@ -48,30 +48,6 @@ class GitFailed(StacktoolError):
         self.outcome = outcome
 
 
-class Conversation:
-    """A long-lived git process that answers line by line, at a tenth of the cost of a new one."""
-
-    def __init__(self, command: str, process: Popen[bytes]) -> None:
-        assert process.stdin and process.stdout
-        self._command = command
-        self._process = process
-        self._questions, self._answers = process.stdin, process.stdout
-
-    def ask(self, line: str) -> str:
-        """Send one line to git, and return the line that it answers with."""
-        with suppress(OSError):
-            self._questions.write(encode(line) + b"\n")
-            self._questions.flush()
-            if answer := self._answers.readline():
-                return decode(answer).removesuffix("\n")
-        assert self._process.stderr
-        raise GitFailed(self._command, Outcome(1, "", decode(self._process.stderr.read())))
-
-    def read(self, size: int) -> bytes:
-        """Read the bytes that follow an answer, such as the content of an object."""
-        return self._answers.read(size)
-
-
 class Git:
     """Runs git commands in one folder."""
 
@@ -101,7 +77,7 @@ class Git:
         """Run git and return its stdout, less the last newline. Raise `GitFailed` if it fails."""
         outcome = self.attempt(*args, stdin=stdin, env=env)
         if outcome.status:
-            raise GitFailed(_subcommand(args), outcome)
+            raise GitFailed(subcommand(args), outcome)
         return outcome.stdout.removesuffix("\n")
 
     def attempt(self, *args: str, stdin: str = "", env: Mapping[str, str] | None = None) -> Outcome:
@@ -137,15 +113,6 @@ class Git:
     def version(self) -> str:
         """git's version, such as `2.43.0` or `2.39.3 (Apple Git-146)`."""
         return self.run("version").removeprefix("git version ")
-
-    @contextmanager
-    def converse(self, *args: str) -> Iterator[Conversation]:
-        """Keep a git command running inside the block, to ask it one question after another."""
-        with self.start(args, None) as process:
-            try:
-                yield Conversation(_subcommand(args), process)
-            finally:
-                process.communicate()
 
     def run_on_terminal(self, *args: str, stdout: IO[str] | None) -> int:
         """Have git start the user's editor on their terminal, and return its exit status.
@@ -188,6 +155,6 @@ def _locale() -> dict[str, str]:
     return {"LC_ALL": "", "LANGUAGE": "C", "LC_MESSAGES": "C", "LC_CTYPE": characters}
 
 
-def _subcommand(args: tuple[str, ...]) -> str:
+def subcommand(args: Sequence[str]) -> str:
     """The name of the git command in `args`, after any options that come before it."""
     return next(arg for arg in args if not arg.startswith("-") and "=" not in arg)

@@ -159,6 +159,14 @@ class Transport:
                 raise
         return not self._repo.objects.missing(shas)
 
+    def gone(self, shas: Iterable[str]) -> set[str]:
+        """Fetch those of these commits that the server still has, and return the others."""
+        missing = self._repo.objects.missing(shas)
+        if len(missing) > 1 and self.can_get(sorted(missing)):
+            return set()
+        # One commit that is gone fails the fetch of all.
+        return {sha for sha in sorted(missing) if not self.can_get([sha])}
+
     def graph(self, tips: Iterable[str], trunk: str) -> Graph:
         """Return the graph of `tips` above `trunk`. A shallow clone is deepened until they meet."""
         tips = set(tips)
@@ -173,6 +181,13 @@ class Transport:
         """Ask the remote where these full ref names point. Refs that it lacks are left out."""
         listing = self._retrying("ls-remote", ["--", self.name, *refs])
         return {ref: sha for sha, ref in map(str.split, listing.stdout.splitlines())}
+
+    def branch_tips(self) -> dict[str, str]:
+        """Ask the remote where each of its branches points, and return the tips by name."""
+        rows = map(
+            str.split, self._retrying("ls-remote", ["--heads", "--", self.name]).stdout.splitlines()
+        )
+        return {ref.removeprefix("refs/heads/"): sha for sha, ref in rows}
 
     def prepare(self, updates: Sequence[Update]) -> None:
         """Run the pre-push hook, and upload large files, for updates that have not had that yet.
@@ -478,6 +493,9 @@ def _explain(outcome: Outcome) -> StacktoolError:
 
 def remote_url(repo: Repository, remote: str) -> str:
     """Return a remote's URL as git would use it, after `insteadOf`. Refuse an unknown remote."""
+    urls = repo.config.every(f"remote.{remote}.url")
+    if len(urls) == 1 and urls[0] and not any(key.endswith(".insteadof") for key in repo.config):
+        return urls[0]
     found = repo.git.attempt("remote", "get-url", "--", remote)
     if found.status:
         raise UsageError(

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from stacktool.git.objects import Conflict
 from stacktool.read.landed import holds
-from stacktool.read.purged import why_purged
+from stacktool.read.purged import TrunkPast, why_purged
 from stacktool.stack.locating import pull_from
 from stacktool.stack.model import Stack, Submitted
 from stacktool.stack.revisions import with_tree
@@ -13,7 +13,7 @@ from stacktool.values import replace
 from stacktool.workspace.context import Context
 
 
-def with_bases_checked(context: Context, stack: Stack) -> Stack:
+def with_bases_checked(context: Context, stack: Stack, past: TrunkPast) -> Stack:
     """Return `stack` with a `base_problem` on each change whose base cannot be trusted.
 
     Only the changes that a landing would land or restack are checked.
@@ -27,7 +27,7 @@ def with_bases_checked(context: Context, stack: Stack) -> Stack:
     def problem(change: Submitted) -> str | None:
         """Return why the base of `change` cannot be trusted, or None if it can."""
         found = _foreign_content(context, stack, change)
-        return found or (why_purged(context, stack, change) if change.pull.is_open else None)
+        return found or (why_purged(past, stack, change) if change.pull.is_open else None)
 
     unchecked = (c for c in (*stack.path, *stack.rest) if not (c.landed or c.base_problem))
     return stack.with_remotes([replace(c, base_problem=problem(c)) for c in unchecked])

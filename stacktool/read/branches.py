@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from stacktool.git.repository import Repository
 from stacktool.read.offline import number_in
-from stacktool.read.trunk_candidates import trunk_tips
+from stacktool.read.trunk_candidates import RemoteBranches
 from stacktool.stack.links import read_links
 from stacktool.stack.model import MAX_CHANGES, Change, Stack
 from stacktool.stack.revisions import is_generated
@@ -38,11 +38,12 @@ def read_branches(
     The branch `own` counts as a stack even if it has been pushed as an ordinary branch.
     """
     tips = repo.branches() if tips is None else tips
-    trunks = trunk_tips(repo, memory)
+    remote = RemoteBranches(repo, memory)
+    trunks = remote.trunk_tips
     usual = trunks[0] if len(trunks) > 1 else None
     found = LocalBranches({}, {}, trunks, usual)
     parents = repo.history.parents(found.trunks, tips.values()) if found.trunks else {}
-    pushed = _pushed_as_ordinary(repo, parents, found.trunks)
+    pushed = _pushed_as_ordinary(repo, parents, trunks, remote)
     for ref, tip in tips.items():
         shas: list[str] = []
         merge_base = tip
@@ -74,9 +75,10 @@ def stack_of(repo: Repository, shas: Iterable[str], tip: str) -> Stack:
     return Stack(tuple(map(Change, commits, read_links(commits, number_in))), tip=tip)
 
 
-def _pushed_as_ordinary(repo: Repository, shas: Iterable[str], trunks: Iterable[str]) -> set[str]:
+def _pushed_as_ordinary(
+    repo: Repository, shas: Iterable[str], trunks: Iterable[str], remote: RemoteBranches
+) -> set[str]:
     """Return those of the commits `shas` that an ordinary branch of some remote has."""
-    if not (shas := set(shas)):
-        return set()
-    remote = (sha for name, sha in repo.history.remote_tips().items() if not Slot.of(name))
-    return shas.difference(repo.history.between([*trunks, *remote], shas))
+    shas = set(shas)
+    pushed = (sha for name, sha in remote.of_all_remotes.items() if not Slot.of(name))
+    return shas.difference(repo.history.between([*trunks, *pushed], shas))

@@ -6,11 +6,12 @@ from functools import partial
 from stacktool.errors import Refused
 from stacktool.forge.protocol import Query
 from stacktool.read.offline import numbers_in
-from stacktool.read.pairing import with_commits
+from stacktool.read.pairing import each_with_commits
 from stacktool.read.queries import asking_for_verdicts
 from stacktool.read.reader import Reader, Wanted
 from stacktool.read.remote import read_linked_stacks
 from stacktool.read.trunk import TrunkFinder
+from stacktool.read.trunk_candidates import RemoteBranches
 from stacktool.read.trunk_evidence import (
     read_trunk_evidence,
     read_trunk_evidence_for_each,
@@ -86,7 +87,10 @@ def read_local_stacks(
     Also return an empty stack on the usual trunk, whose view has the pull requests from `heads`.
     """
     places = [Position(ref, stack.tip or "") for ref, stack in branches.items()]
-    evidence = dict(zip(branches, read_trunk_evidence_for_each(context, places), strict=True))
+    remote = RemoteBranches(context.repo, context.memory)
+    evidence = dict(
+        zip(branches, read_trunk_evidence_for_each(context, remote, places), strict=True)
+    )
 
     def read_on(presumed: str | None, refs: Sequence[str]) -> tuple[dict[str, Stack], Stack]:
         """Read the branches `refs`, and an empty stack, presuming that trunk for all of them."""
@@ -99,8 +103,8 @@ def read_local_stacks(
             heads=() if presumed else heads,
             verdicts=verdicts,
         )
-        pairs = zip(refs, stacks, strict=True)
-        return {ref: with_commits(context, s, branches[ref].tip) for ref, s in pairs}, empty
+        stacks = each_with_commits(context, stacks, [branches[ref].tip for ref in refs])
+        return dict(zip(refs, stacks, strict=True)), empty
 
     def read_one(ref: str, presumed: str) -> Stack:
         """Read the branch `ref` again, on another presumed trunk."""

@@ -6,16 +6,11 @@ from shlex import quote
 from stacktool.errors import Refused, UsageError
 from stacktool.forge.urls import split_pull_url
 from stacktool.git import heads
+from stacktool.git.reflogs import former_tips
 from stacktool.git.repository import Repository
-from stacktool.read.trunk_candidates import (
-    find_candidates,
-    known_trunks,
-    remote_branches,
-    trunk_tips,
-    usual_trunk,
-)
+from stacktool.read.trunk_candidates import RemoteBranches, known_trunks
 from stacktool.stack.commits import Commit
-from stacktool.stack.links import NumberOf, read_links, read_source
+from stacktool.stack.links import NumberOf, link_url, read_links, read_source
 from stacktool.stack.model import MAX_CHANGES, Change, Stack
 from stacktool.stack.rewrites import Position, check_straight
 from stacktool.stack.trunk_evidence import weigh
@@ -47,7 +42,7 @@ def read_commits(repo: Repository, top: str, trunks: Iterable[str], number_of: N
 
 def never_on_trunk(repo: Repository, memory: Memory, stack: Stack) -> list[Change]:
     """Return the stack's changes, less those that the reflogs show to have once been on trunk."""
-    former = [tip for ref in known_trunks(repo, memory) for tip in repo.history.former_tips(ref)]
+    former = former_tips(repo, *known_trunks(repo, memory))
     own = repo.history.between(former, [stack.commits[-1].sha])
     return [change for change in stack.local if change.commit.sha in own]
 
@@ -58,12 +53,13 @@ def read_offline_stack(repo: Repository, memory: Memory, start: Position) -> Sta
     Refuse if there are none, too many, or a merge among them.
     """
     settings = read_settings(repo.config)
-    branches, found = remote_branches(repo), find_candidates(repo, memory, start)
+    remote = RemoteBranches(repo, memory)
+    branches, [found] = remote.tips, remote.candidates([start])
     # Without the server a branch in doubt counts as a trunk, so that its commits stay as they are.
     unsure = [branches[one.name] for one in found if one.role != "topic"]
     tracked = None if settings.trunk else heads.upstream(repo, start.branch, settings.remote)
     pushed = [branches[tracked]] if tracked and tracked in branches else []
-    trunks = trunk_tips(repo, memory) or pushed
+    trunks = remote.trunk_tips or pushed
     if not trunks:
         raise UsageError(
             f"this clone does not know which branch of {settings.remote} is trunk",
@@ -97,11 +93,24 @@ def _count_published(repo: Repository, commits: Sequence[Commit], tips: Sequence
     return next(mine, len(commits))
 
 
-def offline_trunk(repo: Repository, memory: Memory, here: Position) -> str | None:
-    """Return the likeliest trunk of a stack whose pull requests this clone has not seen.
+def offline_trunks(
+    repo: Repository, memory: Memory, stacks: Sequence[tuple[Position, Sequence[Commit]]]
+) -> list[str | None]:
+    """Return the name of the likeliest trunk of each branch with these commits, without the forge.
 
-    None if the clone knows of no trunk.
+    The highest of their pull requests that this clone has seen decides. None if it knows no trunk.
     """
-    is_configured = bool(read_settings(repo.config).trunk)
-    reading = weigh(find_candidates(repo, memory, here), is_configured=is_configured)
-    return reading.trunk or usual_trunk(repo, memory)
+
+    def seen(commits: Sequence[Commit]) -> str | None:
+        """Return the trunk that the clone last saw for a pull request of these commits."""
+        urls = filter(None, (link_url(commit.text) for commit in reversed(commits)))
+        return next(filter(None, (memory.pull_at(url).trunk for url in urls)), None)
+
+    names = [seen(commits) for _, commits in stacks]
+    if all(names):
+        return names
+    unseen = {at: here for at, (here, _) in enumerate(stacks) if here.commit and not names[at]}
+    remote, is_configured = RemoteBranches(repo, memory), bool(read_settings(repo.config).trunk)
+    for at, candidates in zip(unseen, remote.candidates([*unseen.values()]), strict=True):
+        names[at] = weigh(candidates, is_configured=is_configured).trunk
+    return [name or remote.usual for name in names]

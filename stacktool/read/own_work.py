@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 
 from stacktool.errors import Refused
 from stacktool.forge.protocol import Query
+from stacktool.git.reflogs import Reflogs
 from stacktool.policy.verdicts import counted
 from stacktool.read.landed import holds
 from stacktool.stack.branches import branches_of
@@ -33,12 +34,21 @@ class OwnWork(Value, frozen=True):
     """Sentences for the user, on commits that were left out."""
 
 
+class _EarlierHeads(Value, frozen=True):
+    """The commits that a pull request's branch has been at, as far as the clone can get them."""
+
+    tips: set[str]
+    is_whole: bool
+    """Whether the server's record shows every one."""
+
+
 class _Lower(Value, frozen=True):
     """A pull request that another stands on, or once stood on."""
 
     pull: PullRequest
-    commits: tuple[Commit, ...]
-    """All the commits that its branch is known to have had, apart from trunk's."""
+    commits: Mapping[str, Commit]
+    """All the commits that its branch is known to have had, apart from trunk's, by id."""
+    fingerprints: Collection[object]
     head: str | None
     """Its head commit, or None if the server no longer has that."""
     is_whole: bool
@@ -57,8 +67,10 @@ def read_own_work(
     `answers` has, by pull request, the commit after which the user says its own work begins. Where
     the evidence leaves that open, the refusal shows `command` with each possible answer.
     """
+    changes = [change for change in changes if change.revisions]
     finder, narrowed = _OwnWorkFinder(context, stack, command), []
-    for change in (change for change in changes if change.revisions):
+    finder.prepare([change for change in changes if change.number not in answers])
+    for change in changes:
         base = answers.get(change.number) or finder.base_of(change)
         if context.repo.objects.tree(base) != stack.graph.tree(change.base):
             narrowed.append(_narrowed(context, stack, change, base))
@@ -85,7 +97,14 @@ class _OwnWorkFinder:
     merge_bases: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     _former_bases: dict[int, tuple[str, ...]] = field(default_factory=dict)
+    _earlier_heads: dict[int, _EarlierHeads] = field(default_factory=dict)
     _lowers: dict[tuple[int, bool], _Lower] = field(default_factory=dict)
+
+    def prepare(self, changes: Sequence[Submitted]) -> None:
+        """Read the past of these changes, and of all below them, in bulk."""
+        below = {o.number: o.pull for c in changes for o in self.stack.path_to(c)[:-1]}
+        self._read_bases({*below, *(change.number for change in changes)})
+        self._read_earlier_heads(below.values())
 
     def base_of(self, change: Submitted) -> str:
         """Return the commit from which the diff to the change's head is its own work, or refuse."""
@@ -117,10 +136,35 @@ class _OwnWorkFinder:
 
     def _bases(self, pull: PullRequest) -> tuple[str, ...]:
         """Return the names of the branches that `pull` has targeted in the past."""
-        if pull.number not in self._former_bases:
-            past = self.context.forge.past.of_pull(pull.number)
-            self._former_bases[pull.number] = past.former_bases
+        self._read_bases({pull.number})
         return self._former_bases[pull.number]
+
+    def _read_bases(self, numbers: set[int]) -> None:
+        """Ask the forge for the former bases of those pull requests for which they are unknown."""
+        if new := sorted(n for n in numbers if n not in self._former_bases):
+            pasts = self.context.forge.past.of_pulls(new)
+            self._former_bases |= {number: past.former_bases for number, past in pasts.items()}
+
+    def _read_earlier_heads(self, pulls: Iterable[PullRequest]) -> None:
+        """Read where the ordinary branches of these pull requests have been, if that is unknown.
+
+        It has both the forge's record and the reflogs. Missing commits are fetched where possible.
+        """
+        repo, transport = self.context.repo, self.context.transport
+        ordinary = (pull for pull in pulls if not branches_of(pull).made_by_submit)
+        if not (new := [pull for pull in ordinary if pull.number not in self._earlier_heads]):
+            return
+        records = self.context.forge.past.of_branches({pull.head for pull in new})
+        reflogs = Reflogs(repo, (transport.tracking_ref(pull.head) for pull in new))
+        lost = transport.gone(sha for record in records.values() for sha in record.former_tips)
+        for pull in new:
+            record = records[pull.head]
+            tips = {*record.former_tips, *reflogs.former_tips(transport.tracking_ref(pull.head))}
+            # The record of a deleted branch ends at its deletion, and so says nothing either way.
+            is_whole = (record.is_shown or not pull.is_open) and lost.isdisjoint(tips)
+            self._earlier_heads[pull.number] = _EarlierHeads(tips - lost, is_whole)
+        every = (sha for one in self._earlier_heads.values() for sha in one.tips)
+        repo.history.between([self.stack.trunk_tip], every)
 
     def _lower(self, pull: PullRequest, upper: Submitted) -> _Lower:
         """Return the commits that `pull` has had, in order to tell them from those of `upper`.
@@ -138,20 +182,19 @@ class _OwnWorkFinder:
 
         Missing commits are fetched where possible.
         """
-        repo, transport, past = self.context.repo, self.context.transport, self.context.forge.past
-        head = (
-            self.stack.known[pull.number].head if pull.number in self.stack.known else pull.head_sha
+        repo, known = self.context.repo, self.stack.known
+        head = known[pull.number].head if pull.number in known else pull.head_sha
+        earlier = _EarlierHeads(set(), is_whole=True)
+        if with_past:
+            self._read_earlier_heads([pull])
+            earlier = self._earlier_heads.get(pull.number, earlier)
+        lost = self.context.transport.gone([head])
+        shas = repo.history.between([self.stack.trunk_tip], {head, *earlier.tips} - lost)
+        commits = {sha: repo.objects.commit(sha) for sha in shas}
+        fingerprints = {commit.fingerprint for commit in commits.values()}
+        return _Lower(
+            pull, commits, fingerprints, None if lost else head, earlier.is_whole and not lost
         )
-        recorded, logged, has_record = [head], [], True
-        if with_past and not branches_of(pull).made_by_submit:
-            recorded += past.former_tips(pull.head, 0)
-            logged = repo.history.former_tips(transport.tracking_ref(pull.head))
-            # The record of a deleted branch ends at its deletion, and so says nothing either way.
-            has_record = not pull.is_open or bool(past.pushes(pull.head))
-        lost = {sha for sha in repo.objects.missing(recorded) if not transport.can_get([sha])}
-        shas = repo.history.between([self.stack.trunk_tip], {*recorded, *logged} - lost)
-        commits = tuple(map(repo.objects.commit, shas))
-        return _Lower(pull, commits, None if head in lost else head, has_record and not lost)
 
     def _beneath(self, change: Submitted, own: Sequence[Commit]) -> str:
         """Return the commit that the `own` commits stand on, or a new merge of several such.
@@ -189,7 +232,7 @@ class _OwnWorkFinder:
         are the pull requests that `change` no longer stands on.
         """
         pull, repo = lower.pull, self.context.repo
-        if not any(self._is_same(commit, version) for version in lower.commits):
+        if not any(self._is_same(commit, version) for version in lower.commits.values()):
             raise self._unclear(change, base, f"it has edited {commit.label} of #{pull.number}")
         if pull in left:
             merge = pull.merge_commit if pull.state == "merged" else None
@@ -248,6 +291,7 @@ def _lower_that_had(commit: Commit, lowers: Sequence[_Lower]) -> _Lower | None:
 
     None if there is neither.
     """
-    exact = (one for one in lowers if any(c.sha == commit.sha for c in one.commits))
-    alike = (o for o in lowers if any(c.fingerprint == commit.fingerprint for c in o.commits))
+    fingerprint = commit.fingerprint
+    exact = (one for one in lowers if commit.sha in one.commits)
+    alike = (o for o in lowers if fingerprint in o.fingerprints)
     return next(exact, None) or next(alike, None)

@@ -26,6 +26,16 @@ def with_commits(context: Context, stack: Stack, top: str | None) -> Stack:
     return with_local_half(context, stack, own)
 
 
+def each_with_commits(
+    context: Context, stacks: Sequence[Stack], tops: Sequence[str | None]
+) -> list[Stack]:
+    """Return each stack with the local commits up to its top, with one walk for each trunk."""
+    pairs = list(zip(stacks, tops, strict=True))
+    for tip in {stack.trunk_tip for stack in stacks}:
+        context.repo.history.between([tip], (t for s, t in pairs if t and s.trunk_tip == tip))
+    return [with_commits(context, stack, top) for stack, top in pairs]
+
+
 def with_local_half(context: Context, stack: Stack, own: Stack) -> Stack:
     """Return `stack` with the commits of `own`, each beside the pull request that it names."""
     local = [paired(context, c, stack.known.get(c.link.number or 0)) for c in own.local]
@@ -41,8 +51,8 @@ def _with_local(stack: Stack, local: Sequence[Change]) -> Stack:
 
 def with_sides(context: Context, stack: Stack, tips: Mapping[str, str | None]) -> Stack:
     """Return `stack` with the commits of other local branches, given their tips by name."""
-    sides = {name: with_commits(context, stack, tip).local for name, tip in tips.items()}
-    return replace(stack, sides=sides)
+    sides = each_with_commits(context, [stack] * len(tips), [*tips.values()])
+    return replace(stack, sides={name: side.local for name, side in zip(tips, sides, strict=True)})
 
 
 def paired(context: Context, change: Change, remote: Submitted | None) -> Change:

@@ -10,6 +10,7 @@ from itertools import product
 
 from stacktool.forge.guarded import Forge
 from stacktool.forge.protocol import Query
+from stacktool.git.reflogs import former_tips
 from stacktool.read.landed import holds
 from stacktool.read.trunk import former_defaults
 from stacktool.stack.commits import Commit
@@ -22,8 +23,36 @@ from stacktool.workspace.context import Context
 _WEEK = 7 * 86400
 
 
+class TrunkPast:
+    """Where trunks have been. It reads each record once, so make one for each reading or plan."""
+
+    def __init__(self, context: Context) -> None:
+        self.context = context
+        self._logged: dict[str, tuple[list[str], list[str]]] = {}
+
+    def lost_commits(
+        self, trunk: str, tip: str, suspects: Sequence[Commit], once_on_trunk: Iterable[str] = ()
+    ) -> set[str]:
+        """Return the commits that an earlier tip of `trunk` had, and that its present `tip` lacks.
+
+        The forge is asked for earlier tips only if there are `suspects`, and only back to their
+        dates. Those that the clone lacks are fetched.
+        """
+        repo, transport = self.context.repo, self.context.transport
+        if trunk not in self._logged:
+            names = [trunk, *_former_names(self.context, trunk)]
+            self._logged[trunk] = names, former_tips(repo, *map(transport.tracking_ref, names))
+        names, logged = self._logged[trunk]
+        tips = {*once_on_trunk, *logged}
+        for name in names if suspects else ():
+            since = min(commit.author.seconds for commit in suspects) // _WEEK * _WEEK
+            recorded = _recorded_tips(self.context.forge, name, tip, since)
+            tips |= set(recorded) - transport.gone(recorded)
+        return set(repo.history.between([tip], tips - repo.objects.missing(tips)))
+
+
 def purged_among(
-    context: Context,
+    past: TrunkPast,
     trunk: str,
     tip: str,
     commits: Sequence[Commit],
@@ -36,10 +65,11 @@ def purged_among(
     """
     if not commits:
         return {}
-    objects, email = context.repo.objects, context.repo.config.get("user.email", "").casefold()
+    repo = past.context.repo
+    objects, email = repo.objects, repo.config.get("user.email", "").casefold()
     # The forge is not asked about the user's own commits: had trunk had them, the reflog would say.
     others = [commit for commit in commits if commit.author.email.casefold() != email]
-    lost = _lost_commits(context, trunk, tip, others, once_on_trunk)
+    lost = past.lost_commits(trunk, tip, others, once_on_trunk)
     originals = [old for old in map(objects.commit, lost) if old.parents]
     found: dict[str, Patch | None] = {c.sha: None for c in commits if c.sha in lost}
     for commit, old in product(commits, originals):
@@ -54,13 +84,13 @@ def purged_among(
     return found
 
 
-def purged_in(context: Context, stack: Stack, tips: Iterable[str]) -> list[Commit]:
+def purged_in(past: TrunkPast, stack: Stack, tips: Iterable[str]) -> list[Commit]:
     """Return the commits in the history of `tips` that trunk has lost, or has lost a squash of.
 
     Most branches that stacktool made show by themselves that they have none, which costs no
     request.
     """
-    history = stack.graph.off_trunk(tips)
+    context, history = past.context, stack.graph.off_trunk(tips)
     own = {r.sha for c in stack.known.values() if _starts_cleanly(c) for r in c.revisions}
     plain = [c for c in history if c.sha not in own and not is_generated(c.message)]
     records = filter(None, (Record.parse(commit.message) for commit in history))
@@ -75,7 +105,7 @@ def purged_in(context: Context, stack: Stack, tips: Iterable[str]) -> list[Commi
     gone = context.repo.history.outside(tip, merges.values())
     suspects = [c for c in plain if c.sha not in lower]
     suspects += (c for c in history if merges.get(c.sha) in gone)
-    lost = _lost_commits(context, stack.trunk, tip, suspects)
+    lost = past.lost_commits(stack.trunk, tip, suspects)
     return [c for c in history if (c.sha in lost and c in plain) or merges.get(c.sha) in lost]
 
 
@@ -94,11 +124,11 @@ def _merges_of(stack: Stack, lower: Mapping[str, str]) -> dict[str, str]:
     }
 
 
-def why_purged(context: Context, stack: Stack, change: Submitted) -> str | None:
+def why_purged(past: TrunkPast, stack: Stack, change: Submitted) -> str | None:
     """Return a problem if the branches of `change` hold a commit that trunk has lost."""
     own_base = change.pull.base == change.branches.base
     tips = [change.head, stack.view.branches.get(change.pull.base) if own_base else None]
-    found = purged_in(context, stack, filter(None, tips)) if change.revisions else []
+    found = purged_in(past, stack, filter(None, tips)) if change.revisions else []
     return next((f"It holds {c.label}, which was taken off {stack.trunk}." for c in found), None)
 
 
@@ -107,32 +137,6 @@ def _starts_cleanly(change: Submitted) -> bool:
     branches = change.branches
     is_on_another = branches.made_by_submit and change.below
     return bool(branches.starts_at_orig or change.landed or is_on_another)
-
-
-def _lost_commits(
-    context: Context,
-    trunk: str,
-    tip: str,
-    suspects: Sequence[Commit],
-    once_on_trunk: Iterable[str] = (),
-) -> set[str]:
-    """Return the commits that an earlier tip of `trunk` had, and that its present `tip` lacks.
-
-    The forge is asked for earlier tips only if there are `suspects`, and only back to their dates.
-    Those that the clone lacks are fetched.
-    """
-    repo, transport = context.repo, context.transport
-    names = [trunk, *_former_names(context, trunk)]
-    logged = (repo.history.former_tips(transport.tracking_ref(name)) for name in names)
-    tips = set(once_on_trunk).union(*logged)
-    for name in names if suspects else ():
-        since = min(commit.author.seconds for commit in suspects) // _WEEK * _WEEK
-        recorded = _former_tips(context.forge, name, tip, since)
-        for sha in repo.objects.missing(recorded):
-            transport.can_get([sha])
-        tips.update(recorded)
-    tips -= {tip, *repo.objects.missing(tips)}
-    return set(repo.history.between([tip], tips)) if tips else set()
 
 
 def _former_names(context: Context, trunk: str) -> list[str]:
@@ -145,6 +149,6 @@ def _former_names(context: Context, trunk: str) -> list[str]:
 
 
 @lru_cache(maxsize=16)
-def _former_tips(forge: Forge, trunk: str, tip: str, since: int) -> list[str]:
+def _recorded_tips(forge: Forge, trunk: str, tip: str, since: int) -> list[str]:
     """Return the forge's record of trunk's earlier tips, cached for as long as `tip` stays."""
     return forge.past.former_tips(trunk, since)

@@ -12,6 +12,7 @@ Commands use it through the functions of `read/remote.py` and `read/local.py`.
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
+from itertools import takewhile
 
 from stacktool.errors import UsageError
 from stacktool.forge.protocol import Query
@@ -20,6 +21,7 @@ from stacktool.read.base_checks import with_bases_checked
 from stacktool.read.landed import find_landed, with_landing
 from stacktool.read.offline import numbers_in, read_commits
 from stacktool.read.pairing import find_lost_slots, with_local_half, with_lost_slots
+from stacktool.read.purged import TrunkPast
 from stacktool.read.queries import (
     existing_tip,
     listed_pulls,
@@ -90,6 +92,7 @@ class Reader:
             self._local = read_commits(context.repo, tip, [guess], context.forge.pull_number)
         self._numbers = [wanted.top] if wanted.top else self._local_numbers_and(wanted.numbers)
         self._picked_again: dict[str, Change] = {}
+        self._past = TrunkPast(context)
 
     def read(self, query: Query) -> Stack:
         """Return the wanted stack.
@@ -170,7 +173,7 @@ class Reader:
         stack = stack.with_remotes(
             with_landing(context, view, known[n], sha) for n, sha in landed.items()
         )
-        return stack if self._wanted.to_push else with_bases_checked(context, stack)
+        return stack if self._wanted.to_push else with_bases_checked(context, stack, self._past)
 
     def _ask(self, query: Query) -> View:
         """Send `query` to the forge, and return its answer.
@@ -217,7 +220,10 @@ class Reader:
         that we add to an ordinary pull request.
         """
         seen = self._context.memory.seen
-        ordinary = [n for n, pull in locator.pulls.items() if not branches_of(pull).slot]
+        # Following the bases would find the pull requests stacked by hand only one at a time.
+        by_hand = {p.number: p for p in takewhile(lambda p: p.is_open, self._trunks.passed)}
+        query, pulls = widen(query, pulls=by_hand), {**by_hand, **locator.pulls}
+        ordinary = [number for number, pull in pulls.items() if not branches_of(pull).slot]
         if ordinary and POLICY_PATH not in query.files:
             with suppress(UsageError):
                 policy = read_policy(self._context, locator.branches[locator.trunk])

@@ -19,5 +19,7 @@ def template_of(repo: Repository, stack: Stack, change: Submitted) -> str | None
     own = commit_text(change.orig).description if change.orig else ""
     if part or not change.revisions or same_words(description, own):
         return present
-    past = map(file_text, versions(repo, change.revisions[0].commit.sha, stack.trunk_tip, _PATHS))
+    first = change.revisions[0].sha
+    since = stack.graph.merge_base_with_trunk(first) or first
+    past = map(file_text, versions(repo, since, stack.trunk_tip, _PATHS))
     return next((template for template in past if read_body(body, template)[1]), present)

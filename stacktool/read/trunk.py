@@ -13,13 +13,24 @@ from stacktool.errors import Refused, UsageError
 from stacktool.forge.protocol import Query
 from stacktool.git import heads
 from stacktool.read.queries import no_trunk, with_imports
-from stacktool.stack.branches import branches_of
+from stacktool.stack.branches import BranchUse, branches_of
 from stacktool.stack.locating import Locator, pull_from
-from stacktool.stack.model import AmbiguousTrunk
+from stacktool.stack.model import MAX_CHANGES, AmbiguousTrunk
 from stacktool.stack.pulls import PullRequest, View
+from stacktool.stack.slots import Slot
 from stacktool.stack.trunk_evidence import is_named_like_a_trunk
-from stacktool.values import replace
+from stacktool.values import Value, replace
 from stacktool.workspace.context import Context
+
+
+class _Target(Value, frozen=True):
+    """A branch that a pull request targets, and that may be a trunk or the head of another."""
+
+    tip: str | None
+    pull: PullRequest | None
+    """The pull request whose head it is."""
+    use: BranchUse | None
+    """What the forge uses it for. That is read only if it has a pull request."""
 
 
 @dataclass(slots=True)
@@ -35,7 +46,9 @@ class TrunkFinder:
     """Set by `choose` if it passed over a branch that could be a trunk as well."""
     _successors: dict[str, str | None] = field(default_factory=dict)
     """For each branch that turned out to be gone, the one that has taken its place, if known."""
-    _views: dict[str, View] = field(default_factory=dict)
+    passed: list[PullRequest] = field(default_factory=list)
+    """The pull requests stacked by hand that `choose` went past on its way to trunk, top first."""
+    _targets: dict[str, _Target] = field(default_factory=dict)
     """The forge's answer about each branch that might be a trunk."""
 
     @property
@@ -68,6 +81,7 @@ class TrunkFinder:
 
     def choose(self, view: View, locator: Locator, top: PullRequest | None) -> str:
         """Return the trunk of the stack that ends at `top`, or raise if that branch is gone."""
+        self.passed = []
         own = self._named_by_pulls(view, locator, top) if top else None
         name = own or self.fallback or view.project.default_branch
         if name not in self._successors:
@@ -101,6 +115,7 @@ class TrunkFinder:
             if not self.base and self._may_be_trunk(locator, pull, lower):
                 self.ambiguous = self.ambiguous or AmbiguousTrunk(locator.bottom(pull), lower)
             passed.add(lower.number)
+            self.passed.append(lower)
             pull = lower
         return trunk
 
@@ -114,33 +129,51 @@ class TrunkFinder:
         named = (view.project.default_branch, self.base, self.context.settings.trunk)
         if branch in named:
             return None
-        if branch not in self._views:
-            names = frozenset({branch})
-            query = Query(trunk=branch, heads=names, open_heads=names, verdicts=True)
-            self._views[branch] = self.context.forge.read(query)
-        lower = pull_from(branch, self._views[branch].pulls)
-        if not lower or self._views[branch].rules.protects:
+        if branch not in self._targets:
+            # A second pull request below suggests a long line of them.
+            is_deep = len(self.passed) == 1
+            self._read_targets({branch, *(self._branches_beneath(locator) if is_deep else ())})
+        lower, use = self._targets[branch].pull, self._targets[branch].use
+        if not (lower and use) or use.is_protected:
             return None
         if not lower.is_open and (is_named_like_a_trunk(branch) or not self._head_tip(lower)):
             return None
         is_alive = lower.is_open or self._head_tip(lower) != lower.head_sha
         return None if is_alive and self._was_submitted_for(locator, pull, branch) else lower
 
+    def _read_targets(self, branches: set[str]) -> None:
+        """Ask the forge about all these branches at once."""
+        forge, names = self.context.forge, frozenset(branches - self._targets.keys())
+        view = forge.read(Query(branches=names, heads=names, open_heads=names))
+        pulls = {name: pull for name in names if (pull := pull_from(name, view.pulls))}
+        uses = forge.branch_uses(pulls.keys()) if pulls else {}
+        for name in names:
+            self._targets[name] = _Target(view.branches.get(name), pulls.get(name), uses.get(name))
+
+    def _branches_beneath(self, locator: Locator) -> list[str]:
+        """Return the remote's ordinary branches that end at a commit of the stack.
+
+        Those are likely to be the heads further down, each of which would else take a request.
+        """
+        graph, tips = locator.graph, self.context.transport.branch_tips().items()
+        found = (name for name, tip in tips if tip in graph and not graph.on_trunk(tip))
+        return [name for name in found if not Slot.of(name)][:MAX_CHANGES]
+
     def _head_tip(self, pull: PullRequest) -> str | None:
         """Return where the head branch of `pull` is now, or None if it has been deleted."""
-        return self._views[pull.head].trunk_tip
+        return self._targets[pull.head].tip
 
     def _may_be_trunk(self, locator: Locator, pull: PullRequest, lower: PullRequest) -> bool:
         """Return whether the head branch of `lower`, which `pull` targets, could also be a trunk.
 
         The branch of a merged or closed pull request cannot, unless it has served as one.
         """
-        branch = lower.head
+        branch, use = lower.head, self._targets[lower.head].use
         return (
             lower.is_open
             or self._head_tip(lower) != lower.head_sha
             or self._was_submitted_for(locator, pull, branch)
-            or self.context.forge.branch_uses([branch])[branch].has_taken_merges
+            or bool(use and use.has_taken_merges)
         )
 
     def _was_submitted_for(self, locator: Locator, pull: PullRequest, branch: str) -> bool:

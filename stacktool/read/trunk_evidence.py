@@ -11,7 +11,7 @@ from stacktool.errors import Refused
 from stacktool.forge.protocol import Query
 from stacktool.git import heads
 from stacktool.read.trunk import ambiguous_trunk_error, former_defaults
-from stacktool.read.trunk_candidates import find_candidates, remote_branches, usual_trunk
+from stacktool.read.trunk_candidates import RemoteBranches
 from stacktool.stack.commits import short
 from stacktool.stack.locating import pull_from
 from stacktool.stack.model import Stack
@@ -30,20 +30,20 @@ from stacktool.workspace.context import Context
 
 def read_trunk_evidence(context: Context, top: str) -> TrunkEvidence:
     """Return what the commits up to `top`, and the local branch that has them, say about trunk."""
-    repo = context.repo
-    if remote_branches(repo).keys() <= {usual_trunk(repo, context.memory)}:
+    repo, remote = context.repo, RemoteBranches(context.repo, context.memory)
+    if not remote.others:
         return TrunkEvidence()
     here = heads.place(repo)
     if top != here.commit and not repo.history.is_ancestor(top, here.commit):
         here = Position(next(iter(repo.branches(containing=[top])), None), top)
-    return read_trunk_evidence_for_each(context, [Position(here.branch, top)])[0]
+    return read_trunk_evidence_for_each(context, remote, [Position(here.branch, top)])[0]
 
 
 def read_trunk_evidence_for_each(
-    context: Context, stacks: Sequence[Position]
+    context: Context, remote: RemoteBranches, stacks: Sequence[Position]
 ) -> list[TrunkEvidence]:
     """Return what each of these local branches says about its trunk, with two requests for all."""
-    found = [find_candidates(context.repo, context.memory, here) for here in stacks]
+    found = remote.candidates(stacks)
     names = frozenset(one.name for candidates in found for one in candidates)
     if not names:
         return [TrunkEvidence() for _ in stacks]

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from stacktool.git import heads
+from stacktool.git.reflogs import former_tips
 from stacktool.git.repository import Repository
 from stacktool.read.branches import LocalBranches, read_branches
 from stacktool.stack.commits import Commit
@@ -42,6 +43,12 @@ class Versions:
     current: str
     """The branch that is checked out. Its version wins where nothing else decides."""
     _pasts: dict[str, dict[str, Commit]] = field(default_factory=dict)
+    _holders: dict[object, set[str]] = field(default_factory=dict)
+    """The branches that have, or have had, a change with each of the `_marks`."""
+
+    def __post_init__(self) -> None:
+        for ref in self.stacks:
+            self._index(ref)
 
     @property
     def stacks(self) -> dict[str, Stack]:
@@ -52,12 +59,19 @@ class Versions:
         """Return the other branches that hold some version of one of the changes of `ref`."""
         own = self.stacks[ref] if ref in self.stacks else Stack(())
         marks = {mark for change in own.local for mark in _marks(change)}
+        alike = {name for mark in marks for name in self._holders[mark]} - {ref}
         return [
             name
-            for name, other in self.stacks.items()
-            if name != ref
+            for name, other in (self.stacks.items() if alike else ())
+            if name in alike
             and any(marks & _marks(c) and self._is_shared(c, name, ref) for c in other.local)
         ]
+
+    def _index(self, ref: str) -> None:
+        """Note the marks of a branch's changes, so that `sharing` need not look at every branch."""
+        for change in self.stacks[ref].local:
+            for mark in _marks(change):
+                self._holders.setdefault(mark, set()).add(ref)
 
     def _is_shared(self, change: Change, holder: str, other: str) -> bool:
         """Return whether the branch `other` has a version of `change`, which `holder` has.
@@ -119,6 +133,7 @@ class Versions:
         """Pretend from now on that the branch `ref` holds `stack`, as a plan would leave it."""
         self._past(ref).update((commit.sha, commit) for commit in stack.commits)
         self.stacks[ref] = stack
+        self._index(ref)
 
     def _differing(self, ref: str, other: str) -> Iterator[tuple[Change, Change]]:
         """Yield each change of `ref` that `other` has as a different commit, with that version."""
@@ -213,10 +228,12 @@ class Versions:
     def _past(self, ref: str) -> dict[str, Commit]:
         """Return, by id, every commit that the branch has or has had on top of trunk."""
         if ref not in self._pasts:
-            history = self.repo.history
-            tips = heads.detached_past(self.repo) if ref == DETACHED else history.former_tips(ref)
+            repo, history = self.repo, self.repo.history
+            tips = heads.detached_past(repo) if ref == DETACHED else former_tips(repo, ref)
             tips += heads.before_branching(self.repo, ref)
-            shas = history.between(self.branches.trunks, [*tips, self.stacks[ref].tip or ref])
+            shas = history.between(
+                self.branches.trunks, filter(None, [*tips, self.stacks[ref].tip])
+            )
             self._pasts[ref] = {sha: self.repo.objects.commit(sha) for sha in shas[-_MAX_PAST:]}
         return self._pasts[ref]
 

@@ -58,11 +58,8 @@ class PositionFinder:
 
         A comment is left out if its revision is gone, or never had such lines.
         """
-        transport, objects = self._context.transport, self._repo.objects
-        shas = objects.missing(filter(None, (anchor.commit for _, anchor in anchors.values())))
-        if shas and not transport.can_get(sorted(shas)):
-            shas = {sha for sha in shas if not transport.can_get([sha])}
-        gone = objects.missing(shas)
+        commits = filter(None, (anchor.commit for _, anchor in anchors.values()))
+        gone = self._context.transport.gone(commits)
         found = {
             key: self._origin(*pair) for key, pair in anchors.items() if pair[1].commit not in gone
         }

@@ -42,7 +42,7 @@ class Followed(Value):
         """
         assert plan.branch
         name = plan.start.name
-        if obstacle := why_not_free(repo, plan.branch):
+        if obstacle := heads.OtherWorktrees(repo).why_not_free(plan.branch):
             self.notes.append(f"{name} stays on the old commits: {obstacle}.")
             return None
         build = build_whole(repo.objects, plan, Silent(), dry_run=dry_run)
@@ -55,13 +55,6 @@ class Followed(Value):
         self.moves[plan.branch] = self.moves.get(plan.branch, (plan.start.commit,))[0], build.tip
         self.rewritten |= successors(plan, build)
         return build.tip
-
-
-def why_not_free(repo: Repository, ref: str) -> str | None:
-    """Return why another branch must not be moved now, as a clause, or None if it may."""
-    if refusal := heads.used_elsewhere(repo, ref):
-        return refusal.message
-    return "a rewrite of it has stopped at a conflict" if ref in repo.being_rewritten() else None
 
 
 def moved_onto(repo: Repository, start: Position, onto: str, own: tuple[Change, ...]) -> Rewrite:
@@ -136,6 +129,7 @@ def _left_behind(
     sent = {step.source for step in plan.steps if step.to}
     movable: list[str] = []
     copies: list[str] = []
+    worktrees = heads.OtherWorktrees(repo)
     for ref, stack in stacks.items():
         name, top = branch_name(ref) or "", [c for c in stack.commits if c.sha in olds][-1]
         if top.sha in dropped:
@@ -144,7 +138,7 @@ def _left_behind(
         elif gone := next((c for c in stack.commits if c.sha in sent), None):
             command = f"git rebase --onto {short(gone.parents[0])} {short(gone.sha)}"
             yield f'{name} still has "{gone.title}". On that branch, `{command}` takes it out too.'
-        elif obstacle := why_not_free(repo, ref):
+        elif obstacle := worktrees.why_not_free(ref):
             yield f"{name} stays on the old commits: {obstacle}. Run `stacktool restack` there."
         else:
             (copies if is_copy(repo, ref, stack, olds) else movable).append(name)

@@ -9,6 +9,7 @@ import re
 
 from stacktool.values import Value
 
+_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _SIGNATURES = ("gpgsig", "gpgsig-sha256")
 _GITS_HEADERS = ("tree", "parent", "author", "committer", "encoding", "mergetag", *_SIGNATURES)
 
@@ -30,6 +31,11 @@ def readable(raw: str, encoding: str | None = None) -> str:
     except (LookupError, UnicodeError):
         # git makes the same guess about bytes that claim to be UTF-8 and are not.
         return encode(raw).decode("latin-1")
+
+
+def is_id(text: str) -> bool:
+    """Return whether a text is the full id of a git object, in SHA-1 or SHA-256."""
+    return bool(_ID.fullmatch(text))
 
 
 def short(sha: str) -> str:

@@ -11,7 +11,7 @@ from functools import lru_cache
 from itertools import takewhile
 
 from stacktool.stack import trailers
-from stacktool.stack.commits import Commit
+from stacktool.stack.commits import Commit, is_id
 from stacktool.stack.graph import Graph
 from stacktool.stack.skip_markers import SKIP_CI, without_skip_markers
 from stacktool.stack.slots import Layout, Slot
@@ -30,8 +30,6 @@ ONTO_TRUNK = "Rebase only, onto trunk"
 ONTO_TRUNK_UNTESTED = f"{ONTO_TRUNK} {SKIP_CI}"
 WAKE_NOTE = "Start the checks for trunk"
 _NOTES = (UPDATE, REBASE_ONLY, RECORD_ONLY, ONTO_TRUNK, ONTO_TRUNK_UNTESTED, WAKE_NOTE)
-
-_SHA = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 
 
 class Record(Value, frozen=True):
@@ -55,7 +53,7 @@ class Record(Value, frozen=True):
         """Return the record in a commit message, or None if it has no complete one."""
         found = dict(trailers.read(message))
         head, base, trunk = (found.get(f"Stack-{key}") for key in ("Head", "Base", "Trunk"))
-        if not (head and base and trunk and _SHA.fullmatch(base)):
+        if not (head and base and trunk and is_id(base)):
             return None
         return Record(head, base, found.get("Stack-Below"), trunk)
 

@@ -13,7 +13,7 @@ from stacktool.read.landed import holds
 from stacktool.read.local import read_stack_to_push
 from stacktool.read.naming import find_change
 from stacktool.read.offline import number_in, numbers_in, read_commits
-from stacktool.read.purged import purged_in
+from stacktool.read.purged import TrunkPast, purged_in
 from stacktool.read.trunk_candidates import trunk_tips
 from stacktool.read.trunk_evidence import check_trunk_is_clear
 from stacktool.stack.branches import branches_of
@@ -188,7 +188,7 @@ def _purged_history(context: Context, stack: Stack) -> frozenset[str]:
     # The changes below are left out. One of them would count as landed, and so as harmless, even
     # if a force-push has replaced its merge with a cleaned copy.
     own = replace(stack, changes=stack.local)
-    return frozenset(commit.sha for commit in purged_in(context, own, tips))
+    return frozenset(commit.sha for commit in purged_in(TrunkPast(context), own, tips))
 
 
 def _commits_above(context: Context, selection: Selection) -> tuple[Commit, ...]:

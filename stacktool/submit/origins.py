@@ -11,7 +11,7 @@ from stacktool.git import heads
 from stacktool.landing.approvals import has_outsiders_work
 from stacktool.read.fork_work import fork_work_in
 from stacktool.read.landed import holds
-from stacktool.read.purged import purged_among
+from stacktool.read.purged import TrunkPast, purged_among
 from stacktool.read.remote import read_remote_stack
 from stacktool.stack.branches import branches_of
 from stacktool.stack.commits import Commit
@@ -33,7 +33,7 @@ def read_origins(target: PushTarget, stack: Stack, trusted: Collection[int]) -> 
     context, local = target.context, stack.local
     new = [c.commit for c in local if not (c.link.unlinked or _is_under_review(c))]
     bases = (c.revisions[-1].base for c in local if c.revisions and not c.below_branch)
-    purged = purged_among(context, stack.trunk, stack.trunk_tip, new, bases)
+    purged = purged_among(TrunkPast(context), stack.trunk, stack.trunk_tip, new, bases)
     unclaimed = [c.commit for c in local if not (c.slot or c.link.number or c.link.unlinked)]
     holders = find_holders(target, stack, unclaimed)
     former = {mark: n for n, one in context.memory.decided.items() for mark in one.former}

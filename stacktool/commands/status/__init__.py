@@ -22,7 +22,7 @@ from stacktool.progress import Silent
 from stacktool.read.branches import read_branches
 from stacktool.read.local import read_local_stack, read_local_stacks
 from stacktool.read.offline import numbers_in
-from stacktool.read.pairing import with_commits, with_sides
+from stacktool.read.pairing import each_with_commits, with_commits, with_sides
 from stacktool.read.remote import read_open_stacks, read_remote_stack
 from stacktool.read.versions import Versions, read_versions
 from stacktool.stack.branches import branches_of
@@ -30,7 +30,7 @@ from stacktool.stack.model import Change, Stack
 from stacktool.stack.pulls import PullRequest
 from stacktool.stack.rewrites import Position, branch_name
 from stacktool.stack.tree import Tree
-from stacktool.values import replace
+from stacktool.values import Value, replace
 from stacktool.workspace.context import Context
 from stacktool.workspace.pending import ending, read_pending, required_top, stack_top
 from stacktool.workspace.push_target import list_own_slots, remembered_prefix
@@ -40,6 +40,14 @@ from stacktool.workspace.waiting import watching
 _STALE = "{} stands on an older version of the change below. `stacktool restack` moves it."
 
 
+class _Clone(Value, frozen=True):
+    """What the reports of one status share about the clone, read once for all of them."""
+
+    here: Position
+    step_to_finish: NextStep | None
+    worktrees: heads.OtherWorktrees
+
+
 def status(context: Context, number: int | None = None, *, every: bool = False) -> StatusResult:
     """Report on `every` open stack of the user's, on the one with `number`, or else on `HEAD`'s.
 
@@ -47,13 +55,16 @@ def status(context: Context, number: int | None = None, *, every: bool = False) 
     """
     context.progress.step("Reading the stack")
     context = replace(context, discussion="who")
+    repo = context.repo
+    here = heads.place(repo) if repo.resolve("HEAD") else Position(None, "")
+    clone = _Clone(here, _step_to_finish(repo, here), heads.OtherWorktrees(repo))
     if every:
-        stacks = _report_on_all(context)
+        stacks = _report_on_all(context, clone)
     elif number:
         stack = read_remote_stack(context, number, verdicts=True)
-        stacks = [_report_on_pulls(context, with_commits(context, stack, stack_top(context.repo)))]
+        stacks = [_report_on_pulls(context, clone, with_commits(context, stack, stack_top(repo)))]
     else:
-        stacks = [_report_on_head(context)]
+        stacks = [_report_on_head(context, clone)]
     context.memory.offer()
     note_sightings(context.repo, (change for report in stacks for change in report.tree.nodes))
     return StatusResult.of(stacks)
@@ -79,18 +90,18 @@ def _open_stacks(context: Context) -> list[Stack]:
     return read_open_stacks(context, actual) if actual and actual != prefix else stacks
 
 
-def _report_on_head(context: Context) -> StackReport:
+def _report_on_head(context: Context, clone: _Clone) -> StackReport:
     """Report on the stack that is checked out, with all that forks from it."""
     repo, top = context.repo, required_top(context.repo)
-    here = replace(heads.place(repo), commit=top)
+    here = replace(clone.here, commit=top)
     versions = read_versions(repo, context.memory, here)
     others = {ref: versions.stacks[ref] for ref in versions.sharing(versions.current)}
     also = [number for other in others.values() for number in numbers_in(other.local)]
     stack = read_local_stack(context, top, also=also, verdicts=True)
     tips = {branch_name(ref) or ref: other.tip for ref, other in others.items()}
     stack = with_sides(context, replace(stack, branch=branch_name(here.branch)), tips)
-    report = _report(context, stack, stack.tree)
-    if versions.catch_up(versions.current) and not _step_to_finish(repo):
+    report = _report(context, clone, stack, stack.tree)
+    if versions.catch_up(versions.current) and not clone.step_to_finish:
         why = "to get onto the current version of what this stands on"
         report = replace(report, next=NextStep("stacktool restack", why))
     changes = [_with_position(repo, change, here) for change in report.tree.nodes]
@@ -132,21 +143,22 @@ def _marked(change: ChangeStatus, *, branch: str | None = None, note: str = "") 
     return replace(change, branches=branches, notes=(*change.notes, note) if note else change.notes)
 
 
-def _report_on_all(context: Context) -> list[StackReport]:
+def _report_on_all(context: Context, clone: _Clone) -> list[StackReport]:
     """Report on each open stack of the user's, and on each branch with further commits."""
-    here = heads.place(context.repo) if context.repo.resolve("HEAD") else Position(None, "")
-    local = read_branches(context.repo, context.memory, own=here.branch).stacks
+    local = read_branches(context.repo, context.memory, own=clone.here.branch).stacks
     tips = {ref: stack.tip or "" for ref, stack in local.items()}
-    here = replace(here, branch=context.repo.frontend.branch_at(here, tips))
+    current, top = context.repo.frontend.branch_at(clone.here, tips), stack_top(context.repo)
     # The branch that is checked out comes first, and then the longer ones.
-    refs = sorted(local, key=lambda ref: (ref != here.branch, -len(local[ref].local)))
+    refs = sorted(local, key=lambda ref: (ref != current, -len(local[ref].local)))
+    holders = {number: ref for ref in reversed(refs) for number in numbers_in(local[ref].local)}
+    remote = _open_stacks(context)
+    homes = [holders.get(stack.top or 0) for stack in remote]
+    remote = each_with_commits(context, remote, [tips[ref] if ref else top for ref in homes])
+    _count_behind(context, [(stack.trunk_tip, _remote_base(stack)) for stack in remote])
     found: list[StackReport] = []
-    for stack in _open_stacks(context):
-        ref = next((ref for ref in refs if stack.top in numbers_in(local[ref].local)), None)
-        stack = with_commits(context, stack, local[ref].tip if ref else stack_top(context.repo))
-        name = branch_name(ref) or _branch_of(context, stack.path[-1].pull)
-        is_away = ref not in (None, here.branch)
-        found.append(_report_on_pulls(context, replace(stack, branch=name), is_away=is_away))
+    for ref, stack in zip(homes, remote, strict=True):
+        named = replace(stack, branch=branch_name(ref) or _branch_of(context, stack.path[-1].pull))
+        found.append(_report_on_pulls(context, clone, named, is_away=ref not in (None, current)))
     commits = filter(None, (change.commit for status in found for change in status.changes))
     shown = {context.repo.objects.commit(sha).fingerprint for sha in commits}
     rest = []
@@ -156,10 +168,17 @@ def _report_on_all(context: Context) -> list[StackReport]:
             shown |= new
     unshown = {ref: local[ref] for ref in rest}
     stacks = read_local_stacks(context, unshown, verdicts=True)[0] if rest else {}
+    _count_behind(context, [(stack.trunk_tip, stack.merge_base) for stack in stacks.values()])
     for ref, stack in stacks.items():
         named = replace(stack, branch=branch_name(ref))
-        found.append(_report(context, named, named.line_of_commits, is_away=ref != here.branch))
+        found.append(_report(context, clone, named, named.line_of_commits, is_away=ref != current))
     return found
+
+
+def _count_behind(context: Context, pairs: Sequence[tuple[str, str]]) -> None:
+    """Count for all these pairs of trunk's tip and a base at once, so `_report` need not."""
+    for tip in {tip for tip, _ in pairs}:
+        context.repo.history.behind(tip, (base for other, base in pairs if other == tip))
 
 
 def _branch_of(context: Context, pull: PullRequest) -> str | None:
@@ -168,17 +187,24 @@ def _branch_of(context: Context, pull: PullRequest) -> str | None:
     return head if head and context.repo.resolve(f"refs/heads/{head}") else None
 
 
-def _report_on_pulls(context: Context, stack: Stack, *, is_away: bool = False) -> StackReport:
+def _report_on_pulls(
+    context: Context, clone: _Clone, stack: Stack, *, is_away: bool = False
+) -> StackReport:
     """Report on a stack that was named by a pull request, in the order that the forge has."""
-    tree = stack.line_of_pulls
-    unlanded = (c.remote for c in tree.nodes if c.remote and not c.remote.landed)
+    tree, base = stack.line_of_pulls, _remote_base(stack)
+    return _report(context, clone, stack, tree, remote_base=base, is_away=is_away)
+
+
+def _remote_base(stack: Stack) -> str:
+    """Return the commit at which the stack's pull requests leave trunk."""
+    unlanded = (c.remote for c in stack.line_of_pulls.nodes if c.remote and not c.remote.landed)
     lowest = next(unlanded, None)
-    merge_base = (lowest and stack.graph.merge_base_with_trunk(lowest.head)) or stack.trunk_tip
-    return _report(context, stack, tree, remote_base=merge_base, is_away=is_away)
+    return (lowest and stack.graph.merge_base_with_trunk(lowest.head)) or stack.trunk_tip
 
 
 def _report(
     context: Context,
+    clone: _Clone,
     stack: Stack,
     tree: Tree[Change],
     *,
@@ -193,14 +219,15 @@ def _report(
     described, verdicts = describe_tree(context, stack, tree)
     # The plans are only tried, so their notices are not shown.
     quiet = replace(context, progress=Silent())
-    plans = DryRuns(quiet, stack, verdicts, not remote_base, stack.branch if is_away else None)
-    behind = context.repo.history.between([remote_base or stack.merge_base], [stack.trunk_tip])
-    step = _step_to_finish(context.repo) or advise(described.along(tree.ways[0]), plans)
+    away, base = stack.branch if is_away else None, remote_base or stack.merge_base
+    plans = DryRuns(quiet, stack, verdicts, not remote_base, clone.worktrees, away)
+    behind = context.repo.history.behind(stack.trunk_tip, [base])[base]
+    step = clone.step_to_finish or advise(described.along(tree.ways[0]), plans)
     auto = auto_status(context, described.nodes)
-    return StackReport(stack.trunk, len(behind), described, step_with_auto(step, auto), auto)
+    return StackReport(stack.trunk, behind, described, step_with_auto(step, auto), auto)
 
 
-def _step_to_finish(repo: Repository) -> NextStep | None:
+def _step_to_finish(repo: Repository, here: Position) -> NextStep | None:
     """Return the step that ends a stopped rewrite or git operation, if one is in progress."""
     if pending := read_pending(repo):
         command = pending.plan.command
@@ -209,6 +236,6 @@ def _step_to_finish(repo: Repository) -> NextStep | None:
         return NextStep(ending(command, "continue"), "once the conflicts are resolved")
     if name := Worktree(repo).operation():
         return NextStep(f"git {name} --continue", f"to finish the {name} that is in progress")
-    if repo.is_detached and (here := heads.place(repo)).left:
+    if here.left:
         return NextStep("stacktool restack", f"to put the rest of {here.name} on top of HEAD")
     return None

@@ -20,6 +20,7 @@ from stacktool.policy.landing_plan import LandOptions, plan_landing
 from stacktool.policy.verdicts import Verdict, listing
 from stacktool.read.landed import has_late_edits, holds
 from stacktool.read.local import read_local_stack
+from stacktool.read.purged import TrunkPast
 from stacktool.read.remote import read_remote_stack
 from stacktool.stack.commits import short
 from stacktool.stack.model import Stack, Submitted
@@ -46,6 +47,7 @@ class DryRuns:
     verdicts: Mapping[int, Verdict]
     is_local: bool
     """Whether `stack` was read from the local commits, and not from a pull request."""
+    worktrees: heads.OtherWorktrees
     away: str | None = None
     """The branch that holds the stack, if that is not checked out."""
 
@@ -53,7 +55,7 @@ class DryRuns:
         """Return the step that checks out the stack's branch, or None if it is checked out."""
         if not self.away:
             return None
-        return NextStep(heads.command_to_reach(self.context.repo, self.away), why)
+        return NextStep(self.worktrees.command_to_reach(self.away), why)
 
     def submit(self, why: str, *, ready: bool = False) -> NextStep | None:
         """Return the step to submit, the way out if that is refused, or None if it has no work."""
@@ -71,7 +73,8 @@ class DryRuns:
         """Return the step to sync, or the way out if that would be refused."""
         if step := self.switch(why):
             return step
-        plan = partial(plan_sync, self.context, self._start, self._local_stack, SyncOptions())
+        context, stack = self.context, self._local_stack
+        plan = partial(plan_sync, context, self._start, stack, SyncOptions(), TrunkPast(context))
         command = "stacktool sync --submit" if then_submit else "stacktool sync"
         return self._unless_refused(NextStep(command, why), plan)
 

@@ -12,9 +12,8 @@ from stacktool.git import heads
 from stacktool.git.repository import Repository
 from stacktool.progress import Silent
 from stacktool.read.branches import read_branches
-from stacktool.read.offline import offline_trunk
-from stacktool.read.trunk_candidates import known_trunks, usual_trunk
-from stacktool.stack.commits import Commit
+from stacktool.read.offline import offline_trunks
+from stacktool.read.trunk_candidates import known_trunks
 from stacktool.stack.links import link_url, read_source
 from stacktool.stack.model import Change, Stack
 from stacktool.stack.rewrites import Position, branch_name
@@ -47,13 +46,34 @@ def _status(repo: Repository, seen: Mapping[str, Sighting], *, every: bool) -> S
     memory, here = Memory(repo.state_dir, ""), heads.place(repo)
     own = here.branch or "HEAD"
     tips = {own: top, **(repo.branches() if every else {})}
+    found = read_branches(repo, memory, tips, own=own).stacks
+    stacks = {None if ref == "HEAD" else ref: one for ref, one in found.items() if one.local}
+    places = [(Position(ref, one.tip or ""), one.commits) for ref, one in stacks.items()]
+    trunks = [name or "trunk" for name in offline_trunks(repo, memory, places)]
+    behind = _behind(repo, memory, [*zip(trunks, stacks.values(), strict=True)])
     reports = []
-    for ref, stack in read_branches(repo, memory, tips, own=own).stacks.items():
-        if stack.local:
-            report = _report(repo, memory, here, ref, stack)
-            changes = (_as_last_seen(repo, change, seen) for change in report.tree.nodes)
-            reports.append(replace(report, tree=report.tree.with_nodes(changes)))
+    for (ref, stack), trunk in zip(stacks.items(), trunks, strict=True):
+        tree = replace(stack, branch=branch_name(ref)).line_of_commits
+        changes = (_as_last_seen(repo, _change(change, here), seen) for change in tree.nodes)
+        reports.append(
+            StackReport(trunk, behind[trunk][stack.merge_base], tree.with_nodes(changes))
+        )
     return StatusResult.of(reports)
+
+
+def _behind(
+    repo: Repository, memory: Memory, stacks: Sequence[tuple[str, Stack]]
+) -> dict[str, dict[str, int]]:
+    """Return how many commits each trunk has gained, by its name and by its stacks' merge bases."""
+    remote, found = read_settings(repo.config).remote, {}
+    for trunk in {trunk for trunk, _ in stacks}:
+        tip = heads.existing(repo, [f"refs/remotes/{remote}/{trunk}", *known_trunks(repo, memory)])[
+            0
+        ]
+        found[trunk] = repo.history.behind(
+            tip, (s.merge_base for name, s in stacks if name == trunk)
+        )
+    return found
 
 
 def _as_last_seen(
@@ -73,29 +93,6 @@ def _as_last_seen(
         branches=change.branches,
         seen_at=datetime.fromtimestamp(last.at, UTC).isoformat(timespec="seconds"),
     )
-
-
-def trunk_of(
-    repo: Repository, memory: Memory, commits: Sequence[Commit], branch: str | None
-) -> str:
-    """Return the name of the likeliest trunk of these commits, without asking the forge."""
-    urls = filter(None, (link_url(commit.text) for commit in commits))
-    seen = next(filter(None, (memory.pull_at(url).trunk for url in urls)), None)
-    if seen or not commits:
-        return seen or usual_trunk(repo, memory) or "trunk"
-    return offline_trunk(repo, memory, Position(branch, commits[-1].sha)) or "trunk"
-
-
-def _report(
-    repo: Repository, memory: Memory, here: Position, ref: str, stack: Stack
-) -> StackReport:
-    """Report on the stack of the branch `ref`, with no reviews, checks or next step."""
-    trunk = trunk_of(repo, memory, stack.commits, ref if ref != "HEAD" else None)
-    remote = read_settings(repo.config).remote
-    refs = [f"refs/remotes/{remote}/{trunk}", *known_trunks(repo, memory)]
-    behind = repo.history.between([stack.merge_base], [next(filter(None, map(repo.resolve, refs)))])
-    tree = replace(stack, branch=branch_name(ref) if ref != "HEAD" else None).line_of_commits
-    return StackReport(trunk, len(behind), tree.with_nodes(_change(c, here) for c in tree.nodes))
 
 
 def _change(change: Change, here: Position) -> ChangeStatus:

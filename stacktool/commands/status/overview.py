@@ -7,10 +7,11 @@ own, so that the user can select it and go there.
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from stacktool.commands.status.offline import trunk_of
 from stacktool.commands.status.result import ChangeStatus, StackReport
 from stacktool.git.repository import Repository
+from stacktool.read.offline import offline_trunks
 from stacktool.rewrite.edit_list import EditList
+from stacktool.stack.commits import Commit
 from stacktool.stack.model import Stack
 from stacktool.stack.rewrites import Position, branch_name
 from stacktool.stack.tree import Tree
@@ -41,14 +42,18 @@ def overview(
         tree = trees.get(changes[0].key, Tree())
         trees[changes[0].key] = tree.with_way(branch, changes, _is_same_commit, _is_based_on)
 
-    def trunk(tree: Tree[ChangeStatus]) -> str:
-        """Return the trunk that `status` reported for the tree, or else the clone's guess."""
-        if reported := known.get(tree.nodes[0].number or 0):
-            return reported[1]
+    def place_of(tree: Tree[ChangeStatus]) -> tuple[Position, Sequence[Commit]]:
+        """Return the local branch of a tree's main line, with its commits, if it has one."""
         own = local.get(ref := f"refs/heads/{tree.ways[0].branch}")
-        return trunk_of(repo, memory, own.commits if own else (), ref if own else None)
+        return (Position(ref, own.tip or ""), own.commits) if own else (Position(None, ""), ())
 
-    return [StackReport(trunk(tree), 0, _with_branch_names(tree)) for tree in trees.values()]
+    # The clone guesses the trunk only of those trees that `status` has not reported on.
+    bottoms = {key: tree.nodes[0].number or 0 for key, tree in trees.items()}
+    trunks = {key: known[number][1] for key, number in bottoms.items() if number in known}
+    rest = {key: place_of(tree) for key, tree in trees.items() if key not in trunks}
+    for key, name in zip(rest, offline_trunks(repo, memory, [*rest.values()]), strict=True):
+        trunks[key] = name or "trunk"
+    return [StackReport(trunks[key], 0, _with_branch_names(tree)) for key, tree in trees.items()]
 
 
 def _local_lines(

@@ -5,7 +5,7 @@ token or a server that is no GitHub becomes an error. The rest is left to the ca
 whether a refusal means "already done".
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, TypeVar
 
@@ -89,14 +89,17 @@ class Api(RestApi):
 
         Some lists stand under a `key` of the response.
         """
-        found: list[T] = []
+        return list(self.stream(first, item, action, key))
+
+    def stream(self, first: Response, item: type[T], action: str, key: str = "") -> Iterator[T]:
+        """Yield the entries of a REST list, and fetch each further page only once it is needed."""
         page = first
         while True:
             body = self.expect(page, dict if key else list, action)
             listed = body.get(key) if isinstance(body, dict) else body
-            found += self.convert(listed, list[item])  # type: ignore[valid-type]
+            yield from self.convert(listed, list[item])  # type: ignore[valid-type]
             if page.next_page is None:
-                return found
+                return
             page = self.pacer.retry(partial(self._send, "GET", page.next_page))
 
     def convert(self, value: object, shape: type[T]) -> T:

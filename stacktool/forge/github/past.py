@@ -2,7 +2,8 @@
 
 from collections.abc import Collection, Sequence
 from datetime import datetime
-from itertools import takewhile
+from functools import partial
+from itertools import islice, takewhile
 from urllib.parse import quote, urlencode
 
 import msgspec
@@ -11,12 +12,16 @@ from stacktool.forge.common import Account
 from stacktool.forge.github import questions
 from stacktool.forge.github.api import Api
 from stacktool.forge.github.checks import CheckedCommit
+from stacktool.forge.github.documents import on_pull
 from stacktool.forge.github.nodes import Named, Node, Page
-from stacktool.forge.github.reader import Reader
+from stacktool.forge.github.reader import Question, Reader
 from stacktool.forge.github.responses import Opinion
 from stacktool.forge.http import Response, steps
-from stacktool.forge.protocol import Past, PastReview, PullPast, Push, ReviewState
+from stacktool.forge.protocol import BranchRecord, Past, PastReview, PullPast, Push, ReviewState
 from stacktool.stack.pulls import Check, Target
+
+_PAGE = 100
+_BRANCHES_A_PAGE = 5
 
 
 class RefUpdate(msgspec.Struct):
@@ -27,11 +32,12 @@ class RefUpdate(msgspec.Struct):
     timestamp: datetime
     activity_type: str = "push"
     actor: Account | None = None
+    ref: str = ""
 
 
 def activity(api: Api, repository: str, branch: str, **filters: str) -> Response:
     """Request the first page of a branch's updates, newest first."""
-    query = urlencode({"ref": f"refs/heads/{branch}", **filters, "per_page": 100})
+    query = urlencode({"ref": f"refs/heads/{branch}", **filters, "per_page": _PAGE})
     return api.call("GET", f"/repos/{steps(repository)}/activity?{query}")
 
 
@@ -92,14 +98,50 @@ class GitHubPast(Past):
 
     def of_pull(self, number: int) -> PullPast:
         """Read when the pull request was last reopened, and which bases it has had."""
-        found = self._reader.about_pull(number, _TIMELINE, _Timeline) or _Timeline(Page(), Page())
-        times = (event.created_at.timestamp() for event in found.reopenings.items)
-        moves = found.retargets.items
-        return PullPast(
-            max(times, default=None),
-            any(move.previous_ref_name for move in moves),
-            tuple(move.previous_ref_name or move.old_base for move in moves),
+        return self.of_pulls([number])[number]
+
+    def of_pulls(self, numbers: Collection[int]) -> dict[int, PullPast]:
+        """Read the past of all these pull requests together."""
+        pasts = dict.fromkeys(numbers, PullPast())
+
+        def keep(number: int, found: _Timeline) -> None:
+            """Store what one pull request's timeline says."""
+            times = (event.created_at.timestamp() for event in found.reopenings.items)
+            moves = found.retargets.items
+            pasts[number] = PullPast(
+                max(times, default=None),
+                any(move.previous_ref_name for move in moves),
+                tuple(move.previous_ref_name or move.old_base for move in moves),
+            )
+
+        self._reader.ask(
+            Question(on_pull(n, _TIMELINE), _Timeline, partial(keep, n)) for n in pasts
         )
+        return pasts
+
+    def of_branches(self, branches: Collection[str]) -> dict[str, BranchRecord]:
+        """Read the records of many branches from the newest activity of the whole repository.
+
+        In a busy repository that could take more requests than asking about each branch. So it
+        stops after a page for every five, and those whose creation it has not met are asked about.
+        """
+        api, found = self._reader.api, dict[str, BranchRecord]()
+        replaced: dict[str, list[str]] = {f"refs/heads/{name}": [] for name in branches}
+        most = len(replaced) // _BRANCHES_A_PAGE * _PAGE
+        first = api.call("GET", f"activity?per_page={_PAGE}") if most else None
+        is_shown = first and first.status == 200
+        updates = api.stream(first, RefUpdate, "read the pushes") if first and is_shown else ()
+        for update in islice(updates, most):
+            if update.ref in replaced and update.activity_type == "force_push":
+                replaced[update.ref].append(update.before)
+            elif update.ref in replaced and update.activity_type == "branch_deletion":
+                del replaced[update.ref]
+            elif update.ref in replaced and update.activity_type == "branch_creation":
+                tips = tuple(replaced.pop(update.ref))
+                found[update.ref.removeprefix("refs/heads/")] = BranchRecord(tips, is_shown=True)
+            if not replaced:
+                break
+        return found | super().of_branches([name for name in branches if name not in found])
 
     def pushes(self, branch: str, fork: str | None = None) -> list[Push]:
         """Read the pushes to a branch since it was created, oldest first.
