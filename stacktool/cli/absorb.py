@@ -21,6 +21,7 @@ _REASONS = {
     "untouched": "no commit of the stack touched these lines",
     "several": "more than one commit touched these lines",
     "not-text": "it is not a text file",
+    "too-large": "it is too large for its lines to be compared",
     "whole-file": "the file is added, deleted, renamed or replaced",
     "mode": "its mode changes",
     "no-newline": "its last line has no newline, and an earlier commit has more lines",

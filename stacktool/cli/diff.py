@@ -42,6 +42,8 @@ def diff(
 @diff.shows
 def _show(invocation: Invocation, result: "DiffResult") -> None:
     """Print the patch to stdout and all else to stderr, so that the patch can be piped."""
+    from stacktool.git.diffs import TOO_LARGE
+
     terminal = invocation.terminal
     number = Span(f"#{result.number}", "bold", result.url)
     span = f"from {_name(result.old)} to {_name(result.new)}"
@@ -51,6 +53,9 @@ def _show(invocation: Invocation, result: "DiffResult") -> None:
             f"the rebase conflicted in {', '.join(result.with_rebase)}, "
             "so what it brought there is shown too."
         )
+    if count := result.patch.count(f"\n{TOO_LARGE}\n"):
+        which = "1 file is" if count == 1 else f"{count} files are"
+        terminal.notice(f"{which} too large to show, and only named in the patch.")
     if not terminal.has_screen:
         terminal.pass_on(result.patch)
         return

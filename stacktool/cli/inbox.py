@@ -34,7 +34,11 @@ def _show(invocation: Invocation, result: "InboxResult") -> None:
         return
     lines = iter(columns([_row(one) for one in changes], terminal.width, cut=1))
     for stack in result.stacks:
-        terminal.say(*(next(lines) for _ in stack.changes), "")
+        for one in stack.changes:
+            terminal.say(next(lines))
+            for path in one.too_large:
+                terminal.say(Span(f"   {path} is too large for its lines to be counted", "dim"))
+        terminal.say("")
     flags = " --since-review" * (changes[0].news == "changed")
     terminal.say(["Next: ", Span(f"stacktool review {changes[0].number}{flags}", "bold")])
 

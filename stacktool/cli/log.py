@@ -38,6 +38,8 @@ def _show(invocation: Invocation, result: "LogResult") -> None:
     lines = columns([_row(one, result.url) for one in revisions], terminal.width, cut=5)
     for one, line in zip(revisions, lines, strict=True):
         terminal.say(line)
+        for file in (file for file in one.files if file.too_large):
+            terminal.say(Span(f"   {file.path} is too large for its lines to be counted", "dim"))
         for review in one.reviews:
             text, style = _REVIEWS[review.state]
             terminal.say(Span(f"   {text.format(review.author)}", style))

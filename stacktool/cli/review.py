@@ -1,6 +1,7 @@
 """`stacktool review`."""
 
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -86,11 +87,21 @@ def _verdict(approve: bool, request_changes: bool, comment: bool) -> "Verdict | 
 
 
 def _read(file: str) -> bytes:
-    """Return the contents of a file, or of stdin for `-`."""
+    """Return the contents of a file, or of stdin for `-`. Refuse more than a draft can be."""
+    from stacktool.stack.limits import MAX_DRAFT_BYTES
+
     try:
-        return sys.stdin.buffer.read() if file == "-" else Path(file).read_bytes()
+        with nullcontext(sys.stdin.buffer) if file == "-" else Path(file).open("rb") as stream:
+            data = stream.read(MAX_DRAFT_BYTES + 1)
     except OSError as error:
         raise UsageError(f"cannot read {file}: {error.strerror}", hint="Check the path.") from None
+    if len(data) > MAX_DRAFT_BYTES:
+        raise UsageError(
+            f"{'the input' if file == '-' else file} has more than {MAX_DRAFT_BYTES:,} bytes, "
+            "which is the limit for a review",
+            hint="Check the path, or take the files without comments out of the draft.",
+        )
+    return data
 
 
 @review.shows

@@ -22,6 +22,7 @@ from stacktool.read.trunk_evidence import check_trunk_is_clear
 from stacktool.rewrite.building import restacked
 from stacktool.rewrite.editors import editor_for
 from stacktool.stack.commits import short
+from stacktool.stack.limits import MAX_CHANGES
 from stacktool.stack.locating import pull_from
 from stacktool.stack.model import Stack, Submitted
 from stacktool.stack.pulls import PullRequest
@@ -58,6 +59,7 @@ def import_pulls(
     again = ["stacktool", "import", str(number), *(["--branch", branch] if branch else [])]
     again += [word for answer in after for word in ("--after", answer)]
     check_trunk_is_clear(context, stack, join(again))
+    _check_size(stack)
     ordinary = [change for change in stack.unlanded if change.was_never_submitted]
     local = _local_branches(context, stack.path)
     later = _later_commits(context, start, stack, local)
@@ -117,6 +119,17 @@ def _number_of_branch_pull(context: Context) -> int:
         f"{f'the branch {name}' if name else 'HEAD'} has no open pull request",
         hint="Name the top one of the stack, as in `stacktool import 123`.",
     )
+
+
+def _check_size(stack: Stack) -> None:
+    """Refuse more pull requests than one local stack may have commits."""
+    if len(changes := stack.unlanded) > MAX_CHANGES:
+        part = f"stacktool import {changes[MAX_CHANGES - 1].number}"
+        raise Refused(
+            f"the stack has {len(changes)} pull requests, and the limit is {MAX_CHANGES}",
+            hint=f"Nothing was changed. Import and land the lower part first: `{part}`.",
+            command=part,
+        )
 
 
 def _parse_after(context: Context, ordinary: Sequence[Submitted], text: str) -> tuple[int, str]:

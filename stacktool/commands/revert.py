@@ -21,8 +21,8 @@ from stacktool.read.remote import read_remote_stack
 from stacktool.read.reverted import is_reverted, said_to_revert
 from stacktool.read.trunk import check_base
 from stacktool.stack.commits import Commit, short
-from stacktool.stack.descriptions import MAX_TITLE
 from stacktool.stack.landed_message import closing_nothing
+from stacktool.stack.limits import MAX_TITLE
 from stacktool.stack.model import Stack, Submitted
 from stacktool.stack.skip_markers import without_skip_markers
 from stacktool.stack.slots import Slot, user_prefix

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Literal
 
 from stacktool.errors import Denied, Refused, StacktoolError
 from stacktool.stack.branches import BranchUse
-from stacktool.stack.descriptions import MAX_TITLE
+from stacktool.stack.limits import MAX_TITLE
 from stacktool.stack.pulls import (
     Check,
     CheckState,

@@ -1,22 +1,39 @@
-"""Diffs between trees. Plumbing ignores the user's display settings, so every patch applies."""
+"""Diffs between trees. Plumbing ignores the user's display settings, so every patch applies.
+
+git is told to take a file beyond `MAX_FILE_BYTES` for a binary one, and so never reads it.
+"""
 
 import os
 import re
 import tempfile
-from collections.abc import Sequence, Set
+from collections.abc import Iterable, Iterator, Sequence, Set
+from itertools import groupby, takewhile
 from pathlib import Path
 
 from stacktool.git.isolation import as_options
 from stacktool.git.objects import Conflict
 from stacktool.git.repository import Repository
 from stacktool.stack.absorbing import FilePatch, Hunk
-from stacktool.stack.commits import encode
+from stacktool.stack.commits import decode, encode
+from stacktool.stack.limits import MAX_DIFF_BYTES, MAX_DIFF_LINES, MAX_FILE_BYTES
 from stacktool.values import Value
 
-_DIFF = ("diff-tree", "-r", "--find-renames", "--ignore-submodules=none")
+TOO_LARGE = "Files that are too large to show differ"
+"""The line in place of a file's hunks. `git apply` takes it for a binary patch, and refuses."""
+_DIFF = ("-r", "--find-renames", "--ignore-submodules=none")
+_HEADER_LINES = (
+    b"diff --git ",
+    b"old ",
+    b"new ",
+    b"deleted ",
+    b"similarity ",
+    b"rename ",
+    b"index ",
+)
+_SIZE_LIMIT = f"core.bigFileThreshold={MAX_FILE_BYTES}"
 DEFAULT_DIFF_SETTINGS = (
     *("diff.indentHeuristic=true", "diff.renameLimit=1000", "diff.suppressBlankEmpty=false"),
-    *("core.bigFileThreshold=512m", f"core.attributesFile={os.devnull}"),
+    f"core.attributesFile={os.devnull}",
 )
 """git's defaults for the few settings that change which lines even plumbing prints."""
 
@@ -30,11 +47,11 @@ class Comparison(Value, frozen=True):
     but: Sequence[str] = ()
 
     @property
-    def arguments(self) -> list[str]:
-        """The revisions and pathspecs for `git diff-tree`."""
+    def pathspecs(self) -> list[str]:
+        """The last arguments for `git diff-tree`."""
         paths = [f":(literal){path}" for path in self.only]
         paths += [f":(literal,exclude){path}" for path in self.but]
-        return [self.old, self.new, "--", *paths]
+        return ["--", *paths]
 
 
 class FileChange(Value, frozen=True):
@@ -44,6 +61,8 @@ class FileChange(Value, frozen=True):
     added: int
     removed: int
     """The counts of added and removed lines are both 0 for a binary file."""
+    too_large: bool = False
+    """Whether the file is too large for its lines to be counted."""
 
 
 def interdiff(repo: Repository, old: tuple[str, str], new: tuple[str, str]) -> list[Comparison]:
@@ -62,23 +81,64 @@ def interdiff(repo: Repository, old: tuple[str, str], new: tuple[str, str]) -> l
 
 
 def patch_text(repo: Repository, comparison: Comparison, settings: Sequence[str] = ()) -> str:
-    """Return a comparison as a unified diff. `settings` are git settings, as `key=value`."""
-    options = as_options("core.quotePath=false", *settings)
-    args = (*options, *_DIFF, "--patch", *comparison.arguments)
-    text = repo.git.run(*args)
-    return text and f"{text}\n"
+    """Return a comparison as a unified diff. `settings` are git settings, as `key=value`.
+
+    A file that is too large, or would make the diff too large, has only its header and `TOO_LARGE`.
+    """
+    options = [*_DIFF, "--patch", *comparison.pathspecs]
+    settings = ["core.quotePath=false", _SIZE_LIMIT, *settings]
+    output = repo.objects.diff(comparison.old, comparison.new, options, settings=settings)
+    shown: list[bytes] = []
+    size = 0
+    for lines in _by_file(output):
+        start, size_before = len(shown), size
+        for line in lines:
+            shown.append(line)
+            size += len(line)
+            is_over = size > MAX_DIFF_BYTES or len(shown) > MAX_DIFF_LINES
+            is_large = line.startswith(b"Binary files ") and _is_large(repo, shown[-2])
+            if is_large or (is_over and not line.startswith(_HEADER_LINES)):
+                header = takewhile(lambda one: one.startswith(_HEADER_LINES), shown[start:])
+                shown[start:], size = [*header, encode(f"{TOO_LARGE}\n")], size_before
+                break
+    return decode(b"".join(shown))
+
+
+def _by_file(lines: Iterable[bytes]) -> Iterator[Iterator[bytes]]:
+    """Yield the lines of each file in a diff. Those that are left unread are skipped."""
+    count = 0
+
+    def number(line: bytes) -> int:
+        """Return how many files have begun, up to this line."""
+        nonlocal count
+        count += line.startswith(b"diff --git ")
+        return count
+
+    return (group for _, group in groupby(lines, number))
+
+
+def _is_large(repo: Repository, index_line: bytes) -> bool:
+    """Return whether the `index` line of a diff names a file that is beyond the limit."""
+    blobs = decode(index_line).split()[1].split("..")
+    return any(repo.objects.size(blob) > MAX_FILE_BYTES for blob in blobs if blob.strip("0"))
 
 
 def file_changes(repo: Repository, comparison: Comparison) -> list[FileChange]:
     """Return the files that a comparison changes, with their counts of lines."""
-    fields = iter(repo.git.run(*_DIFF, "--numstat", "-z", *comparison.arguments).split("\0")[:-1])
-    changes = []
-    for field in fields:
-        added, removed, path = field.split("\t", 2)
-        if not path:
+    options = [*_DIFF, "--raw", "--no-abbrev", "--numstat", "-z", *comparison.pathspecs]
+    lines = repo.objects.diff(comparison.old, comparison.new, options, settings=[_SIZE_LIMIT])
+    output = decode(b"".join(lines))
+    rows, at = _raw_rows(output)
+    fields, changes = iter(output[at:].split("\0")), []
+    for row, path in rows:
+        added, removed, name = next(fields).split("\t", 2)
+        if not name:
             # A rename's two paths follow as fields of their own.
-            _, path = next(fields), next(fields)
-        changes.append(FileChange(path, *(0 if n == "-" else int(n) for n in (added, removed))))
+            next(fields), next(fields)
+        if added == "-":
+            changes.append(FileChange(path, 0, 0, _is_too_large(repo, row)))
+        else:
+            changes.append(FileChange(path, int(added), int(removed)))
     return changes
 
 
@@ -99,30 +159,39 @@ _HEADER = re.compile(
 def patches_of(repo: Repository, old: str, new: str | None, paths: Set[str]) -> list[FilePatch]:
     """Return how `paths` changed from `old` to `new`, or to the index if `new` is None.
 
-    The result may have other files too.
+    The result may have other files too. Calls for commits with the same `paths` share a process.
     """
 
     def diff(only: Set[str]) -> list[FilePatch]:
-        command = (
-            ("diff-tree", *_PATCH, old, new) if new else ("diff-index", "--cached", *_PATCH, old)
+        literal = [f":(literal){path}" for path in sorted(only)]
+        return (
+            commit_patch(repo, old, new, literal)
+            if new
+            else _index_patch(repo, old, "--", *literal)
         )
-        literal = (f":(literal){path}" for path in sorted(only))
-        return _parse(repo.git.run(*command, "--", *literal))
 
     # A rebase can span thousands of files. Only a rename needs to look at them all.
     found = diff(paths) if len(paths) <= _MAX_PATHS else None
-    return diff(set()) if found is None or any(one.status == "D" for one in found) else found
+    return diff(set()) if found is None or any(one.status in "DR" for one in found) else found
 
 
 def staged_patch(repo: Repository, head: str) -> list[FilePatch]:
     """Return the staged edits, as hunks against the commit `head`."""
-    options = ("--cached", "--ita-invisible-in-index", *_PATCH)
-    return _parse(repo.git.run("diff-index", *options, head, "--"))
+    return _index_patch(repo, "--ita-invisible-in-index", head, "--")
 
 
-def commit_patch(repo: Repository, base: str, head: str) -> list[FilePatch]:
+def _index_patch(repo: Repository, *arguments: str) -> list[FilePatch]:
+    """Return the hunks that `git diff-index --cached` finds with these further arguments."""
+    command = (*as_options(_SIZE_LIMIT), "diff-index", "--cached", *_PATCH)
+    return _parse(repo, repo.git.run(*command, *arguments))
+
+
+def commit_patch(
+    repo: Repository, base: str, head: str, pathspecs: Sequence[str] = ()
+) -> list[FilePatch]:
     """Return the diff between two commits or trees, as hunks."""
-    return _parse(repo.git.run("diff-tree", *_PATCH, base, head, "--"))
+    lines = repo.objects.diff(base, head, [*_PATCH, "--", *pathspecs], settings=[_SIZE_LIMIT])
+    return _parse(repo, decode(b"".join(lines)))
 
 
 def paths_matching(repo: Repository, patch: tuple[str, str], pathspec: str) -> list[str]:
@@ -135,18 +204,12 @@ def paths_matching(repo: Repository, patch: tuple[str, str], pathspec: str) -> l
     return found.stdout.split("\0")[:-1]
 
 
-def _parse(output: str) -> list[FilePatch]:
+def _parse(repo: Repository, output: str) -> list[FilePatch]:
     """Parse the output of a diff with both `--raw` and `--patch`.
 
     The paths come from the raw rows, which quote nothing, and blob ids tie the hunks to those rows.
     """
-    rows, at = [], 0
-    while row := _RAW.match(output, at):
-        path, at = row[6], row.end()
-        if row[5] == "R":
-            path = output[at : output.index("\0", at)]
-            at += len(path) + 1
-        rows.append((row, path))
+    rows, at = _raw_rows(output)
     hunks: dict[tuple[str, str], list[Hunk]] = {}
     current: list[Hunk] = []
     for header in _HEADER.finditer(output[at:]):
@@ -162,9 +225,28 @@ def _parse(output: str) -> list[FilePatch]:
             modes=(row[1], row[2]),
             blobs=(row[3], row[4]),
             hunks=tuple(hunks.get((row[3], row[4]), ())),
+            is_too_large=not hunks.get((row[3], row[4])) and _is_too_large(repo, row),
         )
         for row, path in rows
     ]
+
+
+def _raw_rows(output: str) -> tuple[list[tuple[re.Match[str], str]], int]:
+    """Return the `--raw` rows that start a diff, each with its new path, and where they end."""
+    rows, at = [], 0
+    while row := _RAW.match(output, at):
+        path, at = row[6], row.end()
+        if row[5] == "R":
+            path = output[at : output.index("\0", at)]
+            at += len(path) + 1
+        rows.append((row, path))
+    return rows, at
+
+
+def _is_too_large(repo: Repository, row: re.Match[str]) -> bool:
+    """Return whether a `--raw` row changes the content of a file that is beyond the limit."""
+    blobs = (blob for mode, blob in (row.group(1, 3), row.group(2, 4)) if mode.startswith("100"))
+    return row[3] != row[4] and any(repo.objects.size(blob) > MAX_FILE_BYTES for blob in blobs)
 
 
 def _lines(first: str, count: str | None) -> range:

@@ -75,12 +75,17 @@ class Objects:
         """Return the id of a commit's tree."""
         return self.commit(sha).tree
 
-    def file(self, sha: str, path: str) -> bytes | None:
-        """Return the content of a file in a commit or tree, or None if it has no such file."""
+    def file(self, sha: str, path: str, *, most: int | None = None) -> bytes | None:
+        """Return the content of a file in a commit or tree, or None if it has no such file.
+
+        A file of more than `most` bytes is not read, and comes back empty.
+        """
         name = f"{sha}:{path}"
         if "\n" in path or "\r" in path:
             # The reader takes one name to a line.
             name = self._git.attempt("rev-parse", "--verify", "--quiet", name).stdout.strip()
+        if name and most and self.size(name) > most:
+            return b""
         return self.read(name, "blob") if name else None
 
     def files_in(self, sha: str, folder: str) -> dict[str, str]:

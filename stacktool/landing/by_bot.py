@@ -239,7 +239,7 @@ def _may_be_the_bot(context: Context, login: str) -> bool:
 
 def _plain_lines(body: str) -> list[str]:
     """Return the lines of a reply by the bot as plain text, without its marker and its Markdown."""
-    text = re.sub(r"\\([^\w\s]|_)|<(https?://[^>]*)>|\u200b", r"\1\2", body.partition("\n")[2])
+    text = re.sub(r"\\([^\w\s]|_)|<(https?://[^<>]*)>|\u200b", r"\1\2", body.partition("\n")[2])
     return [html.unescape(line.removeprefix("* ")) for line in text.splitlines() if line.strip()]
 
 

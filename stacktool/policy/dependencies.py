@@ -22,7 +22,7 @@ _NEAR_LINE = re.compile(
     r"(?![a-z])(.*(?:\n[ \t]*[-*+] .*)*)",
     re.I | re.M,
 )
-_PULL = re.compile(r"#[0-9]{1,9}\b|/pulls?/[0-9]{1,9}\b|^\W*[0-9]{1,9}\W*$", re.M)
+_PULL = re.compile(r"#[0-9]{1,9}\b|/pulls?/[0-9]{1,9}\b|^[^\w\n]*[0-9]{1,9}[^\w\n]*$", re.M)
 
 
 class Prerequisite(Value, frozen=True):

@@ -42,7 +42,7 @@ def own_text(data: bytes, name: object) -> str:
 
 def plain_lines(text: str) -> str:
     """Return the text without a byte order mark, and with a line feed at the end of each line."""
-    return re.sub(r"\r*\n|\r", "\n", text.removeprefix("\ufeff"))
+    return re.sub(r"(?<!\r)\r++\n", "\n", text.removeprefix("\ufeff")).replace("\r", "\n")
 
 
 def tidy(text: str) -> str:

@@ -36,19 +36,25 @@ def matches(glob: Glob, text: str) -> bool:
     """Tell whether a parsed glob matches the whole of `text`."""
     ends = {0}
     for token in glob:
-        if isinstance(token, str):
-            ends = {end + len(token) for end in ends if text.startswith(token, end)}
-        elif token is Wild.CHARACTER:
-            ends = {end + 1 for end in ends if end < len(text)}
-        elif token is Wild.ANYTHING:
-            ends = set(range(min(ends), len(text) + 1))
-        else:
-            for index in range(min(ends), len(text)):
-                if index in ends and text[index] != "/":
-                    ends.add(index + 1)
-        if not ends:
+        if not (ends := ends_after(token, text, ends)):
             return False
     return len(text) in ends
+
+
+def ends_after(token: str | Wild, text: str, starts: set[int]) -> set[int]:
+    """Return the positions in `text` at which a token can end, if it begins at any of `starts`."""
+    if isinstance(token, str):
+        return {at + len(token) for at in starts if text.startswith(token, at)}
+    if token is Wild.CHARACTER:
+        return {at + 1 for at in starts if at < len(text)}
+    first = min(starts, default=len(text) + 1)
+    if token is Wild.ANYTHING:
+        return set(range(first, len(text) + 1))
+    ends = set(starts)
+    for index in range(first, len(text)):
+        if index in ends and text[index] != "/":
+            ends.add(index + 1)
+    return ends
 
 
 def names(pattern: str, name: str) -> bool:

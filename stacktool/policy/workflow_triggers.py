@@ -2,16 +2,17 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
+from functools import lru_cache
 
 from stacktool.policy.files import broken, tidy
+from stacktool.policy.globs import Wild, ends_after
 from stacktool.stack.pulls import Check
 from stacktool.values import Value
 
 WORKFLOWS_PATH = ".github/workflows"
 PULL_EVENTS = ("pull_request", "pull_request_target")
 
-_TOKEN = re.compile(r"\*\*/|\*+|\[[^\]]+\]|\\.|[?+]+|.")
-_WILDCARDS = {"*": "[^/]*", "**/": "(?:.*/)?"}
+_TOKEN = re.compile(r"\*\*/|\*+|\[[^\][]+\]|\\.|[?+]+|.")
 _RANGES = re.compile(r"\[(?:[A-Za-z0-9](?:-[A-Za-z0-9])?)+\]")
 
 
@@ -122,17 +123,39 @@ def _matches(pattern: str, name: str) -> bool:
     """Tell whether one filter pattern of Actions matches the whole of `name`.
 
     Unlike in a glob, `?` and `+` repeat the character before them. An invalid pattern matches
-    nothing.
+    nothing. A pull request can bring its own patterns, on which a regular expression might never
+    end.
     """
-    parts: list[str] = []
-    for token in _TOKEN.findall(pattern):
-        if token[0] == "*":
-            parts.append(_WILDCARDS.get(token, ".*"))
-        elif token[0] in "?+" and parts:
-            parts[-1] = f"(?:{parts[-1]}){token[0]}"
-        else:
-            parts.append(token if _RANGES.fullmatch(token) else re.escape(token.removeprefix("\\")))
+    before, ends, last = {0}, {0}, ""
     try:
-        return re.fullmatch("".join(parts), name) is not None
+        for token in _tokens(pattern):
+            if last and token[0] == "?":
+                ends = ends | before
+            elif last and token[0] == "+":
+                more = ends
+                while more := _ends_after(last, name, more) - ends:
+                    ends = ends | more
+            elif ends:
+                before, ends, last = ends, _ends_after(token, name, ends), token
+            else:
+                return False
     except re.error:
         return False  # The pattern has a range that runs backwards, such as `[z-a]`.
+    return len(name) in ends
+
+
+@lru_cache(maxsize=256)
+def _tokens(pattern: str) -> list[str]:
+    """Split a filter pattern into wildcards, ranges, single characters and what repeats them."""
+    return _TOKEN.findall(pattern)
+
+
+def _ends_after(token: str, name: str, starts: set[int]) -> set[int]:
+    """Return the positions in `name` at which a token can end, if it begins at any of `starts`."""
+    if token == "**/":
+        return starts | ends_after("/", name, ends_after(Wild.ANYTHING, name, starts))
+    if token[0] == "*":
+        return ends_after(Wild.SEGMENT if token == "*" else Wild.ANYTHING, name, starts)
+    if _RANGES.fullmatch(token):
+        return {at + 1 for at in starts if re.match(token, name[at : at + 1])}
+    return ends_after(token.removeprefix("\\"), name, starts)

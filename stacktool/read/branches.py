@@ -5,8 +5,9 @@ from collections.abc import Iterable, Mapping
 from stacktool.git.repository import Repository
 from stacktool.read.offline import number_in
 from stacktool.read.trunk_candidates import RemoteBranches
+from stacktool.stack.limits import MAX_CHANGES
 from stacktool.stack.links import read_links
-from stacktool.stack.model import MAX_CHANGES, Change, Stack
+from stacktool.stack.model import Change, Stack
 from stacktool.stack.revisions import is_generated
 from stacktool.stack.slots import Slot
 from stacktool.values import Value

@@ -17,7 +17,8 @@ from stacktool.read.trunk_evidence import (
     read_trunk_evidence_for_each,
     with_trunk_evidence,
 )
-from stacktool.stack.model import MAX_CHANGES, Stack
+from stacktool.stack.limits import MAX_CHANGES
+from stacktool.stack.model import Stack
 from stacktool.stack.rewrites import Position
 from stacktool.stack.trunk_evidence import TrunkEvidence
 from stacktool.workspace.context import Context

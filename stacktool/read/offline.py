@@ -10,8 +10,9 @@ from stacktool.git.reflogs import former_tips
 from stacktool.git.repository import Repository
 from stacktool.read.trunk_candidates import RemoteBranches, known_trunks
 from stacktool.stack.commits import Commit
+from stacktool.stack.limits import MAX_CHANGES
 from stacktool.stack.links import NumberOf, link_url, read_links, read_source
-from stacktool.stack.model import MAX_CHANGES, Change, Stack
+from stacktool.stack.model import Change, Stack
 from stacktool.stack.rewrites import Position, check_straight
 from stacktool.stack.trunk_evidence import weigh
 from stacktool.workspace.memory import Memory

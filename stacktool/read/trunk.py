@@ -14,8 +14,9 @@ from stacktool.forge.protocol import Query
 from stacktool.git import heads
 from stacktool.read.queries import no_trunk, with_imports
 from stacktool.stack.branches import BranchUse, branches_of
+from stacktool.stack.limits import MAX_CHANGES
 from stacktool.stack.locating import Locator, pull_from
-from stacktool.stack.model import MAX_CHANGES, AmbiguousTrunk
+from stacktool.stack.model import AmbiguousTrunk
 from stacktool.stack.pulls import PullRequest, View
 from stacktool.stack.slots import Slot
 from stacktool.stack.trunk_evidence import is_named_like_a_trunk

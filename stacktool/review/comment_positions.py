@@ -15,6 +15,7 @@ from typing import TypeVar
 from stacktool.git.diffs import commit_patch, patches_of
 from stacktool.review.line_ranges import LineRange, hunks_between, occurrences, split_lines
 from stacktool.stack.commits import decode
+from stacktool.stack.limits import MAX_FILE_BYTES
 from stacktool.stack.model import Stack, Submitted
 from stacktool.stack.revisions import Record
 from stacktool.stack.threads import Anchor
@@ -52,6 +53,8 @@ class PositionFinder:
         self.text = cache(self._committed)
         self._on_disk = cache(self._read_file)
         self._renames = cache(self._read_renames)
+        self._paths: set[str] = set()
+        """All the paths that are being followed. Diffs of the same paths share a git process."""
 
     def origins(self, anchors: Mapping[K, tuple[Submitted, Anchor]]) -> dict[K, Origin]:
         """Return the lines that each comment was made on, fetching its revision if need be.
@@ -63,6 +66,7 @@ class PositionFinder:
         found = {
             key: self._origin(*pair) for key, pair in anchors.items() if pair[1].commit not in gone
         }
+        self._paths.update(origin.spot.path for origin in found.values() if origin)
         return {key: origin for key, origin in found.items() if origin}
 
     def places(self, anchors: Mapping[K, tuple[Submitted, Anchor]]) -> dict[K, Place]:
@@ -103,8 +107,8 @@ class PositionFinder:
         objects = self._repo.objects
         if not spots or objects.tree(old) == objects.tree(new):
             return dict(spots)
-        paths = {spot.path for spot in spots.values()}
-        patches = {one.old_path: one for one in patches_of(self._repo, old, new, paths)}
+        self._paths.update(spot.path for spot in spots.values())
+        patches = {one.old_path: one for one in patches_of(self._repo, old, new, self._paths)}
 
         def moved(spot: LineRange) -> LineRange:
             if not (patch := patches.get(spot.path)):
@@ -153,8 +157,11 @@ class PositionFinder:
         return Origin(sha, LineRange(path, anchor.lines), text or []) if is_there else None
 
     def _committed(self, sha: str, path: str) -> list[str] | None:
-        """Return the lines of a file in a commit, or None if the commit has no such file."""
-        data = self._repo.objects.file(sha, path)
+        """Return the lines of a file in a commit, or None if the commit has no such file.
+
+        A file that is too large for its lines to be compared has none.
+        """
+        data = self._repo.objects.file(sha, path, most=MAX_FILE_BYTES)
         return None if data is None else split_lines(decode(data))
 
     def _read_file(self, path: str) -> list[str] | None:
@@ -163,7 +170,11 @@ class PositionFinder:
         if file.is_symlink():
             return [str(file.readlink())]
         is_inside = file.is_file() and file.resolve().is_relative_to(self._repo.root)
-        return split_lines(decode(file.read_bytes())) if is_inside else None
+        if not is_inside:
+            return None
+        return (
+            split_lines(decode(file.read_bytes())) if file.stat().st_size <= MAX_FILE_BYTES else []
+        )
 
     def _read_renames(self, base: str, sha: str) -> dict[str, str]:
         """Return the path in `base` of each file that differs in `sha`, by its new path."""

@@ -210,7 +210,7 @@ def _fence_after(fence: str, line: str) -> str:
     if fence:
         is_end = line.strip().startswith(fence) and not line.rstrip().strip(f" {fence[0]}")
         return "" if is_end else fence
-    opening = re.match(r" {0,3}(`{3,}(?!.*`)|~{3,})", line)
+    opening = re.match(r" {0,3}(`{3,}+(?!.*`)|~{3,})", line)
     return opening[1] if opening else ""
 
 

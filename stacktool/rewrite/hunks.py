@@ -12,6 +12,7 @@ from stacktool.stack.commits import decode, encode, readable
 from stacktool.stack.rewrites import Patch
 from stacktool.values import Value, replace
 
+_SUBMODULE = "160000"
 _WHOLE = {"A": "new file", "D": "deleted file", "T": "new type of file"}
 
 
@@ -68,7 +69,7 @@ class Hunks:
 
         git takes any two empty files, one deleted and one added, for a rename.
         """
-        if file.status != "R" or self._objects.read(file.blobs[0], "blob") != b"":
+        if file.status != "R" or file.modes[0] == _SUBMODULE or self._objects.size(file.blobs[0]):
             return [file]
         deleted = replace(file, status="D", path=file.old_path)
         return [deleted, replace(file, status="A", old_path=file.path)]
@@ -77,6 +78,7 @@ class Hunks:
         """List the hunks of one file. A file that cannot be cut by lines counts as one hunk."""
         if not _has_hunks(file):
             other = "new mode" if file.blobs[0] == file.blobs[1] else "not a text file"
+            other = "too large to cut into hunks" if file.is_too_large else other
             summary = (
                 f"renamed from {readable(file.old_path)}"
                 if file.status == "R"

@@ -15,8 +15,8 @@ from stacktool.rewrite.git_editor import GitEditor
 from stacktool.rewrite.undo_log import UndoEntry
 from stacktool.stack.commits import Commit, short
 from stacktool.stack.descriptions import commit_text
+from stacktool.stack.limits import MAX_CHANGES
 from stacktool.stack.links import link_url, read_source, with_link
-from stacktool.stack.model import MAX_CHANGES
 from stacktool.stack.rewrites import Position
 from stacktool.values import Value
 

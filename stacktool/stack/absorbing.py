@@ -10,7 +10,9 @@ from typing import Literal
 
 from stacktool.values import Value
 
-WhyStaged = Literal["untouched", "several", "not-text", "whole-file", "mode", "no-newline"]
+WhyStaged = Literal[
+    "untouched", "several", "not-text", "too-large", "whole-file", "mode", "no-newline"
+]
 
 _FILES = ("100644", "100755")
 
@@ -31,6 +33,8 @@ class FilePatch(Value, frozen=True):
     modes: tuple[str, str]
     blobs: tuple[str, str]
     hunks: tuple[Hunk, ...]
+    is_too_large: bool = False
+    """Whether it has no hunks because the file is too large for its lines to be compared."""
 
     @property
     def is_text(self) -> bool:
@@ -93,7 +97,8 @@ def absorb_file(
     `stack` has each commit's patch, bottom first.
     """
     if staged.status != "M" or not staged.is_text:
-        reason: WhyStaged = "not-text" if staged.status == "M" else "whole-file"
+        why_not_text: WhyStaged = "too-large" if staged.is_too_large else "not-text"
+        reason = why_not_text if staged.status == "M" else "whole-file"
         return Absorbed((HunkFate(staged.path, None, reason=reason),), {})
     versions = _versions(staged, stack, read)
     top, new = versions[len(stack) - 1].lines, _split(read(staged.blobs[1]))

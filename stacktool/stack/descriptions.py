@@ -58,9 +58,6 @@ def restored(old: str, new: str, comment: str) -> str:
     return "\n".join(lines).strip("\n")
 
 
-MAX_TITLE = 256
-MAX_BODY = 65_536
-
 _MENTION = r"@[\w-]+(?:/[\w.-]+)?"
 CC_LINE = rf"(?im)^cc:?(?:[ ,]+{_MENTION})+[ ,]*$"
 _REVISION_LINE = r"(?m)^Differential Revision:.*?\b(D\d+)\b.*$"

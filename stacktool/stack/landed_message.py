@@ -91,12 +91,13 @@ def _trailers_last(description: str, answers: str, own: Iterable[tuple[str, str]
 # Once a change is on the default branch, GitHub and Gitea obey `Fixes #12` in its description and
 # in its commits, and also if #12 is a pull request.
 _KEYWORD = r"\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?)(?::\s*|\s+)"
-_COMMENT = re.compile(r"<!--.*?-->", re.DOTALL)
+_COMMENT = re.compile(r"<!--.*?-->|(<!--.*)", re.DOTALL)
+"""An HTML comment, or in its one group the rest of a text in which a comment is never closed."""
 
 
 def closing(change: Submitted, project: Project) -> list[int]:
     """Return the issues and pull requests that a change closes with a keyword such as `fixes`."""
-    texts = [change.pull.title, _COMMENT.sub("", change.pull.body)]
+    texts = [change.pull.title, _COMMENT.sub(r"\1", change.pull.body)]
     if change.branches.keeps_commits:
         texts += [revision.commit.text for revision in change.revisions]
     name, url = re.escape(project.name), re.escape(project.url)
@@ -108,7 +109,7 @@ def closing(change: Submitted, project: Project) -> list[int]:
 
 def closing_nothing(text: str) -> str:
     """Return `text` with each `fixes #12` turned into `fixes (#12)`, which is only a link."""
-    reference = r"(?:[\w.-]+/[\w.-]+)?[#!][0-9]+|GH-[0-9]+|https?://\S+/[0-9]+"
+    reference = r"(?:[\w.-]+/[\w.-]+)?[#!][0-9]+|GH-[0-9]+|https?://\S{1,400}/[0-9]+"
     return re.sub(rf"({_KEYWORD})({reference})", r"\1(\2)", text, flags=re.IGNORECASE)
 
 

@@ -22,7 +22,6 @@ from stacktool.stack.tree import Tree
 from stacktool.stack.trunk_evidence import TrunkEvidence
 from stacktool.values import Value, field, replace
 
-MAX_CHANGES = 200
 _OFFLINE = View("", Project("", "", "", "none", frozenset(), False, 0), "", None)
 
 

@@ -50,7 +50,7 @@ class Notation(Value, frozen=True):
     def split_pull_url(self, url: str) -> PullUrl | None:
         """Parse the URL of a pull request in any repository. Return None for any other text."""
         pattern = rf"((https?://\S+)/(?:{self.pull_paths_read})/([0-9]{{1,9}}))(?:[/?#]\S*)?"
-        found = re.fullmatch(pattern, url)
+        found = None if re.search(r"\s", url) else re.fullmatch(pattern, url)
         return PullUrl(found[2], int(found[3]), found[1]) if found else None
 
     def reference(self, number: int) -> str:

@@ -2,22 +2,33 @@
 
 from stacktool.stack import markdown
 
-_IN_DESCRIPTION = (
-    # spr has a list and a warning, in either order with the description.
-    r"^(?:---\n+)?\*\*Stack\*\*:(?:\n- .*#\d+.*)+"
-    r"|^\W*Part of a stack created by \[spr\].*"
-    # gh-stack
-    r"|^<!---GHSTACKOPEN-->(?s:.*?)<!---GHSTACKCLOSE-->"
-    # stack-pr follows its list with a rule, and repeats the title as a heading.
-    r"|^Stacked PRs:(?:\n \* .*#\d+.*)+(?:\n+--- --- ---(?:\n+### .*)?)?"
-    r"|^stack-info: PR: .*, branch: .*"
-    # Sapling
-    r"|^(?:---\n+)?\[//\]: # \(BEGIN SAPLING FOOTER\)(?:\n.*Sapling.*)?(?:\n\* .*#\d+.*)*"
-    r"|^(?:---\n+)?Stack created with \[Sapling\].*(?:\n\* .*#\d+.*)+"
-    # Git Town, git-machete and Aviator
-    r"|^<!-- branch-stack-start -->(?s:.*?)<!-- branch-stack-end -->"
-    r"|^<!-- start git-machete generated -->(?s:.*?)<!-- end git-machete generated -->"
-    r"|^<!-- av pr stack begin -->(?s:.*?)<!-- av pr stack end -->"
+
+def _between(first: str, last: str) -> str:
+    """Return the pattern for two HTML comments with these words, and all between them.
+
+    It gives up at the next `first`, or a text that is full of those would be read once for each.
+    """
+    return rf"|^<!--{first}-->(?s:(?!<!--{first}-->).)*?<!--{last}-->"
+
+
+_IN_DESCRIPTION = "".join(
+    [
+        # spr has a list and a warning, in either order with the description.
+        r"^(?:---\n+)?\*\*Stack\*\*:(?:\n- .*#\d+.*)+"
+        r"|^(?:---\n+)?[^\w\n]*Part of a stack created by \[spr\].*",
+        # gh-stack
+        _between("-GHSTACKOPEN", "-GHSTACKCLOSE"),
+        # stack-pr follows its list with a rule, and repeats the title as a heading.
+        r"|^Stacked PRs:(?:\n \* .*#\d+.*)+(?:\n+--- --- ---(?:\n+### .*)?)?"
+        r"|^stack-info: PR: .*, branch: .*"
+        # Sapling
+        r"|^(?:---\n+)?\[//\]: # \(BEGIN SAPLING FOOTER\)(?:\n.*Sapling.*)?(?:\n\* .*#\d+.*)*"
+        r"|^(?:---\n+)?Stack created with \[Sapling\].*(?:\n\* .*#\d+.*)+",
+        # Git Town, git-machete and Aviator
+        _between(" branch-stack-start ", " branch-stack-end "),
+        _between(" start git-machete generated ", " end git-machete generated "),
+        _between(" av pr stack begin ", " av pr stack end "),
+    ]
 )
 _IN_COMMENT = (
     # Graphite

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence, Set
 from typing import Literal
 from zlib import crc32
 
+from stacktool.stack import markdown
 from stacktool.values import Value
 
 Side = Literal["new", "old"]
 Verdict = Literal["approved", "changes-requested", "commented"]
 
-MAX_TEXT = 65_536
 _BOT_MARKER = re.compile(r"\A<!-- stacktool:[^>\n]* -->\n*")
 
 
@@ -204,9 +204,7 @@ def suggestions(body: str) -> list[list[str]]:
     """Return the lines of each `suggestion` block in a comment, except for quoted ones."""
     if "suggestion" not in body:
         return []
-    from markdown_it import MarkdownIt
-
-    tokens = MarkdownIt("commonmark").disable("inline").parse(f"{body}\n")
+    tokens = markdown.block_tokens(f"{body}\n")
     fences = (token for token in tokens if token.type == "fence" and not token.level)
     return [f.content.split("\n")[:-1] for f in fences if f.info.strip() == "suggestion"]
 

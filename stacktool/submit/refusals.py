@@ -9,10 +9,10 @@ from shlex import quote
 from stacktool.errors import Refused
 from stacktool.stack.branches import branches_of
 from stacktool.stack.commits import Commit, readable, short
-from stacktool.stack.descriptions import MAX_BODY
 from stacktool.stack.graph import Graph
+from stacktool.stack.limits import MAX_BODY, MAX_CHANGES, MAX_MESSAGE
 from stacktool.stack.links import SOURCE_KEY, Link
-from stacktool.stack.model import MAX_CHANGES, Change, Drift, Stack
+from stacktool.stack.model import Change, Drift, Stack
 from stacktool.stack.pulls import PullRequest, merged_in_vain
 from stacktool.stack.revisions import is_generated
 from stacktool.submit.inputs import SubmitInputs
@@ -41,6 +41,8 @@ def check_commits(stack: Stack, upstream: str) -> None:
     `upstream` is trunk's name for the messages, as in `origin/main`.
     """
     _check_size(stack.cut_off + (MAX_CHANGES if stack.cut_off else len(stack.local)), upstream)
+    for commit in stack.commits:
+        _check_length(commit, "message", commit.message, MAX_MESSAGE)
     # Generated commits are looked for first: many are merges too, which is less useful to hear.
     for commit in reversed(stack.commits):
         if is_generated(commit.message):
@@ -330,16 +332,21 @@ def _refuse_foreign(change: Change, drift: Drift) -> None:
 
 def check_lengths(change: Change, title: str, body: str, max_title: int) -> None:
     """Refuse a title or a description that is longer than the forge allows."""
-    for part, text, most in (("title", title, max_title), ("description", body, MAX_BODY)):
-        if len(text) > most:
-            sha = short(change.commit.sha)
-            raise Refused(
-                f"the {part} of {sha} would be {len(text):,} characters long, "
-                f"and the limit is {most:,}",
-                details=[change.commit.title[:72]],
-                hint=f"Shorten it with `stacktool amend {sha} -m MESSAGE`, and submit again.",
-                command=f"stacktool amend {sha} -m MESSAGE",
-            )
+    _check_length(change.commit, "title", title, max_title)
+    _check_length(change.commit, "description", body, MAX_BODY)
+
+
+def _check_length(commit: Commit, part: str, text: str, most: int) -> None:
+    """Refuse if `text`, which is that `part` of a commit's change, has too many characters."""
+    if len(text) > most:
+        sha = short(commit.sha)
+        raise Refused(
+            f"the {part} of {sha} would be {len(text):,} characters long, "
+            f"and the limit is {most:,}",
+            details=[commit.title[:72]],
+            hint=f"Shorten it with `stacktool amend {sha} -m MESSAGE`, and submit again.",
+            command=f"stacktool amend {sha} -m MESSAGE",
+        )
 
 
 def check_may_dequeue(pull: PullRequest, inputs: SubmitInputs) -> None:

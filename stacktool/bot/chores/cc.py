@@ -5,10 +5,12 @@ Names are only ever added. Nothing tells one that a person typed from one that a
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import accumulate
 
 from stacktool.policy.globs import names
 from stacktool.stack import markdown
-from stacktool.stack.descriptions import CC_LINE, MAX_BODY
+from stacktool.stack.descriptions import CC_LINE
+from stacktool.stack.limits import MAX_BODY
 
 
 def subscribers(labels: Sequence[str], table: Mapping[str, Sequence[str]]) -> list[str]:
@@ -27,7 +29,9 @@ def with_cc(body: str, wanted: Iterable[str]) -> str:
     It is returned unchanged if it would grow too long.
     """
     lines = body.rstrip().split("\n")
-    found = [body.count("\n", 0, line.start()) for line in markdown.find(CC_LINE, body)]
+    starts = {line.start() for line in markdown.find(CC_LINE, body)}
+    offsets = accumulate((len(line) + 1 for line in lines[:-1]), initial=0)
+    found = [index for index, offset in enumerate(offsets) if offset in starts]
     present = [name for index in found for name in re.findall(r"@[^\s,]+", lines[index])]
     everyone: dict[str, str] = {}
     for name in (*present, *wanted):

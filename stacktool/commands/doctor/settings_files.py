@@ -15,7 +15,8 @@ from stacktool.policy.labels import configured_rules, parse_labeler
 from stacktool.policy.merge_rules import MERGE_RULES_PATH, parse_merge_rules
 from stacktool.policy.verdicts import listing
 from stacktool.stack.commits import readable
-from stacktool.stack.descriptions import MAX_BODY, new_body
+from stacktool.stack.descriptions import new_body
+from stacktool.stack.limits import MAX_BODY
 from stacktool.stack.pulls import View
 from stacktool.workspace.trunk_files import read_code_owners
 

@@ -20,9 +20,9 @@ from stacktool.review.threads import (
     read_pulls,
 )
 from stacktool.stack.commits import readable
+from stacktool.stack.limits import MAX_BODY
 from stacktool.stack.plain import printable
 from stacktool.stack.pulls import PullRequest, View, can_write
-from stacktool.stack.threads import MAX_TEXT
 from stacktool.values import Value
 from stacktool.workspace.context import Context
 
@@ -208,9 +208,9 @@ def checked(text: str) -> str:
     body = readable(plain_lines(text)).strip("\n").rstrip()
     if not body:
         raise UsageError("the text is empty", hint="Give `-m` some words.")
-    if len(body) > MAX_TEXT:
+    if len(body) > MAX_BODY:
         raise UsageError(
-            f"the text has {len(body):,} characters, and the limit is {MAX_TEXT:,}",
+            f"the text has {len(body):,} characters, and the limit is {MAX_BODY:,}",
             hint="Shorten it.",
         )
     return body

@@ -25,6 +25,8 @@ class Waiting(Value, frozen=True):
     files: int
     added: int
     removed: int
+    too_large: tuple[str, ...] = ()
+    """The files that are too large for their lines to be counted."""
 
 
 class WaitingStack(Value, frozen=True):
@@ -82,4 +84,5 @@ def _waiting(
         files=len(files),
         added=sum(file.added for file in files),
         removed=sum(file.removed for file in files),
+        too_large=tuple(file.path for file in files if file.too_large),
     )
