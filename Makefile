@@ -4,13 +4,16 @@ BIN := .venv/bin
 # The tests start stacktool many times, which takes twice as long without cached bytecode.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-all check format docs faults histories bench live replay
+.PHONY: demo test test-rest test-all check format docs faults histories bench live replay
 
 demo: .venv-demo/installed
 	.venv-demo/bin/stacktool demo
 
 test: .venv/installed
-	$(BIN)/pytest -q -n auto --dist worksteal
+	$(BIN)/pytest -q -n auto --dist worksteal -m quick
+
+test-rest: .venv/installed
+	$(BIN)/pytest -q -n auto --dist worksteal -m "not quick"
 
 test-all: .venv/installed
 	STACKTOOL_TEST_ALL=1 $(BIN)/pytest -q -n auto --dist worksteal

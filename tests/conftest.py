@@ -24,6 +24,10 @@ from tools.harness.gitea import Server  # noqa: E402
 from tools.harness.looking import lines  # noqa: E402
 
 LAYOUTS = ("chain", "isolated")
+_PURE = ("tests/policy/", "tests/stack/")
+_SLOW = tuple(
+    f"tests/{name}/" for name in ("faults", "ghstack", "live", "released", "walkthroughs")
+)
 _numbers = itertools.count(1)
 _FOREIGN = re.compile(r"(GIT|GH|GITHUB|GHSTACKRC|XDG)_.*|STACKTOOL_TOKEN|.*_PROXY|(NO|FORCE)_COLOR")
 _GITCONFIG = """\
@@ -246,22 +250,31 @@ def pytest_configure():
     signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
-    """CI has twenty minutes on two cores, so it takes a sample. `make test-all` takes everything.
+    """Marks the quick tests, and takes the sample that CI has time for on two cores.
 
     The sample leaves out what is marked `long`, and runs each test in one layout, chosen by its
-    name. A test that is named on the command line always runs.
+    name. `make test-all` takes everything. A test that is named on the command line always runs.
     """
-    if os.environ.get("STACKTOOL_TEST_ALL") or any("::" in arg for arg in config.args):
-        return
+    if not os.environ.get("STACKTOOL_TEST_ALL") and not any("::" in arg for arg in config.args):
+        config.hook.pytest_deselected(items=[item for item in items if _is_left_out(item)])
+        items[:] = [item for item in items if not _is_left_out(item)]
+    files = set()
+    for item in items:
+        if item.nodeid.startswith(_PURE) or not (item.path in files or _is_slow(item)):
+            item.add_marker("quick")
+            files.add(item.path)
 
-    def is_left_out(item):
-        layout = getattr(item, "callspec", None) and item.callspec.params.get("layout")
-        chosen = LAYOUTS[zlib.crc32(item.originalname.encode()) % 2]
-        return item.get_closest_marker("long") or (layout in LAYOUTS and layout != chosen)
 
-    config.hook.pytest_deselected(items=[item for item in items if is_left_out(item)])
-    items[:] = [item for item in items if not is_left_out(item)]
+def _is_left_out(item):
+    layout = getattr(item, "callspec", None) and item.callspec.params.get("layout")
+    chosen = LAYOUTS[zlib.crc32(item.originalname.encode()) % 2]
+    return item.get_closest_marker("long") or (layout in LAYOUTS and layout != chosen)
+
+
+def _is_slow(item):
+    return item.nodeid.startswith(_SLOW) or "tools" in item.fixturenames
 
 
 def pytest_collection_finish():

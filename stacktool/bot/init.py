@@ -2,6 +2,7 @@
 
 import json
 import re
+import textwrap
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
@@ -35,6 +36,8 @@ RELAY_NAME = "stacktool wake-up"
 TIMER_HOURS = 8
 IDLE_RUNS = 31 * 24 // TIMER_HOURS
 """How often the timer starts the bot in a month. GitHub bills each run as a minute at least."""
+_PINS = Path(__file__).with_name("pins.txt")
+"""The versions of all that it takes to build and run stacktool, as the tests have them."""
 
 _POLICY = Template("""\
 # The team's policy for stacktool. It is always read from trunk.
@@ -119,9 +122,17 @@ jobs:
       - name: Install stacktool
         env:
           SOURCE: $source
+          # Fixed versions, so that nobody else's release can change or break the bot. When you
+          # upgrade stacktool, `stacktool bot init --force` writes the versions that go with it.
+          PINS: |
+$pins
         run: |
-          python3 -m venv "$$RUNNER_TEMP/stacktool"
-          "$$RUNNER_TEMP/stacktool/bin/pip" install --quiet "$${SOURCE:?Set the variable $variable}"
+          cd "$$RUNNER_TEMP"
+          python3 -m venv stacktool
+          echo "$$PINS" >pins.txt
+          stacktool/bin/pip install --quiet --constraint pins.txt hatchling
+          stacktool/bin/pip install --quiet --constraint pins.txt --no-build-isolation \\
+            "$${SOURCE:?Set the variable $variable}"
       - name: Tick
         env:
           STACKTOOL_TOKEN: $${{ secrets.$secret }}
@@ -175,6 +186,7 @@ def starter_workflow(source: str | None, ci_workflows: Sequence[str], bot: BotPo
         secret=SECRET,
         variable=SOURCE_VARIABLE,
         source=json.dumps(source) if source else f"${{{{ vars.{SOURCE_VARIABLE} }}}}",
+        pins=textwrap.indent(_PINS.read_text(encoding="utf-8").strip(), " " * 12),
         names=names,
         hours=TIMER_HOURS,
         relay=RELAY_NAME,

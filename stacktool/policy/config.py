@@ -1,7 +1,7 @@
 """The team's policy in `.github/stacktool.toml`: its tables, their keys and their defaults.
 
 The file comes from trunk, and can name neither a host nor a program. Every submit reads it, so this
-module imports little.
+module imports little. The docstring of each key is also its entry in the manual's list of settings.
 """
 
 import re
@@ -32,9 +32,13 @@ class SubmitPolicy(msgspec.Struct, frozen=True, kw_only=True):
     """The table `[submit]`: how the team's stacks are laid out."""
 
     layout: Layout | None = None
+    """The [layout](pull-requests.md#layouts) of new stacks: `"chain"` or `"isolated"`."""
     table: Literal["list", "grid"] = "list"
+    """The form of the stack table. `"grid"` is a Markdown table, which ghstack cannot read."""
     branch_prefix: str = "gh"
+    """The first part of each branch name, as in `gh/ann/1/head`. ghstack knows only `gh`."""
     native: bool = False
+    """Registers stacks with GitHub, as `submit --native` does."""
 
     def __post_init__(self) -> None:
         """Refuse a `branch_prefix` that cannot be one part of a branch name."""
@@ -49,18 +53,31 @@ class LandPolicy(msgspec.Struct, frozen=True, kw_only=True):
     """The table `[land]`: how changes land, and what they need beyond trunk's own rules."""
 
     method: Literal["auto", "merge", "push", "queue"] = "auto"
+    """The [method](landing.md#methods): `"merge"`, `"push"` or `"queue"`."""
     via: Literal["self", "bot"] = "self"
+    """With `"bot"`, `stacktool land` asks the merge bot to land."""
     trailers: Literal["git", "pytorch"] = "git"
+    """With `"pytorch"`, landed commits say `Pull Request resolved:` and `Approved by:`."""
     approvals: Count | None = None
     """How many approvals a change needs. If unset, `land` asks for none, and the bot for one."""
     approvals_cover: Literal["any-revision", "same-patch"] = "any-revision"
+    """With `"same-patch"`, an approval survives a rebase, but not a change to the diff. That is
+    always so after a push by someone without write access.
+    """
     code_owners: bool = False
+    """Requires an owner's approval for each changed file."""
     required_checks: tuple[Name, ...] = ()
+    """Checks that must report and pass. A pattern needs at least one match."""
     unstable_checks: tuple[Name, ...] = ()
+    """Checks that are neither awaited nor counted."""
     excuse_broken_trunk: bool = False
+    """Ignores a check that fails in the same way on trunk."""
     blocking_labels: tuple[Name, ...] = ()
+    """Labels that keep a change from landing."""
     required_labels: tuple[Name, ...] = ()
+    """Each entry must match one of the change's labels, as in `"release notes: *"`."""
     phabricator: Literal["refuse", "allow"] = "refuse"
+    """With `"allow"`, pull requests that were exported from Phabricator can land too."""
 
 
 # The table `[bot]`.
@@ -88,10 +105,13 @@ class StalePolicy(msgspec.Struct, frozen=True, kw_only=True):
     """The table `[bot.stale]`: when an idle pull request is labelled, and when it is closed."""
 
     days: Days
+    """The days without activity before a stack gets a warning."""
     close_after: Days | None = None
-    """The days from the label to the closing. None never closes a pull request."""
+    """The days from the warning until the stack is closed. If unset, it stays open."""
     label: str = "stale"
+    """The label that comes with the warning."""
     exempt_labels: tuple[Pattern, ...] = ()
+    """Labels that keep a whole stack from turning stale."""
 
     def __post_init__(self) -> None:
         """Refuse a `label` that the forge would not take."""
@@ -102,13 +122,21 @@ class ChoresPolicy(msgspec.Struct, frozen=True, kw_only=True):
     """The keys of `[bot]` that set up the chores. Only the report runs unasked."""
 
     report: bool = True
+    """Keeps a CI report on each pull request that has a check."""
     links: Mapping[str, ReportLink] = {}
+    """Titles and URLs for the CI report. A URL can hold `{number}` and `{sha}`."""
     retry: tuple[Pattern, ...] = ()
+    """Checks to run once more when they fail."""
     labels: Mapping[str, tuple[Pattern, ...]] = {}
+    """For each label, the globs of the paths that get it. A leading `!` excludes."""
     title_labels: Mapping[str, tuple[Pattern, ...]] = {}
+    """For each label, regular expressions to look for in the title, in any letter case."""
     reviewers: bool = False
+    """Asks code owners for reviews."""
     cc: Mapping[str, tuple[Subscriber, ...]] = {}
+    """For each label, the logins and teams to mention."""
     stale: StalePolicy | None = None
+    """Warns about idle stacks. Its keys are below."""
 
     def __post_init__(self) -> None:
         """Refuse a link with an unknown placeholder, a bad label, or a bad regular expression."""
@@ -155,13 +183,21 @@ class BotPolicy(ChoresPolicy, frozen=True, kw_only=True):
     """The table `[bot]`: the bot's name, its queue, freezes, and the chores."""
 
     name: str = "stacktool"
+    """What follows the `@` in a command. GitHub notifies whoever has that login."""
     queue: Literal["direct", "batch"] = "direct"
+    """With `"batch"`, changes are [tested together](../bot/queue.md) before they land."""
     parallel: Parallel = 1
+    """How many CI runs the batch queue uses at once, up to 16."""
     timeout: str = "4h"
+    """How long a request may wait for its reviews and checks. Time in line does not count."""
     freeze_label: Label | None = None
+    """An open issue with this label starts a [freeze](../bot/operating.md#pause-or-freeze)."""
     freezes: Mapping[str, Freeze] = {}
+    """Scheduled freezes, by name. Their keys are below."""
     force_by: tuple[Subscriber, ...] | None = None
-    """Who may use `merge -f`. None lets everyone with write access use it."""
+    """The logins and teams that may use `merge -f`, and `merge -i` on a required check. If unset,
+    everyone with write access may.
+    """
 
     def __post_init__(self) -> None:
         """Refuse wrong settings of the chores, and a `name` or `timeout` in the wrong form."""
@@ -188,8 +224,11 @@ class Policy(msgspec.Struct, frozen=True, kw_only=True):
     """The whole of the team's policy file."""
 
     submit: SubmitPolicy = msgspec.field(default_factory=SubmitPolicy)
+    """How stacks are laid out."""
     land: LandPolicy = msgspec.field(default_factory=LandPolicy)
+    """How changes land, and what they need."""
     bot: BotPolicy = msgspec.field(default_factory=lambda: _NO_BOT)
+    """The merge bot."""
 
     @property
     def has_bot(self) -> bool:

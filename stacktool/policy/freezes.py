@@ -19,8 +19,11 @@ class Freeze(msgspec.Struct, frozen=True, kw_only=True):
     """One entry of `[bot.freezes]`: a time during which nothing is merged."""
 
     start: str
+    """When it begins: `"22:00"` daily, `"Fri 16:00"` weekly, or `"2031-12-23 18:00"` once."""
     end: str
+    """When it ends, in the same form. A date without a time includes that whole day."""
     timezone: str
+    """The time zone of both, such as `"Europe/Berlin"`."""
 
     def __post_init__(self) -> None:
         """Refuse times that differ in form or are out of order, and an unknown time zone."""

@@ -8,6 +8,22 @@ from stacktool.git.config import Config
 from stacktool.stack.slots import Layout
 from stacktool.values import Value
 
+GIT_SETTINGS = {
+    "stacktool.remote": "The remote that gets the pull requests. By default, `origin`.",
+    "stacktool.pushRemote": "The remote of your fork, which gets the branches.",
+    "stacktool.trunk": "The usual trunk of a new stack. By default, the default branch.",
+    "stacktool.layout": "The layout of a new stack: `chain` or `isolated`.",
+    "stacktool.draft": "With `true`, new pull requests are drafts.",
+    "stacktool.reviewer": "A reviewer for new pull requests. It can have several values.",
+    "stacktool.label": "A label for new pull requests. It can have several values.",
+    "stacktool.onlyChanged": "With `true`, `submit` acts as with `--only-changed`.",
+    "stacktool.jj": "With `false`, a colocated Jujutsu repository is treated as plain git.",
+    "stacktool.forge": "Whether the server is `github` or `gitea`. By default, it is asked.",
+    "stacktool.apiUrl": "The address of the server's API, if it is not at the remote's host.",
+    "stacktool.allowHttp": "With `true`, your token may travel to the server without TLS.",
+}
+"""Each of stacktool's keys in git config, with its entry in the manual's list of settings."""
+
 _LAYOUTS: dict[str, Layout] = {"chain": "chain", "isolated": "isolated"}
 
 

@@ -39,6 +39,7 @@ def test_another_tools_command_points_to_ours(typed, meant):
     assert f"`stacktool {meant}`" in run.stderr
 
 
+@pytest.mark.quick
 def test_the_demo_lands_its_stack():
     run = python("-m", "stacktool", "demo")
 

@@ -1,4 +1,4 @@
-"""The table of permissions in docs/hosts.md is true, and each refusal says what to grant."""
+"""The manual's table of permissions is true, and each refusal says what to grant."""
 
 import re
 from pathlib import Path
@@ -16,7 +16,7 @@ WORKFLOW = {".github/workflows/ci.yml": "on: push\n"}
 
 
 def read_table():
-    page = (Path(__file__).parents[2] / "docs/hosts.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/reference/hosts.md").read_text()
     rows = re.findall(r"^\| (.*) \|$", page.split("## What a token needs")[1].split("\n#")[0], re.M)
     cells = [row.split(" | ") for row in rows[1:]]
     return {first: dict(zip(KINDS, map(read_cell, rest), strict=True)) for first, *rest in cells}

@@ -72,7 +72,7 @@ def spare(sandbox):
 
 @pytest.fixture
 def live(sandbox, spare, tmp_path):
-    """With the tokens that docs/live.md asks for."""
+    """With the tokens that docs/contributing/live.md asks for."""
     scopes = ["repo", "read:org"]
     tokens = [
         sandbox.classic_token("ann", [*scopes, "workflow"]),

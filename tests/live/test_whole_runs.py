@@ -75,7 +75,7 @@ def test_the_contract_and_the_week_hold_on_gitea(gitea_server, live_on_gitea):
 
 
 def test_the_manual_lists_every_assumption():
-    page = (Path(__file__).parents[2] / "docs/live.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/contributing/live.md").read_text()
     names = [name.partition("/")[2] for name in NAMES if name.startswith("assumption/")]
     assert [name for name in names if f"| `{name}` |" not in page] == []
 

@@ -3,15 +3,14 @@
 from typing import Any
 
 from tools.docs.interface import command_line, commands
-from tools.docs.json_schemas import file_name, prints_json
 
 _HEADING = """\
 <!-- Written by `make docs` from the command line's own help. Change that, and not this page. -->
 
 # Commands and flags
 
-`stacktool COMMAND --help` prints the same. The [reference](reference.md) has the exit statuses and
-the settings, and [JSON](json.md) what each field means.
+`stacktool COMMAND --help` prints the same. See also [how to name a change, and the exit
+statuses](README.md#naming-a-change), and what `--json` prints in [JSON](json.md).
 """
 
 
@@ -33,10 +32,7 @@ def commands_page() -> str:
         usage = " ".join(["stacktool", name, *arguments, *(f"[{flag}]" for flag in flags)])
         parts += [f"## {name}\n", f"```\n{usage}\n```\n", f"{command.help.strip()}\n"]
         example = (command.epilog or "").removeprefix("Example: ")
-        notes = [f"For example, `{example}`."] if example.count(" ") > 1 else []
-        if prints_json(command):
-            notes.append(f"Its JSON has [a schema](schemas/{file_name(name)}).")
-        parts += [" ".join(notes) + "\n"] if notes else []
+        parts += [f"For example, `{example}`.\n"] if example.count(" ") > 1 else []
         if own := [row for row in rows[name] if row not in shared]:
             parts.append(_table(own))
     return "\n".join(parts)

@@ -6,6 +6,7 @@ Only the sandbox's address is changed, to github.com.
 """
 
 import contextlib
+import functools
 import io
 import os
 import shlex
@@ -14,8 +15,12 @@ from pathlib import Path
 from unittest import mock
 
 from stacktool import clock
+from stacktool.cli.demo import tour
+from stacktool.cli.demo.stage import set_stage
 from stacktool.cli.main import main
+from stacktool.cli.terminal import Terminal
 from stacktool.sandbox import Sandbox
+from tools.harness import hooks
 from tools.harness.auto_landing import holding_back_processes, work
 from tools.harness.developer import Developer
 from tools.harness.reviewing import suggestion, threads
@@ -40,9 +45,13 @@ class _Tty(io.StringIO):
 class Screen:
     def __init__(self, sandbox, folder):
         self.sandbox, self.folder, self.shown, self._tty = sandbox, folder, {}, _Tty()
-        self.origin = sandbox.add_repository("acme/widgets", files={"README.md": "# Widgets\n"})
+
+    @functools.cached_property
+    def origin(self):
+        origin = self.sandbox.add_repository("acme/widgets", files={"README.md": "# Widgets\n"})
         for login in ("ann", "bob", "cat"):
-            self.origin.grant(login, "write")
+            origin.grant(login, "write")
+        return origin
 
     def clone(self, login):
         return Developer.with_clone(self.sandbox, self.origin, login, self.folder / login)
@@ -62,6 +71,10 @@ class Screen:
         tty.write(f"$ {line}\n")
         for command in line.split(" && "):
             program, *args = shlex.split(command)
+            if program == "echo":
+                text, _, name = args
+                (developer.path / name).write_text(f"{text}\n")
+                continue
             if program == "git":
                 tty.writelines(f"{text}\n" for text in developer.git(*args).splitlines())
                 continue
@@ -99,6 +112,35 @@ def first_steps(screen):
         screen.type(ann, "stacktool submit")
         screen.approve(1, 2)
         screen.type(ann, "stacktool land --yes")
+
+
+def tutorial(screen):
+    """Starts where `stacktool demo --shell` leaves its user."""
+    with tempfile.TemporaryFile("w") as unseen, contextlib.redirect_stderr(unseen):
+        stage = set_stage(Terminal(), screen.sandbox, screen.folder, on_stderr=True)
+        tour.leave_a_reviewed_stack(stage)
+    ann = Developer(screen.sandbox, stage.origin, "ann", stage.path)
+    with screen.example("tutorial-submit"):
+        screen.type(ann, "echo __pycache__ > .gitignore")
+        screen.type(ann, 'git add .gitignore && git commit -qm "Ignore bytecode"')
+        screen.type(ann, "stacktool submit")
+    with screen.example("tutorial-status"):
+        screen.type(ann, "stacktool status")
+    with screen.example("tutorial-comments"):
+        screen.type(ann, "stacktool comments")
+    with screen.example("tutorial-apply"):
+        screen.type(ann, "stacktool apply --all")
+    code = ann.path / "main.py"
+    code.write_text(code.read_text().replace("sys.argv[1]", '" ".join(sys.argv[1:]) or "world"'))
+    with screen.example("tutorial-absorb"):
+        screen.type(ann, "stacktool absorb -a")
+    question = _thread_id(ann, "What")
+    with screen.example("tutorial-reply"):
+        screen.type(ann, "stacktool submit")
+        screen.type(ann, f'stacktool reply {question} -m "It greets the world." --resolve')
+    with screen.example("tutorial-land"):
+        screen.type(ann, "stacktool land --wait")
+        screen.type(ann, "stacktool sync")
 
 
 def from_commit_to_trunk(screen):
@@ -225,6 +267,8 @@ def reshaping(screen):
         screen.type(ann, "stacktool run -- sh -c '! git grep -n -F \"print(\"'", status=1)
     with screen.example("split"):
         screen.type(ann, 'stacktool split 2 test_printer.py -m "Test the printer" --above')
+    with screen.example("split-submit"):
+        screen.type(ann, "stacktool submit")
     with screen.example("fold"):
         screen.type(ann, "stacktool fold 3 --into 1")
         screen.type(ann, "stacktool submit")
@@ -342,6 +386,27 @@ def backporting(screen):
     ann.run("land")
     with screen.example("backport"):
         screen.type(ann, "stacktool backport 1 2 --onto release/2 --onto release/1", status=4)
+    with screen.example("backport-checkout"):
+        screen.type(ann, "stacktool backport 1 2 --onto release/1 --checkout", status=4)
+    (ann.path / "parser.py").write_text(PARSER.replace("split()", 'lower().split(" ")'))
+    with screen.example("backport-continue"):
+        screen.type(ann, "git add parser.py && stacktool continue")
+        screen.type(ann, "stacktool submit")
+        screen.type(ann, "stacktool backport 1 2 --onto release/1")
+
+
+def leaking(screen):
+    ann = screen.clone("ann")
+    ann.commit("Add settings", {"settings.py": 'PASSWORD = "hunter2"\n'})
+    ann.run("submit")
+    (ann.path / "settings.py").write_text('PASSWORD = input("Password: ")\n')
+    with screen.example("rewrite-history"):
+        screen.type(ann, "stacktool amend -a")
+        screen.type(ann, "stacktool submit --rewrite-history")
+    hooks.install(ann, "pre-commit", "! git grep -n hunter2")
+    (ann.path / "settings.py").write_text('PASSWORD = "hunter2"\n')
+    with screen.example("hook"):
+        screen.type(ann, "stacktool amend -a", status=3)
 
 
 def moving_out(screen):
@@ -385,7 +450,7 @@ def busy_queue(screen):
 STORIES = (
     *(first_steps, from_commit_to_trunk, rewriting, looking, switching, reshaping),
     *(answering, reviewing, review_loop, landing, two_trunks, merge_bot, busy_queue),
-    *(in_a_prompt, backporting, moving_out, walking_away),
+    *(in_a_prompt, backporting, moving_out, walking_away, tutorial, leaking),
 )
 
 

@@ -1,6 +1,7 @@
 """`make docs`: writes the parts of the manual that come from the code.
 
-`reference` is commands.md and schemas/. `examples` is what stacktool prints on the sandbox.
+`reference` is commands.md, settings.md and schemas/. `examples` is what stacktool prints on the
+sandbox.
 """
 
 import re
@@ -11,6 +12,7 @@ from pathlib import Path
 from tools.docs import draw_status, examples
 from tools.docs.commands_page import commands_page
 from tools.docs.json_schemas import schemas
+from tools.docs.settings_page import settings_page
 
 DOCS = Path(__file__).parents[2] / "docs"
 SCHEMAS = DOCS / "schemas"
@@ -26,7 +28,8 @@ def reference_files() -> Files:
     return {
         **dict.fromkeys(SCHEMAS.glob("*.json")),
         **{SCHEMAS / name: text for name, text in schemas().items()},
-        DOCS / "commands.md": commands_page(),
+        DOCS / "reference/commands.md": commands_page(),
+        DOCS / "reference/settings.md": settings_page(),
     }
 
 
@@ -34,11 +37,11 @@ def example_files() -> Files:
     with examples.scratch_sandbox() as (sandbox, folder):
         pictures = draw_status.pictures(sandbox, folder)
     shown = examples.transcripts()
-    pages = {path: path.read_text() for path in [DOCS.parent / "README.md", *DOCS.glob("*.md")]}
+    pages = {path: path.read_text() for path in [DOCS.parent / "README.md", *DOCS.rglob("*.md")]}
     used = {match[2] for text in pages.values() for match in _EXAMPLE.finditer(text)}
     if odd := used ^ set(shown):
         raise LookupError(f"only in the pages or only in examples.py: {', '.join(sorted(odd))}")
-    return {DOCS / name: text for name, text in pictures.items()} | {
+    return {DOCS / "images" / name: text for name, text in pictures.items()} | {
         path: _EXAMPLE.sub(lambda match: match[1] + shown[match[2]] + match[3], text)
         for path, text in pages.items()
     }

@@ -11,17 +11,17 @@ from tools.docs.interface import Schema, command_line, commands, required_by_typ
 def schemas() -> dict[str, str]:
     """Each file's text, by its name."""
     return {
-        file_name(name): _laid_out(_document(name, command)) + "\n"
+        _file_name(name): _laid_out(_document(name, command)) + "\n"
         for name, command in commands(command_line())
-        if prints_json(command)
+        if _prints_json(command)
     }
 
 
-def prints_json(command: Any) -> bool:
+def _prints_json(command: Any) -> bool:
     return any("--json" in one.opts for one in command.params)
 
 
-def file_name(command: str) -> str:
+def _file_name(command: str) -> str:
     return f"{command.replace(' ', '-')}.json"
 
 

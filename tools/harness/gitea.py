@@ -110,7 +110,7 @@ class Server:
             if login != "root":
                 account = {"username": login, "email": f"{login}@example.com", "password": PASSWORD}
                 self.call("POST", "/admin/users", account | {"must_change_password": False})
-            # What docs/gitea.md tells users to grant, so that the tests hold it to be enough.
+            # What the manual tells users to grant, so that the tests hold it to be enough.
             scopes = ["write:repository", "write:issue", "read:user", "read:organization"]
             self._tokens[login] = self.new_token(login, ["all"] if login == "root" else scopes)
         return self._tokens[login]

@@ -1,6 +1,6 @@
 """Tries the forge contract, the week and the assumptions on a repository that you can spare.
 
-It takes its tokens from LIVE_TOKEN and LIVE_SECOND_TOKEN. See docs/live.md.
+It takes its tokens from LIVE_TOKEN and LIVE_SECOND_TOKEN. See docs/contributing/live.md.
 """
 
 import argparse
@@ -42,7 +42,7 @@ def main() -> int:
     options = parser.parse_args()
     for start in options.only:
         if not any(trial.name.startswith(start) for trial in TRIALS):
-            parser.error(f"no trial starts with {start}; docs/live.md has their names")
+            parser.error(f"no trial starts with {start}; docs/contributing/live.md has their names")
     trials = [trial for trial in TRIALS if trial.name.startswith(tuple(options.only))]
     folder = (options.out or Path("recordings", time.strftime("%Y-%m-%d-%H%M%S"))).resolve()
     for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):

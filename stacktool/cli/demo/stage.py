@@ -94,26 +94,33 @@ def open_stage(terminal: Terminal, *, on_stderr: bool = False) -> Iterator[Stage
         tempfile.TemporaryDirectory(prefix="stacktool-demo-", ignore_cleanup_errors=True) as root,
         Sandbox(Path(root, "forge")) as sandbox,
     ):
-        origin = sandbox.add_repository("acme/widgets", files={"README.md": _README}, private=False)
-        for login in ("ann", "bob"):
-            origin.grant(login, "write")
-        ann = sandbox.add_user("ann")
-        path = Path(root, "widgets")
-        path.mkdir()
-        stage = Stage(terminal, sandbox, origin, path, _environment(root, ann.token), on_stderr)
-        secret = base64.b64encode(f"ann:{ann.token}".encode()).decode()
-        stage.git(
-            *("clone", "--config", "user.name=Ann", "--config", f"user.email={ann.email}"),
-            *("--config", f"http.{sandbox.url}/.extraHeader=Authorization: Basic {secret}"),
-            *(origin.clone_url, "."),
-        )
-        stage.git("switch", "--create", "greeting")
-        yield stage
+        yield set_stage(terminal, sandbox, Path(root), on_stderr=on_stderr)
 
 
-def _environment(root: str, token: str) -> dict[str, str]:
+def set_stage(
+    terminal: Terminal, sandbox: Sandbox, root: Path, *, on_stderr: bool = False
+) -> Stage:
+    """Add a repository to the sandbox, and clone it as Ann into a new folder in `root`."""
+    origin = sandbox.add_repository("acme/widgets", files={"README.md": _README}, private=False)
+    for login in ("ann", "bob"):
+        origin.grant(login, "write")
+    ann = sandbox.add_user("ann")
+    path = root / "widgets"
+    path.mkdir()
+    stage = Stage(terminal, sandbox, origin, path, _environment(root, ann.token), on_stderr)
+    secret = base64.b64encode(f"ann:{ann.token}".encode()).decode()
+    stage.git(
+        *("clone", "--config", "user.name=Ann", "--config", f"user.email={ann.email}"),
+        *("--config", f"http.{sandbox.url}/.extraHeader=Authorization: Basic {secret}"),
+        *(origin.clone_url, "."),
+    )
+    stage.git("switch", "--create", "greeting")
+    return stage
+
+
+def _environment(root: Path, token: str) -> dict[str, str]:
     """Return the environment for the demo's commands, without the user's own git settings."""
-    nowhere = str(Path(root, "no-settings"))
+    nowhere = str(root / "no-settings")
     return {
         **{name: value for name, value in os.environ.items() if not name.startswith("GIT_")},
         "PATH": os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", "")]),

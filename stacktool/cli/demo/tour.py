@@ -52,14 +52,19 @@ def submit_and_land(stage: Stage) -> None:
 
 def playground(stage: Stage) -> None:
     """Set up a reviewed stack with a failing check, and open a shell in its clone."""
-    stage.origin.add_workflow("test", verdict=_test, delay=0)
-    submit_three(stage)
-    _review(stage)
+    leave_a_reviewed_stack(stage)
     stage.narrate("Your turn. The URLs open in a browser. `exit` throws all of this away.")
     for command, what in _TO_TRY.items():
         stage.say([Span(f"  {command}".ljust(max(map(len, _TO_TRY)) + 4), "cyan"), what])
     shell = os.environ.get("SHELL") or os.environ.get("COMSPEC") or "sh"
     subprocess.run([shell], cwd=stage.path, env=stage.env, check=False)
+
+
+def leave_a_reviewed_stack(stage: Stage) -> None:
+    """Submit three commits, which get a review and a failing check. The tutorial starts here."""
+    stage.origin.add_workflow("test", verdict=_test, delay=0)
+    submit_three(stage)
+    _review(stage)
 
 
 def _test(files: Mapping[str, str]) -> Outcome:

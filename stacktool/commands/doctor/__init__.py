@@ -5,7 +5,7 @@ without a token there are still the clone, and trunk's files as they were last f
 """
 
 import re
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import ExitStack, closing
 from pathlib import Path
 
@@ -22,6 +22,7 @@ from stacktool.forge.tokens import NoToken
 from stacktool.git.repository import Repository
 from stacktool.git.runner import Git
 from stacktool.git.transport import Transport
+from stacktool.policy.files import nearest
 from stacktool.policy.verdicts import counted
 from stacktool.progress import Progress
 from stacktool.stack.commits import readable
@@ -29,7 +30,7 @@ from stacktool.stack.pulls import Project, View, can_write
 from stacktool.values import replace
 from stacktool.workspace.context import reach
 from stacktool.workspace.memory import Memory
-from stacktool.workspace.settings import Settings, read_settings
+from stacktool.workspace.settings import GIT_SETTINGS, Settings, read_settings
 
 _OLDEST_GIT = (2, 38)
 
@@ -67,6 +68,7 @@ def _examine(directory: Path, progress: Progress) -> Iterator[Finding]:
             yield failure("clone", error)
             return
         yield from _frontend(repo, memory)
+        yield from _unknown_settings(repo.config)
         try:
             settings = read_settings(repo.config)
         except StacktoolError as error:
@@ -95,6 +97,17 @@ def _identity(repo: Repository) -> Finding:
     except StacktoolError as error:
         return failure("identity", error)
     return Finding("identity", "ok", readable(f"{me.name} <{me.email}>"))
+
+
+def _unknown_settings(config: Iterable[str]) -> Iterator[Finding]:
+    """Warn of each `stacktool.*` key in git config that nothing reads, such as a mistyped one."""
+    known = {key.lower().removeprefix("stacktool."): key for key in GIT_SETTINGS}
+    for key in config:
+        section, _, name = key.partition(".")
+        if section == "stacktool" and name not in known:
+            guess = nearest(name, known)
+            remedy = f"Did you mean {known[guess]}?" if guess else "Remove it from your git config."
+            yield Finding("settings", "warning", f"{readable(key)} is not a setting", remedy)
 
 
 def _frontend(repo: Repository, memory: Memory) -> Iterator[Finding]:

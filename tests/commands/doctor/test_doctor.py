@@ -218,3 +218,11 @@ def test_the_filters_that_keep_ci_from_a_batch(ann, origin, push, complaint):
     ann.rebase()
 
     assert complaint in " ".join(ann.run("doctor", status=None).stdout.split())
+
+
+def test_a_mistyped_key_in_git_config_is_named_with_the_right_one(ann):
+    ann.git("config", "stacktool.pushRemote", "")
+    ann.git("config", "stacktool.onlyChange", "true")
+
+    assert troubles(ann) == [("settings", "warning")]
+    assert "Did you mean stacktool.onlyChanged?" in ann.run("doctor").stdout
