@@ -15,6 +15,7 @@ from stacktool.policy.verdicts import counted
 from stacktool.read.landed import holds
 from stacktool.stack.branches import branches_of
 from stacktool.stack.commits import Commit, short
+from stacktool.stack.graph import Graph
 from stacktool.stack.locating import pull_from
 from stacktool.stack.model import Stack, Submitted
 from stacktool.stack.pulls import PullRequest
@@ -48,7 +49,7 @@ class _Lower(Value, frozen=True):
     pull: PullRequest
     commits: Mapping[str, Commit]
     """All the commits that its branch is known to have had, apart from trunk's, by id."""
-    fingerprints: Collection[object]
+    by_fingerprint: Mapping[object, Sequence[str]]
     head: str | None
     """Its head commit, or None if the server no longer has that."""
     is_whole: bool
@@ -112,14 +113,15 @@ class _OwnWorkFinder:
         left = self._left_behind(change)
         lowers = [self._lower(pull, change) for pull in (*below, *left)]
         commits = self.context.repo.history.commits(self.stack.trunk_tip, change.head)
-        sources = {c.sha: lower for c in commits if (lower := _lower_that_had(c, lowers))}
+        graph = self.stack.graph
+        sources = {c.sha: lower for c in commits if (lower := _lower_that_had(graph, c, lowers))}
         own = [commit for commit in commits if commit.sha not in sources]
         if not own:
             source = sources[change.head].pull
             why = f"{source.head} (#{source.number}) once had all its commits"
             raise self._unclear(change, change.revisions[-1].commit.parents[0], why)
         base = self._beneath(change, own)
-        shown = [c for c in commits if not self.stack.graph.reaches(change.base, c.sha)]
+        shown = [c for c in commits if not graph.reaches(change.base, c.sha)]
         for commit in (commit for commit in shown if commit.sha in sources):
             self._check_left_out(change, base, commit, sources[commit.sha], left)
         if len(own) > 1 and (unknown := next((o.pull for o in lowers if not o.is_whole), None)):
@@ -191,10 +193,10 @@ class _OwnWorkFinder:
         lost = self.context.transport.gone([head])
         shas = repo.history.between([self.stack.trunk_tip], {head, *earlier.tips} - lost)
         commits = {sha: repo.objects.commit(sha) for sha in shas}
-        fingerprints = {commit.fingerprint for commit in commits.values()}
-        return _Lower(
-            pull, commits, fingerprints, None if lost else head, earlier.is_whole and not lost
-        )
+        alike: dict[object, list[str]] = {}
+        for commit in commits.values():
+            alike.setdefault(commit.fingerprint, []).append(commit.sha)
+        return _Lower(pull, commits, alike, None if lost else head, earlier.is_whole and not lost)
 
     def _beneath(self, change: Submitted, own: Sequence[Commit]) -> str:
         """Return the commit that the `own` commits stand on, or a new merge of several such.
@@ -286,12 +288,14 @@ class _OwnWorkFinder:
         )
 
 
-def _lower_that_had(commit: Commit, lowers: Sequence[_Lower]) -> _Lower | None:
+def _lower_that_had(graph: Graph, commit: Commit, lowers: Sequence[_Lower]) -> _Lower | None:
     """Return the lowest pull request that has had `commit`, or else one that had its original.
 
-    None if there is neither.
+    None if there is neither. A script can give many commits one fingerprint, so a commit is never
+    taken for a copy of its own ancestor.
     """
+    if exact := next((one for one in lowers if commit.sha in one.commits), None):
+        return exact
     fingerprint = commit.fingerprint
-    exact = (one for one in lowers if commit.sha in one.commits)
-    alike = (o for o in lowers if fingerprint in o.fingerprints)
-    return next(exact, None) or next(alike, None)
+    alike = ((one, sha) for one in lowers for sha in one.by_fingerprint.get(fingerprint, ()))
+    return next((one for one, sha in alike if not graph.reaches(commit.sha, sha)), None)

@@ -61,7 +61,9 @@ def test_log_lists_the_revisions_with_their_reviews_and_the_local_edit(revised):
     ]
     states = [[review["state"] for review in one["reviews"]] for one in revisions]
     assert states == [["changes-requested"], ["commented"], [], [], []]
-    assert revisions[3]["files"] == [{"path": "code.txt", "added": 1, "removed": 1}]
+    assert revisions[3]["files"] == [
+        {"path": "code.txt", "added": 1, "removed": 1, "too_large": False}
+    ]
     assert max(map(len, revised.run("log").stdout.splitlines())) <= 80
 
 

@@ -52,18 +52,18 @@ def test_a_review_that_never_ends_is_refused(bob, stack):
 @pytest.mark.parametrize(
     "size", [limits.MAX_FILE_BYTES, pytest.param(50 * 10**6, marks=pytest.mark.long)]
 )
-def test_a_large_file_is_named_and_not_read(ann, origin, size):
+def test_a_large_file_is_named_and_not_read(ann, bob, origin, size):
     ann.commit("Add data", {"data.txt": text_of(size), "small.txt": lines()})
     ann.run("submit")
     ann.amend("Add data", {"data.txt": text_of(size) + "more\n"})
     ann.run("submit")
-    origin.pulls[1].requested_reviewers.append("ann")
+    origin.pulls[1].requested_reviewers.append("bob")
     origin.start_thread(1, "bob", "data.txt", "Why so large?")
 
     draft = run_capped(ann, "review", 1, "--print").stdout
     assert f"> {TOO_LARGE}" in draft and "Why so large?" in draft and "> +line 12" in draft
     assert "data.txt is too large" in run_capped(ann, "log").stdout
-    assert "data.txt is too large" in run_capped(ann, "inbox").stdout
+    assert "data.txt is too large" in run_capped(bob, "inbox").stdout
     assert "1 file is too large" in run_capped(ann, "diff").stderr
 
     ann.commit("Edit data", {"data.txt": text_of(size)})
@@ -84,7 +84,8 @@ def test_a_diff_that_is_too_long_names_the_files_that_do_not_fit(ann, bob, origi
 
     (bob.path / ".git/draft").write_text(typed(draft, {TOO_LARGE: "Generated?", "+last": "Why?"}))
     sent = bob.run("review", 1, "--file", ".git/draft", "--json").json["changes"][0]
-    assert [(one["path"], one["line"]) for one in sent["inline"]] == [("b.txt", None), ("c.txt", 1)]
+    assert [(one["path"], one["line"]) for one in sent["inline"]] == [("c.txt", 1)]
+    assert "b.txt" in origin.pulls[1].reviews[0].body
 
     # Such a patch must not pass for the whole change.
     bob.git("apply", stdin=bob.run("diff", 1).stdout, check=False)

@@ -28,11 +28,10 @@ def test_more_pull_requests_take_no_more_requests_or_processes(clone, origin, sa
 @pytest.mark.parametrize("is_busy", [False, True])
 def test_a_commit_that_a_lower_branch_has_dropped_is_left_out(clone, origin, is_busy):
     stack_by_hand(origin, range(1, 3))
+    clean = origin.tip("part-2")
     origin.commit("part-2", "ann", {"debug.env": "oops\n"}, "Debug")
     stack_by_hand(origin, range(3, 7))
-    origin.set_branch(
-        "part-2", "ann", origin.history.objects.commit(origin.tip("part-2")).parents[0]
-    )
+    origin.set_branch("part-2", "ann", clean)
     for number in range(100 * is_busy):
         origin.set_branch(f"other-{number}", "cat", "main")
     ann = clone("ann", "--single-branch")
