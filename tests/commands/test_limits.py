@@ -58,7 +58,7 @@ def test_a_large_file_is_named_and_not_read(ann, bob, origin, size):
     ann.amend("Add data", {"data.txt": text_of(size) + "more\n"})
     ann.run("submit")
     origin.pulls[1].requested_reviewers.append("bob")
-    origin.start_thread(1, "bob", "data.txt", "Why so large?")
+    origin.start_thread(1, "cat", "data.txt", "Why so large?")
 
     draft = run_capped(ann, "review", 1, "--print").stdout
     assert f"> {TOO_LARGE}" in draft and "Why so large?" in draft and "> +line 12" in draft
