@@ -16,6 +16,7 @@ from stacktool.bot.comments.replies import Replies
 from stacktool.bot.intake import take_in_commands
 from stacktool.bot.queue.run import run_queue
 from stacktool.bot.tick import Tick, open_tick
+from stacktool.commands.queue import LaneSummary, describe_lanes
 from stacktool.errors import NotYet, StacktoolError
 from stacktool.forge.protocol import RateLimit
 from stacktool.policy.verdicts import counted
@@ -54,6 +55,7 @@ class TickResult(Value, frozen=True):
     rate_limit: RateLimit | None = None
     pull_urls: dict[int, str] = field(default_factory=dict)
     """The URL of each pull request that `requests` and `chores` name."""
+    lanes: tuple[LaneSummary, ...] = ()
 
 
 _SHARE_FOR_THE_QUEUE = 0.2
@@ -117,7 +119,7 @@ def _run_requests(tick: Tick) -> None:
     run_queue(tick)
     for request in due_backports(tick):
         run_command(tick, request)
-    if state.lane.batch or state.lane.trunk:
+    if state.batch or state.trunk_trials:
         # The trials' branches have to exist before a reply names them.
         tick.store.save()
     tick.replies.publish(state.requests)
@@ -173,4 +175,5 @@ def _result(tick: Tick, outcomes: Iterable[RequestOutcome], chores: ChoresOutcom
         ci_runs=tick.store.ci_runs,
         rate_limit=tick.context.forge.rate_limit,
         pull_urls={number: project.pull_url(number) for number in numbers},
+        lanes=tuple(describe_lanes(tick.policy.bot, tick.state)),
     )

@@ -13,6 +13,7 @@ from stacktool.forge.guarded import GuardedBot
 from stacktool.forge.protocol import BulkRead, Comment, Query
 from stacktool.git.transport import BranchMoved
 from stacktool.policy.config import Policy
+from stacktool.policy.lanes import Lanes
 from stacktool.read.remote import read_remote_stack
 from stacktool.stack.model import Stack
 from stacktool.stack.pulls import View, can_write
@@ -29,7 +30,7 @@ from stacktool.workspace.bot_state import (
     read_state,
 )
 from stacktool.workspace.context import Context
-from stacktool.workspace.trunk_files import GATE_FILES, policy_in, problem_with
+from stacktool.workspace.trunk_files import GATE_FILES, RULE_FILES, policy_in, problem_with
 
 
 class Session(Value, frozen=True):
@@ -41,6 +42,8 @@ class Session(Value, frozen=True):
     """The bot's account, the project, the default branch's tip, and the bot's own branches."""
     policy: Policy
     """The policy on that tip, or the last one that could be read."""
+    lanes: Lanes
+    """The lanes of the batch queue under that policy."""
     broken: UsageError | None = None
     """What is wrong with the settings files on that tip, if anything."""
 
@@ -52,7 +55,8 @@ def read_session(context: Context, query: Query | None = None) -> Session:
     problems = (problem_with(view.files.get(path), parse) for path, parse in GATE_FILES.items())
     broken = next(filter(None, problems), None)
     context = replace(context, mends_settings=bool(broken))
-    return Session(context, view, policy_in(context, view), broken)
+    policy = policy_in(context, view)
+    return Session(context, view, policy, Lanes(policy, view.rules, RULE_FILES), broken)
 
 
 class AlreadyRunning(NotYet):
@@ -83,7 +87,7 @@ class Store:
 
         Raises `AlreadyRunning` if another tick has saved meanwhile.
         """
-        text, trials = self.state.encode(), self.state.lane.branches
+        text, trials = self.state.encode(), self.state.branches
         updates = [
             Update(name, self._trials.get(name), trials.get(name))
             for name in sorted(self._trials.keys() | trials.keys())
@@ -124,6 +128,8 @@ class Tick(Value, frozen=True):
     """A cache of the commands that have been read and authorised, by their comment's id."""
     writers: dict[str, bool] = field(default_factory=dict)
     """A cache of whether each login has write access."""
+    diffs: dict[tuple[str, str], list[str]] = field(default_factory=dict)
+    """A cache of the paths that differ between two trees."""
 
     @property
     def state(self) -> BotState:
@@ -140,6 +146,10 @@ class Tick(Value, frozen=True):
     @property
     def policy(self) -> Policy:
         return self.session.policy
+
+    @property
+    def lanes(self) -> Lanes:
+        return self.session.lanes
 
     @property
     def forge(self) -> GuardedBot:
@@ -160,6 +170,22 @@ class Tick(Value, frozen=True):
         """Return whether the request lands through the batch queue, and not by a direct merge."""
         is_for_default = request.trunk in ("", self.view.trunk)
         return self.policy.bot.queue == "batch" and is_for_default and request.priority != "forced"
+
+    def paths_between(self, old: str, new: str) -> list[str]:
+        """Return the paths that differ between two commits, with both paths of a rename."""
+        objects = self.context.repo.objects
+        trees = objects.tree(old), objects.tree(new)
+        if trees not in self.diffs:
+            self.diffs[trees] = [] if trees[0] == trees[1] else objects.changed_paths(*trees)
+        return self.diffs[trees]
+
+    def lanes_between(self, old: str, new: str) -> frozenset[str]:
+        """Return the lanes in which two commits differ. Without lanes, any two commits do."""
+        if old == new:
+            return frozenset()
+        if not self.lanes.are_apart:
+            return self.lanes.all
+        return self.lanes.of(self.paths_between(old, new))
 
     def admit_stack(
         self, number: int, *, also: Iterable[int] = (), verdicts: bool = False

@@ -73,6 +73,10 @@ def _show(
 
 def _show_queue(terminal: Terminal, result: "QueueResult") -> None:
     lines = hanging([], Span(result.summary, "yellow" if result.hold else ""), terminal.width)
+    longest = max((len(lane.name) for lane in result.lanes), default=0)
+    for lane in result.lanes:
+        facts = Span(", ".join(lane.facts()), "yellow" if lane.red else "dim")
+        lines += hanging([Span(f"  {lane.name:{longest}}  ")], facts, terminal.width)
     width, shown = len(str(len(result.entries))), None
     indent = [Span(" " * (width + 2))]
     for entry in result.entries:

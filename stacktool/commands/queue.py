@@ -8,7 +8,7 @@ from stacktool.errors import StacktoolError
 from stacktool.forge.protocol import Query
 from stacktool.landing.gating import frozen_until
 from stacktool.policy.config import BotPolicy
-from stacktool.policy.verdicts import counted
+from stacktool.policy.verdicts import counted, listing
 from stacktool.read.queries import check_can_write, existing_tip
 from stacktool.stack.durations import roughly
 from stacktool.stack.model import Stack, Submitted
@@ -20,7 +20,9 @@ from stacktool.workspace.bot_state import (
     BRANCH_PREFIX,
     PAUSE_BRANCH,
     PAUSE_FILE,
+    BatchEntry,
     BotState,
+    TrunkTrial,
     Ejection,
     Pause,
     Priority,
@@ -55,6 +57,8 @@ class QueueEntry(Value, frozen=True):
     reasons: tuple[str, ...]
     expected: int | None
     """When it lands if every run passes. None where that depends on more than CI."""
+    lanes: tuple[str, ...] = ()
+    """The lanes that it is in, of those that the policy names."""
 
     def facts(self, zone: tzinfo | None = None) -> Iterator[str]:
         """Yield short phrases about the request: its changes, author, wait, priority and ETA."""
@@ -63,6 +67,8 @@ class QueueEntry(Value, frozen=True):
             yield " ".join(["for", *(f"#{number}" for number in self.changes)])
         if self.author:
             yield f"by {self.author}"
+        if self.lanes:
+            yield f"in {listing(self.lanes)}"
         if self.asked:
             yield f"waiting for {roughly(now - self.asked)}"
         if self.priority != "normal":
@@ -74,6 +80,32 @@ class QueueEntry(Value, frozen=True):
             yield "expected any moment"
 
 
+class LaneSummary(Value, frozen=True):
+    """One lane of the batch queue. The field names are those of `--json`."""
+
+    name: str
+    waiting: int
+    """How many requests are in the lane."""
+    oldest: int | None
+    """When the oldest of them was made, in epoch seconds."""
+    trials: tuple[str, ...]
+    """The branches on which CI is running its checks."""
+    red: bool
+    """Whether it is held, since trunk seems to fail its checks."""
+    ci_seconds: int | None
+    """How long its checks have lately taken."""
+
+    def facts(self) -> Iterator[str]:
+        """Yield short phrases about the lane: its requests, trials, hold and usual time."""
+        yield counted(self.waiting, "request") if self.waiting else "empty"
+        if self.trials:
+            yield f"{counted(len(self.trials), 'trial')} running"
+        if self.red:
+            yield "held by a red trunk"
+        if self.ci_seconds:
+            yield f"CI takes {roughly(self.ci_seconds)}"
+
+
 class QueueResult(Value, frozen=True):
     repository: str
     hold: str | None
@@ -83,6 +115,7 @@ class QueueResult(Value, frozen=True):
     """For each check that has lately failed on good code, the share of its runs that did."""
     changed: bool = False
     """Whether `pause` or `resume` has changed anything, or would."""
+    lanes: tuple[LaneSummary, ...] = ()
 
     @property
     def summary(self) -> str:
@@ -117,8 +150,9 @@ def pause_queue(context: Context, reason: str | None, *, dry_run: bool = False) 
     check_can_write(view)
     pause = None if reason is None else Pause(by=view.viewer, reason=reason)
     changed = read_pause(context, view) != pause if dry_run else set_pause(context, view, pause)
-    hold = held_until(context, _policy(context, view), pause)
-    return replace(_result(view, read_state(context, view), pause, hold), changed=changed)
+    policy = _policy(context, view)
+    hold = held_until(context, policy, pause)
+    return replace(_result(view, policy, read_state(context, view), pause, hold), changed=changed)
 
 
 def set_pause(context: Context, view: View, pause: Pause | None) -> bool:
@@ -145,7 +179,22 @@ def held_until(context: Context, policy: BotPolicy, pause: Pause | None) -> str 
 def describe_queue(context: Context, view: View, policy: BotPolicy, state: BotState) -> QueueResult:
     """Return the queue in `state` as it is shown, with any pause or freeze that holds it."""
     pause = read_pause(context, view)
-    return _result(view, state, pause, held_until(context, policy, pause))
+    return _result(view, policy, state, pause, held_until(context, policy, pause))
+
+
+def describe_lanes(policy: BotPolicy, state: BotState) -> Iterator[LaneSummary]:
+    """Yield how each lane that the policy names stands in the bot's state."""
+    trials: list[BatchEntry | TrunkTrial] = [*state.batch, *state.trunk_trials]
+    for name in policy.lanes if policy.queue == "batch" else ():
+        lane, requests = state.lane(name), [one for one in state.queue if name in one.lanes]
+        yield LaneSummary(
+            name=name,
+            waiting=len(requests),
+            oldest=min((int(request.asked) for request in requests if request.asked), default=None),
+            trials=tuple(one.branch for one in trials if one.is_running and name in one.lanes),
+            red=lane.is_red,
+            ci_seconds=None if lane.ci_seconds is None else int(lane.ci_seconds),
+        )
 
 
 def queue_news(context: Context, stack: Stack) -> QueueNews:
@@ -153,7 +202,8 @@ def queue_news(context: Context, stack: Stack) -> QueueNews:
 
     A command can do without them, so a failure only gives a notice.
     """
-    if not read_policy(context, stack.trunk_tip).has_bot:
+    policy = read_policy(context, stack.trunk_tip)
+    if not policy.has_bot:
         return QueueNews()
     try:
         view = _read(context)
@@ -161,7 +211,8 @@ def queue_news(context: Context, stack: Stack) -> QueueNews:
     except StacktoolError as error:
         context.progress.notice(f"The bot's queue could not be read: {error.message}.")
         return QueueNews()
-    return QueueNews(_result(view, state, pause, None).entries, tuple(state.ejections), pause)
+    entries = _result(view, policy.bot, state, pause, None).entries
+    return QueueNews(entries, tuple(state.ejections), pause)
 
 
 def mention_ejections(
@@ -183,12 +234,15 @@ def _policy(context: Context, view: View) -> BotPolicy:
     return last_sound_policy(context, existing_tip(view)).bot
 
 
-def _result(view: View, state: BotState, pause: Pause | None, hold: str | None) -> QueueResult:
-    """Build the `queue` command's result: the requests in order, and the flaky checks."""
+def _result(
+    view: View, policy: BotPolicy, state: BotState, pause: Pause | None, hold: str | None
+) -> QueueResult:
+    """Build the `queue` command's result: the requests in order, lanes and flaky checks."""
     entries = (_entry(view, state, pause, place, one) for place, one in enumerate(state.queue, 1))
     rates = {name: bad / (good + bad) for name, (good, bad) in state.checks.items() if bad}
     flaky = {name: round(rate, 3) for name, rate in sorted(rates.items()) if rate >= 0.005}
-    return QueueResult(view.project.name, hold, tuple(entries), flaky)
+    lanes = tuple(describe_lanes(policy, state))
+    return QueueResult(view.project.name, hold, tuple(entries), flaky, lanes=lanes)
 
 
 def _entry(
@@ -207,7 +261,8 @@ def _entry(
         asked_by=request.asked_by,
         asked=int(request.asked) if request.asked else None,
         priority=request.priority,
-        trial=state.lane.branch_testing(request),
+        trial=state.branch_testing(request),
         reasons=(_RESUMED,) if request.paused and not pause else reasons,
         expected=int(request.expected) if request.expected else None,
+        lanes=tuple(filter(None, request.lanes)),
     )

@@ -84,6 +84,11 @@ class Objects:
         """Return the id of each file and folder that a commit has directly in `folder`, by path."""
         return self.trees.listing(self.tree(sha), folder)
 
+    def all_paths(self, sha: str) -> list[str]:
+        """Return the path of every file in a commit."""
+        listing = self._git.run("ls-tree", "-r", "-z", "--name-only", "--full-tree", sha)
+        return listing.split("\0")[:-1]
+
     def has_jj_conflict(self, sha: str) -> bool:
         """Return whether the commit holds a conflict that Jujutsu has recorded.
 

@@ -72,7 +72,7 @@ def judge_checks(checks: Iterable[Check], demands: CheckDemands) -> Verdict:
             excused.append(Excuse(check.name, why, _is_required(check, demands)))
         else:
             reasons.append(_not_passed_reason(check, despite_excuse=why is not None))
-    missing = list(_missing_required(runs, demands))
+    missing = list(missing_required(runs, demands))
     for name, binding in missing:
         if demands.ignore and not binding:
             excused.append(Excuse(name, demands.ignore, required=True))
@@ -92,6 +92,16 @@ def judge_checks(checks: Iterable[Check], demands: CheckDemands) -> Verdict:
         silent=silent,
         checks=CheckCounts(states["passed"], states["failed"], states["pending"]),
     )
+
+
+def demanded(checks: Iterable[Check], demands: CheckDemands) -> list[Check]:
+    """Return the newest run of each of these checks that trunk's rules or the policy demand."""
+    return [
+        check
+        for check in newest(checks)
+        if is_named(demands.by_policy, check)
+        or any(answers(rule, check.name) for rule in demands.by_trunk)
+    ]
 
 
 def answers(required: RequiredCheck, name: str) -> bool:
@@ -138,7 +148,7 @@ def _excuse(check: Check, demands: CheckDemands) -> str | None:
     return demands.excuses.get(check.name) if check.state == "failed" else None
 
 
-def _missing_required(runs: Sequence[Check], demands: CheckDemands) -> Iterator[tuple[str, bool]]:
+def missing_required(runs: Sequence[Check], demands: CheckDemands) -> Iterator[tuple[str, bool]]:
     """Yield each required name that no check answers to, and whether trunk's rules require it."""
     for required in demands.by_trunk:
         if not any(_satisfies(check, required) for check in runs):

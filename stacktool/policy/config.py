@@ -151,12 +151,36 @@ Parallel = Annotated[int, msgspec.Meta(ge=1, le=16, description="a whole number 
 Label = Annotated[str, msgspec.Meta(pattern=r"\A[^,]+\Z", description="a label without a comma")]
 
 
+CheckNames = Annotated[
+    tuple[Name, ...],
+    msgspec.Meta(min_length=1, description='a list of one or more checks, such as ["test"]'),
+]
+Globs = Annotated[
+    tuple[Pattern, ...],
+    msgspec.Meta(min_length=1, description='a list of one or more globs, such as ["docs/**"]'),
+]
+
+
+COMMON_LANE = ""
+"""The name of the lane that every batch queue has, and that no policy can name."""
+
+
+class LanePolicy(msgspec.Struct, frozen=True, kw_only=True):
+    """A table `[bot.lanes.NAME]`: a part of the repository, and the checks that test it."""
+
+    paths: Globs
+    checks: CheckNames
+
+
 class BotPolicy(ChoresPolicy, frozen=True, kw_only=True):
     """The table `[bot]`: the bot's name, its queue, freezes, and the chores."""
 
     name: str = "stacktool"
     queue: Literal["direct", "batch"] = "direct"
     parallel: Parallel = 1
+    batch_checks: CheckNames | None = None
+    """The checks that a batch needs. None stands for all that are required."""
+    lanes: Mapping[str, LanePolicy] = {}
     timeout: str = "4h"
     freeze_label: Label | None = None
     freezes: Mapping[str, Freeze] = {}
@@ -164,8 +188,12 @@ class BotPolicy(ChoresPolicy, frozen=True, kw_only=True):
     """Who may use `merge -f`. None lets everyone with write access use it."""
 
     def __post_init__(self) -> None:
-        """Refuse wrong settings of the chores, and a `name` or `timeout` in the wrong form."""
+        """Refuse wrong settings of the chores, and a name or `timeout` in the wrong form."""
         super().__post_init__()
+        for lane in self.lanes:
+            if not re.fullmatch(r"\w[\w-]{0,39}", lane, re.ASCII):
+                advice = 'the name of a lane must be one word, such as "docs" or "web-app".'
+                raise BadValue(advice, "lanes", lane)
         if not re.fullmatch(r"[A-Za-z0-9][\w-]{0,38}", self.name, re.ASCII):
             raise BadValue(
                 '`name` must be like a login, without the @, such as "mergebot".', "name"

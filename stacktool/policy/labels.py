@@ -41,7 +41,7 @@ def configured_rules(
     rules: list[LabelRule] = []
     for label, globs in policy.labels.items():
         try:
-            rules.append((label, _path_test(globs)))
+            rules.append((label, partial(_touches, path_selector(globs))))
         except ValueError as error:
             complain(broken(POLICY_PATH, None, str(error)))
     titles = policy.title_labels.items()
@@ -66,10 +66,11 @@ def path_glob(pattern: str) -> Callable[[str], bool]:
         raise ValueError(f"`{pattern}` cannot be used as a glob: {error}") from None
 
 
-def _path_test(patterns: Sequence[str]) -> LabelTest:
-    """Return a test of whether a change touches a file that the globs of `[bot.labels]` select.
+def path_selector(patterns: Sequence[str]) -> Callable[[str], bool]:
+    """Return a test of whether a path is one that these globs of the team's policy select.
 
     Here `!` takes paths away from the other globs, and a folder stands for all that is in it.
+    Raises `ValueError` for a glob that expands too far.
     """
 
     def glob(pattern: str) -> Callable[[str], bool]:
@@ -78,10 +79,12 @@ def _path_test(patterns: Sequence[str]) -> LabelTest:
 
     wanted = [glob(pattern) for pattern in patterns if not pattern.startswith("!")]
     unwanted = [glob(pattern[1:]) for pattern in patterns if pattern.startswith("!")]
-    return lambda subject: any(
-        any(fits(path) for fits in wanted) and not any(fits(path) for fits in unwanted)
-        for path in subject.paths
-    )
+    return lambda path: any(f(path) for f in wanted) and not any(f(path) for f in unwanted)
+
+
+def _touches(selects: Callable[[str], bool], subject: Subject) -> bool:
+    """Tell whether the change touches a file that `selects` accepts."""
+    return any(map(selects, subject.paths))
 
 
 def _is_titled(patterns: Sequence[str], subject: Subject) -> bool:

@@ -5,12 +5,14 @@ comments to look at, and what they ask for is read from the forge again before a
 """
 
 import re
-from itertools import dropwhile
+from collections.abc import Collection, Iterable, Sequence
+from itertools import dropwhile, groupby
 from typing import Annotated, Any, Literal
 
 import msgspec
 
 from stacktool.errors import StacktoolError
+from stacktool.policy.config import COMMON_LANE
 from stacktool.stack.commits import short
 from stacktool.stack.markdown import code
 from stacktool.stack.pulls import View
@@ -35,6 +37,18 @@ Count = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
 Moment = Annotated[float, msgspec.Meta(ge=0, lt=1e11)]
 Weight = Annotated[float, msgspec.Meta(ge=0, le=1e6)]
 Priority = Literal["forced", "revert", "high", "normal"]
+_ONLY_COMMON = (COMMON_LANE,)
+
+
+class FailedRun(msgspec.Struct, kw_only=True, omit_defaults=True):
+    """One run of CI on a trial that ended red."""
+
+    at: Moment
+    checks: tuple[str, ...] = ()
+    """The checks that failed. Empty if CI kept silent on the trial while it answered for trunk."""
+    details: tuple[str, ...] = ()
+    lanes: tuple[str, ...] = _ONLY_COMMON
+    """The lanes whose checks failed."""
 
 
 class Request(msgspec.Struct, kw_only=True, omit_defaults=True):
@@ -70,6 +84,10 @@ class Request(msgspec.Struct, kw_only=True, omit_defaults=True):
     failing_since: Moment | None = None
     restarts: Count = 0
     """How often trunk has moved from under the request's trial."""
+    lanes: tuple[str, ...] = _ONLY_COMMON
+    """The lanes that the request's changes were in when it was last gated."""
+    suspects: dict[Number, list[FailedRun]] = {}
+    """The changes that were set aside, each with the runs in which it failed alone on trunk."""
 
     # For those who look at the queue.
     title: str = ""
@@ -104,19 +122,14 @@ class Ejection(msgspec.Struct, frozen=True, kw_only=True):
     checks: tuple[str, ...] = ()
 
 
-class FailedRun(msgspec.Struct, kw_only=True, omit_defaults=True):
-    """One run of CI on a trial that ended red."""
-
-    at: Moment
-    checks: tuple[str, ...] = ()
-    """The checks that failed. Empty if CI kept silent on the trial while it answered for trunk."""
-    details: tuple[str, ...] = ()
-
-
 class Trial(msgspec.Struct, kw_only=True, omit_defaults=True):
     """A commit that the bot pushes to a branch of its own for CI to test, and the runs so far."""
 
     commit: Sha
+    lanes: tuple[str, ...] = _ONLY_COMMON
+    """The lanes whose checks it needs. For changes, these are worked out again before a landing."""
+    folder: Annotated[str, msgspec.Meta(pattern=r"\A([\w-]+/)*\Z")] = ""
+    """The part of its branch's name that told CI, at the last push, which lanes to test."""
     started: Moment | None = None
     """When the commit was last pushed for CI. None if it has no branch."""
     settled: bool = False
@@ -135,14 +148,18 @@ class Trial(msgspec.Struct, kw_only=True, omit_defaults=True):
     def _branch(self, name: object) -> str:
         """Return the trial's branch. Each push gets a new name, since that makes CI run again."""
         again = f"-{self.pushes}" if self.pushes > 1 else ""
-        return f"{QUEUE_PREFIX}{name}-{short(self.commit)}{again}"
+        return f"{QUEUE_PREFIX}{self.folder}{name}-{short(self.commit)}{again}"
 
 
 class BatchEntry(Trial, kw_only=True, omit_defaults=True):
-    """One commit of the batch, and the trial that ends there."""
+    """One commit of a batch, and the trial that ends there."""
 
     number: Number
     approvers: tuple[str, ...] = ()
+    line: Count = 0
+    """Which batch it belongs to, where several are tested side by side."""
+    silent: tuple[str, ...] = ()
+    """The checks that it needs and that no trial has had, once the rest of its CI has ended."""
 
     @property
     def branch(self) -> str:
@@ -150,12 +167,13 @@ class BatchEntry(Trial, kw_only=True, omit_defaults=True):
 
 
 class TrunkTrial(Trial, kw_only=True, omit_defaults=True):
-    """The trial of trunk alone.
+    """The trial of trunk alone, by the checks of one lane.
 
     `commit` is its tip, or a commit of the same tree once it is tested.
     """
 
     tip: Sha
+    """The latest tip of trunk that the trial speaks for."""
     passed: Moment | None = None
 
     @property
@@ -164,61 +182,33 @@ class TrunkTrial(Trial, kw_only=True, omit_defaults=True):
 
 
 class LaneState(msgspec.Struct, kw_only=True, omit_defaults=True):
-    """What one lane of the batch queue remembers: its trials, and how its changes have fared."""
+    """What the queue remembers of one lane's checks: how trunk fares, and how slow they are."""
 
-    batch: list[BatchEntry] = []
-    """The commits under test, each on top of the one before, starting from trunk."""
     trunk: TrunkTrial | None = None
-    planned: str = ""
-    """A digest of the requests that the batch was planned for. The plan stands until `wake`."""
-    wake: Moment | None = None
-    recent_good: Weight = 0
-    """How many changes have lately landed, with older ones counting for less."""
-    recent_bad: Weight = 0
-    """How many changes were lately ejected, counted in the same way."""
+    is_red: bool = False
+    """Whether the lane's requests are held, since trunk seems to fail its checks."""
     ci_seconds: Moment | None = None
-    """How long a trial has lately taken."""
-
-    @property
-    def numbers(self) -> set[int]:
-        """The pull requests whose commits are in the batch."""
-        return {entry.number for entry in self.batch}
-
-    @property
-    def branches(self) -> dict[str, str]:
-        """The branches that must exist for CI to run the trials, each with its commit."""
-        branches = {one.branch: one.commit for one in self.batch if one.started is not None}
-        if self.trunk and self.trunk.is_running:
-            branches[self.trunk.branch] = self.trunk.commit
-        return branches
-
-    def branch_testing(self, request: Request) -> str | None:
-        """Return the branch of the shortest running trial that holds a change of the request.
-
-        None if no such trial runs.
-        """
-        behind = dropwhile(lambda entry: entry.number not in request.pins, self.batch)
-        return next((entry.branch for entry in behind if entry.is_running), None)
-
-    def numbers_under_test(self) -> set[int]:
-        """Return the pull requests that the longest running trial holds."""
-        length = max((n for n, entry in enumerate(self.batch, 1) if entry.is_running), default=0)
-        return {entry.number for entry in self.batch[:length]}
-
-    def drop_trials(self) -> None:
-        """Forget the batch and trunk's trial, so that the next save deletes their branches."""
-        self.batch, self.trunk, self.planned, self.wake = [], None, "", None
+    """How long the lane's checks have lately taken on a trial."""
 
 
 class BotState(msgspec.Struct, kw_only=True, omit_defaults=True):
-    """The contents of `state.json`, where the lane's keys stand beside the others."""
+    """The contents of `state.json`, where the common lane's keys stand beside the others."""
 
     since: Moment | None = None
     """Comments from before this moment have been dealt with."""
     seen: dict[int, Moment] = {}
     """The commands after `since` that have been taken in, with the time of their last edit."""
     requests: list[Request] = []
-    lane: LaneState = msgspec.field(default_factory=LaneState)
+    batch: list[BatchEntry] = []
+    """The commits under test, batch after batch. Each batch is a line of commits from trunk up."""
+    planned: str = ""
+    """A digest of the requests that the batches were planned for. The plan stands until `wake`."""
+    wake: Moment | None = None
+    lanes: dict[str, LaneState] = {}
+    recent_good: Weight = 0
+    """How many changes have lately landed, with older ones counting for less."""
+    recent_bad: Weight = 0
+    """How many changes were lately ejected, counted in the same way."""
     checks: dict[str, tuple[Weight, Weight]] = {}
     """For each check's name, how often it has lately passed and failed on good code."""
     ejections: list[Ejection] = []
@@ -229,20 +219,77 @@ class BotState(msgspec.Struct, kw_only=True, omit_defaults=True):
     def encode(self) -> str:
         """Return the text of `state.json`."""
         document = msgspec.to_builtins(self)
-        lane = document.pop("lane")
-        return encode_state(document | lane)
+        lanes = {name: lane for name, lane in sorted(document.pop("lanes", {}).items()) if lane}
+        document |= lanes.pop(COMMON_LANE, {})
+        return encode_state(document | ({"lanes": lanes} if lanes else {}))
 
     @classmethod
     def decode(cls, data: bytes, name: str) -> "BotState":
         """Parse `state.json`. Raises `Newer` or `Damaged`, which call the file `name`."""
         state = decode_state(data, cls, name)
-        state.lane = decode_state(data, LaneState, name)
+        state.lanes[COMMON_LANE] = decode_state(data, LaneState, name)
         return state
 
     @property
     def queue(self) -> list[Request]:
         """The requests that have joined the merge queue, first in line first."""
         return [request for request in self.requests if request.pins]
+
+    def lane(self, name: str) -> LaneState:
+        """Return what is remembered of a lane, which starts out empty."""
+        return self.lanes.setdefault(name, LaneState())
+
+    @property
+    def batches(self) -> list[list[BatchEntry]]:
+        """The batches that are tested side by side, each from trunk up."""
+        return [[*entries] for _, entries in groupby(self.batch, lambda entry: entry.line)]
+
+    def set_batches(self, batches: Iterable[Sequence[BatchEntry]]) -> None:
+        """Store these batches, each up to its last entry that has a branch.
+
+        The commits behind that one are on no branch, so the next tick might not get them.
+        """
+        kept = [[*dropwhile(lambda one: one.started is None, reversed(b))] for b in batches]
+        self.batch = []
+        for line, entries in enumerate(filter(None, kept)):
+            for entry in reversed(entries):
+                entry.line = line
+                self.batch.append(entry)
+
+    @property
+    def numbers(self) -> set[int]:
+        """The pull requests whose commits are in a batch."""
+        return {entry.number for entry in self.batch}
+
+    @property
+    def trunk_trials(self) -> list[TrunkTrial]:
+        """The trials of trunk alone, of which each lane can have one."""
+        return [lane.trunk for lane in self.lanes.values() if lane.trunk]
+
+    @property
+    def branches(self) -> dict[str, str]:
+        """The branches that must exist for CI to run the trials, each with its commit."""
+        branches = {one.branch: one.commit for one in self.batch if one.started is not None}
+        return branches | {one.branch: one.commit for one in self.trunk_trials if one.is_running}
+
+    def branch_testing(self, request: Request) -> str | None:
+        """Return the branch of the shortest running trial that holds a change of the request.
+
+        None if no such trial runs.
+        """
+        behind = (dropwhile(lambda one: one.number not in request.pins, b) for b in self.batches)
+        return next((one.branch for batch in behind for one in batch if one.is_running), None)
+
+    def under_test(self) -> dict[int, int]:
+        """Return the pull requests that a running trial holds, each with its batch's `line`."""
+        held = (dropwhile(lambda one: not one.is_running, reversed(b)) for b in self.batches)
+        return {entry.number: entry.line for batch in held for entry in batch}
+
+    def drop_trials(self) -> None:
+        """Forget the batches and trunk's trials, so that the next save deletes their branches."""
+        self.batch, self.planned, self.wake = [], "", None
+        for lane in self.lanes.values():
+            lane.trunk, lane.is_red = None, False
 
 
 class Pause(msgspec.Struct, kw_only=True):
@@ -256,6 +303,14 @@ class Pause(msgspec.Struct, kw_only=True):
         """A sentence that says who paused the queue and why, without its full stop."""
         reason = code(" ".join(self.reason.split())[:_MAX_REASON])
         return f"{self.by} paused the queue: {reason}"
+
+
+def folder_for(lanes: Collection[str]) -> str:
+    """Return what follows `QUEUE_PREFIX` in the branch of a trial in these lanes, as `docs/web/`.
+
+    A trial that needs the common lane's checks has no folder, as in a queue without lanes.
+    """
+    return "" if COMMON_LANE in lanes else "".join(f"{lane}/" for lane in sorted(lanes))
 
 
 def read_state(context: Context, view: View) -> BotState:

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from stacktool.bot.queue.plan import Eject, Line, Odds, decide
-from tools.bench.bot_queue import FLAKY, Simulation, one_at_a_time
+from tools.bench.bot_queue import FLAKY, in_batches, one_at_a_time
 
 
 def trunk_was_always_green(bot):
@@ -132,8 +132,7 @@ def test_the_queue_outruns_testing_one_change_at_a_time(parallel, gain):
     seeds = range(5)
     plain = [one_at_a_time(random.Random(seed)) for seed in seeds]
     steady, flaky = (
-        [Simulation(random.Random(seed), rate).run(parallel) for seed in seeds]
-        for rate in (0, FLAKY)
+        [in_batches(random.Random(seed), parallel, rate) for seed in seeds] for rate in (0, FLAKY)
     )
 
     def hours(runs):

@@ -22,6 +22,26 @@ class Bot(Developer):
         ci.setdefault("verdict", lambda files: "bug" not in files)
         self.origin.add_workflow("test", on=["push"], branches=[QUEUE], **ci)
 
+    def use_lanes(self, bot="parallel = 2", land="", lanes=("docs", "server"), **ci):
+        """Each lane has a folder and a check of its name, which a `bug` in that folder fails.
+
+        Returns the workflows that run for the trials, by lane.
+        """
+        tables = (f'[bot.lanes.{x}]\npaths = ["{x}/**"]\nchecks = ["{x}"]\n' for x in lanes)
+        self.configure(land, f'queue = "batch"\n{bot}\n{"".join(tables)}')
+        for lane in lanes:
+            self.origin.add_workflow(lane)
+        return {
+            lane: self.origin.add_workflow(
+                lane,
+                on=["push"],
+                branches=["stacktool/queue/*", f"stacktool/queue/**/{lane}/**"],
+                verdict=lambda files, lane=lane: f"{lane}/bug" not in files,
+                **ci,
+            )
+            for lane in lanes
+        }
+
     def switch_on(self, queue="direct", land=""):
         """The policy that `bot init` writes, and the one required check that a batch needs."""
         text = starter_policy(batch=queue == "batch").replace("[land]\n", f"[land]\n{land}\n")

@@ -92,7 +92,7 @@ def _join_queue(tick: Tick, request: Request, given: AuthorisedCommand, stack: S
     """
     earlier = [one for one in tick.state.requests if one.pins and one.number == request.number]
     request.pins, request.trunk, request.waiting_since = pins_of(stack), stack.trunk, None
-    record_summary(request, given, stack)
+    record_summary(tick, request, given, stack)
     others = [one for one in tick.state.requests if one is not request]
     place = _place_for(tick.state, request, others)
     if earlier:
@@ -114,7 +114,7 @@ def _place_for(state: BotState, request: Request, others: Sequence[Request]) -> 
     """
     if request.priority != "high":
         return None if request.priority == "normal" else 0
-    tested = state.lane.numbers_under_test()
+    tested = state.under_test().keys()
     ahead = (one.priority != "normal" or not tested.isdisjoint(one.pins) for one in others)
     return max((place for place, is_ahead in enumerate(ahead, 1) if is_ahead), default=0)
 
@@ -221,7 +221,8 @@ def _queue(tick: Tick, request: Request, given: AuthorisedCommand) -> Answer:
         for entry in shown.entries
         for reason in [" ".join(entry.reasons)]
     )
-    return Answer("done", shown.summary, lines)
+    lanes = (f"The lane {code(lane.name)}: {', '.join(lane.facts())}." for lane in shown.lanes)
+    return Answer("done", shown.summary, (*lanes, *lines))
 
 
 def _facts(entry: QueueEntry) -> str:

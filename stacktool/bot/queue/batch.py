@@ -1,4 +1,4 @@
-"""The batch queue: trunk moves only to a commit on which the required checks have passed.
+"""The batch queue: a change lands only once a trial of it has passed the checks of its lanes.
 
 A stack is marked as merged, and what remains of it restacked, only when its request ends. Doing so
 after each landed prefix would restart the checks of changes that are still being tested.
@@ -19,27 +19,27 @@ from stacktool.bot.queue.items import (
     read_request_stack,
     recheck_command,
 )
-from stacktool.bot.queue.lane import Lane, LineEntry, build_line, urgent_ends
+from stacktool.bot.queue.lines import BuiltLine, Place, build_lines, fetch_batches
 from stacktool.bot.queue.pins import pins_of
-from stacktool.bot.queue.plan import Eject, Land, RunTrials, decide
+from stacktool.bot.queue.plan import Eject, Land, Odds, RunTrials, SetAside
 from stacktool.bot.queue.report import record_ejection, report_progress, tell_culprit
-from stacktool.bot.queue.trials import STALLS_ALONE
+from stacktool.bot.queue.schedule import decide_all
+from stacktool.bot.queue.trials import STALLS_ALONE, Trials, retest_time
 from stacktool.bot.tick import Tick
 from stacktool.errors import Denied, Refused
 from stacktool.git.objects import Objects
 from stacktool.git.transport import BranchMoved, PushRejected
 from stacktool.landing.by_push import push_to_trunk
 from stacktool.landing.stacking import native_members
-from stacktool.policy.checks import CheckDemands, judge_checks
+from stacktool.policy.checks import demanded, judge_checks
 from stacktool.policy.config import POLICY_PATH
 from stacktool.policy.routes import stands_on_trunk
-from stacktool.policy.verdicts import counted
-from stacktool.stack.model import Stack
-from stacktool.workspace.bot_state import BatchEntry
+from stacktool.policy.verdicts import Reason, counted, listing
+from stacktool.read.queries import existing_tip
+from stacktool.stack.model import Stack, Submitted
+from stacktool.workspace.bot_state import BatchEntry, BotState, TrunkTrial, folder_for
 from stacktool.workspace.context import Context
 
-_RETEST_TRUNK = 3600
-"""A red trunk can turn green with no new commit, when something that its CI needs is back."""
 _COMMITS_BACK = 20
 
 
@@ -49,24 +49,39 @@ def obstacles_to_joining(tick: Tick, item: QueueItem) -> list[Obstacle]:
     Waiting that the batch's own trial makes needless is left out. Refuses if the batch queue could
     never land the stack.
     """
-    stack, required = item.stack, tick.policy.land.required_checks
-    silence = judge_checks((), CheckDemands(stack.view.rules.checks, required)).reasons
-    if not silence:
+    stack = item.stack
+    if not _silence(tick, item, stack.unlanded[0]):
         raise Refused(
             "the batch queue has no required check to wait for",
             hint=f"Name one in `required_checks`, under [land] in {POLICY_PATH}.",
         )
     _check_pushable(tick.context, stack, is_new=not item.request.ready)
-    tested = tick.state.lane.numbers
-    return [
-        (change, reason)
-        for change, reason in obstacles(item)
-        if not (reason.waits and change.number in tested)
+    return [one for one in obstacles(item) if not _is_left_to_the_trial(tick, item, *one)]
+
+
+def _silence(tick: Tick, item: QueueItem, change: Submitted) -> Sequence[Reason]:
+    """Return what the gate says if none of the checks that the change's trial needs has run."""
+    return judge_checks((), tick.lanes.demands(item.lanes[change.number])).reasons
+
+
+def _is_left_to_the_trial(tick: Tick, item: QueueItem, change: Submitted, reason: Reason) -> bool:
+    """Return whether the change's trial makes it needless to wait for this reason to clear.
+
+    A trial never stands in for a required check that it does not need to pass.
+    """
+    others = tick.lanes.left_to_the_pull_request(item.lanes[change.number])
+    open_ = judge_checks(demanded(change.pull.checks, others), others).reasons
+    # The gate may have added a sentence on an excuse that does not count.
+    if any(reason.text.startswith(one.text) for one in open_):
+        return False
+    is_upper = not stands_on_trunk(change, item.stack.trunk)
+    return (
+        (reason.waits and change.number in tick.state.numbers)
         # A revert cannot wait for two runs, and its lower changes may be as red as trunk.
-        and not (item.rank == "revert" and (reason.waits or reason.kind == "check-failed"))
+        or (item.rank == "revert" and (reason.waits or reason.kind == "check-failed"))
         # CI that filters on trunk never sees the upper changes of a stack.
-        and not (reason in silence and not stands_on_trunk(change, stack.trunk))
-    ]
+        or (is_upper and reason in _silence(tick, item, change))
+    )
 
 
 def _check_pushable(context: Context, stack: Stack, *, is_new: bool) -> None:
@@ -92,87 +107,188 @@ def _check_pushable(context: Context, stack: Stack, *, is_new: bool) -> None:
         )
 
 
-def advance(tick: Tick, lane: Lane, items: Sequence[QueueItem]) -> bool:
-    """Build the lane's batch from the ready `items`, and land, eject or test as `decide` says.
+def advance(tick: Tick, trials: Trials, items: Sequence[QueueItem]) -> bool:
+    """Build the lines of the ready `items`, and land, eject or test as `decide_all` says.
 
     Returns whether another round should follow at once. If trunk has moved since the items were
     read, it does nothing and returns True.
     """
-    state, trials = lane.state, lane.trials
+    state = tick.state
     if any(item.stack.trunk_tip != tick.view.trunk_tip for item in items):
         return True
     tick.context.progress.step("Building the batch")
-    can_get = tick.context.transport.can_get([entry.commit for entry in state.batch])
-    earlier = state.batch if can_get else []
-    line = build_line(tick, items, earlier)
-    entries = [place.entry for place in line]
-    step = decide(trials.line(entries, urgent_ends(line)), tick.policy.bot.parallel, lane.record)
-    if isinstance(step, Land):
-        if not _land(tick, line[: step.count]):
-            return not any(item.request.failing_since for item in items)
-        trials.landed(entries[: step.count])
-        lane.set_batch(entries[step.count :])
-        lane.count_outcome(good=step.count)
-    elif isinstance(step, Eject):
-        failure = _ejection_refusal(line[0])
-        tell_culprit(tick, items, line[0], failure)
-        _end_requests(tick, items, line[:1], failure)
-        record_ejection(tick, line[0], failure)
-        lane.set_batch([])
-        lane.count_outcome(bad=1)
-    else:
-        _count_restarts(tick.context, items, earlier)
-        _start_trials(tick, lane, entries, step)
-        report_progress(tick, lane, items, line, step)
-        return False
-    return True
+    fetch_batches(tick)
+    overtaken = _overtaken(tick)
+    lines = build_lines(tick, items, trials.red_lanes())
+    busy = frozenset().union(*(item.request.lanes for item in items))
+    steps = decide_all(
+        [trials.line(line) for line in lines],
+        tick.policy.bot.parallel,
+        _record(state),
+        has_idle_lane=not busy.issuperset(tick.lanes.named),
+    )
+    plans = []
+    for line, step in zip(lines, steps, strict=True):
+        if not isinstance(step, RunTrials):
+            others = [other.entries for other in lines if other is not line]
+            if (rest := _settle(tick, trials, items, line, step)) is None:
+                return not any(item.request.failing_since for item in items)
+            state.set_batches([rest, *others])
+            _count_restarts(items, overtaken)
+            return True
+        plans.append((line, step))
+    _count_restarts(items, overtaken)
+    _start_trials(tick, trials, plans)
+    report_progress(tick, trials, items, plans, _record(state))
+    return False
 
 
-def _count_restarts(
-    context: Context, items: Sequence[QueueItem], earlier: Sequence[BatchEntry]
-) -> None:
-    """If trunk has moved from under the `earlier` batch, count a restart for each request in it."""
-    if earlier and context.repo.objects.commit(earlier[0].commit).parents != (
-        items[0].stack.trunk_tip,
-    ):
-        tested = {entry.number for entry in earlier}
-        for item in items:
-            item.request.restarts += not tested.isdisjoint(item.request.pins)
+def _settle(
+    tick: Tick,
+    trials: Trials,
+    items: Sequence[QueueItem],
+    line: BuiltLine,
+    step: Land | Eject | SetAside,
+) -> list[BatchEntry] | None:
+    """Land, eject or set aside the front of the line, and return what is left of its batch.
 
-
-def _start_trials(tick: Tick, lane: Lane, entries: Sequence[BatchEntry], step: RunTrials) -> None:
-    """Mark the trials that `step` wants as running and the others as over.
-
-    `entries` become the lane's batch. Where trunk is a suspect, a commit is created to test it by
-    itself, or the lane's wake-up is set for when that is due. The branches are pushed with the next
-    save.
+    Returns None if a landing did not come about.
     """
-    state, trials = lane.state, lane.trials
-    trunk, now = trials.trunk, clock.now()
-    wanted, is_doubtful = set(step.trials), False
+    first = line.places[0]
+    if isinstance(step, Land):
+        if not _land(tick, line.places[: step.count]):
+            return None
+        trials.landed(line, step.count)
+        _count_outcome(tick.state, good=step.count)
+        return line.entries[step.count :]
+    if isinstance(step, SetAside):
+        _set_aside(tick.state, first)
+        return []
+    failure = _ejection_refusal(first)
+    tell_culprit(tick, items, first, failure)
+    _end_requests(tick, items, [first], failure)
+    record_ejection(tick, first, failure)
+    _count_outcome(tick.state, bad=1)
+    return []
+
+
+def _set_aside(state: BotState, place: Place) -> None:
+    """Move the requests that need this change to the back of the queue, with its failures."""
+    number, failures = place.change.number, [*place.earlier_failures, *place.entry.failures]
+    for request in state.queue:
+        if number in request.pins:
+            request.suspects = {number: failures}
+    state.requests.sort(key=lambda request: number in request.pins)
+
+
+def _record(state: BotState) -> Odds:
+    """Return how many recent changes were good and bad, which sizes the batches."""
+    return Odds(state.recent_good, state.recent_bad)
+
+
+def _count_outcome(state: BotState, *, good: int = 0, bad: int = 0) -> None:
+    """Add changes that have landed (`good`) or were ejected (`bad`) to the queue's record."""
+    record = _record(state).after(good=good, bad=bad)
+    state.recent_good, state.recent_bad = record.good, record.bad
+
+
+def _overtaken(tick: Tick) -> set[int]:
+    """Return the changes under test in whose lanes trunk has moved since their batch was built."""
+    objects, tip, found = tick.context.repo.objects, existing_tip(tick.view), set[int]()
+    for batch in tick.state.batches:
+        base = batch[-1].commit
+        for _ in batch:
+            base = next(iter(objects.commit(base).parents), base)
+        moved = tick.lanes_between(base, tip)
+        found.update(entry.number for entry in batch if moved.intersection(entry.lanes))
+    return found
+
+
+def _count_restarts(items: Sequence[QueueItem], overtaken: set[int]) -> None:
+    """Count a restart for each request that has one of the `overtaken` changes."""
+    for item in items:
+        item.request.restarts += not overtaken.isdisjoint(item.request.pins)
+
+
+def _start_trials(tick: Tick, trials: Trials, plans: Sequence[tuple[BuiltLine, RunTrials]]) -> None:
+    """Mark the trials that each line's step wants as running, and all others as over.
+
+    The lines become the batches, and the wake-up is set for when a red trunk is due to be tested
+    again. The branches are pushed with the next save.
+    """
+    state, now = tick.state, clock.now()
+    tested: set[str] = set()
+    red: set[str] = set()
+    for line, step in plans:
+        trunks = trials.trunks(line.lanes)
+        doubtful = _start_entries(trials, line.entries, step, now)
+        if doubtful:
+            _test_trunk(tick, trials, trials.trunks(doubtful), line, now)
+        elif 0 in step.trials:
+            _test_trunk(tick, trials, _trunks_to_test(trials, trunks, line), line, now)
+        if doubtful or 0 in step.trials:
+            tested |= line.lanes | doubtful
+        if step.is_trunk_red:
+            red.update(trunk.lanes[0] for trunk in trunks if trunk.failures)
+            for place in line.places:
+                # A failure on a red trunk says nothing against the change.
+                place.item.request.suspects = {}
+    state.set_batches(line.entries for line, _ in plans)
+    for name, lane in state.lanes.items():
+        lane.is_red = name in red
+        if lane.trunk and lane.trunk.is_running and name not in tested:
+            lane.trunk.settled = True
+    retests = (retest_time(one) for one in map(trials.trunk, red) if not one.is_running)
+    state.wake = min((moment for moment in retests if moment > now), default=None)
+
+
+def _start_entries(
+    trials: Trials, entries: Sequence[BatchEntry], step: RunTrials, now: float
+) -> set[str]:
+    """Start the trials of one line that `step` wants, and end the others.
+
+    Returns the lanes of those that have stalled so often that trunk is to be tested beside them.
+    """
+    doubtful: set[str] = set()
     for length, entry in enumerate(entries, 1):
-        if length not in wanted:
+        if length not in step.trials:
             # A red trial keeps its branch, so that its commit can still be fetched.
             entry.started, entry.settled = entry.started if entry.failures else None, True
-        elif not entry.is_running or entry.commit in trials.stalled:
+        elif not entry.is_running or trials.is_stalled(entry):
             trials.push(entry, now)
-            is_doubtful |= entry.stalls >= STALLS_ALONE
+            doubtful.update(entry.lanes if entry.stalls >= STALLS_ALONE else ())
         entry.settled &= entry.started is not None
-    lane.set_batch(entries)
-    state.wake = None
-    if step.is_trunk_red:
-        due = trunk.failures[-1].at + (_RETEST_TRUNK if len(trunk.failures) > 1 else 0)
-        if trunk.is_running or due <= now:
-            wanted.add(0)
-        else:
-            state.wake = due
-    if is_doubtful or (0 in wanted and (not trunk.is_running or trunk.commit in trials.stalled)):
-        objects = tick.context.repo.objects
+    return doubtful
+
+
+def _trunks_to_test(
+    trials: Trials, trunks: Sequence[TrunkTrial], line: BuiltLine
+) -> list[TrunkTrial]:
+    """Return those of a line's trials of trunk that need a new run: none while one is under way."""
+    if running := [trunk for trunk in trunks if trunk.is_running]:
+        return running if any(map(trials.is_stalled, running)) else []
+    failed = {lane for entry in line.entries for run in entry.failures for lane in run.lanes}
+    return [one for one in trunks if one.failures or one.lanes[0] in failed] or [*trunks]
+
+
+def _test_trunk(
+    tick: Tick, trials: Trials, trunks: Sequence[TrunkTrial], line: BuiltLine, now: float
+) -> None:
+    """Start one run of trunk by itself, which serves as the trial of each of these lanes."""
+    if not trunks:
+        return
+    for trunk in trunks:
         trials.push(trunk, now)
-        # A new commit each time, since an earlier pass on the same one would look like an answer.
-        title = f"Test {tick.view.trunk} by itself, run {trunk.pushes}\n"
-        parent = _parent_for_trunks_trial(objects, trunk.tip, entries)
-        trunk.commit = objects.create(objects.tree(trunk.tip), [parent], title)
+    objects, tip = tick.context.repo.objects, trunks[0].tip
+    pushes = max(trunk.pushes for trunk in trunks)
+    # A new commit each time, since an earlier pass on the same one would look like an answer.
+    lanes = [trunk.lanes[0] for trunk in trunks]
+    named = listing([*filter(None, lanes)])
+    title = f"Test {tick.view.trunk} by itself{named and f' for {named}'}, run {pushes}\n"
+    parent = _parent_for_trunks_trial(objects, tip, line.entries)
+    commit = objects.create(objects.tree(tip), [parent], title)
+    for trunk in trunks:
+        trunk.commit, trunk.pushes, trunk.folder = commit, pushes, folder_for(lanes)
 
 
 def _parent_for_trunks_trial(objects: Objects, tip: str, entries: Sequence[BatchEntry]) -> str:
@@ -188,7 +304,7 @@ def _parent_for_trunks_trial(objects: Objects, tip: str, entries: Sequence[Batch
     return tip
 
 
-def _land(tick: Tick, places: Sequence[LineEntry]) -> bool:
+def _land(tick: Tick, places: Sequence[Place]) -> bool:
     """Check the requests once more, and push these commits to trunk. Return whether they landed."""
     context = tick.context
     items = list({place.item.request.comment: place.item for place in places}.values())
@@ -199,7 +315,7 @@ def _land(tick: Tick, places: Sequence[LineEntry]) -> bool:
         return _push(tick, items, places)
 
 
-def _push(tick: Tick, items: Sequence[QueueItem], places: Sequence[LineEntry]) -> bool:
+def _push(tick: Tick, items: Sequence[QueueItem], places: Sequence[Place]) -> bool:
     """Move trunk to the last of these commits, and return whether that worked.
 
     If the server rejects the push, the requests are ended. If trunk has moved, they are kept.
@@ -207,7 +323,7 @@ def _push(tick: Tick, items: Sequence[QueueItem], places: Sequence[LineEntry]) -
     context, stack = tick.context, items[0].stack
     changes = [(p.item.stack, p.change, p.item.verdicts[p.change.number]) for p in places]
     try:
-        push_to_trunk(context, changes, places[-1].entry.commit)
+        push_to_trunk(context, changes, places[-1].commit)
     except BranchMoved:
         return False
     except PushRejected as rejection:
@@ -237,10 +353,10 @@ def _passes_last_check(tick: Tick, item: QueueItem) -> bool:
     return False
 
 
-def _ejection_refusal(place: LineEntry) -> Refused:
+def _ejection_refusal(place: Place) -> Refused:
     """Return the error which says that this change fails CI on top of trunk, or silences it."""
     entry, trunk = place.entry, place.item.stack.trunk
-    last, runs = entry.failures[-1], counted(len(entry.failures), "run")
+    last, runs = entry.failures[-1], counted(len(place.earlier_failures + entry.failures), "run")
     said = next(failure.details for failure in entry.failures if failure.checks == last.checks)
     fails = "fails" if last.checks else "gets no answer from CI"
     return Stopped(
@@ -252,7 +368,7 @@ def _ejection_refusal(place: LineEntry) -> Refused:
 
 
 def _end_requests(
-    tick: Tick, items: Sequence[QueueItem], places: Sequence[LineEntry], error: Refused
+    tick: Tick, items: Sequence[QueueItem], places: Sequence[Place], error: Refused
 ) -> None:
     """End every request that needs one of these changes, with `error` as its reply."""
     numbers = {place.change.number for place in places}

@@ -3,8 +3,10 @@
 A revert is such a request too: what it lands is the pull requests that it opened.
 """
 
+import operator
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import accumulate
 
 from stacktool import clock
 from stacktool.bot.chores.retry import will_retry
@@ -65,6 +67,8 @@ class QueueItem(Value, frozen=True):
     stack: Stack
     gate: GateOptions
     verdicts: Mapping[int, Verdict]
+    lanes: Mapping[int, frozenset[str]]
+    """The lanes of each unlanded change, which include those of the changes below it."""
     unlike_revert: str | None = None
     """For a `revert` that does more than undo a change, why it has no privileges."""
 
@@ -83,11 +87,14 @@ def read_request_stack(tick: Tick, request: Request) -> Stack:
     return tick.admit_stack(top, also=request.pins, verdicts=True)
 
 
-def record_summary(request: Request, given: AuthorisedCommand, stack: Stack) -> None:
-    """Store in the request the title, author, priority and time that `stacktool queue` shows."""
+def record_summary(tick: Tick, request: Request, given: AuthorisedCommand, stack: Stack) -> None:
+    """Store in the request the title, author, priority, time and lanes that `queue` shows."""
     top, comment = stack.path[-1].pull, given.comment
     request.title, request.author, request.priority = top.title, top.author, given.command.rank
     request.asked_by, request.asked = comment.author, comment.created
+    if stack.unlanded:
+        lanes = lanes_of_stack(tick, stack)[stack.unlanded[-1].number]
+        request.lanes = tuple(sorted(lanes)) if tick.is_batched(request) else ()
 
 
 def check_trunk(stack: Stack) -> None:
@@ -136,7 +143,14 @@ def gate_request(tick: Tick, request: Request, stack: Stack) -> QueueItem:
             if excuse.required and (number, excuse.check) in gate.waived:
                 what = f"skipping the required check {code(excuse.check)}"
                 check_may_force(tick, given.comment.author, what)
-    return QueueItem(request, given, stack, gate, verdicts, unlike_revert)
+    lanes = lanes_of_stack(tick, stack)
+    return QueueItem(request, given, stack, gate, verdicts, lanes, unlike_revert)
+
+
+def lanes_of_stack(tick: Tick, stack: Stack) -> dict[int, frozenset[str]]:
+    """Return the lanes of each unlanded change: those of its own patch, and of all below it."""
+    own = (tick.lanes_between(*change.patch) or tick.lanes.all for change in stack.unlanded)
+    return dict(zip(pins_of(stack), accumulate(own, operator.or_), strict=True))
 
 
 def why_no_plain_revert(context: Context, given: AuthorisedCommand, stack: Stack) -> str | None:

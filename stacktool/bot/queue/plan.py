@@ -1,12 +1,14 @@
-"""The batch queue's one decision: what to land, what to throw out, and what to test next.
+"""The decision for one line of the batch queue: what to land, throw out, or test next.
 
-The ready changes stand in one line, and a trial tests the first few of them. What CI has to find
-is the first bad change. A green run proves that there is none in its trial. A red one is only
-evidence, since it may be a flake, and trunk itself is a suspect too: the trial of no changes.
+Ready changes that share lanes stand in one line, and a trial tests the first few of them. What CI
+has to find is the first bad change. A green run proves that there is none in its trial. A red one
+is only evidence, since it may be a flake, and trunk itself is a suspect too: the trial of no
+changes.
 
 So each place has a chance of being the first bad one, and each trial ends where its result tells
 the most: the ends cut that chance into equal parts. The same rule sizes a fresh batch, bisects a
-red one, and runs a suspect again until the blame is sure.
+red one, and runs a suspect again until the blame is sure. That can take several runs, so a change
+that is likely to blame lets the others go first.
 """
 
 import math
@@ -19,7 +21,8 @@ from stacktool.values import Value, field
 MAX_BATCH = 64
 _SURE = 0.99
 _DOOMED = 0.9
-_URGENT_TRIES = 2
+_LIKELY = 0.5
+URGENT_TRIES = 2
 """On a red trunk, more runs of a change that does not mend it would tell nothing."""
 _MEMORY = 0.995
 """The weight that older outcomes keep with each new one, so that about the last 200 count."""
@@ -63,7 +66,7 @@ class Odds(Value, frozen=True):
 
 
 class Line(Value, frozen=True):
-    """What `decide` knows of a lane.
+    """What `decide` knows of a line of changes.
 
     A trial is named by how many changes it holds, and 0 is trunk.
     """
@@ -77,6 +80,16 @@ class Line(Value, frozen=True):
     trunk: TrunkStanding = "proven"
     urgent: tuple[int, ...] = ()
     """The lengths at which each revert and each request of high priority ends."""
+    has_revert: bool = False
+    is_trunk_due: bool = False
+    """Whether trunk, if it seems to be red, is to be tested again now."""
+    alibis: Mapping[int, Sequence[Odds]] = field(default_factory=dict)
+    """For a change's place, the red runs that held it and failed only in lanes that it is not in.
+    """
+    suspects: Mapping[int, Sequence[Odds]] = field(default_factory=dict)
+    """For the place of each change that was set aside, the runs in which it failed before that."""
+    has_bystanders: bool = False
+    """Whether a change waits that is no suspect, and could land without the first one."""
 
 
 class Land(Value, frozen=True):
@@ -89,6 +102,10 @@ class Eject(Value, frozen=True):
     """The decision that the first change in the line is to blame, and must leave the queue."""
 
 
+class SetAside(Value, frozen=True):
+    """The decision that the first change is likely to blame, and goes behind those that wait."""
+
+
 class RunTrials(Value, frozen=True):
     """The decision to go on testing."""
 
@@ -98,26 +115,55 @@ class RunTrials(Value, frozen=True):
     """Whether trunk seems to fail by itself, so that only urgent requests are tested."""
 
 
-def decide(line: Line, parallel: int, record: Odds) -> Land | Eject | RunTrials:
-    """Choose a lane's next step: land what has passed, eject a proven culprit, or run trials.
+Step = Land | Eject | SetAside | RunTrials
 
-    At most `parallel` trials run at once, and `record` is how the lane's recent changes fared.
+
+def decide(line: Line, parallel: int, record: Odds) -> Step:
+    """Choose a line's next step: land what has passed, deal with a culprit, or run trials.
+
+    No trial starts while `parallel` run, but for that of a red trunk. `record` is how recent
+    changes fared.
     """
     if line.passed:
         return Land(max(line.passed))
     red = _chances_of_red(line, record.failure_rate)
-    if line.failures.get(0) and red[0] > 0.5:
-        mending = (n for n in line.urgent if len(line.failures.get(n, ())) < _URGENT_TRIES)
-        return RunTrials(_fill_slots(line.running - {0}, mending, parallel), is_trunk_red=True)
+    if _blames_trunk(line, red):
+        mending = (n for n in line.urgent if len(line.failures.get(n, ())) < URGENT_TRIES)
+        trunk = {0} if 0 in line.running or (line.is_trunk_due and parallel) else set()
+        return RunTrials(_fill_slots(line.running - {0}, mending, parallel) | trunk, True)
     if line.failures.get(1) and red[1] - red[0] >= _SURE:
         return Eject()
-    wanted = _trial_lengths(line, red, parallel)
-    kept = {n for n in line.running if red[n] < _DOOMED or n <= max(wanted, default=0)}
+    if line.failures.get(1) and red[1] > _LIKELY and _may_set_aside(line):
+        return SetAside()
+    # Those whom a suspect has let pass are tested without it. It gets a runner that is left over.
+    aside = sorted(n for n in line.suspects if n > 1)[:1]
+    wanted = _trial_lengths(line, red[: min(aside, default=None)], parallel)
+    kept = {n for n in line.running if red[n] < _DOOMED or n <= max([0, *wanted, *aside])}
     first_failure = min(line.failures, default=math.inf)
     urgent = (n for n in line.urgent if max(kept, default=0) < n < first_failure)
     # Next to a trial that is running, another would tell little.
     apart = sorted(wanted, key=lambda n: (min((abs(n - k) for k in kept), default=0), n))
-    return RunTrials(_fill_slots(kept, [*urgent, *reversed(apart)], parallel))
+    spare = (n for n in aside if n < first_failure)
+    return RunTrials(_fill_slots(kept, [*urgent, *reversed(apart), *spare], parallel))
+
+
+def is_trunk_red(line: Line) -> bool:
+    """Return whether trunk seems to fail by itself. The line may be one of no changes."""
+    return _blames_trunk(line, _chances_of_red(line, Odds().failure_rate))
+
+
+def _blames_trunk(line: Line, red: Sequence[float]) -> bool:
+    """Return whether trunk has failed, and the chances in `red` make a flake the less likely."""
+    return bool(line.failures.get(0)) and red[0] > _LIKELY
+
+
+def _may_set_aside(line: Line) -> bool:
+    """Return whether others would gain by going ahead of the line's first change.
+
+    With a second suspect, trunk has to be cleared first, or all would fail in turn on a red one.
+    """
+    is_only_suspect = line.suspects.keys() <= {1}
+    return line.has_bystanders and (is_only_suspect or line.trunk == "proven")
 
 
 def batch_size(parallel: int, record: Odds) -> int:
@@ -132,10 +178,12 @@ def _chances_of_red(line: Line, failure_rate: float) -> list[float]:
     weights, all_good, flakes = [], 1.0, 0
     for length in range(line.waiting + 1):
         rate = failure_rate if length else doubt
-        weights.append(all_good * rate)
+        alibi = (min(one.flake_rate + failure_rate, 1) for one in line.alibis.get(length, ()))
+        weights.append(all_good * rate * math.prod(alibi))
         all_good *= 1 - rate
         # If the first bad change comes later, these were all flakes, and each makes more likelier.
-        for check in line.failures.get(length, ()):
+        earlier = line.suspects.get(length, ()) if length == 1 else ()
+        for check in (*earlier, *line.failures.get(length, ())):
             all_good *= check.after(bad=flakes).flake_rate
             flakes += 1
     total = sum(weights) + all_good
@@ -144,7 +192,7 @@ def _chances_of_red(line: Line, failure_rate: float) -> list[float]:
 
 def _trial_lengths(line: Line, red: Sequence[float], parallel: int) -> set[int]:
     """Choose up to `parallel` lengths of trial that cut the chances in `red` into equal parts."""
-    lengths = [n for n in range(min(line.waiting, MAX_BATCH) + 1) if red[n]]
+    lengths = [n for n in range(min(len(red), MAX_BATCH + 1)) if red[n]]
     ends: set[int] = set()
     for part in range(1, parallel + 1 if lengths else 0):
         # A bisection has few places to choose from, and should leave no runner idle.

@@ -1,8 +1,12 @@
-"""Runs the queue: each request in turn is gated, and then merged directly or handed to its lane.
+"""Runs the queue: each request in turn is gated, and then merged directly or handed to a batch.
 
 Reading a stack takes requests of its own. So a round first reads, in bulk, all that the requests
 were judged on, and looks only at those for which something has changed.
 """
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import takewhile
 
 from stacktool import clock
 from stacktool.bot.comments.answers import Answer
@@ -25,7 +29,8 @@ from stacktool.bot.queue.items import (
     record_summary,
     why_no_plain_revert,
 )
-from stacktool.bot.queue.lane import Lane
+from stacktool.bot.queue.plan import MAX_BATCH
+from stacktool.bot.queue.trials import Trials
 from stacktool.bot.tick import Tick
 from stacktool.commands.land import land
 from stacktool.commands.queue import held_until
@@ -34,6 +39,7 @@ from stacktool.forge.common import digest
 from stacktool.forge.protocol import Query
 from stacktool.landing.state import pin_stack
 from stacktool.policy.landing_plan import LandOptions
+from stacktool.read.queries import existing_tip
 from stacktool.values import replace
 from stacktool.workspace.bot_state import Request, read_pause
 
@@ -42,6 +48,8 @@ _LOOK_AGAIN = 900
 """Seconds until a waiting request is gated anyway: the bulk read shows no teams or prerequisites.
 """
 _LOOK_AGAIN_SOON = 60
+_PATIENCE = 1800
+"""For this many seconds, a request that cannot be read keeps the batches from changing."""
 
 
 def run_queue(tick: Tick) -> None:
@@ -55,7 +63,7 @@ def run_queue(tick: Tick) -> None:
             break
         tick.store.save()
     if not state.queue:
-        state.lane.drop_trials()
+        state.drop_trials()
     tick.replies.keep_earlier_answers()
 
 
@@ -68,12 +76,12 @@ def _run_round(tick: Tick) -> bool:
         for request in tick.state.queue:
             note_fault(tick, request, denial)
         return False
-    return round_.run(Lane(tick, tick.state.lane))
+    return round_.run()
 
 
 def _read_in_bulk(tick: Tick) -> Tick:
     """Return the tick with trunk, the queued pull requests and the trials' checks read afresh."""
-    requests = [*Lane(tick, tick.state.lane).within_reach()]
+    requests = [*_within_reach(tick)]
     query = Query(
         pulls=frozenset(number for request in requests for number in request.pins),
         branches=frozenset(request.trunk for request in requests if request.trunk),
@@ -81,8 +89,34 @@ def _read_in_bulk(tick: Tick) -> Tick:
         authors=False,
     )
     tick = tick.refreshed(query)
-    commits = Lane(tick, tick.state.lane).commits_to_watch()
-    return replace(tick, bulk=tick.forge.bulk_read({one.number for one in requests}, commits))
+    numbers = {request.number for request in requests}
+    return replace(tick, bulk=tick.forge.bulk_read(numbers, _commits_to_watch(tick)))
+
+
+def _within_reach(tick: Tick) -> Iterator[Request]:
+    """Yield the requests that a batch has room for, and tell the others that they wait.
+
+    A request with a priority, or with a change in a batch, is yielded whatever the room. One that
+    waits has its `ready`, `facts` and `expected` reset.
+    """
+    tested, ahead = tick.state.numbers, Counter[str]()
+    for request in tick.state.queue:
+        is_plain = request.priority == "normal" and tested.isdisjoint(request.pins)
+        if is_plain and any(ahead[lane] >= MAX_BATCH for lane in request.lanes):
+            request.ready, request.facts, request.expected = False, "", None
+            tick.replies.note_queued(request, "It waits its turn, behind a full batch.")
+        else:
+            yield request
+            ahead.update(dict.fromkeys(request.lanes, len(request.pins) if request.ready else 0))
+
+
+def _commits_to_watch(tick: Tick) -> set[str]:
+    """Return the commits whose checks the batches need: trunk's tip, and each pushed trial."""
+    state = tick.state
+    if not (state.queue and tick.policy.bot.queue == "batch"):
+        return set()
+    trials = [*state.batch, *state.trunk_trials]
+    return {existing_tip(tick.view), *(one.commit for one in trials if one.started is not None)}
 
 
 class _Round:
@@ -95,27 +129,38 @@ class _Round:
         self._ready: dict[int, QueueItem] = {}
         """The requests that this round has found ready for a batch, by their comment's id."""
 
-    def run(self, lane: Lane) -> bool:
-        """Gate the lane's requests for which something has changed, and advance its batch.
+    def run(self) -> bool:
+        """Gate the requests for which something has changed, and advance the batches.
 
         Return whether another round should follow at once. It first records the trials' results.
-        The batch is left alone if nothing is new.
+        The batches are left alone if nothing is new.
         """
-        has_news = lane.trials.record_results() or _has_come(lane.state.wake)
-        for request in lane.within_reach():
+        state, trials = self._tick.state, Trials(self._tick)
+        has_news = trials.record_results() or _has_come(state.wake)
+        for request in _within_reach(self._tick):
             facts = self._facts(request)
             if not facts or facts != request.facts or _has_come(request.wake):
                 self._gate(request)
-        if not (has_news or self._ready) and lane.state.planned == lane.digest():
+        if not (has_news or self._ready) and state.planned == self._digest():
             return False
-        lane.state.planned = ""
-        for request in [r for r in lane.requests if r.ready and r.comment not in self._ready]:
+        state.planned = ""
+        for request in [r for r in state.queue if r.ready and r.comment not in self._ready]:
             self._gate(request)
-        if self._advance(lane):
+        if self._advance(trials):
             return True
-        if not any(request.failing_since for request in lane.requests):
-            lane.state.planned = lane.digest()
+        if not any(request.failing_since for request in state.queue):
+            state.planned = self._digest()
         return False
+
+    def _batched(self) -> list[Request]:
+        """Return the requests that are ready for a batch, or have a change in one."""
+        state = self._tick.state
+        tested = state.numbers
+        return [one for one in state.queue if one.ready or not tested.isdisjoint(one.pins)]
+
+    def _digest(self) -> str:
+        """Return a digest of the requests in or ready for a batch, to tell when to plan again."""
+        return digest([(one.comment, one.facts, one.ready) for one in self._batched()])
 
     def _facts(self, request: Request) -> str:
         """Return a digest of all that the request is judged on, or "" if some of it is unread."""
@@ -150,24 +195,39 @@ class _Round:
                 tick.replies.note_queued(request)
         request.ready = request.comment in self._ready
 
-    def _advance(self, lane: Lane) -> bool:
-        """Take the next step with the lane's ready requests.
+    def _advance(self, trials: Trials) -> bool:
+        """Take the next step with the ready requests, and return whether another may follow.
 
-        Return whether another may follow. With none ready, the lane stands by. While a request
-        cannot be read, only a revert moves the batch.
+        While a request cannot be read, only a revert moves the batches.
         """
         tick = self._tick
-        items = [self._ready[one.comment] for one in lane.requests if one.comment in self._ready]
-        if lane.has_unreadable_request() and not any(item.rank == "revert" for item in items):
+        items = [self._ready[r.comment] for r in tick.state.queue if r.comment in self._ready]
+        failing = (one.failing_since for one in self._batched() if one.failing_since)
+        is_unreadable = any(clock.now() - since < _PATIENCE for since in failing)
+        if is_unreadable and not any(item.rank == "revert" for item in items):
             for item in items:
                 tick.replies.note_queued(
                     item.request, "The batch stays as it is, until all of it can be read again."
                 )
             return False
         if items:
-            return batch.advance(tick, lane, items)
-        lane.stand_by(is_held=bool(self._hold or tick.session.broken))
+            return batch.advance(tick, trials, items)
+        self._stand_by()
         return False
+
+    def _stand_by(self) -> None:
+        """Give up the trials of a queue that has no ready request, unless it is held.
+
+        Held requests keep their trials, so that they can land the moment that the hold ends.
+        """
+        state, is_held = self._tick.state, self._hold or self._tick.session.broken
+        wanted = {number for one in state.queue for number in one.pins if is_held}
+        state.set_batches([*takewhile(lambda e: e.number in wanted, b)] for b in state.batches)
+        state.wake = None
+        for lane in state.lanes.values():
+            lane.is_red &= bool(is_held)
+        for trunk in state.trunk_trials if not state.batch else ():
+            trunk.settled = True
 
 
 def _has_come(moment: float | None) -> bool:
@@ -195,7 +255,7 @@ def _take_turn(
     given = read_command(tick, request)
     tick.context.progress.step(f"Gating #{request.number}")
     stack = read_request_stack(tick, request)
-    record_summary(request, given, stack)
+    record_summary(tick, request, given, stack)
     if not stack.unlanded:
         tick.replies.note(request, finish_landed(tick, request, stack))
         return None

@@ -24,6 +24,7 @@ Topic = Literal[
     "queue",
     "signatures",
     "merging",
+    "lanes",
 ]
 Level = Literal["ok", "warning", "problem", "skipped"]
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from stacktool.commands.doctor.findings import Finding, failure
+from stacktool.commands.doctor.lanes import examine_lanes
 from stacktool.commands.doctor.settings_files import examine_settings
 from stacktool.errors import StacktoolError
 from stacktool.git.repository import Repository
@@ -10,9 +11,9 @@ from stacktool.policy.config import Policy
 from stacktool.policy.files import file_text
 from stacktool.policy.verdicts import counted, listing
 from stacktool.policy.workflow_triggers import PULL_EVENTS, WORKFLOWS_PATH, Workflow, parse_workflow
-from stacktool.stack.pulls import View
+from stacktool.stack.pulls import TrunkRules, View
 from stacktool.stack.slots import Slot, branch_name_for
-from stacktool.workspace.bot_state import QUEUE_PREFIX
+from stacktool.workspace.bot_state import QUEUE_PREFIX, folder_for
 from stacktool.workspace.settings import Settings
 
 
@@ -31,6 +32,7 @@ def examine_files(
 
     policy, findings = examine_settings(repo, tip, view)
     yield from findings
+    yield from examine_lanes(repo, tip, policy, view.rules if view else TrunkRules())
 
     workflows = []
     for path in repo.objects.files_in(tip, WORKFLOWS_PATH):
@@ -101,7 +103,8 @@ def _batches(workflows: Sequence[Workflow], policy: Policy) -> Iterator[Finding]
     if policy.bot.queue != "batch" or not any(workflow.on_revisions for workflow in workflows):
         return
     running = _on_push_to(workflows, f"{QUEUE_PREFIX}1-0000000")
-    if not running:
+    branches = (f"{QUEUE_PREFIX}{folder_for([lane])}1-0000000" for lane in policy.bot.lanes)
+    if not (running and all(_on_push_to(workflows, branch) for branch in branches)):
         yield Finding(
             "workflows",
             "warning",
