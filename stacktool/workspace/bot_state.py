@@ -208,7 +208,7 @@ class BotState(msgspec.Struct, kw_only=True, omit_defaults=True):
     recent_good: Weight = 0
     """How many changes have lately landed, with older ones counting for less."""
     recent_bad: Weight = 0
-    """How many changes were lately ejected, counted in the same way."""
+    """How many changes were lately ejected or set aside, counted in the same way."""
     checks: dict[str, tuple[Weight, Weight]] = {}
     """For each check's name, how often it has lately passed and failed on good code."""
     ejections: list[Ejection] = []

@@ -32,7 +32,8 @@ def test_a_red_batch_is_bisected_and_the_culprit_takes_what_stands_on_it(
     assert bot.landed() == ["A (#1)", "D (#4)"]
     assert trunk_was_always_green(bot)
     assert [pull.state for pull in origin.pulls.values()] == ["merged", "open", "open", "merged"]
-    failure = next(run for run in origin.runs if run.branch.startswith("stacktool/queue/2-"))
+    runs = [run for run in origin.runs if run.branch.startswith("stacktool/queue/2-")]
+    failure = next(run for run in runs if run.sha == runs[-1].sha)
     assert f"#2 fails on top of main, as {failure.sha[:12]}.\n\n* #1 has landed." in bot.reply(3)
     assert failure.check.details_url in bot.reply(3)
     assert origin.pulls[2].base == "main"

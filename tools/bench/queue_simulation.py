@@ -209,9 +209,9 @@ class Simulation:
         first = self.changes[group.numbers[0]]
         leaving = [change for change in self.queue if change.stack == first.stack]
         self.queue = [change for change in self.queue if change.stack != first.stack]
+        self.record = self.record.after(bad=first.number not in self.suspects)
         if is_for_good:
             self.wronged += 0 if first.breaks else sum(not change.breaks for change in leaving)
-            self.record = self.record.after(bad=1)
         else:
             self.queue += leaving
             self.suspects.setdefault(first.number, []).extend(self.trials[first.number].failures)

@@ -161,6 +161,8 @@ def _settle(
         trials.landed(line, step.count)
         _count_outcome(tick.state, good=step.count)
         return line.entries[step.count :]
+    # A suspect counts from when it is first set aside, since that is when its batch has failed.
+    _count_outcome(tick.state, bad=not first.earlier_failures)
     if isinstance(step, SetAside):
         _set_aside(tick.state, first)
         return []
@@ -168,7 +170,6 @@ def _settle(
     tell_culprit(tick, items, first, failure)
     _end_requests(tick, items, [first], failure)
     record_ejection(tick, first, failure)
-    _count_outcome(tick.state, bad=1)
     return []
 
 
@@ -187,7 +188,7 @@ def _record(state: BotState) -> Odds:
 
 
 def _count_outcome(state: BotState, *, good: int = 0, bad: int = 0) -> None:
-    """Add changes that have landed (`good`) or were ejected (`bad`) to the queue's record."""
+    """Add changes that have landed (`good`) or were taken out of their line (`bad`) to the queue's record."""
     record = _record(state).after(good=good, bad=bad)
     state.recent_good, state.recent_bad = record.good, record.bad
 
