@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain, count, islice, product
+from string import ascii_lowercase
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument
@@ -72,11 +74,13 @@ def _navigator(invocation: Invocation) -> "Iterator[Navigator]":
         if not invocation.can_ask:
             return None
         invocation.terminal.tell(f"{question}:")
-        numbers = [str(number) for number in range(1, len(choices) + 1)]
-        for number, choice in zip(numbers, choices, strict=True):
-            invocation.terminal.tell(f"  {number}  {choice}")
-        answer = invocation.terminal.prompt(f"Which one? [1-{len(choices)}]")
-        return numbers.index(answer) if answer in numbers else None
+        # Numbers would be taken for those of the pull requests.
+        spellings = (product(ascii_lowercase, repeat=length) for length in count(1))
+        keys = [*map("".join, islice(chain.from_iterable(spellings), len(choices)))]
+        for key, choice in zip(keys, choices, strict=True):
+            invocation.terminal.tell(f"  {key}  {choice}")
+        answer = invocation.terminal.prompt(f"Which one? [a-{keys[-1]}]").lower()
+        return keys.index(answer) if answer in keys else None
 
     with git_editor(invocation) as editor:
         yield Navigator(editor, choose)

@@ -121,7 +121,8 @@ def _auto_landing(auto: AutoStatus, width: int) -> Iterator[Spans]:
     for sentence in auto.news:
         yield from hanging([Span("  ")], Span(sentence, "dim"), width)
     if mark == "✗":
-        yield [Span(f"  `{auto.command}` starts it again.")]
+        when = "Once that is settled, " * (auto.state == "stopped")
+        yield [Span(f"  {when}`{auto.command}` starts it again.")]
 
 
 def _heading(change: ChangeStatus, is_local: bool, has_names: bool) -> Spans:

@@ -247,6 +247,7 @@ def judge_again(context: Context, landing: Landing, change: Submitted) -> Landin
 
 def check_turn(context: Context, landing: Landing, change: Submitted) -> None:
     """Refuse unless `change` is as it was pinned, and is the lowest that has not landed."""
+    landing.options.check_wanted(landing.stack, [change])
     _check_pin(context, landing.pins, landing.stack, change, landing.options)
     if [one.number for one in landing.stack.unlanded[:1]] != [change.number]:
         raise Refused(
@@ -263,6 +264,7 @@ def _plan(
     Refuses if one of them is not as it was pinned.
     """
     changes = (out_of_turn.with_top_first(stack) if options.only else stack).unlanded
+    options.check_wanted(stack, changes)
     for change in changes:
         _check_pin(context, pins, stack, change, options)
     route = plan_route(context, stack, changes, options)
@@ -282,13 +284,11 @@ def _gate_options(options: LandOptions, route: Route) -> GateOptions:
 def _check_pin(
     context: Context, pins: Mapping[int, Pin], stack: Stack, change: Submitted, options: LandOptions
 ) -> None:
-    """Refuse if the landing is no longer wanted, or if `change` has another patch than its pin.
+    """Refuse if `change` has another patch than its pin.
 
     A restack, ours or anyone's, keeps the patch. An edit of the title or description is refused
     too, if the pull request's author has no write access.
     """
-    if not options.is_wanted():
-        raise Refused("the landing was called off")
     pin = pins.get(change.number)
     if not (pin and _has_pinned_patch(context, change, pin)):
         was = f"was {short(pin.head)}" if pin else "was not in the stack"

@@ -34,13 +34,14 @@ class GateOptions(Value, frozen=True):
 
 
 class FoldedReview(Value, frozen=True):
-    """What is still open on a pull request that was folded into another."""
+    """What is still open on a pull request that was folded into another, or split."""
 
     number: int
     files_url: str
     objectors: tuple[str, ...]
     """The people who requested changes there, and have not approved the folded patch since."""
     unresolved_threads: int
+    is_split: bool = False
 
 
 class Candidate(Value, frozen=True):

@@ -15,7 +15,7 @@ from stacktool.policy.config import POLICY_PATH, LandPolicy
 from stacktool.policy.dependencies import dependency_reasons, near_misses
 from stacktool.policy.expected_checks import Expected
 from stacktool.policy.facts import Candidate, GateFacts, GateOptions
-from stacktool.policy.globs import names
+from stacktool.policy.globs import labels_matching
 from stacktool.policy.reviews import approvals, review_reasons
 from stacktool.policy.verdicts import Reason, Verdict, listing
 from stacktool.policy.visibility import hidden_reasons
@@ -203,15 +203,10 @@ def _awaits_its_turn(change: Submitted) -> bool:
 
 def _label_reasons(labels: Sequence[str], policy: LandPolicy) -> Iterator[Reason]:
     """Yield a reason for each blocking label that is there, and each missing required one."""
-
-    def having(pattern: str) -> list[str]:
-        """Return the pull request's labels that a name or glob matches, in any case."""
-        return [label for label in labels if names(pattern.casefold(), label.casefold())]
-
-    for label in dict.fromkeys(label for p in policy.blocking_labels for label in having(p)):
+    for label in labels_matching(policy.blocking_labels, labels):
         yield Reason("blocking-label", f"It has the label {code(label)}.", "Remove the label.")
     for pattern in policy.required_labels:
-        if not having(pattern):
+        if not labels_matching([pattern], labels):
             yield Reason(
                 "missing-label", f"It needs a label that matches {code(pattern)}.", "Add one."
             )

@@ -5,6 +5,7 @@ large CODEOWNERS file can afford. Brackets are always literal: job names are ful
 """
 
 import re
+from collections.abc import Collection, Iterable
 from enum import Enum
 from functools import lru_cache
 
@@ -54,3 +55,8 @@ def matches(glob: Glob, text: str) -> bool:
 def names(pattern: str, name: str) -> bool:
     """Tell whether `pattern` is `name` itself, or a glob that matches the whole of it."""
     return pattern == name or matches(name_glob(pattern), name)
+
+
+def labels_matching(patterns: Collection[str], labels: Iterable[str]) -> list[str]:
+    """Return the labels that any of these names or globs matches, in any letter case."""
+    return [one for one in labels if any(names(p.casefold(), one.casefold()) for p in patterns)]

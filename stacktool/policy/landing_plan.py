@@ -7,7 +7,7 @@ from stacktool.errors import Denied, NotYet, Refused, StacktoolError
 from stacktool.policy.facts import GateOptions
 from stacktool.policy.routes import Method, Route, TrunkFacts, choose_route
 from stacktool.policy.verdicts import Reason, Verdict, counted
-from stacktool.stack.model import Submitted
+from stacktool.stack.model import Stack, Submitted
 from stacktool.stack.pulls import can_write
 from stacktool.values import Value, field, replace
 
@@ -55,8 +55,8 @@ class LandOptions(Value, frozen=True):
     gate: GateOptions = field(default_factory=GateOptions)
     pins: Mapping[int, Pin] | None = None
     """The only changes that may land, as they were then. None pins those that are there now."""
-    is_wanted: Callable[[], bool] = lambda: True
-    """Asked before each step. Once it answers False, the landing tidies up and stops."""
+    check_wanted: Callable[[Stack, Sequence[Submitted]], None] = lambda stack, changes: None
+    """Called before each step, with the changes still to land. It raises to stop the landing."""
     command: str = "stacktool land"
     """The command to suggest in hints. Without a number it lands whatever is checked out."""
 

@@ -145,9 +145,10 @@ def _unknown_pushers(need: str) -> Reason:
 
 
 def _folded_reasons(candidate: Candidate) -> Iterator[Reason]:
-    """Yield the objections and open threads left on pull requests folded into this one."""
+    """Yield the objections and open threads left on the pull requests that its code came from."""
     for folded in candidate.folded:
-        source = f"#{folded.number}, which was folded into it"
+        how = "it was split off" if folded.is_split else "was folded into it"
+        source = f"#{folded.number}, which {how}"
         for login in folded.objectors:
             yield Reason(
                 "changes-requested",

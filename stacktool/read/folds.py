@@ -23,7 +23,7 @@ def open_reviews(context: Context, numbers: Iterable[int]) -> list[FoldedReview]
 def folded_reviews(
     context: Context, change: Submitted, same_patch: Collection[str]
 ) -> tuple[FoldedReview, ...]:
-    """Return the unfinished reviews of the pull requests that were folded into `change`.
+    """Return the unfinished reviews of the pull requests whose code went into `change`.
 
     An objection is dropped if its author is in `same_patch`, having approved the present patch, or
     has approved a revision since the fold.
@@ -34,10 +34,12 @@ def folded_reviews(
             review.number,
             review.files_url,
             tuple(login for login in review.objectors if login not in satisfied),
-            review.unresolved_threads,
+            0 if fold.is_split else review.unresolved_threads,
+            fold.is_split,
         )
         for review in open_reviews(context, folds)
-        for satisfied in [{*same_patch, *_approved_since(change, folds[review.number])}]
+        for fold in [folds[review.number]]
+        for satisfied in [{*same_patch, *_approved_since(change, fold)}]
     )
 
 

@@ -119,8 +119,9 @@ class Discussion(Value, frozen=True):
         return sum(thread.awaits(login) for thread in self.threads)
 
     def voices(self, but: Set[str]) -> tuple[str, ...]:
-        """Return the people, other than `but`, who have reviewed or joined the conversation."""
-        said = (one for one in (*self.reviews, *self.comments) if not one.by_bot)
+        """Return the people, other than `but`, who have commented in a review or a conversation."""
+        reviews = (review for review in self.reviews if review.state != "dismissed")
+        said = (one for one in (*reviews, *self.comments) if not one.by_bot)
         return tuple(dict.fromkeys(one.author for one in said if one.author not in but))
 
     def has_said(self, login: str, body: str, thread: str | None) -> bool:

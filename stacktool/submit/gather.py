@@ -153,7 +153,8 @@ def _read_split(
     """Read the pull requests that any of the `selected` commits were split off, with reviews."""
     links = (change.link for change in stack.local if change.commit.sha in selected)
     numbers = frozenset(link.split_from for link in links if link.split_from and not link.number)
-    return context.forge.read(Query(pulls=numbers, discussion="whole")).pulls if numbers else {}
+    query = Query(pulls=numbers, verdicts=True, authors=False, discussion="whole")
+    return context.forge.read(query).pulls if numbers else {}
 
 
 def _read_stack(
@@ -229,6 +230,7 @@ def weigh_preferences(target: PushTarget, stack: Stack, options: SubmitOptions) 
         draft=settings.draft,
         reviewers=settings.reviewers,
         labels=settings.labels,
+        blocking_labels=policy_in(context, view).land.blocking_labels,
         can_request=can_request,
         can_skip=can_skip,
         only_changed=only_changed and can_skip,

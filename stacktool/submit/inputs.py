@@ -51,6 +51,8 @@ class Preferences(Value, frozen=True):
     draft: bool
     reviewers: tuple[str, ...]
     labels: tuple[str, ...]
+    blocking_labels: tuple[str, ...]
+    """The names and globs of the labels that keep a change from landing."""
     can_request: bool
     """Whether the forge lets the user ask for reviews, add labels and dequeue."""
     can_skip: bool

@@ -5,6 +5,8 @@
 
 from collections.abc import Iterator, Sequence
 
+from stacktool.policy.globs import labels_matching
+from stacktool.policy.reviews import opinions
 from stacktool.stack.branches import branches_of
 from stacktool.stack.commits import Commit
 from stacktool.stack.descriptions import (
@@ -16,7 +18,7 @@ from stacktool.stack.descriptions import (
     pull_text,
 )
 from stacktool.stack.drafts import Drafts, SignOffs
-from stacktool.stack.folds import Fold, folds_in, with_folds
+from stacktool.stack.folds import SPLIT, Fold, folds_in, with_folds
 from stacktool.stack.graph import Graph
 from stacktool.stack.layouts import Bases
 from stacktool.stack.model import Change
@@ -147,12 +149,28 @@ def _merged_text(
 
 
 def _folds(change: Change, inputs: SubmitInputs) -> list[Fold]:
-    """Return the pull requests that were folded into `change` and pass an open review on to it."""
-    return [
-        Fold(n, change.head or "")
-        for n, heir in inputs.neighbours.inherited.items()
-        if heir == change
-    ]
+    """Return the pull requests that pass an open review on to `change`, by a fold or a split."""
+    inherited = inputs.neighbours.inherited
+    folds = [Fold(n, change.head or "") for n, heir in inherited.items() if heir == change]
+    if original := _split_from(change, inputs):
+        sources = [original.number] if opinions(original, "changes-requested") else []
+        sources += (fold.number for fold in folds_in(original.body))
+        folds += (Fold(number, SPLIT) for number in sources)
+    return folds
+
+
+def _split_from(change: Change, inputs: SubmitInputs) -> PullRequest | None:
+    """Return the pull request that `change` was split off since the last submit, if any."""
+    return None if change.link.number else inputs.split.get(change.link.split_from or 0)
+
+
+def _inherited_labels(change: Change, inputs: SubmitInputs) -> Iterator[str]:
+    """Yield the blocking labels of the pull requests that `change` was split off or folded from."""
+    folded = (n for n, heir in inputs.neighbours.closing.items() if heir == change)
+    for pull in filter(
+        None, [_split_from(change, inputs), *(inputs.view.pulls[n] for n in folded)]
+    ):
+        yield from labels_matching(inputs.preferences.blocking_labels, pull.labels)
 
 
 def _wanted_requests(
@@ -165,10 +183,11 @@ def _wanted_requests(
     options, preferences = inputs.options, inputs.preferences
     if not preferences.can_request:
         return (), ()
+    reviewers, labels = options.reviewers, options.labels
     # Without its trailer, a pull request may be one that an interrupted run had only just opened.
-    if change.link.number:
-        return options.reviewers, options.labels
-    return options.reviewers or preferences.reviewers, options.labels or preferences.labels
+    if not change.link.number:
+        reviewers, labels = reviewers or preferences.reviewers, labels or preferences.labels
+    return reviewers, tuple(dict.fromkeys([*labels, *_inherited_labels(change, inputs)]))
 
 
 def _starts_as_draft(inputs: SubmitInputs) -> bool:

@@ -43,6 +43,7 @@ class AutoLanding(Value, frozen=True, kw_only=True):
     method: Method | Literal["auto"] | None = None
     only: bool = False
     passing: bool = False
+    as_submitted: bool = False
     ignore_checks: str | None = None
     admin: bool = False
     ignore_freeze: bool = False

@@ -124,7 +124,7 @@ def test_goto_offers_a_list_in_a_terminal_and_nowhere_else(ann, monkeypatch):
     ann.submit("A", "B")
     assert "no change was chosen" in ann.run("goto", status=2).stderr
     monkeypatch.setattr("stacktool.cli.terminal.Terminal.is_interactive", True)
-    monkeypatch.setattr("sys.stdin", io.StringIO("2\n"))
+    monkeypatch.setattr("sys.stdin", io.StringIO("b\n"))
 
     run = ann.run("goto")
 

@@ -5,6 +5,7 @@ that a sleeping laptop or a lost network has cut short is simply followed by ano
 """
 
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
 from math import ceil
 from pathlib import Path
@@ -15,10 +16,12 @@ from stacktool.errors import NotYet, Refused, StacktoolError
 from stacktool.forge.tokens import NoToken
 from stacktool.git.environment import set_aside_repository_variables
 from stacktool.landing.result import LandResult
+from stacktool.landing.unsubmitted import check_no_edits
 from stacktool.policy.backoff import Backoff
 from stacktool.policy.facts import GateOptions
 from stacktool.policy.landing_plan import AwaitsPeople, LandOptions
 from stacktool.progress import Silent
+from stacktool.stack.model import Stack, Submitted
 from stacktool.values import replace
 from stacktool.workspace.auto_landings import AutoFile, AutoLanding
 from stacktool.workspace.context import open_context
@@ -93,14 +96,21 @@ def _land_once(file: AutoFile, record: AutoLanding, reporter: "_Reporter") -> La
             ignore_freeze=record.ignore_freeze,
         ),
         pins=record.pins,
-        is_wanted=lambda: not _why_unwanted(file, record),
     )
     with open_context(file.path.parent.parent, reporter, lock=False) as context:
         # Hours later a hook can be anyone's, brought by whichever branch is checked out by then.
         context.repo.hooks.turn_off()
         if context.memory.repository != record.repository:
             raise Refused(f"the remote {context.transport.name} is no longer {record.repository}")
-        return land(context, file.number, options)
+
+        def check_wanted(stack: Stack, changes: Sequence[Submitted]) -> None:
+            if why := _why_unwanted(file, record):
+                raise Refused(why)
+            # The user may have amended or reordered these changes since they walked away.
+            if not record.as_submitted:
+                check_no_edits(context, stack, changes, " --only" * record.only + " --auto")
+
+        return land(context, file.number, replace(options, check_wanted=check_wanted))
 
 
 def _news_of(error: StacktoolError) -> tuple[str, ...]:

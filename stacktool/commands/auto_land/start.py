@@ -101,6 +101,7 @@ def _record(context: Context, landing: Landing) -> AutoLanding:
         method=options.method,
         only=options.only,
         passing=options.passing,
+        as_submitted=options.as_submitted,
         ignore_checks=gate.ignore_checks,
         admin=gate.admin,
         ignore_freeze=gate.ignore_freeze,

@@ -16,10 +16,12 @@ def auto_status(context: Context, changes: Sequence[ChangeStatus]) -> AutoStatus
     """
     numbers = {change.number for change in changes if change.number}
     still_open = {change.number for change in changes if change.is_open}
+    has_landed = {change.number for change in changes if change.state == "landed"}
     found = [_describe(file, record) for file, record in auto_landings(context, numbers).items()]
     unfinished = [one for one in found if one.state != "landed" and still_open & {*one.changes}]
     if unfinished:
-        return unfinished[-1]
+        last = unfinished[-1]
+        return replace(last, changes=tuple(one for one in last.changes if one not in has_landed))
     done = [one for one in found if one.state == "landed"]
     # A change that was moved above the top meanwhile has not landed with it.
     landed = [number for one in done[-1:] for number in one.changes if number not in still_open]

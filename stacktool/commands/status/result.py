@@ -262,6 +262,8 @@ def _describe(
     )
     is_own = pull.is_open and pull.author == context.memory.seen.viewer
     is_partly_landed = has_late_edits(context.repo.objects, change)
+    dismissed = sorted(pull.discussion.dismissed_reviewers()) if pull.is_open else []
+    dismissals = [f"the review by {login} was dismissed" for login in dismissed]
     is_ended = pull.is_open and not commit and bool(context.memory.decided[pull.number].ending)
     return ChangeStatus(
         title=pull.title,
@@ -286,7 +288,7 @@ def _describe(
         unanswered_threads=pull.discussion.unanswered(pull.author) if is_own else 0,
         commented_by=pull.discussion.voices(but={pull.author, *(r.author for r in pull.reviews)}),
         reasons=verdict.reasons,
-        notes=(*verdict.notes, *[_PARTLY] * is_partly_landed, *[_ENDED] * is_ended),
+        notes=(*verdict.notes, *dismissals, *[_PARTLY] * is_partly_landed, *[_ENDED] * is_ended),
     )
 
 

@@ -263,3 +263,33 @@ def test_where_there_is_a_bot_it_is_asked_once_for_each_version(ann, bot, origin
     bot.drain()
     assert bot.landed() == ["A (#1)", "B (#2)"]
     assert not [*ann.path.glob(".git/stacktool/auto-*")]
+
+
+@pytest.mark.parametrize(("flags", "landed"), [((), 0), (("--as-submitted",), 2)])
+def test_it_stops_at_an_amend_that_was_not_submitted(ann, unapproved, approve, flags, landed):
+    file = land_auto(ann, *flags)
+    ann.amend("A")
+    approve(1, 2)
+
+    record = work(ann, file)
+
+    assert len(ann.trunk_log()) == 1 + landed
+    assert landed or "#1 has local edits that were never submitted" in record.news[0]
+
+
+def test_a_cancel_after_a_drop_names_the_landing_that_it_stops(ann, unapproved):
+    land_auto(ann)
+    ann.run("drop", 2)
+
+    assert "Stopped the background landing of #2" in ann.run("land", "--cancel").stdout
+
+
+def test_status_names_a_dismissed_review_and_only_what_is_still_to_land(ann, origin, unapproved):
+    origin.review(1, "bob")
+    origin.dismiss(origin.review(2, "bob"), "cat")
+    work(ann, land_auto(ann, "--passing"))
+
+    said = ann.run("status").stdout
+
+    assert "the review by bob was dismissed" in said and "comments by" not in said
+    assert "will not land #2." in said

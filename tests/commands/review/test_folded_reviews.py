@@ -138,3 +138,34 @@ def test_undoing_the_second_fold_keeps_the_first(ann, thread):
     ann.run("undo")
 
     assert 'folded into "C"' in ann.run("submit").stdout
+
+
+@pytest.fixture
+def objection(ann, origin, policy):
+    """Bob objects to #1, which has two files and a blocking label."""
+    policy('blocking_labels = ["hold*"]')
+    ann.commit("A", {"a.txt": lines(), "b.txt": lines()})
+    ann.run("submit", "--label", "Hold on,backend")
+    origin.review(1, "bob", "CHANGES_REQUESTED", "Not yet.")
+
+
+def test_a_split_sheds_neither_an_objection_nor_a_blocking_label(ann, bob, origin, objection):
+    ann.run("split", 1, "b.txt", "-m", "B")
+    ann.run("submit")
+    origin.review(2, "cat")
+
+    refusal = bob.run("land", 2, status=3).stderr
+    assert "bob requested changes on #1, which it was split off" in refusal
+    assert list(origin.pulls[2].labels) == ["Hold on"]
+
+    origin.review(2, "bob")
+    origin.unlabel(2, "bob", "Hold on")
+    ann.run("land", 2)
+    assert "split" not in ann.remote_git("log", "-1", "main")
+
+
+def test_a_fold_sheds_no_blocking_label(ann, origin, objection):
+    ann.submit("C")
+    fold(ann, 1, "--into", 2)
+
+    assert list(origin.pulls[2].labels) == ["Hold on"]
