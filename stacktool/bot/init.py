@@ -348,7 +348,7 @@ def _steps(
 ) -> Iterator[str]:
     """Yield the instructions for what a person must set up by hand, such as the bot's token."""
     yield (
-        "Give an account write access, best one kept for the bot, and make it a classic token "
+        "Give the bot's own account write access, and make it a classic token "
         "with the scopes repo, workflow and read:org. GITHUB_TOKEN will not do: what it pushes "
         "starts no CI."
     )
@@ -372,7 +372,7 @@ def _steps(
     if policy.bot.queue == "batch":
         yield "Have CI run on a push to `stacktool/queue/**`, and let the bot push to trunk."
     yield "Let the bot push and force-push to `stacktool/**` and `gh/**`, if a rule covers them."
-    yield f"Bring these files to trunk, and comment `@{policy.bot.name} help` on a pull request."
+    yield f"Merge these files, and comment `@{policy.bot.name} help` on a pull request."
     if has_environments:
         yield "Run `stacktool doctor`, which says whether another branch can still read the token."
 

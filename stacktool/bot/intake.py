@@ -137,7 +137,7 @@ def _command_in(comment: Comment, bot_name: str) -> Command:
     if meant is not None:
         raise Mistyped(
             "a command starts its line with the bot's exact name and a space",
-            hint=f"If you meant {code(meant or 'help')}, give it so in a new comment.",
+            hint=f"If you meant {code(meant or 'help')}, write exactly that in a new comment.",
         )
     if comment.edited or not lines:
         hint = "Give the command in a new comment."

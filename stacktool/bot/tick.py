@@ -61,7 +61,7 @@ class AlreadyRunning(NotYet):
     def __init__(self) -> None:
         super().__init__(
             "the bot is already running on this repository",
-            hint="That run or the next carries on. No command is lost.",
+            hint="That run or the next will do the work. No command is lost.",
         )
 
 
@@ -181,7 +181,7 @@ def open_tick(context: Context) -> Tick:
     if not can_write(view.project.permission):
         raise UsageError(
             f"{view.viewer} has no write access to {view.project.name}",
-            hint="Give the bot a token that has. `stacktool bot init` lists what it needs.",
+            hint="Give the bot a token with write access. `stacktool bot init` lists the scopes.",
         )
     # git commits with this address where its settings name none.
     context.repo.git.env["EMAIL"] = view.viewer_email

@@ -27,7 +27,7 @@ def abandon(
     pull: Change,
     drop: Annotated[bool, Option("--drop", help="Also take its commit out of your stack.")] = False,
 ) -> "AbandonResult":
-    """Close a pull request, and rebase those above it without it."""
+    """Close a pull request, and remove its commit from those above it."""
     from stacktool.commands.abandon import abandon, with_commit_dropped
     from stacktool.read.naming import pull_number
 
@@ -85,7 +85,7 @@ def show_changes(terminal: Terminal, result: "AbandonResult", *, planned: bool) 
     )
     if tables := sorted(set(result.tables) - {one.number for one in result.above}):
         names = ", ".join(f"#{number}" for number in tables)
-        terminal.say(f"Its row {'goes' if planned else 'is gone'} from the table in {names}.")
+        terminal.say(f"Its row {'goes' if planned else 'is gone'} from the stack table in {names}.")
     for one in (one for one in result.above if one.action == "parked"):
         paths = ", ".join(one.conflicts)
         why = (

@@ -112,7 +112,12 @@ def serve(
         ),
     ] = None,
     interval: Annotated[
-        str, Option("--interval", metavar="TIME", help="How often every repository is swept.")
+        str,
+        Option(
+            "--interval",
+            metavar="TIME",
+            help="How often to check every repository, even without a webhook.",
+        ),
     ] = "5m",
     cache: Cache = None,
 ) -> None:

@@ -23,10 +23,11 @@ def comments(
         bool, Option("--all", "-a", help="Also show resolved threads, and what bots have said.")
     ] = False,
     form: Annotated[
-        Literal["text", "quickfix"], Option("--format", help="quickfix is a line for each thread.")
+        Literal["text", "quickfix"],
+        Option("--format", help="quickfix prints one line for each thread, as a compiler would."),
     ] = "text",
 ) -> "CommentsResult":
-    """Show what reviewers have said, at its place in your files."""
+    """Show reviewers' comments, with their lines in your files."""
     from stacktool.commands.review.comments import comments
 
     with invocation.context(writes=False) as context:

@@ -35,7 +35,9 @@ def import_(
     ] = None,
     after: Annotated[
         list[str] | None,
-        Option(metavar="PR:COMMIT", help="The commit after which that one's own work begins."),
+        Option(
+            metavar="PR:COMMIT", help="The commit after which that pull request's own work begins."
+        ),
     ] = None,
 ) -> "RewriteResult":
     """Turn pull requests from ordinary branches into a stack, with their reviews."""

@@ -27,7 +27,7 @@ Base = Annotated[
         "-B",
         metavar="BRANCH",
         autocompletion=completion.remote_branches,
-        help="Its trunk, where the stack leaves that open.",
+        help="The branch to land on, if the stack does not settle that.",
     ),
 ]
 
@@ -52,7 +52,7 @@ def land(
     wait: Wait = False,
     timeout: Timeout = None,
     passing: Annotated[
-        bool, Option("--passing", help="Land as much as passes, from the bottom.")
+        bool, Option("--passing", help="Land the changes at the bottom that are ready.")
     ] = False,
     only: Annotated[
         bool, Option("--only", help="Land just this change, past those below it.")
@@ -117,7 +117,9 @@ def land(
         gate=GateOptions(ignore_checks=ignore_checks, admin=admin, ignore_freeze=ignore_freeze),
     )
     if cancel and options != LandOptions(via=options.via):
-        raise UsageError("--cancel takes no flag on how to land", hint="Give it by itself.")
+        raise UsageError(
+            "--cancel cannot be combined with flags on how to land", hint="Give it by itself."
+        )
     if (wait and auto) or (only and passing):
         pair = "--wait and --auto" if wait and auto else "--only and --passing"
         raise UsageError(f"{pair} exclude each other", hint="Keep one of them.")

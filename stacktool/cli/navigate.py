@@ -32,14 +32,14 @@ Steps = Annotated[int, Argument(metavar="[N]", min=1, help="How many changes.")]
 
 @command(WRITING)
 def up(invocation: Invocation, steps: Steps = 1) -> "Moved":
-    """Stand on the change above."""
+    """Check out the change above."""
     with _navigator(invocation) as navigator:
         return navigator.up(steps)
 
 
 @command(WRITING)
 def down(invocation: Invocation, steps: Steps = 1) -> "Moved":
-    """Stand on the change below. The stack stays whole."""
+    """Check out the change below. `status` and `submit` still cover the whole stack."""
     with _navigator(invocation) as navigator:
         return navigator.down(steps)
 
@@ -53,14 +53,14 @@ def top(invocation: Invocation) -> "Moved":
 
 @command(WRITING)
 def bottom(invocation: Invocation) -> "Moved":
-    """Stand on the lowest change."""
+    """Check out the lowest change."""
     with _navigator(invocation) as navigator:
         return navigator.down(None)
 
 
 @command(WRITING)
 def goto(invocation: Invocation, change: ChangeOrList = None) -> "Moved":
-    """Stand on any change, of this branch or another."""
+    """Check out any change, of this branch or another."""
     with _navigator(invocation) as navigator:
         return navigator.pick() if change is None else navigator.goto(change)
 

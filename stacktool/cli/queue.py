@@ -19,7 +19,7 @@ def queue(
     invocation: Invocation,
     action: Annotated[
         Literal["pause", "resume"] | None,
-        Argument(metavar="[pause|resume]", help="Hold the queue, or let it go on."),
+        Argument(metavar="[pause|resume]", help="Pause the queue, or resume it."),
     ] = None,
     reason: Annotated[
         str | None, Option("--message", "-m", metavar="REASON", help="Why it is paused.")

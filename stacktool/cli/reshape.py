@@ -68,12 +68,12 @@ def fold(
         Option(
             metavar="OTHER",
             autocompletion=completion.changes,
-            help="The one that survives. By default, the one below.",
+            help="The change to fold it into. By default, the one below.",
         ),
     ] = None,
     update_refs: UpdateRefs = None,
 ) -> "RewriteResult":
-    """Join a change with another, and keep both messages."""
+    """Squash a change into another, and keep both messages."""
     from stacktool.commands.reshape import fold
 
     with git_editor(invocation, update_refs) as editor:
@@ -96,7 +96,7 @@ def restack(
         bool, Option("--update-refs", help="Also move the branches with no work of their own.")
     ] = False,
 ) -> "RewriteResult":
-    """Put changes and branches back on the current version of what they stand on."""
+    """Rebase changes and branches onto the current version of the change below."""
     from stacktool.commands.restack import restack
 
     with git_editor(invocation, update_refs or None) as editor:

@@ -24,7 +24,8 @@ AllEdits = Annotated[bool, Option("--all", "-a", help="Take unstaged edits to tr
 UpdateRefs = Annotated[
     bool | None,
     Option(
-        "--update-refs/--no-update-refs", help="Also move the branches that stand on these commits."
+        "--update-refs/--no-update-refs",
+        help="Also move the branches that are based on these commits.",
     ),
 ]
 NamedChange = Annotated[

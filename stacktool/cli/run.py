@@ -30,7 +30,7 @@ def run(
     ] = 1,
     fix: Annotated[bool, Option("--fix", help="Fold its edits into each change.")] = False,
     no_cache: Annotated[
-        bool, Option("--no-cache", help="Run it also where it has passed before.")
+        bool, Option("--no-cache", help="Also run it on commits that have passed before.")
     ] = False,
     keep_ignored: Annotated[
         bool,

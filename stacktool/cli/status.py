@@ -109,4 +109,6 @@ def _show(
         if age := age_of(changes):
             terminal.say(Span(f"As the server had it {age}.", "dim"))
         if offline and any(change.state == "unknown" for change in changes):
-            terminal.say(Span("What is unknown has not been seen since it was submitted.", "dim"))
+            terminal.say(
+                Span("Run `stacktool status` online to see the changes that are unknown.", "dim")
+            )

@@ -43,7 +43,7 @@ def amend(editor: GitEditor, name: str, options: AmendOptions) -> RewriteResult:
         )
     if folds and start.head not in editing.live:
         raise Refused(
-            f'"{commit.title}" is above the change that you stand on',
+            f'"{commit.title}" is above the change that you have checked out',
             hint=f"Run `stacktool goto {short(change)}`, which takes your edits along.",
         )
     if rewords:

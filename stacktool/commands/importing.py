@@ -125,7 +125,7 @@ def _parse_after(context: Context, ordinary: Sequence[Submitted], text: str) -> 
     sha = context.repo.resolve(revision)
     if not sha or sha == change.head or not context.repo.history.is_ancestor(sha, change.head):
         raise UsageError(
-            f"{revision} is no commit beneath the head of #{change.number}",
+            f"{revision} is not a commit in the history of #{change.number}",
             hint=f"`git log {short(change.head)}` lists them.",
         )
     return change.number, sha

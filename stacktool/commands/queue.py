@@ -33,7 +33,7 @@ from stacktool.workspace.context import Context
 from stacktool.workspace.trunk_files import last_sound_policy, read_policy
 from stacktool.workspace.waiting import watching
 
-_RESUMED = "The pause is over. It goes on with the bot's next run."
+_RESUMED = "The queue is no longer paused. It resumes at the bot's next run."
 
 
 class QueueEntry(Value, frozen=True):

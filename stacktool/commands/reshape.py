@@ -41,7 +41,7 @@ def fold(editor: Editor, name: str, into_name: str | None) -> RewriteResult:
     """Squash a change into another, by default into the one below it."""
     editing, (change, into) = begin_editing(editor, name, into_name)
     _check_differ(change, into)
-    hint = "Name the one that is to take it in, with `--into OTHER`."
+    hint = "Name the change to fold it into, with `--into OTHER`."
     editing.fold(change, into or change_below(editing, change, hint=hint))
     return editor.edit(editing.plan("fold"))
 
@@ -86,4 +86,4 @@ def plan_of(memory: Memory, editing: EditList, command: RewriteCommand) -> Rewri
 
 def _check_differ(change: str, other: str) -> None:
     if change == other:
-        raise UsageError("both names stand for the same change", hint="Name two different ones.")
+        raise UsageError("both names refer to the same change", hint="Name two different ones.")

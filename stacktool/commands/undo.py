@@ -258,7 +258,7 @@ def _position(editor: GitEditor, entry: UndoEntry, here: Position, found: Restor
     if here.left and here.at != entry.after.at:
         if not editor.repo.history.is_ancestor(here.left, found.tip):
             raise Refused(
-                f"what you have done with git stands on the result of `stacktool {entry.command}`",
+                f"your later git commits are based on the result of `stacktool {entry.command}`",
                 hint="Nothing was changed. To leave that behind, as the commit "
                 f"{short(here.head)}, run `git switch {quote(here.name)}`, and try again.",
             )

@@ -59,7 +59,7 @@ def _parse(path: Path, raw: bytes) -> Ghstackrc:
         # The parser's message quotes the line, which may be the token.
         raise UsageError(
             f"{path} is not a valid settings file",
-            hint="It needs a `[ghstack]` line, then `key = value` lines. Mend it or remove it.",
+            hint="It needs a `[ghstack]` line, then `key = value` lines. Fix it or remove it.",
         ) from None
     values = {key: parser.get("ghstack", key, fallback="") for key in Ghstackrc.__struct_fields__}
     return Ghstackrc(**{key: plain for key, value in values.items() if (plain := _plain(value))})

@@ -311,7 +311,7 @@ class Forge:
         if part is None:
             raise UsageError(
                 f"stacktool does not support {purpose} on {self._remote.authority}",
-                hint="Use the forge's own web pages for that.",
+                hint="Do that on the server's web pages.",
             )
         return part
 

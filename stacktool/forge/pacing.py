@@ -113,7 +113,9 @@ class Pacer:
         """Wait until `count` more pull requests or comments fit under the limit for a minute."""
         excess = len(self._creations) + count - CREATIONS_PER_MINUTE
         if excess > 0 and (seconds := self._creations[excess - 1] + 60 - clock.now()) > 0:
-            self._progress.wait(seconds, "Staying under the limit on creations a minute")
+            self._progress.wait(
+                seconds, "Staying under the limit on new pull requests and comments"
+            )
 
     def count_creations(self, count: int) -> None:
         """Record that `count` things were just created, for `make_room`.

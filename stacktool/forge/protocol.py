@@ -435,7 +435,7 @@ class ChoresForge(ChoresReads):
 
     def rerun(self, checks: Sequence[Check]) -> None:
         """Run again either one job, or all the failed jobs of one workflow run."""
-        raise StacktoolError(f"the bot cannot run {checks[0].name} again on this forge")
+        raise StacktoolError(f"the bot cannot run {checks[0].name} again on this server")
 
 
 class ReviewReads(ABC):
@@ -651,7 +651,7 @@ class Client(Reads):
 
         Raises like `merge_pull`.
         """
-        raise MergeRefused("this forge has no merge queue", rerun="Land with `--method auto`.")
+        raise MergeRefused("this server has no merge queue", rerun="Land with `--method auto`.")
 
     def dequeue_pull(self, pull: PullRequest) -> bool:
         """Take a pull request out of the merge queue, unless it has left.

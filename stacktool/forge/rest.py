@@ -136,7 +136,7 @@ class RestApi(ABC):
         self, action: str, said: Iterable[str], kind: type[StacktoolError] = Refused
     ) -> StacktoolError:
         """Return the error which says that the server would not do `action`, with its words."""
-        rerun = "Put that right, and run the same command again."
+        rerun = "Fix that, and run the same command again."
         return kind(f"{self.product} would not {action}", details=said, rerun=rerun)
 
     def no_repository(self, hint: str) -> WrongRemote:

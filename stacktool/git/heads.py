@@ -195,7 +195,7 @@ def used_elsewhere(repo: Repository, branch: str) -> Refused | None:
         if there.branch == branch:
             folder = shlex.quote(str(_folder_of(repo, head)))
             return Refused(
-                f"the worktree {folder} stands on a change of the branch {branch_name(branch)}",
+                f"the worktree {folder} has checked out a commit of {branch_name(branch)}",
                 hint=f"Run the command there, or run `git -C {folder} switch --detach` first.",
             )
     if branch in repo.being_rebased():

@@ -104,7 +104,7 @@ def land_by_bot(
         error = Refused(
             f"the bot did not land #{top.number}",
             details=said,
-            rerun=f"When that is put right, run `{_rerun_command(options)}` again.",
+            rerun=f"When that is fixed, run `{_rerun_command(options)}` again.",
         )
         error.result = result
         raise error
@@ -195,9 +195,7 @@ def _await_final_reply(context: Context, command: Comment, options: LandOptions)
     Earlier versions of the reply are shown meanwhile. Raises `NotYet` if the time runs out.
     """
     lengths, asked, shown = pauses(options.timeout, longest=15), clock.now(), None
-    again = (
-        f"The command stands. `{_rerun_command(options)}` follows it, as does `stacktool queue`."
-    )
+    again = f"The request is still active. `{_rerun_command(options)}` follows it."
     while True:
         reply = _reply_to(context, command, context.forge.comments(command.number))
         lines = _plain_lines(reply[0].body) if reply else []

@@ -106,7 +106,7 @@ class Landing(Value, frozen=True):
         """Return the error for waiting no longer. `awaited` says what has not happened yet."""
         if not self.options.wait:
             return awaited
-        message = f"the time is up, and {awaited.message}"
+        message = f"the timeout has passed, and {awaited.message}"
         return NotYet(message, details=awaited.details, rerun=awaited.hint)
 
 

@@ -186,10 +186,12 @@ def _not_begun_reason(expected: Expected) -> Reason:
     name = code(expected.name)
     if expected.needs_trunk:
         text = f"The workflow {name} starts only once this pull request targets trunk."
-        return Reason("check-missing", text, "`stacktool land --wait` sees to that.")
+        return Reason("check-missing", text, "`stacktool land --wait` retargets it, and waits.")
     if not expected.is_certain:
         text = f"The check {name} is expected, and has not begun."
-        return Reason("check-missing", text, "Wait for it. It gets a few minutes from the push.")
+        return Reason(
+            "check-missing", text, "Wait for it. It is awaited for three minutes after the push."
+        )
     return Reason(
         "check-missing",
         f"The workflow {name} has not started.",

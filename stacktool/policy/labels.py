@@ -139,7 +139,9 @@ def _label_test(items: Sequence[Node]) -> LabelTest:
         older = [_combine(all, [_older_group(*pair) for pair in entry]) for entry in entries]
         return _combine(any, [_files_test("any-glob-to-any-file", globs), *older])
     if globs:
-        raise _fault(globs[0], "beside the newer form, a glob belongs under `changed-files`.")
+        raise _fault(
+            globs[0], "in the newer form of this file, a glob belongs under `changed-files`."
+        )
     tests: list[LabelTest] = []
     first_any: list[LabelTest] = []
     for key, value in pairs:

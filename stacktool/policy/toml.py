@@ -80,7 +80,7 @@ def _example_table(kind: type[msgspec.Struct]) -> str:
     It helps where a setting stands below a table of named entries, and so is taken for one of them.
     """
     keys = [f"{field.encode_name} = …" for field in msgspec.structs.fields(kind) if field.required]
-    return f", as in `{{ {', '.join(keys)} }}`, or else stand above this table" if keys else ""
+    return f", as in `{{ {', '.join(keys)} }}`, or else be moved above this table" if keys else ""
 
 
 def _convert_entry(key: str, value: object, kind: Any) -> object:

@@ -38,7 +38,7 @@ def landed_dependents(context: Context, stack: Stack, number: int) -> list[int]:
     if len(named) > MAX_LATER:
         context.progress.notice(
             f"Only the stack of #{number} and the next {MAX_LATER} pull requests to land were "
-            "searched for changes that stood on it."
+            "searched for changes that were stacked on it."
         )
     numbers = frozenset({*named[:MAX_LATER], *stack.known}) - {number}
     if not (later and numbers):

@@ -169,7 +169,7 @@ class _OwnWorkFinder:
             shared = repo.history.merge_base(base, other)
             tree = repo.objects.replay(shared, other, onto=base) if shared else None
             if not isinstance(tree, str):
-                why = "it has merged versions of what it stands on that conflict with each other"
+                why = "it has merged conflicting versions of the branch below"
                 raise self._unclear(change, edges[0], why)
             base = repo.objects.scratch(tree, base, other)
             graph.add(repo.objects.commit(base))

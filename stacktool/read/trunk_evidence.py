@@ -109,7 +109,9 @@ def with_trunk_evidence(
         rival = None
     if not base and expected != stack.trunk and _stands_on(context, stack, expected):
         if live:
-            rival = Rival(expected, f"your commits stand on {expected}", against=live[-1].number)
+            rival = Rival(
+                expected, f"your commits are based on {expected}", against=live[-1].number
+            )
         elif read_on:
             stack = read_on(expected)
     return replace(

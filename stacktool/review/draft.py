@@ -266,7 +266,7 @@ class _Parser:
     def _take_text(self, line: str) -> None:
         """Add a line that the reviewer typed to the text being collected."""
         if re.match(r">\| ?\S", line):
-            raise self._error(f"a line that starts with {_NOTE} is not sent. Take that off it")
+            raise self._error(f"a line that starts with {_NOTE} is not sent. Remove that prefix")
         closes_range = line.strip() == "]" and self._range is not None and not any(self._text)
         if not (line.startswith(_NOTE) or closes_range):
             self._fence = _fence_after("", line)

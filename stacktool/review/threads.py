@@ -121,7 +121,7 @@ def find_threads(context: Context, names: Sequence[str], view: View) -> list[Nam
                 break
         else:
             raise UsageError(
-                f"{name} is no thread of #{number}"
+                f"{name} is not a thread of #{number}"
                 if number in view.pulls
                 else f"#{number} is not in this stack",
                 hint=f"`stacktool comments {number} --all` lists its threads.",

@@ -335,5 +335,5 @@ class GitEditor(Editor, frozen=True):
         try:
             return read_undo_log(self.repo)
         except Damaged:
-            self.progress.notice("The undo log is damaged, and starts anew.")
+            self.progress.notice("The undo log is damaged, so a new one is started.")
             return UndoLog()

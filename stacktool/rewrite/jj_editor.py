@@ -175,7 +175,7 @@ def _check_in_place(repo: Repository, plan: Rewrite) -> None:
     ):
         raise Refused(
             f"{repo.objects.commit(step.source).label} holds work that was taken off {plan.trunk}",
-            hint="Part your own edits from it with `jj split`, and sync again.",
+            hint="Separate your own edits from it with `jj split`, and sync again.",
         )
 
 

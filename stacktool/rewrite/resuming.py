@@ -31,7 +31,7 @@ def stopped(editor: GitEditor, command: str | None) -> Pending:
             f"no `stacktool {command}` has stopped at a conflict here"
             if command
             else "no command has stopped at a conflict here",
-            hint="If it was interrupted, run it again as at first. "
+            hint="If it was interrupted, repeat the original command. "
             "If it has finished, `stacktool undo` takes it back.",
         )
     if command not in (None, other := pending.plan.command):

@@ -170,4 +170,4 @@ def where_head_is(objects: Objects, there: Position) -> list[str]:
         return [
             f"HEAD is on your {label}, without the rest on top. `stacktool restack` puts that back."
         ]
-    return [f"You stand on {label}. `stacktool top` goes to the top."]
+    return [f"You have checked out {label}. `stacktool top` goes to the top."]

@@ -37,7 +37,7 @@ class OutOfScope(Refused):
     def __init__(self, what: str) -> None:
         super().__init__(
             f"this would change {what}, which is not part of the plan",
-            rerun="It was left alone. Run the same command again to plan anew.",
+            rerun="It was left alone. Run the same command again.",
         )
 
 

@@ -116,7 +116,7 @@ def check_change(change: Change, inputs: SubmitInputs) -> None:
         raise Refused(
             f"{commit.label} was taken off {inputs.view.trunk} or squashed into it, "
             "and is still in your stack",
-            hint=f"Run `stacktool sync` to drop it. To propose it anew, run `{unlink}`.",
+            hint=f"Run `stacktool sync` to drop it. To propose it again, run `{unlink}`.",
             command="stacktool sync",
         )
     if change.link.number or change.pull:
@@ -358,7 +358,7 @@ def unsubmitted_below_in_fork(change: Change) -> Refused:
     return Refused(
         f"the change below {change.name} differs from its pull request",
         details=[change.commit.label],
-        hint="From a fork, a change must stand on a submitted revision. Submit the whole stack, "
+        hint="From a fork, a change must be based on a submitted commit. Submit the whole stack, "
         "or run `stacktool pull` if the change below is someone else's.",
         command="stacktool pull",
     )
@@ -367,8 +367,8 @@ def unsubmitted_below_in_fork(change: Change) -> Refused:
 def based_on_newer_commit(change: Change, target: str) -> Refused:
     """Return the refusal for a pull request that has a newer `target` than the local commit."""
     return Refused(
-        f"{change.name} is already based on a newer commit of {target} than your stack does",
+        f"{change.name} is already based on a newer commit of {target} than your stack",
         details=[change.commit.label],
-        hint="Its history cannot go backwards. Run `stacktool sync`, and submit again.",
+        hint="A pull request cannot move to an older base. Run `stacktool sync`, and submit again.",
         command="stacktool sync",
     )

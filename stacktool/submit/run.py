@@ -125,7 +125,7 @@ def _plan(context: Context, options: SubmitOptions) -> SubmitPlan:
         versions = read_versions(context.repo, context.memory, heads.place(context.repo))
         if move := versions.catch_up(versions.current):
             raise Refused(
-                f"{branch_name(move.leader)} has a newer version of a change that this stands on",
+                f"{branch_name(move.leader)} has a newer version of a change below this one",
                 hint="Nothing was pushed. Run `stacktool restack`, and submit again.",
                 command="stacktool restack",
             )

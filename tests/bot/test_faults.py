@@ -131,7 +131,7 @@ def test_a_reply_that_cannot_be_written_stops_no_one_and_revives_no_request(bot,
     sandbox.interceptors.clear()
     bot.tick()
 
-    assert bot.replies(1) == ["Cancelled by bob on #1.", "Cancelled what was asked on #1."]
+    assert bot.replies(1) == ["Cancelled by bob on #1.", "Cancelled the request on #1."]
     assert bot.landed() == ["B (#2)", "C (#3)"]
 
 

@@ -92,7 +92,7 @@ def test_resume_says_so_and_a_watch_follows_the_queue_to_its_end(bot, ann, origi
     sandbox.trap(lambda call: origin.commit("stacktool/state", bot.login, emptied), skip=4)
     watched = ann.run("queue", "--watch").stdout
 
-    assert watched.count("has 1 request") == watched.count("The pause is over") == 1
+    assert watched.count("has 1 request") == watched.count("no longer paused") == 1
     assert watched.endswith("is empty.\n")
 
 

@@ -191,7 +191,7 @@ def test_land_gives_the_bot_its_command_once_and_follows_it(bot, clone, origin, 
     assert "stacktool land 2  to have the bot land" in ann.run("status").stdout
     assert "Will ask the bot to merge 2 pull requests" in ann.run("land", "--dry-run").stdout
     assert "--no-bot" in ann.run("land", "--method", "push", status=2).stderr
-    assert "The command stands" in ann.run("land", "--timeout", "5s", status=4).stderr
+    assert "The request is still active" in ann.run("land", "--timeout", "5s", status=4).stderr
 
     ticking(bot, sandbox)
     run = ann.run("land", "--json")

@@ -101,7 +101,7 @@ def test_overlapping_requests_land_each_change_once(bot, queue, ann):
     bot.drain()
 
     assert bot.landed() == ["A (#1)", "B (#2)"]
-    assert bot.replies(2)[0] == "Folded into the later command by bob."
+    assert bot.replies(2)[0] == "Replaced by the later command from bob."
     assert all(bot.reply(number).startswith("Merged into main.") for number in (1, 2))
 
 

@@ -139,7 +139,7 @@ def test_undoing_the_restack_keeps_what_plain_git_did(abc, git):
     (abc.path / "b.txt").write_text("precious\n")
     abc.git(*git.split())
     before = everything(abc)
-    assert "HEAD has gone on to" in abc.run("status").stdout
+    assert "HEAD has since moved to" in abc.run("status").stdout
     abc.run("up")
 
     assert "stacktool restack" in abc.run("undo").stderr
@@ -174,14 +174,14 @@ def test_undo_of_a_drop_leaves_someone_at_the_top_there(abc):
     for command in ("bottom", "drop 2", "top", "undo"):
         said = abc.run(*command.split()).stderr
 
-    assert place(abc) == ("C", "work") and "You stand on" not in said
+    assert place(abc) == ("C", "work") and "You have checked out" not in said
 
 
 def test_undo_says_where_it_leaves_someone_in_mid_stack(abc):
     abc.run("bottom")
     abc.run("drop", 2)
 
-    assert "You stand on" in abc.run("undo").stderr and place(abc) == ("A", "")
+    assert "You have checked out" in abc.run("undo").stderr and place(abc) == ("A", "")
 
 
 def test_a_branch_that_stands_on_a_dropped_commit_gets_a_step_that_works(abc):

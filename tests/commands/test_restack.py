@@ -60,7 +60,7 @@ def second(abc, tmp_path):
 def test_sync_all_in_another_worktree_does_not_strand_a_visit(abc, origin, second):
     origin.commit("main", "bob", {"app.py": "2\n"})
 
-    assert "stands on a change" in abc.run("sync", "--all", cwd=second, status=None).output
+    assert "has checked out a commit" in abc.run("sync", "--all", cwd=second, status=None).output
 
     abc.write({"b.txt": "mended\n"})
     abc.run("amend")
@@ -70,7 +70,7 @@ def test_sync_all_in_another_worktree_does_not_strand_a_visit(abc, origin, secon
 def test_the_branch_of_a_visit_cannot_be_edited_from_another_worktree(abc, second):
     abc.git("-C", second, "switch", "-q", "work")
 
-    assert "stands on a change" in abc._in_process(["drop", "1"], second).stderr
+    assert "has checked out a commit" in abc._in_process(["drop", "1"], second).stderr
 
 
 def test_a_submit_from_another_worktree_takes_a_visit_along(ann, tmp_path):

@@ -302,7 +302,7 @@ class _Lcov(_TextReport):
             elif kind in ("DA", "BRDA", "SF"):
                 raise Malformed(f"`{'end_of_record' if kind == 'SF' else 'SF:'}` is missing")
             elif line and not _LCOV_RECORD.match(line):
-                raise Malformed("this is no format of coverage that is known")
+                raise Malformed("this is not a known format of coverage report")
         if listed is not None:
             raise Malformed("it is cut short: `end_of_record` is missing")
 

@@ -54,7 +54,7 @@ def do_chores(tick: Tick, *, dry_run: bool = False) -> ChoresOutcome:
         budget.record_problem(None, error)
     if left := len(budget.state.due(clock.now())):
         session.context.progress.notice(
-            f"The chores of {counted(left, 'pull request')} are left for later runs."
+            f"The chores of {counted(left, 'pull request')} will be done in later runs."
         )
     return ChoresOutcome(
         saved=bot.chores if dry_run else save_chore_state(budget.state),

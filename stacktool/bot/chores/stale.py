@@ -95,7 +95,7 @@ def warning(policy: StalePolicy, *, stacked: bool) -> str:
     effect = "keeps it open" if policy.close_after else "takes the label off"
     sentences.append(f"A comment, a review or a push{where} {effect}.")
     if policy.exempt_labels:
-        sentences.append(f"The label **{inert(policy.exempt_labels[0])}** does so for good.")
+        sentences.append(f"The label **{inert(policy.exempt_labels[0])}** keeps it open for good.")
     return f"{marker('stale')}\n{' '.join(sentences)}"
 
 

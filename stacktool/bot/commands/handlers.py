@@ -102,7 +102,7 @@ def _join_queue(tick: Tick, request: Request, given: AuthorisedCommand, stack: S
         tick.state.requests = others
     for one in earlier:
         tick.replies.note(
-            one, Answer("done", f"Folded into the later command by {given.comment.author}.")
+            one, Answer("done", f"Replaced by the later command from {given.comment.author}.")
         )
     return tick.replies.queued(request)
 
@@ -141,12 +141,12 @@ def _cancel(tick: Tick, request: Request, given: AuthorisedCommand) -> Answer:
                 # Part of it may have landed in a batch, and not be marked as merged yet.
                 clean_up(tick.context, leave_forges_queue(tick, one))
         except (Refused, UsageError) as error:
-            advice = f"It could not be cleaned up, so look at it: {error.message}."
+            advice = f"Cleaning up failed, so check the pull request: {error.message}."
         tick.replies.note(
             one, Answer("done", f"Cancelled by {given.comment.author} on #{request.number}.")
         )
     asked = pull_list(one.number for one in doomed)
-    return Answer("done", f"Cancelled what was asked on {asked}.", advice=advice)
+    return Answer("done", f"Cancelled the request on {asked}.", advice=advice)
 
 
 def _rebase(tick: Tick, request: Request, given: AuthorisedCommand) -> Answer:

@@ -75,6 +75,7 @@ def _trailing_tip(context: Context, stack: Stack, branch: str) -> str:
         if present and not history.is_ancestor(present, tip):
             raise Refused(
                 f"#{change.number} is already based on a commit that is newer than {code(branch)}",
-                hint=f"Review history only goes forward. Wait until {code(branch)} has caught up.",
+                hint="A pull request cannot move to an older base. "
+                f"Wait until {code(branch)} has caught up.",
             )
     return tip

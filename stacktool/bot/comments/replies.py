@@ -93,7 +93,7 @@ class Replies:
         if request.pins and not answer.is_final:
             return replace(answer, headline=f"{answer.headline} {self.place(request)}")
         if (broken := self._broken) and not request.pins:
-            warning = f"Nothing lands until this is mended: {broken.message}"
+            warning = f"Nothing lands until this is fixed: {broken.message}"
             return replace(answer, advice=f"{answer.advice} {warning}".strip())
         return answer
 

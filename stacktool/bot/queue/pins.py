@@ -115,7 +115,7 @@ def _refusal_if_changed_since(
         return Stopped(
             "changed",
             f"the bot cannot see when #{change.number} was pushed to",
-            hint="Approve its present head, which vouches for it, and give the command again.",
+            hint="Approve its latest commit, and give the command again.",
         )
     if head is not None and not (head and context.transport.can_get([head])):
         return _changed_refusal(change)

@@ -75,7 +75,7 @@ def _describe_trials(trials: Trials, batch: Sequence[BatchEntry], trunk: str) ->
             verdict = trials.verdict(entry)
             yield from (reason.text for reason in verdict.reasons if reason.waits)
         if entry is first_red:
-            doing = "Bisecting" if length > 1 else "Making sure that it is no flake"
+            doing = "Bisecting" if length > 1 else "Checking whether that is a flake"
             yield f"{doing}, since CI failed for {tried}."
             yield from entry.failures[-1].details
 

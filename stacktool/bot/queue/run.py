@@ -205,7 +205,7 @@ def _take_turn(
     is_affected = tick.session.broken and stack.trunk == tick.view.trunk
     if tick.session.broken and is_affected and not mends_settings(tick.context, stack):
         hold = f"until the settings on {stack.trunk} can be read again"
-        why = (tick.session.broken.message, "A change that mends the file can land.")
+        why = (tick.session.broken.message, "A change that fixes the file can land.")
         is_paused = False
     if hold:
         request.waiting_since = None

@@ -63,7 +63,7 @@ def examine_owners(repo: Repository, forge: Forge, view: View) -> Iterator[Findi
     else:
         if void:
             text = f"{found.path} names owners who cannot write or do not exist: {', '.join(void)}"
-            yield Finding("policy", "warning", text, "They are passed over. Replace them on trunk.")
+            yield Finding("policy", "warning", text, "They are ignored. Replace them on trunk.")
 
 
 def _load(parse: Callable[[str], object], text: str, level: Level) -> Iterator[Finding]:
@@ -113,7 +113,7 @@ def _misnamed(repo: Repository, tip: str, *, lacks_template: bool) -> Iterator[F
         if near and path not in (*_READ, _TEMPLATE) and repo.objects.file(tip, path):
             right = wanted[near[0]]
             text = f"stacktool ignores {readable(path)}, and reads {right}"
-            yield Finding("policy", "warning", text, "If it is meant as that, rename it on trunk.")
+            yield Finding("policy", "warning", text, "If you meant that file, rename it on trunk.")
 
 
 def _normalised_name(path: str) -> str:

@@ -45,7 +45,7 @@ def examine_files(
     # A fork's pull requests all target trunk, and its branches are not in this repository.
     filters = () if in_fork else _filters(workflows, slot, trunk, is_isolated)
     findings = [*filters, *_queue(workflows, view), *_batches(workflows, policy)]
-    fine = f"no filter in the way in {counted(len(workflows), 'file')}"
+    fine = f"no filter blocks stacks in {counted(len(workflows), 'file')}"
     yield from findings or [Finding("workflows", "ok", fine if workflows else "none on trunk")]
 
 

@@ -38,8 +38,8 @@ def _reviews(view: View) -> Finding:
             "reviews",
             "warning",
             f"{view.trunk} {rule}, and landing a change rebases the one above it",
-            f'{_AT_ITS_TURN} To spare that, swap the rule for `approvals_cover = "same-patch"`, '
-            "which binds those who land with stacktool.",
+            f'{_AT_ITS_TURN} To avoid that, swap the rule for `approvals_cover = "same-patch"`, '
+            "which applies to those who land with stacktool.",
         )
     if rules.hides_reviews:
         return Finding(

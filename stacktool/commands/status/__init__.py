@@ -37,7 +37,7 @@ from stacktool.workspace.push_target import list_own_slots, remembered_prefix
 from stacktool.workspace.trunk_files import read_policy
 from stacktool.workspace.waiting import watching
 
-_STALE = "{} stands on an older version of the change below. `stacktool restack` moves it."
+_STALE = "{} is based on an older version of the change below. `stacktool restack` moves it."
 
 
 def status(context: Context, number: int | None = None, *, every: bool = False) -> StatusResult:
@@ -91,7 +91,7 @@ def _report_on_head(context: Context) -> StackReport:
     stack = with_sides(context, replace(stack, branch=branch_name(here.branch)), tips)
     report = _report(context, stack, stack.tree)
     if versions.catch_up(versions.current) and not _step_to_finish(repo):
-        why = "to get onto the current version of what this stands on"
+        why = "to rebase onto the current version of the change below"
         report = replace(report, next=NextStep("stacktool restack", why))
     changes = [_with_position(repo, change, here) for change in report.tree.nodes]
     if stack.local and stack.branch:
@@ -104,7 +104,7 @@ def _with_position(repo: Repository, change: ChangeStatus, here: Position) -> Ch
     """Return `change`, marked if the user stands on it, or stood there before committing more."""
     if here.left and change.commit == here.left:
         label = repo.objects.commit(here.head).label
-        change = _marked(change, note=f"You stood here, and HEAD has gone on to {label}.")
+        change = _marked(change, note=f"You checked this out, and HEAD has since moved to {label}.")
     return replace(change, is_here=bool(here.at) and change.commit == here.at)
 
 
@@ -205,7 +205,7 @@ def _step_to_finish(repo: Repository) -> NextStep | None:
     if pending := read_pending(repo):
         command = pending.plan.command
         if not pending.stop or repo.current_branch():
-            return NextStep(ending(command, "abort"), "to put back what it had set aside")
+            return NextStep(ending(command, "abort"), "to restore your uncommitted edits")
         return NextStep(ending(command, "continue"), "once the conflicts are resolved")
     if name := Worktree(repo).operation():
         return NextStep(f"git {name} --continue", f"to finish the {name} that is in progress")

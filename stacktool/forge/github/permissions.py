@@ -78,7 +78,7 @@ def forbidden(
     return Forbidden(
         f"the token from {token.source} may not {action}",
         details=said,
-        rerun="Put that right, and run the same command again.",
+        rerun="Fix that, and run the same command again.",
     )
 
 

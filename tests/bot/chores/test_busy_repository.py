@@ -64,7 +64,7 @@ def test_a_backlog_is_spread_over_ticks_and_hours(robot, origin, sandbox, monkey
     origin.report_check(open_pulls(origin, 4), "test")
     planned = robot.run("--dry-run", "--json")
     assert len(planned.json["chores"]) == 2
-    assert "2 pull requests are left for later runs" in planned.stderr
+    assert "2 pull requests will be done in later runs" in planned.stderr
     assert not sandbox.traffic.writes and not sandbox.traffic.pushes
 
     assert [len(robot.tick()) for _ in range(3)] == [2, 1, 0]

@@ -98,7 +98,7 @@ BAD = {
     ":2: `many` is not a count": "SF:a\nDA:1,many\nend_of_record",
     ":2: `-1` is not a line number": "SF:a\nDA:-1,1\nend_of_record",
     "`end_of_record` is missing": "SF:a\nDA:1,1\n",
-    ":1: this is no format of coverage": "Name Stmts Miss",
+    ":1: this is not a known format of coverage": "Name Stmts Miss",
     "not coverage.py's JSON: Object missing required field `files`": '{"totals": {}}',
     ":2: this is not a block of a Go profile": "mode: set\na.go:1.2,1",
     "more than 250,000 lines": "mode: set\na.go:1.2,999999999.1 1 1",

@@ -37,7 +37,7 @@ def test_a_resting_stack_is_warned_and_then_closed_top_first(robot, origin, afte
     assert robot.comments(3) == [
         "<!-- stacktool:stale -->\nThis stack has had no activity for 30 days. It will be closed "
         "in 7 days. A comment, a review or a push on any of its pull requests keeps it open. "
-        "The label **no-stale** does so for good."
+        "The label **no-stale** keeps it open for good."
     ]
     robot.check_rests()
 

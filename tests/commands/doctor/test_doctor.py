@@ -206,7 +206,7 @@ def test_it_finds_the_scopes_that_a_classic_token_lacks(ann, origin, sandbox):
     [
         ("{branches: [main]}", "no workflow runs for the bot's batches"),
         ("{branches: ['stacktool/queue/**'], paths: ['src/**']}", "a path filter in ci.yml"),
-        ("{branches: ['stacktool/queue/**']}", "no filter in the way"),
+        ("{branches: ['stacktool/queue/**']}", "no filter blocks stacks"),
     ],
 )
 def test_the_filters_that_keep_ci_from_a_batch(ann, origin, push, complaint):

@@ -196,7 +196,7 @@ def test_what_waiting_cannot_clear_is_refused_at_once(ann, origin, unapproved, r
 
     assert "bob requested changes" in refusal("--auto")
     assert "exclude each other" in refusal("--auto", "--wait", status=2)
-    assert "--cancel takes no flag" in refusal("--auto", "--cancel", status=2)
+    assert "--cancel cannot be combined" in refusal("--auto", "--cancel", status=2)
     assert not [*ann.path.glob(".git/stacktool/auto-*")]
 
 
