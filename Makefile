@@ -44,8 +44,12 @@ histories: .venv/installed
 	cd "$$scratch" && PYTHONPATH="$$scratch" STACKTOOL_TEST_ALL=1 STACKTOOL_TEST_SEEDS=$(SEEDS) \
 	$(abspath $(BIN))/pytest -q -n auto --tb=short tests/faults -k any_history
 
-bench: .venv/installed .venv-ghstack/installed
-	STACKTOOL_TEST_GHSTACK=$(CURDIR)/.venv-ghstack/bin/ghstack $(BIN)/python -m tools.bench $(ONLY)
+# Gitea and jj come from the folder in STACKTOOL_TEST_TOOLS, by default where .ci/run puts them.
+bench: export STACKTOOL_TEST_TOOLS ?= $(CURDIR)/.tools/bin
+bench: export STACKTOOL_TEST_GHSTACK = $(CURDIR)/.venv-ghstack/bin/ghstack
+bench: export STACKTOOL_TEST_REVISE = $(CURDIR)/.venv-revise/bin/git-revise
+bench: .venv/installed .venv-ghstack/installed .venv-revise/installed
+	$(BIN)/python -m tools.bench $(ONLY)
 
 # REPO counts only on the command line, so that no variable left in a shell picks the repository.
 live: .venv/installed
@@ -70,4 +74,9 @@ replay: .venv/installed
 .venv-ghstack/installed:
 	$(PYTHON) -m venv .venv-ghstack
 	.venv-ghstack/bin/pip install --quiet ghstack==0.18.0
+	touch $@
+
+.venv-revise/installed:
+	$(PYTHON) -m venv .venv-revise
+	.venv-revise/bin/pip install --quiet git-revise==0.7.0
 	touch $@

@@ -90,6 +90,12 @@ def test_every_page_is_two_links_from_the_readme():
     assert linked(linked([ROOT / "README.md"])) == set(PAGES)
 
 
+def test_the_benchmark_has_a_row_for_every_command():
+    rows = re.findall(r"^\| `([^`]+)`.* \| \d+\.\d+/\d+/", PAGES[ROOT / "docs/benchmarks.md"], re.M)
+    timed = {name for name in COMMANDS for row in rows if f"{row} ".startswith(f"{name} ")}
+    assert set(COMMANDS) - timed == set(), "Time it in tools/bench/every_command.py."
+
+
 def test_the_projects_own_workflow_is_valid(tools):
     workflow = ROOT / ".github/workflows/test.yml"
     done = subprocess.run([tools / "actionlint", workflow], text=True, capture_output=True)
