@@ -52,7 +52,7 @@ class GiteaDeveloper(Developer):
                 said = origin.comments(number)[-1:]
                 if now[number].state == "closed" and said and said[0].startswith("Folded into"):
                     continue
-                trunks = _trunks(now) & tips.keys()
+                trunks = (_trunks(pulls) | _trunks(now)) & tips.keys()
                 log = origin.git("log", "--format=%B", origin.default_branch, *trunks)
                 assert f"/pulls/{number}\n" in f"{log}\n", f"#{number} ended before trunk had it"
 

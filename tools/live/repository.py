@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TypeVar
+from uuid import uuid4
 
 from tools.live.account import Account
 from tools.live.clone import Clone
@@ -82,7 +83,8 @@ class Repository:
         exists = clone.git("for-each-ref", f"refs/remotes/origin/{branch}")
         parent = branch if exists else start or self.default_branch
         clone.git("checkout", "-q", "--force", "--detach", f"origin/{parent}")
-        clone.commit(f"Update {branch}", files)
+        # Two trials within one second would otherwise make the same commit, and share its checks.
+        clone.commit(f"Update {branch}\n\n{uuid4()}", files)
         clone.git("push", "-q", "origin", f"HEAD:refs/heads/{branch}")
         return clone.git("rev-parse", "HEAD")
 

@@ -18,10 +18,16 @@ def auto_status(context: Context, changes: Sequence[ChangeStatus]) -> AutoStatus
     still_open = {change.number for change in changes if change.is_open}
     has_landed = {change.number for change in changes if change.state == "landed"}
     found = [_describe(file, record) for file, record in auto_landings(context, numbers).items()]
-    unfinished = [one for one in found if one.state != "landed" and still_open & {*one.changes}]
+    unfinished = [
+        one
+        for one in found
+        # After its last merge, a process is still at work on the rest of the stack.
+        if one.state == "waiting" or (one.state != "landed" and still_open & {*one.changes})
+    ]
     if unfinished:
         last = unfinished[-1]
-        return replace(last, changes=tuple(one for one in last.changes if one not in has_landed))
+        to_land = tuple(one for one in last.changes if one not in has_landed)
+        return replace(last, changes=to_land or last.changes)
     done = [one for one in found if one.state == "landed"]
     # A change that was moved above the top meanwhile has not landed with it.
     landed = [number for one in done[-1:] for number in one.changes if number not in still_open]
