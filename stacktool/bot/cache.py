@@ -7,6 +7,7 @@ repository that may be private, so only the user who runs the bot can read it.
 """
 
 import os
+import sys
 import re
 import stat
 from collections.abc import Callable, Iterator, Mapping
@@ -122,7 +123,7 @@ def _is_mine(path: Path) -> bool:
     This is always true on Windows, which has no owner's id and keeps a user's folders private.
     """
     try:
-        return os.name == "nt" or path.lstat().st_uid == os.geteuid()
+        return sys.platform == "win32" or path.lstat().st_uid == os.geteuid()
     except FileNotFoundError:
         return False
 

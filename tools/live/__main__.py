@@ -30,6 +30,9 @@ from tools.live.repository import Repository
 from tools.live.verdicts import Stop, Trial, judge
 
 TRIALS = [*contract.TRIALS, *week.TRIALS, *experiments.TRIALS]
+_STOPS = [signal.SIGINT, signal.SIGTERM]
+if sys.platform != "win32":
+    _STOPS.append(signal.SIGHUP)
 _VARIABLES = ("LIVE_TOKEN", "LIVE_SECOND_TOKEN")
 
 
@@ -45,7 +48,7 @@ def main() -> int:
             parser.error(f"no trial starts with {start}; docs/contributing/live.md has their names")
     trials = [trial for trial in TRIALS if trial.name.startswith(tuple(options.only))]
     folder = (options.out or Path("recordings", time.strftime("%Y-%m-%d-%H%M%S"))).resolve()
-    for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    for stop in _STOPS:
         signal.signal(stop, signal.default_int_handler)
     try:
         with ExitStack() as stack:
@@ -153,7 +156,7 @@ def _clean(repo: Repository) -> None:
 
 def _clean_after_failure(repo: Repository) -> None:
     # Make passes on a signal that the terminal has sent to this process too.
-    for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    for stop in _STOPS:
         signal.signal(stop, signal.SIG_IGN)
     repo.recording.interrupted.set()
     print("Cleaning up.", file=sys.stderr)
