@@ -7,9 +7,9 @@ repository that may be private, so only the user who runs the bot can read it.
 """
 
 import os
-import sys
 import re
 import stat
+import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
