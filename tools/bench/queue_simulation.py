@@ -11,7 +11,7 @@ from collections import Counter, deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from stacktool.bot.queue.plan import MAX_BATCH, Eject, Land, Line, Odds, RunTrials, is_trunk_red
+from stacktool.bot.queue.plan import MAX_BATCH, Eject, Land, Line, Odds, RunTrials, SetAside, is_trunk_red
 from stacktool.bot.queue.schedule import Candidate, Group, decide_all, form_lines
 
 
@@ -103,7 +103,7 @@ class Simulation:
                 self._land(group.numbers[: step.count])
                 return True
             if not isinstance(step, RunTrials):
-                self._take_out(group, is_for_good=isinstance(step, Eject))
+                self._take_out(group, step)
                 return True
         self._start(groups, steps)
         if (running := len(self._running())) > parallel:
@@ -160,7 +160,7 @@ class Simulation:
                 for place, change in (changes.items() if red and len(group.lanes) > 1 else ())
             },
             suspects={place: self._odds(runs) for place, runs in suspects.items()},
-            has_bystanders=any(change.stack not in aside for change in changes.values()),
+            bystanders=[n for n, change in changes.items() if change.stack not in aside],
         )
 
     def _lanes(self, numbers: Sequence[int]) -> frozenset[str]:
@@ -204,16 +204,18 @@ class Simulation:
             good = sum(trial.has_passed and lane in trial.lanes for trial in trials)
             self.checks[lane] = odds.after(good=good, bad=sum(f.lane == lane for f in flakes))
 
-    def _take_out(self, group: Group, *, is_for_good: bool) -> None:
+    def _take_out(self, group: Group, step: Eject | SetAside) -> None:
         """Ejects the line's first change and what stands on it, or sets them aside."""
         first = self.changes[group.numbers[0]]
         leaving = [change for change in self.queue if change.stack == first.stack]
         self.queue = [change for change in self.queue if change.stack != first.stack]
         self.record = self.record.after(bad=first.number not in self.suspects)
-        if is_for_good:
+        if isinstance(step, Eject):
             self.wronged += 0 if first.breaks else sum(not change.breaks for change in leaving)
         else:
-            self.queue += leaving
+            passing = group.numbers[: step.behind]
+            end = max(at for at, one in enumerate(self.queue, 1) if one.number in passing)
+            self.queue[end:end] = leaving
             self.suspects.setdefault(first.number, []).extend(self.trials[first.number].failures)
         self.trials = {n: trial for n, trial in self.trials.items() if n not in group.numbers}
 

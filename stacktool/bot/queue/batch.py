@@ -164,7 +164,7 @@ def _settle(
     # A suspect counts from when it is first set aside, since that is when its batch has failed.
     _count_outcome(tick.state, bad=not first.earlier_failures)
     if isinstance(step, SetAside):
-        _set_aside(tick.state, first)
+        _set_aside(tick.state, line.places[: step.behind])
         return []
     failure = _ejection_refusal(first)
     tell_culprit(tick, items, first, failure)
@@ -173,13 +173,19 @@ def _settle(
     return []
 
 
-def _set_aside(state: BotState, place: Place) -> None:
-    """Move the requests that need this change to the back of the queue, with its failures."""
-    number, failures = place.change.number, [*place.earlier_failures, *place.entry.failures]
+def _set_aside(state: BotState, places: Sequence[Place]) -> None:
+    """Move the requests that need the first change behind those of the other `places`.
+
+    They take its failures with them.
+    """
+    first, passing = places[0], {place.item.request.comment for place in places}
+    number = first.change.number
+    failures = [*first.earlier_failures, *first.entry.failures]
     for request in state.queue:
         if number in request.pins:
             request.suspects = {number: failures}
-    state.requests.sort(key=lambda request: number in request.pins)
+    end = max(at for at, request in enumerate(state.requests, 1) if request.comment in passing)
+    state.requests[:end] = sorted(state.requests[:end], key=lambda request: number in request.pins)
 
 
 def _record(state: BotState) -> Odds:
@@ -188,7 +194,7 @@ def _record(state: BotState) -> Odds:
 
 
 def _count_outcome(state: BotState, *, good: int = 0, bad: int = 0) -> None:
-    """Add changes that have landed (`good`) or were taken out of their line (`bad`) to the queue's record."""
+    """Add changes that have landed (`good`) or had to leave their line (`bad`) to the record."""
     record = _record(state).after(good=good, bad=bad)
     state.recent_good, state.recent_bad = record.good, record.bad
 

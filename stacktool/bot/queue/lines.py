@@ -64,13 +64,17 @@ class BuiltLine(Value, frozen=True):
         return tuple(sorted(ends.values()))
 
     @property
-    def has_bystanders(self) -> bool:
-        """Whether a change that is no suspect could go ahead of the first, which is not urgent."""
-        first, *others = self.places
-        return first.item.rank == "normal" and any(
-            not place.item.request.suspects and first.change.number not in place.item.lanes
-            for place in others
-        )
+    def bystanders(self) -> list[int]:
+        """The places of the changes that could go ahead of the first, and are no suspects.
+
+        There are none if the first is urgent.
+        """
+        first = self.places[0]
+        return [
+            length
+            for length, place in enumerate(self.places if first.item.rank == "normal" else (), 1)
+            if not place.item.request.suspects and first.change.number not in place.item.lanes
+        ]
 
 
 def fetch_batches(tick: Tick) -> None:

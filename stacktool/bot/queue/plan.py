@@ -88,8 +88,8 @@ class Line(Value, frozen=True):
     """
     suspects: Mapping[int, Sequence[Odds]] = field(default_factory=dict)
     """For the place of each change that was set aside, the runs in which it failed before that."""
-    has_bystanders: bool = False
-    """Whether a change waits that is no suspect, and could land without the first one."""
+    bystanders: Sequence[int] = ()
+    """The places of the changes that are no suspects, and could land without the first one."""
 
 
 class Land(Value, frozen=True):
@@ -103,7 +103,13 @@ class Eject(Value, frozen=True):
 
 
 class SetAside(Value, frozen=True):
-    """The decision that the first change is likely to blame, and goes behind those that wait."""
+    """The decision that the first change is likely to blame, and lets one batch of others go first.
+
+    It goes no further back, so that a flake is soon known for one, and counts in the check's odds.
+    """
+
+    behind: int
+    """The place of the last change that goes ahead of it."""
 
 
 class RunTrials(Value, frozen=True):
@@ -134,7 +140,7 @@ def decide(line: Line, parallel: int, record: Odds) -> Step:
     if line.failures.get(1) and red[1] - red[0] >= _SURE:
         return Eject()
     if line.failures.get(1) and red[1] > _LIKELY and _may_set_aside(line):
-        return SetAside()
+        return SetAside(line.bystanders[: batch_size(parallel or 1, record)][-1])
     # Those whom a suspect has let pass are tested without it. It gets a runner that is left over.
     aside = sorted(n for n in line.suspects if n > 1)[:1]
     wanted = _trial_lengths(line, red[: min(aside, default=None)], parallel)
@@ -163,7 +169,7 @@ def _may_set_aside(line: Line) -> bool:
     With a second suspect, trunk has to be cleared first, or all would fail in turn on a red one.
     """
     is_only_suspect = line.suspects.keys() <= {1}
-    return line.has_bystanders and (is_only_suspect or line.trunk == "proven")
+    return bool(line.bystanders) and (is_only_suspect or line.trunk == "proven")
 
 
 def batch_size(parallel: int, record: Odds) -> int:

@@ -114,7 +114,7 @@ class Trials:
                 for n, place in places.items()
             },
             suspects={n: self._odds(r) for n, p in places.items() if (r := p.earlier_failures)},
-            has_bystanders=built.has_bystanders,
+            bystanders=built.bystanders,
         )
 
     def push(self, trial: Trial, now: float) -> None:
