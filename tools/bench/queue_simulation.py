@@ -11,7 +11,16 @@ from collections import Counter, deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from stacktool.bot.queue.plan import MAX_BATCH, Eject, Land, Line, Odds, RunTrials, SetAside, is_trunk_red
+from stacktool.bot.queue.plan import (
+    MAX_BATCH,
+    Eject,
+    Land,
+    Line,
+    Odds,
+    RunTrials,
+    SetAside,
+    is_trunk_red,
+)
 from stacktool.bot.queue.schedule import Candidate, Group, decide_all, form_lines
 
 
