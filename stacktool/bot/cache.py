@@ -9,6 +9,7 @@ repository that may be private, so only the user who runs the bot can read it.
 import os
 import re
 import stat
+import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
@@ -122,7 +123,7 @@ def _is_mine(path: Path) -> bool:
     This is always true on Windows, which has no owner's id and keeps a user's folders private.
     """
     try:
-        return os.name == "nt" or path.lstat().st_uid == os.geteuid()
+        return sys.platform == "win32" or path.lstat().st_uid == os.geteuid()
     except FileNotFoundError:
         return False
 

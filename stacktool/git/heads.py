@@ -187,7 +187,7 @@ class OtherWorktrees:
         if branch in self._visited:
             folder = shlex.quote(self._visited[branch])
             return Refused(
-                f"the worktree {folder} stands on a change of the branch {name}",
+                f"the worktree {folder} has checked out a commit of {name}",
                 hint=f"Run the command there, or run `git -C {folder} switch --detach` first.",
             )
         if self._exist and branch in self._being_rebased:
