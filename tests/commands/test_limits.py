@@ -59,12 +59,14 @@ def test_a_large_file_is_named_and_not_read(ann, bob, origin, size):
     ann.run("submit")
     origin.pulls[1].requested_reviewers.append("bob")
     origin.start_thread(1, "cat", "data.txt", "Why so large?")
+    # git itself holds both versions while it unpacks one as a delta of the other.
+    bob.git("fetch", "-q")
 
     draft = run_capped(ann, "review", 1, "--print").stdout
     assert f"> {TOO_LARGE}" in draft and "Why so large?" in draft and "> +line 12" in draft
     assert "data.txt is too large" in run_capped(ann, "log").stdout
     assert "data.txt is too large" in run_capped(bob, "inbox").stdout
-    assert "1 file is too large" in run_capped(ann, "diff").stderr
+    assert "1 file is too large" in run_capped(ann, "diff", "--from", 0).stderr
 
     ann.commit("Edit data", {"data.txt": text_of(size)})
     assert "too large to cut" in run_capped(ann, "split", "HEAD", "--list").stdout
