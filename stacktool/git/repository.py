@@ -137,14 +137,20 @@ class Repository:
         if pairs:
             self.hooks.run("post-rewrite", "rebase", stdin=pairs)
 
-    def follow(self, rewritten: Mapping[str, str], reason: str, visits: Mapping[str, str]) -> None:
+    def follow(
+        self,
+        rewritten: Mapping[str, str],
+        reason: str,
+        current: str | None,
+        visits: Mapping[str, str],
+    ) -> None:
         """Move each branch that points at a rewritten commit to that commit's successor.
 
-        `visits` has the detached `HEAD`s of other worktrees, which move too. Indexes and files are
-        left alone, so each new commit must have the tree of the old.
+        `current` is the branch that is checked out. `visits` has the detached `HEAD`s of other
+        worktrees, which move too. Indexes and files are left alone, so each new commit must have
+        the tree of the old.
         """
         refs = {**self.branches(), **visits}
-        current = self.current_branch()
         if current is None and (head := self.resolve("HEAD")):
             refs["HEAD"] = head
         # A stopped rewrite ends by moving its branch, and fails if someone else has.

@@ -171,14 +171,15 @@ def with_resolutions(plan: Rewrite, versions: Versions) -> Rewrite:
 
 
 def with_dependents(
-    repo: Repository, memory: Memory, relinked: Mapping[str, str]
+    repo: Repository, memory: Memory, relinked: Mapping[str, str], current: str | None
 ) -> dict[str, str]:
     """Extend a map of commits that got new trailers by the commits of other branches on top.
 
-    Trailers change no file, so those commits only need new parents.
+    Trailers change no file, so those commits only need new parents. `current` is the branch that
+    was submitted.
     """
     rewritten = dict(relinked)
-    for stack in _standing_on(repo, memory, set(relinked), but={repo.current_branch()}).values():
+    for stack in _standing_on(repo, memory, set(relinked), but={current}).values():
         for commit in (commit for commit in stack.commits if commit.sha not in rewritten):
             if parent := rewritten.get(commit.parents[0]):
                 rewritten[commit.sha] = repo.objects.rewrite(commit, parents=[parent])

@@ -125,7 +125,9 @@ class GitEditor(Editor, frozen=True):
             repo = self.repo
             visits = {head: there.head for head, there in heads.visits_elsewhere(repo).items()}
             with repo.locks.branches():
-                repo.follow(with_dependents(repo, self.memory, rewritten), "submit", visits)
+                current = repo.current_branch()
+                followed = with_dependents(repo, self.memory, rewritten, current)
+                repo.follow(followed, "submit", current, visits)
         return rewritten
 
     def carry_on(self, plan: Rewrite, build: Build, pending: Pending | None) -> RewriteResult:

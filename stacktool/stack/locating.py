@@ -37,6 +37,13 @@ class Locator(Value, frozen=True):
     former_names: frozenset[str] = frozenset()
     """Branches that are gone, and whose place trunk has taken."""
     _revisions: dict[int, list[Revision]] = field(default_factory=dict)
+    _by_head: dict[tuple[str, str | None], PullRequest | None] = field(default_factory=dict)
+
+    def _from(self, branch: str, fork: str | None = None) -> PullRequest | None:
+        """Return what `pull_from` does. Each step down a stack asks, so it is looked up once."""
+        if (branch, fork) not in self._by_head:
+            self._by_head[branch, fork] = pull_from(branch, self.pulls, fork)
+        return self._by_head[branch, fork]
 
     def revisions(self, pull: PullRequest) -> list[Revision]:
         """Return the revisions of a pull request, oldest first. They are read only once."""
@@ -74,7 +81,7 @@ class Locator(Value, frozen=True):
         while True:
             record = self.record(pull)
             branch = record.below if record and not self._is_ours(pull.base, "head") else pull.base
-            lower = pull_from(branch, self.pulls) if branch and self._is_ours(pull.base) else None
+            lower = self._from(branch) if branch and self._is_ours(pull.base) else None
             if not lower or lower.number in seen:
                 return pull
             if record and not (lower.is_open and branches_of(lower).slot):
@@ -84,7 +91,7 @@ class Locator(Value, frozen=True):
 
     def _is_ours(self, branch: str, role: str | None = None) -> bool:
         """Return whether `branch` is in a slot, with `role` if given, or is an imported branch."""
-        source = pull_from(branch, self.pulls) if branch != self.trunk else None
+        source = self._from(branch) if branch != self.trunk else None
         return bool(Slot.of(branch, role) or (source and branches_of(source).takes_submits))
 
     def _named_trunk(self, pull: PullRequest) -> str | None:
@@ -134,7 +141,7 @@ class Locator(Value, frozen=True):
         below = self.pulls.get(named) if isinstance(named, int) else None
         if isinstance(named, str):
             fork = None if named == pull.base else pull.fork
-            below = pull_from(named, self.pulls, fork) or pull_from(named, self.pulls)
+            below = self._from(named, fork) or self._from(named)
         base, base_problem = (
             self._trusted_base(pull, revisions, below) if revisions else (head, None)
         )
@@ -221,7 +228,7 @@ class Locator(Value, frozen=True):
             return None
         copy = self.graph[sha]
         if record := Record.parse(copy.message):
-            named = pull_from(record.head, self.pulls)
+            named = self._from(record.head)
             return named.number if named else None
         for other in (one for one in self.pulls.values() if branches_of(one).slot):
             tip = branches_of(other).tip(self.branches)

@@ -39,7 +39,7 @@ from stacktool.submit.refusals import check_commits
 from stacktool.values import Value, replace
 from stacktool.workspace.context import Context
 from stacktool.workspace.memory import Memory, SeenPull
-from stacktool.workspace.pending import required_top, stack_top
+from stacktool.workspace.pending import check_restacked, required_top, stack_top
 from stacktool.workspace.push_target import PushTarget
 from stacktool.workspace.trunk_files import policy_in
 
@@ -59,11 +59,11 @@ class Selection(Value, frozen=True):
 def resolve_revisions(context: Context, options: SubmitOptions) -> Selection:
     """Resolve the revisions on the command line, or else take the top of the current branch.
 
-    Refuse revisions that are not all on one line of history.
+    Refuse revisions that are not all on one line of history, and a branch that needs a `restack`.
     """
     repo = context.repo
     if not options.revisions:
-        top = required_top(repo)
+        top = check_restacked(repo).commit
         return Selection(top, frozenset({top}), frozenset(), top)
     tips: list[str] = []
     exclude: list[str] = []

@@ -19,7 +19,7 @@ from stacktool.submit.labels import check_labels
 from stacktool.submit.plan import SubmitPlan, plan_submit
 from stacktool.submit.result import SubmitResult, describe
 from stacktool.workspace.context import Context
-from stacktool.workspace.pending import check_not_pending, check_restacked, stack_top
+from stacktool.workspace.pending import check_not_pending, stack_top
 
 MANY = 15
 """A submit asks before it opens more pull requests than this, as its trunk may be wrong."""
@@ -42,8 +42,6 @@ def submit(
     dropped or folded.
     """
     check_not_pending(context.repo)
-    if not options.revisions and context.repo.is_detached:
-        check_restacked(context.repo)
     if dry_run:
         plan = _checked_plan(context, options)
         return follow_up(context, plan, _preview(plan), dry_run=True)
