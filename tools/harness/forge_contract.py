@@ -273,6 +273,9 @@ def test_where_a_branch_has_been(host, forge):
     assert forge.past.new_name("gh/never/was") is None
     assert forge.past.pushes(pull.head)[-1] == Push(host.login("ann"), other)
     assert forge.past.pushes("gh/never/was") == []
+    records = forge.past.of_branches([pull.head, *(f"gh/never/was-{n}" for n in range(4))])
+    assert pull.head_sha in records[pull.head].former_tips
+    assert [record.is_shown for record in records.values()].count(True) == 1
 
 
 def test_what_branches_are_used_for(host, forge):

@@ -4,7 +4,7 @@ A pull request's timeline will not do for pushes: it forgets them on a retarget,
 base's.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime
 from functools import partial
 from itertools import islice
@@ -15,7 +15,7 @@ from stacktool.forge.common import Account
 from stacktool.forge.gitea import pulls, verdicts
 from stacktool.forge.gitea.api import Api
 from stacktool.forge.http import steps
-from stacktool.forge.protocol import Past, PullPast, Push
+from stacktool.forge.protocol import BranchRecord, Past, PullPast, Push
 from stacktool.stack.pulls import Check
 from stacktool.values import Value
 
@@ -51,17 +51,29 @@ def pushes_since(api: Api, repository: str, branch: str, moment: float) -> list[
 
     They come from the repository's last 1,000 activities. This does not retry.
     """
-    path, found = f"/repos/{steps(repository)}/activities/feeds", list[DatedPush]()
-    for one in islice(api.items(path, _Activity, f"read the pushes to {branch}"), MAX_ACTIVITY):
-        at = one.created.timestamp()
+    found = list[DatedPush]()
+    for one in _activities(api, repository, f"read the pushes to {branch}"):
         # The feed is newest first, but in any order within one second.
-        if found and at < found[-1].at < moment:
+        if found and one.created.timestamp() < found[-1].at < moment:
             break
-        if (one.op_type, one.ref_name) == ("commit_repo", f"refs/heads/{branch}") and one.content:
-            head = msgspec.json.decode(one.content, type=_Content).head_commit
-            who = one.act_user.login if one.act_user else ""
-            found += [DatedPush(at, one.id, head.sha1, who)] if head else []
+        if one.ref_name == f"refs/heads/{branch}" and (push := _push_in(one)):
+            found.append(push)
     return sorted(found)
+
+
+def _activities(api: Api, repository: str, action: str) -> Iterator[_Activity]:
+    """Yield a repository's latest activities, newest first, and read each page when it is due."""
+    path = f"/repos/{steps(repository)}/activities/feeds"
+    return islice(api.items(path, _Activity, action), MAX_ACTIVITY)
+
+
+def _push_in(one: _Activity) -> DatedPush | None:
+    """Return the push that an activity records, or None if it records something else."""
+    if one.op_type != "commit_repo" or not one.content:
+        return None
+    head = msgspec.json.decode(one.content, type=_Content).head_commit
+    who = one.act_user.login if one.act_user else ""
+    return DatedPush(one.created.timestamp(), one.id, head.sha1, who) if head else None
 
 
 def tip_before(api: Api, branch: str, moment: float) -> tuple[str, ...] | None:
@@ -107,3 +119,12 @@ class GiteaPast(Past):
         api = self._api
         found = api.pacer.retry(lambda: pushes_since(api, api.name, branch, since))
         return [push.sha for push in found]
+
+    def of_branches(self, branches: Collection[str]) -> dict[str, BranchRecord]:
+        """Read every tip that these branches have had, in one pass over the activities."""
+        api, tips = self._api, {f"refs/heads/{name}": list[str]() for name in branches}
+        for one in api.pacer.retry(lambda: [*_activities(api, api.name, "read the pushes")]):
+            if one.ref_name in tips and (push := _push_in(one)):
+                tips[one.ref_name].append(push.sha)
+        found = {name: tips[f"refs/heads/{name}"] for name in branches}
+        return {name: BranchRecord(tuple(shas), bool(shas)) for name, shas in found.items()}
