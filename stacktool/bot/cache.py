@@ -32,6 +32,7 @@ from stacktool.workspace.context import Context
 from stacktool.workspace.memory import Memory
 from stacktool.workspace.settings import Settings, read_settings
 
+REPO_HINT = "Give `--repo https://HOST/OWNER/NAME`, and a token that can reach it."
 _CACHE_NAME = re.compile(r".+%2F.+\.(git|lock|new)")
 """A cache, its lock, or its draft. Each is named for `HOST/OWNER/NAME`, with the slashes quoted."""
 

@@ -10,11 +10,12 @@ from contextlib import contextmanager
 from stacktool import clock
 from stacktool.bot.comments.answers import Answer, from_error, usage_lines
 from stacktool.bot.comments.syntax import Mistyped
-from stacktool.bot.intake import NoReplyNeeded, act_for_author
+from stacktool.bot.intake import LabelTakenOff, NoReplyNeeded, act_for_author
 from stacktool.bot.tick import Tick
 from stacktool.errors import Denied, NotYet, Refused, StacktoolError, UsageError
 from stacktool.forge.protocol import HeadMoved, MergeRefused
 from stacktool.git.transport import BranchMoved
+from stacktool.landing.cleanup import clean_up
 from stacktool.landing.stacking import leave_merge_queue
 from stacktool.stack.model import Stack
 from stacktool.values import replace
@@ -42,13 +43,17 @@ def handling(tick: Tick, request: Request) -> Iterator[None]:
 def _answering_refusals(tick: Tick, request: Request) -> Iterator[None]:
     """Turn a refusal in the block into the request's end, and a temporary one into a wait.
 
-    `NoReplyNeeded` drops the request without an answer.
+    `NoReplyNeeded` drops the request without an answer, and `LabelTakenOff` cancels it.
     """
     replies = tick.replies
     try:
         yield
     except NoReplyNeeded:
         replies.forget(request)
+    except LabelTakenOff:
+        advice = withdraw(tick, request)
+        headline = "Cancelled, since the merge label was taken off."
+        replies.note(request, Answer("done", headline, advice=advice))
     except Mistyped as error:
         answer = from_error("refused", "Not understood", error)
         replies.note(request, replace(answer, details=usage_lines(tick.policy.bot.name)))
@@ -98,14 +103,28 @@ def _end(tick: Tick, request: Request, answer: Answer) -> None:
     # The batch queue puts nothing in the forge's merge queue, so what is there is somebody else's.
     if request.pins and not tick.is_batched(request):
         try:
-            leave_forges_queue(tick, request)
+            _leave_forges_queue(tick, request)
         except (Refused, UsageError) as error:
             tick.context.progress.notice(f"#{request.number}: {error.message}")
     cause = answer.cause or "other" if request.pins else None
     tick.replies.note(request, replace(answer, cause=cause))
 
 
-def leave_forges_queue(tick: Tick, request: Request) -> Stack:
+def withdraw(tick: Tick, request: Request) -> str:
+    """Take a cancelled request out of the forge's merge queue, and clean up what it has landed.
+
+    Returns advice for the reply if the forge refuses that, and otherwise an empty string.
+    """
+    try:
+        if request.pins:
+            # Part of it may have landed in a batch, and not be marked as merged yet.
+            clean_up(tick.context, _leave_forges_queue(tick, request))
+    except (Refused, UsageError) as error:
+        return f"It could not be cleaned up, so look at it: {error.message}."
+    return ""
+
+
+def _leave_forges_queue(tick: Tick, request: Request) -> Stack:
     """Take the request's pull requests out of the forge's own merge queue, and return their stack.
 
     A pull request that another request still wants to land stays in that queue.

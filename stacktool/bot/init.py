@@ -1,4 +1,4 @@
-"""`bot init`: the files that start the bot on Actions, and what only a person can set up."""
+"""`bot init`: the bot's policy and workflows, and the steps that only a person can take."""
 
 import json
 import re
@@ -13,14 +13,17 @@ from urllib.parse import urlsplit
 import yaml
 
 from stacktool.errors import StacktoolError, UsageError
-from stacktool.forge.connect import anonymous_status
+from stacktool.forge.connect import anonymous_status, identify_forge
 from stacktool.forge.protocol import Query
+from stacktool.forge.remote import Remote
 from stacktool.git.repository import Repository
+from stacktool.git.transport import remote_url
 from stacktool.policy.bot_secret import (
     ENVIRONMENT,
     NO_ENVIRONMENTS,
     SECRET,
     SOURCE_VARIABLE,
+    WEBHOOK_SECRET,
     limiting_commands,
     storing_command,
 )
@@ -30,12 +33,15 @@ from stacktool.progress import Progress
 from stacktool.stack.pulls import View
 from stacktool.values import Value
 from stacktool.workspace.context import open_context
+from stacktool.workspace.settings import read_settings
 
 WORKFLOW_NAME = "stacktool bot"
 RELAY_NAME = "stacktool wake-up"
+TIMER_NAME = "stacktool timer"
+TIMER_FILE = "stacktool-timer.yml"
 TIMER_HOURS = 8
 IDLE_RUNS = 31 * 24 // TIMER_HOURS
-"""How often the timer starts the bot in a month. GitHub bills each run as a minute at least."""
+"""How often an idle bot is started in a month. GitHub bills each run as a minute at least."""
 _PINS = Path(__file__).with_name("pins.txt")
 """The versions of all that it takes to build and run stacktool, as the tests have them."""
 
@@ -55,6 +61,8 @@ name = "stacktool"
 queue = "$queue"
 # A request that has waited this long for its checks or approvals is given up.
 timeout = "4h"
+# Putting this label on a pull request does what the command `merge` does.
+# merge_label = "merge"
 # An open issue with this label holds the queue.
 freeze_label = "merge freeze"
 """)
@@ -82,12 +90,12 @@ on:
   workflow_run:
     workflows: $names
     types: [requested, completed]
-  # The timer is only a net, for an event that was lost and for the chores.
+  # This schedule is only a net, for an event that was lost and for the chores.
   schedule:
     - cron: "3 */$hours * * *"
   workflow_dispatch:
 
-# GITHUB_TOKEN is not used: what it pushes would start no CI.
+# GITHUB_TOKEN only switches the timer workflow: what it pushes would start no CI.
 permissions: {}
 
 jobs:
@@ -105,7 +113,9 @@ jobs:
       (github.event_name != 'status' || github.event.state != 'pending') &&
       (github.event_name != 'issues' || github.event.label.name == $freeze ||
         contains(github.event.issue.labels.*.name, $freeze)) &&
-      (github.event_name != 'workflow_run' || github.event.workflow_run.event != 'schedule' &&
+      (github.event_name != 'workflow_run' ||
+        (github.event.workflow_run.event != 'schedule' ||
+          github.event.workflow_run.name == '$timer') &&
         (github.event.action == 'completed' ||
           github.event.workflow_run.event == 'pull_request' &&
           github.event.workflow_run.name != '$relay'))
@@ -118,6 +128,8 @@ jobs:
     environment: $environment
     runs-on: ubuntu-latest
     timeout-minutes: 30
+    permissions:
+      actions: write
     steps:
       - name: Install stacktool
         env:
@@ -134,35 +146,68 @@ $pins
           stacktool/bin/pip install --quiet --constraint pins.txt --no-build-isolation \\
             "$${SOURCE:?Set the variable $variable}"
       - name: Tick
+        id: tick
         env:
           STACKTOOL_TOKEN: $${{ secrets.$secret }}
         # Status 4 means that a request is waiting, which is no failure.
         run: |
           "$$RUNNER_TEMP/stacktool/bin/stacktool" bot run \\
-            --repo "$$GITHUB_SERVER_URL/$$GITHUB_REPOSITORY" || [ $$? -eq 4 ]
+            --repo "$$GITHUB_SERVER_URL/$$GITHUB_REPOSITORY" && status=0 || status=$$?
+          echo "status=$$status" >>"$$GITHUB_OUTPUT"
+          [ "$$status" -eq 4 ] || exit "$$status"
+      # The timer runs while a request waits (4), or a fault is to be tried again (1). Anything
+      # else switches it off, so that a job which cannot run the bot uses up no minutes.
+      - name: Switch the timer
+        if: always()
+        env:
+          STATUS: $${{ steps.tick.outputs.status }}
+          TOKEN: $${{ github.token }}
+        run: |
+          timer="$$GITHUB_API_URL/repos/$$GITHUB_REPOSITORY/actions/workflows/$timer_file"
+          api() { curl -fsS --retry 3 -H "Authorization: Bearer $$TOKEN" "$$@"; }
+          workflow=$$(api "$$timer")
+          case "$$STATUS $$workflow" in
+            [14]*'"active"'*) ;;
+            [14]*) api -X PUT "$$timer/enable" ;;
+            *'"active"'*) api -X PUT "$$timer/disable" ;;
+          esac
 """)
 
-_RELAY = Template("""\
-# Tells the merge bot of approvals and labels. It runs nothing, and so costs nothing: the bot's own
-# workflow starts when this one ends, from trunk's file, and without becoming a check.
-name: $relay
+# A workflow whose one job is skipped, and whose end starts the bot's.
+_SIGNAL = Template("""\
+name: $name
 
 on:
-  pull_request_review:
-    types: [submitted, dismissed]
-  pull_request:
-    types: [labeled, unlabeled, ready_for_review, closed]
+$events
 
 permissions: {}
 
 jobs:
   skipped:
-    name: $relay
+    name: $name
     if: github.event_name == 'never'
     runs-on: ubuntu-latest
     steps:
       - run: "true"
 """)
+
+_RELAY = """\
+# Tells the merge bot of approvals and labels. It runs nothing, and so costs nothing: the bot's own
+# workflow starts when this one ends, from trunk's file, and without becoming a check.
+""" + _SIGNAL.substitute(
+    name=RELAY_NAME,
+    events="""\
+  pull_request_review:
+    types: [submitted, dismissed]
+  pull_request:
+    types: [labeled, unlabeled, ready_for_review, closed]""",
+)
+
+_TIMER = """\
+# Wakes the merge bot every ten minutes, for what no event announces, such as the end of a freeze.
+# The bot enables this workflow while a request waits, and disables it afterwards. It runs nothing:
+# the bot's own workflow starts when this one ends.
+""" + _SIGNAL.substitute(name=TIMER_NAME, events='  schedule:\n    - cron: "7-57/10 * * * *"')
 
 
 def starter_policy(*, batch: bool) -> str:
@@ -179,7 +224,7 @@ def starter_workflow(source: str | None, ci_workflows: Sequence[str], bot: BotPo
     # GitHub reads these names as globs, and runs nothing of a file with a bad one, like `C++`.
     patterns = [re.sub(r"[][*?+!\\]", r"\\\g<0>", name) for name in ci_workflows]
     # JSON is also YAML, and quotes whatever a name holds.
-    names = json.dumps([*(patterns or ["CI"]), RELAY_NAME], ensure_ascii=False)
+    names = json.dumps([*(patterns or ["CI"]), RELAY_NAME, TIMER_NAME], ensure_ascii=False)
     return _WORKFLOW.substitute(
         name=WORKFLOW_NAME,
         environment=ENVIRONMENT,
@@ -190,14 +235,11 @@ def starter_workflow(source: str | None, ci_workflows: Sequence[str], bot: BotPo
         names=names,
         hours=TIMER_HOURS,
         relay=RELAY_NAME,
+        timer=TIMER_NAME,
+        timer_file=TIMER_FILE,
         mention=_actions_string(f"@{bot.name}"),
         freeze=_actions_string(bot.freeze_label or "merge freeze"),
     )
-
-
-def starter_relay() -> str:
-    """Return the text of the workflow that wakes the bot on a review or a label."""
-    return _RELAY.substitute(relay=RELAY_NAME)
 
 
 def _actions_string(text: str) -> str:
@@ -207,12 +249,15 @@ def _actions_string(text: str) -> str:
 
 WORKFLOW_PATH = ".github/workflows/stacktool.yml"
 RELAY_PATH = ".github/workflows/stacktool-wake-up.yml"
+TIMER_PATH = f".github/workflows/{TIMER_FILE}"
 
 _SOURCE = re.compile(r"(git\+)?https://[\w.~:/@%+=#?&-]+", re.ASCII)
 _COST = (
     f"In a private repository the bot spends about {IDLE_RUNS} minutes of Actions a month when "
-    "idle, and one more for each command, review, label and CI run. The Free plan has 2,000."
+    "idle, one more for each command, review, label and CI run, and six for each hour in which a "
+    "request waits. The Free plan has 2,000."
 )
+_SERVER_COST = "The bot runs on a machine of your own, and spends no minutes of Actions."
 
 
 class InitOptions(Value, frozen=True):
@@ -234,26 +279,32 @@ class InitResult(Value, frozen=True):
     files: tuple[StarterFile, ...]
     steps: tuple[str, ...]
     warnings: tuple[str, ...]
-    cost: str = _COST
+    cost: str
+
+
+class _Setup(Value, frozen=True):
+    """What it takes to run the bot in one way: on Actions, or as a server."""
+
+    workflows: dict[str, str]
+    """The text of each workflow, by its path."""
+    steps: tuple[str, ...]
+    warnings: tuple[str, ...]
+    cost: str
 
 
 def init(directory: Path, options: InitOptions, progress: Progress, *, dry_run: bool) -> InitResult:
-    """Write the bot's policy and workflows into the clone, and list the steps left for a person.
+    """Write the bot's files into the clone, and list the steps left for a person.
 
-    An existing policy is never replaced, and an existing workflow only with `force`.
+    A forge that cannot host the bot gets only the policy, and the steps to run a server. An
+    existing policy is never replaced, and an existing workflow only with `force`.
     """
-    warnings = [] if options.source is None else _check_source(options.source, progress)
     with closing(Repository(directory, progress)) as repo:
         if not repo.has_working_tree:
             raise UsageError("this repository has no working tree", hint="Run it in a clone.")
-        root = repo.root
-    ci_workflows = list(_ci_workflows(root))
-    paths = (POLICY_PATH, WORKFLOW_PATH, RELAY_PATH)
-    present = {p: file_text((root / p).read_bytes()) for p in paths if (root / p).exists()}
-    texts = {POLICY_PATH: present.get(POLICY_PATH, starter_policy(batch=options.batch))}
-    policy = parse_policy(texts[POLICY_PATH])
-    texts[WORKFLOW_PATH] = starter_workflow(options.source, ci_workflows, policy.bot)
-    texts[RELAY_PATH] = starter_relay()
+        root, remote = repo.root, _remote(repo, progress)
+    text = _text_at(root, POLICY_PATH)
+    text = starter_policy(batch=options.batch) if text is None else text
+    policy, warnings = parse_policy(text), []
     if policy.land.approvals_cover != "same-patch":
         warnings.append(
             'An approval outlives a push. Set `approvals_cover = "same-patch"` under [land].'
@@ -264,35 +315,90 @@ def init(directory: Path, options: InitOptions, progress: Progress, *, dry_run: 
         trunk, has_environments = "TRUNK", True
         warnings.append(
             f"Trunk's rules were not checked: {error.message}. "
-            f"In the steps, replace {trunk} with the default branch's name."
+            f"Where a step says {trunk}, put the default branch's name."
         )
     else:
         trunk = view.project.default_branch or "main"
         warnings += _rule_warnings(view, policy)
-    if not has_environments:
-        warnings.append(
-            f"The token is not safe on Actions: {NO_ENVIRONMENTS}. Give its account no other "
-            "access, or run the bot on a machine of your own."
-        )
+    if remote and not remote.can_host_bot:
+        setup = _as_server(root, remote, options, policy)
+    else:
+        warnings += [] if options.source is None else _check_source(options.source, progress)
+        warnings += ["The forge is not known, so these files are for GitHub."] * (not remote)
+        setup = _on_actions(root, options, policy, trunk, has_environments=has_environments)
+    warnings += setup.warnings
     files = []
-    for path, text in texts.items():
-        differs = present.get(path, text) != text
-        if path in present and not (differs and options.force):
+    for path, wanted in {POLICY_PATH: text, **setup.workflows}.items():
+        present = _text_at(root, path)
+        differs = present != wanted
+        if present is not None and not (differs and options.force):
             files.append(StarterFile(path, "kept"))
             warnings += [f"{path} differs from the starter. `--force` replaces it."] * differs
             continue
         if not dry_run:
             (root / path).parent.mkdir(parents=True, exist_ok=True)
-            (root / path).write_text(text, encoding="utf-8", newline="\n")
+            (root / path).write_text(wanted, encoding="utf-8", newline="\n")
         files.append(StarterFile(path, "planned" if dry_run else "written"))
+    if options.batch and policy.bot.queue != "batch":
+        warnings.append(f'Set `queue = "batch"` under [bot] in {POLICY_PATH}, which was kept.')
+    return InitResult(tuple(files), setup.steps, tuple(warnings), setup.cost)
+
+
+def _text_at(root: Path, path: str) -> str | None:
+    """Return the text of a file in the working tree, or None if there is no such file."""
+    return file_text((root / path).read_bytes()) if (root / path).exists() else None
+
+
+def _remote(repo: Repository, progress: Progress) -> Remote | None:
+    """Return the clone's repository on its forge, or None if the forge cannot be told."""
+    try:
+        url = remote_url(repo, read_settings(repo.config).remote)
+        return identify_forge(url, repo.config, progress, repo.state_dir)[1]
+    except StacktoolError:
+        return None
+
+
+def _on_actions(
+    root: Path, options: InitOptions, policy: Policy, trunk: str, *, has_environments: bool
+) -> _Setup:
+    """Return the workflows that run the bot on GitHub Actions, with their steps and warnings."""
+    ci_workflows, warnings = list(_ci_workflows(root)), []
+    if not has_environments:
+        warnings.append(
+            f"The token is not safe on Actions: {NO_ENVIRONMENTS}. Give its account no other "
+            "access, or run the bot on a machine of your own."
+        )
     if not ci_workflows:
         warnings.append(
             "No CI workflow was found. Name yours under `workflow_run`, if you add one."
         )
-    if options.batch and policy.bot.queue != "batch":
-        warnings.append(f'Set `queue = "batch"` under [bot] in {POLICY_PATH}, which was kept.')
-    steps = _steps(options, policy, trunk, has_environments=has_environments)
-    return InitResult(tuple(files), tuple(steps), tuple(warnings))
+    workflow = starter_workflow(options.source, ci_workflows, policy.bot)
+    workflows = {WORKFLOW_PATH: workflow, RELAY_PATH: _RELAY, TIMER_PATH: _TIMER}
+    steps = _actions_steps(options, policy, trunk, has_environments=has_environments)
+    return _Setup(workflows, tuple(steps), tuple(warnings), _COST)
+
+
+def _as_server(root: Path, remote: Remote, options: InitOptions, policy: Policy) -> _Setup:
+    """Return the steps to run the bot as a server with a token. Refuses a `--source`."""
+    if options.source is not None:
+        raise UsageError(
+            f"--source is for GitHub's workflows, and the bot gets none on {remote.authority}",
+            hint="Leave it out.",
+        )
+    steps = (
+        f"Give an account write access, best one kept for the bot. {remote.login_hint}",
+        'On a machine that the forge can reach, run `pip install ".[bot]"` in a clone of '
+        f"stacktool, and set {WEBHOOK_SECRET} to a long random text.",
+        f"There, start `stacktool bot serve --repo {remote.web_url}`, behind a proxy that passes "
+        "on /webhook to its port, 8080.",
+        f"At {remote.web_url}/settings/hooks, add a webhook to https://YOUR-HOST/webhook, with "
+        "that secret, the content type application/json, and all events. If that host has a "
+        "private address, an administrator must add it to ALLOWED_HOST_LIST under [webhook].",
+        *_last_steps(policy),
+    )
+    stale = (path for path in (WORKFLOW_PATH, RELAY_PATH, TIMER_PATH) if (root / path).exists())
+    warnings = tuple(f"{path} is for GitHub, and does not work here. Delete it." for path in stale)
+    return _Setup({}, steps, warnings, _SERVER_COST)
 
 
 def _read_forge(directory: Path, progress: Progress) -> tuple[View, bool]:
@@ -343,10 +449,10 @@ def _ci_workflows(root: Path) -> Iterator[str]:
             yield name if name and isinstance(name, str) else path.relative_to(root).as_posix()
 
 
-def _steps(
+def _actions_steps(
     options: InitOptions, policy: Policy, trunk: str, *, has_environments: bool
 ) -> Iterator[str]:
-    """Yield the instructions for what a person must set up by hand, such as the bot's token."""
+    """Yield the instructions for what a person must set up on GitHub, such as the token."""
     yield (
         "Give an account write access, best one kept for the bot, and make it a classic token "
         "with the scopes repo, workflow and read:org. GITHUB_TOKEN will not do: what it pushes "
@@ -369,12 +475,17 @@ def _steps(
             f"Say where stacktool is installed from: `gh variable set {SOURCE_VARIABLE}{place} "
             "--body git+https://HOST/OWNER/stacktool@COMMIT`."
         )
+    yield from _last_steps(policy)
+    if has_environments:
+        yield "Run `stacktool doctor`, which says whether another branch can still read the token."
+
+
+def _last_steps(policy: Policy) -> Iterator[str]:
+    """Yield the instructions that hold wherever the bot runs: for CI, branch rules and a test."""
     if policy.bot.queue == "batch":
         yield "Have CI run on a push to `stacktool/queue/**`, and let the bot push to trunk."
     yield "Let the bot push and force-push to `stacktool/**` and `gh/**`, if a rule covers them."
-    yield f"Bring these files to trunk, and comment `@{policy.bot.name} help` on a pull request."
-    if has_environments:
-        yield "Run `stacktool doctor`, which says whether another branch can still read the token."
+    yield f"Bring what was written to trunk, and comment `@{policy.bot.name} help` on a pull request."
 
 
 def _rule_warnings(view: View, policy: Policy) -> Iterator[str]:

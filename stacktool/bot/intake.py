@@ -1,4 +1,4 @@
-"""Finds new commands in comments, and checks that their authors may give them.
+"""Finds new commands in comments and labels, and checks that their authors may give them.
 
 The bot needs no event for this: it lists the comments since the last ones that it dealt with. The
 state only says which comments to look at, so each command is read from the forge again.
@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from stacktool import clock
 from stacktool.bot.comments.answers import Stopped
 from stacktool.bot.comments.syntax import Command, Mistyped, command_lines, near_miss, parse_command
+from stacktool.bot.merge_label import read_labellings
 from stacktool.bot.tick import AuthorisedCommand, Tick
 from stacktool.errors import NotYet
 from stacktool.forge.protocol import Comment
@@ -25,7 +26,25 @@ _WORTH_A_WRITE = 50
 
 
 def take_in_commands(tick: Tick) -> None:
-    """Read the repository's new comments, and add a request to the state for each command.
+    """Add a request to the state for each new command, in the order in which they were given."""
+    new = [(one, None) for one in _new_comments(tick)]
+    labelled = [(one, one.created) for one in _new_labellings(tick)]
+    tick.state.requests += (
+        Request(comment=one.id, number=one.number, labelled=moment)
+        for one, moment in sorted([*labelled, *new], key=lambda pair: pair[0].created)
+    )
+
+
+def _new_labellings(tick: Tick) -> list[Comment]:
+    """Return the labellings that have not been taken in yet, and record them in the state."""
+    state, current = tick.state, read_labellings(tick).values()
+    known = {*state.labellings.values(), *(request.comment for request in state.requests)}
+    state.labellings = {one.number: one.id for one in current}
+    return [one for one in current if one.id not in known]
+
+
+def _new_comments(tick: Tick) -> list[Comment]:
+    """Return the repository's new comments that hold a command.
 
     It also moves the state's mark of how far the comments have been read.
     """
@@ -35,12 +54,12 @@ def take_in_commands(tick: Tick) -> None:
     commands = sorted((c for c in comments if _is_command(tick, c)), key=lambda c: c.id)
     open_ids = {request.comment for request in state.requests}
     new = [c for c in commands if c.id not in open_ids and state.seen.get(c.id) != c.updated]
-    state.requests += (Request(comment=comment.id, number=comment.number) for comment in new)
     if new or len(comments) >= _WORTH_A_WRITE:
         newest = max(comment.updated for comment in comments)
         is_settled = clock.now() - newest > _SETTLED
         state.since = max(since, newest + 1 if is_settled else newest - _OVERLAP)
         state.seen = {one.id: one.updated for one in commands if one.updated >= state.since}
+    return new
 
 
 def _is_command(tick: Tick, comment: Comment) -> bool:
@@ -53,6 +72,10 @@ def _is_command(tick: Tick, comment: Comment) -> bool:
 
 class NoReplyNeeded(Exception):
     """The request has its final reply already, or its pull request no longer exists."""
+
+
+class LabelTakenOff(Exception):
+    """The merge label that gave the command is no longer on its pull request."""
 
 
 def read_command(tick: Tick, request: Request) -> AuthorisedCommand:
@@ -105,15 +128,17 @@ def check_may_force(tick: Tick, login: str, what: str) -> None:
 def _authorise(tick: Tick, request: Request, conversation: Sequence[Comment] | None) -> None:
     """Find the request's comment, check that its author may give the command, and cache it.
 
-    Raises `NoReplyNeeded` if it has been answered, `Mistyped` or `Stopped` if it must not run, and
-    `NotYet` if a `cancel` for it is still to be carried out.
+    Raises `NoReplyNeeded` if it has been answered, `Mistyped`, `Stopped` or `LabelTakenOff` if it
+    must not run, and `NotYet` if a `cancel` for it is still to be carried out.
     """
     if conversation is None or tick.replies.is_answered(request, conversation):
         raise NoReplyNeeded
-    comment = next((one for one in conversation if one.id == request.comment), None)
-    if comment is None:
+    if request.labelled:
+        comment, command = _labelling_of(tick, request), Command("merge")
+    elif found := next((one for one in conversation if one.id == request.comment), None):
+        comment, command = found, _command_in(found, tick.policy.bot.name)
+    else:
         raise Stopped("command", "its comment was deleted")
-    command = _command_in(comment, tick.policy.bot.name)
     tick.replies.set_verb(request, command.verb)
     if command.needs_write and not tick.can_write(comment.author):
         raise Stopped(
@@ -128,6 +153,24 @@ def _authorise(tick: Tick, request: Request, conversation: Sequence[Comment] | N
     ):
         raise NotYet("a `cancel` has just come in")
     tick.commands[request.comment] = AuthorisedCommand(comment, command)
+
+
+def _labelling_of(tick: Tick, request: Request) -> Comment:
+    """Read the labelling that gave the command. Raises `LabelTakenOff` if it no longer stands.
+
+    The bot's own account gives no command this way, since anyone's title or files can make the
+    chores put a label on.
+    """
+    labelling = read_labellings(tick, [request.number]).get(request.number)
+    if labelling is None or labelling.id != request.comment:
+        raise LabelTakenOff
+    if labelling.author == tick.view.viewer:
+        raise Stopped(
+            "command",
+            "the bot's own account put the merge label on",
+            hint=f"Comment `@{tick.policy.bot.name} merge`, or label it from another account.",
+        )
+    return labelling
 
 
 def _command_in(comment: Comment, bot_name: str) -> Command:
@@ -155,7 +198,7 @@ def _has_pending_cancel(tick: Tick, request: Request, own: Sequence[Comment]) ->
     others = sorted((unfinished & request.pins.keys()) - {request.number})
     conversations = [own, *(tick.forge.conversation(number) or [] for number in others)]
     return any(
-        comment.id > request.comment and _is_unanswered_cancel(tick, comment, conversation)
+        request.precedes(comment) and _is_unanswered_cancel(tick, comment, conversation)
         for conversation in conversations
         for comment in conversation
     )

@@ -14,6 +14,7 @@ from stacktool.bot.commands.handlers import run_command
 from stacktool.bot.comments.answers import AnswerStatus
 from stacktool.bot.comments.replies import Replies
 from stacktool.bot.intake import take_in_commands
+from stacktool.bot.merge_label import take_off_spent_labels
 from stacktool.bot.queue.run import run_queue
 from stacktool.bot.tick import Tick, open_tick
 from stacktool.errors import NotYet, StacktoolError
@@ -121,6 +122,7 @@ def _run_requests(tick: Tick) -> None:
         # The trials' branches have to exist before a reply names them.
         tick.store.save()
     tick.replies.publish(state.requests)
+    take_off_spent_labels(tick)
 
 
 def _raise_if_unfinished(tick: Tick) -> None:
@@ -143,7 +145,8 @@ def _raise_if_unfinished(tick: Tick) -> None:
 def _planned(request: Request) -> RequestOutcome:
     """Return what a dry run reports for a request: that it would be taken up, or carried on."""
     plan = "Would take up" if request.is_unstarted else "Would carry on with"
-    summary = f"{plan} the command in comment {request.comment}."
+    command = "the merge label" if request.labelled else f"the command in comment {request.comment}"
+    summary = f"{plan} {command}."
     return RequestOutcome(request.number, request.comment, "planned", summary)
 
 

@@ -170,6 +170,15 @@ class Tick(Value, frozen=True):
         return stack
 
 
+def check_write_access(view: View) -> None:
+    """Refuse a token whose account cannot write to the repository."""
+    if not can_write(view.project.permission):
+        raise UsageError(
+            f"{view.viewer} has no write access to {view.project.name}",
+            hint="Give the bot a token that has. `stacktool bot init` lists what it needs.",
+        )
+
+
 def open_tick(context: Context) -> Tick:
     """Read trunk and the bot's state to begin a tick.
 
@@ -178,11 +187,7 @@ def open_tick(context: Context) -> Tick:
     context.progress.step("Looking for commands")
     session = read_session(context)
     view = session.view
-    if not can_write(view.project.permission):
-        raise UsageError(
-            f"{view.viewer} has no write access to {view.project.name}",
-            hint="Give the bot a token that has. `stacktool bot init` lists what it needs.",
-        )
+    check_write_access(view)
     # git commits with this address where its settings name none.
     context.repo.git.env["EMAIL"] = view.viewer_email
     store = Store(session)

@@ -37,7 +37,13 @@ def run(
     cache: Cache = None,
 ) -> "TickResult":
     """Run once: obey new commands, move the queue, do the chores. Exits 4 while one waits."""
-    from stacktool.bot.cache import BotRepository, default_caches, open_cache, target_of_clone
+    from stacktool.bot.cache import (
+        REPO_HINT,
+        BotRepository,
+        default_caches,
+        open_cache,
+        target_of_clone,
+    )
     from stacktool.bot.run import run_tick
 
     terminal = invocation.terminal
@@ -52,7 +58,7 @@ def run(
     except UsageError as error:
         # The shared advice is for people in a clone.
         if isinstance(error, NoClone) or (repo is not None and isinstance(error, WrongRemote)):
-            error.hint = "Give `--repo https://HOST/OWNER/NAME`, and a token that can reach it."
+            error.hint = REPO_HINT
         raise
 
 
@@ -71,7 +77,7 @@ def init(
     batch: Annotated[bool, Option("--batch", help="Start with the batch queue.")] = False,
     force: Annotated[bool, Option("--force", help="Replace the bot's workflow files.")] = False,
 ) -> "InitResult":
-    """Write a starter policy and a GitHub Actions workflow. Says what else the bot needs."""
+    """Write a starter policy, and on GitHub the workflows. Says what else the bot needs."""
     from stacktool.bot.init import InitOptions, init
 
     options = InitOptions(source, batch, force)
@@ -81,6 +87,14 @@ def init(
 @command(READING, name="bot serve")
 def serve(
     invocation: Invocation,
+    repo: Annotated[
+        list[str] | None,
+        Option(
+            "--repo",
+            metavar="URL",
+            help="A repository to serve with STACKTOOL_TOKEN, in place of an App. Repeatable.",
+        ),
+    ] = None,
     app_id: Annotated[
         str | None,
         Option("--app-id", metavar="ID", envvar="STACKTOOL_APP_ID", help="The App's id."),
@@ -90,8 +104,9 @@ def serve(
         Option("--private-key", metavar="FILE", envvar="STACKTOOL_APP_KEY", help="The App's key."),
     ] = None,
     url: Annotated[
-        str, Option("--url", metavar="URL", help="The GitHub that the App is on.")
-    ] = "https://github.com",
+        str | None,
+        Option("--url", metavar="URL", help="The GitHub that the App is on, if not github.com."),
+    ] = None,
     host: Annotated[
         str, Option("--host", metavar="ADDRESS", help="The address to listen on.")
     ] = "127.0.0.1",
@@ -116,7 +131,7 @@ def serve(
     ] = "5m",
     cache: Cache = None,
 ) -> None:
-    """Run as a GitHub App. The webhook secret comes from STACKTOOL_WEBHOOK_SECRET."""
+    """Run as a server, woken by webhooks. Their secret comes from STACKTOOL_WEBHOOK_SECRET."""
     from importlib.util import find_spec
 
     if not all(
@@ -128,10 +143,10 @@ def serve(
         )
     from stacktool.bot.server.app import ServerOptions, serve
 
-    metrics = (metrics_host, metrics_port)
+    addresses, repos = (host, port, metrics_host, metrics_port), tuple(repo or ())
     serve(
         ServerOptions(
-            app_id, private_key, url, host, port, *metrics, interval, cache, invocation.verbose
+            app_id, private_key, url, *addresses, interval, cache, invocation.verbose, repos
         )
     )
 

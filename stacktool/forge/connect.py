@@ -63,6 +63,19 @@ def connect(
     With a `state_dir` to keep the answer in, a host that is not known yet is asked what it runs.
     Nothing else here makes a request.
     """
+    kind, remote = identify_forge(url, settings, progress, state_dir)
+    token = token or _users_token(remote, credential)
+    forge = guard_client(remote, kind.open_client(remote, token, progress), scope or Scope())
+    return Connection(forge, remote, token)
+
+
+def identify_forge(
+    url: str, settings: Mapping[str, str], progress: Progress, state_dir: Path | None
+) -> tuple[AnyKind, Remote]:
+    """Return the kind of forge that a remote's URL leads to, and the repository there.
+
+    This needs no token. The arguments are those of `connect`.
+    """
     named = settings.get("stacktool.forge", "").lower()
     if named and named not in kinds():
         raise UsageError(
@@ -75,10 +88,7 @@ def connect(
         allow_http=settings.get("stacktool.allowhttp", "").lower() in ("true", "yes", "on", "1"),
     )
     kind = kind_hosting(address.site) or kinds().get(named) or _infer(address, state_dir, progress)
-    remote = kind.remote.parse(address)
-    token = token or _users_token(remote, credential)
-    forge = guard_client(remote, kind.open_client(remote, token, progress), scope or Scope())
-    return Connection(forge, remote, token)
+    return kind, kind.remote.parse(address)
 
 
 def _users_token(remote: Remote, credential: Credential) -> Callable[[], Token]:

@@ -151,6 +151,7 @@ class GuardedBot:
         self.target_at = reads.target_at
         self.author_edited_since = reads.author_edited_since
         self.open_issue_with = reads.open_issue_with
+        self.open_pulls_with = reads.open_pulls_with
         self.has_label = reads.has_label
 
     def edit_comment(self, comment: int, body: str) -> None:

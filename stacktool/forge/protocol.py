@@ -252,6 +252,16 @@ class Timeline(Value, frozen=True):
     last_edits: Mapping[str, float] = field(default_factory=dict)
     """When a comment of each author was last edited."""
 
+    def labellings(self, label: str) -> list[Event]:
+        """Return each time that the label was put on, oldest first, or none if it is off now."""
+        events = [
+            event
+            for event in self.events
+            if event.kind in ("label", "unlabel") and event.subject.casefold() == label.casefold()
+        ]
+        is_on = bool(events) and events[-1].kind == "label"
+        return [event for event in events if is_on and event.kind == "label"]
+
 
 class Environment(Value, frozen=True):
     """An environment of Actions. `secrets` and `variables` hold names, or None if hidden."""
@@ -366,6 +376,10 @@ class BotReads(ABC):
     @abstractmethod
     def open_issue_with(self, label: str) -> int | None:
         """Return the number of an open issue, not a pull request, that has the label, or None."""
+
+    @abstractmethod
+    def open_pulls_with(self, label: str) -> set[int]:
+        """Return the numbers of the open pull requests that have the label."""
 
     @abstractmethod
     def has_label(self, label: str) -> bool:

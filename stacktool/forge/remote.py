@@ -56,6 +56,8 @@ class Remote(Site, frozen=True, kw_only=True):
     notation: ClassVar[Notation]
     probe_path: ClassVar[str | None] = None
     """A path to ask an unknown host for, without a token. `answers_probe` judges the response."""
+    can_host_bot: ClassVar[bool] = False
+    """Whether the forge runs the workflows of `bot init`, and can keep their token safe."""
 
     owner: str
     name: str

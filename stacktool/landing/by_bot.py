@@ -160,9 +160,14 @@ def _post_command(context: Context, stack: Stack, text: str, options: LandOption
     return context.forge.add_comment(number, text)
 
 
-def standing_merges(context: Context, stack: Stack, number: int) -> list[Comment]:
-    """Return the `merge` commands on a pull request that are neither finished nor cancelled."""
-    return _standing_merges(context, stack, context.forge.comments(number))
+def merge_askers(context: Context, stack: Stack, change: Submitted) -> set[str]:
+    """Return who has a `merge` standing on the change's pull request, by comment or by label."""
+    number, policy = change.number, read_policy(context, stack.trunk_tip).bot
+    askers = {c.author for c in _standing_merges(context, stack, context.forge.comments(number))}
+    for label in filter(policy.is_merge_label, change.pull.labels):
+        for timeline in context.forge.chores.timelines([number]).values():
+            askers.update(event.actor for event in timeline.labellings(label)[-1:])
+    return askers
 
 
 def _standing_merges(context: Context, stack: Stack, comments: Sequence[Comment]) -> list[Comment]:

@@ -8,6 +8,7 @@ from stacktool.policy.files import tidy
 from stacktool.values import Value
 
 SECRET = "STACKTOOL_TOKEN"
+WEBHOOK_SECRET = "STACKTOOL_WEBHOOK_SECRET"
 SOURCE_VARIABLE = "STACKTOOL_SOURCE"
 ENVIRONMENT = "stacktool"
 NO_ENVIRONMENTS = (

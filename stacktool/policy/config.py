@@ -190,6 +190,10 @@ class BotPolicy(ChoresPolicy, frozen=True, kw_only=True):
     """How many CI runs the batch queue uses at once, up to 16."""
     timeout: str = "4h"
     """How long a request may wait for its reviews and checks. Time in line does not count."""
+    merge_label: Label | None = None
+    """Putting this label on a pull request [gives the command](../bot/commands.md#merge-by-label)
+    `merge`.
+    """
     freeze_label: Label | None = None
     """An open issue with this label starts a [freeze](../bot/operating.md#pause-or-freeze)."""
     freezes: Mapping[str, Freeze] = {}
@@ -200,8 +204,10 @@ class BotPolicy(ChoresPolicy, frozen=True, kw_only=True):
     """
 
     def __post_init__(self) -> None:
-        """Refuse wrong settings of the chores, and a `name` or `timeout` in the wrong form."""
+        """Refuse wrong settings of the chores, and a bad `name`, `merge_label` or `timeout`."""
         super().__post_init__()
+        if self.merge_label:
+            _check_label(self.merge_label, "merge_label")
         if not re.fullmatch(r"[A-Za-z0-9][\w-]{0,38}", self.name, re.ASCII):
             raise BadValue(
                 '`name` must be like a login, without the @, such as "mergebot".', "name"
@@ -210,6 +216,10 @@ class BotPolicy(ChoresPolicy, frozen=True, kw_only=True):
             parse_duration(self.timeout)
         except UsageError:
             raise BadValue('`timeout` must be a time such as "90m" or "4h".', "timeout") from None
+
+    def is_merge_label(self, label: str) -> bool:
+        """Return whether this label is the `merge_label`, ignoring case."""
+        return label.casefold() == (self.merge_label or "").casefold()
 
     @property
     def timeout_seconds(self) -> float:

@@ -11,6 +11,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 
 from stacktool.errors import StacktoolError
+from stacktool.forge.protocol import Comment
 from stacktool.stack.commits import short
 from stacktool.stack.markdown import code
 from stacktool.stack.pulls import View
@@ -41,8 +42,11 @@ class Request(msgspec.Struct, kw_only=True, omit_defaults=True):
     """A command to the bot that has no final reply yet."""
 
     comment: int
-    """The id of the comment that gave the command, on the pull request `number`."""
+    """The id of the comment or the labelling that gave the command, on the pull request `number`.
+    """
     number: Number
+    labelled: Moment | None = None
+    """When the merge label was put on, if that gave the command."""
     pins: dict[Number, tuple[Sha, Sha]] = {}
     """The base and head of each change that may land. Empty until the request has joined the queue.
     """
@@ -88,6 +92,10 @@ class Request(msgspec.Struct, kw_only=True, omit_defaults=True):
     def is_unstarted(self) -> bool:
         """Whether the command is yet to be carried out, to join the queue, or to begin to wait."""
         return not (self.pins or self.awaits_landing)
+
+    def precedes(self, comment: Comment) -> bool:
+        """Return whether the command came before this comment, or may have."""
+        return self.labelled <= comment.created if self.labelled else self.comment < comment.id
 
 
 class Ejection(msgspec.Struct, frozen=True, kw_only=True):
@@ -217,6 +225,8 @@ class BotState(msgspec.Struct, kw_only=True, omit_defaults=True):
     """Comments from before this moment have been dealt with."""
     seen: dict[int, Moment] = {}
     """The commands after `since` that have been taken in, with the time of their last edit."""
+    labellings: dict[Number, int] = {}
+    """The labelling that has been taken in, for each open pull request with the merge label."""
     requests: list[Request] = []
     lane: LaneState = msgspec.field(default_factory=LaneState)
     checks: dict[str, tuple[Weight, Weight]] = {}

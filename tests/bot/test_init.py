@@ -15,6 +15,7 @@ from tools.harness.ghstack import trusting
 WORKFLOW = ".github/workflows/stacktool.yml"
 POLICY = ".github/stacktool.toml"
 RELAY = ".github/workflows/stacktool-wake-up.yml"
+TIMER = ".github/workflows/stacktool-timer.yml"
 # Nothing listens there.
 SOURCE = "git+https://127.0.0.1:1/acme/stacktool@0123abc"
 
@@ -32,7 +33,7 @@ def test_the_workflow_passes_actionlint_and_runs_nothing_from_an_event(ann, tool
     )
     ann.run("bot", "init", *options)
 
-    subprocess.run([tools / "actionlint", WORKFLOW, RELAY], cwd=ann.path, check=True)
+    subprocess.run([tools / "actionlint", WORKFLOW, RELAY, TIMER], cwd=ann.path, check=True)
     text = (ann.path / WORKFLOW).read_text()
     workflow = yaml.load(text, yaml.BaseLoader)
     assert workflow["on"]["workflow_run"]["workflows"] == [
@@ -40,6 +41,7 @@ def test_the_workflow_passes_actionlint_and_runs_nothing_from_an_event(ann, tool
         ".github/workflows/b.yaml",
         r"C\+\+ \[fast\]",
         "stacktool wake-up",
+        "stacktool timer",
     ]
     assert {"issue_comment", "schedule"} <= workflow["on"].keys()
     assert workflow["permissions"] == {}
@@ -88,23 +90,47 @@ def test_without_environments_it_says_what_that_exposes(ann, origin):
     assert "--env" not in " ".join(result["steps"])
 
 
-def test_the_starter_files_make_a_working_bot(bot, clone, sandbox, origin, tmp_path):
+def test_the_starter_files_make_a_bot_whose_timer_runs_only_while_a_request_waits(
+    bot, clone, sandbox, origin, tmp_path
+):
     origin.commit("main", "cat", {POLICY: None})
     ann = clone("ann")
     ann.run("bot", "init")
     origin.commit("main", "ann", {POLICY: (ann.path / POLICY).read_text()})
-    step = yaml.safe_load((ann.path / WORKFLOW).read_text())["jobs"]["tick"]["steps"][-1]
+    timer = origin.add_workflow("stacktool-timer", on=["schedule"])
+    job = yaml.safe_load((ann.path / WORKFLOW).read_text())["jobs"]["tick"]
+    _, tick, switch = job["steps"]
     (tmp_path / "stacktool").symlink_to(sys.prefix)
-    job = {"RUNNER_TEMP": str(tmp_path), "GITHUB_SERVER_URL": sandbox.url}
-    job |= {"GITHUB_REPOSITORY": origin.full_name, **bot.env}
+    env = {"RUNNER_TEMP": str(tmp_path), "GITHUB_OUTPUT": str(tmp_path / "output")}
+    env |= {"GITHUB_SERVER_URL": sandbox.url, "GITHUB_API_URL": f"{sandbox.url}/api/v3"}
+    env |= {"GITHUB_REPOSITORY": origin.full_name, **bot.env}
+
+    def run(step, **more):
+        command = ["bash", "-ec", step["run"]]
+        subprocess.run(command, env=os.environ | env | more, cwd=tmp_path, check=True)
+
+    def is_timer_on_after(status):
+        run(switch, STATUS=status, TOKEN=origin.actions_token(job["permissions"]))
+        return not timer.disabled
+
+    def status_of_tick():
+        run(tick)
+        return (tmp_path / "output").read_text().split()[-1].removeprefix("status=")
+
+    # The job of a repository that is not set up yet fails before its tick.
+    assert switch["if"] == "always()" and not is_timer_on_after("")
     bot.ask(bot.pull_request("A"))
     origin.commit("a", "ann", {"A.txt": "other\n"})
     sandbox.clock.advance(2)
     bot.ask(1)
 
-    subprocess.run(["bash", "-ec", step["run"]], env=os.environ | job, cwd=tmp_path, check=True)
-
+    assert is_timer_on_after(status_of_tick())
     assert "The patch has changed since cat approved" in bot.reply(1)
+    assert is_timer_on_after("1")
+
+    bot.approve(1)
+    assert not is_timer_on_after(status_of_tick())
+    assert origin.pulls[1].state == "merged" and not is_timer_on_after("0")
 
 
 def test_it_keeps_what_is_there_and_warns_of_rules_that_stop_the_batch(ann, origin):
@@ -122,6 +148,7 @@ def test_it_keeps_what_is_there_and_warns_of_rules_that_stop_the_batch(ann, orig
         {"path": POLICY, "action": "kept"},
         {"path": WORKFLOW, "action": "written"},
         {"path": RELAY, "action": "kept"},
+        {"path": TIMER, "action": "kept"},
     ]
 
 
@@ -182,6 +209,8 @@ def test_only_events_that_can_be_news_cost_minutes(ann):
         run_of("CI", "pull_request", "requested"),
         run_of("CI", "push", "completed"),
         run_of("stacktool wake-up", "pull_request_review", "completed"),
+        run_of("stacktool wake-up", "pull_request", "completed"),
+        run_of("stacktool timer", "schedule", "completed"),
         ("status", {"state": "failure"}),
         ("issues", {"issue": {"labels": [{"name": "ice"}]}}),
         ("issues", {"issue": {"labels": []}, "label": {"name": "ice"}}),
@@ -194,6 +223,7 @@ def test_only_events_that_can_be_news_cost_minutes(ann):
         comment("<!-- stacktool:reply 1 -->\nTry `@robo help`."),
         run_of("CI", "schedule", "completed"),
         run_of("stacktool wake-up", "pull_request", "requested"),
+        run_of("stacktool timer", "schedule", "requested"),
         ("status", {"state": "pending"}),
         ("workflow_dispatch", {"repository": {"default_branch": "another"}}),
         ("issues", {"issue": {"labels": [{"name": "bug"}]}}),
@@ -202,6 +232,10 @@ def test_only_events_that_can_be_news_cost_minutes(ann):
     assert [event for event in news if not starts_a_runner(job, *event)] == []
     assert [event for event in noise if starts_a_runner(job, *event)] == []
     assert not starts_a_runner(relay["jobs"]["skipped"], "pull_request_review", {})
+    assert "labeled" in relay[True]["pull_request"]["types"]
+    timer = yaml.safe_load((ann.path / TIMER).read_text())
+    assert not starts_a_runner(timer["jobs"]["skipped"], "schedule", {})
+    assert timer[True] == {"schedule": [{"cron": "7-57/10 * * * *"}]}
     assert "concurrency" in job and "concurrency" not in workflow
     hours = int(re.fullmatch(r"\d+ \*/(\d+) \* \* \*", workflow[True]["schedule"][0]["cron"])[1])
     assert 31 * 24 // hours < 100 and f"{31 * 24 // hours} minutes" in said

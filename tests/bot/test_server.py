@@ -10,13 +10,14 @@ import socket
 import sys
 import threading
 import time
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 import httpx
 import pytest
 
-from stacktool.bot.server.app import ServerOptions, _tick
+from stacktool.bot.server.accounts import AppAccount
+from stacktool.bot.server.app import _tick
 from stacktool.bot.server.connections import MAX_CONNECTIONS, MAX_HELD_BYTES
 from stacktool.bot.server.monitor import Monitor
 from stacktool.bot.server.scheduler import Scheduler
@@ -46,8 +47,14 @@ def scheduler():
 
 
 @pytest.fixture
-def client(scheduler):
-    transport = httpx.ASGITransport(web_app(SECRET.encode(), scheduler))
+def account(app, key, sandbox, tmp_path):
+    with closing(AppAccount(sandbox.url, str(app.id), key, tmp_path)) as account:
+        yield account
+
+
+@pytest.fixture
+def client(scheduler, account):
+    transport = httpx.ASGITransport(web_app(SECRET.encode(), scheduler, Monitor(), account.serves))
     client = httpx.AsyncClient(transport=transport, base_url="http://127.0.0.1")
     return lambda *request, **options: asyncio.run(client.request(*request, **options))
 
@@ -100,12 +107,10 @@ def test_the_signature_is_checked_before_anything_is_parsed(client, scheduler):
 
 
 def test_a_tick_that_hangs_fails_the_health_check_until_it_ends(
-    app, key, sandbox, origin, scheduler, tmp_path
+    app, account, sandbox, origin, scheduler
 ):
-    signed_in = App(parse_remote(origin.clone_url), str(app.id), app.private_key.encode(), Silent())
-    options = ServerOptions(str(app.id), key, sandbox.url, "", 0, "", None, "1h", tmp_path, False)
     monitor, seen = Monitor(), []
-    transport = httpx.ASGITransport(web_app(SECRET.encode(), scheduler, monitor))
+    transport = httpx.ASGITransport(web_app(SECRET.encode(), scheduler, monitor, account.serves))
     client = httpx.AsyncClient(transport=transport, base_url="http://127.0.0.1")
 
     def look(minutes_later):
@@ -114,11 +119,10 @@ def test_a_tick_that_hangs_fails_the_health_check_until_it_ends(
         seen.append((reply.status_code, reply.json()["stuck"]))
 
     sandbox.trap(lambda call: [look(0), look(31)])
-    _tick(options, signed_in, monitor, origin.full_name, app.install(origin))
+    _tick(account, monitor, origin.full_name, app.install(origin))
     look(31)
 
     assert seen == [(200, 0), (503, 1), (200, 0)]
-    signed_in.close()
     del origin.roles[app.login]
 
 

@@ -110,7 +110,8 @@ def bot_facts():
                 yield f"comment {verb} {flag} takes {1 if action.nargs is None else action.nargs}"
                 if not action.required:
                     yield f"comment {verb} {flag} is optional"
-    for route in module_with("web_app").web_app(b"", None).routes:
+    web_app = module_with("web_app").web_app
+    for route in web_app(*[None] * web_app.__code__.co_argcount).routes:
         yield from (f"route {method} {route.path}" for method in route.methods)
 
 

@@ -126,7 +126,8 @@ def _valid_operation(text):
 @cache
 def _templates():
     def part(match):
-        if match[1].endswith(("_id", "_number")):
+        # A workflow can also be named by its file.
+        if match[1].endswith(("_id", "_number")) and match[1] != "workflow_id":
             return r"\d+"
         return ".+" if match[1] in ("branch", "ref", "path", "name", "basehead") else "[^/]+"
 

@@ -104,6 +104,9 @@ def tour(repo):
         yield "GET", f"R/environments/live/{path}", None
     for path in ("environments", "actions/secrets", "actions/organization-secrets"):
         yield "GET", f"R/{path}", None
+    yield "GET", "R/actions/workflows/test.yml", None
+    for switch in ("disable", "enable"):
+        yield "PUT", f"R/actions/workflows/test.yml/{switch}", None
     yield "PATCH", "R", {"delete_branch_on_merge": True}
     sections = ("required_status_checks", "required_pull_request_reviews", "restrictions")
     yield "PUT", "R/branches/main/protection", dict.fromkeys(sections) | {"enforce_admins": True}

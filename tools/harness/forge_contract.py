@@ -331,6 +331,10 @@ def test_an_open_issue_is_found_by_its_label(host, forge):
     assert (bot.has_label(label), bot.open_issue_with(label)) == (True, None)
     forge.add_labels(freeze, [label])
     assert bot.open_issue_with(label) == freeze
+    assert (bot.open_pulls_with(label.upper()), bot.open_pulls_with("other")) == (
+        {pull.number},
+        set(),
+    )
 
 
 # The chores' part

@@ -44,6 +44,8 @@ ENABLED = false
 ENABLED = false
 [migrations]
 ALLOWED_DOMAINS = localhost
+[webhook]
+ALLOWED_HOST_LIST = loopback
 [queue]
 TYPE = channel
 [indexer]

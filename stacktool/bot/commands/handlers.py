@@ -9,7 +9,7 @@ from datetime import UTC
 from stacktool.bot.commands.backport import cherry_pick
 from stacktool.bot.commands.rebase import rebase
 from stacktool.bot.comments.answers import Answer, AnswerLine, Quoted, pull_list, usage_lines
-from stacktool.bot.handling import handling, leave_forges_queue
+from stacktool.bot.handling import handling, withdraw
 from stacktool.bot.intake import read_command
 from stacktool.bot.queue.items import (
     BOT_GATE,
@@ -21,8 +21,7 @@ from stacktool.bot.queue.items import (
 from stacktool.bot.queue.pins import check_push_record, check_texts, names_failed_by, pins_of
 from stacktool.bot.tick import AuthorisedCommand, Tick
 from stacktool.commands.queue import QueueEntry, describe_queue, held_until, set_pause
-from stacktool.errors import Refused, UsageError
-from stacktool.landing.cleanup import clean_up
+from stacktool.errors import Refused
 from stacktool.landing.gating import judge
 from stacktool.policy.checks import newest
 from stacktool.policy.verdicts import listing
@@ -128,7 +127,7 @@ def _cancel(tick: Tick, request: Request, given: AuthorisedCommand) -> Answer:
     doomed = [
         one
         for one in tick.state.requests
-        if one.comment < request.comment and request.number in (one.number, *one.pins)
+        if one.precedes(given.comment) and request.number in (one.number, *one.pins)
     ]
     # Whoever stops a merge will still want the backport, once the change lands after all.
     doomed = [one for one in doomed if not one.awaits_landing] or doomed
@@ -136,12 +135,7 @@ def _cancel(tick: Tick, request: Request, given: AuthorisedCommand) -> Answer:
         return Answer("done", f"Nothing is under way for #{request.number}.")
     advice = ""
     for one in doomed:
-        try:
-            if one.pins:
-                # Part of it may have landed in a batch, and not be marked as merged yet.
-                clean_up(tick.context, leave_forges_queue(tick, one))
-        except (Refused, UsageError) as error:
-            advice = f"It could not be cleaned up, so look at it: {error.message}."
+        advice = withdraw(tick, one) or advice
         tick.replies.note(
             one, Answer("done", f"Cancelled by {given.comment.author} on #{request.number}.")
         )
@@ -164,8 +158,13 @@ def _rebase(tick: Tick, request: Request, given: AuthorisedCommand) -> Answer:
 
 
 def _label(tick: Tick, request: Request, given: AuthorisedCommand) -> Answer:
-    """Handle `label`: add labels to the pull request. Refuses one that the repository lacks."""
+    """Handle `label`: add labels. Refuses the merge label, and unknown ones."""
     labels = given.command.labels
+    if any(map(tick.policy.bot.is_merge_label, labels)):
+        raise Refused(
+            "the bot does not put the merge label on for anyone",
+            hint=f"Comment `@{tick.policy.bot.name} merge`.",
+        )
     # The forge would make a new label of every typo.
     if unknown := [code(label) for label in labels if not tick.forge.has_label(label)]:
         raise Refused(

@@ -49,7 +49,7 @@ class Replies:
 
     def noun(self, request: Request) -> str:
         """Return the word by which a reply calls the request, such as "Merge" or "Backport"."""
-        verb = self._verbs.get(request.comment, "merge" if request.pins else "")
+        verb = self._verbs.get(request.comment, "merge" if request.pins or request.labelled else "")
         return _NOUNS.get(verb, "Command")
 
     def place(self, request: Request) -> str:
@@ -89,7 +89,10 @@ class Replies:
                 self.answers[one.comment] = one, answer
 
     def shown(self, request: Request, answer: Answer) -> Answer:
-        """Return the answer as posted, with its place or a warning of broken settings."""
+        """Return the answer as posted, with its place, or a word on the label or the settings."""
+        if request.labelled and answer.status == "refused":
+            again = "The bot takes the merge label off. Putting it on is a new command."
+            answer = replace(answer, advice=f"{answer.advice} {again}".strip())
         if request.pins and not answer.is_final:
             return replace(answer, headline=f"{answer.headline} {self.place(request)}")
         if (broken := self._broken) and not request.pins:
@@ -126,8 +129,8 @@ class Replies:
         """Create or edit the request's one reply to read as `answer`.
 
         Duplicates are deleted, and a final reply is never edited. The first reply comes with a
-        reaction to the command. Nothing is sent if `request.said`, which this sets, shows the same
-        text.
+        reaction to the command's comment. Nothing is sent if `request.said`, which this sets, shows
+        the same text.
         """
         body = answer.comment(request.comment)
         digest = hashlib.sha256(body.encode(errors="replace")).hexdigest()[:12]
@@ -138,7 +141,8 @@ class Replies:
         if not posted:
             # A reaction takes a permission of its own, and the reply must not depend on that.
             with suppress(Denied):
-                forge.react(request.comment, "confused" if answer.status == "refused" else "+1")
+                if not request.labelled:
+                    forge.react(request.comment, "confused" if answer.status == "refused" else "+1")
             self._context.forge.add_comment(request.number, body)
             posted = self._replies(request, forge.conversation(request.number) or [])
         if posted and posted[0][0].body.strip() != body and not posted[0][1]:

@@ -1,4 +1,4 @@
-"""`bot serve`: the tick for every repository of a GitHub App, on a webhook and on a timer."""
+"""`bot serve`: the tick for every repository that it serves, on a webhook and on a timer."""
 
 import os
 import signal
@@ -15,23 +15,19 @@ from msgspec import to_builtins
 from prometheus_client import start_http_server
 
 from stacktool import clock
-from stacktool.bot.cache import BotRepository, default_caches, open_cache
+from stacktool.bot.cache import default_caches, open_cache
 from stacktool.bot.run import TickResult, run_tick
+from stacktool.bot.server.accounts import Account, AppAccount, Installation, TokenAccount
 from stacktool.bot.server.connections import LimitedConnection
 from stacktool.bot.server.logs import Logged, log, start_logging
 from stacktool.bot.server.monitor import Monitor
 from stacktool.bot.server.scheduler import Scheduler, rest_after
 from stacktool.bot.server.webhooks import web_app
 from stacktool.errors import NotYet, StacktoolError, UsageError
-from stacktool.forge.github.apps import App
-from stacktool.forge.github.remote import GitHubRemote
-from stacktool.forge.urls import locate
-from stacktool.git.config import Config
-from stacktool.git.runner import Git
+from stacktool.policy.bot_secret import WEBHOOK_SECRET
 from stacktool.stack.durations import parse_duration
 from stacktool.values import Value
 
-SECRET_VARIABLE = "STACKTOOL_WEBHOOK_SECRET"
 _METRICS_PORT = 9464
 _GRACE_SECONDS = 25
 """How long running ticks get at shutdown: short of the 30 that service managers tend to allow."""
@@ -40,7 +36,7 @@ _GRACE_SECONDS = 25
 class ServerOptions(Value, frozen=True):
     app_id: str | None
     private_key: Path | None
-    url: str
+    url: str | None
     host: str
     port: int
     metrics_host: str
@@ -48,28 +44,30 @@ class ServerOptions(Value, frozen=True):
     interval: str
     caches: Path | None
     verbose: bool
+    repositories: tuple[str, ...] = ()
+    """The URLs of the repositories to serve with the user's token, in place of an App."""
 
 
 def serve(options: ServerOptions) -> None:
-    """Receive webhooks and run ticks for the App's repositories, until SIGINT or SIGTERM.
+    """Receive webhooks and run ticks for the repositories, until SIGINT or SIGTERM.
 
     It takes the webhook secret out of the environment, and also serves the metrics.
     """
     # Out of the environment, it reaches none of the programs that the bot starts.
-    secret = os.environ.pop(SECRET_VARIABLE, "").strip()
+    secret = os.environ.pop(WEBHOOK_SECRET, "").strip()
     if not secret:
         raise UsageError(
             "the server will not start without a webhook secret",
-            hint=f"Set {SECRET_VARIABLE} to the secret on the App's settings page.",
+            hint=f"Set {WEBHOOK_SECRET} to a long random text, and give the webhook the same.",
         )
     interval = max(parse_duration(options.interval), 1)
     start_logging(verbose=options.verbose)
-    with closing(_sign_in(options)) as app, _listen(options.host, options.port) as listener:
+    with closing(_sign_in(options)) as account, _listen(options.host, options.port) as listener:
         monitor = Monitor()
         metrics_port = _serve_metrics(options, monitor)
-        scheduler = Scheduler(partial(_tick, options, app, monitor))
+        scheduler = Scheduler(partial(_tick, account, monitor))
         config = uvicorn.Config(
-            web_app(os.fsencode(secret), scheduler, monitor),
+            web_app(os.fsencode(secret), scheduler, monitor, account.serves),
             http=LimitedConnection,
             ws="none",
             log_config=None,
@@ -83,7 +81,7 @@ def serve(options: ServerOptions) -> None:
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, server.handle_exit)
         scheduler.start()
-        sweep = partial(_sweep, app, scheduler, monitor, interval, stopping)
+        sweep = partial(_sweep, account, scheduler, monitor, interval, stopping)
         threading.Thread(target=sweep, daemon=True).start()
         port = listener.getsockname()[1]
         log("listening", host=options.host, port=port, metrics_port=metrics_port)
@@ -92,29 +90,23 @@ def serve(options: ServerOptions) -> None:
         log("stopped", ticks_finished=scheduler.stop(_GRACE_SECONDS))
 
 
-def _sign_in(options: ServerOptions) -> App:
-    """Load the GitHub App's private key, and check that GitHub accepts it."""
-    if not (options.app_id and options.private_key):
+def _sign_in(options: ServerOptions) -> Account:
+    """Return the account that the options name, once the forge has accepted it."""
+    caches, app_id, key = options.caches or default_caches(), options.app_id, options.private_key
+    if options.repositories and (app_id or key or options.url):
         raise UsageError(
-            "the server needs the App's id and its private key",
-            hint="Give `--app-id ID --private-key FILE`. Both come from the App's settings page.",
+            "--repo is for a token, and --app-id, --private-key and --url are for a GitHub App",
+            hint="Give only one kind, also in STACKTOOL_APP_ID and STACKTOOL_APP_KEY.",
         )
-    try:
-        key = options.private_key.read_bytes()
-    except OSError as error:
+    if options.repositories:
+        return TokenAccount(options.repositories, caches)
+    if not (app_id and key):
         raise UsageError(
-            f"cannot read the private key: {error.strerror}",
-            hint="Give the path of the App's .pem file, and not the key itself.",
-        ) from None
-    config = Config(Git(Path.home(), Logged()))
-    address = locate(
-        _url(options, "any/any"),
-        api_url=config.get("stacktool.apiurl"),
-        allow_http=config.flag("stacktool.allowhttp"),
-    )
-    app = App(GitHubRemote.parse(address), options.app_id, key, Logged())
-    app.installations()
-    return app
+            "the server needs a GitHub App's id and its private key, or a repository and a token",
+            hint="Give `--app-id ID --private-key FILE`, from the App's settings page. "
+            "On Gitea, give `--repo URL` and set STACKTOOL_TOKEN.",
+        )
+    return AppAccount(options.url or "https://github.com", app_id, key, caches)
 
 
 def _listen(host: str, port: int) -> socket.socket:
@@ -160,21 +152,22 @@ def _cannot_listen(host: str, port: int, error: OSError, flags: str) -> UsageErr
     )
 
 
-def _url(options: ServerOptions, repository: str) -> str:
-    """Return the git URL of the repository `OWNER/NAME` on the server's host."""
-    return f"{options.url.rstrip('/')}/{repository}.git"
-
-
 def _sweep(
-    app: App, scheduler: Scheduler, monitor: Monitor, interval: float, stopping: threading.Event
+    account: Account,
+    scheduler: Scheduler,
+    monitor: Monitor,
+    interval: float,
+    stopping: threading.Event,
 ) -> None:
-    """Schedule a tick for each of the App's repositories every `interval` seconds, until stopped.
+    """Schedule a tick for each repository every `interval` seconds, until stopped.
 
-    GitHub never sends a webhook twice, and sends none when a time limit passes.
+    A forge never sends a webhook twice, and sends none when a time limit passes.
     """
     while not stopping.is_set():
         try:
-            found = [_sweep_installation(app, scheduler, one) for one in app.installations()]
+            found = [
+                _sweep_installation(account, scheduler, one) for one in account.installations()
+            ]
             monitor.sweep_fails = bool(found) and all(names is None for names in found)
             if None not in found:
                 monitor.keep_only({name.lower() for names in found for name in names or ()})
@@ -184,15 +177,17 @@ def _sweep(
         stopping.wait(interval)
 
 
-def _sweep_installation(app: App, scheduler: Scheduler, installation: int) -> list[str] | None:
+def _sweep_installation(
+    account: Account, scheduler: Scheduler, installation: Installation
+) -> list[str] | None:
     """Schedule a tick for each repository of one installation.
 
     Return their names, or None on error.
     """
     try:
-        repositories = list(app.repositories(installation))
+        repositories = list(account.repositories(installation))
     except StacktoolError as error:
-        app.forget(installation)
+        account.forget(installation)
         log("sweep-failed", "error", installation=installation, **_described(error))
         return None
     for repository in repositories:
@@ -200,18 +195,13 @@ def _sweep_installation(app: App, scheduler: Scheduler, installation: int) -> li
     return repositories
 
 
-def _tick(
-    options: ServerOptions, app: App, monitor: Monitor, repository: str, installation: int
-) -> float:
+def _tick(account: Account, monitor: Monitor, repository: str, installation: Installation) -> float:
     """Run and log one tick on a repository, without raising.
 
     Return the seconds it should then rest. After a `StacktoolError` the installation's cached token
     is dropped.
     """
-    caches, started = options.caches or default_caches(), time.monotonic()
-    target = BotRepository(
-        _url(options, repository), caches, app_token=partial(app.token, installation)
-    )
+    target, started = account.target(repository, installation), time.monotonic()
     monitor.begin(repository)
     result: object = None
     failure: dict[str, object] = {}
@@ -221,7 +211,7 @@ def _tick(
     except NotYet as waiting:
         result = waiting.result
     except StacktoolError as error:
-        app.forget(installation)
+        account.forget(installation)
         result, failure = error.result, _described(error)
     except Exception as fault:
         failure = {"error": repr(fault), "traceback": traceback.format_exc()}

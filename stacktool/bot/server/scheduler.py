@@ -2,13 +2,14 @@
 
 A wake-up during a tick asks for one more, since the running one may have read too early. A busy
 repository gets a burst of prompt ticks and then one every few seconds, which keeps a stream of
-check events from using up the App's rate limit. As that runs low, the gaps grow.
+check events from using up the rate limit. As that runs low, the gaps grow.
 """
 
 import threading
 import time
 from collections.abc import Callable
 
+from stacktool.bot.server.accounts import Installation
 from stacktool.forge.protocol import RateLimit
 
 WORKERS = 4
@@ -32,14 +33,14 @@ def rest_after(budget: RateLimit | None, now: float) -> float:
 class Scheduler:
     """Runs ticks on a few worker threads, never two at once for one repository."""
 
-    def __init__(self, tick: Callable[[str, int], float]) -> None:
+    def __init__(self, tick: Callable[[str, Installation], float]) -> None:
         """`tick` takes a repository and its installation, and must not raise.
 
         It returns the seconds for which that repository is to get no other.
         """
         self._tick = tick
         self._changed = threading.Condition()
-        self._due: dict[str, tuple[float, int]] = {}
+        self._due: dict[str, tuple[float, Installation]] = {}
         self._running: set[str] = set()
         self._next_slot: dict[str, float] = {}
         self._rested: dict[str, float] = {}
@@ -51,7 +52,7 @@ class Scheduler:
         for worker in self._workers:
             worker.start()
 
-    def wake(self, repository: str, installation: int) -> None:
+    def wake(self, repository: str, installation: Installation) -> None:
         """Schedule a tick for the repository, unless one is due already."""
         name = repository.lower()
         with self._changed:
@@ -84,7 +85,7 @@ class Scheduler:
                     self._running.remove(turn[0])
                     self._changed.notify_all()
 
-    def _take(self) -> tuple[str, int] | None:
+    def _take(self) -> tuple[str, Installation] | None:
         """Wait until a repository is due, and return it with its installation.
 
         It is marked as running, and is no longer due. Returns None on stopping.

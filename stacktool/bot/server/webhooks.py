@@ -5,6 +5,7 @@ address, and nothing of it is parsed before its signature has been checked.
 """
 
 import hmac
+from collections.abc import Callable
 from typing import Annotated
 
 import msgspec
@@ -13,6 +14,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse
 from starlette.routing import Route
 
+from stacktool.bot.server.accounts import Installation
 from stacktool.bot.server.logs import log
 from stacktool.bot.server.monitor import Monitor
 from stacktool.bot.server.scheduler import Scheduler
@@ -40,9 +42,16 @@ class _Event(msgspec.Struct):
     ref: object = None
 
 
-def web_app(secret: bytes, scheduler: Scheduler, monitor: Monitor | None = None) -> Starlette:
-    """Build the web application, with `/webhook` to wake the scheduler and `/healthz`."""
-    monitor = monitor or Monitor()
+def web_app(
+    secret: bytes,
+    scheduler: Scheduler,
+    monitor: Monitor,
+    serves: Callable[[str, Installation], bool],
+) -> Starlette:
+    """Build the web application, with `/webhook` to wake the scheduler and `/healthz`.
+
+    A webhook wakes a repository only if the server `serves` it. Gitea signs as GitHub does.
+    """
 
     async def webhook(request: Request) -> JSONResponse:
         body = await _read(request)
@@ -56,9 +65,11 @@ def web_app(secret: bytes, scheduler: Scheduler, monitor: Monitor | None = None)
             event = msgspec.json.decode(body, type=_Event)
         except (msgspec.DecodeError, UnicodeError, RecursionError):
             return _refuse(request, 400, "the body is not the JSON of an event")
-        if not (event.repository and event.installation) or event.ref == _STATE_REF:
+        name = event.repository.full_name if event.repository else None
+        installation = event.installation.id if event.installation else None
+        if not (name and serves(name, installation)) or event.ref == _STATE_REF:
             return JSONResponse({"woken": False})
-        scheduler.wake(event.repository.full_name, event.installation.id)
+        scheduler.wake(name, installation)
         return JSONResponse({"woken": True}, 202)
 
     async def health(request: Request) -> JSONResponse:

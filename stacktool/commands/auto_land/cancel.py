@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from typing import Literal
 
 from stacktool.errors import StacktoolError
-from stacktool.landing.by_bot import ask_to_cancel, standing_merges
+from stacktool.landing.by_bot import ask_to_cancel, merge_askers
 from stacktool.landing.stacking import leave_merge_queue
 from stacktool.read.queries import check_can_write
 from stacktool.read.remote import read_remote_stack
@@ -94,7 +94,7 @@ def _cancel_merges(context: Context, stack: Stack, dry_run: bool) -> Iterator[Wi
     """Ask the bot to cancel each `merge` that would land the stack's top, and the user's below."""
     top = stack.path[-1]
     for change in (change for change in (*stack.path, *stack.above([top])) if change.is_pending):
-        askers = {comment.author for comment in standing_merges(context, stack, change.number)}
+        askers = merge_askers(context, stack, change)
         is_below = change in stack.path[:-1]
         if stack.view.viewer in askers or (askers and not is_below):
             check_can_write(stack.view)

@@ -104,6 +104,17 @@ class GiteaBot(BaseBot):
 
         return self._retry(attempt) if self.has_label(label) else None
 
+    def open_pulls_with(self, label: str) -> set[int]:
+        """Return the numbers of the open pull requests that have the label."""
+
+        def attempt() -> set[int]:
+            """List them once. The repository and its organisation can each define the label."""
+            ids = [one.id for one in pulls.all_labels(self._api) if _among(label, [one])]
+            found = (pull for id_ in ids for pull in pulls.all_open(self._api, labels=str(id_)))
+            return {pull.number for pull in found if _among(label, pull.labels or [])}
+
+        return self._retry(attempt)
+
     def _check_has_no_issues(self) -> None:
         """Raise `Denied` if the repository has issues, which must then be hidden from the token.
 

@@ -146,10 +146,18 @@ class GitHubBot(BaseBot):
 
     def open_issue_with(self, label: str) -> int | None:
         """Return the lowest number of an open issue that has the label, or None."""
+        issues = self._open_with(label)
+        return min((issue.number for issue in issues if not issue.pull_request), default=None)
+
+    def open_pulls_with(self, label: str) -> set[int]:
+        """Return the numbers of the open pull requests that have the label."""
+        return {issue.number for issue in self._open_with(label) if issue.pull_request}
+
+    def _open_with(self, label: str) -> list[Issue]:
+        """List the open issues and pull requests that have the label."""
         query = urlencode({"labels": label, "state": "open", "per_page": 100})
         first = self._api.call("GET", f"issues?{query}")
-        issues = self._api.items(first, Issue, "list the issues")
-        return min((issue.number for issue in issues if not issue.pull_request), default=None)
+        return self._api.items(first, Issue, "list the issues")
 
     def has_label(self, label: str) -> bool:
         """Return whether the repository defines this label."""

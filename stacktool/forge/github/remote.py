@@ -17,6 +17,7 @@ class GitHubRemote(Remote, frozen=True):
     """A repository on github.com, on a `ghe.com` tenant, or on a GitHub Enterprise Server."""
 
     forge: ClassVar[str] = "github"
+    can_host_bot: ClassVar[bool] = True
     notation: ClassVar[Notation] = GITHUB
 
     @classmethod

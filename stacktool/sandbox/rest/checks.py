@@ -1,5 +1,7 @@
 """Routes for commit statuses, check runs and Actions."""
 
+from functools import partial
+
 from stacktool.sandbox.http import logs
 from stacktool.sandbox.http.exchange import Reply
 from stacktool.sandbox.model import ci, protection
@@ -7,7 +9,7 @@ from stacktool.sandbox.model.checks import Annotation, Check, CheckSuite, Status
 from stacktool.sandbox.model.clock import timestamp
 from stacktool.sandbox.model.refusals import Invalid, NotFound, Refusal
 from stacktool.sandbox.rest import conversation_shapes, shapes
-from stacktool.sandbox.rest.routing import Json, Request, route
+from stacktool.sandbox.rest.routing import Json, Request, found, route
 
 
 @route("POST R/statuses/{sha}", "write", 201)
@@ -111,21 +113,51 @@ def rerequest_check(request: Request) -> Json:
 
 @route("GET R/actions/workflows")
 def workflows(request: Request) -> Reply:
-    def shape(workflow: ci.Workflow) -> Json:
-        repo, number = request.repo, request.repo.workflows.index(workflow) + 1
-        return {
-            **dict.fromkeys(["created_at", "updated_at"], timestamp(repo.created_at)),
-            "id": number,
-            "node_id": f"W_{number}",
-            "name": workflow.name,
-            "path": workflow.path,
-            "state": "disabled_manually" if workflow.disabled else "active",
-            "url": f"{repo.api_url}/actions/workflows/{number}",
-            "html_url": f"{repo.url}/blob/{repo.default_branch}/{workflow.path}",
-            "badge_url": f"{repo.url}/workflows/{number}/badge.svg",
-        }
+    return request.page(request.repo.workflows, partial(_workflow_shape, request), "workflows")
 
-    return request.page(request.repo.workflows, shape, "workflows")
+
+@route("GET R/actions/workflows/{workflow}")
+def get_workflow(request: Request) -> Json:
+    return _workflow_shape(request, _workflow(request))
+
+
+@route("PUT R/actions/workflows/{workflow}/enable", "write", 204)
+def enable_workflow(request: Request) -> None:
+    _workflow(request).disabled = False
+
+
+@route("PUT R/actions/workflows/{workflow}/disable", "write", 204)
+def disable_workflow(request: Request) -> None:
+    workflow = _workflow(request)
+    if workflow.disabled:
+        raise Refusal(403, "Unable to disable a workflow that is not active.")
+    workflow.disabled = True
+
+
+def _workflow(request: Request) -> ci.Workflow:
+    """Return the workflow that the request's path names, by its id or by its file's name."""
+    named = (
+        workflow
+        for number, workflow in enumerate(request.repo.workflows, 1)
+        if request.parts["workflow"] in (str(number), workflow.path.rpartition("/")[2])
+    )
+    return found(next(named, None))
+
+
+def _workflow_shape(request: Request, workflow: ci.Workflow) -> Json:
+    """Return a workflow as the REST API shows it."""
+    repo, number = request.repo, request.repo.workflows.index(workflow) + 1
+    return {
+        **dict.fromkeys(["created_at", "updated_at"], timestamp(repo.created_at)),
+        "id": number,
+        "node_id": f"W_{number}",
+        "name": workflow.name,
+        "path": workflow.path,
+        "state": "disabled_manually" if workflow.disabled else "active",
+        "url": f"{repo.api_url}/actions/workflows/{number}",
+        "html_url": f"{repo.url}/blob/{repo.default_branch}/{workflow.path}",
+        "badge_url": f"{repo.url}/workflows/{number}/badge.svg",
+    }
 
 
 @route("GET R/actions/runs")
