@@ -485,7 +485,7 @@ def _last_steps(policy: Policy) -> Iterator[str]:
     if policy.bot.queue == "batch":
         yield "Have CI run on a push to `stacktool/queue/**`, and let the bot push to trunk."
     yield "Let the bot push and force-push to `stacktool/**` and `gh/**`, if a rule covers them."
-    yield f"Bring what was written to trunk, and comment `@{policy.bot.name} help` on a pull request."
+    yield f"Bring the new files to trunk, and comment `@{policy.bot.name} help` on a pull request."
 
 
 def _rule_warnings(view: View, policy: Policy) -> Iterator[str]:
