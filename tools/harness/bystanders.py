@@ -1,8 +1,8 @@
 """A command writes to its own stack, and to nothing else in the repository.
 
-Its own are the pull requests that it was given, by number, by a comment or by the trailers of the
-local commits, those that it opens, and the stacks of all those as they were before it ran. One
-that stands on these may be parked or restacked, if the command says so.
+Its own are the pull requests that it was given, by number, by a comment, by the merge label or by
+the trailers of the local commits, those that it opens, and the stacks of all those as they were
+before it ran. One that stands on these may be parked or restacked, if the command says so.
 """
 
 import re
@@ -120,6 +120,7 @@ class Bystanders:
                 for n, was in self._before.items()
                 if any(map(taken_up.match, was.comments.values()))
             }
+            mine |= self._labelled_for_merging()
             return mine | {p.number for p in pulls if any(order.search(c.body) for c in p.comments)}
         names = (re.fullmatch(r"(?:#|.*/pulls?/)?(\d+)(?:/\D*)?", arg) for arg in self._args)
         given = {int(name[1]) for name in names if name}
@@ -138,6 +139,19 @@ class Bystanders:
             local = named_pulls("\n".join(jj.log("description", "::@")))
         branch = git("branch", "--show-current", check=False)
         return given | {*local} | {pull.number for pull in pulls if pull.head == branch}
+
+    def _labelled_for_merging(self):
+        """Those on which someone other than the bot had put the policy's `merge_label`."""
+        origin = self._origin
+        policy = origin.files(origin.default_branch).get(".github/stacktool.toml", "")
+        names = re.findall(r'^merge_label = "(.*)"', policy.lower(), re.M)
+        return {
+            number
+            for number, was in self._before.items()
+            for event in origin.pulls[number].events[: was.events]
+            if event.kind == "labeled" and event.actor != self._login
+            if event.details["label"].name.lower() in names
+        }
 
     def _stack_of(self, number):
         """An ordinary branch links nothing: it may be a `develop`, with its release under way."""
