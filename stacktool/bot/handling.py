@@ -120,7 +120,7 @@ def withdraw(tick: Tick, request: Request) -> str:
             # Part of it may have landed in a batch, and not be marked as merged yet.
             clean_up(tick.context, _leave_forges_queue(tick, request))
     except (Refused, UsageError) as error:
-        return f"It could not be cleaned up, so look at it: {error.message}."
+        return f"Cleaning up failed, so check the pull request: {error.message}."
     return ""
 
 

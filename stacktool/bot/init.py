@@ -386,7 +386,7 @@ def _as_server(root: Path, remote: Remote, options: InitOptions, policy: Policy)
             hint="Leave it out.",
         )
     steps = (
-        f"Give an account write access, best one kept for the bot. {remote.login_hint}",
+        f"Give the bot's own account write access. {remote.login_hint}",
         'On a machine that the forge can reach, run `pip install ".[bot]"` in a clone of '
         f"stacktool, and set {WEBHOOK_SECRET} to a long random text.",
         f"There, start `stacktool bot serve --repo {remote.web_url}`, behind a proxy that passes "
@@ -454,7 +454,7 @@ def _actions_steps(
 ) -> Iterator[str]:
     """Yield the instructions for what a person must set up on GitHub, such as the token."""
     yield (
-        "Give an account write access, best one kept for the bot, and make it a classic token "
+        "Give the bot's own account write access, and make it a classic token "
         "with the scopes repo, workflow and read:org. GITHUB_TOKEN will not do: what it pushes "
         "starts no CI."
     )
@@ -485,7 +485,7 @@ def _last_steps(policy: Policy) -> Iterator[str]:
     if policy.bot.queue == "batch":
         yield "Have CI run on a push to `stacktool/queue/**`, and let the bot push to trunk."
     yield "Let the bot push and force-push to `stacktool/**` and `gh/**`, if a rule covers them."
-    yield f"Bring the new files to trunk, and comment `@{policy.bot.name} help` on a pull request."
+    yield f"Merge these files, and comment `@{policy.bot.name} help` on a pull request."
 
 
 def _rule_warnings(view: View, policy: Policy) -> Iterator[str]:

@@ -179,6 +179,29 @@ Parallel = Annotated[int, msgspec.Meta(ge=1, le=16, description="a whole number 
 Label = Annotated[str, msgspec.Meta(pattern=r"\A[^,]+\Z", description="a label without a comma")]
 
 
+CheckNames = Annotated[
+    tuple[Name, ...],
+    msgspec.Meta(min_length=1, description='a list of one or more checks, such as ["test"]'),
+]
+Globs = Annotated[
+    tuple[Pattern, ...],
+    msgspec.Meta(min_length=1, description='a list of one or more globs, such as ["docs/**"]'),
+]
+
+
+COMMON_LANE = ""
+"""The name of the lane that every batch queue has, and that no policy can name."""
+
+
+class LanePolicy(msgspec.Struct, frozen=True, kw_only=True):
+    """A table `[bot.lanes.NAME]`: a part of the repository, and the checks that test it."""
+
+    paths: Globs
+    """The globs of the lane's files. A leading `!` excludes."""
+    checks: CheckNames
+    """The checks that a change in the lane has to pass in the queue."""
+
+
 class BotPolicy(ChoresPolicy, frozen=True, kw_only=True):
     """The table `[bot]`: the bot's name, its queue, freezes, and the chores."""
 
@@ -188,6 +211,10 @@ class BotPolicy(ChoresPolicy, frozen=True, kw_only=True):
     """With `"batch"`, changes are [tested together](../bot/queue.md) before they land."""
     parallel: Parallel = 1
     """How many CI runs the batch queue uses at once, up to 16."""
+    batch_checks: CheckNames | None = None
+    """The checks that a batch has to pass. If unset, it needs every required check."""
+    lanes: Mapping[str, LanePolicy] = {}
+    """Parts of the repository that are [tested side by side](../bot/lanes.md), by name."""
     timeout: str = "4h"
     """How long a request may wait for its reviews and checks. Time in line does not count."""
     merge_label: Label | None = None
@@ -204,8 +231,12 @@ class BotPolicy(ChoresPolicy, frozen=True, kw_only=True):
     """
 
     def __post_init__(self) -> None:
-        """Refuse wrong settings of the chores, and a bad `name`, `merge_label` or `timeout`."""
+        """Refuse wrong settings of the chores, and a name or `timeout` in the wrong form."""
         super().__post_init__()
+        for lane in self.lanes:
+            if not re.fullmatch(r"\w[\w-]{0,39}", lane, re.ASCII):
+                advice = 'the name of a lane must be one word, such as "docs" or "web-app".'
+                raise BadValue(advice, "lanes", lane)
         if self.merge_label:
             _check_label(self.merge_label, "merge_label")
         if not re.fullmatch(r"[A-Za-z0-9][\w-]{0,38}", self.name, re.ASCII):

@@ -210,7 +210,7 @@ def _fence_after(fence: str, line: str) -> str:
     if fence:
         is_end = line.strip().startswith(fence) and not line.rstrip().strip(f" {fence[0]}")
         return "" if is_end else fence
-    opening = re.match(r" {0,3}(`{3,}(?!.*`)|~{3,})", line)
+    opening = re.match(r" {0,3}(`{3,}+(?!.*`)|~{3,})", line)
     return opening[1] if opening else ""
 
 
@@ -266,7 +266,7 @@ class _Parser:
     def _take_text(self, line: str) -> None:
         """Add a line that the reviewer typed to the text being collected."""
         if re.match(r">\| ?\S", line):
-            raise self._error(f"a line that starts with {_NOTE} is not sent. Take that off it")
+            raise self._error(f"a line that starts with {_NOTE} is not sent. Remove that prefix")
         closes_range = line.strip() == "]" and self._range is not None and not any(self._text)
         if not (line.startswith(_NOTE) or closes_range):
             self._fence = _fence_after("", line)

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence, Set
 from typing import Literal
 from zlib import crc32
 
+from stacktool.stack import markdown
 from stacktool.values import Value
 
 Side = Literal["new", "old"]
 Verdict = Literal["approved", "changes-requested", "commented"]
 
-MAX_TEXT = 65_536
 _BOT_MARKER = re.compile(r"\A<!-- stacktool:[^>\n]* -->\n*")
 
 
@@ -119,8 +119,9 @@ class Discussion(Value, frozen=True):
         return sum(thread.awaits(login) for thread in self.threads)
 
     def voices(self, but: Set[str]) -> tuple[str, ...]:
-        """Return the people, other than `but`, who have reviewed or joined the conversation."""
-        said = (one for one in (*self.reviews, *self.comments) if not one.by_bot)
+        """Return the people, other than `but`, who have commented in a review or a conversation."""
+        reviews = (review for review in self.reviews if review.state != "dismissed")
+        said = (one for one in (*reviews, *self.comments) if not one.by_bot)
         return tuple(dict.fromkeys(one.author for one in said if one.author not in but))
 
     def has_said(self, login: str, body: str, thread: str | None) -> bool:
@@ -204,9 +205,7 @@ def suggestions(body: str) -> list[list[str]]:
     """Return the lines of each `suggestion` block in a comment, except for quoted ones."""
     if "suggestion" not in body:
         return []
-    from markdown_it import MarkdownIt
-
-    tokens = MarkdownIt("commonmark").disable("inline").parse(f"{body}\n")
+    tokens = markdown.block_tokens(f"{body}\n")
     fences = (token for token in tokens if token.type == "fence" and not token.level)
     return [f.content.split("\n")[:-1] for f in fences if f.info.strip() == "suggestion"]
 

@@ -9,10 +9,10 @@ from shlex import quote
 from stacktool.errors import Refused
 from stacktool.stack.branches import branches_of
 from stacktool.stack.commits import Commit, readable, short
-from stacktool.stack.descriptions import MAX_BODY
 from stacktool.stack.graph import Graph
+from stacktool.stack.limits import MAX_BODY, MAX_CHANGES, MAX_MESSAGE
 from stacktool.stack.links import SOURCE_KEY, Link
-from stacktool.stack.model import MAX_CHANGES, Change, Drift, Stack
+from stacktool.stack.model import Change, Drift, Stack
 from stacktool.stack.pulls import PullRequest, merged_in_vain
 from stacktool.stack.revisions import is_generated
 from stacktool.submit.inputs import SubmitInputs
@@ -41,6 +41,8 @@ def check_commits(stack: Stack, upstream: str) -> None:
     `upstream` is trunk's name for the messages, as in `origin/main`.
     """
     _check_size(stack.cut_off + (MAX_CHANGES if stack.cut_off else len(stack.local)), upstream)
+    for commit in stack.commits:
+        _check_length(commit, "message", commit.message, MAX_MESSAGE)
     # Generated commits are looked for first: many are merges too, which is less useful to hear.
     for commit in reversed(stack.commits):
         if is_generated(commit.message):
@@ -116,7 +118,7 @@ def check_change(change: Change, inputs: SubmitInputs) -> None:
         raise Refused(
             f"{commit.label} was taken off {inputs.view.trunk} or squashed into it, "
             "and is still in your stack",
-            hint=f"Run `stacktool sync` to drop it. To propose it anew, run `{unlink}`.",
+            hint=f"Run `stacktool sync` to drop it. To propose it again, run `{unlink}`.",
             command="stacktool sync",
         )
     if change.link.number or change.pull:
@@ -330,16 +332,21 @@ def _refuse_foreign(change: Change, drift: Drift) -> None:
 
 def check_lengths(change: Change, title: str, body: str, max_title: int) -> None:
     """Refuse a title or a description that is longer than the forge allows."""
-    for part, text, most in (("title", title, max_title), ("description", body, MAX_BODY)):
-        if len(text) > most:
-            sha = short(change.commit.sha)
-            raise Refused(
-                f"the {part} of {sha} would be {len(text):,} characters long, "
-                f"and the limit is {most:,}",
-                details=[change.commit.title[:72]],
-                hint=f"Shorten it with `stacktool amend {sha} -m MESSAGE`, and submit again.",
-                command=f"stacktool amend {sha} -m MESSAGE",
-            )
+    _check_length(change.commit, "title", title, max_title)
+    _check_length(change.commit, "description", body, MAX_BODY)
+
+
+def _check_length(commit: Commit, part: str, text: str, most: int) -> None:
+    """Refuse if `text`, which is that `part` of a commit's change, has too many characters."""
+    if len(text) > most:
+        sha = short(commit.sha)
+        raise Refused(
+            f"the {part} of {sha} would be {len(text):,} characters long, "
+            f"and the limit is {most:,}",
+            details=[commit.title[:72]],
+            hint=f"Shorten it with `stacktool amend {sha} -m MESSAGE`, and submit again.",
+            command=f"stacktool amend {sha} -m MESSAGE",
+        )
 
 
 def check_may_dequeue(pull: PullRequest, inputs: SubmitInputs) -> None:
@@ -358,7 +365,7 @@ def unsubmitted_below_in_fork(change: Change) -> Refused:
     return Refused(
         f"the change below {change.name} differs from its pull request",
         details=[change.commit.label],
-        hint="From a fork, a change must stand on a submitted revision. Submit the whole stack, "
+        hint="From a fork, a change must be based on a submitted commit. Submit the whole stack, "
         "or run `stacktool pull` if the change below is someone else's.",
         command="stacktool pull",
     )
@@ -367,8 +374,8 @@ def unsubmitted_below_in_fork(change: Change) -> Refused:
 def based_on_newer_commit(change: Change, target: str) -> Refused:
     """Return the refusal for a pull request that has a newer `target` than the local commit."""
     return Refused(
-        f"{change.name} is already based on a newer commit of {target} than your stack does",
+        f"{change.name} is already based on a newer commit of {target} than your stack",
         details=[change.commit.label],
-        hint="Its history cannot go backwards. Run `stacktool sync`, and submit again.",
+        hint="A pull request cannot move to an older base. Run `stacktool sync`, and submit again.",
         command="stacktool sync",
     )

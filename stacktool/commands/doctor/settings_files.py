@@ -15,7 +15,8 @@ from stacktool.policy.labels import configured_rules, parse_labeler
 from stacktool.policy.merge_rules import MERGE_RULES_PATH, parse_merge_rules
 from stacktool.policy.verdicts import listing
 from stacktool.stack.commits import readable
-from stacktool.stack.descriptions import MAX_BODY, new_body
+from stacktool.stack.descriptions import new_body
+from stacktool.stack.limits import MAX_BODY
 from stacktool.stack.pulls import View
 from stacktool.workspace.trunk_files import read_code_owners
 
@@ -63,7 +64,7 @@ def examine_owners(repo: Repository, forge: Forge, view: View) -> Iterator[Findi
     else:
         if void:
             text = f"{found.path} names owners who cannot write or do not exist: {', '.join(void)}"
-            yield Finding("policy", "warning", text, "They are passed over. Replace them on trunk.")
+            yield Finding("policy", "warning", text, "They are ignored. Replace them on trunk.")
 
 
 def _load(parse: Callable[[str], object], text: str, level: Level) -> Iterator[Finding]:
@@ -113,7 +114,7 @@ def _misnamed(repo: Repository, tip: str, *, lacks_template: bool) -> Iterator[F
         if near and path not in (*_READ, _TEMPLATE) and repo.objects.file(tip, path):
             right = wanted[near[0]]
             text = f"stacktool ignores {readable(path)}, and reads {right}"
-            yield Finding("policy", "warning", text, "If it is meant as that, rename it on trunk.")
+            yield Finding("policy", "warning", text, "If you meant that file, rename it on trunk.")
 
 
 def _normalised_name(path: str) -> str:
