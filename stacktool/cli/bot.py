@@ -104,9 +104,8 @@ def serve(
         Option("--private-key", metavar="FILE", envvar="STACKTOOL_APP_KEY", help="The App's key."),
     ] = None,
     url: Annotated[
-        str | None,
-        Option("--url", metavar="URL", help="The GitHub that the App is on, if not github.com."),
-    ] = None,
+        str, Option("--url", metavar="URL", help="The GitHub that the App is on.")
+    ] = "https://github.com",
     host: Annotated[
         str, Option("--host", metavar="ADDRESS", help="The address to listen on.")
     ] = "127.0.0.1",

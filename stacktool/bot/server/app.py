@@ -36,7 +36,7 @@ _GRACE_SECONDS = 25
 class ServerOptions(Value, frozen=True):
     app_id: str | None
     private_key: Path | None
-    url: str | None
+    url: str
     host: str
     port: int
     metrics_host: str
@@ -93,9 +93,9 @@ def serve(options: ServerOptions) -> None:
 def _sign_in(options: ServerOptions) -> Account:
     """Return the account that the options name, once the forge has accepted it."""
     caches, app_id, key = options.caches or default_caches(), options.app_id, options.private_key
-    if options.repositories and (app_id or key or options.url):
+    if options.repositories and (app_id or key):
         raise UsageError(
-            "--repo is for a token, and --app-id, --private-key and --url are for a GitHub App",
+            "--repo is for a token, and --app-id and --private-key are for a GitHub App",
             hint="Give only one kind, also in STACKTOOL_APP_ID and STACKTOOL_APP_KEY.",
         )
     if options.repositories:
@@ -106,7 +106,7 @@ def _sign_in(options: ServerOptions) -> Account:
             hint="Give `--app-id ID --private-key FILE`, from the App's settings page. "
             "On Gitea, give `--repo URL` and set STACKTOOL_TOKEN.",
         )
-    return AppAccount(options.url or "https://github.com", app_id, key, caches)
+    return AppAccount(options.url, app_id, key, caches)
 
 
 def _listen(host: str, port: int) -> socket.socket:
