@@ -123,10 +123,11 @@ def execute(
     document: Document,
     variables: Any,
     seen: list[RepositoryState],
+    charge: Callable[[int], None],
 ) -> dict[str, Any]:
     """Run a GraphQL document for a viewer, and return the reply with its data and errors.
 
-    The repositories that it looks at are added to `seen`.
+    The repositories that it looks at are added to `seen`, and `charge` is given its points.
     """
     tree, operation, schema = document.tree, document.operation, _schema()
     root = schema.mutation_type if document.is_mutation else schema.query_type
@@ -149,6 +150,7 @@ def execute(
         estimate.add(root, operation.selection_set)
     except Refusal as refusal:
         return {"errors": [{"type": refusal.kind, "message": str(refusal)}]}
+    charge(estimate.cost)
     context = Context(site, viewer, access, seen, estimate.cost, estimate.nodes)
     if errors := permissions.query_errors(context, document.selected):
         return {"errors": errors}

@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from stacktool.sandbox.graphql import execution
 from stacktool.sandbox.http import faults
@@ -37,7 +38,9 @@ def graphql(site: Site, incoming: Incoming) -> Exchange:
         if viewer is None:
             raise Refusal(401, "This endpoint requires you to be authenticated.")
         access = site.access(incoming.token)
-        return Reply(200, execution.execute(site, viewer, access, document, call.variables, seen))
+        charge = partial(setattr, call, "points")
+        reply = execution.execute(site, viewer, access, document, call.variables, seen, charge)
+        return Reply(200, reply)
 
     exchange = _exchange(site, incoming, call, handle)
     operation = call.body.get("operationName") if isinstance(call.body, dict) else None

@@ -15,6 +15,8 @@ class Call:
     user: str | None = None
     writes: int = 0
     """One for a REST write or a push; for GraphQL, the number of mutations."""
+    points: int = 0
+    """What a GraphQL document costs against GitHub's hourly limit."""
     names: tuple[str, ...] = ()
     """The top-level fields of a GraphQL document, or the refs of a push."""
     keys: tuple[str, ...] = field(default=(), repr=False)
