@@ -38,12 +38,12 @@ freeze_label = "freeze"
 
 
 @contextlib.contextmanager
-def office():
+def office(policy=POLICY):
     with tempfile.TemporaryDirectory() as root, Sandbox(Path(root, "forge")) as sandbox:
         origin = sandbox.add_repository("acme/widgets")
         for login in ("mergebot", "ann", "bob", "cat"):
             origin.grant(login, "write")
-        origin.commit("main", "cat", {".github/stacktool.toml": POLICY})
+        origin.commit("main", "cat", {".github/stacktool.toml": policy})
         Path(root, ".gitconfig").write_text("[stacktool]\nforge = github\n[core]\nfsync = none\n")
         bot = Bot(sandbox, origin, "mergebot", Path(root))
         with (

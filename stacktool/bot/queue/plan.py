@@ -103,10 +103,7 @@ class Eject(Value, frozen=True):
 
 
 class SetAside(Value, frozen=True):
-    """The decision that the first change is likely to blame, and lets one batch of others go first.
-
-    It goes no further back, so that a flake is soon known for one, and counts in the check's odds.
-    """
+    """The decision that the first change is likely to blame, and lets those that wait go first."""
 
     behind: int
     """The place of the last change that goes ahead of it."""
@@ -139,8 +136,8 @@ def decide(line: Line, parallel: int, record: Odds) -> Step:
         return RunTrials(_fill_slots(line.running - {0}, mending, parallel) | trunk, True)
     if line.failures.get(1) and red[1] - red[0] >= _SURE:
         return Eject()
-    if line.failures.get(1) and red[1] > _LIKELY and _may_set_aside(line):
-        return SetAside(line.bystanders[: batch_size(parallel or 1, record)][-1])
+    if line.failures.get(1) and red[1] > _LIKELY and _may_set_aside(line, record):
+        return SetAside(line.bystanders[-1])
     # Those whom a suspect has let pass are tested without it. It gets a runner that is left over.
     aside = sorted(n for n in line.suspects if n > 1)[:1]
     wanted = _trial_lengths(line, red[: min(aside, default=None)], parallel)
@@ -163,13 +160,15 @@ def _blames_trunk(line: Line, red: Sequence[float]) -> bool:
     return bool(line.failures.get(0)) and red[0] > _LIKELY
 
 
-def _may_set_aside(line: Line) -> bool:
+def _may_set_aside(line: Line, record: Odds) -> bool:
     """Return whether others would gain by going ahead of the line's first change.
 
-    With a second suspect, trunk has to be cleared first, or all would fail in turn on a red one.
+    They do if they fit in one batch. In a longer line the suspect's runs delay somebody either way,
+    and would break up the batches. With a second suspect, trunk has to be cleared first, or all
+    would fail in turn on a red one.
     """
     is_only_suspect = line.suspects.keys() <= {1}
-    return bool(line.bystanders) and (is_only_suspect or line.trunk == "proven")
+    return 0 < len(line.bystanders) <= max(batch_size(1, record), 2) and (is_only_suspect or line.trunk == "proven")
 
 
 def batch_size(parallel: int, record: Odds) -> int:
