@@ -78,12 +78,18 @@ class QueueItem(Value, frozen=True):
         return "high" if self.unlike_revert else self.given.command.rank
 
 
-def read_request_stack(tick: Tick, request: Request) -> Stack:
-    """Read the stack that a `merge` or `revert` request would land, and allow writes to it."""
+def read_request_stack(tick: Tick, request: Request, known: Stack | None = None) -> Stack:
+    """Read the stack that a `merge` or `revert` request would land, and allow writes to it.
+
+    A stack that is `known` from this round is not read again, if it ends where the request does.
+    """
     verb = read_command(tick, request).command.verb
     if verb not in ("merge", "revert"):
         raise Refused(f"the bot's state takes `{verb}` for a request to land")
     top = [*request.pins][-1] if verb == "revert" else request.number
+    if known and known.path[-1].number == top:
+        tick.context.admit(known.pulls)
+        return known
     return tick.admit_stack(top, also=request.pins, verdicts=True)
 
 

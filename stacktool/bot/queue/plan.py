@@ -167,8 +167,8 @@ def _may_set_aside(line: Line, record: Odds) -> bool:
     and would break up the batches. With a second suspect, trunk has to be cleared first, or all
     would fail in turn on a red one.
     """
-    is_only_suspect = line.suspects.keys() <= {1}
-    return 0 < len(line.bystanders) <= max(batch_size(1, record), 2) and (is_only_suspect or line.trunk == "proven")
+    do_fit = 0 < len(line.bystanders) <= max(batch_size(1, record), 2)
+    return do_fit and (line.suspects.keys() <= {1} or line.trunk == "proven")
 
 
 def batch_size(parallel: int, record: Odds) -> int:

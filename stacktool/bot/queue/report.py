@@ -21,6 +21,8 @@ from stacktool.stack.markdown import code
 from stacktool.workspace.bot_state import QUEUE_PREFIX, BatchEntry, Ejection
 
 _RED_TRUNK = "Only a revert or `merge --priority high` is tested until it passes again."
+_NEAR = 5
+"""Further behind the batch than this, a reply does not follow it, as edits cost requests."""
 _SET_ASIDE = "and was set aside so that others can land. It is tested again before it is blamed."
 _NEVER_REPORTED = "holds up the batch: it has never reported on a trial, while other checks do."
 
@@ -93,6 +95,8 @@ def _progress(tick: Tick, trials: Trials, line: BuiltLine, length: int) -> tuple
     trunks = [trial for trial in trials.trunks(line.lanes) if trial.is_running]
     if not (running or trunks):
         return ["It waits for one of the CI runs in other lanes to end."], ""
+    if length > len(batch) + _NEAR:
+        return ["It waits its turn."], ""
     if length > len(batch):
         ahead = pull_list(entry.number for entry in batch) or trunk
         return [f"It waits its turn, while CI tests {ahead}."], ""
@@ -100,7 +104,7 @@ def _progress(tick: Tick, trials: Trials, line: BuiltLine, length: int) -> tuple
         f"Testing {trunk} by itself on `{trial.branch}`, in case the fault is there."
         for trial in trunks[:1]
     ]
-    details += _describe_trials(trials, batch)
+    details += _describe_trials(trials, batch, length)
     if silent := next((entry for entry in running if entry.silent), None):
         details += (f"{code(name)} {_NEVER_REPORTED}" for name in silent.silent)
         return details, _remedy_for_silence(tick, silent)
@@ -108,14 +112,20 @@ def _progress(tick: Tick, trials: Trials, line: BuiltLine, length: int) -> tuple
     return details, NEVER_BEGAN if is_mute else ""
 
 
-def _describe_trials(trials: Trials, batch: Sequence[BatchEntry]) -> Iterator[str]:
-    """Yield sentences on which trials are running, and which failure is being looked into."""
+def _describe_trials(trials: Trials, batch: Sequence[BatchEntry], place: int) -> Iterator[str]:
+    """Yield sentences on the running trial that matters most to a place, and on the first failure.
+
+    That is the shortest one that holds the place, or else the longest. Naming them all would have
+    every reply edited whenever any trial ends.
+    """
+    running = [length for length, entry in enumerate(batch, 1) if entry.is_running]
+    own = next((length for length in running if length >= place), max(running, default=0))
     first_red = next((entry for entry in batch if entry.failures), None)
     for length, entry in enumerate(batch, 1):
         tried = pull_list(one.number for one in batch[:length])
-        if entry.is_running:
+        if length == own:
             yield f"Testing {tried} on `{entry.branch}`."
-        if entry.is_running and entry.stalls:
+        if length == own and entry.stalls:
             yield f"It was pushed again after {counted(entry.stalls, 'run')} without a verdict."
             verdict = trials.verdict(entry)
             yield from (reason.text for reason in verdict.reasons if reason.waits)

@@ -1,11 +1,12 @@
 """Runs the queue: each request in turn is gated, and then merged directly or handed to a batch.
 
 Reading a stack takes requests of its own. So a round first reads, in bulk, all that the requests
-were judged on, and looks only at those for which something has changed.
+were judged on, and then reads together the stacks of those for which something has changed.
 """
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import takewhile
 
 from stacktool import clock
@@ -29,17 +30,20 @@ from stacktool.bot.queue.items import (
     record_summary,
     why_no_plain_revert,
 )
+from stacktool.bot.queue.pins import pins_of
 from stacktool.bot.queue.plan import MAX_BATCH
 from stacktool.bot.queue.trials import Trials
 from stacktool.bot.tick import Tick
 from stacktool.commands.land import land
 from stacktool.commands.queue import held_until
-from stacktool.errors import Denied, NotYet, Refused
+from stacktool.errors import Denied, NotYet, Refused, StacktoolError
 from stacktool.forge.common import digest
 from stacktool.forge.protocol import Query
 from stacktool.landing.state import pin_stack
 from stacktool.policy.landing_plan import LandOptions
 from stacktool.read.queries import existing_tip
+from stacktool.read.remote import read_linked_stacks
+from stacktool.stack.model import Stack
 from stacktool.values import replace
 from stacktool.workspace.bot_state import Request, read_pause
 
@@ -128,6 +132,8 @@ class _Round:
         self._hold = held_until(tick.context, tick.policy.bot, self._pause)
         self._ready: dict[int, QueueItem] = {}
         """The requests that this round has found ready for a batch, by their comment's id."""
+        self._stacks: dict[int, Stack] = {}
+        """The stacks that have been read ahead, by the same ids."""
 
     def run(self) -> bool:
         """Gate the requests for which something has changed, and advance the batches.
@@ -137,20 +143,42 @@ class _Round:
         """
         state, trials = self._tick.state, Trials(self._tick)
         has_news = trials.record_results() or _has_come(state.wake)
-        for request in _within_reach(self._tick):
-            facts = self._facts(request)
-            if not facts or facts != request.facts or _has_come(request.wake):
-                self._gate(request)
+        self._read_ahead([*filter(self._is_due, _within_reach(self._tick))])
+        for request in filter(self._is_due, _within_reach(self._tick)):
+            self._gate(request)
         if not (has_news or self._ready) and state.planned == self._digest():
             return False
         state.planned = ""
-        for request in [r for r in state.queue if r.ready and r.comment not in self._ready]:
+        others = [r for r in state.queue if r.ready and r.comment not in self._ready]
+        self._read_ahead(others)
+        for request in others:
             self._gate(request)
         if self._advance(trials):
             return True
         if not any(request.failing_since for request in state.queue):
             state.planned = self._digest()
         return False
+
+    def _is_due(self, request: Request) -> bool:
+        """Return whether the request has to be gated, as something is new or its time has come."""
+        facts = self._facts(request)
+        return not facts or facts != request.facts or _has_come(request.wake)
+
+    def _read_ahead(self, requests: Sequence[Request]) -> None:
+        """Read in one go the stacks of those requests that wait for a batch, if there are several.
+
+        Where that fails, or a stack is not simply what was pinned, the request reads its own.
+        """
+        tick = self._tick
+        batched = [request for request in requests if tick.is_batched(request)]
+        groups = [[*reversed(request.pins)] for request in batched]
+        with suppress(StacktoolError):
+            stacks = read_linked_stacks(tick.context, groups, verdicts=True) if groups[1:] else []
+            self._stacks = {
+                request.comment: stack
+                for request, stack in zip(batched, stacks, strict=False)
+                if pins_of(stack) == request.pins and all(c.pull.is_open for c in stack.unlanded)
+            }
 
     def _batched(self) -> list[Request]:
         """Return the requests that are ready for a batch, or have a change in one."""
@@ -183,9 +211,13 @@ class _Round:
         """
         tick, facts = self._tick, self._facts(request)
         request.facts, request.wake, request.expected = "", None, None
+        stack = self._stacks.pop(request.comment, None)
+        if not tick.is_batched(request):
+            # A direct merge may move trunk.
+            self._stacks = {}
         with handling(tick, request):
             try:
-                item = _take_turn(tick, request, self._hold, is_paused=bool(self._pause))
+                item = _take_turn(tick, request, stack, self._hold, is_paused=bool(self._pause))
             except WaitingAtGate as stop:
                 request.facts, request.wake = facts, _next_gate_time(tick, request, stop)
                 raise
@@ -245,16 +277,17 @@ def _next_gate_time(tick: Tick, request: Request, stop: WaitingAtGate) -> float:
 
 
 def _take_turn(
-    tick: Tick, request: Request, hold: str | None, *, is_paused: bool
+    tick: Tick, request: Request, known: Stack | None, hold: str | None, *, is_paused: bool
 ) -> QueueItem | None:
     """Gate one request, and return its item if it is ready for the batch.
 
     Otherwise the request is finished, held or merged directly, or this raises why it waits or ends.
-    `hold` says until when a pause or a freeze holds the queue.
+    `known` is its stack, if that was read ahead. `hold` says until when a pause or a freeze holds
+    the queue.
     """
     given = read_command(tick, request)
     tick.context.progress.step(f"Gating #{request.number}")
-    stack = read_request_stack(tick, request)
+    stack = read_request_stack(tick, request, known)
     record_summary(tick, request, given, stack)
     if not stack.unlanded:
         tick.replies.note(request, finish_landed(tick, request, stack))
