@@ -252,6 +252,7 @@ class Simulation:
         if not any(trunk.is_running for trunk in trunks):
             trials = [*trunks, *filter(None, map(self.trials.get, group.numbers))]
             failed = {failure.lane for trial in trials for failure in trial.failures}
+            failed |= {f.lane for number in group.numbers for f in self.suspects.get(number, ())}
             trunk = Trial(lanes=group.lanes & failed or group.lanes)
             trunk.failures = max((one.failures for one in trunks), key=len)
             self.trunk_trials |= dict.fromkeys(trunk.lanes, trunk)

@@ -179,8 +179,7 @@ def _set_aside(state: BotState, places: Sequence[Place]) -> None:
     They take its failures with them.
     """
     first, passing = places[0], {place.item.request.comment for place in places}
-    number = first.change.number
-    failures = [*first.earlier_failures, *first.entry.failures]
+    number, failures = first.change.number, first.failures
     for request in state.queue:
         if number in request.pins:
             request.suspects = {number: failures}
@@ -274,7 +273,7 @@ def _trunks_to_test(
     """Return those of a line's trials of trunk that need a new run: none while one is under way."""
     if running := [trunk for trunk in trunks if trunk.is_running]:
         return running if any(map(trials.is_stalled, running)) else []
-    failed = {lane for entry in line.entries for run in entry.failures for lane in run.lanes}
+    failed = {lane for place in line.places for run in place.failures for lane in run.lanes}
     return [one for one in trunks if one.failures or one.lanes[0] in failed] or [*trunks]
 
 
@@ -363,7 +362,7 @@ def _passes_last_check(tick: Tick, item: QueueItem) -> bool:
 def _ejection_refusal(place: Place) -> Refused:
     """Return the error which says that this change fails CI on top of trunk, or silences it."""
     entry, trunk = place.entry, place.item.stack.trunk
-    last, runs = entry.failures[-1], counted(len(place.earlier_failures + entry.failures), "run")
+    last, runs = entry.failures[-1], counted(len(place.failures), "run")
     said = next(failure.details for failure in entry.failures if failure.checks == last.checks)
     fails = "fails" if last.checks else "gets no answer from CI"
     return Stopped(

@@ -40,6 +40,11 @@ class Place(Value, frozen=True):
         """The runs in which the change failed alone on trunk, before it was set aside."""
         return self.item.request.suspects.get(self.change.number, [])
 
+    @property
+    def failures(self) -> list[FailedRun]:
+        """Those earlier runs, and then the red runs of the trial that ends at the change."""
+        return [*self.earlier_failures, *self.entry.failures]
+
 
 class BuiltLine(Value, frozen=True):
     """Changes that are tested together and land in order, and the lanes that they take up."""
@@ -94,9 +99,11 @@ def build_lines(tick: Tick, items: Sequence[QueueItem], red: frozenset[str]) -> 
     The line with the request that is first in the queue comes first. A change that several requests
     share stands in a line once. `red` are the lanes whose checks trunk fails.
     """
-    stored = {entry.number: entry for entry in tick.state.batch}
-    running = tick.state.under_test()
-    wanted = _in_order(items, [*stored], running)
+    batch, running = tick.state.batch, tick.state.under_test()
+    wanted = _in_order(items, [entry.number for entry in batch], running)
+    # An entry without a branch may have been rebuilt on a newer trunk, and never been pushed.
+    lost = tick.context.repo.objects.missing(entry.commit for entry in batch)
+    stored = {entry.number: entry for entry in batch if entry.commit not in lost}
     candidates = [
         Candidate(n, item.lanes[n], running.get(n), _may_mend(item, stored))
         for n, (item, _) in wanted.items()
@@ -175,9 +182,7 @@ def _build_place(
         return build_commits(context, item.stack, [change], verdicts, tick.policy.land, onto)[0]
 
     # One more approval is no reason to start CI again.
-    if stored and not (
-        set(stored.approvers) <= set(verdict.approvers) and objects.read(stored.commit, "commit")
-    ):
+    if stored and not set(stored.approvers) <= set(verdict.approvers):
         stored = None
     approvers = stored.approvers if stored else verdict.approvers
     commit = build(approvers)

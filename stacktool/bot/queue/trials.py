@@ -130,7 +130,7 @@ class Trials:
         Their failures were flakes, and trunk is green in their lanes.
         """
         places, entries = line.places[:count], line.entries[:count]
-        flakes = [run for one in places for run in (*one.earlier_failures, *one.entry.failures)]
+        flakes = [run for one in places for run in one.failures]
         self._learn(flakes, *filter(self.has_passed, entries))
         tip = places[-1].commit
         for lane in entries[-1].lanes:
@@ -283,7 +283,7 @@ class Trials:
         trunks = self.trunks(line.lanes)
         if trunks[0].failures:
             return _failed_standing(trunks[0])
-        runs = [run for one in line.places for run in (*one.earlier_failures, *one.entry.failures)]
+        runs = [run for one in line.places for run in one.failures]
         for trunk in trunks:
             starts = [run.at for run in runs if trunk.lanes[0] in run.lanes]
             if starts and (trunk.passed or 0) <= min(starts):
