@@ -217,6 +217,10 @@ class BotPolicy(ChoresPolicy, frozen=True, kw_only=True):
     """Parts of the repository that are [tested side by side](../bot/lanes.md), by name."""
     timeout: str = "4h"
     """How long a request may wait for its reviews and checks. Time in line does not count."""
+    merge_label: Label | None = None
+    """Putting this label on a pull request [gives the command](../bot/commands.md#merge-by-label)
+    `merge`.
+    """
     freeze_label: Label | None = None
     """An open issue with this label starts a [freeze](../bot/operating.md#pause-or-freeze)."""
     freezes: Mapping[str, Freeze] = {}
@@ -233,6 +237,8 @@ class BotPolicy(ChoresPolicy, frozen=True, kw_only=True):
             if not re.fullmatch(r"\w[\w-]{0,39}", lane, re.ASCII):
                 advice = 'the name of a lane must be one word, such as "docs" or "web-app".'
                 raise BadValue(advice, "lanes", lane)
+        if self.merge_label:
+            _check_label(self.merge_label, "merge_label")
         if not re.fullmatch(r"[A-Za-z0-9][\w-]{0,38}", self.name, re.ASCII):
             raise BadValue(
                 '`name` must be like a login, without the @, such as "mergebot".', "name"
@@ -241,6 +247,10 @@ class BotPolicy(ChoresPolicy, frozen=True, kw_only=True):
             parse_duration(self.timeout)
         except UsageError:
             raise BadValue('`timeout` must be a time such as "90m" or "4h".', "timeout") from None
+
+    def is_merge_label(self, label: str) -> bool:
+        """Return whether this label is the `merge_label`, ignoring case."""
+        return label.casefold() == (self.merge_label or "").casefold()
 
     @property
     def timeout_seconds(self) -> float:
