@@ -97,7 +97,7 @@ def test_a_damaged_log_starts_anew_and_a_newer_one_is_left_alone(offline):
     for damage in ("", "[]", '{"version": 1, "entries": [{}]}'):
         log.write_text(damage)
         assert "is damaged" in ann.run("undo", status=3).stderr
-    assert "starts anew" in ann.run("amend", "HEAD", "-m", "Third").stderr
+    assert "a new one is started" in ann.run("amend", "HEAD", "-m", "Third").stderr
     ann.run("undo")
     assert ann.titles() == ["Second"]
 
