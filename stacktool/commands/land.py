@@ -1,7 +1,7 @@
 """`land`: put a change and all below it on trunk, bottom first."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from stacktool.commands.queue import mention_ejections, queue_news
 from stacktool.errors import NotYet, Refused, StacktoolError
@@ -11,7 +11,14 @@ from stacktool.landing.by_push import land_by_push
 from stacktool.landing.cleanup import clean_up
 from stacktool.landing.out_of_turn import could_go_first, with_move_finished, with_top_first
 from stacktool.landing.result import Cleanup, LandResult, result_of
-from stacktool.landing.state import Landing, clear_the_way, go_first, read_again, start_landing
+from stacktool.landing.state import (
+    Landing,
+    clear_the_way,
+    go_first,
+    read_again,
+    read_for_cleanup,
+    start_landing,
+)
 from stacktool.landing.unsubmitted import check_no_edits, check_submitted, local_numbers
 from stacktool.policy.landing_plan import LandOptions
 from stacktool.read.remote import read_remote_stack
@@ -184,6 +191,10 @@ def _land_by_method(context: Context, landing: Landing) -> Iterator[Landing]:
 def _cleaned_up(context: Context, landing: Landing) -> LandResult:
     """Clean up after the changes that have landed, and return the result of the whole landing."""
     try:
+        if not landing.has_all_bystanders:
+            # If the stack has moved to another trunk, the last reading has to do.
+            with suppress(Refused):
+                landing = read_for_cleanup(context, landing)
         cleanup = clean_up(context, landing.stack, landing.approvals)
         return result_of(landing, context.scope, cleanup)
     except StacktoolError as error:

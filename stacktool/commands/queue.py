@@ -20,6 +20,7 @@ from stacktool.workspace.bot_state import (
     BRANCH_PREFIX,
     PAUSE_BRANCH,
     PAUSE_FILE,
+    STATE_BRANCH,
     BatchEntry,
     BotState,
     Ejection,
@@ -141,7 +142,13 @@ def read_queue(context: Context) -> QueueResult:
 
 def watch_queue(context: Context, shown: QueueResult) -> Iterator[QueueResult]:
     """Yield `shown`, and then each new state of the queue, until the queue is empty."""
-    return watching(context, shown, lambda: read_queue(context), lambda last: bool(last.entries))
+    return watching(
+        context,
+        shown,
+        lambda: read_queue(context),
+        goes_on=lambda last: bool(last.entries),
+        glance=lambda last: context.forge.glance([], [STATE_BRANCH, PAUSE_BRANCH]),
+    )
 
 
 def pause_queue(context: Context, reason: str | None, *, dry_run: bool = False) -> QueueResult:

@@ -221,6 +221,7 @@ class Forge:
         self.login_for_email = reads.login_for_email
         self.void_owners = reads.void_owners
         self.disabled_workflows = reads.disabled_workflows
+        self.glance = reads.glance
         self.probe = reads.probe
         self.close = reads.close
         self.stacks = parts.stacks
@@ -242,6 +243,11 @@ class Forge:
         None if the forge has named none.
         """
         return self._reads.rate_limit
+
+    @property
+    def points(self) -> int:
+        """What the reads have cost so far, on a forge that limits them by their size."""
+        return self._reads.points
 
     @property
     def review(self) -> GuardedReview:

@@ -33,10 +33,11 @@ if TYPE_CHECKING:
     from stacktool.policy.triage import Evidence
 
 
-Detail = Literal["none", "who", "whole"]
+Detail = Literal["none", "who", "reviews", "whole"]
 """How much of a discussion to read.
 
-`who` tells who has spoken, and who spoke last in each thread.
+`who` tells who has spoken, and who spoke last in each thread. `reviews` has the whole reviews, and
+may lack the rest.
 """
 
 
@@ -78,6 +79,21 @@ class Query(Value, frozen=True):
     """Read the checks of the last few pull requests that were merged."""
     past: Target | None = None
     """Ask where this branch was at that moment. That can cost a further request."""
+    focus: frozenset[int] | None = None
+    """Read `verdicts` and `discussion` only for these of `pulls`, and only while they are open.
+
+    The others may also lack their labels and requested reviewers, and the project's `newest_pull`
+    may be that of an earlier answer. None reads all in full.
+    """
+    reading: object = None
+    """Any object that marks the queries of one reading, between which the caller writes nothing.
+
+    The forge may answer them with what it has read for an earlier one, except for branches' tips.
+    """
+
+    def wants_in_full(self, number: int) -> bool:
+        """Return whether this pull request is named, and is not left out by `focus`."""
+        return number in self.pulls and (self.focus is None or number in self.focus)
 
 
 class NewPull(Value, frozen=True):
@@ -612,6 +628,18 @@ class Reads(ABC):
         None if the forge has named none.
         """
         return None
+
+    @property
+    def points(self) -> int:
+        """What this client's reads have cost so far, on a forge that limits them by their size."""
+        return 0
+
+    def glance(self, pulls: Collection[int], branches: Collection[str]) -> str:
+        """Return a digest that changes with these pull requests, their checks, and these branches.
+
+        It costs a point or two, and may miss a change. A forge without `points` needs none.
+        """
+        return ""
 
     @property
     def secrets(self) -> Secrets | None:

@@ -14,7 +14,15 @@ from stacktool.git.runner import GitFailed
 from stacktool.git.transport import BranchMoved, PushRejected
 from stacktool.landing.messages import message_for, record_exceptions
 from stacktool.landing.stacking import endangered_by, park_children, return_children, stacking_of
-from stacktool.landing.state import Landing, check_turn, judge_again, read_again, wait_for
+from stacktool.landing.state import (
+    Landing,
+    check_turn,
+    judge_again,
+    new_lookout,
+    read_for_cleanup,
+    read_for_turn,
+    wait_for,
+)
 from stacktool.policy.checks import answers
 from stacktool.policy.landing_plan import obstacles_error
 from stacktool.policy.merge_steps import (
@@ -49,7 +57,8 @@ _WAITING_FOR = {
 def land_by_merge(context: Context, landing: Landing) -> Iterator[Landing]:
     """Merge or queue the planned changes one at a time, bottom first. Yield each new state."""
     for pinned in landing.plan.changes:
-        landing = yield from _land_one(context, replace(landing, attempts=Attempts()), pinned)
+        landing = replace(landing, attempts=Attempts(), lookout=new_lookout(context))
+        landing = yield from _land_one(context, landing, pinned)
 
 
 def _land_one(
@@ -70,7 +79,7 @@ def _land_one(
                 return landing
             landing = replace(landing, attempts=turn.attempts.after(step, turn.now))
             landing = _take_step(context, landing, turn, step)
-            landing = read_again(context, landing)
+            landing = _read_after(context, landing, step, pinned.number)
             yield landing
     except (Refused, NotYet):
         stack, attempts = landing.stack, landing.attempts
@@ -78,8 +87,18 @@ def _land_one(
         if may_have_parked and return_children(
             context, stack, stack.known[pinned.number], landing.native
         ):
-            yield read_again(context, landing)
+            yield read_for_cleanup(context, landing)
         raise
+
+
+def _read_after(context: Context, landing: Landing, step: LandingStep, number: int) -> Landing:
+    """Read the stack after a step for the change `number`, with enough for whatever can follow."""
+    if step not in ("merge", "await-queue", "await-queue-result"):
+        return read_for_turn(context, landing, [number])
+    planned = [change.number for change in landing.plan.changes]
+    if number == planned[-1]:
+        return read_for_cleanup(context, landing, [number])
+    return read_for_turn(context, landing, [number, planned[planned.index(number) + 1]])
 
 
 def _gather_turn(context: Context, landing: Landing, pinned: Submitted) -> tuple[Landing, Turn]:
@@ -88,6 +107,9 @@ def _gather_turn(context: Context, landing: Landing, pinned: Submitted) -> tuple
     The landing that is returned with it has the gate's new verdict, if the gate had to be asked.
     Refuses if the change no longer passes `check_turn`.
     """
+    if landing.focus is not None and pinned.number not in landing.focus:
+        # Someone else has landed the change below.
+        landing = read_for_turn(context, landing, [pinned.number])
     stack, change = landing.stack, landing.stack.known[pinned.number]
     if not change.landed:
         check_turn(context, landing, change)

@@ -51,6 +51,7 @@ def silent_checks(
     pending, seen = [change for change in changes if change.is_pending], context.ci.checks
     if unread := {sha for change in pending for sha in _revisions_to_read(context, change)}:
         seen |= context.forge.past.checks(unread)
+    seen |= {pull.head_sha: pull.checks for pull in stack.pulls if pull.checks}
     seen |= {change.pull.head_sha: change.pull.checks for change in pending}
     return {
         change.number: _Expectations(context, stack, change, on_trunk=on_trunk).silent()
@@ -182,7 +183,8 @@ class _Expectations:
         ci, stack = self._context.ci, self._stack
         # CI that runs only for trunk shows on the lowest change alone.
         others = (one.pull for one in stack.known.values() if one.number != self._change.number)
-        samples = [LandedChecks(p.base, p.checks) for p in others if p.base == stack.trunk]
+        on_trunk = (pull for pull in others if pull.base == stack.trunk)
+        samples = [LandedChecks(p.base, (*ci.checks.get(p.head_sha, ()),)) for p in on_trunk]
         earlier = usual_checks([*(ci.lately_landed or ()), *samples], stack.trunk)
         earlier += (c for sha in _earlier_revisions(self._change) for c in ci.checks.get(sha, ()))
         return unanswered(filter(self._may_recur, earlier), self._checks)

@@ -195,7 +195,8 @@ def _branches_query(
         pulls=frozenset(change.number for change in changes),
         branches=names,
         bases=names,
-        heads=frozenset(sources),
+        open_heads=frozenset(sources),
+        focus=frozenset(),
     )
 
 

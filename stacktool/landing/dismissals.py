@@ -43,10 +43,9 @@ def ask_again(context: Context, stack: Stack, given: frozenset[Approval]) -> tup
 
     Return those whose reviewers were asked. Where no rule ends approvals, this costs no request.
     """
-    rules = stack.view.rules
     pending = {number for number, change in stack.known.items() if change.is_pending}
     numbers = {one.number for one in given} & context.scope.written & pending
-    if not numbers or (rules.dismiss_stale is False and rules.last_push_approval is False):
+    if not (numbers and stack.view.rules.ends_approvals):
         return ()
     query = Query(trunk=stack.trunk, pulls=frozenset(numbers), verdicts=True)
     # An approval is dismissed only once the forge has taken note of the push.

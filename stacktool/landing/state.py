@@ -5,7 +5,8 @@ several steps is a generator, which yields each new state. So whatever error end
 the last state, from which it reports and cleans up.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import partial
 from shlex import quote
 
 from stacktool import clock
@@ -31,7 +32,7 @@ from stacktool.policy.landing_plan import (
 from stacktool.policy.merge_steps import Attempts
 from stacktool.policy.routes import Route, TrunkFacts, needs_bypass
 from stacktool.policy.verdicts import Verdict
-from stacktool.read.remote import read_remote_stack
+from stacktool.read.remote import read_stack_again
 from stacktool.read.trunk import ambiguous_trunk_error, check_base
 from stacktool.stack.commits import short
 from stacktool.stack.landed_message import landing_text
@@ -40,8 +41,10 @@ from stacktool.stack.model import Stack, Submitted
 from stacktool.stack.pulls import can_write
 from stacktool.values import Value, replace
 from stacktool.workspace.context import Context
+from stacktool.workspace.lookout import Lookout
 from stacktool.workspace.trunk_files import read_policy
 
+_LONGEST_PAUSE = 15
 _MOVE_ATTEMPTS = 3
 
 
@@ -72,6 +75,12 @@ class Landing(Value, frozen=True):
     """Every approval that any reading has shown."""
     overtaken: tuple[int, ...]
     """The changes that `--only` lands the top past."""
+    lookout: Lookout
+    """Says when to read again while the landing waits."""
+    focus: Collection[int] | None = None
+    """The only changes that `stack` has the reviews and checks of. None if it has those of all."""
+    has_all_bystanders: bool = True
+    """`stack` was read with every pull request that targets one of its branches."""
     is_planned: bool = True
     """`plan` was made from `stack`, and not from an earlier reading."""
     attempts: Attempts = Attempts()
@@ -139,13 +148,19 @@ def start_landing(context: Context, number: int, options: LandOptions, stack: St
         stack=stack,
         plan=plan,
         verdicts=plan.verdicts,
-        patience=Backoff(options.timeout, longest=15),
+        patience=Backoff(options.timeout, longest=_LONGEST_PAUSE),
+        lookout=new_lookout(context),
         native=native,
         bystanders=bystanders,
         trunk_note=trunk_note,
         approvals=approvals_in(stack),
         overtaken=tuple(change.number for change in overtaken),
     )
+
+
+def new_lookout(context: Context) -> Lookout:
+    """Return the lookout for a wait that begins now, and that earlier work is not charged to."""
+    return Lookout(context.forge, _LONGEST_PAUSE)
 
 
 def pin_stack(stack: Stack) -> dict[int, Pin]:
@@ -155,15 +170,43 @@ def pin_stack(stack: Stack) -> dict[int, Pin]:
 
 
 def read_again(context: Context, landing: Landing) -> Landing:
-    """Return the landing with the stack as the forge has it now.
+    """Return the landing with the whole stack as the forge has it now."""
+    return _read(context, landing, None, None)
+
+
+def read_for_turn(context: Context, landing: Landing, numbers: Collection[int]) -> Landing:
+    """Read the stack again, with just enough to take a step for one of the changes `numbers`.
+
+    That leaves out the reviews and checks of the others, and the bystanders on their branches. So
+    a landing's cost stays in step with the length of its stack.
+    """
+    stack = landing.stack
+    # A rebase can move a change's children too, and in a native stack all of its members.
+    moved = (c for c in stack.known.values() if {c.number, c.below} & {*numbers} or landing.native)
+    bases = {name for change in moved for name in (change.pull.head, *change.branches.in_slot)}
+    return _read(context, landing, numbers, bases)
+
+
+def read_for_cleanup(context: Context, landing: Landing, numbers: Collection[int] = ()) -> Landing:
+    """Read the stack again, with enough to clean up, or to take a step for one of `numbers`.
+
+    The clean-up needs every bystander. It needs the reviews only if its pushes can dismiss them.
+    """
+    return _read(
+        context, landing, None if landing.stack.view.rules.ends_approvals else numbers, None
+    )
+
+
+def _read(
+    context: Context, landing: Landing, focus: Collection[int] | None, bases: Collection[str] | None
+) -> Landing:
+    """Return the landing with the stack read afresh, as `read_stack_again` does it.
 
     Refuse if its trunk is another. Its pull requests are admitted to the scope, with a notice for
     any that has joined.
     """
     old = landing.stack
-    stack = read_remote_stack(
-        context, landing.number, also=old.known, trunk=old.trunk, verdicts=True
-    )
+    stack = read_stack_again(context, old, landing.number, focus, bases)
     if stack.trunk != old.trunk:
         raise Refused(
             f"#{landing.number} was moved from {old.trunk} to {stack.trunk} "
@@ -177,7 +220,14 @@ def read_again(context: Context, landing: Landing) -> Landing:
             )
     context.admit(stack.pulls)
     approvals = landing.approvals | approvals_in(stack)
-    return replace(landing, stack=stack, approvals=approvals, is_planned=False)
+    return replace(
+        landing,
+        stack=stack,
+        approvals=approvals,
+        focus=focus,
+        has_all_bystanders=bases is None,
+        is_planned=False,
+    )
 
 
 def clear_the_way(context: Context, landing: Landing) -> Iterator[Landing]:
@@ -230,16 +280,35 @@ def go_first(context: Context, landing: Landing) -> Iterator[Landing]:
 def wait_for(
     context: Context, landing: Landing, awaited: StacktoolError, seconds: float
 ) -> Landing:
-    """Sleep while showing what `awaited` says, and return the landing with less patience left."""
-    planned, patience = landing.plan.changes, landing.patience.after_pause(clock.now())
-    landed = sum(bool(landing.stack.known[change.number].landed) for change in planned)
+    """Sleep until it is time to read again, and return the landing with less patience left.
+
+    Meanwhile it shows what `awaited` says. `seconds` is the first pause.
+    """
+    stack, planned, patience = landing.stack, landing.plan.changes, landing.patience
+    landed = sum(bool(stack.known[change.number].landed) for change in planned)
     so_far = f"{landed} of {len(planned)} landed. " if landed else ""
-    context.progress.wait(seconds, so_far + (" ".join(awaited.details[:2]) or awaited.message))
-    return replace(landing, patience=patience)
+    glance = partial(context.forge.glance, [c.number for c in stack.unlanded], [stack.trunk])
+    while True:
+        patience = patience.after_pause(clock.now())
+        context.progress.wait(seconds, so_far + (" ".join(awaited.details[:2]) or awaited.message))
+        seconds = patience.pause(clock.now()) or 0
+        if not seconds or landing.lookout.is_due(glance) or not _is_wanted(landing):
+            return replace(landing, patience=patience)
+
+
+def _is_wanted(landing: Landing) -> bool:
+    """Tell whether the user still wants the rest of the planned changes to land."""
+    changes = (landing.stack.known[change.number] for change in landing.plan.changes)
+    try:
+        landing.options.check_wanted(landing.stack, [c for c in changes if not c.landed])
+    except Refused:
+        return False
+    return True
 
 
 def judge_again(context: Context, landing: Landing, change: Submitted) -> Landing:
     """Ask the gate about one change as it is now, and return the landing with that verdict."""
+    assert landing.focus is None or change.number in landing.focus, "its reviews were not read"
     options = _gate_options(landing.options, landing.route)
     verdict = judge(context, landing.stack, [change], options)
     return replace(landing, verdicts={**landing.verdicts, **verdict})

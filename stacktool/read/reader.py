@@ -65,6 +65,8 @@ class Wanted(Value, frozen=True):
     """
     fetch_trunk: bool = True
     """With `to_push`, False makes do with the clone's copy of trunk, however old that is."""
+    bases: Collection[str] | None = None
+    """Look for further pull requests on these branches only. None looks on all of the stack's."""
 
 
 class Located(Value, frozen=True):
@@ -93,6 +95,7 @@ class Reader:
         self._numbers = [wanted.top] if wanted.top else self._local_numbers_and(wanted.numbers)
         self._picked_again: dict[str, Change] = {}
         self._past = TrunkPast(context)
+        self._reading = object()
 
     def read(self, query: Query) -> Stack:
         """Return the wanted stack.
@@ -124,7 +127,7 @@ class Reader:
         Commits are fetched only once the pull requests themselves raise no more questions.
         """
         tried: set[tuple[str, int]] = set()
-        query = replace(query, discussion=self._context.discussion)
+        query, self._reading = replace(query, discussion=self._context.discussion), object()
         while True:
             query, view = self._trunks.read(query, self._ask)
             self._check_answer(view)
@@ -183,7 +186,11 @@ class Reader:
         """
         ci = self._context.ci
         wants_checks = query.lately_landed and ci.lately_landed is None
-        view = self._target.read(replace(query, lately_landed=wants_checks))
+        near = self._wanted.bases
+        bases = query.bases if near is None else query.bases.intersection(near)
+        view = self._target.read(
+            replace(query, lately_landed=wants_checks, bases=bases, reading=self._reading)
+        )
         if wants_checks:
             ci.lately_landed = view.lately_landed
         if self._target.fork and _began_upstream(view, self._local):

@@ -1,6 +1,6 @@
 """Reads stacks from the forge alone, so that they can be landed or checked out from any clone."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 
 from stacktool.errors import Denied
@@ -30,6 +30,31 @@ def read_remote_stack(
     """
     reader = Reader(context, TrunkFinder(context, trunk), Wanted(top=number, also=[*also]))
     return reader.read(asking_for_verdicts(verdicts))
+
+
+def read_stack_again(
+    context: Context,
+    old: Stack,
+    top: int,
+    focus: Collection[int] | None,
+    bases: Collection[str] | None,
+) -> Stack:
+    """Read every pull request and branch of the stack `old` afresh, up to `top`.
+
+    Reviews and checks are read only for `focus`, and unknown pull requests are looked for only on
+    the branches `bases`. None stands for all. With both given, the cost in points does not grow
+    with the stack.
+    """
+    wanted = Wanted(top=top, also=[*old.known], bases=bases)
+    query = replace(asking_for_verdicts(True), focus=None if focus is None else frozenset(focus))
+    return Reader(context, TrunkFinder(context, old.trunk), wanted).read(query)
+
+
+def read_for_reviews(context: Context, numbers: Sequence[int]) -> Stack:
+    """Read the stacks of these pull requests, with the reviews of these alone."""
+    context = replace(context, discussion="reviews")
+    reader = Reader(context, TrunkFinder(context, None), Wanted(numbers=numbers))
+    return reader.read(Query(focus=frozenset(numbers)))
 
 
 def read_linked_stack(

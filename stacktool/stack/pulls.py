@@ -219,6 +219,11 @@ class TrunkRules(Value, frozen=True):
         return self.pull_request or self.restricted or self.queue or bool(self.checks)
 
     @property
+    def ends_approvals(self) -> bool:
+        """Whether a push can make an approval stop counting, for all that the viewer is shown."""
+        return not (self.dismiss_stale is False and self.last_push_approval is False)
+
+    @property
     def protects(self) -> bool:
         """Whether the branch is protected as a trunk would be.
 

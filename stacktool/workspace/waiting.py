@@ -1,6 +1,7 @@
-"""Waiting for the forge to catch up with a push."""
+"""Waiting for the forge: until it has caught up with a push, or to show what changes there."""
 
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from typing import TypeVar
 
 from stacktool import clock
@@ -9,6 +10,7 @@ from stacktool.forge.protocol import Query
 from stacktool.policy.backoff import CATCH_UP_SECONDS, Backoff
 from stacktool.stack.pulls import View
 from stacktool.workspace.context import Context
+from stacktool.workspace.lookout import Lookout
 
 WATCH_SECONDS = 10
 _WATCHING = "Watching until Ctrl-C"
@@ -51,7 +53,7 @@ def await_heads(context: Context, heads: Mapping[int, str]) -> None:
 
     if not heads:
         return
-    query = Query(pulls=frozenset(heads))
+    query = Query(pulls=frozenset(heads), focus=frozenset())
     view = poll(
         context,
         query,
@@ -66,24 +68,33 @@ def await_heads(context: Context, heads: Mapping[int, str]) -> None:
 
 
 def watching(
-    context: Context, shown: T, read: Callable[[], T], goes_on: Callable[[T], bool]
+    context: Context,
+    shown: T,
+    read: Callable[[], T],
+    goes_on: Callable[[T], bool],
+    glance: Callable[[T], object],
 ) -> Iterator[T]:
     """Yield `shown`, and then each new result of `read`, for as long as `goes_on` says.
 
-    A read that fails is tried again, unless it raised `UsageError`.
+    Where a read is dear, it waits for `glance` at the last result to give something new. A read
+    that fails is tried again, unless it raised `UsageError`.
     """
+    lookout, reason = Lookout(context.forge, WATCH_SECONDS), _WATCHING
+    if goes_on(shown):
+        lookout.begin_after_reading(partial(glance, shown))
     yield shown
-    reason = _WATCHING
     while goes_on(shown):
         context.progress.wait(WATCH_SECONDS, reason)
         try:
-            latest, reason = read(), _WATCHING
+            latest = read() if lookout.is_due(partial(glance, shown)) else shown
         except UsageError:
             raise
         except StacktoolError as error:
             # A laptop that sleeps or changes networks should not end the watch.
             reason = f"Trying again: {error.message}"
+            lookout.note_failure()
             continue
+        reason = _WATCHING
         if latest != shown:
             shown = latest
             yield shown

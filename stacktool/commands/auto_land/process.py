@@ -25,6 +25,7 @@ from stacktool.stack.model import Stack, Submitted
 from stacktool.values import replace
 from stacktool.workspace.auto_landings import AutoFile, AutoLanding
 from stacktool.workspace.context import open_context
+from stacktool.workspace.lookout import POINTS_A_SECOND
 
 _START_SECONDS = 5
 _PAUSES = Backoff(None, longest=60, length=1)
@@ -68,7 +69,9 @@ def _land_in_rounds(file: AutoFile, record: AutoLanding, reporter: "_Reporter") 
                 raise
             news = f"Trying again: {error.message}."
         if not _why_unwanted(file, record):
-            reporter.wait(pauses.length, news)
+            # Where the pauses no longer grow, the rounds go on for hours.
+            rest = reporter.rest_until - clock.now() if pauses.length == pauses.longest else 0
+            reporter.wait(max(pauses.length, rest), news)
             pauses = pauses.after_pause(clock.now())
     raise Refused(why)
 
@@ -110,7 +113,11 @@ def _land_once(file: AutoFile, record: AutoLanding, reporter: "_Reporter") -> La
             if not record.as_submitted:
                 check_no_edits(context, stack, changes, " --only" * record.only + " --auto")
 
-        return land(context, file.number, replace(options, check_wanted=check_wanted))
+        began = clock.now()
+        try:
+            return land(context, file.number, replace(options, check_wanted=check_wanted))
+        finally:
+            reporter.rest_until = began + context.forge.points / POINTS_A_SECOND
 
 
 def _news_of(error: StacktoolError) -> tuple[str, ...]:
@@ -125,6 +132,8 @@ class _Reporter(Silent):
     def __init__(self, file: AutoFile, record: AutoLanding) -> None:
         self._file, self._record = file, record
         self._has_woken = False
+        self.rest_until = 0.0
+        """When the rate limit has made up for the points that the last round spent."""
 
     def save(self, record: AutoLanding) -> None:
         """Write the record if it has changed, unless someone has deleted it."""

@@ -4,9 +4,8 @@ from collections import defaultdict
 from typing import Literal
 
 from stacktool.git.diffs import Comparison, file_changes
-from stacktool.read.remote import read_linked_stack
+from stacktool.read.remote import read_for_reviews
 from stacktool.review.comment_positions import has_changed
-from stacktool.review.threads import with_discussions
 from stacktool.stack.model import Stack, Submitted
 from stacktool.values import Value
 from stacktool.workspace.context import Context
@@ -45,7 +44,7 @@ def inbox(context: Context) -> InboxResult:
     asked = context.forge.review.to_review()
     if not asked:
         return InboxResult(())
-    stack = read_linked_stack(with_discussions(context), sorted(asked, reverse=True))
+    stack = read_for_reviews(context, sorted(asked, reverse=True))
     groups: dict[int, list[tuple[int, Waiting]]] = defaultdict(list)
     # A search can lag, so what it found is looked at again.
     for change in (c for n, c in stack.known.items() if n in asked and c.is_pending):

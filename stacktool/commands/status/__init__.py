@@ -31,6 +31,8 @@ from stacktool.stack.pulls import PullRequest
 from stacktool.stack.rewrites import Position, branch_name
 from stacktool.stack.tree import Tree
 from stacktool.values import Value, replace
+from stacktool.workspace.auto_landings import auto_landings
+from stacktool.workspace.bot_state import PAUSE_BRANCH, STATE_BRANCH
 from stacktool.workspace.context import Context
 from stacktool.workspace.pending import ending, read_pending, required_top, stack_top
 from stacktool.workspace.push_target import list_own_slots, remembered_prefix
@@ -74,7 +76,15 @@ def watch(
     context: Context, shown: StatusResult, read: Callable[[], StatusResult]
 ) -> Iterator[StatusResult]:
     """Yield `shown`, and then each new status that `read` returns, until no change is open."""
-    return watching(context, shown, read, lambda last: last.has_open_changes)
+
+    def glance(last: StatusResult) -> object:
+        """Return what changes when the status may have, in the clone or on the forge."""
+        numbers = {c.number for report in last.reports for c in report.tree.nodes if c.number}
+        branches = {STATE_BRANCH, PAUSE_BRANCH, *(report.trunk for report in last.reports)}
+        local = context.repo.branches(), context.repo.resolve("HEAD"), auto_landings(context)
+        return local, context.forge.glance(numbers, branches)
+
+    return watching(context, shown, read, lambda last: last.has_open_changes, glance)
 
 
 def _open_stacks(context: Context) -> list[Stack]:

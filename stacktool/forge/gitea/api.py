@@ -6,6 +6,7 @@ It has no batches, so `together` is how a stack's many small requests overlap.
 import itertools
 import re
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import cached_property, partial
 from typing import Any, TypeVar
 from urllib.parse import urlencode
@@ -13,6 +14,7 @@ from urllib.parse import urlencode
 import msgspec
 
 from stacktool.errors import Denied, StacktoolError
+from stacktool.forge.gitea.responses import Pull
 from stacktool.forge.http import Response
 from stacktool.forge.pacing import Job, RateLimited, TransientError
 from stacktool.forge.rest import RestApi, details_of, words_of
@@ -42,6 +44,25 @@ class Api(RestApi):
     _unsupported_hint = "Check `git config stacktool.forge` and `git config stacktool.apiUrl`."
     sends_whole_timelines = False
     """Whether this server has been seen to send a timeline unpaged, as Gitea does up to 1.25."""
+
+    _earlier: dict[str, Response] | None = None
+
+    @cached_property
+    def merged(self) -> dict[int, Pull]:
+        """The pull requests that have been read as merged, which they then stay, by number."""
+        return {}
+
+    @contextmanager
+    def reusing(self, earlier: dict[str, Response]) -> Iterator[None]:
+        """Within the block, answer a GET from `earlier` if that has its URL, and add new answers.
+
+        Refs are always read afresh, so that they are never older than a pull request.
+        """
+        self._earlier = earlier
+        try:
+            yield
+        finally:
+            self._earlier = None
 
     def find(self, path: str, shape: type[T], action: str) -> T | None:
         """GET a path once and decode it as `shape`. Return None for a 404."""
@@ -138,6 +159,9 @@ class Api(RestApi):
         """Send one request to a full URL. Raises for a rate limit, a server fault or a
         bad token.
         """
+        earlier = self._earlier if method == "GET" and "/git/refs/" not in url else None
+        if earlier and url in earlier:
+            return earlier[url]
         response = self._http.send(method, url, body)
         if response.status == 401:
             # Gitea's own words can quote the token.
@@ -147,4 +171,6 @@ class Api(RestApi):
             raise RateLimited("Gitea asks to slow down", int(after) if after.isdecimal() else None)
         if response.status >= 500 or response.status == 408:
             raise TransientError(f"Gitea answered {response.status}", words_of(response))
+        if earlier is not None:
+            earlier[url] = response
         return response

@@ -44,7 +44,7 @@ class Gitea(BaseClient):
         self.api = Api(remote, token, progress)
         self._retry = self.api.pacer.retry
         self._people = People(self.api)
-        self._files: views.Files = {}
+        self._notes = views.Notes(self.api)
 
     @cached_property
     def past(self) -> GiteaPast:
@@ -70,7 +70,7 @@ class Gitea(BaseClient):
 
     def read(self, query: Query) -> View:
         """Read the repository, and whatever else the query asks for, in waves of small requests."""
-        return views.read(self.api, self._people, self._files, query)
+        return views.read(self.api, self._people, self._notes, query)
 
     def branch_uses(self, names: Collection[str]) -> dict[str, BranchUse]:
         """Return for each branch how it is protected, and the pull requests from and into it."""

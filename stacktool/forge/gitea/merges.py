@@ -1,7 +1,7 @@
 """Merges and closes pull requests on Gitea.
 
 Gitea's reply to a merge has no commit in it, and its refusals do not tell "no" from "already done".
-So the pull request is read after every try, and its state decides.
+So the pull request is read round every try, and its state decides.
 """
 
 from functools import partial
@@ -60,19 +60,20 @@ def _attempt(api: Api, pull: PullRequest, head: str, request: object) -> str | N
     Return its commit, or None while Gitea cannot say if it merges cleanly. One that is merged
     already is not sent again. Any other failure raises.
     """
-    if commit := _outcome(pull, pulls.numbered(api, pull.number), head):
+    if commit := _outcome(pull, before := pulls.numbered(api, pull.number), head):
         return commit
     response = api.send("POST", f"pulls/{pull.number}/merge", request)
-    now = pulls.numbered(api, pull.number)
-    if commit := _outcome(pull, now, head):
-        return commit
     said = details_of(response)
     words = " ".join(said).lower()
+    if _UNDECIDED in words and before and before.is_open:
+        return None
+    if commit := _outcome(pull, pulls.numbered(api, pull.number), head):
+        return commit
     if response.status == 403:
         raise api.error(response, f"merge #{pull.number}")
     if "merge push out of date" in words:
         raise base_moved(pull)
-    if response.status < 300 or (_UNDECIDED in words and now and now.is_open):
+    if response.status < 300:
         return None
     raise merge_refused(api, pull, "merge", said)
 

@@ -28,7 +28,10 @@ _ACTION = "read the pull requests"
 
 def numbered(api: Api, number: int) -> Pull | None:
     """Read the pull request with this number. Return None if there is none."""
-    return api.find(f"pulls/{number}", Pull, _ACTION)
+    pull = api.find(f"pulls/{number}", Pull, _ACTION)
+    if pull and pull.merged:
+        api.merged[number] = pull
+    return pull
 
 
 def newest_number(api: Api) -> int:
@@ -71,13 +74,20 @@ def newest_from(api: Api, heads: Collection[str]) -> dict[str, Pull]:
     return found
 
 
-def shown_head(api: Api, pull: Pull) -> str:
-    """Return the head that the pull request's page shows.
+def shown_heads(api: Api, numbers: Collection[int], newest: int) -> dict[int, str]:
+    """Return the head that the page of each of these pull requests shows.
 
-    That trails the branch after a push, and stays put once the pull request is closed.
+    That trails the branch after a push, and stays put once the pull request is closed. Numbers that
+    start alike share a request, which lists at most 111 refs if `newest` is the highest number.
     """
-    name = f"pull/{pull.number}/head"
-    return _refs(api, name).get(name, pull.head.sha) if pull.follows_branch else pull.head.sha
+    digits = max(len(str(max([newest, *numbers]))) - 2, 0)
+    groups: dict[str, list[int]] = {}
+    for number in numbers:
+        groups.setdefault(f"{number}/"[:digits], []).append(number)
+    refs: dict[str, str] = {}
+    for start, group in groups.items():
+        refs |= _refs(api, f"pull/{start}" if len(group) > 1 else f"pull/{group[0]}/head")
+    return {number: sha for number in numbers if (sha := refs.get(f"pull/{number}/head"))}
 
 
 def timeline(api: Api, number: int) -> list[TimelineItem]:

@@ -13,6 +13,7 @@ from stacktool.forge.common import Account, with_lf
 from stacktool.forge.gitea.api import Api
 from stacktool.forge.gitea.responses import Pull
 from stacktool.forge.gitea.verdicts import STATES, SubmittedReview
+from stacktool.forge.protocol import Detail
 from stacktool.stack.threads import Anchor, Discussion, GivenReview, Remark, Side, Thread
 from stacktool.values import replace
 
@@ -54,7 +55,9 @@ def with_range(anchor: Anchor, body: str) -> str:
     return f"From line {anchor.first}: {mark}\n\n{body}"
 
 
-def discussion(api: Api, pull: Pull, reviews: Sequence[SubmittedReview], viewer: str) -> Discussion:
+def discussion(
+    api: Api, pull: Pull, reviews: Sequence[SubmittedReview], viewer: str, detail: Detail
+) -> Discussion:
     """Read a pull request's threads and comments, and combine them with its `reviews`.
 
     This takes a request for each review that has comments, and does not retry.
@@ -66,9 +69,12 @@ def discussion(api: Api, pull: Pull, reviews: Sequence[SubmittedReview], viewer:
         return api.whole(path, _Comment, action) if count else []
 
     given = [review for review in reviews if review.state in STATES]
+    # Only its threads tell whether a review without words is a real one, or wraps a reply.
+    has_threads = detail != "reviews" or any(r.state == "COMMENT" and not r.body for r in given)
+    comments = pull.comments if detail != "reviews" else 0
     said = [
         (comment, review)
-        for review in given
+        for review in (given if has_threads else ())
         for comment in listed(
             f"pulls/{pull.number}/reviews/{review.id}/comments", review.comments_count
         )
@@ -80,9 +86,9 @@ def discussion(api: Api, pull: Pull, reviews: Sequence[SubmittedReview], viewer:
         openers |= set() if group else {review.id}
         group.append(comment)
     return Discussion(
-        threads=tuple(_thread(anchor, comments) for anchor, comments in groups.items()),
+        threads=tuple(_thread(anchor, group) for anchor, group in groups.items()),
         reviews=tuple(_review(review, review.id in openers) for review in given),
-        comments=tuple(c.remark() for c in listed(f"issues/{pull.number}/comments", pull.comments)),
+        comments=tuple(c.remark() for c in listed(f"issues/{pull.number}/comments", comments)),
         assignees=tuple(one.login for one in pull.assignees or ()),
         has_pending_review=any(
             r.state == "PENDING" and r.user and r.user.login == viewer for r in reviews

@@ -1,4 +1,4 @@
-"""Answers a `Query` on Gitea, in four waves of small requests.
+"""Answers a `Query` on Gitea, in waves of small requests.
 
 They are no snapshot, so their order matters: pull requests come before branches. One that shows as
 merged then has its commit under the trunk tip that is reported with it.
@@ -10,13 +10,13 @@ from functools import partial
 
 from stacktool.forge.gitea import pulls, verdicts
 from stacktool.forge.gitea.api import Api
+from stacktool.forge.gitea.files import Files
 from stacktool.forge.gitea.past import tip_before
 from stacktool.forge.gitea.people import People
 from stacktool.forge.gitea.responses import Pull, Repository
 from stacktool.forge.gitea.threads import discussion
-from stacktool.forge.http import steps
+from stacktool.forge.http import Response
 from stacktool.forge.protocol import Query
-from stacktool.policy.files import file_text
 from stacktool.stack.pulls import (
     Bypass,
     LandedChecks,
@@ -30,11 +30,9 @@ from stacktool.stack.pulls import (
 from stacktool.values import replace
 
 Task = Callable[[], object]
-Files = dict[tuple[str, str], str | None]
-"""A cache of the text at each commit and path, with None for a missing file."""
 
 FEW_OPEN = 20
-"""Up to this many open pull requests, reading them all is cheaper than asking base by base."""
+"""Listing this many open pull requests is about as cheap as asking for one by number or base."""
 
 _TEMPLATES = [
     folder + name
@@ -44,9 +42,24 @@ _TEMPLATES = [
 _FRONT_MATTER = re.compile(r"\A---+\n.*?^---+\n+", re.DOTALL | re.MULTILINE)
 
 
-def read(api: Api, people: People, files: Files, query: Query) -> View:
+class Notes:
+    """What one client keeps from one query to the next."""
+
+    def __init__(self, api: Api) -> None:
+        self.files = Files(api)
+        self.newest: int | None = None
+        """The number of the newest pull request, when that was last read."""
+        self.reading: object = None
+        self.responses: dict[str, Response] = {}
+        """The responses to the queries of the present `reading`, by URL."""
+
+
+def read(api: Api, people: People, notes: Notes, query: Query) -> View:
     """Ask Gitea for all that the query names, and return the answers as one `View`."""
-    return _ViewBuilder(api, people, files, query).view()
+    if query.reading is None or query.reading is not notes.reading:
+        notes.reading, notes.responses = query.reading, {}
+    with api.reusing(notes.responses):
+        return _ViewBuilder(api, people, notes, query).view()
 
 
 def _repository(api: Api) -> Repository:
@@ -70,11 +83,10 @@ def _folder(branch: str) -> str:
 class _ViewBuilder:
     """Makes the requests that a `Query` calls for, and builds the `View` from their responses."""
 
-    def __init__(self, api: Api, people: People, files: Files, query: Query) -> None:
-        self._api, self._people, self._files, self._query = api, people, files, query
+    def __init__(self, api: Api, people: People, notes: Notes, query: Query) -> None:
+        self._api, self._people, self._notes, self._query = api, people, notes, query
         self._repository = api.pacer.retry(partial(_repository, api))
         self._trunk = query.trunk or self._repository.default_branch
-        self._newest = 0
         self._rules, self._bypass = TrunkRules(), Bypass()
         self._approvers: frozenset[str] | None = None
         self._past_tips: tuple[str, ...] | None = None
@@ -83,18 +95,21 @@ class _ViewBuilder:
         self._open: list[Pull] = []
         self._values: dict[int, PullRequest] = {}
         self._tips: dict[str, str] = {}
+        self._shown: dict[int, str] = {}
+        self._texts: dict[str, str | None] = {}
 
     def view(self) -> View:
-        """Run the four waves of requests, and return the `View`."""
-        for wave in (self._named, self._related, self._branches, self._contents):
+        """Run the waves of requests, and return the `View`."""
+        # A listing lacks the pull requests that are closed.
+        first = (self._named, self._by_number) if self._lists_open else (self._named,)
+        for wave in (*first, self._related, self._branches, self._details, self._contents):
             self._api.together(wave())
-        query, tip = self._query, self._tips.get(self._trunk)
-        texts = {path: self._files[tip, path] for path in self._paths()} if tip else {}
+        query, tip, texts = self._query, self._tips.get(self._trunk), self._texts
         template = next(filter(None, map(texts.get, _TEMPLATES)), None) if query.template else None
         return View(
             viewer=self._people.viewer,
             viewer_email=self._people.viewer_email,
-            project=self._repository.value(self._newest),
+            project=self._repository.value(self._notes.newest or 0),
             trunk=self._trunk,
             trunk_tip=tip,
             pulls=dict(sorted(self._values.items())),
@@ -109,10 +124,11 @@ class _ViewBuilder:
         )
 
     def _named(self) -> Iterator[Task]:
-        """Yield the first wave's tasks: the viewer, pull requests by number, and rules."""
+        """Yield the first wave's tasks: the viewer, the rules, and pull requests."""
         yield self._people.identify
-        yield self._read_newest
-        yield from (partial(self._read_pull, number) for number in sorted(self._query.pulls))
+        if self._query.focus is None or self._notes.newest is None:
+            yield self._read_newest
+        yield from [self._list_open] if self._lists_open else self._by_number()
         if self._query.verdicts:
             yield self._read_rules
         if self._query.lately_landed:
@@ -120,32 +136,48 @@ class _ViewBuilder:
         if self._query.past:
             yield partial(self._read_past, self._query.past)
 
+    def _by_number(self) -> Iterator[Task]:
+        """Yield a task for each pull request that the query names, and that is not stored yet."""
+        if self._query.focus is not None:
+            self._keep(*map(self._api.merged.get, self._query.pulls))
+        unread = self._query.pulls - self._found.keys()
+        yield from (partial(self._read_pull, number) for number in sorted(unread))
+
     def _related(self) -> Iterator[Task]:
-        """Yield the tasks of the second wave, which find pull requests by head, base or commit."""
-        known = {one.source for one in self._found.values() if one.is_open}
+        """Yield the tasks that find pull requests by head or base, where no listing has."""
+        known = {one.source for one in (*self._found.values(), *self._open) if one.is_open}
         if heads := self._query.heads - known:
             yield lambda: self._keep(*pulls.newest_from(self._api, heads).values())
-        if self._query.bases or self._needs_all_open:
-            yield self._read_open
+        if self._query.bases and not self._lists_open:
+            yield self._read_by_base
 
     def _branches(self) -> Iterator[Task]:
-        """Yield the third wave's tasks: the branches' tips, and pull requests' details."""
+        """Yield the tasks that read the branches' tips, and the heads that pull requests show."""
         prefixes = {_folder(name) for name in (self._trunk, *self._wanted())}
         if self._query.prefix is not None:
             prefixes.add(self._query.prefix)
         yield from (partial(self._read_tips, prefix) for prefix in sorted(prefixes))
+        yield self._read_shown
+
+    def _details(self) -> Iterator[Task]:
+        """Yield the tasks that complete each pull request, and list the top folder of trunk."""
         yield from (partial(self._complete, pull) for pull in self._found.values())
+        if (tip := self._tips.get(self._trunk)) and self._paths():
+            yield partial(self._notes.files.list_top, tip)
 
     def _contents(self) -> Iterator[Task]:
-        """Yield the tasks of the last wave, which read uncached files at trunk's tip."""
+        """Yield the tasks of the last wave, which read the files at trunk's tip."""
         if tip := self._tips.get(self._trunk):
-            unread = (path for path in self._paths() if (tip, path) not in self._files)
-            yield from (partial(self._read_file, tip, path) for path in unread)
+            yield from (partial(self._read_file, tip, path) for path in self._paths())
 
     @property
-    def _needs_all_open(self) -> bool:
-        """Whether the query needs every open pull request, since Gitea filters only by base."""
-        return bool(self._query.listed_pulls or self._query.open_heads or self._query.commits)
+    def _lists_open(self) -> bool:
+        """Whether to list every open pull request: if that is cheaper, or there is no filter."""
+        query = self._query
+        if query.listed_pulls or query.open_heads or query.commits:
+            return True
+        is_cheap = self._repository.open_pr_counter <= FEW_OPEN * max(len(query.pulls), 1)
+        return is_cheap and (bool(query.bases) or len(query.pulls) > 1)
 
     def _wanted(self) -> set[str]:
         """Return the branches that the view needs: those named, and the pull requests'."""
@@ -174,7 +206,7 @@ class _ViewBuilder:
 
     def _read_newest(self) -> None:
         """Read and store the number of the newest pull request."""
-        self._newest = pulls.newest_number(self._api)
+        self._notes.newest = pulls.newest_number(self._api)
 
     def _read_rules(self) -> None:
         """Read and store trunk's rules, whether the viewer may bypass them, and who may approve."""
@@ -193,19 +225,26 @@ class _ViewBuilder:
         """Read and store one pull request, if it exists."""
         self._keep(pulls.numbered(self._api, number))
 
-    def _read_open(self) -> None:
-        """Read open pull requests, and store those that the query names by base, head or commit."""
-        api, bases = self._api, self._query.bases
-        if self._needs_all_open or self._repository.open_pr_counter <= FEW_OPEN:
-            self._open = list(pulls.all_open(api))
-        else:
-            # Most of a slot's possible branches do not exist, and nothing can target those.
-            folders = (pulls.branches(api, prefix) for prefix in set(map(_folder, bases)))
-            self._keep(*pulls.open_onto(api, bases & {name for one in folders for name in one}))
-        heads, commits = self._query.open_heads, self._query.commits
+    def _list_open(self) -> None:
+        """List the open pull requests, and store those that the query names in any way."""
+        query, self._open = self._query, list(pulls.all_open(self._api))
+        heads = query.heads | query.open_heads
         for pull in self._open:
-            if pull.base.label in bases or pull.source in heads or pull.head.sha in commits:
+            is_named = pull.number in query.pulls or pull.head.sha in query.commits
+            if is_named or pull.base.label in query.bases or pull.source in heads:
                 self._keep(pull)
+
+    def _read_by_base(self) -> None:
+        """Read and store the open pull requests that target the query's bases."""
+        api, bases = self._api, self._query.bases
+        # Most of a slot's possible branches do not exist, and nothing can target those.
+        folders = (pulls.branches(api, prefix) for prefix in set(map(_folder, bases)))
+        self._keep(*pulls.open_onto(api, bases & {name for one in folders for name in one}))
+
+    def _read_shown(self) -> None:
+        """Read and store the heads that the pull requests' pages show."""
+        numbers = [pull.number for pull in self._found.values() if pull.follows_branch]
+        self._shown = pulls.shown_heads(self._api, numbers, self._notes.newest or 0)
 
     def _read_tips(self, prefix: str) -> None:
         """Read and store the tips of the branches that start with `prefix`."""
@@ -213,14 +252,15 @@ class _ViewBuilder:
 
     def _complete(self, found: Pull) -> None:
         """Convert and store a pull request, with reviews, checks and discussion if asked."""
-        api = self._api
-        pull = found.value(pulls.shown_head(api, found))
-        is_named, has_talk = pull.number in self._query.pulls, self._query.discussion != "none"
+        api, query = self._api, self._query
+        pull, has_talk = found.value(self._shown.get(found.number)), query.discussion != "none"
+        is_named = query.wants_in_full(pull.number) and (pull.is_open or query.focus is None)
         if is_named and (self._query.verdicts or has_talk):
             reviews = verdicts.all_reviews(api, pull.number)
             pull = replace(pull, requested_reviewers=verdicts.still_requested(pull, reviews))
         if is_named and has_talk:
-            pull = replace(pull, discussion=discussion(api, found, reviews, self._people.viewer))
+            said = discussion(api, found, reviews, self._people.viewer, query.discussion)
+            pull = replace(pull, discussion=said)
         if is_named and self._query.verdicts:
             pull = verdicts.with_verdicts(api, pull, reviews, self._trunk, self._approvers)
             may_write = not pull.fork or can_write(self._people.permission(pull.author))
@@ -229,8 +269,5 @@ class _ViewBuilder:
         self._values[pull.number] = pull
 
     def _read_file(self, commit: str, path: str) -> None:
-        """Read a file at a commit into the cache, as None if it is missing."""
-        response = self._api.send("GET", f"raw/{steps(path)}?ref={commit}")
-        if response.status != 404:
-            self._api.check(response, f"read {path}")
-        self._files[commit, path] = None if response.status == 404 else file_text(response.body)
+        """Read and store a file at a commit, as None if it is missing."""
+        self._texts[path] = self._notes.files.text(commit, path)

@@ -89,6 +89,13 @@ class GitHub(BaseClient):
         """Read the repository, and whatever else the query asks for, in batched GraphQL."""
         return views.read(self.reader, query)
 
+    @property
+    def points(self) -> int:
+        return self.reader.points
+
+    def glance(self, pulls: Collection[int], branches: Collection[str]) -> str:
+        return views.glance(self.reader, pulls, branches)
+
     def branch_uses(self, names: Collection[str]) -> dict[str, BranchUse]:
         """Return for each branch how it is protected, and the pull requests from and into it."""
         return branches.branch_uses(self.reader, names)

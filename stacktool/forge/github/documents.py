@@ -35,13 +35,16 @@ BASE_HISTORY = """itemTypes: [
 
 _FRAGMENTS = {
     "Tip": "Ref { target { oid } }",
-    "Pull": """PullRequest {
+    "Outline": """PullRequest {
         id number url state title body isDraft isInMergeQueue
         author { __typename login }
         baseRefName headRefName headRefOid isCrossRepository maintainerCanModify
         headRepository { nameWithOwner }
         baseRef { ...Tip } headRef { ...Tip }
         mergeCommit { oid }
+    }""",
+    "Pull": """PullRequest {
+        ...Outline
         labels(first: 30) { ...Labels }
         reviewRequests(first: 30) { ...ReviewRequests }
     }""",
@@ -59,6 +62,13 @@ _FRAGMENTS = {
         } }
         timelineItems(first: 100, BASE_HISTORY) { ...BaseHistory }
     }""".replace("BASE_HISTORY", BASE_HISTORY),
+    "Glance": """PullRequest {
+        state updatedAt isInMergeQueue reviewDecision headRefOid headRef { ...Tip }
+        reviewThreads(first: 100) { nodes { isResolved } }
+        statusCheckRollup { contexts {
+            checkRunCountsByState { state count } statusContextCountsByState { state count }
+        } }
+    }""",
     "Pulls": "PullRequestConnection { PAGE nodes { ...Pull } }",
     "Numbers": "PullRequestConnection { PAGE nodes { number } }",
     "Labels": "LabelConnection { PAGE nodes { name } }",
@@ -161,6 +171,7 @@ def query(owner: str, name: str, fields: Sequence[Field], without: Collection[st
     selections, variables = _join(fields)
     body = f"""
         viewer {{ login databaseId }}
+        rateLimit {{ cost }}
         repository(owner: $owner, name: $name) {{
             id nameWithOwner url viewerPermission isArchived deleteBranchOnMerge
             squashMergeAllowed mergeCommitAllowed rebaseMergeAllowed

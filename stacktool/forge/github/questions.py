@@ -37,6 +37,12 @@ def pull(number: int, keep: Keep, *, verdicts: bool = False) -> Iterator[Questio
         yield Question(field, Pull, take, 6 if verdicts else 2, may_lack="statusCheckRollup")
 
 
+def outline(number: int, keep: Keep) -> Iterator[Question]:
+    """Yield the question for a pull request without its lists, which are all that costs points."""
+    if 0 < number <= _LARGEST_NUMBER:
+        yield Question(on_pull(number, "...Outline"), Pull, keep)
+
+
 def newest_from(
     head: str, keep: Keep, *, only_open: bool = False, after: str | None = None
 ) -> Question:

@@ -70,6 +70,8 @@ class Reader:
         self.api = api
         self._lacking: frozenset[str] = frozenset()
         self._identity: Identity | None = None
+        self.points = 0
+        """What GitHub has charged for the questions so far."""
 
     @property
     def identity(self) -> Identity:
@@ -166,6 +168,7 @@ class Reader:
             return [self._job(questions[:half], 1), self._job(questions[half:], 1)]
         self._check(answer, questions)
         identity = self.api.convert(answer.data, Identity)
+        self.points += identity.rate_limit.cost if identity.rate_limit else 0
         if self.api.is_app:
             # Whatever GraphQL says, an App comments as NAME[bot], and has permissions but no role.
             identity.viewer.kind, identity.repository.viewer_permission = "Bot", None

@@ -281,11 +281,17 @@ class Repository(Node):
         )
 
 
+class _Charge(Node):
+    cost: int
+
+
 class Identity(Node):
-    """The viewer and the repository, which every query reads."""
+    """The viewer, the repository and the query's own cost, which every query reads."""
 
     viewer: Actor
     repository: Repository
+    rate_limit: _Charge | None = None
+    """None on an Enterprise server that has no rate limit."""
 
 
 class Issue(Node, rename=None):

@@ -29,7 +29,7 @@ _WHO = {
 _REST_OF_THREAD = """node(id: $id) { ... on PullRequestReviewThread {
     comments(first: 100, after: $after) { ...Said }
 } }"""
-# GitHub charges for each thread that could have come, and `status --watch` asks all day.
+# GitHub charges for each thread that could have come, and `status` is run all day.
 _FEW_THREADS = 25
 _STATES: dict[str, ReviewState] = {
     "APPROVED": "approved",
@@ -127,7 +127,7 @@ class DiscussionReader:
     """Asks for one pull request's discussion, collects its pages, and builds a `Discussion`."""
 
     def __init__(self, number: int, detail: Detail) -> None:
-        self._number, self._fields = number, _WHOLE if detail == "whole" else _WHO
+        self._number, self._fields = number, _WHO if detail == "who" else _WHOLE
         self._threads: list[_Thread] = []
         self._reviews: list[_Said] = []
         self._comments: list[_Said] = []

@@ -2,16 +2,18 @@
 
 import base64
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import partial
 from typing import TypeGuard
 from urllib.parse import quote
 
 import msgspec
 
+from stacktool.forge.common import digest
 from stacktool.forge.github import people, permissions, questions, responses
 from stacktool.forge.github.api import Api
 from stacktool.forge.github.checks import CheckedCommit
+from stacktool.forge.github.documents import on_pull
 from stacktool.forge.github.nodes import Numbered, Page, items
 from stacktool.forge.github.past import past_tips
 from stacktool.forge.github.reader import Question, Reader
@@ -68,6 +70,20 @@ def read_pull(reader: Reader, number: int) -> Pull | None:
     found: list[Pull] = []
     reader.ask(questions.pull(number, found.append))
     return found[0] if found else None
+
+
+def glance(reader: Reader, pulls: Collection[int], branches: Collection[str]) -> str:
+    """Return a digest of these pull requests, the counts of their checks, and these branches."""
+    seen: dict[str, object] = {}
+
+    def about(number: int) -> Question:
+        """Build the question for what tells that one pull request has changed."""
+        keep = partial(seen.__setitem__, f"#{number}")
+        return Question(on_pull(number, "...Glance"), object, keep, 2, may_lack="statusCheckRollup")
+
+    tips = (questions.branch(name, partial(seen.__setitem__, name)) for name in sorted(branches))
+    reader.ask([*map(about, sorted(pulls)), *tips])
+    return digest(seen)
 
 
 def visible_checks(api: Api, commit: CheckedCommit) -> list[Check]:
@@ -129,6 +145,9 @@ class _ViewBuilder:
         """Yield the query's questions about pull requests, and about the tips of named branches."""
         query = self._query
         for number in sorted(query.pulls):
+            if not query.wants_in_full(number):
+                yield from questions.outline(number, self._keep_related)
+                continue
             for question in questions.pull(number, self._keep_named, verdicts=query.verdicts):
                 yield question
                 if query.discussion != "none":
@@ -269,7 +288,7 @@ class _ViewBuilder:
         self._named[pull.number] = pull
 
     def _keep_related(self, pull: Pull) -> None:
-        """Store a pull request that was found by its head, its base or a commit."""
+        """Store a pull request that was found by its head, base or a commit, or is out of focus."""
         self._related[pull.number] = pull
 
     def _keep_tip(self, name: str, ref: Ref | None) -> None:

@@ -1,0 +1,38 @@
+"""On a real Gitea, a command reads each pull request once, and only those that it needs."""
+
+import re
+from collections import Counter
+
+
+def requests(run):
+    """How often each request was sent, going by `--verbose`."""
+    return Counter(re.findall(r"^((?:GET|POST|PATCH) \S+?):?(?: |$)", run.stderr, re.MULTILINE))
+
+
+def ending(asked, *ends):
+    """How often the requests whose paths end so were sent, in all."""
+    return sum(count for request, count in asked.items() if request.split("?")[0].endswith(ends))
+
+
+def test_what_only_reads_asks_once_for_what_matters(ann, bob, clone, origin):
+    ann.submit("A", "B", "C")
+    origin.call("POST", "pulls/2/requested_reviewers", {"reviewers": ["bob"]}, login="ann")
+
+    inbox = requests(bob.run("inbox", "--verbose"))
+    status = requests(clone("ann").run("status", "--all", "--verbose"))
+    submit = requests(ann.run("submit", "--verbose"))
+
+    assert ending(inbox, "/reviews") == ending(inbox, "/2/reviews") == 1
+    assert ending(status, "/reviews") == ending(status, "/statuses") == 3
+    assert ending(submit, "/pulls/1", "/pulls/2", "/pulls/3", "/head") == 0
+    assert submit.total() <= 15
+
+
+def test_land_does_not_read_the_verdicts_of_what_stays_at_every_step(ann, origin):
+    ann.submit("A", "B", "C")
+    top = origin.head(3)
+
+    asked = requests(ann.run("land", 2, "--method", "merge", "--yes", "--verbose"))
+
+    assert ann.trunk_log() == ["A (#1)", "B (#2)"]
+    assert ending(asked, "/3/reviews") == ending(asked, f"{top}/statuses") == 1
