@@ -196,7 +196,9 @@ class GiteaReview(ReviewForge):
             """
             found, viewer = pulls.numbered(api, number), self._people.identify()
             now = (
-                discussion(api, found, all_reviews(api, number), viewer) if found else Discussion()
+                discussion(api, found, all_reviews(api, number), viewer, "whole")
+                if found
+                else Discussion()
             )
             if now.has_pending_review:
                 raise Refused(
