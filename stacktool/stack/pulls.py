@@ -101,7 +101,7 @@ class PullRequest(Value, frozen=True):
     merge_commit: str | None = None
     labels: tuple[str, ...] = ()
     requested_reviewers: tuple[str, ...] = ()
-    """Logins and `ORG/TEAM` names."""
+    """Logins and `ORG/TEAM` names. Teams may be missing unless the reviews were read."""
     queued: bool = False
     notation: Notation = GITHUB
     imported_under: str = ""

@@ -125,7 +125,8 @@ def test_a_quiet_watch_only_glances_and_still_shows_news_at_once(
     shown = ann._in_process(["status", "--watch", "--short"], ann.path).stdout
 
     assert len([line for line in shown.splitlines() if line]) == 3
-    assert sum(cost > 1 for _, cost in spent) == 3
+    start = spent[0][0]
+    assert {(at - start) // 10 * 10 for at, cost in spent if cost > 1} == {0, 30, 40}
 
 
 @LONG

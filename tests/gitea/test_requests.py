@@ -15,7 +15,9 @@ def ending(asked, *ends):
 
 
 def test_what_only_reads_asks_once_for_what_matters(ann, bob, clone, origin):
-    ann.submit("A", "B", "C")
+    team = origin.add_team(["cat"])
+    ann.stack("A", "B", "C")
+    ann.run("submit", "--reviewer", team)
     origin.call("POST", "pulls/2/requested_reviewers", {"reviewers": ["bob"]}, login="ann")
 
     inbox = requests(bob.run("inbox", "--verbose"))
@@ -26,6 +28,8 @@ def test_what_only_reads_asks_once_for_what_matters(ann, bob, clone, origin):
     assert ending(status, "/reviews") == ending(status, "/statuses") == 3
     assert ending(submit, "/pulls/1", "/pulls/2", "/pulls/3", "/head") == 0
     assert submit.total() <= 15
+    # A listing of pull requests does not show which teams were asked.
+    assert "POST" not in ann.run("submit", "--reviewer", team, "--verbose").stderr
 
 
 def test_land_does_not_read_the_verdicts_of_what_stays_at_every_step(ann, origin):

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 from functools import partial
 from itertools import islice
+from os.path import commonprefix
 
 import msgspec
 
@@ -78,15 +79,15 @@ def shown_heads(api: Api, numbers: Collection[int], newest: int) -> dict[int, st
     """Return the head that the page of each of these pull requests shows.
 
     That trails the branch after a push, and stays put once the pull request is closed. Numbers that
-    start alike share a request, which lists at most 111 refs if `newest` is the highest number.
+    start alike share a request, of at most 1,111 refs if `newest` is the highest number.
     """
-    digits = max(len(str(max([newest, *numbers]))) - 2, 0)
-    groups: dict[str, list[int]] = {}
-    for number in numbers:
-        groups.setdefault(f"{number}/"[:digits], []).append(number)
+    digits = max(len(str(max([newest, *numbers]))) - 3, 0)
+    groups: dict[str, list[str]] = {}
+    for name in (f"{number}/head" for number in numbers):
+        groups.setdefault(name[:digits], []).append(name)
     refs: dict[str, str] = {}
-    for start, group in groups.items():
-        refs |= _refs(api, f"pull/{start}" if len(group) > 1 else f"pull/{group[0]}/head")
+    for group in groups.values():
+        refs |= _refs(api, f"pull/{commonprefix(group)}")
     return {number: sha for number in numbers if (sha := refs.get(f"pull/{number}/head"))}
 
 

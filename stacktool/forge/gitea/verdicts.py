@@ -11,7 +11,7 @@ from stacktool.forge.common import Account
 from stacktool.forge.gitea.api import Api
 from stacktool.forge.gitea.people import People
 from stacktool.forge.gitea.pulls import timeline
-from stacktool.forge.gitea.responses import Pull, Status, TimelineItem
+from stacktool.forge.gitea.responses import Named, Pull, Status, TimelineItem
 from stacktool.forge.http import segment, steps
 from stacktool.forge.protocol import PastReview, ReviewState
 from stacktool.stack.pulls import (
@@ -41,6 +41,8 @@ class SubmittedReview(msgspec.Struct):
     id: int
     state: str
     user: Account | None = None
+    team: Named | None = None
+    """Set if this is a request for a team's review."""
     commit_id: str = ""
     official: bool = False
     """Gitea's own word on whether it counts: a writer's, or one from the rule's allow list."""
@@ -95,13 +97,17 @@ def all_reviews(api: Api, number: int) -> list[SubmittedReview]:
     return sorted(found, key=lambda one: one.id)
 
 
-def still_requested(pull: PullRequest, reviews: Sequence[SubmittedReview]) -> tuple[str, ...]:
-    """Return the requested reviewers who have not answered.
+def still_requested(
+    pull: PullRequest, reviews: Sequence[SubmittedReview], owner: str
+) -> tuple[str, ...]:
+    """Return the requested reviewers who have not answered, and the requested teams of `owner`.
 
-    Gitea goes on listing those who have.
+    Gitea goes on listing those who have, and its list of pull requests leaves out the teams.
     """
     last = {one.user.login: one.state for one in reviews if one.user and one.state != "PENDING"}
-    return tuple(login for login in pull.requested_reviewers if last.get(login) not in STATES)
+    names = (name for name in pull.requested_reviewers if last.get(name) not in STATES)
+    teams = (f"{owner}/{one.team.name}" for one in reviews if one.team)
+    return tuple(dict.fromkeys([*names, *teams]))
 
 
 def with_verdicts(

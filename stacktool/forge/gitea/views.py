@@ -257,7 +257,8 @@ class _ViewBuilder:
         is_named = query.wants_in_full(pull.number) and (pull.is_open or query.focus is None)
         if is_named and (self._query.verdicts or has_talk):
             reviews = verdicts.all_reviews(api, pull.number)
-            pull = replace(pull, requested_reviewers=verdicts.still_requested(pull, reviews))
+            requested = verdicts.still_requested(pull, reviews, api.owner)
+            pull = replace(pull, requested_reviewers=requested)
         if is_named and has_talk:
             said = discussion(api, found, reviews, self._people.viewer, query.discussion)
             pull = replace(pull, discussion=said)
