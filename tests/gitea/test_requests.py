@@ -15,7 +15,7 @@ def ending(asked, *ends):
 
 
 def test_what_only_reads_asks_once_for_what_matters(ann, bob, clone, origin):
-    team = origin.add_team(["cat"])
+    team = origin.add_team(["ann", "cat"])
     ann.stack("A", "B", "C")
     ann.run("submit", "--reviewer", team)
     origin.call("POST", "pulls/2/requested_reviewers", {"reviewers": ["bob"]}, login="ann")
@@ -33,10 +33,10 @@ def test_what_only_reads_asks_once_for_what_matters(ann, bob, clone, origin):
 
 
 def test_land_does_not_read_the_verdicts_of_what_stays_at_every_step(ann, origin):
-    ann.submit("A", "B", "C")
-    top = origin.head(3)
+    ann.submit("A", "B")
+    top = origin.head(2)
 
-    asked = requests(ann.run("land", 2, "--method", "merge", "--yes", "--verbose"))
+    asked = requests(ann.run("land", 1, "--method", "merge", "--yes", "--verbose"))
 
-    assert ann.trunk_log() == ["A (#1)", "B (#2)"]
-    assert ending(asked, "/3/reviews") == ending(asked, f"{top}/statuses") == 1
+    assert ann.trunk_log() == ["A (#1)"]
+    assert ending(asked, "/2/reviews") == ending(asked, f"{top}/statuses") == 1

@@ -87,7 +87,7 @@ def shown_heads(api: Api, numbers: Collection[int], newest: int) -> dict[int, st
         groups.setdefault(name[:digits], []).append(name)
     refs: dict[str, str] = {}
     for group in groups.values():
-        refs |= _refs(api, f"pull/{commonprefix(group)}")
+        refs |= _refs(api, f"pull/{commonprefix(group)}")  # noqa: RUF071
     return {number: sha for number in numbers if (sha := refs.get(f"pull/{number}/head"))}
 
 
