@@ -6,7 +6,7 @@ import pytest
 from prometheus_client import generate_latest
 
 from stacktool.bot.cache import BotRepository, open_cache
-from stacktool.bot.queue.plan import Line, Odds
+from stacktool.bot.queue.plan import Eject, Line, Odds, decide
 from stacktool.bot.queue.schedule import Candidate, decide_all, form_lines
 from stacktool.bot.run import run_tick
 from stacktool.bot.server.monitor import Monitor
@@ -291,6 +291,16 @@ def test_a_change_that_waits_for_two_lanes_holds_up_no_third():
     ]
 
     assert [line.numbers for line in form_lines(queue, frozenset())] == [(1,), (2,), (5,)]
+
+
+def test_a_second_bad_change_in_another_lane_neither_shields_nor_incriminates_the_first():
+    flaky = Odds(85, 15)
+
+    def is_ejected(own):
+        failures = {1: [flaky] * own, 2: [flaky] * 20}
+        return decide(Line(2, failures=failures, alibis={1: failures[2]}), 1, Odds()) == Eject()
+
+    assert (is_ejected(own=1), is_ejected(own=6)) == (False, True)
 
 
 def test_a_busy_lane_leaves_the_last_runner_to_one_that_is_idle():

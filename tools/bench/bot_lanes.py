@@ -16,7 +16,7 @@ WIDE, BAD, FLAKY = 0.2, 0.05, 0.15
 CHANGES = 1000
 SEEDS = range(1000, 1005)
 """The queue was tuned on seeds below 100."""
-LOADS = [(2, 2), (2, 4), (6, 4), (6, 8), (12.5, 4), (12.5, 8), (12.5, 16)]
+LOADS = [(2, 2), (2, 4), (6, 4), (6, 8), (12.5, 8)]
 """Changes an hour, of which 12.5 make 300 a day, and `parallel`."""
 
 

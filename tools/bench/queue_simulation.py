@@ -139,8 +139,12 @@ class Simulation:
         lines = form_lines(candidates, frozenset(filter(self._is_red, self.hours)))
         return sorted(lines, key=lambda group: min(map(turns.__getitem__, group.numbers)))
 
+    def _trunk_failures(self, lane: str) -> list[Failure]:
+        """One run can test trunk for several lanes, and each goes by its own check."""
+        return [failure for failure in self.trunk_trials[lane].failures if failure.lane == lane]
+
     def _is_red(self, lane: str) -> bool:
-        failures = self._odds(self.trunk_trials[lane].failures)
+        failures = self._odds(self._trunk_failures(lane))
         return bool(failures) and is_trunk_red(Line(0, failures={0: failures}, trunk="unproven"))
 
     def _line(self, group: Group) -> Line:
@@ -148,21 +152,21 @@ class Simulation:
         known = [n for n, change in changes.items() if change.number in self.trials]
         trials = {n: trial for n in known if (trial := self._kept_trial(group, n))}
         trunks = [self.trunk_trials[lane] for lane in sorted(group.lanes)]
-        worst = max(trunks, key=lambda trial: len(trial.failures))
+        worst = max(map(self._trunk_failures, sorted(group.lanes)), key=len)
         suspects = {n: runs for n, c in changes.items() if (runs := self.suspects.get(c.number))}
         red = [(n, failure) for n, trial in trials.items() for failure in trial.failures]
         runs = [*(failure for _, failure in red), *(f for one in suspects.values() for f in one)]
         first = {f.lane: f.started for f in sorted(runs, key=lambda failure: -failure.started)}
         is_proven = all(self.trunk_passed[lane] > at for lane, at in first.items())
         aside = {changes[1].stack, *(changes[place].stack for place in suspects)}
-        failures = {n: trial.failures for n, trial in ({0: worst} | trials).items()}
+        failures = {0: worst} | {n: trial.failures for n, trial in trials.items()}
         return Line(
             waiting=len(changes),
             running=frozenset(n for n, one in trials.items() if one.is_running)
             | {0 for trunk in trunks if trunk.is_running},
             passed=frozenset(n for n, trial in trials.items() if trial.has_passed),
             failures={n: self._odds(runs) for n, runs in failures.items() if runs},
-            trunk="proven" if is_proven and not worst.failures else "unproven",
+            trunk="proven" if is_proven and not worst else "unproven",
             is_trunk_due=True,
             alibis={
                 place: self._odds([f for n, f in red if n >= place and f.lane not in change.lanes])
@@ -250,11 +254,11 @@ class Simulation:
     def _test_trunk(self, group: Group) -> None:
         trunks = [self.trunk_trials[lane] for lane in sorted(group.lanes)]
         if not any(trunk.is_running for trunk in trunks):
-            trials = [*trunks, *filter(None, map(self.trials.get, group.numbers))]
+            own = [f for lane in sorted(group.lanes) for f in self._trunk_failures(lane)]
+            trials = [Trial(failures=own), *filter(None, map(self.trials.get, group.numbers))]
             failed = {failure.lane for trial in trials for failure in trial.failures}
             failed |= {f.lane for number in group.numbers for f in self.suspects.get(number, ())}
-            trunk = Trial(lanes=group.lanes & failed or group.lanes)
-            trunk.failures = max((one.failures for one in trunks), key=len)
+            trunk = Trial(lanes=group.lanes & failed or group.lanes, failures=own)
             self.trunk_trials |= dict.fromkeys(trunk.lanes, trunk)
             self._push(trunk)
 

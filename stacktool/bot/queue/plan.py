@@ -13,6 +13,7 @@ that is likely to blame lets the others go first.
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from itertools import accumulate
 from typing import Literal
 
@@ -52,17 +53,23 @@ class Odds(Value, frozen=True):
     @property
     def flake_rate(self) -> float:
         """The estimated chance that the check fails on good code."""
-        logs = {
-            rate: math.log(prior) + self.bad * math.log(rate) + self.good * math.log(1 - rate)
-            for rate, prior in _KINDS_OF_CHECK.items()
-        }
-        weights = {rate: math.exp(log - max(logs.values())) for rate, log in logs.items()}
-        return sum(rate * weight for rate, weight in weights.items()) / sum(weights.values())
+        return _flake_rate(self.good, self.bad)
 
     def after(self, *, good: int = 0, bad: int = 0) -> "Odds":
         """Return the record with these outcomes added, and the older ones counting for less."""
         kept = _MEMORY ** (good + bad)
         return Odds(round(self.good * kept + good, 3), round(self.bad * kept + bad, 3))
+
+
+@lru_cache(maxsize=4096)
+def _flake_rate(good: float, bad: float) -> float:
+    """Return the mean of the `_KINDS_OF_CHECK`, each weighted by how well it fits these runs."""
+    logs = {
+        rate: math.log(prior) + bad * math.log(rate) + good * math.log(1 - rate)
+        for rate, prior in _KINDS_OF_CHECK.items()
+    }
+    weights = {rate: math.exp(log - max(logs.values())) for rate, log in logs.items()}
+    return sum(rate * weight for rate, weight in weights.items()) / sum(weights.values())
 
 
 class Line(Value, frozen=True):
@@ -183,8 +190,9 @@ def _chances_of_red(line: Line, failure_rate: float) -> list[float]:
     weights, all_good, flakes = [], 1.0, 0
     for length in range(line.waiting + 1):
         rate = failure_rate if length else doubt
-        alibi = (min(one.flake_rate + failure_rate, 1) for one in line.alibis.get(length, ()))
-        weights.append(all_good * rate * math.prod(alibi))
+        # Failures in other lanes would have to be flakes, or the work of a second bad change.
+        alibi = math.prod(check.flake_rate for check in line.alibis.get(length, ())) + failure_rate
+        weights.append(all_good * rate * min(alibi, 1))
         all_good *= 1 - rate
         # If the first bad change comes later, these were all flakes, and each makes more likelier.
         earlier = line.suspects.get(length, ()) if length == 1 else ()
