@@ -14,8 +14,8 @@ from tools.bench.queue_simulation import Change, Simulation, Tally
 HOURS = {"docs": 5 / 60, "tools": 15 / 60, "web": 30 / 60, "server": 1.0}
 WIDE, BAD, FLAKY = 0.2, 0.05, 0.15
 CHANGES = 1000
-SEEDS = range(1000, 1005)
-"""The queue was tuned on seeds below 100."""
+SEEDS = range(3000, 3005)
+"""None of these was looked at while the queue was tuned."""
 LOADS = [(2, 2), (2, 4), (6, 4), (6, 8), (12.5, 8)]
 """Changes an hour, of which 12.5 make 300 a day, and `parallel`."""
 

@@ -23,6 +23,8 @@ MAX_BATCH = 64
 _SURE = 0.99
 _DOOMED = 0.9
 _LIKELY = 0.5
+_MANY_RUNNERS = 5
+"""With this many runs at once, a long line loses less by broken batches than by a suspect."""
 URGENT_TRIES = 2
 """On a red trunk, more runs of a change that does not mend it would tell nothing."""
 _MEMORY = 0.995
@@ -110,7 +112,7 @@ class Eject(Value, frozen=True):
 
 
 class SetAside(Value, frozen=True):
-    """The decision that the first change is likely to blame, and lets those that wait go first."""
+    """The decision that the first change is likely to blame, and lets others go first."""
 
     behind: int
     """The place of the last change that goes ahead of it."""
@@ -143,8 +145,9 @@ def decide(line: Line, parallel: int, record: Odds) -> Step:
         return RunTrials(_fill_slots(line.running - {0}, mending, parallel) | trunk, True)
     if line.failures.get(1) and red[1] - red[0] >= _SURE:
         return Eject()
-    if line.failures.get(1) and red[1] > _LIKELY and _may_set_aside(line, record):
-        return SetAside(line.bystanders[-1])
+    is_likely = line.failures.get(1) and red[1] > _LIKELY
+    if is_likely and (passing := _letting_pass(line, parallel, record)):
+        return SetAside(passing[-1])
     # Those whom a suspect has let pass are tested without it. It gets a runner that is left over.
     aside = sorted(n for n in line.suspects if n > 1)[:1]
     wanted = _trial_lengths(line, red[: min(aside, default=None)], parallel)
@@ -167,15 +170,17 @@ def _blames_trunk(line: Line, red: Sequence[float]) -> bool:
     return bool(line.failures.get(0)) and red[0] > _LIKELY
 
 
-def _may_set_aside(line: Line, record: Odds) -> bool:
-    """Return whether others would gain by going ahead of the line's first change.
+def _letting_pass(line: Line, parallel: int, record: Odds) -> Sequence[int]:
+    """Return the places of the changes that would gain by going ahead of the line's first.
 
-    They do if they fit in one batch. In a longer line the suspect's runs delay somebody either way,
-    and would break up the batches. With a second suspect, trunk has to be cleared first, or all
-    would fail in turn on a red one.
+    They are one batch at most, so that a flake is soon known, and counts in its check's odds.
+    With a second suspect, trunk has to be cleared first, or all would fail in turn on a red one.
     """
-    do_fit = 0 < len(line.bystanders) <= max(batch_size(1, record), 2)
-    return do_fit and (line.suspects.keys() <= {1} or line.trunk == "proven")
+    if line.suspects.keys() - {1} and line.trunk != "proven":
+        return ()
+    if parallel >= _MANY_RUNNERS:
+        return line.bystanders[: batch_size(parallel, record)]
+    return line.bystanders if len(line.bystanders) <= max(batch_size(1, record), 2) else ()
 
 
 def batch_size(parallel: int, record: Odds) -> int:
