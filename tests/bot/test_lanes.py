@@ -313,7 +313,7 @@ def test_a_busy_lane_leaves_the_last_runner_to_one_that_is_idle():
 
 def test_lanes_shorten_the_wait_and_blame_few_innocents():
     """The simulation also checks that no lane is ever red, and that `parallel` is kept."""
-    figures = measure(6, 4, seeds=[2000], count=500)
+    figures = measure(2, 4, seeds=[2000], count=1000)
 
-    assert figures["ratio"] < 0.8
+    assert figures["ratio"] <= 0.5
     assert figures["wronged in 1000"] <= 2
