@@ -6,7 +6,7 @@ import pytest
 from prometheus_client import generate_latest
 
 from stacktool.bot.cache import BotRepository, open_cache
-from stacktool.bot.queue.plan import Line, Odds
+from stacktool.bot.queue.plan import Eject, Line, Odds, decide
 from stacktool.bot.queue.schedule import Candidate, decide_all, form_lines
 from stacktool.bot.run import run_tick
 from stacktool.bot.server.monitor import Monitor
@@ -293,6 +293,16 @@ def test_a_change_that_waits_for_two_lanes_holds_up_no_third():
     assert [line.numbers for line in form_lines(queue, frozenset())] == [(1,), (2,), (5,)]
 
 
+def test_a_second_bad_change_in_another_lane_neither_shields_nor_incriminates_the_first():
+    flaky = Odds(85, 15)
+
+    def is_ejected(own):
+        failures = {1: [flaky] * own, 2: [flaky] * 20}
+        return decide(Line(2, failures=failures, alibis={1: failures[2]}), 1, Odds()) == Eject()
+
+    assert (is_ejected(own=1), is_ejected(own=6)) == (False, True)
+
+
 def test_a_busy_lane_leaves_the_last_runner_to_one_that_is_idle():
     def runs(has_idle_lane):
         [step] = decide_all([Line(40)], 3, Odds(), has_idle_lane=has_idle_lane)
@@ -303,7 +313,7 @@ def test_a_busy_lane_leaves_the_last_runner_to_one_that_is_idle():
 
 def test_lanes_shorten_the_wait_and_blame_few_innocents():
     """The simulation also checks that no lane is ever red, and that `parallel` is kept."""
-    figures = measure(6, 4, seeds=[2000], count=500)
+    figures = measure(2, 4, seeds=[2000], count=1000)
 
-    assert figures["ratio"] < 0.8
+    assert figures["ratio"] <= 0.5
     assert figures["wronged in 1000"] <= 2
