@@ -145,7 +145,7 @@ def test_land_passes_on_a_priority_and_the_command_it_replaces_is_reported_once(
     run = ann.run("land", "--bot", "--priority", "high", "--timeout", "1s", status=4)
 
     assert "--bot --priority high` follows it" in words(run.stderr)
-    assert ["Folded into" in bot.tick(status=4).stdout for _ in range(2)] == [True, False]
+    assert ["Replaced by" in bot.tick(status=4).stdout for _ in range(2)] == [True, False]
     assert [request["priority"] for request in bot.state["requests"]] == ["high"]
 
 
