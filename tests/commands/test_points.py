@@ -17,20 +17,16 @@ def submit(ann, changes):
 
 @pytest.fixture
 def spent(sandbox):
-    """When each query was sent, and what it cost."""
+    """What each query cost."""
     spent = []
 
     def count(call, phase):
         if phase == "after" and call.kind == "graphql" and call.reply.get("data"):
             cost = call.reply["data"].get("rateLimit", {"cost": 1})["cost"]
-            spent.append((sandbox.clock.now(), cost))
+            spent.append(cost)
 
     sandbox.interceptors.append(count)
     return spent
-
-
-def total(spent):
-    return sum(cost for _, cost in spent)
 
 
 @pytest.fixture
@@ -69,7 +65,7 @@ def test_a_landing_costs_in_step_with_its_stack(ann, spent):
     ann.run("land", "--method", "merge", "--yes")
 
     assert len(ann.trunk_log()) == 50
-    assert total(spent) <= 175
+    assert sum(spent) <= 175
 
 
 @pytest.mark.parametrize("cost", [2, 3, 15, 70, 139, 280])
@@ -102,7 +98,7 @@ def test_a_watch_lasts_the_hour_however_much_happens(ann, origin, spent, for_an_
 
     ann.run("status", "--watch")
 
-    assert total(spent) < 1000
+    assert sum(spent) < 1000
 
 
 def test_a_quiet_watch_only_glances_and_still_shows_news_at_once(
@@ -111,9 +107,12 @@ def test_a_quiet_watch_only_glances_and_still_shows_news_at_once(
     origin.add_workflow("slow", pending=True)
     submit(ann, 7)
     news = [lambda: None, lambda: None, origin.finish_runs, lambda: ann.amend("Change 6")]
+    was_read = []
 
     def sleep(seconds):
         sandbox.clock.advance(seconds)
+        was_read.append(max(spent) > 1)
+        spent.clear()
         if not news:
             raise KeyboardInterrupt
         news.pop(0)()
@@ -125,8 +124,7 @@ def test_a_quiet_watch_only_glances_and_still_shows_news_at_once(
     shown = ann._in_process(["status", "--watch", "--short"], ann.path).stdout
 
     assert len([line for line in shown.splitlines() if line]) == 3
-    start = spent[0][0]
-    assert {(at - start) // 10 * 10 for at, cost in spent if cost > 1} == {0, 30, 40}
+    assert was_read == [True, False, False, True, True]
 
 
 @LONG
@@ -137,4 +135,4 @@ def test_a_landing_that_waits_lasts_the_hour(ann, origin, spent, for_an_hour):
 
     ann.run("land", "--wait", "--yes", "--timeout", "59m", status=4)
 
-    assert total(spent) < 1000
+    assert sum(spent) < 1000

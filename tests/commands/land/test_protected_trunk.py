@@ -65,7 +65,7 @@ def test_waiting_ends_at_the_timeout(sandbox, ann, origin, refusal):
     ann.submit("A")
     start = sandbox.clock.now()
 
-    assert "the time is up" in refusal("--timeout", "40s", status=4)
+    assert "the timeout has passed" in refusal("--timeout", "40s", status=4)
     assert sandbox.clock.now() - start >= 40
 
 
