@@ -97,6 +97,7 @@ def test_it_lands_two_lanes_on_webhooks_and_finishes_after_being_killed(bot, ori
     assert {entry["level"] for entry in log} == {"info"} and log[-1]["event"] == "stopped"
 
 
+@pytest.mark.long
 def test_a_label_is_pinned_and_cancels_when_it_is_taken_off(bot, ann, origin):
     origin.commit("main", "cat", {POLICY: '[bot]\nreport = false\nmerge_label = "Merge"\n'})
     label = origin.call("POST", "labels", {"name": "merge", "color": "#00aa00"}).json()["id"]
