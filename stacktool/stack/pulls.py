@@ -101,7 +101,7 @@ class PullRequest(Value, frozen=True):
     merge_commit: str | None = None
     labels: tuple[str, ...] = ()
     requested_reviewers: tuple[str, ...] = ()
-    """Logins and `ORG/TEAM` names."""
+    """Logins and `ORG/TEAM` names. Teams may be missing unless the reviews were read."""
     queued: bool = False
     notation: Notation = GITHUB
     imported_under: str = ""
@@ -217,6 +217,11 @@ class TrunkRules(Value, frozen=True):
     def forbids_push(self) -> bool:
         """Whether a rule would reject a direct push to trunk."""
         return self.pull_request or self.restricted or self.queue or bool(self.checks)
+
+    @property
+    def ends_approvals(self) -> bool:
+        """Whether a push can make an approval stop counting, for all that the viewer is shown."""
+        return not (self.dismiss_stale is False and self.last_push_approval is False)
 
     @property
     def protects(self) -> bool:
