@@ -54,7 +54,7 @@ def read_session(context: Context, query: Query | None = None) -> Session:
     view = context.forge.read(query)
     problems = (problem_with(view.files.get(path), parse) for path, parse in GATE_FILES.items())
     broken = next(filter(None, problems), None)
-    context = replace(context, mends_settings=bool(broken))
+    context = replace(context, forgives_settings=bool(broken))
     policy = policy_in(context, view)
     return Session(context, view, policy, Lanes(policy, view.rules, RULE_FILES), broken)
 

@@ -72,7 +72,7 @@ def land_by_bot(
     all. With `--auto` this returns the plan as soon as the bot has been asked.
     """
     check_can_write(stack.view)
-    context = replace(context, mends_settings=True)
+    context = replace(context, forgives_settings=True)
     top, policy = stack.path[-1], read_policy(context, stack.trunk_tip)
     gate = replace(options.gate, default_approvals=1)
     verdicts = judge(context, stack, stack.unlanded, gate)

@@ -48,7 +48,7 @@ class Context(Value, frozen=True):
     progress: Progress
     scope: Scope
     fork: Fork | None = None
-    mends_settings: bool = False
+    forgives_settings: bool = False
     """Whether to fall back on trunk's last readable settings if its present ones are broken."""
     discussion: Detail = "none"
     """How much of what people have said comes with each stack that is read."""

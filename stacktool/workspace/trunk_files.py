@@ -34,12 +34,12 @@ def read_policy(context: Context, trunk_tip: str) -> Policy:
 def last_sound_policy(context: Context, trunk_tip: str) -> Policy:
     """Fetch trunk and return its policy, or the last version of that which could be read."""
     context.transport.fetch([trunk_tip])
-    return read_policy(replace(context, mends_settings=True), trunk_tip)
+    return read_policy(replace(context, forgives_settings=True), trunk_tip)
 
 
 def policy_in(context: Context, view: View) -> Policy:
     """Return the policy from a view that was read with the policy file."""
-    if context.mends_settings and view.trunk_tip:
+    if context.forgives_settings and view.trunk_tip:
         return last_sound_policy(context, view.trunk_tip)
     return parse_policy(view.files.get(POLICY_PATH))
 
@@ -47,14 +47,14 @@ def policy_in(context: Context, view: View) -> Policy:
 def read_settings_file(context: Context, tip: str, path: str, parse: Callable[[str], T]) -> T:
     """Parse one of the team's files as the commit `tip` has it.
 
-    If it is broken and the context `mends_settings`, its last readable version is used.
+    If it is broken and the context `forgives_settings`, its last readable version is used.
     """
     try:
         return parse(read_file(context, tip, path) or "")
     except UsageError:
         for sha in (
             context.repo.history.edits_of(tip, path, _MAX_VERSIONS)
-            if context.mends_settings
+            if context.forgives_settings
             else ()
         ):
             parents = context.repo.objects.commit(sha).parents

@@ -8,7 +8,7 @@ import itertools
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
-from stacktool.bot.init import starter_policy
+from stacktool.bot.starter_files import starter_policy
 from tests.faults.history import RARELY, WHICH, pick
 
 LANDING = st.sampled_from([[], ["--wait", "--timeout", "20m"], ["--passing"]])

@@ -2,7 +2,7 @@
 
 import json
 
-from stacktool.bot.init import starter_policy
+from stacktool.bot.starter_files import starter_policy
 from tools.harness.developer import Developer
 
 POLICY = ".github/stacktool.toml"

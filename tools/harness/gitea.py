@@ -48,6 +48,9 @@ ALLOWED_DOMAINS = localhost
 ALLOWED_HOST_LIST = loopback
 [queue]
 TYPE = channel
+; The queue in memory can lose an entry for good, which leaves a pull request unchecked.
+[queue.pr_patch_checker]
+TYPE = level
 [indexer]
 ISSUE_INDEXER_TYPE = db
 [git.config]

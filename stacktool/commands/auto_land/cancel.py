@@ -40,7 +40,7 @@ def cancel_landing(
     A process is stopped before the first request, so that needs no network. `has_bot` says whether
     to look for commands to the bot, which by default depends on trunk's policy.
     """
-    context = replace(context, mends_settings=True)
+    context = replace(context, forgives_settings=True)
     pinned: dict[AutoFile, Collection[int]] = {}
     try:
         pinned |= _stop_processes(context, [number], dry_run)

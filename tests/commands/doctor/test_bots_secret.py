@@ -2,7 +2,7 @@
 
 import pytest
 
-from stacktool.bot.init import WORKFLOW_PATH, starter_workflow
+from stacktool.bot.starter_files import WORKFLOW_PATH, starter_workflow
 from stacktool.policy.config import BotPolicy
 from stacktool.sandbox.model.tokens import granular
 
