@@ -1,6 +1,6 @@
 """A busy day through the real bot, on the sandbox's clock, and the cost of a tick while it waits.
 
-As under the server, the bot ticks when something has happened, at most every 15 seconds, and every
+As under the server, the bot ticks when something has happened, at most once a minute, and every
 five minutes anyway. A busier repository would wake it in each other slot too, so those are charged
 at the price of the last tick that found nothing new.
 """
@@ -26,7 +26,7 @@ from tools.harness.developer import Developer
 STACKS = 30
 BAD, FLAKY = 0.05, 0.15
 MINUTE, HOUR = 60, 3600
-CI, PACE, SWEEP, WORKDAY = 20 * MINUTE, 15, 5 * MINUTE, 8 * HOUR
+CI, PACE, SWEEP, WORKDAY = 20 * MINUTE, MINUTE, 5 * MINUTE, 8 * HOUR
 POLICY = """
 [land]
 required_checks = ["test"]

@@ -3,22 +3,22 @@
 They arrive within twelve hours. The lanes, the bad changes and the flakes are those of `bot_lanes`,
 but CI takes a third of the time, and the chores are as by default. Each pull request is approved
 and asked for as it is opened, and then waits for its own checks. The bot ticks when something has
-happened, at most once a minute, and every five minutes anyway. The server can tick more often, so
-the other quarters of each minute are also charged, at the price of the last tick with no push.
+happened, at most once a minute, and every five minutes anyway. Other events could wake the
+server in each idle minute, and for a burst of twenty ticks an hour. So those are also charged, at
+the price of the last tick with no push.
 """
 
 import random
 import sys
 from collections import Counter
 from statistics import median
-from unittest import mock
 
 from stacktool import clock
-from stacktool.sandbox.graphql.paging import Estimate
-from tools.bench.bot_day import HOUR, MINUTE, PACE, SWEEP, office, one_tick
+from tools.bench.bot_day import HOUR, MINUTE, SWEEP, office, one_tick
 from tools.bench.bot_lanes import FLAKY, HOURS, arrivals
 
 PULLS, WORKDAY, SEED = 300, 12, 1000
+BURST = 20
 LIMITS = {"REST requests": 5000, "all requests": 5000, "GraphQL points": 5000, "comments": 500}
 POLICY = '[bot]\nqueue = "batch"\nparallel = 8\nfreeze_label = "freeze"\n' + "".join(
     f'[bot.lanes.{lane}]\npaths = ["{lane}/**"]\nchecks = ["{lane}"]\n' for lane in HOURS
@@ -67,19 +67,13 @@ class Day:
                 idle = idle if self.sandbox.traffic.pushes else cost
                 seen, last = events, began
                 self.costs.append((began, cost))
-            self.quiet += [(began, idle)] * (MINUTE // PACE - is_due)
+            is_hourly = (began - start) % HOUR < MINUTE
+            self.quiet += [(began, idle)] * (1 - is_due + BURST * is_hourly)
             self.sandbox.clock.advance(max(began + MINUTE - clock.now(), 0))
         return self._figures(start)
 
     def _tick(self):
-        points, add = [], Estimate.add
-
-        def counting(estimate, *args):
-            add(estimate, *args)
-            points.append(estimate.cost)
-
-        with mock.patch.object(Estimate, "add", counting):
-            result, _ = one_tick(self.bot)
+        result, _ = one_tick(self.bot)
         self.ticks += 1
         self.ejected |= {one.number for one in result.requests if one.cause}
         landed = (one.number for one in result.requests if one.summary.startswith("Merged"))
@@ -90,7 +84,7 @@ class Day:
             {
                 "REST requests": sum(call.kind == "rest" for call in calls),
                 "all requests": len(calls),
-                "GraphQL points": sum(points),
+                "GraphQL points": sum(call.points for call in calls),
                 "comments": len([*made]),
                 "queued": result.waiting,
             }

@@ -1,7 +1,7 @@
 """Folds any number of wake-ups into one tick at a time for each repository.
 
 A wake-up during a tick asks for one more, since the running one may have read too early. A busy
-repository gets a burst of prompt ticks and then one every few seconds, which keeps a stream of
+repository gets a burst of prompt ticks and then one a minute, which keeps a stream of
 check events from using up the rate limit. As that runs low, the gaps grow.
 """
 
@@ -14,7 +14,7 @@ from stacktool.forge.protocol import RateLimit
 
 WORKERS = 4
 _GATHER_SECONDS = 0.3
-_GAP_SECONDS = 15
+_GAP_SECONDS = 60
 _BURST = 20
 _RESERVE = 0.05
 
