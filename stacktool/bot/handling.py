@@ -58,7 +58,7 @@ def _answering_refusals(tick: Tick, request: Request) -> Iterator[None]:
         answer = from_error("refused", "Not understood", error)
         replies.note(request, replace(answer, details=usage_lines(tick.policy.bot.name)))
     except _TEMPORARY as error:
-        lead = f"{replies.noun(request)} started, and waits"
+        lead = f"{replies.noun(request)} is waiting"
         _wait_or_time_out(tick, request, from_error("waiting", lead, error), error)
     except Refused as error:
         _end(tick, request, from_error("refused", f"{replies.noun(request)} stopped", error))

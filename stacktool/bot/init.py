@@ -307,4 +307,4 @@ def _bypass_warning(view: View, is_batch: bool) -> str:
             f"{view.viewer} may bypass the rules of {view.trunk} to {act}. "
             "If the bot has another account, let that bypass them too."
         )
-    return f"The rules of {view.trunk} forbid a {act}. Let the bot bypass them."
+    return f"The rules of {view.trunk} forbid a {act}. Add the bot to their bypass list."

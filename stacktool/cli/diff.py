@@ -73,5 +73,5 @@ def patch_lines(patch: str) -> Iterator[Span]:
 
 def _name(side: "Side") -> str:
     """Return the words for one side of a diff, such as "revision 2" or "your commit"."""
-    names = {0: "nothing", "local": "your commit", None: f"{side.commit[:7]} (since replaced)"}
+    names = {0: "its base", "local": "your commit", None: f"{side.commit[:7]} (since replaced)"}
     return names.get(side.revision, f"revision {side.revision}")

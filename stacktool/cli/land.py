@@ -191,7 +191,7 @@ def show_plan(terminal: Terminal, plan: "LandResult") -> None:
     if plan.overtaken and count:
         terminal.say(f"It is first moved onto {plan.trunk}, past {_named(plan.overtaken)}.")
     if plan.rechecked and count:
-        stops = " With `--wait` it waits for that, and otherwise stops there."
+        stops = " Without `--wait`, the landing stops at that point."
         terminal.say(
             f"CI runs again for {_named(plan.rechecked)} after the rebase onto {plan.trunk}."
             + stops * (not plan.left_to)

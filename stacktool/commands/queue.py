@@ -100,10 +100,10 @@ class LaneSummary(Value, frozen=True):
         """Yield short phrases about the lane: its requests, trials, hold and usual time."""
         yield counted(self.waiting, "request") if self.waiting else "empty"
         if self.trials:
-            yield f"{counted(len(self.trials), 'trial')} running"
+            yield f"{counted(len(self.trials), 'test')} running"
         if self.red:
             yield "held by a red trunk"
-        if self.ci_seconds:
+        if self.waiting and self.ci_seconds:
             yield f"CI takes {roughly(self.ci_seconds)}"
 
 

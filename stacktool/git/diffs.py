@@ -18,7 +18,7 @@ from stacktool.stack.commits import decode, encode
 from stacktool.stack.limits import MAX_DIFF_BYTES, MAX_DIFF_LINES, MAX_FILE_BYTES
 from stacktool.values import Value
 
-TOO_LARGE = "Files that are too large to show differ"
+TOO_LARGE = "Files of this size are not shown, but these differ"
 """The line in place of a file's hunks. `git apply` takes it for a binary patch, and refuses."""
 _DIFF = ("-r", "--find-renames", "--ignore-submodules=none")
 _HEADER_LINES = (

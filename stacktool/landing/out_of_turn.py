@@ -205,7 +205,9 @@ def could_go_first(
         verdict = verdicts.get(change.number, Verdict())
         if is_held and verdict.passes and verdict.approvers and _is_free(context, stack, change):
             command = f"stacktool land {change.number} --only"
-            return {change.number: f"Only the changes below block it. `{command}` lands it first."}
+            return {
+                change.number: f"It waits only for the changes below. `{command}` lands it first."
+            }
         is_held = is_held or verdict.refused
     return {}
 

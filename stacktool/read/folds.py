@@ -1,6 +1,6 @@
 """Reads what reviewers have left open on the pull requests that were folded into others."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 
 from stacktool.forge.protocol import Query
 from stacktool.policy.facts import FoldedReview
@@ -8,15 +8,13 @@ from stacktool.policy.reviews import opinions
 from stacktool.stack.folds import Fold, folds_in
 from stacktool.stack.model import Submitted
 from stacktool.stack.pulls import PullRequest
+from stacktool.values import replace
 from stacktool.workspace.context import Context
 
 
 def open_reviews(context: Context, numbers: Iterable[int]) -> list[FoldedReview]:
     """Return the review of each of these pull requests that has an objection or an open thread."""
-    if not (wanted := frozenset(numbers)):
-        return []
-    query = Query(pulls=wanted, verdicts=True, authors=False, discussion="who")
-    found = map(_review_of, context.forge.read(query).pulls.values())
+    found = map(_review_of, _read(context, numbers).values())
     return [review for review in found if review.objectors or review.unresolved_threads]
 
 
@@ -26,21 +24,29 @@ def folded_reviews(
     """Return the unfinished reviews of the pull requests whose code went into `change`.
 
     An objection is dropped if its author is in `same_patch`, having approved the present patch, or
-    has approved a revision since the fold.
+    has approved a revision since the fold or the split.
     """
-    folds = {fold.number: fold for fold in folds_in(change.pull.body)}
-    return tuple(
-        FoldedReview(
-            review.number,
-            review.files_url,
-            tuple(login for login in review.objectors if login not in satisfied),
-            0 if fold.is_split else review.unresolved_threads,
-            fold.is_split,
-        )
-        for review in open_reviews(context, folds)
-        for fold in [folds[review.number]]
-        for satisfied in [{*same_patch, *_approved_since(change, fold)}]
-    )
+    folds = folds_in(change.pull.body)
+    pulls, found = _read(context, (fold.number for fold in folds)), []
+    for fold in (fold for fold in folds if fold.number in pulls):
+        pull, satisfied = pulls[fold.number], {*same_patch, *_approved_since(change, fold)}
+        review = _review_before_split(pull, fold.objector) if fold.objector else _review_of(pull)
+        objectors = tuple(login for login in review.objectors if login not in satisfied)
+        found.append(replace(review, objectors=objectors))
+    return tuple(found)
+
+
+def _read(context: Context, numbers: Iterable[int]) -> Mapping[int, PullRequest]:
+    """Read these pull requests with their reviews and threads."""
+    query = Query(pulls=frozenset(numbers), verdicts=True, authors=False, discussion="who")
+    return context.forge.read(query).pulls if query.pulls else {}
+
+
+def _review_before_split(pull: PullRequest, objector: str) -> FoldedReview:
+    """Return the objection that `pull` had when it was split, unless that has been dismissed."""
+    reviews = (review for review in pull.discussion.reviews if review.author == objector)
+    stands = any(review.state == "changes-requested" for review in reviews)
+    return FoldedReview(pull.number, pull.files_url, (objector,) * stands, 0, is_split=True)
 
 
 def _review_of(pull: PullRequest) -> FoldedReview:

@@ -12,9 +12,8 @@ from stacktool.stack import markdown
 from stacktool.values import Value
 
 FOLD_LINE = (
-    r"(?m)^[^\n<]{0,200}<!-- stacktool:folded ([0-9]{1,9}) ([0-9a-f]{0,64}|split) ?-->[ \t]*$"
+    r"(?m)^[^\n<]{0,200}<!-- stacktool:(folded|split) ([0-9]{1,9}) ([\w.\[\]-]{0,64}) ?-->[ \t]*$"
 )
-SPLIT = "split"
 
 
 class Fold(Value, frozen=True):
@@ -22,38 +21,45 @@ class Fold(Value, frozen=True):
 
     number: int
     """The pull request that the code came from."""
-    before: str
-    """The receiving pull request's head before the fold, empty if it had none, or else `SPLIT`."""
-
-    @property
-    def is_split(self) -> bool:
-        """Whether only a part was taken, and the other pull request goes on with the rest."""
-        return self.before == SPLIT
+    before: str = ""
+    """After a fold, the surviving pull request's head before it. Empty if it had none yet."""
+    objector: str = ""
+    """After a split, someone who had requested changes. Their later approval of the other half
+    says nothing about this one, so the line has to name them.
+    """
 
     @property
     def line(self) -> str:
-        """The line that stands for the fold in a description."""
-        words = (
-            f"This was split off #{self.number}, whose requests for changes apply here too."
-            if self.is_split
-            else f"#{self.number} was folded into this pull request, and its review goes on here."
-        )
+        """The line that stands for the fold or the split in a description."""
+        if self.objector:
+            words = f"This was split off #{self.number}, where {self.objector} requested changes."
+            return f"{words} <!-- stacktool:split {self.number} {self.objector} -->"
+        words = f"#{self.number} was folded into this pull request, and its review goes on here."
         return f"{words} <!-- stacktool:folded {self.number} {self.before} -->"
 
 
 def folds_in(body: str) -> list[Fold]:
-    """Return the folds that a pull request's body records."""
-    lines = markdown.find(FOLD_LINE, body) if "stacktool:folded" in body else ()
-    return [Fold(int(line[1]), line[2]) for line in lines]
+    """Return the folds and splits that a pull request's body records."""
+    lines = (line.groups() for line in markdown.find(FOLD_LINE, body)) if _has_any(body) else ()
+    return [
+        Fold(int(number), objector=word) if how == "split" else Fold(int(number), before=word)
+        for how, number, word in lines
+    ]
 
 
 def without_folds(body: str) -> str:
-    """Return a pull request's body without its fold lines."""
-    return markdown.sub(FOLD_LINE, "", body) if "stacktool:folded" in body else body
+    """Return a pull request's body without its lines on folds and splits."""
+    return markdown.sub(FOLD_LINE, "", body) if _has_any(body) else body
 
 
 def with_folds(body: str, folds: Iterable[Fold]) -> str:
     """Return `body` with a line at its end for each of `folds` that it does not record yet."""
-    present = {fold.number for fold in folds_in(body)}
-    lines = {fold.number: fold.line for fold in folds if fold.number not in present}
+    lines = {(fold.number, fold.objector): fold.line for fold in folds}
+    for fold in folds_in(body):
+        lines.pop((fold.number, fold.objector), None)
     return "\n\n".join(filter(None, [body.rstrip(), *lines.values()])) if lines else body
+
+
+def _has_any(body: str) -> bool:
+    """Tell, without parsing its Markdown, whether a body can have one of these lines."""
+    return "stacktool:folded" in body or "stacktool:split" in body

@@ -393,7 +393,8 @@ def _inherited(context: Context, view: View, heirs: Mapping[int, Change]) -> dic
     """
     sources = dict(heirs)
     for number, heir in heirs.items():
-        sources |= {fold.number: heir for fold in folds_in(view.pulls[number].body)}
+        folds = folds_in(view.pulls[number].body)
+        sources |= {fold.number: heir for fold in folds if not fold.objector}
     return {review.number: sources[review.number] for review in open_reviews(context, sources)}
 
 

@@ -18,7 +18,7 @@ from stacktool.stack.descriptions import (
     pull_text,
 )
 from stacktool.stack.drafts import Drafts, SignOffs
-from stacktool.stack.folds import SPLIT, Fold, folds_in, with_folds
+from stacktool.stack.folds import Fold, folds_in, with_folds
 from stacktool.stack.graph import Graph
 from stacktool.stack.layouts import Bases
 from stacktool.stack.model import Change
@@ -152,10 +152,13 @@ def _folds(change: Change, inputs: SubmitInputs) -> list[Fold]:
     """Return the pull requests that pass an open review on to `change`, by a fold or a split."""
     inherited = inputs.neighbours.inherited
     folds = [Fold(n, change.head or "") for n, heir in inherited.items() if heir == change]
+    for number, heir in inputs.neighbours.closing.items():
+        if heir == change:
+            folds += (fold for fold in folds_in(inputs.view.pulls[number].body) if fold.objector)
     if original := _split_from(change, inputs):
-        sources = [original.number] if opinions(original, "changes-requested") else []
-        sources += (fold.number for fold in folds_in(original.body))
-        folds += (Fold(number, SPLIT) for number in sources)
+        objections = opinions(original, "changes-requested")
+        folds += (Fold(original.number, objector=review.author) for review in objections)
+        folds += folds_in(original.body)
     return folds
 
 

@@ -191,5 +191,5 @@ def minding_local_work(context: Context, ask: Callable[[str], None]) -> Iterator
     if is_dirty.result():
         context.progress.notice(
             "Your uncommitted edits are not in these pull requests. "
-            "`stacktool absorb -a` folds them into their commits."
+            "To include some, `git add` them and run `stacktool absorb`."
         )

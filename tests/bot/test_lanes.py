@@ -46,7 +46,7 @@ def test_the_docs_do_not_wait_for_the_server_whose_trial_stays_good(bot, ann, or
     bot.tick(status=4)
     assert (bot.landed(), under_test(bot)) == (["Typo (#2)"], ["server/1"])
     shown, queue = ann.run("queue").stdout, ann.run("queue", "--json").json
-    assert "server  1 request, 1 trial running" in shown and "by ann, in server," in shown
+    assert "server  1 request, 1 test running" in shown and "by ann, in server," in shown
     assert [(x["name"], x["waiting"], x["trials"]) for x in queue["lanes"]] == [
         ("docs", 0, []),
         ("server", 1, bot.trials()),

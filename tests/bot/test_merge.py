@@ -17,7 +17,7 @@ def test_a_comment_lands_the_stack_and_one_reply_tells_the_story(bot, queue, lay
 
     bot.tick(status=4)
     assert [reaction.content for reaction in command.reactions] == ["+1"]
-    assert bot.reply(2).startswith("Merge started")
+    assert bot.reply(2).startswith("Merge is waiting")
     assert "Place in the queue: 1." in bot.reply(2)
     assert "* #2: It needs 1 approval and has none." in bot.reply(2)
     bot.tick(status=4)

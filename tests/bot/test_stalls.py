@@ -26,7 +26,7 @@ def test_a_check_that_never_reports_on_a_trial_is_named_with_a_remedy_that_works
 
     sandbox.clock.advance(130)
     bot.tick(status=4)
-    assert "`cla` holds up the batch: it has never reported on a trial" in bot.reply(1)
+    assert "`cla` holds up the batch: it has never run on the queue" in bot.reply(1)
     assert 'set `batch_checks = ["test"]` under' in bot.reply(1)
     bot.tick(status=4)
     assert bot.wrote_nothing()

@@ -7,7 +7,7 @@ from tools.harness.costs import git_commands, import_commits, run_capped
 from tools.harness.looking import lines
 from tools.harness.reviewing import typed
 
-TOO_LARGE = "Files that are too large to show differ"
+TOO_LARGE = "Files of this size are not shown, but these differ"
 
 
 def text_of(size):

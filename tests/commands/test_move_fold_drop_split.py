@@ -148,7 +148,7 @@ def test_the_ways_to_reword(abc):
 def test_all_takes_unstaged_edits_and_undo_unstages_them(abc, command):
     abc.write({"a.txt": lines(l1="staged")})
     (abc.path / "a.txt").write_text(lines(l1="staged", l9="unstaged"))
-    assert "absorb -a" in abc.run("submit").stderr
+    assert "`stacktool absorb`" in abc.run("submit").stderr
     before = everything(abc)
 
     abc.run(*command, "-a")

@@ -398,11 +398,13 @@ def backporting(screen):
 def leaking(screen):
     ann = screen.clone("ann")
     ann.commit("Add settings", {"settings.py": 'PASSWORD = "hunter2"\n'})
-    ann.run("submit")
+    ann.submit("Use settings")
     (ann.path / "settings.py").write_text('PASSWORD = input("Password: ")\n')
     with screen.example("rewrite-history"):
-        screen.type(ann, "stacktool amend -a")
+        screen.type(ann, "git log --oneline -S hunter2")
+        screen.type(ann, 'git add settings.py && stacktool amend "Add settings"')
         screen.type(ann, "stacktool submit --rewrite-history")
+        screen.type(ann, "git log --oneline -S hunter2")
     hooks.install(ann, "pre-commit", "! git grep -n hunter2")
     (ann.path / "settings.py").write_text('PASSWORD = "hunter2"\n')
     with screen.example("hook"):

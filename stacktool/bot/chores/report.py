@@ -72,6 +72,8 @@ def report(facts: ReportFacts, links: Mapping[str, str]) -> str:
     title = headline(facts.failures, len(pending)) if checks else "⏳ No checks yet"
     if any(one.kind == "checks-hidden" for one in facts.verdict.reasons):
         title = "⚠️ Checks hidden"
+    if facts.ejection and not facts.failures:
+        title = "❌ Failed in the queue"
     sections = [
         [
             marker("report"),

@@ -24,7 +24,9 @@ _RED_TRUNK = "Only a revert or `merge --priority high` is tested until it passes
 _NEAR = 5
 """Further behind the batch than this, a reply does not follow it, as edits cost requests."""
 _SET_ASIDE = "and was set aside so that others can land. It is tested again before it is blamed."
-_NEVER_REPORTED = "holds up the batch: it has never reported on a trial, while other checks do."
+_NEVER_REPORTED = (
+    "holds up the batch: it has never run on the queue's branches, as others do."
+)
 
 
 def report_progress(
@@ -84,7 +86,7 @@ def _why_held(
     details = [f"It is held, since {f'{trunk} fails by itself{where}' if is_sure else doubt}."]
     details += trial.failures[-1].details
     if item.rank != "normal" and any(line.entries[n - 1].failures for n in lengths if n):
-        details.append("It did not mend that.")
+        details.append("It did not fix that.")
     return details, _RED_TRUNK if is_sure else ""
 
 
@@ -130,7 +132,7 @@ def _describe_trials(trials: Trials, batch: Sequence[BatchEntry], place: int) ->
             verdict = trials.verdict(entry)
             yield from (reason.text for reason in verdict.reasons if reason.waits)
         if entry is first_red:
-            doing = "Bisecting" if length > 1 else "Checking whether that is a flake"
+            doing = "Bisecting" if length > 1 else "Testing again, to rule out a flake"
             yield f"{doing}, since CI failed for {tried}."
             yield from entry.failures[-1].details
 
@@ -152,7 +154,7 @@ def _remedy_for_silence(tick: Tick, entry: BatchEntry) -> str:
             edit = f"set {code(f'batch_checks = {others}')} under [bot]"
     return (
         f"If {code(name)} runs only on pull requests, {edit} in {POLICY_PATH}, and land that with "
-        f"`merge -f`. Otherwise have it run on a push to `{QUEUE_PREFIX}**`."
+        f'`merge -f "REASON"`. Otherwise have it run on a push to `{QUEUE_PREFIX}**`.'
     )
 
 

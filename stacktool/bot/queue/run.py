@@ -302,7 +302,7 @@ def _take_turn(
         is_paused = False
     if hold:
         request.waiting_since = None
-        headline = f"{tick.replies.noun(request)} started, and held {hold}."
+        headline = f"{tick.replies.noun(request)} is held {hold}."
         tick.replies.note(request, Answer("waiting", headline, why))
         request.paused = is_paused
         return None

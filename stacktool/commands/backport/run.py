@@ -224,6 +224,6 @@ def check_out(
     if not dry_run:
         # Nothing else may tell the submit which trunk the new branch was cut from.
         heads.set_upstream(repo, ref, context.transport.name, branch)
-    note = f"Run `stacktool submit`. Then `{_command_line(plan)}` links to it from the original."
+    note = f"Run `stacktool submit`. Then `{_command_line(plan)}` links the originals to it."
     on_branch = replace(plan.rewrite, start=start, branch=ref, replaces=None)
     return editor.run(replace(on_branch, trunk=branch, notes=(note,)))

@@ -113,7 +113,7 @@ def _note_for_completion(context: Context, changes: Sequence[CommentedChange]) -
 
 def _folded_into(context: Context, change: Submitted) -> list[Submitted]:
     """Return the pull requests that were folded into this change."""
-    if not (numbers := [fold.number for fold in folds_in(change.pull.body) if not fold.is_split]):
+    if not (numbers := [fold.number for fold in folds_in(change.pull.body) if not fold.objector]):
         return []
     known = read_remote_stack(with_discussions(context), change.number, also=numbers).known
     return [known[number] for number in numbers if number in known]

@@ -108,7 +108,7 @@ def test_land_and_status_name_an_approved_change_that_could_go_first(ann, policy
     policy("approvals = 1")
     ann.submit("A", "B")
     approve(2)
-    note = "Only the changes below block it. `stacktool land 2 --only` lands it first."
+    note = "It waits only for the changes below. `stacktool land 2 --only` lands it first."
 
     assert f"#2: {note}" in refusal()
     [stack] = ann.run("status", "--json").json["stacks"]

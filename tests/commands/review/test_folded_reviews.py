@@ -153,6 +153,7 @@ def test_a_split_sheds_neither_an_objection_nor_a_blocking_label(ann, bob, origi
     ann.run("split", 1, "b.txt", "-m", "B")
     ann.run("submit")
     origin.review(2, "cat")
+    origin.review(1, "bob")
 
     refusal = bob.run("land", 2, status=3).stderr
     assert "bob requested changes on #1, which it was split off" in refusal
