@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 from stacktool.git.config import Config
+from stacktool.git.hooks import without_hooks
 from stacktool.git.repository import Repository
 from stacktool.git.runner import Git
 from stacktool.progress import Progress
@@ -21,9 +22,9 @@ def open_bare(path: Path, url: str, object_format: str, progress: Progress) -> R
         stale.unlink()
     git = Git(path, progress, _only(path))
     git.run("config", "remote.origin.url", url)
-    git.attempt("-c", "gc.autoDetach=false", "gc", "--auto", "--quiet")
     repo = Repository(path, progress, _only(path))
     repo.hooks.turn_off()
+    repo.git.attempt("-c", "gc.autoDetach=false", "gc", "--auto", "--quiet")
     return repo
 
 
@@ -39,9 +40,12 @@ def _create(path: Path, object_format: str, progress: Progress) -> None:
     (draft / "info").mkdir(parents=True)
     (draft / "info" / "attributes").write_text("* !merge !filter !diff\n", encoding="ascii")
     git = Git(draft, progress, _only(draft))
+    config = Config(git)
+    # In newer versions of git, even `init` runs the user's global hooks.
+    git.env |= without_hooks(config)
     git.run("init", "--quiet", "--bare", "--template=", f"--object-format={object_format}", ".")
     git.run("config", "core.hooksPath", "no-hooks")
-    if "user.name" not in Config(git):
+    if "user.name" not in config:
         git.run("config", "user.name", "stacktool bot")
     draft.rename(path)
 

@@ -76,19 +76,7 @@ class Hooks:
 
     def disabling_env(self) -> dict[str, str]:
         """Return the environment in which a git command runs no hook."""
-        names = (key.removesuffix(".event") for key in self._config if _names_an_event(key))
-        # From git 2.55 a whole event can be disabled. That also covers hooks in an included
-        # settings file that has changed since the settings were read.
-        events = (f"hook.{event}" for event in _RUN_BY_GIT)
-        settings = {f"{section}.enabled": "false" for section in (*names, *events)}
-        settings["core.hooksPath"] = os.devnull
-        # Any other value than git's own monitor names a program, which git runs as a hook.
-        if self._config.get("core.fsmonitor") != "true":
-            settings["core.fsmonitor"] = "false"
-        # git passes `-c` to its children in this variable. Unlike `-c`, it allows `=` in a key.
-        ours = (f"{_quoted(key)}={_quoted(value)}" for key, value in settings.items())
-        inherited = os.environ.get("GIT_CONFIG_PARAMETERS", "")
-        return {"GIT_CONFIG_PARAMETERS": " ".join([inherited, *ours]).strip()}
+        return without_hooks(self._config)
 
     def _exists(self, event: str) -> bool:
         """Return whether the clone has a hook for this event, as a file or as a setting."""
@@ -117,6 +105,23 @@ class Hooks:
         # Before git 2.40, `git hook run` gives a hook no input. An alias gets git's own shell.
         hook, source = (shlex.quote(path.as_posix()) for path in (self._folder / event, stdin))
         return ["-c", f"alias.stacktool-hook=!{hook} <{source}", "stacktool-hook"]
+
+
+def without_hooks(config: Config) -> dict[str, str]:
+    """Return the environment in which a git command that has these settings runs no hook."""
+    names = (key.removesuffix(".event") for key in config if _names_an_event(key))
+    # From git 2.55 a whole event can be disabled. That also covers hooks in an included
+    # settings file that has changed since the settings were read.
+    events = (f"hook.{event}" for event in _RUN_BY_GIT)
+    settings = {f"{section}.enabled": "false" for section in (*names, *events)}
+    settings["core.hooksPath"] = os.devnull
+    # Any other value than git's own monitor names a program, which git runs as a hook.
+    if config.get("core.fsmonitor") != "true":
+        settings["core.fsmonitor"] = "false"
+    # git passes `-c` to its children in this variable. Unlike `-c`, it allows `=` in a key.
+    ours = (f"{_quoted(key)}={_quoted(value)}" for key, value in settings.items())
+    inherited = os.environ.get("GIT_CONFIG_PARAMETERS", "")
+    return {"GIT_CONFIG_PARAMETERS": " ".join([inherited, *ours]).strip()}
 
 
 def _names_an_event(key: str) -> bool:

@@ -7,7 +7,6 @@ from stacktool.git.repository import Repository
 from stacktool.git.worktree import Worktree
 from stacktool.rewrite.building import draft_of
 from stacktool.rewrite.checkpoint import Checkpoint, writing_files
-from stacktool.stack.commits import short
 from stacktool.stack.rewrites import (
     Build,
     Position,
@@ -65,7 +64,8 @@ def _keep_late_edits(repo: Repository, found: WorkState, resolved: str) -> list[
     if found == WorkState(resolved, resolved):
         return []
     stash = Worktree(repo).as_stash(found, resolved)
-    return [f"Some files were edited meanwhile. `git stash apply {short(stash)}` has those edits."]
+    # git would take a short id that has only digits for a place in its list of stashes.
+    return [f"Some files were edited meanwhile. `git stash apply {stash}` has those edits."]
 
 
 def stop(

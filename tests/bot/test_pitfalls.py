@@ -252,7 +252,7 @@ def test_a_revert_takes_what_was_stacked_on_it_though_that_landed_later(bot, que
     assert bot.reply(1).startswith("Reverted on main.")
 
 
-def test_no_hook_filter_or_merge_driver_runs(bot, clone, home, origin, tmp_path):
+def test_no_hook_filter_or_merge_driver_runs(each_git, bot, clone, home, origin, tmp_path):
     lines = "".join(f"{n}\n" for n in range(20))
     attributes = "* merge=theirs filter=theirs\n"
     origin.commit("main", "cat", {"f": lines, ".gitattributes": attributes})

@@ -16,6 +16,7 @@ def tick(clone, origin):
     return tick
 
 
+@pytest.mark.long
 def test_a_comment_lands_the_stack(tick, ann, origin, layout):
     origin.protect(required_approvals=1)
     ann.submit("A", "B")

@@ -1,5 +1,7 @@
 """Whole weeks of work, on a real Gitea."""
 
+import pytest
+
 from tools.harness.fortnight import play_the_fortnight
 from tools.harness.week import play_the_week
 from tools.harness.week_of_switching import WithGit, play_the_week_of_switching
@@ -52,9 +54,11 @@ def test_a_teams_fortnight(clone, origin):
     play_the_fortnight(clone, GiteaWeb(origin))
 
 
+@pytest.mark.long
 def test_a_week_of_review_ends_with_the_right_trunk_and_no_branch(ann, bob, clone, origin, layout):
     play_the_week(ann, bob, clone, GiteaWeb(origin), layout)
 
 
+@pytest.mark.long
 def test_a_week_that_begins_with_branch_pull_requests(ann, origin):
     play_the_week_of_switching(ann, ann, GiteaWeb(origin), WithGit(ann))

@@ -4,6 +4,8 @@ import json
 import re
 from dataclasses import replace
 
+import pytest
+
 from stacktool.sandbox import BAD_GATEWAY, Fault, Limits
 from stacktool.sandbox.http.faults import Trap
 from tools.live import experiments, replay
@@ -148,6 +150,7 @@ def bends_for(sandbox, repo):
 OF_APPS = {"assumption/app-identity", "assumption/workflow-scope"}
 
 
+@pytest.mark.long
 def test_each_assumption_breaks_when_the_sandbox_is_bent(sandbox, spare, live):
     bends = {f"assumption/{name}": bend for name, bend in bends_for(sandbox, spare).items()}
     below = {"assumption/free-plan", *OF_APPS}

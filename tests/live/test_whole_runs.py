@@ -6,6 +6,8 @@ import subprocess
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import pytest
+
 from tests.sandbox.contract import check_traffic
 from tools.harness.gitea_repository import Repository
 from tools.live import replay
@@ -48,6 +50,7 @@ def test_all_holds_on_the_sandbox_and_its_recording_replays(sandbox, spare, live
     assert replay.differences(live.folder).keys() == {f"assumption/{name}" for name in need_ci}
 
 
+@pytest.mark.long
 def test_one_token_is_enough_and_a_used_repository_serves_again(spare, live):
     live.run("contract/merging-twice")
     live.tokens.pop()
@@ -62,6 +65,7 @@ def test_a_reader_as_the_second_account(spare, live):
     assert len(live.run("contract/a-reader").held) == 1
 
 
+@pytest.mark.long
 def test_the_contract_and_the_week_hold_on_gitea(gitea_server, live_on_gitea):
     """tests/forge has the whole contract on Gitea. This is each thing that a live host does."""
     contract = ("a-read-", "labels", "verdicts", "merging-twice")

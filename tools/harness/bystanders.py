@@ -114,9 +114,7 @@ class Bystanders:
         if self._command == "bot":
             order = re.compile(r"^\s*@\S+ +(merge|rebase|revert|cancel|cherry-pick)", re.M | re.I)
             # A command that was deleted has left its reply.
-            taken_up = re.compile(
-                r"\A<!-- stacktool:reply \d+ open -->\nMerge (started|is)"
-            )
+            taken_up = re.compile(r"\A<!-- stacktool:reply \d+ open -->\nMerge (started|is)")
             mine |= {
                 n
                 for n, was in self._before.items()

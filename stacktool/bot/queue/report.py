@@ -24,9 +24,7 @@ _RED_TRUNK = "Only a revert or `merge --priority high` is tested until it passes
 _NEAR = 5
 """Further behind the batch than this, a reply does not follow it, as edits cost requests."""
 _SET_ASIDE = "and was set aside so that others can land. It is tested again before it is blamed."
-_NEVER_REPORTED = (
-    "holds up the batch: it has never run on the queue's branches, as others do."
-)
+_NEVER_REPORTED = "holds up the batch: it has never run on the queue's branches, as others do."
 
 
 def report_progress(
