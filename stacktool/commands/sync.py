@@ -136,7 +136,7 @@ def _purged(past: TrunkPast, stack: Stack) -> dict[str, Patch | None]:
 
 
 def _taken_upstream(context: Context, stack: Stack) -> list[Commit]:
-    """Return the local commits whose patch is on trunk in some other commit."""
+    """Return the unlanded local commits whose patch is on trunk in some other commit."""
     repo = context.repo
     if stack.merge_base == stack.trunk_tip or not stack.local:
         return []
@@ -155,8 +155,13 @@ def _taken_upstream(context: Context, stack: Stack) -> list[Commit]:
         mine = local.commit.parents[0], local.commit.sha
         return repo.objects.same_patch(mine, (by.parents[0], by.sha))
 
-    suspects = (local for local in stack.local if local.commit.sha in alike)
-    return [local.commit for local in suspects if any(is_taken(local, by) for by in theirs)]
+    def candidates(local: Change) -> list[Commit]:
+        """Return trunk's commits with the likeliest first, since each comparison is a merge."""
+        return sorted(theirs, key=lambda by: not by.title.startswith(local.commit.title))
+
+    unlanded = (local for local in stack.local if not (local.remote and local.remote.landed))
+    suspects = (local for local in unlanded if local.commit.sha in alike)
+    return [one.commit for one in suspects if any(is_taken(one, by) for by in candidates(one))]
 
 
 def submit_synced(

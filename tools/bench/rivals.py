@@ -9,6 +9,8 @@ import shutil
 import statistics
 import subprocess
 import time
+from datetime import UTC, datetime, timedelta
+from itertools import count
 from pathlib import Path
 
 from tools.bench.rewrites import CHANGES, EDITS, Bench, path, text
@@ -16,12 +18,16 @@ from tools.bench.rig import STACKTOOL, open_rig
 
 ROUNDS = int(os.environ.get("ROUNDS", 5))
 SIZES = (2_000, 100_000)
+_runs = count()
 
 
 def seconds(command, folder):
-    env = os.environ | {"GIT_EDITOR": "true", "JJ_EDITOR": "true"}
+    # jj refuses to make the very same commit twice, as two rounds within one second would.
+    moment = (datetime.now(UTC) + timedelta(seconds=next(_runs))).isoformat()
+    env = os.environ | {"GIT_EDITOR": "true", "JJ_EDITOR": "true", "JJ_TIMESTAMP": moment}
     start = time.perf_counter()
-    subprocess.run(command, cwd=folder, env=env, check=True, capture_output=True)
+    done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
+    assert not done.returncode, done.stderr
     return time.perf_counter() - start
 
 

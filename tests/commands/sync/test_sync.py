@@ -156,3 +156,11 @@ def test_a_merge_commit_is_refused(ann, origin):
     ann.git("pull", "--no-rebase")
 
     assert "git rebase origin/main" in ann.run("sync", status=3).stderr
+
+
+def test_landed_changes_are_not_compared_with_each_other(ann):
+    ann.submit(*"ABCD")
+    ann.run("land", 3, "--method", "push")
+
+    assert ann.run("sync", "--verbose").stderr.count(" merge-tree ") <= 1
+    assert ann.titles() == ["D"]
