@@ -122,11 +122,9 @@ def reviewing(world):
 
 @journey("branches", against_release=True)
 def among_local_branches(world):
-    """A twentieth of the branches have work of their own. The others are old copies of trunk."""
+    """Each has a commit of its own on trunk's tip, and so needs nothing."""
     ann, count = world.ann, world.size.branches
-    world.commit(ann, [(f"own-{n}", "origin/main", world.new_files()) for n in range(count // 20)])
-    idle = (f"create refs/heads/idle-{n} origin/main\n" for n in range(count - count // 20))
-    ann.git("update-ref", "--stdin", stdin="".join(idle))
+    world.commit(ann, [(f"own-{n}", "origin/main", world.new_files()) for n in range(count)])
     world.stack(ann, "work", _changes(world))
     world.run("submit")
     world.time("status --all")
