@@ -203,7 +203,11 @@ def with_the_bot(world):
     world.time("bot run", world.bob, status=4, name="bot run, starts a batch")
     world.time("queue")
     pass_checks("stacktool/queue/")
-    world.time("bot run", world.bob, name="bot run, lands the batch")
+    world.time("bot run", world.bob, status=None, name="bot run, lands the batch")
+    # A long stack takes several batches.
+    while world.origin.open_pulls():
+        pass_checks("stacktool/queue/")
+        world.run("bot run", world.bob, status=None)
     world.run("bot run", world.bob)
     world.time("bot run", world.bob, name="bot run, nothing to do")
     serve = f"bot serve --repo {url} --port 0 --cache {ann.path.parent / 'cache'}"

@@ -168,10 +168,12 @@ class World:
         developer.git("switch", "-q", branch)
 
     def run(self, line, by=None, *, status=0):
-        """Runs a command off the clock, and returns what it has printed."""
+        """Runs a command off the clock, and returns its output. `status=None` lets it wait."""
         command, options = self._command(line, by)
         done = subprocess.run(command, input="", capture_output=True, text=True, **options)
-        assert done.returncode == status, f"{line}:\n{done.stdout[-2000:]}{done.stderr}"
+        assert done.returncode in ((0, 4) if status is None else (status,)), (
+            f"{line}:\n{done.stdout[-2000:]}{done.stderr}"
+        )
         return done.stdout
 
     def time(self, line, by=None, *, status=0, name=None):
