@@ -25,9 +25,6 @@ from tools.harness.looking import lines  # noqa: E402
 
 LAYOUTS = ("chain", "isolated")
 _PURE = ("tests/policy/", "tests/stack/")
-_SLOW = tuple(
-    f"tests/{name}/" for name in ("faults", "ghstack", "live", "released", "walkthroughs")
-)
 _numbers = itertools.count(1)
 _FOREIGN = re.compile(r"(GIT|GH|GITHUB|GHSTACKRC|XDG)_.*|STACKTOOL_TOKEN|.*_PROXY|(NO|FORCE)_COLOR")
 _GITCONFIG = """\
@@ -262,7 +259,7 @@ def pytest_collection_modifyitems(config, items):
         items[:] = [item for item in items if not _is_left_out(item)]
     files = set()
     for item in items:
-        if item.nodeid.startswith(_PURE) or not (item.path in files or _is_slow(item)):
+        if item.nodeid.startswith(_PURE) or (item.path not in files and _is_of_a_command(item)):
             item.add_marker("quick")
             files.add(item.path)
 
@@ -273,8 +270,8 @@ def _is_left_out(item):
     return item.get_closest_marker("long") or (layout in LAYOUTS and layout != chosen)
 
 
-def _is_slow(item):
-    return item.nodeid.startswith(_SLOW) or "tools" in item.fixturenames
+def _is_of_a_command(item):
+    return item.nodeid.startswith("tests/commands/") and "tools" not in item.fixturenames
 
 
 def pytest_collection_finish():

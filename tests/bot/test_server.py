@@ -214,6 +214,7 @@ def on_port(port):
     return httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=60)
 
 
+@pytest.mark.quick
 def test_metrics_have_a_port_of_their_own_and_two_servers_can_share_a_machine(serving, bot):
     with serving() as first, serving() as second:
         for ports in (first, second):
