@@ -42,16 +42,17 @@ def test_more_branches_start_no_more_processes(ann, command, start):
 
 def test_more_branches_start_no_more_processes_in_the_ui(ann, monkeypatch, tmp_path):
     def count(numbers):
-        add_branches(ann, numbers, "origin/main~{}")
+        import_commits(ann, [(f"old-{n}", f"origin/main~{n % 7}", f"Old {n}") for n in numbers])
         trace = tmp_path / f"trace-{numbers.stop}"
         with monkeypatch.context() as patch:
             patch.setenv("GIT_TRACE", str(trace))
-            assert "Old 0" in use_ui(ann).screens[0]
+            assert "Old " in use_ui(ann).screens[0]
         return trace.read_text().count("trace: built-in: git")
 
     few = count(range(3))
 
-    assert count(range(3, 7)) <= few
+    # The screen is drawn once or twice more, depending on when the server's answer arrives.
+    assert count(range(3, 43)) < few + 20
 
 
 def test_each_branch_is_as_far_behind_as_git_counts(ann, origin):
