@@ -206,7 +206,8 @@ def weigh_preferences(target: PushTarget, stack: Stack, options: SubmitOptions) 
     The user is told of each wish that cannot be met.
     """
     context, view = target.context, stack.view
-    settings, policy = context.settings, policy_in(context, view).submit
+    settings, whole_policy = context.settings, policy_in(context, view)
+    policy = whole_policy.submit
     can_request = can_write(view.upstream_permission or view.project.permission)
     capabilities = context.forge.capabilities
     wants_native = options.native
@@ -230,7 +231,7 @@ def weigh_preferences(target: PushTarget, stack: Stack, options: SubmitOptions) 
         draft=settings.draft,
         reviewers=settings.reviewers,
         labels=settings.labels,
-        blocking_labels=policy_in(context, view).land.blocking_labels,
+        blocking_labels=whole_policy.land.blocking_labels,
         can_request=can_request,
         can_skip=can_skip,
         only_changed=only_changed and can_skip,

@@ -152,14 +152,18 @@ def _folds(change: Change, inputs: SubmitInputs) -> list[Fold]:
     """Return the pull requests that pass an open review on to `change`, by a fold or a split."""
     inherited = inputs.neighbours.inherited
     folds = [Fold(n, change.head or "") for n, heir in inherited.items() if heir == change]
-    for number, heir in inputs.neighbours.closing.items():
-        if heir == change:
-            folds += (fold for fold in folds_in(inputs.view.pulls[number].body) if fold.objector)
+    for pull in _folded_into(change, inputs):
+        folds += (fold for fold in folds_in(pull.body) if fold.objector)
     if original := _split_from(change, inputs):
         objections = opinions(original, "changes-requested")
         folds += (Fold(original.number, objector=review.author) for review in objections)
         folds += folds_in(original.body)
     return folds
+
+
+def _folded_into(change: Change, inputs: SubmitInputs) -> list[PullRequest]:
+    """Return the pull requests that this submit closes because they were folded into `change`."""
+    return [inputs.view.pulls[n] for n, heir in inputs.neighbours.closing.items() if heir == change]
 
 
 def _split_from(change: Change, inputs: SubmitInputs) -> PullRequest | None:
@@ -169,10 +173,7 @@ def _split_from(change: Change, inputs: SubmitInputs) -> PullRequest | None:
 
 def _inherited_labels(change: Change, inputs: SubmitInputs) -> Iterator[str]:
     """Yield the blocking labels of the pull requests that `change` was split off or folded from."""
-    folded = (n for n, heir in inputs.neighbours.closing.items() if heir == change)
-    for pull in filter(
-        None, [_split_from(change, inputs), *(inputs.view.pulls[n] for n in folded)]
-    ):
+    for pull in filter(None, [_split_from(change, inputs), *_folded_into(change, inputs)]):
         yield from labels_matching(inputs.preferences.blocking_labels, pull.labels)
 
 
